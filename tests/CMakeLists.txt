@@ -1,0 +1,23 @@
+find_package(GTest REQUIRED)
+include(GoogleTest)
+
+# Parsing GoogleTest's headers is most of a test file's compile time, so it is done once.
+file(CONFIGURE OUTPUT test_headers.cpp CONTENT "")
+add_library(holler_test_headers OBJECT ${CMAKE_CURRENT_BINARY_DIR}/test_headers.cpp)
+target_link_libraries(holler_test_headers PRIVATE GTest::gmock)
+target_precompile_headers(holler_test_headers PRIVATE <gmock/gmock.h> <gtest/gtest.h>)
+# Optimising the tests' own code costs more time than it saves.
+add_compile_options(-O0)
+target_compile_options(holler_test_headers PRIVATE -O0)
+
+# holler_test(name SOURCES file... LIBRARIES target...) builds a GoogleTest program. Its tests
+# appear in CTest as name.Suite.Test, with the label `name`.
+function(holler_test name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES")
+  add_executable(${name}_tests ${arg_SOURCES})
+  target_include_directories(${name}_tests PRIVATE ${PROJECT_SOURCE_DIR})
+  target_link_libraries(${name}_tests PRIVATE ${arg_LIBRARIES} GTest::gmock_main)
+  target_precompile_headers(${name}_tests REUSE_FROM holler_test_headers)
+  gtest_discover_tests(${name}_tests TEST_PREFIX ${name}. DISCOVERY_MODE PRE_TEST
+    NO_PRETTY_VALUES PROPERTIES LABELS ${name} TIMEOUT 120)
+endfunction()
