@@ -1,0 +1,78 @@
+#include "tests/support/broker.h"
+
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include <cstdlib>
+#include <exception>
+#include <iostream>
+#include <string_view>
+#include <utility>
+
+namespace holler::test {
+namespace {
+
+// The HOST:PORT that follows `label` in `log`; port 0 if there is no such label.
+Endpoint endpoint_after(std::string_view label, const std::string& log) {
+  const auto found = log.find(label);
+  if (found == std::string::npos) return {};
+  const auto start = found + label.size();
+  const bool bracketed = log.at(start) == '[';
+  const auto colon = log.find(':', bracketed ? log.find(']', start) : start);
+  const auto host = log.substr(start, colon - start);
+  return {.host = bracketed ? host.substr(1, host.size() - 2) : host,
+          .port = static_cast<std::uint16_t>(std::stoi(log.substr(colon + 1)))};
+}
+
+}  // namespace
+
+std::vector<std::string> hollerd(std::vector<std::string> flags) {
+  flags.insert(flags.begin(), HOLLERD_PATH);
+  return flags;
+}
+
+Broker::Broker(std::vector<std::string> flags, ProcessOptions options)
+    : flags_(std::move(flags)), options_(std::move(options)) {
+  // Defaults go in the environment, where a test's own flags override them.
+  const char* threads = ::secure_getenv("HOLLER_THREADS");
+  options_.environment.emplace("HOLLER_THREADS", threads != nullptr ? threads : "1");
+  options_.environment.emplace("HOLLER_PORT", "0");
+  start();
+}
+
+Broker::~Broker() {
+  try {
+    stop();
+  } catch (const std::exception& error) {
+    ADD_FAILURE() << error.what();
+  }
+  if (testing::Test::HasFailure() || std::uncaught_exceptions() > 0) {
+    std::cerr << "hollerd's log:\n" << log();
+  }
+}
+
+void Broker::start() {
+  process_ = std::make_unique<Process>(hollerd(flags_), options_);
+  // The hint comes after the address, so the port has been written whole.
+  process_->wait_for_errors("listening on ");
+  process_->wait_for_errors("telnet");
+  stopped_ = false;
+  endpoint_ = endpoint_after("listening on ", log());
+  frame_port_ = endpoint_after("frames on ", log()).port;
+}
+
+void Broker::stop(int signal) {
+  if (std::exchange(stopped_, true)) return;
+  process_->signal(signal);
+  EXPECT_EQ(process_->wait(), signal == SIGKILL ? 128 + SIGKILL : 0) << "hollerd's exit status";
+  EXPECT_THAT(log(), testing::Not(testing::ContainsRegex("Sanitizer|runtime error:")));
+}
+
+void Broker::restart() {
+  stop();
+  options_.environment["HOLLER_PORT"] = std::to_string(port());
+  if (frame_port_ != 0) options_.environment["HOLLER_FRAME_PORT"] = std::to_string(frame_port_);
+  start();
+}
+
+}  // namespace holler::test

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <csignal>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "tests/support/endpoint.h"
+#include "tests/support/process.h"
+
+namespace holler::test {
+
+// The command that runs the built hollerd with `flags`.
+std::vector<std::string> hollerd(std::vector<std::string> flags = {});
+
+// A running hollerd on free ports, with HOLLER_THREADS threads, or one if that is not set.
+// Declare it before its clients: it stops at once only when they have closed.
+class Broker {
+ public:
+  // Returns once the broker listens, and throws if it does not.
+  explicit Broker(std::vector<std::string> flags = {}, ProcessOptions options = {});
+  Broker(const Broker&) = delete;
+  Broker& operator=(const Broker&) = delete;
+  Broker(Broker&&) = delete;
+  Broker& operator=(Broker&&) = delete;
+  // Calls stop(), and prints the log if the test has failed.
+  ~Broker();
+
+  // Sends `signal` and waits for the exit. Fails the test on a sanitizer report, or on a status
+  // other than 0 unless the signal is SIGKILL. Does nothing if already stopped.
+  void stop(int signal = SIGTERM);
+  // Stops the broker if it runs, and starts it on the same ports with an empty log.
+  void restart();
+
+  [[nodiscard]] const Endpoint& endpoint() const { return endpoint_; }
+  [[nodiscard]] std::uint16_t port() const { return endpoint_.port; }
+  // 0 if the log names no frame port.
+  [[nodiscard]] std::uint16_t frame_port() const { return frame_port_; }
+  [[nodiscard]] std::string log() const { return process_->errors(); }
+  [[nodiscard]] Process& process() const { return *process_; }
+
+ private:
+  void start();
+
+  std::vector<std::string> flags_;
+  ProcessOptions options_;
+  std::unique_ptr<Process> process_;
+  Endpoint endpoint_;
+  std::uint16_t frame_port_ = 0;
+  bool stopped_ = true;
+};
+
+}  // namespace holler::test
