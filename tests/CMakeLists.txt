@@ -21,3 +21,5 @@ function(holler_test name)
   gtest_discover_tests(${name}_tests TEST_PREFIX ${name}. DISCOVERY_MODE PRE_TEST
     NO_PRETTY_VALUES PROPERTIES LABELS ${name} TIMEOUT 120)
 endfunction()
+
+add_subdirectory(compose)

@@ -1,0 +1,20 @@
+# `docker compose up`, then `telnet localhost 4655`. HOLLER_PORT chooses another port on the host.
+services:
+  holler:
+    build:
+      context: .
+      args:
+        BASE_IMAGE: ${HOLLER_BASE_IMAGE:-debian:12-slim}
+    environment:
+      # Anyone who reaches the port may connect, so it is published on the host's loopback only.
+      HOLLER_ALLOW_ANONYMOUS: "true"
+    ports:
+      - "127.0.0.1:${HOLLER_PORT:-4655}:4655"
+    # No `ulimits`: hollerd raises its descriptor limit to all that the engine grants. A number here
+    # would lower that on most hosts, and keep the container from starting on those that have less.
+    restart: unless-stopped
+    # Longer than the 5 seconds that hollerd may take to flush.
+    stop_grace_period: 10s
+    read_only: true
+    cap_drop: [ALL]
+    security_opt: ["no-new-privileges:true"]

@@ -1,0 +1,135 @@
+#!/usr/bin/env bash
+# Starts the project's docker-compose.yml, unedited, and uses the broker from the host.
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/../.."
+
+skip() {
+  echo "Skipped: $*"
+  exit 77
+}
+
+fail() {
+  echo "Failed: $*" >&2
+  exit 1
+}
+
+progress() { echo "[${SECONDS} s] $*"; }
+
+docker info &>/dev/null || skip "no Docker engine answers."
+if docker compose version &>/dev/null; then
+  compose_program=(docker compose)
+elif command -v docker-compose >/dev/null; then
+  compose_program=(docker-compose)
+else
+  skip "Docker Compose is not installed."
+fi
+grep -qx VERSION_CODENAME=bookworm /etc/os-release ||
+  skip "the base image is made from this machine's package sources, and it is not Debian 12."
+
+project=holler-test-$$-$RANDOM
+# Images and containers inherit the base image's label, which is how they are found and removed.
+label=holler.test=$project
+scratch=$(mktemp -d)
+export HOLLER_BASE_IMAGE=$project-base
+export HOLLER_PORT=0  # Any free one.
+# BuildKit would leave the toolchain in its cache, where the label does not reach.
+export DOCKER_BUILDKIT=${DOCKER_BUILDKIT:-0}
+
+compose() { "${compose_program[@]}" --file docker-compose.yml --project-name "$project" "$@"; }
+
+inspect() { docker inspect --format "$1" "$container"; }
+
+clean_up() {
+  (($? == 0)) || compose logs --no-color || true
+  set +e
+  [[ -z ${telnet_pid:-} ]] || kill "$telnet_pid" 2>/dev/null
+  compose down --volumes
+  docker container prune --force --filter "label=$label" >/dev/null
+  docker image prune --all --force --filter "label=$label" >/dev/null
+  rm -rf "$scratch"
+}
+trap clean_up EXIT
+
+# wait_until WHAT COMMAND...
+wait_until() {
+  local deadline=$((SECONDS + 60))
+  until "${@:2}"; do
+    ((SECONDS < deadline)) || fail "timed out waiting until $1."
+    sleep 0.2
+  done
+}
+
+is_healthy() { [[ $(inspect '{{.State.Health.Status}}') == healthy ]]; }
+
+last_health_check_start() {
+  date +%s%N --date "$(inspect '{{range .State.Health.Log}}{{println (json .Start)}}{{end}}' |
+    tr -d '"' | grep . | tail -n 1)"
+}
+
+health_was_checked_after() { (($(last_health_check_start) > $1)); }
+
+# What telnet has shown since its own greeting.
+transcript() { tr -d '\r' <"$scratch/screen" | sed '1,/^Escape character/d'; }
+
+telnet_shows() { grep -qx "$1" <<<"$(transcript)"; }
+
+start_broker() {
+  progress "making the base image"
+  tests/compose/base_root.sh |
+    docker import --change "LABEL $label" - "$HOLLER_BASE_IMAGE" >/dev/null
+  progress "building and starting"
+  compose up --detach
+  container=$(compose ps --quiet holler)
+  wait_until "the container is healthy" is_healthy
+}
+
+check_ports_are_on_loopback() {
+  local published
+  published=$(docker port "$container")
+  if grep -v -- '-> 127\.0\.0\.1:' <<<"$published"; then fail "a port is open beyond loopback."; fi
+}
+
+check_user_is_not_root() {
+  local uid
+  uid=$(docker exec "$container" cat /proc/1/status | awk '$1 == "Uid:" { print $3 }')
+  ((uid > 0)) || fail "the broker runs as user '$uid'."
+}
+
+check_descriptor_limit() {
+  local soft hard
+  read -r _ _ _ soft hard _ < <(docker exec "$container" grep 'open files' /proc/1/limits)
+  ((soft == hard && soft > 15000)) || fail "the broker may open $soft descriptors of $hard."
+}
+
+check_room_carries_chat_and_nothing_else() {
+  local port keyboard
+  port=$(compose port holler 4655 | cut -d : -f 2)
+  mkfifo "$scratch/keyboard"
+  telnet localhost "$port" >"$scratch/screen" 2>&1 <"$scratch/keyboard" &
+  telnet_pid=$!
+  exec {keyboard}>"$scratch/keyboard"
+  echo PING >&"$keyboard"
+  wait_until "telnet is in the room" telnet_shows PONG
+
+  wait_until "a health check has run" health_was_checked_after "$(date +%s%N)"
+  echo "hello from the host" | nc -N -w 60 localhost "$port"
+  wait_until "the chat arrives" telnet_shows "hello from the host"
+  [[ $(transcript) == $'PONG\nhello from the host' ]] || fail "telnet showed: $(transcript)"
+}
+
+# telnet is still connected, as a user's would be.
+check_stop_is_clean() {
+  compose stop
+  local outcome
+  outcome=$(inspect '{{.State.Status}} with {{.State.ExitCode}} after {{.RestartCount}} restarts')
+  [[ $outcome == "exited with 0 after 0 restarts" ]] || fail "the broker $outcome."
+}
+
+start_broker
+progress "checking"
+check_ports_are_on_loopback
+check_user_is_not_root
+check_descriptor_limit
+check_room_carries_chat_and_nothing_else
+check_stop_is_clean
+progress "passed"
