@@ -1,0 +1,38 @@
+find_package(CLI11 REQUIRED)
+find_package(fmt REQUIRED)
+
+add_library(holler_bench STATIC
+  chart.cpp
+  clients.cpp
+  contestant.cpp
+  growth_rows.cpp
+  process.cpp
+  report.cpp
+  results.cpp
+  rig.cpp
+  runner.cpp
+  speed_rows.cpp
+  tape_dialect.cpp
+  trial.cpp
+  wires.cpp
+  workload.cpp)
+target_include_directories(holler_bench PUBLIC ${PROJECT_SOURCE_DIR})
+target_link_libraries(holler_bench PUBLIC fmt::fmt Threads::Threads)
+
+add_executable(holler-bench-relay relay.cpp)
+target_include_directories(holler-bench-relay PRIVATE ${PROJECT_SOURCE_DIR})
+
+add_executable(holler-bench main.cpp options.cpp)
+target_link_libraries(holler-bench PRIVATE holler_bench CLI11::CLI11)
+add_dependencies(holler-bench holler-bench-relay)
+# Flags are parsed once, and optimising CLI11 is slow.
+set_source_files_properties(options.cpp PROPERTIES COMPILE_OPTIONS -O0)
+
+if(BUILD_TESTING)
+  find_package(GTest REQUIRED)
+  # The shared test headers are precompiled without optimisation.
+  set_source_files_properties(bench_test.cpp PROPERTIES COMPILE_OPTIONS -O0)
+  holler_test(bench SOURCES bench_test.cpp LIBRARIES holler_bench)
+  target_compile_definitions(bench_tests PRIVATE RELAY_PATH="$<TARGET_FILE:holler-bench-relay>")
+  add_dependencies(bench_tests holler-bench-relay)
+endif()

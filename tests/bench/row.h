@@ -1,0 +1,70 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "tests/bench/trial.h"
+
+namespace holler::bench {
+
+struct Unit {
+  std::string_view suffix;
+  double scale = 1;  // from a measured value to a shown one
+  bool more_is_better = false;
+};
+
+inline constexpr Unit kPerSecond{.suffix = "/s", .more_is_better = true};
+inline constexpr Unit kShare{.suffix = "%", .scale = 100, .more_is_better = true};
+inline constexpr Unit kFactor{.suffix = "×"};
+inline constexpr Unit kNanoseconds{.suffix = " ns", .scale = 1e9};
+inline constexpr Unit kMicroseconds{.suffix = " µs", .scale = 1e6};
+inline constexpr Unit kMilliseconds{.suffix = " ms", .scale = 1e3};
+inline constexpr Unit kBytes{.suffix = " B"};
+inline constexpr Unit kKibibytes{.suffix = " KiB", .scale = 1.0 / 1024};
+
+// A bound on Holler's value: a floor where more is better, otherwise a ceiling.
+struct Target {
+  double bound;
+  bool against_peers;  // the bound is a multiple of the best peer's value
+};
+
+inline Target times_best_peer(double factor) { return {factor, true}; }
+inline Target absolute(double value) { return {value, false}; }
+
+struct Figure {
+  std::string label;
+  Unit unit;
+  std::optional<Target> target;
+};
+
+// What one run measured.
+struct Sample {
+  std::vector<double> values;  // one for each of the row's figures
+  std::optional<Cost> cost;
+};
+
+enum class Field : std::uint8_t {
+  kEveryone,
+  kBrokers,  // the work needs routing, which the relay cannot do
+  kHollerAlone,
+};
+
+// One experiment, which yields one or more figures.
+struct Row {
+  std::string name;
+  std::string group;
+  std::string method;
+  std::vector<Figure> figures;
+  std::function<Sample(const Trial&)> measure;
+  Field field = Field::kEveryone;
+  bool pinned = true;
+};
+
+std::vector<Row> speed_rows();
+std::vector<Row> growth_rows();
+
+}  // namespace holler::bench

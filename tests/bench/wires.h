@@ -1,0 +1,19 @@
+#pragma once
+
+#include "tests/bench/tape_dialect.h"
+
+namespace holler::bench {
+
+const Wire& line_wire();
+const Wire& nats_wire();
+const Wire& redis_wire();
+const Wire& mqtt_wire();
+const Wire& relay_wire();
+
+// A MakeDialect for one of the wires above.
+template <const Wire& (*GetWire)()>
+std::unique_ptr<Dialect> speak(const Workload& workload) {
+  return tape_dialect(GetWire(), workload);
+}
+
+}  // namespace holler::bench
