@@ -119,7 +119,7 @@ Connection& Clients::connect(std::unique_ptr<Session> session) {
 }
 
 bool Clients::poll(std::chrono::milliseconds timeout) {
-  const int count = ::epoll_wait(loop_.epoll.get(), events_.data(), events_.size(),
+  const int count = ::epoll_wait(loop_.epoll.get(), events_.data(), kEventsAtOnce,
                                  static_cast<int>(timeout.count()));
   if (count < 0 && errno == EINTR) return true;  // stopped and continued, or a profiler attached
   const auto ready = static_cast<std::size_t>(checked(count, "epoll_wait"));

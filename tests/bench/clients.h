@@ -85,10 +85,12 @@ class Clients {
   void await_answers();
 
  private:
+  static constexpr int kEventsAtOnce = 128;
+
   std::uint16_t port_;
   Loop loop_;
   std::deque<Connection> connections_;
-  std::array<epoll_event, 128> events_{};
+  std::array<epoll_event, kEventsAtOnce> events_{};
 };
 
 }  // namespace holler::bench
