@@ -1,0 +1,54 @@
+#include "broker/core/block.h"
+
+#include <algorithm>
+#include <bit>
+#include <new>
+
+#include "broker/core/units.h"
+
+namespace holler::core {
+namespace {
+
+constexpr std::size_t kSmallest = 256;
+constexpr std::size_t kLargestRecycled = 512 * kKiB;
+constexpr std::size_t kMostSpareBytes = 8 * kMiB;
+
+std::size_t size_class(std::size_t capacity) {
+  return static_cast<std::size_t>(std::countr_zero(capacity));
+}
+
+}  // namespace
+
+Block BlockPool::take(std::size_t capacity) {
+  void* memory = nullptr;
+  if (capacity <= kLargestRecycled) {
+    capacity = std::bit_ceil(std::max(capacity, kSmallest));
+    if (auto& spares = spares_[size_class(capacity)]; !spares.empty()) {
+      memory = spares.back();
+      spares.pop_back();
+      spare_bytes_ -= capacity;
+    }
+  }
+  if (memory == nullptr) memory = ::operator new(sizeof(Block::Head) + capacity);
+  in_use_ += capacity;
+  return Block(new (memory) Block::Head{this, 1, 0, capacity});
+}
+
+void BlockPool::give_back(Block::Head* head) {
+  in_use_ -= head->capacity;
+  if (head->capacity > kLargestRecycled || spare_bytes_ + head->capacity > kMostSpareBytes) {
+    ::operator delete(head);
+    return;
+  }
+  spare_bytes_ += head->capacity;
+  spares_[size_class(head->capacity)].push_back(head);
+}
+
+void BlockPool::release_spares() {
+  for (auto& spares : spares_) {
+    for (Block::Head* head : std::exchange(spares, {})) ::operator delete(head);
+  }
+  spare_bytes_ = 0;
+}
+
+}  // namespace holler::core

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "broker/core/error.h"
+#include "broker/core/units.h"
+
+namespace holler::core {
+
+constexpr std::size_t kMaxTopicSize = 255;
+constexpr std::size_t kMaxNameSize = 255;           // A header's name, or a client's.
+constexpr std::size_t kMaxHeadersSize = 16 * kKiB;  // All headers of one message.
+constexpr std::size_t kMaxListing = 10'000;         // Rows in one answer.
+constexpr Duration kDefaultRequestTimeout = std::chrono::seconds(5);
+constexpr Duration kMaxRequestTimeout = std::chrono::hours(24);
+
+enum class SlowSubscriber : std::uint8_t { kPause, kDisconnect };
+
+struct Limits {
+  std::size_t max_memory = 512 * kMiB;
+  std::size_t max_payload = 4 * kMiB;
+  std::size_t max_backlog = 16 * kMiB;
+  std::size_t max_subscriptions = 100'000;  // Per connection.
+  SlowSubscriber slow_subscriber = SlowSubscriber::kPause;
+
+  // Each use of memory has its own share, so that filling one cannot freeze the others.
+  std::size_t subscription_share() const { return percent(40); }
+  std::size_t backlog_share() const { return percent(30); }
+  std::size_t unfinished_input_share() const { return percent(13); }
+  std::size_t held_input_share() const { return percent(2); }
+  std::size_t mail_share() const { return percent(3); }
+
+  std::size_t percent(std::size_t parts) const { return max_memory * parts / 100; }
+};
+
+inline Error payload_too_long(std::size_t max_payload) {
+  return {ErrorCode::kTooLong, "a payload may have " + format_size(max_payload) +
+                                   "; send it in parts, or raise --max-payload"};
+}
+
+}  // namespace holler::core

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "broker/core/error.h"
+
+namespace holler::core {
+
+// Views into the publisher's input, valid while the message is being routed.
+struct Message {
+  std::string_view payload;
+  std::string_view headers;  // Written by append_header, read by take_header.
+  std::string_view reply;
+  bool known_plain = false;  // The payload has no control bytes, so text needs no second scan.
+};
+
+struct Header {
+  std::string_view name;
+  std::string_view value;
+};
+
+// Refuses a bad name, and headers that outgrow their limit together.
+Refusal append_header(std::string& headers, Header header);
+
+// Removes and returns the first of `headers`, which must not be empty.
+Header take_header(std::string_view& headers);
+
+}  // namespace holler::core

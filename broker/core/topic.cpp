@@ -1,0 +1,102 @@
+#include "broker/core/topic.h"
+
+#include <algorithm>
+#include <string>
+
+#include "broker/core/limits.h"
+#include "broker/core/text.h"
+
+namespace holler::core {
+namespace {
+
+Error bad_topic(std::string_view text, std::string_view why) {
+  return {ErrorCode::kBadTopic, quote(text).append(" ").append(why)};
+}
+
+// Nearly every topic is dotted ASCII words, and this runs for each batch.
+bool is_ordinary(std::string_view topic) {
+  char previous = '.';
+  for (const char c : topic) {
+    const auto byte = static_cast<unsigned char>(c);
+    if (byte <= '*' || byte >= 0x7F || (c == '.' && previous == '.')) return false;
+    previous = c;
+  }
+  return previous != '.' && topic.size() <= kMaxTopicSize;
+}
+
+// The rules that topics and patterns share.
+Refusal check_words(std::string_view text) {
+  if (text.size() > kMaxTopicSize) {
+    return Error{ErrorCode::kBadTopic, "a topic may have " + std::to_string(kMaxTopicSize) +
+                                           " bytes, and this has " + std::to_string(text.size())};
+  }
+  if (text.empty() || text.starts_with('.') || text.ends_with('.') ||
+      text.find("..") != std::string_view::npos) {
+    return bad_topic(text, "has an empty word; join words with single dots, as in orders.new");
+  }
+  if (!is_printable(text)) return bad_topic(text, "has a control character or is not UTF-8");
+  if (text.find(' ') != std::string_view::npos) {
+    return bad_topic(text, "has a blank; join words with dots, as in orders.new");
+  }
+  return std::nullopt;
+}
+
+// Rewrites the wildcards of shells and of other brokers: "news*" and "news.>".
+std::string probably_meant(std::string_view pattern) {
+  std::string meant;
+  while (!pattern.empty()) {
+    std::string_view word = take_until(pattern, '.');
+    if (word == ">" || word == "**") word = "#";
+    while (!word.empty()) {
+      const std::string_view part =
+          word.substr(0, std::max<std::size_t>(word.find_first_of("*#"), 1));
+      meant.append(meant.empty() ? "" : ".").append(part);
+      word.remove_prefix(part.size());
+    }
+  }
+  return meant;
+}
+
+}  // namespace
+
+Refusal check_topic(std::string_view topic) {
+  if (is_ordinary(topic)) return std::nullopt;
+  if (auto refusal = check_words(topic)) return refusal;
+  if (has_wildcard(topic)) return bad_topic(topic, "has a wildcard; those are for subscribing");
+  return std::nullopt;
+}
+
+Refusal check_pattern(std::string_view pattern) {
+  if (auto refusal = check_words(pattern)) return refusal;
+  if (is_internal(pattern)) return bad_topic(pattern, "begins with _, which is the broker's own");
+  if (const std::string meant = probably_meant(pattern); meant != pattern) {
+    return bad_topic(pattern, "is no pattern: * is one whole word and # any number; try " + meant);
+  }
+  return std::nullopt;
+}
+
+bool matches(std::string_view pattern, std::string_view topic) {
+  if (is_hidden_from_wildcards(topic)) return pattern == topic;
+  // Only the latest # ever needs to take more words, which keeps this quadratic at worst.
+  bool seen_hash = false;
+  std::string_view pattern_after_hash;
+  std::string_view topic_after_hash;
+  while (!pattern.empty() || !topic.empty()) {
+    const std::string_view wanted = take_until(pattern, '.');
+    if (wanted == "#") {
+      seen_hash = true;
+      pattern_after_hash = pattern;
+      topic_after_hash = topic;
+      continue;
+    }
+    const std::string_view word = take_until(topic, '.');
+    if (!word.empty() && (wanted == "*" || wanted == word)) continue;
+    if (!seen_hash || topic_after_hash.empty()) return false;
+    take_until(topic_after_hash, '.');
+    pattern = pattern_after_hash;
+    topic = topic_after_hash;
+  }
+  return true;
+}
+
+}  // namespace holler::core

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <string_view>
+
+#include "broker/core/error.h"
+
+namespace holler::core {
+
+constexpr std::string_view kRoom = "room";
+
+Refusal check_topic(std::string_view topic);
+Refusal check_pattern(std::string_view pattern);
+
+inline bool has_wildcard(std::string_view pattern) {
+  return pattern.find_first_of("*#") != std::string_view::npos;
+}
+
+// The broker's own topics, such as those that carry replies.
+inline bool is_internal(std::string_view topic) { return topic.starts_with('_'); }
+
+inline bool is_hidden_from_wildcards(std::string_view topic) {
+  return is_internal(topic) || topic == kRoom;
+}
+
+// Tests one pair. TopicMap does the same for many patterns at once.
+bool matches(std::string_view pattern, std::string_view topic);
+
+}  // namespace holler::core

@@ -1,0 +1,112 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <unordered_set>
+#include <vector>
+
+#include "broker/core/wildcard_trie.h"
+
+namespace holler::core {
+
+class Delivery;
+class Subscriber;
+
+// Tells apart the subscriptions of one subscriber: each tag gets its own copy of a message, while
+// all untagged ones share a single copy.
+using Tag = std::uint32_t;
+constexpr Tag kUntagged = 0;
+
+// A pattern and those who want it. A route and its subscribers hold each other's list positions,
+// so that either side can drop the other in constant time.
+struct Route {
+  struct Member {
+    Subscriber* subscriber;
+    std::uint32_t slot;  // In the subscriber's list.
+    Tag tag;
+  };
+
+  std::string pattern;
+  mutable std::vector<Member> members;
+  mutable std::size_t subscriptions = 0;  // A member that subscribed twice counts twice.
+};
+
+// Anything that the topic map delivers to. It must leave the map before it is destroyed, unless
+// the map is not used again.
+class Subscriber {
+ public:
+  Subscriber() = default;
+  Subscriber(const Subscriber&) = delete;
+  Subscriber& operator=(const Subscriber&) = delete;
+  virtual ~Subscriber() = default;
+
+  virtual void deliver(Delivery& delivery, Tag tag) = 0;
+
+  std::size_t subscription_count() const { return memberships_.size(); }
+
+ private:
+  friend class TopicMap;
+
+  struct Membership {
+    const Route* route;
+    std::uint32_t slot;  // In the route's list.
+    std::uint32_t count;
+  };
+
+  std::vector<Membership> memberships_;
+  std::uint64_t last_match_ = 0;
+};
+
+// Maps topics to subscribers, for one thread. Patterns must have passed check_pattern.
+class TopicMap {
+ public:
+  struct Target {
+    Subscriber* subscriber;
+    Tag tag;
+  };
+  struct Row {
+    std::string_view pattern;
+    std::size_t subscriptions;
+  };
+
+  // Subscriptions are counted, so that one subscriber can stand for many: each add needs a remove.
+  // The result is the map's own copy of the pattern, valid while the subscription lasts.
+  std::string_view add(Subscriber& subscriber, std::string_view pattern, Tag tag = kUntagged);
+  bool remove(Subscriber& subscriber, std::string_view pattern, Tag tag = kUntagged);
+  void remove_all(Subscriber& subscriber, const std::function<void(std::string_view)>& removing);
+  bool contains(const Subscriber& subscriber, std::string_view pattern, Tag tag = kUntagged) const;
+
+  // Replaces `targets`, and returns how many subscriptions they stand for.
+  std::size_t match(std::string_view topic, std::vector<Target>& targets);
+
+  // The patterns that `filter` matches or that match it, in no order. Empty selects all.
+  std::vector<Row> list(std::string_view filter) const;
+
+  std::size_t pattern_count() const { return routes_.size(); }
+  std::size_t memory_used() const { return route_bytes_ + wildcards_.memory_used(); }
+
+ private:
+  struct ByPattern {
+    using is_transparent = void;
+    static std::string_view key(std::string_view pattern) { return pattern; }
+    static std::string_view key(const Route& route) { return route.pattern; }
+    std::size_t operator()(const auto& a) const { return std::hash<std::string_view>{}(key(a)); }
+    bool operator()(const auto& a, const auto& b) const { return key(a) == key(b); }
+  };
+
+  static constexpr std::size_t kNoSlot = SIZE_MAX;
+  static std::size_t find_slot(const Subscriber& subscriber, const Route& route, Tag tag);
+  void drop(Subscriber& subscriber, std::size_t slot);
+
+  std::unordered_set<Route, ByPattern, ByPattern> routes_;
+  WildcardTrie wildcards_;
+  std::vector<const Route*> matched_;
+  std::uint64_t matches_ = 0;
+  std::size_t route_bytes_ = 0;
+};
+
+}  // namespace holler::core

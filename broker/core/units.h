@@ -1,0 +1,24 @@
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace holler::core {
+
+constexpr std::size_t kKiB = 1024;
+constexpr std::size_t kMiB = 1024 * kKiB;
+
+using Duration = std::chrono::milliseconds;
+
+// "250ms", "30s", "5m", "2h", "7d". A bare number is refused, because its unit would be a guess.
+std::optional<Duration> parse_duration(std::string_view text);
+std::string format_duration(Duration duration);
+
+// "512", "64KiB", "4 MiB", "1g". Every unit is a power of 1,024.
+std::optional<std::size_t> parse_size(std::string_view text);
+std::string format_size(std::size_t bytes);
+
+}  // namespace holler::core
