@@ -1,0 +1,3 @@
+add_library(holler_net STATIC
+  connection.cpp events.cpp handles.cpp listener.cpp loop.cpp outbox.cpp socket.cpp)
+target_link_libraries(holler_net PUBLIC holler_core PRIVATE PkgConfig::libevent)

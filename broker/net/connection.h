@@ -1,0 +1,105 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "broker/core/block.h"
+#include "broker/core/units.h"
+#include "broker/net/events.h"
+#include "broker/net/handles.h"
+#include "broker/net/outbox.h"
+
+namespace holler::net {
+
+class Loop;
+
+// A bufferevent, with the two shortcuts that make it fast: a read that fills libevent's 4 KiB goes
+// on into a large buffer, and output goes straight to the socket for as long as that keeps up.
+//
+// It may be destroyed after on_closed, or when its loop will not run again.
+class Connection {
+ public:
+  class Handler {
+   public:
+    // Returns how many bytes it used. The rest is held, and offered again with the next input or
+    // by offer_input().
+    virtual std::size_t on_input(std::string_view bytes) = 0;
+    // The peer sends no more, and all its input has been used. offer_input() repeats this.
+    virtual void on_input_end() = 0;
+    virtual void on_written() = 0;
+    virtual void on_closed() = 0;
+    // False keeps reads small.
+    virtual bool has_room_for_input() const = 0;
+
+   protected:
+    ~Handler() = default;
+  };
+
+  Connection(Loop& loop, Descriptor socket, Handler& handler);
+  Connection(const Connection&) = delete;
+  Connection& operator=(const Connection&) = delete;
+  ~Connection();
+
+  void set_paused(bool paused);
+  void offer_input();
+
+  // Each call sends whole lines or frames. Ignored once the connection is closing.
+  void send(std::string_view bytes);
+  void send(std::string_view prefix, const core::Block& body);
+  // Moves the first lines or frames of `waiting` to the output, and returns their size.
+  std::size_t send_from(Outbox& waiting);
+
+  std::size_t backlog() const { return outbox_.size() + lent_; }
+  // How much the peer has received so far.
+  std::uint64_t bytes_taken() const;
+  // Drops the backlog, but for the end of the line or frame that is being written.
+  void discard_backlog();
+
+  bool is_open() const { return state_ == State::kOpen; }
+  // Sends the backlog, ends the stream, and waits a moment for the peer to do the same, since
+  // closing on unread input would send a reset that can overtake the last bytes.
+  void close();
+  // As close(), but gives up on the backlog after `deadline`.
+  void close_within(core::Duration deadline);
+  void abort();
+
+  std::string peer() const;
+
+ private:
+  friend class Loop;
+
+  enum class State : std::uint8_t { kOpen, kClosing, kLingering, kClosed };
+
+  int socket() const;
+  void on_readable();
+  void on_event(short what);
+  void after_input(std::size_t held);
+  void update_reading();
+
+  bool accepts_output();
+  void schedule();
+  std::size_t take_turn();
+  std::size_t write_out();
+  void lend(core::Block block, std::size_t offset);
+  void lose_output();
+
+  Loop& loop_;
+  Handler& handler_;
+  Handle<bufferevent> events_;
+  std::unique_ptr<Timer> deadline_;
+  Outbox outbox_;
+  std::uint64_t written_ = 0;
+  std::size_t lent_ = 0;  // Bytes that the bufferevent is writing, ahead of the outbox.
+  std::size_t held_ = 0;
+  State state_ = State::kOpen;
+  bool paused_ = false;
+  bool reading_ = false;
+  bool input_ended_ = false;
+  bool output_lost_ = false;
+  bool scheduled_ = false;
+};
+
+}  // namespace holler::net

@@ -1,0 +1,63 @@
+#include "broker/net/events.h"
+
+#include <event2/event.h>
+#include <fcntl.h>
+
+#include <array>
+#include <cerrno>
+#include <system_error>
+#include <tuple>
+
+#include "broker/net/loop.h"
+
+namespace holler::net {
+
+Event::Event(Loop& loop, int source, short what, std::function<void()> callback)
+    : callback_(std::move(callback)),
+      event_(own(event_new(
+          loop.base(), source, what,
+          [](int, short, void* self) {
+            // A copy, because the call may destroy the original.
+            const std::function<void()> call = static_cast<Event*>(self)->callback_;
+            call();
+          },
+          this))) {}
+
+Timer::Timer(Loop& loop, std::function<void()> callback)
+    : Event(loop, -1, 0, std::move(callback)) {}
+
+void Timer::start(core::Duration delay) {
+  const timeval time{delay.count() / 1000, static_cast<suseconds_t>(delay.count() % 1000 * 1000)};
+  event_add(handle(), &time);
+}
+
+bool Timer::running() const { return event_pending(handle(), EV_TIMEOUT, nullptr) != 0; }
+
+SignalWatch::SignalWatch(Loop& loop, int signal, std::function<void()> callback)
+    : Event(loop, signal, EV_SIGNAL | EV_PERSIST, std::move(callback)) {
+  event_add(handle(), nullptr);
+}
+
+Doorbell::Pipe Doorbell::make_pipe() {
+  std::array<int, 2> ends{};
+  if (::pipe(ends.data()) != 0) throw std::system_error(errno, std::generic_category(), "pipe");
+  for (const int end : ends) evutil_make_socket_nonblocking(end);
+  return {Descriptor(ends[0]), Descriptor(ends[1])};
+}
+
+Doorbell::Doorbell(Loop& loop)
+    : pipe_(make_pipe()),
+      event_(own(event_new(
+          loop.base(), pipe_.in.get(), EV_READ | EV_PERSIST,
+          [](int in, short, void*) {
+            std::array<char, 256> rings{};
+            std::ignore = ::read(in, rings.data(), rings.size());
+          },
+          nullptr))) {
+  event_add(event_.get(), nullptr);
+}
+
+// A full pipe has rung already.
+void Doorbell::ring() const { std::ignore = ::write(pipe_.out.get(), "", 1); }
+
+}  // namespace holler::net

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <functional>
+
+#include "broker/core/units.h"
+#include "broker/net/handles.h"
+
+namespace holler::net {
+
+class Loop;
+
+// A callback on a loop. Destroying it cancels it, which the callback itself may do.
+class Event {
+ public:
+  Event(const Event&) = delete;
+  Event& operator=(const Event&) = delete;
+
+ protected:
+  Event(Loop& loop, int source, short what, std::function<void()> callback);
+  ~Event() = default;
+  event* handle() const { return event_.get(); }
+
+ private:
+  std::function<void()> callback_;
+  Handle<event> event_;
+};
+
+class Timer : public Event {
+ public:
+  Timer(Loop& loop, std::function<void()> callback);
+
+  // Fires once, `delay` from now.
+  void start(core::Duration delay);
+  bool running() const;
+};
+
+class SignalWatch : public Event {
+ public:
+  SignalWatch(Loop& loop, int signal, std::function<void()> callback);
+};
+
+// Lets any thread end a loop's wait.
+class Doorbell {
+ public:
+  explicit Doorbell(Loop& loop);
+  void ring() const;
+
+ private:
+  struct Pipe {
+    Descriptor in;
+    Descriptor out;
+  };
+  static Pipe make_pipe();
+
+  Pipe pipe_;
+  Handle<event> event_;
+};
+
+}  // namespace holler::net

@@ -1,0 +1,44 @@
+#include "broker/net/loop.h"
+
+#include <event2/event.h>
+
+#include "broker/net/connection.h"
+
+namespace holler::net {
+namespace {
+
+// A slice takes a millisecond or two. A write costs about as much as copying kWriteCost bytes.
+constexpr std::size_t kSliceCost = 8 * core::kMiB;
+constexpr std::size_t kWriteCost = 32 * core::kKiB;
+
+Handle<event_base> make_base() {
+  const std::unique_ptr<event_config, decltype(&event_config_free)> config(event_config_new(),
+                                                                           event_config_free);
+  event_config_set_flag(config.get(), EVENT_BASE_FLAG_NOLOCK);
+  return own(event_base_new_with_config(config.get()));
+}
+
+}  // namespace
+
+Loop::Loop()
+    : base_(make_base()), read_buffer_(std::make_unique_for_overwrite<char[]>(kReadSize)) {}
+
+void Loop::poll(bool wait) {
+  event_base_loop(base_.get(), wait ? EVLOOP_ONCE : EVLOOP_ONCE | EVLOOP_NONBLOCK);
+}
+
+void Loop::flush() {
+  for (Connection* connection : answering_) connection->write_out();
+  answering_.clear();
+
+  if (round_.empty()) round_.swap(next_round_);
+  for (std::size_t cost = 0; served_ < round_.size() && cost < kSliceCost; ++served_) {
+    cost += kWriteCost + round_[served_]->take_turn();
+  }
+  if (served_ == round_.size()) {
+    round_.clear();
+    served_ = 0;
+  }
+}
+
+}  // namespace holler::net

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <vector>
+
+#include "broker/core/block.h"
+#include "broker/core/units.h"
+#include "broker/net/handles.h"
+
+namespace holler::net {
+
+class Connection;
+
+// One thread's event loop, and what its connections share. A turn is poll(), then flush(): output
+// waits for the end of the turn, so that a socket gets one write however many messages it has.
+class Loop {
+ public:
+  Loop();
+
+  // Runs the callbacks that are due, first waiting for one if `wait`.
+  void poll(bool wait);
+
+  // Writes to a slice of the connections that have output, those that were just heard from first.
+  // A round serves each of them once, and takes several turns if there are very many.
+  void flush();
+  bool between_rounds() const { return round_.empty(); }
+  bool has_output() const { return !round_.empty() || !next_round_.empty(); }
+
+  event_base* base() const { return base_.get(); }
+  core::BlockPool& blocks() { return blocks_; }
+
+  // Bytes that were read, and that their handlers were not ready for.
+  std::size_t held_input() const { return held_input_; }
+
+ private:
+  friend class Connection;
+
+  static constexpr std::size_t kReadSize = 256 * core::kKiB;
+
+  core::BlockPool blocks_;  // Freeing the base releases the last blocks, so this comes first.
+  Handle<event_base> base_;
+  std::unique_ptr<char[]> read_buffer_;
+  std::size_t held_input_ = 0;
+  std::vector<Connection*> answering_;
+  std::vector<Connection*> round_;
+  std::vector<Connection*> next_round_;
+  std::size_t served_ = 0;
+};
+
+}  // namespace holler::net

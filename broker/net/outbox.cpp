@@ -1,0 +1,72 @@
+#include "broker/net/outbox.h"
+
+#include <algorithm>
+
+#include "broker/core/shrink.h"
+#include "broker/core/units.h"
+
+namespace holler::net {
+namespace {
+
+constexpr std::size_t kWorthSharing = 2 * core::kKiB;
+constexpr std::size_t kLargestGrowth = 64 * core::kKiB;
+
+}  // namespace
+
+char* Outbox::extend(std::size_t count, core::BlockPool& pool) {
+  if (empty() || !pieces_.back().block.can_append(count)) {
+    // Grow while small pushes fill blocks, but start small again after a shared one.
+    const bool filled_own = !empty() && pieces_.back().block.can_append(0);
+    const std::size_t growth = filled_own ? 4 * pieces_.back().block.size() : 0;
+    pieces_.push_back({pool.take(std::max(count, std::min(growth, kLargestGrowth)))});
+  }
+  size_ += count;
+  return pieces_.back().block.append(count);
+}
+
+void Outbox::push(std::string_view bytes, core::BlockPool& pool) {
+  if (!bytes.empty()) std::ranges::copy(bytes, extend(bytes.size(), pool));
+}
+
+void Outbox::push(std::string_view prefix, const core::Block& body, core::BlockPool& pool) {
+  if (body.size() >= kWorthSharing || (empty() && prefix.empty())) {
+    push(prefix, pool);
+    pieces_.push_back({body, !prefix.empty()});
+    size_ += body.size();
+  } else {
+    char* out = extend(prefix.size() + body.size(), pool);
+    std::ranges::copy(body.bytes(), std::ranges::copy(prefix, out).out);
+  }
+}
+
+std::size_t Outbox::take_from(Outbox& from) {
+  const std::size_t before = size_;
+  for (bool continues = false; !from.empty(); continues = true) {
+    if (continues && !from.pieces().front().continues) break;
+    pieces_.push_back({from.pop(), continues});
+    size_ += pieces_.back().block.size();
+  }
+  return size_ - before;
+}
+
+core::Block Outbox::pop() {
+  core::Block block = std::move(pieces_[first_++].block);
+  size_ -= block.size();
+  if (2 * first_ >= pieces_.size()) {
+    pieces_.erase(pieces_.begin(), pieces_.begin() + static_cast<std::ptrdiff_t>(first_));
+    first_ = 0;
+    core::shrink_if_sparse(pieces_);
+  }
+  return block;
+}
+
+void Outbox::truncate() {
+  Outbox rest;
+  if (!empty() && pieces().front().continues) {
+    rest.take_from(*this);
+    rest.pieces_.front().continues = true;
+  }
+  *this = std::move(rest);
+}
+
+}  // namespace holler::net

@@ -1,0 +1,152 @@
+#include "broker/net/socket.h"
+
+#include <event2/util.h>
+#include <netdb.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <sys/ioctl.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <climits>
+#include <cstring>
+#include <stdexcept>
+#include <system_error>
+
+#include "broker/core/text.h"
+#include "broker/core/units.h"
+
+namespace holler::net {
+namespace {
+
+void set_option(int socket, int level, int option, int value) {
+  ::setsockopt(socket, level, option, &value, sizeof(value));
+}
+
+void limit_unsent_bytes([[maybe_unused]] int socket, [[maybe_unused]] int bytes) {
+#ifdef TCP_NOTSENT_LOWAT
+  set_option(socket, IPPROTO_TCP, TCP_NOTSENT_LOWAT, bytes);
+#endif
+}
+
+void set_connection_options(int socket) {
+  set_option(socket, IPPROTO_TCP, TCP_NODELAY, 1);
+  set_option(socket, SOL_SOCKET, SO_KEEPALIVE, 1);
+#ifdef TCP_KEEPIDLE
+  // A dead peer is noticed in two minutes, where the system's default takes two hours.
+  set_option(socket, IPPROTO_TCP, TCP_KEEPIDLE, 60);
+  set_option(socket, IPPROTO_TCP, TCP_KEEPINTVL, 10);
+  set_option(socket, IPPROTO_TCP, TCP_KEEPCNT, 6);
+#endif
+  // Keeps a backlog in the broker, where it is counted, and leaves room for admit_last_words.
+  limit_unsent_bytes(socket, static_cast<int>(core::kMiB));
+}
+
+// The port is at the same place in both families.
+in_port_t& port_field(Address& address) {
+  return reinterpret_cast<sockaddr_in&>(address.storage).sin_port;
+}
+
+}  // namespace
+
+std::string Address::host() const {
+  std::array<char, NI_MAXHOST> name{};
+  ::getnameinfo(raw(), size, name.data(), name.size(), nullptr, 0, NI_NUMERICHOST);
+  return name.data();
+}
+
+std::uint16_t Address::port() const {
+  Address copy = *this;
+  return ntohs(port_field(copy));
+}
+
+std::string Address::text() const {
+  return (storage.ss_family == AF_INET6 ? "[" + host() + "]" : host()) + ":" +
+         std::to_string(port());
+}
+
+bool Address::is_loopback() const {
+  const std::string name = host();
+  return name.starts_with("127.") || name == "::1" || name.starts_with("::ffff:127.");
+}
+
+bool Address::is_any() const { return host() == "0.0.0.0" || host() == "::"; }
+
+std::vector<Address> resolve(const std::string& host) {
+  addrinfo hints{};
+  hints.ai_socktype = SOCK_STREAM;
+  addrinfo* first = nullptr;
+  if (const int failure = ::getaddrinfo(host.c_str(), nullptr, &hints, &first); failure != 0) {
+    throw std::runtime_error("cannot find the host " + core::quote(host) + " (" +
+                             ::gai_strerror(failure) + "); give --host a name or an address");
+  }
+  const std::unique_ptr<addrinfo, decltype(&::freeaddrinfo)> owner(first, ::freeaddrinfo);
+  std::vector<Address> addresses;
+  for (const addrinfo* info = first; info != nullptr; info = info->ai_next) {
+    Address address{.size = info->ai_addrlen};
+    std::memcpy(address.raw(), info->ai_addr, info->ai_addrlen);
+    if (std::ranges::count(addresses, address.host(), &Address::host) == 0) {
+      addresses.push_back(address);
+    }
+  }
+  return addresses;
+}
+
+std::vector<Descriptor> listen_on(const std::vector<Address>& addresses, std::uint16_t port) {
+  std::vector<Descriptor> sockets;
+  int failure = 0;
+  for (Address address : addresses) {
+    port_field(address) = htons(port);
+    Descriptor socket(::socket(address.storage.ss_family, SOCK_STREAM, 0));
+    const int number = socket.get();
+    if (number >= 0) {
+      set_option(number, SOL_SOCKET, SO_REUSEADDR, 1);
+      set_option(number, IPPROTO_IPV6, IPV6_V6ONLY, 0);
+      set_connection_options(number);
+      evutil_make_socket_nonblocking(number);
+    }
+    // The kernel lowers the backlog to its own maximum.
+    if (number >= 0 && ::bind(number, address.raw(), address.size) == 0 &&
+        ::listen(number, INT_MAX) == 0) {
+      port = local_address(number).port();
+      sockets.push_back(std::move(socket));
+      continue;
+    }
+    failure = errno;
+    // "localhost" names ::1 even where IPv6 is off.
+    if (failure != EADDRNOTAVAIL && failure != EAFNOSUPPORT) {
+      throw std::system_error(failure, std::generic_category());
+    }
+  }
+  if (sockets.empty()) throw std::system_error(failure, std::generic_category());
+  return sockets;
+}
+
+Address local_address(int socket) {
+  Address address;
+  ::getsockname(socket, address.raw(), &address.size);
+  return address;
+}
+
+std::string peer_text(int socket) {
+  Address address;
+  return ::getpeername(socket, address.raw(), &address.size) == 0 ? address.text() : "gone";
+}
+
+std::size_t bytes_in_flight([[maybe_unused]] int socket) {
+  int bytes = 0;
+#ifdef __linux__
+  ::ioctl(socket, TIOCOUTQ, &bytes);
+#endif
+  return static_cast<std::size_t>(bytes);
+}
+
+void admit_last_words(int socket) { limit_unsent_bytes(socket, INT_MAX); }
+
+void reset_on_close(int socket) {
+  const linger at_once{1, 0};
+  ::setsockopt(socket, SOL_SOCKET, SO_LINGER, &at_once, sizeof(at_once));
+}
+
+}  // namespace holler::net

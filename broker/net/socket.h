@@ -1,0 +1,46 @@
+#pragma once
+
+#include <sys/socket.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "broker/net/handles.h"
+
+// The socket calls that differ between systems, and addresses.
+namespace holler::net {
+
+struct Address {
+  sockaddr_storage storage{};
+  socklen_t size = sizeof(storage);
+
+  std::string host() const;
+  std::uint16_t port() const;
+  std::string text() const;  // "127.0.0.1:4655" or "[::1]:4655"
+  bool is_loopback() const;
+  bool is_any() const;
+
+  const sockaddr* raw() const { return reinterpret_cast<const sockaddr*>(&storage); }
+  sockaddr* raw() { return reinterpret_cast<sockaddr*>(&storage); }
+};
+
+// Blocks, so it is for start-up. Throws a sentence for the user.
+std::vector<Address> resolve(const std::string& host);
+
+// Listens on one port (0 picks a free one) of each address that this machine has. Connections
+// inherit the sockets' options. Throws std::system_error.
+std::vector<Descriptor> listen_on(const std::vector<Address>& addresses, std::uint16_t port);
+
+Address local_address(int socket);
+std::string peer_text(int socket);
+
+// Bytes that the kernel has taken and the peer has not; 0 where the system does not tell.
+std::size_t bytes_in_flight(int socket);
+// Makes room in the kernel for a last few lines, even if the peer has stopped reading.
+void admit_last_words(int socket);
+// Makes closing send a reset, which tells the peer that what it got is incomplete.
+void reset_on_close(int socket);
+
+}  // namespace holler::net
