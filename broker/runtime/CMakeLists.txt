@@ -1,0 +1,5 @@
+add_library(holler_runtime STATIC
+  broker.cpp client.cpp flow.cpp janitor.cpp memory_guard.cpp parcel.cpp post_office.cpp
+  requests.cpp router.cpp shard.cpp slow_watch.cpp)
+target_link_libraries(holler_runtime
+  PUBLIC holler_net PRIVATE fmt::fmt PkgConfig::libevent Threads::Threads)

@@ -1,0 +1,97 @@
+#include "broker/runtime/broker.h"
+
+#include <fmt/core.h>
+#include <sys/resource.h>
+
+#include <array>
+#include <cerrno>
+#include <system_error>
+#include <thread>
+
+#include "broker/runtime/shard.h"
+
+namespace holler::runtime {
+
+Broker::Broker(Settings settings) : settings_(std::move(settings)) {
+  for (std::size_t index = 0; index < settings_.threads; ++index) {
+    shards_.push_back(std::make_unique<Shard>(*this, index));
+  }
+}
+
+Broker::~Broker() = default;
+
+net::Loop& Broker::main_loop() { return shards_.front()->loop(); }
+
+void Broker::serve(net::Descriptor listening_socket, MakeSession make_session) {
+  listeners_.emplace_back(
+      main_loop(), std::move(listening_socket),
+      [this, make_session](net::Descriptor socket) { deal(std::move(socket), make_session); },
+      [this](int error) { report_accept_failure(error); });
+}
+
+void Broker::deal(net::Descriptor socket, MakeSession make_session) {
+  // A task must be copyable.
+  auto shared = std::make_shared<net::Descriptor>(std::move(socket));
+  shards_.front()->run_on(next_shard_++ % shards_.size(), [shared, make_session](Shard& shard) {
+    shard.adopt(make_session(shard, std::move(*shared)));
+  });
+}
+
+void Broker::report_accept_failure(int error) {
+  const Clock::time_point now = Clock::now();
+  if (last_accept_warning_ && now - *last_accept_warning_ < std::chrono::minutes(1)) return;
+  last_accept_warning_ = now;
+  if (error != EMFILE) {
+    settings_.warn("cannot accept connections: " + std::generic_category().message(error));
+    return;
+  }
+  rlimit limit{};
+  ::getrlimit(RLIMIT_NOFILE, &limit);
+  settings_.warn(
+      fmt::format("out of file descriptors: the limit is {}. New clients wait until others leave; "
+                  "raise the hard limit (ulimit -Hn) to hold more",
+                  limit.rlim_cur));
+}
+
+void Broker::run() {
+  std::vector<std::jthread> threads;
+  for (std::size_t index = 1; index < shards_.size(); ++index) {
+    threads.emplace_back([&shard = *shards_[index]] { shard.run(); });
+  }
+  shards_.front()->run();
+}
+
+void Broker::stop() {
+  if (shards_.front()->stopping()) return;
+  listeners_.clear();
+  shards_.front()->run_everywhere([](Shard& shard) { shard.stop(); });
+}
+
+std::vector<Statistic> Broker::statistics() const {
+  static constexpr auto kCounters = std::to_array<std::pair<std::string_view, Counter Stats::*>>({
+      {"connections", &Stats::connections},
+      {"connections_total", &Stats::connections_total},
+      {"subscriptions", &Stats::subscriptions},
+      {"messages_in", &Stats::messages_in},
+      {"messages_out", &Stats::messages_out},
+      {"bytes_in", &Stats::bytes_in},
+      {"bytes_out", &Stats::bytes_out},
+      {"paused_publishers", &Stats::paused_publishers},
+      {"slow_consumers", &Stats::slow_consumers},
+      {"memory_input", &Stats::memory_input},
+      {"memory_backlog", &Stats::memory_backlog},
+      {"memory_subscriptions", &Stats::memory_subscriptions},
+  });
+  std::vector<Statistic> all;
+  for (const auto& [name, counter] : kCounters) {
+    std::uint64_t sum = 0;
+    for (const auto& shard : shards_) sum += (shard->stats().*counter).get();
+    all.push_back({name, sum});
+  }
+  const auto uptime = std::chrono::duration_cast<std::chrono::seconds>(Clock::now() - started_);
+  all.push_back({"uptime_seconds", static_cast<std::uint64_t>(uptime.count())});
+  all.push_back({"threads", shards_.size()});
+  return all;
+}
+
+}  // namespace holler::runtime

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <list>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "broker/net/handles.h"
+#include "broker/net/listener.h"
+#include "broker/runtime/settings.h"
+#include "broker/runtime/stats.h"
+
+namespace holler::runtime {
+
+class Client;
+class Shard;
+
+// The shards and the listeners. The first shard runs on the caller's thread, accepts every
+// connection and deals them out in turn.
+class Broker {
+ public:
+  using MakeSession = std::unique_ptr<Client> (*)(Shard&, net::Descriptor);
+
+  explicit Broker(Settings settings);
+  ~Broker();
+
+  void serve(net::Descriptor listening_socket, MakeSession make_session);
+  // Returns when stop() has run its course.
+  void run();
+  // On the first shard's thread.
+  void stop();
+
+  net::Loop& main_loop();
+  const Settings& settings() const { return settings_; }
+  const std::vector<std::unique_ptr<Shard>>& shards() const { return shards_; }
+  std::vector<Statistic> statistics() const;
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  void deal(net::Descriptor socket, MakeSession make_session);
+  void report_accept_failure(int error);
+
+  const Settings settings_;
+  const Clock::time_point started_ = Clock::now();
+  std::vector<std::unique_ptr<Shard>> shards_;
+  std::list<net::Listener> listeners_;
+  std::size_t next_shard_ = 0;
+  std::optional<Clock::time_point> last_accept_warning_;
+};
+
+}  // namespace holler::runtime

@@ -1,0 +1,240 @@
+#include "broker/runtime/client.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "broker/core/text.h"
+#include "broker/core/topic.h"
+#include "broker/runtime/broker.h"
+#include "broker/runtime/shard.h"
+
+namespace holler::runtime {
+namespace {
+
+using core::Error;
+using core::ErrorCode;
+using core::Refusal;
+
+constexpr std::size_t kSubscriptionWork = 8 * core::kKiB;
+constexpr core::Duration kFarewellDeadline = std::chrono::seconds(3);
+
+}  // namespace
+
+Client::Client(Shard& shard, net::Descriptor socket)
+    : shard_(shard),
+      router_(shard.router()),
+      id_(shard.next_client_id()),
+      connection_(shard.loop(), std::move(socket), *this) {}
+
+const Settings& Client::settings() const { return shard_.settings(); }
+
+std::size_t Client::on_input(std::string_view bytes) {
+  // Whatever another shard had confirmed before this input was read is in the mail by now.
+  shard_.read_mail();
+  if (shard_.stopping() || holds_ > 0 || !is_open()) return 0;
+  if (std::exchange(round_, shard_.round()) != shard_.round()) {
+    work_left_ = static_cast<std::int64_t>(router_.work_per_round());
+  }
+  const std::size_t used = consume(bytes);
+  route();
+  if (used < bytes.size() && !may_continue()) resume_later();
+  if (used > 0) check_backlog(id_);
+  return used;
+}
+
+void Client::on_input_end() {
+  shard_.read_mail();
+  if (!shard_.stopping() && is_open()) on_end_of_input();
+}
+
+bool Client::has_room_for_input() const { return shard_.memory().has_room_for_input(); }
+
+void Client::resume_later() {
+  if (!std::exchange(resuming_, true)) shard_.resume_next_round(id_);
+}
+
+void Client::set_unfinished_input(std::size_t bytes, bool is_new) {
+  if (!is_open()) bytes = 0;
+  if (bytes > 0 && (is_new || unfinished_bytes_ == 0)) {
+    unfinished_since_ = std::chrono::steady_clock::now();
+  }
+  shard_.memory().resize_unfinished_input(unfinished_bytes_, bytes);
+  unfinished_bytes_ = static_cast<std::uint32_t>(bytes);
+}
+
+Refusal Client::subscribe(std::string_view pattern, core::Tag tag) {
+  if (auto refusal = core::check_pattern(pattern)) return refusal;
+  spend(kSubscriptionWork);
+  if (router_.topics().contains(*this, pattern, tag)) return std::nullopt;
+  // The room is free, or a full broker could not greet anyone.
+  if (pattern != core::kRoom || tag != core::kUntagged) {
+    const std::size_t most = settings().limits.max_subscriptions;
+    if (subscription_count() >= most && subscription_count() - is_subscribed(core::kRoom) >= most) {
+      return Error{ErrorCode::kLimit,
+                   fmt::format("a connection may have {} subscriptions; use a wildcard, or raise "
+                               "--max-subscriptions",
+                               most)};
+    }
+    if (auto refusal = shard_.memory().check_room_for_subscription()) return refusal;
+  }
+  router_.subscribe(*this, pattern, tag);
+  return std::nullopt;
+}
+
+Refusal Client::unsubscribe(std::string_view pattern, core::Tag tag) {
+  if (auto refusal = core::check_pattern(pattern)) return refusal;
+  spend(kSubscriptionWork);
+  if (router_.unsubscribe(*this, pattern, tag)) return std::nullopt;
+  return Error{ErrorCode::kNotSubscribed,
+               fmt::format("this connection has no subscription to {}", pattern)};
+}
+
+bool Client::is_subscribed(std::string_view pattern) const {
+  return router_.topics().contains(*this, pattern);
+}
+
+Refusal Client::request(std::uint64_t request, std::string_view topic, core::Message message,
+                        core::Duration timeout) {
+  if (timeout <= core::Duration::zero() || timeout > core::kMaxRequestTimeout) {
+    return Error{ErrorCode::kSyntax, "a request's timeout is between 1ms and " +
+                                         core::format_duration(core::kMaxRequestTimeout)};
+  }
+  if (auto refusal = core::check_topic(topic)) return refusal;
+  if (auto refusal = router_.check_size(message)) return refusal;
+  if (auto refusal = shard_.memory().check_room_for_subscription()) return refusal;
+  if (!router_.has_responder(topic, *this)) {
+    return Error{ErrorCode::kNoResponders, fmt::format("nobody else is subscribed to {}", topic)};
+  }
+  spend(kSubscriptionWork);
+  const std::string reply_topic = shard_.requests().open(id_, request, timeout);
+  message.reply = reply_topic;
+  Refusal refusal = publish(topic, message);
+  route();
+  return refusal;
+}
+
+void Client::cancel_requests() { shard_.requests().cancel_all(id_); }
+
+Refusal Client::set_name(std::string_view name) {
+  if (name.size() > core::kMaxNameSize || !core::is_printable(name)) {
+    return Error{ErrorCode::kSyntax, "a client's name is up to 255 bytes of printable UTF-8"};
+  }
+  name_ = name;
+  return std::nullopt;
+}
+
+Client::Listing Client::list_topics(std::string_view filter) {
+  spend(router_.topics().pattern_count() * core::kKiB);
+  Listing listing{router_.topics().list(filter)};
+  auto& rows = listing.rows;
+  const std::size_t shown = std::min(rows.size(), core::kMaxListing);
+  std::ranges::partial_sort(rows, rows.begin() + static_cast<std::ptrdiff_t>(shown), {},
+                            &core::TopicMap::Row::pattern);
+  listing.omitted = rows.size() - shown;
+  rows.resize(shown);
+  return listing;
+}
+
+std::vector<Statistic> Client::statistics() const {
+  shard_.memory().report();
+  return shard_.broker().statistics();
+}
+
+void Client::send(std::string_view bytes) {
+  spend(8 * bytes.size());
+  connection_.send(bytes);
+}
+
+void Client::deliver(core::Delivery& delivery, core::Tag tag) {
+  const core::Batch& batch = delivery.batch();
+  if (!is_open() || (batch.publisher == id_ && batch.topic == core::kRoom)) return;
+  count_delivery(write_delivery(delivery, tag), batch.messages.size(), batch.payload_bytes);
+  if (batch.publisher_throttled) shard_.flow().note_audience(*this, batch.publisher);
+  check_backlog(batch.publisher);
+}
+
+void Client::deliver_reply(std::uint64_t request, const core::Batch& batch) {
+  const core::Message& reply = batch.messages.front();
+  count_delivery(write_reply(request, reply), 1, reply.payload.size());
+  check_backlog(batch.publisher);
+}
+
+void Client::count_delivery(std::size_t size, std::size_t messages, std::size_t payload_bytes) {
+  largest_delivery_ = std::max(largest_delivery_, static_cast<std::uint32_t>(size));
+  shard_.stats().messages_out.add(messages);
+  shard_.stats().bytes_out.add(payload_bytes);
+}
+
+std::size_t Client::counted_backlog() const {
+  const std::size_t all = backlog();
+  return all - std::min<std::size_t>(all, largest_delivery_);
+}
+
+void Client::check_backlog(core::ClientId cause) {
+  if (counted_backlog() > settings().limits.max_backlog) shard_.flow().congest(*this, cause);
+}
+
+void Client::on_written() {
+  if (backlog() == 0) largest_delivery_ = 0;
+  if (watched_) shard_.flow().note_progress(*this);
+}
+
+void Client::hold() {
+  if (holds_++ > 0) return;
+  shard_.stats().paused_publishers.add();
+  work_left_ = 0;
+  connection_.set_paused(true);
+}
+
+void Client::release() {
+  if (--holds_ > 0) return;
+  shard_.stats().paused_publishers.subtract();
+  connection_.set_paused(false);
+  resume_later();
+}
+
+void Client::close() {
+  route();
+  connection_.close();
+  leave();
+}
+
+void Client::close(const Error& error) {
+  if (!is_open()) return;
+  route();
+  write_farewell(error);
+  close();
+}
+
+void Client::cut_off(const Error& error) {
+  if (std::exchange(cut_off_, true)) {
+    connection_.abort();
+    return;
+  }
+  settings().warn(fmt::format("cut off {} at {}: {}: {}",
+                              name_.empty() ? "a client" : core::quote(name_), connection_.peer(),
+                              core::name(error.code), error.text));
+  if (error.code == ErrorCode::kSlowConsumer) shard_.stats().slow_consumers.add();
+  connection_.discard_backlog();
+  write_farewell(error);
+  connection_.close_within(kFarewellDeadline);
+  leave();
+}
+
+// A closing client gets nothing new, so it holds nobody up while its backlog drains.
+void Client::leave() {
+  work_left_ = 0;
+  router_.unsubscribe_all(*this);
+  cancel_requests();
+  set_unfinished_input(0, false);
+  if (watched_) shard_.flow().forget(*this);
+}
+
+void Client::on_closed() {
+  leave();
+  if (std::exchange(holds_, 0) > 0) shard_.stats().paused_publishers.subtract();
+  shard_.retire(id_);
+}
+
+}  // namespace holler::runtime

@@ -1,0 +1,143 @@
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "broker/core/delivery.h"
+#include "broker/core/error.h"
+#include "broker/core/topic_map.h"
+#include "broker/net/connection.h"
+#include "broker/runtime/router.h"
+#include "broker/runtime/settings.h"
+#include "broker/runtime/stats.h"
+
+namespace holler::runtime {
+
+class Shard;
+
+// A connected client, whatever it speaks. A protocol's session derives from it: the protected
+// functions are all that a session may do, and limits, counters and flow control sit behind them.
+// Everything runs on the shard's thread, and a client is destroyed only between turns.
+class Client : public core::Subscriber, private net::Connection::Handler {
+ public:
+  Client(Shard& shard, net::Descriptor socket);
+  ~Client() override = default;
+
+  core::ClientId id() const { return id_; }
+  bool is_open() const { return connection_.is_open(); }
+
+ protected:
+  // A session implements these.
+
+  // Handles input while may_continue(), and returns how much it used.
+  virtual std::size_t consume(std::string_view input) = 0;
+  virtual void on_end_of_input() = 0;
+  // These two return how many bytes they sent.
+  virtual std::size_t write_delivery(core::Delivery& delivery, core::Tag tag) = 0;
+  virtual std::size_t write_reply(std::uint64_t request, const core::Message& reply) = 0;
+  virtual void write_request_failure(std::uint64_t request, const core::Error& error) = 0;
+  // The last thing that the client is told.
+  virtual void write_farewell(const core::Error& error) = 0;
+
+  // A session calls these.
+
+  struct Listing {
+    std::vector<core::TopicMap::Row> rows;  // Sorted; valid until the next subscription changes.
+    std::size_t omitted = 0;
+  };
+
+  // Adds a message to the open batch. Its bytes and `topic` must last until route(), which the
+  // session calls before it does anything else that the client could observe.
+  core::Refusal publish(std::string_view topic, const core::Message& message) {
+    return router_.publish(*this, topic, message);
+  }
+  void route() { router_.route(); }
+
+  core::Refusal subscribe(std::string_view pattern, core::Tag tag = core::kUntagged);
+  core::Refusal unsubscribe(std::string_view pattern, core::Tag tag = core::kUntagged);
+  bool is_subscribed(std::string_view pattern) const;
+
+  // Unless refused, it ends in one write_reply or write_request_failure, or is cancelled.
+  core::Refusal request(std::uint64_t request, std::string_view topic, core::Message message,
+                        core::Duration timeout);
+  void cancel_requests();
+
+  core::Refusal set_name(std::string_view name);
+  Listing list_topics(std::string_view filter);
+  std::vector<Statistic> statistics() const;
+  const Settings& settings() const;
+
+  void send(std::string_view bytes);
+  net::Connection& connection() { return connection_; }
+
+  // False when the client must wait, for its subscribers or for the others' turns.
+  bool may_continue() const { return work_left_ > 0; }
+  // Counts toward the client's turn, in the time that copying `bytes` takes.
+  void spend(std::size_t bytes) { work_left_ -= static_cast<std::int64_t>(bytes); }
+  // Offers the input that consume() left, in a later turn.
+  void resume_later();
+  // Reports the size of the line or frame that has not ended yet, and whether it is a new one.
+  void set_unfinished_input(std::size_t bytes, bool is_new);
+
+  // Closes once all that is pending has been sent.
+  void close();
+  // The same, after a farewell.
+  void close(const core::Error& error);
+
+ private:
+  friend class Flow;
+  friend class MemoryGuard;
+  friend class Requests;
+  friend class Router;
+  friend class Shard;
+
+  void deliver(core::Delivery& delivery, core::Tag tag) final;
+  void deliver_reply(std::uint64_t request, const core::Batch& batch);
+  std::size_t on_input(std::string_view bytes) final;
+  void on_input_end() final;
+  void on_written() final;
+  void on_closed() final;
+  bool has_room_for_input() const final;
+
+  std::size_t backlog() const { return connection_.backlog(); }
+  std::uint64_t bytes_taken() const { return connection_.bytes_taken(); }
+  // Without its largest delivery, so that no one message can trip the limit.
+  std::size_t counted_backlog() const;
+  void count_delivery(std::size_t size, std::size_t messages, std::size_t payload_bytes);
+  void check_backlog(core::ClientId cause);
+
+  void hold();
+  void release();
+  // Logs why, drops the backlog and closes.
+  void cut_off(const core::Error& error);
+  void leave();
+
+  Shard& shard_;
+  Router& router_;
+  const core::ClientId id_;
+  net::Connection connection_;
+  std::string name_;
+
+  std::int64_t work_left_ = 0;
+  std::uint64_t round_ = 0;  // The one that work_left_ belongs to.
+  std::chrono::steady_clock::time_point unfinished_since_;
+  std::uint32_t unfinished_bytes_ = 0;
+  std::uint32_t largest_delivery_ = 0;  // Since the backlog was last empty.
+  std::uint32_t holds_ = 0;
+
+  // In Flow's ticks.
+  std::uint32_t throttled_until_ = 0;
+  std::uint32_t awaits_until_ = 0;
+  core::ClientId awaited_publisher_ = 0;
+
+  bool watched_ = false;  // Flow has a record of it.
+  bool stalled_ = false;  // One of its holds is MemoryGuard's.
+  bool resuming_ = false;
+  bool cut_off_ = false;
+};
+
+}  // namespace holler::runtime

@@ -1,0 +1,57 @@
+#include "broker/runtime/parcel.h"
+
+namespace holler::runtime {
+
+void Parcel::add_batch(const core::Batch& batch) {
+  items_.push_back({Kind::kBatch, batch.publisher_throttled,
+                    static_cast<std::uint16_t>(batch.topic.size()),
+                    static_cast<std::uint32_t>(batch.messages.size()), batch.publisher});
+  bytes_.append(batch.topic);
+  for (const core::Message& message : batch.messages) {
+    messages_.push_back({static_cast<std::uint32_t>(message.payload.size()),
+                         static_cast<std::uint16_t>(message.headers.size()),
+                         static_cast<std::uint8_t>(message.reply.size()), message.known_plain});
+    bytes_.append(message.payload);
+    if (!message.headers.empty()) bytes_.append(message.headers);
+    if (!message.reply.empty()) bytes_.append(message.reply);
+  }
+}
+
+void Parcel::add_interest(std::string_view pattern, bool added) {
+  items_.push_back({added ? Kind::kSubscribed : Kind::kUnsubscribed, false,
+                    static_cast<std::uint16_t>(pattern.size())});
+  bytes_.append(pattern);
+}
+
+void Parcel::unpack(Reader& reader, Shard& shard, std::vector<core::Message>& scratch) const {
+  const char* next_byte = bytes_.data();
+  const auto take = [&](std::size_t size) {
+    return std::string_view(std::exchange(next_byte, next_byte + size), size);
+  };
+  auto sizes = messages_.begin();
+  for (const Item& item : items_) {
+    const std::string_view topic = take(item.topic_size);
+    if (item.kind != Kind::kBatch) {
+      reader.on_interest(topic, item.kind == Kind::kSubscribed);
+      continue;
+    }
+    scratch.clear();
+    std::size_t payload_bytes = 0;
+    for (const auto end = sizes + item.message_count; sizes != end; ++sizes) {
+      scratch.push_back(
+          {take(sizes->payload), take(sizes->headers), take(sizes->reply), sizes->known_plain});
+      payload_bytes += sizes->payload;
+    }
+    reader.on_batch({item.publisher, item.publisher_throttled, topic, scratch, payload_bytes});
+  }
+  for (const Task& task : tasks_) task(shard);
+}
+
+void Parcel::clear() {
+  items_.clear();
+  messages_.clear();
+  bytes_.clear();
+  tasks_.clear();
+}
+
+}  // namespace holler::runtime

@@ -1,0 +1,117 @@
+#include "broker/runtime/post_office.h"
+
+#include <algorithm>
+
+#include "broker/runtime/broker.h"
+#include "broker/runtime/shard.h"
+
+namespace holler::runtime {
+namespace {
+
+// More would only lengthen the turn in which the receiver reads it.
+constexpr std::size_t kMostInFlight = 2 * core::kMiB;
+constexpr std::size_t kLargestSpare = 512 * core::kKiB;
+constexpr std::size_t kMostSpares = 2;
+
+}  // namespace
+
+PostOffice::PostOffice(Shard& shard)
+    : shard_(shard),
+      capacity_(
+          std::min(kMostInFlight, shard.settings().limits.mail_share() / shard.settings().threads)),
+      doorbell_(shard.loop()) {
+  for (std::size_t index = 0; index < shard.settings().threads; ++index) {
+    peers_.push_back(index == shard.index() ? nullptr : std::make_unique<Peer>(*this));
+  }
+}
+
+PostOffice& PostOffice::office_of(std::size_t index) {
+  return shard_.broker().shards()[index]->post_office();
+}
+
+core::Subscriber* PostOffice::peer(std::size_t index) {
+  return index < peers_.size() ? peers_[index].get() : nullptr;
+}
+
+void PostOffice::Peer::deliver(core::Delivery& delivery, core::Tag /*tag*/) {
+  // The publisher's own shard has sent it to every other.
+  if (shard_of(delivery.batch().publisher) != office_.shard_.index()) return;
+  const std::size_t before = outgoing.size();
+  outgoing.add_batch(delivery.batch());
+  office_.unsent_ += outgoing.size() - before;
+}
+
+void PostOffice::Peer::on_batch(const core::Batch& batch) {
+  office_.shard_.router().route_from_peer(batch);
+}
+
+void PostOffice::Peer::on_interest(std::string_view pattern, bool added) {
+  core::TopicMap& topics = office_.shard_.router().topics();
+  if (added) {
+    topics.add(*this, pattern);
+  } else {
+    topics.remove(*this, pattern);
+  }
+}
+
+void PostOffice::announce(std::string_view pattern, bool added) {
+  for (const auto& peer : peers_) {
+    if (peer == nullptr) continue;
+    const std::size_t before = peer->outgoing.size();
+    peer->outgoing.add_interest(pattern, added);
+    unsent_ += peer->outgoing.size() - before;
+  }
+}
+
+void PostOffice::post(std::size_t index, Task task) {
+  peers_[index]->outgoing.add_task(std::move(task));
+}
+
+void PostOffice::hand_over() {
+  if (unsent_ > 0) unread_ += std::exchange(unsent_, 0);
+  for (std::size_t index = 0; index < peers_.size(); ++index) {
+    if (Peer* peer = peers_[index].get(); peer != nullptr && !peer->outgoing.empty()) {
+      peer->outgoing = office_of(index).receive(shard_.index(), std::move(peer->outgoing));
+    }
+  }
+}
+
+Parcel PostOffice::receive(std::size_t sender, Parcel parcel) {
+  Parcel spare;
+  bool had_mail = false;
+  {
+    const std::scoped_lock lock(mutex_);
+    arrived_.push_back({sender, std::move(parcel)});
+    had_mail = has_mail_.exchange(true);
+    if (!spares_.empty()) {
+      spare = std::move(spares_.back());
+      spares_.pop_back();
+    }
+  }
+  if (!had_mail) doorbell_.ring();
+  return spare;
+}
+
+void PostOffice::read_parcels() {
+  {
+    const std::scoped_lock lock(mutex_);
+    reading_.swap(arrived_);
+    has_mail_ = false;
+  }
+  for (const auto& [sender, parcel] : reading_) {
+    parcel.unpack(*peers_[sender], shard_, scratch_);
+    PostOffice& office = office_of(sender);
+    if (office.unread_.fetch_sub(parcel.size()) > office.capacity_) office.doorbell_.ring();
+  }
+  {
+    const std::scoped_lock lock(mutex_);
+    for (auto& [sender, parcel] : reading_) {
+      if (spares_.size() == kMostSpares || parcel.size() > kLargestSpare) continue;
+      parcel.clear();
+      spares_.push_back(std::move(parcel));
+    }
+  }
+  reading_.clear();
+}
+
+}  // namespace holler::runtime

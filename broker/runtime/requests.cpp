@@ -1,0 +1,67 @@
+#include "broker/runtime/requests.h"
+
+#include <event2/util.h>
+#include <fmt/core.h>
+
+#include <array>
+#include <charconv>
+
+#include "broker/core/text.h"
+#include "broker/runtime/client.h"
+#include "broker/runtime/shard.h"
+
+namespace holler::runtime {
+
+std::string Requests::open(core::ClientId client, std::uint64_t request, core::Duration timeout) {
+  std::array<std::uint64_t, 2> secret{};
+  evutil_secure_rng_get_bytes(secret.data(), sizeof(secret));
+  std::string topic =
+      fmt::format("_reply.{:x}.{:x}.{:016x}{:016x}", client, request, secret[0], secret[1]);
+
+  const Key key{client, request};
+  const auto expire = [this, key, timeout] {
+    waiting_.erase(key);
+    shard_.find(key.first)->write_request_failure(
+        key.second,
+        {core::ErrorCode::kTimeout, "no reply came within " + core::format_duration(timeout)});
+  };
+  waiting_.erase(key);
+  waiting_.try_emplace(key, shard_.loop(), topic, expire).first->second.timer.start(timeout);
+  return topic;
+}
+
+void Requests::cancel_all(core::ClientId client) {
+  waiting_.erase(waiting_.lower_bound({client, 0}), waiting_.upper_bound({client, UINT64_MAX}));
+}
+
+// What is not a number becomes 0, and no client has that id.
+Requests::Key Requests::parse(std::string_view topic) {
+  Key key;
+  core::take_until(topic, '.');
+  for (std::uint64_t* number : {&key.first, &key.second}) {
+    const std::string_view word = core::take_until(topic, '.');
+    std::from_chars(word.data(), word.data() + word.size(), *number, 16);
+  }
+  return key;
+}
+
+core::Subscriber* Requests::route_for(std::string_view topic) {
+  const std::size_t owner = shard_of(parse(topic).first);
+  return owner == shard_.index() ? this : shard_.post_office().peer(owner);
+}
+
+void Requests::deliver(core::Delivery& delivery, core::Tag /*tag*/) {
+  const core::Batch& batch = delivery.batch();
+  const Key key = parse(batch.topic);
+  const auto found = waiting_.find(key);
+  if (found == waiting_.end() || found->second.topic != batch.topic) return;
+  waiting_.erase(found);
+  shard_.find(key.first)->deliver_reply(key.second, batch);
+}
+
+std::size_t Requests::memory_used() const {
+  constexpr std::size_t kBytesEach = 400;  // With its topic, its callback and libevent's event.
+  return waiting_.size() * kBytesEach;
+}
+
+}  // namespace holler::runtime

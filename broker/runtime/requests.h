@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "broker/core/delivery.h"
+#include "broker/core/topic_map.h"
+#include "broker/net/events.h"
+
+namespace holler::runtime {
+
+class Shard;
+
+// The requests of a shard's clients that wait for a reply. A reply topic spells out who waits,
+// `_reply.CLIENT.REQUEST.SECRET`, so any shard can route a reply without having been told of it.
+class Requests : private core::Subscriber {
+ public:
+  explicit Requests(Shard& shard) : shard_(shard) {}
+
+  // Returns the reply topic. It replaces a waiting request with the same number.
+  std::string open(core::ClientId client, std::uint64_t request, core::Duration timeout);
+  void cancel_all(core::ClientId client);
+
+  // Who takes a message to this internal topic; null if nobody.
+  core::Subscriber* route_for(std::string_view topic);
+  std::size_t memory_used() const;
+
+ private:
+  using Key = std::pair<core::ClientId, std::uint64_t>;
+  struct Waiting {
+    Waiting(net::Loop& loop, std::string reply_topic, std::function<void()> expire)
+        : topic(std::move(reply_topic)), timer(loop, std::move(expire)) {}
+    std::string topic;
+    net::Timer timer;
+  };
+
+  static Key parse(std::string_view topic);
+  void deliver(core::Delivery& delivery, core::Tag tag) override;
+
+  Shard& shard_;
+  std::map<Key, Waiting> waiting_;
+};
+
+}  // namespace holler::runtime

@@ -1,0 +1,105 @@
+#include "broker/runtime/router.h"
+
+#include <algorithm>
+
+#include "broker/core/topic.h"
+#include "broker/runtime/client.h"
+#include "broker/runtime/shard.h"
+
+namespace holler::runtime {
+namespace {
+
+// About two milliseconds of writing to sockets.
+constexpr std::size_t kMostWorkPerRound = 8 * core::kMiB;
+// What a delivery costs beyond its bytes.
+constexpr std::size_t kDeliveryWork = 128;
+// With less, a huge audience would cost a system call for every few messages.
+constexpr std::size_t kSmallestBatch = 4 * core::kKiB;
+constexpr std::size_t kLargestBatch = 240 * core::kKiB;
+
+}  // namespace
+
+Router::Router(Shard& shard)
+    : shard_(shard),
+      limits_(shard.settings().limits),
+      work_per_round_(std::min(kMostWorkPerRound, limits_.backlog_share() / 16)) {}
+
+core::Refusal Router::check_size(const core::Message& message) const {
+  if (message.payload.size() <= limits_.max_payload) return std::nullopt;
+  return core::payload_too_long(limits_.max_payload);
+}
+
+core::Refusal Router::open(Client& publisher, std::string_view topic) {
+  route();
+  if (auto refusal = core::check_topic(topic)) return refusal;
+  publisher_ = &publisher;
+  topic_ = topic;
+  audience_ = std::max<std::size_t>(find_targets(topic), 1);
+  byte_limit_ = std::clamp(work_per_round_ / audience_, kSmallestBatch, kLargestBatch);
+  return std::nullopt;
+}
+
+std::size_t Router::find_targets(std::string_view topic) {
+  if (!core::is_internal(topic)) return topics_.match(topic, targets_);
+  targets_.clear();
+  if (core::Subscriber* route = shard_.requests().route_for(topic)) targets_.push_back({route});
+  return targets_.size();
+}
+
+void Router::route_open_batch() {
+  Client& publisher = *std::exchange(publisher_, nullptr);
+  shard_.stats().messages_in.add(messages_.size());
+  shard_.stats().bytes_in.add(payload_bytes_);
+  publisher.spend((bytes_ + kDeliveryWork) * audience_);
+  fan_out(
+      {publisher.id(), shard_.flow().was_throttled(publisher), topic_, messages_, payload_bytes_});
+  if (!targets_.empty()) shard_.memory().stall_if_full(publisher);
+  messages_.clear();
+  payload_bytes_ = bytes_ = 0;
+}
+
+void Router::route_from_peer(const core::Batch& batch) {
+  find_targets(batch.topic);
+  fan_out(batch);
+}
+
+void Router::fan_out(const core::Batch& batch) {
+  core::Delivery delivery(batch, shard_.loop().blocks());
+  for (const auto [subscriber, tag] : targets_) subscriber->deliver(delivery, tag);
+}
+
+bool Router::has_responder(std::string_view topic, const Client& requester) {
+  route();
+  topics_.match(topic, targets_);
+  return std::ranges::any_of(targets_, [&](const core::TopicMap::Target& target) {
+    return target.subscriber != &requester;
+  });
+}
+
+void Router::subscribe(Client& client, std::string_view pattern, core::Tag tag) {
+  route();
+  topics_.add(client, pattern, tag);
+  announce(pattern, true);
+  shard_.memory().stall_if_mail_is_full(client);
+}
+
+bool Router::unsubscribe(Client& client, std::string_view pattern, core::Tag tag) {
+  route();
+  if (!topics_.remove(client, pattern, tag)) return false;
+  announce(pattern, false);
+  return true;
+}
+
+void Router::unsubscribe_all(Client& client) {
+  topics_.remove_all(client, [this](std::string_view pattern) { announce(pattern, false); });
+}
+
+// This needs no answer. The mail leaves before the client's confirmation does, and every shard
+// reads its mail before it handles input.
+void Router::announce(std::string_view pattern, bool added) {
+  Counter& subscriptions = shard_.stats().subscriptions;
+  added ? subscriptions.add() : subscriptions.subtract();
+  shard_.post_office().announce(pattern, added);
+}
+
+}  // namespace holler::runtime

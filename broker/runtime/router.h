@@ -1,0 +1,78 @@
+#pragma once
+
+#include <cstddef>
+#include <string_view>
+#include <vector>
+
+#include "broker/core/delivery.h"
+#include "broker/core/error.h"
+#include "broker/core/limits.h"
+#include "broker/core/topic_map.h"
+
+namespace holler::runtime {
+
+class Client;
+class Shard;
+
+// A shard's topic map, kept in step with the other shards', and the batch that is being gathered.
+class Router {
+ public:
+  explicit Router(Shard& shard);
+
+  core::Refusal publish(Client& publisher, std::string_view topic, const core::Message& message) {
+    if (message.payload.size() > limits_.max_payload) return check_size(message);
+    const bool same_bytes = topic.data() == topic_.data() && topic.size() == topic_.size();
+    if (publisher_ == nullptr || (!same_bytes && topic != topic_)) {
+      if (auto refusal = open(publisher, topic)) return refusal;
+    }
+    messages_.push_back(message);
+    payload_bytes_ += message.payload.size();
+    bytes_ += kFraming + topic.size() + message.payload.size() + message.headers.size() +
+              message.reply.size();
+    if (bytes_ >= byte_limit_ || messages_.size() == kMostMessages) route();
+    return std::nullopt;
+  }
+
+  // Delivers the open batch, if there is one.
+  void route() {
+    if (publisher_ != nullptr) route_open_batch();
+  }
+  void route_from_peer(const core::Batch& batch);
+
+  void subscribe(Client& client, std::string_view pattern, core::Tag tag);
+  bool unsubscribe(Client& client, std::string_view pattern, core::Tag tag);
+  void unsubscribe_all(Client& client);
+
+  core::Refusal check_size(const core::Message& message) const;
+  bool has_responder(std::string_view topic, const Client& requester);
+  core::TopicMap& topics() { return topics_; }
+
+  // What one client may cause before the others have their turn, in bytes of output.
+  std::size_t work_per_round() const { return work_per_round_; }
+
+ private:
+  static constexpr std::size_t kFraming = 12;
+  static constexpr std::size_t kMostMessages = 1024;  // Keeps a batch in the processor's cache.
+
+  core::Refusal open(Client& publisher, std::string_view topic);
+  std::size_t find_targets(std::string_view topic);
+  void route_open_batch();
+  void fan_out(const core::Batch& batch);
+  void announce(std::string_view pattern, bool added);
+
+  Shard& shard_;
+  const core::Limits& limits_;
+  const std::size_t work_per_round_;
+  core::TopicMap topics_;
+  std::vector<core::TopicMap::Target> targets_;
+
+  Client* publisher_ = nullptr;  // Null while no batch is open.
+  std::string_view topic_;
+  std::vector<core::Message> messages_;
+  std::size_t audience_ = 0;  // On all shards.
+  std::size_t payload_bytes_ = 0;
+  std::size_t bytes_ = 0;
+  std::size_t byte_limit_ = 0;
+};
+
+}  // namespace holler::runtime

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string_view>
+
+#include "broker/core/limits.h"
+
+namespace holler::runtime {
+
+constexpr std::size_t kMostShards = 256;
+
+// Where each protocol listens, for telling a client that came to the wrong port.
+struct Ports {
+  std::optional<std::uint16_t> lines;
+};
+
+// Fixed before the first shard starts.
+struct Settings {
+  core::Limits limits;
+  Ports ports;
+  std::size_t threads = 1;
+  core::Duration shutdown_timeout = std::chrono::seconds(5);
+  std::function<void(std::string_view)> warn;  // Called on any thread; must not block.
+};
+
+}  // namespace holler::runtime

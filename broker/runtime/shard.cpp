@@ -1,0 +1,99 @@
+#include "broker/runtime/shard.h"
+
+#include "broker/core/shrink.h"
+#include "broker/runtime/broker.h"
+
+namespace holler::runtime {
+namespace {
+
+constexpr std::size_t kBytesPerClient = 1500;
+
+}  // namespace
+
+Shard::Shard(Broker& broker, std::size_t index)
+    : broker_(broker),
+      settings_(broker.settings()),
+      index_(index),
+      post_office_(*this),
+      router_(*this),
+      requests_(*this),
+      flow_(*this),
+      memory_(*this),
+      janitor_(loop_),
+      stop_deadline_(loop_, [this] {
+        for (const auto& [id, client] : clients_) client->connection_.abort();
+      }) {}
+
+void Shard::run() {
+  while (shards_stopped_ < settings_.threads || !clients_.empty()) take_turn();
+}
+
+void Shard::take_turn() {
+  loop_.poll(/*wait=*/resuming_.empty() && !loop_.has_output());
+  read_mail();
+  if (loop_.between_rounds()) resume_clients();
+  janitor_.observe(clients_.size() * kBytesPerClient + loop_.blocks().bytes_in_use() +
+                   stats_.memory_input.get() + stats_.memory_subscriptions.get());
+
+  // Mail leaves first, so that no client sees a confirmation before the other shards can know.
+  post_office_.hand_over();
+  loop_.flush();
+  if (loop_.between_rounds()) ++round_;
+
+  if (!retired_.empty()) {
+    for (const core::ClientId id : std::exchange(retired_, {})) clients_.erase(id);
+    core::shrink_if_sparse(clients_);
+    stats_.connections.set(clients_.size());
+  }
+  memory_.end_turn();
+  post_office_.hand_over();
+}
+
+void Shard::resume_clients() {
+  for (const core::ClientId id : std::exchange(resuming_, {})) {
+    if (Client* client = find(id)) {
+      client->resuming_ = false;
+      client->connection_.offer_input();
+    }
+  }
+}
+
+void Shard::adopt(std::unique_ptr<Client> client) {
+  const core::ClientId id = client->id();
+  clients_.emplace(id, std::move(client));
+  stats_.connections.set(clients_.size());
+  stats_.connections_total.add();
+}
+
+Client* Shard::find(core::ClientId id) {
+  const auto found = clients_.find(id);
+  return found == clients_.end() ? nullptr : found->second.get();
+}
+
+void Shard::run_on(std::size_t index, Task task) {
+  if (index == index_) {
+    task(*this);
+  } else {
+    post_office_.post(index, std::move(task));
+  }
+}
+
+void Shard::run_everywhere(const Task& task) {
+  for (std::size_t index = 0; index < settings_.threads; ++index) run_on(index, task);
+}
+
+void Shard::stop() {
+  stopping_ = true;
+  run_everywhere([](Shard& shard) {
+    if (++shard.shards_stopped_ == shard.settings_.threads) shard.close_clients();
+  });
+}
+
+void Shard::close_clients() {
+  for (const auto& [id, client] : clients_) {
+    client->close({core::ErrorCode::kShuttingDown, "the broker is stopping; connect again later"});
+  }
+  stop_deadline_.start(settings_.shutdown_timeout);
+}
+
+}  // namespace holler::runtime

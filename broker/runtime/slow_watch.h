@@ -1,0 +1,40 @@
+#pragma once
+
+#include <array>
+#include <bitset>
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+#include "broker/core/units.h"
+
+namespace holler::runtime {
+
+// Judges a subscriber that has been over its backlog limit. It counts ticks instead of reading a
+// clock, so time in which the broker itself stood still is not held against anyone.
+class SlowWatch {
+ public:
+  static constexpr core::Duration kTick{100};
+  static constexpr std::uint32_t kTicksPerSecond = 10;
+  static constexpr std::uint32_t kMemory = 60 * kTicksPerSecond;
+
+  struct Sample {
+    std::uint64_t bytes_taken = 0;
+    bool has_backlog = false;
+    bool over_limit = false;
+    bool kept_others_waiting = false;
+  };
+
+  // Returns the reason to cut the subscriber off, if there is one.
+  std::optional<std::string_view> tick(const Sample& sample);
+  // Nothing that it remembers can count any more.
+  bool is_spent() const { return ticks_under_limit_ >= kMemory; }
+
+ private:
+  std::array<std::uint64_t, std::size_t{3} * kTicksPerSecond> taken_{};
+  std::bitset<kMemory> kept_others_waiting_;
+  std::uint64_t ticks_with_backlog_ = 0;
+  std::uint32_t ticks_under_limit_ = 0;
+};
+
+}  // namespace holler::runtime

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <string_view>
+
+namespace holler::runtime {
+
+// Written by one thread and read by any, which needs no locked instruction.
+class Counter {
+ public:
+  std::uint64_t get() const { return value_.load(std::memory_order_relaxed); }
+  void set(std::uint64_t value) { value_.store(value, std::memory_order_relaxed); }
+  void add(std::uint64_t amount = 1) { set(get() + amount); }
+  void subtract(std::uint64_t amount = 1) { set(get() - amount); }
+
+ private:
+  std::atomic<std::uint64_t> value_ = 0;
+};
+
+// One shard's part of the broker's figures, aligned so that no two shards share a cache line.
+struct alignas(64) Stats {
+  Counter connections;
+  Counter connections_total;
+  Counter subscriptions;
+  Counter paused_publishers;
+  Counter slow_consumers;
+  Counter memory_input;
+  Counter memory_subscriptions;
+  Counter memory_backlog;
+  Counter messages_in;
+  Counter messages_out;
+  Counter bytes_in;
+  Counter bytes_out;
+};
+
+struct Statistic {
+  std::string_view name;
+  std::uint64_t value;
+};
+
+}  // namespace holler::runtime
