@@ -1,0 +1,68 @@
+#include "broker/app/host.h"
+
+#include <sched.h>
+#include <sys/resource.h>
+
+#include <algorithm>
+#include <fstream>
+#include <string>
+#include <thread>
+
+#include "broker/core/text.h"
+
+namespace holler::app {
+namespace {
+
+// Version 2 writes "max" for no quota, and version 1 writes -1.
+std::optional<std::size_t> quota_in(const std::filesystem::path& group) {
+  long quota = 0;
+  long period = 0;
+  if (!(std::ifstream(group / "cpu.max") >> quota >> period)) {
+    std::ifstream(group / "cpu.cfs_quota_us") >> quota;
+    std::ifstream(group / "cpu.cfs_period_us") >> period;
+  }
+  if (quota <= 0 || period <= 0) return std::nullopt;
+  return static_cast<std::size_t>((quota + period - 1) / period);
+}
+
+}  // namespace
+
+void raise_descriptor_limit() {
+  rlimit limit{};
+  ::getrlimit(RLIMIT_NOFILE, &limit);
+  limit.rlim_cur = limit.rlim_max;
+  ::setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+std::optional<std::size_t> cpu_quota(const std::filesystem::path& root) {
+  std::optional<std::size_t> tightest;
+  std::ifstream groups(root / "proc/self/cgroup");
+  for (std::string line; std::getline(groups, line);) {
+    // "id:controllers:path", with no controllers in version 2.
+    std::string_view path = line;
+    core::take_until(path, ':');
+    const std::string controllers(core::take_until(path, ':'));
+    if (!controllers.empty() && ("," + controllers + ",").find(",cpu,") == std::string::npos) {
+      continue;
+    }
+    std::filesystem::path group = root / "sys/fs/cgroup" / controllers;
+    while (!path.empty()) {
+      group /= core::take_until(path, '/');
+      if (const auto quota = quota_in(group))
+        tightest = std::min(*quota, tightest.value_or(*quota));
+    }
+  }
+  return tightest;
+}
+
+std::size_t usable_cpus() {
+  std::size_t cpus = std::thread::hardware_concurrency();
+#ifdef __linux__
+  if (cpu_set_t allowed; ::sched_getaffinity(0, sizeof(allowed), &allowed) == 0) {
+    cpus = static_cast<std::size_t>(CPU_COUNT(&allowed));
+  }
+#endif
+  return std::max<std::size_t>(std::min(cpus, cpu_quota("/").value_or(cpus)), 1);
+}
+
+}  // namespace holler::app

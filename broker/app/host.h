@@ -1,0 +1,20 @@
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <optional>
+
+// What the machine allows this process.
+namespace holler::app {
+
+// Lifts the soft limit to the hard one. Nothing is sized by it, so a huge limit costs nothing.
+void raise_descriptor_limit();
+
+// The fewer of what the affinity mask and the control group's quota allow.
+std::size_t usable_cpus();
+
+// The tightest CPU quota on the process's control group or above it, rounded up. `root` stands
+// for / .
+std::optional<std::size_t> cpu_quota(const std::filesystem::path& root);
+
+}  // namespace holler::app

@@ -1,0 +1,86 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <csignal>
+#include <cstdio>
+#include <cstdlib>
+#include <stdexcept>
+#include <system_error>
+
+#include "broker/app/host.h"
+#include "broker/app/log.h"
+#include "broker/app/options.h"
+#include "broker/net/events.h"
+#include "broker/net/socket.h"
+#include "broker/protocols/line/session.h"
+#include "broker/runtime/broker.h"
+
+namespace holler::app {
+namespace {
+
+struct Port {
+  std::vector<net::Descriptor> sockets;
+  net::Address address;
+};
+
+std::vector<net::Address> permitted_addresses(const Options& options) {
+  std::vector<net::Address> addresses = net::resolve(options.host);
+  if (!options.allow_anonymous && !std::ranges::all_of(addresses, &net::Address::is_loopback)) {
+    throw std::runtime_error(
+        fmt::format("{} is not a loopback address, so anyone who reaches it could read and publish "
+                    "everything; add --allow-anonymous if that is what you want",
+                    options.host));
+  }
+  return addresses;
+}
+
+Port open_port(const Options& options, std::uint16_t number, std::string_view flag) {
+  try {
+    Port port{net::listen_on(permitted_addresses(options), number)};
+    port.address = net::local_address(port.sockets.front().get());
+    return port;
+  } catch (const std::system_error& error) {
+    const bool blame_host = error.code() == std::errc::address_not_available ||
+                            error.code() == std::errc::address_family_not_supported;
+    throw std::runtime_error(
+        fmt::format("cannot listen on port {} of {}: {}; choose another with {}", number,
+                    options.host, error.code().message(), blame_host ? "--host" : flag));
+  }
+}
+
+void run(Options options) {
+  raise_descriptor_limit();
+  std::signal(SIGPIPE, SIG_IGN);
+  Port lines = open_port(options, options.port, "--port");
+
+  Log log;
+  options.settings.ports = {.lines = lines.address.port()};
+  options.settings.warn = [&log](std::string_view text) { log.warn(text); };
+  runtime::Broker broker(options.settings);
+  for (auto& socket : lines.sockets) broker.serve(std::move(socket), line::make_session);
+
+  const auto stop = [&] {
+    log.info("stopping");
+    broker.stop();
+  };
+  const net::SignalWatch on_terminate(broker.main_loop(), SIGTERM, stop);
+  const net::SignalWatch on_interrupt(broker.main_loop(), SIGINT, stop);
+
+  log.info(fmt::format("hollerd {} listening on {} - connect with: telnet {} {}", HOLLER_VERSION,
+                       lines.address.text(), lines.address.is_any() ? "localhost" : options.host,
+                       lines.address.port()));
+  broker.run();
+}
+
+}  // namespace
+}  // namespace holler::app
+
+int main(int argc, char** argv) {
+  try {
+    if (auto options = holler::app::read_options(argc, argv)) holler::app::run(std::move(*options));
+    return EXIT_SUCCESS;
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "hollerd: %s\n", error.what());
+    return EXIT_FAILURE;
+  }
+}

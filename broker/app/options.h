@@ -1,0 +1,22 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "broker/runtime/settings.h"
+
+namespace holler::app {
+
+struct Options {
+  std::string host = "127.0.0.1";
+  std::uint16_t port = 4655;
+  bool allow_anonymous = false;
+  runtime::Settings settings;
+};
+
+// Reads flags, and HOLLER_* variables for those not given. Returns nothing once it has answered
+// --help or --version, and throws a sentence for the user if something is wrong.
+std::optional<Options> read_options(int argc, char** argv);
+
+}  // namespace holler::app

@@ -1,0 +1,127 @@
+#include "broker/protocols/line/encoder.h"
+
+#include <algorithm>
+#include <array>
+
+#include "broker/core/limits.h"
+#include "broker/core/text.h"
+#include "broker/core/topic.h"
+#include "broker/protocols/line/escape.h"
+#include "broker/protocols/line/scan.h"
+
+namespace holler::line {
+namespace {
+
+// Each line is put twice, into a Sizer and then into a Writer, so the two cannot disagree.
+struct Sizer {
+  void text(std::string_view bytes) { size += bytes.size(); }
+  void escaped(std::string_view bytes) { size += escaped_size(bytes); }
+  void percent_encoded(std::string_view bytes) { size += percent_encoded_size(bytes); }
+  std::size_t size = 0;
+};
+
+struct Writer {
+  void text(std::string_view bytes) { out = std::copy_n(bytes.data(), bytes.size(), out); }
+  void escaped(std::string_view bytes) { out = write_escaped(bytes, out); }
+  void percent_encoded(std::string_view bytes) { out = write_percent_encoded(bytes, out); }
+  char* out;
+};
+
+bool has_plain_payload(const core::Message& message) {
+  return message.known_plain || is_plain(message.payload);
+}
+
+bool poses_as_broker(std::string_view text) {
+  constexpr auto kWords = std::to_array<std::string_view>(
+      {"+OK", "-ERR", "+INFO", "MESSAGE", "JOB", "PONG", "REPLY", "NOTICE", "SAY"});
+  text = core::trim_blanks(text);
+  return std::ranges::any_of(kWords, [&](std::string_view word) {
+    return text.starts_with(word) &&
+           (text.size() == word.size() || !core::is_letter(text[word.size()]));
+  });
+}
+
+void put_chat(auto& sink, const core::Message& message) {
+  if (!has_plain_payload(message)) {
+    sink.text("SAY;escaped ");
+    sink.escaped(message.payload);
+    return;
+  }
+  if (poses_as_broker(message.payload)) sink.text("SAY ");
+  sink.text(message.payload);
+}
+
+// `topic` comes with the blanks around it.
+void put_message(auto& sink, std::string_view verb, std::string_view topic,
+                 const core::Message& message) {
+  const bool plain = has_plain_payload(message);
+  sink.text(verb);
+  if (!plain) sink.text(";escaped");
+  if (!message.reply.empty()) {
+    sink.text(";reply=");
+    sink.percent_encoded(message.reply);
+  }
+  for (std::string_view headers = message.headers; !headers.empty();) {
+    const core::Header header = core::take_header(headers);
+    sink.text(";h.");
+    sink.percent_encoded(header.name);
+    sink.text("=");
+    sink.percent_encoded(header.value);
+  }
+  sink.text(topic);
+  plain ? sink.text(message.payload) : sink.escaped(message.payload);
+}
+
+template <bool kCrlf>
+core::Block encode(const core::Batch& batch, core::BlockPool& pool) {
+  constexpr std::string_view kVerb = "MESSAGE";
+  constexpr std::string_view kEnding = kCrlf ? "\r\n" : "\n";
+  std::array<char, kVerb.size() + core::kMaxTopicSize + 2> buffer;  // NOLINT(*-member-init)
+  Writer head_writer{buffer.data()};
+  head_writer.text(kVerb);
+  head_writer.text(" ");
+  head_writer.text(batch.topic);
+  head_writer.text(" ");
+  const std::string_view head(buffer.data(), head_writer.out);
+  const bool is_chat = batch.topic == core::kRoom;
+
+  const auto put_all = [&](auto sink) {
+    for (const core::Message& message : batch.messages) {
+      if (is_chat) {
+        put_chat(sink, message);
+      } else if (message.known_plain && message.headers.empty() && message.reply.empty()) {
+        sink.text(head);
+        sink.text(message.payload);
+      } else {
+        put_message(sink, kVerb, head.substr(kVerb.size()), message);
+      }
+      sink.text(kEnding);
+    }
+    return sink;
+  };
+  const std::size_t size = put_all(Sizer{}).size;
+  core::Block block = pool.take(size);
+  put_all(Writer{block.append(size)});
+  return block;
+}
+
+}  // namespace
+
+core::Block encode_with_lf(const core::Batch& batch, core::BlockPool& pool) {
+  return encode<false>(batch, pool);
+}
+
+core::Block encode_with_crlf(const core::Batch& batch, core::BlockPool& pool) {
+  return encode<true>(batch, pool);
+}
+
+std::string encode_reply(const core::Message& reply) {
+  Sizer sizer;
+  put_message(sizer, "REPLY", " ", reply);
+  std::string line(sizer.size, '\0');
+  Writer writer{line.data()};
+  put_message(writer, "REPLY", " ", reply);
+  return line;
+}
+
+}  // namespace holler::line

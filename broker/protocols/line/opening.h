@@ -1,0 +1,28 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+namespace holler::line {
+
+// Recognises a client that speaks something else, before any of its bytes is run or chatted. That
+// also stops a web page from posting commands to a broker on localhost.
+class Opening {
+ public:
+  // Each returns the name of the other protocol, if it is one.
+
+  // Takes all input in order, and may be given the same bytes again once a line has been seen.
+  std::optional<std::string_view> check_bytes(std::string_view input);
+  std::optional<std::string_view> check_line(std::string_view line);
+
+  bool is_past() const { return past_; }
+
+ private:
+  std::array<char, 5> first_{};
+  std::uint8_t size_ = 0;
+  bool past_ = false;
+};
+
+}  // namespace holler::line

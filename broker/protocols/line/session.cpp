@@ -1,0 +1,360 @@
+#include "broker/protocols/line/session.h"
+
+#include <fmt/format.h>
+
+#include <string>
+
+#include "broker/core/text.h"
+#include "broker/core/topic.h"
+#include "broker/protocols/line/command.h"
+#include "broker/protocols/line/encoder.h"
+#include "broker/protocols/line/escape.h"
+#include "broker/protocols/line/length_gauge.h"
+#include "broker/protocols/line/opening.h"
+#include "broker/protocols/line/reader.h"
+#include "broker/runtime/client.h"
+
+namespace holler::line {
+namespace {
+
+using core::Error;
+using core::ErrorCode;
+using core::Refusal;
+
+constexpr std::size_t kCommandWork = 512;
+
+class Session final : public runtime::Client {
+ public:
+  Session(runtime::Shard& shard, net::Descriptor socket) : Client(shard, std::move(socket)) {
+    subscribe(core::kRoom);
+  }
+
+ private:
+  // The start of the last quiet PUBLISH in this input. A line that starts the same needs no
+  // parsing.
+  struct Repeat {
+    std::string_view head;
+    std::string_view topic;
+  };
+
+  std::size_t consume(std::string_view input) override;
+  void on_end_of_input() override;
+  std::size_t write_delivery(core::Delivery& delivery, core::Tag tag) override;
+  std::size_t write_reply(std::uint64_t request, const core::Message& reply) override;
+  void write_request_failure(std::uint64_t request, const Error& error) override;
+  void write_farewell(const Error& error) override;
+
+  void handle(const Reader::Event& event, std::string_view& input, Repeat& repeat);
+  void handle_line(const Reader::Event& line, Repeat& repeat);
+  void check_unfinished_line(bool is_new);
+  void refuse_protocol(std::string_view name);
+
+  Refusal run_with_payload(const Command& command, const Reader::Event& line);
+  Refusal run(const Command& command);
+  Refusal set_mode(std::string_view words);
+  Refusal show_topics(std::string_view filter);
+  Refusal show_help(std::string_view verb);
+  void quit();
+
+  void write_error(const Error& error);
+  template <class... Arguments>
+  void write_line(fmt::format_string<Arguments...> format, Arguments&&... arguments) {
+    route();
+    fmt::memory_buffer line;
+    fmt::format_to(fmt::appender(line), format, std::forward<Arguments>(arguments)...);
+    line.append(ending());
+    send({line.data(), line.size()});
+  }
+  std::string_view ending() const { return reader_.wants_crlf() ? "\r\n" : "\n"; }
+  std::size_t max_payload() const { return settings().limits.max_payload; }
+
+  Reader reader_;
+  LengthGauge gauge_;
+  Opening opening_;
+  bool quiet_ = false;
+  bool in_room_ = true;
+  bool awaiting_reply_ = false;
+  bool reading_ = false;  // Inside consume(), where the reader's line may be in use.
+};
+
+std::size_t Session::consume(std::string_view input) {
+  const std::size_t offered = input.size();
+  if (const auto protocol = opening_.check_bytes(input)) refuse_protocol(*protocol);
+
+  reading_ = true;
+  bool saw_line = false;
+  Repeat repeat;
+  while (!input.empty() && may_continue()) {
+    if (awaiting_reply_) {
+      if (!reader_.has_interrupt(input)) break;
+      cancel_requests();
+      write_request_failure(0, {ErrorCode::kTimeout, "interrupted before a reply came"});
+    }
+    const Reader::Event event = reader_.next(input);
+    saw_line |= event.kind == Reader::Kind::kLine;
+    if (event.in_place && !repeat.head.empty() && event.text.starts_with(repeat.head)) {
+      const core::Message message{.payload = event.text.substr(repeat.head.size()),
+                                  .known_plain = event.plain};
+      if (const Refusal refusal = publish(repeat.topic, message)) close(*refusal);
+    } else {
+      handle(event, input, repeat);
+    }
+  }
+  route();
+  check_unfinished_line(saw_line);
+  reading_ = false;
+  reader_.release(/*all=*/!is_open());
+  return offered - input.size();
+}
+
+void Session::handle(const Reader::Event& event, std::string_view& input, Repeat& repeat) {
+  repeat = {};
+  spend(kCommandWork);
+  switch (event.kind) {
+    case Reader::Kind::kNeedMore:
+      break;
+    case Reader::Kind::kLine:
+      handle_line(event, repeat);
+      break;
+    case Reader::Kind::kTelnetAnswer:
+      send(event.text);
+      break;
+    case Reader::Kind::kQuit:
+      // telnet follows Ctrl-C with a question, and hides the goodbye unless that is answered first.
+      if (const auto next = reader_.next(input); next.kind == Reader::Kind::kTelnetAnswer) {
+        send(next.text);
+      }
+      quit();
+      break;
+    case Reader::Kind::kRunawayTelnet:
+      close({ErrorCode::kTooLong, "a telnet subnegotiation may have 256 bytes"});
+      break;
+  }
+}
+
+void Session::handle_line(const Reader::Event& line, Repeat& repeat) {
+  if (!opening_.is_past()) {
+    if (const auto protocol = opening_.check_line(line.text)) {
+      refuse_protocol(*protocol);
+      return;
+    }
+  }
+  if (line.text.size() > max_payload() && !LengthGauge().fits(line.text, max_payload())) {
+    close(core::payload_too_long(max_payload()));
+    return;
+  }
+  Command command;
+  Refusal refusal = parse_command(line.text, command);
+  if (!refusal) {
+    const bool has_payload = command.verb == Verb::kPublish || command.verb == Verb::kChat ||
+                             command.verb == Verb::kSay || command.verb == Verb::kRequest;
+    refusal = has_payload ? run_with_payload(command, line) : run(command);
+  }
+  if (refusal) {
+    if (reader_.is_raw() && line.text.ends_with('\r')) {
+      refusal->text += " (this line ends in CR, which is data after MODE raw)";
+    }
+    write_error(*refusal);
+  } else if (command.verb == Verb::kPublish && quiet_ && line.in_place && !command.has_attributes &&
+             !command.payload.empty()) {
+    repeat = {line.text.substr(0, line.text.size() - command.payload.size()), command.argument};
+  }
+}
+
+void Session::check_unfinished_line(bool is_new) {
+  if (is_new) gauge_.reset();
+  const std::string_view line = reader_.unfinished();
+  if (!gauge_.fits(line, max_payload())) close(core::payload_too_long(max_payload()));
+  set_unfinished_input(line.size(), is_new);
+}
+
+void Session::refuse_protocol(std::string_view name) {
+  close({ErrorCode::kWrongProtocol,
+         fmt::format("this broker does not speak {}; port {} takes lines of text, as telnet sends",
+                     name, settings().ports.lines.value_or(0))});
+}
+
+Refusal Session::run_with_payload(const Command& command, const Reader::Event& line) {
+  core::Message message{command.payload, command.headers, command.reply, line.plain};
+  std::string unescaped;
+  if (command.escaped) {
+    if (!unescape(command.payload, unescaped)) {
+      return Error{ErrorCode::kSyntax,
+                   R"(in an escaped payload, a backslash starts \\, \n, \r or \xHH)"};
+    }
+    message.payload = unescaped;
+    message.known_plain = false;
+  }
+  if (message.payload.size() > max_payload()) {
+    close(core::payload_too_long(max_payload()));
+    return std::nullopt;
+  }
+
+  Refusal refusal;
+  if (command.verb == Verb::kPublish) {
+    refusal = publish(command.argument, message);
+    if (!refusal && !quiet_) write_line("+OK published to {}", command.argument);
+  } else if (command.verb == Verb::kRequest) {
+    refusal = request(0, command.argument, message, command.timeout);
+    awaiting_reply_ = !refusal;
+  } else if (in_room_) {
+    refusal = publish(core::kRoom, message);
+  } else if (!core::trim_blanks(line.text).empty()) {
+    refusal = {ErrorCode::kNotInRoom,
+               "that is chat, and you have left the room; HELP lists the commands, and SUBSCRIBE "
+               "room returns"};
+  }
+  // Only what points into the input can wait for the rest of its batch.
+  if (command.has_attributes || !line.in_place) route();
+  return refusal;
+}
+
+Refusal Session::run(const Command& command) {
+  route();
+  const std::string_view argument = command.argument;
+  Refusal refusal;
+  switch (command.verb) {
+    case Verb::kSubscribe:
+      refusal = subscribe(argument);
+      in_room_ |= argument == core::kRoom;
+      if (!refusal) write_line("+OK subscribed to {}", argument);
+      break;
+    case Verb::kUnsubscribe:
+      refusal = unsubscribe(argument);
+      in_room_ &= argument != core::kRoom;
+      if (!refusal) write_line("+OK unsubscribed from {}", argument);
+      break;
+    case Verb::kClient:
+      refusal = set_name(argument);
+      if (!refusal) write_line("+OK this connection is now called {}", argument);
+      break;
+    case Verb::kStats:
+      for (const auto& [name, value] : statistics()) write_line("+INFO {} {}", name, value);
+      write_line("+OK end of statistics");
+      break;
+    case Verb::kPing:
+      write_line("PONG");
+      break;
+    case Verb::kMode:
+      return set_mode(argument);
+    case Verb::kTopics:
+      return show_topics(argument);
+    case Verb::kHelp:
+      return show_help(argument);
+    case Verb::kQuit:
+      quit();
+      break;
+    default:  // The parser refuses the others, or they have a payload.
+      break;
+  }
+  return refusal;
+}
+
+Refusal Session::set_mode(std::string_view words) {
+  bool raw = false;
+  bool quiet = false;
+  bool verbose = false;
+  while (!words.empty()) {
+    const std::string_view word = take_word(words);
+    if (core::equal_ignoring_case(word, "raw")) {
+      raw = true;
+    } else if (core::equal_ignoring_case(word, "quiet")) {
+      quiet = true;
+    } else if (core::equal_ignoring_case(word, "verbose")) {
+      verbose = true;
+    } else {
+      return syntax_error(*find_verb("MODE"), core::quote(word) + " is no mode");
+    }
+  }
+  if (quiet && verbose) return syntax_error(*find_verb("MODE"), "choose quiet or verbose");
+
+  if (raw) {
+    reader_.set_raw();
+    if (std::exchange(in_room_, false)) unsubscribe(core::kRoom);
+  }
+  quiet_ = quiet || (quiet_ && !verbose);
+  if (!quiet) {
+    write_line("+OK mode is {}{}", reader_.is_raw() ? "raw " : "", quiet_ ? "quiet" : "verbose");
+  }
+  return std::nullopt;
+}
+
+Refusal Session::show_topics(std::string_view filter) {
+  if (!filter.empty()) {
+    if (auto refusal = core::check_pattern(filter)) return refusal;
+  }
+  const Listing listing = list_topics(filter);
+  for (const auto& [pattern, count] : listing.rows) write_line("+INFO {} {}", pattern, count);
+  if (listing.omitted == 0) {
+    write_line("+OK {} listed", listing.rows.size());
+  } else {
+    write_line("+OK {} listed and {} not; narrow it with TOPICS pattern", listing.rows.size(),
+               listing.omitted);
+  }
+  return std::nullopt;
+}
+
+Refusal Session::show_help(std::string_view verb) {
+  const VerbInfo* info = find_verb(verb.substr(verb.starts_with('/') ? 1 : 0));
+  if (info == nullptr && !verb.empty()) {
+    return syntax_error(*find_verb("HELP"), core::quote(verb) + " is no command");
+  }
+  const std::string help = info == nullptr ? general_help() : help_for(*info);
+  for (std::string_view rest = help; !rest.empty();) {
+    write_line("+INFO {}", core::take_until(rest, '\n'));
+  }
+  write_line("+OK end of help");
+  return std::nullopt;
+}
+
+void Session::quit() {
+  write_line("+OK bye");
+  close();
+}
+
+void Session::on_end_of_input() {
+  if (awaiting_reply_) return;
+  if (reader_.is_mid_line()) {
+    close({ErrorCode::kUnterminatedLine, "the last line had no line end, so it was not run"});
+  } else {
+    close();
+  }
+}
+
+std::size_t Session::write_delivery(core::Delivery& delivery, core::Tag /*tag*/) {
+  const core::Block& lines =
+      delivery.encoded(reader_.wants_crlf() ? encode_with_crlf : encode_with_lf);
+  connection().send({}, lines);
+  return lines.size();
+}
+
+std::size_t Session::write_reply(std::uint64_t /*request*/, const core::Message& reply) {
+  const std::string line = encode_reply(reply).append(ending());
+  connection().send(line);
+  awaiting_reply_ = false;
+  resume_later();
+  return line.size();
+}
+
+void Session::write_request_failure(std::uint64_t /*request*/, const Error& error) {
+  write_error(error);
+  awaiting_reply_ = false;
+  resume_later();
+}
+
+void Session::write_farewell(const Error& error) {
+  write_error(error);
+  if (!reading_) reader_.release(/*all=*/true);
+}
+
+void Session::write_error(const Error& error) {
+  write_line("-ERR {} {}", core::name(error.code), error.text);
+}
+
+}  // namespace
+
+std::unique_ptr<runtime::Client> make_session(runtime::Shard& shard, net::Descriptor socket) {
+  return std::make_unique<Session>(shard, std::move(socket));
+}
+
+}  // namespace holler::line

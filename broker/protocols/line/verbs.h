@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+namespace holler::line {
+
+enum class Verb : std::uint8_t {
+  kChat,  // A line that is no command.
+  kSubscribe,
+  kUnsubscribe,
+  kPublish,
+  kRequest,
+  kSay,
+  kMode,
+  kPing,
+  kClient,
+  kTopics,
+  kStats,
+  kHelp,
+  kQuit,
+  kAuth,
+  kReserved,  // Kept for queues and history, and refused so that it never turns into chat.
+};
+
+// What follows the verb.
+enum class Shape : std::uint8_t {
+  kNothing,
+  kWord,
+  kOptionalWord,
+  kWords,
+  kPayload,
+  kTopicAndPayload,
+};
+
+struct VerbInfo {
+  std::string_view name;
+  Verb verb;
+  Shape shape;
+  std::string_view arguments;
+  std::string_view summary;
+  std::string_view details;  // Lines.
+  std::string_view example;
+
+  std::string usage() const;
+};
+
+// In any case; null if it is no verb.
+const VerbInfo* find_verb(std::string_view name);
+
+// Lines that end in LF.
+std::string general_help();
+std::string help_for(const VerbInfo& info);
+
+}  // namespace holler::line
