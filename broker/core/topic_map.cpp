@@ -77,10 +77,14 @@ void TopicMap::drop(Subscriber& subscriber, std::size_t slot) {
 
   // On each side, the last element fills the hole and its counterpart learns the new position.
   const std::uint32_t member_slot = memberships[slot].slot;
-  const Route::Member moved_member = route.members[member_slot] = route.members.back();
-  moved_member.subscriber->memberships_[moved_member.slot].slot = member_slot;
-  const Subscriber::Membership moved = memberships[slot] = memberships.back();
-  moved.route->members[moved.slot].slot = static_cast<std::uint32_t>(slot);
+  if (member_slot + 1 < route.members.size()) {
+    const Route::Member moved = route.members[member_slot] = route.members.back();
+    moved.subscriber->memberships_[moved.slot].slot = member_slot;
+  }
+  if (slot + 1 < memberships.size()) {
+    const Subscriber::Membership moved = memberships[slot] = memberships.back();
+    moved.route->members[moved.slot].slot = static_cast<std::uint32_t>(slot);
+  }
   route.members.pop_back();
   memberships.pop_back();
   shrink_if_sparse(route.members);

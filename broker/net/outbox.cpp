@@ -14,10 +14,11 @@ constexpr std::size_t kLargestGrowth = 64 * core::kKiB;
 }  // namespace
 
 char* Outbox::extend(std::size_t count, core::BlockPool& pool) {
-  if (empty() || !pieces_.back().block.can_append(count)) {
+  // A frame that began in the rest of another would leave no place to cut between them.
+  const bool own_tail = !empty() && !pieces_.back().continues && pieces_.back().block.can_append(0);
+  if (!own_tail || !pieces_.back().block.can_append(count)) {
     // Grow while small pushes fill blocks, but start small again after a shared one.
-    const bool filled_own = !empty() && pieces_.back().block.can_append(0);
-    const std::size_t growth = filled_own ? 4 * pieces_.back().block.size() : 0;
+    const std::size_t growth = own_tail ? 4 * pieces_.back().block.size() : 0;
     pieces_.push_back({pool.take(std::max(count, std::min(growth, kLargestGrowth)))});
   }
   size_ += count;
