@@ -22,4 +22,17 @@ function(holler_test name)
     NO_PRETTY_VALUES PROPERTIES LABELS ${name} TIMEOUT 120)
 endfunction()
 
+holler_test(unit
+  SOURCES
+    app/host_test.cpp
+    core/text_test.cpp core/topic_map_test.cpp core/topic_test.cpp
+    net/outbox_test.cpp
+    protocols/line/command_test.cpp protocols/line/encoder_test.cpp protocols/line/reader_test.cpp
+    runtime/slow_watch_test.cpp
+  LIBRARIES holler_app holler_line_codec holler_runtime)
+
+if(HOLLER_FUZZ)
+  add_subdirectory(fuzz)
+endif()
+
 add_subdirectory(compose)

@@ -1,0 +1,73 @@
+#include <cstdint>
+
+#include "broker/core/text.h"
+#include "broker/core/topic.h"
+#include "broker/protocols/line/command.h"
+#include "broker/protocols/line/encoder.h"
+#include "broker/protocols/line/escape.h"
+#include "broker/protocols/line/length_gauge.h"
+#include "broker/protocols/line/opening.h"
+#include "tests/fuzz/require.h"
+#include "tests/protocols/line/transcript.h"
+
+namespace holler::line {
+namespace {
+
+void check_cutting(std::string_view input) {
+  std::vector<std::string_view> pieces;
+  const std::size_t step = 1 + input.size() % 7;
+  for (std::size_t at = 0; at < input.size(); at += step) pieces.push_back(input.substr(at, step));
+  require(transcript(pieces) == transcript({input}), "cutting makes no difference");
+  require(plain_prefix(input) == plain_prefix_portable(input), "both scans agree");
+}
+
+void check_error(const core::Refusal& refusal) {
+  require(!refusal || core::is_printable(refusal->text), "an error is one printable line");
+}
+
+// What goes out as MESSAGE must read back the same as PUBLISH.
+void check_round_trip(std::string_view topic, const core::Message& message) {
+  core::BlockPool pool;
+  std::string line(encode_with_lf({.topic = topic, .messages = {&message, 1}}, pool).bytes());
+  line.pop_back();
+  require(is_plain(line), "a delivery is one plain line");
+  if (topic == core::kRoom) return;
+
+  line.replace(0, 7, "PUBLISH");
+  Command command;
+  require(!parse_command(line, command), "a delivery parses");
+  std::string payload(command.payload);
+  require(!command.escaped || unescape(command.payload, payload), "a delivery unescapes");
+  require(command.argument == topic && payload == message.payload &&
+              command.headers == message.headers && command.reply == message.reply,
+          "a delivery reads back whole");
+}
+
+void check_command(std::string_view line) {
+  Opening opening;
+  opening.check_bytes(line);
+  opening.check_line(line);
+  LengthGauge().fits(line, 200);
+  core::parse_size(line);
+
+  Command command;
+  const core::Refusal refusal = parse_command(line, command);
+  check_error(refusal);
+  if (refusal) return;
+  check_error(core::check_pattern(command.argument));
+  std::string payload;
+  if (!unescape(command.payload, payload)) payload = command.payload;
+  const std::string_view topic = core::check_topic(command.argument) ? "room" : command.argument;
+  check_round_trip(topic, {payload, command.headers, command.reply});
+}
+
+}  // namespace
+}  // namespace holler::line
+
+extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
+  const std::string_view input(reinterpret_cast<const char*>(data), size);
+  holler::line::check_cutting(input);
+  holler::line::check_command(input);
+  holler::line::check_round_trip("t", {input});
+  return 0;
+}

@@ -1,0 +1,55 @@
+#include "broker/protocols/line/encoder.h"
+
+#include <gtest/gtest.h>
+
+#include "broker/protocols/line/escape.h"
+
+namespace holler::line {
+namespace {
+
+using namespace std::string_view_literals;
+
+std::string encoded(std::string_view topic, const core::Message& message,
+                    core::Delivery::Encoder encoder = encode_with_lf) {
+  core::BlockPool pool;
+  return std::string(encoder({.topic = topic, .messages = {&message, 1}}, pool).bytes());
+}
+
+TEST(Encoder, LeavesPlainPayloadsAlone) {
+  EXPECT_EQ(encoded("t", {"a\\b\t£\xe9"}), "MESSAGE t a\\b\t£\xe9\n");
+  EXPECT_EQ(encoded("t", {""}, encode_with_crlf), "MESSAGE t \r\n");
+}
+
+TEST(Encoder, EscapesTheOthers) {
+  EXPECT_EQ(encoded("t", {"\\\n\r\0\x1b\x7f\xff\xc2\x9b\t£"sv}),
+            "MESSAGE;escaped t \\\\\\n\\r\\x00\\x1b\\x7f\\xff\\xc2\\x9b\t£\n");
+}
+
+TEST(Encoder, PercentEncodesAttributes) {
+  std::string headers;
+  ASSERT_FALSE(core::append_header(headers, {"a=b", "x y;~"}));
+  EXPECT_EQ(encoded("t", {"p", headers, "r/1"}), "MESSAGE;reply=r%2F1;h.a%3Db=x%20y%3B~ t p\n");
+  EXPECT_EQ(encode_reply({"\n", headers}), "REPLY;escaped;h.a%3Db=x%20y%3B~ \\n");
+}
+
+TEST(Encoder, ChatIsBareUnlessItPosesAsTheBroker) {
+  for (const std::string text : {"hello", "", "+1", "JOBS", "pong", "SAYS who"}) {
+    EXPECT_EQ(encoded("room", {text}), text + "\n");
+  }
+  for (const std::string text : {"+OK", " \t-ERR x", "MESSAGE;a", "JOB1", "PONG", "SAY x"}) {
+    EXPECT_EQ(encoded("room", {text}), "SAY " + text + "\n");
+  }
+  EXPECT_EQ(encoded("room", {"\x1b[2J"}), "SAY;escaped \\x1b[2J\n");
+}
+
+TEST(Escape, RefusesBrokenSequences) {
+  std::string out;
+  for (const auto* text : {"\\", "\\q", "\\x", "\\x1", "\\x1g", "\\x-1"}) {
+    EXPECT_FALSE(unescape(text, out)) << text;
+  }
+  ASSERT_TRUE(unescape("\\xAb\\\\n", out));
+  EXPECT_EQ(out, "\xab\\n");
+}
+
+}  // namespace
+}  // namespace holler::line
