@@ -9,7 +9,9 @@
 #include <csignal>
 #include <cstdio>
 #include <ctime>
+#include <exception>
 #include <fstream>
+#include <iostream>
 #include <sstream>
 #include <stdexcept>
 #include <thread>
@@ -81,7 +83,18 @@ Process::Process(std::vector<std::string> command, const cpu_set_t& cpus)
 
 Process::~Process() {
   ::kill(id_, SIGKILL);
-  ::waitpid(id_, nullptr, 0);
+  int status = 0;
+  ::waitpid(id_, &status, 0);
+  if (std::uncaught_exceptions() == 0) return;
+
+  // A run is failing, and the generator's side of it seldom says why.
+  std::cerr << '\n' << program_ << " wrote:\n" << std::ifstream(output_.path()).rdbuf();
+  std::cerr.clear();  // copying an empty file counts as an error
+  if (WIFEXITED(status)) {
+    std::cerr << "and exited with status " << WEXITSTATUS(status) << '\n';
+  } else if (WTERMSIG(status) != SIGKILL) {
+    std::cerr << "and died of signal " << WTERMSIG(status) << '\n';
+  }
 }
 
 // Leaves the child unreaped, so that its id cannot pass to another process before the destructor.

@@ -36,7 +36,8 @@ class MemoryFile {
   Descriptor file_;
 };
 
-// A child process. It is killed when this object ends, or when the benchmark does.
+// A child process. It is killed when this object ends, or when the benchmark does. If an
+// exception ends it, its output goes to stderr.
 class Process {
  public:
   Process(std::vector<std::string> command, const cpu_set_t& cpus);
