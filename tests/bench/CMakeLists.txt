@@ -35,4 +35,10 @@ if(BUILD_TESTING)
   holler_test(bench SOURCES bench_test.cpp LIBRARIES holler_bench)
   target_compile_definitions(bench_tests PRIVATE RELAY_PATH="$<TARGET_FILE:holler-bench-relay>")
   add_dependencies(bench_tests holler-bench-relay)
+
+  # Judges no speed: it fails only on a wrong or missing delivery.
+  add_test(NAME bench.DrivesHollerd
+    COMMAND holler-bench --brokers holler,holler-auto,relay --no-pin --runs 1 --seconds 0.02
+      --rows 16k,fanout,topics,wildcards,mesh,latency,paced,handover)
+  set_tests_properties(bench.DrivesHollerd PROPERTIES LABELS bench TIMEOUT 120)
 endif()
