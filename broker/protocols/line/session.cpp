@@ -54,6 +54,7 @@ class Session final : public runtime::Client {
   Refusal set_mode(std::string_view words);
   Refusal show_topics(std::string_view filter);
   Refusal show_help(std::string_view verb);
+  void interrupt_request();
   void quit();
 
   void write_error(const Error& error);
@@ -85,12 +86,9 @@ std::size_t Session::consume(std::string_view input) {
   bool saw_line = false;
   Repeat repeat;
   while (!input.empty() && may_continue()) {
-    if (awaiting_reply_) {
-      if (!reader_.has_interrupt(input)) break;
-      cancel_requests();
-      write_request_failure(0, {ErrorCode::kTimeout, "interrupted before a reply came"});
-    }
+    if (awaiting_reply_ && !reader_.has_interrupt(input)) break;
     const Reader::Event event = reader_.next(input);
+    if (awaiting_reply_ && event.kind != Reader::Kind::kQuit) interrupt_request();
     saw_line |= event.kind == Reader::Kind::kLine;
     if (event.in_place && !repeat.head.empty() && event.text.starts_with(repeat.head)) {
       const core::Message message{.payload = event.text.substr(repeat.head.size()),
@@ -124,6 +122,7 @@ void Session::handle(const Reader::Event& event, std::string_view& input, Repeat
       if (const auto next = reader_.next(input); next.kind == Reader::Kind::kTelnetAnswer) {
         send(next.text);
       }
+      if (awaiting_reply_) interrupt_request();
       quit();
       break;
     case Reader::Kind::kRunawayTelnet:
@@ -305,6 +304,11 @@ Refusal Session::show_help(std::string_view verb) {
   }
   write_line("+OK end of help");
   return std::nullopt;
+}
+
+void Session::interrupt_request() {
+  cancel_requests();
+  write_request_failure(0, {ErrorCode::kTimeout, "interrupted before a reply came"});
 }
 
 void Session::quit() {
