@@ -38,9 +38,12 @@ bool MemoryGuard::has_room_for_input() const {
 }
 
 core::Refusal MemoryGuard::check_room_for_subscription() const {
-  if (others_.subscriptions + own_subscriptions() < limits_.subscription_share()) {
-    return std::nullopt;
-  }
+  // Every shard keeps every pattern, so the others will hold about as much once they have read
+  // their mail, whatever they report now.
+  const std::size_t copies =
+      (shard_.settings().threads - 1) * shard_.router().topics().memory_used();
+  const std::size_t elsewhere = std::max(others_.subscriptions, copies);
+  if (elsewhere + own_subscriptions() < limits_.subscription_share()) return std::nullopt;
   return core::Error{core::ErrorCode::kLimit,
                      "the broker's memory for subscriptions and requests is full; drop some, or "
                      "raise --max-memory"};
