@@ -36,3 +36,5 @@ if(HOLLER_FUZZ)
 endif()
 
 add_subdirectory(compose)
+add_subdirectory(support)
+add_subdirectory(e2e)

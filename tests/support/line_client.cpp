@@ -20,6 +20,11 @@ void set_option(const Descriptor& socket, int level, int name, const Value& valu
   checked(::setsockopt(socket.get(), level, name, &value, sizeof value), "setsockopt");
 }
 
+// Chat such as "+OKAY" arrives bare, so a prefix is not enough.
+bool begins(std::string_view line, std::string_view word) {
+  return line.substr(0, line.find_first_of(" \r")) == word;
+}
+
 }  // namespace
 
 LineClient::LineClient(const Endpoint& endpoint, std::optional<int> receive_buffer) {
@@ -105,8 +110,8 @@ std::string LineClient::ask(std::string_view line) {
 
 Lines LineClient::run(std::string_view command) {
   Lines lines;
-  for (auto line = ask(command); !line.starts_with("+OK"); line = read_line()) {
-    if (line.starts_with("-ERR")) throw std::runtime_error(std::string(command) + ": " + line);
+  for (auto line = ask(command); !begins(line, "+OK"); line = read_line()) {
+    if (begins(line, "-ERR")) throw std::runtime_error(std::string(command) + ": " + line);
     lines.push_back(line);
   }
   return lines;
@@ -114,7 +119,7 @@ Lines LineClient::run(std::string_view command) {
 
 Lines LineClient::sync() {
   Lines lines;
-  for (auto line = ask("PING"); !line.starts_with("PONG"); line = read_line()) {
+  for (auto line = ask("PING"); !begins(line, "PONG"); line = read_line()) {
     lines.push_back(line);
   }
   return lines;
