@@ -8,7 +8,7 @@ namespace holler::bench {
 
 struct Settings {
   std::size_t runs = 3;
-  double seconds = 0.7;
+  double seconds = 0.6;
   bool no_pin = false;
 };
 
