@@ -20,7 +20,8 @@ Log::Log() : parts_(std::make_unique<Parts>()) {
   parts_->logger->set_pattern("%Y-%m-%dT%H:%M:%S.%eZ %l %v", spdlog::pattern_time_type::utc);
 }
 
-Log::~Log() = default;
+// Joins the writer before the logger that it uses is freed.
+Log::~Log() { parts_->writer.reset(); }
 
 void Log::info(std::string_view text) { parts_->logger->log(spdlog::level::info, text); }
 
