@@ -34,8 +34,10 @@ Lines codes(Lines lines) {
 }
 
 std::string repeated(std::string_view text, std::size_t times) {
-  std::string result;
-  for (std::size_t i = 0; i < times; ++i) result += text;
+  const std::size_t size = text.size() * times;
+  std::string result(text);
+  while (result.size() < size) result += result;
+  result.resize(size);
   return result;
 }
 

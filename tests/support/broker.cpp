@@ -65,7 +65,8 @@ void Broker::stop(int signal) {
   if (std::exchange(stopped_, true)) return;
   process_->signal(signal);
   EXPECT_EQ(process_->wait(), signal == SIGKILL ? 128 + SIGKILL : 0) << "hollerd's exit status";
-  EXPECT_THAT(log(), testing::Not(testing::ContainsRegex("Sanitizer|runtime error:")));
+  EXPECT_FALSE(testing::Value(log(), testing::ContainsRegex("Sanitizer|runtime error:")))
+      << "hollerd's log has a sanitizer report";
 }
 
 void Broker::restart() {
