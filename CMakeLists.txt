@@ -22,6 +22,7 @@ find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 pkg_check_modules(libevent REQUIRED IMPORTED_TARGET libevent_core>=2.1)
 
+add_subdirectory(proto)
 add_subdirectory(broker)
 
 if(BUILD_TESTING)

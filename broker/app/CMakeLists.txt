@@ -1,4 +1,5 @@
 find_package(CLI11 REQUIRED)
+find_package(Protobuf REQUIRED)
 find_package(spdlog REQUIRED)
 
 add_library(holler_app STATIC host.cpp log.cpp options.cpp)
@@ -8,5 +9,5 @@ target_compile_definitions(holler_app PUBLIC HOLLER_VERSION="${PROJECT_VERSION}"
 set_source_files_properties(options.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
 add_executable(hollerd main.cpp)
-target_link_libraries(hollerd PRIVATE holler_app holler_line)
+target_link_libraries(hollerd PRIVATE holler_app holler_frame holler_line protobuf::libprotobuf)
 install(TARGETS hollerd)

@@ -1,4 +1,5 @@
 #include <fmt/core.h>
+#include <google/protobuf/stubs/logging.h>
 
 #include <algorithm>
 #include <csignal>
@@ -12,6 +13,7 @@
 #include "broker/app/options.h"
 #include "broker/net/events.h"
 #include "broker/net/socket.h"
+#include "broker/protocols/frame/session.h"
 #include "broker/protocols/line/session.h"
 #include "broker/runtime/broker.h"
 
@@ -34,16 +36,19 @@ std::vector<net::Address> permitted_addresses(const Options& options) {
   return addresses;
 }
 
-Port open_port(const Options& options, std::uint16_t number, std::string_view flag) {
+Port open_port(const Options& options, std::optional<std::uint16_t>& number,
+               std::string_view flag) {
+  if (!number) return {};
   try {
-    Port port{net::listen_on(permitted_addresses(options), number)};
+    Port port{net::listen_on(permitted_addresses(options), *number)};
     port.address = net::local_address(port.sockets.front().get());
+    number = port.address.port();
     return port;
   } catch (const std::system_error& error) {
     const bool blame_host = error.code() == std::errc::address_not_available ||
                             error.code() == std::errc::address_family_not_supported;
     throw std::runtime_error(
-        fmt::format("cannot listen on port {} of {}: {}; choose another with {}", number,
+        fmt::format("cannot listen on port {} of {}: {}; choose another with {}", *number,
                     options.host, error.code().message(), blame_host ? "--host" : flag));
   }
 }
@@ -51,13 +56,18 @@ Port open_port(const Options& options, std::uint16_t number, std::string_view fl
 void run(Options options) {
   raise_descriptor_limit();
   std::signal(SIGPIPE, SIG_IGN);
-  Port lines = open_port(options, options.port, "--port");
+  // Or any client could fill the log, by sending strings that are not UTF-8.
+  google::protobuf::SetLogHandler(nullptr);
+  runtime::Ports& ports = options.settings.ports = options.ports;
+  Port lines = open_port(options, ports.lines, "--port");
+  Port frames = open_port(options, ports.frames, "--frame-port");
 
   Log log;
-  options.settings.ports = {.lines = lines.address.port()};
   options.settings.warn = [&log](std::string_view text) { log.warn(text); };
   runtime::Broker broker(options.settings);
   for (auto& socket : lines.sockets) broker.serve(std::move(socket), line::make_session);
+  const auto make_frame_session = frame::session_maker(options.settings.threads);
+  for (auto& socket : frames.sockets) broker.serve(std::move(socket), make_frame_session);
 
   const auto stop = [&] {
     log.info("stopping");
@@ -66,9 +76,14 @@ void run(Options options) {
   const net::SignalWatch on_terminate(broker.main_loop(), SIGTERM, stop);
   const net::SignalWatch on_interrupt(broker.main_loop(), SIGINT, stop);
 
-  log.info(fmt::format("hollerd {} listening on {} - connect with: telnet {} {}", HOLLER_VERSION,
-                       lines.address.text(), lines.address.is_any() ? "localhost" : options.host,
-                       lines.address.port()));
+  const auto host = [&](const Port& port) {
+    return port.address.is_any() ? "localhost" : options.host;
+  };
+  if (ports.frames) log.info(fmt::format("frames on {}", frames.address.text()));
+  if (ports.lines) {
+    log.info(fmt::format("hollerd {} listening on {} - connect with: telnet {} {}", HOLLER_VERSION,
+                         lines.address.text(), host(lines), *ports.lines));
+  }
   broker.run();
 }
 

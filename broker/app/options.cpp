@@ -25,9 +25,18 @@ std::optional<std::size_t> parse_number(std::string_view text, std::size_t least
   return number;
 }
 
-std::optional<std::uint16_t> parse_port(std::string_view text) {
+using Port = std::optional<std::uint16_t>;  // Empty if it is off.
+constexpr const char* kPortExpected = "off or a number from 0 to 65535";
+
+std::optional<Port> parse_port(std::string_view text) {
+  if (core::equal_ignoring_case(text, "off")) return std::make_optional<Port>();
   const auto number = parse_number(text, 0, UINT16_MAX);
-  return number ? std::optional(static_cast<std::uint16_t>(*number)) : std::nullopt;
+  return number ? std::make_optional<Port>(static_cast<std::uint16_t>(*number)) : std::nullopt;
+}
+
+Port port_after(Port lines) {
+  if (lines == UINT16_MAX) throw std::runtime_error("no port follows 65535; give --frame-port");
+  return lines == 0 ? 0 : static_cast<std::uint16_t>(lines.value_or(*Options().ports.lines) + 1);
 }
 
 std::optional<std::string> parse_host(std::string_view text) {
@@ -118,9 +127,11 @@ std::optional<Options> read_options(int argc, char** argv) {
   app.allow_extras();
   add(app, options.host, parse_host,
       {"--host", "HOST", options.host, "Name or address to listen on", "a name or an address"});
-  add(app, options.port, parse_port,
-      {"--port", "PORT", std::to_string(options.port), "Port for lines; 0 picks a free one",
-       "a number from 0 to 65535"});
+  add(app, options.ports.lines, parse_port,
+      {"--port", "PORT", std::to_string(*options.ports.lines),
+       "Port for lines; 0 picks a free one, off closes it", kPortExpected});
+  add(app, options.ports.frames, parse_port,
+      {"--frame-port", "PORT", "port+1", "Port for Protocol Buffers frames", kPortExpected});
   app.add_flag("--allow-anonymous", options.allow_anonymous,
                "Listen beyond loopback, open to all who can reach it")
       ->envname(variable_for("--allow-anonymous"))
@@ -142,6 +153,10 @@ std::optional<Options> read_options(int argc, char** argv) {
   }
   if (const auto extras = app.remaining(); !extras.empty()) {
     throw std::runtime_error(core::quote(extras.front()) + " is no flag; --help lists them");
+  }
+  if (app.count("--frame-port") == 0) options.ports.frames = port_after(options.ports.lines);
+  if (!options.ports.lines && !options.ports.frames) {
+    throw std::runtime_error("every port is off; give --port or --frame-port a number");
   }
   if (const core::Limits& limits = settings.limits;
       limits.max_memory / kMemoryPerPayload < limits.max_payload) {

@@ -10,7 +10,7 @@ namespace holler::app {
 
 struct Options {
   std::string host = "127.0.0.1";
-  std::uint16_t port = 4655;
+  runtime::Ports ports{.lines = 4655};  // Empty where a port is off.
   bool allow_anonymous = false;
   runtime::Settings settings;
 };

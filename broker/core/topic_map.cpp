@@ -8,11 +8,12 @@ namespace {
 
 // Estimates that include the allocator's overhead and the slack in vectors and tables.
 constexpr std::size_t kRouteBytes = 120;
-constexpr std::size_t kMemberBytes = 40;
+// Whoever uses tags keeps an index of them too.
+constexpr std::size_t member_bytes(Tag tag) { return tag == kUntagged ? 40 : 104; }
 
 }  // namespace
 
-std::string_view TopicMap::add(Subscriber& subscriber, std::string_view pattern, Tag tag) {
+void TopicMap::add(Subscriber& subscriber, std::string_view pattern, Tag tag) {
   auto route = routes_.find(pattern);
   if (route == routes_.end()) {
     route = routes_.insert({std::string(pattern)}).first;
@@ -27,9 +28,8 @@ std::string_view TopicMap::add(Subscriber& subscriber, std::string_view pattern,
     memberships.push_back({&*route, static_cast<std::uint32_t>(route->members.size()), 1});
     route->members.push_back(
         {&subscriber, static_cast<std::uint32_t>(memberships.size() - 1), tag});
-    route_bytes_ += kMemberBytes;
+    route_bytes_ += member_bytes(tag);
   }
-  return route->pattern;
 }
 
 bool TopicMap::remove(Subscriber& subscriber, std::string_view pattern, Tag tag) {
@@ -77,6 +77,7 @@ void TopicMap::drop(Subscriber& subscriber, std::size_t slot) {
 
   // On each side, the last element fills the hole and its counterpart learns the new position.
   const std::uint32_t member_slot = memberships[slot].slot;
+  route_bytes_ -= member_bytes(route.members[member_slot].tag);
   if (member_slot + 1 < route.members.size()) {
     const Route::Member moved = route.members[member_slot] = route.members.back();
     moved.subscriber->memberships_[moved.slot].slot = member_slot;
@@ -89,7 +90,6 @@ void TopicMap::drop(Subscriber& subscriber, std::size_t slot) {
   memberships.pop_back();
   shrink_if_sparse(route.members);
   shrink_if_sparse(memberships);
-  route_bytes_ -= kMemberBytes;
   if (!route.members.empty()) return;
 
   route_bytes_ -= kRouteBytes + route.pattern.size();

@@ -74,11 +74,13 @@ class TopicMap {
   };
 
   // Subscriptions are counted, so that one subscriber can stand for many: each add needs a remove.
-  // The result is the map's own copy of the pattern, valid while the subscription lasts.
-  std::string_view add(Subscriber& subscriber, std::string_view pattern, Tag tag = kUntagged);
+  void add(Subscriber& subscriber, std::string_view pattern, Tag tag = kUntagged);
   bool remove(Subscriber& subscriber, std::string_view pattern, Tag tag = kUntagged);
   void remove_all(Subscriber& subscriber, const std::function<void(std::string_view)>& removing);
   bool contains(const Subscriber& subscriber, std::string_view pattern, Tag tag = kUntagged) const;
+
+  // The map's own copy of a pattern that has a subscription.
+  std::string_view stored(std::string_view pattern) const { return routes_.find(pattern)->pattern; }
 
   // Replaces `targets`, and returns how many subscriptions they stand for.
   std::size_t match(std::string_view topic, std::vector<Target>& targets);

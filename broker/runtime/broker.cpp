@@ -22,14 +22,14 @@ Broker::~Broker() = default;
 
 net::Loop& Broker::main_loop() { return shards_.front()->loop(); }
 
-void Broker::serve(net::Descriptor listening_socket, MakeSession make_session) {
+void Broker::serve(net::Descriptor listening_socket, const MakeSession& make_session) {
   listeners_.emplace_back(
       main_loop(), std::move(listening_socket),
       [this, make_session](net::Descriptor socket) { deal(std::move(socket), make_session); },
       [this](int error) { report_accept_failure(error); });
 }
 
-void Broker::deal(net::Descriptor socket, MakeSession make_session) {
+void Broker::deal(net::Descriptor socket, const MakeSession& make_session) {
   // A task must be copyable.
   auto shared = std::make_shared<net::Descriptor>(std::move(socket));
   shards_.front()->run_on(next_shard_++ % shards_.size(), [shared, make_session](Shard& shard) {

@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <cstddef>
+#include <functional>
 #include <list>
 #include <memory>
 #include <optional>
@@ -9,24 +10,25 @@
 
 #include "broker/net/handles.h"
 #include "broker/net/listener.h"
+#include "broker/runtime/client.h"
 #include "broker/runtime/settings.h"
 #include "broker/runtime/stats.h"
 
 namespace holler::runtime {
 
-class Client;
 class Shard;
 
 // The shards and the listeners. The first shard runs on the caller's thread, accepts every
 // connection and deals them out in turn.
 class Broker {
  public:
-  using MakeSession = std::unique_ptr<Client> (*)(Shard&, net::Descriptor);
+  // Called on the thread of the shard that gets the connection.
+  using MakeSession = std::function<std::unique_ptr<Client>(Shard&, net::Descriptor)>;
 
   explicit Broker(Settings settings);
   ~Broker();
 
-  void serve(net::Descriptor listening_socket, MakeSession make_session);
+  void serve(net::Descriptor listening_socket, const MakeSession& make_session);
   // Returns when stop() has run its course.
   void run();
   // On the first shard's thread.
@@ -40,7 +42,7 @@ class Broker {
  private:
   using Clock = std::chrono::steady_clock;
 
-  void deal(net::Descriptor socket, MakeSession make_session);
+  void deal(net::Descriptor socket, const MakeSession& make_session);
   void report_accept_failure(int error);
 
   const Settings settings_;

@@ -21,18 +21,21 @@ constexpr core::Duration kFarewellDeadline = std::chrono::seconds(3);
 
 }  // namespace
 
-Client::Client(Shard& shard, net::Descriptor socket)
+Client::Client(Shard& shard, net::Descriptor socket, Pacing pacing)
     : shard_(shard),
       router_(shard.router()),
       id_(shard.next_client_id()),
-      connection_(shard.loop(), std::move(socket), *this) {}
+      connection_(shard.loop(), std::move(socket), *this),
+      pacing_(pacing) {}
+
+net::Loop& Client::loop() { return shard_.loop(); }
 
 const Settings& Client::settings() const { return shard_.settings(); }
 
 std::size_t Client::on_input(std::string_view bytes) {
   // Whatever another shard had confirmed before this input was read is in the mail by now.
   shard_.read_mail();
-  if (shard_.stopping() || holds_ > 0 || !is_open()) return 0;
+  if (shard_.stopping() || !is_open() || (is_held() && pacing_ == Pacing::kByReading)) return 0;
   if (std::exchange(round_, shard_.round()) != shard_.round()) {
     work_left_ = static_cast<std::int64_t>(router_.work_per_round());
   }
@@ -66,7 +69,7 @@ void Client::set_unfinished_input(std::size_t bytes, bool is_new) {
 Refusal Client::subscribe(std::string_view pattern, core::Tag tag) {
   if (auto refusal = core::check_pattern(pattern)) return refusal;
   spend(kSubscriptionWork);
-  if (router_.topics().contains(*this, pattern, tag)) return std::nullopt;
+  if (tag == core::kUntagged && is_subscribed(pattern)) return std::nullopt;
   // The room is free, or a full broker could not greet anyone.
   if (pattern != core::kRoom || tag != core::kUntagged) {
     const std::size_t most = settings().limits.max_subscriptions;
@@ -94,6 +97,10 @@ bool Client::is_subscribed(std::string_view pattern) const {
   return router_.topics().contains(*this, pattern);
 }
 
+std::string_view Client::lasting_pattern(std::string_view pattern) const {
+  return router_.topics().stored(pattern);
+}
+
 Refusal Client::request(std::uint64_t request, std::string_view topic, core::Message message,
                         core::Duration timeout) {
   if (timeout <= core::Duration::zero() || timeout > core::kMaxRequestTimeout) {
@@ -103,8 +110,10 @@ Refusal Client::request(std::uint64_t request, std::string_view topic, core::Mes
   if (auto refusal = core::check_topic(topic)) return refusal;
   if (auto refusal = router_.check_size(message)) return refusal;
   if (auto refusal = shard_.memory().check_room_for_subscription()) return refusal;
-  if (!router_.has_responder(topic, *this)) {
-    return Error{ErrorCode::kNoResponders, fmt::format("nobody else is subscribed to {}", topic)};
+  // A client that is always read can answer itself.
+  if (!router_.has_responder(topic, pacing_ == Pacing::kByCredit ? nullptr : this)) {
+    return Error{ErrorCode::kNoResponders,
+                 fmt::format("nobody who could answer is subscribed to {}", topic)};
   }
   spend(kSubscriptionWork);
   const std::string reply_topic = shard_.requests().open(id_, request, timeout);
@@ -183,6 +192,7 @@ void Client::on_written() {
 void Client::hold() {
   if (holds_++ > 0) return;
   shard_.stats().paused_publishers.add();
+  if (pacing_ == Pacing::kByCredit) return;
   work_left_ = 0;
   connection_.set_paused(true);
 }
@@ -192,10 +202,12 @@ void Client::release() {
   shard_.stats().paused_publishers.subtract();
   connection_.set_paused(false);
   resume_later();
+  on_released();
 }
 
 void Client::close() {
   route();
+  on_closing(/*discard_backlog=*/false);
   connection_.close();
   leave();
 }
@@ -203,6 +215,7 @@ void Client::close() {
 void Client::close(const Error& error) {
   if (!is_open()) return;
   route();
+  on_closing(/*discard_backlog=*/false);
   write_farewell(error);
   close();
 }
@@ -216,6 +229,7 @@ void Client::cut_off(const Error& error) {
                               name_.empty() ? "a client" : core::quote(name_), connection_.peer(),
                               core::name(error.code), error.text));
   if (error.code == ErrorCode::kSlowConsumer) shard_.stats().slow_consumers.add();
+  on_closing(/*discard_backlog=*/true);
   connection_.discard_backlog();
   write_farewell(error);
   connection_.close_within(kFarewellDeadline);

@@ -19,12 +19,20 @@ namespace holler::runtime {
 
 class Shard;
 
+constexpr std::size_t shard_of(core::ClientId id) { return id % kMostShards; }
+
 // A connected client, whatever it speaks. A protocol's session derives from it: the protected
 // functions are all that a session may do, and limits, counters and flow control sit behind them.
 // Everything runs on the shard's thread, and a client is destroyed only between turns.
 class Client : public core::Subscriber, private net::Connection::Handler {
  public:
-  Client(Shard& shard, net::Descriptor socket);
+  // How a client is made to wait for its subscribers.
+  enum class Pacing : std::uint8_t {
+    kByReading,  // It is not read, and can do nothing else meanwhile.
+    kByCredit,   // It is always read, and its session grants no credit while is_held().
+  };
+
+  Client(Shard& shard, net::Descriptor socket, Pacing pacing);
   ~Client() override = default;
 
   core::ClientId id() const { return id_; }
@@ -36,6 +44,9 @@ class Client : public core::Subscriber, private net::Connection::Handler {
   // Handles input while may_continue(), and returns how much it used.
   virtual std::size_t consume(std::string_view input) = 0;
   virtual void on_end_of_input() = 0;
+  virtual void on_released() {}
+  // Output that the session withholds is now to be sent, or dropped.
+  virtual void on_closing(bool /*discard_backlog*/) {}
   // These two return how many bytes they sent.
   virtual std::size_t write_delivery(core::Delivery& delivery, core::Tag tag) = 0;
   virtual std::size_t write_reply(std::uint64_t request, const core::Message& reply) = 0;
@@ -60,6 +71,8 @@ class Client : public core::Subscriber, private net::Connection::Handler {
   core::Refusal subscribe(std::string_view pattern, core::Tag tag = core::kUntagged);
   core::Refusal unsubscribe(std::string_view pattern, core::Tag tag = core::kUntagged);
   bool is_subscribed(std::string_view pattern) const;
+  // The broker's own copy of a pattern, which lasts as long as a subscription to it.
+  std::string_view lasting_pattern(std::string_view pattern) const;
 
   // Unless refused, it ends in one write_reply or write_request_failure, or is cancelled.
   core::Refusal request(std::uint64_t request, std::string_view topic, core::Message message,
@@ -73,6 +86,10 @@ class Client : public core::Subscriber, private net::Connection::Handler {
 
   void send(std::string_view bytes);
   net::Connection& connection() { return connection_; }
+  net::Loop& loop();
+  // Reports output that waits in the session, which is part of the backlog.
+  void set_withheld_output(std::size_t bytes) { withheld_ = bytes; }
+  bool is_held() const { return holds_ > 0; }
 
   // False when the client must wait, for its subscribers or for the others' turns.
   bool may_continue() const { return work_left_ > 0; }
@@ -87,6 +104,8 @@ class Client : public core::Subscriber, private net::Connection::Handler {
   void close();
   // The same, after a farewell.
   void close(const core::Error& error);
+  // Logs why, drops the backlog and closes.
+  void cut_off(const core::Error& error);
 
  private:
   friend class Flow;
@@ -103,7 +122,7 @@ class Client : public core::Subscriber, private net::Connection::Handler {
   void on_closed() final;
   bool has_room_for_input() const final;
 
-  std::size_t backlog() const { return connection_.backlog(); }
+  std::size_t backlog() const { return connection_.backlog() + withheld_; }
   std::uint64_t bytes_taken() const { return connection_.bytes_taken(); }
   // Without its largest delivery, so that no one message can trip the limit.
   std::size_t counted_backlog() const;
@@ -112,8 +131,6 @@ class Client : public core::Subscriber, private net::Connection::Handler {
 
   void hold();
   void release();
-  // Logs why, drops the backlog and closes.
-  void cut_off(const core::Error& error);
   void leave();
 
   Shard& shard_;
@@ -122,6 +139,7 @@ class Client : public core::Subscriber, private net::Connection::Handler {
   net::Connection connection_;
   std::string name_;
 
+  std::size_t withheld_ = 0;
   std::int64_t work_left_ = 0;
   std::uint64_t round_ = 0;  // The one that work_left_ belongs to.
   std::chrono::steady_clock::time_point unfinished_since_;
@@ -134,6 +152,7 @@ class Client : public core::Subscriber, private net::Connection::Handler {
   std::uint32_t awaits_until_ = 0;
   core::ClientId awaited_publisher_ = 0;
 
+  const Pacing pacing_;
   bool watched_ = false;  // Flow has a record of it.
   bool stalled_ = false;  // One of its holds is MemoryGuard's.
   bool resuming_ = false;

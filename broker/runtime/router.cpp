@@ -68,11 +68,11 @@ void Router::fan_out(const core::Batch& batch) {
   for (const auto [subscriber, tag] : targets_) subscriber->deliver(delivery, tag);
 }
 
-bool Router::has_responder(std::string_view topic, const Client& requester) {
+bool Router::has_responder(std::string_view topic, const Client* excluded) {
   route();
   topics_.match(topic, targets_);
   return std::ranges::any_of(targets_, [&](const core::TopicMap::Target& target) {
-    return target.subscriber != &requester;
+    return target.subscriber != excluded;
   });
 }
 

@@ -44,7 +44,7 @@ class Router {
   void unsubscribe_all(Client& client);
 
   core::Refusal check_size(const core::Message& message) const;
-  bool has_responder(std::string_view topic, const Client& requester);
+  bool has_responder(std::string_view topic, const Client* excluded);
   core::TopicMap& topics() { return topics_; }
 
   // What one client may cause before the others have their turn, in bytes of output.

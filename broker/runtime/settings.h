@@ -15,6 +15,7 @@ constexpr std::size_t kMostShards = 256;
 // Where each protocol listens, for telling a client that came to the wrong port.
 struct Ports {
   std::optional<std::uint16_t> lines;
+  std::optional<std::uint16_t> frames;
 };
 
 // Fixed before the first shard starts.

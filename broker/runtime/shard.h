@@ -23,8 +23,6 @@ namespace holler::runtime {
 
 class Broker;
 
-constexpr std::size_t shard_of(core::ClientId id) { return id % kMostShards; }
-
 // One thread, with its own loop, clients and topic map. Other threads touch only its statistics
 // and its post office.
 class Shard {

@@ -13,6 +13,7 @@ std::optional<std::string_view> Opening::check_bytes(std::string_view input) {
   if (past_) return std::nullopt;
   for (const char byte : input.substr(0, first_.size() - size_)) first_[size_++] = byte;
   const std::string_view first(first_.data(), size_);
+  if (hello_.check(input) == wire::HelloSniffer::Verdict::kHello) return kFrames;
   if (first.starts_with("\x16\x03")) return "TLS";
   if (first == "AMQP\0"sv) return "AMQP";
   return std::nullopt;

@@ -5,12 +5,16 @@
 #include <optional>
 #include <string_view>
 
+#include "proto/hello_sniffer.h"
+
 namespace holler::line {
 
 // Recognises a client that speaks something else, before any of its bytes is run or chatted. That
 // also stops a web page from posting commands to a broker on localhost.
 class Opening {
  public:
+  static constexpr std::string_view kFrames = "frames";
+
   // Each returns the name of the other protocol, if it is one.
 
   // Takes all input in order, and may be given the same bytes again once a line has been seen.
@@ -21,6 +25,7 @@ class Opening {
 
  private:
   std::array<char, 5> first_{};
+  wire::HelloSniffer hello_;
   std::uint8_t size_ = 0;
   bool past_ = false;
 };

@@ -25,7 +25,8 @@ constexpr std::size_t kCommandWork = 512;
 
 class Session final : public runtime::Client {
  public:
-  Session(runtime::Shard& shard, net::Descriptor socket) : Client(shard, std::move(socket)) {
+  Session(runtime::Shard& shard, net::Descriptor socket)
+      : Client(shard, std::move(socket), Pacing::kByReading) {
     subscribe(core::kRoom);
   }
 
@@ -168,9 +169,13 @@ void Session::check_unfinished_line(bool is_new) {
 }
 
 void Session::refuse_protocol(std::string_view name) {
+  const runtime::Ports& ports = settings().ports;
+  const std::string elsewhere = name == Opening::kFrames && ports.frames
+                                    ? fmt::format("; frames go to port {}", *ports.frames)
+                                    : "";
   close({ErrorCode::kWrongProtocol,
-         fmt::format("this broker does not speak {}; port {} takes lines of text, as telnet sends",
-                     name, settings().ports.lines.value_or(0))});
+         fmt::format("port {} takes lines of text, as telnet sends, and not {}{}",
+                     ports.lines.value_or(0), name, elsewhere)});
 }
 
 Refusal Session::run_with_payload(const Command& command, const Reader::Event& line) {

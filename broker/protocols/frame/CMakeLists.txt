@@ -1,0 +1,3 @@
+add_library(holler_frame STATIC encoder.cpp session.cpp)
+target_link_libraries(holler_frame PUBLIC holler_runtime PRIVATE holler_wire fmt::fmt)
+target_compile_definitions(holler_frame PRIVATE HOLLER_VERSION="${PROJECT_VERSION}")

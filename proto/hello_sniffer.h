@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+namespace holler::wire {
+
+// Tells from a connection's first bytes whether it opens with a Hello frame. No typed text does:
+// the frame's tag is the control byte 0x1A, and its size is never that of a line feed.
+class HelloSniffer {
+ public:
+  enum class Verdict : std::uint8_t { kUndecided, kHello, kOther };
+
+  // Takes the input in order. The verdict is in by the third byte, and stays.
+  Verdict check(std::string_view input) {
+    for (; verdict_ == Verdict::kUndecided && !input.empty(); input.remove_prefix(1)) {
+      verdict_ = judge(static_cast<unsigned char>(input.front()));
+    }
+    return verdict_;
+  }
+
+ private:
+  enum class Next : std::uint8_t { kSize, kSizeRest, kTag };
+
+  Verdict judge(unsigned char byte) {
+    constexpr unsigned char kHelloTag = 0x1A;
+    constexpr unsigned char kShortestHello = 13;  // The tags, the sizes and "holler.v1".
+    constexpr unsigned char kLargestRest = 8;     // 1 KiB.
+    if (next_ == Next::kTag) return byte == kHelloTag ? Verdict::kHello : Verdict::kOther;
+    const bool possible = next_ == Next::kSize ? byte >= kShortestHello : byte <= kLargestRest;
+    next_ = byte < 0x80 ? Next::kTag : Next::kSizeRest;
+    return possible ? Verdict::kUndecided : Verdict::kOther;
+  }
+
+  Next next_ = Next::kSize;
+  Verdict verdict_ = Verdict::kUndecided;
+};
+
+}  // namespace holler::wire
