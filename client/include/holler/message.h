@@ -1,0 +1,48 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace holler {
+
+namespace detail {
+struct Batch;
+class Cursor;
+}  // namespace detail
+
+struct Header {
+  std::string name;   // 1 to 255 bytes of printable UTF-8. Names are case-sensitive and may repeat.
+  std::string value;  // Any bytes.
+
+  bool operator==(const Header&) const = default;
+};
+using Headers = std::vector<Header>;
+
+// A message that was received. It never changes, any thread may read it, and it may outlive its
+// client. What its methods return is valid as long as it, or a copy, is.
+//
+// A copy allocates nothing: it shares the memory of the messages that arrived together. To keep a
+// few messages out of many for long, copy their payloads instead.
+class Message {
+ public:
+  // Empty for the answer to a request.
+  std::string_view topic() const noexcept;
+  std::string_view payload() const noexcept { return payload_; }
+  // Where the sender wants an answer, or empty. See Client::reply().
+  std::string_view reply_topic() const noexcept;
+  const Headers& headers() const noexcept;
+  // The value of the first header with this name.
+  std::optional<std::string_view> header(std::string_view name) const noexcept;
+
+ private:
+  friend class detail::Cursor;
+  Message() = default;
+
+  std::shared_ptr<const detail::Batch> batch_;
+  std::string_view payload_;
+};
+
+}  // namespace holler

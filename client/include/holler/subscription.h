@@ -1,0 +1,67 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <utility>
+
+#include "holler/message.h"
+#include "holler/options.h"
+
+namespace holler {
+
+namespace detail {
+struct Channel;
+class Subscriptions;
+}  // namespace detail
+
+// Keeps a subscription in force, and cancels it when destroyed or assigned to. It may outlive its
+// client.
+class [[nodiscard]] Subscription {
+ public:
+  Subscription() = default;
+  Subscription(Subscription&& other) noexcept = default;
+  Subscription& operator=(Subscription&& other) noexcept;
+  ~Subscription() { cancel(); }
+
+  // Drops the messages that were not handled yet. Once it returns, the callback does not start
+  // again. Any thread may call it, more than once.
+  //
+  // If the callback is running on another thread this waits for it, so hold no lock that the
+  // callback needs. From inside a callback it does not wait.
+  void cancel() noexcept;
+
+  // How often the connection has broken under this subscription. It may have missed messages each
+  // time.
+  std::uint64_t gaps() const noexcept;
+
+ private:
+  friend class Client;
+  friend class Inbox;
+
+  std::shared_ptr<detail::Subscriptions> owner_;
+  std::shared_ptr<detail::Channel> channel_;
+};
+
+// A subscription whose messages wait until they are pulled. They count against the client's
+// receive buffer: once that is full, all its subscriptions wait, and nothing is dropped.
+class [[nodiscard]] Inbox {
+ public:
+  Inbox() = default;
+
+  // The next message, or nothing if none came in time. Several threads may pull; each message goes
+  // to one. Throws Error once the subscription has ended and its last message was taken.
+  [[nodiscard]] std::optional<Message> next(Duration timeout);
+
+  // As for Subscription. A next() that waits in another thread throws `closed`.
+  void cancel() noexcept { subscription_.cancel(); }
+  std::uint64_t gaps() const noexcept { return subscription_.gaps(); }
+
+ private:
+  friend class Client;
+  explicit Inbox(Subscription subscription) : subscription_(std::move(subscription)) {}
+
+  Subscription subscription_;
+};
+
+}  // namespace holler
