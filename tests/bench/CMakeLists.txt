@@ -5,6 +5,7 @@ add_library(holler_bench STATIC
   chart.cpp
   clients.cpp
   contestant.cpp
+  frame_dialect.cpp
   growth_rows.cpp
   process.cpp
   report.cpp
@@ -38,7 +39,7 @@ if(BUILD_TESTING)
 
   # Judges no speed: it fails only on a wrong or missing delivery.
   add_test(NAME bench.DrivesHollerd
-    COMMAND holler-bench --brokers holler,holler-auto,relay --no-pin --runs 1 --seconds 0.02
+    COMMAND holler-bench --brokers holler,holler-auto,holler-frames,relay --no-pin --runs 1 --seconds 0.02
       --rows 16k,fanout,topics,wildcards,mesh,latency,paced,handover)
   set_tests_properties(bench.DrivesHollerd PROPERTIES LABELS bench TIMEOUT 120)
 endif()

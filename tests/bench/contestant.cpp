@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "tests/bench/frame_dialect.h"
 #include "tests/bench/wires.h"
 
 namespace holler::bench {
@@ -90,9 +91,22 @@ std::vector<Contestant> all_contestants(const Programs& programs) {
   automatic.settings = "`--threads auto`, which sees one CPU where the broker is pinned";
   automatic.least_share = 0.85;
 
+  Contestant frames = holler;
+  frames.name = "holler-frames";
+  frames.role = Role::kVariant;
+  frames.dialect = frame_dialect;
+  frames.launch = [](std::uint16_t, const Tuning& tuning) {
+    Launch launch = launch_holler("1", tuning);
+    launch.ready = "frames on 127.0.0.1:";
+    return launch;
+  };
+  frames.settings = "`--threads 1`; frame protocol, with a window and no confirms or heartbeats";
+  frames.least_share = 0.5;
+
   return {
       holler,
       automatic,
+      frames,
       {.name = "nats",
        .role = Role::kPeer,
        .program = programs.nats,

@@ -52,7 +52,7 @@ void run_row(RowResult& result, const Placement& placement, const Settings& sett
     for (Entry& entry : result.entries) {
       if (entry.failure) continue;
       const Trial trial{entry.contestant, placement.broker, Seconds(settings.seconds)};
-      fmt::print(stderr, "{} run {}/{}  {:<12} ", heading, run, settings.runs,
+      fmt::print(stderr, "{} run {}/{}  {:<13} ", heading, run, settings.runs,
                  entry.contestant->name);
       fmt::print(stderr, "{}\n", run_once(*result.row, trial, entry));
     }
