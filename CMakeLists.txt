@@ -23,6 +23,7 @@ find_package(Threads REQUIRED)
 pkg_check_modules(libevent REQUIRED IMPORTED_TARGET libevent_core>=2.1)
 
 add_subdirectory(proto)
+add_subdirectory(client)
 add_subdirectory(broker)
 
 if(BUILD_TESTING)

@@ -59,7 +59,7 @@ class [[nodiscard]] Client {
   // A client that was moved from can only be destroyed or assigned to.
   Client(Client&& other) noexcept;
   Client& operator=(Client&& other) noexcept;
-  // Cancels every subscription, then closes. Failures go to on_error only, and from inside a
+  // Cancels every callback, then closes. Failures go to on_error only, and from inside a
   // callback not even there. No callback starts afterwards.
   ~Client();
 
@@ -117,6 +117,7 @@ class [[nodiscard]] Client {
  private:
   class Engine;
   explicit Client(std::shared_ptr<Engine> engine);
+  void end() noexcept;
 
   std::shared_ptr<Engine> engine_;
 };

@@ -1,0 +1,10 @@
+add_library(holler_client STATIC
+  src/batch.cpp src/callbacks.cpp src/client.cpp src/connection.cpp src/error.cpp src/ledger.cpp
+  src/link.cpp src/loop.cpp src/names.cpp src/outbox.cpp src/outcome.cpp src/packer.cpp
+  src/resolver.cpp src/socket.cpp src/subscription.cpp src/subscriptions.cpp src/url.cpp)
+add_library(holler::client ALIAS holler_client)
+target_compile_features(holler_client PUBLIC cxx_std_20)
+target_include_directories(holler_client PUBLIC
+  $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
+target_link_libraries(holler_client PRIVATE holler_wire PkgConfig::libevent Threads::Threads)
+set_target_properties(holler_client PROPERTIES POSITION_INDEPENDENT_CODE ON)

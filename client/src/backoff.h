@@ -1,0 +1,38 @@
+#pragma once
+
+#include <algorithm>
+#include <random>
+
+#include "client/src/deadline.h"
+
+namespace holler::detail {
+
+// Pauses that are random up to a bound that doubles, so that the clients of a broker that restarts
+// do not come back together.
+class Backoff {
+ public:
+  Backoff(Duration first, Duration largest, std::uint32_t seed)
+      : largest_(std::clamp(largest, Duration(1), kForever)),
+        first_(std::clamp(first, Duration(1), largest_)),
+        bound_(first_),
+        random_(seed) {}
+
+  Duration next() {
+    const Duration pause(std::uniform_int_distribution<Duration::rep>(1, bound_.count())(random_));
+    bound_ = std::min(2 * bound_, largest_);
+    return pause;
+  }
+
+  // A connection that was dropped at once is one more failure, not a fresh start.
+  void connection_lasted(Clock::duration time) {
+    if (time >= bound_) bound_ = first_;
+  }
+
+ private:
+  Duration largest_;
+  Duration first_;
+  Duration bound_;
+  std::minstd_rand random_;
+};
+
+}  // namespace holler::detail

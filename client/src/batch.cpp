@@ -1,0 +1,60 @@
+#include "client/src/batch.h"
+
+#include "holler/v1/frames.pb.h"
+
+namespace holler {
+namespace detail {
+namespace {
+
+Headers copy_headers(const google::protobuf::RepeatedPtrField<v1::Header>& from) {
+  Headers headers;
+  headers.reserve(static_cast<std::size_t>(from.size()));
+  for (const v1::Header& header : from) headers.push_back({header.name(), header.value()});
+  return headers;
+}
+
+}  // namespace
+
+Cursor::Cursor(v1::Batch& batch)
+    : Cursor(Batch{.topic = batch.topic(),
+                   .reply_topic = batch.reply(),
+                   .headers = copy_headers(batch.headers()),
+                   .payloads = std::move(*batch.mutable_payloads()),
+                   .sizes = {batch.sizes().begin(), batch.sizes().end()}}) {}
+
+Cursor::Cursor(v1::Reply& reply)
+    : Cursor(Batch{.reply_topic = reply.reply(),
+                   .headers = copy_headers(reply.headers()),
+                   .payloads = std::move(*reply.mutable_payload())}) {}
+
+Cursor::Cursor(Batch batch) {
+  message_.batch_ = std::make_shared<const Batch>(std::move(batch));
+  const Batch& kept = *message_.batch_;
+  message_.payload_ = kept.payloads;
+  if (!kept.sizes.empty()) message_.payload_ = message_.payload_.substr(0, kept.sizes.front());
+}
+
+std::size_t Cursor::cost() const {
+  const Batch& batch = *message_.batch_;
+  std::size_t cost = 2 * sizeof(Batch) + batch.topic.size() + batch.reply_topic.size() +
+                     batch.payloads.size() + batch.sizes.size() * sizeof(std::uint32_t);
+  for (const auto& [name, value] : batch.headers) {
+    cost += sizeof(Header) + name.size() + value.size();
+  }
+  return cost;
+}
+
+}  // namespace detail
+
+std::string_view Message::topic() const noexcept { return batch_->topic; }
+std::string_view Message::reply_topic() const noexcept { return batch_->reply_topic; }
+const Headers& Message::headers() const noexcept { return batch_->headers; }
+
+std::optional<std::string_view> Message::header(std::string_view name) const noexcept {
+  for (const Header& header : headers()) {
+    if (header.name == name) return header.value;
+  }
+  return std::nullopt;
+}
+
+}  // namespace holler

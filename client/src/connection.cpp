@@ -1,0 +1,116 @@
+#include "client/src/connection.h"
+
+namespace holler::detail {
+namespace {
+
+constexpr std::size_t kLargestWelcome = 16 * 1024;
+constexpr int kHeartbeatsOfSilence = 3;
+
+Error not_a_broker() {
+  return {Error::kWrongProtocol, "what answers there is not the frame port of a Holler broker"};
+}
+
+// The broker's other ports answer in text, and name the right one.
+void refuse_text(std::string_view opening) {
+  const std::string prefix = "-ERR " + std::string(Error::kWrongProtocol) + ' ';
+  if (opening.starts_with(prefix)) {
+    opening.remove_prefix(prefix.size());
+    throw Error(Error::kWrongProtocol, opening.substr(0, opening.find_first_of("\r\n")));
+  }
+}
+
+// Protobuf would log what it makes of another protocol's bytes.
+bool may_open(std::string_view body) {
+  const int field = body.empty() ? 0 : body.front() / 8;
+  return field == v1::ServerFrame::kWelcomeFieldNumber ||
+         field == v1::ServerFrame::kGoodbyeFieldNumber;
+}
+
+}  // namespace
+
+Connection::Connection(Loop& loop, const Address& address, const Options& options)
+    : Connection(loop, address, options, after(options.connect_timeout)) {}
+
+Connection::Connection(Loop& loop, const Address& address, const Options& options,
+                       Deadline deadline)
+    : loop_(loop), socket_(loop, address, deadline), max_frame_(kLargestWelcome) {
+  say_hello(options);
+  await_welcome(deadline);
+}
+
+void Connection::say_hello(const Options& options) {
+  v1::ClientFrame frame;
+  v1::Hello& hello = *frame.mutable_hello();
+  hello.set_version(std::string(wire::kVersion));
+  hello.set_name(options.name);
+  hello.set_heartbeat_ms(static_cast<std::uint32_t>(
+      std::clamp<Duration::rep>(options.heartbeat.count(), 0, UINT32_MAX)));
+  hello.set_window(kFirstWindow);
+  std::string bytes;
+  wire::append_frame(frame, bytes);
+  send(bytes);
+}
+
+void Connection::await_welcome(Deadline deadline) {
+  while (next_frame() == nullptr) {
+    if (Clock::now() >= deadline) {
+      throw Error(Error::kUnreachable, "the connection was accepted, but no broker answered");
+    }
+    loop_.wait(deadline);
+    read();
+    refuse_text(input_);
+  }
+  // A socket can connect to itself, and its Hello then reads as a Welcome without limits.
+  if (!frame_.welcome().has_limits()) throw not_a_broker();
+  welcome_ = frame_.welcome();
+  max_frame_ = welcome_.limits().max_frame();
+}
+
+void Connection::send(std::string_view frames) {
+  if (frames.empty()) return;
+  socket_.send(frames);
+  spoke_at_ = Clock::now();
+}
+
+void Connection::wait() {
+  const Duration heartbeat(welcome_.heartbeat_ms());
+  if (heartbeat == Duration::zero()) {
+    loop_.wait(after(kForever));
+    read();
+    return;
+  }
+  const Duration patience = kHeartbeatsOfSilence * heartbeat;
+  loop_.wait(std::min(heard_at_ + patience, spoke_at_ + heartbeat / 2));
+  read();
+  const Deadline now = Clock::now();
+  if (now >= heard_at_ + patience) {
+    throw Error(Error::kDisconnected,
+                "the broker has been silent for " + std::to_string(patience.count()) + " ms");
+  }
+  if (now >= spoke_at_ + heartbeat / 2) {
+    v1::ClientFrame frame;
+    frame.mutable_heartbeat();
+    std::string bytes;
+    wire::append_frame(frame, bytes);
+    send(bytes);
+  }
+}
+
+void Connection::read() {
+  input_ = socket_.receive();
+  if (!input_.empty()) heard_at_ = Clock::now();
+}
+
+v1::ServerFrame* Connection::next_frame() {
+  const auto event = splitter_.next(input_, max_frame_);
+  if (event.kind == wire::Splitter::Kind::kNeedMore) return nullptr;
+  if (event.kind == wire::Splitter::Kind::kTooLong ||
+      !(welcome_.has_limits() || may_open(event.body)) || !wire::parse(event.body, frame_)) {
+    throw not_a_broker();
+  }
+  if (frame_.has_goodbye()) throw to_error(frame_.goodbye());
+  frame_size_ = event.wire_size;
+  return &frame_;
+}
+
+}  // namespace holler::detail

@@ -1,0 +1,25 @@
+#include "holler/error.h"
+
+#include "client/src/names.h"
+
+namespace holler {
+namespace {
+
+constexpr std::string_view kSeparator = ": ";
+
+}  // namespace
+
+// Both parts live in what(), so that copying an Error cannot throw.
+Error::Error(std::string_view code, std::string_view text)
+    : std::runtime_error(detail::printable(std::string(code).append(kSeparator).append(text))) {}
+
+std::string_view Error::code() const noexcept {
+  const std::string_view whole = what();
+  return whole.substr(0, whole.find(kSeparator));
+}
+
+std::string_view Error::text() const noexcept {
+  return std::string_view(what()).substr(code().size() + kSeparator.size());
+}
+
+}  // namespace holler

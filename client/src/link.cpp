@@ -1,0 +1,155 @@
+#include "client/src/link.h"
+
+#include <pthread.h>
+
+#include <csignal>
+
+namespace holler::detail {
+namespace {
+
+// libevent's writes can raise SIGPIPE, which goes to the thread that wrote and so stays pending
+// here. The application's signals go to its own threads.
+void block_signals() {
+  sigset_t all;
+  ::sigfillset(&all);
+  ::pthread_sigmask(SIG_BLOCK, &all, nullptr);
+}
+
+// The failure that ended `work`, if any. Running out of memory or threads is one too.
+std::optional<Error> failure_of(auto work) {
+  try {
+    work();
+    return std::nullopt;
+  } catch (const Error& error) {
+    return error;
+  } catch (const std::exception& error) {
+    return Error(Error::kLimit, error.what());
+  }
+}
+
+}  // namespace
+
+Link::Link(std::vector<Url> urls, Options options, std::shared_ptr<Doorbell> doorbell,
+           Outbox& outbox, Subscriptions& subscriptions)
+    : urls_(std::move(urls)),
+      options_(std::move(options)),
+      outbox_(outbox),
+      subscriptions_(subscriptions),
+      loop_(std::move(doorbell)),
+      backoff_(options_.reconnect_delay, options_.max_reconnect_delay, std::random_device()()) {}
+
+void Link::run() {
+  block_signals();
+  if (const auto failure = failure_of([&] { connect(); })) {
+    first_connection_.settle(*failure);
+    return;
+  }
+
+  std::optional<Error> failure;
+  for (bool is_first = true; is_first || reconnect(); is_first = false) {
+    const Deadline start = Clock::now();
+    const Error reason = converse(is_first);
+    backoff_.connection_lasted(Clock::now() - start);
+    connection_.reset();
+    subscriptions_.on_disconnected();
+    if (!loop_.is_stopped()) subscriptions_.report(Event{Event::Kind::kDisconnected, url_, reason});
+    outbox_.on_disconnected(reason);
+    if (!options_.reconnect && !loop_.is_stopped()) {
+      failure = reason;
+      break;
+    }
+  }
+  outbox_.on_closed(failure.value_or(closed_error()));
+  subscriptions_.on_closed(failure.value_or(closed_error()));
+  subscriptions_.report(Event{Event::Kind::kClosed, url_, failure});
+}
+
+void Link::connect() {
+  std::string code(Error::kUnreachable);
+  std::string causes;
+  for (const Url& url : urls_) {
+    const auto failure = failure_of([&] { connect_to(url); });
+    if (!failure) return;
+    if (loop_.is_stopped()) throw closed_error();
+    if (failure->code() == Error::kWrongProtocol) code = failure->code();
+    causes.append(causes.empty() ? "cannot connect to " : ", nor to ").append(to_string(url));
+    causes.append(" (").append(failure->text()).append(")");
+  }
+  throw Error(code, causes);
+}
+
+void Link::connect_to(const Url& url) {
+  std::optional<Error> cause;
+  for (const Address& address : resolve(loop_, url, after(options_.connect_timeout))) {
+    const auto failure =
+        failure_of([&] { connection_ = std::make_unique<Connection>(loop_, address, options_); });
+    if (!failure) {
+      url_ = to_string(url);
+      return;
+    }
+    // An address that answered says more than one where nothing listens.
+    if (!cause || cause->code() == Error::kUnreachable) cause = failure;
+  }
+  throw Error(cause.value());
+}
+
+// False if stopped first.
+bool Link::reconnect() {
+  while (!loop_.is_stopped()) {
+    const auto failure = failure_of([&] {
+      for (const Deadline end = after(backoff_.next()); Clock::now() < end;) loop_.wait(end);
+      connect();
+    });
+    if (!failure) return true;
+  }
+  return false;
+}
+
+// Returns why the connection ended.
+Error Link::converse(bool is_first) {
+  return *failure_of([&] {
+    outbox_.on_connected(url_, connection_->welcome());
+    restoring_ = subscriptions_.on_connected();
+    if (is_first) {
+      first_connection_.settle({});
+    } else if (restoring_ == 0) {
+      subscriptions_.report(Event{Event::Kind::kReconnected, url_});
+    }
+    while (true) {
+      bool delivered = false;
+      while (v1::ServerFrame* frame = connection_->next_frame()) {
+        delivered = delivered || frame->has_delivery();
+        handle(*frame);
+      }
+      if (delivered) subscriptions_.announce();
+      send_what_waits();
+      connection_->wait();
+    }
+  });
+}
+
+void Link::handle(v1::ServerFrame& frame) {
+  if (frame.has_delivery()) {
+    subscriptions_.on_delivery(*frame.mutable_delivery(), connection_->frame_size());
+  } else if (frame.has_credit()) {
+    outbox_.on_credit(frame.credit().bytes());
+  } else if ((frame.result().id() & Subscriptions::kSubscribeId) != 0) {
+    subscriptions_.on_result(frame.result());
+    if (restoring_ > 0 && --restoring_ == 0) {
+      subscriptions_.report(Event{Event::Kind::kReconnected, url_});
+    }
+  } else if (frame.has_result()) {
+    outbox_.on_result(*frame.mutable_result());
+  }
+}
+
+// The id is read first, so that a request cannot overtake a cancel() that came before it.
+void Link::send_what_waits() {
+  const std::uint64_t through = outbox_.newest_id();
+  output_.clear();
+  subscriptions_.take_frames(output_);
+  outbox_.take_frames(through, output_);
+  connection_->send(output_);
+}
+
+}  // namespace holler::detail

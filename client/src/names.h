@@ -1,0 +1,22 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <string_view>
+
+#include "holler/message.h"
+
+// What may go into the string fields of a frame. Protobuf logs a string that is not UTF-8, and the
+// broker hangs up on it, so these throw Error at the call instead.
+namespace holler::detail {
+
+void check_topic(std::string_view topic);
+// Leaves the use of wildcards to the broker, which can suggest what was meant.
+void check_pattern(std::string_view pattern);
+void check_headers(const Headers& headers, std::size_t max_headers);
+void check_client_name(std::string_view name);
+
+// Writes control characters, and bytes that are not UTF-8, as \xHH.
+std::string printable(std::string_view text);
+
+}  // namespace holler::detail
