@@ -1,5 +1,9 @@
 find_package(fmt REQUIRED)
 
+# GCC 12 moves a string_view through the stack as one vector, and the load then stalls on the two
+# stores before it.
+add_compile_options($<$<CXX_COMPILER_ID:GNU>:-fno-tree-slp-vectorize>)
+
 add_subdirectory(core)
 add_subdirectory(net)
 add_subdirectory(runtime)

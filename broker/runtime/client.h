@@ -66,6 +66,8 @@ class Client : public core::Subscriber, private net::Connection::Handler {
   core::Refusal publish(std::string_view topic, const core::Message& message) {
     return router_.publish(*this, topic, message);
   }
+  // The same for the topic of the last publish(), and faster. False if it has not been taken.
+  bool publish_more(const core::Message& message) { return router_.publish_more(message); }
   void route() { router_.route(); }
 
   core::Refusal subscribe(std::string_view pattern, core::Tag tag = core::kUntagged);

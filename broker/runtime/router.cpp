@@ -48,14 +48,13 @@ std::size_t Router::find_targets(std::string_view topic) {
 
 void Router::route_open_batch() {
   Client& publisher = *std::exchange(publisher_, nullptr);
-  shard_.stats().messages_in.add(messages_.size());
+  shard_.stats().messages_in.add(count_);
   shard_.stats().bytes_in.add(payload_bytes_);
   publisher.spend((bytes_ + kDeliveryWork) * audience_);
-  fan_out(
-      {publisher.id(), shard_.flow().was_throttled(publisher), topic_, messages_, payload_bytes_});
+  fan_out({publisher.id(), shard_.flow().was_throttled(publisher), topic_,
+           std::span(messages_).first(count_), payload_bytes_});
   if (!targets_.empty()) shard_.memory().stall_if_full(publisher);
-  messages_.clear();
-  payload_bytes_ = bytes_ = 0;
+  count_ = payload_bytes_ = bytes_ = 0;
 }
 
 void Router::route_from_peer(const core::Batch& batch) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <string_view>
 #include <vector>
@@ -21,16 +22,18 @@ class Router {
 
   core::Refusal publish(Client& publisher, std::string_view topic, const core::Message& message) {
     if (message.payload.size() > limits_.max_payload) return check_size(message);
-    const bool same_bytes = topic.data() == topic_.data() && topic.size() == topic_.size();
-    if (publisher_ == nullptr || (!same_bytes && topic != topic_)) {
+    if (publisher_ == nullptr || topic != topic_) {
       if (auto refusal = open(publisher, topic)) return refusal;
     }
-    messages_.push_back(message);
-    payload_bytes_ += message.payload.size();
-    bytes_ += kFraming + topic.size() + message.payload.size() + message.headers.size() +
-              message.reply.size();
-    if (bytes_ >= byte_limit_ || messages_.size() == kMostMessages) route();
+    add(message);
     return std::nullopt;
+  }
+
+  // For one more message to the topic of the last publish(). False if that needs publish() again.
+  bool publish_more(const core::Message& message) {
+    if (publisher_ == nullptr || message.payload.size() > limits_.max_payload) return false;
+    add(message);
+    return true;
   }
 
   // Delivers the open batch, if there is one.
@@ -54,6 +57,19 @@ class Router {
   static constexpr std::size_t kFraming = 12;
   static constexpr std::size_t kMostMessages = 1024;  // Keeps a batch in the processor's cache.
 
+  void add(const core::Message& message) {
+    // Field by field: a copy of the whole would wait for the caller's writes to reach the cache.
+    core::Message& added = messages_[count_++];
+    added.payload = {message.payload.data(), message.payload.size()};
+    added.headers = {message.headers.data(), message.headers.size()};
+    added.reply = {message.reply.data(), message.reply.size()};
+    added.known_plain = message.known_plain;
+    payload_bytes_ += message.payload.size();
+    bytes_ += kFraming + topic_.size() + message.payload.size() + message.headers.size() +
+              message.reply.size();
+    if (bytes_ >= byte_limit_ || count_ == kMostMessages) route_open_batch();
+  }
+
   core::Refusal open(Client& publisher, std::string_view topic);
   std::size_t find_targets(std::string_view topic);
   void route_open_batch();
@@ -68,7 +84,8 @@ class Router {
 
   Client* publisher_ = nullptr;  // Null while no batch is open.
   std::string_view topic_;
-  std::vector<core::Message> messages_;
+  std::array<core::Message, kMostMessages> messages_;
+  std::size_t count_ = 0;
   std::size_t audience_ = 0;  // On all shards.
   std::size_t payload_bytes_ = 0;
   std::size_t bytes_ = 0;

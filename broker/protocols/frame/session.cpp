@@ -259,9 +259,9 @@ void Session::run(const v1::Publish& frame) {
     wire::for_each_payload(batch, [&](std::string_view payload) {
       if (shared) {
         refuse(*shared);
-      } else if (const Refusal refusal =
-                     publish(batch.topic(), {payload, headers, batch.reply()})) {
-        refuse(*refusal);
+      } else if (!publish_more({payload, headers, batch.reply()})) {
+        if (auto refusal = publish(batch.topic(), {payload, headers, batch.reply()}))
+          refuse(*refusal);
       }
       ++index;
     });

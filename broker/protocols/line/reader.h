@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -35,6 +36,20 @@ class Reader {
       return next_unusual(input, size);
     }
     return assemble(input);
+  }
+
+  // The same for a line that starts with `head`, is plain and is all there; it returns the rest of
+  // that line. `head` must be plain.
+  std::optional<std::string_view> next_starting_with(std::string_view head,
+                                                     std::string_view& input) const {
+    if (state_ != State::kBetweenLines || !input.starts_with(head)) return std::nullopt;
+    const std::string_view rest = input.substr(head.size());
+    const std::size_t size = plain_prefix(rest);
+    const std::size_t end =
+        size + (wants_crlf() && size < rest.size() && rest[size] == '\r' ? 1 : 0);
+    if (end == rest.size() || rest[end] != '\n') return std::nullopt;
+    input = rest.substr(end + 1);
+    return rest.substr(0, size);
   }
 
   // From the next line on, only LF is special.

@@ -31,13 +31,6 @@ class Session final : public runtime::Client {
   }
 
  private:
-  // The start of the last quiet PUBLISH in this input. A line that starts the same needs no
-  // parsing.
-  struct Repeat {
-    std::string_view head;
-    std::string_view topic;
-  };
-
   std::size_t consume(std::string_view input) override;
   void on_end_of_input() override;
   std::size_t write_delivery(core::Delivery& delivery, core::Tag tag) override;
@@ -45,8 +38,9 @@ class Session final : public runtime::Client {
   void write_request_failure(std::uint64_t request, const Error& error) override;
   void write_farewell(const Error& error) override;
 
-  void handle(const Reader::Event& event, std::string_view& input, Repeat& repeat);
-  void handle_line(const Reader::Event& line, Repeat& repeat);
+  void handle(const Reader::Event& event, std::string_view& input);
+  void handle_line(const Reader::Event& line, std::string_view& input);
+  void publish_repeats(std::string_view head, std::string_view topic, std::string_view& input);
   void check_unfinished_line(bool is_new);
   void refuse_protocol(std::string_view name);
 
@@ -85,19 +79,12 @@ std::size_t Session::consume(std::string_view input) {
 
   reading_ = true;
   bool saw_line = false;
-  Repeat repeat;
   while (!input.empty() && may_continue()) {
     if (awaiting_reply_ && !reader_.has_interrupt(input)) break;
     const Reader::Event event = reader_.next(input);
     if (awaiting_reply_ && event.kind != Reader::Kind::kQuit) interrupt_request();
     saw_line |= event.kind == Reader::Kind::kLine;
-    if (event.in_place && !repeat.head.empty() && event.text.starts_with(repeat.head)) {
-      const core::Message message{.payload = event.text.substr(repeat.head.size()),
-                                  .known_plain = event.plain};
-      if (const Refusal refusal = publish(repeat.topic, message)) close(*refusal);
-    } else {
-      handle(event, input, repeat);
-    }
+    handle(event, input);
   }
   route();
   check_unfinished_line(saw_line);
@@ -106,14 +93,13 @@ std::size_t Session::consume(std::string_view input) {
   return offered - input.size();
 }
 
-void Session::handle(const Reader::Event& event, std::string_view& input, Repeat& repeat) {
-  repeat = {};
+void Session::handle(const Reader::Event& event, std::string_view& input) {
   spend(kCommandWork);
   switch (event.kind) {
     case Reader::Kind::kNeedMore:
       break;
     case Reader::Kind::kLine:
-      handle_line(event, repeat);
+      handle_line(event, input);
       break;
     case Reader::Kind::kTelnetAnswer:
       send(event.text);
@@ -132,7 +118,7 @@ void Session::handle(const Reader::Event& event, std::string_view& input, Repeat
   }
 }
 
-void Session::handle_line(const Reader::Event& line, Repeat& repeat) {
+void Session::handle_line(const Reader::Event& line, std::string_view& input) {
   if (!opening_.is_past()) {
     if (const auto protocol = opening_.check_line(line.text)) {
       refuse_protocol(*protocol);
@@ -157,8 +143,23 @@ void Session::handle_line(const Reader::Event& line, Repeat& repeat) {
     write_error(*refusal);
   } else if (command.verb == Verb::kPublish && quiet_ && line.in_place && !command.has_attributes &&
              !command.payload.empty()) {
-    repeat = {line.text.substr(0, line.text.size() - command.payload.size()), command.argument};
+    publish_repeats(line.text.substr(0, line.text.size() - command.payload.size()),
+                    command.argument, input);
   }
+}
+
+// A stream repeats the `head` of its last PUBLISH, so those lines need no parsing.
+void Session::publish_repeats(std::string_view head, std::string_view topic,
+                              std::string_view& input) {
+  std::string_view rest = input;
+  while (may_continue()) {
+    const auto payload = reader_.next_starting_with(head, rest);
+    if (!payload) break;
+    if (publish_more({.payload = *payload, .known_plain = true})) continue;
+    if (const Refusal refusal = publish(topic, {.payload = *payload, .known_plain = true}))
+      close(*refusal);
+  }
+  input = rest;
 }
 
 void Session::check_unfinished_line(bool is_new) {
