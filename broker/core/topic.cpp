@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <string>
+#include <vector>
 
 #include "broker/core/limits.h"
 #include "broker/core/text.h"
@@ -97,6 +98,33 @@ bool matches(std::string_view pattern, std::string_view topic) {
     topic = topic_after_hash;
   }
   return true;
+}
+
+bool overlap(std::string_view a, std::string_view b) {
+  if (!has_wildcard(a)) return matches(b, a);
+  if (!has_wildcard(b)) return matches(a, b);
+  // Each ends in an empty word, which stands for its end.
+  const auto words_of = [](std::string_view pattern) {
+    std::vector<std::string_view> words;
+    while (words.empty() || !words.back().empty()) words.push_back(take_until(pattern, '.'));
+    return words;
+  };
+  const auto left = words_of(a);
+  const auto right = words_of(b);
+  // reached[i][j]: some words match the first i of the one and the first j of the other.
+  std::vector reached(left.size() + 1, std::vector<bool>(right.size() + 1));
+  reached[0][0] = true;
+  for (std::size_t i = 0; i < left.size(); ++i) {
+    for (std::size_t j = 0; j < right.size(); ++j) {
+      if (!reached[i][j]) continue;
+      if (left[i] == "#" || right[j] == "#") {
+        reached[i + 1][j] = reached[i][j + 1] = true;
+      } else if (left[i] == right[j] || left[i] == "*" || right[j] == "*") {
+        reached[i + 1][j + 1] = true;
+      }
+    }
+  }
+  return reached[left.size() - 1][right.size() - 1];
 }
 
 }  // namespace holler::core

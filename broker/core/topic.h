@@ -25,4 +25,7 @@ inline bool is_hidden_from_wildcards(std::string_view topic) {
 // Tests one pair. TopicMap does the same for many patterns at once.
 bool matches(std::string_view pattern, std::string_view topic);
 
+// Whether some topic matches both patterns.
+bool overlap(std::string_view a, std::string_view b);
+
 }  // namespace holler::core

@@ -2,6 +2,7 @@
 
 #include <gmock/gmock.h>
 
+#include <bitset>
 #include <deque>
 #include <map>
 #include <random>
@@ -73,6 +74,21 @@ TEST(TopicMap, AgreesWithANaiveMatcherOnAllPatternsOfUpToFourWords) {
     ASSERT_EQ(targets_of(map, name), expected) << name;
   }
   EXPECT_TRUE(matches("a.*.#", "a.b"));
+}
+
+TEST(Pattern, OverlapsExactlyWhenSomeTopicMatchesBoth) {
+  const auto patterns = sequences({"a", "b", "*", "#"}, 3);
+  std::vector<std::bitset<64>> matched(patterns.size());
+  const auto topics = sequences({"a", "b"}, 5);
+  for (std::size_t i = 0; i < patterns.size(); ++i) {
+    for (std::size_t t = 0; t < topics.size(); ++t)
+      matched[i][t] = naive_match(patterns[i], topics[t]);
+    for (std::size_t j = 0; j <= i; ++j) {
+      ASSERT_EQ(overlap(join(patterns[i]), join(patterns[j])), (matched[i] & matched[j]).any())
+          << join(patterns[i]) << " " << join(patterns[j]);
+    }
+  }
+  EXPECT_FALSE(overlap("#", "room"));
 }
 
 TEST(TopicMap, FollowsAModelThroughRandomChangesAndEndsEmpty) {
