@@ -139,8 +139,9 @@ void Session::refuse_protocol() {
 // A refusal here ends the connection.
 Refusal Session::handle(const wire::Splitter::Event& event) {
   if (event.kind == wire::Splitter::Kind::kTooLong || wire::has_too_many_values(event.body)) {
-    return Error{ErrorCode::kTooLong, fmt::format("a frame may have {} bytes and {} values",
-                                                  max_frame(), wire::kMaxValues)};
+    return Error{ErrorCode::kTooLong,
+                 fmt::format("a frame may have {} bytes and {} values, and a Hello {} bytes",
+                             max_frame(), wire::kMaxValues, wire::kMaxHello)};
   }
   spend(kFrameWork);
   v1::ClientFrame& frame = commons_->frame;
@@ -238,13 +239,14 @@ Refusal Session::greet(const v1::Hello& hello) {
 void Session::run(const v1::Publish& frame) {
   v1::ServerFrame response;
   std::uint32_t index = 0;
+  std::string last_text;
   const auto refuse = [&](const Error& error) {
     auto& refusals = *response.mutable_result()->mutable_refusals();
     v1::Refusal* last = refusals.empty() ? nullptr : &*refusals.rbegin();
-    if (last == nullptr || last->first() + last->count() != index ||
-        last->error().text() != error.text) {
+    if (last == nullptr || last->first() + last->count() != index || last_text != error.text) {
       // The texts are dropped before they can outgrow a frame.
-      constexpr int kMostTexts = 1000;
+      constexpr int kMostTexts = 100;
+      last_text = error.text;
       last = refusals.Add();
       last->set_first(index);
       set_error(*last->mutable_error(), refusals.size() <= kMostTexts ? error : Error{error.code});
