@@ -33,7 +33,7 @@ if(BUILD_TESTING)
   find_package(GTest REQUIRED)
   # The shared test headers are precompiled without optimisation.
   set_source_files_properties(bench_test.cpp PROPERTIES COMPILE_OPTIONS -O0)
-  holler_test(bench SOURCES bench_test.cpp LIBRARIES holler_bench)
+  holler_test(bench SOURCES bench_test.cpp LIBRARIES holler_bench holler_wire)
   target_compile_definitions(bench_tests PRIVATE RELAY_PATH="$<TARGET_FILE:holler-bench-relay>")
   add_dependencies(bench_tests holler-bench-relay)
 

@@ -5,6 +5,8 @@
 
 #include <stdexcept>
 
+#include "proto/codec.h"
+#include "tests/bench/frame_dialect.h"
 #include "tests/bench/results.h"
 #include "tests/bench/wires.h"
 
@@ -84,6 +86,57 @@ TEST_P(Checker, LetsPublishersInterleaveButHoldsEachToItsOrder) {
 INSTANTIATE_TEST_SUITE_P(Wires, Checker,
                          testing::Values(&line_wire(), &nats_wire(), &redis_wire(), &mqtt_wire(),
                                          &relay_wire()));
+
+class FrameChecker : public testing::Test {
+ protected:
+  // One batch, written by the generated code.
+  std::string delivery(std::size_t first, std::size_t count, std::size_t publisher = 0) const {
+    v1::ServerFrame frame;
+    frame.mutable_delivery()->set_subscription(1);
+    v1::Batch& batch = *frame.mutable_delivery()->add_batches();
+    const Feed& feed = workload.feeds[publisher];
+    for (std::size_t index = first; index < first + count; ++index) {
+      const Message& message = feed[index % feed.size()];
+      batch.set_topic(message.topic);
+      *batch.mutable_payloads() += message.payload;
+      if (count > 1) batch.add_sizes(static_cast<std::uint32_t>(message.payload.size()));
+    }
+    std::string bytes;
+    wire::append_frame(frame, bytes);
+    return bytes;
+  }
+
+  std::uint64_t accepted(const std::string& bytes) const {
+    const auto session = dialect->subscriber(0);
+    session->read(bytes);
+    return session->delivered();
+  }
+
+  const Workload workload = one_topic({.publishers = 2, .payload = 16, .in_flight = kKiB});
+  const std::unique_ptr<Dialect> dialect = frame_dialect(workload);
+};
+
+TEST_F(FrameChecker, AcceptsAnyBatchingCutAtEveryByte) {
+  const std::string stream = delivery(0, 1) + delivery(0, 2, 1) + delivery(1, 20) + delivery(21, 1);
+  for (std::size_t cut = 0; cut <= stream.size(); ++cut) {
+    const auto session = dialect->subscriber(0);
+    const std::size_t used = session->read(stream.substr(0, cut));
+    ASSERT_EQ(used + session->read(stream.substr(used)), stream.size()) << cut;
+    ASSERT_EQ(session->delivered_from(0), 22) << cut;
+    ASSERT_EQ(session->delivered_from(1), 2) << cut;
+  }
+}
+
+TEST_F(FrameChecker, RefusesLossRepetitionAndAChangeToAnyByte) {
+  EXPECT_THROW(accepted(delivery(0, 2) + delivery(3, 2)), std::runtime_error);
+  EXPECT_THROW(accepted(delivery(0, 2) + delivery(1, 2)), std::runtime_error);
+  const std::string stream = delivery(0, 1) + delivery(1, 3);
+  for (std::size_t index = 0; index < stream.size(); ++index) {
+    std::string changed = stream + delivery(4, 1);
+    changed[index] ^= 1;
+    EXPECT_THROW(accepted(changed), std::exception) << index;
+  }
+}
 
 class RigOnRelay : public testing::Test {
  protected:
