@@ -27,9 +27,11 @@ holler_test(unit
     app/host_test.cpp
     core/text_test.cpp core/topic_map_test.cpp core/topic_test.cpp
     net/outbox_test.cpp
+    proto/wire_test.cpp
+    protocols/frame/encoder_test.cpp
     protocols/line/command_test.cpp protocols/line/encoder_test.cpp protocols/line/reader_test.cpp
     runtime/slow_watch_test.cpp
-  LIBRARIES holler_app holler_line_codec holler_runtime)
+  LIBRARIES holler_app holler_frame holler_line_codec holler_runtime holler_wire)
 
 if(HOLLER_FUZZ)
   add_subdirectory(fuzz)

@@ -1,9 +1,11 @@
 holler_test(e2e
   SOURCES
-    commands_test.cpp conversation.cpp flow_test.cpp lifecycle_test.cpp limits_test.cpp
-    lines_test.cpp real_clients_test.cpp routing_test.cpp sockets_test.cpp stress_test.cpp
-    traffic.cpp
-  LIBRARIES holler_test_support)
+    commands_test.cpp conversation.cpp flow_test.cpp frame_flow_test.cpp frames_test.cpp
+    lifecycle_test.cpp limits_test.cpp lines_test.cpp real_clients_test.cpp routing_test.cpp
+    sockets_test.cpp stress_test.cpp traffic.cpp
+  LIBRARIES holler_frame_client)
+set_source_files_properties(frames_test.cpp PROPERTIES
+  COMPILE_DEFINITIONS PROTO_DIR="${PROJECT_SOURCE_DIR}/proto")
 
 # The tests above get a broker with one thread. The same tests again, with four:
 gtest_discover_tests(e2e_tests TEST_PREFIX e2e_4_threads. DISCOVERY_MODE PRE_TEST

@@ -14,3 +14,4 @@ function(holler_fuzzer name)
 endfunction()
 
 holler_fuzzer(line holler_line_codec)
+holler_fuzzer(frame holler_frame holler_wire)

@@ -4,3 +4,6 @@ target_link_libraries(holler_test_support PUBLIC Threads::Threads PRIVATE GTest:
 target_precompile_headers(holler_test_support REUSE_FROM holler_test_headers)
 target_compile_definitions(holler_test_support PRIVATE HOLLERD_PATH="$<TARGET_FILE:hollerd>")
 add_dependencies(holler_test_support hollerd)
+
+add_library(holler_frame_client STATIC frame_client.cpp)
+target_link_libraries(holler_frame_client PUBLIC holler_test_support holler_wire)

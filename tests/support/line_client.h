@@ -29,6 +29,8 @@ class LineClient {
   std::string read_line();
   std::string read_bytes(std::size_t count);
   Lines read_to_end();
+  // Waits for a byte or for the close, and tells which came.
+  bool at_end() { return consumed_ == received_.size() && !receive(); }
 
   // Sends one line and returns the next that comes.
   std::string ask(std::string_view line);
