@@ -11,9 +11,18 @@ namespace {
 
 constexpr core::Duration kInterval{500};
 
+void return_free_pages() {
+#ifdef __GLIBC__
+  ::malloc_trim(0);
+#endif
+}
+
 }  // namespace
 
 Janitor::Janitor(net::Loop& loop) : loop_(loop), timer_(loop, [this] { sweep(); }) {
+  // Where another allocator serves malloc, as under a sanitizer, glibc sets up its own in the first
+  // such call, without a lock. So that call is made here, before the shards' threads start.
+  return_free_pages();
   timer_.start(kInterval);
 }
 
@@ -24,9 +33,7 @@ void Janitor::sweep() {
   if (peak_ - needed < std::max(128 * core::kKiB, peak_ / 4)) return;
   peak_ = needed;
   loop_.blocks().release_spares();
-#ifdef __GLIBC__
-  ::malloc_trim(0);
-#endif
+  return_free_pages();
 }
 
 }  // namespace holler::runtime
