@@ -9,7 +9,6 @@
 #include <future>
 #include <optional>
 #include <random>
-#include <sstream>
 #include <stdexcept>
 #include <string>
 #include <thread>
@@ -38,6 +37,7 @@ std::string message(std::size_t publisher, std::size_t number) {
 struct Progress {
   std::atomic<std::size_t> begun = 0;     // No message from this number on has been sent.
   std::atomic<std::size_t> accepted = 0;  // Every message below this number has been confirmed.
+  std::atomic<std::size_t> audited = 0;   // The subscriber that never leaves has read this many.
 };
 using Ledger = std::array<Progress, kPublishers>;
 
@@ -62,14 +62,13 @@ class Audit {
   std::optional<std::string> read() {
     const auto line = client_.read_line();
     if (!line.starts_with("MESSAGE s.")) return code(line);
-    std::size_t publisher = 0;
-    std::size_t number = 0;
-    std::istringstream(line.substr(10, 30)) >> publisher >> number;
+    const std::size_t publisher = std::stoul(line.substr(10, 1));
+    const std::size_t number = std::stoul(line.substr(12, 20));
     require(line == "MESSAGE " + message(publisher, number), "damaged: " + line);
     require(follows(publisher), "not subscribed to: " + line);
-    auto& next = next_.at(publisher);
-    require(next ? number == *next : number <= due_from_.at(publisher), "gap or repeat: " + line);
-    next = number + 1;
+    auto& due = next_.at(publisher);
+    require(due ? number == *due : number <= due_from_.at(publisher), "gap or repeat: " + line);
+    due = number + 1;
     return std::nullopt;
   }
 
@@ -94,6 +93,7 @@ class Audit {
             "a delivery after UNSUBSCRIBE");
   }
 
+  std::size_t next(std::size_t publisher) const { return next_.at(publisher).value_or(0); }
   LineClient& client() { return client_; }
 
  private:
@@ -121,6 +121,8 @@ void publish(const Broker& broker, std::size_t publisher, Progress& progress,
     client.send(burst);
     require(client.sync().empty(), "a publish was refused");
     progress.accepted = progress.begun.load();
+    // Or, on a loaded machine, the resident would fall behind and rightly be cut off.
+    require(wait_until([&] { return progress.audited == progress.accepted; }), "messages are lost");
   }
 }
 
@@ -153,7 +155,12 @@ TEST(Stress, EveryMessageIsAccountedFor) {
   Audit resident(broker, ledger, std::nullopt);
   Audit stalled(broker, ledger, std::nullopt);
   stalled.client().run("CLIENT stalled");
-  auto resident_end = std::async(std::launch::async, [&] { return resident.read_all(); });
+  auto resident_end = std::async(std::launch::async, [&] {
+    for (;;) {
+      if (const auto other = resident.read()) return *other;
+      for (std::size_t i = 0; i < kPublishers; ++i) ledger.at(i).audited = resident.next(i);
+    }
+  });
 
   std::atomic<bool> done = false;
   std::vector<std::future<void>> publishers;
@@ -170,6 +177,13 @@ TEST(Stress, EveryMessageIsAccountedFor) {
 
   EXPECT_TRUE(wait_until([&] { return logged_as_slow(broker, "stalled"); }));
   EXPECT_NO_THROW(EXPECT_EQ(stalled.read_all(), "-ERR slow-consumer"));
+
+  // This one holds the publishers up too, but catches up in time.
+  auto monitor = script(broker);
+  Audit dozer(broker, ledger, std::nullopt);
+  EXPECT_TRUE(wait_until([&] { return counter(monitor, "paused_publishers") > 0; }));
+  EXPECT_NO_THROW(dozer.leave(true));
+
   for (auto& visitor : visitors) EXPECT_NO_THROW(visitor.get());
   done = true;
   for (auto& publisher : publishers) EXPECT_NO_THROW(publisher.get());
@@ -178,7 +192,6 @@ TEST(Stress, EveryMessageIsAccountedFor) {
   EXPECT_EQ(resident_end.get(), "PONG");
   resident.leave(true);
 
-  auto monitor = script(broker);
   std::size_t total = 0;
   for (const auto& progress : ledger) total += progress.accepted;
   EXPECT_TRUE(wait_until([&] {
