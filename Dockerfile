@@ -10,6 +10,7 @@ RUN cmake --preset release && cmake --build build/release --target hollerd
 FROM ${BASE_IMAGE}
 RUN apt-get update -qq \
  && apt-get install -qq --no-install-recommends libevent-core-2.1-7 libfmt9 libspdlog1.10 libprotobuf32 \
+      libsqlite3-0 libxxhash0 \
  && rm -rf /var/lib/apt/lists/* \
  && useradd --uid 10001 --user-group --shell /usr/sbin/nologin holler
 COPY --from=build /src/build/release/bin/hollerd /usr/local/bin/

@@ -5,6 +5,7 @@ find_package(fmt REQUIRED)
 add_compile_options($<$<CXX_COMPILER_ID:GNU>:-fno-tree-slp-vectorize>)
 
 add_subdirectory(core)
+add_subdirectory(store/sqlite)
 add_subdirectory(net)
 add_subdirectory(runtime)
 add_subdirectory(protocols/frame)

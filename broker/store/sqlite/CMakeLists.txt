@@ -1,0 +1,7 @@
+pkg_check_modules(sqlite REQUIRED IMPORTED_TARGET sqlite3>=3.37)
+pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash>=0.8)
+
+add_library(holler_sqlite STATIC
+  database.cpp
+  record.cpp)
+target_link_libraries(holler_sqlite PUBLIC holler_core PkgConfig::sqlite PRIVATE PkgConfig::xxhash)

@@ -1,0 +1,145 @@
+#include "broker/store/sqlite/database.h"
+
+#include <sqlite3.h>
+
+#include "broker/queue/store.h"
+
+namespace holler::sqlite {
+namespace {
+
+using queue::StoreError;
+
+int primary(int result) { return result & 0xff; }
+
+// A write that fails leaves no commit record in the log. After a sync that fails there may be one.
+bool is_fatal(int result) {
+  if (primary(result) == SQLITE_IOERR) return result != SQLITE_IOERR_WRITE;
+  return primary(result) == SQLITE_CORRUPT || primary(result) == SQLITE_NOTADB;
+}
+
+std::string describe(int result) {
+  switch (primary(result)) {
+    case SQLITE_FULL:
+      return "cannot grow: the disk is full";
+    case SQLITE_CORRUPT:
+    case SQLITE_NOTADB:
+      return "is damaged; restore it from a backup";
+    case SQLITE_BUSY:
+      return "is in use by another program";
+    case SQLITE_CANTOPEN:
+    case SQLITE_READONLY:
+    case SQLITE_PERM:
+      return "cannot be written; check its owner and permissions";
+    case SQLITE_IOERR:
+      return "met a disk error (SQLite code " + std::to_string(result) + ")";
+    default:
+      return std::string("failed: ") + sqlite3_errstr(result);
+  }
+}
+
+}  // namespace
+
+void Database::Close::operator()(sqlite3* handle) const { sqlite3_close_v2(handle); }
+
+Database::Database(const std::string& path, const std::string& vfs) : path_(path) {
+  sqlite3* handle = nullptr;
+  const int result = sqlite3_open_v2(
+      path.c_str(), &handle,
+      SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX | SQLITE_OPEN_EXRESCODE,
+      vfs.empty() ? nullptr : vfs.c_str());
+  handle_.reset(handle);
+  check(result);
+}
+
+void Database::execute(const std::string& sql) {
+  check(sqlite3_exec(handle(), sql.c_str(), nullptr, nullptr, nullptr));
+}
+
+std::int64_t Database::ask(const std::string& sql) {
+  sqlite3_stmt* statement = nullptr;
+  check(sqlite3_prepare_v2(handle(), sql.c_str(), -1, &statement, nullptr));
+  const std::unique_ptr<sqlite3_stmt, int (*)(sqlite3_stmt*)> owner(statement, sqlite3_finalize);
+  Rows rows(*this, statement);
+  return rows.next() ? rows.number(0) : 0;
+}
+
+bool Database::in_transaction() const { return sqlite3_get_autocommit(handle()) == 0; }
+
+void Database::begin() {
+  check(fatal_result_);
+  if (!in_transaction()) execute("BEGIN IMMEDIATE");
+}
+
+void Database::commit() {
+  check(fatal_result_);
+  if (in_transaction()) execute("COMMIT");
+}
+
+void Database::rollback() {
+  if (in_transaction()) execute("ROLLBACK");
+}
+
+std::int64_t Database::last_rowid() const { return sqlite3_last_insert_rowid(handle()); }
+
+void Database::check(int result) const {
+  if (result != SQLITE_OK) fail(result);
+}
+
+void Database::fail(int result) const {
+  std::string text = "the store " + path_ + " " + describe(result);
+  if (result == SQLITE_ERROR) text += std::string(" (") + sqlite3_errmsg(handle()) + ")";
+  if (!is_fatal(result)) throw StoreError(StoreError::Kind::kUndone, text);
+  fatal_result_ = result;
+  throw StoreError(StoreError::Kind::kUnknown, text);
+}
+
+Rows::~Rows() { sqlite3_reset(statement_); }
+
+bool Rows::next() {
+  const int result = sqlite3_step(statement_);
+  if (result != SQLITE_ROW && result != SQLITE_DONE) database_.fail(result);
+  return result == SQLITE_ROW;
+}
+
+bool Rows::is_null(int column) const {
+  return sqlite3_column_type(statement_, column) == SQLITE_NULL;
+}
+
+std::int64_t Rows::number(int column) const { return sqlite3_column_int64(statement_, column); }
+
+std::string_view Rows::bytes(int column) const {
+  const auto* data = static_cast<const char*>(sqlite3_column_blob(statement_, column));
+  if (data == nullptr) return {};
+  return {data, static_cast<std::size_t>(sqlite3_column_bytes(statement_, column))};
+}
+
+void Statement::Finalize::operator()(sqlite3_stmt* handle) const { sqlite3_finalize(handle); }
+
+void Statement::prepare() {
+  if (!handle_) {
+    sqlite3_stmt* handle = nullptr;
+    database_.check(sqlite3_prepare_v3(database_.handle(), sql_.c_str(), -1,
+                                       SQLITE_PREPARE_PERSISTENT, &handle, nullptr));
+    handle_.reset(handle);
+    writes_ = sqlite3_stmt_readonly(handle) == 0;
+  }
+  if (writes_) database_.begin();
+}
+
+std::int64_t Statement::finish(Rows& rows) {
+  while (rows.next()) {
+  }
+  return sqlite3_changes64(database_.handle());
+}
+
+void Statement::bind_number(int index, std::int64_t value) {
+  database_.check(sqlite3_bind_int64(handle_.get(), index, value));
+}
+
+void Statement::bind(int index, std::string_view value) {
+  // A null pointer would be bound as NULL.
+  const char* data = value.empty() ? "" : value.data();
+  database_.check(sqlite3_bind_blob64(handle_.get(), index, data, value.size(), SQLITE_STATIC));
+}
+
+}  // namespace holler::sqlite

@@ -1,0 +1,127 @@
+#pragma once
+
+#include <concepts>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "broker/queue/content.h"
+
+struct sqlite3;
+struct sqlite3_stmt;
+
+namespace holler::sqlite {
+
+// One SQLite connection, used by one thread at a time. Its failures, and those of its statements,
+// are thrown as queue::StoreError.
+class Database {
+ public:
+  // Creates the file if there is none. `path` may be ":memory:", and an empty `vfs` is the usual
+  // one.
+  explicit Database(const std::string& path, const std::string& vfs = {});
+
+  // Runs statements once, in the open transaction if there is one. It begins none.
+  void execute(const std::string& sql);
+  // The same, for one statement that yields a number.
+  std::int64_t ask(const std::string& sql);
+
+  // A Statement that writes calls begin() itself. Each of these does nothing if it is not needed.
+  void begin();
+  void commit();
+  void rollback();
+  bool in_transaction() const;
+
+  std::int64_t last_rowid() const;
+  sqlite3* handle() const { return handle_.get(); }
+  // Throws unless `result` is SQLITE_OK.
+  void check(int result) const;
+  [[noreturn]] void fail(int result) const;
+
+ private:
+  struct Close {
+    void operator()(sqlite3* handle) const;
+  };
+
+  std::string path_;
+  std::unique_ptr<sqlite3, Close> handle_;
+  // Once the disk has failed, nothing more may be confirmed.
+  mutable int fatal_result_ = 0;
+};
+
+// The result of a query. Its statement is busy until this is destroyed.
+class Rows {
+ public:
+  Rows(Database& database, sqlite3_stmt* statement) : database_(database), statement_(statement) {}
+  Rows(const Rows&) = delete;
+  Rows& operator=(const Rows&) = delete;
+  ~Rows();
+
+  // Moves to the first row, and then to each later one. Not to be called again after false.
+  bool next();
+
+  bool is_null(int column) const;
+  std::int64_t number(int column) const;
+  queue::Duration duration(int column) const { return queue::Duration(number(column)); }
+  queue::Time time(int column) const { return queue::Time(duration(column)); }
+  // Valid until next().
+  std::string_view bytes(int column) const;
+
+ private:
+  Database& database_;
+  sqlite3_stmt* statement_;
+};
+
+// SQL that is compiled at its first use and kept. Arguments fill ?1, ?2 and so on: integers,
+// durations and times (in milliseconds), and strings. A string is bound as a BLOB and not copied,
+// so it must outlive the Rows.
+class Statement {
+ public:
+  Statement(Database& database, std::string sql) : database_(database), sql_(std::move(sql)) {}
+
+  template <class... Arguments>
+  Rows query(const Arguments&... arguments) {
+    prepare();
+    [[maybe_unused]] int index = 0;
+    (bind(++index, arguments), ...);
+    return Rows(database_, handle_.get());
+  }
+
+  // Returns how many rows it changed.
+  template <class... Arguments>
+  std::int64_t run(const Arguments&... arguments) {
+    Rows rows = query(arguments...);
+    return finish(rows);
+  }
+
+  // The first column of the first row; empty if there is no row, or it holds NULL.
+  template <class... Arguments>
+  std::optional<std::int64_t> number(const Arguments&... arguments) {
+    Rows rows = query(arguments...);
+    if (!rows.next() || rows.is_null(0)) return std::nullopt;
+    return rows.number(0);
+  }
+
+ private:
+  struct Finalize {
+    void operator()(sqlite3_stmt* handle) const;
+  };
+
+  void prepare();
+  std::int64_t finish(Rows& rows);
+  void bind_number(int index, std::int64_t value);
+  void bind(int index, std::integral auto value) {
+    bind_number(index, static_cast<std::int64_t>(value));
+  }
+  void bind(int index, queue::Duration value) { bind_number(index, value.count()); }
+  void bind(int index, queue::Time value) { bind(index, value.time_since_epoch()); }
+  void bind(int index, std::string_view value);
+
+  Database& database_;
+  std::string sql_;
+  std::unique_ptr<sqlite3_stmt, Finalize> handle_;
+  bool writes_ = false;
+};
+
+}  // namespace holler::sqlite

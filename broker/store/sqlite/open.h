@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "broker/queue/store.h"
+
+namespace holler::sqlite {
+
+// The store's file within its directory. A backup is restored by giving it this name.
+constexpr std::string_view kStoreFile = "holler.db";
+
+struct Options {
+  std::filesystem::path directory;
+  std::size_t max_disk = 0;  // 0 is no limit.
+  std::function<void(std::string_view)> warn;
+
+  // For tests: the name of a SQLite VFS, and a stand-in for asking how many bytes the disk has
+  // free.
+  std::string vfs;
+  std::function<std::size_t()> free_space;
+};
+
+// Makes the directory if there is none. Throws queue::StoreError, and leaves the store as it is, if
+// another broker has it or it is newer, damaged or unwritable.
+std::unique_ptr<queue::Store> open_on_disk(const Options& options);
+
+// Nothing in it outlives the object. has_room() keeps it within `max_bytes`.
+std::unique_ptr<queue::Store> open_in_memory(std::size_t max_bytes);
+
+}  // namespace holler::sqlite

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <string_view>
+
+#include "broker/store/sqlite/database.h"
+
+namespace holler::sqlite {
+
+// Keeps the records that failed their checksum, for an operator to look at.
+class Quarantine {
+ public:
+  static constexpr std::string_view kSchema = R"(
+CREATE TABLE damaged (id INTEGER PRIMARY KEY, origin TEXT NOT NULL, record BLOB NOT NULL);
+)";
+
+  // `warn` may be empty.
+  Quarantine(Database& database, std::function<void(std::string_view)> warn)
+      : database_(database), warn_(std::move(warn)) {}
+
+  // The caller deletes the original. `origin` is logged, as in "job 7 of queue 'mail'", and so
+  // holds nothing of the message.
+  void set_aside(const std::string& origin, std::string_view record) {
+    insert_.run(origin, record);
+    if (warn_) warn_(origin + " is damaged, and was set aside in the store's table 'damaged'");
+  }
+
+  std::uint64_t count() { return static_cast<std::uint64_t>(count_.number().value_or(0)); }
+
+ private:
+  Database& database_;
+  std::function<void(std::string_view)> warn_;
+  Statement insert_{database_, "INSERT INTO damaged (origin, record) VALUES (CAST(? AS TEXT), ?)"};
+  Statement count_{database_, "SELECT count(*) FROM damaged"};
+};
+
+}  // namespace holler::sqlite
