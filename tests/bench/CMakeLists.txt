@@ -1,5 +1,6 @@
 find_package(CLI11 REQUIRED)
 find_package(fmt REQUIRED)
+pkg_check_modules(libnats REQUIRED IMPORTED_TARGET libnats)
 
 add_library(holler_bench STATIC
   chart.cpp
@@ -7,6 +8,8 @@ add_library(holler_bench STATIC
   contestant.cpp
   frame_dialect.cpp
   growth_rows.cpp
+  library.cpp
+  library_rows.cpp
   process.cpp
   report.cpp
   results.cpp
@@ -18,7 +21,8 @@ add_library(holler_bench STATIC
   wires.cpp
   workload.cpp)
 target_include_directories(holler_bench PUBLIC ${PROJECT_SOURCE_DIR})
-target_link_libraries(holler_bench PUBLIC fmt::fmt Threads::Threads)
+target_link_libraries(holler_bench PUBLIC fmt::fmt Threads::Threads
+  PRIVATE holler::client PkgConfig::libnats)
 
 add_executable(holler-bench-relay relay.cpp)
 target_include_directories(holler-bench-relay PRIVATE ${PROJECT_SOURCE_DIR})
@@ -40,6 +44,6 @@ if(BUILD_TESTING)
   # Judges no speed: it fails only on a wrong or missing delivery.
   add_test(NAME bench.DrivesHollerd
     COMMAND holler-bench --brokers holler,holler-auto,holler-frames,relay --no-pin --runs 1 --seconds 0.02
-      --rows 16k,fanout,topics,wildcards,mesh,latency,paced,handover)
+      --rows 16k,fanout,topics,wildcards,mesh,latency,paced,handover,library)
   set_tests_properties(bench.DrivesHollerd PROPERTIES LABELS bench TIMEOUT 120)
 endif()

@@ -73,7 +73,7 @@ std::vector<std::string> command_for(const std::string& program, const Launch& l
 }  // namespace
 
 std::vector<Contestant> all_contestants(const Programs& programs) {
-  const Contestant holler{
+  Contestant holler{
       .name = "holler",
       .role = Role::kHoller,
       .program = programs.hollerd,
@@ -103,6 +103,8 @@ std::vector<Contestant> all_contestants(const Programs& programs) {
   frames.settings = "`--threads 1`; frame protocol, with a window and no confirms or heartbeats";
   frames.least_share = 0.5;
 
+  holler.library = holler_library;
+
   return {
       holler,
       automatic,
@@ -114,7 +116,8 @@ std::vector<Contestant> all_contestants(const Programs& programs) {
        .launch = launch_nats,
        .version_flag = "--version",
        .version_prefix = "nats-server: v",
-       .settings = "core NATS; not verbose, not pedantic"},
+       .settings = "core NATS; not verbose, not pedantic",
+       .library = nats_library},
       {.name = "redis",
        .role = Role::kPeer,
        .program = programs.redis,

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "tests/bench/dialect.h"
+#include "tests/bench/library.h"
 #include "tests/bench/options.h"
 #include "tests/bench/process.h"
 #include "tests/bench/system.h"
@@ -41,6 +42,7 @@ struct Contestant {
   std::string version_prefix;  // what stands before the version in the answer to that flag
   std::string settings;        // for the report
   double least_share = 0;      // of Holler's speed, which a variant must reach
+  MakeLibrary* library = nullptr;
 };
 
 std::vector<Contestant> all_contestants(const Programs& programs);

@@ -92,7 +92,8 @@ Judgement judge(const RowResult& result, std::size_t figure) {
   const double bound = target->against_peers ? target->bound * peer.value : target->bound;
   if (!at_least_as_good(*value, bound, unit)) {
     judgement.verdict = "**missed**";
-  } else if (target->against_peers && peer.rivals < kPeers) {
+  } else if (target->against_peers && peer.rivals < kPeers &&
+             result.row->field != Field::kLibraries) {
     judgement.verdict = fmt::format("met against {} of {} peers", peer.rivals, kPeers);
   } else {
     judgement.verdict = "met";

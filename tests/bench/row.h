@@ -49,7 +49,8 @@ struct Sample {
 
 enum class Field : std::uint8_t {
   kEveryone,
-  kBrokers,  // the work needs routing, which the relay cannot do
+  kBrokers,    // the work needs routing, which the relay cannot do
+  kLibraries,  // those whose client library is here
   kHollerAlone,
 };
 
@@ -65,6 +66,7 @@ struct Row {
 };
 
 std::vector<Row> speed_rows();
+std::vector<Row> library_rows();
 std::vector<Row> growth_rows();
 
 }  // namespace holler::bench

@@ -17,9 +17,10 @@ void raise_descriptor_limit() {
   checked(::setrlimit(RLIMIT_NOFILE, &limit), "setrlimit");
 }
 
-bool takes_part(Role role, Field field) {
-  if (field == Field::kHollerAlone) return role == Role::kHoller;
-  return field == Field::kEveryone || role != Role::kRelay;
+bool takes_part(const Contestant& contestant, Field field) {
+  if (field == Field::kHollerAlone) return contestant.role == Role::kHoller;
+  if (field == Field::kLibraries) return contestant.library != nullptr;
+  return field == Field::kEveryone || contestant.role != Role::kRelay;
 }
 
 std::string describe(const Row& row, const Sample& sample) {
@@ -75,7 +76,7 @@ Results run_rows(const std::vector<Row>& rows, std::vector<Contestant> contestan
     const Row& row = rows[index];
     RowResult result{&row};
     for (const Contestant& contestant : results.contestants) {
-      if (takes_part(contestant.role, row.field)) result.entries.push_back({&contestant});
+      if (takes_part(contestant, row.field)) result.entries.push_back({&contestant});
     }
     if (result.entries.empty()) continue;
     run_row(result, row.pinned ? pinned : anywhere, settings,

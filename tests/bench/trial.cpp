@@ -21,10 +21,11 @@ Cost Trial::flood(const Broker& broker, Rig& rig) const {
   return cost;
 }
 
-Meter::Meter(const Broker& broker, const Rig& rig) : broker_(broker.process()), rig_(rig) {}
+Meter::Meter(const Broker& broker, std::function<std::uint64_t()> count_deliveries)
+    : broker_(broker.process()), count_deliveries_(std::move(count_deliveries)) {}
 
 Cost Meter::per_delivery() const {
-  const auto deliveries = static_cast<double>(rig_.delivered() - delivered_);
+  const auto deliveries = static_cast<double>(count_deliveries_() - delivered_);
   return {.elapsed = seconds_since(start_) / deliveries,
           .broker_cpu = (broker_.cpu_seconds() - broker_cpu_) / deliveries,
           .generator_cpu = (own_cpu_seconds() - generator_cpu_) / deliveries};

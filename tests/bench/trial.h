@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <vector>
 
@@ -31,16 +32,17 @@ struct Trial {
   Cost flood(const Broker& broker, Rig& rig) const;
 };
 
-// Times a rig's deliveries from when it is made.
+// Times deliveries from when it is made.
 class Meter {
  public:
-  Meter(const Broker& broker, const Rig& rig);
+  Meter(const Broker& broker, std::function<std::uint64_t()> count_deliveries);
+  Meter(const Broker& broker, const Rig& rig) : Meter(broker, [&rig] { return rig.delivered(); }) {}
   [[nodiscard]] Cost per_delivery() const;
 
  private:
   const Process& broker_;
-  const Rig& rig_;
-  std::uint64_t delivered_ = rig_.delivered();
+  std::function<std::uint64_t()> count_deliveries_;
+  std::uint64_t delivered_ = count_deliveries_();
   double broker_cpu_ = broker_.cpu_seconds();
   double generator_cpu_ = own_cpu_seconds();
   Clock::time_point start_ = Clock::now();
