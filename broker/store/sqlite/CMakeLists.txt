@@ -3,5 +3,11 @@ pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash>=0.8)
 
 add_library(holler_sqlite STATIC
   database.cpp
+  history_log.cpp
+  history_replay.cpp
+  history_rules.cpp
+  history_tables.cpp
+  history_topics.cpp
+  history_trimmer.cpp
   record.cpp)
 target_link_libraries(holler_sqlite PUBLIC holler_core PkgConfig::sqlite PRIVATE PkgConfig::xxhash)

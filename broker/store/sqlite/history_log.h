@@ -1,0 +1,92 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+
+#include "broker/queue/job_store.h"
+#include "broker/store/sqlite/database.h"
+#include "broker/store/sqlite/history_topic.h"
+#include "broker/store/sqlite/quarantine.h"
+
+namespace holler::sqlite {
+
+// The rows of the kept messages, by seq and by their place in a topic. It knows nothing of rules.
+class HistoryLog {
+ public:
+  struct Entry {
+    Seq seq = 0;
+    Ordinal ordinal = 0;
+    HistoryTopic topic;
+  };
+  struct Message {
+    Entry entry;
+    std::optional<queue::Content> content;  // Empty if it is damaged.
+  };
+
+  HistoryLog(Database& database, Quarantine& quarantine)
+      : database_(database), quarantine_(quarantine) {
+    reload();
+  }
+  void reload();
+
+  Seq newest() const { return newest_; }
+  // Counts the message in `topic`. save_newest() must follow the last of a group.
+  void append(HistoryTopic& topic, const queue::Content& content, queue::Time now);
+  void save_newest() { save_newest_.run(newest_); }
+
+  // Sets a damaged message aside. Its row stays, empty, so that later readers meet the gap too.
+  std::optional<Message> read(Seq seq);
+
+  // These two go on for as long as `visit` returns true, and say whether they reached the end.
+  bool scan(Seq after, const std::function<bool(const Entry&)>& visit);
+  bool list(const HistoryTopic& topic, Ordinal from, const std::function<bool(Seq)>& visit);
+
+  Seq seq_of(const HistoryTopic& topic, Ordinal ordinal);
+  queue::Time time_of(const HistoryTopic& topic, Ordinal ordinal);
+  // The first message not dropped that follows `seq`, or else topic.added + 1.
+  Ordinal first_after(const HistoryTopic& topic, Seq seq);
+  // The first in [from, end) that was appended after `time`, or else `end`.
+  Ordinal first_after(const HistoryTopic& topic, Ordinal from, Ordinal end, queue::Time time);
+
+  // How many of the dropped messages fit into `room`, which is lessened by them.
+  std::int64_t measure_dropped(const HistoryTopic& topic, queue::Amount& room);
+  // Deletes the rows of at most `most` dropped messages.
+  void free_dropped(HistoryTopic& topic, std::int64_t most);
+
+  // Rises with each row that is looked at. Callers pace themselves by it, and add their own.
+  std::int64_t effort() const { return effort_; }
+  void add_effort() { ++effort_; }
+
+ private:
+  std::int64_t look_up(Statement& statement, const HistoryTopic& topic, Ordinal ordinal);
+
+  Database& database_;
+  Quarantine& quarantine_;
+  Seq newest_ = 0;
+  std::int64_t effort_ = 0;
+  std::string record_;
+
+  Statement insert_{database_,
+                    "INSERT INTO history (seq, topic, ordinal, time, record) "
+                    "VALUES (?, ?, ?, ?, ?)"};
+  Statement save_newest_{database_, "UPDATE history_state SET newest = ?"};
+  Statement read_{database_, HistoryTopic::select(
+                                 ", h.seq, h.ordinal, h.record FROM history h "
+                                 "CROSS JOIN history_topics t ON t.id = h.topic WHERE h.seq = ?")};
+  Statement scan_{database_, HistoryTopic::select(", h.seq, h.ordinal FROM history h "
+                                                  "CROSS JOIN history_topics t ON t.id = h.topic "
+                                                  "WHERE h.seq > ? ORDER BY h.seq")};
+  Statement erase_record_{database_, "UPDATE history SET record = x'' WHERE seq = ?"};
+  Statement list_{database_,
+                  "SELECT seq FROM history WHERE topic = ? AND ordinal >= ? ORDER BY ordinal"};
+  Statement seq_of_{database_, "SELECT seq FROM history WHERE topic = ? AND ordinal = ?"};
+  Statement time_of_{database_, "SELECT time FROM history WHERE topic = ? AND ordinal = ?"};
+  Statement sizes_{database_,
+                   "SELECT length(record) FROM history WHERE topic = ? AND ordinal <= ? "
+                   "ORDER BY ordinal"};
+  Statement delete_{database_, "DELETE FROM history WHERE topic = ? AND ordinal <= ?"};
+};
+
+}  // namespace holler::sqlite

@@ -1,0 +1,78 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "broker/queue/history_store.h"
+#include "broker/store/sqlite/history_pace.h"
+#include "broker/store/sqlite/history_trimmer.h"
+
+namespace holler::sqlite {
+
+// A reader. It plans a window of seqs and then fetches them. There are two ways to plan: a survey
+// asks each topic under the pattern's literal prefix, which suits few topics, and a scan walks the
+// log, which suits many. A survey earns as much scanning as it cost, so that neither way can cost
+// much more than the other would have.
+class HistoryReplay final : public queue::HistoryReader, HistoryTrimmer::Watcher {
+ public:
+  struct Parts {
+    HistoryLog& log;
+    HistoryTopics& topics;
+    HistoryTrimmer& trimmer;
+    HistoryPace pace;
+  };
+
+  // Reads what follows `after`, but of what is already there only the `last` of each topic.
+  HistoryReplay(const Parts& parts, std::string_view pattern, Seq after, std::int64_t last);
+
+  // Takes the first step, and returns false if it finds that something after `after` is gone.
+  // With very many topics the search goes on in next(), which yields no message until it is over.
+  bool open(queue::Time now);
+
+  Chunk next(queue::Amount most, queue::Time now) override;
+
+ private:
+  struct Survey {
+    Seq last = 0;        // Later messages are left for the next plan.
+    std::string cursor;  // The names up to this one have been asked.
+    std::int64_t cost = 0;
+  };
+
+  void on_dropped(const HistoryTopic& topic) override;
+
+  const std::string& pattern() const { return watching_.pattern(); }
+  bool has_plan() const { return !survey_ && !plan_.empty(); }
+  bool at_end() const { return !survey_ && position_ == log_.newest(); }
+  Ordinal first_wanted(const HistoryTopic& topic);
+
+  void survey(queue::Time now, std::int64_t limit);
+  bool ask_topics(queue::Time now, std::int64_t limit);
+  void ask(HistoryTopic& topic, queue::Time now);
+  bool offer(Seq seq);
+  void scan(std::int64_t limit);
+  void adopt_plan(Seq last);
+  std::optional<queue::Kept> fetch(queue::Time now);
+
+  HistoryLog& log_;
+  HistoryTopics& topics_;
+  HistoryTrimmer& trimmer_;
+  HistoryPace pace_;
+  PatternIndex<Watcher>::Entry watching_;
+
+  Seq after_;
+  std::int64_t last_;
+  Seq newest_at_start_;
+  bool starting_ = true;  // The first survey is not over.
+  bool gap_ = false;
+
+  Seq position_;           // All up to here has been dealt with.
+  std::vector<Seq> plan_;  // A heap during a survey, and after it the next seq is at the back.
+  Seq planned_to_ = 0;
+  std::optional<Survey> survey_;
+  std::int64_t scan_credit_ = 0;
+};
+
+}  // namespace holler::sqlite

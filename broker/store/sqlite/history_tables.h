@@ -1,0 +1,70 @@
+#pragma once
+
+#include <string_view>
+
+#include "broker/queue/history_store.h"
+#include "broker/store/sqlite/database.h"
+#include "broker/store/sqlite/history_pace.h"
+#include "broker/store/sqlite/history_trimmer.h"
+#include "broker/store/sqlite/quarantine.h"
+
+namespace holler::sqlite {
+
+// History in SQLite. Each call writes what it changes, so there is nothing to do before a commit.
+class HistoryTables final : public queue::HistoryStore {
+ public:
+  static constexpr std::string_view kSchema = R"(
+CREATE TABLE history (
+  seq INTEGER PRIMARY KEY, topic INTEGER NOT NULL, ordinal INTEGER NOT NULL,
+  time INTEGER NOT NULL, record BLOB NOT NULL);
+CREATE INDEX history_by_topic ON history (topic, ordinal);
+CREATE TABLE history_topics (
+  id INTEGER PRIMARY KEY, name BLOB NOT NULL UNIQUE,
+  added INTEGER NOT NULL, dropped INTEGER NOT NULL, freed INTEGER NOT NULL,
+  last_seq INTEGER NOT NULL, dropped_seq INTEGER NOT NULL, dropped_at INTEGER NOT NULL,
+  change INTEGER NOT NULL, due INTEGER);
+CREATE INDEX history_topics_due ON history_topics (due) WHERE due IS NOT NULL;
+CREATE INDEX history_topics_emptied ON history_topics (last_seq) WHERE dropped = added;
+CREATE TABLE history_erased (bucket INTEGER PRIMARY KEY, last_seq INTEGER NOT NULL);
+CREATE TABLE history_rules (
+  began INTEGER PRIMARY KEY, began_at INTEGER NOT NULL,
+  ended INTEGER NOT NULL, ended_at INTEGER NOT NULL,
+  pattern BLOB NOT NULL, count INTEGER NOT NULL, age INTEGER NOT NULL);
+CREATE TABLE history_state (
+  newest INTEGER NOT NULL, last_change INTEGER NOT NULL, swept INTEGER NOT NULL);
+INSERT INTO history_state VALUES (0, 0, 0);
+)";
+
+  // The tables must exist.
+  HistoryTables(Database& database, Quarantine& quarantine, HistoryPace pace = {})
+      : pace_(pace), rules_(database), topics_(database), log_(database, quarantine) {}
+
+  // To be called after the database has been rolled back.
+  void reload();
+  // Returns whether there is more to do.
+  bool tidy(queue::Time now) { return trimmer_.tidy(now, pace_.effort); }
+
+  std::vector<queue::KeepRule> rules() override { return rules_.in_force(); }
+  void keep(const queue::KeepRule& rule, queue::Time now) override { rules_.keep(rule, now); }
+  void forget(std::string_view pattern, queue::Time now) override { rules_.forget(pattern, now); }
+
+  void append(std::span<const queue::Content* const> messages, queue::Time now) override;
+  std::uint64_t newest() override { return static_cast<std::uint64_t>(log_.newest()); }
+
+  std::unique_ptr<queue::HistoryReader> read_after(std::string_view pattern, std::uint64_t seq,
+                                                   queue::Time now) override;
+  std::unique_ptr<queue::HistoryReader> read_last(std::string_view pattern, std::uint64_t count,
+                                                  queue::Time now) override;
+
+ private:
+  std::unique_ptr<queue::HistoryReader> read(std::string_view pattern, std::uint64_t after,
+                                             std::uint64_t last, queue::Time now);
+
+  HistoryPace pace_;
+  HistoryRules rules_;
+  HistoryTopics topics_;
+  HistoryLog log_;
+  HistoryTrimmer trimmer_{rules_, topics_, log_};
+};
+
+}  // namespace holler::sqlite
