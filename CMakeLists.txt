@@ -13,18 +13,40 @@ add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wno-missing-
 # GCC 12 reports overlapping copies in ordinary std::string code (its bug 105329).
 add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)
 
-option(BUILD_TESTING "Build the tests" ON)
+# Another project that includes this one gets the client library alone, unless it asks for more.
+option(HOLLER_BROKER "Build hollerd" ${PROJECT_IS_TOP_LEVEL})
+option(HOLLER_COMMAND "Build the holler command" ${PROJECT_IS_TOP_LEVEL})
+option(HOLLER_INSTALL "Install what is built" ${PROJECT_IS_TOP_LEVEL})
 option(HOLLER_BENCHMARKS "Build the load generator" OFF)
 option(HOLLER_FUZZ "Build the libFuzzer targets (needs clang)" OFF)
+if(PROJECT_IS_TOP_LEVEL)
+  option(BUILD_TESTING "Build the tests" ON)
+else()
+  set(BUILD_TESTING OFF)  # Hides the other project's setting, in this folder only.
+endif()
+if(BUILD_TESTING AND NOT (HOLLER_BROKER AND HOLLER_COMMAND))
+  message(FATAL_ERROR "The tests need the broker and the command. Add -DBUILD_TESTING=OFF.")
+endif()
 
-include(GNUInstallDirs)
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
-pkg_check_modules(libevent REQUIRED IMPORTED_TARGET libevent_core>=2.1)
 
 add_subdirectory(proto)
 add_subdirectory(client)
-add_subdirectory(broker)
+if(HOLLER_BROKER)
+  pkg_check_modules(libevent REQUIRED IMPORTED_TARGET libevent_core>=2.1)
+  add_subdirectory(broker)
+endif()
+if(HOLLER_COMMAND)
+  add_subdirectory(client/cli)
+endif()
+
+if(HOLLER_INSTALL)
+  include(client/package/install.cmake)
+  if(PROJECT_IS_TOP_LEVEL)
+    include(client/package/debian.cmake)
+  endif()
+endif()
 
 if(BUILD_TESTING)
   enable_testing()

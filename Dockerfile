@@ -5,21 +5,21 @@ WORKDIR /src
 COPY dev .
 RUN ./dev packages build
 COPY . .
-RUN cmake --preset release && cmake --build build/release --target hollerd
+RUN cmake --preset release && cmake --build build/release --target hollerd holler
 
 FROM ${BASE_IMAGE}
 RUN apt-get update -qq \
- && apt-get install -qq --no-install-recommends libevent-core-2.1-7 libfmt9 libspdlog1.10 libprotobuf32 \
-      libsqlite3-0 libxxhash0 \
+ && apt-get install -qq --no-install-recommends \
+      libedit2 libevent-core-2.1-7 libfmt9 libprotobuf32 libspdlog1.10 libsqlite3-0 libxxhash0 \
  && rm -rf /var/lib/apt/lists/* \
  && useradd --uid 10001 --user-group --shell /usr/sbin/nologin holler
-COPY --from=build /src/build/release/bin/hollerd /usr/local/bin/
+COPY --from=build /src/build/release/bin/hollerd /src/build/release/bin/holler /usr/local/bin/
 USER 10001:10001
 
 # A published port does not reach the container's own loopback. Letting anyone in
 # (HOLLER_ALLOW_ANONYMOUS) stays the choice of whoever publishes it.
 ENV HOLLER_HOST=0.0.0.0 HOLLER_PORT=4655
-EXPOSE 4655
+EXPOSE 4655 4656
 
 # PING is a command, so the room hears nothing. Someone's chat may arrive ahead of the answer.
 HEALTHCHECK --interval=5s --timeout=3s CMD ["bash", "-c", \

@@ -1,4 +1,5 @@
-# `docker compose up`, then `telnet localhost 4655`. HOLLER_PORT chooses another port on the host.
+# `docker compose up`, then `telnet localhost 4655`.
+# HOLLER_PORT and HOLLER_FRAME_PORT choose other ports on the host.
 services:
   holler:
     build:
@@ -6,10 +7,11 @@ services:
       args:
         BASE_IMAGE: ${HOLLER_BASE_IMAGE:-debian:12-slim}
     environment:
-      # Anyone who reaches the port may connect, so it is published on the host's loopback only.
+      # Anyone who reaches a port may connect, so they are published on the host's loopback only.
       HOLLER_ALLOW_ANONYMOUS: "true"
     ports:
       - "127.0.0.1:${HOLLER_PORT:-4655}:4655"
+      - "127.0.0.1:${HOLLER_FRAME_PORT:-4656}:4656"
     # No `ulimits`: hollerd raises its descriptor limit to all that the engine grants. A number here
     # would lower that on most hosts, and keep the container from starting on those that have less.
     restart: unless-stopped

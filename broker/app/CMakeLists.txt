@@ -10,4 +10,3 @@ set_source_files_properties(options.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
 add_executable(hollerd main.cpp)
 target_link_libraries(hollerd PRIVATE holler_app holler_frame holler_line protobuf::libprotobuf)
-install(TARGETS hollerd)

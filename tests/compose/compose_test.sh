@@ -1,6 +1,8 @@
 #!/usr/bin/env bash
 # Starts the project's docker-compose.yml, unedited, and uses the broker from the host.
+# Usage: compose_test.sh HOLLER, the command as built for the host.
 set -euo pipefail
+holler=$(realpath "$1")
 cd "$(dirname "${BASH_SOURCE[0]}")/../.."
 
 skip() {
@@ -31,7 +33,7 @@ project=holler-test-$$-$RANDOM
 label=holler.test=$project
 scratch=$(mktemp -d)
 export HOLLER_BASE_IMAGE=$project-base
-export HOLLER_PORT=0  # Any free one.
+export HOLLER_PORT=0 HOLLER_FRAME_PORT=0  # Any free ones.
 # BuildKit would leave the toolchain in its cache, where the label does not reach.
 export DOCKER_BUILDKIT=${DOCKER_BUILDKIT:-0}
 
@@ -117,6 +119,13 @@ check_room_carries_chat_and_nothing_else() {
   [[ $(transcript) == $'PONG\nhello from the host' ]] || fail "telnet showed: $(transcript)"
 }
 
+check_command_works_inside_and_from_the_host() {
+  docker exec "$container" holler pub room "from inside"
+  wait_until "the container's command is heard" telnet_shows "from inside"
+  "$holler" --url "holler://$(compose port holler 4656)" pub room "over frames"
+  wait_until "the host's command is heard" telnet_shows "over frames"
+}
+
 # telnet is still connected, as a user's would be.
 check_stop_is_clean() {
   compose stop
@@ -131,5 +140,6 @@ check_ports_are_on_loopback
 check_user_is_not_root
 check_descriptor_limit
 check_room_carries_chat_and_nothing_else
+check_command_works_inside_and_from_the_host
 check_stop_is_clean
 progress "passed"

@@ -14,4 +14,4 @@ function(holler_fuzzer name)
 endfunction()
 
 holler_fuzzer(line holler_line_codec)
-holler_fuzzer(frame holler_frame holler_wire)
+holler_fuzzer(stdin holler_cli_text)

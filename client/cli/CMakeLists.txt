@@ -1,0 +1,25 @@
+find_package(CLI11 REQUIRED)
+find_package(fmt REQUIRED)
+find_package(nlohmann_json REQUIRED)
+pkg_check_modules(libedit REQUIRED IMPORTED_TARGET libedit)
+
+# What can be tested without a broker.
+add_library(holler_cli_text STATIC line_splitter.cpp text.cpp)
+target_include_directories(holler_cli_text PUBLIC ${PROJECT_SOURCE_DIR})
+target_link_libraries(holler_cli_text PUBLIC fmt::fmt)
+
+add_executable(holler
+  arguments.cpp command.cpp follower.cpp format.cpp input.cpp interrupt.cpp json.cpp
+  line_editor.cpp main.cpp output.cpp payloads.cpp
+  commands/bench.cpp
+  commands/chat.cpp
+  commands/listings.cpp
+  commands/pub.cpp
+  commands/reply.cpp
+  commands/request.cpp
+  commands/sub.cpp)
+target_link_libraries(holler PRIVATE
+  holler::client holler_cli_text CLI11::CLI11 nlohmann_json::nlohmann_json PkgConfig::libedit)
+# CLI11 is slow to optimise, and runs once.
+set_source_files_properties(arguments.cpp PROPERTIES
+  COMPILE_OPTIONS -O0 COMPILE_DEFINITIONS HOLLER_VERSION="${PROJECT_VERSION}")

@@ -1,0 +1,193 @@
+#include "client/cli/arguments.h"
+
+#include <fmt/core.h>
+
+#include <CLI/CLI.hpp>
+#include <charconv>
+#include <list>
+
+#include "client/cli/commands/commands.h"
+
+namespace holler::cli {
+namespace {
+
+std::optional<std::uint64_t> parse_number(std::string_view text) {
+  std::uint64_t number = 0;
+  const auto [rest, failure] = std::from_chars(text.begin(), text.end(), number);
+  return failure == std::errc{} && rest == text.end() ? std::optional(number) : std::nullopt;
+}
+
+// What one kind of number may look like.
+struct Quantity {
+  std::string placeholder;
+  std::string expected;
+  std::uint64_t least = 0;
+  std::uint64_t most = UINT64_MAX;
+  CLI::Validator apply_unit;
+};
+
+class Parser final : public Arguments {
+ public:
+  Parser(CLI::App& app, std::string name, Invocation& chosen)
+      : app_(app), name_(std::move(name)), chosen_(chosen) {}
+
+  void required(Text name, std::string& value, Text help) override {
+    add(name, help, [&value](Text text) { value = text; })->required();
+  }
+
+  void optional(Text name, std::optional<std::string>& value, Text help) override {
+    add(name, help, [&value](Text text) { value = text; });
+  }
+
+  void flag(Text name, bool& value, Text help) override {
+    app_.add_flag(name, value, help)->option_text(" ");
+  }
+
+  void count(Text name, std::uint64_t& value, Text help) override {
+    add_number(name, help, {"N", "a whole number above 0", 1},
+               [&value](std::uint64_t number) { value = number; });
+  }
+
+  void size(Text name, std::uint64_t& bytes, Text help) override {
+    add_number(name, help,
+               {"SIZE", "a size such as 128 or 16KiB", 0, UINT32_MAX, CLI::AsSizeValue(false)},
+               [&bytes](std::uint64_t number) { bytes = number; });
+  }
+
+  void duration(Text name, Duration& value, Text help) override {
+    const std::map<std::string, std::uint64_t> units{
+        {"ms", 1}, {"s", 1000}, {"m", 60'000}, {"h", 3'600'000}, {"d", 86'400'000}};
+    using WithUnit = CLI::AsNumberWithUnit;
+    const WithUnit apply_unit(
+        units, WithUnit::Options(WithUnit::CASE_INSENSITIVE | WithUnit::UNIT_REQUIRED));
+    add_number(name, help,
+               {"TIME", "a whole number above 0 and a unit, such as 500ms or 5s", 1, INT64_MAX,
+                apply_unit},
+               [&value](std::uint64_t number) { value = Duration(number); });
+  }
+
+  void headers(Headers& value) override {
+    const auto store = [&value](const CLI::results_t& all) {
+      for (const std::string& text : all) {
+        const auto equals = text.find('=');
+        if (equals == std::string::npos) {
+          throw UsageError(fmt::format("--header takes NAME=VALUE, not '{}'", text));
+        }
+        value.push_back({text.substr(0, equals), text.substr(equals + 1)});
+      }
+      return true;
+    };
+    app_.add_option("-H,--header", CLI::callback_t(store), "Add a header; may be repeated")
+        ->option_text("NAME=VALUE")
+        ->take_all();
+  }
+
+  void exclusive(const std::vector<std::string>& names) override {
+    for (auto first = names.begin(); first != names.end(); ++first) {
+      for (auto second = first + 1; second != names.end(); ++second) {
+        app_.get_option(*first)->excludes(*second);
+      }
+    }
+  }
+
+  Arguments& subcommand(const std::vector<std::string>& names, Text help,
+                        std::unique_ptr<Command> command) override {
+    CLI::App& app = *app_.add_subcommand(names.front(), help);
+    for (auto alias = names.begin() + 1; alias != names.end(); ++alias) app.alias(*alias);
+    Parser& child = children_.emplace_back(app, name_ + " " + names.front(), chosen_);
+    child.command_ = std::move(command);
+    if (child.command_) child.command_->declare(child);
+    app.preparse_callback([&child](std::size_t) {
+      child.chosen_.command = child.command_;
+      child.chosen_.name = child.name_;
+    });
+    return child;
+  }
+
+ private:
+  CLI::Option* add(Text name, Text help, const std::function<void(Text)>& store) {
+    const CLI::callback_t on_results = [store](const CLI::results_t& results) {
+      store(results.front());
+      return true;
+    };
+    // The help shows --file as "--file FILE".
+    const bool named = name.starts_with('-');
+    std::string placeholder = named ? name.substr(name.rfind('-') + 1) : " ";
+    for (char& letter : placeholder) letter = static_cast<char>(std::toupper(letter));
+    return app_.add_option(name, on_results, help)->option_text(placeholder);
+  }
+
+  void add_number(Text name, Text help, const Quantity& kind,
+                  const std::function<void(std::uint64_t)>& store) {
+    const auto parse = [=](Text text) {
+      std::string digits = CLI::detail::trim_copy(text);
+      // Not left to the parser alone, which takes -1 for a huge number and 010 for 8.
+      const bool plain = !digits.starts_with('-') && (!digits.starts_with('0') || digits == "0");
+      const auto number =
+          plain && accepts(kind.apply_unit, digits) ? parse_number(digits) : std::nullopt;
+      if (!number || *number < kind.least || *number > kind.most) {
+        throw UsageError(fmt::format("{} takes {}, not '{}'", name.substr(name.find("--")),
+                                     kind.expected, text));
+      }
+      store(*number);
+    };
+    add(name, help, parse)->option_text(kind.placeholder);
+  }
+
+  static bool accepts(const CLI::Validator& transform, std::string& text) {
+    try {
+      return transform(text).empty();
+    } catch (const CLI::ValidationError&) {
+      return false;
+    }
+  }
+
+  CLI::App& app_;
+  std::string name_;
+  Invocation& chosen_;
+  std::shared_ptr<Command> command_;
+  std::list<Parser> children_;
+};
+
+void refuse_leftovers(const CLI::App& app, const Invocation& chosen) {
+  std::vector<std::string> extras = app.remaining(true);
+  std::erase(extras, "--");
+  if (extras.empty()) return;
+  const std::string& extra = extras.front();
+  const char* problem =
+      "is one argument too many; put quotes around text with blanks, and patterns";
+  if (!chosen.command) problem = "is no command";
+  if (extra.starts_with('-')) problem = "is no flag; put -- before text that starts with a dash";
+  throw UsageError(fmt::format("'{}' {}", extra, problem));
+}
+
+}  // namespace
+
+std::optional<Invocation> read_arguments(int argc, char** argv) {
+  Invocation chosen{.name = "holler", .url = std::string(kDefaultUrl)};
+  CLI::App app("Talks to a Holler broker.", chosen.name);
+  app.footer(fmt::format("The broker is at --url, or else HOLLER_URL, or else {}.", kDefaultUrl));
+  app.set_version_flag("--version", "holler " HOLLER_VERSION);
+  // Subcommands inherit these. With at most one of them, `pub sub stats` publishes a word.
+  app.ignore_case()->fallthrough()->allow_extras()->require_subcommand(0, 1);
+  app.add_option("--url", chosen.url, "The broker, or several with commas between them")
+      ->envname("HOLLER_URL")
+      ->option_text("URL")
+      ->take_last();
+  Parser parser(app, chosen.name, chosen);
+  add_commands(parser);
+
+  try {
+    app.parse(argc, argv);
+    refuse_leftovers(app, chosen);
+    if (!chosen.command) throw UsageError("name a command");
+  } catch (const CLI::Success& answered) {
+    app.exit(answered);
+    return std::nullopt;
+  } catch (const std::runtime_error& error) {
+    throw UsageError(fmt::format("{}; see `{} --help`", error.what(), chosen.name));
+  }
+  return chosen;
+}
+
+}  // namespace holler::cli

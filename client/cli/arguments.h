@@ -1,0 +1,20 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "client/cli/command.h"
+
+namespace holler::cli {
+
+struct Invocation {
+  std::shared_ptr<Command> command;
+  std::string name;  // Such as "holler pub".
+  std::string url;
+};
+
+// Nothing if the help or the version was asked for, and has been printed. Throws UsageError.
+std::optional<Invocation> read_arguments(int argc, char** argv);
+
+}  // namespace holler::cli

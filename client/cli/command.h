@@ -1,0 +1,76 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+#include "holler/client.h"
+
+namespace holler::cli {
+
+class Arguments;
+class Output;
+
+// The command line is wrong.
+struct UsageError : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+// What a command works with.
+struct Context {
+  std::string url;
+  std::string name;  // For the broker's log.
+  Output& output;    // Flushed when the command returns.
+
+  // A client that gives up when its connection breaks.
+  Client connect(Options options = {}) const;
+  // One that comes back, and says on standard error, or to `tell`, that it may have missed
+  // messages.
+  Client connect_to_listen(std::function<void(std::string_view)> tell = {}) const;
+};
+
+// A subcommand. To add one, write a file in commands/ and list it in commands/commands.h.
+class Command {
+ public:
+  Command() = default;
+  Command(const Command&) = delete;
+  Command& operator=(const Command&) = delete;
+  virtual ~Command() = default;
+
+  virtual void declare(Arguments& arguments) = 0;
+  // Throws on failure.
+  virtual void run(const Context& context) = 0;
+};
+
+// Binds parts of the command line to variables, which keep their values if nothing is given. A name
+// without dashes is positional. Only arguments.cpp sees the parser, which is slow to compile.
+class Arguments {
+ public:
+  Arguments() = default;
+  Arguments(const Arguments&) = delete;
+  Arguments& operator=(const Arguments&) = delete;
+  virtual ~Arguments() = default;
+
+  using Text = const std::string&;
+  virtual void required(Text name, std::string& value, Text help) = 0;
+  virtual void optional(Text name, std::optional<std::string>& value, Text help) = 0;
+  virtual void flag(Text name, bool& value, Text help) = 0;
+  // Above 0.
+  virtual void count(Text name, std::uint64_t& value, Text help) = 0;
+  virtual void size(Text name, std::uint64_t& bytes, Text help) = 0;
+  virtual void duration(Text name, Duration& value, Text help) = 0;
+  // -H NAME=VALUE, any number of times.
+  virtual void headers(Headers& value) = 0;
+  // At most one of these, which are declared already, may be given.
+  virtual void exclusive(const std::vector<std::string>& names) = 0;
+  // The first name is the usual one. With a null `command` it only groups further subcommands,
+  // which are added to the result.
+  virtual Arguments& subcommand(const std::vector<std::string>& names, Text help,
+                                std::unique_ptr<Command> command) = 0;
+};
+
+}  // namespace holler::cli

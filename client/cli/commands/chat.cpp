@@ -1,0 +1,74 @@
+#include <unistd.h>
+
+#include "client/cli/commands/commands.h"
+#include "client/cli/input.h"
+#include "client/cli/interrupt.h"
+#include "client/cli/line_editor.h"
+#include "client/cli/output.h"
+#include "client/cli/text.h"
+
+namespace holler::cli {
+namespace {
+
+constexpr std::string_view kRoom = "room";
+
+void chat_on_screen(const Context& context) {
+  LineEditor editor;
+  const auto tell = [&](std::string_view news) {
+    editor.print(context.output.highlight("holler: " + printable(news)));
+  };
+  Client client = context.connect_to_listen(tell);
+  const Subscription room = client.subscribe(
+      kRoom, [&](const Message& message) { editor.print(printable(message.payload())); });
+  catch_interrupts();
+  tell("you are in the room; Ctrl-D leaves");
+  while (const auto line = editor.read_line()) {
+    if (line->empty()) continue;
+    try {
+      if (!client.is_connected()) throw Error(Error::kDisconnected, "the up arrow brings it back");
+      client.publish(kRoom, *line);
+    } catch (const Error& error) {
+      tell(std::string("not sent: ") + error.what());
+    }
+  }
+}
+
+void chat_through_pipes(const Context& context) {
+  Client client = context.connect_to_listen();
+  Inbox room = client.subscribe(kRoom);
+  catch_interrupts();
+  note("you are in the room");
+  const auto print_arrivals = [&] {
+    while (const auto message = room.next(Duration::zero())) {
+      context.output.write_line(printable(message->payload()));
+    }
+    context.output.flush();
+  };
+  const auto say = [&](std::string_view line) {
+    if (!line.empty()) client.publish(kRoom, line);
+    print_arrivals();
+  };
+  read_lines(client.broker().max_payload, say, print_arrivals);
+  client.flush();
+  print_arrivals();
+}
+
+class Chat final : public Command {
+  void declare(Arguments&) override {}
+
+  void run(const Context& context) override {
+    if (::isatty(STDIN_FILENO) && is_screen(STDOUT_FILENO)) {
+      chat_on_screen(context);
+    } else {
+      chat_through_pipes(context);
+    }
+  }
+};
+
+}  // namespace
+
+void add_chat(Arguments& holler) {
+  holler.subcommand({"chat"}, "Talk in the room, where telnet users are", std::make_unique<Chat>());
+}
+
+}  // namespace holler::cli

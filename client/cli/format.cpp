@@ -1,0 +1,30 @@
+#include "client/cli/format.h"
+
+#include "client/cli/json.h"
+#include "client/cli/output.h"
+#include "client/cli/text.h"
+
+namespace holler::cli {
+
+void Format::declare(Arguments& arguments) {
+  arguments.flag("--lines", lines_, "Print only each payload and a line feed");
+  arguments.flag("--raw", raw_, "Print the exact bytes of each payload and nothing else");
+  arguments.flag("--json", json_, "Print each message, with its headers, as a line of JSON");
+  arguments.exclusive({"--lines", "--raw", "--json"});
+}
+
+void Format::print(const Message& message, Output& output) const {
+  if (raw_) {
+    output.write(message.payload());
+  } else if (json_) {
+    output.write_line(to_json(message));
+  } else if (lines_ && !output.is_terminal()) {
+    output.write_line(message.payload());
+  } else {
+    const bool with_topic = !lines_ && !message.topic().empty();
+    if (with_topic) output.write(output.highlight(printable(message.topic())) + ' ');
+    output.write_line(printable(message.payload()));
+  }
+}
+
+}  // namespace holler::cli

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "client/cli/command.h"
+
+namespace holler::cli {
+
+// How messages are printed: --lines, --raw, --json, or for people.
+class Format {
+ public:
+  void declare(Arguments& arguments);
+  void print(const Message& message, Output& output) const;
+
+ private:
+  bool lines_ = false;
+  bool raw_ = false;
+  bool json_ = false;
+};
+
+}  // namespace holler::cli

@@ -1,0 +1,47 @@
+#include "client/cli/json.h"
+
+#include <nlohmann/json.hpp>
+
+#include "client/cli/text.h"
+
+namespace holler::cli {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+// JSON strings hold only text, so other bytes go under a key of their own.
+void put_bytes(Json& object, const std::string& key, std::string_view bytes) {
+  if (is_utf8(bytes)) {
+    object[key] = bytes;
+  } else {
+    object[key + "_base64"] = base64(bytes);
+  }
+}
+
+// ASCII keeps DEL and the C1 controls away from terminals.
+std::string one_line(const Json& value) {
+  return value.dump(-1, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace);
+}
+
+}  // namespace
+
+std::string to_json(const Message& message) {
+  Json object = Json::object();
+  if (!message.topic().empty()) object["topic"] = message.topic();
+  if (!message.reply_topic().empty()) object["reply"] = message.reply_topic();
+  for (const Header& header : message.headers()) {
+    Json entry = {{"name", header.name}};
+    put_bytes(entry, "value", header.value);
+    object["headers"].push_back(std::move(entry));
+  }
+  put_bytes(object, "payload", message.payload());
+  return one_line(object);
+}
+
+std::string to_json(const std::vector<Count>& counts) {
+  Json object = Json::object();
+  for (const Count& count : counts) object[count.name] = count.value;
+  return one_line(object);
+}
+
+}  // namespace holler::cli

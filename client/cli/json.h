@@ -1,0 +1,14 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "holler/client.h"
+
+// Each gives one line of JSON in printable ASCII, whatever bytes it is given.
+namespace holler::cli {
+
+std::string to_json(const Message& message);
+std::string to_json(const std::vector<Count>& counts);
+
+}  // namespace holler::cli

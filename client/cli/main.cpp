@@ -1,0 +1,55 @@
+#include <fmt/core.h>
+
+#include <csignal>
+#include <cstdlib>
+
+#include "client/cli/arguments.h"
+#include "client/cli/output.h"
+#include "client/cli/text.h"
+
+namespace holler::cli {
+namespace {
+
+constexpr int kUsageFailure = 2;
+
+std::string_view advice_for(const Error& error) {
+  const std::string_view code = error.code();
+  if (code == Error::kUnreachable)
+    return "start hollerd, or name a broker with --url or HOLLER_URL";
+  if (code == Error::kBadUrl) return "check --url and HOLLER_URL";
+  if (code == Error::kWrongProtocol) return "give --url the broker's frame port, 4656 by default";
+  if (code == Error::kNoResponders) return "`holler topics` lists what has subscribers";
+  if (code == Error::kUnknown) return "check whether it arrived before you send it again";
+  return {};
+}
+
+int run(int argc, char** argv) {
+  try {
+    if (const auto invocation = read_arguments(argc, argv)) {
+      Output output;
+      invocation->command->run({invocation->url, invocation->name, output});
+      output.flush();
+    }
+    return EXIT_SUCCESS;
+  } catch (const OutputClosed&) {
+    return EXIT_SUCCESS;
+  } catch (const UsageError& error) {
+    note(error.what());
+    return kUsageFailure;
+  } catch (const Error& error) {
+    const std::string_view advice = advice_for(error);
+    note(fmt::format("{}{}{}", error.what(), advice.empty() ? "" : "; ", advice));
+  } catch (const std::exception& error) {
+    note(error.what());
+  }
+  return EXIT_FAILURE;
+}
+
+}  // namespace
+}  // namespace holler::cli
+
+int main(int argc, char** argv) {
+  std::signal(SIGPIPE, SIG_IGN);
+  holler::cli::use_utf8();
+  return holler::cli::run(argc, argv);
+}

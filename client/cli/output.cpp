@@ -1,0 +1,80 @@
+#include "client/cli/output.h"
+
+#include <poll.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <climits>
+#include <cstdio>
+#include <cstdlib>
+#include <system_error>
+
+#include "client/cli/interrupt.h"
+#include "client/cli/text.h"
+
+namespace holler::cli {
+namespace {
+
+constexpr std::size_t kBufferSize = 64 * 1024;
+
+std::string_view variable(const char* name) {
+  const char* value = std::getenv(name);
+  return value ? value : "";
+}
+
+bool has_room() {
+  pollfd output{.fd = STDOUT_FILENO, .events = POLLOUT};
+  return ::poll(&output, 1, kTick.count()) > 0;
+}
+
+bool reader_has_gone() {
+  pollfd output{.fd = STDOUT_FILENO};
+  return ::poll(&output, 1, 0) > 0 && (output.revents & (POLLERR | POLLHUP)) != 0;
+}
+
+}  // namespace
+
+bool is_screen(int descriptor) { return ::isatty(descriptor) && variable("TERM") != "dumb"; }
+
+void note(std::string_view text) { std::fprintf(stderr, "holler: %s\n", printable(text).c_str()); }
+
+Output::Output()
+    : terminal_(::isatty(STDOUT_FILENO)),
+      colour_(is_screen(STDOUT_FILENO) && variable("NO_COLOR").empty()) {}
+
+std::string Output::highlight(std::string_view text) const {
+  return colour_ ? std::string("\x1b[36m").append(text).append("\x1b[0m") : std::string(text);
+}
+
+void Output::write(std::string_view bytes) {
+  pending_ += bytes;
+  if (pending_.size() >= kBufferSize) flush();
+}
+
+void Output::write_line(std::string_view bytes) {
+  pending_ += bytes;
+  write("\n");
+}
+
+void Output::flush() {
+  if (pending_.empty() && reader_has_gone()) throw OutputClosed();
+  for (std::string_view rest = pending_; !rest.empty();) {
+    if (!has_room()) {
+      die_if_interrupted();
+      continue;
+    }
+    // No signal is coming to end a write that blocks, and a pipe with room takes PIPE_BUF at once.
+    const std::string_view piece = interrupted() ? rest.substr(0, PIPE_BUF) : rest;
+    const ssize_t written = ::write(STDOUT_FILENO, piece.data(), piece.size());
+    if (written >= 0) {
+      rest.remove_prefix(static_cast<std::size_t>(written));
+    } else if (errno == EPIPE) {
+      throw OutputClosed();
+    } else if (errno != EINTR && errno != EAGAIN) {
+      throw std::system_error(errno, std::generic_category(), "cannot write to standard output");
+    }
+  }
+  pending_.clear();
+}
+
+}  // namespace holler::cli

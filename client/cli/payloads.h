@@ -1,0 +1,23 @@
+#pragma once
+
+#include "client/cli/command.h"
+
+namespace holler::cli {
+
+// What to send: an argument, a file, or else each line of standard input.
+class Payloads {
+ public:
+  void declare(Arguments& arguments, const std::string& help);
+
+  // The argument or the file, if there is one.
+  std::optional<std::string> single(std::size_t limit) const;
+  // See read_lines().
+  void for_each(std::size_t limit, const std::function<void(std::string_view)>& on_payload,
+                const std::function<void()>& on_pause) const;
+
+ private:
+  std::optional<std::string> text_;
+  std::optional<std::string> file_;
+};
+
+}  // namespace holler::cli

@@ -1,0 +1,84 @@
+#include "client/cli/text.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <clocale>
+#include <cstdint>
+#include <cwchar>
+#include <cwctype>
+
+namespace holler::cli {
+namespace {
+
+struct Character {
+  std::size_t size = 1;
+  bool valid = false;
+  bool control = false;
+};
+
+Character first_character(std::string_view bytes) {
+  const auto byte = static_cast<unsigned char>(bytes.front());
+  if (byte < 0x80) return {.valid = true, .control = (byte < ' ' && byte != '\t') || byte == 0x7F};
+  wchar_t code = 0;
+  std::mbstate_t state{};
+  const std::size_t size = std::mbrtowc(&code, bytes.data(), bytes.size(), &state);
+  // glibc decodes past the end of Unicode.
+  if (size > bytes.size() || code > 0x10FFFF) return {};
+  return {.size = size, .valid = true, .control = std::iswcntrl(static_cast<wint_t>(code)) != 0};
+}
+
+std::string escape(char byte) {
+  if (byte == '\n') return "\\n";
+  if (byte == '\r') return "\\r";
+  return fmt::format("\\x{:02x}", static_cast<unsigned char>(byte));
+}
+
+}  // namespace
+
+void use_utf8() { std::setlocale(LC_CTYPE, "C.UTF-8"); }
+
+bool is_utf8(std::string_view bytes) {
+  while (!bytes.empty()) {
+    const Character next = first_character(bytes);
+    if (!next.valid) return false;
+    bytes.remove_prefix(next.size);
+  }
+  return true;
+}
+
+std::string printable(std::string_view bytes) {
+  std::string text;
+  text.reserve(bytes.size());
+  while (!bytes.empty()) {
+    const Character next = first_character(bytes);
+    for (const char byte : bytes.substr(0, next.size)) {
+      if (next.valid && !next.control) {
+        text += byte;
+      } else {
+        text += escape(byte);
+      }
+    }
+    bytes.remove_prefix(next.size);
+  }
+  return text;
+}
+
+std::string base64(std::string_view bytes) {
+  constexpr std::string_view kDigits =
+      "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+  std::string text;
+  while (!bytes.empty()) {
+    const std::size_t taken = std::min<std::size_t>(bytes.size(), 3);
+    std::uint32_t bits = 0;
+    for (std::size_t i = 0; i < 3; ++i) {
+      bits = bits << 8U | (i < taken ? static_cast<unsigned char>(bytes[i]) : 0U);
+    }
+    for (std::size_t i = 0; i < 4; ++i)
+      text += i <= taken ? kDigits[bits >> (18 - 6 * i) & 63U] : '=';
+    bytes.remove_prefix(taken);
+  }
+  return text;
+}
+
+}  // namespace holler::cli

@@ -1,0 +1,5 @@
+holler_test(cli
+  SOURCES chat_test.cpp commands_test.cpp messages_test.cpp text_test.cpp
+  LIBRARIES holler_cli_text holler_test_support)
+target_compile_definitions(cli_tests PRIVATE HOLLER_PATH="$<TARGET_FILE:holler>")
+add_dependencies(cli_tests holler)
