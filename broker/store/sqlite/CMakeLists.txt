@@ -2,12 +2,21 @@ pkg_check_modules(sqlite REQUIRED IMPORTED_TARGET sqlite3>=3.37)
 pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash>=0.8)
 
 add_library(holler_sqlite STATIC
+  backup.cpp
+  catalog.cpp
   database.cpp
+  directory.cpp
+  format.cpp
   history_log.cpp
   history_replay.cpp
   history_rules.cpp
   history_tables.cpp
   history_topics.cpp
   history_trimmer.cpp
-  record.cpp)
+  job_tables.cpp
+  messages.cpp
+  open.cpp
+  record.cpp
+  runs.cpp
+  space.cpp)
 target_link_libraries(holler_sqlite PUBLIC holler_core PkgConfig::sqlite PRIVATE PkgConfig::xxhash)

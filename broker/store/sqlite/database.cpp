@@ -9,6 +9,8 @@ namespace {
 
 using queue::StoreError;
 
+constexpr std::size_t kRowOverhead = 32;
+
 int primary(int result) { return result & 0xff; }
 
 // A write that fails leaves no commit record in the log. After a sync that fails there may be one.
@@ -81,16 +83,26 @@ void Database::rollback() {
 
 std::int64_t Database::last_rowid() const { return sqlite3_last_insert_rowid(handle()); }
 
+sqlite3_file* Database::file(int which) const {
+  sqlite3_file* file = nullptr;
+  check(sqlite3_file_control(handle(), "main", which, static_cast<void*>(&file)));
+  return file;
+}
+
 void Database::check(int result) const {
   if (result != SQLITE_OK) fail(result);
 }
 
 void Database::fail(int result) const {
-  std::string text = "the store " + path_ + " " + describe(result);
-  if (result == SQLITE_ERROR) text += std::string(" (") + sqlite3_errmsg(handle()) + ")";
-  if (!is_fatal(result)) throw StoreError(StoreError::Kind::kUndone, text);
-  fatal_result_ = result;
-  throw StoreError(StoreError::Kind::kUnknown, text);
+  if (is_fatal(result)) fatal_result_ = result;
+  if (result == SQLITE_ERROR) refuse(std::string("failed: ") + sqlite3_errmsg(handle()));
+  refuse(describe(result));
+}
+
+void Database::refuse(const std::string& fault) const {
+  throw StoreError(
+      fatal_result_ == SQLITE_OK ? StoreError::Kind::kUndone : StoreError::Kind::kUnknown,
+      "the store " + path_ + " " + fault);
 }
 
 Rows::~Rows() { sqlite3_reset(statement_); }
@@ -123,7 +135,9 @@ void Statement::prepare() {
     handle_.reset(handle);
     writes_ = sqlite3_stmt_readonly(handle) == 0;
   }
-  if (writes_) database_.begin();
+  if (!writes_) return;
+  database_.begin();
+  database_.bytes_written_ += kRowOverhead;
 }
 
 std::int64_t Statement::finish(Rows& rows) {
@@ -137,6 +151,7 @@ void Statement::bind_number(int index, std::int64_t value) {
 }
 
 void Statement::bind(int index, std::string_view value) {
+  if (writes_) database_.bytes_written_ += value.size();
   // A null pointer would be bound as NULL.
   const char* data = value.empty() ? "" : value.data();
   database_.check(sqlite3_bind_blob64(handle_.get(), index, data, value.size(), SQLITE_STATIC));

@@ -10,6 +10,7 @@
 #include "broker/queue/content.h"
 
 struct sqlite3;
+struct sqlite3_file;
 struct sqlite3_stmt;
 
 namespace holler::sqlite {
@@ -34,18 +35,27 @@ class Database {
   bool in_transaction() const;
 
   std::int64_t last_rowid() const;
+  // Rises by about the size of what Statements write, which is cheaper to watch than the pages.
+  std::size_t bytes_written() const { return bytes_written_; }
   sqlite3* handle() const { return handle_.get(); }
+  // `which` is SQLITE_FCNTL_FILE_POINTER, or SQLITE_FCNTL_JOURNAL_POINTER for the log.
+  sqlite3_file* file(int which) const;
   // Throws unless `result` is SQLITE_OK.
   void check(int result) const;
   [[noreturn]] void fail(int result) const;
+  // `fault` completes "the store PATH".
+  [[noreturn]] void refuse(const std::string& fault) const;
 
  private:
+  friend class Statement;
+
   struct Close {
     void operator()(sqlite3* handle) const;
   };
 
   std::string path_;
   std::unique_ptr<sqlite3, Close> handle_;
+  std::size_t bytes_written_ = 0;
   // Once the disk has failed, nothing more may be confirmed.
   mutable int fatal_result_ = 0;
 };

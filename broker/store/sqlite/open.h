@@ -6,6 +6,7 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "broker/queue/store.h"
 
@@ -19,6 +20,8 @@ struct Options {
   std::size_t max_disk = 0;  // 0 is no limit.
   std::function<void(std::string_view)> warn;
 
+  // For tests: migrations to formats after the current one.
+  std::vector<std::string> later_formats;
   // For tests: the name of a SQLite VFS, and a stand-in for asking how many bytes the disk has
   // free.
   std::string vfs;

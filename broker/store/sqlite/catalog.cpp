@@ -1,0 +1,91 @@
+#include "broker/store/sqlite/catalog.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace holler::sqlite {
+
+using queue::QueueId;
+
+void Catalog::load() {
+  tallies_.clear();
+  changed_.clear();
+  for (Rows rows = tallies_of_all_.query(); rows.next();) {
+    tallies_[rows.number(0)] = {.jobs = rows.number(1), .delayed = rows.number(2)};
+  }
+  // It does not go back with a rollback, because a Mark may outlive one.
+  next_place_ = std::max(next_place_, load_place_.number().value_or(0));
+  places_taken_ = false;
+}
+
+void Catalog::save() {
+  for (const QueueId queue : changed_) {
+    save_tally_.run(tally(queue).jobs, tally(queue).delayed, queue);
+  }
+  changed_.clear();
+  if (std::exchange(places_taken_, false)) save_place_.run(next_place_);
+}
+
+std::vector<queue::QueueRecord> Catalog::records() {
+  std::vector<queue::QueueRecord> records;
+  for (Rows rows = named_.query(); rows.next();) {
+    queue::QueueRecord& record = records.emplace_back();
+    record.id = rows.number(0);
+    record.name = rows.bytes(1);
+    record.policy = {.attempts = static_cast<std::uint32_t>(rows.number(2)),
+                     .backoff = rows.duration(3),
+                     .deadline = rows.duration(4),
+                     .max = static_cast<std::uint64_t>(rows.number(5)),
+                     .ttl = rows.duration(6)};
+    record.dead_letters = rows.number(7);
+    for (Rows patterns = patterns_.query(record.id); patterns.next();) {
+      record.patterns.emplace_back(patterns.bytes(0));
+    }
+  }
+  return records;
+}
+
+std::string Catalog::name(QueueId queue) {
+  Rows rows = name_.query(queue);
+  return std::string(rows.next() ? rows.bytes(0) : "");
+}
+
+QueueId Catalog::create(std::string_view name, const queue::Policy& policy, QueueId dead_letters) {
+  create_.run(name, policy.attempts, policy.backoff, policy.deadline, policy.max, policy.ttl,
+              dead_letters);
+  const QueueId queue = database_.last_rowid();
+  tallies_[queue] = {};
+  return queue;
+}
+
+void Catalog::drop(QueueId queue) {
+  unbind_all_.run(queue);
+  drop_.run(queue);
+}
+
+void Catalog::erase(QueueId queue) {
+  erase_.run(queue);
+  tallies_.erase(queue);
+  changed_.erase(queue);
+}
+
+Catalog::Tally& Catalog::change(QueueId queue) {
+  Tally& tally = tallies_.at(queue);
+  changed_.insert(queue);
+  return tally;
+}
+
+std::vector<QueueId> Catalog::with_delayed_jobs() const {
+  std::vector<QueueId> queues;
+  for (const auto& [queue, tally] : tallies_) {
+    if (tally.delayed > 0) queues.push_back(queue);
+  }
+  return queues;
+}
+
+std::int64_t Catalog::take_places(std::int64_t count) {
+  places_taken_ = true;
+  return std::exchange(next_place_, next_place_ + count);
+}
+
+}  // namespace holler::sqlite

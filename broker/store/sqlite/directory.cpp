@@ -1,0 +1,72 @@
+#include "broker/store/sqlite/directory.h"
+
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <string>
+#include <system_error>
+
+#include "broker/queue/store.h"
+
+namespace holler::sqlite {
+namespace {
+
+namespace fs = std::filesystem;
+using Handle = std::unique_ptr<DIR, int (*)(DIR*)>;
+
+[[noreturn]] void refuse(const fs::path& path, const std::string& fault) {
+  throw queue::StoreError(queue::StoreError::Kind::kUndone,
+                          "the data directory " + path.string() + " " + fault);
+}
+
+[[noreturn]] void cannot_be(const char* done, const fs::path& path) {
+  const std::string why = std::generic_category().message(errno);
+  refuse(path, std::string("cannot be ") + done + ": " + why);
+}
+
+// A new directory survives a power cut only if its parent is synced. False leaves errno set.
+bool make(const fs::path& path) {
+  if (::access(path.c_str(), F_OK) == 0) return true;
+  if (errno != ENOENT) return false;
+  const fs::path parent = path.has_parent_path() ? path.parent_path() : ".";
+  if (path.empty() || !make(parent)) return false;
+  if (::mkdir(path.c_str(), S_IRWXU) != 0 && errno != EEXIST) return false;
+  const Handle handle(::opendir(parent.c_str()), ::closedir);
+  return handle && ::fsync(::dirfd(handle.get())) == 0;
+}
+
+// A disk that cannot be asked counts as full.
+struct statvfs disk_of(DIR* directory) {
+  struct statvfs disk{};
+  if (::fstatvfs(::dirfd(directory), &disk) != 0) return {};
+  return disk;
+}
+
+}  // namespace
+
+Directory::Directory(const fs::path& path) : handle_(nullptr, ::closedir) {
+  if (!make(path)) cannot_be("made", path);
+  // SQLite would take a relative path that starts with "file:" for a URI.
+  path_ = fs::absolute(path);
+  handle_.reset(::opendir(path_.c_str()));
+  if (!handle_) cannot_be("opened", path);
+  if (::access(path_.c_str(), W_OK) != 0) cannot_be("written", path);
+  if (::flock(::dirfd(handle_.get()), LOCK_EX | LOCK_NB) == 0) return;
+  if (errno == EWOULDBLOCK) refuse(path, "is in use by another broker");
+  cannot_be("locked", path);
+}
+
+std::size_t Directory::disk_size() const {
+  const struct statvfs disk = disk_of(handle_.get());
+  return disk.f_blocks * disk.f_frsize;
+}
+
+std::size_t Directory::free_space() const {
+  const struct statvfs disk = disk_of(handle_.get());
+  return disk.f_bavail * disk.f_frsize;
+}
+
+}  // namespace holler::sqlite

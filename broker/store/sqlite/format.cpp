@@ -1,0 +1,56 @@
+#include "broker/store/sqlite/format.h"
+
+#include <sqlite3.h>
+
+#include <utility>
+
+#include "broker/store/sqlite/history_tables.h"
+#include "broker/store/sqlite/job_tables.h"
+#include "broker/store/sqlite/quarantine.h"
+
+namespace holler::sqlite {
+namespace {
+
+constexpr std::int64_t kApplicationId = 0x486f6c72;  // "Holr"
+
+void read_first_rows(Database& database) {
+  Statement probes(database,
+                   R"(SELECT printf('SELECT 1 FROM "%w" LIMIT 1', name) FROM sqlite_schema )"
+                   "WHERE type = 'table'");
+  for (Rows rows = probes.query(); rows.next();) database.ask(std::string(rows.bytes(0)));
+}
+
+}  // namespace
+
+std::vector<std::string> format_steps() {
+  return {JobTables::schema().append(HistoryTables::kSchema).append(Quarantine::kSchema)};
+}
+
+std::size_t check_format(Database& database, std::size_t newest) {
+  const std::int64_t application = database.ask("PRAGMA application_id");
+  const std::int64_t format = database.ask("PRAGMA user_version");
+  const bool empty = database.ask("SELECT count(*) FROM sqlite_schema") == 0;
+  if (application == 0 && format == 0 && empty) return 0;
+  if (application != kApplicationId) database.refuse("was not made by Holler");
+  if (std::cmp_greater(format, newest)) {
+    database.refuse("has format " + std::to_string(format) +
+                    " and needs a newer Holler; this one reads up to format " +
+                    std::to_string(newest));
+  }
+  if (format <= 0 || empty) database.fail(SQLITE_CORRUPT);
+  read_first_rows(database);
+  return static_cast<std::size_t>(format);
+}
+
+void migrate(Database& database, std::size_t from, std::span<const std::string> steps) {
+  std::size_t format = from;
+  for (const std::string& step : steps.subspan(from)) {
+    database.begin();
+    database.execute(step);
+    database.execute("PRAGMA application_id = " + std::to_string(kApplicationId));
+    database.execute("PRAGMA user_version = " + std::to_string(++format));
+    database.commit();
+  }
+}
+
+}  // namespace holler::sqlite

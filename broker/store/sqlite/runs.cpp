@@ -1,0 +1,133 @@
+#include "broker/store/sqlite/runs.h"
+
+#include "broker/store/sqlite/record.h"
+
+namespace holler::sqlite {
+namespace {
+
+using queue::QueueId;
+using queue::Time;
+
+// It covers what decides whose message a consumer gets, and the parts of a job that are kept here.
+std::uint64_t checksum_of(const Run& run) {
+  std::string fields;
+  put_number(fields, static_cast<std::uint64_t>(run.queue));
+  put_number(fields, static_cast<std::uint64_t>(run.shift));
+  put_bytes(fields, run.key);
+  put_bytes(fields, run.reason);
+  return checksum(fields);
+}
+
+}  // namespace
+
+std::string Runs::select(std::string_view rest) {
+  return "SELECT queue, last, count, state, priority, attempts, joined, due, shift, key, reason, "
+         "checksum FROM runs " +
+         std::string(rest);
+}
+
+Run Runs::read(const Rows& rows) {
+  Run run{.queue = rows.number(0),
+          .last = rows.number(1),
+          .count = rows.number(2),
+          .state = static_cast<Run::State>(rows.number(3)),
+          .priority = rows.number(4),
+          .attempts = rows.number(5),
+          .joined = rows.time(6),
+          .due = rows.time(7),
+          .shift = rows.number(8),
+          .key = std::string(rows.bytes(9)),
+          .reason = std::string(rows.bytes(10))};
+  run.damage = static_cast<std::uint64_t>(rows.number(11)) ^ checksum_of(run);
+  return run;
+}
+
+std::optional<Run> Runs::one(Rows rows) {
+  if (!rows.next()) return std::nullopt;
+  return read(rows);
+}
+
+void Runs::insert(const Run& run) {
+  insert_.run(run.queue, run.last, run.count, static_cast<int>(run.state), run.priority,
+              run.attempts, run.joined, run.due, run.shift, run.key, run.reason,
+              checksum_of(run) ^ run.damage);
+}
+
+void Runs::count_in(const Run& run, std::int64_t jobs) {
+  Catalog::Tally& tally = catalog_.change(run.queue);
+  tally.jobs += jobs;
+  if (run.due != Run::kNotDelayed) tally.delayed += jobs;
+  if (run.state == Run::State::kHeld) tally.held += jobs;
+}
+
+std::optional<Time> Runs::next_due(QueueId queue) {
+  if (catalog_.tally(queue).delayed == 0) return std::nullopt;
+  Rows rows = first_due_.query(queue);
+  if (!rows.next()) return std::nullopt;
+  return rows.time(0);
+}
+
+void Runs::join(Run run) {
+  if (!run.key.empty()) {
+    if (first_of_key_.number(run.queue, run.key)) run.state = Run::State::kBehindKey;
+    add_key_.run(run.queue, run.key, run.last);
+  }
+  put(run);
+}
+
+Run Runs::cut(const Run& run, std::int64_t first, std::int64_t count) {
+  Run part = run;
+  const std::int64_t after = run.last - (first + count - 1);
+  if (after == 0) {
+    erase_.run(run.queue, run.last);
+  } else {
+    shorten_.run(after, run.queue, run.last);
+  }
+  if (first > run.first()) {
+    part.last = first - 1;
+    part.count = first - run.first();
+    insert(part);
+  }
+  part.last = run.last - after;
+  part.count = count;
+  count_in(part, -count);
+  return part;
+}
+
+void Runs::put(const Run& run) {
+  count_in(run, run.count);
+  insert(run);
+}
+
+void Runs::leave(const Run& run) {
+  if (run.key.empty()) return;
+  if (erase_key_.run(run.queue, run.key, run.last) == 0) {
+    // One of the two copies of the key is damaged. Searching is slow, but frees the true one.
+    std::string other;
+    for (Rows rows = erase_any_key_.query(run.queue, run.last); rows.next();) other = rows.bytes(0);
+    give_turn(run.queue, other);
+  }
+  give_turn(run.queue, run.key);
+}
+
+void Runs::give_turn(QueueId queue, std::string_view key) {
+  if (const auto place = first_of_key_.number(queue, key)) unblock_.run(queue, *place);
+}
+
+std::int64_t Runs::wake(QueueId queue, Time now, std::int64_t most) {
+  if (catalog_.tally(queue).delayed == 0) return 0;
+  std::vector<std::int64_t> due;
+  for (Rows rows = first_due_.query(queue);
+       std::ssize(due) < most && rows.next() && rows.time(0) <= now;) {
+    due.push_back(rows.number(1));
+    catalog_.change(queue).delayed -= rows.number(2);
+  }
+  for (const std::int64_t last : due) wake_.run(queue, last);
+  return std::ssize(due);
+}
+
+void Runs::end_holds() {
+  if (any_held_.number()) end_holds_.run();
+}
+
+}  // namespace holler::sqlite

@@ -1,0 +1,117 @@
+#include "broker/store/sqlite/space.h"
+
+#include <sqlite3.h>
+
+#include <algorithm>
+#include <limits>
+#include <string>
+#include <utility>
+
+namespace holler::sqlite {
+namespace {
+
+using core::kKiB;
+using core::kMiB;
+
+constexpr std::size_t kNoLimit = std::numeric_limits<std::size_t>::max();
+constexpr std::size_t kMeasureEvery = 64 * kKiB;
+constexpr std::size_t kShrinkStep = kMiB;
+
+}  // namespace
+
+Space::Space(Database& database, Limits limits)
+    : database_(database),
+      limits_(std::move(limits)),
+      page_size_(static_cast<std::size_t>(database.ask("PRAGMA page_size"))) {
+  const std::size_t most = limits_.most == 0 ? kNoLimit : limits_.most;
+  if (on_disk()) {
+    const std::size_t share = std::min(most, limits_.disk_size) / 8;
+    log_size_ = std::clamp(share, 256 * kKiB, 32 * kMiB);
+    margin_ = log_size_ / 8 / page_size_ * page_size_;
+    least_free_ = std::min(limits_.disk_size / 16, 64 * kMiB);
+    database_.execute("PRAGMA journal_size_limit = " + std::to_string(log_size_));
+    // So three quarters of the log are always there for the next transaction.
+    database_.execute("PRAGMA wal_autocheckpoint = " + std::to_string(log_size_ / 4 / page_size_));
+  }
+  most_used_ = most - std::min(most, log_size_ + 2 * margin_);
+  start_afresh();
+}
+
+std::size_t Space::file_bytes() {
+  return static_cast<std::size_t>(page_count_.number().value_or(0)) * page_size_;
+}
+
+std::size_t Space::unused_bytes() {
+  return static_cast<std::size_t>(free_pages_.number().value_or(0)) * page_size_;
+}
+
+void Space::measure() {
+  used_ = file_bytes() - unused_bytes();
+  written_at_used_ = database_.bytes_written();
+}
+
+bool Space::allocate(int which_file, std::size_t bytes) {
+  sqlite3_file* file = database_.file(which_file);
+  // Without a chunk size, SQLite ignores the hint.
+  auto chunk = static_cast<int>(margin_);
+  auto size = static_cast<sqlite3_int64>(bytes);
+  file->pMethods->xFileControl(file, SQLITE_FCNTL_CHUNK_SIZE, &chunk);
+  return file->pMethods->xFileControl(file, SQLITE_FCNTL_SIZE_HINT, &size) == SQLITE_OK;
+}
+
+bool Space::has_room(std::size_t bytes) {
+  const std::size_t written = database_.bytes_written();
+  if (written - written_at_used_ >= kMeasureEvery) measure();
+  const std::size_t used = used_ + (written - written_at_used_);
+  if (bytes > most_used_ || used > most_used_ - bytes) return false;
+  if (!on_disk()) return true;
+  // What is written takes room in the log and then in the main file.
+  return reserved_ && free_ >= least_free_ &&
+         bytes + (written - written_at_free_) <= (free_ - least_free_) / 2;
+}
+
+bool Space::has_room_for_copy(std::size_t left) const {
+  return limits_.free_space() >= least_free_ + left;
+}
+
+void Space::before_commit() {
+  // A page in the log that had no place in the main file would keep the log from being reused.
+  if (on_disk() && !allocate(SQLITE_FCNTL_FILE_POINTER, file_bytes())) database_.fail(SQLITE_FULL);
+}
+
+void Space::start_afresh() {
+  measure();
+  if (!on_disk()) return;
+  const bool has_margin = allocate(SQLITE_FCNTL_FILE_POINTER, file_bytes() + margin_);
+  reserved_ = allocate(SQLITE_FCNTL_JOURNAL_POINTER, log_size_ - margin_) && has_margin;
+  free_ = limits_.free_space();
+  written_at_free_ = database_.bytes_written();
+}
+
+void Space::checkpoint() {
+  // If it fails, the pages stay in the log, and the next one copies them all again.
+  sqlite3_wal_checkpoint(database_.handle(), nullptr);
+  start_afresh();
+}
+
+bool Space::tidy() {
+  if (!database_.in_transaction()) start_afresh();
+  const std::size_t unused = unused_bytes();
+  const std::size_t slack = on_disk() ? std::min(margin_, kShrinkStep) : 0;
+  if (unused <= slack) {
+    // Only a checkpoint shortens the file, and an idle store would have none.
+    if (!database_.in_transaction() && std::exchange(shrunk_, false)) checkpoint();
+    return false;
+  }
+  const std::size_t step = std::min(unused - slack, kShrinkStep);
+  database_.begin();
+  database_.execute("PRAGMA incremental_vacuum(" + std::to_string(step / page_size_) + ")");
+  // A file that another tool has rebuilt may be unable to shrink.
+  if (unused_bytes() == unused) return false;
+  shrunk_ = true;
+  // Each page returned may mean moving one in use, so there is no hurry while most are.
+  const bool hurry = unused > file_bytes() / 2 || !has_room(0);
+  return hurry || unused_bytes() <= slack;
+}
+
+}  // namespace holler::sqlite

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+
+#include "broker/store/sqlite/database.h"
+
+namespace holler::sqlite {
+
+// Decides whether a store may grow, keeps what it needs to go on working on a full disk, and gives
+// back what it no longer needs.
+//
+// The reserve is allocated inside the store's own files, where no other program can take it: the
+// log has a fixed length, and the main file is always longer than its committed pages.
+class Space {
+ public:
+  struct Limits {
+    std::size_t most = 0;  // 0 is no limit.
+    // These two are left out for a store in memory.
+    std::size_t disk_size = 0;
+    std::function<std::size_t()> free_space;
+  };
+
+  Space(Database& database, Limits limits);
+
+  bool has_room(std::size_t bytes);
+  // Whether the disk could take `left` more bytes of a backup.
+  bool has_room_for_copy(std::size_t left) const;
+
+  // Throws if the main file cannot be made long enough for the transaction.
+  void before_commit();
+  // Called after a commit.
+  void start_afresh();
+  // Empties the log into the main file. Called after a rollback, to make the most of the reserve.
+  void checkpoint();
+  // Returns some free pages to the disk. True if it should be called again soon.
+  bool tidy();
+
+ private:
+  bool on_disk() const { return static_cast<bool>(limits_.free_space); }
+  std::size_t file_bytes();
+  std::size_t unused_bytes();
+  void measure();
+  bool allocate(int which_file, std::size_t bytes);
+
+  Database& database_;
+  Limits limits_;
+  std::size_t page_size_;
+  std::size_t log_size_ = 0;
+  std::size_t margin_ = 0;      // By how much the main file is longer than its pages.
+  std::size_t most_used_ = 0;   // The limit on pages in use, in bytes.
+  std::size_t least_free_ = 0;  // What is left to other programs.
+
+  bool reserved_ = true;
+  bool shrunk_ = false;  // The main file may be longer than it need be.
+  std::size_t free_ = 0;
+  std::size_t used_ = 0;
+  // Database::bytes_written() when those two were measured.
+  std::size_t written_at_free_ = 0;
+  std::size_t written_at_used_ = 0;
+
+  Statement page_count_{database_, "PRAGMA page_count"};
+  Statement free_pages_{database_, "PRAGMA freelist_count"};
+};
+
+}  // namespace holler::sqlite
