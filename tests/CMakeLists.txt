@@ -38,6 +38,7 @@ if(HOLLER_FUZZ)
 endif()
 
 add_subdirectory(compose)
+add_subdirectory(store)
 add_subdirectory(support)
 add_subdirectory(e2e)
 add_subdirectory(cli)

@@ -1,0 +1,186 @@
+#include "broker/store/sqlite/open.h"
+#include "tests/store/fixture.h"
+#include "tests/store/model.h"
+
+namespace holler::queue {
+namespace {
+
+using namespace std::chrono_literals;
+using testing::ElementsAre;
+using testing::IsEmpty;
+using Action = Settlement::Action;
+
+std::unique_ptr<Store> on_disk(const std::filesystem::path& directory, std::size_t max_bytes) {
+  return sqlite::open_on_disk({.directory = directory, .max_disk = max_bytes});
+}
+
+std::unique_ptr<Store> in_memory(const std::filesystem::path&, std::size_t max_bytes) {
+  return sqlite::open_in_memory(max_bytes);
+}
+
+INSTANTIATE_TEST_SUITE_P(Sqlite, StoreContract,
+                         testing::Values(Backend{"Disk", on_disk, true},
+                                         Backend{"Memory", in_memory, false}),
+                         [](const auto& backend) { return backend.param.name; });
+
+TEST_P(StoreContract, KeepsQueuesWithTheirPoliciesAndPatterns) {
+  const Policy policy{.attempts = 3, .backoff = 2s, .deadline = 1min, .max = ~0ULL, .ttl = 5h};
+  const QueueId mail = jobs().create_queue("mail", policy, queue);
+  for (const char* pattern : {"a.*", "b", "b", "c"}) jobs().bind(mail, pattern);
+  jobs().unbind(mail, "c");
+  store->commit();
+  restart();
+  const std::vector<QueueRecord> records = jobs().queues();
+  ASSERT_EQ(records.size(), 2);
+  EXPECT_EQ(records[1].id, mail);
+  EXPECT_EQ(records[1].name, "mail");
+  EXPECT_EQ(records[1].policy, policy);
+  EXPECT_EQ(records[1].dead_letters, queue);
+  EXPECT_THAT(records[1].patterns, ElementsAre("a.*", "b"));
+  EXPECT_THAT(records[0].patterns, IsEmpty());
+}
+
+TEST_P(StoreContract, ADroppedQueueLeavesNothingToItsName) {
+  add_many(3, 10, {.key = "k"});
+  jobs().bind(queue, "a");
+  claim();
+  const QueueId dropped = queue;
+  jobs().drop_queue(queue);
+  EXPECT_THAT(jobs().queues(), IsEmpty());
+  store->commit();
+  restart();
+  tidy();
+  create_queue();
+  EXPECT_GT(queue, dropped);
+  EXPECT_THAT(jobs().queues().at(0).patterns, IsEmpty());
+  add("new", {.key = "k"});
+  EXPECT_THAT(payloads(claim()), ElementsAre("new"));
+}
+
+TEST_P(StoreContract, KeepsEveryByteOfAMessage) {
+  const std::vector<Content> contents{
+      {}, {"t", std::string("\0\xff\n", 3), "a=b", "r"}, {"big", std::string(5 * core::kMiB, 'b')}};
+  for (const Content& content : contents) {
+    jobs().append(std::vector<NewJob>{{.queue = queue, .content = &content}}, now);
+  }
+  store->commit();
+  restart();
+  for (const Content& content : contents) EXPECT_TRUE(claim(1).at(0).content == content);
+}
+
+TEST_P(StoreContract, AKeyOutranksPriorityAndDelay) {
+  add("first", {.key = "k", .delay = 1s});
+  add("second", {.key = "k", .priority = 9});
+  add("low");
+  add("high", {.priority = 1});
+  const JobStore::Claim early = jobs().claim(queue, kAll, now);
+  EXPECT_THAT(payloads(early.jobs), ElementsAre("high", "low"));
+  EXPECT_EQ(early.next_due, now + 1s);
+  EXPECT_EQ(counts(), (Counts{.waiting = 1, .delayed = 1, .held = 2}));
+  now += 1s;
+  const std::vector<Job> first = claim();
+  EXPECT_THAT(payloads(first), ElementsAre("first"));
+  settle(first);
+  EXPECT_THAT(payloads(claim()), ElementsAre("second"));
+}
+
+TEST_P(StoreContract, AttemptsOutliveAHoldButAReturnCostsNone) {
+  add("job");
+  EXPECT_EQ(claim().at(0).attempts, 1);
+  store->commit();
+  restart();
+  const std::vector<Job> held = claim();
+  EXPECT_EQ(held.at(0).attempts, 2);
+  settle(held, {.action = Action::kReturn});
+  EXPECT_EQ(claim().at(0).attempts, 2);
+}
+
+TEST_P(StoreContract, RefusesToSettleAJobTwice) {
+  add_many(2, 10);
+  const std::vector<Job> held = claim(1);
+  settle(held);
+  EXPECT_THROW(settle(held), std::logic_error);
+  EXPECT_EQ(jobs().size(queue), 1);
+}
+
+TEST_P(StoreContract, TheLongestDelayDoesNotWrapAround) {
+  add("never", {.delay = Duration::max()});
+  EXPECT_THAT(claim(), IsEmpty());
+}
+
+TEST_P(StoreContract, ManyDelaysThatEndTogetherAreAllCountedAndHandedOut) {
+  for (int i = 1; i <= 2500; ++i) add("job", {.delay = Duration(i)});
+  now += 1h;
+  tidy();
+  EXPECT_EQ(counts(), Counts{.waiting = 2500});
+  EXPECT_EQ(drain(), 2500);
+}
+
+TEST_P(StoreContract, ExpiryGoesOnInSteps) {
+  const QueueId dead = jobs().create_queue("dead", {}, 0);
+  add_many(2500, 1, {.key = "k"});
+  JobStore::Expiry expiry{.oldest = now};
+  std::size_t moved = 0;
+  for (; expiry.oldest; moved += expiry.moved) expiry = jobs().expire(queue, now, dead, "ttl", now);
+  EXPECT_EQ(moved, 2500);
+  EXPECT_EQ(jobs().size(dead), 2500);
+}
+
+TEST_P(StoreContract, RemembersAnIdUntilItsTime) {
+  jobs().remember("short", now + 1s);
+  jobs().remember("renewed", now + 1s);
+  jobs().remember("renewed", now + 1h);
+  store->commit();
+  jobs().remember("undone", now + 1h);
+  restart();
+  EXPECT_TRUE(jobs().remembers("short", now));
+  EXPECT_FALSE(jobs().remembers("undone", now));
+  now += 1s;
+  EXPECT_FALSE(jobs().remembers("short", now));
+  tidy();
+  EXPECT_TRUE(jobs().remembers("renewed", now));
+  EXPECT_FALSE(jobs().remembers("short", kStart)) << "it is still stored";
+}
+
+TEST_P(StoreContract, RoomRunsOutAtTheLimitAndComesBack) {
+  constexpr std::size_t kLimit = 4 * core::kMiB;
+  constexpr std::size_t kSize = 1000;
+  store.reset();
+  store = GetParam().open(scratch.path() / "limited", kLimit);
+  const auto fill = [&] {
+    std::size_t bytes = 0;
+    for (; bytes <= kLimit && store->has_room(kSize); bytes += kSize) add_many(1, kSize);
+    store->commit();
+    EXPECT_THAT(bytes, testing::AllOf(testing::Gt(kLimit / 2), testing::Lt(kLimit)));
+  };
+  create_queue();
+  EXPECT_FALSE(store->has_room(kLimit));
+  fill();
+  drain();
+  fill();
+  jobs().drop_queue(queue);
+  tidy();
+  create_queue();
+  fill();
+}
+
+TEST_P(StoreContract, BehavesAsTheModelDoes) {
+  for (unsigned seed = 0; seed < 4; ++seed) {
+    SCOPED_TRACE(seed);
+    for (const QueueRecord& record : jobs().queues()) jobs().drop_queue(record.id);
+    ModelDriver driver(seed);
+    for (int group = 0; group < 100 && !HasFailure(); ++group) {
+      driver.change(*store);
+      if (group % 9 == 8) {
+        group % 2 == 0 ? restart() : store->rollback();
+        driver.undo();
+      } else {
+        driver.commit(*store);
+      }
+      driver.expect_same(*store);
+    }
+  }
+}
+
+}  // namespace
+}  // namespace holler::queue

@@ -1,0 +1,203 @@
+#include <cstdlib>
+
+#include "broker/store/sqlite/open.h"
+#include "tests/store/faulty_disk.h"
+#include "tests/store/fixture.h"
+#include "tests/store/model.h"
+
+namespace holler::queue {
+namespace {
+
+using core::kMiB;
+using sqlite::FaultyDisk;
+using testing::HasSubstr;
+using Action = Settlement::Action;
+
+// One round: a new store loses power five times, at any moment from its making to its closing.
+void crash_round(unsigned seed) {
+  const ScratchDirectory scratch;
+  FaultyDisk disk(seed);
+  // A small store has a short log, and so many checkpoints.
+  const sqlite::Options options{
+      .directory = scratch.path(), .max_disk = 4 * kMiB, .vfs = FaultyDisk::kName};
+  ModelDriver driver(seed);
+  std::mt19937 random(seed);
+  const auto check = [&](Store& store) {
+    driver.recover(store);
+    driver.expect_same(store);
+    EXPECT_EQ(store.damaged_count(), 0);
+  };
+  for (int crash = 0; crash < 5; ++crash) {
+    disk.cut_power_after(random() % (random() % 4 == 0 ? 80 : 1500));
+    try {
+      while (disk.has_power()) {
+        const std::unique_ptr<Store> store = sqlite::open_on_disk(options);
+        check(*store);
+        for (auto groups = random() % 60; groups > 0; --groups) {
+          driver.change(*store);
+          driver.commit(*store);
+        }
+      }
+    } catch (const StoreError& error) {
+      ASSERT_FALSE(disk.has_power()) << error.what();
+    }
+    disk.restore_power();
+  }
+  check(*sqlite::open_on_disk(options));
+}
+
+TEST(PowerCut, LosesNothingThatWasCommitted) {
+  const char* setting = std::getenv("HOLLER_CRASH_ROUNDS");
+  const unsigned long rounds = setting == nullptr ? 8 : std::stoul(setting);
+  for (unsigned seed = 0; seed < rounds && !HasFailure(); ++seed) {
+    SCOPED_TRACE(seed);
+    crash_round(seed);
+  }
+}
+
+class DiskFault : public StoreFixture {
+ protected:
+  void SetUp() override {
+    open();
+    create_queue();
+    store->commit();
+  }
+  void TearDown() override { store.reset(); }
+
+  void open() {
+    store = sqlite::open_on_disk({.directory = scratch.path(),
+                                  .max_disk = 64 * kMiB,
+                                  .vfs = FaultyDisk::kName,
+                                  .free_space = [this] { return disk.full ? 0 : free_space; }});
+  }
+  void crash() {
+    disk.cut_power_after(0);
+    store.reset();
+    disk.restore_power();
+    open();
+  }
+
+  FaultyDisk disk;
+  std::size_t free_space = 1024 * kMiB;
+};
+
+// Without this, the test above could pass on a disk that lost nothing.
+TEST_F(DiskFault, ThePowerCutLosesWhatWasNotSynced) {
+  disk.syncs_lie = true;
+  int lost = 0;
+  for (int i = 0; i < 10; ++i) {
+    const std::uint64_t before = jobs().size(queue);
+    add("job");
+    store->commit();
+    crash();
+    if (jobs().size(queue) == before) ++lost;
+  }
+  EXPECT_GT(lost, 0);
+}
+
+TEST_F(DiskFault, ACommitCostsOneSyncAndAnIdleOneNone) {
+  const std::size_t before = disk.syncs;
+  add_many(100, 100);
+  store->commit();
+  EXPECT_EQ(disk.syncs, before + 1);
+  EXPECT_EQ(peek().size(), 100);
+  EXPECT_EQ(counts().waiting, 100);
+  tidy();
+  EXPECT_EQ(disk.syncs, before + 1);
+}
+
+TEST_F(DiskFault, ALargeMessageIsWrittenOnce) {
+  const QueueId dead = jobs().create_queue("dead", {}, 0);
+  add_many(1, 5 * kMiB);
+  store->commit();
+  const std::size_t before = disk.bytes_written;
+  for (const Action action : {Action::kRetry, Action::kReturn, Action::kMove}) {
+    const std::vector<Job> held = claim();
+    store->commit();
+    settle(held, {.action = action, .to = dead});
+    store->commit();
+  }
+  EXPECT_EQ(jobs().size(dead), 1);
+  EXPECT_LT(disk.bytes_written - before, kMiB / 4);
+}
+
+TEST_F(DiskFault, RoomEndsBeforeTheDiskIsFull) {
+  free_space = kMiB;
+  tidy();
+  EXPECT_FALSE(store->has_room(1));
+  free_space = 80 * kMiB;
+  tidy();
+  std::size_t bytes = 0;
+  for (; store->has_room(kMiB); bytes += kMiB) add_many(1, kMiB);
+  EXPECT_GT(bytes, 0);
+  EXPECT_LT(2 * bytes, free_space);
+}
+
+TEST_F(DiskFault, QueuesDrainOnAFullDiskAndFillAgainWhenItHasRoom) {
+  const QueueId dead = jobs().create_queue("dead", {}, 0);
+  for (int i = 0; i < 20; ++i) {
+    add_many(1000, 1000);
+    add("keyed", {.key = "k"});
+    store->commit();
+  }
+  disk.full = true;
+  tidy();
+  EXPECT_FALSE(store->has_room(1));
+  // Settling every other job makes the store grow, though nothing is added.
+  const std::vector<Job> held = claim(4000);
+  for (std::size_t i = 0; i < held.size(); ++i) {
+    settle({held[i]}, {.action = i % 2 == 0 ? Action::kRetry : Action::kMove, .to = dead});
+    if (i % 500 == 0) store->commit();
+  }
+  EXPECT_EQ(drain(), 18'020);
+  while (jobs().purge(dead, jobs().mark(), 500) > 0) store->commit();
+  tidy();
+  EXPECT_EQ(jobs().size(dead), 0);
+  EXPECT_FALSE(store->has_room(1));
+
+  disk.full = false;
+  tidy();
+  EXPECT_TRUE(store->has_room(kMiB));
+  add("after");
+  store->commit();
+  crash();
+  EXPECT_EQ(peek(), Strings{"after"});
+}
+
+TEST_F(DiskFault, WhatAFullDiskRefusesIsUndone) {
+  add("before");
+  claim();
+  store->commit();
+  disk.full = true;
+  // The first would fit in the log but not in the main file, and the second in neither.
+  for (const std::size_t mebibytes : {4U, 40U}) {
+    const StoreError error = error_of([&] {
+      add_many(mebibytes, kMiB);
+      store->commit();
+    });
+    EXPECT_EQ(error.kind(), StoreError::Kind::kUndone);
+    EXPECT_THAT(error.what(), HasSubstr("the disk is full"));
+    store->rollback();
+    EXPECT_EQ(counts(), Counts{.waiting = 1});
+  }
+  EXPECT_EQ(drain(), 1);
+  crash();
+  EXPECT_EQ(jobs().size(queue), 0);
+}
+
+TEST_F(DiskFault, NothingIsConfirmedAfterASyncHasFailed) {
+  add("confirmed");
+  store->commit();
+  disk.syncs_fail = true;
+  add("unknown");
+  EXPECT_EQ(error_of([&] { store->commit(); }).kind(), StoreError::Kind::kUnknown);
+  disk.syncs_fail = false;
+  store->rollback();
+  EXPECT_EQ(error_of([&] { add("later"); }).kind(), StoreError::Kind::kUnknown);
+  EXPECT_EQ(error_of([&] { store->commit(); }).kind(), StoreError::Kind::kUnknown);
+  crash();
+  EXPECT_THAT(peek(), testing::AnyOf(Strings{"confirmed"}, Strings{"confirmed", "unknown"}));
+}
+
+}  // namespace
+}  // namespace holler::queue

@@ -1,0 +1,280 @@
+#include <unistd.h>
+
+#include <map>
+
+#include "broker/store/sqlite/database.h"
+#include "broker/store/sqlite/open.h"
+#include "tests/store/fixture.h"
+
+namespace holler::queue {
+namespace {
+
+namespace fs = std::filesystem;
+using core::kMiB;
+using testing::ElementsAre;
+using testing::HasSubstr;
+using Action = Settlement::Action;
+
+class StoreFiles : public StoreFixture {
+ protected:
+  void SetUp() override {
+    open();
+    create_queue();
+    store->commit();
+  }
+
+  void open() {
+    store.reset();
+    store = sqlite::open_on_disk(options);
+  }
+  fs::path file() const { return options.directory / sqlite::kStoreFile; }
+  void close() {
+    store->commit();
+    store.reset();
+  }
+  // Goes on with a copy of the files as they are, as if the broker had been killed.
+  void kill() {
+    store->commit();
+    fs::copy(options.directory, scratch.path() / "killed");
+    store.reset();
+    options.directory = scratch.path() / "killed";
+  }
+
+  std::map<fs::path, std::size_t> fingerprints() const {
+    std::map<fs::path, std::size_t> found;
+    for (const fs::path& path : fs::directory_iterator(options.directory)) {
+      found[path] = std::hash<std::string>()(read_file(path));
+    }
+    return found;
+  }
+  std::size_t disk_use() const {
+    std::size_t bytes = 0;
+    for (const auto& entry : fs::directory_iterator(options.directory)) bytes += entry.file_size();
+    return bytes;
+  }
+  void expect_refused(const std::string& why) {
+    const auto before = fingerprints();
+    EXPECT_THAT(error_of([&] { sqlite::open_on_disk(options); }).what(),
+                testing::AllOf(HasSubstr(why), HasSubstr(options.directory.string())));
+    EXPECT_EQ(fingerprints(), before);
+  }
+  void flip_bit(std::size_t offset, int bit = 0) {
+    std::string bytes = read_file(file());
+    bytes.at(offset) = static_cast<char>(bytes.at(offset) ^ (1 << bit));
+    write_file(file(), bytes);
+  }
+
+  Strings warnings;
+  sqlite::Options options{.directory = scratch.path() / "state" / "holler",
+                          .max_disk = 32 * kMiB,
+                          .warn = [this](std::string_view text) { warnings.emplace_back(text); }};
+};
+
+TEST_F(StoreFiles, TheDirectoryIsPrivate) {
+  EXPECT_EQ(fs::status(options.directory).permissions(), fs::perms::owner_all);
+}
+
+TEST_F(StoreFiles, ASecondBrokerIsRefused) {
+  expect_refused("is in use by another broker");
+  add("job");
+  store->commit();
+  open();
+  EXPECT_THAT(peek(), ElementsAre("job"));
+}
+
+TEST_F(StoreFiles, ADirectoryThatCannotBeMadeIsNamed) {
+  options.directory = file() / "below";
+  EXPECT_THAT(error_of([&] { open(); }).what(), HasSubstr("below cannot be made: Not a directory"));
+}
+
+TEST_F(StoreFiles, AStoreThatCannotBeWrittenIsRefused) {
+  if (::geteuid() == 0) GTEST_SKIP() << "root may write anything";
+  close();
+  fs::permissions(file(), fs::perms::owner_read);
+  expect_refused("cannot be written");
+}
+
+TEST_F(StoreFiles, ANewerStoreIsRefused) {
+  options.later_formats = {"CREATE TABLE later (x)"};
+  open();
+  close();
+  options.later_formats.clear();
+  expect_refused("has format 2 and needs a newer Holler");
+}
+
+TEST_F(StoreFiles, ANewerStoreKeepsItsLog) {
+  options.later_formats = {"CREATE TABLE later (x)"};
+  open();
+  kill();
+  options.later_formats.clear();
+  expect_refused("has format 2");
+}
+
+TEST_F(StoreFiles, EachMigrationHappensWhollyAndOnce) {
+  add("job");
+  close();
+  options.later_formats = {"CREATE TABLE second (x)", "DELETE FROM runs; SELECT * FROM missing"};
+  EXPECT_THAT(error_of([&] { open(); }).what(), HasSubstr("no such table: missing"));
+  EXPECT_EQ(sqlite::Database(file()).ask("PRAGMA user_version"), 2);
+  options.later_formats[1] = "INSERT INTO second VALUES (1)";
+  open();
+  open();
+  EXPECT_THAT(peek(), ElementsAre("job"));
+  close();
+  EXPECT_EQ(sqlite::Database(file()).ask("SELECT count(*) FROM second"), 1);
+}
+
+TEST_F(StoreFiles, AnotherProgramsDatabaseIsRefused) {
+  close();
+  fs::remove(file());
+  sqlite::Database(file()).execute("CREATE TABLE theirs (x)");
+  expect_refused("was not made by Holler");
+}
+
+TEST_F(StoreFiles, ADamagedStoreIsRefused) {
+  add_many(1000, 1000);
+  close();
+  const std::string whole = read_file(file());
+  const auto overwritten = [&](std::size_t from, std::size_t count) {
+    return std::string(whole).replace(from, count, count, '\x55');
+  };
+  for (const std::string& bytes : {std::string("some text"), whole.substr(0, 200'000),
+                                   overwritten(0, 16), overwritten(4096, 100'000)}) {
+    write_file(file(), bytes);
+    expect_refused("is damaged");
+  }
+}
+
+TEST_F(StoreFiles, ALogWithoutItsStoreIsRefused) {
+  kill();
+  fs::remove(file());
+  expect_refused("only its log is left");
+}
+
+TEST_F(StoreFiles, AFlipAnywhereInAMessageSetsItAside) {
+  const Content secret{"TOPIC", "SECRET", "HEAD", "REPLY"};
+  add("before");
+  jobs().append(std::vector<NewJob>{{.queue = queue, .content = &secret, .key = "k"}}, now);
+  add("same key", {.key = "k"});
+  add("after");
+  close();
+  const std::string whole = read_file(file());
+  // Four lengths, the four parts and the checksum.
+  for (std::size_t i = 0; i < 4 + secret.size() + 8; ++i) {
+    SCOPED_TRACE(i);
+    write_file(file(), whole);
+    flip_bit(whole.find("TOPIC") - 1 + i, static_cast<int>(i % 8));
+    warnings.clear();
+    open();
+    EXPECT_THAT(peek(), ElementsAre("before", "after", "same key"));
+    EXPECT_THAT(payloads(claim()), ElementsAre("before", "same key", "after"));
+    EXPECT_EQ(counts(), Counts{.held = 3});
+    EXPECT_EQ(store->damaged_count(), 1);
+    EXPECT_THAT(warnings, ElementsAre(testing::AllOf(HasSubstr("work"), HasSubstr("is damaged"),
+                                                     testing::Not(HasSubstr("SECRET")))));
+    close();
+  }
+}
+
+TEST_F(StoreFiles, ADamagedJobSparesThoseThatCameWithIt) {
+  const std::vector<Content> contents{{"t", "one"}, {"t", std::string(kMiB, 'b')}, {"t", "three"}};
+  std::vector<NewJob> group;
+  for (const Content& content : contents) group.push_back({.queue = queue, .content = &content});
+  jobs().append(group, now);
+  close();
+  flip_bit(read_file(file()).rfind("bbbb"));
+  open();
+  EXPECT_THAT(payloads(claim()), ElementsAre("one", "three"));
+  store->commit();
+  open();
+  EXPECT_EQ(store->damaged_count(), 1);
+}
+
+TEST_F(StoreFiles, AFlipInAKeyOrAReasonHoldsUpNoOtherJob) {
+  add("damaged", {.key = "THE-KEY"});
+  settle(claim(), {.action = Action::kMove, .to = queue, .reason = "THE-REASON"});
+  close();
+  sqlite::Database(file()).execute("VACUUM");  // It leaves no stale copies.
+  const std::string whole = read_file(file());
+  const std::size_t reason = whole.find("THE-REASON");
+  const std::size_t other_key = whole.rfind("THE-KEY");
+  ASSERT_GT(other_key, reason);
+  for (const std::size_t offset : {reason, reason - 1, other_key}) {
+    write_file(file(), whole);
+    flip_bit(offset);
+    open();
+    add("next", {.key = "THE-KEY"});
+    // The second copy of a key only orders jobs.
+    const std::size_t set_aside = offset == other_key ? 0 : 1;
+    EXPECT_EQ(drain(), 2 - set_aside);
+    EXPECT_EQ(store->damaged_count(), set_aside);
+    EXPECT_EQ(jobs().size(queue), 0);
+    close();
+  }
+}
+
+TEST_F(StoreFiles, TheFilesStayWithinTheLimitAndShrinkAsJobsAreDone) {
+  const std::size_t empty = disk_use();
+  while (store->has_room(100 * 2100)) {
+    add_many(100, 2100);
+    store->commit();
+    ASSERT_LE(disk_use(), options.max_disk);
+  }
+  EXPECT_GT(disk_use(), options.max_disk * 3 / 4);
+  drain();
+  tidy();
+  EXPECT_LT(disk_use(), empty + kMiB);
+}
+
+TEST_F(StoreFiles, ABackupTakenUnderWritesRestoresAsOfOneCommit) {
+  add_many(10'000, 1000, {.delay = std::chrono::hours(1)});
+  std::unique_ptr<Backup> backup = store->start_backup();
+  std::string copy;
+  Strings expected;
+  int turn = 0;
+  for (std::optional<std::string> piece = ""; piece; piece = backup->next(), ++turn) {
+    EXPECT_LE(piece->size(), 256 * core::kKiB);
+    copy += *piece;
+    // The copy is complete one call before its first bytes come.
+    if (copy.empty()) expected = peek();
+    add("job " + std::to_string(turn));
+    add("another");
+    settle(claim(1));
+    store->commit();
+  }
+  EXPECT_GT(expected.size(), 10'002) << "it was not copied in several steps";
+  EXPECT_EQ(fingerprints().size(), 2) << "the scratch file is left";
+  backup.reset();
+
+  options.directory = scratch.path() / "restored";
+  fs::create_directory(options.directory);
+  write_file(file(), copy);
+  EXPECT_EQ(
+      sqlite::Database(file()).ask("SELECT integrity_check = 'ok' FROM pragma_integrity_check"), 1);
+  open();
+  EXPECT_TRUE(peek() == expected);
+}
+
+TEST_F(StoreFiles, ABackupOfMemoryRestoresOnDisk) {
+  store = sqlite::open_in_memory(0);
+  create_queue();
+  add_many(1000, 1000);
+  store->commit();
+  std::string copy;
+  for (const auto backup = store->start_backup(); const auto piece = backup->next();)
+    copy += *piece;
+  write_file(file(), copy);
+  open();
+  EXPECT_EQ(drain(), 1000);
+}
+
+TEST_F(StoreFiles, ABackupThatWouldFillTheDiskIsRefused) {
+  options.free_space = [] { return 0; };
+  open();
+  const StoreError error = error_of([&] { store->start_backup()->next(); });
+  EXPECT_EQ(error.kind(), StoreError::Kind::kUndone);
+  EXPECT_THAT(error.what(), HasSubstr("no room"));
+}
+
+}  // namespace
+}  // namespace holler::queue
