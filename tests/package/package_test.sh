@@ -21,7 +21,7 @@ expect() { [[ $2 == "$3" ]] || fail "$1 is '$2', not '$3'."; }
 # start_broker HOLLERD sets $url.
 start_broker() {
   local log line
-  exec {log}< <(exec "$1" --port 0 2>&1)
+  exec {log}< <(HOLLER_DATA=$scratch/data exec "$1" --port 0 2>&1)
   broker_pid=$!
   while read -r -t 30 -u "$log" line; do
     if [[ $line =~ frames\ on\ ([0-9.:]+) ]]; then

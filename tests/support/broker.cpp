@@ -37,6 +37,7 @@ Broker::Broker(std::vector<std::string> flags, ProcessOptions options)
   const char* threads = ::secure_getenv("HOLLER_THREADS");
   options_.environment.emplace("HOLLER_THREADS", threads != nullptr ? threads : "1");
   options_.environment.emplace("HOLLER_PORT", "0");
+  options_.environment.emplace("HOLLER_DATA", data());
   start();
 }
 

@@ -2,12 +2,14 @@
 
 #include <csignal>
 #include <cstdint>
+#include <filesystem>
 #include <memory>
 #include <string>
 #include <vector>
 
 #include "tests/support/endpoint.h"
 #include "tests/support/process.h"
+#include "tests/support/scratch_directory.h"
 
 namespace holler::test {
 
@@ -15,6 +17,7 @@ namespace holler::test {
 std::vector<std::string> hollerd(std::vector<std::string> flags = {});
 
 // A running hollerd on free ports, with HOLLER_THREADS threads, or one if that is not set.
+// It has a data directory of its own.
 // Declare it before its clients: it stops at once only when they have closed.
 class Broker {
  public:
@@ -30,19 +33,22 @@ class Broker {
   // Sends `signal` and waits for the exit. Fails the test on a sanitizer report, or on a status
   // other than 0 unless the signal is SIGKILL. Does nothing if already stopped.
   void stop(int signal = SIGTERM);
-  // Stops the broker if it runs, and starts it on the same ports with an empty log.
+  // Stops the broker if it runs, and starts it on the same ports and data, with an empty log.
   void restart();
 
   [[nodiscard]] const Endpoint& endpoint() const { return endpoint_; }
   [[nodiscard]] std::uint16_t port() const { return endpoint_.port; }
   // 0 if the log names no frame port.
   [[nodiscard]] std::uint16_t frame_port() const { return frame_port_; }
+  // Unless the test has named another. It exists once the broker has stored something.
+  [[nodiscard]] std::filesystem::path data() const { return scratch_.path() / "data"; }
   [[nodiscard]] std::string log() const { return process_->errors(); }
   [[nodiscard]] Process& process() const { return *process_; }
 
  private:
   void start();
 
+  ScratchDirectory scratch_;
   std::vector<std::string> flags_;
   ProcessOptions options_;
   std::unique_ptr<Process> process_;

@@ -46,7 +46,9 @@ Descriptor duplicate(const Descriptor& original) {
   return Descriptor(checked(::fcntl(original.get(), F_DUPFD_CLOEXEC, 0), "fcntl"));
 }
 
-std::vector<std::string> environment_with(const std::map<std::string, std::string>& overrides) {
+std::vector<std::string> environment_with(std::map<std::string, std::string> overrides) {
+  // No directory can be there, so a broker that is started by hand keeps off the user's own data.
+  overrides.emplace("HOLLER_DATA", "/dev/null/holler");
   std::vector<std::string> entries;
   for (char* const* inherited = environ; *inherited != nullptr; ++inherited) {
     const std::string entry = *inherited;
