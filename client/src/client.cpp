@@ -42,7 +42,7 @@ class Client::Engine {
   bool shut_down(detail::Deadline deadline) {
     outbox->wait_until_settled(deadline);
     const bool drained = subscriptions->drain(deadline);
-    if (!drained) subscriptions->cancel_callbacks();
+    if (!drained) subscriptions->abandon();
     outbox->refuse_more(detail::closed_error());
     outbox->wait_until_settled(deadline);
     stop_link();
@@ -99,8 +99,7 @@ Client::~Client() { end(); }
 void Client::end() noexcept {
   if (!engine_) return;
   engine_->subscriptions->mute_if_in_callback();
-  engine_->subscriptions->cancel_callbacks();
-  engine_->subscriptions->end_inboxes();
+  engine_->subscriptions->abandon();
   engine_->shut_down(after(engine_->timeout));
 }
 

@@ -9,9 +9,9 @@ constexpr std::string_view kSeparator = ": ";
 
 }  // namespace
 
-// Both parts live in what(), so that copying an Error cannot throw.
 Error::Error(std::string_view code, std::string_view text)
-    : std::runtime_error(detail::printable(std::string(code).append(kSeparator).append(text))) {}
+    : what_(std::make_shared<const std::string>(
+          detail::printable(std::string(code).append(kSeparator).append(text)))) {}
 
 std::string_view Error::code() const noexcept {
   const std::string_view whole = what();

@@ -135,9 +135,8 @@ void Link::handle(v1::ServerFrame& frame) {
     outbox_.on_credit(frame.credit().bytes());
   } else if ((frame.result().id() & Subscriptions::kSubscribeId) != 0) {
     subscriptions_.on_result(frame.result());
-    if (restoring_ > 0 && --restoring_ == 0) {
-      subscriptions_.report(Event{Event::Kind::kReconnected, url_});
-    }
+    if (restoring_ == 1) subscriptions_.report(Event{Event::Kind::kReconnected, url_});
+    if (restoring_ > 0) --restoring_;
   } else if (frame.has_result()) {
     outbox_.on_result(*frame.mutable_result());
   }

@@ -78,26 +78,14 @@ void Subscriptions::cancel(Channel& channel) {
   if (!in_callback()) progress_.wait(lock, [&] { return running_ != &channel; });
 }
 
-void Subscriptions::cancel_callbacks() {
-  Lock lock(mutex_);
-  if (!refusal_) refusal_ = closed_error();
-  std::vector<std::shared_ptr<Channel>> doomed;
-  for (const auto& [number, channel] : channels_) {
-    if (!channel->callback) continue;
-    // All are silenced first, so that no callback starts during the wait for the one that runs.
-    channel->cancelled = true;
-    doomed.push_back(channel);
-  }
-  lock.unlock();
-  for (const auto& channel : doomed) cancel(*channel);
-}
-
-void Subscriptions::end_inboxes() {
+void Subscriptions::abandon() {
+  std::vector<std::shared_ptr<const Client::Callback>> callbacks;  // They outlive the lock.
   const Lock lock(mutex_);
   if (!refusal_) refusal_ = closed_error();
   for (const auto& [number, channel] : channels_) {
-    if (channel->callback || channel->end) continue;
-    if (!draining_) send_unsubscribe(*channel);
+    channel->cancelled = true;
+    callbacks.push_back(std::move(channel->callback));
+    if (!channel->end && !draining_) send_unsubscribe(*channel);
     end(*channel, *refusal_);
   }
 }

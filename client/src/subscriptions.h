@@ -51,9 +51,9 @@ class Subscriptions {
                                 Duration timeout);
   std::optional<Message> pull(Channel& channel, Duration timeout);
   void cancel(Channel& channel);
-  // These two allow no new subscriptions. The inboxes keep what has arrived.
-  void cancel_callbacks();
-  void end_inboxes();
+  // Ends every subscription at once, and lets no callback of theirs start. It does not wait for the
+  // one that runs. Inboxes keep what has arrived.
+  void abandon();
   // Ends every subscription, and waits for its last messages to be handled. False if too late.
   bool drain(Deadline deadline);
   // Waits until run_callbacks() is over, unless called from it.

@@ -15,3 +15,5 @@ endfunction()
 
 holler_fuzzer(line holler_line_codec)
 holler_fuzzer(stdin holler_cli_text)
+holler_fuzzer(url holler_client)
+target_include_directories(url_fuzzer PRIVATE ${PROJECT_SOURCE_DIR})

@@ -1,12 +1,14 @@
 #pragma once
 
-#include <stdexcept>
+#include <exception>
+#include <memory>
+#include <string>
 #include <string_view>
 
 namespace holler {
 
 // Every failure that the library reports. what() is "code: text".
-class Error : public std::runtime_error {
+class Error : public std::exception {
  public:
   // Codes that the broker uses too. It may send others.
   static constexpr std::string_view kBadTopic = "bad-topic";
@@ -30,11 +32,19 @@ class Error : public std::runtime_error {
   static constexpr std::string_view kWrongType = "wrong-type";       // See protobuf.h.
 
   Error(std::string_view code, std::string_view text);
+  // Moving copies, so that no Error is ever empty.
+  Error(const Error&) noexcept = default;
+  Error& operator=(const Error&) noexcept = default;
 
+  const char* what() const noexcept override { return what_->c_str(); }
   // For programs. Valid as long as this error is.
   std::string_view code() const noexcept;
   // For people: one printable line, which may change between releases.
   std::string_view text() const noexcept;
+
+ private:
+  // std::runtime_error shares its text too, but in a way that ThreadSanitizer takes for a race.
+  std::shared_ptr<const std::string> what_;
 };
 
 }  // namespace holler
