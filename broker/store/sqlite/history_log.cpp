@@ -95,7 +95,9 @@ queue::Time HistoryLog::time_of(const HistoryTopic& topic, Ordinal ordinal) {
 Ordinal HistoryLog::first_after(const HistoryTopic& topic, Seq seq) {
   if (topic.last_seq <= seq) return topic.added + 1;
   if (topic.id > seq || topic.dropped_seq >= seq) return topic.dropped + 1;
-  return first_passing(topic.dropped + 1, topic.added,
+  // No more messages can follow `seq` than there are numbers.
+  const Ordinal from = std::max(topic.dropped, topic.added - (topic.last_seq - seq)) + 1;
+  return first_passing(from, topic.added,
                        [&](Ordinal ordinal) { return seq_of(topic, ordinal) > seq; });
 }
 

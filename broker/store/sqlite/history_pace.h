@@ -7,9 +7,10 @@ namespace holler::sqlite {
 
 // How history divides its work. Tests choose small numbers, to reach every path with few messages.
 struct HistoryPace {
-  std::int64_t effort = 2000;  // About how many rows one call looks at.
-  std::size_t window = 2048;   // How many messages a reader plans ahead, at eight bytes each.
-  std::int64_t near = 1000;    // A reader this close to the end skips the topics that were quiet.
+  std::int64_t effort = 2000;   // About how many rows one call of a reader looks at.
+  std::int64_t cleaning = 500;  // The same for tidy(), where each row may cost a page written.
+  std::size_t window = 2048;    // How many messages a reader plans ahead, at eight bytes each.
+  std::int64_t near = 1000;     // A reader this close to the end skips the topics that were quiet.
 };
 
 }  // namespace holler::sqlite

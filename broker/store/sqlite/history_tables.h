@@ -42,7 +42,7 @@ INSERT INTO history_state VALUES (0, 0, 0);
   // To be called after the database has been rolled back.
   void reload();
   // Returns whether there is more to do.
-  bool tidy(queue::Time now) { return trimmer_.tidy(now, pace_.effort); }
+  bool tidy(queue::Time now) { return trimmer_.tidy(now, pace_.cleaning); }
 
   std::vector<queue::KeepRule> rules() override { return rules_.in_force(); }
   void keep(const queue::KeepRule& rule, queue::Time now) override { rules_.keep(rule, now); }

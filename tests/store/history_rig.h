@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "broker/store/sqlite/history_tables.h"
+
+namespace holler::test {
+
+// The history's tables on their own, so that a test can set their pace and look inside.
+struct HistoryRig {
+  explicit HistoryRig(sqlite::HistoryPace chosen = {}) : pace(chosen) {
+    database.execute(std::string(sqlite::Quarantine::kSchema));
+    database.execute(std::string(sqlite::HistoryTables::kSchema));
+    reopen();
+  }
+
+  void reopen() { tables.emplace(database, quarantine, pace); }
+  std::int64_t rows(const std::string& table) {
+    return database.ask("SELECT count(*) FROM " + table);
+  }
+
+  sqlite::HistoryPace pace;
+  std::vector<std::string> warnings;
+  sqlite::Database database{":memory:"};
+  sqlite::Quarantine quarantine{database,
+                                [this](std::string_view text) { warnings.emplace_back(text); }};
+  std::optional<sqlite::HistoryTables> tables;
+};
+
+}  // namespace holler::test

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "broker/queue/history_store.h"
+
+namespace holler::test {
+
+// Drives a history on a fake clock. What a reader yields is written as "3 4 gap 9", or "refused".
+class HistoryScript {
+ public:
+  virtual ~HistoryScript() = default;
+
+  virtual queue::HistoryStore& history() = 0;
+
+  void keep(const std::string& pattern, std::uint64_t count, queue::Duration age = {}) {
+    history().keep({pattern, count, age}, now);
+  }
+
+  void publish(const std::string& topic, std::size_t count = 1) {
+    const queue::Content content{topic, "payload"};
+    history().append(std::vector(count, &content), now);
+  }
+
+  std::string after(const std::string& pattern, std::uint64_t seq) {
+    const auto reader = history().read_after(pattern, seq, now);
+    return reader ? rest_of(*reader) : "refused";
+  }
+
+  std::string last(const std::string& pattern, std::uint64_t count) {
+    return rest_of(*history().read_last(pattern, count, now));
+  }
+
+  std::string rest_of(queue::HistoryReader& reader) {
+    std::string text;
+    for (queue::HistoryReader::Chunk chunk; !chunk.caught_up;) {
+      chunk = reader.next({100, SIZE_MAX}, now);
+      if (chunk.gap && !text.ends_with("gap")) text += " gap";
+      for (const queue::Kept& kept : chunk.messages) text += " " + std::to_string(kept.seq);
+    }
+    return text.erase(0, 1);
+  }
+
+  queue::Time now{std::chrono::hours(1000)};
+};
+
+}  // namespace holler::test
