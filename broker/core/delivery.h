@@ -20,6 +20,7 @@ struct Batch {
   std::string_view topic;
   std::span<const Message> messages;
   std::size_t payload_bytes = 0;
+  bool on_every_shard = false;  // It comes from storage, so no shard passes it on.
 };
 
 // A batch on its way to subscribers. Each wire format is encoded once, whatever the fan-out.

@@ -10,18 +10,32 @@ std::string_view name(ErrorCode code) {
       return "auth";
     case ErrorCode::kBadTopic:
       return "bad-topic";
+    case ErrorCode::kConflict:
+      return "conflict";
+    case ErrorCode::kGap:
+      return "gap";
     case ErrorCode::kLimit:
       return "limit";
+    case ErrorCode::kNoJob:
+      return "no-job";
+    case ErrorCode::kNoQueue:
+      return "no-queue";
     case ErrorCode::kNoResponders:
       return "no-responders";
     case ErrorCode::kNotInRoom:
       return "not-in-room";
+    case ErrorCode::kNotKept:
+      return "not-kept";
     case ErrorCode::kNotSubscribed:
       return "not-subscribed";
+    case ErrorCode::kQueueFull:
+      return "queue-full";
     case ErrorCode::kShuttingDown:
       return "shutting-down";
     case ErrorCode::kSlowConsumer:
       return "slow-consumer";
+    case ErrorCode::kStorage:
+      return "storage";
     case ErrorCode::kSyntax:
       return "syntax";
     case ErrorCode::kTimeout:

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 
@@ -30,6 +31,11 @@ struct Limits {
   std::size_t unfinished_input_share() const { return percent(13); }
   std::size_t held_input_share() const { return percent(2); }
   std::size_t mail_share() const { return percent(3); }
+  std::size_t unwritten_share() const { return percent(3); }
+  std::size_t memory_queue_share() const { return percent(9); }
+
+  // Jobs, or history, that may wait for one client's socket.
+  std::size_t storage_window() const { return std::min({kMiB, max_backlog, backlog_share() / 16}); }
 
   std::size_t percent(std::size_t parts) const { return max_memory * parts / 100; }
 };

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <string_view>
 
@@ -13,6 +14,7 @@ struct Message {
   std::string_view headers;  // Written by append_header, read by take_header.
   std::string_view reply;
   bool known_plain = false;  // The payload has no control bytes, so text needs no second scan.
+  std::uint64_t seq = 0;     // Its place in history, if it is kept.
 };
 
 struct Header {

@@ -1,5 +1,7 @@
 #include "broker/core/topic_map.h"
 
+#include <algorithm>
+
 #include "broker/core/shrink.h"
 #include "broker/core/topic.h"
 
@@ -98,11 +100,21 @@ void TopicMap::drop(Subscriber& subscriber, std::size_t slot) {
   shrink_if_sparse(routes_);
 }
 
-std::size_t TopicMap::match(std::string_view topic, std::vector<Target>& targets) {
+void TopicMap::find_routes(std::string_view topic) {
   matched_.clear();
   if (const auto exact = routes_.find(topic); exact != routes_.end()) matched_.push_back(&*exact);
   if (!wildcards_.empty() && !is_hidden_from_wildcards(topic)) wildcards_.match(topic, matched_);
+}
 
+std::size_t TopicMap::count_matching(const Subscriber& subscriber, std::string_view topic) {
+  find_routes(topic);
+  return static_cast<std::size_t>(std::ranges::count_if(matched_, [&](const Route* route) {
+    return find_slot(subscriber, *route, kUntagged) != kNoSlot;
+  }));
+}
+
+std::size_t TopicMap::match(std::string_view topic, std::vector<Target>& targets) {
+  find_routes(topic);
   targets.clear();
   ++matches_;
   const bool may_repeat = matched_.size() > 1;

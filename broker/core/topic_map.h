@@ -85,6 +85,9 @@ class TopicMap {
   // Replaces `targets`, and returns how many subscriptions they stand for.
   std::size_t match(std::string_view topic, std::vector<Target>& targets);
 
+  // How many untagged subscriptions of one subscriber match.
+  std::size_t count_matching(const Subscriber& subscriber, std::string_view topic);
+
   // The patterns that `filter` matches or that match it, in no order. Empty selects all.
   std::vector<Row> list(std::string_view filter) const;
 
@@ -102,6 +105,7 @@ class TopicMap {
 
   static constexpr std::size_t kNoSlot = SIZE_MAX;
   static std::size_t find_slot(const Subscriber& subscriber, const Route& route, Tag tag);
+  void find_routes(std::string_view topic);
   void drop(Subscriber& subscriber, std::size_t slot);
 
   std::unordered_set<Route, ByPattern, ByPattern> routes_;

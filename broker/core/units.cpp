@@ -57,6 +57,13 @@ std::string format(std::uint64_t value, std::span<const Unit> units) {
 
 }  // namespace
 
+std::optional<std::uint64_t> parse_number(std::string_view text) {
+  std::uint64_t number = 0;
+  const char* end = text.data() + text.size();
+  const auto [rest, failure] = std::from_chars(text.data(), end, number);
+  return failure == std::errc{} && rest == end ? std::optional(number) : std::nullopt;
+}
+
 std::optional<Duration> parse_duration(std::string_view text) {
   const auto count = parse(text, kTimeUnits);
   return count ? std::optional(Duration(*count)) : std::nullopt;

@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <cstddef>
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -12,6 +13,9 @@ constexpr std::size_t kKiB = 1024;
 constexpr std::size_t kMiB = 1024 * kKiB;
 
 using Duration = std::chrono::milliseconds;
+
+// Digits only.
+std::optional<std::uint64_t> parse_number(std::string_view text);
 
 // "250ms", "30s", "5m", "2h", "7d". A bare number is refused, because its unit would be a guess.
 std::optional<Duration> parse_duration(std::string_view text);

@@ -23,6 +23,12 @@ struct KeepRule {
 struct Kept {
   std::uint64_t seq = 0;
   Content content;
+
+  core::Message message() const {
+    core::Message message = content.message();
+    message.seq = seq;
+    return message;
+  }
 };
 
 // Reads what a pattern matches in the order of seq, messages appended meanwhile included. It lasts

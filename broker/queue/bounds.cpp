@@ -1,0 +1,102 @@
+#include "broker/queue/bounds.h"
+
+#include <fmt/core.h>
+
+#include <initializer_list>
+
+#include "broker/core/limits.h"
+#include "broker/core/text.h"
+#include "broker/core/topic.h"
+
+namespace holler::queue {
+namespace {
+
+using core::Error;
+using core::ErrorCode;
+using core::Refusal;
+
+constexpr Duration kLongest = std::chrono::days(3650);
+constexpr std::uint64_t kHuge = 1'000'000'000'000;
+
+Refusal within(std::string_view name, std::optional<std::uint64_t> value, std::uint64_t least,
+               std::uint64_t most) {
+  if (!value || (*value >= least && *value <= most)) return std::nullopt;
+  return Error{ErrorCode::kSyntax, fmt::format("{} is from {} to {}", name, least, most)};
+}
+
+Refusal within(std::string_view name, std::optional<Duration> value, Duration least) {
+  if (!value || (*value >= least && *value <= kLongest)) return std::nullopt;
+  return Error{ErrorCode::kSyntax,
+               fmt::format("{} is from {} to {}", name, core::format_duration(least),
+                           core::format_duration(kLongest))};
+}
+
+Refusal first_of(std::initializer_list<Refusal> refusals) {
+  for (const Refusal& refusal : refusals) {
+    if (refusal) return refusal;
+  }
+  return std::nullopt;
+}
+
+Refusal check_new_name(std::string_view name) {
+  if (core::check_topic(name) || name.size() + kDeadSuffix.size() > core::kMaxTopicSize) {
+    return Error{
+        ErrorCode::kBadTopic,
+        core::quote(name) + " cannot name a queue: write it as a topic of up to 250 bytes"};
+  }
+  if (name.ends_with(kDeadSuffix)) {
+    return Error{ErrorCode::kConflict,
+                 "a name that ends in .dead is for dead letters, and comes with its queue"};
+  }
+  return std::nullopt;
+}
+
+struct Checker {
+  Refusal operator()(const Declare& order) const {
+    return first_of(
+        {check_new_name(order.name), core::check_pattern(order.pattern),
+         within("attempts", order.attempts, 1, 1'000'000), within("max", order.max, 1, kHuge),
+         within("backoff", order.backoff, Duration(0)),
+         within("deadline", order.deadline, Duration(1)), within("ttl", order.ttl, Duration(1))});
+  }
+  Refusal operator()(const Keep& order) const {
+    return first_of({core::check_pattern(order.pattern), within("count", order.count, 1, kHuge),
+                     within("age", order.age, Duration(1))});
+  }
+  Refusal operator()(const StartReplay& order) const {
+    return first_of(
+        {core::check_pattern(order.pattern), within("last", order.start.last, 0, kHuge)});
+  }
+  Refusal operator()(const Unbind& order) const { return core::check_pattern(order.pattern); }
+  Refusal operator()(const Forget& order) const { return core::check_pattern(order.pattern); }
+  Refusal operator()(const Peek& order) const { return within("count", order.count, 1, 1000); }
+  Refusal operator()(const Consume& order) const {
+    return within("prefetch", order.prefetch, 1, 65'535);
+  }
+  Refusal operator()(const Settle& order) const {
+    return within("delay", order.delay, Duration(0));
+  }
+  Refusal operator()(const auto& /*order*/) const { return std::nullopt; }
+};
+
+}  // namespace
+
+Refusal check(const PublishOptions& options) {
+  return first_of({within("delay", options.delay, Duration(0)),
+                   within("priority", options.priority, 0, 9),
+                   within("the size of an id", options.id.size(), 0, core::kMaxNameSize),
+                   within("the size of a key", options.key.size(), 0, core::kMaxNameSize)});
+}
+
+Refusal check(const Order& order) { return std::visit(Checker(), order); }
+
+Error no_queue_for_delay(std::string_view topic) {
+  return {ErrorCode::kNoQueue,
+          fmt::format("only a queue can delay a message, and none takes {}", topic)};
+}
+
+Error too_many(std::string_view what, std::size_t most) {
+  return {ErrorCode::kLimit, fmt::format("a broker may have {} {}", most, what)};
+}
+
+}  // namespace holler::queue

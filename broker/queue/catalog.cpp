@@ -1,0 +1,266 @@
+#include "broker/queue/catalog.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "broker/core/text.h"
+#include "broker/core/topic.h"
+#include "broker/queue/bounds.h"
+
+namespace holler::queue {
+namespace {
+
+using core::Error;
+using core::ErrorCode;
+using core::Refusal;
+
+std::string describe(std::uint64_t number) { return number == 0 ? "none" : std::to_string(number); }
+std::string describe(Duration time) { return core::format_duration(time); }
+
+Refusal find_conflict(const Queue& queue, const Declare& order) {
+  std::string actual;
+  const auto compare = [&](std::string_view name, const auto& stated, auto value) {
+    if (stated && *stated != value) actual = fmt::format("{}={}", name, describe(value));
+  };
+  compare("attempts", order.attempts, std::uint64_t{queue.policy.attempts});
+  compare("max", order.max, queue.policy.max);
+  compare("backoff", order.backoff, queue.policy.backoff);
+  compare("deadline", order.deadline, queue.policy.deadline);
+  compare("ttl", order.ttl, queue.policy.ttl);
+  if (order.memory && queue.lifetime == Lifetime::kDurable) actual = "its jobs on disk";
+  if (order.temporary && queue.lifetime != Lifetime::kTemporary) actual = "no owner to end with";
+  if (actual.empty()) return std::nullopt;
+  return Error{ErrorCode::kConflict,
+               fmt::format("the queue {} exists with {}; leave that setting out, or drop the queue",
+                           queue.name, actual)};
+}
+
+QueueRecord record_of(const Queue& queue) {
+  return {queue.id, queue.name, queue.policy, queue.dead_letters ? queue.dead_letters->id : 0,
+          queue.patterns};
+}
+
+}  // namespace
+
+Error no_queue(std::string_view name) {
+  return {ErrorCode::kNoQueue, fmt::format("there is no queue {}", core::quote(name))};
+}
+
+Catalog::Catalog(Vault& disk, Vault& memory, Events& events)
+    : disk_(disk), memory_(memory), events_(events) {}
+
+void Catalog::reload() {
+  // Publishes to a failed disk must go on being refused, not pass as having no queue.
+  std::vector<QueueRecord> stranded;
+  for (const auto& [name, queue] : queues_) {
+    if (queue.vault->failure()) stranded.push_back(record_of(queue));
+  }
+  const std::vector<KeepRule> stranded_rules = disk_.failure() ? rules() : std::vector<KeepRule>();
+
+  events_.push_back({0, PatternsCleared()});
+  for (auto& [name, queue] : queues_) bindings_.remove_all(queue, [](std::string_view) {});
+  kept_.remove_all(keeper_, [](std::string_view) {});
+  queues_.clear();
+  rules_.clear();
+  disowned_.clear();
+  binding_count_ = 0;
+
+  add_all(stranded, disk_);
+  for (const KeepRule& rule : stranded_rules) add_rule(rule);
+  if (disk_.is_usable()) load_disk();
+  if (memory_.is_usable()) add_all(memory_.jobs().queues(), memory_);
+}
+
+void Catalog::committed() {
+  for (const QueueId id : std::exchange(disowned_, {})) owners_.erase(id);
+}
+
+Refusal Catalog::open_disk() {
+  const bool was_open = disk_.is_open();
+  if (auto refusal = disk_.open()) return refusal;
+  if (!was_open) load_disk();
+  return std::nullopt;
+}
+
+void Catalog::load_disk() {
+  add_all(disk_.jobs().queues(), disk_);
+  for (const KeepRule& rule : disk_.history().rules()) add_rule(rule);
+}
+
+void Catalog::add_all(const std::vector<QueueRecord>& records, Vault& vault) {
+  std::map<QueueId, Queue*> by_id = {{0, nullptr}};
+  for (const QueueRecord& record : records) {
+    const auto [entry, added] = queues_.try_emplace(record.name);
+    if (!added) continue;
+    Queue& queue = *(by_id[record.id] = &entry->second);
+    queue.id = record.id;
+    queue.name = record.name;
+    queue.policy = record.policy;
+    queue.vault = &vault;
+    if (&vault == &memory_) {
+      queue.lifetime = owners_.contains(record.id) ? Lifetime::kTemporary : Lifetime::kMemory;
+    }
+    for (const std::string& pattern : record.patterns) add_pattern(queue, pattern);
+  }
+  for (const QueueRecord& record : records) {
+    if (Queue* queue = by_id[record.id]) queue->dead_letters = by_id[record.dead_letters];
+  }
+}
+
+Queue* Catalog::find(std::string_view name) {
+  const auto found = queues_.find(name);
+  return found == queues_.end() ? nullptr : &found->second;
+}
+
+std::vector<Queue*> Catalog::all() {
+  std::vector<Queue*> found;
+  for (auto& [name, queue] : queues_) found.push_back(&queue);
+  return found;
+}
+
+std::vector<Queue*> Catalog::temporaries_of(core::ClientId client) {
+  if (std::ranges::none_of(owners_, [&](const auto& entry) { return entry.second == client; })) {
+    return {};
+  }
+  std::vector<Queue*> found = all();
+  std::erase_if(found, [&](const Queue* queue) {
+    return queue->lifetime != Lifetime::kTemporary || queue->dead_letters == nullptr ||
+           owners_.at(queue->id) != client;
+  });
+  return found;
+}
+
+const std::vector<core::TopicMap::Target>& Catalog::queues_for(std::string_view topic) {
+  bindings_.match(topic, targets_);
+  return targets_;
+}
+
+Refusal Catalog::declare(const Declare& order, core::ClientId client) {
+  const bool in_memory = order.memory || order.temporary;
+  if (find(order.name) == nullptr) {
+    if (auto refusal = in_memory ? memory_.open() : open_disk()) return refusal;
+  }
+  Queue* queue = find(order.name);
+  if (queue != nullptr) {
+    if (auto refusal = find_conflict(*queue, order)) return refusal;
+    if (bindings_.contains(*queue, order.pattern)) return std::nullopt;
+    if (queue->vault->failure()) return queue->vault->failure();
+  } else if (queues_.size() >= 2 * kMostQueues) {
+    return too_many("queues", kMostQueues);
+  }
+  if (binding_count_ >= kMostBindings) return too_many("patterns in its queues", kMostBindings);
+
+  if (queue == nullptr) queue = &create(order, in_memory ? memory_ : disk_, client);
+  queue->vault->jobs().bind(queue->id, order.pattern);
+  add_pattern(*queue, order.pattern);
+  return std::nullopt;
+}
+
+Queue& Catalog::create(const Declare& order, Vault& vault, core::ClientId client) {
+  Policy policy;
+  policy.backoff = order.backoff.value_or(policy.backoff);
+  policy.deadline = order.deadline.value_or(policy.deadline);
+
+  QueueRecord dead{.name = order.name + std::string(kDeadSuffix), .policy = policy};
+  dead.policy.attempts = 0;
+  dead.id = vault.jobs().create_queue(dead.name, dead.policy, 0);
+
+  policy.attempts = static_cast<std::uint32_t>(order.attempts.value_or(policy.attempts));
+  policy.max = order.max.value_or(policy.max);
+  policy.ttl = order.ttl.value_or(policy.ttl);
+  const QueueRecord live{vault.jobs().create_queue(order.name, policy, dead.id), order.name, policy,
+                         dead.id};
+  for (const QueueId id : {live.id, dead.id}) {
+    // An id that was rolled back comes again.
+    if (&vault == &memory_) owners_.erase(id);
+    if (order.temporary) owners_[id] = client;
+  }
+  add_all({live, dead}, vault);
+  return *find(order.name);
+}
+
+Refusal Catalog::unbind(Queue& queue, const std::string& pattern) {
+  if (!bindings_.contains(queue, pattern)) {
+    return Error{ErrorCode::kNotSubscribed,
+                 fmt::format("the queue {} has no pattern {}", queue.name, pattern)};
+  }
+  queue.vault->jobs().unbind(queue.id, pattern);
+  remove_pattern(queue, pattern);
+  std::erase(queue.patterns, pattern);
+  return std::nullopt;
+}
+
+void Catalog::drop(Queue& queue) {
+  Queue* dead_letters = queue.dead_letters;
+  queue.vault->jobs().drop_queue(queue.id);
+  for (const std::string& pattern : queue.patterns) remove_pattern(queue, pattern);
+  if (queue.lifetime == Lifetime::kTemporary) disowned_.push_back(queue.id);
+  queues_.erase(queues_.find(queue.name));
+  if (dead_letters != nullptr) drop(*dead_letters);
+}
+
+void Catalog::add_pattern(Queue& queue, const std::string& pattern) {
+  queue.patterns.push_back(pattern);
+  bindings_.add(queue, pattern);
+  ++binding_count_;
+  events_.push_back({0, PatternChanged{.pattern = pattern, .added = true}});
+}
+
+void Catalog::remove_pattern(Queue& queue, const std::string& pattern) {
+  bindings_.remove(queue, pattern);
+  --binding_count_;
+  events_.push_back({0, PatternChanged{.pattern = pattern}});
+}
+
+Refusal Catalog::keep(const Keep& order, Time now) {
+  if (auto refusal = open_disk()) return refusal;
+  const auto found = rules_.find(order.pattern);
+  if (found == rules_.end() && rules_.size() >= kMostRules) {
+    return too_many("patterns with history", kMostRules);
+  }
+  // A bare repeat must not fall back to the defaults, which could trim what is kept.
+  KeepRule rule = found == rules_.end() ? KeepRule{order.pattern} : found->second;
+  rule.count = order.count.value_or(rule.count);
+  rule.age = order.age.value_or(rule.age);
+  if (found != rules_.end() && rule == found->second) return std::nullopt;
+  disk_.history().keep(rule, now);
+  add_rule(rule);
+  return std::nullopt;
+}
+
+void Catalog::add_rule(const KeepRule& rule) {
+  if (!rules_.insert_or_assign(rule.pattern, rule).second) return;
+  kept_.add(keeper_, rule.pattern);
+  events_.push_back({0, PatternChanged{.pattern = rule.pattern, .kept = true, .added = true}});
+}
+
+Refusal Catalog::forget(const std::string& pattern, Time now) {
+  if (!rules_.contains(pattern)) {
+    return Error{ErrorCode::kNotKept,
+                 fmt::format("no history is kept under the pattern {}", pattern)};
+  }
+  if (disk_.failure()) return disk_.failure();
+  disk_.history().forget(pattern, now);
+  rules_.erase(pattern);
+  kept_.remove(keeper_, pattern);
+  events_.push_back({0, PatternChanged{.pattern = pattern, .kept = true}});
+  return std::nullopt;
+}
+
+bool Catalog::is_kept(std::string_view topic) { return kept_.match(topic, kept_targets_) > 0; }
+
+bool Catalog::may_be_kept(std::string_view pattern) const {
+  return std::ranges::any_of(rules_,
+                             [&](const auto& rule) { return core::overlap(rule.first, pattern); });
+}
+
+std::vector<KeepRule> Catalog::rules() const {
+  std::vector<KeepRule> all;
+  all.reserve(rules_.size());
+  for (const auto& [pattern, rule] : rules_) all.push_back(rule);
+  return all;
+}
+
+}  // namespace holler::queue

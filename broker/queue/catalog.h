@@ -1,0 +1,98 @@
+#pragma once
+
+#include <cstddef>
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "broker/core/topic_map.h"
+#include "broker/queue/commands.h"
+#include "broker/queue/events.h"
+#include "broker/queue/vault.h"
+
+namespace holler::queue {
+
+struct Consumer;
+
+// In the catalog's topic map only to be matched: the intake decides what is stored.
+struct Queue : core::Subscriber {
+  void deliver(core::Delivery& /*delivery*/, core::Tag /*tag*/) override {}
+
+  QueueId id = 0;
+  std::string name;
+  Policy policy;
+  Lifetime lifetime = Lifetime::kDurable;
+  Vault* vault = nullptr;
+  Queue* dead_letters = nullptr;  // Null if it is that of another.
+  std::vector<std::string> patterns;
+
+  // The dispatcher's.
+  std::vector<Consumer*> consumers;
+  std::size_t next_turn = 0;
+  Time next_due = Time::max();
+  Time next_expiry;
+  Time alarm = Time::max();
+  bool may_have_jobs = true;
+  bool woken = false;
+  bool wants_idle_worker = false;
+};
+
+core::Error no_queue(std::string_view name);
+
+// Which queues and history rules exist. It tells the shards of every pattern that comes or goes.
+class Catalog {
+ public:
+  Catalog(Vault& disk, Vault& memory, Events& events);
+
+  // Forgets every Queue and reads the stores anew. What is on a failed disk stays as it was.
+  void reload();
+  void committed();
+  // Opens the store on disk, if need be, and takes in what it has.
+  core::Refusal open_disk();
+
+  Queue* find(std::string_view name);
+  std::vector<Queue*> all();
+  std::vector<Queue*> temporaries_of(core::ClientId client);
+  // Valid until the next call.
+  const std::vector<core::TopicMap::Target>& queues_for(std::string_view topic);
+  std::size_t size() const { return queues_.size(); }
+
+  core::Refusal declare(const Declare& order, core::ClientId client);
+  core::Refusal unbind(Queue& queue, const std::string& pattern);
+  // With its dead letters. Nothing may point to either any more.
+  void drop(Queue& queue);
+
+  core::Refusal keep(const Keep& order, Time now);
+  core::Refusal forget(const std::string& pattern, Time now);
+  bool is_kept(std::string_view topic);
+  bool may_be_kept(std::string_view pattern) const;
+  std::vector<KeepRule> rules() const;
+
+ private:
+  void load_disk();
+  void add_all(const std::vector<QueueRecord>& records, Vault& vault);
+  Queue& create(const Declare& order, Vault& vault, core::ClientId client);
+  void add_pattern(Queue& queue, const std::string& pattern);
+  void remove_pattern(Queue& queue, const std::string& pattern);
+  void add_rule(const KeepRule& rule);
+
+  Vault& disk_;
+  Vault& memory_;
+  Events& events_;
+  std::map<std::string, Queue, std::less<>> queues_;
+  core::TopicMap bindings_;
+  std::size_t binding_count_ = 0;
+  std::vector<core::TopicMap::Target> targets_;
+
+  // Of temporary queues. An entry outlasts its queue until the drop is committed.
+  std::map<QueueId, core::ClientId> owners_;
+  std::vector<QueueId> disowned_;
+
+  std::map<std::string, KeepRule, std::less<>> rules_;
+  core::TopicMap kept_;
+  Queue keeper_;  // Stands for history in `kept_`.
+  std::vector<core::TopicMap::Target> kept_targets_;
+};
+
+}  // namespace holler::queue

@@ -1,0 +1,203 @@
+#include <algorithm>
+
+#include "broker/queue/bounds.h"
+#include "broker/queue/dispatcher.h"
+
+// The half of Dispatcher that hands jobs out.
+namespace holler::queue {
+namespace {
+
+using Action = Settlement::Action;
+
+constexpr Amount kLargestClaim{4096, 4 * core::kMiB};
+constexpr std::size_t kMostBytesDealt = 16 * core::kMiB;
+constexpr Duration kWaitForFewerHeld{100};
+
+bool is_last_attempt(const Queue& queue, const Job& job) {
+  return job.attempts > 1 && job.attempts == queue.policy.attempts;
+}
+
+}  // namespace
+
+Content with_reason(Job job) {
+  if (!job.reason.empty()) {
+    std::string header;
+    core::append_header(header, {"dead-reason", job.reason});
+    job.content.headers.insert(0, header);
+  }
+  return std::move(job.content);
+}
+
+void Dispatcher::note_jobs(Queue& queue) {
+  queue.may_have_jobs = true;
+  queue.next_expiry = std::min(queue.next_expiry, now_ + queue.policy.ttl);
+  wake(queue);
+}
+
+void Dispatcher::wake(Queue& queue) {
+  if (!std::exchange(queue.woken, true)) woken_queues_.push_back(&queue);
+}
+
+void Dispatcher::wake(Worker& worker) {
+  if (!std::exchange(worker.woken, true)) woken_workers_.push_back(worker.id);
+}
+
+void Dispatcher::set_alarm(Queue& queue, Time time) {
+  if (time == queue.alarm) return;
+  alarms_.erase({std::exchange(queue.alarm, time), &queue});
+  if (time != Time::max()) alarms_.emplace(time, &queue);
+}
+
+Time Dispatcher::next_alarm() const {
+  if (!woken_queues_.empty() || !woken_workers_.empty()) return now_;
+  return std::min(next_deadline_, alarms_.empty() ? Time::max() : alarms_.begin()->first);
+}
+
+void Dispatcher::dispatch() {
+  if (next_deadline_ <= now_) enforce_deadlines();
+  while (!alarms_.empty() && alarms_.begin()->first <= now_) {
+    Queue& queue = *alarms_.begin()->second;
+    set_alarm(queue, Time::max());
+    wake(queue);
+  }
+  for (const core::ClientId id : std::exchange(woken_workers_, {})) {
+    if (Worker* worker = find(id)) {
+      worker->woken = false;
+      for (const Consumer& consumer : worker->consumers) wake(*consumer.queue);
+    }
+  }
+
+  // Those that do not get their turn now stay ahead of those that are woken again.
+  bytes_dealt_ = 0;
+  for (auto left = woken_queues_.size(); left > 0 && bytes_dealt_ < kMostBytesDealt; --left) {
+    Queue& queue = *woken_queues_.front();
+    woken_queues_.pop_front();
+    queue.woken = false;
+    if (queue.vault->is_usable()) serve(queue);
+  }
+}
+
+void Dispatcher::serve(Queue& queue) {
+  if (queue.next_due <= now_) {
+    queue.next_due = Time::max();
+    queue.may_have_jobs = true;
+  }
+  if (queue.next_expiry <= now_) expire(queue);
+  // No job goes out while one that has outlived its ttl might be ahead of it.
+  if (queue.may_have_jobs && queue.next_expiry > now_) {
+    if (held_count_ >= kMostHeldJobs) {
+      queue.next_due = now_ + kWaitForFewerHeld;
+    } else if (const Amount room = room_in(queue); room.count > 0) {
+      deal(queue, room);
+    }
+  }
+  set_alarm(queue, std::min(queue.next_due, queue.next_expiry));
+}
+
+void Dispatcher::expire(Queue& queue) {
+  queue.next_expiry = Time::max();
+  const Duration ttl = queue.policy.ttl;
+  if (ttl == Duration(0)) return;
+  const auto expiry =
+      queue.vault->jobs().expire(queue.id, now_ - ttl, queue.dead_letters->id, "ttl", now_);
+  if (expiry.oldest) queue.next_expiry = *expiry.oldest + ttl;
+  if (expiry.moved == 0) return;
+  queue.may_have_jobs = true;  // A key may be free.
+  note_jobs(*queue.dead_letters);
+}
+
+bool Dispatcher::can_take(const Consumer& consumer) const {
+  const Worker& worker = *consumer.worker;
+  if (consumer.held >= consumer.prefetch || worker.undrained >= window_ || worker.alone ||
+      worker.paused_since) {
+    return false;
+  }
+  // A busy worker must run dry for a last attempt, so no queue tops it up meanwhile.
+  return idle_workers_wanted_ == 0 || worker.held.empty() ||
+         std::ranges::none_of(worker.consumers,
+                              [](const Consumer& other) { return other.queue->wants_idle_worker; });
+}
+
+Amount Dispatcher::room_in(const Queue& queue) const {
+  const std::size_t most = queue.wants_idle_worker ? 1 : kLargestClaim.count;
+  Amount room;
+  for (const Consumer* consumer : queue.consumers) {
+    if (room.count >= most) break;
+    if (!can_take(*consumer)) continue;
+    room.count += consumer->prefetch - consumer->held;
+    room.bytes += window_ - consumer->worker->undrained;
+  }
+  return {std::min(room.count, most), std::min(room.bytes, kLargestClaim.bytes)};
+}
+
+void Dispatcher::deal(Queue& queue, Amount room) {
+  set_wants_idle_worker(queue, false);
+  JobStore::Claim claim = queue.vault->jobs().claim(queue.id, room, now_);
+  std::size_t bytes = 0;
+  for (const Job& job : claim.jobs) bytes += job.content.size();
+  if (claim.jobs.size() < room.count && bytes < room.bytes) {
+    queue.may_have_jobs = false;
+    queue.next_due = claim.next_due.value_or(Time::max());
+  } else {
+    wake(queue);
+  }
+
+  bool stuck = false;  // The rest goes back, to keep the order.
+  for (Job& job : claim.jobs) {
+    if (queue.policy.attempts != 0 && job.attempts > queue.policy.attempts) {
+      // The broker died during its last attempt.
+      apply(queue, {.job = job.id, .action = Action::kMove, .reason = kOutOfAttempts});
+      continue;
+    }
+    const bool last = is_last_attempt(queue, job);
+    Consumer* consumer = stuck ? nullptr : next_in_turn(queue, /*must_be_idle=*/last);
+    if (consumer != nullptr) {
+      consumer->worker->alone = last;
+      hand_out(*consumer, std::move(job));
+      continue;
+    }
+    if (!std::exchange(stuck, true)) set_wants_idle_worker(queue, last);
+    apply(queue, {.job = job.id, .action = Action::kReturn});
+  }
+}
+
+void Dispatcher::set_wants_idle_worker(Queue& queue, bool wants) {
+  if (std::exchange(queue.wants_idle_worker, wants) == wants) return;
+  if (wants) {
+    ++idle_workers_wanted_;
+    return;
+  }
+  --idle_workers_wanted_;
+  for (const Consumer* consumer : queue.consumers) wake(*consumer->worker);
+}
+
+Consumer* Dispatcher::next_in_turn(Queue& queue, bool must_be_idle) {
+  const std::size_t count = queue.consumers.size();
+  for (std::size_t step = 0; step < count; ++step) {
+    const std::size_t turn = (queue.next_turn + step) % count;
+    Consumer* consumer = queue.consumers[turn];
+    if (!can_take(*consumer) || (must_be_idle && !consumer->worker->held.empty())) continue;
+    queue.next_turn = turn + 1;
+    return consumer;
+  }
+  return nullptr;
+}
+
+void Dispatcher::hand_out(Consumer& consumer, Job job) {
+  Worker& worker = *consumer.worker;
+  Queue& queue = *consumer.queue;
+  const Time deadline = now_ + queue.policy.deadline;
+  worker.held.emplace_hint(worker.held.end(), ++last_delivery_,
+                           Worker::Held{&queue, &consumer, job.id, job.attempts, deadline});
+  ++consumer.held;
+  ++held_count_;
+  next_deadline_ = std::min(next_deadline_, deadline);
+
+  Handout handout{last_delivery_, consumer.tag, queue.name, job.attempts};
+  handout.content = with_reason(std::move(job));
+  worker.undrained += handout.weight();
+  bytes_dealt_ += handout.weight();
+  events_.push_back({worker.id, std::move(handout)});
+}
+
+}  // namespace holler::queue

@@ -1,0 +1,253 @@
+#include "broker/queue/dispatcher.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "broker/queue/bounds.h"
+
+// Who consumes, and how jobs come back. Handing them out is in dealing.cpp.
+namespace holler::queue {
+namespace {
+
+using core::Error;
+using core::ErrorCode;
+using core::Refusal;
+using Action = Settlement::Action;
+
+constexpr Duration kLongestBackoff = std::chrono::minutes(5);
+// Deadlines are found by looking at every held job, so not more often than this.
+constexpr Duration kDeadlineGrain{50};
+
+Duration backoff(const Policy& policy, std::uint32_t attempt) {
+  const Duration longest = std::max(kLongestBackoff, policy.backoff);
+  return std::min(policy.backoff * (1 << std::min(attempt - 1, 20U)), longest);
+}
+
+Consumer* find_consumer(Worker* worker, const Queue& queue, core::Tag tag) {
+  if (worker == nullptr) return nullptr;
+  const auto found = std::ranges::find_if(worker->consumers, [&](const Consumer& consumer) {
+    return consumer.queue == &queue && consumer.tag == tag;
+  });
+  return found == worker->consumers.end() ? nullptr : &*found;
+}
+
+}  // namespace
+
+Dispatcher::Dispatcher(Events& events, const Time& now, std::size_t window)
+    : events_(events),
+      now_(now),
+      window_(window),
+      // Above those of any earlier run, and still exact in a double, which is all some clients
+      // have.
+      last_delivery_(static_cast<DeliveryId>(now.time_since_epoch().count()) * 1000) {}
+
+Worker* Dispatcher::find(core::ClientId client) {
+  const auto found = workers_.find(client);
+  return found == workers_.end() ? nullptr : &found->second;
+}
+
+Refusal Dispatcher::consume(core::ClientId client, Queue& queue, const Consume& order) {
+  if (Consumer* consumer = find_consumer(find(client), queue, order.tag)) {
+    consumer->prefetch = order.prefetch.value_or(consumer->prefetch);
+    wake(queue);
+    return std::nullopt;
+  }
+  if (consumer_count_ >= kMostConsumers) return too_many("consumers", kMostConsumers);
+  Worker& worker = workers_[client];
+  worker.id = client;
+  attach(worker, queue, order.tag, order.prefetch.value_or(1));
+  return std::nullopt;
+}
+
+void Dispatcher::attach(Worker& worker, Queue& queue, core::Tag tag, std::size_t prefetch) {
+  worker.consumers.push_back({&worker, &queue, tag, prefetch});
+  queue.consumers.push_back(&worker.consumers.back());
+  ++consumer_count_;
+  wake(queue);
+}
+
+Refusal Dispatcher::cancel(core::ClientId client, Queue& queue, core::Tag tag) {
+  Consumer* consumer = find_consumer(find(client), queue, tag);
+  if (consumer == nullptr) {
+    return Error{ErrorCode::kNotSubscribed,
+                 fmt::format("this connection does not consume from {}", queue.name)};
+  }
+  detach(*consumer);
+  return std::nullopt;
+}
+
+void Dispatcher::detach(Consumer& consumer) {
+  Worker& worker = *consumer.worker;
+  for (auto& [delivery, held] : worker.held) {
+    if (held.consumer == &consumer) held.consumer = nullptr;
+  }
+  Queue& queue = *consumer.queue;
+  const auto place = std::ranges::find(queue.consumers, &consumer);
+  if (static_cast<std::size_t>(place - queue.consumers.begin()) < queue.next_turn)
+    --queue.next_turn;
+  queue.consumers.erase(place);
+  worker.consumers.erase(
+      std::ranges::find(worker.consumers, &consumer, [](auto& c) { return &c; }));
+  --consumer_count_;
+  wake(worker);
+}
+
+Refusal Dispatcher::settle(core::ClientId client, const Settle& order) {
+  Worker* worker = find(client);
+  const auto job = worker != nullptr ? worker->held.find(order.delivery) : HeldJob();
+  if (worker == nullptr || job == worker->held.end()) {
+    return Error{ErrorCode::kNoJob,
+                 "this connection holds no job with that id; it may have passed its deadline"};
+  }
+  const Queue& queue = *job->second.queue;
+  switch (order.verdict) {
+    case Settle::Verdict::kAck:
+      let_go(*worker, job, {.action = Action::kRemove});
+      break;
+    case Settle::Verdict::kReturn:
+      let_go(*worker, job, {.action = Action::kReturn});
+      break;
+    case Settle::Verdict::kTouch:
+      job->second.deadline = now_ + queue.policy.deadline;
+      break;
+    case Settle::Verdict::kDead:
+      if (queue.dead_letters != nullptr) {
+        let_go(*worker, job, {.action = Action::kMove, .reason = "rejected"});
+        break;
+      }
+      [[fallthrough]];  // A dead letter has nowhere further to go.
+    case Settle::Verdict::kNack:
+      retry(*worker, job, order.delay);
+      break;
+  }
+  return std::nullopt;
+}
+
+Dispatcher::HeldJob Dispatcher::retry(Worker& worker, HeldJob job, std::optional<Duration> delay) {
+  const Policy& policy = job->second.queue->policy;
+  const std::uint32_t attempt = job->second.attempt;
+  if (policy.attempts != 0 && attempt >= policy.attempts) {
+    return let_go(worker, job, {.action = Action::kMove, .reason = kOutOfAttempts});
+  }
+  return let_go(worker, job,
+                {.action = Action::kRetry, .delay = delay.value_or(backoff(policy, attempt))});
+}
+
+Dispatcher::HeldJob Dispatcher::let_go(Worker& worker, HeldJob job, Settlement settlement) {
+  settlement.job = job->second.job;
+  apply(*job->second.queue, settlement);
+  return remove(worker, job);
+}
+
+Dispatcher::HeldJob Dispatcher::remove(Worker& worker, HeldJob job) {
+  if (job->second.consumer != nullptr) --job->second.consumer->held;
+  --held_count_;
+  worker.alone = false;
+  wake(worker);
+  return worker.held.erase(job);
+}
+
+void Dispatcher::apply(Queue& queue, Settlement settlement) {
+  settlement.queue = queue.id;
+  if (settlement.action == Action::kMove) {
+    settlement.to = queue.dead_letters->id;
+    note_jobs(*queue.dead_letters);
+  } else if (settlement.action != Action::kRemove) {
+    queue.next_expiry = now_;  // Its time may have run out while it was held.
+  }
+  queue.vault->settle(settlement);
+  note_jobs(queue);
+}
+
+void Dispatcher::drained(core::ClientId client, std::size_t bytes) {
+  if (Worker* worker = find(client)) {
+    worker->undrained -= std::min(worker->undrained, bytes);
+    wake(*worker);
+  }
+}
+
+void Dispatcher::set_paused(core::ClientId client, bool paused) {
+  Worker* worker = find(client);
+  if (worker == nullptr || paused == worker->paused_since.has_value()) return;
+  if (paused) {
+    worker->paused_since = now_;
+    return;
+  }
+  const Duration pause = now_ - *std::exchange(worker->paused_since, {});
+  for (auto& [delivery, held] : worker->held) {
+    held.deadline += pause;
+    next_deadline_ = std::min(next_deadline_, held.deadline);
+  }
+  wake(*worker);
+}
+
+void Dispatcher::leave(core::ClientId client, const Leave& order) {
+  Worker* worker = find(client);
+  if (worker == nullptr) return;
+  for (auto job = worker->held.begin(); job != worker->held.end();) {
+    job = order.orderly || job->first > order.last_sent
+              ? let_go(*worker, job, {.action = Action::kReturn})
+              : retry(*worker, job, Duration(0));
+  }
+  while (!worker->consumers.empty()) detach(worker->consumers.front());
+  workers_.erase(client);
+}
+
+void Dispatcher::enforce_deadlines() {
+  next_deadline_ = Time::max();
+  for (auto& [id, worker] : workers_) {
+    if (worker.paused_since) continue;
+    for (auto job = worker.held.begin(); job != worker.held.end();) {
+      if (job->second.deadline <= now_) {
+        job = retry(worker, job, std::nullopt);
+      } else {
+        next_deadline_ = std::min(next_deadline_, (job++)->second.deadline);
+      }
+    }
+  }
+  next_deadline_ = std::max(next_deadline_, now_ + kDeadlineGrain);
+}
+
+void Dispatcher::forget(Queue& queue) {
+  set_wants_idle_worker(queue, false);
+  while (!queue.consumers.empty()) {
+    Consumer& consumer = *queue.consumers.back();
+    events_.push_back({consumer.worker->id, ConsumerEnded{consumer.tag, queue.name}});
+    detach(consumer);
+  }
+  if (queue.vault->jobs().counts(queue.id, now_).held > 0) {
+    for (auto& [id, worker] : workers_) {
+      for (auto job = worker.held.begin(); job != worker.held.end();) {
+        job = job->second.queue == &queue ? remove(worker, job) : std::next(job);
+      }
+    }
+  }
+  set_alarm(queue, Time::max());
+  std::erase(woken_queues_, &queue);
+}
+
+void Dispatcher::reload(Catalog& catalog) {
+  std::vector<std::pair<Consumer, std::string>> consumers;
+  for (auto& [id, worker] : workers_) {
+    for (const Consumer& consumer : worker.consumers) {
+      consumers.emplace_back(consumer, consumer.queue->name);
+    }
+    worker = {.id = id, .paused_since = worker.paused_since};
+  }
+  woken_queues_.clear();
+  alarms_.clear();
+  consumer_count_ = held_count_ = idle_workers_wanted_ = 0;
+
+  catalog.reload();
+  for (const auto& [consumer, name] : consumers) {
+    if (Queue* queue = catalog.find(name)) {
+      attach(*consumer.worker, *queue, consumer.tag, consumer.prefetch);
+    } else {
+      events_.push_back({consumer.worker->id, ConsumerEnded{consumer.tag, name}});
+    }
+  }
+  for (Queue* queue : catalog.all()) wake(*queue);
+}
+
+}  // namespace holler::queue

@@ -1,0 +1,76 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <deque>
+#include <functional>
+#include <string_view>
+#include <vector>
+
+#include "broker/queue/catalog.h"
+#include "broker/queue/chores.h"
+#include "broker/queue/dispatcher.h"
+#include "broker/queue/intake.h"
+#include "broker/queue/replays.h"
+
+namespace holler::queue {
+
+// Queues and history. It has no thread and no clock of its own: commands and the time go in, and
+// events come out once the group of commands that caused them is committed.
+class Engine {
+ public:
+  struct Setup {
+    Vault::Opener open_disk;
+    Vault::Opener open_memory;
+    bool disk_exists = false;         // If not, it is opened when something first needs it.
+    std::size_t window = core::kMiB;  // Jobs, or history, that may wait for one client's socket.
+    std::function<void(std::string_view)> warn;
+  };
+  struct Status {
+    bool healthy = true;  // The disk works and has room.
+    std::uint64_t queues = 0;
+    std::uint64_t jobs_held = 0;
+    std::uint64_t damaged_messages = 0;
+  };
+
+  // Throws StoreError if the store on disk exists and cannot be opened.
+  Engine(Setup setup, Time now);
+
+  void submit(Command command) { waiting_.push_back(std::move(command)); }
+  // Runs one group. The time must not go back.
+  Events run(Time now);
+  // When run() next has something to do, even if nothing is submitted.
+  Time next_run() const;
+  bool has_commands() const { return !waiting_.empty(); }
+  const Status& status() const { return status_; }
+
+ private:
+  struct Runner;
+
+  void run_commands();
+  void tidy();
+  void recover(const StoreError& error);
+  void drop(Queue& queue);
+  std::shared_ptr<Findings> list();
+
+  Time now_;
+  std::function<void(std::string_view)> warn_;
+  Events events_;
+  Vault disk_;
+  Vault memory_;
+  Catalog catalog_;
+  Dispatcher dispatcher_;
+  Intake intake_;
+  Replays replays_;
+  Chores chores_;
+
+  std::deque<Command> waiting_;
+  std::size_t started_ = 0;   // How many of those belong to this group.
+  std::size_t finished_ = 0;  // One fewer while a command runs.
+  std::size_t bytes_read_ = 0;
+  Time next_tidy_;
+  Time resting_until_;  // After an error, so that a failing disk is not hammered.
+  Status status_;
+};
+
+}  // namespace holler::queue

@@ -1,0 +1,90 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "broker/core/error.h"
+#include "broker/queue/commands.h"
+#include "broker/queue/history_store.h"
+#include "broker/queue/job_store.h"
+
+// What the engine has to say, in order, once all that it rests on is committed.
+namespace holler::queue {
+
+enum class Lifetime : std::uint8_t { kDurable, kMemory, kTemporary };
+
+struct QueueSummary {
+  std::string name;
+  Policy policy;
+  Lifetime lifetime = Lifetime::kDurable;
+  std::vector<std::string> patterns;
+  Counts counts;
+  std::size_t consumers = 0;
+};
+
+struct Findings {
+  std::vector<QueueSummary> queues;
+  std::vector<KeepRule> rules;
+  std::vector<Job> jobs;
+  std::string backup;  // Empty at its end.
+};
+
+struct Answer {
+  std::uint64_t ticket = 0;
+  core::Refusal refusal;
+  std::uint64_t count = 0;  // Jobs purged or redriven; for a replay, the newest seq.
+  std::shared_ptr<const Findings> findings;
+  bool survives_rollback = false;
+};
+
+struct Handout {
+  DeliveryId delivery = 0;
+  core::Tag tag = core::kUntagged;
+  std::string queue;
+  std::uint32_t attempt = 0;
+  Content content;
+
+  // What it takes of the consumer's window, and is reported back in Drained.
+  std::size_t weight() const { return content.size() + 64; }
+};
+
+// Its queue was dropped.
+struct ConsumerEnded {
+  core::Tag tag = core::kUntagged;
+  std::string queue;
+};
+
+// Once it has caught up, every later Live is new to the client, and every earlier one is not.
+struct Replayed {
+  std::uint64_t replay = 0;
+  HistoryReader::Chunk chunk;
+};
+
+// The next three are for every shard.
+
+// For the subscribers of the moment. The event's client is the publisher.
+struct Live {
+  Kept message;
+};
+
+struct PatternChanged {
+  std::string pattern;
+  bool kept = false;  // By history, and not by a queue.
+  bool added = false;
+};
+
+struct PatternsCleared {};
+
+struct Event {
+  core::ClientId client = 0;
+  std::variant<Answer, Handout, ConsumerEnded, Replayed, Live, PatternChanged, PatternsCleared>
+      news;
+};
+
+using Events = std::vector<Event>;
+
+}  // namespace holler::queue

@@ -1,0 +1,56 @@
+#include "broker/queue/vault.h"
+
+namespace holler::queue {
+
+core::Refusal Vault::open() {
+  try {
+    if (!is_open()) store_ = opener_();
+  } catch (const StoreError& error) {
+    return core::Error{core::ErrorCode::kStorage, error.what()};
+  }
+  return failure_;
+}
+
+Store& Vault::store() {
+  if (!settlements_.empty()) store_->jobs().settle(settlements_, now_);
+  if (!appends_.empty()) store_->jobs().append(appends_, now_);
+  if (!kept_.empty()) store_->history().append(kept_, now_);
+  clear();
+  return *store_;
+}
+
+void Vault::clear() {
+  settlements_.clear();
+  appends_.clear();
+  kept_.clear();
+  if (!appended_to_.empty()) appended_to_.clear();
+  gathered_bytes_ = 0;
+}
+
+bool Vault::holds_at_least(QueueId queue, std::uint64_t count) {
+  // Gathered settlements can only lower the size, so they matter only if it seems too high.
+  return store_->jobs().size(queue) + appended_to_[queue] >= count && jobs().size(queue) >= count;
+}
+
+void Vault::append(const NewJob& job) {
+  appends_.push_back(job);
+  ++appended_to_[job.queue];
+  gathered_bytes_ += job.content->size() + job.key.size() + kRowBytes;
+}
+
+std::uint64_t Vault::keep(const Content& content) {
+  kept_.push_back(&content);
+  gathered_bytes_ += content.size() + kRowBytes;
+  return store_->history().newest() + kept_.size();
+}
+
+void Vault::commit() {
+  if (is_usable()) store().commit();
+}
+
+void Vault::roll_back() {
+  clear();
+  if (is_usable()) store_->rollback();
+}
+
+}  // namespace holler::queue

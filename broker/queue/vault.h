@@ -1,0 +1,62 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <unordered_map>
+#include <vector>
+
+#include "broker/core/error.h"
+#include "broker/queue/store.h"
+
+namespace holler::queue {
+
+// A store that is opened on first use, and the changes that are gathered for it so that it gets
+// them in batches. What they point to must last until the commit.
+class Vault {
+ public:
+  using Opener = std::function<std::unique_ptr<Store>()>;
+  // A guess at what a store adds to each message.
+  static constexpr std::size_t kRowBytes = 64;
+
+  Vault(Opener opener, const Time& now) : opener_(std::move(opener)), now_(now) {}
+
+  bool is_open() const { return store_ != nullptr; }
+  core::Refusal open();
+  // Why it is no longer used, if its disk has failed.
+  const core::Refusal& failure() const { return failure_; }
+  bool is_usable() const { return is_open() && !failure_; }
+
+  // These pass on what has been gathered first.
+  Store& store();
+  JobStore& jobs() { return store().jobs(); }
+  HistoryStore& history() { return store().history(); }
+
+  bool has_room(std::size_t bytes) { return store_->has_room(gathered_bytes_ + bytes); }
+  bool holds_at_least(QueueId queue, std::uint64_t count);
+  bool remembers(std::string_view id) { return store_->jobs().remembers(id, now_); }
+  void remember(std::string_view id, Time until) { store_->jobs().remember(id, until); }
+
+  void append(const NewJob& job);
+  void settle(const Settlement& settlement) { settlements_.push_back(settlement); }
+  // Returns its seq.
+  std::uint64_t keep(const Content& content);
+
+  void commit();
+  void roll_back();
+  void give_up(core::Error why) { failure_ = std::move(why); }
+
+ private:
+  void clear();
+
+  Opener opener_;
+  const Time& now_;
+  std::unique_ptr<Store> store_;
+  core::Refusal failure_;
+  std::vector<NewJob> appends_;
+  std::vector<Settlement> settlements_;
+  std::vector<const Content*> kept_;
+  std::unordered_map<QueueId, std::uint64_t> appended_to_;
+  std::size_t gathered_bytes_ = 0;
+};
+
+}  // namespace holler::queue
