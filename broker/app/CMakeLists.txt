@@ -9,4 +9,5 @@ target_compile_definitions(holler_app PUBLIC HOLLER_VERSION="${PROJECT_VERSION}"
 set_source_files_properties(options.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
 add_executable(hollerd main.cpp)
-target_link_libraries(hollerd PRIVATE holler_app holler_frame holler_line protobuf::libprotobuf)
+target_link_libraries(hollerd
+  PRIVATE holler_app holler_frame holler_line holler_sqlite protobuf::libprotobuf)

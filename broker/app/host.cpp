@@ -4,6 +4,7 @@
 #include <sys/resource.h>
 
 #include <algorithm>
+#include <cstdlib>
 #include <fstream>
 #include <string>
 #include <thread>
@@ -32,6 +33,17 @@ void raise_descriptor_limit() {
   ::getrlimit(RLIMIT_NOFILE, &limit);
   limit.rlim_cur = limit.rlim_max;
   ::setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+std::filesystem::path default_data_directory() {
+  const auto variable = [](const char* name) {
+    const char* value = std::getenv(name);
+    return std::filesystem::path(value == nullptr ? "" : value);
+  };
+  // The XDG specification says to ignore a relative path.
+  if (const auto state = variable("XDG_STATE_HOME"); state.is_absolute()) return state / "holler";
+  const auto home = variable("HOME");
+  return home.empty() ? home : home / ".local/state/holler";
 }
 
 std::optional<std::size_t> cpu_quota(const std::filesystem::path& root) {

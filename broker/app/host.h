@@ -10,6 +10,9 @@ namespace holler::app {
 // Lifts the soft limit to the hard one. Nothing is sized by it, so a huge limit costs nothing.
 void raise_descriptor_limit();
 
+// `holler` under the XDG state directory; empty if there is no home.
+std::filesystem::path default_data_directory();
+
 // The fewer of what the affinity mask and the control group's quota allow.
 std::size_t usable_cpus();
 

@@ -11,11 +11,13 @@
 #include "broker/app/host.h"
 #include "broker/app/log.h"
 #include "broker/app/options.h"
+#include "broker/core/text.h"
 #include "broker/net/events.h"
 #include "broker/net/socket.h"
-#include "broker/protocols/frame/session.h"
-#include "broker/protocols/line/session.h"
+#include "broker/protocols/frame/make_session.h"
+#include "broker/protocols/line/make_session.h"
 #include "broker/runtime/broker.h"
+#include "broker/store/sqlite/open.h"
 
 namespace holler::app {
 namespace {
@@ -53,6 +55,29 @@ Port open_port(const Options& options, std::optional<std::uint16_t>& number,
   }
 }
 
+runtime::Stores stores_for(const Options& options, Log& log) {
+  std::error_code unreachable;  // Opening it will say why, if it is ever needed.
+  return {
+      .open_disk =
+          [&] {
+            if (options.data.empty()) {
+              throw queue::StoreError(
+                  queue::StoreError::Kind::kUndone,
+                  "there is no home directory; start the broker with --data DIR");
+            }
+            auto store = sqlite::open_on_disk({.directory = options.data,
+                                               .max_disk = options.max_disk,
+                                               .warn = options.settings.warn});
+            log.info(
+                fmt::format("queues and history are in {}", core::quote(options.data.string())));
+            return store;
+          },
+      .open_memory =
+          [&] { return sqlite::open_in_memory(options.settings.limits.memory_queue_share()); },
+      .disk_exists = std::filesystem::exists(options.data, unreachable),
+  };
+}
+
 void run(Options options) {
   raise_descriptor_limit();
   std::signal(SIGPIPE, SIG_IGN);
@@ -64,7 +89,7 @@ void run(Options options) {
 
   Log log;
   options.settings.warn = [&log](std::string_view text) { log.warn(text); };
-  runtime::Broker broker(options.settings);
+  runtime::Broker broker(options.settings, stores_for(options, log));
   for (auto& socket : lines.sockets) broker.serve(std::move(socket), line::make_session);
   const auto make_frame_session = frame::session_maker(options.settings.threads);
   for (auto& socket : frames.sockets) broker.serve(std::move(socket), make_frame_session);

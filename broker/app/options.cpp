@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <CLI/CLI.hpp>
-#include <charconv>
 #include <stdexcept>
 
 #include "broker/app/host.h"
@@ -12,17 +11,15 @@
 namespace holler::app {
 namespace {
 
+constexpr std::size_t kLeastDisk = core::kMiB;
 constexpr std::size_t kLargestPayload = 512 * core::kMiB;
 // So that the longest escaped line fits in the share for input, and in that for backlogs.
 constexpr std::size_t kMemoryPerPayload = 32;
 
 std::optional<std::size_t> parse_number(std::string_view text, std::size_t least,
                                         std::size_t most) {
-  std::size_t number = 0;
-  const char* end = text.data() + text.size();
-  const auto [rest, failure] = std::from_chars(text.data(), end, number);
-  if (failure != std::errc{} || rest != end || number < least || number > most) return std::nullopt;
-  return number;
+  const auto number = core::parse_number(text);
+  return number >= least && number <= most ? number : std::nullopt;
 }
 
 using Port = std::optional<std::uint16_t>;  // Empty if it is off.
@@ -139,6 +136,14 @@ std::optional<Options> read_options(int argc, char** argv) {
   add(app, settings.threads, parse_threads,
       {"--threads", "N", "1", "Event loops; auto is one for each usable CPU",
        fmt::format("auto or a number from 1 to {}", runtime::kMostShards)});
+  options.data = default_data_directory();
+  add(app, options.data,
+      [](std::string_view text) { return text.empty() ? std::nullopt : std::optional(text); },
+      {"--data", "DIR", "~/.local/state/holler", "Where queues and history are stored",
+       "a directory"});
+  add(app, options.max_disk, size_between(kLeastDisk, SIZE_MAX),
+      {"--max-disk", "SIZE", "none", "Stored publishes are refused beyond this",
+       "a size of 1MiB or more"});
   add_limits(app, settings.limits);
   add(app, settings.shutdown_timeout, core::parse_duration,
       {"--shutdown-timeout", "TIME", core::format_duration(settings.shutdown_timeout),

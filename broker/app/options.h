@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <filesystem>
 #include <optional>
 #include <string>
 
@@ -12,6 +13,8 @@ struct Options {
   std::string host = "127.0.0.1";
   runtime::Ports ports{.lines = 4655};  // Empty where a port is off.
   bool allow_anonymous = false;
+  std::filesystem::path data;  // Empty if no flag or variable says where.
+  std::size_t max_disk = 0;    // 0 is no limit.
   runtime::Settings settings;
 };
 

@@ -45,6 +45,7 @@ class Connection {
 
   void set_paused(bool paused);
   void offer_input();
+  bool has_input_ended() const { return input_ended_; }
 
   // Each call sends whole lines or frames. Ignored once the connection is closing.
   void send(std::string_view bytes);

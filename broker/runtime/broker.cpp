@@ -8,14 +8,21 @@
 #include <system_error>
 #include <thread>
 
+#include "broker/runtime/keeper.h"
 #include "broker/runtime/shard.h"
 
 namespace holler::runtime {
 
-Broker::Broker(Settings settings) : settings_(std::move(settings)) {
+Broker::Broker(Settings settings, Stores stores) : settings_(std::move(settings)) {
   for (std::size_t index = 0; index < settings_.threads; ++index) {
     shards_.push_back(std::make_unique<Shard>(*this, index));
   }
+  keeper_ = std::make_unique<Keeper>(
+      queue::Engine::Setup{std::move(stores.open_disk), std::move(stores.open_memory),
+                           stores.disk_exists, settings_.limits.storage_window(), settings_.warn},
+      shards_.size(), [this] {
+        for (const auto& shard : shards_) shard->post_office().wake();
+      });
 }
 
 Broker::~Broker() = default;
@@ -88,6 +95,11 @@ std::vector<Statistic> Broker::statistics() const {
     for (const auto& shard : shards_) sum += (shard->stats().*counter).get();
     all.push_back({name, sum});
   }
+  const queue::Engine::Status storage = keeper_->status();
+  all.push_back({"queues", storage.queues});
+  all.push_back({"jobs_held", storage.jobs_held});
+  all.push_back({"damaged_messages", storage.damaged_messages});
+  all.push_back({"storage_healthy", storage.healthy ? 1U : 0U});
   const auto uptime = std::chrono::duration_cast<std::chrono::seconds>(Clock::now() - started_);
   all.push_back({"uptime_seconds", static_cast<std::uint64_t>(uptime.count())});
   all.push_back({"threads", shards_.size()});

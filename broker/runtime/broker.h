@@ -10,13 +10,22 @@
 
 #include "broker/net/handles.h"
 #include "broker/net/listener.h"
+#include "broker/queue/store.h"
 #include "broker/runtime/client.h"
 #include "broker/runtime/settings.h"
 #include "broker/runtime/stats.h"
 
 namespace holler::runtime {
 
+class Keeper;
 class Shard;
+
+// How to get at the stores, which are opened on the keeper's thread when they are first needed.
+struct Stores {
+  std::function<std::unique_ptr<queue::Store>()> open_disk;
+  std::function<std::unique_ptr<queue::Store>()> open_memory;
+  bool disk_exists = false;
+};
 
 // The shards and the listeners. The first shard runs on the caller's thread, accepts every
 // connection and deals them out in turn.
@@ -25,7 +34,8 @@ class Broker {
   // Called on the thread of the shard that gets the connection.
   using MakeSession = std::function<std::unique_ptr<Client>(Shard&, net::Descriptor)>;
 
-  explicit Broker(Settings settings);
+  // Throws if the store cannot be opened.
+  Broker(Settings settings, Stores stores);
   ~Broker();
 
   void serve(net::Descriptor listening_socket, const MakeSession& make_session);
@@ -35,6 +45,7 @@ class Broker {
   void stop();
 
   net::Loop& main_loop();
+  Keeper& keeper() { return *keeper_; }
   const Settings& settings() const { return settings_; }
   const std::vector<std::unique_ptr<Shard>>& shards() const { return shards_; }
   std::vector<Statistic> statistics() const;
@@ -48,6 +59,7 @@ class Broker {
   const Settings settings_;
   const Clock::time_point started_ = Clock::now();
   std::vector<std::unique_ptr<Shard>> shards_;
+  std::unique_ptr<Keeper> keeper_;
   std::list<net::Listener> listeners_;
   std::size_t next_shard_ = 0;
   std::optional<Clock::time_point> last_accept_warning_;

@@ -32,10 +32,21 @@ net::Loop& Client::loop() { return shard_.loop(); }
 
 const Settings& Client::settings() const { return shard_.settings(); }
 
+StorageAccount& Client::storage() {
+  if (!storage_) storage_ = std::make_unique<StorageAccount>(*this, shard_);
+  return *storage_;
+}
+
+bool Client::takes_input() const {
+  return is_open() && !shard_.stopping() && !(storage_ && storage_->closing_);
+}
+
 std::size_t Client::on_input(std::string_view bytes) {
   // Whatever another shard had confirmed before this input was read is in the mail by now.
   shard_.read_mail();
-  if (shard_.stopping() || !is_open() || (is_held() && pacing_ == Pacing::kByReading)) return 0;
+  if (!takes_input() || is_waiting_for_storage() || (is_held() && pacing_ == Pacing::kByReading)) {
+    return 0;
+  }
   if (std::exchange(round_, shard_.round()) != shard_.round()) {
     work_left_ = static_cast<std::int64_t>(router_.work_per_round());
   }
@@ -48,7 +59,7 @@ std::size_t Client::on_input(std::string_view bytes) {
 
 void Client::on_input_end() {
   shard_.read_mail();
-  if (!shard_.stopping() && is_open()) on_end_of_input();
+  if (takes_input()) on_end_of_input();
 }
 
 bool Client::has_room_for_input() const { return shard_.memory().has_room_for_input(); }
@@ -88,6 +99,7 @@ Refusal Client::subscribe(std::string_view pattern, core::Tag tag) {
 Refusal Client::unsubscribe(std::string_view pattern, core::Tag tag) {
   if (auto refusal = core::check_pattern(pattern)) return refusal;
   spend(kSubscriptionWork);
+  if (storage_) storage_->stop_replay(pattern, tag);
   if (router_.unsubscribe(*this, pattern, tag)) return std::nullopt;
   return Error{ErrorCode::kNotSubscribed,
                fmt::format("this connection has no subscription to {}", pattern)};
@@ -118,9 +130,14 @@ Refusal Client::request(std::uint64_t request, std::string_view topic, core::Mes
   spend(kSubscriptionWork);
   const std::string reply_topic = shard_.requests().open(id_, request, timeout);
   message.reply = reply_topic;
-  Refusal refusal = publish(topic, message);
+  const Receipt receipt = publish(topic, message);
   route();
-  return refusal;
+  if (receipt.ticket != 0) {
+    storage().when_answered(receipt.ticket, [this, request](const queue::Answer& answer) {
+      if (answer.refusal) shard_.requests().fail(id_, request, *answer.refusal);
+    });
+  }
+  return receipt.refusal;
 }
 
 void Client::cancel_requests() { shard_.requests().cancel_all(id_); }
@@ -158,6 +175,9 @@ void Client::send(std::string_view bytes) {
 void Client::deliver(core::Delivery& delivery, core::Tag tag) {
   const core::Batch& batch = delivery.batch();
   if (!is_open() || (batch.publisher == id_ && batch.topic == core::kRoom)) return;
+  if (storage_ && batch.messages.front().seq != 0 && storage_->leaves_to_replay(batch.topic, tag)) {
+    return;
+  }
   count_delivery(write_delivery(delivery, tag), batch.messages.size(), batch.payload_bytes);
   if (batch.publisher_throttled) shard_.flow().note_audience(*this, batch.publisher);
   check_backlog(batch.publisher);
@@ -187,6 +207,7 @@ void Client::check_backlog(core::ClientId cause) {
 void Client::on_written() {
   if (backlog() == 0) largest_delivery_ = 0;
   if (watched_) shard_.flow().note_progress(*this);
+  if (storage_) storage_->ask_for_more();
 }
 
 void Client::hold() {
@@ -195,29 +216,30 @@ void Client::hold() {
   if (pacing_ == Pacing::kByCredit) return;
   work_left_ = 0;
   connection_.set_paused(true);
+  if (storage_) storage_->set_paused(true);
 }
 
 void Client::release() {
   if (--holds_ > 0) return;
   shard_.stats().paused_publishers.subtract();
   connection_.set_paused(false);
+  if (storage_) storage_->set_paused(false);
   resume_later();
   on_released();
 }
 
-void Client::close() {
+void Client::close_with(const Refusal& farewell) {
   route();
+  if (!is_open()) return;
+  if (storage_ && storage_->unanswered_weight_ > 0) {
+    if (!storage_->closing_) storage_->closing_.emplace(farewell);
+    work_left_ = 0;
+    return;
+  }
   on_closing(/*discard_backlog=*/false);
+  if (farewell) write_farewell(*farewell);
   connection_.close();
   leave();
-}
-
-void Client::close(const Error& error) {
-  if (!is_open()) return;
-  route();
-  on_closing(/*discard_backlog=*/false);
-  write_farewell(error);
-  close();
 }
 
 void Client::cut_off(const Error& error) {
@@ -241,6 +263,7 @@ void Client::leave() {
   work_left_ = 0;
   router_.unsubscribe_all(*this);
   cancel_requests();
+  if (storage_) storage_->leave();
   set_unfinished_input(0, false);
   if (watched_) shard_.flow().forget(*this);
 }

@@ -3,6 +3,7 @@
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -14,6 +15,7 @@
 #include "broker/runtime/router.h"
 #include "broker/runtime/settings.h"
 #include "broker/runtime/stats.h"
+#include "broker/runtime/storage_account.h"
 
 namespace holler::runtime {
 
@@ -47,10 +49,14 @@ class Client : public core::Subscriber, private net::Connection::Handler {
   virtual void on_released() {}
   // Output that the session withholds is now to be sent, or dropped.
   virtual void on_closing(bool /*discard_backlog*/) {}
-  // These two return how many bytes they sent.
+  // These three return how many bytes they sent.
+  virtual std::size_t write_job(const queue::Handout& job) = 0;
   virtual std::size_t write_delivery(core::Delivery& delivery, core::Tag tag) = 0;
   virtual std::size_t write_reply(std::uint64_t request, const core::Message& reply) = 0;
   virtual void write_request_failure(std::uint64_t request, const core::Error& error) = 0;
+  virtual void write_queue_gone(const queue::ConsumerEnded& consumer) = 0;
+  // Trimming has overtaken the replay of a subscription.
+  virtual void write_gap(std::string_view pattern, core::Tag tag) = 0;
   // The last thing that the client is told.
   virtual void write_farewell(const core::Error& error) = 0;
 
@@ -63,8 +69,9 @@ class Client : public core::Subscriber, private net::Connection::Handler {
 
   // Adds a message to the open batch. Its bytes and `topic` must last until route(), which the
   // session calls before it does anything else that the client could observe.
-  core::Refusal publish(std::string_view topic, const core::Message& message) {
-    return router_.publish(*this, topic, message);
+  Receipt publish(std::string_view topic, const core::Message& message,
+                  const queue::PublishOptions* options = nullptr) {
+    return router_.publish(*this, topic, message, options);
   }
   // The same for the topic of the last publish(), and faster. False if it has not been taken.
   bool publish_more(const core::Message& message) { return router_.publish_more(message); }
@@ -81,6 +88,13 @@ class Client : public core::Subscriber, private net::Connection::Handler {
                         core::Duration timeout);
   void cancel_requests();
 
+  StorageAccount& storage();
+  // The client's leaving is then its own choice, and costs its jobs no attempt.
+  void expect_departure() {
+    if (storage_) storage_->orderly_ = true;
+  }
+  bool is_waiting_for_storage() const { return storage_ && storage_->is_busy(); }
+
   core::Refusal set_name(std::string_view name);
   Listing list_topics(std::string_view filter);
   std::vector<Statistic> statistics() const;
@@ -91,6 +105,7 @@ class Client : public core::Subscriber, private net::Connection::Handler {
   net::Loop& loop();
   // Reports output that waits in the session, which is part of the backlog.
   void set_withheld_output(std::size_t bytes) { withheld_ = bytes; }
+  std::size_t withheld_output() const { return withheld_; }
   bool is_held() const { return holds_ > 0; }
 
   // False when the client must wait, for its subscribers or for the others' turns.
@@ -102,10 +117,10 @@ class Client : public core::Subscriber, private net::Connection::Handler {
   // Reports the size of the line or frame that has not ended yet, and whether it is a new one.
   void set_unfinished_input(std::size_t bytes, bool is_new);
 
-  // Closes once all that is pending has been sent.
-  void close();
+  // Closes once all that is pending has been answered and sent.
+  void close() { close_with(std::nullopt); }
   // The same, after a farewell.
-  void close(const core::Error& error);
+  void close(const core::Error& error) { close_with(error); }
   // Logs why, drops the backlog and closes.
   void cut_off(const core::Error& error);
 
@@ -115,6 +130,8 @@ class Client : public core::Subscriber, private net::Connection::Handler {
   friend class Requests;
   friend class Router;
   friend class Shard;
+  friend class StorageAccount;
+  friend class StorageLink;
 
   void deliver(core::Delivery& delivery, core::Tag tag) final;
   void deliver_reply(std::uint64_t request, const core::Batch& batch);
@@ -133,6 +150,8 @@ class Client : public core::Subscriber, private net::Connection::Handler {
 
   void hold();
   void release();
+  void close_with(const core::Refusal& farewell);
+  bool takes_input() const;
   void leave();
 
   Shard& shard_;
@@ -140,6 +159,7 @@ class Client : public core::Subscriber, private net::Connection::Handler {
   const core::ClientId id_;
   net::Connection connection_;
   std::string name_;
+  std::unique_ptr<StorageAccount> storage_;  // Made on first use.
 
   std::size_t withheld_ = 0;
   std::int64_t work_left_ = 0;

@@ -35,9 +35,10 @@ core::Subscriber* PostOffice::peer(std::size_t index) {
 
 void PostOffice::Peer::deliver(core::Delivery& delivery, core::Tag /*tag*/) {
   // The publisher's own shard has sent it to every other.
-  if (shard_of(delivery.batch().publisher) != office_.shard_.index()) return;
+  const core::Batch& batch = delivery.batch();
+  if (batch.on_every_shard || shard_of(batch.publisher) != office_.shard_.index()) return;
   const std::size_t before = outgoing.size();
-  outgoing.add_batch(delivery.batch());
+  outgoing.add_batch(batch);
   office_.unsent_ += outgoing.size() - before;
 }
 

@@ -24,6 +24,8 @@ class PostOffice {
   void announce(std::string_view pattern, bool added);
   void post(std::size_t index, Task task);
   void hand_over();
+  // From any thread.
+  void wake() const { doorbell_.ring(); }
 
   void read() {
     if (has_mail_) read_parcels();

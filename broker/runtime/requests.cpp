@@ -19,15 +19,18 @@ std::string Requests::open(core::ClientId client, std::uint64_t request, core::D
       fmt::format("_reply.{:x}.{:x}.{:016x}{:016x}", client, request, secret[0], secret[1]);
 
   const Key key{client, request};
-  const auto expire = [this, key, timeout] {
-    waiting_.erase(key);
-    shard_.find(key.first)->write_request_failure(
-        key.second,
-        {core::ErrorCode::kTimeout, "no reply came within " + core::format_duration(timeout)});
+  const auto expire = [this, client, request, timeout] {
+    fail(client, request,
+         {core::ErrorCode::kTimeout, "no reply came within " + core::format_duration(timeout)});
   };
   waiting_.erase(key);
   waiting_.try_emplace(key, shard_.loop(), topic, expire).first->second.timer.start(timeout);
   return topic;
+}
+
+void Requests::fail(core::ClientId client, std::uint64_t request, const core::Error& error) {
+  if (waiting_.erase({client, request}) > 0)
+    shard_.find(client)->write_request_failure(request, error);
 }
 
 void Requests::cancel_all(core::ClientId client) {

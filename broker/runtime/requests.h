@@ -23,6 +23,8 @@ class Requests : private core::Subscriber {
 
   // Returns the reply topic. It replaces a waiting request with the same number.
   std::string open(core::ClientId client, std::uint64_t request, core::Duration timeout);
+  // Does nothing if it has been answered.
+  void fail(core::ClientId client, std::uint64_t request, const core::Error& error);
   void cancel_all(core::ClientId client);
 
   // Who takes a message to this internal topic; null if nobody.

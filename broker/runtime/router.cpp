@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "broker/core/topic.h"
+#include "broker/queue/bounds.h"
 #include "broker/runtime/client.h"
 #include "broker/runtime/shard.h"
 
@@ -29,11 +30,40 @@ core::Refusal Router::check_size(const core::Message& message) const {
   return core::payload_too_long(limits_.max_payload);
 }
 
+Receipt Router::publish(Client& publisher, std::string_view topic, const core::Message& message,
+                        const queue::PublishOptions* options) {
+  if (auto refusal = check_size(message)) return {std::move(refusal)};
+  if (publisher_ == nullptr || topic != topic_) {
+    if (auto refusal = open(publisher, topic)) return {std::move(refusal)};
+  }
+  if (options != nullptr) {
+    if (auto refusal = queue::check(*options)) return {std::move(refusal)};
+    if (options->delay > core::Duration(0) && !stored_.queued) {
+      return {queue::no_queue_for_delay(topic)};
+    }
+  }
+  if (stored_.kept) {
+    // Subscribers get it from storage, with its seq.
+    shard_.stats().messages_in.add();
+    shard_.stats().bytes_in.add(message.payload.size());
+    shard_.memory().stall_if_full(publisher);
+  } else {
+    add(message);
+  }
+  if (!stored_.any() || !publisher.is_open()) return {};
+  return {.ticket = publisher.storage().ask(
+              queue::Publish{{std::string(topic), std::string(message.payload),
+                              std::string(message.headers), std::string(message.reply)},
+                             options != nullptr ? *options : queue::PublishOptions(),
+                             stored_.kept})};
+}
+
 core::Refusal Router::open(Client& publisher, std::string_view topic) {
   route();
   if (auto refusal = core::check_topic(topic)) return refusal;
   publisher_ = &publisher;
   topic_ = topic;
+  stored_ = shard_.storage().interest_in(topic);
   audience_ = std::max<std::size_t>(find_targets(topic), 1);
   byte_limit_ = std::clamp(work_per_round_ / audience_, kSmallestBatch, kLargestBatch);
   return std::nullopt;
@@ -48,6 +78,7 @@ std::size_t Router::find_targets(std::string_view topic) {
 
 void Router::route_open_batch() {
   Client& publisher = *std::exchange(publisher_, nullptr);
+  if (count_ == 0) return;
   shard_.stats().messages_in.add(count_);
   shard_.stats().bytes_in.add(payload_bytes_);
   publisher.spend((bytes_ + kDeliveryWork) * audience_);
@@ -69,6 +100,7 @@ void Router::fan_out(const core::Batch& batch) {
 
 bool Router::has_responder(std::string_view topic, const Client* excluded) {
   route();
+  if (shard_.storage().interest_in(topic).queued) return true;
   topics_.match(topic, targets_);
   return std::ranges::any_of(targets_, [&](const core::TopicMap::Target& target) {
     return target.subscriber != excluded;

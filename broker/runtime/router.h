@@ -9,29 +9,33 @@
 #include "broker/core/error.h"
 #include "broker/core/limits.h"
 #include "broker/core/topic_map.h"
+#include "broker/runtime/storage_link.h"
 
 namespace holler::runtime {
 
 class Client;
 class Shard;
 
+// A publish is refused, or accepted, or storage will answer for it under the ticket.
+struct Receipt {
+  core::Refusal refusal;
+  Ticket ticket = 0;
+};
+
 // A shard's topic map, kept in step with the other shards', and the batch that is being gathered.
 class Router {
  public:
   explicit Router(Shard& shard);
 
-  core::Refusal publish(Client& publisher, std::string_view topic, const core::Message& message) {
-    if (message.payload.size() > limits_.max_payload) return check_size(message);
-    if (publisher_ == nullptr || topic != topic_) {
-      if (auto refusal = open(publisher, topic)) return refusal;
-    }
-    add(message);
-    return std::nullopt;
-  }
+  // `options` may be null.
+  Receipt publish(Client& publisher, std::string_view topic, const core::Message& message,
+                  const queue::PublishOptions* options);
 
   // For one more message to the topic of the last publish(). False if that needs publish() again.
   bool publish_more(const core::Message& message) {
-    if (publisher_ == nullptr || message.payload.size() > limits_.max_payload) return false;
+    if (publisher_ == nullptr || stored_.any() || message.payload.size() > limits_.max_payload) {
+      return false;
+    }
     add(message);
     return true;
   }
@@ -84,6 +88,7 @@ class Router {
 
   Client* publisher_ = nullptr;  // Null while no batch is open.
   std::string_view topic_;
+  StorageLink::Interest stored_;
   std::array<core::Message, kMostMessages> messages_;
   std::size_t count_ = 0;
   std::size_t audience_ = 0;  // On all shards.

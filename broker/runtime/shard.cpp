@@ -15,6 +15,7 @@ Shard::Shard(Broker& broker, std::size_t index)
       settings_(broker.settings()),
       index_(index),
       post_office_(*this),
+      storage_(*this),
       router_(*this),
       requests_(*this),
       flow_(*this),
@@ -25,7 +26,7 @@ Shard::Shard(Broker& broker, std::size_t index)
       }) {}
 
 void Shard::run() {
-  while (shards_stopped_ < settings_.threads || !clients_.empty()) take_turn();
+  while (!closing_ || !clients_.empty()) take_turn();
 }
 
 void Shard::take_turn() {
@@ -36,7 +37,7 @@ void Shard::take_turn() {
                    stats_.memory_input.get() + stats_.memory_subscriptions.get());
 
   // Mail leaves first, so that no client sees a confirmation before the other shards can know.
-  post_office_.hand_over();
+  send_mail();
   loop_.flush();
   if (loop_.between_rounds()) ++round_;
 
@@ -46,6 +47,13 @@ void Shard::take_turn() {
     stats_.connections.set(clients_.size());
   }
   memory_.end_turn();
+  send_mail();
+}
+
+// To storage first, so that a shard which hears of a stop knows these commands to be ahead of its
+// own.
+void Shard::send_mail() {
+  storage_.hand_over();
   post_office_.hand_over();
 }
 
@@ -85,12 +93,16 @@ void Shard::run_everywhere(const Task& task) {
 void Shard::stop() {
   stopping_ = true;
   run_everywhere([](Shard& shard) {
-    if (++shard.shards_stopped_ == shard.settings_.threads) shard.close_clients();
+    if (++shard.shards_stopped_ < shard.settings_.threads) return;
+    shard.storage_.when_answered(shard.storage_.ask(shard.own_id(), queue::Barrier(), 0),
+                                 [&shard](const queue::Answer&) { shard.close_clients(); });
   });
 }
 
 void Shard::close_clients() {
+  closing_ = true;
   for (const auto& [id, client] : clients_) {
+    client->expect_departure();
     client->close({core::ErrorCode::kShuttingDown, "the broker is stopping; connect again later"});
   }
   stop_deadline_.start(settings_.shutdown_timeout);

@@ -18,6 +18,7 @@
 #include "broker/runtime/router.h"
 #include "broker/runtime/settings.h"
 #include "broker/runtime/stats.h"
+#include "broker/runtime/storage_link.h"
 
 namespace holler::runtime {
 
@@ -39,6 +40,8 @@ class Shard {
   bool stopping() const { return stopping_; }
 
   core::ClientId next_client_id() { return ++last_serial_ * kMostShards + index_; }
+  // For the shard's own commands to storage; no client has it.
+  core::ClientId own_id() const { return index_; }
   void adopt(std::unique_ptr<Client> client);
   // Null if it is gone.
   Client* find(core::ClientId id);
@@ -53,7 +56,10 @@ class Shard {
   // Asks every shard, and calls `done` on this one with all their answers.
   template <class T>
   void gather(std::function<std::vector<T>(Shard&)> ask, std::function<void(std::vector<T>)> done);
-  void read_mail() { post_office_.read(); }
+  void read_mail() {
+    post_office_.read();
+    storage_.read();
+  }
 
   std::size_t index() const { return index_; }
   Broker& broker() { return broker_; }
@@ -64,10 +70,12 @@ class Shard {
   Requests& requests() { return requests_; }
   Flow& flow() { return flow_; }
   MemoryGuard& memory() { return memory_; }
+  StorageLink& storage() { return storage_; }
   PostOffice& post_office() { return post_office_; }
 
  private:
   void take_turn();
+  void send_mail();
   void resume_clients();
   void close_clients();
 
@@ -77,6 +85,7 @@ class Shard {
   net::Loop loop_;
   Stats stats_;
   PostOffice post_office_;
+  StorageLink storage_;
   Router router_;
   Requests requests_;
   Flow flow_;
@@ -91,6 +100,7 @@ class Shard {
   std::uint64_t round_ = 1;
   std::size_t shards_stopped_ = 0;
   bool stopping_ = false;
+  bool closing_ = false;
 };
 
 template <class T>

@@ -39,7 +39,7 @@ void check_round_trip(std::string_view topic, const core::Message& message) {
   std::string payload(command.payload);
   require(!command.escaped || unescape(command.payload, payload), "a delivery unescapes");
   require(command.argument == topic && payload == message.payload &&
-              command.headers == message.headers && command.reply == message.reply,
+              command.headers == message.headers && command.reply() == message.reply,
           "a delivery reads back whole");
 }
 
@@ -58,7 +58,7 @@ void check_command(std::string_view line) {
   std::string payload;
   if (!unescape(command.payload, payload)) payload = command.payload;
   const std::string_view topic = core::check_topic(command.argument) ? "room" : command.argument;
-  check_round_trip(topic, {payload, command.headers, command.reply});
+  check_round_trip(topic, {payload, command.headers, command.reply()});
 }
 
 }  // namespace

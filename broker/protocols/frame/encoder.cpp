@@ -19,7 +19,7 @@ constexpr char varint(int field) { return static_cast<char>(field * 8); }
 // Everything is put into a Sizer before it is put into a Writer, so the two cannot disagree.
 struct Sizer {
   void tag(char) { ++size; }
-  void number(std::size_t value) { size += Coded::VarintSize32(static_cast<std::uint32_t>(value)); }
+  void number(std::uint64_t value) { size += Coded::VarintSize64(value); }
   void bytes(std::string_view value) { size += value.size(); }
   void field(int number_of_field, auto put_contents) {
     const std::size_t before = size;
@@ -32,9 +32,9 @@ struct Sizer {
 
 struct Writer {
   void tag(char value) { *out++ = value; }
-  void number(std::size_t value) {
-    out = reinterpret_cast<char*>(Coded::WriteVarint32ToArray(
-        static_cast<std::uint32_t>(value), reinterpret_cast<std::uint8_t*>(out)));
+  void number(std::uint64_t value) {
+    out = reinterpret_cast<char*>(
+        Coded::WriteVarint64ToArray(value, reinterpret_cast<std::uint8_t*>(out)));
   }
   void bytes(std::string_view value) { out = std::copy_n(value.data(), value.size(), out); }
   void field(int number_of_field, auto put_contents) {
@@ -71,6 +71,11 @@ void put_batch(auto& sink, std::string_view topic, Messages messages) {
     });
   }
   put_string(sink, v1::Batch::kReplyFieldNumber, messages.front().reply);
+  if (messages.front().seq != 0) {
+    sink.field(v1::Batch::kSeqsFieldNumber, [&](auto& into) {
+      for (const core::Message& message : messages) into.number(message.seq);
+    });
+  }
 }
 
 void put_batches(auto& sink, const core::Batch& batch) {

@@ -1,12 +1,103 @@
 #pragma once
 
-#include <cstddef>
+#include <list>
+#include <map>
+#include <memory>
+#include <set>
+#include <string>
+#include <vector>
 
-#include "broker/runtime/broker.h"
+#include "broker/protocols/frame/pulse.h"
+#include "broker/protocols/frame/tally.h"
+#include "broker/runtime/client.h"
+#include "proto/codec.h"
+#include "proto/hello_sniffer.h"
+#include "proto/splitter.h"
 
 namespace holler::frame {
 
-// Makes clients that speak the frame protocol, for a broker with this many shards.
-runtime::Broker::MakeSession session_maker(std::size_t shards);
+// What the sessions of one shard share.
+struct Commons {
+  v1::ClientFrame frame;
+  std::size_t bytes_since_fresh = 0;
+  std::size_t publishers = 0;
+};
+
+// Runs a connection's frames. session.cpp has the handshake, credit and the window,
+// topic_frames.cpp publishing and subscribing, and storage_frames.cpp queues and history.
+class Session final : public runtime::Client {
+ public:
+  Session(runtime::Shard& shard, net::Descriptor socket,
+          const std::shared_ptr<std::vector<Commons>>& all);
+  ~Session() override { commons_->publishers -= has_published_ ? 1 : 0; }
+
+ private:
+  std::size_t consume(std::string_view input) override;
+  void on_end_of_input() override;
+  void on_released() override { grant_credit(); }
+  void on_closing(bool discard_backlog) override;
+  std::size_t write_delivery(core::Delivery& delivery, core::Tag tag) override;
+  std::size_t write_reply(std::uint64_t request, const core::Message& reply) override;
+  void write_request_failure(std::uint64_t request, const core::Error& error) override {
+    answer(request, error);
+  }
+  std::size_t write_job(const queue::Handout& job) override;
+  void write_queue_gone(const queue::ConsumerEnded& consumer) override;
+  void write_gap(std::string_view pattern, core::Tag tag) override;
+  void write_farewell(const core::Error& error) override;
+
+  void refuse_protocol();
+  core::Refusal handle(const wire::Splitter::Event& event);
+  core::Refusal dispatch(const v1::ClientFrame& frame);
+  core::Refusal greet(const v1::Hello& hello);
+  void run(const v1::Publish& frame);
+  void run(const v1::Request& frame);
+  void run(const v1::Subscribe& frame);
+  void run(const v1::Unsubscribe& frame);
+  void run(const v1::ListTopics& frame);
+  void run(const v1::GetStats& frame);
+  void run(const v1::Consume& frame);
+  void run(const v1::Settle& frame);
+  void run(const v1::DeclareQueue& frame);
+  void run(const v1::ManageQueue& frame);
+  void run(const v1::ListQueues& frame);
+  void run(const v1::Keep& frame);
+  void run(const v1::Forget& frame);
+  void run(const v1::ReadBackup& frame);
+
+  void publish_batch(const v1::Batch& batch, Tally& tally);
+  void count(const runtime::Receipt& receipt, Tally& tally);
+  void write_finished_tallies();
+  bool claim_number(std::uint64_t id, core::Tag tag);
+  void replay(const v1::Subscribe& frame);
+  void cancel(const v1::Unsubscribe& frame);
+  void write_end(core::Tag tag);
+  // Answers with whatever the engine found.
+  void ask(std::uint64_t id, queue::Order order);
+  void write_answer(std::uint64_t id, const queue::Answer& answer);
+
+  void grant_credit();
+  void send_within_window(std::string_view head, const core::Block& body);
+  std::size_t write_within_window(const v1::ServerFrame& frame);
+  void open_window(std::int64_t bytes);
+  void answer(std::uint64_t id, const core::Refusal& refusal);
+  std::size_t write(const v1::ServerFrame& frame);
+  std::size_t max_frame() const { return settings().limits.max_payload + wire::kFrameAllowance; }
+
+  std::shared_ptr<Commons> commons_;
+  wire::Splitter splitter_;
+  wire::HelloSniffer sniffer_;
+  std::unique_ptr<net::Timer> hello_deadline_;  // Null once greeted.
+  std::unique_ptr<Pulse> pulse_;
+  std::map<core::Tag, std::string_view> patterns_;
+  std::map<core::Tag, std::string> queues_;
+  std::set<core::Tag>
+      undecided_;  // Storage has yet to say whether these begin, or that they have ended.
+  std::list<Tally> tallies_;
+  net::Outbox withheld_;
+  std::int64_t credit_ = 0;
+  std::int64_t window_ = 0;
+  bool has_published_ = false;
+};
 
 }  // namespace holler::frame

@@ -3,8 +3,11 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <utility>
+#include <variant>
 
+#include "broker/core/limits.h"
 #include "broker/core/message.h"
 #include "broker/core/text.h"
 #include "broker/core/topic.h"
@@ -43,41 +46,89 @@ bool reads_as_command(Verb verb, std::string_view word, std::string_view rest) {
   }
 }
 
+using Settings = Command::Settings;
+using Field = std::variant<bool Settings::*, std::optional<std::string> Settings::*,
+                           std::optional<std::uint64_t> Settings::*,
+                           std::optional<core::Duration> Settings::*>;
+
+constexpr auto kFields = std::to_array<std::pair<std::string_view, Field>>({
+    {"reply=", &Settings::reply},       {"id=", &Settings::id},
+    {"key=", &Settings::key},           {"priority=", &Settings::priority},
+    {"attempts=", &Settings::attempts}, {"max=", &Settings::max},
+    {"prefetch=", &Settings::prefetch}, {"count=", &Settings::count},
+    {"last=", &Settings::last},         {"after=", &Settings::after},
+    {"timeout=", &Settings::timeout},   {"delay=", &Settings::delay},
+    {"backoff=", &Settings::backoff},   {"deadline=", &Settings::deadline},
+    {"ttl=", &Settings::ttl},           {"age=", &Settings::age},
+    {"memory", &Settings::memory},      {"temporary", &Settings::temporary},
+    {"dead", &Settings::dead},
+});
+
+// Each returns what is wrong with the value, or null.
+
+const char* assign(bool& flag, std::string_view /*value*/) {
+  flag = true;
+  return nullptr;
+}
+
+template <class T>
+const char* assign(std::optional<T>& field, std::string_view value) {
+  if (field) return "is given twice";
+  if constexpr (std::is_same_v<T, std::string>) {
+    field = value;
+    return value.empty() ? "is empty" : nullptr;
+  } else if constexpr (std::is_same_v<T, core::Duration>) {
+    field = core::parse_duration(value);
+    return field ? nullptr : "takes a time with its unit, as in 250ms or 30s";
+  } else {
+    field = core::parse_number(value);
+    return field ? nullptr : "takes a whole number";
+  }
+}
+
+// The verb's own spelling of an attribute, or nothing if it has no such.
+std::string_view find_attribute(const VerbInfo& info, std::string_view key, bool has_value) {
+  for (std::string_view known = info.attributes; !known.empty();) {
+    const std::string_view word = take_word(known);
+    const std::string_view name = word.substr(0, word.find('='));
+    if (word.ends_with('=') == has_value &&
+        core::equal_ignoring_case(name, name == "h." ? key.substr(0, 2) : key)) {
+      return word;
+    }
+  }
+  return {};
+}
+
 Refusal parse_attribute(const VerbInfo& info, std::string_view text, Command& command) {
   const bool has_value = text.find('=') != std::string_view::npos;
   const std::string_view key = core::take_until(text, '=');
-  const auto is = [&](std::string_view name) { return core::equal_ignoring_case(key, name); };
-  const bool publishes = info.shape == Shape::kTopicAndPayload;
-
+  const std::string_view attribute = find_attribute(info, key, has_value);
+  if (attribute.empty()) {
+    return syntax_error(
+        info, fmt::format("there is no attribute {} {} a value (see HELP {})", core::quote(key),
+                          has_value ? "with" : "without", info.name));
+  }
   std::string value;
   if (!percent_decode(text, value)) return syntax_error(info, "write a % in a value as %25");
-  if (is("escaped") && !has_value && (publishes || info.shape == Shape::kPayload)) {
+  if (attribute == "escaped") {
     command.escaped = true;
     return std::nullopt;
   }
-  if (publishes && has_value && core::equal_ignoring_case(key.substr(0, 2), "h.")) {
+  if (attribute == "h.=") {
     std::string name;
     if (!percent_decode(key.substr(2), name)) return syntax_error(info, "write a % as %25");
     return core::append_header(command.headers, {name, value});
   }
-  if (is("reply") && has_value && info.verb == Verb::kPublish) {
-    if (!command.reply.empty()) return syntax_error(info, "reply is given twice");
-    command.reply = std::move(value);
-    return core::check_topic(command.reply);
-  }
-  if (is("timeout") && has_value && info.verb == Verb::kRequest) {
-    const auto timeout = core::parse_duration(value);
-    if (!timeout) return syntax_error(info, "write the timeout with a unit, as in 250ms or 30s");
-    command.timeout = *timeout;
-    return std::nullopt;
-  }
-  return syntax_error(info,
-                      fmt::format("there is no attribute {}{} (see HELP {})", core::quote(key),
-                                  has_value ? " with a value" : " without a value", info.name));
+  const Field field =
+      std::ranges::find(kFields, attribute, [](const auto& entry) { return entry.first; })->second;
+  const char* problem =
+      std::visit([&](auto member) { return assign((*command.settings).*member, value); }, field);
+  if (problem != nullptr) return syntax_error(info, fmt::format("{} {}", key, problem));
+  return attribute == "reply=" ? core::check_topic(value) : std::nullopt;
 }
 
 Refusal parse_attributes(const VerbInfo& info, std::string_view text, Command& command) {
-  command.has_attributes = true;
+  command.settings.emplace();
   if (text.size() > core::kMaxHeadersSize) {
     return Error{ErrorCode::kTooLong, fmt::format("the attributes of a command may have {} in all",
                                                   core::format_size(core::kMaxHeadersSize))};
@@ -102,12 +153,16 @@ Refusal parse_arguments(const VerbInfo& info, std::string_view rest, Command& co
   command.argument =
       info.shape == Shape::kWords ? core::trim_blanks(std::exchange(rest, {})) : take_word(rest);
   if (info.shape == Shape::kTopicAndPayload) command.payload = after_blank(std::exchange(rest, {}));
+  if (info.shape == Shape::kTwoWords || info.shape == Shape::kWordAndOptional) {
+    command.second_argument = take_word(rest);
+  }
 
   const bool takes_none = info.shape == Shape::kNothing;
   if (!take_word(rest).empty() || (takes_none && !command.argument.empty())) {
     return syntax_error(info, "there are too many words");
   }
-  if (command.argument.empty() && !takes_none && info.shape != Shape::kOptionalWord) {
+  if ((command.argument.empty() && !takes_none && info.shape != Shape::kOptionalWord) ||
+      (command.second_argument.empty() && info.shape == Shape::kTwoWords)) {
     return syntax_error(info, "an argument is missing");
   }
   return std::nullopt;
@@ -155,9 +210,6 @@ Refusal parse_command(std::string_view line, Command& command) {
   command.verb = info->verb;
   if (info->verb == Verb::kAuth) {
     return Error{ErrorCode::kAuth, "this broker has no users, so there is no need to log in"};
-  }
-  if (info->verb == Verb::kReserved) {
-    return Error{ErrorCode::kSyntax, fmt::format("{} {}; {}", info->name, info->summary, kSayHint)};
   }
   if (name.size() + (slashed ? 1 : 0) < word.size()) {
     if (auto refusal = parse_attributes(*info, attributes, command)) return refusal;

@@ -1,10 +1,12 @@
 #pragma once
 
+#include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 
 #include "broker/core/error.h"
-#include "broker/core/limits.h"
+#include "broker/core/units.h"
 #include "broker/protocols/line/verbs.h"
 
 namespace holler::line {
@@ -13,12 +15,22 @@ namespace holler::line {
 struct Command {
   Verb verb = Verb::kChat;
   std::string_view argument;  // The topic, pattern or words.
-  std::string_view payload;   // As written; for chat, the whole line.
-  bool has_attributes = false;
+  std::string_view second_argument;
+  std::string_view payload;  // As written; for chat, the whole line.
   bool escaped = false;
   std::string headers;
-  std::string reply;
-  core::Duration timeout = core::kDefaultRequestTimeout;
+
+  struct Settings {
+    std::optional<std::string> reply, id, key;
+    std::optional<std::uint64_t> priority, attempts, max, prefetch, count, last, after;
+    std::optional<core::Duration> timeout, delay, backoff, deadline, ttl, age;
+    bool memory = false, temporary = false, dead = false;
+  };
+  std::optional<Settings> settings;  // Set if there is any attribute.
+
+  std::string_view reply() const {
+    return settings && settings->reply ? *settings->reply : std::string_view();
+  }
 };
 
 // Fills in a fresh `command`. An error quotes no payload and no password.

@@ -1,5 +1,7 @@
 #include "broker/protocols/line/encoder.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <array>
 
@@ -56,6 +58,7 @@ void put_message(auto& sink, std::string_view verb, std::string_view topic,
                  const core::Message& message) {
   const bool plain = has_plain_payload(message);
   sink.text(verb);
+  if (message.seq != 0) sink.text(";seq=" + std::to_string(message.seq));
   if (!plain) sink.text(";escaped");
   if (!message.reply.empty()) {
     sink.text(";reply=");
@@ -70,6 +73,18 @@ void put_message(auto& sink, std::string_view verb, std::string_view topic,
   }
   sink.text(topic);
   plain ? sink.text(message.payload) : sink.escaped(message.payload);
+}
+
+std::string encode_one(std::string_view verb, std::string_view topic,
+                       const core::Message& message) {
+  Sizer sizer;
+  put_message(sizer, verb, topic, message);
+  std::string line;
+  line.reserve(sizer.size + 2);  // Its ending follows.
+  line.resize(sizer.size);
+  Writer writer{line.data()};
+  put_message(writer, verb, topic, message);
+  return line;
 }
 
 template <bool kCrlf>
@@ -89,7 +104,8 @@ core::Block encode(const core::Batch& batch, core::BlockPool& pool) {
     for (const core::Message& message : batch.messages) {
       if (is_chat) {
         put_chat(sink, message);
-      } else if (message.known_plain && message.headers.empty() && message.reply.empty()) {
+      } else if (message.known_plain && message.headers.empty() && message.reply.empty() &&
+                 message.seq == 0) {
         sink.text(head);
         sink.text(message.payload);
       } else {
@@ -115,13 +131,17 @@ core::Block encode_with_crlf(const core::Batch& batch, core::BlockPool& pool) {
   return encode<true>(batch, pool);
 }
 
-std::string encode_reply(const core::Message& reply) {
-  Sizer sizer;
-  put_message(sizer, "REPLY", " ", reply);
-  std::string line(sizer.size, '\0');
-  Writer writer{line.data()};
-  put_message(writer, "REPLY", " ", reply);
-  return line;
+std::string encode_reply(const core::Message& reply) { return encode_one("REPLY", " ", reply); }
+
+std::string encode_job(const JobLabel& label, std::string_view topic,
+                       const core::Message& message) {
+  std::string verb = label.id == 0
+                         ? fmt::format("JOB;attempt={};queue=", label.attempt)
+                         : fmt::format("JOB;id={};attempt={};queue=", label.id, label.attempt);
+  const std::size_t start = verb.size();
+  verb.resize(start + percent_encoded_size(label.queue));
+  write_percent_encoded(label.queue, &verb[start]);
+  return encode_one(verb, fmt::format(" {} ", topic), message);
 }
 
 }  // namespace holler::line

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <cstdint>
 #include <string>
+#include <string_view>
 
 #include "broker/core/block.h"
 #include "broker/core/delivery.h"
@@ -11,7 +13,14 @@ namespace holler::line {
 core::Block encode_with_lf(const core::Batch& batch, core::BlockPool& pool);
 core::Block encode_with_crlf(const core::Batch& batch, core::BlockPool& pool);
 
-// The REPLY line, without its ending.
+struct JobLabel {
+  std::uint64_t id = 0;  // 0 for one that is only shown.
+  std::uint32_t attempt = 0;
+  std::string_view queue;
+};
+
+// One line each, without its ending.
+std::string encode_job(const JobLabel& label, std::string_view topic, const core::Message& message);
 std::string encode_reply(const core::Message& reply);
 
 }  // namespace holler::line

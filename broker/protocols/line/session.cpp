@@ -1,18 +1,12 @@
 #include "broker/protocols/line/session.h"
 
-#include <fmt/format.h>
-
 #include <string>
 
 #include "broker/core/text.h"
 #include "broker/core/topic.h"
-#include "broker/protocols/line/command.h"
 #include "broker/protocols/line/encoder.h"
 #include "broker/protocols/line/escape.h"
-#include "broker/protocols/line/length_gauge.h"
-#include "broker/protocols/line/opening.h"
-#include "broker/protocols/line/reader.h"
-#include "broker/runtime/client.h"
+#include "broker/protocols/line/make_session.h"
 
 namespace holler::line {
 namespace {
@@ -23,55 +17,14 @@ using core::Refusal;
 
 constexpr std::size_t kCommandWork = 512;
 
-class Session final : public runtime::Client {
- public:
-  Session(runtime::Shard& shard, net::Descriptor socket)
-      : Client(shard, std::move(socket), Pacing::kByReading) {
-    subscribe(core::kRoom);
-  }
+std::optional<queue::PublishOptions> publish_options(const Command& command) {
+  if (!command.settings) return std::nullopt;
+  const Command::Settings& settings = *command.settings;
+  return queue::PublishOptions{settings.delay.value_or(core::Duration(0)), settings.id.value_or(""),
+                               settings.key.value_or(""), settings.priority.value_or(0)};
+}
 
- private:
-  std::size_t consume(std::string_view input) override;
-  void on_end_of_input() override;
-  std::size_t write_delivery(core::Delivery& delivery, core::Tag tag) override;
-  std::size_t write_reply(std::uint64_t request, const core::Message& reply) override;
-  void write_request_failure(std::uint64_t request, const Error& error) override;
-  void write_farewell(const Error& error) override;
-
-  void handle(const Reader::Event& event, std::string_view& input);
-  void handle_line(const Reader::Event& line, std::string_view& input);
-  void publish_repeats(std::string_view head, std::string_view topic, std::string_view& input);
-  void check_unfinished_line(bool is_new);
-  void refuse_protocol(std::string_view name);
-
-  Refusal run_with_payload(const Command& command, const Reader::Event& line);
-  Refusal run(const Command& command);
-  Refusal set_mode(std::string_view words);
-  Refusal show_topics(std::string_view filter);
-  Refusal show_help(std::string_view verb);
-  void interrupt_request();
-  void quit();
-
-  void write_error(const Error& error);
-  template <class... Arguments>
-  void write_line(fmt::format_string<Arguments...> format, Arguments&&... arguments) {
-    route();
-    fmt::memory_buffer line;
-    fmt::format_to(fmt::appender(line), format, std::forward<Arguments>(arguments)...);
-    line.append(ending());
-    send({line.data(), line.size()});
-  }
-  std::string_view ending() const { return reader_.wants_crlf() ? "\r\n" : "\n"; }
-  std::size_t max_payload() const { return settings().limits.max_payload; }
-
-  Reader reader_;
-  LengthGauge gauge_;
-  Opening opening_;
-  bool quiet_ = false;
-  bool in_room_ = true;
-  bool awaiting_reply_ = false;
-  bool reading_ = false;  // Inside consume(), where the reader's line may be in use.
-};
+}  // namespace
 
 std::size_t Session::consume(std::string_view input) {
   const std::size_t offered = input.size();
@@ -79,7 +32,7 @@ std::size_t Session::consume(std::string_view input) {
 
   reading_ = true;
   bool saw_line = false;
-  while (!input.empty() && may_continue()) {
+  while (!input.empty() && may_continue() && !awaiting_storage_) {
     if (awaiting_reply_ && !reader_.has_interrupt(input)) break;
     const Reader::Event event = reader_.next(input);
     if (awaiting_reply_ && event.kind != Reader::Kind::kQuit) interrupt_request();
@@ -141,7 +94,7 @@ void Session::handle_line(const Reader::Event& line, std::string_view& input) {
       refusal->text += " (this line ends in CR, which is data after MODE raw)";
     }
     write_error(*refusal);
-  } else if (command.verb == Verb::kPublish && quiet_ && line.in_place && !command.has_attributes &&
+  } else if (command.verb == Verb::kPublish && quiet_ && line.in_place && !command.settings &&
              !command.payload.empty()) {
     publish_repeats(line.text.substr(0, line.text.size() - command.payload.size()),
                     command.argument, input);
@@ -156,8 +109,8 @@ void Session::publish_repeats(std::string_view head, std::string_view topic,
     const auto payload = reader_.next_starting_with(head, rest);
     if (!payload) break;
     if (publish_more({.payload = *payload, .known_plain = true})) continue;
-    if (const Refusal refusal = publish(topic, {.payload = *payload, .known_plain = true}))
-      close(*refusal);
+    const runtime::Receipt receipt = publish(topic, {.payload = *payload, .known_plain = true});
+    receipt.refusal ? close(*receipt.refusal) : confirm(receipt, {});
   }
   input = rest;
 }
@@ -180,7 +133,7 @@ void Session::refuse_protocol(std::string_view name) {
 }
 
 Refusal Session::run_with_payload(const Command& command, const Reader::Event& line) {
-  core::Message message{command.payload, command.headers, command.reply, line.plain};
+  core::Message message{command.payload, command.headers, command.reply(), line.plain};
   std::string unescaped;
   if (command.escaped) {
     if (!unescape(command.payload, unescaped)) {
@@ -197,21 +150,34 @@ Refusal Session::run_with_payload(const Command& command, const Reader::Event& l
 
   Refusal refusal;
   if (command.verb == Verb::kPublish) {
-    refusal = publish(command.argument, message);
-    if (!refusal && !quiet_) write_line("+OK published to {}", command.argument);
+    const auto options = publish_options(command);
+    const runtime::Receipt receipt =
+        publish(command.argument, message, options ? &*options : nullptr);
+    refusal = receipt.refusal;
+    if (!refusal) confirm(receipt, quiet_ ? "" : command.argument);
   } else if (command.verb == Verb::kRequest) {
-    refusal = request(0, command.argument, message, command.timeout);
+    const auto timeout = command.settings ? command.settings->timeout : std::nullopt;
+    refusal = request(0, command.argument, message, timeout.value_or(core::kDefaultRequestTimeout));
     awaiting_reply_ = !refusal;
   } else if (in_room_) {
-    refusal = publish(core::kRoom, message);
+    confirm(publish(core::kRoom, message), {});
   } else if (!core::trim_blanks(line.text).empty()) {
     refusal = {ErrorCode::kNotInRoom,
                "that is chat, and you have left the room; HELP lists the commands, and SUBSCRIBE "
                "room returns"};
   }
   // Only what points into the input can wait for the rest of its batch.
-  if (command.has_attributes || !line.in_place) route();
+  if (command.settings || !line.in_place) route();
   return refusal;
+}
+
+// With no `topic`, only a refusal is told.
+void Session::confirm(const runtime::Receipt& receipt, std::string_view topic) {
+  if (receipt.ticket != 0) {
+    owe_reply(receipt.ticket, topic.empty() ? "" : fmt::format("+OK published to {}", topic));
+  } else if (!topic.empty()) {
+    write_line("+OK published to {}", topic);
+  }
 }
 
 Refusal Session::run(const Command& command) {
@@ -220,6 +186,7 @@ Refusal Session::run(const Command& command) {
   Refusal refusal;
   switch (command.verb) {
     case Verb::kSubscribe:
+      if (command.settings) return replay(command);
       refusal = subscribe(argument);
       in_room_ |= argument == core::kRoom;
       if (!refusal) write_line("+OK subscribed to {}", argument);
@@ -249,8 +216,8 @@ Refusal Session::run(const Command& command) {
     case Verb::kQuit:
       quit();
       break;
-    default:  // The parser refuses the others, or they have a payload.
-      break;
+    default:
+      return run_in_storage(command);
   }
   return refusal;
 }
@@ -319,11 +286,12 @@ void Session::interrupt_request() {
 
 void Session::quit() {
   write_line("+OK bye");
+  expect_departure();
   close();
 }
 
 void Session::on_end_of_input() {
-  if (awaiting_reply_) return;
+  if (awaiting_reply_ || awaiting_storage_) return;
   if (reader_.is_mid_line()) {
     close({ErrorCode::kUnterminatedLine, "the last line had no line end, so it was not run"});
   } else {
@@ -338,9 +306,9 @@ std::size_t Session::write_delivery(core::Delivery& delivery, core::Tag /*tag*/)
   return lines.size();
 }
 
-std::size_t Session::write_reply(std::uint64_t /*request*/, const core::Message& reply) {
-  const std::string line = encode_reply(reply).append(ending());
-  connection().send(line);
+std::size_t Session::write_reply(std::uint64_t /*request*/, const core::Message& message) {
+  const std::string line = encode_reply(message).append(ending());
+  reply(line);
   awaiting_reply_ = false;
   resume_later();
   return line.size();
@@ -358,10 +326,13 @@ void Session::write_farewell(const Error& error) {
 }
 
 void Session::write_error(const Error& error) {
-  write_line("-ERR {} {}", core::name(error.code), error.text);
+  route();
+  reply(error_line(error));
 }
 
-}  // namespace
+std::string Session::error_line(const Error& error) const {
+  return fmt::format("-ERR {} {}{}", core::name(error.code), error.text, ending());
+}
 
 std::unique_ptr<runtime::Client> make_session(runtime::Shard& shard, net::Descriptor socket) {
   return std::make_unique<Session>(shard, std::move(socket));

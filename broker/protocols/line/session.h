@@ -1,17 +1,93 @@
 #pragma once
 
-#include <memory>
+#include <fmt/format.h>
 
-#include "broker/net/handles.h"
+#include <list>
+#include <string>
 
-namespace holler::runtime {
-class Client;
-class Shard;
-}  // namespace holler::runtime
+#include "broker/core/topic.h"
+#include "broker/protocols/line/command.h"
+#include "broker/protocols/line/length_gauge.h"
+#include "broker/protocols/line/opening.h"
+#include "broker/protocols/line/reader.h"
+#include "broker/runtime/client.h"
 
 namespace holler::line {
 
-// A client that speaks the line protocol, already in the room.
-std::unique_ptr<runtime::Client> make_session(runtime::Shard& shard, net::Descriptor socket);
+// Runs a connection's lines. What concerns queues and history is in storage_commands.cpp.
+class Session final : public runtime::Client {
+ public:
+  Session(runtime::Shard& shard, net::Descriptor socket)
+      : Client(shard, std::move(socket), Pacing::kByReading) {
+    subscribe(core::kRoom);
+  }
+
+ private:
+  std::size_t consume(std::string_view input) override;
+  void on_end_of_input() override;
+  std::size_t write_delivery(core::Delivery& delivery, core::Tag tag) override;
+  std::size_t write_reply(std::uint64_t request, const core::Message& message) override;
+  void write_request_failure(std::uint64_t request, const core::Error& error) override;
+  std::size_t write_job(const queue::Handout& job) override;
+  void write_queue_gone(const queue::ConsumerEnded& consumer) override;
+  void write_gap(std::string_view pattern, core::Tag tag) override;
+  void on_closing(bool discard_backlog) override;
+  void write_farewell(const core::Error& error) override;
+
+  void handle(const Reader::Event& event, std::string_view& input);
+  void handle_line(const Reader::Event& line, std::string_view& input);
+  void publish_repeats(std::string_view head, std::string_view topic, std::string_view& input);
+  void check_unfinished_line(bool is_new);
+  void refuse_protocol(std::string_view name);
+
+  core::Refusal run_with_payload(const Command& command, const Reader::Event& line);
+  core::Refusal run(const Command& command);
+  core::Refusal set_mode(std::string_view words);
+  core::Refusal show_topics(std::string_view filter);
+  core::Refusal show_help(std::string_view verb);
+  void interrupt_request();
+  void quit();
+
+  void confirm(const runtime::Receipt& receipt, std::string_view topic);
+  core::Refusal run_in_storage(const Command& command);
+  core::Refusal settle(const Command& command);
+  core::Refusal replay(const Command& command);
+  // Later commands wait for the answer, as they may depend on it.
+  void await(queue::Order order, runtime::OnAnswer on_success);
+  runtime::OnAnswer awaiting(runtime::OnAnswer on_success);
+  void show_queues(const queue::Findings& findings);
+
+  // Replies go out in the order of their commands, so each waits behind any that storage owes.
+  void reply(std::string_view lines);
+  // `on_success` is a line without its ending, or empty.
+  void owe_reply(runtime::Ticket ticket, std::string on_success);
+  std::string error_line(const core::Error& error) const;
+  void write_error(const core::Error& error);
+  template <class... Arguments>
+  void write_line(fmt::format_string<Arguments...> format, Arguments&&... arguments) {
+    route();
+    fmt::memory_buffer line;
+    fmt::format_to(fmt::appender(line), format, std::forward<Arguments>(arguments)...);
+    line.append(ending());
+    reply({line.data(), line.size()});
+  }
+  std::string_view ending() const { return reader_.wants_crlf() ? "\r\n" : "\n"; }
+  std::size_t max_payload() const { return settings().limits.max_payload; }
+
+  struct OwedReply {
+    std::string lines;
+    bool ready = false;
+  };
+
+  std::list<OwedReply> owed_;
+  Reader reader_;
+  LengthGauge gauge_;
+  Opening opening_;
+  bool quiet_ = false;
+  bool in_room_ = true;
+  bool awaiting_reply_ = false;
+  bool awaiting_storage_ = false;
+  bool reading_ = false;  // Inside consume(), where the reader's line may be in use.
+};
 
 }  // namespace holler::line

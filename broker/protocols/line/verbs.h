@@ -21,7 +21,20 @@ enum class Verb : std::uint8_t {
   kHelp,
   kQuit,
   kAuth,
-  kReserved,  // Kept for queues and history, and refused so that it never turns into chat.
+  kQueue,
+  kQueues,
+  kConsume,
+  kCancel,
+  kAck,
+  kNack,
+  kTouch,
+  kPeek,
+  kPurge,
+  kUnbind,
+  kDrop,
+  kRedrive,
+  kKeep,
+  kForget,
 };
 
 // What follows the verb.
@@ -29,6 +42,8 @@ enum class Shape : std::uint8_t {
   kNothing,
   kWord,
   kOptionalWord,
+  kTwoWords,
+  kWordAndOptional,
   kWords,
   kPayload,
   kTopicAndPayload,
@@ -39,6 +54,7 @@ struct VerbInfo {
   Verb verb;
   Shape shape;
   std::string_view arguments;
+  std::string_view attributes;  // Joined by blanks. One that ends in = takes a value.
   std::string_view summary;
   std::string_view details;  // Lines.
   std::string_view example;

@@ -58,10 +58,26 @@ TEST(Command, MixedCaseIsAmbiguous) {
 }
 
 TEST(Command, AMalformedOneGetsTheUsageAndAHint) {
-  for (const auto* line : {"PING me", "SUBSCRIBE", "SUBSCRIBE a b", "PUBLISH", "publish", "/nope",
-                           "PUBLISH;nope a b", "PUBLISH; a b", "PUBLISH;h.a=%g0 a b", "MODE",
-                           "PUBLISH;timeout=1s a b", "REQUEST;reply=x a b", "REQUEST;timeout=5 a b",
-                           "SUBSCRIBE;escaped a", "PUBLISH;reply=a;reply=b a", "QUEUE a b"}) {
+  for (const auto* line : {"PING me",
+                           "SUBSCRIBE",
+                           "SUBSCRIBE a b",
+                           "PUBLISH",
+                           "publish",
+                           "/nope",
+                           "PUBLISH;nope a b",
+                           "PUBLISH; a b",
+                           "PUBLISH;h.a=%g0 a b",
+                           "MODE",
+                           "PUBLISH;timeout=1s a b",
+                           "REQUEST;reply=x a b",
+                           "REQUEST;timeout=5 a b",
+                           "SUBSCRIBE;escaped a",
+                           "PUBLISH;reply=a;reply=b a",
+                           "QUEUE a",
+                           "QUEUE;max=many a b",
+                           "NACK;dead=1 7",
+                           "PEEK a 1 2",
+                           "PUBLISH;key= a b"}) {
     EXPECT_THAT(error_of(line), testing::AllOf(testing::StartsWith("syntax"), HasSubstr("SAY")))
         << line;
   }
@@ -85,9 +101,9 @@ TEST(Command, DecodesAttributes) {
   const Command command = parsed("PUBLISH;ESCAPED;h.A%20b=%00%3b=;reply=r.1 t x");
   std::string_view headers = command.headers;
   EXPECT_THAT(core::take_header(headers), testing::FieldsAre("A b", "\0;="sv));
-  EXPECT_EQ(command.reply, "r.1");
+  EXPECT_EQ(command.reply(), "r.1");
   EXPECT_TRUE(command.escaped);
-  EXPECT_EQ(parsed("REQUEST;timeout=250ms t").timeout, 250ms);
+  EXPECT_EQ(parsed("REQUEST;timeout=250ms t").settings->timeout, 250ms);
 }
 
 TEST(LengthGauge, AdmitsTheLimitAndRefusesSoonAfter) {

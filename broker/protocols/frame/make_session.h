@@ -1,0 +1,12 @@
+#pragma once
+
+#include <cstddef>
+
+#include "broker/runtime/broker.h"
+
+namespace holler::frame {
+
+// Makes clients that speak the frame protocol, for a broker with this many shards.
+runtime::Broker::MakeSession session_maker(std::size_t shards);
+
+}  // namespace holler::frame

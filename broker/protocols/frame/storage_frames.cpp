@@ -1,0 +1,140 @@
+#include <array>
+
+#include "broker/protocols/frame/convert.h"
+#include "broker/protocols/frame/session.h"
+
+namespace holler::frame {
+namespace {
+
+using core::Error;
+using core::ErrorCode;
+using queue::Answer;
+using Verdict = queue::Settle::Verdict;
+
+// By v1::Settle::Verdict.
+constexpr std::array kVerdicts = {Verdict::kAck, Verdict::kNack, Verdict::kDead, Verdict::kTouch,
+                                  Verdict::kReturn};
+
+std::optional<std::uint64_t> unless_zero(std::uint64_t number) {
+  return number == 0 ? std::nullopt : std::optional(number);
+}
+
+}  // namespace
+
+void Session::ask(std::uint64_t id, queue::Order order) {
+  storage().ask(std::move(order), [this, id](const Answer& answer) { write_answer(id, answer); });
+}
+
+void Session::write_answer(std::uint64_t id, const Answer& answer) {
+  v1::ServerFrame response;
+  v1::Result& result = *response.mutable_result();
+  result.set_id(id);
+  result.set_number(answer.count);
+  if (answer.refusal) set_error(*result.mutable_error(), *answer.refusal);
+  if (answer.findings) set_findings(result, *answer.findings, max_frame());
+  write(response);
+}
+
+void Session::run(const v1::DeclareQueue& frame) { ask(frame.id(), order_of(frame)); }
+void Session::run(const v1::ListQueues& frame) { ask(frame.id(), queue::ListQueues()); }
+void Session::run(const v1::Keep& frame) { ask(frame.id(), order_of(frame)); }
+void Session::run(const v1::Forget& frame) { ask(frame.id(), queue::Forget{frame.pattern()}); }
+void Session::run(const v1::ReadBackup& frame) {
+  ask(frame.id(), queue::ReadBackup{frame.start()});
+}
+
+void Session::run(const v1::ManageQueue& frame) {
+  switch (frame.action()) {
+    case v1::ManageQueue::PEEK:
+      ask(frame.id(), queue::Peek{frame.name(), unless_zero(frame.count())});
+      break;
+    case v1::ManageQueue::PURGE:
+      ask(frame.id(), queue::Purge{frame.name()});
+      break;
+    case v1::ManageQueue::REDRIVE:
+      ask(frame.id(), queue::Redrive{frame.name()});
+      break;
+    case v1::ManageQueue::UNBIND:
+      ask(frame.id(), queue::Unbind{frame.name(), frame.pattern()});
+      break;
+    case v1::ManageQueue::DROP:
+      ask(frame.id(), queue::Drop{frame.name()});
+      break;
+    default:
+      answer(frame.id(), Error{ErrorCode::kSyntax, "this broker does not know that action"});
+  }
+}
+
+void Session::run(const v1::Settle& frame) {
+  Tally& tally = tallies_.emplace_back(frame.id());
+  const auto verdict = static_cast<std::size_t>(frame.verdict());
+  const auto delay =
+      frame.has_delay_ms() ? std::optional(duration_of(frame.delay_ms())) : std::nullopt;
+  for (const std::uint64_t job : frame.jobs()) {
+    if (verdict < kVerdicts.size()) {
+      count({.ticket = storage().ask(queue::Settle{job, kVerdicts[verdict], delay})}, tally);
+    } else {
+      count({Error{ErrorCode::kSyntax, "this broker does not know that verdict"}}, tally);
+    }
+  }
+  write_finished_tallies();
+}
+
+void Session::run(const v1::Consume& frame) {
+  const core::Tag tag = frame.subscription();
+  if (!claim_number(frame.id(), tag)) return;
+  undecided_.insert(tag);
+  storage().ask(queue::Consume{frame.queue(), tag, unless_zero(frame.prefetch())},
+                [this, id = frame.id(), tag, name = frame.queue()](const Answer& answer) {
+                  undecided_.erase(tag);
+                  if (!answer.refusal) queues_[tag] = name;
+                  write_answer(id, answer);
+                });
+}
+
+// If the queue is dropped first, the consumer has ended all the same.
+void Session::cancel(const v1::Unsubscribe& frame) {
+  const core::Tag tag = frame.subscription();
+  undecided_.insert(tag);
+  storage().ask(queue::Cancel{std::move(queues_.extract(tag).mapped()), tag},
+                [this, id = frame.id(), tag](const Answer&) {
+                  undecided_.erase(tag);
+                  answer(id, std::nullopt);
+                  write_end(tag);
+                });
+}
+
+void Session::replay(const v1::Subscribe& frame) {
+  const core::Tag tag = frame.subscription();
+  undecided_.insert(tag);
+  storage().subscribe_from(
+      {frame.has_after() ? std::optional(frame.after()) : std::nullopt, frame.last()},
+      frame.pattern(), tag,
+      [this, id = frame.id(), tag, pattern = frame.pattern()](const Answer& answer) {
+        undecided_.erase(tag);
+        if (!answer.refusal) patterns_.emplace(tag, lasting_pattern(pattern));
+        write_answer(id, answer);
+      });
+}
+
+std::size_t Session::write_job(const queue::Handout& job) {
+  v1::ServerFrame frame;
+  frame.mutable_delivery()->set_subscription(job.tag);
+  v1::Job& out = *frame.mutable_delivery()->add_jobs();
+  out.set_id(job.delivery);
+  set_job(out, job.attempt, job.content);
+  return write_within_window(frame);
+}
+
+void Session::write_queue_gone(const queue::ConsumerEnded& consumer) {
+  if (queues_.erase(consumer.tag) > 0) write_end(consumer.tag);
+}
+
+void Session::write_gap(std::string_view /*pattern*/, core::Tag tag) {
+  v1::ServerFrame frame;
+  frame.mutable_delivery()->set_subscription(tag);
+  frame.mutable_delivery()->set_gap(true);
+  write_within_window(frame);
+}
+
+}  // namespace holler::frame

@@ -1,0 +1,158 @@
+#include "broker/core/topic.h"
+#include "broker/protocols/frame/convert.h"
+#include "broker/protocols/frame/session.h"
+
+namespace holler::frame {
+namespace {
+
+using core::Error;
+using core::ErrorCode;
+using core::Refusal;
+
+void add_count(v1::Result& result, std::string_view name, std::uint64_t value) {
+  v1::Count& count = *result.add_counts();
+  count.set_name(std::string(name));
+  count.set_value(value);
+}
+
+}  // namespace
+
+void Session::run(const v1::Publish& frame) {
+  Tally& tally = tallies_.emplace_back(frame.id());
+  for (const v1::Batch& batch : frame.batches()) publish_batch(batch, tally);
+  write_finished_tallies();
+}
+
+void Session::publish_batch(const v1::Batch& batch, Tally& tally) {
+  std::string headers;
+  Refusal refusal = pack(batch.headers(), headers);
+  if (!refusal && !batch.reply().empty()) refusal = core::check_topic(batch.reply());
+  std::optional<queue::PublishOptions> options;
+  if (batch.has_options()) {
+    const v1::QueueOptions& stated = batch.options();
+    options = {duration_of(stated.delay_ms()), stated.id(), stated.key(), stated.priority()};
+    if (!stated.id().empty() && wire::message_count(batch) > 1) {
+      refusal = {ErrorCode::kSyntax, "an id names one message, so its batch may have no more"};
+    }
+  }
+  const std::string_view reply = batch.reply();
+  wire::for_each_payload(batch, [&](std::string_view payload) {
+    if (refusal) {
+      count({refusal}, tally);
+    } else if (!options && publish_more({payload, headers, reply})) {
+      tally.next();
+    } else {
+      count(publish(batch.topic(), {payload, headers, reply}, options ? &*options : nullptr),
+            tally);
+    }
+  });
+  route();
+}
+
+void Session::count(const runtime::Receipt& receipt, Tally& tally) {
+  const std::uint32_t index = tally.next();
+  if (receipt.refusal) tally.refuse(index, *receipt.refusal);
+  if (receipt.ticket == 0) return;
+  ++tally.unanswered;
+  // Storage answers in order, so the tally is then the first.
+  storage().when_answered(receipt.ticket, [this, index](const queue::Answer& answer) {
+    if (answer.refusal) tallies_.front().refuse(index, *answer.refusal);
+    --tallies_.front().unanswered;
+    write_finished_tallies();
+  });
+}
+
+void Session::write_finished_tallies() {
+  for (; !tallies_.empty() && tallies_.front().unanswered == 0; tallies_.pop_front()) {
+    if (const v1::ServerFrame* result = tallies_.front().result()) write(*result);
+  }
+}
+
+void Session::run(const v1::Request& frame) {
+  std::string headers;
+  Refusal refusal = pack(frame.headers(), headers);
+  const core::Duration timeout =
+      frame.timeout_ms() == 0 ? core::kDefaultRequestTimeout : core::Duration(frame.timeout_ms());
+  if (!refusal) refusal = request(frame.id(), frame.topic(), {frame.payload(), headers}, timeout);
+  if (refusal) answer(frame.id(), refusal);
+}
+
+// False, with the frame answered, if the number is taken.
+bool Session::claim_number(std::uint64_t id, core::Tag tag) {
+  const bool taken = tag == core::kUntagged || patterns_.contains(tag) || queues_.contains(tag) ||
+                     undecided_.contains(tag);
+  if (taken)
+    answer(id, Error{ErrorCode::kSyntax, "give the subscription an unused number above 0"});
+  return !taken;
+}
+
+void Session::run(const v1::Subscribe& frame) {
+  const core::Tag tag = frame.subscription();
+  if (!claim_number(frame.id(), tag)) return;
+  if (frame.replay_case() != v1::Subscribe::REPLAY_NOT_SET) {
+    replay(frame);
+    return;
+  }
+  const Refusal refusal = subscribe(frame.pattern(), tag);
+  if (!refusal && is_open()) patterns_.emplace(tag, lasting_pattern(frame.pattern()));
+  answer(frame.id(), refusal);
+}
+
+void Session::run(const v1::Unsubscribe& frame) {
+  if (queues_.contains(frame.subscription())) {
+    cancel(frame);
+    return;
+  }
+  const auto subscription = patterns_.extract(frame.subscription());
+  if (subscription.empty()) {
+    answer(frame.id(), Error{ErrorCode::kNotSubscribed, "no subscription has that number"});
+    return;
+  }
+  answer(frame.id(), unsubscribe(std::string(subscription.mapped()), subscription.key()));
+  write_end(subscription.key());
+}
+
+void Session::write_end(core::Tag tag) {
+  v1::ServerFrame end;
+  end.mutable_delivery()->set_subscription(tag);
+  end.mutable_delivery()->set_ended(true);
+  write_within_window(end);
+}
+
+void Session::run(const v1::ListTopics& frame) {
+  if (auto refusal = frame.filter().empty() ? Refusal() : core::check_pattern(frame.filter())) {
+    answer(frame.id(), refusal);
+    return;
+  }
+  const Listing listing = list_topics(frame.filter());
+  v1::ServerFrame response;
+  v1::Result& result = *response.mutable_result();
+  result.set_id(frame.id());
+  std::size_t size = 0;
+  for (const auto& [pattern, subscriptions] : listing.rows) {
+    size += pattern.size() + 32;
+    if (size < max_frame()) add_count(result, pattern, subscriptions);
+  }
+  result.set_omitted(listing.omitted + listing.rows.size() -
+                     static_cast<std::size_t>(result.counts_size()));
+  write(response);
+}
+
+void Session::run(const v1::GetStats& frame) {
+  v1::ServerFrame response;
+  response.mutable_result()->set_id(frame.id());
+  for (const auto& [name, value] : statistics()) add_count(*response.mutable_result(), name, value);
+  write(response);
+}
+
+std::size_t Session::write_reply(std::uint64_t request, const core::Message& reply) {
+  v1::ServerFrame response;
+  response.mutable_result()->set_id(request);
+  v1::Reply& out = *response.mutable_result()->mutable_reply();
+  out.set_payload(std::string(reply.payload));
+  out.set_reply(std::string(reply.reply));
+  unpack(reply.headers, *out.mutable_headers());
+  return write(response);
+}
+
+}  // namespace holler::frame

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <memory>
+
+#include "broker/net/handles.h"
+
+namespace holler::runtime {
+class Client;
+class Shard;
+}  // namespace holler::runtime
+
+namespace holler::line {
+
+// A client that speaks the line protocol, already in the room.
+std::unique_ptr<runtime::Client> make_session(runtime::Shard& shard, net::Descriptor socket);
+
+}  // namespace holler::line

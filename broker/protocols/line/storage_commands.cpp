@@ -1,0 +1,193 @@
+#include "broker/protocols/line/encoder.h"
+#include "broker/protocols/line/session.h"
+
+namespace holler::line {
+namespace {
+
+using core::Refusal;
+using queue::Answer;
+
+Command::Settings settings_of(const Command& command) {
+  return command.settings.value_or(Command::Settings());
+}
+
+std::string describe(const queue::Policy& policy, queue::Lifetime lifetime) {
+  std::string text = fmt::format("backoff={} deadline={}", core::format_duration(policy.backoff),
+                                 core::format_duration(policy.deadline));
+  if (policy.attempts != 0) text += fmt::format(" attempts={}", policy.attempts);
+  if (policy.max != 0) text += fmt::format(" max={}", policy.max);
+  if (policy.ttl != core::Duration(0)) text += " ttl=" + core::format_duration(policy.ttl);
+  if (lifetime == queue::Lifetime::kMemory) text += " memory";
+  if (lifetime == queue::Lifetime::kTemporary) text += " temporary";
+  return text;
+}
+
+}  // namespace
+
+Refusal Session::run_in_storage(const Command& command) {
+  const std::string name(command.argument);
+  const std::string pattern(command.second_argument);
+  const Command::Settings settings = settings_of(command);
+  // The engine has checked the arguments by the time that they are repeated.
+  const auto say = [this](std::string text) {
+    return [this, text = std::move(text)](const Answer&) { write_line("+OK {}", text); };
+  };
+
+  switch (command.verb) {
+    case Verb::kQueue:
+      await(queue::Declare{name, pattern, settings.attempts, settings.max, settings.backoff,
+                           settings.deadline, settings.ttl, settings.memory, settings.temporary},
+            say(fmt::format("queue {} takes {}", name, pattern)));
+      break;
+    case Verb::kUnbind:
+      await(queue::Unbind{name, pattern},
+            say(fmt::format("queue {} no longer takes {}", name, pattern)));
+      break;
+    case Verb::kDrop:
+      await(queue::Drop{name}, say("dropped " + name));
+      break;
+    case Verb::kConsume:
+      await(queue::Consume{name, core::kUntagged, settings.prefetch}, say("consuming " + name));
+      break;
+    case Verb::kCancel:
+      await(queue::Cancel{name}, say("no more jobs from " + name));
+      break;
+    case Verb::kKeep:
+      await(queue::Keep{name, settings.count, settings.age}, say("keeping " + name));
+      break;
+    case Verb::kForget:
+      await(queue::Forget{name}, say("no longer keeping " + name));
+      break;
+    case Verb::kPurge:
+      await(queue::Purge{name},
+            [this](const Answer& done) { write_line("+OK {} purged", done.count); });
+      break;
+    case Verb::kRedrive:
+      await(queue::Redrive{name},
+            [this](const Answer& done) { write_line("+OK {} moved back", done.count); });
+      break;
+    case Verb::kQueues:
+      await(queue::ListQueues(), [this](const Answer& done) { show_queues(*done.findings); });
+      break;
+    case Verb::kPeek: {
+      const auto count = core::parse_number(command.second_argument);
+      if (!count && !command.second_argument.empty()) {
+        return syntax_error(*find_verb("PEEK"), "the count is a whole number");
+      }
+      await(queue::Peek{name, count}, [this, name](const Answer& done) {
+        for (const auto& [id, attempts, content, reason] : done.findings->jobs) {
+          write_line("+INFO {}", encode_job({0, attempts, name}, content.topic, content.message()));
+        }
+        write_line("+OK {} shown", done.findings->jobs.size());
+      });
+      break;
+    }
+    default:
+      return settle(command);
+  }
+  return std::nullopt;
+}
+
+Refusal Session::settle(const Command& command) {
+  using Verdict = queue::Settle::Verdict;
+  const Command::Settings settings = settings_of(command);
+  if (settings.dead && settings.delay)
+    return syntax_error(*find_verb("NACK"), "choose dead or delay");
+
+  std::pair outcome(Verdict::kAck, "+OK done");
+  if (command.verb == Verb::kTouch) outcome = {Verdict::kTouch, "+OK deadline restarted"};
+  if (command.verb == Verb::kNack)
+    outcome = {settings.dead ? Verdict::kDead : Verdict::kNack, "+OK given back"};
+  // No job has the id 0.
+  const queue::Settle order{core::parse_number(command.argument).value_or(0), outcome.first,
+                            settings.delay};
+  owe_reply(storage().ask(order), quiet_ ? "" : outcome.second);
+  return std::nullopt;
+}
+
+Refusal Session::replay(const Command& command) {
+  const Command::Settings& settings = *command.settings;
+  if (settings.last && settings.after)
+    return syntax_error(*find_verb("SUBSCRIBE"), "choose last or after");
+  const std::string pattern(command.argument);
+  storage().subscribe_from({settings.after, settings.last.value_or(0)}, pattern, core::kUntagged,
+                           awaiting([this, pattern](const Answer&) {
+                             in_room_ |= pattern == core::kRoom;
+                             write_line("+OK subscribed to {}", pattern);
+                           }));
+  return std::nullopt;
+}
+
+void Session::show_queues(const queue::Findings& findings) {
+  for (const queue::QueueSummary& queue : findings.queues) {
+    write_line("+INFO {} waiting={} delayed={} held={} consumers={} {}{}{}", queue.name,
+               queue.counts.waiting, queue.counts.delayed, queue.counts.held, queue.consumers,
+               describe(queue.policy, queue.lifetime), queue.patterns.empty() ? "" : " takes ",
+               fmt::join(queue.patterns, " "));
+  }
+  write_line("+OK {} listed", findings.queues.size());
+}
+
+void Session::await(queue::Order order, runtime::OnAnswer on_success) {
+  storage().ask(std::move(order), awaiting(std::move(on_success)));
+}
+
+runtime::OnAnswer Session::awaiting(runtime::OnAnswer on_success) {
+  awaiting_storage_ = true;
+  return [this, on_success = std::move(on_success)](const Answer& answer) {
+    awaiting_storage_ = false;
+    answer.refusal ? write_error(*answer.refusal) : on_success(answer);
+  };
+}
+
+void Session::reply(std::string_view lines) {
+  if (owed_.empty()) {
+    send(lines);
+    return;
+  }
+  if (!owed_.back().ready) owed_.push_back({.ready = true});
+  owed_.back().lines.append(lines);
+  spend(8 * lines.size());
+  set_withheld_output(withheld_output() + lines.size());
+}
+
+void Session::owe_reply(runtime::Ticket ticket, std::string on_success) {
+  if (!is_open()) return;
+  if (!on_success.empty()) on_success.append(ending());
+  owed_.push_back({std::move(on_success)});
+  // Publishes and settlements are answered in order, so this one is then the first.
+  storage().when_answered(ticket, [this](const Answer& answer) {
+    connection().send(answer.refusal ? error_line(*answer.refusal)
+                                     : std::move(owed_.front().lines));
+    owed_.pop_front();
+    if (owed_.empty() || !owed_.front().ready) return;
+    connection().send(owed_.front().lines);
+    set_withheld_output(withheld_output() - owed_.front().lines.size());
+    owed_.pop_front();
+  });
+}
+
+// Replies are still owed only when the client is cut off, and its farewell cannot wait for them.
+void Session::on_closing(bool /*discard_backlog*/) {
+  owed_.clear();
+  set_withheld_output(0);
+}
+
+std::size_t Session::write_job(const queue::Handout& job) {
+  const std::string line =
+      encode_job({job.delivery, job.attempt, job.queue}, job.content.topic, job.content.message())
+          .append(ending());
+  connection().send(line);
+  return line.size();
+}
+
+void Session::write_queue_gone(const queue::ConsumerEnded& consumer) {
+  send(fmt::format("NOTICE no-queue {} has been dropped{}", consumer.queue, ending()));
+}
+
+void Session::write_gap(std::string_view pattern, core::Tag /*tag*/) {
+  send(fmt::format("NOTICE gap {} has lost messages that were trimmed before you read them{}",
+                   pattern, ending()));
+}
+
+}  // namespace holler::line

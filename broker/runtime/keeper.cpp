@@ -1,0 +1,71 @@
+#include "broker/runtime/keeper.h"
+
+#include <algorithm>
+#include <iterator>
+#include <utility>
+
+namespace holler::runtime {
+
+Keeper::Keeper(queue::Engine::Setup setup, std::size_t shards, std::function<void()> wake)
+    : wake_(std::move(wake)), engine_(std::move(setup), now()), news_(shards) {
+  // The stored patterns must be out before the first publish is read.
+  run_group();
+  thread_ = std::jthread([this](const std::stop_token& stop) { run(stop); });
+}
+
+// Wall time, because it is stored, but one that never jumps while the broker runs.
+queue::Time Keeper::now() const {
+  return std::chrono::floor<queue::Duration>(wall_start_ +
+                                             (std::chrono::steady_clock::now() - start_));
+}
+
+void Keeper::submit(std::vector<queue::Command>& commands) {
+  {
+    const std::scoped_lock lock(mutex_);
+    if (commands_.empty()) {
+      commands_.swap(commands);
+    } else {
+      std::ranges::move(commands, std::back_inserter(commands_));
+    }
+  }
+  commands.clear();
+  submitted_.notify_one();
+}
+
+Keeper::News Keeper::take_news(std::size_t shard) {
+  const std::scoped_lock lock(mutex_);
+  return std::exchange(news_[shard], {});
+}
+
+queue::Engine::Status Keeper::status() const {
+  const std::scoped_lock lock(mutex_);
+  return status_;
+}
+
+void Keeper::run(const std::stop_token& stop) {
+  for (bool last = false; !last || engine_.has_commands();) {
+    last = stop.stop_requested();
+    std::vector<queue::Command> commands;
+    {
+      std::unique_lock lock(mutex_);
+      if (const auto idle = engine_.next_run() - now(); idle > queue::Duration(0)) {
+        submitted_.wait_for(lock, stop, idle, [this] { return !commands_.empty(); });
+      }
+      commands.swap(commands_);
+    }
+    for (queue::Command& command : commands) engine_.submit(std::move(command));
+    if (run_group()) wake_();
+  }
+}
+
+bool Keeper::run_group() {
+  const auto events = std::make_shared<const queue::Events>(engine_.run(now()));
+  const std::scoped_lock lock(mutex_);
+  status_ = engine_.status();
+  if (events->empty()) return false;
+  for (News& news : news_) news.push_back(events);
+  ++editions_;
+  return true;
+}
+
+}  // namespace holler::runtime

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <condition_variable>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <thread>
+#include <vector>
+
+#include "broker/queue/engine.h"
+
+namespace holler::runtime {
+
+// The thread that runs the queue engine, and so the only one that waits for a disk. Commands that
+// arrive during one commit make up the next.
+class Keeper {
+ public:
+  using News = std::vector<std::shared_ptr<const queue::Events>>;
+
+  // `wake` is called on the keeper's thread when there is news for the shards.
+  Keeper(queue::Engine::Setup setup, std::size_t shards, std::function<void()> wake);
+
+  // Empties `commands`. Destroying the keeper runs those that are left.
+  void submit(std::vector<queue::Command>& commands);
+
+  // All shards get news at the same instant, so none can confirm what another cannot know.
+  std::uint64_t editions() const { return editions_; }
+  News take_news(std::size_t shard);
+  queue::Engine::Status status() const;
+
+ private:
+  queue::Time now() const;
+  void run(const std::stop_token& stop);
+  bool run_group();
+
+  const std::chrono::system_clock::time_point wall_start_ = std::chrono::system_clock::now();
+  const std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
+  const std::function<void()> wake_;
+  queue::Engine engine_;
+
+  mutable std::mutex mutex_;
+  std::condition_variable_any submitted_;
+  std::vector<queue::Command> commands_;
+  std::vector<News> news_;
+  queue::Engine::Status status_;
+  std::atomic<std::uint64_t> editions_ = 0;
+  std::jthread thread_;
+};
+
+}  // namespace holler::runtime

@@ -1,0 +1,72 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "broker/runtime/storage_link.h"
+
+namespace holler::runtime {
+
+class Client;
+
+// One client's dealings with queues and history. Answers come in the order asked, but for Purge,
+// Redrive and ReadBackup, and no callback runs once the client is closed.
+class StorageAccount {
+ public:
+  StorageAccount(Client& client, Shard& shard) : client_(client), shard_(shard) {}
+
+  Ticket ask(queue::Order order);
+  void when_answered(Ticket ticket, OnAnswer callback);
+  void ask(queue::Order order, OnAnswer callback) {
+    when_answered(ask(std::move(order)), std::move(callback));
+  }
+
+  // Subscribes if the answer is no refusal, and then sends history until it has caught up.
+  void subscribe_from(queue::ReplayStart start, std::string pattern, core::Tag tag,
+                      OnAnswer callback);
+
+  // It has all the commands under way that it may, and is not read until some are answered.
+  bool is_busy() const;
+
+ private:
+  friend class Client;
+  friend class StorageLink;
+
+  struct Replay {
+    std::string pattern;
+    core::Tag tag;
+    bool waits_for_room = false;
+  };
+
+  void receive(const queue::Answer& answer, std::size_t weight, const OnAnswer& callback);
+  void receive(const queue::Handout& handout);
+  void receive(const queue::ConsumerEnded& ended);
+  void receive(const queue::Replayed& replayed);
+
+  // Whether a kept message is left to a replay, which will come to it in order.
+  bool leaves_to_replay(std::string_view topic, core::Tag tag) const;
+  void stop_replay(std::string_view pattern, core::Tag tag);
+  void ask_for_more();
+  void set_paused(bool paused);
+  void leave();
+  void tell(queue::Order order);
+
+  Client& client_;
+  Shard& shard_;
+  std::map<std::uint64_t, Replay> replays_;
+  std::uint64_t last_replay_ = 0;
+  std::size_t unanswered_weight_ = 0;
+  std::size_t undrained_ = 0;
+  queue::DeliveryId last_sent_ = 0;
+  // Set if the client is to close, with this farewell or none, when all has been answered.
+  std::optional<core::Refusal> closing_;
+  bool consumes_ = false;
+  bool orderly_ = false;
+  bool left_ = false;
+};
+
+}  // namespace holler::runtime

@@ -1,0 +1,102 @@
+#include "broker/runtime/storage_link.h"
+
+#include <algorithm>
+
+#include "broker/runtime/broker.h"
+#include "broker/runtime/keeper.h"
+#include "broker/runtime/shard.h"
+
+namespace holler::runtime {
+namespace {
+
+// More would only make each commit longer.
+constexpr std::size_t kMostUnanswered = 4 * core::kMiB;
+
+}  // namespace
+
+StorageLink::StorageLink(Shard& shard)
+    : shard_(shard),
+      capacity_(std::min(kMostUnanswered, shard.settings().limits.unwritten_share() / 2 /
+                                              shard.settings().threads)) {}
+
+StorageLink::Interest StorageLink::match(std::string_view topic) {
+  patterns_.match(topic, targets_);
+  Interest interest;
+  for (const auto& target : targets_) {
+    (target.subscriber == &queues_ ? interest.queued : interest.kept) = true;
+  }
+  return interest;
+}
+
+Ticket StorageLink::ask(core::ClientId client, queue::Order order, std::size_t weight) {
+  outgoing_.push_back({client, ++last_ticket_, std::move(order)});
+  unanswered_[last_ticket_].weight = weight;
+  return last_ticket_;
+}
+
+void StorageLink::when_answered(Ticket ticket, OnAnswer callback) {
+  unanswered_.at(ticket).callback = std::move(callback);
+}
+
+void StorageLink::tell(core::ClientId client, queue::Order order) {
+  outgoing_.push_back({client, 0, std::move(order)});
+}
+
+void StorageLink::hand_over() {
+  if (!outgoing_.empty()) shard_.broker().keeper().submit(outgoing_);
+}
+
+void StorageLink::handle(core::ClientId id, const auto& news_for_account) {
+  if (Client* client = shard_.find(id)) client->storage().receive(news_for_account);
+}
+
+void StorageLink::read() {
+  Keeper& keeper = shard_.broker().keeper();
+  if (const std::uint64_t editions = keeper.editions();
+      std::exchange(editions_read_, editions) == editions) {
+    return;
+  }
+  for (const auto& events : keeper.take_news(shard_.index())) {
+    for (const queue::Event& event : *events) {
+      std::visit([&](const auto& news) { handle(event.client, news); }, event.news);
+    }
+  }
+}
+
+void StorageLink::handle(core::ClientId id, const queue::Answer& answer) {
+  if (shard_of(id) != shard_.index()) return;
+  const auto entry = unanswered_.extract(answer.ticket);
+  if (entry.empty()) return;
+  const auto& [weight, callback] = entry.mapped();
+  if (id == shard_.own_id()) {
+    callback(answer);
+  } else if (Client* client = shard_.find(id)) {
+    client->storage().receive(answer, weight, callback);
+  }
+}
+
+void StorageLink::handle(core::ClientId publisher, const queue::Live& live) {
+  const core::Message message = live.message.message();
+  // Whether its publisher was paused is not known here. Only one that is can get anyone blamed.
+  shard_.router().route_from_peer({.publisher = publisher,
+                                   .publisher_throttled = true,
+                                   .topic = live.message.content.topic,
+                                   .messages = {&message, 1},
+                                   .payload_bytes = message.payload.size(),
+                                   .on_every_shard = true});
+}
+
+void StorageLink::handle(core::ClientId /*none*/, const queue::PatternChanged& change) {
+  Stored& owner = change.kept ? history_ : queues_;
+  if (change.added) {
+    patterns_.add(owner, change.pattern);
+  } else {
+    patterns_.remove(owner, change.pattern);
+  }
+}
+
+void StorageLink::handle(core::ClientId /*none*/, const queue::PatternsCleared& /*cleared*/) {
+  for (Stored* owner : {&queues_, &history_}) patterns_.remove_all(*owner, [](std::string_view) {});
+}
+
+}  // namespace holler::runtime

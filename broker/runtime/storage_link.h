@@ -1,0 +1,80 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+#include "broker/core/topic_map.h"
+#include "broker/queue/commands.h"
+#include "broker/queue/events.h"
+
+namespace holler::runtime {
+
+class Shard;
+
+// Names a command that storage will answer. 0 is none.
+using Ticket = std::uint64_t;
+using OnAnswer = std::function<void(const queue::Answer&)>;
+
+// A shard's side of the keeper: which topics are stored, the commands that wait for an answer, and
+// the news that comes back.
+class StorageLink {
+ public:
+  struct Interest {
+    bool queued = false;
+    bool kept = false;
+    bool any() const { return queued || kept; }
+  };
+
+  explicit StorageLink(Shard& shard);
+
+  Interest interest_in(std::string_view topic) {
+    return patterns_.pattern_count() == 0 ? Interest() : match(topic);
+  }
+
+  // `weight` is the memory that the command takes, and is handed back with its answer.
+  Ticket ask(core::ClientId client, queue::Order order, std::size_t weight);
+  void when_answered(Ticket ticket, OnAnswer callback);
+  void tell(core::ClientId client, queue::Order order);
+
+  // What one client may have unanswered: an equal part for each that has any.
+  std::size_t fair_weight() const { return capacity_ / std::max<std::size_t>(busy_clients_, 1); }
+  void count_busy_client(bool busy) { busy ? ++busy_clients_ : --busy_clients_; }
+
+  void hand_over();
+  void read();
+
+ private:
+  struct Stored final : core::Subscriber {
+    void deliver(core::Delivery& /*delivery*/, core::Tag /*tag*/) override {}
+  };
+  struct Unanswered {
+    std::size_t weight = 0;
+    OnAnswer callback;
+  };
+
+  Interest match(std::string_view topic);
+  void handle(core::ClientId id, const queue::Answer& answer);
+  void handle(core::ClientId publisher, const queue::Live& live);
+  void handle(core::ClientId none, const queue::PatternChanged& change);
+  void handle(core::ClientId none, const queue::PatternsCleared& cleared);
+  void handle(core::ClientId id, const auto& news_for_account);
+
+  Shard& shard_;
+  const std::size_t capacity_;
+  core::TopicMap patterns_;
+  Stored queues_;
+  Stored history_;
+  std::vector<core::TopicMap::Target> targets_;
+  std::vector<queue::Command> outgoing_;
+  std::unordered_map<Ticket, Unanswered> unanswered_;
+  Ticket last_ticket_ = 0;
+  std::size_t busy_clients_ = 0;
+  std::uint64_t editions_read_ = 0;
+};
+
+}  // namespace holler::runtime
