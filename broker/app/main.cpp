@@ -12,6 +12,7 @@
 #include "broker/app/log.h"
 #include "broker/app/options.h"
 #include "broker/core/text.h"
+#include "broker/net/descriptor_records.h"
 #include "broker/net/events.h"
 #include "broker/net/socket.h"
 #include "broker/protocols/frame/make_session.h"
@@ -80,6 +81,7 @@ runtime::Stores stores_for(const Options& options, Log& log) {
 
 void run(Options options) {
   raise_descriptor_limit();
+  net::keep_descriptor_records_apart();
   std::signal(SIGPIPE, SIG_IGN);
   // Or any client could fill the log, by sending strings that are not UTF-8.
   google::protobuf::SetLogHandler(nullptr);
