@@ -30,8 +30,9 @@ holler_test(unit
     proto/wire_test.cpp
     protocols/frame/encoder_test.cpp
     protocols/line/command_test.cpp protocols/line/encoder_test.cpp protocols/line/reader_test.cpp
+    queue/engine_test.cpp queue/model_test.cpp
     runtime/slow_watch_test.cpp
-  LIBRARIES holler_app holler_frame holler_line_codec holler_runtime holler_wire)
+  LIBRARIES holler_app holler_frame holler_line_codec holler_runtime holler_sqlite holler_wire)
 
 if(HOLLER_FUZZ)
   add_subdirectory(fuzz)

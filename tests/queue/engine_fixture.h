@@ -1,0 +1,117 @@
+#pragma once
+
+#include <gtest/gtest.h>
+#include <unistd.h>
+
+#include <filesystem>
+#include <map>
+#include <optional>
+#include <utility>
+
+#include "broker/queue/engine.h"
+#include "broker/store/sqlite/open.h"
+
+namespace holler::queue {
+
+// A real store whose next commit can be made to fail.
+class BreakableStore final : public Store {
+ public:
+  using Fault = std::optional<StoreError::Kind>;
+
+  BreakableStore(std::unique_ptr<Store> store, Fault& fault)
+      : store_(std::move(store)), fault_(fault) {}
+
+  void commit() override {
+    if (const Fault fault = std::exchange(fault_, {})) throw StoreError(*fault, "the disk broke");
+    store_->commit();
+  }
+  JobStore& jobs() override { return store_->jobs(); }
+  HistoryStore& history() override { return store_->history(); }
+  void rollback() override { store_->rollback(); }
+  bool has_room(std::size_t bytes) override { return store_->has_room(bytes); }
+  bool tidy(Time now) override { return store_->tidy(now); }
+  std::unique_ptr<Backup> start_backup() override { return store_->start_backup(); }
+  std::uint64_t damaged_count() override { return store_->damaged_count(); }
+
+ private:
+  std::unique_ptr<Store> store_;
+  Fault& fault_;
+};
+
+// The engine on a fake clock.
+class EngineFixture : public testing::Test {
+ protected:
+  EngineFixture() { crash_and_restart(); }
+  ~EngineFixture() override {
+    engine.reset();
+    std::filesystem::remove_all(directory);
+  }
+
+  void crash_and_restart() {
+    engine.reset();
+    now += Duration(100);
+    const auto ignore = [](std::string_view) {};
+    engine.emplace(
+        Engine::Setup{.open_disk =
+                          [this, ignore] {
+                            return std::make_unique<BreakableStore>(
+                                sqlite::open_on_disk({.directory = directory, .warn = ignore}),
+                                fault);
+                          },
+                      .open_memory = [] { return sqlite::open_in_memory(4 * core::kMiB); },
+                      .disk_exists = std::filesystem::exists(directory),
+                      .warn = ignore},
+        now);
+    run_until_idle();
+  }
+
+  std::uint64_t submit(core::ClientId client, Order order) {
+    engine->submit({client, ++last_ticket, std::move(order)});
+    return last_ticket;
+  }
+
+  void run_until_idle() {
+    for (int groups = 0; engine->next_run() <= now; ++groups) {
+      ASSERT_LT(groups, 1000) << "the engine never rests";
+      for (Event& event : engine->run(now)) {
+        if (auto* answer = std::get_if<Answer>(&event.news)) answers[answer->ticket] = *answer;
+        if (auto* job = std::get_if<Handout>(&event.news))
+          handouts.emplace_back(event.client, *job);
+      }
+    }
+  }
+
+  // "ok", or the error's code.
+  std::string outcome(std::uint64_t ticket) {
+    run_until_idle();
+    const core::Refusal& refusal = answers.at(ticket).refusal;
+    return std::string(refusal ? core::name(refusal->code) : "ok");
+  }
+  std::string run(core::ClientId client, Order order) {
+    return outcome(submit(client, std::move(order)));
+  }
+
+  Counts counts(std::string_view name) {
+    EXPECT_EQ(run(1, ListQueues()), "ok");
+    for (const QueueSummary& queue : answers.at(last_ticket).findings->queues) {
+      if (queue.name == name) return queue.counts;
+    }
+    ADD_FAILURE() << "no queue " << name;
+    return {};
+  }
+
+  void pass(Duration time) {
+    now += time;
+    run_until_idle();
+  }
+
+  std::filesystem::path directory = testing::TempDir() + "engine" + std::to_string(::getpid());
+  Time now{std::chrono::days(20'000)};
+  BreakableStore::Fault fault;
+  std::optional<Engine> engine;
+  std::uint64_t last_ticket = 0;
+  std::map<std::uint64_t, Answer> answers;
+  std::vector<std::pair<core::ClientId, Handout>> handouts;
+};
+
+}  // namespace holler::queue
