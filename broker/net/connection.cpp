@@ -70,7 +70,7 @@ void Connection::on_readable() {
 void Connection::offer_input() {
   evbuffer* input = bufferevent_get_input(events_.get());
   std::size_t size = evbuffer_get_length(input);
-  if (size > 0 && is_open()) {
+  if (is_open()) {
     const auto* bytes = reinterpret_cast<const char*>(evbuffer_pullup(input, -1));
     const std::size_t used = handler_.on_input({bytes, size});
     evbuffer_drain(input, used);

@@ -44,6 +44,7 @@ class Connection {
   ~Connection();
 
   void set_paused(bool paused);
+  // Calls on_input even if nothing is held.
   void offer_input();
   bool has_input_ended() const { return input_ended_; }
 

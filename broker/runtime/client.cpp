@@ -17,6 +17,7 @@ using core::ErrorCode;
 using core::Refusal;
 
 constexpr std::size_t kSubscriptionWork = 8 * core::kKiB;
+constexpr std::size_t kFarBeyondCredit = 4 * core::kMiB;
 constexpr core::Duration kFarewellDeadline = std::chrono::seconds(3);
 
 }  // namespace
@@ -41,12 +42,25 @@ bool Client::takes_input() const {
   return is_open() && !shard_.stopping() && !(storage_ && storage_->closing_);
 }
 
+// Credit counts bytes on the wire, where a batch has its topic and headers once. When they expand
+// far beyond it and memory is short, only not reading can hold the publisher.
+bool Client::is_made_to_wait() const {
+  if (storage_ && storage_->is_busy()) return true;
+  if (pacing_ == Pacing::kByReading) return is_held();
+  return stalled_ && published_while_held_ >= kFarBeyondCredit;
+}
+
+void Client::note_published(std::size_t bytes) {
+  if (!is_held()) return;
+  published_while_held_ =
+      static_cast<std::uint32_t>(std::min(published_while_held_ + bytes, kFarBeyondCredit));
+  if (is_made_to_wait()) work_left_ = 0;
+}
+
 std::size_t Client::on_input(std::string_view bytes) {
   // Whatever another shard had confirmed before this input was read is in the mail by now.
   shard_.read_mail();
-  if (!takes_input() || is_waiting_for_storage() || (is_held() && pacing_ == Pacing::kByReading)) {
-    return 0;
-  }
+  if (!takes_input() || is_made_to_wait()) return 0;
   if (std::exchange(round_, shard_.round()) != shard_.round()) {
     work_left_ = static_cast<std::int64_t>(router_.work_per_round());
   }
@@ -220,11 +234,12 @@ void Client::hold() {
 }
 
 void Client::release() {
+  resume_later();
   if (--holds_ > 0) return;
+  published_while_held_ = 0;
   shard_.stats().paused_publishers.subtract();
   connection_.set_paused(false);
   if (storage_) storage_->set_paused(false);
-  resume_later();
   on_released();
 }
 

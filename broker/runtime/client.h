@@ -93,7 +93,6 @@ class Client : public core::Subscriber, private net::Connection::Handler {
   void expect_departure() {
     if (storage_) storage_->orderly_ = true;
   }
-  bool is_waiting_for_storage() const { return storage_ && storage_->is_busy(); }
 
   core::Refusal set_name(std::string_view name);
   Listing list_topics(std::string_view filter);
@@ -107,6 +106,8 @@ class Client : public core::Subscriber, private net::Connection::Handler {
   void set_withheld_output(std::size_t bytes) { withheld_ = bytes; }
   std::size_t withheld_output() const { return withheld_; }
   bool is_held() const { return holds_ > 0; }
+  // While true its input is not handled, so its silence is not its fault.
+  bool is_made_to_wait() const;
 
   // False when the client must wait, for its subscribers or for the others' turns.
   bool may_continue() const { return work_left_ > 0; }
@@ -148,6 +149,7 @@ class Client : public core::Subscriber, private net::Connection::Handler {
   void count_delivery(std::size_t size, std::size_t messages, std::size_t payload_bytes);
   void check_backlog(core::ClientId cause);
 
+  void note_published(std::size_t bytes);
   void hold();
   void release();
   void close_with(const core::Refusal& farewell);
@@ -168,6 +170,7 @@ class Client : public core::Subscriber, private net::Connection::Handler {
   std::uint32_t unfinished_bytes_ = 0;
   std::uint32_t largest_delivery_ = 0;  // Since the backlog was last empty.
   std::uint32_t holds_ = 0;
+  std::uint32_t published_while_held_ = 0;
 
   // In Flow's ticks.
   std::uint32_t throttled_until_ = 0;

@@ -85,6 +85,7 @@ void Router::route_open_batch() {
   fan_out({publisher.id(), shard_.flow().was_throttled(publisher), topic_,
            std::span(messages_).first(count_), payload_bytes_});
   if (!targets_.empty()) shard_.memory().stall_if_full(publisher);
+  publisher.note_published(bytes_);
   count_ = payload_bytes_ = bytes_ = 0;
 }
 

@@ -39,17 +39,22 @@ std::size_t Session::consume(std::string_view input) {
   if (hello_deadline_ && sniffer_.check(input) == wire::HelloSniffer::Verdict::kOther) {
     refuse_protocol();
   }
-  if (pulse_) pulse_->heard();
+  if (pulse_ && (suspended_ || !input.empty())) pulse_->heard();
+  if (suspended_ && continue_publish(suspended_->frame, suspended_->next)) suspended_.reset();
   bool saw_frame = false;
-  while (!input.empty() && may_continue()) {
+  while (!input.empty() && may_continue() && !suspended_) {
     const auto event = splitter_.next(input, hello_deadline_ ? wire::kMaxHello : max_frame());
     if (event.kind == wire::Splitter::Kind::kNeedMore) break;
     saw_frame = true;
     if (const Refusal refusal = handle(event)) close(*refusal);
   }
-  if (!is_open()) splitter_ = {};
+  if (!is_open()) {
+    splitter_ = {};
+    suspended_.reset();
+  }
+  if (suspended_) resume_later();
   splitter_.release();
-  set_unfinished_input(splitter_.unfinished_size(), saw_frame);
+  set_unfinished_input(suspended_ ? suspended_->size : splitter_.unfinished_size(), saw_frame);
   grant_credit();
   return offered - input.size();
 }
@@ -93,12 +98,12 @@ Refusal Session::handle(const wire::Splitter::Event& event) {
   return refusal;
 }
 
-Refusal Session::dispatch(const v1::ClientFrame& frame) {
+Refusal Session::dispatch(v1::ClientFrame& frame) {
   switch (frame.kind_case()) {
     case v1::ClientFrame::kHello:
       return greet(frame.hello());
     case v1::ClientFrame::kPublish:
-      run(frame.publish());
+      run(*frame.mutable_publish());
       break;
     case v1::ClientFrame::kWindow:
       open_window(frame.window().bytes());
@@ -175,7 +180,7 @@ Refusal Session::greet(const v1::Hello& hello) {
       write(heartbeat);
     };
     pulse_ = std::make_unique<Pulse>(loop(), interval, beat, [this] {
-      if (is_waiting_for_storage()) {
+      if (is_made_to_wait()) {
         pulse_->heard();
       } else if (is_open()) {
         cut_off({ErrorCode::kTimeout, "nothing was heard for three heartbeats"});
@@ -253,6 +258,7 @@ void Session::write_farewell(const Error& error) {
 }
 
 void Session::on_end_of_input() {
+  if (suspended_) return;
   if (splitter_.is_mid_frame()) {
     close({ErrorCode::kSyntax, "the last frame was cut short, so it was not run"});
   } else {

@@ -32,6 +32,19 @@ class Session final : public runtime::Client {
   ~Session() override { commons_->publishers -= has_published_ ? 1 : 0; }
 
  private:
+  // A message within a Publish.
+  struct Place {
+    int batch = 0;
+    int message = 0;
+    std::size_t offset = 0;
+  };
+  // One small frame can cause any amount of output, so it may take several turns.
+  struct Suspended {
+    v1::Publish frame;
+    Place next;
+    std::size_t size = 0;
+  };
+
   std::size_t consume(std::string_view input) override;
   void on_end_of_input() override;
   void on_released() override { grant_credit(); }
@@ -48,9 +61,9 @@ class Session final : public runtime::Client {
 
   void refuse_protocol();
   core::Refusal handle(const wire::Splitter::Event& event);
-  core::Refusal dispatch(const v1::ClientFrame& frame);
+  core::Refusal dispatch(v1::ClientFrame& frame);
   core::Refusal greet(const v1::Hello& hello);
-  void run(const v1::Publish& frame);
+  void run(v1::Publish& frame);
   void run(const v1::Request& frame);
   void run(const v1::Subscribe& frame);
   void run(const v1::Unsubscribe& frame);
@@ -65,7 +78,9 @@ class Session final : public runtime::Client {
   void run(const v1::Forget& frame);
   void run(const v1::ReadBackup& frame);
 
-  void publish_batch(const v1::Batch& batch, Tally& tally);
+  // These return false if the client's turn ended before they were done.
+  bool continue_publish(const v1::Publish& frame, Place& next);
+  bool publish_batch(const v1::Batch& batch, Place& next, Tally& tally);
   void count(const runtime::Receipt& receipt, Tally& tally);
   void write_finished_tallies();
   bool claim_number(std::uint64_t id, core::Tag tag);
@@ -94,6 +109,7 @@ class Session final : public runtime::Client {
   std::set<core::Tag>
       undecided_;  // Storage has yet to say whether these begin, or that they have ended.
   std::list<Tally> tallies_;
+  std::unique_ptr<Suspended> suspended_;
   net::Outbox withheld_;
   std::int64_t credit_ = 0;
   std::int64_t window_ = 0;

@@ -17,13 +17,24 @@ void add_count(v1::Result& result, std::string_view name, std::uint64_t value) {
 
 }  // namespace
 
-void Session::run(const v1::Publish& frame) {
-  Tally& tally = tallies_.emplace_back(frame.id());
-  for (const v1::Batch& batch : frame.batches()) publish_batch(batch, tally);
-  write_finished_tallies();
+void Session::run(v1::Publish& frame) {
+  tallies_.emplace_back(frame.id()).unanswered = 1;  // Until its last message has been published.
+  Place next;
+  if (continue_publish(frame, next)) return;
+  const std::size_t size = frame.ByteSizeLong();
+  suspended_ = std::make_unique<Suspended>(Suspended{std::move(frame), next, size});
 }
 
-void Session::publish_batch(const v1::Batch& batch, Tally& tally) {
+bool Session::continue_publish(const v1::Publish& frame, Place& next) {
+  for (; next.batch < frame.batches_size(); next = {next.batch + 1}) {
+    if (!publish_batch(frame.batches(next.batch), next, tallies_.back())) return false;
+  }
+  --tallies_.back().unanswered;
+  write_finished_tallies();
+  return true;
+}
+
+bool Session::publish_batch(const v1::Batch& batch, Place& next, Tally& tally) {
   std::string headers;
   Refusal refusal = pack(batch.headers(), headers);
   if (!refusal && !batch.reply().empty()) refusal = core::check_topic(batch.reply());
@@ -36,7 +47,13 @@ void Session::publish_batch(const v1::Batch& batch, Tally& tally) {
     }
   }
   const std::string_view reply = batch.reply();
-  wire::for_each_payload(batch, [&](std::string_view payload) {
+  const std::string_view payloads = batch.payloads();
+  const auto messages = static_cast<int>(wire::message_count(batch));
+  Place at = next;
+  for (; at.message < messages && may_continue(); ++at.message) {
+    const std::string_view payload =
+        batch.sizes().empty() ? payloads : payloads.substr(at.offset, batch.sizes(at.message));
+    at.offset += payload.size();
     if (refusal) {
       count({refusal}, tally);
     } else if (!options && publish_more({payload, headers, reply})) {
@@ -45,8 +62,10 @@ void Session::publish_batch(const v1::Batch& batch, Tally& tally) {
       count(publish(batch.topic(), {payload, headers, reply}, options ? &*options : nullptr),
             tally);
     }
-  });
+  }
   route();
+  next = at;
+  return at.message == messages;
 }
 
 void Session::count(const runtime::Receipt& receipt, Tally& tally) {
