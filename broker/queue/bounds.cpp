@@ -71,7 +71,7 @@ struct Checker {
   Refusal operator()(const Forget& order) const { return core::check_pattern(order.pattern); }
   Refusal operator()(const Peek& order) const { return within("count", order.count, 1, 1000); }
   Refusal operator()(const Consume& order) const {
-    return within("prefetch", order.prefetch, 1, 65'535);
+    return within("prefetch", order.prefetch, 1, kMostHeldPerClient);
   }
   Refusal operator()(const Settle& order) const {
     return within("delay", order.delay, Duration(0));

@@ -15,6 +15,9 @@ constexpr std::size_t kMostBindings = 50'000;
 constexpr std::size_t kMostRules = 10'000;
 constexpr std::size_t kMostConsumers = 100'000;
 constexpr std::size_t kMostHeldJobs = 200'000;
+// So that no one client can use up those two.
+constexpr std::size_t kMostConsumersPerClient = 10'000;
+constexpr std::size_t kMostHeldPerClient = 65'535;
 constexpr std::size_t kMostReplays = 20'000;
 
 core::Refusal check(const PublishOptions& options);

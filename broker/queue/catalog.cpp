@@ -19,7 +19,7 @@ using core::Refusal;
 std::string describe(std::uint64_t number) { return number == 0 ? "none" : std::to_string(number); }
 std::string describe(Duration time) { return core::format_duration(time); }
 
-Refusal find_conflict(const Queue& queue, const Declare& order) {
+Refusal find_conflict(const Queue& queue, const Declare& order, core::ClientId client) {
   std::string actual;
   const auto compare = [&](std::string_view name, const auto& stated, auto value) {
     if (stated && *stated != value) actual = fmt::format("{}={}", name, describe(value));
@@ -30,7 +30,8 @@ Refusal find_conflict(const Queue& queue, const Declare& order) {
   compare("deadline", order.deadline, queue.policy.deadline);
   compare("ttl", order.ttl, queue.policy.ttl);
   if (order.memory && queue.lifetime == Lifetime::kDurable) actual = "its jobs on disk";
-  if (order.temporary && queue.lifetime != Lifetime::kTemporary) actual = "no owner to end with";
+  if (order.temporary && queue.owner != client)
+    actual = "a life that is not tied to this connection";
   if (actual.empty()) return std::nullopt;
   return Error{ErrorCode::kConflict,
                fmt::format("the queue {} exists with {}; leave that setting out, or drop the queue",
@@ -65,6 +66,7 @@ void Catalog::reload() {
   queues_.clear();
   rules_.clear();
   disowned_.clear();
+  owned_.clear();
   binding_count_ = 0;
 
   add_all(stranded, disk_);
@@ -99,8 +101,11 @@ void Catalog::add_all(const std::vector<QueueRecord>& records, Vault& vault) {
     queue.name = record.name;
     queue.policy = record.policy;
     queue.vault = &vault;
-    if (&vault == &memory_) {
-      queue.lifetime = owners_.contains(record.id) ? Lifetime::kTemporary : Lifetime::kMemory;
+    if (&vault == &memory_) queue.lifetime = Lifetime::kMemory;
+    if (&vault == &memory_ && owners_.contains(record.id)) {
+      queue.lifetime = Lifetime::kTemporary;
+      queue.owner = owners_.at(record.id);
+      owned_.emplace(queue.owner, queue.name);
     }
     for (const std::string& pattern : record.patterns) add_pattern(queue, pattern);
   }
@@ -121,14 +126,11 @@ std::vector<Queue*> Catalog::all() {
 }
 
 std::vector<Queue*> Catalog::temporaries_of(core::ClientId client) {
-  if (std::ranges::none_of(owners_, [&](const auto& entry) { return entry.second == client; })) {
-    return {};
+  std::vector<Queue*> found;
+  for (auto entry = owned_.lower_bound({client, ""});
+       entry != owned_.end() && entry->first == client; ++entry) {
+    if (Queue* queue = find(entry->second); queue->dead_letters != nullptr) found.push_back(queue);
   }
-  std::vector<Queue*> found = all();
-  std::erase_if(found, [&](const Queue* queue) {
-    return queue->lifetime != Lifetime::kTemporary || queue->dead_letters == nullptr ||
-           owners_.at(queue->id) != client;
-  });
   return found;
 }
 
@@ -144,7 +146,7 @@ Refusal Catalog::declare(const Declare& order, core::ClientId client) {
   }
   Queue* queue = find(order.name);
   if (queue != nullptr) {
-    if (auto refusal = find_conflict(*queue, order)) return refusal;
+    if (auto refusal = find_conflict(*queue, order, client)) return refusal;
     if (bindings_.contains(*queue, order.pattern)) return std::nullopt;
     if (queue->vault->failure()) return queue->vault->failure();
   } else if (queues_.size() >= 2 * kMostQueues) {
@@ -197,6 +199,7 @@ void Catalog::drop(Queue& queue) {
   queue.vault->jobs().drop_queue(queue.id);
   for (const std::string& pattern : queue.patterns) remove_pattern(queue, pattern);
   if (queue.lifetime == Lifetime::kTemporary) disowned_.push_back(queue.id);
+  owned_.erase({queue.owner, queue.name});
   queues_.erase(queues_.find(queue.name));
   if (dead_letters != nullptr) drop(*dead_letters);
 }

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <map>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -23,6 +24,7 @@ struct Queue : core::Subscriber {
   std::string name;
   Policy policy;
   Lifetime lifetime = Lifetime::kDurable;
+  core::ClientId owner = 0;  // Of a temporary queue.
   Vault* vault = nullptr;
   Queue* dead_letters = nullptr;  // Null if it is that of another.
   std::vector<std::string> patterns;
@@ -33,6 +35,7 @@ struct Queue : core::Subscriber {
   Time next_due = Time::max();
   Time next_expiry;
   Time alarm = Time::max();
+  std::size_t claim_limit = SIZE_MAX;  // Small after a claim that could not all be dealt.
   bool may_have_jobs = true;
   bool woken = false;
   bool wants_idle_worker = false;
@@ -88,6 +91,7 @@ class Catalog {
   // Of temporary queues. An entry outlasts its queue until the drop is committed.
   std::map<QueueId, core::ClientId> owners_;
   std::vector<QueueId> disowned_;
+  std::set<std::pair<core::ClientId, std::string>> owned_;
 
   std::map<std::string, KeepRule, std::less<>> rules_;
   core::TopicMap kept_;

@@ -54,9 +54,9 @@ bool Chores::step(Sweep& sweep) {
                                           "are still in {}",
                                           queue->name, sweep.answer.count, dead.name)};
     }
-    dispatcher_.note_jobs(dead);
+    dispatcher_.note_removal(dead);
   }
-  dispatcher_.note_jobs(*queue);
+  dispatcher_.note_removal(*queue);
   sweep.answer.count += count;
   return count > 0;
 }
@@ -84,6 +84,7 @@ void Chores::step_backup() {
     if (!backup_) backup_ = disk_.store().start_backup();
     bytes = backup_->next();
   } catch (const StoreError& error) {
+    if (error.kind() == StoreError::Kind::kUnknown) throw;
     answer.refusal = {ErrorCode::kStorage, error.what()};
   }
   if (bytes && bytes->empty()) return;
@@ -103,7 +104,10 @@ void Chores::leave(core::ClientId client) {
 
 void Chores::fail(const Error& error) {
   for (const Sweep& sweep : std::exchange(sweeps_, {})) {
-    events_.push_back({sweep.client, Answer{sweep.answer.ticket, error}});
+    events_.push_back(
+        {sweep.client,
+         Answer{sweep.answer.ticket,
+                Error{error.code, "storage failed with this partly done; try again"}}});
   }
   backup_.reset();
   if (const auto ticket = std::exchange(backup_ticket_, {})) {

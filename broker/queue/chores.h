@@ -23,7 +23,7 @@ class Chores {
   void step();
 
   core::Refusal read_backup(const Command& command, bool from_start);
-  // After the commit.
+  // Before anything is changed in the next group.
   void step_backup();
   void leave(core::ClientId client);
 

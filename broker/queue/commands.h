@@ -111,6 +111,7 @@ struct StartReplay {
   std::uint64_t replay = 0;  // The client's own number for it.
   std::string pattern;
   ReplayStart start;
+  std::size_t first_chunk = SIZE_MAX;  // In bytes, if it is to be smaller than usual.
 };
 
 struct ReadBackup {

@@ -34,6 +34,12 @@ void Dispatcher::note_jobs(Queue& queue) {
   wake(queue);
 }
 
+// A key may be free now, and the job that waited for an idle worker may be gone.
+void Dispatcher::note_removal(Queue& queue) {
+  set_wants_idle_worker(queue, false);
+  note_jobs(queue);
+}
+
 void Dispatcher::wake(Queue& queue) {
   if (!std::exchange(queue.woken, true)) woken_queues_.push_back(&queue);
 }
@@ -102,24 +108,25 @@ void Dispatcher::expire(Queue& queue) {
       queue.vault->jobs().expire(queue.id, now_ - ttl, queue.dead_letters->id, "ttl", now_);
   if (expiry.oldest) queue.next_expiry = *expiry.oldest + ttl;
   if (expiry.moved == 0) return;
-  queue.may_have_jobs = true;  // A key may be free.
+  note_removal(queue);
   note_jobs(*queue.dead_letters);
 }
 
 bool Dispatcher::can_take(const Consumer& consumer) const {
   const Worker& worker = *consumer.worker;
   if (consumer.held >= consumer.prefetch || worker.undrained >= window_ || worker.alone ||
-      worker.paused_since) {
+      worker.paused_since || worker.held.size() >= kMostHeldPerClient) {
     return false;
   }
-  // A busy worker must run dry for a last attempt, so no queue tops it up meanwhile.
-  return idle_workers_wanted_ == 0 || worker.held.empty() ||
+  if (consumer.queue->wants_idle_worker) return worker.held.empty();
+  // The worker must run dry for a last attempt, so no other queue tops it up meanwhile.
+  return idle_workers_wanted_ == 0 ||
          std::ranges::none_of(worker.consumers,
                               [](const Consumer& other) { return other.queue->wants_idle_worker; });
 }
 
 Amount Dispatcher::room_in(const Queue& queue) const {
-  const std::size_t most = queue.wants_idle_worker ? 1 : kLargestClaim.count;
+  const std::size_t most = std::min(queue.claim_limit, kLargestClaim.count);
   Amount room;
   for (const Consumer* consumer : queue.consumers) {
     if (room.count >= most) break;
@@ -131,7 +138,6 @@ Amount Dispatcher::room_in(const Queue& queue) const {
 }
 
 void Dispatcher::deal(Queue& queue, Amount room) {
-  set_wants_idle_worker(queue, false);
   JobStore::Claim claim = queue.vault->jobs().claim(queue.id, room, now_);
   std::size_t bytes = 0;
   for (const Job& job : claim.jobs) bytes += job.content.size();
@@ -143,6 +149,8 @@ void Dispatcher::deal(Queue& queue, Amount room) {
   }
 
   bool stuck = false;  // The rest goes back, to keep the order.
+  bool stuck_on_last = false;
+  bool met_last = false;
   for (Job& job : claim.jobs) {
     if (queue.policy.attempts != 0 && job.attempts > queue.policy.attempts) {
       // The broker died during its last attempt.
@@ -150,15 +158,19 @@ void Dispatcher::deal(Queue& queue, Amount room) {
       continue;
     }
     const bool last = is_last_attempt(queue, job);
+    met_last |= last;
     Consumer* consumer = stuck ? nullptr : next_in_turn(queue, /*must_be_idle=*/last);
     if (consumer != nullptr) {
       consumer->worker->alone = last;
       hand_out(*consumer, std::move(job));
       continue;
     }
-    if (!std::exchange(stuck, true)) set_wants_idle_worker(queue, last);
+    if (!std::exchange(stuck, true)) stuck_on_last = last;
     apply(queue, {.job = job.id, .action = Action::kReturn});
   }
+  set_wants_idle_worker(queue, stuck_on_last);
+  // Last attempts come in crowds, and each large claim of them would be read only to go back.
+  queue.claim_limit = met_last ? 1 : 2 * std::min(queue.claim_limit, kLargestClaim.count);
 }
 
 void Dispatcher::set_wants_idle_worker(Queue& queue, bool wants) {

@@ -56,6 +56,9 @@ Refusal Dispatcher::consume(core::ClientId client, Queue& queue, const Consume& 
   if (consumer_count_ >= kMostConsumers) return too_many("consumers", kMostConsumers);
   Worker& worker = workers_[client];
   worker.id = client;
+  if (worker.consumers.size() >= kMostConsumersPerClient) {
+    return too_many("consumers on one connection", kMostConsumersPerClient);
+  }
   attach(worker, queue, order.tag, order.prefetch.value_or(1));
   return std::nullopt;
 }

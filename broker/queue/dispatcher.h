@@ -60,8 +60,9 @@ class Dispatcher {
   void set_paused(core::ClientId client, bool paused);
   void leave(core::ClientId client, const Leave& order);
 
-  // Jobs have joined the queue, or may have become free.
+  // Jobs have joined the queue, or have left it while nobody held them.
   void note_jobs(Queue& queue);
+  void note_removal(Queue& queue);
   // It is about to be dropped.
   void forget(Queue& queue);
   // After a rollback, when nothing is held: reloads the catalog and attaches its consumers again.

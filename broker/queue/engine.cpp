@@ -115,7 +115,7 @@ struct Engine::Runner {
     if (!answer.refusal) answer.count = engine.disk_.history().newest();
   }
   void operator()(const ContinueReplay& order) {
-    engine.bytes_read_ += engine.replays_.advance(command.client, order.replay);
+    engine.bytes_read_ += engine.replays_.advance(command.client, order.replay, SIZE_MAX);
   }
   void operator()(const StopReplay& order) { engine.replays_.stop(command.client, order.replay); }
   void operator()(const Drained& order) { engine.dispatcher_.drained(command.client, order.bytes); }
@@ -158,6 +158,7 @@ Events Engine::run(Time now) {
   started_ = finished_ = bytes_read_ = 0;
   bool has_room = false;
   try {
+    chores_.step_backup();
     run_commands();
     chores_.step();
     if (now_ >= resting_until_) {
@@ -166,6 +167,7 @@ Events Engine::run(Time now) {
     }
     has_room = !disk_.is_usable() || disk_.has_room(kHealthyRoom);
     // Memory last, because its commit cannot fail for want of a disk.
+    if (memory_.is_open()) memory_.store();
     disk_.commit();
     memory_.commit();
     catalog_.committed();
@@ -173,7 +175,6 @@ Events Engine::run(Time now) {
     recover(error);
   }
   waiting_.erase(waiting_.begin(), waiting_.begin() + static_cast<std::ptrdiff_t>(started_));
-  chores_.step_backup();
 
   status_.healthy = has_room && !disk_.failure() && now_ >= resting_until_;
   status_.queues = catalog_.size();
@@ -194,7 +195,7 @@ void Engine::run_commands() {
     ++finished_;
     // At once, so that a short replay is live before the next publish can trim it.
     if (const auto* order = std::get_if<StartReplay>(&command.order)) {
-      bytes_read_ += replays_.advance(command.client, order->replay);
+      bytes_read_ += replays_.advance(command.client, order->replay, order->first_chunk);
     }
   }
 }
@@ -235,6 +236,7 @@ void Engine::recover(const StoreError& error) {
                                   unknown ? "the outcome is unknown" : "nothing was changed")};
   warn_(fmt::format("storage failed: {}", error.what()));
   resting_until_ = now_ + kRest;
+  next_tidy_ = now_ + 10 * kRest;  // If that is what fails, jobs must still get their turn.
 
   for (Event& event : std::exchange(events_, {})) {
     if (auto* answer = std::get_if<Answer>(&event.news)) {

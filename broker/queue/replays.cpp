@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "broker/queue/bounds.h"
 
 namespace holler::queue {
@@ -11,7 +13,7 @@ using core::ErrorCode;
 
 core::Refusal Replays::open(core::ClientId client, const StartReplay& order,
                             const Catalog& catalog) {
-  const auto& [replay, pattern, start] = order;
+  const auto& [replay, pattern, start, first_chunk] = order;
   if (!catalog.may_be_kept(pattern)) {
     return Error{ErrorCode::kNotKept,
                  fmt::format("no history is kept that {} could match", pattern)};
@@ -34,11 +36,12 @@ core::Refusal Replays::open(core::ClientId client, const StartReplay& order,
   return std::nullopt;
 }
 
-std::size_t Replays::advance(core::ClientId client, std::uint64_t replay) {
+std::size_t Replays::advance(core::ClientId client, std::uint64_t replay, std::size_t most_bytes) {
   const auto reader = readers_.find({client, replay});
   if (reader == readers_.end()) return 0;
   disk_.store();  // So that it sees every message that has gone out live.
-  HistoryReader::Chunk chunk = reader->second->next(chunk_, now_);
+  HistoryReader::Chunk chunk =
+      reader->second->next({chunk_.count, std::min(chunk_.bytes, most_bytes)}, now_);
   if (chunk.caught_up) readers_.erase(reader);
   std::size_t bytes = 0;
   for (const Kept& message : chunk.messages) bytes += sizeof(message) + message.content.size();

@@ -17,7 +17,7 @@ class Replays {
 
   core::Refusal open(core::ClientId client, const StartReplay& order, const Catalog& catalog);
   // Returns how many bytes it read.
-  std::size_t advance(core::ClientId client, std::uint64_t replay);
+  std::size_t advance(core::ClientId client, std::uint64_t replay, std::size_t most_bytes);
   void stop(core::ClientId client, std::uint64_t replay) { readers_.erase({client, replay}); }
   void leave(core::ClientId client);
   // Ends them all with a gap, because a rollback voids their readers.

@@ -12,14 +12,27 @@ namespace {
 // A command, its answer, and the bookkeeping for both.
 constexpr std::size_t kCommandWeight = 640;
 constexpr std::size_t kCommandWork = 2 * core::kKiB;
+constexpr std::size_t kReadWeight = core::kMiB;
+constexpr std::size_t kSmallChunk = 16 * core::kKiB;
+
+template <class Order>
+std::size_t weight_of(const Order& order) {
+  std::size_t weight = kCommandWeight;
+  if constexpr (requires { order.content; }) weight += order.content.size();
+  if constexpr (requires { order.name; }) weight += order.name.size();
+  if constexpr (requires { order.pattern; }) weight += order.pattern.size();
+  if constexpr (requires { order.first_chunk; }) weight += kSmallChunk;
+  const bool reads = std::is_same_v<Order, queue::Peek> || std::is_same_v<Order, queue::ListQueues>;
+  return weight + (reads ? kReadWeight : 0);
+}
 
 }  // namespace
 
 bool StorageAccount::is_busy() const { return unanswered_weight_ > shard_.storage().fair_weight(); }
 
 Ticket StorageAccount::ask(queue::Order order) {
-  std::size_t weight = kCommandWeight;
-  if (const auto* publish = std::get_if<queue::Publish>(&order)) weight += publish->content.size();
+  if (left_) return 0;
+  const std::size_t weight = std::visit([](const auto& each) { return weight_of(each); }, order);
   consumes_ |= std::holds_alternative<queue::Consume>(order);
   if (unanswered_weight_ == 0) shard_.storage().count_busy_client(true);
   unanswered_weight_ += weight;
@@ -29,7 +42,7 @@ Ticket StorageAccount::ask(queue::Order order) {
 }
 
 void StorageAccount::when_answered(Ticket ticket, OnAnswer callback) {
-  shard_.storage().when_answered(ticket, std::move(callback));
+  if (ticket != 0) shard_.storage().when_answered(ticket, std::move(callback));
 }
 
 void StorageAccount::tell(queue::Order order) {
@@ -48,8 +61,12 @@ void StorageAccount::receive(const queue::Answer& answer, std::size_t weight,
 }
 
 void StorageAccount::receive(const queue::Handout& handout) {
-  // It could not be settled. Leaving returns it untried.
-  if (left_ || closing_ || client_.connection_.has_input_ended()) return;
+  if (left_) return;  // Leaving has returned it.
+  if (closing_ || client_.connection_.has_input_ended()) {
+    tell(queue::Cancel{handout.queue, handout.tag});
+    tell(queue::Settle{handout.delivery, queue::Settle::Verdict::kReturn});
+    return;
+  }
   last_sent_ = handout.delivery;
   undrained_ += handout.weight();
   client_.count_delivery(client_.write_job(handout), 1, handout.content.payload.size());
@@ -63,6 +80,7 @@ void StorageAccount::subscribe_from(queue::ReplayStart start, std::string patter
                                     OnAnswer callback) {
   const std::uint64_t number = ++last_replay_;
   queue::StartReplay order{number, pattern, start};
+  if (!replays_.empty() || unanswered_weight_ > 0 || !has_room()) order.first_chunk = kSmallChunk;
   ask(std::move(order), [this, number, tag, pattern = std::move(pattern),
                          callback = std::move(callback)](queue::Answer answer) {
     if (!answer.refusal) answer.refusal = client_.subscribe(pattern, tag);
@@ -87,12 +105,9 @@ void StorageAccount::receive(const queue::Replayed& replayed) {
     core::Delivery delivery(batch, shard_.loop().blocks());
     client_.count_delivery(client_.write_delivery(delivery, tag), 1, message.payload.size());
   }
-  if (replayed.chunk.caught_up) {
-    replays_.erase(replay);
-  } else {
-    replay->second.waits_for_room = true;
-    ask_for_more();
-  }
+  replay->second.waits_for_room = true;
+  if (replayed.chunk.caught_up) replays_.erase(replay);
+  ask_for_more();
 }
 
 bool StorageAccount::leaves_to_replay(std::string_view topic, core::Tag tag) const {
@@ -109,17 +124,32 @@ void StorageAccount::stop_replay(std::string_view pattern, core::Tag tag) {
   const auto replay = std::ranges::find_if(replays_, [&](const auto& entry) {
     return entry.second.tag == tag && entry.second.pattern == pattern;
   });
-  if (replay != replays_.end()) tell(queue::StopReplay{replays_.extract(replay).key()});
+  if (replay == replays_.end()) return;
+  tell(queue::StopReplay{replays_.extract(replay).key()});
+  ask_for_more();
 }
 
-// Jobs and history go at the reader's pace, so neither builds a backlog.
+bool StorageAccount::has_room() const {
+  return client_.backlog() <= shard_.settings().limits.storage_window() / 2;
+}
+
+// Jobs and history go at the reader's pace, so neither builds a backlog. Replays take turns, with
+// one chunk under way for all of them.
 void StorageAccount::ask_for_more() {
-  const std::size_t window = shard_.settings().limits.storage_window();
-  if (left_ || client_.backlog() > window / 2) return;
-  if (undrained_ > window / 4) tell(queue::Drained{std::exchange(undrained_, 0)});
-  for (auto& [number, replay] : replays_) {
-    if (std::exchange(replay.waits_for_room, false)) tell(queue::ContinueReplay{number});
+  if (left_ || !has_room()) return;
+  if (undrained_ > shard_.settings().limits.storage_window() / 4) {
+    tell(queue::Drained{std::exchange(undrained_, 0)});
   }
+  if (replays_.empty()) return;
+  if (const auto last = replays_.find(continued_);
+      last != replays_.end() && !last->second.waits_for_room)
+    return;
+  auto next = replays_.upper_bound(continued_);
+  if (next == replays_.end()) next = replays_.begin();
+  if (!std::exchange(next->second.waits_for_room, false))
+    return;  // Its first chunk is still to come.
+  continued_ = next->first;
+  tell(queue::ContinueReplay{continued_});
 }
 
 void StorageAccount::set_paused(bool paused) {

@@ -50,6 +50,7 @@ class StorageAccount {
   // Whether a kept message is left to a replay, which will come to it in order.
   bool leaves_to_replay(std::string_view topic, core::Tag tag) const;
   void stop_replay(std::string_view pattern, core::Tag tag);
+  bool has_room() const;
   void ask_for_more();
   void set_paused(bool paused);
   void leave();
@@ -59,6 +60,7 @@ class StorageAccount {
   Shard& shard_;
   std::map<std::uint64_t, Replay> replays_;
   std::uint64_t last_replay_ = 0;
+  std::uint64_t continued_ = 0;  // The replay whose turn it was last.
   std::size_t unanswered_weight_ = 0;
   std::size_t undrained_ = 0;
   queue::DeliveryId last_sent_ = 0;

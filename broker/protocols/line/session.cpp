@@ -157,7 +157,8 @@ Refusal Session::run_with_payload(const Command& command, const Reader::Event& l
     if (!refusal) confirm(receipt, quiet_ ? "" : command.argument);
   } else if (command.verb == Verb::kRequest) {
     const auto timeout = command.settings ? command.settings->timeout : std::nullopt;
-    refusal = request(0, command.argument, message, timeout.value_or(core::kDefaultRequestTimeout));
+    refusal = request(++requests_, command.argument, message,
+                      timeout.value_or(core::kDefaultRequestTimeout));
     awaiting_reply_ = !refusal;
   } else if (in_room_) {
     confirm(publish(core::kRoom, message), {});

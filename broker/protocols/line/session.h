@@ -83,6 +83,7 @@ class Session final : public runtime::Client {
   Reader reader_;
   LengthGauge gauge_;
   Opening opening_;
+  std::uint32_t requests_ = 0;
   bool quiet_ = false;
   bool in_room_ = true;
   bool awaiting_reply_ = false;
