@@ -138,7 +138,7 @@ std::optional<Options> read_options(int argc, char** argv) {
        fmt::format("auto or a number from 1 to {}", runtime::kMostShards)});
   options.data = default_data_directory();
   add(app, options.data,
-      [](std::string_view text) { return text.empty() ? std::nullopt : std::optional(text); },
+      [](const std::string& text) { return text.empty() ? std::nullopt : std::optional(text); },
       {"--data", "DIR", "~/.local/state/holler", "Where queues and history are stored",
        "a directory"});
   add(app, options.max_disk, size_between(kLeastDisk, SIZE_MAX),
