@@ -9,18 +9,12 @@ using testing::IsEmpty;
 using testing::SizeIs;
 using testing::UnorderedElementsAre;
 
-// It follows the fixture's store through restarts.
-class Script : public test::HistoryScript {
- public:
-  explicit Script(const std::unique_ptr<Store>& store) : store_(store) {}
-  HistoryStore& history() override { return store_->history(); }
-
- private:
-  const std::unique_ptr<Store>& store_;
-};
+test::HistoryScript script_for(const std::unique_ptr<Store>& store) {
+  return test::HistoryScript([&store]() -> HistoryStore& { return store->history(); });
+}
 
 TEST_P(StoreContract, HistoryReturnsEveryByteOfAMessage) {
-  Script script(store);
+  auto script = script_for(store);
   script.keep("#", 5);
   const Content full{"caf\xc3\xa9.x", std::string("\0\xff\r\n", 4), "headers", "_reply.1"};
   const Content empty{"a"};
@@ -36,7 +30,7 @@ TEST_P(StoreContract, HistoryReturnsEveryByteOfAMessage) {
 }
 
 TEST_P(StoreContract, HistoryKeepsItsRulesAndNumbersAcrossRestarts) {
-  Script script(store);
+  auto script = script_for(store);
   script.keep("a", 5);
   script.keep("b.#", UINT64_MAX, 1h);
   script.keep("c", 1);
@@ -56,7 +50,7 @@ TEST_P(StoreContract, HistoryKeepsItsRulesAndNumbersAcrossRestarts) {
 }
 
 TEST_P(StoreContract, HistoryReadsTheLastOfEachTopicInOrder) {
-  Script script(store);
+  auto script = script_for(store);
   script.keep("#", 3);
   script.keep("room", 3);
   for (const char* topic : {"a.x", "a.y", "a", "a.x", "ab", "room", "a.x", "a.y", "a.x"}) {
@@ -71,7 +65,7 @@ TEST_P(StoreContract, HistoryReadsTheLastOfEachTopicInOrder) {
 }
 
 TEST_P(StoreContract, HistoryRefusesToResumeExactlyWhenTheCountCostAMessage) {
-  Script script(store);
+  auto script = script_for(store);
   script.keep("#", 5);
   script.publish("quiet");
   script.publish("busy", 5);
@@ -85,7 +79,7 @@ TEST_P(StoreContract, HistoryRefusesToResumeExactlyWhenTheCountCostAMessage) {
 }
 
 TEST_P(StoreContract, HistoryRefusesToResumeExactlyWhenAgeCostAMessage) {
-  Script script(store);
+  auto script = script_for(store);
   script.keep("a", 100, 10s);
   script.publish("a", 2);
   script.now += 5s;
@@ -98,7 +92,7 @@ TEST_P(StoreContract, HistoryRefusesToResumeExactlyWhenAgeCostAMessage) {
 }
 
 TEST_P(StoreContract, HistoryKeepsWhatAnyRuleWants) {
-  Script script(store);
+  auto script = script_for(store);
   script.keep("a.#", 1);
   script.keep("#.x", 3, 1s);
   script.publish("a.x", 4);
@@ -108,7 +102,7 @@ TEST_P(StoreContract, HistoryKeepsWhatAnyRuleWants) {
 }
 
 TEST_P(StoreContract, HistoryThatWasForgottenIsAGap) {
-  Script script(store);
+  auto script = script_for(store);
   script.keep("a", 5);
   script.publish("a", 3);
   store->history().forget("a", script.now);
@@ -122,7 +116,7 @@ TEST_P(StoreContract, HistoryThatWasForgottenIsAGap) {
 }
 
 TEST_P(StoreContract, HistoryIsNotBroughtBackByAWiderRule) {
-  Script script(store);
+  auto script = script_for(store);
   script.keep("counted", 5);
   script.keep("aged", 5, 1s);
   script.publish("counted", 4);
@@ -136,7 +130,7 @@ TEST_P(StoreContract, HistoryIsNotBroughtBackByAWiderRule) {
 }
 
 TEST_P(StoreContract, HistoryReadersFollowAppendsAcrossCommits) {
-  Script script(store);
+  auto script = script_for(store);
   script.keep("#", 100);
   script.publish("a", 3);
   const auto reader = store->history().read_last("a", 1, script.now);
@@ -149,7 +143,7 @@ TEST_P(StoreContract, HistoryReadersFollowAppendsAcrossCommits) {
 }
 
 TEST_P(StoreContract, HistoryReadersAreToldOnlyOfWhatTheyLose) {
-  Script script(store);
+  auto script = script_for(store);
   script.keep("a", 3);
   script.publish("a", 3);
   const auto wants_all = store->history().read_after("a", 0, script.now);
@@ -164,7 +158,7 @@ TEST_P(StoreContract, HistoryReadersAreToldOnlyOfWhatTheyLose) {
 }
 
 TEST_P(StoreContract, HistoryChunksKeepToTheirAmount) {
-  Script script(store);
+  auto script = script_for(store);
   script.keep("a", 100);
   script.publish("a", 10);
   const auto reader = store->history().read_after("a", 0, script.now);

@@ -45,15 +45,25 @@ class Trial {
 
   void step() {
     const std::size_t choice = below(100);
-    if (choice < 25) return append();
-    if (choice < 58) return read_some();
-    if (choice < 70) return open_reader();
-    if (choice < 78) return pass_time();
-    if (choice < 85) return keep();
-    if (choice < 87) return forget();
-    if (choice < 92) return static_cast<void>(history().tidy(now_));
-    if (choice < 98) return commit();
-    restart(choice == 98);
+    if (choice < 25) {
+      append();
+    } else if (choice < 58) {
+      read_some();
+    } else if (choice < 70) {
+      open_reader();
+    } else if (choice < 78) {
+      pass_time();
+    } else if (choice < 85) {
+      keep();
+    } else if (choice < 87) {
+      forget();
+    } else if (choice < 92) {
+      history().tidy(now_);
+    } else if (choice < 98) {
+      commit();
+    } else {
+      restart(choice == 98);
+    }
   }
 
   void finish() {

@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <cstdint>
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -12,29 +13,29 @@ namespace holler::test {
 // Drives a history on a fake clock. What a reader yields is written as "3 4 gap 9", or "refused".
 class HistoryScript {
  public:
-  virtual ~HistoryScript() = default;
-
-  virtual queue::HistoryStore& history() = 0;
+  // `history` is asked each time, so the script follows a store through restarts.
+  explicit HistoryScript(std::function<queue::HistoryStore&()> history)
+      : history_(std::move(history)) {}
 
   void keep(const std::string& pattern, std::uint64_t count, queue::Duration age = {}) {
-    history().keep({pattern, count, age}, now);
+    history_().keep({pattern, count, age}, now);
   }
 
   void publish(const std::string& topic, std::size_t count = 1) {
     const queue::Content content{topic, "payload"};
-    history().append(std::vector(count, &content), now);
+    history_().append(std::vector(count, &content), now);
   }
 
   std::string after(const std::string& pattern, std::uint64_t seq) {
-    const auto reader = history().read_after(pattern, seq, now);
+    const auto reader = history_().read_after(pattern, seq, now);
     return reader ? rest_of(*reader) : "refused";
   }
 
   std::string last(const std::string& pattern, std::uint64_t count) {
-    return rest_of(*history().read_last(pattern, count, now));
+    return rest_of(*history_().read_last(pattern, count, now));
   }
 
-  std::string rest_of(queue::HistoryReader& reader) {
+  std::string rest_of(queue::HistoryReader& reader) const {
     std::string text;
     for (queue::HistoryReader::Chunk chunk; !chunk.caught_up;) {
       chunk = reader.next({100, SIZE_MAX}, now);
@@ -45,6 +46,9 @@ class HistoryScript {
   }
 
   queue::Time now{std::chrono::hours(1000)};
+
+ private:
+  std::function<queue::HistoryStore&()> history_;
 };
 
 }  // namespace holler::test

@@ -13,18 +13,18 @@ using namespace std::chrono_literals;
 using testing::ElementsAre;
 using testing::HasSubstr;
 
-class HistoryTables : public testing::Test, protected HistoryScript {
+class HistoryTables : public testing::Test {
  protected:
-  queue::HistoryStore& history() override { return *rig_.tables; }
+  queue::HistoryStore& history() { return *rig_.tables; }
 
   void tidy() {
-    while (rig_.tables->tidy(now)) {
+    while (rig_.tables->tidy(script.now)) {
     }
   }
 
   // One message each for prefix0, prefix1 and so on.
   void publish_to_many(const std::string& prefix, int count) {
-    for (int i = 0; i < count; ++i) publish(prefix + std::to_string(i));
+    for (int i = 0; i < count; ++i) script.publish(prefix + std::to_string(i));
   }
 
   // How many instructions SQLite runs for `job`.
@@ -44,84 +44,85 @@ class HistoryTables : public testing::Test, protected HistoryScript {
   }
 
   HistoryRig rig_{{.effort = 100, .cleaning = 100, .window = 64, .near = 50}};
+  HistoryScript script{[this]() -> queue::HistoryStore& { return history(); }};
 };
 
 TEST_F(HistoryTables, ADamagedMessageIsSetAsideOnceAndIsAGapForEveryReader) {
-  keep("a", 10);
-  publish("a", 3);
+  script.keep("a", 10);
+  script.publish("a", 3);
   rig_.database.execute(
       "UPDATE history SET record = CAST(replace(record, 'payload', 'pbyload') AS BLOB) "
       "WHERE seq = 2");
-  EXPECT_EQ(after("a", 0), "1 gap 3");
+  EXPECT_EQ(script.after("a", 0), "1 gap 3");
   rig_.reopen();
-  EXPECT_EQ(after("#", 1), "gap 3");
-  EXPECT_EQ(after("a", 2), "3");
+  EXPECT_EQ(script.after("#", 1), "gap 3");
+  EXPECT_EQ(script.after("a", 2), "3");
   EXPECT_EQ(rig_.quarantine.count(), 1U);
   EXPECT_THAT(rig_.warnings, ElementsAre(HasSubstr("message 2 of the history is damaged")));
 }
 
 TEST_F(HistoryTables, AMessageInTheWrongPlaceCountsAsDamaged) {
-  keep("#", 10);
-  publish("a", 2);
-  publish("b");
+  script.keep("#", 10);
+  script.publish("a", 2);
+  script.publish("b");
   rig_.database.execute(
       "UPDATE history SET record = (SELECT record FROM history WHERE seq = 1) WHERE seq = 2;"
       "UPDATE history_topics SET name = CAST('c' AS BLOB) WHERE id = 3");
-  EXPECT_EQ(after("#", 0), "1 gap");
+  EXPECT_EQ(script.after("#", 0), "1 gap");
   EXPECT_EQ(rig_.quarantine.count(), 2U);
 }
 
 TEST_F(HistoryTables, AppendingFreesWhatItDrops) {
-  keep("a", 5);
-  for (int i = 0; i < 10; ++i) publish("a", 7);
+  script.keep("a", 5);
+  for (int i = 0; i < 10; ++i) script.publish("a", 7);
   EXPECT_EQ(rig_.rows("history"), 5);
 }
 
 TEST_F(HistoryTables, TopicsUsedOnceLeaveNoRowAfterADayAndStillCountAsAGap) {
-  keep("once.#", 1, 1s);
-  keep("once.steady", 5);
-  keep("other.#", 5);
-  publish("once.steady");
-  publish("other.x");
+  script.keep("once.#", 1, 1s);
+  script.keep("once.steady", 5);
+  script.keep("other.#", 5);
+  script.publish("once.steady");
+  script.publish("other.x");
   publish_to_many("once.", 300);
-  now += 1s;
+  script.now += 1s;
   tidy();
   EXPECT_EQ(rig_.rows("history"), 2);
-  EXPECT_EQ(after("once.7", 1), "refused");
-  EXPECT_EQ(after("once.7", 10), "");
+  EXPECT_EQ(script.after("once.7", 1), "refused");
+  EXPECT_EQ(script.after("once.7", 10), "");
 
-  now += 24h;
+  script.now += 24h;
   tidy();
   EXPECT_EQ(rig_.rows("history_topics"), 2);
-  EXPECT_EQ(after("once.7", 1), "refused");
-  EXPECT_EQ(after("#", 301), "refused");
-  EXPECT_EQ(after("#", 302), "");
-  EXPECT_EQ(after("once.steady", 1), "");
-  EXPECT_EQ(after("other.#", 1), "2");
+  EXPECT_EQ(script.after("once.7", 1), "refused");
+  EXPECT_EQ(script.after("#", 301), "refused");
+  EXPECT_EQ(script.after("#", 302), "");
+  EXPECT_EQ(script.after("once.steady", 1), "");
+  EXPECT_EQ(script.after("other.#", 1), "2");
 
-  publish("once.7");
-  EXPECT_EQ(after("once.7", 1), "refused");
-  EXPECT_EQ(after("once.7", 302), "303");
+  script.publish("once.7");
+  EXPECT_EQ(script.after("once.7", 1), "refused");
+  EXPECT_EQ(script.after("once.7", 302), "303");
 }
 
 TEST_F(HistoryTables, ALossAmongManyTopicsIsToldBeforeAnyMessage) {
-  keep("#", 1);
+  script.keep("#", 1);
   publish_to_many("t.", 300);
-  publish("t.99");
-  EXPECT_THAT(after("t.*", 1), testing::StartsWith("gap 2 3 "));
+  script.publish("t.99");
+  EXPECT_THAT(script.after("t.*", 1), testing::StartsWith("gap 2 3 "));
 }
 
 TEST_F(HistoryTables, SmallJobsCostTheSameBesideMuchOtherHistory) {
-  keep("#", 1000);
-  publish("a.x", 3);
-  publish("a.y", 3);
+  script.keep("#", 1000);
+  script.publish("a.x", 3);
+  script.publish("a.y", 3);
   std::uint64_t count = 1000;
   const auto small_jobs = [&] {
-    EXPECT_EQ(last("a.x", 1), "3");
-    EXPECT_EQ(last("a.#", 1), "3 6");
-    EXPECT_EQ(after("a.*", 4), "5 6");
-    EXPECT_EQ(after("#.y", history().newest() - 5), "");
-    keep("#", ++count);
+    EXPECT_EQ(script.last("a.x", 1), "3");
+    EXPECT_EQ(script.last("a.#", 1), "3 6");
+    EXPECT_EQ(script.after("a.*", 4), "5 6");
+    EXPECT_EQ(script.after("#.y", history().newest() - 5), "");
+    script.keep("#", ++count);
   };
   publish_to_many("a-", 100);
   const std::int64_t beside_little = cost_of(small_jobs);
@@ -131,14 +132,15 @@ TEST_F(HistoryTables, SmallJobsCostTheSameBesideMuchOtherHistory) {
 }
 
 TEST_F(HistoryTables, AReplayOfManyTopicsIsLinearAndEachCallIsShort) {
-  keep("#", 1);
+  script.keep("#", 1);
   const auto replay = [this] {
     std::int64_t total = 0;
     std::uint64_t count = 0;
     std::unique_ptr<queue::HistoryReader> reader;
-    EXPECT_LT(cost_of([&] { reader = history().read_last("#", 1, now); }), 10'000);
+    EXPECT_LT(cost_of([&] { reader = history().read_last("#", 1, script.now); }), 10'000);
     for (queue::HistoryReader::Chunk chunk; !chunk.caught_up; count += chunk.messages.size()) {
-      const std::int64_t cost = cost_of([&] { chunk = reader->next({SIZE_MAX, SIZE_MAX}, now); });
+      const std::int64_t cost =
+          cost_of([&] { chunk = reader->next({SIZE_MAX, SIZE_MAX}, script.now); });
       EXPECT_LT(cost, 10'000);
       total += cost;
     }
@@ -152,22 +154,23 @@ TEST_F(HistoryTables, AReplayOfManyTopicsIsLinearAndEachCallIsShort) {
 }
 
 TEST_F(HistoryTables, ForgettingFreesInShortSteps) {
-  keep("#", 5000);
-  publish("a", 3000);
+  script.keep("#", 5000);
+  script.publish("a", 3000);
   publish_to_many("b.", 1000);
-  history().forget("#", now);
-  for (bool more = true; more;) EXPECT_LT(cost_of([&] { more = rig_.tables->tidy(now); }), 50'000);
+  history().forget("#", script.now);
+  for (bool more = true; more;)
+    EXPECT_LT(cost_of([&] { more = rig_.tables->tidy(script.now); }), 50'000);
   EXPECT_EQ(rig_.rows("history"), 0);
   EXPECT_EQ(rig_.rows("history_rules"), 0);
 }
 
 TEST_F(HistoryTables, ReadingAndTidyingWriteNothingWhenNothingIsDue) {
-  keep("#", 2, 1h);
-  publish("a", 3);
+  script.keep("#", 2, 1h);
+  script.publish("a", 3);
   tidy();
   rig_.database.commit();
-  now += 1min;
-  EXPECT_EQ(last("#", 5), "2 3");
+  script.now += 1min;
+  EXPECT_EQ(script.last("#", 5), "2 3");
   tidy();
   EXPECT_FALSE(rig_.database.in_transaction());
 }

@@ -1,6 +1,7 @@
 #include "broker/store/sqlite/history_trimmer.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "broker/core/units.h"
 
@@ -16,7 +17,7 @@ constexpr std::size_t kMostBytesFreed = 4 * core::kMiB;
 // Of `added` messages, how many are too far back for the rule's count.
 Ordinal beyond_count(const HistoryRules::Rule& rule, Ordinal added) {
   const auto count = static_cast<std::uint64_t>(rule.count);
-  return count < static_cast<std::uint64_t>(added) ? added - rule.count : 0;
+  return std::cmp_less(count, added) ? added - rule.count : 0;
 }
 
 }  // namespace
