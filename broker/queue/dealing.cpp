@@ -13,10 +13,6 @@ constexpr Amount kLargestClaim{4096, 4 * core::kMiB};
 constexpr std::size_t kMostBytesDealt = 16 * core::kMiB;
 constexpr Duration kWaitForFewerHeld{100};
 
-bool is_last_attempt(const Queue& queue, const Job& job) {
-  return job.attempts > 1 && job.attempts == queue.policy.attempts;
-}
-
 }  // namespace
 
 Content with_reason(Job job) {
@@ -157,11 +153,10 @@ void Dispatcher::deal(Queue& queue, Amount room) {
       apply(queue, {.job = job.id, .action = Action::kMove, .reason = kOutOfAttempts});
       continue;
     }
-    const bool last = is_last_attempt(queue, job);
+    const bool last = is_last_attempt(queue, job.attempts);
     met_last |= last;
     Consumer* consumer = stuck ? nullptr : next_in_turn(queue, /*must_be_idle=*/last);
     if (consumer != nullptr) {
-      consumer->worker->alone = last;
       hand_out(*consumer, std::move(job));
       continue;
     }
@@ -198,12 +193,8 @@ Consumer* Dispatcher::next_in_turn(Queue& queue, bool must_be_idle) {
 void Dispatcher::hand_out(Consumer& consumer, Job job) {
   Worker& worker = *consumer.worker;
   Queue& queue = *consumer.queue;
-  const Time deadline = now_ + queue.policy.deadline;
-  worker.held.emplace_hint(worker.held.end(), ++last_delivery_,
-                           Worker::Held{&queue, &consumer, job.id, job.attempts, deadline});
-  ++consumer.held;
-  ++held_count_;
-  next_deadline_ = std::min(next_deadline_, deadline);
+  hold(worker, ++last_delivery_,
+       {&queue, &consumer, job.id, job.attempts, now_ + queue.policy.deadline});
 
   Handout handout{last_delivery_, consumer.tag, queue.name, job.attempts};
   handout.content = with_reason(std::move(job));

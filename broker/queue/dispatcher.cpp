@@ -144,6 +144,7 @@ Dispatcher::HeldJob Dispatcher::let_go(Worker& worker, HeldJob job, Settlement s
 }
 
 Dispatcher::HeldJob Dispatcher::remove(Worker& worker, HeldJob job) {
+  record(worker, job);
   if (job->second.consumer != nullptr) --job->second.consumer->held;
   --held_count_;
   worker.alone = false;
@@ -230,12 +231,47 @@ void Dispatcher::forget(Queue& queue) {
   std::erase(woken_queues_, &queue);
 }
 
+void Dispatcher::hold(Worker& worker, DeliveryId delivery, const Worker::Held& held) {
+  worker.held.emplace_hint(worker.held.end(), delivery, held);
+  worker.alone = is_last_attempt(*held.queue, held.attempt);
+  if (held.consumer != nullptr) ++held.consumer->held;
+  ++held_count_;
+  next_deadline_ = std::min(next_deadline_, held.deadline);
+}
+
+void Dispatcher::record(const Worker& worker, HeldJob job) {
+  const auto& [delivery, held] = *job;
+  if (delivery > last_committed_) return;
+  to_restore_.push_back({worker.id, delivery, held.queue->vault, held.queue->id,
+                         held.consumer ? std::optional(held.consumer->tag) : std::nullopt, held});
+}
+
+void Dispatcher::committed() {
+  last_committed_ = last_delivery_;
+  to_restore_.clear();
+}
+
+void Dispatcher::restore_holds(Catalog& catalog) {
+  std::map<std::pair<const Vault*, QueueId>, Queue*> queues;
+  for (Queue* queue : catalog.all()) queues[{queue->vault, queue->id}] = queue;
+  for (auto& [client, delivery, vault, id, tag, held] : std::exchange(to_restore_, {})) {
+    if (!vault->is_usable()) continue;
+    // A worker that has left returns with its jobs, and leaves again in the next group.
+    Worker& worker = workers_[client];
+    worker.id = client;
+    held.queue = queues.at({vault, id});
+    held.consumer = tag ? find_consumer(&worker, *held.queue, *tag) : nullptr;
+    hold(worker, delivery, held);
+  }
+}
+
 void Dispatcher::reload(Catalog& catalog) {
   std::vector<std::pair<Consumer, std::string>> consumers;
   for (auto& [id, worker] : workers_) {
     for (const Consumer& consumer : worker.consumers) {
       consumers.emplace_back(consumer, consumer.queue->name);
     }
+    for (auto job = worker.held.begin(); job != worker.held.end(); ++job) record(worker, job);
     worker = {.id = id, .paused_since = worker.paused_since};
   }
   woken_queues_.clear();
@@ -244,12 +280,13 @@ void Dispatcher::reload(Catalog& catalog) {
 
   catalog.reload();
   for (const auto& [consumer, name] : consumers) {
-    if (Queue* queue = catalog.find(name)) {
+    if (Queue* queue = catalog.find(name); queue != nullptr && queue->vault->is_usable()) {
       attach(*consumer.worker, *queue, consumer.tag, consumer.prefetch);
     } else {
       events_.push_back({consumer.worker->id, ConsumerEnded{consumer.tag, name}});
     }
   }
+  restore_holds(catalog);
   for (Queue* queue : catalog.all()) wake(*queue);
 }
 

@@ -44,6 +44,10 @@ struct Worker {
   bool woken = false;
 };
 
+inline bool is_last_attempt(const Queue& queue, std::uint32_t attempt) {
+  return attempt > 1 && attempt == queue.policy.attempts;
+}
+
 // The reason, if any, as the header that dead letters carry.
 Content with_reason(Job job);
 
@@ -65,7 +69,8 @@ class Dispatcher {
   void note_removal(Queue& queue);
   // It is about to be dropped.
   void forget(Queue& queue);
-  // After a rollback, when nothing is held: reloads the catalog and attaches its consumers again.
+  void committed();
+  // After a rollback: reloads the catalog, and returns to the holds of the last commit.
   void reload(Catalog& catalog);
 
   void dispatch();
@@ -77,6 +82,19 @@ class Dispatcher {
 
   using HeldJob = std::map<DeliveryId, Worker::Held>::iterator;
 
+  // A hold, in terms that outlast a reload.
+  struct HoldRecord {
+    core::ClientId client;
+    DeliveryId delivery;
+    const Vault* vault;
+    QueueId queue;
+    std::optional<core::Tag> consumer;
+    Worker::Held held;
+  };
+
+  void record(const Worker& worker, HeldJob job);
+  void restore_holds(Catalog& catalog);
+  void hold(Worker& worker, DeliveryId delivery, const Worker::Held& held);
   Worker* find(core::ClientId client);
   void attach(Worker& worker, Queue& queue, core::Tag tag, std::size_t prefetch);
   void detach(Consumer& consumer);
@@ -108,6 +126,8 @@ class Dispatcher {
   std::set<std::pair<Time, Queue*>> alarms_;
   Time next_deadline_ = Time::max();
   DeliveryId last_delivery_;
+  DeliveryId last_committed_ = 0;
+  std::vector<HoldRecord> to_restore_;  // Committed holds that have ended since.
   std::size_t consumer_count_ = 0;
   std::size_t held_count_ = 0;
   std::size_t idle_workers_wanted_ = 0;

@@ -171,6 +171,7 @@ Events Engine::run(Time now) {
     disk_.commit();
     memory_.commit();
     catalog_.committed();
+    dispatcher_.committed();
   } catch (const StoreError& error) {
     recover(error);
   }
@@ -227,8 +228,7 @@ std::shared_ptr<Findings> Engine::list() {
   return findings;
 }
 
-// The group is undone, so nothing that it did may be heard of. All jobs come back, as they do after
-// a restart.
+// The group is undone, so nothing that it did may be heard of.
 void Engine::recover(const StoreError& error) {
   const bool unknown = error.kind() == StoreError::Kind::kUnknown;
   const Error refusal{ErrorCode::kStorage,
@@ -253,7 +253,7 @@ void Engine::recover(const StoreError& error) {
     if (at >= finished_ && command.ticket != 0) {
       events_.push_back({command.client, Answer{command.ticket, refusal}});
     }
-    // Its temporary queues are back.
+    // Its jobs and temporary queues are back.
     if (std::holds_alternative<Leave>(command.order)) waiting_.push_back(command);
   }
   replays_.abandon();

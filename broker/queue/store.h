@@ -48,7 +48,7 @@ class Store {
 
   // Returns once the changes are synced. It costs nothing when there are none.
   virtual void commit() = 0;
-  // Returns to the last commit, as reopening would: no job is held, and history readers are void.
+  // Returns to the last commit, with the jobs that were held then. History readers are void.
   virtual void rollback() = 0;
 
   // Whether `bytes` more may be appended, on top of what has been since the last commit. While it

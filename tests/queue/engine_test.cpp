@@ -97,9 +97,10 @@ TEST_F(EngineTest, AFailedCommitUndoesItsWholeGroupAndTheEngineGoesOn) {
   run(3, Declare{.name = "mine", .pattern = "u", .temporary = true});
   run(1, job("before"));
   run(2, Consume{"q"});
+  const Settle ack = last_job(Verdict::kAck);
 
   fault = StoreError::Kind::kUndone;
-  const std::array tickets = {submit(1, job("lost")), submit(2, last_job(Verdict::kAck)),
+  const std::array tickets = {submit(1, job("lost")), submit(2, ack),
                               submit(1, Declare{"new", "t"}), submit(1, Purge{"m"})};
   engine->submit({3, 0, Leave()});
   handouts.clear();
@@ -111,9 +112,11 @@ TEST_F(EngineTest, AFailedCommitUndoesItsWholeGroupAndTheEngineGoesOn) {
   EXPECT_EQ(counts("m").waiting, 1);
 
   pass(1s);
-  ASSERT_EQ(handouts.size(), 1);
-  EXPECT_EQ(handouts.back().second.content.payload, "before");
   EXPECT_EQ(run(1, job("after")), "ok");
+  EXPECT_TRUE(handouts.empty()) << "the worker still holds the first";
+  EXPECT_EQ(run(2, ack), "ok");
+  ASSERT_EQ(handouts.size(), 1);
+  EXPECT_EQ(handouts.back().second.content.payload, "after");
   EXPECT_TRUE(engine->status().healthy);
 }
 

@@ -86,7 +86,9 @@ TEST_P(StoreContract, AKeyOutranksPriorityAndDelay) {
 
 TEST_P(StoreContract, AttemptsOutliveAHoldButAReturnCostsNone) {
   add("job");
-  EXPECT_EQ(claim().at(0).attempts, 1);
+  const std::vector<Job> first = claim();
+  EXPECT_EQ(first.at(0).attempts, 1);
+  if (!GetParam().durable) settle(first, {.action = Action::kRetry});
   store->commit();
   restart();
   const std::vector<Job> held = claim();
@@ -173,7 +175,7 @@ TEST_P(StoreContract, BehavesAsTheModelDoes) {
       driver.change(*store);
       if (group % 9 == 8) {
         group % 2 == 0 ? restart() : store->rollback();
-        driver.undo();
+        driver.undo(/*reopened=*/group % 2 == 0 && GetParam().durable);
       } else {
         driver.commit(*store);
       }

@@ -166,7 +166,7 @@ TEST_F(DiskFault, QueuesDrainOnAFullDiskAndFillAgainWhenItHasRoom) {
 
 TEST_F(DiskFault, WhatAFullDiskRefusesIsUndone) {
   add("before");
-  claim();
+  const std::vector<Job> held = claim();
   store->commit();
   disk.full = true;
   // The first would fit in the log but not in the main file, and the second in neither.
@@ -178,8 +178,9 @@ TEST_F(DiskFault, WhatAFullDiskRefusesIsUndone) {
     EXPECT_EQ(error.kind(), StoreError::Kind::kUndone);
     EXPECT_THAT(error.what(), HasSubstr("the disk is full"));
     store->rollback();
-    EXPECT_EQ(counts(), Counts{.waiting = 1});
+    EXPECT_EQ(counts(), Counts{.held = 1});
   }
+  settle(held, {.action = Settlement::Action::kRetry});
   EXPECT_EQ(drain(), 1);
   crash();
   EXPECT_EQ(jobs().size(queue), 0);

@@ -64,8 +64,8 @@ void ModelDriver::commit(Store& store) {
   committed_ = state_;
 }
 
-void ModelDriver::undo() {
-  end_holds(committed_);
+void ModelDriver::undo(bool reopened) {
+  if (reopened) end_holds(committed_);
   state_ = committed_;
   committing_ = false;
   has_mark_ = false;
@@ -74,7 +74,7 @@ void ModelDriver::undo() {
 void ModelDriver::recover(Store& store) {
   end_holds(state_);
   if (committing_ && describe(store) == describe(state_)) committed_ = state_;
-  undo();
+  undo(/*reopened=*/true);
 }
 
 void ModelDriver::end_holds(State& state) {

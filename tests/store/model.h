@@ -18,8 +18,8 @@ class ModelDriver {
   // Makes a few changes, and commits none.
   void change(Store& store);
   void commit(Store& store);
-  // The store has been rolled back or reopened.
-  void undo();
+  // The store has been rolled back, or reopened, which ends its holds too.
+  void undo(bool reopened);
   // The store has been reopened after a crash. A commit that was under way may have got through.
   void recover(Store& store);
   void expect_same(Store& store) { EXPECT_EQ(describe(store), describe(state_)); }

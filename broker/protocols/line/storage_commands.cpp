@@ -182,7 +182,8 @@ std::size_t Session::write_job(const queue::Handout& job) {
 }
 
 void Session::write_queue_gone(const queue::ConsumerEnded& consumer) {
-  send(fmt::format("NOTICE no-queue {} has been dropped{}", consumer.queue, ending()));
+  send(fmt::format("NOTICE no-queue {} has been dropped, or its storage has failed{}",
+                   consumer.queue, ending()));
 }
 
 void Session::write_gap(std::string_view pattern, core::Tag /*tag*/) {

@@ -61,7 +61,7 @@ std::string JobTables::schema() {
 
 void JobTables::load() {
   catalog_.load();
-  runs_.end_holds();
+  runs_.count_holds();
 }
 
 void JobTables::append(std::span<const NewJob> jobs, Time now) {

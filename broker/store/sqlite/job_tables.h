@@ -20,6 +20,8 @@ class JobTables final : public queue::JobStore {
 
   // Reads the counts and ends every hold. Called first, and after each rollback.
   void load();
+  // Before the first load().
+  void end_holds() { runs_.end_holds(); }
   void before_commit() { catalog_.save(); }
   bool tidy(queue::Time now);
 

@@ -36,7 +36,9 @@ class SqliteStore final : public queue::Store {
         database_(std::move(database)),
         quarantine_(database_, std::move(warn)),
         space_(database_, std::move(limits)) {
+    jobs_.end_holds();
     jobs_.load();
+    commit();  // Or a rollback would bring the holds back.
   }
 
   queue::JobStore& jobs() override { return jobs_; }

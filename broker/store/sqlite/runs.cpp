@@ -126,6 +126,11 @@ std::int64_t Runs::wake(QueueId queue, Time now, std::int64_t most) {
   return std::ssize(due);
 }
 
+void Runs::count_holds() {
+  for (Rows rows = holds_.query(); rows.next();)
+    catalog_.change(rows.number(0)).held = rows.number(1);
+}
+
 void Runs::end_holds() {
   if (any_held_.number()) end_holds_.run();
 }

@@ -100,6 +100,8 @@ CREATE TABLE job_keys (
   // Ends the delay of up to `most` runs that are due, earliest first, and returns how many.
   std::int64_t wake(queue::QueueId queue, queue::Time now, std::int64_t most);
   void end_holds();
+  // The Catalog does not store that count.
+  void count_holds();
 
  private:
   static Run read(const Rows& rows);
@@ -127,6 +129,9 @@ CREATE TABLE job_keys (
   Statement shorten_{database_, "UPDATE runs SET count = ? WHERE queue = ? AND last = ?"};
   Statement erase_{database_, "DELETE FROM runs WHERE queue = ? AND last = ?"};
   Statement any_held_{database_, "SELECT 1 FROM runs INDEXED BY held_runs WHERE state = 2"};
+  Statement holds_{
+      database_,
+      "SELECT queue, sum(count) FROM runs INDEXED BY held_runs WHERE state = 2 GROUP BY queue"};
   Statement end_holds_{database_, "UPDATE runs INDEXED BY held_runs SET state = 0 WHERE state = 2"};
 
   Statement first_of_key_{database_,
