@@ -82,7 +82,8 @@ struct Amount {
 // Queues of jobs. No call's time or memory depends on the length of a queue, beyond a logarithm.
 //
 // A job can be claimed when it is not held, its delay has passed, and no job that joined the queue
-// before it has the same key. Among those, higher priorities go first, and then the oldest.
+// before it has the same key. Among those, higher priorities go first, and then the oldest. When
+// thousands of delays end at once, a store may take several calls to notice them, earliest first.
 class JobStore {
  public:
   struct Claim {

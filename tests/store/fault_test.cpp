@@ -83,16 +83,32 @@ class DiskFault : public StoreFixture {
 
 // Without this, the test above could pass on a disk that lost nothing.
 TEST_F(DiskFault, ThePowerCutLosesWhatWasNotSynced) {
-  disk.syncs_lie = true;
   int lost = 0;
   for (int i = 0; i < 10; ++i) {
     const std::uint64_t before = jobs().size(queue);
     add("job");
+    disk.syncs_lie = true;
     store->commit();
+    disk.syncs_lie = false;
     crash();
     if (jobs().size(queue) == before) ++lost;
   }
   EXPECT_GT(lost, 0);
+}
+
+TEST_F(DiskFault, WhatIsFoundAfterAKillSurvivesAPowerCut) {
+  for (std::uint64_t size = 1; size <= 10; ++size) {
+    disk.syncs_lie = true;
+    add("written, and killed before the sync");
+    store->commit();
+    disk.cut_power_after(0);
+    store.reset();
+    disk.cut_power_after(SIZE_MAX);
+    disk.syncs_lie = false;
+    open();
+    crash();
+    ASSERT_EQ(jobs().size(queue), size);
+  }
 }
 
 TEST_F(DiskFault, ACommitCostsOneSyncAndAnIdleOneNone) {

@@ -213,6 +213,16 @@ TEST_F(StoreFiles, AFlipInAKeyOrAReasonHoldsUpNoOtherJob) {
   }
 }
 
+TEST_F(StoreFiles, DamageThatWouldHideJobsStopsTheStore) {
+  add_many(3, 10);
+  close();
+  sqlite::Database(file()).execute("UPDATE runs SET count = 2");
+  open();
+  const StoreError error = error_of([&] { claim(); });
+  EXPECT_EQ(error.kind(), StoreError::Kind::kUnknown);
+  EXPECT_THAT(error.what(), HasSubstr("is damaged"));
+}
+
 TEST_F(StoreFiles, TheFilesStayWithinTheLimitAndShrinkAsJobsAreDone) {
   const std::size_t empty = disk_use();
   while (store->has_room(100 * 2100)) {

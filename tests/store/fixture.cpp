@@ -8,6 +8,9 @@ namespace holler::queue {
 
 namespace fs = std::filesystem;
 
+// A store with a limit sets less aside, and so opens sooner.
+constexpr std::size_t kRoom = 16 * core::kMiB;
+
 ScratchDirectory::ScratchDirectory() {
   std::string name = fs::temp_directory_path() / "holler-store-XXXXXX";
   if (::mkdtemp(name.data()) == nullptr) throw std::system_error(errno, std::generic_category());
@@ -88,7 +91,7 @@ void StoreFixture::tidy() {
 }
 
 void StoreContract::SetUp() {
-  store = GetParam().open(scratch.path(), 0);
+  store = GetParam().open(scratch.path(), kRoom);
   create_queue();
   store->commit();
 }
@@ -96,7 +99,7 @@ void StoreContract::SetUp() {
 void StoreContract::restart() {
   if (GetParam().durable) {
     store.reset();
-    store = GetParam().open(scratch.path(), 0);
+    store = GetParam().open(scratch.path(), kRoom);
   } else {
     store->rollback();
   }

@@ -32,7 +32,7 @@ struct Options {
 // another broker has it or it is newer, damaged or unwritable.
 std::unique_ptr<queue::Store> open_on_disk(const Options& options);
 
-// Nothing in it outlives the object. has_room() keeps it within `max_bytes`.
+// Nothing in it outlives the object. has_room() keeps it within `max_bytes`, unless that is 0.
 std::unique_ptr<queue::Store> open_in_memory(std::size_t max_bytes);
 
 }  // namespace holler::sqlite

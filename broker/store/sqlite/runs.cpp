@@ -1,5 +1,7 @@
 #include "broker/store/sqlite/runs.h"
 
+#include <sqlite3.h>
+
 #include "broker/store/sqlite/record.h"
 
 namespace holler::sqlite {
@@ -8,25 +10,28 @@ namespace {
 using queue::QueueId;
 using queue::Time;
 
-// It covers what decides whose message a consumer gets, and the parts of a job that are kept here.
-std::uint64_t checksum_of(const Run& run) {
+std::uint32_t text_sum(const Run& run) {
+  return static_cast<std::uint32_t>(checksum(run.reason, checksum(run.key)));
+}
+
+// It covers what says which messages are the run's.
+std::uint32_t extent_sum(const Run& run) {
   std::string fields;
-  put_number(fields, static_cast<std::uint64_t>(run.queue));
-  put_number(fields, static_cast<std::uint64_t>(run.shift));
-  put_bytes(fields, run.key);
-  put_bytes(fields, run.reason);
-  return checksum(fields);
+  for (const std::int64_t field : {run.queue, run.last, run.count, run.shift}) {
+    put_number(fields, static_cast<std::uint64_t>(field));
+  }
+  return static_cast<std::uint32_t>(checksum(fields));
 }
 
 }  // namespace
 
 std::string Runs::select(std::string_view rest) {
   return "SELECT queue, last, count, state, priority, attempts, joined, due, shift, key, reason, "
-         "checksum FROM runs " +
+         "text_sum, extent_sum FROM runs " +
          std::string(rest);
 }
 
-Run Runs::read(const Rows& rows) {
+Run Runs::read(const Rows& rows) const {
   Run run{.queue = rows.number(0),
           .last = rows.number(1),
           .count = rows.number(2),
@@ -38,11 +43,13 @@ Run Runs::read(const Rows& rows) {
           .shift = rows.number(8),
           .key = std::string(rows.bytes(9)),
           .reason = std::string(rows.bytes(10))};
-  run.damage = static_cast<std::uint64_t>(rows.number(11)) ^ checksum_of(run);
+  run.damage = static_cast<std::uint32_t>(rows.number(11)) ^ text_sum(run);
+  // To go on would lose jobs unnoticed, or hand out another queue's.
+  if (rows.number(12) != extent_sum(run)) database_.fail(SQLITE_CORRUPT);
   return run;
 }
 
-std::optional<Run> Runs::one(Rows rows) {
+std::optional<Run> Runs::one(Rows rows) const {
   if (!rows.next()) return std::nullopt;
   return read(rows);
 }
@@ -50,7 +57,7 @@ std::optional<Run> Runs::one(Rows rows) {
 void Runs::insert(const Run& run) {
   insert_.run(run.queue, run.last, run.count, static_cast<int>(run.state), run.priority,
               run.attempts, run.joined, run.due, run.shift, run.key, run.reason,
-              checksum_of(run) ^ run.damage);
+              text_sum(run) ^ run.damage, extent_sum(run));
 }
 
 void Runs::count_in(const Run& run, std::int64_t jobs) {
@@ -81,7 +88,8 @@ Run Runs::cut(const Run& run, std::int64_t first, std::int64_t count) {
   if (after == 0) {
     erase_.run(run.queue, run.last);
   } else {
-    shorten_.run(after, run.queue, run.last);
+    part.count = after;
+    shorten_.run(after, extent_sum(part), run.queue, run.last);
   }
   if (first > run.first()) {
     part.last = first - 1;

@@ -29,8 +29,8 @@ struct Run {
   std::int64_t shift = 0;
   std::string key;
   std::string reason;
-  // The bits by which the stored checksum is wrong. They stay wrong wherever the jobs go.
-  std::uint64_t damage = 0;
+  // The bits by which the checksum of those two is wrong. They stay wrong wherever the jobs go.
+  std::uint32_t damage = 0;
 
   std::int64_t first() const { return last - count + 1; }
   std::int64_t first_message() const { return first() - shift; }
@@ -52,7 +52,8 @@ CREATE TABLE runs (
   shift INTEGER NOT NULL,
   key BLOB NOT NULL,
   reason BLOB NOT NULL,
-  checksum INTEGER NOT NULL,
+  text_sum INTEGER NOT NULL,
+  extent_sum INTEGER NOT NULL,
   PRIMARY KEY (queue, last)) WITHOUT ROWID;
 CREATE INDEX ready_runs ON runs (queue, priority DESC, last) WHERE state = 0 AND due = 0;
 CREATE INDEX delayed_runs ON runs (queue, due, last) WHERE due <> 0;
@@ -104,8 +105,8 @@ CREATE TABLE job_keys (
   void count_holds();
 
  private:
-  static Run read(const Rows& rows);
-  static std::optional<Run> one(Rows rows);
+  Run read(const Rows& rows) const;
+  std::optional<Run> one(Rows rows) const;
   static std::string select(std::string_view rest);
   void insert(const Run& run);
   void count_in(const Run& run, std::int64_t jobs);
@@ -125,8 +126,9 @@ CREATE TABLE job_keys (
                        "SELECT due, last, count FROM runs INDEXED BY delayed_runs "
                        "WHERE queue = ? AND due <> 0 ORDER BY due, last"};
   Statement wake_{database_, "UPDATE runs SET due = 0 WHERE queue = ? AND last = ?"};
-  Statement insert_{database_, "INSERT INTO runs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"};
-  Statement shorten_{database_, "UPDATE runs SET count = ? WHERE queue = ? AND last = ?"};
+  Statement insert_{database_, "INSERT INTO runs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"};
+  Statement shorten_{database_,
+                     "UPDATE runs SET count = ?, extent_sum = ? WHERE queue = ? AND last = ?"};
   Statement erase_{database_, "DELETE FROM runs WHERE queue = ? AND last = ?"};
   Statement any_held_{database_, "SELECT 1 FROM runs INDEXED BY held_runs WHERE state = 2"};
   Statement holds_{

@@ -16,6 +16,12 @@ using core::kMiB;
 constexpr std::size_t kNoLimit = std::numeric_limits<std::size_t>::max();
 constexpr std::size_t kMeasureEvery = 64 * kKiB;
 constexpr std::size_t kShrinkStep = kMiB;
+constexpr std::size_t kLargestChunk = 1024 * kMiB;
+
+void set_chunk_size(sqlite3_file* file, std::size_t bytes) {
+  auto chunk = static_cast<int>(bytes);
+  file->pMethods->xFileControl(file, SQLITE_FCNTL_CHUNK_SIZE, &chunk);
+}
 
 }  // namespace
 
@@ -34,7 +40,8 @@ Space::Space(Database& database, Limits limits)
     database_.execute("PRAGMA wal_autocheckpoint = " + std::to_string(log_size_ / 4 / page_size_));
   }
   most_used_ = most - std::min(most, log_size_ + 2 * margin_);
-  start_afresh();
+  // A broker that was killed may have left a commit that can be read but is not yet synced.
+  checkpoint();
 }
 
 std::size_t Space::file_bytes() {
@@ -50,13 +57,27 @@ void Space::measure() {
   written_at_used_ = database_.bytes_written();
 }
 
-bool Space::allocate(int which_file, std::size_t bytes) {
-  sqlite3_file* file = database_.file(which_file);
+std::size_t Space::allocate(sqlite3_file* file, std::size_t bytes) const {
   // Without a chunk size, SQLite ignores the hint.
-  auto chunk = static_cast<int>(margin_);
+  set_chunk_size(file, page_size_);
   auto size = static_cast<sqlite3_int64>(bytes);
-  file->pMethods->xFileControl(file, SQLITE_FCNTL_CHUNK_SIZE, &chunk);
-  return file->pMethods->xFileControl(file, SQLITE_FCNTL_SIZE_HINT, &size) == SQLITE_OK;
+  if (file->pMethods->xFileControl(file, SQLITE_FCNTL_SIZE_HINT, &size) == SQLITE_OK) return bytes;
+  database_.check(file->pMethods->xFileSize(file, &size));
+  return std::min(bytes, static_cast<std::size_t>(size));
+}
+
+bool Space::reserve() {
+  sqlite3_file* file = database_.file(SQLITE_FCNTL_FILE_POINTER);
+  const std::size_t needed = file_bytes();
+  const std::size_t length = allocate(file, needed + margin_);
+  const std::size_t log_length = allocate(database_.file(SQLITE_FCNTL_JOURNAL_POINTER), log_size_);
+  reserved_ = length == needed + margin_ && log_length == log_size_;
+  if (length < needed) return false;
+  // A checkpoint cuts the file to the fewest chunks that hold its pages. With chunks this large,
+  // that is `length`, margin and all.
+  const std::size_t chunks = length / kLargestChunk + 1;
+  set_chunk_size(file, (length + chunks - 1) / chunks);
+  return true;
 }
 
 bool Space::has_room(std::size_t bytes) {
@@ -76,26 +97,29 @@ bool Space::has_room_for_copy(std::size_t left) const {
 
 void Space::before_commit() {
   // A page in the log that had no place in the main file would keep the log from being reused.
-  if (on_disk() && !allocate(SQLITE_FCNTL_FILE_POINTER, file_bytes())) database_.fail(SQLITE_FULL);
+  if (on_disk() && !reserve()) database_.fail(SQLITE_FULL);
 }
 
 void Space::start_afresh() {
   measure();
   if (!on_disk()) return;
-  const bool has_margin = allocate(SQLITE_FCNTL_FILE_POINTER, file_bytes() + margin_);
-  reserved_ = allocate(SQLITE_FCNTL_JOURNAL_POINTER, log_size_ - margin_) && has_margin;
   free_ = limits_.free_space();
   written_at_free_ = database_.bytes_written();
 }
 
 void Space::checkpoint() {
-  // If it fails, the pages stay in the log, and the next one copies them all again.
-  sqlite3_wal_checkpoint(database_.handle(), nullptr);
+  if (on_disk()) reserve();
+  // If it cannot write, the pages stay in the log, and the next one copies them all again.
+  const int result = sqlite3_wal_checkpoint(database_.handle(), nullptr);
+  if (result == SQLITE_IOERR_FSYNC) database_.fail(result);
   start_afresh();
 }
 
 bool Space::tidy() {
-  if (!database_.in_transaction()) start_afresh();
+  if (!database_.in_transaction()) {
+    if (!reserved_) reserve();
+    start_afresh();
+  }
   const std::size_t unused = unused_bytes();
   const std::size_t slack = on_disk() ? std::min(margin_, kShrinkStep) : 0;
   if (unused <= slack) {

@@ -41,7 +41,10 @@ class Space {
   std::size_t file_bytes();
   std::size_t unused_bytes();
   void measure();
-  bool allocate(int which_file, std::size_t bytes);
+  // Makes the file at least that long, as far as the disk allows, and returns how much it got.
+  std::size_t allocate(sqlite3_file* file, std::size_t bytes) const;
+  // False if the main file is too short even for its pages.
+  bool reserve();
 
   Database& database_;
   Limits limits_;

@@ -1,0 +1,92 @@
+#include "broker/store/sqlite/database.h"
+#include "broker/store/sqlite/open.h"
+#include "tests/store/fixture.h"
+
+namespace holler::queue {
+namespace {
+
+using namespace std::chrono_literals;
+using testing::ElementsAre;
+using testing::FieldsAre;
+
+class FormatOne : public StoreFixture {
+ protected:
+  void SetUp() override {
+    sqlite::Database(scratch.path() / sqlite::kStoreFile).execute(read_file(FORMAT_1_PATH));
+    store = sqlite::open_on_disk({.directory = scratch.path()});
+    queue = jobs().queues().at(1).id;
+  }
+
+  std::vector<Kept> replay(std::string_view pattern) {
+    std::vector<Kept> all;
+    const auto reader = store->history().read_after(pattern, 0, now);
+    for (HistoryReader::Chunk chunk; !chunk.caught_up;) {
+      chunk = reader->next(kAll, now);
+      all.insert(all.end(), chunk.messages.begin(), chunk.messages.end());
+    }
+    return all;
+  }
+};
+
+auto is_job(const char* payload, std::uint32_t attempts, const char* reason = "") {
+  return FieldsAre(testing::_, attempts, Content{"orders.new", payload, "trace=1", "replies"},
+                   reason);
+}
+
+Strings schema_in(const std::filesystem::path& directory) {
+  sqlite::Database database(directory / sqlite::kStoreFile);
+  sqlite::Statement select(database, "SELECT sql FROM sqlite_schema ORDER BY name");
+  Strings schema;
+  for (sqlite::Rows rows = select.query(); rows.next();) schema.emplace_back(rows.bytes(0));
+  return schema;
+}
+
+// It fails if the schema is changed without a migration.
+TEST_F(FormatOne, BecomesWhatANewStoreIs) {
+  store = sqlite::open_on_disk({.directory = scratch.path() / "new"});
+  store.reset();
+  EXPECT_EQ(schema_in(scratch.path()), schema_in(scratch.path() / "new"));
+}
+
+TEST_F(FormatOne, HasItsQueues) {
+  EXPECT_THAT(jobs().queues(),
+              ElementsAre(FieldsAre(1, "work.dead", Policy{.attempts = 0}, 0, Strings{}),
+                          FieldsAre(2, "work", Policy{3, 2s, 1min, 100, 5h}, 1,
+                                    Strings{"orders.*", "mail"})));
+  EXPECT_TRUE(jobs().remembers("publish-1", now + 9min));
+  EXPECT_FALSE(jobs().remembers("publish-1", now + 10min));
+  EXPECT_EQ(store->damaged_count(), 1);
+  tidy();
+  EXPECT_EQ(jobs().create_queue("dropped", {}, 0), 4);
+}
+
+TEST_F(FormatOne, HasItsJobsInEveryState) {
+  tidy();
+  EXPECT_EQ(counts(), (Counts{.waiting = 6, .delayed = 2}));
+  EXPECT_EQ(jobs().expire(queue, now - 1ms, 1, "ttl", now).oldest, kStart);
+  const std::vector<Job> held = claim();
+  EXPECT_THAT(held, ElementsAre(is_job("urgent", 1), is_job("held", 2), is_job("waiting 1", 1),
+                                is_job("waiting 2", 1), is_job("first of key", 1)));
+  settle(held);
+  add("new");
+  now += 10s;
+  EXPECT_THAT(payloads(claim()), ElementsAre("retried", "second of key", "new"));
+  now += 50s;
+  EXPECT_THAT(claim(), ElementsAre(is_job("delayed", 1)));
+  queue = 1;
+  EXPECT_THAT(claim(), ElementsAre(is_job("dead", 1, "attempts")));
+}
+
+TEST_F(FormatOne, HasItsHistory) {
+  EXPECT_THAT(store->history().rules(),
+              testing::UnorderedElementsAre(KeepRule{"room", 2}, KeepRule{"prices.*", 1000, 1h}));
+  EXPECT_EQ(store->history().newest(), 5);
+  EXPECT_THAT(replay("room"), ElementsAre(FieldsAre(2, Content{"room", "hello"}),
+                                          FieldsAre(5, Content{"room", "bye"})));
+  EXPECT_THAT(replay("prices.*"),
+              ElementsAre(FieldsAre(3, Content{"prices.tea", "3", "unit=cup", "replies"})));
+  EXPECT_THAT(replay("forgotten"), testing::IsEmpty());
+}
+
+}  // namespace
+}  // namespace holler::queue
