@@ -12,9 +12,14 @@ RUN apt-get update -qq \
  && apt-get install -qq --no-install-recommends \
       libedit2 libevent-core-2.1-7 libfmt9 libprotobuf32 libspdlog1.10 libsqlite3-0 libxxhash0 \
  && rm -rf /var/lib/apt/lists/* \
- && useradd --uid 10001 --user-group --shell /usr/sbin/nologin holler
+ && useradd --uid 10001 --user-group --shell /usr/sbin/nologin holler \
+ && install -d -o holler -g holler -m 700 /var/lib/holler
 COPY --from=build /src/build/release/bin/hollerd /src/build/release/bin/holler /usr/local/bin/
 USER 10001:10001
+
+# A new volume takes its owner from the directory in the image.
+ENV HOLLER_DATA=/var/lib/holler
+VOLUME /var/lib/holler
 
 # A published port does not reach the container's own loopback. Letting anyone in
 # (HOLLER_ALLOW_ANONYMOUS) stays the choice of whoever publishes it.

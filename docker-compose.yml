@@ -12,6 +12,8 @@ services:
     ports:
       - "127.0.0.1:${HOLLER_PORT:-4655}:4655"
       - "127.0.0.1:${HOLLER_FRAME_PORT:-4656}:4656"
+    volumes:
+      - data:/var/lib/holler
     # No `ulimits`: hollerd raises its descriptor limit to all that the engine grants. A number here
     # would lower that on most hosts, and keep the container from starting on those that have less.
     restart: unless-stopped
@@ -20,3 +22,7 @@ services:
     read_only: true
     cap_drop: [ALL]
     security_opt: ["no-new-privileges:true"]
+
+# Queues and history. They outlast `docker compose down`, unless it is given --volumes.
+volumes:
+  data:

@@ -75,14 +75,23 @@ transcript() { tr -d '\r' <"$scratch/screen" | sed '1,/^Escape character/d'; }
 
 telnet_shows() { grep -qx "$1" <<<"$(transcript)"; }
 
+# Sends its arguments as lines from the host, and prints the answers.
+say() {
+  printf '%s\n' "$@" | nc -N -w 60 localhost "$(compose port holler 4655 | cut -d : -f 2)"
+}
+
+bring_up() {
+  compose up --detach
+  container=$(compose ps --quiet holler)
+  wait_until "the container is healthy" is_healthy
+}
+
 start_broker() {
   progress "making the base image"
   tests/compose/base_root.sh |
     docker import --change "LABEL $label" - "$HOLLER_BASE_IMAGE" >/dev/null
   progress "building and starting"
-  compose up --detach
-  container=$(compose ps --quiet holler)
-  wait_until "the container is healthy" is_healthy
+  bring_up
 }
 
 check_ports_are_on_loopback() {
@@ -114,7 +123,7 @@ check_room_carries_chat_and_nothing_else() {
   wait_until "telnet is in the room" telnet_shows PONG
 
   wait_until "a health check has run" health_was_checked_after "$(date +%s%N)"
-  echo "hello from the host" | nc -N -w 60 localhost "$port"
+  say "hello from the host"
   wait_until "the chat arrives" telnet_shows "hello from the host"
   [[ $(transcript) == $'PONG\nhello from the host' ]] || fail "telnet showed: $(transcript)"
 }
@@ -124,6 +133,20 @@ check_command_works_inside_and_from_the_host() {
   wait_until "the container's command is heard" telnet_shows "from inside"
   "$holler" --url "holler://$(compose port holler 4656)" pub room "over frames"
   wait_until "the host's command is heard" telnet_shows "over frames"
+}
+
+store_a_job() {
+  local answers
+  answers=$(say "QUEUE kitchen orders.#" "PUBLISH orders.new two pizzas")
+  [[ $answers == +OK*$'\n'+OK* ]] || fail "storing a job got: $answers"
+}
+
+check_job_outlasts_the_container() {
+  compose down
+  bring_up
+  local answers
+  answers=$(say "PEEK kitchen")
+  [[ $answers == "+INFO JOB;"*" orders.new two pizzas"$'\n'+OK* ]] || fail "PEEK got: $answers"
 }
 
 # telnet is still connected, as a user's would be.
@@ -141,5 +164,7 @@ check_user_is_not_root
 check_descriptor_limit
 check_room_carries_chat_and_nothing_else
 check_command_works_inside_and_from_the_host
+store_a_job
 check_stop_is_clean
+check_job_outlasts_the_container
 progress "passed"

@@ -99,7 +99,8 @@ expect_dependencies() {
 
 check_unit() {
   local unit=root/usr/lib/systemd/system/hollerd.service setting
-  for setting in DynamicUser=yes StateDirectory=holler LimitNOFILE=1048576; do
+  for setting in DynamicUser=yes StateDirectory=holler Environment=HOLLER_DATA=%S/holler \
+    LimitNOFILE=1048576; do
     grep -qx "$setting" "$unit" || fail "the unit lacks $setting."
   done
   # On a scale where 100 is a service that runs as root with no limits.
