@@ -1,11 +1,14 @@
 holler_test(e2e
   SOURCES
-    commands_test.cpp conversation.cpp flow_test.cpp frame_flow_test.cpp frames_test.cpp
-    lifecycle_test.cpp limits_test.cpp lines_test.cpp real_clients_test.cpp routing_test.cpp
-    sockets_test.cpp stress_test.cpp traffic.cpp
+    commands_test.cpp conversation.cpp crash_test.cpp flow_test.cpp frame_flow_test.cpp
+    frame_queues_test.cpp frames_test.cpp history_test.cpp jobs_test.cpp lifecycle_test.cpp
+    limits_test.cpp lines_test.cpp queues_test.cpp real_clients_test.cpp routing_test.cpp
+    sockets_test.cpp storage_test.cpp stress_test.cpp traffic.cpp worker.cpp
   LIBRARIES holler_frame_client)
 set_source_files_properties(frames_test.cpp PROPERTIES
   COMPILE_DEFINITIONS PROTO_DIR="${PROJECT_SOURCE_DIR}/proto")
+set_source_files_properties(real_clients_test.cpp PROPERTIES
+  COMPILE_DEFINITIONS DOCS_DIR="${PROJECT_SOURCE_DIR}/docs")
 
 # The tests above get a broker with one thread. The same tests again, with four:
 gtest_discover_tests(e2e_tests TEST_PREFIX e2e_4_threads. DISCOVERY_MODE PRE_TEST

@@ -88,16 +88,9 @@ TEST(Commands, MalformedOnesAreRefusedAndTheConnectionGoesOn) {
   EXPECT_THAT(chatter(broker).ask("SUBSCRIBE"), AllOf(HasSubstr("SUBSCRIBE"), HasSubstr("SAY")));
 }
 
-TEST(Commands, ReservedVerbsAreRefusedAndNeverChatted) {
-  const Broker broker;
-  expect_conversations(
-      broker, {answered("AUTH ann secret", "-ERR auth"), answered("auth ann secret", "-ERR auth")});
-  for (const auto* line :
-       {"QUEUE q a", "CONSUME q", "ACK 1", "NACK 1", "TOUCH 1", "CANCEL q", "QUEUES", "PEEK q",
-        "PURGE q", "UNBIND q a", "DROP q", "REDRIVE q", "KEEP a", "FORGET a", "/queue q a",
-        "PUBLISH;delay=1s t x", "SUBSCRIBE;last=1 a"}) {
-    expect_conversations(broker, {answered(line, "-ERR syntax")});
-  }
+TEST(Commands, AuthIsRefusedAndNeverChatted) {
+  expect_conversations(Broker(), {answered("AUTH ann secret", "-ERR auth"),
+                                  answered("auth ann secret", "-ERR auth")});
 }
 
 TEST(Commands, EachGetsOneFinalLineInOrder) {

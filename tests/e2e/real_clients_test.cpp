@@ -4,13 +4,19 @@
 #include <gtest/gtest.h>
 
 #include <array>
+#include <fstream>
 #include <future>
+#include <map>
 #include <memory>
+#include <stdexcept>
 #include <string>
+#include <utility>
 
 #include "tests/e2e/conversation.h"
 #include "tests/e2e/traffic.h"
+#include "tests/e2e/worker.h"
 #include "tests/support/process.h"
+#include "tests/support/wait.h"
 
 namespace holler::test {
 namespace {
@@ -137,6 +143,66 @@ TEST(Netcat, CarriesALargeTextToThreeSubscribersOneOfThemSlow) {
   EXPECT_EQ(writer.wait(), 0);
   EXPECT_EQ(writer.output(), "");
   for (auto& reader : readers) EXPECT_EQ(reader.get(), expected.size());
+}
+
+std::string replaced(std::string text, const std::string& from, const std::string& to) {
+  const auto found = text.find(from);
+  return found == std::string::npos ? text : text.replace(found, from.size(), to);
+}
+
+// Types the `>` lines of a manual's session into telnet, and expects its `<` lines and no others.
+void play_session(const Broker& broker, const Lines& session) {
+  Process program({"telnet", broker.endpoint().host, std::to_string(broker.port())});
+  program.wait_for_output("'^]'.\n");
+  std::size_t seen = program.output().size();
+  const auto next_line = [&] {
+    auto end = std::string::npos;
+    if (!wait_until(
+            [&] { return (end = program.output().find('\n', seen)) != std::string::npos; })) {
+      throw std::runtime_error("telnet showed no more than:\n" + program.output());
+    }
+    const auto start = std::exchange(seen, end + 1);
+    return replaced(program.output().substr(start, end - start), "\r", "");
+  };
+
+  std::map<std::string, std::string> real_ids;
+  for (const std::string& step : session) {
+    std::string text = step.substr(2);
+    const std::string shown = step.starts_with('<') ? next_line() : "";
+    if (text.starts_with("JOB;") && shown.starts_with("JOB;")) {
+      real_ids[Job(text).id] = Job(shown).id;
+    }
+    for (const auto& [id, real] : real_ids) text = replaced(text, id, real);
+    if (step.starts_with('>')) program.write(text + "\n");
+    if (step.starts_with('<')) {
+      ASSERT_EQ(shown, text);
+    }
+  }
+  program.write("QUIT\n");
+  EXPECT_EQ(code(next_line()), "+OK");
+}
+
+TEST(Manual, TheGuideToQueuesRunsAsWritten) {
+  const Broker broker;
+  const std::string address = broker.endpoint().host + " " + std::to_string(broker.port());
+  std::ifstream page(DOCS_DIR "/queues.md");
+  std::size_t examples = 0;
+  for (std::string fence; std::getline(page, fence);) {
+    if (!fence.starts_with("```")) continue;
+    Lines block;
+    for (std::string line; std::getline(page, line) && line != "```";) block.push_back(line);
+    SCOPED_TRACE("example " + std::to_string(++examples));
+    if (fence != "```sh") {
+      ASSERT_NO_FATAL_FAILURE(play_session(broker, block));
+      continue;
+    }
+    std::string commands;
+    for (const auto& line : block) commands += replaced(line, "localhost 4655", address) + "\n";
+    Process shell({"sh", "-ec", commands});
+    EXPECT_EQ(shell.wait(), 0);
+    EXPECT_EQ(shell.output() + shell.errors(), "");
+  }
+  EXPECT_GE(examples, 5);
 }
 
 }  // namespace

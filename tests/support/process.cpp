@@ -98,6 +98,7 @@ Process::Process(std::vector<std::string> command, const ProcessOptions& options
   const std::array streams{in.reader.get(), out.writer.get(),
                            (options.terminal ? out : err).writer.get()};
   auto environment = environment_with(options.environment);
+  command.insert(command.begin(), options.launcher.begin(), options.launcher.end());
   const auto argv = null_terminated(command);
   const auto envp = null_terminated(environment);
 

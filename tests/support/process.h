@@ -22,6 +22,8 @@ struct ProcessOptions {
   std::map<int, rlimit> limits;
   // Runs on a pseudo-terminal instead of pipes. output() then has stderr and the echo too.
   bool terminal = false;
+  // Put in front of the command, such as `unshare`. It must replace itself with the program.
+  std::vector<std::string> launcher;
 };
 
 // A child process whose output is collected as it comes. It is killed when this object is
