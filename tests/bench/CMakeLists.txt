@@ -3,14 +3,17 @@ find_package(fmt REQUIRED)
 pkg_check_modules(libnats REQUIRED IMPORTED_TARGET libnats)
 
 add_library(holler_bench STATIC
+  amqp_producer.cpp
   chart.cpp
   clients.cpp
   contestant.cpp
+  durable_rows.cpp
   frame_dialect.cpp
   growth_rows.cpp
   library.cpp
   library_rows.cpp
   process.cpp
+  queue_session.cpp
   report.cpp
   results.cpp
   rig.cpp
@@ -44,6 +47,7 @@ if(BUILD_TESTING)
   # Judges no speed: it fails only on a wrong or missing delivery.
   add_test(NAME bench.DrivesHollerd
     COMMAND holler-bench --brokers holler,holler-auto,holler-frames,relay --no-pin --runs 1 --seconds 0.02
-      --rows 16k,fanout,topics,wildcards,mesh,latency,paced,handover,library)
-  set_tests_properties(bench.DrivesHollerd PROPERTIES LABELS bench TIMEOUT 120)
+      --rows 16k,fanout,topics,wildcards,mesh,latency,paced,handover,library,confirmed,trip)
+  set_tests_properties(bench.DrivesHollerd PROPERTIES LABELS bench TIMEOUT 120
+    ENVIRONMENT TMPDIR=${CMAKE_CURRENT_BINARY_DIR})
 endif()

@@ -181,6 +181,11 @@ TEST(Judge, HoldsARateAgainstTheFastestPeer) {
   EXPECT_EQ(judged(rate, {59, 5, 10, 1}).verdict, "**missed**");
   EXPECT_EQ(judged(rate, {59, 5}).verdict, "met against 1 of 3 peers");
   EXPECT_EQ(judged(rate, {59}).verdict, "");
+
+  const Figure named{"", kPerSecond, times_peer("nats", 6)};
+  EXPECT_EQ(judged(named, {30, 5, 10}).ratio, "6× nats");
+  EXPECT_EQ(judged(named, {30, 5, 10}).verdict, "met");
+  EXPECT_EQ(judged(named, {29, 5, 1}).verdict, "**missed**");
 }
 
 TEST(Judge, HoldsATimeAgainstTheQuickestPeerAndASizeAgainstItsBound) {

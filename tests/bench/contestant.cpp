@@ -10,23 +10,24 @@ namespace {
 
 constexpr const char* kListening = "listening on 127.0.0.1:";
 
-Launch launch_holler(const std::string& threads, const Tuning& tuning) {
+Launch launch_holler(const std::string& threads, const Site& site, const Tuning& tuning) {
   const std::string& chosen = tuning.holler_threads.empty() ? threads : tuning.holler_threads;
-  return {
-      .arguments = {"--port", "0", "--threads", chosen}, .ready = kListening, .picks_port = true};
+  return {.arguments = {"--port", "0", "--threads", chosen, "--data", site.directory},
+          .ready = kListening,
+          .picks_port = true};
 }
 
-Launch launch_nats(std::uint16_t port, const Tuning& /*tuning*/) {
+Launch launch_nats(const Site& site, const Tuning& /*tuning*/) {
   return {.arguments = {"--config"},
           .config = fmt::format("listen: 127.0.0.1:{}\n"
                                 "ping_interval: \"1h\"\n"
                                 "write_deadline: \"1m\"\n",
-                                port),
+                                site.port),
           .ready = "Server is ready"};
 }
 
 // Protected mode admits 127.0.0.1 alone, and the generator connects from other loopback addresses.
-Launch launch_redis(std::uint16_t port, const Tuning& /*tuning*/) {
+Launch launch_redis(const Site& site, const Tuning& tuning) {
   return {.config = fmt::format("bind 127.0.0.1\n"
                                 "port {}\n"
                                 "protected-mode no\n"
@@ -34,14 +35,18 @@ Launch launch_redis(std::uint16_t port, const Tuning& /*tuning*/) {
                                 "maxclients 16000\n"
                                 "latency-tracking no\n"
                                 "slowlog-log-slower-than -1\n"
-                                "client-output-buffer-limit pubsub 0 0 0\n",
-                                port),
+                                "client-output-buffer-limit pubsub 0 0 0\n"
+                                "dir \"{}\"\n"
+                                "appendonly {}\n"
+                                "appendfsync always\n"
+                                "auto-aof-rewrite-percentage 0\n",
+                                site.port, site.directory, tuning.durable ? "yes" : "no"),
           .ready = "Ready to accept connections"};
 }
 
 // Mosquitto writes each delivery by itself, so Nagle's algorithm is the only batching it has.
 // "user root" only stops it from changing its user, which would let it outlive the benchmark.
-Launch launch_mosquitto(std::uint16_t port, const Tuning& tuning) {
+Launch launch_mosquitto(const Site& site, const Tuning& tuning) {
   return {.arguments = {"-c"},
           .config = fmt::format("listener {} 127.0.0.1\n"
                                 "allow_anonymous true\n"
@@ -51,8 +56,29 @@ Launch launch_mosquitto(std::uint16_t port, const Tuning& tuning) {
                                 "max_queued_messages 0\n"
                                 "set_tcp_nodelay {}\n"
                                 "user root\n",
-                                port, tuning.for_latency),
+                                site.port, tuning.for_latency),
           .ready = " running"};
+}
+
+// A node that is named on the command line starts no epmd, and this one has no distribution port
+// either. Its syslog client opens a socket even when unused. RABBITMQ_ALLOW_INPUT makes the script
+// become the server, so that killing it is enough.
+Launch launch_rabbitmq(const Site& site, const Tuning& /*tuning*/) {
+  const std::string port = std::to_string(site.port);
+  Launch launch{
+      .environment = {"HOME=" + site.directory, "ERL_EPMD_PORT=" + port, "ERL_CRASH_DUMP_SECONDS=0",
+                      "RABBITMQ_ALLOW_INPUT=1", "RABBITMQ_LOGS=-", "RABBITMQ_SCHEDULER_BIND_TYPE=u",
+                      "RABBITMQ_NODENAME=bench@localhost", "RABBITMQ_NODE_IP_ADDRESS=127.0.0.1",
+                      "RABBITMQ_NODE_PORT=" + port},
+      .arguments = {"-noinput", "-sname", "bench@localhost", "-start_epmd", "false", "-dist_listen",
+                    "false", "-erl_epmd_port", port, "-rabbit", "quorum_commands_soft_limit",
+                    "1024", "-syslog", "protocol", "{rfc3164,udp,[{ip,{127,0,0,1}}]}"},
+      .ready = "Server startup complete"};
+  for (const char* path : {"MNESIA_BASE", "LOG_BASE", "CONF_ENV_FILE", "CONFIG_FILE",
+                           "CONFIG_FILES", "ADVANCED_CONFIG_FILE", "ENABLED_PLUGINS_FILE"}) {
+    launch.environment.push_back(fmt::format("RABBITMQ_{0}={1}/{0}", path, site.directory));
+  }
+  return launch;
 }
 
 // A socket that is bound but not listening keeps others off the port, and lets the broker have it.
@@ -64,7 +90,9 @@ std::uint16_t reserve_port(const Descriptor& socket) {
 
 std::vector<std::string> command_for(const std::string& program, const Launch& launch,
                                      const MemoryFile& config) {
-  std::vector<std::string> command{program};
+  std::vector<std::string> command = launch.environment;
+  if (!command.empty()) command.insert(command.begin(), "env");
+  command.push_back(program);
   command.insert(command.end(), launch.arguments.begin(), launch.arguments.end());
   if (!launch.config.empty()) command.push_back(config.path());
   return command;
@@ -73,20 +101,22 @@ std::vector<std::string> command_for(const std::string& program, const Launch& l
 }  // namespace
 
 std::vector<Contestant> all_contestants(const Programs& programs) {
-  Contestant holler{
-      .name = "holler",
-      .role = Role::kHoller,
-      .program = programs.hollerd,
-      .dialect = speak<line_wire>,
-      .launch = [](std::uint16_t, const Tuning& tuning) { return launch_holler("1", tuning); },
-      .version_flag = "--version",
-      .settings = "`--threads 1`, otherwise defaults; line protocol, `MODE raw quiet`"};
+  Contestant holler{.name = "holler",
+                    .role = Role::kHoller,
+                    .program = programs.hollerd,
+                    .dialect = speak<line_wire>,
+                    .launch = [](const Site& site,
+                                 const Tuning& tuning) { return launch_holler("1", site, tuning); },
+                    .version_flag = "--version",
+                    .settings =
+                        "`--threads 1`, otherwise defaults; line protocol, `MODE raw quiet` (not "
+                        "quiet in durable rows)"};
 
   Contestant automatic = holler;
   automatic.name = "holler-auto";
   automatic.role = Role::kVariant;
-  automatic.launch = [](std::uint16_t, const Tuning& tuning) {
-    return launch_holler("auto", tuning);
+  automatic.launch = [](const Site& site, const Tuning& tuning) {
+    return launch_holler("auto", site, tuning);
   };
   automatic.settings = "`--threads auto`, which sees one CPU where the broker is pinned";
   automatic.least_share = 0.85;
@@ -95,8 +125,8 @@ std::vector<Contestant> all_contestants(const Programs& programs) {
   frames.name = "holler-frames";
   frames.role = Role::kVariant;
   frames.dialect = frame_dialect;
-  frames.launch = [](std::uint16_t, const Tuning& tuning) {
-    Launch launch = launch_holler("1", tuning);
+  frames.launch = [](const Site& site, const Tuning& tuning) {
+    Launch launch = launch_holler("1", site, tuning);
     launch.ready = "frames on 127.0.0.1:";
     return launch;
   };
@@ -104,6 +134,8 @@ std::vector<Contestant> all_contestants(const Programs& programs) {
   frames.least_share = 0.5;
 
   holler.library = holler_library;
+  holler.producer = holler_producer;
+  holler.worker = holler_worker;
 
   return {
       holler,
@@ -126,7 +158,9 @@ std::vector<Contestant> all_contestants(const Programs& programs) {
        .version_flag = "--version",
        .version_prefix = "v=",
        .settings = "pub/sub with `CLIENT REPLY OFF`; no persistence, latency tracking, slow log or "
-                   "output limit; one I/O thread"},
+                   "output limit; one I/O thread; streams and a synced log in durable rows",
+       .producer = redis_producer,
+       .worker = redis_worker},
       {.name = "mosquitto",
        .role = Role::kPeer,
        .program = programs.mosquitto,
@@ -136,18 +170,35 @@ std::vector<Contestant> all_contestants(const Programs& programs) {
        .version_prefix = "mosquitto version ",
        .settings = "MQTT 3.1.1, QoS 0; no persistence, `$SYS` or queue limit; Nagle's algorithm on "
                    "for throughput and off for latency"},
+      {.name = "rabbitmq",
+       .role = Role::kPeer,
+       .program = programs.rabbitmq,
+       .dialect = nullptr,
+       .launch = launch_rabbitmq,
+       .version_prefix = "rabbitmq_server-",
+       .settings = "a quorum queue on one node, with publisher confirms and "
+                   "`quorum_commands_soft_limit` 1024; no plugins; at most 3 runs",
+       .producer = rabbitmq_producer,
+       .most_runs = 3},
       {.name = "relay",
        .role = Role::kRelay,
        .program = programs.relay,
        .dialect = speak<relay_wire>,
-       .launch = [](std::uint16_t,
+       .launch = [](const Site&,
                     const Tuning&) { return Launch{.ready = kListening, .picks_port = true}; },
        .settings = "copies the publisher's bytes, unparsed, to every subscriber: the limit"},
   };
 }
 
 std::string version_of(const Contestant& contestant) {
-  if (contestant.version_flag.empty()) return {};
+  if (contestant.version_flag.empty()) {
+    const std::string& prefix = contestant.version_prefix;
+    for (const auto& part : std::filesystem::weakly_canonical(contestant.program)) {
+      if (!prefix.empty() && part.string().starts_with(prefix))
+        return part.string().substr(prefix.size());
+    }
+    return {};
+  }
   const Process process({contestant.program, contestant.version_flag},
                         Placement::anywhere().broker);
   const std::string line = process.await_line(contestant.version_prefix);
@@ -157,10 +208,15 @@ std::string version_of(const Contestant& contestant) {
 
 Broker::Broker(const Contestant& contestant, const Tuning& tuning, const cpu_set_t& cpus)
     : port_(reserve_port(reservation_)),
-      launch_(contestant.launch(port_, tuning)),
+      launch_(contestant.launch({port_, directory()}, tuning)),
       config_(launch_.config),
-      process_(command_for(contestant.program, launch_, config_), cpus) {
-  const std::string rest = process_.await_line(launch_.ready);
+      command_(command_for(contestant.program, launch_, config_)),
+      cpus_(cpus) {
+  start();
+}
+
+void Broker::start() {
+  const std::string rest = process_.emplace(command_, cpus_).await_line(launch_.ready);
   if (launch_.picks_port) port_ = static_cast<std::uint16_t>(std::stoul(rest));
 }
 

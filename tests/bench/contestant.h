@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstdint>
+#include <filesystem>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -8,17 +10,27 @@
 #include "tests/bench/library.h"
 #include "tests/bench/options.h"
 #include "tests/bench/process.h"
+#include "tests/bench/queue_session.h"
 #include "tests/bench/system.h"
+#include "tests/support/scratch_directory.h"
 
 namespace holler::bench {
 
 // What a row asks of a broker's configuration.
 struct Tuning {
   bool for_latency = false;
+  bool durable = false;
   std::string holler_threads;  // overrides the contestant's own
 };
 
+// What a broker may use.
+struct Site {
+  std::uint16_t port;
+  std::string directory;
+};
+
 struct Launch {
+  std::vector<std::string> environment;  // NAME=value
   std::vector<std::string> arguments;
   std::string config;       // if any, the path of a file with this text is the last argument
   std::string ready;        // in the log once it listens
@@ -36,13 +48,17 @@ struct Contestant {
   std::string name;
   Role role;
   std::string program;
-  MakeDialect dialect;
-  Launch (*launch)(std::uint16_t port, const Tuning&);
+  MakeDialect dialect;  // null if it runs only durable rows
+  Launch (*launch)(const Site&, const Tuning&);
   std::string version_flag;
-  std::string version_prefix;  // what stands before the version in the answer to that flag
-  std::string settings;        // for the report
-  double least_share = 0;      // of Holler's speed, which a variant must reach
+  std::string version_prefix;  // what stands before the version in the answer to that flag,
+  // or, if there is no flag, in the real path of the program
+  std::string settings;    // for the report
+  double least_share = 0;  // of Holler's speed, which a variant must reach
   MakeLibrary* library = nullptr;
+  MakeQueueSession* producer = nullptr;
+  MakeQueueSession* worker = nullptr;
+  std::size_t most_runs = SIZE_MAX;
 };
 
 std::vector<Contestant> all_contestants(const Programs& programs);
@@ -50,20 +66,28 @@ std::vector<Contestant> all_contestants(const Programs& programs);
 // Asks the program. Empty if the contestant has no version.
 std::string version_of(const Contestant& contestant);
 
-// A fresh broker, listening on loopback.
+// A fresh broker, listening on loopback, with an empty directory for its data.
 class Broker {
  public:
   Broker(const Contestant& contestant, const Tuning& tuning, const cpu_set_t& cpus);
 
   [[nodiscard]] std::uint16_t port() const { return port_; }
-  [[nodiscard]] const Process& process() const { return process_; }
+  [[nodiscard]] const Process& process() const { return process_.value(); }
+  [[nodiscard]] const std::filesystem::path& directory() const { return directory_.path(); }
+
+  void kill() { process_.reset(); }
+  // Starts it again after kill(), on the same directory. The port may change.
+  void start();
 
  private:
   Descriptor reservation_ = tcp_socket();
   std::uint16_t port_;
+  test::ScratchDirectory directory_;
   Launch launch_;
   MemoryFile config_;
-  Process process_;
+  std::vector<std::string> command_;
+  cpu_set_t cpus_;
+  std::optional<Process> process_;
 };
 
 }  // namespace holler::bench

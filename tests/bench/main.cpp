@@ -48,7 +48,8 @@ bool has_failure(const RowResult& result) {
 
 int run(const Options& options, std::vector<Row> rows) {
   std::erase_if(rows, [&chosen = options.rows](const Row& row) {
-    return !chosen.empty() && !has(chosen, row.name) && !has(chosen, row.group);
+    if (has(chosen, row.name)) return false;
+    return row.only_by_name || (!chosen.empty() && !has(chosen, row.group));
   });
   std::vector<Contestant> contestants = all_contestants(options.programs);
   std::erase_if(contestants, [&chosen = options.brokers](const Contestant& contestant) {
@@ -70,6 +71,7 @@ int run(const Options& options, std::vector<Row> rows) {
 int run(int argc, char** argv) {
   std::vector<Row> rows = speed_rows();
   for (Row& row : library_rows()) rows.push_back(std::move(row));
+  for (Row& row : durable_rows()) rows.push_back(std::move(row));
   for (Row& row : growth_rows()) rows.push_back(std::move(row));
   const auto parsed = parse_options(argc, argv, row_names(rows), broker_names());
   if (const int* status = std::get_if<int>(&parsed)) return *status;

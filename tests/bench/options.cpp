@@ -28,7 +28,8 @@ std::variant<Options, int> parse_options(int argc, char** argv,
         ->default_str("")
         ->transform(CLI::IsMember(names, CLI::ignore_case));
   };
-  add_choice("--rows", options.rows, row_names, "Rows or groups of rows to run (default: all)");
+  add_choice("--rows", options.rows, row_names,
+             "Rows or groups of rows to run (default: all but backlog-10m)");
   add_choice("--brokers", options.brokers, broker_names, "Contestants to run (default: all)");
   app.add_option("--runs", options.settings.runs, "Runs to take the median of")
       ->check(CLI::Range(1, 100));
@@ -40,6 +41,7 @@ std::variant<Options, int> parse_options(int argc, char** argv,
   app.add_option("--nats", programs.nats, "The NATS server");
   app.add_option("--redis", programs.redis, "The Redis server");
   app.add_option("--mosquitto", programs.mosquitto, "The Mosquitto server");
+  app.add_option("--rabbitmq", programs.rabbitmq, "The script that starts RabbitMQ");
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {

@@ -18,6 +18,8 @@ struct Programs {
   std::string nats = "/usr/sbin/nats-server";
   std::string redis = "/usr/bin/redis-server";
   std::string mosquitto = "/usr/sbin/mosquitto";
+  // The one in /usr/sbin changes to the user and the directories of the system's own server.
+  std::string rabbitmq = "/usr/lib/rabbitmq/bin/rabbitmq-server";
 };
 
 struct Options {

@@ -105,7 +105,7 @@ bool Process::has_ended() const {
 }
 
 std::string Process::await_line(std::string_view text) const {
-  const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(10);
+  const auto deadline = std::chrono::steady_clock::now() + std::chrono::minutes(2);
   while (true) {
     const bool last_chance = has_ended() || std::chrono::steady_clock::now() > deadline;
     const std::string output = output_.read();

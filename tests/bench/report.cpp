@@ -71,7 +71,7 @@ std::string figure_tables(const Results& results) {
   Cells header = names(results, "workload");
   header.insert(header.end(), {"holler ÷ best peer", "target", "result"});
   return section("Against the peers", "Rates are deliveries a second.", header, compared) +
-         section("Holler alone", "Shards, and growth at two sizes ten times apart.",
+         section("Holler alone", "Shards, backlogs, and growth at two sizes ten times apart.",
                  {"measure", "holler", "target", "result"}, alone);
 }
 
@@ -163,10 +163,12 @@ std::string method_notes(const Results& results) {
   const Settings& settings = results.settings;
   const std::string method = fmt::format(
       "Each figure is the median of {} run(s), in which the contestants take turns, each time with "
-      "a fresh broker on loopback. {} A flood warms up, publishes for {} s, and is timed until its "
+      "a fresh broker and data directory, on loopback. {} A flood warms up, publishes for {} s, "
+      "and is timed until its "
       "last delivery. Every protocol gets the same number of messages in flight: as many as fit in "
-      "512 KiB with 48 B of framing each, counted to the slowest subscriber. No publish is "
-      "acknowledged. Every delivered byte is compared with what was due, in order, and the counts "
+      "512 KiB with 48 B of framing each, counted to the slowest subscriber. Only the durable rows "
+      "have confirms, and their own limit in flight. Every delivered byte is compared with what "
+      "was due, in order, and the counts "
       "are audited at the end. Only ratios within one report carry over to other machines.",
       settings.runs,
       settings.no_pin ? "No process is pinned, in any row."

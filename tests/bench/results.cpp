@@ -29,10 +29,13 @@ struct BestPeer {
 };
 
 BestPeer best_peer(const RowResult& result, std::size_t figure) {
+  const std::optional<Target>& target = result.row->figures[figure].target;
+  const std::string_view only = target ? target->peer : "";
   BestPeer best;
   for (const Entry& entry : result.entries) {
     const std::optional<double> value = entry.median_value(figure);
     if (entry.contestant->role != Role::kPeer || !value) continue;
+    if (!only.empty() && entry.contestant->name != only) continue;
     if (best.rivals++ == 0 ||
         at_least_as_good(*value, best.value, result.row->figures[figure].unit)) {
       best.name = entry.contestant->name;
@@ -92,7 +95,7 @@ Judgement judge(const RowResult& result, std::size_t figure) {
   const double bound = target->against_peers ? target->bound * peer.value : target->bound;
   if (!at_least_as_good(*value, bound, unit)) {
     judgement.verdict = "**missed**";
-  } else if (target->against_peers && peer.rivals < kPeers &&
+  } else if (target->against_peers && target->peer.empty() && peer.rivals < kPeers &&
              result.row->field != Field::kLibraries) {
     judgement.verdict = fmt::format("met against {} of {} peers", peer.rivals, kPeers);
   } else {

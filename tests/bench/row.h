@@ -25,14 +25,17 @@ inline constexpr Unit kMicroseconds{.suffix = " µs", .scale = 1e6};
 inline constexpr Unit kMilliseconds{.suffix = " ms", .scale = 1e3};
 inline constexpr Unit kBytes{.suffix = " B"};
 inline constexpr Unit kKibibytes{.suffix = " KiB", .scale = 1.0 / 1024};
+inline constexpr Unit kMebibytes{.suffix = " MiB", .scale = 1.0 / kMiB};
 
 // A bound on Holler's value: a floor where more is better, otherwise a ceiling.
 struct Target {
   double bound;
-  bool against_peers;  // the bound is a multiple of the best peer's value
+  bool against_peers;     // the bound is a multiple of the best peer's value
+  std::string_view peer;  // if set, the only one that counts
 };
 
 inline Target times_best_peer(double factor) { return {factor, true}; }
+inline Target times_peer(std::string_view peer, double factor) { return {factor, true, peer}; }
 inline Target absolute(double value) { return {value, false}; }
 
 struct Figure {
@@ -51,6 +54,8 @@ enum class Field : std::uint8_t {
   kEveryone,
   kBrokers,    // the work needs routing, which the relay cannot do
   kLibraries,  // those whose client library is here
+  kProducers,  // those with a durable queue
+  kWorkers,    // those whose jobs the generator can also take
   kHollerAlone,
 };
 
@@ -63,10 +68,13 @@ struct Row {
   std::function<Sample(const Trial&)> measure;
   Field field = Field::kEveryone;
   bool pinned = true;
+  std::size_t most_runs = SIZE_MAX;
+  bool only_by_name = false;  // too slow to run by default, or with its group
 };
 
 std::vector<Row> speed_rows();
 std::vector<Row> library_rows();
+std::vector<Row> durable_rows();
 std::vector<Row> growth_rows();
 
 }  // namespace holler::bench

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <sys/resource.h>
 
+#include <algorithm>
 #include <exception>
 #include <utility>
 
@@ -20,6 +21,9 @@ void raise_descriptor_limit() {
 bool takes_part(const Contestant& contestant, Field field) {
   if (field == Field::kHollerAlone) return contestant.role == Role::kHoller;
   if (field == Field::kLibraries) return contestant.library != nullptr;
+  if (field == Field::kProducers) return contestant.producer != nullptr;
+  if (field == Field::kWorkers) return contestant.worker != nullptr;
+  if (contestant.dialect == nullptr) return false;
   return field == Field::kEveryone || contestant.role != Role::kRelay;
 }
 
@@ -49,12 +53,12 @@ std::string run_once(const Row& row, const Trial& trial, Entry& entry) {
 void run_row(RowResult& result, const Placement& placement, const Settings& settings,
              const std::string& heading) {
   placement.move_generator();
-  for (std::size_t run = 1; run <= settings.runs; ++run) {
+  const std::size_t runs = std::min(settings.runs, result.row->most_runs);
+  for (std::size_t run = 1; run <= runs; ++run) {
     for (Entry& entry : result.entries) {
-      if (entry.failure) continue;
+      if (entry.failure || run > entry.contestant->most_runs) continue;
       const Trial trial{entry.contestant, placement.broker, Seconds(settings.seconds)};
-      fmt::print(stderr, "{} run {}/{}  {:<13} ", heading, run, settings.runs,
-                 entry.contestant->name);
+      fmt::print(stderr, "{} run {}/{}  {:<13} ", heading, run, runs, entry.contestant->name);
       fmt::print(stderr, "{}\n", run_once(*result.row, trial, entry));
     }
   }

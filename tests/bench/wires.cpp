@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <initializer_list>
 
 namespace holler::bench {
 namespace {
@@ -14,19 +13,8 @@ std::string no_greeting(std::size_t /*connection*/) { return {}; }
 
 std::string line_greeting(std::size_t /*connection*/) { return "MODE raw quiet\n"; }
 
-std::string line_publish(const Message& message) {
-  return fmt::format("PUBLISH {} {}\n", message.topic, message.payload);
-}
-
 std::string nats_greeting(std::size_t /*connection*/) {
   return "CONNECT {\"verbose\":false,\"pedantic\":false}\r\n";
-}
-
-std::string resp_array(std::initializer_list<std::string_view> items) {
-  std::string array = fmt::format("*{}\r\n", items.size());
-  for (const std::string_view item : items)
-    array += fmt::format("${}\r\n{}\r\n", item.size(), item);
-  return array;
 }
 
 bool has_wildcard(std::string_view pattern) { return pattern.find('*') != std::string_view::npos; }
@@ -70,6 +58,17 @@ std::string as_published(const Message& message, std::string_view /*pattern*/,
 }
 
 }  // namespace
+
+std::string line_publish(const Message& message) {
+  return fmt::format("PUBLISH {} {}\n", message.topic, message.payload);
+}
+
+std::string resp_array(std::initializer_list<std::string_view> items) {
+  std::string array = fmt::format("*{}\r\n", items.size());
+  for (const std::string_view item : items)
+    array += fmt::format("${}\r\n{}\r\n", item.size(), item);
+  return array;
+}
 
 const Wire& line_wire() {
   static const Wire kWire{

@@ -1,8 +1,13 @@
 #pragma once
 
+#include <initializer_list>
+
 #include "tests/bench/tape_dialect.h"
 
 namespace holler::bench {
+
+std::string line_publish(const Message& message);
+std::string resp_array(std::initializer_list<std::string_view> items);
 
 const Wire& line_wire();
 const Wire& nats_wire();
