@@ -162,6 +162,23 @@ TEST_F(RigOnRelay, AuditFindsDeliveriesThatWereNotDue) {
               ThrowsMessage<std::runtime_error>(HasSubstr("3 deliveries came, but 2 were due")));
 }
 
+TEST(QueueWorker, AcknowledgesOnlyTheJobThatIsDue) {
+  const Feed feed{{"bench", "one"}, {"bench", "two"}};
+  const auto holler = holler_worker(feed);
+  holler->read("JOB;attempt=1;id=7 bench one\n");
+  EXPECT_TRUE(holler->output().ends_with("ACK 7\n"));
+  EXPECT_THROW(holler->read("JOB;id=8 bench one\n"), std::runtime_error);
+  EXPECT_THROW(holler->read("-ERR no-job\n"), std::runtime_error);
+
+  const std::string first =
+      "*1\r\n*2\r\n$5\r\nbench\r\n*1\r\n*2\r\n$3\r\n7-0\r\n" + resp_array({"p", "one"});
+  const auto redis = redis_worker(feed);
+  redis->read(first);
+  EXPECT_NE(redis->output().find(resp_array({"XACK", "bench", "workers", "7-0"})),
+            std::string::npos);
+  EXPECT_THROW(redis->read(first), std::runtime_error);
+}
+
 // The values are those of holler, nats, redis and mosquitto, or of the first few.
 Judgement judged(const Figure& figure, const std::vector<double>& values) {
   std::vector<Contestant> contestants = all_contestants({});
