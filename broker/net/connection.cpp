@@ -63,6 +63,7 @@ void Connection::on_readable() {
   }
   if (!is_open()) return;
   const std::size_t used = handler_.on_input({buffer, size});
+  if (used == size) ++loop_.reads_;
   if (used < size) evbuffer_prepend(input, buffer + used, size - used);
   after_input(size - used);
 }

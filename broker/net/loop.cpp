@@ -2,6 +2,8 @@
 
 #include <event2/event.h>
 
+#include <chrono>
+
 #include "broker/net/connection.h"
 
 namespace holler::net {
@@ -10,6 +12,8 @@ namespace {
 // A slice takes a millisecond or two. A write costs about as much as copying kWriteCost bytes.
 constexpr std::size_t kSliceCost = 8 * core::kMiB;
 constexpr std::size_t kWriteCost = 32 * core::kKiB;
+constexpr std::size_t kManyWrites = 32;
+constexpr std::chrono::microseconds kLongestGathering{1000};
 
 Handle<event_base> make_base() {
   const std::unique_ptr<event_config, decltype(&event_config_free)> config(event_config_new(),
@@ -25,6 +29,12 @@ Loop::Loop()
 
 void Loop::poll(bool wait) {
   event_base_loop(base_.get(), wait ? EVLOOP_ONCE : EVLOOP_ONCE | EVLOOP_NONBLOCK);
+  if (!between_rounds() || next_round_.size() < kManyWrites) return;
+  const auto until = std::chrono::steady_clock::now() + kLongestGathering;
+  do {
+    reads_ = 0;
+    event_base_loop(base_.get(), EVLOOP_ONCE | EVLOOP_NONBLOCK);
+  } while (reads_ > 0 && std::chrono::steady_clock::now() < until);
 }
 
 void Loop::flush() {

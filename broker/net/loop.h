@@ -18,7 +18,8 @@ class Loop {
  public:
   Loop();
 
-  // Runs the callbacks that are due, first waiting for one if `wait`.
+  // Runs the callbacks that are due, first waiting for one if `wait`. If that leaves many sockets
+  // to write to, it goes on for a moment while input keeps coming, so that each write carries more.
   void poll(bool wait);
 
   // Writes to a slice of the connections that have output, those that were just heard from first.
@@ -46,6 +47,7 @@ class Loop {
   std::vector<Connection*> round_;
   std::vector<Connection*> next_round_;
   std::size_t served_ = 0;
+  std::size_t reads_ = 0;
 };
 
 }  // namespace holler::net
