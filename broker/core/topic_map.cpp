@@ -13,21 +13,27 @@ constexpr std::size_t kRouteBytes = 120;
 // Whoever uses tags keeps an index of them too.
 constexpr std::size_t member_bytes(Tag tag) { return tag == kUntagged ? 40 : 104; }
 
+constexpr std::hash<std::string_view> kHash;
+
 }  // namespace
 
+Route* TopicMap::find(std::string_view pattern) const {
+  return routes_.find(kHash(pattern), [&](const Route& route) { return route.pattern == pattern; });
+}
+
 void TopicMap::add(Subscriber& subscriber, std::string_view pattern, Tag tag) {
-  auto route = routes_.find(pattern);
-  if (route == routes_.end()) {
-    route = routes_.insert({std::string(pattern)}).first;
+  Route* route = find(pattern);
+  if (route == nullptr) {
+    route = &routes_.insert(kHash(pattern), {std::string(pattern)});
     route_bytes_ += kRouteBytes + pattern.size();
-    if (has_wildcard(pattern)) wildcards_.insert(pattern, &*route);
+    if (has_wildcard(pattern)) wildcards_.insert(pattern, route);
   }
   ++route->subscriptions;
   auto& memberships = subscriber.memberships_;
   if (const std::size_t slot = find_slot(subscriber, *route, tag); slot != kNoSlot) {
     ++memberships[slot].count;
   } else {
-    memberships.push_back({&*route, static_cast<std::uint32_t>(route->members.size()), 1});
+    memberships.push_back({route, static_cast<std::uint32_t>(route->members.size()), 1});
     route->members.push_back(
         {&subscriber, static_cast<std::uint32_t>(memberships.size() - 1), tag});
     route_bytes_ += member_bytes(tag);
@@ -35,8 +41,8 @@ void TopicMap::add(Subscriber& subscriber, std::string_view pattern, Tag tag) {
 }
 
 bool TopicMap::remove(Subscriber& subscriber, std::string_view pattern, Tag tag) {
-  const auto route = routes_.find(pattern);
-  const std::size_t slot = route == routes_.end() ? kNoSlot : find_slot(subscriber, *route, tag);
+  const Route* route = find(pattern);
+  const std::size_t slot = route == nullptr ? kNoSlot : find_slot(subscriber, *route, tag);
   if (slot == kNoSlot) return false;
   drop(subscriber, slot);
   return true;
@@ -51,8 +57,8 @@ void TopicMap::remove_all(Subscriber& subscriber,
 }
 
 bool TopicMap::contains(const Subscriber& subscriber, std::string_view pattern, Tag tag) const {
-  const auto route = routes_.find(pattern);
-  return route != routes_.end() && find_slot(subscriber, *route, tag) != kNoSlot;
+  const Route* route = find(pattern);
+  return route != nullptr && find_slot(subscriber, *route, tag) != kNoSlot;
 }
 
 // Either list may be huge (the room; a client with a pattern per customer), but rarely both.
@@ -73,7 +79,7 @@ std::size_t TopicMap::find_slot(const Subscriber& subscriber, const Route& route
 
 void TopicMap::drop(Subscriber& subscriber, std::size_t slot) {
   auto& memberships = subscriber.memberships_;
-  const Route& route = *memberships[slot].route;
+  Route& route = *memberships[slot].route;
   --route.subscriptions;
   if (--memberships[slot].count > 0) return;
 
@@ -96,13 +102,12 @@ void TopicMap::drop(Subscriber& subscriber, std::size_t slot) {
 
   route_bytes_ -= kRouteBytes + route.pattern.size();
   if (has_wildcard(route.pattern)) wildcards_.erase(route.pattern);
-  routes_.erase(routes_.find(route));
-  shrink_if_sparse(routes_);
+  routes_.erase(kHash(route.pattern), route);
 }
 
 void TopicMap::find_routes(std::string_view topic) {
   matched_.clear();
-  if (const auto exact = routes_.find(topic); exact != routes_.end()) matched_.push_back(&*exact);
+  if (const Route* exact = find(topic)) matched_.push_back(exact);
   if (!wildcards_.empty() && !is_hidden_from_wildcards(topic)) wildcards_.match(topic, matched_);
 }
 
@@ -135,12 +140,12 @@ std::size_t TopicMap::match(std::string_view topic, std::vector<Target>& targets
 std::vector<TopicMap::Row> TopicMap::list(std::string_view filter) const {
   std::vector<Row> rows;
   const bool is_topic = !has_wildcard(filter);
-  for (const Route& route : routes_) {
+  routes_.for_each([&](const Route& route) {
     if (filter.empty() ||
         (is_topic ? matches(route.pattern, filter) : matches(filter, route.pattern))) {
       rows.push_back({route.pattern, route.subscriptions});
     }
-  }
+  });
   return rows;
 }
 

@@ -6,9 +6,9 @@
 #include <span>
 #include <string>
 #include <string_view>
-#include <unordered_set>
 #include <vector>
 
+#include "broker/core/flat_table.h"
 #include "broker/core/wildcard_trie.h"
 
 namespace holler::core {
@@ -31,8 +31,8 @@ struct Route {
   };
 
   std::string pattern;
-  mutable std::vector<Member> members;
-  mutable std::size_t subscriptions = 0;  // A member that subscribed twice counts twice.
+  std::vector<Member> members;
+  std::size_t subscriptions = 0;  // A member that subscribed twice counts twice.
 };
 
 // Anything that the topic map delivers to. It must leave the map before it is destroyed, unless
@@ -52,7 +52,7 @@ class Subscriber {
   friend class TopicMap;
 
   struct Membership {
-    const Route* route;
+    Route* route;
     std::uint32_t slot;  // In the route's list.
     std::uint32_t count;
   };
@@ -80,7 +80,7 @@ class TopicMap {
   bool contains(const Subscriber& subscriber, std::string_view pattern, Tag tag = kUntagged) const;
 
   // The map's own copy of a pattern that has a subscription.
-  std::string_view stored(std::string_view pattern) const { return routes_.find(pattern)->pattern; }
+  std::string_view stored(std::string_view pattern) const { return find(pattern)->pattern; }
 
   // Replaces `targets`, and returns how many subscriptions they stand for.
   std::size_t match(std::string_view topic, std::vector<Target>& targets);
@@ -95,20 +95,13 @@ class TopicMap {
   std::size_t memory_used() const { return route_bytes_ + wildcards_.memory_used(); }
 
  private:
-  struct ByPattern {
-    using is_transparent = void;
-    static std::string_view key(std::string_view pattern) { return pattern; }
-    static std::string_view key(const Route& route) { return route.pattern; }
-    std::size_t operator()(const auto& a) const { return std::hash<std::string_view>{}(key(a)); }
-    bool operator()(const auto& a, const auto& b) const { return key(a) == key(b); }
-  };
-
   static constexpr std::size_t kNoSlot = SIZE_MAX;
   static std::size_t find_slot(const Subscriber& subscriber, const Route& route, Tag tag);
+  Route* find(std::string_view pattern) const;
   void find_routes(std::string_view topic);
   void drop(Subscriber& subscriber, std::size_t slot);
 
-  std::unordered_set<Route, ByPattern, ByPattern> routes_;
+  FlatTable<Route> routes_;
   WildcardTrie wildcards_;
   std::vector<const Route*> matched_;
   std::uint64_t matches_ = 0;

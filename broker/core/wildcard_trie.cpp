@@ -1,39 +1,58 @@
 #include "broker/core/wildcard_trie.h"
 
-#include "broker/core/shrink.h"
 #include "broker/core/text.h"
 
 namespace holler::core {
+namespace {
+
+constexpr std::hash<std::string_view> kHash;
+
+}  // namespace
+
+// The product spreads addresses that differ only by a node's size.
+std::size_t WildcardTrie::key(const Node* parent, std::size_t word_hash) {
+  return word_hash ^ (reinterpret_cast<std::uintptr_t>(parent) * 0x9E3779B97F4A7C15U >> 32U);
+}
+
+WildcardTrie::Node* WildcardTrie::child(const Node* parent, std::string_view word,
+                                        std::size_t word_hash) const {
+  return nodes_.find(key(parent, word_hash),
+                     [&](const Node& node) { return node.parent == parent && node.word == word; });
+}
 
 void WildcardTrie::insert(std::string_view pattern, const Route* route) {
-  const Node* node = &root_;
+  Node* node = &root_;
   while (!pattern.empty()) {
-    const auto [child, added] = nodes_.insert({node, std::string(take_until(pattern, '.'))});
-    node = &*child;
-    if (added) {
-      link(*node, true);
-      word_bytes_ += node->word.size();
+    const std::string_view word = take_until(pattern, '.');
+    Node* next = child(node, word, kHash(word));
+    if (next == nullptr) {
+      next = &nodes_.insert(key(node, kHash(word)), {node, std::string(word)});
+      link(*next, true);
+      word_bytes_ += word.size();
     }
+    node = next;
   }
   node->route = route;
 }
 
 void WildcardTrie::erase(std::string_view pattern) {
-  const Node* node = &root_;
-  while (!pattern.empty()) node = &*nodes_.find(Edge{node, take_until(pattern, '.')});
+  Node* node = &root_;
+  while (!pattern.empty()) {
+    const std::string_view word = take_until(pattern, '.');
+    node = child(node, word, kHash(word));
+  }
   node->route = nullptr;
   while (node != &root_ && node->route == nullptr && node->star == nullptr &&
          node->hash == nullptr && node->literal_children == 0) {
-    const Node* parent = node->parent;
+    Node* parent = node->parent;
     link(*node, false);
     word_bytes_ -= node->word.size();
-    nodes_.erase(nodes_.find(*node));
+    nodes_.erase(key(parent, kHash(node->word)), *node);
     node = parent;
   }
-  shrink_if_sparse(nodes_);
 }
 
-void WildcardTrie::link(const Node& node, bool linked) {
+void WildcardTrie::link(Node& node, bool linked) {
   if (node.word == "*") {
     node.parent->star = linked ? &node : nullptr;
   } else if (node.word == "#") {
@@ -46,7 +65,7 @@ void WildcardTrie::link(const Node& node, bool linked) {
 }
 
 // A # may match no word, so reaching a node reaches the chain of # below it too.
-void WildcardTrie::reach(const Node* node) {
+void WildcardTrie::reach(Node* node) {
   for (; node != nullptr && node->last_step != step_; node = node->hash) {
     node->last_step = step_;
     reached_.push_back(node);
@@ -59,14 +78,14 @@ void WildcardTrie::match(std::string_view topic, std::vector<const Route*>& foun
   reach(&root_);
   while (!topic.empty() && !reached_.empty()) {
     const std::string_view word = take_until(topic, '.');
+    const std::size_t word_hash = kHash(word);
     previous_.swap(reached_);
     reached_.clear();
     ++step_;
-    for (const Node* node : previous_) {
+    for (Node* node : previous_) {
       if (node->parent != nullptr && node->parent->hash == node) reach(node);
       reach(node->star);
-      if (node->literal_children == 0) continue;
-      if (const auto child = nodes_.find(Edge{node, word}); child != nodes_.end()) reach(&*child);
+      if (node->literal_children > 0) reach(child(node, word, word_hash));
     }
   }
   for (const Node* node : reached_) {
