@@ -95,6 +95,11 @@ Error no_queue_for_delay(std::string_view topic) {
           fmt::format("only a queue can delay a message, and none takes {}", topic)};
 }
 
+Error trimmed() {
+  return {ErrorCode::kGap,
+          "some of those messages are no longer kept; after=0 reads all that remains"};
+}
+
 Error too_many(std::string_view what, std::size_t most) {
   return {ErrorCode::kLimit, fmt::format("a broker may have {} {}", most, what)};
 }

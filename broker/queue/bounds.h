@@ -25,6 +25,7 @@ core::Refusal check(const PublishOptions& options);
 core::Refusal check(const Order& order);
 
 core::Error no_queue_for_delay(std::string_view topic);
+core::Error trimmed();
 core::Error too_many(std::string_view what, std::size_t most);
 
 }  // namespace holler::queue

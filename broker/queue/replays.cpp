@@ -28,10 +28,7 @@ core::Refusal Replays::open(core::ClientId client, const StartReplay& order,
   }
   auto reader = start.after ? history.read_after(pattern, *start.after, now_)
                             : history.read_last(pattern, start.last, now_);
-  if (reader == nullptr) {
-    return Error{ErrorCode::kGap,
-                 "some of those messages are no longer kept; after=0 reads all that remains"};
-  }
+  if (reader == nullptr) return trimmed();
   readers_[{client, replay}] = std::move(reader);
   return std::nullopt;
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "broker/core/topic.h"
+#include "broker/queue/bounds.h"
 #include "broker/runtime/client.h"
 #include "broker/runtime/shard.h"
 
@@ -81,38 +82,62 @@ void StorageAccount::subscribe_from(queue::ReplayStart start, std::string patter
   const std::uint64_t number = ++last_replay_;
   queue::StartReplay order{number, pattern, start};
   if (!replays_.empty() || unanswered_weight_ > 0 || !has_room()) order.first_chunk = kSmallChunk;
-  ask(std::move(order), [this, number, tag, pattern = std::move(pattern),
-                         callback = std::move(callback)](queue::Answer answer) {
-    if (!answer.refusal) answer.refusal = client_.subscribe(pattern, tag);
+  ask(std::move(order), [this, number,
+                         replay = Replay{std::move(pattern), tag, start.after > 0U,
+                                         std::move(callback)}](const queue::Answer& answer) {
     if (answer.refusal) {
-      tell(queue::StopReplay{number});
+      replay.on_start(answer);
     } else {
-      stop_replay(pattern, tag);
-      replays_[number] = {pattern, tag};
+      (replays_[number] = replay).newest = answer.count;
     }
-    callback(answer);
   });
 }
 
-void StorageAccount::receive(const queue::Replayed& replayed) {
-  const auto replay = replays_.find(replayed.replay);
-  if (replay == replays_.end()) return;
-  const core::Tag tag = replay->second.tag;
-  if (replayed.chunk.gap) client_.write_gap(replay->second.pattern, tag);
-  for (const queue::Kept& kept : replayed.chunk.messages) {
-    const core::Message message = kept.message();
-    const core::Batch batch{.topic = kept.content.topic, .messages = {&message, 1}};
-    core::Delivery delivery(batch, shard_.loop().blocks());
-    client_.count_delivery(client_.write_delivery(delivery, tag), 1, message.payload.size());
+// Over many topics, it takes the store some empty chunks to learn whether there is a gap.
+bool StorageAccount::begin(std::uint64_t number, const queue::HistoryReader::Chunk& first) {
+  auto entry = replays_.extract(number);
+  Replay& replay = entry.mapped();
+  const OnAnswer on_start = std::exchange(replay.on_start, {});
+  const core::Refusal refusal = first.gap && replay.resumes
+                                    ? queue::trimmed()
+                                    : client_.subscribe(replay.pattern, replay.tag);
+  const queue::Answer answer{.refusal = refusal, .count = replay.newest};
+  if (refusal) {
+    tell(queue::StopReplay{number});
+  } else {
+    stop_replay(replay.pattern, replay.tag);
+    replays_.insert(std::move(entry));
   }
-  replay->second.waits_for_room = true;
-  if (replayed.chunk.caught_up) replays_.erase(replay);
+  on_start(answer);
+  client_.resume_later();
+  return !refusal;
+}
+
+void StorageAccount::receive(const queue::Replayed& replayed) {
+  const auto& [number, chunk] = replayed;
+  if (!replays_.contains(number)) return;
+  const bool has_news = chunk.gap || chunk.caught_up || !chunk.messages.empty();
+  if (!replays_.at(number).on_start || !has_news || begin(number, chunk)) {
+    Replay& replay = replays_.at(number);
+    if (chunk.gap) client_.write_gap(replay.pattern, replay.tag);
+    for (const queue::Kept& kept : chunk.messages) send(kept, replay.tag);
+    replay.waits_for_room = true;
+    if (chunk.caught_up) replays_.erase(number);
+  }
   ask_for_more();
+}
+
+void StorageAccount::send(const queue::Kept& kept, core::Tag tag) {
+  const core::Message message = kept.message();
+  const core::Batch batch{.topic = kept.content.topic, .messages = {&message, 1}};
+  core::Delivery delivery(batch, shard_.loop().blocks());
+  client_.count_delivery(client_.write_delivery(delivery, tag), 1, message.payload.size());
 }
 
 bool StorageAccount::leaves_to_replay(std::string_view topic, core::Tag tag) const {
   const auto replaying = std::ranges::count_if(replays_, [&](const auto& replay) {
-    return replay.second.tag == tag && core::matches(replay.second.pattern, topic);
+    return !replay.second.on_start && replay.second.tag == tag &&
+           core::matches(replay.second.pattern, topic);
   });
   // One untagged copy serves all patterns, and another of them may be live already.
   return replaying > 0 &&
@@ -122,7 +147,7 @@ bool StorageAccount::leaves_to_replay(std::string_view topic, core::Tag tag) con
 
 void StorageAccount::stop_replay(std::string_view pattern, core::Tag tag) {
   const auto replay = std::ranges::find_if(replays_, [&](const auto& entry) {
-    return entry.second.tag == tag && entry.second.pattern == pattern;
+    return !entry.second.on_start && entry.second.tag == tag && entry.second.pattern == pattern;
   });
   if (replay == replays_.end()) return;
   tell(queue::StopReplay{replays_.extract(replay).key()});

@@ -39,6 +39,9 @@ class StorageAccount {
   struct Replay {
     std::string pattern;
     core::Tag tag;
+    bool resumes = false;  // It must miss nothing.
+    OnAnswer on_start;     // Empty once it has been called.
+    std::uint64_t newest = 0;
     bool waits_for_room = false;
   };
 
@@ -47,6 +50,9 @@ class StorageAccount {
   void receive(const queue::ConsumerEnded& ended);
   void receive(const queue::Replayed& replayed);
 
+  // False if it is refused after all.
+  bool begin(std::uint64_t number, const queue::HistoryReader::Chunk& first);
+  void send(const queue::Kept& kept, core::Tag tag);
   // Whether a kept message is left to a replay, which will come to it in order.
   bool leaves_to_replay(std::string_view topic, core::Tag tag) const;
   void stop_replay(std::string_view pattern, core::Tag tag);

@@ -80,6 +80,24 @@ TEST(FrameFlow, APausedPublisherGetsNoCreditButIsStillServed) {
   EXPECT_EQ(counter(monitor, "slow_consumers"), 0);
 }
 
+// 26 KB on the wire become 96 MB of lines, five times what all backlogs may hold.
+TEST(FrameFlow, AFrameThatExpandsPastTheBudgetCostsItsReaderNothing) {
+  const Broker broker({"--max-memory", "64MiB", "--max-payload", "1MiB"});
+  auto reader = script(broker);
+  reader.run("SUBSCRIBE t");
+  constexpr int kMessages = 6000;
+  const std::string value(16'000, 'v');
+  v1::ClientFrame frame = client_frame(
+      "publish { id: 1 batches { topic: 't' headers { name: 'n' value: '" + value + "' } } }");
+  frame.mutable_publish()->mutable_batches(0)->mutable_sizes()->Resize(kMessages, 0);
+  FrameClient publisher(broker);
+  publisher.send(frame);
+
+  const std::string line = "MESSAGE;h.n=" + value + " t ";
+  for (int i = 0; i < kMessages; ++i) ASSERT_TRUE(reader.read_line() == line) << i;
+  EXPECT_EQ(describe(publisher.read()), "result { id: 1 }");
+}
+
 TEST(FrameFlow, PublishingWithoutCreditEndsTheConnection) {
   const Broker broker({"--max-backlog", "1MiB"});
   auto monitor = script(broker);

@@ -110,7 +110,8 @@ TEST(FrameQueues, EachVerdictDoesWhatItSays) {
   std::string job = take(client, "x/2");
   settle(client, job, "TOUCH");
   settle(client, job, "DEAD");
-  EXPECT_EQ(FrameClient(broker).ask("manage_queue { name: 'q' action: REDRIVE }"), "result { number: 1 }");
+  EXPECT_EQ(FrameClient(broker).ask("manage_queue { name: 'q' action: REDRIVE }"),
+            "result { number: 1 }");
   job = take(client, "x/1");
   EXPECT_EQ(client.ask("settle { id: 1 jobs: [" + job + ", " + job + "] }"),
             R"(result { id: 1 refusals { first: 1 count: 1 error { code: "no-job" } } })");

@@ -186,6 +186,17 @@ TEST(History, ALongReplayGoesAtTheReadersPaceAndJoinsLiveTraffic) {
   EXPECT_EQ(reader.sync(), Lines{});
 }
 
+TEST(History, AGapAmongThousandsOfTopicsIsStillAnError) {
+  const Broker broker;
+  Worker publisher(broker, "MODE quiet\nKEEP;count=1 t.*");
+  std::string lines;
+  for (int topic = 0; topic < 6000; ++topic) lines += "PUBLISH t." + std::to_string(topic) + " x\n";
+  publisher.must(lines + "PUBLISH t.z old\nPUBLISH t.z new\n");
+  auto reader = subscriber(broker, "nothing");
+  EXPECT_THAT(reader.ask("SUBSCRIBE;after=1 t.*"), StartsWith("-ERR gap"));
+  EXPECT_THAT(reader.ask("UNSUBSCRIBE t.*"), StartsWith("-ERR not-subscribed"));
+}
+
 TEST(History, AReaderThatTrimmingOvertakesGetsANotice) {
   const Broker broker;
   constexpr std::size_t kParcels = 16 * kMiB / kParcelSize;
