@@ -11,7 +11,8 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wno-missing-field-initializers)
 # GCC 12 reports these inside ordinary uses of std::string and std::optional.
-add_compile_options("$<$<CXX_COMPILER_ID:GNU>:-Wno-restrict;-Wno-maybe-uninitialized>")
+add_compile_options(
+  "$<$<CXX_COMPILER_ID:GNU>:-Wno-restrict;-Wno-maybe-uninitialized;-Wno-stringop-overflow>")
 
 # Another project that includes this one gets the client library alone, unless it asks for more.
 option(HOLLER_BROKER "Build hollerd" ${PROJECT_IS_TOP_LEVEL})
@@ -30,6 +31,20 @@ endif()
 
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
+
+# Parsing these is half the compile time of most files, so the programs' targets share one pass.
+file(CONFIGURE OUTPUT standard_headers.cpp CONTENT "")
+add_library(holler_standard_headers OBJECT EXCLUDE_FROM_ALL
+  ${PROJECT_BINARY_DIR}/standard_headers.cpp)
+set(standard_headers
+  <algorithm> <array> <atomic> <chrono> <filesystem> <functional> <list> <map> <memory> <mutex>
+  <optional> <set> <span> <string> <unordered_map> <variant> <vector>)
+target_precompile_headers(holler_standard_headers PRIVATE ${standard_headers})
+function(holler_precompile)
+  foreach(target IN LISTS ARGN)
+    target_precompile_headers(${target} REUSE_FROM holler_standard_headers)
+  endforeach()
+endfunction()
 
 add_subdirectory(proto)
 add_subdirectory(client)

@@ -12,3 +12,6 @@ add_subdirectory(runtime)
 add_subdirectory(protocols/frame)
 add_subdirectory(protocols/line)
 add_subdirectory(app)
+
+holler_precompile(holler_core holler_sqlite holler_net holler_queue holler_runtime holler_frame
+  holler_line_codec holler_line hollerd)

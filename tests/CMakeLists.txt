@@ -5,7 +5,8 @@ include(GoogleTest)
 file(CONFIGURE OUTPUT test_headers.cpp CONTENT "")
 add_library(holler_test_headers OBJECT ${CMAKE_CURRENT_BINARY_DIR}/test_headers.cpp)
 target_link_libraries(holler_test_headers PRIVATE GTest::gmock)
-target_precompile_headers(holler_test_headers PRIVATE <gmock/gmock.h> <gtest/gtest.h>)
+target_precompile_headers(holler_test_headers
+  PRIVATE ${standard_headers} <gmock/gmock.h> <gtest/gtest.h>)
 # Optimising the tests' own code costs more time than it saves.
 add_compile_options(-O0)
 target_compile_options(holler_test_headers PRIVATE -O0)

@@ -20,6 +20,8 @@ add_executable(holler
   commands/sub.cpp)
 target_link_libraries(holler PRIVATE
   holler::client holler_cli_text CLI11::CLI11 nlohmann_json::nlohmann_json PkgConfig::libedit)
+holler_precompile(holler holler_cli_text)
 # CLI11 is slow to optimise, and runs once.
 set_source_files_properties(arguments.cpp PROPERTIES
-  COMPILE_OPTIONS -O0 COMPILE_DEFINITIONS HOLLER_VERSION="${PROJECT_VERSION}")
+  COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON
+  COMPILE_DEFINITIONS HOLLER_VERSION="${PROJECT_VERSION}")

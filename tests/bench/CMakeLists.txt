@@ -26,6 +26,7 @@ add_library(holler_bench STATIC
 target_include_directories(holler_bench PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(holler_bench PUBLIC fmt::fmt Threads::Threads
   PRIVATE holler::client PkgConfig::libnats)
+holler_precompile(holler_bench)
 
 add_executable(holler-bench-relay relay.cpp)
 target_include_directories(holler-bench-relay PRIVATE ${PROJECT_SOURCE_DIR})
