@@ -2,9 +2,11 @@
 pkg_check_modules(holler_libevent REQUIRED IMPORTED_TARGET libevent_core>=2.1)
 
 add_library(holler_client STATIC
-  src/batch.cpp src/callbacks.cpp src/client.cpp src/connection.cpp src/error.cpp src/ledger.cpp
-  src/link.cpp src/loop.cpp src/names.cpp src/outbox.cpp src/outcome.cpp src/packer.cpp
-  src/resolver.cpp src/socket.cpp src/subscription.cpp src/subscriptions.cpp src/url.cpp)
+  src/batch.cpp src/bookmark.cpp src/callbacks.cpp src/client.cpp src/connection.cpp
+  src/deliveries.cpp src/engine.cpp src/error.cpp src/job.cpp src/ledger.cpp src/link.cpp
+  src/loop.cpp src/names.cpp src/outbox.cpp src/outcome.cpp src/packer.cpp src/resolver.cpp
+  src/sending.cpp src/socket.cpp src/storage.cpp src/subscription.cpp src/subscriptions.cpp
+  src/url.cpp src/verdicts.cpp)
 add_library(holler::client ALIAS holler_client)
 target_compile_features(holler_client PUBLIC cxx_std_20)
 target_include_directories(holler_client PUBLIC

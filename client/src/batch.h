@@ -10,10 +10,18 @@
 
 namespace holler::v1 {
 class Batch;
+class Job;
 class Reply;
 }  // namespace holler::v1
 
 namespace holler::detail {
+
+// What it takes to settle a job.
+struct Claim {
+  std::uint64_t id = 0;
+  std::uint64_t connection = 0;  // Which of the client's, from 1.
+  std::uint32_t attempt = 0;
+};
 
 // Messages that arrived together. Each of them shares in owning it.
 struct Batch {
@@ -22,22 +30,27 @@ struct Batch {
   Headers headers;
   std::string payloads;
   std::vector<std::uint32_t> sizes;  // If empty, `payloads` is a single one.
+  std::vector<std::uint64_t> seqs;   // Empty unless history keeps them.
+  Claim job;                         // A job comes alone.
 };
 
 // Steps through a batch with one Message, so that a step touches no reference count.
 class Cursor {
  public:
-  // Both take the payloads out of their argument, and start at the first message.
+  // All take the payloads out of their argument, and start at the first message.
   explicit Cursor(v1::Batch& batch);
   explicit Cursor(v1::Reply& reply);
+  Cursor(v1::Job& job, std::uint64_t connection);
 
   const Message& message() const { return message_; }
+  const Batch& batch() const { return *message_.batch_; }
 
   // False if that was the last.
   bool advance() {
     const auto& sizes = message_.batch_->sizes;
     if (++index_ >= sizes.size()) return false;
     message_.payload_ = {message_.payload_.data() + message_.payload_.size(), sizes[index_]};
+    if (index_ < batch().seqs.size()) message_.seq_ = batch().seqs[index_];
     return true;
   }
 

@@ -18,6 +18,10 @@ void Subscriptions::report(Event event) {
 
 void Subscriptions::report(Error error) {
   const Lock lock(mutex_);
+  queue_error(std::move(error));
+}
+
+void Subscriptions::queue_error(Error error) {
   if (waiting_errors_ == kMostWaitingErrors) {
     ++omitted_errors_;
     return;
@@ -54,7 +58,8 @@ void Subscriptions::run(Lock& lock, Messages& messages) {
   auto callback = channel->callback;
   running_ = channel.get();
   lock.unlock();
-  for (bool more = true; more && !channel->cancelled; more = cursor.advance()) {
+  bool more = true;
+  for (; more && !channel->cancelled; more = cursor.advance()) {
     try {
       (*callback)(cursor.message());
     } catch (...) {
@@ -64,6 +69,7 @@ void Subscriptions::run(Lock& lock, Messages& messages) {
   callback.reset();
   lock.lock();
   running_ = nullptr;
+  if (more && channel->is_consumer()) give_back(cursor.batch().job);
   free_room(cursor.cost());
 }
 

@@ -1,78 +1,35 @@
 #include "holler/client.h"
 
-#include <mutex>
-#include <thread>
-
-#include "client/src/link.h"
+#include "client/src/engine.h"
 #include "client/src/names.h"
 
 namespace holler {
+namespace {
 
 using detail::after;
 
-// The parts of a client, and its two threads. Handles and callbacks can outlive it, so they share
-// the parts that they need.
-class Client::Engine {
- public:
-  Engine(std::vector<detail::Url> urls, Options options,
-         const std::shared_ptr<detail::Doorbell>& doorbell)
-      : timeout(options.timeout),
-        subscriptions(std::make_shared<detail::Subscriptions>(options, doorbell)),
-        outbox(std::make_shared<detail::Outbox>(
-            options, doorbell, [to = subscriptions](const Error& error) { to->report(error); })),
-        link_(std::move(urls), without_handlers(std::move(options)), doorbell, *outbox,
-              *subscriptions) {}
-  Engine(const Engine&) = delete;
-  Engine& operator=(const Engine&) = delete;
+std::shared_ptr<detail::Channel> channel_from(std::string_view source) {
+  detail::check_pattern(source);
+  auto channel = std::make_shared<detail::Channel>();
+  channel->source = source;
+  return channel;
+}
 
-  ~Engine() {
-    stop_link();
-    if (callback_thread_.get_id() == std::this_thread::get_id()) callback_thread_.detach();
-    if (callback_thread_.joinable()) callback_thread_.join();
-  }
+std::shared_ptr<detail::Channel> consumer_of(std::string_view queue,
+                                             const ConsumeOptions& options) {
+  if (options.prefetch == 0) throw Error(Error::kSyntax, "prefetch is at least 1");
+  auto channel = channel_from(queue);
+  channel->prefetch = options.prefetch;
+  return channel;
+}
 
-  void start() {
-    io_thread_ = std::thread([this] { link_.run(); });
-    link_.await_first_connection();
-    callback_thread_ = std::thread([shared = subscriptions] { shared->run_callbacks(); });
-  }
+std::vector<Count> counts_in(const v1::Result& result) {
+  std::vector<Count> counts;
+  for (const v1::Count& count : result.counts()) counts.push_back({count.name(), count.value()});
+  return counts;
+}
 
-  // Each step may be repeated, and taken by several threads at once. False if messages were
-  // dropped.
-  bool shut_down(detail::Deadline deadline) {
-    outbox->wait_until_settled(deadline);
-    const bool drained = subscriptions->drain(deadline);
-    if (!drained) subscriptions->abandon();
-    outbox->refuse_more(detail::closed_error());
-    outbox->wait_until_settled(deadline);
-    stop_link();
-    subscriptions->await_last_callback();
-    return drained;
-  }
-
-  const Duration timeout;
-  const std::shared_ptr<detail::Subscriptions> subscriptions;
-  const std::shared_ptr<detail::Outbox> outbox;
-
- private:
-  // What they hold is released when the client closes, so no copy may stay behind.
-  static Options without_handlers(Options options) {
-    options.on_event = nullptr;
-    options.on_error = nullptr;
-    return options;
-  }
-
-  void stop_link() {
-    link_.stop();
-    const std::scoped_lock lock(joining_);
-    if (io_thread_.joinable()) io_thread_.join();
-  }
-
-  detail::Link link_;
-  std::mutex joining_;
-  std::thread io_thread_;
-  std::thread callback_thread_;
-};
+}  // namespace
 
 Client Client::connect(std::string_view urls, Options options) {
   detail::check_client_name(options.name);
@@ -127,20 +84,39 @@ Future<void> Client::publish_confirmed(std::string_view topic, std::string_view 
 void Client::flush() { flush(engine_->timeout); }
 void Client::flush(Duration timeout) { engine_->outbox->flush(after(timeout)); }
 
-Subscription Client::subscribe(std::string_view pattern, Callback callback) {
-  detail::check_pattern(pattern);
+Subscription Client::open(std::shared_ptr<detail::Channel> channel, Callback callback) {
   // A share, since the callback may start, and destroy this client, before the call returns.
   const auto engine = engine_;
   const detail::Deadline deadline = after(engine->timeout);
   engine->outbox->wait_until_sent(deadline);
+  engine->subscriptions->open(channel, std::move(callback),
+                              std::chrono::ceil<Duration>(deadline - detail::Clock::now()));
   Subscription subscription;
   subscription.owner_ = engine->subscriptions;
-  subscription.channel_ = engine->subscriptions->open(
-      pattern, std::move(callback), std::chrono::ceil<Duration>(deadline - detail::Clock::now()));
+  subscription.channel_ = std::move(channel);
   return subscription;
 }
 
-Inbox Client::subscribe(std::string_view pattern) { return Inbox(subscribe(pattern, nullptr)); }
+Subscription Client::subscribe(std::string_view pattern, Callback callback,
+                               const SubscribeOptions& options) {
+  if (options.last && options.after) throw Error(Error::kSyntax, "give last or after, not both");
+  auto channel = channel_from(pattern);
+  if (options.last || options.after) channel->bookmark.emplace(options);
+  return open(std::move(channel), std::move(callback));
+}
+
+Inbox Client::subscribe(std::string_view pattern, const SubscribeOptions& options) {
+  return Inbox(subscribe(pattern, nullptr, options));
+}
+
+Subscription Client::consume(std::string_view queue, Worker worker, const ConsumeOptions& options) {
+  return open(consumer_of(queue, options), [worker = std::move(worker), outbox = engine_->outbox](
+                                               const Message& job) { worker(Job(job, outbox)); });
+}
+
+JobInbox Client::consume(std::string_view queue, const ConsumeOptions& options) {
+  return {Inbox(open(consumer_of(queue, options), nullptr)), engine_->outbox};
+}
 
 Future<Message> Client::request(std::string_view topic, std::string_view payload,
                                 const RequestOptions& options) {
@@ -159,6 +135,22 @@ Subscription Client::serve(std::string_view pattern, Responder responder) {
   });
 }
 
+Subscription Client::serve_queue(std::string_view queue, Responder responder,
+                                 const ConsumeOptions& options) {
+  auto worker = [responder = std::move(responder), outbox = engine_->outbox,
+                 timeout = engine_->timeout](Job job) {
+    const std::string answer = responder(job);
+    if (!job.reply_topic().empty()) {
+      const auto accepted = std::make_shared<detail::Outcome>(timeout);
+      if (!outbox->publish(job.reply_topic(), answer, {}, timeout, accepted))
+        throw detail::full_error();
+      accepted->get();
+    }
+    job.ack();
+  };
+  return consume(queue, std::move(worker), options);
+}
+
 void Client::reply(const Message& request, std::string_view payload,
                    const PublishOptions& options) {
   if (!request.reply_topic().empty()) publish(request.reply_topic(), payload, options);
@@ -168,13 +160,14 @@ Topics Client::topics(std::string_view filter) {
   detail::check_pattern(filter);
   v1::ClientFrame frame;
   frame.mutable_list_topics()->mutable_filter()->assign(filter);
-  return engine_->outbox->query(std::move(frame));
+  const auto result = engine_->outbox->query(std::move(frame));
+  return {counts_in(*result), result->omitted()};
 }
 
 std::vector<Count> Client::stats() {
   v1::ClientFrame frame;
   frame.mutable_get_stats();
-  return engine_->outbox->query(std::move(frame)).patterns;
+  return counts_in(*engine_->outbox->query(std::move(frame)));
 }
 
 BrokerInfo Client::broker() const { return engine_->outbox->broker(); }

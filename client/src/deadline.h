@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <cstdint>
 
 #include "holler/options.h"
 
@@ -15,6 +16,11 @@ constexpr Duration kForever = std::chrono::years(20);
 
 inline Deadline after(Duration wait) {
   return Clock::now() + std::clamp(wait, Duration::zero(), kForever);
+}
+
+// For the wire, which has no negative times.
+inline std::uint64_t milliseconds(Duration time) {
+  return static_cast<std::uint64_t>(std::max(time, Duration::zero()).count());
 }
 
 }  // namespace holler::detail

@@ -4,6 +4,13 @@
 
 namespace holler::detail {
 
+void Parcel::add(std::shared_ptr<Outcome> receipt) {
+  if (receipt) receipts.push_back({messages, std::move(receipt)});
+  ++messages;
+  const std::thread::id self = std::this_thread::get_id();
+  if (std::ranges::find(publishers, self) == publishers.end()) publishers.push_back(self);
+}
+
 void Ledger::fail(const Parcel& parcel, std::uint32_t first, std::uint32_t count,
                   const Error& error) {
   std::uint32_t without_future = count;
@@ -14,8 +21,8 @@ void Ledger::fail(const Parcel& parcel, std::uint32_t first, std::uint32_t count
   }
   if (without_future > 0) {
     report_({error.code(), std::to_string(without_future) +
-                               (without_future == 1 ? " message: " : " messages: ") +
-                               std::string(error.text())});
+                               (parcel.kind == Parcel::Kind::kVerdicts ? " job" : " message") +
+                               (without_future == 1 ? ": " : "s: ") + std::string(error.text())});
   }
 
   const auto note = [&](std::thread::id thread) {

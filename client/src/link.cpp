@@ -7,6 +7,9 @@
 namespace holler::detail {
 namespace {
 
+// Closing sooner could reset the connection before the broker has read the Goodbye.
+constexpr Duration kGoodbyeWait = std::chrono::seconds(2);
+
 // libevent's writes can raise SIGPIPE, which goes to the thread that wrote and so stays pending
 // here. The application's signals go to its own threads.
 void block_signals() {
@@ -48,10 +51,14 @@ void Link::run() {
   std::optional<Error> failure;
   for (bool is_first = true; is_first || reconnect(); is_first = false) {
     const Deadline start = Clock::now();
-    const Error reason = converse(is_first);
+    Error reason = converse(is_first);
     backoff_.connection_lasted(Clock::now() - start);
+    const bool mid_frame = connection_->is_mid_frame();
     connection_.reset();
-    subscriptions_.on_disconnected();
+    outbox_.on_broken();
+    subscriptions_.on_disconnected(mid_frame);
+    if (leaving_) loop_.stop();
+    if (said_goodbye_) reason = closed_error();
     if (!loop_.is_stopped()) subscriptions_.report(Event{Event::Kind::kDisconnected, url_, reason});
     outbox_.on_disconnected(reason);
     if (!options_.reconnect && !loop_.is_stopped()) {
@@ -62,6 +69,13 @@ void Link::run() {
   outbox_.on_closed(failure.value_or(closed_error()));
   subscriptions_.on_closed(failure.value_or(closed_error()));
   subscriptions_.report(Event{Event::Kind::kClosed, url_, failure});
+  end_.settle({});
+}
+
+void Link::say_goodbye() {
+  leaving_ = true;
+  loop_.doorbell()->ring();
+  if (subscriptions_.is_connected()) end_.wait_until(after(kGoodbyeWait));
 }
 
 void Link::connect() {
@@ -108,11 +122,11 @@ bool Link::reconnect() {
 // Returns why the connection ended.
 Error Link::converse(bool is_first) {
   return *failure_of([&] {
-    outbox_.on_connected(url_, connection_->welcome());
-    restoring_ = subscriptions_.on_connected();
+    outbox_.on_connected(url_, connection_->welcome(), ++connections_);
+    const bool restoring = subscriptions_.on_connected(connections_);
     if (is_first) {
       first_connection_.settle({});
-    } else if (restoring_ == 0) {
+    } else if (!restoring) {
       subscriptions_.report(Event{Event::Kind::kReconnected, url_});
     }
     while (true) {
@@ -134,9 +148,8 @@ void Link::handle(v1::ServerFrame& frame) {
   } else if (frame.has_credit()) {
     outbox_.on_credit(frame.credit().bytes());
   } else if ((frame.result().id() & Subscriptions::kSubscribeId) != 0) {
-    subscriptions_.on_result(frame.result());
-    if (restoring_ == 1) subscriptions_.report(Event{Event::Kind::kReconnected, url_});
-    if (restoring_ > 0) --restoring_;
+    if (subscriptions_.on_result(frame.result()))
+      subscriptions_.report(Event{Event::Kind::kReconnected, url_});
   } else if (frame.has_result()) {
     outbox_.on_result(*frame.mutable_result());
   }
@@ -144,10 +157,17 @@ void Link::handle(v1::ServerFrame& frame) {
 
 // The id is read first, so that a request cannot overtake a cancel() that came before it.
 void Link::send_what_waits() {
-  const std::uint64_t through = outbox_.newest_id();
+  if (said_goodbye_) return;
+  said_goodbye_ = leaving_;
+  const std::uint64_t through = outbox_.line_up();
   output_.clear();
   subscriptions_.take_frames(output_);
   outbox_.take_frames(through, output_);
+  if (said_goodbye_) {
+    v1::ClientFrame frame;
+    frame.mutable_goodbye();
+    wire::append_frame(frame, output_);
+  }
   connection_->send(output_);
 }
 

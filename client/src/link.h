@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <string>
 #include <vector>
@@ -24,6 +25,8 @@ class Link {
 
   // For other threads.
   void await_first_connection() { first_connection_.get(); }
+  // Ends the connection in order, if there is one, and waits a little for the broker to agree.
+  void say_goodbye();
   void stop() { loop_.stop(); }
 
  private:
@@ -41,10 +44,13 @@ class Link {
   Loop loop_;
   Backoff backoff_;
   Outcome first_connection_;
+  Outcome end_;
+  std::atomic<bool> leaving_ = false;
 
   std::unique_ptr<Connection> connection_;
-  std::string url_;            // Of the latest connection.
-  std::size_t restoring_ = 0;  // Subscriptions that kReconnected waits for.
+  std::string url_;  // Of the latest connection.
+  std::uint64_t connections_ = 0;
+  bool said_goodbye_ = false;
   std::string output_;
 };
 

@@ -63,9 +63,9 @@ Loop::Loop(std::shared_ptr<Doorbell> doorbell)
 
 void Loop::wait(Deadline deadline) {
   if (!stopped_) {
-    const auto left = std::chrono::ceil<Duration>(deadline - Clock::now());
-    const auto milliseconds = std::max(left, Duration::zero()).count();
-    const timeval timeout{milliseconds / 1000, milliseconds % 1000 * 1000};
+    const auto left =
+        std::max(std::chrono::ceil<Duration>(deadline - Clock::now()), Duration::zero());
+    const timeval timeout{left.count() / 1000, left.count() % 1000 * 1000};
     event_add(timer_.get(), &timeout);
     event_base_loop(base(), EVLOOP_ONCE);
   }

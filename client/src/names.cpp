@@ -101,6 +101,13 @@ void check_headers(const Headers& headers, std::size_t max_headers) {
   }
 }
 
+void check_queue_options(const PublishOptions& options) {
+  if (options.id.size() > kLongestName || options.key.size() > kLongestName) {
+    throw Error(Error::kSyntax, "an id or a key may have up to 255 bytes");
+  }
+  if (options.priority > 9) throw Error(Error::kSyntax, "priority is from 0 to 9");
+}
+
 void check_client_name(std::string_view name) {
   if (!is_name(name)) {
     throw Error(Error::kSyntax, "name the client with up to 255 bytes of printable UTF-8");

@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "holler/message.h"
+#include "holler/options.h"
 
 // What may go into the string fields of a frame. Protobuf logs a string that is not UTF-8, and the
 // broker hangs up on it, so these throw Error at the call instead.
@@ -14,6 +14,7 @@ void check_topic(std::string_view topic);
 // Leaves the use of wildcards to the broker, which can suggest what was meant.
 void check_pattern(std::string_view pattern);
 void check_headers(const Headers& headers, std::size_t max_headers);
+void check_queue_options(const PublishOptions& options);
 void check_client_name(std::string_view name);
 
 // Writes control characters, and bytes that are not UTF-8, as \xHH.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <condition_variable>
+#include <memory>
 #include <mutex>
 #include <optional>
 #include <variant>
@@ -8,10 +9,14 @@
 #include "client/src/deadline.h"
 #include "holler/client.h"
 
+namespace holler::v1 {
+class Result;
+}  // namespace holler::v1
+
 namespace holler::detail {
 
-// Nothing for a plain success, the reply to a request, a listing, or a failure.
-using Answer = std::variant<std::monostate, Message, Topics, Error>;
+// Nothing for a plain success, the reply to a request, the answer to a query, or a failure.
+using Answer = std::variant<std::monostate, Message, std::shared_ptr<v1::Result>, Error>;
 
 // One answer that threads can wait for. The first to be given stands.
 //

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 
+#include "client/src/deadline.h"
 #include "proto/codec.h"
 
 namespace holler::detail {
@@ -22,9 +23,22 @@ void append_varint(std::uint64_t value, std::string& out) {
              google::protobuf::io::CodedOutputStream::WriteVarint64ToArray(value, bytes.data()));
 }
 
-// The batch and its four fields, and each header with its two.
+bool is_for_queues(const PublishOptions& options) {
+  return options.delay > Duration::zero() || !options.id.empty() || !options.key.empty() ||
+         options.priority != 0;
+}
+
+// An id names one message, so it shares its batch with none.
+bool can_share(const v1::Batch& batch, const PublishOptions& options) {
+  if (!batch.has_options()) return !is_for_queues(options);
+  const v1::QueueOptions& packed = batch.options();
+  return packed.id().empty() && options.id.empty() && packed.key() == options.key &&
+         packed.delay_ms() == milliseconds(options.delay) && packed.priority() == options.priority;
+}
+
+// The batch and its four fields, the queue options with theirs, and each header with its two.
 std::size_t values_of_batch(const PublishOptions& options) {
-  return 5 + 3 * options.headers.size();
+  return 10 + 3 * options.headers.size();
 }
 
 }  // namespace
@@ -39,7 +53,7 @@ void copy_headers(const Headers& from, google::protobuf::RepeatedPtrField<v1::He
 
 bool Packer::continues_batch(std::string_view topic, const PublishOptions& options) const {
   return !batch_.sizes().empty() && batch_.topic() == topic &&
-         batch_.reply() == options.reply_topic &&
+         batch_.reply() == options.reply_topic && can_share(batch_, options) &&
          std::ranges::equal(batch_.headers(), options.headers,
                             [](const v1::Header& packed, const Header& header) {
                               return packed.name() == header.name && packed.value() == header.value;
@@ -58,6 +72,14 @@ void Packer::start_batch(std::string_view topic, const PublishOptions& options) 
   batch_.mutable_topic()->assign(topic);
   batch_.set_reply(options.reply_topic);
   copy_headers(options.headers, *batch_.mutable_headers());
+  if (is_for_queues(options)) {
+    v1::QueueOptions& packed = *batch_.mutable_options();
+    packed.set_delay_ms(milliseconds(options.delay));
+    packed.set_id(options.id);
+    packed.set_key(options.key);
+    packed.set_priority(options.priority);
+    size_ += options.id.size() + options.key.size();
+  }
   values_ += values_of_batch(options);
   size_ += values_of_batch(options) * kFieldOverhead + topic.size() + options.reply_topic.size();
   for (const auto& [name, value] : options.headers) size_ += name.size() + value.size();

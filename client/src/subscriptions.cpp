@@ -1,4 +1,5 @@
-// The table of subscriptions, and its traffic with the broker. callbacks.cpp has the rest.
+// The table of subscriptions, and what the application does to it. callbacks.cpp and deliveries.cpp
+// have the rest.
 
 #include "client/src/subscriptions.h"
 
@@ -21,11 +22,9 @@ Subscriptions::Subscriptions(const Options& options, std::shared_ptr<Doorbell> d
       on_event_(options.on_event),
       on_error_(options.on_error) {}
 
-std::shared_ptr<Channel> Subscriptions::open(std::string_view pattern, Client::Callback callback,
-                                             Duration timeout) {
+void Subscriptions::open(const std::shared_ptr<Channel>& channel, Client::Callback callback,
+                         Duration timeout) {
   const auto confirmation = std::make_shared<Outcome>(timeout);
-  auto channel = std::make_shared<Channel>();
-  channel->pattern = pattern;
   channel->confirmation = confirmation;
   if (callback) channel->callback = std::make_shared<const Client::Callback>(std::move(callback));
   {
@@ -43,7 +42,6 @@ std::shared_ptr<Channel> Subscriptions::open(std::string_view pattern, Client::C
     cancel(*channel);
     throw;
   }
-  return channel;
 }
 
 std::optional<Message> Subscriptions::pull(Channel& channel, Duration timeout) {
@@ -68,7 +66,8 @@ void Subscriptions::cancel(Channel& channel) {
   channel.cancelled = true;
   if (const auto entry = channels_.find(channel.number);
       entry != channels_.end() && entry->second.get() == &channel) {
-    if (!channel.end && !draining_) send_unsubscribe(channel);
+    if (!channel.end && !draining_) send_unsubscribe(channel.number);
+    if (channel.is_consumer()) withdraw_jobs(&channel);
     end(channel, {Error::kClosed, "the subscription was cancelled"});
     for (const Cursor& cursor : channel.inbox) free_room(cursor.cost());
     channel.inbox.clear();
@@ -85,9 +84,10 @@ void Subscriptions::abandon() {
   for (const auto& [number, channel] : channels_) {
     channel->cancelled = true;
     callbacks.push_back(std::move(channel->callback));
-    if (!channel->end && !draining_) send_unsubscribe(*channel);
+    if (!channel->end && !draining_) send_unsubscribe(number);
     end(*channel, *refusal_);
   }
+  withdraw_jobs();
 }
 
 bool Subscriptions::drain(Deadline deadline) {
@@ -96,8 +96,9 @@ bool Subscriptions::drain(Deadline deadline) {
   if (!std::exchange(draining_, true)) {
     for (const auto& [number, channel] : channels_) {
       if (!connected_) end(*channel, *refusal_);
-      if (!channel->end) send_unsubscribe(*channel);
+      if (!channel->end) send_unsubscribe(number);
     }
+    withdraw_jobs();
   }
   const auto is_messages = [](const Task& task) { return std::holds_alternative<Messages>(task); };
   return progress_.wait_until(lock, deadline, [&] {
@@ -114,20 +115,62 @@ bool Subscriptions::is_connected() const {
 void Subscriptions::send_subscribe(const Channel& channel) {
   if (!connected_) return;
   v1::ClientFrame frame;
-  v1::Subscribe& subscribe = *frame.mutable_subscribe();
-  subscribe.set_id(kSubscribeId | channel.number);
-  subscribe.set_subscription(channel.number);
-  subscribe.set_pattern(channel.pattern);
+  if (channel.is_consumer()) {
+    v1::Consume& consume = *frame.mutable_consume();
+    consume.set_id(kSubscribeId | channel.number);
+    consume.set_subscription(channel.number);
+    consume.set_queue(channel.source);
+    consume.set_prefetch(channel.prefetch);
+  } else {
+    v1::Subscribe& subscribe = *frame.mutable_subscribe();
+    subscribe.set_id(kSubscribeId | channel.number);
+    subscribe.set_subscription(channel.number);
+    subscribe.set_pattern(channel.source);
+    if (channel.bookmark) channel.bookmark->fill(subscribe);
+  }
+  if (channel.is_consumer() || channel.bookmark) undecided_[channel.number] = false;
   wire::append_frame(frame, frames_);
   doorbell_->ring();
 }
 
-void Subscriptions::send_unsubscribe(const Channel& channel) {
+void Subscriptions::send_unsubscribe(std::uint32_t number) {
   if (!connected_) return;
+  if (const auto waiting = undecided_.find(number); waiting != undecided_.end()) {
+    waiting->second = true;
+    return;
+  }
   v1::ClientFrame frame;
-  frame.mutable_unsubscribe()->set_subscription(channel.number);
+  frame.mutable_unsubscribe()->set_subscription(number);
   wire::append_frame(frame, frames_);
   doorbell_->ring();
+}
+
+void Subscriptions::give_back(const Claim& job) {
+  if (!connected_ || job.connection != connection_) return;
+  returns_.add(job.id, {v1::Settle::RETURN});
+  doorbell_->ring();
+}
+
+void Subscriptions::withdraw_jobs(const Channel* only) {
+  const auto is_meant = [&](const Channel& channel) {
+    return channel.is_consumer() && (only == nullptr || &channel == only);
+  };
+  const auto withdraw = [&](const Cursor& job) {
+    give_back(job.batch().job);
+    free_room(job.cost());
+  };
+  std::erase_if(tasks_, [&](const Task& task) {
+    const auto* messages = std::get_if<Messages>(&task);
+    if (messages == nullptr || !is_meant(*messages->channel)) return false;
+    withdraw(messages->cursor);
+    return true;
+  });
+  for (const auto& [number, channel] : channels_) {
+    if (!is_meant(*channel)) continue;
+    std::ranges::for_each(channel->inbox, withdraw);
+    channel->inbox.clear();
+  }
+  progress_.notify_all();
 }
 
 void Subscriptions::end(Channel& channel, const Error& reason) {
@@ -149,83 +192,6 @@ std::int64_t Subscriptions::window_to_grant() const {
   const std::int64_t room = draining_ ? kLargestWindow : capacity_ - buffered_;
   const std::int64_t grant = std::min(room, kLargestWindow) - window_;
   return connected_ && grant > std::min(capacity_, kLargestWindow) / 8 ? grant : 0;
-}
-
-std::size_t Subscriptions::on_connected() {
-  const Lock lock(mutex_);
-  connected_ = true;
-  window_ = kFirstWindow;
-  for (const auto& [number, channel] : channels_) {
-    if (!channel->end) send_subscribe(*channel);
-  }
-  return live_;
-}
-
-void Subscriptions::take_frames(std::string& out) {
-  const Lock lock(mutex_);
-  out += frames_;
-  frames_.clear();
-  if (const std::int64_t grant = window_to_grant(); grant > 0) {
-    v1::ClientFrame frame;
-    frame.mutable_window()->set_bytes(static_cast<std::uint32_t>(grant));
-    wire::append_frame(frame, out);
-    window_ += grant;
-  }
-}
-
-void Subscriptions::on_result(const v1::Result& result) {
-  Lock lock(mutex_);
-  const auto found = channels_.find(static_cast<std::uint32_t>(result.id()));
-  if (found == channels_.end()) return;
-  Channel& channel = *found->second;
-  if (channel.confirmation) {
-    if (result.has_error()) {
-      end(channel, to_error(result.error()));
-    } else {
-      std::exchange(channel.confirmation, nullptr)->settle({});
-    }
-  } else if (result.has_error()) {
-    const Error error(result.error().code(), "the subscription to " + channel.pattern +
-                                                 " was not restored: " + result.error().text());
-    end(channel, error);
-    lock.unlock();
-    report(error);
-  }
-}
-
-void Subscriptions::on_delivery(v1::Delivery& delivery, std::size_t wire_size) {
-  const Lock lock(mutex_);
-  window_ -= static_cast<std::int64_t>(wire_size);
-  const auto found = channels_.find(delivery.subscription());
-  if (found == channels_.end() || found->second->end) return;
-  Channel& channel = *found->second;
-  for (v1::Batch& batch : *delivery.mutable_batches()) {
-    Cursor cursor(batch);
-    buffered_ += static_cast<std::int64_t>(cursor.cost());
-    if (channel.callback) {
-      tasks_.emplace_back(Messages{found->second, std::move(cursor)});
-    } else {
-      if (channel.inbox.empty()) channel.inbox_changed.notify_all();
-      channel.inbox.push_back(std::move(cursor));
-    }
-  }
-  if (delivery.ended()) end(channel, closed_error());
-}
-
-void Subscriptions::on_disconnected() {
-  const Lock lock(mutex_);
-  connected_ = false;
-  frames_.clear();
-  for (const auto& [number, channel] : channels_) {
-    if (!channel->end && !channel->confirmation) ++channel->gaps;
-    if (draining_) end(*channel, closed_error());
-  }
-}
-
-void Subscriptions::on_closed(const Error& reason) {
-  const Lock lock(mutex_);
-  if (!refusal_) refusal_ = reason;
-  for (const auto& [number, channel] : channels_) end(*channel, reason);
 }
 
 }  // namespace holler::detail

@@ -8,21 +8,28 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <set>
 #include <string>
 #include <thread>
 #include <variant>
 
 #include "client/src/batch.h"
+#include "client/src/bookmark.h"
 #include "client/src/loop.h"
 #include "client/src/outcome.h"
+#include "client/src/verdicts.h"
 #include "holler/v1/frames.pb.h"
 
 namespace holler::detail {
 
-// One subscription. Subscriptions' mutex guards what is not atomic.
+// One subscription or consumer. Subscriptions' mutex guards what is not atomic.
 struct Channel {
+  bool is_consumer() const { return prefetch != 0; }
+
   std::uint32_t number = 0;
-  std::string pattern;
+  std::string source;                                // A pattern, or the queue of a consumer.
+  std::uint32_t prefetch = 0;                        // Of a consumer.
+  std::optional<Bookmark> bookmark;                  // If it started in history.
   std::shared_ptr<Outcome> confirmation;             // Null once the broker has answered.
   std::shared_ptr<const Client::Callback> callback;  // Null for an inbox, and once cancelled.
   std::deque<Cursor> inbox;
@@ -47,12 +54,11 @@ class Subscriptions {
   // For the application's threads.
 
   // Waits for the broker. An empty callback makes an inbox.
-  std::shared_ptr<Channel> open(std::string_view pattern, Client::Callback callback,
-                                Duration timeout);
+  void open(const std::shared_ptr<Channel>& channel, Client::Callback callback, Duration timeout);
   std::optional<Message> pull(Channel& channel, Duration timeout);
   void cancel(Channel& channel);
   // Ends every subscription at once, and lets no callback of theirs start. It does not wait for the
-  // one that runs. Inboxes keep what has arrived.
+  // one that runs. Inboxes keep the messages that have arrived.
   void abandon();
   // Ends every subscription, and waits for its last messages to be handled. False if too late.
   bool drain(Deadline deadline);
@@ -65,16 +71,17 @@ class Subscriptions {
   // For the callback thread: returns after the kClosed event.
   void run_callbacks();
 
-  // For the I/O thread.
+  // For the I/O thread, in deliveries.cpp.
 
-  // Returns how many subscriptions it is restoring. Their results are the first to come.
-  std::size_t on_connected();
+  // True if there are subscriptions to restore.
+  bool on_connected(std::uint64_t connection);
   void take_frames(std::string& out);
-  void on_result(const v1::Result& result);
+  // True if it was the last that was being restored.
+  bool on_result(const v1::Result& result);
   void on_delivery(v1::Delivery& delivery, std::size_t wire_size);
   // Wakes the callback thread, once for all the deliveries of a read.
   void announce() { work_.notify_one(); }
-  void on_disconnected();
+  void on_disconnected(bool mid_frame);
   void on_closed(const Error& reason);
   void report(Event event);
   void report(Error error);
@@ -89,7 +96,15 @@ class Subscriptions {
   using Task = std::variant<Messages, Event, Error>;
 
   void send_subscribe(const Channel& channel);
-  void send_unsubscribe(const Channel& channel);
+  void send_unsubscribe(std::uint32_t number);
+  void conclude(Channel& channel, const v1::Result& result);
+  void accept(const std::shared_ptr<Channel>& channel, Cursor cursor);
+  void accept(const std::shared_ptr<Channel>& channel, v1::Batch& batch);
+  void note_gap(Channel& channel);
+  void give_back(const Claim& job);
+  // Gives back the jobs that the application has not had: those of one consumer, or of all.
+  void withdraw_jobs(const Channel* only = nullptr);
+  void queue_error(Error error);
   void end(Channel& channel, const Error& reason);
   void free_room(std::size_t cost);
   std::int64_t window_to_grant() const;
@@ -113,6 +128,11 @@ class Subscriptions {
   std::uint32_t newest_number_ = 0;
   std::size_t live_ = 0;  // Channels that have not ended.
   std::string frames_;    // To be sent.
+  Verdicts returns_;
+  std::set<std::uint32_t> restoring_;
+  // Consumers and replays cannot be ended before their Result. True for those that wait to be.
+  std::map<std::uint32_t, bool> undecided_;
+  std::uint64_t connection_ = 0;  // The number of the latest.
   std::int64_t window_ = 0;
   std::int64_t buffered_ = 0;
   bool connected_ = false;

@@ -33,6 +33,8 @@ TEST_F(Example, EachPrintsWhatItShould) {
   EXPECT_EQ(output_of("hello"), "orders.new: two pizzas\na pizza costs 12\n");
   EXPECT_EQ(output_of("resilient"), "42.00 EUR\n");
   EXPECT_EQ(output_of("quotes"), "cooking 2 x pizza\n2400 cents\n");
+  EXPECT_EQ(output_of("jobs"), "resizing cat.jpg, attempt 1\na pizza costs 12\n");
+  EXPECT_EQ(output_of("history"), "2: prices.pizza is 12\n");
 }
 
 TEST_F(Example, AProgramAndAPersonAtTelnetTalkBothWays) {
@@ -51,7 +53,7 @@ TEST_F(Example, AProgramAndAPersonAtTelnetTalkBothWays) {
 
 TEST(Manual, EveryCppBlockIsPartOfAnExampleThatRuns) {
   std::string examples;
-  for (const std::string name : {"hello", "resilient", "quotes"}) {
+  for (const std::string name : {"hello", "resilient", "quotes", "jobs", "history"}) {
     examples += unindented(SOURCE_DIR "/client/examples/" + name + ".cpp");
   }
   const std::string page = unindented(SOURCE_DIR "/docs/client.md");

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "holler/client.h"
+#include "tests/client/proxy.h"
 #include "tests/support/broker.h"
 #include "tests/support/wait.h"
 
@@ -100,6 +101,20 @@ class ClientTest : public testing::Test {
     return (event.kind == Event::Kind::kClosed ? "closed" : "down") +
            (event.reason ? ' ' + std::string(event.reason->code()) : "");
   }
+};
+
+class ProxyTest : public ClientTest {
+ protected:
+  Client through_proxy(Options options) const {
+    return Client::connect(url_of(proxy.port()), std::move(options));
+  }
+  void take_down(const Client& client) {
+    proxy.set_down(true);
+    proxy.cut();
+    ASSERT_TRUE(wait_until([&] { return !client.is_connected(); }));
+  }
+
+  Proxy proxy{broker.frame_port()};
 };
 
 }  // namespace holler::test

@@ -8,7 +8,6 @@
 #include <thread>
 
 #include "tests/client/fixture.h"
-#include "tests/client/proxy.h"
 
 namespace holler::test {
 namespace {
@@ -17,19 +16,7 @@ using testing::ElementsAre;
 using testing::StartsWith;
 using Clock = std::chrono::steady_clock;
 
-class Reconnect : public ClientTest {
- protected:
-  Client through_proxy(Options options) const {
-    return Client::connect(url_of(proxy.port()), std::move(options));
-  }
-  void take_down(const Client& client) {
-    proxy.set_down(true);
-    proxy.cut();
-    ASSERT_TRUE(wait_until([&] { return !client.is_connected(); }));
-  }
-
-  Proxy proxy{broker.frame_port()};
-};
+using Reconnect = ProxyTest;
 
 TEST_F(Reconnect, ABrokerKilledDuringAWriteRaisesNoSignalAndSubscriptionsReturn) {
   ASSERT_NE(std::signal(SIGPIPE, SIG_DFL), SIG_ERR);

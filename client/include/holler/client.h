@@ -10,8 +10,10 @@
 
 #include "holler/error.h"
 #include "holler/future.h"
+#include "holler/job.h"
 #include "holler/message.h"
 #include "holler/options.h"
+#include "holler/storage.h"
 #include "holler/subscription.h"
 
 namespace holler {
@@ -44,12 +46,14 @@ struct Topics {
 // handle or the client. A slow one makes the broker wait, and loses nothing unless the broker cuts
 // it off.
 //
-// Order: a thread's calls reach the broker in the order made.
+// Order: a thread's calls reach the broker in the order made. Verdicts on jobs travel apart, but
+// no ack() or dead() overtakes an earlier publish.
 //
 // Failure: methods throw Error. Arguments are copied, so none has to outlive its call.
 class [[nodiscard]] Client {
  public:
   using Callback = std::function<void(const Message&)>;
+  using Worker = std::function<void(Job)>;
   using Responder = std::function<std::string(const Message&)>;
 
   // Takes "holler://host:port", where the scheme and the port may be left out, or several with
@@ -65,7 +69,7 @@ class [[nodiscard]] Client {
 
   // Buffers a message, which leaves at once or, if the connection is down, once it is back. Throws
   // `buffer-full` if no room comes within Options::timeout. Later failures go to on_error and to
-  // flush(). A message is never sent twice.
+  // flush(). A message is never sent twice unless it has an id.
   void publish(std::string_view topic, std::string_view payload,
                const PublishOptions& options = {});
   // Returns false instead of waiting for room.
@@ -76,17 +80,23 @@ class [[nodiscard]] Client {
   Future<void> publish_confirmed(std::string_view topic, std::string_view payload,
                                  const PublishOptions& options = {});
 
-  // Waits until the broker has accepted all that was published before. Throws if any of it was
-  // refused or has an unknown outcome; each such failure is thrown by the next flush(), and by the
-  // next of the thread that published. After `timeout` is thrown the messages are still on their
-  // way.
+  // Waits until the broker has accepted all that was published or acknowledged before. Throws if
+  // any of it was refused or has an unknown outcome; each such failure is thrown by the next
+  // flush(), and by the next of the thread that published. After `timeout` is thrown the messages
+  // are still on their way.
   void flush();
   void flush(Duration timeout);
 
   // Returns once the broker has the subscription, so every later publish is delivered. In a pattern
   // `*` is one word and `#` any number. The callback may start before this returns.
-  Subscription subscribe(std::string_view pattern, Callback callback);
-  Inbox subscribe(std::string_view pattern);
+  Subscription subscribe(std::string_view pattern, Callback callback,
+                         const SubscribeOptions& options = {});
+  Inbox subscribe(std::string_view pattern, const SubscribeOptions& options = {});
+
+  // Takes jobs from a queue, in turn with its other consumers. Returns and is restored like
+  // subscribe(). If the queue is dropped, it ends, and on_error gets `no-queue`.
+  Subscription consume(std::string_view queue, Worker worker, const ConsumeOptions& options = {});
+  JobInbox consume(std::string_view queue, const ConsumeOptions& options = {});
 
   // Publishes a message and gives the first answer to it. The future throws `no-responders`,
   // `timeout`, or `unknown-outcome` if the connection broke after the request had left.
@@ -95,8 +105,37 @@ class [[nodiscard]] Client {
   // Subscribes, and answers each request with what `responder` returns. If that throws, there is no
   // answer.
   Subscription serve(std::string_view pattern, Responder responder);
+  // Like serve(), but takes the requests from a queue, so that replicas share them. A job is
+  // acknowledged once the broker has accepted its answer, and tried again if anything throws.
+  Subscription serve_queue(std::string_view queue, Responder responder,
+                           const ConsumeOptions& options = {});
   // Publishes to the message's reply topic, if it has one.
   void reply(const Message& request, std::string_view payload, const PublishOptions& options = {});
+
+  // Creates a queue, or adds a pattern to it. From now on it stores each matching message as a job.
+  // Repeating this is harmless, but a setting that differs throws `conflict`.
+  void declare_queue(std::string_view queue, std::string_view pattern,
+                     const QueueSettings& settings = {});
+  void unbind_queue(std::string_view queue, std::string_view pattern);
+  // The next jobs, which stay where they are. It may give fewer if they are large.
+  std::vector<PeekedJob> peek_queue(std::string_view queue, std::uint32_t count = 10);
+  // Keeps the history of matching topics, or changes how much.
+  void keep(std::string_view pattern, const KeepSettings& settings = {});
+  void forget(std::string_view pattern);
+  // The queues with their counts, and what is kept.
+  Storage storage();
+
+  // Once they have reached the broker, the next four wait for as long as it works on them.
+
+  // Deletes the jobs that nobody holds, and says how many.
+  std::uint64_t purge_queue(std::string_view queue);
+  // Moves the jobs of QUEUE.dead back, with fresh attempts, and says how many.
+  std::uint64_t redrive_queue(std::string_view queue);
+  // Deletes it, with its jobs and dead letters.
+  void drop_queue(std::string_view queue);
+  // Passes a consistent copy of the broker's store to `write`, part by part, on the calling thread.
+  // The copy is whole only if this returns.
+  void backup(const std::function<void(std::string_view)>& write);
 
   // The patterns that have subscribers: all, or those that match `filter` or that it matches.
   Topics topics(std::string_view filter = {});
@@ -109,6 +148,9 @@ class [[nodiscard]] Client {
   // callbacks and sends what those publish. Inboxes keep their messages. Throws like flush(), or
   // `timeout` if messages had to be dropped, and is closed all the same.
   //
+  // No further job starts. Those that are unsettled go back at no cost, for which the broker gets
+  // up to two seconds beyond the timeout.
+  //
   // It waits for a callback that is running, however long that takes. Called from a callback, it
   // leaves the remaining ones to run after that one.
   void close();
@@ -118,6 +160,7 @@ class [[nodiscard]] Client {
   class Engine;
   explicit Client(std::shared_ptr<Engine> engine);
   void end() noexcept;
+  Subscription open(std::shared_ptr<detail::Channel> channel, Callback callback);
 
   std::shared_ptr<Engine> engine_;
 };

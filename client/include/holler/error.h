@@ -12,10 +12,17 @@ class Error : public std::exception {
  public:
   // Codes that the broker uses too. It may send others.
   static constexpr std::string_view kBadTopic = "bad-topic";
+  static constexpr std::string_view kConflict = "conflict";
+  static constexpr std::string_view kGap = "gap";
   static constexpr std::string_view kLimit = "limit";
+  static constexpr std::string_view kNoJob = "no-job";
+  static constexpr std::string_view kNoQueue = "no-queue";
   static constexpr std::string_view kNoResponders = "no-responders";
+  static constexpr std::string_view kNotKept = "not-kept";
+  static constexpr std::string_view kQueueFull = "queue-full";
   static constexpr std::string_view kShuttingDown = "shutting-down";
   static constexpr std::string_view kSlowConsumer = "slow-consumer";
+  static constexpr std::string_view kStorage = "storage";
   static constexpr std::string_view kSyntax = "syntax";
   static constexpr std::string_view kTimeout = "timeout";
   static constexpr std::string_view kTooLong = "too-long";

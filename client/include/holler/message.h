@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <memory>
 #include <optional>
 #include <string>
@@ -36,13 +37,17 @@ class Message {
   const Headers& headers() const noexcept;
   // The value of the first header with this name.
   std::optional<std::string_view> header(std::string_view name) const noexcept;
+  // Its number in the broker's history, or 0 if its topic is not kept. Jobs have none.
+  std::uint64_t seq() const noexcept { return seq_; }
 
  private:
   friend class detail::Cursor;
+  friend class Job;
   Message() = default;
 
   std::shared_ptr<const detail::Batch> batch_;
   std::string_view payload_;
+  std::uint64_t seq_ = 0;
 };
 
 }  // namespace holler

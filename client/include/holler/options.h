@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <cstddef>
+#include <cstdint>
 #include <functional>
 #include <optional>
 #include <string>
@@ -17,8 +18,8 @@ using Duration = std::chrono::milliseconds;
 // A change in the connection, after the first was made.
 struct Event {
   enum class Kind {
-    kDisconnected,  // Subscriptions miss whatever is published from now until kReconnected.
-    kReconnected,   // Every subscription is in force again.
+    kDisconnected,  // Until kReconnected, subscriptions miss what no history gives them later.
+    kReconnected,   // Every subscription and consumer is in force again.
     kClosed,        // The last event: close() was called, or reconnection is off.
   };
 
@@ -33,8 +34,7 @@ struct Options {
 
   // For each name lookup, and for each address until its broker has answered.
   Duration connect_timeout = std::chrono::seconds(5);
-  // The longest wait for room in the send buffer, and for the broker in subscribe(), flush(),
-  // topics(), stats() and close().
+  // The longest wait for room in the send buffer, and for the broker in a call that waits for it.
   Duration timeout = std::chrono::seconds(10);
   // A broker that is silent for three of these is taken for gone. 0 turns heartbeats off.
   Duration heartbeat = std::chrono::seconds(5);
@@ -53,14 +53,42 @@ struct Options {
 
   // Both run on the callback thread, in order with the messages.
   std::function<void(const Event&)> on_event{};
-  // For failures that have no caller to throw to: a publish() that was refused or whose outcome is
-  // unknown, a subscription that could not be restored, an exception from another callback.
+  // For failures that have no caller to throw to: a publish() or an ack() that was refused or whose
+  // outcome is unknown, a subscription that could not be restored, a queue that was dropped under
+  // its consumer, a gap in history, an exception from another callback.
   std::function<void(const Error&)> on_error{};
 };
 
 struct PublishOptions {
   Headers headers{};
   std::string reply_topic{};
+
+  // The rest is for queues. Subscribers get the message at once, whatever these say.
+
+  // Holds the job back. Refused with `no-queue` if no queue takes the topic.
+  Duration delay{};
+  // Up to 255 bytes. Queues and history store one message of a topic and id within ten minutes, so
+  // the client sends this one again if the connection breaks before the broker has answered.
+  std::string id{};
+  // Up to 255 bytes. A queue hands out one job of a key at a time, in order.
+  std::string key{};
+  // 0 to 9, higher first.
+  std::uint32_t priority = 0;
+};
+
+// With one of these, a subscription starts in history (see Client::keep()), joins the live stream,
+// and after a reconnect goes on where it was. If messages that it was due have been trimmed,
+// on_error gets `gap`, and it goes on with those that remain.
+struct SubscribeOptions {
+  // This many of each topic. With 0 it starts from now.
+  std::optional<std::uint64_t> last{};
+  // All after this Message::seq(). With 0 that is all that remains.
+  std::optional<std::uint64_t> after{};
+};
+
+struct ConsumeOptions {
+  // How many unsettled jobs it may hold. More is faster for short jobs, and less fair.
+  std::uint32_t prefetch = 1;
 };
 
 struct RequestOptions {

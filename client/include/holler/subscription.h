@@ -24,15 +24,15 @@ class [[nodiscard]] Subscription {
   Subscription& operator=(Subscription&& other) noexcept;
   ~Subscription() { cancel(); }
 
-  // Drops the messages that were not handled yet. Once it returns, the callback does not start
-  // again. Any thread may call it, more than once.
+  // Drops the messages that were not handled yet; jobs go back at no cost. Once it returns, the
+  // callback does not start again. Any thread may call it, more than once.
   //
   // If the callback is running on another thread this waits for it, so hold no lock that the
   // callback needs. From inside a callback it does not wait.
   void cancel() noexcept;
 
-  // How often the connection has broken under this subscription. It may have missed messages each
-  // time.
+  // How often it may have missed messages: each break in the connection or, if it started in
+  // history, each `gap`.
   std::uint64_t gaps() const noexcept;
 
  private:

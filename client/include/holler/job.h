@@ -1,0 +1,83 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <utility>
+
+#include "holler/future.h"
+#include "holler/message.h"
+#include "holler/subscription.h"
+
+namespace holler {
+
+namespace detail {
+class Outbox;
+struct Verdict;
+}  // namespace detail
+
+// A message from a queue, which this client holds until it is settled. Destroying or assigning to
+// a job that is not settled is a nack().
+//
+// Any thread may settle it; the first verdict stands, and later ones do nothing. No method waits.
+// It may outlive its client, and a copy of its Message may outlive it.
+class [[nodiscard]] Job : public Message {
+ public:
+  // A job that was moved from can only be destroyed or assigned to.
+  Job(Job&& other) noexcept;
+  Job& operator=(Job&& other) noexcept;
+  ~Job();
+
+  // From 1.
+  std::uint32_t attempt() const noexcept;
+  // False once it is settled, or the connection that it came by has ended. The broker has then
+  // taken it back, as it also does, unnoticed here, at the queue's deadline.
+  bool is_held() const noexcept;
+
+  // Done: the job leaves the queue. A failure, such as `no-job` for one that the broker has taken
+  // back, goes to on_error and to Client::flush().
+  void ack();
+  // Like ack(), but the future tells the outcome in place of on_error. Once it has succeeded, no
+  // crash brings the job back.
+  Future<void> ack_confirmed();
+  // Hopeless: it moves to the dead letters. Failures are told as for ack().
+  void dead();
+
+  // Failed: it is tried again after the queue's back-off, or after `delay`.
+  void nack(std::optional<Duration> delay = std::nullopt);
+  // Never started: it goes back at once, and this attempt does not count.
+  void put_back();
+  // Still at work: its deadline starts again. This does not settle it.
+  void touch();
+
+ private:
+  friend class Client;
+  friend class JobInbox;
+  Job(const Message& message, std::shared_ptr<detail::Outbox> outbox);
+  bool settle(const detail::Verdict& verdict, std::shared_ptr<detail::Outcome> receipt = nullptr);
+
+  std::shared_ptr<detail::Outbox> outbox_;
+  std::atomic<bool> settled_ = false;
+};
+
+// A consumer whose jobs wait until they are pulled. Their deadlines run meanwhile.
+class [[nodiscard]] JobInbox {
+ public:
+  JobInbox() = default;
+
+  // As for Inbox. Throws `no-queue` once the queue has been dropped.
+  [[nodiscard]] std::optional<Job> next(Duration timeout);
+  // Jobs that were not pulled go back at no cost. The others can still be settled.
+  void cancel() noexcept { inbox_.cancel(); }
+
+ private:
+  friend class Client;
+  JobInbox(Inbox inbox, std::shared_ptr<detail::Outbox> outbox)
+      : inbox_(std::move(inbox)), outbox_(std::move(outbox)) {}
+
+  Inbox inbox_;
+  std::shared_ptr<detail::Outbox> outbox_;
+};
+
+}  // namespace holler

@@ -1,0 +1,44 @@
+#include "client/src/bookmark.h"
+
+#include <utility>
+
+namespace holler::detail {
+
+Bookmark::Bookmark(const SubscribeOptions& start) : last_(start.last) {
+  if (start.after > 0U) seen_ = start.after;
+}
+
+void Bookmark::fill(v1::Subscribe& subscribe) const {
+  if (last_ && !seen_) {
+    subscribe.set_last(*last_);
+  } else {
+    subscribe.set_after(falling_back_ ? 0 : seen_.value_or(0));
+  }
+}
+
+void Bookmark::on_subscribed(std::uint64_t newest) {
+  falling_back_ = false;
+  newest_ = newest;
+  if (seen_ > newest) {  // The broker has another store now, with other numbers.
+    seen_.reset();
+    last_.reset();
+  }
+  resumed_at_ = seen_.value_or(0);
+}
+
+bool Bookmark::note(const Batch& batch) {
+  if (batch.seqs.empty()) return false;
+  // The broker finds no gap after 0, so only the very first seq proves that there is none.
+  return std::exchange(seen_, batch.seqs.back()) == 0U && batch.seqs.front() != 1;
+}
+
+bool Bookmark::on_disconnected(bool cut_short) {
+  falling_back_ = false;
+  if (seen_ || !newest_) return false;
+  // Nothing came. Either history had nothing, or its first part was still on its way.
+  if (cut_short && last_ != 0U) return true;
+  seen_ = newest_;
+  return false;
+}
+
+}  // namespace holler::detail

@@ -1,0 +1,97 @@
+// Subscriptions that start in history, and resume.
+
+#include "tests/client/fixture.h"
+
+namespace holler::test {
+namespace {
+
+using testing::ElementsAre;
+using testing::StartsWith;
+
+// It keeps five of each "h.*".
+class History : public ProxyTest {
+ protected:
+  History() { admin.keep("h.*", {.count = 5}); }
+
+  void publish(std::string_view topic, std::string_view letters) {
+    for (const char letter : letters) admin.publish(topic, {&letter, 1});
+    admin.flush();
+  }
+  // All payloads up to a live one that is published now.
+  std::string read(Inbox& inbox) {
+    publish("h.end", ".");
+    std::string text;
+    while (!text.ends_with('.')) text += next_payload(inbox);
+    return text;
+  }
+  void while_away(auto action) {
+    take_down(reader);
+    action();
+    proxy.set_down(false);
+    EXPECT_THAT(events.await(2), ElementsAre("down disconnected", "up"));
+  }
+
+  Client admin = connect();
+  Client reader = through_proxy(noting());
+};
+
+TEST_F(History, StartsFromLastOrAfterAndGoesOnLive) {
+  publish("h.a", "abc");
+  publish("h.b", "de");
+  auto current = reader.subscribe("h.*", {.last = 1});
+  auto rest = reader.subscribe("h.a", {.after = 1});
+  EXPECT_EQ(read(current), "ce.");
+  publish("h.a", "fg");
+  for (const unsigned seq : {2U, 3U, 7U, 8U}) EXPECT_EQ(rest.next(kPatience).value().seq(), seq);
+  EXPECT_EQ(CODE_OF(reader.subscribe("other", {.last = 1})), "not-kept");
+  EXPECT_EQ(CODE_OF(reader.subscribe("h.a", {.last = 1, .after = 1})), "syntax");
+}
+
+TEST_F(History, RulesAreListedAndForgotten) {
+  admin.keep("h.*", {.age = 1h});
+  const KeepRule rule = admin.storage().kept.at(0);
+  EXPECT_EQ(std::tie(rule.pattern, rule.settings.count, rule.settings.age),
+            std::tuple("h.*", 5U, 1h));
+  admin.forget("h.*");
+  EXPECT_TRUE(admin.storage().kept.empty());
+}
+
+TEST_F(History, ResumesWithNoGapOrRepeatWhetherOrNotItHasSeenAnything) {
+  publish("h.a", "ab");
+  auto seen = reader.subscribe("h.*", {.last = 1});
+  EXPECT_EQ(next_payload(seen), "b");
+  auto from_now = reader.subscribe("h.*", {.last = 0});
+  auto empty = reader.subscribe("h.b", {.last = 1});
+  while_away([&] { publish("h.b", "cde"); });
+  EXPECT_EQ(read(seen), "cde.");
+  EXPECT_EQ(read(from_now), "cde.");
+  EXPECT_EQ(next_payload(empty), "c");
+  EXPECT_EQ(seen.gaps() + from_now.gaps() + empty.gaps(), 0U);
+}
+
+TEST_F(History, AGapIsToldAndWhatRemainsComesWithoutRepeats) {
+  publish("h.old", "x");
+  auto inbox = reader.subscribe("h.*", {.after = 0});
+  EXPECT_EQ(next_payload(inbox), "x");
+  while_away([&] { publish("h.a", "1234567"); });
+  EXPECT_EQ(read(inbox), "34567.");
+  EXPECT_EQ(inbox.gaps(), 1U);
+  EXPECT_THAT(errors.await(1), ElementsAre(StartsWith("gap: the subscription to h.*")));
+}
+
+TEST_F(History, AGapIsToldEvenIfTheBrokerHadNoHistoryBefore) {
+  auto inbox = reader.subscribe("h.*", {.last = 1});
+  while_away([&] { publish("h.a", "1234567"); });
+  EXPECT_EQ(read(inbox), "34567.");
+  EXPECT_EQ(inbox.gaps(), 1U);
+}
+
+TEST_F(History, ASeqFromAnotherStoreIsAGapAndHidesNothing) {
+  publish("h.a", "ab");
+  auto inbox = reader.subscribe("h.*", {.after = 1000});
+  EXPECT_EQ(read(inbox), "ab.");
+  EXPECT_EQ(inbox.gaps(), 1U);
+}
+
+}  // namespace
+}  // namespace holler::test
