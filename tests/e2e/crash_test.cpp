@@ -157,7 +157,7 @@ void run_round(Broker& broker, Ledger& ledger,
       }
     }));
   }
-  EXPECT_TRUE(wait_until(time_to_kill, 3 * kPatience));
+  EXPECT_TRUE(wait_until(std::cref(time_to_kill), 3 * kPatience));
   killed = true;
   broker.stop(SIGKILL);
   for (auto& client : clients) client.get();
