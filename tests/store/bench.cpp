@@ -39,8 +39,10 @@ class Bench {
   void run(std::size_t jobs) {
     store_ = sqlite::open_on_disk(options_);
     queue_ = store_->jobs().create_queue("bench", {}, 0);
-    measure("whole trip", jobs, [&] {
-      for (std::size_t done = 0; done < jobs; done += kGroup) {
+    // Jobs with one key go out one to a commit.
+    const std::size_t trips = shape_ == "one-key" ? kGroup : 200 * kGroup;
+    measure("whole trip", trips, [&] {
+      for (std::size_t done = 0; done < trips; done += kGroup) {
         append();
         drain(kGroup);
       }
@@ -49,7 +51,7 @@ class Bench {
       for (std::size_t done = 0; done < jobs; done += kGroup) append();
     });
     store_.reset();
-    measure("first claim", 1, [&] {
+    measure("open, claim", 1, [&] {
       store_ = sqlite::open_on_disk(options_);
       drain(1);
     });

@@ -69,6 +69,7 @@ struct Backend {
 };
 
 // What every Store must do. A new kind joins in contract_test.cpp.
+// NOLINTNEXTLINE(misc-multiple-inheritance): it is how GoogleTest gives a fixture a parameter.
 class StoreContract : public StoreFixture, public testing::WithParamInterface<Backend> {
  protected:
   void SetUp() override;

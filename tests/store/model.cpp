@@ -115,7 +115,7 @@ std::vector<std::size_t> ModelDriver::claimable(const State& state, QueueId queu
     const bool its_turn = entry.key.empty() || keys.insert(entry.key).second;
     if (its_turn && entry.held_as == 0 && entry.due <= now) found.push_back(i);
   }
-  std::ranges::stable_sort(found, std::greater(), [&](auto i) { return state.jobs[i].priority; });
+  std::ranges::sort(found, {}, [&](auto i) { return std::pair(-state.jobs[i].priority, i); });
   return found;
 }
 

@@ -57,9 +57,10 @@ class FileBackup final : public queue::Backup {
     sqlite3_file* file = copy_.file(SQLITE_FCNTL_FILE_POINTER);
     std::string piece(std::min(kPiece, size_ - offset_), '\0');
     for (std::size_t done = 0; done < piece.size(); done += kRead) {
+      const std::size_t start = offset_ + done;
       const int result = file->pMethods->xRead(
           file, piece.data() + done, static_cast<int>(std::min(kRead, piece.size() - done)),
-          static_cast<sqlite3_int64>(offset_ + done));
+          static_cast<sqlite3_int64>(start));
       if (result != SQLITE_OK) give_up(sqlite3_errstr(result));
     }
     offset_ += piece.size();

@@ -1,7 +1,5 @@
 #include "broker/store/sqlite/database.h"
 
-#include <sqlite3.h>
-
 #include "broker/queue/store.h"
 
 namespace holler::sqlite {
@@ -54,7 +52,7 @@ Database::Database(const std::string& path, const std::string& vfs) : path_(path
 }
 
 void Database::execute(const std::string& sql) {
-  check(sqlite3_exec(handle(), sql.c_str(), nullptr, nullptr, nullptr));
+  check(sqlite3_exec(handle_.get(), sql.c_str(), nullptr, nullptr, nullptr));
 }
 
 std::int64_t Database::ask(const std::string& sql) {

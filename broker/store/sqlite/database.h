@@ -1,5 +1,7 @@
 #pragma once
 
+#include <sqlite3.h>
+
 #include <concepts>
 #include <cstdint>
 #include <memory>
@@ -8,10 +10,6 @@
 #include <string_view>
 
 #include "broker/queue/content.h"
-
-struct sqlite3;
-struct sqlite3_file;
-struct sqlite3_stmt;
 
 namespace holler::sqlite {
 

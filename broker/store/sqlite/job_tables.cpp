@@ -1,8 +1,10 @@
 #include "broker/store/sqlite/job_tables.h"
 
 #include <algorithm>
+#include <iterator>
 #include <stdexcept>
 #include <tuple>
+#include <utility>
 
 namespace holler::sqlite {
 namespace {
@@ -28,6 +30,18 @@ CREATE INDEX publish_ids_by_age ON publish_ids (until);
 Time due_after(Duration delay, Time now) {
   if (delay <= Duration::zero()) return Run::kNotDelayed;
   return now + std::min(delay, Time::max() - now);
+}
+
+// Clang warns that GCC 12's std::stable_sort calls something deprecated.
+std::vector<NewJob> grouped_by_queue(std::span<const NewJob> jobs) {
+  std::vector<std::pair<QueueId, std::size_t>> order;
+  order.reserve(jobs.size());
+  for (const NewJob& job : jobs) order.emplace_back(job.queue, order.size());
+  std::ranges::sort(order);
+  std::vector<NewJob> grouped;
+  grouped.reserve(jobs.size());
+  for (const auto& [queue, index] : order) grouped.push_back(jobs[index]);
+  return grouped;
 }
 
 bool share_a_run(const NewJob& a, const NewJob& b) {
@@ -69,8 +83,7 @@ void JobTables::append(std::span<const NewJob> jobs, Time now) {
   // Copies of a message for several queues come interleaved, which would make every run short.
   std::vector<NewJob> sorted;
   if (!std::ranges::is_sorted(jobs, {}, &NewJob::queue)) {
-    sorted.assign(jobs.begin(), jobs.end());
-    std::ranges::stable_sort(sorted, {}, &NewJob::queue);
+    sorted = grouped_by_queue(jobs);
     jobs = sorted;
   }
   std::int64_t place = catalog_.take_places(std::ssize(jobs));
@@ -118,10 +131,12 @@ JobTables::Claim JobTables::claim(QueueId queue, Amount most, Time now) {
 
 void JobTables::settle(std::span<const Settlement> settlements, Time now) {
   // Neighbours are settled together. Only among moves does the order matter.
-  std::vector<Settlement> sorted(settlements.begin(), settlements.end());
-  const auto moves = std::ranges::stable_partition(
-      sorted, [](const Settlement& each) { return each.action != Action::kMove; });
-  std::ranges::sort(sorted.begin(), moves.begin(), {}, &Settlement::job);
+  const auto moves = [](const Settlement& each) { return each.action == Action::kMove; };
+  std::vector<Settlement> sorted;
+  sorted.reserve(settlements.size());
+  std::ranges::remove_copy_if(settlements, std::back_inserter(sorted), moves);
+  std::ranges::sort(sorted, {}, &Settlement::job);
+  std::ranges::copy_if(settlements, std::back_inserter(sorted), moves);
 
   for (std::span<const Settlement> rest = sorted; !rest.empty();) {
     const std::span<const Settlement> stretch = take_stretch(rest, follows_alike);
