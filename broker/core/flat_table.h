@@ -1,0 +1,77 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <utility>
+#include <vector>
+
+namespace holler::core {
+
+// A hash table of items that never move. A lookup reads one or two cache lines of hashes and then
+// only the item that it wants, where std::unordered_set visits strangers: with a million entries,
+// that was most of the cost of routing a message.
+template <class T>
+class FlatTable {
+ public:
+  // Null if no item with this hash is `wanted`.
+  T* find(std::size_t hash, const auto& wanted) const {
+    for (std::size_t at = home(hash); slots_[at].item; at = after(at)) {
+      if (slots_[at].hash == hash && wanted(*slots_[at].item)) return slots_[at].item.get();
+    }
+    return nullptr;
+  }
+
+  T& insert(std::size_t hash, T item) {
+    if (4 * ++size_ > 3 * slots_.size()) resize(2 * slots_.size());
+    return place({hash, std::make_unique<T>(std::move(item))});
+  }
+
+  void erase(std::size_t hash, const T& item) {
+    std::size_t hole = home(hash);
+    while (slots_[hole].item.get() != &item) hole = after(hole);
+    slots_[hole].item.reset();
+    // Whatever had to pass the hole moves back, so that a search may stop at the first empty slot.
+    for (std::size_t at = after(hole); slots_[at].item; at = after(at)) {
+      if (home(at - slots_[at].hash) >= home(at - hole)) {
+        slots_[std::exchange(hole, at)] = std::move(slots_[at]);
+      }
+    }
+    if (8 * --size_ < slots_.size() && slots_.size() > kSmallest) resize(slots_.size() / 2);
+  }
+
+  void for_each(const auto& visit) const {
+    for (const Slot& slot : slots_) {
+      if (slot.item) visit(*slot.item);
+    }
+  }
+
+  std::size_t size() const { return size_; }
+
+ private:
+  static constexpr std::size_t kSmallest = 16;
+
+  struct Slot {
+    std::size_t hash = 0;
+    std::unique_ptr<T> item;
+  };
+
+  std::size_t home(std::size_t hash) const { return hash & (slots_.size() - 1); }
+  std::size_t after(std::size_t at) const { return home(at + 1); }
+
+  T& place(Slot slot) {
+    std::size_t at = home(slot.hash);
+    while (slots_[at].item) at = after(at);
+    return *(slots_[at] = std::move(slot)).item;
+  }
+
+  void resize(std::size_t count) {
+    for (Slot& slot : std::exchange(slots_, std::vector<Slot>(count))) {
+      if (slot.item) place(std::move(slot));
+    }
+  }
+
+  std::vector<Slot> slots_ = std::vector<Slot>(kSmallest);  // A power of two.
+  std::size_t size_ = 0;
+};
+
+}  // namespace holler::core
