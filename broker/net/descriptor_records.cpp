@@ -22,8 +22,8 @@ std::array<Record, std::size_t{1} << 18U> records;
 std::atomic<std::size_t> records_used;
 
 bool is_record(const void* memory) {
-  return std::less_equal<const void*>()(records.data(), memory) &&
-         std::less<const void*>()(memory, records.data() + records.size());
+  return std::less_equal<>()(records.data(), memory) &&
+         std::less<>()(memory, records.data() + records.size());
 }
 
 void* allocate(std::size_t size) {
