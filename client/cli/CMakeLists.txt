@@ -9,15 +9,19 @@ target_include_directories(holler_cli_text PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(holler_cli_text PUBLIC fmt::fmt)
 
 add_executable(holler
-  arguments.cpp command.cpp follower.cpp format.cpp input.cpp interrupt.cpp json.cpp
-  line_editor.cpp main.cpp output.cpp payloads.cpp
+  arguments.cpp child.cpp command.cpp follower.cpp format.cpp input.cpp interrupt.cpp json.cpp
+  line_editor.cpp main.cpp output.cpp payloads.cpp storage_text.cpp
+  commands/backup.cpp
   commands/bench.cpp
   commands/chat.cpp
+  commands/keep.cpp
   commands/listings.cpp
   commands/pub.cpp
+  commands/queue.cpp
   commands/reply.cpp
   commands/request.cpp
-  commands/sub.cpp)
+  commands/sub.cpp
+  commands/work.cpp)
 target_link_libraries(holler PRIVATE
   holler::client holler_cli_text CLI11::CLI11 nlohmann_json::nlohmann_json PkgConfig::libedit)
 holler_precompile(holler holler_cli_text)

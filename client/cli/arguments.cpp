@@ -5,6 +5,7 @@
 #include <CLI/CLI.hpp>
 #include <charconv>
 #include <list>
+#include <span>
 
 #include "client/cli/commands/commands.h"
 
@@ -25,6 +26,17 @@ struct Quantity {
   std::uint64_t most = UINT64_MAX;
   CLI::Validator apply_unit;
 };
+
+Quantity time_from(std::uint64_t least) {
+  std::map<std::string, std::uint64_t> units;
+  for (const auto& [name, length] : kTimeUnits) units.emplace(name, length.count());
+  using WithUnit = CLI::AsNumberWithUnit;
+  return {
+      "TIME",
+      fmt::format("a whole number{} and a unit, such as 500ms or 5s", least > 0 ? " above 0" : ""),
+      least, INT64_MAX,
+      WithUnit(units, WithUnit::Options(WithUnit::CASE_INSENSITIVE | WithUnit::UNIT_REQUIRED))};
+}
 
 class Parser final : public Arguments {
  public:
@@ -54,16 +66,24 @@ class Parser final : public Arguments {
                [&bytes](std::uint64_t number) { bytes = number; });
   }
 
+  void number(Text name, std::optional<std::uint64_t>& value, Text help) override {
+    add_number(name, help, {"N", "a whole number"},
+               [&value](std::uint64_t number) { value = number; });
+  }
+
   void duration(Text name, Duration& value, Text help) override {
-    const std::map<std::string, std::uint64_t> units{
-        {"ms", 1}, {"s", 1000}, {"m", 60'000}, {"h", 3'600'000}, {"d", 86'400'000}};
-    using WithUnit = CLI::AsNumberWithUnit;
-    const WithUnit apply_unit(
-        units, WithUnit::Options(WithUnit::CASE_INSENSITIVE | WithUnit::UNIT_REQUIRED));
-    add_number(name, help,
-               {"TIME", "a whole number above 0 and a unit, such as 500ms or 5s", 1, INT64_MAX,
-                apply_unit},
+    add_number(name, help, time_from(1),
                [&value](std::uint64_t number) { value = Duration(number); });
+  }
+
+  void duration(Text name, std::optional<Duration>& value, Text help) override {
+    add_number(name, help, time_from(0),
+               [&value](std::uint64_t number) { value = Duration(number); });
+  }
+
+  // The parser would split a word such as "[ -f a,b ]", so read_program() fills these in.
+  void program(std::vector<std::string>& words, Text help) override {
+    add("COMMAND", help, [this, &words](Text) { chosen_.program = &words; })->required();
   }
 
   void headers(Headers& value) override {
@@ -122,7 +142,8 @@ class Parser final : public Arguments {
     const auto parse = [=](Text text) {
       std::string digits = CLI::detail::trim_copy(text);
       // Not left to the parser alone, which takes -1 for a huge number and 010 for 8.
-      const bool plain = !digits.starts_with('-') && (!digits.starts_with('0') || digits == "0");
+      const bool is_zero = digits.find_first_of("0123456789", 1) == std::string::npos;
+      const bool plain = !digits.starts_with('-') && (!digits.starts_with('0') || is_zero);
       const auto number =
           plain && accepts(kind.apply_unit, digits) ? parse_number(digits) : std::nullopt;
       if (!number || *number < kind.least || *number > kind.most) {
@@ -149,9 +170,18 @@ class Parser final : public Arguments {
   std::list<Parser> children_;
 };
 
-void refuse_leftovers(const CLI::App& app, const Invocation& chosen) {
-  std::vector<std::string> extras = app.remaining(true);
-  std::erase(extras, "--");
+// The parser has taken the program's first word, and left the others over.
+std::vector<std::string> read_program(std::span<char*> all,
+                                      const std::vector<std::string>& extras) {
+  const auto dashes = std::ranges::find(all, std::string_view("--"));
+  std::vector<std::string> words(dashes == all.end() ? dashes : dashes + 1, all.end());
+  if (std::ssize(words) - std::ranges::count(words, "--") != std::ssize(extras) + 1) {
+    throw UsageError("put -- right before the command to run, and after holler's own arguments");
+  }
+  return words;
+}
+
+void refuse_leftovers(const std::vector<std::string>& extras, const Invocation& chosen) {
   if (extras.empty()) return;
   const std::string& extra = extras.front();
   const char* problem =
@@ -179,7 +209,13 @@ std::optional<Invocation> read_arguments(int argc, char** argv) {
 
   try {
     app.parse(argc, argv);
-    refuse_leftovers(app, chosen);
+    std::vector<std::string> extras = app.remaining(true);
+    std::erase(extras, "--");
+    if (chosen.program) {
+      *chosen.program = read_program({argv, argv + argc}, extras);
+    } else {
+      refuse_leftovers(extras, chosen);
+    }
     if (!chosen.command) throw UsageError("name a command");
   } catch (const CLI::Success& answered) {
     app.exit(answered);

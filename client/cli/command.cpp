@@ -5,6 +5,25 @@
 #include "client/cli/output.h"
 
 namespace holler::cli {
+namespace {
+
+// The two texts end what is said when the connection breaks, and when it is back.
+Client connect_lastingly(const Context& context, const std::function<void(std::string_view)>& tell,
+                         const std::string& while_away, const std::string& on_return) {
+  const auto on_event = [=](const Event& event) {
+    if (event.kind == Event::Kind::kDisconnected) {
+      tell(fmt::format("lost {} ({}); {}", event.url,
+                       event.reason ? event.reason->what() : "closed", while_away));
+    } else if (event.kind == Event::Kind::kReconnected) {
+      tell(fmt::format("subscribed again at {}{}", event.url, on_return));
+    }
+  };
+  const auto on_error = [tell](const Error& error) { tell(error.what()); };
+  return Client::connect(context.url,
+                         {.name = context.name, .on_event = on_event, .on_error = on_error});
+}
+
+}  // namespace
 
 Client Context::connect(Options options) const {
   options.name = name;
@@ -14,16 +33,12 @@ Client Context::connect(Options options) const {
 
 Client Context::connect_to_listen(std::function<void(std::string_view)> tell) const {
   if (!tell) tell = note;
-  const auto on_event = [tell](const Event& event) {
-    if (event.kind == Event::Kind::kDisconnected) {
-      tell(fmt::format("lost {} ({}); messages are missed until it is back", event.url,
-                       event.reason ? event.reason->what() : "closed"));
-    } else if (event.kind == Event::Kind::kReconnected) {
-      tell(fmt::format("subscribed again at {}; may have missed messages", event.url));
-    }
-  };
-  const auto on_error = [tell](const Error& error) { tell(error.what()); };
-  return Client::connect(url, {.name = name, .on_event = on_event, .on_error = on_error});
+  return connect_lastingly(*this, tell, "messages are missed until it is back",
+                           "; may have missed messages");
+}
+
+Client Context::connect_to_resume() const {
+  return connect_lastingly(*this, note, "waiting until it is back", "");
 }
 
 }  // namespace holler::cli

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <functional>
 #include <memory>
@@ -14,6 +15,15 @@ namespace holler::cli {
 
 class Arguments;
 class Output;
+
+// How times are written, smallest first.
+inline constexpr std::array<std::pair<std::string_view, Duration>, 5> kTimeUnits{{
+    {"ms", Duration(1)},
+    {"s", std::chrono::seconds(1)},
+    {"m", std::chrono::minutes(1)},
+    {"h", std::chrono::hours(1)},
+    {"d", std::chrono::days(1)},
+}};
 
 // The command line is wrong.
 struct UsageError : std::runtime_error {
@@ -31,6 +41,8 @@ struct Context {
   // One that comes back, and says on standard error, or to `tell`, that it may have missed
   // messages.
   Client connect_to_listen(std::function<void(std::string_view)> tell = {}) const;
+  // The same for a reader of queues or history, which misses nothing by being away.
+  Client connect_to_resume() const;
 };
 
 // A subcommand. To add one, write a file in commands/ and list it in commands/commands.h.
@@ -63,6 +75,11 @@ class Arguments {
   virtual void count(Text name, std::uint64_t& value, Text help) = 0;
   virtual void size(Text name, std::uint64_t& bytes, Text help) = 0;
   virtual void duration(Text name, Duration& value, Text help) = 0;
+  // These two take 0 as well.
+  virtual void number(Text name, std::optional<std::uint64_t>& value, Text help) = 0;
+  virtual void duration(Text name, std::optional<Duration>& value, Text help) = 0;
+  // All that follows --, untouched. It is required, and the last of the positionals.
+  virtual void program(std::vector<std::string>& words, Text help) = 0;
   // -H NAME=VALUE, any number of times.
   virtual void headers(Headers& value) = 0;
   // At most one of these, which are declared already, may be given.

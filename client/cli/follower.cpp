@@ -10,24 +10,22 @@ void Follower::declare(Arguments& arguments) {
   format_.declare(arguments);
 }
 
-void Follower::follow(Client& client, const std::string& pattern, Output& output,
-                      const std::function<bool(const Message&)>& accept) const {
-  Inbox inbox = client.subscribe(pattern);
+void Follower::follow(const std::string& greeting, Output& output, const Source& next) const {
   catch_interrupts();
-  note("subscribed to " + pattern);
+  note(greeting);
   std::uint64_t printed = 0;
   while (!interrupted() && (count_ == 0 || printed < count_)) {
-    auto message = inbox.next(Duration::zero());
+    auto message = next(Duration::zero());
     if (!message) {
       output.flush();
-      message = inbox.next(kTick);
+      message = next(kTick);
     }
-    if (!message || !accept(*message)) continue;
+    if (!message) continue;
     format_.print(*message, output);
     ++printed;
   }
   output.flush();
-  if (printed < count_) die_if_interrupted();
+  if (printed < count_) throw Unfinished();
 }
 
 }  // namespace holler::cli

@@ -5,13 +5,15 @@
 
 namespace holler::cli {
 
-// Subscribes, and prints messages until Ctrl-C or --count.
+// Prints messages until Ctrl-C or --count.
 class Follower {
  public:
+  // Gives the next message to print, if one comes within that time.
+  using Source = std::function<std::optional<Message>(Duration)>;
+
   void declare(Arguments& arguments);
-  // A message is printed and counted if `accept` returns true for it.
-  void follow(Client& client, const std::string& pattern, Output& output,
-              const std::function<bool(const Message&)>& accept) const;
+  // Says `greeting` on standard error first.
+  void follow(const std::string& greeting, Output& output, const Source& next) const;
 
  private:
   std::uint64_t count_ = 0;  // 0 has no end.

@@ -13,11 +13,12 @@ void Format::declare(Arguments& arguments) {
   arguments.exclusive({"--lines", "--raw", "--json"});
 }
 
-void Format::print(const Message& message, Output& output) const {
+void Format::print(const Message& message, Output& output,
+                   std::optional<std::uint32_t> attempts) const {
   if (raw_) {
     output.write(message.payload());
   } else if (json_) {
-    output.write_line(to_json(message));
+    output.write_line(to_json(message, attempts));
   } else if (lines_ && !output.is_terminal()) {
     output.write_line(message.payload());
   } else {

@@ -8,7 +8,9 @@ namespace holler::cli {
 class Format {
  public:
   void declare(Arguments& arguments);
-  void print(const Message& message, Output& output) const;
+  // Only JSON shows the attempts of a job.
+  void print(const Message& message, Output& output,
+             std::optional<std::uint32_t> attempts = {}) const;
 
  private:
   bool lines_ = false;

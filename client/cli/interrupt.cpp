@@ -7,16 +7,25 @@ namespace holler::cli {
 namespace {
 
 std::atomic<int> caught = 0;
+std::atomic<pid_t> follower = 0;
+
+void on_interrupt(int number) {
+  if (caught.exchange(number) == 0) return;
+  if (const pid_t group = follower; group != 0) ::kill(-group, number);
+  std::signal(number, SIG_DFL);
+  std::raise(number);
+}
 
 }  // namespace
 
 void catch_interrupts() {
   struct sigaction action{};
-  action.sa_handler = [](int number) { caught = number; };
   // Without SA_RESTART, so that a write to a full pipe returns.
-  action.sa_flags = static_cast<int>(SA_RESETHAND);
+  action.sa_handler = on_interrupt;
   for (const int number : {SIGINT, SIGTERM}) ::sigaction(number, &action, nullptr);
 }
+
+void pass_second_interrupt_to(pid_t group) { follower = group; }
 
 bool interrupted() { return caught != 0; }
 

@@ -25,9 +25,11 @@ std::string one_line(const Json& value) {
 
 }  // namespace
 
-std::string to_json(const Message& message) {
+std::string to_json(const Message& message, std::optional<std::uint32_t> attempts) {
   Json object = Json::object();
   if (!message.topic().empty()) object["topic"] = message.topic();
+  if (message.seq() != 0) object["seq"] = message.seq();
+  if (attempts) object["attempts"] = *attempts;
   if (!message.reply_topic().empty()) object["reply"] = message.reply_topic();
   for (const Header& header : message.headers()) {
     Json entry = {{"name", header.name}};
@@ -35,6 +37,29 @@ std::string to_json(const Message& message) {
     object["headers"].push_back(std::move(entry));
   }
   put_bytes(object, "payload", message.payload());
+  return one_line(object);
+}
+
+std::string to_json(const QueueInfo& queue) {
+  Json object = {{"name", queue.name},           {"waiting", queue.waiting},
+                 {"delayed", queue.delayed},     {"held", queue.held},
+                 {"consumers", queue.consumers}, {"patterns", queue.patterns}};
+  const QueueSettings& settings = queue.settings;
+  if (settings.attempts) object["attempts"] = *settings.attempts;
+  if (settings.backoff) object["backoff_ms"] = settings.backoff->count();
+  if (settings.deadline) object["deadline_ms"] = settings.deadline->count();
+  if (settings.max) object["max"] = *settings.max;
+  if (settings.ttl) object["ttl_ms"] = settings.ttl->count();
+  object["memory"] = settings.memory;
+  object["temporary"] = settings.temporary;
+  return one_line(object);
+}
+
+std::string to_json(const KeepRule& rule) {
+  Json object = Json::object();
+  object["pattern"] = rule.pattern;
+  if (rule.settings.count) object["count"] = *rule.settings.count;
+  if (rule.settings.age) object["age_ms"] = rule.settings.age->count();
   return one_line(object);
 }
 

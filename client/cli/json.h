@@ -8,7 +8,9 @@
 // Each gives one line of JSON in printable ASCII, whatever bytes it is given.
 namespace holler::cli {
 
-std::string to_json(const Message& message);
+std::string to_json(const Message& message, std::optional<std::uint32_t> attempts);
+std::string to_json(const QueueInfo& queue);
+std::string to_json(const KeepRule& rule);
 std::string to_json(const std::vector<Count>& counts);
 
 }  // namespace holler::cli

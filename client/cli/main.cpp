@@ -4,6 +4,7 @@
 #include <cstdlib>
 
 #include "client/cli/arguments.h"
+#include "client/cli/interrupt.h"
 #include "client/cli/output.h"
 #include "client/cli/text.h"
 
@@ -19,6 +20,8 @@ std::string_view advice_for(const Error& error) {
   if (code == Error::kBadUrl) return "check --url and HOLLER_URL";
   if (code == Error::kWrongProtocol) return "give --url the broker's frame port, 4656 by default";
   if (code == Error::kNoResponders) return "`holler topics` lists what has subscribers";
+  if (code == Error::kNoQueue) return "see `holler queue list` and `holler queue create`";
+  if (code == Error::kNotKept) return "see `holler keep list` and `holler keep add`";
   if (code == Error::kUnknown) return "check whether it arrived before you send it again";
   return {};
 }
@@ -33,6 +36,8 @@ int run(int argc, char** argv) {
     return EXIT_SUCCESS;
   } catch (const OutputClosed&) {
     return EXIT_SUCCESS;
+  } catch (const Unfinished&) {
+    die_if_interrupted();
   } catch (const UsageError& error) {
     note(error.what());
     return kUsageFailure;

@@ -9,6 +9,7 @@ class Payloads {
  public:
   void declare(Arguments& arguments, const std::string& help);
 
+  bool is_single() const { return text_ || file_; }
   // The argument or the file, if there is one.
   std::optional<std::string> single(std::size_t limit) const;
   // See read_lines().

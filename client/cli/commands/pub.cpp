@@ -16,9 +16,14 @@ class Pub final : public Command {
     arguments.required("TOPIC", topic_, "Where to publish");
     payloads_.declare(arguments, "The message; without it, each line of standard input is one");
     arguments.headers(options_.headers);
+    arguments.duration("--delay", delay_, "Queues hold it back for this long");
+    arguments.optional("--id", id_, "Queues and history ignore a repeat within ten minutes");
+    arguments.optional("--key", key_, "Queues hand out one job of a key at a time, in order");
+    arguments.number("--priority", priority_, "In queues: 0 to 9, higher first");
   }
 
   void run(const Context& context) override {
+    read_queue_options();
     std::atomic<bool> failed = false;
     // Slow subscribers may hold a pipeline up for any time. Heartbeats notice a broker that is
     // gone.
@@ -45,7 +50,25 @@ class Pub final : public Command {
     die_if_interrupted();
   }
 
+  void read_queue_options() {
+    if (priority_ > 9U) throw UsageError("--priority is from 0 to 9");
+    // As from a variable that is not set. The message would silently go without.
+    if (id_ == "" || key_ == "") throw UsageError("--id and --key cannot be empty");
+    if (id_ && !payloads_.is_single()) {
+      throw UsageError(
+          "--id names one message, so give TEXT or --file; --file - is standard input");
+    }
+    options_.delay = delay_.value_or(Duration::zero());
+    options_.id = id_.value_or("");
+    options_.key = key_.value_or("");
+    options_.priority = static_cast<std::uint32_t>(priority_.value_or(0));
+  }
+
   std::string topic_;
+  std::optional<Duration> delay_;
+  std::optional<std::string> id_;
+  std::optional<std::string> key_;
+  std::optional<std::uint64_t> priority_;
   Payloads payloads_;
   PublishOptions options_;
 };

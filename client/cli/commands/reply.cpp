@@ -1,5 +1,7 @@
 #include "client/cli/commands/commands.h"
 #include "client/cli/follower.h"
+#include "client/cli/interrupt.h"
+#include "client/cli/output.h"
 #include "client/cli/payloads.h"
 
 namespace holler::cli {
@@ -10,21 +12,68 @@ class Reply final : public Command {
     arguments.required("PATTERN", pattern_, "Which requests to answer");
     payloads_.declare(arguments, "The answer; without it, each request is echoed");
     arguments.headers(options_.headers);
+    arguments.flag("--queue", from_queue_, "PATTERN names a queue, whose requests replicas share");
     follower_.declare(arguments);
   }
 
   void run(const Context& context) override {
-    Client client = context.connect_to_listen();
-    const auto answer = payloads_.single(client.broker().max_payload);
-    follower_.follow(client, pattern_, context.output, [&](const Message& request) {
-      if (request.reply_topic().empty()) return false;
-      client.reply(request, answer ? *answer : request.payload(), options_);
-      return true;
+    Client client = from_queue_ ? context.connect_to_resume() : context.connect_to_listen();
+    answer_ = payloads_.single(client.broker().max_payload);
+    if (from_queue_) {
+      serve_queue(client, context.output);
+    } else {
+      serve(client, context.output);
+    }
+  }
+
+  void serve(Client& client, Output& output) const {
+    Inbox inbox = client.subscribe(pattern_);
+    follower_.follow("subscribed to " + pattern_, output, [&](Duration wait) {
+      auto request = inbox.next(wait);
+      if (request && request->reply_topic().empty()) request.reset();
+      if (request) client.reply(*request, answer_to(*request), options_);
+      return request;
     });
+    inbox.cancel();
     client.close();
   }
 
+  // A job that asks for no answer is printed too, so that none leaves the queue unseen.
+  void serve_queue(Client& client, Output& output) const {
+    JobInbox jobs = client.consume(pattern_);
+    const auto next = [&](Duration wait) -> std::optional<Message> {
+      auto job = jobs.next(wait);
+      if (!job || !is_answered(client, *job)) return std::nullopt;
+      job->ack();
+      return static_cast<const Message&>(*job);
+    };
+    follower_.follow("consuming from " + pattern_, output, next);
+  }
+
+  bool is_answered(Client& client, Job& job) const {
+    if (job.reply_topic().empty()) return true;
+    const auto accepted = client.publish_confirmed(job.reply_topic(), answer_to(job), options_);
+    while (!accepted.wait_for(kTick)) {
+      if (!interrupted()) continue;
+      job.put_back();
+      return false;
+    }
+    try {
+      accepted.get();
+      return true;
+    } catch (const Error& error) {
+      note(error.what());
+      return false;
+    }
+  }
+
+  std::string_view answer_to(const Message& request) const {
+    return answer_ ? *answer_ : request.payload();
+  }
+
   std::string pattern_;
+  bool from_queue_ = false;
+  std::optional<std::string> answer_;
   Payloads payloads_;
   PublishOptions options_;
   Follower follower_;

@@ -1,0 +1,117 @@
+#include "client/cli/child.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <poll.h>
+#include <spawn.h>
+#include <sys/wait.h>
+
+#include <array>
+#include <csignal>
+
+#include "client/cli/descriptor.h"
+#include "client/cli/interrupt.h"
+
+namespace holler::cli {
+namespace {
+
+std::vector<char*> pointers_to(std::vector<std::string>& strings) {
+  std::vector<char*> pointers;
+  pointers.reserve(strings.size() + 1);
+  for (std::string& text : strings) pointers.push_back(text.data());
+  pointers.push_back(nullptr);
+  return pointers;
+}
+
+class Spawner {
+ public:
+  explicit Spawner(int input) {
+    ::posix_spawn_file_actions_init(&actions_);
+    ::posix_spawn_file_actions_adddup2(&actions_, input, STDIN_FILENO);
+    sigset_t ignored_here;
+    ::sigemptyset(&ignored_here);
+    ::sigaddset(&ignored_here, SIGPIPE);
+    ::posix_spawnattr_init(&attributes_);
+    ::posix_spawnattr_setsigdefault(&attributes_, &ignored_here);
+    ::posix_spawnattr_setflags(&attributes_, POSIX_SPAWN_SETSIGDEF | POSIX_SPAWN_SETPGROUP);
+  }
+  Spawner(const Spawner&) = delete;
+  Spawner& operator=(const Spawner&) = delete;
+  ~Spawner() {
+    ::posix_spawnattr_destroy(&attributes_);
+    ::posix_spawn_file_actions_destroy(&actions_);
+  }
+
+  pid_t spawn(std::vector<std::string>& words, const Environment& environment) const {
+    std::vector<std::string> variables;
+    for (const auto& [name, value] : environment) {
+      variables.push_back(fmt::format("{}={}", name, value));
+    }
+    pid_t child = 0;
+    const int error = ::posix_spawnp(&child, words.front().c_str(), &actions_, &attributes_,
+                                     pointers_to(words).data(), pointers_to(variables).data());
+    if (error == 0) return child;
+    throw std::system_error(error, std::generic_category(), "cannot run " + words.front());
+  }
+
+ private:
+  posix_spawn_file_actions_t actions_{};
+  posix_spawnattr_t attributes_{};
+};
+
+bool has_ended(pid_t child) {
+  siginfo_t info{};
+  ::waitid(P_PID, static_cast<id_t>(child), &info, WEXITED | WNOHANG | WNOWAIT);
+  return info.si_pid != 0;
+}
+
+// A program need not read it all, and may leave another behind that holds the pipe open.
+void feed(pid_t child, int pipe, std::string_view input) {
+  ::fcntl(pipe, F_SETFL, O_NONBLOCK);
+  while (!input.empty() && !has_ended(child)) {
+    pollfd room{.fd = pipe, .events = POLLOUT};
+    if (::poll(&room, 1, kTick.count()) <= 0) continue;
+    const ssize_t written = ::write(pipe, input.data(), input.size());
+    if (written < 0 && errno == EPIPE) return;
+    if (written > 0) input.remove_prefix(static_cast<std::size_t>(written));
+  }
+}
+
+}  // namespace
+
+Environment own_environment() {
+  Environment environment;
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    const std::string_view text = *entry;
+    const std::size_t equals = text.find('=');
+    if (equals != std::string_view::npos) {
+      environment.emplace(text.substr(0, equals), text.substr(equals + 1));
+    }
+  }
+  return environment;
+}
+
+std::optional<std::string> run_child(std::vector<std::string> words, const Environment& environment,
+                                     std::string_view input) {
+  std::signal(SIGCHLD, SIG_DFL);  // If our parent left it ignored, no status would be kept.
+  std::array<int, 2> ends{};
+  checked(::pipe2(ends.data(), O_CLOEXEC), "cannot make a pipe");
+  Descriptor reader(ends[0]);
+  Descriptor writer(ends[1]);
+  const pid_t child = Spawner(reader.get()).spawn(words, environment);
+  pass_second_interrupt_to(child);
+  reader.close();
+  feed(child, writer.get(), input);
+  writer.close();
+
+  int status = 0;
+  while (::waitpid(child, &status, 0) < 0) {
+    if (errno != EINTR) return "could not be waited for";
+  }
+  pass_second_interrupt_to(0);
+  if (WIFSIGNALED(status)) return fmt::format("was ended by signal {}", WTERMSIG(status));
+  if (WEXITSTATUS(status) != 0) return fmt::format("exited with {}", WEXITSTATUS(status));
+  return std::nullopt;
+}
+
+}  // namespace holler::cli

@@ -1,0 +1,52 @@
+#include "client/cli/commands/commands.h"
+#include "client/cli/json.h"
+#include "client/cli/output.h"
+#include "client/cli/storage_text.h"
+
+namespace holler::cli {
+namespace {
+
+class Add final : public Command {
+  void declare(Arguments& arguments) override {
+    arguments.required("PATTERN", pattern_, "Which topics to keep");
+    arguments.number("-n,--count", settings_.count, "Messages for each topic (1000)");
+    arguments.duration("--age", settings_.age, "Let older messages go");
+  }
+  void run(const Context& context) override { context.connect().keep(pattern_, settings_); }
+
+  std::string pattern_;
+  KeepSettings settings_;
+};
+
+class List final : public Command {
+  void declare(Arguments& arguments) override {
+    arguments.flag("--json", json_, "Print each rule as a line of JSON");
+  }
+  void run(const Context& context) override {
+    for (const KeepRule& rule : read_storage(context).kept) {
+      context.output.write_line(json_ ? to_json(rule) : describe(rule, context.output));
+    }
+  }
+
+  bool json_ = false;
+};
+
+class Forget final : public Command {
+  void declare(Arguments& arguments) override {
+    arguments.required("PATTERN", pattern_, "As it was added");
+  }
+  void run(const Context& context) override { context.connect().forget(pattern_); }
+
+  std::string pattern_;
+};
+
+}  // namespace
+
+void add_keep(Arguments& holler) {
+  Arguments& keep = holler.subcommand({"keep"}, "Manage the history of topics", nullptr);
+  keep.subcommand({"add"}, "Keep history, or change how much", std::make_unique<Add>());
+  keep.subcommand({"list"}, "List what is kept", std::make_unique<List>());
+  keep.subcommand({"forget"}, "Stop keeping history, and delete it", std::make_unique<Forget>());
+}
+
+}  // namespace holler::cli

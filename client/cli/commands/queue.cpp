@@ -1,0 +1,112 @@
+#include <fmt/core.h>
+
+#include "client/cli/commands/commands.h"
+#include "client/cli/format.h"
+#include "client/cli/json.h"
+#include "client/cli/output.h"
+#include "client/cli/storage_text.h"
+
+namespace holler::cli {
+namespace {
+
+// A command on one queue.
+class OnQueue : public Command {
+ protected:
+  void declare(Arguments& arguments) override { arguments.required("NAME", name_, "The queue"); }
+
+  std::string name_;
+};
+
+class Create final : public OnQueue {
+  void declare(Arguments& arguments) override {
+    OnQueue::declare(arguments);
+    arguments.optional("PATTERN", pattern_,
+                       "Which messages become jobs; by default the topic NAME");
+    arguments.number("--attempts", settings_.attempts, "Before a job moves to NAME.dead (15)");
+    arguments.duration("--backoff", settings_.backoff, "Before a retry; it doubles each time (1s)");
+    arguments.duration("--deadline", settings_.deadline, "For finishing a job (30m)");
+    arguments.number("--max", settings_.max, "Refuse publishes while it has this many jobs");
+    arguments.duration("--ttl", settings_.ttl, "Move older jobs to NAME.dead");
+    arguments.flag("--memory", settings_.memory,
+                   "Do not store it; it is lost when the broker stops");
+  }
+  void run(const Context& context) override {
+    context.connect().declare_queue(name_, pattern_.value_or(name_), settings_);
+  }
+
+  std::optional<std::string> pattern_;
+  QueueSettings settings_;
+};
+
+class List final : public Command {
+  void declare(Arguments& arguments) override {
+    arguments.flag("--json", json_, "Print each queue as a line of JSON");
+  }
+  void run(const Context& context) override {
+    for (const QueueInfo& queue : read_storage(context).queues) {
+      context.output.write_line(json_ ? to_json(queue) : describe(queue, context.output));
+    }
+  }
+
+  bool json_ = false;
+};
+
+class Peek final : public OnQueue {
+  void declare(Arguments& arguments) override {
+    OnQueue::declare(arguments);
+    arguments.count("-n,--count", count_, "At most this many (10)");
+    format_.declare(arguments);
+  }
+  void run(const Context& context) override {
+    const auto count = static_cast<std::uint32_t>(std::min<std::uint64_t>(count_, UINT32_MAX));
+    for (const PeekedJob& job : context.connect().peek_queue(name_, count)) {
+      format_.print(job.message, context.output, job.attempts);
+    }
+  }
+
+  std::uint64_t count_ = 10;
+  Format format_;
+};
+
+class Purge final : public OnQueue {
+  void run(const Context& context) override {
+    context.output.write_line(fmt::format("deleted {}", context.connect().purge_queue(name_)));
+  }
+};
+
+class Redrive final : public OnQueue {
+  void run(const Context& context) override {
+    context.output.write_line(fmt::format("moved {}", context.connect().redrive_queue(name_)));
+  }
+};
+
+class Unbind final : public OnQueue {
+  void declare(Arguments& arguments) override {
+    OnQueue::declare(arguments);
+    arguments.required("PATTERN", pattern_, "One of its patterns");
+  }
+  void run(const Context& context) override { context.connect().unbind_queue(name_, pattern_); }
+
+  std::string pattern_;
+};
+
+class Drop final : public OnQueue {
+  void run(const Context& context) override { context.connect().drop_queue(name_); }
+};
+
+}  // namespace
+
+void add_queue(Arguments& holler) {
+  Arguments& queue = holler.subcommand({"queue"}, "Manage work queues", nullptr);
+  queue.subcommand({"create"}, "Create a queue, or add a pattern to it",
+                   std::make_unique<Create>());
+  queue.subcommand({"list"}, "List the queues, with their counts", std::make_unique<List>());
+  queue.subcommand({"peek"}, "Print the next jobs, and leave them there", std::make_unique<Peek>());
+  queue.subcommand({"purge"}, "Delete the jobs that nobody holds", std::make_unique<Purge>());
+  queue.subcommand({"redrive"}, "Move the jobs of NAME.dead back", std::make_unique<Redrive>());
+  queue.subcommand({"unbind"}, "Remove a pattern from a queue", std::make_unique<Unbind>());
+  queue.subcommand({"drop"}, "Delete a queue, its jobs and its dead letters",
+                   std::make_unique<Drop>());
+}
+
+}  // namespace holler::cli

@@ -1,0 +1,53 @@
+#include "client/cli/storage_text.h"
+
+#include <fmt/core.h>
+
+#include "client/cli/output.h"
+#include "client/cli/text.h"
+
+namespace holler::cli {
+namespace {
+
+std::string setting(std::string_view name, std::optional<std::uint64_t> number) {
+  return number ? fmt::format(" {}={}", name, *number) : "";
+}
+
+std::string setting(std::string_view name, std::optional<Duration> time) {
+  if (!time) return "";
+  auto unit = kTimeUnits.begin();
+  while (unit + 1 != kTimeUnits.end() && *time >= unit[1].second &&
+         *time % unit[1].second == Duration::zero()) {
+    ++unit;
+  }
+  return fmt::format(" {}={}{}", name, *time / unit->second, unit->first);
+}
+
+}  // namespace
+
+Storage read_storage(const Context& context) {
+  Storage storage = context.connect().storage();
+  if (storage.omitted > 0) {
+    note(fmt::format("{} queues and rules did not fit in the broker's answer", storage.omitted));
+  }
+  return storage;
+}
+
+std::string describe(const QueueInfo& queue, const Output& output) {
+  std::string line = fmt::format("{} waiting={} delayed={} held={} consumers={}",
+                                 output.highlight(printable(queue.name)), queue.waiting,
+                                 queue.delayed, queue.held, queue.consumers);
+  for (const std::string& pattern : queue.patterns) line += " pattern=" + printable(pattern);
+  const QueueSettings& settings = queue.settings;
+  line += setting("attempts", settings.attempts) + setting("backoff", settings.backoff) +
+          setting("deadline", settings.deadline) + setting("max", settings.max) +
+          setting("ttl", settings.ttl);
+  if (settings.memory) line += settings.temporary ? " temporary" : " memory";
+  return line;
+}
+
+std::string describe(const KeepRule& rule, const Output& output) {
+  return output.highlight(printable(rule.pattern)) + setting("count", rule.settings.count) +
+         setting("age", rule.settings.age);
+}
+
+}  // namespace holler::cli
