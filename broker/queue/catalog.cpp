@@ -121,6 +121,7 @@ Queue* Catalog::find(std::string_view name) {
 
 std::vector<Queue*> Catalog::all() {
   std::vector<Queue*> found;
+  found.reserve(queues_.size());
   for (auto& [name, queue] : queues_) found.push_back(&queue);
   return found;
 }

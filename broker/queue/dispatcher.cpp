@@ -87,8 +87,7 @@ void Dispatcher::detach(Consumer& consumer) {
   }
   Queue& queue = *consumer.queue;
   const auto place = std::ranges::find(queue.consumers, &consumer);
-  if (static_cast<std::size_t>(place - queue.consumers.begin()) < queue.next_turn)
-    --queue.next_turn;
+  if (std::cmp_less(place - queue.consumers.begin(), queue.next_turn)) --queue.next_turn;
   queue.consumers.erase(place);
   worker.consumers.erase(
       std::ranges::find(worker.consumers, &consumer, [](auto& c) { return &c; }));

@@ -63,9 +63,8 @@ Refusal Intake::check_room(const Publish& order, const Targets& queues, bool kep
       return Error{ErrorCode::kQueueFull,
                    fmt::format("the queue {} has its {} jobs", queue.name, queue.policy.max)};
     }
-    if (queue.vault == &disk_) {
-      on_disk += size;
-    } else if (!memory_.has_room(in_memory += size)) {
+    (queue.vault == &disk_ ? on_disk : in_memory) += size;
+    if (queue.vault == &memory_ && !memory_.has_room(in_memory)) {
       return Error{ErrorCode::kQueueFull,
                    fmt::format("the memory for queues such as {} is full", queue.name)};
     }

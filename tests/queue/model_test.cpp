@@ -30,6 +30,7 @@ struct ModelJob {
 
 // A list of jobs, searched from the start for every question. It follows the engine's choice of
 // worker, and checks that each choice is allowed and that none is overdue.
+// NOLINTNEXTLINE(misc-multiple-inheritance): how GoogleTest gives a fixture parameters.
 class QueueModel : public EngineFixture, public testing::WithParamInterface<int> {
  protected:
   using Jobs = std::list<ModelJob>;
