@@ -14,12 +14,11 @@ std::string setting(std::string_view name, std::optional<std::uint64_t> number) 
 
 std::string setting(std::string_view name, std::optional<Duration> time) {
   if (!time) return "";
-  auto unit = kTimeUnits.begin();
-  while (unit + 1 != kTimeUnits.end() && *time >= unit[1].second &&
-         *time % unit[1].second == Duration::zero()) {
-    ++unit;
+  auto unit = kTimeUnits.front();
+  for (const auto& larger : kTimeUnits) {
+    if (*time >= larger.second && *time % larger.second == Duration::zero()) unit = larger;
   }
-  return fmt::format(" {}={}{}", name, *time / unit->second, unit->first);
+  return fmt::format(" {}={}{}", name, *time / unit.second, unit.first);
 }
 
 }  // namespace

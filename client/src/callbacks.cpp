@@ -16,18 +16,18 @@ void Subscriptions::report(Event event) {
   work_.notify_one();
 }
 
-void Subscriptions::report(Error error) {
+void Subscriptions::report(const Error& error) {
   const Lock lock(mutex_);
-  queue_error(std::move(error));
+  queue_error(error);
 }
 
-void Subscriptions::queue_error(Error error) {
+void Subscriptions::queue_error(const Error& error) {
   if (waiting_errors_ == kMostWaitingErrors) {
     ++omitted_errors_;
     return;
   }
   ++waiting_errors_;
-  tasks_.emplace_back(std::move(error));
+  tasks_.emplace_back(error);
   work_.notify_one();
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <functional>
 #include <map>
@@ -32,7 +33,8 @@ struct Parcel {
   Kind kind = Kind::kMessages;
   std::uint64_t id = 0;
   std::string frame;  // From when it is sealed until it is sent or, if repeatable, answered.
-  Deadline repeatable_until = Deadline::max();  // Set when it is first sent.
+  // By the wall clock, since the steady one stands still while a machine sleeps.
+  std::optional<std::chrono::system_clock::time_point> first_sent;
   std::size_t cost = 0;
   std::uint32_t messages = 0;
   std::vector<Receipt> receipts;  // In order, for the messages that have a future.

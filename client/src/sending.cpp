@@ -81,8 +81,9 @@ void Outbox::take_frames(std::uint64_t through, std::string& out) {
 bool Outbox::take_repeats(std::string& out) {
   for (; !repeats_.empty(); repeats_.pop_front()) {
     Parcel& parcel = parcels_.at(repeats_.front());
-    if (Clock::now() > parcel.repeatable_until || parcel.frame.size() > limits_.max_frame()) {
-      give_up(parcel, unanswered("and it can no longer be repeated safely"));
+    const auto age = std::chrono::system_clock::now() - *parcel.first_sent;
+    if (age > kRepeatWithin || parcel.frame.size() > limits_.max_frame()) {
+      give_up(parcel, unanswered("it can no longer be repeated safely"));
     } else if (!take_parcel(parcel, out)) {
       return false;
     }
@@ -109,7 +110,7 @@ bool Outbox::take_parcel(Parcel& parcel, std::string& out) {
   credit_ -= static_cast<std::int64_t>(parcel.frame.size());
   ++parcels_in_flight_;
   if (parcel.kind == Parcel::Kind::kRepeatable) {
-    parcel.repeatable_until = std::min(parcel.repeatable_until, after(kRepeatWithin));
+    if (!parcel.first_sent) parcel.first_sent = std::chrono::system_clock::now();
   } else {
     std::string().swap(parcel.frame);
     buffered_bytes_ -= std::exchange(parcel.cost, 0);

@@ -84,7 +84,7 @@ class Subscriptions {
   void on_disconnected(bool mid_frame);
   void on_closed(const Error& reason);
   void report(Event event);
-  void report(Error error);
+  void report(const Error& error);
 
  private:
   using Lock = std::unique_lock<std::mutex>;
@@ -104,7 +104,7 @@ class Subscriptions {
   void give_back(const Claim& job);
   // Gives back the jobs that the application has not had: those of one consumer, or of all.
   void withdraw_jobs(const Channel* only = nullptr);
-  void queue_error(Error error);
+  void queue_error(const Error& error);
   void end(Channel& channel, const Error& reason);
   void free_room(std::size_t cost);
   std::int64_t window_to_grant() const;
