@@ -57,7 +57,11 @@ Port open_port(const Options& options, std::optional<std::uint16_t>& number,
 }
 
 runtime::Stores stores_for(const Options& options, Log& log) {
-  std::error_code unreachable;  // Opening it will say why, if it is ever needed.
+  // One that cannot be looked at may hold queues, and starting without them would confirm publishes
+  // that they never get. Opening it fails, and says why.
+  std::error_code unreachable;
+  const bool missing = std::filesystem::status(options.data, unreachable).type() ==
+                       std::filesystem::file_type::not_found;
   return {
       .open_disk =
           [&] {
@@ -75,7 +79,7 @@ runtime::Stores stores_for(const Options& options, Log& log) {
           },
       .open_memory =
           [&] { return sqlite::open_in_memory(options.settings.limits.memory_queue_share()); },
-      .disk_exists = std::filesystem::exists(options.data, unreachable),
+      .disk_exists = !missing,
   };
 }
 

@@ -123,6 +123,13 @@ TEST(Storage, ASecondBrokerOnTheDirectoryIsRefused) {
   EXPECT_EQ(worker.finish(1), Lines{"x/1"});
 }
 
+TEST(Storage, ADirectoryThatCannotBeLookedAtStopsTheStart) {
+  const Broker owner_of_a_path;
+  const std::string loop = owner_of_a_path.data();
+  std::filesystem::create_directory_symlink(loop, loop);
+  EXPECT_THAT(refusal_of(loop), HasSubstr("symbolic links"));
+}
+
 TEST(Storage, AllButMemoryQueuesSurvivesAStopOrAKill) {
   for (const int signal : {SIGTERM, SIGKILL}) {
     Broker broker;

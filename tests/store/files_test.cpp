@@ -84,7 +84,8 @@ TEST_F(StoreFiles, ASecondBrokerIsRefused) {
 
 TEST_F(StoreFiles, ADirectoryThatCannotBeMadeIsNamed) {
   options.directory = file() / "below";
-  EXPECT_THAT(error_of([&] { open(); }).what(), HasSubstr("below cannot be made: Not a directory"));
+  EXPECT_THAT(error_of([&] { open(); }).what(),
+              HasSubstr("below\" cannot be made: Not a directory"));
 }
 
 TEST_F(StoreFiles, AStoreThatCannotBeWrittenIsRefused) {

@@ -1,5 +1,6 @@
 #include "broker/store/sqlite/database.h"
 
+#include "broker/core/text.h"
 #include "broker/queue/store.h"
 
 namespace holler::sqlite {
@@ -100,7 +101,7 @@ void Database::fail(int result) const {
 void Database::refuse(const std::string& fault) const {
   throw StoreError(
       fatal_result_ == SQLITE_OK ? StoreError::Kind::kUndone : StoreError::Kind::kUnknown,
-      "the store " + path_ + " " + fault);
+      "the store " + core::quote(path_) + " " + fault);
 }
 
 Rows::~Rows() { sqlite3_reset(statement_); }

@@ -9,6 +9,7 @@
 #include <string>
 #include <system_error>
 
+#include "broker/core/text.h"
 #include "broker/queue/store.h"
 
 namespace holler::sqlite {
@@ -18,8 +19,9 @@ namespace fs = std::filesystem;
 using Handle = std::unique_ptr<DIR, int (*)(DIR*)>;
 
 [[noreturn]] void refuse(const fs::path& path, const std::string& fault) {
-  throw queue::StoreError(queue::StoreError::Kind::kUndone,
-                          "the data directory " + path.string() + " " + fault);
+  throw queue::StoreError(queue::StoreError::Kind::kUndone, "the data directory " +
+                                                                core::quote(path.string()) + " " +
+                                                                fault + "; --data chooses another");
 }
 
 [[noreturn]] void cannot_be(const char* done, const fs::path& path) {

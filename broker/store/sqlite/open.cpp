@@ -4,6 +4,7 @@
 
 #include <utility>
 
+#include "broker/core/text.h"
 #include "broker/store/sqlite/backup.h"
 #include "broker/store/sqlite/database.h"
 #include "broker/store/sqlite/directory.h"
@@ -109,8 +110,8 @@ Database open_file(const fs::path& file, const Options& options) {
   const bool has_log = has_bytes(file.string() + "-wal");
   // SQLite would delete the log, and start an empty store.
   if (has_log && !has_bytes(file)) {
-    throw StoreError(StoreError::Kind::kUndone,
-                     "the store " + file.string() + " is damaged: only its log is left");
+    throw StoreError(StoreError::Kind::kUndone, "the store " + core::quote(file.string()) +
+                                                    " is damaged: only its log is left");
   }
   Database database(file.string(), options.vfs);
   // Closing would copy the log into a store that has been refused.
