@@ -39,6 +39,7 @@ struct Answer {
   std::uint64_t count = 0;  // Jobs purged or redriven; for a replay, the newest seq.
   std::shared_ptr<const Findings> findings;
   bool survives_rollback = false;
+  std::uint64_t first_seq = 0;  // Of a replay, once its first chunk has come.
 };
 
 struct Handout {

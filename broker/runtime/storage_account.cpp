@@ -101,7 +101,9 @@ bool StorageAccount::begin(std::uint64_t number, const queue::HistoryReader::Chu
   const core::Refusal refusal = first.gap && replay.resumes
                                     ? queue::trimmed()
                                     : client_.subscribe(replay.pattern, replay.tag);
-  const queue::Answer answer{.refusal = refusal, .count = replay.newest};
+  const queue::Answer answer{.refusal = refusal,
+                             .count = replay.newest,
+                             .first_seq = first.messages.empty() ? 0 : first.messages.front().seq};
   if (refusal) {
     tell(queue::StopReplay{number});
   } else {

@@ -16,9 +16,10 @@ void Bookmark::fill(v1::Subscribe& subscribe) const {
   }
 }
 
-void Bookmark::on_subscribed(std::uint64_t newest) {
+void Bookmark::on_subscribed(const v1::Result& result) {
+  const std::uint64_t newest = result.number();
   falling_back_ = false;
-  newest_ = newest;
+  start_ = result.first_seq() == 0 ? newest : result.first_seq() - 1;
   if (seen_ > newest) {  // The broker has another store now, with other numbers.
     seen_.reset();
     last_.reset();
@@ -32,13 +33,9 @@ bool Bookmark::note(const Batch& batch) {
   return std::exchange(seen_, batch.seqs.back()) == 0U && batch.seqs.front() != 1;
 }
 
-bool Bookmark::on_disconnected(bool cut_short) {
+void Bookmark::on_disconnected() {
   falling_back_ = false;
-  if (seen_ || !newest_) return false;
-  // Nothing came. Either history had nothing, or its first part was still on its way.
-  if (cut_short && last_ != 0U) return true;
-  seen_ = newest_;
-  return false;
+  if (!seen_) seen_ = start_;
 }
 
 }  // namespace holler::detail

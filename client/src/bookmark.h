@@ -18,19 +18,18 @@ class Bookmark {
   void fill(v1::Subscribe& subscribe) const;
   // The broker answered `gap`: ask for all that remains, and pass over what was seen.
   void fall_back() { falling_back_ = true; }
-  void on_subscribed(std::uint64_t newest);
+  void on_subscribed(const v1::Result& result);
 
   bool has_seen(const Message& message) const {
     return message.seq() != 0 && message.seq() <= resumed_at_;
   }
   [[nodiscard]] bool note(const Batch& batch);
-  // `cut_short` is whether the broker is known to have had more to deliver.
-  [[nodiscard]] bool on_disconnected(bool cut_short);
+  void on_disconnected();
 
  private:
   std::optional<std::uint64_t> last_;
-  std::optional<std::uint64_t> seen_;    // Nothing up to here is still due.
-  std::optional<std::uint64_t> newest_;  // The broker's seq when it took the subscription.
+  std::optional<std::uint64_t> seen_;   // Nothing up to here is still due.
+  std::optional<std::uint64_t> start_;  // The seq after which the broker began to deliver.
   std::uint64_t resumed_at_ = 0;
   bool falling_back_ = false;
 };

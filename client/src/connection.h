@@ -25,7 +25,6 @@ class Connection {
   v1::ServerFrame* next_frame();
   // The size of that frame on the wire.
   std::size_t frame_size() const { return frame_size_; }
-  bool is_mid_frame() const { return splitter_.is_mid_frame(); }
 
  private:
   Connection(Loop& loop, const Address& address, const Options& options, Deadline deadline);

@@ -53,7 +53,7 @@ bool Subscriptions::on_result(const v1::Result& result) {
 
 void Subscriptions::conclude(Channel& channel, const v1::Result& result) {
   if (!result.has_error()) {
-    if (channel.bookmark) channel.bookmark->on_subscribed(result.number());
+    if (channel.bookmark) channel.bookmark->on_subscribed(result);
     if (channel.confirmation) std::exchange(channel.confirmation, nullptr)->settle({});
   } else if (channel.confirmation) {
     end(channel, to_error(result.error()));
@@ -121,7 +121,7 @@ void Subscriptions::note_gap(Channel& channel) {
                                 " may have missed messages, and goes on with those that are kept"});
 }
 
-void Subscriptions::on_disconnected(bool mid_frame) {
+void Subscriptions::on_disconnected() {
   const Lock lock(mutex_);
   connected_ = false;
   frames_.clear();
@@ -132,7 +132,7 @@ void Subscriptions::on_disconnected(bool mid_frame) {
   for (const auto& [number, channel] : channels_) {
     if (channel->end) continue;
     if (channel->bookmark) {
-      if (channel->bookmark->on_disconnected(mid_frame || window_ <= 0)) note_gap(*channel);
+      channel->bookmark->on_disconnected();
     } else if (!channel->confirmation && !channel->is_consumer()) {
       ++channel->gaps;
     }

@@ -53,10 +53,9 @@ void Link::run() {
     const Deadline start = Clock::now();
     Error reason = converse(is_first);
     backoff_.connection_lasted(Clock::now() - start);
-    const bool mid_frame = connection_->is_mid_frame();
     connection_.reset();
     outbox_.on_broken();
-    subscriptions_.on_disconnected(mid_frame);
+    subscriptions_.on_disconnected();
     if (leaving_) loop_.stop();
     if (said_goodbye_) reason = closed_error();
     if (!loop_.is_stopped()) subscriptions_.report(Event{Event::Kind::kDisconnected, url_, reason});

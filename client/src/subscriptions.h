@@ -81,7 +81,7 @@ class Subscriptions {
   void on_delivery(v1::Delivery& delivery, std::size_t wire_size);
   // Wakes the callback thread, once for all the deliveries of a read.
   void announce() { work_.notify_one(); }
-  void on_disconnected(bool mid_frame);
+  void on_disconnected();
   void on_closed(const Error& reason);
   void report(Event event);
   void report(const Error& error);

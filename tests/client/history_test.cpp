@@ -1,5 +1,6 @@
 // Subscriptions that start in history, and resume.
 
+#include "client/src/bookmark.h"
 #include "tests/client/fixture.h"
 
 namespace holler::test {
@@ -34,6 +35,21 @@ class History : public ProxyTest {
   Client admin = connect();
   Client reader = through_proxy(noting());
 };
+
+// The broker's answer and its first delivery are two frames, and a break can fall between them.
+TEST(Bookmark, ResumesWithAReplayThatWasAnnouncedAndNeverCame) {
+  for (const auto& [first_seq, after] : {std::pair{7U, 6U}, {0U, 9U}}) {
+    detail::Bookmark bookmark({.last = 3});
+    v1::Result result;
+    result.set_number(9);
+    result.set_first_seq(first_seq);
+    bookmark.on_subscribed(result);
+    bookmark.on_disconnected();
+    v1::Subscribe again;
+    bookmark.fill(again);
+    EXPECT_EQ(again.after(), after);
+  }
+}
 
 TEST_F(History, StartsFromLastOrAfterAndGoesOnLive) {
   publish("h.a", "abc");

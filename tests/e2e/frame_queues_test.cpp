@@ -173,7 +173,7 @@ TEST(FrameHistory, AReplayHasSeqsAndGoesLive) {
   };
   EXPECT_EQ(subscribe("pattern: 'u' last: 1"), failure("not-kept"));
   EXPECT_EQ(subscribe("pattern: 't' after: 1"), failure("gap"));
-  EXPECT_EQ(subscribe("pattern: 't' last: 1"), "result { number: 4 }");
+  EXPECT_EQ(subscribe("pattern: 't' last: 1"), "result { number: 4 first_seq: 4 }");
   EXPECT_EQ(describe(client.read()), delivery("d", "4"));
   publisher.must("PUBLISH t e");
   EXPECT_EQ(client.sync(), Lines{delivery("e", "5")});
@@ -184,7 +184,7 @@ TEST(FrameHistory, AReaderThatTrimmingOvertakesGetsAGap) {
   Worker publisher(broker, "KEEP t\n" + repeated("PUBLISH " + parcel("t", 0) + "\n", 300));
   FrameClient client(broker, "window: 1");
   EXPECT_EQ(client.ask("subscribe { subscription: 1 pattern: 't' after: 0 }"),
-            "result { number: 300 }");
+            "result { number: 300 first_seq: 1 }");
   publisher.must("KEEP;count=1 t\nPUBLISH t new");
   client.send("window { bytes: 100000000 }");
   std::uint64_t seq = 0;
