@@ -314,7 +314,7 @@ TEST(Frames, ABadFrameEndsTheConnectionAndNothingOfItIsRun) {
   for (const auto& [bytes, code] : std::map<std::string, std::string>{
            {delimited(""), "syntax"},
            {delimited("\x0a\x05\x12"), "syntax"},
-           {delimited("\x7a\x00"s), "syntax"},                     // An unknown kind.
+           {delimited("\xc2\x3e\x00"s), "syntax"},                 // An unknown kind.
            {delimited("\x0a\x05\x12\x03\x0a\x01\xff"), "syntax"},  // A topic that is no UTF-8.
            {bytes_of("hello { version: 'holler.v1' }"), "syntax"},
            {bytes_of(good + "batches { topic: 't' payloads: 'abc' sizes: [1, 1] } }"), "syntax"},
