@@ -186,7 +186,7 @@ void Reader::erase_character() {
   };
   std::size_t size = 1;
   while (size < std::min<std::size_t>(4, line_.size()) && (from_end(size) & 0xC0U) == 0x80) ++size;
-  line_.resize(line_.size() - (from_end(size) >= 0xC2 ? size : 1));
+  line_.erase(line_.size() - (from_end(size) >= 0xC2 ? size : 1));
   if (line_.capacity() > 4 * line_.size() + 1024) line_.shrink_to_fit();
 }
 
