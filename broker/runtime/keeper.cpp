@@ -32,9 +32,13 @@ void Keeper::submit(std::vector<queue::Command>& commands) {
   submitted_.notify_one();
 }
 
-Keeper::News Keeper::take_news(std::size_t shard) {
+Keeper::News Keeper::take_news(std::size_t shard, std::size_t count) {
   const std::scoped_lock lock(mutex_);
-  return std::exchange(news_[shard], {});
+  News& waiting = news_[shard];
+  const auto end = waiting.begin() + static_cast<std::ptrdiff_t>(count);
+  News taken(std::make_move_iterator(waiting.begin()), std::make_move_iterator(end));
+  waiting.erase(waiting.begin(), end);
+  return taken;
 }
 
 queue::Engine::Status Keeper::status() const {

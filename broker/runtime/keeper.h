@@ -28,7 +28,8 @@ class Keeper {
 
   // All shards get news at the same instant, so none can confirm what another cannot know.
   std::uint64_t editions() const { return editions_; }
-  News take_news(std::size_t shard);
+  // The oldest editions that the shard has not had.
+  News take_news(std::size_t shard, std::size_t count);
   queue::Engine::Status status() const;
 
  private:

@@ -72,17 +72,18 @@ void PostOffice::hand_over() {
   if (unsent_ > 0) unread_ += std::exchange(unsent_, 0);
   for (std::size_t index = 0; index < peers_.size(); ++index) {
     if (Peer* peer = peers_[index].get(); peer != nullptr && !peer->outgoing.empty()) {
-      peer->outgoing = office_of(index).receive(shard_.index(), std::move(peer->outgoing));
+      peer->outgoing = office_of(index).receive(
+          {shard_.index(), shard_.storage().editions_read(), std::move(peer->outgoing)});
     }
   }
 }
 
-Parcel PostOffice::receive(std::size_t sender, Parcel parcel) {
+Parcel PostOffice::receive(Arrival arrival) {
   Parcel spare;
   bool had_mail = false;
   {
     const std::scoped_lock lock(mutex_);
-    arrived_.push_back({sender, std::move(parcel)});
+    arrived_.push_back(std::move(arrival));
     had_mail = has_mail_.exchange(true);
     if (!spares_.empty()) {
       spare = std::move(spares_.back());
@@ -99,14 +100,15 @@ void PostOffice::read_parcels() {
     reading_.swap(arrived_);
     has_mail_ = false;
   }
-  for (const auto& [sender, parcel] : reading_) {
+  for (const auto& [sender, editions_read, parcel] : reading_) {
+    shard_.storage().read_until(editions_read);
     parcel.unpack(*peers_[sender], shard_, scratch_);
     PostOffice& office = office_of(sender);
     if (office.unread_.fetch_sub(parcel.size()) > office.capacity_) office.doorbell_.ring();
   }
   {
     const std::scoped_lock lock(mutex_);
-    for (auto& [sender, parcel] : reading_) {
+    for (auto& [sender, editions_read, parcel] : reading_) {
       if (spares_.size() == kMostSpares || parcel.size() > kLargestSpare) continue;
       parcel.clear();
       spares_.push_back(std::move(parcel));

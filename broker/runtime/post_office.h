@@ -49,12 +49,13 @@ class PostOffice {
   };
   struct Arrival {
     std::size_t sender;
+    std::uint64_t editions_read;  // Of the news from storage, by the sender.
     Parcel parcel;
   };
 
   PostOffice& office_of(std::size_t index);
   // On the sender's thread. Returns an empty parcel in exchange.
-  Parcel receive(std::size_t sender, Parcel parcel);
+  Parcel receive(Arrival arrival);
   void read_parcels();
 
   Shard& shard_;

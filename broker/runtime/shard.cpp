@@ -2,6 +2,7 @@
 
 #include "broker/core/shrink.h"
 #include "broker/runtime/broker.h"
+#include "broker/runtime/keeper.h"
 
 namespace holler::runtime {
 namespace {
@@ -48,6 +49,13 @@ void Shard::take_turn() {
   }
   memory_.end_turn();
   send_mail();
+}
+
+// Each parcel is read after the news that its sender had, and before any that it caused.
+void Shard::read_mail() {
+  const std::uint64_t editions = broker_.keeper().editions();
+  post_office_.read();
+  storage_.read_until(editions);
 }
 
 // To storage first, so that a shard which hears of a stop knows these commands to be ahead of its

@@ -56,10 +56,7 @@ class Shard {
   // Asks every shard, and calls `done` on this one with all their answers.
   template <class T>
   void gather(std::function<std::vector<T>(Shard&)> ask, std::function<void(std::vector<T>)> done);
-  void read_mail() {
-    post_office_.read();
-    storage_.read();
-  }
+  void read_mail();
 
   std::size_t index() const { return index_; }
   Broker& broker() { return broker_; }

@@ -50,13 +50,10 @@ void StorageLink::handle(core::ClientId id, const auto& news_for_account) {
   if (Client* client = shard_.find(id)) client->storage().receive(news_for_account);
 }
 
-void StorageLink::read() {
-  Keeper& keeper = shard_.broker().keeper();
-  if (const std::uint64_t editions = keeper.editions();
-      std::exchange(editions_read_, editions) == editions) {
-    return;
-  }
-  for (const auto& events : keeper.take_news(shard_.index())) {
+void StorageLink::read_until(std::uint64_t edition) {
+  if (edition <= editions_read_) return;
+  const std::size_t count = edition - std::exchange(editions_read_, edition);
+  for (const auto& events : shard_.broker().keeper().take_news(shard_.index(), count)) {
     for (const queue::Event& event : *events) {
       std::visit([&](const auto& news) { handle(event.client, news); }, event.news);
     }

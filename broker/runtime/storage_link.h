@@ -46,7 +46,8 @@ class StorageLink {
   void count_busy_client(bool busy) { busy ? ++busy_clients_ : --busy_clients_; }
 
   void hand_over();
-  void read();
+  void read_until(std::uint64_t edition);
+  std::uint64_t editions_read() const { return editions_read_; }
 
  private:
   struct Stored final : core::Subscriber {
