@@ -46,6 +46,14 @@ bool reads_as_command(Verb verb, std::string_view word, std::string_view rest) {
   }
 }
 
+// As in a command copied from a web page, which would otherwise go to the room.
+bool is_verb_before_no_break_space(std::string_view word) {
+  const std::size_t size = word.find("\u00A0");
+  const VerbInfo* info = size == std::string_view::npos ? nullptr : find_verb(word.substr(0, size));
+  return info != nullptr && (word.starts_with(info->name) || info->verb == Verb::kPublish ||
+                             info->verb == Verb::kAuth);
+}
+
 using Settings = Command::Settings;
 using Field = std::variant<bool Settings::*, std::optional<std::string> Settings::*,
                            std::optional<std::uint64_t> Settings::*,
@@ -190,6 +198,10 @@ Refusal parse_command(std::string_view line, Command& command) {
   std::string_view attributes = word.substr(slashed ? 1 : 0);
   const std::string_view name = core::take_until(attributes, ';');
   const VerbInfo* info = find_verb(name);
+  if (info == nullptr && is_verb_before_no_break_space(name)) {
+    return Error{ErrorCode::kSyntax,
+                 fmt::format("a no-break space follows the verb; type a plain one; {}", kSayHint)};
+  }
 
   if (info == nullptr && slashed && word.size() > 1 &&
       word.find('/', 1) == std::string_view::npos) {

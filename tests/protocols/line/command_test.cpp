@@ -74,6 +74,8 @@ TEST(Command, AMalformedOneGetsTheUsageAndAHint) {
                            "SUBSCRIBE;escaped a",
                            "PUBLISH;reply=a;reply=b a",
                            "QUEUE a",
+                           "MODE\u00A0raw",
+                           "auth\u00A0me\u00A0secret",
                            "QUEUE;max=many a b",
                            "NACK;dead=1 7",
                            "PEEK a 1 2",
