@@ -58,11 +58,10 @@ void Shard::read_mail() {
   storage_.read_until(editions);
 }
 
-// To storage first, so that a shard which hears of a stop knows these commands to be ahead of its
-// own.
+// Storage last, so that its news cannot overtake a parcel with earlier messages.
 void Shard::send_mail() {
-  storage_.hand_over();
   post_office_.hand_over();
+  storage_.hand_over();
 }
 
 void Shard::resume_clients() {
@@ -100,6 +99,7 @@ void Shard::run_everywhere(const Task& task) {
 
 void Shard::stop() {
   stopping_ = true;
+  send_mail();  // Every shard's barrier must come after this one's last commands.
   run_everywhere([](Shard& shard) {
     if (++shard.shards_stopped_ < shard.settings_.threads) return;
     shard.storage_.when_answered(shard.storage_.ask(shard.own_id(), queue::Barrier(), 0),
