@@ -63,7 +63,8 @@ bool sizes_add_up(const pb::RepeatedPtrField<v1::Batch>& batches) {
 template <class Frame, class Inner>
 bool parse_reusing(std::string_view body, Frame& frame, Inner* (Frame::*inner)()) {
   constexpr char kFieldOne = 1 * 8 + kDelimited;
-  if (body.starts_with(kFieldOne) && frame.GetReflection()->GetUnknownFields(frame).empty()) {
+  if (body.starts_with(kFieldOne)) {
+    frame.GetReflection()->MutableUnknownFields(&frame)->Clear();
     (frame.*inner)()->Clear();
   } else {
     frame.Clear();
