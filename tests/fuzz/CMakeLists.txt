@@ -13,6 +13,7 @@ function(holler_fuzzer name)
   set_tests_properties(fuzz.${name} PROPERTIES LABELS fuzz TIMEOUT 300)
 endfunction()
 
+holler_fuzzer(frame holler_frame holler_wire)
 holler_fuzzer(line holler_line_codec)
 holler_fuzzer(stdin holler_cli_text)
 holler_fuzzer(url holler_client)
