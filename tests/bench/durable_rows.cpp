@@ -67,6 +67,8 @@ class Crew {
 
   void purge() {
     producer_.connection->send("PURGE bench\n");
+    // Millions of jobs take longer than a broker may otherwise stay silent.
+    clients_.poll(std::chrono::minutes(5));
     expect("were left by the purge", ask_stored(), 0);
   }
 
