@@ -15,6 +15,13 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   add_compile_options(-Wno-array-bounds -Wno-maybe-uninitialized -Wno-restrict -Wno-stringop-overflow)
 endif()
 
+# Each target is compiled as one file, so that its headers are parsed and its templates compiled
+# once. Two files of a target therefore cannot use the same file-local name.
+if(NOT DEFINED CMAKE_UNITY_BUILD)
+  set(CMAKE_UNITY_BUILD ON)
+endif()
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
+
 # Another project that includes this one gets the client library alone, unless it asks for more.
 option(HOLLER_BROKER "Build hollerd" ${PROJECT_IS_TOP_LEVEL})
 option(HOLLER_COMMAND "Build the holler command" ${PROJECT_IS_TOP_LEVEL})

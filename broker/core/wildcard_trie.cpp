@@ -5,7 +5,7 @@
 namespace holler::core {
 namespace {
 
-constexpr std::hash<std::string_view> kHash;
+constexpr std::hash<std::string_view> kHashWord;
 
 }  // namespace
 
@@ -24,9 +24,9 @@ void WildcardTrie::insert(std::string_view pattern, const Route* route) {
   Node* node = &root_;
   while (!pattern.empty()) {
     const std::string_view word = take_until(pattern, '.');
-    Node* next = child(node, word, kHash(word));
+    Node* next = child(node, word, kHashWord(word));
     if (next == nullptr) {
-      next = &nodes_.insert(key(node, kHash(word)), {node, std::string(word)});
+      next = &nodes_.insert(key(node, kHashWord(word)), {node, std::string(word)});
       link(*next, true);
       word_bytes_ += word.size();
     }
@@ -39,7 +39,7 @@ void WildcardTrie::erase(std::string_view pattern) {
   Node* node = &root_;
   while (!pattern.empty()) {
     const std::string_view word = take_until(pattern, '.');
-    node = child(node, word, kHash(word));
+    node = child(node, word, kHashWord(word));
   }
   node->route = nullptr;
   while (node != &root_ && node->route == nullptr && node->star == nullptr &&
@@ -47,7 +47,7 @@ void WildcardTrie::erase(std::string_view pattern) {
     Node* parent = node->parent;
     link(*node, false);
     word_bytes_ -= node->word.size();
-    nodes_.erase(key(parent, kHash(node->word)), *node);
+    nodes_.erase(key(parent, kHashWord(node->word)), *node);
     node = parent;
   }
 }
@@ -78,7 +78,7 @@ void WildcardTrie::match(std::string_view topic, std::vector<const Route*>& foun
   reach(&root_);
   while (!topic.empty() && !reached_.empty()) {
     const std::string_view word = take_until(topic, '.');
-    const std::size_t word_hash = kHash(word);
+    const std::size_t word_hash = kHashWord(word);
     previous_.swap(reached_);
     reached_.clear();
     ++step_;

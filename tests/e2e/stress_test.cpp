@@ -39,7 +39,7 @@ struct Progress {
   std::atomic<std::size_t> accepted = 0;  // Every message below this number has been confirmed.
   std::atomic<std::size_t> audited = 0;   // The subscriber that never leaves has read this many.
 };
-using Ledger = std::array<Progress, kPublishers>;
+using Tally = std::array<Progress, kPublishers>;
 
 void require(bool holds, const std::string& problem) {
   if (!holds) throw std::runtime_error(problem.substr(0, 120));
@@ -50,12 +50,12 @@ void require(bool holds, const std::string& problem) {
 class Audit {
  public:
   // Follows one publisher, or all.
-  Audit(const Broker& broker, const Ledger& ledger, std::optional<std::size_t> only)
-      : ledger_(&ledger),
+  Audit(const Broker& broker, const Tally& tally, std::optional<std::size_t> only)
+      : tally_(&tally),
         only_(only),
         pattern_(only ? "s." + std::to_string(*only) : "s.*"),
         client_(subscriber(broker, pattern_)) {
-    for (std::size_t i = 0; i < kPublishers; ++i) due_from_.at(i) = ledger.at(i).begun;
+    for (std::size_t i = 0; i < kPublishers; ++i) due_from_.at(i) = tally.at(i).begun;
   }
 
   // Checks the next line if it is a message, and otherwise returns its code.
@@ -81,7 +81,7 @@ class Audit {
   // Leaves politely, and so is owed everything that was accepted before.
   void leave(bool quit) {
     std::array<std::size_t, kPublishers> due_to{};
-    for (std::size_t i = 0; i < kPublishers; ++i) due_to.at(i) = ledger_->at(i).accepted;
+    for (std::size_t i = 0; i < kPublishers; ++i) due_to.at(i) = tally_->at(i).accepted;
     client_.send("UNSUBSCRIBE " + pattern_ + (quit ? "\nQUIT\n" : "\n"));
     const auto answer = read_all();
     require(answer == "+OK", "instead of +OK: " + answer);
@@ -101,7 +101,7 @@ class Audit {
     return only_.value_or(publisher) == publisher;
   }
 
-  const Ledger* ledger_;
+  const Tally* tally_;
   std::optional<std::size_t> only_;
   std::string pattern_;
   LineClient client_;
@@ -126,11 +126,11 @@ void publish(const Broker& broker, std::size_t publisher, Progress& progress,
   }
 }
 
-void visit(const Broker& broker, const Ledger& ledger, std::size_t visitor) {
+void visit(const Broker& broker, const Tally& tally, std::size_t visitor) {
   std::mt19937 random(kSeed + kPublishers + visitor);
   for (int round = 0; round < kVisits; ++round) {
     const std::size_t choice = random() % (2 * kPublishers);
-    Audit audit(broker, ledger, choice < kPublishers ? std::optional(choice) : std::nullopt);
+    Audit audit(broker, tally, choice < kPublishers ? std::optional(choice) : std::nullopt);
     for (auto left = random() % 200; left > 0; --left) {
       const auto other = audit.read();
       require(!other, "instead of a message: " + other.value_or(""));
@@ -151,14 +151,14 @@ void visit(const Broker& broker, const Ledger& ledger, std::size_t visitor) {
 
 TEST(Stress, EveryMessageIsAccountedFor) {
   const Broker broker({"--max-backlog", "256KiB"});
-  Ledger ledger;
-  Audit resident(broker, ledger, std::nullopt);
-  Audit stalled(broker, ledger, std::nullopt);
+  Tally tally;
+  Audit resident(broker, tally, std::nullopt);
+  Audit stalled(broker, tally, std::nullopt);
   stalled.client().run("CLIENT stalled");
   auto resident_end = std::async(std::launch::async, [&] {
     for (;;) {
       if (const auto other = resident.read()) return *other;
-      for (std::size_t i = 0; i < kPublishers; ++i) ledger.at(i).audited = resident.next(i);
+      for (std::size_t i = 0; i < kPublishers; ++i) tally.at(i).audited = resident.next(i);
     }
   });
 
@@ -166,13 +166,12 @@ TEST(Stress, EveryMessageIsAccountedFor) {
   std::vector<std::future<void>> publishers;
   std::vector<std::future<void>> visitors;
   while (publishers.size() < kPublishers) {
-    publishers.push_back(std::async(std::launch::async, [&, i = publishers.size()] {
-      publish(broker, i, ledger.at(i), done);
-    }));
+    publishers.push_back(std::async(
+        std::launch::async, [&, i = publishers.size()] { publish(broker, i, tally.at(i), done); }));
   }
   while (visitors.size() < kVisitors) {
     visitors.push_back(
-        std::async(std::launch::async, [&, i = visitors.size()] { visit(broker, ledger, i); }));
+        std::async(std::launch::async, [&, i = visitors.size()] { visit(broker, tally, i); }));
   }
 
   EXPECT_TRUE(wait_until([&] { return logged_as_slow(broker, "stalled"); }));
@@ -180,7 +179,7 @@ TEST(Stress, EveryMessageIsAccountedFor) {
 
   // This one holds the publishers up too, but catches up in time.
   auto monitor = script(broker);
-  Audit dozer(broker, ledger, std::nullopt);
+  Audit dozer(broker, tally, std::nullopt);
   EXPECT_TRUE(wait_until([&] { return counter(monitor, "paused_publishers") > 0; }));
   EXPECT_NO_THROW(dozer.leave(true));
 
@@ -193,7 +192,7 @@ TEST(Stress, EveryMessageIsAccountedFor) {
   resident.leave(true);
 
   std::size_t total = 0;
-  for (const auto& progress : ledger) total += progress.accepted;
+  for (const auto& progress : tally) total += progress.accepted;
   EXPECT_TRUE(wait_until([&] {
     return counter(monitor, "messages_in") == total && counter(monitor, "subscriptions") == 0 &&
            counter(monitor, "paused_publishers") == 0 && counter(monitor, "memory_backlog") == 0;

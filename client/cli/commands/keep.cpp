@@ -18,7 +18,7 @@ class Add final : public Command {
   KeepSettings settings_;
 };
 
-class List final : public Command {
+class ListKept final : public Command {
   void declare(Arguments& arguments) override {
     arguments.flag("--json", json_, "Print each rule as a line of JSON");
   }
@@ -45,7 +45,7 @@ class Forget final : public Command {
 void add_keep(Arguments& holler) {
   Arguments& keep = holler.subcommand({"keep"}, "Manage the history of topics", nullptr);
   keep.subcommand({"add"}, "Keep history, or change how much", std::make_unique<Add>());
-  keep.subcommand({"list"}, "List what is kept", std::make_unique<List>());
+  keep.subcommand({"list"}, "List what is kept", std::make_unique<ListKept>());
   keep.subcommand({"forget"}, "Stop keeping history, and delete it", std::make_unique<Forget>());
 }
 
