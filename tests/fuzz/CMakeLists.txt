@@ -15,6 +15,7 @@ endfunction()
 
 holler_fuzzer(frame holler_frame holler_wire)
 holler_fuzzer(line holler_line_codec)
+holler_fuzzer(record holler_sqlite)
 holler_fuzzer(stdin holler_cli_text)
 holler_fuzzer(url holler_client)
 target_include_directories(url_fuzzer PRIVATE ${PROJECT_SOURCE_DIR})

@@ -2,12 +2,14 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "broker/queue/job_store.h"
+#include "broker/store/sqlite/bundle.h"
 #include "broker/store/sqlite/database.h"
 #include "broker/store/sqlite/quarantine.h"
 #include "broker/store/sqlite/runs.h"
@@ -29,17 +31,18 @@ class Budget {
   queue::Amount left_;
 };
 
-// The messages of jobs. Each is written once, at the end of the table, and never changed.
+// The messages of jobs, which stay where they were appended. Small ones that come together share a
+// row, because a row costs several times as much as the bytes in it.
 class Messages {
  public:
   static constexpr std::string_view kSchema = R"(
-CREATE TABLE job_messages (id INTEGER PRIMARY KEY, record BLOB NOT NULL);
+CREATE TABLE job_messages (last INTEGER PRIMARY KEY, starts BLOB NOT NULL, records BLOB NOT NULL);
 )";
 
   Messages(Database& database, Quarantine& quarantine)
       : database_(database), quarantine_(quarantine) {}
 
-  void add(std::int64_t first_id, std::span<const queue::NewJob> jobs);
+  void add(std::int64_t id, std::span<const queue::NewJob> jobs);
   // Adds the run's jobs to `jobs` until the budget is spent or one is damaged. Returns how many.
   std::int64_t read(const Run& run, Budget& budget, std::vector<queue::Job>& jobs);
   // Spends the budget on the first jobs of the run, without reading them. Returns how many.
@@ -49,15 +52,30 @@ CREATE TABLE job_messages (id INTEGER PRIMARY KEY, record BLOB NOT NULL);
   void set_aside(const Run& run, std::string_view queue_name);
 
  private:
+  struct SharedRow {
+    std::int64_t last = 0;
+    BundleWriter rest;
+  };
+
+  // Calls `visit` with the record of each message from `id` on, until it returns false or none is
+  // there.
+  template <class Visit>
+  void each(std::int64_t id, Visit visit);
+  // The row that holds `id`, with the run's records emptied. Nothing if all of it is the run's.
+  std::optional<SharedRow> without(const Run& run, std::int64_t id);
+
   Database& database_;
   Quarantine& quarantine_;
   std::string record_;
+  BundleWriter row_;
 
-  Statement insert_{database_, "INSERT INTO job_messages VALUES (?, ?)"};
-  Statement read_{database_, "SELECT record FROM job_messages WHERE id >= ? ORDER BY id"};
-  Statement read_one_{database_, "SELECT record FROM job_messages WHERE id = ?"};
-  Statement sizes_{database_, "SELECT length(record) FROM job_messages WHERE id >= ? ORDER BY id"};
-  Statement erase_{database_, "DELETE FROM job_messages WHERE id BETWEEN ? AND ?"};
+  Statement insert_{database_, "INSERT INTO job_messages VALUES (?, ?, ?)"};
+  Statement read_{database_,
+                  "SELECT last, starts, records FROM job_messages WHERE last >= ? ORDER BY last"};
+  Statement sizes_{
+      database_,
+      "SELECT last, starts, length(records) FROM job_messages WHERE last >= ? ORDER BY last"};
+  Statement erase_{database_, "DELETE FROM job_messages WHERE last BETWEEN ? AND ?"};
 };
 
 }  // namespace holler::sqlite

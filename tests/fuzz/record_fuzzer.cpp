@@ -1,0 +1,31 @@
+#include <cstdint>
+#include <string>
+
+#include "broker/store/sqlite/bundle.h"
+#include "broker/store/sqlite/record.h"
+#include "tests/fuzz/require.h"
+
+// A row as damage may leave it: the first byte says how much of the rest is offsets.
+extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
+  using namespace holler::sqlite;
+  using holler::require;
+  if (size == 0) return 0;
+  const std::string_view row(reinterpret_cast<const char*>(data) + 1, size - 1);
+  const std::string_view starts = row.substr(0, data[0] % 32);
+  const Bundle bundle{starts, row.substr(starts.size())};
+
+  BundleWriter copy;
+  for (std::int64_t index = 0; index < bundle.count(); ++index) {
+    copy.add(bundle.at(index));
+    require(copy.bundle().at(index) == bundle.at(index), "a copy has the same records");
+
+    // With a true checksum, so that the fields are read.
+    std::string record(bundle.at(index));
+    seal(record, 1);
+    if (const auto content = unpack(record, 1)) {
+      pack(record, *content, 2);
+      require(unpack(record, 2) == content, "a message reads back");
+    }
+  }
+  return 0;
+}
