@@ -10,6 +10,7 @@ add_subdirectory(net)
 add_subdirectory(queue)
 add_subdirectory(runtime)
 add_subdirectory(protocols/frame)
+add_subdirectory(protocols/http/console)
 add_subdirectory(protocols/line)
 add_subdirectory(app)
 
