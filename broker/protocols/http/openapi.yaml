@@ -1,0 +1,437 @@
+openapi: 3.1.0
+info:
+  title: Holler
+  version: "1"
+  description: |
+    Publishing, event streams and administration over HTTP.
+
+    Every GET also answers HEAD. A path that is not here gets 404, and a method that is not here
+    gets 405 with `Allow`, both with an `Error`. Ids and seqs are decimal strings, because
+    JavaScript's numbers cannot hold them all. Bytes that are not UTF-8 travel under the same key
+    with `_base64` added.
+servers:
+  - url: http://localhost:4657
+security:
+  - basic: []
+  - {}
+
+paths:
+  /v1/topics/{topic}:
+    post:
+      operationId: publish
+      summary: Publish the body
+      description: |
+        Answers once the message is routed, and synced in every durable queue and history that
+        takes it. `Content-Type` becomes the message's header `content-type`. Any other header NAME
+        is given as the parameter `h.NAME`, or as the field `Holler-Header-NAME`. Each parameter
+        below may be a field instead: `Holler-Delay`, `Holler-Id` and so on.
+      parameters:
+        - {name: topic, in: path, required: true, schema: {type: string}, example: orders.new}
+        - {name: delay, in: query, schema: {type: string}, example: 30s, description: How long queues hold it back.}
+        - {name: id, in: query, schema: {type: string}, description: Storage ignores a repeat of it.}
+        - {name: key, in: query, schema: {type: string}, description: Jobs with one key run one at a time.}
+        - {name: priority, in: query, schema: {type: integer, minimum: 0, maximum: 9}}
+        - {name: reply, in: query, schema: {type: string}, description: The topic to answer on.}
+      requestBody:
+        content:
+          "*/*": {}
+      responses:
+        "200":
+          description: Accepted.
+          content:
+            application/json:
+              schema:
+                type: object
+                additionalProperties: false
+                required: [published]
+                properties:
+                  published: {type: string, description: The topic.}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "413": {$ref: "#/components/responses/TooLong"}
+        "429": {$ref: "#/components/responses/Limit"}
+        default: {$ref: "#/components/responses/Refused"}
+
+  /v1/topics/{pattern}/events:
+    get:
+      operationId: events
+      summary: Follow a pattern as Server-Sent Events
+      description: |
+        The head of the answer comes once the subscription is in force. Each message is an unnamed
+        event whose data is a `Message`, and whose id is its seq if it is kept. The event `gap`
+        says that messages were missed here, and `end` why the stream stops; the data of both is
+        an `Error`. A comment comes when nothing else has for a while. A stream never slows a
+        publisher.
+      parameters:
+        - {name: pattern, in: path, required: true, schema: {type: string}, example: orders.*, description: "Write # as %23."}
+        - {name: after, in: query, schema: {$ref: "#/components/schemas/Id"}, description: Begin with the history after this seq.}
+        - {name: last, in: query, schema: {type: integer, minimum: 0}, description: Begin with so many of each topic's history.}
+        - {name: Last-Event-ID, in: header, schema: {$ref: "#/components/schemas/Id"}, description: As `after`; it overrides both.}
+      responses:
+        "200":
+          description: The stream.
+          content:
+            text/event-stream: {}
+        "404": {$ref: "#/components/responses/NotFound"}
+        default: {$ref: "#/components/responses/Refused"}
+
+  /v1/topics:
+    get:
+      operationId: listTopics
+      summary: List the patterns that are subscribed to
+      parameters:
+        - {name: filter, in: query, schema: {type: string}, description: A pattern.}
+      responses:
+        "200":
+          description: Sorted by pattern.
+          content:
+            application/json:
+              schema:
+                type: object
+                additionalProperties: false
+                required: [topics, omitted]
+                properties:
+                  topics:
+                    type: array
+                    items:
+                      type: object
+                      additionalProperties: false
+                      required: [pattern, subscribers]
+                      properties:
+                        pattern: {type: string}
+                        subscribers: {type: integer}
+                  omitted: {type: integer, description: How many more there are.}
+        default: {$ref: "#/components/responses/Refused"}
+
+  /v1/connections:
+    get:
+      operationId: listConnections
+      summary: List connections (admin)
+      responses:
+        "200":
+          description: Those that hold up publishers come first, and then the largest backlogs.
+          content:
+            application/json:
+              schema:
+                type: object
+                additionalProperties: false
+                required: [connections, omitted]
+                properties:
+                  connections: {type: array, items: {$ref: "#/components/schemas/Connection"}}
+                  omitted: {type: integer, description: How many more there are.}
+        default: {$ref: "#/components/responses/Refused"}
+
+  /v1/connections/{id}:
+    delete:
+      operationId: kick
+      summary: Close a connection (admin)
+      parameters:
+        - {name: id, in: path, required: true, schema: {$ref: "#/components/schemas/Id"}}
+      responses:
+        "200":
+          description: It is being closed.
+          content:
+            application/json:
+              schema:
+                type: object
+                additionalProperties: false
+                required: [kicked]
+                properties:
+                  kicked: {$ref: "#/components/schemas/Id"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        default: {$ref: "#/components/responses/Refused"}
+
+  /v1/queues:
+    get:
+      operationId: listQueues
+      summary: List queues, and the rules for history
+      responses:
+        "200":
+          description: The dead letters of a queue NAME are the queue NAME.dead.
+          content:
+            application/json:
+              schema:
+                type: object
+                additionalProperties: false
+                required: [queues, history]
+                properties:
+                  queues: {type: array, items: {$ref: "#/components/schemas/Queue"}}
+                  history: {type: array, items: {$ref: "#/components/schemas/HistoryRule"}}
+        default: {$ref: "#/components/responses/Refused"}
+
+  /v1/queues/{name}/jobs:
+    parameters:
+      - {name: name, in: path, required: true, schema: {type: string}}
+    get:
+      operationId: peek
+      summary: Show the next jobs, and leave them there
+      parameters:
+        - {name: count, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 10}}
+      responses:
+        "200":
+          description: Fewer than asked for, if they are large. A dead letter's headers say why it is one.
+          content:
+            application/json:
+              schema:
+                type: object
+                additionalProperties: false
+                required: [jobs]
+                properties:
+                  jobs: {type: array, items: {$ref: "#/components/schemas/Message"}}
+        "404": {$ref: "#/components/responses/NotFound"}
+        default: {$ref: "#/components/responses/Refused"}
+    delete:
+      operationId: purge
+      summary: Delete the jobs that no consumer holds (admin)
+      responses:
+        "200":
+          description: Done.
+          content:
+            application/json:
+              schema:
+                type: object
+                additionalProperties: false
+                required: [purged]
+                properties:
+                  purged: {type: integer}
+        "404": {$ref: "#/components/responses/NotFound"}
+        default: {$ref: "#/components/responses/Refused"}
+
+  /v1/queues/{name}/redrive:
+    post:
+      operationId: redrive
+      summary: Move a queue's dead letters back into it
+      parameters:
+        - {name: name, in: path, required: true, schema: {type: string}, description: Without `.dead`.}
+      responses:
+        "200":
+          description: Done.
+          content:
+            application/json:
+              schema:
+                type: object
+                additionalProperties: false
+                required: [redriven]
+                properties:
+                  redriven: {type: integer}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        default: {$ref: "#/components/responses/Refused"}
+
+  /v1/stats:
+    get:
+      operationId: stats
+      summary: The figures of STATS (admin)
+      responses:
+        "200":
+          description: Each figure under its name.
+          content:
+            application/json:
+              schema:
+                type: object
+                additionalProperties: {type: integer}
+                required: [connections, subscriptions, messages_in, messages_out, bytes_in, bytes_out,
+                           paused_publishers, slow_consumers, storage_healthy, uptime_seconds]
+        default: {$ref: "#/components/responses/Refused"}
+
+  /v1/me:
+    get:
+      operationId: me
+      summary: Who the broker takes the caller for
+      description: Needs no login, but refuses a wrong one.
+      responses:
+        "200":
+          description: The caller.
+          content:
+            application/json:
+              schema:
+                type: object
+                additionalProperties: false
+                required: [user, rights, login_required, release]
+                properties:
+                  user: {type: [string, "null"], description: Null without a login.}
+                  rights:
+                    oneOf: [{$ref: "#/components/schemas/Rights"}, {type: "null"}]
+                    description: Null while a login is required.
+                  login_required: {type: boolean, description: This caller can do nothing until it logs in.}
+                  release: {type: string}
+        default: {$ref: "#/components/responses/Refused"}
+
+  /healthz:
+    get:
+      operationId: health
+      summary: Whether the broker can do its work
+      security: []
+      responses:
+        "200":
+          description: It can.
+          content:
+            application/json:
+              schema:
+                type: object
+                additionalProperties: false
+                required: [healthy]
+                properties:
+                  healthy: {const: true}
+        "503": {$ref: "#/components/responses/Unavailable"}
+        default: {$ref: "#/components/responses/Refused"}
+
+  /metrics:
+    get:
+      operationId: metrics
+      summary: Metrics for Prometheus (admin)
+      responses:
+        "200":
+          description: In the text format.
+          content:
+            text/plain: {}
+        default: {$ref: "#/components/responses/Refused"}
+
+  /ws:
+    get:
+      operationId: webSocket
+      summary: The line protocol over WebSocket, a line in each text message
+      description: Log in with Basic authentication, or afterwards with AUTH.
+      responses:
+        "101": {description: Upgraded.}
+        default: {$ref: "#/components/responses/Refused"}
+
+  /openapi.yaml:
+    get:
+      operationId: openApi
+      summary: This file
+      security: []
+      responses:
+        "200":
+          description: This file.
+          content:
+            application/yaml: {}
+        default: {$ref: "#/components/responses/Refused"}
+
+  /:
+    get:
+      operationId: console
+      summary: The console, whose other files are beside it
+      security: []
+      responses:
+        "200":
+          description: The page.
+          content:
+            text/html: {}
+        default: {$ref: "#/components/responses/Refused"}
+
+components:
+  securitySchemes:
+    basic:
+      type: http
+      scheme: basic
+      description: A request with `X-Requested-With` gets its 401 without `WWW-Authenticate`.
+
+  responses:
+    Refused:
+      description: |
+        What any request can get. 400: `syntax`, `bad-topic` or `wrong-protocol`. 401: `auth`.
+        403: `denied`. 408: `timeout`. 413 and 431: `too-long`. 426: `wrong-protocol`.
+        429: `limit`. 503: `storage` or `shutting-down`.
+      content: &error
+        application/json:
+          schema: {$ref: "#/components/schemas/Error"}
+    NotFound: {description: "`no-queue`, `not-kept` or `not-found`.", content: *error}
+    Conflict: {description: "`conflict`.", content: *error}
+    TooLong: {description: "`too-long`.", content: *error}
+    Limit: {description: "`queue-full` or `limit`.", content: *error}
+    Unavailable: {description: "`storage` or `shutting-down`.", content: *error}
+
+  schemas:
+    Id: {type: string, pattern: "^[0-9]+$"}
+
+    Error:
+      type: object
+      additionalProperties: false
+      required: [error]
+      properties:
+        error:
+          type: object
+          additionalProperties: false
+          required: [code, text]
+          properties:
+            code: {type: string, example: bad-topic, description: The same in every protocol.}
+            text: {type: string, description: For people.}
+
+    Message:
+      type: object
+      additionalProperties: false
+      required: [topic]
+      oneOf: [{required: [payload]}, {required: [payload_base64]}]
+      properties:
+        topic: {type: string}
+        seq: {$ref: "#/components/schemas/Id"}
+        attempts: {type: integer, description: "Of a job: how often it has been handed out."}
+        reply: {type: string}
+        headers:
+          type: array
+          description: Left out if there are none.
+          items:
+            type: object
+            additionalProperties: false
+            required: [name]
+            oneOf: [{required: [value]}, {required: [value_base64]}]
+            properties:
+              name: {type: string}
+              value: {type: string}
+              value_base64: {type: string}
+        payload: {type: string}
+        payload_base64: {type: string}
+
+    Connection:
+      type: object
+      additionalProperties: false
+      required: [id, protocol, peer, name, user, subscriptions, backlog, holding_up, paused]
+      properties:
+        id: {$ref: "#/components/schemas/Id"}
+        protocol: {type: string}
+        peer: {type: string, description: Its address and port.}
+        name: {type: string, description: What it calls itself; may be empty.}
+        user: {type: string, description: Empty without a login.}
+        subscriptions: {type: integer}
+        backlog: {type: integer, description: Bytes that it has yet to read.}
+        holding_up: {type: integer, description: How many publishers wait for it.}
+        paused: {type: boolean, description: It waits for a subscriber.}
+
+    Queue:
+      type: object
+      additionalProperties: false
+      required: [name, patterns, waiting, delayed, held, consumers, oldest_age_ms, lifetime,
+                 attempts, backoff_ms, deadline_ms, max, ttl_ms]
+      properties:
+        name: {type: string}
+        patterns: {type: array, items: {type: string}}
+        waiting: {type: integer}
+        delayed: {type: integer}
+        held: {type: integer}
+        consumers: {type: integer}
+        oldest_age_ms: {type: integer, description: Since its oldest job joined it; 0 if it has none.}
+        lifetime: {enum: [durable, memory, temporary]}
+        attempts: {type: integer, description: "0 is no limit, as it is for `max` and `ttl_ms`."}
+        backoff_ms: {type: integer}
+        deadline_ms: {type: integer}
+        max: {type: integer}
+        ttl_ms: {type: integer}
+
+    HistoryRule:
+      type: object
+      additionalProperties: false
+      required: [pattern, count, age_ms]
+      properties:
+        pattern: {type: string}
+        count: {type: integer}
+        age_ms: {type: integer, description: 0 is no limit.}
+
+    Rights:
+      type: object
+      additionalProperties: false
+      required: [publish, subscribe, queues, admin]
+      properties:
+        publish: {type: array, items: {type: string}}
+        subscribe: {type: array, items: {type: string}}
+        queues: {type: array, items: {type: string}}
+        admin: {type: boolean}
