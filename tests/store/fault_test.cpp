@@ -180,6 +180,20 @@ TEST_F(DiskFault, QueuesDrainOnAFullDiskAndFillAgainWhenItHasRoom) {
   EXPECT_EQ(peek(), Strings{"after"});
 }
 
+TEST_F(DiskFault, AStoreThatWasClosedOpensAndDrainsOnAFullDisk) {
+  add_many(2000, 1000);
+  claim(10);
+  store->commit();
+  store.reset();
+  disk.full = true;
+  open();
+  EXPECT_FALSE(store->has_room(1));
+  EXPECT_EQ(drain(), 2000);
+  store.reset();
+  open();
+  EXPECT_EQ(jobs().size(queue), 0);
+}
+
 TEST_F(DiskFault, WhatAFullDiskRefusesIsUndone) {
   add("before");
   const std::vector<Job> held = claim();

@@ -64,6 +64,38 @@ class StoreFiles : public StoreFixture {
     write_file(file(), bytes);
   }
 
+  std::string back_up() {
+    store->commit();
+    std::string copy;
+    for (const auto backup = store->start_backup(); const auto piece = backup->next();)
+      copy += *piece;
+    return copy;
+  }
+  void restore(const std::string& copy) {
+    close();
+    write_file(file(), copy);
+    open();
+  }
+  // Returns its seq.
+  std::uint64_t keep(const std::string& payload) {
+    const Content content{"t", payload};
+    store->history().keep({"t"}, now);
+    store->history().append(std::vector{&content}, now);
+    return store->history().newest();
+  }
+  // The payloads, with a ! for each gap.
+  std::string replay(std::uint64_t after) {
+    const auto reader = store->history().read_after("t", after, now);
+    if (!reader) return "refused";
+    std::string text;
+    for (HistoryReader::Chunk chunk; !chunk.caught_up;) {
+      chunk = reader->next(kAll, now);
+      if (chunk.gap) text += '!';
+      for (const Kept& kept : chunk.messages) text += kept.content.payload;
+    }
+    return text;
+  }
+
   Strings warnings;
   sqlite::Options options{.directory = scratch.path() / "state" / "holler",
                           .max_disk = 32 * kMiB,
@@ -152,6 +184,21 @@ TEST_F(StoreFiles, ALogWithoutItsStoreIsRefused) {
   expect_refused("only its log is left");
 }
 
+TEST_F(StoreFiles, AClosedStoreKeepsItsReserveButNeedsNothingFromItsLog) {
+  add("job");
+  store->commit();
+  const std::size_t while_open = disk_use();
+  close();
+  EXPECT_EQ(disk_use(), while_open);
+  const fs::path whole = scratch.path() / sqlite::kStoreFile;
+  fs::rename(file(), whole);
+  open();
+  EXPECT_THAT(jobs().queues(), testing::IsEmpty());
+  options.directory = scratch.path();
+  open();
+  EXPECT_THAT(peek(), ElementsAre("job"));
+}
+
 TEST_F(StoreFiles, AFlipAnywhereInAMessageSetsItAside) {
   const Content secret{"TOPIC", "SECRET", "HEAD", "REPLY"};
   add("before");
@@ -214,6 +261,26 @@ TEST_F(StoreFiles, AFlipInAKeyOrAReasonHoldsUpNoOtherJob) {
   }
 }
 
+TEST_F(StoreFiles, ADamagedPriorityCountOrTimeSetsItsJobAside) {
+  add("damaged", {.priority = 1, .delay = std::chrono::seconds(1)});
+  add("sound");
+  close();
+  const std::string whole = read_file(file());
+  now += std::chrono::seconds(1);
+  for (const std::string change :
+       {"priority = 3", "attempts = 64", "joined = joined - 1", "due = due - 1", "due = due * 2"}) {
+    SCOPED_TRACE(change);
+    write_file(file(), whole);
+    sqlite::Database(file()).execute("UPDATE runs SET " + change + " WHERE priority = 1");
+    warnings.clear();
+    open();
+    EXPECT_THAT(payloads(claim()), ElementsAre("sound"));
+    EXPECT_EQ(counts(), Counts{.held = 1});
+    EXPECT_THAT(warnings, ElementsAre(HasSubstr("is damaged")));
+    close();
+  }
+}
+
 TEST_F(StoreFiles, DamageThatWouldHideJobsStopsTheStore) {
   add_many(3, 10);
   close();
@@ -270,13 +337,43 @@ TEST_F(StoreFiles, ABackupOfMemoryRestoresOnDisk) {
   store = sqlite::open_in_memory(0);
   create_queue();
   add_many(1000, 1000);
-  store->commit();
-  std::string copy;
-  for (const auto backup = store->start_backup(); const auto piece = backup->next();)
-    copy += *piece;
-  write_file(file(), copy);
-  open();
+  restore(back_up());
   EXPECT_EQ(drain(), 1000);
+  EXPECT_GT(store->history().newest(), 0) << "it was not known for a backup";
+}
+
+TEST_F(StoreFiles, ARestoreReusesNoSeqHoweverOftenItIsDone) {
+  const std::uint64_t first = keep("a");
+  keep("b");
+  const std::string copy = back_up();
+  std::uint64_t lost = keep("x");
+  for (int i = 0; i < 2; ++i) {
+    restore(copy);
+    const std::uint64_t landed = store->history().newest();
+    EXPECT_EQ(replay(first), "b!");
+    const std::uint64_t next = keep("c");
+    EXPECT_GT(next, lost);
+    EXPECT_LT(next, 1ULL << 53U);
+    close();
+    open();
+    EXPECT_EQ(store->history().newest(), next) << "it is still taken for a backup";
+    EXPECT_EQ(replay(lost), "refused");
+    EXPECT_EQ(replay(landed), "c");
+    EXPECT_EQ(replay(first), "b!c");
+    EXPECT_EQ(replay(0), "abc");
+    lost = next;
+  }
+  restore(back_up());
+  keep("d");
+  EXPECT_EQ(replay(first), "b!c!d");
+}
+
+TEST_F(StoreFiles, ABackupOfAnOlderFormatIsStillKnownForOne) {
+  const std::string copy = back_up();
+  const std::uint64_t lost = keep("x");
+  options.later_formats = {"CREATE TABLE later (x)"};
+  restore(copy);
+  EXPECT_GT(keep("a"), lost);
 }
 
 TEST_F(StoreFiles, ABackupThatWouldFillTheDiskIsRefused) {

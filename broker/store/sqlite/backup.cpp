@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "broker/store/sqlite/format.h"
+
 namespace holler::sqlite {
 namespace {
 
@@ -63,6 +65,7 @@ class FileBackup final : public queue::Backup {
           static_cast<sqlite3_int64>(start));
       if (result != SQLITE_OK) give_up(sqlite3_errstr(result));
     }
+    if (offset_ == 0) mark_as_backup(piece);
     offset_ += piece.size();
     return piece;
   }
@@ -92,6 +95,7 @@ class MemoryBackup final : public queue::Backup {
     }
     if (rest_.empty()) return std::nullopt;
     std::string piece(rest_.substr(0, kPiece));
+    if (rest_.data() == image_.get()) mark_as_backup(piece);
     rest_.remove_prefix(piece.size());
     return piece;
   }

@@ -12,6 +12,12 @@ namespace holler::sqlite {
 namespace {
 
 constexpr std::int64_t kApplicationId = 0x486f6c72;  // "Holr"
+constexpr std::int64_t kBackupId = 0x486f6c62;       // "Holb"
+constexpr std::size_t kLastByteOfId = 71;            // In SQLite's header.
+
+void mark_as_store(Database& database) {
+  database.execute("PRAGMA application_id = " + std::to_string(kApplicationId));
+}
 
 void read_first_rows(Database& database) {
   Statement probes(database,
@@ -31,7 +37,8 @@ std::size_t check_format(Database& database, std::size_t newest) {
   const std::int64_t format = database.ask("PRAGMA user_version");
   const bool empty = database.ask("SELECT count(*) FROM sqlite_schema") == 0;
   if (application == 0 && format == 0 && empty) return 0;
-  if (application != kApplicationId) database.refuse("was not made by Holler");
+  if (application != kApplicationId && application != kBackupId)
+    database.refuse("was not made by Holler");
   if (std::cmp_greater(format, newest)) {
     database.refuse("has format " + std::to_string(format) +
                     " and needs a newer Holler; this one reads up to format " +
@@ -47,10 +54,22 @@ void migrate(Database& database, std::size_t from, std::span<const std::string> 
   for (const std::string& step : steps.subspan(from)) {
     database.begin();
     database.execute(step);
-    database.execute("PRAGMA application_id = " + std::to_string(kApplicationId));
+    if (format == 0) mark_as_store(database);
     database.execute("PRAGMA user_version = " + std::to_string(++format));
     database.commit();
   }
+}
+
+void mark_as_backup(std::string& start) {
+  static_assert(kBackupId >> 8 == kApplicationId >> 8);
+  start.at(kLastByteOfId) = static_cast<char>(kBackupId & 0xff);
+}
+
+bool adopt_backup(Database& database) {
+  if (database.ask("PRAGMA application_id") != kBackupId) return false;
+  database.begin();
+  mark_as_store(database);
+  return true;
 }
 
 }  // namespace holler::sqlite

@@ -19,4 +19,9 @@ std::size_t check_format(Database& database, std::size_t newest);
 // Takes the steps after the first `from`, each in a transaction of its own.
 void migrate(Database& database, std::size_t from, std::span<const std::string> steps);
 
+// A backup differs from a store only by its application_id. `start` is the first part of its file.
+void mark_as_backup(std::string& start);
+// Whether the file is a backup. If so, it begins the transaction that makes it a store.
+bool adopt_backup(Database& database);
+
 }  // namespace holler::sqlite

@@ -40,6 +40,13 @@ void HistoryLog::append(HistoryTopic& topic, const queue::Content& content, queu
   insert_.run(newest_, topic.id, topic.added, now, record_);
 }
 
+void HistoryLog::skip_to(Seq seq) {
+  const Seq landed = std::max(seq, newest_ + 1);
+  add_skip_.run(landed, newest_);
+  newest_ = landed;
+  save_newest();
+}
+
 std::optional<HistoryLog::Message> HistoryLog::read(Seq seq) {
   ++effort_;
   Message message;

@@ -36,6 +36,12 @@ class HistoryLog {
   void append(HistoryTopic& topic, const queue::Content& content, queue::Time now);
   void save_newest() { save_newest_.run(newest_); }
 
+  // Makes `seq` the newest, or the next if that is higher, and records what was passed over.
+  void skip_to(Seq seq);
+  // The newest seq before the first skip that landed beyond `seq`. If it is less than `seq`, then
+  // `seq` was passed over.
+  std::optional<Seq> next_skip(Seq seq) { return next_skip_.number(seq); }
+
   // Sets a damaged message aside. Its row stays, empty, so that later readers meet the gap too.
   std::optional<Message> read(Seq seq);
 
@@ -72,6 +78,9 @@ class HistoryLog {
                     "INSERT INTO history (seq, topic, ordinal, time, record) "
                     "VALUES (?, ?, ?, ?, ?)"};
   Statement save_newest_{database_, "UPDATE history_state SET newest = ?"};
+  Statement add_skip_{database_, "INSERT INTO history_skips (landed, left_at) VALUES (?, ?)"};
+  Statement next_skip_{database_,
+                       "SELECT left_at FROM history_skips WHERE landed > ? ORDER BY landed"};
   Statement read_{database_, HistoryTopic::select(
                                  ", h.seq, h.ordinal, h.record FROM history h "
                                  "CROSS JOIN history_topics t ON t.id = h.topic WHERE h.seq = ?")};

@@ -35,6 +35,8 @@ HistoryReplay::HistoryReplay(const Parts& parts, std::string_view pattern, Seq a
       position_(last == 0 ? newest_at_start_ : after) {}
 
 bool HistoryReplay::open(Time now) {
+  if (after_ > 0) skip_ = log_.next_skip(after_);
+  if (skip_ && *skip_ < after_) return false;
   survey(now, log_.effort() + pace_.effort);
   return !gap_;
 }
@@ -44,6 +46,7 @@ HistoryReplay::Chunk HistoryReplay::next(queue::Amount most, Time now) {
   Chunk chunk;
   std::size_t bytes = 0;
   while (true) {
+    notice_skip();
     if (gap_ && !starting_) {
       // A gap comes before the messages of its chunk.
       if (!chunk.messages.empty()) return chunk;
@@ -64,6 +67,12 @@ HistoryReplay::Chunk HistoryReplay::next(queue::Amount most, Time now) {
       survey(now, limit);
     }
   }
+}
+
+void HistoryReplay::notice_skip() {
+  if (!skip_ || !(has_plan() ? plan_.back() > *skip_ : at_end())) return;
+  gap_ = true;
+  skip_ = has_plan() ? log_.next_skip(plan_.back()) : std::nullopt;
 }
 
 void HistoryReplay::on_dropped(const HistoryTopic& topic) {

@@ -46,6 +46,7 @@ class HistoryReplay final : public queue::HistoryReader, HistoryTrimmer::Watcher
   const std::string& pattern() const { return watching_.pattern(); }
   bool has_plan() const { return !survey_ && !plan_.empty(); }
   bool at_end() const { return !survey_ && position_ == log_.newest(); }
+  void notice_skip();
   Ordinal first_wanted(const HistoryTopic& topic);
 
   void survey(queue::Time now, std::int64_t limit);
@@ -67,6 +68,7 @@ class HistoryReplay final : public queue::HistoryReader, HistoryTrimmer::Watcher
   Seq newest_at_start_;
   bool starting_ = true;  // The first survey is not over.
   bool gap_ = false;
+  std::optional<Seq> skip_;  // What followed this seq was lost in a restore.
 
   Seq position_;           // All up to here has been dealt with.
   std::vector<Seq> plan_;  // A heap during a survey, and after it the next seq is at the back.

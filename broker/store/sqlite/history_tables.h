@@ -30,6 +30,7 @@ CREATE TABLE history_rules (
   began INTEGER PRIMARY KEY, began_at INTEGER NOT NULL,
   ended INTEGER NOT NULL, ended_at INTEGER NOT NULL,
   pattern BLOB NOT NULL, count INTEGER NOT NULL, age INTEGER NOT NULL);
+CREATE TABLE history_skips (landed INTEGER PRIMARY KEY, left_at INTEGER NOT NULL);
 CREATE TABLE history_state (
   newest INTEGER NOT NULL, last_change INTEGER NOT NULL, swept INTEGER NOT NULL);
 INSERT INTO history_state VALUES (0, 0, 0);
@@ -41,6 +42,8 @@ INSERT INTO history_state VALUES (0, 0, 0);
 
   // To be called after the database has been rolled back.
   void reload();
+  // For a restored backup, whose original may have given out any seq below `seq`.
+  void skip_to(Seq seq) { log_.skip_to(seq); }
   // Returns whether there is more to do.
   bool tidy(queue::Time now) { return trimmer_.tidy(now, pace_.cleaning); }
 

@@ -2,6 +2,8 @@
 
 #include <sqlite3.h>
 
+#include <chrono>
+#include <fstream>
 #include <utility>
 
 #include "broker/core/text.h"
@@ -28,6 +30,13 @@ constexpr const char* kDiskSettings =
     "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA journal_mode = WAL; "
     "PRAGMA cache_size = -16384";
 
+// No store gives out a seq a microsecond for long, so none has reached this one. It stays under
+// 2^53, where JavaScript's integers end, until the year 2255.
+Seq seq_by_the_clock() {
+  const auto now = std::chrono::system_clock::now().time_since_epoch();
+  return std::chrono::duration_cast<std::chrono::microseconds>(now).count();
+}
+
 class SqliteStore final : public queue::Store {
  public:
   // `directory` is null for a store in memory.
@@ -37,9 +46,20 @@ class SqliteStore final : public queue::Store {
         database_(std::move(database)),
         quarantine_(database_, std::move(warn)),
         space_(database_, std::move(limits)) {
+    if (adopt_backup(database_)) history_.skip_to(seq_by_the_clock());
     jobs_.end_holds();
     jobs_.load();
     commit();  // Or a rollback would bring the holds back.
+  }
+  SqliteStore(const SqliteStore&) = delete;
+  SqliteStore& operator=(const SqliteStore&) = delete;
+  ~SqliteStore() override {
+    try {
+      database_.rollback();
+      space_.retire_log();
+    } catch (
+        const std::exception&) {  // NOLINT(bugprone-empty-catch): the next start reads the log.
+    }
   }
 
   queue::JobStore& jobs() override { return jobs_; }
@@ -101,15 +121,19 @@ bool has_bytes(const fs::path& file) {
   return fs::file_size(file, error) > 0 && !error;
 }
 
+// That of a store that was closed starts with zeros.
+bool has_commits(const fs::path& log) { return std::ifstream(log, std::ios::binary).get() > 0; }
+
 void keep_log_at_close(Database& database, bool keep) {
   database.check(sqlite3_db_config(database.handle(), SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE,
                                    static_cast<int>(keep), nullptr));
 }
 
 Database open_file(const fs::path& file, const Options& options) {
-  const bool has_log = has_bytes(file.string() + "-wal");
+  const fs::path log = file.string() + "-wal";
+  const bool has_log = has_bytes(log);
   // SQLite would delete the log, and start an empty store.
-  if (has_log && !has_bytes(file)) {
+  if (!has_bytes(file) && has_commits(log)) {
     throw StoreError(StoreError::Kind::kUndone, "the store " + core::quote(file.string()) +
                                                     " is damaged: only its log is left");
   }
@@ -123,7 +147,7 @@ Database open_file(const fs::path& file, const Options& options) {
   std::vector<std::string> steps = format_steps();
   steps.insert(steps.end(), options.later_formats.begin(), options.later_formats.end());
   const std::size_t format = check_format(database, steps.size());
-  keep_log_at_close(database, false);
+  keep_log_at_close(database, true);
 
   if (format == 0) database.execute(kLayout);
   database.execute(kSettings);

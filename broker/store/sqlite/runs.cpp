@@ -10,24 +10,33 @@ namespace {
 using queue::QueueId;
 using queue::Time;
 
-std::uint32_t text_sum(const Run& run) {
-  return static_cast<std::uint32_t>(checksum(run.reason, checksum(run.key)));
+std::uint64_t sum_of(std::initializer_list<std::int64_t> numbers) {
+  std::string fields;
+  for (const std::int64_t number : numbers) put_number(fields, static_cast<std::uint64_t>(number));
+  return checksum(fields);
+}
+
+// It covers what says how the jobs are to be treated, and is wrong by the run's damage.
+std::uint32_t detail_sum(const Run& run) {
+  const std::uint64_t numbers =
+      sum_of({run.priority, run.attempts, run.joined.time_since_epoch().count(),
+              run.due.time_since_epoch().count()});
+  return static_cast<std::uint32_t>(checksum(run.reason, checksum(run.key, numbers))) ^ run.damage;
 }
 
 // It covers what says which messages are the run's.
 std::uint32_t extent_sum(const Run& run) {
-  std::string fields;
-  for (const std::int64_t field : {run.queue, run.last, run.count, run.shift}) {
-    put_number(fields, static_cast<std::uint64_t>(field));
-  }
-  return static_cast<std::uint32_t>(checksum(fields));
+  return static_cast<std::uint32_t>(sum_of({run.queue, run.last, run.count, run.shift}));
 }
+
+// A damaged time could be years away, and the damage would go unreported until then.
+bool is_due(const Run& run, Time now) { return run.due <= now || run.damage != 0; }
 
 }  // namespace
 
 std::string Runs::select(std::string_view rest) {
   return "SELECT queue, last, count, state, priority, attempts, joined, due, shift, key, reason, "
-         "text_sum, extent_sum FROM runs " +
+         "detail_sum, extent_sum FROM runs " +
          std::string(rest);
 }
 
@@ -43,7 +52,7 @@ Run Runs::read(const Rows& rows) const {
           .shift = rows.number(8),
           .key = std::string(rows.bytes(9)),
           .reason = std::string(rows.bytes(10))};
-  run.damage = static_cast<std::uint32_t>(rows.number(11)) ^ text_sum(run);
+  run.damage = static_cast<std::uint32_t>(rows.number(11)) ^ detail_sum(run);
   // To go on would lose jobs unnoticed, or hand out another queue's.
   if (rows.number(12) != extent_sum(run)) database_.fail(SQLITE_CORRUPT);
   return run;
@@ -56,8 +65,8 @@ std::optional<Run> Runs::one(Rows rows) const {
 
 void Runs::insert(const Run& run) {
   insert_.run(run.queue, run.last, run.count, static_cast<int>(run.state), run.priority,
-              run.attempts, run.joined, run.due, run.shift, run.key, run.reason,
-              text_sum(run) ^ run.damage, extent_sum(run));
+              run.attempts, run.joined, run.due, run.shift, run.key, run.reason, detail_sum(run),
+              extent_sum(run));
 }
 
 void Runs::count_in(const Run& run, std::int64_t jobs) {
@@ -71,7 +80,7 @@ std::optional<Time> Runs::next_due(QueueId queue) {
   if (catalog_.tally(queue).delayed == 0) return std::nullopt;
   Rows rows = first_due_.query(queue);
   if (!rows.next()) return std::nullopt;
-  return rows.time(0);
+  return read(rows).due;
 }
 
 void Runs::join(Run run) {
@@ -124,13 +133,17 @@ void Runs::give_turn(QueueId queue, std::string_view key) {
 
 std::int64_t Runs::wake(QueueId queue, Time now, std::int64_t most) {
   if (catalog_.tally(queue).delayed == 0) return 0;
-  std::vector<std::int64_t> due;
-  for (Rows rows = first_due_.query(queue);
-       std::ssize(due) < most && rows.next() && rows.time(0) <= now;) {
-    due.push_back(rows.number(1));
-    catalog_.change(queue).delayed -= rows.number(2);
+  std::vector<Run> due;
+  for (Rows rows = first_due_.query(queue); std::ssize(due) < most && rows.next();) {
+    Run run = read(rows);
+    if (!is_due(run, now)) break;
+    due.push_back(std::move(run));
   }
-  for (const std::int64_t last : due) wake_.run(queue, last);
+  for (Run& run : due) {
+    catalog_.change(queue).delayed -= run.count;
+    run.due = Run::kNotDelayed;
+    wake_.run(detail_sum(run), queue, run.last);
+  }
   return std::ssize(due);
 }
 

@@ -29,7 +29,8 @@ struct Run {
   std::int64_t shift = 0;
   std::string key;
   std::string reason;
-  // The bits by which the checksum of those two is wrong. They stay wrong wherever the jobs go.
+  // The bits by which the checksum of the priority, attempts, times, key and reason is wrong. They
+  // stay wrong wherever the jobs go.
   std::uint32_t damage = 0;
 
   std::int64_t first() const { return last - count + 1; }
@@ -52,7 +53,7 @@ CREATE TABLE runs (
   shift INTEGER NOT NULL,
   key BLOB NOT NULL,
   reason BLOB NOT NULL,
-  text_sum INTEGER NOT NULL,
+  detail_sum INTEGER NOT NULL,
   extent_sum INTEGER NOT NULL,
   PRIMARY KEY (queue, last)) WITHOUT ROWID;
 CREATE INDEX ready_runs ON runs (queue, priority DESC, last) WHERE state = 0 AND due = 0;
@@ -122,10 +123,10 @@ CREATE TABLE job_keys (
   Statement from_{database_, select("WHERE queue = ? AND last >= ? ORDER BY last")};
   Statement unheld_from_{database_,
                          select("WHERE queue = ? AND last >= ? AND state <> 2 ORDER BY last")};
-  Statement first_due_{database_,
-                       "SELECT due, last, count FROM runs INDEXED BY delayed_runs "
-                       "WHERE queue = ? AND due <> 0 ORDER BY due, last"};
-  Statement wake_{database_, "UPDATE runs SET due = 0 WHERE queue = ? AND last = ?"};
+  Statement first_due_{database_, select("INDEXED BY delayed_runs WHERE queue = ? AND due <> 0 "
+                                         "ORDER BY due, last")};
+  Statement wake_{database_,
+                  "UPDATE runs SET due = 0, detail_sum = ? WHERE queue = ? AND last = ?"};
   Statement insert_{database_, "INSERT INTO runs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"};
   Statement shorten_{database_,
                      "UPDATE runs SET count = ?, extent_sum = ? WHERE queue = ? AND last = ?"};

@@ -3,6 +3,7 @@
 #include <sqlite3.h>
 
 #include <algorithm>
+#include <array>
 #include <limits>
 #include <string>
 #include <utility>
@@ -16,6 +17,7 @@ using core::kMiB;
 constexpr std::size_t kNoLimit = std::numeric_limits<std::size_t>::max();
 constexpr std::size_t kMeasureEvery = 64 * kKiB;
 constexpr std::size_t kShrinkStep = kMiB;
+constexpr int kLogHeaderSize = 32;
 constexpr std::size_t kLargestChunk = 1024 * kMiB;
 
 void set_chunk_size(sqlite3_file* file, std::size_t bytes) {
@@ -113,6 +115,21 @@ void Space::checkpoint() {
   const int result = sqlite3_wal_checkpoint(database_.handle(), nullptr);
   if (result == SQLITE_IOERR_FSYNC) database_.fail(result);
   start_afresh();
+}
+
+void Space::retire_log() {
+  if (!on_disk()) return;
+  reserve();
+  int logged = 0;
+  int copied = 0;
+  database_.check(sqlite3_wal_checkpoint_v2(database_.handle(), "main", SQLITE_CHECKPOINT_PASSIVE,
+                                            &logged, &copied));
+  if (copied != logged) return;
+  // SQLite ignores a log without a header, so it cannot harm a backup that is put beside it.
+  constexpr std::array<char, kLogHeaderSize> kZeros{};
+  sqlite3_file* log = database_.file(SQLITE_FCNTL_JOURNAL_POINTER);
+  database_.check(log->pMethods->xWrite(log, kZeros.data(), kLogHeaderSize, 0));
+  database_.check(log->pMethods->xSync(log, SQLITE_SYNC_FULL));
 }
 
 bool Space::tidy() {

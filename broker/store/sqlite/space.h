@@ -33,6 +33,9 @@ class Space {
   void start_afresh();
   // Empties the log into the main file. Called after a rollback, to make the most of the reserve.
   void checkpoint();
+  // Empties the log for good, but keeps its length, so that the next start needs no free space.
+  // Nothing may be written afterwards.
+  void retire_log();
   // Returns some free pages to the disk. True if it should be called again soon.
   bool tidy();
 
