@@ -153,7 +153,22 @@ Refusal parse_attributes(const VerbInfo& info, std::string_view text, Command& c
 // What follows the blank after a word.
 std::string_view after_blank(std::string_view rest) { return rest.substr(rest.empty() ? 0 : 1); }
 
+// Some of the words may be attributes in the wrong place.
+Error too_many_words(const VerbInfo& info, std::string_view words) {
+  std::string attributes;
+  for (std::string_view word = take_word(words); !word.empty(); word = take_word(words)) {
+    const std::size_t equals = word.find('=');
+    if (!find_attribute(info, word.substr(0, equals), equals != std::string_view::npos).empty()) {
+      attributes.append(";").append(word);
+    }
+  }
+  if (attributes.empty()) return syntax_error(info, "there are too many words");
+  return syntax_error(info, fmt::format("attributes go right after the verb, as in {}",
+                                        core::quote(std::string(info.name) + attributes)));
+}
+
 Refusal parse_arguments(const VerbInfo& info, std::string_view rest, Command& command) {
+  const std::string_view words = rest;
   if (info.shape == Shape::kPayload) {
     command.payload = after_blank(rest);
     return std::nullopt;
@@ -167,7 +182,7 @@ Refusal parse_arguments(const VerbInfo& info, std::string_view rest, Command& co
 
   const bool takes_none = info.shape == Shape::kNothing;
   if (!take_word(rest).empty() || (takes_none && !command.argument.empty())) {
-    return syntax_error(info, "there are too many words");
+    return too_many_words(info, words);
   }
   if ((command.argument.empty() && !takes_none && info.shape != Shape::kOptionalWord) ||
       (command.second_argument.empty() && info.shape == Shape::kTwoWords)) {

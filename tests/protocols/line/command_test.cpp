@@ -85,6 +85,13 @@ TEST(Command, AMalformedOneGetsTheUsageAndAHint) {
   }
 }
 
+TEST(Command, AnAttributeAmongTheArgumentsIsShownItsPlace) {
+  EXPECT_THAT(error_of("QUEUE q t attempts=3"), HasSubstr(R"("QUEUE;attempts=3")"));
+  EXPECT_THAT(error_of("QUEUE max=5 q t memory"), HasSubstr(R"("QUEUE;max=5;memory")"));
+  EXPECT_THAT(error_of("SUBSCRIBE a last=1"), HasSubstr(R"("SUBSCRIBE;last=1")"));
+  EXPECT_THAT(error_of("QUEUE q t colour=red"), HasSubstr("too many words"));
+}
+
 TEST(Command, ErrorsRepeatNoSecret) {
   for (const auto* line :
        {"auth me hunter2", "Auth me hunter2", "Publish t hunter2", "PUBLISH;x=hunter2 t hunter2"}) {
