@@ -23,6 +23,8 @@ void Format::print(const Message& message, Output& output,
     output.write_line(message.payload());
   } else {
     const bool with_topic = !lines_ && !message.topic().empty();
+    const auto reason = attempts && !lines_ ? message.header("dead-reason") : std::nullopt;
+    if (reason) output.write('[' + printable(*reason) + "] ");
     if (with_topic) output.write(output.highlight(printable(message.topic())) + ' ');
     output.write_line(printable(message.payload()));
   }

@@ -8,7 +8,7 @@ namespace holler::cli {
 class Format {
  public:
   void declare(Arguments& arguments);
-  // Only JSON shows the attempts of a job.
+  // `attempts` is given for a job. Only JSON shows them.
   void print(const Message& message, Output& output,
              std::optional<std::uint32_t> attempts = {}) const;
 

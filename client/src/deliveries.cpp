@@ -40,7 +40,9 @@ bool Subscriptions::on_result(const v1::Result& result) {
 
   if (const auto found = channels_.find(number); found != channels_.end() && !found->second->end) {
     Channel& channel = *found->second;
-    if (channel.bookmark && result.error().code() == Error::kGap && !unwanted) {
+    // A caller that still waits is told instead.
+    const bool resuming = channel.bookmark && !channel.confirmation;
+    if (resuming && result.error().code() == Error::kGap && !unwanted) {
       note_gap(channel);
       channel.bookmark->fall_back();
       send_subscribe(channel);

@@ -70,13 +70,14 @@ TEST_F(Chat, TalksWithTelnet) {
   EXPECT_THAT(chat->output(), Not(HasSubstr("\x1b[2J")));
 }
 
-TEST_F(Chat, CtrlCAndCtrlDLeave) {
+TEST_F(Chat, QuitCtrlCAndCtrlDLeave) {
   auto room = witness("room");
-  for (const auto* keys : {"unsent\x03", "\x04"}) {
+  for (const auto* keys : {"unsent\x03", "\x04", "/quit\r", " /QUIT \r"}) {
     const auto chat = join();
     chat->write(keys);
     EXPECT_EQ(chat->wait(), 0);
   }
+  EXPECT_EQ(run({"chat"}, "/quit\nunsent\n").status, 0);
   EXPECT_EQ(room.sync(), Lines{});
 }
 

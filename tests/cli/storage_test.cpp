@@ -28,6 +28,8 @@ TEST_F(Storage, AQueueIsManagedFromStartToEnd) {
             "{\"topic\":\"q\",\"attempts\":0,\"payload\":\"urgent\"}\n");
 
   EXPECT_EQ(run({"work", "q", "-n", "1", "--", "false"}).status, 0);
+  EXPECT_EQ(succeed({"queue", "peek", "q.dead"}), "[attempts] q urgent\n");
+  EXPECT_EQ(succeed({"queue", "peek", "q.dead", "--lines"}), "urgent\n");
   EXPECT_EQ(succeed({"queue", "redrive", "q"}), "moved 1\n");
   EXPECT_EQ(succeed({"queue", "purge", "q"}), "deleted 4\n");
   succeed({"queue", "unbind", "q", "t.*"});
@@ -35,6 +37,16 @@ TEST_F(Storage, AQueueIsManagedFromStartToEnd) {
   expect_failure(run({"queue", "create", "q", "--attempts", "2"}), 1, "conflict");
   succeed({"queue", "drop", "q"});
   expect_failure(run({"queue", "peek", "q"}), 1, "`holler queue list`");
+}
+
+TEST_F(Storage, PubNamesTheLinesThatWereRefused) {
+  succeed({"queue", "create", "q", "--max", "3"});
+  const Outcome outcome = run({"pub", "q"}, "a\n\nc\nd\ne\n");
+  expect_failure(outcome, 1, "refused (queue-full): lines 4-5\n");
+  EXPECT_THAT(outcome.errors, HasSubstr("any other line up to 5 was accepted"));
+  EXPECT_EQ(succeed({"queue", "peek", "q", "--lines"}), "a\n\nc\n");
+  auto endless = shell("$HOLLER pub q < <(yes)");
+  expect_failure(finish(endless), 1, "refused (queue-full): lines 1-");
 }
 
 TEST_F(Storage, MistakesAreNamed) {
@@ -62,8 +74,10 @@ TEST_F(Storage, SubStartsInHistoryAndResumesAfterARestart) {
   EXPECT_EQ(run({"sub", "h.*", "--last", "1", "-n", "1", "--json"}).output,
             "{\"topic\":\"h.a\",\"seq\":5,\"payload\":\"5\"}\n");
 
-  const auto sub = listen({"sub", "h.*", "--after", "1", "-n", "4", "--lines"});
-  sub->wait_for_errors("gap: ");
+  for (const char* seq : {"1", "6"})
+    expect_failure(run({"sub", "h.*", "--after", seq}), 1, "--after 0");
+
+  const auto sub = listen({"sub", "h.*", "--after", "2", "-n", "4", "--lines"});
   sub->wait_for_output("5\n");
   sub->signal(SIGSTOP);
   broker.stop(SIGKILL);
@@ -114,6 +128,27 @@ TEST_F(Backup, IsPrivateAndRestoresQueuesAndHistory) {
   EXPECT_THAT(succeed({there, "queue", "list"}), StartsWith("q waiting=300 "));
   const std::string first = run({there, "work", "q", "-n", "3", "--", "awk", "1"}).output;
   EXPECT_TRUE(first == jobs.substr(0, 3 * 10'002));
+}
+
+TEST_F(Backup, AReaderThatWasAheadOfItHearsOfTheGapAndOfAllThatIsNew) {
+  const ScratchDirectory data;
+  Broker own({"--data", data.path()});
+  const std::string there = "--url=127.0.0.1:" + std::to_string(own.frame_port());
+  succeed({there, "keep", "add", "h"});
+  succeed({there, "pub", "h", "saved"});
+  EXPECT_EQ(run({there, "backup", file}).status, 0);
+  succeed({there, "pub", "h", "lost"});
+  const auto sub = listen({there, "sub", "h", "--after", "0", "-n", "4", "--lines"});
+  sub->wait_for_output("lost\n");
+  sub->signal(SIGSTOP);
+  own.stop();
+  fs::copy_file(file, data.path() / "holler.db", fs::copy_options::overwrite_existing);
+  own.restart();
+  succeed({there, "pub", "h"}, "new\nnewer\n");
+  sub->signal(SIGCONT);
+  const Outcome outcome = finish(*sub);
+  EXPECT_EQ(outcome.output, "saved\nlost\nnew\nnewer\n");
+  EXPECT_THAT(outcome.errors, HasSubstr("gap: "));
 }
 
 TEST_F(Backup, AFailureLeavesTheOlderFileAndNoOther) {

@@ -102,11 +102,23 @@ TEST_F(History, AGapIsToldEvenIfTheBrokerHadNoHistoryBefore) {
   EXPECT_EQ(inbox.gaps(), 1U);
 }
 
-TEST_F(History, ASeqFromAnotherStoreIsAGapAndHidesNothing) {
-  publish("h.a", "ab");
-  auto inbox = reader.subscribe("h.*", {.after = 1000});
-  EXPECT_EQ(read(inbox), "ab.");
-  EXPECT_EQ(inbox.gaps(), 1U);
+TEST_F(History, AGapAtTheStartIsThrown) {
+  publish("h.a", "1234567");
+  EXPECT_EQ(CODE_OF(reader.subscribe("h.*", {.after = 1})), "gap");
+  EXPECT_EQ(CODE_OF(reader.subscribe("h.*", {.after = 1000})), "gap");
+}
+
+TEST(Bookmark, ASeqFromAnotherStoreHidesNothing) {
+  detail::Bookmark bookmark({.after = 1000});
+  bookmark.fall_back();
+  v1::Result result;
+  result.set_number(2);
+  result.set_first_seq(1);
+  bookmark.on_subscribed(result);
+  bookmark.on_disconnected();
+  v1::Subscribe again;
+  bookmark.fill(again);
+  EXPECT_EQ(again.after(), 0U);
 }
 
 }  // namespace

@@ -1,3 +1,4 @@
+#include <strings.h>
 #include <unistd.h>
 
 #include "client/cli/commands/commands.h"
@@ -12,6 +13,17 @@ namespace {
 
 constexpr std::string_view kRoom = "room";
 
+// Stops the reading of lines.
+struct Quit : std::exception {};
+
+bool is_quit(std::string_view line) {
+  constexpr std::string_view kQuit = "/quit";
+  const std::size_t start = line.find_first_not_of(" \t");
+  return start != std::string_view::npos &&
+         line.find_last_not_of(" \t") + 1 - start == kQuit.size() &&
+         ::strncasecmp(&line[start], "/quit", kQuit.size()) == 0;
+}
+
 void chat_on_screen(const Context& context) {
   LineEditor editor;
   const auto tell = [&](std::string_view news) {
@@ -21,8 +33,9 @@ void chat_on_screen(const Context& context) {
   const Subscription room = client.subscribe(
       kRoom, [&](const Message& message) { editor.print(printable(message.payload())); });
   catch_interrupts();
-  tell("you are in the room; Ctrl-D leaves");
+  tell("in the room; /quit or Ctrl-D leaves");
   while (const auto line = editor.read_line()) {
+    if (is_quit(*line)) break;
     if (line->empty()) continue;
     try {
       if (!client.is_connected()) throw Error(Error::kDisconnected, "the up arrow brings it back");
@@ -45,10 +58,14 @@ void chat_through_pipes(const Context& context) {
     context.output.flush();
   };
   const auto say = [&](std::string_view line) {
+    if (is_quit(line)) throw Quit();
     if (!line.empty()) client.publish(kRoom, line);
     print_arrivals();
   };
-  read_lines(client.broker().max_payload, say, print_arrivals);
+  try {
+    read_lines(client.broker().max_payload, say, print_arrivals);
+  } catch (const Quit&) {  // NOLINT(bugprone-empty-catch): it ends the input.
+  }
   client.flush();
   print_arrivals();
 }

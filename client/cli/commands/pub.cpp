@@ -1,15 +1,16 @@
-#include <atomic>
-
 #include "client/cli/commands/commands.h"
 #include "client/cli/interrupt.h"
-#include "client/cli/line_splitter.h"
 #include "client/cli/payloads.h"
+#include "client/cli/receipts.h"
 
 namespace holler::cli {
 namespace {
 
 // Small, so that little is left to send after Ctrl-C.
 constexpr std::size_t kSendBuffer = 1024 * 1024;
+
+// Stops the reading of lines.
+struct LineFailed : std::exception {};
 
 class Pub final : public Command {
   void declare(Arguments& arguments) override {
@@ -24,30 +25,37 @@ class Pub final : public Command {
 
   void run(const Context& context) override {
     read_queue_options();
-    std::atomic<bool> failed = false;
     // Slow subscribers may hold a pipeline up for any time. Heartbeats notice a broker that is
     // gone.
-    Client client = context.connect({.timeout = Duration::max(),
-                                     .send_buffer = kSendBuffer,
-                                     .on_error = [&failed](const Error&) { failed = true; }});
-    bool unconfirmed = false;
-    const auto confirm = [&] {
-      if (std::exchange(unconfirmed, false)) client.flush();
-    };
-    const auto publish = [&](std::string_view payload) {
-      client.publish(topic_, payload, options_);
-      unconfirmed = true;
-      if (failed) confirm();
-    };
+    Client client = context.connect({.timeout = Duration::max(), .send_buffer = kSendBuffer});
     catch_interrupts();
+    if (const auto payload = payloads_.single(client.broker().max_payload)) {
+      client.publish_confirmed(topic_, *payload, options_).get();
+    } else {
+      publish_lines(client);
+    }
+    die_if_interrupted();
+  }
+
+  void publish_lines(Client& client) {
+    Receipts receipts;
+    const auto publish = [&](std::string_view line) {
+      receipts.add(client.publish_confirmed(topic_, line, options_), line.size());
+      if (receipts.any_failed()) throw LineFailed();
+    };
+    const auto confirm = [&] {
+      receipts.wait_for_all();
+      if (receipts.any_failed()) throw LineFailed();
+    };
     try {
       payloads_.for_each(client.broker().max_payload, publish, confirm);
-    } catch (const BadLine&) {
-      confirm();  // So that the user can go on from the line that the error names.
+      confirm();
+    } catch (const std::exception&) {
+      // Whatever stopped it, the user has to know which lines to send again.
+      receipts.wait_for_all();
+      receipts.report();
       throw;
     }
-    confirm();
-    die_if_interrupted();
   }
 
   void read_queue_options() {

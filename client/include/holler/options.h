@@ -82,7 +82,8 @@ struct PublishOptions {
 struct SubscribeOptions {
   // This many of each topic. With 0 it starts from now.
   std::optional<std::uint64_t> last{};
-  // All after this Message::seq(). With 0 that is all that remains.
+  // All after this Message::seq(). With 0 that is all that remains. With another, subscribe()
+  // throws `gap` if some of it is gone, or if the broker has not come so far.
   std::optional<std::uint64_t> after{};
 };
 
