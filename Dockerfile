@@ -5,7 +5,9 @@ WORKDIR /src
 COPY dev .
 RUN ./dev packages build
 COPY . .
-RUN cmake --preset release && cmake --build build/release --target hollerd holler
+ARG BUILD_TYPE=Release
+RUN cmake --preset release -DCMAKE_BUILD_TYPE="$BUILD_TYPE" \
+ && cmake --build build/release --target hollerd holler
 
 FROM ${BASE_IMAGE}
 RUN apt-get update -qq \

@@ -90,7 +90,10 @@ start_broker() {
   progress "making the base image"
   tests/compose/base_root.sh |
     docker import --change "LABEL $label" - "$HOLLER_BASE_IMAGE" >/dev/null
-  progress "building and starting"
+  progress "building"
+  # Optimising is most of the build's time, and the other tests run the optimised programs.
+  compose build --build-arg BUILD_TYPE=None
+  progress "starting"
   bring_up
 }
 
