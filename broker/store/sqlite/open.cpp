@@ -57,8 +57,8 @@ class SqliteStore final : public queue::Store {
     try {
       database_.rollback();
       space_.retire_log();
-    } catch (
-        const std::exception&) {  // NOLINT(bugprone-empty-catch): the next start reads the log.
+    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
+      // The log stays as it is, and the next start reads it.
     }
   }
 
