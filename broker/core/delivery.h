@@ -40,7 +40,7 @@ class Delivery {
   }
 
  private:
-  static constexpr std::size_t kMostFormats = 4;
+  static constexpr std::size_t kMostFormats = 6;
 
   struct Encoding {
     Encoder encoder = nullptr;

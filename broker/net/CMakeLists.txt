@@ -1,4 +1,11 @@
+find_package(OpenSSL 3 REQUIRED)
+pkg_check_modules(libevent_openssl REQUIRED IMPORTED_TARGET libevent_openssl>=2.1)
+# Its .pc file adds the whole of libevent, which would be a second copy of libevent_core.
+set_target_properties(PkgConfig::libevent_openssl PROPERTIES
+  INTERFACE_LINK_LIBRARIES ${pkgcfg_lib_libevent_openssl_event_openssl})
+
 add_library(holler_net STATIC
-  connection.cpp descriptor_records.cpp events.cpp handles.cpp listener.cpp loop.cpp outbox.cpp
-  socket.cpp)
-target_link_libraries(holler_net PUBLIC holler_core PRIVATE PkgConfig::libevent)
+  connection.cpp descriptor_records.cpp events.cpp handles.cpp handshakes.cpp listener.cpp loop.cpp
+  outbox.cpp socket.cpp tls.cpp)
+target_link_libraries(holler_net
+  PUBLIC holler_core PRIVATE PkgConfig::libevent_openssl PkgConfig::libevent OpenSSL::SSL)

@@ -2,7 +2,10 @@
 
 #include <event2/buffer.h>
 #include <event2/bufferevent.h>
+#include <event2/bufferevent_ssl.h>
 #include <event2/event.h>
+#include <openssl/err.h>
+#include <openssl/ssl.h>
 #include <sys/socket.h>
 #include <sys/uio.h>
 
@@ -20,14 +23,21 @@ constexpr std::size_t kLibeventRead = 4096;
 constexpr std::size_t kReadWhileHolding = 4096;
 constexpr std::size_t kLargestWrite = core::kMiB;
 constexpr std::size_t kMostPieces = 256;
+// Two TLS records, with room for a framing's headers.
+constexpr std::size_t kPieceSize = 31 * core::kKiB;
 constexpr core::Duration kLinger = std::chrono::seconds(3);
 
 }  // namespace
 
-Connection::Connection(Loop& loop, Descriptor socket, Handler& handler)
+Connection::Connection(Loop& loop, Stream stream, Handler& handler)
     : loop_(loop),
       handler_(handler),
-      events_(own(bufferevent_socket_new(loop.base(), socket.release(), BEV_OPT_CLOSE_ON_FREE))) {
+      events_(std::move(stream.events)),
+      secure_(bufferevent_openssl_get_ssl(events_.get()) != nullptr),
+      input_ended_(stream.input_ended) {
+  if (stream.framing) {
+    framed_ = std::make_unique<Framed>(Framed{std::move(stream.framing), own(evbuffer_new())});
+  }
   bufferevent_setcb(
       events_.get(),
       [](bufferevent*, void* self) { static_cast<Connection*>(self)->on_readable(); },
@@ -40,6 +50,7 @@ Connection::Connection(Loop& loop, Descriptor socket, Handler& handler)
       this);
   bufferevent_set_max_single_write(events_.get(), kLargestWrite);
   update_reading();
+  if (input_ended_ || evbuffer_get_length(bufferevent_get_input(events_.get())) > 0) read_soon();
 }
 
 Connection::~Connection() { loop_.held_input_ -= held_; }
@@ -48,28 +59,47 @@ int Connection::socket() const { return bufferevent_getfd(events_.get()); }
 
 std::string Connection::peer() const { return peer_text(socket()); }
 
+evbuffer* Connection::held_input() const {
+  return framed_ ? framed_->input.get() : bufferevent_get_input(events_.get());
+}
+
+void Connection::read_soon() {
+  bufferevent_trigger(events_.get(), EV_READ, BEV_TRIG_DEFER_CALLBACKS);
+}
+
 void Connection::on_readable() {
-  if (held_ > 0) {
+  if (!framed_ && (held_ > 0 || input_ended_)) {
     offer_input();
     return;
   }
   evbuffer* input = bufferevent_get_input(events_.get());
   char* buffer = loop_.read_buffer_.get();
   auto size = static_cast<std::size_t>(evbuffer_remove(input, buffer, Loop::kReadSize));
-  if (size == kLibeventRead && handler_.has_room_for_input()) {
+  if (size == kLibeventRead && !secure_ && held_ == 0 && handler_.has_room_for_input()) {
     // libevent meets an end or an error again at its next read.
     const ssize_t more = ::recv(socket(), buffer + size, Loop::kReadSize - size, 0);
     size += static_cast<std::size_t>(std::max<ssize_t>(more, 0));
   }
   if (!is_open()) return;
+  if (framed_) {
+    unwrap({buffer, size});
+    return;
+  }
   const std::size_t used = handler_.on_input({buffer, size});
   if (used == size) ++loop_.reads_;
   if (used < size) evbuffer_prepend(input, buffer + used, size - used);
   after_input(size - used);
 }
 
+void Connection::unwrap(std::string_view wire) {
+  const std::string text = framed_->framing->unwrap(wire);
+  if (!text.empty()) evbuffer_add(held_input(), text.data(), text.size());
+  if (framed_->framing->has_own_output()) schedule();
+  offer_input();
+}
+
 void Connection::offer_input() {
-  evbuffer* input = bufferevent_get_input(events_.get());
+  evbuffer* input = held_input();
   std::size_t size = evbuffer_get_length(input);
   if (is_open()) {
     const auto* bytes = reinterpret_cast<const char*>(evbuffer_pullup(input, -1));
@@ -78,11 +108,11 @@ void Connection::offer_input() {
     size -= used;
   }
   after_input(size);
-  if (input_ended_ && held_ == 0 && is_open()) handler_.on_input_end();
+  if (has_input_ended() && held_ == 0 && is_open()) handler_.on_input_end();
 }
 
 void Connection::after_input(std::size_t held) {
-  if (!is_open()) evbuffer_drain(bufferevent_get_input(events_.get()), std::exchange(held, 0));
+  if (state_ >= State::kClosing) evbuffer_drain(held_input(), std::exchange(held, 0));
   loop_.held_input_ += held - std::exchange(held_, held);
   update_reading();
   if (!outbox_.empty()) loop_.answering_.push_back(this);
@@ -90,10 +120,16 @@ void Connection::after_input(std::size_t held) {
 
 void Connection::on_event(short what) {
   // After a failed write, what the peer sent before it is still there to be read.
-  if (what & BEV_EVENT_ERROR) lose_output();
+  if (what & (BEV_EVENT_ERROR | BEV_EVENT_WRITING)) lose_output();
   if (what & BEV_EVENT_READING) {
     input_ended_ = true;
-    offer_input();
+    // With TLS, libevent can report the end before it has stored the last bytes.
+    secure_ ? read_soon() : offer_input();
+  }
+  if (secure_) {
+    // It has also stopped both directions, whichever ended.
+    if (lent_ > 0) bufferevent_enable(events_.get(), EV_WRITE);
+    if (reading_ && !input_ended_) bufferevent_enable(events_.get(), EV_READ);
   }
   schedule();
 }
@@ -104,7 +140,8 @@ void Connection::set_paused(bool paused) {
 }
 
 void Connection::update_reading() {
-  const bool wanted = !input_ended_ && (!is_open() || (!paused_ && held_ < kReadWhileHolding));
+  const bool wanted = !input_ended_ && (state_ >= State::kClosing ||
+                                        (is_open() && !paused_ && held_ < kReadWhileHolding));
   if (wanted == std::exchange(reading_, wanted)) return;
   (wanted ? bufferevent_enable : bufferevent_disable)(events_.get(), EV_READ);
 }
@@ -135,9 +172,13 @@ void Connection::schedule() {
 // Closing ends here and nowhere else, when the loop has let go of its last pointer to this.
 std::size_t Connection::take_turn() {
   const std::size_t written = write_out();
+  if (state_ == State::kHandingOver && backlog() == 0) {
+    state_ = State::kClosed;
+    if (!output_lost_) handler_.on_handed_over(release_stream());
+  }
   if (state_ == State::kClosing && backlog() == 0) {
     state_ = State::kLingering;
-    ::shutdown(socket(), SHUT_WR);
+    end_output();
     if (!input_ended_) close_within(kLinger);
   }
   if (state_ == State::kLingering && (input_ended_ || output_lost_)) state_ = State::kClosed;
@@ -150,7 +191,25 @@ std::size_t Connection::take_turn() {
   return written;
 }
 
+void Connection::end_output() {
+  if (secure_ && !output_lost_) {
+    admit_last_words(socket());
+    SSL_shutdown(bufferevent_openssl_get_ssl(events_.get()));
+    ERR_clear_error();
+  }
+  ::shutdown(socket(), SHUT_WR);
+}
+
+// A bufferevent without a socket stays behind, so that whatever is still called does no harm.
+Stream Connection::release_stream() {
+  bufferevent_setcb(events_.get(), nullptr, nullptr, nullptr, nullptr);
+  secure_ = false;
+  return {.events = std::exchange(events_, own(bufferevent_socket_new(loop_.base(), -1, 0))),
+          .input_ended = std::exchange(input_ended_, true)};
+}
+
 std::size_t Connection::write_out() {
+  if (secure_ || framed_) return write_in_pieces();
   if (lent_ > 0 || outbox_.empty()) return 0;
   std::array<iovec, kMostPieces> vectors;  // NOLINT(*-member-init): only the used ones are read.
   std::size_t count = 0;
@@ -179,6 +238,56 @@ std::size_t Connection::write_out() {
   return written;
 }
 
+std::size_t Connection::write_in_pieces() {
+  std::size_t written = 0;
+  while (lent_ == 0 && has_next_piece()) {
+    core::Block piece = next_piece();
+    const std::size_t size = written < kLargestWrite ? write_piece(piece.bytes()) : 0;
+    written += size;
+    if (size < piece.size()) lend(std::move(piece), size);
+  }
+  written_ += written;
+  return written;
+}
+
+bool Connection::has_next_piece() {
+  if (backlog() > 0) return true;
+  if (!framed_ || output_lost_) return false;
+  if (state_ == State::kClosing) framed_->framing->end_output();
+  return framed_->framing->has_own_output();
+}
+
+core::Block Connection::next_piece() {
+  if (!framed_) return outbox_.pop_joined(kPieceSize, loop_.blocks());
+  std::string_view& rest = framed_->rest;
+  if (rest.empty() && !outbox_.empty()) {
+    framed_->output = outbox_.pop_joined(kPieceSize, loop_.blocks());
+    rest = framed_->output.bytes();
+  }
+  std::string_view lines = rest.substr(0, kPieceSize);
+  if (const std::size_t end = lines.rfind('\n'); end != std::string_view::npos) {
+    lines = lines.substr(0, end + 1);
+  }
+  core::Block piece = framed_->framing->wrap(lines, loop_.blocks());
+  rest.remove_prefix(lines.size());
+  if (rest.empty()) framed_->output = {};
+  return piece;
+}
+
+// OpenSSL takes all or nothing. After nothing it must be given the same bytes again, which the
+// bufferevent does, and so it also meets any error.
+std::size_t Connection::write_piece(std::string_view bytes) {
+  if (!secure_) {
+    const ssize_t result = ::send(socket(), bytes.data(), bytes.size(), MSG_NOSIGNAL);
+    return static_cast<std::size_t>(std::max<ssize_t>(result, 0));
+  }
+  std::size_t size = 0;
+  SSL* session = bufferevent_openssl_get_ssl(events_.get());
+  if (SSL_write_ex(session, bytes.data(), bytes.size(), &size) == 1) return size;
+  ERR_clear_error();
+  return 0;
+}
+
 // The bufferevent waits for the socket with one block only, so that the rest can be discarded.
 void Connection::lend(core::Block block, std::size_t offset) {
   const std::string_view rest = block.bytes().substr(offset);
@@ -190,6 +299,10 @@ void Connection::lend(core::Block block, std::size_t offset) {
 }
 
 std::uint64_t Connection::bytes_taken() const {
+  if (secure_) {
+    BIO* wire = SSL_get_wbio(bufferevent_openssl_get_ssl(events_.get()));
+    return BIO_number_written(wire) - bytes_in_flight(socket());
+  }
   const std::size_t unwritten = evbuffer_get_length(bufferevent_get_output(events_.get()));
   return written_ + lent_ - unwritten - bytes_in_flight(socket());
 }
@@ -202,6 +315,10 @@ void Connection::discard_backlog() {
 void Connection::lose_output() {
   output_lost_ = true;
   outbox_ = {};
+  if (framed_) {
+    framed_->output = {};
+    framed_->rest = {};
+  }
   bufferevent_disable(events_.get(), EV_WRITE);
   evbuffer* output = bufferevent_get_output(events_.get());
   evbuffer_unfreeze(output, 1);
@@ -219,6 +336,14 @@ void Connection::close_within(core::Duration deadline) {
   close();
   deadline_ = std::make_unique<Timer>(loop_, [this] { abort(); });
   deadline_->start(deadline);
+}
+
+void Connection::hand_over() {
+  if (!is_open()) return;
+  state_ = State::kHandingOver;
+  update_reading();
+  schedule();
+  close_within(kLinger);
 }
 
 void Connection::abort() {

@@ -11,6 +11,7 @@
 #include "broker/net/events.h"
 #include "broker/net/handles.h"
 #include "broker/net/outbox.h"
+#include "broker/net/stream.h"
 
 namespace holler::net {
 
@@ -18,6 +19,7 @@ class Loop;
 
 // A bufferevent, with the two shortcuts that make it fast: a read that fills libevent's 4 KiB goes
 // on into a large buffer, and output goes straight to the socket for as long as that keeps up.
+// With TLS or a framing, output goes out a piece at a time, so a backlog is never copied whole.
 //
 // It may be destroyed after on_closed, or when its loop will not run again.
 class Connection {
@@ -31,6 +33,8 @@ class Connection {
     virtual void on_input_end() = 0;
     virtual void on_written() = 0;
     virtual void on_closed() = 0;
+    // What hand_over() ends in, if all goes well. on_closed follows.
+    virtual void on_handed_over(Stream stream) = 0;
     // False keeps reads small.
     virtual bool has_room_for_input() const = 0;
 
@@ -38,7 +42,7 @@ class Connection {
     ~Handler() = default;
   };
 
-  Connection(Loop& loop, Descriptor socket, Handler& handler);
+  Connection(Loop& loop, Stream stream, Handler& handler);
   Connection(const Connection&) = delete;
   Connection& operator=(const Connection&) = delete;
   ~Connection();
@@ -46,7 +50,9 @@ class Connection {
   void set_paused(bool paused);
   // Calls on_input even if nothing is held.
   void offer_input();
-  bool has_input_ended() const { return input_ended_; }
+  bool has_input_ended() const {
+    return input_ended_ || (framed_ && framed_->framing->has_input_ended());
+  }
 
   // Each call sends whole lines or frames. Ignored once the connection is closing.
   void send(std::string_view bytes);
@@ -54,7 +60,9 @@ class Connection {
   // Moves the first lines or frames of `waiting` to the output, and returns their size.
   std::size_t send_from(Outbox& waiting);
 
-  std::size_t backlog() const { return outbox_.size() + lent_; }
+  std::size_t backlog() const {
+    return outbox_.size() + lent_ + (framed_ ? framed_->rest.size() : 0);
+  }
   // How much the peer has received so far.
   std::uint64_t bytes_taken() const;
   // Drops the backlog, but for the end of the line or frame that is being written.
@@ -67,16 +75,31 @@ class Connection {
   // As close(), but gives up on the backlog after `deadline`.
   void close_within(core::Duration deadline);
   void abort();
+  // Sends the backlog, and then gives up the stream with the input that has not been used.
+  void hand_over();
 
+  bool is_secure() const { return secure_; }
+  // Null if there is none.
+  Framing* framing() const { return framed_ ? framed_->framing.get() : nullptr; }
   std::string peer() const;
 
  private:
   friend class Loop;
 
-  enum class State : std::uint8_t { kOpen, kClosing, kLingering, kClosed };
+  enum class State : std::uint8_t { kOpen, kHandingOver, kClosing, kLingering, kClosed };
+
+  struct Framed {
+    std::unique_ptr<Framing> framing;
+    Handle<evbuffer> input;  // Unwrapped.
+    core::Block output;
+    std::string_view rest;  // Of `output`, not yet wrapped.
+  };
 
   int socket() const;
+  evbuffer* held_input() const;
   void on_readable();
+  void read_soon();
+  void unwrap(std::string_view wire);
   void on_event(short what);
   void after_input(std::size_t held);
   void update_reading();
@@ -85,6 +108,12 @@ class Connection {
   void schedule();
   std::size_t take_turn();
   std::size_t write_out();
+  std::size_t write_in_pieces();
+  bool has_next_piece();
+  core::Block next_piece();
+  std::size_t write_piece(std::string_view bytes);
+  void end_output();
+  Stream release_stream();
   void lend(core::Block block, std::size_t offset);
   void lose_output();
 
@@ -92,14 +121,16 @@ class Connection {
   Handler& handler_;
   Handle<bufferevent> events_;
   std::unique_ptr<Timer> deadline_;
+  std::unique_ptr<Framed> framed_;
   Outbox outbox_;
   std::uint64_t written_ = 0;
   std::size_t lent_ = 0;  // Bytes that the bufferevent is writing, ahead of the outbox.
   std::size_t held_ = 0;
   State state_ = State::kOpen;
+  bool secure_;
   bool paused_ = false;
   bool reading_ = false;
-  bool input_ended_ = false;
+  bool input_ended_;
   bool output_lost_ = false;
   bool scheduled_ = false;
 };

@@ -8,7 +8,10 @@
 struct bufferevent;
 struct event;
 struct event_base;
+struct evbuffer;
 struct evconnlistener;
+struct ssl_ctx_st;
+struct ssl_st;
 
 namespace holler::net {
 
@@ -16,13 +19,16 @@ struct FreeHandle {
   void operator()(bufferevent* handle) const;
   void operator()(event* handle) const;
   void operator()(event_base* handle) const;
+  void operator()(evbuffer* handle) const;
   void operator()(evconnlistener* handle) const;
+  void operator()(ssl_ctx_st* handle) const;
+  void operator()(ssl_st* handle) const;
 };
 
 template <class T>
 using Handle = std::unique_ptr<T, FreeHandle>;
 
-// libevent's constructors return null only when memory or descriptors have run out.
+// These libraries' constructors return null only when memory or descriptors have run out.
 template <class T>
 Handle<T> own(T* handle) {
   if (handle == nullptr) throw std::bad_alloc();

@@ -61,6 +61,22 @@ core::Block Outbox::pop() {
   return block;
 }
 
+core::Block Outbox::pop_joined(std::size_t most, core::BlockPool& pool) {
+  std::size_t count = 0;
+  std::size_t size = 0;
+  for (const Piece& piece : pieces()) {
+    if (size + piece.block.size() > most) break;
+    size += piece.block.size();
+    ++count;
+  }
+  if (count < 2) return pop();
+  core::Block joined = pool.take(size);
+  for (char* out = joined.append(size); count > 0; --count) {
+    out = std::ranges::copy(pop().bytes(), out).out;
+  }
+  return joined;
+}
+
 void Outbox::truncate() {
   Outbox rest;
   if (!empty() && pieces().front().continues) {

@@ -28,6 +28,8 @@ class Outbox {
   std::span<const Piece> pieces() const { return std::span(pieces_).subspan(first_); }
 
   core::Block pop();
+  // The first piece, together with those after it that fit into `most` bytes.
+  core::Block pop_joined(std::size_t most, core::BlockPool& pool);
   // Drops all but the rest of what has been partly popped.
   void truncate();
 

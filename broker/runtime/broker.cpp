@@ -29,19 +29,24 @@ Broker::~Broker() = default;
 
 net::Loop& Broker::main_loop() { return shards_.front()->loop(); }
 
-void Broker::serve(net::Descriptor listening_socket, const MakeSession& make_session) {
+void Broker::serve(net::Descriptor listening_socket, const MakeSession& make_session,
+                   const net::TlsContext* tls) {
   listeners_.emplace_back(
       main_loop(), std::move(listening_socket),
-      [this, make_session](net::Descriptor socket) { deal(std::move(socket), make_session); },
+      [this, make_session, tls](net::Descriptor socket) {
+        deal(std::move(socket), make_session, tls);
+      },
       [this](int error) { report_accept_failure(error); });
 }
 
-void Broker::deal(net::Descriptor socket, const MakeSession& make_session) {
+void Broker::deal(net::Descriptor socket, const MakeSession& make_session,
+                  const net::TlsContext* tls) {
   // A task must be copyable.
   auto shared = std::make_shared<net::Descriptor>(std::move(socket));
-  shards_.front()->run_on(next_shard_++ % shards_.size(), [shared, make_session](Shard& shard) {
-    shard.adopt(make_session(shard, std::move(*shared)));
-  });
+  shards_.front()->run_on(next_shard_++ % shards_.size(),
+                          [shared, make_session, tls](Shard& shard) {
+                            shard.entrance().receive(std::move(*shared), tls, make_session);
+                          });
 }
 
 void Broker::report_accept_failure(int error) {

@@ -10,6 +10,7 @@
 
 #include "broker/net/handles.h"
 #include "broker/net/listener.h"
+#include "broker/net/tls.h"
 #include "broker/queue/store.h"
 #include "broker/runtime/client.h"
 #include "broker/runtime/settings.h"
@@ -32,13 +33,15 @@ struct Stores {
 class Broker {
  public:
   // Called on the thread of the shard that gets the connection.
-  using MakeSession = std::function<std::unique_ptr<Client>(Shard&, net::Descriptor)>;
+  using MakeSession = std::function<std::unique_ptr<Client>(Shard&, net::Stream)>;
 
   // Throws if the store cannot be opened.
   Broker(Settings settings, Stores stores);
   ~Broker();
 
-  void serve(net::Descriptor listening_socket, const MakeSession& make_session);
+  // `tls` may be null, and must last as long as run().
+  void serve(net::Descriptor listening_socket, const MakeSession& make_session,
+             const net::TlsContext* tls = nullptr);
   // Returns when stop() has run its course.
   void run();
   // On the first shard's thread.
@@ -53,7 +56,7 @@ class Broker {
  private:
   using Clock = std::chrono::steady_clock;
 
-  void deal(net::Descriptor socket, const MakeSession& make_session);
+  void deal(net::Descriptor socket, const MakeSession& make_session, const net::TlsContext* tls);
   void report_accept_failure(int error);
 
   const Settings settings_;

@@ -22,11 +22,11 @@ constexpr core::Duration kFarewellDeadline = std::chrono::seconds(3);
 
 }  // namespace
 
-Client::Client(Shard& shard, net::Descriptor socket, Pacing pacing)
+Client::Client(Shard& shard, net::Stream stream, Pacing pacing)
     : shard_(shard),
       router_(shard.router()),
       id_(shard.next_client_id()),
-      connection_(shard.loop(), std::move(socket), *this),
+      connection_(shard.loop(), std::move(stream), *this),
       pacing_(pacing) {}
 
 net::Loop& Client::loop() { return shard_.loop(); }
@@ -281,6 +281,17 @@ void Client::leave() {
   if (storage_) storage_->leave();
   set_unfinished_input(0, false);
   if (watched_) shard_.flow().forget(*this);
+}
+
+void Client::hand_over() {
+  route();
+  work_left_ = 0;
+  connection_.hand_over();
+}
+
+void Client::on_handed_over(net::Stream stream) {
+  if (shard_.stopping() || cut_off_) return;
+  shard_.adopt(make_successor(shard_, std::move(stream)));
 }
 
 void Client::on_closed() {

@@ -34,7 +34,7 @@ class Client : public core::Subscriber, private net::Connection::Handler {
     kByCredit,   // It is always read, and its session grants no credit while is_held().
   };
 
-  Client(Shard& shard, net::Descriptor socket, Pacing pacing);
+  Client(Shard& shard, net::Stream stream, Pacing pacing);
   ~Client() override = default;
 
   core::ClientId id() const { return id_; }
@@ -47,6 +47,10 @@ class Client : public core::Subscriber, private net::Connection::Handler {
   virtual std::size_t consume(std::string_view input) = 0;
   virtual void on_end_of_input() = 0;
   virtual void on_released() {}
+  // Makes the session that goes on after hand_over().
+  virtual std::unique_ptr<Client> make_successor(Shard& /*shard*/, net::Stream /*stream*/) {
+    return nullptr;
+  }
   // Output that the session withholds is now to be sent, or dropped.
   virtual void on_closing(bool /*discard_backlog*/) {}
   // These three return how many bytes they sent.
@@ -122,6 +126,8 @@ class Client : public core::Subscriber, private net::Connection::Handler {
   void close() { close_with(std::nullopt); }
   // The same, after a farewell.
   void close(const core::Error& error) { close_with(error); }
+  // Sends the backlog, and leaves the connection, the login and all unused input to a successor.
+  void hand_over();
   // Logs why, drops the backlog and closes.
   void cut_off(const core::Error& error);
 
@@ -140,6 +146,7 @@ class Client : public core::Subscriber, private net::Connection::Handler {
   void on_input_end() final;
   void on_written() final;
   void on_closed() final;
+  void on_handed_over(net::Stream stream) final;
   bool has_room_for_input() const final;
 
   std::size_t backlog() const { return connection_.backlog() + withheld_; }

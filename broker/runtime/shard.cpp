@@ -22,6 +22,7 @@ Shard::Shard(Broker& broker, std::size_t index)
       flow_(*this),
       memory_(*this),
       janitor_(loop_),
+      entrance_(*this),
       stop_deadline_(loop_, [this] {
         for (const auto& [id, client] : clients_) client->connection_.abort();
       }) {}
@@ -99,6 +100,7 @@ void Shard::run_everywhere(const Task& task) {
 
 void Shard::stop() {
   stopping_ = true;
+  entrance_.close();
   send_mail();  // Every shard's barrier must come after this one's last commands.
   run_everywhere([](Shard& shard) {
     if (++shard.shards_stopped_ < shard.settings_.threads) return;

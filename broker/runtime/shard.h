@@ -10,6 +10,7 @@
 #include "broker/net/events.h"
 #include "broker/net/loop.h"
 #include "broker/runtime/client.h"
+#include "broker/runtime/entrance.h"
 #include "broker/runtime/flow.h"
 #include "broker/runtime/janitor.h"
 #include "broker/runtime/memory_guard.h"
@@ -63,6 +64,7 @@ class Shard {
   const Settings& settings() const { return settings_; }
   Stats& stats() { return stats_; }
   net::Loop& loop() { return loop_; }
+  Entrance& entrance() { return entrance_; }
   Router& router() { return router_; }
   Requests& requests() { return requests_; }
   Flow& flow() { return flow_; }
@@ -88,6 +90,7 @@ class Shard {
   Flow flow_;
   MemoryGuard memory_;
   Janitor janitor_;
+  Entrance entrance_;
   net::Timer stop_deadline_;
 
   Clients clients_;

@@ -26,9 +26,9 @@ constexpr std::size_t kLargestReusedFrame = 128 * core::kKiB;
 
 }  // namespace
 
-Session::Session(runtime::Shard& shard, net::Descriptor socket,
+Session::Session(runtime::Shard& shard, net::Stream stream,
                  const std::shared_ptr<std::vector<Commons>>& all)
-    : Client(shard, std::move(socket), Pacing::kByCredit),
+    : Client(shard, std::move(stream), Pacing::kByCredit),
       commons_(all, &all->at(runtime::shard_of(id()))),
       hello_deadline_(std::make_unique<net::Timer>(loop(), [this] { refuse_protocol(); })) {
   hello_deadline_->start(kHelloDeadline);
@@ -283,8 +283,8 @@ std::size_t Session::write(const v1::ServerFrame& frame) {
 
 runtime::Broker::MakeSession session_maker(std::size_t shards) {
   return [commons = std::make_shared<std::vector<Commons>>(shards)](runtime::Shard& shard,
-                                                                    net::Descriptor socket) {
-    return std::make_unique<Session>(shard, std::move(socket), commons);
+                                                                    net::Stream stream) {
+    return std::make_unique<Session>(shard, std::move(stream), commons);
   };
 }
 

@@ -27,7 +27,7 @@ struct Commons {
 // topic_frames.cpp publishing and subscribing, and storage_frames.cpp queues and history.
 class Session final : public runtime::Client {
  public:
-  Session(runtime::Shard& shard, net::Descriptor socket,
+  Session(runtime::Shard& shard, net::Stream stream,
           const std::shared_ptr<std::vector<Commons>>& all);
   ~Session() override { commons_->publishers -= has_published_ ? 1 : 0; }
 

@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "broker/net/handles.h"
+#include "broker/net/stream.h"
 
 namespace holler::runtime {
 class Client;
@@ -12,6 +12,6 @@ class Shard;
 namespace holler::line {
 
 // A client that speaks the line protocol, already in the room.
-std::unique_ptr<runtime::Client> make_session(runtime::Shard& shard, net::Descriptor socket);
+std::unique_ptr<runtime::Client> make_session(runtime::Shard& shard, net::Stream stream);
 
 }  // namespace holler::line

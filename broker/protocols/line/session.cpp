@@ -335,8 +335,8 @@ std::string Session::error_line(const Error& error) const {
   return fmt::format("-ERR {} {}{}", core::name(error.code), error.text, ending());
 }
 
-std::unique_ptr<runtime::Client> make_session(runtime::Shard& shard, net::Descriptor socket) {
-  return std::make_unique<Session>(shard, std::move(socket));
+std::unique_ptr<runtime::Client> make_session(runtime::Shard& shard, net::Stream stream) {
+  return std::make_unique<Session>(shard, std::move(stream));
 }
 
 }  // namespace holler::line

@@ -17,8 +17,8 @@ namespace holler::line {
 // Runs a connection's lines. What concerns queues and history is in storage_commands.cpp.
 class Session final : public runtime::Client {
  public:
-  Session(runtime::Shard& shard, net::Descriptor socket)
-      : Client(shard, std::move(socket), Pacing::kByReading) {
+  Session(runtime::Shard& shard, net::Stream stream)
+      : Client(shard, std::move(stream), Pacing::kByReading) {
     subscribe(core::kRoom);
   }
 

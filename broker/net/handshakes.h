@@ -1,0 +1,50 @@
+#pragma once
+
+#include <chrono>
+#include <functional>
+#include <list>
+#include <string>
+#include <string_view>
+
+#include "broker/net/events.h"
+#include "broker/net/stream.h"
+
+namespace holler::net {
+
+class TlsContext;
+
+// Turns one loop's accepted sockets into streams. A TLS handshake has a deadline, and only so many
+// run at once, because each takes tens of kilobytes for a peer that nobody knows yet.
+class Handshakes {
+ public:
+  using OnReady = std::function<void(Stream)>;
+  using OnFailure = std::function<void(std::string_view peer, std::string_view reason)>;
+
+  Handshakes(Loop& loop, OnFailure on_failure);
+  ~Handshakes();
+
+  // Without `tls`, it calls `on_ready` at once.
+  void start(Descriptor socket, const TlsContext* tls, OnReady on_ready);
+  void abandon_all();
+
+ private:
+  using Clock = std::chrono::steady_clock;
+  struct Attempt;
+  using Attempts = std::list<Attempt>;
+
+  void on_first_bytes(Attempt& attempt);
+  void run_waiting();
+  void on_outcome(Attempt& attempt, short what);
+  void sweep();
+  void fail(Attempts& list, Attempt& attempt, std::string_view reason);
+
+  Loop& loop_;
+  OnFailure on_failure_;
+  // An attempt passes through these in order, and each has its oldest first.
+  Attempts silent_;
+  Attempts waiting_;
+  Attempts running_;
+  Timer sweeper_;
+};
+
+}  // namespace holler::net

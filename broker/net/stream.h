@@ -1,0 +1,19 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "broker/net/framing.h"
+#include "broker/net/handles.h"
+
+namespace holler::net {
+
+// A socket on its way to a Connection of the same loop, with any TLS handshake behind it.
+struct Stream {
+  Handle<bufferevent> events;  // May hold input already.
+  std::string certified_name;  // The common name in a verified client certificate.
+  std::unique_ptr<Framing> framing;
+  bool input_ended = false;
+};
+
+}  // namespace holler::net

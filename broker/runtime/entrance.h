@@ -1,0 +1,30 @@
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <string_view>
+
+#include "broker/net/handshakes.h"
+#include "broker/runtime/broker.h"
+
+namespace holler::runtime {
+
+// Makes a shard's clients out of the sockets that it is dealt.
+class Entrance {
+ public:
+  explicit Entrance(Shard& shard);
+
+  void receive(net::Descriptor socket, const net::TlsContext* tls,
+               const Broker::MakeSession& make_session);
+  void close() { handshakes_.abandon_all(); }
+
+ private:
+  void report_failure(std::string_view peer, std::string_view reason);
+
+  Shard& shard_;
+  net::Handshakes handshakes_;
+  std::chrono::steady_clock::time_point minute_ends_;
+  std::size_t failures_this_minute_ = 0;
+};
+
+}  // namespace holler::runtime
