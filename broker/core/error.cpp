@@ -12,6 +12,8 @@ std::string_view name(ErrorCode code) {
       return "bad-topic";
     case ErrorCode::kConflict:
       return "conflict";
+    case ErrorCode::kDenied:
+      return "denied";
     case ErrorCode::kGap:
       return "gap";
     case ErrorCode::kLimit:

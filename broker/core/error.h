@@ -13,6 +13,7 @@ enum class ErrorCode : std::uint8_t {
   kAuth,
   kBadTopic,
   kConflict,
+  kDenied,
   kGap,
   kLimit,
   kNoJob,

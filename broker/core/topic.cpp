@@ -58,6 +58,21 @@ std::string probably_meant(std::string_view pattern) {
   return meant;
 }
 
+// Among neighbouring wildcards, every * comes first and one # last. A topic has at least one word.
+std::vector<std::string_view> in_normal_form(std::string_view pattern) {
+  std::vector<std::string_view> words;
+  while (!pattern.empty()) {
+    const std::string_view word = take_until(pattern, '.');
+    if (words.empty() || words.back() != "#" || !has_wildcard(word)) {
+      words.push_back(word);
+    } else if (word == "*") {
+      words.insert(words.end() - 1, word);
+    }
+  }
+  if (words.size() == 1 && words.front() == "#") words.insert(words.begin(), "*");
+  return words;
+}
+
 }  // namespace
 
 Refusal check_topic(std::string_view topic) {
@@ -77,7 +92,10 @@ Refusal check_pattern(std::string_view pattern) {
 }
 
 bool matches(std::string_view pattern, std::string_view topic) {
-  if (is_hidden_from_wildcards(topic)) return pattern == topic;
+  return is_hidden_from_wildcards(topic) ? pattern == topic : words_match(pattern, topic);
+}
+
+bool words_match(std::string_view pattern, std::string_view topic) {
   // Only the latest # ever needs to take more words, which keeps this quadratic at worst.
   bool seen_hash = false;
   std::string_view pattern_after_hash;
@@ -98,6 +116,25 @@ bool matches(std::string_view pattern, std::string_view topic) {
     topic = topic_after_hash;
   }
   return true;
+}
+
+bool covers(std::string_view wide, std::string_view narrow) {
+  if (!has_wildcard(narrow)) return matches(wide, narrow);
+  // Each # of `narrow` may stand for any number of words, so only a # of `wide` can take it.
+  const std::vector<std::string_view> wanted = in_normal_form(narrow);
+  // taken[i]: the words of `wide` so far can take the first i of `narrow`.
+  std::vector<bool> taken(wanted.size() + 1);
+  taken[0] = true;
+  for (const std::string_view word : in_normal_form(wide)) {
+    std::vector<bool> next(taken.size());
+    next[0] = word == "#" && taken[0];
+    for (std::size_t i = 0; i < wanted.size(); ++i) {
+      next[i + 1] = word == "#" ? taken[i + 1] || next[i]
+                                : taken[i] && (word == "*" ? wanted[i] != "#" : word == wanted[i]);
+    }
+    taken = std::move(next);
+  }
+  return taken.back();
 }
 
 bool overlap(std::string_view a, std::string_view b) {

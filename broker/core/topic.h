@@ -7,6 +7,8 @@
 namespace holler::core {
 
 constexpr std::string_view kRoom = "room";
+constexpr std::string_view kReplyPrefix = "_reply.";
+constexpr std::string_view kDeadSuffix = ".dead";  // Of a queue's name.
 
 Refusal check_topic(std::string_view topic);
 Refusal check_pattern(std::string_view pattern);
@@ -24,6 +26,12 @@ inline bool is_hidden_from_wildcards(std::string_view topic) {
 
 // Tests one pair. TopicMap does the same for many patterns at once.
 bool matches(std::string_view pattern, std::string_view topic);
+
+// The same, with nothing hidden from wildcards.
+bool words_match(std::string_view pattern, std::string_view topic);
+
+// True only if `wide` matches every topic that `narrow` does.
+bool covers(std::string_view wide, std::string_view narrow);
 
 // Whether some topic matches both patterns.
 bool overlap(std::string_view a, std::string_view b);

@@ -61,6 +61,16 @@ bool TopicMap::contains(const Subscriber& subscriber, std::string_view pattern, 
   return route != nullptr && find_slot(subscriber, *route, tag) != kNoSlot;
 }
 
+std::vector<std::pair<std::string_view, Tag>> TopicMap::subscriptions_of(
+    const Subscriber& subscriber) {
+  std::vector<std::pair<std::string_view, Tag>> all;
+  all.reserve(subscriber.memberships_.size());
+  for (const auto& [route, slot, count] : subscriber.memberships_) {
+    all.emplace_back(route->pattern, route->members[slot].tag);
+  }
+  return all;
+}
+
 // Either list may be huge (the room; a client with a pattern per customer), but rarely both.
 std::size_t TopicMap::find_slot(const Subscriber& subscriber, const Route& route, Tag tag) {
   const auto& memberships = subscriber.memberships_;

@@ -79,6 +79,9 @@ class TopicMap {
   void remove_all(Subscriber& subscriber, const std::function<void(std::string_view)>& removing);
   bool contains(const Subscriber& subscriber, std::string_view pattern, Tag tag = kUntagged) const;
 
+  static std::vector<std::pair<std::string_view, Tag>> subscriptions_of(
+      const Subscriber& subscriber);
+
   // The map's own copy of a pattern that has a subscription.
   std::string_view stored(std::string_view pattern) const { return find(pattern)->pattern; }
 

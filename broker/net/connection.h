@@ -11,6 +11,7 @@
 #include "broker/net/events.h"
 #include "broker/net/handles.h"
 #include "broker/net/outbox.h"
+#include "broker/net/socket.h"
 #include "broker/net/stream.h"
 
 namespace holler::net {
@@ -82,6 +83,7 @@ class Connection {
   // Null if there is none.
   Framing* framing() const { return framed_ ? framed_->framing.get() : nullptr; }
   std::string peer() const;
+  Address peer_address() const { return net::peer_address(socket()); }
 
  private:
   friend class Loop;

@@ -56,6 +56,14 @@ std::string Address::host() const {
   return name.data();
 }
 
+std::string Address::network() const {
+  Address copy = *this;
+  in6_addr& bits = reinterpret_cast<sockaddr_in6*>(copy.raw())->sin6_addr;
+  if (storage.ss_family != AF_INET6 || IN6_IS_ADDR_V4MAPPED(&bits) || is_loopback()) return host();
+  std::fill_n(bits.s6_addr + 8, 8, 0);
+  return copy.host() + "/64";
+}
+
 std::uint16_t Address::port() const {
   Address copy = *this;
   return ntohs(port_field(copy));
@@ -129,9 +137,15 @@ Address local_address(int socket) {
   return address;
 }
 
-std::string peer_text(int socket) {
+Address peer_address(int socket) {
   Address address;
-  return ::getpeername(socket, address.raw(), &address.size) == 0 ? address.text() : "gone";
+  ::getpeername(socket, address.raw(), &address.size);
+  return address;
+}
+
+std::string peer_text(int socket) {
+  const Address address = peer_address(socket);
+  return address.storage.ss_family == AF_UNSPEC ? "gone" : address.text();
 }
 
 std::size_t bytes_in_flight([[maybe_unused]] int socket) {

@@ -19,6 +19,8 @@ struct Address {
   std::string host() const;
   std::uint16_t port() const;
   std::string text() const;  // "127.0.0.1:4655" or "[::1]:4655"
+  // What one party is likely to have all of: an IPv4 address, or a /64 of IPv6.
+  std::string network() const;
   bool is_loopback() const;
   bool is_any() const;
 
@@ -34,6 +36,8 @@ std::vector<Address> resolve(const std::string& host);
 std::vector<Descriptor> listen_on(const std::vector<Address>& addresses, std::uint16_t port);
 
 Address local_address(int socket);
+// Of no family if the peer is gone.
+Address peer_address(int socket);
 std::string peer_text(int socket);
 
 // Bytes that the kernel has taken and the peer has not; 0 where the system does not tell.

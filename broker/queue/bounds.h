@@ -4,12 +4,13 @@
 #include <string_view>
 
 #include "broker/core/error.h"
+#include "broker/core/topic.h"
 #include "broker/queue/commands.h"
 
 // What each setting of a queue, a rule or a publish may be.
 namespace holler::queue {
 
-constexpr std::string_view kDeadSuffix = ".dead";
+using core::kDeadSuffix;
 constexpr std::size_t kMostQueues = 10'000;  // Not counting those for dead letters.
 constexpr std::size_t kMostBindings = 50'000;
 constexpr std::size_t kMostRules = 10'000;

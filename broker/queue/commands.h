@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 #include <variant>
@@ -26,6 +27,7 @@ struct Publish {
   Content content;
   PublishOptions options;
   bool kept = false;  // Subscribers have not had it, because it may need a seq.
+  std::string user;   // Whose id it is, if it has one.
 };
 
 struct Declare {
@@ -121,7 +123,17 @@ struct ReadBackup {
 // Answered when all commands before it have been, from any client.
 struct Barrier {};
 
+// Stands in for a command that was refused on its way, so that the answer comes in its turn.
+struct Refused {
+  core::Error error;
+};
+
 // Those below get no answer.
+
+// The client's rights have changed. Its consumers of other queues end.
+struct Restrict {
+  std::function<bool(std::string_view)> may_use_queue;
+};
 
 struct ContinueReplay {
   std::uint64_t replay = 0;
@@ -148,7 +160,7 @@ struct Leave {
 
 using Order = std::variant<Publish, Declare, Unbind, Drop, Purge, Redrive, Peek, ListQueues,
                            Consume, Cancel, Settle, Keep, Forget, StartReplay, ReadBackup, Barrier,
-                           ContinueReplay, StopReplay, Drained, Paused, Leave>;
+                           Refused, Restrict, ContinueReplay, StopReplay, Drained, Paused, Leave>;
 
 struct Command {
   core::ClientId client = 0;

@@ -80,6 +80,17 @@ Refusal Dispatcher::cancel(core::ClientId client, Queue& queue, core::Tag tag) {
   return std::nullopt;
 }
 
+void Dispatcher::restrict(core::ClientId client, const Restrict& order) {
+  Worker* worker = find(client);
+  if (worker == nullptr) return;
+  for (auto next = worker->consumers.begin(); next != worker->consumers.end();) {
+    Consumer& consumer = *next++;
+    if (order.may_use_queue(consumer.queue->name)) continue;
+    events_.push_back({client, ConsumerEnded{consumer.tag, consumer.queue->name, /*denied=*/true}});
+    detach(consumer);
+  }
+}
+
 void Dispatcher::detach(Consumer& consumer) {
   Worker& worker = *consumer.worker;
   for (auto& [delivery, held] : worker.held) {

@@ -60,6 +60,7 @@ class Dispatcher {
   core::Refusal consume(core::ClientId client, Queue& queue, const Consume& order);
   core::Refusal cancel(core::ClientId client, Queue& queue, core::Tag tag);
   core::Refusal settle(core::ClientId client, const Settle& order);
+  void restrict(core::ClientId client, const Restrict& order);
   void drained(core::ClientId client, std::size_t bytes);
   void set_paused(core::ClientId client, bool paused);
   void leave(core::ClientId client, const Leave& order);

@@ -110,6 +110,9 @@ struct Engine::Runner {
   }
   void operator()(const Barrier& /*order*/) { answer.survives_rollback = true; }
 
+  void operator()(const Refused& order) { answer.refusal = order.error; }
+  void operator()(const Restrict& order) { engine.dispatcher_.restrict(command.client, order); }
+
   void operator()(const StartReplay& order) {
     answer.refusal = engine.replays_.open(command.client, order, engine.catalog_);
     if (!answer.refusal) answer.count = engine.disk_.history().newest();

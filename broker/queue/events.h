@@ -53,10 +53,11 @@ struct Handout {
   std::size_t weight() const { return content.size() + 64; }
 };
 
-// Its queue was dropped.
+// Its queue was dropped, or its client may no longer use it.
 struct ConsumerEnded {
   core::Tag tag = core::kUntagged;
   std::string queue;
+  bool denied = false;
 };
 
 // Once it has caught up, every later Live is new to the client, and every earlier one is not.

@@ -21,13 +21,13 @@ Queue& queue_of(const core::TopicMap::Target& target) {
 
 // Stored, so it must not change. The user comes first, and is empty without a login.
 std::string fingerprint(const Publish& order) {
-  return fmt::format("\n{}\n{}", order.content.topic, order.options.id);
+  return fmt::format("{}\n{}\n{}", order.user, order.content.topic, order.options.id);
 }
 
 }  // namespace
 
 Refusal Intake::take(core::ClientId publisher, const Publish& order) {
-  const auto& [content, options, withheld] = order;
+  const auto& [content, options, withheld, user] = order;
   const Targets& queues = catalog_.queues_for(content.topic);
   const bool kept = withheld && catalog_.is_kept(content.topic);
   if (queues.empty() && options.delay > Duration(0)) return no_queue_for_delay(content.topic);

@@ -8,15 +8,20 @@
 #include <system_error>
 #include <thread>
 
+#include "broker/runtime/doorman.h"
 #include "broker/runtime/keeper.h"
 #include "broker/runtime/shard.h"
 
 namespace holler::runtime {
 
-Broker::Broker(Settings settings, Stores stores) : settings_(std::move(settings)) {
+Broker::Broker(Settings settings, Stores stores)
+    : settings_(std::move(settings)), roster_(std::make_shared<Roster>(settings_.access, nullptr)) {
   for (std::size_t index = 0; index < settings_.threads; ++index) {
-    shards_.push_back(std::make_unique<Shard>(*this, index));
+    shards_.push_back(std::make_unique<Shard>(*this, index, roster_));
   }
+  doorman_ = std::make_unique<Doorman>(
+      shards_.size(), [this](std::size_t shard) { shards_[shard]->post_office().wake(); },
+      settings_.warn);
   keeper_ = std::make_unique<Keeper>(
       queue::Engine::Setup{std::move(stores.open_disk), std::move(stores.open_memory),
                            stores.disk_exists, settings_.limits.storage_window(), settings_.warn},
@@ -79,6 +84,16 @@ void Broker::stop() {
   shards_.front()->run_everywhere([](Shard& shard) { shard.stop(); });
 }
 
+void Broker::set_access(core::Access access) {
+  roster_ = std::make_shared<Roster>(std::move(access), roster_.get());
+  shards_.front()->run_everywhere(
+      [roster = roster_](Shard& shard) { shard.gate().replace_roster(roster); });
+}
+
+std::chrono::seconds Broker::uptime() const {
+  return std::chrono::duration_cast<std::chrono::seconds>(Clock::now() - started_);
+}
+
 std::vector<Statistic> Broker::statistics() const {
   static constexpr auto kCounters = std::to_array<std::pair<std::string_view, Counter Stats::*>>({
       {"connections", &Stats::connections},
@@ -90,6 +105,7 @@ std::vector<Statistic> Broker::statistics() const {
       {"bytes_out", &Stats::bytes_out},
       {"paused_publishers", &Stats::paused_publishers},
       {"slow_consumers", &Stats::slow_consumers},
+      {"login_failures", &Stats::login_failures},
       {"memory_input", &Stats::memory_input},
       {"memory_backlog", &Stats::memory_backlog},
       {"memory_subscriptions", &Stats::memory_subscriptions},
@@ -105,8 +121,7 @@ std::vector<Statistic> Broker::statistics() const {
   all.push_back({"jobs_held", storage.jobs_held});
   all.push_back({"damaged_messages", storage.damaged_messages});
   all.push_back({"storage_healthy", storage.healthy ? 1U : 0U});
-  const auto uptime = std::chrono::duration_cast<std::chrono::seconds>(Clock::now() - started_);
-  all.push_back({"uptime_seconds", static_cast<std::uint64_t>(uptime.count())});
+  all.push_back({"uptime_seconds", static_cast<std::uint64_t>(uptime().count())});
   all.push_back({"threads", shards_.size()});
   return all;
 }

@@ -18,7 +18,9 @@
 
 namespace holler::runtime {
 
+class Doorman;
 class Keeper;
+class Roster;
 class Shard;
 
 // How to get at the stores, which are opened on the keeper's thread when they are first needed.
@@ -46,9 +48,13 @@ class Broker {
   void run();
   // On the first shard's thread.
   void stop();
+  // On the same. Clients keep what they are still allowed, and are told of the rest.
+  void set_access(core::Access access);
 
   net::Loop& main_loop();
   Keeper& keeper() { return *keeper_; }
+  Doorman& doorman() { return *doorman_; }
+  std::chrono::seconds uptime() const;
   const Settings& settings() const { return settings_; }
   const std::vector<std::unique_ptr<Shard>>& shards() const { return shards_; }
   std::vector<Statistic> statistics() const;
@@ -61,7 +67,9 @@ class Broker {
 
   const Settings settings_;
   const Clock::time_point started_ = Clock::now();
+  std::shared_ptr<const Roster> roster_;
   std::vector<std::unique_ptr<Shard>> shards_;
+  std::unique_ptr<Doorman> doorman_;
   std::unique_ptr<Keeper> keeper_;
   std::list<net::Listener> listeners_;
   std::size_t next_shard_ = 0;

@@ -7,6 +7,7 @@
 #include "broker/core/text.h"
 #include "broker/core/topic.h"
 #include "broker/runtime/broker.h"
+#include "broker/runtime/permits.h"
 #include "broker/runtime/shard.h"
 
 namespace holler::runtime {
@@ -18,16 +19,43 @@ using core::Refusal;
 
 constexpr std::size_t kSubscriptionWork = 8 * core::kKiB;
 constexpr std::size_t kFarBeyondCredit = 4 * core::kMiB;
+constexpr std::size_t kMostInputBeforeLogin = 8 * core::kKiB;
 constexpr core::Duration kFarewellDeadline = std::chrono::seconds(3);
 
 }  // namespace
 
-Client::Client(Shard& shard, net::Stream stream, Pacing pacing)
+Client::Client(Shard& shard, net::Stream stream, const Protocol& protocol)
     : shard_(shard),
       router_(shard.router()),
+      protocol_(protocol),
       id_(shard.next_client_id()),
       connection_(shard.loop(), std::move(stream), *this),
-      pacing_(pacing) {}
+      connected_at_(static_cast<std::uint32_t>(shard.broker().uptime().count())) {
+  shard.gate().greet(*this);
+}
+
+void Client::log_in(std::string_view user, std::string_view password) {
+  route();
+  shard_.gate().log_in(*this, user, password);
+}
+
+Refusal Client::log_in_by_certificate(std::string_view user) {
+  return shard_.gate().log_in_by_certificate(*this, user);
+}
+
+void Client::log_out() {
+  route();
+  shard_.gate().log_out(*this);
+}
+
+const core::Rights& Client::rights() const {
+  static const core::Rights kNone;
+  return pass_ == nullptr ? kNone : pass_->user.rights;
+}
+
+bool Client::has_users() const { return shard_.gate().roster().has_users(); }
+
+bool Client::requires_login() const { return shard_.gate().roster().find("") == nullptr; }
 
 net::Loop& Client::loop() { return shard_.loop(); }
 
@@ -45,8 +73,8 @@ bool Client::takes_input() const {
 // Credit counts bytes on the wire, where a batch has its topic and headers once. When they expand
 // far beyond it and memory is short, only not reading can hold the publisher.
 bool Client::is_made_to_wait() const {
-  if (storage_ && storage_->is_busy()) return true;
-  if (pacing_ == Pacing::kByReading) return is_held();
+  if (logging_in_ || (storage_ && storage_->is_busy())) return true;
+  if (protocol_.pacing == Pacing::kByReading) return is_held();
   return stalled_ && published_while_held_ >= kFarBeyondCredit;
 }
 
@@ -64,19 +92,33 @@ std::size_t Client::on_input(std::string_view bytes) {
   if (std::exchange(round_, shard_.round()) != shard_.round()) {
     work_left_ = static_cast<std::int64_t>(router_.work_per_round());
   }
-  const std::size_t used = consume(bytes);
+  const std::size_t used = must_log_in() ? consume_before_login(bytes) : consume(bytes);
   route();
   if (used < bytes.size() && !may_continue()) resume_later();
   if (used > 0) check_backlog(id_);
   return used;
 }
 
-void Client::on_input_end() {
-  shard_.read_mail();
-  if (takes_input()) on_end_of_input();
+std::size_t Client::consume_before_login(std::string_view bytes) {
+  const std::size_t used = consume(bytes.substr(0, kMostInputBeforeLogin - input_before_login_));
+  input_before_login_ = static_cast<std::uint16_t>(input_before_login_ + used);
+  if (!must_log_in()) {
+    if (used < bytes.size()) resume_later();
+  } else if (input_before_login_ == kMostInputBeforeLogin && !logging_in_) {
+    turn_away({ErrorCode::kDenied,
+               "log in within the first " + core::format_size(kMostInputBeforeLogin)});
+  }
+  return used;
 }
 
-bool Client::has_room_for_input() const { return shard_.memory().has_room_for_input(); }
+void Client::on_input_end() {
+  shard_.read_mail();
+  if (takes_input() && !logging_in_) on_end_of_input();
+}
+
+bool Client::has_room_for_input() const {
+  return !must_log_in() && shard_.memory().has_room_for_input();
+}
 
 void Client::resume_later() {
   if (!std::exchange(resuming_, true)) shard_.resume_next_round(id_);
@@ -94,6 +136,7 @@ void Client::set_unfinished_input(std::size_t bytes, bool is_new) {
 Refusal Client::subscribe(std::string_view pattern, core::Tag tag) {
   if (auto refusal = core::check_pattern(pattern)) return refusal;
   spend(kSubscriptionWork);
+  if (auto refusal = permit_subscribe(user(), pattern)) return refusal;
   if (tag == core::kUntagged && is_subscribed(pattern)) return std::nullopt;
   // The room is free, or a full broker could not greet anyone.
   if (pattern != core::kRoom || tag != core::kUntagged) {
@@ -104,9 +147,14 @@ Refusal Client::subscribe(std::string_view pattern, core::Tag tag) {
                                "--max-subscriptions",
                                most)};
     }
+    if (const std::size_t cap = rights().max_subscriptions;
+        cap != 0 && pass_->usage->subscriptions >= cap) {
+      return Error{ErrorCode::kLimit, fmt::format("this user may have {} subscriptions", cap)};
+    }
     if (auto refusal = shard_.memory().check_room_for_subscription()) return refusal;
   }
   router_.subscribe(*this, pattern, tag);
+  Gate::count_subscriptions(*this);
   return std::nullopt;
 }
 
@@ -114,7 +162,10 @@ Refusal Client::unsubscribe(std::string_view pattern, core::Tag tag) {
   if (auto refusal = core::check_pattern(pattern)) return refusal;
   spend(kSubscriptionWork);
   if (storage_) storage_->stop_replay(pattern, tag);
-  if (router_.unsubscribe(*this, pattern, tag)) return std::nullopt;
+  if (router_.unsubscribe(*this, pattern, tag)) {
+    Gate::count_subscriptions(*this);
+    return std::nullopt;
+  }
   return Error{ErrorCode::kNotSubscribed,
                fmt::format("this connection has no subscription to {}", pattern)};
 }
@@ -134,10 +185,11 @@ Refusal Client::request(std::uint64_t request, std::string_view topic, core::Mes
                                          core::format_duration(core::kMaxRequestTimeout)};
   }
   if (auto refusal = core::check_topic(topic)) return refusal;
+  if (auto refusal = permit_publish(user(), topic)) return refusal;
   if (auto refusal = router_.check_size(message)) return refusal;
   if (auto refusal = shard_.memory().check_room_for_subscription()) return refusal;
   // A client that is always read can answer itself.
-  if (!router_.has_responder(topic, pacing_ == Pacing::kByCredit ? nullptr : this)) {
+  if (!router_.has_responder(topic, protocol_.pacing == Pacing::kByCredit ? nullptr : this)) {
     return Error{ErrorCode::kNoResponders,
                  fmt::format("nobody who could answer is subscribed to {}", topic)};
   }
@@ -164,23 +216,6 @@ Refusal Client::set_name(std::string_view name) {
   return std::nullopt;
 }
 
-Client::Listing Client::list_topics(std::string_view filter) {
-  spend(router_.topics().pattern_count() * core::kKiB);
-  Listing listing{router_.topics().list(filter)};
-  auto& rows = listing.rows;
-  const std::size_t shown = std::min(rows.size(), core::kMaxListing);
-  std::ranges::partial_sort(rows, rows.begin() + static_cast<std::ptrdiff_t>(shown), {},
-                            &core::TopicMap::Row::pattern);
-  listing.omitted = rows.size() - shown;
-  rows.resize(shown);
-  return listing;
-}
-
-std::vector<Statistic> Client::statistics() const {
-  shard_.memory().report();
-  return shard_.broker().statistics();
-}
-
 void Client::send(std::string_view bytes) {
   spend(8 * bytes.size());
   connection_.send(bytes);
@@ -192,9 +227,20 @@ void Client::deliver(core::Delivery& delivery, core::Tag tag) {
   if (storage_ && batch.messages.front().seq != 0 && storage_->leaves_to_replay(batch.topic, tag)) {
     return;
   }
+  if (is_bystander_ && must_go_without()) return;
   count_delivery(write_delivery(delivery, tag), batch.messages.size(), batch.payload_bytes);
+  if (is_bystander_) return;
   if (batch.publisher_throttled) shard_.flow().note_audience(*this, batch.publisher);
   check_backlog(batch.publisher);
+}
+
+// Once it has missed something, it gets nothing until it has been told.
+bool Client::must_go_without() {
+  has_missed_ |=
+      backlog() > settings().limits.storage_window() || shard_.memory().is_backlog_high();
+  if (!has_missed_) return false;
+  if (backlog() == 0) on_written();
+  return true;
 }
 
 void Client::deliver_reply(std::uint64_t request, const core::Batch& batch) {
@@ -220,6 +266,10 @@ void Client::check_backlog(core::ClientId cause) {
 
 void Client::on_written() {
   if (backlog() == 0) largest_delivery_ = 0;
+  if (has_missed_ && backlog() == 0) {
+    has_missed_ = false;
+    write_gap({}, core::kUntagged);
+  }
   if (watched_) shard_.flow().note_progress(*this);
   if (storage_) storage_->ask_for_more();
 }
@@ -227,7 +277,7 @@ void Client::on_written() {
 void Client::hold() {
   if (holds_++ > 0) return;
   shard_.stats().paused_publishers.add();
-  if (pacing_ == Pacing::kByCredit) return;
+  if (protocol_.pacing == Pacing::kByCredit) return;
   work_left_ = 0;
   connection_.set_paused(true);
   if (storage_) storage_->set_paused(true);
@@ -257,6 +307,12 @@ void Client::close_with(const Refusal& farewell) {
   leave();
 }
 
+// Not logged, as anyone could fill the log that way.
+void Client::turn_away(const Error& error) {
+  close(error);
+  connection_.close_within(kFarewellDeadline);
+}
+
 void Client::cut_off(const Error& error) {
   if (std::exchange(cut_off_, true)) {
     connection_.abort();
@@ -277,6 +333,7 @@ void Client::cut_off(const Error& error) {
 void Client::leave() {
   work_left_ = 0;
   router_.unsubscribe_all(*this);
+  Gate::give_pass(*this, nullptr);
   cancel_requests();
   if (storage_) storage_->leave();
   set_unfinished_input(0, false);

@@ -3,6 +3,7 @@
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -12,6 +13,8 @@
 #include "broker/core/error.h"
 #include "broker/core/topic_map.h"
 #include "broker/net/connection.h"
+#include "broker/runtime/connections.h"
+#include "broker/runtime/roster.h"
 #include "broker/runtime/router.h"
 #include "broker/runtime/settings.h"
 #include "broker/runtime/stats.h"
@@ -24,8 +27,8 @@ class Shard;
 constexpr std::size_t shard_of(core::ClientId id) { return id % kMostShards; }
 
 // A connected client, whatever it speaks. A protocol's session derives from it: the protected
-// functions are all that a session may do, and limits, counters and flow control sit behind them.
-// Everything runs on the shard's thread, and a client is destroyed only between turns.
+// functions are all that a session may do, and rights, limits, counters and flow control sit behind
+// them. Everything runs on the shard's thread, and a client is destroyed only between turns.
 class Client : public core::Subscriber, private net::Connection::Handler {
  public:
   // How a client is made to wait for its subscribers.
@@ -34,7 +37,15 @@ class Client : public core::Subscriber, private net::Connection::Handler {
     kByCredit,   // It is always read, and its session grants no credit while is_held().
   };
 
-  Client(Shard& shard, net::Stream stream, Pacing pacing);
+  struct Protocol {
+    std::string_view name;
+    Pacing pacing = Pacing::kByReading;
+    // Its session then sets the deadlines and limits for those who have not logged in.
+    bool logs_in_each_request = false;
+  };
+
+  // `protocol` must outlive it.
+  Client(Shard& shard, net::Stream stream, const Protocol& protocol);
   ~Client() override = default;
 
   core::ClientId id() const { return id_; }
@@ -51,6 +62,10 @@ class Client : public core::Subscriber, private net::Connection::Handler {
   virtual std::unique_ptr<Client> make_successor(Shard& /*shard*/, net::Stream /*stream*/) {
     return nullptr;
   }
+  // The end of log_in(). `auth` means that it was wrong, and `limit` to try again later.
+  virtual void on_login(const core::Refusal& refusal) = 0;
+  // After a login or a reload.
+  virtual void on_rights_changed() {}
   // Output that the session withholds is now to be sent, or dropped.
   virtual void on_closing(bool /*discard_backlog*/) {}
   // These three return how many bytes they sent.
@@ -59,17 +74,40 @@ class Client : public core::Subscriber, private net::Connection::Handler {
   virtual std::size_t write_reply(std::uint64_t request, const core::Message& reply) = 0;
   virtual void write_request_failure(std::uint64_t request, const core::Error& error) = 0;
   virtual void write_queue_gone(const queue::ConsumerEnded& consumer) = 0;
-  // Trimming has overtaken the replay of a subscription.
+  // The subscription has ended, because the client no longer has the right to it.
+  virtual void write_revoked(std::string_view pattern, core::Tag tag) = 0;
+  // Trimming has overtaken the replay of a subscription. With no pattern, a bystander has missed
+  // something.
   virtual void write_gap(std::string_view pattern, core::Tag tag) = 0;
   // The last thing that the client is told.
   virtual void write_farewell(const core::Error& error) = 0;
 
   // A session calls these.
 
+  struct Report {
+    core::Refusal refusal;
+    std::vector<Statistic> figures;
+  };
   struct Listing {
+    core::Refusal refusal;
     std::vector<core::TopicMap::Row> rows;  // Sorted; valid until the next subscription changes.
     std::size_t omitted = 0;
   };
+
+  // It ends in on_login, at once or later, and input waits meanwhile. A refusal leaves the client
+  // who it was. A broker with no users takes any login.
+  void log_in(std::string_view user, std::string_view password);
+  core::Refusal log_in_by_certificate(std::string_view user);
+  void log_out();
+  // Null until it is admitted, with a login or anonymously. A reload replaces it.
+  const core::User* user() const { return pass_ == nullptr ? nullptr : &pass_->user; }
+  const core::Rights& rights() const;
+  bool has_users() const;
+  // Whether nothing at all is granted without one.
+  bool requires_login() const;
+
+  // From now on it holds up no publisher: when it falls behind, it misses messages and is told.
+  void become_bystander() { is_bystander_ = true; }
 
   // Adds a message to the open batch. Its bytes and `topic` must last until route(), which the
   // session calls before it does anything else that the client could observe.
@@ -100,7 +138,11 @@ class Client : public core::Subscriber, private net::Connection::Handler {
 
   core::Refusal set_name(std::string_view name);
   Listing list_topics(std::string_view filter);
-  std::vector<Statistic> statistics() const;
+  Report statistics() const;
+  bool is_healthy() const;
+  // These two call `done` at once or later, unless this client has closed.
+  void list_connections(std::function<void(const ConnectionListing&)> done);
+  void kick(core::ClientId victim, std::function<void(const core::Refusal&, bool found)> done);
   const Settings& settings() const;
 
   void send(std::string_view bytes);
@@ -133,6 +175,7 @@ class Client : public core::Subscriber, private net::Connection::Handler {
 
  private:
   friend class Flow;
+  friend class Gate;
   friend class MemoryGuard;
   friend class Requests;
   friend class Router;
@@ -141,6 +184,7 @@ class Client : public core::Subscriber, private net::Connection::Handler {
   friend class StorageLink;
 
   void deliver(core::Delivery& delivery, core::Tag tag) final;
+  bool must_go_without();
   void deliver_reply(std::uint64_t request, const core::Batch& batch);
   std::size_t on_input(std::string_view bytes) final;
   void on_input_end() final;
@@ -160,12 +204,18 @@ class Client : public core::Subscriber, private net::Connection::Handler {
   void hold();
   void release();
   void close_with(const core::Refusal& farewell);
+  void turn_away(const core::Error& error);
   bool takes_input() const;
+  bool must_log_in() const { return pass_ == nullptr && !protocol_.logs_in_each_request; }
+  std::size_t consume_before_login(std::string_view bytes);
+  ConnectionInfo connection_info() const;
   void leave();
 
   Shard& shard_;
   Router& router_;
+  const Protocol& protocol_;
   const core::ClientId id_;
+  const Pass* pass_ = nullptr;
   net::Connection connection_;
   std::string name_;
   std::unique_ptr<StorageAccount> storage_;  // Made on first use.
@@ -178,13 +228,19 @@ class Client : public core::Subscriber, private net::Connection::Handler {
   std::uint32_t largest_delivery_ = 0;  // Since the backlog was last empty.
   std::uint32_t holds_ = 0;
   std::uint32_t published_while_held_ = 0;
+  std::uint32_t counted_subscriptions_ = 0;  // Toward its user's cap.
+  const std::uint32_t connected_at_;         // In seconds of the broker's uptime.
 
   // In Flow's ticks.
   std::uint32_t throttled_until_ = 0;
   std::uint32_t awaits_until_ = 0;
   core::ClientId awaited_publisher_ = 0;
 
-  const Pacing pacing_;
+  std::uint16_t input_before_login_ = 0;
+  bool logging_in_ : 1 = false;
+  bool by_password_ : 1 = false;
+  bool is_bystander_ : 1 = false;
+  bool has_missed_ : 1 = false;
   bool watched_ = false;  // Flow has a record of it.
   bool stalled_ = false;  // One of its holds is MemoryGuard's.
   bool resuming_ = false;

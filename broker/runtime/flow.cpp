@@ -63,6 +63,11 @@ void Flow::forget(Client& subscriber) {
   release(congested_.extract(subscriber.id()).mapped().held);
 }
 
+std::size_t Flow::held_by(core::ClientId subscriber) const {
+  const auto found = congested_.find(subscriber);
+  return found == congested_.end() ? 0 : found->second.held.size();
+}
+
 void Flow::note_audience(Client& subscriber, core::ClientId publisher) {
   if (audience_until_ != ticks_ + kLately) audience_until_ = keep_ticking_for(kLately);
   subscriber.awaited_publisher_ = publisher;

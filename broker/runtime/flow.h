@@ -21,6 +21,8 @@ class Flow {
   void note_progress(Client& subscriber);
   void forget(Client& subscriber);
 
+  std::size_t held_by(core::ClientId subscriber) const;
+
   // A subscriber that hears from a throttled publisher and has no backlog is waiting for more.
   bool was_throttled(const Client& publisher) const { return publisher.throttled_until_ > ticks_; }
   void note_audience(Client& subscriber, core::ClientId publisher);

@@ -7,6 +7,7 @@
 #include <charconv>
 
 #include "broker/core/text.h"
+#include "broker/core/topic.h"
 #include "broker/runtime/client.h"
 #include "broker/runtime/shard.h"
 
@@ -15,8 +16,8 @@ namespace holler::runtime {
 std::string Requests::open(core::ClientId client, std::uint64_t request, core::Duration timeout) {
   std::array<std::uint64_t, 2> secret{};
   evutil_secure_rng_get_bytes(secret.data(), sizeof(secret));
-  std::string topic =
-      fmt::format("_reply.{:x}.{:x}.{:016x}{:016x}", client, request, secret[0], secret[1]);
+  std::string topic = fmt::format("{}{:x}.{:x}.{:016x}{:016x}", core::kReplyPrefix, client, request,
+                                  secret[0], secret[1]);
 
   const Key key{client, request};
   const auto expire = [this, client, request, timeout] {

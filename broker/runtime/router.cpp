@@ -5,6 +5,7 @@
 #include "broker/core/topic.h"
 #include "broker/queue/bounds.h"
 #include "broker/runtime/client.h"
+#include "broker/runtime/permits.h"
 #include "broker/runtime/shard.h"
 
 namespace holler::runtime {
@@ -33,6 +34,10 @@ core::Refusal Router::check_size(const core::Message& message) const {
 Receipt Router::publish(Client& publisher, std::string_view topic, const core::Message& message,
                         const queue::PublishOptions* options) {
   if (auto refusal = check_size(message)) return {std::move(refusal)};
+  if (!message.reply.empty()) {
+    if (auto refusal = permit_reply_topic(publisher.user(), message.reply))
+      return {std::move(refusal)};
+  }
   if (publisher_ == nullptr || topic != topic_) {
     if (auto refusal = open(publisher, topic)) return {std::move(refusal)};
   }
@@ -55,12 +60,14 @@ Receipt Router::publish(Client& publisher, std::string_view topic, const core::M
               queue::Publish{{std::string(topic), std::string(message.payload),
                               std::string(message.headers), std::string(message.reply)},
                              options != nullptr ? *options : queue::PublishOptions(),
-                             stored_.kept})};
+                             stored_.kept,
+                             options != nullptr ? publisher.user()->name : std::string()})};
 }
 
 core::Refusal Router::open(Client& publisher, std::string_view topic) {
   route();
   if (auto refusal = core::check_topic(topic)) return refusal;
+  if (auto refusal = permit_publish(publisher.user(), topic)) return refusal;
   publisher_ = &publisher;
   topic_ = topic;
   stored_ = shard_.storage().interest_in(topic);

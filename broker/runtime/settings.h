@@ -6,6 +6,7 @@
 #include <optional>
 #include <string_view>
 
+#include "broker/core/access.h"
 #include "broker/core/limits.h"
 
 namespace holler::runtime {
@@ -16,14 +17,17 @@ constexpr std::size_t kMostShards = 256;
 struct Ports {
   std::optional<std::uint16_t> lines;
   std::optional<std::uint16_t> frames;
+  std::optional<std::uint16_t> http;
 };
 
 // Fixed before the first shard starts.
 struct Settings {
   core::Limits limits;
+  core::Access access;  // As of the start; Broker::set_access replaces it.
   Ports ports;
   std::size_t threads = 1;
   core::Duration shutdown_timeout = std::chrono::seconds(5);
+  core::Duration login_timeout = std::chrono::seconds(30);
   std::function<void(std::string_view)> warn;  // Called on any thread; must not block.
 };
 

@@ -11,7 +11,7 @@ constexpr std::size_t kBytesPerClient = 1500;
 
 }  // namespace
 
-Shard::Shard(Broker& broker, std::size_t index)
+Shard::Shard(Broker& broker, std::size_t index, std::shared_ptr<const Roster> roster)
     : broker_(broker),
       settings_(broker.settings()),
       index_(index),
@@ -20,6 +20,7 @@ Shard::Shard(Broker& broker, std::size_t index)
       router_(*this),
       requests_(*this),
       flow_(*this),
+      gate_(*this, std::move(roster)),
       memory_(*this),
       janitor_(loop_),
       entrance_(*this),
@@ -34,6 +35,7 @@ void Shard::run() {
 void Shard::take_turn() {
   loop_.poll(/*wait=*/resuming_.empty() && !loop_.has_output());
   read_mail();
+  gate_.read_answers();
   if (loop_.between_rounds()) resume_clients();
   janitor_.observe(clients_.size() * kBytesPerClient + loop_.blocks().bytes_in_use() +
                    stats_.memory_input.get() + stats_.memory_subscriptions.get());

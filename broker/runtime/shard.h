@@ -12,6 +12,7 @@
 #include "broker/runtime/client.h"
 #include "broker/runtime/entrance.h"
 #include "broker/runtime/flow.h"
+#include "broker/runtime/gate.h"
 #include "broker/runtime/janitor.h"
 #include "broker/runtime/memory_guard.h"
 #include "broker/runtime/post_office.h"
@@ -31,7 +32,7 @@ class Shard {
  public:
   using Clients = std::unordered_map<core::ClientId, std::unique_ptr<Client>>;
 
-  Shard(Broker& broker, std::size_t index);
+  Shard(Broker& broker, std::size_t index, std::shared_ptr<const Roster> roster);
 
   // Takes turns until stop() has run its course.
   void run();
@@ -68,6 +69,7 @@ class Shard {
   Router& router() { return router_; }
   Requests& requests() { return requests_; }
   Flow& flow() { return flow_; }
+  Gate& gate() { return gate_; }
   MemoryGuard& memory() { return memory_; }
   StorageLink& storage() { return storage_; }
   PostOffice& post_office() { return post_office_; }
@@ -88,6 +90,7 @@ class Shard {
   Router router_;
   Requests requests_;
   Flow flow_;
+  Gate gate_;
   MemoryGuard memory_;
   Janitor janitor_;
   Entrance entrance_;

@@ -25,6 +25,7 @@ struct alignas(64) Stats {
   Counter subscriptions;
   Counter paused_publishers;
   Counter slow_consumers;
+  Counter login_failures;
   Counter memory_input;
   Counter memory_subscriptions;
   Counter memory_backlog;

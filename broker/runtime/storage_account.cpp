@@ -5,6 +5,7 @@
 #include "broker/core/topic.h"
 #include "broker/queue/bounds.h"
 #include "broker/runtime/client.h"
+#include "broker/runtime/permits.h"
 #include "broker/runtime/shard.h"
 
 namespace holler::runtime {
@@ -33,6 +34,7 @@ bool StorageAccount::is_busy() const { return unanswered_weight_ > shard_.storag
 
 Ticket StorageAccount::ask(queue::Order order) {
   if (left_) return 0;
+  if (auto refusal = permit(client_.user(), order)) order = queue::Refused{std::move(*refusal)};
   const std::size_t weight = std::visit([](const auto& each) { return weight_of(each); }, order);
   consumes_ |= std::holds_alternative<queue::Consume>(order);
   if (unanswered_weight_ == 0) shard_.storage().count_busy_client(true);
@@ -55,7 +57,14 @@ void StorageAccount::receive(const queue::Answer& answer, std::size_t weight,
   if (left_) return;
   unanswered_weight_ -= weight;
   if (unanswered_weight_ == 0) shard_.storage().count_busy_client(false);
-  if (callback) callback(answer);
+  if (callback && answer.findings && !client_.rights().admin) {
+    queue::Answer visible = answer;
+    visible.findings =
+        std::make_shared<queue::Findings>(visible_part(client_.rights(), *answer.findings));
+    callback(visible);
+  } else if (callback) {
+    callback(answer);
+  }
   client_.check_backlog(client_.id());
   client_.resume_later();
   if (closing_ && unanswered_weight_ == 0) client_.close_with(*std::exchange(closing_, {}));
@@ -181,6 +190,12 @@ void StorageAccount::ask_for_more() {
 
 void StorageAccount::set_paused(bool paused) {
   if (consumes_ && !left_) tell(queue::Paused{paused});
+}
+
+void StorageAccount::apply_rights() {
+  if (!consumes_ || left_) return;
+  tell(queue::Restrict{[rights = core::Rights{.queues = client_.rights().queues}](
+                           std::string_view name) { return rights.may_use_queue(name); }});
 }
 
 void StorageAccount::leave() {

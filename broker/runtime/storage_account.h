@@ -34,6 +34,7 @@ class StorageAccount {
 
  private:
   friend class Client;
+  friend class Gate;
   friend class StorageLink;
 
   struct Replay {
@@ -59,6 +60,7 @@ class StorageAccount {
   bool has_room() const;
   void ask_for_more();
   void set_paused(bool paused);
+  void apply_rights();
   void leave();
   void tell(queue::Order order);
 

@@ -28,7 +28,7 @@ constexpr std::size_t kLargestReusedFrame = 128 * core::kKiB;
 
 Session::Session(runtime::Shard& shard, net::Stream stream,
                  const std::shared_ptr<std::vector<Commons>>& all)
-    : Client(shard, std::move(stream), Pacing::kByCredit),
+    : Client(shard, std::move(stream), kProtocol),
       commons_(all, &all->at(runtime::shard_of(id()))),
       hello_deadline_(std::make_unique<net::Timer>(loop(), [this] { refuse_protocol(); })) {
   hello_deadline_->start(kHelloDeadline);
@@ -166,13 +166,28 @@ Refusal Session::greet(const v1::Hello& hello) {
   if (auto refusal = set_name(hello.name())) return refusal;
   hello_deadline_.reset();
   window_ = hello.window() == 0 ? INT64_MAX / 2 : hello.window();
-  credit_ = kLeastCredit;
+  heartbeat_ms_ = hello.heartbeat_ms();
+  if (!hello.user().empty() || !hello.password().empty()) {
+    log_in(hello.user(), hello.password());
+  } else if (user() == nullptr) {
+    return Error{ErrorCode::kDenied, "this broker needs a user and a password"};
+  } else {
+    on_login(std::nullopt);
+  }
+  return std::nullopt;
+}
 
+void Session::on_login(const Refusal& refusal) {
+  if (refusal) {
+    close(*refusal);
+    return;
+  }
+  credit_ = kLeastCredit;
   v1::ServerFrame frame;
   v1::Welcome& welcome = *frame.mutable_welcome();
-  if (hello.heartbeat_ms() != 0) {
+  if (heartbeat_ms_ != 0) {
     const core::Duration interval =
-        std::clamp(core::Duration(hello.heartbeat_ms()), kFastestHeartbeat, kSlowestHeartbeat);
+        std::clamp(core::Duration(heartbeat_ms_), kFastestHeartbeat, kSlowestHeartbeat);
     welcome.set_heartbeat_ms(static_cast<std::uint32_t>(interval.count()));
     const auto beat = [this] {
       v1::ServerFrame heartbeat;
@@ -197,7 +212,6 @@ Refusal Session::greet(const v1::Hello& hello) {
   limits.set_max_headers(core::kMaxHeadersSize);
   limits.set_max_subscriptions(static_cast<std::uint32_t>(settings().limits.max_subscriptions));
   write(frame);
-  return std::nullopt;
 }
 
 // Credit is how far a publisher can go once it is told to pause, so many publishers get less each.

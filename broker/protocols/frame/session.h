@@ -32,6 +32,8 @@ class Session final : public runtime::Client {
   ~Session() override { commons_->publishers -= has_published_ ? 1 : 0; }
 
  private:
+  static constexpr Protocol kProtocol{"frames", Pacing::kByCredit};
+
   // A message within a Publish.
   struct Place {
     int batch = 0;
@@ -48,6 +50,8 @@ class Session final : public runtime::Client {
   std::size_t consume(std::string_view input) override;
   void on_end_of_input() override;
   void on_released() override { grant_credit(); }
+  void on_login(const core::Refusal& refusal) override;
+  void write_revoked(std::string_view pattern, core::Tag tag) override;
   void on_closing(bool discard_backlog) override;
   std::size_t write_delivery(core::Delivery& delivery, core::Tag tag) override;
   std::size_t write_reply(std::uint64_t request, const core::Message& reply) override;
@@ -86,7 +90,7 @@ class Session final : public runtime::Client {
   bool claim_number(std::uint64_t id, core::Tag tag);
   void replay(const v1::Subscribe& frame);
   void cancel(const v1::Unsubscribe& frame);
-  void write_end(core::Tag tag);
+  void write_end(core::Tag tag, bool denied = false);
   // Answers with whatever the engine found.
   void ask(std::uint64_t id, queue::Order order);
   void write_answer(std::uint64_t id, const queue::Answer& answer);
@@ -113,6 +117,7 @@ class Session final : public runtime::Client {
   net::Outbox withheld_;
   std::int64_t credit_ = 0;
   std::int64_t window_ = 0;
+  std::uint32_t heartbeat_ms_ = 0;
   bool has_published_ = false;
 };
 

@@ -128,7 +128,7 @@ std::size_t Session::write_job(const queue::Handout& job) {
 }
 
 void Session::write_queue_gone(const queue::ConsumerEnded& consumer) {
-  if (queues_.erase(consumer.tag) > 0) write_end(consumer.tag);
+  if (queues_.erase(consumer.tag) > 0) write_end(consumer.tag, consumer.denied);
 }
 
 void Session::write_gap(std::string_view /*pattern*/, core::Tag tag) {

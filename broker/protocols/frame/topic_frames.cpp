@@ -131,10 +131,19 @@ void Session::run(const v1::Unsubscribe& frame) {
   write_end(subscription.key());
 }
 
-void Session::write_end(core::Tag tag) {
+void Session::write_revoked(std::string_view /*pattern*/, core::Tag tag) {
+  patterns_.erase(tag);
+  write_end(tag, /*denied=*/true);
+}
+
+void Session::write_end(core::Tag tag, bool denied) {
   v1::ServerFrame end;
   end.mutable_delivery()->set_subscription(tag);
   end.mutable_delivery()->set_ended(true);
+  if (denied) {
+    set_error(*end.mutable_delivery()->mutable_error(),
+              {ErrorCode::kDenied, "this user no longer has the right to it"});
+  }
   write_within_window(end);
 }
 
@@ -147,6 +156,7 @@ void Session::run(const v1::ListTopics& frame) {
   v1::ServerFrame response;
   v1::Result& result = *response.mutable_result();
   result.set_id(frame.id());
+  if (listing.refusal) set_error(*result.mutable_error(), *listing.refusal);
   std::size_t size = 0;
   for (const auto& [pattern, subscriptions] : listing.rows) {
     size += pattern.size() + 32;
@@ -160,7 +170,9 @@ void Session::run(const v1::ListTopics& frame) {
 void Session::run(const v1::GetStats& frame) {
   v1::ServerFrame response;
   response.mutable_result()->set_id(frame.id());
-  for (const auto& [name, value] : statistics()) add_count(*response.mutable_result(), name, value);
+  const auto [refusal, figures] = statistics();
+  if (refusal) set_error(*response.mutable_result()->mutable_error(), *refusal);
+  for (const auto& [name, value] : figures) add_count(*response.mutable_result(), name, value);
   write(response);
 }
 

@@ -235,10 +235,9 @@ Refusal parse_command(std::string_view line, Command& command) {
   }
 
   command.verb = info->verb;
-  if (info->verb == Verb::kAuth) {
-    return Error{ErrorCode::kAuth, "this broker has no users, so there is no need to log in"};
-  }
   if (name.size() + (slashed ? 1 : 0) < word.size()) {
+    // They would be quoted, and may be the password.
+    if (info->verb == Verb::kAuth) return syntax_error(*info, "it takes no attributes");
     if (auto refusal = parse_attributes(*info, attributes, command)) return refusal;
   }
   return parse_arguments(*info, rest, command);

@@ -84,6 +84,12 @@ void Session::handle_line(const Reader::Event& line, std::string_view& input) {
   }
   Command command;
   Refusal refusal = parse_command(line.text, command);
+  if (user() == nullptr && command.verb != Verb::kAuth && command.verb != Verb::kQuit) {
+    if (!core::trim_blanks(line.text).empty()) {
+      write_error({ErrorCode::kDenied, "log in first: AUTH user password"});
+    }
+    return;
+  }
   if (!refusal) {
     const bool has_payload = command.verb == Verb::kPublish || command.verb == Verb::kChat ||
                              command.verb == Verb::kSay || command.verb == Verb::kRequest;
@@ -161,7 +167,9 @@ Refusal Session::run_with_payload(const Command& command, const Reader::Event& l
                       timeout.value_or(core::kDefaultRequestTimeout));
     awaiting_reply_ = !refusal;
   } else if (in_room_) {
-    confirm(publish(core::kRoom, message), {});
+    const runtime::Receipt receipt = publish(core::kRoom, message);
+    refusal = receipt.refusal;
+    confirm(receipt, {});
   } else if (!core::trim_blanks(line.text).empty()) {
     refusal = {ErrorCode::kNotInRoom,
                "that is chat, and you have left the room; HELP lists the commands, and SUBSCRIBE "
@@ -202,9 +210,9 @@ Refusal Session::run(const Command& command) {
       if (!refusal) write_line("+OK this connection is now called {}", argument);
       break;
     case Verb::kStats:
-      for (const auto& [name, value] : statistics()) write_line("+INFO {} {}", name, value);
-      write_line("+OK end of statistics");
-      break;
+      return show_statistics();
+    case Verb::kAuth:
+      return authenticate(argument);
     case Verb::kPing:
       write_line("PONG");
       break;
@@ -221,6 +229,39 @@ Refusal Session::run(const Command& command) {
       return run_in_storage(command);
   }
   return refusal;
+}
+
+Refusal Session::authenticate(std::string_view words) {
+  if (!has_users())
+    return Error{ErrorCode::kAuth, "this broker has no users, so there is no need to log in"};
+  const std::string_view name = take_word(words);
+  // Where a CR is data, it is still no part of a password.
+  if (words.ends_with('\r')) words.remove_suffix(1);
+  const std::string_view password = core::trim_blanks(words);
+  if (password.empty()) return syntax_error(*find_verb("AUTH"), "the password is missing");
+  log_in(name, password);
+  return std::nullopt;
+}
+
+void Session::on_login(const Refusal& refusal) {
+  refusal ? write_error(*refusal) : write_line("+OK logged in as {}", user()->name);
+}
+
+void Session::on_rights_changed() {
+  if (in_room_ && rights().may_subscribe(core::kRoom)) subscribe(core::kRoom);
+}
+
+void Session::write_revoked(std::string_view pattern, core::Tag /*tag*/) {
+  send(fmt::format("NOTICE denied {} is no longer allowed, so you are unsubscribed{}", pattern,
+                   ending()));
+}
+
+Refusal Session::show_statistics() {
+  const auto [refusal, figures] = statistics();
+  if (refusal) return refusal;
+  for (const auto& [name, value] : figures) write_line("+INFO {} {}", name, value);
+  write_line("+OK end of statistics");
+  return std::nullopt;
 }
 
 Refusal Session::set_mode(std::string_view words) {
@@ -257,6 +298,7 @@ Refusal Session::show_topics(std::string_view filter) {
     if (auto refusal = core::check_pattern(filter)) return refusal;
   }
   const Listing listing = list_topics(filter);
+  if (listing.refusal) return listing.refusal;
   for (const auto& [pattern, count] : listing.rows) write_line("+INFO {} {}", pattern, count);
   if (listing.omitted == 0) {
     write_line("+OK {} listed", listing.rows.size());

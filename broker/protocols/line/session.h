@@ -17,12 +17,16 @@ namespace holler::line {
 // Runs a connection's lines. What concerns queues and history is in storage_commands.cpp.
 class Session final : public runtime::Client {
  public:
-  Session(runtime::Shard& shard, net::Stream stream)
-      : Client(shard, std::move(stream), Pacing::kByReading) {
-    subscribe(core::kRoom);
+  Session(runtime::Shard& shard, net::Stream stream) : Client(shard, std::move(stream), kProtocol) {
+    on_rights_changed();
   }
 
  private:
+  static constexpr Protocol kProtocol{"lines"};
+
+  void on_login(const core::Refusal& refusal) override;
+  void on_rights_changed() override;
+  void write_revoked(std::string_view pattern, core::Tag tag) override;
   std::size_t consume(std::string_view input) override;
   void on_end_of_input() override;
   std::size_t write_delivery(core::Delivery& delivery, core::Tag tag) override;
@@ -42,6 +46,8 @@ class Session final : public runtime::Client {
 
   core::Refusal run_with_payload(const Command& command, const Reader::Event& line);
   core::Refusal run(const Command& command);
+  core::Refusal authenticate(std::string_view words);
+  core::Refusal show_statistics();
   core::Refusal set_mode(std::string_view words);
   core::Refusal show_topics(std::string_view filter);
   core::Refusal show_help(std::string_view verb);

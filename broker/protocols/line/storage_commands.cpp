@@ -182,8 +182,11 @@ std::size_t Session::write_job(const queue::Handout& job) {
 }
 
 void Session::write_queue_gone(const queue::ConsumerEnded& consumer) {
-  send(fmt::format("NOTICE no-queue {} has been dropped, or its storage has failed{}",
-                   consumer.queue, ending()));
+  send(consumer.denied
+           ? fmt::format("NOTICE denied {} is no longer allowed, so no more jobs come from it{}",
+                         consumer.queue, ending())
+           : fmt::format("NOTICE no-queue {} has been dropped, or its storage has failed{}",
+                         consumer.queue, ending()));
 }
 
 void Session::write_gap(std::string_view pattern, core::Tag /*tag*/) {

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace holler::core {
+
+constexpr std::size_t kMaxUserNameSize = 64;
+constexpr std::size_t kMaxPasswordSize = 256;
+
+// What is not granted is denied. The patterns must have passed check_pattern.
+struct Rights {
+  std::vector<std::string> publish;
+  std::vector<std::string> subscribe;
+  std::vector<std::string> queues;
+  bool admin = false;
+  std::size_t max_connections = 0;  // 0 is no cap. Both count across all of a user's connections.
+  std::size_t max_subscriptions = 0;
+  bool unlimited = false;  // As on a broker with no users.
+
+  static Rights all();
+
+  // A reply topic that the broker made is known only to those who got the request.
+  bool may_publish(std::string_view topic) const;
+  // Whether one grant has every topic that the pattern matches.
+  bool may_subscribe(std::string_view pattern) const;
+  // Its dead letters go with a queue.
+  bool may_use_queue(std::string_view name) const;
+};
+
+struct User {
+  std::string name;           // Empty for whoever has not logged in.
+  std::string password_hash;  // Empty if only a certificate logs in.
+  Rights rights;
+};
+
+// With neither users nor anonymous rights, everyone may do everything.
+struct Access {
+  std::vector<User> users;
+  std::optional<Rights> anonymous;
+};
+
+}  // namespace holler::core

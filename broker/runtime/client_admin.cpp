@@ -1,0 +1,108 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <tuple>
+
+#include "broker/core/text.h"
+#include "broker/runtime/broker.h"
+#include "broker/runtime/client.h"
+#include "broker/runtime/keeper.h"
+#include "broker/runtime/permits.h"
+#include "broker/runtime/shard.h"
+
+// What a client may learn of the broker and of other clients, and do to them.
+namespace holler::runtime {
+namespace {
+
+// Sorts the first `kMaxListing` rows and drops the rest. Returns how many it dropped.
+template <class Row>
+std::size_t keep_first(std::vector<Row>& rows, auto rank) {
+  const std::size_t shown = std::min(rows.size(), core::kMaxListing);
+  std::ranges::partial_sort(rows, rows.begin() + static_cast<std::ptrdiff_t>(shown), {}, rank);
+  const std::size_t omitted = rows.size() - shown;
+  rows.resize(shown);
+  return omitted;
+}
+
+}  // namespace
+
+Client::Listing Client::list_topics(std::string_view filter) {
+  if (auto refusal = permit_listing(user())) return {std::move(refusal)};
+  spend(router_.topics().pattern_count() * core::kKiB);
+  Listing listing{.rows = router_.topics().list(filter)};
+  if (!rights().admin) {
+    std::erase_if(listing.rows,
+                  [&](const auto& row) { return !rights().may_subscribe(row.pattern); });
+  }
+  listing.omitted = keep_first(listing.rows, &core::TopicMap::Row::pattern);
+  return listing;
+}
+
+Client::Report Client::statistics() const {
+  if (auto refusal = permit_admin(user(), "read statistics")) return {std::move(refusal)};
+  shard_.memory().report();
+  return {.figures = shard_.broker().statistics()};
+}
+
+bool Client::is_healthy() const {
+  return !shard_.stopping() && shard_.broker().keeper().status().healthy;
+}
+
+ConnectionInfo Client::connection_info() const {
+  return {.id = id_,
+          .name = name_,
+          .user = pass_ == nullptr ? "" : pass_->user.name,
+          .protocol = protocol_.name,
+          .address = connection_.peer(),
+          .admitted = pass_ != nullptr,
+          .age = shard_.broker().uptime() - std::chrono::seconds(connected_at_),
+          .subscriptions = subscription_count(),
+          .backlog = backlog(),
+          .holding = shard_.flow().held_by(id_),
+          .paused = is_held()};
+}
+
+void Client::list_connections(std::function<void(const ConnectionListing&)> done) {
+  if (auto refusal = permit_admin(user(), "list connections")) {
+    done({std::move(refusal)});
+    return;
+  }
+  shard_.gather<ConnectionInfo>(
+      [](Shard& shard) {
+        std::vector<ConnectionInfo> rows;
+        for (const auto& [id, client] : shard.clients()) {
+          if (client->is_open()) rows.push_back(client->connection_info());
+        }
+        return rows;
+      },
+      [&home = shard_, id = id_, done = std::move(done)](std::vector<ConnectionInfo> rows) {
+        const Client* asker = home.find(id);
+        if (asker == nullptr || !asker->is_open()) return;
+        const std::size_t omitted = keep_first(rows, [](const ConnectionInfo& row) {
+          return std::tuple(SIZE_MAX - row.holding, SIZE_MAX - row.backlog, row.id);
+        });
+        done({.rows = std::move(rows), .omitted = omitted});
+      });
+}
+
+void Client::kick(core::ClientId victim, std::function<void(const core::Refusal&, bool)> done) {
+  const core::Refusal refusal = permit_admin(user(), "disconnect others");
+  if (refusal || shard_of(victim) >= settings().threads) {
+    done(refusal, false);
+    return;
+  }
+  const core::Error farewell{core::ErrorCode::kDenied, "an admin has closed this connection"};
+  shard_.run_on(shard_of(victim),
+                [victim, farewell, id = id_, done = std::move(done)](Shard& owner) {
+                  Client* client = owner.find(victim);
+                  const bool found = client != nullptr && client->is_open();
+                  if (found) client->cut_off(farewell);
+                  owner.run_on(shard_of(id), [id, found, done](Shard& home) {
+                    if (const Client* asker = home.find(id); asker != nullptr && asker->is_open()) {
+                      done(std::nullopt, found);
+                    }
+                  });
+                });
+}
+
+}  // namespace holler::runtime

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <chrono>
+#include <deque>
+#include <memory>
+#include <string_view>
+#include <utility>
+
+#include "broker/core/delivery.h"
+#include "broker/core/error.h"
+#include "broker/net/events.h"
+#include "broker/runtime/login_queue.h"
+#include "broker/runtime/roster.h"
+
+namespace holler::runtime {
+
+class Client;
+class Shard;
+
+// Gives a shard's clients their passes, and takes them back: at a login, a reload or a departure.
+class Gate {
+ public:
+  Gate(Shard& shard, std::shared_ptr<const Roster> roster);
+
+  const Roster& roster() const { return *roster_; }
+  void replace_roster(std::shared_ptr<const Roster> roster);
+
+  // A new client is anonymous, if that is allowed, and else has a deadline.
+  void greet(Client& client);
+  void log_in(Client& client, std::string_view user, std::string_view password);
+  core::Refusal log_in_by_certificate(Client& client, std::string_view user);
+  void log_out(Client& client);
+  void read_answers();
+
+  // Brings the user's count of subscriptions up to date with the client's.
+  static void count_subscriptions(Client& client);
+  // `pass` may be null.
+  static void give_pass(Client& client, const Pass* pass);
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  core::Refusal conclude(Client& client, const Login& login);
+  static core::Refusal admit(Client& client, const Pass& pass, bool by_password);
+  static void apply_rights(Client& client);
+  void close_latecomers();
+
+  Shard& shard_;
+  std::shared_ptr<const Roster> roster_;
+  std::deque<std::pair<Clock::time_point, core::ClientId>> deadlines_;
+  net::Timer timer_;
+};
+
+}  // namespace holler::runtime
