@@ -29,8 +29,13 @@ struct Writer {
   char* out;
 };
 
-bool has_plain_payload(const core::Message& message) {
+bool has_plain_payload(const core::Message& message, Charset charset) {
+  if (charset == Charset::kUtf8) return is_plain_utf8(message.payload);
   return message.known_plain || is_plain(message.payload);
+}
+
+void put_escaped(auto& sink, std::string_view payload, Charset charset) {
+  charset == Charset::kUtf8 ? sink.text(escape_to_utf8(payload)) : sink.escaped(payload);
 }
 
 bool poses_as_broker(std::string_view text) {
@@ -43,10 +48,10 @@ bool poses_as_broker(std::string_view text) {
   });
 }
 
-void put_chat(auto& sink, const core::Message& message) {
-  if (!has_plain_payload(message)) {
+void put_chat(auto& sink, const core::Message& message, Charset charset) {
+  if (!has_plain_payload(message, charset)) {
     sink.text("SAY;escaped ");
-    sink.escaped(message.payload);
+    put_escaped(sink, message.payload, charset);
     return;
   }
   if (poses_as_broker(message.payload)) sink.text("SAY ");
@@ -55,8 +60,8 @@ void put_chat(auto& sink, const core::Message& message) {
 
 // `topic` comes with the blanks around it.
 void put_message(auto& sink, std::string_view verb, std::string_view topic,
-                 const core::Message& message) {
-  const bool plain = has_plain_payload(message);
+                 const core::Message& message, Charset charset) {
+  const bool plain = has_plain_payload(message, charset);
   sink.text(verb);
   if (message.seq != 0) sink.text(";seq=" + std::to_string(message.seq));
   if (!plain) sink.text(";escaped");
@@ -72,22 +77,22 @@ void put_message(auto& sink, std::string_view verb, std::string_view topic,
     sink.percent_encoded(header.value);
   }
   sink.text(topic);
-  plain ? sink.text(message.payload) : sink.escaped(message.payload);
+  plain ? sink.text(message.payload) : put_escaped(sink, message.payload, charset);
 }
 
 std::string encode_one(std::string_view verb, std::string_view topic,
-                       const core::Message& message) {
+                       const core::Message& message, Charset charset) {
   Sizer sizer;
-  put_message(sizer, verb, topic, message);
+  put_message(sizer, verb, topic, message, charset);
   std::string line;
   line.reserve(sizer.size + 2);  // Its ending follows.
   line.resize(sizer.size);
   Writer writer{line.data()};
-  put_message(writer, verb, topic, message);
+  put_message(writer, verb, topic, message, charset);
   return line;
 }
 
-template <bool kCrlf>
+template <bool kCrlf, Charset kCharset = Charset::kBytes>
 core::Block encode(const core::Batch& batch, core::BlockPool& pool) {
   constexpr std::string_view kVerb = "MESSAGE";
   constexpr std::string_view kEnding = kCrlf ? "\r\n" : "\n";
@@ -103,13 +108,13 @@ core::Block encode(const core::Batch& batch, core::BlockPool& pool) {
   const auto put_all = [&](auto sink) {
     for (const core::Message& message : batch.messages) {
       if (is_chat) {
-        put_chat(sink, message);
-      } else if (message.known_plain && message.headers.empty() && message.reply.empty() &&
+        put_chat(sink, message, kCharset);
+      } else if (kCharset == Charset::kBytes && message.known_plain && message.headers.empty() && message.reply.empty() &&
                  message.seq == 0) {
         sink.text(head);
         sink.text(message.payload);
       } else {
-        put_message(sink, kVerb, head.substr(kVerb.size()), message);
+        put_message(sink, kVerb, head.substr(kVerb.size()), message, kCharset);
       }
       sink.text(kEnding);
     }
@@ -131,17 +136,21 @@ core::Block encode_with_crlf(const core::Batch& batch, core::BlockPool& pool) {
   return encode<true>(batch, pool);
 }
 
-std::string encode_reply(const core::Message& reply) { return encode_one("REPLY", " ", reply); }
+core::Block encode_as_utf8(const core::Batch& batch, core::BlockPool& pool) {
+  return encode<false, Charset::kUtf8>(batch, pool);
+}
+
+std::string encode_reply(const core::Message& reply, Charset charset) { return encode_one("REPLY", " ", reply, charset); }
 
 std::string encode_job(const JobLabel& label, std::string_view topic,
-                       const core::Message& message) {
+                       const core::Message& message, Charset charset) {
   std::string verb = label.id == 0
                          ? fmt::format("JOB;attempt={};queue=", label.attempt)
                          : fmt::format("JOB;id={};attempt={};queue=", label.id, label.attempt);
   const std::size_t start = verb.size();
   verb.resize(start + percent_encoded_size(label.queue));
   write_percent_encoded(label.queue, &verb[start]);
-  return encode_one(verb, fmt::format(" {} ", topic), message);
+  return encode_one(verb, fmt::format(" {} ", topic), message, charset);
 }
 
 }  // namespace holler::line

@@ -1,6 +1,7 @@
 #include "broker/protocols/line/escape.h"
 
 #include <algorithm>
+#include <array>
 #include <charconv>
 
 #include "broker/core/text.h"
@@ -74,6 +75,31 @@ char* write_escaped(std::string_view payload, char* out) {
     }
   }
   return out;
+}
+
+std::string escape_to_utf8(std::string_view payload) {
+  std::string text;
+  while (!payload.empty()) {
+    const char first = payload.front();
+    const std::size_t size = core::printable_character_size(payload);
+    std::array<char, 4> escape{'\\', 'x'};
+    if (size > 1) {
+      text += payload.substr(0, size);
+    } else if (static_cast<unsigned char>(first) < 0x80) {
+      text.append(escape.data(), write_escaped({&first, 1}, escape.data()));
+    } else {
+      text.append(escape.data(), write_hex(first, "0123456789abcdef", &escape[2]));
+    }
+    payload.remove_prefix(std::max<std::size_t>(size, 1));
+  }
+  return text;
+}
+
+bool is_plain_utf8(std::string_view payload) {
+  while (!payload.empty()) {
+    if (!core::is_printable(core::take_until(payload, '\t'))) return false;
+  }
+  return true;
 }
 
 bool unescape(std::string_view text, std::string& payload) {

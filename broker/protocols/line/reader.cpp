@@ -37,7 +37,7 @@ unsigned char take_byte(std::string_view& input) {
 // Lines that end in CR LF, and raw lines with control bytes, need no copy either.
 Reader::Event Reader::next_unusual(std::string_view& input, std::size_t plain_size) {
   if (input.empty()) return {};
-  if (raw_) {
+  if (literal_) {
     const std::size_t end = input.find('\n', plain_size);
     if (end != std::string_view::npos) return take_line(input, end, 1, false);
   } else if (input.substr(plain_size).starts_with("\r\n")) {
@@ -95,7 +95,7 @@ Reader::Event Reader::assemble(std::string_view& input) {
 }
 
 Reader::Event Reader::on_text(std::string_view& input) {
-  const std::size_t size = raw_ ? std::min(input.find('\n'), input.size()) : plain_prefix(input);
+  const std::size_t size = literal_ ? std::min(input.find('\n'), input.size()) : plain_prefix(input);
   append(input.substr(0, size));
   input.remove_prefix(size);
   if (input.empty()) return {};
@@ -205,7 +205,7 @@ void Reader::release(bool all) {
 }
 
 bool Reader::has_interrupt(std::string_view input) const {
-  if (raw_) return false;
+  if (literal_) return false;
   while (!input.empty()) {
     if (take_byte(input) != kIac || input.empty()) continue;
     const unsigned char command = take_byte(input);

@@ -53,9 +53,11 @@ class Reader {
   }
 
   // From the next line on, only LF is special.
-  void set_raw() { raw_ = true; }
+  void set_literal() { literal_ = true; }
+  // The same, because the client asked for it.
+  void set_raw() { raw_ = literal_ = true; }
   bool is_raw() const { return raw_; }
-  bool wants_crlf() const { return terminal_ && !raw_; }
+  bool wants_crlf() const { return terminal_ && !literal_; }
 
   // The line so far.
   std::string_view unfinished() const;
@@ -100,6 +102,7 @@ class Reader {
   State state_ = State::kText;  // So that the first line is checked for a byte-order mark.
   bool at_start_ = true;
   bool raw_ = false;
+  bool literal_ = false;
   bool terminal_ = false;
   char answer_[3] = {};
   std::uint16_t subnegotiation_size_ = 0;
