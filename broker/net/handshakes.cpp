@@ -34,7 +34,7 @@ void tell_to_use_tls(int socket) {
       input.find(" HTTP/1.") != std::string_view::npos
           ? "HTTP/1.1 400 Bad Request\r\nContent-Type: text/plain\r\nContent-Length: 34\r\n"
             "Connection: close\r\n\r\nthis port takes TLS; use https://\n"
-          : "-ERR wrong_protocol this port takes TLS; use hollers://, or openssl s_client in "
+          : "-ERR wrong-protocol this port takes TLS; use hollers://, or openssl s_client in "
             "place of telnet\r\n";
   ::send(socket, hint.data(), hint.size(), MSG_NOSIGNAL);
 }

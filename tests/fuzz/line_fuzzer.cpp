@@ -26,11 +26,13 @@ void check_error(const core::Refusal& refusal) {
 }
 
 // What goes out as MESSAGE must read back the same as PUBLISH.
-void check_round_trip(std::string_view topic, const core::Message& message) {
+void check_encoder(core::Delivery::Encoder encode, std::string_view topic,
+                   const core::Message& message) {
   core::BlockPool pool;
-  std::string line(encode_with_lf({.topic = topic, .messages = {&message, 1}}, pool).bytes());
+  std::string line(encode({.topic = topic, .messages = {&message, 1}}, pool).bytes());
   line.pop_back();
   require(is_plain(line), "a delivery is one plain line");
+  require(encode != encode_as_utf8 || is_plain_utf8(line), "a WebSocket gets only UTF-8");
   if (topic == core::kRoom) return;
 
   line.replace(0, 7, "PUBLISH");
@@ -41,6 +43,11 @@ void check_round_trip(std::string_view topic, const core::Message& message) {
   require(command.argument == topic && payload == message.payload &&
               command.headers == message.headers && command.reply() == message.reply,
           "a delivery reads back whole");
+}
+
+void check_round_trip(std::string_view topic, const core::Message& message) {
+  check_encoder(encode_with_lf, topic, message);
+  check_encoder(encode_as_utf8, topic, message);
 }
 
 void check_command(std::string_view line) {

@@ -1,6 +1,9 @@
-add_library(holler_test_support STATIC broker.cpp descriptor.cpp line_client.cpp process.cpp)
+find_package(OpenSSL 3 REQUIRED)
+
+add_library(holler_test_support STATIC
+  broker.cpp descriptor.cpp line_client.cpp process.cpp tls_cipher.cpp)
 target_include_directories(holler_test_support PUBLIC ${PROJECT_SOURCE_DIR})
-target_link_libraries(holler_test_support PUBLIC Threads::Threads PRIVATE GTest::gmock)
+target_link_libraries(holler_test_support PUBLIC Threads::Threads PRIVATE GTest::gmock OpenSSL::SSL)
 target_precompile_headers(holler_test_support REUSE_FROM holler_test_headers)
 target_compile_definitions(holler_test_support PRIVATE HOLLERD_PATH="$<TARGET_FILE:hollerd>")
 add_dependencies(holler_test_support hollerd)

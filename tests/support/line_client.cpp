@@ -40,9 +40,16 @@ LineClient::LineClient(const Endpoint& endpoint, std::optional<int> receive_buff
   set_option(socket_, IPPROTO_TCP, TCP_NODELAY, 1);
   if (receive_buffer) set_option(socket_, SOL_SOCKET, SO_RCVBUF, *receive_buffer);
   checked(::connect(socket_.get(), address->ai_addr, address->ai_addrlen), "connect");
+  if (!endpoint.tls) return;
+  tls_ = std::make_unique<TlsCipher>();
+  while (send_wire(tls_->encrypt({})) && !tls_->is_ready()) receive();
 }
 
 bool LineClient::try_send(std::string_view bytes) {
+  return tls_ ? send_wire(tls_->encrypt(bytes)) : send_wire(bytes);
+}
+
+bool LineClient::send_wire(std::string_view bytes) {
   while (!bytes.empty()) {
     const auto sent =
         ::send(socket_.get(), bytes.data(), bytes.size(), MSG_NOSIGNAL | MSG_DONTWAIT);
@@ -66,7 +73,14 @@ bool LineClient::receive() {
   if (!socket_.wait_for(POLLIN)) throw std::runtime_error("the broker sent nothing more");
   static thread_local std::array<char, 65536> buffer;
   const auto count = static_cast<int>(::recv(socket_.get(), buffer.data(), buffer.size(), 0));
-  received_.append(buffer.data(), static_cast<std::size_t>(checked(count, "recv")));
+  const std::string_view wire(buffer.data(), static_cast<std::size_t>(checked(count, "recv")));
+  if (!tls_) {
+    received_ += wire;
+  } else if (count > 0) {
+    tls_->decrypt(wire, received_);
+  } else if (!tls_->has_seen_close_notify()) {
+    throw std::runtime_error("the broker closed without close_notify");
+  }
   return count > 0;
 }
 
@@ -101,6 +115,13 @@ Lines LineClient::read_to_end() {
   Lines lines;
   while (auto line = next_line()) lines.push_back(std::move(*line));
   return lines;
+}
+
+bool LineClient::at_end() {
+  while (consumed_ == received_.size()) {
+    if (!receive()) return true;
+  }
+  return false;
 }
 
 std::string LineClient::ask(std::string_view line) {

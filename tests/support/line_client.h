@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -8,6 +9,7 @@
 
 #include "tests/support/descriptor.h"
 #include "tests/support/endpoint.h"
+#include "tests/support/tls_cipher.h"
 
 namespace holler::test {
 
@@ -15,6 +17,7 @@ using Lines = std::vector<std::string>;
 
 // A blocking client of the line protocol. Every wait throws after kPatience. Lines are returned
 // without their LF but with any CR. One thread may send while another reads.
+// It speaks TLS if the endpoint does, and then an end without close_notify throws.
 class LineClient {
  public:
   // A `receive_buffer` in bytes stops the kernel from taking in much on behalf of an idle reader.
@@ -30,7 +33,7 @@ class LineClient {
   std::string read_bytes(std::size_t count);
   Lines read_to_end();
   // Waits for a byte or for the close, and tells which came.
-  bool at_end() { return consumed_ == received_.size() && !receive(); }
+  bool at_end();
 
   // Sends one line and returns the next that comes.
   std::string ask(std::string_view line);
@@ -40,6 +43,8 @@ class LineClient {
   Lines sync();
 
   void half_close();
+  // Ends the TLS stream, and leaves the socket open.
+  void send_close_notify() { send_wire(tls_->close_notify()); }
   // Makes a send or read that waits in another thread fail.
   void interrupt();
   void close() { socket_.close(); }
@@ -51,8 +56,10 @@ class LineClient {
  private:
   // False at the end of the stream.
   bool receive();
+  bool send_wire(std::string_view bytes);
 
   Descriptor socket_;
+  std::unique_ptr<TlsCipher> tls_;
   std::string received_;
   std::size_t consumed_ = 0;
 };

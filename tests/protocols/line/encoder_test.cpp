@@ -25,6 +25,15 @@ TEST(Encoder, EscapesTheOthers) {
             "MESSAGE;escaped t \\\\\\n\\r\\x00\\x1b\\x7f\\xff\\xc2\\x9b\t£\n");
 }
 
+TEST(Encoder, CanEscapeWhatIsNotUtf8) {
+  EXPECT_EQ(encoded("t", {"a\\b\t£😀"}, encode_as_utf8), "MESSAGE t a\\b\t£😀\n");
+  EXPECT_EQ(encoded("t", {.payload = "\\£\xe9", .known_plain = true}, encode_as_utf8),
+            "MESSAGE;escaped t \\\\£\\xe9\n");
+  EXPECT_EQ(encoded("room", {"\xed\xa0\x80\n\xc2\x9b"}, encode_as_utf8),
+            "SAY;escaped \\xed\\xa0\\x80\\n\\xc2\\x9b\n");
+  EXPECT_EQ(encode_reply({"\xf0\x9f"}, Charset::kUtf8), "REPLY;escaped \\xf0\\x9f");
+}
+
 TEST(Encoder, PercentEncodesAttributes) {
   std::string headers;
   ASSERT_FALSE(core::append_header(headers, {"a=b", "x y;~"}));
