@@ -81,7 +81,7 @@ TEST_F(Tls, OldVersionsAndWeakCiphersAreRefused) {
 TEST_F(Tls, CarriesFrames) {
   const Broker broker(secure());
   FrameClient client(Endpoint{broker.endpoint().host, broker.frame_port(), /*tls=*/true});
-  client.send("hello { version: 1 }");
+  client.send("hello { version: 'holler.v1' }");
   EXPECT_TRUE(client.read().has_welcome());
   EXPECT_EQ(client.sync(), Lines{});
 }

@@ -1,0 +1,317 @@
+// The line protocol over /ws: with Python's websockets, and frame by frame.
+
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include <fstream>
+#include <string>
+#include <vector>
+
+#include "tests/e2e/conversation.h"
+#include "tests/e2e/traffic.h"
+#include "tests/support/certificates.h"
+#include "tests/support/wait.h"
+
+namespace holler::test {
+namespace {
+
+// Speaks RFC 6455 by hand, so that it can also break the rules.
+class RawWebSocket {
+ public:
+  // A frame's first byte.
+  static constexpr char kFirstPart = '\x01';
+  static constexpr char kMiddlePart = '\x00';
+  static constexpr char kLastPart = '\x80';
+  static constexpr char kText = '\x81';
+  static constexpr char kBinary = '\x82';
+  static constexpr char kClose = '\x88';
+  static constexpr char kPing = '\x89';
+  static constexpr char kPong = '\x8A';
+
+  // The key and its answer are the RFC's example.
+  static std::string request(const std::string& fields = "", const std::string& version = "13") {
+    return "GET /ws HTTP/1.1\r\nHost: localhost\r\nConnection: keep-alive, Upgrade\r\n"
+           "Upgrade: WebSocket\r\nSec-WebSocket-Key: dGhlIHNhbXBsZSBub25jZQ==\r\n"
+           "Sec-WebSocket-Version: " +
+           version + "\r\n" + fields + "\r\n";
+  }
+  static Endpoint endpoint(const Broker& broker) {
+    return {broker.endpoint().host, broker.http_port(), broker.endpoint().tls};
+  }
+
+  // With a mask of zeros.
+  static std::string head(char first, std::size_t size) {
+    const unsigned more = size < 126 ? 0 : (size < 65536 ? 2 : 8);
+    std::string bytes{first, static_cast<char>(128 + (more == 0 ? size : (more == 2 ? 126 : 127)))};
+    for (unsigned byte = more; byte-- > 0;) bytes += static_cast<char>(size >> (8 * byte));
+    return bytes.append(4, '\0');
+  }
+  static std::string frame(const std::string& payload, char first = kText) {
+    return head(first, payload.size()) + payload;
+  }
+
+  explicit RawWebSocket(const Broker& broker, const std::string& opening = request())
+      : stream_(endpoint(broker), /*receive_buffer=*/64 * kKiB) {
+    stream_.send(opening);
+    while (!stream_.read_line().starts_with("HTTP/1.1 101 ")) {
+    }
+    Lines fields;
+    while (fields.emplace_back(stream_.read_line()) != "\r") {
+    }
+    EXPECT_THAT(fields, testing::Contains("Sec-WebSocket-Accept: s3pPLMBiTxaQ9kYGzzhZRbK+xOo=\r"));
+  }
+
+  // A whole message, "(pong PAYLOAD)" or "(close CODE)".
+  std::string read() {
+    for (std::string message;;) {
+      const char first = stream_.read_bytes(1).front();
+      std::size_t size = number(stream_.read_bytes(1));
+      if (size >= 126) size = number(stream_.read_bytes(size == 126 ? 2 : 8));
+      const std::string payload = stream_.read_bytes(size);
+      if (first == kPong) return "(pong " + payload + ")";
+      if (first == kClose) return "(close " + std::to_string(number(payload.substr(0, 2))) + ")";
+      EXPECT_EQ(first & 0x7F, message.empty() ? kFirstPart : kMiddlePart);
+      message += payload;
+      if ((first & kLastPart) != 0) return message;
+    }
+  }
+  Lines read_to_end() {
+    Lines messages;
+    while (!stream_.at_end()) messages.push_back(code(read()));
+    return messages;
+  }
+  std::string ask(const std::string& message) {
+    stream_.send(frame(message));
+    return read();
+  }
+  LineClient& stream() { return stream_; }
+
+ private:
+  static std::size_t number(const std::string& big_endian) {
+    std::size_t value = 0;
+    for (const char byte : big_endian) value = value * 256 + static_cast<unsigned char>(byte);
+    return value;
+  }
+
+  LineClient stream_;
+};
+
+using Ws = RawWebSocket;
+
+void expect_chat_with_python(const Broker& broker, const std::string& scheme,
+                             const std::string& ca) {
+  auto telnet = chatter(broker);
+  Process python({"/usr/bin/python3", "-X", "utf8", E2E_DIR "/websocket_client.py",
+                  scheme + "://127.0.0.1:" + std::to_string(broker.http_port()) + "/ws", ca});
+  python.write("héllo\n");
+  ASSERT_EQ(telnet.read_line(), "héllo") << python.errors();
+  const std::string large = repeated("€", 100'000);
+  telnet.send("caf\xe9\n" + large + "\nthat is all\n");
+  python.wait_for_output("that is all\n");
+  python.close_input();
+  EXPECT_EQ(python.wait(), 0) << python.errors();
+  EXPECT_TRUE(python.output() ==
+              "SAY;escaped caf\\xe9\n" + large + "\nthat is all\nclosed with 1000\n");
+}
+
+TEST(WebSocket, ARealClientIsInTheRoom) { expect_chat_with_python(Broker(), "ws", ""); }
+
+TEST(WebSocket, ARealClientIsInTheRoomOverTls) {
+  Certificates authority;
+  const auto server = authority.server();
+  const Broker broker({"--tls-certificate", server.certificate, "--tls-key", server.key});
+  expect_chat_with_python(broker, "wss", authority.ca());
+}
+
+TEST(WebSocket, EachMessageIsOneLine) {
+  const Broker broker;
+  auto listener = chatter(broker);
+  Ws client(broker);
+  EXPECT_EQ(client.ask("PING\n"), "PONG");
+  EXPECT_EQ(client.ask("PING\r\n"), "PONG");
+  for (const auto* two : {"hello\nQUIT", "PING\r\nPING\r\n", "\nQUIT", "PING\n\n"}) {
+    EXPECT_EQ(code(client.ask(two)), "-ERR syntax") << two;
+  }
+  client.stream().send(Ws::frame("GET / HTTP/1.1") + Ws::frame("") + Ws::frame("\x04z\b\rQUIT"));
+  EXPECT_EQ(client.ask("PING"), "PONG");
+  EXPECT_EQ(listener.sync(), (Lines{"GET / HTTP/1.1", "", R"(SAY;escaped \x04z\x08\rQUIT)"}));
+}
+
+TEST(WebSocket, FragmentsMayBeCutAnywhereAndHavePingsBetweenThem) {
+  const Broker broker;
+  auto listener = chatter(broker);
+  Ws client(broker);
+  for (const char byte : Ws::frame("a \xe2", Ws::kFirstPart) + Ws::frame("", Ws::kMiddlePart) +
+                             Ws::frame("there?", Ws::kPing) + Ws::frame("\x82\xac", Ws::kLastPart)) {
+    client.stream().send({&byte, 1});
+    let_broker_read(broker);
+  }
+  EXPECT_EQ(client.read(), "(pong there?)");
+  EXPECT_EQ(listener.read_line(), "a €");
+}
+
+TEST(WebSocket, KeepsWhatCameBeforeAndAfterTheUpgrade) {
+  const Broker broker;
+  Ws client(broker, "GET /healthz HTTP/1.1\r\nHost: localhost\r\n\r\n" + Ws::request() +
+                        Ws::frame("PING") + Ws::frame("QUIT"));
+  EXPECT_EQ(client.read_to_end(), (Lines{"PONG", "+OK", "(close 1000)"}));
+}
+
+TEST(WebSocket, AllThatItSendsIsUtf8) {
+  const Broker broker;
+  Ws client(broker);
+  ASSERT_EQ(code(client.ask("QUEUE work t")), "+OK");
+  ASSERT_EQ(code(client.ask("SUBSCRIBE t")), "+OK");
+  script(broker).send("PUBLISH;h.a=%E9 t \\\xe9\n");
+  EXPECT_EQ(client.read(), R"(MESSAGE;escaped;h.a=%E9 t \\\xe9)");
+  EXPECT_THAT(client.ask("PEEK work"), testing::EndsWith(R"(;escaped;h.a=%E9 t \\\xe9)"));
+  EXPECT_EQ(code(client.read()), "+OK");
+  EXPECT_EQ(code(client.ask("CONSUME work")), "+OK");
+  EXPECT_THAT(client.read(), testing::EndsWith(R"(;escaped;h.a=%E9 t \\\xe9)"));
+  EXPECT_THAT(client.ask("PUBLISH;reply=%E9 t x"), testing::Not(testing::HasSubstr("\xe9")));
+
+  auto responder = subscriber(broker, "ask");
+  client.stream().send(Ws::frame("REQUEST ask ?"));
+  const std::string request = responder.read_line();
+  const auto reply = request.find('=') + 1;
+  responder.send("PUBLISH " + request.substr(reply, request.find(' ') - reply) + " \xe9\n");
+  EXPECT_EQ(client.read(), R"(REPLY;escaped \xe9)");
+}
+
+TEST(WebSocket, EachEndHasItsCloseCode) {
+  const Broker broker({"--max-payload", "1KiB"});
+  auto listener = chatter(broker);
+  const std::vector<std::pair<std::string, Lines>> endings = {
+      {Ws::frame("PING") + Ws::frame("\x0f\xa0", Ws::kClose) + Ws::frame("late"),
+       {"PONG", "(close 4000)"}},
+      {Ws::frame("", Ws::kClose), {"(close 1000)"}},
+      {Ws::frame("binary", Ws::kBinary), {"(close 1003)"}},
+      {Ws::frame("\xff"), {"(close 1007)"}},
+      {Ws::frame("cut \xe2\x82"), {"-ERR unterminated-line", "(close 1007)"}},
+      {"\x81\x08unmasked", {"(close 1002)"}},
+      {Ws::frame("no beginning", Ws::kLastPart), {"(close 1002)"}},
+      {Ws::frame(std::string(126, 'x'), Ws::kPing), {"(close 1002)"}},
+      {Ws::head(Ws::kText, kMiB) + "x", {"(close 1009)"}},
+      {Ws::frame("x", Ws::kFirstPart) + repeated(Ws::frame(std::string(100, 'x'), Ws::kMiddlePart), 50),
+       {"-ERR too-long", "(close 1009)"}},
+  };
+  for (const auto& [sent, expected] : endings) {
+    Ws client(broker);
+    client.stream().send(sent);
+    EXPECT_EQ(client.read_to_end(), expected) << testing::PrintToString(sent.substr(0, 40));
+  }
+  EXPECT_EQ(listener.sync(), Lines{});
+
+  Ws last(broker);
+  ASSERT_EQ(last.ask("PING"), "PONG");
+  broker.process().signal(SIGTERM);
+  EXPECT_EQ(last.read_to_end(), (Lines{"-ERR shutting-down", "(close 1001)"}));
+  listener.close();
+  last.stream().close();
+  EXPECT_EQ(broker.process().wait(), 0);
+}
+
+TEST(WebSocket, ABadOpeningIsRefused) {
+  const Broker broker;
+  const auto status = [&](const std::string& request) {
+    LineClient client(Ws::endpoint(broker));
+    client.send(request);
+    return client.read_line().substr(9, 3);
+  };
+  EXPECT_EQ(status("GET /ws HTTP/1.1\r\nHost: localhost\r\n\r\n"), "426");
+  EXPECT_EQ(status(Ws::request("", "8")), "426");
+  EXPECT_EQ(status(Ws::request().erase(Ws::request().find("dGhl"), 4)), "400");
+  EXPECT_EQ(status(Ws::request("Origin: http://elsewhere.example\r\n")), "403");
+  EXPECT_EQ(status(Ws::request("Origin: http://localhost\r\n")), "101");
+}
+
+TEST(WebSocket, LogsInByItsRequestOrByAuth) {
+  Process hasher(hollerd({"hash-password"}));
+  hasher.write("secret\n");
+  hasher.close_input();
+  ASSERT_EQ(hasher.wait(), 0);
+  const ScratchDirectory directory;
+  const std::string config = directory.path() / "holler.toml";
+  std::ofstream(config) << "[[users]]\nname = 'ann'\npublish = ['t']\nmax_connections = 1\n"
+                        << "password_hash = '" << hasher.output().substr(0, hasher.output().find('\n'))
+                        << "'\n";
+  const Broker broker({"--config", config});
+
+  Ws by_request(broker, Ws::request("Authorization: Basic YW5uOnNlY3JldA==\r\n"));
+  EXPECT_EQ(code(by_request.ask("PUBLISH t x")), "+OK");
+  EXPECT_EQ(code(by_request.ask("PUBLISH u x")), "-ERR denied");
+  Ws by_auth(broker);
+  EXPECT_EQ(code(by_auth.ask("PUBLISH t x")), "-ERR denied");
+  EXPECT_EQ(code(by_auth.ask("AUTH ann secret")), "-ERR limit");
+  by_request.stream().close();
+  EXPECT_TRUE(wait_until([&] { return code(by_auth.ask("AUTH ann secret")) == "+OK"; }));
+
+  Ws stranger(broker);
+  stranger.stream().send(Ws::head(Ws::kText, kMiB) + std::string(16 * kKiB, 'x'));
+  EXPECT_EQ(stranger.read_to_end(), (Lines{"-ERR denied", "(close 1008)"}));
+}
+
+TEST(WebSocket, NeitherPingsNorUnfinishedMessagesEscapeTheBudget) {
+  const Broker broker;
+  auto monitor = script(broker);
+  Ws client(broker);
+  const std::string pings = repeated(Ws::frame(std::string(125, 'p'), Ws::kPing), 8000);
+  for (int i = 0; i < 8; ++i) client.stream().send(pings);
+  client.stream().send(Ws::frame("last", Ws::kPing) + Ws::frame(std::string(kMiB, 'x'), Ws::kFirstPart));
+  EXPECT_TRUE(wait_until([&] { return counter(monitor, "memory_input") == kMiB; }));
+  EXPECT_LT(counter(monitor, "memory_backlog"), 64 * kKiB);
+  int pongs = 0;
+  while (client.read() != "(pong last)") ++pongs;
+  EXPECT_LT(pongs, 8000);
+}
+
+TEST(WebSocket, ASlowReaderPausesItsPublisherAndLosesNothing) {
+  const Broker broker({"--max-backlog", "1MiB"});
+  auto monitor = script(broker);
+  Ws reader(broker);
+  ASSERT_EQ(code(reader.ask("SUBSCRIBE t")), "+OK");
+  Flood flood(broker, "t");
+  ASSERT_TRUE(wait_until([&] { return counter(monitor, "paused_publishers") == 1; }));
+  auto received = std::async(std::launch::async, [&] {
+    std::size_t count = 0;
+    while (reader.read() == "MESSAGE " + parcel("t", count)) ++count;
+    return count;
+  });
+  const auto sent = flood.finish();
+  EXPECT_EQ(received.get(), sent);
+}
+
+TEST(WebSocket, OneThatNeverReadsIsCutOffBetweenTwoMessages) {
+  const Broker broker({"--max-backlog", "1MiB"});
+  Ws reader(broker);
+  ASSERT_EQ(code(reader.ask("CLIENT sleepyhead")), "+OK");
+  ASSERT_EQ(code(reader.ask("SUBSCRIBE t")), "+OK");
+  const Flood flood(broker, "t");
+  ASSERT_TRUE(wait_until([&] { return logged_as_slow(broker, "sleepyhead"); }));
+  std::string message;
+  for (std::size_t count = 0; (message = reader.read()) == "MESSAGE " + parcel("t", count);) ++count;
+  EXPECT_EQ(code(message), "-ERR slow-consumer");
+  EXPECT_EQ(reader.read_to_end(), Lines{"(close 1008)"});
+}
+
+TEST(WebSocket, APublisherIsPausedByItsSubscriber) {
+  const Broker broker({"--max-backlog", "1MiB"});
+  auto monitor = script(broker);
+  auto reader = subscriber(broker, "t");
+  Ws publisher(broker);
+  constexpr std::size_t kParcels = 512;
+  auto sending = std::async(std::launch::async, [&] {
+    publisher.stream().send(Ws::frame("MODE quiet"));
+    for (std::size_t number = 0; number < kParcels; ++number) {
+      publisher.stream().send(Ws::frame("PUBLISH " + parcel("t", number)));
+    }
+    publisher.stream().send(Ws::frame("PUBLISH t end"));
+  });
+  ASSERT_TRUE(wait_until([&] { return counter(monitor, "paused_publishers") == 1; }));
+  EXPECT_LT(counter(monitor, "messages_in"), kParcels);
+  expect_complete(read_parcels(reader, "t").get(), "t", kParcels);
+  sending.get();
+}
+
+}  // namespace
+}  // namespace holler::test
