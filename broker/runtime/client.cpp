@@ -348,7 +348,7 @@ void Client::hand_over() {
 
 void Client::on_handed_over(net::Stream stream) {
   if (shard_.stopping() || cut_off_) return;
-  shard_.adopt(make_successor(shard_, std::move(stream)));
+  shard_.gate().pass_on(*this, std::move(stream));
 }
 
 void Client::on_closed() {

@@ -20,7 +20,10 @@ Entrance::Entrance(Shard& shard)
 void Entrance::receive(net::Descriptor socket, const net::TlsContext* tls,
                        const Broker::MakeSession& make_session) {
   handshakes_.start(std::move(socket), tls, [this, make_session](net::Stream stream) {
-    shard_.adopt(make_session(shard_, std::move(stream)));
+    const std::string name = stream.certified_name;
+    std::unique_ptr<Client> client = make_session(shard_, std::move(stream));
+    shard_.gate().greet_certified(*client, name);
+    shard_.adopt(std::move(client));
   });
 }
 

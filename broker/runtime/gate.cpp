@@ -101,6 +101,24 @@ Refusal Gate::log_in_by_certificate(Client& client, std::string_view user) {
   return admit(client, *pass, /*by_password=*/false);
 }
 
+void Gate::greet_certified(Client& client, std::string_view name) {
+  if (name.empty() || client.protocol_.logs_in_each_request) return;
+  const Refusal refusal = log_in_by_certificate(client, name);
+  if (refusal && refusal->code == ErrorCode::kLimit) client.turn_away(*refusal);
+}
+
+void Gate::pass_on(Client& client, net::Stream stream) {
+  const Pass* pass = client.pass_;
+  give_pass(client, nullptr);  // First, or the two would count as two connections.
+  std::unique_ptr<Client> successor = client.make_successor(shard_, std::move(stream));
+  if (pass != nullptr) {
+    if (const Refusal refusal = admit(*successor, *pass, client.by_password_)) {
+      successor->turn_away(*refusal);
+    }
+  }
+  shard_.adopt(std::move(successor));
+}
+
 void Gate::log_out(Client& client) {
   const Pass* anonymous = roster_->find("");
   if (anonymous != nullptr && !admit(client, *anonymous, /*by_password=*/false)) return;

@@ -9,6 +9,7 @@
 #include "broker/core/delivery.h"
 #include "broker/core/error.h"
 #include "broker/net/events.h"
+#include "broker/net/stream.h"
 #include "broker/runtime/login_queue.h"
 #include "broker/runtime/roster.h"
 
@@ -30,6 +31,10 @@ class Gate {
   void log_in(Client& client, std::string_view user, std::string_view password);
   core::Refusal log_in_by_certificate(Client& client, std::string_view user);
   void log_out(Client& client);
+  // Logs a new client in, if its certificate names a user.
+  void greet_certified(Client& client, std::string_view name);
+  // Makes the client's successor, and moves the login over.
+  void pass_on(Client& client, net::Stream stream);
   void read_answers();
 
   // Brings the user's count of subscriptions up to date with the client's.

@@ -92,7 +92,8 @@ TEST_F(Tls, PlainClientsGetAHintAndCannotFillTheLog) {
     LineClient plain(without_tls(broker));
     EXPECT_THAT(plain.ask("hello"), testing::StartsWith("-ERR wrong-protocol this port takes TLS"));
   }
-  Process curl({"curl", "-sS", "--noproxy", "*", "http://127.0.0.1:" + std::to_string(broker.port())});
+  Process curl(
+      {"curl", "-sS", "--noproxy", "*", "http://127.0.0.1:" + std::to_string(broker.port())});
   EXPECT_EQ(curl.wait(), 0) << curl.errors();
   EXPECT_EQ(curl.output(), "this port takes TLS; use https://\n");
   broker.stop();
@@ -180,7 +181,8 @@ TEST_F(Tls, AReloadChangesTheCertificateAndDropsNobody) {
   EXPECT_EQ(talk(s_client(broker, authority_)), "PONG\n+OK bye\n");
 
   replace(next.key, server_.key);
-  EXPECT_TRUE(wait_until([&] { return talk(s_client(broker, next_authority)) == "PONG\n+OK bye\n"; }));
+  EXPECT_TRUE(
+      wait_until([&] { return talk(s_client(broker, next_authority)) == "PONG\n+OK bye\n"; }));
   EXPECT_EQ(early.sync(), Lines{});
 }
 
@@ -190,7 +192,8 @@ TEST_F(Tls, BadFilesAreNamedAtTheStart) {
     EXPECT_NE(broker.wait(), 0);
     return broker.errors();
   };
-  EXPECT_THAT(complaint(server_.certificate + "x", server_.key), testing::HasSubstr("No such file"));
+  EXPECT_THAT(complaint(server_.certificate + "x", server_.key),
+              testing::HasSubstr("No such file"));
   EXPECT_THAT(complaint(server_.key, server_.key), testing::HasSubstr("a certificate in PEM"));
   const std::string locked = server_.key + ".locked";
   ASSERT_EQ(Process({"openssl", "pkey", "-in", server_.key, "-aes128", "-passout", "pass:word",

@@ -142,7 +142,8 @@ TEST(WebSocket, FragmentsMayBeCutAnywhereAndHavePingsBetweenThem) {
   auto listener = chatter(broker);
   Ws client(broker);
   for (const char byte : Ws::frame("a \xe2", Ws::kFirstPart) + Ws::frame("", Ws::kMiddlePart) +
-                             Ws::frame("there?", Ws::kPing) + Ws::frame("\x82\xac", Ws::kLastPart)) {
+                             Ws::frame("there?", Ws::kPing) +
+                             Ws::frame("\x82\xac", Ws::kLastPart)) {
     client.stream().send({&byte, 1});
     let_broker_read(broker);
   }
@@ -192,7 +193,8 @@ TEST(WebSocket, EachEndHasItsCloseCode) {
       {Ws::frame("no beginning", Ws::kLastPart), {"(close 1002)"}},
       {Ws::frame(std::string(126, 'x'), Ws::kPing), {"(close 1002)"}},
       {Ws::head(Ws::kText, kMiB) + "x", {"(close 1009)"}},
-      {Ws::frame("x", Ws::kFirstPart) + repeated(Ws::frame(std::string(100, 'x'), Ws::kMiddlePart), 50),
+      {Ws::frame("x", Ws::kFirstPart) +
+           repeated(Ws::frame(std::string(100, 'x'), Ws::kMiddlePart), 50),
        {"-ERR too-long", "(close 1009)"}},
   };
   for (const auto& [sent, expected] : endings) {
@@ -233,8 +235,8 @@ TEST(WebSocket, LogsInByItsRequestOrByAuth) {
   const ScratchDirectory directory;
   const std::string config = directory.path() / "holler.toml";
   std::ofstream(config) << "[[users]]\nname = 'ann'\npublish = ['t']\nmax_connections = 1\n"
-                        << "password_hash = '" << hasher.output().substr(0, hasher.output().find('\n'))
-                        << "'\n";
+                        << "password_hash = '"
+                        << hasher.output().substr(0, hasher.output().find('\n')) << "'\n";
   const Broker broker({"--config", config});
 
   Ws by_request(broker, Ws::request("Authorization: Basic YW5uOnNlY3JldA==\r\n"));
@@ -257,7 +259,8 @@ TEST(WebSocket, NeitherPingsNorUnfinishedMessagesEscapeTheBudget) {
   Ws client(broker);
   const std::string pings = repeated(Ws::frame(std::string(125, 'p'), Ws::kPing), 8000);
   for (int i = 0; i < 8; ++i) client.stream().send(pings);
-  client.stream().send(Ws::frame("last", Ws::kPing) + Ws::frame(std::string(kMiB, 'x'), Ws::kFirstPart));
+  client.stream().send(Ws::frame("last", Ws::kPing) +
+                       Ws::frame(std::string(kMiB, 'x'), Ws::kFirstPart));
   EXPECT_TRUE(wait_until([&] { return counter(monitor, "memory_input") == kMiB; }));
   EXPECT_LT(counter(monitor, "memory_backlog"), 64 * kKiB);
   int pongs = 0;
@@ -289,7 +292,8 @@ TEST(WebSocket, OneThatNeverReadsIsCutOffBetweenTwoMessages) {
   const Flood flood(broker, "t");
   ASSERT_TRUE(wait_until([&] { return logged_as_slow(broker, "sleepyhead"); }));
   std::string message;
-  for (std::size_t count = 0; (message = reader.read()) == "MESSAGE " + parcel("t", count);) ++count;
+  for (std::size_t count = 0; (message = reader.read()) == "MESSAGE " + parcel("t", count);)
+    ++count;
   EXPECT_EQ(code(message), "-ERR slow-consumer");
   EXPECT_EQ(reader.read_to_end(), Lines{"(close 1008)"});
 }

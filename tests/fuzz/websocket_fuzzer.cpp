@@ -18,7 +18,8 @@ std::string lines_of(std::string_view wire, std::size_t step) {
   }
   require(text.size() <= wire.size(), "input does not grow");
   websocket->end_output();
-  require(websocket->wrap({}, pool).size() <= std::size_t{2} * 127, "one pong and one close at most");
+  require(websocket->wrap({}, pool).size() <= std::size_t{2} * 127,
+          "one pong and one close at most");
   require(!websocket->has_own_output(), "nothing follows the close");
   return text.substr(0, text.rfind('\n') + 1);
 }

@@ -81,10 +81,9 @@ const wslay_event_callbacks WebSocket::kCallbacks = {
     // What wslay answers is dropped: wrap() sends the same, in its place among the lines.
     .send_callback = [](wslay_event_context*, const std::uint8_t*, std::size_t size, int,
                         void*) { return static_cast<ssize_t>(size); },
-    .on_frame_recv_start_callback =
-        [](wslay_event_context*, const wslay_event_on_frame_recv_start_arg* frame, void* self) {
-          of(self).on_frame(frame->opcode);
-        },
+    .on_frame_recv_start_callback = [](wslay_event_context*,
+                                       const wslay_event_on_frame_recv_start_arg* frame,
+                                       void* self) { of(self).on_frame(frame->opcode); },
     .on_frame_recv_chunk_callback =
         [](wslay_event_context*, const wslay_event_on_frame_recv_chunk_arg* chunk, void* self) {
           of(self).on_chunk(as_text(chunk->data, chunk->data_length));

@@ -80,8 +80,8 @@ void put_message(auto& sink, std::string_view verb, std::string_view topic,
   plain ? sink.text(message.payload) : put_escaped(sink, message.payload, charset);
 }
 
-std::string encode_one(std::string_view verb, std::string_view topic,
-                       const core::Message& message, Charset charset) {
+std::string encode_one(std::string_view verb, std::string_view topic, const core::Message& message,
+                       Charset charset) {
   Sizer sizer;
   put_message(sizer, verb, topic, message, charset);
   std::string line;
@@ -109,8 +109,8 @@ core::Block encode(const core::Batch& batch, core::BlockPool& pool) {
     for (const core::Message& message : batch.messages) {
       if (is_chat) {
         put_chat(sink, message, kCharset);
-      } else if (kCharset == Charset::kBytes && message.known_plain && message.headers.empty() && message.reply.empty() &&
-                 message.seq == 0) {
+      } else if (kCharset == Charset::kBytes && message.known_plain && message.headers.empty() &&
+                 message.reply.empty() && message.seq == 0) {
         sink.text(head);
         sink.text(message.payload);
       } else {
@@ -140,10 +140,12 @@ core::Block encode_as_utf8(const core::Batch& batch, core::BlockPool& pool) {
   return encode<false, Charset::kUtf8>(batch, pool);
 }
 
-std::string encode_reply(const core::Message& reply, Charset charset) { return encode_one("REPLY", " ", reply, charset); }
+std::string encode_reply(const core::Message& reply, Charset charset) {
+  return encode_one("REPLY", " ", reply, charset);
+}
 
-std::string encode_job(const JobLabel& label, std::string_view topic,
-                       const core::Message& message, Charset charset) {
+std::string encode_job(const JobLabel& label, std::string_view topic, const core::Message& message,
+                       Charset charset) {
   std::string verb = label.id == 0
                          ? fmt::format("JOB;attempt={};queue=", label.attempt)
                          : fmt::format("JOB;id={};attempt={};queue=", label.id, label.attempt);

@@ -24,7 +24,8 @@ struct JobLabel {
 };
 
 // One line each, without its ending.
-std::string encode_job(const JobLabel& label, std::string_view topic, const core::Message& message, Charset charset = Charset::kBytes);
+std::string encode_job(const JobLabel& label, std::string_view topic, const core::Message& message,
+                       Charset charset = Charset::kBytes);
 std::string encode_reply(const core::Message& reply, Charset charset = Charset::kBytes);
 
 }  // namespace holler::line

@@ -21,6 +21,7 @@ class Opening {
   std::optional<std::string_view> check_bytes(std::string_view input);
   std::optional<std::string_view> check_line(std::string_view line);
 
+  void skip() { past_ = true; }
   bool is_past() const { return past_; }
 
  private:

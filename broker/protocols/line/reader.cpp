@@ -95,7 +95,8 @@ Reader::Event Reader::assemble(std::string_view& input) {
 }
 
 Reader::Event Reader::on_text(std::string_view& input) {
-  const std::size_t size = literal_ ? std::min(input.find('\n'), input.size()) : plain_prefix(input);
+  const std::size_t size =
+      literal_ ? std::min(input.find('\n'), input.size()) : plain_prefix(input);
   append(input.substr(0, size));
   input.remove_prefix(size);
   if (input.empty()) return {};

@@ -26,6 +26,15 @@ std::optional<queue::PublishOptions> publish_options(const Command& command) {
 
 }  // namespace
 
+Session::Session(runtime::Shard& shard, net::Stream stream, const Protocol& protocol)
+    : Client(shard, std::move(stream), protocol) {
+  if (is_framed()) {
+    reader_.set_literal();
+    opening_.skip();
+  }
+  on_rights_changed();
+}
+
 std::size_t Session::consume(std::string_view input) {
   const std::size_t offered = input.size();
   if (const auto protocol = opening_.check_bytes(input)) refuse_protocol(*protocol);
@@ -52,7 +61,7 @@ void Session::handle(const Reader::Event& event, std::string_view& input) {
     case Reader::Kind::kNeedMore:
       break;
     case Reader::Kind::kLine:
-      handle_line(event, input);
+      is_framed() ? handle_framed_line(event, input) : handle_line(event, input);
       break;
     case Reader::Kind::kTelnetAnswer:
       send(event.text);
@@ -68,6 +77,19 @@ void Session::handle(const Reader::Event& event, std::string_view& input) {
     case Reader::Kind::kRunawayTelnet:
       close({ErrorCode::kTooLong, "a telnet subnegotiation may have 256 bytes"});
       break;
+  }
+}
+
+void Session::handle_framed_line(Reader::Event line, std::string_view& input) {
+  if (line.text.ends_with(net::Framing::kInnerLineEnd)) {
+    line.text.remove_suffix(1);
+    if (line.text.ends_with('\r')) line.text.remove_suffix(1);
+  }
+  if (line.plain || line.text.find(net::Framing::kInnerLineEnd) == std::string_view::npos) {
+    handle_line(line, input);
+  } else {
+    write_error({ErrorCode::kSyntax,
+                 R"(a message is one line; for a line end in a payload, use ;escaped and \n)"});
   }
 }
 
@@ -343,14 +365,14 @@ void Session::on_end_of_input() {
 }
 
 std::size_t Session::write_delivery(core::Delivery& delivery, core::Tag /*tag*/) {
-  const core::Block& lines =
-      delivery.encoded(reader_.wants_crlf() ? encode_with_crlf : encode_with_lf);
+  const auto for_bytes = reader_.wants_crlf() ? encode_with_crlf : encode_with_lf;
+  const core::Block& lines = delivery.encoded(is_framed() ? encode_as_utf8 : for_bytes);
   connection().send({}, lines);
   return lines.size();
 }
 
 std::size_t Session::write_reply(std::uint64_t /*request*/, const core::Message& message) {
-  const std::string line = encode_reply(message).append(ending());
+  const std::string line = encode_reply(message, charset()).append(ending());
   reply(line);
   awaiting_reply_ = false;
   resume_later();
@@ -364,6 +386,7 @@ void Session::write_request_failure(std::uint64_t /*request*/, const Error& erro
 }
 
 void Session::write_farewell(const Error& error) {
+  if (is_framed()) connection().framing()->explain_end(error.code);
   write_error(error);
   if (!reading_) reader_.release(/*all=*/true);
 }
@@ -378,7 +401,10 @@ std::string Session::error_line(const Error& error) const {
 }
 
 std::unique_ptr<runtime::Client> make_session(runtime::Shard& shard, net::Stream stream) {
-  return std::make_unique<Session>(shard, std::move(stream));
+  static constexpr runtime::Client::Protocol kLines{"lines"};
+  static constexpr runtime::Client::Protocol kWebSocket{"websocket"};
+  const auto& protocol = stream.framing ? kWebSocket : kLines;
+  return std::make_unique<Session>(shard, std::move(stream), protocol);
 }
 
 }  // namespace holler::line

@@ -7,6 +7,7 @@
 
 #include "broker/core/topic.h"
 #include "broker/protocols/line/command.h"
+#include "broker/protocols/line/encoder.h"
 #include "broker/protocols/line/length_gauge.h"
 #include "broker/protocols/line/opening.h"
 #include "broker/protocols/line/reader.h"
@@ -17,13 +18,9 @@ namespace holler::line {
 // Runs a connection's lines. What concerns queues and history is in storage_commands.cpp.
 class Session final : public runtime::Client {
  public:
-  Session(runtime::Shard& shard, net::Stream stream) : Client(shard, std::move(stream), kProtocol) {
-    on_rights_changed();
-  }
+  Session(runtime::Shard& shard, net::Stream stream, const Protocol& protocol);
 
  private:
-  static constexpr Protocol kProtocol{"lines"};
-
   void on_login(const core::Refusal& refusal) override;
   void on_rights_changed() override;
   void write_revoked(std::string_view pattern, core::Tag tag) override;
@@ -39,6 +36,7 @@ class Session final : public runtime::Client {
   void write_farewell(const core::Error& error) override;
 
   void handle(const Reader::Event& event, std::string_view& input);
+  void handle_framed_line(Reader::Event line, std::string_view& input);
   void handle_line(const Reader::Event& line, std::string_view& input);
   void publish_repeats(std::string_view head, std::string_view topic, std::string_view& input);
   void check_unfinished_line(bool is_new);
@@ -78,6 +76,8 @@ class Session final : public runtime::Client {
     reply({line.data(), line.size()});
   }
   std::string_view ending() const { return reader_.wants_crlf() ? "\r\n" : "\n"; }
+  Charset charset() { return is_framed() ? Charset::kUtf8 : Charset::kBytes; }
+  bool is_framed() { return connection().framing() != nullptr; }
   std::size_t max_payload() const { return settings().limits.max_payload; }
 
   struct OwedReply {

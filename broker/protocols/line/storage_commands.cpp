@@ -76,7 +76,8 @@ Refusal Session::run_in_storage(const Command& command) {
       }
       await(queue::Peek{name, count}, [this, name](const Answer& done) {
         for (const auto& [id, attempts, content, reason] : done.findings->jobs) {
-          write_line("+INFO {}", encode_job({0, attempts, name}, content.topic, content.message()));
+          write_line("+INFO {}",
+                     encode_job({0, attempts, name}, content.topic, content.message(), charset()));
         }
         write_line("+OK {} shown", done.findings->jobs.size());
       });
@@ -174,9 +175,9 @@ void Session::on_closing(bool /*discard_backlog*/) {
 }
 
 std::size_t Session::write_job(const queue::Handout& job) {
-  const std::string line =
-      encode_job({job.delivery, job.attempt, job.queue}, job.content.topic, job.content.message())
-          .append(ending());
+  const std::string line = encode_job({job.delivery, job.attempt, job.queue}, job.content.topic,
+                                      job.content.message(), charset())
+                               .append(ending());
   connection().send(line);
   return line.size();
 }
