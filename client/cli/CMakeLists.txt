@@ -9,8 +9,8 @@ target_include_directories(holler_cli_text PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(holler_cli_text PUBLIC fmt::fmt)
 
 add_executable(holler
-  arguments.cpp child.cpp command.cpp follower.cpp format.cpp input.cpp interrupt.cpp json.cpp
-  line_editor.cpp main.cpp output.cpp payloads.cpp receipts.cpp storage_text.cpp
+  arguments.cpp child.cpp command.cpp credentials.cpp follower.cpp format.cpp input.cpp
+  interrupt.cpp json.cpp line_editor.cpp main.cpp output.cpp payloads.cpp receipts.cpp storage_text.cpp
   commands/backup.cpp
   commands/bench.cpp
   commands/chat.cpp

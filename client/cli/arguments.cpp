@@ -181,6 +181,14 @@ std::vector<std::string> read_program(std::span<char*> all,
   return words;
 }
 
+// A mistyped flag or a misplaced URL may hold a password.
+std::string without_secret(const std::string& word) {
+  if (word.starts_with("--")) return word.substr(0, word.find('='));
+  const std::size_t at = word.rfind('@');
+  const std::size_t colon = word.find(':');
+  return at != std::string::npos && colon < at ? word.substr(0, colon) + ":..." : word;
+}
+
 void refuse_leftovers(const std::vector<std::string>& extras, const Invocation& chosen) {
   if (extras.empty()) return;
   const std::string& extra = extras.front();
@@ -188,7 +196,7 @@ void refuse_leftovers(const std::vector<std::string>& extras, const Invocation& 
       "is one argument too many; put quotes around text with blanks, and patterns";
   if (!chosen.command) problem = "is no command";
   if (extra.starts_with('-')) problem = "is no flag; put -- before text that starts with a dash";
-  throw UsageError(fmt::format("'{}' {}", extra, problem));
+  throw UsageError(fmt::format("'{}' {}", without_secret(extra), problem));
 }
 
 }  // namespace
@@ -205,6 +213,7 @@ std::optional<Invocation> read_arguments(int argc, char** argv) {
       ->option_text("URL")
       ->take_last();
   Parser parser(app, chosen.name, chosen);
+  chosen.credentials.declare(parser);
   add_commands(parser);
 
   try {
@@ -223,6 +232,7 @@ std::optional<Invocation> read_arguments(int argc, char** argv) {
   } catch (const std::runtime_error& error) {
     throw UsageError(fmt::format("{}; see `{} --help`", error.what(), chosen.name));
   }
+  chosen.credentials.complete(chosen.url);
   return chosen;
 }
 

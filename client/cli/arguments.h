@@ -12,6 +12,7 @@ struct Invocation {
   std::shared_ptr<Command> command;
   std::string name;  // Such as "holler pub".
   std::string url;
+  Credentials credentials;
   std::vector<std::string>* program = nullptr;  // Where the command wants what follows --.
 };
 

@@ -19,8 +19,13 @@ Client connect_lastingly(const Context& context, const std::function<void(std::s
     }
   };
   const auto on_error = [tell](const Error& error) { tell(error.what()); };
-  return Client::connect(context.url,
-                         {.name = context.name, .on_event = on_event, .on_error = on_error});
+  // Only a new run can bring a new password, so a refused login ends this one.
+  Options options{.name = context.name,
+                  .login_patience = Duration::zero(),
+                  .on_event = on_event,
+                  .on_error = on_error};
+  context.credentials.apply_to(options);
+  return Client::connect(context.url, std::move(options));
 }
 
 }  // namespace
@@ -28,6 +33,7 @@ Client connect_lastingly(const Context& context, const std::function<void(std::s
 Client Context::connect(Options options) const {
   options.name = name;
   options.reconnect = false;
+  credentials.apply_to(options);
   return Client::connect(url, std::move(options));
 }
 

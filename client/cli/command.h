@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "client/cli/credentials.h"
 #include "holler/client.h"
 
 namespace holler::cli {
@@ -32,7 +33,8 @@ struct UsageError : std::runtime_error {
 
 // What a command works with.
 struct Context {
-  std::string url;
+  std::string url;  // Not for printing, since it may have a password.
+  Credentials credentials;
   std::string name;  // For the broker's log.
   Output& output;    // Flushed when the command returns.
 

@@ -57,13 +57,14 @@ LineEditor::LineEditor()
   el_wset(editor_.get(), EL_GETCFN, on_key_wanted);
 }
 
-std::optional<std::string> LineEditor::read_line() {
+std::optional<std::string> LineEditor::read_line(std::function<bool()> is_over) {
   const std::scoped_lock lock(mutex_);
+  is_over_ = std::move(is_over);
   int size = 0;
   prompting_ = true;
   const char* typed = el_gets(editor_.get(), &size);
   prompting_ = false;
-  if (!typed || interrupted()) {
+  if (!typed || interrupted() || is_over_()) {
     std::putchar('\n');
     std::fflush(stdout);
     return std::nullopt;
@@ -87,7 +88,7 @@ void LineEditor::print(std::string_view line) {
 // Returns 1 for a key and 0 at the end, as libedit expects. Bytes that are not UTF-8 are skipped.
 int LineEditor::read_key(wchar_t& key) {
   std::mbstate_t state{};
-  while (!interrupted()) {
+  while (!interrupted() && !is_over_()) {
     mutex_.unlock();
     const bool ready = is_readable(STDIN_FILENO);
     mutex_.lock();

@@ -2,6 +2,7 @@
 
 #include <histedit.h>
 
+#include <functional>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -16,8 +17,8 @@ class LineEditor {
  public:
   LineEditor();
 
-  // Nothing after Ctrl-D or an interrupt.
-  std::optional<std::string> read_line();
+  // Nothing after Ctrl-D or an interrupt, or once `is_over`, which is asked each tick, says so.
+  std::optional<std::string> read_line(std::function<bool()> is_over);
   // Prints one line of printable text, and draws what was being typed again below it.
   void print(std::string_view line);
 
@@ -32,6 +33,7 @@ class LineEditor {
   // Guards libedit and the screen. read_line() lets go of it only to wait for a key.
   std::mutex mutex_;
   bool prompting_ = false;
+  std::function<bool()> is_over_;
 };
 
 }  // namespace holler::cli

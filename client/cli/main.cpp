@@ -18,6 +18,8 @@ std::string_view advice_for(const Error& error) {
   if (code == Error::kUnreachable)
     return "start hollerd, or name a broker with --url or HOLLER_URL";
   if (code == Error::kBadUrl) return "check --url and HOLLER_URL";
+  if (code == Error::kAuth) return "check --user and the password";
+  if (code == Error::kTls) return "`holler --help` lists the flags for certificates";
   if (code == Error::kWrongProtocol) return "give --url the broker's frame port, 4656 by default";
   if (code == Error::kNoResponders) return "`holler topics` lists what has subscribers";
   if (code == Error::kNoQueue) return "see `holler queue list` and `holler queue create`";
@@ -31,7 +33,8 @@ int run(int argc, char** argv) {
   try {
     if (const auto invocation = read_arguments(argc, argv)) {
       Output output;
-      invocation->command->run({invocation->url, invocation->name, output});
+      invocation->command->run(
+          {invocation->url, invocation->credentials, invocation->name, output});
       output.flush();
     }
     return EXIT_SUCCESS;
@@ -44,7 +47,12 @@ int run(int argc, char** argv) {
     return kUsageFailure;
   } catch (const Error& error) {
     const std::string_view advice = advice_for(error);
-    note(fmt::format("{}{}{}", error.what(), advice.empty() ? "" : "; ", advice));
+    // What ends a subscription has gone to on_error too.
+    if (!was_last_note(error.what())) {
+      note(fmt::format("{}{}{}", error.what(), advice.empty() ? "" : "; ", advice));
+    } else if (!advice.empty()) {
+      note(advice);
+    }
   } catch (const std::exception& error) {
     note(error.what());
   }

@@ -7,6 +7,7 @@
 #include <climits>
 #include <cstdio>
 #include <cstdlib>
+#include <mutex>
 #include <system_error>
 
 #include "client/cli/interrupt.h"
@@ -16,6 +17,9 @@ namespace holler::cli {
 namespace {
 
 constexpr std::size_t kBufferSize = 64 * 1024;
+
+std::mutex note_mutex;
+std::string last_note;
 
 std::string_view variable(const char* name) {
   const char* value = std::getenv(name);
@@ -36,7 +40,16 @@ bool reader_has_gone() {
 
 bool is_screen(int descriptor) { return ::isatty(descriptor) && variable("TERM") != "dumb"; }
 
-void note(std::string_view text) { std::fprintf(stderr, "holler: %s\n", printable(text).c_str()); }
+void note(std::string_view text) {
+  const std::scoped_lock lock(note_mutex);
+  last_note = text;
+  std::fprintf(stderr, "holler: %s\n", printable(text).c_str());
+}
+
+bool was_last_note(std::string_view text) {
+  const std::scoped_lock lock(note_mutex);
+  return text == last_note;
+}
 
 Output::Output()
     : terminal_(::isatty(STDOUT_FILENO)),

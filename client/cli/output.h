@@ -14,6 +14,7 @@ bool is_screen(int descriptor);
 
 // Writes "holler: text" to standard error, as printable text. Any thread may call it.
 void note(std::string_view text);
+bool was_last_note(std::string_view text);
 
 // Standard output, buffered. Nothing is written on destruction, so end with flush().
 class Output {

@@ -10,6 +10,7 @@ set(CPACK_DEBIAN_PROGRAMS_PACKAGE_NAME holler)
 set(CPACK_DEBIAN_PROGRAMS_PACKAGE_SECTION net)
 set(CPACK_DEBIAN_PROGRAMS_DESCRIPTION "The broker hollerd, its systemd unit and the holler command.")
 set(CPACK_DEBIAN_PROGRAMS_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_PROGRAMS_PACKAGE_RECOMMENDS ca-certificates)
 set(CPACK_DEBIAN_PROGRAMS_PACKAGE_CONTROL_EXTRA
   ${PROJECT_SOURCE_DIR}/broker/app/debian/postinst ${PROJECT_SOURCE_DIR}/broker/app/debian/prerm)
 set(CPACK_DEBIAN_PROGRAMS_PACKAGE_CONTROL_STRICT_PERMISSION ON)
@@ -23,6 +24,7 @@ string(JOIN ", " CPACK_DEBIAN_LIBRARY_PACKAGE_DEPENDS
   "libevent-dev (>= 2.1)"
   "libprotobuf-dev (>= ${Protobuf_VERSION})"
   "libprotobuf-dev (<< ${Protobuf_VERSION}.1)"
+  "libssl-dev (>= 3.0)"
   "pkg-config")
 
 include(CPack)

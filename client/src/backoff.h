@@ -23,6 +23,8 @@ class Backoff {
     return pause;
   }
 
+  Duration largest() const { return largest_; }
+
   // A connection that was dropped at once is one more failure, not a fresh start.
   void connection_lasted(Clock::duration time) {
     if (time >= bound_) bound_ = first_;

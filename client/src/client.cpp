@@ -33,7 +33,14 @@ std::vector<Count> counts_in(const v1::Result& result) {
 
 Client Client::connect(std::string_view urls, Options options) {
   detail::check_client_name(options.name);
-  auto engine = std::make_shared<Engine>(detail::parse_urls(urls), std::move(options),
+  auto [brokers, login] = detail::parse_urls(urls);
+  if (!login.user.empty()) options.user = login.user;
+  if (!login.password.empty()) options.password = login.password;
+  detail::check_login(options.user, options.password);
+  if (options.tls != TlsOptions() && !brokers.front().tls) {
+    throw Error(Error::kBadUrl, "there are TLS settings, so the URL must start with hollers://");
+  }
+  auto engine = std::make_shared<Engine>(std::move(brokers), std::move(options),
                                          std::make_shared<detail::Doorbell>());
   engine->start();
   return Client(std::move(engine));

@@ -10,6 +10,10 @@ Error not_a_broker() {
   return {Error::kWrongProtocol, "what answers there is not the frame port of a Holler broker"};
 }
 
+Error with_hint(const Error& error, std::string_view hint) {
+  return {error.code(), std::string(error.text()).append("; ").append(hint)};
+}
+
 // The broker's other ports answer in text, and name the right one.
 void refuse_text(std::string_view opening) {
   const std::string prefix = "-ERR " + std::string(Error::kWrongProtocol) + ' ';
@@ -17,6 +21,12 @@ void refuse_text(std::string_view opening) {
     opening.remove_prefix(prefix.size());
     throw Error(Error::kWrongProtocol, opening.substr(0, opening.find_first_of("\r\n")));
   }
+}
+
+// No frame starts as a TLS alert does, since there is no field 0.
+void refuse_tls_alert(std::string_view opening) {
+  if (opening.starts_with("\x15\x03"))
+    throw Error(Error::kTls, "that port speaks TLS; write hollers://");
 }
 
 // Protobuf would log what it makes of another protocol's bytes.
@@ -28,14 +38,26 @@ bool may_open(std::string_view body) {
 
 }  // namespace
 
-Connection::Connection(Loop& loop, const Address& address, const Options& options)
-    : Connection(loop, address, options, after(options.connect_timeout)) {}
+Connection::Connection(Loop& loop, const Url& url, const Address& address, const Options& options)
+    : Connection(loop, url, address, options, after(options.connect_timeout)) {}
 
-Connection::Connection(Loop& loop, const Address& address, const Options& options,
+Connection::Connection(Loop& loop, const Url& url, const Address& address, const Options& options,
                        Deadline deadline)
     : loop_(loop), socket_(loop, address, deadline), max_frame_(kLargestWelcome) {
+  if (url.tls) socket_.start_tls(loop, options.tls, url.host, deadline);
   say_hello(options);
-  await_welcome(deadline);
+  try {
+    await_welcome(deadline);
+  } catch (const Error& error) {
+    // That is all that most TLS servers do about plain text.
+    if (!url.tls && error.code() == Error::kDisconnected) {
+      throw with_hint(error, "a port with TLS takes hollers://");
+    }
+    if (!options.user.empty() && error.code() == Error::kUnreachable) {
+      throw with_hint(error, "logins wait after wrong ones from the same address");
+    }
+    throw;
+  }
 }
 
 void Connection::say_hello(const Options& options) {
@@ -43,6 +65,8 @@ void Connection::say_hello(const Options& options) {
   v1::Hello& hello = *frame.mutable_hello();
   hello.set_version(std::string(wire::kVersion));
   hello.set_name(options.name);
+  hello.set_user(options.user);
+  hello.set_password(options.password);
   hello.set_heartbeat_ms(static_cast<std::uint32_t>(
       std::clamp<Duration::rep>(options.heartbeat.count(), 0, UINT32_MAX)));
   hello.set_window(kFirstWindow);
@@ -59,6 +83,7 @@ void Connection::await_welcome(Deadline deadline) {
     loop_.wait(deadline);
     read();
     refuse_text(input_);
+    refuse_tls_alert(input_);
   }
   // A socket can connect to itself, and its Hello then reads as a Welcome without limits.
   if (!frame_.welcome().has_limits()) throw not_a_broker();

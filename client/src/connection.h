@@ -14,7 +14,7 @@ namespace holler::detail {
 class Connection {
  public:
   // Returns once the broker has welcomed the client.
-  Connection(Loop& loop, const Address& address, const Options& options);
+  Connection(Loop& loop, const Url& url, const Address& address, const Options& options);
 
   const v1::Welcome& welcome() const { return welcome_; }
 
@@ -27,7 +27,8 @@ class Connection {
   std::size_t frame_size() const { return frame_size_; }
 
  private:
-  Connection(Loop& loop, const Address& address, const Options& options, Deadline deadline);
+  Connection(Loop& loop, const Url& url, const Address& address, const Options& options,
+             Deadline deadline);
   void say_hello(const Options& options);
   void await_welcome(Deadline deadline);
   void read();

@@ -4,6 +4,16 @@
 #include "client/src/subscriptions.h"
 
 namespace holler::detail {
+namespace {
+
+// The broker's `cause`, saying what became of which channel.
+Error fate_of(const Channel& channel, std::string_view fate, const v1::Error& cause) {
+  std::string text = channel.is_consumer() ? "the consumer of " : "the subscription to ";
+  text.append(channel.source).append(" ").append(fate).append(": ").append(cause.text());
+  return {cause.code(), text};
+}
+
+}  // namespace
 
 bool Subscriptions::on_connected(std::uint64_t connection) {
   const Lock lock(mutex_);
@@ -60,9 +70,7 @@ void Subscriptions::conclude(Channel& channel, const v1::Result& result) {
   } else if (channel.confirmation) {
     end(channel, to_error(result.error()));
   } else {
-    const Error error(result.error().code(),
-                      (channel.is_consumer() ? "the consumer of " : "the subscription to ") +
-                          channel.source + " was not restored: " + result.error().text());
+    const Error error = fate_of(channel, "was not restored", result.error());
     end(channel, error);
     queue_error(error);
   }
@@ -89,10 +97,13 @@ void Subscriptions::on_delivery(v1::Delivery& delivery, std::size_t wire_size) {
   if (draining_) {
     end(channel, closed_error());
   } else {
-    const Error dropped(Error::kNoQueue, "the queue " + channel.source + " was dropped");
+    const Error reason =
+        delivery.has_error()
+            ? fate_of(channel, "was ended", delivery.error())
+            : Error(Error::kNoQueue, "the queue " + channel.source + " was dropped");
     withdraw_jobs(&channel);
-    end(channel, dropped);
-    queue_error(dropped);
+    end(channel, reason);
+    queue_error(reason);
   }
 }
 

@@ -30,6 +30,16 @@ std::optional<Error> failure_of(auto work) {
   }
 }
 
+bool is_refused_login(std::string_view code) {
+  return code == Error::kAuth || code == Error::kDenied;
+}
+
+// Whether a failure to connect says more than that no broker is there.
+bool is_telling(std::string_view code) {
+  return is_refused_login(code) || code == Error::kTls || code == Error::kLimit ||
+         code == Error::kWrongProtocol;
+}
+
 }  // namespace
 
 Link::Link(std::vector<Url> urls, Options options, std::shared_ptr<Doorbell> doorbell,
@@ -49,7 +59,7 @@ void Link::run() {
   }
 
   std::optional<Error> failure;
-  for (bool is_first = true; is_first || reconnect(); is_first = false) {
+  for (bool is_first = true; !failure; is_first = false) {
     const Deadline start = Clock::now();
     Error reason = converse(is_first);
     backoff_.connection_lasted(Clock::now() - start);
@@ -60,11 +70,9 @@ void Link::run() {
     if (said_goodbye_) reason = closed_error();
     if (!loop_.is_stopped()) subscriptions_.report(Event{Event::Kind::kDisconnected, url_, reason});
     outbox_.on_disconnected(reason);
-    if (!options_.reconnect && !loop_.is_stopped()) {
-      failure = reason;
-      break;
-    }
+    failure = options_.reconnect ? reconnect() : reason;
   }
+  if (loop_.is_stopped()) failure.reset();
   outbox_.on_closed(failure.value_or(closed_error()));
   subscriptions_.on_closed(failure.value_or(closed_error()));
   subscriptions_.report(Event{Event::Kind::kClosed, url_, failure});
@@ -84,7 +92,7 @@ void Link::connect() {
     const auto failure = failure_of([&] { connect_to(url); });
     if (!failure) return;
     if (loop_.is_stopped()) throw closed_error();
-    if (failure->code() == Error::kWrongProtocol) code = failure->code();
+    if (is_telling(failure->code()) && !is_refused_login(code)) code = failure->code();
     causes.append(causes.empty() ? "cannot connect to " : ", nor to ").append(to_string(url));
     causes.append(" (").append(failure->text()).append(")");
   }
@@ -94,28 +102,46 @@ void Link::connect() {
 void Link::connect_to(const Url& url) {
   std::optional<Error> cause;
   for (const Address& address : resolve(loop_, url, after(options_.connect_timeout))) {
-    const auto failure =
-        failure_of([&] { connection_ = std::make_unique<Connection>(loop_, address, options_); });
+    const auto failure = failure_of(
+        [&] { connection_ = std::make_unique<Connection>(loop_, url, address, options_); });
     if (!failure) {
       url_ = to_string(url);
       return;
     }
+    // Its other addresses would only count the same failure again.
+    if (is_refused_login(failure->code())) throw Error(*failure);
     // An address that answered says more than one where nothing listens.
-    if (!cause || cause->code() == Error::kUnreachable) cause = failure;
+    if (!cause || cause->code() == Error::kUnreachable || is_telling(failure->code()))
+      cause = failure;
   }
   throw Error(cause.value());
 }
 
-// False if stopped first.
-bool Link::reconnect() {
-  while (!loop_.is_stopped()) {
-    const auto failure = failure_of([&] {
-      for (const Deadline end = after(backoff_.next()); Clock::now() < end;) loop_.wait(end);
+// Returns why it gave up, if it did. A refused login may be a slip that the operator is about to
+// mend, so it is tried again, but slowly and not for ever: each try costs the broker a hash.
+std::optional<Error> Link::reconnect() {
+  std::optional<Deadline> patience_ends;
+  std::string reported;
+  Duration extra_pause{};
+  while (true) {
+    auto failure = failure_of([&] {
+      const Deadline end = after(extra_pause + backoff_.next());
+      do {
+        loop_.wait(end);
+      } while (Clock::now() < end);
       connect();
     });
-    if (!failure) return true;
+    if (!failure || loop_.is_stopped()) return failure;
+
+    if (is_telling(failure->code()) &&
+        std::exchange(reported, failure->what()) != failure->what()) {
+      subscriptions_.report(*failure);
+    }
+    const bool refused = is_refused_login(failure->code());
+    if (refused && !patience_ends) patience_ends = after(options_.login_patience);
+    if (refused && Clock::now() >= *patience_ends) return failure;
+    extra_pause = refused ? backoff_.largest() : Duration::zero();
   }
-  return false;
 }
 
 // Returns why the connection ended.

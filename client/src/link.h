@@ -32,7 +32,7 @@ class Link {
  private:
   void connect();
   void connect_to(const Url& url);
-  bool reconnect();
+  std::optional<Error> reconnect();
   Error converse(bool is_first);
   void handle(v1::ServerFrame& frame);
   void send_what_waits();

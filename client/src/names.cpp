@@ -114,6 +114,21 @@ void check_client_name(std::string_view name) {
   }
 }
 
+void check_login(std::string_view user, std::string_view password) {
+  constexpr std::size_t kLongestUser = 64;
+  constexpr std::size_t kLongestPassword = 256;
+  if (user.size() > kLongestUser || !is_name(user) ||
+      user.find_first_of(": ") != std::string_view::npos) {
+    throw Error(Error::kAuth, "a user's name is up to 64 printable bytes, with no blank or colon");
+  }
+  if (password.size() > kLongestPassword) {
+    throw Error(Error::kAuth, "a password has up to 256 bytes");
+  }
+  if (user.empty() && !password.empty()) {
+    throw Error(Error::kAuth, "there is a password, but no user");
+  }
+}
+
 std::string printable(std::string_view text) {
   constexpr std::string_view kDigits = "0123456789abcdef";
   std::string safe;

@@ -16,6 +16,7 @@ void check_pattern(std::string_view pattern);
 void check_headers(const Headers& headers, std::size_t max_headers);
 void check_queue_options(const PublishOptions& options);
 void check_client_name(std::string_view name);
+void check_login(std::string_view user, std::string_view password);
 
 // Writes control characters, and bytes that are not UTF-8, as \xHH.
 std::string printable(std::string_view text);

@@ -2,12 +2,16 @@
 
 #include <event2/buffer.h>
 #include <event2/bufferevent.h>
+#include <event2/bufferevent_ssl.h>
 #include <event2/event.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
+#include <openssl/err.h>
 #include <unistd.h>
 
 #include <cerrno>
+
+#include "client/src/tls.h"
 
 namespace holler::detail {
 namespace {
@@ -16,22 +20,27 @@ constexpr std::size_t kLibeventRead = 4096;
 constexpr std::size_t kLargestRead = 256 * 1024;
 constexpr std::size_t kLargestWrite = 1024 * 1024;
 
-// libevent's own sockets are inherited by child programs, and delay small writes.
-Owned<bufferevent> open_stream(event_base* base, int family) {
-  const int fd = ::socket(family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-  if (fd < 0) throw system_failure(errno);
-  const int on = 1;
-  ::setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof(on));
-  bufferevent* stream = bufferevent_socket_new(base, fd, BEV_OPT_CLOSE_ON_FREE);
+// Closes the socket if no stream could be made of it.
+Owned<bufferevent> own_stream(bufferevent* stream, int fd) {
   if (stream == nullptr) {
     ::close(fd);
     throw system_failure(ENOMEM);
   }
   // Freeing is deferred to the loop's next turn, which never comes after the last connection.
   return {stream, [](bufferevent* finished) {
-            ::shutdown(bufferevent_getfd(finished), SHUT_RDWR);
+            if (const int open = bufferevent_getfd(finished); open >= 0)
+              ::shutdown(open, SHUT_RDWR);
             bufferevent_free(finished);
           }};
+}
+
+// libevent's own sockets are inherited by child programs, and delay small writes.
+Owned<bufferevent> open_stream(event_base* base, int family) {
+  const int fd = ::socket(family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+  if (fd < 0) throw system_failure(errno);
+  const int on = 1;
+  ::setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof(on));
+  return own_stream(bufferevent_socket_new(base, fd, BEV_OPT_CLOSE_ON_FREE), fd);
 }
 
 }  // namespace
@@ -39,11 +48,7 @@ Owned<bufferevent> open_stream(event_base* base, int family) {
 Socket::Socket(Loop& loop, const Address& address, Deadline deadline)
     : stream_(open_stream(loop.base(), address.storage.ss_family)),
       input_(std::make_unique_for_overwrite<char[]>(kLargestRead)) {
-  bufferevent_setcb(
-      stream_.get(), nullptr, nullptr,
-      [](bufferevent*, short what, void* self) { static_cast<Socket*>(self)->on_event(what); },
-      this);
-  bufferevent_set_max_single_write(stream_.get(), kLargestWrite);
+  watch_stream();
   if (bufferevent_socket_connect(stream_.get(), reinterpret_cast<const sockaddr*>(&address.storage),
                                  static_cast<int>(address.size)) != 0) {
     throw system_failure(errno);
@@ -56,18 +61,62 @@ Socket::Socket(Loop& loop, const Address& address, Deadline deadline)
   bufferevent_enable(stream_.get(), EV_READ);
 }
 
+void Socket::start_tls(Loop& loop, const TlsOptions& options, const std::string& host,
+                       Deadline deadline) {
+  Owned<ssl_st> session = make_tls_session(options, host);
+  const int fd = bufferevent_getfd(stream_.get());
+  bufferevent_setfd(stream_.get(), -1);
+  stream_ =
+      own_stream(bufferevent_openssl_socket_new(loop.base(), fd, session.release(),
+                                                BUFFEREVENT_SSL_CONNECTING, BEV_OPT_CLOSE_ON_FREE),
+                 fd);
+  tls_ = true;
+  connected_ = false;
+  watch_stream();
+  bufferevent_enable(stream_.get(), EV_READ);
+  while (!connected_) {
+    if (end_) throw_tls_failure();
+    if (end_ || Clock::now() >= deadline) {
+      throw Error(Error::kUnreachable,
+                  std::string("the connection was accepted, but ") + (end_ ? "closed" : "silent") +
+                      " in the TLS handshake; a port without TLS takes holler://");
+    }
+    loop.wait(deadline);
+  }
+}
+
+void Socket::watch_stream() {
+  bufferevent_setcb(
+      stream_.get(), nullptr, nullptr,
+      [](bufferevent*, short what, void* self) { static_cast<Socket*>(self)->on_event(what); },
+      this);
+  bufferevent_set_max_single_write(stream_.get(), kLargestWrite);
+}
+
 void Socket::on_event(short what) {
   if ((what & BEV_EVENT_CONNECTED) != 0) {
     connected_ = true;
   } else if ((what & BEV_EVENT_WRITING) == 0) {
-    // After a failed write, reading goes on: the broker's last results may still be there.
     end_ = (what & BEV_EVENT_EOF) != 0 ? 0 : errno;
+  } else if (tls_ && !end_) {
+    // After a failed write, reading goes on: the broker's last results may still be there. Only a
+    // TLS stream has to be told so.
+    bufferevent_enable(stream_.get(), EV_READ);
   }
+}
+
+// If there was one. libevent gives the newest error first, among codes that are no errors.
+void Socket::throw_tls_failure() const {
+  unsigned long cause = 0;
+  while (const unsigned long error = bufferevent_get_openssl_error(stream_.get())) {
+    if (ERR_GET_LIB(error) != 0 && !ERR_SYSTEM_ERROR(error)) cause = error;
+  }
+  if (cause != 0) throw tls_failure(bufferevent_openssl_get_ssl(stream_.get()), cause);
 }
 
 // A write through the bufferevent costs a turn of the loop, so it gets only what is left over.
 void Socket::send(std::string_view bytes) {
-  if (evbuffer_get_length(bufferevent_get_output(stream_.get())) == 0) {
+  if (!tls_ && evbuffer_get_length(bufferevent_get_output(stream_.get())) == 0) {
     const ssize_t sent =
         ::send(bufferevent_getfd(stream_.get()), bytes.data(), bytes.size(), MSG_NOSIGNAL);
     if (sent > 0) bytes.remove_prefix(static_cast<std::size_t>(sent));
@@ -80,11 +129,12 @@ void Socket::send(std::string_view bytes) {
 std::string_view Socket::receive() {
   std::size_t size = bufferevent_read(stream_.get(), input_.get(), kLargestRead);
   if (size == 0 && end_) {
+    if (tls_) throw_tls_failure();
     if (*end_ == 0) throw Error(Error::kDisconnected, "the broker closed the connection");
     throw Error(Error::kDisconnected, system_failure(*end_).text());
   }
   // libevent reads no more than this at a time, however much is waiting.
-  if (size == kLibeventRead) {
+  if (size == kLibeventRead && !tls_) {
     const ssize_t more =
         ::recv(bufferevent_getfd(stream_.get()), input_.get() + size, kLargestRead - size, 0);
     if (more > 0) size += static_cast<std::size_t>(more);

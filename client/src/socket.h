@@ -5,13 +5,14 @@
 #include <string_view>
 
 #include "client/src/resolver.h"
+#include "holler/options.h"
 
 struct bufferevent;
 
 namespace holler::detail {
 
-// A TCP connection. Events only leave marks, which its owner acts on between turns of the loop, so
-// no exception ever has to cross libevent.
+// A TCP connection, perhaps with TLS. Events only leave marks, which its owner acts on between
+// turns of the loop, so no exception ever has to cross libevent.
 class Socket {
  public:
   // Returns connected, or throws.
@@ -19,17 +20,23 @@ class Socket {
   Socket(const Socket&) = delete;
   Socket& operator=(const Socket&) = delete;
 
+  // Before anything is sent. Returns once the peer has proved that it is `host`, or throws.
+  void start_tls(Loop& loop, const TlsOptions& options, const std::string& host, Deadline deadline);
+
   void send(std::string_view bytes);
-  // What came in the last turn of the loop, valid until the next call. Throws `disconnected` after
-  // the last bytes of a connection that has ended.
+  // What came in the last turn of the loop, valid until the next call. Throws `disconnected` or
+  // `tls` after the last bytes of a connection that has ended.
   std::string_view receive();
 
  private:
+  void watch_stream();
   void on_event(short what);
+  void throw_tls_failure() const;
 
   Owned<bufferevent> stream_;
   std::unique_ptr<char[]> input_;
   bool connected_ = false;
+  bool tls_ = false;
   std::optional<int> end_;  // An errno, or 0 if the peer closed.
 };
 

@@ -22,6 +22,11 @@ void Subscription::cancel() noexcept {
 
 std::uint64_t Subscription::gaps() const noexcept { return channel_ ? channel_->gaps.load() : 0; }
 
+std::optional<Error> Subscription::end_reason() const {
+  if (!channel_) return Error(Error::kClosed, "this handle has no subscription");
+  return owner_->end_of(*channel_);
+}
+
 std::optional<Message> Inbox::next(Duration timeout) {
   if (!subscription_.channel_) throw Error(Error::kClosed, "this inbox has no subscription");
   return subscription_.owner_->pull(*subscription_.channel_, timeout);

@@ -77,6 +77,11 @@ void Subscriptions::cancel(Channel& channel) {
   if (!in_callback()) progress_.wait(lock, [&] { return running_ != &channel; });
 }
 
+std::optional<Error> Subscriptions::end_of(const Channel& channel) const {
+  const Lock lock(mutex_);
+  return channel.end;
+}
+
 void Subscriptions::abandon() {
   std::vector<std::shared_ptr<const Client::Callback>> callbacks;  // They outlive the lock.
   const Lock lock(mutex_);

@@ -57,6 +57,7 @@ class Subscriptions {
   void open(const std::shared_ptr<Channel>& channel, Client::Callback callback, Duration timeout);
   std::optional<Message> pull(Channel& channel, Duration timeout);
   void cancel(Channel& channel);
+  std::optional<Error> end_of(const Channel& channel) const;
   // Ends every subscription at once, and lets no callback of theirs start. It does not wait for the
   // one that runs. Inboxes keep the messages that have arrived.
   void abandon();

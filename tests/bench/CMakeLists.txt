@@ -1,5 +1,6 @@
 find_package(CLI11 REQUIRED)
 find_package(fmt REQUIRED)
+find_package(OpenSSL REQUIRED)
 pkg_check_modules(libnats REQUIRED IMPORTED_TARGET libnats)
 
 add_library(holler_bench STATIC
@@ -18,14 +19,16 @@ add_library(holler_bench STATIC
   results.cpp
   rig.cpp
   runner.cpp
+  security_rows.cpp
   speed_rows.cpp
   tape_dialect.cpp
+  tls.cpp
   trial.cpp
   wires.cpp
   workload.cpp)
 target_include_directories(holler_bench PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(holler_bench PUBLIC fmt::fmt Threads::Threads
-  PRIVATE holler::client PkgConfig::libnats)
+  PRIVATE holler::client OpenSSL::SSL PkgConfig::libnats)
 holler_precompile(holler_bench)
 
 add_executable(holler-bench-relay relay.cpp)
@@ -49,6 +52,10 @@ if(BUILD_TESTING)
   add_test(NAME bench.DrivesHollerd
     COMMAND holler-bench --brokers holler,holler-auto,holler-frames,relay --no-pin --runs 1 --seconds 0.02
       --rows 16k,fanout,topics,wildcards,mesh,latency,paced,handover,library,confirmed,trip)
-  set_tests_properties(bench.DrivesHollerd PROPERTIES LABELS bench TIMEOUT 120
+  add_test(NAME bench.DrivesHollerdWithUsersAndTls
+    COMMAND holler-bench --brokers holler,holler-users --no-pin --runs 1 --seconds 0.02
+      --rows wildcards,tls-16k,logins --out secure)
+  set_tests_properties(bench.DrivesHollerd bench.DrivesHollerdWithUsersAndTls PROPERTIES
+    LABELS bench TIMEOUT 120
     ENVIRONMENT TMPDIR=${CMAKE_CURRENT_BINARY_DIR})
 endif()

@@ -16,8 +16,10 @@ constexpr std::size_t kConnectionsPerAddress = 4000;
 
 }  // namespace
 
-Connection::Connection(Loop& loop, Descriptor socket, std::unique_ptr<Session> session)
+Connection::Connection(Loop& loop, Descriptor socket, Handshake handshake,
+                       std::unique_ptr<Session> session)
     : loop_(loop), socket_(std::move(socket)), session_(std::move(session)) {
+  if (handshake != Handshake::kNever) tls_.emplace(socket_, handshake);
   epoll_event event{.events = watched_, .data = {.ptr = this}};
   checked(::epoll_ctl(loop_.epoll.get(), EPOLL_CTL_ADD, socket_.get(), &event), "epoll_ctl");
 }
@@ -63,21 +65,28 @@ void Connection::receive() {
   std::vector<char>& buffer = loop_.read_buffer;
   const std::size_t kept = unread_.size();
   if (buffer.size() < kept + kReadSize) buffer.resize(kept + kReadSize);
-  const auto size = checked(::recv(socket_.get(), &buffer[kept], kReadSize, MSG_DONTWAIT), "recv");
-  if (size == 0) {
+  const std::optional<std::size_t> size = read({&buffer[kept], kReadSize});
+  if (!size) {
     if (!leaving_) throw std::runtime_error("the broker closed a connection");
     socket_ = Descriptor(-1);
     --loop_.awaited;
     return;
   }
   std::ranges::copy(unread_, buffer.begin());
-  const std::string_view bytes(buffer.data(), kept + static_cast<std::size_t>(size));
+  const std::string_view bytes(buffer.data(), kept + *size);
 
   const std::uint64_t delivered = session_->delivered();
   const std::uint64_t pongs = session_->pongs();
   unread_ = bytes.substr(session_->read(bytes));
   loop_.delivered += session_->delivered() - delivered;
   loop_.awaited -= session_->pongs() - pongs;
+}
+
+// Nothing once the broker has closed.
+std::optional<std::size_t> Connection::read(std::span<char> room) {
+  if (tls_) return tls_->read(room);
+  const auto size = checked(::recv(socket_.get(), room.data(), room.size(), MSG_DONTWAIT), "recv");
+  return size == 0 ? std::nullopt : std::optional(static_cast<std::size_t>(size));
 }
 
 // True if nothing is left to send. A batch that was begun goes first, so that nothing cuts into it.
@@ -92,6 +101,10 @@ bool Connection::flush() {
 
 bool Connection::write(std::string_view& bytes) {
   if (bytes.empty()) return true;
+  if (tls_) {
+    bytes.remove_prefix(tls_->write(bytes));
+    return bytes.empty();
+  }
   const auto sent = ::send(socket_.get(), bytes.data(), bytes.size(), MSG_DONTWAIT | MSG_NOSIGNAL);
   if (sent < 0 && errno == EAGAIN) return false;
   bytes.remove_prefix(static_cast<std::size_t>(checked(sent, "send")));
@@ -115,7 +128,7 @@ Connection& Clients::connect(std::unique_ptr<Session> session) {
       static_cast<std::uint32_t>(2 + (connections_.size() / kConnectionsPerAddress));
   Loopback(0, source).bind(socket);
   Loopback(port_).connect(socket);
-  return connections_.emplace_back(loop_, std::move(socket), std::move(session));
+  return connections_.emplace_back(loop_, std::move(socket), handshake_, std::move(session));
 }
 
 bool Clients::poll(std::chrono::milliseconds timeout) {

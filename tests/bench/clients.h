@@ -6,12 +6,15 @@
 #include <cstdint>
 #include <deque>
 #include <memory>
+#include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "tests/bench/dialect.h"
 #include "tests/bench/system.h"
+#include "tests/bench/tls.h"
 
 namespace holler::bench {
 
@@ -33,7 +36,7 @@ struct Loop {
 // Moves a session's bytes over a socket, without ever blocking.
 class Connection {
  public:
-  Connection(Loop& loop, Descriptor socket, std::unique_ptr<Session> session);
+  Connection(Loop& loop, Descriptor socket, Handshake handshake, std::unique_ptr<Session> session);
   Connection(const Connection&) = delete;
   Connection& operator=(const Connection&) = delete;
   Connection(Connection&&) = delete;
@@ -53,12 +56,14 @@ class Connection {
 
  private:
   void receive();
+  std::optional<std::size_t> read(std::span<char> room);
   bool flush();
   bool write(std::string_view& bytes);
   void watch(bool writing);
 
   Loop& loop_;
   Descriptor socket_;
+  std::optional<TlsStream> tls_;
   std::unique_ptr<Session> session_;
   std::string unread_;
   std::string_view unsent_batch_;
@@ -70,7 +75,8 @@ class Connection {
 // Connections to one broker, served by one thread.
 class Clients {
  public:
-  explicit Clients(std::uint16_t port) : port_(port) {}
+  explicit Clients(std::uint16_t port, Handshake handshake = Handshake::kNever)
+      : port_(port), handshake_(handshake) {}
 
   // Nothing is sent until the connection is first used.
   Connection& connect(std::unique_ptr<Session> session);
@@ -88,6 +94,7 @@ class Clients {
   static constexpr int kEventsAtOnce = 128;
 
   std::uint16_t port_;
+  Handshake handshake_;
   Loop loop_;
   std::deque<Connection> connections_;
   std::array<epoll_event, kEventsAtOnce> events_{};

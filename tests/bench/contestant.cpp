@@ -10,20 +10,61 @@ namespace {
 
 constexpr const char* kListening = "listening on 127.0.0.1:";
 
-Launch launch_holler(const std::string& threads, const Site& site, const Tuning& tuning) {
-  const std::string& chosen = tuning.holler_threads.empty() ? threads : tuning.holler_threads;
-  return {.arguments = {"--port", "0", "--threads", chosen, "--data", site.directory},
-          .ready = kListening,
-          .picks_port = true};
+// What follows `marker` in the output of a script, whose $0 is `argument`.
+std::string ask_shell(const std::string& script, const std::string& argument,
+                      std::string_view marker) {
+  return Process({"sh", "-c", script, argument}, Placement::anywhere().broker).await_line(marker);
 }
 
-Launch launch_nats(const Site& site, const Tuning& /*tuning*/) {
-  return {.arguments = {"--config"},
-          .config = fmt::format("listen: 127.0.0.1:{}\n"
-                                "ping_interval: \"1h\"\n"
-                                "write_deadline: \"1m\"\n",
-                                site.port),
-          .ready = "Server is ready"};
+// One file with a self-signed certificate and its key.
+std::string make_certificate(const Site& site) {
+  return ask_shell(
+      R"(openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -noenc -subj /CN=bench \
+           -keyout "$0" -out "$0" && echo "made $0")",
+      site.directory + "/tls.pem", "made ");
+}
+
+// The patterns that the workloads need come last, behind others that share their first word.
+std::string users_config(const Site& site) {
+  const std::string hash = ask_shell(fmt::format(R"(echo {} | "$0" hash-password)", kPassword),
+                                     site.program, "$argon2id");
+  return fmt::format(
+      "[[users]]\n"
+      "name = '{0}'\n"
+      "password_hash = '$argon2id{1}'\n"
+      "publish = {2}\n"
+      "subscribe = {2}\n",
+      kUser, hash,
+      "['orders.#', 'billing.*.paid', 'logs.*.*', '*.audit.#', 'bench.*.*.alarm', "
+      "'bench.admin.#', 'bench', 'bench.*.*']");
+}
+
+Launch launch_holler(const std::string& threads, const Site& site, const Tuning& tuning) {
+  const std::string& chosen = tuning.holler_threads.empty() ? threads : tuning.holler_threads;
+  Launch launch{.arguments = {"--port", "0", "--threads", chosen, "--data", site.directory},
+                .ready = kListening,
+                .picks_port = true};
+  if (tuning.tls) {
+    launch.config =
+        fmt::format("[tls]\ncertificate = '{0}'\nkey = '{0}'\n", make_certificate(site));
+  }
+  if (tuning.users) launch.config += users_config(site);
+  if (!launch.config.empty()) launch.arguments.emplace_back("--config");
+  return launch;
+}
+
+Launch launch_nats(const Site& site, const Tuning& tuning) {
+  Launch launch{.arguments = {"--config"},
+                .config = fmt::format("listen: 127.0.0.1:{}\n"
+                                      "ping_interval: \"1h\"\n"
+                                      "write_deadline: \"1m\"\n",
+                                      site.port),
+                .ready = "Server is ready"};
+  if (tuning.tls) {
+    launch.config +=
+        fmt::format("tls {{ cert_file: '{0}', key_file: '{0}' }}\n", make_certificate(site));
+  }
+  return launch;
 }
 
 // Protected mode admits 127.0.0.1 alone, and the generator connects from other loopback addresses.
@@ -133,6 +174,22 @@ std::vector<Contestant> all_contestants(const Programs& programs) {
   frames.settings = "`--threads 1`; frame protocol, with a window and no confirms or heartbeats";
   frames.least_share = 0.5;
 
+  Contestant users = holler;
+  users.name = "holler-users";
+  users.role = Role::kVariant;
+  users.dialect = speak<login_wire>;
+  users.launch = [](const Site& site, const Tuning& tuning) {
+    Tuning with_users = tuning;
+    with_users.users = true;
+    return launch_holler("1", site, with_users);
+  };
+  users.settings =
+      "as holler, but each connection logs in as a user who may publish and subscribe "
+      "to eight patterns, of which the last two match";
+  users.least_share = 0.95;
+
+  holler.handshake = Handshake::kAtOnce;
+  frames.handshake = Handshake::kAtOnce;
   holler.library = holler_library;
   holler.producer = holler_producer;
   holler.worker = holler_worker;
@@ -141,6 +198,7 @@ std::vector<Contestant> all_contestants(const Programs& programs) {
       holler,
       automatic,
       frames,
+      users,
       {.name = "nats",
        .role = Role::kPeer,
        .program = programs.nats,
@@ -149,7 +207,8 @@ std::vector<Contestant> all_contestants(const Programs& programs) {
        .version_flag = "--version",
        .version_prefix = "nats-server: v",
        .settings = "core NATS; not verbose, not pedantic",
-       .library = nats_library},
+       .library = nats_library,
+       .handshake = Handshake::kAfterFirstLine},
       {.name = "redis",
        .role = Role::kPeer,
        .program = programs.redis,
@@ -208,7 +267,8 @@ std::string version_of(const Contestant& contestant) {
 
 Broker::Broker(const Contestant& contestant, const Tuning& tuning, const cpu_set_t& cpus)
     : port_(reserve_port(reservation_)),
-      launch_(contestant.launch({port_, directory()}, tuning)),
+      handshake_(tuning.tls ? contestant.handshake : Handshake::kNever),
+      launch_(contestant.launch({port_, directory(), contestant.program}, tuning)),
       config_(launch_.config),
       command_(command_for(contestant.program, launch_, config_)),
       cpus_(cpus) {

@@ -12,6 +12,7 @@
 #include "tests/bench/process.h"
 #include "tests/bench/queue_session.h"
 #include "tests/bench/system.h"
+#include "tests/bench/tls.h"
 #include "tests/support/scratch_directory.h"
 
 namespace holler::bench {
@@ -20,6 +21,8 @@ namespace holler::bench {
 struct Tuning {
   bool for_latency = false;
   bool durable = false;
+  bool tls = false;
+  bool users = false;          // Holler admits only the user of login_wire()
   std::string holler_threads;  // overrides the contestant's own
 };
 
@@ -27,6 +30,7 @@ struct Tuning {
 struct Site {
   std::uint16_t port;
   std::string directory;
+  std::string program;
 };
 
 struct Launch {
@@ -59,6 +63,7 @@ struct Contestant {
   MakeQueueSession* producer = nullptr;
   MakeQueueSession* worker = nullptr;
   std::size_t most_runs = SIZE_MAX;
+  Handshake handshake = Handshake::kNever;  // in the rows with TLS
 };
 
 std::vector<Contestant> all_contestants(const Programs& programs);
@@ -72,6 +77,7 @@ class Broker {
   Broker(const Contestant& contestant, const Tuning& tuning, const cpu_set_t& cpus);
 
   [[nodiscard]] std::uint16_t port() const { return port_; }
+  [[nodiscard]] Handshake handshake() const { return handshake_; }
   [[nodiscard]] const Process& process() const { return process_.value(); }
   [[nodiscard]] const std::filesystem::path& directory() const { return directory_.path(); }
 
@@ -82,6 +88,7 @@ class Broker {
  private:
   Descriptor reservation_ = tcp_socket();
   std::uint16_t port_;
+  Handshake handshake_;
   test::ScratchDirectory directory_;
   Launch launch_;
   MemoryFile config_;

@@ -71,6 +71,7 @@ int run(const Options& options, std::vector<Row> rows) {
 int run(int argc, char** argv) {
   std::vector<Row> rows = speed_rows();
   for (Row& row : library_rows()) rows.push_back(std::move(row));
+  for (Row& row : security_rows()) rows.push_back(std::move(row));
   for (Row& row : durable_rows()) rows.push_back(std::move(row));
   for (Row& row : growth_rows()) rows.push_back(std::move(row));
   const auto parsed = parse_options(argc, argv, row_names(rows), broker_names());

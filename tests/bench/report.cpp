@@ -71,7 +71,8 @@ std::string figure_tables(const Results& results) {
   Cells header = names(results, "workload");
   header.insert(header.end(), {"holler ÷ best peer", "target", "result"});
   return section("Against the peers", "Rates are deliveries a second.", header, compared) +
-         section("Holler alone", "Shards, backlogs, and growth at two sizes ten times apart.",
+         section("Holler alone",
+                 "Shards, logins, backlogs, and growth at two sizes ten times apart.",
                  {"measure", "holler", "target", "result"}, alone);
 }
 

@@ -15,8 +15,8 @@ constexpr std::size_t kJoiningAtOnce = 64;
 
 }  // namespace
 
-Rig::Rig(std::uint16_t port, MakeDialect make_dialect, Workload workload)
-    : workload_(std::move(workload)), dialect_(make_dialect(workload_)), clients_(port) {
+Rig::Rig(std::uint16_t port, MakeDialect make_dialect, Workload workload, Handshake handshake)
+    : workload_(std::move(workload)), dialect_(make_dialect(workload_)), clients_(port, handshake) {
   for (std::size_t feed = 0; feed < workload_.feeds.size(); ++feed) {
     publishers_.push_back({&join(dialect_->publisher(feed))});
   }

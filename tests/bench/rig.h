@@ -16,7 +16,8 @@ namespace holler::bench {
 // Those that take no window drive the first publisher alone.
 class Rig {
  public:
-  Rig(std::uint16_t port, MakeDialect make_dialect, Workload workload);
+  Rig(std::uint16_t port, MakeDialect make_dialect, Workload workload,
+      Handshake handshake = Handshake::kNever);
 
   [[nodiscard]] const Workload& workload() const { return workload_; }
   [[nodiscard]] std::uint64_t delivered() const { return clients_.delivered(); }

@@ -56,6 +56,7 @@ enum class Field : std::uint8_t {
   kLibraries,  // those whose client library is here
   kProducers,  // those with a durable queue
   kWorkers,    // those whose jobs the generator can also take
+  kTls,        // those that are set up for TLS here
   kHollerAlone,
 };
 
@@ -74,6 +75,7 @@ struct Row {
 
 std::vector<Row> speed_rows();
 std::vector<Row> library_rows();
+std::vector<Row> security_rows();
 std::vector<Row> durable_rows();
 std::vector<Row> growth_rows();
 

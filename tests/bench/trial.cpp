@@ -7,7 +7,7 @@
 namespace holler::bench {
 
 Rig Trial::connect(const Broker& broker, Workload workload) const {
-  return {broker.port(), contestant->dialect, std::move(workload)};
+  return {broker.port(), contestant->dialect, std::move(workload), broker.handshake()};
 }
 
 Cost Trial::flood(const Broker& broker, Rig& rig) const {

@@ -13,6 +13,10 @@ std::string no_greeting(std::size_t /*connection*/) { return {}; }
 
 std::string line_greeting(std::size_t /*connection*/) { return "MODE raw quiet\n"; }
 
+std::string login_greeting(std::size_t connection) {
+  return fmt::format("AUTH {} {}\n{}", kUser, kPassword, line_greeting(connection));
+}
+
 std::string nats_greeting(std::size_t /*connection*/) {
   return "CONNECT {\"verbose\":false,\"pedantic\":false}\r\n";
 }
@@ -82,6 +86,16 @@ const Wire& line_wire() {
             return fmt::format("MESSAGE {} {}\n", message.topic, message.payload);
           },
       .replies = {{.start = "+OK", .more_lines = 1}, {.start = "PONG\n", .is_pong = true}}};
+  return kWire;
+}
+
+const Wire& login_wire() {
+  static const Wire kWire = [] {
+    Wire wire = line_wire();
+    wire.publisher.greeting = login_greeting;
+    wire.subscriber.greeting = login_greeting;
+    return wire;
+  }();
   return kWire;
 }
 

@@ -6,10 +6,15 @@
 
 namespace holler::bench {
 
+inline constexpr std::string_view kUser = "bench";
+inline constexpr std::string_view kPassword = "for-loopback-only";
+
 std::string line_publish(const Message& message);
 std::string resp_array(std::initializer_list<std::string_view> items);
 
 const Wire& line_wire();
+// The line protocol, after logging in as kUser.
+const Wire& login_wire();
 const Wire& nats_wire();
 const Wire& redis_wire();
 const Wire& mqtt_wire();

@@ -27,6 +27,9 @@ class CommandTest : public testing::Test {
  protected:
   static constexpr std::size_t kMaxPayload = 100'000;
 
+  explicit CommandTest(const Lines& flags = {"--max-payload", std::to_string(kMaxPayload)})
+      : broker(flags) {}
+
   std::string url() const { return "holler://127.0.0.1:" + std::to_string(broker.frame_port()); }
 
   ProcessOptions surroundings(bool terminal = false) const {
@@ -88,7 +91,7 @@ class CommandTest : public testing::Test {
     return client;
   }
 
-  Broker broker{{"--max-payload", std::to_string(kMaxPayload)}};
+  Broker broker;
 };
 
 }  // namespace holler::test

@@ -78,6 +78,8 @@ inline std::string next_payload(Inbox& inbox) {
 
 class ClientTest : public testing::Test {
  protected:
+  explicit ClientTest(Strings flags = {}) : broker(std::move(flags)) {}
+
   // Patient options, which reconnect quickly and note events and errors.
   Options noting() {
     return {.connect_timeout = kPatience,

@@ -15,19 +15,42 @@ namespace {
 TEST(Url, IsReadAsPeopleWriteIt) {
   Strings urls;
   for (const auto& url :
-       detail::parse_urls(" HOLLER://a.b:1/ ,c, 10.0.0.1:65535,[::1],[::2]:9,\r\n")) {
+       detail::parse_urls(" HOLLER://a.b:1/ ,c, 10.0.0.1:65535,[::1],[::2]:9,\r\n").urls) {
     urls.push_back(to_string(url));
   }
   EXPECT_EQ(urls, (Strings{"holler://a.b:1", "holler://c:4656", "holler://10.0.0.1:65535",
                            "holler://[::1]:4656", "holler://[::2]:9"}));
 }
 
-TEST(Url, ABadOneNamesTheCause) {
+TEST(Url, CarriesALoginThatIsNotPrinted) {
+  const auto list = detail::parse_urls("HollerS://m%C3%a9:a%2C:/@%25@h,hollers://[::1]:7");
+  EXPECT_EQ(list.login, (detail::Login{"mé", "a,:/@%"}));
+  ASSERT_EQ(list.urls.size(), 2);
+  EXPECT_EQ(to_string(list.urls[0]), "hollers://h:4656");
+  EXPECT_EQ(to_string(list.urls[1]), "hollers://[::1]:7");
+  EXPECT_EQ(detail::parse_urls("me@a, me@b").login, (detail::Login{"me", ""}));
+}
+
+TEST(Url, ABadOneNamesTheCauseAndNotThePassword) {
   const std::vector<std::pair<std::string, std::string>> cases = {
-      {" ", "empty"},      {"nats://a", "scheme"}, {"a/b", "path"},
-      {"::1", "brackets"}, {":80", "host"},        {"a b", "host"},
-      {"a:", "port"},      {"a:0", "port"},        {"a:65536", "port"},
-      {"[::1]x1", "port"}, {"\x1b", "\"\\x1b\""},  {"me:secret@a", "password"}};
+      {" ", "empty"},
+      {"nats://me:secret@a", "scheme"},
+      {"a/b", "path"},
+      {"::1", "brackets"},
+      {":80", "host"},
+      {"a b", "host"},
+      {"a:", "port"},
+      {"a:0", "port"},
+      {"a:65536", "port"},
+      {"[::1]x1", "port"},
+      {"a,\x1b", "URL 2 has no valid host"},
+      {"me:secret", "port"},
+      {":secret@a", "no user"},
+      {"me:secret%@a", "%25"},
+      {"me:secret%-1@a", "%25"},
+      {"me:1,secret@a", "%2C"},
+      {"me:secret@a,me:other@b", "first URL's login"},
+      {"hollers://me:secret@a,b", "every URL"}};
   for (const auto& bad : cases) {
     const Error error = error_of([&] { detail::parse_urls(bad.first); });
     EXPECT_EQ(error.code(), "bad-url") << bad.first;

@@ -119,11 +119,12 @@ check_Debian() {
   dpkg-deb --extract holler_*.deb root
   expect "the package's content" "$(cd root && find . -type f | LC_ALL=C sort | xargs)" \
     "./usr/bin/holler ./usr/bin/hollerd ./usr/lib/systemd/system/hollerd.service"
-  expect_dependencies holler_*.deb libc6 libedit2 libevent-core libprotobuf libspdlog
+  expect_dependencies holler_*.deb libc6 libedit2 libevent-core libevent-openssl libprotobuf \
+    libspdlog libssl3
   check_unit
 
   dpkg-deb --extract libholler-dev_*.deb root
-  expect_dependencies libholler-dev_*.deb libevent-dev libprotobuf-dev
+  expect_dependencies libholler-dev_*.deb libevent-dev libprotobuf-dev libssl-dev
   diff -r "$checkout/client/include" root/usr/include
   start_broker root/usr/bin/hollerd
   root/usr/bin/holler --url "$url" pub greet hello

@@ -34,7 +34,7 @@ void chat_on_screen(const Context& context) {
       kRoom, [&](const Message& message) { editor.print(printable(message.payload())); });
   catch_interrupts();
   tell("in the room; /quit or Ctrl-D leaves");
-  while (const auto line = editor.read_line()) {
+  while (const auto line = editor.read_line([&] { return room.end_reason().has_value(); })) {
     if (is_quit(*line)) break;
     if (line->empty()) continue;
     try {
@@ -44,6 +44,7 @@ void chat_on_screen(const Context& context) {
       tell(std::string("not sent: ") + error.what());
     }
   }
+  if (const auto reason = room.end_reason()) throw Error(*reason);
 }
 
 void chat_through_pipes(const Context& context) {

@@ -45,6 +45,7 @@ class Work final : public Command {
     std::erase_if(environment,
                   [](const auto& entry) { return entry.first.starts_with(kHeaderPrefix); });
     environment["HOLLER_URL"] = context.url;
+    context.credentials.pass_on(environment);
     environment["HOLLER_QUEUE"] = queue_;
 
     Client client = context.connect_to_resume();

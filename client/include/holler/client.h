@@ -56,8 +56,9 @@ class [[nodiscard]] Client {
   using Worker = std::function<void(Job)>;
   using Responder = std::function<std::string(const Message&)>;
 
-  // Takes "holler://host:port", where the scheme and the port may be left out, or several with
-  // commas between them. Tries each address of each once, in order, and throws if none answers.
+  // Takes "holler://user:password@host:port", where all but the host may be left out, or several
+  // with commas between them. hollers:// is TLS. Tries each address of each once, in order, and
+  // throws if none lets it in.
   static Client connect(std::string_view urls = kDefaultUrl, Options options = {});
 
   // A client that was moved from can only be destroyed or assigned to.

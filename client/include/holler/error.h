@@ -11,8 +11,10 @@ namespace holler {
 class Error : public std::exception {
  public:
   // Codes that the broker uses too. It may send others.
+  static constexpr std::string_view kAuth = "auth";  // The login is wrong or missing.
   static constexpr std::string_view kBadTopic = "bad-topic";
   static constexpr std::string_view kConflict = "conflict";
+  static constexpr std::string_view kDenied = "denied";  // The user lacks the right.
   static constexpr std::string_view kGap = "gap";
   static constexpr std::string_view kLimit = "limit";
   static constexpr std::string_view kNoJob = "no-job";
@@ -31,6 +33,7 @@ class Error : public std::exception {
   // The library's own.
   static constexpr std::string_view kBadUrl = "bad-url";
   static constexpr std::string_view kUnreachable = "unreachable";    // No broker answered.
+  static constexpr std::string_view kTls = "tls";                    // Such as a bad certificate.
   static constexpr std::string_view kDisconnected = "disconnected";  // The connection broke.
   static constexpr std::string_view kClosed = "closed";              // close() was called.
   static constexpr std::string_view kBufferFull = "buffer-full";     // It was not taken.

@@ -20,7 +20,7 @@ struct Event {
   enum class Kind {
     kDisconnected,  // Until kReconnected, subscriptions miss what no history gives them later.
     kReconnected,   // Every subscription and consumer is in force again.
-    kClosed,        // The last event: close() was called, or reconnection is off.
+    kClosed,        // The last event: close() was called, or it will not reconnect.
   };
 
   Kind kind;
@@ -28,9 +28,28 @@ struct Event {
   std::optional<Error> reason;  // Why the connection broke, if it did.
 };
 
+// For hollers:// URLs. The broker's certificate and name are always verified. The files are PEM,
+// and are read for each connection, so a renewed one needs no restart.
+struct TlsOptions {
+  // The certificates to trust, instead of the system's. It may be the broker's own.
+  std::string ca_file{};
+  // The client's certificate, and its unencrypted key unless that is in the same file.
+  std::string cert_file{};
+  std::string key_file{};
+  // The name that the broker's certificate must have, if it is not the URL's host.
+  std::string server_name{};
+
+  bool operator==(const TlsOptions&) const = default;
+};
+
 struct Options {
   // Names the connection in the broker's log: up to 255 bytes of printable UTF-8.
   std::string name{};
+
+  // A user or a password in the URL is taken instead of these.
+  std::string user{};
+  std::string password{};
+  TlsOptions tls{};
 
   // For each name lookup, and for each address until its broker has answered.
   Duration connect_timeout = std::chrono::seconds(5);
@@ -45,6 +64,8 @@ struct Options {
   // these and doubles until it reaches the second.
   Duration reconnect_delay = std::chrono::milliseconds(250);
   Duration max_reconnect_delay = std::chrono::seconds(5);
+  // How long a reconnect keeps trying, slowly, a login that is refused. Then the client closes.
+  Duration login_patience = std::chrono::minutes(1);
 
   // Bytes that may wait to be sent, and bytes that may wait for callbacks and in inboxes. A message
   // of any size passes through an empty buffer.
@@ -54,8 +75,8 @@ struct Options {
   // Both run on the callback thread, in order with the messages.
   std::function<void(const Event&)> on_event{};
   // For failures that have no caller to throw to: a publish() or an ack() that was refused or whose
-  // outcome is unknown, a subscription that could not be restored, a queue that was dropped under
-  // its consumer, a gap in history, an exception from another callback.
+  // outcome is unknown, a subscription or consumer that the broker ended or did not restore, a
+  // reconnect that was refused, a gap in history, an exception from another callback.
   std::function<void(const Error&)> on_error{};
 };
 

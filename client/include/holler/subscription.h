@@ -35,6 +35,10 @@ class [[nodiscard]] Subscription {
   // history, each `gap`.
   std::uint64_t gaps() const noexcept;
 
+  // Why nothing more will arrive, such as `denied` or `closed`. Nothing while it is in force, or
+  // waits for a reconnect.
+  std::optional<Error> end_reason() const;
+
  private:
   friend class Client;
   friend class Inbox;

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+
+#include "client/cli/child.h"
+#include "holler/options.h"
+
+namespace holler::cli {
+
+class Arguments;
+
+// The login and the TLS files, from flags or else from variables.
+class Credentials {
+ public:
+  void declare(Arguments& arguments);
+  // Once the flags are in. Reads the variables, and the password file.
+  void complete(const std::string& url);
+
+  void apply_to(Options& options) const;
+  // So that a `holler` which runs in that environment is the same user.
+  void pass_on(Environment& environment) const;
+
+ private:
+  struct Setting;
+  static std::span<const Setting> settings();
+
+  std::optional<std::string> user_;
+  std::optional<std::string> password_;
+  std::optional<std::string> password_file_;
+  std::optional<std::string> ca_file_;
+  std::optional<std::string> cert_file_;
+  std::optional<std::string> key_file_;
+  std::optional<std::string> server_name_;
+};
+
+}  // namespace holler::cli
