@@ -13,7 +13,7 @@ FROM ${BASE_IMAGE}
 RUN apt-get update -qq \
  && apt-get install -qq --no-install-recommends \
       libedit2 libevent-core-2.1-7 libfmt9 libprotobuf32 libspdlog1.10 libsqlite3-0 libxxhash0 \
-      libevent-openssl-2.1-7 libsodium23 \
+      libevent-openssl-2.1-7 libsodium23 libtomlplusplus3 netcat-openbsd \
  && rm -rf /var/lib/apt/lists/* \
  && useradd --uid 10001 --user-group --shell /usr/sbin/nologin holler \
  && install -d -o holler -g holler -m 700 /var/lib/holler
@@ -24,12 +24,12 @@ USER 10001:10001
 ENV HOLLER_DATA=/var/lib/holler
 VOLUME /var/lib/holler
 
-# A published port does not reach the container's own loopback. Letting anyone in
-# (HOLLER_ALLOW_ANONYMOUS) stays the choice of whoever publishes it.
+# A published port does not reach the container's own loopback. So the broker starts only with users
+# (HOLLER_CONFIG), or if whoever publishes it lets anyone in (HOLLER_ALLOW_ANONYMOUS).
 ENV HOLLER_HOST=0.0.0.0 HOLLER_PORT=4655
-EXPOSE 4655 4656
+EXPOSE 4655 4656 4657
 
-# PING is a command, so the room hears nothing. Someone's chat may arrive ahead of the answer.
-HEALTHCHECK --interval=5s --timeout=3s CMD ["bash", "-c", \
-  "exec 3<>/dev/tcp/127.0.0.1/$HOLLER_PORT && echo PING >&3 && grep -qx PONG <&3"]
+# Hangs up without a word, and waits for the broker to do the same. That takes a turn of its loop,
+# but no login or certificate, and neither the room nor the log hears of it.
+HEALTHCHECK --interval=5s --timeout=3s CMD exec nc -N 127.0.0.1 "$HOLLER_PORT" </dev/null
 ENTRYPOINT ["hollerd"]

@@ -1,5 +1,5 @@
-# `docker compose up`, then `telnet localhost 4655`.
-# HOLLER_PORT and HOLLER_FRAME_PORT choose other ports on the host.
+# `docker compose up`, then `telnet localhost 4655`, or open http://localhost:4657.
+# HOLLER_PORT, HOLLER_FRAME_PORT and HOLLER_HTTP_PORT choose other ports on the host.
 services:
   holler:
     build:
@@ -9,11 +9,15 @@ services:
     environment:
       # Anyone who reaches a port may connect, so they are published on the host's loopback only.
       HOLLER_ALLOW_ANONYMOUS: "true"
+      # For users and TLS, put this in place of the line above, and mount the directory below.
+      # HOLLER_CONFIG: /etc/holler/holler.toml
     ports:
       - "127.0.0.1:${HOLLER_PORT:-4655}:4655"
       - "127.0.0.1:${HOLLER_FRAME_PORT:-4656}:4656"
+      - "127.0.0.1:${HOLLER_HTTP_PORT:-4657}:4657"
     volumes:
       - data:/var/lib/holler
+      # - ./secure:/etc/holler:ro
     # No `ulimits`: hollerd raises its descriptor limit to all that the engine grants. A number here
     # would lower that on most hosts, and keep the container from starting on those that have less.
     restart: unless-stopped

@@ -25,7 +25,7 @@ endfunction()
 
 holler_test(unit
   SOURCES
-    app/host_test.cpp
+    app/config_test.cpp app/host_test.cpp
     core/text_test.cpp core/topic_map_test.cpp core/topic_test.cpp
     net/outbox_test.cpp
     proto/wire_test.cpp

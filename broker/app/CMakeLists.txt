@@ -1,12 +1,16 @@
 find_package(CLI11 REQUIRED)
 find_package(Protobuf REQUIRED)
 find_package(spdlog REQUIRED)
+pkg_check_modules(tomlplusplus REQUIRED IMPORTED_TARGET tomlplusplus>=3.3)
 
-add_library(holler_app STATIC host.cpp log.cpp options.cpp)
-target_link_libraries(holler_app PUBLIC holler_core fmt::fmt PRIVATE CLI11::CLI11 spdlog::spdlog)
+add_library(holler_app STATIC
+  command_line.cpp config_file.cpp config_keys.cpp exposure.cpp host.cpp log.cpp options.cpp
+  password_input.cpp reloader.cpp setting.cpp)
+target_link_libraries(holler_app
+  PUBLIC holler_runtime fmt::fmt PRIVATE CLI11::CLI11 PkgConfig::tomlplusplus spdlog::spdlog)
 target_compile_definitions(holler_app PUBLIC HOLLER_VERSION="${PROJECT_VERSION}")
-# CLI11 is slow to optimise, and runs once.
-set_source_files_properties(options.cpp PROPERTIES COMPILE_OPTIONS -O0)
+# CLI11 and toml++ are slow to optimise, and nothing here runs for each message.
+target_compile_options(holler_app PRIVATE -O0)
 
 add_executable(hollerd main.cpp)
 target_link_libraries(hollerd

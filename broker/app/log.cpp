@@ -1,10 +1,38 @@
 #include "broker/app/log.h"
 
+#include <fmt/core.h>
 #include <spdlog/async_logger.h>
 #include <spdlog/details/thread_pool.h>
 #include <spdlog/sinks/stdout_sinks.h>
 
+#include <algorithm>
+#include <string>
+
+#include "broker/core/text.h"
+
 namespace holler::app {
+namespace {
+
+// Controls and bytes that are not UTF-8 become \xNN, which leaves JSON two characters to escape.
+std::string fit_for(LogFormat format, std::string_view text) {
+  const std::string_view escape = format == LogFormat::kJson ? "\\" : "";
+  std::string line;
+  while (!text.empty()) {
+    const std::size_t size = core::printable_character_size(text);
+    if (size == 0 || text.front() == '"' || text.front() == '\\') line += escape;
+    if (size == 0) line += fmt::format("\\x{:02x}", static_cast<unsigned char>(text.front()));
+    line += text.substr(0, size);
+    text.remove_prefix(std::max<std::size_t>(size, 1));
+  }
+  return line;
+}
+
+spdlog::level::level_enum threshold(LogLevel level) {
+  if (level == LogLevel::kInfo) return spdlog::level::info;
+  return level == LogLevel::kWarning ? spdlog::level::warn : spdlog::level::err;
+}
+
+}  // namespace
 
 struct Log::Parts {
   static constexpr std::size_t kMostWaitingLines = 1024;
@@ -16,15 +44,28 @@ struct Log::Parts {
       spdlog::async_overflow_policy::overrun_oldest);
 };
 
-Log::Log() : parts_(std::make_unique<Parts>()) {
-  parts_->logger->set_pattern("%Y-%m-%dT%H:%M:%S.%eZ %l %v", spdlog::pattern_time_type::utc);
+Log::Log(LogSettings settings) : format_(settings.format), parts_(std::make_unique<Parts>()) {
+  parts_->logger->set_pattern(
+      format_ == LogFormat::kJson
+          ? R"({"time":"%Y-%m-%dT%H:%M:%S.%eZ","level":"%l","message":"%v"})"
+          : "%Y-%m-%dT%H:%M:%S.%eZ %l %v",
+      spdlog::pattern_time_type::utc);
+  parts_->logger->set_level(threshold(settings.level));
 }
 
 // Joins the writer before the logger that it uses is freed.
 Log::~Log() { parts_->writer.reset(); }
 
-void Log::info(std::string_view text) { parts_->logger->log(spdlog::level::info, text); }
+void Log::info(std::string_view text) {
+  parts_->logger->log(spdlog::level::info, fit_for(format_, text));
+}
 
-void Log::warn(std::string_view text) { parts_->logger->log(spdlog::level::warn, text); }
+void Log::warn(std::string_view text) {
+  parts_->logger->log(spdlog::level::warn, fit_for(format_, text));
+}
+
+void Log::error(std::string_view text) {
+  parts_->logger->log(spdlog::level::err, fit_for(format_, text));
+}
 
 }  // namespace holler::app

@@ -5,18 +5,28 @@
 
 namespace holler::app {
 
-// One line per event on standard error, written by a thread of its own so that a full pipe cannot
-// stop a loop. Destroying it writes what is left.
+enum class LogFormat { kText, kJson };
+enum class LogLevel { kInfo, kWarning, kError };
+
+struct LogSettings {
+  LogFormat format = LogFormat::kText;
+  LogLevel level = LogLevel::kInfo;
+};
+
+// One line per event on standard error, whatever bytes the text has. A thread of its own writes
+// them, so that a full pipe cannot stop a loop. Destroying it writes what is left.
 class Log {
  public:
-  Log();
+  explicit Log(LogSettings settings);
   ~Log();
 
   void info(std::string_view text);
   void warn(std::string_view text);
+  void error(std::string_view text);
 
  private:
   struct Parts;
+  LogFormat format_;
   std::unique_ptr<Parts> parts_;
 };
 

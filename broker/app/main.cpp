@@ -1,16 +1,21 @@
 #include <fmt/core.h>
 #include <google/protobuf/stubs/logging.h>
 
-#include <algorithm>
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
+#include <map>
 #include <stdexcept>
 #include <system_error>
 
+#include "broker/app/command_line.h"
+#include "broker/app/exposure.h"
 #include "broker/app/host.h"
 #include "broker/app/log.h"
 #include "broker/app/options.h"
+#include "broker/app/password_input.h"
+#include "broker/app/reloader.h"
+#include "broker/app/setting.h"
 #include "broker/core/text.h"
 #include "broker/net/descriptor_records.h"
 #include "broker/net/events.h"
@@ -18,42 +23,52 @@
 #include "broker/protocols/frame/make_session.h"
 #include "broker/protocols/line/make_session.h"
 #include "broker/runtime/broker.h"
+#include "broker/runtime/password.h"
 #include "broker/store/sqlite/open.h"
 
 namespace holler::app {
 namespace {
 
-struct Port {
+struct OpenPort {
+  const Service* service;
   std::vector<net::Descriptor> sockets;
   net::Address address;
 };
 
-std::vector<net::Address> permitted_addresses(const Options& options) {
-  std::vector<net::Address> addresses = net::resolve(options.host);
-  if (!options.allow_anonymous && !std::ranges::all_of(addresses, &net::Address::is_loopback)) {
-    throw std::runtime_error(
-        fmt::format("{} is not a loopback address, so anyone who reaches it could read and publish "
-                    "everything; add --allow-anonymous if that is what you want",
-                    options.host));
-  }
-  return addresses;
-}
-
-Port open_port(const Options& options, std::optional<std::uint16_t>& number,
-               std::string_view flag) {
-  if (!number) return {};
+OpenPort open_port(const Service& service, std::uint16_t number, const Options& options,
+                   const std::vector<net::Address>& addresses) {
   try {
-    Port port{net::listen_on(permitted_addresses(options), *number)};
+    OpenPort port{&service, net::listen_on(addresses, number)};
     port.address = net::local_address(port.sockets.front().get());
-    number = port.address.port();
     return port;
   } catch (const std::system_error& error) {
     const bool blame_host = error.code() == std::errc::address_not_available ||
                             error.code() == std::errc::address_family_not_supported;
-    throw std::runtime_error(
-        fmt::format("cannot listen on port {} of {}: {}; choose another with {}", *number,
-                    options.host, error.code().message(), blame_host ? "--host" : flag));
+    throw std::runtime_error(fmt::format(
+        "cannot listen on port {} of {}: {}; choose another with {}", number, options.host,
+        error.code().message(), flag_for(blame_host ? "host" : service.key)));
   }
+}
+
+// The line for people comes last, and so tells a script that all is ready.
+void announce(const std::vector<OpenPort>& ports, const Options& options, Log& log) {
+  std::string ready;
+  for (const OpenPort& port : ports) {
+    const bool secure = options.tls.covers(*port.service);
+    const std::string place = port.address.text() + (secure ? " with TLS" : "");
+    if (port.service->name != "lines") {
+      log.info(fmt::format("{} on {}", port.service->name, place));
+      continue;
+    }
+    const std::string host = port.address.is_any() ? "localhost" : options.host;
+    ready = fmt::format(
+        "hollerd {} listening on {} - connect with: {}", HOLLER_VERSION, place,
+        secure ? fmt::format("openssl s_client -quiet -connect {}:{}",
+                             host.find(':') == std::string::npos ? host : "[" + host + "]",
+                             port.address.port())
+               : fmt::format("telnet {} {}", host, port.address.port()));
+  }
+  if (!ready.empty()) log.info(ready);
 }
 
 runtime::Stores stores_for(const Options& options, Log& log) {
@@ -83,22 +98,48 @@ runtime::Stores stores_for(const Options& options, Log& log) {
   };
 }
 
-void run(Options options) {
+// What can be known to be good without opening a port or the data directory.
+struct Preflight {
+  explicit Preflight(const Options& options)
+      : addresses(net::resolve(options.host)), warnings(check_exposure(options, addresses)) {
+    warnings.insert(warnings.end(), options.warnings.begin(), options.warnings.end());
+    if (!options.tls.certificate.empty()) tls = std::make_unique<net::TlsContext>(options.tls);
+  }
+
+  std::vector<net::Address> addresses;
+  std::vector<std::string> warnings;
+  std::unique_ptr<net::TlsContext> tls;
+};
+
+void serve(const Sources& sources, const Options& loaded, Log& log) {
   raise_descriptor_limit();
   net::keep_descriptor_records_apart();
   std::signal(SIGPIPE, SIG_IGN);
   // Or any client could fill the log, by sending strings that are not UTF-8.
   google::protobuf::SetLogHandler(nullptr);
-  runtime::Ports& ports = options.settings.ports = options.ports;
-  Port lines = open_port(options, ports.lines, "--port");
-  Port frames = open_port(options, ports.frames, "--frame-port");
 
-  Log log;
+  Preflight preflight(loaded);
+  Options options = loaded;
+  std::vector<OpenPort> ports;
+  for (const Service& service : kServices) {
+    std::optional<std::uint16_t>& number = options.settings.ports.*service.port;
+    if (!number) continue;
+    ports.push_back(open_port(service, *number, options, preflight.addresses));
+    number = ports.back().address.port();
+  }
+
   options.settings.warn = [&log](std::string_view text) { log.warn(text); };
   runtime::Broker broker(options.settings, stores_for(options, log));
-  for (auto& socket : lines.sockets) broker.serve(std::move(socket), line::make_session);
-  const auto make_frame_session = frame::session_maker(options.settings.threads);
-  for (auto& socket : frames.sockets) broker.serve(std::move(socket), make_frame_session);
+  const std::map<std::string_view, runtime::Broker::MakeSession> session_makers{
+      {"lines", line::make_session},
+      {"frames", frame::session_maker(options.settings.threads)},
+  };
+  for (OpenPort& port : ports) {
+    const auto maker = session_makers.find(port.service->name);
+    if (maker == session_makers.end()) continue;
+    const net::TlsContext* tls = options.tls.covers(*port.service) ? preflight.tls.get() : nullptr;
+    for (auto& socket : port.sockets) broker.serve(std::move(socket), maker->second, tls);
+  }
 
   const auto stop = [&] {
     log.info("stopping");
@@ -106,16 +147,50 @@ void run(Options options) {
   };
   const net::SignalWatch on_terminate(broker.main_loop(), SIGTERM, stop);
   const net::SignalWatch on_interrupt(broker.main_loop(), SIGINT, stop);
+  Reloader reloader({sources, loaded, preflight.addresses, preflight.tls.get()}, broker, log);
 
-  const auto host = [&](const Port& port) {
-    return port.address.is_any() ? "localhost" : options.host;
-  };
-  if (ports.frames) log.info(fmt::format("frames on {}", frames.address.text()));
-  if (ports.lines) {
-    log.info(fmt::format("hollerd {} listening on {} - connect with: telnet {} {}", HOLLER_VERSION,
-                         lines.address.text(), host(lines), *ports.lines));
+  for (const std::string& warning : preflight.warnings) log.warn(warning);
+  if (!sources.file.empty()) {
+    log.info(fmt::format("read {}: {}", core::quote(sources.file.string()),
+                         describe(options.settings.access)));
   }
+  announce(ports, options, log);
   broker.run();
+}
+
+int run_broker(const Sources& sources) {
+  Reloader::defer_signal();
+  const Options options = load_options(sources);
+  Log log(options.log);
+  try {
+    serve(sources, options, log);
+    return EXIT_SUCCESS;
+  } catch (const std::exception& error) {
+    if (options.log.format == LogFormat::kText) throw;
+    log.error(error.what());
+    return EXIT_FAILURE;
+  }
+}
+
+void check_config(const Sources& sources) {
+  const Options options = load_options(sources);
+  for (const std::string& warning : Preflight(options).warnings) {
+    fmt::print(stderr, "hollerd: warning: {}\n", warning);
+  }
+  fmt::print("{}: {}\n",
+             sources.file.empty() ? "no --config file is named, and the other settings are good"
+                                  : core::quote(sources.file.string()) + " is good",
+             describe(options.settings.access));
+}
+
+int run(const CommandLine& line) {
+  using Action = CommandLine::Action;
+  if (line.action == Action::kServe) return run_broker(line.sources);
+  if (line.action == Action::kCheckConfig) check_config(line.sources);
+  if (line.action == Action::kHashPassword) {
+    fmt::print("{}\n", runtime::hash_password(read_new_password()));
+  }
+  return std::fflush(stdout) == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
 }  // namespace
@@ -123,8 +198,7 @@ void run(Options options) {
 
 int main(int argc, char** argv) {
   try {
-    if (auto options = holler::app::read_options(argc, argv)) holler::app::run(std::move(*options));
-    return EXIT_SUCCESS;
+    return holler::app::run(holler::app::read_command_line(argc, argv));
   } catch (const std::exception& error) {
     std::fprintf(stderr, "hollerd: %s\n", error.what());
     return EXIT_FAILURE;

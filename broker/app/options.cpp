@@ -2,175 +2,160 @@
 
 #include <fmt/core.h>
 
-#include <CLI/CLI.hpp>
+#include <algorithm>
+#include <map>
 #include <stdexcept>
 
+#include "broker/app/config_file.h"
 #include "broker/app/host.h"
+#include "broker/app/setting.h"
 #include "broker/core/text.h"
 
 namespace holler::app {
 namespace {
 
-constexpr std::size_t kLeastDisk = core::kMiB;
-constexpr std::size_t kLargestPayload = 512 * core::kMiB;
 // So that the longest escaped line fits in the share for input, and in that for backlogs.
 constexpr std::size_t kMemoryPerPayload = 32;
 
-std::optional<std::size_t> parse_number(std::string_view text, std::size_t least,
-                                        std::size_t most) {
-  const auto number = core::parse_number(text);
-  return number >= least && number <= most ? number : std::nullopt;
-}
+// Lays one source over another, and remembers where each value came from.
+class Loader {
+ public:
+  Options load(const Sources& sources) {
+    options_.data = default_data_directory();
+    ConfigFile file = sources.file.empty() ? ConfigFile() : read_config_file(sources.file);
+    options_.settings.access = std::move(file.access);
+    for (const Given& given : file.settings) take_from_file(given, sources.file.parent_path());
+    for (const Given& given : sources.overrides) take_override(given);
 
-using Port = std::optional<std::uint16_t>;  // Empty if it is off.
-constexpr const char* kPortExpected = "off or a number from 0 to 65535";
-
-std::optional<Port> parse_port(std::string_view text) {
-  if (core::equal_ignoring_case(text, "off")) return std::make_optional<Port>();
-  const auto number = parse_number(text, 0, UINT16_MAX);
-  return number ? std::make_optional<Port>(static_cast<std::uint16_t>(*number)) : std::nullopt;
-}
-
-Port port_after(Port lines) {
-  if (lines == UINT16_MAX) throw std::runtime_error("no port follows 65535; give --frame-port");
-  return lines == 0 ? 0 : static_cast<std::uint16_t>(lines.value_or(*Options().ports.lines) + 1);
-}
-
-std::optional<std::string> parse_host(std::string_view text) {
-  if (text.starts_with('[') && text.ends_with(']')) text = text.substr(1, text.size() - 2);
-  return text.empty() ? std::nullopt : std::optional(std::string(text));
-}
-
-std::optional<std::size_t> parse_threads(std::string_view text) {
-  if (core::equal_ignoring_case(text, "auto")) return std::min(usable_cpus(), runtime::kMostShards);
-  return parse_number(text, 1, runtime::kMostShards);
-}
-
-std::optional<core::SlowSubscriber> parse_policy(std::string_view text) {
-  if (core::equal_ignoring_case(text, "pause")) return core::SlowSubscriber::kPause;
-  if (core::equal_ignoring_case(text, "disconnect")) return core::SlowSubscriber::kDisconnect;
-  return std::nullopt;
-}
-
-auto size_between(std::size_t least, std::size_t most) {
-  return [=](std::string_view text) {
-    const auto size = core::parse_size(text);
-    return size && *size >= least && *size <= most ? size : std::nullopt;
-  };
-}
-
-std::string variable_for(std::string_view flag) {
-  std::string name = "HOLLER_";
-  for (const char c : flag.substr(2)) name += c == '-' ? '_' : static_cast<char>(c - 'a' + 'A');
-  return name;
-}
-
-struct Flag {
-  std::string name;
-  std::string kind;
-  std::string initial;
-  std::string help;
-  std::string expected;
-};
-
-template <class T>
-void add(CLI::App& app, T& target, auto parse, const Flag& flag) {
-  const auto store = [&target, parse, flag](const std::string& text) {
-    const auto value = parse(CLI::detail::trim_copy(text));
-    if (!value) {
-      throw std::runtime_error(fmt::format("{} (or {}) takes {}, not {}", flag.name,
-                                           variable_for(flag.name), flag.expected,
-                                           core::quote(text)));
+    settle_ports();
+    settle_tls();
+    check_memory();
+    if (!file.user_without_password.empty() && options_.tls.client_ca.empty()) {
+      throw std::runtime_error(file.user_without_password +
+                               ": this user cannot log in; add a password_hash, from `hollerd "
+                               "hash-password`, or set client_ca under [tls]");
     }
-    target = *value;
-  };
-  app.add_option_function<std::string>(flag.name, store, flag.help)
-      ->envname(variable_for(flag.name))
-      ->option_text(fmt::format("{}={}", flag.kind, flag.initial))
-      ->take_last();
-}
+    return std::move(options_);
+  }
 
-void add_limits(CLI::App& app, core::Limits& limits) {
-  add(app, limits.max_memory, size_between(core::kMiB, SIZE_MAX),
-      {"--max-memory", "SIZE", core::format_size(limits.max_memory),
-       "Budget for all buffers and subscriptions", "a size of 1MiB or more"});
-  add(app, limits.max_payload, size_between(1, kLargestPayload),
-      {"--max-payload", "SIZE", core::format_size(limits.max_payload), "Largest message",
-       "a size from 1B to " + core::format_size(kLargestPayload)});
-  add(app, limits.max_backlog, size_between(1, SIZE_MAX),
-      {"--max-backlog", "SIZE", core::format_size(limits.max_backlog),
-       "How far a subscriber may fall behind", "a size above 0, such as 16MiB"});
-  add(app, limits.max_subscriptions,
-      [](std::string_view text) { return parse_number(text, 1, UINT32_MAX / 2); },
-      {"--max-subscriptions", "N", std::to_string(limits.max_subscriptions),
-       "Subscriptions per connection", "a number above 0"});
-  add(app, limits.slow_subscriber, parse_policy,
-      {"--slow-subscriber", "POLICY", "pause",
-       "At the backlog limit, pause its publishers or disconnect it", "pause or disconnect"});
-}
+ private:
+  const Setting& setting(std::string_view key) const {
+    return *std::ranges::find(table_, key, &Setting::key);
+  }
+
+  // The value is not repeated, because a secret may have been pasted in the wrong place.
+  void take_from_file(const Given& given, const std::filesystem::path& directory) {
+    const Setting& target = setting(given.key);
+    if (!target.store(given.text, directory)) {
+      throw std::runtime_error(
+          fmt::format("{}: {} takes {}", given.place, given.key, target.expected));
+    }
+    places_in_file_[given.key] = given.place;
+  }
+
+  void take_override(const Given& given) {
+    const Setting& target = setting(given.key);
+    const std::string before = target.show();
+    if (!target.store(given.text, {})) {
+      throw std::runtime_error(fmt::format(
+          "{} (or {}) takes {}{}", flag_for(given.key), variable_for(given.key), target.expected,
+          target.kind == kFileKind ? "" : ", not " + core::quote(given.text)));
+    }
+    if (auto beaten = places_in_file_.extract(given.key); beaten && before != target.show()) {
+      options_.warnings.push_back(fmt::format("{}: {} has no effect, because {} overrides it",
+                                              beaten.mapped(), given.key, given.place));
+    }
+    overridden_.push_back(given.key);
+  }
+
+  bool is_given(std::string_view key) const {
+    return places_in_file_.contains(key) || std::ranges::count(overridden_, key) > 0;
+  }
+
+  // Refuses a pair of values. The text names them as {0} and {1}, in the words of the file if
+  // either came from there.
+  [[noreturn]] void refuse(std::string_view key, std::string_view other,
+                           const std::string& text) const {
+    for (const std::string_view culprit : {key, other}) {
+      if (const auto found = places_in_file_.find(culprit); found != places_in_file_.end()) {
+        throw std::runtime_error(found->second + ": " +
+                                 fmt::format(fmt::runtime(text), key, other));
+      }
+    }
+    throw std::runtime_error(fmt::format(fmt::runtime(text), flag_for(key), flag_for(other)));
+  }
+
+  void settle_ports() {
+    runtime::Ports& ports = options_.settings.ports;
+    std::map<std::uint16_t, std::string_view> taken;
+    for (const Service& service : kServices) {
+      std::optional<std::uint16_t>& port = ports.*service.port;
+      if (!is_given(service.key)) {
+        const int lines = ports.lines.value_or(kDefaultPort);
+        const int number = lines == 0 ? 0 : lines + service.after_lines;
+        if (number > UINT16_MAX) refuse("port", service.key, "no port follows 65535; give {1}");
+        port = static_cast<std::uint16_t>(number);
+      }
+      if (port && !taken.emplace(*port, service.key).second && port != 0) {
+        refuse(service.key, taken[*port],
+               "{0} and {1} are both " + std::to_string(*port) + "; give each its own number");
+      }
+    }
+    if (taken.empty()) refuse("port", "frame_port", "every port is off; give {0} a number");
+  }
+
+  void settle_tls() {
+    TlsOptions& tls = options_.tls;
+    const auto needs = [&](std::string_view key, std::string_view other) {
+      if (!is_given(other)) refuse(key, other, "{0} needs {1} too");
+    };
+    for (const auto* key : {"tls.key", "tls.client_ca", "tls.ports"}) {
+      if (is_given(key)) needs(key, "tls.certificate");
+    }
+    if (tls.require_client_certificate) needs("tls.client_certificates", "tls.client_ca");
+    if (tls.certificate.empty()) return;
+    needs("tls.certificate", "tls.key");
+    if (!is_given("tls.ports")) {
+      for (const Service& service : kServices) tls.ports.emplace_back(service.name);
+    }
+    std::ranges::sort(tls.ports);
+  }
+
+  void check_memory() const {
+    const core::Limits& limits = options_.settings.limits;
+    if (limits.max_memory / kMemoryPerPayload >= limits.max_payload) return;
+    refuse("max_memory", "max_payload",
+           fmt::format("{{0}} must be at least {} times {{1}} ({}); raise the one or lower the "
+                       "other",
+                       kMemoryPerPayload, core::format_size(limits.max_payload)));
+  }
+
+  Options options_;
+  const std::vector<Setting> table_ = settings_of(options_);
+  std::map<std::string, std::string, std::less<>> places_in_file_;
+  std::vector<std::string> overridden_;
+};
 
 }  // namespace
 
-std::optional<Options> read_options(int argc, char** argv) {
-  Options options;
-  runtime::Settings& settings = options.settings;
+bool TlsOptions::covers(const Service& service) const {
+  return std::ranges::count(ports, service.name) > 0;
+}
 
-  CLI::App app("Holler, the message broker you can talk to.", "hollerd");
-  app.footer(
-      "Each flag is also a variable: --max-memory is HOLLER_MAX_MEMORY. The flag wins.\n"
-      "Connect with: telnet localhost 4655, and type HELP.");
-  app.get_formatter()->column_width(34);
-  app.set_version_flag("--version", "hollerd " HOLLER_VERSION);
-  app.allow_extras();
-  add(app, options.host, parse_host,
-      {"--host", "HOST", options.host, "Name or address to listen on", "a name or an address"});
-  add(app, options.ports.lines, parse_port,
-      {"--port", "PORT", std::to_string(*options.ports.lines),
-       "Port for lines; 0 picks a free one, off closes it", kPortExpected});
-  add(app, options.ports.frames, parse_port,
-      {"--frame-port", "PORT", "port+1", "Port for Protocol Buffers frames", kPortExpected});
-  app.add_flag("--allow-anonymous", options.allow_anonymous,
-               "Listen beyond loopback, open to all who can reach it")
-      ->envname(variable_for("--allow-anonymous"))
-      ->option_text(" ");
-  add(app, settings.threads, parse_threads,
-      {"--threads", "N", "1", "Event loops; auto is one for each usable CPU",
-       fmt::format("auto or a number from 1 to {}", runtime::kMostShards)});
-  options.data = default_data_directory();
-  add(app, options.data,
-      [](const std::string& text) { return text.empty() ? std::nullopt : std::optional(text); },
-      {"--data", "DIR", "~/.local/state/holler", "Where queues and history are stored",
-       "a directory"});
-  add(app, options.max_disk, size_between(kLeastDisk, SIZE_MAX),
-      {"--max-disk", "SIZE", "none", "Stored publishes are refused beyond this",
-       "a size of 1MiB or more"});
-  add_limits(app, settings.limits);
-  add(app, settings.shutdown_timeout, core::parse_duration,
-      {"--shutdown-timeout", "TIME", core::format_duration(settings.shutdown_timeout),
-       "How long a stop waits for clients to take their backlog",
-       "a time with its unit, such as 5s"});
+Options load_options(const Sources& sources) { return Loader().load(sources); }
 
-  try {
-    app.parse(argc, argv);
-  } catch (const CLI::Success& answered) {
-    app.exit(answered);
-    return std::nullopt;
+std::vector<std::string> changes_that_need_restart(Options running, Options wanted) {
+  // New files can replace those in use, but TLS cannot be turned on or off.
+  const bool tls_switched = running.tls.certificate.empty() != wanted.tls.certificate.empty();
+  const std::vector<Setting> before = settings_of(running);
+  const std::vector<Setting> after = settings_of(wanted);
+  std::vector<std::string> keys;
+  for (std::size_t i = 0; i < before.size(); ++i) {
+    const std::string& key = before[i].key;
+    const bool reloads = before[i].reloads && !(tls_switched && key.starts_with("tls."));
+    if (!reloads && before[i].show() != after[i].show()) keys.push_back(key);
   }
-  if (const auto extras = app.remaining(); !extras.empty()) {
-    throw std::runtime_error(core::quote(extras.front()) + " is no flag; --help lists them");
-  }
-  if (app.count("--frame-port") == 0) options.ports.frames = port_after(options.ports.lines);
-  if (!options.ports.lines && !options.ports.frames) {
-    throw std::runtime_error("every port is off; give --port or --frame-port a number");
-  }
-  if (const core::Limits& limits = settings.limits;
-      limits.max_memory / kMemoryPerPayload < limits.max_payload) {
-    throw std::runtime_error(
-        fmt::format("--max-memory must be at least {} times --max-payload ({}); raise the one or "
-                    "lower the other",
-                    kMemoryPerPayload, core::format_size(limits.max_payload)));
-  }
-  return options;
+  return keys;
 }
 
 }  // namespace holler::app

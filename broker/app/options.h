@@ -1,25 +1,77 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <filesystem>
 #include <optional>
 #include <string>
+#include <string_view>
+#include <vector>
 
+#include "broker/app/log.h"
+#include "broker/net/tls.h"
 #include "broker/runtime/settings.h"
 
 namespace holler::app {
 
-struct Options {
-  std::string host = "127.0.0.1";
-  runtime::Ports ports{.lines = 4655};  // Empty where a port is off.
-  bool allow_anonymous = false;
-  std::filesystem::path data;  // Empty if no flag or variable says where.
-  std::size_t max_disk = 0;    // 0 is no limit.
-  runtime::Settings settings;
+constexpr std::uint16_t kDefaultPort = 4655;
+
+// A port that the broker can listen on.
+struct Service {
+  std::string_view name;  // In the log, and in tls.ports.
+  std::string_view key;   // Of the setting for its number.
+  std::optional<std::uint16_t> runtime::Ports::* port;
+  int after_lines;  // Its default, counted from the port for lines.
 };
 
-// Reads flags, and HOLLER_* variables for those not given. Returns nothing once it has answered
-// --help or --version, and throws a sentence for the user if something is wrong.
-std::optional<Options> read_options(int argc, char** argv);
+constexpr auto kServices = std::to_array<Service>({
+    {"lines", "port", &runtime::Ports::lines, 0},
+    {"frames", "frame_port", &runtime::Ports::frames, 1},
+    {"http", "http_port", &runtime::Ports::http, 2},
+});
+
+// Without TLS, the certificate is empty.
+struct TlsOptions : net::TlsSettings {
+  std::vector<std::string> ports;  // The services that speak TLS; none without a certificate.
+
+  bool covers(const Service& service) const;
+};
+
+struct HttpOptions {
+  std::vector<std::string> origins;
+  std::vector<std::string> hosts;
+  core::Duration timeout = std::chrono::seconds(30);
+};
+
+struct Options {
+  std::string host = "127.0.0.1";
+  bool allow_anonymous = false;
+  std::filesystem::path data;  // Empty if nothing says where.
+  std::size_t max_disk = 0;    // 0 is no limit.
+  LogSettings log;
+  TlsOptions tls;
+  HttpOptions http;
+  runtime::Settings settings{.ports = {.lines = kDefaultPort}};
+  std::vector<std::string> warnings;  // About how the above were given.
+};
+
+// One setting as somebody wrote it. A list has commas between its items.
+struct Given {
+  std::string key;
+  std::string text;
+  std::string place;  // "--port", "HOLLER_PORT" or "holler.toml:3".
+};
+
+// All that says how the broker is to run.
+struct Sources {
+  std::filesystem::path file;    // Empty if there is none.
+  std::vector<Given> overrides;  // Flags and variables, one for each key at most.
+};
+
+// Reads the file, lays the overrides over it and checks the whole. Throws a sentence for the user.
+Options load_options(const Sources& sources);
+
+// The keys whose values differ, and that a running broker cannot change.
+std::vector<std::string> changes_that_need_restart(Options running, Options wanted);
 
 }  // namespace holler::app

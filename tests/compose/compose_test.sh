@@ -33,7 +33,7 @@ project=holler-test-$$-$RANDOM
 label=holler.test=$project
 scratch=$(mktemp -d)
 export HOLLER_BASE_IMAGE=$project-base
-export HOLLER_PORT=0 HOLLER_FRAME_PORT=0  # Any free ones.
+export HOLLER_PORT=0 HOLLER_FRAME_PORT=0 HOLLER_HTTP_PORT=0  # Any free ones.
 # BuildKit would leave the toolchain in its cache, where the label does not reach.
 export DOCKER_BUILDKIT=${DOCKER_BUILDKIT:-0}
 
@@ -138,6 +138,17 @@ check_command_works_inside_and_from_the_host() {
   wait_until "the host's command is heard" telnet_shows "over frames"
 }
 
+# The host's port is not the one that the broker knows of.
+check_console_works_from_the_host() {
+  local site page
+  site=http://localhost:$(compose port holler 4657 | cut -d : -f 2)
+  page=$(curl --fail --silent --show-error --noproxy localhost "$site/")
+  [[ $page == *"<title>"* ]] || fail "the console is: $page"
+  curl --fail --silent --show-error --noproxy localhost --header "Origin: $site" \
+    --data-binary "from the console" "$site/v1/topics/room"
+  wait_until "the console is heard" telnet_shows "from the console"
+}
+
 store_a_job() {
   local answers
   answers=$(say "QUEUE kitchen orders.#" "PUBLISH orders.new two pizzas")
@@ -167,6 +178,7 @@ check_user_is_not_root
 check_descriptor_limit
 check_room_carries_chat_and_nothing_else
 check_command_works_inside_and_from_the_host
+check_console_works_from_the_host
 store_a_job
 check_stop_is_clean
 check_job_outlasts_the_container

@@ -10,6 +10,11 @@ set_source_files_properties(frames_test.cpp PROPERTIES
 set_source_files_properties(real_clients_test.cpp PROPERTIES
   COMPILE_DEFINITIONS DOCS_DIR="${PROJECT_SOURCE_DIR}/docs")
 
+target_sources(e2e_tests PRIVATE operator_test.cpp)
+set_source_files_properties(operator_test.cpp PROPERTIES
+  COMPILE_DEFINITIONS SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+add_dependencies(e2e_tests holler)
+
 # The tests above get a broker with one thread. The same tests again, with four:
 gtest_discover_tests(e2e_tests TEST_PREFIX e2e_4_threads. DISCOVERY_MODE PRE_TEST
   PROPERTIES LABELS e2e TIMEOUT 120 ENVIRONMENT HOLLER_THREADS=4)

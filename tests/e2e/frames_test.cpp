@@ -379,12 +379,13 @@ TEST(FramePort, FollowsItsFlags) {
   EXPECT_EQ(rival.wait(), 1);
   EXPECT_THAT(rival.errors(), AllOf(HasSubstr(port), HasSubstr("--frame-port")));
   EXPECT_EQ(Broker({"--frame-port", "OFF"}).frame_port(), 0);
-  EXPECT_EQ(Process(hollerd({"--port", "off", "--frame-port", "off"})).wait(), 1);
+  EXPECT_EQ(Process(hollerd({"--port", "off", "--frame-port", "off", "--http-port", "off"})).wait(),
+            1);
   EXPECT_EQ(Process(hollerd({"--port", "65535"})).wait(), 1);
 
   const Endpoint endpoint = frame_endpoint(first);
   first.stop();
-  const Process alone(hollerd({"--port", "off", "--frame-port", port}));
+  const Process alone(hollerd({"--port", "off", "--frame-port", port, "--http-port", "off"}));
   alone.wait_for_errors("frames on");
   EXPECT_THAT(FrameClient(endpoint).ask("hello { version: 'holler.v1' }"), StartsWith("welcome"));
 }

@@ -6,8 +6,11 @@
 #include <cstdlib>
 #include <exception>
 #include <iostream>
+#include <stdexcept>
 #include <string_view>
 #include <utility>
+
+#include "tests/support/wait.h"
 
 namespace holler::test {
 namespace {
@@ -56,10 +59,11 @@ void Broker::start() {
   process_ = std::make_unique<Process>(hollerd(flags_), options_);
   // The hint comes after the address, so the port has been written whole.
   process_->wait_for_errors("listening on ");
-  process_->wait_for_errors("telnet");
+  process_->wait_for_errors("connect with");
   stopped_ = false;
   endpoint_ = endpoint_after("listening on ", log());
   frame_port_ = endpoint_after("frames on ", log()).port;
+  http_port_ = endpoint_after("http on ", log()).port;
 }
 
 void Broker::stop(int signal) {
@@ -74,7 +78,18 @@ void Broker::restart() {
   stop();
   options_.environment["HOLLER_PORT"] = std::to_string(port());
   if (frame_port_ != 0) options_.environment["HOLLER_FRAME_PORT"] = std::to_string(frame_port_);
+  if (http_port_ != 0) options_.environment["HOLLER_HTTP_PORT"] = std::to_string(http_port_);
   start();
+}
+
+std::string Broker::reload() const {
+  const std::size_t before = log().size();
+  process_->signal(SIGHUP);
+  const auto outcome = testing::ContainsRegex("(reloaded:|reload failed).*\n");
+  if (!wait_until([&] { return testing::Value(log().substr(before), outcome); })) {
+    throw std::runtime_error("hollerd did not answer SIGHUP");
+  }
+  return log().substr(before);
 }
 
 }  // namespace holler::test

@@ -35,11 +35,14 @@ class Broker {
   void stop(int signal = SIGTERM);
   // Stops the broker if it runs, and starts it on the same ports and data, with an empty log.
   void restart();
+  // Sends SIGHUP, and returns what is logged up to the outcome.
+  std::string reload() const;
 
   [[nodiscard]] const Endpoint& endpoint() const { return endpoint_; }
   [[nodiscard]] std::uint16_t port() const { return endpoint_.port; }
-  // 0 if the log names no frame port.
+  // 0 if the log names no such port.
   [[nodiscard]] std::uint16_t frame_port() const { return frame_port_; }
+  [[nodiscard]] std::uint16_t http_port() const { return http_port_; }
   // Unless the test has named another. It exists once the broker has stored something.
   [[nodiscard]] std::filesystem::path data() const { return scratch_.path() / "data"; }
   [[nodiscard]] std::string log() const { return process_->errors(); }
@@ -54,6 +57,7 @@ class Broker {
   std::unique_ptr<Process> process_;
   Endpoint endpoint_;
   std::uint16_t frame_port_ = 0;
+  std::uint16_t http_port_ = 0;
   bool stopped_ = true;
 };
 

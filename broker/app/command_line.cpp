@@ -1,0 +1,100 @@
+#include "broker/app/command_line.h"
+
+#include <fmt/format.h>
+
+#include <CLI/CLI.hpp>
+#include <cstdlib>
+#include <stdexcept>
+
+#include "broker/app/setting.h"
+#include "broker/core/text.h"
+
+namespace holler::app {
+namespace {
+
+void add_flag_for(CLI::App& app, const Setting& setting) {
+  const std::string flag = flag_for(setting.key);
+  if (setting.kind == kSwitchKind) {
+    app.add_flag(flag)->description(setting.help)->option_text(" ");
+    return;
+  }
+  app.add_option(flag)
+      ->description(setting.help)
+      ->option_text(
+          fmt::format("{}{}{}", setting.kind, setting.initial.empty() ? "" : "=", setting.initial))
+      ->take_all();
+}
+
+// The last flag counts, but those of a list add up. An empty variable is one that is not set.
+std::optional<Given> flag_or_variable(const CLI::App& app, const Setting& setting) {
+  const std::string flag = flag_for(setting.key);
+  if (const auto& texts = app.get_option(flag)->results(); !texts.empty()) {
+    const bool is_list = setting.kind == kListKind;
+    return Given{setting.key, is_list ? fmt::format("{}", fmt::join(texts, ",")) : texts.back(),
+                 flag};
+  }
+  const std::string variable = variable_for(setting.key);
+  const char* text = std::getenv(variable.c_str());
+  if (text == nullptr || *text == '\0') return std::nullopt;
+  return Given{setting.key, CLI::detail::trim_copy(text), variable};
+}
+
+// What follows an equals sign may be a secret.
+[[noreturn]] void refuse_extra(std::string_view word) {
+  const char* advice = word.ends_with(".toml") && !word.starts_with('-') ? "put --config before it"
+                                                                         : "--help lists them";
+  throw std::runtime_error(core::quote(core::take_until(word, '=')) + " is no flag; " + advice);
+}
+
+}  // namespace
+
+CommandLine read_command_line(int argc, char** argv) {
+  using Action = CommandLine::Action;
+  Options defaults;
+  const std::vector<Setting> table = settings_of(defaults);
+  const Setting config{.key = "config",
+                       .help = "TOML file of settings and users; SIGHUP reads it again",
+                       .kind = kFileKind};
+
+  CLI::App app("Holler, the message broker you can talk to.", "hollerd");
+  app.get_formatter()->column_width(42);
+  app.set_version_flag("--version", "hollerd " HOLLER_VERSION);
+  app.allow_extras();
+  const CLI::App* hash = app.add_subcommand(
+      "hash-password", "Read a password from standard input, and print its password_hash");
+  app.footer(
+      "Each setting is also a variable and a key of the file: --max-memory is HOLLER_MAX_MEMORY\n"
+      "and max_memory; --tls-key is key under [tls]. A flag wins, and then a variable.\n"
+      "Connect with: telnet localhost 4655, and type HELP.");
+  add_flag_for(app, config);
+  const CLI::Option* check =
+      app.add_flag("--check-config")->description("Check the settings and certificates, and exit");
+  for (const Setting& setting : table) add_flag_for(app, setting);
+
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::Success& answered) {
+    app.exit(answered);
+    return {};
+  }
+  const std::vector<std::string> extras = app.remaining(true);
+  if (hash->parsed()) {
+    if (extras.empty()) return {.action = Action::kHashPassword};
+    throw std::runtime_error(
+        "hash-password takes no arguments, which other users could see; it reads standard input");
+  }
+  if (!extras.empty()) refuse_extra(extras.front());
+
+  CommandLine line{.action = check->count() > 0 ? Action::kCheckConfig : Action::kServe};
+  if (const auto file = flag_or_variable(app, config)) {
+    // Or `--config "$UNSET"` would start a broker without its users.
+    if (file->text.empty()) throw std::runtime_error("--config takes the path of a file");
+    line.sources.file = file->text;
+  }
+  for (const Setting& setting : table) {
+    if (auto given = flag_or_variable(app, setting)) line.sources.overrides.push_back(*given);
+  }
+  return line;
+}
+
+}  // namespace holler::app

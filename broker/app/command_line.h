@@ -1,0 +1,17 @@
+#pragma once
+
+#include "broker/app/options.h"
+
+namespace holler::app {
+
+struct CommandLine {
+  enum class Action { kNone, kServe, kCheckConfig, kHashPassword };
+
+  Action action = Action::kNone;  // kNone once --help or --version has been answered.
+  Sources sources;
+};
+
+// Reads the flags, and HOLLER_* variables for those not given. Throws a sentence for the user.
+CommandLine read_command_line(int argc, char** argv);
+
+}  // namespace holler::app

@@ -1,0 +1,262 @@
+#include "broker/app/config_file.h"
+
+#include <fmt/core.h>
+#include <toml++/toml.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <fstream>
+#include <map>
+#include <stdexcept>
+#include <system_error>
+
+#include "broker/app/config_keys.h"
+#include "broker/app/setting.h"
+#include "broker/core/text.h"
+#include "broker/core/topic.h"
+#include "broker/runtime/password.h"
+
+namespace holler::app {
+namespace {
+
+constexpr std::size_t kLargestConfig = 16 * core::kMiB;
+
+// toml++ quotes what it saw, which may be part of a secret. So its words only choose among ours.
+std::string_view advice_on_syntax(std::string_view description) {
+  static constexpr auto kAdvice = std::to_array<std::pair<std::string_view, std::string_view>>({
+      {"utf-8", "this is not UTF-8; save the file as UTF-8"},
+      {"cannot redefine",
+       "this is already set above; keep one, and start each user with [[users]]"},
+      {"escape sequence", "a backslash starts an escape here; double it, or use 'single quotes'"},
+      {"string:", "the text has no closing quote, or has a control character"},
+      {"parsing array", R"(write a list as ["one", "two"])"},
+      {"parsing table header", "write a heading as [tls] or [[users]], on a line of its own"},
+      {"parsing inline table", R"(write a table on one line as { key = "text", other = 1 })"},
+      {"parsing comment", "the comment has a control character"},
+      {"expected '='", "write a setting as key = value"},
+      {"parsing root table", "write a setting as key = value, and start a comment with #"},
+  });
+  for (const auto& [sign, advice] : kAdvice) {
+    if (description.find(sign) != std::string_view::npos) return advice;
+  }
+  return R"(put a value in straight quotes, as in key = "16MiB", unless it is a number, true or false)";
+}
+
+// A number or a boolean becomes the text that its flag would take.
+std::optional<std::string> scalar_text(const toml::node& node) {
+  if (const auto* text = node.as_string()) return std::string(core::trim_blanks(text->get()));
+  if (const auto* number = node.as_integer()) return std::to_string(number->get());
+  if (const auto* flag = node.as_boolean()) return flag->get() ? "true" : "false";
+  return std::nullopt;
+}
+
+class ConfigReader {
+ public:
+  explicit ConfigReader(std::string name) : name_(std::move(name)) {}
+
+  ConfigFile read(std::string_view text) {
+    toml::table root;
+    try {
+      root = toml::parse(text);
+    } catch (const toml::parse_error& error) {
+      refuse(error.source(), advice_on_syntax(error.description()));
+    }
+    for (const Entry& entry : entries_of(root, "")) {
+      if (entry.name == "users") {
+        read_users(entry);
+      } else if (entry.name == "anonymous") {
+        core::Rights& rights = file_.access.anonymous.emplace();
+        for (const Entry& right : entries_under(entry)) read_right(right, rights);
+      } else if (is_table_name(entry.name)) {
+        for (const Entry& inner : entries_under(entry)) read_setting(inner);
+      } else {
+        read_setting(entry);
+      }
+    }
+    return std::move(file_);
+  }
+
+ private:
+  struct Entry {
+    std::string name;
+    std::string key;  // With its table.
+    const toml::node* value;
+  };
+
+  std::string place(const toml::source_region& source) const {
+    return fmt::format("{}:{}", name_, source.begin.line);
+  }
+
+  [[noreturn]] void refuse(const toml::source_region& source, std::string_view why) const {
+    throw std::runtime_error(fmt::format("{}: {}", place(source), why));
+  }
+
+  [[noreturn]] void refuse_value(const Entry& entry, std::string_view expected) const {
+    refuse(entry.value->source(), fmt::format("{} takes {}", entry.name, expected));
+  }
+
+  // In the order of the file, all known, and none twice.
+  std::vector<Entry> entries_of(const toml::table& table, const std::string& table_name) const {
+    std::multimap<toml::source_position, std::pair<const toml::key*, const toml::node*>> in_order;
+    for (const auto& [key, value] : table)
+      in_order.emplace(key.source().begin, std::pair(&key, &value));
+
+    std::vector<Entry> entries;
+    for (const auto& [position, pair] : in_order) {
+      const auto& [written, value] = pair;
+      const std::string name = normal_key(written->str());
+      const std::string key = table_name.empty() ? name : fmt::format("{}.{}", table_name, name);
+      if (name.find('.') != std::string::npos || !is_known_key(key)) {
+        refuse(written->source(), fmt::format("unknown key {}; {}", core::quote(written->str()),
+                                              advice_on_key(table_name, name)));
+      }
+      if (std::ranges::count(entries, name, &Entry::name) > 0) {
+        refuse(written->source(), name + " is already set above; keep one");
+      }
+      entries.push_back({name, key, value});
+    }
+    return entries;
+  }
+
+  std::vector<Entry> entries_under(const Entry& entry) const {
+    const toml::table* table = entry.value->as_table();
+    if (table == nullptr) {
+      refuse(entry.value->source(),
+             fmt::format("{0} is a table; write [{0}] on a line, and its keys below", entry.name));
+    }
+    return entries_of(*table, entry.name);
+  }
+
+  void read_setting(const Entry& entry) {
+    const Setting& setting = *std::ranges::find(table_, entry.key, &Setting::key);
+    std::optional<std::string> text = scalar_text(*entry.value);
+    if (setting.kind == kListKind && entry.value->is_array()) {
+      text.emplace();
+      for (const toml::node& item : *entry.value->as_array()) {
+        if (!item.is_string()) refuse_value(entry, setting.expected);
+        text->append(text->empty() ? "" : ",").append(*scalar_text(item));
+      }
+    }
+    if (!text || (entry.value->is_boolean() && setting.kind != kSwitchKind)) {
+      refuse_value(entry, setting.expected);
+    }
+    file_.settings.push_back({entry.key, *text, place(entry.value->source())});
+  }
+
+  void read_users(const Entry& entry) {
+    constexpr std::string_view kAdvice =
+        "start each user with [[users]], in double brackets, on a line of its own";
+    const toml::array* users = entry.value->as_array();
+    if (users == nullptr) refuse(entry.value->source(), kAdvice);
+    for (const toml::node& user : *users) {
+      if (!user.is_table()) refuse(user.source(), kAdvice);
+      read_user(*user.as_table());
+    }
+  }
+
+  void read_user(const toml::table& table) {
+    core::User user;
+    for (const Entry& entry : entries_of(table, "users")) {
+      if (entry.name == "name") {
+        user.name = read_name(entry);
+      } else if (entry.name == "password_hash") {
+        user.password_hash = scalar_text(*entry.value).value_or("");
+        if (!runtime::is_password_hash(user.password_hash)) {
+          refuse_value(entry, "the whole line that `hollerd hash-password` prints");
+        }
+      } else {
+        read_right(entry, user.rights);
+      }
+    }
+    if (user.name.empty()) refuse(table.source(), R"(this user has no name; add name = "...")");
+    if (user.password_hash.empty()) file_.user_without_password = place(table.source());
+    file_.access.users.push_back(std::move(user));
+  }
+
+  std::string read_name(const Entry& entry) {
+    std::string name = scalar_text(*entry.value).value_or("");
+    if (name.empty() || name.size() > core::kMaxUserNameSize || !core::is_printable(name) ||
+        name.find_first_of(" :") != std::string::npos) {
+      refuse_value(entry, fmt::format("1 to {} printable bytes, with no blank or colon",
+                                      core::kMaxUserNameSize));
+    }
+    const auto [first, is_new] = lines_of_users_.emplace(name, entry.value->source().begin.line);
+    if (!is_new) {
+      refuse(entry.value->source(),
+             fmt::format("line {} has a user {} too; merge them, or rename one", first->second,
+                         core::quote(name)));
+    }
+    return name;
+  }
+
+  void read_right(const Entry& entry, core::Rights& rights) const {
+    if (entry.name == "publish") rights.publish = read_patterns(entry);
+    if (entry.name == "subscribe") rights.subscribe = read_patterns(entry);
+    if (entry.name == "queues") rights.queues = read_patterns(entry);
+    if (entry.name == "max_connections") rights.max_connections = read_cap(entry);
+    if (entry.name == "max_subscriptions") rights.max_subscriptions = read_cap(entry);
+    if (entry.name == "admin") {
+      const auto admin = parse_switch(scalar_text(*entry.value).value_or(""));
+      if (!admin) refuse_value(entry, "true or false");
+      rights.admin = *admin;
+    }
+  }
+
+  std::vector<std::string> read_patterns(const Entry& entry) const {
+    constexpr std::string_view kExpected = R"(a list of patterns, such as ["orders.#", "room"])";
+    const toml::array* list = entry.value->as_array();
+    if (list == nullptr) refuse_value(entry, kExpected);
+    std::vector<std::string> patterns;
+    for (const toml::node& item : *list) {
+      if (!item.is_string()) refuse_value(entry, kExpected);
+      patterns.push_back(*scalar_text(item));
+      if (const auto refusal = core::check_pattern(patterns.back())) {
+        refuse(item.source(), fmt::format("in {}, {}", entry.name, refusal->text));
+      }
+    }
+    return patterns;
+  }
+
+  // 0 is refused, because some would mean "none" by it and others "any number".
+  std::size_t read_cap(const Entry& entry) const {
+    const auto cap = core::parse_number(scalar_text(*entry.value).value_or("")).value_or(0);
+    if (cap == 0) refuse_value(entry, "a number above 0; leave it out for no cap");
+    return cap;
+  }
+
+  const std::string name_;
+  Options defaults_;
+  const std::vector<Setting> table_ = settings_of(defaults_);
+  std::map<std::string, toml::source_index> lines_of_users_;
+  ConfigFile file_;
+};
+
+}  // namespace
+
+ConfigFile parse_config(std::string_view text, const std::string& name) {
+  return ConfigReader(name).read(text);
+}
+
+ConfigFile read_config_file(const std::filesystem::path& path) {
+  const auto unreadable = [&](std::string_view why) {
+    return std::runtime_error(fmt::format("cannot read {}: {}", core::quote(path.string()), why));
+  };
+  // This fails for a pipe, which would be empty at a reload and so have no users.
+  std::error_code error;
+  const std::size_t size = std::filesystem::file_size(path, error);
+  if (error == std::errc::not_supported) throw unreadable("it is not a regular file");
+  if (error) throw unreadable(error.message());
+  if (size > kLargestConfig) throw unreadable("it is over " + core::format_size(kLargestConfig));
+
+  std::ifstream stream(path, std::ios::binary);
+  if (!stream) throw unreadable(std::generic_category().message(errno));
+  std::string text(size, '\0');
+  if (!stream.read(text.data(), static_cast<std::streamsize>(size))) {
+    throw unreadable("it changed while it was read");
+  }
+  return parse_config(
+      text, core::is_printable(path.string()) ? path.string() : core::quote(path.string()));
+}
+
+}  // namespace holler::app

@@ -1,0 +1,56 @@
+#include "broker/app/password_input.h"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <cstdio>
+#include <stdexcept>
+#include <string_view>
+
+#include "broker/core/access.h"
+#include "broker/core/text.h"
+
+namespace holler::app {
+namespace {
+
+std::string ask_unseen(const char* prompt) {
+  const char* answer = ::getpass(prompt);
+  return answer == nullptr ? "" : answer;
+}
+
+std::string read_piped_password() {
+  constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
+  std::string text(2 * core::kMaxPasswordSize, '\0');  // Enough to see that one is too long.
+  text.resize(std::fread(text.data(), 1, text.size(), stdin));
+  if (text.starts_with(kByteOrderMark)) text.erase(0, kByteOrderMark.size());
+  if (text.ends_with('\n')) text.resize(text.size() - (text.ends_with("\r\n") ? 2 : 1));
+  return text;
+}
+
+void check_new_password(std::string_view password) {
+  if (password.empty() || password.size() > core::kMaxPasswordSize) {
+    throw std::runtime_error(fmt::format("a password has 1 to {} bytes, and this one is {}",
+                                         core::kMaxPasswordSize,
+                                         password.empty() ? "empty" : "longer"));
+  }
+  if (!core::is_printable(password)) {
+    throw std::runtime_error(
+        "a password is one line of UTF-8 with no control characters, so that AUTH can carry it");
+  }
+  if (core::trim_blanks(password) != password) {
+    throw std::runtime_error("a password cannot start or end with a blank, which AUTH would drop");
+  }
+}
+
+}  // namespace
+
+std::string read_new_password() {
+  const bool typed = ::isatty(STDIN_FILENO) == 1;
+  std::string password = typed ? ask_unseen("Password: ") : read_piped_password();
+  check_new_password(password);
+  if (typed && ask_unseen("Again: ") != password)
+    throw std::runtime_error("the two passwords differ");
+  return password;
+}
+
+}  // namespace holler::app

@@ -1,0 +1,88 @@
+#include "broker/app/reloader.h"
+
+#include <fmt/format.h>
+
+#include <csignal>
+#include <utility>
+
+#include "broker/app/exposure.h"
+
+namespace holler::app {
+namespace {
+
+constexpr core::Duration kLoadPollInterval{5};
+
+void mask_hangup(int how) {
+  sigset_t hangup;
+  sigemptyset(&hangup);
+  sigaddset(&hangup, SIGHUP);
+  ::pthread_sigmask(how, &hangup, nullptr);
+}
+
+}  // namespace
+
+void Reloader::defer_signal() {
+  std::signal(SIGHUP, SIG_IGN);  // What libevent puts back while the broker stops.
+  mask_hangup(SIG_BLOCK);
+}
+
+Reloader::Reloader(Setup setup, runtime::Broker& broker, Log& log)
+    : setup_(std::move(setup)),
+      broker_(broker),
+      log_(log),
+      poll_(broker.main_loop(), [this] { finish_if_loaded(); }),
+      on_hangup_(broker.main_loop(), SIGHUP, [this] { start(); }) {
+  mask_hangup(SIG_UNBLOCK);
+}
+
+void Reloader::start() {
+  // The reading that is under way may have missed the latest edit.
+  asked_again_ = loading_.valid();
+  if (asked_again_) return;
+  // Deferred to the loop only if no thread can be had.
+  loading_ = std::async([this] { return load(); });
+  poll_.start(kLoadPollInterval);
+}
+
+Options Reloader::load() const {
+  Options wanted = load_options(setup_.sources);
+  // The new users are judged on the addresses and ports in use, not on those in the file.
+  Options in_force = setup_.running;
+  in_force.settings.access = wanted.settings.access;
+  in_force.allow_anonymous = wanted.allow_anonymous;
+  for (std::string& warning : check_exposure(in_force, setup_.addresses)) {
+    wanted.warnings.push_back(std::move(warning));
+  }
+  if (const auto keys = changes_that_need_restart(setup_.running, wanted); !keys.empty()) {
+    wanted.warnings.push_back(
+        fmt::format("these changes need a restart: {}", fmt::join(keys, ", ")));
+  }
+  // The last step that can fail, and the first that changes anything.
+  if (setup_.tls != nullptr && !wanted.tls.certificate.empty()) setup_.tls->reload(wanted.tls);
+  return wanted;
+}
+
+void Reloader::finish_if_loaded() {
+  if (loading_.wait_for(core::Duration(0)) == std::future_status::timeout) {
+    poll_.start(kLoadPollInterval);
+    return;
+  }
+  try {
+    const Options wanted = loading_.get();
+    broker_.set_access(wanted.settings.access);
+    for (const std::string& warning : wanted.warnings) log_.warn(warning);
+    log_.info("reloaded: " + describe(wanted.settings.access));
+  } catch (const std::exception& error) {
+    log_.error(fmt::format("reload failed, and the old settings stay in force: {}", error.what()));
+  }
+  if (asked_again_) start();
+}
+
+std::string describe(const core::Access& access) {
+  const std::size_t count = access.users.size();
+  if (count == 0 && !access.anonymous) return "no users, so everyone may do everything";
+  return fmt::format("{} user{}{}", count, count == 1 ? "" : "s",
+                     access.anonymous ? ", and rights for anonymous clients" : "");
+}
+
+}  // namespace holler::app

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <future>
+#include <vector>
+
+#include "broker/app/log.h"
+#include "broker/app/options.h"
+#include "broker/net/events.h"
+#include "broker/net/socket.h"
+#include "broker/runtime/broker.h"
+
+namespace holler::app {
+
+// Gives a running broker new users and certificates on SIGHUP: both, or neither.
+class Reloader {
+ public:
+  struct Setup {
+    Sources sources;
+    Options running;
+    std::vector<net::Address> addresses;
+    net::TlsContext* tls;  // Null without TLS.
+  };
+
+  // Keeps a SIGHUP waiting until there is a Reloader. To be called before any thread starts.
+  static void defer_signal();
+
+  Reloader(Setup setup, runtime::Broker& broker, Log& log);
+
+ private:
+  void start();
+  Options load() const;
+  void finish_if_loaded();
+
+  const Setup setup_;
+  runtime::Broker& broker_;
+  Log& log_;
+  net::Timer poll_;
+  net::SignalWatch on_hangup_;
+  bool asked_again_ = false;
+  std::future<Options> loading_;  // Last, so that its thread ends before what it reads.
+};
+
+// "2 users", "no users, so everyone may do everything" and the like.
+std::string describe(const core::Access& access);
+
+}  // namespace holler::app
