@@ -15,6 +15,8 @@ set_source_files_properties(operator_test.cpp PROPERTIES
   COMPILE_DEFINITIONS SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 add_dependencies(e2e_tests holler)
 
+target_sources(e2e_tests PRIVATE tls_test.cpp)
+
 # The tests above get a broker with one thread. The same tests again, with four:
 gtest_discover_tests(e2e_tests TEST_PREFIX e2e_4_threads. DISCOVERY_MODE PRE_TEST
   PROPERTIES LABELS e2e TIMEOUT 120 ENVIRONMENT HOLLER_THREADS=4)

@@ -80,10 +80,11 @@ TEST_F(Tls, OldVersionsAndWeakCiphersAreRefused) {
 
 TEST_F(Tls, CarriesFrames) {
   const Broker broker(secure());
-  FrameClient client(Endpoint{broker.endpoint().host, broker.frame_port(), /*tls=*/true});
-  client.send("hello { version: 'holler.v1' }");
-  EXPECT_TRUE(client.read().has_welcome());
-  EXPECT_EQ(client.sync(), Lines{});
+  ASSERT_TRUE(frame_endpoint(broker).tls);
+  FrameClient client(broker);
+  client.subscribe(1, "t");
+  chatter(broker).run("PUBLISH t secret");
+  EXPECT_THAT(describe(client.read()), testing::HasSubstr("secret"));
 }
 
 TEST_F(Tls, PlainClientsGetAHintAndCannotFillTheLog) {

@@ -24,7 +24,8 @@ Endpoint endpoint_after(std::string_view label, const std::string& log) {
   const auto colon = log.find(':', bracketed ? log.find(']', start) : start);
   const auto host = log.substr(start, colon - start);
   return {.host = bracketed ? host.substr(1, host.size() - 2) : host,
-          .port = static_cast<std::uint16_t>(std::stoi(log.substr(colon + 1)))};
+          .port = static_cast<std::uint16_t>(std::stoi(log.substr(colon + 1))),
+          .tls = log.substr(log.find_first_of(" \n", colon)).starts_with(" with TLS")};
 }
 
 }  // namespace

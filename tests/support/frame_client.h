@@ -60,7 +60,7 @@ class FrameClient {
 };
 
 inline Endpoint frame_endpoint(const Broker& broker) {
-  return {broker.endpoint().host, broker.frame_port()};
+  return {broker.endpoint().host, broker.frame_port(), broker.endpoint().tls};
 }
 
 }  // namespace holler::test
