@@ -21,9 +21,23 @@ namespace holler::app {
 namespace {
 
 constexpr std::size_t kLargestConfig = 16 * core::kMiB;
+// toml++ recurses for each part of a dotted key, with no limit of its own.
+constexpr std::size_t kLongestConfigLine = 8 * core::kKiB;
+
+std::string_view line_of(std::string_view text, std::size_t number) {
+  for (; number > 1; --number) core::take_until(text, '\n');
+  return core::take_until(text, '\n');
+}
 
 // toml++ quotes what it saw, which may be part of a secret. So its words only choose among ours.
-std::string_view advice_on_syntax(std::string_view description) {
+std::string_view advice_on_syntax(std::string_view description, std::string_view line) {
+  if (line.substr(0, line.size() - 1).find('\r') != std::string_view::npos) {
+    return "a line ends in CR alone; save the file with LF or CRLF line ends";
+  }
+  for (const std::string_view unseen : {"\u00A0", "\u200B", "\u3000"}) {
+    if (line.find(unseen) == std::string_view::npos) continue;
+    return "the line has a no-break or other special space; type a plain one in its place";
+  }
   static constexpr auto kAdvice = std::to_array<std::pair<std::string_view, std::string_view>>({
       {"utf-8", "this is not UTF-8; save the file as UTF-8"},
       {"cannot redefine",
@@ -56,11 +70,19 @@ class ConfigReader {
   explicit ConfigReader(std::string name) : name_(std::move(name)) {}
 
   ConfigFile read(std::string_view text) {
+    std::string_view rest = text;
+    for (std::size_t line = 1; !rest.empty(); ++line) {
+      if (core::take_until(rest, '\n').size() <= kLongestConfigLine) continue;
+      throw std::runtime_error(
+          fmt::format("{}:{}: a line may have {}; a list can go on over several", name_, line,
+                      core::format_size(kLongestConfigLine)));
+    }
     toml::table root;
     try {
       root = toml::parse(text);
     } catch (const toml::parse_error& error) {
-      refuse(error.source(), advice_on_syntax(error.description()));
+      refuse(error.source(),
+             advice_on_syntax(error.description(), line_of(text, error.source().begin.line)));
     }
     for (const Entry& entry : entries_of(root, "")) {
       if (entry.name == "users") {

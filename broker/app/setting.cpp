@@ -167,7 +167,7 @@ bool accept_origin(std::string_view origin) {
 }
 
 template <class T>
-Setting row(std::string key, T& target, const Kind<T>& kind, std::string help,
+Setting row(const char* key, T& target, const Kind<T>& kind, const char* help,
             std::string_view initial = {}) {
   const auto store = [&target, parse = kind.parse](std::string_view text,
                                                    [[maybe_unused]] const Path& base) {
@@ -177,8 +177,8 @@ Setting row(std::string key, T& target, const Kind<T>& kind, std::string help,
     target = std::move(*value);
     return true;
   };
-  return {.key = std::move(key),
-          .help = std::move(help),
+  return {.key = key,
+          .help = help,
           .kind = kind.name,
           .expected = kind.expected,
           .store = store,

@@ -256,9 +256,20 @@ TEST_F(ConfigTest, BadSyntaxNamesItsCause) {
       {"host = \"localhost\nport = 80", 1, "no closing quote"},
       {R"(data = "C:\holler")", 1, "backslash"},
       {"port = 1\nport = 2", 2, "already set above"},
+      {"port = 1\rthreads = 2\r", 1, "CR alone"},
+      {"\r\nport\u00A0= 1\r\n", 2, "special space"},
       {"[tls\n", 1, "write a heading"},
       {"[http]\nhosts = ['a' 'b']", 2, "write a list"},
       {std::string("\xFF\xFEp\0o\0", 6), 1, "save the file as UTF-8"},
+  });
+}
+
+TEST_F(ConfigTest, NoKeyIsDeepEnoughToOverflowTheStack) {
+  std::string longest = "a";
+  while (longest.size() < 8'180) longest += ".a";
+  expect_advice({
+      {"[" + longest + "]\n" + longest + " = 1", 1, "unknown key"},
+      {"\n" + longest + "." + longest + " = 1", 2, "a line may have 8KiB"},
   });
 }
 
