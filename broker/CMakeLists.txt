@@ -10,9 +10,10 @@ add_subdirectory(net)
 add_subdirectory(queue)
 add_subdirectory(runtime)
 add_subdirectory(protocols/frame)
+add_subdirectory(protocols/http)
 add_subdirectory(protocols/http/console)
 add_subdirectory(protocols/line)
 add_subdirectory(app)
 
 holler_precompile(holler_core holler_sqlite holler_net holler_queue holler_runtime holler_frame
-  holler_line_codec holler_line hollerd)
+  holler_http_codec holler_http holler_line_codec holler_line hollerd)

@@ -30,10 +30,12 @@ holler_test(unit
     net/outbox_test.cpp
     proto/wire_test.cpp
     protocols/frame/encoder_test.cpp
+    protocols/http/codec_test.cpp
     protocols/line/command_test.cpp protocols/line/encoder_test.cpp protocols/line/reader_test.cpp
     queue/engine_test.cpp queue/model_test.cpp
     runtime/slow_watch_test.cpp
-  LIBRARIES holler_app holler_frame holler_line_codec holler_runtime holler_sqlite holler_wire)
+  LIBRARIES holler_app holler_console holler_frame holler_http_codec holler_line_codec
+    holler_runtime holler_sqlite holler_wire)
 
 if(HOLLER_FUZZ)
   add_subdirectory(fuzz)
@@ -43,6 +45,7 @@ add_subdirectory(compose)
 add_subdirectory(store)
 add_subdirectory(support)
 add_subdirectory(e2e)
+add_subdirectory(http)
 add_subdirectory(cli)
 if(HOLLER_INSTALL)
   add_subdirectory(package)

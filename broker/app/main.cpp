@@ -21,6 +21,7 @@
 #include "broker/net/events.h"
 #include "broker/net/socket.h"
 #include "broker/protocols/frame/make_session.h"
+#include "broker/protocols/http/make_session.h"
 #include "broker/protocols/line/make_session.h"
 #include "broker/runtime/broker.h"
 #include "broker/runtime/password.h"
@@ -133,12 +134,12 @@ void serve(const Sources& sources, const Options& loaded, Log& log) {
   const std::map<std::string_view, runtime::Broker::MakeSession> session_makers{
       {"lines", line::make_session},
       {"frames", frame::session_maker(options.settings.threads)},
+      {"http", http::session_maker(options.http)},
   };
   for (OpenPort& port : ports) {
-    const auto maker = session_makers.find(port.service->name);
-    if (maker == session_makers.end()) continue;
+    const auto& maker = session_makers.at(port.service->name);
     const net::TlsContext* tls = options.tls.covers(*port.service) ? preflight.tls.get() : nullptr;
-    for (auto& socket : port.sockets) broker.serve(std::move(socket), maker->second, tls);
+    for (auto& socket : port.sockets) broker.serve(std::move(socket), maker, tls);
   }
 
   const auto stop = [&] {

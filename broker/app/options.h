@@ -10,6 +10,7 @@
 
 #include "broker/app/log.h"
 #include "broker/net/tls.h"
+#include "broker/protocols/http/settings.h"
 #include "broker/runtime/settings.h"
 
 namespace holler::app {
@@ -37,12 +38,6 @@ struct TlsOptions : net::TlsSettings {
   bool covers(const Service& service) const;
 };
 
-struct HttpOptions {
-  std::vector<std::string> origins;
-  std::vector<std::string> hosts;
-  core::Duration timeout = std::chrono::seconds(30);
-};
-
 struct Options {
   std::string host = "127.0.0.1";
   bool allow_anonymous = false;
@@ -50,7 +45,7 @@ struct Options {
   std::size_t max_disk = 0;    // 0 is no limit.
   LogSettings log;
   TlsOptions tls;
-  HttpOptions http;
+  http::Settings http;
   runtime::Settings settings{.ports = {.lines = kDefaultPort}};
   std::vector<std::string> warnings;  // About how the above were given.
 };

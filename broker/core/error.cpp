@@ -24,6 +24,8 @@ std::string_view name(ErrorCode code) {
       return "no-queue";
     case ErrorCode::kNoResponders:
       return "no-responders";
+    case ErrorCode::kNotFound:
+      return "not-found";
     case ErrorCode::kNotInRoom:
       return "not-in-room";
     case ErrorCode::kNotKept:

@@ -19,6 +19,7 @@ enum class ErrorCode : std::uint8_t {
   kNoJob,
   kNoQueue,
   kNoResponders,
+  kNotFound,
   kNotInRoom,
   kNotKept,
   kNotSubscribed,

@@ -171,7 +171,7 @@ Events Engine::run(Time now) {
     has_room = !disk_.is_usable() || disk_.has_room(kHealthyRoom);
     // Memory last, because its commit cannot fail for want of a disk.
     if (memory_.is_open()) memory_.store();
-    disk_.commit();
+    if (disk_.commit()) ++status_.commits;
     memory_.commit();
     catalog_.committed();
     dispatcher_.committed();
@@ -222,10 +222,15 @@ std::shared_ptr<Findings> Engine::list() {
   auto findings = std::make_shared<Findings>();
   findings->rules = catalog_.rules();
   for (const Queue* queue : catalog_.all()) {
-    const Counts counts =
-        queue->vault->is_usable() ? queue->vault->jobs().counts(queue->id, now_) : Counts();
-    findings->queues.push_back({queue->name, queue->policy, queue->lifetime, queue->patterns,
-                                counts, queue->consumers.size()});
+    QueueSummary summary{queue->name, queue->policy, queue->lifetime, queue->patterns};
+    summary.consumers = queue->consumers.size();
+    if (queue->vault->is_usable()) {
+      JobStore& jobs = queue->vault->jobs();
+      summary.counts = jobs.counts(queue->id, now_);
+      // The clock may have been set back since the last run.
+      summary.oldest_age = std::max(now_ - jobs.oldest(queue->id).value_or(now_), Duration(0));
+    }
+    findings->queues.push_back(std::move(summary));
     bytes_read_ += core::kKiB;
   }
   return findings;

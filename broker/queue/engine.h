@@ -31,6 +31,7 @@ class Engine {
     std::uint64_t queues = 0;
     std::uint64_t jobs_held = 0;
     std::uint64_t damaged_messages = 0;
+    std::uint64_t commits = 0;  // Those that wrote to the disk.
   };
 
   // Throws StoreError if the store on disk exists and cannot be opened.

@@ -24,6 +24,7 @@ struct QueueSummary {
   std::vector<std::string> patterns;
   Counts counts;
   std::size_t consumers = 0;
+  Duration oldest_age{0};  // Since its oldest job joined it.
 };
 
 struct Findings {

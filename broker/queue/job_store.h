@@ -123,6 +123,8 @@ class JobStore {
   virtual Counts counts(QueueId queue, Time now) = 0;
   // All of counts(), and cheap enough for each message.
   virtual std::uint64_t size(QueueId queue) = 0;
+  // When the oldest of its jobs joined it, held and delayed ones included.
+  virtual std::optional<Time> oldest(QueueId queue) = 0;
 
   // These three pass over held jobs, and keep the order of those that they move. Each does some
   // milliseconds of work. The last two take up to `most` jobs and return how many, or 0 when done.

@@ -46,8 +46,8 @@ class Store {
   virtual JobStore& jobs() = 0;
   virtual HistoryStore& history() = 0;
 
-  // Returns once the changes are synced. It costs nothing when there are none.
-  virtual void commit() = 0;
+  // Returns once the changes are synced. If there are none, it costs nothing and returns false.
+  virtual bool commit() = 0;
   // Returns to the last commit, with the jobs that were held then. History readers are void.
   virtual void rollback() = 0;
 

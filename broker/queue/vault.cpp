@@ -44,9 +44,7 @@ std::uint64_t Vault::keep(const Content& content) {
   return store_->history().newest() + kept_.size();
 }
 
-void Vault::commit() {
-  if (is_usable()) store().commit();
-}
+bool Vault::commit() { return is_usable() && store().commit(); }
 
 void Vault::roll_back() {
   clear();

@@ -41,7 +41,8 @@ class Vault {
   // Returns its seq.
   std::uint64_t keep(const Content& content);
 
-  void commit();
+  // False if there was nothing to commit.
+  bool commit();
   void roll_back();
   void give_up(core::Error why) { failure_ = std::move(why); }
 

@@ -14,6 +14,7 @@
 #include "broker/core/topic_map.h"
 #include "broker/net/connection.h"
 #include "broker/runtime/connections.h"
+#include "broker/runtime/histogram.h"
 #include "broker/runtime/roster.h"
 #include "broker/runtime/router.h"
 #include "broker/runtime/settings.h"
@@ -87,6 +88,7 @@ class Client : public core::Subscriber, private net::Connection::Handler {
   struct Report {
     core::Refusal refusal;
     std::vector<Statistic> figures;
+    Histogram commit_times;
   };
   struct Listing {
     core::Refusal refusal;

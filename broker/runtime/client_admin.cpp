@@ -41,7 +41,8 @@ Client::Listing Client::list_topics(std::string_view filter) {
 Client::Report Client::statistics() const {
   if (auto refusal = permit_admin(user(), "read statistics")) return {std::move(refusal)};
   shard_.memory().report();
-  return {.figures = shard_.broker().statistics()};
+  return {.figures = shard_.broker().statistics(),
+          .commit_times = shard_.broker().keeper().commit_times()};
 }
 
 bool Client::is_healthy() const {

@@ -46,6 +46,11 @@ queue::Engine::Status Keeper::status() const {
   return status_;
 }
 
+Histogram Keeper::commit_times() const {
+  const std::scoped_lock lock(mutex_);
+  return commit_times_;
+}
+
 void Keeper::run(const std::stop_token& stop) {
   for (bool last = false; !last || engine_.has_commands();) {
     last = stop.stop_requested();
@@ -63,8 +68,11 @@ void Keeper::run(const std::stop_token& stop) {
 }
 
 bool Keeper::run_group() {
+  const auto began = std::chrono::steady_clock::now();
   const auto events = std::make_shared<const queue::Events>(engine_.run(now()));
+  const std::chrono::duration<double> taken = std::chrono::steady_clock::now() - began;
   const std::scoped_lock lock(mutex_);
+  if (engine_.status().commits != status_.commits) commit_times_.observe(taken.count());
   status_ = engine_.status();
   if (events->empty()) return false;
   for (News& news : news_) news.push_back(events);

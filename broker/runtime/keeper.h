@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "broker/queue/engine.h"
+#include "broker/runtime/histogram.h"
 
 namespace holler::runtime {
 
@@ -31,6 +32,8 @@ class Keeper {
   // The oldest editions that the shard has not had.
   News take_news(std::size_t shard, std::size_t count);
   queue::Engine::Status status() const;
+  // Of the groups that wrote to the disk, from their first command to the end of the sync.
+  Histogram commit_times() const;
 
  private:
   queue::Time now() const;
@@ -47,6 +50,7 @@ class Keeper {
   std::vector<queue::Command> commands_;
   std::vector<News> news_;
   queue::Engine::Status status_;
+  Histogram commit_times_;
   std::atomic<std::uint64_t> editions_ = 0;
   std::jthread thread_;
 };

@@ -1,10 +1,10 @@
 holler_test(e2e
   SOURCES
     commands_test.cpp conversation.cpp crash_test.cpp flow_test.cpp frame_flow_test.cpp
-    frame_queues_test.cpp frames_test.cpp history_test.cpp jobs_test.cpp lifecycle_test.cpp
+    frame_queues_test.cpp frames_test.cpp history_test.cpp http_test.cpp jobs_test.cpp lifecycle_test.cpp
     limits_test.cpp lines_test.cpp queues_test.cpp real_clients_test.cpp routing_test.cpp
     sockets_test.cpp storage_test.cpp stress_test.cpp traffic.cpp worker.cpp
-  LIBRARIES holler_frame_client)
+  LIBRARIES holler_frame_client holler_http_client)
 set_source_files_properties(frames_test.cpp PROPERTIES
   COMPILE_DEFINITIONS PROTO_DIR="${PROJECT_SOURCE_DIR}/proto")
 set_source_files_properties(real_clients_test.cpp PROPERTIES

@@ -14,6 +14,8 @@ function(holler_fuzzer name)
 endfunction()
 
 holler_fuzzer(frame holler_frame holler_wire)
+find_package(nlohmann_json REQUIRED)
+holler_fuzzer(http holler_http_codec nlohmann_json::nlohmann_json)
 holler_fuzzer(line holler_line_codec)
 holler_fuzzer(record holler_sqlite)
 holler_fuzzer(stdin holler_cli_text)

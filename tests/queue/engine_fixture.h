@@ -21,9 +21,9 @@ class BreakableStore final : public Store {
   BreakableStore(std::unique_ptr<Store> store, Fault& fault)
       : store_(std::move(store)), fault_(fault) {}
 
-  void commit() override {
+  bool commit() override {
     if (const Fault fault = std::exchange(fault_, {})) throw StoreError(*fault, "the disk broke");
-    store_->commit();
+    return store_->commit();
   }
   JobStore& jobs() override { return store_->jobs(); }
   HistoryStore& history() override { return store_->history(); }

@@ -105,6 +105,18 @@ TEST_P(StoreContract, RefusesToSettleAJobTwice) {
   EXPECT_EQ(jobs().size(queue), 1);
 }
 
+TEST_P(StoreContract, KnowsWhenItsOldestJobJoined) {
+  EXPECT_EQ(jobs().oldest(queue), std::nullopt);
+  const Time start = now;
+  add("first");
+  now += 1s;
+  add("second");
+  const std::vector<Job> held = claim(1);
+  EXPECT_EQ(jobs().oldest(queue), start);
+  settle(held);
+  EXPECT_EQ(jobs().oldest(queue), now);
+}
+
 TEST_P(StoreContract, TheLongestDelayDoesNotWrapAround) {
   add("never", {.delay = Duration::max()});
   EXPECT_THAT(claim(), IsEmpty());

@@ -10,3 +10,7 @@ add_dependencies(holler_test_support hollerd)
 
 add_library(holler_frame_client STATIC frame_client.cpp)
 target_link_libraries(holler_frame_client PUBLIC holler_test_support holler_wire)
+
+find_package(OpenSSL REQUIRED)
+add_library(holler_http_client STATIC http_client.cpp)
+target_link_libraries(holler_http_client PUBLIC holler_test_support PRIVATE OpenSSL::Crypto)

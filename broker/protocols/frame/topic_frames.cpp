@@ -170,7 +170,7 @@ void Session::run(const v1::ListTopics& frame) {
 void Session::run(const v1::GetStats& frame) {
   v1::ServerFrame response;
   response.mutable_result()->set_id(frame.id());
-  const auto [refusal, figures] = statistics();
+  const auto [refusal, figures, commit_times] = statistics();
   if (refusal) set_error(*response.mutable_result()->mutable_error(), *refusal);
   for (const auto& [name, value] : figures) add_count(*response.mutable_result(), name, value);
   write(response);

@@ -385,13 +385,14 @@ components:
     Connection:
       type: object
       additionalProperties: false
-      required: [id, protocol, peer, name, user, subscriptions, backlog, holding_up, paused]
+      required: [id, protocol, peer, name, user, age_seconds, subscriptions, backlog, holding_up, paused]
       properties:
         id: {$ref: "#/components/schemas/Id"}
         protocol: {type: string}
         peer: {type: string, description: Its address and port.}
         name: {type: string, description: What it calls itself; may be empty.}
         user: {type: string, description: Empty without a login.}
+        age_seconds: {type: integer}
         subscriptions: {type: integer}
         backlog: {type: integer, description: Bytes that it has yet to read.}
         holding_up: {type: integer, description: How many publishers wait for it.}

@@ -28,7 +28,7 @@ std::optional<std::string_view> Opening::check_line(std::string_view line) {
                          target.find("://") != std::string_view::npos;
   if (is_target && core::equal_ignoring_case(version.substr(0, 5), "HTTP/") &&
       take_word(line).empty()) {
-    return "HTTP";
+    return kHttp;
   }
   return std::nullopt;
 }

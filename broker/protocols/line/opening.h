@@ -14,6 +14,7 @@ namespace holler::line {
 class Opening {
  public:
   static constexpr std::string_view kFrames = "frames";
+  static constexpr std::string_view kHttp = "HTTP";
 
   // Each returns the name of the other protocol, if it is one.
 

@@ -152,9 +152,12 @@ void Session::check_unfinished_line(bool is_new) {
 
 void Session::refuse_protocol(std::string_view name) {
   const runtime::Ports& ports = settings().ports;
-  const std::string elsewhere = name == Opening::kFrames && ports.frames
-                                    ? fmt::format("; frames go to port {}", *ports.frames)
-                                    : "";
+  std::string elsewhere;
+  if (name == Opening::kFrames && ports.frames) {
+    elsewhere = fmt::format("; frames go to port {}", *ports.frames);
+  } else if (name == Opening::kHttp && ports.http) {
+    elsewhere = fmt::format("; HTTP goes to port {}", *ports.http);
+  }
   close({ErrorCode::kWrongProtocol,
          fmt::format("port {} takes lines of text, as telnet sends, and not {}{}",
                      ports.lines.value_or(0), name, elsewhere)});
@@ -279,7 +282,7 @@ void Session::write_revoked(std::string_view pattern, core::Tag /*tag*/) {
 }
 
 Refusal Session::show_statistics() {
-  const auto [refusal, figures] = statistics();
+  const auto [refusal, figures, commit_times] = statistics();
   if (refusal) return refusal;
   for (const auto& [name, value] : figures) write_line("+INFO {} {}", name, value);
   write_line("+OK end of statistics");

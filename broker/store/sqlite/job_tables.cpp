@@ -209,6 +209,11 @@ queue::Counts JobTables::counts(QueueId queue, Time now) {
           .held = static_cast<std::uint64_t>(tally.held)};
 }
 
+std::optional<Time> JobTables::oldest(QueueId queue) {
+  const std::optional<Run> run = runs_.from(queue, 0);
+  return run ? std::optional(run->joined) : std::nullopt;
+}
+
 std::uint64_t JobTables::size(QueueId queue) {
   return static_cast<std::uint64_t>(catalog_.tally(queue).jobs);
 }

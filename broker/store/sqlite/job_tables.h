@@ -44,6 +44,7 @@ class JobTables final : public queue::JobStore {
 
   std::vector<queue::Job> peek(queue::QueueId queue, queue::Amount most, queue::Time now) override;
   queue::Counts counts(queue::QueueId queue, queue::Time now) override;
+  std::optional<queue::Time> oldest(queue::QueueId queue) override;
   std::uint64_t size(queue::QueueId queue) override;
 
   Expiry expire(queue::QueueId queue, queue::Time cutoff, queue::QueueId to,

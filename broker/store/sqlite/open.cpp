@@ -65,12 +65,13 @@ class SqliteStore final : public queue::Store {
   queue::JobStore& jobs() override { return jobs_; }
   queue::HistoryStore& history() override { return history_; }
 
-  void commit() override {
+  bool commit() override {
     jobs_.before_commit();
     const bool changed = database_.in_transaction();
     if (changed) space_.before_commit();
     database_.commit();
     if (changed) not_undone([this] { space_.start_afresh(); });
+    return changed;
   }
 
   void rollback() override {

@@ -1,0 +1,13 @@
+find_package(Boost 1.81 CONFIG REQUIRED)
+find_package(OpenSSL REQUIRED)
+
+add_library(holler_http_codec STATIC
+  encodings.cpp event_stream.cpp json.cpp publication.cpp request_reader.cpp response.cpp routes.cpp
+  site_policy.cpp)
+target_link_libraries(holler_http_codec
+  PUBLIC holler_core PRIVATE holler_console Boost::headers fmt::fmt OpenSSL::Crypto)
+
+add_library(holler_http STATIC listings.cpp metrics.cpp operations.cpp session.cpp streaming.cpp)
+target_link_libraries(holler_http
+  PUBLIC holler_runtime PRIVATE holler_console holler_http_codec fmt::fmt)
+target_compile_definitions(holler_http PRIVATE HOLLER_VERSION="${PROJECT_VERSION}")

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "broker/core/delivery.h"
+#include "broker/core/error.h"
+
+// Server-Sent Events. All data is JSON on one line, so no payload can pose as a field.
+namespace holler::http {
+
+constexpr std::string_view kHeartbeat = ":\n\n";
+
+core::Block encode_events(const core::Batch& batch, core::BlockPool& pool);
+std::string encode_notice(std::string_view event, const core::Error& error);
+
+}  // namespace holler::http

@@ -1,0 +1,99 @@
+#include "broker/protocols/http/listings.h"
+
+#include <functional>
+
+namespace holler::http {
+namespace {
+
+std::string_view name_of(queue::Lifetime lifetime) {
+  if (lifetime == queue::Lifetime::kDurable) return "durable";
+  return lifetime == queue::Lifetime::kMemory ? "memory" : "temporary";
+}
+
+Json describe_topic(const core::TopicMap::Row& row) {
+  const auto& [pattern, subscribers] = row;
+  return Json().put("pattern", pattern).put("subscribers", subscribers);
+}
+
+Json describe_connection(const runtime::ConnectionInfo& row) {
+  return Json()
+      .put_id("id", row.id)
+      .put("protocol", row.protocol)
+      .put("peer", row.address)
+      .put("name", row.name)
+      .put("user", row.user)
+      .put("age_seconds", row.age.count())
+      .put("subscriptions", row.subscriptions)
+      .put("backlog", row.backlog)
+      .put("holding_up", row.holding)
+      .put("paused", row.paused);
+}
+
+Json describe_queue(const queue::QueueSummary& queue) {
+  return Json()
+      .put("name", queue.name)
+      .put_each("patterns", queue.patterns, std::identity())
+      .put("waiting", queue.counts.waiting)
+      .put("delayed", queue.counts.delayed)
+      .put("held", queue.counts.held)
+      .put("consumers", queue.consumers)
+      .put("oldest_age_ms", queue.oldest_age.count())
+      .put("lifetime", name_of(queue.lifetime))
+      .put("attempts", queue.policy.attempts)
+      .put("backoff_ms", queue.policy.backoff.count())
+      .put("deadline_ms", queue.policy.deadline.count())
+      .put("max", queue.policy.max)
+      .put("ttl_ms", queue.policy.ttl.count());
+}
+
+Json describe_rule(const queue::KeepRule& rule) {
+  return Json()
+      .put("pattern", rule.pattern)
+      .put("count", rule.count)
+      .put("age_ms", rule.age.count());
+}
+
+Json describe_job(const queue::Job& job) {
+  Json object;
+  put_message(object, job.content.topic, job.content.message());
+  return object.put("attempts", job.attempts);
+}
+
+Json describe_rights(const core::Rights& rights) {
+  return Json()
+      .put_each("publish", rights.publish, std::identity())
+      .put_each("subscribe", rights.subscribe, std::identity())
+      .put_each("queues", rights.queues, std::identity())
+      .put("admin", rights.admin);
+}
+
+}  // namespace
+
+Json describe_topics(std::span<const core::TopicMap::Row> rows, std::size_t omitted) {
+  return Json().put_each("topics", rows, describe_topic).put("omitted", omitted);
+}
+
+Json describe_connections(const runtime::ConnectionListing& listing) {
+  return Json()
+      .put_each("connections", listing.rows, describe_connection)
+      .put("omitted", listing.omitted);
+}
+
+Json describe_queues(const queue::Findings& findings) {
+  return Json()
+      .put_each("queues", findings.queues, describe_queue)
+      .put_each("history", findings.rules, describe_rule);
+}
+
+Json describe_jobs(std::span<const queue::Job> jobs) {
+  return Json().put_each("jobs", jobs, describe_job);
+}
+
+Json describe_caller(const core::User* user) {
+  Json caller;
+  user == nullptr || user->name.empty() ? caller.put_null("user") : caller.put("user", user->name);
+  user == nullptr ? caller.put_null("rights") : caller.put("rights", describe_rights(user->rights));
+  return caller.put("login_required", user == nullptr).put("release", HOLLER_VERSION);
+}
+
+}  // namespace holler::http

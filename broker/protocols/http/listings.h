@@ -1,0 +1,22 @@
+#pragma once
+
+#include <cstddef>
+#include <span>
+
+#include "broker/core/access.h"
+#include "broker/core/topic_map.h"
+#include "broker/protocols/http/json.h"
+#include "broker/queue/events.h"
+#include "broker/runtime/connections.h"
+
+// The broker's state in the shapes of openapi.yaml.
+namespace holler::http {
+
+Json describe_topics(std::span<const core::TopicMap::Row> rows, std::size_t omitted);
+Json describe_connections(const runtime::ConnectionListing& listing);
+Json describe_queues(const queue::Findings& findings);
+Json describe_jobs(std::span<const queue::Job> jobs);
+// `user` is null for a caller that has not been admitted.
+Json describe_caller(const core::User* user);
+
+}  // namespace holler::http

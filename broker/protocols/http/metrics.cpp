@@ -1,0 +1,103 @@
+#include "broker/protocols/http/metrics.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+
+namespace holler::http {
+namespace {
+
+struct Metric {
+  std::string_view statistic;
+  std::string_view name;  // A counter's ends in _total.
+  std::string_view help;
+};
+
+constexpr auto kMetrics = std::to_array<Metric>({
+    {"messages_in", "messages_received_total", "Messages published."},
+    {"messages_out", "messages_sent_total", "Messages and jobs handed to clients."},
+    {"bytes_in", "received_bytes_total", "Payload bytes published."},
+    {"bytes_out", "sent_bytes_total", "Payload bytes handed to clients."},
+    {"connections", "connections", "Connections that are open."},
+    {"connections_total", "connections_accepted_total", "Connections accepted."},
+    {"subscriptions", "subscriptions", "Subscriptions in force."},
+    {"paused_publishers", "paused_publishers",
+     "Publishers that wait for a subscriber or for memory."},
+    {"slow_consumers", "subscribers_cut_off_total", "Subscribers cut off for being slow."},
+    {"login_failures", "login_failures_total", "Logins refused."},
+    {"memory_input", "input_memory_bytes", "Memory taken by unfinished input."},
+    {"memory_backlog", "backlog_memory_bytes", "Memory taken by output that is yet to be read."},
+    {"memory_subscriptions", "subscription_memory_bytes", "Memory taken by subscriptions."},
+    {"queues", "queues", "Queues that exist."},
+    {"jobs_held", "held_jobs", "Jobs that consumers hold."},
+    {"damaged_messages", "damaged_messages", "Stored messages that were set aside as damaged."},
+    {"storage_healthy", "storage_healthy", "1 while the disk works and has room."},
+    {"uptime_seconds", "uptime_seconds", "Time since the broker started."},
+    {"threads", "threads", "Threads that serve connections."},
+});
+
+std::string heading(std::string_view name, std::string_view type, std::string_view help) {
+  return fmt::format("# HELP holler_{0} {1}\n# TYPE holler_{0} {2}\n", name, help, type);
+}
+
+// A queue's name has no line end, which is the one other thing to escape.
+std::string label_of(const queue::QueueSummary& queue) {
+  std::string label = "queue=\"";
+  for (const char c : queue.name) {
+    if (c == '"' || c == '\\') label += '\\';
+    label += c;
+  }
+  return label + '"';
+}
+
+std::string encode_commit_times(const runtime::Histogram& times) {
+  std::string text = heading("commit_duration_seconds", "histogram",
+                             "Time to write one group of changes to the disk, and to sync it.");
+  for (std::size_t at = 0; at < times.at_most.size(); ++at) {
+    text += fmt::format("holler_commit_duration_seconds_bucket{{le=\"{}\"}} {}\n",
+                        runtime::Histogram::kBounds[at], times.at_most[at]);
+  }
+  return text + fmt::format(
+                    "holler_commit_duration_seconds_bucket{{le=\"+Inf\"}} {0}\n"
+                    "holler_commit_duration_seconds_sum {1}\n"
+                    "holler_commit_duration_seconds_count {0}\n",
+                    times.count, times.sum);
+}
+
+}  // namespace
+
+std::string encode_metrics(std::span<const runtime::Statistic> figures,
+                           const runtime::Histogram& commit_times) {
+  std::string text = heading("build_info", "gauge", "The broker's release.") +
+                     "holler_build_info{version=\"" HOLLER_VERSION "\"} 1\n";
+  for (const Metric& metric : kMetrics) {
+    const auto figure = std::ranges::find(figures, metric.statistic, &runtime::Statistic::name);
+    if (figure == figures.end()) continue;
+    text +=
+        heading(metric.name, metric.name.ends_with("_total") ? "counter" : "gauge", metric.help);
+    text += fmt::format("holler_{} {}\n", metric.name, figure->value);
+  }
+  return text + encode_commit_times(commit_times);
+}
+
+std::string encode_metrics(std::span<const queue::QueueSummary> queues) {
+  std::string jobs = heading("queue_jobs", "gauge", "Jobs in a queue.");
+  std::string consumers = heading("queue_consumers", "gauge", "Consumers of a queue.");
+  std::string ages = heading("queue_oldest_job_age_seconds", "gauge",
+                             "Time since the oldest job of a queue joined it.");
+  for (const queue::QueueSummary& queue : queues) {
+    const std::string label = label_of(queue);
+    jobs += fmt::format(
+        "holler_queue_jobs{{{0},state=\"waiting\"}} {1}\n"
+        "holler_queue_jobs{{{0},state=\"delayed\"}} {2}\n"
+        "holler_queue_jobs{{{0},state=\"held\"}} {3}\n",
+        label, queue.counts.waiting, queue.counts.delayed, queue.counts.held);
+    consumers += fmt::format("holler_queue_consumers{{{}}} {}\n", label, queue.consumers);
+    ages += fmt::format("holler_queue_oldest_job_age_seconds{{{}}} {}\n", label,
+                        std::chrono::duration<double>(queue.oldest_age).count());
+  }
+  return jobs + consumers + ages;
+}
+
+}  // namespace holler::http

@@ -1,0 +1,251 @@
+#include "broker/protocols/http/session.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "broker/core/text.h"
+#include "broker/protocols/http/encodings.h"
+#include "broker/protocols/http/event_stream.h"
+#include "broker/protocols/http/make_session.h"
+#include "broker/protocols/http/site_policy.h"
+
+namespace holler::http {
+namespace {
+
+constexpr runtime::Client::Protocol kProtocol{.name = "http", .logs_in_each_request = true};
+constexpr std::size_t kRequestWork = 16 * core::kKiB;
+// A body, or an answer, that moves this far earns another timeout.
+constexpr std::size_t kProgress = 64 * core::kKiB;
+// Well within the minute after which proxies give up on a silent stream.
+constexpr core::Duration kLongestSilence = std::chrono::seconds(15);
+
+}  // namespace
+
+using core::ErrorCode;
+
+Session::Session(runtime::Shard& shard, net::Stream stream, std::string certified_name,
+                 std::shared_ptr<const Settings> http)
+    : Client(shard, std::move(stream), kProtocol),
+      http_(std::move(http)),
+      certified_name_(std::move(certified_name)),
+      clock_(loop(), [this] { on_clock(); }) {
+  restart_clock();
+}
+
+std::size_t Session::consume(std::string_view input) {
+  const std::size_t offered = input.size();
+  bool had_begun = reader_ && reader_->has_begun();
+  consuming_ = true;
+  if (auto answer = std::exchange(exchange_.held_answer, {})) respond(std::move(*answer));
+  while (is_reading() && read_from(input)) {
+    had_begun &= reader_.has_value();
+    if (may_continue()) continue;
+    resume_later();  // A request may be complete without another byte.
+    break;
+  }
+  consuming_ = false;
+  if (!is_open()) reader_.reset();
+  const bool is_new = !had_begun && reader_ && reader_->has_begun();
+  if (is_new) restart_clock();
+  set_unfinished_input(reader_ ? reader_->size() : 0, is_new);
+  return phase_ == Phase::kStreaming ? offered : offered - input.size();
+}
+
+bool Session::read_from(std::string_view& input) {
+  if (!reader_ && input.empty()) return false;
+  if (!reader_) reader_.emplace(settings().limits.max_payload);
+  const std::size_t offered = input.size();
+  const RequestReader::Step step = reader_->read(input);
+  spend(8 * (offered - input.size()));
+  switch (step) {
+    case RequestReader::Step::kNeedMore:
+      if (phase_ == Phase::kBody) body_since_restart_ += offered;
+      if (body_since_restart_ >= kProgress) restart_clock();
+      return false;
+    case RequestReader::Step::kHead:
+      begin_request();
+      break;
+    case RequestReader::Step::kComplete:
+      phase_ = Phase::kAnswering;
+      run(std::get<Call>(std::exchange(exchange_.call, {})));
+      reader_.reset();
+      break;
+    case RequestReader::Step::kRefused:
+      refuse_unreadable(reader_->failure());
+      break;
+  }
+  return true;
+}
+
+void Session::refuse_unreadable(const RequestReader::Failure& failure) {
+  exchange_.keep_alive = false;
+  if (failure.error.code != ErrorCode::kWrongProtocol) {
+    exchange_.cors_fields = cors_fields(reader_->request(), *http_);
+    respond(refusal(failure.status, failure.error));
+  } else if (has_answered_) {
+    respond(
+        refusal({ErrorCode::kSyntax, "this is no request; was the last Content-Length right?"}));
+  } else {
+    // As the line port says it, which the client library understands too.
+    const runtime::Ports& ports = settings().ports;
+    const std::string& came = failure.error.text;
+    const auto port = came == "frames" ? ports.frames : ports.lines;
+    send(fmt::format("-ERR {} port {} takes HTTP, and not {}{}\r\n", core::name(failure.error.code),
+                     ports.http.value_or(0), came,
+                     port && came != "TLS" ? fmt::format("; {} go to port {}", came, *port) : ""));
+    close();
+  }
+}
+
+void Session::begin_request() {
+  spend(kRequestWork);
+  const Request& request = reader_->request();
+  exchange_ = {.call = resolve(request),
+               .cors_fields = cors_fields(request, *http_),
+               .keep_alive = request.keep_alive,
+               .wants_body = request.method != "HEAD",
+               .wants_challenge = !request.field("x-requested-with")};
+  if (const auto error = check_site(request, *http_)) {
+    respond(refusal(*error));
+  } else if (is_preflight(request)) {
+    respond(Response{.content_type = "text/plain"});
+  } else {
+    identify_caller();
+  }
+}
+
+Login Session::login_needed() const {
+  const Call* call = std::get_if<Call>(&exchange_.call);
+  return call == nullptr ? Login::kIgnored : call->route->login;
+}
+
+// Each request stands alone, because a proxy sends those of many callers over one connection.
+void Session::identify_caller() {
+  const auto authorization = reader_->request().field("authorization");
+  if (!authorization || login_needed() == Login::kIgnored || !has_users()) {
+    if (certified_name_.empty() || log_in_by_certificate(certified_name_)) log_out();
+    on_login(std::nullopt);
+  } else if (const auto credentials = decode_basic(*authorization)) {
+    phase_ = Phase::kLoggingIn;
+    log_in(credentials->user, credentials->password);
+  } else {
+    respond(refusal({ErrorCode::kAuth, "Authorization is Basic, then USER:PASSWORD in base64"}));
+  }
+}
+
+void Session::on_login(const core::Refusal& error) {
+  const Request& request = reader_->request();
+  const bool is_named = user() != nullptr && !user()->name.empty();
+  core::Refusal objection = error;
+  if (!objection && !is_named && !requires_login()) objection = check_host(request, *http_);
+  if (!objection && user() == nullptr && login_needed() == Login::kRequired) {
+    objection = {ErrorCode::kAuth, "log in with Basic authentication, as curl -u USER does"};
+  }
+  if (objection) {
+    respond(refusal(*objection));
+  } else if (auto* response = std::get_if<Response>(&exchange_.call)) {
+    respond(std::move(*response));
+  } else {
+    phase_ = Phase::kBody;
+    if (std::get<Call>(exchange_.call).route->operation != Operation::kPublish) {
+      reader_->ignore_body();
+    }
+    if (!reader_->awaits_body()) return;
+    restart_clock();
+    if (request.is_http_1_1 &&
+        core::equal_ignoring_case(request.field("expect").value_or(""), "100-continue")) {
+      send(kContinue);
+    }
+  }
+}
+
+void Session::respond(Response response) {
+  // Nothing of a refused body is read, so where the next request begins is not known.
+  if (reader_ && reader_->awaits_body()) exchange_.keep_alive = false;
+  write(std::move(response));
+  const bool keep_alive = std::exchange(exchange_, {}).keep_alive;
+  reader_.reset();
+  phase_ = Phase::kHead;
+  has_answered_ = true;
+  restart_clock();
+  if (!keep_alive) {
+    close();
+  } else if (!consuming_) {
+    resume_later();
+  }
+}
+
+void Session::write(Response response) {
+  response.fields += exchange_.cors_fields;
+  if (response.status == 401 && exchange_.wants_challenge) {
+    response.fields += field_line("WWW-Authenticate", R"(Basic realm="Holler", charset="UTF-8")");
+  }
+  std::string bytes = encode_head(response, exchange_.keep_alive);
+  if (exchange_.wants_body) bytes += response.body;
+  send(bytes);
+}
+
+void Session::on_end_of_input() {
+  const bool has_all_it_needs = phase_ == Phase::kLoggingIn || phase_ == Phase::kAnswering ||
+                                (phase_ == Phase::kBody && !reader_->awaits_body());
+  if (has_all_it_needs) return;
+  if (reader_ && reader_->has_begun()) {
+    close({ErrorCode::kSyntax, "the request stopped short, so it was not run"});
+  } else {
+    close();
+  }
+}
+
+void Session::on_closing(bool discard_backlog) {
+  // A farewell would pass for the answer to a request that has been run, or is yet to be sent.
+  const bool is_mid_request = reader_ && reader_->has_begun() && phase_ != Phase::kAnswering;
+  leaves_in_silence_ = discard_backlog && (!is_mid_request || connection().backlog() > 0);
+  if (auto answer = std::exchange(exchange_.held_answer, {})) write(std::move(*answer));
+  if (!consuming_) reader_.reset();
+  restart_clock();
+}
+
+void Session::write_farewell(const core::Error& error) {
+  exchange_.keep_alive = false;
+  if (phase_ == Phase::kStreaming) {
+    send(encode_notice("end", error));
+  } else if (!leaves_in_silence_) {
+    write(refusal(error));
+  }
+}
+
+void Session::restart_clock() {
+  body_since_restart_ = 0;
+  clock_.start(phase_ == Phase::kStreaming ? std::min(http_->timeout, kLongestSilence)
+                                           : http_->timeout);
+}
+
+void Session::on_clock() {
+  restart_clock();
+  const bool has_backlog = connection().backlog() > 0;
+  if (is_open() && phase_ == Phase::kStreaming) {
+    if (!has_backlog) send(kHeartbeat);
+  } else if (has_backlog) {
+    const std::uint64_t taken = connection().bytes_taken();
+    if (taken < std::exchange(taken_at_last_look_, taken) + kProgress) connection().abort();
+  } else if (!is_reading() || is_made_to_wait()) {
+    return;
+  } else if (reader_ && reader_->has_begun()) {
+    close({ErrorCode::kTimeout,
+           "the rest of the request did not come within " + core::format_duration(http_->timeout)});
+  } else {
+    close();
+  }
+}
+
+runtime::Broker::MakeSession session_maker(Settings settings) {
+  return [http = std::make_shared<const Settings>(std::move(settings))](runtime::Shard& shard,
+                                                                        net::Stream stream) {
+    std::string certified_name = stream.certified_name;
+    return std::make_unique<Session>(shard, std::move(stream), std::move(certified_name), http);
+  };
+}
+
+}  // namespace holler::http

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <string>
+
+#include "broker/core/error.h"
+#include "broker/protocols/http/request.h"
+#include "broker/protocols/http/settings.h"
+
+// What keeps a web page elsewhere from using its visitor's browser against the broker.
+namespace holler::http {
+
+// Refuses what a browser sends for another site, unless that site is configured.
+core::Refusal check_site(const Request& request, const Settings& settings);
+
+// Refuses a name that someone else could have pointed at this machine. A page under such a name
+// is the broker's own to a browser, so this must pass before anything is done without a login.
+core::Refusal check_host(const Request& request, const Settings& settings);
+
+bool is_preflight(const Request& request);
+// The lines of a head that let a configured site read the answer; empty for any other.
+std::string cors_fields(const Request& request, const Settings& settings);
+
+}  // namespace holler::http

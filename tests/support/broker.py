@@ -1,0 +1,115 @@
+"""A running hollerd for tests in Python, as broker.h has for those in C++."""
+
+import os
+import re
+import signal
+import socket
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+PATIENCE = 30  # Seconds. Only a failing test waits this long.
+
+
+def wait_until(condition):
+    """Polls until `condition` returns something true, and returns that."""
+    deadline = time.monotonic() + PATIENCE
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "the condition never held"
+        time.sleep(0.01)
+    return result
+
+
+def hash_password(password):
+    command = [os.environ["HOLLERD"], "hash-password"]
+    done = subprocess.run(command, input=password, text=True, capture_output=True, check=True)
+    return done.stdout.strip()
+
+
+class Broker:
+    """The program that $HOLLERD names, on free ports and with a data directory of its own."""
+
+    def __init__(self, *flags, config=""):
+        self._scratch = tempfile.TemporaryDirectory(prefix="holler-")
+        self.directory = Path(self._scratch.name)
+        self._config = self.directory / "holler.toml"
+        self._config.touch(mode=0o600)
+        self._config.write_text(config)
+        defaults = {"HOLLER_PORT": "0", "HOLLER_THREADS": "2", "HOLLER_DATA": f"{self.directory}/data"}
+        with open(self.directory / "log", "wb") as log:
+            self.process = subprocess.Popen(
+                [os.environ["HOLLERD"], "--config", self._config, *flags],
+                env=defaults | dict(os.environ),
+                stderr=log,
+            )
+        wait_until(lambda: "connect with" in self.log() or self.process.poll() is not None)
+        assert self.process.poll() is None, self.log()
+        self.port, self.frame_port, self.http_port = (
+            int(re.search(rf"{label} on \S+:(\d+)", self.log())[1])
+            for label in ("listening", "frames", "http")
+        )
+
+    def log(self):
+        return (self.directory / "log").read_text()
+
+    def reload(self, config):
+        before = self.log().count("reloaded:")
+        self._config.write_text(config)
+        self.process.send_signal(signal.SIGHUP)
+        wait_until(lambda: self.log().count("reloaded:") > before)
+
+    def begin_to_stop(self):
+        if "info stopping" not in self.log():  # A second signal could find no handler.
+            self.process.terminate()
+            wait_until(lambda: "info stopping" in self.log() or self.process.poll() is not None)
+
+    def stop(self):
+        """Fails on a status other than 0, which is also how a sanitizer reports."""
+        with self._scratch:
+            try:
+                self.begin_to_stop()
+                assert self.process.wait(PATIENCE) == 0, self.log()
+            finally:
+                self.process.kill()
+
+
+class Peer:
+    """A blocking connection to a broker."""
+
+    def __init__(self, port, receive_buffer=None):
+        self.socket = socket.socket()
+        self.socket.settimeout(PATIENCE)
+        self.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        if receive_buffer:
+            self.socket.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, receive_buffer)
+        self.socket.connect(("127.0.0.1", port))
+        self.input = self.socket.makefile("rb")
+
+    def send(self, data):
+        self.socket.sendall(data.encode() if isinstance(data, str) else data)
+
+    def read_line(self):
+        line = self.input.readline()
+        assert line.endswith(b"\n"), "the broker closed the connection"
+        return line.decode().rstrip("\r\n")
+
+    def close(self):
+        self.input.close()
+        self.socket.close()
+
+
+class LineClient(Peer):
+    def run(self, command):
+        """Returns the lines before the command's +OK."""
+        self.send(command + "\n")
+        lines = []
+        while not (line := self.read_line()).startswith("+OK"):
+            assert not line.startswith("-ERR"), f"{command}: {line}"
+            lines.append(line)
+        return lines
+
+    def sync(self):
+        """Returns the lines that have come so far."""
+        self.send("PING\n")
+        return list(iter(self.read_line, "PONG"))
