@@ -134,7 +134,7 @@ void serve(const Sources& sources, const Options& loaded, Log& log) {
   const std::map<std::string_view, runtime::Broker::MakeSession> session_makers{
       {"lines", line::make_session},
       {"frames", frame::session_maker(options.settings.threads)},
-      {"http", http::session_maker(options.http)},
+      {"http", http::session_maker(options.http, line::make_session)},
   };
   for (OpenPort& port : ports) {
     const auto& maker = session_makers.at(port.service->name);

@@ -15,7 +15,9 @@ set_source_files_properties(operator_test.cpp PROPERTIES
   COMPILE_DEFINITIONS SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 add_dependencies(e2e_tests holler)
 
-target_sources(e2e_tests PRIVATE tls_test.cpp)
+target_sources(e2e_tests PRIVATE tls_test.cpp websocket_test.cpp)
+set_source_files_properties(websocket_test.cpp PROPERTIES
+  COMPILE_DEFINITIONS E2E_DIR="${CMAKE_CURRENT_SOURCE_DIR}")
 
 # The tests above get a broker with one thread. The same tests again, with four:
 gtest_discover_tests(e2e_tests TEST_PREFIX e2e_4_threads. DISCOVERY_MODE PRE_TEST

@@ -1,13 +1,16 @@
 find_package(Boost 1.81 CONFIG REQUIRED)
 find_package(OpenSSL REQUIRED)
+find_library(WSLAY_LIBRARY wslay REQUIRED)
 
 add_library(holler_http_codec STATIC
   encodings.cpp event_stream.cpp json.cpp publication.cpp request_reader.cpp response.cpp routes.cpp
-  site_policy.cpp)
+  site_policy.cpp websocket.cpp)
 target_link_libraries(holler_http_codec
-  PUBLIC holler_core PRIVATE holler_console Boost::headers fmt::fmt OpenSSL::Crypto)
+  PUBLIC holler_core PRIVATE holler_console Boost::headers fmt::fmt OpenSSL::Crypto
+  ${WSLAY_LIBRARY})
 
-add_library(holler_http STATIC listings.cpp metrics.cpp operations.cpp session.cpp streaming.cpp)
+add_library(holler_http STATIC
+  listings.cpp metrics.cpp operations.cpp session.cpp streaming.cpp upgrade.cpp)
 target_link_libraries(holler_http
   PUBLIC holler_runtime PRIVATE holler_console holler_http_codec fmt::fmt)
 target_compile_definitions(holler_http PRIVATE HOLLER_VERSION="${PROJECT_VERSION}")

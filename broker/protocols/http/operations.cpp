@@ -56,7 +56,7 @@ void Session::run(const Call& call) {
       show_metrics();
       break;
     case Operation::kWebSocket:
-      respond(refusal(426, {ErrorCode::kWrongProtocol, "/ws takes a WebSocket"}));
+      upgrade();
       break;
     case Operation::kFile: {
       const Asset file = find_asset(reader_->request().path).value();

@@ -26,9 +26,11 @@ constexpr core::Duration kLongestSilence = std::chrono::seconds(15);
 using core::ErrorCode;
 
 Session::Session(runtime::Shard& shard, net::Stream stream, std::string certified_name,
-                 std::shared_ptr<const Settings> http)
+                 std::shared_ptr<const Settings> http,
+                 runtime::Broker::MakeSession make_line_session)
     : Client(shard, std::move(stream), kProtocol),
       http_(std::move(http)),
+      make_line_session_(std::move(make_line_session)),
       certified_name_(std::move(certified_name)),
       clock_(loop(), [this] { on_clock(); }) {
   restart_clock();
@@ -240,11 +242,14 @@ void Session::on_clock() {
   }
 }
 
-runtime::Broker::MakeSession session_maker(Settings settings) {
-  return [http = std::make_shared<const Settings>(std::move(settings))](runtime::Shard& shard,
-                                                                        net::Stream stream) {
+runtime::Broker::MakeSession session_maker(Settings settings,
+                                           runtime::Broker::MakeSession make_line_session) {
+  return [http = std::make_shared<const Settings>(std::move(settings)),
+          make_line_session = std::move(make_line_session)](runtime::Shard& shard,
+                                                            net::Stream stream) {
     std::string certified_name = stream.certified_name;
-    return std::make_unique<Session>(shard, std::move(stream), std::move(certified_name), http);
+    return std::make_unique<Session>(shard, std::move(stream), std::move(certified_name), http,
+                                     make_line_session);
   };
 }
 

@@ -13,16 +13,17 @@
 #include "broker/protocols/http/response.h"
 #include "broker/protocols/http/routes.h"
 #include "broker/protocols/http/settings.h"
+#include "broker/runtime/broker.h"
 #include "broker/runtime/client.h"
 
 namespace holler::http {
 
 // Answers a connection's requests, one at a time and so in order. What each route does is in
-// operations.cpp, and event streams are in streaming.cpp.
+// operations.cpp, event streams are in streaming.cpp, and the way to a WebSocket is in upgrade.cpp.
 class Session final : public runtime::Client {
  public:
   Session(runtime::Shard& shard, net::Stream stream, std::string certified_name,
-          std::shared_ptr<const Settings> http);
+          std::shared_ptr<const Settings> http, runtime::Broker::MakeSession make_line_session);
 
  private:
   enum class Phase : std::uint8_t { kHead, kLoggingIn, kBody, kAnswering, kStreaming };
@@ -87,7 +88,11 @@ class Session final : public runtime::Client {
   void replay_what_remains(const std::string& pattern, std::uint64_t after);
   void open_stream(std::string_view pattern);
 
+  void upgrade();
+  std::unique_ptr<Client> make_successor(runtime::Shard& shard, net::Stream stream) override;
+
   const std::shared_ptr<const Settings> http_;
+  const runtime::Broker::MakeSession make_line_session_;
   const std::string certified_name_;
   std::optional<RequestReader> reader_;
   Exchange exchange_;
