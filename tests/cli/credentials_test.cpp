@@ -7,13 +7,12 @@
 namespace holler::test {
 namespace {
 
-struct WithUsers {
-  ConfigFile config{ConfigFile::user("shop")};
-};
-
-class Credentials : public WithUsers, public CommandTest {
+class Credentials : public CommandTest {
  protected:
-  Credentials() : CommandTest(config.flags()) {}
+  // The file has to be there before the base starts the broker.
+  explicit Credentials(
+      std::unique_ptr<ConfigFile> file = std::make_unique<ConfigFile>(ConfigFile::user("shop")))
+      : CommandTest(file->flags()), config(std::move(file)) {}
 
   Outcome script(const std::string& text) const {
     Process process =
@@ -25,8 +24,9 @@ class Credentials : public WithUsers, public CommandTest {
     return arguments;
   }
 
+  std::unique_ptr<ConfigFile> config;
   std::string password_file =
-      config.save("password", std::string("\xEF\xBB\xBF") + kSecret + "\r\na comment\r\n");
+      config->save("password", std::string("\xEF\xBB\xBF") + kSecret + "\r\na comment\r\n");
 };
 
 TEST_F(Credentials, ComeFromFlagsVariablesAFileOrTheUrl) {
@@ -74,7 +74,7 @@ TEST_F(Credentials, ListenersEndWithTheReasonWhenTheirRightsOrTheirUserGo) {
       {ConfigFile::user("shop", "['b']"), "denied: the "},
       {ConfigFile::user("other"), "auth: cannot connect"}};
   for (const auto& [users, reason] : changes) {
-    config.reload(broker, ConfigFile::user("shop"));
+    config->reload(broker, ConfigFile::user("shop"));
     const auto sub = listen(as_shop({"sub", "a.*"}));
     const auto work = start(as_shop({"work", "a.jobs", "--", "true"}));
     const auto chat = start(as_shop({"chat"}));
@@ -83,7 +83,7 @@ TEST_F(Credentials, ListenersEndWithTheReasonWhenTheirRightsOrTheirUserGo) {
     chat->wait_for_errors("in the room");
     screen->wait_for_output("> ");
 
-    config.reload(broker, users);
+    config->reload(broker, users);
     for (Process* process : {sub.get(), work.get(), chat.get()}) {
       const Outcome outcome = finish(*process);
       expect_failure(outcome, 1, reason);
@@ -97,8 +97,8 @@ TEST_F(Credentials, ListenersEndWithTheReasonWhenTheirRightsOrTheirUserGo) {
 TEST_F(Credentials, AWorkersCommandIsTheSameUserOverTls) {
   Certificates authority;
   const auto [certificate, key] = authority.server();
-  config.save("holler.toml", "[tls]\ncertificate = '" + certificate + "'\nkey = '" + key + "'\n" +
-                                 ConfigFile::user("shop"));
+  config->save("holler.toml", "[tls]\ncertificate = '" + certificate + "'\nkey = '" + key + "'\n" +
+                                  ConfigFile::user("shop"));
   broker.restart();
   const std::string secure = "hollers://127.0.0.1:" + std::to_string(broker.frame_port());
   expect_failure(run(as_shop({"--url", secure, "topics"})), 1, "unknown issuer");

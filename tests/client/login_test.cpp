@@ -6,13 +6,12 @@
 namespace holler::test {
 namespace {
 
-struct WithShop {
-  ConfigFile config{ConfigFile::user("shop")};
-};
-
-class LoginTest : public WithShop, public ClientTest {
+class LoginTest : public ClientTest {
  protected:
-  LoginTest() : ClientTest(config.flags()) {}
+  // The file has to be there before the base starts the broker.
+  explicit LoginTest(
+      std::unique_ptr<ConfigFile> file = std::make_unique<ConfigFile>(ConfigFile::user("shop")))
+      : ClientTest(file->flags()), config(std::move(file)) {}
 
   std::string address() const { return "127.0.0.1:" + std::to_string(broker.frame_port()); }
   Options as_shop() {
@@ -21,6 +20,8 @@ class LoginTest : public WithShop, public ClientTest {
     options.password = kSecret;
     return options;
   }
+
+  std::unique_ptr<ConfigFile> config;
 };
 
 TEST_F(LoginTest, ComesFromTheOptionsOrTheUrl) {
@@ -62,10 +63,10 @@ TEST_F(LoginTest, ARefusalThrowsItsCodeAndHidesThePassword) {
 TEST_F(LoginTest, AClientOutlastsARefusalThatIsMended) {
   Client client = connect(as_shop());
   Inbox inbox = client.subscribe("a.*");
-  config.reload(broker, ConfigFile::user("other"));
+  config->reload(broker, ConfigFile::user("other"));
   EXPECT_THAT(errors.await(1), testing::ElementsAre(testing::StartsWith("auth: cannot connect")));
   client.publish("a.b", "meanwhile");
-  config.reload(broker, ConfigFile::user("shop"));
+  config->reload(broker, ConfigFile::user("shop"));
   EXPECT_EQ(events.await(2), (Strings{"down auth", "up"}));
   EXPECT_EQ(next_payload(inbox), "meanwhile");
 }
@@ -75,7 +76,7 @@ TEST_F(LoginTest, ARefusalThatLastsClosesTheClient) {
   options.login_patience = 1ms;
   Client client = connect(options);
   Inbox inbox = client.subscribe("a.*");
-  config.reload(broker, ConfigFile::user("other"));
+  config->reload(broker, ConfigFile::user("other"));
   EXPECT_EQ(events.await(2), (Strings{"down auth", "closed auth"}));
   EXPECT_EQ(errors.all().size(), 1) << "the same refusal is reported once";
   EXPECT_EQ(CODE_OF(inbox.next(0s)), "auth");
@@ -90,7 +91,7 @@ TEST_F(LoginTest, WhatAReloadTakesAwayIsReportedAndTheRestGoesOn) {
   Inbox kept = client.subscribe("a.kept");
   EXPECT_FALSE(lost.end_reason());
 
-  config.reload(broker, ConfigFile::user("shop", "['a.kept']"));
+  config->reload(broker, ConfigFile::user("shop", "['a.kept']"));
   EXPECT_THAT(errors.await(2),
               testing::UnorderedElementsAre(
                   testing::StartsWith("denied: the consumer of a.jobs was ended"),
@@ -105,7 +106,7 @@ TEST_F(LoginTest, WhatAReloadTakesAwayIsReportedAndTheRestGoesOn) {
 TEST_F(LoginTest, ASubscriptionThatIsRefusedAfterAReconnectIsReported) {
   Client client = connect(as_shop());
   Inbox inbox = client.subscribe("a.*");
-  config.save("holler.toml", ConfigFile::user("shop", "['b']"));
+  config->save("holler.toml", ConfigFile::user("shop", "['b']"));
   broker.restart();
   EXPECT_THAT(errors.await(1), testing::ElementsAre(testing::StartsWith(
                                    "denied: the subscription to a.* was not restored")));

@@ -7,19 +7,21 @@
 namespace holler::test {
 namespace {
 
-struct WithCertificate {
-  static std::string tls_table(const Certificates::Identity& identity) {
-    return "[tls]\ncertificate = '" + identity.certificate + "'\nkey = '" + identity.key + "'\n";
-  }
+std::string tls_table(const Certificates::Identity& identity) {
+  return "[tls]\ncertificate = '" + identity.certificate + "'\nkey = '" + identity.key + "'\n";
+}
 
+struct TlsFiles {
   Certificates authority;
   Certificates::Identity server = authority.server("DNS:localhost,IP:127.0.0.1");
   ConfigFile config{tls_table(server)};
 };
 
-class TlsTest : public WithCertificate, public ClientTest {
+class TlsTest : public ClientTest {
  protected:
-  TlsTest() : ClientTest(config.flags()) {}
+  // The files have to be there before the base starts the broker.
+  explicit TlsTest(std::unique_ptr<TlsFiles> made = std::make_unique<TlsFiles>())
+      : ClientTest(made->config.flags()), files(std::move(made)) {}
 
   static std::string secure_url(std::uint16_t port, const std::string& host = "127.0.0.1") {
     return "hollers://" + host + ":" + std::to_string(port);
@@ -36,6 +38,10 @@ class TlsTest : public WithCertificate, public ClientTest {
     EXPECT_THAT(error.what(), testing::HasSubstr(cause));
   }
 
+  std::unique_ptr<TlsFiles> files;
+  Certificates& authority = files->authority;
+  const Certificates::Identity& server = files->server;
+  const ConfigFile& config = files->config;
   TlsOptions trusting{.ca_file = authority.ca()};
 };
 
