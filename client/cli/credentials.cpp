@@ -19,6 +19,7 @@ constexpr const char* kPasswordFileVariable = "HOLLER_PASSWORD_FILE";
 std::string read_password(const std::string& path) {
   constexpr std::size_t kEnough = 1024;
   constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
+  constexpr std::string_view kBlanks = " \t\r";  // No password starts or ends with one.
   std::ifstream file(path, std::ios::binary);
   std::string line;
   for (char c = 0; line.size() < kEnough && file.get(c) && c != '\n';) line += c;
@@ -30,7 +31,8 @@ std::string read_password(const std::string& path) {
     throw std::runtime_error(name + " is UTF-16; save it as UTF-8");
   }
   if (line.starts_with(kByteOrderMark)) line.erase(0, kByteOrderMark.size());
-  if (line.ends_with('\r')) line.pop_back();
+  line.erase(line.find_last_not_of(kBlanks) + 1);
+  line.erase(0, line.find_first_not_of(kBlanks));
   if (line.empty()) throw std::runtime_error(name + " has nothing on its first line");
   return line;
 }

@@ -26,7 +26,7 @@ class Credentials : public CommandTest {
 
   std::unique_ptr<ConfigFile> config;
   std::string password_file =
-      config->save("password", std::string("\xEF\xBB\xBF") + kSecret + "\r\na comment\r\n");
+      config->save("password", std::string("\xEF\xBB\xBF ") + kSecret + " \r\na comment\r\n");
 };
 
 TEST_F(Credentials, ComeFromFlagsVariablesAFileOrTheUrl) {

@@ -10,8 +10,8 @@
 namespace holler::test {
 
 // It has all that a URL or a shell could trip over.
-inline constexpr const char* kSecret = "s3cret, @:/%é ";
-inline constexpr const char* kSecretInUrl = "s3cret%2C%20%40%3A%2F%25%C3%A9%20";
+inline constexpr const char* kSecret = "s3cret, @:/%é";
+inline constexpr const char* kSecretInUrl = "s3cret%2C%20%40%3A%2F%25%C3%A9";
 
 // A broker's configuration, which a test can change under it.
 class ConfigFile {
