@@ -10,15 +10,21 @@ namespace {
 // The two texts end what is said when the connection breaks, and when it is back.
 Client connect_lastingly(const Context& context, const std::function<void(std::string_view)>& tell,
                          const std::string& while_away, const std::string& on_return) {
+  // Whether the broker has refused to restore the subscription since the last break.
+  const auto refused = std::make_shared<bool>(false);
   const auto on_event = [=](const Event& event) {
     if (event.kind == Event::Kind::kDisconnected) {
+      *refused = false;
       tell(fmt::format("lost {} ({}); {}", event.url,
                        event.reason ? event.reason->what() : "closed", while_away));
-    } else if (event.kind == Event::Kind::kReconnected) {
+    } else if (event.kind == Event::Kind::kReconnected && !*refused) {
       tell(fmt::format("subscribed again at {}{}", event.url, on_return));
     }
   };
-  const auto on_error = [tell](const Error& error) { tell(error.what()); };
+  const auto on_error = [=](const Error& error) {
+    if (error.code() == Error::kDenied || error.code() == Error::kNoQueue) *refused = true;
+    tell(error.what());
+  };
   // Only a new run can bring a new password, so a refused login ends this one.
   Options options{.name = context.name,
                   .login_patience = Duration::zero(),

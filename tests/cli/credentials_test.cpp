@@ -94,6 +94,15 @@ TEST_F(Credentials, ListenersEndWithTheReasonWhenTheirRightsOrTheirUserGo) {
   }
 }
 
+TEST_F(Credentials, ASubscriptionThatIsNotRestoredIsNotSaidToBe) {
+  const auto sub = listen(as_shop({"sub", "a.*"}));
+  config->save("holler.toml", ConfigFile::user("shop", "['b']"));
+  broker.restart();
+  const Outcome outcome = finish(*sub);
+  expect_failure(outcome, 1, "denied: the subscription to a.* was not restored");
+  EXPECT_THAT(outcome.errors, Not(HasSubstr("subscribed again")));
+}
+
 TEST_F(Credentials, AWorkersCommandIsTheSameUserOverTls) {
   Certificates authority;
   const auto [certificate, key] = authority.server();
