@@ -282,6 +282,20 @@ TEST_F(Operator, TlsCanBeForSomePortsOnly) {
               HasSubstr("this port takes TLS"));
 }
 
+TEST_F(Operator, HttpTakesItsSitesFromTheFileAndWorksThroughARemappedPort) {
+  const Broker broker(
+      configure("[http]\norigins = ['https://App.example/']\nhosts = ['Broker.example']"));
+  const auto status = [&](const std::string& host, const std::string& origin) {
+    return LineClient({.host = "127.0.0.1", .port = broker.http_port()})
+        .ask("GET /v1/stats HTTP/1.1\r\nHost: " + host + "\r\nOrigin: " + origin + "\r\n\r")
+        .substr(9, 3);
+  };
+  EXPECT_EQ(status("localhost:8080", "http://localhost:8080"), "200");
+  EXPECT_EQ(status("broker.example", "https://app.example"), "200");
+  EXPECT_EQ(status("broker.example", "https://other.example"), "403");
+  EXPECT_EQ(status("other.example", "https://app.example"), "403");
+}
+
 TEST_F(Operator, TheLastOfManyQuickEditsIsInForce) {
   const std::string hash = hash_of("x");
   const Broker broker(configure(user("ann", hash)));
