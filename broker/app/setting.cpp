@@ -138,9 +138,8 @@ Kind<T> choice(std::string expected, const std::vector<std::pair<std::string_vie
           }};
 }
 
-// Items are put in lower case.
-Kind<Words> list_of(std::string expected, bool (*accepts)(std::string_view),
-                    std::size_t least = 0) {
+// Items are put in lower case, and `accepts` may tidy one further.
+Kind<Words> list_of(std::string expected, bool (*accepts)(std::string&), std::size_t least = 0) {
   return {kListKind, std::move(expected),
           [=](std::string_view text) -> std::optional<Words> {
             Words items;
@@ -153,14 +152,18 @@ Kind<Words> list_of(std::string expected, bool (*accepts)(std::string_view),
           [](const Words& items) { return fmt::format("{}", fmt::join(items, ",")); }};
 }
 
-bool accept_service(std::string_view name) {
+bool accept_service(std::string& name) {
   return std::ranges::count(kServices, name, &Service::name) > 0;
 }
 
-bool accept_host(std::string_view host) { return is_host(host) && !has_port(host); }
+bool accept_host(std::string& host) { return is_host(host) && !has_port(host); }
 
-bool accept_origin(std::string_view origin) {
-  if (origin.ends_with('/')) origin.remove_suffix(1);
+// A browser sends neither a last slash nor its scheme's own port.
+bool accept_origin(std::string& origin) {
+  if (origin.ends_with('/')) origin.pop_back();
+  if (origin.ends_with(origin.starts_with("https://") ? ":443" : ":80")) {
+    origin.erase(origin.rfind(':'));
+  }
   const std::size_t scheme = origin.find("://");
   return scheme != std::string::npos && is_host(origin.substr(0, scheme)) &&
          is_host(origin.substr(scheme + 3));
@@ -262,7 +265,8 @@ std::vector<Setting> settings_of(Options& options) {
       row("http.hosts", options.http.hosts,
           list_of("names without a scheme or a port, such as broker.example.com", accept_host),
           "Further names that a broker without logins answers to"),
-      row("http.timeout", options.http.timeout, timeout, "How long a request may take to arrive"),
+      row("http.timeout", options.http.timeout, timeout,
+          "How long a request may stall, or a connection be idle"),
   };
 }
 

@@ -284,7 +284,7 @@ TEST_F(Operator, TlsCanBeForSomePortsOnly) {
 
 TEST_F(Operator, HttpTakesItsSitesFromTheFileAndWorksThroughARemappedPort) {
   const Broker broker(
-      configure("[http]\norigins = ['https://App.example/']\nhosts = ['Broker.example']"));
+      configure("[http]\norigins = ['https://App.example:443/']\nhosts = ['Broker.example']"));
   const auto status = [&](const std::string& host, const std::string& origin) {
     return LineClient({.host = "127.0.0.1", .port = broker.http_port()})
         .ask("GET /v1/stats HTTP/1.1\r\nHost: " + host + "\r\nOrigin: " + origin + "\r\n\r")
