@@ -1,0 +1,94 @@
+// Every protocol against every permission, and against every other protocol.
+
+#include <gtest/gtest.h>
+
+#include "tests/e2e/guarded_broker.h"
+#include "tests/e2e/speaker.h"
+#include "tests/e2e/worker.h"
+
+namespace holler::test {
+namespace {
+
+struct Attempt {
+  Speaker::Action action;
+  std::string target;
+  std::set<std::string> allowed;
+  std::string outcome = "ok";
+};
+
+std::vector<Attempt> all_attempts() {
+  using enum Speaker::Action;
+  return {{kPublish, "orders.b", {"publisher"}},
+          {kPublish, "secret", {}},
+          {kPublish, "room", {}},
+          {kRequest, "orders.unserved", {"publisher"}, "no-responders"},
+          {kSubscribe, "orders.s.*", {"subscriber", "owner"}},
+          {kSubscribe, "*.s", {}},
+          {kSubscribe, "room", {}},
+          {kReplay, "orders.kept", {"subscriber", "owner"}},
+          {kReplay, "*.kept", {}},
+          {kDeclare, "billing.q", {"owner"}},
+          {kDeclare, "other", {}},
+          {kConsume, "billing.q", {"worker", "owner"}},
+          {kConsume, "other", {}},
+          {kPeek, "billing.q.dead", {"worker", "owner"}},
+          {kPeek, "other", {}},
+          {kRedrive, "billing.q", {"worker", "owner", "admin"}},
+          {kPurge, "billing.q", {"admin"}},
+          {kDrop, "billing.spare", {"admin"}},
+          {kKeep, "orders.spare", {"admin"}},
+          {kForget, "orders.spare", {"admin"}},
+          {kBackUp, "", {"admin"}},
+          {kReadStatistics, "", {"admin"}},
+          {kListConnections, "", {"admin"}},
+          {kKick, "", {"admin"}, "not-found"}};
+}
+
+TEST(EveryProtocol, EnforcesEveryPermission) {
+  const std::map<std::string, std::string> users = {
+      {"nobody", ""},
+      {"publisher", "publish = ['orders.#']"},
+      {"subscriber", "subscribe = ['orders.#']"},
+      {"worker", "queues = ['billing.#']"},
+      {"owner", "queues = ['billing.#']\nsubscribe = ['orders.#']"},
+      {"admin", "admin = true"}};
+  std::string tables;
+  for (const auto& [name, rights] : users) tables += user_table(name, rights);
+  const GuardedBroker broker(tables);
+  LineClient root(broker->endpoint());
+  for (const char* command : {"AUTH root secret", "QUEUE billing.q orders.a", "QUEUE other x", "KEEP *.kept"}) {
+    root.run(command);
+  }
+
+  for (const Tongue& tongue : all_tongues()) {
+    for (const auto& [action, target, allowed, outcome] : all_attempts()) {
+      root.run("QUEUE billing.spare x");
+      root.run("KEEP orders.spare");
+      for (const auto& [user, rights] : users) {
+        if (const auto result = tongue.connect(*broker, user)->act(action, target)) {
+          EXPECT_EQ(*result, allowed.contains(user) ? outcome : "denied")
+              << user << " through " << tongue.name << ", action " << static_cast<int>(action)
+              << " on " << target;
+        }
+      }
+    }
+  }
+}
+
+TEST(EveryProtocol, HearsEveryOther) {
+  const GuardedBroker broker("");
+  std::vector<std::unique_ptr<Speaker>> listeners;
+  for (const Tongue& tongue : all_tongues()) {
+    listeners.push_back(tongue.connect(*broker, "root"));
+    ASSERT_EQ(listeners.back()->act(Speaker::Action::kSubscribe, "orders.*"), "ok");
+  }
+  for (const Tongue& from : all_tongues()) {
+    from.connect(*broker, "root")->say("orders." + from.name, "zwölf Pizzen");
+    for (const auto& listener : listeners) {
+      EXPECT_EQ(listener->hear(), "orders." + from.name + " trace=7 zwölf Pizzen");
+    }
+  }
+}
+
+}  // namespace
+}  // namespace holler::test

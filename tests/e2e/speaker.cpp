@@ -1,0 +1,199 @@
+#include "tests/e2e/speaker.h"
+
+#include <map>
+#include <stdexcept>
+
+#include "tests/e2e/raw_websocket.h"
+#include "tests/e2e/worker.h"
+#include "tests/support/frame_client.h"
+#include "tests/support/http_client.h"
+
+namespace holler::test {
+namespace {
+
+using Action = Speaker::Action;
+using Phrases = std::map<Action, std::string>;
+
+// With `target` in the place of @.
+std::optional<std::string> phrase_for(const Phrases& phrases, Action action, const std::string& target) {
+  if (!phrases.contains(action)) return std::nullopt;
+  std::string phrase = phrases.at(action);
+  if (const auto at = phrase.find('@'); at != std::string::npos) phrase.replace(at, 1, target);
+  return phrase;
+}
+
+std::string summary(const std::string& topic, const std::string& trace, const std::string& payload) {
+  return topic + " trace=" + trace + " " + payload;
+}
+
+class LinesSpeaker : public Speaker {
+ public:
+  std::optional<std::string> act(Action action, const std::string& target) override {
+    static const Phrases kCommands = {
+        {Action::kPublish, "PUBLISH @ x"},  {Action::kRequest, "REQUEST;timeout=1ms @ x"},
+        {Action::kSubscribe, "SUBSCRIBE @"}, {Action::kReplay, "SUBSCRIBE;last=0 @"},
+        {Action::kDeclare, "QUEUE @ orders.a"}, {Action::kConsume, "CONSUME @"},
+        {Action::kPeek, "PEEK @"}, {Action::kRedrive, "REDRIVE @"}, {Action::kPurge, "PURGE @"},
+        {Action::kDrop, "DROP @"}, {Action::kKeep, "KEEP @"}, {Action::kForget, "FORGET @"},
+        {Action::kReadStatistics, "STATS"}};
+    const auto command = phrase_for(kCommands, action, target);
+    return command ? std::optional(outcome_of(*command)) : std::nullopt;
+  }
+  void say(const std::string& topic, const std::string& payload) override {
+    must("PUBLISH;h.trace=7 " + topic + " " + payload);
+  }
+  std::string hear() override {
+    const Job message(read_line());
+    return summary(message.topic, message.attributes.at("h.trace"), message.payload);
+  }
+
+ protected:
+  virtual void write_line(const std::string& line) = 0;
+  virtual std::string read_line() = 0;
+
+  void must(const std::string& command) {
+    if (outcome_of(command) != "ok") throw std::runtime_error(command + " was refused");
+  }
+
+ private:
+  std::string outcome_of(const std::string& command) {
+    write_line(command);
+    while (true) {
+      const std::string line = code(read_line());
+      if (line == "+OK") return "ok";
+      if (line.starts_with("-ERR ")) return line.substr(5);
+    }
+  }
+};
+
+class TelnetSpeaker final : public LinesSpeaker {
+ public:
+  TelnetSpeaker(const Broker& broker, const std::string& user) : client_(broker.endpoint()) {
+    must("AUTH " + user + " secret");
+  }
+
+ private:
+  void write_line(const std::string& line) override { client_.send(line + "\n"); }
+  std::string read_line() override { return client_.read_line(); }
+
+  LineClient client_;
+};
+
+class WebSocketSpeaker final : public LinesSpeaker {
+ public:
+  WebSocketSpeaker(const Broker& broker, const std::string& user) : socket_(broker) {
+    must("AUTH " + user + " secret");
+  }
+
+ private:
+  void write_line(const std::string& line) override {
+    socket_.stream().send(RawWebSocket::frame(line));
+  }
+  std::string read_line() override { return socket_.read(); }
+
+  RawWebSocket socket_;
+};
+
+class FrameSpeaker final : public Speaker {
+ public:
+  FrameSpeaker(const Broker& broker, const std::string& user)
+      : client_(broker, "user: '" + user + "' password: 'secret'") {}
+
+  std::optional<std::string> act(Action action, const std::string& target) override {
+    static const Phrases kFrames = {
+        {Action::kPublish, "publish { id: 1 batches { topic: '@' } }"},
+        {Action::kRequest, "request { topic: '@' timeout_ms: 1 }"},
+        {Action::kSubscribe, "subscribe { subscription: 1 pattern: '@' }"},
+        {Action::kReplay, "subscribe { subscription: 1 pattern: '@' last: 0 }"},
+        {Action::kDeclare, "declare_queue { name: '@' pattern: 'orders.a' }"},
+        {Action::kConsume, "consume { subscription: 1 queue: '@' }"},
+        {Action::kPeek, "manage_queue { name: '@' action: PEEK }"},
+        {Action::kRedrive, "manage_queue { name: '@' action: REDRIVE }"},
+        {Action::kPurge, "manage_queue { name: '@' action: PURGE }"},
+        {Action::kDrop, "manage_queue { name: '@' action: DROP }"},
+        {Action::kKeep, "keep { rule { pattern: '@' } }"},
+        {Action::kForget, "forget { pattern: '@' }"},
+        {Action::kBackUp, "read_backup { start: true }"},
+        {Action::kReadStatistics, "get_stats { }"}};
+    const auto frame = phrase_for(kFrames, action, target);
+    return frame ? std::optional(outcome_of(*frame)) : std::nullopt;
+  }
+  void say(const std::string& topic, const std::string& payload) override {
+    if (outcome_of("publish { id: 1 batches { topic: '" + topic + "' payloads: '" + payload +
+                   "' headers { name: 'trace' value: '7' } } }") != "ok") {
+      throw std::runtime_error("the publish was refused");
+    }
+  }
+  std::string hear() override {
+    const v1::Batch batch = client_.read().delivery().batches().at(0);
+    return summary(batch.topic(), batch.headers().at(0).value(), batch.payloads());
+  }
+
+ private:
+  std::string outcome_of(const std::string& text) {
+    client_.send(text);
+    v1::ServerFrame frame = client_.read();
+    while (!frame.has_result()) frame = client_.read();
+    const v1::Result& result = frame.result();
+    if (!result.refusals().empty()) return result.refusals(0).error().code();
+    return result.has_error() ? result.error().code() : "ok";
+  }
+
+  FrameClient client_;
+};
+
+class HttpSpeaker final : public Speaker {
+ public:
+  HttpSpeaker(const Broker& broker, const std::string& user) : client_(broker) {
+    client_.log_in(user, "secret");
+  }
+
+  std::optional<std::string> act(Action action, const std::string& target) override {
+    static const Phrases kRequests = {{Action::kPublish, "POST /v1/topics/@"},
+                                      {Action::kSubscribe, "GET /v1/topics/@/events"},
+                                      {Action::kReplay, "GET /v1/topics/@/events?last=0"},
+                                      {Action::kPeek, "GET /v1/queues/@/jobs"},
+                                      {Action::kRedrive, "POST /v1/queues/@/redrive"},
+                                      {Action::kPurge, "DELETE /v1/queues/@/jobs"},
+                                      {Action::kReadStatistics, "GET /metrics"},
+                                      {Action::kListConnections, "GET /v1/connections"},
+                                      {Action::kKick, "DELETE /v1/connections/999999999"}};
+    const auto request = phrase_for(kRequests, action, percent_encoded(target));
+    if (!request) return std::nullopt;
+    const std::size_t blank = request->find(' ');
+    const HttpAnswer answer = client_.ask(request->substr(0, blank), request->substr(blank + 1));
+    return answer.status < 300 ? "ok" : answer.error_code();
+  }
+  void say(const std::string& topic, const std::string& payload) override {
+    if (client_.ask("POST", "/v1/topics/" + topic + "?h.trace=7", payload).status >= 300) {
+      throw std::runtime_error("the publish was refused");
+    }
+  }
+  std::string hear() override {
+    const std::string json = client_.next_event().value().data;
+    const auto field = [&](const std::string& name) {
+      const std::size_t start = json.find('"' + name + "\":\"") + name.size() + 4;
+      return json.substr(start, json.find('"', start) - start);
+    };
+    return summary(field("topic"), field("value"), field("payload"));
+  }
+
+ private:
+  HttpClient client_;
+};
+
+template <class Kind>
+std::unique_ptr<Speaker> connect_as(const Broker& broker, const std::string& user) {
+  return std::make_unique<Kind>(broker, user);
+}
+
+}  // namespace
+
+std::vector<Tongue> all_tongues() {
+  return {{"lines", connect_as<TelnetSpeaker>},
+          {"frames", connect_as<FrameSpeaker>},
+          {"http", connect_as<HttpSpeaker>},
+          {"websocket", connect_as<WebSocketSpeaker>}};
+}
+
+}  // namespace holler::test
