@@ -58,7 +58,7 @@ std::string probably_meant(std::string_view pattern) {
   return meant;
 }
 
-// Among neighbouring wildcards, every * comes first and one # last. A topic has at least one word.
+// Among neighbouring wildcards, every * comes first and one # last.
 std::vector<std::string_view> in_normal_form(std::string_view pattern) {
   std::vector<std::string_view> words;
   while (!pattern.empty()) {
@@ -69,7 +69,6 @@ std::vector<std::string_view> in_normal_form(std::string_view pattern) {
       words.insert(words.end() - 1, word);
     }
   }
-  if (words.size() == 1 && words.front() == "#") words.insert(words.begin(), "*");
   return words;
 }
 
@@ -121,7 +120,7 @@ bool words_match(std::string_view pattern, std::string_view topic) {
 bool covers(std::string_view wide, std::string_view narrow) {
   if (!has_wildcard(narrow)) return matches(wide, narrow);
   // Each # of `narrow` may stand for any number of words, so only a # of `wide` can take it.
-  const std::vector<std::string_view> wanted = in_normal_form(narrow);
+  const std::vector<std::string_view> wanted = in_normal_form(narrow == "#" ? "*.#" : narrow);  // No topic is empty.
   // taken[i]: the words of `wide` so far can take the first i of `narrow`.
   std::vector<bool> taken(wanted.size() + 1);
   taken[0] = true;

@@ -1,5 +1,6 @@
 holler_test(e2e
   SOURCES
+    users_test.cpp
     commands_test.cpp conversation.cpp crash_test.cpp flow_test.cpp frame_flow_test.cpp
     frame_queues_test.cpp frames_test.cpp history_test.cpp http_test.cpp jobs_test.cpp lifecycle_test.cpp
     limits_test.cpp lines_test.cpp queues_test.cpp real_clients_test.cpp routing_test.cpp

@@ -33,6 +33,7 @@ std::string delimited(std::string_view body) {
 
 std::string describe(v1::ServerFrame frame) {
   if (frame.has_goodbye()) frame.mutable_goodbye()->clear_text();
+  if (frame.delivery().has_error()) frame.mutable_delivery()->mutable_error()->clear_text();
   if (frame.has_result()) {
     v1::Result& result = *frame.mutable_result();
     if (result.has_error()) result.mutable_error()->clear_text();
