@@ -120,7 +120,8 @@ bool words_match(std::string_view pattern, std::string_view topic) {
 bool covers(std::string_view wide, std::string_view narrow) {
   if (!has_wildcard(narrow)) return matches(wide, narrow);
   // Each # of `narrow` may stand for any number of words, so only a # of `wide` can take it.
-  const std::vector<std::string_view> wanted = in_normal_form(narrow == "#" ? "*.#" : narrow);  // No topic is empty.
+  const std::vector<std::string_view> wanted =
+      in_normal_form(narrow == "#" ? "*.#" : narrow);  // No topic is empty.
   // taken[i]: the words of `wide` so far can take the first i of `narrow`.
   std::vector<bool> taken(wanted.size() + 1);
   taken[0] = true;

@@ -13,7 +13,8 @@ constexpr std::size_t kWrongRemembered = 16;
 
 bool LoginQueue::is_known(const Login& login) const {
   const auto found = right_.find(login.user);
-  return found != right_.end() && found->second == login.digest;
+  // A decoy may borrow the very hash that this user had before a reload.
+  return !login.is_decoy && found != right_.end() && found->second == login.digest;
 }
 
 bool LoginQueue::admits_at_once(const Login& login, Time now) const {

@@ -1,24 +1,14 @@
 holler_test(e2e
   SOURCES
-    users_test.cpp
-    commands_test.cpp conversation.cpp crash_test.cpp flow_test.cpp frame_flow_test.cpp
-    frame_queues_test.cpp frames_test.cpp history_test.cpp http_test.cpp jobs_test.cpp lifecycle_test.cpp
-    limits_test.cpp lines_test.cpp queues_test.cpp real_clients_test.cpp routing_test.cpp
-    sockets_test.cpp storage_test.cpp stress_test.cpp traffic.cpp worker.cpp
+    commands_test.cpp conversation.cpp crash_test.cpp every_protocol_test.cpp flow_test.cpp
+    frame_flow_test.cpp frame_queues_test.cpp frames_test.cpp history_test.cpp http_test.cpp
+    jobs_test.cpp lifecycle_test.cpp limits_test.cpp lines_test.cpp operator_test.cpp
+    queues_test.cpp real_clients_test.cpp routing_test.cpp sockets_test.cpp speaker.cpp
+    storage_test.cpp stress_test.cpp tls_test.cpp traffic.cpp users_test.cpp websocket_test.cpp
+    worker.cpp
   LIBRARIES holler_frame_client holler_http_client)
-set_source_files_properties(frames_test.cpp PROPERTIES
-  COMPILE_DEFINITIONS PROTO_DIR="${PROJECT_SOURCE_DIR}/proto")
-set_source_files_properties(real_clients_test.cpp PROPERTIES
-  COMPILE_DEFINITIONS DOCS_DIR="${PROJECT_SOURCE_DIR}/docs")
-
-target_sources(e2e_tests PRIVATE operator_test.cpp)
-set_source_files_properties(operator_test.cpp PROPERTIES
-  COMPILE_DEFINITIONS SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+target_compile_definitions(e2e_tests PRIVATE SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 add_dependencies(e2e_tests holler)
-
-target_sources(e2e_tests PRIVATE tls_test.cpp websocket_test.cpp)
-set_source_files_properties(websocket_test.cpp PROPERTIES
-  COMPILE_DEFINITIONS E2E_DIR="${CMAKE_CURRENT_SOURCE_DIR}")
 
 # The tests above get a broker with one thread. The same tests again, with four:
 gtest_discover_tests(e2e_tests TEST_PREFIX e2e_4_threads. DISCOVERY_MODE PRE_TEST

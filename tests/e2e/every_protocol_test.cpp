@@ -56,7 +56,8 @@ TEST(EveryProtocol, EnforcesEveryPermission) {
   for (const auto& [name, rights] : users) tables += user_table(name, rights);
   const GuardedBroker broker(tables);
   LineClient root(broker->endpoint());
-  for (const char* command : {"AUTH root secret", "QUEUE billing.q orders.a", "QUEUE other x", "KEEP *.kept"}) {
+  for (const char* command :
+       {"AUTH root secret", "QUEUE billing.q orders.a", "QUEUE other x", "KEEP *.kept"}) {
     root.run(command);
   }
 

@@ -407,7 +407,7 @@ TEST(Frames, ThePythonExampleTalksToALineClient) {
   auto person = subscriber(broker, "greetings.*");
   const std::string generated = testing::TempDir() + "holler-" + std::to_string(::getpid());
   std::filesystem::create_directory(generated);
-  const std::string proto = PROTO_DIR;
+  const std::string proto = SOURCE_DIR "/proto";
   Process protoc(
       {"protoc", "--proto_path=" + proto, "--python_out=" + generated, "holler/v1/frames.proto"});
   EXPECT_EQ(protoc.wait(), 0) << protoc.errors();

@@ -185,7 +185,7 @@ void play_session(const Broker& broker, const Lines& session) {
 TEST(Manual, TheGuideToQueuesRunsAsWritten) {
   const Broker broker;
   const std::string address = broker.endpoint().host + " " + std::to_string(broker.port());
-  std::ifstream page(DOCS_DIR "/queues.md");
+  std::ifstream page(SOURCE_DIR "/docs/queues.md");
   std::size_t examples = 0;
   for (std::string fence; std::getline(page, fence);) {
     if (!fence.starts_with("```")) continue;

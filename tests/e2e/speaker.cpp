@@ -15,27 +15,35 @@ using Action = Speaker::Action;
 using Phrases = std::map<Action, std::string>;
 
 // With `target` in the place of @.
-std::optional<std::string> phrase_for(const Phrases& phrases, Action action, const std::string& target) {
+std::optional<std::string> phrase_for(const Phrases& phrases, Action action,
+                                      const std::string& target) {
   if (!phrases.contains(action)) return std::nullopt;
   std::string phrase = phrases.at(action);
   if (const auto at = phrase.find('@'); at != std::string::npos) phrase.replace(at, 1, target);
   return phrase;
 }
 
-std::string summary(const std::string& topic, const std::string& trace, const std::string& payload) {
+std::string summary(const std::string& topic, const std::string& trace,
+                    const std::string& payload) {
   return topic + " trace=" + trace + " " + payload;
 }
 
 class LinesSpeaker : public Speaker {
  public:
   std::optional<std::string> act(Action action, const std::string& target) override {
-    static const Phrases kCommands = {
-        {Action::kPublish, "PUBLISH @ x"},  {Action::kRequest, "REQUEST;timeout=1ms @ x"},
-        {Action::kSubscribe, "SUBSCRIBE @"}, {Action::kReplay, "SUBSCRIBE;last=0 @"},
-        {Action::kDeclare, "QUEUE @ orders.a"}, {Action::kConsume, "CONSUME @"},
-        {Action::kPeek, "PEEK @"}, {Action::kRedrive, "REDRIVE @"}, {Action::kPurge, "PURGE @"},
-        {Action::kDrop, "DROP @"}, {Action::kKeep, "KEEP @"}, {Action::kForget, "FORGET @"},
-        {Action::kReadStatistics, "STATS"}};
+    static const Phrases kCommands = {{Action::kPublish, "PUBLISH @ x"},
+                                      {Action::kRequest, "REQUEST;timeout=1ms @ x"},
+                                      {Action::kSubscribe, "SUBSCRIBE @"},
+                                      {Action::kReplay, "SUBSCRIBE;last=0 @"},
+                                      {Action::kDeclare, "QUEUE @ orders.a"},
+                                      {Action::kConsume, "CONSUME @"},
+                                      {Action::kPeek, "PEEK @"},
+                                      {Action::kRedrive, "REDRIVE @"},
+                                      {Action::kPurge, "PURGE @"},
+                                      {Action::kDrop, "DROP @"},
+                                      {Action::kKeep, "KEEP @"},
+                                      {Action::kForget, "FORGET @"},
+                                      {Action::kReadStatistics, "STATS"}};
     const auto command = phrase_for(kCommands, action, target);
     return command ? std::optional(outcome_of(*command)) : std::nullopt;
   }

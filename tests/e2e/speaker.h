@@ -10,7 +10,8 @@
 
 namespace holler::test {
 
-// A client of any protocol, logged in with the password "secret", for tests that try them all alike.
+// A client of any protocol, logged in with the password "secret", for tests that try them all
+// alike.
 class Speaker {
  public:
   enum class Action : std::uint8_t {

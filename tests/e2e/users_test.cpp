@@ -30,7 +30,8 @@ LineClient logged_in(const GuardedBroker& broker, const std::string& user) {
   return client;
 }
 
-void expect_codes(LineClient& client, std::initializer_list<std::pair<const char*, const char*>> table) {
+void expect_codes(LineClient& client,
+                  std::initializer_list<std::pair<const char*, const char*>> table) {
   for (const auto& [command, expected] : table) {
     EXPECT_EQ(code(client.ask(command)), expected) << command;
   }
@@ -40,8 +41,8 @@ TEST(Users, NobodyHearsOrSaysAnythingBeforeLoggingIn) {
   const GuardedBroker broker(shop());
   LineClient root = logged_in(broker, "root");
   LineClient stranger(broker->endpoint());
-  for (const char* line : {"hello", "SAY hello", "PING", "SUBSCRIBE room", "PUBLISH room x", "STATS",
-                           "TOPICS", "QUEUES", "ACK 1", "MODE quiet", "SUBSCRIBE"}) {
+  for (const char* line : {"hello", "SAY hello", "PING", "SUBSCRIBE room", "PUBLISH room x",
+                           "STATS", "TOPICS", "QUEUES", "ACK 1", "MODE quiet", "SUBSCRIBE"}) {
     EXPECT_EQ(code(stranger.ask(line)), "-ERR denied") << line;
   }
   root.send("not for strangers\n");
@@ -60,7 +61,8 @@ TEST(Users, AWrongLoginTellsNothingAndLogsNoSecret) {
   EXPECT_THAT(client.ask("AUTH;hunter2 a b"), AllOf(StartsWith("-ERR"), Not(HasSubstr("hunter2"))));
   EXPECT_EQ(code(client.ask("PING")), "-ERR denied");
   broker->process().wait_for_errors("login failed from 127.0.0.1 for an unknown user");
-  EXPECT_THAT(broker->log(), AllOf(HasSubstr("shop"), Not(HasSubstr("hunter2")), Not(HasSubstr("secret"))));
+  EXPECT_THAT(broker->log(),
+              AllOf(HasSubstr("shop"), Not(HasSubstr("hunter2")), Not(HasSubstr("secret"))));
   LineClient root = logged_in(broker, "root");
   EXPECT_EQ(counter(root, "login_failures"), 2);
 }
@@ -70,8 +72,10 @@ TEST(Users, AScriptNeedNotWaitForItsLogin) {
   // The second time, the password is known and the answer comes at once.
   for (int round = 0; round < 2; ++round) {
     LineClient client(broker->endpoint());
-    client.send("\xEF\xBB\xBF" "AUTH  a \tother pass word \r\nMODE raw quiet\n" +
-                repeated("PUBLISH t " + std::string(10'000, 'x') + "\n", 20) + "PING\n");
+    client.send(
+        "\xEF\xBB\xBF"
+        "AUTH  a \tother pass word \r\nMODE raw quiet\n" +
+        repeated("PUBLISH t " + std::string(10'000, 'x') + "\n", 20) + "PING\n");
     client.half_close();
     EXPECT_THAT(client.read_to_end(), ElementsAre(StartsWith("+OK"), "PONG"));
   }
@@ -89,18 +93,22 @@ TEST(Users, AStrangerHasADeadlineAndLittleInput) {
 
 TEST(Users, AFrameClientIsToldWhyItIsNotWelcome) {
   const GuardedBroker broker(shop());
-  for (const auto& [login, expected] : {std::pair{"", "denied"}, {"user: 'shop' password: 'x'", "auth"}}) {
+  for (const auto& [login, expected] :
+       {std::pair{"", "denied"}, {"user: 'shop' password: 'x'", "auth"}}) {
     FrameClient client(frame_endpoint(*broker));
     client.send(std::string("hello { version: 'holler.v1' ") + login + " }");
     client.send("subscribe { id: 1 subscription: 1 pattern: 'room' }");
-    EXPECT_THAT(client.read_to_end(), ElementsAre(AllOf(StartsWith("goodbye"), HasSubstr(expected))));
+    EXPECT_THAT(client.read_to_end(),
+                ElementsAre(AllOf(StartsWith("goodbye"), HasSubstr(expected))));
   }
 }
 
 TEST(Users, AnonymousRightsHoldUntilALogin) {
   const GuardedBroker broker(shop() + "[anonymous]\nsubscribe = ['news.*']\n");
   LineClient client(broker->endpoint());
-  expect_codes(client, {{"SUBSCRIBE news.*", "+OK"}, {"PUBLISH news.a x", "-ERR denied"}, {"hi", "-ERR denied"}});
+  expect_codes(
+      client,
+      {{"SUBSCRIBE news.*", "+OK"}, {"PUBLISH news.a x", "-ERR denied"}, {"hi", "-ERR denied"}});
   EXPECT_THAT(client.run("AUTH shop secret"), ElementsAre(StartsWith("NOTICE denied news.*")));
   logged_in(broker, "root").run("PUBLISH news.a x");
   EXPECT_THAT(client.sync(), IsEmpty());
@@ -113,8 +121,9 @@ TEST(Users, ThereIsNoWayRoundByAWiderPattern) {
   root.run("QUEUE billing.audit secret.#");
   LineClient client = logged_in(broker, "shop");
   for (const std::string pattern : {"#", "*.new", "#.orders.#", "secret.plans"}) {
-    for (const std::string command : {"SUBSCRIBE ", "SUBSCRIBE;last=1 ", "SUBSCRIBE;after=0 ",
-                                      "QUEUE billing.q ", "QUEUE;temporary billing.t ", "UNBIND billing.audit "}) {
+    for (const std::string command :
+         {"SUBSCRIBE ", "SUBSCRIBE;last=1 ", "SUBSCRIBE;after=0 ", "QUEUE billing.q ",
+          "QUEUE;temporary billing.t ", "UNBIND billing.audit "}) {
       EXPECT_EQ(code(client.ask(command + pattern)), "-ERR denied") << command << pattern;
     }
   }
@@ -123,14 +132,16 @@ TEST(Users, ThereIsNoWayRoundByAWiderPattern) {
 TEST(Users, ListingsShowOnlyWhatIsGranted) {
   const GuardedBroker broker(shop());
   LineClient root = logged_in(broker, "root");
-  for (const char* command : {"SUBSCRIBE secret.a", "SUBSCRIBE orders.a", "QUEUE secret orders.#", "KEEP secret.b",
-                              "QUEUE billing.a secret.#", "QUEUE billing.a orders.b", "KEEP orders.c"}) {
+  for (const char* command :
+       {"SUBSCRIBE secret.a", "SUBSCRIBE orders.a", "QUEUE secret orders.#", "KEEP secret.b",
+        "QUEUE billing.a secret.#", "QUEUE billing.a orders.b", "KEEP orders.c"}) {
     root.run(command);
   }
   LineClient client = logged_in(broker, "shop");
   EXPECT_THAT(client.run("TOPICS"), ElementsAre(HasSubstr("orders.a"), HasSubstr("room")));
   EXPECT_THAT(client.run("TOPICS secret.a"), IsEmpty());
-  EXPECT_THAT(client.run("QUEUES"), ElementsAre(testing::EndsWith("takes orders.b"), HasSubstr("billing.a.dead")));
+  EXPECT_THAT(client.run("QUEUES"),
+              ElementsAre(testing::EndsWith("takes orders.b"), HasSubstr("billing.a.dead")));
   EXPECT_THAT(FrameClient(*broker, "user: 'shop' password: 'secret'").ask("list_queues { }"),
               AllOf(HasSubstr("orders.c"), Not(HasSubstr("secret"))));
   EXPECT_EQ(code(client.ask("PEEK secret")), code(client.ask("PEEK missing")));
@@ -157,7 +168,8 @@ TEST(Users, OneUsersIdDoesNotSwallowAnothersPublish) {
   const GuardedBroker broker(shop());
   LineClient root = logged_in(broker, "root");
   root.run("QUEUE q orders.#");
-  for (const char* user : {"shop", "root", "shop"}) logged_in(broker, user).run("PUBLISH;id=1 orders.a x");
+  for (const char* user : {"shop", "root", "shop"})
+    logged_in(broker, user).run("PUBLISH;id=1 orders.a x");
   EXPECT_EQ(root.run("PEEK q").size(), 2);
 }
 
@@ -171,11 +183,15 @@ TEST(Users, CapsCountAcrossConnectionsAndReloads) {
   broker.reload(capped);
   LineClient third(broker->endpoint());
   EXPECT_EQ(code(third.ask("AUTH shop secret")), "-ERR limit");
-  expect_codes(second, {{"SUBSCRIBE orders.c", "-ERR limit"}, {"UNSUBSCRIBE orders.b", "+OK"},
-                        {"SUBSCRIBE orders.c", "+OK"}, {"AUTH shop secret", "+OK"}});
+  expect_codes(second, {{"SUBSCRIBE orders.c", "-ERR limit"},
+                        {"UNSUBSCRIBE orders.b", "+OK"},
+                        {"SUBSCRIBE orders.c", "+OK"},
+                        {"AUTH shop secret", "+OK"}});
   first.send("QUIT\n");
   first.read_to_end();
-  expect_codes(third, {{"AUTH shop secret", "+OK"}, {"SUBSCRIBE orders.d", "+OK"}, {"SUBSCRIBE orders.e", "-ERR limit"}});
+  expect_codes(third, {{"AUTH shop secret", "+OK"},
+                       {"SUBSCRIBE orders.d", "+OK"},
+                       {"SUBSCRIBE orders.e", "-ERR limit"}});
 }
 
 TEST(Users, AReloadTakesAwayOnlyWhatIsNoLongerGranted) {
@@ -183,18 +199,21 @@ TEST(Users, AReloadTakesAwayOnlyWhatIsNoLongerGranted) {
   LineClient gone = logged_in(broker, "gone");
   LineClient changed = logged_in(broker, "changed");
   LineClient client = logged_in(broker, "shop");
-  for (const char* command : {"SUBSCRIBE orders.a", "SUBSCRIBE orders.b", "QUEUE billing.q orders.b", "CONSUME billing.q"}) {
+  for (const char* command : {"SUBSCRIBE orders.a", "SUBSCRIBE orders.b",
+                              "QUEUE billing.q orders.b", "CONSUME billing.q"}) {
     client.run(command);
   }
   FrameClient frames(*broker, "user: 'shop' password: 'secret'");
   frames.subscribe(7, "orders.b");
 
-  broker.reload(user_table("shop", "subscribe = ['orders.a', 'room']") + user_table("changed", "", kHashOfOther));
+  broker.reload(user_table("shop", "subscribe = ['orders.a', 'room']") +
+                user_table("changed", "", kHashOfOther));
   EXPECT_THAT(codes(gone.read_to_end()), ElementsAre("-ERR auth"));
   EXPECT_THAT(codes(changed.read_to_end()), ElementsAre("-ERR auth"));
   EXPECT_THAT(client.read_line(), StartsWith("NOTICE denied orders.b"));
   EXPECT_THAT(client.read_line(), StartsWith("NOTICE denied billing.q"));
-  EXPECT_EQ(describe(frames.read()), R"(delivery { subscription: 7 ended: true error { code: "denied" } })");
+  EXPECT_EQ(describe(frames.read()),
+            R"(delivery { subscription: 7 ended: true error { code: "denied" } })");
   EXPECT_EQ(code(LineClient(broker->endpoint()).ask("AUTH changed secret")), "-ERR auth");
 
   LineClient root = logged_in(broker, "root");

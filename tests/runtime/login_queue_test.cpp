@@ -50,15 +50,27 @@ TEST_F(Logins, ACrowdWithOnePasswordCostsOneHash) {
   EXPECT_FALSE(queue.admits_at_once(login("elsewhere", "wrong"), now));
 }
 
+TEST_F(Logins, AUserThatIsGoneIsNotRemembered) {
+  Login attempt = login("home", "right");
+  queue.add(attempt);
+  run_for(kNoTime);
+  attempt.is_decoy = true;
+  EXPECT_FALSE(queue.admits_at_once(attempt, now));
+  queue.add(attempt);
+  EXPECT_TRUE(queue.next_to_hash(now));
+}
+
 TEST_F(Logins, GuessingInParallelIsNoFaster) {
   queue.add(login("home", "right"));
   run_for(kNoTime);
-  for (int i = 0; i < 1000; ++i) queue.add(login("guesser", i == 500 ? "right" : std::to_string(i)));
+  for (int i = 0; i < 1000; ++i)
+    queue.add(login("guesser", i == 500 ? "right" : std::to_string(i)));
   EXPECT_EQ(run_for(kNoTime), Counts());
   EXPECT_FALSE(queue.admits_at_once(login("guesser", "right"), now));
   EXPECT_TRUE(queue.admits_at_once(login("home", "right"), now));
   // After 0.1, 0.3, 0.7, 1.5, 3.1, 6.1 and 9.1 seconds.
-  EXPECT_EQ(run_for(std::chrono::seconds(10)), (Counts{{kWrong, 7}, {Login::Outcome::kGaveUp, 993}}));
+  EXPECT_EQ(run_for(std::chrono::seconds(10)),
+            (Counts{{kWrong, 7}, {Login::Outcome::kGaveUp, 993}}));
 }
 
 TEST_F(Logins, AFleetWithOneOldPasswordDoesNotLockOutItsNeighbours) {
