@@ -23,7 +23,7 @@ using testing::HasSubstr;
 constexpr const char* kDone = "result { }";
 constexpr const char* kConsume = "consume { subscription: 1 queue: 'q' }";
 
-std::string failure(const std::string& code) {
+std::string failed_with(const std::string& code) {
   return "result { error { code: \"" + code + "\" } }";
 }
 
@@ -51,11 +51,11 @@ TEST(FrameQueues, AreDeclaredListedAndManaged) {
   for (
       const auto& [frame, answer] : std::vector<std::pair<std::string, std::string>>{
           {"declare_queue { name: 'q' pattern: 't' " + settings + " }", kDone},
-          {"declare_queue { name: 'q' pattern: 't' settings { max: 6 } }", failure("conflict")},
-          {"declare_queue { name: 'r' pattern: 't' settings { max: 0 } }", failure("syntax")},
+          {"declare_queue { name: 'q' pattern: 't' settings { max: 6 } }", failed_with("conflict")},
+          {"declare_queue { name: 'r' pattern: 't' settings { max: 0 } }", failed_with("syntax")},
           {"declare_queue { name: 'r' pattern: 't' settings { ttl_ms: 18446744073709551615 } }",
-           failure("syntax")},
-          {"declare_queue { pattern: 't' }", failure("bad-topic")},
+           failed_with("syntax")},
+          {"declare_queue { pattern: 't' }", failed_with("bad-topic")},
           {"keep { rule { pattern: 'k' age_ms: 5 } }", kDone},
           {"publish { id: 1 batches { topic: 't' payloads: 'ab' sizes: [1, 1] reply: 'r' "
            "headers { name: 'n' value: 'v' } } }",
@@ -67,11 +67,11 @@ TEST(FrameQueues, AreDeclaredListedAndManaged) {
            R"(result { jobs { topic: "t" payload: "a" headers { name: "n" value: "v" } reply: "r" } })"},
           {"manage_queue { name: 'q' action: PURGE }", "result { number: 2 }"},
           {"manage_queue { name: 'q' action: UNBIND pattern: 't' }", kDone},
-          {"manage_queue { name: 'q' action: UNBIND pattern: 't' }", failure("not-subscribed")},
-          {"manage_queue { name: 'q' action: 99 }", failure("syntax")},
+          {"manage_queue { name: 'q' action: UNBIND pattern: 't' }", failed_with("not-subscribed")},
+          {"manage_queue { name: 'q' action: 99 }", failed_with("syntax")},
           {"manage_queue { name: 'q' action: DROP }", kDone},
           {"forget { pattern: 'k' }", kDone},
-          {kConsume, failure("no-queue")},
+          {kConsume, failed_with("no-queue")},
           {"list_queues { }", kDone}}) {
     EXPECT_EQ(client.ask(frame), answer) << frame;
   }
@@ -125,7 +125,7 @@ TEST(FrameQueues, AConsumerEndsByUnsubscribeOrWithItsQueue) {
   FrameClient client(broker);
   EXPECT_EQ(client.ask(kConsume), kDone);
   const std::string job = take(client, "x/1");
-  EXPECT_EQ(client.ask("subscribe { subscription: 1 pattern: 'a' }"), failure("syntax"));
+  EXPECT_EQ(client.ask("subscribe { subscription: 1 pattern: 'a' }"), failed_with("syntax"));
   EXPECT_EQ(client.ask("unsubscribe { subscription: 1 }"), kDone);
   EXPECT_EQ(describe(client.read()), ended);
   settle(client, job, "ACK");
@@ -171,8 +171,8 @@ TEST(FrameHistory, AReplayHasSeqsAndGoesLive) {
     return R"(delivery { subscription: 1 batches { topic: "t" payloads: ")" + payload +
            "\" seqs: " + seq + " } }";
   };
-  EXPECT_EQ(subscribe("pattern: 'u' last: 1"), failure("not-kept"));
-  EXPECT_EQ(subscribe("pattern: 't' after: 1"), failure("gap"));
+  EXPECT_EQ(subscribe("pattern: 'u' last: 1"), failed_with("not-kept"));
+  EXPECT_EQ(subscribe("pattern: 't' after: 1"), failed_with("gap"));
   EXPECT_EQ(subscribe("pattern: 't' last: 1"), "result { number: 4 first_seq: 4 }");
   EXPECT_EQ(describe(client.read()), delivery("d", "4"));
   publisher.must("PUBLISH t e");
