@@ -55,6 +55,14 @@ class Logins(HttpTest):
             self.assert_refused(client.read_answer(), 401, "auth")
             self.assertTrue(client.is_at_end())
 
+    def test_connections_over_a_cap_get_429(self):
+        self.start(config=users() + "max_connections = 1\n[anonymous]\nmax_connections = 1")
+        for login in (SHOP, {}):
+            self.assertEqual(self.http().get("/v1/topics", login).status, 200)
+            extra = self.http()
+            self.assert_refused(extra.get("/v1/topics", login), 429, "limit")
+            self.assertEqual(extra.get("/healthz").status, 200)
+
     def test_a_reload_ends_the_streams_that_are_no_longer_allowed(self):
         self.start(config=users())
         wide, narrow = self.follow("orders.%23", fields=SHOP), self.follow("orders.new", fields=SHOP)

@@ -127,8 +127,12 @@ Login Session::login_needed() const {
 void Session::identify_caller() {
   const auto authorization = reader_->request().field("authorization");
   if (!authorization || login_needed() == Login::kIgnored || !has_users()) {
-    if (certified_name_.empty() || log_in_by_certificate(certified_name_)) log_out();
-    on_login(std::nullopt);
+    const core::Refusal error =
+        certified_name_.empty() ? std::nullopt : log_in_by_certificate(certified_name_);
+    if (certified_name_.empty() || error) log_out();
+    // A certificate that names no user is as good as none.
+    const bool is_over_cap = error && error->code == ErrorCode::kLimit;
+    on_login(is_over_cap && login_needed() != Login::kIgnored ? error : std::nullopt);
   } else if (const auto credentials = decode_basic(*authorization)) {
     phase_ = Phase::kLoggingIn;
     log_in(credentials->user, credentials->password);
@@ -143,7 +147,9 @@ void Session::on_login(const core::Refusal& error) {
   core::Refusal objection = error;
   if (!objection && !is_named && !requires_login()) objection = check_host(request, *http_);
   if (!objection && user() == nullptr && login_needed() == Login::kRequired) {
-    objection = {ErrorCode::kAuth, "log in with Basic authentication, as curl -u USER does"};
+    objection = requires_login()
+                    ? core::Error{ErrorCode::kAuth, "log in with Basic authentication, as curl -u USER does"}
+                    : core::Error{ErrorCode::kLimit, "there are too many connections without a login"};
   }
   if (objection) {
     respond(refusal(*objection));
