@@ -236,8 +236,7 @@ void Client::deliver(core::Delivery& delivery, core::Tag tag) {
 
 // Once it has missed something, it gets nothing until it has been told.
 bool Client::must_go_without() {
-  has_missed_ |=
-      backlog() > settings().limits.storage_window() || shard_.memory().is_backlog_high();
+  has_missed_ |= !shard_.memory().has_room_for_bystander(backlog());
   if (!has_missed_) return false;
   if (backlog() == 0) on_written();
   return true;

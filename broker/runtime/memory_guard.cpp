@@ -37,6 +37,14 @@ bool MemoryGuard::has_room_for_input() const {
          others_.input + unfinished_ <= input_share_ && total_backlog() <= pause_level_;
 }
 
+// While memory is plentiful it rides out a burst like any subscriber. After that it gets little, so
+// that a few that have stalled do not starve the rest.
+bool MemoryGuard::has_room_for_bystander(std::size_t backlog) const {
+  const std::size_t total = total_backlog();
+  if (total > pause_level_ / 2) return false;
+  return backlog <= (total > pause_level_ / 4 ? limits_.storage_window() : limits_.max_backlog);
+}
+
 core::Refusal MemoryGuard::check_room_for_subscription() const {
   // Every shard keeps every pattern, so the others will hold about as much once they have read
   // their mail, whatever they report now.

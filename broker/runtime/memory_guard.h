@@ -21,8 +21,8 @@ class MemoryGuard {
   explicit MemoryGuard(Shard& shard);
 
   bool has_room_for_input() const;
-  // So much that bystanders, who may pause nobody, must go without.
-  bool is_backlog_high() const { return total_backlog() > pause_level_ / 2; }
+  // Whether one that has this backlog, and may pause nobody, can be given more.
+  bool has_room_for_bystander(std::size_t backlog) const;
   core::Refusal check_room_for_subscription() const;
   void resize_unfinished_input(std::size_t from, std::size_t to) { unfinished_ += to - from; }
 

@@ -30,7 +30,9 @@ class Logins(HttpTest):
             else:
                 self.assert_refused(answer, 401, "auth")
                 self.assertIn("Basic", answer.fields["www-authenticate"])
-        self.assertNotIn("www-authenticate", self.get("/v1/stats", {"X-Requested-With": "x"}).fields)
+        self.assertNotIn(
+            "www-authenticate", self.get("/v1/stats", {"X-Requested-With": "x"}).fields
+        )
 
     def test_each_request_of_a_connection_has_its_own_login(self):
         self.start(config=users())
@@ -41,23 +43,31 @@ class Logins(HttpTest):
         self.assertEqual(client.ask("POST", "/v1/topics/orders.new", b"x", SHOP).status, 200)
         self.assert_refused(client.get("/v1/topics", basic("shop", "wrong")), 401, "auth")
         self.assert_refused(client.get("/v1/topics"), 401, "auth")
-        self.assert_refused(client.get("/v1/me", {"Authorization": "Bearer x"}), 401, "auth", "Basic")
+        self.assert_refused(
+            client.get("/v1/me", {"Authorization": "Bearer x"}), 401, "auth", "Basic"
+        )
         self.assert_refused(client.ask("POST", "/v1/topics/other", b"x", SHOP), 403, "denied")
         for path in ("/metrics", "/v1/stats", "/v1/connections", "/v1/topics/%23/events"):
             self.assert_refused(client.get(path, SHOP), 403, "denied")
-        self.assertIn(b"published", self.curl("/v1/topics/orders.new", "-u", f"shop:{PASSWORD}", "-dx"))
+        self.assertIn(
+            b"published", self.curl("/v1/topics/orders.new", "-u", f"shop:{PASSWORD}", "-dx")
+        )
 
     def test_a_login_is_refused_before_the_body_comes(self):
         self.start(config=users())
         for login in ({}, basic("shop", "wrong")):
             client = self.http()
-            client.send(head("POST", "/v1/topics/t", login | {"Expect": "100-continue", "Content-Length": 9}))
+            client.send(
+                head(
+                    "POST", "/v1/topics/t", login | {"Expect": "100-continue", "Content-Length": 9}
+                )
+            )
             self.assert_refused(client.read_answer(), 401, "auth")
             self.assertTrue(client.is_at_end())
 
     def test_connections_over_a_cap_get_429(self):
         self.start(config=users() + "max_connections = 1\n[anonymous]\nmax_connections = 1")
-        for login in (SHOP, {}):
+        for login in ({}, SHOP):
             self.assertEqual(self.http().get("/v1/topics", login).status, 200)
             extra = self.http()
             self.assert_refused(extra.get("/v1/topics", login), 429, "limit")
@@ -65,7 +75,10 @@ class Logins(HttpTest):
 
     def test_a_reload_ends_the_streams_that_are_no_longer_allowed(self):
         self.start(config=users())
-        wide, narrow = self.follow("orders.%23", fields=SHOP), self.follow("orders.new", fields=SHOP)
+        wide, narrow = (
+            self.follow("orders.%23", fields=SHOP),
+            self.follow("orders.new", fields=SHOP),
+        )
         self.broker.reload(users(subscribe='"orders.new"'))
         self.assertEqual(wide.next_event().data["error"]["code"], "denied")
         self.assertTrue(wide.is_at_end())
@@ -85,7 +98,11 @@ class OtherSites(HttpTest):
             {"Origin": "http://localhost.example.com"},
             {"Sec-Fetch-Site": "cross-site"},
             {"Sec-Fetch-Site": "same-site"},
-            {"Host": "example.com", "Origin": "http://example.com", "Sec-Fetch-Site": "same-origin"},
+            {
+                "Host": "example.com",
+                "Origin": "http://example.com",
+                "Sec-Fetch-Site": "same-origin",
+            },
             {"Host": "example.com"} | SHOP,
             {"Host": "127.0.0.1.example.com:4657"},
         ]:
@@ -98,13 +115,28 @@ class OtherSites(HttpTest):
 
     def test_the_brokers_own_pages_work_under_any_of_its_names(self):
         self.start(config='[http]\nhosts = ["broker.lan"]')
-        for host in ("LocalHost:1", "localhost.", "127.0.0.1", "[::1]:80", "192.0.2.7:9", "Broker.lan:2"):
-            fields = {"Host": host, "Origin": f"http://{host.lower()}", "Sec-Fetch-Site": "same-origin"}
+        for host in (
+            "LocalHost:1",
+            "localhost.",
+            "127.0.0.1",
+            "[::1]:80",
+            "192.0.2.7:9",
+            "Broker.lan:2",
+        ):
+            fields = {
+                "Host": host,
+                "Origin": f"http://{host.lower()}",
+                "Sec-Fetch-Site": "same-origin",
+            }
             self.assertEqual(self.ask("POST", "/v1/topics/t", fields=fields).status, 200, host)
 
     def test_a_link_opens_the_console_and_nothing_else(self):
         self.start()
-        link = {"Sec-Fetch-Site": "cross-site", "Sec-Fetch-Mode": "navigate", "Sec-Fetch-Dest": "document"}
+        link = {
+            "Sec-Fetch-Site": "cross-site",
+            "Sec-Fetch-Mode": "navigate",
+            "Sec-Fetch-Dest": "document",
+        }
         self.assertEqual(self.get("/", link).fields["x-frame-options"], "DENY")
         self.assertEqual(self.get("/", link).status, 200)
         self.assertEqual(self.get("/v1/stats", link).status, 403)
@@ -122,7 +154,10 @@ class OtherSites(HttpTest):
     def test_a_configured_origin_gets_cors(self):
         self.start(config=f'[http]\norigins = ["{ELSEWHERE}"]' + users())
         page = {"Origin": ELSEWHERE, "Sec-Fetch-Site": "cross-site"}
-        asks = {"Access-Control-Request-Method": "POST", "Access-Control-Request-Headers": "authorization"}
+        asks = {
+            "Access-Control-Request-Method": "POST",
+            "Access-Control-Request-Headers": "authorization",
+        }
         preflight = self.ask("OPTIONS", "/v1/topics/t", fields=page | asks)
         self.assertEqual(preflight.fields["access-control-allow-headers"], "authorization")
         for answer, status in [

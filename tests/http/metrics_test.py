@@ -63,7 +63,9 @@ class Metrics(HttpTest):
             )
         self.addCleanup(prometheus.wait)
         self.addCleanup(prometheus.kill)
-        address = wait_until(lambda: re.search(r'"Listening on" address=(\S+)\n', log.read_text()))[1]
+        address = wait_until(lambda: re.search(r'"Listening on" address=(\S+)\n', log.read_text()))[
+            1
+        ]
         wait_until(lambda: "ready to receive" in log.read_text())
 
         def scraped():

@@ -10,7 +10,9 @@ class Routes(HttpTest):
     def test_every_answer_in_the_openapi_file_can_be_had(self):
         self.start("--max-payload", "1KiB")
         self.lines("QUEUE;max=1 q t", "SUBSCRIBE other")
-        victim = next(c for c in self.get("/v1/connections").json["connections"] if c["subscriptions"])
+        victim = next(
+            c for c in self.get("/v1/connections").json["connections"] if c["subscriptions"]
+        )
         self.follow("t")
         for line in [
             "POST /v1/topics/t",
@@ -22,7 +24,10 @@ class Routes(HttpTest):
             "GET /v1/queues",
             *(f"{method} /v1/queues/{name}/jobs" for method in ("GET", "DELETE") for name in "qx"),
             *(f"POST /v1/queues/{name}/redrive" for name in ("q", "x", "q.dead")),
-            *(f"GET {path}" for path in ("/v1/stats", "/v1/me", "/healthz", "/metrics", "/", "/ws")),
+            *(
+                f"GET {path}"
+                for path in ("/v1/stats", "/v1/me", "/healthz", "/metrics", "/", "/ws")
+            ),
         ]:
             self.ask(*line.split())
         self.ask("POST", "/v1/topics/t", bytes(1025))
@@ -81,7 +86,9 @@ class Routes(HttpTest):
             [{"name": "trace", "value": "z"}, {"name": "content-type", "value": "c/d"}],
         )
         self.assertEqual(first["headers"], [{"name": "Trace", "value_base64": "eCB5/w=="}])
-        self.assertEqual((first["payload"], first["reply"], later["payload"]), ("1", "back", "later"))
+        self.assertEqual(
+            (first["payload"], first["reply"], later["payload"]), ("1", "back", "later")
+        )
         queue = client.get("/v1/queues").json["queues"][0]
         self.assertEqual((queue["waiting"], queue["delayed"]), (2, 1))
 

@@ -84,8 +84,15 @@ class Streams(HttpTest):
         stream.close()
         wait_until(lambda: watcher.run("TOPICS t") == [])
 
-    def test_a_reader_that_stalls_slows_nobody_and_is_told_what_it_missed(self):
+    def test_a_burst_within_the_backlog_limit_arrives_whole(self):
         self.start()
+        stream, publisher = self.follow("t", receive_buffer=4096), self.lines()
+        for number in range(120):
+            publisher.run(f"PUBLISH t {number:<100000}")
+        self.assertEqual([int(payload) for _, payload in take(stream, 120)], list(range(120)))
+
+    def test_a_reader_that_stalls_slows_nobody_and_is_told_what_it_missed(self):
+        self.start("--max-backlog", "1MiB")
         stream, publisher = self.follow("t", receive_buffer=4096), self.lines()
         for number in range(400):
             publisher.run(f"PUBLISH t {number:<65536}")

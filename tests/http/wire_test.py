@@ -61,7 +61,9 @@ class Wire(HttpTest):
         self.assertEqual([client.read_line(), client.read_line()], ["HTTP/1.1 100 Continue", ""])
         client.send("hi")
         self.assertEqual(client.read_answer().status, 200)
-        client.send(head("POST", "/v1/topics/t", {"Expect": "100-continue", "Content-Length": 2**40}))
+        client.send(
+            head("POST", "/v1/topics/t", {"Expect": "100-continue", "Content-Length": 2**40})
+        )
         self.assert_refused(client.read_answer(), 413, "too-long", "--max-payload")
         self.assertTrue(client.is_at_end())
 

@@ -36,7 +36,11 @@ class Broker:
         self._config = self.directory / "holler.toml"
         self._config.touch(mode=0o600)
         self._config.write_text(config)
-        defaults = {"HOLLER_PORT": "0", "HOLLER_THREADS": "2", "HOLLER_DATA": f"{self.directory}/data"}
+        defaults = {
+            "HOLLER_PORT": "0",
+            "HOLLER_THREADS": "2",
+            "HOLLER_DATA": f"{self.directory}/data",
+        }
         with open(self.directory / "log", "wb") as log:
             self.process = subprocess.Popen(
                 [os.environ["HOLLERD"], "--config", self._config, *flags],

@@ -147,9 +147,11 @@ void Session::on_login(const core::Refusal& error) {
   core::Refusal objection = error;
   if (!objection && !is_named && !requires_login()) objection = check_host(request, *http_);
   if (!objection && user() == nullptr && login_needed() == Login::kRequired) {
-    objection = requires_login()
-                    ? core::Error{ErrorCode::kAuth, "log in with Basic authentication, as curl -u USER does"}
-                    : core::Error{ErrorCode::kLimit, "there are too many connections without a login"};
+    objection =
+        requires_login()
+            ? core::Error{ErrorCode::kAuth,
+                          "log in with Basic authentication, as curl -u USER does"}
+            : core::Error{ErrorCode::kLimit, "there are too many connections without a login"};
   }
   if (objection) {
     respond(refusal(*objection));
