@@ -34,8 +34,12 @@ class RawWebSocket {
 
   // With a mask of zeros.
   static std::string head(char first, std::size_t size) {
-    const unsigned more = size < 126 ? 0 : (size < 65536 ? 2 : 8);
-    std::string bytes{first, static_cast<char>(128 + (more == 0 ? size : (more == 2 ? 126 : 127)))};
+    std::string bytes{first, static_cast<char>(128 + size)};
+    unsigned more = 0;
+    if (size >= 126) {
+      more = size < 65536 ? 2 : 8;
+      bytes[1] = more == 2 ? '\xFE' : '\xFF';
+    }
     for (unsigned byte = more; byte-- > 0;) bytes += static_cast<char>(size >> (8 * byte));
     return bytes.append(4, '\0');
   }

@@ -87,6 +87,15 @@ TEST_F(Tls, CarriesFrames) {
   EXPECT_THAT(describe(client.read()), testing::HasSubstr("secret"));
 }
 
+TEST_F(Tls, CarriesHttp) {
+  const Broker broker(secure());
+  auto listener = subscriber(broker, "t");
+  Process curl({"curl", "-sSf", "--noproxy", "*", "--cacert", authority_.ca(), "-d", "secret",
+                "https://127.0.0.1:" + std::to_string(broker.http_port()) + "/v1/topics/t"});
+  ASSERT_EQ(curl.wait(), 0) << curl.errors();
+  EXPECT_THAT(listener.read_line(), testing::EndsWith(" t secret"));
+}
+
 TEST_F(Tls, PlainClientsGetAHintAndCannotFillTheLog) {
   Broker broker(secure({"--threads", "1"}));
   for (int i = 0; i < 20; ++i) {

@@ -75,7 +75,7 @@ std::string_view as_text(const std::uint8_t* bytes, std::size_t size) {
   return {reinterpret_cast<const char*>(bytes), size};
 }
 
-const wslay_event_callbacks WebSocket::kCallbacks = {
+constexpr wslay_event_callbacks WebSocket::kCallbacks = {
     .recv_callback = [](wslay_event_context*, std::uint8_t* buffer, std::size_t room, int,
                         void* self) { return of(self).give_wire(buffer, room); },
     // What wslay answers is dropped: wrap() sends the same, in its place among the lines.
