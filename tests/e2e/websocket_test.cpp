@@ -21,17 +21,18 @@ using Ws = RawWebSocket;
 void expect_chat_with_python(const Broker& broker, const std::string& scheme,
                              const std::string& ca) {
   auto telnet = chatter(broker);
-  scheme + "://127.0.0.1:" + std::to_string(broker.http_port()) + "/ws", ca
-});
-python.write("héllo\n");
-ASSERT_EQ(telnet.read_line(), "héllo") << python.errors();
-const std::string large = repeated("€", 100'000);
-telnet.send("caf\xe9\n" + large + "\nthat is all\n");
-python.wait_for_output("that is all\n");
-python.close_input();
-EXPECT_EQ(python.wait(), 0) << python.errors();
-EXPECT_TRUE(python.output() ==
-            "SAY;escaped caf\\xe9\n" + large + "\nthat is all\nclosed with 1000\n");
+  Process python({"/usr/bin/python3", "-X", "utf8",
+                  std::string(SOURCE_DIR) + "/tests/e2e/websocket_client.py",
+                  scheme + "://127.0.0.1:" + std::to_string(broker.http_port()) + "/ws", ca});
+  python.write("héllo\n");
+  ASSERT_EQ(telnet.read_line(), "héllo") << python.errors();
+  const std::string large = repeated("€", 100'000);
+  telnet.send("caf\xe9\n" + large + "\nthat is all\n");
+  python.wait_for_output("that is all\n");
+  python.close_input();
+  EXPECT_EQ(python.wait(), 0) << python.errors();
+  EXPECT_TRUE(python.output() ==
+              "SAY;escaped caf\\xe9\n" + large + "\nthat is all\nclosed with 1000\n");
 }
 
 TEST(WebSocket, ARealClientIsInTheRoom) { expect_chat_with_python(Broker(), "ws", ""); }
