@@ -37,4 +37,15 @@ bool Rights::may_use_queue(std::string_view name) const {
          (name.ends_with(kDeadSuffix) && granted(name.substr(0, name.size() - kDeadSuffix.size())));
 }
 
+bool Rights::may_publish_to_name(std::string_view name) const {
+  return unlimited ||
+         std::ranges::any_of(publish, [&](const auto& grant) { return words_match(grant, name); });
+}
+
+Error denial(const User* user, std::string_view action) {
+  if (user == nullptr) return {ErrorCode::kDenied, "log in first"};
+  std::string text = user->name.empty() ? "log in to " : "the user " + user->name + " may not ";
+  return {ErrorCode::kDenied, text.append(action)};
+}
+
 }  // namespace holler::core

@@ -6,6 +6,8 @@
 #include <string_view>
 #include <vector>
 
+#include "broker/core/error.h"
+
 namespace holler::core {
 
 constexpr std::size_t kMaxUserNameSize = 64;
@@ -29,6 +31,11 @@ struct Rights {
   bool may_subscribe(std::string_view pattern) const;
   // Its dead letters go with a queue.
   bool may_use_queue(std::string_view name) const;
+  // Whether a grant to publish matches the name of a queue or exchange, or a key that is no topic.
+  bool may_publish_to_name(std::string_view name) const;
+  bool may_send_to(std::string_view name) const {
+    return may_publish_to_name(name) || may_use_queue(name);
+  }
 };
 
 struct User {
@@ -36,6 +43,9 @@ struct User {
   std::string password_hash;  // Empty if only a certificate logs in.
   Rights rights;
 };
+
+// `user` is null for a client that has not been admitted.
+Error denial(const User* user, std::string_view action);
 
 // With neither users nor anonymous rights, everyone may do everything.
 struct Access {

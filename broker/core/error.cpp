@@ -18,6 +18,8 @@ std::string_view name(ErrorCode code) {
       return "gap";
     case ErrorCode::kLimit:
       return "limit";
+    case ErrorCode::kLocked:
+      return "locked";
     case ErrorCode::kNoJob:
       return "no-job";
     case ErrorCode::kNoQueue:

@@ -16,6 +16,7 @@ enum class ErrorCode : std::uint8_t {
   kDenied,
   kGap,
   kLimit,
+  kLocked,
   kNoJob,
   kNoQueue,
   kNoResponders,

@@ -3,26 +3,36 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <string>
 #include <variant>
+#include <vector>
 
+#include "broker/core/access.h"
 #include "broker/core/delivery.h"
 #include "broker/core/topic_map.h"
 #include "broker/queue/content.h"
+#include "broker/queue/traits.h"
 
 // What clients ask of the engine. What is optional was not stated.
 namespace holler::queue {
 
 using DeliveryId = std::uint64_t;  // Names one handing out of a job. They rise.
+// A group of one client's consumers and held jobs. The client never reuses a number, and 0 is none.
+using ChannelId = std::uint32_t;
 
 struct PublishOptions {
   Duration delay{0};
   std::string id;
   std::string key;
   std::uint64_t priority = 0;
+  // For the copies in queues. Its exchange is kTopicExchange, and its key the topic.
+  std::shared_ptr<const Envelope> envelope;
+  bool waits = false;  // For room, as a Send does.
 };
 
+// The answer counts the queues and histories that took it. A queue at its limit is `queue-full`.
 struct Publish {
   Content content;
   PublishOptions options;
@@ -51,8 +61,10 @@ struct Drop {
   std::string name;
 };
 
+// The answer counts the jobs. Unless it heeds the owner, it may come after later answers.
 struct Purge {
   std::string name;
+  bool heeds_owner = false;  // An exclusive queue is then `locked` to others, and needs no admin.
 };
 
 struct Redrive {
@@ -70,7 +82,10 @@ struct ListQueues {};
 struct Consume {
   std::string name;
   core::Tag tag = core::kUntagged;
-  std::optional<std::uint64_t> prefetch;
+  std::optional<std::uint64_t> prefetch;  // kMostHeldPerClient is as good as no limit.
+  ChannelId channel = 0;
+  bool no_ack = false;     // Its jobs are finished as they are handed out, so it has no prefetch.
+  bool exclusive = false;  // Whichever comes second, this or another consumer, is `denied`.
 };
 
 struct Cancel {
@@ -123,6 +138,92 @@ struct ReadBackup {
 // Answered when all commands before it have been, from any client.
 struct Barrier {};
 
+// Exchanges and plain queues. What is missing is `no-queue` or `not-found`, another client's
+// exclusive queue is `locked`, a reserved name or a missing right is `denied`, traits that differ
+// or a condition that fails is `conflict`, a bad value is `syntax`, and one too many is `limit`.
+
+// Messages for exchanges, each stored in all of its queues or in none. The answer counts those that
+// were dealt with and lists their mishaps. If it is refused as `storage`, any of them may be lost;
+// any other refusal is that of the next message, and the rest were not tried.
+//
+// While there is no room, the client is Blocked: this waits, and so do its later commands but for
+// those that settle or get no answer.
+struct Send {
+  struct Letter {
+    Content content;         // It needs an envelope. The engine fills in the topic.
+    bool mandatory = false;  // If no queue takes it, it comes back.
+    std::vector<std::string> more_keys;
+  };
+
+  std::vector<Letter> letters;
+};
+
+// The answer has the jobs that wait as its count, and the consumers.
+struct DeclareQueue {
+  std::string name;
+  QueueTraits traits;
+  bool passive = false;  // It only looks.
+  // The session has made the name up: kReservedPrefix, and then what cannot be guessed. Whoever
+  // learns it may send there.
+  bool server_named = false;
+};
+
+// The answer counts the jobs that waited. It is no fault if there is no such queue.
+struct DeleteQueue {
+  std::string name;
+  bool if_unused = false;
+  bool if_empty = false;
+};
+
+struct DeclareExchange {
+  std::string name;
+  ExchangeTraits traits;
+  bool passive = false;
+};
+
+struct DeleteExchange {
+  std::string name;
+  bool if_unused = false;
+};
+
+// Adding one twice, or removing one that is not there, is no fault.
+struct Bind {
+  std::string source;
+  std::string destination;
+  bool to_exchange = false;
+  std::string key;
+  Fields arguments;  // In any order, with x-match if there is one.
+  bool remove = false;
+};
+
+// The answer's count is 1 if a Handout with this tag has come just before it, and otherwise 0.
+struct Get {
+  std::string name;
+  core::Tag tag = core::kUntagged;
+  ChannelId channel = 0;
+  bool no_ack = false;
+};
+
+// In a plain queue, kNack puts a job back at once and in its place, and kDead dead-letters or drops
+// it. Jobs that are no longer held are passed over. If storage fails, it is tried again.
+struct SettleMany {
+  std::vector<DeliveryId> deliveries;
+  Settle::Verdict verdict = Settle::Verdict::kAck;
+};
+
+// For each consumer that the channel has now, or else as a limit that all of its consumers share.
+struct SetPrefetch {
+  ChannelId channel = 0;
+  std::uint16_t count = 0;  // 0 is no limit.
+  bool shared = false;
+};
+
+// Cancels its consumers, and puts its jobs back. No Handout for it follows the answer.
+struct CloseChannel {
+  ChannelId channel = 0;
+  DeliveryId last_sent = 0;  // Later jobs never reached the client.
+};
+
 // Stands in for a command that was refused on its way, so that the answer comes in its turn.
 struct Refused {
   core::Error error;
@@ -160,12 +261,16 @@ struct Leave {
 
 using Order = std::variant<Publish, Declare, Unbind, Drop, Purge, Redrive, Peek, ListQueues,
                            Consume, Cancel, Settle, Keep, Forget, StartReplay, ReadBackup, Barrier,
-                           Refused, Restrict, ContinueReplay, StopReplay, Drained, Paused, Leave>;
+                           Refused, Restrict, ContinueReplay, StopReplay, Drained, Paused, Leave,
+                           Send, DeclareQueue, DeleteQueue, DeclareExchange, DeleteExchange, Bind,
+                           Get, SettleMany, SetPrefetch, CloseChannel>;
 
 struct Command {
   core::ClientId client = 0;
   std::uint64_t ticket = 0;  // Comes back in the answer; 0 asks for none.
   Order order;
+  // For the rights that depend on routes or owners. Null on a broker with no users.
+  std::shared_ptr<const core::User> user;
 };
 
 }  // namespace holler::queue

@@ -126,6 +126,10 @@ struct Engine::Runner {
     engine.dispatcher_.set_paused(command.client, order.paused);
   }
 
+  void operator()(const auto& /*order*/) {
+    answer.refusal = {ErrorCode::kSyntax, "this broker has no exchanges"};
+  }
+
   void operator()(const Leave& order) {
     engine.replays_.leave(command.client);
     engine.chores_.leave(command.client);

@@ -25,6 +25,8 @@ class Engine {
     bool disk_exists = false;         // If not, it is opened when something first needs it.
     std::size_t window = core::kMiB;  // Jobs, or history, that may wait for one client's socket.
     std::function<void(std::string_view)> warn;
+    FieldsReader read_fields = nullptr;   // Without it, headers exchanges see Content::headers.
+    std::size_t memory_limit = SIZE_MAX;  // That of the store in memory.
   };
   struct Status {
     bool healthy = true;  // The disk works and has room.

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <variant>
 #include <vector>
@@ -27,11 +28,19 @@ struct QueueSummary {
   Duration oldest_age{0};  // Since its oldest job joined it.
 };
 
+// What befell one letter of a Send.
+struct Mishap {
+  std::size_t letter = 0;
+  // A mandatory one that no queue took. Without this, a queue at its limit has rejected it.
+  std::optional<Content> returned;
+};
+
 struct Findings {
   std::vector<QueueSummary> queues;
   std::vector<KeepRule> rules;
   std::vector<Job> jobs;
-  std::string backup;  // Empty at its end.
+  std::string backup;           // Empty at its end.
+  std::vector<Mishap> mishaps;  // In order. A Send with none has no findings.
 };
 
 struct Answer {
@@ -41,14 +50,17 @@ struct Answer {
   std::shared_ptr<const Findings> findings;
   bool survives_rollback = false;
   std::uint64_t first_seq = 0;  // Of a replay, once its first chunk has come.
+  std::size_t consumers = 0;    // Of a declared queue.
 };
 
 struct Handout {
   DeliveryId delivery = 0;
   core::Tag tag = core::kUntagged;
   std::string queue;
-  std::uint32_t attempt = 0;
+  std::uint32_t attempt = 0;  // Above 1, it has been handed out before.
   Content content;
+  bool finished = false;        // It is not held, and needs no settling.
+  std::uint64_t remaining = 0;  // For a Get: the jobs that still wait.
 
   // What it takes of the consumer's window, and is reported back in Drained.
   std::size_t weight() const { return content.size() + 64; }
@@ -65,6 +77,11 @@ struct ConsumerEnded {
 struct Replayed {
   std::uint64_t replay = 0;
   HistoryReader::Chunk chunk;
+};
+
+// The client's messages wait for room, or no longer do.
+struct Blocked {
+  std::string reason;  // Empty once it may go on.
 };
 
 // The next three are for every shard.
@@ -84,7 +101,8 @@ struct PatternsCleared {};
 
 struct Event {
   core::ClientId client = 0;
-  std::variant<Answer, Handout, ConsumerEnded, Replayed, Live, PatternChanged, PatternsCleared>
+  std::variant<Answer, Handout, ConsumerEnded, Replayed, Blocked, Live, PatternChanged,
+               PatternsCleared>
       news;
 };
 

@@ -22,6 +22,7 @@ struct Policy {
   Duration deadline = std::chrono::minutes(30);
   std::uint64_t max = 0;
   Duration ttl{0};
+  bool weighed = false;  // The store counts the bytes of its payloads.
 
   bool operator==(const Policy&) const = default;
 };
@@ -34,11 +35,19 @@ struct QueueRecord {
   std::vector<std::string> patterns;
 };
 
+// Whatever else the engine must not forget: exchanges, bindings and the traits of queues.
+struct Definition {
+  std::string key;
+  std::string value;
+
+  bool operator==(const Definition&) const = default;
+};
+
 struct NewJob {
   QueueId queue = 0;
   const Content* content = nullptr;
-  std::string_view key;       // Empty if it has none.
-  std::uint8_t priority = 0;  // 0 to 9.
+  std::string_view key;  // Empty if it has none.
+  std::uint8_t priority = 0;
   Duration delay{0};
 };
 
@@ -47,6 +56,7 @@ struct Job {
   std::uint32_t attempts = 0;  // How often it has been claimed, this time included.
   Content content;
   std::string reason;  // Why it was moved to this queue, if it was.
+  Time joined;
 };
 
 struct Settlement {
@@ -111,6 +121,11 @@ class JobStore {
   virtual void bind(QueueId queue, std::string_view pattern) = 0;
   virtual void unbind(QueueId queue, std::string_view pattern) = 0;
 
+  // In the order of their keys.
+  virtual std::vector<Definition> definitions() = 0;
+  // Each replaces the one with its key, or removes it if the value is empty.
+  virtual void define(std::span<const Definition> definitions) = 0;
+
   virtual void append(std::span<const NewJob> jobs, Time now) = 0;
   // Holds the jobs and counts an attempt for each. The count is as durable as any change, and the
   // hold ends when the store is reopened. A damaged job is set aside instead, which frees its key.
@@ -118,11 +133,16 @@ class JobStore {
   // Every job must be held.
   virtual void settle(std::span<const Settlement> settlements, Time now) = 0;
 
+  // Held jobs, in the order asked. One that is damaged is left out.
+  virtual std::vector<Job> read(QueueId queue, std::span<const JobId> jobs) = 0;
   // Jobs that are not held: first those that could be claimed, in that order, then the others.
   virtual std::vector<Job> peek(QueueId queue, Amount most, Time now) = 0;
   virtual Counts counts(QueueId queue, Time now) = 0;
   // All of counts(), and cheap enough for each message.
   virtual std::uint64_t size(QueueId queue) = 0;
+  // Of all payloads in a queue that is weighed, and as cheap. Damage may leave it too high until
+  // the queue is next empty.
+  virtual std::uint64_t weight(QueueId queue) = 0;
   // When the oldest of its jobs joined it, held and delayed ones included.
   virtual std::optional<Time> oldest(QueueId queue) = 0;
 

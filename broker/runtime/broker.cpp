@@ -24,7 +24,8 @@ Broker::Broker(Settings settings, Stores stores)
       settings_.warn);
   keeper_ = std::make_unique<Keeper>(
       queue::Engine::Setup{std::move(stores.open_disk), std::move(stores.open_memory),
-                           stores.disk_exists, settings_.limits.storage_window(), settings_.warn},
+                           stores.disk_exists, settings_.limits.storage_window(), settings_.warn,
+                           stores.read_fields, settings_.limits.memory_queue_share()},
       shards_.size(), [this] {
         for (const auto& shard : shards_) shard->post_office().wake();
       });

@@ -28,6 +28,7 @@ struct Stores {
   std::function<std::unique_ptr<queue::Store>()> open_disk;
   std::function<std::unique_ptr<queue::Store>()> open_memory;
   bool disk_exists = false;
+  queue::FieldsReader read_fields = nullptr;
 };
 
 // The shards and the listeners. The first shard runs on the caller's thread, accepts every

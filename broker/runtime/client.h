@@ -59,6 +59,8 @@ class Client : public core::Subscriber, private net::Connection::Handler {
   virtual std::size_t consume(std::string_view input) = 0;
   virtual void on_end_of_input() = 0;
   virtual void on_released() {}
+  // Only a session that sends with queue::Send, or publishes with `waits`, hears this.
+  virtual void on_blocked(const queue::Blocked& /*blocked*/) {}
   // Makes the session that goes on after hand_over().
   virtual std::unique_ptr<Client> make_successor(Shard& /*shard*/, net::Stream /*stream*/) {
     return nullptr;
@@ -120,6 +122,8 @@ class Client : public core::Subscriber, private net::Connection::Handler {
   // The same for the topic of the last publish(), and faster. False if it has not been taken.
   bool publish_more(const core::Message& message) { return router_.publish_more(message); }
   void route() { router_.route(); }
+  // Whether the last publish() went to any live subscriber.
+  bool was_heard() const { return router_.was_heard(); }
 
   core::Refusal subscribe(std::string_view pattern, core::Tag tag = core::kUntagged);
   core::Refusal unsubscribe(std::string_view pattern, core::Tag tag = core::kUntagged);

@@ -10,15 +10,9 @@
 namespace holler::runtime {
 namespace {
 
+using core::denial;
 using core::Refusal;
 using core::User;
-
-core::Error denial(const User* user, std::string_view action) {
-  if (user == nullptr) return {core::ErrorCode::kDenied, "log in first"};
-  return {core::ErrorCode::kDenied,
-          user->name.empty() ? fmt::format("log in to {}", action)
-                             : fmt::format("the user {} may not {}", user->name, action)};
-}
 
 template <class T, class... Types>
 constexpr bool kIsOneOf = (std::is_same_v<T, Types> || ...);
@@ -30,6 +24,21 @@ struct OrderPermits {
   Refusal use(const std::string& name) const {
     if (user != nullptr && user->rights.may_use_queue(name)) return std::nullopt;
     return denial(user, "use the queue " + core::quote(name));
+  }
+  // The engine knows whose a server-named queue is.
+  Refusal use_or_own(const std::string& name) const {
+    return user != nullptr && name.starts_with(queue::kReservedPrefix) ? Refusal() : use(name);
+  }
+  Refusal use_exchange(const std::string& name) const {
+    if (user != nullptr && user->rights.may_use_queue(name)) return std::nullopt;
+    return denial(user, "use the exchange " + core::quote(name));
+  }
+  Refusal send_to(const std::string& name) const {
+    if (user != nullptr &&
+        (user->rights.may_send_to(name) || name.starts_with(queue::kReservedPrefix))) {
+      return std::nullopt;
+    }
+    return denial(user, "send to " + core::quote(name));
   }
   Refusal read(const std::string& pattern) const {
     const Refusal malformed = core::check_pattern(pattern);
@@ -45,8 +54,8 @@ struct OrderPermits {
     const Refusal refusal = use(order.name);
     return refusal ? refusal : read(order.pattern);
   }
-  Refusal operator()(const queue::Consume& order) const { return use(order.name); }
-  Refusal operator()(const queue::Cancel& order) const { return use(order.name); }
+  Refusal operator()(const queue::Consume& order) const { return use_or_own(order.name); }
+  Refusal operator()(const queue::Cancel& order) const { return use_or_own(order.name); }
   Refusal operator()(const queue::Peek& order) const { return use(order.name); }
   Refusal operator()(const queue::Redrive& order) const {
     return user != nullptr && user->rights.admin ? std::nullopt : use(order.name);
@@ -55,16 +64,52 @@ struct OrderPermits {
   Refusal operator()(const queue::ListQueues&) const { return permit_listing(user); }
 
   Refusal operator()(const queue::Drop&) const { return permit_admin(user, "drop a queue"); }
-  Refusal operator()(const queue::Purge&) const { return permit_admin(user, "purge a queue"); }
+  Refusal operator()(const queue::Purge& order) const {
+    return order.heeds_owner ? permit_listing(user) : permit_admin(user, "purge a queue");
+  }
   Refusal operator()(const queue::Keep&) const { return permit_admin(user, "change what is kept"); }
   Refusal operator()(const queue::Forget&) const { return (*this)(queue::Keep()); }
   Refusal operator()(const queue::ReadBackup&) const { return permit_admin(user, "take a backup"); }
+
+  // The engine checks each queue that a message reaches, and who may delete one.
+  Refusal operator()(const queue::Send& order) const {
+    for (const queue::Send::Letter& letter : order.letters) {
+      if (letter.content.reply.empty()) continue;
+      if (auto refusal = permit_reply_topic(user, letter.content.reply)) return refusal;
+    }
+    return permit_listing(user);
+  }
+  Refusal operator()(const queue::DeleteQueue&) const { return permit_listing(user); }
+  Refusal operator()(const queue::Get& order) const { return use_or_own(order.name); }
+  Refusal operator()(const queue::DeclareQueue& order) const {
+    if (order.passive) return send_to(order.name);
+    const queue::QueueTraits& traits = order.traits;
+    if (traits.dead_letter_exchange == "" && traits.dead_letter_key) {
+      if (auto refusal = send_to(*traits.dead_letter_key)) return refusal;
+    }
+    return traits.exclusive ? use_or_own(order.name) : use(order.name);
+  }
+  Refusal operator()(const queue::DeclareExchange& order) const {
+    // The broker's own can only be compared with.
+    const bool looks = order.passive || order.name.starts_with(queue::kReservedPrefix);
+    return looks ? send_to(order.name) : use_exchange(order.name);
+  }
+  Refusal operator()(const queue::DeleteExchange& order) const { return use_exchange(order.name); }
+  Refusal operator()(const queue::Bind& order) const {
+    if (auto refusal =
+            order.to_exchange ? use_exchange(order.destination) : use_or_own(order.destination)) {
+      return refusal;
+    }
+    return order.source == queue::kTopicExchange ? permit_subscribe(user, order.key)
+                                                 : use_exchange(order.source);
+  }
 
   // The router has checked a publish. The others concern only what the client already has.
   template <class Order>
     requires(kIsOneOf<Order, queue::Publish, queue::Settle, queue::Barrier, queue::Refused,
                       queue::Restrict, queue::ContinueReplay, queue::StopReplay, queue::Drained,
-                      queue::Paused, queue::Leave>)
+                      queue::Paused, queue::Leave, queue::SettleMany, queue::SetPrefetch,
+                      queue::CloseChannel>)
   Refusal operator()(const Order&) const {
     return std::nullopt;
   }

@@ -56,12 +56,12 @@ Receipt Router::publish(Client& publisher, std::string_view topic, const core::M
     add(message);
   }
   if (!stored_.any() || !publisher.is_open()) return {};
-  return {.ticket = publisher.storage().ask(
-              queue::Publish{{std::string(topic), std::string(message.payload),
-                              std::string(message.headers), std::string(message.reply)},
-                             options != nullptr ? *options : queue::PublishOptions(),
-                             stored_.kept,
-                             options != nullptr ? publisher.user()->name : std::string()})};
+  return {.ticket = publisher.storage().ask(queue::Publish{
+              {std::string(topic), std::string(message.payload), std::string(message.headers),
+               std::string(message.reply), options != nullptr ? options->envelope : nullptr},
+              options != nullptr ? *options : queue::PublishOptions(),
+              stored_.kept,
+              options != nullptr ? publisher.user()->name : std::string()})};
 }
 
 core::Refusal Router::open(Client& publisher, std::string_view topic) {
@@ -72,6 +72,7 @@ core::Refusal Router::open(Client& publisher, std::string_view topic) {
   topic_ = topic;
   stored_ = shard_.storage().interest_in(topic);
   audience_ = std::max<std::size_t>(find_targets(topic), 1);
+  heard_ = !targets_.empty();
   byte_limit_ = std::clamp(work_per_round_ / audience_, kSmallestBatch, kLargestBatch);
   return std::nullopt;
 }

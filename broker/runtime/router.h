@@ -44,6 +44,7 @@ class Router {
   void route() {
     if (publisher_ != nullptr) route_open_batch();
   }
+  bool was_heard() const { return heard_; }
   void route_from_peer(const core::Batch& batch);
 
   void subscribe(Client& client, std::string_view pattern, core::Tag tag);
@@ -89,6 +90,7 @@ class Router {
   Client* publisher_ = nullptr;  // Null while no batch is open.
   std::string_view topic_;
   StorageLink::Interest stored_;
+  bool heard_ = false;
   std::array<core::Message, kMostMessages> messages_;
   std::size_t count_ = 0;
   std::size_t audience_ = 0;  // On all shards.

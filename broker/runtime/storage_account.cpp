@@ -14,6 +14,8 @@ namespace {
 // A command, its answer, and the bookkeeping for both.
 constexpr std::size_t kCommandWeight = 640;
 constexpr std::size_t kCommandWork = 2 * core::kKiB;
+constexpr std::size_t kLetterWeight = 256;
+constexpr std::size_t kLetterWork = 512;
 constexpr std::size_t kReadWeight = core::kMiB;
 constexpr std::size_t kSmallChunk = 16 * core::kKiB;
 
@@ -23,6 +25,18 @@ std::size_t weight_of(const Order& order) {
   if constexpr (requires { order.content; }) weight += order.content.size();
   if constexpr (requires { order.name; }) weight += order.name.size();
   if constexpr (requires { order.pattern; }) weight += order.pattern.size();
+  if constexpr (requires { order.deliveries; }) weight += 8 * order.deliveries.size();
+  if constexpr (requires { order.letters; }) {
+    for (const auto& letter : order.letters) {
+      weight += kLetterWeight + letter.content.size();
+      for (const std::string& key : letter.more_keys) weight += sizeof key + key.size();
+    }
+  }
+  if constexpr (requires { order.arguments; }) {
+    for (const queue::Field& field : order.arguments) {
+      weight += sizeof field + field.name.size() + (field.value ? field.value->size() : 0);
+    }
+  }
   if constexpr (requires { order.first_chunk; }) weight += kSmallChunk;
   const bool reads = std::is_same_v<Order, queue::Peek> || std::is_same_v<Order, queue::ListQueues>;
   return weight + (reads ? kReadWeight : 0);
@@ -35,13 +49,37 @@ bool StorageAccount::is_busy() const { return unanswered_weight_ > shard_.storag
 Ticket StorageAccount::ask(queue::Order order) {
   if (left_) return 0;
   if (auto refusal = permit(client_.user(), order)) order = queue::Refused{std::move(*refusal)};
+  if (const auto* send = std::get_if<queue::Send>(&order)) {
+    if (auto refusal = admit(*send)) order = queue::Refused{std::move(*refusal)};
+  }
   const std::size_t weight = std::visit([](const auto& each) { return weight_of(each); }, order);
   consumes_ |= std::holds_alternative<queue::Consume>(order);
   if (unanswered_weight_ == 0) shard_.storage().count_busy_client(true);
   unanswered_weight_ += weight;
   client_.spend(kCommandWork);
   if (is_busy()) client_.work_left_ = 0;
-  return shard_.storage().ask(client_.id(), std::move(order), weight);
+  return shard_.storage().ask(client_.id(), std::move(order), weight, user_for_engine());
+}
+
+core::Refusal StorageAccount::admit(const queue::Send& order) {
+  std::size_t bytes = 0;
+  for (const queue::Send::Letter& letter : order.letters) {
+    if (auto refusal = shard_.router().check_size(letter.content.message())) return refusal;
+    bytes += letter.content.payload.size();
+  }
+  shard_.stats().messages_in.add(order.letters.size());
+  shard_.stats().bytes_in.add(bytes);
+  client_.spend(kLetterWork * order.letters.size());
+  return std::nullopt;
+}
+
+const std::shared_ptr<const core::User>& StorageAccount::user_for_engine() {
+  if (!user_ && !client_.rights().unlimited) {
+    const core::User* user = client_.user();
+    user_ = std::make_shared<core::User>(
+        core::User{.name = user != nullptr ? user->name : "", .rights = client_.rights()});
+  }
+  return user_;
 }
 
 void StorageAccount::when_answered(Ticket ticket, OnAnswer callback) {
@@ -74,8 +112,10 @@ void StorageAccount::receive(const queue::Handout& handout) {
   if (left_) return;  // Leaving has returned it.
   if (closing_ || client_.connection_.has_input_ended()) {
     tell(queue::Cancel{handout.queue, handout.tag});
-    tell(queue::Settle{handout.delivery, queue::Settle::Verdict::kReturn});
-    return;
+    if (!handout.finished) {
+      tell(queue::Settle{handout.delivery, queue::Settle::Verdict::kReturn});
+      return;
+    }
   }
   last_sent_ = handout.delivery;
   undrained_ += handout.weight();
@@ -84,6 +124,10 @@ void StorageAccount::receive(const queue::Handout& handout) {
 
 void StorageAccount::receive(const queue::ConsumerEnded& ended) {
   if (!left_) client_.write_queue_gone(ended);
+}
+
+void StorageAccount::receive(const queue::Blocked& blocked) {
+  if (!left_) client_.on_blocked(blocked);
 }
 
 void StorageAccount::subscribe_from(queue::ReplayStart start, std::string pattern, core::Tag tag,
@@ -193,6 +237,7 @@ void StorageAccount::set_paused(bool paused) {
 }
 
 void StorageAccount::apply_rights() {
+  user_.reset();
   if (!consumes_ || left_) return;
   tell(queue::Restrict{[rights = core::Rights{.queues = client_.rights().queues}](
                            std::string_view name) { return rights.may_use_queue(name); }});

@@ -14,7 +14,8 @@ namespace holler::runtime {
 class Client;
 
 // One client's dealings with queues and history. Answers come in the order asked, but for Purge,
-// Redrive and ReadBackup, and no callback runs once the client is closed.
+// Redrive, ReadBackup and what overtakes a Send that waits for room, and no callback runs once the
+// client is closed.
 class StorageAccount {
  public:
   StorageAccount(Client& client, Shard& shard) : client_(client), shard_(shard) {}
@@ -50,6 +51,10 @@ class StorageAccount {
   void receive(const queue::Handout& handout);
   void receive(const queue::ConsumerEnded& ended);
   void receive(const queue::Replayed& replayed);
+  void receive(const queue::Blocked& blocked);
+
+  core::Refusal admit(const queue::Send& order);
+  const std::shared_ptr<const core::User>& user_for_engine();
 
   // False if it is refused after all.
   bool begin(std::uint64_t number, const queue::HistoryReader::Chunk& first);
@@ -66,6 +71,7 @@ class StorageAccount {
 
   Client& client_;
   Shard& shard_;
+  std::shared_ptr<const core::User> user_;  // A copy, because a reload replaces the client's.
   std::map<std::uint64_t, Replay> replays_;
   std::uint64_t last_replay_ = 0;
   std::uint64_t continued_ = 0;  // The replay whose turn it was last.

@@ -28,8 +28,9 @@ StorageLink::Interest StorageLink::match(std::string_view topic) {
   return interest;
 }
 
-Ticket StorageLink::ask(core::ClientId client, queue::Order order, std::size_t weight) {
-  outgoing_.push_back({client, ++last_ticket_, std::move(order)});
+Ticket StorageLink::ask(core::ClientId client, queue::Order order, std::size_t weight,
+                        std::shared_ptr<const core::User> user) {
+  outgoing_.push_back({client, ++last_ticket_, std::move(order), std::move(user)});
   unanswered_[last_ticket_].weight = weight;
   return last_ticket_;
 }

@@ -37,7 +37,8 @@ class StorageLink {
   }
 
   // `weight` is the memory that the command takes, and is handed back with its answer.
-  Ticket ask(core::ClientId client, queue::Order order, std::size_t weight);
+  Ticket ask(core::ClientId client, queue::Order order, std::size_t weight,
+             std::shared_ptr<const core::User> user = nullptr);
   void when_answered(Ticket ticket, OnAnswer callback);
   void tell(core::ClientId client, queue::Order order);
 

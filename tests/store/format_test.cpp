@@ -30,7 +30,7 @@ class FormatOne : public StoreFixture {
 
 auto is_job(const char* payload, std::uint32_t attempts, const char* reason = "") {
   return FieldsAre(testing::_, attempts, Content{"orders.new", payload, "trace=1", "replies"},
-                   reason);
+                   reason, kStart);
 }
 
 Strings schema_in(const std::filesystem::path& directory) {

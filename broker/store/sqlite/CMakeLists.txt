@@ -19,4 +19,4 @@ add_library(holler_sqlite STATIC
   record.cpp
   runs.cpp
   space.cpp)
-target_link_libraries(holler_sqlite PUBLIC holler_core PkgConfig::sqlite PRIVATE PkgConfig::xxhash)
+target_link_libraries(holler_sqlite PUBLIC holler_queue PkgConfig::sqlite PRIVATE PkgConfig::xxhash)

@@ -11,7 +11,10 @@ void Catalog::load() {
   tallies_.clear();
   changed_.clear();
   for (Rows rows = tallies_of_all_.query(); rows.next();) {
-    tallies_[rows.number(0)] = {.jobs = rows.number(1), .delayed = rows.number(2)};
+    tallies_[rows.number(0)] = {.jobs = rows.number(1),
+                                .delayed = rows.number(2),
+                                .weighed = rows.number(3) != 0,
+                                .weight = rows.number(4)};
   }
   // It does not go back with a rollback, because a Mark may outlive one.
   next_place_ = std::max(next_place_, load_place_.number().value_or(0));
@@ -20,7 +23,7 @@ void Catalog::load() {
 
 void Catalog::save() {
   for (const QueueId queue : changed_) {
-    save_tally_.run(tally(queue).jobs, tally(queue).delayed, queue);
+    save_tally_.run(tally(queue).jobs, tally(queue).delayed, tally(queue).weight, queue);
   }
   changed_.clear();
   if (std::exchange(places_taken_, false)) save_place_.run(next_place_);
@@ -36,7 +39,8 @@ std::vector<queue::QueueRecord> Catalog::records() {
                      .backoff = rows.duration(3),
                      .deadline = rows.duration(4),
                      .max = static_cast<std::uint64_t>(rows.number(5)),
-                     .ttl = rows.duration(6)};
+                     .ttl = rows.duration(6),
+                     .weighed = rows.number(8) != 0};
     record.dead_letters = rows.number(7);
     for (Rows patterns = patterns_.query(record.id); patterns.next();) {
       record.patterns.emplace_back(patterns.bytes(0));
@@ -52,10 +56,24 @@ std::string Catalog::name(QueueId queue) {
 
 QueueId Catalog::create(std::string_view name, const queue::Policy& policy, QueueId dead_letters) {
   create_.run(name, policy.attempts, policy.backoff, policy.deadline, policy.max, policy.ttl,
-              dead_letters);
+              dead_letters, policy.weighed);
   const QueueId queue = database_.last_rowid();
-  tallies_[queue] = {};
+  tallies_[queue] = {.weighed = policy.weighed};
   return queue;
+}
+
+std::vector<queue::Definition> Catalog::definitions() {
+  std::vector<queue::Definition> all;
+  for (Rows rows = definitions_.query(); rows.next();) {
+    all.push_back({std::string(rows.bytes(0)), std::string(rows.bytes(1))});
+  }
+  return all;
+}
+
+void Catalog::define(std::span<const queue::Definition> definitions) {
+  for (const auto& [key, value] : definitions) {
+    value.empty() ? undefine_.run(key) : define_.run(key, value);
+  }
 }
 
 void Catalog::drop(QueueId queue) {

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <unordered_map>
@@ -28,7 +29,10 @@ CREATE TABLE queues (
   ttl INTEGER NOT NULL,
   dead_letters INTEGER NOT NULL,
   jobs INTEGER NOT NULL DEFAULT 0,
-  delayed INTEGER NOT NULL DEFAULT 0);
+  delayed INTEGER NOT NULL DEFAULT 0,
+  weighed INTEGER NOT NULL,
+  weight INTEGER NOT NULL DEFAULT 0);
+CREATE TABLE definitions (key BLOB PRIMARY KEY, value BLOB NOT NULL) WITHOUT ROWID;
 CREATE TABLE bindings (
   queue INTEGER NOT NULL,
   pattern BLOB NOT NULL,
@@ -41,6 +45,8 @@ INSERT INTO next_place VALUES (1);
     std::int64_t jobs = 0;
     std::int64_t delayed = 0;
     std::int64_t held = 0;
+    bool weighed = false;
+    std::int64_t weight = 0;
   };
 
   explicit Catalog(Database& database) : database_(database) {}
@@ -54,6 +60,9 @@ INSERT INTO next_place VALUES (1);
                         queue::QueueId dead_letters);
   void bind(queue::QueueId queue, std::string_view pattern) { bind_.run(queue, pattern); }
   void unbind(queue::QueueId queue, std::string_view pattern) { unbind_.run(queue, pattern); }
+
+  std::vector<queue::Definition> definitions();
+  void define(std::span<const queue::Definition> definitions);
 
   // A dropped queue has no name, and keeps its row until its jobs have been deleted.
   void drop(queue::QueueId queue);
@@ -77,23 +86,27 @@ INSERT INTO next_place VALUES (1);
   std::int64_t next_place_ = 0;
   bool places_taken_ = false;
 
-  Statement tallies_of_all_{database_, "SELECT id, jobs, delayed FROM queues"};
-  Statement save_tally_{database_, "UPDATE queues SET jobs = ?, delayed = ? WHERE id = ?"};
+  Statement tallies_of_all_{database_, "SELECT id, jobs, delayed, weighed, weight FROM queues"};
+  Statement save_tally_{database_,
+                        "UPDATE queues SET jobs = ?, delayed = ?, weight = ? WHERE id = ?"};
   Statement load_place_{database_, "SELECT place FROM next_place"};
   Statement save_place_{database_, "UPDATE next_place SET place = ?"};
   Statement named_{database_,
-                   "SELECT id, name, attempts, backoff, deadline, max_jobs, ttl, dead_letters "
-                   "FROM queues WHERE name IS NOT NULL ORDER BY id"};
+                   "SELECT id, name, attempts, backoff, deadline, max_jobs, ttl, dead_letters, "
+                   "weighed FROM queues WHERE name IS NOT NULL ORDER BY id"};
   Statement name_{database_, "SELECT name FROM queues WHERE id = ?"};
   Statement patterns_{database_, "SELECT pattern FROM bindings WHERE queue = ? ORDER BY rowid"};
   Statement create_{database_,
                     "INSERT INTO queues (name, attempts, backoff, deadline, max_jobs, ttl, "
-                    "dead_letters) VALUES (?, ?, ?, ?, ?, ?, ?)"};
+                    "dead_letters, weighed) VALUES (?, ?, ?, ?, ?, ?, ?, ?)"};
   Statement bind_{database_, "INSERT OR IGNORE INTO bindings VALUES (?, ?)"};
   Statement unbind_{database_, "DELETE FROM bindings WHERE queue = ? AND pattern = ?"};
   Statement unbind_all_{database_, "DELETE FROM bindings WHERE queue = ?"};
   Statement drop_{database_, "UPDATE queues SET name = NULL WHERE id = ?"};
   Statement any_dropped_{database_, "SELECT id FROM queues WHERE name IS NULL LIMIT 1"};
+  Statement definitions_{database_, "SELECT key, value FROM definitions ORDER BY key"};
+  Statement define_{database_, "INSERT OR REPLACE INTO definitions VALUES (?, ?)"};
+  Statement undefine_{database_, "DELETE FROM definitions WHERE key = ?"};
   Statement erase_{database_, "DELETE FROM queues WHERE id = ?"};
 };
 

@@ -92,6 +92,10 @@ void JobTables::append(std::span<const NewJob> jobs, Time now) {
     const std::span<const NewJob> stretch = take_stretch(jobs, share_a_run);
     const NewJob& job = stretch.front();
     place += std::ssize(stretch);
+    if (catalog_.tally(job.queue).weighed) {
+      std::int64_t& weight = catalog_.change(job.queue).weight;
+      for (const NewJob& each : stretch) weight += std::ssize(each.content->payload);
+    }
     runs_.join({.queue = job.queue,
                 .last = place - 1,
                 .count = std::ssize(stretch),
@@ -121,7 +125,7 @@ JobTables::Claim JobTables::claim(QueueId queue, Amount most, Time now) {
       runs_.put(held);
     } else {
       const Run part = runs_.cut(*run, run->first(), 1);
-      runs_.leave(part);
+      leave(part);
       messages_.set_aside(part, catalog_.name(queue));
       ++damaged;
     }
@@ -156,7 +160,7 @@ void JobTables::apply(const Settlement& settlement, Run part, Time now) {
   part.state = Run::State::kFree;
   switch (settlement.action) {
     case Action::kRemove:
-      runs_.leave(part);
+      leave(part);
       messages_.erase(part);
       break;
     case Action::kRetry:
@@ -173,8 +177,16 @@ void JobTables::apply(const Settlement& settlement, Run part, Time now) {
   }
 }
 
-void JobTables::transfer(Run part, QueueId to, std::string_view reason, Time now) {
+void JobTables::leave(const Run& part) {
   runs_.leave(part);
+  if (!catalog_.tally(part.queue).weighed) return;
+  Catalog::Tally& tally = catalog_.change(part.queue);
+  tally.weight = tally.jobs == 0 ? 0 : tally.weight - messages_.weigh(part);
+}
+
+void JobTables::transfer(Run part, QueueId to, std::string_view reason, Time now) {
+  leave(part);
+  if (catalog_.tally(to).weighed) catalog_.change(to).weight += messages_.weigh(part);
   const std::int64_t first = catalog_.take_places(part.count);
   runs_.join({.queue = to,
               .last = first + part.count - 1,
@@ -185,6 +197,19 @@ void JobTables::transfer(Run part, QueueId to, std::string_view reason, Time now
               .key = std::move(part.key),
               .reason = std::string(reason),
               .damage = part.damage});
+}
+
+std::vector<Job> JobTables::read(QueueId queue, std::span<const queue::JobId> jobs) {
+  std::vector<Job> found;
+  for (const queue::JobId job : jobs) {
+    std::optional<Run> run = runs_.from(queue, job);
+    if (!run || run->first() > job) continue;
+    run->last = job;
+    run->count = 1;
+    Budget budget({1, 1});
+    messages_.read(*run, budget, found);
+  }
+  return found;
 }
 
 std::vector<Job> JobTables::peek(QueueId queue, Amount most, Time now) {
@@ -233,7 +258,7 @@ JobTables::Expiry JobTables::expire(QueueId queue, Time cutoff, QueueId to, std:
 
 std::int64_t JobTables::discard(const Run& run, Budget& budget) {
   const Run part = runs_.cut(run, run.first(), messages_.measure(run, budget));
-  runs_.leave(part);
+  leave(part);
   messages_.erase(part);
   return part.count;
 }

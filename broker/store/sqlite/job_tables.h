@@ -38,14 +38,23 @@ class JobTables final : public queue::JobStore {
     catalog_.unbind(queue, pattern);
   }
 
+  std::vector<queue::Definition> definitions() override { return catalog_.definitions(); }
+  void define(std::span<const queue::Definition> definitions) override {
+    catalog_.define(definitions);
+  }
+
   void append(std::span<const queue::NewJob> jobs, queue::Time now) override;
   Claim claim(queue::QueueId queue, queue::Amount most, queue::Time now) override;
   void settle(std::span<const queue::Settlement> settlements, queue::Time now) override;
 
+  std::vector<queue::Job> read(queue::QueueId queue, std::span<const queue::JobId> jobs) override;
   std::vector<queue::Job> peek(queue::QueueId queue, queue::Amount most, queue::Time now) override;
   queue::Counts counts(queue::QueueId queue, queue::Time now) override;
   std::optional<queue::Time> oldest(queue::QueueId queue) override;
   std::uint64_t size(queue::QueueId queue) override;
+  std::uint64_t weight(queue::QueueId queue) override {
+    return static_cast<std::uint64_t>(catalog_.tally(queue).weight);
+  }
 
   Expiry expire(queue::QueueId queue, queue::Time cutoff, queue::QueueId to,
                 std::string_view reason, queue::Time now) override;
@@ -65,6 +74,8 @@ class JobTables final : public queue::JobStore {
   std::int64_t discard(const Run& run, Budget& budget);
   // `part` has been cut from its queue.
   void transfer(Run part, queue::QueueId to, std::string_view reason, queue::Time now);
+  // For a part that has been cut from its queue, while its messages are still there.
+  void leave(const Run& part);
   bool clear_dropped_queues();
 
   Database& database_;

@@ -52,7 +52,8 @@ std::int64_t Messages::read(const Run& run, Budget& budget, std::vector<queue::J
     jobs.push_back({.id = run.first() + taken,
                     .attempts = static_cast<std::uint32_t>(run.attempts),
                     .content = std::move(*content),
-                    .reason = run.reason});
+                    .reason = run.reason,
+                    .joined = run.joined});
     return ++taken < run.count && !budget.spent();
   });
   return taken;
@@ -72,6 +73,18 @@ std::int64_t Messages::measure(const Run& run, Budget& budget) {
     budget.spend(static_cast<std::size_t>(average));
   }
   return covered;
+}
+
+std::int64_t Messages::weigh(const Run& run) {
+  std::int64_t weight = 0;
+  std::int64_t id = run.first_message();
+  each(id, [&](std::string_view record) {
+    if (const auto content = unpack(record, static_cast<std::uint64_t>(id))) {
+      weight += std::ssize(content->payload);
+    }
+    return ++id < run.first_message() + run.count;
+  });
+  return weight;
 }
 
 void Messages::erase(const Run& run) {

@@ -47,6 +47,8 @@ CREATE TABLE job_messages (last INTEGER PRIMARY KEY, starts BLOB NOT NULL, recor
   std::int64_t read(const Run& run, Budget& budget, std::vector<queue::Job>& jobs);
   // Spends the budget on the first jobs of the run, without reading them. Returns how many.
   std::int64_t measure(const Run& run, Budget& budget);
+  // The bytes of the payloads that are not damaged.
+  std::int64_t weigh(const Run& run);
   void erase(const Run& run);
   // For a run of one job.
   void set_aside(const Run& run, std::string_view queue_name);
