@@ -42,6 +42,7 @@ if(HOLLER_FUZZ)
 endif()
 
 add_subdirectory(compose)
+add_subdirectory(console)
 add_subdirectory(store)
 add_subdirectory(support)
 add_subdirectory(e2e)

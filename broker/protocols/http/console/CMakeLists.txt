@@ -1,8 +1,8 @@
 find_path(HOLLER_DYGRAPHS_DIR dygraph.min.js PATHS /usr/share/javascript/dygraphs REQUIRED
   DOC "The folder that has dygraph.min.js, from Debian's libjs-dygraphs")
 
-file(GLOB files CONFIGURE_DEPENDS web/* ${CMAKE_CURRENT_SOURCE_DIR}/../*.yaml)
-list(APPEND files ${HOLLER_DYGRAPHS_DIR}/dygraph.min.js)
+file(GLOB files CONFIGURE_DEPENDS web/*)
+list(APPEND files ${CMAKE_CURRENT_SOURCE_DIR}/../openapi.yaml ${HOLLER_DYGRAPHS_DIR}/dygraph.min.js)
 
 add_custom_command(OUTPUT embedded_files.cpp
   COMMAND ${CMAKE_COMMAND} "-Dfiles=${files}" -Doutput=embedded_files.cpp

@@ -1,0 +1,76 @@
+// Types for checking the console's JSDoc. They follow the schemas of ../openapi.yaml.
+
+interface Rights {
+  publish: string[];
+  subscribe: string[];
+  queues: string[];
+  admin: boolean;
+}
+
+interface Me {
+  user: string | null;
+  rights: Rights | null;
+  login_required: boolean;
+  release: string;
+}
+
+interface Credentials {
+  user: string;
+  password: string;
+}
+
+interface Message {
+  topic: string;
+  seq?: string;
+  attempts?: number;
+  reply?: string;
+  headers?: { name: string; value?: string; value_base64?: string }[];
+  payload?: string;
+  payload_base64?: string;
+}
+
+interface Connection {
+  id: string;
+  protocol: string;
+  peer: string;
+  name: string;
+  user: string;
+  subscriptions: number;
+  backlog: number;
+  holding_up: number;
+  paused: boolean;
+}
+
+interface Queue {
+  name: string;
+  patterns: string[];
+  waiting: number;
+  delayed: number;
+  held: number;
+  consumers: number;
+  oldest_age_ms: number;
+  lifetime: "durable" | "memory" | "temporary";
+}
+
+type Stats = Record<string, number>;
+
+/** One page of the console. It lasts for as long as the user and the rights stay the same. */
+interface View {
+  element: HTMLElement;
+  /** Called about once a second while the broker answers, whether or not the view is shown. */
+  sample?(): Promise<void>;
+  /** Called after `sample`, while the view is shown. */
+  refresh?(): Promise<void>;
+  show?(): void;
+  hide?(): void;
+  close?(): void;
+}
+
+declare class Dygraph {
+  static PLUGINS: unknown[];
+  static Plugins: { Legend: unknown };
+  constructor(parent: HTMLElement, rows: number[][], options: object);
+  updateOptions(options: object): void;
+  resize(): void;
+  destroy(): void;
+}

@@ -1,0 +1,200 @@
+// The broker's HTTP routes. This variable is the only place where a password is kept.
+
+/** @type {Credentials | null} */
+let credentials = null;
+
+const READ_TIMEOUT_MS = 8_000;
+const WRITE_TIMEOUT_MS = 60_000;
+
+/** A request that failed. Its status is 0 if no answer came. */
+export class Failure extends Error {
+  /**
+   * @param {number} status
+   * @param {string} text
+   */
+  constructor(status, text) {
+    super(text.charAt(0).toUpperCase() + text.slice(1));
+    this.status = status;
+  }
+
+  get mayPass() {
+    return this.status === 0 || this.status === 408 || this.status === 429 || this.status >= 500;
+  }
+}
+
+/**
+ * Throws anything else again, because that is a fault of the console.
+ * @param {unknown} error
+ */
+export function asFailure(error) {
+  if (error instanceof Failure) return error;
+  throw error;
+}
+
+/** @returns {never} */
+function noAnswer() {
+  throw new Failure(0, "The broker does not answer");
+}
+
+/**
+ * @param {string} path
+ * @param {RequestInit} init
+ */
+async function send(path, init, login = credentials) {
+  // With this header, a refusal does not make the browser ask for a password and remember it.
+  const headers = new Headers({ "X-Requested-With": "console" });
+  if (login) {
+    const bytes = new TextEncoder().encode(`${login.user}:${login.password}`);
+    headers.set("Authorization", `Basic ${btoa(Array.from(bytes, toCharacter).join(""))}`);
+  }
+  const response = await fetch(path, { ...init, headers, cache: "no-store" }).catch(noAnswer);
+  if (response.ok) return response;
+  const body = await response.json().catch(() => null);
+  throw new Failure(response.status, body?.error?.text ?? `The answer was ${response.status}`);
+}
+
+/**
+ * @param {number} ms
+ * @returns {AbortSignal}
+ */
+function timeout(ms) {
+  // @ts-expect-error TypeScript 4.8 does not know this method.
+  return AbortSignal.timeout(ms);
+}
+
+/** @param {number} byte */
+function toCharacter(byte) {
+  return String.fromCharCode(byte);
+}
+
+/** @param {string} path */
+async function read(path, login = credentials) {
+  const response = await send(path, { signal: timeout(READ_TIMEOUT_MS) }, login);
+  return response.json().catch(noAnswer);
+}
+
+/**
+ * @param {string} method
+ * @param {string} path
+ * @param {Uint8Array} [body]
+ */
+async function write(method, path, body) {
+  const response = await send(path, {
+    method,
+    body,
+    signal: timeout(WRITE_TIMEOUT_MS),
+  });
+  return response.json().catch(noAnswer);
+}
+
+/** @param {string} name */
+function segment(name) {
+  // The browser would resolve these as folders, and ask for another route.
+  if (/^\.{0,2}$/.test(name)) throw new Failure(400, "A topic needs a word, such as orders.new");
+  return encodeURIComponent(name);
+}
+
+/** @param {Credentials} login */
+export async function logIn(login) {
+  const { user } = await read("v1/me", login);
+  if (user === null) throw new Failure(400, "This broker has no users to log in as");
+  credentials = login;
+}
+
+export function logOut() {
+  credentials = null;
+}
+
+export function currentLogin() {
+  return credentials;
+}
+
+/** @returns {Promise<Me>} */
+export function me() {
+  return read("v1/me");
+}
+
+/** @returns {Promise<Stats>} */
+export function stats() {
+  return read("v1/stats");
+}
+
+/** Resolves to what is wrong, or to null. */
+export async function sickness() {
+  try {
+    await read("healthz");
+    return null;
+  } catch (error) {
+    if (asFailure(error).status !== 503) throw error;
+    return asFailure(error).message;
+  }
+}
+
+/** @returns {Promise<{topics: {pattern: string, subscribers: number}[], omitted: number}>} */
+export function topics() {
+  return read("v1/topics");
+}
+
+/**
+ * @param {string} topic
+ * @param {string} payload
+ * @param {[string, string][]} headers
+ */
+export async function publish(topic, payload, headers) {
+  const query = headers.map(
+    ([name, value]) => `h.${encodeURIComponent(name)}=${encodeURIComponent(value)}`,
+  );
+  const path = `v1/topics/${segment(topic)}${query.length > 0 ? "?" : ""}${query.join("&")}`;
+  // As bytes, or the browser would add a content type, which becomes a header of the message.
+  await write("POST", path, new TextEncoder().encode(payload));
+}
+
+/**
+ * Resolves once the subscription is in force.
+ * @param {string} pattern
+ * @param {AbortSignal} signal
+ */
+export async function events(pattern, signal) {
+  const response = await send(`v1/topics/${segment(pattern)}/events`, { signal });
+  return /** @type {ReadableStream<Uint8Array>} */ (response.body);
+}
+
+/** @returns {Promise<{queues: Queue[]}>} */
+export function queues() {
+  return read("v1/queues");
+}
+
+/**
+ * @param {string} queue
+ * @param {number} count
+ * @returns {Promise<{jobs: Message[]}>}
+ */
+export function peek(queue, count) {
+  return read(`v1/queues/${segment(queue)}/jobs?count=${count}`);
+}
+
+/**
+ * @param {string} queue
+ * @returns {Promise<{purged: number}>}
+ */
+export function purge(queue) {
+  return write("DELETE", `v1/queues/${segment(queue)}/jobs`);
+}
+
+/**
+ * @param {string} queue
+ * @returns {Promise<{redriven: number}>}
+ */
+export function redrive(queue) {
+  return write("POST", `v1/queues/${segment(queue)}/redrive`);
+}
+
+/** @returns {Promise<{connections: Connection[], omitted: number}>} */
+export function connections() {
+  return read("v1/connections");
+}
+
+/** @param {string} id */
+export async function kick(id) {
+  await write("DELETE", `v1/connections/${segment(id)}`);
+}

@@ -1,0 +1,123 @@
+import * as api from "./api.js";
+import { button, element, setText } from "./dom.js";
+import { telnet } from "./examples.js";
+import { count, counted, size } from "./format.js";
+import { visible } from "./message.js";
+import { liveTable, textColumn } from "./table.js";
+import { card, confirmThen, emptyState, lacksRight, Outcome, page } from "./widgets.js";
+
+/** @typedef {import("./table.js").Column<Connection>} Column */
+
+const SUMMARY = "Whoever holds others up comes first, and then the largest backlogs.";
+
+/** @param {Connection} connection */
+function nameOf(connection) {
+  return visible(connection.name) || connection.peer;
+}
+
+/** @type {Column} */
+const clientColumn = {
+  title: "Client",
+  kind: "lead",
+  fill(cell) {
+    const name = element("strong");
+    const peer = element("code", { class: "faint" });
+    cell.append(name, peer);
+    return (connection) => {
+      setText(name, visible(connection.name) || "unnamed");
+      name.classList.toggle("faint", connection.name === "");
+      setText(peer, connection.peer);
+    };
+  },
+};
+
+/**
+ * @param {Connection} connection
+ * @returns {[text: string, tone: string]}
+ */
+function stateOf({ holding_up, paused }) {
+  if (holding_up > 0) return [`holds up ${counted(holding_up, "publisher")}`, "bad"];
+  return paused ? ["held back", "warn"] : ["flowing", "good"];
+}
+
+/** @type {Column} */
+const stateColumn = {
+  title: "State",
+  kind: "wide",
+  fill(cell) {
+    const state = cell.appendChild(element("span", { class: "state" }));
+    return (connection) => {
+      const [text, tone] = stateOf(connection);
+      setText(state, text);
+      state.dataset.tone = tone;
+    };
+  },
+};
+
+/**
+ * @param {Rights} rights
+ * @returns {View}
+ */
+export function connectionsView(rights) {
+  if (!rights.admin) {
+    const denied = card("Open now", [], lacksRight("see who is connected", "admin = true"));
+    return { element: page("Connections", SUMMARY, denied) };
+  }
+
+  const outcome = new Outcome();
+
+  /** @param {Connection} connection */
+  function kick(connection) {
+    const words = {
+      question: `Kick ${nameOf(connection)}?`,
+      consequence:
+        "It loses what it has not read, and its jobs go to others. It may connect again.",
+      verb: "Kick",
+    };
+    confirmThen(view, words, () =>
+      outcome.of(async () => {
+        await api.kick(connection.id);
+        return `Kicked ${nameOf(connection)}`;
+      }),
+    );
+  }
+
+  /** @type {Column[]} */
+  const columns = [
+    clientColumn,
+    stateColumn,
+    textColumn("Protocol", (connection) => connection.protocol, ""),
+    textColumn("User", (connection) => connection.user || "–", ""),
+    textColumn("Subscriptions", (connection) => count(connection.subscriptions)),
+    textColumn("Backlog", (connection) => size(connection.backlog)),
+    {
+      title: "Action",
+      kind: "actions",
+      fill(cell, first) {
+        let latest = first;
+        const action = cell.appendChild(button("Kick", () => kick(latest)));
+        return (connection) => {
+          latest = connection;
+          action.setAttribute("aria-label", `Kick ${nameOf(connection)}`);
+        };
+      },
+    },
+  ];
+  const table = liveTable({
+    title: "Open now",
+    columns,
+    // Ids start over when the broker does.
+    keyOf: ({ id, peer }) => `${id} ${peer}`,
+    wordsOf: ({ name, peer, user, protocol }) => `${name} ${peer} ${user} ${protocol}`,
+    whenEmpty: emptyState("Nobody is connected", "Be the first:", telnet()),
+    tools: [outcome.element],
+  });
+  const view = page("Connections", SUMMARY, table.element);
+  return {
+    element: view,
+    async refresh() {
+      const { connections, omitted } = await api.connections();
+      table.show(connections, omitted);
+    },
+  };
+}

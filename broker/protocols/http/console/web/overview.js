@@ -1,0 +1,163 @@
+import * as api from "./api.js";
+import { Chart } from "./chart.js";
+import { element, keyedList, setText } from "./dom.js";
+import { curlPublish, topicFor } from "./examples.js";
+import { compact, count, counted, duration, size } from "./format.js";
+import { Samples } from "./samples.js";
+import { card, emptyState, lacksRight, page } from "./widgets.js";
+
+/** @typedef {{name: string, value: string, tone?: "good" | "warn" | "bad"}} Fact */
+
+/**
+ * @param {Rights} rights
+ * @returns {View}
+ */
+export function overviewView(rights) {
+  return rights.admin ? figuresView(rights) : rightsView(rights);
+}
+
+/** @param {string} className */
+function factList(className) {
+  const list = element("dl", { class: className });
+  const show = keyedList(
+    list,
+    (/** @type {Fact} */ fact) => fact.name,
+    (fact) => {
+      const value = element("dd");
+      const row = element("div", {}, element("dt", {}, fact.name), value);
+      return {
+        element: row,
+        update(current) {
+          setText(value, current.value);
+          row.dataset.tone = current.tone ?? "";
+        },
+      };
+    },
+  );
+  return { list, show };
+}
+
+/**
+ * @param {Rights} rights
+ * @returns {View}
+ */
+function figuresView(rights) {
+  const samples = new Samples();
+  /** @type {Stats | undefined} */
+  let stats;
+
+  const summary = element("span");
+  const tiles = factList("tiles");
+  const health = factList("facts");
+  const messages = new Chart("Messages a second", ["in", "out"], compact);
+  const bytes = new Chart("Bytes a second", ["in", "out"], size);
+  const connections = new Chart("Connections", ["open", "held back"], compact);
+  const firstSteps = emptyState(
+    "It is quiet in here",
+    "Nothing has been published since the broker started. Try this, and watch the charts:",
+    curlPublish(topicFor(rights.publish[0] ?? "#")),
+  );
+  firstSteps.classList.add("card");
+  firstSteps.hidden = true;
+
+  /** @param {string} name */
+  function rate(name) {
+    return Number.isNaN(samples.latest(name)) ? "–" : compact(samples.latest(name));
+  }
+
+  function draw() {
+    if (!stats) return;
+    setText(summary, `${verdict(stats)} Up for ${duration(stats.uptime_seconds)}.`);
+    firstSteps.hidden = stats.messages_in > 0;
+    tiles.show([
+      { name: "Published a second", value: rate("messages_in") },
+      { name: "Delivered a second", value: rate("messages_out") },
+      { name: "Connections", value: count(stats.connections) },
+      { name: "Subscriptions", value: count(stats.subscriptions) },
+    ]);
+    health.show(healthFacts(stats));
+    messages.draw(samples.rows("messages_in", "messages_out"));
+    bytes.draw(samples.rows("bytes_in", "bytes_out"));
+    connections.draw(samples.rows("connections", "paused_publishers"));
+  }
+
+  const panels = element(
+    "div",
+    { class: "panels" },
+    messages.element,
+    card("Health", [], health.list),
+    bytes.element,
+    connections.element,
+  );
+  return {
+    element: page("Overview", summary, firstSteps, tiles.list, panels),
+    async sample() {
+      stats = await api.stats();
+      samples.add(stats);
+      draw();
+    },
+    show: draw,
+    close() {
+      for (const chart of [messages, bytes, connections]) chart.close();
+    },
+  };
+}
+
+/** @param {Stats} stats */
+function verdict(stats) {
+  if (!stats.storage_healthy) return "The disk is full or failing.";
+  if (stats.paused_publishers > 0) {
+    return `Holding back ${counted(stats.paused_publishers, "publisher")}: see Connections.`;
+  }
+  if (stats.damaged_messages > 0) return "Some stored messages were damaged.";
+  return "All is well.";
+}
+
+/**
+ * @param {Stats} stats
+ * @returns {Fact[]}
+ */
+function healthFacts(stats) {
+  /** @type {(name: string, value: number, tone: "warn" | "bad") => Fact} */
+  const bestAtZero = (name, value, tone) => ({
+    name,
+    value: count(value),
+    tone: value > 0 ? tone : "good",
+  });
+  return [
+    stats.storage_healthy
+      ? { name: "Storage", value: "working", tone: "good" }
+      : { name: "Storage", value: "full or failing", tone: "bad" },
+    bestAtZero("Publishers held back", stats.paused_publishers, "warn"),
+    bestAtZero("Slow subscribers cut off", stats.slow_consumers, "warn"),
+    bestAtZero("Damaged messages", stats.damaged_messages, "bad"),
+    { name: "Unread by subscribers", value: size(stats.memory_backlog) },
+    { name: "Jobs being worked on", value: count(stats.jobs_held) },
+    { name: "Published in all", value: compact(stats.messages_in) },
+  ];
+}
+
+/**
+ * @param {Rights} rights
+ * @returns {View}
+ */
+function rightsView(rights) {
+  const summary = element("span");
+  const granted = factList("facts");
+  granted.show([
+    { name: "Publish to", value: rights.publish.join(", ") || "nothing" },
+    { name: "Subscribe to", value: rights.subscribe.join(", ") || "nothing" },
+    { name: "Use the queues", value: rights.queues.join(", ") || "none" },
+  ]);
+  return {
+    element: page(
+      "Overview",
+      summary,
+      card("What you may do", [], granted.list),
+      card("Figures and charts", [], lacksRight("see the broker's figures", "admin = true")),
+    ),
+    async refresh() {
+      setText(summary, (await api.sickness()) ?? "The broker is healthy.");
+    },
+  };
+}

@@ -1,0 +1,399 @@
+"""The console in a real browser, against the broker that HOLLERD names."""
+
+import http.server
+import re
+import threading
+import unittest
+
+from broker import Broker, LineClient, hash_password, repeating
+from browser import Browser
+from selenium.webdriver.common.keys import Keys
+from selenium.webdriver.support.expected_conditions import alert_is_present
+
+# Without blanks or dots, it is also a valid topic, queue name and client name.
+MARKUP = "<img/src=x/onerror=alert(1)><i>&amp;"
+VIEWS = ["Overview", "Topics", "Room", "Queues", "Connections"]
+
+browser: Browser
+
+
+def setUpModule():
+    global browser
+    browser = Browser()
+    unittest.addModuleCleanup(browser.driver.quit)
+
+
+class ConsoleCase(unittest.TestCase):
+    def start(self, *flags, config=None):
+        self.broker = Broker(*flags, config=config)
+        self.addCleanup(self.broker.close)
+        browser.resize(1280, 800)
+
+    def connect(self, *commands):
+        client = LineClient(self.broker)
+        self.addCleanup(client.close)
+        client.do(*commands)
+        return client
+
+    def open(self, view):
+        browser.driver.get(f"{self.broker.url}#{view}")
+
+    def tearDown(self):
+        injected = browser.run("return document.querySelectorAll('main :is(img, i)').length")
+        browser.driver.get("about:blank")
+        self.assertEqual(browser.faults(), [])
+        self.assertEqual(injected, 0)
+
+
+class Page(ConsoleCase):
+    def test_the_policy_stops_inline_script_and_style_and_the_tests_notice(self):
+        self.start()
+        self.open("overview")
+        browser.run("""
+            const script = document.createElement("script");
+            script.text = "window.ran = true";
+            document.body.append(script);
+            document.body.setAttribute("style", "display: none");""")
+        self.assertIsNone(browser.run("return window.ran"))
+        browser.see("h1", "Overview")
+        faults = browser.faults()
+        self.assertEqual(["Content Security Policy" in f for f in faults], [True, True], faults)
+
+    def test_overview_charts_the_traffic(self):
+        self.start()
+        self.open("overview")
+        browser.see(".empty pre", f"curl -d hello {self.broker.url}v1/topics/demo")
+        browser.see("main", "All is well")
+        client = self.connect("MODE raw quiet")
+        with repeating(lambda: client.do("PUBLISH a b"), 0.01):
+            browser.until(lambda: re.match(r"in [1-9]", browser.texts(".legend li")[0]), "a rate")
+        browser.see_none(".empty")
+        self.assertEqual(browser.texts(".legend li")[1], "out 0")
+        browser.see(".plot canvas")
+
+    def test_every_view_fits_a_phone_in_both_themes(self):
+        self.start()
+        word = "w" * 200
+        client = self.connect(f"CLIENT {word}", f"QUEUE {word} {word}")
+        browser.resize(360, 700)
+        self.addCleanup(browser.prefer, "light")
+        browser.prefer("dark")
+        self.open("overview")
+        for view, content in zip(VIEWS, ["canvas", ".message", ".remark", "tbody tr", "tbody tr"]):
+            browser.click(view, "nav")
+            with repeating(lambda: client.do(f"PUBLISH {word} {word}", word), 0.1):
+                browser.see(content)
+            self.assertLessEqual(browser.run("return document.documentElement.scrollWidth"), 360)
+
+        def redness():
+            colour = browser.run("return getComputedStyle(document.body).backgroundColor")
+            return int(re.search(r"\d+", colour)[0])
+
+        self.assertLess(redness(), 50)
+        browser.see("#theme").click()
+        browser.driver.refresh()
+        self.assertGreater(redness(), 200)
+
+    def test_recovers_from_a_restart(self):
+        self.start()
+        self.open("room")
+        browser.see(".state", "In the room")
+        browser.click("Topics", "nav")
+        browser.see(".state", "Following #")
+        self.broker.kill()
+        browser.see("#outage", "does not answer")
+        browser.see(".note", "Gap")
+
+        self.broker.start()
+        browser.see_none("#outage")
+        browser.see(".state", "Following #")
+        client = self.connect("PUBLISH back again")
+        browser.see(".message", "again")
+        browser.click("Room", "nav")
+        browser.see(".state", "In the room")
+        client.do("still here")
+        browser.see(".remark", "still here")
+
+    def test_a_page_of_another_origin_is_refused(self):
+        class Elsewhere(http.server.BaseHTTPRequestHandler):
+            def do_GET(self):
+                self.send_response(200)
+                self.send_header("Content-Type", "text/html")
+                self.end_headers()
+
+            def log_message(self, *_):
+                pass
+
+        server = http.server.ThreadingHTTPServer(("127.0.0.1", 0), Elsewhere)
+        threading.Thread(target=server.serve_forever, args=[0.05]).start()
+        self.addCleanup(server.server_close)
+        self.addCleanup(server.shutdown)
+        self.start()
+        listener = self.connect("SUBSCRIBE #")
+
+        def attempt_from(page):
+            browser.driver.get(page)
+            script = """
+                const url = arguments[0];
+                const worked = (promise) => promise.then(() => true, () => false);
+                const post = { method: "POST", mode: "no-cors", body: "hello" };
+                const socket = new WebSocket(`${url.replace("http", "ws")}ws`);
+                return Promise.all([
+                  worked(new Promise((onopen, onerror) => Object.assign(socket, {onopen, onerror}))),
+                  worked(fetch(`${url}v1/stats`).then((response) => response.json())),
+                  fetch(`${url}v1/topics/news`, post).catch(() => {}),
+                ]).then(([opened, read]) => [opened, read]);"""
+            opened, read = browser.run(script, self.broker.url)
+            return {"opened": opened, "read": read, "published": bool(listener.do())}
+
+        self.assertEqual(set(attempt_from(self.broker.url).values()), {True})
+        self.assertEqual(browser.faults(), [])
+        foreign = attempt_from(f"http://127.0.0.1:{server.server_port}/")
+        self.assertEqual(foreign, {"opened": False, "read": False, "published": False})
+        self.assertIn("CORS", "".join(browser.faults()))
+
+
+class Topics(ConsoleCase):
+    def test_tail_shows_any_message_as_text(self):
+        self.start()
+        client = self.connect("MODE raw quiet", f"SUBSCRIBE idle.{MARKUP}")
+        self.open("topics")
+        browser.see(".state", "Following #")
+        client.do(
+            f"PUBLISH;h.note=%3Ci%3E%C2%B0C {MARKUP} {MARKUP}",
+            r"PUBLISH;escaped;h.raw=%FF%00 binary \xff\x00Hi",
+            r"PUBLISH;escaped lines one\n\ndata: two\x1b",
+            "PUBLISH nothing",
+            f"PUBLISH long {'x' * 1_000_000}",
+        )
+        browser.see(".message", "The start of 1,000,000 characters")
+        payloads = browser.texts(".payload")
+        self.assertEqual(browser.texts(".topic"), [MARKUP, "binary", "lines", "nothing", "long"])
+        self.assertEqual(payloads[0], MARKUP)
+        self.assertEqual(payloads[1].split(), ["ff", "00", "48", "69", "··Hi"])
+        self.assertEqual(payloads[2:4], ["one\n\ndata: two␛", "(empty)"])
+        chips = ["note <i>°C", "raw (binary) ff 00", "binary 4 bytes"]
+        self.assertEqual(browser.texts(".chip"), chips)
+
+        browser.click("The start of")
+        browser.see(".state", "Paused")
+        self.assertEqual(browser.texts(".payload")[-1], "x" * 4096)
+
+        browser.see("[aria-label='Subscribed to']", f"idle.{MARKUP}")
+        browser.click(MARKUP, "[aria-label='Seen in the tail']")
+        browser.see(".state", f"Following {MARKUP}")
+        client.do("PUBLISH other no", f"PUBLISH {MARKUP} yes")
+        browser.see(".message", "yes")
+        self.assertEqual(browser.texts(".payload"), ["yes"])
+
+        browser.fill("pattern", "news*", Keys.ENTER)
+        browser.see(".empty", "Cannot follow news*")
+
+    def test_publishes_exactly_what_is_typed(self):
+        self.start()
+        client = self.connect("SUBSCRIBE #")
+        self.open("topics")
+        browser.fill("topic", " a/b?c.é ")
+        browser.fill("payload", "one\ntwö")
+        browser.fill("headers", "unit = a+b&c", Keys.CONTROL, Keys.ENTER)
+        self.assertEqual(client.read(), r"MESSAGE;escaped;h.unit=a%2Bb%26c a/b?c.é one\ntwö")
+        browser.see(".outcome", "Published to a/b?c.é")
+        browser.fill("topic", "a.*", Keys.ENTER)
+        browser.see(".outcome[data-tone=bad]")
+        self.assertEqual(client.do(), [])
+
+    def test_tail_stays_usable_and_bounded_in_a_flood(self):
+        self.start()
+        client = self.connect("MODE raw quiet")
+        self.open("topics")
+        browser.see(".state", "Following #")
+        batch = "".join(f"PUBLISH flood.{n} {'x' * 50}\n" for n in range(5000)).encode()
+        with repeating(lambda: client.socket.sendall(batch), 0.05):
+            browser.see(".counts", "not shown")
+            browser.click("Pause")
+            rows, counts = browser.texts(".feed li"), browser.texts(".counts")
+            browser.until(lambda: browser.texts(".counts") != counts, "counting to go on")
+            self.assertEqual(browser.texts(".feed li"), rows)
+            browser.click("Resume")
+            browser.until(lambda: browser.texts(".feed li") != rows, "new rows")
+        self.assertLessEqual(len(browser.texts(".feed li")), 200)
+        browser.see(".browser", "more; filter them")
+        self.assertLess(browser.run("return document.querySelectorAll('*').length"), 2000)
+
+    def test_a_frozen_tail_holds_up_no_publisher_and_shows_its_gap(self):
+        self.start("--max-backlog", "1MiB")
+        client = self.connect("MODE raw quiet")
+        self.open("topics")
+        browser.see(".state", "Following #")
+        browser.run("setTimeout(() => alert('This stops the page from reading.'))")
+        browser.until(lambda: alert_is_present()(browser.driver), "the alert")
+        for _ in range(40):
+            client.do(*[f"PUBLISH big {'x' * 50_000}"] * 20)
+        self.assertIn("+INFO slow_consumers 0", client.do("STATS"))
+        browser.driver.switch_to.alert.accept()
+        with repeating(lambda: client.do("PUBLISH after the gap"), 0.1):
+            browser.see(".message", "the gap")
+        browser.see(".counts", " gap")
+        self.assertNotIn("connection was lost", browser.texts(".feed")[0])
+
+
+class Room(ConsoleCase):
+    def test_chats_with_a_line_client(self):
+        self.start()
+        client = self.connect()
+        self.open("room")
+        browser.see(".state", "In the room")
+        browser.see(".empty pre", "telnet 127.0.0.1")
+        for text in ["QUIT", "/stats", "PUBLISH a b", r"C:\new é", MARKUP]:
+            browser.fill("remark", text, Keys.ENTER)
+            self.assertEqual(client.read(), text)
+        browser.see(".mine", MARKUP)
+
+        browser.click("Queues", "nav")
+        client.do(MARKUP, "SAY +OK not an answer", "PONGO", r"SAY;escaped a\nb\\n é")
+        browser.see("#unread", "4")
+        browser.click("Room", "nav")
+        browser.see(".remark", "b\\n")
+        heard = browser.texts(".remark:not(.mine) .payload")
+        self.assertEqual(heard, [MARKUP, "+OK not an answer", "PONGO", "a\nb\\n é"])
+        browser.see_none("#unread")
+
+
+class Queues(ConsoleCase):
+    def test_peek_redrive_and_purge(self):
+        self.start()
+        self.open("queues")
+        browser.see(".empty", "No queues yet")
+        client = self.connect(f"QUEUE {MARKUP} jobs.#", f"PUBLISH jobs.bad {MARKUP}")
+        client.send(f"CONSUME {MARKUP}")
+        job = re.search(r"id=(\d+)", client.read() + client.read())[1]
+        client.do(f"CANCEL {MARKUP}", f"NACK;dead {job}", "PUBLISH jobs.good fine")
+
+        browser.click("1 dead")
+        browser.see(".peek .chip", "dead-reason rejected")
+        self.assertEqual(browser.texts(".peek .payload"), [MARKUP])
+        browser.click("Redrive", ".peek")
+        browser.click("Redrive", "dialog")
+        browser.see(".outcome", "Moved 1 job back")
+        browser.see("main", "2 jobs and 0 dead letters in 1 queue")
+
+        browser.click("Peek")
+        browser.see(".peek", "The next 2 jobs")
+        browser.click("Purge", ".peek")
+        browser.see("dialog", f"Purge {MARKUP}?")
+        browser.press(Keys.ENTER)
+        browser.see_none("dialog")
+        self.assertIn("waiting=2", client.do("QUEUES")[0])
+        browser.click("Purge", ".peek")
+        browser.click("Purge", "dialog")
+        browser.see(".outcome", "Deleted 2 jobs")
+        self.assertIn("waiting=0", client.do("QUEUES")[0])
+
+
+class Connections(ConsoleCase):
+    def test_the_one_holding_others_up_comes_first_and_is_kicked_by_keyboard(self):
+        self.start("--max-backlog", "1MiB")
+        publisher = self.connect("MODE raw quiet", f"CLIENT {MARKUP}")
+        slow = self.connect("CLIENT sluggish", "SUBSCRIBE big")
+        self.open("connections")
+        browser.see("tbody", MARKUP)
+        for _ in range(20):
+            if browser.focused() != "Kick sluggish":
+                browser.press(Keys.TAB)
+
+        # It reads just fast enough not to be cut off.
+        batch = f"PUBLISH big {'x' * 500_000}\n".encode()
+        with (
+            repeating(lambda: slow.socket.recv(100_000), 0.05),
+            repeating(lambda: publisher.socket.sendall(batch), 0.02),
+        ):
+            row = browser.see("tbody tr:first-child", "holds up 1 publisher")
+            self.assertIn("sluggish", row.text)
+            self.assertEqual(browser.focused(), "Kick sluggish")
+            browser.press(Keys.ENTER)
+            browser.see("dialog", "Kick sluggish?")
+            browser.press(Keys.TAB, Keys.ENTER)
+            browser.see(".outcome", "Kicked sluggish")
+        browser.until(lambda: "sluggish" not in browser.texts("tbody")[0], "its row to go")
+        self.assertEqual(browser.focused(), "Connections")
+        self.assertIn("+INFO slow_consumers 0", publisher.do("STATS"))
+
+
+class Login(ConsoleCase):
+    PASSWORD = "pässword: with blanks"
+
+    @classmethod
+    def setUpClass(cls):
+        cls.boss = f"""
+            [[users]]
+            name = "boss"
+            password_hash = "{hash_password(cls.PASSWORD)}"
+            publish = ["#", "room"]
+            subscribe = ["#", "room"]
+            admin = true"""
+        cls.shop = f"""
+            [[users]]
+            name = "<i>shop"
+            password_hash = "{hash_password(cls.PASSWORD)}"
+            subscribe = ["orders.#"]"""
+
+    def log_in(self, user, password):
+        browser.fill("user", user)
+        browser.fill("password", password, Keys.ENTER)
+
+    def test_logs_in_and_out_and_stores_no_password(self):
+        self.start(config=self.boss)
+        self.open("room")
+        self.log_in("boss", "wrong")
+        browser.see(".outcome[data-tone=bad]")
+        self.log_in(" boss ", self.PASSWORD)
+        browser.see(".state", "In the room")
+        client = self.connect(f"AUTH boss {self.PASSWORD}")
+        browser.fill("remark", "hello", Keys.ENTER)
+        self.assertEqual(client.read(), "hello")
+        kept = "return [localStorage.length, sessionStorage.length, document.cookie]"
+        self.assertEqual(browser.run(kept), [0, 0, ""])
+
+        browser.click("Log out")
+        browser.see("h1", "Log in")
+        browser.until(lambda: "+INFO room 1" in client.do("TOPICS"), "the page to leave the room")
+        self.log_in("boss", self.PASSWORD)
+        browser.see("h1", "Room")
+        browser.driver.refresh()
+        browser.see("h1", "Log in")
+
+    def test_views_explain_missing_rights_and_follow_a_reload(self):
+        self.start(config=f"{self.boss}{self.shop}\n[anonymous]\npublish = ['room']")
+        self.open("topics")
+        browser.see(".denied", "You may not subscribe")
+        browser.click("Log in")
+        self.log_in("<i>shop", self.PASSWORD)
+        browser.see(".state", "Following orders.#")
+        browser.see("#identity", "<i>shop")
+        browser.fill("pattern", "#", Keys.ENTER)
+        browser.see(".empty", "Cannot follow #")
+        settings = [
+            "admin = true",
+            "publish = ",
+            'subscribe = ["room"]',
+            "queues = ",
+            "admin = true",
+        ]
+        for view, setting in zip(VIEWS, settings):
+            browser.click(view, "nav")
+            browser.see("h1", view)
+            browser.see(".denied", setting)
+
+        self.broker.reload(f"{self.shop}\nadmin = true")
+        browser.see("tbody", "<i>shop")
+        self.broker.reload(self.boss)
+        browser.see(".outcome", "no longer accepts your login")
+
+        self.broker.reload("[anonymous]")
+        browser.see("button", "Go on without a login")
+        self.log_in("boss", self.PASSWORD)
+        browser.see(".outcome", "no users")
+
+
+if __name__ == "__main__":
+    unittest.main()
