@@ -75,9 +75,9 @@ Refusal Session::run_in_storage(const Command& command) {
         return syntax_error(*find_verb("PEEK"), "the count is a whole number");
       }
       await(queue::Peek{name, count}, [this, name](const Answer& done) {
-        for (const auto& [id, attempts, content, reason] : done.findings->jobs) {
-          write_line("+INFO {}",
-                     encode_job({0, attempts, name}, content.topic, content.message(), charset()));
+        for (const queue::Job& job : done.findings->jobs) {
+          write_line("+INFO {}", encode_job({0, job.attempts, name}, job.content.topic,
+                                            job.content.message(), charset()));
         }
         write_line("+OK {} shown", done.findings->jobs.size());
       });
