@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <csignal>
+#include <stdexcept>
 #include <utility>
 
 #include "broker/app/exposure.h"
@@ -19,6 +20,16 @@ void mask_hangup(int how) {
   ::pthread_sigmask(how, &hangup, nullptr);
 }
 
+// An editor may have emptied the file, or written only a part of it so far.
+void refuse_to_open_up(const core::Access& in_force, const core::Access& wanted) {
+  if (!wanted.users.empty()) return;
+  const bool loses_users = !in_force.users.empty();
+  if (!loses_users && (wanted.anonymous || !in_force.anonymous)) return;
+  throw std::runtime_error(
+      fmt::format("the file has no {} any more; if that is meant, restart the broker",
+                  loses_users ? "[[users]]" : "[anonymous] table"));
+}
+
 }  // namespace
 
 void Reloader::defer_signal() {
@@ -31,7 +42,8 @@ Reloader::Reloader(Setup setup, runtime::Broker& broker, Log& log)
       broker_(broker),
       log_(log),
       poll_(broker.main_loop(), [this] { finish_if_loaded(); }),
-      on_hangup_(broker.main_loop(), SIGHUP, [this] { start(); }) {
+      on_hangup_(broker.main_loop(), SIGHUP, [this] { start(); }),
+      in_force_(setup_.running.settings.access) {
   mask_hangup(SIG_UNBLOCK);
 }
 
@@ -46,6 +58,7 @@ void Reloader::start() {
 
 Options Reloader::load() const {
   Options wanted = load_options(setup_.sources);
+  refuse_to_open_up(in_force_, wanted.settings.access);
   // The new users are judged on the addresses and ports in use, not on those in the file.
   Options in_force = setup_.running;
   in_force.settings.access = wanted.settings.access;
@@ -69,7 +82,8 @@ void Reloader::finish_if_loaded() {
   }
   try {
     const Options wanted = loading_.get();
-    broker_.set_access(wanted.settings.access);
+    in_force_ = wanted.settings.access;
+    broker_.set_access(in_force_);
     for (const std::string& warning : wanted.warnings) log_.warn(warning);
     log_.info("reloaded: " + describe(wanted.settings.access));
   } catch (const std::exception& error) {

@@ -36,6 +36,7 @@ class Reloader {
   Log& log_;
   net::Timer poll_;
   net::SignalWatch on_hangup_;
+  core::Access in_force_;  // Changes only while nothing is loading.
   bool asked_again_ = false;
   std::future<Options> loading_;  // Last, so that its thread ends before what it reads.
 };

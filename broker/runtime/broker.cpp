@@ -89,6 +89,8 @@ void Broker::set_access(core::Access access) {
   roster_ = std::make_shared<Roster>(std::move(access), roster_.get());
   shards_.front()->run_everywhere(
       [roster = roster_](Shard& shard) { shard.gate().replace_roster(roster); });
+  // So that it holds on every shard by the time that the caller says so.
+  shards_.front()->post_office().hand_over();
 }
 
 std::chrono::seconds Broker::uptime() const {

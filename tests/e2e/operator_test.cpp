@@ -242,11 +242,33 @@ TEST_F(Operator, ABadReloadLeavesTheOldUsersInForce) {
   };
   configure(user("bob", hash) + "password = 'secret'");
   expect_no_change(file + ":6: ");
-  // The file now says loopback, but the broker is still open to the network.
   configure("");
-  expect_no_change("0.0.0.0 is not a loopback address");
+  expect_no_change("restart the broker");
   std::filesystem::remove(file);
   expect_no_change("No such file");
+}
+
+TEST_F(Operator, AHalfWrittenFileOpensNothingUp) {
+  const Broker broker(configure(""));
+  const auto reload = [&](const std::string& text) {
+    configure(text);
+    return broker.reload();
+  };
+  const std::string guests = "[anonymous]\nsubscribe = ['news']\n";
+  EXPECT_THAT(reload(guests), HasSubstr("reloaded"));
+  EXPECT_THAT(reload(""), AllOf(HasSubstr("reload failed"), HasSubstr("no [anonymous] table")));
+  EXPECT_THAT(reload(guests + user("ann", hash_of("x"))), HasSubstr("reloaded"));
+  for (const std::string& text : Lines{"", "allow_anonymous = true\n", guests}) {
+    EXPECT_THAT(reload(text), AllOf(HasSubstr("reload failed"), HasSubstr("no [[users]]")));
+  }
+  EXPECT_EQ(code(LineClient(broker.endpoint()).ask("PUBLISH t x")), "-ERR denied");
+  EXPECT_EQ(log_in(broker, "ann x"), "+OK");
+}
+
+TEST_F(Operator, AReloadIsJudgedOnTheAddressInUse) {
+  const Broker broker(configure("host = '0.0.0.0'\nallow_anonymous = true\n"));
+  configure("");
+  EXPECT_THAT(broker.reload(), HasSubstr("0.0.0.0 is not a loopback address"));
 }
 
 TEST_F(Operator, UsersAndCertificatesAreReloadedTogetherOrNotAtAll) {
