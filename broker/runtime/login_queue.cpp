@@ -30,13 +30,13 @@ void LoginQueue::add(Login login) { sources_[login.source].waiting.push_back(std
 void LoginQueue::settle_without_hashing(Source& source, Time now) {
   for (; !source.waiting.empty(); source.waiting.pop_front()) {
     Login& login = source.waiting.front();
-    const bool in_turn = now >= source.not_before;
-    if (in_turn && is_known(login)) {
+    // First, or all the guesses that ran out during one hash would be tried for nothing.
+    if (now >= login.asked + kLongestWait) {
+      answer(std::move(login), Login::Outcome::kGaveUp, now);
+    } else if (now >= source.not_before && is_known(login)) {
       answer(std::move(login), Login::Outcome::kRight, now);
     } else if (std::ranges::count(source.wrong, login.digest) > 0) {
       refuse(source, std::move(login), now);
-    } else if (now >= login.asked + kLongestWait) {
-      answer(std::move(login), Login::Outcome::kGaveUp, now);
     } else {
       break;
     }

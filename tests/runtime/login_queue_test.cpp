@@ -60,6 +60,16 @@ TEST_F(Logins, AUserThatIsGoneIsNotRemembered) {
   EXPECT_TRUE(queue.next_to_hash(now));
 }
 
+TEST_F(Logins, GuessesThatRanOutWhileTheThreadWasBusyAreNotTried) {
+  queue.add(login("home", "right"));
+  run_for(kNoTime);
+  for (int i = 0; i < 1000; ++i) {
+    queue.add(login("guesser", i == 500 ? "right" : std::to_string(i)));
+  }
+  now += LoginQueue::kLongestWait;
+  EXPECT_EQ(run_for(kNoTime), (Counts{{Login::Outcome::kGaveUp, 1000}}));
+}
+
 TEST_F(Logins, GuessingInParallelIsNoFaster) {
   queue.add(login("home", "right"));
   run_for(kNoTime);
