@@ -147,11 +147,12 @@ Refusal Client::subscribe(std::string_view pattern, core::Tag tag) {
                                "--max-subscriptions",
                                most)};
     }
-    if (const std::size_t cap = rights().max_subscriptions;
-        cap != 0 && pass_->usage->subscriptions >= cap) {
-      return Error{ErrorCode::kLimit, fmt::format("this user may have {} subscriptions", cap)};
-    }
     if (auto refusal = shard_.memory().check_room_for_subscription()) return refusal;
+    if (!pass_->take_subscription()) {
+      return Error{ErrorCode::kLimit,
+                   fmt::format("this user may have {} subscriptions", rights().max_subscriptions)};
+    }
+    ++counted_subscriptions_;
   }
   router_.subscribe(*this, pattern, tag);
   Gate::count_subscriptions(*this);

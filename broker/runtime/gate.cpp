@@ -141,7 +141,10 @@ Refusal Gate::admit(Client& client, const Pass& pass, bool by_password) {
 }
 
 void Gate::give_pass(Client& client, const Pass* pass) {
-  if (const Pass* old = std::exchange(client.pass_, pass)) {
+  const Pass* old = std::exchange(client.pass_, pass);
+  // The same user after a reload. To count anew would show other shards room that is not there.
+  if (old != nullptr && pass != nullptr && old->usage == pass->usage) return;
+  if (old != nullptr) {
     --old->usage->connections;
     old->usage->subscriptions -= client.counted_subscriptions_;
   }

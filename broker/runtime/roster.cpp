@@ -3,12 +3,23 @@
 #include <utility>
 
 namespace holler::runtime {
+namespace {
+
+bool take_one(std::atomic<std::size_t>& used, std::size_t most) {
+  for (std::size_t seen = used; most == 0 || seen < most;) {
+    if (used.compare_exchange_weak(seen, seen + 1)) return true;
+  }
+  return false;
+}
+
+}  // namespace
 
 bool Pass::take_connection() const {
-  const std::size_t most = user.rights.max_connections;
-  if (++usage->connections <= most || most == 0) return true;
-  --usage->connections;
-  return false;
+  return take_one(usage->connections, user.rights.max_connections);
+}
+
+bool Pass::take_subscription() const {
+  return take_one(usage->subscriptions, user.rights.max_subscriptions);
 }
 
 Roster::Roster(core::Access access, const Roster* previous) {

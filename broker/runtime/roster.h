@@ -21,6 +21,8 @@ struct Pass {
 
   // Counts one more connection, unless that would pass the cap.
   bool take_connection() const;
+  // The same for a subscription.
+  bool take_subscription() const;
 
   core::User user;
   std::shared_ptr<Usage> usage;

@@ -3,6 +3,8 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include <algorithm>
+
 #include "tests/e2e/guarded_broker.h"
 #include "tests/e2e/worker.h"
 #include "tests/support/frame_client.h"
@@ -192,6 +194,19 @@ TEST(Users, CapsCountAcrossConnectionsAndReloads) {
   expect_codes(third, {{"AUTH shop secret", "+OK"},
                        {"SUBSCRIBE orders.d", "+OK"},
                        {"SUBSCRIBE orders.e", "-ERR limit"}});
+}
+
+TEST(Users, ThreadsThatRaceForTheLastSubscriptionsDoNotPassTheCap) {
+  constexpr int kCap = 500;
+  const GuardedBroker broker(shop("max_subscriptions = " + std::to_string(kCap)));
+  std::vector<LineClient> clients;
+  while (clients.size() < kMostThreads) clients.push_back(logged_in(broker, "shop"));
+  std::string commands;
+  for (int i = 0; i < kCap; ++i) commands += "SUBSCRIBE orders." + std::to_string(i) + "\n";
+  for (LineClient& client : clients) client.send(commands);
+  std::ptrdiff_t granted = 0;
+  for (LineClient& client : clients) granted += std::ranges::count(codes(client.sync()), "+OK");
+  EXPECT_EQ(granted, kCap);
 }
 
 TEST(Users, AReloadTakesAwayOnlyWhatIsNoLongerGranted) {
