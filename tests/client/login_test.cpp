@@ -1,5 +1,6 @@
 // Logging in, and what becomes of a client whose rights change.
 
+#include "broker/runtime/login_queue.h"
 #include "tests/client/config_file.h"
 #include "tests/client/fixture.h"
 
@@ -23,6 +24,11 @@ class LoginTest : public ClientTest {
 
   std::unique_ptr<ConfigFile> config;
 };
+
+TEST(Login, TheDefaultTimeoutOutlastsOneThatIsSlowed) {
+  using runtime::LoginQueue;
+  EXPECT_GT(Options().connect_timeout, LoginQueue::kLongestWait + LoginQueue::kLongestDelay);
+}
 
 TEST_F(LoginTest, ComesFromTheOptionsOrTheUrl) {
   Client first = connect(as_shop());

@@ -51,8 +51,9 @@ struct Options {
   std::string password{};
   TlsOptions tls{};
 
-  // For each name lookup, and for each address until its broker has answered.
-  Duration connect_timeout = std::chrono::seconds(5);
+  // For each name lookup, and for each address until its broker has answered. After wrong
+  // passwords from the same address, a broker can take 11 seconds over a login.
+  Duration connect_timeout = std::chrono::seconds(12);
   // The longest wait for room in the send buffer, and for the broker in a call that waits for it.
   Duration timeout = std::chrono::seconds(10);
   // A broker that is silent for three of these is taken for gone. 0 turns heartbeats off.
