@@ -225,6 +225,7 @@ std::vector<Setting> settings_of(Options& options) {
           "Budget for all buffers and subscriptions"),
       row("max_payload", limits.max_payload, size_from(1, 512 * core::kMiB), "Largest message"),
       row("max_backlog", limits.max_backlog, size_from(1), "How far a subscriber may fall behind"),
+      row("max_connections", settings.max_connections, count, "Connections on all ports together"),
       row("max_subscriptions", limits.max_subscriptions, count, "Subscriptions per connection"),
       row("slow_subscriber", limits.slow_subscriber,
           choice<SlowSubscriber>(
@@ -232,7 +233,7 @@ std::vector<Setting> settings_of(Options& options) {
               {{"pause", SlowSubscriber::kPause}, {"disconnect", SlowSubscriber::kDisconnect}}),
           "At the backlog limit, pause its publishers or disconnect it"),
       row("login_timeout", settings.login_timeout, timeout,
-          "How long a connection may take to log in"),
+          "How long a TLS handshake may take, and then a login"),
       row("shutdown_timeout", settings.shutdown_timeout, time_from({}),
           "How long a stop waits for clients to take their backlog"),
 

@@ -7,6 +7,7 @@
 #include <openssl/ssl.h>
 #include <sys/socket.h>
 
+#include <algorithm>
 #include <array>
 
 #include "broker/net/loop.h"
@@ -17,7 +18,6 @@ namespace holler::net {
 namespace {
 
 constexpr std::size_t kMostRunning = 512;
-constexpr core::Duration kHandshakeDeadline = std::chrono::seconds(10);
 constexpr core::Duration kDeadlineWhileOthersWait = std::chrono::seconds(2);
 constexpr core::Duration kSweepInterval{250};
 
@@ -88,8 +88,11 @@ struct Handshakes::Attempt {
   }
 };
 
-Handshakes::Handshakes(Loop& loop, OnFailure on_failure)
-    : loop_(loop), on_failure_(std::move(on_failure)), sweeper_(loop, [this] { sweep(); }) {}
+Handshakes::Handshakes(Loop& loop, core::Duration deadline, OnFailure on_failure)
+    : loop_(loop),
+      deadline_(deadline),
+      on_failure_(std::move(on_failure)),
+      sweeper_(loop, [this] { sweep(); }) {}
 
 Handshakes::~Handshakes() = default;
 
@@ -160,15 +163,15 @@ void Handshakes::sweep() {
   const auto has_one_older = [now = Clock::now()](const Attempts& list, core::Duration age) {
     return !list.empty() && now - list.front().since > age;
   };
-  while (has_one_older(silent_, kHandshakeDeadline)) {
+  const core::Duration hurried = std::min(deadline_ / 2, kDeadlineWhileOthersWait);
+  while (has_one_older(silent_, deadline_)) {
     tell_to_use_tls(silent_.front().socket.get());
-    fail(silent_, silent_.front(), "it sent nothing");
+    fail(silent_, silent_.front(), "it sent nothing within " + core::format_duration(deadline_));
   }
-  while (has_one_older(waiting_, kHandshakeDeadline)) {
+  while (has_one_older(waiting_, deadline_)) {
     fail(waiting_, waiting_.front(), "too many others were ahead of it");
   }
-  while (
-      has_one_older(running_, waiting_.empty() ? kHandshakeDeadline : kDeadlineWhileOthersWait)) {
+  while (has_one_older(running_, waiting_.empty() ? deadline_ : hurried)) {
     fail(running_, running_.front(), "it took too long");
     run_waiting();
   }

@@ -20,7 +20,7 @@ class Handshakes {
   using OnReady = std::function<void(Stream)>;
   using OnFailure = std::function<void(std::string_view peer, std::string_view reason)>;
 
-  Handshakes(Loop& loop, OnFailure on_failure);
+  Handshakes(Loop& loop, core::Duration deadline, OnFailure on_failure);
   ~Handshakes();
 
   // Without `tls`, it calls `on_ready` at once.
@@ -39,6 +39,7 @@ class Handshakes {
   void fail(Attempts& list, Attempt& attempt, std::string_view reason);
 
   Loop& loop_;
+  const core::Duration deadline_;
   OnFailure on_failure_;
   // An attempt passes through these in order, and each has its oldest first.
   Attempts silent_;

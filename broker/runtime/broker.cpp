@@ -48,11 +48,25 @@ void Broker::serve(net::Descriptor listening_socket, const MakeSession& make_ses
 void Broker::deal(net::Descriptor socket, const MakeSession& make_session,
                   const net::TlsContext* tls) {
   // A task must be copyable.
-  auto shared = std::make_shared<net::Descriptor>(std::move(socket));
+  const auto arrival = std::make_shared<Arrival>(Arrival{seats_.take(), std::move(socket)});
+  if (!arrival->seat) {
+    report_full();
+    arrival->is_one_too_many = true;
+    arrival->seat = spare_seats_.take();
+    if (!arrival->seat) return;
+  }
   shards_.front()->run_on(next_shard_++ % shards_.size(),
-                          [shared, make_session, tls](Shard& shard) {
-                            shard.entrance().receive(std::move(*shared), tls, make_session);
+                          [arrival, make_session, tls](Shard& shard) {
+                            shard.entrance().receive(arrival, tls, make_session);
                           });
+}
+
+void Broker::report_full() {
+  if (Clock::now() < next_full_warning_) return;
+  next_full_warning_ = Clock::now() + std::chrono::minutes(1);
+  settings_.warn(
+      fmt::format("refusing new clients: there are {} connections; raise --max-connections",
+                  settings_.max_connections));
 }
 
 void Broker::report_accept_failure(int error) {

@@ -13,6 +13,7 @@
 #include "broker/net/tls.h"
 #include "broker/queue/store.h"
 #include "broker/runtime/client.h"
+#include "broker/runtime/seats.h"
 #include "broker/runtime/settings.h"
 #include "broker/runtime/stats.h"
 
@@ -63,11 +64,16 @@ class Broker {
  private:
   using Clock = std::chrono::steady_clock;
 
+  static constexpr std::size_t kMostBeingRefused = 256;
+
   void deal(net::Descriptor socket, const MakeSession& make_session, const net::TlsContext* tls);
   void report_accept_failure(int error);
+  void report_full();
 
   const Settings settings_;
   const Clock::time_point started_ = Clock::now();
+  Seats seats_{settings_.max_connections};
+  Seats spare_seats_{kMostBeingRefused};  // For telling those beyond the cap why they cannot stay.
   std::shared_ptr<const Roster> roster_;
   std::vector<std::unique_ptr<Shard>> shards_;
   std::unique_ptr<Doorman> doorman_;
@@ -75,6 +81,7 @@ class Broker {
   std::list<net::Listener> listeners_;
   std::size_t next_shard_ = 0;
   std::optional<Clock::time_point> last_accept_warning_;
+  Clock::time_point next_full_warning_;
 };
 
 }  // namespace holler::runtime

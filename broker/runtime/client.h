@@ -17,6 +17,7 @@
 #include "broker/runtime/histogram.h"
 #include "broker/runtime/roster.h"
 #include "broker/runtime/router.h"
+#include "broker/runtime/seats.h"
 #include "broker/runtime/settings.h"
 #include "broker/runtime/stats.h"
 #include "broker/runtime/storage_account.h"
@@ -180,6 +181,7 @@ class Client : public core::Subscriber, private net::Connection::Handler {
   void cut_off(const core::Error& error);
 
  private:
+  friend class Entrance;
   friend class Flow;
   friend class Gate;
   friend class MemoryGuard;
@@ -222,6 +224,7 @@ class Client : public core::Subscriber, private net::Connection::Handler {
   const Protocol& protocol_;
   const core::ClientId id_;
   const Pass* pass_ = nullptr;
+  Seats::Seat seat_;
   net::Connection connection_;
   std::string name_;
   std::unique_ptr<StorageAccount> storage_;  // Made on first use.

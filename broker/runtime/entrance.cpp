@@ -13,18 +13,28 @@ constexpr std::size_t kMostWarningsAMinute = 5;
 
 Entrance::Entrance(Shard& shard)
     : shard_(shard),
-      handshakes_(shard.loop(), [this](std::string_view peer, std::string_view reason) {
-        report_failure(peer, reason);
-      }) {}
+      handshakes_(shard.loop(), shard.settings().login_timeout,
+                  [this](std::string_view peer, std::string_view reason) {
+                    report_failure(peer, reason);
+                  }) {}
 
-void Entrance::receive(net::Descriptor socket, const net::TlsContext* tls,
+void Entrance::receive(const std::shared_ptr<Arrival>& arrival, const net::TlsContext* tls,
                        const Broker::MakeSession& make_session) {
-  handshakes_.start(std::move(socket), tls, [this, make_session](net::Stream stream) {
+  const auto on_ready = [this, arrival, make_session](net::Stream stream) {
     const std::string name = stream.certified_name;
     std::unique_ptr<Client> client = make_session(shard_, std::move(stream));
-    shard_.gate().greet_certified(*client, name);
+    client->seat_ = std::move(arrival->seat);
+    if (arrival->is_one_too_many) {
+      client->turn_away({core::ErrorCode::kLimit,
+                         fmt::format("this broker takes {} connections; try again later, or raise "
+                                     "--max-connections",
+                                     shard_.settings().max_connections)});
+    } else {
+      shard_.gate().greet_certified(*client, name);
+    }
     shard_.adopt(std::move(client));
-  });
+  };
+  handshakes_.start(std::move(arrival->socket), tls, on_ready);
 }
 
 // Anyone can fail a handshake, so they must not fill the log.

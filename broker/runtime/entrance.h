@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <cstddef>
+#include <memory>
 #include <string_view>
 
 #include "broker/net/handshakes.h"
@@ -9,12 +10,18 @@
 
 namespace holler::runtime {
 
+struct Arrival {
+  Seats::Seat seat;
+  net::Descriptor socket;
+  bool is_one_too_many = false;
+};
+
 // Makes a shard's clients out of the sockets that it is dealt.
 class Entrance {
  public:
   explicit Entrance(Shard& shard);
 
-  void receive(net::Descriptor socket, const net::TlsContext* tls,
+  void receive(const std::shared_ptr<Arrival>& arrival, const net::TlsContext* tls,
                const Broker::MakeSession& make_session);
   void close() { handshakes_.abandon_all(); }
 

@@ -111,6 +111,7 @@ void Gate::pass_on(Client& client, net::Stream stream) {
   const Pass* pass = client.pass_;
   give_pass(client, nullptr);  // First, or the two would count as two connections.
   std::unique_ptr<Client> successor = client.make_successor(shard_, std::move(stream));
+  successor->seat_ = std::move(client.seat_);
   if (pass != nullptr) {
     if (const Refusal refusal = admit(*successor, *pass, client.by_password_)) {
       successor->turn_away(*refusal);

@@ -26,6 +26,7 @@ struct Settings {
   core::Access access;  // As of the start; Broker::set_access replaces it.
   Ports ports;
   std::size_t threads = 1;
+  std::size_t max_connections = 100'000;
   core::Duration shutdown_timeout = std::chrono::seconds(5);
   core::Duration login_timeout = std::chrono::seconds(30);
   std::function<void(std::string_view)> warn;  // Called on any thread; must not block.

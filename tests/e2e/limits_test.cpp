@@ -7,11 +7,42 @@
 #include <string>
 
 #include "tests/e2e/conversation.h"
+#include "tests/e2e/raw_websocket.h"
 #include "tests/e2e/traffic.h"
+#include "tests/support/frame_client.h"
+#include "tests/support/http_client.h"
 #include "tests/support/wait.h"
 
 namespace holler::test {
 namespace {
+
+TEST(Limits, AConnectionTooManyIsToldSoInItsOwnProtocol) {
+  const Broker broker({"--max-connections", "2"});
+  auto first = chatter(broker);
+  const RawWebSocket second(broker);
+  EXPECT_THAT(LineClient(broker.endpoint()).read_to_end(),
+              testing::ElementsAre(testing::MatchesRegex("-ERR limit .*--max-connections.*")));
+  EXPECT_EQ(HttpClient(broker).get("/v1/topics").error_code(), "limit");
+  EXPECT_THAT(FrameClient(frame_endpoint(broker)).read_to_end(),
+              testing::ElementsAre(testing::MatchesRegex("goodbye .*limit.*")));
+  broker.process().wait_for_errors("refusing new clients");
+  EXPECT_EQ(first.sync(), Lines{});
+
+  first.close();
+  EXPECT_TRUE(wait_until([&] { return LineClient(broker.endpoint()).ask("PING") == "PONG"; }));
+}
+
+TEST(Limits, OnlySoManyAreToldAtOnceThatTheyAreTooMany) {
+  const Broker broker({"--max-connections", "1"});
+  auto only = chatter(broker);
+  broker.process().signal(SIGSTOP);
+  std::list<LineClient> crowd;
+  while (crowd.size() < 300) crowd.emplace_back(broker.endpoint());
+  broker.process().signal(SIGCONT);
+  EXPECT_EQ(codes(crowd.front().read_to_end()), Lines{"-ERR limit"});
+  EXPECT_EQ(crowd.back().read_to_end(), Lines{});
+  EXPECT_EQ(only.sync(), Lines{});
+}
 
 TEST(Limits, ThePayloadLimitCountsUnescapedBytes) {
   const Broker broker({"--max-payload", "1KiB"});

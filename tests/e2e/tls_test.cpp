@@ -113,7 +113,7 @@ TEST_F(Tls, PlainClientsGetAHintAndCannotFillTheLog) {
 }
 
 TEST_F(Tls, HandshakesThatStallAreEndedAndKeepNobodyOut) {
-  const Broker broker(secure({"--threads", "1"}));
+  const Broker broker(secure({"--threads", "1", "--login-timeout", "4s"}));
   LineClient silent(without_tls(broker));
   std::list<LineClient> stalled;
   while (stalled.size() < 600) stalled.emplace_back(without_tls(broker)).send("\x16\x03\x01");
@@ -121,6 +121,22 @@ TEST_F(Tls, HandshakesThatStallAreEndedAndKeepNobodyOut) {
   EXPECT_THAT(silent.read_line(), testing::HasSubstr("this port takes TLS"));
   for (LineClient& client : stalled) ASSERT_TRUE(client.at_end());
   EXPECT_EQ(honest.sync(), Lines{});
+}
+
+TEST_F(Tls, AHandshakeHasTheLoginsDeadline) {
+  const Broker broker(secure({"--login-timeout", "50ms"}));
+  EXPECT_THAT(codes(LineClient(without_tls(broker)).read_to_end()),
+              testing::ElementsAre("-ERR wrong-protocol"));
+  broker.process().wait_for_errors("it sent nothing within 50ms");
+}
+
+TEST_F(Tls, AHandshakeCountsAsAConnectionUntilItFails) {
+  const Broker broker(secure({"--max-connections", "1"}));
+  LineClient stalled(without_tls(broker));
+  stalled.send("\x16\x03\x01");
+  EXPECT_EQ(codes(LineClient(broker.endpoint()).read_to_end()), Lines{"-ERR limit"});
+  stalled.close();
+  EXPECT_TRUE(wait_until([&] { return LineClient(broker.endpoint()).ask("PING") == "PONG"; }));
 }
 
 TEST_F(Tls, RepliesStillComeAfterThePeerHasEndedItsSide) {
