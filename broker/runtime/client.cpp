@@ -20,6 +20,7 @@ using core::Refusal;
 constexpr std::size_t kSubscriptionWork = 8 * core::kKiB;
 constexpr std::size_t kFarBeyondCredit = 4 * core::kMiB;
 constexpr std::size_t kMostInputBeforeLogin = 8 * core::kKiB;
+constexpr std::size_t kMostOutputBeforeLogin = 32 * core::kKiB;
 constexpr core::Duration kFarewellDeadline = std::chrono::seconds(3);
 
 }  // namespace
@@ -73,9 +74,14 @@ bool Client::takes_input() const {
 // Credit counts bytes on the wire, where a batch has its topic and headers once. When they expand
 // far beyond it and memory is short, only not reading can hold the publisher.
 bool Client::is_made_to_wait() const {
-  if (logging_in_ || (storage_ && storage_->is_busy())) return true;
+  if (logging_in_ || must_read_first() || (storage_ && storage_->is_busy())) return true;
   if (protocol_.pacing == Pacing::kByReading) return is_held();
   return stalled_ && published_while_held_ >= kFarBeyondCredit;
+}
+
+// Or strangers could fill the memory for backlogs, by asking for the console's files.
+bool Client::must_read_first() const {
+  return pass_ == nullptr && backlog() > kMostOutputBeforeLogin;
 }
 
 void Client::note_published(std::size_t bytes) {
@@ -220,6 +226,7 @@ Refusal Client::set_name(std::string_view name) {
 void Client::send(std::string_view bytes) {
   spend(8 * bytes.size());
   connection_.send(bytes);
+  if (must_read_first()) work_left_ = 0;
 }
 
 void Client::deliver(core::Delivery& delivery, core::Tag tag) {
@@ -266,6 +273,7 @@ void Client::check_backlog(core::ClientId cause) {
 
 void Client::on_written() {
   if (backlog() == 0) largest_delivery_ = 0;
+  if (backlog() == 0 && pass_ == nullptr && is_open()) resume_later();
   if (has_missed_ && backlog() == 0) {
     has_missed_ = false;
     write_gap({}, core::kUntagged);

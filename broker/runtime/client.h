@@ -215,6 +215,7 @@ class Client : public core::Subscriber, private net::Connection::Handler {
   void turn_away(const core::Error& error);
   bool takes_input() const;
   bool must_log_in() const { return pass_ == nullptr && !protocol_.logs_in_each_request; }
+  bool must_read_first() const;
   std::size_t consume_before_login(std::string_view bytes);
   ConnectionInfo connection_info() const;
   void leave();

@@ -8,6 +8,7 @@
 #include "tests/e2e/guarded_broker.h"
 #include "tests/e2e/worker.h"
 #include "tests/support/frame_client.h"
+#include "tests/support/http_client.h"
 #include "tests/support/wait.h"
 
 namespace holler::test {
@@ -91,6 +92,18 @@ TEST(Users, AStrangerHasADeadlineAndLittleInput) {
   EXPECT_THAT(codes(talker.read_to_end()), ElementsAre("-ERR denied"));
   EXPECT_THAT(codes(LineClient(broker->endpoint()).read_to_end()), ElementsAre("-ERR timeout"));
   EXPECT_THAT(member.sync(), IsEmpty());
+}
+
+TEST(Users, AStrangerCannotBuildABacklog) {
+  constexpr std::size_t kRequests = 100;
+  const GuardedBroker broker("", {"--max-backlog", "256KiB", "--slow-subscriber", "disconnect"});
+  HttpClient stranger(*broker);
+  stranger.socket().send(
+      repeated("GET /console/dygraph.min.js HTTP/1.1\r\nHost: localhost\r\n\r\n", kRequests));
+  stranger.socket().half_close();
+  for (std::size_t i = 0; i < kRequests; ++i)
+    ASSERT_GT(stranger.read_answer().body.size(), 100'000);
+  EXPECT_TRUE(stranger.socket().at_end());
 }
 
 TEST(Users, AFrameClientIsToldWhyItIsNotWelcome) {
