@@ -71,6 +71,14 @@ Kind<core::Duration> time_from(core::Duration least) {
           core::format_duration};
 }
 
+Kind<core::Duration> time_between(core::Duration least, core::Duration most) {
+  return {"TIME",
+          fmt::format("a time from {} to {}", core::format_duration(least),
+                      core::format_duration(most)),
+          [=](std::string_view text) { return within(core::parse_duration(text), least, most); },
+          core::format_duration};
+}
+
 Kind<PortNumber> port_number() {
   return {"PORT", "off or a number from 0 to 65535",
           [](std::string_view text) -> std::optional<PortNumber> {
@@ -200,6 +208,7 @@ std::vector<Setting> settings_of(Options& options) {
   using core::SlowSubscriber;
   runtime::Settings& settings = options.settings;
   core::Limits& limits = settings.limits;
+  queue::Caps& caps = settings.queue_caps;
   TlsOptions& tls = options.tls;
   const Kind<Path> file = path_to(kFileKind, "file");
   const Kind<std::size_t> count = count_up_to(1'000'000'000);
@@ -227,11 +236,23 @@ std::vector<Setting> settings_of(Options& options) {
       row("max_backlog", limits.max_backlog, size_from(1), "How far a subscriber may fall behind"),
       row("max_connections", settings.max_connections, count, "Connections on all ports together"),
       row("max_subscriptions", limits.max_subscriptions, count, "Subscriptions per connection"),
+      row("max_queues", caps.queues, count, "Queues, not counting those for dead letters"),
+      row("max_queue_patterns", caps.bindings, count, "Patterns of all queues together"),
+      row("max_kept_patterns", caps.rules, count, "Patterns with history"),
+      row("max_consumers", caps.consumers, count, "Consumers of all queues together"),
+      row("max_held_jobs", caps.held_jobs, count, "Jobs that consumers hold at once"),
+      row("max_replays", caps.replays, count, "Replays of history under way"),
       row("slow_subscriber", limits.slow_subscriber,
           choice<SlowSubscriber>(
               "pause or disconnect",
               {{"pause", SlowSubscriber::kPause}, {"disconnect", SlowSubscriber::kDisconnect}}),
           "At the backlog limit, pause its publishers or disconnect it"),
+      row("max_stall", settings.patience.stall,
+          time_between(runtime::SlowWatch::kTick, std::chrono::minutes(10)),
+          "How long a subscriber at the backlog limit may take to read 1MiB"),
+      row("max_holdup", settings.patience.holdup,
+          time_between(runtime::SlowWatch::kTick, std::chrono::minutes(1)),
+          "How much of a minute it may keep other subscribers waiting"),
       row("login_timeout", settings.login_timeout, timeout,
           "How long a TLS handshake may take, and then a login"),
       row("shutdown_timeout", settings.shutdown_timeout, time_from({}),

@@ -11,20 +11,14 @@
 namespace holler::queue {
 
 using core::kDeadSuffix;
-constexpr std::size_t kMostQueues = 10'000;  // Not counting those for dead letters.
-constexpr std::size_t kMostBindings = 50'000;
 constexpr std::size_t kMostExchanges = 10'000;
 // For exchanges, their bindings and the traits of queues together.
 constexpr std::size_t kMostDefinitionBytes = 32 * core::kMiB;
 constexpr std::size_t kLargestDefinition = 64 * core::kKiB;
-constexpr std::size_t kMostRules = 10'000;
-constexpr std::size_t kMostConsumers = 100'000;
-constexpr std::size_t kMostHeldJobs = 200'000;
-// So that no one client can use up those two.
+// So that no one client can use up what Caps allows.
 constexpr std::size_t kMostConsumersPerClient = 10'000;
 constexpr std::size_t kMostHeldPerClient = 65'535;
 constexpr std::size_t kMostChannelsPerClient = 4096;
-constexpr std::size_t kMostReplays = 20'000;
 
 core::Refusal check(const PublishOptions& options);
 // A Publish is checked before it is delivered live, so not here.

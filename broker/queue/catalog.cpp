@@ -49,8 +49,8 @@ Error no_queue(std::string_view name) {
   return {ErrorCode::kNoQueue, fmt::format("there is no queue {}", core::quote(name))};
 }
 
-Catalog::Catalog(Vault& disk, Vault& memory, Events& events)
-    : disk_(disk), memory_(memory), events_(events) {}
+Catalog::Catalog(Vault& disk, Vault& memory, Events& events, const Caps& caps)
+    : disk_(disk), memory_(memory), events_(events), caps_(caps) {}
 
 void Catalog::reload() {
   // Publishes to a failed disk must go on being refused, not pass as having no queue.
@@ -150,10 +150,10 @@ Refusal Catalog::declare(const Declare& order, core::ClientId client) {
     if (auto refusal = find_conflict(*queue, order, client)) return refusal;
     if (bindings_.contains(*queue, order.pattern)) return std::nullopt;
     if (queue->vault->failure()) return queue->vault->failure();
-  } else if (queues_.size() >= 2 * kMostQueues) {
-    return too_many("queues", kMostQueues);
+  } else if (queues_.size() >= 2 * caps_.queues) {
+    return too_many("queues", caps_.queues);
   }
-  if (binding_count_ >= kMostBindings) return too_many("patterns in its queues", kMostBindings);
+  if (binding_count_ >= caps_.bindings) return too_many("patterns in its queues", caps_.bindings);
 
   if (queue == nullptr) queue = &create(order, in_memory ? memory_ : disk_, client);
   queue->vault->jobs().bind(queue->id, order.pattern);
@@ -221,8 +221,8 @@ void Catalog::remove_pattern(Queue& queue, const std::string& pattern) {
 Refusal Catalog::keep(const Keep& order, Time now) {
   if (auto refusal = open_disk()) return refusal;
   const auto found = rules_.find(order.pattern);
-  if (found == rules_.end() && rules_.size() >= kMostRules) {
-    return too_many("patterns with history", kMostRules);
+  if (found == rules_.end() && rules_.size() >= caps_.rules) {
+    return too_many("patterns with history", caps_.rules);
   }
   // A bare repeat must not fall back to the defaults, which could trim what is kept.
   KeepRule rule = found == rules_.end() ? KeepRule{order.pattern} : found->second;

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "broker/core/topic_map.h"
+#include "broker/queue/caps.h"
 #include "broker/queue/commands.h"
 #include "broker/queue/events.h"
 #include "broker/queue/vault.h"
@@ -46,7 +47,9 @@ core::Error no_queue(std::string_view name);
 // Which queues and history rules exist. It tells the shards of every pattern that comes or goes.
 class Catalog {
  public:
-  Catalog(Vault& disk, Vault& memory, Events& events);
+  Catalog(Vault& disk, Vault& memory, Events& events, const Caps& caps);
+
+  const Caps& caps() const { return caps_; }
 
   // Forgets every Queue and reads the stores anew. What is on a failed disk stays as it was.
   void reload();
@@ -83,6 +86,7 @@ class Catalog {
   Vault& disk_;
   Vault& memory_;
   Events& events_;
+  const Caps caps_;
   std::map<std::string, Queue, std::less<>> queues_;
   core::TopicMap bindings_;
   std::size_t binding_count_ = 0;

@@ -87,7 +87,7 @@ void Dispatcher::serve(Queue& queue) {
   if (queue.next_expiry <= now_) expire(queue);
   // No job goes out while one that has outlived its ttl might be ahead of it.
   if (queue.may_have_jobs && queue.next_expiry > now_) {
-    if (held_count_ >= kMostHeldJobs) {
+    if (held_count_ >= caps_.held_jobs) {
       queue.next_due = now_ + kWaitForFewerHeld;
     } else if (const Amount room = room_in(queue); room.count > 0) {
       deal(queue, room);
@@ -122,7 +122,8 @@ bool Dispatcher::can_take(const Consumer& consumer) const {
 }
 
 Amount Dispatcher::room_in(const Queue& queue) const {
-  const std::size_t most = std::min(queue.claim_limit, kLargestClaim.count);
+  const std::size_t most =
+      std::min({queue.claim_limit, kLargestClaim.count, caps_.held_jobs - held_count_});
   Amount room;
   for (const Consumer* consumer : queue.consumers) {
     if (room.count >= most) break;

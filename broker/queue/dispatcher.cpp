@@ -34,10 +34,11 @@ Consumer* find_consumer(Worker* worker, const Queue& queue, core::Tag tag) {
 
 }  // namespace
 
-Dispatcher::Dispatcher(Events& events, const Time& now, std::size_t window)
+Dispatcher::Dispatcher(Events& events, const Time& now, std::size_t window, const Caps& caps)
     : events_(events),
       now_(now),
       window_(window),
+      caps_(caps),
       // Above those of any earlier run, and still exact in a double, which is all some clients
       // have.
       last_delivery_(static_cast<DeliveryId>(now.time_since_epoch().count()) * 1000) {}
@@ -53,7 +54,7 @@ Refusal Dispatcher::consume(core::ClientId client, Queue& queue, const Consume& 
     wake(queue);
     return std::nullopt;
   }
-  if (consumer_count_ >= kMostConsumers) return too_many("consumers", kMostConsumers);
+  if (consumer_count_ >= caps_.consumers) return too_many("consumers", caps_.consumers);
   Worker& worker = workers_[client];
   worker.id = client;
   if (worker.consumers.size() >= kMostConsumersPerClient) {

@@ -55,7 +55,7 @@ Content with_reason(Job job);
 class Dispatcher {
  public:
   // A worker gets no more jobs while `window` bytes of them have not left the broker.
-  Dispatcher(Events& events, const Time& now, std::size_t window);
+  Dispatcher(Events& events, const Time& now, std::size_t window, const Caps& caps);
 
   core::Refusal consume(core::ClientId client, Queue& queue, const Consume& order);
   core::Refusal cancel(core::ClientId client, Queue& queue, core::Tag tag);
@@ -121,6 +121,7 @@ class Dispatcher {
   Events& events_;
   const Time& now_;
   const std::size_t window_;
+  const Caps caps_;
   std::unordered_map<core::ClientId, Worker> workers_;
   std::deque<Queue*> woken_queues_;
   std::vector<core::ClientId> woken_workers_;

@@ -27,6 +27,7 @@ class Engine {
     std::function<void(std::string_view)> warn;
     FieldsReader read_fields = nullptr;   // Without it, headers exchanges see Content::headers.
     std::size_t memory_limit = SIZE_MAX;  // That of the store in memory.
+    Caps caps;
   };
   struct Status {
     bool healthy = true;  // The disk works and has room.

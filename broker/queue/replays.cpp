@@ -19,7 +19,8 @@ core::Refusal Replays::open(core::ClientId client, const StartReplay& order,
                  fmt::format("no history is kept that {} could match", pattern)};
   }
   if (disk_.failure()) return disk_.failure();
-  if (readers_.size() >= kMostReplays) return too_many("replays under way", kMostReplays);
+  if (readers_.size() >= catalog.caps().replays)
+    return too_many("replays under way", catalog.caps().replays);
 
   HistoryStore& history = disk_.history();
   if (start.after > history.newest()) {

@@ -25,7 +25,8 @@ Broker::Broker(Settings settings, Stores stores)
   keeper_ = std::make_unique<Keeper>(
       queue::Engine::Setup{std::move(stores.open_disk), std::move(stores.open_memory),
                            stores.disk_exists, settings_.limits.storage_window(), settings_.warn,
-                           stores.read_fields, settings_.limits.memory_queue_share()},
+                           stores.read_fields, settings_.limits.memory_queue_share(),
+                           settings_.queue_caps},
       shards_.size(), [this] {
         for (const auto& shard : shards_) shard->post_office().wake();
       });

@@ -30,7 +30,9 @@ void Flow::congest(Client& subscriber, core::ClientId publisher) {
     return;
   }
   subscriber.watched_ = true;
-  if (!congested_[subscriber.id()].held.insert(publisher).second) return;
+  Congestion& congestion =
+      congested_.try_emplace(subscriber.id(), shard_.settings().patience).first->second;
+  if (!congestion.held.insert(publisher).second) return;
   keep_ticking_for(1);
   shard_.run_on(shard_of(publisher), [publisher](Shard& owner) { owner.flow().hold(publisher); });
 }
@@ -84,7 +86,7 @@ void Flow::tick() {
   ++ticks_;
   if (audience_until_ > ticks_) report_waiting_subscribers();
 
-  std::vector<std::pair<Client*, std::optional<std::string_view>>> finished;
+  std::vector<std::pair<Client*, std::optional<std::string>>> finished;
   for (auto& [id, congestion] : congested_) {
     Client* client = shard_.find(id);
     const auto verdict = congestion.watch.tick({

@@ -30,6 +30,8 @@ class Flow {
  private:
   using Ids = std::unordered_set<core::ClientId>;
   struct Congestion {
+    explicit Congestion(SlowWatch::Patience patience) : watch(patience) {}
+
     SlowWatch watch;
     Ids held;  // Empty once it is under the limit again.
     bool blamed = false;

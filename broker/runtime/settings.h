@@ -8,6 +8,8 @@
 
 #include "broker/core/access.h"
 #include "broker/core/limits.h"
+#include "broker/queue/caps.h"
+#include "broker/runtime/slow_watch.h"
 
 namespace holler::runtime {
 
@@ -23,6 +25,8 @@ struct Ports {
 // Fixed before the first shard starts.
 struct Settings {
   core::Limits limits;
+  queue::Caps queue_caps;
+  SlowWatch::Patience patience;
   core::Access access;  // As of the start; Broker::set_access replaces it.
   Ports ports;
   std::size_t threads = 1;

@@ -3,8 +3,18 @@
 #include <utility>
 
 namespace holler::runtime {
+namespace {
 
-std::optional<std::string_view> SlowWatch::tick(const Sample& sample) {
+std::size_t whole_ticks(core::Duration time) {
+  return static_cast<std::size_t>((time + SlowWatch::kTick - core::Duration(1)) / SlowWatch::kTick);
+}
+
+}  // namespace
+
+SlowWatch::SlowWatch(Patience patience)
+    : patience_(patience), taken_(whole_ticks(patience.stall)) {}
+
+std::optional<std::string> SlowWatch::tick(const Sample& sample) {
   kept_others_waiting_ <<= 1;
   kept_others_waiting_[0] = sample.kept_others_waiting;
   ticks_under_limit_ = sample.over_limit ? 0 : ticks_under_limit_ + 1;
@@ -15,10 +25,11 @@ std::optional<std::string_view> SlowWatch::tick(const Sample& sample) {
 
   if (!sample.over_limit) return std::nullopt;
   if (ticks_with_backlog_ > taken_.size() && sample.bytes_taken < taken_before + core::kMiB) {
-    return "read less than 1MiB in 3s";
+    return "read less than 1MiB in " + core::format_duration(patience_.stall);
   }
-  if (kept_others_waiting_.count() >= std::size_t{10} * kTicksPerSecond) {
-    return "kept other subscribers waiting for 10s of the last minute";
+  if (kept_others_waiting_.count() >= whole_ticks(patience_.holdup)) {
+    return "kept other subscribers waiting for " + core::format_duration(patience_.holdup) +
+           " of the last minute";
   }
   return std::nullopt;
 }

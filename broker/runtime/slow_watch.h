@@ -1,10 +1,10 @@
 #pragma once
 
-#include <array>
 #include <bitset>
 #include <cstdint>
 #include <optional>
-#include <string_view>
+#include <string>
+#include <vector>
 
 #include "broker/core/units.h"
 
@@ -18,6 +18,11 @@ class SlowWatch {
   static constexpr std::uint32_t kTicksPerSecond = 10;
   static constexpr std::uint32_t kMemory = 60 * kTicksPerSecond;
 
+  struct Patience {
+    core::Duration stall = std::chrono::seconds(3);    // For reading 1 MiB.
+    core::Duration holdup = std::chrono::seconds(10);  // Of others, within kMemory.
+  };
+
   struct Sample {
     std::uint64_t bytes_taken = 0;
     bool has_backlog = false;
@@ -25,13 +30,16 @@ class SlowWatch {
     bool kept_others_waiting = false;
   };
 
+  explicit SlowWatch(Patience patience);
+
   // Returns the reason to cut the subscriber off, if there is one.
-  std::optional<std::string_view> tick(const Sample& sample);
+  std::optional<std::string> tick(const Sample& sample);
   // Nothing that it remembers can count any more.
   bool is_spent() const { return ticks_under_limit_ >= kMemory; }
 
  private:
-  std::array<std::uint64_t, std::size_t{3} * kTicksPerSecond> taken_{};
+  Patience patience_;
+  std::vector<std::uint64_t> taken_;
   std::bitset<kMemory> kept_others_waiting_;
   std::uint64_t ticks_with_backlog_ = 0;
   std::uint32_t ticks_under_limit_ = 0;

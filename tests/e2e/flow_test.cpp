@@ -93,6 +93,15 @@ TEST(Flow, TenReadersGetEverythingAndTheOneThatNeverReadsIsCutOff) {
   EXPECT_TRUE(wait_until([&] { return counter(monitor, "slow_consumers") == 1; }));
 }
 
+TEST(Flow, TheTimeForAStallCanBeSet) {
+  const Broker broker({"--max-backlog", "1MiB", "--max-stall", "200ms"});
+  auto stalled = subscriber(broker, "t");
+  Flood flood(broker, "t");
+  broker.process().wait_for_errors("read less than 1MiB in 200ms");
+  EXPECT_EQ(read_parcels(stalled, "t").get().then, "-ERR slow-consumer");
+  flood.finish();
+}
+
 // Both slow readers take far more than 1 MiB in 3 seconds, and both hold up their publisher all
 // the time. They differ only in that somebody else waits for the messages of one of them.
 TEST(Flow, ASteadySlowReaderIsCutOffOnlyIfItKeepsOthersWaiting) {

@@ -29,6 +29,20 @@ TEST(Jobs, ConsumersTakeTurnsUpToTheirPrefetch) {
   EXPECT_EQ(cat.finish(3), (Lines{"3/1", "7/1", "8/1"}));
 }
 
+TEST(Jobs, TheBrokersCapsCanBeSet) {
+  const Broker broker({"--max-queues", "1", "--max-queue-patterns", "2", "--max-kept-patterns", "1",
+                       "--max-consumers", "1", "--max-held-jobs", "2"});
+  Worker admin(broker, "QUEUE q t\nKEEP k\nPUBLISH t 1\nPUBLISH t 2\nPUBLISH t 3");
+  EXPECT_EQ(code(admin.client().ask("QUEUE other t")), "-ERR limit");
+  admin.must("QUEUE q u");
+  Worker worker(broker, "CONSUME;prefetch=10 q");
+  EXPECT_EQ(worker.offered(), (Lines{"1/1", "2/1"}));
+  for (const char* command : {"QUEUE q v", "KEEP other", "CONSUME q"}) {
+    EXPECT_EQ(code(admin.client().ask(command)), "-ERR limit") << command;
+  }
+  EXPECT_EQ(worker.finish(3), (Lines{"1/1", "2/1", "3/1"}));
+}
+
 TEST(Jobs, AnIdIsGoodOnceAndOnlyOnItsConnection) {
   const Broker broker;
   Worker worker(broker, "QUEUE;backoff=0s q t\nPUBLISH t x\nCONSUME q");

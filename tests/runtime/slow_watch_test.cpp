@@ -19,7 +19,7 @@ class SlowWatchTest : public testing::Test {
   static constexpr SlowWatch::Sample kIdle{};
   static constexpr SlowWatch::Sample kOver{.has_backlog = true, .over_limit = true};
   static constexpr SlowWatch::Sample kInTheWay{0, true, true, true};
-  SlowWatch watch;
+  SlowWatch watch{SlowWatch::Patience()};
   std::uint64_t taken = 0;
 };
 
@@ -40,6 +40,14 @@ TEST_F(SlowWatchTest, AddsUpTheWaitingOfOthersWithinAMinute) {
   EXPECT_EQ(run(60, core::kMiB, kInTheWay), 0);
   EXPECT_EQ(run(400, 0, kIdle), 0);
   EXPECT_EQ(run(60, core::kMiB, kInTheWay), 40);
+}
+
+TEST_F(SlowWatchTest, ItsTimesCanBeSet) {
+  const SlowWatch::Patience patience{core::Duration(20'000), core::Duration(450)};
+  watch = SlowWatch(patience);
+  EXPECT_EQ(run(300, 0, kOver), 201);
+  watch = SlowWatch(patience);
+  EXPECT_EQ(run(300, core::kMiB, kInTheWay), 5);
 }
 
 TEST_F(SlowWatchTest, ForgetsAfterAMinute) {
