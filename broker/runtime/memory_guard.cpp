@@ -135,9 +135,11 @@ void MemoryGuard::relieve(Share share, std::size_t level) {
 std::vector<MemoryGuard::Holder> MemoryGuard::holders(Share share) const {
   std::vector<Holder> found;
   for (const auto& [id, client] : shard_.clients()) {
+    // Strangers go first, or they could have a user's long message cut off.
+    const std::int64_t base = client->pass_ == nullptr ? INT64_MAX : 0;
     const Holder holder =
         share == Share::kInput
-            ? Holder{-client->unfinished_since_.time_since_epoch().count(),
+            ? Holder{base - client->unfinished_since_.time_since_epoch().count(),
                      client->unfinished_bytes_, id}
             : Holder{static_cast<std::int64_t>(client->backlog()), client->backlog(), id};
     if (holder.bytes > 0) found.push_back(holder);
@@ -150,7 +152,7 @@ void MemoryGuard::cut(Share share, std::vector<Holder> holders, std::size_t exce
       share == Share::kInput
           ? core::Error{core::ErrorCode::kLimit,
                         "the broker's memory for unfinished input is full, and this connection's "
-                        "was the oldest"}
+                        "was the oldest, or came before a login"}
           : core::Error{core::ErrorCode::kSlowConsumer,
                         "the broker's memory for backlogs is full, and this connection held most "
                         "of it; messages were lost"};

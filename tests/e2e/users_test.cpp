@@ -106,6 +106,20 @@ TEST(Users, AStrangerCannotBuildABacklog) {
   EXPECT_TRUE(stranger.socket().at_end());
 }
 
+TEST(Users, StrangersCannotCrowdOutAUsersUnfinishedLine) {
+  const GuardedBroker broker(shop(), {"--max-memory", "1MiB", "--max-payload", "32KiB"});
+  LineClient member = logged_in(broker, "shop");
+  member.send("PUBLISH orders.a " + std::string(kKiB, 'x'));
+  LineClient root = logged_in(broker, "root");
+  ASSERT_TRUE(wait_until([&] { return counter(root, "memory_input") > 0; }));
+  std::vector<LineClient> strangers;
+  while (strangers.size() < 30) {
+    strangers.emplace_back(broker->endpoint()).send(std::string(7 * kKiB, 'x'));
+  }
+  broker->process().wait_for_errors("memory for unfinished input is full");
+  EXPECT_EQ(code(member.ask("")), "+OK");
+}
+
 TEST(Users, AFrameClientIsToldWhyItIsNotWelcome) {
   const GuardedBroker broker(shop());
   for (const auto& [login, expected] :
