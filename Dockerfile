@@ -27,7 +27,7 @@ VOLUME /var/lib/holler
 # A published port does not reach the container's own loopback. So the broker starts only with users
 # (HOLLER_CONFIG), or if whoever publishes it lets anyone in (HOLLER_ALLOW_ANONYMOUS).
 ENV HOLLER_HOST=0.0.0.0 HOLLER_PORT=4655
-EXPOSE 4655 4656 4657
+EXPOSE 4655 4656 4657 5672
 
 # Hangs up without a word, and waits for the broker to do the same. That takes a turn of its loop,
 # but no login or certificate, and neither the room nor the log hears of it.

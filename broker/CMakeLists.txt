@@ -9,6 +9,7 @@ add_subdirectory(store/sqlite)
 add_subdirectory(net)
 add_subdirectory(queue)
 add_subdirectory(runtime)
+add_subdirectory(protocols/amqp)
 add_subdirectory(protocols/frame)
 add_subdirectory(protocols/http)
 add_subdirectory(protocols/http/console)
@@ -16,4 +17,4 @@ add_subdirectory(protocols/line)
 add_subdirectory(app)
 
 holler_precompile(holler_core holler_sqlite holler_net holler_queue holler_runtime holler_frame
-  holler_http_codec holler_http holler_line_codec holler_line hollerd)
+  holler_amqp_codec holler_amqp holler_http_codec holler_http holler_line_codec holler_line hollerd)

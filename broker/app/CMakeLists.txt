@@ -14,4 +14,5 @@ target_compile_options(holler_app PRIVATE -O0)
 
 add_executable(hollerd main.cpp)
 target_link_libraries(hollerd
-  PRIVATE holler_app holler_frame holler_http holler_line holler_sqlite protobuf::libprotobuf)
+  PRIVATE holler_app holler_amqp holler_frame holler_http holler_line holler_sqlite
+    protobuf::libprotobuf)

@@ -20,6 +20,7 @@
 #include "broker/net/descriptor_records.h"
 #include "broker/net/events.h"
 #include "broker/net/socket.h"
+#include "broker/protocols/amqp/make_session.h"
 #include "broker/protocols/frame/make_session.h"
 #include "broker/protocols/http/make_session.h"
 #include "broker/protocols/line/make_session.h"
@@ -96,6 +97,7 @@ runtime::Stores stores_for(const Options& options, Log& log) {
       .open_memory =
           [&] { return sqlite::open_in_memory(options.settings.limits.memory_queue_share()); },
       .disk_exists = !missing,
+      .read_fields = amqp::fields_reader(),
   };
 }
 
@@ -135,6 +137,7 @@ void serve(const Sources& sources, const Options& loaded, Log& log) {
       {"lines", line::make_session},
       {"frames", frame::session_maker(options.settings.threads)},
       {"http", http::session_maker(options.http, line::make_session)},
+      {"amqp", amqp::make_session},
   };
   for (OpenPort& port : ports) {
     const auto& maker = session_makers.at(port.service->name);

@@ -90,9 +90,9 @@ class Loader {
     std::map<std::uint16_t, std::string_view> taken;
     for (const Service& service : kServices) {
       std::optional<std::uint16_t>& port = ports.*service.port;
-      if (!is_given(service.key)) {
+      if (!is_given(service.key) && service.after_lines) {
         const int lines = ports.lines.value_or(kDefaultPort);
-        const int number = lines == 0 ? 0 : lines + service.after_lines;
+        const int number = lines == 0 ? 0 : lines + *service.after_lines;
         if (number > UINT16_MAX) refuse("port", service.key, "no port follows 65535; give {1}");
         port = static_cast<std::uint16_t>(number);
       }

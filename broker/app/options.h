@@ -22,13 +22,14 @@ struct Service {
   std::string_view name;  // In the log, and in tls.ports.
   std::string_view key;   // Of the setting for its number.
   std::optional<std::uint16_t> runtime::Ports::* port;
-  int after_lines;  // Its default, counted from the port for lines.
+  std::optional<int> after_lines;  // Its default, counted from the port for lines; else off.
 };
 
 constexpr auto kServices = std::to_array<Service>({
     {"lines", "port", &runtime::Ports::lines, 0},
     {"frames", "frame_port", &runtime::Ports::frames, 1},
     {"http", "http_port", &runtime::Ports::http, 2},
+    {"amqp", "amqp_port", &runtime::Ports::amqp, std::nullopt},
 });
 
 // Without TLS, the certificate is empty.

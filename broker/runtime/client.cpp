@@ -213,6 +213,12 @@ Refusal Client::request(std::uint64_t request, std::string_view topic, core::Mes
   return receipt.refusal;
 }
 
+std::string Client::open_inbox(std::uint64_t request) {
+  return shard_.requests().open_inbox(id_, request);
+}
+
+void Client::close_inbox(std::uint64_t request) { shard_.requests().cancel(id_, request); }
+
 void Client::cancel_requests() { shard_.requests().cancel_all(id_); }
 
 Refusal Client::set_name(std::string_view name) {
@@ -250,10 +256,12 @@ bool Client::must_go_without() {
   return true;
 }
 
-void Client::deliver_reply(std::uint64_t request, const core::Batch& batch) {
-  const core::Message& reply = batch.messages.front();
-  count_delivery(write_reply(request, reply), 1, reply.payload.size());
-  check_backlog(batch.publisher);
+void Client::deliver_reply(std::uint64_t request, std::span<const core::Message> replies,
+                           core::ClientId publisher) {
+  for (const core::Message& reply : replies) {
+    count_delivery(write_reply(request, reply), 1, reply.payload.size());
+  }
+  check_backlog(publisher);
 }
 
 void Client::count_delivery(std::size_t size, std::size_t messages, std::size_t payload_bytes) {
@@ -285,6 +293,7 @@ void Client::on_written() {
 void Client::hold() {
   if (holds_++ > 0) return;
   shard_.stats().paused_publishers.add();
+  on_held();
   if (protocol_.pacing == Pacing::kByCredit) return;
   work_left_ = 0;
   connection_.set_paused(true);

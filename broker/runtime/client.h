@@ -59,6 +59,7 @@ class Client : public core::Subscriber, private net::Connection::Handler {
   // Handles input while may_continue(), and returns how much it used.
   virtual std::size_t consume(std::string_view input) = 0;
   virtual void on_end_of_input() = 0;
+  virtual void on_held() {}
   virtual void on_released() {}
   // Only a session that sends with queue::Send, or publishes with `waits`, hears this.
   virtual void on_blocked(const queue::Blocked& /*blocked*/) {}
@@ -135,6 +136,9 @@ class Client : public core::Subscriber, private net::Connection::Handler {
   // Unless refused, it ends in one write_reply or write_request_failure, or is cancelled.
   core::Refusal request(std::uint64_t request, std::string_view topic, core::Message message,
                         core::Duration timeout);
+  // A reply topic that takes any number of replies, each through write_reply, until it is closed.
+  std::string open_inbox(std::uint64_t request);
+  void close_inbox(std::uint64_t request);
   void cancel_requests();
 
   StorageAccount& storage();
@@ -193,7 +197,8 @@ class Client : public core::Subscriber, private net::Connection::Handler {
 
   void deliver(core::Delivery& delivery, core::Tag tag) final;
   bool must_go_without();
-  void deliver_reply(std::uint64_t request, const core::Batch& batch);
+  void deliver_reply(std::uint64_t request, std::span<const core::Message> replies,
+                     core::ClientId publisher);
   std::size_t on_input(std::string_view bytes) final;
   void on_input_end() final;
   void on_written() final;

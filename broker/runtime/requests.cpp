@@ -13,19 +13,22 @@
 
 namespace holler::runtime {
 
-std::string Requests::open(core::ClientId client, std::uint64_t request, core::Duration timeout) {
+std::string Requests::open_inbox(core::ClientId client, std::uint64_t request) {
   std::array<std::uint64_t, 2> secret{};
   evutil_secure_rng_get_bytes(secret.data(), sizeof(secret));
-  std::string topic = fmt::format("{}{:x}.{:x}.{:016x}{:016x}", core::kReplyPrefix, client, request,
-                                  secret[0], secret[1]);
+  cancel(client, request);
+  return waiting_[{client, request}].topic =
+             fmt::format("{}{:x}.{:x}.{:016x}{:016x}", core::kReplyPrefix, client, request,
+                         secret[0], secret[1]);
+}
 
-  const Key key{client, request};
+std::string Requests::open(core::ClientId client, std::uint64_t request, core::Duration timeout) {
+  std::string topic = open_inbox(client, request);
   const auto expire = [this, client, request, timeout] {
     fail(client, request,
          {core::ErrorCode::kTimeout, "no reply came within " + core::format_duration(timeout)});
   };
-  waiting_.erase(key);
-  waiting_.try_emplace(key, shard_.loop(), topic, expire).first->second.timer.start(timeout);
+  waiting_.at({client, request}).timer.emplace(shard_.loop(), expire).start(timeout);
   return topic;
 }
 
@@ -59,8 +62,13 @@ void Requests::deliver(core::Delivery& delivery, core::Tag /*tag*/) {
   const Key key = parse(batch.topic);
   const auto found = waiting_.find(key);
   if (found == waiting_.end() || found->second.topic != batch.topic) return;
-  waiting_.erase(found);
-  shard_.find(key.first)->deliver_reply(key.second, batch);
+  Client& client = *shard_.find(key.first);
+  if (found->second.timer) {
+    waiting_.erase(found);
+    client.deliver_reply(key.second, batch.messages.first(1), batch.publisher);
+  } else {
+    client.deliver_reply(key.second, batch.messages, batch.publisher);
+  }
 }
 
 std::size_t Requests::memory_used() const {

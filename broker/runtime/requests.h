@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -23,6 +24,9 @@ class Requests : private core::Subscriber {
 
   // Returns the reply topic. It replaces a waiting request with the same number.
   std::string open(core::ClientId client, std::uint64_t request, core::Duration timeout);
+  // The same for any number of replies, until it is cancelled.
+  std::string open_inbox(core::ClientId client, std::uint64_t request);
+  void cancel(core::ClientId client, std::uint64_t request) { waiting_.erase({client, request}); }
   // Does nothing if it has been answered.
   void fail(core::ClientId client, std::uint64_t request, const core::Error& error);
   void cancel_all(core::ClientId client);
@@ -34,10 +38,8 @@ class Requests : private core::Subscriber {
  private:
   using Key = std::pair<core::ClientId, std::uint64_t>;
   struct Waiting {
-    Waiting(net::Loop& loop, std::string reply_topic, std::function<void()> expire)
-        : topic(std::move(reply_topic)), timer(loop, std::move(expire)) {}
     std::string topic;
-    net::Timer timer;
+    std::optional<net::Timer> timer;  // An inbox has none.
   };
 
   static Key parse(std::string_view topic);

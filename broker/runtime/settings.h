@@ -20,6 +20,7 @@ struct Ports {
   std::optional<std::uint16_t> lines;
   std::optional<std::uint16_t> frames;
   std::optional<std::uint16_t> http;
+  std::optional<std::uint16_t> amqp;
 };
 
 // Fixed before the first shard starts.

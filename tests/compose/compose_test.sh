@@ -33,7 +33,7 @@ project=holler-test-$$-$RANDOM
 label=holler.test=$project
 scratch=$(mktemp -d)
 export HOLLER_BASE_IMAGE=$project-base
-export HOLLER_PORT=0 HOLLER_FRAME_PORT=0 HOLLER_HTTP_PORT=0  # Any free ones.
+export HOLLER_PORT=0 HOLLER_FRAME_PORT=0 HOLLER_HTTP_PORT=0 HOLLER_AMQP_PORT=0  # Any free ones.
 # BuildKit would leave the toolchain in its cache, where the label does not reach.
 export DOCKER_BUILDKIT=${DOCKER_BUILDKIT:-0}
 

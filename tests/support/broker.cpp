@@ -65,6 +65,7 @@ void Broker::start() {
   endpoint_ = endpoint_after("listening on ", log());
   frame_port_ = endpoint_after("frames on ", log()).port;
   http_port_ = endpoint_after("http on ", log()).port;
+  amqp_port_ = endpoint_after("amqp on ", log()).port;
 }
 
 void Broker::stop(int signal) {

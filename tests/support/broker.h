@@ -43,6 +43,8 @@ class Broker {
   // 0 if the log names no such port.
   [[nodiscard]] std::uint16_t frame_port() const { return frame_port_; }
   [[nodiscard]] std::uint16_t http_port() const { return http_port_; }
+  // It is opened by the flags `--amqp-port 0`.
+  [[nodiscard]] std::uint16_t amqp_port() const { return amqp_port_; }
   // Unless the test has named another. It exists once the broker has stored something.
   [[nodiscard]] std::filesystem::path data() const { return scratch_.path() / "data"; }
   [[nodiscard]] std::string log() const { return process_->errors(); }
@@ -58,6 +60,7 @@ class Broker {
   Endpoint endpoint_;
   std::uint16_t frame_port_ = 0;
   std::uint16_t http_port_ = 0;
+  std::uint16_t amqp_port_ = 0;
   bool stopped_ = true;
 };
 

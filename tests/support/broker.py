@@ -53,6 +53,8 @@ class Broker:
             int(re.search(rf"{label} on \S+:(\d+)", self.log())[1])
             for label in ("listening", "frames", "http")
         )
+        amqp = re.search(r"amqp on \S+:(\d+)", self.log())  # With the flags `--amqp-port 0`.
+        self.amqp_port = amqp and int(amqp[1])
 
     def log(self):
         return (self.directory / "log").read_text()

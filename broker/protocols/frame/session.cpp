@@ -194,7 +194,7 @@ void Session::on_login(const Refusal& refusal) {
       heartbeat.mutable_heartbeat();
       write(heartbeat);
     };
-    pulse_ = std::make_unique<Pulse>(loop(), interval, beat, [this] {
+    pulse_ = std::make_unique<net::Pulse>(loop(), interval, beat, [this] {
       if (is_made_to_wait()) {
         pulse_->heard();
       } else if (is_open()) {

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "broker/protocols/frame/pulse.h"
+#include "broker/net/pulse.h"
 #include "broker/protocols/frame/tally.h"
 #include "broker/runtime/client.h"
 #include "proto/codec.h"
@@ -107,7 +107,7 @@ class Session final : public runtime::Client {
   wire::Splitter splitter_;
   wire::HelloSniffer sniffer_;
   std::unique_ptr<net::Timer> hello_deadline_;  // Null once greeted.
-  std::unique_ptr<Pulse> pulse_;
+  std::unique_ptr<net::Pulse> pulse_;
   std::map<core::Tag, std::string_view> patterns_;
   std::map<core::Tag, std::string> queues_;
   std::set<core::Tag>

@@ -15,7 +15,7 @@ std::optional<std::string_view> Opening::check_bytes(std::string_view input) {
   const std::string_view first(first_.data(), size_);
   if (hello_.check(input) == wire::HelloSniffer::Verdict::kHello) return kFrames;
   if (first.starts_with("\x16\x03")) return "TLS";
-  if (first == "AMQP\0"sv) return "AMQP";
+  if (first == "AMQP\0"sv) return kAmqp;
   return std::nullopt;
 }
 

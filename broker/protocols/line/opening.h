@@ -15,6 +15,7 @@ class Opening {
  public:
   static constexpr std::string_view kFrames = "frames";
   static constexpr std::string_view kHttp = "HTTP";
+  static constexpr std::string_view kAmqp = "AMQP";
 
   // Each returns the name of the other protocol, if it is one.
 

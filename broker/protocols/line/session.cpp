@@ -157,6 +157,9 @@ void Session::refuse_protocol(std::string_view name) {
     elsewhere = fmt::format("; frames go to port {}", *ports.frames);
   } else if (name == Opening::kHttp && ports.http) {
     elsewhere = fmt::format("; HTTP goes to port {}", *ports.http);
+  } else if (name == Opening::kAmqp) {
+    elsewhere = ports.amqp ? fmt::format("; AMQP goes to port {}", *ports.amqp)
+                           : "; start the broker with --amqp-port for that";
   }
   close({ErrorCode::kWrongProtocol,
          fmt::format("port {} takes lines of text, as telnet sends, and not {}{}",

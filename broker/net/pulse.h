@@ -5,12 +5,12 @@
 
 #include "broker/net/events.h"
 
-namespace holler::frame {
+namespace holler::net {
 
 // Heartbeats in both directions. Traffic only sets a flag; the timer looks twice an interval.
 class Pulse {
  public:
-  Pulse(net::Loop& loop, core::Duration interval, std::function<void()> beat,
+  Pulse(Loop& loop, core::Duration interval, std::function<void()> beat,
         std::function<void()> give_up)
       : half_interval_(interval / 2),
         timer_(loop, [this, beat = std::move(beat), give_up = std::move(give_up)] {
@@ -31,9 +31,9 @@ class Pulse {
   static constexpr int kChecksInThreeIntervals = 6;
 
   core::Duration half_interval_;
-  net::Timer timer_;
+  Timer timer_;
   int silent_checks_ = 0;
   bool spoke_ = false;
 };
 
-}  // namespace holler::frame
+}  // namespace holler::net

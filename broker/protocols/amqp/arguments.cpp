@@ -1,0 +1,192 @@
+#include "broker/protocols/amqp/arguments.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <initializer_list>
+
+#include "broker/core/text.h"
+#include "broker/protocols/amqp/properties.h"
+#include "broker/protocols/amqp/table.h"
+
+namespace holler::amqp {
+namespace {
+
+constexpr std::int64_t kLongestMs = core::Duration(std::chrono::days(3650)).count();
+constexpr std::size_t kMostKeys = 1000;
+
+// Reads a table, and remembers the first thing that is wrong with it.
+class Arguments {
+ public:
+  explicit Arguments(std::string_view table) : table_(table) {}
+
+  const Failure& failure() const { return failure_; }
+
+  void refuse(std::string_view name, std::string_view why) {
+    if (failure_) return;
+    failure_ = {Code::kPreconditionFailed, fmt::format("invalid arg '{}': {}", name, why)};
+  }
+
+  // They may be there, if they are turned off.
+  void refuse_unbuilt(std::initializer_list<std::string_view> names) {
+    for (const std::string_view name : names) {
+      const Value value = find_field(table_, name);
+      const bool is_off = value.type == 't' ? !value.is_true() : value.integer() == 0;
+      if (value.type != 'V' && !is_off) refuse(name, "Holler does not have this");
+    }
+  }
+
+  std::optional<std::uint64_t> number(std::string_view name, std::int64_t least = 0,
+                                      std::int64_t most = INT64_MAX) {
+    const Value value = find_field(table_, name);
+    if (value.type == 'V') return std::nullopt;
+    const auto number = value.integer();
+    if (number && *number >= least && *number <= most) return static_cast<std::uint64_t>(*number);
+    refuse(name, fmt::format("it takes a whole number from {} to {}", least, most));
+    return std::nullopt;
+  }
+
+  std::optional<core::Duration> time(std::string_view name, std::int64_t least) {
+    const auto milliseconds = number(name, least, kLongestMs);
+    return milliseconds ? std::optional(core::Duration(*milliseconds)) : std::nullopt;
+  }
+
+  std::optional<std::string> text(std::string_view name) {
+    const Value value = find_field(table_, name);
+    if (value.text() && value.bytes.size() <= kMaxShortString) return std::string(value.bytes);
+    if (value.type != 'V') refuse(name, "it takes a string of up to 255 bytes");
+    return std::nullopt;
+  }
+
+  // The place of its value among `words`.
+  std::optional<std::size_t> choice(std::string_view name,
+                                    std::initializer_list<std::string_view> words) {
+    const auto word = text(name);
+    if (!word) return std::nullopt;
+    const auto* found = std::ranges::find(words, *word);
+    if (found != words.end()) return static_cast<std::size_t>(found - words.begin());
+    std::string all;
+    for (const std::string_view each : words) all.append(all.empty() ? "" : " or ").append(each);
+    refuse(name, fmt::format("it takes {}, not {}", all, core::quote(*word)));
+    return std::nullopt;
+  }
+
+ private:
+  std::string_view table_;
+  Failure failure_;
+};
+
+std::optional<std::string> canonical(const Value& value) {
+  if (value.type == 'V') return std::nullopt;
+  if (value.text()) return std::string(value.bytes);
+  const std::string mark{'\0', '\xff'};
+  if (value.integer() || value.type == 't') return mark + 'n' + *value.show();
+  if (value.real()) return mark + 'r' + *value.show();
+  return mark + value.type + std::string(value.bytes);
+}
+
+}  // namespace
+
+Failure read_traits(const QueueDeclare& method, queue::QueueTraits& traits) {
+  Arguments arguments(method.arguments);
+  traits.durable = method.durable;
+  traits.exclusive = method.exclusive;
+  traits.auto_delete = method.auto_delete;
+  traits.message_ttl = arguments.time("x-message-ttl", 0);
+  traits.expires = arguments.time("x-expires", 1);
+  traits.max_length = arguments.number("x-max-length");
+  traits.max_bytes = arguments.number("x-max-length-bytes");
+  traits.dead_letter_exchange = arguments.text("x-dead-letter-exchange");
+  traits.dead_letter_key = arguments.text("x-dead-letter-routing-key");
+  traits.max_priority = arguments.number("x-max-priority", 0, UINT8_MAX);
+  traits.delivery_limit = arguments.number("x-delivery-limit");
+  if (const auto overflow =
+          arguments.choice("x-overflow", {"drop-head", "reject-publish", "reject-publish-dlx"})) {
+    traits.overflow = static_cast<queue::QueueTraits::Overflow>(*overflow);
+  }
+  if (traits.dead_letter_key && !traits.dead_letter_exchange) {
+    arguments.refuse("x-dead-letter-routing-key", "it needs x-dead-letter-exchange");
+  }
+  if (arguments.choice("x-queue-type", {"classic", "quorum"}) == 1U) {
+    traits.other = "quorum";
+    if (!method.durable || method.exclusive || method.auto_delete) {
+      arguments.refuse("x-queue-type", "a quorum queue is durable, not exclusive or auto-delete");
+    }
+  }
+  if (arguments.choice("x-queue-mode", {"default", "lazy"}) == 1U) traits.other += " lazy";
+  arguments.refuse_unbuilt({"x-single-active-consumer", "x-consumer-timeout", "x-max-age",
+                            "x-stream-max-segment-size-bytes", "x-message-deduplication"});
+  return arguments.failure();
+}
+
+Failure read_traits(const ExchangeDeclare& method, queue::ExchangeTraits& traits) {
+  constexpr auto kKinds = std::to_array<std::string_view>({"direct", "fanout", "topic", "headers"});
+  const auto* kind = std::ranges::find(kKinds, method.type);
+  if (kind == kKinds.end()) {
+    return Fault{Code::kCommandInvalid, "unknown exchange type " + core::quote(method.type)};
+  }
+  Arguments arguments(method.arguments);
+  traits = {.kind = static_cast<queue::ExchangeTraits::Kind>(kind - kKinds.begin()),
+            .durable = method.durable,
+            .auto_delete = method.auto_delete,
+            .internal = method.internal,
+            .alternate = arguments.text("alternate-exchange")};
+  return arguments.failure();
+}
+
+Failure check_consumer_arguments(std::string_view table) {
+  Arguments arguments(table);
+  arguments.refuse_unbuilt(
+      {"x-priority", "x-credit", "x-consumer-timeout", "x-stream-offset", "x-stream-filter"});
+  return arguments.failure();
+}
+
+Failure read_expiration(std::string_view text, std::optional<core::Duration>& expiration) {
+  std::int64_t milliseconds = -1;
+  const char* end = text.data() + text.size();
+  if (std::from_chars(text.data(), end, milliseconds).ptr != end || milliseconds < 0 ||
+      milliseconds > kLongestMs) {
+    return Fault{Code::kPreconditionFailed,
+                 fmt::format("invalid expiration {}: it takes from 0 to {} milliseconds",
+                             core::quote(text), kLongestMs)};
+  }
+  expiration = core::Duration(milliseconds);
+  return std::nullopt;
+}
+
+Failure read_more_keys(std::string_view headers, std::vector<std::string>& keys) {
+  for (const std::string_view name : {"CC", "BCC"}) {
+    const Value value = find_field(headers, name);
+    bool is_good = value.type == 'V' || value.type == 'A';
+    for (std::string_view array = value.array(); is_good && !array.empty();) {
+      const auto key = take_value(array).text();
+      is_good = key && key->size() <= kMaxShortString && keys.size() < kMostKeys;
+      if (is_good) keys.emplace_back(*key);
+    }
+    if (!is_good) {
+      return Fault{Code::kPreconditionFailed,
+                   fmt::format("invalid message: {} takes an array of up to {} routing keys", name,
+                               kMostKeys)};
+    }
+  }
+  return std::nullopt;
+}
+
+queue::Fields to_fields(std::string_view table) {
+  queue::Fields fields;
+  while (!table.empty()) {
+    const Field field = take_field(table);
+    fields.push_back({std::string(field.name), canonical(field.value)});
+  }
+  return fields;
+}
+
+queue::Fields header_fields(std::string_view properties) {
+  Properties decoded;
+  if (!decode_properties(properties, decoded)) return {};
+  return to_fields(decoded.headers.value_or(""));
+}
+
+}  // namespace holler::amqp

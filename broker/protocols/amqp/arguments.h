@@ -1,0 +1,26 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "broker/protocols/amqp/fault.h"
+#include "broker/protocols/amqp/methods.h"
+#include "broker/queue/traits.h"
+
+// What clients put into tables and properties, in the engine's terms. What RabbitMQ would act on
+// and Holler cannot is refused, and what means nothing to either is passed over.
+namespace holler::amqp {
+
+Failure read_traits(const QueueDeclare& method, queue::QueueTraits& traits);
+Failure read_traits(const ExchangeDeclare& method, queue::ExchangeTraits& traits);
+Failure check_consumer_arguments(std::string_view table);
+Failure read_expiration(std::string_view text, std::optional<core::Duration>& expiration);
+// The routing keys in the headers CC and BCC.
+Failure read_more_keys(std::string_view headers, std::vector<std::string>& keys);
+
+queue::Fields to_fields(std::string_view table);
+queue::Fields header_fields(std::string_view properties);
+
+}  // namespace holler::amqp

@@ -1,0 +1,95 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <list>
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "broker/protocols/amqp/fault.h"
+#include "broker/protocols/amqp/unsettled.h"
+#include "broker/queue/commands.h"
+
+namespace holler::amqp {
+
+// All of a publish but its body, worked out once for a run of messages that are alike.
+struct Label {
+  queue::ChannelId channel = 0;
+  std::string sent_properties;
+  queue::PublishOptions options;  // With the envelope.
+  std::string topic;              // Empty unless it goes to a topic, and not to an exchange.
+  std::string headers;
+  std::string reply;
+  std::vector<std::string> more_keys;
+
+  const queue::Envelope& envelope() const { return *options.envelope; }
+};
+
+// A publish whose frames are arriving.
+struct Incoming {
+  enum class Awaits : std::uint8_t { kMethod, kHeader, kBody };
+
+  Awaits awaits = Awaits::kMethod;
+  bool mandatory = false;
+  std::string exchange;
+  std::string key;
+  std::shared_ptr<const Label> label;
+  std::size_t body_size = 0;
+  std::string body;         // Unused if it comes in one frame.
+  std::size_t counted = 0;  // As unfinished input.
+};
+
+// Publishes are numbered from 1, starting again at confirm.select.
+struct Confirms {
+  bool are_on = false;
+  bool are_due = false;  // The session knows that there are some to write.
+  std::uint64_t published = 0;
+  std::uint64_t accepted = 0;  // All up to here have their outcome.
+  std::uint64_t written = 0;
+  // For each order that storage has yet to answer, the last publish before the next such order.
+  std::list<std::uint64_t> unanswered;
+};
+
+// It stays where it is for as long as storage owes it an answer.
+struct Channel {
+  enum class State : std::uint8_t {
+    kClosed,
+    kOpen,
+    kEnding,  // Once storage has answered, it gets close-ok, or channel.close if it has a fault.
+    kAwaitingCloseOk,
+  };
+
+  bool is_idle() const { return !awaits_answer && confirms.unanswered.empty(); }
+
+  ChannelId number = 0;
+  queue::ChannelId serial = 0;
+  State state = State::kClosed;
+  Failure fault;
+  MethodId method = 0;         // The last one that was run.
+  bool awaits_answer = false;  // To a method other than publish.
+  std::string deferred;        // Whole frames that wait for their turn.
+  std::string last_queue;
+
+  Incoming incoming;
+  Confirms confirms;
+
+  std::map<std::string, core::Tag, std::less<>> consumers;
+  core::Tag getter = core::kUntagged;
+  core::Tag reply_consumer = core::kUntagged;
+  std::string reply_topic;
+  std::uint16_t prefetch = 0;
+  bool is_known_to_engine = false;
+  std::uint64_t last_tag = 0;
+  queue::DeliveryId last_sent = 0;
+  Unsettled unsettled;
+};
+
+struct Consumer {
+  Channel* channel = nullptr;
+  std::string name;
+  std::string queue;
+};
+
+}  // namespace holler::amqp

@@ -1,0 +1,232 @@
+#include <fmt/core.h>
+
+#include "broker/protocols/amqp/session.h"
+
+namespace holler::amqp {
+namespace {
+
+using State = Channel::State;
+
+constexpr std::size_t kMethodWork = 2 * core::kKiB;
+
+MethodId method_of(const Frame& frame) {
+  return frame.type == FrameType::kMethod ? Reader(frame.payload).number<MethodId>() : 0;
+}
+
+bool streams(const Frame& frame) {
+  const MethodId id = method_of(frame);
+  return id == 0 || id == BasicPublish::kId || id == BasicAck::kId || id == BasicNack::kId ||
+         id == BasicReject::kId;
+}
+
+}  // namespace
+
+void Session::take_on_channel(const Frame& frame) {
+  if (stage_ != Stage::kRunning) {
+    end({Code::kCommandInvalid, "open the connection before a channel"});
+    return;
+  }
+  if (frame.channel > channel_max_) {
+    end({Code::kNotAllowed, fmt::format("channels are numbered up to {}", channel_max_),
+         method_of(frame)});
+    return;
+  }
+  Channel& channel = channels_[frame.channel];
+  channel.number = frame.channel;
+  if (channel.deferred.empty() && !must_wait(channel, frame)) {
+    run(channel, frame);
+    forget_if_closed(channel);
+    return;
+  }
+  append_frame(channel.deferred, frame.type, frame.channel,
+               [&](Writer&) { channel.deferred.append(frame.payload); });
+  deferred_bytes_ += frame.payload.size() + kFrameOverhead;
+  behind_.insert(frame.channel);
+}
+
+bool Session::must_wait(Channel& channel, const Frame& frame) {
+  if (channel.awaits_answer || channel.state == State::kEnding) return true;
+  if (streams(frame)) return false;
+  flush();
+  return !channel.is_idle();
+}
+
+void Session::catch_up() {
+  for (auto number = behind_.begin(); number != behind_.end() && may_continue();) {
+    Channel& channel = channels_.at(*number);
+    std::string_view rest = channel.deferred;
+    while (!rest.empty() && stage_ != Stage::kEnded && may_continue()) {
+      std::string_view after = rest;
+      Frame frame;
+      Splitter().next(after, kFrameMax, frame);
+      if (must_wait(channel, frame)) break;
+      run(channel, frame);
+      rest = after;
+    }
+    const std::size_t used = channel.deferred.size() - rest.size();
+    deferred_bytes_ -= used;
+    channel.deferred.erase(0, used);
+    if (channel.deferred.empty()) {
+      channel.deferred.shrink_to_fit();
+      number = behind_.erase(number);
+      forget_if_closed(channel);
+    } else {
+      ++number;
+    }
+  }
+}
+
+void Session::forget_if_closed(Channel& channel) {
+  if (channel.state == State::kClosed && channel.deferred.empty()) {
+    channels_.erase(ChannelId{channel.number});
+  }
+}
+
+void Session::run(Channel& channel, const Frame& frame) {
+  Failure failure;
+  if (channel.state != State::kOpen) {
+    failure = run_while_closed(channel, frame);
+  } else if (frame.type == FrameType::kHeader) {
+    failure = take_header(channel, frame.payload);
+  } else if (frame.type == FrameType::kBody) {
+    failure = take_body(channel, frame.payload);
+  } else {
+    Reader reader(frame.payload);
+    channel.method = reader.number<MethodId>();
+    failure = run_method(channel, reader.rest());
+  }
+  if (!failure) return;
+  failure->method = channel.method;
+  flush();
+  fail(channel, std::move(*failure));
+}
+
+template <class... Methods>
+bool Session::run_one_of(Channel& channel, std::string_view arguments, Failure& failure) {
+  const auto run_as = [&](auto method) {
+    failure = decode(arguments, method) ? run(channel, std::as_const(method)) : malformed();
+    return true;
+  };
+  return ((channel.method == Methods::kId && run_as(Methods())) || ...);
+}
+
+Failure Session::run_method(Channel& channel, std::string_view arguments) {
+  if (channel.incoming.awaits != Incoming::Awaits::kMethod) {
+    return Fault{Code::kUnexpectedFrame, "expected the rest of a message, got a method"};
+  }
+  Failure failure;
+  if (run_one_of<BasicPublish, BasicAck, BasicNack, BasicReject>(channel, arguments, failure)) {
+    return failure;
+  }
+  spend(kMethodWork);
+  if (run_one_of<BasicGet, BasicQos, BasicConsume, BasicCancel, BasicRecover, BasicRecoverAsync,
+                 ConfirmSelect, ChannelFlow, ChannelClose, ExchangeDeclare, ExchangeDelete,
+                 ExchangeBind, ExchangeUnbind, QueueDeclare, QueueBind, QueueUnbind, QueuePurge,
+                 QueueDelete>(channel, arguments, failure)) {
+    return failure;
+  }
+  switch (channel.method) {
+    case ChannelCloseOk::kId:  // Late, after both sides had closed this number at once.
+    case BasicCancelOk::kId:   // Some clients answer the broker's cancel.
+      return std::nullopt;
+    case ChannelOpen::kId:
+      return Fault{Code::kChannelError, "second 'channel.open' seen"};
+    case TxSelect::kId:
+      return Fault{Code::kNotImplemented, "Holler has no transactions; use publisher confirms"};
+    case TxCommit::kId:
+    case TxRollback::kId:
+      return Fault{Code::kPreconditionFailed, "channel is not transactional"};
+    default:
+      return Fault{Code::kCommandInvalid, "that method is unknown, or not for a client's channel"};
+  }
+}
+
+// Until the client has heard of a close, whatever else it sends is dropped.
+Failure Session::run_while_closed(Channel& channel, const Frame& frame) {
+  channel.method = method_of(frame);
+  if (channel.method == ChannelCloseOk::kId) {
+    channel.state = State::kClosed;
+  } else if (channel.state == State::kAwaitingCloseOk) {
+    if (channel.method == ChannelClose::kId) write(channel.number, ChannelCloseOk());
+  } else if (channel.method == ChannelOpen::kId) {
+    spend(kMethodWork);
+    channel.state = State::kOpen;
+    channel.serial = ++last_serial_;
+    write(channel.number, ChannelOpenOk());
+  } else {
+    return Fault{Code::kChannelError, "expected 'channel.open'"};
+  }
+  return std::nullopt;
+}
+
+Failure Session::run(Channel& channel, const ChannelFlow& method) {
+  if (!method.active) return Fault{Code::kNotImplemented, "active=false"};
+  write(channel.number, ChannelFlowOk{true});
+  return std::nullopt;
+}
+
+Failure Session::run(Channel& channel, const ChannelClose& /*method*/) {
+  channel.state = State::kEnding;
+  continue_ending(channel);
+  return std::nullopt;
+}
+
+void Session::await(Channel& channel, queue::Order order, Done done) {
+  await_any_answer(channel, std::move(order),
+                   [this, &channel, done = std::move(done)](const queue::Answer& answer) {
+                     if (answer.refusal) {
+                       fail(channel, fault_for(*answer.refusal, channel.method));
+                     } else {
+                       done(answer);
+                     }
+                   });
+}
+
+void Session::await_any_answer(Channel& channel, queue::Order order, Done done) {
+  channel.awaits_answer = true;
+  storage().ask(std::move(order),
+                [this, &channel, done = std::move(done)](const queue::Answer& answer) {
+                  done(answer);
+                  channel.awaits_answer = false;
+                  continue_ending(channel);
+                  forget_if_closed(channel);
+                });
+}
+
+void Session::fail(Channel& channel, Fault fault) {
+  if (fault.ends_connection()) {
+    end(std::move(fault));
+  } else if (channel.state == State::kOpen) {
+    channel.state = State::kEnding;
+    channel.fault = std::move(fault);
+    continue_ending(channel);
+  }
+}
+
+// The client hears of the end only after its confirms, and when its jobs are back in their queues.
+void Session::continue_ending(Channel& channel) {
+  if (channel.state != State::kEnding || !channel.is_idle()) return;
+  if (std::exchange(channel.is_known_to_engine, false)) {
+    await_any_answer(channel, queue::CloseChannel{channel.serial, channel.last_sent},
+                     [](const queue::Answer&) {});
+    return;
+  }
+  write_confirms(channel);
+  while (!channel.consumers.empty()) remove_consumer(channel.consumers.begin()->second);
+  consumers_.erase(channel.getter);
+  count_incoming(channel.incoming, 0);
+  if (const Failure& fault = channel.fault) {
+    write(channel.number, ChannelClose{static_cast<std::uint16_t>(fault->code), fault->reply_text(),
+                                       static_cast<std::uint16_t>(fault->method >> 16U),
+                                       static_cast<std::uint16_t>(fault->method)});
+  } else {
+    write(channel.number, ChannelCloseOk());
+  }
+  // A swap, unlike an assignment, frees the strings.
+  Channel fresh{.number = channel.number,
+                .state = channel.fault ? State::kAwaitingCloseOk : State::kClosed};
+  std::swap(channel, fresh);
+  channel.deferred.swap(fresh.deferred);
+}
+
+}  // namespace holler::amqp

@@ -1,0 +1,98 @@
+#include "broker/protocols/amqp/session.h"
+
+namespace holler::amqp {
+
+Failure Session::run(Channel& channel, const ConfirmSelect& method) {
+  if (!channel.confirms.are_on) channel.confirms = {.are_on = true};
+  if (!method.nowait) write(channel.number, ConfirmSelectOk());
+  return std::nullopt;
+}
+
+// What `done` does not refuse is accepted.
+void Session::expect_answer(Channel& channel, runtime::Ticket ticket, Done done) {
+  channel.confirms.unanswered.push_back(channel.confirms.published);
+  storage().when_answered(
+      ticket, [this, &channel, done = std::move(done)](const queue::Answer& answer) {
+        Confirms& confirms = channel.confirms;
+        done(answer);
+        accept(channel, confirms.unanswered.front());
+        confirms.unanswered.pop_front();
+        if (confirms.unanswered.empty()) {
+          write_confirms(channel);
+          continue_ending(channel);
+        } else if (confirms.are_due && !confirm_timer_.running()) {
+          confirm_timer_.start(core::Duration(0));  // One ack for all the answers of this turn.
+        }
+      });
+}
+
+void Session::conclude(Channel& channel, std::uint64_t first, std::uint64_t last,
+                       const queue::Answer& answer) {
+  if (answer.refusal && answer.refusal->code == core::ErrorCode::kStorage) {
+    refuse(channel, first, last, *answer.refusal);
+    return;
+  }
+  if (answer.findings) {
+    for (const auto& [letter, returned] : answer.findings->mishaps) {
+      if (returned) {
+        write_return(channel, *returned->envelope, returned->payload);
+      } else {
+        refuse(channel, first + letter, first + letter,
+               {core::ErrorCode::kQueueFull, "a queue at its limit has rejected a message"});
+      }
+    }
+  }
+  if (answer.refusal) refuse(channel, first + answer.count, last, *answer.refusal);
+}
+
+void Session::accept(Channel& channel, std::uint64_t last) {
+  Confirms& confirms = channel.confirms;
+  if (!confirms.are_on || last <= confirms.accepted) return;
+  confirms.accepted = last;
+  if (!std::exchange(confirms.are_due, true)) confirms_due_.push_back(channel.number);
+}
+
+// The client's own mistakes close its channel, as does any loss that a nack cannot tell of.
+void Session::refuse(Channel& channel, std::uint64_t first, std::uint64_t last,
+                     const core::Error& error) {
+  accept(channel, first - 1);
+  write_confirms(channel);
+  Confirms& confirms = channel.confirms;
+  const bool may_pass = error.code == core::ErrorCode::kQueueFull ||
+                        error.code == core::ErrorCode::kStorage ||
+                        error.code == core::ErrorCode::kLimit;
+  if (confirms.are_on && may_pass) {
+    write(channel.number, BasicNack{last, last > first, false});
+    confirms.accepted = confirms.written = last;
+    return;
+  }
+  confirms.are_on = false;  // A later ack would cover this message too.
+  fail(channel, fault_for(error, BasicPublish::kId));
+}
+
+void Session::write_return(Channel& channel, const queue::Envelope& envelope,
+                           std::string_view body) {
+  write(channel.number,
+        BasicReturn{static_cast<std::uint16_t>(Code::kNoRoute), "NO_ROUTE", envelope.exchange,
+                    envelope.key},
+        envelope.properties, body);
+}
+
+void Session::write_confirms(Channel& channel) {
+  Confirms& confirms = channel.confirms;
+  const std::uint64_t count =
+      confirms.accepted - std::exchange(confirms.written, confirms.accepted);
+  if (count > 0) write(channel.number, BasicAck{confirms.accepted, count > 1});
+}
+
+void Session::write_due_confirms() {
+  for (const ChannelId number : confirms_due_) {
+    const auto found = channels_.find(number);
+    if (found == channels_.end()) continue;
+    found->second.confirms.are_due = false;
+    write_confirms(found->second);
+  }
+  confirms_due_.clear();
+}
+
+}  // namespace holler::amqp

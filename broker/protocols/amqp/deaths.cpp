@@ -1,0 +1,81 @@
+#include "broker/protocols/amqp/deaths.h"
+
+#include <algorithm>
+#include <array>
+
+#include "broker/protocols/amqp/properties.h"
+#include "broker/protocols/amqp/table.h"
+
+namespace holler::amqp {
+namespace {
+
+std::string_view reason_of(const queue::Death& death) {
+  constexpr auto kReasons =
+      std::to_array<std::string_view>({"rejected", "expired", "maxlen", "delivery_limit"});
+  return kReasons.at(static_cast<std::size_t>(death.reason));
+}
+
+bool tells_of(const Value& entry, const queue::Death& death) {
+  return find_field(entry.table(), "queue").text() == death.queue &&
+         find_field(entry.table(), "reason").text() == reason_of(death);
+}
+
+void append_death(std::string& array, const queue::Death& death, std::string_view earlier) {
+  std::uint64_t count = death.count;
+  while (!earlier.empty()) {
+    const Value entry = take_value(earlier);
+    if (!tells_of(entry, death)) continue;
+    count += static_cast<std::uint64_t>(find_field(entry.table(), "count").integer().value_or(1));
+  }
+  std::string keys;
+  append_value(keys, {'S', death.key});
+  const auto time = std::chrono::floor<std::chrono::seconds>(death.time.time_since_epoch());
+  TableWriter entry;
+  entry.integer("count", static_cast<std::int64_t>(count))
+      .text("reason", reason_of(death))
+      .text("queue", death.queue)
+      .integer("time", time.count(), 'T')
+      .text("exchange", death.exchange)
+      .add("routing-keys", {'A', keys});
+  if (death.expiration)
+    entry.text("original-expiration", std::to_string(death.expiration->count()));
+  append_value(array, {'F', entry.bytes()});
+}
+
+}  // namespace
+
+std::string with_deaths(std::string_view properties, const std::vector<queue::Death>& deaths) {
+  Properties decoded;
+  if (!decode_properties(properties, decoded)) decoded = {};
+  const std::string_view old = decoded.headers.value_or("");
+  std::string_view earlier = find_field(old, "x-death").array();
+
+  TableWriter headers;
+  for (std::string_view rest = old; !rest.empty();) {
+    const Field field = take_field(rest);
+    if (field.name != "x-death") headers.add(field.name, field.value);
+  }
+  std::string entries;
+  for (const queue::Death& death : deaths) append_death(entries, death, earlier);
+  while (!earlier.empty()) {
+    const Value entry = take_value(earlier);
+    if (std::ranges::none_of(deaths, [&](const auto& death) { return tells_of(entry, death); })) {
+      append_value(entries, entry);
+    }
+  }
+  headers.add("x-death", {'A', entries});
+  const auto first = std::ranges::find_if(deaths, &queue::Death::is_first);
+  if (first != deaths.end() && find_field(old, "x-first-death-reason").type == 'V') {
+    headers.text("x-first-death-exchange", first->exchange)
+        .text("x-first-death-queue", first->queue)
+        .text("x-first-death-reason", reason_of(*first));
+  }
+
+  decoded.headers = headers.bytes();
+  decoded.expiration.reset();
+  std::string bytes;
+  append_properties(bytes, decoded);
+  return bytes;
+}
+
+}  // namespace holler::amqp

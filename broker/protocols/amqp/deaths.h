@@ -1,0 +1,15 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "broker/queue/content.h"
+
+namespace holler::amqp {
+
+// The properties, with the deaths told in the headers x-death and x-first-death-*.
+// They add to those of a message that was published again with the headers that it came with.
+std::string with_deaths(std::string_view properties, const std::vector<queue::Death>& deaths);
+
+}  // namespace holler::amqp

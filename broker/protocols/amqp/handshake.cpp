@@ -1,0 +1,148 @@
+#include <fmt/core.h>
+
+#include "broker/core/text.h"
+#include "broker/protocols/amqp/session.h"
+#include "broker/protocols/amqp/table.h"
+
+namespace holler::amqp {
+namespace {
+
+constexpr std::uint16_t kHeartbeatSeconds = 60;
+
+std::string server_properties() {
+  TableWriter capabilities;
+  for (const char* name : {"publisher_confirms", "exchange_exchange_bindings", "basic.nack",
+                           "consumer_cancel_notify", "connection.blocked",
+                           "authentication_failure_close", "per_consumer_qos", "direct_reply_to"}) {
+    capabilities.flag(name, true);
+  }
+  return TableWriter()
+      .table("capabilities", capabilities.bytes())
+      .text("product", "Holler")
+      .text("version", HOLLER_VERSION)
+      .text("platform", "C++")
+      .bytes();
+}
+
+}  // namespace
+
+void Session::take_protocol_header(std::string_view& input) {
+  const std::string_view part = input.substr(0, kProtocolHeader.size() - header_bytes_);
+  if (!kProtocolHeader.substr(header_bytes_).starts_with(part)) {
+    send(kProtocolHeader);
+    stage_ = Stage::kEnded;
+    close();
+    return;
+  }
+  input.remove_prefix(part.size());
+  header_bytes_ = static_cast<std::uint8_t>(header_bytes_ + part.size());
+  if (header_bytes_ < kProtocolHeader.size()) return;
+  stage_ = Stage::kStartOk;
+  write(0, ConnectionStart{0, 9, server_properties(),
+                           has_certified_user() ? "PLAIN EXTERNAL" : "PLAIN", "en_US"});
+}
+
+Failure Session::run_on_connection(MethodId id, std::string_view arguments) {
+  const auto run_as = [&](auto method) -> Failure {
+    return decode(arguments, method) ? run(method) : malformed();
+  };
+  if (stage_ == Stage::kStartOk && id == ConnectionStartOk::kId) return run_as(ConnectionStartOk());
+  if (stage_ == Stage::kTuneOk && id == ConnectionTuneOk::kId) return run_as(ConnectionTuneOk());
+  if (stage_ == Stage::kOpen && id == ConnectionOpen::kId) return run_as(ConnectionOpen());
+  if (id == ConnectionClose::kId) {
+    stage_ = Stage::kLeaving;
+    return std::nullopt;
+  }
+  // A client may say that it is blocked too, which asks nothing of the broker.
+  if (id == ConnectionBlocked::kId || id == ConnectionUnblocked::kId) return std::nullopt;
+  if (id >> 16U != ConnectionClose::kId >> 16U) {
+    return Fault{Code::kChannelError, "channel 0 takes only the methods of the connection"};
+  }
+  return Fault{Code::kCommandInvalid, "that method is unknown, or out of its turn"};
+}
+
+Failure Session::run(const ConnectionStartOk& method) {
+  const std::string_view capabilities =
+      find_field(method.client_properties, "capabilities").table();
+  hears_cancel_ = find_field(capabilities, "consumer_cancel_notify").is_true();
+  hears_blocked_ = find_field(capabilities, "connection.blocked").is_true();
+  const auto product = find_field(method.client_properties, "product").text();
+  // Celery's library expects the standard's basic.qos of any broker that is not named RabbitMQ.
+  changes_running_prefetch_ = product == "py-amqp";
+  // The name is only for listings, so one that cannot be shown is no reason to refuse the client.
+  const auto name = find_field(method.client_properties, "connection_name").text();
+  if (!name || set_name(*name)) set_name(product.value_or(""));
+
+  stage_ = Stage::kLogin;
+  if (method.mechanism == "EXTERNAL" && has_certified_user()) {
+    on_login(std::nullopt);
+    return std::nullopt;
+  }
+  if (method.mechanism != "PLAIN") {
+    return Fault{Code::kCommandInvalid,
+                 "unknown authentication mechanism " + core::quote(method.mechanism)};
+  }
+  std::string_view password = method.response;
+  core::take_until(password, '\0');
+  const std::string_view login = core::take_until(password, '\0');
+  login_ = login.substr(0, kMaxShortString);
+  if (login.empty() && password.empty() && user() != nullptr) {
+    on_login(std::nullopt);
+  } else {
+    log_in(login, password);
+  }
+  return std::nullopt;
+}
+
+void Session::on_login(const core::Refusal& refusal) {
+  if (stage_ != Stage::kLogin) return;
+  if (refusal) {
+    end({refusal->code == core::ErrorCode::kLimit ? Code::kNotAllowed : Code::kAccessRefused,
+         "Login was refused: " + refusal->text});
+    return;
+  }
+  stage_ = Stage::kTuneOk;
+  write(0, ConnectionTune{kChannelMax, kFrameMax, kHeartbeatSeconds});
+}
+
+Failure Session::run(const ConnectionTuneOk& method) {
+  // 0 leaves the choice to the broker.
+  const std::uint32_t frame_max = method.frame_max == 0 ? kFrameMax : method.frame_max;
+  if (frame_max < kSmallestFrameMax || frame_max > kFrameMax || method.channel_max > kChannelMax) {
+    return Fault{Code::kNotAllowed,
+                 fmt::format("frame_max is from {} to {}, and channel_max up to {}",
+                             kSmallestFrameMax, kFrameMax, kChannelMax)};
+  }
+  frame_max_ = frame_max;
+  if (method.channel_max != 0) channel_max_ = method.channel_max;
+  stage_ = Stage::kOpen;
+  if (method.heartbeat == 0) return std::nullopt;
+  const auto beat = [this] {
+    std::string heartbeat;
+    append_frame(heartbeat, FrameType::kHeartbeat, 0, [](Writer&) {});
+    connection().send(heartbeat);
+  };
+  pulse_ =
+      std::make_unique<net::Pulse>(loop(), std::chrono::seconds(method.heartbeat), beat, [=, this] {
+        if (is_made_to_wait() || !takes_frames()) {
+          pulse_->heard();
+          beat();
+        } else if (is_open()) {
+          cut_off({core::ErrorCode::kTimeout, "nothing was heard for three heartbeats"});
+        }
+      });
+  return std::nullopt;
+}
+
+Failure Session::run(const ConnectionOpen& method) {
+  if (method.virtual_host != "/") {
+    return Fault{Code::kNotAllowed, fmt::format("vhost {} not found; Holler has only '/'",
+                                                core::quote(method.virtual_host))};
+  }
+  handshake_deadline_.reset();
+  stage_ = Stage::kRunning;
+  write(0, ConnectionOpenOk());
+  return std::nullopt;
+}
+
+}  // namespace holler::amqp

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <utility>
+#include <vector>
+
+#include "broker/core/shrink.h"
+#include "broker/queue/commands.h"
+
+namespace holler::amqp {
+
+// The deliveries of a channel that wait for an ack, by their tags.
+class Unsettled {
+ public:
+  // Tags rise.
+  void add(std::uint64_t tag, queue::DeliveryId delivery) { entries_.push_back({tag, delivery}); }
+
+  // Moves the delivery to `taken`, and with `multiple` all before it, or all if the tag is 0.
+  // False if there is no such tag.
+  bool take(std::uint64_t tag, bool multiple, std::vector<queue::DeliveryId>& taken) {
+    const auto first = entries_.begin() + first_;
+    auto end = entries_.end();
+    if (tag != 0 || !multiple) {
+      end = first != end && first->tag == tag
+                ? first
+                : std::ranges::lower_bound(first, end, tag, {}, &Entry::tag);
+      if (end == entries_.end() || end->tag != tag || end->is_settled) return false;
+      ++end;
+    }
+    const auto begin = multiple ? first : end - 1;
+    for (auto entry = begin; entry != end; ++entry) {
+      if (std::exchange(entry->is_settled, true)) continue;
+      taken.push_back(entry->delivery);
+      ++settled_;
+    }
+    if (begin == first) first_ = end - entries_.begin();
+    if (2 * settled_ > entries_.size()) compact();
+    return true;
+  }
+
+ private:
+  struct Entry {
+    std::uint64_t tag;
+    queue::DeliveryId delivery;
+    bool is_settled = false;
+  };
+
+  void compact() {
+    std::erase_if(entries_, [](const Entry& entry) { return entry.is_settled; });
+    core::shrink_if_sparse(entries_);
+    first_ = 0;
+    settled_ = 0;
+  }
+
+  std::vector<Entry> entries_;
+  std::ptrdiff_t first_ = 0;  // All before it are settled.
+  std::size_t settled_ = 0;
+};
+
+}  // namespace holler::amqp
