@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <initializer_list>
 
 #include "broker/core/limits.h"
@@ -51,7 +52,36 @@ Refusal check_new_name(std::string_view name) {
   return std::nullopt;
 }
 
+Refusal check_sizes(std::initializer_list<std::string_view> names) {
+  if (std::ranges::max(names, {}, &std::string_view::size).size() <= core::kMaxNameSize) {
+    return std::nullopt;
+  }
+  return Error{ErrorCode::kSyntax, "a name or a routing key may have 255 bytes"};
+}
+
+Refusal check_envelope(const std::shared_ptr<const Envelope>& envelope) {
+  return envelope ? within("expiration", envelope->expiration, Duration(0)) : Refusal();
+}
+
 struct Checker {
+  Refusal operator()(const DeclareQueue& order) const {
+    if (order.passive) return std::nullopt;
+    const QueueTraits& traits = order.traits;
+    if (traits.dead_letter_key && !traits.dead_letter_exchange) {
+      return Error{ErrorCode::kSyntax, "x-dead-letter-routing-key needs x-dead-letter-exchange"};
+    }
+    return first_of({within("the size of a queue's name", order.name.size(), 1, core::kMaxNameSize),
+                     check_sizes({traits.dead_letter_exchange.value_or(""),
+                                  traits.dead_letter_key.value_or("")}),
+                     within("x-message-ttl", traits.message_ttl, Duration(0)),
+                     within("x-expires", traits.expires, Duration(1)),
+                     within("x-max-priority", traits.max_priority, 0, UINT8_MAX),
+                     within("x-delivery-limit", traits.delivery_limit, 0, INT32_MAX)});
+  }
+  Refusal operator()(const DeclareExchange& order) const {
+    return check_sizes({order.name, order.traits.alternate.value_or("")});
+  }
+  Refusal operator()(const Bind& order) const { return check_sizes({order.key}); }
   Refusal operator()(const Declare& order) const {
     return first_of(
         {check_new_name(order.name), core::check_pattern(order.pattern),
@@ -85,7 +115,13 @@ Refusal check(const PublishOptions& options) {
   return first_of({within("delay", options.delay, Duration(0)),
                    within("priority", options.priority, 0, 9),
                    within("the size of an id", options.id.size(), 0, core::kMaxNameSize),
-                   within("the size of a key", options.key.size(), 0, core::kMaxNameSize)});
+                   within("the size of a key", options.key.size(), 0, core::kMaxNameSize),
+                   check_envelope(options.envelope)});
+}
+
+Refusal check(const Content& content) {
+  return content.envelope ? check_envelope(content.envelope)
+                          : Error{ErrorCode::kSyntax, "a message for an exchange must name one"};
 }
 
 Refusal check(const Order& order) { return std::visit(Checker(), order); }

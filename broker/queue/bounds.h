@@ -21,6 +21,8 @@ constexpr std::size_t kMostHeldPerClient = 65'535;
 constexpr std::size_t kMostChannelsPerClient = 4096;
 
 core::Refusal check(const PublishOptions& options);
+// Of a letter.
+core::Refusal check(const Content& content);
 // A Publish is checked before it is delivered live, so not here.
 core::Refusal check(const Order& order);
 

@@ -8,6 +8,7 @@
 #include "broker/core/text.h"
 #include "broker/core/topic.h"
 #include "broker/queue/bounds.h"
+#include "broker/queue/names.h"
 
 namespace holler::queue {
 namespace {
@@ -20,6 +21,7 @@ std::string describe(std::uint64_t number) { return number == 0 ? "none" : std::
 std::string describe(Duration time) { return core::format_duration(time); }
 
 Refusal find_conflict(const Queue& queue, const Declare& order, core::ClientId client) {
+  if (queue.traits().exclusive && queue.owner != client) return locked(queue);
   std::string actual;
   const auto compare = [&](std::string_view name, const auto& stated, auto value) {
     if (stated && *stated != value) actual = fmt::format("{}={}", name, describe(value));
@@ -49,30 +51,46 @@ Error no_queue(std::string_view name) {
   return {ErrorCode::kNoQueue, fmt::format("there is no queue {}", core::quote(name))};
 }
 
-Catalog::Catalog(Vault& disk, Vault& memory, Events& events, const Caps& caps)
-    : disk_(disk), memory_(memory), events_(events), caps_(caps) {}
+Error locked(const Queue& queue) {
+  return {ErrorCode::kLocked,
+          fmt::format("the queue {} is exclusive to another connection", core::quote(queue.name))};
+}
+
+Catalog::Catalog(Vault& disk, Vault& memory, Events& events, const Caps& caps,
+                 std::size_t memory_limit)
+    : disk_(disk),
+      memory_(memory),
+      events_(events),
+      caps_(caps),
+      exchanges_(disk, events, caps.bindings,
+                 std::min(kMostDefinitionBytes, memory_limit / 3 * 2)) {}
 
 void Catalog::reload() {
   // Publishes to a failed disk must go on being refused, not pass as having no queue.
   std::vector<QueueRecord> stranded;
+  std::vector<Definition> stranded_definitions;
+  if (disk_.failure()) stranded_definitions = exchanges_.definitions_in(disk_);
   for (const auto& [name, queue] : queues_) {
-    if (queue.vault->failure()) stranded.push_back(record_of(queue));
+    if (!queue.vault->failure()) continue;
+    stranded.push_back(record_of(queue));
+    if (queue.plain) stranded_definitions.push_back(definition_of(*queue.plain));
   }
   const std::vector<KeepRule> stranded_rules = disk_.failure() ? rules() : std::vector<KeepRule>();
 
   events_.push_back({0, PatternsCleared()});
   for (auto& [name, queue] : queues_) bindings_.remove_all(queue, [](std::string_view) {});
   kept_.remove_all(keeper_, [](std::string_view) {});
+  exchanges_.clear();
   queues_.clear();
   rules_.clear();
   disowned_.clear();
   owned_.clear();
-  binding_count_ = 0;
+  binding_count_ = plain_count_ = 0;
 
-  add_all(stranded, disk_);
+  add_all(stranded, stranded_definitions, disk_);
   for (const KeepRule& rule : stranded_rules) add_rule(rule);
   if (disk_.is_usable()) load_disk();
-  if (memory_.is_usable()) add_all(memory_.jobs().queues(), memory_);
+  if (memory_.is_usable()) add_all(memory_.jobs().queues(), memory_.jobs().definitions(), memory_);
 }
 
 void Catalog::committed() {
@@ -87,11 +105,12 @@ Refusal Catalog::open_disk() {
 }
 
 void Catalog::load_disk() {
-  add_all(disk_.jobs().queues(), disk_);
+  add_all(disk_.jobs().queues(), disk_.jobs().definitions(), disk_);
   for (const KeepRule& rule : disk_.history().rules()) add_rule(rule);
 }
 
-void Catalog::add_all(const std::vector<QueueRecord>& records, Vault& vault) {
+void Catalog::add_all(const std::vector<QueueRecord>& records,
+                      const std::vector<Definition>& definitions, Vault& vault) {
   std::map<QueueId, Queue*> by_id = {{0, nullptr}};
   for (const QueueRecord& record : records) {
     const auto [entry, added] = queues_.try_emplace(record.name);
@@ -112,10 +131,20 @@ void Catalog::add_all(const std::vector<QueueRecord>& records, Vault& vault) {
   for (const QueueRecord& record : records) {
     if (Queue* queue = by_id[record.id]) queue->dead_letters = by_id[record.dead_letters];
   }
+  for (const Definition& definition : definitions) {
+    std::optional<Plain> plain = read_plain(definition);
+    Queue* queue = plain ? find(plain->name) : nullptr;
+    if (queue == nullptr || queue->vault != &vault) continue;
+    queue->plain = std::make_unique<Plain>(std::move(*plain));
+    exchanges_.count_in(definition);
+    ++plain_count_;
+  }
+  exchanges_.load(definitions, vault, [this](std::string_view name) { return find(name); });
 }
 
 Queue* Catalog::find(std::string_view name) {
-  const auto found = queues_.find(name);
+  auto found = queues_.find(name);
+  if (found == queues_.end()) found = queues_.find(shown_name(name));
   return found == queues_.end() ? nullptr : &found->second;
 }
 
@@ -130,7 +159,8 @@ std::vector<Queue*> Catalog::temporaries_of(core::ClientId client) {
   std::vector<Queue*> found;
   for (auto entry = owned_.lower_bound({client, ""});
        entry != owned_.end() && entry->first == client; ++entry) {
-    if (Queue* queue = find(entry->second); queue->dead_letters != nullptr) found.push_back(queue);
+    Queue* queue = find(entry->second);
+    if (queue->plain || queue->dead_letters != nullptr) found.push_back(queue);
   }
   return found;
 }
@@ -145,20 +175,56 @@ Refusal Catalog::declare(const Declare& order, core::ClientId client) {
   if (find(order.name) == nullptr) {
     if (auto refusal = in_memory ? memory_.open() : open_disk()) return refusal;
   }
-  Queue* queue = find(order.name);
-  if (queue != nullptr) {
-    if (auto refusal = find_conflict(*queue, order, client)) return refusal;
-    if (bindings_.contains(*queue, order.pattern)) return std::nullopt;
-    if (queue->vault->failure()) return queue->vault->failure();
-  } else if (queues_.size() >= 2 * caps_.queues) {
-    return too_many("queues", caps_.queues);
+  if (Queue* queue = find(order.name)) {
+    const Refusal conflict = find_conflict(*queue, order, client);
+    return conflict ? conflict : bind(*queue, order.pattern);
   }
+  if (const Queue* other = find(order.name + std::string(kDeadSuffix))) {
+    return Error{ErrorCode::kConflict,
+                 fmt::format("the queue {} has the name that its dead letters need", other->name)};
+  }
+  if (auto refusal = check_room_for_queue()) return refusal;
   if (binding_count_ >= caps_.bindings) return too_many("patterns in its queues", caps_.bindings);
+  return bind(create(order, in_memory ? memory_ : disk_, client), order.pattern);
+}
 
-  if (queue == nullptr) queue = &create(order, in_memory ? memory_ : disk_, client);
-  queue->vault->jobs().bind(queue->id, order.pattern);
-  add_pattern(*queue, order.pattern);
+Refusal Catalog::check_room_for_queue() const {
+  // Each of the others comes with one for dead letters.
+  if (queues_.size() + plain_count_ < 2 * caps_.queues) return std::nullopt;
+  return too_many("queues", caps_.queues);
+}
+
+Refusal Catalog::bind(Queue& queue, const std::string& pattern) {
+  if (bindings_.contains(queue, pattern)) return std::nullopt;
+  if (queue.vault->failure()) return queue.vault->failure();
+  if (binding_count_ >= caps_.bindings) return too_many("patterns in its queues", caps_.bindings);
+  queue.vault->jobs().bind(queue.id, pattern);
+  add_pattern(queue, pattern);
   return std::nullopt;
+}
+
+Refusal Catalog::create(Plain plain, Vault& vault, core::ClientId client) {
+  const Definition definition = definition_of(plain);
+  if (auto refusal = check_room_for_queue()) return refusal;
+  if (auto refusal = exchanges_.check_room(definition)) return refusal;
+  const QueueTraits& traits = plain.traits;
+  QueueRecord record{.name = shown_name(plain.name),
+                     .policy = {.attempts = static_cast<std::uint32_t>(
+                                    traits.delivery_limit ? *traits.delivery_limit + 1 : 0),
+                                .backoff = Duration(0),
+                                .deadline = Duration(0),
+                                .weighed = traits.max_bytes.has_value()}};
+  record.id = vault.jobs().create_queue(record.name, record.policy, 0);
+  vault.define(definition);
+  set_owner(vault, record.id, traits.exclusive ? std::optional(client) : std::nullopt);
+  add_all({record}, {definition}, vault);
+  return std::nullopt;
+}
+
+void Catalog::set_owner(const Vault& vault, QueueId queue, std::optional<core::ClientId> owner) {
+  // An id that was rolled back comes again.
+  if (&vault == &memory_) owners_.erase(queue);
+  if (owner) owners_[queue] = *owner;
 }
 
 Queue& Catalog::create(const Declare& order, Vault& vault, core::ClientId client) {
@@ -176,11 +242,9 @@ Queue& Catalog::create(const Declare& order, Vault& vault, core::ClientId client
   const QueueRecord live{vault.jobs().create_queue(order.name, policy, dead.id), order.name, policy,
                          dead.id};
   for (const QueueId id : {live.id, dead.id}) {
-    // An id that was rolled back comes again.
-    if (&vault == &memory_) owners_.erase(id);
-    if (order.temporary) owners_[id] = client;
+    set_owner(vault, id, order.temporary ? std::optional(client) : std::nullopt);
   }
-  add_all({live, dead}, vault);
+  add_all({live, dead}, {}, vault);
   return *find(order.name);
 }
 
@@ -199,6 +263,13 @@ void Catalog::drop(Queue& queue) {
   Queue* dead_letters = queue.dead_letters;
   queue.vault->jobs().drop_queue(queue.id);
   for (const std::string& pattern : queue.patterns) remove_pattern(queue, pattern);
+  exchanges_.unbind_all(queue);
+  if (queue.plain) {
+    const Definition definition = definition_of(*queue.plain);
+    queue.vault->define({definition.key});
+    exchanges_.count_out(definition);
+    --plain_count_;
+  }
   if (queue.lifetime == Lifetime::kTemporary) disowned_.push_back(queue.id);
   owned_.erase({queue.owner, queue.name});
   queues_.erase(queues_.find(queue.name));

@@ -2,6 +2,8 @@
 
 #include <cstddef>
 #include <map>
+#include <memory>
+#include <optional>
 #include <set>
 #include <string>
 #include <string_view>
@@ -11,6 +13,7 @@
 #include "broker/queue/caps.h"
 #include "broker/queue/commands.h"
 #include "broker/queue/events.h"
+#include "broker/queue/exchanges.h"
 #include "broker/queue/vault.h"
 
 namespace holler::queue {
@@ -21,20 +24,35 @@ struct Consumer;
 struct Queue : core::Subscriber {
   void deliver(core::Delivery& /*delivery*/, core::Tag /*tag*/) override {}
 
+  // One that is not plain has none set.
+  const QueueTraits& traits() const {
+    static const QueueTraits kNone;
+    return plain ? plain->traits : kNone;
+  }
+  bool is_server_named() const { return plain && name.starts_with(kReservedPrefix); }
+
   QueueId id = 0;
-  std::string name;
+  std::string name;  // As it is shown.
+  std::unique_ptr<const Plain> plain;
   Policy policy;
   Lifetime lifetime = Lifetime::kDurable;
   core::ClientId owner = 0;  // Of a temporary queue.
   Vault* vault = nullptr;
-  Queue* dead_letters = nullptr;  // Null if it is that of another.
+  Queue* dead_letters = nullptr;  // Null if it is plain, or that of another.
   std::vector<std::string> patterns;
+  std::uint64_t last_visit = 0;  // Routing's.
+  bool has_warned = false;
 
   // The dispatcher's.
   std::vector<Consumer*> consumers;
   std::size_t next_turn = 0;
   Time next_due = Time::max();
   Time next_expiry;
+  Time head_expiry = Time::max();
+  std::optional<Time> unused_since;
+  std::size_t held_bytes = 0;   // Of payloads.
+  std::size_t last_weight = 1;  // Of a handout, to guess how many fit a window.
+  bool may_expire = true;       // By its traits, or by a message's own expiration.
   Time alarm = Time::max();
   std::size_t claim_limit = SIZE_MAX;  // Small after a claim that could not all be dealt.
   bool may_have_jobs = true;
@@ -43,11 +61,12 @@ struct Queue : core::Subscriber {
 };
 
 core::Error no_queue(std::string_view name);
+core::Error locked(const Queue& queue);
 
 // Which queues and history rules exist. It tells the shards of every pattern that comes or goes.
 class Catalog {
  public:
-  Catalog(Vault& disk, Vault& memory, Events& events, const Caps& caps);
+  Catalog(Vault& disk, Vault& memory, Events& events, const Caps& caps, std::size_t memory_limit);
 
   const Caps& caps() const { return caps_; }
 
@@ -57,6 +76,7 @@ class Catalog {
   // Opens the store on disk, if need be, and takes in what it has.
   core::Refusal open_disk();
 
+  Exchanges& exchanges() { return exchanges_; }
   Queue* find(std::string_view name);
   std::vector<Queue*> all();
   std::vector<Queue*> temporaries_of(core::ClientId client);
@@ -65,6 +85,9 @@ class Catalog {
   std::size_t size() const { return queues_.size(); }
 
   core::Refusal declare(const Declare& order, core::ClientId client);
+  // The name must be free, and the vault open.
+  core::Refusal create(Plain plain, Vault& vault, core::ClientId client);
+  core::Refusal bind(Queue& queue, const std::string& pattern);
   core::Refusal unbind(Queue& queue, const std::string& pattern);
   // With its dead letters. Nothing may point to either any more.
   void drop(Queue& queue);
@@ -77,7 +100,10 @@ class Catalog {
 
  private:
   void load_disk();
-  void add_all(const std::vector<QueueRecord>& records, Vault& vault);
+  void add_all(const std::vector<QueueRecord>& records, const std::vector<Definition>& definitions,
+               Vault& vault);
+  core::Refusal check_room_for_queue() const;
+  void set_owner(const Vault& vault, QueueId queue, std::optional<core::ClientId> owner);
   Queue& create(const Declare& order, Vault& vault, core::ClientId client);
   void add_pattern(Queue& queue, const std::string& pattern);
   void remove_pattern(Queue& queue, const std::string& pattern);
@@ -88,6 +114,8 @@ class Catalog {
   Events& events_;
   const Caps caps_;
   std::map<std::string, Queue, std::less<>> queues_;
+  std::size_t plain_count_ = 0;
+  Exchanges exchanges_;
   core::TopicMap bindings_;
   std::size_t binding_count_ = 0;
   std::vector<core::TopicMap::Target> targets_;

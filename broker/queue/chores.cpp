@@ -11,8 +11,6 @@ namespace {
 using core::Error;
 using core::ErrorCode;
 
-constexpr std::size_t kJobsPerStep = 5000;
-
 }  // namespace
 
 void Chores::start(const Command& command, Queue& queue, bool redrive) {

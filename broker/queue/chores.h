@@ -14,6 +14,8 @@ namespace holler::queue {
 // are answered when they are done.
 class Chores {
  public:
+  static constexpr std::size_t kJobsPerStep = 5000;
+
   Chores(Catalog& catalog, Dispatcher& dispatcher, Vault& disk, Events& events, const Time& now)
       : catalog_(catalog), dispatcher_(dispatcher), disk_(disk), events_(events), now_(now) {}
 

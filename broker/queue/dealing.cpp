@@ -3,15 +3,24 @@
 #include "broker/queue/bounds.h"
 #include "broker/queue/dispatcher.h"
 
-// The half of Dispatcher that hands jobs out.
+// The part of Dispatcher that hands jobs out.
 namespace holler::queue {
 namespace {
 
 using Action = Settlement::Action;
 
 constexpr Amount kLargestClaim{4096, 4 * core::kMiB};
-constexpr std::size_t kMostBytesDealt = 16 * core::kMiB;
 constexpr Duration kWaitForFewerHeld{100};
+
+// How many more it may hold.
+std::size_t credit_of(const Consumer& consumer) {
+  if (consumer.no_ack) return kLargestClaim.count;
+  const auto left = [](std::size_t most, std::size_t held) { return most - std::min(most, held); };
+  const std::size_t own = std::min(left(consumer.prefetch, consumer.held),
+                                   left(kMostHeldPerClient, consumer.worker->held.size()));
+  const Worker::SharedLimit* limit = consumer.worker->limit_of(consumer.channel);
+  return limit == nullptr ? own : std::min(own, left(limit->most, limit->held));
+}
 
 }  // namespace
 
@@ -70,7 +79,6 @@ void Dispatcher::dispatch() {
   }
 
   // Those that do not get their turn now stay ahead of those that are woken again.
-  bytes_dealt_ = 0;
   for (auto left = woken_queues_.size(); left > 0 && bytes_dealt_ < kMostBytesDealt; --left) {
     Queue& queue = *woken_queues_.front();
     woken_queues_.pop_front();
@@ -93,7 +101,11 @@ void Dispatcher::serve(Queue& queue) {
       deal(queue, room);
     }
   }
-  set_alarm(queue, std::min(queue.next_due, queue.next_expiry));
+  queue.head_expiry = Time::max();
+  if (queue.may_expire) expire_head(queue);
+  trim(queue);
+  set_alarm(queue,
+            std::min({queue.next_due, queue.next_expiry, queue.head_expiry, watch_use(queue)}));
 }
 
 void Dispatcher::expire(Queue& queue) {
@@ -110,8 +122,8 @@ void Dispatcher::expire(Queue& queue) {
 
 bool Dispatcher::can_take(const Consumer& consumer) const {
   const Worker& worker = *consumer.worker;
-  if (consumer.held >= consumer.prefetch || worker.undrained >= window_ || worker.alone ||
-      worker.paused_since || worker.held.size() >= kMostHeldPerClient) {
+  if (credit_of(consumer) == 0 || worker.undrained >= window_ || worker.alone ||
+      worker.paused_since) {
     return false;
   }
   if (consumer.queue->wants_idle_worker) return worker.held.empty();
@@ -128,8 +140,10 @@ Amount Dispatcher::room_in(const Queue& queue) const {
   for (const Consumer* consumer : queue.consumers) {
     if (room.count >= most) break;
     if (!can_take(*consumer)) continue;
-    room.count += consumer->prefetch - consumer->held;
-    room.bytes += window_ - consumer->worker->undrained;
+    const std::size_t bytes = window_ - consumer->worker->undrained;
+    // Or, with no prefetch to go by, much would be claimed only to go back.
+    room.count += std::min(credit_of(*consumer), bytes / queue.last_weight + 1);
+    room.bytes += bytes;
   }
   return {std::min(room.count, most), std::min(room.bytes, kLargestClaim.bytes)};
 }
@@ -138,6 +152,7 @@ void Dispatcher::deal(Queue& queue, Amount room) {
   JobStore::Claim claim = queue.vault->jobs().claim(queue.id, room, now_);
   std::size_t bytes = 0;
   for (const Job& job : claim.jobs) bytes += job.content.size();
+  if (!claim.jobs.empty()) queue.last_weight = bytes / claim.jobs.size() + Handout().weight();
   if (claim.jobs.size() < room.count && bytes < room.bytes) {
     queue.may_have_jobs = false;
     queue.next_due = claim.next_due.value_or(Time::max());
@@ -149,11 +164,7 @@ void Dispatcher::deal(Queue& queue, Amount room) {
   bool stuck_on_last = false;
   bool met_last = false;
   for (Job& job : claim.jobs) {
-    if (queue.policy.attempts != 0 && job.attempts > queue.policy.attempts) {
-      // The broker died during its last attempt.
-      apply(queue, {.job = job.id, .action = Action::kMove, .reason = kOutOfAttempts});
-      continue;
-    }
+    if (weed_out(queue, job)) continue;
     const bool last = is_last_attempt(queue, job.attempts);
     met_last |= last;
     Consumer* consumer = stuck ? nullptr : next_in_turn(queue, /*must_be_idle=*/last);
@@ -167,6 +178,57 @@ void Dispatcher::deal(Queue& queue, Amount room) {
   set_wants_idle_worker(queue, stuck_on_last);
   // Last attempts come in crowds, and each large claim of them would be read only to go back.
   queue.claim_limit = met_last ? 1 : 2 * std::min(queue.claim_limit, kLargestClaim.count);
+}
+
+bool Dispatcher::weed_out(Queue& queue, Job& job) {
+  if (queue.policy.attempts != 0 && job.attempts > queue.policy.attempts) {
+    // The broker died during its last attempt.
+    give_up(queue, std::move(job), Death::Reason::kOutOfAttempts);
+    return true;
+  }
+  // At the very end of its time it may still go, so that a ttl of 0 means now or never.
+  const Time expiry = expiry_of(queue, job);
+  queue.may_expire |= expiry != Time::max();
+  if (expiry >= now_) return false;
+  give_up(queue, std::move(job), Death::Reason::kExpired);
+  return true;
+}
+
+Answer Dispatcher::get(core::ClientId client, Queue& queue, const Get& order) {
+  Worker& worker = find_or_add(client);
+  if (!order.no_ack &&
+      (worker.held.size() >= kMostHeldPerClient || held_count_ >= caps_.held_jobs)) {
+    return {.refusal =
+                core::Error{core::ErrorCode::kLimit, "too many jobs are held; settle some first"}};
+  }
+  note_use(queue);
+  serve(queue);
+  for (std::size_t step = 0; step < kLargestClaim.count && queue.next_expiry > now_; ++step) {
+    JobStore::Claim claim = queue.vault->jobs().claim(queue.id, {1, 1}, now_);
+    if (claim.jobs.empty()) break;
+    if (weed_out(queue, claim.jobs.front())) {
+      if (bytes_dealt_ >= kMostBytesDealt) break;
+      continue;
+    }
+    Consumer once{&worker, &queue, order.tag, 1, 0, order.channel, order.no_ack};
+    Handout& handout = hand_out(once, std::move(claim.jobs.front()), /*is_attached=*/false);
+    handout.remaining = waiting_in(queue).count;
+    note_removal(queue);
+    return {.count = 1};
+  }
+  return {};
+}
+
+bool Dispatcher::hand_straight(Queue& queue, Content& content, bool may_move) {
+  if (queue.consumers.empty()) return false;
+  const std::size_t turn = queue.next_turn % queue.consumers.size();
+  const Consumer& consumer = *queue.consumers[turn];
+  if (!consumer.no_ack || !can_take(consumer) || queue.vault->at_most_in(queue.id).count > 0) {
+    return false;
+  }
+  queue.next_turn = turn + 1;
+  may_move ? send(consumer, 1, std::move(content)) : send(consumer, 1, content);
+  return true;
 }
 
 void Dispatcher::set_wants_idle_worker(Queue& queue, bool wants) {
@@ -191,17 +253,34 @@ Consumer* Dispatcher::next_in_turn(Queue& queue, bool must_be_idle) {
   return nullptr;
 }
 
-void Dispatcher::hand_out(Consumer& consumer, Job job) {
-  Worker& worker = *consumer.worker;
+Handout& Dispatcher::hand_out(Consumer& consumer, Job job, bool is_attached) {
   Queue& queue = *consumer.queue;
-  hold(worker, ++last_delivery_,
-       {&queue, &consumer, job.id, job.attempts, now_ + queue.policy.deadline});
-
-  Handout handout{last_delivery_, consumer.tag, queue.name, job.attempts};
-  handout.content = with_reason(std::move(job));
-  worker.undrained += handout.weight();
+  const Worker::Held held{&queue,
+                          is_attached ? &consumer : nullptr,
+                          job.id,
+                          job.attempts,
+                          deadline_in(queue),
+                          static_cast<std::uint32_t>(job.content.payload.size()),
+                          consumer.channel,
+                          !is_attached};
+  Handout& handout = send(consumer, held.attempt, with_reason(std::move(job)));
   bytes_dealt_ += handout.weight();
-  events_.push_back({worker.id, std::move(handout)});
+  if (consumer.no_ack) {
+    apply(queue, {.job = held.job, .action = Action::kRemove});
+  } else {
+    hold(*consumer.worker, handout.delivery, held);
+  }
+  return handout;
+}
+
+Handout& Dispatcher::send(const Consumer& consumer, std::uint32_t attempt, Content content) {
+  Event& event = events_.emplace_back();
+  event.client = consumer.worker->id;
+  Handout& handout =
+      event.news.emplace<Handout>(Handout{++last_delivery_, consumer.tag, consumer.queue->name,
+                                          attempt, std::move(content), consumer.no_ack});
+  consumer.worker->undrained += handout.weight();
+  return handout;
 }
 
 }  // namespace holler::queue

@@ -48,6 +48,12 @@ Worker* Dispatcher::find(core::ClientId client) {
   return found == workers_.end() ? nullptr : &found->second;
 }
 
+Worker& Dispatcher::find_or_add(core::ClientId client) {
+  Worker& worker = workers_[client];
+  worker.id = client;
+  return worker;
+}
+
 Refusal Dispatcher::consume(core::ClientId client, Queue& queue, const Consume& order) {
   if (Consumer* consumer = find_consumer(find(client), queue, order.tag)) {
     consumer->prefetch = order.prefetch.value_or(consumer->prefetch);
@@ -55,20 +61,61 @@ Refusal Dispatcher::consume(core::ClientId client, Queue& queue, const Consume& 
     return std::nullopt;
   }
   if (consumer_count_ >= caps_.consumers) return too_many("consumers", caps_.consumers);
-  Worker& worker = workers_[client];
-  worker.id = client;
+  if (!queue.consumers.empty() && (order.exclusive || queue.consumers.front()->exclusive)) {
+    return Error{ErrorCode::kDenied, fmt::format("the queue {} is in exclusive use", queue.name)};
+  }
+  Worker& worker = find_or_add(client);
   if (worker.consumers.size() >= kMostConsumersPerClient) {
     return too_many("consumers on one connection", kMostConsumersPerClient);
   }
-  attach(worker, queue, order.tag, order.prefetch.value_or(1));
+  if (queue.plain) serve(queue);  // What is over its limits is not for this consumer.
+  attach({&worker, &queue, order.tag, order.prefetch.value_or(1), 0, order.channel, order.no_ack,
+          order.exclusive});
   return std::nullopt;
 }
 
-void Dispatcher::attach(Worker& worker, Queue& queue, core::Tag tag, std::size_t prefetch) {
-  worker.consumers.push_back({&worker, &queue, tag, prefetch});
-  queue.consumers.push_back(&worker.consumers.back());
+void Dispatcher::attach(const Consumer& consumer) {
+  consumer.queue->consumers.push_back(&consumer.worker->consumers.emplace_back(consumer));
   ++consumer_count_;
-  wake(queue);
+  abandoned_.erase(consumer.queue);
+  note_use(*consumer.queue);
+}
+
+Refusal Dispatcher::set_prefetch(core::ClientId client, const SetPrefetch& order) {
+  Worker& worker = find_or_add(client);
+  wake(worker);
+  if (!order.shared) {
+    for (Consumer& consumer : worker.consumers) {
+      if (consumer.channel != order.channel) continue;
+      consumer.prefetch = order.count == 0 ? kMostHeldPerClient : order.count;
+    }
+  } else if (order.count == 0) {
+    worker.limits.erase(order.channel);
+  } else if (Worker::SharedLimit* limit = worker.limit_of(order.channel)) {
+    limit->most = order.count;
+  } else if (worker.limits.size() < kMostChannelsPerClient) {
+    const auto held = std::ranges::count_if(worker.held, [&](const auto& job) {
+      return job.second.channel == order.channel && !job.second.was_fetched;
+    });
+    worker.limits[order.channel] = {order.count, static_cast<std::size_t>(held)};
+  } else {
+    return too_many("channels with a shared prefetch on one connection", kMostChannelsPerClient);
+  }
+  return std::nullopt;
+}
+
+void Dispatcher::close_channel(core::ClientId client, const CloseChannel& order) {
+  Worker* worker = find(client);
+  if (worker == nullptr) return;
+  for (auto job = worker->held.begin(); job != worker->held.end();) {
+    job = job->second.channel == order.channel
+              ? take_back(*worker, job, /*orderly=*/true, order.last_sent)
+              : std::next(job);
+  }
+  for (auto next = worker->consumers.begin(); next != worker->consumers.end();) {
+    if (Consumer& consumer = *next++; consumer.channel == order.channel) detach(consumer);
+  }
+  worker->limits.erase(order.channel);
 }
 
 Refusal Dispatcher::cancel(core::ClientId client, Queue& queue, core::Tag tag) {
@@ -86,7 +133,9 @@ void Dispatcher::restrict(core::ClientId client, const Restrict& order) {
   if (worker == nullptr) return;
   for (auto next = worker->consumers.begin(); next != worker->consumers.end();) {
     Consumer& consumer = *next++;
-    if (order.may_use_queue(consumer.queue->name)) continue;
+    const Queue& queue = *consumer.queue;
+    if (order.may_use_queue(queue.name) || (queue.is_server_named() && queue.owner == client))
+      continue;
     events_.push_back({client, ConsumerEnded{consumer.tag, consumer.queue->name, /*denied=*/true}});
     detach(consumer);
   }
@@ -104,6 +153,8 @@ void Dispatcher::detach(Consumer& consumer) {
   worker.consumers.erase(
       std::ranges::find(worker.consumers, &consumer, [](auto& c) { return &c; }));
   --consumer_count_;
+  if (queue.consumers.empty() && queue.traits().auto_delete) abandoned_.insert(&queue);
+  if (queue.traits().expires) note_use(queue);
   wake(worker);
 }
 
@@ -114,38 +165,69 @@ Refusal Dispatcher::settle(core::ClientId client, const Settle& order) {
     return Error{ErrorCode::kNoJob,
                  "this connection holds no job with that id; it may have passed its deadline"};
   }
+  settle(*worker, job, order.verdict, order.delay);
+  return std::nullopt;
+}
+
+void Dispatcher::settle(core::ClientId client, const SettleMany& order) {
+  Worker* worker = find(client);
+  if (worker == nullptr) return;
+  for (const DeliveryId delivery : order.deliveries) {
+    const auto job = worker->held.find(delivery);
+    if (job != worker->held.end()) settle(*worker, job, order.verdict, std::nullopt);
+  }
+}
+
+void Dispatcher::settle(Worker& worker, HeldJob job, Settle::Verdict verdict,
+                        std::optional<Duration> delay) {
   const Queue& queue = *job->second.queue;
-  switch (order.verdict) {
+  switch (verdict) {
     case Settle::Verdict::kAck:
-      let_go(*worker, job, {.action = Action::kRemove});
+      let_go(worker, job, {.action = Action::kRemove});
       break;
     case Settle::Verdict::kReturn:
-      let_go(*worker, job, {.action = Action::kReturn});
+      let_go(worker, job, {.action = Action::kReturn});
       break;
     case Settle::Verdict::kTouch:
-      job->second.deadline = now_ + queue.policy.deadline;
+      job->second.deadline = deadline_in(queue);
       break;
     case Settle::Verdict::kDead:
-      if (queue.dead_letters != nullptr) {
-        let_go(*worker, job, {.action = Action::kMove, .reason = "rejected"});
+      if (queue.plain || queue.dead_letters != nullptr) {
+        give_up(worker, job, Death::Reason::kRejected);
         break;
       }
       [[fallthrough]];  // A dead letter has nowhere further to go.
     case Settle::Verdict::kNack:
-      retry(*worker, job, order.delay);
+      retry(worker, job, delay);
       break;
   }
-  return std::nullopt;
 }
 
 Dispatcher::HeldJob Dispatcher::retry(Worker& worker, HeldJob job, std::optional<Duration> delay) {
   const Policy& policy = job->second.queue->policy;
   const std::uint32_t attempt = job->second.attempt;
   if (policy.attempts != 0 && attempt >= policy.attempts) {
-    return let_go(worker, job, {.action = Action::kMove, .reason = kOutOfAttempts});
+    return give_up(worker, job, Death::Reason::kOutOfAttempts);
   }
   return let_go(worker, job,
                 {.action = Action::kRetry, .delay = delay.value_or(backoff(policy, attempt))});
+}
+
+// A plain queue counts every job that may have been seen, as that tells it is a repeat.
+Dispatcher::HeldJob Dispatcher::take_back(Worker& worker, HeldJob job, bool orderly,
+                                          DeliveryId last_sent) {
+  return job->first > last_sent || (orderly && !job->second.queue->plain)
+             ? let_go(worker, job, {.action = Action::kReturn})
+             : retry(worker, job, Duration(0));
+}
+
+Dispatcher::HeldJob Dispatcher::give_up(Worker& worker, HeldJob job, Death::Reason reason) {
+  give_up(*job->second.queue, job->second.job, job->second.bytes, reason, std::nullopt);
+  return remove(worker, job);
+}
+
+Time Dispatcher::deadline_in(const Queue& queue) const {
+  return queue.plain ? Time::max() : now_ + queue.policy.deadline;
 }
 
 Dispatcher::HeldJob Dispatcher::let_go(Worker& worker, HeldJob job, Settlement settlement) {
@@ -157,6 +239,10 @@ Dispatcher::HeldJob Dispatcher::let_go(Worker& worker, HeldJob job, Settlement s
 Dispatcher::HeldJob Dispatcher::remove(Worker& worker, HeldJob job) {
   record(worker, job);
   if (job->second.consumer != nullptr) --job->second.consumer->held;
+  if (auto* limit = worker.limit_of(job->second.channel); limit && !job->second.was_fetched) {
+    --limit->held;
+  }
+  job->second.queue->held_bytes -= job->second.bytes;
   --held_count_;
   worker.alone = false;
   wake(worker);
@@ -191,7 +277,7 @@ void Dispatcher::set_paused(core::ClientId client, bool paused) {
   }
   const Duration pause = now_ - *std::exchange(worker->paused_since, {});
   for (auto& [delivery, held] : worker->held) {
-    held.deadline += pause;
+    if (held.deadline != Time::max()) held.deadline += pause;
     next_deadline_ = std::min(next_deadline_, held.deadline);
   }
   wake(*worker);
@@ -201,9 +287,7 @@ void Dispatcher::leave(core::ClientId client, const Leave& order) {
   Worker* worker = find(client);
   if (worker == nullptr) return;
   for (auto job = worker->held.begin(); job != worker->held.end();) {
-    job = order.orderly || job->first > order.last_sent
-              ? let_go(*worker, job, {.action = Action::kReturn})
-              : retry(*worker, job, Duration(0));
+    job = take_back(*worker, job, order.orderly, order.last_sent);
   }
   while (!worker->consumers.empty()) detach(worker->consumers.front());
   workers_.erase(client);
@@ -240,12 +324,15 @@ void Dispatcher::forget(Queue& queue) {
   }
   set_alarm(queue, Time::max());
   std::erase(woken_queues_, &queue);
+  abandoned_.erase(&queue);
 }
 
 void Dispatcher::hold(Worker& worker, DeliveryId delivery, const Worker::Held& held) {
   worker.held.emplace_hint(worker.held.end(), delivery, held);
   worker.alone = is_last_attempt(*held.queue, held.attempt);
   if (held.consumer != nullptr) ++held.consumer->held;
+  if (auto* limit = worker.limit_of(held.channel); limit && !held.was_fetched) ++limit->held;
+  held.queue->held_bytes += held.bytes;
   ++held_count_;
   next_deadline_ = std::min(next_deadline_, held.deadline);
 }
@@ -260,6 +347,7 @@ void Dispatcher::record(const Worker& worker, HeldJob job) {
 void Dispatcher::committed() {
   last_committed_ = last_delivery_;
   to_restore_.clear();
+  bytes_dealt_ = 0;
 }
 
 void Dispatcher::restore_holds(Catalog& catalog) {
@@ -268,8 +356,7 @@ void Dispatcher::restore_holds(Catalog& catalog) {
   for (auto& [client, delivery, vault, id, tag, held] : std::exchange(to_restore_, {})) {
     if (!vault->is_usable()) continue;
     // A worker that has left returns with its jobs, and leaves again in the next group.
-    Worker& worker = workers_[client];
-    worker.id = client;
+    Worker& worker = find_or_add(client);
     held.queue = queues.at({vault, id});
     held.consumer = tag ? find_consumer(&worker, *held.queue, *tag) : nullptr;
     hold(worker, delivery, held);
@@ -283,16 +370,21 @@ void Dispatcher::reload(Catalog& catalog) {
       consumers.emplace_back(consumer, consumer.queue->name);
     }
     for (auto job = worker.held.begin(); job != worker.held.end(); ++job) record(worker, job);
-    worker = {.id = id, .paused_since = worker.paused_since};
+    for (auto& [channel, limit] : worker.limits) limit.held = 0;
+    worker = {.id = id, .limits = worker.limits, .paused_since = worker.paused_since};
   }
   woken_queues_.clear();
   alarms_.clear();
-  consumer_count_ = held_count_ = idle_workers_wanted_ = 0;
+  casualties_.clear();
+  abandoned_.clear();
+  consumer_count_ = held_count_ = idle_workers_wanted_ = bytes_dealt_ = 0;
 
   catalog.reload();
-  for (const auto& [consumer, name] : consumers) {
+  for (auto& [consumer, name] : consumers) {
     if (Queue* queue = catalog.find(name); queue != nullptr && queue->vault->is_usable()) {
-      attach(*consumer.worker, *queue, consumer.tag, consumer.prefetch);
+      consumer.queue = queue;
+      consumer.held = 0;
+      attach(consumer);
     } else {
       events_.push_back({consumer.worker->id, ConsumerEnded{consumer.tag, name}});
     }

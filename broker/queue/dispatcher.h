@@ -23,6 +23,18 @@ struct Consumer {
   core::Tag tag = core::kUntagged;
   std::size_t prefetch = 1;
   std::size_t held = 0;
+  ChannelId channel = 0;
+  bool no_ack = false;
+  bool exclusive = false;
+};
+
+// A job on its way to a dead-letter exchange. The store holds it until it is released.
+struct Casualty {
+  Queue* queue = nullptr;
+  std::optional<JobId> job;  // None for a message that the queue would not take.
+  std::size_t bytes = 0;
+  Death::Reason reason = Death::Reason::kRejected;
+  std::optional<Content> content;  // None if it is still to be read.
 };
 
 // A client that consumes, or still holds jobs.
@@ -33,11 +45,25 @@ struct Worker {
     JobId job;
     std::uint32_t attempt;
     Time deadline;
+    std::uint32_t bytes;  // Of its payload.
+    ChannelId channel;
+    bool was_fetched;  // By a Get, which no prefetch limits.
   };
+  struct SharedLimit {
+    std::size_t most = 0;
+    std::size_t held = 0;
+  };
+
+  // Null if the channel has none.
+  SharedLimit* limit_of(ChannelId channel) {
+    const auto found = limits.find(channel);
+    return found == limits.end() ? nullptr : &found->second;
+  }
 
   core::ClientId id = 0;
   std::list<Consumer> consumers;
   std::map<DeliveryId, Held> held;
+  std::map<ChannelId, SharedLimit> limits;
   std::size_t undrained = 0;
   std::optional<Time> paused_since;
   bool alone = false;  // It holds a last attempt, and may get nothing else.
@@ -45,8 +71,11 @@ struct Worker {
 };
 
 inline bool is_last_attempt(const Queue& queue, std::uint32_t attempt) {
-  return attempt > 1 && attempt == queue.policy.attempts;
+  return !queue.plain && attempt > 1 && attempt == queue.policy.attempts;
 }
+
+// Time::max() if neither its queue's traits nor its envelope set one.
+Time expiry_of(const Queue& queue, const Job& job);
 
 // The reason, if any, as the header that dead letters carry.
 Content with_reason(Job job);
@@ -60,10 +89,30 @@ class Dispatcher {
   core::Refusal consume(core::ClientId client, Queue& queue, const Consume& order);
   core::Refusal cancel(core::ClientId client, Queue& queue, core::Tag tag);
   core::Refusal settle(core::ClientId client, const Settle& order);
+  void settle(core::ClientId client, const SettleMany& order);
+  // The answer's count is whether there was a job.
+  Answer get(core::ClientId client, Queue& queue, const Get& order);
+  core::Refusal set_prefetch(core::ClientId client, const SetPrefetch& order);
+  void close_channel(core::ClientId client, const CloseChannel& order);
   void restrict(core::ClientId client, const Restrict& order);
   void drained(core::ClientId client, std::size_t bytes);
   void set_paused(core::ClientId client, bool paused);
   void leave(core::ClientId client, const Leave& order);
+
+  // Spares a job the store, if it would be finished at once. It may then move from the content.
+  bool hand_straight(Queue& queue, Content& content, bool may_move);
+  // Whether a plain queue is too long to take it.
+  bool rejects(Queue& queue, const Content& content);
+  // Does now what dispatch() would: deals, expires and trims.
+  void serve(Queue& queue);
+  void note_use(Queue& queue);
+
+  // Both must be emptied before any queue is dropped, and before the commit.
+  std::set<Queue*> take_abandoned() { return std::exchange(abandoned_, {}); }
+  std::optional<Casualty> take_casualty();
+  bool has_leftovers() const { return !abandoned_.empty() || !casualties_.empty(); }
+  // If it is not done with, it goes back to its queue for a while.
+  void release(const Casualty& casualty, bool is_done);
 
   // Jobs have joined the queue, or have left it while nobody held them.
   void note_jobs(Queue& queue);
@@ -79,7 +128,7 @@ class Dispatcher {
   std::size_t held_count() const { return held_count_; }
 
  private:
-  static constexpr std::string_view kOutOfAttempts = "attempts";
+  static constexpr std::size_t kMostBytesDealt = 16 * core::kMiB;
 
   using HeldJob = std::map<DeliveryId, Worker::Held>::iterator;
 
@@ -97,7 +146,8 @@ class Dispatcher {
   void restore_holds(Catalog& catalog);
   void hold(Worker& worker, DeliveryId delivery, const Worker::Held& held);
   Worker* find(core::ClientId client);
-  void attach(Worker& worker, Queue& queue, core::Tag tag, std::size_t prefetch);
+  Worker& find_or_add(core::ClientId client);
+  void attach(const Consumer& consumer);
   void detach(Consumer& consumer);
   void wake(Queue& queue);
   void wake(Worker& worker);
@@ -107,16 +157,31 @@ class Dispatcher {
   HeldJob let_go(Worker& worker, HeldJob job, Settlement settlement);
   HeldJob remove(Worker& worker, HeldJob job);
   HeldJob retry(Worker& worker, HeldJob job, std::optional<Duration> delay);
+  void settle(Worker& worker, HeldJob job, Settle::Verdict verdict, std::optional<Duration> delay);
+  HeldJob take_back(Worker& worker, HeldJob job, bool orderly, DeliveryId last_sent);
+  HeldJob give_up(Worker& worker, HeldJob job, Death::Reason reason);
+  void give_up(Queue& queue, Job job, Death::Reason reason);
+  void give_up(Queue& queue, JobId job, std::size_t bytes, Death::Reason reason,
+               std::optional<Content> content);
+  Time deadline_in(const Queue& queue) const;
   void apply(Queue& queue, Settlement settlement);
   void enforce_deadlines();
 
-  void serve(Queue& queue);
   void expire(Queue& queue);
+  void expire_head(Queue& queue);
+  void trim(Queue& queue);
+  Amount waiting_in(const Queue& queue);
+  // Returns when to look again.
+  Time watch_use(Queue& queue);
+  // Gives up a claimed job that must not be handed out.
+  bool weed_out(Queue& queue, Job& job);
   void deal(Queue& queue, Amount room);
   bool can_take(const Consumer& consumer) const;
   Amount room_in(const Queue& queue) const;
   Consumer* next_in_turn(Queue& queue, bool must_be_idle);
-  void hand_out(Consumer& consumer, Job job);
+  // A consumer that is not attached stands for a Get.
+  Handout& hand_out(Consumer& consumer, Job job, bool is_attached = true);
+  Handout& send(const Consumer& consumer, std::uint32_t attempt, Content content);
 
   Events& events_;
   const Time& now_;
@@ -130,10 +195,12 @@ class Dispatcher {
   DeliveryId last_delivery_;
   DeliveryId last_committed_ = 0;
   std::vector<HoldRecord> to_restore_;  // Committed holds that have ended since.
+  std::deque<Casualty> casualties_;
+  std::set<Queue*> abandoned_;  // Auto-deleted, or unused for too long.
   std::size_t consumer_count_ = 0;
   std::size_t held_count_ = 0;
   std::size_t idle_workers_wanted_ = 0;
-  std::size_t bytes_dealt_ = 0;  // In this call of dispatch().
+  std::size_t bytes_dealt_ = 0;  // In this group.
 };
 
 }  // namespace holler::queue

@@ -9,9 +9,11 @@
 
 #include "broker/queue/catalog.h"
 #include "broker/queue/chores.h"
+#include "broker/queue/declarations.h"
 #include "broker/queue/dispatcher.h"
 #include "broker/queue/intake.h"
 #include "broker/queue/replays.h"
+#include "broker/queue/waits.h"
 
 namespace holler::queue {
 
@@ -40,7 +42,7 @@ class Engine {
   // Throws StoreError if the store on disk exists and cannot be opened.
   Engine(Setup setup, Time now);
 
-  void submit(Command command) { waiting_.push_back(std::move(command)); }
+  void submit(Command command) { waiting_.push_back({std::move(command)}); }
   // Runs one group. The time must not go back.
   Events run(Time now);
   // When run() next has something to do, even if nothing is submitted.
@@ -52,6 +54,9 @@ class Engine {
   struct Runner;
 
   void run_commands();
+  void run(Task& task);
+  // Deals with the dead letters and the abandoned queues of the last step.
+  void follow_up();
   void tidy();
   void recover(const StoreError& error);
   void drop(Queue& queue);
@@ -63,14 +68,18 @@ class Engine {
   Vault disk_;
   Vault memory_;
   Catalog catalog_;
+  Declarations declarations_;
   Dispatcher dispatcher_;
   Intake intake_;
   Replays replays_;
   Chores chores_;
+  Waits waits_;
 
-  std::deque<Command> waiting_;
-  std::size_t started_ = 0;   // How many of those belong to this group.
-  std::size_t finished_ = 0;  // One fewer while a command runs.
+  std::deque<Task> waiting_;
+  std::vector<Command> retries_;     // Undone with nobody to tell, and run again after the rest.
+  std::vector<std::string> reaped_;  // The queues that were abandoned in this group.
+  std::size_t started_ = 0;          // How many of those belong to this group.
+  std::size_t finished_ = 0;         // One fewer while a command runs.
   std::size_t bytes_read_ = 0;
   Time next_tidy_;
   Time resting_until_;  // After an error, so that a failing disk is not hammered.

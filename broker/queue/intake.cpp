@@ -4,20 +4,19 @@
 
 #include <algorithm>
 
+#include "broker/core/text.h"
 #include "broker/queue/bounds.h"
+#include "broker/queue/names.h"
 
+// How messages come in. Those that a queue gives up come in again in dead_letters.cpp.
 namespace holler::queue {
 namespace {
 
 using core::Error;
 using core::ErrorCode;
-using core::Refusal;
 
 constexpr Duration kRememberIds = std::chrono::minutes(10);
-
-Queue& queue_of(const core::TopicMap::Target& target) {
-  return static_cast<Queue&>(*target.subscriber);
-}
+constexpr std::uint64_t kHighestPriority = 9;
 
 // Stored, so it must not change. The user comes first, and is empty without a login.
 std::string fingerprint(const Publish& order) {
@@ -26,54 +25,121 @@ std::string fingerprint(const Publish& order) {
 
 }  // namespace
 
-Refusal Intake::take(core::ClientId publisher, const Publish& order) {
-  const auto& [content, options, withheld, user] = order;
-  const Targets& queues = catalog_.queues_for(content.topic);
+Intake::Outcome Intake::take(const Command& command, Publish& order) {
+  auto& [content, options, withheld, user] = order;
+  const Routing::Routes& routes =
+      routing_.find(catalog_.exchanges().topics(), content, command.user.get());
+  if (routes.denial) return {routes.denial};
+  const Queues& queues = routes.queues;
   const bool kept = withheld && catalog_.is_kept(content.topic);
-  if (queues.empty() && options.delay > Duration(0)) return no_queue_for_delay(content.topic);
+  if (queues.empty() && options.delay > Duration(0)) return {no_queue_for_delay(content.topic)};
 
-  const bool durable = kept || std::ranges::any_of(queues, [&](const auto& target) {
-                         return queue_of(target).vault == &disk_;
-                       });
-  Vault& ledger = durable ? disk_ : memory_;
-  if (ledger.failure()) return ledger.failure();
+  Vault& ledger = is_durable(queues, kept) ? disk_ : memory_;
+  if (ledger.failure()) return {ledger.failure()};
   const bool has_id = !options.id.empty() && (kept || !queues.empty());
   // Before the check for room: the first copy may be what filled the queue.
-  if (has_id && ledger.remembers(fingerprint(order))) return std::nullopt;
-  if (auto refusal = check_room(order, queues, kept)) return refusal;
+  if (has_id && ledger.remembers(fingerprint(order))) return {};
+  Outcome outcome = check_limits(content, queues);
+  if (!outcome.refusal) outcome = check_room(queues, content.size() + options.key.size(), kept);
+  if (outcome.refusal) return outcome;
 
   if (has_id) ledger.remember(fingerprint(order), now_ + kRememberIds);
-  for (const auto& target : queues) {
-    Queue& queue = queue_of(target);
-    queue.vault->append({queue.id, &content, options.key,
-                         static_cast<std::uint8_t>(options.priority), options.delay});
-    dispatcher_.note_jobs(queue);
-  }
-  if (withheld) events_.push_back({publisher, Live{{kept ? disk_.keep(content) : 0, content}}});
-  return std::nullopt;
+  if (withheld) publish(command.client, content, kept);
+  place(content, queues, options, kept);
+  return {.takers = queues.size() + kept};
 }
 
-Refusal Intake::check_room(const Publish& order, const Targets& queues, bool kept) {
-  const std::size_t size = order.content.size() + order.options.key.size() + Vault::kRowBytes;
+Intake::Outcome Intake::take(const Command& command, Send::Letter& letter) {
+  Content& content = letter.content;
+  if (auto refusal = check(content)) return {std::move(refusal)};
+  Exchange* exchange = catalog_.exchanges().find(content.exchange());
+  if (exchange == nullptr) return {no_exchange(content.exchange())};
+  if (exchange->traits.internal) {
+    return {Error{ErrorCode::kDenied, fmt::format("only exchanges send to the internal exchange {}",
+                                                  core::quote(exchange->name))}};
+  }
+  const Routing::Routes& routes =
+      routing_.find(*exchange, content, command.user.get(), letter.more_keys);
+  if (routes.denial) return {routes.denial};
+  content.topic = as_topic(content.key());
+  const Queues& queues = routes.queues;
+  const bool kept = routes.is_published && catalog_.is_kept(content.topic);
+
+  if (disk_.failure() && is_durable(queues, kept)) return {disk_.failure()};
+  Outcome outcome = check_limits(content, queues);
+  if (!outcome.refusal) outcome = check_room(queues, content.size(), kept);
+  if (outcome.refusal) return outcome;
+  if (routes.is_published) publish(command.client, content, kept);
+  place(content, queues, no_options_, kept);
+  return {.takers = queues.size() + kept};
+}
+
+bool Intake::is_durable(const Queues& queues, bool kept) const {
+  return kept ||
+         std::ranges::any_of(queues, [&](const Queue* queue) { return queue->vault == &disk_; });
+}
+
+Intake::Outcome Intake::check_limits(const Content& content, const Queues& queues) {
+  Outcome outcome;
+  for (Queue* queue : queues) {
+    if (queue->policy.max != 0 && queue->vault->holds_at_least(queue->id, queue->policy.max)) {
+      outcome.refusal = {ErrorCode::kQueueFull, fmt::format("the queue {} has its {} jobs",
+                                                            queue->name, queue->policy.max)};
+    } else if (queue->plain && dispatcher_.rejects(*queue, content)) {
+      outcome.refusal = {ErrorCode::kQueueFull,
+                         fmt::format("the queue {} is as long as it may be", queue->name)};
+    }
+  }
+  return outcome;
+}
+
+Intake::Outcome Intake::check_room(const Queues& queues, std::size_t size, bool kept) {
+  size += Vault::kRowBytes;
   std::size_t on_disk = kept ? size : 0;
   std::size_t in_memory = 0;
-  for (const auto& target : queues) {
-    const Queue& queue = queue_of(target);
-    if (queue.policy.max != 0 && queue.vault->holds_at_least(queue.id, queue.policy.max)) {
-      return Error{ErrorCode::kQueueFull,
-                   fmt::format("the queue {} has its {} jobs", queue.name, queue.policy.max)};
-    }
-    (queue.vault == &disk_ ? on_disk : in_memory) += size;
-    if (queue.vault == &memory_ && !memory_.has_room(in_memory)) {
-      return Error{ErrorCode::kQueueFull,
-                   fmt::format("the memory for queues such as {} is full", queue.name)};
-    }
+  const Queue* last_in_memory = nullptr;
+  for (const Queue* queue : queues) {
+    (queue->vault == &disk_ ? on_disk : in_memory) += size;
+    if (queue->vault == &memory_) last_in_memory = queue;
+  }
+  if (last_in_memory != nullptr && !memory_.has_room(in_memory)) {
+    Outcome outcome{Error{ErrorCode::kQueueFull,
+                          fmt::format("the memory for queues such as {} is full",
+                                      last_in_memory->is_server_named() ? "those bound there"
+                                                                        : last_in_memory->name)}};
+    // Or it might wait for ever.
+    if (in_memory <= memory_limit_ / 2) outcome.shortage = {&memory_, in_memory};
+    outcome.is_too_large = !outcome.shortage;
+    return outcome;
   }
   if (on_disk > 0 && !disk_.has_room(on_disk)) {
-    return Error{ErrorCode::kStorage,
-                 "the disk is nearly full or --max-disk is reached; finish or purge some jobs"};
+    return {Error{ErrorCode::kStorage,
+                  "the disk is nearly full or --max-disk is reached; finish or purge some jobs"},
+            Shortage{&disk_, on_disk}};
   }
-  return std::nullopt;
+  return {};
+}
+
+void Intake::publish(core::ClientId publisher, const Content& content, bool kept) {
+  events_.push_back({publisher, Live{{kept ? disk_.keep(content) : 0, content}}});
+}
+
+void Intake::place(Content& content, const Queues& queues, const PublishOptions& options,
+                   bool kept) {
+  const bool may_move = queues.size() == 1 && !kept;
+  for (Queue* queue : queues) {
+    if (options.delay == Duration(0) && dispatcher_.hand_straight(*queue, content, may_move)) {
+      continue;
+    }
+    const std::uint64_t priority =
+        std::min(content.envelope ? content.envelope->priority : options.priority,
+                 queue->plain ? queue->traits().max_priority.value_or(0) : kHighestPriority);
+    queue->vault->append(
+        {queue->id, &content, options.key, static_cast<std::uint8_t>(priority), options.delay});
+    queue->may_expire |=
+        queue->traits().message_ttl || (content.envelope && content.envelope->expiration);
+    dispatcher_.note_jobs(*queue);
+  }
 }
 
 }  // namespace holler::queue

@@ -1,29 +1,73 @@
 #pragma once
 
+#include <cstddef>
+#include <cstdint>
+#include <deque>
+#include <optional>
+#include <string>
+#include <vector>
+
 #include "broker/queue/catalog.h"
 #include "broker/queue/dispatcher.h"
+#include "broker/queue/routing.h"
 
 namespace holler::queue {
 
-// Stores a publish in every queue and history that matches, or in none.
+// Room that a message needs, and that a store does not have.
+struct Shortage {
+  Vault* vault = nullptr;
+  std::size_t bytes = 0;
+};
+
+// Stores a message in every queue and history that it reaches, or in none. What it is given must
+// last until the commit, and may have been moved from once it is taken.
 class Intake {
  public:
-  Intake(Catalog& catalog, Dispatcher& dispatcher, Vault& disk, Vault& memory, Events& events,
-         const Time& now)
-      : catalog_(catalog),
-        dispatcher_(dispatcher),
-        disk_(disk),
-        memory_(memory),
-        events_(events),
-        now_(now) {}
+  struct Outcome {
+    core::Refusal refusal;
+    std::optional<Shortage> shortage;  // If it is refused only for now.
+    std::uint64_t takers = 0;
+    bool is_too_large = false;  // For the memory that queues have, however empty they are.
+  };
+  struct Parts {
+    Catalog& catalog;
+    Dispatcher& dispatcher;
+    Vault& disk;
+    Vault& memory;
+    Events& events;
+    const Time& now;
+  };
 
-  // `order` must last until the commit.
-  core::Refusal take(core::ClientId publisher, const Publish& order);
+  Intake(const Parts& parts, FieldsReader read_fields, std::size_t memory_limit)
+      : catalog_(parts.catalog),
+        dispatcher_(parts.dispatcher),
+        disk_(parts.disk),
+        memory_(parts.memory),
+        events_(parts.events),
+        now_(parts.now),
+        routing_(parts.catalog, read_fields),
+        memory_limit_(memory_limit) {}
+
+  Outcome take(const Command& command, Publish& order);
+  Outcome take(const Command& command, Send::Letter& letter);
+  // Gives the dispatcher's casualties to their dead-letter exchanges. Returns what to warn of.
+  std::vector<std::string> bury();
+  // After a commit or a rollback.
+  void end_group() { dead_letters_.clear(); }
 
  private:
-  using Targets = std::vector<core::TopicMap::Target>;
+  using Queues = std::vector<Queue*>;
 
-  core::Refusal check_room(const Publish& order, const Targets& queues, bool kept);
+  bool is_durable(const Queues& queues, bool kept) const;
+  Outcome check_limits(const Content& content, const Queues& queues);
+  Outcome check_room(const Queues& queues, std::size_t size, bool kept);
+  void publish(core::ClientId publisher, const Content& content, bool kept);
+  // It may move from `content` unless that is kept.
+  void place(Content& content, const Queues& queues, const PublishOptions& options, bool kept);
+  // False if it must be tried again later.
+  bool bury(Casualty& casualty, std::vector<std::string>& warnings);
+  bool has_room_for_dead(const Casualty& casualty, const Content& content, const Queues& queues,
+                         bool kept);
 
   Catalog& catalog_;
   Dispatcher& dispatcher_;
@@ -31,6 +75,10 @@ class Intake {
   Vault& memory_;
   Events& events_;
   const Time& now_;
+  Routing routing_;
+  const std::size_t memory_limit_;
+  const PublishOptions no_options_{};
+  std::deque<Content> dead_letters_;
 };
 
 }  // namespace holler::queue

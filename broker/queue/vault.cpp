@@ -15,6 +15,7 @@ Store& Vault::store() {
   if (!settlements_.empty()) store_->jobs().settle(settlements_, now_);
   if (!appends_.empty()) store_->jobs().append(appends_, now_);
   if (!kept_.empty()) store_->history().append(kept_, now_);
+  if (!definitions_.empty()) store_->jobs().define(definitions_);
   clear();
   return *store_;
 }
@@ -23,18 +24,32 @@ void Vault::clear() {
   settlements_.clear();
   appends_.clear();
   kept_.clear();
+  definitions_.clear();
   if (!appended_to_.empty()) appended_to_.clear();
   gathered_bytes_ = 0;
 }
 
 bool Vault::holds_at_least(QueueId queue, std::uint64_t count) {
   // Gathered settlements can only lower the size, so they matter only if it seems too high.
-  return store_->jobs().size(queue) + appended_to_[queue] >= count && jobs().size(queue) >= count;
+  return at_most_in(queue).count >= count && jobs().size(queue) >= count;
+}
+
+Amount Vault::at_most_in(QueueId queue) {
+  const auto found = appended_to_.find(queue);
+  const Amount appended = found == appended_to_.end() ? Amount() : found->second;
+  return {store_->jobs().size(queue) + appended.count,
+          store_->jobs().weight(queue) + appended.bytes};
+}
+
+void Vault::define(Definition definition) {
+  if (is_usable()) definitions_.push_back(std::move(definition));
 }
 
 void Vault::append(const NewJob& job) {
   appends_.push_back(job);
-  ++appended_to_[job.queue];
+  Amount& appended = appended_to_[job.queue];
+  ++appended.count;
+  appended.bytes += job.content->payload.size();
   gathered_bytes_ += job.content->size() + job.key.size() + kRowBytes;
 }
 

@@ -33,11 +33,18 @@ class Vault {
 
   bool has_room(std::size_t bytes) { return store_->has_room(gathered_bytes_ + bytes); }
   bool holds_at_least(QueueId queue, std::uint64_t count);
+  // Its jobs and its weight, without passing anything on: what is settled is still counted.
+  Amount at_most_in(QueueId queue);
+  std::vector<Job> read(QueueId queue, JobId held) {
+    return store_->jobs().read(queue, {&held, 1});
+  }
   bool remembers(std::string_view id) { return store_->jobs().remembers(id, now_); }
   void remember(std::string_view id, Time until) { store_->jobs().remember(id, until); }
 
   void append(const NewJob& job);
   void settle(const Settlement& settlement) { settlements_.push_back(settlement); }
+  // It is dropped if the disk has failed.
+  void define(Definition definition);
   // Returns its seq.
   std::uint64_t keep(const Content& content);
 
@@ -56,7 +63,8 @@ class Vault {
   std::vector<NewJob> appends_;
   std::vector<Settlement> settlements_;
   std::vector<const Content*> kept_;
-  std::unordered_map<QueueId, std::uint64_t> appended_to_;
+  std::vector<Definition> definitions_;
+  std::unordered_map<QueueId, Amount> appended_to_;
   std::size_t gathered_bytes_ = 0;
 };
 

@@ -60,13 +60,14 @@ class EngineFixture : public testing::Test {
                           },
                       .open_memory = [] { return sqlite::open_in_memory(4 * core::kMiB); },
                       .disk_exists = std::filesystem::exists(directory),
-                      .warn = ignore},
+                      .warn = [this](std::string_view text) { warnings.emplace_back(text); },
+                      .memory_limit = 4 * core::kMiB},
         now);
     run_until_idle();
   }
 
   std::uint64_t submit(core::ClientId client, Order order) {
-    engine->submit({client, ++last_ticket, std::move(order)});
+    engine->submit({client, ++last_ticket, std::move(order), users[client]});
     return last_ticket;
   }
 
@@ -77,6 +78,14 @@ class EngineFixture : public testing::Test {
         if (auto* answer = std::get_if<Answer>(&event.news)) answers[answer->ticket] = *answer;
         if (auto* job = std::get_if<Handout>(&event.news))
           handouts.emplace_back(event.client, *job);
+        if (auto* news = std::get_if<Blocked>(&event.news)) blocked[event.client] = news->reason;
+        if (auto* news = std::get_if<ConsumerEnded>(&event.news)) ended.push_back(news->tag);
+        if (auto* news = std::get_if<Live>(&event.news))
+          live.push_back(news->message.content.topic);
+        if (std::holds_alternative<PatternsCleared>(event.news)) patterns.clear();
+        if (auto* news = std::get_if<PatternChanged>(&event.news)) {
+          patterns[news->pattern] += news->added ? 1 : -1;
+        }
       }
     }
   }
@@ -112,6 +121,12 @@ class EngineFixture : public testing::Test {
   std::uint64_t last_ticket = 0;
   std::map<std::uint64_t, Answer> answers;
   std::vector<std::pair<core::ClientId, Handout>> handouts;
+  std::map<core::ClientId, std::shared_ptr<const core::User>> users;
+  std::map<core::ClientId, std::string> blocked;
+  std::map<std::string, int> patterns;  // As a shard knows them.
+  std::vector<core::Tag> ended;
+  std::vector<std::string> live;
+  std::vector<std::string> warnings;
 };
 
 }  // namespace holler::queue

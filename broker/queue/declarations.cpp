@@ -1,0 +1,196 @@
+#include "broker/queue/declarations.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <initializer_list>
+#include <tuple>
+#include <utility>
+
+#include "broker/core/text.h"
+#include "broker/core/topic.h"
+#include "broker/queue/routing.h"
+
+namespace holler::queue {
+namespace {
+
+using core::Error;
+using core::ErrorCode;
+using core::Refusal;
+
+// Each setting, and whether it agrees.
+using Comparison = std::initializer_list<std::pair<std::string_view, bool>>;
+
+Refusal first_difference(std::string_view what, std::string_view name, Comparison settings) {
+  for (const auto& [setting, agrees] : settings) {
+    if (agrees) continue;
+    return Error{ErrorCode::kConflict,
+                 fmt::format("inequivalent arg '{}' for the {} {}; declare it as it is, or delete "
+                             "it first",
+                             setting, what, core::quote(name))};
+  }
+  return std::nullopt;
+}
+
+Refusal compare(const Queue& queue, const QueueTraits& asked) {
+  const QueueTraits& has = queue.traits();
+  // Whoever declares a queue that another protocol made gets at least what it asks for.
+  const auto agrees = [&]<class T>(std::optional<T> QueueTraits::* trait,
+                                   std::type_identity_t<std::optional<T>> alike = std::nullopt) {
+    return queue.plain ? asked.*trait == has.*trait : !(asked.*trait) || asked.*trait == alike;
+  };
+  const Policy& policy = queue.policy;
+  const bool durable = queue.lifetime == Lifetime::kDurable;
+  const bool refuses = asked.overflow == QueueTraits::Overflow::kReject;
+  const auto ttl = policy.ttl != Duration(0) ? std::optional(policy.ttl) : std::nullopt;
+  const auto max = policy.max != 0 && refuses ? std::optional(policy.max) : std::nullopt;
+  return first_difference(
+      "queue", queue.name,
+      {{"durable", queue.plain ? asked.durable == has.durable : !asked.durable || durable},
+       {"auto_delete", asked.auto_delete == has.auto_delete},
+       {"x-message-ttl", agrees(&QueueTraits::message_ttl, ttl)},
+       {"x-expires", agrees(&QueueTraits::expires)},
+       {"x-max-length", agrees(&QueueTraits::max_length, max)},
+       {"x-max-length-bytes", agrees(&QueueTraits::max_bytes)},
+       {"x-overflow", agrees(&QueueTraits::overflow, QueueTraits::Overflow::kReject)},
+       {"x-dead-letter-exchange", agrees(&QueueTraits::dead_letter_exchange)},
+       {"x-dead-letter-routing-key", agrees(&QueueTraits::dead_letter_key)},
+       {"x-max-priority", agrees(&QueueTraits::max_priority,
+                                 asked.max_priority <= 9U ? asked.max_priority : std::nullopt)},
+       {"x-delivery-limit",
+        agrees(&QueueTraits::delivery_limit, std::uint64_t{policy.attempts} - 1)},
+       {"arguments", !queue.plain || asked.other == has.other}});
+}
+
+Error reserved(std::string_view name) {
+  return {ErrorCode::kDenied,
+          name.empty() ? "the default exchange cannot be declared, deleted or bound"
+                       : fmt::format("{} begins with amq., which is for the broker's own names",
+                                     core::quote(name))};
+}
+
+bool owns(const Command& command, const Queue& queue) {
+  return queue.traits().exclusive && queue.owner == command.client;
+}
+
+}  // namespace
+
+Refusal check_use(const Queue& queue, const Command& command) {
+  if (owns(command, queue)) return std::nullopt;
+  if (queue.traits().exclusive) return locked(queue);
+  if (command.user == nullptr || command.user->rights.may_use_queue(queue.name)) {
+    return std::nullopt;
+  }
+  return core::denial(command.user.get(), "use the queue " + core::quote(queue.name));
+}
+
+Refusal check_control(const Queue* queue, const Command& command, std::string_view action) {
+  if (queue != nullptr && owns(command, *queue)) return std::nullopt;
+  if (command.user != nullptr && !command.user->rights.admin) {
+    return core::denial(command.user.get(), fmt::format("{}, which is for admins", action));
+  }
+  return queue != nullptr && queue->traits().exclusive ? locked(*queue) : Refusal();
+}
+
+Refusal Declarations::run(const DeclareQueue& order, const Command& command) {
+  const bool on_disk = order.traits.durable && !order.traits.exclusive;
+  if (catalog_.find(order.name) == nullptr) {
+    if (order.passive) return no_queue(order.name);
+    if (order.name.starts_with(kReservedPrefix) && !order.server_named) return reserved(order.name);
+    if (auto refusal = open(on_disk)) return refusal;
+  }
+  const Queue* queue = catalog_.find(order.name);
+  if (queue == nullptr) {
+    Plain plain{order.name, order.traits};
+    if (order.traits.dead_letter_exchange && command.user != nullptr)
+      plain.declarer = *command.user;
+    return catalog_.create(std::move(plain), on_disk ? disk_ : memory_, command.client);
+  }
+
+  // Whoever may send to a queue may ask whether it is there.
+  const bool may_look =
+      order.passive && !queue->traits().exclusive &&
+      (queue->is_server_named() ||
+       (command.user != nullptr && command.user->rights.may_send_to(queue->name)));
+  if (auto refusal = may_look ? Refusal() : check_use(*queue, command)) return refusal;
+  if (queue->vault->failure() || order.passive) return queue->vault->failure();
+  if (order.traits.exclusive != queue->traits().exclusive) {
+    return Error{ErrorCode::kLocked,
+                 fmt::format("the queue {} was declared {} exclusive", core::quote(queue->name),
+                             order.traits.exclusive ? "without" : "with")};
+  }
+  return compare(*queue, order.traits);
+}
+
+Refusal Declarations::run(const DeclareExchange& order) {
+  if (order.name.empty()) return reserved(order.name);
+  const ExchangeTraits& asked = order.traits;
+  if (exchanges_.find(order.name) == nullptr) {
+    if (order.passive) return no_exchange(order.name);
+    if (order.name.starts_with(kReservedPrefix)) return reserved(order.name);
+    if (auto refusal = open(asked.durable)) return refusal;
+  }
+  const Exchange* exchange = exchanges_.find(order.name);
+  if (exchange == nullptr) return exchanges_.create(order, asked.durable ? disk_ : memory_);
+  if (order.passive) return std::nullopt;
+  const ExchangeTraits& has = exchange->traits;
+  return first_difference("exchange", order.name,
+                          {{"type", asked.kind == has.kind},
+                           {"durable", asked.durable == has.durable},
+                           {"auto_delete", asked.auto_delete == has.auto_delete},
+                           {"internal", asked.internal == has.internal},
+                           {"alternate-exchange", asked.alternate == has.alternate}});
+}
+
+Refusal Declarations::run(const DeleteExchange& order) {
+  if (order.name.empty() || order.name.starts_with(kReservedPrefix)) return reserved(order.name);
+  Exchange* exchange = exchanges_.find(order.name);
+  if (exchange == nullptr) return std::nullopt;
+  if (exchange->vault->failure()) return exchange->vault->failure();
+  if (order.if_unused && !exchange->bindings.empty()) {
+    return Error{ErrorCode::kConflict,
+                 fmt::format("the exchange {} is in use", core::quote(order.name))};
+  }
+  exchanges_.drop(*exchange);
+  return std::nullopt;
+}
+
+Refusal Declarations::run(Bind order, const Command& command) {
+  if (order.source.empty() || (order.to_exchange && order.destination.empty())) return reserved("");
+  Exchange* source = exchanges_.find(order.source);
+  Exchange* exchange = order.to_exchange ? exchanges_.find(order.destination) : nullptr;
+  Queue* queue = order.to_exchange ? nullptr : catalog_.find(order.destination);
+  if (source == nullptr || (exchange == nullptr && queue == nullptr)) {
+    if (order.remove) return std::nullopt;
+    if (source == nullptr) return no_exchange(order.source);
+    return order.to_exchange ? no_exchange(order.destination) : no_queue(order.destination);
+  }
+  if (queue != nullptr) {
+    if (auto refusal = check_use(*queue, command)) return refusal;
+    if (source == &exchanges_.topics() && !core::check_pattern(order.key)) {
+      return bind_pattern(*queue, order);
+    }
+    order.destination = queue->name;
+  }
+
+  std::ranges::sort(order.arguments, [](const Field& a, const Field& b) {
+    return std::tie(a.name, a.value) < std::tie(b.name, b.value);
+  });
+  if (order.remove) return exchanges_.unbind(*source, order);
+  if (source->traits.kind == ExchangeTraits::Kind::kHeaders) {
+    if (auto refusal = check_match(order.arguments)) return refusal;
+  }
+  const bool on_disk =
+      source->vault == &disk_ && (queue != nullptr ? queue->vault : exchange->vault) == &disk_;
+  if (auto refusal = open(on_disk)) return refusal;
+  return exchanges_.bind(order, queue, on_disk ? disk_ : memory_);
+}
+
+Refusal Declarations::bind_pattern(Queue& queue, const Bind& order) {
+  if (queue.vault->failure()) return queue.vault->failure();
+  if (!order.remove) return catalog_.bind(queue, order.key);
+  catalog_.unbind(queue, order.key);  // It refuses only one that is not there.
+  return std::nullopt;
+}
+
+}  // namespace holler::queue

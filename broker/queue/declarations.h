@@ -1,0 +1,33 @@
+#pragma once
+
+#include "broker/queue/catalog.h"
+
+namespace holler::queue {
+
+// Whether the client may have the queue. The rights that a name alone decides are checked before.
+core::Refusal check_use(const Queue& queue, const Command& command);
+// For purging or deleting. `queue` is null if there is none.
+core::Refusal check_control(const Queue* queue, const Command& command, std::string_view action);
+
+// The rules for declaring exchanges, bindings and plain queues, which are RabbitMQ's.
+class Declarations {
+ public:
+  Declarations(Catalog& catalog, Vault& disk, Vault& memory)
+      : catalog_(catalog), exchanges_(catalog.exchanges()), disk_(disk), memory_(memory) {}
+
+  core::Refusal run(const DeclareQueue& order, const Command& command);
+  core::Refusal run(const DeclareExchange& order);
+  core::Refusal run(const DeleteExchange& order);
+  core::Refusal run(Bind order, const Command& command);
+
+ private:
+  core::Refusal open(bool on_disk) { return on_disk ? catalog_.open_disk() : memory_.open(); }
+  core::Refusal bind_pattern(Queue& queue, const Bind& order);
+
+  Catalog& catalog_;
+  Exchanges& exchanges_;
+  Vault& disk_;
+  Vault& memory_;
+};
+
+}  // namespace holler::queue

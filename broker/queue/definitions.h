@@ -1,0 +1,37 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "broker/core/access.h"
+#include "broker/queue/commands.h"
+#include "broker/queue/job_store.h"
+#include "broker/queue/traits.h"
+
+// Exchanges, bindings and plain queues, as a store keeps them. This is part of the format on disk:
+// a key begins with a letter for its kind, and a value with its version.
+namespace holler::queue {
+
+struct Plain {
+  std::string name;  // As it was declared.
+  QueueTraits traits;
+  // Its dead letters go only where this user could send them. None is a broker with no users.
+  std::optional<core::User> declarer;
+};
+
+Definition definition_of(const Plain& queue);
+Definition definition_of(const DeclareExchange& exchange);
+Definition definition_of(const Bind& binding);
+
+// Each yields nothing for another kind, and throws StoreError for what it cannot read.
+std::optional<Plain> read_plain(const Definition& definition);
+std::optional<DeclareExchange> read_exchange(const Definition& definition);
+std::optional<Bind> read_binding(const Definition& definition);
+
+// About the memory that it takes once it is loaded.
+inline std::size_t cost_of(const Definition& definition) {
+  return 320 + 3 * (definition.key.size() + definition.value.size());
+}
+
+}  // namespace holler::queue

@@ -1,0 +1,95 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <set>
+#include <span>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "broker/core/topic_map.h"
+#include "broker/queue/definitions.h"
+#include "broker/queue/events.h"
+#include "broker/queue/vault.h"
+
+namespace holler::queue {
+
+struct Exchange;
+struct Queue;
+
+// In its source's topic map only to be matched.
+struct Binding : core::Subscriber {
+  void deliver(core::Delivery& /*delivery*/, core::Tag /*tag*/) override {}
+
+  Bind order;
+  Exchange* source = nullptr;
+  Queue* queue = nullptr;  // It leads to one of these two.
+  Exchange* exchange = nullptr;
+  Vault* vault = nullptr;
+};
+
+struct Exchange {
+  std::string name;
+  ExchangeTraits traits;
+  Vault* vault = nullptr;
+  std::map<std::string, Binding> bindings;                 // By the keys of their definitions.
+  std::set<std::pair<std::string_view, Binding*>> by_key;  // For a direct one.
+  core::TopicMap by_pattern;                               // For a topic one, spelled out.
+  std::uint64_t last_visit = 0;                            // Routing's.
+
+  bool is_built_in() const { return name.empty() || name.starts_with(kReservedPrefix); }
+};
+
+core::Error no_exchange(std::string_view name);
+
+// The exchanges and their bindings, but for those of kTopicExchange that are a queue's patterns.
+// The vaults that it is given must be open.
+class Exchanges {
+ public:
+  Exchanges(Vault& disk, Events& events, std::size_t most_bindings, std::size_t most_bytes);
+
+  // Leaves only those that are built in, and changes no store.
+  void clear();
+  void load(std::span<const Definition> definitions, Vault& vault,
+            const std::function<Queue*(std::string_view)>& find_queue);
+  std::vector<Definition> definitions_in(const Vault& vault) const;
+
+  Exchange* find(std::string_view name);
+  Exchange& topics() { return *topics_; }
+
+  core::Refusal create(const DeclareExchange& order, Vault& vault);
+  void drop(Exchange& exchange);
+  // `queue` is null if it leads to an exchange. Both ends must exist.
+  core::Refusal bind(const Bind& order, Queue* queue, Vault& vault);
+  core::Refusal unbind(Exchange& source, const Bind& order);
+  void unbind_all(const Queue& queue);
+
+  // The traits of queues share the bound on memory.
+  core::Refusal check_room(const Definition& definition) const;
+  void count_in(const Definition& definition) { bytes_ += cost_of(definition); }
+  void count_out(const Definition& definition) { bytes_ -= cost_of(definition); }
+
+ private:
+  void add(const DeclareExchange& order, Vault& vault);
+  void add(const Bind& order, Queue* queue, Vault& vault);
+  void remove(Binding& binding);
+  void remove_all_to(const void* destination);
+  void drop_unwanted();
+  void announce(const Binding& binding, bool added);
+
+  Vault& disk_;
+  Events& events_;
+  const std::size_t most_bindings_;
+  const std::size_t most_bytes_;
+  std::map<std::string, Exchange, std::less<>> exchanges_;
+  Exchange* topics_ = nullptr;
+  std::set<std::pair<const void*, Binding*>> by_destination_;
+  std::set<std::string> unwanted_;  // A chain of auto-deletes may be too long to recurse along.
+  std::size_t bytes_ = 0;
+};
+
+}  // namespace holler::queue

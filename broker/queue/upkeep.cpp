@@ -1,0 +1,154 @@
+#include <algorithm>
+
+#include "broker/queue/dispatcher.h"
+
+// The part of Dispatcher that ends what is too old, too many or unused.
+namespace holler::queue {
+namespace {
+
+constexpr Amount kLargestCull{1024, core::kMiB};
+constexpr Duration kWaitForRoom = std::chrono::seconds(1);
+
+std::string_view twin_reason(Death::Reason reason) {
+  if (reason == Death::Reason::kRejected) return "rejected";
+  return reason == Death::Reason::kExpired ? "ttl" : "attempts";
+}
+
+bool is_over(const QueueTraits& traits, Amount amount) {
+  return amount.count > traits.max_length.value_or(UINT64_MAX) ||
+         amount.bytes > traits.max_bytes.value_or(UINT64_MAX);
+}
+
+bool drops_head(const QueueTraits& traits) {
+  return traits.overflow.value_or(QueueTraits::Overflow::kDropHead) ==
+         QueueTraits::Overflow::kDropHead;
+}
+
+}  // namespace
+
+Time expiry_of(const Queue& queue, const Job& job) {
+  std::optional<Duration> life = queue.traits().message_ttl;
+  if (const Envelope* envelope = job.content.envelope.get(); envelope && envelope->expiration) {
+    life = std::min(*envelope->expiration, life.value_or(Duration::max()));
+  }
+  return life ? job.joined + *life : Time::max();
+}
+
+void Dispatcher::give_up(Queue& queue, JobId job, std::size_t bytes, Death::Reason reason,
+                         std::optional<Content> content) {
+  if (queue.dead_letters != nullptr) {
+    apply(queue, {.job = job, .action = Settlement::Action::kMove, .reason = twin_reason(reason)});
+  } else if (queue.traits().dead_letter_exchange) {
+    queue.held_bytes += bytes;
+    casualties_.push_back({&queue, job, bytes, reason, std::move(content)});
+  } else {
+    apply(queue, {.job = job, .action = Settlement::Action::kRemove});
+  }
+}
+
+void Dispatcher::give_up(Queue& queue, Job job, Death::Reason reason) {
+  const std::size_t bytes = job.content.payload.size();
+  bytes_dealt_ += job.content.size();
+  give_up(queue, job.id, bytes, reason, std::move(job.content));
+}
+
+std::optional<Casualty> Dispatcher::take_casualty() {
+  if (casualties_.empty()) return std::nullopt;
+  Casualty casualty = std::move(casualties_.front());
+  casualties_.pop_front();
+  return casualty;
+}
+
+void Dispatcher::release(const Casualty& casualty, bool is_done) {
+  if (!casualty.job) return;
+  casualty.queue->held_bytes -= casualty.bytes;
+  apply(*casualty.queue,
+        {.job = *casualty.job,
+         .action = is_done ? Settlement::Action::kRemove : Settlement::Action::kRetry,
+         .delay = kWaitForRoom});
+}
+
+// As in RabbitMQ, a job that has expired stays until those ahead of it have gone.
+void Dispatcher::expire_head(Queue& queue) {
+  JobStore& jobs = queue.vault->jobs();
+  const std::vector<Job> head = jobs.peek(queue.id, {1, 1}, now_);
+  if (head.empty() || (!queue.plain && !head.front().content.envelope)) {
+    queue.may_expire = head.empty() && jobs.size(queue.id) > 0;
+    return;
+  }
+  queue.head_expiry = expiry_of(queue, head.front());
+  if (queue.head_expiry > now_) return;
+  queue.head_expiry = Time::max();
+
+  const auto is_expired = [&](const Job& job) { return expiry_of(queue, job) <= now_; };
+  const std::vector<Job> next = jobs.peek(queue.id, kLargestCull, now_);
+  const auto count = std::ranges::find_if_not(next, is_expired) - next.begin();
+  JobStore::Claim claim =
+      jobs.claim(queue.id, {static_cast<std::size_t>(count), kLargestCull.bytes}, now_);
+  queue.next_due = std::min(queue.next_due, claim.next_due.value_or(Time::max()));
+  for (Job& job : claim.jobs) {
+    if (is_expired(job)) {
+      give_up(queue, std::move(job), Death::Reason::kExpired);
+    } else {
+      apply(queue, {.job = job.id, .action = Settlement::Action::kReturn});
+    }
+  }
+}
+
+Amount Dispatcher::waiting_in(const Queue& queue) {
+  JobStore& jobs = queue.vault->jobs();
+  const std::size_t weight = jobs.weight(queue.id);
+  return {jobs.counts(queue.id, now_).waiting, weight - std::min(weight, queue.held_bytes)};
+}
+
+void Dispatcher::trim(Queue& queue) {
+  const QueueTraits& traits = queue.traits();
+  if ((!traits.max_length && !traits.max_bytes) || !drops_head(traits)) return;
+  for (Amount waiting = waiting_in(queue); waiting.count > 0 && is_over(traits, waiting);
+       waiting = waiting_in(queue)) {
+    const auto excess = [](std::size_t has, std::optional<std::uint64_t> most) {
+      return has - std::min<std::size_t>(has, most.value_or(has));
+    };
+    // A claim counts more bytes than the payloads, so it never takes too many.
+    const std::size_t count = excess(waiting.count, traits.max_length);
+    const Amount most =
+        count > 0 ? Amount{std::min(count, kLargestCull.count), kLargestCull.bytes}
+                  : Amount{kLargestCull.count,
+                           std::min(excess(waiting.bytes, traits.max_bytes), kLargestCull.bytes)};
+    JobStore::Claim claim = queue.vault->jobs().claim(queue.id, most, now_);
+    for (Job& job : claim.jobs) give_up(queue, std::move(job), Death::Reason::kTooMany);
+    if (claim.jobs.empty() || bytes_dealt_ >= kMostBytesDealt) return;
+  }
+}
+
+bool Dispatcher::rejects(Queue& queue, const Content& content) {
+  const QueueTraits& traits = queue.traits();
+  if (drops_head(traits)) return false;
+  const auto overflows = [&](Amount has) {
+    return is_over(traits, {has.count + 1, has.bytes + content.payload.size()});
+  };
+  if (!overflows(queue.vault->at_most_in(queue.id))) return false;
+  serve(queue);
+  if (!overflows(waiting_in(queue))) return false;
+  if (traits.overflow == QueueTraits::Overflow::kRejectAndDeadLetter &&
+      traits.dead_letter_exchange) {
+    casualties_.push_back({&queue, std::nullopt, 0, Death::Reason::kTooMany, content});
+  }
+  return true;
+}
+
+void Dispatcher::note_use(Queue& queue) {
+  queue.unused_since.reset();
+  wake(queue);
+}
+
+Time Dispatcher::watch_use(Queue& queue) {
+  const std::optional<Duration>& patience = queue.traits().expires;
+  if (!patience || !queue.consumers.empty()) return Time::max();
+  queue.unused_since = queue.unused_since.value_or(now_);
+  if (*queue.unused_since + *patience > now_) return *queue.unused_since + *patience;
+  abandoned_.insert(&queue);
+  return Time::max();
+}
+
+}  // namespace holler::queue
