@@ -29,12 +29,13 @@ holler_test(unit
     core/access_test.cpp core/text_test.cpp core/topic_map_test.cpp core/topic_test.cpp
     net/outbox_test.cpp
     proto/wire_test.cpp
+    protocols/amqp/codec_test.cpp
     protocols/frame/encoder_test.cpp
     protocols/http/codec_test.cpp
     protocols/line/command_test.cpp protocols/line/encoder_test.cpp protocols/line/reader_test.cpp
     queue/engine_test.cpp queue/model_test.cpp
     runtime/login_queue_test.cpp runtime/slow_watch_test.cpp
-  LIBRARIES holler_app holler_console holler_frame holler_http_codec holler_line_codec
+  LIBRARIES holler_amqp_codec holler_app holler_console holler_frame holler_http_codec holler_line_codec
     holler_runtime holler_sqlite holler_wire)
 
 if(HOLLER_FUZZ)

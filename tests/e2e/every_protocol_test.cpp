@@ -54,7 +54,7 @@ TEST(EveryProtocol, EnforcesEveryPermission) {
       {"admin", "admin = true"}};
   std::string tables;
   for (const auto& [name, rights] : users) tables += user_table(name, rights);
-  const GuardedBroker broker(tables);
+  const GuardedBroker broker(tables, {"--amqp-port", "0"});
   LineClient root(broker->endpoint());
   for (const char* command :
        {"AUTH root secret", "QUEUE billing.q orders.a", "QUEUE other x", "KEEP *.kept"}) {
@@ -77,7 +77,7 @@ TEST(EveryProtocol, EnforcesEveryPermission) {
 }
 
 TEST(EveryProtocol, HearsEveryOther) {
-  const GuardedBroker broker("");
+  const GuardedBroker broker("", {"--amqp-port", "0"});
   std::vector<std::unique_ptr<Speaker>> listeners;
   for (const Tongue& tongue : all_tongues()) {
     listeners.push_back(tongue.connect(*broker, "root"));

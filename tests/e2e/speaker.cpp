@@ -5,6 +5,7 @@
 
 #include "tests/e2e/raw_websocket.h"
 #include "tests/e2e/worker.h"
+#include "tests/support/amqp_client.h"
 #include "tests/support/frame_client.h"
 #include "tests/support/http_client.h"
 
@@ -190,6 +191,55 @@ class HttpSpeaker final : public Speaker {
   HttpClient client_;
 };
 
+class AmqpSpeaker final : public Speaker {
+ public:
+  AmqpSpeaker(const Broker& broker, const std::string& user) : client_(broker, {.user = user}) {
+    client_.ask<amqp::ConfirmSelectOk>(amqp::ConfirmSelect());
+  }
+
+  std::optional<std::string> act(Action action, const std::string& target) override {
+    try {
+      return perform(action, target) ? std::optional("ok") : std::nullopt;
+    } catch (const AmqpClosed& closed) {
+      return std::string_view(closed.what()).starts_with("channel 403") ? "denied" : closed.what();
+    }
+  }
+  void say(const std::string& topic, const std::string& payload) override {
+    const std::string headers = amqp::TableWriter().integer("trace", 7).bytes();
+    client_.publish("amq.topic", topic, payload, {.headers = headers});
+    client_.read<amqp::BasicAck>();
+  }
+  std::string hear() override {
+    const std::string topic(client_.read<amqp::BasicDeliver>().routing_key);
+    const auto [properties, body] = client_.read_content();
+    return summary(topic, amqp::find_field(properties.headers.value(), "trace").show().value(),
+                   body);
+  }
+
+ private:
+  bool perform(Action action, const std::string& target) {
+    if (action == Action::kPublish) {
+      say(target, "x");
+    } else if (action == Action::kSubscribe) {
+      client_.subscribe(target);
+    } else if (action == Action::kDeclare) {
+      client_.ask<amqp::QueueDeclareOk>(amqp::QueueDeclare{.queue = target, .durable = true});
+      client_.ask<amqp::QueueBindOk>(amqp::QueueBind{0, target, "amq.topic", "orders.a"});
+    } else if (action == Action::kConsume) {
+      client_.ask<amqp::BasicConsumeOk>(amqp::BasicConsume{.queue = target});
+    } else if (action == Action::kPurge) {
+      client_.ask<amqp::QueuePurgeOk>(amqp::QueuePurge{.queue = target});
+    } else if (action == Action::kDrop) {
+      client_.ask<amqp::QueueDeleteOk>(amqp::QueueDelete{.queue = target});
+    } else {
+      return false;
+    }
+    return true;
+  }
+
+  AmqpClient client_;
+};
+
 template <class Kind>
 std::unique_ptr<Speaker> connect_as(const Broker& broker, const std::string& user) {
   return std::make_unique<Kind>(broker, user);
@@ -200,6 +250,7 @@ std::unique_ptr<Speaker> connect_as(const Broker& broker, const std::string& use
 std::vector<Tongue> all_tongues() {
   return {{"lines", connect_as<TelnetSpeaker>},
           {"frames", connect_as<FrameSpeaker>},
+          {"amqp", connect_as<AmqpSpeaker>},
           {"http", connect_as<HttpSpeaker>},
           {"websocket", connect_as<WebSocketSpeaker>}};
 }

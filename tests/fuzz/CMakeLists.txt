@@ -13,6 +13,7 @@ function(holler_fuzzer name)
   set_tests_properties(fuzz.${name} PROPERTIES LABELS fuzz TIMEOUT 300)
 endfunction()
 
+holler_fuzzer(amqp holler_amqp_codec)
 holler_fuzzer(frame holler_frame holler_wire)
 find_package(nlohmann_json REQUIRED)
 holler_fuzzer(http holler_http_codec nlohmann_json::nlohmann_json)

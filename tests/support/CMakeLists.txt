@@ -14,3 +14,6 @@ target_link_libraries(holler_frame_client PUBLIC holler_test_support holler_wire
 find_package(OpenSSL REQUIRED)
 add_library(holler_http_client STATIC http_client.cpp)
 target_link_libraries(holler_http_client PUBLIC holler_test_support PRIVATE OpenSSL::Crypto)
+
+add_library(holler_amqp_client STATIC amqp_client.cpp)
+target_link_libraries(holler_amqp_client PUBLIC holler_test_support holler_amqp_codec)

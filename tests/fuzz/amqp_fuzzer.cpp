@@ -1,0 +1,78 @@
+#include <cstdint>
+
+#include "broker/protocols/amqp/arguments.h"
+#include "broker/protocols/amqp/crossing.h"
+#include "broker/protocols/amqp/deaths.h"
+#include "broker/protocols/amqp/table.h"
+#include "tests/fuzz/require.h"
+#include "tests/protocols/amqp/transcript.h"
+
+namespace holler::amqp {
+namespace {
+
+void check_frames(std::string_view input) {
+  std::vector<std::string_view> pieces;
+  const std::size_t step = 1 + input.size() % 7;
+  for (std::size_t at = 0; at < input.size(); at += step) pieces.push_back(input.substr(at, step));
+  require(transcript(pieces, 300) == transcript({input}, 300), "cutting makes no difference");
+  ContentHeader header;
+  decode_content_header(input, header);
+}
+
+template <class Method>
+void check_method(std::string_view input) {
+  Method method;
+  if (!decode(input, method)) return;
+  std::string again;
+  Writer writer(again);
+  Method::visit(method, writer);
+  require(again.size() == input.size() && decode(again, method), "a method can be written again");
+}
+
+void check_properties(std::string_view input) {
+  Properties properties;
+  if (!decode_properties(input, properties)) return;
+  std::string again;
+  append_properties(again, properties);
+  require(again == input, "properties are written as they were read");
+  header_fields(input);
+
+  Properties other;
+  const std::string headers = to_headers(properties);
+  require(decode_properties(to_properties({.headers = headers}), other), "headers cross back");
+  require(decode_properties(with_deaths(input, {{.queue = "q", .is_first = true}}), other),
+          "deaths can be added");
+}
+
+void check_table(std::string_view input) {
+  if (!is_table(input)) return;
+  queue::QueueTraits queue;
+  read_traits(QueueDeclare{.arguments = input}, queue);
+  queue::ExchangeTraits exchange;
+  read_traits(ExchangeDeclare{.type = "topic", .arguments = input}, exchange);
+  check_consumer_arguments(input);
+  std::vector<std::string> keys;
+  read_more_keys(input, keys);
+  std::string properties;
+  append_properties(properties, {.headers = input});
+  check_properties(properties);
+}
+
+}  // namespace
+}  // namespace holler::amqp
+
+extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
+  namespace amqp = holler::amqp;
+  const std::string_view input(reinterpret_cast<const char*>(data), size);
+  amqp::check_frames(input);
+  amqp::check_method<amqp::ConnectionStartOk>(input);
+  amqp::check_method<amqp::ExchangeDeclare>(input);
+  amqp::check_method<amqp::BasicPublish>(input);
+  amqp::check_method<amqp::BasicNack>(input);
+  amqp::check_properties(input);
+  amqp::check_table(input);
+  std::optional<holler::core::Duration> expiration;
+  amqp::read_expiration(input, expiration);
+  amqp::ReplyAddress::parse(input);
+  return 0;
+}

@@ -1,0 +1,174 @@
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include <random>
+#include <set>
+
+#include "broker/protocols/amqp/arguments.h"
+#include "broker/protocols/amqp/crossing.h"
+#include "broker/protocols/amqp/deaths.h"
+#include "broker/protocols/amqp/table.h"
+#include "broker/protocols/amqp/unsettled.h"
+#include "tests/protocols/amqp/transcript.h"
+
+namespace holler::amqp {
+namespace {
+
+using std::operator""sv;
+
+std::string bytes_of(const Properties& properties) {
+  std::string bytes;
+  append_properties(bytes, properties);
+  return bytes;
+}
+
+TEST(AmqpMethods, HaveTheBytesOfTheSpecification) {
+  constexpr auto kFrame = "\1\0\7\0\0\0\x0d\0\x32\0\x0a\0\0\1q\x0a\0\0\0\0\xce"sv;
+  std::string bytes;
+  append_method(bytes, 7, QueueDeclare{.queue = "q", .durable = true, .auto_delete = true});
+  EXPECT_EQ(bytes, kFrame);
+
+  const std::string_view arguments = kFrame.substr(11, 9);
+  QueueDeclare method;
+  ASSERT_TRUE(decode(arguments, method));
+  EXPECT_EQ(method.queue, "q");
+  EXPECT_TRUE(method.durable && method.auto_delete);
+  EXPECT_FALSE(method.passive || method.exclusive || method.no_wait);
+  for (std::size_t size = 0; size < arguments.size(); ++size) {
+    EXPECT_FALSE(decode(arguments.substr(0, size), method));
+  }
+  EXPECT_FALSE(decode(kFrame.substr(11), method));
+}
+
+TEST(AmqpFrames, MayBeCutAtAnyTwoBytes) {
+  std::string stream;
+  append_method(stream, 1, BasicPublish{.routing_key = "k"});
+  append_content(stream, 1, bytes_of({.type = "t"}), std::string(30, '\xce'), 28);
+  append_frame(stream, FrameType::kHeartbeat, 0, [](Writer&) {});
+  const std::string_view all = stream;
+  const auto whole = transcript({all}, 20);
+  ASSERT_EQ(whole.size(), 5U);
+  for (std::size_t a = 0; a <= all.size(); ++a) {
+    for (std::size_t b = a; b <= all.size(); ++b) {
+      ASSERT_EQ(transcript({all.substr(0, a), all.substr(a, b - a), all.substr(b)}, 20), whole);
+    }
+  }
+}
+
+TEST(AmqpFrames, AreRefusedAsSoonAsThatCanBeKnown) {
+  EXPECT_THAT(transcript({"\3\0\1\0\0\0\x15"sv}, 20), testing::ElementsAre("too long"));
+  EXPECT_THAT(transcript({"\4\0\1\0\0\0\1"sv}, 20), testing::ElementsAre("malformed"));
+  EXPECT_THAT(transcript({"\3\0\1\0\0\0\1xy"sv}, 20), testing::ElementsAre("malformed"));
+}
+
+TEST(AmqpTables, TakeEveryWidthOfInteger) {
+  const std::string ones(8, '\xff');
+  const std::vector<std::tuple<char, std::size_t, std::int64_t>> cases = {
+      {'b', 1, -1}, {'B', 1, 255},        {'s', 2, -1}, {'U', 2, -1}, {'u', 2, 65535},
+      {'I', 4, -1}, {'i', 4, 4294967295}, {'l', 8, -1}, {'L', 8, -1}};
+  for (const auto& [type, size, number] : cases) {
+    const std::string table = TableWriter().add("n", {type, ones.substr(0, size)}).bytes();
+    EXPECT_TRUE(is_table(table)) << type;
+    EXPECT_EQ(find_field(table, "n").integer(), number) << type;
+  }
+  EXPECT_FALSE(is_table("\1n?"));
+}
+
+TEST(AmqpTables, NestOnlySoFar) {
+  std::string table;
+  for (int depth = 1; depth < kMaxTableDepth; ++depth)
+    table = TableWriter().table("t", table).bytes();
+  EXPECT_TRUE(is_table(table));
+  EXPECT_FALSE(is_table(TableWriter().table("t", table).bytes()));
+}
+
+TEST(AmqpTables, CompareNumbersByValueAndNeverWithText) {
+  const auto value = [](const Value& each) {
+    return to_fields(TableWriter().add("n", each).bytes()).front().value;
+  };
+  EXPECT_EQ(value({'b', "\1"}), value({'I', "\0\0\0\1"sv}));
+  EXPECT_NE(value({'b', "\1"}), value({'S', "1"}));
+  EXPECT_NE(value({'b', "\1"}), value({'t', "\1"}));
+  EXPECT_EQ(value({}), std::nullopt);
+}
+
+TEST(AmqpProperties, AllSurviveAndHaveTheirFlags) {
+  const std::string headers = TableWriter().text("a", "b").bytes();
+  const Properties all{"ct", "ce", headers, 2, 9, "c", "r", "1", "m", 77, "t", "u", "a", "x"};
+  const std::string bytes = bytes_of(all);
+  Properties decoded;
+  ASSERT_TRUE(decode_properties(bytes, decoded));
+  EXPECT_EQ(decoded, all);
+  EXPECT_EQ(bytes_of({.delivery_mode = 2, .app_id = "a"}), "\x10\x08\2\1a");
+  EXPECT_FALSE(decode_properties("\0\1"sv, decoded));
+}
+
+TEST(AmqpCrossing, HeadersBecomeTextAndComeBack) {
+  TableWriter table;
+  table.text("trace", "7")
+      .integer("n", -3)
+      .flag("ok", true)
+      .table("nested", "")
+      .text("", "unnamed");
+  const std::string headers = to_headers({.content_type = "text/plain", .headers = table.bytes()});
+  const std::string bytes = to_properties({.headers = headers, .reply = "_reply.1.2.abc"});
+  const std::string texts =
+      TableWriter().text("trace", "7").text("n", "-3").text("ok", "true").bytes();
+  EXPECT_EQ(bytes, bytes_of({.content_type = "text/plain",
+                             .headers = texts,
+                             .reply_to = "amq.rabbitmq.reply-to.holler.1.2.abc"}));
+  EXPECT_EQ(ReplyAddress::parse("amq.rabbitmq.reply-to.holler.1.2.abc")->topic, "_reply.1.2.abc");
+  EXPECT_FALSE(ReplyAddress::parse("amq.rabbitmq.reply-to."));
+}
+
+TEST(AmqpCrossing, OnlyAnAmqpClientCanGiveAReplyItsProperties) {
+  const std::string properties = bytes_of({.user_id = "root"});
+  std::string headers;
+  std::string reply;
+  ASSERT_FALSE(wrap_reply(properties, headers, reply));
+  EXPECT_EQ(unwrap_reply({.headers = headers, .reply = reply}), properties);
+  EXPECT_NE(unwrap_reply({.headers = headers}), properties);
+}
+
+TEST(AmqpDeaths, AddToThoseThatTheMessageWasPublishedWith) {
+  const queue::Death death{.queue = "q", .count = 2, .is_first = true, .key = "k"};
+  const queue::Death other{.queue = "wait", .reason = queue::Death::Reason::kExpired};
+  const std::string once = with_deaths(bytes_of({.expiration = "5"}), {other, death});
+  const std::string twice = with_deaths(once, {death});
+  Properties properties;
+  ASSERT_TRUE(decode_properties(twice, properties));
+  EXPECT_FALSE(properties.expiration);
+  EXPECT_EQ(find_field(*properties.headers, "x-first-death-queue").text(), "q");
+  std::string_view entries = find_field(*properties.headers, "x-death").array();
+  EXPECT_EQ(find_field(take_value(entries).table(), "count").integer(), 4);
+  EXPECT_EQ(find_field(take_value(entries).table(), "reason").text(), "expired");
+  EXPECT_TRUE(entries.empty());
+}
+
+TEST(AmqpFaults, AreCutBetweenCharacters) {
+  std::string text;
+  for (int i = 0; i < 200; ++i) text += "é";
+  EXPECT_EQ((Fault{Code::kNotFound, text}.reply_text()), "NOT_FOUND - " + text.substr(0, 242));
+}
+
+TEST(AmqpUnsettled, AgreesWithASet) {
+  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed)
+  Unsettled unsettled;
+  std::set<std::uint64_t> model;
+  for (std::uint64_t last = 1; last < 20'000; ++last) {
+    unsettled.add(last, last);
+    model.insert(last);
+    const std::uint64_t tag = random() % 500 == 0 ? 0 : last + 1 - random() % std::min(last, 9UL);
+    const bool multiple = random() % 8 == 0;
+    const bool is_known = model.contains(tag) || (tag == 0 && multiple);
+    std::vector<queue::DeliveryId> taken;
+    ASSERT_EQ(unsettled.take(tag, multiple, taken), is_known);
+    const auto end = tag == 0 ? model.end() : model.upper_bound(tag);
+    const auto begin = !is_known ? end : model.lower_bound(multiple ? 0 : tag);
+    ASSERT_EQ(taken, std::vector(begin, end));
+    model.erase(begin, end);
+  }
+}
+
+}  // namespace
+}  // namespace holler::amqp
