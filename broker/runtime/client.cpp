@@ -139,6 +139,16 @@ void Client::set_unfinished_input(std::size_t bytes, bool is_new) {
   unfinished_bytes_ = static_cast<std::uint32_t>(bytes);
 }
 
+Refusal Client::set_session_memory(std::size_t bytes) {
+  if (!is_open()) bytes = 0;
+  if (bytes > session_bytes_) {
+    if (auto refusal = shard_.memory().check_room_for_subscription()) return refusal;
+  }
+  shard_.memory().resize_session_memory(session_bytes_, bytes);
+  session_bytes_ = static_cast<std::uint32_t>(bytes);
+  return std::nullopt;
+}
+
 Refusal Client::subscribe(std::string_view pattern, core::Tag tag) {
   if (auto refusal = core::check_pattern(pattern)) return refusal;
   spend(kSubscriptionWork);
@@ -354,6 +364,7 @@ void Client::leave() {
   cancel_requests();
   if (storage_) storage_->leave();
   set_unfinished_input(0, false);
+  set_session_memory(0);
   if (watched_) shard_.flow().forget(*this);
 }
 

@@ -174,6 +174,9 @@ class Client : public core::Subscriber, private net::Connection::Handler {
   void resume_later();
   // Reports the size of the line or frame that has not ended yet, and whether it is a new one.
   void set_unfinished_input(std::size_t bytes, bool is_new);
+  // Reports what the client has had its session set up, such as channels. It counts as
+  // subscriptions do, and growth is refused when their share is full.
+  core::Refusal set_session_memory(std::size_t bytes);
 
   // Closes once all that is pending has been answered and sent.
   void close() { close_with(std::nullopt); }
@@ -240,6 +243,7 @@ class Client : public core::Subscriber, private net::Connection::Handler {
   std::uint64_t round_ = 0;  // The one that work_left_ belongs to.
   std::chrono::steady_clock::time_point unfinished_since_;
   std::uint32_t unfinished_bytes_ = 0;
+  std::uint32_t session_bytes_ = 0;
   std::uint32_t largest_delivery_ = 0;  // Since the backlog was last empty.
   std::uint32_t holds_ = 0;
   std::uint32_t published_while_held_ = 0;

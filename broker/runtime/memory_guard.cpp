@@ -29,7 +29,7 @@ std::size_t MemoryGuard::total_backlog() const {
 }
 
 std::size_t MemoryGuard::own_subscriptions() const {
-  return shard_.router().topics().memory_used() + shard_.requests().memory_used();
+  return shard_.router().topics().memory_used() + shard_.requests().memory_used() + sessions_;
 }
 
 bool MemoryGuard::has_room_for_input() const {

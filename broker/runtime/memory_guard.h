@@ -25,6 +25,7 @@ class MemoryGuard {
   bool has_room_for_bystander(std::size_t backlog) const;
   core::Refusal check_room_for_subscription() const;
   void resize_unfinished_input(std::size_t from, std::size_t to) { unfinished_ += to - from; }
+  void resize_session_memory(std::size_t from, std::size_t to) { sessions_ += to - from; }
 
   // These pause the client until there is room again.
   void stall_if_full(Client& publisher);
@@ -63,6 +64,7 @@ class MemoryGuard {
   const std::size_t held_input_share_;
   Use others_;
   std::size_t unfinished_ = 0;
+  std::size_t sessions_ = 0;
   std::vector<core::ClientId> stalled_;
   net::Timer timer_;
   int ticks_full_ = 0;

@@ -8,6 +8,7 @@ namespace {
 using State = Channel::State;
 
 constexpr std::size_t kMethodWork = 2 * core::kKiB;
+constexpr std::size_t kChannelBytes = 2 * core::kKiB;  // With the longest names that it keeps.
 
 MethodId method_of(const Frame& frame) {
   return frame.type == FrameType::kMethod ? Reader(frame.payload).number<MethodId>() : 0;
@@ -79,6 +80,7 @@ void Session::catch_up() {
 void Session::forget_if_closed(Channel& channel) {
   if (channel.state == State::kClosed && channel.deferred.empty()) {
     channels_.erase(ChannelId{channel.number});
+    set_session_memory(channels_.size() * kChannelBytes);
   }
 }
 
@@ -150,6 +152,9 @@ Failure Session::run_while_closed(Channel& channel, const Frame& frame) {
     if (channel.method == ChannelClose::kId) write(channel.number, ChannelCloseOk());
   } else if (channel.method == ChannelOpen::kId) {
     spend(kMethodWork);
+    if (const auto refusal = set_session_memory(channels_.size() * kChannelBytes)) {
+      return Fault{Code::kNotAllowed, "no more channels: " + refusal->text};
+    }
     channel.state = State::kOpen;
     channel.serial = ++last_serial_;
     write(channel.number, ChannelOpenOk());
