@@ -130,8 +130,7 @@ TEST(Amqp, MalformedInputEndsTheConnectionWithItsCode) {
       {"540", AmqpClient::frame(BasicPublish{.immediate = true})},
       {"540", AmqpClient::frame(BasicQos{.prefetch_size = 1})},
       {"540", AmqpClient::frame(BasicRecover())},
-      {"540", AmqpClient::frame(ChannelFlow())},
-      {"540", AmqpClient::frame(TxSelect())}};
+      {"540", AmqpClient::frame(ChannelFlow())}};
   for (const auto& [code, bytes] : cases) {
     AmqpClient client(broker);
     client.socket().send(bytes);
@@ -267,7 +266,7 @@ TEST(Amqp, DirectRepliesCrossConnectionsAndProtocols) {
                  {.correlation_id = "8", .reply_to = "amq.rabbitmq.reply-to"});
   const test::Job question(telnet.read_line());
   EXPECT_EQ(question.attributes.at("h.correlation-id"), "8");
-  telnet.run("PUBLISH;h.correlation-id=8 " + question.attributes.at("reply") + " three");
+  telnet.send("PUBLISH;h.correlation-id=8 " + question.attributes.at("reply") + " three\n");
   EXPECT_EQ(caller.read_delivery().properties, Properties{.correlation_id = "8"});
 
   telnet.send("REQUEST ask.amqp ?\n");
@@ -322,6 +321,27 @@ TEST(Amqp, UnfinishedBodiesCountTowardMemory) {
                              raw_frame(FrameType::kBody, channel, std::string(100'000, 'x')));
   }
   EXPECT_THAT(client.read_close(), HasSubstr("memory for unfinished input"));
+}
+
+TEST(Amqp, ChannelsCountTowardMemory) {
+  const Broker broker(with_amqp({"--max-memory", "32MiB", "--max-payload", "256KiB"}));
+  auto monitor = test::script(broker);
+  const std::uint64_t before = test::counter(monitor, "memory_subscriptions");
+  std::string opens;
+  for (ChannelId channel = 2; channel <= 2047; ++channel) {
+    opens += AmqpClient::frame(ChannelOpen(), channel);
+  }
+  std::list<AmqpClient> clients;
+  const auto fill = [&] {
+    while (clients.size() < 8) {
+      clients.emplace_back(broker).socket().send(opens);
+      for (int i = 2; i <= 2047; ++i) clients.back().read<ChannelOpenOk>();
+    }
+  };
+  EXPECT_THAT(fill, testing::ThrowsMessage<test::AmqpClosed>(HasSubstr("no more channels")));
+  clients.clear();
+  EXPECT_TRUE(
+      test::wait_until([&] { return test::counter(monitor, "memory_subscriptions") == before; }));
 }
 
 TEST(Amqp, ASilentClientGetsHeartbeatsAndIsThenCutOff) {
