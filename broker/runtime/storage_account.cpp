@@ -131,19 +131,20 @@ void StorageAccount::receive(const queue::Blocked& blocked) {
 }
 
 void StorageAccount::subscribe_from(queue::ReplayStart start, std::string pattern, core::Tag tag,
-                                    OnAnswer callback) {
+                                    OnAnswer callback, OnPassed on_passed) {
   const std::uint64_t number = ++last_replay_;
   queue::StartReplay order{number, pattern, start};
   if (!replays_.empty() || unanswered_weight_ > 0 || !has_room()) order.first_chunk = kSmallChunk;
-  ask(std::move(order), [this, number,
-                         replay = Replay{std::move(pattern), tag, start.after > 0U,
-                                         std::move(callback)}](const queue::Answer& answer) {
-    if (answer.refusal) {
-      replay.on_start(answer);
-    } else {
-      (replays_[number] = replay).newest = answer.count;
-    }
-  });
+  ask(std::move(order),
+      [this, number,
+       replay = Replay{std::move(pattern), tag, start.after > 0U, std::move(callback),
+                       std::move(on_passed)}](const queue::Answer& answer) {
+        if (answer.refusal) {
+          replay.on_start(answer);
+        } else {
+          (replays_[number] = replay).newest = answer.count;
+        }
+      });
 }
 
 // Over many topics, it takes the store some empty chunks to learn whether there is a gap.
@@ -177,7 +178,11 @@ void StorageAccount::receive(const queue::Replayed& replayed) {
     if (chunk.gap) client_.write_gap(replay.pattern, replay.tag);
     for (const queue::Kept& kept : chunk.messages) send(kept, replay.tag);
     replay.waits_for_room = true;
-    if (chunk.caught_up) replays_.erase(number);
+    if (!chunk.messages.empty()) replay.last_sent = chunk.messages.back().seq;
+    if (chunk.caught_up) {
+      if (replay.on_passed && replay.last_sent < replay.newest) replay.on_passed(replay.newest);
+      replays_.erase(number);
+    }
   }
   ask_for_more();
 }

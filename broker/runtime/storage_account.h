@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <optional>
 #include <string>
@@ -26,9 +27,11 @@ class StorageAccount {
     when_answered(ask(std::move(order)), std::move(callback));
   }
 
-  // Subscribes if the answer is no refusal, and then sends history until it has caught up.
+  using OnPassed = std::function<void(std::uint64_t seq)>;
+  // Subscribes if the answer is no refusal, and then sends history until it has caught up. If that
+  // leaves it beyond the last message sent, `on_passed` gets the seq to resume after.
   void subscribe_from(queue::ReplayStart start, std::string pattern, core::Tag tag,
-                      OnAnswer callback);
+                      OnAnswer callback, OnPassed on_passed = {});
 
   // It has all the commands under way that it may, and is not read until some are answered.
   bool is_busy() const;
@@ -43,7 +46,9 @@ class StorageAccount {
     core::Tag tag;
     bool resumes = false;  // It must miss nothing.
     OnAnswer on_start;     // Empty once it has been called.
+    OnPassed on_passed;
     std::uint64_t newest = 0;
+    std::uint64_t last_sent = 0;
     bool waits_for_room = false;
   };
 

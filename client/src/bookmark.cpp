@@ -9,6 +9,7 @@ Bookmark::Bookmark(const SubscribeOptions& start) : last_(start.last) {
 }
 
 void Bookmark::fill(v1::Subscribe& subscribe) const {
+  subscribe.set_tell_resume_after(true);
   if (last_ && !seen_) {
     subscribe.set_last(*last_);
   } else {
@@ -31,6 +32,11 @@ bool Bookmark::note(const Batch& batch) {
   if (batch.seqs.empty()) return false;
   // The broker finds no gap after 0, so only the very first seq proves that there is none.
   return std::exchange(seen_, batch.seqs.back()) == 0U && batch.seqs.front() != 1;
+}
+
+void Bookmark::on_passed(std::uint64_t seq) {
+  // At 0, note() has yet to judge the first message.
+  if (seen_ > 0U && seen_ < seq) seen_ = seq;
 }
 
 void Bookmark::on_disconnected() {

@@ -24,6 +24,8 @@ class Bookmark {
     return message.seq() != 0 && message.seq() <= resumed_at_;
   }
   [[nodiscard]] bool note(const Batch& batch);
+  // The replay is over. Resuming from before `seq` would meet any gap that it told of again.
+  void on_passed(std::uint64_t seq);
   void on_disconnected();
 
  private:

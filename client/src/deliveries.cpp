@@ -93,6 +93,7 @@ void Subscriptions::on_delivery(v1::Delivery& delivery, std::size_t wire_size) {
   Channel& channel = *found->second;
   if (delivery.gap()) note_gap(channel);
   for (v1::Batch& batch : *delivery.mutable_batches()) accept(found->second, batch);
+  if (channel.bookmark) channel.bookmark->on_passed(delivery.resume_after());
   if (!delivery.ended()) return;
   if (draining_) {
     end(channel, closed_error());

@@ -1,5 +1,8 @@
 // Subscriptions that start in history, and resume.
 
+#include <filesystem>
+#include <fstream>
+
 #include "client/src/bookmark.h"
 #include "tests/client/fixture.h"
 
@@ -100,6 +103,38 @@ TEST_F(History, AGapIsToldEvenIfTheBrokerHadNoHistoryBefore) {
   while_away([&] { publish("h.a", "1234567"); });
   EXPECT_EQ(read(inbox), "34567.");
   EXPECT_EQ(inbox.gaps(), 1U);
+}
+
+TEST_F(History, ARestoreIsToldOnceThoughTheTopicStaysQuiet) {
+  const ScratchDirectory backups;
+  publish("h.behind", "a");
+  auto behind = reader.subscribe("h.behind", {.after = 0});
+  auto ahead = reader.subscribe("h.ahead", {.after = 0});
+  std::ofstream copy(backups.path() / "copy", std::ios::binary);
+  admin.backup([&](std::string_view bytes) { copy << bytes; });
+  copy.close();
+  publish("h.ahead", "b");
+  EXPECT_EQ(next_payload(behind) + next_payload(ahead), "ab");
+
+  take_down(reader);
+  admin.close();
+  broker.stop();
+  std::filesystem::copy_file(backups.path() / "copy", broker.data() / "holler.db",
+                             std::filesystem::copy_options::overwrite_existing);
+  broker.restart();
+  admin = connect();
+  for (int round = 0; round < 3; ++round) {
+    if (round > 0) take_down(reader);
+    proxy.set_down(false);
+    events.await(2U * static_cast<unsigned>(round + 1));
+    // Replays run in the order asked, so those two are over once this one has delivered.
+    auto later = reader.subscribe("h.behind", {.last = 1});
+    EXPECT_EQ(next_payload(later), "a");
+    EXPECT_EQ(std::pair(behind.gaps(), ahead.gaps()), std::pair(1UL, 1UL)) << round;
+  }
+  publish("h.behind", "c");
+  publish("h.ahead", "d");
+  EXPECT_EQ(next_payload(behind) + next_payload(ahead), "cd");
 }
 
 TEST_F(History, AGapAtTheStartIsThrown) {

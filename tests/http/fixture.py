@@ -74,7 +74,7 @@ class HttpClient(Peer):
     def next_event(self):
         while True:
             lines = [line for line in iter(self.read_line, "") if not line.startswith(":")]
-            if lines:
+            if any(line.startswith("data:") for line in lines):
                 break
         fields = dict(line.split(": ", 1) for line in lines)
         assert len(fields) == len(lines) and set(fields) <= {"event", "id", "data"}, lines

@@ -63,6 +63,16 @@ class Streams(HttpTest):
         from_another_store = self.follow("t.*", "?after=99")
         self.assertEqual(take(from_another_store, 3), ["gap", ("1", "seen"), ("3", "left")])
 
+    def test_a_gap_on_a_quiet_topic_is_told_once(self):
+        self.start()
+        self.lines("KEEP t", "PUBLISH t seen", "PUBLISH t lost", "FORGET t", "KEEP t")
+        first = self.follow("t", fields={"Last-Event-ID": 1})
+        self.assertEqual(take(first, 1), ["gap"])
+        self.assertEqual([first.read_line(), first.read_line()], ["id: 2", ""])
+        again = self.follow("t", fields={"Last-Event-ID": 2})
+        self.lines("PUBLISH t new")
+        self.assertEqual(take(again, 1), [("3", "new")])
+
     def test_without_history_only_a_reconnection_goes_on(self):
         self.start()
         self.assert_refused(self.get("/v1/topics/t/events?after=1"), 404, "not-kept")

@@ -73,6 +73,7 @@ std::optional<ServerEvent> HttpClient::next_event() {
   ServerEvent event;
   while (const auto line = socket_.next_line()) {
     if (line->empty() && !event.data.empty()) return event;
+    if (line->empty()) event = {};
     const std::string value = line->substr(line->find(' ') + 1);
     if (line->starts_with("event:")) event.name = value;
     if (line->starts_with("id:")) event.id = value;

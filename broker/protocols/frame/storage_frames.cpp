@@ -107,6 +107,15 @@ void Session::cancel(const v1::Unsubscribe& frame) {
 
 void Session::replay(const v1::Subscribe& frame) {
   const core::Tag tag = frame.subscription();
+  runtime::StorageAccount::OnPassed on_passed;
+  if (frame.tell_resume_after()) {
+    on_passed = [this, tag](std::uint64_t seq) {
+      v1::ServerFrame news;
+      news.mutable_delivery()->set_subscription(tag);
+      news.mutable_delivery()->set_resume_after(seq);
+      write_within_window(news);
+    };
+  }
   undecided_.insert(tag);
   storage().subscribe_from(
       {frame.has_after() ? std::optional(frame.after()) : std::nullopt, frame.last()},
@@ -115,7 +124,8 @@ void Session::replay(const v1::Subscribe& frame) {
         undecided_.erase(tag);
         if (!answer.refusal) patterns_.emplace(tag, lasting_pattern(pattern));
         write_answer(id, answer);
-      });
+      },
+      std::move(on_passed));
 }
 
 std::size_t Session::write_job(const queue::Handout& job) {

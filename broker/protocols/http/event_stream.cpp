@@ -20,6 +20,8 @@ core::Block encode_events(const core::Batch& batch, core::BlockPool& pool) {
   return block;
 }
 
+std::string encode_id(std::uint64_t seq) { return "id: " + std::to_string(seq) + "\n\n"; }
+
 std::string encode_notice(std::string_view event, const core::Error& error) {
   return std::string("event: ").append(event) + "\ndata: " + to_json(error).text() + "\n\n";
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <string_view>
 
@@ -13,5 +14,6 @@ constexpr std::string_view kHeartbeat = ":\n\n";
 
 core::Block encode_events(const core::Batch& batch, core::BlockPool& pool);
 std::string encode_notice(std::string_view event, const core::Error& error);
+std::string encode_id(std::uint64_t seq);
 
 }  // namespace holler::http

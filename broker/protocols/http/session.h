@@ -86,6 +86,8 @@ class Session final : public runtime::Client {
   void follow_live(const std::string& pattern);
   void replay(const std::string& pattern, queue::ReplayStart start, bool is_reconnection);
   void replay_what_remains(const std::string& pattern, std::uint64_t after);
+  void subscribe_from(queue::ReplayStart start, const std::string& pattern,
+                      runtime::OnAnswer on_start);
   void open_stream(std::string_view pattern);
 
   void upgrade();

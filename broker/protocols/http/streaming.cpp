@@ -31,7 +31,7 @@ void Session::follow_live(const std::string& pattern) {
 
 // A browser that is refused never tries again, so what is lost is told within the stream.
 void Session::replay(const std::string& pattern, queue::ReplayStart start, bool is_reconnection) {
-  storage().subscribe_from(start, pattern, core::kUntagged, [=, this](const Answer& answer) {
+  subscribe_from(start, pattern, [=, this](const Answer& answer) {
     if (!answer.refusal) {
       open_stream(pattern);
     } else if (answer.refusal->code == ErrorCode::kGap && start.after) {
@@ -46,7 +46,7 @@ void Session::replay(const std::string& pattern, queue::ReplayStart start, bool 
 }
 
 void Session::replay_what_remains(const std::string& pattern, std::uint64_t after) {
-  storage().subscribe_from({.after = 0}, pattern, core::kUntagged, [=, this](const Answer& answer) {
+  subscribe_from({.after = 0}, pattern, [=, this](const Answer& answer) {
     if (answer.refusal) {
       respond(refusal(*answer.refusal));
       return;
@@ -56,6 +56,15 @@ void Session::replay_what_remains(const std::string& pattern, std::uint64_t afte
     open_stream(pattern);
     write_gap(pattern, core::kUntagged);
   });
+}
+
+// An id alone fires no event, but moves Last-Event-ID past any gap that has been told.
+void Session::subscribe_from(queue::ReplayStart start, const std::string& pattern,
+                             runtime::OnAnswer on_start) {
+  storage().subscribe_from(start, pattern, core::kUntagged, std::move(on_start),
+                           [this](std::uint64_t seq) {
+                             if (phase_ == Phase::kStreaming) send(encode_id(seq));
+                           });
 }
 
 void Session::open_stream(std::string_view pattern) {
