@@ -162,11 +162,13 @@ TEST(Lines, EveryByteValueTravels) {
 
 TEST(Lines, OtherProtocolsAreTurnedAway) {
   const Lines refusal{"-ERR wrong-protocol"};
+  const Lines in_http{"HTTP/1.1 400 Bad Request\r", "Content-Type: text/plain\r",
+                      "Connection: close\r", "\r", refusal[0]};
   expect_closed(Broker(),
                 {{"POST / HTTP/1.1\r\nHost: localhost\r\nContent-Length: 12\r\n\r\nPUBLISH t x\n",
-                  refusal,
+                  in_http,
                   {}},
-                 {"GET /index.html HTTP/1.0\n\n", refusal, {}},
+                 {"GET /index.html HTTP/1.0\n\n", in_http, {}},
                  {"\x16\x03\x01\x02\x00\x01\x00\x01\xfc\x03\x03\nPUBLISH t x\n"s, refusal, {}}});
 }
 

@@ -1,5 +1,6 @@
 import select
 import socket
+import subprocess
 
 from tests.http.fixture import HttpTest, head, request
 from tests.support.broker import wait_until
@@ -9,6 +10,12 @@ QUICK = '[http]\ntimeout = "300ms"'
 
 
 class Wire(HttpTest):
+    def test_curl_at_the_port_for_lines_shows_where_to_go(self):
+        self.start()
+        command = [*self.curl_command("/")[:-1], f"http://127.0.0.1:{self.broker.port}/"]
+        said = subprocess.run(command, capture_output=True, check=True, text=True).stdout
+        self.assertIn(f"HTTP goes to port {self.broker.http_port}", said)
+
     def test_pipelined_requests_are_answered_in_order_after_a_half_close(self):
         self.start()
         self.lines("QUEUE q stored")
@@ -160,6 +167,3 @@ class Wire(HttpTest):
             client.send(opening)
             self.assertRegex(client.read_line(), f"^-ERR wrong-protocol .*{hint}$")
             self.assertTrue(client.is_at_end())
-        stray = self.lines()
-        stray.send(head("GET", "/"))
-        self.assertIn(f"HTTP goes to port {self.broker.http_port}", stray.read_line())

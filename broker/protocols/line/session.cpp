@@ -161,6 +161,10 @@ void Session::refuse_protocol(std::string_view name) {
     elsewhere = ports.amqp ? fmt::format("; AMQP goes to port {}", *ports.amqp)
                            : "; start the broker with --amqp-port for that";
   }
+  // Browsers and curl show nothing of an answer that has no head.
+  if (name == Opening::kHttp) {
+    send("HTTP/1.1 400 Bad Request\r\nContent-Type: text/plain\r\nConnection: close\r\n\r\n");
+  }
   close({ErrorCode::kWrongProtocol,
          fmt::format("port {} takes lines of text, as telnet sends, and not {}{}",
                      ports.lines.value_or(0), name, elsewhere)});
