@@ -52,6 +52,26 @@ OpenPort open_port(const Service& service, std::uint16_t number, const Options& 
   }
 }
 
+std::string shell_word(std::string_view text) {
+  std::string word = "'";
+  for (const char letter : text) word += letter == '\'' ? R"('\'')" : std::string(1, letter);
+  return word + "'";
+}
+
+// It trusts the broker's own certificate file, so it verifies whoever has signed that.
+std::string secure_telnet(const net::Address& address, const Options& options) {
+  const std::string host =
+      address.is_any() || options.host == "127.0.0.1" ? "localhost" : options.host;
+  const bool is_ipv6 = host.find(':') != std::string::npos;
+  const bool is_ip = is_ipv6 || host.find_first_not_of("0123456789.") == std::string::npos;
+  return fmt::format(
+      "openssl s_client -quiet -verify_return_error -verify_{} {} -partial_chain -CAfile {} "
+      "-connect {}:{}",
+      is_ip ? "ip" : "hostname", host,
+      shell_word(std::filesystem::absolute(options.tls.certificate).string()),
+      is_ipv6 ? shell_word("[" + host + "]") : host, address.port());
+}
+
 // The line for people comes last, and so tells a script that all is ready.
 void announce(const std::vector<OpenPort>& ports, const Options& options, Log& log) {
   std::string ready;
@@ -63,12 +83,9 @@ void announce(const std::vector<OpenPort>& ports, const Options& options, Log& l
       continue;
     }
     const std::string host = port.address.is_any() ? "localhost" : options.host;
-    ready = fmt::format(
-        "hollerd {} listening on {} - connect with: {}", HOLLER_VERSION, place,
-        secure ? fmt::format("openssl s_client -quiet -connect {}:{}",
-                             host.find(':') == std::string::npos ? host : "[" + host + "]",
-                             port.address.port())
-               : fmt::format("telnet {} {}", host, port.address.port()));
+    ready = fmt::format("hollerd {} listening on {} - connect with: {}", HOLLER_VERSION, place,
+                        secure ? secure_telnet(port.address, options)
+                               : fmt::format("telnet {} {}", host, port.address.port()));
   }
   if (!ready.empty()) log.info(ready);
 }
@@ -129,6 +146,7 @@ void serve(const Sources& sources, const Options& loaded, Log& log) {
     if (!number) continue;
     ports.push_back(open_port(service, *number, options, preflight.addresses));
     number = ports.back().address.port();
+    options.http.ports.push_back({std::string(service.name), *number, options.tls.covers(service)});
   }
 
   options.settings.warn = [&log](std::string_view text) { log.warn(text); };

@@ -16,6 +16,7 @@
 #include "tests/e2e/conversation.h"
 #include "tests/support/certificates.h"
 #include "tests/support/process.h"
+#include "tests/support/wait.h"
 
 namespace holler::test {
 namespace {
@@ -294,6 +295,20 @@ TEST_F(Operator, UsersAndCertificatesAreReloadedTogetherOrNotAtAll) {
   configure(user("bob", hash));
   EXPECT_THAT(broker.reload(), HasSubstr("need a restart: tls.certificate"));
   EXPECT_EQ(log_in_securely(broker, second.ca(), "bob x"), "+OK");
+}
+
+TEST_F(Operator, TheHintForTlsWorksAsPrintedAndVerifiesTheName) {
+  Certificates authority;
+  const auto follow_hint = [&](const std::string& names) {
+    const Broker broker(configure(tls(authority.server(names))));
+    EXPECT_TRUE(wait_until([&] { return broker.log().ends_with('\n'); }));
+    const std::string log = broker.log();
+    return run({"sh", "-c", log.substr(log.find("openssl s_client"))}, "PING\nQUIT\n");
+  };
+  EXPECT_EQ(follow_hint("DNS:localhost").output, "PONG\n+OK bye\n");
+  const Outcome refused = follow_hint("DNS:other.example");
+  EXPECT_EQ(refused.output, "");
+  EXPECT_THAT(refused.errors, HasSubstr("hostname mismatch"));
 }
 
 TEST_F(Operator, TlsCanBeForSomePortsOnly) {

@@ -43,6 +43,13 @@ class Routes(HttpTest):
         # These two take more setting up, and have tests of their own.
         self.assertEqual(listed - self.seen, {("health", "503"), ("webSocket", "101")})
 
+    def test_me_names_the_ports_that_were_picked(self):
+        self.start()
+        ports = {p["service"]: (p["port"], p["tls"]) for p in self.get("/v1/me").json["ports"]}
+        self.assertEqual(ports["lines"], (self.broker.port, False))
+        self.assertEqual(ports["frames"], (self.broker.frame_port, False))
+        self.assertEqual(ports["http"], (self.broker.http_port, False))
+
     def test_a_path_allows_the_methods_that_the_file_lists(self):
         self.start()
         for path in contract.SPEC["paths"]:

@@ -67,6 +67,10 @@ Json describe_rights(const core::Rights& rights) {
       .put("admin", rights.admin);
 }
 
+Json describe_port(const OpenPort& port) {
+  return Json().put("service", port.service).put("port", port.number).put("tls", port.tls);
+}
+
 }  // namespace
 
 Json describe_topics(std::span<const core::TopicMap::Row> rows, std::size_t omitted) {
@@ -89,11 +93,13 @@ Json describe_jobs(std::span<const queue::Job> jobs) {
   return Json().put_each("jobs", jobs, describe_job);
 }
 
-Json describe_caller(const core::User* user) {
+Json describe_caller(const core::User* user, std::span<const OpenPort> ports) {
   Json caller;
   user == nullptr || user->name.empty() ? caller.put_null("user") : caller.put("user", user->name);
   user == nullptr ? caller.put_null("rights") : caller.put("rights", describe_rights(user->rights));
-  return caller.put("login_required", user == nullptr).put("release", HOLLER_VERSION);
+  return caller.put("login_required", user == nullptr)
+      .put("release", HOLLER_VERSION)
+      .put_each("ports", ports, describe_port);
 }
 
 }  // namespace holler::http

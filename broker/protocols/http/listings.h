@@ -6,6 +6,7 @@
 #include "broker/core/access.h"
 #include "broker/core/topic_map.h"
 #include "broker/protocols/http/json.h"
+#include "broker/protocols/http/settings.h"
 #include "broker/queue/events.h"
 #include "broker/runtime/connections.h"
 
@@ -17,6 +18,6 @@ Json describe_connections(const runtime::ConnectionListing& listing);
 Json describe_queues(const queue::Findings& findings);
 Json describe_jobs(std::span<const queue::Job> jobs);
 // `user` is null for a caller that has not been admitted.
-Json describe_caller(const core::User* user);
+Json describe_caller(const core::User* user, std::span<const OpenPort> ports);
 
 }  // namespace holler::http

@@ -59,8 +59,8 @@ paths:
         The head of the answer comes once the subscription is in force. Each message is an unnamed
         event whose data is a `Message`, and whose id is its seq if it is kept. The event `gap`
         says that messages were missed here, and `end` why the stream stops; the data of both is
-        an `Error`. A comment comes when nothing else has for a while. A stream never slows a
-        publisher.
+        an `Error`. An id with no data may end a replay, and says where to resume. A comment comes
+        when nothing else has for a while. A stream never slows a publisher.
       parameters:
         - {name: pattern, in: path, required: true, schema: {type: string}, example: orders.*, description: "Write # as %23."}
         - {name: after, in: query, schema: {$ref: "#/components/schemas/Id"}, description: Begin with the history after this seq.}
@@ -246,7 +246,7 @@ paths:
               schema:
                 type: object
                 additionalProperties: false
-                required: [user, rights, login_required, release]
+                required: [user, rights, login_required, release, ports]
                 properties:
                   user: {type: [string, "null"], description: Null without a login.}
                   rights:
@@ -254,6 +254,17 @@ paths:
                     description: Null while a login is required.
                   login_required: {type: boolean, description: This caller can do nothing until it logs in.}
                   release: {type: string}
+                  ports:
+                    description: The open ports, as the broker knows them. A proxy or a container may remap them.
+                    type: array
+                    items:
+                      type: object
+                      additionalProperties: false
+                      required: [service, port, tls]
+                      properties:
+                        service: {type: string, examples: [lines, frames, http]}
+                        port: {type: integer}
+                        tls: {type: boolean}
         default: {$ref: "#/components/responses/Refused"}
 
   /healthz:

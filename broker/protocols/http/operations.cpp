@@ -47,7 +47,7 @@ void Session::run(const Call& call) {
       show_stats();
       break;
     case Operation::kMe:
-      respond(describe_caller(user()));
+      respond(describe_caller(user(), http_->ports));
       break;
     case Operation::kHealth:
       show_health();

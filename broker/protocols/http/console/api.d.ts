@@ -12,6 +12,13 @@ interface Me {
   rights: Rights | null;
   login_required: boolean;
   release: string;
+  ports: Port[];
+}
+
+interface Port {
+  service: string;
+  port: number;
+  tls: boolean;
 }
 
 interface Credentials {

@@ -1,7 +1,9 @@
-// The broker's HTTP routes. This variable is the only place where a password is kept.
+// The broker's HTTP routes. `credentials` is the only place where a password is kept.
 
 /** @type {Credentials | null} */
 let credentials = null;
+/** @type {Port[]} */
+let ports = [];
 
 const READ_TIMEOUT_MS = 8_000;
 const WRITE_TIMEOUT_MS = 60_000;
@@ -110,8 +112,18 @@ export function currentLogin() {
 }
 
 /** @returns {Promise<Me>} */
-export function me() {
-  return read("v1/me");
+export async function me() {
+  const caller = await read("v1/me");
+  ports = caller.ports;
+  return caller;
+}
+
+/**
+ * As of the latest `me`.
+ * @param {string} service
+ */
+export function portOf(service) {
+  return ports.find((port) => port.service === service);
 }
 
 /** @returns {Promise<Stats>} */

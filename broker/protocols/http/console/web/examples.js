@@ -1,6 +1,6 @@
 // Commands that an empty view suggests.
 
-import { currentLogin } from "./api.js";
+import { currentLogin, portOf } from "./api.js";
 
 /** @param {string} word */
 function quoted(word) {
@@ -22,14 +22,24 @@ export function curlPublish(topic) {
   return `curl ${login ? `-u ${quoted(login.user)} ` : ""}-d hello ${quoted(url.href)}`;
 }
 
+/**
+ * @param {string} host
+ * @param {number} port
+ */
+function secureTelnet(host, port) {
+  const verify = `-verify_return_error -verify_${/^[\d.]+$|:/.test(host) ? "ip" : "hostname"}`;
+  return [
+    "# For a certificate that you signed yourself, add: -CAfile cert.pem",
+    `openssl s_client -quiet ${verify} ${host} -connect ${quoted(`${location.hostname}:${port}`)}`,
+  ].join("\n");
+}
+
 /** @param {...string} lines What to type once connected. */
 export function telnet(...lines) {
   const login = currentLogin();
-  // Unless it is set apart, the HTTP port is two above the one for lines.
-  const port = location.port ? Number(location.port) - 2 : 4655;
-  const connect =
-    location.protocol === "https:"
-      ? `openssl s_client -quiet -connect ${location.hostname}:${port}`
-      : `telnet ${location.hostname.replace(/[[\]]/g, "")} ${port}`;
+  const open = portOf("lines");
+  if (!open) return "# The port for lines is off. Start hollerd with --port 4655.";
+  const host = location.hostname.replace(/[[\]]/g, "");
+  const connect = open.tls ? secureTelnet(host, open.port) : `telnet ${host} ${open.port}`;
   return [connect, ...(login ? [`AUTH ${login.user} PASSWORD`] : []), ...lines].join("\n");
 }
