@@ -2,9 +2,10 @@
 
 import shutil
 
-from broker import wait_for
 from selenium import webdriver
 from selenium.webdriver.chrome.service import Service
+
+from tests.support.broker import wait_until
 
 FLAGS = [
     "--headless=new",
@@ -21,6 +22,12 @@ FLAGS = [
 
 SHOWN = "[...document.querySelectorAll(arguments[0])].filter((e) => e.checkVisibility())"
 
+# The page polls and retries each second, and tests would spend most of their time waiting for that.
+HASTEN = """{
+  const real = setTimeout;
+  window.setTimeout = (action, ms) => real(action, ms === 1000 ? 150 : ms);
+}"""
+
 
 class Browser:
     def __init__(self):
@@ -32,6 +39,7 @@ class Browser:
         service = Service(shutil.which("chromedriver") or "chromedriver")
         self.driver = webdriver.Chrome(service=service, options=options)
         self.run = self.driver.execute_script
+        self.driver.execute_cdp_cmd("Page.addScriptToEvaluateOnNewDocument", {"source": HASTEN})
 
     def resize(self, width, height):
         metrics = {"width": width, "height": height, "deviceScaleFactor": 1, "mobile": False}
@@ -50,7 +58,7 @@ class Browser:
         return self.run(f"return {SHOWN}.map((e) => e.innerText)", selector)
 
     def until(self, condition, what):
-        return wait_for(
+        return wait_until(
             condition, lambda: f"{what}. The page says:\n{self.texts('body')[0][:3000]}"
         )
 

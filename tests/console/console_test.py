@@ -1,14 +1,17 @@
 """The console in a real browser, against the broker that HOLLERD names."""
 
 import http.server
+import json
+import random
 import re
 import threading
 import unittest
 
-from broker import Broker, LineClient, hash_password, repeating
-from browser import Browser
 from selenium.webdriver.common.keys import Keys
 from selenium.webdriver.support.expected_conditions import alert_is_present
+
+from tests.console.browser import Browser
+from tests.support.broker import Broker, LineClient, hash_password, repeating
 
 # Without blanks or dots, it is also a valid topic, queue name and client name.
 MARKUP = "<img/src=x/onerror=alert(1)><i>&amp;"
@@ -24,19 +27,20 @@ def setUpModule():
 
 
 class ConsoleCase(unittest.TestCase):
-    def start(self, *flags, config=None):
-        self.broker = Broker(*flags, config=config)
-        self.addCleanup(self.broker.close)
+    def start(self, *flags, config=""):
+        self.broker = Broker("--shutdown-timeout", "0s", *flags, config=config)
+        self.addCleanup(self.broker.stop)
+        self.url = f"http://127.0.0.1:{self.broker.http_port}/"
         browser.resize(1280, 800)
 
     def connect(self, *commands):
-        client = LineClient(self.broker)
+        client = LineClient(self.broker.port)
         self.addCleanup(client.close)
         client.do(*commands)
         return client
 
     def open(self, view):
-        browser.driver.get(f"{self.broker.url}#{view}")
+        browser.driver.get(f"{self.url}#{view}")
 
     def tearDown(self):
         injected = browser.run("return document.querySelectorAll('main :is(img, i)').length")
@@ -62,7 +66,7 @@ class Page(ConsoleCase):
     def test_overview_charts_the_traffic(self):
         self.start()
         self.open("overview")
-        browser.see(".empty pre", f"curl -d hello {self.broker.url}v1/topics/demo")
+        browser.see(".empty pre", f"curl -d hello {self.url}v1/topics/demo")
         browser.see("main", "All is well")
         client = self.connect("MODE raw quiet")
         with repeating(lambda: client.do("PUBLISH a b"), 0.01):
@@ -143,10 +147,10 @@ class Page(ConsoleCase):
                   worked(fetch(`${url}v1/stats`).then((response) => response.json())),
                   fetch(`${url}v1/topics/news`, post).catch(() => {}),
                 ]).then(([opened, read]) => [opened, read]);"""
-            opened, read = browser.run(script, self.broker.url)
+            opened, read = browser.run(script, self.url)
             return {"opened": opened, "read": read, "published": bool(listener.do())}
 
-        self.assertEqual(set(attempt_from(self.broker.url).values()), {True})
+        self.assertEqual(set(attempt_from(self.url).values()), {True})
         self.assertEqual(browser.faults(), [])
         foreign = attempt_from(f"http://127.0.0.1:{server.server_port}/")
         self.assertEqual(foreign, {"opened": False, "read": False, "published": False})
@@ -196,7 +200,7 @@ class Topics(ConsoleCase):
         browser.fill("topic", " a/b?c.é ")
         browser.fill("payload", "one\ntwö")
         browser.fill("headers", "unit = a+b&c", Keys.CONTROL, Keys.ENTER)
-        self.assertEqual(client.read(), r"MESSAGE;escaped;h.unit=a%2Bb%26c a/b?c.é one\ntwö")
+        self.assertEqual(client.read_line(), r"MESSAGE;escaped;h.unit=a%2Bb%26c a/b?c.é one\ntwö")
         browser.see(".outcome", "Published to a/b?c.é")
         browser.fill("topic", "a.*", Keys.ENTER)
         browser.see(".outcome[data-tone=bad]")
@@ -243,10 +247,10 @@ class Room(ConsoleCase):
         client = self.connect()
         self.open("room")
         browser.see(".state", "In the room")
-        browser.see(".empty pre", "telnet 127.0.0.1")
+        browser.see(".empty pre", f"telnet 127.0.0.1 {self.broker.port}")
         for text in ["QUIT", "/stats", "PUBLISH a b", r"C:\new é", MARKUP]:
             browser.fill("remark", text, Keys.ENTER)
-            self.assertEqual(client.read(), text)
+            self.assertEqual(client.read_line(), text)
         browser.see(".mine", MARKUP)
 
         browser.click("Queues", "nav")
@@ -259,14 +263,90 @@ class Room(ConsoleCase):
         browser.see_none("#unread")
 
 
+class Parsers(ConsoleCase):
+    PIECES = (
+        *("+OK", "-ERR", "+INFO", "SAY", "PONG", "MESSAGE", "QUIT", ";escaped", ";", " ", "a", "%"),
+        *("\\", "\\n", "\\x41", "\n", "\r", "\t", "\0", "\x1b", "\x7f", "\x85", "data:", "event:"),
+        *("é", "\u2028", "\u202e", "\ufeff", "\U0001f355", '"'),
+    )
+
+    def setUp(self):
+        self.random = random.Random(1)
+        self.start()
+        self.open("connections")
+
+    def text(self):
+        return "".join(self.random.choices(self.PIECES, k=self.random.randint(1, 6)))
+
+    def test_events_are_the_same_wherever_the_stream_is_cut(self):
+        cases, expected = [], []
+        for _ in range(200):
+            wire, events = "", []
+            for name in [*self.random.choices(["", "", "gap", "unknown"], k=5), "end"]:
+                text = self.text()
+                data = {"error": {"text": text}} if name else {"payload": text}
+                wire += self.random.choice(["", ":\n\n", "id: 7\n\n", "id: 8\n"])
+                wire += f"event: {name}\n" if name else ""
+                wire += f"data: {json.dumps(data, ensure_ascii=False)}\n\n"
+                events += [[name, text]] if name != "unknown" else []
+            wire = list(wire.encode())
+            cuts = sorted(self.random.sample(range(len(wire)), self.random.choice([0, 3, 60])))
+            cases.append([wire[a:b] for a, b in zip([0, *cuts], [*cuts, len(wire)])])
+            expected.append(events)
+        script = """
+            return import("./console/event_stream.js").then(async ({ follow }) => {
+              const realFetch = fetch;
+              const results = [];
+              for (const chunks of JSON.parse(arguments[0])) {
+                const body = new ReadableStream({ start(stream) {
+                  for (const bytes of chunks) stream.enqueue(Uint8Array.from(bytes));
+                  stream.close();
+                } });
+                window.fetch = async (path, init) =>
+                  path.endsWith("/events") ? new Response(body) : realFetch(path, init);
+                const events = [];
+                const control = new AbortController();
+                const farewell = await new Promise((interrupted, reject) => follow("t", {
+                  opened() {},
+                  message: (message) => events.push(["", message.payload]),
+                  gap: (text) => events.push(["gap", text]),
+                  interrupted,
+                }, control.signal).catch(reject));
+                control.abort();
+                results.push([...events, ["end", farewell]]);
+              }
+              return JSON.stringify(results);
+            });"""
+        self.assertEqual(json.loads(browser.run(script, json.dumps(cases))), expected)
+
+    def test_the_room_hears_exactly_what_is_said(self):
+        said = [self.text() for _ in range(1000)]
+        script = """
+            return import("./console/room_socket.js").then(async ({ RoomSocket }) => {
+              const heard = [];
+              const join = (hear) => new Promise((resolve) => {
+                const room = new RoomSocket({ heard: hear, joined: () => resolve(room), lost() {} });
+              });
+              const [speaker, listener] = await Promise.all([join(), join((t) => heard.push(t))]);
+              await Promise.all(JSON.parse(arguments[0]).map((text) => speaker.say(text)));
+              speaker.close();
+              await listener.say("The answer to this comes after all that.");
+              listener.close();
+              return JSON.stringify(heard);
+            });"""
+        heard = json.loads(browser.run(script, json.dumps(said)))
+        self.assertEqual([pair for pair in zip(said, heard) if pair[0] != pair[1]][:5], [])
+        self.assertEqual(len(heard), len(said))
+
+
 class Queues(ConsoleCase):
     def test_peek_redrive_and_purge(self):
         self.start()
         self.open("queues")
         browser.see(".empty", "No queues yet")
         client = self.connect(f"QUEUE {MARKUP} jobs.#", f"PUBLISH jobs.bad {MARKUP}")
-        client.send(f"CONSUME {MARKUP}")
-        job = re.search(r"id=(\d+)", client.read() + client.read())[1]
+        client.send(f"CONSUME {MARKUP}\n")
+        job = re.search(r"id=(\d+)", client.read_line() + client.read_line())[1]
         client.do(f"CANCEL {MARKUP}", f"NACK;dead {job}", "PUBLISH jobs.good fine")
 
         browser.click("1 dead")
@@ -350,7 +430,7 @@ class Login(ConsoleCase):
         browser.see(".state", "In the room")
         client = self.connect(f"AUTH boss {self.PASSWORD}")
         browser.fill("remark", "hello", Keys.ENTER)
-        self.assertEqual(client.read(), "hello")
+        self.assertEqual(client.read_line(), "hello")
         kept = "return [localStorage.length, sessionStorage.length, document.cookie]"
         self.assertEqual(browser.run(kept), [0, 0, ""])
 
@@ -389,11 +469,9 @@ class Login(ConsoleCase):
         self.broker.reload(self.boss)
         browser.see(".outcome", "no longer accepts your login")
 
-        self.broker.reload("[anonymous]")
+        self.broker.kill()
+        self.broker.configure("[anonymous]")
+        self.broker.start()
         browser.see("button", "Go on without a login")
         self.log_in("boss", self.PASSWORD)
         browser.see(".outcome", "no users")
-
-
-if __name__ == "__main__":
-    unittest.main()

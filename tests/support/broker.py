@@ -1,29 +1,50 @@
 """A running hollerd for tests in Python, as broker.h has for those in C++."""
 
+import contextlib
 import os
 import re
 import signal
 import socket
 import subprocess
 import tempfile
+import threading
 import time
 from pathlib import Path
 
 PATIENCE = 30  # Seconds. Only a failing test waits this long.
 
 
-def wait_until(condition):
+def wait_until(condition, describe=lambda: "a condition"):
     """Polls until `condition` returns something true, and returns that."""
     deadline = time.monotonic() + PATIENCE
     while not (result := condition()):
-        assert time.monotonic() < deadline, "the condition never held"
+        assert time.monotonic() < deadline, f"gave up waiting for {describe()}"
         time.sleep(0.01)
     return result
 
 
+@contextlib.contextmanager
+def repeating(action, period_seconds):
+    """Runs action() in the background, until the block ends or a socket is closed."""
+    done = threading.Event()
+
+    def run():
+        with contextlib.suppress(ConnectionError):
+            while not done.wait(period_seconds):
+                action()
+
+    thread = threading.Thread(target=run)
+    thread.start()
+    try:
+        yield
+    finally:
+        done.set()
+        thread.join()
+
+
 def hash_password(password):
     command = [os.environ["HOLLERD"], "hash-password"]
-    done = subprocess.run(command, input=password, text=True, capture_output=True, check=True)
+    done = subprocess.run(command, input=password, encoding="utf-8", capture_output=True, check=True)
     return done.stdout.strip()
 
 
@@ -35,15 +56,23 @@ class Broker:
         self.directory = Path(self._scratch.name)
         self._config = self.directory / "holler.toml"
         self._config.touch(mode=0o600)
-        self._config.write_text(config)
+        self.configure(config)
+        self._flags = flags
+        self.port = self.frame_port = self.http_port = 0
+        self.start()
+
+    def start(self):
+        """Takes the same ports as the last time."""
         defaults = {
-            "HOLLER_PORT": "0",
+            "HOLLER_PORT": str(self.port),
+            "HOLLER_FRAME_PORT": str(self.frame_port),
+            "HOLLER_HTTP_PORT": str(self.http_port),
             "HOLLER_THREADS": "2",
             "HOLLER_DATA": f"{self.directory}/data",
         }
         with open(self.directory / "log", "wb") as log:
             self.process = subprocess.Popen(
-                [os.environ["HOLLERD"], "--config", self._config, *flags],
+                [os.environ["HOLLERD"], "--config", self._config, *self._flags],
                 env=defaults | dict(os.environ),
                 stderr=log,
             )
@@ -59,11 +88,18 @@ class Broker:
     def log(self):
         return (self.directory / "log").read_text()
 
+    def configure(self, config):
+        self._config.write_text(config, encoding="utf-8")
+
     def reload(self, config):
         before = self.log().count("reloaded:")
-        self._config.write_text(config)
+        self.configure(config)
         self.process.send_signal(signal.SIGHUP)
-        wait_until(lambda: self.log().count("reloaded:") > before)
+        wait_until(lambda: self.log().count("reloaded:") > before, self.log)
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
 
     def begin_to_stop(self):
         if "info stopping" not in self.log():  # A second signal could find no handler.
@@ -119,3 +155,10 @@ class LineClient(Peer):
         """Returns the lines that have come so far."""
         self.send("PING\n")
         return list(iter(self.read_line, "PONG"))
+
+    def do(self, *commands):
+        """Like sync, after lines that need get no +OK. None may get an error."""
+        self.send("".join(f"{command}\n" for command in commands))
+        lines = self.sync()
+        assert not any(line.startswith("-ERR") for line in lines), lines
+        return lines
