@@ -66,6 +66,8 @@ class Connection {
   }
   // How much the peer has received so far.
   std::uint64_t bytes_taken() const;
+  // A write has failed, so the peer is gone.
+  bool has_lost_output() const { return output_lost_; }
   // Drops the backlog, but for the end of the line or frame that is being written.
   void discard_backlog();
 

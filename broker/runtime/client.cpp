@@ -323,7 +323,8 @@ void Client::release() {
 void Client::close_with(const Refusal& farewell) {
   route();
   if (!is_open()) return;
-  if (storage_ && storage_->unanswered_weight_ > 0) {
+  // A broker that stops will make no more room.
+  if (storage_ && storage_->unanswered_weight_ > 0 && !(storage_->blocked_ && shard_.stopping())) {
     if (!storage_->closing_) storage_->closing_.emplace(farewell);
     work_left_ = 0;
     return;

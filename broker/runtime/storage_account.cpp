@@ -127,6 +127,7 @@ void StorageAccount::receive(const queue::ConsumerEnded& ended) {
 }
 
 void StorageAccount::receive(const queue::Blocked& blocked) {
+  blocked_ = !blocked.reason.empty();
   if (!left_) client_.on_blocked(blocked);
 }
 

@@ -85,6 +85,7 @@ class StorageAccount {
   queue::DeliveryId last_sent_ = 0;
   // Set if the client is to close, with this farewell or none, when all has been answered.
   std::optional<core::Refusal> closing_;
+  bool blocked_ = false;  // Its messages wait for room.
   bool consumes_ = false;
   bool orderly_ = false;
   bool left_ = false;

@@ -309,6 +309,40 @@ TEST(Amqp, FullMemoryBlocksThePublisherAndLosesNothing) {
   client.read<ConnectionUnblocked>();
 }
 
+// Fills the memory for queues, and goes on sending until the connection breaks.
+std::future<void> overfill(AmqpClient& client) {
+  client.ask<QueueDeclareOk>(QueueDeclare{.queue = "q", .exclusive = true});
+  auto sending = std::async(std::launch::async, [&client] {
+    const std::string message = AmqpClient::message({0, "", "q"}, std::string(60'000, 'x'));
+    while (client.socket().try_send(message)) {
+    }
+  });
+  client.read<ConnectionBlocked>();
+  return sending;
+}
+
+TEST(Amqp, ABlockedClientThatDiesGivesItsRoomBack) {
+  const Broker broker(with_amqp({"--max-memory", "32MiB", "--max-payload", "64KiB"}));
+  AmqpClient client(broker);
+  const auto sending = overfill(client);
+  client.socket().interrupt();
+  sending.wait();
+  client.socket().reset();
+  auto monitor = test::script(broker);
+  EXPECT_TRUE(test::wait_until([&] { return monitor.run("QUEUES").empty(); }));
+}
+
+TEST(Amqp, ABlockedClientIsToldOfAShutdown) {
+  Broker broker(with_amqp({"--max-memory", "32MiB", "--max-payload", "64KiB"}));
+  AmqpClient client(broker);
+  const auto sending = overfill(client);
+  const auto stopping = std::async(std::launch::async, [&] { broker.stop(); });
+  EXPECT_THAT(client.read_close(), HasSubstr("shutting-down"));
+  client.socket().interrupt();
+  sending.wait();
+  client.socket().reset();
+}
+
 TEST(Amqp, UnfinishedBodiesCountTowardMemory) {
   const Broker broker(with_amqp({"--max-memory", "32MiB", "--max-payload", "256KiB"}));
   AmqpClient client(broker);

@@ -79,7 +79,7 @@ void Session::catch_up() {
 
 void Session::forget_if_closed(Channel& channel) {
   if (channel.state == State::kClosed && channel.deferred.empty()) {
-    channels_.erase(ChannelId{channel.number});
+    channels_.erase(channels_.find(channel.number));
     set_session_memory(channels_.size() * kChannelBytes);
   }
 }

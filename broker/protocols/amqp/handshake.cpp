@@ -117,11 +117,7 @@ Failure Session::run(const ConnectionTuneOk& method) {
   if (method.channel_max != 0) channel_max_ = method.channel_max;
   stage_ = Stage::kOpen;
   if (method.heartbeat == 0) return std::nullopt;
-  const auto beat = [this] {
-    std::string heartbeat;
-    append_frame(heartbeat, FrameType::kHeartbeat, 0, [](Writer&) {});
-    connection().send(heartbeat);
-  };
+  const auto beat = [this] { write_heartbeat(); };
   pulse_ =
       std::make_unique<net::Pulse>(loop(), std::chrono::seconds(method.heartbeat), beat, [=, this] {
         if (is_made_to_wait() || !takes_frames()) {

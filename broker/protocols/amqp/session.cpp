@@ -3,6 +3,7 @@
 #include <event2/util.h>
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <array>
 
 #include "broker/protocols/amqp/arguments.h"
@@ -15,6 +16,7 @@ constexpr std::size_t kFrameWork = 256;
 constexpr std::size_t kMostDeferred = 256 * core::kKiB;
 // Shorter pauses are part of any burst, and clients log each one that they are told of.
 constexpr core::Duration kLongHold{250};
+constexpr core::Duration kProbeInterval{500};
 
 }  // namespace
 
@@ -31,6 +33,7 @@ Session::Session(runtime::Shard& shard, net::Stream stream)
                     is_long_held_ = is_held();
                     tell_if_blocked();
                   }),
+      probe_timer_(loop(), [this] { probe(); }),
       confirm_timer_(loop(), [this] { write_due_confirms(); }) {
   handshake_deadline_->start(settings().login_timeout);
 }
@@ -110,7 +113,9 @@ void Session::on_closing(bool /*discard_backlog*/) { write_due_confirms(); }
 void Session::write_farewell(const core::Error& error) {
   const Stage stage = std::exchange(stage_, Stage::kEnded);
   if (stage == Stage::kHeader) return;
-  if (stage == Stage::kLeaving && behind_.empty()) {
+  // Close-ok says that all that came before has been dealt with.
+  const auto is_idle = [](const auto& entry) { return entry.second.is_idle(); };
+  if (stage == Stage::kLeaving && behind_.empty() && std::ranges::all_of(channels_, is_idle)) {
     write(0, ConnectionCloseOk());
     return;
   }
@@ -131,6 +136,25 @@ void Session::on_released() {
 void Session::on_blocked(const queue::Blocked& blocked) {
   storage_block_ = blocked.reason;
   tell_if_blocked();
+  probe_timer_.start(kProbeInterval);
+}
+
+// A client that waits for room is not read, so only a write can show that it has gone. Its own jobs
+// or exclusive queues may be what takes the room.
+void Session::probe() {
+  if (storage_block_.empty() || !is_open()) return;
+  if (connection().has_lost_output()) {
+    cut_off({core::ErrorCode::kTimeout, "it left while its messages waited for room"});
+    return;
+  }
+  write_heartbeat();
+  probe_timer_.start(kProbeInterval);
+}
+
+void Session::write_heartbeat() {
+  std::string heartbeat;
+  append_frame(heartbeat, FrameType::kHeartbeat, 0, [](Writer&) {});
+  connection().send(heartbeat);
 }
 
 void Session::tell_if_blocked() {

@@ -55,6 +55,8 @@ class Session final : public runtime::Client {
   void flush();
   void end(Fault fault);
   void tell_if_blocked();
+  void probe();
+  void write_heartbeat();
   std::size_t write_with(const auto& append);
   void write(ChannelId channel, const auto& method);
   std::size_t write(ChannelId channel, const auto& method, std::string_view properties,
@@ -170,6 +172,7 @@ class Session final : public runtime::Client {
   bool changes_running_prefetch_ = false;
 
   net::Timer hold_timer_;
+  net::Timer probe_timer_;
   bool is_long_held_ = false;
   std::string storage_block_;  // Why, if its messages wait for room.
   bool was_told_blocked_ = false;
