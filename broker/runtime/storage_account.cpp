@@ -29,7 +29,7 @@ std::size_t weight_of(const Order& order) {
   if constexpr (requires { order.letters; }) {
     for (const auto& letter : order.letters) {
       weight += kLetterWeight + letter.content.size();
-      for (const std::string& key : letter.more_keys) weight += sizeof key + key.size();
+      for (const std::string& key : letter.more_keys) weight += sizeof(std::string) + key.size();
     }
   }
   if constexpr (requires { order.arguments; }) {
