@@ -13,7 +13,7 @@ FROM ${BASE_IMAGE}
 RUN apt-get update -qq \
  && apt-get install -qq --no-install-recommends \
       libedit2 libevent-core-2.1-7 libfmt9 libprotobuf32 libspdlog1.10 libsqlite3-0 libxxhash0 \
-      libevent-openssl-2.1-7 libsodium23 libtomlplusplus3 libwslay1 netcat-openbsd ca-certificates \
+      libevent-openssl-2.1-7 libpq5 libsodium23 libtomlplusplus3 libwslay1 netcat-openbsd ca-certificates \
  && rm -rf /var/lib/apt/lists/* \
  && useradd --uid 10001 --user-group --shell /usr/sbin/nologin holler \
  && install -d -o holler -g holler -m 700 /var/lib/holler

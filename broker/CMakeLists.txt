@@ -6,6 +6,7 @@ add_compile_options($<$<CXX_COMPILER_ID:GNU>:-fno-tree-slp-vectorize>)
 
 add_subdirectory(core)
 add_subdirectory(store/sqlite)
+add_subdirectory(store/postgres)
 add_subdirectory(net)
 add_subdirectory(queue)
 add_subdirectory(runtime)

@@ -9,3 +9,11 @@ set_property(SOURCE format_test.cpp PROPERTY
 # Its time goes in the store, so it need not be optimised itself.
 add_executable(store_bench bench.cpp)
 target_link_libraries(store_bench PRIVATE holler_sqlite)
+
+# One CTest test, so that all its cases share a server.
+add_executable(postgres_tests
+  postgres_schema_test.cpp)
+target_link_libraries(postgres_tests PRIVATE holler_test_postgres GTest::gmock_main)
+target_precompile_headers(postgres_tests REUSE_FROM holler_test_headers)
+add_test(NAME store.Postgres COMMAND postgres_tests)
+set_tests_properties(store.Postgres PROPERTIES LABELS store TIMEOUT 240)

@@ -1,0 +1,8 @@
+pkg_check_modules(libpq REQUIRED IMPORTED_TARGET libpq>=14)
+
+add_library(holler_postgres STATIC
+  connection.cpp
+  schema.cpp)
+# Both stores lay out a message in the same way.
+target_link_libraries(holler_postgres PUBLIC holler_queue holler_sqlite PkgConfig::libpq PRIVATE fmt::fmt)
+holler_precompile(holler_postgres)

@@ -1,0 +1,173 @@
+#pragma once
+
+#include <libpq-fe.h>
+
+#include <array>
+#include <concepts>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <type_traits>
+#include <unordered_map>
+#include <utility>
+#include <vector>
+
+#include "broker/queue/content.h"
+
+namespace holler::postgres {
+
+// What is wrong with a URL, in words that repeat none of it.
+std::optional<std::string> check_url(const std::string& url);
+// Whether a server is there and takes connections, be they ours or not.
+bool server_answers(const std::string& url);
+
+// The rows of one statement.
+class Result {
+ public:
+  Result() = default;
+  Result(PGresult* handle, queue::Duration skew) : handle_(handle, PQclear), skew_(skew) {}
+
+  int size() const { return PQntuples(handle_.get()); }
+  bool is_null(int row, int column) const { return PQgetisnull(handle_.get(), row, column) != 0; }
+  // Of a boolean, or an integer of any width; 0 for NULL. A sum() needs a cast to bigint.
+  std::int64_t number(int row = 0, int column = 0) const;
+  queue::Duration duration(int row, int column) const {
+    return queue::Duration(number(row, column));
+  }
+  queue::Time time(int row, int column) const { return queue::Time(duration(row, column) - skew_); }
+  std::string_view bytes(int row, int column) const;
+
+ private:
+  friend class Connection;
+
+  std::unique_ptr<PGresult, void (*)(PGresult*)> handle_{nullptr, PQclear};
+  queue::Duration skew_{0};
+};
+
+// An argument of type bigint[] (Numbers) or bytea[] (Blobs), for unnest() and ANY().
+template <class Element>
+class Array {
+ public:
+  void add(Element element);
+  std::size_t size() const { return size_; }
+  bool empty() const { return size_ == 0; }
+  const std::string& encoded() const { return encoded_; }
+
+ private:
+  std::string encoded_;
+  std::size_t size_ = 0;
+};
+using Numbers = Array<std::int64_t>;
+using Blobs = Array<std::string_view>;
+
+// One session with PostgreSQL, used by one thread at a time, in the schema `holler`. Failures are
+// thrown as queue::StoreError, and after one only rollback() or adopt() may be called.
+//
+// Statements are prepared at their first use, and pipelined. Arguments fill $1, $2 and so on.
+// Integers, durations and times (in milliseconds) are bigint, and strings are bytea.
+class Connection {
+ public:
+  struct Options {
+    std::string url;
+    // The server ends a statement after this long, and we stop waiting for it soon afterwards.
+    queue::Duration patience = std::chrono::seconds(12);
+    // The server ends a session that leaves a transaction open for this long.
+    queue::Duration longest_pause = std::chrono::seconds(5);
+    bool autocommit = false;  // Otherwise the first statement begins a transaction.
+  };
+  struct Notification {
+    std::string payload;
+    bool is_own = false;
+  };
+
+  Connection() = default;  // Every statement fails until adopt().
+  explicit Connection(const Options& options);
+
+  bool is_open() const { return handle_ != nullptr; }
+  void close();
+  // Goes on with the other's session.
+  void adopt(Connection other);
+  // It is asked ten times a second during a wait, which fails once it returns true.
+  void give_up_when(std::function<bool()> condition) { should_give_up_ = std::move(condition); }
+
+  // Waits for this statement, and so for all before it.
+  template <class... Arguments>
+  Result query(std::string_view sql, const Arguments&... arguments) {
+    send(sql, arguments...);
+    return finish();
+  }
+  // Does not wait, so its failure is thrown by a later call.
+  template <class... Arguments>
+  void send(std::string_view sql, const Arguments&... arguments) {
+    const std::array<Parameter, sizeof...(Arguments)> parameters{encode(arguments)...};
+    send_encoded(sql, parameters);
+  }
+  // Runs any number of statements without arguments.
+  void execute(const std::string& script);
+
+  bool in_transaction() const { return in_transaction_; }
+  // Returns whether anything was written. Only this throws StoreError::Kind::kUnknown.
+  bool commit();
+  // Closes the connection if it cannot.
+  void rollback();
+
+  // Waits until no other broker's transaction has the turn, and keeps it until this one ends. What
+  // must happen in one order across brokers takes the turn first. Nothing else may ever wait for a
+  // lock, which is why there are no deadlocks. Returns false if it had the turn already.
+  bool take_turn();
+  bool has_turn() const { return has_turn_; }
+
+  // How far the database's clock is ahead of the caller's. Times are stored by the former: those in
+  // arguments and results are converted, and those for an array need stored().
+  queue::Duration skew() const { return skew_; }
+  void set_skew(queue::Duration skew) { skew_ = skew; }
+  std::int64_t stored(queue::Time time) const;
+
+  int socket() const { return PQsocket(handle_.get()); }
+  // Does not wait.
+  std::vector<Notification> take_notifications();
+
+ private:
+  struct Parameter {
+    Oid type = 0;
+    std::string own;
+    std::string_view borrowed;
+  };
+
+  static Parameter encode_number(std::int64_t value);
+  static Parameter encode(std::integral auto value) {
+    return encode_number(static_cast<std::int64_t>(value));
+  }
+  static Parameter encode(queue::Duration value) { return encode_number(value.count()); }
+  Parameter encode(queue::Time value) const { return encode_number(stored(value)); }
+  static Parameter encode(std::string_view value);
+  static Parameter encode(const Numbers& values);
+  static Parameter encode(const Blobs& values);
+
+  void begin();
+  void send_encoded(std::string_view sql, std::span<const Parameter> parameters);
+  void send_plain(const char* sql);
+  Result finish();
+  std::vector<Result> collect();
+  Result next_result();
+  void wait_for_server();
+  void check(int succeeded);
+  [[noreturn]] void lose(std::string_view why);
+
+  std::unique_ptr<PGconn, void (*)(PGconn*)> handle_{nullptr, PQfinish};
+  Options options_;
+  std::function<bool()> should_give_up_;
+  std::unordered_map<std::string, std::string> prepared_;  // The name of each, by its text.
+  std::uint64_t last_name_ = 0;
+  std::size_t unanswered_ = 0;
+  bool in_transaction_ = false;
+  bool has_turn_ = false;
+  bool committing_ = false;
+  queue::Duration skew_{0};
+};
+
+}  // namespace holler::postgres

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "broker/store/postgres/connection.h"
+
+namespace holler::postgres {
+
+// Step N takes the schema `holler` from version N to N + 1.
+std::vector<std::string> schema_steps();
+
+// Runs the steps that the database lacks, and commits. Of brokers that start together, one does it
+// while the others wait. Throws queue::StoreError, and changes nothing, if the schema is newer.
+void prepare_schema(Connection& connection, std::span<const std::string> steps);
+
+}  // namespace holler::postgres
