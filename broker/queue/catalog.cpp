@@ -203,7 +203,7 @@ Refusal Catalog::bind(Queue& queue, const std::string& pattern) {
   return std::nullopt;
 }
 
-Refusal Catalog::create(Plain plain, Vault& vault, core::ClientId client) {
+Refusal Catalog::create(const Plain& plain, Vault& vault, core::ClientId client) {
   const Definition definition = definition_of(plain);
   if (auto refusal = check_room_for_queue()) return refusal;
   if (auto refusal = exchanges_.check_room(definition)) return refusal;

@@ -86,7 +86,7 @@ class Catalog {
 
   core::Refusal declare(const Declare& order, core::ClientId client);
   // The name must be free, and the vault open.
-  core::Refusal create(Plain plain, Vault& vault, core::ClientId client);
+  core::Refusal create(const Plain& plain, Vault& vault, core::ClientId client);
   core::Refusal bind(Queue& queue, const std::string& pattern);
   core::Refusal unbind(Queue& queue, const std::string& pattern);
   // With its dead letters. Nothing may point to either any more.

@@ -35,8 +35,9 @@ Refusal first_difference(std::string_view what, std::string_view name, Compariso
 Refusal compare(const Queue& queue, const QueueTraits& asked) {
   const QueueTraits& has = queue.traits();
   // Whoever declares a queue that another protocol made gets at least what it asks for.
-  const auto agrees = [&]<class T>(std::optional<T> QueueTraits::* trait,
-                                   std::type_identity_t<std::optional<T>> alike = std::nullopt) {
+  const auto agrees = [&]<class T>(
+                          std::optional<T> QueueTraits::* trait,
+                          const std::type_identity_t<std::optional<T>>& alike = std::nullopt) {
     return queue.plain ? asked.*trait == has.*trait : !(asked.*trait) || asked.*trait == alike;
   };
   const Policy& policy = queue.policy;
@@ -104,7 +105,7 @@ Refusal Declarations::run(const DeclareQueue& order, const Command& command) {
     Plain plain{order.name, order.traits};
     if (order.traits.dead_letter_exchange && command.user != nullptr)
       plain.declarer = *command.user;
-    return catalog_.create(std::move(plain), on_disk ? disk_ : memory_, command.client);
+    return catalog_.create(plain, on_disk ? disk_ : memory_, command.client);
   }
 
   // Whoever may send to a queue may ask whether it is there.
@@ -172,16 +173,18 @@ Refusal Declarations::run(Bind order, const Command& command) {
     }
     order.destination = queue->name;
   }
+  return bind(*source, order, queue, queue != nullptr ? *queue->vault : *exchange->vault);
+}
 
+Refusal Declarations::bind(Exchange& source, Bind& order, Queue* queue, const Vault& destination) {
   std::ranges::sort(order.arguments, [](const Field& a, const Field& b) {
     return std::tie(a.name, a.value) < std::tie(b.name, b.value);
   });
-  if (order.remove) return exchanges_.unbind(*source, order);
-  if (source->traits.kind == ExchangeTraits::Kind::kHeaders) {
+  if (order.remove) return exchanges_.unbind(source, order);
+  if (source.traits.kind == ExchangeTraits::Kind::kHeaders) {
     if (auto refusal = check_match(order.arguments)) return refusal;
   }
-  const bool on_disk =
-      source->vault == &disk_ && (queue != nullptr ? queue->vault : exchange->vault) == &disk_;
+  const bool on_disk = source.vault == &disk_ && &destination == &disk_;
   if (auto refusal = open(on_disk)) return refusal;
   return exchanges_.bind(order, queue, on_disk ? disk_ : memory_);
 }

@@ -116,7 +116,11 @@ void Dispatcher::trim(Queue& queue) {
                   : Amount{kLargestCull.count,
                            std::min(excess(waiting.bytes, traits.max_bytes), kLargestCull.bytes)};
     JobStore::Claim claim = queue.vault->jobs().claim(queue.id, most, now_);
-    for (Job& job : claim.jobs) give_up(queue, std::move(job), Death::Reason::kTooMany);
+    for (Job& job : claim.jobs) {
+      const bool has_expired = expiry_of(queue, job) <= now_;
+      give_up(queue, std::move(job),
+              has_expired ? Death::Reason::kExpired : Death::Reason::kTooMany);
+    }
     if (claim.jobs.empty() || bytes_dealt_ >= kMostBytesDealt) return;
   }
 }

@@ -58,7 +58,8 @@ void Waits::resume(std::deque<Task>& tasks) {
   for (const auto& [since, client] : ready) {
     Wait wait = std::move(waits_.extract(client).mapped());
     if (wait.shortage) events_.push_back({client, Blocked()});
-    std::move(wait.tasks.rbegin(), wait.tasks.rend(), std::front_inserter(tasks));
+    tasks.insert(tasks.begin(), std::make_move_iterator(wait.tasks.begin()),
+                 std::make_move_iterator(wait.tasks.end()));
   }
 }
 

@@ -1,9 +1,28 @@
 #include <cstdint>
 #include <string>
 
+#include "broker/queue/definitions.h"
+#include "broker/queue/store.h"
 #include "broker/store/sqlite/bundle.h"
 #include "broker/store/sqlite/record.h"
 #include "tests/fuzz/require.h"
+
+namespace {
+
+void check_definition(const holler::queue::Definition& stored, const auto& read) {
+  holler::queue::Definition written;
+  try {
+    const auto item = read(stored);
+    if (!item) return;
+    written = definition_of(*item);
+  } catch (const holler::queue::StoreError&) {
+    return;
+  }
+  const auto again = read(written);
+  holler::require(again && definition_of(*again) == written, "a definition reads back");
+}
+
+}  // namespace
 
 // A row as damage may leave it: the first byte says how much of the rest is offsets.
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
@@ -18,6 +37,12 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   for (std::int64_t index = 0; index < bundle.count(); ++index) {
     copy.add(bundle.at(index));
     require(copy.bundle().at(index) == bundle.at(index), "a copy has the same records");
+
+    // The same bytes as a key and as a value, for each kind of definition.
+    const std::string bytes(bundle.at(index));
+    check_definition({'b' + bytes, "\1"}, holler::queue::read_binding);
+    check_definition({"e", bytes}, holler::queue::read_exchange);
+    check_definition({"q", bytes}, holler::queue::read_plain);
 
     // With a true checksum, so that the fields are read.
     std::string record(bundle.at(index));

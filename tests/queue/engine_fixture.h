@@ -74,19 +74,21 @@ class EngineFixture : public testing::Test {
   void run_until_idle() {
     for (int groups = 0; engine->next_run() <= now; ++groups) {
       ASSERT_LT(groups, 1000) << "the engine never rests";
-      for (Event& event : engine->run(now)) {
-        if (auto* answer = std::get_if<Answer>(&event.news)) answers[answer->ticket] = *answer;
-        if (auto* job = std::get_if<Handout>(&event.news))
-          handouts.emplace_back(event.client, *job);
-        if (auto* news = std::get_if<Blocked>(&event.news)) blocked[event.client] = news->reason;
-        if (auto* news = std::get_if<ConsumerEnded>(&event.news)) ended.push_back(news->tag);
-        if (auto* news = std::get_if<Live>(&event.news))
-          live.push_back(news->message.content.topic);
-        if (std::holds_alternative<PatternsCleared>(event.news)) patterns.clear();
-        if (auto* news = std::get_if<PatternChanged>(&event.news)) {
-          patterns[news->pattern] += news->added ? 1 : -1;
-        }
-      }
+      for (const Event& event : engine->run(now)) note(event);
+    }
+  }
+
+  void note(const Event& event) {
+    if (const auto* answer = std::get_if<Answer>(&event.news)) answers[answer->ticket] = *answer;
+    if (const auto* job = std::get_if<Handout>(&event.news))
+      handouts.emplace_back(event.client, *job);
+    if (const auto* news = std::get_if<Blocked>(&event.news)) blocked[event.client] = news->reason;
+    if (const auto* news = std::get_if<ConsumerEnded>(&event.news)) ended.push_back(news->tag);
+    if (const auto* news = std::get_if<Live>(&event.news))
+      live.push_back(news->message.content.topic);
+    if (std::holds_alternative<PatternsCleared>(event.news)) patterns.clear();
+    if (const auto* news = std::get_if<PatternChanged>(&event.news)) {
+      patterns[news->pattern] += news->added ? 1 : -1;
     }
   }
 

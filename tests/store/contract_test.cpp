@@ -40,6 +40,53 @@ TEST_P(StoreContract, KeepsQueuesWithTheirPoliciesAndPatterns) {
   EXPECT_THAT(records[0].patterns, IsEmpty());
 }
 
+TEST_P(StoreContract, KeepsDefinitionsOfAnyBytes) {
+  const Definition odd{std::string("b\0\xff", 3) + std::string(10'000, 'k'), std::string(1, '\0')};
+  jobs().define(
+      std::vector<Definition>{{"c", "old"}, odd, {"a", "gone"}, {"c", "new"}, {"a"}, {"z"}});
+  store->commit();
+  jobs().define(std::vector<Definition>{{"c"}, {"d", "undone"}});
+  restart();
+  EXPECT_THAT(jobs().definitions(), ElementsAre(odd, Definition{"c", "new"}));
+}
+
+TEST_P(StoreContract, ReadsHeldJobsWithTheirEnvelopes) {
+  const Death death{"q", Death::Reason::kTooMany, 3, true, now, "x", "k", 0ms};
+  const Content content{
+      "t", "2", "", "",
+      std::make_shared<Envelope>(Envelope{"x", "", "\xff", 5s, 200, {death, {}}})};
+  add("1");
+  jobs().append(std::array{NewJob{queue, &content, "", 200}}, now);
+  add_many(3, 1);
+  store->commit();
+  restart();
+  now += 1s;
+  const std::vector<Job> held = claim();
+  const std::vector<Job> read = jobs().read(queue, std::array{held[3].id, held[1].id, held[0].id});
+  ASSERT_THAT(payloads(read), ElementsAre(held[3].content.payload, "1", "2"));
+  EXPECT_EQ(read[1].content.envelope, nullptr);
+  EXPECT_EQ(read[2].content, content);
+  EXPECT_EQ(read[2].joined, kStart);
+  EXPECT_EQ(counts().held, 5);
+}
+
+TEST_P(StoreContract, WeighsThePayloadsOfAQueueThatAsks) {
+  const QueueId other = jobs().create_queue("other", {.weighed = true}, 0);
+  queue = jobs().create_queue("weighed", {.weighed = true}, 0);
+  for (const std::size_t size : {1U, 20U, 300U, 4000U, 50'000U}) add(std::string(size, 'x'));
+  settle(claim(1));
+  settle(claim(1), {.action = Action::kMove, .to = other});
+  claim(1);
+  EXPECT_EQ(jobs().purge(queue, jobs().mark(), 1), 1);
+  EXPECT_EQ(jobs().weight(queue), 50'300);
+  store->commit();
+  add("undone");
+  restart();
+  EXPECT_EQ(jobs().weight(queue), 50'300);
+  EXPECT_EQ(jobs().weight(other), 20);
+  EXPECT_TRUE(jobs().queues().back().policy.weighed);
+}
+
 TEST_P(StoreContract, ADroppedQueueLeavesNothingToItsName) {
   add_many(3, 10, {.key = "k"});
   jobs().bind(queue, "a");

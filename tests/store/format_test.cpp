@@ -1,3 +1,4 @@
+#include "broker/queue/definitions.h"
 #include "broker/store/sqlite/database.h"
 #include "broker/store/sqlite/open.h"
 #include "tests/store/fixture.h"
@@ -49,15 +50,17 @@ TEST_F(FormatOne, BecomesWhatANewStoreIs) {
 }
 
 TEST_F(FormatOne, HasItsQueues) {
-  EXPECT_THAT(jobs().queues(),
-              ElementsAre(FieldsAre(1, "work.dead", Policy{.attempts = 0}, 0, Strings{}),
-                          FieldsAre(2, "work", Policy{3, 2s, 1min, 100, 5h}, 1,
-                                    Strings{"orders.*", "mail"})));
+  EXPECT_THAT(
+      jobs().queues(),
+      ElementsAre(
+          FieldsAre(1, "work.dead", Policy{.attempts = 0}, 0, Strings{}),
+          FieldsAre(2, "work", Policy{3, 2s, 1min, 100, 5h}, 1, Strings{"orders.*", "mail"}),
+          FieldsAre(4, "plain%20one", Policy{4, 0s, 0s, 0, 0s, true}, 0, Strings{})));
   EXPECT_TRUE(jobs().remembers("publish-1", now + 9min));
   EXPECT_FALSE(jobs().remembers("publish-1", now + 10min));
   EXPECT_EQ(store->damaged_count(), 1);
   tidy();
-  EXPECT_EQ(jobs().create_queue("dropped", {}, 0), 4);
+  EXPECT_EQ(jobs().create_queue("dropped", {}, 0), 5);
 }
 
 TEST_F(FormatOne, HasItsJobsInEveryState) {
@@ -75,6 +78,37 @@ TEST_F(FormatOne, HasItsJobsInEveryState) {
   EXPECT_THAT(claim(), ElementsAre(is_job("delayed", 1)));
   queue = 1;
   EXPECT_THAT(claim(), ElementsAre(is_job("dead", 1, "attempts")));
+}
+
+TEST_F(FormatOne, HasItsExchangesAndPlainQueues) {
+  const std::vector<Definition> all = jobs().definitions();
+  ASSERT_EQ(all.size(), 3);
+  EXPECT_THAT(read_binding(all[0]).value_or(Bind()),
+              FieldsAre("by-header", "plain%20one", false, "k", Fields{{"a", "1"}, {"b"}}, false));
+  EXPECT_THAT(
+      read_exchange(all[1]).value_or(DeclareExchange()),
+      FieldsAre("by-header",
+                ExchangeTraits{ExchangeTraits::Kind::kHeaders, true, false, true, "spare"}, false));
+  const Plain plain = read_plain(all[2]).value_or(Plain());
+  EXPECT_EQ(plain.name, "plain one");
+  EXPECT_EQ(plain.traits,
+            (QueueTraits{true, false, true, 1h, 2h, 10, 1000, QueueTraits::Overflow::kReject, "dlx",
+                         "key", 5, 3, "other"}));
+  const core::User declarer = plain.declarer.value_or(core::User());
+  EXPECT_EQ(declarer.name, "shop");
+  EXPECT_THAT(declarer.rights.publish, ElementsAre("orders.#"));
+  EXPECT_THAT(declarer.rights.queues, ElementsAre("plain.*"));
+  // A later version, and a value that is cut short.
+  EXPECT_THROW(read_exchange({all[1].key, '\2' + all[1].value.substr(1)}), StoreError);
+  EXPECT_THROW(read_plain({all[2].key, all[2].value.substr(0, 20)}), StoreError);
+
+  queue = 4;
+  EXPECT_EQ(jobs().weight(queue), 6);
+  const Death death{"wait", Death::Reason::kExpired, 2, true, kStart, "x", "k", 1s};
+  EXPECT_EQ(claim().at(0).content,
+            (Content{"a%20b", "routed", "", "",
+                     std::make_shared<Envelope>(
+                         Envelope{"by-header", "a b", "properties", 5s, 4, {death}})}));
 }
 
 TEST_F(FormatOne, HasItsHistory) {

@@ -27,7 +27,7 @@ void set_row(v1::QueueInfo& out, const queue::QueueSummary& queue) {
   v1::QueueSettings& settings = *out.mutable_settings();
   const queue::Policy& policy = queue.policy;
   settings.set_backoff_ms(milliseconds(policy.backoff));
-  settings.set_deadline_ms(milliseconds(policy.deadline));
+  if (policy.deadline.count() != 0) settings.set_deadline_ms(milliseconds(policy.deadline));
   if (policy.attempts != 0) settings.set_attempts(policy.attempts);
   if (policy.max != 0) settings.set_max(policy.max);
   if (policy.ttl.count() != 0) settings.set_ttl_ms(milliseconds(policy.ttl));

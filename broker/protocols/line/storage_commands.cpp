@@ -12,8 +12,9 @@ Command::Settings settings_of(const Command& command) {
 }
 
 std::string describe(const queue::Policy& policy, queue::Lifetime lifetime) {
+  const bool is_plain = policy.deadline == core::Duration(0);
   std::string text = fmt::format("backoff={} deadline={}", core::format_duration(policy.backoff),
-                                 core::format_duration(policy.deadline));
+                                 is_plain ? "none" : core::format_duration(policy.deadline));
   if (policy.attempts != 0) text += fmt::format(" attempts={}", policy.attempts);
   if (policy.max != 0) text += fmt::format(" max={}", policy.max);
   if (policy.ttl != core::Duration(0)) text += " ttl=" + core::format_duration(policy.ttl);

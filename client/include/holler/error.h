@@ -17,6 +17,7 @@ class Error : public std::exception {
   static constexpr std::string_view kDenied = "denied";  // The user lacks the right.
   static constexpr std::string_view kGap = "gap";
   static constexpr std::string_view kLimit = "limit";
+  static constexpr std::string_view kLocked = "locked";
   static constexpr std::string_view kNoJob = "no-job";
   static constexpr std::string_view kNoQueue = "no-queue";
   static constexpr std::string_view kNoResponders = "no-responders";
