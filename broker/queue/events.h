@@ -60,6 +60,7 @@ struct Handout {
   std::uint32_t attempt = 0;  // Above 1, it has been handed out before.
   Content content;
   bool finished = false;        // It is not held, and needs no settling.
+  bool has_limit = false;       // Its queue has a delivery limit.
   std::uint64_t remaining = 0;  // For a Get: the jobs that still wait.
 
   // What it takes of the consumer's window, and is reported back in Drained.

@@ -18,6 +18,6 @@ target_include_directories(holler_amqp_codec SYSTEM PUBLIC ${CMAKE_CURRENT_BINAR
 target_link_libraries(holler_amqp_codec PUBLIC holler_core PRIVATE fmt::fmt)
 
 add_library(holler_amqp STATIC
-  channels.cpp confirms.cpp consuming.cpp handshake.cpp publishing.cpp session.cpp topology.cpp)
+  channels.cpp confirms.cpp consuming.cpp handshake.cpp publishing.cpp session.cpp topology.cpp transactions.cpp)
 target_link_libraries(holler_amqp PUBLIC holler_runtime PRIVATE holler_amqp_codec fmt::fmt)
 target_compile_definitions(holler_amqp PRIVATE HOLLER_VERSION="${PROJECT_VERSION}")

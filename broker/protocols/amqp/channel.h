@@ -52,6 +52,23 @@ struct Confirms {
   std::list<std::uint64_t> unanswered;
 };
 
+// What waits for tx.commit.
+struct Transaction {
+  struct Publish {
+    std::shared_ptr<const Label> label;
+    std::string body;
+    bool mandatory;
+  };
+  struct Settled {
+    Unsettled::Entry entry;
+    queue::Settle::Verdict verdict;
+  };
+
+  std::vector<Publish> publishes;
+  std::size_t bytes = 0;  // Counted as unfinished input.
+  std::vector<Settled> settled;
+};
+
 // It stays where it is for as long as storage owes it an answer.
 struct Channel {
   enum class State : std::uint8_t {
@@ -74,6 +91,7 @@ struct Channel {
 
   Incoming incoming;
   Confirms confirms;
+  std::unique_ptr<Transaction> transaction;  // From tx.select on.
 
   std::map<std::string, core::Tag, std::less<>> consumers;
   core::Tag getter = core::kUntagged;

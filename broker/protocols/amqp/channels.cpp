@@ -124,7 +124,7 @@ Failure Session::run_method(Channel& channel, std::string_view arguments) {
   if (run_one_of<BasicGet, BasicQos, BasicConsume, BasicCancel, BasicRecover, BasicRecoverAsync,
                  ConfirmSelect, ChannelFlow, ChannelClose, ExchangeDeclare, ExchangeDelete,
                  ExchangeBind, ExchangeUnbind, QueueDeclare, QueueBind, QueueUnbind, QueuePurge,
-                 QueueDelete>(channel, arguments, failure)) {
+                 QueueDelete, TxSelect, TxCommit, TxRollback>(channel, arguments, failure)) {
     return failure;
   }
   switch (channel.method) {
@@ -133,11 +133,6 @@ Failure Session::run_method(Channel& channel, std::string_view arguments) {
       return std::nullopt;
     case ChannelOpen::kId:
       return Fault{Code::kChannelError, "second 'channel.open' seen"};
-    case TxSelect::kId:
-      return Fault{Code::kNotImplemented, "Holler has no transactions; use publisher confirms"};
-    case TxCommit::kId:
-    case TxRollback::kId:
-      return Fault{Code::kPreconditionFailed, "channel is not transactional"};
     default:
       return Fault{Code::kCommandInvalid, "that method is unknown, or not for a client's channel"};
   }
@@ -220,6 +215,7 @@ void Session::continue_ending(Channel& channel) {
   while (!channel.consumers.empty()) remove_consumer(channel.consumers.begin()->second);
   consumers_.erase(channel.getter);
   count_incoming(channel.incoming, 0);
+  take_transaction(channel);
   if (const Failure& fault = channel.fault) {
     write(channel.number, ChannelClose{static_cast<std::uint16_t>(fault->code), fault->reply_text(),
                                        static_cast<std::uint16_t>(fault->method >> 16U),

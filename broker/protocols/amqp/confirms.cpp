@@ -3,6 +3,9 @@
 namespace holler::amqp {
 
 Failure Session::run(Channel& channel, const ConfirmSelect& method) {
+  if (channel.transaction) {
+    return Fault{Code::kPreconditionFailed, "cannot switch from tx to confirm mode"};
+  }
   if (!channel.confirms.are_on) channel.confirms = {.are_on = true};
   if (!method.nowait) write(channel.number, ConfirmSelectOk());
   return std::nullopt;

@@ -13,11 +13,15 @@ namespace {
 using Verdict = queue::Settle::Verdict;
 
 // `storage` holds them if they are not just as they were published.
-std::string_view properties_of(const queue::Content& content, std::string& storage) {
+std::string_view properties_of(const queue::Handout& job, std::string& storage) {
+  const queue::Content& content = job.content;
   const queue::Envelope* envelope = content.envelope.get();
   std::string_view properties;
   if (envelope != nullptr) properties = envelope->properties;
   if (properties.empty()) properties = storage = to_properties(content.message());
+  if (job.has_limit && job.attempt > 1) {
+    properties = storage = with_delivery_count(properties, job.attempt - 1);
+  }
   if (envelope == nullptr || envelope->deaths.empty()) return properties;
   return storage = with_deaths(properties, envelope->deaths);
 }
@@ -37,7 +41,7 @@ std::size_t Session::write_job(const queue::Handout& job) {
   const bool redelivered = job.attempt > 1;
   const queue::Content& content = job.content;
   std::string storage;
-  const std::string_view properties = properties_of(content, storage);
+  const std::string_view properties = properties_of(job, storage);
   if (job.tag == channel.getter) {
     return write(
         channel.number,
@@ -188,10 +192,23 @@ Failure Session::run(Channel& channel, const BasicRecover& method) {
 }
 
 Failure Session::settle(Channel& channel, std::uint64_t tag, bool multiple, Verdict verdict) {
+  const bool waits = channel.transaction && channel.method != BasicRecover::kId &&
+                     channel.method != BasicRecoverAsync::kId;
+  const auto taker = [&](const Unsettled::Entry& entry) {
+    if (waits) {
+      channel.transaction->settled.push_back({entry, verdict});
+    } else {
+      settlements_of(verdict).push_back(entry.delivery);
+    }
+  };
+  if (channel.unsettled.take(tag, multiple, taker)) return std::nullopt;
+  return Fault{Code::kPreconditionFailed, fmt::format("unknown delivery tag {}", tag)};
+}
+
+std::vector<queue::DeliveryId>& Session::settlements_of(Verdict verdict) {
   if (verdict != settlements_.verdict && !settlements_.deliveries.empty()) flush();
   settlements_.verdict = verdict;
-  if (channel.unsettled.take(tag, multiple, settlements_.deliveries)) return std::nullopt;
-  return Fault{Code::kPreconditionFailed, fmt::format("unknown delivery tag {}", tag)};
+  return settlements_.deliveries;
 }
 
 void Session::send_settlements() {

@@ -50,11 +50,7 @@ std::string with_deaths(std::string_view properties, const std::vector<queue::De
   const std::string_view old = decoded.headers.value_or("");
   std::string_view earlier = find_field(old, "x-death").array();
 
-  TableWriter headers;
-  for (std::string_view rest = old; !rest.empty();) {
-    const Field field = take_field(rest);
-    if (field.name != "x-death") headers.add(field.name, field.value);
-  }
+  TableWriter headers = without_field(old, "x-death");
   std::string entries;
   for (const queue::Death& death : deaths) append_death(entries, death, earlier);
   while (!earlier.empty()) {
@@ -73,6 +69,16 @@ std::string with_deaths(std::string_view properties, const std::vector<queue::De
 
   decoded.headers = headers.bytes();
   decoded.expiration.reset();
+  std::string bytes;
+  append_properties(bytes, decoded);
+  return bytes;
+}
+
+std::string with_delivery_count(std::string_view properties, std::int64_t count) {
+  Properties decoded;
+  if (!decode_properties(properties, decoded)) decoded = {};
+  TableWriter headers = without_field(decoded.headers.value_or(""), "x-delivery-count");
+  decoded.headers = headers.integer("x-delivery-count", count).bytes();
   std::string bytes;
   append_properties(bytes, decoded);
   return bytes;

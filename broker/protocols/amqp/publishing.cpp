@@ -15,15 +15,6 @@ using Awaits = Incoming::Awaits;
 constexpr std::size_t kMostLetters = 256;
 constexpr std::size_t kMostLetterBytes = 256 * core::kKiB;
 
-std::string without_field(std::string_view table, std::string_view name) {
-  TableWriter rest;
-  while (!table.empty()) {
-    const Field field = take_field(table);
-    if (field.name != name) rest.add(field.name, field.value);
-  }
-  return rest.bytes();
-}
-
 // Finds out whether the message is for a topic, which includes a direct reply.
 Failure choose_topic(const queue::Envelope& envelope, Label& label) {
   if (envelope.exchange == queue::kTopicExchange) {
@@ -124,7 +115,7 @@ Failure Session::make_label(const Channel& channel, std::string_view sent_proper
     return failure;
   }
   if (!label->more_keys.empty()) {
-    properties.headers = headers = without_field(*properties.headers, "BCC");
+    properties.headers = headers = without_field(*properties.headers, "BCC").bytes();
   }
   envelope->properties.reserve(sent_properties.size());
   append_properties(envelope->properties, properties);
@@ -160,36 +151,47 @@ Failure Session::finish_publish(Channel& channel, std::string_view body) {
   incoming.awaits = Awaits::kMethod;
   count_incoming(incoming, 0);
   has_finished_publish_ = true;
-  if (sender_ != &channel || !label->topic.empty()) send_letters();
-  if (!label->topic.empty()) return publish_to_topic(channel, *label, body);
+  if (channel.transaction) return hold_publish(channel, label, body);
+  return send_publish(channel, *label, body, incoming.mandatory);
+}
+
+Failure Session::send_publish(Channel& channel, const Label& label, std::string_view body,
+                              bool mandatory) {
+  if (sender_ != &channel || !label.topic.empty()) send_letters();
+  if (!label.topic.empty()) return publish_to_topic(channel, label, body, mandatory);
 
   ++channel.confirms.published;
   sender_ = &channel;
   queue::Send::Letter& letter = letters_.letters.emplace_back();
   letter.content.payload = body;
-  letter.content.envelope = label->options.envelope;
-  letter.mandatory = incoming.mandatory;
-  if (!label->headers.empty()) letter.content.headers = label->headers;
-  if (!label->reply.empty()) letter.content.reply = label->reply;
-  if (!label->more_keys.empty()) letter.more_keys = label->more_keys;
-  letter_bytes_ += body.size() + label->sent_properties.size();
+  letter.content.envelope = label.options.envelope;
+  letter.mandatory = mandatory;
+  if (!label.headers.empty()) letter.content.headers = label.headers;
+  if (!label.reply.empty()) letter.content.reply = label.reply;
+  if (!label.more_keys.empty()) letter.more_keys = label.more_keys;
+  letter_bytes_ += body.size() + label.sent_properties.size();
   if (letters_.letters.size() == kMostLetters || letter_bytes_ >= kMostLetterBytes) {
     send_letters();
   }
   return std::nullopt;
 }
 
-Failure Session::publish_to_topic(Channel& channel, const Label& label, std::string_view body) {
+Failure Session::publish_to_topic(Channel& channel, const Label& label, std::string_view body,
+                                  bool mandatory) {
   const runtime::Receipt receipt =
       publish(label.topic, {body, label.headers, label.reply}, &label.options);
-  const bool may_return =
-      channel.incoming.mandatory && !core::is_internal(label.topic) && !was_heard();
+  const bool may_return = mandatory && !core::is_internal(label.topic) && !was_heard();
   route();
   if (receipt.refusal) return fault_for(*receipt.refusal);
 
   Confirms& confirms = channel.confirms;
   const std::uint64_t number = ++confirms.published;
-  if (receipt.ticket == 0) {
+  runtime::Ticket ticket = receipt.ticket;
+  // Returns come in the order of their publishes.
+  if (ticket == 0 && may_return && !confirms.unanswered.empty()) {
+    ticket = storage().ask(queue::Barrier());
+  }
+  if (ticket == 0) {
     if (may_return) write_return(channel, label.envelope(), body);
     if (confirms.unanswered.empty()) {
       accept(channel, number);
@@ -198,7 +200,7 @@ Failure Session::publish_to_topic(Channel& channel, const Label& label, std::str
     }
     return std::nullopt;
   }
-  expect_answer(channel, receipt.ticket,
+  expect_answer(channel, ticket,
                 [this, &channel, number, envelope = may_return ? label.options.envelope : nullptr,
                  copy = std::string(may_return ? body : "")](const queue::Answer& answer) {
                   if (answer.refusal) {

@@ -122,7 +122,9 @@ class Session final : public runtime::Client {
                                Label& label);
   void count_incoming(Incoming& incoming, std::size_t bytes);
   Failure finish_publish(Channel& channel, std::string_view body);
-  Failure publish_to_topic(Channel& channel, const Label& label, std::string_view body);
+  Failure send_publish(Channel& channel, const Label& label, std::string_view body, bool mandatory);
+  Failure publish_to_topic(Channel& channel, const Label& label, std::string_view body,
+                           bool mandatory);
   void send_letters();
 
   // confirms.cpp: what a publisher is told.
@@ -154,7 +156,15 @@ class Session final : public runtime::Client {
   void remove_consumer(core::Tag tag);
   Failure settle(Channel& channel, std::uint64_t tag, bool multiple,
                  queue::Settle::Verdict verdict);
+  std::vector<queue::DeliveryId>& settlements_of(queue::Settle::Verdict verdict);
   void send_settlements();
+
+  // transactions.cpp
+  Failure run(Channel& channel, const TxSelect& method);
+  Failure run(Channel& channel, const TxCommit& method);
+  Failure run(Channel& channel, const TxRollback& method);
+  Failure hold_publish(Channel& channel, std::shared_ptr<const Label> label, std::string_view body);
+  Transaction take_transaction(Channel& channel);
 
   Stage stage_ = Stage::kHeader;
   std::uint8_t header_bytes_ = 0;

@@ -170,4 +170,13 @@ TableWriter& TableWriter::integer(std::string_view name, std::int64_t number, ch
   return add(name, {type, bytes});
 }
 
+TableWriter without_field(std::string_view table, std::string_view name) {
+  TableWriter rest;
+  while (!table.empty()) {
+    const Field field = take_field(table);
+    if (field.name != name) rest.add(field.name, field.value);
+  }
+  return rest;
+}
+
 }  // namespace holler::amqp

@@ -60,4 +60,6 @@ class TableWriter {
   std::string bytes_;
 };
 
+TableWriter without_field(std::string_view table, std::string_view name);
+
 }  // namespace holler::amqp

@@ -14,12 +14,18 @@ namespace holler::amqp {
 // The deliveries of a channel that wait for an ack, by their tags.
 class Unsettled {
  public:
+  struct Entry {
+    std::uint64_t tag;
+    queue::DeliveryId delivery;
+    bool is_settled = false;
+  };
+
   // Tags rise.
   void add(std::uint64_t tag, queue::DeliveryId delivery) { entries_.push_back({tag, delivery}); }
 
-  // Moves the delivery to `taken`, and with `multiple` all before it, or all if the tag is 0.
+  // Hands the delivery to `taker`, and with `multiple` all before it, or all if the tag is 0.
   // False if there is no such tag.
-  bool take(std::uint64_t tag, bool multiple, std::vector<queue::DeliveryId>& taken) {
+  bool take(std::uint64_t tag, bool multiple, const auto& taker) {
     const auto first = entries_.begin() + first_;
     auto end = entries_.end();
     if (tag != 0 || !multiple) {
@@ -32,7 +38,7 @@ class Unsettled {
     const auto begin = multiple ? first : end - 1;
     for (auto entry = begin; entry != end; ++entry) {
       if (std::exchange(entry->is_settled, true)) continue;
-      taken.push_back(entry->delivery);
+      taker(*entry);
       ++settled_;
     }
     if (begin == first) first_ = end - entries_.begin();
@@ -40,13 +46,14 @@ class Unsettled {
     return true;
   }
 
- private:
-  struct Entry {
-    std::uint64_t tag;
-    queue::DeliveryId delivery;
-    bool is_settled = false;
-  };
+  void put_back(const std::vector<Entry>& taken) {
+    if (taken.empty()) return;
+    compact();
+    for (const Entry& entry : taken) add(entry.tag, entry.delivery);
+    std::ranges::sort(entries_, {}, &Entry::tag);
+  }
 
+ private:
   void compact() {
     std::erase_if(entries_, [](const Entry& entry) { return entry.is_settled; });
     core::shrink_if_sparse(entries_);
