@@ -4,7 +4,7 @@ find_package(OpenSSL REQUIRED)
 pkg_check_modules(libnats REQUIRED IMPORTED_TARGET libnats)
 
 add_library(holler_bench STATIC
-  amqp_producer.cpp
+  amqp_session.cpp
   chart.cpp
   clients.cpp
   contestant.cpp
@@ -51,7 +51,7 @@ if(BUILD_TESTING)
   # Judges no speed: it fails only on a wrong or missing delivery.
   add_test(NAME bench.DrivesHollerd
     COMMAND holler-bench --brokers holler,holler-auto,holler-frames,relay --no-pin --runs 1 --seconds 0.02
-      --rows 16k,fanout,topics,wildcards,mesh,latency,paced,handover,library,confirmed,trip)
+      --rows 16k,fanout,topics,wildcards,mesh,latency,paced,handover,library,confirmed,trip,amqp)
   add_test(NAME bench.DrivesHollerdWithUsersAndTls
     COMMAND holler-bench --brokers holler,holler-users --no-pin --runs 1 --seconds 0.02
       --rows wildcards,tls-16k,logins --out secure)

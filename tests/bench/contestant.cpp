@@ -48,6 +48,10 @@ Launch launch_holler(const std::string& threads, const Site& site, const Tuning&
     launch.config =
         fmt::format("[tls]\ncertificate = '{0}'\nkey = '{0}'\n", make_certificate(site));
   }
+  if (tuning.amqp) {
+    launch.arguments.insert(launch.arguments.end(), {"--amqp-port", "0"});
+    launch.ready = "amqp on 127.0.0.1:";
+  }
   if (tuning.users) launch.config += users_config(site);
   if (!launch.config.empty()) launch.arguments.emplace_back("--config");
   return launch;
@@ -193,6 +197,7 @@ std::vector<Contestant> all_contestants(const Programs& programs) {
   holler.library = holler_library;
   holler.producer = holler_producer;
   holler.worker = holler_worker;
+  holler.speaks_amqp = true;
 
   return {
       holler,
@@ -235,9 +240,10 @@ std::vector<Contestant> all_contestants(const Programs& programs) {
        .dialect = nullptr,
        .launch = launch_rabbitmq,
        .version_prefix = "rabbitmq_server-",
-       .settings = "a quorum queue on one node, with publisher confirms and "
-                   "`quorum_commands_soft_limit` 1024; no plugins; at most 3 runs",
-       .producer = rabbitmq_producer,
+       .settings = "one node; a quorum queue with `quorum_commands_soft_limit` 1024 where "
+                   "publishes are confirmed, otherwise a classic one; no plugins; at most 3 runs",
+       .producer = amqp_producer,
+       .speaks_amqp = true,
        .most_runs = 3},
       {.name = "relay",
        .role = Role::kRelay,

@@ -22,6 +22,7 @@ struct Tuning {
   bool for_latency = false;
   bool durable = false;
   bool tls = false;
+  bool amqp = false;
   bool users = false;          // Holler admits only the user of login_wire()
   std::string holler_threads;  // overrides the contestant's own
 };
@@ -62,6 +63,7 @@ struct Contestant {
   MakeLibrary* library = nullptr;
   MakeQueueSession* producer = nullptr;
   MakeQueueSession* worker = nullptr;
+  bool speaks_amqp = false;
   std::size_t most_runs = SIZE_MAX;
   Handshake handshake = Handshake::kNever;  // in the rows with TLS
 };

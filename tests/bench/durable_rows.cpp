@@ -18,6 +18,8 @@ constexpr double kLonger = 5;
 class Crew {
  public:
   Crew(const Trial& trial, const Broker& broker)
+      : Crew(trial, broker, trial.contestant->producer) {}
+  Crew(const Trial& trial, const Broker& broker, MakeQueueSession* producer)
       : contestant_(*trial.contestant), clients_(broker.port()) {
     struct statfs disk{};
     checked(::statfs(broker.directory().c_str(), &disk), "statfs");
@@ -25,7 +27,7 @@ class Crew {
       throw std::runtime_error(fmt::format("{} is in memory; set TMPDIR to a directory on a disk",
                                            broker.directory().string()));
     }
-    producer_ = join(contestant_.producer);
+    producer_ = join(producer);
     ask_stored();
   }
 
@@ -117,10 +119,7 @@ class Crew {
   std::uint64_t sent_ = 0;
 };
 
-Cost time_jobs(const Trial& trial, bool with_worker) {
-  const Broker broker = trial.start({.durable = true});
-  Crew crew(trial, broker);
-  if (with_worker) crew.add_worker();
+Cost time_jobs(const Trial& trial, const Broker& broker, Crew& crew) {
   crew.produce_for(trial.duration);
   const Meter meter(broker, [&crew] { return crew.finished(); });
   crew.produce_for(kLonger * trial.duration);
@@ -130,12 +129,54 @@ Cost time_jobs(const Trial& trial, bool with_worker) {
 }
 
 Sample measure_confirmed(const Trial& trial) {
-  const Cost cost = time_jobs(trial, false);
+  const Broker broker = trial.start({.durable = true});
+  Crew crew(trial, broker);
+  const Cost cost = time_jobs(trial, broker, crew);
   return {{1 / cost.elapsed, 1 / cost.elapsed}, cost};
 }
 
 Sample measure_trip(const Trial& trial) {
-  const Cost cost = time_jobs(trial, true);
+  const Broker broker = trial.start({.durable = true});
+  Crew crew(trial, broker);
+  crew.add_worker();
+  const Cost cost = time_jobs(trial, broker, crew);
+  return {{1 / cost.elapsed}, cost};
+}
+
+Sample measure_amqp_confirmed(const Trial& trial) {
+  const Broker broker = trial.start({.durable = true, .amqp = true});
+  Crew crew(trial, broker, amqp_producer);
+  const Cost cost = time_jobs(trial, broker, crew);
+  return {{1 / cost.elapsed}, cost};
+}
+
+Sample measure_amqp_transient(const Trial& trial) {
+  constexpr std::uint64_t kWindow = 4000;
+  const Broker broker = trial.start({.amqp = true});
+  const Feed feed = one_topic({}).feeds.front();
+  Clients clients(broker.port());
+  const auto ask = [&clients](Connection& connection) -> Connection& {
+    connection.ping();
+    clients.await_answers();
+    return connection;
+  };
+  Connection& producer = ask(clients.connect(amqp_transient_producer(feed)));
+  Connection& consumer = ask(clients.connect(amqp_consumer(feed)));
+
+  std::uint64_t sent = 0;
+  const auto flood = [&](Seconds duration) {
+    for (const auto start = Clock::now(); Clock::now() - start < duration; clients.wait()) {
+      const std::uint64_t room = kWindow - (sent - clients.delivered());
+      if (room >= kWindow / 4) sent += producer.publish(room);
+    }
+    while (clients.delivered() < sent) clients.wait();
+  };
+  flood(trial.duration);
+  const Meter meter(broker, [&clients] { return clients.delivered(); });
+  flood(kLonger * trial.duration);
+  const Cost cost = meter.per_delivery();
+  ask(consumer);
+  if (clients.delivered() != sent) throw std::runtime_error("more came than was published");
   return {{1 / cost.elapsed}, cost};
 }
 
@@ -234,6 +275,24 @@ std::vector<Row> durable_rows() {
                     times_peer("redis", 1.5)}},
        .measure = measure_trip,
        .field = Field::kWorkers},
+      {.name = "amqp-transient",
+       .group = "amqp",
+       .method = "One connection publishes transient messages of 128 B through the default "
+                 "exchange to a queue that is not durable, with up to 4,000 on their way. Another "
+                 "consumes them without acknowledgements, and checks their bytes and order. Timed "
+                 "as `confirmed`. Both brokers get the same bytes from the generator's own AMQP "
+                 "client, since librabbitmq makes a system call for each message.",
+       .figures = {{"AMQP, transient, publisher to consumer", kPerSecond,
+                    times_peer("rabbitmq", 8)}},
+       .measure = measure_amqp_transient,
+       .field = Field::kAmqp},
+      {.name = "amqp-confirmed",
+       .group = "amqp",
+       .method = "`confirmed` with that client for both brokers: persistent messages, publisher "
+                 "confirms, and a queue declared durable and of the type `quorum`.",
+       .figures = {{"AMQP, persistent and confirmed", kPerSecond, times_peer("rabbitmq", 5)}},
+       .measure = measure_amqp_confirmed,
+       .field = Field::kAmqp},
       backlog_row("backlog", 1),
       backlog_row("backlog-10m", 10)};
 }

@@ -49,6 +49,9 @@ MakeQueueSession holler_producer;
 MakeQueueSession holler_worker;
 MakeQueueSession redis_producer;
 MakeQueueSession redis_worker;
-MakeQueueSession rabbitmq_producer;
+MakeQueueSession amqp_producer;
+// These two share a queue that is not durable, and nothing is confirmed or acknowledged.
+MakeQueueSession amqp_transient_producer;
+MakeQueueSession amqp_consumer;
 
 }  // namespace holler::bench

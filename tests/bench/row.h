@@ -57,6 +57,7 @@ enum class Field : std::uint8_t {
   kProducers,  // those with a durable queue
   kWorkers,    // those whose jobs the generator can also take
   kTls,        // those that are set up for TLS here
+  kAmqp,
   kHollerAlone,
 };
 

@@ -23,6 +23,7 @@ bool takes_part(const Contestant& contestant, Field field) {
   if (field == Field::kLibraries) return contestant.library != nullptr;
   if (field == Field::kProducers) return contestant.producer != nullptr;
   if (field == Field::kWorkers) return contestant.worker != nullptr;
+  if (field == Field::kAmqp) return contestant.speaks_amqp;
   if (field == Field::kTls) return contestant.handshake != Handshake::kNever;
   if (contestant.dialect == nullptr) return false;
   return field == Field::kEveryone || contestant.role != Role::kRelay;

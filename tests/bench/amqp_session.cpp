@@ -1,5 +1,5 @@
-// Just enough AMQP 0-9-1 to publish to a quorum queue. A client library would send each frame by
-// itself, where the other brokers get whole batches.
+// Just enough AMQP 0-9-1 to fill and empty one queue. librabbitmq makes a system call for each
+// message, and would be the slowest part.
 #include <fmt/core.h>
 
 #include <stdexcept>
@@ -23,12 +23,20 @@ enum class Method : std::uint32_t {
   kChannelOpenOk = 0x14000B,
   kDeclare = 0x32000A,
   kDeclareOk = 0x32000B,
+  kConsume = 0x3C0014,
+  kConsumeOk = 0x3C0015,
   kPublish = 0x3C0028,
+  kDeliver = 0x3C003C,
   kAck = 0x3C0050,
   kSelect = 0x55000A,
   kSelectOk = 0x55000B,
 };
 
+enum class Part : std::uint8_t { kConfirmedProducer, kTransientProducer, kConsumer };
+
+constexpr char kMethodFrame = 1;
+constexpr char kHeaderFrame = 2;
+constexpr char kBodyFrame = 3;
 constexpr std::size_t kFrameHead = 7;  // type, channel and size
 constexpr std::uint64_t kChannel = 1;
 
@@ -52,28 +60,34 @@ std::string frame(char type, std::uint64_t channel, std::string_view body) {
 }
 
 std::string call(Method method, std::uint64_t channel, const std::string& arguments) {
-  return frame(1, channel, number(static_cast<std::uint32_t>(method), 4) + arguments);
+  return frame(kMethodFrame, channel, number(static_cast<std::uint32_t>(method), 4) + arguments);
 }
 
-// Through the default exchange, with the one property "persistent".
+// Through the default exchange, with the delivery mode as its one property.
+template <char kMode>
 std::string basic_publish(const Message& message) {
   return call(Method::kPublish, kChannel, number(0, 3) + short_string(message.topic) + '\0') +
-         frame(2, kChannel, "\0\x3C\0\0"s + number(message.payload.size(), 8) + "\x10\0\x02"s) +
-         frame(3, kChannel, message.payload);
+         frame(kHeaderFrame, kChannel,
+               "\0\x3C\0\0"s + number(message.payload.size(), 8) + "\x10\0"s + kMode) +
+         frame(kBodyFrame, kChannel, message.payload);
 }
 
-class AmqpProducer final : public QueueSession {
+class AmqpSession final : public QueueSession {
  public:
-  explicit AmqpProducer(const Feed& feed) : QueueSession(feed, basic_publish) {
+  AmqpSession(const Feed& feed, Part part)
+      : QueueSession(feed, part == Part::kConfirmedProducer ? basic_publish<2> : basic_publish<1>),
+        part_(part) {
     output() = "AMQP\0\0\x09\x01"s;
   }
 
   // Declaring the queue again gives its length.
   bool ping() override {
-    const char durable = 2;
+    const std::string durable_quorum =
+        '\2' + long_string(short_string("x-queue-type") + 'S' + long_string("quorum"));
+    const std::string transient_classic = '\0' + long_string("");
     *outbox_ += call(Method::kDeclare, kChannel,
-                     number(0, 2) + short_string("bench") + durable +
-                         long_string(short_string("x-queue-type") + 'S' + long_string("quorum")));
+                     number(0, 2) + short_string("bench") +
+                         (part_ == Part::kConfirmedProducer ? durable_quorum : transient_classic));
     return true;
   }
 
@@ -82,8 +96,12 @@ class AmqpProducer final : public QueueSession {
     while (rest.size() >= kFrameHead) {
       const std::size_t size = number_in(rest.substr(3, 4));
       if (rest.size() <= kFrameHead + size) break;
-      take(static_cast<Method>(number_in(rest.substr(kFrameHead, 4))),
-           rest.substr(kFrameHead + 4, size - 4));
+      const std::string_view body = rest.substr(kFrameHead, size);
+      if (rest.front() == kMethodFrame) {
+        take(static_cast<Method>(number_in(body.substr(0, 4))), body.substr(4));
+      } else if (rest.front() == kBodyFrame) {
+        take_job(key_, body);
+      }
       rest.remove_prefix(kFrameHead + size + 1);
     }
     return bytes.size() - rest.size();
@@ -105,11 +123,22 @@ class AmqpProducer final : public QueueSession {
         output() += call(Method::kChannelOpen, kChannel, number(0, 1));
         break;
       case Method::kChannelOpenOk:
-        output() += call(Method::kSelect, kChannel, number(0, 1));
-        break;
-      case Method::kSelectOk:
+        if (part_ == Part::kConfirmedProducer) {
+          output() += call(Method::kSelect, kChannel, number(0, 1));
+        } else if (part_ == Part::kConsumer) {
+          const char no_ack = 2;
+          output() += call(
+              Method::kConsume, kChannel,
+              number(0, 2) + short_string("bench") + short_string("c") + no_ack + long_string(""));
+        }
         output() += before_open_;
         outbox_ = &output();
+        break;
+      case Method::kSelectOk:
+      case Method::kConsumeOk:
+        break;
+      case Method::kDeliver:  // the key follows the tag "c", a number, a flag and no exchange
+        key_ = arguments.substr(13);
         break;
       case Method::kDeclareOk:  // ends with the counts of messages and consumers
         note_stored(number_in(arguments.substr(arguments.size() - 8, 4)));
@@ -124,14 +153,24 @@ class AmqpProducer final : public QueueSession {
     }
   }
 
+  Part part_;
+  std::string key_;  // of the message that is coming
   std::string before_open_;
   std::string* outbox_ = &before_open_;
 };
 
 }  // namespace
 
-std::unique_ptr<QueueSession> rabbitmq_producer(const Feed& feed) {
-  return std::make_unique<AmqpProducer>(feed);
+std::unique_ptr<QueueSession> amqp_producer(const Feed& feed) {
+  return std::make_unique<AmqpSession>(feed, Part::kConfirmedProducer);
+}
+
+std::unique_ptr<QueueSession> amqp_transient_producer(const Feed& feed) {
+  return std::make_unique<AmqpSession>(feed, Part::kTransientProducer);
+}
+
+std::unique_ptr<QueueSession> amqp_consumer(const Feed& feed) {
+  return std::make_unique<AmqpSession>(feed, Part::kConsumer);
 }
 
 }  // namespace holler::bench
