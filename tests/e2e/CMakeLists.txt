@@ -1,13 +1,15 @@
+pkg_check_modules(librabbitmq REQUIRED IMPORTED_TARGET librabbitmq)
+
 holler_test(e2e
   SOURCES
-    amqp_test.cpp
+    amqp_publisher.cpp amqp_test.cpp
     commands_test.cpp conversation.cpp crash_test.cpp every_protocol_test.cpp flow_test.cpp
     frame_flow_test.cpp frame_queues_test.cpp frames_test.cpp history_test.cpp http_test.cpp
     jobs_test.cpp lifecycle_test.cpp limits_test.cpp lines_test.cpp operator_test.cpp
     queues_test.cpp real_clients_test.cpp routing_test.cpp sockets_test.cpp speaker.cpp
     storage_test.cpp stress_test.cpp tls_test.cpp traffic.cpp users_test.cpp websocket_test.cpp
     worker.cpp
-  LIBRARIES holler_amqp_client holler_frame_client holler_http_client)
+  LIBRARIES holler_amqp_client holler_frame_client holler_http_client PkgConfig::librabbitmq)
 target_compile_definitions(e2e_tests PRIVATE SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 add_dependencies(e2e_tests holler)
 

@@ -12,12 +12,15 @@
 #include <functional>
 #include <future>
 #include <iostream>
+#include <map>
+#include <memory>
 #include <mutex>
 #include <random>
 #include <stdexcept>
 #include <string>
 #include <vector>
 
+#include "tests/e2e/amqp_publisher.h"
 #include "tests/e2e/worker.h"
 #include "tests/support/scratch_directory.h"
 #include "tests/support/wait.h"
@@ -119,6 +122,26 @@ void expect_ok(const std::string& line) {
   }
 }
 
+// Half of what is not kept goes through an exchange, whose binding must survive as well.
+[[noreturn]] void publish_by_amqp(AmqpPublisher& publisher, Ledger& ledger) {
+  for (std::map<std::uint64_t, std::size_t> unconfirmed;;) {
+    while (unconfirmed.size() < kInFlight) {
+      const std::size_t number = ledger.issue();
+      unconfirmed[publisher.publish(number % 3 == 1 ? "jobs" : "amq.topic", topic_of(number),
+                                    std::to_string(number), payload_of(number))] = number;
+    }
+    const amqp_basic_ack_t ack = publisher.await_confirm();
+    const auto last = unconfirmed.find(ack.delivery_tag);
+    if (last == unconfirmed.end()) throw std::logic_error("a confirm came that was not due");
+    const auto end = std::next(last);
+    for (auto at = ack.multiple != 0 ? unconfirmed.begin() : last; at != end;
+         at = unconfirmed.erase(at)) {
+      ledger.note(at->second, &Fate::confirmed);
+      ++ledger.answers;
+    }
+  }
+}
+
 // Gives some jobs back the first time, and acknowledges all others.
 [[noreturn]] void consume(LineClient& client, Ledger& ledger) {
   constexpr std::size_t kNoAck = SIZE_MAX;
@@ -141,15 +164,16 @@ void expect_ok(const std::string& line) {
   }
 }
 
+using Role = std::function<void(LineClient&, Ledger&)>;
+
 // Runs a client for each role until `time_to_kill` holds, and kills the broker under them.
-void run_round(Broker& broker, Ledger& ledger,
-               const std::vector<void (*)(LineClient&, Ledger&)>& roles,
+void run_round(Broker& broker, Ledger& ledger, const std::vector<Role>& roles,
                const std::function<bool()>& time_to_kill) {
   std::atomic<bool> killed = false;
   std::vector<std::future<void>> clients;
   clients.reserve(roles.size());
-  for (const auto role : roles) {
-    clients.push_back(std::async(std::launch::async, [&, role, worker = Worker(broker)]() mutable {
+  for (const Role& role : roles) {
+    clients.push_back(std::async(std::launch::async, [&, worker = Worker(broker)]() mutable {
       try {
         role(worker.client(), ledger);
       } catch (const std::runtime_error&) {
@@ -175,20 +199,22 @@ void replay_history(const Broker& broker, Ledger& ledger) {
   }
 }
 
-TEST(Crash, NoConfirmedMessageIsLostOrAlteredAndNoAnsweredAckIsUndone) {
+// `publisher` makes the role of one, for a broker that has just started.
+void crash_and_audit(const std::function<Role(const Broker&, bool is_new)>& publisher) {
   const std::size_t rounds = setting("HOLLER_CRASH_ROUNDS", 5);
   std::mt19937_64 random(setting("HOLLER_CRASH_SEED", 1));
   const ScratchDirectory data;
-  const Lines flags = {"--data", data.path()};
+  const Lines flags = {"--data", data.path(), "--amqp-port", "0"};
   Ledger ledger;
-  for (std::size_t round = 0; round < rounds && !HasFailure(); ++round) {
+  for (std::size_t round = 0; round < rounds && !testing::Test::HasFailure(); ++round) {
     Broker broker(flags);
     if (round == 0) {
       Worker(broker).must(
           "QUEUE;attempts=1000000;backoff=0s work work.*\nKEEP;count=1000000000 work.kept");
     }
     const std::size_t goal = ledger.answers + (random() % 6000);
-    run_round(broker, ledger, {publish, publish, consume, consume},
+    run_round(broker, ledger,
+              {publisher(broker, round == 0), publisher(broker, round == 0), consume, consume},
               [&] { return ledger.answers >= goal; });
   }
   {
@@ -218,6 +244,18 @@ TEST(Crash, NoConfirmedMessageIsLostOrAlteredAndNoAnsweredAckIsUndone) {
   EXPECT_EQ(ledger.altered, 0);
   EXPECT_EQ(ledger.undone, 0);
   EXPECT_EQ(half_stored, 0);
+}
+
+TEST(Crash, NoConfirmedMessageIsLostOrAlteredAndNoAnsweredAckIsUndone) {
+  crash_and_audit([](const Broker&, bool) { return publish; });
+}
+
+TEST(Crash, NoMessageConfirmedThroughAmqpIsLostOrAltered) {
+  crash_and_audit([](const Broker& broker, bool is_new) {
+    const auto publisher = std::make_shared<AmqpPublisher>(broker.amqp_port());
+    if (is_new) publisher->bind("work", "jobs", "work.plain");
+    return [publisher](LineClient&, Ledger& ledger) { publish_by_amqp(*publisher, ledger); };
+  });
 }
 
 }  // namespace

@@ -14,9 +14,9 @@ from pathlib import Path
 PATIENCE = 30  # Seconds. Only a failing test waits this long.
 
 
-def wait_until(condition, describe=lambda: "a condition"):
+def wait_until(condition, describe=lambda: "a condition", patience=PATIENCE):
     """Polls until `condition` returns something true, and returns that."""
-    deadline = time.monotonic() + PATIENCE
+    deadline = time.monotonic() + patience
     while not (result := condition()):
         assert time.monotonic() < deadline, f"gave up waiting for {describe()}"
         time.sleep(0.01)

@@ -1,0 +1,143 @@
+"""Logins, rights, TLS and back-pressure, as pika meets them."""
+
+import functools
+import ssl
+import subprocess
+import tempfile
+
+import pika
+
+from tests.amqp.fixture import AmqpTest
+from tests.amqp.scene import Consumer, brief, counts, drain, outcome, publish, sync
+from tests.support.broker import hash_password, wait_until
+
+DENIED = "channel 403 ACCESS_REFUSED"
+USERS = {
+    "owner": 'publish = ["#"]\nsubscribe = ["#"]\nqueues = ["#"]',
+    "producer": 'publish = ["jobs", "news.#"]',
+    "guest": 'subscribe = ["news.#"]\nqueues = ["guest.#"]',
+}
+
+
+@functools.cache
+def users():
+    hashed = hash_password("secret")
+    return "".join(
+        f'[[users]]\nname = "{name}"\npassword_hash = "{hashed}"\n{rights}\n'
+        for name, rights in USERS.items()
+    )
+
+
+class Rights(AmqpTest):
+    def setUp(self):
+        self.start(config=users())
+        self.owner = self.channel_of("owner")
+        self.owner.queue_declare("jobs")
+
+    def channel_of(self, user, password="secret"):
+        channel = self.channel(credentials=pika.PlainCredentials(user, password))
+        channel.confirm_delivery()
+        return channel
+
+    def attempt(self, user, action):
+        channel = self.channel_of(user)
+        return outcome(lambda: (action(channel), sync(channel)))
+
+    def test_a_wrong_password_is_refused(self):
+        self.assertEqual(outcome(lambda: self.channel_of("guest", "guest")), "login 403 ACCESS_REFUSED")
+
+    def test_a_producer_fills_a_queue_and_cannot_empty_it(self):
+        self.assertEqual(self.attempt("producer", lambda c: publish(c, "jobs", "m")), "ok")
+        for action in (
+            lambda c: c.basic_get("jobs"),
+            lambda c: Consumer(c, "jobs"),
+            lambda c: c.queue_purge("jobs"),
+            lambda c: c.queue_delete("jobs"),
+        ):
+            self.assertEqual(self.attempt("producer", action), DENIED)
+        self.assertEqual(drain(self.owner, "jobs"), ["m"])
+
+    def test_no_exchange_leads_into_a_queue_without_a_right_to_it(self):
+        self.owner.exchange_declare("guest.x", "fanout")
+        for exchange in ("guest.x", "amq.direct", "amq.topic"):
+            self.owner.queue_bind("jobs", exchange, "jobs")
+        for exchange in ("", "guest.x", "amq.direct", "amq.topic"):
+            self.assertEqual(
+                self.attempt("guest", lambda c: publish(c, "jobs", "m", exchange=exchange)), DENIED
+            )
+
+        def through_dead_letters(channel):
+            route = {"x-dead-letter-exchange": "", "x-dead-letter-routing-key": "jobs", "x-max-length": 0}
+            channel.queue_declare("guest.q", arguments=route)
+            publish(channel, "guest.q", "m")
+
+        self.attempt("guest", through_dead_letters)
+        publish(self.owner, "jobs", "the owner's")
+        self.assertEqual(drain(self.owner, "jobs"), ["the owner's"])
+
+    def test_a_binding_needs_a_right_to_what_it_would_hear(self):
+        self.owner.exchange_declare("private")
+        self.owner.queue_declare("guest.q")
+        self.owner.exchange_declare("guest.x")
+        for exchange, key, due in (
+            ("amq.topic", "news.*", "ok"),
+            ("amq.topic", "#", DENIED),
+            ("amq.topic", "#.#", DENIED),
+            ("private", "news.a", DENIED),
+        ):
+            self.assertEqual(
+                self.attempt("guest", lambda c: c.queue_bind("guest.q", exchange, key)), due, key
+            )
+            self.assertEqual(
+                self.attempt("guest", lambda c: c.exchange_bind("guest.x", exchange, key)), due, key
+            )
+
+    def test_whoever_receives_a_request_may_answer(self):
+        self.owner.queue_declare("guest.service")
+        server, client = self.channel_of("guest"), self.channel_of("owner")
+        requests = Consumer(server, "guest.service", auto_ack=True)
+        for address in ("amq.rabbitmq.reply-to", client.queue_declare("", exclusive=True).method.queue):
+            replies = Consumer(client, address, auto_ack=True)
+            publish(client, "guest.service", "question", reply_to=address)
+            publish(server, requests.take(1)[0][1].reply_to, "answer")
+            self.assertEqual(brief(replies.take(1)), ["answer"])
+
+
+class Transport(AmqpTest):
+    def setUp(self):
+        pass
+
+    def test_tls(self):
+        pem = self.enterContext(tempfile.TemporaryDirectory()) + "/tls.pem"
+        request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -noenc -subj /CN=localhost"
+        subprocess.run(
+            ["openssl", *request.split(), "-keyout", pem, "-out", pem], check=True, capture_output=True
+        )
+        self.start("--tls-certificate", pem, "--tls-key", pem)
+        channel = self.channel(
+            ssl_options=pika.SSLOptions(ssl.create_default_context(cafile=pem), "localhost")
+        )
+        channel.queue_declare("q")
+        publish(channel, "q", "m" * 200_000)
+        self.assertEqual(brief(Consumer(channel, "q").take(1)), ["m" * 200_000])
+
+    def test_a_publisher_is_blocked_while_there_is_no_room_and_loses_nothing(self):
+        self.start("--max-memory", "2MiB", "--max-payload", "64KiB")
+        channel, notices, sent = self.channel(), [], 0
+        channel.connection.add_on_connection_blocked_callback(lambda *_: notices.append("blocked"))
+        channel.connection.add_on_connection_unblocked_callback(lambda *_: notices.append("unblocked"))
+        channel.queue_declare("q")
+        reader = self.channel()
+
+        def is_last(notice):
+            channel.connection.process_data_events()
+            return notices[-1:] == [notice]
+
+        # One at a time, because pika would wait for ever on a full socket.
+        while not is_last("blocked"):
+            self.assertLess(sent, 500)
+            publish(channel, "q", "m" * 30_000)
+            sent += 1
+            wait_until(lambda: is_last("blocked") or counts(reader, "q")[0] == sent)
+        self.assertEqual(len(Consumer(reader, "q", auto_ack=True).take(sent)), sent)
+        wait_until(lambda: is_last("unblocked"))

@@ -1,0 +1,15 @@
+"""All scenarios. Each acts through a Scene, and uses only names that begin with its own."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+from tests.amqp import connection_scenarios, dead_letter_scenarios, exchange_scenarios, queue_scenarios  # noqa: F401
+from tests.amqp.scene import SCENARIOS, play
+
+
+def play_all(port):
+    """Returns a future of each one's record."""
+    alone = "topic_space"  # It binds "#", and would get the others' messages.
+    with ThreadPoolExecutor(4) as pool:
+        played = {alone: pool.submit(play, alone, port)}
+        played[alone].exception()
+        return played | {name: pool.submit(play, name, port) for name in SCENARIOS if name != alone}
