@@ -341,6 +341,7 @@ TEST(Amqp, ABlockedClientIsToldOfAShutdown) {
   client.socket().interrupt();
   sending.wait();
   client.socket().reset();
+  stopping.wait();
 }
 
 TEST(Amqp, UnfinishedBodiesCountTowardMemory) {
@@ -405,6 +406,7 @@ TEST(Amqp, ItIsListedAndToldOfAKickOrAShutdown) {
   auto stopping = std::async(std::launch::async, [&] { broker.stop(); });
   EXPECT_THAT(staying.read_close(), StartsWith("connection 320 CONNECTION_FORCED - shutting-down"));
   staying.socket().close();
+  stopping.get();
 }
 
 TEST(Amqp, RightsHoldOnEveryRouteAndCanBeRevoked) {
