@@ -94,7 +94,7 @@ TEST(Command, AnAttributeAmongTheArgumentsIsShownItsPlace) {
 
 TEST(Command, ErrorsRepeatNoSecret) {
   for (const auto* line :
-       {"auth me hunter2", "Auth me hunter2", "Publish t hunter2", "PUBLISH;x=hunter2 t hunter2"}) {
+       {"auth;hunter2 me", "Auth me hunter2", "Publish t hunter2", "PUBLISH;x=hunter2 t hunter2"}) {
     EXPECT_THAT(error_of(line), testing::AllOf(Not("none"), Not(HasSubstr("hunter2"))));
   }
 }
