@@ -2,6 +2,7 @@
 
 import datetime
 
+from pika import spec
 from pika.exceptions import NackError, UnroutableError
 
 from tests.amqp.scene import Consumer, await_ready, brief, counts, drain, outcome, publish, scenario
@@ -103,14 +104,15 @@ def expiry_of_zero(s):
 
 @scenario
 def queue_expiry(s):
-    channel = s.channel()
-    used = s.queue(channel, "used", {"x-expires": 1000})
-    consumer = Consumer(channel, used)
-    unused = s.queue(channel, "unused", {"x-expires": 1100})
+    channel, wire, used = s.channel(), s.wire().open(), s.name("used")
+    # Without a round trip between them, in which a busy machine could let the queue expire.
+    wire.cast(spec.Queue.Declare(queue=used, nowait=True, arguments={"x-expires": 2000}))
+    wire.call(spec.Basic.Consume(queue=used, no_ack=True))
+    unused = s.queue(channel, "unused", {"x-expires": 2100})
     # A declare would count as a use, and a publish does not.
     wait_until(lambda: is_returned(channel, unused))
     s.see("with a consumer", is_returned(channel, used))
-    channel.basic_cancel(consumer.tag)
+    wire.close()
     wait_until(lambda: is_returned(channel, used))
 
 
