@@ -167,7 +167,16 @@ void serve(const Sources& sources, const Options& loaded, Log& log) {
     log.info("stopping");
     broker.stop();
   };
-  const net::SignalWatch on_terminate(broker.main_loop(), SIGTERM, stop);
+  net::Timer drained(broker.main_loop(), stop);
+  const net::SignalWatch on_terminate(broker.main_loop(), SIGTERM, [&] {
+    if (broker.is_draining() || options.drain_time == core::Duration::zero()) {
+      stop();
+      return;
+    }
+    broker.begin_drain();
+    log.info("draining for " + core::format_duration(options.drain_time));
+    drained.start(options.drain_time);
+  });
   const net::SignalWatch on_interrupt(broker.main_loop(), SIGINT, stop);
   Reloader reloader({sources, loaded, preflight.addresses, preflight.tls.get()}, broker, log);
 

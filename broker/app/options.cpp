@@ -16,6 +16,8 @@ namespace {
 
 // So that the longest escaped line fits in the share for input, and in that for backlogs.
 constexpr std::size_t kMemoryPerPayload = 32;
+// With the shutdown's 5 seconds, it stays within the 10 that Docker allows a stop.
+constexpr core::Duration kDrainTimeBehindProxies = std::chrono::seconds(4);
 
 // Lays one source over another, and remembers where each value came from.
 class Loader {
@@ -29,6 +31,7 @@ class Loader {
 
     settle_ports();
     settle_tls();
+    settle_proxies();
     check_memory();
     if (!file.user_without_password.empty() && options_.tls.client_ca.empty()) {
       throw std::runtime_error(file.user_without_password +
@@ -119,6 +122,15 @@ class Loader {
       for (const Service& service : kServices) tls.ports.emplace_back(service.name);
     }
     std::ranges::sort(tls.ports);
+  }
+
+  void settle_proxies() {
+    for (const std::string& text : options_.trusted_proxies) {
+      options_.settings.trusted_proxies.push_back(net::Network::parse(text).value());
+    }
+    if (!options_.trusted_proxies.empty() && !is_given("drain_time")) {
+      options_.drain_time = kDrainTimeBehindProxies;
+    }
   }
 
   void check_memory() const {

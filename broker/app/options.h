@@ -42,6 +42,8 @@ struct TlsOptions : net::TlsSettings {
 struct Options {
   std::string host = "127.0.0.1";
   bool allow_anonymous = false;
+  std::vector<std::string> trusted_proxies;  // As written; `settings` has them parsed.
+  core::Duration drain_time{};
   std::filesystem::path data;  // Empty if nothing says where.
   std::size_t max_disk = 0;    // 0 is no limit.
   LogSettings log;

@@ -166,6 +166,8 @@ bool accept_service(std::string& name) {
 
 bool accept_host(std::string& host) { return is_host(host) && !has_port(host); }
 
+bool accept_network(std::string& text) { return net::Network::parse(text).has_value(); }
+
 // A browser sends neither a last slash nor its scheme's own port.
 bool accept_origin(std::string& origin) {
   if (origin.ends_with('/')) origin.pop_back();
@@ -225,6 +227,10 @@ std::vector<Setting> settings_of(Options& options) {
           "Port for AMQP 0-9-1, which RabbitMQ's clients expect on 5672"),
       reloading(row("allow_anonymous", options.allow_anonymous, on_or_off(),
                     "Listen beyond loopback even with no users")),
+      row("trusted_proxies", options.trusted_proxies,
+          list_of("addresses, or networks from their first address, such as 10.0.0.5,10.1.0.0/16",
+                  accept_network),
+          "Load balancers, which must start each connection with a PROXY header"),
       row("threads", settings.threads, thread_count(),
           "Event loops; auto is one for each usable CPU"),
       row("data", options.data, path_to("DIR", "directory"), "Where queues and history are stored",
@@ -257,6 +263,8 @@ std::vector<Setting> settings_of(Options& options) {
           "How much of a minute it may keep other subscribers waiting"),
       row("login_timeout", settings.login_timeout, timeout,
           "How long a TLS handshake may take, and then a login"),
+      row("drain_time", options.drain_time, time_from({}),
+          "How long it serves on after SIGTERM, while /readyz fails", "0s; 4s behind proxies"),
       row("shutdown_timeout", settings.shutdown_timeout, time_from({}),
           "How long a stop waits for clients to take their backlog"),
 

@@ -5,7 +5,7 @@ set_target_properties(PkgConfig::libevent_openssl PROPERTIES
   INTERFACE_LINK_LIBRARIES ${pkgcfg_lib_libevent_openssl_event_openssl})
 
 add_library(holler_net STATIC
-  connection.cpp descriptor_records.cpp events.cpp handles.cpp handshakes.cpp listener.cpp loop.cpp
-  outbox.cpp socket.cpp tls.cpp)
+  connection.cpp descriptor_records.cpp events.cpp handles.cpp handshakes.cpp introductions.cpp
+  listener.cpp loop.cpp network.cpp outbox.cpp proxy_header.cpp socket.cpp tls.cpp)
 target_link_libraries(holler_net
   PUBLIC holler_core PRIVATE PkgConfig::libevent_openssl PkgConfig::libevent OpenSSL::SSL)

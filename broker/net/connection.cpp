@@ -35,6 +35,7 @@ Connection::Connection(Loop& loop, Stream stream, Handler& handler)
       events_(std::move(stream.events)),
       secure_(bufferevent_openssl_get_ssl(events_.get()) != nullptr),
       input_ended_(stream.input_ended) {
+  if (stream.proxied_for) loop_.proxied_for_.emplace(this, *stream.proxied_for);
   if (stream.framing) {
     framed_ = std::make_unique<Framed>(Framed{std::move(stream.framing), own(evbuffer_new())});
   }
@@ -53,11 +54,26 @@ Connection::Connection(Loop& loop, Stream stream, Handler& handler)
   if (input_ended_ || evbuffer_get_length(bufferevent_get_input(events_.get())) > 0) read_soon();
 }
 
-Connection::~Connection() { loop_.held_input_ -= held_; }
+Connection::~Connection() {
+  loop_.held_input_ -= held_;
+  loop_.proxied_for_.erase(this);
+}
 
 int Connection::socket() const { return bufferevent_getfd(events_.get()); }
 
-std::string Connection::peer() const { return peer_text(socket()); }
+std::optional<Address> Connection::proxied_for() const {
+  const auto found = loop_.proxied_for_.find(this);
+  return found == loop_.proxied_for_.end() ? std::nullopt : std::optional(found->second);
+}
+
+std::string Connection::peer() const {
+  const auto client = proxied_for();
+  return client ? client->text() : peer_text(socket());
+}
+
+Address Connection::peer_address() const {
+  return proxied_for().value_or(net::peer_address(socket()));
+}
 
 evbuffer* Connection::held_input() const {
   return framed_ ? framed_->input.get() : bufferevent_get_input(events_.get());
@@ -205,7 +221,8 @@ Stream Connection::release_stream() {
   bufferevent_setcb(events_.get(), nullptr, nullptr, nullptr, nullptr);
   secure_ = false;
   return {.events = std::exchange(events_, own(bufferevent_socket_new(loop_.base(), -1, 0))),
-          .input_ended = std::exchange(input_ended_, true)};
+          .input_ended = std::exchange(input_ended_, true),
+          .proxied_for = proxied_for()};
 }
 
 std::size_t Connection::write_out() {

@@ -85,7 +85,8 @@ class Connection {
   // Null if there is none.
   Framing* framing() const { return framed_ ? framed_->framing.get() : nullptr; }
   std::string peer() const;
-  Address peer_address() const { return net::peer_address(socket()); }
+  // Behind a proxy, that is its client.
+  Address peer_address() const;
 
  private:
   friend class Loop;
@@ -100,6 +101,7 @@ class Connection {
   };
 
   int socket() const;
+  std::optional<Address> proxied_for() const;
   evbuffer* held_input() const;
   void on_readable();
   void read_soon();

@@ -75,6 +75,7 @@ struct Handshakes::Attempt {
   Handshakes& owner;
   const TlsContext& tls;
   OnReady on_ready;
+  std::optional<Address> proxied_for;
   std::string peer;
   Descriptor socket;  // Until `events` has it.
   Handle<event> first_bytes;
@@ -96,13 +97,15 @@ Handshakes::Handshakes(Loop& loop, core::Duration deadline, OnFailure on_failure
 
 Handshakes::~Handshakes() = default;
 
-void Handshakes::start(Descriptor socket, const TlsContext* tls, OnReady on_ready) {
+void Handshakes::start(Descriptor socket, const std::optional<Address>& proxied_for,
+                       const TlsContext* tls, OnReady on_ready) {
   if (tls == nullptr) {
-    on_ready({.events = plain_events(loop_, std::move(socket))});
+    on_ready({.events = plain_events(loop_, std::move(socket)), .proxied_for = proxied_for});
     return;
   }
   const int number = socket.get();
-  silent_.push_back({*this, *tls, std::move(on_ready), peer_text(number), std::move(socket)});
+  silent_.push_back({*this, *tls, std::move(on_ready), proxied_for,
+                     proxied_for ? proxied_for->text() : peer_text(number), std::move(socket)});
   Attempt& attempt = silent_.back();
   attempt.place = std::prev(silent_.end());
   attempt.first_bytes = own(event_new(
@@ -150,8 +153,9 @@ void Handshakes::run_waiting() {
 void Handshakes::on_outcome(Attempt& attempt, short what) {
   bufferevent* events = attempt.events.get();
   if (what & BEV_EVENT_CONNECTED) {
-    attempt.on_ready(
-        {std::move(attempt.events), certified_name(bufferevent_openssl_get_ssl(events))});
+    attempt.on_ready({.events = std::move(attempt.events),
+                      .certified_name = certified_name(bufferevent_openssl_get_ssl(events)),
+                      .proxied_for = attempt.proxied_for});
     running_.erase(attempt.place);
   } else {
     fail(running_, attempt, failure_reason(events));

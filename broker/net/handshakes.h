@@ -3,6 +3,7 @@
 #include <chrono>
 #include <functional>
 #include <list>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -24,7 +25,8 @@ class Handshakes {
   ~Handshakes();
 
   // Without `tls`, it calls `on_ready` at once.
-  void start(Descriptor socket, const TlsContext* tls, OnReady on_ready);
+  void start(Descriptor socket, const std::optional<Address>& proxied_for, const TlsContext* tls,
+             OnReady on_ready);
   void abandon_all();
 
  private:

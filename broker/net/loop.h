@@ -2,11 +2,13 @@
 
 #include <cstddef>
 #include <memory>
+#include <unordered_map>
 #include <vector>
 
 #include "broker/core/block.h"
 #include "broker/core/units.h"
 #include "broker/net/handles.h"
+#include "broker/net/socket.h"
 
 namespace holler::net {
 
@@ -43,6 +45,8 @@ class Loop {
   Handle<event_base> base_;
   std::unique_ptr<char[]> read_buffer_;
   std::size_t held_input_ = 0;
+  // Kept here, so that other connections pay nothing for it.
+  std::unordered_map<const Connection*, Address> proxied_for_;
   std::vector<Connection*> answering_;
   std::vector<Connection*> round_;
   std::vector<Connection*> next_round_;

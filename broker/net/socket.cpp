@@ -1,5 +1,6 @@
 #include "broker/net/socket.h"
 
+#include <arpa/inet.h>
 #include <event2/util.h>
 #include <netdb.h>
 #include <netinet/in.h>
@@ -49,6 +50,30 @@ in_port_t& port_field(Address& address) {
 }
 
 }  // namespace
+
+Address Address::from_bytes(std::string_view host, std::uint16_t port) {
+  Address address;
+  if (host.size() == sizeof(in6_addr)) {
+    address.storage.ss_family = AF_INET6;
+    address.size = sizeof(sockaddr_in6);
+    std::memcpy(&reinterpret_cast<sockaddr_in6*>(address.raw())->sin6_addr, host.data(), 16);
+  } else {
+    address.storage.ss_family = AF_INET;
+    address.size = sizeof(sockaddr_in);
+    std::memcpy(&reinterpret_cast<sockaddr_in*>(address.raw())->sin_addr, host.data(), 4);
+  }
+  port_field(address) = htons(port);
+  return address;
+}
+
+std::optional<Address> Address::parse(int family, std::string_view host, std::uint16_t port) {
+  std::array<char, sizeof(in6_addr)> bytes{};
+  if (host.find('\0') != std::string_view::npos ||
+      ::inet_pton(family, std::string(host).c_str(), bytes.data()) != 1) {
+    return std::nullopt;
+  }
+  return from_bytes({bytes.data(), family == AF_INET6 ? sizeof(in6_addr) : sizeof(in_addr)}, port);
+}
 
 std::string Address::host() const {
   std::array<char, NI_MAXHOST> name{};

@@ -4,7 +4,9 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "broker/net/handles.h"
@@ -15,6 +17,11 @@ namespace holler::net {
 struct Address {
   sockaddr_storage storage{};
   socklen_t size = sizeof(storage);
+
+  // From an address as the network has it: 4 bytes for IPv4, or 16 for IPv6.
+  static Address from_bytes(std::string_view host, std::uint16_t port);
+  // Takes no names.
+  static std::optional<Address> parse(int family, std::string_view host, std::uint16_t port);
 
   std::string host() const;
   std::uint16_t port() const;

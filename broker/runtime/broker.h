@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <chrono>
 #include <cstddef>
 #include <functional>
@@ -48,6 +49,9 @@ class Broker {
              const net::TlsContext* tls = nullptr);
   // Returns when stop() has run its course.
   void run();
+  // It goes on serving, but tells health checks that it is about to stop.
+  void begin_drain() { draining_ = true; }
+  bool is_draining() const { return draining_; }
   // On the first shard's thread.
   void stop();
   // On the same. Clients keep what they are still allowed, and are told of the rest.
@@ -80,6 +84,7 @@ class Broker {
   std::unique_ptr<Keeper> keeper_;
   std::list<net::Listener> listeners_;
   std::size_t next_shard_ = 0;
+  std::atomic<bool> draining_ = false;
   std::optional<Clock::time_point> last_accept_warning_;
   Clock::time_point next_full_warning_;
 };

@@ -151,6 +151,7 @@ class Client : public core::Subscriber, private net::Connection::Handler {
   Listing list_topics(std::string_view filter);
   Report statistics() const;
   bool is_healthy() const;
+  bool is_broker_draining() const;
   // These two call `done` at once or later, unless this client has closed.
   void list_connections(std::function<void(const ConnectionListing&)> done);
   void kick(core::ClientId victim, std::function<void(const core::Refusal&, bool found)> done);

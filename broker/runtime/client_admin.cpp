@@ -49,6 +49,8 @@ bool Client::is_healthy() const {
   return !shard_.stopping() && shard_.broker().keeper().status().healthy;
 }
 
+bool Client::is_broker_draining() const { return shard_.broker().is_draining(); }
+
 ConnectionInfo Client::connection_info() const {
   return {.id = id_,
           .name = name_,

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "broker/runtime/shard.h"
 
 namespace holler::runtime {
@@ -13,10 +15,16 @@ constexpr std::size_t kMostWarningsAMinute = 5;
 
 Entrance::Entrance(Shard& shard)
     : shard_(shard),
-      handshakes_(shard.loop(), shard.settings().login_timeout,
-                  [this](std::string_view peer, std::string_view reason) {
-                    report_failure(peer, reason);
-                  }) {}
+      introductions_(shard.loop(), shard.settings().login_timeout,
+                     [this](std::string_view proxy, std::string_view reason) {
+                       report_failure(fmt::format(
+                           "the trusted proxy {} owes a PROXY header, and {}", proxy, reason));
+                     }),
+      handshakes_(
+          shard.loop(), shard.settings().login_timeout,
+          [this](std::string_view peer, std::string_view reason) {
+            report_failure(fmt::format("the TLS handshake with {} failed: {}", peer, reason));
+          }) {}
 
 void Entrance::receive(const std::shared_ptr<Arrival>& arrival, const net::TlsContext* tls,
                        const Broker::MakeSession& make_session) {
@@ -34,19 +42,40 @@ void Entrance::receive(const std::shared_ptr<Arrival>& arrival, const net::TlsCo
     }
     shard_.adopt(std::move(client));
   };
-  handshakes_.start(std::move(arrival->socket), tls, on_ready);
+  if (!comes_from_proxy(arrival->socket)) {
+    handshakes_.start(std::move(arrival->socket), std::nullopt, tls, on_ready);
+    return;
+  }
+  introductions_.start(
+      std::move(arrival->socket),
+      [this, tls, on_ready](net::Descriptor socket, const std::optional<net::Address>& client) {
+        handshakes_.start(std::move(socket), client, tls, on_ready);
+      });
+}
+
+void Entrance::close() {
+  introductions_.abandon_all();
+  handshakes_.abandon_all();
+}
+
+bool Entrance::comes_from_proxy(const net::Descriptor& socket) const {
+  const std::vector<net::Network>& proxies = shard_.settings().trusted_proxies;
+  if (proxies.empty()) return false;
+  const net::Address peer = net::peer_address(socket.get());
+  return std::ranges::any_of(proxies,
+                             [&](const net::Network& range) { return range.contains(peer); });
 }
 
 // Anyone can fail a handshake, so they must not fill the log.
-void Entrance::report_failure(std::string_view peer, std::string_view reason) {
+void Entrance::report_failure(std::string_view failure) {
   if (const auto now = std::chrono::steady_clock::now(); now >= minute_ends_) {
     minute_ends_ = now + std::chrono::minutes(1);
     failures_this_minute_ = 0;
   }
   if (++failures_this_minute_ > kMostWarningsAMinute) return;
   const bool is_last = failures_this_minute_ == kMostWarningsAMinute;
-  shard_.settings().warn(fmt::format("the TLS handshake with {} failed: {}{}", peer, reason,
-                                     is_last ? "; no more of these are logged this minute" : ""));
+  shard_.settings().warn(
+      fmt::format("{}{}", failure, is_last ? "; no more of these are logged this minute" : ""));
 }
 
 }  // namespace holler::runtime

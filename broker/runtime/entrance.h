@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "broker/net/handshakes.h"
+#include "broker/net/introductions.h"
 #include "broker/runtime/broker.h"
 
 namespace holler::runtime {
@@ -23,12 +24,14 @@ class Entrance {
 
   void receive(const std::shared_ptr<Arrival>& arrival, const net::TlsContext* tls,
                const Broker::MakeSession& make_session);
-  void close() { handshakes_.abandon_all(); }
+  void close();
 
  private:
-  void report_failure(std::string_view peer, std::string_view reason);
+  bool comes_from_proxy(const net::Descriptor& socket) const;
+  void report_failure(std::string_view failure);
 
   Shard& shard_;
+  net::Introductions introductions_;
   net::Handshakes handshakes_;
   std::chrono::steady_clock::time_point minute_ends_;
   std::size_t failures_this_minute_ = 0;

@@ -5,9 +5,11 @@
 #include <functional>
 #include <optional>
 #include <string_view>
+#include <vector>
 
 #include "broker/core/access.h"
 #include "broker/core/limits.h"
+#include "broker/net/network.h"
 #include "broker/queue/caps.h"
 #include "broker/runtime/slow_watch.h"
 
@@ -30,6 +32,7 @@ struct Settings {
   SlowWatch::Patience patience;
   core::Access access;  // As of the start; Broker::set_access replaces it.
   Ports ports;
+  std::vector<net::Network> trusted_proxies;
   std::size_t threads = 1;
   std::size_t max_connections = 100'000;
   core::Duration shutdown_timeout = std::chrono::seconds(5);

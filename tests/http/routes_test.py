@@ -26,7 +26,7 @@ class Routes(HttpTest):
             *(f"POST /v1/queues/{name}/redrive" for name in ("q", "x", "q.dead")),
             *(
                 f"GET {path}"
-                for path in ("/v1/stats", "/v1/me", "/healthz", "/metrics", "/", "/ws")
+                for path in ("/v1/stats", "/v1/me", "/healthz", "/readyz", "/metrics", "/", "/ws")
             ),
         ]:
             self.ask(*line.split())
@@ -188,6 +188,7 @@ class Routes(HttpTest):
                 pass
             self.assertIn(answer.code, ("storage", "queue-full"))
         self.assert_refused(client.get("/healthz"), 503, "storage")
+        self.assertEqual(client.get("/readyz").status, 200)
         self.assertIn(b"holler_storage_healthy 0", client.get("/metrics").body)
         client.ask("DELETE", "/v1/queues/q/jobs")
         wait_until(lambda: client.get("/healthz").status == 200)

@@ -286,6 +286,29 @@ paths:
         "503": {$ref: "#/components/responses/Unavailable"}
         default: {$ref: "#/components/responses/Refused"}
 
+  /readyz:
+    get:
+      operationId: readiness
+      summary: Whether a load balancer should send new clients here
+      security: []
+      parameters:
+        - name: draining
+          in: query
+          description: Makes a draining broker answer 404, for HAProxy's `disable-on-404`.
+          schema: {const: "404"}
+      responses:
+        "200":
+          description: It should, even if storage or the cluster is away.
+          content:
+            application/json:
+              schema:
+                type: object
+                additionalProperties: false
+                required: [ready]
+                properties:
+                  ready: {const: true}
+        default: {$ref: "#/components/responses/Refused"}
+
   /metrics:
     get:
       operationId: metrics

@@ -52,6 +52,9 @@ void Session::run(const Call& call) {
     case Operation::kHealth:
       show_health();
       break;
+    case Operation::kReadiness:
+      show_readiness();
+      break;
     case Operation::kMetrics:
       show_metrics();
       break;
@@ -157,6 +160,16 @@ void Session::show_metrics() {
 void Session::show_health() {
   is_healthy() ? respond(Json().put("healthy", true))
                : respond(refusal({ErrorCode::kStorage, "storage is full, or it is failing"}));
+}
+
+// To HAProxy a 404 means to send no new clients, and any other failure that the broker is dead.
+void Session::show_readiness() {
+  if (!is_broker_draining()) {
+    respond(Json().put("ready", true));
+    return;
+  }
+  respond(refusal(reader_->request().query == "draining=404" ? 404 : 503,
+                  {ErrorCode::kShuttingDown, "the broker is about to stop"}));
 }
 
 void Session::ask_storage(queue::Order order, std::function<Json(const Answer&)> describe) {

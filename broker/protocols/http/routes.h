@@ -24,6 +24,7 @@ enum class Operation : std::uint8_t {
   kStats,
   kMe,
   kHealth,
+  kReadiness,
   kMetrics,
   kWebSocket,
   kFile,

@@ -80,6 +80,7 @@ class Session final : public runtime::Client {
   void show_stats();
   void show_metrics();
   void show_health();
+  void show_readiness();
   void ask_storage(queue::Order order, std::function<Json(const queue::Answer&)> describe);
 
   void follow(const Call& call);

@@ -16,6 +16,7 @@ class Opening {
   static constexpr std::string_view kFrames = "frames";
   static constexpr std::string_view kHttp = "HTTP";
   static constexpr std::string_view kAmqp = "AMQP";
+  static constexpr std::string_view kProxy = "a PROXY header";
 
   // Each returns the name of the other protocol, if it is one.
 

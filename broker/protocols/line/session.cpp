@@ -160,6 +160,8 @@ void Session::refuse_protocol(std::string_view name) {
   } else if (name == Opening::kAmqp) {
     elsewhere = ports.amqp ? fmt::format("; AMQP goes to port {}", *ports.amqp)
                            : "; start the broker with --amqp-port for that";
+  } else if (name == Opening::kProxy) {
+    elsewhere = "; that is taken only from --trusted-proxies";
   }
   // Browsers and curl show nothing of an answer that has no head.
   if (name == Opening::kHttp) {
