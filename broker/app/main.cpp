@@ -26,6 +26,7 @@
 #include "broker/protocols/line/make_session.h"
 #include "broker/runtime/broker.h"
 #include "broker/runtime/password.h"
+#include "broker/store/postgres/open.h"
 #include "broker/store/sqlite/open.h"
 
 namespace holler::app {
@@ -118,6 +119,29 @@ runtime::Stores stores_for(const Options& options, Log& log) {
   };
 }
 
+runtime::Stores shared_stores_for(const Options& options, Log& log) {
+  std::error_code ignored;
+  if (std::filesystem::exists(options.data / sqlite::kStoreFile, ignored)) {
+    log.warn(fmt::format("what is stored in {} is not used with --store; hollerd migrate moves it",
+                         core::quote(options.data.string())));
+  }
+  return {
+      .open_disk =
+          [&] {
+            auto store = postgres::open({.url = options.store,
+                                         .max_bytes = options.max_disk,
+                                         .lease = options.store_lease,
+                                         .warn = options.settings.warn});
+            log.info("queues and history are in PostgreSQL");
+            return store;
+          },
+      .open_memory =
+          [&] { return sqlite::open_in_memory(options.settings.limits.memory_queue_share()); },
+      .disk_exists = true,
+      .read_fields = amqp::fields_reader(),
+  };
+}
+
 // What can be known to be good without opening a port or the data directory.
 struct Preflight {
   explicit Preflight(const Options& options)
@@ -150,7 +174,8 @@ void serve(const Sources& sources, const Options& loaded, Log& log) {
   }
 
   options.settings.warn = [&log](std::string_view text) { log.warn(text); };
-  runtime::Broker broker(options.settings, stores_for(options, log));
+  runtime::Broker broker(options.settings, options.store.empty() ? stores_for(options, log)
+                                                                 : shared_stores_for(options, log));
   const std::map<std::string_view, runtime::Broker::MakeSession> session_makers{
       {"lines", line::make_session},
       {"frames", frame::session_maker(options.settings.threads)},

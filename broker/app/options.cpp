@@ -62,7 +62,7 @@ class Loader {
     if (!target.store(given.text, {})) {
       throw std::runtime_error(fmt::format(
           "{} (or {}) takes {}{}", flag_for(given.key), variable_for(given.key), target.expected,
-          target.kind == kFileKind ? "" : ", not " + core::quote(given.text)));
+          target.kind == kFileKind || target.secret ? "" : ", not " + core::quote(given.text)));
     }
     if (auto beaten = places_in_file_.extract(given.key); beaten && before != target.show()) {
       options_.warnings.push_back(fmt::format("{}: {} has no effect, because {} overrides it",

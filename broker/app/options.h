@@ -46,6 +46,8 @@ struct Options {
   core::Duration drain_time{};
   std::filesystem::path data;  // Empty if nothing says where.
   std::size_t max_disk = 0;    // 0 is no limit.
+  std::string store;           // A URL, with its password; empty for the data directory.
+  core::Duration store_lease = std::chrono::seconds(8);
   LogSettings log;
   TlsOptions tls;
   http::Settings http;

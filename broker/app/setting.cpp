@@ -7,6 +7,7 @@
 
 #include "broker/app/host.h"
 #include "broker/core/text.h"
+#include "broker/store/postgres/open.h"
 
 namespace holler::app {
 namespace {
@@ -125,6 +126,23 @@ Kind<Path> path_to(std::string_view name, std::string_view what) {
           [](const Path& path) { return path.string(); }};
 }
 
+// What it shows is only compared, so that a reload can tell that it has changed.
+Kind<std::string> postgres_url() {
+  return {
+      "URL",
+      "off, or postgres://[user[:password]@]host[:port]/database[?parameters], with any @, / or "
+      "% in the password percent-encoded",
+      [](std::string_view text) -> std::optional<std::string> {
+        if (text.empty() || core::equal_ignoring_case(text, "off")) return "";
+        const std::size_t scheme = std::min(text.find(':'), text.size());
+        std::string url = in_lower_case(text.substr(0, scheme)).append(text.substr(scheme));
+        return postgres::check_url(url) ? std::nullopt : std::optional(std::move(url));
+      },
+      [](const std::string& url) {
+        return url.empty() ? "off" : std::to_string(std::hash<std::string>()(url));
+      }};
+}
+
 Kind<bool> on_or_off() {
   return {kSwitchKind, "true or false", parse_switch,
           [](bool on) { return on ? "true" : "false"; }};
@@ -199,6 +217,11 @@ Setting row(const char* key, T& target, const Kind<T>& kind, const char* help,
           .initial = initial.empty() ? kind.show(target) : std::string(initial)};
 }
 
+Setting secret(Setting setting) {
+  setting.secret = true;
+  return setting;
+}
+
 Setting reloading(Setting setting) {
   setting.reloads = true;
   return setting;
@@ -235,6 +258,11 @@ std::vector<Setting> settings_of(Options& options) {
           "Event loops; auto is one for each usable CPU"),
       row("data", options.data, path_to("DIR", "directory"), "Where queues and history are stored",
           "~/.local/state/holler"),
+      secret(row("store", options.store, postgres_url(),
+                 "The PostgreSQL that brokers share instead, as postgres://host/database")),
+      row("store_lease", options.store_lease,
+          time_between(std::chrono::seconds(1), std::chrono::seconds(10)),
+          "How long this broker may be silent before others get its jobs"),
 
       row("max_disk", options.max_disk, size_from(core::kMiB),
           "Stored publishes are refused beyond this", "none"),

@@ -26,6 +26,7 @@ struct Setting {
   std::function<std::string()> show;
   std::string initial;   // For --help.
   bool reloads = false;  // A running broker takes a new value.
+  bool secret = false;   // No message repeats its value.
 };
 
 // Every setting, each bound to its place in `options`.

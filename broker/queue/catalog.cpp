@@ -65,35 +65,42 @@ Catalog::Catalog(Vault& disk, Vault& memory, Events& events, const Caps& caps,
       exchanges_(disk, events, caps.bindings,
                  std::min(kMostDefinitionBytes, memory_limit / 3 * 2)) {}
 
+Catalog::Snapshot Catalog::snapshot_of_disk() const {
+  Snapshot snapshot{.definitions = exchanges_.definitions_in(disk_), .rules = rules()};
+  for (const auto& [name, queue] : queues_) {
+    if (queue.vault != &disk_) continue;
+    snapshot.queues.push_back(record_of(queue));
+    if (queue.plain) snapshot.definitions.push_back(definition_of(*queue.plain));
+  }
+  return snapshot;
+}
+
 void Catalog::reload() {
   // Publishes to a failed disk must go on being refused, not pass as having no queue.
-  std::vector<QueueRecord> stranded;
-  std::vector<Definition> stranded_definitions;
-  if (disk_.failure()) stranded_definitions = exchanges_.definitions_in(disk_);
-  for (const auto& [name, queue] : queues_) {
-    if (!queue.vault->failure()) continue;
-    stranded.push_back(record_of(queue));
-    if (queue.plain) stranded_definitions.push_back(definition_of(*queue.plain));
-  }
-  const std::vector<KeepRule> stranded_rules = disk_.failure() ? rules() : std::vector<KeepRule>();
+  Snapshot stranded;
+  if (disk_.failure()) stranded = saved_ ? std::move(*saved_) : snapshot_of_disk();
+  saved_.reset();
 
   events_.push_back({0, PatternsCleared()});
   for (auto& [name, queue] : queues_) bindings_.remove_all(queue, [](std::string_view) {});
   kept_.remove_all(keeper_, [](std::string_view) {});
   exchanges_.clear();
   queues_.clear();
+  shared_.clear();
   rules_.clear();
   disowned_.clear();
   owned_.clear();
   binding_count_ = plain_count_ = 0;
 
-  add_all(stranded, stranded_definitions, disk_);
-  for (const KeepRule& rule : stranded_rules) add_rule(rule);
+  if (is_blind()) announce_blindness(true);
+  add_all(stranded.queues, stranded.definitions, disk_);
+  for (const KeepRule& rule : stranded.rules) add_rule(rule);
   if (disk_.is_usable()) load_disk();
   if (memory_.is_usable()) add_all(memory_.jobs().queues(), memory_.jobs().definitions(), memory_);
 }
 
 void Catalog::committed() {
+  saved_.reset();
   for (const QueueId id : std::exchange(disowned_, {})) owners_.erase(id);
 }
 
@@ -120,6 +127,7 @@ void Catalog::add_all(const std::vector<QueueRecord>& records,
     queue.name = record.name;
     queue.policy = record.policy;
     queue.vault = &vault;
+    if (vault.sharing() != nullptr) shared_[record.id] = &queue;
     if (&vault == &memory_) queue.lifetime = Lifetime::kMemory;
     if (&vault == &memory_ && owners_.contains(record.id)) {
       queue.lifetime = Lifetime::kTemporary;
@@ -134,7 +142,7 @@ void Catalog::add_all(const std::vector<QueueRecord>& records,
   for (const Definition& definition : definitions) {
     std::optional<Plain> plain = read_plain(definition);
     Queue* queue = plain ? find(plain->name) : nullptr;
-    if (queue == nullptr || queue->vault != &vault) continue;
+    if (queue == nullptr || queue->vault != &vault || queue->plain) continue;
     queue->plain = std::make_unique<Plain>(std::move(*plain));
     exchanges_.count_in(definition);
     ++plain_count_;
@@ -261,7 +269,8 @@ Refusal Catalog::unbind(Queue& queue, const std::string& pattern) {
 
 void Catalog::drop(Queue& queue) {
   Queue* dead_letters = queue.dead_letters;
-  queue.vault->jobs().drop_queue(queue.id);
+  queue.vault->drop_queue(queue.id);
+  if (queue.vault == &disk_) shared_.erase(queue.id);
   for (const std::string& pattern : queue.patterns) remove_pattern(queue, pattern);
   exchanges_.unbind_all(queue);
   if (queue.plain) {
@@ -318,10 +327,14 @@ Refusal Catalog::forget(const std::string& pattern, Time now) {
   }
   if (disk_.failure()) return disk_.failure();
   disk_.history().forget(pattern, now);
+  remove_rule(pattern);
+  return std::nullopt;
+}
+
+void Catalog::remove_rule(const std::string& pattern) {
   rules_.erase(pattern);
   kept_.remove(keeper_, pattern);
   events_.push_back({0, PatternChanged{.pattern = pattern, .kept = true}});
-  return std::nullopt;
 }
 
 bool Catalog::is_kept(std::string_view topic) { return kept_.match(topic, kept_targets_) > 0; }

@@ -1,12 +1,14 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
 #include <set>
 #include <string>
 #include <string_view>
+#include <unordered_map>
 #include <vector>
 
 #include "broker/core/topic_map.h"
@@ -76,6 +78,15 @@ class Catalog {
   // Opens the store on disk, if need be, and takes in what it has.
   core::Refusal open_disk();
 
+  // Takes in what other brokers have changed. Before a queue goes, `on_end` is told of it, and of
+  // whether it is one of this broker's own whose name a shared one has taken.
+  void refresh(const std::function<void(Queue&, bool is_displaced)>& on_end);
+  // Before this broker changes what is shared: if that fails, the store cannot be read again.
+  void save_shared();
+  // The shared store has never been reached, so any message may be one that it wants.
+  bool is_blind() const { return disk_.sharing() != nullptr && !has_refreshed_; }
+  Queue* find_shared(QueueId id);
+
   Exchanges& exchanges() { return exchanges_; }
   Queue* find(std::string_view name);
   std::vector<Queue*> all();
@@ -99,6 +110,16 @@ class Catalog {
   std::vector<KeepRule> rules() const;
 
  private:
+  struct Snapshot {
+    std::vector<QueueRecord> queues;
+    std::vector<Definition> definitions;
+    std::vector<KeepRule> rules;
+  };
+
+  Snapshot snapshot_of_disk() const;
+  void announce_blindness(bool begins);
+  void refresh_patterns(Queue& queue, const std::vector<std::string>& patterns);
+  void refresh_rules(const std::vector<KeepRule>& rules);
   void load_disk();
   void add_all(const std::vector<QueueRecord>& records, const std::vector<Definition>& definitions,
                Vault& vault);
@@ -108,6 +129,7 @@ class Catalog {
   void add_pattern(Queue& queue, const std::string& pattern);
   void remove_pattern(Queue& queue, const std::string& pattern);
   void add_rule(const KeepRule& rule);
+  void remove_rule(const std::string& pattern);
 
   Vault& disk_;
   Vault& memory_;
@@ -119,6 +141,10 @@ class Catalog {
   core::TopicMap bindings_;
   std::size_t binding_count_ = 0;
   std::vector<core::TopicMap::Target> targets_;
+
+  std::unordered_map<QueueId, Queue*> shared_;
+  std::optional<Snapshot> saved_;
+  bool has_refreshed_ = false;
 
   // Of temporary queues. An entry outlasts its queue until the drop is committed.
   std::map<QueueId, core::ClientId> owners_;

@@ -41,6 +41,7 @@ bool Chores::step(Sweep& sweep) {
   if (!sweep.redrive) {
     count = jobs.purge(queue->id, sweep.before, kJobsPerStep);
   } else {
+    queue->vault->take_turn();
     const std::uint64_t max = queue->policy.max == 0 ? UINT64_MAX : queue->policy.max;
     const std::size_t room = max - std::min(max, jobs.size(queue->id));
     Queue& dead = *queue->dead_letters;

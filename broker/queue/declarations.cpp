@@ -70,6 +70,13 @@ Error reserved(std::string_view name) {
                                      core::quote(name))};
 }
 
+Error cannot_be_shared(std::string_view what, std::string_view setting) {
+  return {ErrorCode::kConflict,
+          fmt::format("a durable {0} is shared with other brokers, so it cannot have {1}; leave "
+                      "that out, or declare the {0} not durable",
+                      what, setting)};
+}
+
 bool owns(const Command& command, const Queue& queue) {
   return queue.traits().exclusive && queue.owner == command.client;
 }
@@ -98,6 +105,10 @@ Refusal Declarations::run(const DeclareQueue& order, const Command& command) {
   if (catalog_.find(order.name) == nullptr) {
     if (order.passive) return no_queue(order.name);
     if (order.name.starts_with(kReservedPrefix) && !order.server_named) return reserved(order.name);
+    if (on_disk && disk_.sharing() != nullptr &&
+        (order.traits.auto_delete || order.traits.expires)) {
+      return cannot_be_shared("queue", order.traits.auto_delete ? "auto_delete" : "x-expires");
+    }
     if (auto refusal = open(on_disk)) return refusal;
   }
   const Queue* queue = catalog_.find(order.name);
@@ -129,6 +140,9 @@ Refusal Declarations::run(const DeclareExchange& order) {
   if (exchanges_.find(order.name) == nullptr) {
     if (order.passive) return no_exchange(order.name);
     if (order.name.starts_with(kReservedPrefix)) return reserved(order.name);
+    if (asked.durable && asked.auto_delete && disk_.sharing() != nullptr) {
+      return cannot_be_shared("exchange", "auto_delete");
+    }
     if (auto refusal = open(asked.durable)) return refusal;
   }
   const Exchange* exchange = exchanges_.find(order.name);

@@ -60,6 +60,13 @@ Refusal Dispatcher::consume(core::ClientId client, Queue& queue, const Consume& 
     wake(queue);
     return std::nullopt;
   }
+  if (order.exclusive && queue.vault->sharing() != nullptr) {
+    return Error{
+        ErrorCode::kDenied,
+        fmt::format("the queue {} is shared with other brokers, so no consumer can have it "
+                    "to itself",
+                    queue.name)};
+  }
   if (consumer_count_ >= caps_.consumers) return too_many("consumers", caps_.consumers);
   if (!queue.consumers.empty() && (order.exclusive || queue.consumers.front()->exclusive)) {
     return Error{ErrorCode::kDenied, fmt::format("the queue {} is in exclusive use", queue.name)};
@@ -315,7 +322,7 @@ void Dispatcher::forget(Queue& queue) {
     events_.push_back({consumer.worker->id, ConsumerEnded{consumer.tag, queue.name}});
     detach(consumer);
   }
-  if (queue.vault->jobs().counts(queue.id, now_).held > 0) {
+  if (queue.vault->sharing() != nullptr || queue.vault->jobs().counts(queue.id, now_).held > 0) {
     for (auto& [id, worker] : workers_) {
       for (auto job = worker.held.begin(); job != worker.held.end();) {
         job = job->second.queue == &queue ? remove(worker, job) : std::next(job);
@@ -354,7 +361,7 @@ void Dispatcher::restore_holds(Catalog& catalog) {
   std::map<std::pair<const Vault*, QueueId>, Queue*> queues;
   for (Queue* queue : catalog.all()) queues[{queue->vault, queue->id}] = queue;
   for (auto& [client, delivery, vault, id, tag, held] : std::exchange(to_restore_, {})) {
-    if (!vault->is_usable()) continue;
+    if (!vault->is_usable() || !queues.contains({vault, id})) continue;
     // A worker that has left returns with its jobs, and leaves again in the next group.
     Worker& worker = find_or_add(client);
     held.queue = queues.at({vault, id});
@@ -381,7 +388,9 @@ void Dispatcher::reload(Catalog& catalog) {
 
   catalog.reload();
   for (auto& [consumer, name] : consumers) {
-    if (Queue* queue = catalog.find(name); queue != nullptr && queue->vault->is_usable()) {
+    Queue* queue = catalog.find(name);
+    // A shared store comes back.
+    if (queue != nullptr && (queue->vault->is_usable() || queue->vault->sharing() != nullptr)) {
       consumer.queue = queue;
       consumer.held = 0;
       attach(consumer);

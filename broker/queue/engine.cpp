@@ -39,6 +39,10 @@ Engine::Engine(Setup setup, Time now)
   if (!setup.disk_exists) return;
   if (const Refusal refusal = disk_.open())
     throw StoreError(StoreError::Kind::kUndone, refusal->text);
+  if (Sharing* sharing = disk_.sharing()) {
+    sharing->listen(std::move(setup.wake));
+    disk_.give_up(store_is_away());  // Until the first check-in.
+  }
   dispatcher_.reload(catalog_);
 }
 
@@ -54,6 +58,7 @@ Events Engine::run(Time now) {
   started_ = finished_ = bytes_read_ = 0;
   bool has_room = false;
   try {
+    if (disk_.sharing() != nullptr) check_in();
     chores_.step_backup();
     waits_.resume(waiting_);
     if (now_ >= resting_until_) {
@@ -89,6 +94,7 @@ Events Engine::run(Time now) {
 
 void Engine::run_commands() {
   events_.reserve(std::min(waiting_.size(), kLargestGroup));
+  if (disk_.sharing() != nullptr && disk_.is_usable()) expect_ids();
   while (started_ < std::min(waiting_.size(), kLargestGroup) && bytes_read_ < kMostBytesRead) {
     Task& task = waiting_[started_++];
     const Command& command = task.command;
@@ -110,6 +116,8 @@ void Engine::follow_up() {
   if (!dispatcher_.has_leftovers()) return;
   for (const std::string& warning : intake_.bury()) warn_(warning);
   for (Queue* queue : dispatcher_.take_abandoned()) {
+    // Only a migrated queue can ask for this. It may be in use elsewhere.
+    if (queue->vault->sharing() != nullptr) continue;
     reaped_.push_back(queue->name);
     drop(*queue);
   }
@@ -156,8 +164,10 @@ void Engine::recover(const StoreError& error) {
                       fmt::format("{}; {}", error.what(),
                                   unknown ? "the outcome is unknown" : "nothing was changed")};
   warn_(fmt::format("storage failed: {}", error.what()));
-  resting_until_ = now_ + kRest;
-  next_tidy_ = now_ + 10 * kRest;  // If that is what fails, jobs must still get their turn.
+  if (disk_.sharing() == nullptr) {
+    resting_until_ = now_ + kRest;
+    next_tidy_ = now_ + 10 * kRest;  // If that is what fails, jobs must still get their turn.
+  }
 
   for (Event& event : std::exchange(events_, {})) {
     if (auto* answer = std::get_if<Answer>(&event.news)) {
@@ -195,7 +205,16 @@ void Engine::recover(const StoreError& error) {
     disk_.give_up({ErrorCode::kStorage,
                    fmt::format("storage is off until the broker is restarted: {}", cause.what())});
   };
-  if (unknown) give_up(error);
+  if (Sharing* sharing = disk_.sharing()) {
+    // Its holds end with the session, so it does not matter which of them were committed.
+    absence_ = error.what();
+    sharing->leave();
+    disk_.set_following(false);
+    disk_.roll_back();
+    disk_.give_up(store_is_away());
+  } else if (unknown) {
+    give_up(error);
+  }
   memory_.roll_back();
   try {
     disk_.roll_back();

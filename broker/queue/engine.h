@@ -30,6 +30,8 @@ class Engine {
     FieldsReader read_fields = nullptr;   // Without it, headers exchanges see Content::headers.
     std::size_t memory_limit = SIZE_MAX;  // That of the store in memory.
     Caps caps;
+    // Called on any thread when other brokers have given run() something to do.
+    std::function<void()> wake;
   };
   struct Status {
     bool healthy = true;  // The disk works and has room.
@@ -62,6 +64,16 @@ class Engine {
   void drop(Queue& queue);
   std::shared_ptr<Findings> list();
 
+  // For a store that other brokers use too.
+  void check_in();
+  void follow_catalog();
+  void wake_shared(const Sharing::News& news);
+  void expect_ids();
+  bool concerns_others(const Order& order);
+  // Makes sure that it acts on the latest catalog.
+  core::Refusal prepare_shared_change();
+  void hold_back(Task& task, Answer answer);
+
   Time now_;
   std::function<void(std::string_view)> warn_;
   Events events_;
@@ -82,7 +94,9 @@ class Engine {
   std::size_t finished_ = 0;         // One fewer while a command runs.
   std::size_t bytes_read_ = 0;
   Time next_tidy_;
-  Time resting_until_;  // After an error, so that a failing disk is not hammered.
+  Time resting_until_;   // After an error, so that a failing disk is not hammered.
+  Time next_round_;      // Of the shared queues that have no consumer here.
+  std::string absence_;  // The last that was logged.
   Status status_;
 };
 

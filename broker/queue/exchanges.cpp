@@ -63,6 +63,25 @@ void Exchanges::load(std::span<const Definition> definitions, Vault& vault,
   }
 }
 
+void Exchanges::keep_only(std::span<const Definition> on_disk) {
+  std::map<std::string_view, std::string_view> stored;
+  for (const auto& [key, value] : on_disk) stored.emplace(key, value);
+  for (auto& [name, exchange] : exchanges_) {
+    for (auto next = exchange.bindings.begin(); next != exchange.bindings.end();) {
+      auto& [key, binding] = *next++;
+      if (binding.vault == &disk_ && !stored.contains(key)) remove(binding);
+    }
+    if (exchange.is_built_in()) continue;
+    const Definition own = definition_of(exchange);
+    const auto found = stored.find(own.key);
+    const bool is_stored = found != stored.end();
+    if (exchange.vault == &disk_ ? !is_stored || found->second != own.value : is_stored) {
+      unwanted_.insert(name);
+    }
+  }
+  drop_unwanted();
+}
+
 std::vector<Definition> Exchanges::definitions_in(const Vault& vault) const {
   std::vector<Definition> all;
   for (const auto& [name, exchange] : exchanges_) {
@@ -192,7 +211,10 @@ void Exchanges::remove(Binding& binding) {
   source.by_key.erase({binding.order.key, &binding});
   by_destination_.erase({destination_of(binding), &binding});
   source.bindings.erase(definition.key);
-  if (source.traits.auto_delete && source.bindings.empty()) unwanted_.insert(source.name);
+  // Other brokers may have bindings of their own.
+  if (source.traits.auto_delete && source.bindings.empty() && source.vault->sharing() == nullptr) {
+    unwanted_.insert(source.name);
+  }
 }
 
 // So that the shards pass on what is published to the topics that it matches.

@@ -56,6 +56,8 @@ class Exchanges {
   void clear();
   void load(std::span<const Definition> definitions, Vault& vault,
             const std::function<Queue*(std::string_view)>& find_queue);
+  // Removes what is on disk and not among these, and exchanges in memory that have their names.
+  void keep_only(std::span<const Definition> on_disk);
   std::vector<Definition> definitions_in(const Vault& vault) const;
 
   Exchange* find(std::string_view name);

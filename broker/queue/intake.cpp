@@ -18,12 +18,18 @@ using core::ErrorCode;
 constexpr Duration kRememberIds = std::chrono::minutes(10);
 constexpr std::uint64_t kHighestPriority = 9;
 
-// Stored, so it must not change. The user comes first, and is empty without a login.
-std::string fingerprint(const Publish& order) {
-  return fmt::format("{}\n{}\n{}", order.user, order.content.topic, order.options.id);
+Error maybe_not_stored() {
+  return {ErrorCode::kStorage,
+          "the shared store has not been reached since this broker started, so this has gone only "
+          "to subscribers and to queues in memory"};
 }
 
 }  // namespace
+
+// Stored, so it must not change. The user comes first, and is empty without a login.
+std::string Intake::fingerprint(const Publish& order) {
+  return fmt::format("{}\n{}\n{}", order.user, order.content.topic, order.options.id);
+}
 
 Intake::Outcome Intake::take(const Command& command, Publish& order) {
   auto& [content, options, withheld, user] = order;
@@ -33,12 +39,13 @@ Intake::Outcome Intake::take(const Command& command, Publish& order) {
   const Queues& queues = routes.queues;
   const bool kept = withheld && catalog_.is_kept(content.topic);
   if (queues.empty() && options.delay > Duration(0)) return {no_queue_for_delay(content.topic)};
+  const core::Refusal doubt = catalog_.is_blind() ? maybe_not_stored() : core::Refusal();
 
   Vault& ledger = is_durable(queues, kept) ? disk_ : memory_;
   if (ledger.failure()) return {ledger.failure()};
   const bool has_id = !options.id.empty() && (kept || !queues.empty());
   // Before the check for room: the first copy may be what filled the queue.
-  if (has_id && ledger.remembers(fingerprint(order))) return {};
+  if (has_id && ledger.remembers(fingerprint(order))) return {doubt};
   Outcome outcome = check_limits(content, queues);
   if (!outcome.refusal) outcome = check_room(queues, content.size() + options.key.size(), kept);
   if (outcome.refusal) return outcome;
@@ -46,7 +53,7 @@ Intake::Outcome Intake::take(const Command& command, Publish& order) {
   if (has_id) ledger.remember(fingerprint(order), now_ + kRememberIds);
   if (withheld) publish(command.client, content, kept);
   place(content, queues, options, kept);
-  return {.takers = queues.size() + kept};
+  return {.refusal = doubt, .takers = queues.size() + kept};
 }
 
 Intake::Outcome Intake::take(const Command& command, Send::Letter& letter) {
@@ -71,6 +78,8 @@ Intake::Outcome Intake::take(const Command& command, Send::Letter& letter) {
   if (outcome.refusal) return outcome;
   if (routes.is_published) publish(command.client, content, kept);
   place(content, queues, no_options_, kept);
+  const bool is_local = exchange->name.empty() ? !queues.empty() : exchange->vault != &disk_;
+  if (catalog_.is_blind() && !is_local) return {maybe_not_stored()};
   return {.takers = queues.size() + kept};
 }
 

@@ -52,6 +52,8 @@ class Intake {
   Outcome take(const Command& command, Send::Letter& letter);
   // Gives the dispatcher's casualties to their dead-letter exchanges. Returns what to warn of.
   std::vector<std::string> bury();
+  // What the id of a publish is remembered as.
+  static std::string fingerprint(const Publish& order);
   // After a commit or a rollback.
   void end_group() { dead_letters_.clear(); }
 

@@ -14,6 +14,10 @@ using core::ErrorCode;
 constexpr std::size_t kPeekBytes = 256 * core::kKiB;
 constexpr std::size_t kPeekCount = 10;
 
+bool is_about_a_name(ErrorCode code) {
+  return code == ErrorCode::kNoQueue || code == ErrorCode::kNotFound || code == ErrorCode::kNotKept;
+}
+
 }  // namespace
 
 // Runs one command, and fills in its answer.
@@ -277,8 +281,21 @@ void Engine::run(Task& task) {
   Command& command = task.command;
   Runner runner{*this, task};
   Answer& answer = runner.answer;
+  if (task.progress && task.progress->answer) {
+    events_.push_back({command.client, std::move(*task.progress->answer)});
+    return;
+  }
   answer.refusal = check(command.order);
+  const bool is_shared = disk_.sharing() != nullptr && concerns_others(command.order);
+  if (!answer.refusal && is_shared) answer.refusal = prepare_shared_change();
   if (!answer.refusal) std::visit(runner, command.order);
+  if (answer.refusal && catalog_.is_blind() && is_about_a_name(answer.refusal->code)) {
+    answer.refusal = store_is_away();
+  }
+  if (is_shared && !answer.refusal && command.ticket != 0) {
+    hold_back(task, std::move(answer));
+    return;
+  }
   if (runner.waits) {
     waits_.start(std::move(task), runner.shortage, answer.refusal ? answer.refusal->text : "");
   } else if (command.ticket != 0 && !runner.answers_later) {

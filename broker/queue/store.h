@@ -9,6 +9,7 @@
 
 #include "broker/queue/history_store.h"
 #include "broker/queue/job_store.h"
+#include "broker/queue/sharing.h"
 
 namespace holler::queue {
 
@@ -45,6 +46,8 @@ class Store {
 
   virtual JobStore& jobs() = 0;
   virtual HistoryStore& history() = 0;
+  // Null if no other broker can use it.
+  virtual Sharing* sharing() { return nullptr; }
 
   // Returns once the changes are synced. If there are none, it costs nothing and returns false.
   virtual bool commit() = 0;

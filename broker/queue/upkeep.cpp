@@ -104,6 +104,8 @@ Amount Dispatcher::waiting_in(const Queue& queue) {
 void Dispatcher::trim(Queue& queue) {
   const QueueTraits& traits = queue.traits();
   if ((!traits.max_length && !traits.max_bytes) || !drops_head(traits)) return;
+  if (queue.vault->sharing() != nullptr && !is_over(traits, waiting_in(queue))) return;
+  queue.vault->take_turn();
   for (Amount waiting = waiting_in(queue); waiting.count > 0 && is_over(traits, waiting);
        waiting = waiting_in(queue)) {
     const auto excess = [](std::size_t has, std::optional<std::uint64_t> most) {
@@ -128,6 +130,7 @@ void Dispatcher::trim(Queue& queue) {
 bool Dispatcher::rejects(Queue& queue, const Content& content) {
   const QueueTraits& traits = queue.traits();
   if (drops_head(traits)) return false;
+  queue.vault->take_turn();
   const auto overflows = [&](Amount has) {
     return is_over(traits, {has.count + 1, has.bytes + content.payload.size()});
   };

@@ -2,9 +2,14 @@
 
 namespace holler::queue {
 
+core::Error store_is_away() {
+  return {core::ErrorCode::kStorage, "the shared store is away; nothing was changed, so try again"};
+}
+
 core::Refusal Vault::open() {
   try {
     if (!is_open()) store_ = opener_();
+    sharing_ = store_->sharing();
   } catch (const StoreError& error) {
     return core::Error{core::ErrorCode::kStorage, error.what()};
   }
@@ -30,6 +35,7 @@ void Vault::clear() {
 }
 
 bool Vault::holds_at_least(QueueId queue, std::uint64_t count) {
+  take_turn();
   // Gathered settlements can only lower the size, so they matter only if it seems too high.
   return at_most_in(queue).count >= count && jobs().size(queue) >= count;
 }
@@ -42,7 +48,11 @@ Amount Vault::at_most_in(QueueId queue) {
 }
 
 void Vault::define(Definition definition) {
-  if (is_usable()) definitions_.push_back(std::move(definition));
+  if (is_usable() && !is_following_) definitions_.push_back(std::move(definition));
+}
+
+void Vault::drop_queue(QueueId queue) {
+  if (!is_following_) jobs().drop_queue(queue);
 }
 
 void Vault::append(const NewJob& job) {

@@ -10,6 +10,8 @@
 
 namespace holler::queue {
 
+core::Error store_is_away();
+
 // A store that is opened on first use, and the changes that are gathered for it so that it gets
 // them in batches. What they point to must last until the commit.
 class Vault {
@@ -22,9 +24,20 @@ class Vault {
 
   bool is_open() const { return store_ != nullptr; }
   core::Refusal open();
-  // Why it is no longer used, if its disk has failed.
+  // Why it is no longer used, if its disk has failed or its database is away.
   const core::Refusal& failure() const { return failure_; }
   bool is_usable() const { return is_open() && !failure_; }
+
+  // Null unless other brokers use the store too.
+  Sharing* sharing() const { return sharing_; }
+  // Before a decision that rests on a count, which others must not change meanwhile.
+  void take_turn() {
+    if (sharing_ != nullptr) sharing_->take_turn();
+  }
+  // A shared store is back.
+  void resume() { failure_.reset(); }
+  // While the catalog follows what others have stored, it writes nothing.
+  void set_following(bool following) { is_following_ = following; }
 
   // These pass on what has been gathered first.
   Store& store();
@@ -45,6 +58,7 @@ class Vault {
   void settle(const Settlement& settlement) { settlements_.push_back(settlement); }
   // It is dropped if the disk has failed.
   void define(Definition definition);
+  void drop_queue(QueueId queue);
   // Returns its seq.
   std::uint64_t keep(const Content& content);
 
@@ -59,6 +73,8 @@ class Vault {
   Opener opener_;
   const Time& now_;
   std::unique_ptr<Store> store_;
+  Sharing* sharing_ = nullptr;
+  bool is_following_ = false;
   core::Refusal failure_;
   std::vector<NewJob> appends_;
   std::vector<Settlement> settlements_;

@@ -25,6 +25,14 @@ void Waits::start(Task task, std::optional<Shortage> shortage, std::string reaso
   if (shortage) events_.push_back({client, Blocked{std::move(reason)}});
 }
 
+void Waits::await_others(Task task, Vault& shared) {
+  const core::ClientId client = task.command.client;
+  start(std::move(task), std::nullopt, "");
+  Wait& wait = waits_.at(client);
+  wait.shared = &shared;
+  wait.catalog_version = shared.sharing()->catalog_version();
+}
+
 bool Waits::hold_up(Task& task) {
   const Command& command = task.command;
   const auto wait = waits_.find(command.client);
@@ -41,6 +49,9 @@ bool Waits::hold_up(Task& task) {
 
 // With some room to spare, or it would be blocked and freed for every message.
 bool Waits::can_go_on(const Wait& wait) const {
+  if (wait.shared != nullptr) {
+    return !wait.shared->is_usable() || wait.shared->sharing()->all_know(wait.catalog_version);
+  }
   if (!wait.shortage || !wait.shortage->vault->is_usable()) return true;
   const std::size_t spare = now_ < wait.since + kWaitForHeadroom ? headroom_ : 0;
   return wait.shortage->vault->has_room(wait.shortage->bytes + spare);
@@ -86,6 +97,7 @@ void Waits::fail(const core::Error& error) {
     if (wait == waits_.end()) continue;
     Task& task = wait->second.tasks.front();
     if (task.progress && task.progress->count > 0) task.command.order = Refused{error};
+    if (task.progress && task.progress->answer) task.progress->answer->refusal = error;
   }
   committed();
 }

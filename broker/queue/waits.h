@@ -21,6 +21,7 @@ struct Task {
     const Vault* vault = nullptr;  // These three are a purge's.
     QueueId queue = 0;
     JobStore::Mark before = 0;
+    std::optional<Answer> answer;  // It is done, but other brokers do not know yet.
   };
 
   Command command;
@@ -34,6 +35,9 @@ class Waits {
 
   // With no shortage, it goes on in the next group.
   void start(Task task, std::optional<Shortage> shortage, std::string reason);
+  // It goes on once other brokers know of the catalog as it is now.
+  void await_others(Task task, Vault& shared);
+  void look_now() { next_look_ = now_; }
   // Takes the task if it must stay behind one that waits.
   bool hold_up(Task& task);
   // Puts those that can go on at the front.
@@ -50,6 +54,8 @@ class Waits {
     std::vector<Task> tasks;
     std::optional<Shortage> shortage;
     Time since;
+    const Vault* shared = nullptr;
+    std::int64_t catalog_version = 0;
   };
 
   bool can_go_on(const Wait& wait) const;

@@ -7,10 +7,19 @@
 namespace holler::runtime {
 
 Keeper::Keeper(queue::Engine::Setup setup, std::size_t shards, std::function<void()> wake)
-    : wake_(std::move(wake)), engine_(std::move(setup), now()), news_(shards) {
+    : wake_(std::move(wake)), news_(shards), engine_(with_nudge(std::move(setup)), now()) {
   // The stored patterns must be out before the first publish is read.
   run_group();
   thread_ = std::jthread([this](const std::stop_token& stop) { run(stop); });
+}
+
+queue::Engine::Setup Keeper::with_nudge(queue::Engine::Setup setup) {
+  setup.wake = [this] {
+    const std::scoped_lock lock(mutex_);
+    nudged_ = true;
+    submitted_.notify_one();
+  };
+  return setup;
 }
 
 // Wall time, because it is stored, but one that never jumps while the broker runs.
@@ -58,8 +67,9 @@ void Keeper::run(const std::stop_token& stop) {
     {
       std::unique_lock lock(mutex_);
       if (const auto idle = engine_.next_run() - now(); idle > queue::Duration(0)) {
-        submitted_.wait_for(lock, stop, idle, [this] { return !commands_.empty(); });
+        submitted_.wait_for(lock, stop, idle, [this] { return nudged_ || !commands_.empty(); });
       }
+      nudged_ = false;
       commands.swap(commands_);
     }
     for (queue::Command& command : commands) engine_.submit(std::move(command));

@@ -37,13 +37,13 @@ class Keeper {
 
  private:
   queue::Time now() const;
+  queue::Engine::Setup with_nudge(queue::Engine::Setup setup);
   void run(const std::stop_token& stop);
   bool run_group();
 
   const std::chrono::system_clock::time_point wall_start_ = std::chrono::system_clock::now();
   const std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
   const std::function<void()> wake_;
-  queue::Engine engine_;
 
   mutable std::mutex mutex_;
   std::condition_variable_any submitted_;
@@ -52,6 +52,8 @@ class Keeper {
   queue::Engine::Status status_;
   Histogram commit_times_;
   std::atomic<std::uint64_t> editions_ = 0;
+  bool nudged_ = false;   // By another broker.
+  queue::Engine engine_;  // After all that a nudge touches.
   std::jthread thread_;
 };
 

@@ -1,6 +1,6 @@
 holler_test(store
   SOURCES contract_test.cpp fault_test.cpp faulty_disk.cpp files_test.cpp fixture.cpp
-    format_test.cpp model.cpp
+    format_test.cpp model.cpp sqlite_backends.cpp
     history_contract_test.cpp history_model_test.cpp history_tables_test.cpp
   LIBRARIES holler_sqlite)
 set_property(SOURCE format_test.cpp PROPERTY
@@ -12,8 +12,10 @@ target_link_libraries(store_bench PRIVATE holler_sqlite)
 
 # One CTest test, so that all its cases share a server.
 add_executable(postgres_tests
-  postgres_schema_test.cpp)
-target_link_libraries(postgres_tests PRIVATE holler_test_postgres GTest::gmock_main)
+  contract_test.cpp fixture.cpp model.cpp
+  ../cluster/shared_queues_test.cpp ../e2e/conversation.cpp ../e2e/worker.cpp
+  postgres_jobs_test.cpp postgres_schema_test.cpp)
+target_link_libraries(postgres_tests PRIVATE holler_amqp_client holler_frame_client holler_test_postgres GTest::gmock_main)
 target_precompile_headers(postgres_tests REUSE_FROM holler_test_headers)
 add_test(NAME store.Postgres COMMAND postgres_tests)
 set_tests_properties(store.Postgres PROPERTIES LABELS store TIMEOUT 240)

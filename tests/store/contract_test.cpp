@@ -1,4 +1,3 @@
-#include "broker/store/sqlite/open.h"
 #include "tests/store/fixture.h"
 #include "tests/store/model.h"
 
@@ -9,19 +8,6 @@ using namespace std::chrono_literals;
 using testing::ElementsAre;
 using testing::IsEmpty;
 using Action = Settlement::Action;
-
-std::unique_ptr<Store> on_disk(const std::filesystem::path& directory, std::size_t max_bytes) {
-  return sqlite::open_on_disk({.directory = directory, .max_disk = max_bytes});
-}
-
-std::unique_ptr<Store> in_memory(const std::filesystem::path&, std::size_t max_bytes) {
-  return sqlite::open_in_memory(max_bytes);
-}
-
-INSTANTIATE_TEST_SUITE_P(Sqlite, StoreContract,
-                         testing::Values(Backend{"Disk", on_disk, true},
-                                         Backend{"Memory", in_memory, false}),
-                         [](const auto& backend) { return backend.param.name; });
 
 TEST_P(StoreContract, KeepsQueuesWithTheirPoliciesAndPatterns) {
   const Policy policy{.attempts = 3, .backoff = 2s, .deadline = 1min, .max = ~0ULL, .ttl = 5h};
@@ -148,7 +134,14 @@ TEST_P(StoreContract, RefusesToSettleAJobTwice) {
   add_many(2, 10);
   const std::vector<Job> held = claim(1);
   settle(held);
-  EXPECT_THROW(settle(held), std::logic_error);
+  if (store->sharing() == nullptr) {
+    EXPECT_THROW(settle(held), std::logic_error);
+  } else {  // It cannot tell that from a lease that has run out.
+    store->commit();
+    settle(held);
+    EXPECT_THROW(store->commit(), StoreError);
+    store->rollback();
+  }
   EXPECT_EQ(jobs().size(queue), 1);
 }
 

@@ -68,7 +68,7 @@ struct Backend {
   bool durable;
 };
 
-// What every Store must do. A new kind joins in contract_test.cpp.
+// What every Store must do. Each kind instantiates it.
 // NOLINTNEXTLINE(misc-multiple-inheritance): it is how GoogleTest gives a fixture a parameter.
 class StoreContract : public StoreFixture, public testing::WithParamInterface<Backend> {
  protected:

@@ -3,7 +3,7 @@
 
 #include <future>
 
-#include "broker/queue/store.h"
+#include "broker/store/postgres/open.h"
 #include "broker/store/postgres/schema.h"
 #include "tests/support/postgres.h"
 

@@ -1,7 +1,12 @@
 pkg_check_modules(libpq REQUIRED IMPORTED_TARGET libpq>=14)
 
 add_library(holler_postgres STATIC
+  catalog_tables.cpp
   connection.cpp
+  job_schema.cpp
+  job_tables.cpp
+  membership.cpp
+  open.cpp
   schema.cpp)
 # Both stores lay out a message in the same way.
 target_link_libraries(holler_postgres PUBLIC holler_queue holler_sqlite PkgConfig::libpq PRIVATE fmt::fmt)

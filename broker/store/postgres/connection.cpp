@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "broker/queue/store.h"
+#include "broker/store/postgres/open.h"
 
 namespace holler::postgres {
 namespace {
@@ -266,6 +266,8 @@ void Connection::execute(const std::string& script) {
 bool Connection::commit() {
   if (!in_transaction_) return false;
   send("SELECT pg_current_xact_id_if_assigned() IS NOT NULL");
+  // A session that has ended already is no unknown outcome. Its last words come before its end.
+  for (int read = 0; read < 2; ++read) check(PQconsumeInput(handle_.get()));
   committing_ = true;
   send_plain("COMMIT");
   const bool wrote = finish().number() != 0;

@@ -20,8 +20,6 @@
 
 namespace holler::postgres {
 
-// What is wrong with a URL, in words that repeat none of it.
-std::optional<std::string> check_url(const std::string& url);
 // Whether a server is there and takes connections, be they ours or not.
 bool server_answers(const std::string& url);
 

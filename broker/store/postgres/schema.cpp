@@ -21,6 +21,7 @@ CREATE FUNCTION take_turn() RETURNS void LANGUAGE sql
 
 std::vector<std::string> schema_steps() {
   std::string first(kBaseSchema);
+  first += job_schema();
   return {first};
 }
 

@@ -8,6 +8,9 @@
 
 namespace holler::postgres {
 
+// The part of the first step that is for queues.
+std::string job_schema();
+
 // Step N takes the schema `holler` from version N to N + 1.
 std::vector<std::string> schema_steps();
 

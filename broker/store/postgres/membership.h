@@ -1,0 +1,106 @@
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <cstdint>
+#include <functional>
+#include <mutex>
+#include <optional>
+#include <set>
+#include <string>
+#include <thread>
+
+#include "broker/queue/sharing.h"
+#include "broker/store/postgres/session.h"
+
+namespace holler::postgres {
+
+// The thread that keeps a broker among those of a database, on a connection of its own. It makes
+// sessions and renews their leases, ends those of others that have lapsed, and passes news both
+// ways. So the engine never waits for a connection to be made, and a long group costs no lease.
+class Membership {
+ public:
+  struct Joined {
+    Connection connection;
+    std::int64_t broker = 0;
+  };
+  struct Report {
+    queue::Sharing::News news;  // Its absence is the latest, even if a new session is ready.
+    std::int64_t catalog_version = 0;
+    // The database's time since 1970, less that of the steady clock.
+    std::optional<queue::Duration> clock_offset;
+  };
+
+  // Tries to join at once. Throws queue::StoreError if the server answers, but will not do.
+  Membership(std::string url, queue::Duration lease);
+  Membership(const Membership&) = delete;
+  Membership& operator=(const Membership&) = delete;
+  ~Membership();
+
+  void listen(std::function<void()> wake);
+  std::optional<Joined> take_session();
+  Report take_report();
+  bool is_member(std::int64_t broker) const { return broker_ == broker; }
+  void leave(std::int64_t broker);
+
+  void announce(const Tidings& tidings);
+  void acknowledge(std::int64_t catalog_version);
+  std::int64_t known_to_all() const { return known_to_all_; }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  // An eventfd.
+  class Bell {
+   public:
+    Bell();
+    Bell(const Bell&) = delete;
+    Bell& operator=(const Bell&) = delete;
+    ~Bell();
+
+    void ring() const;
+    // Until it rings, or the socket can be read.
+    void wait(int socket, Clock::time_point until) const;
+
+   private:
+    int descriptor_;
+  };
+
+  void run(const std::stop_token& stop);
+  void join();
+  void resign();
+  void note_absence(const std::string& why);
+  void take_one_step();
+  // These two return whether a heartbeat is called for.
+  bool send_tidings();
+  bool read_tidings();
+  void beat();
+  void look_around();
+  // Changes the report, and wakes the engine.
+  void tell(const std::function<void(Report&)>& change);
+
+  const std::string url_;
+  const queue::Duration lease_;
+  Bell bell_;
+  std::atomic<std::int64_t> broker_ = 0;  // 0 between sessions.
+  std::atomic<std::int64_t> acknowledged_ = 0;
+  std::atomic<std::int64_t> known_to_all_ = 0;
+
+  // The thread's own.
+  Connection watch_;
+  std::int64_t last_broker_ = 0;
+  std::int64_t acknowledged_there_ = 0;
+  std::int64_t last_version_ = 0;
+  Clock::time_point next_beat_;
+  Clock::time_point next_look_;
+
+  std::mutex mutex_;
+  std::function<void()> wake_;
+  std::optional<Joined> joined_;
+  Report report_;
+  Tidings unsent_;
+
+  std::jthread thread_;
+};
+
+}  // namespace holler::postgres

@@ -1,0 +1,194 @@
+#include "broker/store/postgres/open.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "broker/store/postgres/job_tables.h"
+#include "broker/store/postgres/membership.h"
+
+namespace holler::postgres {
+namespace {
+
+// Less is noise in the measurement.
+constexpr queue::Duration kSmallestSkew{25};
+
+class NoHistory final : public queue::HistoryStore {
+ public:
+  using Reader = std::unique_ptr<queue::HistoryReader>;
+
+  std::vector<queue::KeepRule> rules() override { return {}; }
+  void keep(const queue::KeepRule&, queue::Time) override { refuse(); }
+  void forget(std::string_view, queue::Time) override { refuse(); }
+  void append(std::span<const queue::Content* const>, queue::Time) override { refuse(); }
+  std::uint64_t newest() override { return 0; }
+  Reader read_after(std::string_view, std::uint64_t, queue::Time) override { refuse(); }
+  Reader read_last(std::string_view, std::uint64_t, queue::Time) override { refuse(); }
+
+ private:
+  [[noreturn]] static void refuse() {
+    throw queue::StoreError(queue::StoreError::Kind::kUndone, "this store keeps no history");
+  }
+};
+
+// The Sharing of a session, and the life of that session.
+class Fellowship final : public queue::Sharing {
+ public:
+  Fellowship(const Options& options, Session& session, JobTables& jobs)
+      : session_(session), jobs_(jobs), membership_(options.url, options.lease) {
+    session_.connection.give_up_when([this] { return !membership_.is_member(session_.broker); });
+    adopt_session();
+  }
+
+  void listen(std::function<void()> wake) override {
+    wake_ = wake;
+    membership_.listen(std::move(wake));
+  }
+
+  News check_in(queue::Time now) override {
+    Connection& connection = session_.connection;
+    if (!connection.is_open()) {
+      adopt_session();
+    } else if (!membership_.is_member(session_.broker)) {
+      leave();
+    }
+    Membership::Report report = membership_.take_report();
+    News& news = report.news;
+    if (!connection.is_open()) {
+      return {.absence = news.absence.value_or("the session with PostgreSQL has ended")};
+    }
+    news.absence.reset();
+    membership_.acknowledge(session_.catalog_version);
+    news.catalog = session_.catalog_version < std::max<std::int64_t>(report.catalog_version, 1);
+    if (report.clock_offset) follow_clock(now, *report.clock_offset);
+    return std::move(news);
+  }
+
+  void leave() override {
+    session_.connection.close();
+    membership_.leave(session_.broker);
+    if (wake_) wake_();  // The next session may be ready.
+  }
+
+  void take_turn() override { session_.connection.take_turn(); }
+
+  bool lock_catalog() override {
+    // Nobody else has changed it since.
+    if (std::exchange(is_catalog_locked_, true)) return false;
+    take_turn();
+    const std::int64_t version =
+        session_.connection.query("SELECT version FROM catalog_version").number();
+    return std::exchange(session_.catalog_version, version) != version;
+  }
+
+  std::int64_t catalog_version() const override { return session_.catalog_version; }
+  bool all_know(std::int64_t version) const override {
+    return membership_.known_to_all() >= version;
+  }
+  void expect_ids(std::vector<std::string> ids) override { jobs_.expect_ids(std::move(ids)); }
+
+  void committed() {
+    is_catalog_locked_ = false;
+    membership_.announce(std::exchange(session_.tidings, {}));
+    // So that it is acknowledged as soon as the shards have it.
+    if (std::exchange(committed_version_, session_.catalog_version) != session_.catalog_version &&
+        wake_) {
+      wake_();
+    }
+  }
+
+  void rolled_back() {
+    is_catalog_locked_ = false;
+    session_.tidings = {};
+    session_.catalog_version = committed_version_;
+  }
+
+ private:
+  void adopt_session() {
+    std::optional<Membership::Joined> joined = membership_.take_session();
+    if (!joined) return;
+    session_.connection.adopt(std::move(joined->connection));
+    session_.broker = joined->broker;
+    session_.catalog_version = committed_version_ = 0;
+  }
+
+  // The engine's clock is the steady one plus a constant, which a late call makes seem smaller.
+  void follow_clock(queue::Time now, queue::Duration database_offset) {
+    const auto steady =
+        std::chrono::round<queue::Duration>(std::chrono::steady_clock::now().time_since_epoch());
+    engine_offset_ = std::max(engine_offset_, now.time_since_epoch() - steady);
+    const queue::Duration skew = database_offset - engine_offset_;
+    if (std::chrono::abs(skew - session_.connection.skew()) >= kSmallestSkew) {
+      session_.connection.set_skew(skew);
+    }
+  }
+
+  Session& session_;
+  JobTables& jobs_;
+  Membership membership_;
+  std::function<void()> wake_;
+  std::int64_t committed_version_ = 0;
+  bool is_catalog_locked_ = false;
+  queue::Duration engine_offset_ = queue::Duration::min();
+};
+
+class PostgresStore final : public queue::Store {
+ public:
+  explicit PostgresStore(const Options& options)
+      : max_bytes_(options.max_bytes),
+        jobs_(session_, options.warn),
+        fellowship_(options, session_, jobs_) {
+    if (!session_.connection.is_open()) return;
+    while (jobs_.end_lapsed_holds()) commit();
+    commit();
+  }
+
+  queue::JobStore& jobs() override { return jobs_; }
+  queue::HistoryStore& history() override { return history_; }
+  queue::Sharing* sharing() override { return &fellowship_; }
+
+  bool commit() override {
+    jobs_.before_commit();
+    const bool wrote = session_.connection.commit();
+    jobs_.end_transaction();
+    fellowship_.committed();
+    return wrote;
+  }
+
+  void rollback() override {
+    session_.connection.rollback();
+    jobs_.end_transaction();
+    fellowship_.rolled_back();
+  }
+
+  bool has_room(std::size_t bytes) override {
+    return max_bytes_ == 0 || jobs_.bytes_used() + bytes < max_bytes_;
+  }
+
+  bool tidy(queue::Time now) override { return jobs_.tidy(now); }
+
+  std::unique_ptr<queue::Backup> start_backup() override {
+    throw queue::StoreError(queue::StoreError::Kind::kUndone,
+                            "this broker's store is in PostgreSQL; back it up with "
+                            "pg_dump --schema=holler");
+  }
+
+  std::uint64_t damaged_count() override {
+    return static_cast<std::uint64_t>(
+        session_.connection.query("SELECT count(*) FROM damaged").number());
+  }
+
+ private:
+  const std::size_t max_bytes_;
+  Session session_;
+  JobTables jobs_;
+  NoHistory history_;
+  Fellowship fellowship_;
+};
+
+}  // namespace
+
+std::unique_ptr<queue::Store> open(const Options& options) {
+  return std::make_unique<PostgresStore>(options);
+}
+
+}  // namespace holler::postgres

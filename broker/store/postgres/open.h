@@ -1,0 +1,28 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "broker/queue/store.h"
+
+namespace holler::postgres {
+
+struct Options {
+  std::string url;
+  std::size_t max_bytes = 0;  // For the jobs of all brokers together. 0 is no limit.
+  // How long a broker may be silent before its jobs go to others.
+  queue::Duration lease = std::chrono::seconds(8);
+  std::function<void(std::string_view)> warn;
+};
+
+// Creates or migrates the schema. If no server answers, the store starts without a session. Throws
+// queue::StoreError if one does, but refuses the login or has a newer schema.
+std::unique_ptr<queue::Store> open(const Options& options);
+
+// What is wrong with a URL, in words that repeat none of it.
+std::optional<std::string> check_url(const std::string& url);
+
+}  // namespace holler::postgres

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstdint>
+#include <set>
+
+#include "broker/queue/job_store.h"
+#include "broker/store/postgres/connection.h"
+
+namespace holler::postgres {
+
+// What other brokers should hear of, once it is committed.
+struct Tidings {
+  bool catalog = false;
+  bool history = false;
+  std::set<queue::QueueId> queues;
+};
+
+// A broker's connection for its work, and what the parts of the store know together.
+struct Session {
+  // Before any change to queues, patterns, definitions or history rules.
+  void change_catalog() {
+    connection.take_turn();
+    if (std::exchange(tidings.catalog, true)) return;
+    const std::int64_t version =
+        connection.query("UPDATE catalog_version SET version = version + 1 RETURNING version")
+            .number();
+    // Otherwise there are changes by others that are still to be read.
+    if (version == catalog_version + 1) catalog_version = version;
+  }
+
+  Connection connection;
+  std::int64_t broker = 0;           // Its row in `brokers`, and the holder of its jobs.
+  std::int64_t catalog_version = 0;  // The one that the engine has.
+  Tidings tidings;                   // Of this transaction.
+};
+
+}  // namespace holler::postgres
