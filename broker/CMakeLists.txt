@@ -9,6 +9,7 @@ add_subdirectory(store/sqlite)
 add_subdirectory(store/postgres)
 add_subdirectory(net)
 add_subdirectory(queue)
+add_subdirectory(cluster)
 add_subdirectory(runtime)
 add_subdirectory(protocols/amqp)
 add_subdirectory(protocols/frame)
@@ -18,4 +19,5 @@ add_subdirectory(protocols/line)
 add_subdirectory(app)
 
 holler_precompile(holler_core holler_sqlite holler_net holler_queue holler_runtime holler_frame
+  holler_cluster
   holler_amqp_codec holler_amqp holler_http_codec holler_http holler_line_codec holler_line hollerd)

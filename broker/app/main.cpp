@@ -16,6 +16,7 @@
 #include "broker/app/password_input.h"
 #include "broker/app/reloader.h"
 #include "broker/app/setting.h"
+#include "broker/cluster/dialer.h"
 #include "broker/core/text.h"
 #include "broker/net/descriptor_records.h"
 #include "broker/net/events.h"
@@ -97,9 +98,21 @@ runtime::Stores stores_for(const Options& options, Log& log) {
   std::error_code unreachable;
   const bool missing = std::filesystem::status(options.data, unreachable).type() ==
                        std::filesystem::file_type::not_found;
+  // Queues on one broker's disk would silently miss what the others take.
+  const bool clustered = options.settings.cluster.server.has_value();
+  if (clustered && !missing && !std::filesystem::is_empty(options.data, unreachable)) {
+    log.warn(fmt::format("what is stored in {} is not used, because a cluster needs --store",
+                         core::quote(options.data.string())));
+  }
   return {
       .open_disk =
-          [&] {
+          [&, clustered] {
+            if (clustered) {
+              throw queue::StoreError(
+                  queue::StoreError::Kind::kUndone,
+                  "in a cluster, durable queues and history need a shared store; start the brokers "
+                  "with --store postgres://..., or use a queue in memory");
+            }
             if (options.data.empty()) {
               throw queue::StoreError(
                   queue::StoreError::Kind::kUndone,
@@ -114,7 +127,7 @@ runtime::Stores stores_for(const Options& options, Log& log) {
           },
       .open_memory =
           [&] { return sqlite::open_in_memory(options.settings.limits.memory_queue_share()); },
-      .disk_exists = !missing,
+      .disk_exists = !missing && !clustered,
       .read_fields = amqp::fields_reader(),
   };
 }
@@ -148,6 +161,7 @@ struct Preflight {
       : addresses(net::resolve(options.host)), warnings(check_exposure(options, addresses)) {
     warnings.insert(warnings.end(), options.warnings.begin(), options.warnings.end());
     if (!options.tls.certificate.empty()) tls = std::make_unique<net::TlsContext>(options.tls);
+    if (const auto& ca = options.settings.cluster.ca; !ca.empty()) cluster::make_trust(ca);
   }
 
   std::vector<net::Address> addresses;
@@ -174,6 +188,8 @@ void serve(const Sources& sources, const Options& loaded, Log& log) {
   }
 
   options.settings.warn = [&log](std::string_view text) { log.warn(text); };
+  options.settings.inform = [&log](std::string_view text) { log.info(text); };
+  options.settings.cluster.are_properties = amqp::are_properties;
   runtime::Broker broker(options.settings, options.store.empty() ? stores_for(options, log)
                                                                  : shared_stores_for(options, log));
   const std::map<std::string_view, runtime::Broker::MakeSession> session_makers{

@@ -32,6 +32,7 @@ class Loader {
     settle_ports();
     settle_tls();
     settle_proxies();
+    settle_cluster();
     check_memory();
     if (!file.user_without_password.empty() && options_.tls.client_ca.empty()) {
       throw std::runtime_error(file.user_without_password +
@@ -130,6 +131,14 @@ class Loader {
     }
     if (!options_.trusted_proxies.empty() && !is_given("drain_time")) {
       options_.drain_time = kDrainTimeBehindProxies;
+    }
+  }
+
+  void settle_cluster() {
+    const cluster::Settings& cluster = options_.settings.cluster;
+    options_.settings.limits.clustered = cluster.server.has_value();
+    if (!cluster.ca.empty() && cluster.server && !cluster.server->secure) {
+      refuse("cluster_ca", "cluster", "{0} is for TLS; begin {1} with valkeys://");
     }
   }
 

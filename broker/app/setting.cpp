@@ -7,6 +7,7 @@
 
 #include "broker/app/host.h"
 #include "broker/core/text.h"
+#include "broker/core/topic.h"
 #include "broker/store/postgres/open.h"
 
 namespace holler::app {
@@ -197,6 +198,38 @@ bool accept_origin(std::string& origin) {
          is_host(origin.substr(scheme + 3));
 }
 
+Kind<Words> pattern_list() {
+  Kind<Words> kind = list_of("patterns, such as metrics.#,room", nullptr);
+  kind.parse = [](std::string_view text) -> std::optional<Words> {
+    Words patterns;
+    while (!text.empty()) {
+      patterns.emplace_back(core::trim_blanks(core::take_until(text, ',')));
+      if (core::check_pattern(patterns.back())) return std::nullopt;
+    }
+    return patterns;
+  };
+  return kind;
+}
+
+// What it shows is only compared, so that a reload can tell that the login has changed.
+Kind<std::optional<cluster::Server>> valkey_url() {
+  using Value = std::optional<cluster::Server>;
+  return {"URL",
+          "off, or valkey://[user:password@]host[:port][/database], with valkeys:// for TLS and "
+          "%25 for a %",
+          [](std::string_view text) -> std::optional<Value> {
+            if (text.empty() || core::equal_ignoring_case(text, "off"))
+              return std::make_optional<Value>();
+            Value server = cluster::Server::parse(text);
+            return server ? std::make_optional<Value>(std::move(server)) : std::nullopt;
+          },
+          [](const Value& server) {
+            if (!server) return std::string("off");
+            return fmt::format("{}/{} {} {:x}", server->address(), server->database, server->secure,
+                               std::hash<std::string>()(server->user + '\n' + server->password));
+          }};
+}
+
 template <class T>
 Setting row(const char* key, T& target, const Kind<T>& kind, const char* help,
             std::string_view initial = {}) {
@@ -295,6 +328,18 @@ std::vector<Setting> settings_of(Options& options) {
           "How long it serves on after SIGTERM, while /readyz fails", "0s; 4s behind proxies"),
       row("shutdown_timeout", settings.shutdown_timeout, time_from({}),
           "How long a stop waits for clients to take their backlog"),
+
+      secret(row("cluster", settings.cluster.server, valkey_url(),
+                 "The Valkey or Redis that joins brokers, as valkey://host:port")),
+      row("cluster_local", settings.cluster.local, pattern_list(),
+          "Patterns whose messages never leave or reach this broker"),
+      row("cluster_ca", settings.cluster.ca, file, "Who may sign Valkey's certificate",
+          "the system's"),
+      row("cluster_timeout", settings.cluster.timeout,
+          time_between(core::Duration(100), std::chrono::minutes(10)),
+          "How long Valkey may be silent before it counts as away"),
+      row("cluster_backlog", settings.cluster.backlog, size_from(core::kMiB),
+          "Valkey's memory for brokers that are behind or away"),
 
       row("log_format", options.log.format,
           choice<LogFormat>("text or json",

@@ -24,15 +24,18 @@ struct Limits {
   std::size_t max_backlog = 16 * kMiB;
   std::size_t max_subscriptions = 100'000;  // Per connection.
   SlowSubscriber slow_subscriber = SlowSubscriber::kPause;
+  bool clustered = false;
 
   // Each use of memory has its own share, so that filling one cannot freeze the others.
-  std::size_t subscription_share() const { return percent(40); }
+  std::size_t subscription_share() const { return percent(clustered ? 32 : 40); }
   std::size_t backlog_share() const { return percent(30); }
   std::size_t unfinished_input_share() const { return percent(13); }
   std::size_t held_input_share() const { return percent(2); }
   std::size_t mail_share() const { return percent(3); }
   std::size_t unwritten_share() const { return percent(3); }
   std::size_t memory_queue_share() const { return percent(9); }
+  std::size_t cluster_outgoing_share() const { return percent(clustered ? 6 : 0); }
+  std::size_t cluster_incoming_share() const { return percent(clustered ? 2 : 0); }
 
   // Jobs, or history, that may wait for one client's socket.
   std::size_t storage_window() const { return std::min({kMiB, max_backlog, backlog_share() / 16}); }

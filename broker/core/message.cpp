@@ -9,11 +9,15 @@ namespace {
 // One byte for the size of the name and two for that of the value.
 constexpr std::size_t kSizeBytes = 3;
 
+bool is_header_name(std::string_view name) {
+  return !name.empty() && name.size() <= kMaxNameSize && is_printable(name);
+}
+
 }  // namespace
 
 Refusal append_header(std::string& headers, Header header) {
   const auto [name, value] = header;
-  if (name.empty() || name.size() > kMaxNameSize || !is_printable(name)) {
+  if (!is_header_name(name)) {
     return Error{ErrorCode::kSyntax, "a header's name is 1 to 255 bytes of printable UTF-8"};
   }
   if (headers.size() + kSizeBytes + name.size() + value.size() > kMaxHeadersSize) {
@@ -24,6 +28,18 @@ Refusal append_header(std::string& headers, Header header) {
                   static_cast<char>(value.size() % 256)});
   headers.append(name).append(value);
   return std::nullopt;
+}
+
+bool are_headers(std::string_view bytes) {
+  if (bytes.size() > kMaxHeadersSize) return false;
+  while (bytes.size() >= kSizeBytes) {
+    const auto byte = [&](std::size_t at) -> std::size_t {
+      return static_cast<unsigned char>(bytes[at]);
+    };
+    if (kSizeBytes + byte(0) + byte(1) * 256 + byte(2) > bytes.size()) return false;
+    if (!is_header_name(take_header(bytes).name)) return false;
+  }
+  return bytes.empty();
 }
 
 Header take_header(std::string_view& headers) {

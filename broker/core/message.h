@@ -25,6 +25,9 @@ struct Header {
 // Refuses a bad name, and headers that outgrow their limit together.
 Refusal append_header(std::string& headers, Header header);
 
+// Whether append_header could have written these bytes.
+bool are_headers(std::string_view bytes);
+
 // Removes and returns the first of `headers`, which must not be empty.
 Header take_header(std::string_view& headers);
 

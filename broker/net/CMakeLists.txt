@@ -1,5 +1,5 @@
 find_package(OpenSSL 3 REQUIRED)
-pkg_check_modules(libevent_openssl REQUIRED IMPORTED_TARGET libevent_openssl>=2.1)
+pkg_check_modules(libevent_openssl REQUIRED IMPORTED_TARGET GLOBAL libevent_openssl>=2.1)
 # Its .pc file adds the whole of libevent, which would be a second copy of libevent_core.
 set_target_properties(PkgConfig::libevent_openssl PROPERTIES
   INTERFACE_LINK_LIBRARIES ${pkgcfg_lib_libevent_openssl_event_openssl})

@@ -289,13 +289,16 @@ void Catalog::add_pattern(Queue& queue, const std::string& pattern) {
   queue.patterns.push_back(pattern);
   bindings_.add(queue, pattern);
   ++binding_count_;
-  events_.push_back({0, PatternChanged{.pattern = pattern, .added = true}});
+  events_.push_back(
+      {0, PatternChanged{
+              .pattern = pattern, .added = true, .durable = queue.lifetime == Lifetime::kDurable}});
 }
 
 void Catalog::remove_pattern(Queue& queue, const std::string& pattern) {
   bindings_.remove(queue, pattern);
   --binding_count_;
-  events_.push_back({0, PatternChanged{.pattern = pattern}});
+  events_.push_back(
+      {0, PatternChanged{.pattern = pattern, .durable = queue.lifetime == Lifetime::kDurable}});
 }
 
 Refusal Catalog::keep(const Keep& order, Time now) {

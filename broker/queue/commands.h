@@ -40,6 +40,12 @@ struct Publish {
   std::string user;   // Whose id it is, if it has one.
 };
 
+// Messages that another broker has taken, for the queues in memory. The answer counts the copies
+// that found no room.
+struct Relay {
+  std::vector<Publish> messages;
+};
+
 struct Declare {
   std::string name;
   std::string pattern;
@@ -263,7 +269,7 @@ using Order = std::variant<Publish, Declare, Unbind, Drop, Purge, Redrive, Peek,
                            Consume, Cancel, Settle, Keep, Forget, StartReplay, ReadBackup, Barrier,
                            Refused, Restrict, ContinueReplay, StopReplay, Drained, Paused, Leave,
                            Send, DeclareQueue, DeleteQueue, DeclareExchange, DeleteExchange, Bind,
-                           Get, SettleMany, SetPrefetch, CloseChannel>;
+                           Get, SettleMany, SetPrefetch, CloseChannel, Relay>;
 
 struct Command {
   core::ClientId client = 0;

@@ -96,6 +96,7 @@ struct PatternChanged {
   std::string pattern;
   bool kept = false;  // By history, and not by a queue.
   bool added = false;
+  bool durable = false;  // It leads to nothing but a durable queue.
 };
 
 struct PatternsCleared {};

@@ -5,6 +5,7 @@
 #include "broker/core/text.h"
 #include "broker/core/topic.h"
 #include "broker/queue/bounds.h"
+#include "broker/queue/catalog.h"
 #include "broker/queue/names.h"
 
 namespace holler::queue {
@@ -227,7 +228,9 @@ void Exchanges::announce(const Binding& binding, bool added) {
     pattern.append(pattern.empty() ? "" : ".").append(word == ">" ? "*" : word);
   }
   if (core::check_pattern(pattern)) return;
-  events_.push_back({0, PatternChanged{.pattern = std::move(pattern), .added = added}});
+  const bool durable = binding.queue != nullptr && binding.queue->lifetime == Lifetime::kDurable;
+  events_.push_back(
+      {0, PatternChanged{.pattern = std::move(pattern), .added = added, .durable = durable}});
 }
 
 }  // namespace holler::queue

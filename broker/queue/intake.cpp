@@ -83,6 +83,26 @@ Intake::Outcome Intake::take(const Command& command, Send::Letter& letter) {
   return {.takers = queues.size() + kept};
 }
 
+std::size_t Intake::relay(Publish& order) {
+  Content& content = order.content;
+  Queues queues = routing_.find(catalog_.exchanges().topics(), content, nullptr).queues;
+  std::erase_if(queues, [&](const Queue* queue) { return queue->vault != &memory_; });
+  if (queues.empty()) return 0;
+  const bool has_id = !order.options.id.empty();
+  if (has_id && memory_.remembers(fingerprint(order))) return 0;
+
+  const std::size_t wanted = queues.size();
+  std::erase_if(queues,
+                [&](Queue* queue) { return check_limits(content, {queue}).refusal.has_value(); });
+  if (queues.empty() ||
+      check_room(queues, content.size() + order.options.key.size(), false).refusal) {
+    return wanted;
+  }
+  if (has_id) memory_.remember(fingerprint(order), now_ + kRememberIds);
+  place(content, queues, order.options, false);
+  return wanted - queues.size();
+}
+
 bool Intake::is_durable(const Queues& queues, bool kept) const {
   return kept ||
          std::ranges::any_of(queues, [&](const Queue* queue) { return queue->vault == &disk_; });

@@ -50,6 +50,8 @@ class Intake {
 
   Outcome take(const Command& command, Publish& order);
   Outcome take(const Command& command, Send::Letter& letter);
+  // Only for queues in memory, each on its own. Returns how many had no room.
+  std::size_t relay(Publish& order);
   // Gives the dispatcher's casualties to their dead-letter exchanges. Returns what to warn of.
   std::vector<std::string> bury();
   // What the id of a publish is remembered as.

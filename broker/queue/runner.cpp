@@ -81,6 +81,10 @@ struct Engine::Runner {
     conclude(std::move(outcome), order.options.waits);
   }
 
+  void operator()(Relay& order) {
+    for (Publish& message : order.messages) answer.count += engine.intake_.relay(message);
+  }
+
   void operator()(Send& order) {
     std::vector<Mishap> mishaps;
     if (task.progress) {

@@ -8,6 +8,7 @@
 #include <system_error>
 #include <thread>
 
+#include "broker/cluster/bridge.h"
 #include "broker/runtime/doorman.h"
 #include "broker/runtime/keeper.h"
 #include "broker/runtime/shard.h"
@@ -30,6 +31,13 @@ Broker::Broker(Settings settings, Stores stores)
       shards_.size(), [this] {
         for (const auto& shard : shards_) shard->post_office().wake();
       });
+  if (!settings_.cluster.server) return;
+  bridge_ = std::make_unique<cluster::Bridge>(
+      cluster::Bridge::Setup{settings_.cluster, settings_.limits, shards_.size(),
+                             [this] {
+                               for (const auto& shard : shards_) shard->post_office().wake();
+                             },
+                             settings_.warn, settings_.inform});
 }
 
 Broker::~Broker() = default;
@@ -139,6 +147,11 @@ std::vector<Statistic> Broker::statistics() const {
   all.push_back({"jobs_held", storage.jobs_held});
   all.push_back({"damaged_messages", storage.damaged_messages});
   all.push_back({"storage_healthy", storage.healthy ? 1U : 0U});
+  if (bridge_) {
+    all.push_back({"cluster_connected", bridge_->is_connected() ? 1U : 0U});
+    all.push_back({"cluster_gaps", bridge_->gaps()});
+    all.push_back({"cluster_jobs_lost", shards_.front()->stats().cluster_jobs_lost.get()});
+  }
   all.push_back({"uptime_seconds", static_cast<std::uint64_t>(uptime().count())});
   all.push_back({"threads", shards_.size()});
   return all;

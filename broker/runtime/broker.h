@@ -18,6 +18,10 @@
 #include "broker/runtime/settings.h"
 #include "broker/runtime/stats.h"
 
+namespace holler::cluster {
+class Bridge;
+}
+
 namespace holler::runtime {
 
 class Doorman;
@@ -59,6 +63,8 @@ class Broker {
 
   net::Loop& main_loop();
   Keeper& keeper() { return *keeper_; }
+  // Only in a cluster.
+  cluster::Bridge& bridge() { return *bridge_; }
   Doorman& doorman() { return *doorman_; }
   std::chrono::seconds uptime() const;
   const Settings& settings() const { return settings_; }
@@ -82,6 +88,7 @@ class Broker {
   std::vector<std::unique_ptr<Shard>> shards_;
   std::unique_ptr<Doorman> doorman_;
   std::unique_ptr<Keeper> keeper_;
+  std::unique_ptr<cluster::Bridge> bridge_;
   std::list<net::Listener> listeners_;
   std::size_t next_shard_ = 0;
   std::atomic<bool> draining_ = false;

@@ -266,12 +266,45 @@ bool Client::must_go_without() {
   return true;
 }
 
+// Once it has missed something, it gets nothing more from other brokers until it has been told.
+bool Client::takes_remote() {
+  has_missed_remote_ |= !is_bystander_ && !shard_.memory().has_room_for_remote(counted_backlog());
+  if (!has_missed_remote_) return true;
+  // So that it is cut off, and frees its memory, if it has stopped reading.
+  if (!is_bystander_ && settings().limits.slow_subscriber == core::SlowSubscriber::kPause) {
+    shard_.flow().congest(*this, kRemotePublisher);
+  }
+  return false;
+}
+
+void Client::note_remote_gap() {
+  if (subscription_count() == 0) return;
+  has_missed_remote_ = true;
+  tell_remote_gap();
+}
+
+void Client::tell_remote_gap() {
+  const std::size_t behind = counted_backlog();
+  if (behind > settings().limits.max_backlog || !shard_.memory().has_room_for_remote(behind))
+    return;
+  has_missed_remote_ = false;
+  for (const auto& [pattern, tag] : core::TopicMap::subscriptions_of(*this)) {
+    if (shard_.cluster() == nullptr || shard_.cluster()->feeds(pattern))
+      write_remote_gap(pattern, tag);
+  }
+}
+
 void Client::deliver_reply(std::uint64_t request, std::span<const core::Message> replies,
                            core::ClientId publisher) {
   for (const core::Message& reply : replies) {
     count_delivery(write_reply(request, reply), 1, reply.payload.size());
   }
   check_backlog(publisher);
+  if (publisher == kRemotePublisher && is_open() &&
+      counted_backlog() > 2 * settings().limits.max_backlog) {
+    cut_off({ErrorCode::kSlowConsumer,
+             "replies from another broker came faster than they were read; some were lost"});
+  }
 }
 
 void Client::count_delivery(std::size_t size, std::size_t messages, std::size_t payload_bytes) {
@@ -296,6 +329,7 @@ void Client::on_written() {
     has_missed_ = false;
     write_gap({}, core::kUntagged);
   }
+  if (has_missed_remote_) tell_remote_gap();
   if (watched_) shard_.flow().note_progress(*this);
   if (storage_) storage_->ask_for_more();
 }

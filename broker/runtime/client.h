@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -27,6 +28,9 @@ namespace holler::runtime {
 class Shard;
 
 constexpr std::size_t shard_of(core::ClientId id) { return id % kMostShards; }
+
+// Stands for all clients of other brokers, which cannot be made to wait. No client has this id.
+constexpr core::ClientId kRemotePublisher = UINT64_MAX / kMostShards * kMostShards;
 
 // A connected client, whatever it speaks. A protocol's session derives from it: the protected
 // functions are all that a session may do, and rights, limits, counters and flow control sit behind
@@ -84,6 +88,10 @@ class Client : public core::Subscriber, private net::Connection::Handler {
   // Trimming has overtaken the replay of a subscription. With no pattern, a bystander has missed
   // something.
   virtual void write_gap(std::string_view pattern, core::Tag tag) = 0;
+  // A subscription may have missed messages that were published on another broker.
+  virtual void write_remote_gap(std::string_view pattern, core::Tag tag) {
+    write_gap(pattern, tag);
+  }
   // The last thing that the client is told.
   virtual void write_farewell(const core::Error& error) = 0;
 
@@ -152,6 +160,8 @@ class Client : public core::Subscriber, private net::Connection::Handler {
   Report statistics() const;
   bool is_healthy() const;
   bool is_broker_draining() const;
+  // Nothing on a single broker.
+  std::optional<bool> is_cluster_connected() const;
   // These two call `done` at once or later, unless this client has closed.
   void list_connections(std::function<void(const ConnectionListing&)> done);
   void kick(core::ClientId victim, std::function<void(const core::Refusal&, bool found)> done);
@@ -189,6 +199,7 @@ class Client : public core::Subscriber, private net::Connection::Handler {
   void cut_off(const core::Error& error);
 
  private:
+  friend class ClusterLink;
   friend class Entrance;
   friend class Flow;
   friend class Gate;
@@ -201,6 +212,9 @@ class Client : public core::Subscriber, private net::Connection::Handler {
 
   void deliver(core::Delivery& delivery, core::Tag tag) final;
   bool must_go_without();
+  bool takes_remote();
+  void note_remote_gap();
+  void tell_remote_gap();
   void deliver_reply(std::uint64_t request, std::span<const core::Message> replies,
                      core::ClientId publisher);
   std::size_t on_input(std::string_view bytes) final;
@@ -261,6 +275,7 @@ class Client : public core::Subscriber, private net::Connection::Handler {
   bool by_password_ : 1 = false;
   bool is_bystander_ : 1 = false;
   bool has_missed_ : 1 = false;
+  bool has_missed_remote_ : 1 = false;
   bool watched_ = false;  // Flow has a record of it.
   bool stalled_ = false;  // One of its holds is MemoryGuard's.
   bool resuming_ = false;

@@ -51,6 +51,11 @@ bool Client::is_healthy() const {
 
 bool Client::is_broker_draining() const { return shard_.broker().is_draining(); }
 
+std::optional<bool> Client::is_cluster_connected() const {
+  if (shard_.cluster() == nullptr) return std::nullopt;
+  return shard_.cluster()->is_connected();
+}
+
 ConnectionInfo Client::connection_info() const {
   return {.id = id_,
           .name = name_,

@@ -34,7 +34,8 @@ std::size_t MemoryGuard::own_subscriptions() const {
 
 bool MemoryGuard::has_room_for_input() const {
   return shard_.loop().held_input() < held_input_share_ &&
-         others_.input + unfinished_ <= input_share_ && total_backlog() <= pause_level_;
+         others_.input + unfinished_ <= input_share_ && total_backlog() <= pause_level_ &&
+         (shard_.cluster() == nullptr || !shard_.cluster()->is_full());
 }
 
 // While memory is plentiful it rides out a burst like any subscriber. After that it gets little, so
@@ -43,6 +44,14 @@ bool MemoryGuard::has_room_for_bystander(std::size_t backlog) const {
   const std::size_t total = total_backlog();
   if (total > pause_level_ / 2) return false;
   return backlog <= (total > pause_level_ / 4 ? limits_.storage_window() : limits_.max_backlog);
+}
+
+// Local publishers can keep any subscriber at its limit, so this allows more. But it gives out
+// before they would be paused.
+bool MemoryGuard::has_room_for_remote(std::size_t backlog) const {
+  const std::size_t total = total_backlog();
+  if (total > pause_level_ / 4 * 3) return backlog == 0;
+  return backlog <= (total > pause_level_ / 2 ? limits_.storage_window() : 2 * limits_.max_backlog);
 }
 
 core::Refusal MemoryGuard::check_room_for_subscription() const {
@@ -93,6 +102,7 @@ void MemoryGuard::end_turn() {
   if (total_backlog() > limits_.backlog_share()) relieve(Share::kBacklog, limits_.backlog_share());
 
   if (stalled_.empty() || shard_.post_office().is_full()) return;
+  if (shard_.cluster() != nullptr && shard_.cluster()->is_full()) return;
   if (total_backlog() > resume_level_) return;
   ticks_full_ = 0;
   for (const core::ClientId id : std::exchange(stalled_, {})) {

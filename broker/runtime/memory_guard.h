@@ -23,11 +23,14 @@ class MemoryGuard {
   bool has_room_for_input() const;
   // Whether one that has this backlog, and may pause nobody, can be given more.
   bool has_room_for_bystander(std::size_t backlog) const;
+  // The same for a subscriber whose publishers are on other brokers.
+  bool has_room_for_remote(std::size_t backlog) const;
   core::Refusal check_room_for_subscription() const;
   void resize_unfinished_input(std::size_t from, std::size_t to) { unfinished_ += to - from; }
   void resize_session_memory(std::size_t from, std::size_t to) { sessions_ += to - from; }
 
   // These pause the client until there is room again.
+  void stall(Client& client);
   void stall_if_full(Client& publisher);
   void stall_if_mail_is_full(Client& client);
 
@@ -50,7 +53,6 @@ class MemoryGuard {
 
   std::size_t total_backlog() const;
   std::size_t own_subscriptions() const;
-  void stall(Client& client);
   void tick();
   void relieve(Share share, std::size_t level);
   std::vector<Holder> holders(Share share) const;

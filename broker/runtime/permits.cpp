@@ -109,7 +109,7 @@ struct OrderPermits {
     requires(kIsOneOf<Order, queue::Publish, queue::Settle, queue::Barrier, queue::Refused,
                       queue::Restrict, queue::ContinueReplay, queue::StopReplay, queue::Drained,
                       queue::Paused, queue::Leave, queue::SettleMany, queue::SetPrefetch,
-                      queue::CloseChannel>)
+                      queue::CloseChannel, queue::Relay>)
   Refusal operator()(const Order&) const {
     return std::nullopt;
   }

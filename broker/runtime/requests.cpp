@@ -17,9 +17,9 @@ std::string Requests::open_inbox(core::ClientId client, std::uint64_t request) {
   std::array<std::uint64_t, 2> secret{};
   evutil_secure_rng_get_bytes(secret.data(), sizeof(secret));
   cancel(client, request);
-  return waiting_[{client, request}].topic =
-             fmt::format("{}{:x}.{:x}.{:016x}{:016x}", core::kReplyPrefix, client, request,
-                         secret[0], secret[1]);
+  return waiting_[{client, request}].topic = fmt::format(
+             "{}{:x}.{:x}.{:016x}{:016x}{}", core::kReplyPrefix, client, request, secret[0],
+             secret[1], shard_.cluster() != nullptr ? shard_.cluster()->reply_suffix() : "");
 }
 
 std::string Requests::open(core::ClientId client, std::uint64_t request, core::Duration timeout) {

@@ -18,6 +18,7 @@ class Shard;
 
 // The requests of a shard's clients that wait for a reply. A reply topic spells out who waits,
 // `_reply.CLIENT.REQUEST.SECRET`, so any shard can route a reply without having been told of it.
+// In a cluster, one more word names the broker.
 class Requests : private core::Subscriber {
  public:
   explicit Requests(Shard& shard) : shard_(shard) {}

@@ -23,6 +23,7 @@ constexpr std::size_t kLargestBatch = 240 * core::kKiB;
 
 Router::Router(Shard& shard)
     : shard_(shard),
+      cluster_(shard.cluster()),
       limits_(shard.settings().limits),
       work_per_round_(std::min(kMostWorkPerRound, limits_.backlog_share() / 16)) {}
 
@@ -52,6 +53,8 @@ Receipt Router::publish(Client& publisher, std::string_view topic, const core::M
     shard_.stats().messages_in.add();
     shard_.stats().bytes_in.add(message.payload.size());
     shard_.memory().stall_if_full(publisher);
+  } else if (options != nullptr && cluster_ != nullptr) {
+    route_alone(message, *options);
   } else {
     add(message);
   }
@@ -72,9 +75,29 @@ core::Refusal Router::open(Client& publisher, std::string_view topic) {
   topic_ = topic;
   stored_ = shard_.storage().interest_in(topic);
   audience_ = std::max<std::size_t>(find_targets(topic), 1);
+  if (cluster_ != nullptr) add_cluster_target(topic);
   heard_ = !targets_.empty();
   byte_limit_ = std::clamp(work_per_round_ / audience_, kSmallestBatch, kLargestBatch);
   return std::nullopt;
+}
+
+void Router::add_cluster_target(std::string_view topic) {
+  if (!core::is_internal(topic)) {
+    if (cluster_->carries(topic)) targets_.push_back({cluster_});
+  } else if (topic.starts_with(core::kReplyPrefix) && !topic.ends_with(cluster_->reply_suffix())) {
+    targets_.assign(1, {cluster_});
+  }
+}
+
+// The in-memory queues of other brokers need the options.
+void Router::route_alone(const core::Message& message, const queue::PublishOptions& options) {
+  Client* const publisher = publisher_;
+  route();
+  publisher_ = publisher;
+  options_ = &options;
+  add(message);
+  route();
+  options_ = nullptr;
 }
 
 std::size_t Router::find_targets(std::string_view topic) {
@@ -102,6 +125,19 @@ void Router::route_from_peer(const core::Batch& batch) {
   fan_out(batch);
 }
 
+std::size_t Router::find_remote_audience(std::string_view topic) {
+  find_targets(topic);
+  return targets_.size();
+}
+
+void Router::route_remote(const core::Batch& batch) {
+  std::erase_if(targets_, [](const core::TopicMap::Target& target) {
+    auto* client = dynamic_cast<Client*>(target.subscriber);
+    return client != nullptr && !client->takes_remote();
+  });
+  fan_out(batch);
+}
+
 void Router::fan_out(const core::Batch& batch) {
   core::Delivery delivery(batch, shard_.loop().blocks());
   for (const auto [subscriber, tag] : targets_) subscriber->deliver(delivery, tag);
@@ -110,6 +146,7 @@ void Router::fan_out(const core::Batch& batch) {
 bool Router::has_responder(std::string_view topic, const Client* excluded) {
   route();
   if (shard_.storage().interest_in(topic).queued) return true;
+  if (cluster_ != nullptr && !core::is_internal(topic) && cluster_->carries(topic)) return true;
   topics_.match(topic, targets_);
   return std::ranges::any_of(targets_, [&](const core::TopicMap::Target& target) {
     return target.subscriber != excluded;

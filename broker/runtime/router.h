@@ -14,6 +14,7 @@
 namespace holler::runtime {
 
 class Client;
+class ClusterLink;
 class Shard;
 
 // A publish is refused, or accepted, or storage will answer for it under the ticket.
@@ -46,6 +47,11 @@ class Router {
   }
   bool was_heard() const { return heard_; }
   void route_from_peer(const core::Batch& batch);
+  // For a batch from another broker: first this, and then, unless it returns 0, route_remote().
+  std::size_t find_remote_audience(std::string_view topic);
+  void route_remote(const core::Batch& batch);
+  // Those of the batch that is being delivered, if it is to cross and has any.
+  const queue::PublishOptions* options() const { return options_; }
 
   void subscribe(Client& client, std::string_view pattern, core::Tag tag);
   bool unsubscribe(Client& client, std::string_view pattern, core::Tag tag);
@@ -76,12 +82,15 @@ class Router {
   }
 
   core::Refusal open(Client& publisher, std::string_view topic);
+  void add_cluster_target(std::string_view topic);
+  void route_alone(const core::Message& message, const queue::PublishOptions& options);
   std::size_t find_targets(std::string_view topic);
   void route_open_batch();
   void fan_out(const core::Batch& batch);
   void announce(std::string_view pattern, bool added);
 
   Shard& shard_;
+  ClusterLink* const cluster_;
   const core::Limits& limits_;
   const std::size_t work_per_round_;
   core::TopicMap topics_;
@@ -91,6 +100,7 @@ class Router {
   std::string_view topic_;
   StorageLink::Interest stored_;
   bool heard_ = false;
+  const queue::PublishOptions* options_ = nullptr;
   std::array<core::Message, kMostMessages> messages_;
   std::size_t count_ = 0;
   std::size_t audience_ = 0;  // On all shards.

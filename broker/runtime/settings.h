@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "broker/cluster/settings.h"
 #include "broker/core/access.h"
 #include "broker/core/limits.h"
 #include "broker/net/network.h"
@@ -33,11 +34,13 @@ struct Settings {
   core::Access access;  // As of the start; Broker::set_access replaces it.
   Ports ports;
   std::vector<net::Network> trusted_proxies;
+  cluster::Settings cluster;
   std::size_t threads = 1;
   std::size_t max_connections = 100'000;
   core::Duration shutdown_timeout = std::chrono::seconds(5);
   core::Duration login_timeout = std::chrono::seconds(30);
-  std::function<void(std::string_view)> warn;  // Called on any thread; must not block.
+  std::function<void(std::string_view)> warn;    // Called on any thread; must not block.
+  std::function<void(std::string_view)> inform;  // The same.
 };
 
 }  // namespace holler::runtime

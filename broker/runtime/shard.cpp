@@ -17,6 +17,7 @@ Shard::Shard(Broker& broker, std::size_t index, std::shared_ptr<const Roster> ro
       index_(index),
       post_office_(*this),
       storage_(*this),
+      cluster_(settings_.cluster.server ? std::make_unique<ClusterLink>(*this) : nullptr),
       router_(*this),
       requests_(*this),
       flow_(*this),
@@ -33,9 +34,11 @@ void Shard::run() {
 }
 
 void Shard::take_turn() {
-  loop_.poll(/*wait=*/resuming_.empty() && !loop_.has_output());
+  loop_.poll(/*wait=*/resuming_.empty() && !loop_.has_output() &&
+             !(cluster_ && cluster_->has_more()));
   read_mail();
   gate_.read_answers();
+  if (cluster_) cluster_->read();
   if (loop_.between_rounds()) resume_clients();
   janitor_.observe(clients_.size() * kBytesPerClient + loop_.blocks().bytes_in_use() +
                    stats_.memory_input.get() + stats_.memory_subscriptions.get());
@@ -64,6 +67,7 @@ void Shard::read_mail() {
 // Storage last, so that its news cannot overtake a parcel with earlier messages.
 void Shard::send_mail() {
   post_office_.hand_over();
+  if (cluster_) cluster_->hand_over();
   storage_.hand_over();
 }
 

@@ -10,6 +10,7 @@
 #include "broker/net/events.h"
 #include "broker/net/loop.h"
 #include "broker/runtime/client.h"
+#include "broker/runtime/cluster_link.h"
 #include "broker/runtime/entrance.h"
 #include "broker/runtime/flow.h"
 #include "broker/runtime/gate.h"
@@ -73,6 +74,8 @@ class Shard {
   MemoryGuard& memory() { return memory_; }
   StorageLink& storage() { return storage_; }
   PostOffice& post_office() { return post_office_; }
+  // Null on a single broker.
+  ClusterLink* cluster() { return cluster_.get(); }
 
  private:
   void take_turn();
@@ -87,6 +90,7 @@ class Shard {
   Stats stats_;
   PostOffice post_office_;
   StorageLink storage_;
+  const std::unique_ptr<ClusterLink> cluster_;
   Router router_;
   Requests requests_;
   Flow flow_;

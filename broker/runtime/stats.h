@@ -33,6 +33,7 @@ struct alignas(64) Stats {
   Counter messages_out;
   Counter bytes_in;
   Counter bytes_out;
+  Counter cluster_jobs_lost;
 };
 
 struct Statistic {

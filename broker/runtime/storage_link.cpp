@@ -23,7 +23,8 @@ StorageLink::Interest StorageLink::match(std::string_view topic) {
   patterns_.match(topic, targets_);
   Interest interest;
   for (const auto& target : targets_) {
-    (target.subscriber == &queues_ ? interest.queued : interest.kept) = true;
+    (target.subscriber == &history_ ? interest.kept : interest.queued) = true;
+    interest.in_memory |= target.subscriber == &queues_;
   }
   return interest;
 }
@@ -82,10 +83,13 @@ void StorageLink::handle(core::ClientId publisher, const queue::Live& live) {
                                    .messages = {&message, 1},
                                    .payload_bytes = message.payload.size(),
                                    .on_every_shard = true});
+  // Every broker gets what is kept from the store.
+  if (shard_.cluster() != nullptr && message.seq == 0)
+    shard_.cluster()->pass_on(publisher, live.message.content);
 }
 
 void StorageLink::handle(core::ClientId /*none*/, const queue::PatternChanged& change) {
-  Stored& owner = change.kept ? history_ : queues_;
+  Stored& owner = change.kept ? history_ : (change.durable ? durable_queues_ : queues_);
   if (change.added) {
     patterns_.add(owner, change.pattern);
   } else {
@@ -94,7 +98,8 @@ void StorageLink::handle(core::ClientId /*none*/, const queue::PatternChanged& c
 }
 
 void StorageLink::handle(core::ClientId /*none*/, const queue::PatternsCleared& /*cleared*/) {
-  for (Stored* owner : {&queues_, &history_}) patterns_.remove_all(*owner, [](std::string_view) {});
+  for (Stored* owner : {&queues_, &durable_queues_, &history_})
+    patterns_.remove_all(*owner, [](std::string_view) {});
 }
 
 }  // namespace holler::runtime

@@ -27,6 +27,7 @@ class StorageLink {
   struct Interest {
     bool queued = false;
     bool kept = false;
+    bool in_memory = false;  // One of the queues may be.
     bool any() const { return queued || kept; }
   };
 
@@ -70,6 +71,7 @@ class StorageLink {
   const std::size_t capacity_;
   core::TopicMap patterns_;
   Stored queues_;
+  Stored durable_queues_;
   Stored history_;
   std::vector<core::TopicMap::Target> targets_;
   std::vector<queue::Command> outgoing_;

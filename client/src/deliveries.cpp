@@ -132,7 +132,8 @@ void Subscriptions::accept(const std::shared_ptr<Channel>& channel, Cursor curso
 void Subscriptions::note_gap(Channel& channel) {
   ++channel.gaps;
   queue_error({Error::kGap, "the subscription to " + channel.source +
-                                " may have missed messages, and goes on with those that are kept"});
+                                " may have missed messages, and goes on" +
+                                (channel.bookmark ? " with those that are kept" : "")});
 }
 
 void Subscriptions::on_disconnected() {

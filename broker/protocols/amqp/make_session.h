@@ -14,4 +14,7 @@ std::unique_ptr<runtime::Client> make_session(runtime::Shard& shard, net::Stream
 // How the engine finds the headers among the properties that those clients store.
 queue::FieldsReader fields_reader();
 
+// For those that come from another broker.
+bool are_properties(std::string_view bytes);
+
 }  // namespace holler::amqp

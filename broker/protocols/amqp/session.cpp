@@ -194,4 +194,9 @@ std::unique_ptr<runtime::Client> make_session(runtime::Shard& shard, net::Stream
 
 queue::FieldsReader fields_reader() { return header_fields; }
 
+bool are_properties(std::string_view bytes) {
+  Properties properties;
+  return decode_properties(bytes, properties);
+}
+
 }  // namespace holler::amqp

@@ -33,6 +33,10 @@ constexpr auto kMetrics = std::to_array<Metric>({
     {"jobs_held", "held_jobs", "Jobs that consumers hold."},
     {"damaged_messages", "damaged_messages", "Stored messages that were set aside as damaged."},
     {"storage_healthy", "storage_healthy", "1 while the disk works and has room."},
+    {"cluster_connected", "cluster_connected", "1 while this broker of a cluster reaches Valkey."},
+    {"cluster_gaps", "cluster_gaps_total", "Times that it may have missed others' messages."},
+    {"cluster_jobs_lost", "cluster_jobs_lost_total",
+     "Messages from other brokers that an in-memory queue could not take."},
     {"uptime_seconds", "uptime_seconds", "Time since the broker started."},
     {"threads", "threads", "Threads that serve connections."},
 });

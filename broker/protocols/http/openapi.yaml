@@ -283,6 +283,7 @@ paths:
                 required: [healthy]
                 properties:
                   healthy: {const: true}
+                  cluster_connected: {type: boolean, description: "Only in a cluster. While false, the broker serves its own clients alone."}
         "503": {$ref: "#/components/responses/Unavailable"}
         default: {$ref: "#/components/responses/Refused"}
 

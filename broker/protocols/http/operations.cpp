@@ -158,7 +158,10 @@ void Session::show_metrics() {
 
 // A broker that is stopping runs no request, and its farewell is a 503 too.
 void Session::show_health() {
-  is_healthy() ? respond(Json().put("healthy", true))
+  Json health;
+  health.put("healthy", true);
+  if (const auto connected = is_cluster_connected()) health.put("cluster_connected", *connected);
+  is_healthy() ? respond(health)
                : respond(refusal({ErrorCode::kStorage, "storage is full, or it is failing"}));
 }
 

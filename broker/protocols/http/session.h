@@ -46,6 +46,7 @@ class Session final : public runtime::Client {
   void write_farewell(const core::Error& error) override;
   std::size_t write_delivery(core::Delivery& delivery, core::Tag tag) override;
   void write_gap(std::string_view pattern, core::Tag tag) override;
+  void write_remote_gap(std::string_view pattern, core::Tag tag) override;
   void write_revoked(std::string_view pattern, core::Tag tag) override;
   // No route consumes a queue or waits for a reply.
   std::size_t write_job(const queue::Handout& /*job*/) override { return 0; }

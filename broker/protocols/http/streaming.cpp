@@ -97,6 +97,11 @@ void Session::write_gap(std::string_view pattern, core::Tag /*tag*/) {
                             : "some messages that belong here are no longer kept"}));
 }
 
+void Session::write_remote_gap(std::string_view /*pattern*/, core::Tag /*tag*/) {
+  if (phase_ != Phase::kStreaming) return;
+  send(encode_notice("gap", {ErrorCode::kGap, "messages from other brokers may be missing here"}));
+}
+
 void Session::write_revoked(std::string_view pattern, core::Tag /*tag*/) {
   close({ErrorCode::kDenied, "you may no longer subscribe to " + std::string(pattern)});
 }

@@ -32,6 +32,7 @@ class Session final : public runtime::Client {
   std::size_t write_job(const queue::Handout& job) override;
   void write_queue_gone(const queue::ConsumerEnded& consumer) override;
   void write_gap(std::string_view pattern, core::Tag tag) override;
+  void write_remote_gap(std::string_view pattern, core::Tag tag) override;
   void on_closing(bool discard_backlog) override;
   void write_farewell(const core::Error& error) override;
 

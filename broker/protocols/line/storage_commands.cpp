@@ -196,4 +196,11 @@ void Session::write_gap(std::string_view pattern, core::Tag /*tag*/) {
                    pattern, ending()));
 }
 
+// The bare room has nothing but what people say.
+void Session::write_remote_gap(std::string_view pattern, core::Tag /*tag*/) {
+  if (pattern == core::kRoom) return;
+  send(fmt::format("NOTICE gap {} may have missed messages from other brokers{}", pattern,
+                   ending()));
+}
+
 }  // namespace holler::line

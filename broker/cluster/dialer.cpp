@@ -1,0 +1,152 @@
+#include "broker/cluster/dialer.h"
+
+#include <event2/bufferevent.h>
+#include <event2/bufferevent_ssl.h>
+#include <event2/event.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <openssl/err.h>
+#include <openssl/ssl.h>
+#include <openssl/x509v3.h>
+
+#include <cerrno>
+#include <stdexcept>
+#include <system_error>
+#include <thread>
+
+#include "broker/core/text.h"
+#include "broker/net/loop.h"
+
+namespace holler::cluster {
+namespace {
+
+constexpr core::Duration kLookupPoll{2};
+
+net::Handle<ssl_st> session_for(ssl_ctx_st* trust, std::string host) {
+  auto session = net::own(SSL_new(trust));
+  if (X509_VERIFY_PARAM_set1_ip_asc(SSL_get0_param(session.get()), host.c_str()) != 1) {
+    if (host.ends_with('.')) host.pop_back();
+    if (SSL_set1_host(session.get(), host.c_str()) != 1) throw std::bad_alloc();
+    SSL_ctrl(session.get(), SSL_CTRL_SET_TLSEXT_HOSTNAME, TLSEXT_NAMETYPE_host_name, host.data());
+  }
+  return session;
+}
+
+// Nothing if the name is unknown.
+std::vector<net::Address> look_up(const std::string& host) {
+  try {
+    return net::resolve(host);
+  } catch (const std::runtime_error&) {
+    return {};
+  }
+}
+
+void set_port(net::Address& address, std::uint16_t port) {
+  (address.storage.ss_family == AF_INET6
+       ? reinterpret_cast<sockaddr_in6*>(address.raw())->sin6_port
+       : reinterpret_cast<sockaddr_in*>(address.raw())->sin_port) = htons(port);
+}
+
+}  // namespace
+
+net::Handle<ssl_ctx_st> make_trust(const std::filesystem::path& ca) {
+  auto trust = net::own(SSL_CTX_new(TLS_client_method()));
+  SSL_CTX_set_min_proto_version(trust.get(), TLS1_2_VERSION);
+  SSL_CTX_set_options(trust.get(), SSL_OP_IGNORE_UNEXPECTED_EOF | SSL_OP_NO_RENEGOTIATION);
+  SSL_CTX_set_verify(trust.get(), SSL_VERIFY_PEER, nullptr);
+  if (ca.empty()) {
+    SSL_CTX_set_default_verify_paths(trust.get());
+    return trust;
+  }
+  if (SSL_CTX_load_verify_file(trust.get(), ca.c_str()) != 1) {
+    ERR_clear_error();
+    throw std::runtime_error("cannot read certificates from " + core::quote(ca.string()) +
+                             "; --cluster-ca takes a PEM file");
+  }
+  // What the user names is trusted, even if it is not a root.
+  X509_VERIFY_PARAM_set_flags(SSL_CTX_get0_param(trust.get()), X509_V_FLAG_PARTIAL_CHAIN);
+  return trust;
+}
+
+// A lookup cannot be interrupted, so it gets a thread that may be left behind.
+Dialer::Dialer(net::Loop& loop, const Plan& plan, std::function<void(net::Stream)> on_ready,
+               std::function<void(const std::string&)> on_failure)
+    : loop_(loop),
+      plan_(plan),
+      on_ready_(std::move(on_ready)),
+      on_failure_(std::move(on_failure)),
+      timer_(loop, [this] { on_timer(); }) {
+  std::packaged_task lookup(look_up);
+  lookup_ = lookup.get_future();
+  std::thread(std::move(lookup), plan.server.host).detach();
+  timer_.start(kLookupPoll);
+}
+
+void Dialer::on_timer() {
+  if (!lookup_.valid()) {
+    if (events_) try_next("it did not answer within " + core::format_duration(plan_.timeout));
+  } else if (lookup_.wait_for(core::Duration(0)) == std::future_status::ready) {
+    addresses_ = lookup_.get();
+    try_next("its name cannot be looked up");
+  } else {
+    timer_.start(kLookupPoll);
+  }
+}
+
+void Dialer::try_next(const std::string& last_failure) {
+  events_.reset();
+  if (tried_ == addresses_.size()) {
+    on_failure_(last_failure);
+    return;
+  }
+  net::Address& address = addresses_[tried_++];
+  set_port(address, plan_.server.port);
+  net::Descriptor socket(::socket(address.storage.ss_family, SOCK_STREAM, 0));
+  const int on = 1;
+  if (socket.get() < 0 || evutil_make_socket_nonblocking(socket.get()) != 0 ||
+      ::setsockopt(socket.get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof(on)) != 0 ||
+      (::connect(socket.get(), address.raw(), address.size) != 0 && errno != EINPROGRESS)) {
+    try_next(std::generic_category().message(errno));
+    return;
+  }
+  events_ = net::own(bufferevent_socket_new(loop_.base(), socket.release(), BEV_OPT_CLOSE_ON_FREE));
+  bufferevent_socket_connect(events_.get(), nullptr, 0);
+  bufferevent_setcb(
+      events_.get(), nullptr, nullptr,
+      [](bufferevent*, short what, void* self) { static_cast<Dialer*>(self)->on_event(what); },
+      this);
+  timer_.start(plan_.timeout);
+}
+
+void Dialer::on_event(short what) {
+  if ((what & BEV_EVENT_CONNECTED) == 0) {
+    if (bufferevent_openssl_get_ssl(events_.get()) != nullptr) tried_ = addresses_.size();
+    try_next(failure());
+    return;
+  }
+  if (plan_.trust == nullptr || bufferevent_openssl_get_ssl(events_.get()) != nullptr) {
+    on_ready_({std::move(events_)});
+    return;
+  }
+  bufferevent_event_cb callback = nullptr;
+  bufferevent_getcb(events_.get(), nullptr, nullptr, &callback, nullptr);
+  const int socket = bufferevent_getfd(events_.get());
+  bufferevent_setfd(events_.get(), -1);
+  events_ = net::own(bufferevent_openssl_socket_new(
+      loop_.base(), socket, session_for(plan_.trust, plan_.server.host).release(),
+      BUFFEREVENT_SSL_CONNECTING, BEV_OPT_CLOSE_ON_FREE));
+  bufferevent_setcb(events_.get(), nullptr, nullptr, callback, this);
+  bufferevent_enable(events_.get(), EV_READ);
+}
+
+std::string Dialer::failure() const {
+  const SSL* session = bufferevent_openssl_get_ssl(events_.get());
+  if (session == nullptr) return std::generic_category().message(errno);
+  if (const long verdict = SSL_get_verify_result(session); verdict != X509_V_OK) {
+    return std::string("its certificate is refused (") + X509_verify_cert_error_string(verdict) +
+           "); check the name in the URL, and --cluster-ca";
+  }
+  return "the TLS handshake failed; if that port has no TLS, write valkey://";
+}
+
+}  // namespace holler::cluster

@@ -1,0 +1,183 @@
+#include "broker/cluster/entry.h"
+
+#include <stream.pb.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "broker/core/limits.h"
+#include "broker/core/topic.h"
+#include "broker/queue/bounds.h"
+#include "broker/queue/packing.h"
+
+namespace holler::cluster {
+namespace {
+
+constexpr int kMostInBatch = 1024;
+// What these take in memory once they are parsed.
+constexpr std::size_t kBatchWeight = 256;
+constexpr std::size_t kSizeWeight = 4;
+
+void describe(const queue::PublishOptions& options, std::string_view user,
+              stream::QueueOptions& out) {
+  out.set_delay_ms(options.delay.count());
+  out.set_key(options.key);
+  out.set_priority(options.priority);
+  if (!options.id.empty()) {
+    out.set_id(options.id);
+    out.set_user(std::string(user));
+  }
+  if (options.envelope) queue::put_content(*out.mutable_envelope(), {.envelope = options.envelope});
+}
+
+// Nothing if the envelope is damaged.
+std::optional<queue::PublishOptions> options_of(const stream::QueueOptions& described) {
+  queue::PublishOptions options{core::Duration(described.delay_ms()), described.id(),
+                                described.key(), described.priority()};
+  if (described.envelope().empty()) return options;
+  queue::FieldReader reader(described.envelope());
+  options.envelope = reader.content().envelope;
+  return reader.failed() || !reader.at_end() ? std::nullopt : std::optional(std::move(options));
+}
+
+bool is_sound_batch(const stream::Batch& batch, PropertiesCheck are_properties) {
+  if (batch.sizes().empty() || batch.sizes_size() > kMostInBatch ||
+      core::check_topic(batch.topic()) || !core::are_headers(batch.headers())) {
+    return false;
+  }
+  if (std::string_view headers = batch.headers(); batch.reply() == core::kReplyPrefix) {
+    // A direct reply of AMQP, whose first header is its properties.
+    if (headers.empty() || !core::is_internal(batch.topic()) ||
+        !are_properties(core::take_header(headers).value)) {
+      return false;
+    }
+  } else if (!batch.reply().empty() && core::check_topic(batch.reply())) {
+    return false;
+  }
+  if (!batch.has_options()) return true;
+  const auto options = options_of(batch.options());
+  if (!options || queue::check(*options)) return false;
+  const queue::Envelope* envelope = options->envelope.get();
+  return envelope == nullptr ||
+         (envelope->key == batch.topic() && envelope->exchange.size() <= core::kMaxNameSize &&
+          are_properties(envelope->properties));
+}
+
+}  // namespace
+
+// Protobuf merges messages that follow each other.
+std::string Draft::description(const Stamp& stamp) const {
+  stream::Description head;
+  head.set_sender(stamp.sender);
+  head.set_number(stamp.number);
+  head.set_follows_loss(stamp.follows_loss);
+  return head.SerializeAsString().append(batches);
+}
+
+EntryWriter::EntryWriter() : description_(std::make_unique<stream::Description>()) {}
+
+EntryWriter::~EntryWriter() = default;
+
+void EntryWriter::add(const core::Batch& batch, const queue::PublishOptions* options,
+                      std::string_view user) {
+  for (auto rest = batch.messages; !rest.empty();) {
+    const core::Message& first = rest.front();
+    stream::Batch& out = *description_->add_batches();
+    out.mutable_topic()->assign(batch.topic);
+    if (!first.headers.empty()) out.mutable_headers()->assign(first.headers);
+    if (!first.reply.empty()) out.mutable_reply()->assign(first.reply);
+    if (options != nullptr) {
+      describe(*options, user, *out.mutable_options());
+      open_size_ += out.options().ByteSizeLong();
+    }
+    if (payloads_.empty()) payloads_.reserve(batch.payload_bytes);
+    const std::size_t before = payloads_.size();
+    auto& sizes = *out.mutable_sizes();
+    for (const core::Message& message :
+         rest.first(std::min<std::size_t>(rest.size(), kMostInBatch))) {
+      if (message.headers != first.headers || message.reply != first.reply) break;
+      sizes.Add(static_cast<std::uint32_t>(message.payload.size()));
+      payloads_.append(message.payload);
+    }
+    const auto count = static_cast<std::size_t>(sizes.size());
+    open_size_ += kBatchWeight + batch.topic.size() + first.headers.size() + first.reply.size() +
+                  count * kSizeWeight + payloads_.size() - before;
+    rest = rest.subspan(count);
+    if (open_size_ >= kFullEntry) finish();
+  }
+}
+
+void EntryWriter::finish() {
+  finished_.push_back({description_->SerializeAsString(), std::exchange(payloads_, {})});
+  finished_weight_ += finished_.back().weight();
+  description_->Clear();
+  open_size_ = 0;
+}
+
+std::vector<Draft> EntryWriter::take() {
+  if (open_size_ > 0) finish();
+  finished_weight_ = 0;
+  return std::exchange(finished_, {});
+}
+
+Entry::Entry() : description_(std::make_unique<stream::Description>()) {}
+
+Entry::~Entry() = default;
+
+std::unique_ptr<Entry> Entry::parse(std::string_view description, std::string payloads) {
+  std::unique_ptr<Entry> entry(new Entry);
+  if (description.size() > kLargestDescription ||
+      !entry->description_->ParseFromArray(description.data(),
+                                           static_cast<int>(description.size()))) {
+    return nullptr;
+  }
+  entry->weight_ = kBatchWeight + description.size() + payloads.size();
+  entry->payloads_ = std::move(payloads);
+  for (const stream::Batch& batch : entry->description_->batches()) {
+    entry->starts_.push_back(entry->described_bytes_);
+    for (const std::uint32_t size : batch.sizes()) entry->described_bytes_ += size;
+    entry->weight_ += kBatchWeight + kSizeWeight * static_cast<std::size_t>(batch.sizes_size());
+  }
+  return entry;
+}
+
+Stamp Entry::stamp() const {
+  return {description_->sender(), description_->number(), description_->follows_loss()};
+}
+
+bool Entry::is_sound(std::size_t max_payload, PropertiesCheck are_properties) const {
+  const auto fits = [=](std::uint32_t size) { return size <= max_payload; };
+  return described_bytes_ == payloads_.size() &&
+         std::ranges::all_of(description_->batches(), [&](const stream::Batch& batch) {
+           return is_sound_batch(batch, are_properties) &&
+                  (payloads_.size() <= max_payload || std::ranges::all_of(batch.sizes(), fits));
+         });
+}
+
+std::string_view Entry::topic(std::size_t batch) const {
+  return description_->batches(static_cast<int>(batch)).topic();
+}
+
+std::size_t Entry::read(std::size_t batch, std::vector<core::Message>& messages) const {
+  const stream::Batch& described = description_->batches(static_cast<int>(batch));
+  messages.assign(static_cast<std::size_t>(described.sizes_size()),
+                  {.headers = described.headers(), .reply = described.reply()});
+  std::size_t at = starts_[batch];
+  auto message = messages.begin();
+  for (const std::uint32_t size : described.sizes()) {
+    (message++)->payload = {payloads_.data() + at, size};
+    at += size;
+  }
+  return at - starts_[batch];
+}
+
+queue::Publish Entry::order(std::size_t batch) const {
+  const stream::Batch& described = description_->batches(static_cast<int>(batch));
+  const auto options = options_of(described.options()).value_or(queue::PublishOptions());
+  return {
+      .content = {described.topic(), {}, described.headers(), described.reply(), options.envelope},
+      .options = options,
+      .user = described.options().user()};
+}
+
+}  // namespace holler::cluster

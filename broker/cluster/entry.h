@@ -1,0 +1,94 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "broker/cluster/settings.h"
+#include "broker/core/delivery.h"
+#include "broker/queue/commands.h"
+
+// The entries of the stream, as stream.proto has them.
+namespace holler::cluster {
+
+namespace stream {
+class Description;
+}
+
+// An entry is full at this size. Its last batch may take it beyond.
+constexpr std::size_t kFullEntry = 128 * core::kKiB;
+constexpr std::size_t kLargestDescription = core::kMiB;
+
+struct Stamp {
+  std::uint64_t sender = 0;
+  std::uint64_t number = 0;
+  bool follows_loss = false;
+};
+
+// An entry that has yet to be stamped.
+struct Draft {
+  std::string batches;
+  std::string payloads;
+
+  std::string description(const Stamp& stamp) const;
+  std::size_t weight() const {
+    return batches.capacity() + payloads.capacity() + 2 * sizeof(*this);
+  }
+};
+
+class EntryWriter {
+ public:
+  EntryWriter();
+  ~EntryWriter();
+
+  // `options` may be null. `user` is whose id they have.
+  void add(const core::Batch& batch, const queue::PublishOptions* options, std::string_view user);
+  // About the bytes of what has not been taken.
+  std::size_t size() const { return finished_weight_ + open_size_; }
+  std::vector<Draft> take();
+
+ private:
+  void finish();
+
+  std::unique_ptr<stream::Description> description_;
+  std::string payloads_;
+  std::size_t open_size_ = 0;
+  std::vector<Draft> finished_;
+  std::size_t finished_weight_ = 0;
+};
+
+// An entry that has been read. Any thread may look at it.
+class Entry {
+ public:
+  // Nothing if the description cannot be parsed.
+  static std::unique_ptr<Entry> parse(std::string_view description, std::string payloads);
+  ~Entry();
+
+  Stamp stamp() const;
+  // Whether all of it is what a client of this broker could have published. Only then may what
+  // follows be used.
+  bool is_sound(std::size_t max_payload, PropertiesCheck are_properties) const;
+
+  std::size_t batch_count() const { return starts_.size(); }
+  std::string_view topic(std::size_t batch) const;
+  // Replaces `messages`, and returns the size of their payloads.
+  std::size_t read(std::size_t batch, std::vector<core::Message>& messages) const;
+  // With everything but the payload.
+  queue::Publish order(std::size_t batch) const;
+  std::size_t weight() const { return weight_; }
+
+ private:
+  Entry();
+
+  std::unique_ptr<stream::Description> description_;
+  std::string payloads_;
+  std::vector<std::size_t> starts_;  // Of each batch, in the payloads.
+  std::size_t described_bytes_ = 0;
+  std::size_t weight_ = 0;
+};
+
+}  // namespace holler::cluster

@@ -1,0 +1,77 @@
+#include "broker/cluster/resp.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "broker/core/units.h"
+
+namespace holler::cluster {
+namespace {
+
+constexpr std::size_t kLongestLine = 4 * core::kKiB;
+constexpr std::size_t kDeepest = 8;
+constexpr std::string_view kLineEnd = "\r\n";
+
+}  // namespace
+
+std::optional<Value> RespReader::next(std::string_view& input) {
+  while (!input.empty() && !failed_) {
+    if (text_missing_ > 0) {
+      const std::string_view part = input.substr(0, text_missing_);
+      input.remove_prefix(part.size());
+      text_missing_ -= part.size();
+      const bool is_wanted = text_.kind == Value::Kind::kText;
+      if (is_wanted) text_.text.append(part);
+      if (text_missing_ > 0) break;
+      failed_ = is_wanted && !text_.text.ends_with(kLineEnd);
+      if (failed_) break;
+      if (is_wanted) text_.text.resize(text_.text.size() - kLineEnd.size());
+      return finish(std::exchange(text_, {}));
+    }
+    const std::size_t end = input.find('\n');
+    const std::size_t size = end == std::string_view::npos ? input.size() : end + 1;
+    failed_ = line_.size() + size > kLongestLine;
+    if (failed_) break;
+    line_.append(input.substr(0, size));
+    input.remove_prefix(size);
+    if (end == std::string_view::npos) break;
+    if (auto value = read_line(std::exchange(line_, {}))) return finish(std::move(*value));
+  }
+  return std::nullopt;
+}
+
+std::optional<Value> RespReader::read_line(std::string_view line) {
+  using enum Value::Kind;
+  failed_ = line.size() <= kLineEnd.size() || !line.ends_with(kLineEnd);
+  if (failed_) return std::nullopt;
+  const char type = line.front();
+  const std::string_view rest = line.substr(1, line.size() - 1 - kLineEnd.size());
+  if (type == '+') return Value{kText, std::string(rest)};
+  if (type == '-') return Value{kError, std::string(rest)};
+  if (type == ':') return Value{kNumber, std::string(rest)};
+
+  const bool is_array = type == '*';
+  const auto size = core::parse_number(rest);
+  failed_ = (!is_array && type != '$') ||
+            (rest != "-1" && size.value_or(UINT64_MAX) > UINT32_MAX) ||
+            (is_array && left_.size() == kDeepest);
+  if (failed_) return std::nullopt;
+  if (!size || (is_array && *size == 0)) return Value{kNothing};
+  if (is_array) {
+    left_.push_back(*size);
+  } else {
+    text_missing_ = *size + kLineEnd.size();
+    text_.kind = *size <= largest_text_ ? kText : kTooLarge;
+    if (text_.kind == kText) text_.text.reserve(text_missing_);
+  }
+  return std::nullopt;
+}
+
+Value RespReader::finish(Value value) {
+  value.depth = left_.size();
+  while (!left_.empty() && --left_.back() == 0) left_.pop_back();
+  value.still_open = left_.size();
+  return value;
+}
+
+}  // namespace holler::cluster

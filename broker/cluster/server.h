@@ -1,0 +1,25 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace holler::cluster {
+
+// Where Valkey is, and how to log in.
+struct Server {
+  std::string host;
+  std::uint16_t port = 6379;
+  bool secure = false;
+  std::string user;
+  std::string password;
+  std::uint64_t database = 0;
+
+  // valkey://[[user]:password@]host[:port][/database], or with redis, valkeys or rediss.
+  static std::optional<Server> parse(std::string_view url);
+  std::string address() const;  // For logs: it has nothing of the login.
+  bool operator==(const Server&) const = default;
+};
+
+}  // namespace holler::cluster

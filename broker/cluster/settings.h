@@ -1,0 +1,27 @@
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "broker/cluster/server.h"
+#include "broker/core/units.h"
+
+namespace holler::cluster {
+
+// Whether these bytes are the properties of an AMQP message.
+using PropertiesCheck = bool (*)(std::string_view);
+
+struct Settings {
+  std::optional<Server> server;    // A single broker has none.
+  std::vector<std::string> local;  // Patterns that never cross.
+  std::filesystem::path ca;        // If empty, the system's authorities are trusted.
+  core::Duration timeout = std::chrono::seconds(3);
+  std::size_t backlog = 128 * core::kMiB;  // What the stream may take of Valkey's memory.
+  PropertiesCheck are_properties = nullptr;
+};
+
+}  // namespace holler::cluster
