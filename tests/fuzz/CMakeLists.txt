@@ -20,6 +20,7 @@ function(holler_fuzzer name)
 endfunction()
 
 holler_fuzzer(amqp holler_amqp_codec)
+holler_fuzzer(cluster holler_cluster)
 holler_fuzzer(frame holler_frame holler_wire)
 find_package(nlohmann_json REQUIRED)
 holler_fuzzer(http holler_http_codec nlohmann_json::nlohmann_json)

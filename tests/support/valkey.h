@@ -6,6 +6,7 @@
 #include <csignal>
 #include <cstdint>
 #include <cstdlib>
+#include <filesystem>
 #include <memory>
 #include <string>
 #include <vector>
@@ -24,7 +25,7 @@ class Valkey {
     start();
   }
 
-  // It has what the last SAVE wrote, or nothing.
+  // It has what was last saved, or nothing.
   void start() {
     const char* program = ::secure_getenv("HOLLER_TEST_VALKEY");
     const std::string port = std::to_string(port_);
@@ -43,6 +44,11 @@ class Valkey {
     process_ = std::make_unique<Process>(command);
     process_->wait_for_output("Ready to accept connections");
   }
+  void save_and_stop() {
+    run({"SHUTDOWN", "SAVE"});
+    process_->wait();
+  }
+  void lose_data() const { std::filesystem::remove(directory_.path() / "dump.rdb"); }
   void kill() { process_.reset(); }
   void signal(int number) const { process_->signal(number); }
 

@@ -1,0 +1,65 @@
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "broker/cluster/entry.h"
+#include "broker/cluster/resp.h"
+#include "broker/cluster/server.h"
+#include "broker/core/topic.h"
+#include "tests/fuzz/require.h"
+
+namespace holler::cluster {
+namespace {
+
+std::vector<Value> values_in(std::string_view input, std::size_t step) {
+  RespReader reader(64);
+  std::vector<Value> values;
+  for (std::size_t at = 0; at < input.size(); at += step) {
+    for (std::string_view part = input.substr(at, step); !part.empty() && !reader.failed();) {
+      if (auto value = reader.next(part)) values.push_back(std::move(*value));
+    }
+  }
+  return values;
+}
+
+bool any_properties(std::string_view /*bytes*/) { return true; }
+
+void pass_on(const Entry& entry, std::size_t batch) {
+  std::vector<core::Message> messages;
+  const std::size_t bytes = entry.read(batch, messages);
+  require(!core::check_topic(entry.topic(batch)), "a sound entry has good topics");
+  for (std::string_view rest = messages.front().headers; !rest.empty();) core::take_header(rest);
+
+  const queue::Publish order = entry.order(batch);
+  EntryWriter writer;
+  writer.add({.topic = entry.topic(batch), .messages = messages}, &order.options, order.user);
+  const Draft draft = writer.take().at(0);
+  const auto copy = Entry::parse(draft.description(entry.stamp()), draft.payloads);
+  require(copy && copy->is_sound(64, any_properties) && copy->batch_count() == 1,
+          "a copy is sound");
+  std::vector<core::Message> copies;
+  require(copy->read(0, copies) == bytes && copies.size() == messages.size() &&
+              copies.back().payload == messages.back().payload &&
+              copy->order(0).content == order.content,
+          "a batch reads back");
+}
+
+}  // namespace
+}  // namespace holler::cluster
+
+// As replies, as a URL, and as an entry whose first byte says how much of the rest is payloads.
+extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
+  using namespace holler::cluster;
+  if (size == 0) return 0;
+  const std::string_view input(reinterpret_cast<const char*>(data), size);
+  holler::require(values_in(input, size) == values_in(input, 1), "cuts make no difference");
+  const auto server = Server::parse(input);
+  holler::require(!server || server->address().find('@') == std::string::npos,
+                  "an address has no login");
+
+  const std::string_view payloads = input.substr(1, data[0] % 8);
+  const auto entry = Entry::parse(input.substr(1 + payloads.size()), std::string(payloads));
+  if (!entry || !entry->is_sound(64, any_properties)) return 0;
+  for (std::size_t batch = 0; batch < entry->batch_count(); ++batch) pass_on(*entry, batch);
+  return 0;
+}
