@@ -18,7 +18,7 @@ Queue* Catalog::find_shared(QueueId id) {
 }
 
 void Catalog::announce_blindness(bool begins) {
-  events_.push_back({0, PatternChanged{.pattern = "#", .added = begins}});
+  events_.push_back({0, PatternChanged{.pattern = "#", .added = begins, .durable = true}});
 }
 
 void Catalog::refresh(const std::function<void(Queue&, bool)>& on_end) {

@@ -45,7 +45,9 @@ std::string ClusterLink::reply_suffix() const {
 
 void ClusterLink::deliver(core::Delivery& delivery, core::Tag /*tag*/) {
   const core::Batch& batch = delivery.batch();
-  const queue::PublishOptions* options = shard_.router().options();
+  // No queue takes a reply.
+  const queue::PublishOptions* options =
+      core::is_internal(batch.topic) ? nullptr : shard_.router().options();
   const bool has_id = options != nullptr && !options->id.empty();
   const Client* publisher = has_id ? shard_.find(batch.publisher) : nullptr;
   const core::User* user = publisher != nullptr ? publisher->user() : nullptr;

@@ -106,6 +106,7 @@ function figuresView(rights) {
 /** @param {Stats} stats */
 function verdict(stats) {
   if (!stats.storage_healthy) return "The disk is full or failing.";
+  if (stats.cluster_connected === 0) return "Cut off from the cluster: Valkey is away.";
   if (stats.paused_publishers > 0) {
     return `Holding back ${counted(stats.paused_publishers, "publisher")}: see Connections.`;
   }
