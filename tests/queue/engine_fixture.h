@@ -38,6 +38,9 @@ class BreakableStore final : public Store {
   Fault& fault_;
 };
 
+// Each test program has its own kind. It finds what it stored before while the directory exists.
+std::unique_ptr<Store> open_engine_store(const std::filesystem::path& directory);
+
 // The engine on a fake clock.
 class EngineFixture : public testing::Test {
  protected:
@@ -50,13 +53,11 @@ class EngineFixture : public testing::Test {
   void crash_and_restart() {
     engine.reset();
     now += Duration(100);
-    const auto ignore = [](std::string_view) {};
     engine.emplace(
         Engine::Setup{.open_disk =
-                          [this, ignore] {
-                            return std::make_unique<BreakableStore>(
-                                sqlite::open_on_disk({.directory = directory, .warn = ignore}),
-                                fault);
+                          [this] {
+                            return std::make_unique<BreakableStore>(open_engine_store(directory),
+                                                                    fault);
                           },
                       .open_memory = [] { return sqlite::open_in_memory(4 * core::kMiB); },
                       .disk_exists = std::filesystem::exists(directory),

@@ -1,6 +1,11 @@
 #include "tests/queue/engine_fixture.h"
 
 namespace holler::queue {
+
+std::unique_ptr<Store> open_engine_store(const std::filesystem::path& directory) {
+  return sqlite::open_on_disk({.directory = directory});
+}
+
 namespace {
 
 using namespace std::chrono_literals;

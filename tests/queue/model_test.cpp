@@ -211,7 +211,10 @@ TEST_P(QueueModel, AgreesWithTheEngine) {
   EXPECT_EQ(buried, dead);
 }
 
-INSTANTIATE_TEST_SUITE_P(Seeds, QueueModel, testing::Range(1, 5));
+#ifndef MODEL_SEEDS
+#define MODEL_SEEDS 4
+#endif
+INSTANTIATE_TEST_SUITE_P(Seeds, QueueModel, testing::Range(1, MODEL_SEEDS + 1));
 
 }  // namespace
 }  // namespace holler::queue

@@ -14,8 +14,10 @@ target_link_libraries(store_bench PRIVATE holler_sqlite)
 add_executable(postgres_tests
   contract_test.cpp fixture.cpp model.cpp
   ../cluster/shared_queues_test.cpp ../e2e/conversation.cpp ../e2e/worker.cpp
+  ../queue/model_test.cpp
   postgres_jobs_test.cpp postgres_schema_test.cpp)
 target_link_libraries(postgres_tests PRIVATE holler_amqp_client holler_frame_client holler_test_postgres GTest::gmock_main)
+target_compile_definitions(postgres_tests PRIVATE MODEL_SEEDS=1)
 target_precompile_headers(postgres_tests REUSE_FROM holler_test_headers)
 add_test(NAME store.Postgres COMMAND postgres_tests)
 set_tests_properties(store.Postgres PROPERTIES LABELS store TIMEOUT 240)

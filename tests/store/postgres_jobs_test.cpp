@@ -1,7 +1,8 @@
 #include <map>
 
-#include "broker/store/postgres/connection.h"
+#include "broker/store/postgres/job_tables.h"
 #include "broker/store/postgres/open.h"
+#include "broker/store/postgres/schema.h"
 #include "tests/store/fixture.h"
 #include "tests/support/postgres.h"
 #include "tests/support/wait.h"
@@ -78,7 +79,8 @@ TEST_F(PostgresJobs, ALapsedBrokerLosesItsJobsAndItsOpenTransaction) {
     return !again.empty();
   }));
   EXPECT_EQ(again.at(0).attempts, 2);
-  EXPECT_EQ(error_of([&] { store->commit(); }).kind(), StoreError::Kind::kUndone);
+  EXPECT_THROW(store->commit(), StoreError);
+  EXPECT_EQ(other->jobs().counts(queue, now), Counts{.held = 1});
 }
 
 TEST_F(PostgresJobs, DelaysHoldBetweenBrokersWhoseClocksDiffer) {
@@ -93,6 +95,63 @@ TEST_F(PostgresJobs, DelaysHoldBetweenBrokersWhoseClocksDiffer) {
   EXPECT_THAT(other->jobs().claim(queue, kAll, later + 61min).jobs, testing::SizeIs(1));
 }
 
+TEST_F(PostgresJobs, ASessionThatEndsDuringItsCommitLeavesTheOutcomeUnknown) {
+  sql.execute(R"(
+CREATE FUNCTION die() RETURNS trigger LANGUAGE plpgsql
+  AS 'BEGIN PERFORM pg_terminate_backend(pg_backend_pid()), pg_sleep(30); RETURN NULL; END';
+CREATE CONSTRAINT TRIGGER die AFTER INSERT ON jobs INITIALLY DEFERRED
+  FOR EACH ROW EXECUTE FUNCTION die())");
+  add("job");
+  EXPECT_EQ(error_of([&] { store->commit(); }).kind(), StoreError::Kind::kUnknown);
+}
+
+TEST_F(PostgresJobs, TheServerEndsATransactionThatIsLeftOpen) {
+  postgres::Connection frozen({.url = url_for(scratch.path()), .longest_pause = Duration(300)});
+  frozen.query("SELECT take_turn()");
+  add("job", {.key = "k"});
+  EXPECT_TRUE(store->commit());
+  EXPECT_THROW(frozen.commit(), StoreError);
+}
+
+TEST(PostgresPlans, NoStepReadsALongQueueWhateverTheStatisticsSay) {
+  for (const char* key : {"", "k"}) {
+    postgres::Session session{postgres::Connection({test::Postgres::shared().create_database()}),
+                              1};
+    postgres::prepare_schema(session.connection, postgres::schema_steps());
+    postgres::JobTables jobs(session, nullptr);
+    const QueueId queue = jobs.create_queue("long", {}, 0);
+    const Content content;
+    const auto add = [&](std::size_t count, NewJob job) {
+      job.queue = queue;
+      job.content = &content;
+      jobs.append(std::vector(count, job), kStart);
+    };
+    const auto rows_read = [&] {
+      return session.connection
+          .query(
+              "SELECT sum(pg_stat_get_xact_tuples_returned(oid))::bigint FROM pg_class "
+              "WHERE relnamespace = 'holler'::regnamespace")
+          .number();
+    };
+    add(3, {.key = key});
+    session.connection.execute("ANALYZE jobs");
+    for (const NewJob job : {NewJob(), NewJob{.key = "k"}, NewJob{.delay = Duration(9)}}) {
+      add(1000, job);
+    }
+
+    const std::int64_t before = rows_read();
+    add(1, {.key = "other", .priority = 1});
+    const JobId job = jobs.claim(queue, {2, 100}, kStart).jobs.at(0).id;
+    jobs.settle(std::vector<Settlement>{{.queue = queue, .job = job}}, kStart);
+    jobs.peek(queue, {2, 100}, kStart);
+    jobs.counts(queue, kStart);
+    jobs.expire(queue, kStart - Duration(1), queue, "ttl", kStart);
+    jobs.purge(queue, jobs.mark(), 2);
+    jobs.tidy(kStart);
+    EXPECT_THAT(rows_read() - before, testing::AllOf(testing::Gt(0), testing::Lt(300)));
+  }
+}
+
 TEST_F(PostgresJobs, TidyingLeavesNothingOfADroppedQueue) {
   add_many(3, 5000, {.key = "k"});
   claim();
@@ -105,4 +164,13 @@ TEST_F(PostgresJobs, TidyingLeavesNothingOfADroppedQueue) {
 }
 
 }  // namespace
+
+// For the engine's model test.
+std::unique_ptr<Store> open_engine_store(const std::filesystem::path& directory) {
+  if (std::filesystem::create_directory(directory)) {
+    write_file(directory / "url", test::Postgres::shared().create_database());
+  }
+  return postgres::open({.url = read_file(directory / "url")});
+}
+
 }  // namespace holler::queue

@@ -94,19 +94,29 @@ CREATE TRIGGER updated_from AFTER UPDATE ON jobs REFERENCING OLD TABLE AS change
 )";
 
 constexpr std::string_view kJobFunctions = R"(
+-- Here and elsewhere, an ORDER BY that only one index can give keeps the planner off the others.
+CREATE FUNCTION first_of_key(q bigint, k bytea) RETURNS SETOF tid LANGUAGE sql STABLE AS $$
+  SELECT ctid FROM (
+    SELECT ctid, key, queue FROM jobs WHERE key IS NOT NULL AND (key, queue) >= (k, q)
+    ORDER BY key, queue, place LIMIT 1) next_in_index
+  WHERE key = k AND queue = q $$;
+
+CREATE FUNCTION first_due(q bigint) RETURNS SETOF bigint LANGUAGE sql STABLE
+  AS 'SELECT due FROM jobs WHERE queue = q AND due > 0 ORDER BY due LIMIT 1';
+
 -- Lets the first job of each of these keys go.
 CREATE FUNCTION promote(q bigint, keys bytea[]) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
   UPDATE jobs SET behind = false WHERE behind AND ctid = ANY (ARRAY(
-    SELECT (SELECT ctid FROM jobs WHERE key = k AND queue = q ORDER BY place LIMIT 1)
-    FROM unnest(keys) k));
+    SELECT id FROM unnest(keys) k, first_of_key(q, k) id));
 END $$;
 
 -- Removes jobs that the caller has locked. Unless the target is 0, they join its end.
 CREATE FUNCTION take_out(q bigint, ids tid[], target bigint, why bytea, now bigint) RETURNS bigint
 LANGUAGE plpgsql AS $$
 DECLARE
-  keys bytea[] := (SELECT array_agg(DISTINCT key) FROM jobs WHERE ctid = ANY (ids) AND key > '');
+  keys bytea[] := (SELECT array_agg(DISTINCT key) FILTER (WHERE key IS NOT NULL)
+                   FROM jobs WHERE ctid = ANY (ids));
 BEGIN
   IF keys IS NOT NULL THEN PERFORM take_turn(); END IF;
   IF target = 0 THEN
@@ -150,7 +160,7 @@ CREATE FUNCTION end_delays(q bigint, now bigint, most bigint) RETURNS bigint
 LANGUAGE plpgsql AS $$
 DECLARE ended bigint := 0;
 BEGIN
-  IF (SELECT min(due) FROM jobs WHERE queue = q AND due > 0) <= now THEN
+  IF (SELECT * FROM first_due(q)) <= now THEN
     PERFORM take_turn();
     UPDATE jobs SET due = 0 WHERE ctid = ANY (ARRAY(
       SELECT ctid FROM jobs WHERE queue = q AND due > 0 AND due <= now ORDER BY due LIMIT most));
@@ -182,7 +192,7 @@ DECLARE
   freed bigint;
 BEGIN
   LOOP
-    broker := (SELECT min(holder) FROM jobs WHERE holder > 0 AND holder > broker);
+    broker := (SELECT holder FROM jobs WHERE holder > 0 AND holder > broker ORDER BY holder LIMIT 1);
     IF broker IS NULL THEN RETURN 0; END IF;
     CONTINUE WHEN EXISTS (SELECT FROM brokers WHERE id = broker);
     PERFORM take_turn();

@@ -104,9 +104,7 @@ void JobTables::append_some(std::span<const NewJob> jobs, Time now) {
   connection_.send(R"(
 INSERT INTO jobs
 SELECT q, nextval('places'), $9, due, 0, 0, size, weight, priority,
-  k <> '' AND (repeats <> 0 OR
-    (SELECT place FROM jobs WHERE key = k AND queue = q ORDER BY key DESC, place DESC LIMIT 1)
-    IS NOT NULL),
+  k <> '' AND (repeats <> 0 OR EXISTS (SELECT FROM first_of_key(q, k))),
   CASE WHEN length(record) > 1500 THEN new_body(record) END, nullif(k, ''), '',
   CASE WHEN length(record) <= 1500 THEN record END
 FROM (SELECT unnest($1), unnest($2), unnest($3), unnest($4), unnest($5), unnest($6), unnest($7),
@@ -137,7 +135,7 @@ held AS (
   FROM taken RETURNING *)
 SELECT )" HOLLER_JOB_COLUMNS R"(, priority, key IS NOT NULL FROM held
 UNION ALL
-SELECT 0, 0, (SELECT min(due) FROM jobs WHERE queue = $1 AND due > 0), '', '', -1, false
+SELECT 0, 0, (SELECT * FROM first_due($1)), '', '', -1, false
 ORDER BY priority DESC, place)",
                         queue, as_bigint(most.count), as_bigint(most.bytes), session_.broker);
   Claim claim;
@@ -323,7 +321,7 @@ bool JobTables::end_lapsed_holds() {
 bool JobTables::tidy(Time now) {
   save_ids();
   const Result found = connection_.query(R"(
-SELECT clear_leftovers($2), (SELECT min(until) FROM publish_ids) <= $1,
+SELECT clear_leftovers($2), (SELECT until FROM publish_ids ORDER BY until LIMIT 1) <= $1,
   (SELECT max(end_delays(queue, $1, $2)) FROM (
     SELECT queue FROM tallies GROUP BY queue HAVING sum(delayed) > 0) with_delays) = $2)",
                                          now, kJobsPerStep);
