@@ -7,8 +7,11 @@ add_library(holler_bench STATIC
   amqp_session.cpp
   chart.cpp
   clients.cpp
+  cluster_rows.cpp
   contestant.cpp
+  crowd.cpp
   durable_rows.cpp
+  engines.cpp
   frame_dialect.cpp
   growth_rows.cpp
   library.cpp

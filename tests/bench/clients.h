@@ -80,6 +80,8 @@ class Clients {
 
   // Nothing is sent until the connection is first used.
   Connection& connect(std::unique_ptr<Session> session);
+  // Later connections go to another broker.
+  void turn_to(std::uint16_t port) { port_ = port; }
   std::deque<Connection>& connections() { return connections_; }
   [[nodiscard]] std::uint64_t delivered() const { return loop_.delivered; }
 

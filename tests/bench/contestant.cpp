@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <tuple>
+
 #include "tests/bench/frame_dialect.h"
 #include "tests/bench/wires.h"
 
@@ -44,6 +46,8 @@ Launch launch_holler(const std::string& threads, const Site& site, const Tuning&
   Launch launch{.arguments = {"--port", "0", "--threads", chosen, "--data", site.directory},
                 .ready = kListening,
                 .picks_port = true};
+  launch.arguments.insert(launch.arguments.end(), tuning.holler_flags.begin(),
+                          tuning.holler_flags.end());
   if (tuning.tls) {
     launch.config =
         fmt::format("[tls]\ncertificate = '{0}'\nkey = '{0}'\n", make_certificate(site));
@@ -64,6 +68,7 @@ Launch launch_nats(const Site& site, const Tuning& tuning) {
                                       "write_deadline: \"1m\"\n",
                                       site.port),
                 .ready = "Server is ready"};
+  launch.config += tuning.nats_config;
   if (tuning.tls) {
     launch.config +=
         fmt::format("tls {{ cert_file: '{0}', key_file: '{0}' }}\n", make_certificate(site));
@@ -194,6 +199,7 @@ std::vector<Contestant> all_contestants(const Programs& programs) {
 
   holler.handshake = Handshake::kAtOnce;
   frames.handshake = Handshake::kAtOnce;
+  holler.engines = programs;
   holler.library = holler_library;
   holler.producer = holler_producer;
   holler.worker = holler_worker;
@@ -279,6 +285,7 @@ Broker::Broker(const Contestant& contestant, const Tuning& tuning, const cpu_set
       command_(command_for(contestant.program, launch_, config_)),
       cpus_(cpus) {
   start();
+  if (!tuning.also_await.empty()) std::ignore = process().await_line(tuning.also_await);
 }
 
 void Broker::start() {

@@ -25,6 +25,9 @@ struct Tuning {
   bool amqp = false;
   bool users = false;          // Holler admits only the user of login_wire()
   std::string holler_threads;  // overrides the contestant's own
+  std::vector<std::string> holler_flags;
+  std::string nats_config;
+  std::string also_await;  // in the log, before the broker counts as started
 };
 
 // What a broker may use.
@@ -66,6 +69,7 @@ struct Contestant {
   bool speaks_amqp = false;
   std::size_t most_runs = SIZE_MAX;
   Handshake handshake = Handshake::kNever;  // in the rows with TLS
+  Programs engines;                         // for Holler's clusters
 };
 
 std::vector<Contestant> all_contestants(const Programs& programs);

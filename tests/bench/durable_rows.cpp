@@ -6,6 +6,7 @@
 #include <stdexcept>
 #include <thread>
 
+#include "tests/bench/engines.h"
 #include "tests/bench/row.h"
 
 namespace holler::bench {
@@ -133,6 +134,17 @@ Sample measure_confirmed(const Trial& trial) {
   Crew crew(trial, broker);
   const Cost cost = time_jobs(trial, broker, crew);
   return {{1 / cost.elapsed, 1 / cost.elapsed}, cost};
+}
+
+Sample measure_postgres(const Trial& trial) {
+  std::optional<Postgres> database;
+  Tuning tuning{.durable = true};
+  if (trial.contestant->role == Role::kHoller) {
+    tuning.holler_flags = {"--store", database.emplace(trial).url()};
+  }
+  const Broker broker = trial.start(tuning);
+  Crew crew(trial, broker);
+  return {{1 / time_jobs(trial, broker, crew).elapsed}};
 }
 
 Sample measure_trip(const Trial& trial) {
@@ -293,6 +305,14 @@ std::vector<Row> durable_rows() {
        .figures = {{"AMQP, persistent and confirmed", kPerSecond, times_peer("rabbitmq", 5)}},
        .measure = measure_amqp_confirmed,
        .field = Field::kAmqp},
+      {.name = "postgres",
+       .group = "cluster",
+       .method = "`confirmed`, unpinned, with `--store`. PostgreSQL is on a local socket and has "
+                 "its default settings, so a commit is synced.",
+       .figures = {{"confirmed publishes into PostgreSQL", kPerSecond, times_peer("rabbitmq", 1)}},
+       .measure = measure_postgres,
+       .field = Field::kDuel,
+       .pinned = false},
       backlog_row("backlog", 1),
       backlog_row("backlog-10m", 10)};
 }

@@ -74,6 +74,7 @@ int run(int argc, char** argv) {
   for (Row& row : security_rows()) rows.push_back(std::move(row));
   for (Row& row : durable_rows()) rows.push_back(std::move(row));
   for (Row& row : growth_rows()) rows.push_back(std::move(row));
+  for (Row& row : cluster_rows()) rows.push_back(std::move(row));
   const auto parsed = parse_options(argc, argv, row_names(rows), broker_names());
   if (const int* status = std::get_if<int>(&parsed)) return *status;
   return run(std::get<Options>(parsed), std::move(rows));

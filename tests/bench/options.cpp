@@ -40,6 +40,7 @@ std::variant<Options, int> parse_options(int argc, char** argv,
   app.add_option("--hollerd", programs.hollerd, "The broker under test");
   app.add_option("--nats", programs.nats, "The NATS server");
   app.add_option("--redis", programs.redis, "The Redis server");
+  app.add_option("--postgres", programs.postgres, "The directory of PostgreSQL's programs");
   app.add_option("--mosquitto", programs.mosquitto, "The Mosquitto server");
   app.add_option("--rabbitmq", programs.rabbitmq, "The script that starts RabbitMQ");
   try {

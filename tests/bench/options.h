@@ -17,6 +17,7 @@ struct Programs {
   std::string relay;
   std::string nats = "/usr/sbin/nats-server";
   std::string redis = "/usr/bin/redis-server";
+  std::string postgres = "/usr/lib/postgresql/15/bin";
   std::string mosquitto = "/usr/sbin/mosquitto";
   // The one in /usr/sbin changes to the user and the directories of the system's own server.
   std::string rabbitmq = "/usr/lib/rabbitmq/bin/rabbitmq-server";

@@ -97,6 +97,12 @@ Process::~Process() {
   }
 }
 
+void Process::stop(int signal) const {
+  ::kill(id_, signal);
+  siginfo_t info{};
+  ::waitid(P_PID, static_cast<id_t>(id_), &info, WEXITED | WNOWAIT);
+}
+
 // Leaves the child unreaped, so that its id cannot pass to another process before the destructor.
 bool Process::has_ended() const {
   siginfo_t info{};

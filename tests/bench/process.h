@@ -50,6 +50,9 @@ class Process {
   // Waits for a whole line of output that has `text` in it, and returns what follows the text.
   [[nodiscard]] std::string await_line(std::string_view text) const;
 
+  // Sends a signal, and waits for the end.
+  void stop(int signal) const;
+
   [[nodiscard]] double cpu_seconds() const;
   [[nodiscard]] double resident_bytes() const;
   [[nodiscard]] double peak_resident_bytes() const;

@@ -15,11 +15,13 @@ constexpr std::size_t kJoiningAtOnce = 64;
 
 }  // namespace
 
-Rig::Rig(std::uint16_t port, MakeDialect make_dialect, Workload workload, Handshake handshake)
+Rig::Rig(std::uint16_t port, MakeDialect make_dialect, Workload workload, Handshake handshake,
+         std::optional<std::uint16_t> subscribers_port)
     : workload_(std::move(workload)), dialect_(make_dialect(workload_)), clients_(port, handshake) {
   for (std::size_t feed = 0; feed < workload_.feeds.size(); ++feed) {
     publishers_.push_back({&join(dialect_->publisher(feed))});
   }
+  clients_.turn_to(subscribers_port.value_or(port));
   for (std::size_t index = 0; index < workload_.audiences.size(); ++index) {
     const Audience& audience = workload_.audiences[index];
     for (std::size_t member = 0; member < audience.subscribers; ++member) {

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "tests/bench/clients.h"
@@ -17,7 +18,7 @@ namespace holler::bench {
 class Rig {
  public:
   Rig(std::uint16_t port, MakeDialect make_dialect, Workload workload,
-      Handshake handshake = Handshake::kNever);
+      Handshake handshake = Handshake::kNever, std::optional<std::uint16_t> subscribers_port = {});
 
   [[nodiscard]] const Workload& workload() const { return workload_; }
   [[nodiscard]] std::uint64_t delivered() const { return clients_.delivered(); }

@@ -52,6 +52,7 @@ struct Sample {
 
 enum class Field : std::uint8_t {
   kEveryone,
+  kDuel,       // Holler, and the peer that the first figure's target names
   kBrokers,    // the work needs routing, which the relay cannot do
   kLibraries,  // those whose client library is here
   kProducers,  // those with a durable queue
@@ -79,5 +80,6 @@ std::vector<Row> library_rows();
 std::vector<Row> security_rows();
 std::vector<Row> durable_rows();
 std::vector<Row> growth_rows();
+std::vector<Row> cluster_rows();
 
 }  // namespace holler::bench

@@ -18,7 +18,12 @@ void raise_descriptor_limit() {
   checked(::setrlimit(RLIMIT_NOFILE, &limit), "setrlimit");
 }
 
-bool takes_part(const Contestant& contestant, Field field) {
+bool takes_part(const Contestant& contestant, const Row& row) {
+  const Field field = row.field;
+  if (field == Field::kDuel) {
+    const std::optional<Target>& target = row.figures.front().target;
+    return contestant.role == Role::kHoller || (target && contestant.name == target->peer);
+  }
   if (field == Field::kHollerAlone) return contestant.role == Role::kHoller;
   if (field == Field::kLibraries) return contestant.library != nullptr;
   if (field == Field::kProducers) return contestant.producer != nullptr;
@@ -82,7 +87,7 @@ Results run_rows(const std::vector<Row>& rows, std::vector<Contestant> contestan
     const Row& row = rows[index];
     RowResult result{&row};
     for (const Contestant& contestant : results.contestants) {
-      if (takes_part(contestant, row.field)) result.entries.push_back({&contestant});
+      if (takes_part(contestant, row)) result.entries.push_back({&contestant});
     }
     if (result.entries.empty()) continue;
     run_row(result, row.pinned ? pinned : anywhere, settings,
