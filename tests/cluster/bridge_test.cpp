@@ -17,6 +17,7 @@
 #include "tests/support/certificates.h"
 #include "tests/support/frame_client.h"
 #include "tests/support/http_client.h"
+#include "tests/support/postgres.h"
 #include "tests/support/valkey.h"
 #include "tests/support/wait.h"
 
@@ -185,6 +186,17 @@ TEST(Bridge, FeedsQueuesInMemoryAndRefusesDurableOnes) {
   EXPECT_THAT(worker.finish(1), ElementsAre("routed/1"));
 }
 
+TEST(Bridge, OnlyTheBrokerThatTakesAPublishStoresIt) {
+  const Valkey valkey;
+  const Flags store{"--store", Postgres::shared().create_database()};
+  const Broker one(joining(valkey.url(), store));
+  const Broker two(joining(valkey.url(), store));
+  Worker worker(two, "QUEUE shared t\nQUEUE;memory own t");
+  Worker(one).must("PUBLISH t once");
+  worker.await_counts("own", "waiting=1 delayed=0 held=0");
+  EXPECT_EQ(worker.counts("shared"), "waiting=1 delayed=0 held=0");
+}
+
 TEST(Bridge, SlowsAPublisherAndFlushesAtAStop) {
   const Valkey valkey;
   Broker one(joining(valkey.url(), {"--cluster-timeout", "1m", "--max-memory", "128MiB"}));
@@ -255,6 +267,7 @@ TEST(Bridge, LinksThatBreakUnderLoadCostNoMessageAndRepeatNone) {
     publish(publisher, numbered(number, number + 2000, 200));
     ASSERT_EQ(hear(reader, number + 2000, number).gaps, 0);
   }
+  breaking.get();
 }
 
 TEST(Bridge, ARepeatedEntryIsDroppedAndAMissingOrDamagedOneIsAGap) {
