@@ -3,6 +3,7 @@
 #include "broker/store/postgres/job_tables.h"
 #include "broker/store/postgres/open.h"
 #include "broker/store/postgres/schema.h"
+#include "tests/queue/engine_fixture.h"
 #include "tests/store/fixture.h"
 #include "tests/support/postgres.h"
 #include "tests/support/wait.h"

@@ -13,6 +13,8 @@ namespace {
 
 constexpr uid_t kNobody = 65534;
 
+std::string program(const char* name) { return std::filesystem::path(POSTGRES_BIN) / name; }
+
 }  // namespace
 
 Postgres& Postgres::shared() {
@@ -28,8 +30,8 @@ Postgres::Postgres() {
     options_.launcher = {"setpriv",        "--reuid",     id,    "--regid", id,
                          "--clear-groups", "--pdeathsig", "QUIT"};
   }
-  Process initdb({POSTGRES_BIN "/initdb", "--no-sync", "--no-locale", "--encoding=UTF8",
-                  "--auth=trust", "--username=holler", "--wal-segsize=4", scratch_.path() / "data"},
+  Process initdb({program("initdb"), "--no-sync", "--no-locale", "--encoding=UTF8", "--auth=trust",
+                  "--username=holler", "--wal-segsize=4", scratch_.path() / "data"},
                  options_);
   if (initdb.wait() != 0) throw std::runtime_error("initdb failed:\n" + initdb.errors());
   start();
@@ -63,7 +65,7 @@ void Postgres::stop(int signal) {
 void Postgres::start() {
   if (server_) return;
   server_ = std::make_unique<Process>(
-      std::vector<std::string>{POSTGRES_BIN "/postgres", "-D", scratch_.path() / "data", "-k",
+      std::vector<std::string>{program("postgres"), "-D", scratch_.path() / "data", "-k",
                                scratch_.path(), "--port=5432", "--listen_addresses=", "--fsync=off",
                                "--full_page_writes=off", "--shared_buffers=32MB"},
       options_);
