@@ -4,8 +4,8 @@ find_package(spdlog REQUIRED)
 pkg_check_modules(tomlplusplus REQUIRED IMPORTED_TARGET tomlplusplus>=3.3)
 
 add_library(holler_app STATIC
-  command_line.cpp config_file.cpp config_keys.cpp exposure.cpp host.cpp log.cpp options.cpp
-  password_input.cpp reloader.cpp setting.cpp)
+  command_line.cpp config_file.cpp config_keys.cpp exposure.cpp host.cpp log.cpp migrate.cpp
+  options.cpp password_input.cpp reloader.cpp setting.cpp)
 target_link_libraries(holler_app
   PUBLIC holler_runtime fmt::fmt PRIVATE holler_postgres CLI11::CLI11 PkgConfig::tomlplusplus spdlog::spdlog)
 target_compile_definitions(holler_app PUBLIC HOLLER_VERSION="${PROJECT_VERSION}")

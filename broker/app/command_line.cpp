@@ -62,6 +62,9 @@ CommandLine read_command_line(int argc, char** argv) {
   app.allow_extras();
   const CLI::App* hash = app.add_subcommand(
       "hash-password", "Read a password from standard input, and print its password_hash");
+  const CLI::App* migrate =
+      app.add_subcommand("migrate", "Copy the store in --data into the empty database at --store")
+          ->fallthrough();
   app.footer(
       "Each setting is also a variable and a key of the file: --max-memory is HOLLER_MAX_MEMORY\n"
       "and max_memory; --tls-key is key under [tls]. A flag wins, and then a variable.\n"
@@ -86,6 +89,7 @@ CommandLine read_command_line(int argc, char** argv) {
   if (!extras.empty()) refuse_extra(extras.front());
 
   CommandLine line{.action = check->count() > 0 ? Action::kCheckConfig : Action::kServe};
+  if (migrate->parsed() && line.action == Action::kServe) line.action = Action::kMigrate;
   if (const auto file = flag_or_variable(app, config)) {
     // Or `--config "$UNSET"` would start a broker without its users.
     if (file->text.empty()) throw std::runtime_error("--config takes the path of a file");

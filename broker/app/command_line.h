@@ -5,7 +5,7 @@
 namespace holler::app {
 
 struct CommandLine {
-  enum class Action { kNone, kServe, kCheckConfig, kHashPassword };
+  enum class Action { kNone, kServe, kCheckConfig, kHashPassword, kMigrate };
 
   Action action = Action::kNone;  // kNone once --help or --version has been answered.
   Sources sources;

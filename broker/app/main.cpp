@@ -12,6 +12,7 @@
 #include "broker/app/exposure.h"
 #include "broker/app/host.h"
 #include "broker/app/log.h"
+#include "broker/app/migrate.h"
 #include "broker/app/options.h"
 #include "broker/app/password_input.h"
 #include "broker/app/reloader.h"
@@ -259,6 +260,7 @@ int run(const CommandLine& line) {
   using Action = CommandLine::Action;
   if (line.action == Action::kServe) return run_broker(line.sources);
   if (line.action == Action::kCheckConfig) check_config(line.sources);
+  if (line.action == Action::kMigrate) migrate_store(load_options(line.sources));
   if (line.action == Action::kHashPassword) {
     fmt::print("{}\n", runtime::hash_password(read_new_password()));
   }

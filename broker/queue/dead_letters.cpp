@@ -84,7 +84,7 @@ bool Intake::bury(Casualty& casualty, std::vector<std::string>& warnings) {
   if (!has_room_for_dead(casualty, content, routes.queues, kept)) return false;
 
   Content& lasting = dead_letters_.emplace_back(std::move(content));
-  if (routes.is_published) publish(0, lasting, kept);
+  if (routes.is_published) publish(0, lasting, no_options_, kept);
   place(lasting, routes.queues, no_options_, kept);
   return true;
 }

@@ -48,6 +48,7 @@ Engine::Engine(Setup setup, Time now)
 
 Time Engine::next_run() const {
   if (!waiting_.empty() || !events_.empty() || !chores_.is_idle()) return now_;
+  if (const auto wait = follower_.time_to_news()) return now_ + *wait;
   if (!retries_.empty()) return resting_until_;
   return std::min(waits_.next_look(),
                   std::max(resting_until_, std::min(dispatcher_.next_alarm(), next_tidy_)));
@@ -71,6 +72,7 @@ Events Engine::run(Time now) {
       follow_up();
       if (now_ >= next_tidy_) tidy();
     }
+    follower_.catch_up();
     has_room = !disk_.is_usable() || disk_.has_room(kHealthyRoom);
     // Memory last, because its commit cannot fail for want of a disk.
     if (memory_.is_open()) memory_.store();
@@ -84,6 +86,7 @@ Events Engine::run(Time now) {
     recover(error);
   }
   intake_.end_group();
+  follower_.end_group();
   waiting_.erase(waiting_.begin(), waiting_.begin() + static_cast<std::ptrdiff_t>(started_));
 
   status_.healthy = has_room && !disk_.failure() && now_ >= resting_until_;

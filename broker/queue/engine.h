@@ -11,6 +11,7 @@
 #include "broker/queue/chores.h"
 #include "broker/queue/declarations.h"
 #include "broker/queue/dispatcher.h"
+#include "broker/queue/follower.h"
 #include "broker/queue/intake.h"
 #include "broker/queue/replays.h"
 #include "broker/queue/waits.h"
@@ -83,6 +84,7 @@ class Engine {
   Declarations declarations_;
   Dispatcher dispatcher_;
   Intake intake_;
+  Follower follower_{disk_, memory_, intake_, events_};
   Replays replays_;
   Chores chores_;
   Waits waits_;

@@ -85,11 +85,23 @@ struct Blocked {
   std::string reason;  // Empty once it may go on.
 };
 
-// The next three are for every shard.
+// The next four are for every shard.
 
 // For the subscribers of the moment. The event's client is the publisher.
 struct Live {
   Kept message;
+};
+
+// Kept messages from a store that brokers share, in the order of seq. Each is as a Live.
+struct Followed {
+  struct Message {
+    Kept kept;
+    std::optional<core::ClientId> publisher;  // Empty if that is a client of another broker.
+  };
+
+  std::shared_ptr<const std::vector<Message>> messages;
+  bool gap = false;               // Some before or among these are lost.
+  std::uint64_t lost_copies = 0;  // Queues in memory had no room for them.
 };
 
 struct PatternChanged {
@@ -103,7 +115,7 @@ struct PatternsCleared {};
 
 struct Event {
   core::ClientId client = 0;
-  std::variant<Answer, Handout, ConsumerEnded, Replayed, Blocked, Live, PatternChanged,
+  std::variant<Answer, Handout, ConsumerEnded, Replayed, Blocked, Live, Followed, PatternChanged,
                PatternsCleared>
       news;
 };

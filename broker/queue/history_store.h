@@ -47,6 +47,8 @@ class HistoryReader {
   virtual Chunk next(Amount most, Time now) = 0;
 };
 
+class HistoryFeed;
+
 // The recent messages of topics. A message stays while any rule that matches its topic wants it;
 // after that no reader sees it, whenever its space is freed.
 class HistoryStore {
@@ -69,6 +71,9 @@ class HistoryStore {
   // Starts with the last `count` of each topic, which may be 0.
   virtual std::unique_ptr<HistoryReader> read_last(std::string_view pattern, std::uint64_t count,
                                                    Time now) = 0;
+
+  // Null unless brokers share the store.
+  virtual HistoryFeed* feed() { return nullptr; }
 };
 
 }  // namespace holler::queue

@@ -6,6 +6,7 @@
 
 #include "broker/core/text.h"
 #include "broker/queue/bounds.h"
+#include "broker/queue/follower.h"
 #include "broker/queue/names.h"
 
 // How messages come in. Those that a queue gives up come in again in dead_letters.cpp.
@@ -37,7 +38,8 @@ Intake::Outcome Intake::take(const Command& command, Publish& order) {
       routing_.find(catalog_.exchanges().topics(), content, command.user.get());
   if (routes.denial) return {routes.denial};
   const Queues& queues = routes.queues;
-  const bool kept = withheld && catalog_.is_kept(content.topic);
+  // After a FORGET, the feed is still its only way to other brokers.
+  const bool kept = withheld && (disk_.sharing() != nullptr || catalog_.is_kept(content.topic));
   if (queues.empty() && options.delay > Duration(0)) return {no_queue_for_delay(content.topic)};
   const core::Refusal doubt = catalog_.is_blind() ? maybe_not_stored() : core::Refusal();
 
@@ -51,7 +53,7 @@ Intake::Outcome Intake::take(const Command& command, Publish& order) {
   if (outcome.refusal) return outcome;
 
   if (has_id) ledger.remember(fingerprint(order), now_ + kRememberIds);
-  if (withheld) publish(command.client, content, kept);
+  if (withheld) publish(command.client, content, options, kept);
   place(content, queues, options, kept);
   return {.refusal = doubt, .takers = queues.size() + kept};
 }
@@ -76,7 +78,7 @@ Intake::Outcome Intake::take(const Command& command, Send::Letter& letter) {
   Outcome outcome = check_limits(content, queues);
   if (!outcome.refusal) outcome = check_room(queues, content.size(), kept);
   if (outcome.refusal) return outcome;
-  if (routes.is_published) publish(command.client, content, kept);
+  if (routes.is_published) publish(command.client, content, no_options_, kept);
   place(content, queues, no_options_, kept);
   const bool is_local = exchange->name.empty() ? !queues.empty() : exchange->vault != &disk_;
   if (catalog_.is_blind() && !is_local) return {maybe_not_stored()};
@@ -149,8 +151,13 @@ Intake::Outcome Intake::check_room(const Queues& queues, std::size_t size, bool 
   return {};
 }
 
-void Intake::publish(core::ClientId publisher, const Content& content, bool kept) {
-  events_.push_back({publisher, Live{{kept ? disk_.keep(content) : 0, content}}});
+void Intake::publish(core::ClientId publisher, const Content& content,
+                     const PublishOptions& options, bool kept) {
+  if (kept && disk_.sharing() != nullptr) {
+    disk_.keep_in_feed(content, Follower::note_for(publisher, options));
+  } else {
+    events_.push_back({publisher, Live{{kept ? disk_.keep(content) : 0, content}}});
+  }
 }
 
 void Intake::place(Content& content, const Queues& queues, const PublishOptions& options,

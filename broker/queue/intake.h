@@ -65,7 +65,8 @@ class Intake {
   bool is_durable(const Queues& queues, bool kept) const;
   Outcome check_limits(const Content& content, const Queues& queues);
   Outcome check_room(const Queues& queues, std::size_t size, bool kept);
-  void publish(core::ClientId publisher, const Content& content, bool kept);
+  void publish(core::ClientId publisher, const Content& content, const PublishOptions& options,
+               bool kept);
   // It may move from `content` unless that is kept.
   void place(Content& content, const Queues& queues, const PublishOptions& options, bool kept);
   // False if it must be tried again later.

@@ -31,6 +31,7 @@ void Engine::check_in() {
     if (!std::exchange(absence_, {}).empty()) warn_("the shared store is back");
   }
   if (is_back || news.catalog) follow_catalog();
+  if (is_back || news.history) follower_.wake();
   if (news.others_know_more) waits_.look_now();
   wake_shared(news);
 }

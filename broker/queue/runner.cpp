@@ -259,6 +259,8 @@ struct Engine::Runner {
   void operator()(const Restrict& order) { engine.dispatcher_.restrict(command.client, order); }
 
   void operator()(const StartReplay& order) {
+    engine.follower_.wake();  // So that it begins with what has been confirmed on other brokers.
+    engine.follower_.catch_up();
     answer.refusal = engine.replays_.open(command.client, order, engine.catalog_);
     if (!answer.refusal) answer.count = engine.disk_.history().newest();
   }

@@ -1,5 +1,7 @@
 #include "broker/queue/vault.h"
 
+#include "broker/queue/history_feed.h"
+
 namespace holler::queue {
 
 core::Error store_is_away() {
@@ -19,7 +21,11 @@ core::Refusal Vault::open() {
 Store& Vault::store() {
   if (!settlements_.empty()) store_->jobs().settle(settlements_, now_);
   if (!appends_.empty()) store_->jobs().append(appends_, now_);
-  if (!kept_.empty()) store_->history().append(kept_, now_);
+  if (!notes_.empty()) {
+    store_->history().feed()->append(kept_, notes_, now_);
+  } else if (!kept_.empty()) {
+    store_->history().append(kept_, now_);
+  }
   if (!definitions_.empty()) store_->jobs().define(definitions_);
   clear();
   return *store_;
@@ -29,6 +35,7 @@ void Vault::clear() {
   settlements_.clear();
   appends_.clear();
   kept_.clear();
+  notes_.clear();
   definitions_.clear();
   if (!appended_to_.empty()) appended_to_.clear();
   gathered_bytes_ = 0;
@@ -67,6 +74,13 @@ std::uint64_t Vault::keep(const Content& content) {
   kept_.push_back(&content);
   gathered_bytes_ += content.size() + kRowBytes;
   return store_->history().newest() + kept_.size();
+}
+
+void Vault::keep_in_feed(const Content& content, std::string note) {
+  kept_.push_back(&content);
+  notes_.push_back(std::move(note));
+  gathered_bytes_ += content.size() + kRowBytes;
+  ++fed_count_;
 }
 
 bool Vault::commit() { return is_usable() && store().commit(); }

@@ -61,6 +61,9 @@ class Vault {
   void drop_queue(QueueId queue);
   // Returns its seq.
   std::uint64_t keep(const Content& content);
+  // The same for a shared store, where the seq is known only to those who follow the feed.
+  void keep_in_feed(const Content& content, std::string note);
+  std::uint64_t fed_count() const { return fed_count_; }
 
   // False if there was nothing to commit.
   bool commit();
@@ -79,6 +82,8 @@ class Vault {
   std::vector<NewJob> appends_;
   std::vector<Settlement> settlements_;
   std::vector<const Content*> kept_;
+  std::vector<std::string> notes_;
+  std::uint64_t fed_count_ = 0;
   std::vector<Definition> definitions_;
   std::unordered_map<QueueId, Amount> appended_to_;
   std::size_t gathered_bytes_ = 0;

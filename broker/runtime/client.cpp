@@ -289,7 +289,8 @@ void Client::tell_remote_gap() {
     return;
   has_missed_remote_ = false;
   for (const auto& [pattern, tag] : core::TopicMap::subscriptions_of(*this)) {
-    if (shard_.cluster() == nullptr || shard_.cluster()->feeds(pattern))
+    if (shard_.cluster() == nullptr || shard_.cluster()->feeds(pattern) ||
+        shard_.storage().has_followed())
       write_remote_gap(pattern, tag);
   }
 }

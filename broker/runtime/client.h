@@ -209,6 +209,7 @@ class Client : public core::Subscriber, private net::Connection::Handler {
   friend class Shard;
   friend class StorageAccount;
   friend class StorageLink;
+  friend class StorageLink;
 
   void deliver(core::Delivery& delivery, core::Tag tag) final;
   bool must_go_without();

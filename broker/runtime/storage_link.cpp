@@ -74,17 +74,37 @@ void StorageLink::handle(core::ClientId id, const queue::Answer& answer) {
   }
 }
 
-void StorageLink::handle(core::ClientId publisher, const queue::Live& live) {
-  const core::Message message = live.message.message();
+void StorageLink::deliver(core::ClientId publisher, const queue::Kept& kept) {
+  const core::Message message = kept.message();
   // Whether its publisher was paused is not known here. Only one that is can get anyone blamed.
-  shard_.router().route_from_peer({.publisher = publisher,
-                                   .publisher_throttled = true,
-                                   .topic = live.message.content.topic,
-                                   .messages = {&message, 1},
-                                   .payload_bytes = message.payload.size(),
-                                   .on_every_shard = true});
+  const core::Batch batch{.publisher = publisher,
+                          .publisher_throttled = publisher != kRemotePublisher,
+                          .topic = kept.content.topic,
+                          .messages = {&message, 1},
+                          .payload_bytes = message.payload.size(),
+                          .on_every_shard = true};
+  if (publisher != kRemotePublisher) {
+    shard_.router().route_from_peer(batch);
+  } else if (shard_.router().find_remote_audience(batch.topic) > 0) {
+    shard_.router().route_remote(batch);
+  }
+}
+
+void StorageLink::handle(core::ClientId /*none*/, const queue::Followed& followed) {
+  has_followed_ = true;
+  if (followed.gap) {
+    for (const auto& [id, client] : shard_.clients()) client->note_remote_gap();
+  }
+  for (const auto& [kept, publisher] : *followed.messages) {
+    deliver(publisher.value_or(kRemotePublisher), kept);
+  }
+  if (shard_.index() == 0) shard_.stats().cluster_jobs_lost.add(followed.lost_copies);
+}
+
+void StorageLink::handle(core::ClientId publisher, const queue::Live& live) {
+  deliver(publisher, live.message);
   // Every broker gets what is kept from the store.
-  if (shard_.cluster() != nullptr && message.seq == 0)
+  if (shard_.cluster() != nullptr && live.message.seq == 0)
     shard_.cluster()->pass_on(publisher, live.message.content);
 }
 

@@ -47,6 +47,9 @@ class StorageLink {
   std::size_t fair_weight() const { return capacity_ / std::max<std::size_t>(busy_clients_, 1); }
   void count_busy_client(bool busy) { busy ? ++busy_clients_ : --busy_clients_; }
 
+  // Kept messages of other brokers have come, or been missed, whatever the cluster carries.
+  bool has_followed() const { return has_followed_; }
+
   void hand_over();
   void read_until(std::uint64_t edition);
   std::uint64_t editions_read() const { return editions_read_; }
@@ -61,8 +64,10 @@ class StorageLink {
   };
 
   Interest match(std::string_view topic);
+  void deliver(core::ClientId publisher, const queue::Kept& kept);
   void handle(core::ClientId id, const queue::Answer& answer);
   void handle(core::ClientId publisher, const queue::Live& live);
+  void handle(core::ClientId none, const queue::Followed& followed);
   void handle(core::ClientId none, const queue::PatternChanged& change);
   void handle(core::ClientId none, const queue::PatternsCleared& cleared);
   void handle(core::ClientId id, const auto& news_for_account);
@@ -78,6 +83,7 @@ class StorageLink {
   std::unordered_map<Ticket, Unanswered> unanswered_;
   Ticket last_ticket_ = 0;
   std::size_t busy_clients_ = 0;
+  bool has_followed_ = false;
   std::uint64_t editions_read_ = 0;
 };
 

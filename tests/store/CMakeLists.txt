@@ -3,7 +3,7 @@ holler_test(store
     format_test.cpp model.cpp sqlite_backends.cpp
     history_contract_test.cpp history_model_test.cpp history_tables_test.cpp
   LIBRARIES holler_sqlite)
-set_property(SOURCE format_test.cpp PROPERTY
+set_property(SOURCE format_test.cpp ../cluster/migrate_test.cpp PROPERTY
   COMPILE_DEFINITIONS FORMAT_1_PATH="${CMAKE_CURRENT_SOURCE_DIR}/format_1.sql")
 
 # Its time goes in the store, so it need not be optimised itself.
@@ -15,6 +15,8 @@ add_executable(postgres_tests
   contract_test.cpp fixture.cpp model.cpp
   ../cluster/shared_queues_test.cpp ../e2e/conversation.cpp ../e2e/worker.cpp
   ../queue/model_test.cpp
+  ../cluster/migrate_test.cpp ../cluster/shared_history_test.cpp
+  history_contract_test.cpp history_postgres_test.cpp
   postgres_jobs_test.cpp postgres_schema_test.cpp)
 target_link_libraries(postgres_tests PRIVATE holler_amqp_client holler_frame_client holler_test_postgres GTest::gmock_main)
 target_compile_definitions(postgres_tests PRIVATE MODEL_SEEDS=1)

@@ -12,6 +12,8 @@ namespace holler::test {
 
 // The history's tables on their own, so that a test can set their pace and look inside.
 struct HistoryRig {
+  static constexpr queue::Duration kGrace{0};
+
   explicit HistoryRig(sqlite::HistoryPace chosen = {}) : pace(chosen) {
     database.execute(std::string(sqlite::Quarantine::kSchema));
     database.execute(std::string(sqlite::HistoryTables::kSchema));
@@ -19,6 +21,11 @@ struct HistoryRig {
   }
 
   void reopen() { tables.emplace(database, quarantine, pace); }
+  void commit() { database.commit(); }
+  void rollback() {
+    database.rollback();
+    tables->reload();
+  }
   std::int64_t rows(const std::string& table) {
     return database.ask("SELECT count(*) FROM " + table);
   }

@@ -3,6 +3,12 @@ pkg_check_modules(libpq REQUIRED IMPORTED_TARGET libpq>=14)
 add_library(holler_postgres STATIC
   catalog_tables.cpp
   connection.cpp
+  history_log.cpp
+  history_replay.cpp
+  history_rules.cpp
+  history_tables.cpp
+  history_trimmer.cpp
+  import.cpp
   job_schema.cpp
   job_tables.cpp
   membership.cpp

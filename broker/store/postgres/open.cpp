@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "broker/store/postgres/history_tables.h"
 #include "broker/store/postgres/job_tables.h"
 #include "broker/store/postgres/membership.h"
 
@@ -11,24 +12,6 @@ namespace {
 
 // Less is noise in the measurement.
 constexpr queue::Duration kSmallestSkew{25};
-
-class NoHistory final : public queue::HistoryStore {
- public:
-  using Reader = std::unique_ptr<queue::HistoryReader>;
-
-  std::vector<queue::KeepRule> rules() override { return {}; }
-  void keep(const queue::KeepRule&, queue::Time) override { refuse(); }
-  void forget(std::string_view, queue::Time) override { refuse(); }
-  void append(std::span<const queue::Content* const>, queue::Time) override { refuse(); }
-  std::uint64_t newest() override { return 0; }
-  Reader read_after(std::string_view, std::uint64_t, queue::Time) override { refuse(); }
-  Reader read_last(std::string_view, std::uint64_t, queue::Time) override { refuse(); }
-
- private:
-  [[noreturn]] static void refuse() {
-    throw queue::StoreError(queue::StoreError::Kind::kUndone, "this store keeps no history");
-  }
-};
 
 // The Sharing of a session, and the life of that session.
 class Fellowship final : public queue::Sharing {
@@ -136,7 +119,8 @@ class PostgresStore final : public queue::Store {
   explicit PostgresStore(const Options& options)
       : max_bytes_(options.max_bytes),
         jobs_(session_, options.warn),
-        fellowship_(options, session_, jobs_) {
+        fellowship_(options, session_, jobs_),
+        history_(session_, options.warn) {
     if (!session_.connection.is_open()) return;
     while (jobs_.end_lapsed_holds()) commit();
     commit();
@@ -150,6 +134,7 @@ class PostgresStore final : public queue::Store {
     jobs_.before_commit();
     const bool wrote = session_.connection.commit();
     jobs_.end_transaction();
+    history_.committed();
     fellowship_.committed();
     return wrote;
   }
@@ -157,14 +142,18 @@ class PostgresStore final : public queue::Store {
   void rollback() override {
     session_.connection.rollback();
     jobs_.end_transaction();
+    history_.rolled_back();
     fellowship_.rolled_back();
   }
 
   bool has_room(std::size_t bytes) override {
-    return max_bytes_ == 0 || jobs_.bytes_used() + bytes < max_bytes_;
+    return max_bytes_ == 0 || jobs_.bytes_used() + history_.bytes_used() + bytes < max_bytes_;
   }
 
-  bool tidy(queue::Time now) override { return jobs_.tidy(now); }
+  bool tidy(queue::Time now) override {
+    const bool more_jobs = jobs_.tidy(now);
+    return history_.tidy(now) || more_jobs;
+  }
 
   std::unique_ptr<queue::Backup> start_backup() override {
     throw queue::StoreError(queue::StoreError::Kind::kUndone,
@@ -181,8 +170,8 @@ class PostgresStore final : public queue::Store {
   const std::size_t max_bytes_;
   Session session_;
   JobTables jobs_;
-  NoHistory history_;
   Fellowship fellowship_;
+  HistoryTables history_;
 };
 
 }  // namespace

@@ -12,7 +12,7 @@ namespace holler::postgres {
 
 struct Options {
   std::string url;
-  std::size_t max_bytes = 0;  // For the jobs of all brokers together. 0 is no limit.
+  std::size_t max_bytes = 0;  // For jobs and history together. 0 is no limit.
   // How long a broker may be silent before its jobs go to others.
   queue::Duration lease = std::chrono::seconds(8);
   std::function<void(std::string_view)> warn;

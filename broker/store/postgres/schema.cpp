@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "broker/queue/store.h"
+#include "broker/store/postgres/history_tables.h"
 
 namespace holler::postgres {
 namespace {
@@ -22,11 +23,16 @@ CREATE FUNCTION take_turn() RETURNS void LANGUAGE sql
 std::vector<std::string> schema_steps() {
   std::string first(kBaseSchema);
   first += job_schema();
+  first += HistoryTables::kSchema;
   return {first};
 }
 
-void prepare_schema(Connection& connection, std::span<const std::string> steps) {
+void lock_schema(Connection& connection) {
   connection.send("SELECT pg_advisory_xact_lock(1215261810, 0)");
+}
+
+void prepare_schema(Connection& connection, std::span<const std::string> steps) {
+  lock_schema(connection);
   const Result found = connection.query(
       "SELECT EXISTS (SELECT FROM pg_namespace WHERE nspname = 'holler'), EXISTS (SELECT FROM "
       "pg_tables WHERE schemaname = 'holler' AND tablename = 'schema_version')");

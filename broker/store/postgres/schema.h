@@ -14,6 +14,9 @@ std::string job_schema();
 // Step N takes the schema `holler` from version N to N + 1.
 std::vector<std::string> schema_steps();
 
+// Until the transaction ends, no other broker gets past prepare_schema().
+void lock_schema(Connection& connection);
+
 // Runs the steps that the database lacks, and commits. Of brokers that start together, one does it
 // while the others wait. Throws queue::StoreError, and changes nothing, if the schema is newer.
 void prepare_schema(Connection& connection, std::span<const std::string> steps);

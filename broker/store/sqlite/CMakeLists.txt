@@ -6,6 +6,7 @@ add_library(holler_sqlite STATIC
   catalog.cpp
   database.cpp
   directory.cpp
+  export.cpp
   format.cpp
   history_log.cpp
   history_replay.cpp

@@ -7,9 +7,7 @@
 namespace holler::sqlite {
 namespace {
 
-// Part of the format on disk.
 constexpr std::uint64_t kBuckets = 4096;
-std::uint64_t bucket_of(std::string_view word) { return checksum(word) % kBuckets; }
 
 std::string_view first_word(std::string_view text) { return core::take_until(text, '.'); }
 
@@ -20,6 +18,10 @@ HistoryTopics::List all_of(Rows rows) {
 }
 
 }  // namespace
+
+std::int64_t HistoryTopics::bucket_of(std::string_view name) {
+  return static_cast<std::int64_t>(checksum(first_word(name)) % kBuckets);
+}
 
 std::optional<HistoryTopic> HistoryTopics::find(std::string_view name) {
   Rows rows = find_.query(name);
@@ -55,7 +57,7 @@ void HistoryTopics::save(const HistoryTopic& stored, const HistoryTopic& topic) 
 }
 
 void HistoryTopics::erase(const HistoryTopic& topic) {
-  note_erased_.run(bucket_of(first_word(topic.name)), topic.last_seq);
+  note_erased_.run(bucket_of(topic.name), topic.last_seq);
   delete_.run(topic.id);
 }
 

@@ -18,6 +18,9 @@ class HistoryTopics {
 
   explicit HistoryTopics(Database& database) : database_(database) {}
 
+  // Of its first word. Part of the format on disk.
+  static std::int64_t bucket_of(std::string_view name);
+
   std::optional<HistoryTopic> find(std::string_view name);
   // Each of these three returns the first few, in order. The bounds are left out but for `last`.
   List named_between(std::string_view low, std::string_view high);

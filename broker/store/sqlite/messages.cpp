@@ -123,12 +123,17 @@ std::optional<Messages::SharedRow> Messages::without(const Run& run, std::int64_
   return row;
 }
 
-void Messages::set_aside(const Run& run, std::string_view queue_name) {
-  std::string damaged;
+std::string Messages::first_record(const Run& run) {
+  std::string first;
   each(run.first_message(), [&](std::string_view record) {
-    damaged = record;
+    first = record;
     return false;
   });
+  return first;
+}
+
+void Messages::set_aside(const Run& run, std::string_view queue_name) {
+  const std::string damaged = first_record(run);
   // First, so that the copy takes the same pages when the disk is full.
   erase(run);
   quarantine_.set_aside("job " + std::to_string(run.last) + " of queue " + core::quote(queue_name),

@@ -50,6 +50,8 @@ CREATE TABLE job_messages (last INTEGER PRIMARY KEY, starts BLOB NOT NULL, recor
   // The bytes of the payloads that are not damaged.
   std::int64_t weigh(const Run& run);
   void erase(const Run& run);
+  // As it is stored, damaged or not.
+  std::string first_record(const Run& run);
   // For a run of one job.
   void set_aside(const Run& run, std::string_view queue_name);
 

@@ -10,6 +10,7 @@
 #include "broker/store/sqlite/backup.h"
 #include "broker/store/sqlite/database.h"
 #include "broker/store/sqlite/directory.h"
+#include "broker/store/sqlite/export.h"
 #include "broker/store/sqlite/format.h"
 #include "broker/store/sqlite/history_tables.h"
 #include "broker/store/sqlite/job_tables.h"
@@ -98,6 +99,7 @@ class SqliteStore final : public queue::Store {
   }
 
   std::uint64_t damaged_count() override { return quarantine_.count(); }
+  Database& database() { return database_; }
 
  private:
   // For work whose failure a rollback would not mend.
@@ -157,15 +159,30 @@ Database open_file(const fs::path& file, const Options& options) {
   return database;
 }
 
-}  // namespace
-
-std::unique_ptr<queue::Store> open_on_disk(const Options& options) {
+std::unique_ptr<SqliteStore> open_directory(const Options& options) {
   auto directory = std::make_unique<Directory>(options.directory);
   Database database = open_file(directory->path() / kStoreFile, options);
   Space::Limits limits{options.max_disk, directory->disk_size(), options.free_space};
   if (!limits.free_space) limits.free_space = [&disk = *directory] { return disk.free_space(); };
   return std::make_unique<SqliteStore>(std::move(directory), std::move(database), std::move(limits),
                                        options.warn);
+}
+
+}  // namespace
+
+std::unique_ptr<queue::Store> open_on_disk(const Options& options) {
+  return open_directory(options);
+}
+
+void export_from_disk(const Options& options, queue::Time now, queue::StoreSink& sink) {
+  std::error_code unreachable;
+  if (fs::status(options.directory / kStoreFile, unreachable).type() == fs::file_type::not_found) {
+    throw StoreError(StoreError::Kind::kUndone, "there is no store in " +
+                                                    core::quote(options.directory.string()) +
+                                                    "; --data names its directory");
+  }
+  const auto store = open_directory(options);
+  export_tables(*store, store->database(), now, sink);
 }
 
 std::unique_ptr<queue::Store> open_in_memory(std::size_t max_bytes) {

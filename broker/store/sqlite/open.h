@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "broker/queue/store.h"
+#include "broker/queue/store_sink.h"
 
 namespace holler::sqlite {
 
@@ -31,6 +32,10 @@ struct Options {
 // Makes the directory if there is none. Throws queue::StoreError, and leaves the store as it is, if
 // another broker has it or it is newer, damaged or unwritable.
 std::unique_ptr<queue::Store> open_on_disk(const Options& options);
+
+// Gives `sink` all that the store holds. It throws as open_on_disk() does, and if there is no
+// store.
+void export_from_disk(const Options& options, queue::Time now, queue::StoreSink& sink);
 
 // Nothing in it outlives the object. has_room() keeps it within `max_bytes`, unless that is 0.
 std::unique_ptr<queue::Store> open_in_memory(std::size_t max_bytes);

@@ -1,0 +1,41 @@
+#include "broker/app/migrate.h"
+
+#include <fmt/core.h>
+
+#include <chrono>
+#include <stdexcept>
+
+#include "broker/core/text.h"
+#include "broker/store/postgres/import.h"
+#include "broker/store/sqlite/open.h"
+
+namespace holler::app {
+
+void migrate_store(const Options& options) {
+  if (options.store.empty() || options.data.empty()) {
+    throw std::runtime_error(
+        "migrate needs --data DIR and --store postgres://user:password@host/database");
+  }
+  const postgres::Imported moved =
+      postgres::import_store(options.store, [&](queue::StoreSink& sink) {
+        const auto now = std::chrono::floor<queue::Duration>(std::chrono::system_clock::now());
+        sqlite::export_from_disk({.directory = options.data}, now, sink);
+      });
+  fmt::print(
+      "Copied the store in {} to PostgreSQL:\n"
+      "  queues, with those for dead letters: {}\n"
+      "  patterns: {}\n"
+      "  AMQP definitions: {}\n"
+      "  jobs: {}\n"
+      "  publish ids: {}\n"
+      "  history rules: {}\n"
+      "  kept messages: {}, up to seq {}\n"
+      "  damaged and set aside: {}\n"
+      "Start the brokers with --store. The directory still has all of this, so a broker started "
+      "on\n"
+      "it would hand out the same jobs.\n",
+      core::quote(options.data.string()), moved.queues, moved.patterns, moved.definitions,
+      moved.jobs, moved.publish_ids, moved.rules, moved.messages, moved.newest, moved.damaged);
+}
+
+}  // namespace holler::app

@@ -1,0 +1,83 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "broker/queue/history_feed.h"
+#include "broker/store/postgres/history_rules.h"
+#include "broker/store/postgres/session.h"
+
+namespace holler::postgres {
+
+using Seq = std::int64_t;
+
+// A message that no rule wants keeps its row until it is this old, for the brokers that follow.
+constexpr queue::Duration kFeedGrace = std::chrono::seconds(30);
+// What a message takes besides its record, with the indexes.
+constexpr std::size_t kBytesPerKeptRow = 200;
+
+// The names from `low` up to but without `high`, among which is every topic that a pattern matches.
+struct NameRange {
+  explicit NameRange(std::string_view pattern);
+
+  std::string low;
+  std::string high;
+};
+
+// The kept messages in the order of seq, and this broker's position among them.
+class HistoryLog final : public queue::HistoryFeed {
+ public:
+  struct State {
+    Seq newest = 0;
+    Seq horizon = 0;  // The last that readers may see.
+    std::int64_t last_trim = 0;
+    std::shared_ptr<RuleBook> rules;
+  };
+
+  // `warn` may be empty.
+  HistoryLog(Session& session, std::function<void(std::string_view)> warn);
+
+  void append(std::span<const queue::Content* const> messages, std::span<const std::string> notes,
+              queue::Time now) override;
+  News follow(queue::Amount most) override;
+
+  void committed();
+  void rolled_back();
+
+  State state();
+  std::vector<queue::KeepRule> rules();
+  // About what all messages take in the database. Cheap enough for each message.
+  std::size_t bytes_used();
+  // Sets a damaged one aside. Its row stays, empty, so that later readers meet the gap too.
+  std::optional<queue::Content> unpack(Seq seq, std::string_view topic, std::string_view record);
+  // How many it has appended since the last call.
+  std::size_t take_appended_count() { return std::exchange(appended_count_, 0); }
+
+ private:
+  struct Position {
+    Seq seq = 0;
+    bool is_found = false;    // Not until the database is first reached.
+    bool owes_a_gap = false;  // That was late, so subscribers may have missed something.
+  };
+
+  void find_position();
+
+  Connection& connection_;
+  Tidings& tidings_;
+  const std::function<void(std::string_view)> warn_;
+  const std::int64_t origin_;  // Tells this broker's messages from those of others.
+  Position position_;
+  Position committed_position_;
+  std::optional<std::size_t> bytes_used_;  // For one transaction.
+  bool is_followed_ = false;
+  std::size_t appended_count_ = 0;
+  std::shared_ptr<RuleBook> rules_;
+  std::int64_t rules_version_ = 0;
+};
+
+}  // namespace holler::postgres

@@ -1,0 +1,28 @@
+#include "broker/store/postgres/history_rules.h"
+
+#include <algorithm>
+
+namespace holler::postgres {
+
+RuleBook::RuleBook(const std::vector<queue::KeepRule>& rules) {
+  constexpr std::int64_t kEndless = INT64_MAX / 2;
+  for (const queue::KeepRule& rule : rules) {
+    limits_.push_back({static_cast<std::int64_t>(std::min<std::uint64_t>(rule.count, kEndless)),
+                       std::min(rule.age, queue::Duration(kEndless))});
+    entries_.emplace_back(index_, rule.pattern, limits_.back());
+  }
+}
+
+bool RuleBook::wants(std::string_view topic, std::int64_t newer, queue::Duration age) {
+  return std::ranges::any_of(matching(topic), [&](const Limits* rule) {
+    return newer < rule->count && (rule->age == queue::Duration(0) || age < rule->age);
+  });
+}
+
+std::int64_t RuleBook::widest(std::string_view topic) {
+  std::int64_t count = 0;
+  for (const Limits* rule : matching(topic)) count = std::max(count, rule->count);
+  return count;
+}
+
+}  // namespace holler::postgres

@@ -1,0 +1,52 @@
+#include "broker/store/postgres/history_tables.h"
+
+#include <algorithm>
+
+#include "broker/store/postgres/history_replay.h"
+
+namespace holler::postgres {
+
+void HistoryTables::keep(const queue::KeepRule& rule, queue::Time now) {
+  session_.change_catalog();
+  trimmer_.settle(rule.pattern, now);
+  const Result old =
+      connection_.query("SELECT count, age FROM history_rules WHERE pattern = $1", rule.pattern);
+  const auto span = [](queue::Duration age) {
+    return age == queue::Duration(0) ? queue::Duration::max() : age;
+  };
+  connection_.send(
+      "INSERT INTO history_rules VALUES ($1, $2, $3) "
+      "ON CONFLICT (pattern) DO UPDATE SET count = $2, age = $3",
+      rule.pattern, rule.count, rule.age);
+  note_change(old.size() > 0 && (rule.count < static_cast<std::uint64_t>(old.number(0, 0)) ||
+                                 span(rule.age) < span(old.duration(0, 1))));
+}
+
+void HistoryTables::forget(std::string_view pattern, queue::Time /*now*/) {
+  session_.change_catalog();
+  connection_.send("DELETE FROM history_rules WHERE pattern = $1", pattern);
+  note_change(/*narrows=*/true);
+}
+
+void HistoryTables::note_change(bool narrows) {
+  connection_.send("UPDATE history_state SET rules_version = rules_version + 1");
+  if (narrows) connection_.send("UPDATE history_state SET sweep = ''");
+}
+
+std::uint64_t HistoryTables::newest() {
+  return static_cast<std::uint64_t>(connection_.query("SELECT newest FROM history_state").number());
+}
+
+std::unique_ptr<queue::HistoryReader> HistoryTables::read(std::string_view pattern,
+                                                          std::uint64_t after, std::uint64_t last,
+                                                          queue::Time now) {
+  const auto narrow = [](std::uint64_t number) {
+    return static_cast<std::int64_t>(std::min<std::uint64_t>(number, INT64_MAX));
+  };
+  auto replay =
+      std::make_unique<HistoryReplay>(connection_, log_, pattern, narrow(after), narrow(last), now);
+  if (!replay->open()) return nullptr;
+  return replay;
+}
+
+}  // namespace holler::postgres

@@ -1,0 +1,183 @@
+// hollerd migrate, and the two halves that it joins.
+
+#include "broker/store/postgres/import.h"
+#include "broker/store/postgres/open.h"
+#include "broker/store/sqlite/database.h"
+#include "broker/store/sqlite/open.h"
+#include "tests/e2e/worker.h"
+#include "tests/store/fixture.h"
+#include "tests/store/history_script.h"
+#include "tests/support/postgres.h"
+
+namespace holler::queue {
+namespace {
+
+using namespace std::chrono_literals;
+using testing::ElementsAre;
+using testing::FieldsAre;
+using testing::HasSubstr;
+
+class Migration : public StoreFixture {
+ protected:
+  Migration() { script.now = now; }
+
+  void open_source() { store = sqlite::open_on_disk({.directory = scratch.path()}); }
+  void alter_source(const std::string& sql) {
+    store.reset();
+    sqlite::Database(scratch.path() / sqlite::kStoreFile).execute(sql);
+  }
+  postgres::Imported migrate() {
+    store.reset();
+    const postgres::Imported moved = postgres::import_store(url, [this](StoreSink& sink) {
+      sqlite::export_from_disk({.directory = scratch.path()}, script.now, sink);
+    });
+    store = postgres::open({.url = url});
+    return moved;
+  }
+
+  const std::string url = test::Postgres::shared().create_database();
+  test::HistoryScript script{[this]() -> HistoryStore& { return store->history(); }};
+};
+
+auto is_order(const char* payload, std::uint32_t attempts, const char* reason = "") {
+  return FieldsAre(testing::_, attempts, Content{"orders.new", payload, "trace=1", "replies"},
+                   reason, kStart);
+}
+
+TEST_F(Migration, MovesAllOfFormatOne) {
+  alter_source(read_file(FORMAT_1_PATH));
+  open_source();
+  const std::vector<Definition> definitions = jobs().definitions();
+  EXPECT_THAT(migrate(), FieldsAre(3, 2, 3, 10, 1, 2, 3, 1, 5));
+  EXPECT_EQ(jobs().definitions(), definitions);
+  EXPECT_THAT(
+      jobs().queues(),
+      ElementsAre(FieldsAre(1, "work.dead", Policy{.attempts = 0}, 0, Strings{}),
+                  FieldsAre(2, "work", Policy{3, 2s, 1min, 100, 5h}, 1,
+                            testing::UnorderedElementsAre("orders.*", "mail")),
+                  FieldsAre(4, "plain%20one", Policy{4, 0s, 0s, 0, 0s, true}, 0, Strings{})));
+  EXPECT_GT(jobs().create_queue("new", {}, 0), 4);
+  EXPECT_TRUE(jobs().remembers("publish-1", now + 9min));
+  EXPECT_FALSE(jobs().remembers("publish-1", now + 10min));
+  EXPECT_EQ(store->damaged_count(), 1);
+
+  queue = 2;
+  EXPECT_EQ(counts(), (Counts{.waiting = 6, .delayed = 2}));
+  const std::vector<Job> held = claim();
+  EXPECT_THAT(held,
+              ElementsAre(is_order("urgent", 1), is_order("held", 2), is_order("waiting 1", 1),
+                          is_order("waiting 2", 1), is_order("first of key", 1)));
+  settle(held);
+  add("new");
+  now += 10s;
+  EXPECT_THAT(payloads(claim()), ElementsAre("retried", "second of key", "new"));
+  now += 50s;
+  EXPECT_THAT(claim(), ElementsAre(is_order("delayed", 1)));
+  queue = 1;
+  EXPECT_THAT(claim(), ElementsAre(is_order("dead", 1, "attempts")));
+  queue = 4;
+  const Death death{"wait", Death::Reason::kExpired, 2, true, kStart, "x", "k", 1s};
+  const Envelope envelope{"by-header", "a b", "properties", 5s, 4, {death}};
+  EXPECT_EQ(claim().at(0).content,
+            (Content{"a%20b", "routed", "", "", std::make_shared<Envelope>(envelope)}));
+
+  EXPECT_THAT(store->history().rules(),
+              testing::UnorderedElementsAre(KeepRule{"room", 2}, KeepRule{"prices.*", 1000, 1h}));
+  tidy();
+  EXPECT_THAT(store->history().read_after("#", 0, now)->next(kAll, now).messages,
+              ElementsAre(FieldsAre(3, Content{"prices.tea", "3", "unit=cup", "replies"})));
+  EXPECT_EQ(script.after("room", 1), "2 5");
+  EXPECT_EQ(script.after("forgotten", 3), "refused");
+  script.publish("room");
+  EXPECT_EQ(script.after("room", 0), "5 6");
+  script.now += 1h;
+  EXPECT_EQ(script.after("prices.*", 0), "");
+}
+
+TEST_F(Migration, KeepsTheOrderOfAKeyAcrossBatchesAndSetsAsideWhatIsDamaged) {
+  open_source();
+  queue = jobs().create_queue("work", {.weighed = true}, 0);
+  add("spoilt");
+  store->commit();
+  add("first", {.key = "k"});
+  add_many(5, core::kMiB);
+  add("second", {.key = "k"});
+  store->commit();
+  alter_source("UPDATE job_messages SET records = zeroblob(20) WHERE last = 1");
+  EXPECT_EQ(migrate().jobs, 7);
+  EXPECT_EQ(store->damaged_count(), 1);
+  EXPECT_EQ(jobs().weight(queue), 5 * core::kMiB + 11);
+  const std::vector<Job> held = claim();
+  ASSERT_EQ(held.size(), 6);
+  EXPECT_EQ(held.front().content.payload, "first");
+  EXPECT_EQ(held.back().content.payload.size(), core::kMiB);
+  settle(held);
+  EXPECT_THAT(payloads(claim()), ElementsAre("second"));
+}
+
+TEST_F(Migration, KeepsWhatIsKnownOfGaps) {
+  open_source();
+  script.keep("kept", 9);
+  script.keep("erased.*", 9, 1s);
+  script.publish("kept");
+  script.publish("erased.x");
+  script.publish("kept", 3);
+  for (now = script.now; now < kStart + 72h; script.now = now += 24h) tidy();
+  alter_source(
+      "UPDATE history SET record = x'00' WHERE seq = 3; INSERT INTO history_skips VALUES (100, 5); "
+      "UPDATE history_state SET newest = 100");
+  migrate();
+  script.publish("kept");
+  EXPECT_EQ(script.after("erased.*", 1), "refused");
+  EXPECT_EQ(script.after("erased.*", 100), "");
+  EXPECT_EQ(script.after("kept", 0), "1 gap 4 5 101");
+  EXPECT_EQ(script.after("kept", 4), "5 gap 101");
+  EXPECT_EQ(script.after("kept", 6), "refused");
+  EXPECT_EQ(store->damaged_count(), 1);
+}
+
+TEST_F(Migration, OneThatFailsStoresNothing) {
+  alter_source(read_file(FORMAT_1_PATH));
+  error_of([this] {
+    postgres::import_store(url, [this](StoreSink& sink) {
+      sqlite::export_from_disk({.directory = scratch.path()}, now, sink);
+      throw StoreError(StoreError::Kind::kUndone, "interrupted");
+    });
+  });
+  EXPECT_EQ(migrate().jobs, 10);
+}
+
+TEST(MigrateCommand, MovesAStoppedBrokersStoreIntoAnUnusedDatabase) {
+  using test::Lines;
+  const std::string url = test::Postgres::shared().create_database();
+  test::Broker single;
+  const auto run = [&](const std::string& data, int status) {
+    test::Process process(test::hollerd({"migrate", "--data", data, "--store", url}));
+    EXPECT_EQ(process.wait(), status);
+    return process.output() + process.errors();
+  };
+  test::Worker(single, "QUEUE q t\nKEEP t\nPUBLISH;id=1 t a\nPUBLISH;priority=1 t b");
+  EXPECT_THAT(run(single.data(), 1), HasSubstr("is in use by another broker"));
+  single.stop();
+  EXPECT_THAT(run(single.data() / "typo", 1), HasSubstr("there is no store in"));
+  EXPECT_FALSE(std::filesystem::exists(single.data() / "typo"));
+  test::Broker shared({"--store", url});
+  EXPECT_THAT(run(single.data(), 1), HasSubstr("a broker is using the store"));
+  shared.stop();
+  EXPECT_THAT(run(single.data(), 0),
+              testing::AllOf(HasSubstr("jobs: 2\n"), HasSubstr("kept messages: 2, up to seq 2\n")));
+  EXPECT_THAT(run(single.data(), 1), HasSubstr("already has data"));
+
+  for (test::Broker* broker : {&shared, &single}) {
+    broker->restart();
+    test::Worker worker(*broker, "PUBLISH;id=1 t repeat\nPUBLISH t c\nCONSUME q");
+    EXPECT_EQ(worker.finish(3), (Lines{"b/1", "a/1", "c/1"}));
+    test::LineClient reader = test::script(*broker);
+    reader.run("SUBSCRIBE;after=1 t");
+    EXPECT_EQ(reader.read_line(), "MESSAGE;seq=2 t b");
+    EXPECT_EQ(reader.read_line(), "MESSAGE;seq=3 t c");
+  }
+}
+
+}  // namespace
+}  // namespace holler::queue
