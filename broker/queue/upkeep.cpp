@@ -27,6 +27,8 @@ bool drops_head(const QueueTraits& traits) {
 }  // namespace
 
 Time expiry_of(const Queue& queue, const Job& job) {
+  // A twin keeps its dead letters, whatever expiration they were published with.
+  if (!queue.plain && queue.dead_letters == nullptr) return Time::max();
   std::optional<Duration> life = queue.traits().message_ttl;
   if (const Envelope* envelope = job.content.envelope.get(); envelope && envelope->expiration) {
     life = std::min(*envelope->expiration, life.value_or(Duration::max()));

@@ -375,6 +375,15 @@ TEST_F(PlainQueueTest, DeadLettersWaitForRoomAndLeaveAFullStore) {
   EXPECT_EQ(counts("lasting"), Counts());
 }
 
+TEST_F(PlainQueueTest, WhatExpiresIntoATwinStaysThere) {
+  expect(1, Declare{.name = "work", .pattern = "work"});
+  expect(1, Send{{letter("late", {.key = "work", .expiration = 1s})}});
+  pass(2s);
+  pass(2s);
+  crash_and_restart();
+  EXPECT_THAT(drain("work.dead"), ElementsAre("late"));
+}
+
 // A list in the order of delivery, with one consumer that has a prefetch of 2.
 // NOLINTNEXTLINE(misc-multiple-inheritance): how GoogleTest gives a fixture parameters.
 class PlainQueueModel : public PlainQueueTest, public testing::WithParamInterface<int> {
