@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "broker/queue/intake.h"
 #include "broker/queue/names.h"
@@ -10,6 +11,8 @@ namespace holler::queue {
 namespace {
 
 constexpr std::size_t kMostDeaths = 64;
+constexpr std::size_t kMostExtraCopyBytes = 16 * core::kMiB;
+constexpr std::size_t kCopyOverhead = 2 * core::kKiB;
 
 Content after_death(Content content, const Plain& queue, Death::Reason reason, Time now) {
   Envelope envelope =
@@ -47,11 +50,39 @@ bool would_cycle(const std::vector<Death>& deaths, const Queue& queue) {
 
 }  // namespace
 
+// No store bounds these, and full queues that dead-letter to each other would multiply them without
+// end. One copy only takes the place of the message, so it is free.
+void Intake::pass_on_rejected(const Content& content, const Queues& rejecting) {
+  bool is_first = true;
+  for (Queue* queue : rejecting) {
+    const QueueTraits& traits = queue->traits();
+    if (traits.overflow != QueueTraits::Overflow::kRejectAndDeadLetter ||
+        !traits.dead_letter_exchange) {
+      continue;
+    }
+    if (!std::exchange(is_first, false)) {
+      if (extra_copy_bytes_ >= kMostExtraCopyBytes) {
+        ++dropped_copies_;
+        continue;
+      }
+      extra_copy_bytes_ += content.size() + kCopyOverhead;
+    }
+    dispatcher_.give_up_rejected(*queue, content);
+  }
+}
+
 std::vector<std::string> Intake::bury() {
   std::vector<std::string> warnings;
   while (std::optional<Casualty> casualty = dispatcher_.take_casualty()) {
     const bool is_done = bury(*casualty, warnings);
     dispatcher_.release(*casualty, is_done);
+  }
+  extra_copy_bytes_ = 0;
+  if (const std::size_t dropped = std::exchange(dropped_copies_, 0); dropped > 0) {
+    warnings.push_back(fmt::format(
+        "{} dead letters were dropped, as too many queues with reject-publish-dlx rejected the "
+        "same messages",
+        dropped));
   }
   return warnings;
 }
@@ -76,12 +107,19 @@ bool Intake::bury(Casualty& casualty, std::vector<std::string>& warnings) {
                                    routes.denial->text));
   }
   // Nobody is there to be refused, so each queue answers for itself.
+  Queues rejecting;
   std::erase_if(routes.queues, [&](Queue* queue) {
-    return would_cycle(content.envelope->deaths, *queue) ||
-           (queue->plain && queue->vault->is_usable() && dispatcher_.rejects(*queue, content));
+    if (would_cycle(content.envelope->deaths, *queue)) return true;
+    const bool rejects =
+        queue->plain && queue->vault->is_usable() && dispatcher_.rejects(*queue, content);
+    if (rejects) rejecting.push_back(queue);
+    return rejects;
   });
   const bool kept = routes.is_published && catalog_.is_kept(content.topic);
   if (!has_room_for_dead(casualty, content, routes.queues, kept)) return false;
+  // Not sooner, or each try would pass it on again.
+  pass_on_rejected(content, rejecting);
+  if (routes.queues.empty() && !routes.is_published) return true;
 
   Content& lasting = dead_letters_.emplace_back(std::move(content));
   if (routes.is_published) publish(0, lasting, no_options_, kept);

@@ -103,6 +103,7 @@ class Dispatcher {
   bool hand_straight(Queue& queue, Content& content, bool may_move);
   // Whether a plain queue is too long to take it.
   bool rejects(Queue& queue, const Content& content);
+  void give_up_rejected(Queue& queue, const Content& content);
   // Does now what dispatch() would: deals, expires and trims.
   void serve(Queue& queue);
   void note_use(Queue& queue);

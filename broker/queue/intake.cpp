@@ -112,6 +112,7 @@ bool Intake::is_durable(const Queues& queues, bool kept) const {
 
 Intake::Outcome Intake::check_limits(const Content& content, const Queues& queues) {
   Outcome outcome;
+  Queues rejecting;
   for (Queue* queue : queues) {
     if (queue->policy.max != 0 && queue->vault->holds_at_least(queue->id, queue->policy.max)) {
       outcome.refusal = {ErrorCode::kQueueFull, fmt::format("the queue {} has its {} jobs",
@@ -119,8 +120,10 @@ Intake::Outcome Intake::check_limits(const Content& content, const Queues& queue
     } else if (queue->plain && dispatcher_.rejects(*queue, content)) {
       outcome.refusal = {ErrorCode::kQueueFull,
                          fmt::format("the queue {} is as long as it may be", queue->name)};
+      rejecting.push_back(queue);
     }
   }
+  pass_on_rejected(content, rejecting);
   return outcome;
 }
 

@@ -71,6 +71,8 @@ class Intake {
   void place(Content& content, const Queues& queues, const PublishOptions& options, bool kept);
   // False if it must be tried again later.
   bool bury(Casualty& casualty, std::vector<std::string>& warnings);
+  // For those of these queues that dead-letter what they reject.
+  void pass_on_rejected(const Content& content, const Queues& rejecting);
   bool has_room_for_dead(const Casualty& casualty, const Content& content, const Queues& queues,
                          bool kept);
 
@@ -84,6 +86,9 @@ class Intake {
   const std::size_t memory_limit_;
   const PublishOptions no_options_{};
   std::deque<Content> dead_letters_;
+  // Of rejected messages, since the casualties were last buried.
+  std::size_t extra_copy_bytes_ = 0;
+  std::size_t dropped_copies_ = 0;
 };
 
 }  // namespace holler::queue

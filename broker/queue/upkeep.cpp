@@ -138,12 +138,11 @@ bool Dispatcher::rejects(Queue& queue, const Content& content) {
   };
   if (!overflows(queue.vault->at_most_in(queue.id))) return false;
   serve(queue);
-  if (!overflows(waiting_in(queue))) return false;
-  if (traits.overflow == QueueTraits::Overflow::kRejectAndDeadLetter &&
-      traits.dead_letter_exchange) {
-    casualties_.push_back({&queue, std::nullopt, 0, Death::Reason::kTooMany, content});
-  }
-  return true;
+  return overflows(waiting_in(queue));
+}
+
+void Dispatcher::give_up_rejected(Queue& queue, const Content& content) {
+  casualties_.push_back({&queue, std::nullopt, 0, Death::Reason::kTooMany, content});
 }
 
 void Dispatcher::note_use(Queue& queue) {

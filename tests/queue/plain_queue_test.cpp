@@ -384,6 +384,35 @@ TEST_F(PlainQueueTest, WhatExpiresIntoATwinStaysThere) {
   EXPECT_THAT(drain("work.dead"), ElementsAre("late"));
 }
 
+TEST_F(PlainQueueTest, FullQueuesThatDeadLetterToEachOtherComeToAnEnd) {
+  // A copy for each order in which they could reject it would be over a billion.
+  for (int number = 0; number < 12; ++number) {
+    declare(std::to_string(number), {.max_length = 0,
+                                     .overflow = Overflow::kRejectAndDeadLetter,
+                                     .dead_letter_exchange = "amq.fanout"});
+    expect(1, Bind{"amq.fanout", std::to_string(number)});
+  }
+  expect(1, to("amq.fanout", "", std::string(100'000, 'x')));
+  EXPECT_THAT(mishaps(), ElementsAre(0));
+  EXPECT_THAT(warnings, ElementsAre(testing::HasSubstr("reject-publish-dlx")));
+}
+
+TEST_F(PlainQueueTest, ADeadLetterThatWaitsForRoomIsRejectedOnlyOnce) {
+  declare("last");
+  declare("closed",
+          dying_into("last", {.max_length = 0, .overflow = Overflow::kRejectAndDeadLetter}));
+  expect(1, Declare{.name = "full", .pattern = "full", .max = 1});
+  fill("full", {"in the way"});
+  for (const char* name : {"closed", "full"}) expect(1, Bind{"amq.fanout", name});
+  declare("q", {.message_ttl = 1s, .dead_letter_exchange = "amq.fanout"});
+  fill("q", {"dead"});
+  for (int second = 0; second < 4; ++second) pass(1s);
+  EXPECT_THAT(drain("full"), ElementsAre("in the way"));
+  pass(1s);
+  EXPECT_THAT(drain("full"), ElementsAre("dead"));
+  EXPECT_THAT(drain("last"), ElementsAre("dead"));
+}
+
 // A list in the order of delivery, with one consumer that has a prefetch of 2.
 // NOLINTNEXTLINE(misc-multiple-inheritance): how GoogleTest gives a fixture parameters.
 class PlainQueueModel : public PlainQueueTest, public testing::WithParamInterface<int> {
