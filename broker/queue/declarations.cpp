@@ -126,6 +126,11 @@ Refusal Declarations::run(const DeclareQueue& order, const Command& command) {
        (command.user != nullptr && command.user->rights.may_send_to(queue->name)));
   if (auto refusal = may_look ? Refusal() : check_use(*queue, command)) return refusal;
   if (queue->vault->failure() || order.passive) return queue->vault->failure();
+  if (queue->plain && queue->plain->name != order.name) {
+    return Error{ErrorCode::kConflict,
+                 fmt::format("another queue is shown as {}; choose a different name",
+                             core::quote(queue->name))};
+  }
   if (order.traits.exclusive != queue->traits().exclusive) {
     return Error{ErrorCode::kLocked,
                  fmt::format("the queue {} was declared {} exclusive", core::quote(queue->name),

@@ -413,6 +413,14 @@ TEST_F(PlainQueueTest, ADeadLetterThatWaitsForRoomIsRejectedOnlyOnce) {
   EXPECT_THAT(drain("last"), ElementsAre("dead"));
 }
 
+TEST_F(PlainQueueTest, TwoNamesThatAreShownAlikeDoNotShareAQueue) {
+  declare("a b");
+  expect(1, DeclareQueue{"a%20b"}, "conflict");
+  declare("c%20d");
+  expect(1, DeclareQueue{"c d"}, "conflict");
+  declare("a b");
+}
+
 // A list in the order of delivery, with one consumer that has a prefetch of 2.
 // NOLINTNEXTLINE(misc-multiple-inheritance): how GoogleTest gives a fixture parameters.
 class PlainQueueModel : public PlainQueueTest, public testing::WithParamInterface<int> {
