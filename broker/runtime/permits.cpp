@@ -87,7 +87,10 @@ struct OrderPermits {
     if (traits.dead_letter_exchange == "" && traits.dead_letter_key) {
       if (auto refusal = send_to(*traits.dead_letter_key)) return refusal;
     }
-    return traits.exclusive ? use_or_own(order.name) : use(order.name);
+    // A queue that rejects a message keeps it from all the others, which no mere reader may do.
+    const bool rejects =
+        traits.overflow && traits.overflow != queue::QueueTraits::Overflow::kDropHead;
+    return traits.exclusive && !rejects ? use_or_own(order.name) : use(order.name);
   }
   Refusal operator()(const queue::DeclareExchange& order) const {
     // The broker's own can only be compared with.

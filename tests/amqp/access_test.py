@@ -92,6 +92,13 @@ class Rights(AmqpTest):
                 self.attempt("guest", lambda c: c.exchange_bind("guest.x", exchange, key)), due, key
             )
 
+    def test_a_reader_cannot_have_a_topic_rejected_for_everyone(self):
+        for overflow, due in (("drop-head", "ok"), ("reject-publish", DENIED), ("reject-publish-dlx", DENIED)):
+            limit = {"x-max-length": 0, "x-overflow": overflow}
+            self.assertEqual(
+                self.attempt("guest", lambda c: c.queue_declare("", exclusive=True, arguments=limit)), due
+            )
+
     def test_whoever_receives_a_request_may_answer(self):
         self.owner.queue_declare("guest.service")
         server, client = self.channel_of("guest"), self.channel_of("owner")
