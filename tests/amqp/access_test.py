@@ -128,6 +128,12 @@ class Transport(AmqpTest):
         publish(channel, "q", "m" * 200_000)
         self.assertEqual(brief(Consumer(channel, "q").take(1)), ["m" * 200_000])
 
+    def test_one_connection_too_many_is_told_why(self):
+        self.start("--max-connections", "1")
+        self.channel()
+        with self.assertRaisesRegex(pika.exceptions.AMQPConnectionError, "530.*--max-connections"):
+            self.channel()
+
     def test_a_publisher_is_blocked_while_there_is_no_room_and_loses_nothing(self):
         self.start("--max-memory", "2MiB", "--max-payload", "64KiB")
         channel, notices, sent = self.channel(), [], 0

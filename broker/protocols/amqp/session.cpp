@@ -112,15 +112,16 @@ void Session::on_closing(bool /*discard_backlog*/) { write_due_confirms(); }
 
 void Session::write_farewell(const core::Error& error) {
   const Stage stage = std::exchange(stage_, Stage::kEnded);
-  if (stage == Stage::kHeader) return;
   // Close-ok says that all that came before has been dealt with.
   const auto is_idle = [](const auto& entry) { return entry.second.is_idle(); };
   if (stage == Stage::kLeaving && behind_.empty() && std::ranges::all_of(channels_, is_idle)) {
     write(0, ConnectionCloseOk());
     return;
   }
+  // Clients take a close even in place of connection.start.
+  const bool is_turned_away = stage == Stage::kHeader && error.code == core::ErrorCode::kLimit;
   const Fault fault = farewell_.value_or(
-      Fault{Code::kConnectionForced, fmt::format("{}: {}", core::name(error.code), error.text)});
+      Fault{is_turned_away ? Code::kNotAllowed : Code::kConnectionForced, fmt::format("{}: {}", core::name(error.code), error.text)});
   write(0, ConnectionClose{static_cast<std::uint16_t>(fault.code), fault.reply_text(),
                            static_cast<std::uint16_t>(fault.method >> 16U),
                            static_cast<std::uint16_t>(fault.method)});
