@@ -1,5 +1,6 @@
 """Logins, rights, TLS and back-pressure, as pika meets them."""
 
+import contextlib
 import functools
 import ssl
 import subprocess
@@ -8,7 +9,7 @@ import tempfile
 import pika
 
 from tests.amqp.fixture import AmqpTest
-from tests.amqp.scene import Consumer, brief, counts, drain, outcome, publish, sync
+from tests.amqp.scene import Consumer, Wire, brief, counts, drain, outcome, publish, sync
 from tests.support.broker import hash_password, wait_until
 
 DENIED = "channel 403 ACCESS_REFUSED"
@@ -133,6 +134,20 @@ class Transport(AmqpTest):
         self.channel()
         with self.assertRaisesRegex(pika.exceptions.AMQPConnectionError, "530.*--max-connections"):
             self.channel()
+
+    def test_gets_on_many_channels_keep_within_the_memory(self):
+        self.start("--max-memory", "16MiB", "--max-payload", "256KiB")
+        channel, numbers = self.channel(), range(1, 201)
+        channel.confirm_delivery()
+        channel.queue_declare("q", durable=True)
+        publish(channel, "q", *["m" * 250_000] * len(numbers))
+        wire = self.enterContext(contextlib.closing(Wire(self.broker.amqp_port))).open(channel_max=200)
+        for number in numbers[1:]:
+            wire.call(pika.spec.Channel.Open(), number)
+        get = pika.spec.Basic.Get(queue="q", no_ack=True)
+        wire.send(b"".join(pika.frame.Method(number, get).marshal() for number in numbers))
+        for _ in numbers:
+            self.assertEqual([wire.next() for _ in range(4)], ["Basic.GetOk", "Header", "Body", "Body"])
 
     def test_a_publisher_is_blocked_while_there_is_no_room_and_loses_nothing(self):
         self.start("--max-memory", "2MiB", "--max-payload", "64KiB")

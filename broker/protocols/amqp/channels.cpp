@@ -9,6 +9,8 @@ using State = Channel::State;
 
 constexpr std::size_t kMethodWork = 2 * core::kKiB;
 constexpr std::size_t kChannelBytes = 2 * core::kKiB;  // With the longest names that it keeps.
+// No window limits what a get brings, so many channels must not fetch a large message each at once.
+constexpr std::size_t kMostGets = 4;
 
 MethodId method_of(const Frame& frame) {
   return frame.type == FrameType::kMethod ? Reader(frame.payload).number<MethodId>() : 0;
@@ -49,6 +51,7 @@ bool Session::must_wait(Channel& channel, const Frame& frame) {
   if (channel.awaits_answer || channel.state == State::kEnding) return true;
   if (streams(frame)) return false;
   flush();
+  if (gets_under_way_ >= kMostGets && method_of(frame) == BasicGet::kId) return true;
   return !channel.is_idle();
 }
 

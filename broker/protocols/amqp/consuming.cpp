@@ -161,8 +161,14 @@ Failure Session::run(Channel& channel, const BasicGet& method) {
   queue::Get order{.tag = channel.getter, .channel = channel.serial, .no_ack = method.no_ack};
   if (auto failure = name_queue(channel, method.queue, order.name)) return failure;
   channel.is_known_to_engine = true;
-  await(channel, std::move(order), [this, &channel](const queue::Answer& answer) {
-    if (answer.count == 0) write(channel.number, BasicGetEmpty());
+  ++gets_under_way_;
+  await_any_answer(channel, std::move(order), [this, &channel](const queue::Answer& answer) {
+    --gets_under_way_;
+    if (answer.refusal) {
+      fail(channel, fault_for(*answer.refusal, channel.method));
+    } else if (answer.count == 0) {
+      write(channel.number, BasicGetEmpty());
+    }
   });
   return std::nullopt;
 }

@@ -190,6 +190,7 @@ class Session final : public runtime::Client {
   std::unordered_map<ChannelId, Channel> channels_;
   std::set<ChannelId> behind_;  // Those with deferred frames.
   std::size_t deferred_bytes_ = 0;
+  std::size_t gets_under_way_ = 0;
   std::size_t incoming_bytes_ = 0;
   bool has_finished_publish_ = false;
   queue::ChannelId last_serial_ = 0;
