@@ -116,6 +116,7 @@ Failure read_traits(const QueueDeclare& method, queue::QueueTraits& traits) {
     }
   }
   if (arguments.choice("x-queue-mode", {"default", "lazy"}) == 1U) traits.other += " lazy";
+  arguments.choice("x-dead-letter-strategy", {"at-most-once"});
   arguments.refuse_unbuilt({"x-single-active-consumer", "x-consumer-timeout", "x-max-age",
                             "x-stream-max-segment-size-bytes", "x-message-deduplication"});
   return arguments.failure();
