@@ -111,6 +111,21 @@ TEST_F(FormatOne, HasItsExchangesAndPlainQueues) {
                          Envelope{"by-header", "a b", "properties", 5s, 4, {death}})}));
 }
 
+// Each of these is still a definition that could be read, but of something else.
+TEST_F(FormatOne, ADefinitionThatHasChangedIsNoticed) {
+  for (const char* change :
+       {"key = CAST(key || 'x' AS BLOB)", "value = CAST(X'0101' || substr(value, 3) AS BLOB)"}) {
+    const auto directory = scratch.path() / std::string(change, 3);
+    std::filesystem::create_directory(directory);
+    sqlite::Database(directory / sqlite::kStoreFile)
+        .execute(read_file(FORMAT_1_PATH) + "UPDATE definitions SET " + change +
+                 " WHERE key = CAST('eby-header' AS BLOB)");
+    store = sqlite::open_on_disk({.directory = directory});
+    EXPECT_THAT([&] { jobs().definitions(); },
+                testing::ThrowsMessage<StoreError>(testing::HasSubstr("by-header")));
+  }
+}
+
 TEST_F(FormatOne, HasItsHistory) {
   EXPECT_THAT(store->history().rules(),
               testing::UnorderedElementsAre(KeepRule{"room", 2}, KeepRule{"prices.*", 1000, 1h}));

@@ -3,6 +3,10 @@
 #include <algorithm>
 #include <utility>
 
+#include "broker/core/text.h"
+#include "broker/queue/store.h"
+#include "broker/store/sqlite/record.h"
+
 namespace holler::sqlite {
 
 using queue::QueueId;
@@ -65,14 +69,23 @@ QueueId Catalog::create(std::string_view name, const queue::Policy& policy, Queu
 std::vector<queue::Definition> Catalog::definitions() {
   std::vector<queue::Definition> all;
   for (Rows rows = definitions_.query(); rows.next();) {
-    all.push_back({std::string(rows.bytes(0)), std::string(rows.bytes(1))});
+    const std::string_view key = rows.bytes(0);
+    const auto value = unseal(rows.bytes(1), checksum(key));
+    if (!value) {
+      throw queue::StoreError(
+          queue::StoreError::Kind::kUnknown,
+          "the store has a damaged exchange, binding or queue under the key " + core::quote(key));
+    }
+    all.push_back({std::string(key), std::string(*value)});
   }
   return all;
 }
 
 void Catalog::define(std::span<const queue::Definition> definitions) {
   for (const auto& [key, value] : definitions) {
-    value.empty() ? undefine_.run(key) : define_.run(key, value);
+    std::string record = value;
+    seal(record, checksum(key));
+    value.empty() ? undefine_.run(key) : define_.run(key, record);
   }
 }
 
