@@ -162,6 +162,8 @@ struct Send {
   };
 
   std::vector<Letter> letters;
+  // A refusal other than `storage` or `limit` ends it, so its jobs can then only go back.
+  ChannelId channel = 0;
 };
 
 // The answer has the jobs that wait as its count, and the consumers.

@@ -125,6 +125,12 @@ void Dispatcher::close_channel(core::ClientId client, const CloseChannel& order)
   worker->limits.erase(order.channel);
 }
 
+void Dispatcher::forfeit(core::ClientId client, ChannelId channel) {
+  Worker* worker = find(client);
+  if (worker == nullptr || channel == 0) return;
+  for (auto& [delivery, held] : worker->held) held.is_forfeit |= held.channel == channel;
+}
+
 Refusal Dispatcher::cancel(core::ClientId client, Queue& queue, core::Tag tag) {
   Consumer* consumer = find_consumer(find(client), queue, tag);
   if (consumer == nullptr) {
@@ -181,7 +187,8 @@ void Dispatcher::settle(core::ClientId client, const SettleMany& order) {
   if (worker == nullptr) return;
   for (const DeliveryId delivery : order.deliveries) {
     const auto job = worker->held.find(delivery);
-    if (job != worker->held.end()) settle(*worker, job, order.verdict, std::nullopt);
+    if (job == worker->held.end() || job->second.is_forfeit) continue;
+    settle(*worker, job, order.verdict, std::nullopt);
   }
 }
 
@@ -365,6 +372,7 @@ void Dispatcher::restore_holds(Catalog& catalog) {
     // A worker that has left returns with its jobs, and leaves again in the next group.
     Worker& worker = find_or_add(client);
     held.queue = queues.at({vault, id});
+    held.is_forfeit = false;  // Its client may never hear of that refusal.
     held.consumer = tag ? find_consumer(&worker, *held.queue, *tag) : nullptr;
     hold(worker, delivery, held);
   }

@@ -48,6 +48,7 @@ struct Worker {
     std::uint32_t bytes;  // Of its payload.
     ChannelId channel;
     bool was_fetched;  // By a Get, which no prefetch limits.
+    bool is_forfeit = false;
   };
   struct SharedLimit {
     std::size_t most = 0;
@@ -94,6 +95,8 @@ class Dispatcher {
   Answer get(core::ClientId client, Queue& queue, const Get& order);
   core::Refusal set_prefetch(core::ClientId client, const SetPrefetch& order);
   void close_channel(core::ClientId client, const CloseChannel& order);
+  // SettleMany passes over the jobs that it holds now.
+  void forfeit(core::ClientId client, ChannelId channel);
   void restrict(core::ClientId client, const Restrict& order);
   void drained(core::ClientId client, std::size_t bytes);
   void set_paused(core::ClientId client, bool paused);

@@ -298,6 +298,13 @@ void Engine::run(Task& task) {
   if (answer.refusal && catalog_.is_blind() && is_about_a_name(answer.refusal->code)) {
     answer.refusal = store_is_away();
   }
+  // A worker's ack may be right behind a result that has gone nowhere.
+  if (answer.refusal && !runner.waits && answer.refusal->code != ErrorCode::kStorage &&
+      answer.refusal->code != ErrorCode::kLimit) {
+    if (const auto* send = std::get_if<Send>(&command.order)) {
+      dispatcher_.forfeit(command.client, send->channel);
+    }
+  }
   if (is_shared && !answer.refusal && command.ticket != 0) {
     hold_back(task, std::move(answer));
     return;

@@ -1,12 +1,15 @@
 """What AMQP shares with the other protocols, and with the broker's next start."""
 
+import contextlib
 import os
 import re
 import subprocess
 import tempfile
 
+from pika import frame, spec
+
 from tests.amqp.fixture import AmqpTest
-from tests.amqp.scene import Consumer, await_ready, brief, drain, get_all, outcome, publish, sync
+from tests.amqp.scene import Consumer, Wire, await_ready, brief, drain, get_all, outcome, publish, sync
 from tests.support.broker import Broker, wait_until
 
 
@@ -26,6 +29,25 @@ class Telnet:
 
 
 class Crossing(AmqpTest):
+    def test_a_job_is_not_finished_by_an_ack_behind_a_publish_that_failed(self):
+        channel = self.channel()
+        channel.queue_declare("q")
+        publish(channel, "q", "done", "result lost")
+        sync(channel)
+        wire = self.enterContext(contextlib.closing(Wire(self.broker.amqp_port))).open()
+        for _ in range(2):
+            wire.cast(spec.Basic.Get(queue="q"))
+            wire.until("Body")
+        frames = (
+            frame.Method(1, spec.Basic.Ack(1)),
+            frame.Method(1, spec.Basic.Publish(exchange="missing")),
+            frame.Header(1, 0, spec.BasicProperties()),
+            frame.Method(1, spec.Basic.Ack(2)),
+        )
+        wire.send(b"".join(each.marshal() for each in frames))
+        self.assertEqual(wire.next(), "channel 404 NOT_FOUND")
+        self.assertEqual(drain(channel, "q"), ["result lost*"])
+
     def test_a_promise_for_dead_letters_that_is_not_kept_is_refused(self):
         for strategy, due in (("at-most-once", "ok"), ("at-least-once", "channel 406 PRECONDITION_FAILED")):
             arguments = {"x-queue-type": "quorum", "x-dead-letter-strategy": strategy}

@@ -160,6 +160,7 @@ Failure Session::send_publish(Channel& channel, const Label& label, std::string_
   if (sender_ != &channel || !label.topic.empty()) send_letters();
   if (!label.topic.empty()) return publish_to_topic(channel, label, body, mandatory);
 
+  if (sender_ == nullptr) send_settlements();  // They do not depend on how these letters fare.
   ++channel.confirms.published;
   sender_ = &channel;
   queue::Send::Letter& letter = letters_.letters.emplace_back();
@@ -218,6 +219,7 @@ void Session::send_letters() {
   const std::uint64_t last = channel.confirms.published;
   const std::uint64_t first = last + 1 - letters_.letters.size();
   letter_bytes_ = 0;
+  letters_.channel = channel.serial;
   expect_answer(channel, storage().ask(std::exchange(letters_, {})),
                 [this, &channel, first, last](const queue::Answer& answer) {
                   conclude(channel, first, last, answer);
