@@ -42,7 +42,8 @@ struct Queue : core::Subscriber {
   Vault* vault = nullptr;
   Queue* dead_letters = nullptr;  // Null if it is plain, or that of another.
   std::vector<std::string> patterns;
-  std::uint64_t last_visit = 0;  // Routing's.
+  std::uint64_t last_visit = 0;  // These two are Routing's.
+  std::uint64_t last_denial = 0;
   bool has_warned = false;
 
   // The dispatcher's.

@@ -53,7 +53,10 @@ Routing::Routes& Routing::find(Exchange& start, const Content& content, const co
       }
     }
     bool matched = match(exchange, content.key());
-    for (const std::string& key : more_keys) matched |= match(exchange, key);
+    if (exchange.traits.kind == ExchangeTraits::Kind::kDirect ||
+        exchange.traits.kind == ExchangeTraits::Kind::kTopic) {
+      for (const std::string& key : more_keys) matched |= match(exchange, key);
+    }
     if (matched || !exchange.traits.alternate) continue;
     if (Exchange* other = catalog_.exchanges().find(*exchange.traits.alternate)) reach(*other);
   }
@@ -169,7 +172,7 @@ void Routing::reach(Queue& queue, const Exchange& by, std::string_view key) {
   if (may_enter) {
     queue.last_visit = visit_;
     routes_.queues.push_back(&queue);
-  } else {
+  } else if (std::exchange(queue.last_denial, visit_) != visit_) {
     denied_.push_back(&queue);
   }
 }

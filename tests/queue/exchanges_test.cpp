@@ -282,6 +282,23 @@ TEST_F(ExchangesTest, AMessageEntersOnlyQueuesThatItsSenderHasARightTo) {
   EXPECT_THAT(drain("third"), IsEmpty());
 }
 
+TEST_F(ExchangesTest, MoreKeysNeedARightToTheirQueuesToo) {
+  log_in(2, {.publish = {"mine"}});
+  for (const char* name : {"mine", "theirs"}) {
+    declare(name);
+    for (const char* exchange : {"amq.direct", "amq.fanout"}) {
+      expect(1, Bind{exchange, name, false, name});
+    }
+  }
+  for (const char* exchange : {"", "amq.direct", "amq.fanout"}) {
+    Send order = to(exchange, "mine", exchange);
+    order.letters[0].more_keys = {"theirs", "theirs"};
+    EXPECT_EQ(as(2, order), "denied") << exchange;
+    expect(1, order);
+  }
+  EXPECT_THAT(drain("theirs"), ElementsAre("", "amq.direct", "amq.fanout"));
+}
+
 TEST_F(ExchangesTest, AServerNamedQueueIsItsOwnersAndAnyoneMayAnswerThere) {
   log_in(2, {.subscribe = {"news.#"}, .queues = {"logs"}});
   log_in(3, {.publish = {"logs"}});
