@@ -162,7 +162,8 @@ TEST(AmqpUnsettled, AgreesWithASet) {
     const bool multiple = random() % 8 == 0;
     const bool is_known = model.contains(tag) || (tag == 0 && multiple);
     std::vector<queue::DeliveryId> taken;
-    ASSERT_EQ(unsettled.take(tag, multiple, taken), is_known);
+    const auto taker = [&](const Unsettled::Entry& entry) { taken.push_back(entry.delivery); };
+    ASSERT_EQ(unsettled.take(tag, multiple, taker), is_known);
     const auto end = tag == 0 ? model.end() : model.upper_bound(tag);
     const auto begin = !is_known ? end : model.lower_bound(multiple ? 0 : tag);
     ASSERT_EQ(taken, std::vector(begin, end));
