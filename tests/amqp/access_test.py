@@ -94,7 +94,8 @@ class Rights(AmqpTest):
             )
 
     def test_a_reader_cannot_have_a_topic_rejected_for_everyone(self):
-        for overflow, due in (("drop-head", "ok"), ("reject-publish", DENIED), ("reject-publish-dlx", DENIED)):
+        cases = {"drop-head": "ok", "reject-publish": DENIED, "reject-publish-dlx": DENIED}
+        for overflow, due in cases.items():
             limit = {"x-max-length": 0, "x-overflow": overflow}
             self.assertEqual(
                 self.attempt("guest", lambda c: c.queue_declare("", exclusive=True, arguments=limit)), due

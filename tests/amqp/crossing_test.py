@@ -51,8 +51,8 @@ class Crossing(AmqpTest):
     def test_a_promise_for_dead_letters_that_is_not_kept_is_refused(self):
         for strategy, due in (("at-most-once", "ok"), ("at-least-once", "channel 406 PRECONDITION_FAILED")):
             arguments = {"x-queue-type": "quorum", "x-dead-letter-strategy": strategy}
-            channel = self.channel()
-            self.assertEqual(outcome(lambda: channel.queue_declare("q", durable=True, arguments=arguments)), due)
+            declare = self.channel().queue_declare
+            self.assertEqual(outcome(lambda: declare("q", durable=True, arguments=arguments)), due)
 
     def test_pika_and_telnet_hear_each_other(self):
         telnet, channel = Telnet(self), self.channel()

@@ -120,8 +120,9 @@ void Session::write_farewell(const core::Error& error) {
   }
   // Clients take a close even in place of connection.start.
   const bool is_turned_away = stage == Stage::kHeader && error.code == core::ErrorCode::kLimit;
-  const Fault fault = farewell_.value_or(
-      Fault{is_turned_away ? Code::kNotAllowed : Code::kConnectionForced, fmt::format("{}: {}", core::name(error.code), error.text)});
+  const Fault fault =
+      farewell_.value_or(Fault{is_turned_away ? Code::kNotAllowed : Code::kConnectionForced,
+                               fmt::format("{}: {}", core::name(error.code), error.text)});
   write(0, ConnectionClose{static_cast<std::uint16_t>(fault.code), fault.reply_text(),
                            static_cast<std::uint16_t>(fault.method >> 16U),
                            static_cast<std::uint16_t>(fault.method)});
