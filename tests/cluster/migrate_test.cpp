@@ -156,7 +156,7 @@ TEST(MigrateCommand, MovesAStoppedBrokersStoreIntoAnUnusedDatabase) {
     EXPECT_EQ(process.wait(), status);
     return process.output() + process.errors();
   };
-  test::Worker(single, "QUEUE q t\nKEEP t\nPUBLISH;id=1 t a\nPUBLISH;priority=1 t b");
+  test::Worker(single, "QUEUE q t\nKEEP t").must("PUBLISH;id=1 t a\nPUBLISH;priority=1 t b");
   EXPECT_THAT(run(single.data(), 1), HasSubstr("is in use by another broker"));
   single.stop();
   EXPECT_THAT(run(single.data() / "typo", 1), HasSubstr("there is no store in"));

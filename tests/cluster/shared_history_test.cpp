@@ -27,9 +27,8 @@ class KeptAcrossBrokers : public testing::Test {
 
 TEST_F(KeptAcrossBrokers, EachSubscriberGetsAllInOneOrderThoughOnlyTheLastIsKept) {
   constexpr std::size_t kEach = 1500;
-  Worker(one, "KEEP;count=1 t.*");
   std::array listeners{subscriber(one, "t.*"), subscriber(other, "t.*")};
-  Worker first(one);
+  Worker first(one, "KEEP;count=1 t.*");
   Worker second(other);
   for (std::size_t at = 0; at < kEach; ++at) {
     first.client().send("PUBLISH t.one " + std::to_string(at) + "\n");
@@ -78,6 +77,25 @@ TEST_F(KeptAcrossBrokers, AReplayJoinsABusyStreamWithNoGapOrRepeat) {
   });
   done = true;
   publishing.get();
+}
+
+TEST_F(KeptAcrossBrokers, APublishRightBehindAForgetStillReachesBoth) {
+  Worker publisher(one, "KEEP t");
+  std::array listeners{subscriber(one, "t"), subscriber(other, "t")};
+  Worker admin(one);
+  postgres::Connection database({.url = url, .autocommit = true});
+  // The FORGET waits for the turn, so the publish is still taken for a kept one.
+  database.execute("SELECT pg_advisory_lock(1215261810, 1)");
+  admin.client().send("FORGET t\n");
+  let_broker_read(one);
+  publisher.client().send("PUBLISH t late\n");
+  let_broker_read(one);
+  database.execute("SELECT pg_advisory_unlock(1215261810, 1)");
+  admin.must("");
+  for (LineClient& listener : listeners) {
+    EXPECT_EQ(listener.read_line(), "MESSAGE;seq=1 t late");
+    EXPECT_EQ(listener.sync(), Lines{});
+  }
 }
 
 TEST_F(KeptAcrossBrokers, TheRoomStaysBareAndHasNoEcho) {

@@ -18,8 +18,12 @@ void HistoryTables::keep(const queue::KeepRule& rule, queue::Time now) {
       "INSERT INTO history_rules VALUES ($1, $2, $3) "
       "ON CONFLICT (pattern) DO UPDATE SET count = $2, age = $3",
       rule.pattern, rule.count, rule.age);
-  note_change(old.size() > 0 && (rule.count < static_cast<std::uint64_t>(old.number(0, 0)) ||
-                                 span(rule.age) < span(old.duration(0, 1))));
+  if (old.size() == 0) {
+    note_change(/*narrows=*/false);
+    return;
+  }
+  const auto old_count = static_cast<std::uint64_t>(old.number(0, 0));
+  note_change(rule.count < old_count || span(rule.age) < span(old.duration(0, 1)));
 }
 
 void HistoryTables::forget(std::string_view pattern, queue::Time /*now*/) {
