@@ -16,6 +16,13 @@ std::string_view match_mode(const Fields& arguments) {
   return found->value ? std::string_view(*found->value) : std::string_view();
 }
 
+std::span<const std::string> heeded_by(const Exchange& exchange,
+                                       std::span<const std::string> keys) {
+  const bool reads_keys = exchange.traits.kind == ExchangeTraits::Kind::kDirect ||
+                          exchange.traits.kind == ExchangeTraits::Kind::kTopic;
+  return reads_keys ? keys : keys.first(0);
+}
+
 bool matches_no_words(std::string_view pattern) {
   return pattern.find_first_not_of("#.") == std::string_view::npos;
 }
@@ -53,10 +60,7 @@ Routing::Routes& Routing::find(Exchange& start, const Content& content, const co
       }
     }
     bool matched = match(exchange, content.key());
-    if (exchange.traits.kind == ExchangeTraits::Kind::kDirect ||
-        exchange.traits.kind == ExchangeTraits::Kind::kTopic) {
-      for (const std::string& key : more_keys) matched |= match(exchange, key);
-    }
+    for (const std::string& key : heeded_by(exchange, more_keys)) matched |= match(exchange, key);
     if (matched || !exchange.traits.alternate) continue;
     if (Exchange* other = catalog_.exchanges().find(*exchange.traits.alternate)) reach(*other);
   }
