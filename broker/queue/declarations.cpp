@@ -81,6 +81,26 @@ bool owns(const Command& command, const Queue& queue) {
   return queue.traits().exclusive && queue.owner == command.client;
 }
 
+Refusal check_repeat(const Queue& queue, const DeclareQueue& order, const Command& command) {
+  // Whoever may send to a queue may ask whether it is there.
+  const bool may_look = order.passive && !queue.traits().exclusive &&
+                        (queue.is_server_named() ||
+                         (command.user != nullptr && command.user->rights.may_send_to(queue.name)));
+  if (auto refusal = may_look ? Refusal() : check_use(queue, command)) return refusal;
+  if (queue.vault->failure() || order.passive) return queue.vault->failure();
+  if (queue.plain && queue.plain->name != order.name) {
+    return Error{ErrorCode::kConflict,
+                 fmt::format("another queue is shown as {}; choose a different name",
+                             core::quote(queue.name))};
+  }
+  if (order.traits.exclusive != queue.traits().exclusive) {
+    return Error{ErrorCode::kLocked,
+                 fmt::format("the queue {} was declared {} exclusive", core::quote(queue.name),
+                             order.traits.exclusive ? "without" : "with")};
+  }
+  return compare(queue, order.traits);
+}
+
 }  // namespace
 
 Refusal check_use(const Queue& queue, const Command& command) {
@@ -118,25 +138,7 @@ Refusal Declarations::run(const DeclareQueue& order, const Command& command) {
       plain.declarer = *command.user;
     return catalog_.create(plain, on_disk ? disk_ : memory_, command.client);
   }
-
-  // Whoever may send to a queue may ask whether it is there.
-  const bool may_look =
-      order.passive && !queue->traits().exclusive &&
-      (queue->is_server_named() ||
-       (command.user != nullptr && command.user->rights.may_send_to(queue->name)));
-  if (auto refusal = may_look ? Refusal() : check_use(*queue, command)) return refusal;
-  if (queue->vault->failure() || order.passive) return queue->vault->failure();
-  if (queue->plain && queue->plain->name != order.name) {
-    return Error{ErrorCode::kConflict,
-                 fmt::format("another queue is shown as {}; choose a different name",
-                             core::quote(queue->name))};
-  }
-  if (order.traits.exclusive != queue->traits().exclusive) {
-    return Error{ErrorCode::kLocked,
-                 fmt::format("the queue {} was declared {} exclusive", core::quote(queue->name),
-                             order.traits.exclusive ? "without" : "with")};
-  }
-  return compare(*queue, order.traits);
+  return check_repeat(*queue, order, command);
 }
 
 Refusal Declarations::run(const DeclareExchange& order) {
