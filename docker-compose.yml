@@ -1,11 +1,49 @@
 # `docker compose up`, then `telnet localhost 4655`, or open http://localhost:4657.
-# HOLLER_PORT, HOLLER_FRAME_PORT, HOLLER_HTTP_PORT and HOLLER_AMQP_PORT choose other ports on the host.
+# `docker compose --profile cluster up` adds three brokers that act as one, on 4755 and 4757.
+# docs/operations.md and docs/cluster.md list the variables.
+
+x-confined: &confined
+  # No `ulimits`: hollerd raises its descriptor limit to all that the engine grants. A number here
+  # would lower that on most hosts, and keep the container from starting on those that have less.
+  restart: unless-stopped
+  read_only: true
+  cap_drop: [ALL]
+  security_opt: ["no-new-privileges:true"]
+
+x-build: &build
+  context: .
+  args:
+    BASE_IMAGE: ${HOLLER_BASE_IMAGE:-debian:12-slim}
+
+x-member: &member
+  <<: *confined
+  profiles: [cluster]
+  # holler1 builds it for all three.
+  image: ${HOLLER_IMAGE:-holler:local}
+  pull_policy: never
+  environment:
+    HOLLER_AMQP_PORT: "5672"
+    HOLLER_ALLOW_ANONYMOUS: "true"
+    HOLLER_CLUSTER: valkey://default:${HOLLER_ENGINE_PASSWORD:-holler}@valkey:6379
+    HOLLER_STORE: postgres://holler:${HOLLER_ENGINE_PASSWORD:-holler}@postgres/holler
+    HOLLER_TRUSTED_PROXIES: ${HOLLER_SUBNET:-10.46.55}.2
+    HOLLER_DRAIN_TIME: 2s
+  depends_on:
+    valkey: {condition: service_healthy}
+    postgres: {condition: service_healthy}
+  # Longer than the drain, and the 5 seconds that hollerd may take to flush.
+  stop_grace_period: 15s
+
+x-often: &often
+  interval: 2s
+  timeout: 3s
+  retries: 5
+  start_period: 1m
+
 services:
   holler:
-    build:
-      context: .
-      args:
-        BASE_IMAGE: ${HOLLER_BASE_IMAGE:-debian:12-slim}
+    <<: *confined
+    build: *build
     environment:
       HOLLER_AMQP_PORT: "5672"
       # Anyone who reaches a port may connect, so they are published on the host's loopback only.
@@ -20,15 +58,97 @@ services:
     volumes:
       - data:/var/lib/holler
       # - ./secure:/etc/holler:ro
-    # No `ulimits`: hollerd raises its descriptor limit to all that the engine grants. A number here
-    # would lower that on most hosts, and keep the container from starting on those that have less.
-    restart: unless-stopped
     # Longer than the 5 seconds that hollerd may take to flush.
     stop_grace_period: 10s
-    read_only: true
-    cap_drop: [ALL]
-    security_opt: ["no-new-privileges:true"]
 
-# Queues and history. They outlast `docker compose down`, unless it is given --volumes.
+  holler1:
+    <<: *member
+    build: *build
+    networks:
+      engines: {}
+      front: {ipv4_address: "${HOLLER_SUBNET:-10.46.55}.11"}
+
+  holler2:
+    <<: *member
+    networks:
+      engines: {}
+      front: {ipv4_address: "${HOLLER_SUBNET:-10.46.55}.12"}
+
+  holler3:
+    <<: *member
+    networks:
+      engines: {}
+      front: {ipv4_address: "${HOLLER_SUBNET:-10.46.55}.13"}
+
+  haproxy:
+    <<: *confined
+    profiles: [cluster]
+    image: ${HOLLER_HAPROXY_IMAGE:-haproxy:3.2}
+    environment:
+      HOLLER_SUBNET: ${HOLLER_SUBNET:-10.46.55}
+    volumes:
+      - ./broker/app/haproxy.cfg:/usr/local/etc/haproxy/haproxy.cfg:ro
+    ports:
+      - "127.0.0.1:${HOLLER_CLUSTER_PORT:-4755}:4655"
+      - "127.0.0.1:${HOLLER_CLUSTER_FRAME_PORT:-4756}:4656"
+      - "127.0.0.1:${HOLLER_CLUSTER_HTTP_PORT:-4757}:4657"
+      - "127.0.0.1:${HOLLER_CLUSTER_AMQP_PORT:-5772}:5672"
+    networks:
+      default: {}
+      front: {ipv4_address: "${HOLLER_SUBNET:-10.46.55}.2"}
+    depends_on: [holler1, holler2, holler3]
+    # The image's own signal waits for every client to leave.
+    stop_signal: SIGTERM
+    healthcheck:
+      <<: *often
+      # The image has no HTTP client.
+      test:
+        - CMD
+        - bash
+        - -c
+        - exec 3<>/dev/tcp/127.0.0.1/8404 && printf 'GET / HTTP/1.0\r\n\r\n' >&3 && grep -q '^HTTP/... 200' <&3
+
+  valkey:
+    profiles: [cluster]
+    image: ${HOLLER_VALKEY_IMAGE:-valkey/valkey:9}
+    command: [valkey-server, --requirepass, "${HOLLER_ENGINE_PASSWORD:-holler}"]
+    volumes:
+      - valkey:/data
+    networks: [engines]
+    restart: unless-stopped
+    healthcheck:
+      <<: *often
+      test: valkey-cli --no-auth-warning -a '${HOLLER_ENGINE_PASSWORD:-holler}' ping | grep -qx PONG
+
+  postgres:
+    profiles: [cluster]
+    image: ${HOLLER_POSTGRES_IMAGE:-postgres:17}
+    environment:
+      POSTGRES_USER: holler
+      POSTGRES_PASSWORD: ${HOLLER_ENGINE_PASSWORD:-holler}
+      # Stated, because the image's default moves with version 18.
+      PGDATA: /var/lib/postgresql/data
+    volumes:
+      - postgres:/var/lib/postgresql/data
+    networks: [engines]
+    restart: unless-stopped
+    healthcheck:
+      <<: *often
+      # Over TCP, which the server that sets up a new database does not offer.
+      test: [CMD, pg_isready, --host, 127.0.0.1, --username, holler]
+
+# Neither leads out of the host. The addresses are fixed so that the brokers can trust HAProxy alone.
+networks:
+  engines:
+    internal: true
+  front:
+    internal: true
+    ipam:
+      config:
+        - subnet: ${HOLLER_SUBNET:-10.46.55}.0/24
+
+# They outlast `docker compose down`, unless it is given --volumes.
 volumes:
   data:
+  postgres:
+  valkey:

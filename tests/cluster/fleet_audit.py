@@ -66,8 +66,14 @@ class Audit:
     def _check_stored(self, kind, reader, got):
         records = self._records
         self._forbid(f"confirmed, and lost to {reader}", records.payloads(kind, True) - set(got))
-        self._forbid(f"refused, yet seen by {reader}", set(got) - records.payloads(kind, True, None))
-        for name, outcome in (("confirmed", True), ("refused", False), ("of unknown outcome", None)):
+        self._forbid(
+            f"refused, yet seen by {reader}", set(got) - records.payloads(kind, True, None)
+        )
+        for name, outcome in (
+            ("confirmed", True),
+            ("refused", False),
+            ("of unknown outcome", None),
+        ):
             self.counts[f"{kind}: {name}"] = len(records.payloads(kind, outcome))
 
     def _check_jobs(self):
@@ -85,7 +91,10 @@ class Audit:
             self._forbid(f"out of order at {door}", (b for a, b in pairs if b <= a))
             self._check_order(door, [payload for _, payload in history])
         differing = {frozenset(each) for each in histories.values()}
-        self._forbid("kept, but not alike for all", set().union(*differing) - frozenset.intersection(*differing))
+        self._forbid(
+            "kept, but not alike for all",
+            set().union(*differing) - frozenset.intersection(*differing),
+        )
 
     def _check_order(self, door, payloads):
         last = {}

@@ -126,7 +126,9 @@ class ProxyProtocol(BalancerTest):
         self.start("--tls-certificate", pem, "--tls-key", pem, "--tls-ports", "lines")
 
         plain = self.connect(PROXY, version_2("192.0.2.1"))
-        with ssl.create_default_context(cafile=pem).wrap_socket(plain, server_hostname="broker") as secure:
+        with ssl.create_default_context(cafile=pem).wrap_socket(
+            plain, server_hostname="broker"
+        ) as secure:
             self.assertEqual(ask(secure, "PING"), "PONG")
             self.assertIn("192.0.2.1:1234", self.addresses())
         self.assertIn("takes TLS", ask(self.connect(PROXY, version_2("192.0.2.2")), "PING"))
@@ -154,7 +156,9 @@ class ProxyProtocol(BalancerTest):
             SIGNATURE + b"\x21\x11\xff\xff",
         ]
         for opening in openings:
-            self.assertIn(b"must start with a PROXY header", read_to_end(self.connect(PROXY, opening)))
+            self.assertIn(
+                b"must start with a PROXY header", read_to_end(self.connect(PROXY, opening))
+            )
         self.assertEqual(ask(listener, "PING"), "PONG")
         wait_until(lambda: "no more of these" in self.broker.log())
         self.assertNotIn("none came", self.broker.log())

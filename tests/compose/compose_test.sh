@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Starts the project's docker-compose.yml, unedited, and uses the broker from the host.
+# Starts the project's docker-compose.yml, unedited, and uses the broker from the host. Then it
+# hands the image to the trial of the cluster.
 # Usage: compose_test.sh HOLLER, the command as built for the host.
 set -euo pipefail
 holler=$(realpath "$1")
@@ -33,6 +34,9 @@ project=holler-test-$$-$RANDOM
 label=holler.test=$project
 scratch=$(mktemp -d)
 export HOLLER_BASE_IMAGE=$project-base
+# Compose 1 makes the cluster's networks even for one broker, and a user's may have the usual subnet.
+HOLLER_SUBNET=$(/usr/bin/python3 -B -c 'from tests.cluster.fleet_containers import *; print(unused_subnet())')
+export HOLLER_SUBNET
 export HOLLER_PORT=0 HOLLER_FRAME_PORT=0 HOLLER_HTTP_PORT=0 HOLLER_AMQP_PORT=0  # Any free ones.
 # BuildKit would leave the toolchain in its cache, where the label does not reach.
 export DOCKER_BUILDKIT=${DOCKER_BUILDKIT:-0}
@@ -92,9 +96,13 @@ start_broker() {
     docker import --change "LABEL $label" - "$HOLLER_BASE_IMAGE" >/dev/null
   progress "building"
   # Optimising is most of the build's time, and the other tests run the optimised programs.
-  compose build --build-arg BUILD_TYPE=None
+  compose build --build-arg BUILD_TYPE=None holler
   progress "starting"
   bring_up
+}
+
+check_it_is_alone() {
+  [[ $(compose ps --quiet) == "$container" ]] || fail "a plain start gave: $(compose ps)"
 }
 
 check_ports_are_on_loopback() {
@@ -171,8 +179,17 @@ check_stop_is_clean() {
   [[ $outcome == "exited with 0 after 0 restarts" ]] || fail "the broker $outcome."
 }
 
+try_the_cluster() {
+  local image
+  image=$(inspect '{{.Image}}')
+  compose down --volumes
+  HOLLER=$holler HOLLER_IMAGE=$image \
+    /usr/bin/python3 -B -m tests.cluster.fleet_trial "${compose_program[@]}"
+}
+
 start_broker
 progress "checking"
+check_it_is_alone
 check_ports_are_on_loopback
 check_user_is_not_root
 check_descriptor_limit
@@ -182,4 +199,5 @@ check_console_works_from_the_host
 store_a_job
 check_stop_is_clean
 check_job_outlasts_the_container
+try_the_cluster
 progress "passed"

@@ -1,0 +1,161 @@
+"""Clients that keep a cluster busy, come back when they are cut off, and record all they see."""
+
+import socket
+import threading
+import time
+from collections import deque
+
+from tests.cluster.fleet_audit import GAP, Hearing, Publish, Records
+
+PACE = 0.02  # Seconds between one publisher's messages.
+SILENCE = 8  # After this many, a client takes its connection for dead.
+WORK = 0.1  # How long a worker holds a job.
+
+
+class Broken(Exception):
+    pass
+
+
+class Lines:
+    """A connection in raw mode."""
+
+    def __init__(self, address, timeout=SILENCE):
+        self._socket = socket.create_connection(address, 2)
+        self._socket.settimeout(timeout)
+        self._input = self._socket.makefile("r", encoding="utf-8")
+
+    def __enter__(self):
+        try:
+            self.run("MODE raw")
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *_):
+        self._input.close()
+        self._socket.close()
+
+    def send(self, line):
+        self._socket.sendall(line.encode() + b"\n")
+
+    def read(self):
+        line = self._input.readline()
+        if not line.endswith("\n") or line.startswith("-ERR shutting-down"):
+            raise Broken(line)
+        return line[:-1]
+
+    def ask(self, command):
+        self.send(command)
+        return self.read()
+
+    def run(self, command):
+        if not (answer := self.ask(command)).startswith("+OK"):
+            raise Broken(f"{command}: {answer}")
+
+
+def parse_delivery(line):
+    """The attributes and the payload of a MESSAGE or a JOB."""
+    head, _topic, payload = line.split(" ", 2)
+    return dict(each.split("=") for each in head.split(";")[1:]), payload
+
+
+class Load:
+    """At each door: three publishers, a subscriber, a reader of history, and a worker."""
+
+    def __init__(self, doors):
+        self.records = Records()
+        self._crashes = []
+        self._publishing = self._running = True
+        with Lines(next(iter(doors.values()))) as admin:
+            admin.run("QUEUE;attempts=1000 work jobs.#")
+            admin.run("KEEP;count=1000000 kept.#")
+        self._publishers = [
+            self._start(lambda: self._publishing, address, self._publish, door, kind)
+            for door, address in doors.items()
+            for kind in ("live", "jobs", "kept")
+        ]
+        self._others = [
+            self._start(lambda: self._running, address, role, door)
+            for door, address in doors.items()
+            for role in (self._listen, self._read_history, self._work)
+        ]
+
+    def stop_publishing(self):
+        self._publishing = False
+        for thread in self._publishers:
+            thread.join()
+
+    def stop(self):
+        self._publishing = self._running = False
+        assert not self._crashes, self._crashes
+
+    def _start(self, goes_on, address, role, *arguments):
+        def persist():
+            while goes_on():
+                try:
+                    with Lines(address) as lines:
+                        role(lines, *arguments)
+                except (Broken, OSError):
+                    time.sleep(0.1)
+                except Exception as crash:
+                    self._crashes.append(crash)
+                    raise
+
+        thread = threading.Thread(target=persist, daemon=True)
+        thread.start()
+        return thread
+
+    def _publish(self, lines, door, kind):
+        stream = []
+        name = self.records.add_stream(kind, door, stream)
+        while self._publishing:
+            publish = Publish(f"{name}/{len(stream)}", time.monotonic())
+            stream.append(publish)
+            answer = lines.ask(f"PUBLISH {kind}.{door} {publish.payload}")
+            if "unknown" not in answer:
+                publish.confirmed = answer.startswith("+OK")
+            time.sleep(PACE)
+
+    def _listen(self, lines, door):
+        lines.run("SUBSCRIBE live.#")
+        hearing = Hearing(door, time.monotonic())
+        self.records.hearings.append(hearing)
+        try:
+            while self._running:
+                line = lines.read()
+                hearing.lines.append(
+                    GAP if line.startswith("NOTICE gap") else parse_delivery(line)[1]
+                )
+        except (Broken, OSError):
+            hearing.was_cut = self._publishing
+            raise
+
+    def _read_history(self, lines, door):
+        history = self.records.histories.setdefault(door, [])
+        lines.run(f"SUBSCRIBE;after={history[-1][0] if history else 0} kept.#")
+        while self._running:
+            if not (line := lines.read()).startswith("NOTICE"):
+                attributes, payload = parse_delivery(line)
+                history.append((int(attributes["seq"]), payload))
+
+    # Each PONG is a tick of its clock, so that it always holds some jobs when a fault comes.
+    def _work(self, lines, door):
+        lines.run("CONSUME;prefetch=50 work")
+        held, acknowledged = [], deque()
+        lines.send("PING")
+        while self._running:
+            line = lines.read()
+            if line.startswith("JOB"):
+                attributes, payload = parse_delivery(line)
+                held.append((attributes["id"], payload))
+                self.records.deliveries.append(payload)
+            elif line == "PONG":
+                time.sleep(WORK)
+                acknowledged.extend(payload for _, payload in held)
+                lines.send("".join(f"ACK {job}\n" for job, _ in held) + "PING")
+                held.clear()
+            elif line.startswith("+OK"):
+                self.records.done.append((door, acknowledged.popleft()))
+            elif line.startswith("-ERR"):
+                acknowledged.popleft()

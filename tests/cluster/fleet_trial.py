@@ -1,0 +1,281 @@
+"""Puts the cluster of docker-compose.yml through failures, and accounts for every message.
+
+tests/compose/compose_test.sh runs it, with the Compose program as its arguments, $HOLLER_IMAGE,
+$HOLLER_BASE_IMAGE, and the command as $HOLLER. HOLLER_FLEET_ROUNDS=3 makes the long form.
+"""
+
+import contextlib
+import http.client
+import json
+import os
+import socket
+import subprocess
+import sys
+import threading
+import time
+
+from tests.cluster.fleet_audit import Audit
+from tests.cluster.fleet_containers import BROKERS, Fleet
+from tests.cluster.fleet_load import Broken, Lines, Load, parse_delivery
+
+DOORS = (*BROKERS, "haproxy")
+PATIENCE = 60
+HANDOVER = 15  # Seconds within which the jobs of a lost broker are promised to go to others.
+IN_FLIGHT = 2  # A fault can cost a live message that was sent this long before it.
+STARTED = time.monotonic()
+
+
+def progress(text):
+    print(f"[{time.monotonic() - STARTED:.0f} s] {text}", flush=True)
+
+
+def wait_for(lacking):
+    """Polls until `lacking` lists nothing."""
+    deadline = time.monotonic() + PATIENCE
+    while True:
+        try:
+            lack = lacking()
+        except (Broken, OSError) as error:
+            lack = repr(error)
+        if not lack:
+            return
+        assert time.monotonic() < deadline, f"still lacking: {lack}"
+        time.sleep(0.1)
+
+
+def get(address, path):
+    with contextlib.closing(http.client.HTTPConnection(*address, timeout=5)) as connection:
+        connection.request("GET", path)
+        answer = connection.getresponse()
+        return answer.status, answer.read().decode()
+
+
+def check_what_is_published(fleet):
+    for service in fleet.containers:
+        ports = fleet.docker("port", service).splitlines()
+        assert len(ports) == (4 if service == "haproxy" else 0), ports
+        assert all("-> 127.0.0.1:" in port for port in ports), ports
+
+    site = fleet.address("haproxy", 4657)
+    assert "<title>" in get(site, "/")[1]
+    rows = json.loads(get(site, "/v1/connections")[1])["connections"]
+    networks = fleet.inspect("haproxy")["NetworkSettings"]["Networks"]
+    host = networks[f"{fleet.project}_default"]["Gateway"]
+    assert any(row["peer"].startswith(f"{host}:") for row in rows), (host, rows)
+    with socket.create_connection(fleet.address("haproxy", 5672), PATIENCE) as amqp:
+        amqp.sendall(b"AMQP\0\0\x09\x01")
+        assert amqp.recv(11, socket.MSG_WAITALL)[7:] == b"\0\x0a\0\x0a", "no connection.start"
+
+
+class Hostage:
+    """A job that is held at one broker, and must come to a worker at another."""
+
+    def __init__(self, holder, rescuer):
+        self._holder, self._rescuer = holder, rescuer
+        holder.run("PUBLISH hostages help")
+        holder.run("CONSUME hostages")
+        self._job, _ = parse_delivery(holder.read())
+        holder.run("CANCEL hostages")
+        rescuer.run("CONSUME hostages")
+
+    def await_rescue(self, attempt):
+        since = time.monotonic()
+        self._rescued, _ = parse_delivery(self._rescuer.read())
+        self._seconds = time.monotonic() - since
+        assert self._seconds <= HANDOVER, f"the job came after {self._seconds} s"
+        assert int(self._rescued["attempt"]) == attempt, self._rescued
+
+    def check_late_acknowledgement_is_refused(self):
+        answer = self._holder.ask(f"ACK {self._job['id']}")
+        assert answer.startswith("-ERR no-job"), answer
+
+    def release(self):
+        """Returns how long the rescue took."""
+        self._rescuer.run(f"ACK {self._rescued['id']}")
+        return self._seconds
+
+
+class Trial:
+    def __init__(self, fleet):
+        self.fleet = fleet
+        self.doors = {door: fleet.address(door, 4655) for door in DOORS}
+        with self.connect("haproxy") as admin:
+            admin.run("QUEUE hostages hostages")
+        self.load = Load(self.doors)
+        self.records = self.load.records
+        self.handovers = []
+
+    def connect(self, door):
+        return Lines(self.doors[door], PATIENCE)
+
+    def statistic(self, broker, name):
+        return json.loads(get(self.fleet.address(broker, 4657), "/v1/stats")[1])[name]
+
+    def await_traffic(self, *kinds):
+        """Until what each door publishes from now on has reached all who are due it."""
+        records, since, done_before = self.records, time.monotonic(), len(self.records.done)
+
+        def lacking():
+            latest = {each.door: each.lines for each in list(records.hearings)}
+            readers = {
+                "live": latest,
+                "kept": {d: [p for _, p in list(h)] for d, h in records.histories.copy().items()},
+                "jobs": dict.fromkeys(DOORS, records.deliveries),
+            }
+            for kind in kinds:
+                for source in DOORS:
+                    streams = records.streams_of(f"{kind}/{source}/").values()
+                    fresh = {p.payload for s in streams for p in list(s) if p.sent > since}
+                    for door in DOORS:
+                        if fresh.isdisjoint(list(readers[kind].get(door, ()))):
+                            yield f"{kind} from {source} at {door}"
+            if "jobs" in kinds:
+                yield from set(DOORS) - {door for door, _ in records.done[done_before:]}
+
+        wait_for(lambda: list(lacking()))
+
+    def await_recovery(self):
+        for name in ("cluster_connected", "storage_healthy"):
+            wait_for(lambda name=name: [(b, name) for b in BROKERS if not self.statistic(b, name)])
+        self.await_traffic("live", "jobs", "kept")
+
+        def answer_at(door):
+            with self.connect(door) as lines:
+                return lines.ask("REQUEST;timeout=1s quote ?")
+
+        wait_for(lambda: [door for door in DOORS if answer_at(door) != "REPLY twelve"])
+
+    def await_outage(self, statistic):
+        wait_for(lambda: [broker for broker in BROKERS if self.statistic(broker, statistic)])
+        for broker in BROKERS:
+            assert get(self.fleet.address(broker, 4657), "/readyz")[0] == 200
+
+    @contextlib.contextmanager
+    def fault(self, name, spells=None):
+        progress(name)
+        start = time.monotonic()
+        yield
+        self.await_recovery()
+        if spells is not None:
+            spells.append((start - IN_FLIGHT, time.monotonic()))
+
+    @contextlib.contextmanager
+    def hostage(self, broker):
+        other = BROKERS[BROKERS.index(broker) - 1]
+        with self.connect(broker) as holder, self.connect(other) as rescuer:
+            hostage = Hostage(holder, rescuer)
+            yield hostage
+            self.handovers.append(hostage.release())
+
+    def kill_broker(self, broker):
+        with self.fault(f"killing {broker}", self.records.kills):
+            with self.hostage(broker) as hostage:
+                self.fleet.docker("kill", broker)
+                hostage.await_rescue(attempt=2)
+            self.fleet.docker("start", broker)
+
+    def restart_broker(self, broker):
+        turned_away = f"readiness/{broker} is stopping"
+        before = self.fleet.log("haproxy").count(turned_away)
+        with self.fault(f"restarting {broker}"):
+            with self.hostage(broker) as hostage:
+                stopping = threading.Thread(target=self.fleet.docker, args=("stop", broker))
+                stopping.start()
+                hostage.await_rescue(attempt=1)
+            stopping.join()
+            assert self.fleet.docker("wait", broker) == "0"
+            assert self.fleet.log("haproxy").count(turned_away) > before
+            self.fleet.docker("start", broker)
+
+    def cut_off_broker(self, broker, networks):
+        name = f"cutting {broker} off from {' and '.join(networks)}"
+        with self.fault(name, self.records.outages), self.hostage(broker) as hostage:
+            for network in networks:
+                self.fleet.disconnect(broker, network)
+            hostage.await_rescue(attempt=2)
+            for network in networks:
+                self.fleet.reconnect(broker, network)
+            wait_for(lambda: not self.statistic(broker, "storage_healthy"))
+            hostage.check_late_acknowledgement_is_refused()
+
+    def restart_valkey(self, how):
+        keeps_all = how == "stop"
+        with self.fault(f"Valkey: {how}", None if keeps_all else self.records.outages):
+            if how == "wipe":
+                self.fleet.docker("exec", "valkey", "rm", "-f", "/data/dump.rdb")
+            self.fleet.docker("stop" if keeps_all else "kill", "valkey")
+            self.await_outage("cluster_connected")
+            self.await_traffic("jobs", "kept")
+            self.fleet.docker("start", "valkey")
+
+    def restart_postgres(self, how):
+        with self.fault(f"PostgreSQL: {how}"):
+            refused = len(self.records.payloads("jobs", False))
+            self.fleet.docker(how, "postgres")
+            self.await_outage("storage_healthy")
+            wait_for(lambda: len(self.records.payloads("jobs", False)) == refused)
+            self.await_traffic("live")
+            self.fleet.docker("start", "postgres")
+
+    def run_round(self, number, is_long):
+        first, second, third = (BROKERS[(number + step) % 3] for step in range(3))
+        self.kill_broker(first)
+        for broker in BROKERS:
+            self.restart_broker(broker)
+        self.cut_off_broker(second, ("engines", "front"))
+        self.restart_valkey("stop")
+        self.restart_valkey("wipe")
+        self.restart_postgres("stop")
+        if is_long:
+            self.cut_off_broker(third, ("engines",))
+            self.restart_valkey("stop")
+            self.restart_valkey("kill")  # It comes back with the older data of that stop.
+            self.restart_postgres("kill")
+
+    def unfinished_jobs(self):
+        queues = json.loads(get(self.fleet.address(BROKERS[0], 4657), "/v1/queues")[1])["queues"]
+        return [queue for queue in queues if queue["waiting"] + queue["delayed"] + queue["held"]]
+
+    def audit(self):
+        progress("auditing")
+        self.load.stop_publishing()
+        wait_for(self.unfinished_jobs)
+        wait_for(lambda: Audit(self.records).faults)
+        self.load.stop()
+        for name, count in sorted(Audit(self.records).counts.items()):
+            print(f"{count:8} {name}")
+        print(f"A held job came to another broker within {max(self.handovers):.1f} s.")
+
+
+def main():
+    rounds = os.environ.get("HOLLER_FLEET_ROUNDS")
+    fleet = Fleet(sys.argv[1:])
+    progress("making the stand-ins")
+    fleet.build_stand_ins()
+    with contextlib.ExitStack() as cleanup:
+        cleanup.callback(fleet.down)
+        cleanup.push(
+            lambda failure, *_: failure and print(fleet.compose("logs", "--no-color", "-t"))
+        )
+        progress("starting the cluster")
+        fleet.up()
+        check_what_is_published(fleet)
+
+        # One client of the library must follow the balancer from broker to broker.
+        url = "holler://{}:{}".format(*fleet.address("haproxy", 4656))
+        command = [os.environ["HOLLER"], "--url", url, "reply", "quote", "twelve"]
+        service = cleanup.enter_context(subprocess.Popen(command, stdout=subprocess.DEVNULL))
+        cleanup.callback(service.kill)
+
+        trial = Trial(fleet)
+        cleanup.callback(trial.load.stop)
+        trial.await_recovery()
+        for number in range(int(rounds or 1)):
+            trial.run_round(number, is_long=rounds is not None)
+        trial.audit()
+        for name in fleet.containers:
+            assert fleet.inspect(name)["RestartCount"] == 0, f"{name} has crashed"
+
+
+if __name__ == "__main__":
+    main()
