@@ -13,10 +13,12 @@ constexpr std::size_t kTrimsPerCap = 16;
 
 // Valkey makes an id from its clock unless the last id is later, and then it counts on from that.
 // So in a stream that starts far in the future, ids have no holes but where entries are missing.
+// The entry names the server's run, so that readers see where another run took the stream over.
 constexpr std::uint64_t kFirstEpoch = 1'000'000'000'000'000;
 constexpr std::string_view kJoinScript = R"(
-local id = redis.call('XADD', KEYS[1], '*', 'joined', '')
-if #id:match('%d+') < 16 then id = redis.call('XADD', KEYS[1], ARGV[1], 'joined', '') end
+local run = redis.call('INFO', 'server'):match('run_id:(%w+)')
+local id = redis.call('XADD', KEYS[1], '*', 'joined', run)
+if #id:match('%d+') < 16 then id = redis.call('XADD', KEYS[1], ARGV[1], 'joined', run) end
 return id)";
 
 // Valkey itself caps only the number of entries, and they differ in size a hundred thousandfold.

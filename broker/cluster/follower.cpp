@@ -44,9 +44,13 @@ void Follower::attach(Link& link, Position joined) {
   } else if (cursor_->epoch != joined.epoch) {
     setup_.on_gap("the stream has been emptied");
     cursor_ = {joined.epoch, 0};
+    run_.reset();
   } else if (cursor_->index >= joined.index) {
     setup_.on_gap("the stream has gone back to an earlier state");
     cursor_ = before_joining;
+    run_.reset();
+  } else if (!run_) {
+    run_.emplace();  // The link broke before it was read, so any run may be another.
   }
   link_ = &link;
   newest_own_ = joined.index;
@@ -120,7 +124,13 @@ void Follower::take_entry() {
   if (std::exchange(cursor_->index, position->index) + 1 != position->index) {
     setup_.on_gap("the stream was trimmed before this broker had read it; raise --cluster-backlog");
   }
-  if (parts.size() > 1 && parts[1].text == "joined") return;
+  if (parts.size() > 2 && parts[1].text == "joined") {
+    // Nothing shows whether it has all that the last run had: the senders may be gone.
+    if (std::exchange(run_, parts[2].text).value_or(parts[2].text) != parts[2].text) {
+      setup_.on_gap("Valkey has restarted or failed over, and may have lost its last entries");
+    }
+    return;
+  }
 
   const auto is_text = [](const Value& part) { return part.kind == Value::Kind::kText; };
   const bool is_whole = parts.size() == kPartsOfEntry && parts[1].text == "d" &&

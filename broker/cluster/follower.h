@@ -6,6 +6,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <string>
 #include <string_view>
 #include <unordered_map>
 #include <vector>
@@ -62,6 +63,7 @@ class Follower {
   const Setup setup_;
   Link* link_ = nullptr;
   std::optional<Position> cursor_;
+  std::optional<std::string> run_;  // Of the server that took the entries up to the cursor.
   Senders senders_;
   std::vector<Value> parts_;  // Of the entry that is coming in.
   bool has_answered_ = false;

@@ -329,7 +329,7 @@ TEST(Bridge, SurvivesRestartsOfTheServer) {
   valkey.save_and_stop();
   publish(publisher, numbered(10, 20));
   valkey.start();
-  EXPECT_EQ(hear(reader, 20, 10).gaps, 0);
+  EXPECT_EQ(hear(reader, 20, 10).messages, 10);
 
   // Back to what was saved then.
   valkey.kill();
@@ -355,6 +355,36 @@ TEST(Bridge, SurvivesRestartsOfTheServer) {
   command.wait_for_errors("gap: ");
   EXPECT_THAT(room.sync(), IsEmpty());
   EXPECT_THAT(unconcerned.sync(), IsEmpty());
+}
+
+TEST(Bridge, WhatTheServerForgetsIsAGapThoughItsSenderIsGone) {
+  Valkey valkey;
+  Proxy proxy(valkey.port());
+  Broker one(joining(valkey.url()));
+  const Broker two(joining(url_of(proxy)));
+  LineClient reader = subscriber(two, "t");
+  proxy.set_down(true);
+  proxy.cut();
+  ASSERT_TRUE(becomes_connected(two, false));
+  {
+    LineClient publisher = script(one);
+    publish(publisher, numbered(0, 1));
+    ASSERT_TRUE(wait_until([&] {
+      return valkey.run({"XRANGE", "holler:stream", "-", "+"}).find("\np\n0 ") != std::string::npos;
+    }));
+    valkey.run({"SAVE"});
+    publish(publisher, numbered(1, 5));
+  }
+  one.stop();
+  valkey.kill();
+  valkey.start();
+  const Broker three(joining(valkey.url()));
+  LineClient publisher = script(three);
+  publish(publisher, numbered(5, 6));
+  proxy.set_down(false);
+  const Heard heard = hear(reader, 6);
+  EXPECT_EQ(heard.messages, 2);
+  EXPECT_EQ(heard.gaps, 1);
 }
 
 TEST(Bridge, TheStreamIsCappedInBytesAndATrimmedCursorIsAGap) {
@@ -455,6 +485,7 @@ TEST(Bridge, LogsInOverTlsAndShowsNoPassword) {
                        "+xlen",
                        "+xtrim",
                        "+eval",
+                       "+info",
                        "+memory|usage",
                        "+select"},
                       /*tls=*/true);
