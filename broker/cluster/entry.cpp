@@ -18,15 +18,11 @@ constexpr int kMostInBatch = 1024;
 constexpr std::size_t kBatchWeight = 256;
 constexpr std::size_t kSizeWeight = 4;
 
-void describe(const queue::PublishOptions& options, std::string_view user,
-              stream::QueueOptions& out) {
+void describe(const queue::PublishOptions& options, stream::QueueOptions& out) {
   out.set_delay_ms(options.delay.count());
   out.set_key(options.key);
   out.set_priority(options.priority);
-  if (!options.id.empty()) {
-    out.set_id(options.id);
-    out.set_user(std::string(user));
-  }
+  out.set_id(options.id);
   if (options.envelope) queue::put_content(*out.mutable_envelope(), {.envelope = options.envelope});
 }
 
@@ -42,7 +38,8 @@ std::optional<queue::PublishOptions> options_of(const stream::QueueOptions& desc
 
 bool is_sound_batch(const stream::Batch& batch, PropertiesCheck are_properties) {
   if (batch.sizes().empty() || batch.sizes_size() > kMostInBatch ||
-      core::check_topic(batch.topic()) || !core::are_headers(batch.headers())) {
+      batch.user().size() > core::kMaxUserNameSize || core::check_topic(batch.topic()) ||
+      !core::are_headers(batch.headers())) {
     return false;
   }
   if (std::string_view headers = batch.headers(); batch.reply() == core::kReplyPrefix) {
@@ -86,8 +83,9 @@ void EntryWriter::add(const core::Batch& batch, const queue::PublishOptions* opt
     out.mutable_topic()->assign(batch.topic);
     if (!first.headers.empty()) out.mutable_headers()->assign(first.headers);
     if (!first.reply.empty()) out.mutable_reply()->assign(first.reply);
+    if (!user.empty()) out.mutable_user()->assign(user);
     if (options != nullptr) {
-      describe(*options, user, *out.mutable_options());
+      describe(*options, *out.mutable_options());
       open_size_ += out.options().ByteSizeLong();
     }
     if (payloads_.empty()) payloads_.reserve(batch.payload_bytes);
@@ -101,7 +99,7 @@ void EntryWriter::add(const core::Batch& batch, const queue::PublishOptions* opt
     }
     const auto count = static_cast<std::size_t>(sizes.size());
     open_size_ += kBatchWeight + batch.topic.size() + first.headers.size() + first.reply.size() +
-                  count * kSizeWeight + payloads_.size() - before;
+                  user.size() + count * kSizeWeight + payloads_.size() - before;
     rest = rest.subspan(count);
     if (open_size_ >= kFullEntry) finish();
   }
@@ -177,7 +175,7 @@ queue::Publish Entry::order(std::size_t batch) const {
   return {
       .content = {described.topic(), {}, described.headers(), described.reply(), options.envelope},
       .options = options,
-      .user = described.options().user()};
+      .user = described.user()};
 }
 
 }  // namespace holler::cluster

@@ -45,7 +45,7 @@ class EntryWriter {
   EntryWriter();
   ~EntryWriter();
 
-  // `options` may be null. `user` is whose id they have.
+  // `options` may be null. `user` is the publisher's name.
   void add(const core::Batch& batch, const queue::PublishOptions* options, std::string_view user);
   // About the bytes of what has not been taken.
   std::size_t size() const { return finished_weight_ + open_size_; }

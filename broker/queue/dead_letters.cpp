@@ -100,8 +100,8 @@ bool Intake::bury(Casualty& casualty, std::vector<std::string>& warnings) {
   Exchange* exchange = catalog_.exchanges().find(content.exchange());
   if (exchange == nullptr) return true;
 
-  Routing::Routes& routes =
-      routing_.find(*exchange, content, plain.declarer ? &*plain.declarer : nullptr);
+  const core::User* sender = plain.declarer ? &*plain.declarer : nullptr;
+  Routing::Routes& routes = routing_.find(*exchange, content, sender);
   if (routes.denial && !std::exchange(from.has_warned, true)) {
     warnings.push_back(fmt::format("dead letters of the queue {} are not passed on: {}", from.name,
                                    routes.denial->text));
@@ -122,7 +122,7 @@ bool Intake::bury(Casualty& casualty, std::vector<std::string>& warnings) {
   if (routes.queues.empty() && !routes.is_published) return true;
 
   Content& lasting = dead_letters_.emplace_back(std::move(content));
-  if (routes.is_published) publish(0, lasting, no_options_, kept);
+  if (routes.is_published) publish(0, sender, lasting, no_options_, kept);
   place(lasting, routes.queues, no_options_, kept);
   return true;
 }

@@ -31,7 +31,7 @@ Engine::Engine(Setup setup, Time now)
       declarations_(catalog_, disk_, memory_),
       dispatcher_(events_, now_, setup.window, setup.caps),
       intake_({catalog_, dispatcher_, disk_, memory_, events_, now_}, setup.read_fields,
-              setup.memory_limit),
+              setup.memory_limit, std::move(setup.find_user)),
       replays_(disk_, events_, now_, setup.window),
       chores_(catalog_, dispatcher_, disk_, events_, now_),
       waits_(events_, now_, setup.memory_limit),

@@ -31,6 +31,7 @@ class Engine {
     FieldsReader read_fields = nullptr;   // Without it, headers exchanges see Content::headers.
     std::size_t memory_limit = SIZE_MAX;  // That of the store in memory.
     Caps caps;
+    UserFinder find_user;  // For what other brokers have taken. Without it, there are no users.
     // Called on any thread when other brokers have given run() something to do.
     std::function<void()> wake;
   };

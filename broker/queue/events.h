@@ -90,6 +90,7 @@ struct Blocked {
 // For the subscribers of the moment. The event's client is the publisher.
 struct Live {
   Kept message;
+  std::string user;  // Whose rights it goes by on other brokers.
 };
 
 // Kept messages from a store that brokers share, in the order of seq. Each is as a Live.

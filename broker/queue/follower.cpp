@@ -15,12 +15,14 @@ constexpr Duration kWaitForShards{5};
 
 }  // namespace
 
-std::string Follower::note_for(core::ClientId publisher, const PublishOptions& options) {
+std::string Follower::note_for(core::ClientId publisher, std::string_view user,
+                               const PublishOptions& options) {
   std::string note;
   put_number(note, publisher);
   put_number(note, static_cast<std::uint64_t>(options.delay.count()));
   put_number(note, options.priority);
   put_bytes(note, options.key);
+  put_bytes(note, user);
   return note;
 }
 
@@ -64,6 +66,7 @@ void Follower::read_page() {
       order.options.delay = note.duration();
       order.options.priority = note.number();
       order.options.key = note.text();
+      order.user = note.text();
       followed.lost_copies += intake_.relay(order);
     }
     messages->push_back(

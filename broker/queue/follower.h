@@ -6,6 +6,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 
 #include "broker/queue/commands.h"
 #include "broker/queue/events.h"
@@ -20,7 +21,8 @@ class Intake;
 class Follower {
  public:
   // What goes with a message in the feed.
-  static std::string note_for(core::ClientId publisher, const PublishOptions& options);
+  static std::string note_for(core::ClientId publisher, std::string_view user,
+                              const PublishOptions& options);
 
   Follower(Vault& disk, Vault& memory, Intake& intake, Events& events)
       : disk_(disk), memory_(memory), intake_(intake), events_(events) {}

@@ -53,7 +53,7 @@ Intake::Outcome Intake::take(const Command& command, Publish& order) {
   if (outcome.refusal) return outcome;
 
   if (has_id) ledger.remember(fingerprint(order), now_ + kRememberIds);
-  if (withheld) publish(command.client, content, options, kept);
+  if (withheld) publish(command.client, command.user.get(), content, options, kept);
   place(content, queues, options, kept);
   return {.refusal = doubt, .takers = queues.size() + kept};
 }
@@ -78,7 +78,7 @@ Intake::Outcome Intake::take(const Command& command, Send::Letter& letter) {
   Outcome outcome = check_limits(content, queues);
   if (!outcome.refusal) outcome = check_room(queues, content.size(), kept);
   if (outcome.refusal) return outcome;
-  if (routes.is_published) publish(command.client, content, no_options_, kept);
+  if (routes.is_published) publish(command.client, command.user.get(), content, no_options_, kept);
   place(content, queues, no_options_, kept);
   const bool is_local = exchange->name.empty() ? !queues.empty() : exchange->vault != &disk_;
   if (catalog_.is_blind() && !is_local) return {maybe_not_stored()};
@@ -87,7 +87,12 @@ Intake::Outcome Intake::take(const Command& command, Send::Letter& letter) {
 
 std::size_t Intake::relay(Publish& order) {
   Content& content = order.content;
-  Queues queues = routing_.find(catalog_.exchanges().topics(), content, nullptr).queues;
+  std::shared_ptr<const core::User> sender;
+  if (find_user_) {
+    sender = find_user_(order.user);
+    if (!sender) sender = std::make_shared<core::User>();  // A stranger here has no rights.
+  }
+  Queues queues = routing_.find_relayed(content, sender.get()).queues;
   std::erase_if(queues, [&](const Queue* queue) { return queue->vault != &memory_; });
   if (queues.empty()) return 0;
   const bool has_id = !order.options.id.empty();
@@ -154,12 +159,14 @@ Intake::Outcome Intake::check_room(const Queues& queues, std::size_t size, bool 
   return {};
 }
 
-void Intake::publish(core::ClientId publisher, const Content& content,
+void Intake::publish(core::ClientId publisher, const core::User* sender, const Content& content,
                      const PublishOptions& options, bool kept) {
+  std::string user = sender != nullptr ? sender->name : std::string();
   if (kept && disk_.sharing() != nullptr) {
-    disk_.keep_in_feed(content, Follower::note_for(publisher, options));
+    disk_.keep_in_feed(content, Follower::note_for(publisher, user, options));
   } else {
-    events_.push_back({publisher, Live{{kept ? disk_.keep(content) : 0, content}}});
+    events_.push_back(
+        {publisher, Live{{kept ? disk_.keep(content) : 0, content}, std::move(user)}});
   }
 }
 

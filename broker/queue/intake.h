@@ -3,6 +3,8 @@
 #include <cstddef>
 #include <cstdint>
 #include <deque>
+#include <functional>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -18,6 +20,9 @@ struct Shortage {
   Vault* vault = nullptr;
   std::size_t bytes = 0;
 };
+
+// A user's rights as they are now, or null if there is no such user.
+using UserFinder = std::function<std::shared_ptr<const core::User>(std::string_view name)>;
 
 // Stores a message in every queue and history that it reaches, or in none. What it is given must
 // last until the commit, and may have been moved from once it is taken.
@@ -38,7 +43,8 @@ class Intake {
     const Time& now;
   };
 
-  Intake(const Parts& parts, FieldsReader read_fields, std::size_t memory_limit)
+  Intake(const Parts& parts, FieldsReader read_fields, std::size_t memory_limit,
+         UserFinder find_user)
       : catalog_(parts.catalog),
         dispatcher_(parts.dispatcher),
         disk_(parts.disk),
@@ -46,11 +52,13 @@ class Intake {
         events_(parts.events),
         now_(parts.now),
         routing_(parts.catalog, read_fields),
-        memory_limit_(memory_limit) {}
+        memory_limit_(memory_limit),
+        find_user_(std::move(find_user)) {}
 
   Outcome take(const Command& command, Publish& order);
   Outcome take(const Command& command, Send::Letter& letter);
-  // Only for queues in memory, each on its own. Returns how many had no room.
+  // Only for queues in memory, each on its own, that its user may send to. Returns how many had no
+  // room.
   std::size_t relay(Publish& order);
   // Gives the dispatcher's casualties to their dead-letter exchanges. Returns what to warn of.
   std::vector<std::string> bury();
@@ -65,8 +73,8 @@ class Intake {
   bool is_durable(const Queues& queues, bool kept) const;
   Outcome check_limits(const Content& content, const Queues& queues);
   Outcome check_room(const Queues& queues, std::size_t size, bool kept);
-  void publish(core::ClientId publisher, const Content& content, const PublishOptions& options,
-               bool kept);
+  void publish(core::ClientId publisher, const core::User* sender, const Content& content,
+               const PublishOptions& options, bool kept);
   // It may move from `content` unless that is kept.
   void place(Content& content, const Queues& queues, const PublishOptions& options, bool kept);
   // False if it must be tried again later.
@@ -84,6 +92,7 @@ class Intake {
   const Time& now_;
   Routing routing_;
   const std::size_t memory_limit_;
+  const UserFinder find_user_;
   const PublishOptions no_options_{};
   std::deque<Content> dead_letters_;
   // Of rejected messages, since the casualties were last buried.

@@ -74,6 +74,13 @@ Routing::Routes& Routing::find(Exchange& start, const Content& content, const co
   return routes_;
 }
 
+Routing::Routes& Routing::find_relayed(const Content& content, const core::User* sender) {
+  is_relayed_ = true;
+  find(catalog_.exchanges().topics(), content, sender);
+  is_relayed_ = false;
+  return routes_;
+}
+
 bool Routing::match(Exchange& exchange, std::string_view key) {
   if (exchange.name.empty()) {
     Queue* queue = catalog_.find(key);
@@ -182,8 +189,9 @@ void Routing::reach(Queue& queue, const Exchange& by, std::string_view key) {
 }
 
 bool Routing::may_publish(std::string_view key) const {
-  return sender_ == nullptr || (is_public_topic(key) ? sender_->rights.may_publish(key)
-                                                     : sender_->rights.may_publish_to_name(key));
+  if (sender_ == nullptr || is_relayed_) return true;
+  return is_public_topic(key) ? sender_->rights.may_publish(key)
+                              : sender_->rights.may_publish_to_name(key);
 }
 
 }  // namespace holler::queue

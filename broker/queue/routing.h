@@ -29,6 +29,8 @@ class Routing {
   // Valid until the next call. `sender` is null on a broker with no users.
   Routes& find(Exchange& start, const Content& content, const core::User* sender,
                std::span<const std::string> more_keys = {});
+  // From the topics on, for a message whose topic another broker has allowed its sender.
+  Routes& find_relayed(const Content& content, const core::User* sender);
 
  private:
   // These return whether anything matched.
@@ -46,6 +48,7 @@ class Routing {
   std::uint64_t visit_ = 0;
   const Content* content_ = nullptr;
   const core::User* sender_ = nullptr;
+  bool is_relayed_ = false;
   std::optional<Fields> headers_;  // Sorted, once they are needed.
   Routes routes_;
   std::vector<Exchange*> reached_;

@@ -27,7 +27,8 @@ Broker::Broker(Settings settings, Stores stores)
       queue::Engine::Setup{std::move(stores.open_disk), std::move(stores.open_memory),
                            stores.disk_exists, settings_.limits.storage_window(), settings_.warn,
                            stores.read_fields, settings_.limits.memory_queue_share(),
-                           settings_.queue_caps},
+                           settings_.queue_caps,
+                           [this](std::string_view name) { return find_user(name); }},
       shards_.size(), [this] {
         for (const auto& shard : shards_) shard->post_office().wake();
       });
@@ -108,8 +109,17 @@ void Broker::stop() {
   shards_.front()->run_everywhere([](Shard& shard) { shard.stop(); });
 }
 
+std::shared_ptr<const core::User> Broker::find_user(std::string_view name) {
+  const std::scoped_lock lock(roster_mutex_);
+  const Pass* pass = roster_->find(name);
+  return pass == nullptr ? nullptr : std::shared_ptr<const core::User>(roster_, &pass->user);
+}
+
 void Broker::set_access(core::Access access) {
-  roster_ = std::make_shared<Roster>(std::move(access), roster_.get());
+  {
+    const std::scoped_lock lock(roster_mutex_);
+    roster_ = std::make_shared<Roster>(std::move(access), roster_.get());
+  }
   shards_.front()->run_everywhere(
       [roster = roster_](Shard& shard) { shard.gate().replace_roster(roster); });
   // So that it holds on every shard by the time that the caller says so.

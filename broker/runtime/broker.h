@@ -6,6 +6,7 @@
 #include <functional>
 #include <list>
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <vector>
 
@@ -79,11 +80,13 @@ class Broker {
   void deal(net::Descriptor socket, const MakeSession& make_session, const net::TlsContext* tls);
   void report_accept_failure(int error);
   void report_full();
+  std::shared_ptr<const core::User> find_user(std::string_view name);
 
   const Settings settings_;
   const Clock::time_point started_ = Clock::now();
   Seats seats_{settings_.max_connections};
   Seats spare_seats_{kMostBeingRefused};  // For telling those beyond the cap why they cannot stay.
+  std::mutex roster_mutex_;               // The keeper reads what the first shard replaces.
   std::shared_ptr<const Roster> roster_;
   std::vector<std::unique_ptr<Shard>> shards_;
   std::unique_ptr<Doorman> doorman_;

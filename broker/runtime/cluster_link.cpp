@@ -48,18 +48,18 @@ void ClusterLink::deliver(core::Delivery& delivery, core::Tag /*tag*/) {
   // No queue takes a reply.
   const queue::PublishOptions* options =
       core::is_internal(batch.topic) ? nullptr : shard_.router().options();
-  const bool has_id = options != nullptr && !options->id.empty();
-  const Client* publisher = has_id ? shard_.find(batch.publisher) : nullptr;
+  const Client* publisher = shard_.find(batch.publisher);
   const core::User* user = publisher != nullptr ? publisher->user() : nullptr;
   writer_.add(batch, options, user != nullptr ? std::string_view(user->name) : "");
   stall_if_full(batch.publisher);
 }
 
-void ClusterLink::pass_on(core::ClientId publisher, const queue::Content& content) {
+void ClusterLink::pass_on(core::ClientId publisher, const queue::Live& live) {
+  const queue::Content& content = live.message.content;
   if (shard_of(publisher) != shard_.index() || !carries(content.topic)) return;
   const core::Message message = content.message();
   const queue::PublishOptions options{.envelope = content.envelope};
-  writer_.add({.topic = content.topic, .messages = {&message, 1}}, &options, {});
+  writer_.add({.topic = content.topic, .messages = {&message, 1}}, &options, live.user);
   stall_if_full(publisher);
 }
 

@@ -38,7 +38,7 @@ class ClusterLink final : public core::Subscriber {
 
   void deliver(core::Delivery& delivery, core::Tag tag) override;
   // For a message that reached its topic by way of storage.
-  void pass_on(core::ClientId publisher, const queue::Content& content);
+  void pass_on(core::ClientId publisher, const queue::Live& live);
   void hand_over();
   bool is_full() const;
 

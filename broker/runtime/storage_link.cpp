@@ -105,7 +105,7 @@ void StorageLink::handle(core::ClientId publisher, const queue::Live& live) {
   deliver(publisher, live.message);
   // Every broker gets what is kept from the store.
   if (shard_.cluster() != nullptr && live.message.seq == 0)
-    shard_.cluster()->pass_on(publisher, live.message.content);
+    shard_.cluster()->pass_on(publisher, live);
 }
 
 void StorageLink::handle(core::ClientId /*none*/, const queue::PatternChanged& change) {

@@ -197,6 +197,60 @@ TEST(Bridge, OnlyTheBrokerThatTakesAPublishStoresIt) {
   EXPECT_EQ(worker.counts("shared"), "waiting=1 delayed=0 held=0");
 }
 
+TEST(Bridge, AQueueBehindAnExchangeTakesOnlyFromThoseWhoMaySendToIt) {
+  const Valkey valkey;
+  const Flags flags = joining(valkey.url(), {"--store", Postgres::shared().create_database()});
+  const std::string users =
+      user_table("ann", "publish = ['t.*']") + user_table("bob", "publish = ['t.*', 'behind']");
+  const GuardedBroker one(users + user_table("stranger", "publish = ['#']"), flags);
+  const GuardedBroker two(users, flags);
+  const auto as = [](const Broker& broker, const std::string& user) {
+    LineClient client(broker.endpoint());
+    client.run("AUTH " + user + " secret");
+    return client;
+  };
+  as(*two, "root").run("KEEP t.kept");
+  AmqpClient owner(*two, {.user = "root"});
+  owner.ask<amqp::ExchangeDeclareOk>(amqp::ExchangeDeclare{.exchange = "x", .type = "fanout"});
+  owner.ask<amqp::ExchangeBindOk>(
+      amqp::ExchangeBind{.destination = "x", .source = "amq.topic", .routing_key = "t.*"});
+  for (const auto& [name, exchange] : {std::pair("behind", "x"), std::pair("open", "amq.topic")}) {
+    owner.ask<amqp::QueueDeclareOk>(amqp::QueueDeclare{.queue = name, .exclusive = true});
+    owner.ask<amqp::QueueBindOk>(
+        amqp::QueueBind{.queue = name, .exchange = exchange, .routing_key = "t.*"});
+  }
+  const auto count = [&](const char* name) {
+    return owner.ask<amqp::QueueDeclareOk>(amqp::QueueDeclare{.queue = name, .passive = true})
+        .message_count;
+  };
+
+  // Over the bridge, and through the store.
+  std::uint32_t sent = 0;
+  std::uint32_t allowed = 0;
+  for (const std::string topic : {"t.live", "t.kept"}) {
+    for (const std::string user : {"ann", "stranger", "bob"}) {
+      as(*one, user).run("PUBLISH " + topic + " hello");
+      ++sent;
+      ASSERT_TRUE(wait_until([&] { return count("open") == sent; })) << user << " to " << topic;
+      allowed += user == "bob" ? 1U : 0U;
+      EXPECT_EQ(count("behind"), allowed) << user << " to " << topic;
+    }
+  }
+
+  // By way of the engine.
+  AmqpClient admin(*one, {.user = "root"});
+  admin.ask<amqp::ExchangeBindOk>(
+      amqp::ExchangeBind{.destination = "amq.topic", .source = "amq.fanout"});
+  for (const std::string user : {"ann", "bob"}) {
+    AmqpClient publisher(*one, {.user = user});
+    publisher.publish("amq.fanout", "t.live", "hello");
+    ++sent;
+    ASSERT_TRUE(wait_until([&] { return count("open") == sent; })) << user;
+    allowed += user == "bob" ? 1U : 0U;
+    EXPECT_EQ(count("behind"), allowed) << user;
+  }
+}
+
 TEST(Bridge, SlowsAPublisherAndFlushesAtAStop) {
   const Valkey valkey;
   Broker one(joining(valkey.url(), {"--cluster-timeout", "1m", "--max-memory", "128MiB"}));
