@@ -293,10 +293,7 @@ paths:
       summary: Whether a load balancer should send new clients here
       security: []
       parameters:
-        - name: draining
-          in: query
-          description: Makes a draining broker answer 404, for HAProxy's `disable-on-404`.
-          schema: {const: "404"}
+        - {name: draining, in: query, schema: {const: "404"}, description: "Makes a draining broker answer 404, for HAProxy's `disable-on-404`."}
       responses:
         "200":
           description: It should, even if storage or the cluster is away.
