@@ -84,7 +84,7 @@ TEST(WebSocket, AllThatItSendsIsUtf8) {
   Ws client(broker);
   ASSERT_EQ(code(client.ask("QUEUE work t")), "+OK");
   ASSERT_EQ(code(client.ask("SUBSCRIBE t")), "+OK");
-  script(broker).send("PUBLISH;h.a=%E9 t \\\xe9\n");
+  chatter(broker).run("PUBLISH;h.a=%E9 t \\\xe9");
   EXPECT_EQ(client.read(), R"(MESSAGE;escaped;h.a=%E9 t \\\xe9)");
   EXPECT_THAT(client.ask("PEEK work"), testing::EndsWith(R"(;escaped;h.a=%E9 t \\\xe9)"));
   EXPECT_EQ(code(client.read()), "+OK");

@@ -81,7 +81,16 @@ void Broker::restart() {
   options_.environment["HOLLER_PORT"] = std::to_string(port());
   if (frame_port_ != 0) options_.environment["HOLLER_FRAME_PORT"] = std::to_string(frame_port_);
   if (http_port_ != 0) options_.environment["HOLLER_HTTP_PORT"] = std::to_string(http_port_);
-  start();
+  // Another test may have been given one of the ports meanwhile, and will give it up.
+  const auto started = [this] {
+    try {
+      start();
+    } catch (const std::runtime_error&) {
+      if (log().find("Address already in use") == std::string::npos) throw;
+    }
+    return !stopped_;
+  };
+  if (!wait_until(started)) throw std::runtime_error(log());
 }
 
 std::string Broker::reload() const {

@@ -70,13 +70,19 @@ class Broker:
             "HOLLER_THREADS": "2",
             "HOLLER_DATA": f"{self.directory}/data",
         }
-        with open(self.directory / "log", "wb") as log:
-            self.process = subprocess.Popen(
-                [os.environ["HOLLERD"], "--config", self._config, *self._flags],
-                env=defaults | dict(os.environ),
-                stderr=log,
-            )
-        wait_until(lambda: "connect with" in self.log() or self.process.poll() is not None)
+
+        def launch():
+            with open(self.directory / "log", "wb") as log:
+                self.process = subprocess.Popen(
+                    [os.environ["HOLLERD"], "--config", self._config, *self._flags],
+                    env=defaults | dict(os.environ),
+                    stderr=log,
+                )
+            wait_until(lambda: "connect with" in self.log() or self.process.poll() is not None)
+            # Another test may have been given one of the ports meanwhile, and will give it up.
+            return "Address already in use" not in self.log()
+
+        wait_until(launch, self.log)
         assert self.process.poll() is None, self.log()
         self.port, self.frame_port, self.http_port = (
             int(re.search(rf"{label} on \S+:(\d+)", self.log())[1])
