@@ -17,6 +17,20 @@ using core::Error;
 using core::ErrorCode;
 using core::Refusal;
 
+// Ungranted queues get a quarter of each cap together.
+constexpr std::size_t kUngrantedShare = 4;
+constexpr std::size_t kMostUngrantedPerClient = 32;
+
+bool is_ungranted(const Plain& plain) {
+  return plain.traits.exclusive && plain.declarer &&
+         !plain.declarer->rights.may_use_queue(plain.name);
+}
+
+Error beyond_ungranted(std::string_view who, std::size_t most, std::string_view what) {
+  return {ErrorCode::kLimit,
+          fmt::format("without a right to queues, {} may have {} {}", who, most, what)};
+}
+
 std::string describe(std::uint64_t number) { return number == 0 ? "none" : std::to_string(number); }
 std::string describe(Duration time) { return core::format_duration(time); }
 
@@ -90,6 +104,7 @@ void Catalog::reload() {
   rules_.clear();
   disowned_.clear();
   owned_.clear();
+  ungranted_.clear();
   binding_count_ = plain_count_ = 0;
 
   if (is_blind()) announce_blindness(true);
@@ -144,6 +159,8 @@ void Catalog::add_all(const std::vector<QueueRecord>& records,
     Queue* queue = plain ? find(plain->name) : nullptr;
     if (queue == nullptr || queue->vault != &vault || queue->plain) continue;
     queue->plain = std::make_unique<Plain>(std::move(*plain));
+    queue->is_ungranted = is_ungranted(*queue->plain);
+    if (queue->is_ungranted) ungranted_[queue->id] = queue;
     exchanges_.count_in(definition);
     ++plain_count_;
   }
@@ -202,10 +219,27 @@ Refusal Catalog::check_room_for_queue() const {
   return too_many("queues", caps_.queues);
 }
 
+Refusal Catalog::check_room_for_ungranted(core::ClientId client) const {
+  if (const std::size_t most = caps_.queues / kUngrantedShare; ungranted_.size() >= most) {
+    return beyond_ungranted("all users together", most, "queues");
+  }
+  std::size_t owned = 0;
+  for (const auto& [id, queue] : ungranted_) owned += queue->owner == client ? 1 : 0;
+  if (owned < kMostUngrantedPerClient) return std::nullopt;
+  return beyond_ungranted("a connection", kMostUngrantedPerClient, "queues");
+}
+
 Refusal Catalog::bind(Queue& queue, const std::string& pattern) {
   if (bindings_.contains(queue, pattern)) return std::nullopt;
   if (queue.vault->failure()) return queue.vault->failure();
   if (binding_count_ >= caps_.bindings) return too_many("patterns in its queues", caps_.bindings);
+  if (queue.is_ungranted) {
+    std::size_t patterns = 0;
+    for (const auto& [id, each] : ungranted_) patterns += each->patterns.size();
+    if (const std::size_t most = caps_.bindings / kUngrantedShare; patterns >= most) {
+      return beyond_ungranted("all users together", most, "patterns");
+    }
+  }
   queue.vault->jobs().bind(queue.id, pattern);
   add_pattern(queue, pattern);
   return std::nullopt;
@@ -215,13 +249,15 @@ Refusal Catalog::create(const Plain& plain, Vault& vault, core::ClientId client)
   const Definition definition = definition_of(plain);
   if (auto refusal = check_room_for_queue()) return refusal;
   if (auto refusal = exchanges_.check_room(definition)) return refusal;
+  const bool ungranted = is_ungranted(plain);
+  if (auto refusal = ungranted ? check_room_for_ungranted(client) : Refusal()) return refusal;
   const QueueTraits& traits = plain.traits;
   QueueRecord record{.name = shown_name(plain.name),
                      .policy = {.attempts = static_cast<std::uint32_t>(
                                     traits.delivery_limit ? *traits.delivery_limit + 1 : 0),
                                 .backoff = Duration(0),
                                 .deadline = Duration(0),
-                                .weighed = traits.max_bytes.has_value()}};
+                                .weighed = traits.max_bytes.has_value() || ungranted}};
   record.id = vault.jobs().create_queue(record.name, record.policy, 0);
   vault.define(definition);
   set_owner(vault, record.id, traits.exclusive ? std::optional(client) : std::nullopt);
@@ -280,6 +316,7 @@ void Catalog::drop(Queue& queue) {
     --plain_count_;
   }
   if (queue.lifetime == Lifetime::kTemporary) disowned_.push_back(queue.id);
+  if (queue.is_ungranted) ungranted_.erase(queue.id);
   owned_.erase({queue.owner, queue.name});
   queues_.erase(queues_.find(queue.name));
   if (dead_letters != nullptr) drop(*dead_letters);

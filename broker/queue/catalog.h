@@ -45,6 +45,7 @@ struct Queue : core::Subscriber {
   std::uint64_t last_visit = 0;  // These two are Routing's.
   std::uint64_t last_denial = 0;
   bool has_warned = false;
+  bool is_ungranted = false;  // Its owner has it without a `queues` right to its name.
 
   // The dispatcher's.
   std::vector<Consumer*> consumers;
@@ -92,6 +93,7 @@ class Catalog {
   Queue* find(std::string_view name);
   std::vector<Queue*> all();
   std::vector<Queue*> temporaries_of(core::ClientId client);
+  const std::map<QueueId, Queue*>& ungranted() const { return ungranted_; }
   // Valid until the next call.
   const std::vector<core::TopicMap::Target>& queues_for(std::string_view topic);
   std::size_t size() const { return queues_.size(); }
@@ -125,6 +127,7 @@ class Catalog {
   void add_all(const std::vector<QueueRecord>& records, const std::vector<Definition>& definitions,
                Vault& vault);
   core::Refusal check_room_for_queue() const;
+  core::Refusal check_room_for_ungranted(core::ClientId client) const;
   void set_owner(const Vault& vault, QueueId queue, std::optional<core::ClientId> owner);
   Queue& create(const Declare& order, Vault& vault, core::ClientId client);
   void add_pattern(Queue& queue, const std::string& pattern);
@@ -151,6 +154,7 @@ class Catalog {
   std::map<QueueId, core::ClientId> owners_;
   std::vector<QueueId> disowned_;
   std::set<std::pair<core::ClientId, std::string>> owned_;
+  std::map<QueueId, Queue*> ungranted_;  // All are in memory.
 
   std::map<std::string, KeepRule, std::less<>> rules_;
   core::TopicMap kept_;

@@ -134,8 +134,11 @@ Refusal Declarations::run(const DeclareQueue& order, const Command& command) {
   const Queue* queue = catalog_.find(order.name);
   if (queue == nullptr) {
     Plain plain{order.name, order.traits};
-    if (order.traits.dead_letter_exchange && command.user != nullptr)
+    if (order.traits.dead_letter_exchange && command.user != nullptr) {
       plain.declarer = *command.user;
+    } else if (command.user != nullptr && !command.user->rights.may_use_queue(order.name)) {
+      plain.declarer = core::User{.name = command.user->name};  // Marks it as ungranted.
+    }
     return catalog_.create(plain, on_disk ? disk_ : memory_, command.client);
   }
   return check_repeat(*queue, order, command);
@@ -191,6 +194,10 @@ Refusal Declarations::run(Bind order, const Command& command) {
     if (auto refusal = check_use(*queue, command)) return refusal;
     if (source == &exchanges_.topics() && !core::check_pattern(order.key)) {
       return bind_pattern(*queue, order);
+    }
+    // It would be stored with its arguments, in room that only `queues` rights may take.
+    if (source == &exchanges_.topics() && queue->is_ungranted && !order.remove) {
+      return core::denial(command.user.get(), "bind by a key that is no pattern");
     }
     order.destination = queue->name;
   }

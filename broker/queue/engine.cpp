@@ -30,7 +30,7 @@ Engine::Engine(Setup setup, Time now)
       catalog_(disk_, memory_, events_, setup.caps, setup.memory_limit),
       declarations_(catalog_, disk_, memory_),
       dispatcher_(events_, now_, setup.window, setup.caps),
-      intake_({catalog_, dispatcher_, disk_, memory_, events_, now_}, setup.read_fields,
+      intake_({catalog_, dispatcher_, disk_, memory_, events_, now_, warn_}, setup.read_fields,
               setup.memory_limit, std::move(setup.find_user)),
       replays_(disk_, events_, now_, setup.window),
       chores_(catalog_, dispatcher_, disk_, events_, now_),
@@ -128,6 +128,8 @@ void Engine::follow_up() {
 
 void Engine::tidy() {
   next_tidy_ = now_ + kTidyInterval;
+  // Ungranted queues may have taken the room that a blocked publisher waits for.
+  if (const std::size_t bytes = waits_.most_wanted_of(memory_); bytes > 0) intake_.make_room(bytes);
   for (Vault* vault : {&disk_, &memory_}) {
     if (vault->is_usable() && vault->store().tidy(now_)) next_tidy_ = now_;
   }

@@ -49,7 +49,10 @@ Intake::Outcome Intake::take(const Command& command, Publish& order) {
   // Before the check for room: the first copy may be what filled the queue.
   if (has_id && ledger.remembers(fingerprint(order))) return {doubt};
   Outcome outcome = check_limits(content, queues);
-  if (!outcome.refusal) outcome = check_room(queues, content.size() + options.key.size(), kept);
+  if (outcome.refusal) return outcome;
+  const std::size_t size = content.size() + options.key.size();
+  if (make_room(queues, size)) return take(command, order);
+  outcome = check_room(queues, size, kept);
   if (outcome.refusal) return outcome;
 
   if (has_id) ledger.remember(fingerprint(order), now_ + kRememberIds);
@@ -76,7 +79,9 @@ Intake::Outcome Intake::take(const Command& command, Send::Letter& letter) {
 
   if (disk_.failure() && is_durable(queues, kept)) return {disk_.failure()};
   Outcome outcome = check_limits(content, queues);
-  if (!outcome.refusal) outcome = check_room(queues, content.size(), kept);
+  if (outcome.refusal) return outcome;
+  if (make_room(queues, content.size())) return take(command, letter);
+  outcome = check_room(queues, content.size(), kept);
   if (outcome.refusal) return outcome;
   if (routes.is_published) publish(command.client, command.user.get(), content, no_options_, kept);
   place(content, queues, no_options_, kept);
@@ -97,6 +102,8 @@ std::size_t Intake::relay(Publish& order) {
   if (queues.empty()) return 0;
   const bool has_id = !order.options.id.empty();
   if (has_id && memory_.remembers(fingerprint(order))) return 0;
+
+  if (make_room(queues, content.size() + order.options.key.size())) return relay(order);
 
   const std::size_t wanted = queues.size();
   std::erase_if(queues,

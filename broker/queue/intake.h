@@ -41,6 +41,7 @@ class Intake {
     Vault& memory;
     Events& events;
     const Time& now;
+    const std::function<void(std::string_view)>& warn;
   };
 
   Intake(const Parts& parts, FieldsReader read_fields, std::size_t memory_limit,
@@ -51,6 +52,7 @@ class Intake {
         memory_(parts.memory),
         events_(parts.events),
         now_(parts.now),
+        warn_(parts.warn),
         routing_(parts.catalog, read_fields),
         memory_limit_(memory_limit),
         find_user_(std::move(find_user)) {}
@@ -62,6 +64,8 @@ class Intake {
   std::size_t relay(Publish& order);
   // Gives the dispatcher's casualties to their dead-letter exchanges. Returns what to warn of.
   std::vector<std::string> bury();
+  // Drops ungranted queues that hold jobs, the largest first, until memory has that much room.
+  void make_room(std::size_t bytes);
   // What the id of a publish is remembered as.
   static std::string fingerprint(const Publish& order);
   // After a commit or a rollback.
@@ -73,6 +77,13 @@ class Intake {
   bool is_durable(const Queues& queues, bool kept) const;
   Outcome check_limits(const Content& content, const Queues& queues);
   Outcome check_room(const Queues& queues, std::size_t size, bool kept);
+  // The same for a message. If true, queues may be gone, and it must be routed again.
+  bool make_room(const Queues& reached, std::size_t size);
+  // Null if all are empty.
+  Queue* largest_ungranted();
+  // Frees what dropped queues have left in memory. False if that does not make the room.
+  bool reclaim(std::size_t bytes);
+  void evict(Queue& queue);
   void publish(core::ClientId publisher, const core::User* sender, const Content& content,
                const PublishOptions& options, bool kept);
   // It may move from `content` unless that is kept.
@@ -90,6 +101,7 @@ class Intake {
   Vault& memory_;
   Events& events_;
   const Time& now_;
+  const std::function<void(std::string_view)>& warn_;
   Routing routing_;
   const std::size_t memory_limit_;
   const UserFinder find_user_;

@@ -76,6 +76,15 @@ void Waits::resume(std::deque<Task>& tasks) {
 
 Time Waits::next_look() const { return waits_.empty() ? Time::max() : next_look_; }
 
+std::size_t Waits::most_wanted_of(const Vault& vault) const {
+  std::size_t most = 0;
+  for (const auto& [client, wait] : waits_) {
+    if (wait.shortage && wait.shortage->vault == &vault)
+      most = std::max(most, wait.shortage->bytes);
+  }
+  return most;
+}
+
 void Waits::leave(core::ClientId client) {
   auto entry = waits_.extract(client);
   if (entry.empty()) return;

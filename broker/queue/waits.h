@@ -43,6 +43,8 @@ class Waits {
   // Puts those that can go on at the front.
   void resume(std::deque<Task>& tasks);
   Time next_look() const;
+  // The largest shortage there that is waited for, or 0.
+  std::size_t most_wanted_of(const Vault& vault) const;
   void leave(core::ClientId client);
 
   void committed();

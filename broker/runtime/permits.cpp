@@ -90,7 +90,10 @@ struct OrderPermits {
     // A queue that rejects a message keeps it from all the others, which no mere reader may do.
     const bool rejects =
         traits.overflow && traits.overflow != queue::QueueTraits::Overflow::kDropHead;
-    return traits.exclusive && !rejects ? use_or_own(order.name) : use(order.name);
+    const bool has_a_right =
+        user != nullptr && !(user->rights.publish.empty() && user->rights.subscribe.empty() &&
+                             user->rights.queues.empty());
+    return traits.exclusive && !rejects && has_a_right ? use_or_own(order.name) : use(order.name);
   }
   Refusal operator()(const queue::DeclareExchange& order) const {
     // The broker's own can only be compared with.

@@ -17,6 +17,8 @@ USERS = {
     "owner": 'publish = ["#"]\nsubscribe = ["#"]\nqueues = ["#"]',
     "producer": 'publish = ["jobs", "news.#"]',
     "guest": 'subscribe = ["news.#"]\nqueues = ["guest.#"]',
+    "reader": 'subscribe = ["news.#"]',
+    "nobody": "",
 }
 
 
@@ -112,6 +114,89 @@ class Rights(AmqpTest):
             self.assertEqual(brief(replies.take(1)), ["answer"])
 
 
+class UngrantedQueues(AmqpTest):
+    def channel_of(self, user):
+        return self.channel(credentials=pika.PlainCredentials(user, "secret"), blocked_connection_timeout=5)
+
+    def declare(self, channel, **options):
+        return channel.queue_declare("", exclusive=True, **options).method.queue
+
+    def start_small(self):
+        self.start("--max-memory", "8MiB", "--max-payload", "64KiB", config=users())
+        self.owner, self.reader = self.channel_of("owner"), self.channel_of("reader")
+        self.owner.confirm_delivery()
+
+    def test_a_user_with_no_rights_gets_none(self):
+        self.start(config=users())
+        for user, due in {"nobody": DENIED, "reader": "ok", "producer": "ok"}.items():
+            self.assertEqual(outcome(lambda: self.declare(self.channel_of(user))), due, user)
+
+    def test_they_leave_most_of_each_cap_to_others(self):
+        self.start("--max-queues", "160", "--max-queue-patterns", "8", config=users())
+
+        def fit(channel, action, most):
+            for _ in range(most):
+                action(channel)
+            with self.assertRaisesRegex(pika.exceptions.AMQPError, "without a right to queues"):
+                action(channel)
+
+        first = self.channel_of("reader")
+        name, patterns = self.declare(first), iter("abc")
+        fit(first, lambda c: c.queue_bind(name, "amq.topic", f"news.{next(patterns)}"), 2)
+        odd = outcome(lambda: first.connection.channel().queue_bind(name, "amq.topic", "news.a b"))
+        self.assertEqual(odd, DENIED)
+        fit(self.channel_of("reader"), self.declare, 32)
+        fit(self.channel_of("reader"), self.declare, 7)
+        owner = self.channel_of("owner")
+        for _ in range(33):
+            self.declare(owner)
+
+    def test_the_largest_is_dropped_before_a_publisher_waits(self):
+        self.start_small()
+        small, large, cancelled = self.declare(self.reader), self.declare(self.reader), []
+        self.reader.add_on_cancel_callback(lambda notice: cancelled.append(notice.method.consumer_tag))
+        self.reader.basic_qos(prefetch_count=1)
+        stuck = Consumer(self.reader, large)
+        publish(self.owner, small, "kept")
+        publish(self.owner, large, *["m" * 30_000] * 14)
+        self.owner.queue_declare("jobs")
+        publish(self.owner, "jobs", *["m" * 30_000] * 12)
+        self.assertEqual(counts(self.owner, "jobs")[0], 12)
+        wait_until(lambda: self.reader.connection.process_data_events() or cancelled)
+        self.assertEqual(cancelled, [stuck.tag])
+        self.assertRegex(self.broker.log(), f"{large} of the user .reader. was dropped")
+        self.assertEqual(drain(self.reader, small), ["kept"])
+
+    def test_one_cannot_take_the_room_that_a_publisher_waits_for(self):
+        self.start_small()
+        name, blocked = self.declare(self.reader), []
+        self.owner.queue_declare("jobs")
+        filler = self.channel(credentials=pika.PlainCredentials("owner", "secret"))
+        filler.connection.add_on_connection_blocked_callback(lambda *_: blocked.append(True))
+        sent = 0
+        while not blocked:
+            publish(filler, "jobs", "m" * 60_000)
+            sent += 1
+            wait_until(
+                lambda: filler.connection.process_data_events()
+                or blocked
+                or counts(self.owner, "jobs")[0] == sent
+            )
+        self.assertNotIn("was dropped", self.broker.log())  # It is empty.
+        publish(self.owner, name, "m")
+        wait_until(lambda: name in self.broker.log())
+        Consumer(self.owner, "jobs", auto_ack=True).take(sent)
+
+    def test_many_empty_ones_cannot_make_a_message_too_large(self):
+        self.start_small()
+        self.owner.queue_declare("jobs")
+        self.owner.queue_bind("jobs", "amq.topic", "news.a")
+        for _ in range(30):
+            self.reader.queue_bind(self.declare(self.reader), "amq.topic", "news.#")
+        publish(self.owner, "news.a", "m" * 60_000, exchange="amq.topic")
+        self.assertEqual(counts(self.owner, "jobs")[0], 1)
+
+
 class Transport(AmqpTest):
     def setUp(self):
         pass
@@ -149,6 +234,27 @@ class Transport(AmqpTest):
         wire.send(b"".join(pika.frame.Method(number, get).marshal() for number in numbers))
         for _ in numbers:
             self.assertEqual([wire.next() for _ in range(4)], ["Basic.GetOk", "Header", "Body", "Body"])
+
+    def test_deliveries_from_deleted_queues_cannot_pile_up_for_ever(self):
+        self.start()
+        wire = self.enterContext(contextlib.closing(Wire(self.broker.amqp_port))).open()
+        spec, frame = pika.spec, pika.frame
+        message = frame.Method(1, spec.Basic.Publish(routing_key="q")).marshal()
+        message += frame.Header(1, 0, pika.BasicProperties()).marshal()
+        delivered = 0
+        while delivered <= 102_000:
+            wire.call(spec.Queue.Declare(queue="q"))
+            wire.send(message * 2000)
+            wire.call(spec.Basic.Consume(queue="q"))
+            for _ in range(2000):
+                if (came := wire.next()) != "Basic.Deliver":
+                    self.assertEqual(came, "channel 406 PRECONDITION_FAILED")
+                    self.assertGreater(delivered, 100_000)
+                    return
+                wire.read()
+                delivered += 1
+            wire.call(spec.Queue.Delete(queue="q"))
+        self.fail("the channel is still open")
 
     def test_a_publisher_is_blocked_while_there_is_no_room_and_loses_nothing(self):
         self.start("--max-memory", "2MiB", "--max-payload", "64KiB")

@@ -12,6 +12,10 @@ namespace {
 
 using Verdict = queue::Settle::Verdict;
 
+// Well above kMostHeldPerClient, so only deliveries that the engine has taken back can reach it.
+constexpr std::size_t kMostUnsettled = 100'000;
+constexpr std::uint32_t kCountUnsettledEvery = 1024;
+
 // `storage` holds them if they are not just as they were published.
 std::string_view properties_of(const queue::Handout& job, std::string& storage) {
   const queue::Content& content = job.content;
@@ -33,6 +37,7 @@ std::size_t Session::write_job(const queue::Handout& job) {
   if (found == consumers_.end()) return 0;
   Channel& channel = *found->second.channel;
   if (!job.finished) {
+    if (++held_deliveries_ % kCountUnsettledEvery == 0) limit_unsettled();
     if (channel.state != Channel::State::kOpen) return 0;  // Closing it puts the job back.
     channel.unsettled.add(channel.last_tag + 1, job.delivery);
     channel.last_sent = job.delivery;
@@ -52,6 +57,27 @@ std::size_t Session::write_job(const queue::Handout& job) {
       channel.number,
       BasicDeliver{found->second.name, tag, redelivered, content.exchange(), content.key()},
       properties, content.payload);
+}
+
+// A tag stays valid after its queue is deleted or its deadline passes, so it cannot be forgotten.
+void Session::limit_unsettled() {
+  Channel* worst = nullptr;
+  std::size_t most = 0;
+  std::size_t total = 0;
+  for (auto& [number, channel] : channels_) {
+    if (channel.state != Channel::State::kOpen) continue;
+    const std::size_t count =
+        channel.unsettled.size() + (channel.transaction ? channel.transaction->settled.size() : 0);
+    total += count;
+    if (count <= most) continue;
+    most = count;
+    worst = &channel;
+  }
+  if (worst == nullptr || total <= kMostUnsettled) return;
+  fail(*worst, {Code::kPreconditionFailed,
+                fmt::format("over {} deliveries are unacknowledged; acknowledge also those whose "
+                            "queue is gone or whose deadline has passed",
+                            kMostUnsettled)});
 }
 
 std::size_t Session::write_reply(std::uint64_t request, const core::Message& reply) {

@@ -158,6 +158,7 @@ class Session final : public runtime::Client {
                  queue::Settle::Verdict verdict);
   std::vector<queue::DeliveryId>& settlements_of(queue::Settle::Verdict verdict);
   void send_settlements();
+  void limit_unsettled();
 
   // transactions.cpp
   Failure run(Channel& channel, const TxSelect& method);
@@ -191,6 +192,7 @@ class Session final : public runtime::Client {
   std::set<ChannelId> behind_;  // Those with deferred frames.
   std::size_t deferred_bytes_ = 0;
   std::size_t gets_under_way_ = 0;
+  std::uint32_t held_deliveries_ = 0;  // Ever; it may wrap.
   std::size_t incoming_bytes_ = 0;
   bool has_finished_publish_ = false;
   queue::ChannelId last_serial_ = 0;

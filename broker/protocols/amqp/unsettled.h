@@ -20,6 +20,8 @@ class Unsettled {
     bool is_settled = false;
   };
 
+  std::size_t size() const { return entries_.size() - settled_; }
+
   // Tags rise.
   void add(std::uint64_t tag, queue::DeliveryId delivery) { entries_.push_back({tag, delivery}); }
 

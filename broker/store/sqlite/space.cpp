@@ -136,6 +136,8 @@ bool Space::tidy() {
   if (!database_.in_transaction()) {
     if (!reserved_) reserve();
     start_afresh();
+  } else if (!on_disk()) {
+    measure();  // What has just been freed may be needed before the commit.
   }
   const std::size_t unused = unused_bytes();
   const std::size_t slack = on_disk() ? std::min(margin_, kShrinkStep) : 0;
