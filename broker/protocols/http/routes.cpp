@@ -26,7 +26,7 @@ constexpr auto kRoutes = std::to_array<Route>({
     {"GET", "/v1/stats", Operation::kStats},
     {"GET", "/v1/me", Operation::kMe, Login::kOptional},
     {"GET", "/healthz", Operation::kHealth, Login::kIgnored},
-    {"GET", "/readyz", Operation::kReadiness, Login::kIgnored},
+    {"GET", "/readyz", Operation::kReadiness, Login::kIgnored, "draining"},
     {"GET", "/metrics", Operation::kMetrics},
     {"GET", "/ws", Operation::kWebSocket, Login::kOptional},
     {"GET", "/openapi.yaml", Operation::kFile, Login::kIgnored},
