@@ -209,6 +209,9 @@ void serve(const Sources& sources, const Options& loaded, Log& log) {
     log.info("stopping");
     broker.stop();
   };
+  // libevent puts these back when the watches end. One more signal must not cut short the last
+  // commit, or what is still being passed to the cluster.
+  for (const int signal : {SIGTERM, SIGINT}) std::signal(signal, SIG_IGN);
   net::Timer drained(broker.main_loop(), stop);
   const net::SignalWatch on_terminate(broker.main_loop(), SIGTERM, [&] {
     if (broker.is_draining() || options.drain_time == core::Duration::zero()) {

@@ -30,7 +30,8 @@ def unused_subnet():
         for row in rows
         if int(row[7], 16)
     ]
-    prefixes = [f"{start}.{third}" for start in ("10.46", "192.168") for third in range(100, 250)]
+    # Neither is among the ranges from which Docker gives out subnets by itself.
+    prefixes = [f"{start}.{third}" for start in ("10.46", "198.18") for third in range(100, 250)]
     free = [p for p in prefixes if not any(map(ipaddress.ip_network(f"{p}.0/24").overlaps, routes))]
     return secrets.choice(free)
 

@@ -108,7 +108,7 @@ class Broker:
         self.process.wait()
 
     def begin_to_stop(self):
-        if "info stopping" not in self.log():  # A second signal could find no handler.
+        if "info stopping" not in self.log():
             self.process.terminate()
             wait_until(lambda: "info stopping" in self.log() or self.process.poll() is not None)
 
