@@ -163,17 +163,7 @@ std::shared_ptr<Findings> Engine::list() {
 }
 
 // The group is undone, so nothing that it did may be heard of.
-void Engine::recover(const StoreError& error) {
-  const bool unknown = error.kind() == StoreError::Kind::kUnknown;
-  const Error refusal{ErrorCode::kStorage,
-                      fmt::format("{}; {}", error.what(),
-                                  unknown ? "the outcome is unknown" : "nothing was changed")};
-  warn_(fmt::format("storage failed: {}", error.what()));
-  if (disk_.sharing() == nullptr) {
-    resting_until_ = now_ + kRest;
-    next_tidy_ = now_ + 10 * kRest;  // If that is what fails, jobs must still get their turn.
-  }
-
+void Engine::refuse_group(const Error& refusal) {
   for (Event& event : std::exchange(events_, {})) {
     if (auto* answer = std::get_if<Answer>(&event.news)) {
       // One that was refused partway has lost what it counts.
@@ -205,6 +195,20 @@ void Engine::recover(const StoreError& error) {
   waits_.fail(refusal);
   replays_.abandon();
   chores_.fail(refusal);
+}
+
+void Engine::recover(const StoreError& error) {
+  const bool unknown = error.kind() == StoreError::Kind::kUnknown;
+  const Error refusal{ErrorCode::kStorage,
+                      fmt::format("{}; {}", error.what(),
+                                  unknown ? "the outcome is unknown" : "nothing was changed")};
+  warn_(fmt::format("storage failed: {}", error.what()));
+  if (disk_.sharing() == nullptr) {
+    resting_until_ = now_ + kRest;
+    next_tidy_ = now_ + 10 * kRest;  // If that is what fails, jobs must still get their turn.
+  }
+
+  refuse_group(refusal);
 
   const auto give_up = [&](const StoreError& cause) {
     disk_.give_up({ErrorCode::kStorage,

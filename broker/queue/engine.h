@@ -62,6 +62,7 @@ class Engine {
   // Deals with the dead letters and the abandoned queues of the last step.
   void follow_up();
   void tidy();
+  void refuse_group(const core::Error& refusal);
   void recover(const StoreError& error);
   void drop(Queue& queue);
   std::shared_ptr<Findings> list();

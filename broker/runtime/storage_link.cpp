@@ -109,7 +109,8 @@ void StorageLink::handle(core::ClientId publisher, const queue::Live& live) {
 }
 
 void StorageLink::handle(core::ClientId /*none*/, const queue::PatternChanged& change) {
-  Stored& owner = change.kept ? history_ : (change.durable ? durable_queues_ : queues_);
+  Stored& queues = change.durable ? durable_queues_ : queues_;
+  Stored& owner = change.kept ? history_ : queues;
   if (change.added) {
     patterns_.add(owner, change.pattern);
   } else {
