@@ -267,14 +267,18 @@ TEST(Bridge, SlowsAPublisherAndFlushesAtAStop) {
   EXPECT_EQ(hear(reader, 1200).gaps, 0);
   sending.get();
 
-  valkey.signal(SIGSTOP);
+  // Valkey may not have confirmed the flood yet, and that would count toward the next pause.
   LineClient publisher = script(one);
-  publish(publisher, numbered(1200, 1450, 10'000));
+  publish(publisher, numbered(1200, 1201));
+  EXPECT_EQ(hear(reader, 1201, 1200).gaps, 0);
+
+  valkey.signal(SIGSTOP);
+  publish(publisher, numbered(1201, 1450, 10'000));
   one.process().signal(SIGTERM);
   publisher.read_to_end();
   publisher.close();
   valkey.signal(SIGCONT);
-  EXPECT_EQ(hear(reader, 1450, 1200).gaps, 0);
+  EXPECT_EQ(hear(reader, 1450, 1201).gaps, 0);
   one.stop();
 }
 
