@@ -273,12 +273,13 @@ TEST(Bridge, SlowsAPublisherAndFlushesAtAStop) {
   EXPECT_EQ(hear(reader, 1201, 1200).gaps, 0);
 
   valkey.signal(SIGSTOP);
-  publish(publisher, numbered(1201, 1450, 10'000));
+  // Under the level that pauses, even if the buffers that hold it are twice its size.
+  publish(publisher, numbered(1201, 1350, 10'000));
   one.process().signal(SIGTERM);
   publisher.read_to_end();
   publisher.close();
   valkey.signal(SIGCONT);
-  EXPECT_EQ(hear(reader, 1450, 1201).gaps, 0);
+  EXPECT_EQ(hear(reader, 1350, 1201).gaps, 0);
   one.stop();
 }
 
