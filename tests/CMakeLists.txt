@@ -23,6 +23,17 @@ function(holler_test name)
     NO_PRETTY_VALUES PROPERTIES LABELS ${name} TIMEOUT 120)
 endfunction()
 
+# holler_python_test(folder name...) registers each tests/folder/name_test.py as folder.name.
+function(holler_python_test folder)
+  foreach(name IN LISTS ARGN)
+    add_test(NAME ${folder}.${name}
+      COMMAND /usr/bin/python3 -B -m unittest tests.${folder}.${name}_test
+      WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+    set_tests_properties(${folder}.${name} PROPERTIES LABELS ${folder} TIMEOUT 180
+      ENVIRONMENT "HOLLERD=$<TARGET_FILE:hollerd>;HOLLER=$<TARGET_FILE:holler>")
+  endforeach()
+endfunction()
+
 holler_test(unit
   SOURCES
     app/config_test.cpp app/host_test.cpp
@@ -50,6 +61,9 @@ add_subdirectory(e2e)
 include(cluster/bridge.cmake)
 add_subdirectory(http)
 add_subdirectory(amqp)
+add_subdirectory(engine)
+add_subdirectory(model)
+add_subdirectory(restore)
 add_subdirectory(cli)
 if(HOLLER_INSTALL)
   add_subdirectory(package)
