@@ -26,6 +26,7 @@ VOLUME /var/lib/holler
 
 # A published port does not reach the container's own loopback. So the broker starts only with users
 # (HOLLER_CONFIG), or if whoever publishes it lets anyone in (HOLLER_ALLOW_ANONYMOUS).
+# Users with passwords need TLS, or HOLLER_ALLOW_PLAINTEXT_LOGINS.
 ENV HOLLER_HOST=0.0.0.0 HOLLER_PORT=4655
 EXPOSE 4655 4656 4657 5672
 

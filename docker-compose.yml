@@ -49,6 +49,8 @@ services:
       # Anyone who reaches a port may connect, so they are published on the host's loopback only.
       HOLLER_ALLOW_ANONYMOUS: "true"
       # For users and TLS, put this in place of the line above, and mount the directory below.
+      # Passwords without TLS also need HOLLER_ALLOW_PLAINTEXT_LOGINS: "true", because the broker
+      # cannot see that its ports are published on loopback only.
       # HOLLER_CONFIG: /etc/holler/holler.toml
     ports:
       - "127.0.0.1:${HOLLER_PORT:-4655}:4655"

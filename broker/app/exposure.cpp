@@ -26,10 +26,15 @@ std::vector<std::string> check_exposure(const Options& options,
   }
   const auto has_password = [](const core::User& user) { return !user.password_hash.empty(); };
   if (plain.empty() || std::ranges::none_of(access.users, has_password)) return {};
-  return {fmt::format(
-      "passwords can cross the network unencrypted, because there is no TLS for {}; {}",
-      fmt::join(plain, ", "),
-      options.tls.ports.empty() ? "set certificate and key under [tls]" : "see ports under [tls]")};
+  const std::string danger =
+      fmt::format("passwords can cross the network unencrypted, because there is no TLS for {}",
+                  fmt::join(plain, ", "));
+  if (options.allow_plaintext_logins) return {danger};
+  throw std::runtime_error(
+      fmt::format("{} is not a loopback address, so {}; start with {} under [tls], or with "
+                  "--allow-plaintext-logins if that is what you want",
+                  options.host, danger,
+                  options.tls.ports.empty() ? "a certificate and key" : "these added to ports"));
 }
 
 }  // namespace holler::app

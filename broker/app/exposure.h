@@ -8,8 +8,8 @@
 
 namespace holler::app {
 
-// Judges a broker that listens on `addresses` of `options.host`. Throws if that would open it to a
-// network by accident, and otherwise returns what its operator should be warned of.
+// Judges a broker that listens on `addresses` of `options.host`. Throws if that would open it, or
+// its users' passwords, to a network by accident. Returns what its operator should be warned of.
 std::vector<std::string> check_exposure(const Options& options,
                                         const std::vector<net::Address>& addresses);
 

@@ -33,7 +33,7 @@ class Loader {
     settle_tls();
     settle_proxies();
     settle_cluster();
-    check_memory();
+    settle_payload();
     if (!file.user_without_password.empty() && options_.tls.client_ca.empty()) {
       throw std::runtime_error(file.user_without_password +
                                ": this user cannot log in; add a password_hash, from `hollerd "
@@ -142,9 +142,11 @@ class Loader {
     }
   }
 
-  void check_memory() const {
-    const core::Limits& limits = options_.settings.limits;
-    if (limits.max_memory / kMemoryPerPayload >= limits.max_payload) return;
+  void settle_payload() {
+    core::Limits& limits = options_.settings.limits;
+    const std::size_t most = limits.max_memory / kMemoryPerPayload;
+    if (!is_given("max_payload")) limits.max_payload = std::min(limits.max_payload, most);
+    if (limits.max_payload <= most) return;
     refuse("max_memory", "max_payload",
            fmt::format("{{0}} must be at least {} times {{1}} ({}); raise the one or lower the "
                        "other",

@@ -42,6 +42,7 @@ struct TlsOptions : net::TlsSettings {
 struct Options {
   std::string host = "127.0.0.1";
   bool allow_anonymous = false;
+  bool allow_plaintext_logins = false;
   std::vector<std::string> trusted_proxies;  // As written; `settings` has them parsed.
   core::Duration drain_time{};
   std::filesystem::path data;  // Empty if nothing says where.

@@ -63,6 +63,7 @@ Options Reloader::load() const {
   Options in_force = setup_.running;
   in_force.settings.access = wanted.settings.access;
   in_force.allow_anonymous = wanted.allow_anonymous;
+  in_force.allow_plaintext_logins = wanted.allow_plaintext_logins;
   for (std::string& warning : check_exposure(in_force, setup_.addresses)) {
     wanted.warnings.push_back(std::move(warning));
   }

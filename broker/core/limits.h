@@ -20,7 +20,7 @@ enum class SlowSubscriber : std::uint8_t { kPause, kDisconnect };
 
 struct Limits {
   std::size_t max_memory = 512 * kMiB;
-  std::size_t max_payload = 4 * kMiB;
+  std::size_t max_payload = 16 * kMiB;
   std::size_t max_backlog = 16 * kMiB;
   std::size_t max_subscriptions = 100'000;  // Per connection.
   SlowSubscriber slow_subscriber = SlowSubscriber::kPause;

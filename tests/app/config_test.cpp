@@ -72,6 +72,7 @@ TEST_F(ConfigTest, EveryKeyReachesItsSetting) {
     port = 5000
     frame_port = "off"
     allow_anonymous = true
+    allow_plaintext_logins = true
     threads = 3
     data = "state"
     max_disk = "2GiB"
@@ -100,6 +101,7 @@ TEST_F(ConfigTest, EveryKeyReachesItsSetting) {
   EXPECT_EQ(options.settings.ports.frames, std::nullopt);
   EXPECT_EQ(options.settings.ports.http, 5002);
   EXPECT_TRUE(options.allow_anonymous);
+  EXPECT_TRUE(options.allow_plaintext_logins);
   EXPECT_EQ(options.settings.threads, 3);
   EXPECT_EQ(options.data, directory.path() / "state");
   EXPECT_EQ(options.max_disk, 2048 * core::kMiB);
@@ -324,7 +326,7 @@ TEST_F(ConfigTest, TellsWhichChangesNeedARestart) {
               ElementsAre("tls.certificate", "tls.key", "tls.ports"));
 }
 
-TEST_F(ConfigTest, ANetworkNeedsUsersAndIsWarnedOfWithoutTls) {
+TEST_F(ConfigTest, ANetworkNeedsUsersAndTheirPasswordsNeedTls) {
   const auto on = [&](const std::string& host, const std::string& text) {
     return check_exposure(load(text), net::resolve(host));
   };
@@ -333,10 +335,16 @@ TEST_F(ConfigTest, ANetworkNeedsUsersAndIsWarnedOfWithoutTls) {
   EXPECT_THROW(on("0.0.0.0", kTlsTable), std::runtime_error);
   EXPECT_THROW(on("0.0.0.0", "[anonymous]\npublish = ['#']"), std::runtime_error);
   EXPECT_THAT(on("0.0.0.0", "allow_anonymous = true"), IsEmpty());
-  EXPECT_THAT(on("0.0.0.0", kUserAnn), ElementsAre(HasSubstr("no TLS for lines, frames, http;")));
+  const auto refused = [](const char* ports) {
+    return testing::ThrowsMessage<std::runtime_error>(HasSubstr(ports));
+  };
+  EXPECT_THAT([&] { on("0.0.0.0", kUserAnn); }, refused("no TLS for lines, frames, http;"));
+  EXPECT_THAT(on("0.0.0.0", "allow_plaintext_logins = true\n" + kUserAnn),
+              ElementsAre(HasSubstr("no TLS for lines, frames, http")));
   EXPECT_THAT(on("0.0.0.0", kUserAnn + kTlsTable), IsEmpty());
-  EXPECT_THAT(on("0.0.0.0", "frame_port = 'off'\n" + kUserAnn + kTlsTable + "ports = ['lines']"),
-              ElementsAre(HasSubstr("no TLS for http;")));
+  EXPECT_THAT(
+      [&] { on("0.0.0.0", "frame_port = 'off'\n" + kUserAnn + kTlsTable + "ports = ['lines']"); },
+      refused("no TLS for http;"));
 }
 
 }  // namespace

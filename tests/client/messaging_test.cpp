@@ -23,7 +23,7 @@ TEST_F(Connect, TakesTheFirstUrlThatAnswersAndLooksUpNames) {
   const auto client = Client::connect(url_of(dead.port()) + ", " + good);
   EXPECT_TRUE(client.is_connected());
   EXPECT_EQ(client.broker().url, good);
-  EXPECT_EQ(client.broker().max_payload, 4U << 20U);
+  EXPECT_EQ(client.broker().max_payload, 16U << 20U);
 }
 
 TEST_F(Connect, SaysWhyItCannot) {

@@ -331,7 +331,7 @@ TEST(Bridge, LinksThatBreakUnderLoadCostNoMessageAndRepeatNone) {
 
 TEST(Bridge, ARepeatedEntryIsDroppedAndAMissingOrDamagedOneIsAGap) {
   const Valkey valkey;
-  const Broker broker(joining(valkey.url()));
+  const Broker broker(joining(valkey.url(), {"--max-payload", "4MiB"}));
   LineClient reader = subscriber(broker, "t");
   LineClient server({"127.0.0.1", valkey.port()});
   const auto append = [&](std::uint64_t number, std::string_view topic, std::string_view payload) {

@@ -45,9 +45,10 @@ std::size_t build_backlog(const Broker& broker) {
 TEST(StartUp, HelpAndVersion) {
   Process help(hollerd({"--help"}));
   EXPECT_EQ(help.wait(), 0);
-  for (const auto* text : {"--host", "--port", "4655", "--threads", "--allow-anonymous",
-                           "--max-memory", "--max-payload", "--max-backlog", "--max-subscriptions",
-                           "--slow-subscriber", "--shutdown-timeout", "HOLLER_"}) {
+  for (const auto* text :
+       {"--host", "--port", "4655", "--threads", "--allow-anonymous", "--allow-plaintext-logins",
+        "--max-memory", "--max-payload", "--max-backlog", "--max-subscriptions",
+        "--slow-subscriber", "--shutdown-timeout", "HOLLER_"}) {
     EXPECT_THAT(help.output(), HasSubstr(text));
   }
   Process version(hollerd({"--version"}));
@@ -68,7 +69,7 @@ TEST(StartUp, ABadFlagIsNamedInOneLine) {
                                               {"--max-memory", "lots"},
                                               {"--max-memory", "99999999999999GiB"},
                                               {"--max-memory", "512KiB", "--max-payload", "1KiB"},
-                                              {"--max-memory", "127MiB"},
+                                              {"--max-memory", "127MiB", "--max-payload", "4MiB"},
                                               {"--max-payload", "0"},
                                               {"--max-payload", "-1"},
                                               {"--max-backlog", "0B"},

@@ -61,9 +61,9 @@ TEST(Limits, ThePayloadLimitCountsUnescapedBytes) {
        {"PUBLISH t " + std::string(kMiB, 'x'), {"-ERR too-long"}, {}}});
 }
 
-TEST(Limits, TheDefaultPayloadLimitIsFourMebibytes) {
+TEST(Limits, TheDefaultPayloadLimitIsSixteenMebibytes) {
   const Broker broker;
-  const std::string payload(4 * kMiB, 'x');
+  const std::string payload(16 * kMiB, 'x');
   auto client = subscriber(broker, "t");
   EXPECT_TRUE(client.ask("PUBLISH t " + payload) == "MESSAGE t " + payload);
   expect_closed(broker, {{"PUBLISH t " + payload + "x\n", {"-ERR too-long"}, {}}});

@@ -130,9 +130,9 @@ TEST_F(Operator, AFlagBeatsAVariableWhichBeatsTheFile) {
 
 TEST_F(Operator, ChecksAFileAndItsCertificatesWithoutStarting) {
   const Broker running;
-  const Outcome good =
-      check("port = " + std::to_string(running.port()) +
-            "\nframe_port = 0\nhttp_port = 0\nhost = '0.0.0.0'\n" + user("ann", hash_of("x")));
+  const Outcome good = check("port = " + std::to_string(running.port()) +
+                             "\nframe_port = 0\nhttp_port = 0\nhost = '0.0.0.0'\n" +
+                             "allow_plaintext_logins = true\n" + user("ann", hash_of("x")));
   EXPECT_EQ(good.status, 0);
   EXPECT_THAT(good.output, HasSubstr("is good: 1 user\n"));
   EXPECT_THAT(good.errors, HasSubstr("warning: passwords can cross the network unencrypted"));
@@ -143,6 +143,7 @@ TEST_F(Operator, ChecksAFileAndItsCertificatesWithoutStarting) {
   for (const auto& [text, cause] : Causes{
            {"\nprot = 1", file + ":2: unknown key \"prot\"; did you mean port?"},
            {"host = '0.0.0.0'", "--allow-anonymous"},
+           {"host = '0.0.0.0'\n" + user("ann", hash_of("x")), "--allow-plaintext-logins"},
            {tls({server.certificate, authority.server().key}), "the certificate's own private key"},
            {tls({"missing.pem", server.key}), directory.path() / "missing.pem"}}) {
     const Outcome bad = check(text);
@@ -234,7 +235,8 @@ TEST_F(Operator, AReloadChangesUsersAndKeepsThoseStillAllowed) {
 
 TEST_F(Operator, ABadReloadLeavesTheOldUsersInForce) {
   const std::string hash = hash_of("x");
-  const Broker broker(configure("host = '0.0.0.0'\n" + user("ann", hash)));
+  const Broker broker(
+      configure("host = '0.0.0.0'\nallow_plaintext_logins = true\n" + user("ann", hash)));
   EXPECT_THAT(broker.log(), HasSubstr("passwords can cross the network unencrypted"));
   const auto expect_no_change = [&](const std::string& cause) {
     EXPECT_THAT(broker.reload(), AllOf(HasSubstr(" error reload failed"), HasSubstr(cause),

@@ -55,7 +55,7 @@ class Wire(HttpTest):
     def test_curl_sends_the_largest_payload_whole_or_in_chunks(self):
         self.start()
         stream = self.follow("t")
-        payload = b"0123456789abcdef" * (MIB // 4)
+        payload = b"0123456789abcdef" * MIB
         for arguments in (["--data-binary", "@-"], ["-X", "POST", "-T", "-"]):
             self.assertIn(b"published", self.curl("/v1/topics/t", *arguments, stdin=payload))
             self.assertEqual(stream.next_event().data["payload"].encode(), payload)
