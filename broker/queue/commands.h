@@ -29,7 +29,8 @@ struct PublishOptions {
   std::uint64_t priority = 0;
   // For the copies in queues. Its exchange is kTopicExchange, and its key the topic.
   std::shared_ptr<const Envelope> envelope;
-  bool waits = false;  // For room, as a Send does.
+  bool waits = false;     // For room, as a Send does.
+  ChannelId channel = 0;  // For Abandon.
 };
 
 // The answer counts the queues and histories that took it. A queue at its limit is `queue-full`.
@@ -142,11 +143,20 @@ struct ReadBackup {
 };
 
 // Answered when all commands before it have been, from any client.
-struct Barrier {};
+struct Barrier {
+  ChannelId channel = 0;  // For Abandon.
+};
 
 // Exchanges and plain queues. What is missing is `no-queue` or `not-found`, another client's
 // exclusive queue is `locked`, a reserved name or a missing right is `denied`, traits that differ
 // or a condition that fails is `conflict`, a bad value is `syntax`, and one too many is `limit`.
+
+// In a plain queue, kNack puts a job back at once and in its place, and kDead dead-letters or drops
+// it. Jobs that are no longer held are passed over. If storage fails, it is tried again.
+struct SettleMany {
+  std::vector<DeliveryId> deliveries;
+  Settle::Verdict verdict = Settle::Verdict::kAck;
+};
 
 // Messages for exchanges, each stored in all of its queues or in none. The answer counts those that
 // were dealt with and lists their mishaps. If it is refused as `storage`, any of them may be lost;
@@ -164,6 +174,11 @@ struct Send {
   std::vector<Letter> letters;
   // A refusal other than `storage` or `limit` ends it, so its jobs can then only go back.
   ChannelId channel = 0;
+  // All letters and settlements take effect in one commit. If it is refused, none does, and the
+  // count is 0. A letter that a queue rejects refuses it as `queue-full`, and a job that has gone
+  // back to its queue as `no-job`.
+  bool is_transaction = false;
+  std::vector<SettleMany> settlements;  // Only of a transaction.
 };
 
 // The answer has the jobs that wait as its count, and the consumers.
@@ -212,13 +227,6 @@ struct Get {
   bool no_ack = false;
 };
 
-// In a plain queue, kNack puts a job back at once and in its place, and kDead dead-letters or drops
-// it. Jobs that are no longer held are passed over. If storage fails, it is tried again.
-struct SettleMany {
-  std::vector<DeliveryId> deliveries;
-  Settle::Verdict verdict = Settle::Verdict::kAck;
-};
-
 // For each consumer that the channel has now, or else as a limit that all of its consumers share.
 struct SetPrefetch {
   ChannelId channel = 0;
@@ -239,9 +247,17 @@ struct Refused {
 
 // Those below get no answer.
 
-// The client's rights have changed. Its consumers of other queues end.
+// The client's rights have changed. They apply to its earlier commands that are not finished, and
+// its consumers and replays that they do not allow end.
 struct Restrict {
   std::function<bool(std::string_view)> may_use_queue;
+  std::shared_ptr<const core::User> user;  // Null on a broker with no users.
+};
+
+// The client, or one of its channels, is closing. Its publishes that wait are refused as `limit`,
+// and are stored nowhere.
+struct Abandon {
+  ChannelId channel = 0;  // With none, no later publish of the client waits either.
 };
 
 struct ContinueReplay {
@@ -271,7 +287,7 @@ using Order = std::variant<Publish, Declare, Unbind, Drop, Purge, Redrive, Peek,
                            Consume, Cancel, Settle, Keep, Forget, StartReplay, ReadBackup, Barrier,
                            Refused, Restrict, ContinueReplay, StopReplay, Drained, Paused, Leave,
                            Send, DeclareQueue, DeleteQueue, DeclareExchange, DeleteExchange, Bind,
-                           Get, SettleMany, SetPrefetch, CloseChannel, Relay>;
+                           Get, SettleMany, SetPrefetch, CloseChannel, Relay, Abandon>;
 
 struct Command {
   core::ClientId client = 0;

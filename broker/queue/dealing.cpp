@@ -280,6 +280,7 @@ Handout& Dispatcher::send(const Consumer& consumer, std::uint32_t attempt, Conte
       event.news.emplace<Handout>(Handout{++last_delivery_, consumer.tag, consumer.queue->name,
                                           attempt, std::move(content), consumer.no_ack});
   handout.has_limit = consumer.queue->traits().delivery_limit.has_value();
+  handout.from_quorum = consumer.queue->traits().quorum;
   consumer.worker->undrained += handout.weight();
   return handout;
 }

@@ -60,7 +60,9 @@ Refusal compare(const Queue& queue, const QueueTraits& asked) {
                                  asked.max_priority <= 9U ? asked.max_priority : std::nullopt)},
        {"x-delivery-limit",
         agrees(&QueueTraits::delivery_limit, std::uint64_t{policy.attempts} - 1)},
-       {"arguments", !queue.plain || asked.other == has.other}});
+       {"x-delivery-limit", asked.unlimited_deliveries == has.unlimited_deliveries},
+       {"x-dead-letter-strategy", asked.at_least_once == has.at_least_once},
+       {"arguments", !queue.plain || words_of(asked) == words_of(has)}});
 }
 
 Error reserved(std::string_view name) {

@@ -1,5 +1,7 @@
 #include "broker/queue/definitions.h"
 
+#include <utility>
+
 #include "broker/queue/packing.h"
 #include "broker/queue/store.h"
 
@@ -10,6 +12,22 @@ constexpr char kBindingKind = 'b';
 constexpr char kExchangeKind = 'e';
 constexpr char kQueueKind = 'q';
 constexpr char kDefinitionVersion = 1;
+constexpr std::string_view kQuorumWord = "quorum";
+constexpr std::string_view kAtLeastOnceWord = " at-least-once";
+constexpr std::string_view kUnlimitedWord = " unlimited-deliveries";
+
+bool take_word(std::string& words, std::string_view word) {
+  const std::size_t at = words.find(word);
+  if (at != std::string::npos) words.erase(at, word.size());
+  return at != std::string::npos;
+}
+
+void read_words(std::string words, QueueTraits& traits) {
+  traits.quorum = take_word(words, kQuorumWord);
+  traits.at_least_once = take_word(words, kAtLeastOnceWord);
+  traits.unlimited_deliveries = take_word(words, kUnlimitedWord);
+  traits.other = std::move(words);
+}
 
 void put_list(std::string& out, const std::vector<std::string>& list) {
   put_number(out, list.size());
@@ -41,6 +59,14 @@ void expect_end(const FieldReader& in) {
 
 }  // namespace
 
+std::string words_of(const QueueTraits& traits) {
+  std::string words(traits.quorum ? kQuorumWord : "");
+  words += traits.other;
+  if (traits.at_least_once) words += kAtLeastOnceWord;
+  if (traits.unlimited_deliveries) words += kUnlimitedWord;
+  return words;
+}
+
 Definition definition_of(const Plain& queue) {
   const QueueTraits& traits = queue.traits;
   std::string out(1, kDefinitionVersion);
@@ -57,7 +83,7 @@ Definition definition_of(const Plain& queue) {
   put_optional(out, traits.dead_letter_key);
   put_optional(out, traits.max_priority);
   put_optional(out, traits.delivery_limit);
-  put_bytes(out, traits.other);
+  put_bytes(out, words_of(traits));
   put_number(out, queue.declarer.has_value());
   if (queue.declarer) {
     put_bytes(out, queue.declarer->name);
@@ -75,8 +101,8 @@ std::optional<Plain> read_plain(const Definition& definition) {
                in.optional_number(), in.optional_number(),
                in.flag() ? std::optional(in.choice(QueueTraits::Overflow::kRejectAndDeadLetter))
                          : std::nullopt,
-               in.optional_text(), in.optional_text(), in.optional_number(), in.optional_number(),
-               in.text()}};
+               in.optional_text(), in.optional_text(), in.optional_number(), in.optional_number()}};
+  read_words(in.text(), queue.traits);
   if (in.flag()) {
     queue.declarer = {.name = in.text(),
                       .rights = {.publish = read_list(in), .queues = read_list(in)}};

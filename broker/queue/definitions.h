@@ -20,6 +20,9 @@ struct Plain {
   std::optional<core::User> declarer;
 };
 
+// The settings that are stored as one text.
+std::string words_of(const QueueTraits& traits);
+
 Definition definition_of(const Plain& queue);
 Definition definition_of(const DeclareExchange& exchange);
 Definition definition_of(const Bind& binding);

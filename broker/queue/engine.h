@@ -34,6 +34,8 @@ class Engine {
     UserFinder find_user;  // For what other brokers have taken. Without it, there are no users.
     // Called on any thread when other brokers have given run() something to do.
     std::function<void()> wake;
+    // The bytes that may still be added to all clients' backlogs. Without it, there is no limit.
+    std::function<std::size_t()> output_room;
   };
   struct Status {
     bool healthy = true;  // The disk works and has room.

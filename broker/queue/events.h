@@ -62,6 +62,7 @@ struct Handout {
   bool finished = false;        // It is not held, and needs no settling.
   bool has_limit = false;       // Its queue has a delivery limit.
   std::uint64_t remaining = 0;  // For a Get: the jobs that still wait.
+  bool from_quorum = false;
 
   // What it takes of the consumer's window, and is reported back in Drained.
   std::size_t weight() const { return content.size() + 64; }

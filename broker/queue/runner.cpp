@@ -256,6 +256,7 @@ struct Engine::Runner {
   void operator()(const Barrier& /*order*/) { answer.survives_rollback = true; }
 
   void operator()(const Refused& order) { answer.refusal = order.error; }
+  void operator()(const Abandon& /*order*/) { engine.waits_.leave(command.client); }
   void operator()(const Restrict& order) { engine.dispatcher_.restrict(command.client, order); }
 
   void operator()(const StartReplay& order) {

@@ -115,7 +115,7 @@ struct OrderPermits {
     requires(kIsOneOf<Order, queue::Publish, queue::Settle, queue::Barrier, queue::Refused,
                       queue::Restrict, queue::ContinueReplay, queue::StopReplay, queue::Drained,
                       queue::Paused, queue::Leave, queue::SettleMany, queue::SetPrefetch,
-                      queue::CloseChannel, queue::Relay>)
+                      queue::CloseChannel, queue::Relay, queue::Abandon>)
   Refusal operator()(const Order&) const {
     return std::nullopt;
   }
