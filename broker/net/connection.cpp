@@ -26,6 +26,7 @@ constexpr std::size_t kMostPieces = 256;
 // Two TLS records, with room for a framing's headers.
 constexpr std::size_t kPieceSize = 31 * core::kKiB;
 constexpr core::Duration kLinger = std::chrono::seconds(3);
+constexpr core::Duration kWaitForPeerToClose = std::chrono::seconds(1);
 
 }  // namespace
 
@@ -194,8 +195,8 @@ std::size_t Connection::take_turn() {
   }
   if (state_ == State::kClosing && backlog() == 0) {
     state_ = State::kLingering;
-    end_output();
-    if (!input_ended_) close_within(kLinger);
+    if (!peer_closes_first_) end_output();
+    if (!input_ended_) close_within(peer_closes_first_ ? kWaitForPeerToClose : kLinger);
   }
   if (state_ == State::kLingering && (input_ended_ || output_lost_)) state_ = State::kClosed;
   if (state_ == State::kClosed) {

@@ -77,6 +77,8 @@ class Connection {
   void close();
   // As close(), but gives up on the backlog after `deadline`.
   void close_within(core::Duration deadline);
+  // A later close() then leaves it to the peer to end the stream, unless that takes a second.
+  void let_peer_close_first() { peer_closes_first_ = true; }
   void abort();
   // Sends the backlog, and then gives up the stream with the input that has not been used.
   void hand_over();
@@ -139,6 +141,7 @@ class Connection {
   bool input_ended_;
   bool output_lost_ = false;
   bool scheduled_ = false;
+  bool peer_closes_first_ = false;
 };
 
 }  // namespace holler::net

@@ -324,6 +324,10 @@ void Client::check_backlog(core::ClientId cause) {
 }
 
 void Client::on_written() {
+  if (!is_open() && !has_freed_buffers_) {
+    has_freed_buffers_ = true;
+    on_leave();
+  }
   if (backlog() == 0) largest_delivery_ = 0;
   if (backlog() == 0 && pass_ == nullptr && is_open()) resume_later();
   if (has_missed_ && backlog() == 0) {
@@ -368,6 +372,10 @@ void Client::close_with(const Refusal& farewell) {
   if (farewell) write_farewell(*farewell);
   connection_.close();
   leave();
+}
+
+void Client::log_refusal(std::string_view reason) {
+  shard_.entrance().report_failure(fmt::format("refused {}: {}", connection_.peer(), reason));
 }
 
 // Not logged, as anyone could fill the log that way.

@@ -77,6 +77,9 @@ class Client : public core::Subscriber, private net::Connection::Handler {
   virtual void on_rights_changed() {}
   // Output that the session withholds is now to be sent, or dropped.
   virtual void on_closing(bool /*discard_backlog*/) {}
+  // The client is closed, though its socket may linger: the session frees its buffers. It is called
+  // once, and never within consume().
+  virtual void on_leave() {}
   // These three return how many bytes they sent.
   virtual std::size_t write_job(const queue::Handout& job) = 0;
   virtual std::size_t write_delivery(core::Delivery& delivery, core::Tag tag) = 0;
@@ -193,6 +196,13 @@ class Client : public core::Subscriber, private net::Connection::Handler {
   void close() { close_with(std::nullopt); }
   // The same, after a farewell.
   void close(const core::Error& error) { close_with(error); }
+  // As close(), for a protocol in which the client hangs up first.
+  void close_after_peer() {
+    connection_.let_peer_close_first();
+    close();
+  }
+  // Logs "refused ADDRESS: reason", at most a few times a minute.
+  void log_refusal(std::string_view reason);
   // Sends the backlog, and leaves the connection, the login and all unused input to a successor.
   void hand_over();
   // Logs why, drops the backlog and closes.
@@ -277,6 +287,7 @@ class Client : public core::Subscriber, private net::Connection::Handler {
   bool is_bystander_ : 1 = false;
   bool has_missed_ : 1 = false;
   bool has_missed_remote_ : 1 = false;
+  bool has_freed_buffers_ : 1 = false;
   bool watched_ = false;  // Flow has a record of it.
   bool stalled_ = false;  // One of its holds is MemoryGuard's.
   bool resuming_ = false;

@@ -25,10 +25,10 @@ class Entrance {
   void receive(const std::shared_ptr<Arrival>& arrival, const net::TlsContext* tls,
                const Broker::MakeSession& make_session);
   void close();
+  void report_failure(std::string_view failure);
 
  private:
   bool comes_from_proxy(const net::Descriptor& socket) const;
-  void report_failure(std::string_view failure);
 
   Shard& shard_;
   net::Introductions introductions_;
