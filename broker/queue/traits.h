@@ -56,10 +56,10 @@ struct QueueTraits {
   std::optional<std::string> dead_letter_key;
   std::optional<std::uint64_t> max_priority;
   std::optional<std::uint64_t> delivery_limit;  // How often a job may come back.
-  bool unlimited_deliveries = false;            // It was stated that there is no such limit.
-  bool quorum = false;                          // Its jobs say how often they have come back.
-  bool at_least_once = false;                   // A dead letter waits even if it has no route.
   std::string other;  // Settings that mean nothing here, but that a repeat must have too.
+  bool unlimited_deliveries = false;  // It was stated that there is no such limit.
+  bool quorum = false;                // Its jobs say how often they have come back.
+  bool at_least_once = false;         // A dead letter waits even if it has no route.
 
   bool operator==(const QueueTraits&) const = default;
 };
