@@ -31,7 +31,7 @@ Splitter::Event Splitter::next(std::string_view& input, std::size_t max_frame) {
 void Splitter::release() {
   if (!is_mid_frame()) {
     std::string().swap(body_);
-  } else if (body_.capacity() > 2 * size_) {
+  } else if (body_.capacity() > 2 * body_.size()) {
     body_.shrink_to_fit();
   }
 }

@@ -99,8 +99,8 @@ void Appender::send_more() {
   while (last_ && sent_ < waiting_.size() && sent_weight_ < kAppendWindow) {
     const auto& [stamp, draft, weight] = waiting_[sent_++];
     sent_weight_ += weight;
-    link_->ask({"XADD", kStreamKey, "NOMKSTREAM", "*", "d", draft.description(stamp), "p",
-                draft.payloads});
+    link_->ask({"XADD", kStreamKey, "NOMKSTREAM", "*", "d",
+                draft.description(stamp, setup_.reply_key), "p", draft.payloads});
     untrimmed_ += kEntryOverhead + draft.batches.size() + draft.payloads.size();
     if (untrimmed_ >= setup_.stream_cap / kTrimsPerCap) trim();
   }

@@ -21,6 +21,7 @@ class Appender {
     // The place in the stream where a new link began.
     std::function<void(Position)> on_joined;
     std::function<void(Position, std::size_t bytes)> on_appended;
+    std::string reply_key;  // Every entry carries it.
   };
 
   explicit Appender(Setup setup);

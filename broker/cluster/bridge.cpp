@@ -43,10 +43,11 @@ Bridge::Bridge(Setup setup)
       retry_(loop_, [this] { connect(); }),
       appender_({id_, setup_.settings.backlog, 4 * setup_.limits.max_payload,
                  [this](Position position) { on_joined(position); },
-                 [this](Position at, std::size_t bytes) { follower_.note_own(at, bytes); }}),
+                 [this](Position at, std::size_t bytes) { follower_.note_own(at, bytes); },
+                 setup_.reply_key}),
       follower_(loop_, {id_, setup_.limits.max_payload, setup_.settings.are_properties,
                         kTicksPerProbe * tick_of(setup_.settings), [this] { on_connected(); },
-                        [this](std::shared_ptr<const Entry> entry) { add_news(std::move(entry)); },
+                        [this](std::shared_ptr<const Entry> entry) { on_entry(std::move(entry)); },
                         [this](std::string_view cause) { add_gap(cause); }}),
       doorbell_(loop_),
       inboxes_(setup_.shards),
@@ -157,6 +158,7 @@ void Bridge::on_joined(Position position) {
 }
 
 void Bridge::on_connected() {
+  appender_.probe();  // So that the others have its key at once.
   connected_ = true;
   has_shed_ = false;
   reported_failure_.clear();
@@ -164,6 +166,12 @@ void Bridge::on_connected() {
   const std::scoped_lock lock(mutex_);
   has_attempted_ = true;
   attempted_.notify_all();
+}
+
+void Bridge::on_entry(std::shared_ptr<const Entry> entry) {
+  // A newcomer needs this broker's key before it answers a request from a queue.
+  if (setup_.learn_reply_key(entry->stamp().sender, entry->reply_key())) appender_.probe();
+  if (entry->batch_count() > 0) add_news(std::move(entry));
 }
 
 // Both links go together, so that both lead to the same server.

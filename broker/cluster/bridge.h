@@ -36,6 +36,10 @@ class Bridge {
     std::function<void()> wake_shards;
     std::function<void(std::string_view)> warn;
     std::function<void(std::string_view)> inform;
+    // Brokers tell each other the keys that they sign reply topics with.
+    std::string reply_key;
+    // Returns whether that broker is new.
+    std::function<bool(std::uint64_t broker, std::string_view key)> learn_reply_key;
   };
 
   // Waits for the outcome of the first attempt to connect. If that gave no cursor, the news begins
@@ -72,6 +76,7 @@ class Bridge {
   void connect();
   void on_joined(Position position);
   void on_connected();
+  void on_entry(std::shared_ptr<const Entry> entry);
   void disconnect();
   void report_outage();
   void tick();

@@ -63,11 +63,12 @@ bool is_sound_batch(const stream::Batch& batch, PropertiesCheck are_properties) 
 }  // namespace
 
 // Protobuf merges messages that follow each other.
-std::string Draft::description(const Stamp& stamp) const {
+std::string Draft::description(const Stamp& stamp, std::string_view reply_key) const {
   stream::Description head;
   head.set_sender(stamp.sender);
   head.set_number(stamp.number);
   head.set_follows_loss(stamp.follows_loss);
+  head.mutable_reply_key()->assign(reply_key);
   return head.SerializeAsString().append(batches);
 }
 
@@ -142,6 +143,8 @@ std::unique_ptr<Entry> Entry::parse(std::string_view description, std::string pa
 Stamp Entry::stamp() const {
   return {description_->sender(), description_->number(), description_->follows_loss()};
 }
+
+std::string_view Entry::reply_key() const { return description_->reply_key(); }
 
 bool Entry::is_sound(std::size_t max_payload, PropertiesCheck are_properties) const {
   const auto fits = [=](std::uint32_t size) { return size <= max_payload; };

@@ -34,7 +34,7 @@ struct Draft {
   std::string batches;
   std::string payloads;
 
-  std::string description(const Stamp& stamp) const;
+  std::string description(const Stamp& stamp, std::string_view reply_key = {}) const;
   std::size_t weight() const {
     return batches.capacity() + payloads.capacity() + 2 * sizeof(*this);
   }
@@ -69,6 +69,7 @@ class Entry {
   ~Entry();
 
   Stamp stamp() const;
+  std::string_view reply_key() const;
   // Whether all of it is what a client of this broker could have published. Only then may what
   // follows be used.
   bool is_sound(std::size_t max_payload, PropertiesCheck are_properties) const;

@@ -150,7 +150,7 @@ void Follower::accept(std::unique_ptr<Entry> entry) {
   }
   if (!entry || !entry->is_sound(setup_.max_payload, setup_.are_properties)) {
     setup_.on_gap("an entry of the stream is damaged, or beyond this broker's --max-payload");
-  } else if (entry->batch_count() > 0) {
+  } else {
     setup_.on_entry(std::move(entry));
   }
 }

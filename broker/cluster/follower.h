@@ -41,8 +41,8 @@ class Follower {
     std::size_t max_payload;
     PropertiesCheck are_properties;
     core::Duration longest_wait;
-    std::function<void()> on_reading;  // With the first answer on a link.
-    std::function<void(std::shared_ptr<const Entry>)> on_entry;
+    std::function<void()> on_reading;                            // With the first answer on a link.
+    std::function<void(std::shared_ptr<const Entry>)> on_entry;  // Probes too.
     std::function<void(std::string_view cause)> on_gap;
   };
 

@@ -31,6 +31,7 @@ Block BlockPool::take(std::size_t capacity) {
   }
   if (memory == nullptr) memory = ::operator new(sizeof(Block::Head) + capacity);
   in_use_ += capacity;
+  ++references_;
   return Block(new (memory) Block::Head{this, 1, 0, capacity});
 }
 

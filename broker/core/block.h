@@ -15,9 +15,7 @@ class BlockPool;
 class Block {
  public:
   Block() = default;
-  Block(const Block& other) : head_(other.head_) {
-    if (head_ != nullptr) ++head_->references;
-  }
+  Block(const Block& other);
   Block(Block&& other) noexcept : head_(std::exchange(other.head_, nullptr)) {}
   Block& operator=(Block other) noexcept {
     std::swap(head_, other.head_);
@@ -71,19 +69,32 @@ class BlockPool {
   // An empty block with at least this capacity.
   Block take(std::size_t capacity);
   std::size_t bytes_in_use() const { return in_use_; }
+  // The same with what their holders and the allocator need to keep track of them.
+  std::size_t memory_used() const { return in_use_ + kBytesPerReference * references_; }
   void release_spares();
 
  private:
   friend class Block;
+  static constexpr std::size_t kBytesPerReference = 32;
+
   void give_back(Block::Head* head);
 
   std::array<std::vector<Block::Head*>, 20> spares_;  // By log2 of the capacity.
   std::size_t spare_bytes_ = 0;
   std::size_t in_use_ = 0;
+  std::size_t references_ = 0;
 };
 
+inline Block::Block(const Block& other) : head_(other.head_) {
+  if (head_ == nullptr) return;
+  ++head_->references;
+  ++head_->pool->references_;
+}
+
 inline Block::~Block() {
-  if (head_ != nullptr && --head_->references == 0) head_->pool->give_back(head_);
+  if (head_ == nullptr) return;
+  --head_->pool->references_;
+  if (--head_->references == 0) head_->pool->give_back(head_);
 }
 
 }  // namespace holler::core

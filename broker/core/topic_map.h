@@ -61,6 +61,11 @@ class Subscriber {
   std::uint64_t last_match_ = 0;
 };
 
+// A subscriber for maps that are only asked what matches.
+struct Placeholder final : Subscriber {
+  void deliver(Delivery& /*delivery*/, Tag /*tag*/) override {}
+};
+
 // Maps topics to subscribers, for one thread. Patterns must have passed check_pattern.
 class TopicMap {
  public:

@@ -25,6 +25,8 @@ constexpr std::size_t kLargestWrite = core::kMiB;
 constexpr std::size_t kMostPieces = 256;
 // Two TLS records, with room for a framing's headers.
 constexpr std::size_t kPieceSize = 31 * core::kKiB;
+constexpr std::uint32_t kSmallestChain = 1024;  // Of an evbuffer.
+constexpr std::size_t kTlsWriteBuffer = 17 * core::kKiB;
 constexpr core::Duration kLinger = std::chrono::seconds(3);
 constexpr core::Duration kWaitForPeerToClose = std::chrono::seconds(1);
 
@@ -45,18 +47,20 @@ Connection::Connection(Loop& loop, Stream stream, Handler& handler)
       [](bufferevent*, void* self) { static_cast<Connection*>(self)->on_readable(); },
       [](bufferevent*, void* context) {
         auto* self = static_cast<Connection*>(context);
-        self->written_ += std::exchange(self->lent_, 0);
+        self->set_lent(0);
         self->schedule();
       },
       [](bufferevent*, short what, void* self) { static_cast<Connection*>(self)->on_event(what); },
       this);
   bufferevent_set_max_single_write(events_.get(), kLargestWrite);
+  if (secure_) watch_tls_reads();
   update_reading();
   if (input_ended_ || evbuffer_get_length(bufferevent_get_input(events_.get())) > 0) read_soon();
 }
 
 Connection::~Connection() {
-  loop_.held_input_ -= held_;
+  set_held(0);
+  set_lent(0);
   loop_.proxied_for_.erase(this);
 }
 
@@ -130,9 +134,35 @@ void Connection::offer_input() {
 
 void Connection::after_input(std::size_t held) {
   if (state_ >= State::kClosing) evbuffer_drain(held_input(), std::exchange(held, 0));
-  loop_.held_input_ += held - std::exchange(held_, held);
+  set_held(held);
   update_reading();
   if (!outbox_.empty()) loop_.answering_.push_back(this);
+}
+
+// An evbuffer keeps the room of its largest moment until it is empty.
+void Connection::set_held(std::size_t held) {
+  held_ = static_cast<std::uint32_t>(held);
+  const std::uint32_t memory = held == 0 ? 0 : std::max(held_memory_, held_ + kSmallestChain);
+  loop_.held_input_ += memory;
+  loop_.held_input_ -= std::exchange(held_memory_, memory);
+}
+
+// libevent says nothing until a record is whole. It reads only when the socket has something, so a
+// read that would block is one in the middle of a record.
+void Connection::watch_tls_reads() {
+  BIO* wire = SSL_get_rbio(bufferevent_openssl_get_ssl(events_.get()));
+  BIO_set_callback_arg(wire, reinterpret_cast<char*>(this));
+  BIO_set_callback_ex(wire,
+                      [](BIO* bio, int operation, const char*, std::size_t, int, long, int result,
+                         std::size_t*) -> long {
+                        if (operation != (BIO_CB_READ | BIO_CB_RETURN)) return result;
+                        auto* self = reinterpret_cast<Connection*>(BIO_get_callback_arg(bio));
+                        if (self->has_partial_record_ != (result < 0)) {
+                          self->has_partial_record_ = result < 0;
+                          self->schedule();
+                        }
+                        return result;
+                      });
 }
 
 void Connection::on_event(short what) {
@@ -189,6 +219,10 @@ void Connection::schedule() {
 // Closing ends here and nowhere else, when the loop has let go of its last pointer to this.
 std::size_t Connection::take_turn() {
   const std::size_t written = write_out();
+  if (state_ >= State::kClosing && held_ > 0) {
+    evbuffer_drain(held_input(), held_);
+    set_held(0);
+  }
   if (state_ == State::kHandingOver && backlog() == 0) {
     state_ = State::kClosed;
     if (!output_lost_) handler_.on_handed_over(release_stream());
@@ -220,6 +254,7 @@ void Connection::end_output() {
 // A bufferevent without a socket stays behind, so that whatever is still called does no harm.
 Stream Connection::release_stream() {
   bufferevent_setcb(events_.get(), nullptr, nullptr, nullptr, nullptr);
+  set_held(0);
   secure_ = false;
   return {.events = std::exchange(events_, own(bufferevent_socket_new(loop_.base(), -1, 0))),
           .input_ended = std::exchange(input_ended_, true),
@@ -309,11 +344,19 @@ std::size_t Connection::write_piece(std::string_view bytes) {
 // The bufferevent waits for the socket with one block only, so that the rest can be discarded.
 void Connection::lend(core::Block block, std::size_t offset) {
   const std::string_view rest = block.bytes().substr(offset);
-  lent_ = rest.size();
+  set_lent(rest.size());
   evbuffer_add_reference(
       bufferevent_get_output(events_.get()), rest.data(), rest.size(),
       [](const void*, std::size_t, void* released) { core::Block::adopt(released); },
       std::move(block).release());
+}
+
+// What was lent before has been written, or never will be.
+void Connection::set_lent(std::size_t lent) {
+  const std::size_t memory = kSmallestChain + (secure_ ? kTlsWriteBuffer : 0);
+  if (lent_ > 0) loop_.waiting_writes_ -= memory;
+  if (lent > 0) loop_.waiting_writes_ += memory;
+  written_ += std::exchange(lent_, lent);
 }
 
 std::uint64_t Connection::bytes_taken() const {
@@ -340,7 +383,8 @@ void Connection::lose_output() {
   bufferevent_disable(events_.get(), EV_WRITE);
   evbuffer* output = bufferevent_get_output(events_.get());
   evbuffer_unfreeze(output, 1);
-  evbuffer_drain(output, std::exchange(lent_, 0));
+  evbuffer_drain(output, lent_);
+  set_lent(0);
 }
 
 void Connection::close() {
@@ -362,6 +406,11 @@ void Connection::hand_over() {
   update_reading();
   schedule();
   close_within(kLinger);
+}
+
+void Connection::close_now() {
+  write_out();
+  abort();
 }
 
 void Connection::abort() {

@@ -55,6 +55,11 @@ class Connection {
     return input_ended_ || (framed_ && framed_->framing->has_input_ended());
   }
 
+  // What the input that the handler has not used takes.
+  std::size_t held_input_memory() const { return held_memory_; }
+  // TLS has read part of a record, and keeps buffers for it. on_written follows any change.
+  bool has_partial_record() const { return has_partial_record_; }
+
   // Each call sends whole lines or frames. Ignored once the connection is closing.
   void send(std::string_view bytes);
   void send(std::string_view prefix, const core::Block& body);
@@ -66,6 +71,10 @@ class Connection {
   }
   // How much the peer has received so far.
   std::uint64_t bytes_taken() const;
+  // Places in the output: up to the first it has been freed, and beyond the second it can still be
+  // discarded.
+  std::uint64_t bytes_written() const { return written_; }
+  std::uint64_t bytes_begun() const { return written_ + backlog() - outbox_.size(); }
   // A write has failed, so the peer is gone.
   bool has_lost_output() const { return output_lost_; }
   // Drops the backlog, but for the end of the line or frame that is being written.
@@ -80,6 +89,8 @@ class Connection {
   // A later close() then leaves it to the peer to end the stream, unless that takes a second.
   void let_peer_close_first() { peer_closes_first_ = true; }
   void abort();
+  // Sends what the socket takes at once, and aborts.
+  void close_now();
   // Sends the backlog, and then gives up the stream with the input that has not been used.
   void hand_over();
 
@@ -110,7 +121,9 @@ class Connection {
   void unwrap(std::string_view wire);
   void on_event(short what);
   void after_input(std::size_t held);
+  void set_held(std::size_t held);
   void update_reading();
+  void watch_tls_reads();
 
   bool accepts_output();
   void schedule();
@@ -123,6 +136,7 @@ class Connection {
   void end_output();
   Stream release_stream();
   void lend(core::Block block, std::size_t offset);
+  void set_lent(std::size_t lent);
   void lose_output();
 
   Loop& loop_;
@@ -133,7 +147,8 @@ class Connection {
   Outbox outbox_;
   std::uint64_t written_ = 0;
   std::size_t lent_ = 0;  // Bytes that the bufferevent is writing, ahead of the outbox.
-  std::size_t held_ = 0;
+  std::uint32_t held_ = 0;
+  std::uint32_t held_memory_ = 0;
   State state_ = State::kOpen;
   bool secure_;
   bool paused_ = false;
@@ -141,7 +156,8 @@ class Connection {
   bool input_ended_;
   bool output_lost_ = false;
   bool scheduled_ = false;
-  bool peer_closes_first_ = false;
+  bool peer_closes_first_ : 1 = false;
+  bool has_partial_record_ : 1 = false;
 };
 
 }  // namespace holler::net

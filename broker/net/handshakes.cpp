@@ -18,6 +18,8 @@ namespace holler::net {
 namespace {
 
 constexpr std::size_t kMostRunning = 512;
+// OpenSSL takes a ClientHello of 128 KiB, in a buffer that is a third larger.
+constexpr std::size_t kLargestHandshake = 224 * core::kKiB;
 constexpr core::Duration kDeadlineWhileOthersWait = std::chrono::seconds(2);
 constexpr core::Duration kSweepInterval{250};
 
@@ -89,9 +91,11 @@ struct Handshakes::Attempt {
   }
 };
 
-Handshakes::Handshakes(Loop& loop, core::Duration deadline, OnFailure on_failure)
+Handshakes::Handshakes(Loop& loop, core::Duration deadline, std::size_t memory,
+                       OnFailure on_failure)
     : loop_(loop),
       deadline_(deadline),
+      most_running_(std::clamp<std::size_t>(memory / kLargestHandshake, 4, kMostRunning)),
       on_failure_(std::move(on_failure)),
       sweeper_(loop, [this] { sweep(); }) {}
 
@@ -133,7 +137,7 @@ void Handshakes::on_first_bytes(Attempt& attempt) {
 }
 
 void Handshakes::run_waiting() {
-  while (!waiting_.empty() && running_.size() < kMostRunning) {
+  while (!waiting_.empty() && running_.size() < most_running_) {
     Attempt& attempt = waiting_.front();
     attempt.move(waiting_, running_);
     attempt.events = own(bufferevent_openssl_socket_new(

@@ -21,7 +21,8 @@ class Handshakes {
   using OnReady = std::function<void(Stream)>;
   using OnFailure = std::function<void(std::string_view peer, std::string_view reason)>;
 
-  Handshakes(Loop& loop, core::Duration deadline, OnFailure on_failure);
+  // Those that run at once take at most `memory`.
+  Handshakes(Loop& loop, core::Duration deadline, std::size_t memory, OnFailure on_failure);
   ~Handshakes();
 
   // Without `tls`, it calls `on_ready` at once.
@@ -42,6 +43,7 @@ class Handshakes {
 
   Loop& loop_;
   const core::Duration deadline_;
+  const std::size_t most_running_;
   OnFailure on_failure_;
   // An attempt passes through these in order, and each has its oldest first.
   Attempts silent_;

@@ -33,7 +33,9 @@ class Loop {
   event_base* base() const { return base_.get(); }
   core::BlockPool& blocks() { return blocks_; }
 
-  // Bytes that were read, and that their handlers were not ready for.
+  // The memory of all output that waits.
+  std::size_t output_memory() const { return blocks_.memory_used() + waiting_writes_; }
+  // The memory of what was read, and that its handlers were not ready for.
   std::size_t held_input() const { return held_input_; }
 
  private:
@@ -45,6 +47,7 @@ class Loop {
   Handle<event_base> base_;
   std::unique_ptr<char[]> read_buffer_;
   std::size_t held_input_ = 0;
+  std::size_t waiting_writes_ = 0;  // What libevent and OpenSSL take while they wait for sockets.
   // Kept here, so that other connections pay nothing for it.
   std::unordered_map<const Connection*, Address> proxied_for_;
   std::vector<Connection*> answering_;

@@ -14,6 +14,11 @@
 #include "broker/runtime/shard.h"
 
 namespace holler::runtime {
+namespace {
+
+constexpr std::size_t kEvictedForDescriptors = 64;
+
+}  // namespace
 
 Broker::Broker(Settings settings, Stores stores)
     : settings_(std::move(settings)), roster_(std::make_shared<Roster>(settings_.access, nullptr)) {
@@ -24,11 +29,12 @@ Broker::Broker(Settings settings, Stores stores)
       shards_.size(), [this](std::size_t shard) { shards_[shard]->post_office().wake(); },
       settings_.warn);
   keeper_ = std::make_unique<Keeper>(
-      queue::Engine::Setup{std::move(stores.open_disk), std::move(stores.open_memory),
-                           stores.disk_exists, settings_.limits.storage_window(), settings_.warn,
-                           stores.read_fields, settings_.limits.memory_queue_share(),
-                           settings_.queue_caps,
-                           [this](std::string_view name) { return find_user(name); }},
+      queue::Engine::Setup{
+          std::move(stores.open_disk), std::move(stores.open_memory), stores.disk_exists,
+          settings_.limits.storage_window(), settings_.warn, stores.read_fields,
+          settings_.limits.memory_queue_share(), settings_.queue_caps,
+          [this](std::string_view name) { return find_user(name); },
+          /*wake=*/nullptr, [this] { return MemoryGuard::room_for_stored_output(*this); }},
       shards_.size(), [this] {
         for (const auto& shard : shards_) shard->post_office().wake();
       });
@@ -38,7 +44,10 @@ Broker::Broker(Settings settings, Stores stores)
                              [this] {
                                for (const auto& shard : shards_) shard->post_office().wake();
                              },
-                             settings_.warn, settings_.inform});
+                             settings_.warn, settings_.inform, remote_replies_.own_key(),
+                             [this](std::uint64_t broker, std::string_view key) {
+                               return remote_replies_.learn_key(broker, key);
+                             }});
 }
 
 Broker::~Broker() = default;
@@ -58,28 +67,42 @@ void Broker::serve(net::Descriptor listening_socket, const MakeSession& make_ses
 void Broker::deal(net::Descriptor socket, const MakeSession& make_session,
                   const net::TlsContext* tls) {
   // A task must be copyable.
-  const auto arrival = std::make_shared<Arrival>(Arrival{seats_.take(), std::move(socket)});
-  if (!arrival->seat) {
+  const auto arrival = std::make_shared<Arrival>(Arrival{.socket = std::move(socket)});
+  const std::size_t index = next_shard_++ % shards_.size();
+  const int number = arrival->socket.get();
+  const auto [has_room, victim] =
+      connection_limit_.accept(arrival->slot, net::peer_address(number).network(), {index, number});
+  Shard& first = *shards_.front();
+  if (victim) first.entrance().evict(*victim);
+  if (!has_room) {
     report_full();
-    arrival->is_one_too_many = true;
-    arrival->seat = spare_seats_.take();
-    if (!arrival->seat) return;
+    return;
   }
-  shards_.front()->run_on(next_shard_++ % shards_.size(),
-                          [arrival, make_session, tls](Shard& shard) {
-                            shard.entrance().receive(arrival, tls, make_session);
-                          });
+  first.run_on(index, [arrival, make_session, tls](Shard& shard) {
+    shard.entrance().receive(arrival, tls, make_session);
+  });
 }
 
 void Broker::report_full() {
-  if (Clock::now() < next_full_warning_) return;
-  next_full_warning_ = Clock::now() + std::chrono::minutes(1);
-  settings_.warn(
-      fmt::format("refusing new clients: there are {} connections; raise --max-connections",
-                  settings_.max_connections));
+  const Clock::time_point now = Clock::now();
+  Clock::time_point next = next_full_warning_;
+  if (now < next ||
+      !next_full_warning_.compare_exchange_strong(next, now + std::chrono::minutes(1))) {
+    return;
+  }
+  settings_.warn(fmt::format(
+      "there are {} connections, so those without a login give way, and then it is refusing new "
+      "clients; raise --max-connections",
+      settings_.max_connections));
 }
 
 void Broker::report_accept_failure(int error) {
+  // Descriptors are a cap on connections too.
+  for (std::size_t count = 0; error == EMFILE && count < kEvictedForDescriptors; ++count) {
+    const auto victim = connection_limit_.evict_pending();
+    if (!victim) break;
+    shards_.front()->entrance().evict(*victim);
+  }
   const Clock::time_point now = Clock::now();
   if (last_accept_warning_ && now - *last_accept_warning_ < std::chrono::minutes(1)) return;
   last_accept_warning_ = now;

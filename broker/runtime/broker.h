@@ -15,7 +15,9 @@
 #include "broker/net/tls.h"
 #include "broker/queue/store.h"
 #include "broker/runtime/client.h"
-#include "broker/runtime/seats.h"
+#include "broker/runtime/connection_limit.h"
+#include "broker/runtime/large_input.h"
+#include "broker/runtime/remote_replies.h"
 #include "broker/runtime/settings.h"
 #include "broker/runtime/stats.h"
 
@@ -66,6 +68,11 @@ class Broker {
   Keeper& keeper() { return *keeper_; }
   // Only in a cluster.
   cluster::Bridge& bridge() { return *bridge_; }
+  RemoteReplies& remote_replies() { return remote_replies_; }
+  ConnectionLimit& connection_limit() { return connection_limit_; }
+  // Logs, at most once a minute, that --max-connections has been reached.
+  void report_full();
+  LargeInput::Turns& large_input_turns() { return large_input_turns_; }
   Doorman& doorman() { return *doorman_; }
   std::chrono::seconds uptime() const;
   const Settings& settings() const { return settings_; }
@@ -75,18 +82,16 @@ class Broker {
  private:
   using Clock = std::chrono::steady_clock;
 
-  static constexpr std::size_t kMostBeingRefused = 256;
-
   void deal(net::Descriptor socket, const MakeSession& make_session, const net::TlsContext* tls);
   void report_accept_failure(int error);
-  void report_full();
   std::shared_ptr<const core::User> find_user(std::string_view name);
 
   const Settings settings_;
   const Clock::time_point started_ = Clock::now();
-  Seats seats_{settings_.max_connections};
-  Seats spare_seats_{kMostBeingRefused};  // For telling those beyond the cap why they cannot stay.
-  std::mutex roster_mutex_;               // The keeper reads what the first shard replaces.
+  ConnectionLimit connection_limit_{settings_.max_connections};
+  LargeInput::Turns large_input_turns_;
+  RemoteReplies remote_replies_{settings_};
+  std::mutex roster_mutex_;  // The keeper reads what the first shard replaces.
   std::shared_ptr<const Roster> roster_;
   std::vector<std::unique_ptr<Shard>> shards_;
   std::unique_ptr<Doorman> doorman_;
@@ -96,7 +101,7 @@ class Broker {
   std::size_t next_shard_ = 0;
   std::atomic<bool> draining_ = false;
   std::optional<Clock::time_point> last_accept_warning_;
-  Clock::time_point next_full_warning_;
+  std::atomic<Clock::time_point> next_full_warning_;
 };
 
 }  // namespace holler::runtime

@@ -20,7 +20,9 @@ using core::Refusal;
 constexpr std::size_t kSubscriptionWork = 8 * core::kKiB;
 constexpr std::size_t kFarBeyondCredit = 4 * core::kMiB;
 constexpr std::size_t kMostInputBeforeLogin = 8 * core::kKiB;
-constexpr std::size_t kMostOutputBeforeLogin = 32 * core::kKiB;
+constexpr std::size_t kMostUnreadAnswers = 32 * core::kKiB;
+// OpenSSL's buffer for one record, and the one that libevent has set aside for its text.
+constexpr std::size_t kPartialRecordMemory = 28 * core::kKiB;
 constexpr core::Duration kFarewellDeadline = std::chrono::seconds(3);
 
 }  // namespace
@@ -31,9 +33,7 @@ Client::Client(Shard& shard, net::Stream stream, const Protocol& protocol)
       protocol_(protocol),
       id_(shard.next_client_id()),
       connection_(shard.loop(), std::move(stream), *this),
-      connected_at_(static_cast<std::uint32_t>(shard.broker().uptime().count())) {
-  shard.gate().greet(*this);
-}
+      connected_at_(static_cast<std::uint32_t>(shard.broker().uptime().count())) {}
 
 void Client::log_in(std::string_view user, std::string_view password) {
   route();
@@ -74,15 +74,16 @@ bool Client::takes_input() const {
 // Credit counts bytes on the wire, where a batch has its topic and headers once. When they expand
 // far beyond it and memory is short, only not reading can hold the publisher.
 bool Client::is_made_to_wait() const {
-  if (logging_in_ || must_read_first() || (storage_ && storage_->is_busy())) return true;
+  if (logging_in_ || waits_for_turn_ || must_read_first()) return true;
+  // A blocked session sets its publishes aside, and is read for what may unblock or end it.
+  if (storage_ && storage_->is_busy() && !storage_->blocked_) return true;
   if (protocol_.pacing == Pacing::kByReading) return is_held();
-  return stalled_ && published_while_held_ >= kFarBeyondCredit;
+  return stalled_ &&
+         (published_while_held_ >= kFarBeyondCredit || connection_.backlog() > kMostUnreadAnswers);
 }
 
 // Or strangers could fill the memory for backlogs, by asking for the console's files.
-bool Client::must_read_first() const {
-  return pass_ == nullptr && backlog() > kMostOutputBeforeLogin;
-}
+bool Client::must_read_first() const { return pass_ == nullptr && backlog() > kMostUnreadAnswers; }
 
 void Client::note_published(std::size_t bytes) {
   if (!is_held()) return;
@@ -98,10 +99,19 @@ std::size_t Client::on_input(std::string_view bytes) {
   if (std::exchange(round_, shard_.round()) != shard_.round()) {
     work_left_ = static_cast<std::int64_t>(router_.work_per_round());
   }
+  const std::size_t backlog_before = backlog();
   const std::size_t used = must_log_in() ? consume_before_login(bytes) : consume(bytes);
   route();
   if (used < bytes.size() && !may_continue()) resume_later();
   if (used > 0) check_backlog(id_);
+  if (used > 0 && has_partial_record_ && unfinished_bytes_ == 0) {
+    unfinished_since_ = std::chrono::steady_clock::now();
+  }
+  // Its own answers are a backlog that it causes, just as a publisher does.
+  if (backlog() > std::max(backlog_before, kMostUnreadAnswers) && is_open() && pass_ != nullptr &&
+      !waits_for_window() && shard_.memory().is_backlog_full()) {
+    shard_.memory().stall(*this);
+  }
   return used;
 }
 
@@ -123,7 +133,7 @@ void Client::on_input_end() {
 }
 
 bool Client::has_room_for_input() const {
-  return !must_log_in() && shard_.memory().has_room_for_input();
+  return !must_log_in() && (has_turn_ || shard_.memory().has_room_for_input());
 }
 
 void Client::resume_later() {
@@ -136,7 +146,36 @@ void Client::set_unfinished_input(std::size_t bytes, bool is_new) {
     unfinished_since_ = std::chrono::steady_clock::now();
   }
   shard_.memory().resize_unfinished_input(unfinished_bytes_, bytes);
+  const bool has_grown = is_new || bytes > unfinished_bytes_;
   unfinished_bytes_ = static_cast<std::uint32_t>(bytes);
+  if (has_turn_ && (is_new || bytes == 0)) shard_.large_input().finish(*this);
+  if (bytes > LargeInput::kLarge && has_grown && !has_turn_ && !waits_for_turn_ &&
+      !shard_.memory().has_room_for_large_input()) {
+    shard_.large_input().wait(*this);
+  }
+}
+
+bool Client::has_spare_input_memory() const { return shard_.memory().has_spare_input_memory(); }
+
+std::size_t Client::input_memory() const {
+  return unfinished_bytes_ + (has_partial_record_ ? kPartialRecordMemory : 0);
+}
+
+void Client::count_partial_record(bool has_one) {
+  if (has_one == has_partial_record_) return;
+  if (unfinished_bytes_ == 0) unfinished_since_ = std::chrono::steady_clock::now();
+  const std::size_t before = input_memory();
+  has_partial_record_ = has_one;
+  shard_.memory().resize_unfinished_input(before, input_memory());
+}
+
+std::uint64_t Client::end_of_output() const {
+  return connection_.bytes_written() + (waits_for_window() ? backlog() : connection_.backlog());
+}
+
+void Client::become_bystander() {
+  is_bystander_ = true;
+  router_.note_bystander(*this);
 }
 
 Refusal Client::set_session_memory(std::size_t bytes) {
@@ -215,6 +254,7 @@ Refusal Client::request(std::uint64_t request, std::string_view topic, core::Mes
   message.reply = reply_topic;
   const Receipt receipt = publish(topic, message);
   route();
+  if (receipt.refusal) shard_.requests().cancel(id_, request);
   if (receipt.ticket != 0) {
     storage().when_answered(receipt.ticket, [this, request](const queue::Answer& answer) {
       if (answer.refusal) shard_.requests().fail(id_, request, *answer.refusal);
@@ -242,7 +282,9 @@ Refusal Client::set_name(std::string_view name) {
 void Client::send(std::string_view bytes) {
   spend(8 * bytes.size());
   connection_.send(bytes);
-  if (must_read_first()) work_left_ = 0;
+  if (backlog() > kMostUnreadAnswers && (pass_ == nullptr || shard_.memory().is_backlog_full())) {
+    work_left_ = 0;
+  }
 }
 
 void Client::deliver(core::Delivery& delivery, core::Tag tag) {
@@ -328,7 +370,11 @@ void Client::on_written() {
     has_freed_buffers_ = true;
     on_leave();
   }
+  count_partial_record(connection_.has_partial_record());
   if (backlog() == 0) largest_delivery_ = 0;
+  if (stalled_ && protocol_.pacing == Pacing::kByCredit && connection_.held_input_memory() > 0) {
+    resume_later();
+  }
   if (backlog() == 0 && pass_ == nullptr && is_open()) resume_later();
   if (has_missed_ && backlog() == 0) {
     has_missed_ = false;
@@ -336,7 +382,7 @@ void Client::on_written() {
   }
   if (has_missed_remote_) tell_remote_gap();
   if (watched_) shard_.flow().note_progress(*this);
-  if (storage_) storage_->ask_for_more();
+  if (storage_) storage_->note_written();
 }
 
 void Client::hold() {
@@ -362,9 +408,11 @@ void Client::release() {
 void Client::close_with(const Refusal& farewell) {
   route();
   if (!is_open()) return;
-  // A broker that stops will make no more room.
-  if (storage_ && storage_->unanswered_weight_ > 0 && !(storage_->blocked_ && shard_.stopping())) {
-    if (!storage_->closing_) storage_->closing_.emplace(farewell);
+  if (storage_ && storage_->unanswered_weight_ > 0) {
+    if (!storage_->closing_) {
+      storage_->closing_.emplace(farewell);
+      storage_->abandon();  // Room for its publishes may never come.
+    }
     work_left_ = 0;
     return;
   }
@@ -382,6 +430,14 @@ void Client::log_refusal(std::string_view reason) {
 void Client::turn_away(const Error& error) {
   close(error);
   connection_.close_within(kFarewellDeadline);
+}
+
+void Client::give_way() {
+  expect_departure();
+  close(
+      {ErrorCode::kLimit,
+       "this broker has too many connections, so one without a login gives way; try again later"});
+  connection_.close_now();
 }
 
 void Client::cut_off(const Error& error) {
@@ -425,6 +481,7 @@ void Client::on_handed_over(net::Stream stream) {
 
 void Client::on_closed() {
   leave();
+  count_partial_record(false);
   if (std::exchange(holds_, 0) > 0) shard_.stats().paused_publishers.subtract();
   shard_.retire(id_);
 }

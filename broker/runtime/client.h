@@ -14,11 +14,11 @@
 #include "broker/core/error.h"
 #include "broker/core/topic_map.h"
 #include "broker/net/connection.h"
+#include "broker/runtime/connection_limit.h"
 #include "broker/runtime/connections.h"
 #include "broker/runtime/histogram.h"
 #include "broker/runtime/roster.h"
 #include "broker/runtime/router.h"
-#include "broker/runtime/seats.h"
 #include "broker/runtime/settings.h"
 #include "broker/runtime/stats.h"
 #include "broker/runtime/storage_account.h"
@@ -50,7 +50,7 @@ class Client : public core::Subscriber, private net::Connection::Handler {
     bool logs_in_each_request = false;
   };
 
-  // `protocol` must outlive it.
+  // `protocol` must outlive it. It has no rights until on_rights_changed().
   Client(Shard& shard, net::Stream stream, const Protocol& protocol);
   ~Client() override = default;
 
@@ -73,7 +73,7 @@ class Client : public core::Subscriber, private net::Connection::Handler {
   }
   // The end of log_in(). `auth` means that it was wrong, and `limit` to try again later.
   virtual void on_login(const core::Refusal& refusal) = 0;
-  // After a login or a reload.
+  // After it is admitted, and after a login or a reload.
   virtual void on_rights_changed() {}
   // Output that the session withholds is now to be sent, or dropped.
   virtual void on_closing(bool /*discard_backlog*/) {}
@@ -123,8 +123,9 @@ class Client : public core::Subscriber, private net::Connection::Handler {
   // Whether nothing at all is granted without one.
   bool requires_login() const;
 
-  // From now on it holds up no publisher: when it falls behind, it misses messages and is told.
-  void become_bystander() { is_bystander_ = true; }
+  // From now on it only watches. It counts as no responder and holds up no publisher: when it falls
+  // behind, it misses messages and is told.
+  void become_bystander();
 
   // Adds a message to the open batch. Its bytes and `topic` must last until route(), which the
   // session calls before it does anything else that the client could observe.
@@ -135,8 +136,10 @@ class Client : public core::Subscriber, private net::Connection::Handler {
   // The same for the topic of the last publish(), and faster. False if it has not been taken.
   bool publish_more(const core::Message& message) { return router_.publish_more(message); }
   void route() { router_.route(); }
-  // Whether the last publish() went to any live subscriber.
+  // Whether the last publish() went to any live subscriber that is no bystander.
   bool was_heard() const { return router_.was_heard(); }
+  // What was_heard() would say after a publish to this topic.
+  bool has_subscribers(std::string_view topic) { return router_.has_subscribers(topic); }
 
   core::Refusal subscribe(std::string_view pattern, core::Tag tag = core::kUntagged);
   core::Refusal unsubscribe(std::string_view pattern, core::Tag tag = core::kUntagged);
@@ -188,6 +191,8 @@ class Client : public core::Subscriber, private net::Connection::Handler {
   void resume_later();
   // Reports the size of the line or frame that has not ended yet, and whether it is a new one.
   void set_unfinished_input(std::size_t bytes, bool is_new);
+  // Whether it may read ahead of what it can run.
+  bool has_spare_input_memory() const;
   // Reports what the client has had its session set up, such as channels. It counts as
   // subscriptions do, and growth is refused when their share is full.
   core::Refusal set_session_memory(std::size_t bytes);
@@ -213,12 +218,12 @@ class Client : public core::Subscriber, private net::Connection::Handler {
   friend class Entrance;
   friend class Flow;
   friend class Gate;
+  friend class LargeInput;
   friend class MemoryGuard;
   friend class Requests;
   friend class Router;
   friend class Shard;
   friend class StorageAccount;
-  friend class StorageLink;
   friend class StorageLink;
 
   void deliver(core::Delivery& delivery, core::Tag tag) final;
@@ -237,6 +242,12 @@ class Client : public core::Subscriber, private net::Connection::Handler {
 
   std::size_t backlog() const { return connection_.backlog() + withheld_; }
   std::uint64_t bytes_taken() const { return connection_.bytes_taken(); }
+  std::size_t stored_output() const { return storage_ ? storage_->output_.memory() : 0; }
+  bool waits_for_window() const { return protocol_.pacing == Pacing::kByCredit && withheld_ > 0; }
+  // The place in the output where the next job would begin.
+  std::uint64_t end_of_output() const;
+  std::size_t input_memory() const;
+  void count_partial_record(bool has_one);
   // Without its largest delivery, so that no one message can trip the limit.
   std::size_t counted_backlog() const;
   void count_delivery(std::size_t size, std::size_t messages, std::size_t payload_bytes);
@@ -247,6 +258,7 @@ class Client : public core::Subscriber, private net::Connection::Handler {
   void release();
   void close_with(const core::Refusal& farewell);
   void turn_away(const core::Error& error);
+  void give_way();
   bool takes_input() const;
   bool must_log_in() const { return pass_ == nullptr && !protocol_.logs_in_each_request; }
   bool must_read_first() const;
@@ -259,7 +271,7 @@ class Client : public core::Subscriber, private net::Connection::Handler {
   const Protocol& protocol_;
   const core::ClientId id_;
   const Pass* pass_ = nullptr;
-  Seats::Seat seat_;
+  ConnectionLimit::Slot slot_;
   net::Connection connection_;
   std::string name_;
   std::unique_ptr<StorageAccount> storage_;  // Made on first use.
@@ -288,6 +300,9 @@ class Client : public core::Subscriber, private net::Connection::Handler {
   bool has_missed_ : 1 = false;
   bool has_missed_remote_ : 1 = false;
   bool has_freed_buffers_ : 1 = false;
+  bool has_partial_record_ : 1 = false;
+  bool waits_for_turn_ : 1 = false;  // One of its holds is LargeInput's.
+  bool has_turn_ : 1 = false;
   bool watched_ = false;  // Flow has a record of it.
   bool stalled_ = false;  // One of its holds is MemoryGuard's.
   bool resuming_ = false;

@@ -28,6 +28,7 @@ std::size_t keep_first(std::vector<Row>& rows, auto rank) {
 
 Client::Listing Client::list_topics(std::string_view filter) {
   if (auto refusal = permit_listing(user())) return {std::move(refusal)};
+  if (auto refusal = shard_.memory().check_room_for_listing()) return {std::move(refusal)};
   spend(router_.topics().pattern_count() * core::kKiB);
   Listing listing{.rows = router_.topics().list(filter)};
   if (!rights().admin) {

@@ -16,6 +16,7 @@ constexpr std::size_t kRemoteBatchWork = 512;
 constexpr std::size_t kCopyWeight = sizeof(queue::Publish) + 64;
 // Live messages wait no longer than this for an engine that is stuck on its store.
 constexpr core::Duration kPatienceWithQueues{1000};
+constexpr core::Duration kReplierTick{20};
 
 }  // namespace
 
@@ -23,7 +24,8 @@ ClusterLink::ClusterLink(Shard& shard)
     : shard_(shard),
       local_(shard.settings().cluster.local),
       relay_capacity_(shard.settings().limits.cluster_incoming_share() / 2),
-      alarm_(shard.loop(), [] {}) {}
+      alarm_(shard.loop(), [] {}),
+      replier_timer_(shard.loop(), [this] { resume_repliers(); }) {}
 
 cluster::Bridge& ClusterLink::bridge() const { return shard_.broker().bridge(); }
 
@@ -45,13 +47,42 @@ std::string ClusterLink::reply_suffix() const {
 
 void ClusterLink::deliver(core::Delivery& delivery, core::Tag /*tag*/) {
   const core::Batch& batch = delivery.batch();
-  // No queue takes a reply.
-  const queue::PublishOptions* options =
-      core::is_internal(batch.topic) ? nullptr : shard_.router().options();
+  if (core::is_internal(batch.topic)) {
+    pass_replies(batch);
+    return;
+  }
   const Client* publisher = shard_.find(batch.publisher);
   const core::User* user = publisher != nullptr ? publisher->user() : nullptr;
-  writer_.add(batch, options, user != nullptr ? std::string_view(user->name) : "");
+  writer_.add(batch, shard_.router().options(),
+              user != nullptr ? std::string_view(user->name) : "");
   stall_if_full(batch.publisher);
+}
+
+// No queue takes a reply, so it needs neither options nor a user.
+void ClusterLink::pass_replies(core::Batch batch) {
+  Client* publisher = shard_.find(batch.publisher);
+  if (publisher == nullptr || publisher->user() == nullptr) return;
+  std::size_t bytes = batch.payload_bytes;
+  for (const core::Message& message : batch.messages) bytes += message.headers.size();
+  const auto [passed, pause] = shard_.broker().remote_replies().pass(
+      batch.topic, *publisher->user(), batch.messages.size(), bytes);
+  if (passed == 0) return;
+  batch.messages = batch.messages.first(passed);
+  writer_.add(batch, nullptr, "");
+  stall_if_full(batch.publisher);
+  if (pause > Clock::duration() && !publisher->is_held()) {
+    publisher->hold();
+    paused_repliers_.emplace(Clock::now() + pause, batch.publisher);
+    if (!replier_timer_.running()) replier_timer_.start(kReplierTick);
+  }
+}
+
+void ClusterLink::resume_repliers() {
+  while (!paused_repliers_.empty() && paused_repliers_.begin()->first <= Clock::now()) {
+    const core::ClientId id = paused_repliers_.extract(paused_repliers_.begin()).mapped();
+    if (Client* client = shard_.find(id)) client->release();
+  }
+  if (!paused_repliers_.empty()) replier_timer_.start(kReplierTick);
 }
 
 void ClusterLink::pass_on(core::ClientId publisher, const queue::Live& live) {
@@ -143,7 +174,7 @@ void ClusterLink::send_to_queues() {
   const std::size_t count = relay_.messages.size();
   unanswered_weight_ += weight;
   StorageLink& storage = shard_.storage();
-  storage.when_answered(storage.ask(shard_.own_id(), std::exchange(relay_, {}), 0),
+  storage.when_answered(storage.ask(shard_.own_id(), std::exchange(relay_, {}), {}),
                         [this, weight, count](const queue::Answer& answer) {
                           unanswered_weight_ -= weight;
                           patient_until_ = Clock::now() + kPatienceWithQueues;

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <deque>
+#include <map>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -50,6 +51,8 @@ class ClusterLink final : public core::Subscriber {
   using Clock = std::chrono::steady_clock;
 
   cluster::Bridge& bridge() const;
+  void pass_replies(core::Batch batch);
+  void resume_repliers();
   void stall_if_full(core::ClientId publisher);
   std::size_t route(const cluster::Entry& entry, std::size_t batch);
   void copy_for_queues(const cluster::Entry& entry, std::size_t batch);
@@ -75,6 +78,9 @@ class ClusterLink final : public core::Subscriber {
   Clock::time_point patient_until_;
   Clock::time_point next_warning_;
   net::Timer alarm_;
+
+  std::multimap<Clock::time_point, core::ClientId> paused_repliers_;
+  net::Timer replier_timer_;
 };
 
 }  // namespace holler::runtime

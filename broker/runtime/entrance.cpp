@@ -1,6 +1,7 @@
 #include "broker/runtime/entrance.h"
 
 #include <fmt/core.h>
+#include <sys/socket.h>
 
 #include <algorithm>
 
@@ -22,6 +23,7 @@ Entrance::Entrance(Shard& shard)
                      }),
       handshakes_(
           shard.loop(), shard.settings().login_timeout,
+          shard.settings().limits.unfinished_input_share() / shard.settings().threads,
           [this](std::string_view peer, std::string_view reason) {
             report_failure(fmt::format("the TLS handshake with {} failed: {}", peer, reason));
           }) {}
@@ -31,15 +33,8 @@ void Entrance::receive(const std::shared_ptr<Arrival>& arrival, const net::TlsCo
   const auto on_ready = [this, arrival, make_session](net::Stream stream) {
     const std::string name = stream.certified_name;
     std::unique_ptr<Client> client = make_session(shard_, std::move(stream));
-    client->seat_ = std::move(arrival->seat);
-    if (arrival->is_one_too_many) {
-      client->turn_away({core::ErrorCode::kLimit,
-                         fmt::format("this broker takes {} connections; try again later, or raise "
-                                     "--max-connections",
-                                     shard_.settings().max_connections)});
-    } else {
-      shard_.gate().greet_certified(*client, name);
-    }
+    client->slot_ = std::move(arrival->slot);
+    shard_.gate().greet(*client, name);
     shard_.adopt(std::move(client));
   };
   if (!comes_from_proxy(arrival->socket)) {
@@ -51,6 +46,19 @@ void Entrance::receive(const std::shared_ptr<Arrival>& arrival, const net::TlsCo
       [this, tls, on_ready](net::Descriptor socket, const std::optional<net::Address>& client) {
         handshakes_.start(std::move(socket), client, tls, on_ready);
       });
+}
+
+void Entrance::evict(const ConnectionLimit::Victim& victim) {
+  shard_.run_on(victim.shard, [victim](Shard& owner) {
+    const auto occupant = owner.broker().connection_limit().occupant_of(victim);
+    if (!occupant) return;
+    owner.broker().report_full();
+    if (Client* client = owner.find(occupant->client)) {
+      client->give_way();
+    } else {
+      ::shutdown(occupant->socket, SHUT_RDWR);  // Its handshake then fails.
+    }
+  });
 }
 
 void Entrance::close() {

@@ -12,9 +12,8 @@
 namespace holler::runtime {
 
 struct Arrival {
-  Seats::Seat seat;
+  ConnectionLimit::Slot slot;
   net::Descriptor socket;
-  bool is_one_too_many = false;
 };
 
 // Makes a shard's clients out of the sockets that it is dealt.
@@ -24,6 +23,8 @@ class Entrance {
 
   void receive(const std::shared_ptr<Arrival>& arrival, const net::TlsContext* tls,
                const Broker::MakeSession& make_session);
+  // Closes a connection without a login, on any shard, to make room for another.
+  void evict(const ConnectionLimit::Victim& victim);
   void close();
   void report_failure(std::string_view failure);
 

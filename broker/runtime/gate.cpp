@@ -22,14 +22,51 @@ Gate::Gate(Shard& shard, std::shared_ptr<const Roster> roster)
       roster_(std::move(roster)),
       timer_(shard.loop(), [this] { close_latecomers(); }) {}
 
-void Gate::greet(Client& client) {
-  const Pass* anonymous = roster_->find("");
-  if (anonymous != nullptr && anonymous->take_connection()) {
-    client.pass_ = anonymous;
-  } else if (!client.protocol_.logs_in_each_request) {
-    deadlines_.emplace_back(Clock::now() + shard_.settings().login_timeout, client.id());
-    if (!timer_.running()) timer_.start(shard_.settings().login_timeout);
+void Gate::greet(Client& client, std::string_view certified_name) {
+  const bool is_http = client.protocol_.logs_in_each_request;
+  const Pass* pass = roster_->find(is_http ? "" : certified_name);
+  if (pass == nullptr) pass = roster_->find("");
+  const Refusal refusal = pass == nullptr ? Refusal() : admit(client, *pass, /*by_password=*/false);
+  if (client.pass_ != nullptr) return;
+  count_connection(client, nullptr);
+  if (is_http) return;  // Its request may be a probe, which is always answered.
+  if (refusal && (!pass->user.name.empty() || !roster_->has_users())) {
+    client.turn_away(*refusal);
+  } else if (!shard_.broker().connection_limit().has_room_for_member()) {
+    client.turn_away(refuse_as_full());
+  } else {
+    set_login_deadline(client);
   }
+}
+
+void Gate::set_login_deadline(const Client& client) {
+  deadlines_.emplace_back(Clock::now() + shard_.settings().login_timeout, client.id());
+  if (!timer_.running()) timer_.start(shard_.settings().login_timeout);
+}
+
+bool Gate::count_connection(Client& client, const Pass* pass) {
+  using Standing = ConnectionLimit::Standing;
+  Standing standing = Standing::kMember;
+  if (pass == nullptr) {
+    standing = Standing::kPending;
+  } else if (pass->user.name.empty() && roster_->has_users()) {
+    standing = Standing::kAnonymous;
+  }
+  const bool is_member = standing == Standing::kMember;
+  if (is_member && client.slot_.standing() == standing) return true;
+  const auto [has_room, victim] = shard_.broker().connection_limit().change(
+      client.slot_, standing, is_member ? "" : client.connection_.peer_address().network(),
+      {.shard = shard_.index(), .client = client.id()});
+  if (victim) shard_.entrance().evict(*victim);
+  return has_room;
+}
+
+Error Gate::refuse_as_full() {
+  shard_.broker().report_full();
+  return {
+      ErrorCode::kLimit,
+      fmt::format("this broker takes {} connections; try again later, or raise --max-connections",
+                  shard_.settings().max_connections)};
 }
 
 void Gate::close_latecomers() {
@@ -101,21 +138,16 @@ Refusal Gate::log_in_by_certificate(Client& client, std::string_view user) {
   return admit(client, *pass, /*by_password=*/false);
 }
 
-void Gate::greet_certified(Client& client, std::string_view name) {
-  if (name.empty() || client.protocol_.logs_in_each_request) return;
-  const Refusal refusal = log_in_by_certificate(client, name);
-  if (refusal && refusal->code == ErrorCode::kLimit) client.turn_away(*refusal);
-}
-
 void Gate::pass_on(Client& client, net::Stream stream) {
   const Pass* pass = client.pass_;
   give_pass(client, nullptr);  // First, or the two would count as two connections.
   std::unique_ptr<Client> successor = client.make_successor(shard_, std::move(stream));
-  successor->seat_ = std::move(client.seat_);
-  if (pass != nullptr) {
-    if (const Refusal refusal = admit(*successor, *pass, client.by_password_)) {
-      successor->turn_away(*refusal);
-    }
+  successor->slot_ = std::move(client.slot_);
+  if (pass == nullptr) {
+    greet(*successor, "");
+  } else if (const Refusal refusal = admit(*successor, *pass, client.by_password_)) {
+    count_connection(*successor, nullptr);
+    successor->turn_away(*refusal);
   }
   shard_.adopt(std::move(successor));
 }
@@ -123,7 +155,9 @@ void Gate::pass_on(Client& client, net::Stream stream) {
 void Gate::log_out(Client& client) {
   const Pass* anonymous = roster_->find("");
   if (anonymous != nullptr && !admit(client, *anonymous, /*by_password=*/false)) return;
+  if (client.pass_ == nullptr) return;
   give_pass(client, nullptr);
+  count_connection(client, nullptr);
   apply_rights(client);
 }
 
@@ -132,6 +166,10 @@ Refusal Gate::admit(Client& client, const Pass& pass, bool by_password) {
     if (!pass.take_connection()) {
       return Error{ErrorCode::kLimit, fmt::format("this user may have {} connections",
                                                   pass.user.rights.max_connections)};
+    }
+    if (!count_connection(client, &pass)) {
+      --pass.usage->connections;
+      return refuse_as_full();
     }
     give_pass(client, &pass);
     --pass.usage->connections;  // It was counted twice.
@@ -191,6 +229,7 @@ void Gate::replace_roster(std::shared_ptr<const Roster> roster) {
       give_pass(*client, nullptr);
     } else {
       client->by_password_ &= !pass->user.name.empty();
+      if (user.name.empty() || pass->user.name.empty()) count_connection(*client, pass);
       give_pass(*client, pass);
       apply_rights(*client);
     }

@@ -26,13 +26,12 @@ class Gate {
   const Roster& roster() const { return *roster_; }
   void replace_roster(std::shared_ptr<const Roster> roster);
 
-  // A new client is anonymous, if that is allowed, and else has a deadline.
-  void greet(Client& client);
+  // A new client is the user that its certificate names, or else anonymous if that is allowed, or
+  // else has a deadline to log in.
+  void greet(Client& client, std::string_view certified_name);
   void log_in(Client& client, std::string_view user, std::string_view password);
   core::Refusal log_in_by_certificate(Client& client, std::string_view user);
   void log_out(Client& client);
-  // Logs a new client in, if its certificate names a user.
-  void greet_certified(Client& client, std::string_view name);
   // Makes the client's successor, and moves the login over.
   void pass_on(Client& client, net::Stream stream);
   void read_answers();
@@ -46,7 +45,11 @@ class Gate {
   using Clock = std::chrono::steady_clock;
 
   core::Refusal conclude(Client& client, const Login& login);
-  static core::Refusal admit(Client& client, const Pass& pass, bool by_password);
+  core::Refusal admit(Client& client, const Pass& pass, bool by_password);
+  // Counts the client as one that has `pass`, which may be null. False if there is no room.
+  bool count_connection(Client& client, const Pass* pass);
+  core::Error refuse_as_full();
+  void set_login_deadline(const Client& client);
   static void apply_rights(Client& client);
   void close_latecomers();
 

@@ -17,12 +17,22 @@ void return_free_pages() {
 #endif
 }
 
+// Left to itself, glibc raises both limits after a large message, and then keeps such messages'
+// memory in each thread's arena.
+void keep_large_blocks_apart() {
+#ifdef __GLIBC__
+  ::mallopt(M_MMAP_THRESHOLD, core::kMiB);
+  ::mallopt(M_TRIM_THRESHOLD, 4 * core::kMiB);
+#endif
+}
+
 }  // namespace
 
 Janitor::Janitor(net::Loop& loop) : loop_(loop), timer_(loop, [this] { sweep(); }) {
   // Where another allocator serves malloc, as under a sanitizer, glibc sets up its own in the first
   // such call, without a lock. So that call is made here, before the shards' threads start.
   return_free_pages();
+  keep_large_blocks_apart();
   timer_.start(kInterval);
 }
 

@@ -9,9 +9,20 @@
 namespace holler::runtime {
 namespace {
 
-constexpr core::Duration kTick{100};
-// Subscribers get this long to make room before the one that holds most is cut off.
-constexpr int kGraceTicks = 10;
+// A command that carries no more than this takes about as much as an idle connection.
+constexpr std::size_t kSmallMessage = core::kKiB;
+
+std::size_t beyond(std::size_t used, std::size_t level) { return used - std::min(used, level); }
+
+// Subscriptions seldom need their share, so what they leave is lent to uses that are soon over.
+std::size_t spare_of(const core::Limits& limits, std::size_t subscriptions) {
+  return beyond(limits.subscription_share(), subscriptions);
+}
+
+// Apart from live messages, so that neither can starve the other.
+std::size_t stored_output_level(const core::Limits& limits, std::size_t spare) {
+  return limits.backlog_share() / 4 + spare / 2;
+}
 
 }  // namespace
 
@@ -22,10 +33,40 @@ MemoryGuard::MemoryGuard(Shard& shard)
       resume_level_(pause_level_ / 8 * 7),
       input_share_(limits_.unfinished_input_share()),
       held_input_share_(limits_.held_input_share() / shard.settings().threads),
+      readers_(SlowWatch::whole_ticks(shard.settings().patience.stall)),
       timer_(shard.loop(), [this] { tick(); }) {}
 
+std::size_t MemoryGuard::room_for_stored_output(const Broker& broker) {
+  std::size_t stored = 0;
+  std::size_t subscriptions = 0;
+  for (const auto& shard : broker.shards()) {
+    stored += shard->stats().memory_stored_output.get();
+    subscriptions += shard->stats().memory_subscriptions.get();
+  }
+  const core::Limits& limits = broker.settings().limits;
+  // A little at a time, because escaping can make it four times as large.
+  return std::min(beyond(stored_output_level(limits, spare_of(limits, subscriptions)), stored),
+                  limits.backlog_share() / 16);
+}
+
+std::size_t MemoryGuard::spare() const {
+  return spare_of(limits_, others_.subscriptions + own_subscriptions());
+}
+
+std::size_t MemoryGuard::excess_held_input() const {
+  const std::size_t held = shard_.loop().held_input();
+  if (held <= held_input_share_) return 0;
+  return beyond(held, held_input_share_ + spare() / 8 / shard_.settings().threads);
+}
+
+std::size_t MemoryGuard::own_input() const { return unfinished_ + excess_held_input(); }
+
 std::size_t MemoryGuard::total_backlog() const {
-  return others_.backlog + shard_.loop().blocks().bytes_in_use();
+  return others_.backlog + shard_.loop().output_memory();
+}
+
+std::size_t MemoryGuard::live_backlog() const {
+  return beyond(total_backlog(), others_.stored_output + shard_.stats().memory_stored_output.get());
 }
 
 std::size_t MemoryGuard::own_subscriptions() const {
@@ -33,15 +74,27 @@ std::size_t MemoryGuard::own_subscriptions() const {
 }
 
 bool MemoryGuard::has_room_for_input() const {
-  return shard_.loop().held_input() < held_input_share_ &&
-         others_.input + unfinished_ <= input_share_ && total_backlog() <= pause_level_ &&
+  return shard_.loop().held_input() < held_input_share_ && has_room_for_large_input();
+}
+
+bool MemoryGuard::has_room_for_large_input() const {
+  return others_.input + unfinished_ <= input_share_ / 2 && has_room_for_messages();
+}
+
+// Blocked publishes may wait for hours, and must not hold up those that go elsewhere.
+bool MemoryGuard::has_room_for_messages() const {
+  const Stats& own = shard_.stats();
+  const std::size_t unwritten = beyond(others_.unwritten + own.memory_unwritten.get(),
+                                       others_.blocked + own.memory_blocked.get());
+  return !is_backlog_full() && unwritten <= limits_.unwritten_share() &&
+         !shard_.post_office().is_full() &&
          (shard_.cluster() == nullptr || !shard_.cluster()->is_full());
 }
 
 // While memory is plentiful it rides out a burst like any subscriber. After that it gets little, so
 // that a few that have stalled do not starve the rest.
 bool MemoryGuard::has_room_for_bystander(std::size_t backlog) const {
-  const std::size_t total = total_backlog();
+  const std::size_t total = live_backlog();
   if (total > pause_level_ / 2) return false;
   return backlog <= (total > pause_level_ / 4 ? limits_.storage_window() : limits_.max_backlog);
 }
@@ -49,7 +102,7 @@ bool MemoryGuard::has_room_for_bystander(std::size_t backlog) const {
 // Local publishers can keep any subscriber at its limit, so this allows more. But it gives out
 // before they would be paused.
 bool MemoryGuard::has_room_for_remote(std::size_t backlog) const {
-  const std::size_t total = total_backlog();
+  const std::size_t total = live_backlog();
   if (total > pause_level_ / 4 * 3) return backlog == 0;
   return backlog <= (total > pause_level_ / 2 ? limits_.storage_window() : 2 * limits_.max_backlog);
 }
@@ -66,8 +119,25 @@ core::Refusal MemoryGuard::check_room_for_subscription() const {
                      "raise --max-memory"};
 }
 
+core::Refusal MemoryGuard::check_room_for_listing() const {
+  if (live_backlog() <= limits_.backlog_share()) return std::nullopt;
+  return core::Error{core::ErrorCode::kLimit,
+                     "the broker's memory for backlogs is full; try again later"};
+}
+
+core::Refusal MemoryGuard::check_room_for_unwritten(std::size_t bytes) const {
+  const std::size_t used = others_.unwritten + shard_.stats().memory_unwritten.get();
+  if (bytes <= kSmallMessage || used <= limits_.unwritten_share() ||
+      used <= limits_.unwritten_share() + limits_.max_payload + spare() / 4) {
+    return std::nullopt;
+  }
+  return core::Error{core::ErrorCode::kLimit,
+                     "the broker's memory for messages that wait for storage is full, so this was "
+                     "not stored; send it again later"};
+}
+
 void MemoryGuard::stall_if_full(Client& publisher) {
-  if (total_backlog() > pause_level_) stall(publisher);
+  if (is_backlog_full()) stall(publisher);
   stall_if_mail_is_full(publisher);
 }
 
@@ -79,32 +149,59 @@ void MemoryGuard::stall(Client& client) {
   if (std::exchange(client.stalled_, true)) return;
   client.hold();
   stalled_.push_back(client.id());
-  if (!timer_.running()) timer_.start(kTick);
+  if (!timer_.running()) timer_.start(SlowWatch::kTick);
 }
 
 void MemoryGuard::report() {
   Stats& stats = shard_.stats();
-  stats.memory_input.set(unfinished_);
-  stats.memory_backlog.set(shard_.loop().blocks().bytes_in_use());
+  stats.memory_input.set(own_input());
+  stats.memory_backlog.set(shard_.loop().output_memory());
   stats.memory_subscriptions.set(own_subscriptions());
   others_ = {};
   for (const auto& other : shard_.broker().shards()) {
     if (other.get() == &shard_) continue;
-    others_.input += other->stats().memory_input.get();
-    others_.backlog += other->stats().memory_backlog.get();
-    others_.subscriptions += other->stats().memory_subscriptions.get();
+    const Stats& theirs = other->stats();
+    others_.input += theirs.memory_input.get();
+    others_.backlog += theirs.memory_backlog.get();
+    others_.stored_output += theirs.memory_stored_output.get();
+    others_.unwritten += theirs.memory_unwritten.get();
+    others_.blocked += theirs.memory_blocked.get();
+    others_.subscriptions += theirs.memory_subscriptions.get();
   }
+}
+
+std::size_t MemoryGuard::excess(Shortage shortage) const {
+  switch (shortage) {
+    case Shortage::kInput:
+      return beyond(others_.input + own_input(), input_share_);
+    case Shortage::kAllBacklogs:
+      return beyond(total_backlog(), limits_.backlog_share() + spare() / 4 * 3);
+    case Shortage::kLiveBacklogs:
+      return beyond(live_backlog(), resume_level_);
+    case Shortage::kStoredOutput:
+      return beyond(others_.stored_output + shard_.stats().memory_stored_output.get(),
+                    stored_output_level(limits_, spare()) / 8 * 7);
+  }
+  return 0;
+}
+
+bool MemoryGuard::are_readers_in_the_way() const {
+  return excess(Shortage::kLiveBacklogs) > 0 || excess(Shortage::kStoredOutput) > 0;
 }
 
 void MemoryGuard::end_turn() {
   report();
-  if (others_.input + unfinished_ > input_share_) relieve(Share::kInput, input_share_);
-  if (total_backlog() > limits_.backlog_share()) relieve(Share::kBacklog, limits_.backlog_share());
+  if (excess(Shortage::kInput) > 0) relieve(&MemoryGuard::input_holders);
+  if (excess(Shortage::kAllBacklogs) > 0) relieve(&MemoryGuard::backlog_holders);
+  if (are_readers_in_the_way() && !timer_.running()) timer_.start(SlowWatch::kTick);
+  if (!stalled_.empty()) resume_stalled();
+}
 
-  if (stalled_.empty() || shard_.post_office().is_full()) return;
+void MemoryGuard::resume_stalled() {
+  if (excess(Shortage::kLiveBacklogs) > 0) return;
+  if (shard_.post_office().is_full()) return;
   if (shard_.cluster() != nullptr && shard_.cluster()->is_full()) return;
-  if (total_backlog() > resume_level_) return;
-  ticks_full_ = 0;
+  ticks_stalled_ = 0;
   for (const core::ClientId id : std::exchange(stalled_, {})) {
     if (Client* client = shard_.find(id)) {
       client->stalled_ = false;
@@ -114,66 +211,136 @@ void MemoryGuard::end_turn() {
 }
 
 void MemoryGuard::tick() {
-  if (stalled_.empty()) return;
-  timer_.start(kTick);
   report();
-  if (total_backlog() > resume_level_ && ++ticks_full_ >= kGraceTicks) {
-    relieve(Share::kBacklog, resume_level_);
+  const bool is_short = are_readers_in_the_way();
+  const bool has_waiters = !stalled_.empty() || shard_.large_input().has_waiters();
+  ticks_stalled_ = has_waiters && excess(Shortage::kLiveBacklogs) > 0 ? ticks_stalled_ + 1 : 0;
+  if (is_short || !stalled_.empty()) timer_.start(SlowWatch::kTick);
+  if (is_short) {
+    const bool is_too_long =
+        ticks_stalled_ >= SlowWatch::whole_ticks(shard_.settings().patience.holdup);
+    shard_.run_on(0, [is_too_long](Shard& first) {
+      MemoryGuard& guard = first.memory();
+      guard.is_pause_too_long_ |= is_too_long;
+      if (!guard.timer_.running()) guard.timer_.start(SlowWatch::kTick);
+    });
+  }
+  if (shard_.index() == 0 && (is_short || is_watching_)) watch_readers();
+}
+
+void MemoryGuard::watch_readers() {
+  is_watching_ = are_readers_in_the_way();
+  if (is_watching_) {
+    relieve([slow_ones_too = std::exchange(is_pause_too_long_, false)](MemoryGuard& guard) {
+      return guard.stalled_readers(slow_ones_too);
+    });
+  } else {
+    cuts_in_a_row_ = 0;
+    is_pause_too_long_ = false;
+    shard_.run_everywhere([](Shard& shard) { shard.memory().readers_.end_tick(); });
   }
 }
 
-// The first shard decides, so that two shards do not both cut for the same excess.
-void MemoryGuard::relieve(Share share, std::size_t level) {
-  shard_.run_on(0, [share, level](Shard& first) {
+void MemoryGuard::relieve(FindHolders find) {
+  shard_.run_on(0, [find = std::move(find)](Shard& first) {
     MemoryGuard& guard = first.memory();
     if (std::exchange(guard.relieving_, true)) return;
     first.gather<Holder>(
-        [share](Shard& shard) {
+        [find](Shard& shard) {
           shard.memory().report();
-          return shard.memory().holders(share);
+          return find(shard.memory());
         },
-        [&guard, share, level](std::vector<Holder> holders) {
+        [&guard](std::vector<Holder> holders) {
           guard.relieving_ = false;
           guard.report();
-          const std::size_t used = share == Share::kInput ? guard.others_.input + guard.unfinished_
-                                                          : guard.total_backlog();
-          if (used > level) guard.cut(share, std::move(holders), used - level);
+          std::ranges::sort(holders, std::greater{}, &Holder::rank);
+          guard.cut(Shortage::kInput, holders);
+          guard.cut(Shortage::kAllBacklogs, holders);
+          guard.cut(Shortage::kStoredOutput, holders);
+          const bool has_cut = guard.cut(Shortage::kLiveBacklogs, holders);
+          guard.cuts_in_a_row_ = has_cut ? guard.cuts_in_a_row_ + 1 : 0;
         });
   });
 }
 
-std::vector<MemoryGuard::Holder> MemoryGuard::holders(Share share) const {
+std::vector<MemoryGuard::Holder> MemoryGuard::input_holders() const {
+  const bool counts_held = excess_held_input() > 0;
   std::vector<Holder> found;
   for (const auto& [id, client] : shard_.clients()) {
-    // Strangers go first, or they could have a user's long message cut off.
-    const std::int64_t base = client->pass_ == nullptr ? INT64_MAX : 0;
-    const Holder holder =
-        share == Share::kInput
-            ? Holder{base - client->unfinished_since_.time_since_epoch().count(),
-                     client->unfinished_bytes_, id}
-            : Holder{static_cast<std::int64_t>(client->backlog()), client->backlog(), id};
-    if (holder.bytes > 0) found.push_back(holder);
+    const std::size_t bytes =
+        client->input_memory() + (counts_held ? client->connection_.held_input_memory() : 0);
+    // Strangers go first, or they could have a user's long message cut off. Those whom the broker
+    // has kept from finishing go last.
+    int order = client->has_turn_ || client->is_made_to_wait() ? 0 : 1;
+    if (client->pass_ == nullptr) order = 2;
+    const std::int64_t age = -client->unfinished_since_.time_since_epoch().count();
+    if (bytes > 0) found.push_back({Shortage::kInput, {order, age}, bytes, id});
   }
   return found;
 }
 
-void MemoryGuard::cut(Share share, std::vector<Holder> holders, std::size_t excess) {
-  const core::Error error =
-      share == Share::kInput
-          ? core::Error{core::ErrorCode::kLimit,
-                        "the broker's memory for unfinished input is full, and this connection's "
-                        "was the oldest, or came before a login"}
-          : core::Error{core::ErrorCode::kSlowConsumer,
-                        "the broker's memory for backlogs is full, and this connection held most "
-                        "of it; messages were lost"};
-  std::ranges::sort(holders, std::greater{}, &Holder::rank);
+std::vector<MemoryGuard::Holder> MemoryGuard::backlog_holders() const {
+  std::vector<Holder> found;
+  for (const auto& [id, client] : shard_.clients()) {
+    const std::size_t bytes = client->backlog();
+    const int order = client->is_open() ? 0 : 1;
+    if (bytes > 0) found.push_back({Shortage::kAllBacklogs, {order, bytes}, bytes, id});
+  }
+  return found;
+}
+
+std::vector<MemoryGuard::Holder> MemoryGuard::stalled_readers(bool slow_ones_too) {
+  using Pace = ReaderWatch::Pace;
+  std::vector<Holder> found;
+  for (const auto& [id, client] : shard_.clients()) {
+    // What it is yet to be answered is not there for it to read.
+    if (client->connection_.backlog() == 0 && !client->waits_for_window()) continue;
+    const Pace pace = readers_.observe(id, client->bytes_taken());
+    const bool is_idle = pace == Pace::kStalling || pace == Pace::kStalled;
+    const int order = is_idle ? 1 : 0;
+    const std::size_t stored = client->stored_output();
+    const std::size_t live = beyond(client->backlog(), stored);
+    if (stored > 0 && is_idle) {
+      found.push_back(
+          {Shortage::kStoredOutput, {order, stored}, stored, id, pace == Pace::kStalled});
+    }
+    if (live > 0 && (is_idle || (pace == Pace::kSlow && slow_ones_too))) {
+      const bool is_due = pace == Pace::kStalled || slow_ones_too;
+      found.push_back({Shortage::kLiveBacklogs, {order, live}, live, id, is_due});
+    }
+  }
+  readers_.end_tick();
+  return found;
+}
+
+bool MemoryGuard::cut(Shortage shortage, const std::vector<Holder>& holders) {
+  core::Error error{core::ErrorCode::kSlowConsumer,
+                    "the broker's memory for backlogs is full, and this connection read too little "
+                    "of its own; messages were lost"};
+  if (shortage == Shortage::kAllBacklogs) {
+    error.text =
+        "the broker's memory for backlogs is full, and this connection held most of it; messages "
+        "were lost";
+  } else if (shortage == Shortage::kInput) {
+    error = {core::ErrorCode::kLimit,
+             "the broker's memory for unfinished input is full, and this connection's was the "
+             "oldest, or came before a login"};
+  }
+  std::size_t wanted = excess(shortage);
+  // A block that many share is freed only with the last of them.
+  if (shortage == Shortage::kLiveBacklogs) wanted <<= std::min(cuts_in_a_row_, 16U);
+  bool has_cut = false;
   for (const Holder& holder : holders) {
+    if (wanted == 0) break;
+    if (holder.shortage != shortage) continue;
+    wanted = beyond(wanted, holder.bytes);
+    if (!holder.is_due) continue;
     shard_.run_on(shard_of(holder.id), [id = holder.id, error](Shard& owner) {
       if (Client* client = owner.find(id)) client->cut_off(error);
     });
-    if (holder.bytes >= excess) break;
-    excess -= holder.bytes;
+    has_cut = true;
   }
+  return has_cut;
 }
 
 }  // namespace holler::runtime

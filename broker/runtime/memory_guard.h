@@ -2,30 +2,50 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
+#include <utility>
 #include <vector>
 
 #include "broker/core/delivery.h"
 #include "broker/core/error.h"
 #include "broker/core/limits.h"
 #include "broker/net/events.h"
+#include "broker/runtime/reader_watch.h"
 
 namespace holler::runtime {
 
+class Broker;
 class Client;
 class Shard;
 
 // Keeps the broker within its memory shares. A shard knows its own use exactly, and that of the
 // others as of their last turn.
+//
+// It first makes senders wait: publishers, large messages, and the engine's jobs and replays. It
+// cuts a reader off only if that has stopped reading, or if waiting was not enough.
 class MemoryGuard {
  public:
   explicit MemoryGuard(Shard& shard);
 
+  // The bytes of jobs and replays that may be added to backlogs now. Any thread may ask.
+  static std::size_t room_for_stored_output(const Broker& broker);
+
+  // False keeps reads small.
   bool has_room_for_input() const;
+  bool has_spare_input_memory() const { return others_.input + unfinished_ < input_share_ / 4; }
+  // Whether a large message may be read without waiting for its turn.
+  bool has_room_for_large_input() const;
+  // Whether subscribers, storage, the other shards and the cluster can all take more.
+  bool has_room_for_messages() const;
+  bool is_backlog_full() const { return live_backlog() > pause_level_; }
   // Whether one that has this backlog, and may pause nobody, can be given more.
   bool has_room_for_bystander(std::size_t backlog) const;
   // The same for a subscriber whose publishers are on other brokers.
   bool has_room_for_remote(std::size_t backlog) const;
   core::Refusal check_room_for_subscription() const;
+  core::Refusal check_room_for_listing() const;
+  // For a message that is to wait for storage.
+  core::Refusal check_room_for_unwritten(std::size_t bytes) const;
   void resize_unfinished_input(std::size_t from, std::size_t to) { unfinished_ += to - from; }
   void resize_session_memory(std::size_t from, std::size_t to) { sessions_ += to - from; }
 
@@ -39,24 +59,49 @@ class MemoryGuard {
   void end_turn();
 
  private:
-  enum class Share : std::uint8_t { kInput, kBacklog };
+  enum class Shortage : std::uint8_t {
+    kInput,
+    kAllBacklogs,
+    kLiveBacklogs,  // Publishers are paused.
+    kStoredOutput,  // Jobs and replays wait.
+  };
   struct Use {
     std::size_t input = 0;
     std::size_t backlog = 0;
+    std::size_t stored_output = 0;
+    std::size_t unwritten = 0;
+    std::size_t blocked = 0;
     std::size_t subscriptions = 0;
   };
   struct Holder {
-    std::int64_t rank;  // The highest is cut first.
+    Shortage shortage;
+    std::pair<int, std::int64_t> rank;  // The highest is cut first.
     std::size_t bytes;
     core::ClientId id;
+    bool is_due = true;  // If not, it soon will be, and no smaller one is cut in its place.
   };
+  using FindHolders = std::function<std::vector<Holder>(MemoryGuard&)>;
 
+  std::size_t own_input() const;
+  std::size_t excess_held_input() const;
   std::size_t total_backlog() const;
+  std::size_t live_backlog() const;
   std::size_t own_subscriptions() const;
+  std::size_t spare() const;
+  std::size_t excess(Shortage shortage) const;
+  bool are_readers_in_the_way() const;
+  void resume_stalled();
   void tick();
-  void relieve(Share share, std::size_t level);
-  std::vector<Holder> holders(Share share) const;
-  void cut(Share share, std::vector<Holder> holders, std::size_t excess);
+
+  // On the first shard, so that two shards do not both cut for the same excess.
+  void watch_readers();
+  void relieve(FindHolders find);
+  // Returns whether it cut any.
+  bool cut(Shortage shortage, const std::vector<Holder>& holders);
+
+  std::vector<Holder> input_holders() const;
+  std::vector<Holder> backlog_holders() const;
+  std::vector<Holder> stalled_readers(bool slow_ones_too);
 
   Shard& shard_;
   const core::Limits& limits_;
@@ -68,9 +113,15 @@ class MemoryGuard {
   std::size_t unfinished_ = 0;
   std::size_t sessions_ = 0;
   std::vector<core::ClientId> stalled_;
+  std::size_t ticks_stalled_ = 0;
+  ReaderWatch readers_;
   net::Timer timer_;
-  int ticks_full_ = 0;
+
+  // Only the first shard uses these.
+  bool is_watching_ = false;
+  bool is_pause_too_long_ = false;
   bool relieving_ = false;
+  unsigned cuts_in_a_row_ = 0;
 };
 
 }  // namespace holler::runtime

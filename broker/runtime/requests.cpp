@@ -3,27 +3,32 @@
 #include <event2/util.h>
 #include <fmt/core.h>
 
-#include <array>
 #include <charconv>
 
 #include "broker/core/text.h"
 #include "broker/core/topic.h"
+#include "broker/runtime/broker.h"
 #include "broker/runtime/client.h"
 #include "broker/runtime/shard.h"
 
 namespace holler::runtime {
 
-std::string Requests::open_inbox(core::ClientId client, std::uint64_t request) {
-  std::array<std::uint64_t, 2> secret{};
-  evutil_secure_rng_get_bytes(secret.data(), sizeof(secret));
+std::string Requests::add(core::ClientId client, std::uint64_t request, RemoteReplies::Kind kind) {
+  std::uint64_t secret = 0;
+  evutil_secure_rng_get_bytes(&secret, sizeof(secret));
+  std::string topic = shard_.broker().remote_replies().sign(
+      fmt::format("{}{:x}.{:x}.{:016x}", core::kReplyPrefix, client, request, secret), kind);
+  if (shard_.cluster() != nullptr) topic += shard_.cluster()->reply_suffix();
   cancel(client, request);
-  return waiting_[{client, request}].topic = fmt::format(
-             "{}{:x}.{:x}.{:016x}{:016x}{}", core::kReplyPrefix, client, request, secret[0],
-             secret[1], shard_.cluster() != nullptr ? shard_.cluster()->reply_suffix() : "");
+  return waiting_[{client, request}].topic = std::move(topic);
+}
+
+std::string Requests::open_inbox(core::ClientId client, std::uint64_t request) {
+  return add(client, request, RemoteReplies::Kind::kInbox);
 }
 
 std::string Requests::open(core::ClientId client, std::uint64_t request, core::Duration timeout) {
-  std::string topic = open_inbox(client, request);
+  std::string topic = add(client, request, RemoteReplies::Kind::kRequest);
   const auto expire = [this, client, request, timeout] {
     fail(client, request,
          {core::ErrorCode::kTimeout, "no reply came within " + core::format_duration(timeout)});

@@ -11,6 +11,7 @@
 #include "broker/core/delivery.h"
 #include "broker/core/topic_map.h"
 #include "broker/net/events.h"
+#include "broker/runtime/remote_replies.h"
 
 namespace holler::runtime {
 
@@ -43,6 +44,7 @@ class Requests : private core::Subscriber {
     std::optional<net::Timer> timer;  // An inbox has none.
   };
 
+  std::string add(core::ClientId client, std::uint64_t request, RemoteReplies::Kind kind);
   static Key parse(std::string_view topic);
   void deliver(core::Delivery& delivery, core::Tag tag) override;
 

@@ -4,6 +4,7 @@
 
 #include "broker/core/topic.h"
 #include "broker/queue/bounds.h"
+#include "broker/runtime/broker.h"
 #include "broker/runtime/client.h"
 #include "broker/runtime/permits.h"
 #include "broker/runtime/shard.h"
@@ -48,6 +49,10 @@ Receipt Router::publish(Client& publisher, std::string_view topic, const core::M
       return {queue::no_queue_for_delay(topic)};
     }
   }
+  if (stored_.any()) {
+    const std::size_t size = message.payload.size() + message.headers.size();
+    if (auto refusal = shard_.memory().check_room_for_unwritten(size)) return {std::move(refusal)};
+  }
   if (stored_.kept) {
     // Subscribers get it from storage, with its seq.
     shard_.stats().messages_in.add();
@@ -71,22 +76,30 @@ core::Refusal Router::open(Client& publisher, std::string_view topic) {
   route();
   if (auto refusal = core::check_topic(topic)) return refusal;
   if (auto refusal = permit_publish(publisher.user(), topic)) return refusal;
+  const std::size_t subscriptions = find_targets(topic);
+  heard_ = subscriptions > count_bystanders(topic);
+  if (cluster_ != nullptr) {
+    if (auto refusal = add_cluster_target(publisher, topic)) return refusal;
+  }
   publisher_ = &publisher;
   topic_ = topic;
   stored_ = shard_.storage().interest_in(topic);
-  audience_ = std::max<std::size_t>(find_targets(topic), 1);
-  if (cluster_ != nullptr) add_cluster_target(topic);
-  heard_ = !targets_.empty();
+  audience_ = std::max<std::size_t>(subscriptions, 1);
   byte_limit_ = std::clamp(work_per_round_ / audience_, kSmallestBatch, kLargestBatch);
   return std::nullopt;
 }
 
-void Router::add_cluster_target(std::string_view topic) {
+core::Refusal Router::add_cluster_target(const Client& publisher, std::string_view topic) {
   if (!core::is_internal(topic)) {
-    if (cluster_->carries(topic)) targets_.push_back({cluster_});
+    if (!cluster_->carries(topic)) return std::nullopt;
+    targets_.push_back({cluster_});
+    heard_ = true;
   } else if (topic.starts_with(core::kReplyPrefix) && !topic.ends_with(cluster_->reply_suffix())) {
     targets_.assign(1, {cluster_});
+    heard_ = true;
+    return shard_.broker().remote_replies().check_pace(*publisher.user());
   }
+  return std::nullopt;
 }
 
 // The in-memory queues of other brokers need the options.
@@ -143,37 +156,61 @@ void Router::fan_out(const core::Batch& batch) {
   for (const auto [subscriber, tag] : targets_) subscriber->deliver(delivery, tag);
 }
 
-bool Router::has_responder(std::string_view topic, const Client* excluded) {
+bool Router::has_subscribers(std::string_view topic, const Client* excluded) {
   route();
-  if (shard_.storage().interest_in(topic).queued) return true;
   if (cluster_ != nullptr && !core::is_internal(topic) && cluster_->carries(topic)) return true;
-  topics_.match(topic, targets_);
-  return std::ranges::any_of(targets_, [&](const core::TopicMap::Target& target) {
-    return target.subscriber != excluded;
+  const std::size_t own = excluded == nullptr ? 0 : topics_.count_matching(*excluded, topic);
+  return topics_.match(topic, targets_) > own + count_bystanders(topic);
+}
+
+bool Router::has_responder(std::string_view topic, const Client* excluded) {
+  return has_subscribers(topic, excluded) || shard_.storage().interest_in(topic).queued;
+}
+
+std::size_t Router::count_bystanders(std::string_view topic) {
+  return watched_.pattern_count() == 0 ? 0 : watched_.match(topic, watchers_);
+}
+
+void Router::note_bystander(const Client& client) {
+  for (const auto& [pattern, tag] : core::TopicMap::subscriptions_of(client)) {
+    count_bystander(pattern, true);
+  }
+}
+
+// It travels in the same parcel as the change of the subscription, so no shard sees one alone.
+void Router::count_bystander(std::string_view pattern, bool added) {
+  shard_.run_everywhere([pattern = std::string(pattern), added](Shard& shard) {
+    Router& router = shard.router();
+    if (added) {
+      router.watched_.add(router.bystanders_, pattern);
+    } else {
+      router.watched_.remove(router.bystanders_, pattern);
+    }
   });
 }
 
 void Router::subscribe(Client& client, std::string_view pattern, core::Tag tag) {
   route();
   topics_.add(client, pattern, tag);
-  announce(pattern, true);
+  announce(client, pattern, true);
   shard_.memory().stall_if_mail_is_full(client);
 }
 
 bool Router::unsubscribe(Client& client, std::string_view pattern, core::Tag tag) {
   route();
   if (!topics_.remove(client, pattern, tag)) return false;
-  announce(pattern, false);
+  announce(client, pattern, false);
   return true;
 }
 
 void Router::unsubscribe_all(Client& client) {
-  topics_.remove_all(client, [this](std::string_view pattern) { announce(pattern, false); });
+  topics_.remove_all(client, [&](std::string_view pattern) { announce(client, pattern, false); });
 }
 
 // This needs no answer. The mail leaves before the client's confirmation does, and every shard
 // reads its mail before it handles input.
-void Router::announce(std::string_view pattern, bool added) {
+void Router::announce(const Client& client, std::string_view pattern, bool added) {
+  if (client.is_bystander_) count_bystander(pattern, added);
   Counter& subscriptions = shard_.stats().subscriptions;
   added ? subscriptions.add() : subscriptions.subtract();
   shard_.post_office().announce(pattern, added);

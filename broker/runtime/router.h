@@ -57,7 +57,12 @@ class Router {
   bool unsubscribe(Client& client, std::string_view pattern, core::Tag tag);
   void unsubscribe_all(Client& client);
 
+  // Its subscriptions count for no request and no `mandatory` from now on.
+  void note_bystander(const Client& client);
+
   core::Refusal check_size(const core::Message& message) const;
+  // Bystanders do not count, and other brokers always do.
+  bool has_subscribers(std::string_view topic, const Client* excluded = nullptr);
   bool has_responder(std::string_view topic, const Client* excluded);
   core::TopicMap& topics() { return topics_; }
 
@@ -82,18 +87,24 @@ class Router {
   }
 
   core::Refusal open(Client& publisher, std::string_view topic);
-  void add_cluster_target(std::string_view topic);
+  core::Refusal add_cluster_target(const Client& publisher, std::string_view topic);
+  std::size_t count_bystanders(std::string_view topic);
+  void count_bystander(std::string_view pattern, bool added);
   void route_alone(const core::Message& message, const queue::PublishOptions& options);
   std::size_t find_targets(std::string_view topic);
   void route_open_batch();
   void fan_out(const core::Batch& batch);
-  void announce(std::string_view pattern, bool added);
+  void announce(const Client& client, std::string_view pattern, bool added);
 
   Shard& shard_;
   ClusterLink* const cluster_;
   const core::Limits& limits_;
   const std::size_t work_per_round_;
   core::TopicMap topics_;
+  // The bystanders' subscriptions once more, those of all shards, for counting them.
+  core::TopicMap watched_;
+  core::Placeholder bystanders_;
+  std::vector<core::TopicMap::Target> watchers_;
   std::vector<core::TopicMap::Target> targets_;
 
   Client* publisher_ = nullptr;  // Null while no batch is open.

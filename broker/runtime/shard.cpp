@@ -23,6 +23,7 @@ Shard::Shard(Broker& broker, std::size_t index, std::shared_ptr<const Roster> ro
       flow_(*this),
       gate_(*this, std::move(roster)),
       memory_(*this),
+      large_input_(*this),
       janitor_(loop_),
       entrance_(*this),
       stop_deadline_(loop_, [this] {
@@ -41,7 +42,8 @@ void Shard::take_turn() {
   if (cluster_) cluster_->read();
   if (loop_.between_rounds()) resume_clients();
   janitor_.observe(clients_.size() * kBytesPerClient + loop_.blocks().bytes_in_use() +
-                   stats_.memory_input.get() + stats_.memory_subscriptions.get());
+                   stats_.memory_input.get() + stats_.memory_unwritten.get() +
+                   stats_.memory_subscriptions.get());
 
   // Mail leaves first, so that no client sees a confirmation before the other shards can know.
   send_mail();
@@ -54,6 +56,7 @@ void Shard::take_turn() {
     stats_.connections.set(clients_.size());
   }
   memory_.end_turn();
+  large_input_.give_turns();
   send_mail();
 }
 
@@ -110,7 +113,7 @@ void Shard::stop() {
   send_mail();  // Every shard's barrier must come after this one's last commands.
   run_everywhere([](Shard& shard) {
     if (++shard.shards_stopped_ < shard.settings_.threads) return;
-    shard.storage_.when_answered(shard.storage_.ask(shard.own_id(), queue::Barrier(), 0),
+    shard.storage_.when_answered(shard.storage_.ask(shard.own_id(), queue::Barrier(), {}),
                                  [&shard](const queue::Answer&) { shard.close_clients(); });
   });
 }

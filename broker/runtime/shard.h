@@ -15,6 +15,7 @@
 #include "broker/runtime/flow.h"
 #include "broker/runtime/gate.h"
 #include "broker/runtime/janitor.h"
+#include "broker/runtime/large_input.h"
 #include "broker/runtime/memory_guard.h"
 #include "broker/runtime/post_office.h"
 #include "broker/runtime/requests.h"
@@ -71,6 +72,7 @@ class Shard {
   Requests& requests() { return requests_; }
   Flow& flow() { return flow_; }
   Gate& gate() { return gate_; }
+  LargeInput& large_input() { return large_input_; }
   MemoryGuard& memory() { return memory_; }
   StorageLink& storage() { return storage_; }
   PostOffice& post_office() { return post_office_; }
@@ -96,6 +98,7 @@ class Shard {
   Flow flow_;
   Gate gate_;
   MemoryGuard memory_;
+  LargeInput large_input_;
   Janitor janitor_;
   Entrance entrance_;
   net::Timer stop_deadline_;

@@ -3,13 +3,6 @@
 #include <utility>
 
 namespace holler::runtime {
-namespace {
-
-std::size_t whole_ticks(core::Duration time) {
-  return static_cast<std::size_t>((time + SlowWatch::kTick - core::Duration(1)) / SlowWatch::kTick);
-}
-
-}  // namespace
 
 SlowWatch::SlowWatch(Patience patience)
     : patience_(patience), taken_(whole_ticks(patience.stall)) {}

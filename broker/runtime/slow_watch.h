@@ -30,6 +30,10 @@ class SlowWatch {
     bool kept_others_waiting = false;
   };
 
+  static std::size_t whole_ticks(core::Duration time) {
+    return static_cast<std::size_t>((time + kTick - core::Duration(1)) / kTick);
+  }
+
   explicit SlowWatch(Patience patience);
 
   // Returns the reason to cut the subscriber off, if there is one.

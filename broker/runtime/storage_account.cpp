@@ -38,13 +38,45 @@ std::size_t weight_of(const Order& order) {
     }
   }
   if constexpr (requires { order.first_chunk; }) weight += kSmallChunk;
-  const bool reads = std::is_same_v<Order, queue::Peek> || std::is_same_v<Order, queue::ListQueues>;
-  return weight + (reads ? kReadWeight : 0);
+  if constexpr (requires { order.settlements; }) {
+    for (const queue::SettleMany& settlement : order.settlements) weight += weight_of(settlement);
+  }
+  return weight;
 }
 
 }  // namespace
 
-bool StorageAccount::is_busy() const { return unanswered_weight_ > shard_.storage().fair_weight(); }
+StorageAccount::StorageAccount(Client& client, Shard& shard)
+    : client_(client), shard_(shard), output_(shard.stats().memory_stored_output) {}
+
+bool StorageAccount::is_busy() const {
+  return unanswered_weight_ + kCommandWeight * deferred_answers_ > shard_.storage().fair_weight();
+}
+
+void StorageAccount::set_unanswered(std::size_t weight, bool blocked) {
+  if ((weight > 0) != (unanswered_weight_ > 0)) shard_.storage().count_busy_client(weight > 0);
+  Counter& all_blocked = shard_.stats().memory_blocked;
+  if (blocked_) all_blocked.subtract(unanswered_weight_);
+  if (blocked) all_blocked.add(weight);
+  unanswered_weight_ = weight;
+  blocked_ = blocked;
+}
+
+void StorageAccount::write_stored(const auto& write) {
+  const std::uint64_t begin = client_.end_of_output();
+  const std::size_t memory_before = shard_.loop().output_memory();
+  const queue::DeliveryId job_before = last_sent_;
+  write();
+  const std::uint64_t end = client_.end_of_output();
+  if (left_ || end <= begin) return;
+  const std::size_t memory = std::max(shard_.loop().output_memory(), memory_before) - memory_before;
+  output_.add({begin, end, memory, job_before});
+}
+
+void StorageAccount::note_written() {
+  output_.note_written(client_.backlog() == 0 ? UINT64_MAX : client_.connection_.bytes_written());
+  ask_for_more();
+}
 
 Ticket StorageAccount::ask(queue::Order order) {
   if (left_) return 0;
@@ -52,13 +84,15 @@ Ticket StorageAccount::ask(queue::Order order) {
   if (const auto* send = std::get_if<queue::Send>(&order)) {
     if (auto refusal = admit(*send)) order = queue::Refused{std::move(*refusal)};
   }
-  const std::size_t weight = std::visit([](const auto& each) { return weight_of(each); }, order);
+  const std::size_t memory = std::visit([](const auto& each) { return weight_of(each); }, order);
+  const bool reads = std::holds_alternative<queue::Peek>(order) ||
+                     std::holds_alternative<queue::ListQueues>(order);
+  const std::size_t weight = memory + (reads ? kReadWeight : 0);
   consumes_ |= std::holds_alternative<queue::Consume>(order);
-  if (unanswered_weight_ == 0) shard_.storage().count_busy_client(true);
-  unanswered_weight_ += weight;
+  set_unanswered(unanswered_weight_ + weight, blocked_);
   client_.spend(kCommandWork);
   if (is_busy()) client_.work_left_ = 0;
-  return shard_.storage().ask(client_.id(), std::move(order), weight, user_for_engine());
+  return shard_.storage().ask(client_.id(), std::move(order), {weight, memory}, user_for_engine());
 }
 
 core::Refusal StorageAccount::admit(const queue::Send& order) {
@@ -67,6 +101,7 @@ core::Refusal StorageAccount::admit(const queue::Send& order) {
     if (auto refusal = shard_.router().check_size(letter.content.message())) return refusal;
     bytes += letter.content.payload.size();
   }
+  if (auto refusal = shard_.memory().check_room_for_unwritten(bytes)) return refusal;
   shard_.stats().messages_in.add(order.letters.size());
   shard_.stats().bytes_in.add(bytes);
   client_.spend(kLetterWork * order.letters.size());
@@ -93,13 +128,14 @@ void StorageAccount::tell(queue::Order order) {
 void StorageAccount::receive(const queue::Answer& answer, std::size_t weight,
                              const OnAnswer& callback) {
   if (left_) return;
-  unanswered_weight_ -= weight;
-  if (unanswered_weight_ == 0) shard_.storage().count_busy_client(false);
-  if (callback && answer.findings && !client_.rights().admin) {
+  set_unanswered(unanswered_weight_ - weight, blocked_);
+  if (callback && answer.findings) {
     queue::Answer visible = answer;
-    visible.findings =
-        std::make_shared<queue::Findings>(visible_part(client_.rights(), *answer.findings));
-    callback(visible);
+    if (!client_.rights().admin) {
+      visible.findings =
+          std::make_shared<queue::Findings>(visible_part(client_.rights(), *answer.findings));
+    }
+    write_stored([&] { callback(visible); });
   } else if (callback) {
     callback(answer);
   }
@@ -117,9 +153,11 @@ void StorageAccount::receive(const queue::Handout& handout) {
       return;
     }
   }
-  last_sent_ = handout.delivery;
   undrained_ += handout.weight();
-  client_.count_delivery(client_.write_job(handout), 1, handout.content.payload.size());
+  write_stored([&] {
+    last_sent_ = handout.delivery;
+    client_.count_delivery(client_.write_job(handout), 1, handout.content.payload.size());
+  });
 }
 
 void StorageAccount::receive(const queue::ConsumerEnded& ended) {
@@ -127,7 +165,7 @@ void StorageAccount::receive(const queue::ConsumerEnded& ended) {
 }
 
 void StorageAccount::receive(const queue::Blocked& blocked) {
-  blocked_ = !blocked.reason.empty();
+  set_unanswered(unanswered_weight_, !blocked.reason.empty());
   if (!left_) client_.on_blocked(blocked);
 }
 
@@ -177,7 +215,9 @@ void StorageAccount::receive(const queue::Replayed& replayed) {
   if (!replays_.at(number).on_start || !has_news || begin(number, chunk)) {
     Replay& replay = replays_.at(number);
     if (chunk.gap) client_.write_gap(replay.pattern, replay.tag);
-    for (const queue::Kept& kept : chunk.messages) send(kept, replay.tag);
+    write_stored([&] {
+      for (const queue::Kept& kept : replayed.chunk.messages) send(kept, replay.tag);
+    });
     replay.waits_for_room = true;
     if (!chunk.messages.empty()) replay.last_sent = chunk.messages.back().seq;
     if (chunk.caught_up) {
@@ -244,15 +284,21 @@ void StorageAccount::set_paused(bool paused) {
 
 void StorageAccount::apply_rights() {
   user_.reset();
-  if (!consumes_ || left_) return;
-  tell(queue::Restrict{[rights = core::Rights{.queues = client_.rights().queues}](
-                           std::string_view name) { return rights.may_use_queue(name); }});
+  if (left_ || (!consumes_ && unanswered_weight_ == 0 && replays_.empty())) return;
+  tell(queue::Restrict{
+      [rights = client_.rights()](std::string_view name) { return rights.may_use_queue(name); },
+      user_for_engine()});
 }
 
 void StorageAccount::leave() {
   if (std::exchange(left_, true)) return;
-  if (std::exchange(unanswered_weight_, 0) > 0) shard_.storage().count_busy_client(false);
+  set_unanswered(0, /*blocked=*/false);
   replays_.clear();
+  // A job that never left the broker costs no attempt.
+  const net::Connection& connection = client_.connection_;
+  if (client_.cut_off_ || connection.has_lost_output()) {
+    last_sent_ = output_.discard_from(connection.bytes_begun()).value_or(last_sent_);
+  }
   tell(queue::Leave{orderly_, last_sent_});
 }
 

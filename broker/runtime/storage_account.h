@@ -9,17 +9,17 @@
 #include <string_view>
 
 #include "broker/runtime/storage_link.h"
+#include "broker/runtime/stored_output.h"
 
 namespace holler::runtime {
 
 class Client;
 
-// One client's dealings with queues and history. Answers come in the order asked, but for Purge,
-// Redrive, ReadBackup and what overtakes a Send that waits for room, and no callback runs once the
-// client is closed.
+// One client's dealings with queues and history. Answers may come in another order than their
+// commands, and no callback runs once the client is closed.
 class StorageAccount {
  public:
-  StorageAccount(Client& client, Shard& shard) : client_(client), shard_(shard) {}
+  StorageAccount(Client& client, Shard& shard);
 
   Ticket ask(queue::Order order);
   void when_answered(Ticket ticket, OnAnswer callback);
@@ -33,6 +33,12 @@ class StorageAccount {
   void subscribe_from(queue::ReplayStart start, std::string pattern, core::Tag tag,
                       OnAnswer callback, OnPassed on_passed = {});
 
+  // Refuses the publishes that wait for room, on one channel or on all.
+  void abandon(queue::ChannelId channel = 0) {
+    if (!left_) tell(queue::Abandon{channel});
+  }
+  // Reports the answers that the session keeps until storage has given an earlier one.
+  void set_deferred_answers(std::size_t count) { deferred_answers_ = count; }
   // It has all the commands under way that it may, and is not read until some are answered.
   bool is_busy() const;
 
@@ -68,6 +74,10 @@ class StorageAccount {
   bool leaves_to_replay(std::string_view topic, core::Tag tag) const;
   void stop_replay(std::string_view pattern, core::Tag tag);
   bool has_room() const;
+  // Runs `write`, and counts what it adds to the backlog as stored output.
+  void write_stored(const auto& write);
+  void note_written();
+  void set_unanswered(std::size_t weight, bool blocked);
   void ask_for_more();
   void set_paused(bool paused);
   void apply_rights();
@@ -81,6 +91,8 @@ class StorageAccount {
   std::uint64_t last_replay_ = 0;
   std::uint64_t continued_ = 0;  // The replay whose turn it was last.
   std::size_t unanswered_weight_ = 0;
+  std::size_t deferred_answers_ = 0;
+  StoredOutput output_;
   std::size_t undrained_ = 0;
   queue::DeliveryId last_sent_ = 0;
   // Set if the client is to close, with this farewell or none, when all has been answered.

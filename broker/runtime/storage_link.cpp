@@ -29,10 +29,11 @@ StorageLink::Interest StorageLink::match(std::string_view topic) {
   return interest;
 }
 
-Ticket StorageLink::ask(core::ClientId client, queue::Order order, std::size_t weight,
+Ticket StorageLink::ask(core::ClientId client, queue::Order order, Cost cost,
                         std::shared_ptr<const core::User> user) {
   outgoing_.push_back({client, ++last_ticket_, std::move(order), std::move(user)});
-  unanswered_[last_ticket_].weight = weight;
+  unanswered_[last_ticket_].cost = cost;
+  shard_.stats().memory_unwritten.add(cost.memory);
   return last_ticket_;
 }
 
@@ -66,11 +67,12 @@ void StorageLink::handle(core::ClientId id, const queue::Answer& answer) {
   if (shard_of(id) != shard_.index()) return;
   const auto entry = unanswered_.extract(answer.ticket);
   if (entry.empty()) return;
-  const auto& [weight, callback] = entry.mapped();
+  const auto& [cost, callback] = entry.mapped();
+  shard_.stats().memory_unwritten.subtract(cost.memory);
   if (id == shard_.own_id()) {
     callback(answer);
   } else if (Client* client = shard_.find(id)) {
-    client->storage().receive(answer, weight, callback);
+    client->storage().receive(answer, cost.weight, callback);
   }
 }
 
@@ -109,8 +111,8 @@ void StorageLink::handle(core::ClientId publisher, const queue::Live& live) {
 }
 
 void StorageLink::handle(core::ClientId /*none*/, const queue::PatternChanged& change) {
-  Stored& queues = change.durable ? durable_queues_ : queues_;
-  Stored& owner = change.kept ? history_ : queues;
+  core::Placeholder& queues = change.durable ? durable_queues_ : queues_;
+  core::Placeholder& owner = change.kept ? history_ : queues;
   if (change.added) {
     patterns_.add(owner, change.pattern);
   } else {
@@ -119,7 +121,7 @@ void StorageLink::handle(core::ClientId /*none*/, const queue::PatternChanged& c
 }
 
 void StorageLink::handle(core::ClientId /*none*/, const queue::PatternsCleared& /*cleared*/) {
-  for (Stored* owner : {&queues_, &durable_queues_, &history_})
+  for (core::Placeholder* owner : {&queues_, &durable_queues_, &history_})
     patterns_.remove_all(*owner, [](std::string_view) {});
 }
 

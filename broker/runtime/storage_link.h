@@ -37,8 +37,12 @@ class StorageLink {
     return patterns_.pattern_count() == 0 ? Interest() : match(topic);
   }
 
-  // `weight` is the memory that the command takes, and is handed back with its answer.
-  Ticket ask(core::ClientId client, queue::Order order, std::size_t weight,
+  struct Cost {
+    std::size_t weight = 0;  // Toward the client's fair part. It is handed back with the answer.
+    std::size_t memory = 0;
+  };
+
+  Ticket ask(core::ClientId client, queue::Order order, Cost cost,
              std::shared_ptr<const core::User> user = nullptr);
   void when_answered(Ticket ticket, OnAnswer callback);
   void tell(core::ClientId client, queue::Order order);
@@ -55,11 +59,8 @@ class StorageLink {
   std::uint64_t editions_read() const { return editions_read_; }
 
  private:
-  struct Stored final : core::Subscriber {
-    void deliver(core::Delivery& /*delivery*/, core::Tag /*tag*/) override {}
-  };
   struct Unanswered {
-    std::size_t weight = 0;
+    Cost cost;
     OnAnswer callback;
   };
 
@@ -75,9 +76,9 @@ class StorageLink {
   Shard& shard_;
   const std::size_t capacity_;
   core::TopicMap patterns_;
-  Stored queues_;
-  Stored durable_queues_;
-  Stored history_;
+  core::Placeholder queues_;
+  core::Placeholder durable_queues_;
+  core::Placeholder history_;
   std::vector<core::TopicMap::Target> targets_;
   std::vector<queue::Command> outgoing_;
   std::unordered_map<Ticket, Unanswered> unanswered_;

@@ -319,7 +319,7 @@ TEST(Frames, ABadFrameEndsTheConnectionAndNothingOfItIsRun) {
            {bytes_of("hello { version: 'holler.v1' }"), "syntax"},
            {bytes_of(good + "batches { topic: 't' payloads: 'abc' sizes: [1, 1] } }"), "syntax"},
            {bytes_of(good + "batches { payloads: 'a' sizes: [4294967295, 2] } }"), "syntax"},
-           {"\x81\x80\xc0\x02", "too-long"},  // Only the size: 5 MiB and a byte.
+           {"\x81\x80\xc0\x08", "too-long"},  // Only the size: 17 MiB and a byte.
            {"\x80\x80\x80\x80\x80", "too-long"},
            {delimited(crowded.SerializeAsString()), "too-long"}}) {
     SCOPED_TRACE(testing::PrintToString(bytes.substr(0, 40)));

@@ -40,7 +40,7 @@ std::size_t Session::consume(std::string_view input) {
     refuse_protocol();
   }
   if (pulse_ && (suspended_ || !input.empty())) pulse_->heard();
-  if (suspended_ && continue_publish(suspended_->frame, suspended_->next)) suspended_.reset();
+  if (suspended_) continue_suspended();
   bool saw_frame = false;
   while (!input.empty() && may_continue() && !suspended_) {
     const auto event = splitter_.next(input, hello_deadline_ ? wire::kMaxHello : max_frame());
@@ -48,11 +48,7 @@ std::size_t Session::consume(std::string_view input) {
     saw_frame = true;
     if (const Refusal refusal = handle(event)) close(*refusal);
   }
-  if (!is_open()) {
-    splitter_ = {};
-    suspended_.reset();
-  }
-  if (suspended_) resume_later();
+  if (suspended_ && !depends_on_unanswered(suspended_->frame)) resume_later();
   splitter_.release();
   set_unfinished_input(suspended_ ? suspended_->size : splitter_.unfinished_size(), saw_frame);
   grant_credit();
@@ -98,12 +94,53 @@ Refusal Session::handle(const wire::Splitter::Event& event) {
   return refusal;
 }
 
+// A connection's frames take effect in order, though storage answers later.
+bool Session::depends_on_unanswered(const v1::ClientFrame& frame) const {
+  switch (frame.kind_case()) {
+    case v1::ClientFrame::kPublish:
+    case v1::ClientFrame::kRequest:
+      return unanswered_route_changes_ > 0;
+    case v1::ClientFrame::kUnsubscribe:
+      return undecided_.contains(frame.unsubscribe().subscription());
+    default:
+      return false;
+  }
+}
+
+void Session::suspend(v1::ClientFrame& frame, std::optional<Place> next) {
+  // Parsed, a batch or a header takes far more than its bytes.
+  constexpr int kBytesPerObject = 200;
+  int objects = frame.request().headers_size();
+  int numbers = frame.settle().jobs_size();
+  for (const v1::Batch& batch : frame.publish().batches()) {
+    objects += 1 + batch.headers_size();
+    numbers += batch.sizes_size();
+  }
+  const std::size_t size =
+      frame.ByteSizeLong() + static_cast<std::size_t>(kBytesPerObject * objects + 8 * numbers);
+  suspended_ = std::make_unique<Suspended>(Suspended{std::move(frame), next, size});
+}
+
+void Session::continue_suspended() {
+  if (suspended_->next) {
+    if (continue_items(suspended_->frame, *suspended_->next)) suspended_.reset();
+  } else if (!depends_on_unanswered(suspended_->frame)) {
+    const std::unique_ptr<Suspended> waited = std::move(suspended_);
+    dispatch(waited->frame);
+  }
+}
+
 Refusal Session::dispatch(v1::ClientFrame& frame) {
+  if (depends_on_unanswered(frame)) {
+    suspend(frame, std::nullopt);
+    return std::nullopt;
+  }
   switch (frame.kind_case()) {
     case v1::ClientFrame::kHello:
       return greet(frame.hello());
     case v1::ClientFrame::kPublish:
-      run(*frame.mutable_publish());
+    case v1::ClientFrame::kSettle:
+      begin_items(frame);
       break;
     case v1::ClientFrame::kWindow:
       open_window(frame.window().bytes());
@@ -125,9 +162,6 @@ Refusal Session::dispatch(v1::ClientFrame& frame) {
       break;
     case v1::ClientFrame::kConsume:
       run(frame.consume());
-      break;
-    case v1::ClientFrame::kSettle:
-      run(frame.settle());
       break;
     case v1::ClientFrame::kDeclareQueue:
       run(frame.declare_queue());
@@ -195,7 +229,7 @@ void Session::on_login(const Refusal& refusal) {
       write(heartbeat);
     };
     pulse_ = std::make_unique<net::Pulse>(loop(), interval, beat, [this] {
-      if (is_made_to_wait()) {
+      if (is_made_to_wait() || suspended_) {
         pulse_->heard();
       } else if (is_open()) {
         cut_off({ErrorCode::kTimeout, "nothing was heard for three heartbeats"});
@@ -263,6 +297,12 @@ void Session::open_window(std::int64_t bytes) {
 void Session::on_closing(bool discard_backlog) {
   if (discard_backlog) withheld_ = {};
   open_window(INT64_MAX / 2);
+}
+
+void Session::on_leave() {
+  std::exchange(splitter_, {});  // An assignment would keep its buffer.
+  suspended_.reset();
+  tallies_.clear();
 }
 
 void Session::write_farewell(const Error& error) {

@@ -3,6 +3,7 @@
 #include <list>
 #include <map>
 #include <memory>
+#include <optional>
 #include <set>
 #include <string>
 #include <vector>
@@ -34,16 +35,16 @@ class Session final : public runtime::Client {
  private:
   static constexpr Protocol kProtocol{"frames", Pacing::kByCredit};
 
-  // A message within a Publish.
+  // A message within a Publish, or a job within a Settle.
   struct Place {
     int batch = 0;
     int message = 0;
     std::size_t offset = 0;
   };
-  // One small frame can cause any amount of output, so it may take several turns.
+  // A frame that waits for an earlier one's answer, or that is too much work for one turn.
   struct Suspended {
-    v1::Publish frame;
-    Place next;
+    v1::ClientFrame frame;
+    std::optional<Place> next;  // Nothing if it has not begun.
     std::size_t size = 0;
   };
 
@@ -53,6 +54,7 @@ class Session final : public runtime::Client {
   void on_login(const core::Refusal& refusal) override;
   void write_revoked(std::string_view pattern, core::Tag tag) override;
   void on_closing(bool discard_backlog) override;
+  void on_leave() override;
   std::size_t write_delivery(core::Delivery& delivery, core::Tag tag) override;
   std::size_t write_reply(std::uint64_t request, const core::Message& reply) override;
   void write_request_failure(std::uint64_t request, const core::Error& error) override {
@@ -66,15 +68,17 @@ class Session final : public runtime::Client {
   void refuse_protocol();
   core::Refusal handle(const wire::Splitter::Event& event);
   core::Refusal dispatch(v1::ClientFrame& frame);
+  bool depends_on_unanswered(const v1::ClientFrame& frame) const;
+  void suspend(v1::ClientFrame& frame, std::optional<Place> next);
+  void continue_suspended();
   core::Refusal greet(const v1::Hello& hello);
-  void run(v1::Publish& frame);
+  void begin_items(v1::ClientFrame& frame);
   void run(const v1::Request& frame);
   void run(const v1::Subscribe& frame);
   void run(const v1::Unsubscribe& frame);
   void run(const v1::ListTopics& frame);
   void run(const v1::GetStats& frame);
   void run(const v1::Consume& frame);
-  void run(const v1::Settle& frame);
   void run(const v1::DeclareQueue& frame);
   void run(const v1::ManageQueue& frame);
   void run(const v1::ListQueues& frame);
@@ -83,6 +87,8 @@ class Session final : public runtime::Client {
   void run(const v1::ReadBackup& frame);
 
   // These return false if the client's turn ended before they were done.
+  bool continue_items(const v1::ClientFrame& frame, Place& next);
+  bool continue_settle(const v1::Settle& frame, Place& next);
   bool continue_publish(const v1::Publish& frame, Place& next);
   bool publish_batch(const v1::Batch& batch, Place& next, Tally& tally);
   void count(const runtime::Receipt& receipt, Tally& tally);
@@ -93,6 +99,8 @@ class Session final : public runtime::Client {
   void write_end(core::Tag tag, bool denied = false);
   // Answers with whatever the engine found.
   void ask(std::uint64_t id, queue::Order order);
+  // The same for an order that changes which topics are stored.
+  void change_routes(std::uint64_t id, queue::Order order);
   void write_answer(std::uint64_t id, const queue::Answer& answer);
 
   void grant_credit();
@@ -110,14 +118,15 @@ class Session final : public runtime::Client {
   std::unique_ptr<net::Pulse> pulse_;
   std::map<core::Tag, std::string_view> patterns_;
   std::map<core::Tag, std::string> queues_;
-  std::set<core::Tag>
-      undecided_;  // Storage has yet to say whether these begin, or that they have ended.
+  // Storage has yet to say whether these begin, or that they have ended.
+  std::set<core::Tag> undecided_;
   std::list<Tally> tallies_;
   std::unique_ptr<Suspended> suspended_;
   net::Outbox withheld_;
   std::int64_t credit_ = 0;
   std::int64_t window_ = 0;
   std::uint32_t heartbeat_ms_ = 0;
+  std::uint32_t unanswered_route_changes_ = 0;
   bool has_published_ = false;
 };
 

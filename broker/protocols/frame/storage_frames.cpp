@@ -25,6 +25,14 @@ void Session::ask(std::uint64_t id, queue::Order order) {
   storage().ask(std::move(order), [this, id](const Answer& answer) { write_answer(id, answer); });
 }
 
+void Session::change_routes(std::uint64_t id, queue::Order order) {
+  ++unanswered_route_changes_;
+  storage().ask(std::move(order), [this, id](const Answer& answer) {
+    --unanswered_route_changes_;
+    write_answer(id, answer);
+  });
+}
+
 void Session::write_answer(std::uint64_t id, const Answer& answer) {
   v1::ServerFrame response;
   v1::Result& result = *response.mutable_result();
@@ -36,10 +44,12 @@ void Session::write_answer(std::uint64_t id, const Answer& answer) {
   write(response);
 }
 
-void Session::run(const v1::DeclareQueue& frame) { ask(frame.id(), order_of(frame)); }
+void Session::run(const v1::DeclareQueue& frame) { change_routes(frame.id(), order_of(frame)); }
 void Session::run(const v1::ListQueues& frame) { ask(frame.id(), queue::ListQueues()); }
-void Session::run(const v1::Keep& frame) { ask(frame.id(), order_of(frame)); }
-void Session::run(const v1::Forget& frame) { ask(frame.id(), queue::Forget{frame.pattern()}); }
+void Session::run(const v1::Keep& frame) { change_routes(frame.id(), order_of(frame)); }
+void Session::run(const v1::Forget& frame) {
+  change_routes(frame.id(), queue::Forget{frame.pattern()});
+}
 void Session::run(const v1::ReadBackup& frame) {
   ask(frame.id(), queue::ReadBackup{frame.start()});
 }
@@ -56,29 +66,30 @@ void Session::run(const v1::ManageQueue& frame) {
       ask(frame.id(), queue::Redrive{frame.name()});
       break;
     case v1::ManageQueue::UNBIND:
-      ask(frame.id(), queue::Unbind{frame.name(), frame.pattern()});
+      change_routes(frame.id(), queue::Unbind{frame.name(), frame.pattern()});
       break;
     case v1::ManageQueue::DROP:
-      ask(frame.id(), queue::Drop{frame.name()});
+      change_routes(frame.id(), queue::Drop{frame.name()});
       break;
     default:
       answer(frame.id(), Error{ErrorCode::kSyntax, "this broker does not know that action"});
   }
 }
 
-void Session::run(const v1::Settle& frame) {
-  Tally& tally = tallies_.emplace_back(frame.id());
+bool Session::continue_settle(const v1::Settle& frame, Place& next) {
+  Tally& tally = tallies_.back();
   const auto verdict = static_cast<std::size_t>(frame.verdict());
   const auto delay =
       frame.has_delay_ms() ? std::optional(duration_of(frame.delay_ms())) : std::nullopt;
-  for (const std::uint64_t job : frame.jobs()) {
+  for (; next.message < frame.jobs_size() && may_continue(); ++next.message) {
     if (verdict < kVerdicts.size()) {
-      count({.ticket = storage().ask(queue::Settle{job, kVerdicts[verdict], delay})}, tally);
+      const queue::Settle order{frame.jobs(next.message), kVerdicts[verdict], delay};
+      count({.ticket = storage().ask(order)}, tally);
     } else {
       count({Error{ErrorCode::kSyntax, "this broker does not know that verdict"}}, tally);
     }
   }
-  write_finished_tallies();
+  return next.message == frame.jobs_size();
 }
 
 void Session::run(const v1::Consume& frame) {

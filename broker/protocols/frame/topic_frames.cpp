@@ -17,20 +17,26 @@ void add_count(v1::Result& result, std::string_view name, std::uint64_t value) {
 
 }  // namespace
 
-void Session::run(v1::Publish& frame) {
-  tallies_.emplace_back(frame.id()).unanswered = 1;  // Until its last message has been published.
-  Place next;
-  if (continue_publish(frame, next)) return;
-  const std::size_t size = frame.ByteSizeLong();
-  suspended_ = std::make_unique<Suspended>(Suspended{std::move(frame), next, size});
+void Session::begin_items(v1::ClientFrame& frame) {
+  Tally& tally =
+      tallies_.emplace_back(frame.has_publish() ? frame.publish().id() : frame.settle().id());
+  tally.unanswered = 1;  // Until its last item has been run.
+  if (Place next; !continue_items(frame, next)) suspend(frame, next);
+}
+
+bool Session::continue_items(const v1::ClientFrame& frame, Place& next) {
+  const bool is_done = frame.has_publish() ? continue_publish(frame.publish(), next)
+                                           : continue_settle(frame.settle(), next);
+  if (!is_done) return false;
+  --tallies_.back().unanswered;
+  write_finished_tallies();
+  return true;
 }
 
 bool Session::continue_publish(const v1::Publish& frame, Place& next) {
   for (; next.batch < frame.batches_size(); next = {next.batch + 1}) {
     if (!publish_batch(frame.batches(next.batch), next, tallies_.back())) return false;
   }
-  --tallies_.back().unanswered;
-  write_finished_tallies();
   return true;
 }
 
@@ -73,18 +79,19 @@ void Session::count(const runtime::Receipt& receipt, Tally& tally) {
   if (receipt.refusal) tally.refuse(index, *receipt.refusal);
   if (receipt.ticket == 0) return;
   ++tally.unanswered;
-  // Storage answers in order, so the tally is then the first.
-  storage().when_answered(receipt.ticket, [this, index](const queue::Answer& answer) {
-    if (answer.refusal) tallies_.front().refuse(index, *answer.refusal);
-    --tallies_.front().unanswered;
+  storage().when_answered(receipt.ticket, [this, &tally, index](const queue::Answer& answer) {
+    if (answer.refusal) tally.refuse(index, *answer.refusal);
+    --tally.unanswered;
     write_finished_tallies();
   });
 }
 
 void Session::write_finished_tallies() {
+  const bool had_several = tallies_.size() > 1;
   for (; !tallies_.empty() && tallies_.front().unanswered == 0; tallies_.pop_front()) {
     if (const v1::ServerFrame* result = tallies_.front().result()) write(*result);
   }
+  if (had_several) storage().set_deferred_answers(tallies_.empty() ? 0 : tallies_.size() - 1);
 }
 
 void Session::run(const v1::Request& frame) {

@@ -151,7 +151,9 @@ void Session::on_login(const core::Refusal& error) {
         requires_login()
             ? core::Error{ErrorCode::kAuth,
                           "log in with Basic authentication, as curl -u USER does"}
-            : core::Error{ErrorCode::kLimit, "there are too many connections without a login"};
+            : core::Error{
+                  ErrorCode::kLimit,
+                  "there are too many connections; try again later, or raise --max-connections"};
   }
   if (objection) {
     respond(refusal(*objection));

@@ -32,14 +32,12 @@ Session::Session(runtime::Shard& shard, net::Stream stream, const Protocol& prot
     reader_.set_literal();
     opening_.skip();
   }
-  on_rights_changed();
 }
 
 std::size_t Session::consume(std::string_view input) {
   const std::size_t offered = input.size();
   if (const auto protocol = opening_.check_bytes(input)) refuse_protocol(*protocol);
 
-  reading_ = true;
   bool saw_line = false;
   while (!input.empty() && may_continue() && !awaiting_storage_) {
     if (awaiting_reply_ && !reader_.has_interrupt(input)) break;
@@ -50,8 +48,7 @@ std::size_t Session::consume(std::string_view input) {
   }
   route();
   check_unfinished_line(saw_line);
-  reading_ = false;
-  reader_.release(/*all=*/!is_open());
+  reader_.release();
   return offered - input.size();
 }
 
@@ -400,7 +397,6 @@ void Session::write_request_failure(std::uint64_t /*request*/, const Error& erro
 void Session::write_farewell(const Error& error) {
   if (is_framed()) connection().framing()->explain_end(error.code);
   write_error(error);
-  if (!reading_) reader_.release(/*all=*/true);
 }
 
 void Session::write_error(const Error& error) {

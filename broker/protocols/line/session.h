@@ -34,6 +34,7 @@ class Session final : public runtime::Client {
   void write_gap(std::string_view pattern, core::Tag tag) override;
   void write_remote_gap(std::string_view pattern, core::Tag tag) override;
   void on_closing(bool discard_backlog) override;
+  void on_leave() override { reader_.release(/*all=*/true); }
   void write_farewell(const core::Error& error) override;
 
   void handle(const Reader::Event& event, std::string_view& input);
@@ -66,6 +67,7 @@ class Session final : public runtime::Client {
   void reply(std::string_view lines);
   // `on_success` is a line without its ending, or empty.
   void owe_reply(runtime::Ticket ticket, std::string on_success);
+  void send_answered_replies();
   std::string error_line(const core::Error& error) const;
   void write_error(const core::Error& error);
   template <class... Arguments>
@@ -82,8 +84,9 @@ class Session final : public runtime::Client {
   std::size_t max_payload() const { return settings().limits.max_payload; }
 
   struct OwedReply {
-    std::string lines;
-    bool ready = false;
+    std::string line;
+    bool is_answered = false;
+    net::Outbox later_replies;  // Those of the commands between this and the next that is owed.
   };
 
   std::list<OwedReply> owed_;
@@ -95,7 +98,6 @@ class Session final : public runtime::Client {
   bool in_room_ = true;
   bool awaiting_reply_ = false;
   bool awaiting_storage_ = false;
-  bool reading_ = false;  // Inside consume(), where the reader's line may be in use.
 };
 
 }  // namespace holler::line

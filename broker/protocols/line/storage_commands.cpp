@@ -1,3 +1,4 @@
+#include "broker/net/loop.h"
 #include "broker/protocols/line/encoder.h"
 #include "broker/protocols/line/session.h"
 
@@ -147,8 +148,7 @@ void Session::reply(std::string_view lines) {
     send(lines);
     return;
   }
-  if (!owed_.back().ready) owed_.push_back({.ready = true});
-  owed_.back().lines.append(lines);
+  owed_.back().later_replies.push(lines, loop().blocks());
   spend(8 * lines.size());
   set_withheld_output(withheld_output() + lines.size());
 }
@@ -156,17 +156,21 @@ void Session::reply(std::string_view lines) {
 void Session::owe_reply(runtime::Ticket ticket, std::string on_success) {
   if (!is_open()) return;
   if (!on_success.empty()) on_success.append(ending());
-  owed_.push_back({std::move(on_success)});
-  // Publishes and settlements are answered in order, so this one is then the first.
-  storage().when_answered(ticket, [this](const Answer& answer) {
-    connection().send(answer.refusal ? error_line(*answer.refusal)
-                                     : std::move(owed_.front().lines));
-    owed_.pop_front();
-    if (owed_.empty() || !owed_.front().ready) return;
-    connection().send(owed_.front().lines);
-    set_withheld_output(withheld_output() - owed_.front().lines.size());
-    owed_.pop_front();
+  OwedReply& owed = owed_.emplace_back(OwedReply{std::move(on_success)});
+  storage().when_answered(ticket, [this, &owed](const Answer& answer) {
+    if (answer.refusal) owed.line = error_line(*answer.refusal);
+    owed.is_answered = true;
+    send_answered_replies();
   });
+}
+
+void Session::send_answered_replies() {
+  for (; !owed_.empty() && owed_.front().is_answered; owed_.pop_front()) {
+    OwedReply& owed = owed_.front();
+    connection().send(owed.line);
+    set_withheld_output(withheld_output() - owed.later_replies.size());
+    while (!owed.later_replies.empty()) connection().send_from(owed.later_replies);
+  }
 }
 
 // Replies are still owed only when the client is cut off, and its farewell cannot wait for them.

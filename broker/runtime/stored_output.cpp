@@ -1,0 +1,43 @@
+#include "broker/runtime/stored_output.h"
+
+#include <algorithm>
+
+#include "broker/core/shrink.h"
+
+namespace holler::runtime {
+
+void StoredOutput::add(const Piece& piece) {
+  // It went into the block of the one before, and so is written or discarded with that.
+  if (piece.memory == 0 && !pieces_.empty()) {
+    pieces_.back().end = piece.end;
+    return;
+  }
+  pieces_.push_back(piece);
+  memory_ += piece.memory;
+  total_.add(piece.memory);
+}
+
+void StoredOutput::note_written(std::uint64_t place) {
+  erase(pieces_.begin(),
+        std::ranges::find_if(pieces_, [=](const Piece& piece) { return piece.end > place; }));
+}
+
+std::optional<queue::DeliveryId> StoredOutput::discard_from(std::uint64_t place) {
+  const auto first =
+      std::ranges::find_if(pieces_, [=](const Piece& piece) { return piece.begin >= place; });
+  if (first == pieces_.end()) return std::nullopt;
+  const queue::DeliveryId job_before = first->job_before;
+  erase(first, pieces_.end());
+  return job_before;
+}
+
+void StoredOutput::erase(Pieces::iterator first, Pieces::iterator last) {
+  for (auto piece = first; piece != last; ++piece) {
+    memory_ -= piece->memory;
+    total_.subtract(piece->memory);
+  }
+  pieces_.erase(first, last);
+  core::shrink_if_sparse(pieces_);
+}
+
+}  // namespace holler::runtime
