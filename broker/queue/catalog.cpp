@@ -61,6 +61,13 @@ QueueRecord record_of(const Queue& queue) {
 
 }  // namespace
 
+std::shared_ptr<const core::User> current_user(const UserFinder& find_user, std::string_view name) {
+  if (auto user = find_user(name)) return user;
+  // Once a broker has no users, everyone may do everything.
+  if (auto anyone = find_user(""); anyone && anyone->rights.unlimited) return anyone;
+  return std::make_shared<core::User>(core::User{std::string(name)});
+}
+
 Error no_queue(std::string_view name) {
   return {ErrorCode::kNoQueue, fmt::format("there is no queue {}", core::quote(name))};
 }
@@ -262,6 +269,18 @@ Refusal Catalog::create(const Plain& plain, Vault& vault, core::ClientId client)
   vault.define(definition);
   set_owner(vault, record.id, traits.exclusive ? std::optional(client) : std::nullopt);
   add_all({record}, {definition}, vault);
+  return std::nullopt;
+}
+
+Refusal Catalog::set_declarer(Queue& queue, const core::User& user) {
+  auto plain = std::make_unique<Plain>(Plain{queue.plain->name, queue.plain->traits, user});
+  const Definition definition = definition_of(*plain);
+  if (auto refusal = exchanges_.check_room(definition)) return refusal;
+  exchanges_.count_out(definition_of(*queue.plain));
+  exchanges_.count_in(definition);
+  queue.vault->define(definition);
+  queue.plain = std::move(plain);
+  queue.has_warned = false;
   return std::nullopt;
 }
 

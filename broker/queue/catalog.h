@@ -61,8 +61,15 @@ struct Queue : core::Subscriber {
   std::size_t claim_limit = SIZE_MAX;  // Small after a claim that could not all be dealt.
   bool may_have_jobs = true;
   bool woken = false;
+  bool waits_for_output = false;
+  Amount stuck;  // Dead letters that cannot move yet, and their payloads. The store holds them.
   bool wants_idle_worker = false;
 };
+
+// A user's rights as they are now, or null if there is no such user.
+using UserFinder = std::function<std::shared_ptr<const core::User>(std::string_view name)>;
+// The same, but one with no rights in place of null.
+std::shared_ptr<const core::User> current_user(const UserFinder& find_user, std::string_view name);
 
 core::Error no_queue(std::string_view name);
 core::Error locked(const Queue& queue);
@@ -101,6 +108,8 @@ class Catalog {
   core::Refusal declare(const Declare& order, core::ClientId client);
   // The name must be free, and the vault open.
   core::Refusal create(const Plain& plain, Vault& vault, core::ClientId client);
+  // Its dead letters go by this user's rights from now on.
+  core::Refusal set_declarer(Queue& queue, const core::User& user);
   core::Refusal bind(Queue& queue, const std::string& pattern);
   core::Refusal unbind(Queue& queue, const std::string& pattern);
   // With its dead letters. Nothing may point to either any more.

@@ -2,7 +2,6 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -68,7 +67,8 @@ struct Drop {
   std::string name;
 };
 
-// The answer counts the jobs. Unless it heeds the owner, it may come after later answers.
+// This and Redrive may take many commits, and the client's later commands wait for them. The answer
+// counts the jobs.
 struct Purge {
   std::string name;
   bool heeds_owner = false;  // An exclusive queue is then `locked` to others, and needs no admin.
@@ -159,16 +159,18 @@ struct SettleMany {
 };
 
 // Messages for exchanges, each stored in all of its queues or in none. The answer counts those that
-// were dealt with and lists their mishaps. If it is refused as `storage`, any of them may be lost;
-// any other refusal is that of the next message, and the rest were not tried.
+// were dealt with and lists their mishaps. A refusal is that of the next message, and the rest are
+// not stored either, unless it says that the outcome is unknown.
 //
 // While there is no room, the client is Blocked: this waits, and so do its later commands but for
-// those that settle or get no answer.
+// those that may make room: settlements, declarations, and what other channels do to consume.
 struct Send {
   struct Letter {
     Content content;         // It needs an envelope. The engine fills in the topic.
     bool mandatory = false;  // If no queue takes it, it comes back.
     std::vector<std::string> more_keys;
+    // Where its answer is to go, if the sender has no right to that name. No queue may have it.
+    std::string reply_queue;
   };
 
   std::vector<Letter> letters;
@@ -250,7 +252,6 @@ struct Refused {
 // The client's rights have changed. They apply to its earlier commands that are not finished, and
 // its consumers and replays that they do not allow end.
 struct Restrict {
-  std::function<bool(std::string_view)> may_use_queue;
   std::shared_ptr<const core::User> user;  // Null on a broker with no users.
 };
 
@@ -296,5 +297,9 @@ struct Command {
   // For the rights that depend on routes or owners. Null on a broker with no users.
   std::shared_ptr<const core::User> user;
 };
+
+inline std::string name_of(const std::shared_ptr<const core::User>& user) {
+  return user != nullptr ? user->name : std::string();
+}
 
 }  // namespace holler::queue

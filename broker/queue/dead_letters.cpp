@@ -1,6 +1,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <functional>
+#include <unordered_map>
+#include <unordered_set>
 #include <utility>
 
 #include "broker/queue/intake.h"
@@ -11,12 +14,11 @@ namespace holler::queue {
 namespace {
 
 constexpr std::size_t kMostDeaths = 64;
-constexpr std::size_t kMostExtraCopyBytes = 16 * core::kMiB;
-constexpr std::size_t kCopyOverhead = 2 * core::kKiB;
+// Of dead letters that the stores have not been given yet, and of those published in one group.
+constexpr std::size_t kMostDeadLetterBytes = 16 * core::kMiB;
 
-Content after_death(Content content, const Plain& queue, Death::Reason reason, Time now) {
-  Envelope envelope =
-      content.envelope ? *content.envelope : Envelope{std::string(kTopicExchange), content.topic};
+std::shared_ptr<const Envelope> after_death(Envelope envelope, const Plain& queue,
+                                            Death::Reason reason, Time now) {
   std::vector<Death>& deaths = envelope.deaths;
   const auto alike = std::ranges::find_if(deaths, [&](const Death& death) {
     return death.queue == queue.name && death.reason == reason;
@@ -33,9 +35,7 @@ Content after_death(Content content, const Plain& queue, Death::Reason reason, T
   envelope.exchange = queue.traits.dead_letter_exchange.value_or("");
   if (queue.traits.dead_letter_key) envelope.key = *queue.traits.dead_letter_key;
   envelope.expiration.reset();
-  content.topic = as_topic(envelope.key);
-  content.envelope = std::make_shared<Envelope>(std::move(envelope));
-  return content;
+  return std::make_shared<Envelope>(std::move(envelope));
 }
 
 // It has died there before, and no consumer has had a say since.
@@ -48,99 +48,179 @@ bool would_cycle(const std::vector<Death>& deaths, const Queue& queue) {
   return deaths.size() >= kMostDeaths;
 }
 
+bool passes_on_rejected(const Queue* queue) {
+  return queue->traits().overflow == QueueTraits::Overflow::kRejectAndDeadLetter &&
+         queue->traits().dead_letter_exchange;
+}
+
+// A message keeps the further keys that it was sent with until a queue gives it a new key.
+std::vector<std::string> more_keys_of(const Envelope& envelope, FieldsReader read_fields) {
+  std::vector<std::string> keys;
+  const auto has_other_key = [&](const Death& death) { return death.key != envelope.key; };
+  if (read_fields == nullptr || std::ranges::any_of(envelope.deaths, has_other_key)) return keys;
+  for (Field& field : read_fields(envelope.properties)) {
+    if (field.name == kMoreKeyField && field.value) keys.push_back(std::move(*field.value));
+  }
+  return keys;
+}
+
 }  // namespace
 
-// No store bounds these, and full queues that dead-letter to each other would multiply them without
-// end. One copy only takes the place of the message, so it is free.
-void Intake::pass_on_rejected(const Content& content, const Queues& rejecting) {
-  bool is_first = true;
-  for (Queue* queue : rejecting) {
-    const QueueTraits& traits = queue->traits();
-    if (traits.overflow != QueueTraits::Overflow::kRejectAndDeadLetter ||
-        !traits.dead_letter_exchange) {
-      continue;
-    }
-    if (!std::exchange(is_first, false)) {
-      if (extra_copy_bytes_ >= kMostExtraCopyBytes) {
-        ++dropped_copies_;
-        continue;
-      }
-      extra_copy_bytes_ += content.size() + kCopyOverhead;
-    }
-    dispatcher_.give_up_rejected(*queue, content);
+// The publisher is refused and keeps the message, so copies that a queue cannot have are left out.
+Intake::Outcome Intake::pass_on_rejected(const Content& content, const Queues& rejecting) {
+  Queues from = rejecting;
+  std::erase_if(from, std::not_fn(passes_on_rejected));
+  if (from.empty()) return {};
+  std::vector<std::string> warnings;
+  const Burial burial = plan_burial(content, from, Death::Reason::kTooMany, warnings);
+  for (const std::string& warning : warnings) warn_(warning);
+  if (burial.live_bytes > std::max(memory_limit_, 2 * content.size())) {
+    return {.refusal = core::Error{core::ErrorCode::kQueueFull,
+                                   "too many queues reject this message and would publish it"},
+            .is_too_large = true};
   }
+  Outcome outcome = check_room(burial.need);
+  if (!outcome.refusal) carry_out(content, burial);
+  return outcome;
 }
 
 std::vector<std::string> Intake::bury() {
   std::vector<std::string> warnings;
-  while (std::optional<Casualty> casualty = dispatcher_.take_casualty()) {
-    const bool is_done = bury(*casualty, warnings);
-    dispatcher_.release(*casualty, is_done);
-  }
-  extra_copy_bytes_ = 0;
-  if (const std::size_t dropped = std::exchange(dropped_copies_, 0); dropped > 0) {
-    warnings.push_back(fmt::format(
-        "{} dead letters were dropped, as too many queues with reject-publish-dlx rejected the "
-        "same messages",
-        dropped));
-  }
+  while (std::optional<Casualty> casualty = dispatcher_.take_casualty()) bury(*casualty, warnings);
   return warnings;
 }
 
-bool Intake::bury(Casualty& casualty, std::vector<std::string>& warnings) {
+void Intake::bury(Casualty& casualty, std::vector<std::string>& warnings) {
   Queue& from = *casualty.queue;
-  const Plain& plain = *from.plain;
   if (!casualty.content) {
-    std::vector<Job> jobs = from.vault->read(from.id, *casualty.job);
-    // It is damaged, and the next claim sets it aside.
-    if (jobs.empty()) return false;
+    std::vector<Job> jobs = from.vault->read(from.id, casualty.job);
+    if (jobs.empty()) {
+      dispatcher_.release_damaged(casualty);
+      return;
+    }
     casualty.content = std::move(jobs.front().content);
   }
-  Content content = after_death(std::move(*casualty.content), plain, casualty.reason, now_);
-  Exchange* exchange = catalog_.exchanges().find(content.exchange());
-  if (exchange == nullptr) return true;
-
-  const core::User* sender = plain.declarer ? &*plain.declarer : nullptr;
-  Routing::Routes& routes = routing_.find(*exchange, content, sender);
-  if (routes.denial && !std::exchange(from.has_warned, true)) {
-    warnings.push_back(fmt::format("dead letters of the queue {} are not passed on: {}", from.name,
-                                   routes.denial->text));
-  }
-  // Nobody is there to be refused, so each queue answers for itself.
-  Queues rejecting;
-  std::erase_if(routes.queues, [&](Queue* queue) {
-    if (would_cycle(content.envelope->deaths, *queue)) return true;
-    const bool rejects =
-        queue->plain && queue->vault->is_usable() && dispatcher_.rejects(*queue, content);
-    if (rejects) rejecting.push_back(queue);
-    return rejects;
-  });
-  const bool kept = routes.is_published && catalog_.is_kept(content.topic);
-  if (!has_room_for_dead(casualty, content, routes.queues, kept)) return false;
-  // Not sooner, or each try would pass it on again.
-  pass_on_rejected(content, rejecting);
-  if (routes.queues.empty() && !routes.is_published) return true;
-
-  Content& lasting = dead_letters_.emplace_back(std::move(content));
-  if (routes.is_published) publish(0, sender, lasting, no_options_, kept);
-  place(lasting, routes.queues, no_options_, kept);
-  return true;
+  const Burial burial = plan_burial(*casualty.content, {&from}, casualty.reason, warnings);
+  const bool may_move = may_bury(from, burial);
+  if (may_move) carry_out(std::move(*casualty.content), burial);
+  dispatcher_.release(casualty, may_move);
 }
 
-bool Intake::has_room_for_dead(const Casualty& casualty, const Content& content,
-                               const Queues& queues, bool kept) {
-  if (disk_.failure() && is_durable(queues, kept)) return false;
-  const auto is_full = [](const Queue* queue) {
-    return queue->policy.max != 0 && queue->vault->holds_at_least(queue->id, queue->policy.max);
-  };
-  if (std::ranges::any_of(queues, is_full)) return false;
-  if (!check_room(queues, content.size(), kept).refusal) return true;
+const Routing::Routes* Intake::route(Hop& hop, const Content& original,
+                                     std::vector<std::string>& warnings) {
+  Exchange* exchange = catalog_.exchanges().find(hop.envelope->exchange);
+  if (exchange == nullptr) return nullptr;
+  Queue& from = *hop.from;
+  if (const std::optional<core::User>& declarer = from.plain->declarer) {
+    hop.sender = find_user_ ? current_user(find_user_, declarer->name)
+                            : std::make_shared<core::User>(*declarer);
+  }
+  std::vector<std::string> more_keys;
+  if (!from.traits().dead_letter_key) more_keys = more_keys_of(*hop.envelope, read_fields_);
+  const Content label{.headers = original.headers, .envelope = hop.envelope};
+  const Routing::Routes& routes = routing_.find(*exchange, label, hop.sender.get(), more_keys);
+  if (routes.denial && !std::exchange(from.has_warned, true)) {
+    warnings.push_back(fmt::format("dead letters of the queue {} cannot be passed on: {}",
+                                   from.name, routes.denial->text));
+  }
+  return &routes;
+}
+
+Intake::Burial Intake::plan_burial(const Content& content, const Queues& from, Death::Reason reason,
+                                   std::vector<std::string>& warnings) {
+  Burial burial;
+  // Each passes a message on once, or full queues that lead to each other would multiply it.
+  std::unordered_set<const Queue*> have_rejected;
+  const Envelope first =
+      content.envelope ? *content.envelope : Envelope{std::string(kTopicExchange), content.topic};
+  for (Queue* queue : from) {
+    burial.hops.push_back({queue, after_death(first, *queue->plain, reason, now_)});
+  }
+  if (from.size() > 1) have_rejected.insert(from.begin(), from.end());
+
+  std::unordered_map<const Queue*, Amount> added;
+  for (std::size_t at = 0; at < burial.hops.size(); ++at) {
+    const Routing::Routes* routes = route(burial.hops[at], content, warnings);
+    if (routes == nullptr) continue;
+    const std::shared_ptr<const Envelope> envelope = burial.hops[at].envelope;
+    burial.is_hindered |= routes->denial.has_value();
+    Placement to{.is_published = routes->is_published,
+                 .kept = routes->is_published && catalog_.is_kept(envelope->key)};
+    if (to.kept && disk_.failure()) {
+      burial.is_hindered = true;
+      to = {};
+    }
+    for (Queue* queue : routes->queues) {
+      if (have_rejected.contains(queue) || would_cycle(envelope->deaths, *queue)) continue;
+      Amount& before = added[queue];
+      const Amount more{before.count + 1, before.bytes + content.payload.size()};
+      const bool is_usable = queue->vault->is_usable();
+      // A target's own stuck dead letters do not count, or two queues could wait for each other.
+      if (is_usable && !(queue->plain ? dispatcher_.rejects(*queue, more)
+                                      : check_limit(*queue, more).has_value())) {
+        before = more;
+        to.queues.push_back(queue);
+      } else if (is_usable && passes_on_rejected(queue)) {
+        burial.was_rejected = true;
+        have_rejected.insert(queue);
+        burial.hops.push_back(
+            {queue, after_death(*envelope, *queue->plain, Death::Reason::kTooMany, now_)});
+      } else {
+        burial.is_hindered = true;
+      }
+    }
+    const std::size_t size =
+        content.size() + envelope->size() - std::min(first.size(), envelope->size());
+    add_need(burial.need, to.queues, size, to.kept);
+    if (to.is_published) burial.live_bytes += size;
+    burial.is_stored |= to.kept || !to.queues.empty();
+    burial.hops[at].to = std::move(to);
+  }
+  return burial;
+}
+
+bool Intake::may_bury(const Queue& from, const Burial& burial) {
+  if (burial.is_hindered) return false;
+  // As in RabbitMQ, one that simply has no route is dropped unless its queue says otherwise.
+  if (!burial.is_stored && (from.traits().at_least_once || burial.was_rejected)) return false;
+  if (burial.live_bytes > 0 && live_bytes_ >= kMostDeadLetterBytes) return false;
+  if (burial.hops.size() > 1) {
+    return burial.live_bytes <= memory_limit_ && !check_room(burial.need).refusal;
+  }
+  if (!check_room(burial.need).refusal) return true;
   // A store that is full of messages which wait to expire must still be able to pass them on.
-  const auto stays = [&](const Queue* queue) {
-    return queue->vault == casualty.queue->vault &&
-           (queues.size() == 1 || !queue->vault->holds_at_least(queue->id, 1));
-  };
-  return casualty.job && !kept && std::ranges::all_of(queues, stays);
+  const Placement& to = burial.hops.front().to;
+  return !to.kept && std::ranges::all_of(to.queues, [&](const Queue* queue) {
+    return queue->vault == from.vault &&
+           (to.queues.size() == 1 || !queue->vault->holds_at_least(queue->id, 1));
+  });
+}
+
+void Intake::carry_out(Content content, const Burial& burial) {
+  live_bytes_ += burial.live_bytes;
+  for (const Hop& hop : burial.hops) {
+    if (hop.to.queues.empty() && !hop.to.is_published) continue;
+    if (dead_letter_bytes_ >= kMostDeadLetterBytes) {
+      for (Vault* vault : {&disk_, &memory_}) {
+        if (vault->is_usable()) vault->store();
+      }
+      dead_letters_.clear();
+      dead_letter_bytes_ = 0;
+    }
+    Content& copy = dead_letters_.emplace_back(
+        &hop == &burial.hops.back() ? std::exchange(content, {}) : content);
+    copy.envelope = hop.envelope;
+    copy.topic = as_topic(hop.envelope->key);
+    dead_letter_bytes_ += sizeof copy + copy.size();
+    if (hop.to.is_published) publish(0, hop.sender.get(), copy, no_options_, hop.to.kept);
+    place(copy, hop.to.queues, no_options_, hop.to.kept);
+  }
+}
+
+void Intake::end_group() {
+  dead_letters_.clear();
+  dead_letter_bytes_ = live_bytes_ = 0;
+  mixed_ids_.clear();
 }
 
 }  // namespace holler::queue

@@ -9,6 +9,7 @@ namespace {
 
 using Action = Settlement::Action;
 
+constexpr OutputRoom::Use kJobs = OutputRoom::Use::kJobs;
 constexpr Amount kLargestClaim{4096, 4 * core::kMiB};
 constexpr Duration kWaitForFewerHeld{100};
 
@@ -61,11 +62,12 @@ void Dispatcher::set_alarm(Queue& queue, Time time) {
 
 Time Dispatcher::next_alarm() const {
   if (!woken_queues_.empty() || !woken_workers_.empty()) return now_;
-  return std::min(next_deadline_, alarms_.empty() ? Time::max() : alarms_.begin()->first);
+  return std::min({next_deadline_, alarms_.empty() ? Time::max() : alarms_.begin()->first,
+                   stuck_count_ == 0 ? Time::max() : next_stuck_retry_});
 }
 
-void Dispatcher::dispatch() {
-  if (next_deadline_ <= now_) enforce_deadlines();
+void Dispatcher::dispatch(const IsHeldUp& is_held_up) {
+  if (next_deadline_ <= now_) enforce_deadlines(is_held_up);
   while (!alarms_.empty() && alarms_.begin()->first <= now_) {
     Queue& queue = *alarms_.begin()->second;
     set_alarm(queue, Time::max());
@@ -78,6 +80,12 @@ void Dispatcher::dispatch() {
     }
   }
 
+  while (!waiting_for_output_.empty() && bytes_dealt_ < kMostBytesDealt && output_.ask(kJobs)) {
+    Queue& queue = *waiting_for_output_.front();
+    waiting_for_output_.pop_front();
+    queue.waits_for_output = false;
+    if (queue.vault->is_usable()) serve(queue, /*has_turn=*/true);
+  }
   // Those that do not get their turn now stay ahead of those that are woken again.
   for (auto left = woken_queues_.size(); left > 0 && bytes_dealt_ < kMostBytesDealt; --left) {
     Queue& queue = *woken_queues_.front();
@@ -85,9 +93,12 @@ void Dispatcher::dispatch() {
     queue.woken = false;
     if (queue.vault->is_usable()) serve(queue);
   }
+  if (!waiting_for_output_.empty()) output_.wait(kJobs);
+  if (stuck_count_ > 0 && next_stuck_retry_ <= now_) retry_stuck();
 }
 
-void Dispatcher::serve(Queue& queue) {
+void Dispatcher::serve(Queue& queue, bool has_turn) {
+  if (queue.lifetime == Lifetime::kDurable) queue.vault->note_change(queue.id);
   if (queue.next_due <= now_) {
     queue.next_due = Time::max();
     queue.may_have_jobs = true;
@@ -98,12 +109,18 @@ void Dispatcher::serve(Queue& queue) {
     if (held_count_ >= caps_.held_jobs) {
       queue.next_due = now_ + kWaitForFewerHeld;
     } else if (const Amount room = room_in(queue); room.count > 0) {
-      deal(queue, room);
+      if (has_turn && output_.ask(kJobs)) {
+        deal(queue, {room.count, std::min(room.bytes, output_.left())});
+      } else if (!std::exchange(queue.waits_for_output, true)) {
+        waiting_for_output_.push_back(&queue);
+      }
     }
   }
   queue.head_expiry = Time::max();
-  if (queue.may_expire) expire_head(queue);
-  trim(queue);
+  if (queue.stuck.count < kMostStuckPerQueue) {
+    if (queue.may_expire) expire_head(queue);
+    trim(queue);
+  }
   set_alarm(queue,
             std::min({queue.next_due, queue.next_expiry, queue.head_expiry, watch_use(queue)}));
 }
@@ -194,18 +211,20 @@ bool Dispatcher::weed_out(Queue& queue, Job& job) {
   return true;
 }
 
-Answer Dispatcher::get(core::ClientId client, Queue& queue, const Get& order) {
+std::optional<Answer> Dispatcher::get(core::ClientId client, Queue& queue, const Get& order) {
   Worker& worker = find_or_add(client);
   if (!order.no_ack &&
       (worker.held.size() >= kMostHeldPerClient || held_count_ >= caps_.held_jobs)) {
-    return {.refusal =
-                core::Error{core::ErrorCode::kLimit, "too many jobs are held; settle some first"}};
+    return Answer{.refusal = core::Error{core::ErrorCode::kLimit,
+                                         "too many jobs are held; settle some first"}};
   }
   note_use(queue);
   serve(queue);
-  for (std::size_t step = 0; step < kLargestClaim.count && queue.next_expiry > now_; ++step) {
+  if (queue.policy.ttl != Duration(0) && queue.next_expiry <= now_) expire(queue);
+  if (queue.policy.ttl != Duration(0) && queue.next_expiry <= now_) return std::nullopt;
+  for (std::size_t step = 0; step < kLargestClaim.count; ++step) {
     JobStore::Claim claim = queue.vault->jobs().claim(queue.id, {1, 1}, now_);
-    if (claim.jobs.empty()) break;
+    if (claim.jobs.empty()) return Answer();
     if (weed_out(queue, claim.jobs.front())) {
       if (bytes_dealt_ >= kMostBytesDealt) break;
       continue;
@@ -214,16 +233,18 @@ Answer Dispatcher::get(core::ClientId client, Queue& queue, const Get& order) {
     Handout& handout = hand_out(once, std::move(claim.jobs.front()), /*is_attached=*/false);
     handout.remaining = waiting_in(queue).count;
     note_removal(queue);
-    return {.count = 1};
+    return Answer{.count = 1};
   }
-  return {};
+  // With no room for more stuck dead letters, the same ones may be in the way for ever.
+  return can_hold_stuck() ? std::nullopt : std::optional(Answer());
 }
 
 bool Dispatcher::hand_straight(Queue& queue, Content& content, bool may_move) {
   if (queue.consumers.empty()) return false;
   const std::size_t turn = queue.next_turn % queue.consumers.size();
   const Consumer& consumer = *queue.consumers[turn];
-  if (!consumer.no_ack || !can_take(consumer) || queue.vault->at_most_in(queue.id).count > 0) {
+  if (!consumer.no_ack || !can_take(consumer) || queue.vault->at_most_in(queue.id).count > 0 ||
+      !waiting_for_output_.empty() || !output_.ask(kJobs)) {
     return false;
   }
   queue.next_turn = turn + 1;
@@ -282,6 +303,7 @@ Handout& Dispatcher::send(const Consumer& consumer, std::uint32_t attempt, Conte
   handout.has_limit = consumer.queue->traits().delivery_limit.has_value();
   handout.from_quorum = consumer.queue->traits().quorum;
   consumer.worker->undrained += handout.weight();
+  output_.take(handout.weight());
   return handout;
 }
 

@@ -114,6 +114,11 @@ Refusal check_use(const Queue& queue, const Command& command) {
   return core::denial(command.user.get(), "use the queue " + core::quote(queue.name));
 }
 
+bool is_locked_to(const Command& command, const Queue& queue) {
+  return queue.traits().exclusive && !owns(command, queue) && command.user != nullptr &&
+         !command.user->rights.admin;
+}
+
 Refusal check_control(const Queue* queue, const Command& command, std::string_view action) {
   if (queue != nullptr && owns(command, *queue)) return std::nullopt;
   if (command.user != nullptr && !command.user->rights.admin) {
@@ -133,7 +138,7 @@ Refusal Declarations::run(const DeclareQueue& order, const Command& command) {
     }
     if (auto refusal = open(on_disk)) return refusal;
   }
-  const Queue* queue = catalog_.find(order.name);
+  Queue* queue = catalog_.find(order.name);
   if (queue == nullptr) {
     Plain plain{order.name, order.traits};
     if (order.traits.dead_letter_exchange && command.user != nullptr) {
@@ -143,7 +148,12 @@ Refusal Declarations::run(const DeclareQueue& order, const Command& command) {
     }
     return catalog_.create(plain, on_disk ? disk_ : memory_, command.client);
   }
-  return check_repeat(*queue, order, command);
+  if (auto refusal = check_repeat(*queue, order, command)) return refusal;
+  // Or its dead letters would wait for ever once the user that declared it is removed.
+  const bool takes_over = !order.passive && order.traits.dead_letter_exchange && command.user &&
+                          queue->plain->declarer && find_user_ &&
+                          !find_user_(queue->plain->declarer->name);
+  return takes_over ? catalog_.set_declarer(*queue, *command.user) : Refusal();
 }
 
 Refusal Declarations::run(const DeclareExchange& order) {

@@ -1,19 +1,27 @@
 #pragma once
 
+#include <utility>
+
 #include "broker/queue/catalog.h"
 
 namespace holler::queue {
 
 // Whether the client may have the queue. The rights that a name alone decides are checked before.
 core::Refusal check_use(const Queue& queue, const Command& command);
+// Whether it is exclusive to another client. Admins may still look into it, and unbind it.
+bool is_locked_to(const Command& command, const Queue& queue);
 // For purging or deleting. `queue` is null if there is none.
 core::Refusal check_control(const Queue* queue, const Command& command, std::string_view action);
 
 // The rules for declaring exchanges, bindings and plain queues, which are RabbitMQ's.
 class Declarations {
  public:
-  Declarations(Catalog& catalog, Vault& disk, Vault& memory)
-      : catalog_(catalog), exchanges_(catalog.exchanges()), disk_(disk), memory_(memory) {}
+  Declarations(Catalog& catalog, Vault& disk, Vault& memory, UserFinder find_user)
+      : catalog_(catalog),
+        exchanges_(catalog.exchanges()),
+        disk_(disk),
+        memory_(memory),
+        find_user_(std::move(find_user)) {}
 
   core::Refusal run(const DeclareQueue& order, const Command& command);
   core::Refusal run(const DeclareExchange& order);
@@ -29,6 +37,7 @@ class Declarations {
   Exchanges& exchanges_;
   Vault& disk_;
   Vault& memory_;
+  const UserFinder find_user_;
 };
 
 }  // namespace holler::queue

@@ -16,7 +16,8 @@ namespace holler::queue {
 struct Plain {
   std::string name;  // As it was declared.
   QueueTraits traits;
-  // Its dead letters go only where this user could send them. None is a broker with no users.
+  // Its dead letters go only where the user of this name may send them. None is a broker with no
+  // users.
   std::optional<core::User> declarer;
 };
 

@@ -34,8 +34,10 @@ Consumer* find_consumer(Worker* worker, const Queue& queue, core::Tag tag) {
 
 }  // namespace
 
-Dispatcher::Dispatcher(Events& events, const Time& now, std::size_t window, const Caps& caps)
+Dispatcher::Dispatcher(Events& events, OutputRoom& output, const Time& now, std::size_t window,
+                       const Caps& caps)
     : events_(events),
+      output_(output),
       now_(now),
       window_(window),
       caps_(caps),
@@ -123,6 +125,7 @@ void Dispatcher::close_channel(core::ClientId client, const CloseChannel& order)
     if (Consumer& consumer = *next++; consumer.channel == order.channel) detach(consumer);
   }
   worker->limits.erase(order.channel);
+  std::erase_if(worker->lapsed, [&](const auto& job) { return job.second == order.channel; });
 }
 
 void Dispatcher::forfeit(core::ClientId client, ChannelId channel) {
@@ -141,13 +144,25 @@ Refusal Dispatcher::cancel(core::ClientId client, Queue& queue, core::Tag tag) {
   return std::nullopt;
 }
 
-void Dispatcher::restrict(core::ClientId client, const Restrict& order) {
+void Dispatcher::set_user(core::ClientId client, std::string name) {
+  if (Worker* worker = find(client)) worker->user = std::move(name);
+}
+
+std::vector<std::pair<core::ClientId, std::string>> Dispatcher::users() const {
+  std::vector<std::pair<core::ClientId, std::string>> all;
+  for (const auto& [id, worker] : workers_) {
+    if (!worker.consumers.empty()) all.emplace_back(id, worker.user);
+  }
+  return all;
+}
+
+void Dispatcher::restrict(core::ClientId client, const core::Rights& rights) {
   Worker* worker = find(client);
   if (worker == nullptr) return;
   for (auto next = worker->consumers.begin(); next != worker->consumers.end();) {
     Consumer& consumer = *next++;
     const Queue& queue = *consumer.queue;
-    if (order.may_use_queue(queue.name) || (queue.is_server_named() && queue.owner == client))
+    if (rights.may_use_queue(queue.name) || (queue.is_server_named() && queue.owner == client))
       continue;
     events_.push_back({client, ConsumerEnded{consumer.tag, consumer.queue->name, /*denied=*/true}});
     detach(consumer);
@@ -187,9 +202,22 @@ void Dispatcher::settle(core::ClientId client, const SettleMany& order) {
   if (worker == nullptr) return;
   for (const DeliveryId delivery : order.deliveries) {
     const auto job = worker->held.find(delivery);
+    worker->lapsed.erase(delivery);
     if (job == worker->held.end() || job->second.is_forfeit) continue;
     settle(*worker, job, order.verdict, std::nullopt);
   }
+}
+
+// A job whose queue was deleted is as good as settled.
+Refusal Dispatcher::check_held(core::ClientId client, const SettleMany& order) {
+  const Worker* worker = find(client);
+  const auto is_lost = [&](DeliveryId delivery) {
+    const auto job = worker->held.find(delivery);
+    return job == worker->held.end() ? worker->lapsed.contains(delivery) : job->second.is_forfeit;
+  };
+  if (worker == nullptr || std::ranges::none_of(order.deliveries, is_lost)) return std::nullopt;
+  return Error{ErrorCode::kNoJob,
+               "a message that this settles has gone back to its queue, so nothing was committed"};
 }
 
 void Dispatcher::settle(Worker& worker, HeldJob job, Settle::Verdict verdict,
@@ -258,6 +286,11 @@ Dispatcher::HeldJob Dispatcher::remove(Worker& worker, HeldJob job) {
   }
   job->second.queue->held_bytes -= job->second.bytes;
   --held_count_;
+  if (worker.id == kStuckHolder) {
+    --stuck_count_;
+    --job->second.queue->stuck.count;
+    job->second.queue->stuck.bytes -= job->second.bytes;
+  }
   worker.alone = false;
   wake(worker);
   return worker.held.erase(job);
@@ -283,7 +316,8 @@ void Dispatcher::drained(core::ClientId client, std::size_t bytes) {
 }
 
 void Dispatcher::set_paused(core::ClientId client, bool paused) {
-  Worker* worker = find(client);
+  // Its first Consume may still be waiting.
+  Worker* worker = paused ? &find_or_add(client) : find(client);
   if (worker == nullptr || paused == worker->paused_since.has_value()) return;
   if (paused) {
     worker->paused_since = now_;
@@ -307,12 +341,17 @@ void Dispatcher::leave(core::ClientId client, const Leave& order) {
   workers_.erase(client);
 }
 
-void Dispatcher::enforce_deadlines() {
+void Dispatcher::enforce_deadlines(const IsHeldUp& is_held_up) {
   next_deadline_ = Time::max();
   for (auto& [id, worker] : workers_) {
     if (worker.paused_since) continue;
+    if (is_held_up(id)) {
+      next_deadline_ = now_;
+      continue;
+    }
     for (auto job = worker.held.begin(); job != worker.held.end();) {
       if (job->second.deadline <= now_) {
+        if (job->second.channel != 0) worker.lapsed[job->first] = job->second.channel;
         job = retry(worker, job, std::nullopt);
       } else {
         next_deadline_ = std::min(next_deadline_, (job++)->second.deadline);
@@ -320,6 +359,24 @@ void Dispatcher::enforce_deadlines() {
     }
   }
   next_deadline_ = std::max(next_deadline_, now_ + kDeadlineGrain);
+}
+
+void Dispatcher::shift_timers(Duration step, Catalog& catalog) {
+  const auto shift = [step](Time& time) {
+    if (time != Time::max()) time += step;
+  };
+  shift(next_deadline_);
+  shift(next_stuck_retry_);
+  for (auto& [id, worker] : workers_) {
+    if (worker.paused_since) shift(*worker.paused_since);
+    for (auto& [delivery, held] : worker.held) shift(held.deadline);
+  }
+  for (Queue* queue : catalog.all()) {
+    if (queue->unused_since) shift(*queue->unused_since);
+    // Its other times are stored ones, and are read again.
+    queue->next_expiry = now_;
+    note_jobs(*queue);
+  }
 }
 
 void Dispatcher::forget(Queue& queue) {
@@ -338,6 +395,7 @@ void Dispatcher::forget(Queue& queue) {
   }
   set_alarm(queue, Time::max());
   std::erase(woken_queues_, &queue);
+  if (queue.waits_for_output) std::erase(waiting_for_output_, &queue);
   abandoned_.erase(&queue);
 }
 
@@ -348,6 +406,11 @@ void Dispatcher::hold(Worker& worker, DeliveryId delivery, const Worker::Held& h
   if (auto* limit = worker.limit_of(held.channel); limit && !held.was_fetched) ++limit->held;
   held.queue->held_bytes += held.bytes;
   ++held_count_;
+  if (worker.id == kStuckHolder) {
+    ++stuck_count_;
+    ++held.queue->stuck.count;
+    held.queue->stuck.bytes += held.bytes;
+  }
   next_deadline_ = std::min(next_deadline_, held.deadline);
 }
 
@@ -368,7 +431,12 @@ void Dispatcher::restore_holds(Catalog& catalog) {
   std::map<std::pair<const Vault*, QueueId>, Queue*> queues;
   for (Queue* queue : catalog.all()) queues[{queue->vault, queue->id}] = queue;
   for (auto& [client, delivery, vault, id, tag, held] : std::exchange(to_restore_, {})) {
-    if (!vault->is_usable() || !queues.contains({vault, id})) continue;
+    if (!queues.contains({vault, id})) continue;
+    if (!vault->is_usable()) {
+      Worker* worker = find(client);
+      if (worker != nullptr && held.channel != 0) worker->lapsed[delivery] = held.channel;
+      continue;
+    }
     // A worker that has left returns with its jobs, and leaves again in the next group.
     Worker& worker = find_or_add(client);
     held.queue = queues.at({vault, id});
@@ -386,13 +454,18 @@ void Dispatcher::reload(Catalog& catalog) {
     }
     for (auto job = worker.held.begin(); job != worker.held.end(); ++job) record(worker, job);
     for (auto& [channel, limit] : worker.limits) limit.held = 0;
-    worker = {.id = id, .limits = worker.limits, .paused_since = worker.paused_since};
+    worker = {.id = id,
+              .user = std::move(worker.user),
+              .limits = worker.limits,
+              .lapsed = std::move(worker.lapsed),
+              .paused_since = worker.paused_since};
   }
   woken_queues_.clear();
+  waiting_for_output_.clear();
   alarms_.clear();
   casualties_.clear();
   abandoned_.clear();
-  consumer_count_ = held_count_ = idle_workers_wanted_ = bytes_dealt_ = 0;
+  consumer_count_ = held_count_ = stuck_count_ = idle_workers_wanted_ = bytes_dealt_ = 0;
 
   catalog.reload();
   for (auto& [consumer, name] : consumers) {

@@ -3,15 +3,18 @@
 #include <cstddef>
 #include <cstdint>
 #include <deque>
+#include <functional>
 #include <list>
 #include <map>
 #include <optional>
 #include <set>
+#include <string>
 #include <unordered_map>
 #include <utility>
 #include <vector>
 
 #include "broker/queue/catalog.h"
+#include "broker/queue/output_room.h"
 
 namespace holler::queue {
 
@@ -31,10 +34,11 @@ struct Consumer {
 // A job on its way to a dead-letter exchange. The store holds it until it is released.
 struct Casualty {
   Queue* queue = nullptr;
-  std::optional<JobId> job;  // None for a message that the queue would not take.
+  JobId job = 0;
   std::size_t bytes = 0;
   Death::Reason reason = Death::Reason::kRejected;
   std::optional<Content> content;  // None if it is still to be read.
+  bool was_stuck = false;
 };
 
 // A client that consumes, or still holds jobs.
@@ -49,6 +53,7 @@ struct Worker {
     ChannelId channel;
     bool was_fetched;  // By a Get, which no prefetch limits.
     bool is_forfeit = false;
+    Death::Reason reason = Death::Reason::kRejected;  // Of a dead letter that is stuck.
   };
   struct SharedLimit {
     std::size_t most = 0;
@@ -62,9 +67,12 @@ struct Worker {
   }
 
   core::ClientId id = 0;
+  std::string user;
   std::list<Consumer> consumers;
   std::map<DeliveryId, Held> held;
   std::map<ChannelId, SharedLimit> limits;
+  // Jobs that went back to their queues without the client's knowledge, by their channels.
+  std::map<DeliveryId, ChannelId> lapsed;
   std::size_t undrained = 0;
   std::optional<Time> paused_since;
   bool alone = false;  // It holds a last attempt, and may get nothing else.
@@ -84,39 +92,51 @@ Content with_reason(Job job);
 // Hands jobs to consumers in turn, and takes them back: by verdict, deadline or departure.
 class Dispatcher {
  public:
+  // Whether what a client says about its jobs is kept waiting, so that its deadlines must wait too.
+  using IsHeldUp = std::function<bool(core::ClientId)>;
+
   // A worker gets no more jobs while `window` bytes of them have not left the broker.
-  Dispatcher(Events& events, const Time& now, std::size_t window, const Caps& caps);
+  Dispatcher(Events& events, OutputRoom& output, const Time& now, std::size_t window,
+             const Caps& caps);
 
   core::Refusal consume(core::ClientId client, Queue& queue, const Consume& order);
   core::Refusal cancel(core::ClientId client, Queue& queue, core::Tag tag);
   core::Refusal settle(core::ClientId client, const Settle& order);
   void settle(core::ClientId client, const SettleMany& order);
-  // The answer's count is whether there was a job.
-  Answer get(core::ClientId client, Queue& queue, const Get& order);
+  // Refuses if any of its jobs has gone back to its queue.
+  core::Refusal check_held(core::ClientId client, const SettleMany& order);
+  // The answer's count is whether there was a job. There is none while expired jobs are in the way.
+  std::optional<Answer> get(core::ClientId client, Queue& queue, const Get& order);
   core::Refusal set_prefetch(core::ClientId client, const SetPrefetch& order);
   void close_channel(core::ClientId client, const CloseChannel& order);
   // SettleMany passes over the jobs that it holds now.
   void forfeit(core::ClientId client, ChannelId channel);
-  void restrict(core::ClientId client, const Restrict& order);
+  void set_user(core::ClientId client, std::string name);
+  // Of those that consume.
+  std::vector<std::pair<core::ClientId, std::string>> users() const;
+  void restrict(core::ClientId client, const core::Rights& rights);
   void drained(core::ClientId client, std::size_t bytes);
   void set_paused(core::ClientId client, bool paused);
   void leave(core::ClientId client, const Leave& order);
 
   // Spares a job the store, if it would be finished at once. It may then move from the content.
   bool hand_straight(Queue& queue, Content& content, bool may_move);
-  // Whether a plain queue is too long to take it.
-  bool rejects(Queue& queue, const Content& content);
-  void give_up_rejected(Queue& queue, const Content& content);
+  // Whether a plain queue is too long to take so many more jobs, with such payloads.
+  bool rejects(Queue& queue, Amount more);
   // Does now what dispatch() would: deals, expires and trims.
-  void serve(Queue& queue);
+  void serve(Queue& queue) { serve(queue, waiting_for_output_.empty()); }
   void note_use(Queue& queue);
 
   // Both must be emptied before any queue is dropped, and before the commit.
   std::set<Queue*> take_abandoned() { return std::exchange(abandoned_, {}); }
   std::optional<Casualty> take_casualty();
   bool has_leftovers() const { return !abandoned_.empty() || !casualties_.empty(); }
-  // If it is not done with, it goes back to its queue for a while.
+  // If it is not done with, it is stuck: it stays in its queue, and is a casualty again later.
   void release(const Casualty& casualty, bool is_done);
+  // It cannot be read, so it goes back for the next claim to set it aside.
+  void release_damaged(const Casualty& casualty);
+  // Returns how many there were.
+  std::size_t purge_stuck(Queue& queue);
 
   // Jobs have joined the queue, or have left it while nobody held them.
   void note_jobs(Queue& queue);
@@ -127,12 +147,18 @@ class Dispatcher {
   // After a rollback: reloads the catalog, and returns to the holds of the last commit.
   void reload(Catalog& catalog);
 
-  void dispatch();
+  void dispatch(const IsHeldUp& is_held_up);
   Time next_alarm() const;
-  std::size_t held_count() const { return held_count_; }
+  // The clock has jumped, and `now` with it.
+  void shift_timers(Duration step, Catalog& catalog);
+  std::size_t held_count() const { return held_count_ - stuck_count_; }
 
  private:
   static constexpr std::size_t kMostBytesDealt = 16 * core::kMiB;
+  // The worker that holds stuck dead letters, so that they share the handling of rollbacks.
+  static constexpr core::ClientId kStuckHolder = UINT64_MAX;
+  // A queue that has so many gives up no more jobs by itself.
+  static constexpr std::size_t kMostStuckPerQueue = 1024;
 
   using HeldJob = std::map<DeliveryId, Worker::Held>::iterator;
 
@@ -169,8 +195,13 @@ class Dispatcher {
                std::optional<Content> content);
   Time deadline_in(const Queue& queue) const;
   void apply(Queue& queue, Settlement settlement);
-  void enforce_deadlines();
+  void enforce_deadlines(const IsHeldUp& is_held_up);
+  // They leave most of the cap on held jobs to consumers.
+  bool can_hold_stuck() const { return stuck_count_ < caps_.held_jobs / 4; }
+  void retry_stuck();
 
+  // Without `has_turn`, other queues have waited longer for room to send jobs.
+  void serve(Queue& queue, bool has_turn);
   void expire(Queue& queue);
   void expire_head(Queue& queue);
   void trim(Queue& queue);
@@ -188,11 +219,13 @@ class Dispatcher {
   Handout& send(const Consumer& consumer, std::uint32_t attempt, Content content);
 
   Events& events_;
+  OutputRoom& output_;
   const Time& now_;
   const std::size_t window_;
   const Caps caps_;
   std::unordered_map<core::ClientId, Worker> workers_;
   std::deque<Queue*> woken_queues_;
+  std::deque<Queue*> waiting_for_output_;
   std::vector<core::ClientId> woken_workers_;
   std::set<std::pair<Time, Queue*>> alarms_;
   Time next_deadline_ = Time::max();
@@ -203,6 +236,9 @@ class Dispatcher {
   std::set<Queue*> abandoned_;  // Auto-deleted, or unused for too long.
   std::size_t consumer_count_ = 0;
   std::size_t held_count_ = 0;
+  std::size_t stuck_count_ = 0;  // Of those.
+  Time next_stuck_retry_;
+  Duration stuck_pause_{0};
   std::size_t idle_workers_wanted_ = 0;
   std::size_t bytes_dealt_ = 0;  // In this group.
 };

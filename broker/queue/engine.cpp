@@ -25,16 +25,19 @@ constexpr Duration kRest = std::chrono::seconds(1);
 Engine::Engine(Setup setup, Time now)
     : now_(now),
       warn_(std::move(setup.warn)),
+      permit_(std::move(setup.permit)),
+      find_user_(std::move(setup.find_user)),
+      output_(std::move(setup.output_room), now_),
       disk_(std::move(setup.open_disk), now_),
       memory_(std::move(setup.open_memory), now_),
       catalog_(disk_, memory_, events_, setup.caps, setup.memory_limit),
-      declarations_(catalog_, disk_, memory_),
-      dispatcher_(events_, now_, setup.window, setup.caps),
+      declarations_(catalog_, disk_, memory_, find_user_),
+      dispatcher_(events_, output_, now_, setup.window, setup.caps),
       intake_({catalog_, dispatcher_, disk_, memory_, events_, now_, warn_}, setup.read_fields,
-              setup.memory_limit, std::move(setup.find_user)),
-      replays_(disk_, events_, now_, setup.window),
-      chores_(catalog_, dispatcher_, disk_, events_, now_),
-      waits_(events_, now_, setup.memory_limit),
+              setup.memory_limit, find_user_),
+      replays_(disk_, events_, output_, now_, setup.window),
+      backups_(catalog_, disk_, events_, output_),
+      waits_(events_, output_, now_, setup.memory_limit),
       next_tidy_(now + kTidyInterval) {
   if (!setup.disk_exists) return;
   if (const Refusal refusal = disk_.open())
@@ -46,29 +49,55 @@ Engine::Engine(Setup setup, Time now)
   dispatcher_.reload(catalog_);
 }
 
+void Engine::submit(Command command) {
+  if (const auto* order = std::get_if<Restrict>(&command.order)) {
+    NewRights& rights = new_rights_[command.client];
+    rights = {order->user, rights.orders + 1};
+  }
+  waiting_.push_back({std::move(command)});
+}
+
+void Engine::reload_rights() {
+  if (!find_user_) return;
+  for (const auto& users : {dispatcher_.users(), waits_.users()}) {
+    for (const auto& [client, name] : users) {
+      submit({client, 0, Restrict{.user = current_user(find_user_, name)}});
+      waiting_.push_front(std::move(waiting_.back()));
+      waiting_.pop_back();
+    }
+  }
+}
+
 Time Engine::next_run() const {
-  if (!waiting_.empty() || !events_.empty() || !chores_.is_idle()) return now_;
-  if (const auto wait = follower_.time_to_news()) return now_ + *wait;
-  if (!retries_.empty()) return resting_until_;
-  return std::min(waits_.next_look(),
-                  std::max(resting_until_, std::min(dispatcher_.next_alarm(), next_tidy_)));
+  if (!waiting_.empty() || !events_.empty() || backups_.is_busy()) return now_;
+  const Time look = std::min(waits_.next_look(), output_.next_look());
+  if (const auto wait = follower_.time_to_news()) return std::min(look, now_ + *wait);
+  if (!retries_.empty()) return std::min(look, resting_until_);
+  return std::min(look, std::max(resting_until_, std::min(dispatcher_.next_alarm(), next_tidy_)));
+}
+
+void Engine::shift_clock(Duration step) {
+  for (Time* time : {&now_, &next_tidy_, &resting_until_, &next_round_}) *time += step;
+  waits_.shift_timers(step);
+  dispatcher_.shift_timers(step, catalog_);
 }
 
 Events Engine::run(Time now) {
   now_ = now;
   started_ = finished_ = bytes_read_ = 0;
+  output_.begin_group();
   bool has_room = false;
   try {
     if (disk_.sharing() != nullptr) check_in();
-    chores_.step_backup();
+    backups_.step();
     waits_.resume(waiting_);
     if (now_ >= resting_until_) {
       for (Command& command : std::exchange(retries_, {})) submit(std::move(command));
     }
     run_commands();
-    chores_.step();
+    replays_.catch_up(kMostBytesRead - std::min(kMostBytesRead, bytes_read_));
     if (now_ >= resting_until_) {
-      dispatcher_.dispatch();
+      dispatcher_.dispatch([this](core::ClientId id) { return waits_.holds_settlements_of(id); });
       follow_up();
       if (now_ >= next_tidy_) tidy();
     }
@@ -90,6 +119,7 @@ Events Engine::run(Time now) {
   waiting_.erase(waiting_.begin(), waiting_.begin() + static_cast<std::ptrdiff_t>(started_));
 
   status_.healthy = has_room && !disk_.failure() && now_ >= resting_until_;
+  status_.output_bytes = output_.taken();
   status_.queues = catalog_.size();
   status_.jobs_held = dispatcher_.held_count();
   return std::exchange(events_, {});
@@ -101,6 +131,10 @@ void Engine::run_commands() {
   while (started_ < std::min(waiting_.size(), kLargestGroup) && bytes_read_ < kMostBytesRead) {
     Task& task = waiting_[started_++];
     const Command& command = task.command;
+    if (const auto rights = new_rights_.find(command.client); rights != new_rights_.end()) {
+      task.command.user = rights->second.user;
+      task.has_new_rights = true;
+    }
     if (waits_.hold_up(task)) {
       ++finished_;
       continue;
@@ -121,8 +155,15 @@ void Engine::follow_up() {
   for (Queue* queue : dispatcher_.take_abandoned()) {
     // Only a migrated queue can ask for this. It may be in use elsewhere.
     if (queue->vault->sharing() != nullptr) continue;
-    reaped_.push_back(queue->name);
+    reaped_.push_back({queue->owner, 0, DeleteQueue{queue->name, /*if_unused=*/true}});
     drop(*queue);
+  }
+}
+
+void Engine::settle_undone(core::ClientId client) {
+  for (const Command& retry : retries_) {
+    const auto* order = std::get_if<SettleMany>(&retry.order);
+    if (order != nullptr && retry.client == client) dispatcher_.settle(client, *order);
   }
 }
 
@@ -142,22 +183,30 @@ void Engine::drop(Queue& queue) {
   catalog_.drop(queue);
 }
 
-std::shared_ptr<Findings> Engine::list() {
+std::shared_ptr<Findings> Engine::list(const Command& command) {
   auto findings = std::make_shared<Findings>();
   findings->rules = catalog_.rules();
   for (const Queue* queue : catalog_.all()) {
+    if (is_locked_to(command, *queue)) continue;
     QueueSummary summary{queue->name, queue->policy, queue->lifetime, queue->patterns};
     summary.policy.max = queue->traits().max_length.value_or(summary.policy.max);
     summary.policy.ttl = queue->traits().message_ttl.value_or(summary.policy.ttl);
     summary.consumers = queue->consumers.size();
-    if (queue->vault->is_usable()) {
-      JobStore& jobs = queue->vault->jobs();
-      summary.counts = jobs.counts(queue->id, now_);
-      // The clock may have been set back since the last run.
-      summary.oldest_age = std::max(now_ - jobs.oldest(queue->id).value_or(now_), Duration(0));
+    const std::optional<Vault::Census> census = queue->vault->census(queue->id);
+    // Other brokers may be changing those of a shared store.
+    summary.has_counts =
+        census && (queue->vault->is_usable() || queue->vault->sharing() == nullptr);
+    if (census) {
+      summary.counts = census->counts;
+      const std::uint64_t stuck = std::min<std::uint64_t>(queue->stuck.count, summary.counts.held);
+      summary.counts.held -= stuck;
+      summary.counts.delayed += stuck;
+      // The clock may have been set back.
+      summary.oldest_age = std::max(now_ - census->oldest.value_or(now_), Duration(0));
     }
     findings->queues.push_back(std::move(summary));
     bytes_read_ += core::kKiB;
+    output_.take(core::kKiB);
   }
   return findings;
 }
@@ -168,7 +217,7 @@ void Engine::refuse_group(const Error& refusal) {
     if (auto* answer = std::get_if<Answer>(&event.news)) {
       // One that was refused partway has lost what it counts.
       const bool did_something = !answer->refusal || answer->count > 0;
-      if (!answer->survives_rollback && did_something) *answer = {answer->ticket, refusal};
+      if (!answer->survives_rollback && did_something) undo(*answer, refusal);
     } else if (auto* replayed = std::get_if<Replayed>(&event.news)) {
       replayed->chunk = {.gap = true, .caught_up = true};
     } else if (!std::holds_alternative<ConsumerEnded>(event.news) &&
@@ -180,7 +229,9 @@ void Engine::refuse_group(const Error& refusal) {
   for (std::size_t at = 0; at < started_; ++at) {
     const Command& command = waiting_[at].command;
     if (at >= finished_ && command.ticket != 0) {
-      events_.push_back({command.client, Answer{command.ticket, refusal}});
+      Answer answer = waiting_[at].take_answer(std::nullopt);
+      undo(answer, refusal);
+      events_.push_back({command.client, std::move(answer)});
     }
     // Its jobs and temporary queues are back.
     if (std::holds_alternative<Leave>(command.order)) submit(command);
@@ -189,12 +240,10 @@ void Engine::refuse_group(const Error& refusal) {
       retries_.push_back({command.client, 0, command.order});
     }
   }
-  for (std::string& name : std::exchange(reaped_, {})) {
-    retries_.push_back({0, 0, DeleteQueue{std::move(name), /*if_unused=*/true}});
-  }
+  for (Command& command : std::exchange(reaped_, {})) retries_.push_back(std::move(command));
   waits_.fail(refusal);
   replays_.abandon();
-  chores_.fail(refusal);
+  backups_.fail(refusal);
 }
 
 void Engine::recover(const StoreError& error) {
@@ -209,6 +258,7 @@ void Engine::recover(const StoreError& error) {
   }
 
   refuse_group(refusal);
+  if (disk_.sharing() != nullptr) intake_.doubt_ids();
 
   const auto give_up = [&](const StoreError& cause) {
     disk_.give_up({ErrorCode::kStorage,

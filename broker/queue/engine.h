@@ -5,10 +5,11 @@
 #include <deque>
 #include <functional>
 #include <string_view>
+#include <unordered_map>
 #include <vector>
 
+#include "broker/queue/backups.h"
 #include "broker/queue/catalog.h"
-#include "broker/queue/chores.h"
 #include "broker/queue/declarations.h"
 #include "broker/queue/dispatcher.h"
 #include "broker/queue/follower.h"
@@ -22,6 +23,8 @@ namespace holler::queue {
 // events come out once the group of commands that caused them is committed.
 class Engine {
  public:
+  using Permit = std::function<core::Refusal(const core::User&, const Order&)>;
+
   struct Setup {
     Vault::Opener open_disk;
     Vault::Opener open_memory;
@@ -31,43 +34,59 @@ class Engine {
     FieldsReader read_fields = nullptr;   // Without it, headers exchanges see Content::headers.
     std::size_t memory_limit = SIZE_MAX;  // That of the store in memory.
     Caps caps;
-    UserFinder find_user;  // For what other brokers have taken. Without it, there are no users.
+    // For dead letters, and what other brokers have taken. Without it, there are no users.
+    UserFinder find_user;
     // Called on any thread when other brokers have given run() something to do.
     std::function<void()> wake;
     // The bytes that may still be added to all clients' backlogs. Without it, there is no limit.
     std::function<std::size_t()> output_room;
+    // The checks that a shard has made, for a command whose client's rights have since changed.
+    Permit permit = [](const core::User&, const Order&) { return core::Refusal(); };
   };
   struct Status {
     bool healthy = true;  // The disk works and has room.
     std::uint64_t queues = 0;
     std::uint64_t jobs_held = 0;
     std::uint64_t damaged_messages = 0;
-    std::uint64_t commits = 0;  // Those that wrote to the disk.
+    std::uint64_t commits = 0;     // Those that wrote to the disk.
+    std::size_t output_bytes = 0;  // What the last group took of the output room.
   };
 
   // Throws StoreError if the store on disk exists and cannot be opened.
   Engine(Setup setup, Time now);
 
-  void submit(Command command) { waiting_.push_back({std::move(command)}); }
-  // Runs one group. The time must not go back.
+  void submit(Command command);
+  // Runs one group. The time must not go back, but for what shift_clock() has been told.
   Events run(Time now);
+  // The clock has been set, or the machine has slept. Stored times keep their place on the clock,
+  // and running timers keep the time that they have left.
+  void shift_clock(Duration step);
+  // The users have been reloaded. Their rights apply before any command that has not run, as a
+  // client's own Restrict may come later than what another shard sends.
+  void reload_rights();
   // When run() next has something to do, even if nothing is submitted.
   Time next_run() const;
-  bool has_commands() const { return !waiting_.empty(); }
+  bool has_commands() const { return !waiting_.empty() || waits_.has_steps_left(); }
   const Status& status() const { return status_; }
 
  private:
   struct Runner;
+  struct NewRights {
+    std::shared_ptr<const core::User> user;
+    std::size_t orders = 0;  // How many Restricts have not run yet.
+  };
 
   void run_commands();
   void run(Task& task);
   // Deals with the dead letters and the abandoned queues of the last step.
   void follow_up();
+  // Runs the client's settlements that wait to be tried again, before its jobs would go back.
+  void settle_undone(core::ClientId client);
   void tidy();
   void refuse_group(const core::Error& refusal);
   void recover(const StoreError& error);
   void drop(Queue& queue);
-  std::shared_ptr<Findings> list();
+  std::shared_ptr<Findings> list(const Command& command);
 
   // For a store that other brokers use too.
   void check_in();
@@ -81,7 +100,10 @@ class Engine {
 
   Time now_;
   std::function<void(std::string_view)> warn_;
+  Permit permit_;
+  UserFinder find_user_;
   Events events_;
+  OutputRoom output_;
   Vault disk_;
   Vault memory_;
   Catalog catalog_;
@@ -90,14 +112,16 @@ class Engine {
   Intake intake_;
   Follower follower_{disk_, memory_, intake_, events_};
   Replays replays_;
-  Chores chores_;
+  Backups backups_;
   Waits waits_;
 
   std::deque<Task> waiting_;
-  std::vector<Command> retries_;     // Undone with nobody to tell, and run again after the rest.
-  std::vector<std::string> reaped_;  // The queues that were abandoned in this group.
-  std::size_t started_ = 0;          // How many of those belong to this group.
-  std::size_t finished_ = 0;         // One fewer while a command runs.
+  // They apply from when they are submitted, and so to the commands that are ahead of them.
+  std::unordered_map<core::ClientId, NewRights> new_rights_;
+  std::vector<Command> retries_;  // Undone with nobody to tell, and run again after the rest.
+  std::vector<Command> reaped_;   // Would drop the queues that were abandoned in this group.
+  std::size_t started_ = 0;       // How many of those belong to this group.
+  std::size_t finished_ = 0;      // One fewer while a command runs.
   std::size_t bytes_read_ = 0;
   Time next_tidy_;
   Time resting_until_;   // After an error, so that a failing disk is not hammered.

@@ -5,6 +5,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <tuple>
 #include <variant>
 #include <vector>
 
@@ -26,6 +27,8 @@ struct QueueSummary {
   Counts counts;
   std::size_t consumers = 0;
   Duration oldest_age{0};  // Since its oldest job joined it.
+  // While its store cannot be read, those are the last that were known. If false, do not show them.
+  bool has_counts = true;
 };
 
 // What befell one letter of a Send.
@@ -33,6 +36,13 @@ struct Mishap {
   std::size_t letter = 0;
   // A mandatory one that no queue took. Without this, a queue at its limit has rejected it.
   std::optional<Content> returned;
+  bool was_published = false;  // It is returned, but has also gone to a topic's subscribers.
+
+  // For callers that unpack only the first two.
+  template <std::size_t kIndex>
+  const auto& get() const {
+    return std::get<kIndex>(std::tie(letter, returned));
+  }
 };
 
 struct Findings {
@@ -51,6 +61,7 @@ struct Answer {
   bool survives_rollback = false;
   std::uint64_t first_seq = 0;  // Of a replay, once its first chunk has come.
   std::size_t consumers = 0;    // Of a declared queue.
+  std::uint64_t committed = 0;  // The part of the count that earlier groups have done.
 };
 
 struct Handout {
@@ -125,3 +136,9 @@ struct Event {
 using Events = std::vector<Event>;
 
 }  // namespace holler::queue
+
+template <>
+struct std::tuple_size<holler::queue::Mishap> : std::integral_constant<std::size_t, 2> {};
+template <std::size_t kIndex>
+struct std::tuple_element<kIndex, holler::queue::Mishap>
+    : std::tuple_element<kIndex, std::tuple<std::size_t, std::optional<holler::queue::Content>>> {};

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <unordered_map>
 
 #include "broker/core/text.h"
 #include "broker/queue/bounds.h"
@@ -23,6 +24,11 @@ Error maybe_not_stored() {
   return {ErrorCode::kStorage,
           "the shared store has not been reached since this broker started, so this has gone only "
           "to subscribers and to queues in memory"};
+}
+
+// A server-made name is a right in itself, so it is not told.
+std::string describe_queue(const Queue& queue) {
+  return queue.is_server_named() ? "a queue that is bound there" : "the queue " + queue.name;
 }
 
 }  // namespace
@@ -47,7 +53,10 @@ Intake::Outcome Intake::take(const Command& command, Publish& order) {
   if (ledger.failure()) return {ledger.failure()};
   const bool has_id = !options.id.empty() && (kept || !queues.empty());
   // Before the check for room: the first copy may be what filled the queue.
-  if (has_id && ledger.remembers(fingerprint(order))) return {doubt};
+  if (has_id && ledger.remembers(fingerprint(order))) {
+    if (doubtful_ids_.empty() || !doubtful_ids_.contains(fingerprint(order))) return {doubt};
+    return complete_in_memory(order, queues);
+  }
   Outcome outcome = check_limits(content, queues);
   if (outcome.refusal) return outcome;
   const std::size_t size = content.size() + options.key.size();
@@ -56,26 +65,62 @@ Intake::Outcome Intake::take(const Command& command, Publish& order) {
   if (outcome.refusal) return outcome;
 
   if (has_id) ledger.remember(fingerprint(order), now_ + kRememberIds);
+  if (has_id && ledger.sharing() != nullptr &&
+      std::ranges::count(queues, &memory_, &Queue::vault) > 0) {
+    doubtful_ids_.erase(mixed_ids_.emplace_back(fingerprint(order)));
+  }
   if (withheld) publish(command.client, command.user.get(), content, options, kept);
   place(content, queues, options, kept);
   return {.refusal = doubt, .takers = queues.size() + kept};
 }
 
+Intake::Outcome Intake::complete_in_memory(Publish& order, Queues queues) {
+  std::erase_if(queues, [&](const Queue* queue) { return queue->vault != &memory_; });
+  Outcome outcome = check_limits(order.content, queues);
+  if (outcome.refusal) return outcome;
+  outcome = check_room(queues, order.content.size() + order.options.key.size(), false);
+  if (outcome.refusal) return outcome;
+  doubtful_ids_.erase(mixed_ids_.emplace_back(fingerprint(order)));
+  place(order.content, queues, order.options, false);
+  return {};
+}
+
+void Intake::doubt_ids() {
+  std::erase_if(doubtful_ids_, [&](const auto& id) { return id.second < now_; });
+  for (const std::string& id : mixed_ids_) doubtful_ids_[id] = now_ + kRememberIds;
+}
+
+core::Refusal Intake::route(const Command& command, Send::Letter& letter,
+                            const Routing::Routes*& routes) {
+  Content& content = letter.content;
+  if (auto refusal = check(content)) return refusal;
+  Exchange* exchange = catalog_.exchanges().find(content.exchange());
+  if (exchange == nullptr) return no_exchange(content.exchange());
+  if (exchange->traits.internal) {
+    return Error{ErrorCode::kDenied, fmt::format("only exchanges send to the internal exchange {}",
+                                                 core::quote(exchange->name))};
+  }
+  if (!letter.reply_queue.empty() && catalog_.find(letter.reply_queue) != nullptr) {
+    return core::denial(command.user.get(),
+                        "have replies sent to the queue " + core::quote(letter.reply_queue));
+  }
+  routes = &routing_.find(*exchange, content, command.user.get(), letter.more_keys);
+  if (!routes->denial) content.topic = as_topic(content.key());
+  return routes->denial;
+}
+
+bool Intake::is_in_doubt(const Content& content, const Queues& queues) {
+  if (!catalog_.is_blind()) return false;
+  const Exchange& exchange = *catalog_.exchanges().find(content.exchange());
+  return exchange.name.empty() ? queues.empty() : exchange.vault == &disk_;
+}
+
 Intake::Outcome Intake::take(const Command& command, Send::Letter& letter) {
   Content& content = letter.content;
-  if (auto refusal = check(content)) return {std::move(refusal)};
-  Exchange* exchange = catalog_.exchanges().find(content.exchange());
-  if (exchange == nullptr) return {no_exchange(content.exchange())};
-  if (exchange->traits.internal) {
-    return {Error{ErrorCode::kDenied, fmt::format("only exchanges send to the internal exchange {}",
-                                                  core::quote(exchange->name))}};
-  }
-  const Routing::Routes& routes =
-      routing_.find(*exchange, content, command.user.get(), letter.more_keys);
-  if (routes.denial) return {routes.denial};
-  content.topic = as_topic(content.key());
-  const Queues& queues = routes.queues;
-  const bool kept = routes.is_published && catalog_.is_kept(content.topic);
+  const Routing::Routes* routes = nullptr;
+  if (auto refusal = route(command, letter, routes)) return {std::move(refusal)};
+  const Queues& queues = routes->queues;
+  const bool kept = routes->is_published && catalog_.is_kept(content.topic);
 
   if (disk_.failure() && is_durable(queues, kept)) return {disk_.failure()};
   Outcome outcome = check_limits(content, queues);
@@ -83,11 +128,58 @@ Intake::Outcome Intake::take(const Command& command, Send::Letter& letter) {
   if (make_room(queues, content.size())) return take(command, letter);
   outcome = check_room(queues, content.size(), kept);
   if (outcome.refusal) return outcome;
-  if (routes.is_published) publish(command.client, command.user.get(), content, no_options_, kept);
+  const bool in_doubt = is_in_doubt(content, queues);
+  if (routes->is_published) publish(command.client, command.user.get(), content, no_options_, kept);
   place(content, queues, no_options_, kept);
-  const bool is_local = exchange->name.empty() ? !queues.empty() : exchange->vault != &disk_;
-  if (catalog_.is_blind() && !is_local) return {maybe_not_stored()};
-  return {.takers = queues.size() + kept};
+  if (in_doubt) return {maybe_not_stored()};
+  return {.takers = queues.size() + kept, .was_published = routes->is_published};
+}
+
+Intake::Outcome Intake::take_all(const Command& command, std::vector<Send::Letter>& letters,
+                                 std::vector<Mishap>& returned) {
+  std::unordered_map<Queue*, Amount> added;
+  Queues reached;
+  Need need;
+  for (Send::Letter& letter : letters) {
+    const Content& content = letter.content;
+    const Routing::Routes* routes = nullptr;
+    if (auto refusal = route(command, letter, routes)) return {std::move(refusal)};
+    const bool kept = routes->is_published && catalog_.is_kept(content.topic);
+    if (disk_.failure() && is_durable(routes->queues, kept)) return {disk_.failure()};
+    if (is_in_doubt(content, routes->queues)) return {store_is_away()};
+    add_need(need, routes->queues, content.size(), kept);
+    for (Queue* queue : routes->queues) {
+      Amount& amount = added[queue];
+      if (amount.count++ == 0) reached.push_back(queue);
+      amount.bytes += content.payload.size();
+    }
+  }
+  for (Queue* queue : reached) {
+    if (auto refusal = check_limit(*queue, added.at(queue))) return {std::move(refusal)};
+  }
+  const auto in_memory =
+      static_cast<std::size_t>(std::ranges::count(reached, &memory_, &Queue::vault));
+  if (in_memory > 0 && make_room(reached, need.in_memory / in_memory)) {
+    return take_all(command, letters, returned);
+  }
+  if (Outcome outcome = check_room(need); outcome.refusal) return outcome;
+
+  // Routing again gives the same queues, and remembering them all could take far more memory.
+  for (std::size_t at = 0; at < letters.size(); ++at) {
+    Content& content = letters[at].content;
+    const Routing::Routes& routes =
+        routing_.find(*catalog_.exchanges().find(content.exchange()), content, command.user.get(),
+                      letters[at].more_keys);
+    const bool kept = routes.is_published && catalog_.is_kept(content.topic);
+    if (routes.is_published)
+      publish(command.client, command.user.get(), content, no_options_, kept);
+    if (letters[at].mandatory && routes.queues.empty() && !kept) {
+      returned.push_back({at, std::move(content), routes.is_published});
+    } else {
+      place(content, routes.queues, no_options_, kept);
+    }
+  }
+  return {};
 }
 
 std::size_t Intake::relay(Publish& order) {
@@ -122,32 +214,57 @@ bool Intake::is_durable(const Queues& queues, bool kept) const {
          std::ranges::any_of(queues, [&](const Queue* queue) { return queue->vault == &disk_; });
 }
 
+core::Refusal Intake::check_limit(Queue& queue, Amount more) {
+  if (const std::uint64_t max = queue.policy.max; max != 0) {
+    if (more.count <= max && !queue.vault->holds_at_least(queue.id, max + 1 - more.count)) {
+      return std::nullopt;
+    }
+    return Error{ErrorCode::kQueueFull,
+                 more.count == 1 ? fmt::format("the queue {} has its {} jobs", queue.name, max)
+                                 : fmt::format("the queue {} has no room for {} more jobs",
+                                               queue.name, more.count)};
+  }
+  // Its stuck dead letters count, or they could pile up without limit.
+  if (!queue.plain || !dispatcher_.rejects(queue, {more.count + queue.stuck.count,
+                                                   more.bytes + queue.stuck.bytes})) {
+    return std::nullopt;
+  }
+  return Error{ErrorCode::kQueueFull, describe_queue(queue) + " is as long as it may be"};
+}
+
+// If it refuses, the routes are no longer valid.
 Intake::Outcome Intake::check_limits(const Content& content, const Queues& queues) {
-  Outcome outcome;
+  core::Refusal last_refusal;
   Queues rejecting;
   for (Queue* queue : queues) {
-    if (queue->policy.max != 0 && queue->vault->holds_at_least(queue->id, queue->policy.max)) {
-      outcome.refusal = {ErrorCode::kQueueFull, fmt::format("the queue {} has its {} jobs",
-                                                            queue->name, queue->policy.max)};
-    } else if (queue->plain && dispatcher_.rejects(*queue, content)) {
-      outcome.refusal = {ErrorCode::kQueueFull,
-                         fmt::format("the queue {} is as long as it may be", queue->name)};
+    if (auto refusal = check_limit(*queue, {1, content.payload.size()})) {
+      last_refusal = std::move(refusal);
       rejecting.push_back(queue);
     }
   }
-  pass_on_rejected(content, rejecting);
+  if (!last_refusal) return {};
+  Outcome outcome = pass_on_rejected(content, rejecting);
+  if (!outcome.refusal) outcome.refusal = std::move(last_refusal);
   return outcome;
 }
 
-Intake::Outcome Intake::check_room(const Queues& queues, std::size_t size, bool kept) {
+void Intake::add_need(Need& need, const Queues& queues, std::size_t size, bool kept) const {
   size += Vault::kRowBytes;
-  std::size_t on_disk = kept ? size : 0;
-  std::size_t in_memory = 0;
-  const Queue* last_in_memory = nullptr;
+  if (kept) need.on_disk += size;
   for (const Queue* queue : queues) {
-    (queue->vault == &disk_ ? on_disk : in_memory) += size;
-    if (queue->vault == &memory_) last_in_memory = queue;
+    (queue->vault == &disk_ ? need.on_disk : need.in_memory) += size;
+    if (queue->vault == &memory_) need.last_in_memory = queue;
   }
+}
+
+Intake::Outcome Intake::check_room(const Queues& queues, std::size_t size, bool kept) {
+  Need need;
+  add_need(need, queues, size, kept);
+  return check_room(need);
+}
+
+Intake::Outcome Intake::check_room(const Need& need) {
+  const auto& [on_disk, in_memory, last_in_memory] = need;
   if (last_in_memory != nullptr && !memory_.has_room(in_memory)) {
     Outcome outcome{Error{ErrorCode::kQueueFull,
                           fmt::format("the memory for queues such as {} is full",

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <deque>
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -21,9 +22,6 @@ struct Shortage {
   std::size_t bytes = 0;
 };
 
-// A user's rights as they are now, or null if there is no such user.
-using UserFinder = std::function<std::shared_ptr<const core::User>(std::string_view name)>;
-
 // Stores a message in every queue and history that it reaches, or in none. What it is given must
 // last until the commit, and may have been moved from once it is taken.
 class Intake {
@@ -33,6 +31,7 @@ class Intake {
     std::optional<Shortage> shortage;  // If it is refused only for now.
     std::uint64_t takers = 0;
     bool is_too_large = false;  // For the memory that queues have, however empty they are.
+    bool was_published = false;
   };
   struct Parts {
     Catalog& catalog;
@@ -53,12 +52,16 @@ class Intake {
         events_(parts.events),
         now_(parts.now),
         warn_(parts.warn),
+        read_fields_(read_fields),
         routing_(parts.catalog, read_fields),
         memory_limit_(memory_limit),
         find_user_(std::move(find_user)) {}
 
   Outcome take(const Command& command, Publish& order);
   Outcome take(const Command& command, Send::Letter& letter);
+  // Takes all of them or none, and notes those that come back.
+  Outcome take_all(const Command& command, std::vector<Send::Letter>& letters,
+                   std::vector<Mishap>& returned);
   // Only for queues in memory, each on its own, that its user may send to. Returns how many had no
   // room.
   std::size_t relay(Publish& order);
@@ -68,14 +71,54 @@ class Intake {
   void make_room(std::size_t bytes);
   // What the id of a publish is remembered as.
   static std::string fingerprint(const Publish& order);
+  // The group has failed here, but a shared store may have committed its part.
+  void doubt_ids();
   // After a commit or a rollback.
-  void end_group() { dead_letters_.clear(); }
+  void end_group();
 
  private:
   using Queues = std::vector<Queue*>;
 
+  // The room that some messages take in each store.
+  struct Need {
+    std::size_t on_disk = 0;
+    std::size_t in_memory = 0;
+    const Queue* last_in_memory = nullptr;
+  };
+  // Where one message goes.
+  struct Placement {
+    Queues queues;
+    bool is_published = false;
+    bool kept = false;
+  };
+  // A dead letter on its way from a queue to that queue's exchange.
+  struct Hop {
+    Queue* from = nullptr;
+    std::shared_ptr<const Envelope> envelope;
+    std::shared_ptr<const core::User> sender;
+    Placement to;
+  };
+  // All that follows from giving up one message. A queue that rejects it may give it up in turn.
+  struct Burial {
+    std::vector<Hop> hops;
+    Need need;
+    std::size_t live_bytes = 0;
+    bool is_hindered = false;  // A queue that it is due cannot have it now.
+    bool was_rejected = false;
+    bool is_stored = false;  // By some queue or history.
+  };
+
+  // For a repeat of a publish that may have reached only the shared store.
+  Outcome complete_in_memory(Publish& order, Queues queues);
+  // Refuses, or leaves the routes in `routes`.
+  core::Refusal route(const Command& command, Send::Letter& letter, const Routing::Routes*& routes);
   bool is_durable(const Queues& queues, bool kept) const;
+  // Whether another broker may know of a queue that the message was due.
+  bool is_in_doubt(const Content& content, const Queues& queues);
+  core::Refusal check_limit(Queue& queue, Amount more);
   Outcome check_limits(const Content& content, const Queues& queues);
+  void add_need(Need& need, const Queues& queues, std::size_t size, bool kept) const;
+  Outcome check_room(const Need& need);
   Outcome check_room(const Queues& queues, std::size_t size, bool kept);
   // The same for a message. If true, queues may be gone, and it must be routed again.
   bool make_room(const Queues& reached, std::size_t size);
@@ -88,12 +131,17 @@ class Intake {
                const PublishOptions& options, bool kept);
   // It may move from `content` unless that is kept.
   void place(Content& content, const Queues& queues, const PublishOptions& options, bool kept);
-  // False if it must be tried again later.
-  bool bury(Casualty& casualty, std::vector<std::string>& warnings);
-  // For those of these queues that dead-letter what they reject.
-  void pass_on_rejected(const Content& content, const Queues& rejecting);
-  bool has_room_for_dead(const Casualty& casualty, const Content& content, const Queues& queues,
-                         bool kept);
+  void bury(Casualty& casualty, std::vector<std::string>& warnings);
+  // For those of these queues that dead-letter what they reject. Refuses if that takes room which
+  // is not there.
+  Outcome pass_on_rejected(const Content& content, const Queues& rejecting);
+  Burial plan_burial(const Content& content, const Queues& from, Death::Reason reason,
+                     std::vector<std::string>& warnings);
+  // Null if its exchange is missing.
+  const Routing::Routes* route(Hop& hop, const Content& original,
+                               std::vector<std::string>& warnings);
+  bool may_bury(const Queue& from, const Burial& burial);
+  void carry_out(Content content, const Burial& burial);
 
   Catalog& catalog_;
   Dispatcher& dispatcher_;
@@ -102,14 +150,18 @@ class Intake {
   Events& events_;
   const Time& now_;
   const std::function<void(std::string_view)>& warn_;
+  const FieldsReader read_fields_;
   Routing routing_;
   const std::size_t memory_limit_;
   const UserFinder find_user_;
   const PublishOptions no_options_{};
+  // Of publishes for both a shared store and queues in memory: those of this group, and those whose
+  // copies in memory were undone, with the time until which a repeat may come.
+  std::vector<std::string> mixed_ids_;
+  std::map<std::string, Time> doubtful_ids_;
   std::deque<Content> dead_letters_;
-  // Of rejected messages, since the casualties were last buried.
-  std::size_t extra_copy_bytes_ = 0;
-  std::size_t dropped_copies_ = 0;
+  std::size_t dead_letter_bytes_ = 0;  // Of those.
+  std::size_t live_bytes_ = 0;         // Of the dead letters that this group has published.
 };
 
 }  // namespace holler::queue

@@ -38,6 +38,7 @@ void Engine::check_in() {
 
 void Engine::follow_catalog() {
   if (!disk_.sharing()->lock_catalog()) return;
+  if (!catalog_.is_blind()) catalog_.save_shared();
   catalog_.refresh([this](Queue& queue, bool is_displaced) {
     if (is_displaced) {
       warn_(fmt::format("the queue {} in memory is dropped, as a durable one has taken its name",
@@ -124,7 +125,7 @@ void Engine::hold_back(Task& task, Answer answer) {
   }
   answer.survives_rollback = true;  // That of a later group.
   task.progress = std::make_unique<Task::Progress>(Task::Progress{.answer = std::move(answer)});
-  waits_.await_others(std::move(task), disk_);
+  waits_.await_others(task, disk_);
 }
 
 }  // namespace holler::queue

@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <utility>
 
 #include "broker/queue/bounds.h"
@@ -13,6 +14,7 @@ using core::ErrorCode;
 
 constexpr std::size_t kPeekBytes = 256 * core::kKiB;
 constexpr std::size_t kPeekCount = 10;
+constexpr std::size_t kJobsPerStep = 5000;  // Of a purge or a redrive.
 
 bool is_about_a_name(ErrorCode code) {
   return code == ErrorCode::kNoQueue || code == ErrorCode::kNotFound || code == ErrorCode::kNotKept;
@@ -27,8 +29,15 @@ struct Engine::Runner {
   const Command& command = task.command;
   Answer answer{command.ticket};
   bool answers_later = false;
-  bool waits = false;
+  bool has_more_steps = false;
+  bool needs_output = false;
   std::optional<Shortage> shortage;
+
+  // If not, the command waits.
+  bool may_send_output() {
+    needs_output = !engine.output_.ask(OutputRoom::Use::kAnswers);
+    return !needs_output;
+  }
 
   Task::Progress& progress() {
     if (!task.progress) task.progress = std::make_unique<Task::Progress>();
@@ -42,6 +51,12 @@ struct Engine::Runner {
     return answer.refusal ? nullptr : queue;
   }
 
+  Queue* find_unless_locked(std::string_view name) {
+    Queue* queue = find(name);
+    if (queue != nullptr && is_locked_to(command, *queue)) answer.refusal = locked(*queue);
+    return answer.refusal ? nullptr : queue;
+  }
+
   Queue* find_to_use(std::string_view name) {
     Queue* queue = find(name);
     if (queue != nullptr) answer.refusal = check_use(*queue, command);
@@ -51,11 +66,11 @@ struct Engine::Runner {
   // The jobs that wait, now that those before this command have had their effect.
   std::uint64_t count_waiting(Queue& queue) {
     engine.dispatcher_.serve(queue);
-    return queue.vault->jobs().counts(queue.id, engine.now_).waiting;
+    return queue.vault->jobs().counts(queue.id, engine.now_).waiting + queue.stuck.count;
   }
 
   Queue* find_unless_twin(std::string_view name) {
-    Queue* queue = find(name);
+    Queue* queue = find_unless_locked(name);
     if (queue == nullptr || queue->plain || queue->dead_letters != nullptr) return queue;
     answer.refusal = {ErrorCode::kConflict,
                       fmt::format("{} holds dead letters; name {} instead", name,
@@ -67,7 +82,6 @@ struct Engine::Runner {
     answer.refusal = std::move(outcome.refusal);
     if (!may_wait) return;
     shortage = outcome.shortage;
-    waits = shortage.has_value();
     if (outcome.is_too_large) {
       answer.refusal = {ErrorCode::kTooLong,
                         "its copies are too large for queues in memory; make them durable, or "
@@ -86,30 +100,39 @@ struct Engine::Runner {
   }
 
   void operator()(Send& order) {
-    std::vector<Mishap> mishaps;
-    if (task.progress) {
-      answer.count = task.progress->count;
-      mishaps = std::move(task.progress->mishaps);
+    if (order.is_transaction) {
+      commit(order);
+      return;
     }
-    for (; answer.count < order.letters.size(); ++answer.count) {
-      Send::Letter& letter = order.letters[answer.count];
+    for (std::size_t at = answer.count; at < order.letters.size(); answer.count = ++at) {
+      Send::Letter& letter = order.letters[at];
       Intake::Outcome outcome = engine.intake_.take(command, letter);
       if (!outcome.refusal) {
         if (outcome.takers == 0 && letter.mandatory) {
-          mishaps.push_back({answer.count, std::move(letter.content)});
+          progress().mishaps.push_back({at, std::move(letter.content), outcome.was_published});
         }
         continue;
       }
       conclude(std::move(outcome), /*may_wait=*/true);
-      if (waits || answer.refusal->code != ErrorCode::kQueueFull) break;
+      if (shortage || answer.refusal->code != ErrorCode::kQueueFull) break;
       answer.refusal.reset();
-      mishaps.push_back({answer.count});
+      progress().mishaps.push_back({at});
     }
-    if (waits) {
-      progress() = {answer.count, std::move(mishaps)};
-    } else if (!mishaps.empty()) {
-      answer.findings = std::make_shared<Findings>(Findings{.mishaps = std::move(mishaps)});
+    if (shortage || task.progress) progress().count = answer.count;
+  }
+
+  void commit(Send& order) {
+    for (const SettleMany& settlement : order.settlements) {
+      answer.refusal = engine.dispatcher_.check_held(command.client, settlement);
+      if (answer.refusal) return;
     }
+    conclude(engine.intake_.take_all(command, order.letters, progress().mishaps),
+             /*may_wait=*/true);
+    if (answer.refusal) return;
+    for (const SettleMany& settlement : order.settlements) {
+      engine.dispatcher_.settle(command.client, settlement);
+    }
+    answer.count = progress().count = order.letters.size();
   }
 
   void operator()(const DeclareQueue& order) {
@@ -132,45 +155,82 @@ struct Engine::Runner {
     if (answer.refusal || queue == nullptr || find_unless_twin(order.name) == nullptr) return;
     answer.count = count_waiting(*queue);
     const bool in_use = order.if_unused && !queue->consumers.empty();
-    if (in_use || (order.if_empty && answer.count > 0)) {
+    engine.follow_up();  // Its dead letters leave first, and it may have been abandoned.
+    queue = engine.catalog_.find(order.name);
+    if (queue == nullptr) return;
+    const Counts counts = queue->vault->jobs().counts(queue->id, engine.now_);
+    if (in_use || (order.if_empty && counts.waiting + counts.delayed + queue->stuck.count > 0)) {
       answer.refusal = {ErrorCode::kConflict, fmt::format("the queue {} is {}", queue->name,
                                                           in_use ? "in use" : "not empty")};
       return;
     }
-    drop(order.name);
+    engine.drop(*queue);
   }
 
-  // Its dead letters leave first, and it may have been abandoned.
-  void drop(std::string_view name) {
-    engine.follow_up();
-    if (Queue* queue = engine.catalog_.find(name)) engine.drop(*queue);
-  }
-
-  // A step in each group, with the client's later commands behind it.
-  void purge_in_turn(const Purge& order) {
-    answer.refusal = check_control(engine.catalog_.find(order.name), command, "purge a queue");
-    Queue* queue = answer.refusal ? nullptr : find(order.name);
-    if (queue == nullptr) return;
+  // For a command that does a step in each group. False, with the answer refused, if its queue has
+  // been replaced since the first.
+  bool begin_step(Queue& queue) {
     if (!task.progress) {
-      engine.dispatcher_.serve(*queue);
-      progress() = {
-          .vault = queue->vault, .queue = queue->id, .before = queue->vault->jobs().mark()};
-    } else if (task.progress->vault != queue->vault || task.progress->queue != queue->id) {
-      answer.refusal = no_queue(order.name);
-      return;
+      engine.dispatcher_.serve(queue);
+      progress() = {.vault = queue.vault, .queue = queue.id, .before = queue.vault->jobs().mark()};
+    } else if (task.progress->vault != queue.vault || task.progress->queue != queue.id) {
+      answer.refusal = no_queue(queue.name);
     }
+    return !answer.refusal;
+  }
+
+  void end_step(Queue& source, std::size_t count) {
+    engine.dispatcher_.note_removal(source);
+    answer.count = progress().count += count;
+    has_more_steps = count > 0 && has_unheld_jobs(source);
+  }
+
+  bool has_unheld_jobs(const Queue& queue) const {
+    JobStore& jobs = queue.vault->jobs();
+    return jobs.counts(queue.id, engine.now_).held < jobs.size(queue.id);
+  }
+
+  void operator()(const Purge& order) {
+    if (order.heeds_owner) {
+      answer.refusal = check_control(engine.catalog_.find(order.name), command, "purge a queue");
+    }
+    Queue* queue = answer.refusal ? nullptr : find_unless_locked(order.name);
+    if (queue == nullptr || !begin_step(*queue)) return;
+    const std::size_t stuck = engine.dispatcher_.purge_stuck(*queue);
+    end_step(*queue,
+             stuck + queue->vault->jobs().purge(queue->id, progress().before, kJobsPerStep));
+  }
+
+  void operator()(const Redrive& order) {
+    Queue* queue = find_unless_twin(order.name);
+    if (queue != nullptr && queue->plain) {
+      answer.refusal = {ErrorCode::kConflict,
+                        fmt::format("the queue {} keeps no dead letters of its own", queue->name)};
+    }
+    if (queue == nullptr || answer.refusal || !begin_step(*queue)) return;
+    queue->vault->take_turn();
     JobStore& jobs = queue->vault->jobs();
-    const std::size_t purged = jobs.purge(queue->id, progress().before, Chores::kJobsPerStep);
-    engine.dispatcher_.note_removal(*queue);
-    answer.count = progress().count += purged;
-    waits = purged > 0 && jobs.counts(queue->id, engine.now_).held < jobs.size(queue->id);
+    const std::uint64_t max = queue->policy.max == 0 ? UINT64_MAX : queue->policy.max;
+    const std::size_t room = max - std::min(max, jobs.size(queue->id));
+    Queue& dead = *queue->dead_letters;
+    if (room > 0) {
+      end_step(dead, jobs.move(dead.id, progress().before, std::min(room, kJobsPerStep), queue->id,
+                               engine.now_));
+      engine.dispatcher_.note_removal(*queue);
+    } else if (has_unheld_jobs(dead)) {
+      answer.refusal = {ErrorCode::kQueueFull,
+                        fmt::format("the queue {} is full; {} jobs were moved, and the rest are "
+                                    "still in {}",
+                                    queue->name, answer.count, dead.name)};
+    }
   }
 
   void operator()(const Get& order) {
-    if (Queue* queue = find_to_use(order.name)) {
-      answer = engine.dispatcher_.get(command.client, *queue, order);
-      answer.ticket = command.ticket;
-    }
+    Queue* queue = find_to_use(order.name);
+    if (queue == nullptr || !may_send_output()) return;
+    std::optional<Answer> got = engine.dispatcher_.get(command.client, *queue, order);
+    has_more_steps = !got;
+    if (got) answer = {command.ticket, std::move(got->refusal), got->count};
   }
   void operator()(const SettleMany& order) {
     engine.dispatcher_.settle(command.client, order);
@@ -181,6 +241,7 @@ struct Engine::Runner {
     answer.survives_rollback = true;
   }
   void operator()(const CloseChannel& order) {
+    engine.settle_undone(command.client);
     engine.dispatcher_.close_channel(command.client, order);
     answer.survives_rollback = true;
   }
@@ -197,52 +258,38 @@ struct Engine::Runner {
   }
 
   void operator()(const Unbind& order) {
-    if (Queue* queue = find(order.name))
+    if (Queue* queue = find_unless_locked(order.name))
       answer.refusal = engine.catalog_.unbind(*queue, order.pattern);
   }
   void operator()(const Drop& order) {
     if (Queue* queue = find_unless_twin(order.name)) engine.drop(*queue);
   }
-  void operator()(const Purge& order) {
-    if (order.heeds_owner) {
-      purge_in_turn(order);
-      return;
-    }
-    if (Queue* queue = find(order.name)) engine.chores_.purge(command, *queue);
-    answers_later = !answer.refusal;
-  }
-  void operator()(const Redrive& order) {
-    Queue* queue = find_unless_twin(order.name);
-    if (queue != nullptr && queue->plain) {
-      answer.refusal = {ErrorCode::kConflict,
-                        fmt::format("the queue {} keeps no dead letters of its own", queue->name)};
-    } else if (queue != nullptr) {
-      engine.chores_.redrive(command, *queue);
-    }
-    answers_later = !answer.refusal;
-  }
   void operator()(const ReadBackup& order) {
-    answer.refusal = engine.chores_.read_backup(command, order.from_start);
+    answer.refusal = engine.backups_.read(command, order.from_start);
     answers_later = !answer.refusal;
   }
 
   void operator()(const Peek& order) {
-    Queue* queue = find(order.name);
-    if (queue == nullptr) return;
+    Queue* queue = find_unless_locked(order.name);
+    if (queue == nullptr || !may_send_output()) return;
     auto findings = std::make_shared<Findings>();
     findings->jobs = queue->vault->jobs().peek(
         queue->id, {order.count.value_or(kPeekCount), kPeekBytes}, engine.now_);
     for (Job& job : findings->jobs) {
       job.content = with_reason(job);
       engine.bytes_read_ += job.content.size();
+      engine.output_.take(sizeof job + job.content.size());
     }
     answer.findings = std::move(findings);
   }
-  void operator()(const ListQueues& /*order*/) { answer.findings = engine.list(); }
+  void operator()(const ListQueues& /*order*/) {
+    if (may_send_output()) answer.findings = engine.list(command);
+  }
 
   void operator()(const Consume& order) {
     if (Queue* queue = find_to_use(order.name)) {
       answer.refusal = engine.dispatcher_.consume(command.client, *queue, order);
+      engine.dispatcher_.set_user(command.client, name_of(command.user));
     }
     answer.survives_rollback = true;
   }
@@ -256,8 +303,20 @@ struct Engine::Runner {
   void operator()(const Barrier& /*order*/) { answer.survives_rollback = true; }
 
   void operator()(const Refused& order) { answer.refusal = order.error; }
-  void operator()(const Abandon& /*order*/) { engine.waits_.leave(command.client); }
-  void operator()(const Restrict& order) { engine.dispatcher_.restrict(command.client, order); }
+  void operator()(const Abandon& order) { engine.waits_.abandon(command.client, order); }
+  // The command has the latest of the client's users.
+  void operator()(const Restrict& /*order*/) {
+    const core::ClientId client = command.client;
+    if (--engine.new_rights_.at(client).orders == 0) engine.new_rights_.erase(client);
+    engine.waits_.restrict(client, command.user);
+    engine.dispatcher_.set_user(client, name_of(command.user));
+    if (command.user == nullptr) return;
+    engine.dispatcher_.restrict(client, command.user->rights);
+    engine.replays_.restrict(client, command.user->rights);
+    if (auto refusal = engine.permit_(*command.user, ReadBackup())) {
+      engine.backups_.end(client, *refusal);
+    }
+  }
 
   void operator()(const StartReplay& order) {
     engine.follower_.wake();  // So that it begins with what has been confirmed on other brokers.
@@ -276,8 +335,9 @@ struct Engine::Runner {
 
   void operator()(const Leave& order) {
     engine.replays_.leave(command.client);
-    engine.chores_.leave(command.client);
-    engine.waits_.leave(command.client);
+    engine.backups_.end(command.client, {ErrorCode::kStorage, "the reader left"});
+    engine.waits_.forget(command.client);
+    engine.settle_undone(command.client);
     engine.dispatcher_.leave(command.client, order);
     engine.follow_up();
     for (Queue* queue : engine.catalog_.temporaries_of(command.client)) engine.drop(*queue);
@@ -286,33 +346,51 @@ struct Engine::Runner {
 
 void Engine::run(Task& task) {
   Command& command = task.command;
-  Runner runner{*this, task};
-  Answer& answer = runner.answer;
   if (task.progress && task.progress->answer) {
     events_.push_back({command.client, std::move(*task.progress->answer)});
     return;
   }
-  answer.refusal = check(command.order);
   const bool is_shared = disk_.sharing() != nullptr && concerns_others(command.order);
+  if (is_shared && waits_.join(task)) return;
+  Runner runner{*this, task};
+  Answer& answer = runner.answer;
+  if (task.progress) answer.count = task.progress->count;
+  answer.refusal = check(command.order);
+  if (!answer.refusal && task.has_new_rights && command.user != nullptr) {
+    answer.refusal = permit_(*command.user, command.order);
+  }
   if (!answer.refusal && is_shared) answer.refusal = prepare_shared_change();
   if (!answer.refusal) std::visit(runner, command.order);
+  if ((runner.has_more_steps || runner.needs_output) && waits_.join(task)) return;
+  if (runner.has_more_steps) {
+    waits_.await_next_group(task);
+    return;
+  }
+  if (runner.shortage || runner.needs_output) {
+    if (auto refusal = waits_.refusal_to_wait(command.client)) {
+      answer.refusal = std::move(refusal);
+    } else {
+      runner.shortage ? waits_.await_room(task, *runner.shortage, answer.refusal->text)
+                      : waits_.await_output(task);
+      return;
+    }
+  }
+
   if (answer.refusal && catalog_.is_blind() && is_about_a_name(answer.refusal->code)) {
     answer.refusal = store_is_away();
   }
   // A worker's ack may be right behind a result that has gone nowhere.
-  if (answer.refusal && !runner.waits && answer.refusal->code != ErrorCode::kStorage &&
+  if (answer.refusal && answer.refusal->code != ErrorCode::kStorage &&
       answer.refusal->code != ErrorCode::kLimit) {
     if (const auto* send = std::get_if<Send>(&command.order)) {
       dispatcher_.forfeit(command.client, send->channel);
     }
   }
-  if (is_shared && !answer.refusal && command.ticket != 0) {
+  if (task.progress) answer = task.take_answer(std::move(answer.refusal));
+  if (command.ticket == 0 || runner.answers_later) return;
+  if (is_shared && !answer.refusal) {
     hold_back(task, std::move(answer));
-    return;
-  }
-  if (runner.waits) {
-    waits_.start(std::move(task), runner.shortage, answer.refusal ? answer.refusal->text : "");
-  } else if (command.ticket != 0 && !runner.answers_later) {
+  } else {
     events_.push_back({command.client, std::move(answer)});
   }
 }

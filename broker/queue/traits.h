@@ -24,6 +24,9 @@ struct Field {
 };
 using Fields = std::vector<Field>;
 
+// Names a field for each further routing key of a message. No header has this name.
+constexpr std::string_view kMoreKeyField{"\0key", 4};
+
 // Finds the headers in Envelope::properties. It runs on the engine's thread.
 using FieldsReader = Fields (*)(std::string_view properties);
 

@@ -7,7 +7,9 @@ namespace holler::queue {
 namespace {
 
 constexpr Amount kLargestCull{1024, core::kMiB};
-constexpr Duration kWaitForRoom = std::chrono::seconds(1);
+// Between tries of stuck dead letters. It doubles while none moves.
+constexpr Duration kShortestStuckPause{20};
+constexpr Duration kLongestStuckPause = std::chrono::seconds(1);
 
 std::string_view twin_reason(Death::Reason reason) {
   if (reason == Death::Reason::kRejected) return "rejected";
@@ -62,12 +64,56 @@ std::optional<Casualty> Dispatcher::take_casualty() {
 }
 
 void Dispatcher::release(const Casualty& casualty, bool is_done) {
-  if (!casualty.job) return;
+  Queue& queue = *casualty.queue;
+  queue.held_bytes -= casualty.bytes;
+  if (is_done) {
+    apply(queue, {.job = casualty.job, .action = Settlement::Action::kRemove});
+    if (casualty.was_stuck) {
+      stuck_pause_ = kShortestStuckPause;
+      next_stuck_retry_ = now_ + stuck_pause_;
+    }
+  } else if (can_hold_stuck()) {
+    hold(find_or_add(kStuckHolder), ++last_delivery_,
+         {.queue = &queue,
+          .job = casualty.job,
+          .deadline = Time::max(),
+          .bytes = static_cast<std::uint32_t>(casualty.bytes),
+          .reason = casualty.reason});
+  } else {
+    apply(queue,
+          {.job = casualty.job, .action = Settlement::Action::kRetry, .delay = kLongestStuckPause});
+  }
+}
+
+void Dispatcher::release_damaged(const Casualty& casualty) {
   casualty.queue->held_bytes -= casualty.bytes;
-  apply(*casualty.queue,
-        {.job = *casualty.job,
-         .action = is_done ? Settlement::Action::kRemove : Settlement::Action::kRetry,
-         .delay = kWaitForRoom});
+  apply(*casualty.queue, {.job = casualty.job, .action = Settlement::Action::kReturn});
+}
+
+// One that is still stuck gets a new id, and so goes last.
+void Dispatcher::retry_stuck() {
+  Worker& holder = find_or_add(kStuckHolder);
+  Amount tried;
+  for (auto job = holder.held.begin(); job != holder.held.end() &&
+                                       tried.count < kLargestCull.count &&
+                                       tried.bytes < kMostBytesDealt;) {
+    tried = {tried.count + 1, tried.bytes + job->second.bytes};
+    job = give_up(holder, job, job->second.reason);
+    casualties_.back().was_stuck = true;
+  }
+  stuck_pause_ = std::clamp(2 * stuck_pause_, kShortestStuckPause, kLongestStuckPause);
+  next_stuck_retry_ = now_ + stuck_pause_;
+}
+
+std::size_t Dispatcher::purge_stuck(Queue& queue) {
+  const std::size_t count = queue.stuck.count;
+  if (count == 0) return 0;
+  Worker& holder = find_or_add(kStuckHolder);
+  for (auto job = holder.held.begin(); job != holder.held.end();) {
+    job = job->second.queue == &queue ? let_go(holder, job, {.action = Settlement::Action::kRemove})
+                                      : std::next(job);
+  }
+  return count;
 }
 
 // As in RabbitMQ, a job that has expired stays until those ahead of it have gone.
@@ -129,20 +175,16 @@ void Dispatcher::trim(Queue& queue) {
   }
 }
 
-bool Dispatcher::rejects(Queue& queue, const Content& content) {
+bool Dispatcher::rejects(Queue& queue, Amount more) {
   const QueueTraits& traits = queue.traits();
   if (drops_head(traits)) return false;
   queue.vault->take_turn();
   const auto overflows = [&](Amount has) {
-    return is_over(traits, {has.count + 1, has.bytes + content.payload.size()});
+    return is_over(traits, {has.count + more.count, has.bytes + more.bytes});
   };
   if (!overflows(queue.vault->at_most_in(queue.id))) return false;
   serve(queue);
   return overflows(waiting_in(queue));
-}
-
-void Dispatcher::give_up_rejected(Queue& queue, const Content& content) {
-  casualties_.push_back({&queue, std::nullopt, 0, Death::Reason::kTooMany, content});
 }
 
 void Dispatcher::note_use(Queue& queue) {
@@ -155,6 +197,9 @@ Time Dispatcher::watch_use(Queue& queue) {
   if (!patience || !queue.consumers.empty()) return Time::max();
   queue.unused_since = queue.unused_since.value_or(now_);
   if (*queue.unused_since + *patience > now_) return *queue.unused_since + *patience;
+  // Its dead letters leave first, and each wakes it as it does.
+  const auto is_own = [&](const Casualty& casualty) { return casualty.queue == &queue; };
+  if (queue.stuck.count > 0 || std::ranges::any_of(casualties_, is_own)) return Time::max();
   abandoned_.insert(&queue);
   return Time::max();
 }

@@ -1,5 +1,7 @@
 #include "broker/queue/vault.h"
 
+#include <utility>
+
 #include "broker/queue/history_feed.h"
 
 namespace holler::queue {
@@ -60,6 +62,30 @@ void Vault::define(Definition definition) {
 
 void Vault::drop_queue(QueueId queue) {
   if (!is_following_) jobs().drop_queue(queue);
+  changed_.erase(queue);
+  last_known_.erase(queue);
+}
+
+std::optional<Vault::Census> Vault::census(QueueId queue) {
+  if (is_usable()) {
+    const Census census{jobs().counts(queue, now_), jobs().oldest(queue)};
+    // Otherwise the commit sees to the counts, and these may yet be undone.
+    if (sharing_ != nullptr) last_known_[queue] = census;
+    if (const auto known = last_known_.find(queue); known != last_known_.end()) {
+      known->second.oldest = census.oldest;
+    }
+    return census;
+  }
+  const auto known = last_known_.find(queue);
+  if (known == last_known_.end()) return std::nullopt;
+  Census census = known->second;
+  census.counts.waiting += std::exchange(census.counts.held, 0);  // A failure ends the holds.
+  return census;
+}
+
+// In a shared store it would cost a query, and other brokers change the counts too.
+void Vault::note_change(QueueId queue) {
+  if (sharing_ == nullptr) changed_.insert(queue);
 }
 
 void Vault::append(const NewJob& job) {
@@ -83,10 +109,24 @@ void Vault::keep_in_feed(const Content& content, std::string note) {
   ++fed_count_;
 }
 
-bool Vault::commit() { return is_usable() && store().commit(); }
+bool Vault::commit() {
+  if (!is_usable()) return false;
+  std::vector<std::pair<QueueId, Counts>> counted;
+  counted.reserve(changed_.size());
+  for (const QueueId queue : changed_) counted.emplace_back(queue, jobs().counts(queue, now_));
+  const bool has_written = store().commit();
+  for (const auto& [queue, counts] : counted) {
+    Census& known = last_known_[queue];
+    known = {counts,
+             counts == Counts() ? std::nullopt : std::optional(known.oldest.value_or(now_))};
+    changed_.erase(queue);
+  }
+  return has_written;
+}
 
 void Vault::roll_back() {
   clear();
+  changed_.clear();
   if (is_usable()) store_->rollback();
 }
 

@@ -2,7 +2,9 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <unordered_map>
+#include <unordered_set>
 #include <vector>
 
 #include "broker/core/error.h"
@@ -19,6 +21,10 @@ class Vault {
   using Opener = std::function<std::unique_ptr<Store>()>;
   // A guess at what a store adds to each message.
   static constexpr std::size_t kRowBytes = 64;
+  struct Census {
+    Counts counts;
+    std::optional<Time> oldest;
+  };
 
   Vault(Opener opener, const Time& now) : opener_(std::move(opener)), now_(now) {}
 
@@ -54,6 +60,11 @@ class Vault {
   bool remembers(std::string_view id) { return store_->jobs().remembers(id, now_); }
   void remember(std::string_view id, Time until) { store_->jobs().remember(id, until); }
 
+  // While the store cannot be read: the last that was known, if any.
+  std::optional<Census> census(QueueId queue);
+  // Its counts are to be remembered at the commit.
+  void note_change(QueueId queue);
+
   void append(const NewJob& job);
   void settle(const Settlement& settlement) { settlements_.push_back(settlement); }
   // It is dropped if the disk has failed.
@@ -87,6 +98,8 @@ class Vault {
   std::vector<Definition> definitions_;
   std::unordered_map<QueueId, Amount> appended_to_;
   std::size_t gathered_bytes_ = 0;
+  std::unordered_set<QueueId> changed_;
+  std::unordered_map<QueueId, Census> last_known_;
 };
 
 }  // namespace holler::queue

@@ -4,28 +4,64 @@
 #include <iterator>
 #include <utility>
 
+#include "broker/runtime/permits.h"
+
 namespace holler::runtime {
+namespace {
+
+// A smaller difference between the clocks may be only the time between reading them.
+constexpr queue::Duration kSmallestClockStep{20};
+
+queue::Duration steady_time() {
+  return std::chrono::floor<queue::Duration>(std::chrono::steady_clock::now().time_since_epoch());
+}
+
+queue::Duration wall_time() {
+  return std::chrono::floor<queue::Duration>(std::chrono::system_clock::now().time_since_epoch());
+}
+
+}  // namespace
 
 Keeper::Keeper(queue::Engine::Setup setup, std::size_t shards, std::function<void()> wake)
-    : wake_(std::move(wake)), news_(shards), engine_(with_nudge(std::move(setup)), now()) {
+    : clock_offset_(wall_time() - steady_time()),
+      wake_(std::move(wake)),
+      news_(shards),
+      engine_(complete(std::move(setup)), now()) {
   // The stored patterns must be out before the first publish is read.
   run_group();
   thread_ = std::jthread([this](const std::stop_token& stop) { run(stop); });
 }
 
-queue::Engine::Setup Keeper::with_nudge(queue::Engine::Setup setup) {
+queue::Engine::Setup Keeper::complete(queue::Engine::Setup setup) {
   setup.wake = [this] {
     const std::scoped_lock lock(mutex_);
     nudged_ = true;
     submitted_.notify_one();
   };
+  setup.permit = permit_again;
+  if (setup.output_room) {
+    setup.output_room = [this, measure = std::move(setup.output_room)] {
+      // In this order, news that a shard reads meanwhile is counted twice rather than not at all.
+      const std::size_t unread = unread_bytes_;
+      const std::size_t room = measure();
+      return room - std::min(room, unread);
+    };
+  }
   return setup;
 }
 
-// Wall time, because it is stored, but one that never jumps while the broker runs.
-queue::Time Keeper::now() const {
-  return std::chrono::floor<queue::Duration>(wall_start_ +
-                                             (std::chrono::steady_clock::now() - start_));
+// Wall time, because it is stored. It jumps only in follow_clock().
+queue::Time Keeper::now() const { return queue::Time(steady_time() + clock_offset_); }
+
+// The two clocks run at one speed, and part only when the wall clock is set or the machine sleeps.
+void Keeper::follow_clock() {
+  const queue::Duration before = steady_time();
+  const queue::Duration wall = wall_time();
+  const queue::Duration after = steady_time();
+  const queue::Duration step = wall - after - clock_offset_;
+  if (std::chrono::abs(step) < kSmallestClockStep + (after - before)) return;
+  clock_offset_ += step;
+  engine_.shift_clock(step);
 }
 
 void Keeper::submit(std::vector<queue::Command>& commands) {
@@ -38,6 +74,12 @@ void Keeper::submit(std::vector<queue::Command>& commands) {
     }
   }
   commands.clear();
+  submitted_.notify_one();
+}
+
+void Keeper::reload_rights() {
+  const std::scoped_lock lock(mutex_);
+  has_new_rights_ = nudged_ = true;
   submitted_.notify_one();
 }
 
@@ -64,22 +106,33 @@ void Keeper::run(const std::stop_token& stop) {
   for (bool last = false; !last || engine_.has_commands();) {
     last = stop.stop_requested();
     std::vector<queue::Command> commands;
+    bool has_new_rights = false;
     {
       std::unique_lock lock(mutex_);
       if (const auto idle = engine_.next_run() - now(); idle > queue::Duration(0)) {
         submitted_.wait_for(lock, stop, idle, [this] { return nudged_ || !commands_.empty(); });
       }
       nudged_ = false;
+      has_new_rights = std::exchange(has_new_rights_, false);
       commands.swap(commands_);
     }
     for (queue::Command& command : commands) engine_.submit(std::move(command));
+    if (has_new_rights) engine_.reload_rights();
     if (run_group()) wake_();
   }
 }
 
 bool Keeper::run_group() {
   const auto began = std::chrono::steady_clock::now();
-  const auto events = std::make_shared<const queue::Events>(engine_.run(now()));
+  follow_clock();
+  auto made = std::make_unique<const queue::Events>(engine_.run(now()));
+  const std::size_t bytes = engine_.status().output_bytes;
+  unread_bytes_ += bytes;
+  const std::shared_ptr<const queue::Events> events(
+      made.release(), [this, bytes](const queue::Events* read) {
+        std::default_delete<const queue::Events>()(read);
+        unread_bytes_ -= bytes;
+      });
   const std::chrono::duration<double> taken = std::chrono::steady_clock::now() - began;
   const std::scoped_lock lock(mutex_);
   if (engine_.status().commits != status_.commits) commit_times_.observe(taken.count());

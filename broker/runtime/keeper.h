@@ -27,6 +27,9 @@ class Keeper {
   // Empties `commands`. Destroying the keeper runs those that are left.
   void submit(std::vector<queue::Command>& commands);
 
+  // Called once Setup::find_user gives the new users. They apply to all that is submitted later.
+  void reload_rights();
+
   // All shards get news at the same instant, so none can confirm what another cannot know.
   std::uint64_t editions() const { return editions_; }
   // The oldest editions that the shard has not had.
@@ -37,13 +40,15 @@ class Keeper {
 
  private:
   queue::Time now() const;
-  queue::Engine::Setup with_nudge(queue::Engine::Setup setup);
+  void follow_clock();
+  queue::Engine::Setup complete(queue::Engine::Setup setup);
   void run(const std::stop_token& stop);
   bool run_group();
 
-  const std::chrono::system_clock::time_point wall_start_ = std::chrono::system_clock::now();
-  const std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
+  queue::Duration clock_offset_;  // Of the wall clock from the steady one, as the engine knows it.
   const std::function<void()> wake_;
+  // The output in news that some shard has not had, and that so is in no client's backlog yet.
+  std::atomic<std::size_t> unread_bytes_ = 0;
 
   mutable std::mutex mutex_;
   std::condition_variable_any submitted_;
@@ -52,6 +57,7 @@ class Keeper {
   queue::Engine::Status status_;
   Histogram commit_times_;
   std::atomic<std::uint64_t> editions_ = 0;
+  bool has_new_rights_ = false;
   bool nudged_ = false;   // By another broker.
   queue::Engine engine_;  // After all that a nudge touches.
   std::jthread thread_;

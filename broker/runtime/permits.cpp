@@ -150,6 +150,14 @@ Refusal permit(const User* user, const queue::Order& order) {
   return std::visit(OrderPermits{user}, order);
 }
 
+Refusal permit_again(const User& user, const queue::Order& order) {
+  const auto* publish = std::get_if<queue::Publish>(&order);
+  if (publish == nullptr) return permit(&user, order);
+  const queue::Content& content = publish->content;
+  if (auto refusal = permit_publish(&user, content.topic)) return refusal;
+  return content.reply.empty() ? Refusal() : permit_reply_topic(&user, content.reply);
+}
+
 queue::Findings visible_part(const core::Rights& rights, queue::Findings findings) {
   const auto hidden = [&](const std::string& pattern) { return !rights.may_subscribe(pattern); };
   std::erase_if(findings.queues,

@@ -17,6 +17,8 @@ core::Refusal permit_subscribe(const core::User* user, std::string_view pattern)
 core::Refusal permit_admin(const core::User* user, std::string_view action);
 core::Refusal permit_listing(const core::User* user);
 core::Refusal permit(const core::User* user, const queue::Order& order);
+// For an order that has waited while the rights changed. It includes what the router checks.
+core::Refusal permit_again(const core::User& user, const queue::Order& order);
 
 // Without the queues, patterns and rules that are none of this user's business.
 queue::Findings visible_part(const core::Rights& rights, queue::Findings findings);

@@ -285,9 +285,7 @@ void StorageAccount::set_paused(bool paused) {
 void StorageAccount::apply_rights() {
   user_.reset();
   if (left_ || (!consumes_ && unanswered_weight_ == 0 && replays_.empty())) return;
-  tell(queue::Restrict{
-      [rights = client_.rights()](std::string_view name) { return rights.may_use_queue(name); },
-      user_for_engine()});
+  tell(queue::Restrict{user_for_engine()});
 }
 
 void StorageAccount::leave() {

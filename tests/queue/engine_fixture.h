@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <filesystem>
 #include <map>
 #include <optional>
@@ -62,7 +63,9 @@ class EngineFixture : public testing::Test {
                       .open_memory = [] { return sqlite::open_in_memory(4 * core::kMiB); },
                       .disk_exists = std::filesystem::exists(directory),
                       .warn = [this](std::string_view text) { warnings.emplace_back(text); },
-                      .memory_limit = 4 * core::kMiB},
+                      .memory_limit = 4 * core::kMiB,
+                      .output_room = [this] { return output_room; },
+                      .permit = permit},
         now);
     run_until_idle();
   }
@@ -76,6 +79,7 @@ class EngineFixture : public testing::Test {
     for (int groups = 0; engine->next_run() <= now; ++groups) {
       ASSERT_LT(groups, 1000) << "the engine never rests";
       for (const Event& event : engine->run(now)) note(event);
+      output_room -= std::min(output_room, engine->status().output_bytes);
     }
   }
 
@@ -85,6 +89,9 @@ class EngineFixture : public testing::Test {
       handouts.emplace_back(event.client, *job);
     if (const auto* news = std::get_if<Blocked>(&event.news)) blocked[event.client] = news->reason;
     if (const auto* news = std::get_if<ConsumerEnded>(&event.news)) ended.push_back(news->tag);
+    if (const auto* news = std::get_if<Replayed>(&event.news)) {
+      replayed.emplace_back(event.client, *news);
+    }
     if (const auto* news = std::get_if<Live>(&event.news))
       live.push_back(news->message.content.topic);
     if (std::holds_alternative<PatternsCleared>(event.news)) patterns.clear();
@@ -120,6 +127,8 @@ class EngineFixture : public testing::Test {
   std::filesystem::path directory = testing::TempDir() + "engine" + std::to_string(::getpid());
   Time now{std::chrono::days(20'000)};
   BreakableStore::Fault fault;
+  std::size_t output_room = SIZE_MAX;
+  Engine::Permit permit = Engine::Setup().permit;
   std::optional<Engine> engine;
   std::uint64_t last_ticket = 0;
   std::map<std::uint64_t, Answer> answers;
@@ -127,6 +136,7 @@ class EngineFixture : public testing::Test {
   std::map<core::ClientId, std::shared_ptr<const core::User>> users;
   std::map<core::ClientId, std::string> blocked;
   std::map<std::string, int> patterns;  // As a shard knows them.
+  std::vector<std::pair<core::ClientId, Replayed>> replayed;
   std::vector<core::Tag> ended;
   std::vector<std::string> live;
   std::vector<std::string> warnings;

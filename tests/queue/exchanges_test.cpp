@@ -313,7 +313,7 @@ TEST_F(ExchangesTest, AServerNamedQueueIsItsOwnersAndAnyoneMayAnswerThere) {
   EXPECT_EQ(as(2, Bind{"amq.topic", "logs", true, "#"}), "denied");
   EXPECT_EQ(as(2, Bind{"amq.fanout", "amq.gen-1"}), "denied");
   EXPECT_EQ(as(2, Consume{.name = "amq.gen-1", .no_ack = true}), "ok");
-  expect(2, Restrict{[](std::string_view) { return false; }});
+  expect(2, Restrict{.user = std::make_shared<core::User>()});
   EXPECT_EQ(as(3, to("logs", "", "logged")), "ok");
   EXPECT_EQ(as(4, to("logs", "")), "denied");
   EXPECT_EQ(as(4, to("", "amq.gen-1", "reply")), "ok");
@@ -342,10 +342,16 @@ TEST_F(ExchangesTest, DeadLettersGoOnlyWhereTheirDeclarerCouldSend) {
       "ok");
   crash_and_restart();
   fill("my.q", {"1", "2"});
-  EXPECT_THAT(drain("my.dead"), ElementsAre("1", "2"));
+  EXPECT_EQ(counts("my.q"), (Counts{.delayed = 2}));
+  EXPECT_THAT(drain("my.dead"), IsEmpty());
   EXPECT_THAT(drain("theirs"), IsEmpty());
   EXPECT_THAT(live, IsEmpty());
   EXPECT_THAT(warnings, ElementsAre(testing::HasSubstr("my.q")));
+
+  expect(1, Bind{.source = "amq.fanout", .destination = "theirs", .remove = true});
+  expect(1, Bind{"amq.fanout", "amq.topic", true, "", {}, /*remove=*/true});
+  pass(std::chrono::seconds(1));
+  EXPECT_THAT(drain("my.dead"), ElementsAre("1", "2"));
 }
 
 TEST(Names, AnyKeyBecomesATopic) {

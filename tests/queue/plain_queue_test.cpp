@@ -394,7 +394,12 @@ TEST_F(PlainQueueTest, FullQueuesThatDeadLetterToEachOtherComeToAnEnd) {
   }
   expect(1, to("amq.fanout", "", std::string(100'000, 'x')));
   EXPECT_THAT(mishaps(), ElementsAre(0));
-  EXPECT_THAT(warnings, ElementsAre(testing::HasSubstr("reject-publish-dlx")));
+
+  declare("last");
+  expect(1, Bind{"amq.fanout", "last"});
+  expect(1, to("amq.fanout", "", std::string(100'000, 'x')));
+  EXPECT_THAT(mishaps(), ElementsAre(0));
+  EXPECT_EQ(counts("last").waiting, 12) << "one from each queue that rejected it";
 }
 
 TEST_F(PlainQueueTest, ADeadLetterThatWaitsForRoomIsRejectedOnlyOnce) {

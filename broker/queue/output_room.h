@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <vector>
+
+#include "broker/queue/content.h"
+
+namespace holler::queue {
+
+// How many bytes one group of commands may still send to clients. When that runs out, the kinds of
+// output that had to wait get a group each, in turn.
+class OutputRoom {
+ public:
+  enum class Use : std::uint8_t { kJobs, kReplays, kAnswers, kBackup };
+
+  // Without `measure`, there is no limit.
+  OutputRoom(std::function<std::size_t()> measure, const Time& now);
+
+  void begin_group();
+  // Whether one more item may go, however large. If not, it must ask again in every group.
+  bool ask(Use use);
+  // It has more to send, but cannot in this group.
+  void wait(Use use);
+  void take(std::size_t bytes) { taken_ += bytes; }
+
+  std::size_t left() const { return room_ > taken_ ? room_ - taken_ : 0; }
+  std::size_t taken() const { return taken_; }
+  Time next_look() const;
+
+ private:
+  std::function<std::size_t()> measure_;
+  const Time& now_;
+  std::size_t room_ = SIZE_MAX;
+  std::size_t taken_ = 0;
+  std::vector<Use> waiting_;  // The longest first.
+  std::optional<Use> turn_;
+};
+
+}  // namespace holler::queue

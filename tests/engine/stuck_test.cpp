@@ -1,0 +1,100 @@
+#include "tests/engine/fixture.h"
+
+namespace holler::queue {
+namespace {
+
+using namespace std::chrono_literals;
+using testing::ElementsAre;
+using testing::IsEmpty;
+
+class StuckDeadLetters : public PromiseFixture {
+ protected:
+  void reject_one(const std::string& queue) {
+    expect(2, Get{queue});
+    settle(2, received(), Verdict::kDead);
+  }
+};
+
+TEST_F(StuckDeadLetters, AtLeastOnceWaitsForAnExchangeAndARoute) {
+  const QueueTraits traits{
+      .durable = true, .dead_letter_exchange = "x", .quorum = true, .at_least_once = true};
+  declare("q", traits);
+  crash_and_restart();
+  declare("q", traits);
+  expect(1, DeclareQueue{"q", {.durable = true, .dead_letter_exchange = "x", .quorum = true}},
+         "conflict");
+  fill("q", {"1"});
+  reject_one("q");
+  pass(1min);
+  EXPECT_THAT(drain("q"), IsEmpty()) << "it is not delivered again";
+  expect(1, DeleteQueue{.name = "q", .if_empty = true}, "conflict");
+  expect(1, DeclareExchange{"x", {Kind::kFanout}});
+  fault = StoreError::Kind::kUndone;
+  pass(1s);
+  pass(1s);
+  EXPECT_EQ(counts("q"), (Counts{.delayed = 1}));
+
+  declare("dead");
+  expect(1, Bind{"x", "dead"});
+  pass(1s);
+  ASSERT_THAT(drain("dead"), ElementsAre("1"));
+  EXPECT_EQ(last.at("1").content.envelope->deaths.at(0).reason, Reason::kRejected);
+  EXPECT_EQ(last.at("1").content.envelope->deaths.at(0).count, 1);
+  EXPECT_EQ(counts("q"), Counts());
+}
+
+TEST_F(StuckDeadLetters, TheyOutlastACrashAndTheExpiryOfTheirQueue) {
+  declare("q",
+          dying_into("dead",
+                     {.durable = true, .message_ttl = 1s, .expires = 2s, .at_least_once = true}));
+  fill("q", Strings(3000, "x"));
+  pass(1min);
+  crash_and_restart();
+  pass(1min);
+  declare("dead");
+  for (int round = 0; round < 5; ++round) pass(1s);
+  EXPECT_EQ(counts("dead").waiting, 3000);
+  expect(1, Peek{"q"}, "no-queue");
+}
+
+TEST_F(StuckDeadLetters, TheyCountTowardsALimitThatRejectsAndCanBePurged) {
+  declare("q", dying_into("none",
+                          {.max_length = 1, .overflow = Overflow::kReject, .at_least_once = true}));
+  fill("q", {"1"});
+  reject_one("q");
+  fill("q", {"2"});
+  EXPECT_THAT(mishaps(), ElementsAre(0));
+  expect(1, Purge{"q"});
+  EXPECT_EQ(answer().count, 1);
+  EXPECT_EQ(counts("q"), Counts());
+}
+
+TEST_F(StuckDeadLetters, OneThatIsRejectedOnwardWaitsForTheLastQueue) {
+  declare("last", {.max_length = 1, .overflow = Overflow::kReject});
+  declare("closed",
+          dying_into("last", {.max_length = 0, .overflow = Overflow::kRejectAndDeadLetter}));
+  declare("q", dying_into("closed", {.max_length = 0}));
+  fill("q", {"1", "2", "3"});
+  for (const char* next : {"1", "2", "3"}) {
+    pass(1s);
+    EXPECT_THAT(drain("last"), ElementsAre(next));
+  }
+}
+
+TEST_F(StuckDeadLetters, AGetLooksPastThoseThatHaveExpired) {
+  declare("q");
+  submit(1, Send{{letter("old", {"", "q", "", 0s}), letter("new", {"", "q"})}});
+  expect(2, Get{"q"});
+  EXPECT_THAT(received(), ElementsAre("new"));
+}
+
+TEST(QueueDefinitions, AQuorumQueueIsStoredAsTheFirstReleaseStoredIt) {
+  using namespace std::string_literals;
+  const Definition stored{"qq", "\1\1\0\0\0\0\0\0\0\0\0\0\0\13quorum lazy\0"s};
+  const QueueTraits traits{.durable = true, .other = " lazy", .quorum = true};
+  EXPECT_EQ(read_plain(stored).value_or(Plain()).traits, traits);
+  EXPECT_EQ(definition_of(Plain{"q", traits}), stored);
+}
+
+}  // namespace
+}  // namespace holler::queue

@@ -1,0 +1,112 @@
+#include "tests/engine/fixture.h"
+
+namespace holler::queue {
+
+std::unique_ptr<Store> open_engine_store(const std::filesystem::path& directory) {
+  return sqlite::open_on_disk({.directory = directory});
+}
+
+namespace {
+
+using namespace std::chrono_literals;
+using testing::ElementsAre;
+using testing::IsEmpty;
+
+class Transactions : public PromiseFixture {
+ protected:
+  Transactions() {
+    declare("disk", {.durable = true});
+    declare("memory");
+    declare("input", {.durable = true});
+    fill("input", {"job"});
+    expect(2, Get{"input", 1, 1});
+    received();
+  }
+
+  // To a queue in each store and to a topic, with an ack.
+  Send transaction() {
+    return {.letters = {letter("1", {"", "disk"}), letter("2", {"", "memory"}),
+                        letter("3", {"amq.topic", "news"})},
+            .is_transaction = true,
+            .settlements = {{{last.at("job").delivery}}}};
+  }
+  Send with(const Send& more) {
+    Send order = transaction();
+    order.letters.insert(order.letters.end(), more.letters.begin(), more.letters.end());
+    return order;
+  }
+  void expect_nothing_done() {
+    EXPECT_EQ(counts("disk"), Counts());
+    EXPECT_EQ(counts("memory"), Counts());
+    EXPECT_EQ(counts("input"), (Counts{.held = 1}));
+    EXPECT_THAT(live, IsEmpty());
+  }
+};
+
+TEST_F(Transactions, AllOfItIsOneCommit) {
+  Send order = with(to("", "nowhere"));
+  order.letters.back().mandatory = true;
+  const std::uint64_t commits = engine->status().commits;
+  expect(2, order);
+  EXPECT_THAT(mishaps(), ElementsAre(3));
+  EXPECT_EQ(engine->status().commits, commits + 1);
+  EXPECT_THAT(live, ElementsAre("news"));
+  EXPECT_THAT(drain("memory"), ElementsAre("2"));
+  crash_and_restart();
+  EXPECT_THAT(drain("disk"), ElementsAre("1"));
+  EXPECT_THAT(drain("input"), IsEmpty());
+}
+
+TEST_F(Transactions, LimitsCountItsEarlierMessages) {
+  declare("dead");
+  declare("short",
+          dying_into("dead", {.max_length = 1, .overflow = Overflow::kRejectAndDeadLetter}));
+  declare("light", {.max_bytes = 1, .overflow = Overflow::kReject});
+  expect(1, Declare{.name = "capped", .pattern = "capped", .max = 1});
+  for (const char* name : {"short", "light", "capped"}) {
+    expect(2, with({{letter("a", {"", name}), letter("b", {"", name})}}), "queue-full");
+    EXPECT_EQ(answer().count, 0);
+    EXPECT_EQ(counts(name), Counts());
+  }
+  EXPECT_EQ(counts("dead"), Counts());
+  expect_nothing_done();
+}
+
+TEST_F(Transactions, ADenialOrAMissingExchangeOrAFailedCommitLeavesNothing) {
+  expect(2, with(to("missing", "")), "not-found");
+  fault = StoreError::Kind::kUndone;
+  expect(2, transaction(), "storage");
+  pass(2s);
+  users[2] = std::make_shared<core::User>(core::User{"u", "", {.publish = {"disk", "memory"}}});
+  expect(2, transaction(), "denied");
+  expect_nothing_done();
+}
+
+TEST_F(Transactions, ItWaitsWholeForRoom) {
+  declare("full");
+  submit(3, flood("full"));
+  const std::uint64_t ticket = submit(2, with(to("", "memory", std::string(100'000, 'x'))));
+  pass(2s);
+  EXPECT_FALSE(is_answered(ticket));
+  expect_nothing_done();
+  expect(1, Purge{"full"});
+  pass(1s);
+  EXPECT_EQ(outcome(ticket), "ok");
+  EXPECT_EQ(counts("memory").waiting, 2);
+  EXPECT_EQ(counts("input"), Counts());
+}
+
+TEST_F(Transactions, AJobPastItsDeadlineCannotBePartOfOne) {
+  expect(1, Declare{.name = "timed", .pattern = "timed", .deadline = 1s});
+  fill("timed", {"late"});
+  expect(2, Get{"timed", 1, 1});
+  received();
+  pass(2s);
+  Send order = transaction();
+  order.settlements.push_back({{last.at("late").delivery}});
+  expect(2, order, "no-job");
+  expect_nothing_done();
+}
+
+}  // namespace
+}  // namespace holler::queue

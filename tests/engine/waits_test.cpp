@@ -1,0 +1,149 @@
+#include "tests/engine/fixture.h"
+
+namespace holler::queue {
+namespace {
+
+using namespace std::chrono_literals;
+using testing::ElementsAre;
+using testing::IsEmpty;
+
+class WaitingCommands : public PromiseFixture {
+ protected:
+  WaitingCommands() {
+    declare("full");
+    declare("other", {.durable = true});
+  }
+
+  void make_room() {
+    expect(1, Purge{"full"});
+    pass(1s);
+  }
+  static Restrict rights(core::Rights granted) {
+    return {.user = std::make_shared<core::User>(core::User{"u", "", std::move(granted)})};
+  }
+};
+
+TEST_F(WaitingCommands, NewRightsApplyToThoseThatAreParked) {
+  const std::uint64_t partly = submit(2, flood("full"));
+  const std::array others = {submit(2, to("", "other")), submit(2, Publish{{"t", "x"}}),
+                             submit(2, Peek{"other"}), submit(2, Purge{"other"})};
+  const std::uint64_t stored = counts("full").waiting;
+  tell(2, rights({}));
+  make_room();
+  EXPECT_EQ(outcome(partly), "denied");
+  EXPECT_EQ(answers.at(partly).count, stored);
+  for (const auto ticket : others) EXPECT_EQ(outcome(ticket), "denied");
+  EXPECT_EQ(counts("full"), Counts());
+}
+
+TEST_F(WaitingCommands, NewRightsApplyToThoseAheadOfThemAndNotToLaterOnes) {
+  const std::uint64_t earlier = submit(2, Consume{"other"});
+  submit(2, rights({}));
+  const std::uint64_t later = submit(2, Consume{"other"});
+  EXPECT_EQ(outcome(earlier), "denied");
+  EXPECT_EQ(outcome(later), "ok");
+}
+
+TEST_F(WaitingCommands, NewRightsEndAReplayAndABackup) {
+  expect(1, Keep{"t"});
+  expect(1, Publish{{"t", "x"}, {}, /*kept=*/true});
+  output_room = 0;
+  expect(2, StartReplay{1, "t", {.after = 0}});
+  const std::uint64_t backup = submit(2, ReadBackup{true});
+  run_until_idle();
+  tell(2, rights({}));
+  output_room = SIZE_MAX;
+  pass(1s);
+  EXPECT_EQ(outcome(backup), "denied");
+  ASSERT_EQ(replayed.size(), 1);
+  EXPECT_THAT(replayed[0].second.chunk.messages, IsEmpty());
+}
+
+TEST_F(WaitingCommands, AClosingClientIsToldExactlyWhatWasStored) {
+  const std::uint64_t partly = submit(2, flood("full", 1));
+  const std::uint64_t behind = submit(2, flood("full", 2));
+  const std::uint64_t barrier = submit(2, Barrier());
+  tell(2, Abandon{2});
+  EXPECT_EQ(outcome(behind), "limit");
+  EXPECT_EQ(answers.at(behind).count, 0);
+  expect(2, CloseChannel{2});
+  EXPECT_FALSE(is_answered(partly));
+
+  tell(2, Abandon());
+  EXPECT_EQ(outcome(partly), "limit");
+  EXPECT_EQ(answers.at(partly).count, counts("full").waiting);
+  EXPECT_EQ(outcome(barrier), "ok");
+  EXPECT_EQ(blocked[2], "");
+  expect(2, flood("full"), "limit");
+}
+
+TEST_F(WaitingCommands, AFailedCommitUndoesOnlyItsOwnPartOfASend) {
+  const std::uint64_t partly = submit(2, flood("full"));
+  const std::uint64_t stored = counts("full").waiting;
+  expect(1, Purge{"full"});
+  fault = StoreError::Kind::kUndone;
+  pass(1s);
+  EXPECT_EQ(outcome(partly), "storage");
+  EXPECT_EQ(answers.at(partly).count, stored);
+  EXPECT_EQ(counts("full"), Counts());
+}
+
+TEST_F(WaitingCommands, ACancelDoesNotPassItsConsume) {
+  submit(2, flood("full", 1));
+  const std::uint64_t consume = submit(2, Consume{"other", 7, 1, 1});
+  const std::uint64_t cancel = submit(2, Cancel{"other", 7});
+  EXPECT_FALSE(is_answered(cancel));
+  make_room();
+  EXPECT_EQ(outcome(consume), "ok");
+  EXPECT_EQ(outcome(cancel), "ok");
+}
+
+TEST_F(WaitingCommands, NothingOvertakesARedrive) {
+  expect(1, Declare{.name = "q", .pattern = "q", .ttl = 1h});
+  fill("q", Strings(12'000, "x"));
+  pass(1h);
+  const std::uint64_t redrive = submit(2, Redrive{"q"});
+  expect(2, Purge{"q.dead"});
+  EXPECT_EQ(answer().count, 0);
+  EXPECT_EQ(answers.at(redrive).count, 12'000);
+}
+
+TEST_F(WaitingCommands, NeitherANackNorADepartureOvertakesAPurge) {
+  fill("other", {"held"});
+  expect(2, Get{"other"});
+  received();
+  fill("other", Strings(12'000, "x"));
+  submit(2, Purge{"other", /*heeds_owner=*/true});
+  submit(2, SettleMany{{last.at("held").delivery}, Verdict::kNack});
+  submit(2, to("", "other", "later"));
+  tell(2, Leave());
+  EXPECT_THAT(drain("other"), ElementsAre("held!", "later"));
+}
+
+TEST_F(WaitingCommands, AnAckThatWasRolledBackStillComesBeforeTheClose) {
+  fill("other", {"1"});
+  expect(2, Get{"other", 1, 1});
+  fault = StoreError::Kind::kUndone;
+  settle(2, received(), Verdict::kAck);
+  expect(2, CloseChannel{1});
+  pass(2s);
+  EXPECT_EQ(counts("other"), Counts());
+}
+
+TEST_F(WaitingCommands, AFailedSyncLeavesTheLastCounts) {
+  fill("other", Strings(1000, "x"));
+  crash_and_restart();
+  fill("other", {"x"});
+  fault = StoreError::Kind::kUnknown;
+  expect(1, to("", "other"), "storage");
+  EXPECT_EQ(counts("other"), (Counts{.waiting = 1001}));
+}
+
+TEST_F(WaitingCommands, AQueueWithDelayedJobsIsNotEmpty) {
+  expect(1, Declare{"q", "t"});
+  expect(1, Publish{{"t", "x"}, {.delay = 1h}});
+  expect(1, DeleteQueue{.name = "q", .if_empty = true}, "conflict");
+}
+
+}  // namespace
+}  // namespace holler::queue
