@@ -6,12 +6,12 @@ from pika import frame, spec
 
 from tests.model import operations as ops
 from tests.model.driver import Driver
-from tests.model.names import PASSWORD, QUEUES
+from tests.model.names import OVERFLOW, PASSWORD, QUEUES, ROLLING
 
 TOPICS = "amq.topic"
 BODY_FRAME = 4096 - 8
 NACK_CODES = ["queue-full", "storage"]
-CLOSE_CODES = {403: ["denied"], 404: ["no-queue"], 406: ["queue-full"], 506: ["storage"]}
+CLOSE_CODES = {403: ["denied"], 404: ["no-queue"], 406: ["queue-full", "no-job"], 506: ["storage"]}
 ANSWERS = {
     ops.Declare: spec.Queue.DeclareOk,
     ops.Bind: spec.Queue.BindOk,
@@ -25,6 +25,13 @@ SETUP_ANSWERS = (spec.Channel.OpenOk, spec.Confirm.SelectOk, spec.Tx.SelectOk, s
 
 # What a channel is for. An error ends only one, and the others go on.
 PUBLISHING, OTHER, TRANSACTIONS = "publishing", "other", "transactions"
+
+
+def arguments_of(queue):
+    if queue == ROLLING:
+        target = {"x-dead-letter-exchange": "", "x-dead-letter-routing-key": OVERFLOW.name}
+        return {"x-max-length": 2, **target}
+    return {"x-max-length": queue.limit, "x-overflow": "reject-publish"} if queue.limit else None
 
 
 class Channel:
@@ -119,8 +126,7 @@ class AmqpDriver(Driver):
                 self._write(number, spec.Tx.Commit())
             case ops.Declare():
                 queue = QUEUES[op.queue]
-                limit = {"x-max-length": queue.limit, "x-overflow": "reject-publish"}
-                settings = {"durable": queue.durable, "arguments": limit if queue.limit else None}
+                settings = {"durable": queue.durable, "arguments": arguments_of(queue)}
                 self._write(number, spec.Queue.Declare(queue=op.queue, **settings))
             case ops.Bind() | ops.Unbind():
                 op.admin_may = False

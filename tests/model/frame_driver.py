@@ -12,7 +12,6 @@ from tests.model.driver import Driver
 from tests.model.names import ATTEMPTS, KEPT_COUNT, PASSWORD, QUEUES
 
 MOST_IN_A_FRAME = 3
-ACTIONS = {ops.Peek: "PEEK", ops.Purge: "PURGE", ops.Unbind: "UNBIND", ops.Drop: "DROP"}
 
 
 def load_frame_types():
@@ -76,8 +75,8 @@ def frame_for(group, number):
         case ops.Replay():
             kind, body = "subscribe", {"subscription": number, "pattern": op.topic, "after": 0}
             body["tell_resume_after"] = True
-        case _:
-            kind, body = "manage_queue", {"name": op.queue, "action": ACTIONS[type(op)]}
+        case ops.Peek() | ops.Purge() | ops.Redrive() | ops.Unbind() | ops.Drop():
+            kind, body = "manage_queue", {"name": op.queue, "action": type(op).__name__.upper()}
             body |= {"pattern": getattr(op, "topic", ""), "count": 1000}
     return ClientFrame(**{kind: {"id": number, **body}})
 
@@ -86,7 +85,7 @@ class FrameDriver(Driver):
     protocol = "frames"
     can = (
         *(ops.Declare, ops.Unbind, ops.Drop, ops.Purge, ops.Consume, ops.Peek, ops.List),
-        *(ops.Keep, ops.Forget, ops.Publish, ops.Settle),
+        *(ops.Keep, ops.Forget, ops.Publish, ops.Settle, ops.Redrive),
     )
 
     def __init__(self, record, port, user):
@@ -167,7 +166,7 @@ class FrameDriver(Driver):
         match op:
             case ops.Consume():
                 self._consumers[result.id] = op
-            case ops.Purge():
+            case ops.Purge() | ops.Redrive():
                 op.count = result.number
             case ops.Peek():
                 op.messages = [ops.message_in(job.payload) for job in result.jobs]

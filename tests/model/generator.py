@@ -19,6 +19,7 @@ WEIGHTS = {
     ops.Keep: 1,
     ops.Purge: 1,
     ops.Drop: 1,
+    ops.Redrive: 1,
     ops.Forget: 0.2,
 }
 CONSUMED = [queue for queue in names.SHARED if queue.consumed]
@@ -67,6 +68,8 @@ class Generator:
                 return kind(queue.name, choice(queue.topics))
             case ops.Consume:
                 return kind(choice(CONSUMED).name, self._random.randint(1, 6))
+            case ops.Redrive:
+                return kind(choice([each for each in CONSUMED if not each.by_amqp]).name)
             case ops.Keep | ops.Forget:
                 return kind(choice(names.KEPT_TOPICS))
             case ops.List:

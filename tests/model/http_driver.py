@@ -15,6 +15,8 @@ def request_for(op):
             return f"POST /v1/topics/{op.topic}{f'?id={op.id}' if op.id else ''}", op.payload()
         case ops.Purge():
             return f"DELETE /v1/queues/{op.queue}/jobs", ""
+        case ops.Redrive():
+            return f"POST /v1/queues/{op.queue}/redrive", ""
         case ops.Peek():
             return f"GET /v1/queues/{op.queue}/jobs?count=1000", ""
         case ops.List():
@@ -23,7 +25,7 @@ def request_for(op):
 
 class HttpDriver(Driver):
     protocol = "http"
-    can = (ops.Publish, ops.Purge, ops.Peek, ops.List)
+    can = (ops.Publish, ops.Purge, ops.Redrive, ops.Peek, ops.List)
 
     def encode(self, operations):
         login = base64.b64encode(f"{self.user}:{PASSWORD}".encode()).decode()
@@ -58,6 +60,8 @@ class HttpDriver(Driver):
                 assert body["published"] == op.topic, f"{body} is no answer to {op}"
             case ops.Purge():
                 op.count = body["purged"]
+            case ops.Redrive():
+                op.count = body["redriven"]
             case ops.Peek():
                 op.messages = [ops.message_in(job["payload"]) for job in body["jobs"]]
             case ops.List():

@@ -22,6 +22,8 @@ def line_for(op):
             return f"DROP {op.queue}"
         case ops.Purge():
             return f"PURGE {op.queue}"
+        case ops.Redrive():
+            return f"REDRIVE {op.queue}"
         case ops.Consume():
             return f"CONSUME;prefetch={op.prefetch} {op.queue}"
         case ops.Peek():
@@ -54,7 +56,7 @@ class LineDriver(Driver):
     protocol = "lines"
     can = (
         *(ops.Declare, ops.Unbind, ops.Drop, ops.Purge, ops.Consume, ops.Peek, ops.List),
-        *(ops.Keep, ops.Forget, ops.Publish, ops.Settle),
+        *(ops.Keep, ops.Forget, ops.Publish, ops.Settle, ops.Redrive),
     )
 
     def __init__(self, record, port, user):
@@ -107,7 +109,7 @@ class LineDriver(Driver):
                 counts = re.findall(r" (?:waiting|delayed|held)=(\d+)", rest)
                 op.counts[rest.split()[0]] = sum(map(int, counts)) if counts else None
             case "+OK", _ if is_answer_to(op, rest):
-                if isinstance(op, ops.Purge):
+                if isinstance(op, (ops.Purge, ops.Redrive)):
                     op.count = int(rest.split()[0])
                 self.succeed(op)
             case _:

@@ -4,16 +4,18 @@ Clients run at once, so the record does not say in which order overlapping comma
 those with an unknown outcome did. The model therefore works out, for each command, what may have
 been true while it ran. An answer is wrong if it fits none of that. No check depends on timing.
 
-A *place* is a queue, its dead letters, or the history of one topic.
+A *place* is a queue, its dead letters, or the history of one topic. The place ROLLING includes its
+OVERFLOW.
 """
 
 import bisect
 import copy
+import itertools
 from collections import Counter, defaultdict
 
 from tests.model import operations as ops
 from tests.model.facts import Change, Facts, possible
-from tests.model.names import ADMIN, KEPT_TOPICS, QUEUES
+from tests.model.names import ADMIN, KEPT_TOPICS, OVERFLOW, QUEUES, ROLLING
 from tests.model.operations import DONE, REFUSED, UNKNOWN
 
 # A peek stops at 1,000 jobs or about 256 KiB.
@@ -65,6 +67,8 @@ class Model:
             self._apply_to_catalog(op)
         for op in operations:
             self._apply_to_messages(op)
+        for op in self._all(ops.Redrive):
+            self._apply_redrive(op)
 
     def problems(self):
         """Returns a sentence for each broken promise, with the operations that show it."""
@@ -142,6 +146,13 @@ class Model:
                 place, shown = place_of(op), set(op.messages)
                 for message in self._messages[place]:
                     self._facts.change(("holds", place, message), op, message in shown)
+
+    def _apply_redrive(self, op):
+        dead = f"{op.queue}.dead"
+        must, may = self._contents(dead, op)
+        for message in may:
+            self._facts.change(("holds", dead, message), op, False, message in must)
+            self._put(op, op.queue, message, message in must)
 
     def _put(self, op, place, message, is_certain=True):
         if op.outcome != REFUSED:
@@ -279,6 +290,9 @@ class Model:
             case ops.Purge():
                 self._check_exists(op, op.queue)
                 self._check_count(op, op.queue, op.count, not self._may_be_consumed(op.queue, op))
+            case ops.Redrive():
+                self._check_exists(op, op.queue)
+                self._check_count(op, f"{op.queue}.dead", op.count)
             case ops.List():
                 self._check_listed_queues(op)
 
@@ -286,8 +300,10 @@ class Model:
         not_before = op.parked_until
         if isinstance(op, ops.Delivery) and op.message in self._publishes:
             not_before = max(not_before, self._publishes[op.message].start)
-        if isinstance(op, ops.Publish) and op.queue and not self._routes[op].get(op.queue):
-            return  # It takes no right to send to a queue that does not exist.
+        if isinstance(op, ops.Publish) and not any(self._routes[op].values()):
+            if op.queue:
+                return  # It takes no right to send to a queue that does not exist.
+            not_before = 0  # If nothing stores it, only its answer has waited.
         if True not in self._permitted(op, not_before):
             self._report(f"{op.user} had no right to this, which ran after {not_before}:", op)
 
@@ -312,11 +328,12 @@ class Model:
         if self._shows_all(op):
             for message in sorted(self._contents(place, op)[0] - set(op.messages)):
                 self._report(f"{message} is missing from {place}:", *self._trace(message), op)
-        if not place.endswith(".dead"):
-            shown = [self._publishes[each] for each in op.messages if each in self._publishes]
-            for first, second in zip(shown, shown[1:]):
-                if second.precedes(first):
-                    self._report(f"these are out of order in {place}:", second, first, op)
+        # Dead letters are in the order of their deaths, and a redrive puts them last.
+        dead = self._messages[place.removesuffix(".dead") + ".dead"]
+        shown = [self._publishes.get(each) for each in op.messages if each not in dead]
+        for first, second in itertools.pairwise(filter(None, shown)):
+            if second.precedes(first):
+                self._report(f"these are out of order in {place}:", second, first, op)
 
     def _check_listed_queues(self, op):
         all_grants = self._possible_grants(op)
@@ -330,19 +347,25 @@ class Model:
                 if may_see == {False}:
                     self._report(f"{op.user} had no right to see {place}:", op)
                 self._check_exists(op, place)
-                if op.counts[place] is not None or not self._may("store-failing", op):
+                if op.counts[place] is None:
+                    if not self._may("store-failing", op):
+                        self._report(f"there is no count for {place}:", op)
+                elif queue not in (ROLLING, OVERFLOW):
                     self._check_count(op, place, op.counts[place])
+        counts = [op.counts.get(queue.name) for queue in (ROLLING, OVERFLOW)]
+        if None not in counts:
+            self._check_count(op, ROLLING.name, sum(counts))
 
     def _check_count(self, op, place, count, counts_all=True):
         must, may = self._contents(place, op)
         least, most = len(must) if counts_all else 0, len(may)
         if place in QUEUES and QUEUES[place].limit:
             most = min(most, QUEUES[place].limit)
-        if count is None or not least <= count <= most:
+        if not least <= count <= most:
             self._report(f"the count for {place} should be from {least} to {most}, not {count}:", op)
 
     def _check_acks(self):
-        finishing = [op for op in self._all(ops.Settle) if op.verdict != "nack" and op.queue]
+        finishing = [op for op in self._all(ops.Settle) if op.verdict == "ack" and op.queue]
         times = Counter((op.queue, op.message) for op in finishing if op.outcome == DONE)
         for (queue, message), count in times.items():
             if count > 1:

@@ -32,8 +32,13 @@ SHARED = [
 PROBE = Queue("probe", ("t.probe",))
 DISK_FILLER = Queue("disk-filler", ("t.disk-filler",))
 MEMORY_FILLER = Queue("memory-filler", ("t.memory-filler",), durable=False)
+# The oldest jobs of the first become dead letters in the second, so together they lose none.
+ROLLING = Queue("rolling", ("t.b", "t.d"), by_amqp=True)
+OVERFLOW = Queue("overflow", (), by_amqp=True)
 
-QUEUES = {queue.name: queue for queue in [*SHARED, PROBE, DISK_FILLER, MEMORY_FILLER]}
+QUEUES = {
+    queue.name: queue for queue in [*SHARED, PROBE, DISK_FILLER, MEMORY_FILLER, ROLLING, OVERFLOW]
+}
 TOPICS = sorted({topic for queue in SHARED for topic in queue.topics})
 KEPT_TOPICS = ["t.a", "t.d", "t.small"]
 ATTEMPTS = KEPT_COUNT = 1_000_000  # Never reached.

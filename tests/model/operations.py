@@ -87,6 +87,14 @@ class Purge(OnQueue):
 
 
 @operation
+class Redrive(OnQueue):
+    count: int | None = None
+
+    def grants(self):
+        return super().grants() | {ADMIN}
+
+
+@operation
 class Consume(OnQueue):
     prefetch: int
 

@@ -7,6 +7,7 @@ import select
 import tempfile
 import time
 import traceback
+from functools import partial
 from pathlib import Path
 from unittest import mock
 
@@ -92,6 +93,7 @@ class Trial:
         self._random.shuffle(rounds)
         try:
             self._connect_operator()
+            self._set_up_dead_lettering()
             self._set_up()
             for play in rounds:
                 play()
@@ -235,6 +237,9 @@ class Trial:
         for op in sent_while_stalled:
             for each in [op, *getattr(op, "steps", [])]:
                 each.stalled_until = now
+                # PostgreSQL may have stalled on a commit that the broker's commands do not wait for.
+                if op.end > now and not self._store.is_shared:
+                    each.parked_until = now
         self._disk.release()
 
     def _restart(self, orderly=False):
@@ -265,18 +270,28 @@ class Trial:
         """Reads all that is stored, while nothing else runs."""
         # In a shared store, the jobs that the last broker held come back a moment after the start.
         listing = self._insist(ops.List, lambda op: op.outcome == ops.DONE and op.held == 0)
-        for queue in names.QUEUES:
-            for place in places_of(queue):
+        for queue in names.SHARED + [names.PROBE]:
+            for place in places_of(queue.name):
                 if place in listing.counts:
-                    self._insist(lambda place=place: ops.Peek(place)).is_audit = True
+                    self._insist(partial(ops.Peek, place)).is_audit = True
         for topic in names.KEPT_TOPICS:
-            self._insist(lambda topic=topic: ops.Replay(topic), lambda op: "storage" not in op.codes)
+            self._insist(partial(ops.Replay, topic), lambda op: "storage" not in op.codes)
+
+    def _set_up_dead_lettering(self):
+        """As the operator, since dead letters move with the rights of their queue's declarer."""
+        client = AmqpDriver(self.record, self._broker.amqp_port, names.OPERATOR)
+        self._clients = [client]
+        for queue in (names.OVERFLOW, names.ROLLING):
+            self._insist(partial(ops.Declare, queue.name), client=client)
+            for topic in queue.topics:
+                self._insist(partial(ops.Bind, queue.name, topic), client=client)
+        client.close()
 
     def _set_up(self):
         """Makes most of what can exist, so that most commands find something to work on."""
         self._clients = [self._connect(index) for index in range(len(CLIENTS))]
         for filler in (names.DISK_FILLER, names.MEMORY_FILLER):
-            self._insist(lambda filler=filler: ops.Declare(filler.name, *filler.topics))
+            self._insist(partial(ops.Declare, filler.name, *filler.topics))
         wanted = [ops.Keep(topic) for topic in names.KEPT_TOPICS]
         for queue in names.SHARED:
             if queue.by_amqp:
@@ -299,14 +314,15 @@ class Trial:
         for connection in self._connections():
             connection.close()
 
-    def _operate(self, op):
-        self._operator.send([op])
-        self._wait(lambda: op not in self._operator.unanswered)
+    def _operate(self, op, client=None):
+        client = client or self._operator
+        client.send([op])
+        self._wait(lambda: op not in client.unanswered)
         return op
 
-    def _insist(self, make, is_good=lambda op: op.outcome == ops.DONE):
+    def _insist(self, make, is_good=lambda op: op.outcome == ops.DONE, client=None):
         deadline = time.monotonic() + PATIENCE
-        while not is_good(op := self._operate(make())):
+        while not is_good(op := self._operate(make(), client)):
             assert time.monotonic() < deadline, f"gave up repeating {op}"
             time.sleep(0.05)
         return op
