@@ -99,6 +99,7 @@ class HttpSpeaker : public Speaker {
   }
 
   std::size_t check_response(std::string_view output) {
+    if (output.starts_with("-ERR wrong-protocol")) return output.find('\n') + 1;
     const std::size_t end = output.find("\r\n\r\n");
     if (end == std::string_view::npos) return 0;
     std::string_view fields = output.substr(0, end + 2);
