@@ -27,6 +27,7 @@ constexpr std::string_view kSessionSettings = R"(
 SET search_path = holler; SET default_transaction_isolation = 'read committed';
 SET statement_timeout = {}; SET idle_in_transaction_session_timeout = {}; SET lock_timeout = 0;
 SET idle_session_timeout = 0; SET client_min_messages = error; SET jit = off;
+SET holler.is_broker = on;
 SET tcp_keepalives_idle = 5; SET tcp_keepalives_interval = 2; SET tcp_keepalives_count = 3;
 SET plan_cache_mode = force_generic_plan; SET max_parallel_workers_per_gather = 0;
 SET enable_seqscan = off; SET enable_bitmapscan = off; SET enable_sort = off;
