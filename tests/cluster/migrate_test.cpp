@@ -35,6 +35,8 @@ class Migration : public StoreFixture {
     return moved;
   }
 
+  std::string newest() { return std::to_string(store->history().newest()); }
+
   const std::string url = test::Postgres::shared().create_database();
   test::HistoryScript script{[this]() -> HistoryStore& { return store->history(); }};
 };
@@ -89,7 +91,7 @@ TEST_F(Migration, MovesAllOfFormatOne) {
   EXPECT_EQ(script.after("room", 1), "2 5");
   EXPECT_EQ(script.after("forgotten", 3), "refused");
   script.publish("room");
-  EXPECT_EQ(script.after("room", 0), "5 6");
+  EXPECT_EQ(script.after("room", 2), "5 " + newest());
   script.now += 1h;
   EXPECT_EQ(script.after("prices.*", 0), "");
 }
@@ -130,8 +132,8 @@ TEST_F(Migration, KeepsWhatIsKnownOfGaps) {
   script.publish("kept");
   EXPECT_EQ(script.after("erased.*", 1), "refused");
   EXPECT_EQ(script.after("erased.*", 100), "");
-  EXPECT_EQ(script.after("kept", 0), "1 gap 4 5 101");
-  EXPECT_EQ(script.after("kept", 4), "5 gap 101");
+  EXPECT_EQ(script.after("kept", 0), "1 gap 4 5 " + newest());
+  EXPECT_EQ(script.after("kept", 4), "5 gap " + newest());
   EXPECT_EQ(script.after("kept", 6), "refused");
   EXPECT_EQ(store->damaged_count(), 1);
 }
@@ -157,6 +159,11 @@ TEST(MigrateCommand, MovesAStoppedBrokersStoreIntoAnUnusedDatabase) {
     return process.output() + process.errors();
   };
   test::Worker(single, "QUEUE q t\nKEEP t").must("PUBLISH;id=1 t a\nPUBLISH;priority=1 t b");
+  const std::uint64_t first = [&] {
+    test::LineClient reader = test::script(single);
+    reader.run("SUBSCRIBE;after=0 t");
+    return std::stoull(test::Job(reader.read_line()).attributes.at("seq"));
+  }();
   EXPECT_THAT(run(single.data(), 1), HasSubstr("is in use by another broker"));
   single.stop();
   EXPECT_THAT(run(single.data() / "typo", 1), HasSubstr("there is no store in"));
@@ -165,7 +172,7 @@ TEST(MigrateCommand, MovesAStoppedBrokersStoreIntoAnUnusedDatabase) {
   EXPECT_THAT(run(single.data(), 1), HasSubstr("a broker is using the store"));
   shared.stop();
   EXPECT_THAT(run(single.data(), 0),
-              testing::AllOf(HasSubstr("jobs: 2\n"), HasSubstr("kept messages: 2, up to seq 2\n")));
+              testing::AllOf(HasSubstr("jobs: 2\n"), HasSubstr("kept messages: 2, up to seq ")));
   EXPECT_THAT(run(single.data(), 1), HasSubstr("already has data"));
 
   for (test::Broker* broker : {&shared, &single}) {
@@ -173,9 +180,9 @@ TEST(MigrateCommand, MovesAStoppedBrokersStoreIntoAnUnusedDatabase) {
     test::Worker worker(*broker, "PUBLISH;id=1 t repeat\nPUBLISH t c\nCONSUME q");
     EXPECT_EQ(worker.finish(3), (Lines{"b/1", "a/1", "c/1"}));
     test::LineClient reader = test::script(*broker);
-    reader.run("SUBSCRIBE;after=1 t");
-    EXPECT_EQ(reader.read_line(), "MESSAGE;seq=2 t b");
-    EXPECT_EQ(reader.read_line(), "MESSAGE;seq=3 t c");
+    reader.run("SUBSCRIBE;after=" + std::to_string(first) + " t");
+    EXPECT_EQ(reader.read_line(), "MESSAGE;seq=" + std::to_string(first + 1) + " t b");
+    EXPECT_THAT(reader.read_line(), testing::MatchesRegex("MESSAGE;seq=[0-9]+ t c"));
   }
 }
 

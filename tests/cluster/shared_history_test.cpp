@@ -20,7 +20,7 @@ std::uint64_t seq_in(const std::string& line) {
 
 class KeptAcrossBrokers : public testing::Test {
  protected:
-  const std::string url = Postgres::shared().create_database();
+  const std::string url = Postgres::shared().create_store();
   Broker one{{"--store", url}};
   Broker other{{"--store", url, "--threads", "2"}};
 };
@@ -166,7 +166,7 @@ TEST_F(KeptAcrossBrokers, TheStreamGoesOnAfterTheDatabaseHasCrashed) {
   Postgres::shared().start();
   ASSERT_TRUE(wait_until([&] { return publisher.run("PUBLISH t after") == Lines{"+OK"}; }));
   EXPECT_EQ(listener.read_line(), "MESSAGE;seq=1 t before");
-  EXPECT_EQ(listener.read_line(), "MESSAGE;seq=2 t after");
+  EXPECT_THAT(listener.read_line(), testing::MatchesRegex("MESSAGE;seq=[0-9]{16} t after"));
 }
 
 }  // namespace

@@ -24,4 +24,5 @@ target_precompile_headers(postgres_tests REUSE_FROM holler_test_headers)
 add_test(NAME store.Postgres COMMAND postgres_tests)
 set_tests_properties(store.Postgres PROPERTIES LABELS store TIMEOUT 240)
 
-holler_python_test(store postgres_format)
+holler_python_test(store
+  postgres_clock postgres_failover postgres_format postgres_large postgres_restore)

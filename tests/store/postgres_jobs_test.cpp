@@ -15,7 +15,7 @@ namespace {
 const std::string& url_for(const std::filesystem::path& directory) {
   static std::map<std::filesystem::path, std::string> urls;
   std::string& url = urls[directory];
-  if (url.empty()) url = test::Postgres::shared().create_database();
+  if (url.empty()) url = test::Postgres::shared().create_store();
   return url;
 }
 

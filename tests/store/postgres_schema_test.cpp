@@ -60,8 +60,9 @@ TEST_F(PostgresSchema, CommitsAreNeverLessThanSynchronous) {
 
 TEST(PostgresUrl, OneThatWouldSpillItsPasswordIsRefusedWithoutIt) {
   EXPECT_EQ(check_url("postgres://me:s%40cret@db:5432/holler?sslmode=require"), std::nullopt);
-  for (const char* url : {"postgres://me:s@cret@db/x", "postgres://me:cret/s@db/x",
-                          "postgres://me:%cret@db/x", "mysql://me:cret@db/x"}) {
+  for (const char* url :
+       {"postgres://me:s@cret@db/x", "postgres://me:cret/s@db/x", "postgres://me:%cret@db/x",
+        "postgres://me:cret/x", "mysql://me:cret@db/x"}) {
     EXPECT_THAT(check_url(url), testing::Optional(testing::Not(testing::HasSubstr("cret")))) << url;
   }
 }

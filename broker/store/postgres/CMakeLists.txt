@@ -3,6 +3,7 @@ pkg_check_modules(libpq REQUIRED IMPORTED_TARGET libpq>=14)
 add_library(holler_postgres STATIC
   catalog_tables.cpp
   connection.cpp
+  epoch.cpp
   history_log.cpp
   history_replay.cpp
   history_rules.cpp
@@ -11,9 +12,11 @@ add_library(holler_postgres STATIC
   import.cpp
   job_schema.cpp
   job_tables.cpp
+  leases.cpp
   membership.cpp
   open.cpp
-  schema.cpp)
+  schema.cpp
+  server_clock.cpp)
 # Both stores lay out a message in the same way.
 target_link_libraries(holler_postgres PUBLIC holler_queue holler_sqlite PkgConfig::libpq PRIVATE fmt::fmt)
 holler_precompile(holler_postgres)

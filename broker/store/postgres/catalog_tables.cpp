@@ -88,7 +88,9 @@ bool JobTables::remembers(std::string_view id, Time now) {
       known_ids_.find(rows.bytes(row, 0))->second = rows.time(row, 1);
     }
   }
-  return known_ids_.find(id)->second > now;
+  const bool is_repeat = known_ids_.find(id)->second > now;
+  session_.confirms_what_it_read |= is_repeat;
+  return is_repeat;
 }
 
 void JobTables::remember(std::string_view id, Time until) {

@@ -4,8 +4,8 @@
 #include <poll.h>
 
 #include <algorithm>
-#include <cstring>
 
+#include "broker/core/units.h"
 #include "broker/store/postgres/open.h"
 
 namespace holler::postgres {
@@ -20,13 +20,16 @@ constexpr Oid kByteaArray = 1001;
 constexpr Oid kBigintArray = 1016;
 constexpr int kBinary = 1;
 constexpr std::size_t kMostUnanswered = 256;
+// What the server has not read yet waits in libpq's buffer.
+constexpr std::size_t kMostUnansweredBytes = 256 * core::kKiB;
+constexpr std::size_t kLargeTransfer = 2 * core::kMiB;
 constexpr int kWaitSliceMs = 100;
 
 // Tables are empty one moment and huge the next, so plans must not depend on statistics.
 constexpr std::string_view kSessionSettings = R"(
 SET search_path = holler; SET default_transaction_isolation = 'read committed';
 SET statement_timeout = {}; SET idle_in_transaction_session_timeout = {}; SET lock_timeout = 0;
-SET idle_session_timeout = 0; SET client_min_messages = error; SET jit = off;
+SET idle_session_timeout = 0; SET client_min_messages = warning; SET jit = off;
 SET holler.is_broker = on;
 SET tcp_keepalives_idle = 5; SET tcp_keepalives_interval = 2; SET tcp_keepalives_count = 3;
 SET plan_cache_mode = force_generic_plan; SET max_parallel_workers_per_gather = 0;
@@ -62,6 +65,15 @@ std::string array_header(Oid element) {
 
 std::string_view first_line(std::string_view text) { return text.substr(0, text.find('\n')); }
 
+// If a commit's wait for its standbys is cancelled, the server only warns, and reports success. The
+// warning has no code of its own, and its text may be translated.
+void note_cancelled_wait(void* was_cancelled, const PGresult* notice) {
+  const char* source = PQresultErrorField(notice, PG_DIAG_SOURCE_FILE);
+  if (source != nullptr && std::string_view(source).ends_with("syncrep.c")) {
+    *static_cast<bool*>(was_cancelled) = true;
+  }
+}
+
 }  // namespace
 
 std::optional<std::string> check_url(const std::string& url) {
@@ -75,7 +87,9 @@ std::optional<std::string> check_url(const std::string& url) {
   for (const PQconninfoOption* part = parts.get(); is_sound && part->keyword != nullptr; ++part) {
     const std::string_view name = part->keyword;
     if (part->val == nullptr || (name != "host" && name != "port" && name != "dbname")) continue;
-    is_sound = std::strchr(part->val, '@') == nullptr;
+    const std::string_view value = part->val;
+    is_sound = name == "port" ? value.find_first_not_of("0123456789,") == std::string_view::npos
+                              : value.find('@') == std::string_view::npos;
   }
   if (is_sound) return std::nullopt;
   return "libpq cannot read the URL; check its parameters, and percent-encode any @, / or % in the "
@@ -119,7 +133,7 @@ Connection::Connection(const Options& options) : options_(options) {
     throw StoreError(StoreError::Kind::kUndone, *fault);
   handle_.reset(PQconnectdbParams(kKeywords.data(), values_for(options.url).data(), 1));
   check(PQstatus(handle_.get()) == CONNECTION_OK);
-  PQsetNoticeProcessor(handle_.get(), [](void*, const char*) {}, nullptr);
+  PQsetNoticeReceiver(handle_.get(), note_cancelled_wait, was_wait_cancelled_.get());
   check(PQsetnonblocking(handle_.get(), 1) == 0);
   check(PQenterPipelineMode(handle_.get()));
   options_.autocommit = true;
@@ -130,19 +144,30 @@ Connection::Connection(const Options& options) : options_(options) {
 void Connection::close() {
   handle_.reset();
   prepared_.clear();
-  unanswered_ = 0;
+  unanswered_ = unanswered_bytes_ = 0;
+  last_large_transfer_.reset();
   in_transaction_ = has_turn_ = committing_ = false;
 }
 
 void Connection::adopt(Connection other) {
   other.should_give_up_ = std::move(should_give_up_);
-  other.skew_ = skew_;
+  other.clock_ = clock_;
+  close();
   *this = std::move(other);
 }
 
-std::int64_t Connection::stored(queue::Time time) const {
-  const Duration since = time.time_since_epoch();
-  return (std::min(since, Duration::max() - std::chrono::abs(skew_)) + skew_).count();
+std::int64_t Connection::stored(queue::Time time) {
+  begin();
+  const Duration skew = clock_.skew();
+  return (std::min(time.time_since_epoch(), Duration::max() - std::chrono::abs(skew)) + skew)
+      .count();
+}
+
+Connection::Backend Connection::backend() {
+  const Result row = query(
+      "SELECT pid, (extract(epoch FROM backend_start) * 1000000)::bigint "
+      "FROM pg_stat_get_activity(pg_backend_pid())");
+  return {row.number(0, 0), row.number(0, 1)};
 }
 
 Connection::Parameter Connection::encode_number(std::int64_t value) {
@@ -163,7 +188,17 @@ Connection::Parameter Connection::encode(const Blobs& values) {
 
 void Connection::begin() {
   if (!is_open()) lose("there is no connection");
-  if (!options_.autocommit && !std::exchange(in_transaction_, true)) send_plain("BEGIN");
+  if (options_.autocommit || std::exchange(in_transaction_, true)) return;
+  send_plain("BEGIN");
+  if (!clock_.needs_reading()) return;
+  const auto asked = std::chrono::steady_clock::now();
+  send_plain("SELECT (extract(epoch FROM clock_timestamp()) * 1000)::bigint");
+  clock_.note_reading(asked, finish().duration(0, 0));
+}
+
+void Connection::prepare_to_send() {
+  begin();
+  if (unanswered_ >= kMostUnanswered || unanswered_bytes_ >= kMostUnansweredBytes) finish();
 }
 
 void Connection::send_plain(const char* sql) {
@@ -172,8 +207,6 @@ void Connection::send_plain(const char* sql) {
 }
 
 void Connection::send_encoded(std::string_view sql, std::span<const Parameter> parameters) {
-  if (unanswered_ >= kMostUnanswered) finish();
-  begin();
   std::vector<Oid> types;
   std::vector<const char*> values;
   std::vector<int> lengths;
@@ -183,7 +216,9 @@ void Connection::send_encoded(std::string_view sql, std::span<const Parameter> p
     types.push_back(parameter.type);
     values.push_back(bytes.data());
     lengths.push_back(static_cast<int>(bytes.size()));
+    unanswered_bytes_ += bytes.size();
   }
+  if (unanswered_bytes_ >= kLargeTransfer) last_large_transfer_ = std::chrono::steady_clock::now();
   const std::vector<int> formats(parameters.size(), kBinary);
   const auto count = static_cast<int>(parameters.size());
   const auto [entry, is_new] = prepared_.try_emplace(std::string(sql));
@@ -215,13 +250,16 @@ std::vector<Result> Connection::collect() {
     }
     if (pipelined ? PQresultStatus(handle) == PGRES_PIPELINE_SYNC : handle == nullptr) break;
     if (handle == nullptr) continue;
+    if (PQresultMemorySize(handle) >= kLargeTransfer) {
+      last_large_transfer_ = std::chrono::steady_clock::now();
+    }
     if (PQresultStatus(handle) == PGRES_TUPLES_OK) results.push_back(std::move(result));
     if (PQresultStatus(handle) != PGRES_FATAL_ERROR || failure) continue;
     // The details may quote a row.
     const char* message = PQresultErrorField(handle, PG_DIAG_MESSAGE_PRIMARY);
     failure = message != nullptr ? message : PQresultErrorMessage(handle);
   }
-  unanswered_ = 0;
+  unanswered_ = unanswered_bytes_ = 0;
   if (!failure) return results;
   prepared_.clear();  // Those that came after the failure were skipped.
   // A transaction that is still open has not been committed.
@@ -233,7 +271,7 @@ std::vector<Result> Connection::collect() {
 
 Result Connection::next_result() {
   while (PQisBusy(handle_.get()) != 0) wait_for_server();
-  return {PQgetResult(handle_.get()), skew_};
+  return {PQgetResult(handle_.get()), clock_.skew()};
 }
 
 void Connection::wait_for_server() {
@@ -244,7 +282,8 @@ void Connection::wait_for_server() {
   pollfd ready{socket(), static_cast<short>(unsent == 0 ? POLLIN : POLLIN | POLLOUT), 0};
   while (::poll(&ready, 1, kWaitSliceMs) <= 0) {
     if (std::chrono::steady_clock::now() > limit || (should_give_up_ && should_give_up_())) {
-      lose("it does not answer");
+      lose(committing_ ? "it does not finish a commit; it may be waiting for a synchronous standby"
+                       : "it does not answer");
     }
   }
   check(PQconsumeInput(handle_.get()));
@@ -272,6 +311,7 @@ bool Connection::commit() {
   committing_ = true;
   send_plain("COMMIT");
   const bool wrote = finish().number() != 0;
+  if (*was_wait_cancelled_) lose("a commit's wait for a synchronous standby was cancelled");
   in_transaction_ = has_turn_ = committing_ = false;
   return wrote;
 }

@@ -17,6 +17,7 @@
 #include <vector>
 
 #include "broker/queue/content.h"
+#include "broker/store/postgres/server_clock.h"
 
 namespace holler::postgres {
 
@@ -82,6 +83,12 @@ class Connection {
     bool is_own = false;
   };
 
+  // A session's process on the server. A pid alone may be used again.
+  struct Backend {
+    std::int64_t pid = 0;
+    std::int64_t started = 0;  // In microseconds since 1970.
+  };
+
   Connection() = default;  // Every statement fails until adopt().
   explicit Connection(const Options& options);
 
@@ -101,6 +108,7 @@ class Connection {
   // Does not wait, so its failure is thrown by a later call.
   template <class... Arguments>
   void send(std::string_view sql, const Arguments&... arguments) {
+    prepare_to_send();
     const std::array<Parameter, sizeof...(Arguments)> parameters{encode(arguments)...};
     send_encoded(sql, parameters);
   }
@@ -108,7 +116,8 @@ class Connection {
   void execute(const std::string& script);
 
   bool in_transaction() const { return in_transaction_; }
-  // Returns whether anything was written. Only this throws StoreError::Kind::kUnknown.
+  // Returns whether anything was written, once the synchronous standbys have it. Only this throws
+  // StoreError::Kind::kUnknown.
   bool commit();
   // Closes the connection if it cannot.
   void rollback();
@@ -119,11 +128,18 @@ class Connection {
   bool take_turn();
   bool has_turn() const { return has_turn_; }
 
-  // How far the database's clock is ahead of the caller's. Times are stored by the former: those in
-  // arguments and results are converted, and those for an array need stored().
-  queue::Duration skew() const { return skew_; }
-  void set_skew(queue::Duration skew) { skew_ = skew; }
-  std::int64_t stored(queue::Time time) const;
+  // Times are stored by the database's clock, and `now` is the caller's. From the first call on,
+  // times in arguments and results are converted, and those for an array need stored(). Call it
+  // between transactions.
+  void set_time(queue::Time now) { clock_.set_own_time(now); }
+  std::int64_t stored(queue::Time time);
+
+  Backend backend();
+  // libpq's buffers grow to the largest statement and row, and only closing frees them. This is
+  // when the last large one passed, if any has.
+  std::optional<std::chrono::steady_clock::time_point> last_large_transfer() const {
+    return last_large_transfer_;
+  }
 
   int socket() const { return PQsocket(handle_.get()); }
   // Does not wait.
@@ -141,12 +157,13 @@ class Connection {
     return encode_number(static_cast<std::int64_t>(value));
   }
   static Parameter encode(queue::Duration value) { return encode_number(value.count()); }
-  Parameter encode(queue::Time value) const { return encode_number(stored(value)); }
+  Parameter encode(queue::Time value) { return encode_number(stored(value)); }
   static Parameter encode(std::string_view value);
   static Parameter encode(const Numbers& values);
   static Parameter encode(const Blobs& values);
 
   void begin();
+  void prepare_to_send();
   void send_encoded(std::string_view sql, std::span<const Parameter> parameters);
   void send_plain(const char* sql);
   Result finish();
@@ -156,16 +173,20 @@ class Connection {
   void check(int succeeded);
   [[noreturn]] void lose(std::string_view why);
 
+  // Set by libpq's notice receiver, so it must not move.
+  std::unique_ptr<bool> was_wait_cancelled_ = std::make_unique<bool>(false);
   std::unique_ptr<PGconn, void (*)(PGconn*)> handle_{nullptr, PQfinish};
   Options options_;
   std::function<bool()> should_give_up_;
   std::unordered_map<std::string, std::string> prepared_;  // The name of each, by its text.
   std::uint64_t last_name_ = 0;
   std::size_t unanswered_ = 0;
+  std::size_t unanswered_bytes_ = 0;
+  std::optional<std::chrono::steady_clock::time_point> last_large_transfer_;
   bool in_transaction_ = false;
   bool has_turn_ = false;
   bool committing_ = false;
-  queue::Duration skew_{0};
+  ServerClock clock_;
 };
 
 }  // namespace holler::postgres

@@ -4,7 +4,7 @@
 #include <map>
 #include <random>
 
-#include "broker/store/sqlite/record.h"
+#include "broker/store/postgres/records.h"
 
 namespace holler::postgres {
 namespace {
@@ -41,8 +41,10 @@ HistoryLog::HistoryLog(Session& session, std::function<void(std::string_view)> w
 
 void HistoryLog::find_position() {
   if (position_.is_found) return;
-  const Seq newest = connection_.query("SELECT newest FROM history_state").number();
-  position_ = committed_position_ = {.seq = newest, .is_found = true, .owes_a_gap = newest > 0};
+  const Result row =
+      connection_.query("SELECT newest, EXISTS (SELECT FROM history_topics) FROM history_state");
+  position_ = committed_position_ = {
+      .seq = row.number(0, 0), .is_found = true, .owes_a_gap = row.number(0, 1) != 0};
 }
 
 void HistoryLog::committed() {
@@ -58,7 +60,19 @@ void HistoryLog::rolled_back() {
 
 void HistoryLog::append(std::span<const queue::Content* const> messages,
                         std::span<const std::string> notes, queue::Time now) {
-  if (messages.empty()) return;
+  while (!messages.empty()) {
+    std::size_t count = 0;
+    for (std::size_t bytes = 0; count < messages.size() && bytes < kBytesPerInsert; ++count) {
+      bytes += messages[count]->size() + kBytesPerKeptRow;
+    }
+    append_some(messages.first(count), notes, now);
+    messages = messages.subspan(count);
+    if (!notes.empty()) notes = notes.subspan(count);
+  }
+}
+
+void HistoryLog::append_some(std::span<const queue::Content* const> messages,
+                             std::span<const std::string> notes, queue::Time now) {
   find_position();
   connection_.take_turn();
   const Seq before =
@@ -83,10 +97,9 @@ void HistoryLog::append(std::span<const queue::Content* const> messages,
     const Seq seq = before + 1 + static_cast<Seq>(at);
     Growth& growth = growths.try_emplace(messages[at]->topic, Growth{seq}).first->second;
     growth.last = seq;
-    sqlite::pack(record, *messages[at], static_cast<std::uint64_t>(seq));
     topics.add(messages[at]->topic);
-    records.add(record);
-    bytes += record.size() + kBytesPerKeptRow;
+    bytes += add_record(records, *messages[at], static_cast<std::uint64_t>(seq), record) +
+             kBytesPerKeptRow;
     ranks.add(++growth.count);
     noted.add(notes.empty() ? std::string_view() : notes[at]);
   }
@@ -117,6 +130,7 @@ SET added = t.added + excluded.added, last_seq = excluded.last_seq, due = least(
   connection_.send("UPDATE history_state SET bytes = bytes + $1", bytes);
   if (bytes_used_) *bytes_used_ += bytes;
   appended_count_ += messages.size();
+  position_.appended = before + std::ssize(messages);
   tidings_.history = true;
 }
 
@@ -134,13 +148,13 @@ FROM history_state s LEFT JOIN (
   const Seq newest = rows.number(0, 0);
   News news{.gap = std::exchange(position_.owes_a_gap, false)};
   if (rows.is_null(0, 1)) {
-    // If `newest` is the lower, the database has lost commits.
-    news.gap |= std::exchange(position_.seq, newest) != newest;
+    news.gap |= pass_to(newest);
   } else {
     for (int row = 0; row < rows.size(); ++row) {
       const Seq seq = rows.number(row, 1);
       auto content = unpack(seq, rows.bytes(row, 2), rows.bytes(row, 3));
-      news.gap |= std::exchange(position_.seq, seq) != seq - 1 || !content;
+      news.gap = news.gap || !content || pass_to(seq - 1);
+      position_.seq = seq;
       if (!content) continue;
       news.entries.push_back({{static_cast<std::uint64_t>(seq), std::move(*content)},
                               std::string(rows.bytes(row, 5)),
@@ -149,6 +163,18 @@ FROM history_state s LEFT JOIN (
   }
   news.caught_up = position_.seq == newest;
   return news;
+}
+
+bool HistoryLog::pass_to(Seq seq) {
+  const Seq from = std::exchange(position_.seq, seq);
+  if (from >= seq) return from > seq;
+  // Nothing was missed if harmless jumps cover all of the way.
+  return connection_
+             .query(
+                 "SELECT sum(landed - left_at)::bigint FROM history_skips "
+                 "WHERE landed > $1 AND landed <= $2 AND left_at >= $1 AND NOT has_lost",
+                 from, seq)
+             .number() != seq - from;
 }
 
 HistoryLog::State HistoryLog::state() {

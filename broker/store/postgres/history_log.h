@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <functional>
 #include <memory>
@@ -49,6 +50,11 @@ class HistoryLog final : public queue::HistoryFeed {
   void committed();
   void rolled_back();
 
+  // The highest seq that this broker has confirmed or passed on.
+  Seq newest_known() const {
+    return std::max(committed_position_.seq, committed_position_.appended);
+  }
+
   State state();
   std::vector<queue::KeepRule> rules();
   // About what all messages take in the database. Cheap enough for each message.
@@ -61,11 +67,16 @@ class HistoryLog final : public queue::HistoryFeed {
  private:
   struct Position {
     Seq seq = 0;
+    Seq appended = 0;         // The last that this broker has stored.
     bool is_found = false;    // Not until the database is first reached.
     bool owes_a_gap = false;  // That was late, so subscribers may have missed something.
   };
 
   void find_position();
+  void append_some(std::span<const queue::Content* const> messages,
+                   std::span<const std::string> notes, queue::Time now);
+  // Moves the position over numbers that have no row, and returns whether messages were missed.
+  bool pass_to(Seq seq);
 
   Connection& connection_;
   Tidings& tidings_;

@@ -118,7 +118,9 @@ bool HistoryReplay::may_have_erased() {
 
 void HistoryReplay::find_skip(Seq after) {
   const Result row = connection_.query(
-      "SELECT left_at, landed FROM history_skips WHERE landed > $1 ORDER BY landed LIMIT 1", after);
+      "SELECT left_at, landed FROM history_skips "
+      "WHERE landed > $1 AND (has_lost OR left_at < $1) ORDER BY landed LIMIT 1",
+      after);
   skip_.reset();
   if (row.size() > 0) skip_ = Skip{row.number(0, 0), row.number(0, 1)};
 }

@@ -29,7 +29,7 @@ class HistoryReplay final : public queue::HistoryReader {
     Seq lowest = 0;
     std::int64_t wanted = 0;
   };
-  // A restore made seq jump.
+  // A jump of seq, past numbers that the store may have given out and lost.
   struct Skip {
     Seq left_at = 0;
     Seq landed = 0;

@@ -51,6 +51,7 @@ INSERT INTO history_state VALUES (0, 0, 0, NULL);
   void committed() { log_.committed(); }
   void rolled_back() { log_.rolled_back(); }
   std::size_t bytes_used() { return log_.bytes_used(); }
+  Seq newest_known() const { return log_.newest_known(); }
   // Returns whether there is more to do.
   bool tidy(queue::Time now) { return trimmer_.tidy(now); }
 

@@ -123,6 +123,9 @@ class Importer final : public queue::StoreSink {
     connection_.send("UPDATE history_state SET newest = $1, bytes = $2", imported_.newest,
                      history_bytes_);
     connection_.send("UPDATE catalog_version SET version = version + 1");
+    // So that the first broker begins an epoch: the directory may have been an older copy.
+    connection_.send(
+        "UPDATE store SET server_start = NULL, written_by = pg_current_xact_id()::xid");
     connection_.send(
         "SELECT setval('places', $1 + 1), "
         "setval(pg_get_serial_sequence('queues', 'id'), (SELECT max(id) FROM queues))",
@@ -164,7 +167,8 @@ void require_unused(Connection& connection) {
   const Result found = connection.query(R"(
 SELECT EXISTS (SELECT FROM queues) OR EXISTS (SELECT FROM definitions) OR EXISTS (SELECT FROM jobs)
     OR EXISTS (SELECT FROM publish_ids) OR EXISTS (SELECT FROM history_rules)
-    OR EXISTS (SELECT FROM damaged) OR (SELECT newest FROM history_state) > 0,
+    OR EXISTS (SELECT FROM damaged) OR EXISTS (SELECT FROM history_topics)
+    OR EXISTS (SELECT FROM history_erased),
   EXISTS (SELECT FROM brokers WHERE seen + lease > clock_timestamp()))");
   if (found.number(0, 0) != 0) {
     throw StoreError(StoreError::Kind::kUndone,
@@ -176,14 +180,6 @@ SELECT EXISTS (SELECT FROM queues) OR EXISTS (SELECT FROM definitions) OR EXISTS
   }
 }
 
-// Times are stored by the database's clock.
-void allow_for_skew(Connection& connection) {
-  const queue::Time there =
-      connection.query("SELECT (extract(epoch FROM clock_timestamp()) * 1000)::bigint").time(0, 0);
-  const auto skew = std::chrono::round<queue::Duration>(there - std::chrono::system_clock::now());
-  if (std::chrono::abs(skew) > std::chrono::seconds(1)) connection.set_skew(skew);
-}
-
 }  // namespace
 
 Imported import_store(const std::string& url,
@@ -191,9 +187,10 @@ Imported import_store(const std::string& url,
   constexpr queue::Duration kPatience = std::chrono::minutes(10);
   Connection connection({.url = url, .patience = kPatience, .longest_pause = 6 * kPatience});
   prepare_schema(connection, schema_steps());
+  connection.set_time(std::chrono::floor<queue::Duration>(std::chrono::system_clock::now()));
   lock_schema(connection);  // So that no broker joins meanwhile.
   require_unused(connection);
-  allow_for_skew(connection);
+  connection.send("DELETE FROM history_skips");
   Importer importer(connection);
   source(importer);
   return importer.finish();

@@ -8,7 +8,7 @@
 #include <utility>
 
 #include "broker/core/text.h"
-#include "broker/store/sqlite/record.h"
+#include "broker/store/postgres/records.h"
 
 namespace holler::postgres {
 namespace {
@@ -20,7 +20,6 @@ using Action = Settlement::Action;
 
 // What "some milliseconds of work" may touch.
 constexpr std::size_t kJobsPerStep = 2000;
-constexpr std::size_t kBytesPerInsert = 16 * core::kMiB;
 constexpr std::size_t kBytesPerJobRow = 160;  // With its indexes.
 
 // The first columns of every statement that reads jobs.
@@ -48,7 +47,7 @@ void add_sound_jobs(const Result& rows, std::vector<Job>& jobs) {
   }
 }
 
-std::int64_t due_after(const Connection& connection, queue::Duration delay, queue::Time now) {
+std::int64_t due_after(Connection& connection, queue::Duration delay, queue::Time now) {
   if (delay <= queue::Duration::zero()) return 0;
   return connection.stored(now +
                            std::min(delay, queue::Time::max() - now - std::chrono::years(99)));
@@ -93,8 +92,7 @@ void JobTables::append_some(std::span<const NewJob> jobs, Time now) {
     priorities.add(job.priority);
     repeats.add(!job.key.empty() && !seen.emplace(job.queue, job.key).second ? 1 : 0);
     keys.add(job.key);
-    sqlite::pack(record, *job.content, 0);
-    records.add(record);
+    add_record(records, *job.content, 0, record);
     session_.tidings.queues.insert(job.queue);
     amounts_.erase(job.queue);
     if (bytes_used_) *bytes_used_ += size + kBytesPerJobRow;
@@ -215,6 +213,7 @@ void JobTables::note_removal(QueueId from, QueueId to) {
   amounts_.erase(from);
   amounts_.erase(to);
   bytes_used_.reset();
+  session_.confirms_what_it_read = true;  // It may have found the jobs gone already.
   if (keyed_.contains(from)) session_.tidings.queues.insert(from);
   if (to != 0) session_.tidings.queues.insert(to);
 }

@@ -23,21 +23,13 @@ constexpr queue::Duration kRetryInterval = 250ms;
 // A broker that has been silent for longer does not hold up a declaration.
 constexpr queue::Duration kLongestSilence = 2s;
 constexpr queue::Duration kHeartbeatPatience = 2400ms;
-// A slower answer says too little about the database's clock.
-constexpr queue::Duration kQuickAnswer = 40ms;
+// After this long, a broker that is starting goes on without a session.
+constexpr queue::Duration kPatienceAtStart = 3s;
 
 // A notification is words: these, and the ids of queues. It may have 8,000 bytes.
 constexpr std::string_view kCatalogWord = "catalog";  // It has changed, or is known to one more.
 constexpr std::string_view kHistoryWord = "history";
 constexpr std::size_t kFullNotification = 7000;
-
-// Removes brokers, and ends their sessions, which undoes any transaction that they left open.
-constexpr std::string_view kExpel = R"(
-WITH gone AS (DELETE FROM brokers WHERE id = ANY (ARRAY(
-  SELECT id FROM brokers WHERE id = $1 OR seen + lease < clock_timestamp() FOR UPDATE SKIP LOCKED))
-  RETURNING pid, started)
-SELECT (SELECT pg_terminate_backend(a.pid) FROM pg_stat_get_activity(gone.pid) a
-        WHERE a.backend_start = started) FROM gone)";
 
 }  // namespace
 
@@ -57,13 +49,12 @@ void Membership::Bell::wait(int socket, Clock::time_point until) const {
   ::eventfd_read(descriptor_, &rings);
 }
 
-Membership::Membership(std::string url, queue::Duration lease)
-    : url_(std::move(url)), lease_(lease) {
+Membership::Membership(Options options) : options_(std::move(options)) {
   try {
-    join();
+    join_at_start();
   } catch (const queue::StoreError& error) {
     note_absence(error.what());
-    if (server_answers(url_)) join();  // It may only just have started.
+    if (server_answers(options_.url)) join_at_start();  // It may only just have started.
   }
   thread_ = std::jthread([this](const std::stop_token& stop) { run(stop); });
 }
@@ -76,7 +67,7 @@ Membership::~Membership() {
 void Membership::run(const std::stop_token& stop) {
   while (!stop.stop_requested()) {
     try {
-      broker_ == 0 ? join() : take_one_step();
+      broker_ == 0 ? join([stop] { return stop.stop_requested(); }) : take_one_step();
     } catch (const queue::StoreError& error) {
       note_absence(error.what());
       bell_.wait(-1, Clock::now() + kRetryInterval);
@@ -85,21 +76,42 @@ void Membership::run(const std::stop_token& stop) {
   resign();
 }
 
-void Membership::join() {
-  watch_ = Connection({.url = url_, .patience = kHeartbeatPatience, .autocommit = true});
-  // First, since a session that is left over may have the turn.
-  if (last_broker_ != 0) watch_.query(kExpel, last_broker_);
-  Joined joined{Connection({.url = url_})};
-  prepare_schema(joined.connection, schema_steps());
+void Membership::join_at_start() {
+  const Clock::time_point limit = Clock::now() + kPatienceAtStart;
+  try {
+    join([limit] { return Clock::now() > limit; });
+  } catch (const queue::StoreError& error) {
+    // A server that keeps us waiting, for a standby or a lock, has not refused us.
+    if (error.kind() != queue::StoreError::Kind::kUnknown && Clock::now() <= limit) throw;
+    note_absence(error.what());
+  }
+}
+
+void Membership::join(const std::function<bool()>& should_give_up) {
+  watch_ = Connection({.url = options_.url, .patience = kHeartbeatPatience, .autocommit = true});
+  // Nothing that it writes need last, and a heartbeat must not wait for a standby.
+  watch_.execute("SET synchronous_commit = off");
+  end_last_session();  // First, since it may have a lock.
+
+  Joined joined{Connection({.url = options_.url})};
+  Connection& connection = joined.connection;
+  connection.give_up_when(should_give_up);
+  note_backend(connection.backend());
+  if (prepare_schema(connection, schema_steps(), known_.id) == 0 && options_.warn) {
+    options_.warn("there was no store in PostgreSQL, so an empty one was made");
+  }
+  if (last_broker_ != 0) Leases::end(watch_, last_broker_);
   watch_.query("LISTEN holler");
-  last_broker_ = joined.broker = joined.connection
-                                     .query(R"(
-INSERT INTO brokers
-SELECT nextval('broker_ids'), pid, backend_start, clock_timestamp(), $1 * interval '1 ms', 0
-FROM pg_stat_get_activity(pg_backend_pid()) RETURNING id)",
-                                            lease_)
-                                     .number();
-  joined.connection.commit();
+
+  known_.newest_seq = std::max<std::int64_t>(known_.newest_seq, newest_seq_);
+  const KnownStore found = enter_epoch(connection, known_, options_.warn);
+  joined.epoch = found.epoch;
+  last_broker_ = joined.broker = Leases::begin(connection, options_.lease);
+  // While a standby is awaited, it is this thread that waits, and the engine refuses at once.
+  check_epoch(connection, found.epoch, /*await_standbys=*/true);
+  connection.commit();
+  known_ = found;
+
   acknowledged_ = acknowledged_there_ = known_to_all_ = last_version_ = 0;
   beat();
   tell([&](Report& /*report*/) {
@@ -108,11 +120,28 @@ FROM pg_stat_get_activity(pg_backend_pid()) RETURNING id)",
   });
 }
 
+// Closing the connection is not enough: a process that waits for a standby does not notice.
+void Membership::end_last_session() {
+  std::unique_lock lock(mutex_);
+  const Connection::Backend backend = backend_;
+  lock.unlock();
+  if (backend.pid == 0) return;
+  watch_.query(
+      "SELECT pg_terminate_backend(pid) FROM pg_stat_get_activity($1::integer) "
+      "WHERE (extract(epoch FROM backend_start) * 1000000)::bigint = $2",
+      backend.pid, backend.started);
+}
+
+void Membership::note_backend(Connection::Backend backend) {
+  const std::scoped_lock lock(mutex_);
+  backend_ = backend;
+}
+
 void Membership::resign() {
   try {
     if (!watch_.is_open()) return;
     send_tidings();
-    watch_.query(kExpel, last_broker_);
+    Leases::end(watch_, last_broker_);
   } catch (const queue::StoreError&) {  // NOLINT(bugprone-empty-catch): its lease will run out.
   }
 }
@@ -183,26 +212,20 @@ bool Membership::read_tidings() {
 }
 
 void Membership::beat() {
-  const Clock::time_point asked = Clock::now();
-  next_beat_ = asked + kBeatInterval;
+  next_beat_ = Clock::now() + kBeatInterval;
   const Result found = watch_.query(R"(
 UPDATE brokers SET seen = clock_timestamp() WHERE id = $1
-RETURNING (extract(epoch FROM seen) * 1000)::bigint, (SELECT version FROM catalog_version),
+RETURNING current_setting('synchronous_standby_names') <> '', (SELECT version FROM catalog_version),
   least((SELECT version FROM catalog_version), (SELECT min(knows) FROM brokers
         WHERE id <> $1 AND seen > clock_timestamp() - $2 * interval '1 ms')))",
                                     last_broker_, kLongestSilence);
-  const Clock::duration taken = Clock::now() - asked;
   if (found.size() == 0) {
-    throw queue::StoreError(queue::StoreError::Kind::kUndone,
-                            "this broker was silent for too long, and has lost its lease");
+    throw queue::StoreError(
+        queue::StoreError::Kind::kUndone,
+        "this broker has lost its lease: it was silent for too long, or the store "
+        "was emptied or restored");
   }
-  {
-    const std::scoped_lock lock(mutex_);
-    if (taken < kQuickAnswer || !report_.clock_offset) {
-      report_.clock_offset = found.duration(0, 0) - std::chrono::round<queue::Duration>(
-                                                        (asked + taken / 2).time_since_epoch());
-    }
-  }
+  known_.was_synchronous = found.number(0, 0) != 0;
   const bool others_know_more = known_to_all_.exchange(found.number(0, 2)) < found.number(0, 2);
   if (found.number(0, 1) == last_version_ && !others_know_more) return;
   last_version_ = found.number(0, 1);
@@ -214,7 +237,7 @@ RETURNING (extract(epoch FROM seen) * 1000)::bigint, (SELECT version FROM catalo
 
 void Membership::look_around() {
   next_look_ = Clock::now() + kLookInterval;
-  watch_.query(kExpel, 0);
+  leases_.end_lapsed(watch_, last_broker_);
   const Result rows =
       watch_.query("SELECT queue FROM tallies GROUP BY queue HAVING sum(jobs - held) > 0");
   tell([&](Report& report) {

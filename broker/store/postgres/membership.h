@@ -11,6 +11,9 @@
 #include <thread>
 
 #include "broker/queue/sharing.h"
+#include "broker/store/postgres/epoch.h"
+#include "broker/store/postgres/leases.h"
+#include "broker/store/postgres/open.h"
 #include "broker/store/postgres/session.h"
 
 namespace holler::postgres {
@@ -23,16 +26,15 @@ class Membership {
   struct Joined {
     Connection connection;
     std::int64_t broker = 0;
+    std::int64_t epoch = 0;
   };
   struct Report {
     queue::Sharing::News news;  // Its absence is the latest, even if a new session is ready.
     std::int64_t catalog_version = 0;
-    // The database's time since 1970, less that of the steady clock.
-    std::optional<queue::Duration> clock_offset;
   };
 
   // Tries to join at once. Throws queue::StoreError if the server answers, but will not do.
-  Membership(std::string url, queue::Duration lease);
+  explicit Membership(Options options);
   Membership(const Membership&) = delete;
   Membership& operator=(const Membership&) = delete;
   ~Membership();
@@ -42,6 +44,10 @@ class Membership {
   Report take_report();
   bool is_member(std::int64_t broker) const { return broker_ == broker; }
   void leave(std::int64_t broker);
+
+  // The engine's session goes on in another process of the server.
+  void note_backend(Connection::Backend backend);
+  void note_newest_seq(std::int64_t seq) { newest_seq_ = seq; }
 
   void announce(const Tidings& tidings);
   void acknowledge(std::int64_t catalog_version);
@@ -67,7 +73,10 @@ class Membership {
   };
 
   void run(const std::stop_token& stop);
-  void join();
+  void join_at_start();
+  // It fails once `should_give_up` returns true while it waits for the server.
+  void join(const std::function<bool()>& should_give_up);
+  void end_last_session();
   void resign();
   void note_absence(const std::string& why);
   void take_one_step();
@@ -79,15 +88,17 @@ class Membership {
   // Changes the report, and wakes the engine.
   void tell(const std::function<void(Report&)>& change);
 
-  const std::string url_;
-  const queue::Duration lease_;
+  const Options options_;
   Bell bell_;
   std::atomic<std::int64_t> broker_ = 0;  // 0 between sessions.
   std::atomic<std::int64_t> acknowledged_ = 0;
   std::atomic<std::int64_t> known_to_all_ = 0;
+  std::atomic<std::int64_t> newest_seq_ = 0;
 
   // The thread's own.
   Connection watch_;
+  Leases leases_;
+  KnownStore known_;
   std::int64_t last_broker_ = 0;
   std::int64_t acknowledged_there_ = 0;
   std::int64_t last_version_ = 0;
@@ -97,6 +108,7 @@ class Membership {
   std::mutex mutex_;
   std::function<void()> wake_;
   std::optional<Joined> joined_;
+  Connection::Backend backend_;  // Of the latest session, even if it never came about.
   Report report_;
   Tidings unsent_;
 

@@ -1,6 +1,7 @@
 #include "broker/store/postgres/open.h"
 
 #include <algorithm>
+#include <future>
 #include <utility>
 
 #include "broker/store/postgres/history_tables.h"
@@ -10,14 +11,14 @@
 namespace holler::postgres {
 namespace {
 
-// Less is noise in the measurement.
-constexpr queue::Duration kSmallestSkew{25};
+// How long after the last large message the connection is exchanged for one with small buffers.
+constexpr std::chrono::seconds kRenewalDelay{2};
 
 // The Sharing of a session, and the life of that session.
 class Fellowship final : public queue::Sharing {
  public:
   Fellowship(const Options& options, Session& session, JobTables& jobs)
-      : session_(session), jobs_(jobs), membership_(options.url, options.lease) {
+      : url_(options.url), session_(session), jobs_(jobs), membership_(options) {
     session_.connection.give_up_when([this] { return !membership_.is_member(session_.broker); });
     adopt_session();
   }
@@ -42,7 +43,8 @@ class Fellowship final : public queue::Sharing {
     news.absence.reset();
     membership_.acknowledge(session_.catalog_version);
     news.catalog = session_.catalog_version < std::max<std::int64_t>(report.catalog_version, 1);
-    if (report.clock_offset) follow_clock(now, *report.clock_offset);
+    renew_connection();
+    connection.set_time(now);
     return std::move(news);
   }
 
@@ -58,9 +60,13 @@ class Fellowship final : public queue::Sharing {
     // Nobody else has changed it since.
     if (std::exchange(is_catalog_locked_, true)) return false;
     take_turn();
+    check_epoch(session_.connection, session_.epoch, /*await_standbys=*/false);
     const std::int64_t version =
         session_.connection.query("SELECT version FROM catalog_version").number();
-    return std::exchange(session_.catalog_version, version) != version;
+    const bool has_changed = std::exchange(session_.catalog_version, version) != version;
+    // So the standbys have any catalog that is in effect, and a repeated declaration need not wait.
+    session_.confirms_what_it_read |= has_changed;
+    return has_changed;
   }
 
   std::int64_t catalog_version() const override { return session_.catalog_version; }
@@ -69,8 +75,9 @@ class Fellowship final : public queue::Sharing {
   }
   void expect_ids(std::vector<std::string> ids) override { jobs_.expect_ids(std::move(ids)); }
 
-  void committed() {
-    is_catalog_locked_ = false;
+  void committed(Seq newest_known) {
+    is_catalog_locked_ = session_.confirms_what_it_read = false;
+    membership_.note_newest_seq(newest_known);
     membership_.announce(std::exchange(session_.tidings, {}));
     // So that it is acknowledged as soon as the shards have it.
     if (std::exchange(committed_version_, session_.catalog_version) != session_.catalog_version &&
@@ -80,7 +87,7 @@ class Fellowship final : public queue::Sharing {
   }
 
   void rolled_back() {
-    is_catalog_locked_ = false;
+    is_catalog_locked_ = session_.confirms_what_it_read = false;
     session_.tidings = {};
     session_.catalog_version = committed_version_;
   }
@@ -91,27 +98,48 @@ class Fellowship final : public queue::Sharing {
     if (!joined) return;
     session_.connection.adopt(std::move(joined->connection));
     session_.broker = joined->broker;
+    session_.epoch = joined->epoch;
     session_.catalog_version = committed_version_ = 0;
   }
 
-  // The engine's clock is the steady one plus a constant, which a late call makes seem smaller.
-  void follow_clock(queue::Time now, queue::Duration database_offset) {
-    const auto steady =
-        std::chrono::round<queue::Duration>(std::chrono::steady_clock::now().time_since_epoch());
-    engine_offset_ = std::max(engine_offset_, now.time_since_epoch() - steady);
-    const queue::Duration skew = database_offset - engine_offset_;
-    if (std::chrono::abs(skew - session_.connection.skew()) >= kSmallestSkew) {
-      session_.connection.set_skew(skew);
+  // Gives back the memory that large messages have taken in libpq and in the server's process. The
+  // session, and so the jobs that it holds, move to a new connection between two transactions.
+  void renew_connection() {
+    Connection& connection = session_.connection;
+    const auto now = std::chrono::steady_clock::now();
+    if (!renewal_.valid()) {
+      const auto last = connection.last_large_transfer();
+      if (!last || now < std::max(*last, last_renewal_) + kRenewalDelay) return;
+      last_renewal_ = now;
+      renewed_broker_ = session_.broker;
+      renewal_ = std::async(std::launch::async, [url = url_] { return Connection({.url = url}); });
     }
+    if (connection.in_transaction() ||
+        renewal_.wait_for(std::chrono::seconds(0)) != std::future_status::ready) {
+      return;
+    }
+    Connection renewed;
+    try {
+      renewed = renewal_.get();
+    } catch (const queue::StoreError&) {
+      return;  // The server may have no connection to spare. The old one serves meanwhile.
+    }
+    if (renewed_broker_ != session_.broker) return;
+    connection.adopt(std::move(renewed));
+    membership_.note_backend(connection.backend());
+    Leases::move(connection, session_.broker);
   }
 
+  const std::string url_;
   Session& session_;
   JobTables& jobs_;
   Membership membership_;
   std::function<void()> wake_;
   std::int64_t committed_version_ = 0;
   bool is_catalog_locked_ = false;
-  queue::Duration engine_offset_ = queue::Duration::min();
+  std::future<Connection> renewal_;
+  std::int64_t renewed_broker_ = 0;
+  std::chrono::steady_clock::time_point last_renewal_;
 };
 
 class PostgresStore final : public queue::Store {
@@ -132,10 +160,14 @@ class PostgresStore final : public queue::Store {
 
   bool commit() override {
     jobs_.before_commit();
+    // Last, when the locks on its tables keep them from being emptied or dropped before the commit.
+    if (session_.connection.in_transaction()) {
+      check_epoch(session_.connection, session_.epoch, session_.confirms_what_it_read);
+    }
     const bool wrote = session_.connection.commit();
     jobs_.end_transaction();
     history_.committed();
-    fellowship_.committed();
+    fellowship_.committed(history_.newest_known());
     return wrote;
   }
 

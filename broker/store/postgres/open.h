@@ -15,11 +15,11 @@ struct Options {
   std::size_t max_bytes = 0;  // For jobs and history together. 0 is no limit.
   // How long a broker may be silent before its jobs go to others.
   queue::Duration lease = std::chrono::seconds(8);
-  std::function<void(std::string_view)> warn;
+  std::function<void(std::string_view)> warn;  // May be called on another thread.
 };
 
 // Creates or migrates the schema. If no server answers, the store starts without a session. Throws
-// queue::StoreError if one does, but refuses the login or has a newer schema.
+// queue::StoreError if one does, but refuses the login or has a store that cannot be used.
 std::unique_ptr<queue::Store> open(const Options& options);
 
 // What is wrong with a URL, in words that repeat none of it.

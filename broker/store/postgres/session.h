@@ -31,7 +31,13 @@ struct Session {
   Connection connection;
   std::int64_t broker = 0;           // Its row in `brokers`, and the holder of its jobs.
   std::int64_t catalog_version = 0;  // The one that the engine has.
-  Tidings tidings;                   // Of this transaction.
+  std::int64_t epoch = 0;            // Of the store, when this session began.
+
+  // The rest is of this transaction.
+  Tidings tidings;
+  // An answer rests on what it has read. A commit whose wait for a standby was cut short is visible
+  // although no standby has it, so this transaction must wait too, even if it changes nothing.
+  bool confirms_what_it_read = false;
 };
 
 }  // namespace holler::postgres

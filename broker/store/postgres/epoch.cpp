@@ -1,0 +1,120 @@
+#include "broker/store/postgres/epoch.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <chrono>
+#include <random>
+
+#include "broker/store/postgres/schema.h"
+
+namespace holler::postgres {
+namespace {
+
+#define HOLLER_TIMELINE "left(pg_walfile_name(pg_current_wal_lsn()), 8)"
+
+struct Situation {
+  std::int64_t id = 0;
+  std::int64_t epoch = 0;
+  std::int64_t newest_seq = 0;
+  std::int64_t server_microseconds = 0;
+  bool has_restarted = false;
+  bool has_new_timeline = false;
+  bool is_restored = false;
+  bool has_unmarked_loss = false;  // The known seq is inside a jump that passed for harmless.
+};
+
+Situation read_situation(Connection& connection, const KnownStore& known) {
+  const Result row = connection.query(R"(
+SELECT id, epoch, newest, (extract(epoch FROM clock_timestamp()) * 1000000)::bigint,
+  server_start IS DISTINCT FROM pg_postmaster_start_time(), timeline <> )" HOLLER_TIMELINE R"(,
+  NOT written_by = store.xmin,
+  (SELECT left_at < $1 AND NOT has_lost FROM history_skips WHERE landed > $1 ORDER BY landed LIMIT 1)
+FROM store, history_state)",
+                                      known.newest_seq);
+  const auto is = [&](int column) { return row.number(0, column) != 0; };
+  return {row.number(0, 0),
+          row.number(0, 1),
+          row.number(0, 2),
+          row.number(0, 3),
+          is(4),
+          is(5),
+          is(6),
+          is(7)};
+}
+
+// Why commits may be missing. Empty if nothing suggests that.
+std::string_view find_loss(const Situation& found, const KnownStore& known) {
+  if (found.is_restored) return "was restored from a dump";
+  if (known.newest_seq > found.newest_seq || found.has_unmarked_loss) {
+    return "is older than when this broker last used it";
+  }
+  // A broker that has lived through the failover knows whether the standby had to keep up.
+  if (found.has_new_timeline && !(known.epoch == found.epoch && known.was_synchronous)) {
+    return "is on a server that was promoted or recovered, and may be older than it was";
+  }
+  return {};
+}
+
+// The time in microseconds is past any seq that is lost, as no store takes a message in each.
+std::int64_t choose_landing(const Situation& found, const KnownStore& known) {
+  const auto own = std::chrono::floor<std::chrono::microseconds>(std::chrono::system_clock::now());
+  const std::int64_t clock = std::max(found.server_microseconds, own.time_since_epoch().count());
+  const std::int64_t highest = std::max(found.newest_seq, known.newest_seq);
+  if (clock > highest) return clock;
+  // The clocks are behind, or once were ahead. Chance keeps two restores of one backup apart.
+  constexpr std::int64_t kFar = std::int64_t{1} << 32;
+  std::random_device source;
+  return highest + std::uniform_int_distribution<std::int64_t>(kFar, 16 * kFar)(source);
+}
+
+void begin_epoch(Connection& connection, std::int64_t landing, bool has_lost) {
+  connection.send("INSERT INTO history_skips SELECT $1, newest, $2 <> 0 FROM history_state",
+                  landing, has_lost);
+  connection.send("UPDATE history_state SET newest = $1", landing);
+  // Brokers remember these numbers too, and must not meet them again with another meaning.
+  connection.send("UPDATE catalog_version SET version = greatest(version + 1, $1)", landing);
+  connection.send(R"(
+SELECT setval(counter, $1)
+FROM unnest(ARRAY['places', 'broker_ids', pg_get_serial_sequence('queues', 'id')]) counter
+WHERE nextval(counter) < $1)",
+                  landing);
+  connection.send(
+      "UPDATE store SET epoch = $1, server_start = pg_postmaster_start_time(), "
+      "timeline = " HOLLER_TIMELINE ", written_by = pg_current_xact_id()::xid",
+      landing);
+}
+
+#undef HOLLER_TIMELINE
+
+bool is_epoch_due(const Situation& found, const KnownStore& known) {
+  return found.has_restarted || found.has_new_timeline || !find_loss(found, known).empty();
+}
+
+}  // namespace
+
+KnownStore enter_epoch(Connection& connection, const KnownStore& known,
+                       const std::function<void(std::string_view)>& warn) {
+  lock_schema(connection);  // Brokers that join together take turns.
+  Situation found = read_situation(connection, known);
+  if (!is_epoch_due(found, known)) return {found.id, found.epoch, found.newest_seq};
+
+  connection.take_turn();
+  found = read_situation(connection, known);  // Others may have appended meanwhile.
+  const std::string_view loss = find_loss(found, known);
+  const std::int64_t landing = choose_landing(found, known);
+  begin_epoch(connection, landing, !loss.empty());
+  // The sessions in a dump are over, and the jobs that they held are free.
+  if (found.is_restored) connection.send("DELETE FROM brokers");
+  if (!loss.empty() && warn) {
+    warn(fmt::format("the store in PostgreSQL {}; seq jumps from {} to {}, and readers get a gap",
+                     loss, found.newest_seq, landing));
+  }
+  return {found.id, landing, landing};
+}
+
+void check_epoch(Connection& connection, std::int64_t epoch, bool await_standbys) {
+  connection.send("SELECT check_store($1, $2 <> 0)", epoch, await_standbys);
+}
+
+}  // namespace holler::postgres
