@@ -1,16 +1,15 @@
 """Logins, rights, TLS and back-pressure, as pika meets them."""
 
 import contextlib
-import functools
 import ssl
 import subprocess
 import tempfile
 
 import pika
 
-from tests.amqp.fixture import AmqpTest
+from tests.amqp.fixture import AmqpTest, users
 from tests.amqp.scene import Consumer, Wire, brief, counts, drain, outcome, publish, sync
-from tests.support.broker import hash_password, wait_until
+from tests.support.broker import wait_until
 
 DENIED = "channel 403 ACCESS_REFUSED"
 USERS = {
@@ -22,25 +21,11 @@ USERS = {
 }
 
 
-@functools.cache
-def users():
-    hashed = hash_password("secret")
-    return "".join(
-        f'[[users]]\nname = "{name}"\npassword_hash = "{hashed}"\n{rights}\n'
-        for name, rights in USERS.items()
-    )
-
-
 class Rights(AmqpTest):
     def setUp(self):
-        self.start(config=users())
+        self.start(config=users(**USERS))
         self.owner = self.channel_of("owner")
         self.owner.queue_declare("jobs")
-
-    def channel_of(self, user, password="secret"):
-        channel = self.channel(credentials=pika.PlainCredentials(user, password))
-        channel.confirm_delivery()
-        return channel
 
     def attempt(self, user, action):
         channel = self.channel_of(user)
@@ -113,6 +98,25 @@ class Rights(AmqpTest):
             publish(server, requests.take(1)[0][1].reply_to, "answer")
             self.assertEqual(brief(replies.take(1)), ["answer"])
 
+    def test_nobody_can_have_a_service_answer_into_a_queue_that_is_closed_to_them(self):
+        self.owner.queue_bind("jobs", "amq.topic", "news.job")
+        for name in ("payments", "pay ments", "news.answers"):
+            self.owner.queue_declare(name)
+        cases = {
+            "payments": DENIED,
+            "pay ments": DENIED,
+            "pay%20ments": DENIED,
+            "news.answers": "ok",
+            "6f1c0b52-no-such-queue": "ok",  # Celery gives every task such an address.
+            self.owner.queue_declare("", exclusive=True).method.queue: "ok",
+        }
+        for reply_to, due in cases.items():
+            for exchange, key in (("", "jobs"), ("amq.topic", "news.job")):
+                sent = self.attempt(
+                    "producer", lambda c: publish(c, key, "m", exchange=exchange, reply_to=reply_to)
+                )
+                self.assertEqual((sent, drain(self.owner, "jobs")), (due, ["m"] * (due == "ok")), reply_to)
+
 
 class UngrantedQueues(AmqpTest):
     def channel_of(self, user):
@@ -122,17 +126,17 @@ class UngrantedQueues(AmqpTest):
         return channel.queue_declare("", exclusive=True, **options).method.queue
 
     def start_small(self):
-        self.start("--max-memory", "8MiB", "--max-payload", "64KiB", config=users())
+        self.start("--max-memory", "8MiB", "--max-payload", "64KiB", config=users(**USERS))
         self.owner, self.reader = self.channel_of("owner"), self.channel_of("reader")
         self.owner.confirm_delivery()
 
     def test_a_user_with_no_rights_gets_none(self):
-        self.start(config=users())
+        self.start(config=users(**USERS))
         for user, due in {"nobody": DENIED, "reader": "ok", "producer": "ok"}.items():
             self.assertEqual(outcome(lambda: self.declare(self.channel_of(user))), due, user)
 
     def test_they_leave_most_of_each_cap_to_others(self):
-        self.start("--max-queues", "160", "--max-queue-patterns", "8", config=users())
+        self.start("--max-queues", "160", "--max-queue-patterns", "8", config=users(**USERS))
 
         def fit(channel, action, most):
             for _ in range(most):

@@ -13,7 +13,7 @@ CAPABILITIES = """publisher_confirms basic.nack consumer_cancel_notify exchange_
 def handshake(s):
     wire = s.wire().open()
     s.see("version", (wire.start.version_major, wire.start.version_minor))
-    s.see("offers PLAIN", b"PLAIN" in wire.start.mechanisms.split())
+    s.see("mechanisms", sorted(wire.start.mechanisms.split()))
     s.see(
         "capabilities",
         {name: wire.start.server_properties["capabilities"].get(name) for name in CAPABILITIES.split()},
@@ -154,7 +154,7 @@ def transactions(s):
 
     full = s.queue(other, "full", {"x-max-length": 1, "x-overflow": "reject-publish"})
     s.attempt("a refused message", lambda c: commit(c, full, "a", "b"))
-    s.attempt("above 4 MiB", lambda c: commit(c, results, *[bytes(3 << 20)] * 2))
+    s.attempt("above 16 MiB", lambda c: commit(c, results, *[bytes(9 << 20)] * 2))
     s.attempt("after confirms", lambda c: (c.confirm_delivery(), c.tx_select()))
     s.attempt("before confirms", lambda c: (c.tx_select(), c.confirm_delivery()))
     s.attempt("commit without select", lambda c: c.tx_commit())

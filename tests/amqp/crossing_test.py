@@ -48,12 +48,6 @@ class Crossing(AmqpTest):
         self.assertEqual(wire.next(), "channel 404 NOT_FOUND")
         self.assertEqual(drain(channel, "q"), ["result lost*"])
 
-    def test_a_promise_for_dead_letters_that_is_not_kept_is_refused(self):
-        for strategy, due in (("at-most-once", "ok"), ("at-least-once", "channel 406 PRECONDITION_FAILED")):
-            arguments = {"x-queue-type": "quorum", "x-dead-letter-strategy": strategy}
-            declare = self.channel().queue_declare
-            self.assertEqual(outcome(lambda: declare("q", durable=True, arguments=arguments)), due)
-
     def test_pika_and_telnet_hear_each_other(self):
         telnet, channel = Telnet(self), self.channel()
         telnet.type("SUBSCRIBE orders.*")

@@ -20,6 +20,9 @@ def with_grave(s, arguments=None, **flags):
 
 def in_full(messages):
     for _, properties, _ in messages:
+        # These are newer than the RabbitMQ that the records are compared with. queue_types_test.py has them.
+        for field in ("exchange", "queue", "reason"):
+            properties.headers.pop(f"x-last-death-{field}", None)
         for death in properties.headers["x-death"]:
             death["time"] = abs(datetime.datetime.utcnow() - death["time"]) < datetime.timedelta(minutes=2)
     return [(m.exchange, m.routing_key, m.redelivered, vars(p), body) for m, p, body in messages]

@@ -242,11 +242,11 @@ def further_keys(s):
 def large_bodies(s):
     channel = s.channel()
     queue = s.queue(channel)
-    for size in (131064, 131065, 4 << 20):
+    for size in (131064, 131065, 5_000_000):
         body = (bytes(range(251)) * (size // 251 + 1))[:size]
         publish(channel, queue, body)
         s.see(size, channel.basic_get(queue, auto_ack=True)[2] == body)
-    s.attempt("above 4 MiB", lambda c: publish(c, queue, bytes((4 << 20) + 1)))
+    s.attempt("above 16 MiB", lambda c: publish(c, queue, bytes((16 << 20) + 1)))
 
 
 @scenario

@@ -1,8 +1,21 @@
 import contextlib
+import functools
 import unittest
 
-from tests.amqp.scene import connect
-from tests.support.broker import Broker, LineClient
+import pika
+
+from tests.amqp.scene import Wire, connect
+from tests.support.broker import Broker, LineClient, hash_password
+
+secret_hash = functools.cache(lambda: hash_password("secret"))
+
+
+def users(**rights):
+    """A configuration in which each user has the password "secret"."""
+    return "".join(
+        f'[[users]]\nname = "{name}"\npassword_hash = "{secret_hash()}"\n{granted}\n'
+        for name, granted in rights.items()
+    )
 
 
 class AmqpTest(unittest.TestCase):
@@ -18,6 +31,15 @@ class AmqpTest(unittest.TestCase):
         connection = connect(self.broker.amqp_port, **parameters)
         self.addCleanup(lambda: connection.is_open and connection.close())
         return connection.channel()
+
+    def channel_of(self, user, password="secret"):
+        """With confirms."""
+        channel = self.channel(credentials=pika.PlainCredentials(user, password))
+        channel.confirm_delivery()
+        return channel
+
+    def wire(self):
+        return self.enterContext(contextlib.closing(Wire(self.broker.amqp_port)))
 
     def lines(self):
         client = self.enterContext(contextlib.closing(LineClient(self.broker.port)))

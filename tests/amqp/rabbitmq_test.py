@@ -10,9 +10,9 @@ REFUSED = "channel 406 PRECONDITION_FAILED"
 DIFFERENCES = {
     # A publish is all or none.
     "one_queue_refuses": {"the other queue": ["a"]},
-    # The default of --max-payload.
-    "large_bodies": {"above 4 MiB": REFUSED},
-    "transactions": {"above 4 MiB": REFUSED},
+    # The default of --max-payload, which is RabbitMQ 4's.
+    "large_bodies": {"above 16 MiB": REFUSED},
+    "transactions": {"above 16 MiB": REFUSED},
     # Not built.
     "seldom_built": {"consumer priority": REFUSED, "single active consumer": REFUSED, "stream": REFUSED},
     "direct_reply_to": {"the address of a closed channel": "ok"},

@@ -2,6 +2,7 @@
 
 import contextlib
 import re
+import time
 
 import pika
 from pika import frame, spec
@@ -100,11 +101,15 @@ class Consumer:
 class Wire(Peer):
     """Frames in pika's codec, for what its connections hide or will not send."""
 
-    def open(self, capabilities=None, channel_max=100, frame_max=131072, heartbeat=0):
+    def greet(self):
         self.send(frame.ProtocolHeader().marshal())
         self.start = self.read().method
+        return self
+
+    def open(self, capabilities=None, channel_max=100, frame_max=131072, heartbeat=0, login="guest\0guest"):
+        self.greet()
         properties = {"capabilities": capabilities or {}}
-        self.tune = self.call(spec.Connection.StartOk(properties, "PLAIN", "\0guest\0guest"), 0)
+        self.tune = self.call(spec.Connection.StartOk(properties, "PLAIN", "\0" + login), 0)
         self.cast(spec.Connection.TuneOk(channel_max, frame_max, heartbeat), 0)
         self.call(spec.Connection.Open(), 0)
         assert self.call(spec.Channel.Open()).NAME == "Channel.OpenOk"
@@ -115,7 +120,7 @@ class Wire(Peer):
 
     def call(self, method, channel=1):
         self.cast(method, channel)
-        return self.read().method
+        return self.read_method()
 
     def publish(self, key, body, exchange="", **flags):
         self.cast(spec.Basic.Publish(exchange=exchange, routing_key=key, **flags))
@@ -129,6 +134,14 @@ class Wire(Peer):
             if head := self.input.read(7):
                 return frame.decode_frame(head + self.input.read(int.from_bytes(head[3:]) + 1))[1]
         return None
+
+    def read_method(self):
+        """Passes over heartbeats and content."""
+        deadline = time.monotonic() + PATIENCE
+        while not isinstance(came := self.read(), frame.Method):
+            assert came, "the broker closed the connection"
+            assert time.monotonic() < deadline, "no method came"
+        return came.method
 
     def next(self):
         """The next frame in a few words."""

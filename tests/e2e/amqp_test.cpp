@@ -135,6 +135,7 @@ TEST(Amqp, MalformedInputEndsTheConnectionWithItsCode) {
     AmqpClient client(broker);
     client.socket().send(bytes);
     EXPECT_THAT(client.read_close(), StartsWith("connection " + code));
+    client.socket().half_close();
     EXPECT_TRUE(client.socket().at_end());
   }
 }

@@ -12,12 +12,14 @@ add_custom_target(holler_amqp_methods DEPENDS ${methods})
 add_dependencies(holler_generated holler_amqp_methods)
 
 add_library(holler_amqp_codec STATIC
-  arguments.cpp crossing.cpp deaths.cpp fault.cpp frames.cpp properties.cpp table.cpp)
+  arguments.cpp credentials.cpp crossing.cpp deaths.cpp deferred_frames.cpp fault.cpp frames.cpp
+  omitted_headers.cpp properties.cpp table.cpp)
 add_dependencies(holler_amqp_codec holler_amqp_methods)
 target_include_directories(holler_amqp_codec SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(holler_amqp_codec PUBLIC holler_core PRIVATE fmt::fmt)
 
 add_library(holler_amqp STATIC
-  channels.cpp confirms.cpp consuming.cpp handshake.cpp publishing.cpp session.cpp topology.cpp transactions.cpp)
+  blocking.cpp channels.cpp confirms.cpp consuming.cpp handshake.cpp memory.cpp publishing.cpp
+  session.cpp topology.cpp transactions.cpp)
 target_link_libraries(holler_amqp PUBLIC holler_runtime PRIVATE holler_amqp_codec fmt::fmt)
 target_compile_definitions(holler_amqp PRIVATE HOLLER_VERSION="${PROJECT_VERSION}")

@@ -101,7 +101,9 @@ Failure read_traits(const QueueDeclare& method, queue::QueueTraits& traits) {
   traits.dead_letter_exchange = arguments.text("x-dead-letter-exchange");
   traits.dead_letter_key = arguments.text("x-dead-letter-routing-key");
   traits.max_priority = arguments.number("x-max-priority", 0, UINT8_MAX);
-  traits.delivery_limit = arguments.number("x-delivery-limit");
+  traits.unlimited_deliveries =
+      find_field(method.arguments, "x-delivery-limit").integer().value_or(0) < 0;
+  if (!traits.unlimited_deliveries) traits.delivery_limit = arguments.number("x-delivery-limit");
   if (const auto overflow =
           arguments.choice("x-overflow", {"drop-head", "reject-publish", "reject-publish-dlx"})) {
     traits.overflow = static_cast<queue::QueueTraits::Overflow>(*overflow);
@@ -110,13 +112,14 @@ Failure read_traits(const QueueDeclare& method, queue::QueueTraits& traits) {
     arguments.refuse("x-dead-letter-routing-key", "it needs x-dead-letter-exchange");
   }
   if (arguments.choice("x-queue-type", {"classic", "quorum"}) == 1U) {
-    traits.other = "quorum";
+    traits.quorum = true;
     if (!method.durable || method.exclusive || method.auto_delete) {
       arguments.refuse("x-queue-type", "a quorum queue is durable, not exclusive or auto-delete");
     }
   }
   if (arguments.choice("x-queue-mode", {"default", "lazy"}) == 1U) traits.other += " lazy";
-  arguments.choice("x-dead-letter-strategy", {"at-most-once"});
+  traits.at_least_once =
+      arguments.choice("x-dead-letter-strategy", {"at-most-once", "at-least-once"}) == 1U;
   arguments.refuse_unbuilt({"x-single-active-consumer", "x-consumer-timeout", "x-max-age",
                             "x-stream-max-segment-size-bytes", "x-message-deduplication"});
   return arguments.failure();
@@ -175,6 +178,16 @@ Failure read_more_keys(std::string_view headers, std::vector<std::string>& keys)
   return std::nullopt;
 }
 
+std::string without_bcc(std::string_view properties) {
+  Properties decoded;
+  if (!decode_properties(properties, decoded) || !decoded.headers) return std::string(properties);
+  const TableWriter headers = without_fields(*decoded.headers, {"BCC"});
+  decoded.headers = headers.bytes();
+  std::string bytes;
+  append_properties(bytes, decoded);
+  return bytes;
+}
+
 queue::Fields to_fields(std::string_view table) {
   queue::Fields fields;
   while (!table.empty()) {
@@ -187,7 +200,16 @@ queue::Fields to_fields(std::string_view table) {
 queue::Fields header_fields(std::string_view properties) {
   Properties decoded;
   if (!decode_properties(properties, decoded)) return {};
-  return to_fields(decoded.headers.value_or(""));
+  const std::string_view headers = decoded.headers.value_or("");
+  queue::Fields fields = to_fields(headers);
+  std::erase_if(fields, [](const queue::Field& field) {
+    return field.name == "BCC" || field.name == queue::kMoreKeyField;
+  });
+  std::vector<std::string> keys;
+  read_more_keys(headers, keys);
+  for (std::string& key : keys)
+    fields.push_back({std::string(queue::kMoreKeyField), std::move(key)});
+  return fields;
 }
 
 }  // namespace holler::amqp

@@ -6,8 +6,11 @@
 #include <map>
 #include <memory>
 #include <string>
+#include <utility>
 #include <vector>
 
+#include "broker/core/topic.h"
+#include "broker/protocols/amqp/deferred_frames.h"
 #include "broker/protocols/amqp/fault.h"
 #include "broker/protocols/amqp/unsettled.h"
 #include "broker/queue/commands.h"
@@ -23,7 +26,11 @@ struct Label {
   std::string headers;
   std::string reply;
   std::vector<std::string> more_keys;
+  std::string reply_queue;              // Its reply_to, if the publisher has no right to that name.
+  bool has_properties_in_body = false;  // See wrap_reply().
+  std::size_t bytes = 0;                // Of all its strings.
 
+  bool is_direct_reply() const { return core::is_internal(topic); }
   const queue::Envelope& envelope() const { return *options.envelope; }
 };
 
@@ -37,14 +44,19 @@ struct Incoming {
   std::string key;
   std::shared_ptr<const Label> label;
   std::size_t body_size = 0;
-  std::string body;         // Unused if it comes in one frame.
-  std::size_t counted = 0;  // As unfinished input.
+  std::string body;  // Unused if it comes in one frame.
+
+  // `whole` is `body`, or else the payload of its only frame.
+  std::string take_body(std::string_view whole) {
+    return body.empty() ? std::string(whole) : std::exchange(body, {});
+  }
 };
 
 // Publishes are numbered from 1, starting again at confirm.select.
 struct Confirms {
   bool are_on = false;
-  bool are_due = false;  // The session knows that there are some to write.
+  bool are_due = false;            // The session knows that there are some to write.
+  bool has_topic_letters = false;  // Storage may still have to pass some on to subscribers.
   std::uint64_t published = 0;
   std::uint64_t accepted = 0;  // All up to here have their outcome.
   std::uint64_t written = 0;
@@ -54,18 +66,18 @@ struct Confirms {
 
 // What waits for tx.commit.
 struct Transaction {
-  struct Publish {
+  struct DirectReply {
     std::shared_ptr<const Label> label;
     std::string body;
-    bool mandatory;
   };
   struct Settled {
     Unsettled::Entry entry;
     queue::Settle::Verdict verdict;
   };
 
-  std::vector<Publish> publishes;
-  std::size_t bytes = 0;  // Counted as unfinished input.
+  std::vector<queue::Send::Letter> letters;
+  std::vector<DirectReply> replies;
+  std::size_t bytes = 0;  // Of those two, but for the vectors' own room.
   std::vector<Settled> settled;
 };
 
@@ -80,14 +92,33 @@ struct Channel {
 
   bool is_idle() const { return !awaits_answer && confirms.unanswered.empty(); }
 
+  std::size_t input_memory() const {
+    const std::size_t arriving =
+        incoming.label ? incoming.label->bytes + incoming.body.capacity() : 0;
+    if (!transaction) return arriving;
+    return arriving + transaction->bytes +
+           transaction->letters.capacity() * sizeof(queue::Send::Letter) +
+           transaction->replies.capacity() * sizeof(Transaction::DirectReply);
+  }
+  std::size_t tag_memory() const {
+    return unsettled.memory_used() +
+           (transaction ? transaction->settled.capacity() * sizeof(Transaction::Settled) : 0);
+  }
+
   ChannelId number = 0;
   queue::ChannelId serial = 0;
   State state = State::kClosed;
   Failure fault;
   MethodId method = 0;         // The last one that was run.
   bool awaits_answer = false;  // To a method other than publish.
-  std::string deferred;        // Whole frames that wait for their turn.
+  DeferredFrames deferred;
   std::string last_queue;
+  // As the session has last counted them.
+  std::size_t counted_input = 0;
+  std::size_t counted_tags = 0;
+
+  bool has_given_up = false;   // Its client is closing it, and its publishes wait for room no more.
+  std::uint64_t unstored = 0;  // The messages that this has cost.
 
   Incoming incoming;
   Confirms confirms;

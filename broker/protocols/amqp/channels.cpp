@@ -8,18 +8,21 @@ namespace {
 using State = Channel::State;
 
 constexpr std::size_t kMethodWork = 2 * core::kKiB;
-constexpr std::size_t kChannelBytes = 2 * core::kKiB;  // With the longest names that it keeps.
 // No window limits what a get brings, so many channels must not fetch a large message each at once.
 constexpr std::size_t kMostGets = 4;
 
-MethodId method_of(const Frame& frame) {
-  return frame.type == FrameType::kMethod ? Reader(frame.payload).number<MethodId>() : 0;
+constexpr std::size_t kSmallMethod = core::kKiB;
+
+bool is_part_of_publish(MethodId id) { return id == 0 || id == BasicPublish::kId; }
+
+bool streams(MethodId id) {
+  return is_part_of_publish(id) || id == BasicAck::kId || id == BasicNack::kId ||
+         id == BasicReject::kId;
 }
 
-bool streams(const Frame& frame) {
-  const MethodId id = method_of(frame);
-  return id == 0 || id == BasicPublish::kId || id == BasicAck::kId || id == BasicNack::kId ||
-         id == BasicReject::kId;
+// These do not depend on how the publishes before them fare.
+bool manages_consumers(MethodId id) {
+  return id == BasicQos::kId || id == BasicConsume::kId || id == BasicCancel::kId;
 }
 
 }  // namespace
@@ -31,7 +34,7 @@ void Session::take_on_channel(const Frame& frame) {
   }
   if (frame.channel > channel_max_) {
     end({Code::kNotAllowed, fmt::format("channels are numbered up to {}", channel_max_),
-         method_of(frame)});
+         frame.method()});
     return;
   }
   Channel& channel = channels_[frame.channel];
@@ -41,37 +44,42 @@ void Session::take_on_channel(const Frame& frame) {
     forget_if_closed(channel);
     return;
   }
-  append_frame(channel.deferred, frame.type, frame.channel,
-               [&](Writer&) { channel.deferred.append(frame.payload); });
-  deferred_bytes_ += frame.payload.size() + kFrameOverhead;
+  deferred_bytes_ -= channel.deferred.memory_used();
+  channel.deferred.push(frame);
+  deferred_bytes_ += channel.deferred.memory_used();
   behind_.insert(frame.channel);
 }
 
 bool Session::must_wait(Channel& channel, const Frame& frame) {
   if (channel.awaits_answer || channel.state == State::kEnding) return true;
-  if (streams(frame)) return false;
+  const MethodId id = frame.method();
+  if (channel.has_given_up) {
+    flush();
+    return !channel.is_idle();
+  }
+  if (is_blocked() && channel.state == State::kOpen) {
+    const bool is_bulky =
+        is_part_of_publish(id) || id == TxCommit::kId || frame.payload.size() > kSmallMethod;
+    if (is_bulky && is_storage_saturated()) return true;
+  }
+  if (streams(id)) return false;
   flush();
-  if (gets_under_way_ >= kMostGets && method_of(frame) == BasicGet::kId) return true;
-  return !channel.is_idle();
+  if (gets_under_way_ >= kMostGets && id == BasicGet::kId) return true;
+  return !channel.is_idle() && !(is_blocked() && manages_consumers(id));
 }
 
 void Session::catch_up() {
   for (auto number = behind_.begin(); number != behind_.end() && may_continue();) {
     Channel& channel = channels_.at(*number);
-    std::string_view rest = channel.deferred;
-    while (!rest.empty() && stage_ != Stage::kEnded && may_continue()) {
-      std::string_view after = rest;
-      Frame frame;
-      Splitter().next(after, kFrameMax, frame);
+    deferred_bytes_ -= channel.deferred.memory_used();
+    while (!channel.deferred.empty() && stage_ != Stage::kEnded && may_continue()) {
+      const Frame frame = channel.deferred.front();
       if (must_wait(channel, frame)) break;
       run(channel, frame);
-      rest = after;
+      channel.deferred.pop();
     }
-    const std::size_t used = channel.deferred.size() - rest.size();
-    deferred_bytes_ -= used;
-    channel.deferred.erase(0, used);
+    deferred_bytes_ += channel.deferred.memory_used();
     if (channel.deferred.empty()) {
-      channel.deferred.shrink_to_fit();
       number = behind_.erase(number);
       forget_if_closed(channel);
     } else {
@@ -83,7 +91,8 @@ void Session::catch_up() {
 void Session::forget_if_closed(Channel& channel) {
   if (channel.state == State::kClosed && channel.deferred.empty()) {
     channels_.erase(channels_.find(channel.number));
-    set_session_memory(channels_.size() * kChannelBytes);
+    core::shrink_if_sparse(channels_);
+    report_session_memory();
   }
 }
 
@@ -100,6 +109,7 @@ void Session::run(Channel& channel, const Frame& frame) {
     channel.method = reader.number<MethodId>();
     failure = run_method(channel, reader.rest());
   }
+  count_memory(channel);
   if (!failure) return;
   failure->method = channel.method;
   flush();
@@ -143,18 +153,20 @@ Failure Session::run_method(Channel& channel, std::string_view arguments) {
 
 // Until the client has heard of a close, whatever else it sends is dropped.
 Failure Session::run_while_closed(Channel& channel, const Frame& frame) {
-  channel.method = method_of(frame);
+  channel.method = frame.method();
   if (channel.method == ChannelCloseOk::kId) {
     channel.state = State::kClosed;
   } else if (channel.state == State::kAwaitingCloseOk) {
     if (channel.method == ChannelClose::kId) write(channel.number, ChannelCloseOk());
   } else if (channel.method == ChannelOpen::kId) {
     spend(kMethodWork);
-    if (const auto refusal = set_session_memory(channels_.size() * kChannelBytes)) {
+    if (const auto refusal = report_session_memory()) {
       return Fault{Code::kNotAllowed, "no more channels: " + refusal->text};
     }
     channel.state = State::kOpen;
     channel.serial = ++last_serial_;
+    channel.has_given_up = false;
+    if (stage_ == Stage::kRunning) unstored_ = 0;
     write(channel.number, ChannelOpenOk());
   } else {
     return Fault{Code::kChannelError, "expected 'channel.open'"};
@@ -169,6 +181,7 @@ Failure Session::run(Channel& channel, const ChannelFlow& method) {
 }
 
 Failure Session::run(Channel& channel, const ChannelClose& /*method*/) {
+  if (channel.unstored > 0) channel.fault = unstored_fault(channel.unstored);
   channel.state = State::kEnding;
   continue_ending(channel);
   return std::nullopt;
@@ -217,20 +230,20 @@ void Session::continue_ending(Channel& channel) {
   write_confirms(channel);
   while (!channel.consumers.empty()) remove_consumer(channel.consumers.begin()->second);
   consumers_.erase(channel.getter);
-  count_incoming(channel.incoming, 0);
-  take_transaction(channel);
   if (const Failure& fault = channel.fault) {
     write(channel.number, ChannelClose{static_cast<std::uint16_t>(fault->code), fault->reply_text(),
                                        static_cast<std::uint16_t>(fault->method >> 16U),
                                        static_cast<std::uint16_t>(fault->method)});
-  } else {
-    write(channel.number, ChannelCloseOk());
   }
+  if (channel.method == ChannelClose::kId) write(channel.number, ChannelCloseOk());
   // A swap, unlike an assignment, frees the strings.
   Channel fresh{.number = channel.number,
-                .state = channel.fault ? State::kAwaitingCloseOk : State::kClosed};
+                .state = channel.fault ? State::kAwaitingCloseOk : State::kClosed,
+                .counted_input = channel.counted_input,
+                .counted_tags = channel.counted_tags};
   std::swap(channel, fresh);
-  channel.deferred.swap(fresh.deferred);
+  std::swap(channel.deferred, fresh.deferred);
+  count_memory(channel);
 }
 
 }  // namespace holler::amqp

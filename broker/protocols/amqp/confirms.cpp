@@ -21,6 +21,7 @@ void Session::expect_answer(Channel& channel, runtime::Ticket ticket, Done done)
         accept(channel, confirms.unanswered.front());
         confirms.unanswered.pop_front();
         if (confirms.unanswered.empty()) {
+          confirms.has_topic_letters = false;
           write_confirms(channel);
           continue_ending(channel);
         } else if (confirms.are_due && !confirm_timer_.running()) {
@@ -31,16 +32,12 @@ void Session::expect_answer(Channel& channel, runtime::Ticket ticket, Done done)
 
 void Session::conclude(Channel& channel, std::uint64_t first, std::uint64_t last,
                        const queue::Answer& answer) {
-  if (answer.refusal && answer.refusal->code == core::ErrorCode::kStorage) {
-    refuse(channel, first, last, *answer.refusal);
-    return;
-  }
   if (answer.findings) {
-    for (const auto& [letter, returned] : answer.findings->mishaps) {
-      if (returned) {
-        write_return(channel, *returned->envelope, returned->payload);
+    for (const queue::Mishap& mishap : answer.findings->mishaps) {
+      if (mishap.returned) {
+        return_if_unheard(channel, mishap);
       } else {
-        refuse(channel, first + letter, first + letter,
+        refuse(channel, first + mishap.letter, first + mishap.letter,
                {core::ErrorCode::kQueueFull, "a queue at its limit has rejected a message"});
       }
     }
@@ -55,15 +52,22 @@ void Session::accept(Channel& channel, std::uint64_t last) {
   if (!std::exchange(confirms.are_due, true)) confirms_due_.push_back(channel.number);
 }
 
-// The client's own mistakes close its channel, as does any loss that a nack cannot tell of.
+// A nack says that a message is stored nowhere. The client's own mistakes close its channel, as do
+// an outcome that is unknown, and any loss that a nack cannot tell of.
 void Session::refuse(Channel& channel, std::uint64_t first, std::uint64_t last,
                      const core::Error& error) {
   accept(channel, first - 1);
   write_confirms(channel);
   Confirms& confirms = channel.confirms;
   const bool may_pass = error.code == core::ErrorCode::kQueueFull ||
-                        error.code == core::ErrorCode::kStorage ||
+                        (error.code == core::ErrorCode::kStorage && !is_outcome_unknown(error)) ||
                         error.code == core::ErrorCode::kLimit;
+  // A client that is closing may listen for nothing but the answer to that.
+  if (may_pass && (channel.has_given_up || (stage_ == Stage::kLeaving && !confirms.are_on))) {
+    if (!channel.has_given_up) unstored_reason_ = error.text;
+    count_unstored(channel, last - first + 1);
+    if (!confirms.are_on) return;
+  }
   if (confirms.are_on && may_pass) {
     write(channel.number, BasicNack{last, last > first, false});
     confirms.accepted = confirms.written = last;
@@ -73,12 +77,15 @@ void Session::refuse(Channel& channel, std::uint64_t first, std::uint64_t last,
   fail(channel, fault_for(error, BasicPublish::kId));
 }
 
-void Session::write_return(Channel& channel, const queue::Envelope& envelope,
-                           std::string_view body) {
+// Storage knows of queues and history, but not of subscribers.
+void Session::return_if_unheard(Channel& channel, const queue::Mishap& mishap) {
+  const queue::Content& content = *mishap.returned;
+  const queue::Envelope& envelope = *content.envelope;
+  if (mishap.was_published && has_subscribers(envelope.key)) return;
   write(channel.number,
         BasicReturn{static_cast<std::uint16_t>(Code::kNoRoute), "NO_ROUTE", envelope.exchange,
                     envelope.key},
-        envelope.properties, body);
+        envelope.properties, content.payload);
 }
 
 void Session::write_confirms(Channel& channel) {

@@ -12,8 +12,6 @@ namespace {
 
 using Verdict = queue::Settle::Verdict;
 
-// Well above kMostHeldPerClient, so only deliveries that the engine has taken back can reach it.
-constexpr std::size_t kMostUnsettled = 100'000;
 constexpr std::uint32_t kCountUnsettledEvery = 1024;
 
 // `storage` holds them if they are not just as they were published.
@@ -22,8 +20,14 @@ std::string_view properties_of(const queue::Handout& job, std::string& storage) 
   const queue::Envelope* envelope = content.envelope.get();
   std::string_view properties;
   if (envelope != nullptr) properties = envelope->properties;
-  if (properties.empty()) properties = storage = to_properties(content.message());
-  if (job.has_limit && job.attempt > 1) {
+  if (properties.empty()) {
+    properties = storage = to_properties(content.message());
+  } else if (job.queue.ends_with(core::kDeadSuffix) && !content.headers.empty()) {
+    std::string_view headers = content.headers;
+    const core::Header first = core::take_header(headers);
+    if (first.name == "dead-reason") properties = storage = with_dead_reason(properties, first);
+  }
+  if ((job.has_limit || job.from_quorum) && job.attempt > 1) {
     properties = storage = with_delivery_count(properties, job.attempt - 1);
   }
   if (envelope == nullptr || envelope->deaths.empty()) return properties;
@@ -41,6 +45,7 @@ std::size_t Session::write_job(const queue::Handout& job) {
     if (channel.state != Channel::State::kOpen) return 0;  // Closing it puts the job back.
     channel.unsettled.add(channel.last_tag + 1, job.delivery);
     channel.last_sent = job.delivery;
+    count_memory(channel);
   }
   const std::uint64_t tag = ++channel.last_tag;
   const bool redelivered = job.attempt > 1;
@@ -59,33 +64,13 @@ std::size_t Session::write_job(const queue::Handout& job) {
       properties, content.payload);
 }
 
-// A tag stays valid after its queue is deleted or its deadline passes, so it cannot be forgotten.
-void Session::limit_unsettled() {
-  Channel* worst = nullptr;
-  std::size_t most = 0;
-  std::size_t total = 0;
-  for (auto& [number, channel] : channels_) {
-    if (channel.state != Channel::State::kOpen) continue;
-    const std::size_t count =
-        channel.unsettled.size() + (channel.transaction ? channel.transaction->settled.size() : 0);
-    total += count;
-    if (count <= most) continue;
-    most = count;
-    worst = &channel;
-  }
-  if (worst == nullptr || total <= kMostUnsettled) return;
-  fail(*worst, {Code::kPreconditionFailed,
-                fmt::format("over {} deliveries are unacknowledged; acknowledge also those whose "
-                            "queue is gone or whose deadline has passed",
-                            kMostUnsettled)});
-}
-
 std::size_t Session::write_reply(std::uint64_t request, const core::Message& reply) {
   const Consumer& consumer = consumers_.at(static_cast<core::Tag>(request));
   Channel& channel = *consumer.channel;
   const std::string key = ReplyAddress{channel.reply_topic, /*speaks_amqp=*/true}.key();
+  const Reply content = unwrap_reply(reply);
   return write(channel.number, BasicDeliver{consumer.name, ++channel.last_tag, false, "", key},
-               unwrap_reply(reply), reply.payload);
+               content.properties, content.body);
 }
 
 void Session::write_queue_gone(const queue::ConsumerEnded& ended) {
@@ -120,6 +105,7 @@ Failure Session::run(Channel& channel, const BasicConsume& method) {
     return Fault{Code::kNotAllowed, "attempt to reuse consumer tag " + core::quote(name)};
   }
   if (auto failure = check_consumer_arguments(method.arguments)) return failure;
+  if (const auto refusal = report_session_memory()) return fault_for(*refusal);
   if (method.queue == kDirectReplyTo) return consume_replies(channel, method, name);
 
   queue::Consume order{
@@ -149,6 +135,7 @@ Failure Session::consume_replies(Channel& channel, const BasicConsume& method,
 
 core::Tag Session::add_consumer(Channel& channel, const std::string& name, std::string_view queue) {
   consumers_[++last_consumer_] = {&channel, name, std::string(queue)};
+  report_session_memory();
   return channel.consumers[name] = last_consumer_;
 }
 
@@ -157,6 +144,8 @@ void Session::remove_consumer(core::Tag tag) {
   if (entry.empty()) return;
   Channel& channel = *entry.mapped().channel;
   channel.consumers.erase(entry.mapped().name);
+  core::shrink_if_sparse(consumers_);
+  report_session_memory();
   if (tag != channel.reply_consumer) return;
   close_inbox(tag);
   channel.reply_topic.clear();

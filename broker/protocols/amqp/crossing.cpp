@@ -2,9 +2,12 @@
 
 #include <algorithm>
 #include <array>
+#include <charconv>
 
+#include "broker/core/limits.h"
 #include "broker/core/text.h"
 #include "broker/core/topic.h"
+#include "broker/protocols/amqp/omitted_headers.h"
 #include "broker/protocols/amqp/table.h"
 
 namespace holler::amqp {
@@ -21,11 +24,57 @@ constexpr auto kTwins = std::to_array<Twin>({
     {"correlation-id", &Properties::correlation_id},
 });
 
+// These cross only outward. The prefix keeps them apart from the publisher's own headers.
+constexpr auto kOutwardOnly = std::to_array<Twin>({
+    {"amqp-message-id", &Properties::message_id},
+    {"amqp-type", &Properties::type},
+    {"amqp-user-id", &Properties::user_id},
+    {"amqp-app-id", &Properties::app_id},
+    {"amqp-cluster-id", &Properties::cluster_id},
+});
+
 constexpr std::string_view kToAmqp = "amq.rabbitmq.reply-to.";
 constexpr std::string_view kToOthers = "amq.rabbitmq.reply-to.holler.";
 
 // It is no valid topic, so no other protocol's client can make up properties such as the user id.
 constexpr std::string_view kWrappedMark = core::kReplyPrefix;
+constexpr std::string_view kWrappedProperties = "amqp-properties";
+constexpr std::string_view kWrappedSize = "amqp-properties-size";
+
+// Makes headers of at most `most` bytes.
+std::string headers_within(std::size_t most, const Properties& properties,
+                           OmittedHeaders& omitted) {
+  std::string headers;
+  const auto add = [&](std::string_view name, std::string_view value) {
+    const std::size_t before = headers.size();
+    if (!core::append_header(headers, {name, value}) && headers.size() <= most) return;
+    headers.resize(before);
+    omitted.add(name);
+  };
+  for (const auto& [name, property] : kTwins) {
+    if (properties.*property) add(name, *(properties.*property));
+  }
+  for (std::string_view table = properties.headers.value_or(""); !table.empty();) {
+    const auto [name, value] = take_field(table);
+    if (name == "BCC") continue;
+    if (name == OmittedHeaders::kName) {
+      omitted.add(value.text().value_or(name));
+    } else if (const auto text = value.show(); text || value.type == 'V') {
+      add(name, text ? std::string_view(*text) : "");
+    } else {
+      omitted.add(name);
+    }
+  }
+  for (const auto& [name, property] : kOutwardOnly) {
+    if (properties.*property) add(name, *(properties.*property));
+  }
+  if (properties.timestamp) add("amqp-timestamp", std::to_string(*properties.timestamp));
+  // A direct reply's address is the message's reply topic.
+  if (properties.reply_to && !ReplyAddress::parse(*properties.reply_to)) {
+    add("amqp-reply-to", *properties.reply_to);
+  }
+  return headers;
+}
 
 }  // namespace
 
@@ -42,14 +91,15 @@ std::string ReplyAddress::key() const {
 }
 
 std::string to_headers(const Properties& properties) {
-  std::string headers;
-  for (const auto& [name, property] : kTwins) {
-    if (properties.*property) core::append_header(headers, {name, *(properties.*property)});
+  OmittedHeaders omitted;
+  std::string headers = headers_within(core::kMaxHeadersSize, properties, omitted);
+  if (omitted.empty()) return headers;
+  constexpr std::size_t kMostBesideNames = core::kMaxHeadersSize - OmittedHeaders::kLargestSize;
+  if (headers.size() > kMostBesideNames) {
+    omitted = {};
+    headers = headers_within(kMostBesideNames, properties, omitted);
   }
-  for (std::string_view table = properties.headers.value_or(""); !table.empty();) {
-    const Field field = take_field(table);
-    if (const auto text = field.value.show()) core::append_header(headers, {field.name, *text});
-  }
+  core::append_header(headers, {OmittedHeaders::kName, omitted.value()});
   return headers;
 }
 
@@ -76,16 +126,25 @@ std::string to_properties(const core::Message& message) {
   return bytes;
 }
 
-core::Refusal wrap_reply(std::string_view properties, std::string& headers, std::string& reply) {
+bool wrap_reply(std::string_view properties, std::string& headers, std::string& reply) {
   reply = kWrappedMark;
   headers.clear();
-  return core::append_header(headers, {"amqp-properties", properties});
+  if (!core::append_header(headers, {kWrappedProperties, properties})) return false;
+  core::append_header(headers, {kWrappedSize, std::to_string(properties.size())});
+  return true;
 }
 
-std::string unwrap_reply(const core::Message& message) {
-  if (message.reply != kWrappedMark) return to_properties(message);
+Reply unwrap_reply(const core::Message& message) {
   std::string_view headers = message.headers;
-  return std::string(core::take_header(headers).value);
+  if (message.reply != kWrappedMark || headers.empty()) {
+    return {to_properties(message), message.payload};
+  }
+  const auto [name, value] = core::take_header(headers);
+  if (name == kWrappedProperties) return {std::string(value), message.payload};
+  std::size_t size = 0;
+  std::from_chars(value.data(), value.data() + value.size(), size);
+  const std::string_view properties = message.payload.substr(0, size);
+  return {std::string(properties), message.payload.substr(properties.size())};
 }
 
 }  // namespace holler::amqp

@@ -23,15 +23,22 @@ struct ReplyAddress {
   std::string key() const;
 };
 
-// The content type and encoding, the correlation id, and the headers that have a form as text.
-// Those that Holler's limits have no room for are left out.
+// The headers and the properties, as text, but for those that only instruct the broker. What has no
+// form as text, or no room within Holler's limit, is named in the header `omitted-headers`.
 std::string to_headers(const Properties& properties);
 
 // The properties, as bytes, of a message that has come by another protocol.
 std::string to_properties(const core::Message& message);
 
 // A direct reply is routed as a core::Message, which has no properties. These carry them in it.
-core::Refusal wrap_reply(std::string_view properties, std::string& headers, std::string& reply);
-std::string unwrap_reply(const core::Message& message);
+// Properties that are too large for a header go before the body, which the result tells the caller
+// to see to.
+bool wrap_reply(std::string_view properties, std::string& headers, std::string& reply);
+
+struct Reply {
+  std::string properties;
+  std::string_view body;
+};
+Reply unwrap_reply(const core::Message& message);
 
 }  // namespace holler::amqp

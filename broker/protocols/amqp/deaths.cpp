@@ -42,6 +42,18 @@ void append_death(std::string& array, const queue::Death& death, std::string_vie
   append_value(array, {'F', entry.bytes()});
 }
 
+// `add` gets the other headers, and adds the one called `name`.
+std::string with_header(std::string_view properties, std::string_view name, const auto& add) {
+  Properties decoded;
+  if (!decode_properties(properties, decoded)) decoded = {};
+  TableWriter headers = without_fields(decoded.headers.value_or(""), {name});
+  add(headers);
+  decoded.headers = headers.bytes();
+  std::string bytes;
+  append_properties(bytes, decoded);
+  return bytes;
+}
+
 }  // namespace
 
 std::string with_deaths(std::string_view properties, const std::vector<queue::Death>& deaths) {
@@ -50,7 +62,8 @@ std::string with_deaths(std::string_view properties, const std::vector<queue::De
   const std::string_view old = decoded.headers.value_or("");
   std::string_view earlier = find_field(old, "x-death").array();
 
-  TableWriter headers = without_field(old, "x-death");
+  TableWriter headers = without_fields(
+      old, {"x-death", "x-last-death-exchange", "x-last-death-queue", "x-last-death-reason"});
   std::string entries;
   for (const queue::Death& death : deaths) append_death(entries, death, earlier);
   while (!earlier.empty()) {
@@ -66,6 +79,10 @@ std::string with_deaths(std::string_view properties, const std::vector<queue::De
         .text("x-first-death-queue", first->queue)
         .text("x-first-death-reason", reason_of(*first));
   }
+  const queue::Death& last = deaths.front();
+  headers.text("x-last-death-exchange", last.exchange)
+      .text("x-last-death-queue", last.queue)
+      .text("x-last-death-reason", reason_of(last));
 
   decoded.headers = headers.bytes();
   decoded.expiration.reset();
@@ -75,13 +92,13 @@ std::string with_deaths(std::string_view properties, const std::vector<queue::De
 }
 
 std::string with_delivery_count(std::string_view properties, std::int64_t count) {
-  Properties decoded;
-  if (!decode_properties(properties, decoded)) decoded = {};
-  TableWriter headers = without_field(decoded.headers.value_or(""), "x-delivery-count");
-  decoded.headers = headers.integer("x-delivery-count", count).bytes();
-  std::string bytes;
-  append_properties(bytes, decoded);
-  return bytes;
+  constexpr std::string_view kName = "x-delivery-count";
+  return with_header(properties, kName, [&](TableWriter& rest) { rest.integer(kName, count); });
+}
+
+std::string with_dead_reason(std::string_view properties, const core::Header& reason) {
+  return with_header(properties, reason.name,
+                     [&](TableWriter& rest) { rest.text(reason.name, reason.value); });
 }
 
 }  // namespace holler::amqp

@@ -3,6 +3,8 @@
 namespace holler::amqp {
 namespace {
 
+constexpr std::string_view kOutcomeUnknown = "the outcome is unknown";
+
 std::string name_of(Code code) {
   switch (code) {
     case Code::kNoRoute:
@@ -72,7 +74,16 @@ std::string Fault::reply_text() const {
   return all;
 }
 
+bool is_outcome_unknown(const core::Error& error) {
+  return error.code == core::ErrorCode::kStorage && error.text.ends_with(kOutcomeUnknown);
+}
+
 Fault fault_for(const core::Error& error, MethodId method) {
+  if (is_outcome_unknown(error)) {
+    // First, because a long text is cut.
+    const std::string cause = error.text.substr(0, error.text.rfind(';'));
+    return {Code::kResourceError, std::string(kOutcomeUnknown) + ": " + cause, method};
+  }
   return {code_for(error.code), error.text, method};
 }
 

@@ -40,6 +40,9 @@ struct Fault {
 // Empty on success.
 using Failure = std::optional<Fault>;
 
+// Whether what was refused may have been stored all the same.
+bool is_outcome_unknown(const core::Error& error);
+
 // For what the runtime refuses on a channel.
 Fault fault_for(const core::Error& error, MethodId method = 0);
 

@@ -28,6 +28,15 @@ Outcome inspect(std::string_view bytes, std::size_t max_payload, Frame& frame, s
 
 }  // namespace
 
+void append_part(std::string& bytes, std::string_view part, std::size_t whole) {
+  if (const std::size_t needed = bytes.size() + part.size(); needed > bytes.capacity()) {
+    std::string larger;  // Its own reserve() would at least double a string.
+    larger.reserve(std::min(whole, 2 * needed));
+    bytes.swap(larger.append(bytes));
+  }
+  bytes.append(part);
+}
+
 Outcome Splitter::next(std::string_view& input, std::size_t max_payload, Frame& frame) {
   if (finished_) release();
   if (partial_.empty()) {
@@ -46,7 +55,7 @@ Outcome Splitter::gather(std::string_view& input, std::size_t max_payload, Frame
     finished_ = outcome != Outcome::kNeedMore;
     if (finished_ || input.empty()) return outcome;
     const std::size_t count = std::min(input.size(), size - partial_.size());
-    partial_.append(input.substr(0, count));
+    append_part(partial_, input.substr(0, count), size);
     input.remove_prefix(count);
   }
 }
@@ -66,13 +75,26 @@ bool decode_content_header(std::string_view payload, ContentHeader& header) {
   return !reader.has_failed() && class_index == kBasicClass;
 }
 
-void append_content(std::string& out, ChannelId channel, std::string_view properties,
-                    std::string_view body, std::size_t frame_max) {
+void append_content_header(std::string& out, ChannelId channel, std::string_view properties,
+                           std::size_t body_size) {
   append_frame(out, FrameType::kHeader, channel, [&](Writer& writer) {
     writer.long_field(make_method_id(kBasicClass, 0));
-    writer.longlong_field(body.size());
+    writer.longlong_field(body_size);
     out.append(properties);
   });
+}
+
+void write_body_frame(char* out, ChannelId channel, std::string_view part) {
+  std::string head(1, static_cast<char>(FrameType::kBody));
+  Writer writer(head);
+  writer.short_field(channel);
+  writer.long_field(static_cast<std::uint32_t>(part.size()));
+  *std::ranges::copy(part, std::ranges::copy(head, out).out).out = kFrameEnd;
+}
+
+void append_content(std::string& out, ChannelId channel, std::string_view properties,
+                    std::string_view body, std::size_t frame_max) {
+  append_content_header(out, channel, properties, body.size());
   while (!body.empty()) {
     const std::string_view part = body.substr(0, frame_max - kFrameOverhead);
     append_frame(out, FrameType::kBody, channel, [&](Writer&) { out.append(part); });

@@ -12,6 +12,8 @@ namespace holler::amqp {
 constexpr std::string_view kProtocolHeader{"AMQP\0\0\x09\x01", 8};
 constexpr std::size_t kFrameHeadSize = 7;
 constexpr std::size_t kFrameOverhead = kFrameHeadSize + 1;
+// What the frame of a content header has beside the properties.
+constexpr std::size_t kHeaderFrameOverhead = kFrameOverhead + 12;
 constexpr std::size_t kSmallestFrameMax = 4096;
 constexpr char kFrameEnd = '\xce';
 constexpr std::uint16_t kBasicClass = 60;
@@ -22,7 +24,16 @@ struct Frame {
   FrameType type = FrameType::kHeartbeat;
   ChannelId channel = 0;
   std::string_view payload;
+
+  // 0 if it is no method.
+  MethodId method() const {
+    return type == FrameType::kMethod ? Reader(payload).number<MethodId>() : 0;
+  }
 };
+
+// Appends a part of what will have `whole` bytes. The room grows with what has really come, and
+// never beyond the whole.
+void append_part(std::string& bytes, std::string_view part, std::size_t whole);
 
 // Cuts a stream into frames. It copies only one that spans two pieces of input.
 class Splitter {
@@ -33,7 +44,7 @@ class Splitter {
   // call, and one over `max_payload` is refused from its head. Nothing may follow a refusal.
   Outcome next(std::string_view& input, std::size_t max_payload, Frame& frame);
 
-  std::size_t unfinished_size() const { return finished_ ? 0 : partial_.size(); }
+  std::size_t memory_used() const { return partial_.empty() ? 0 : partial_.capacity(); }
   // Frees the copy of the last frame.
   void release();
 
@@ -66,6 +77,11 @@ void append_method(std::string& out, ChannelId channel, const Method& method) {
     Method::visit(method, writer);
   });
 }
+
+void append_content_header(std::string& out, ChannelId channel, std::string_view properties,
+                           std::size_t body_size);
+// `out` must have room for `part` and kFrameOverhead.
+void write_body_frame(char* out, ChannelId channel, std::string_view part);
 
 // The header and the body, in as many frames as `frame_max` asks for.
 void append_content(std::string& out, ChannelId channel, std::string_view properties,

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include "broker/core/text.h"
+#include "broker/protocols/amqp/credentials.h"
 #include "broker/protocols/amqp/session.h"
 #include "broker/protocols/amqp/table.h"
 
@@ -29,6 +30,10 @@ std::string server_properties() {
 void Session::take_protocol_header(std::string_view& input) {
   const std::string_view part = input.substr(0, kProtocolHeader.size() - header_bytes_);
   if (!kProtocolHeader.substr(header_bytes_).starts_with(part)) {
+    log_refusal(input.starts_with("AMQP") ? "it asked for a version of AMQP other than 0-9-1"
+                : input.starts_with("\x16\x03")
+                    ? "it began a TLS handshake, and the AMQP port has no TLS"
+                    : "what it sent to the AMQP port is not AMQP");
     send(kProtocolHeader);
     stage_ = Stage::kEnded;
     close();
@@ -38,8 +43,11 @@ void Session::take_protocol_header(std::string_view& input) {
   header_bytes_ = static_cast<std::uint8_t>(header_bytes_ + part.size());
   if (header_bytes_ < kProtocolHeader.size()) return;
   stage_ = Stage::kStartOk;
-  write(0, ConnectionStart{0, 9, server_properties(),
-                           has_certified_user() ? "PLAIN EXTERNAL" : "PLAIN", "en_US"});
+  write(0, ConnectionStart{0, 9, server_properties(), mechanisms(), "en_US"});
+}
+
+std::string_view Session::mechanisms() const {
+  return has_certified_user() ? "PLAIN AMQPLAIN EXTERNAL" : "PLAIN AMQPLAIN";
 }
 
 Failure Session::run_on_connection(MethodId id, std::string_view arguments) {
@@ -49,8 +57,11 @@ Failure Session::run_on_connection(MethodId id, std::string_view arguments) {
   if (stage_ == Stage::kStartOk && id == ConnectionStartOk::kId) return run_as(ConnectionStartOk());
   if (stage_ == Stage::kTuneOk && id == ConnectionTuneOk::kId) return run_as(ConnectionTuneOk());
   if (stage_ == Stage::kOpen && id == ConnectionOpen::kId) return run_as(ConnectionOpen());
+  if (stage_ == Stage::kRunning && id == ConnectionUpdateSecret::kId) {
+    return run_as(ConnectionUpdateSecret());
+  }
   if (id == ConnectionClose::kId) {
-    stage_ = Stage::kLeaving;
+    begin_to_leave();
     return std::nullopt;
   }
   // A client may say that it is blocked too, which asks nothing of the broker.
@@ -78,13 +89,17 @@ Failure Session::run(const ConnectionStartOk& method) {
     on_login(std::nullopt);
     return std::nullopt;
   }
-  if (method.mechanism != "PLAIN") {
+  if (method.mechanism != "PLAIN" && method.mechanism != "AMQPLAIN") {
     return Fault{Code::kCommandInvalid,
-                 "unknown authentication mechanism " + core::quote(method.mechanism)};
+                 fmt::format("unknown authentication mechanism {}; there are {}",
+                             core::quote(method.mechanism), mechanisms())};
   }
-  std::string_view password = method.response;
-  core::take_until(password, '\0');
-  const std::string_view login = core::take_until(password, '\0');
+  const std::optional<Credentials> credentials =
+      method.mechanism == "PLAIN" ? read_plain(method.response) : read_amqplain(method.response);
+  if (!credentials) {
+    return Fault{Code::kSyntaxError, "AMQPLAIN takes a table with the strings LOGIN and PASSWORD"};
+  }
+  const auto [login, password] = *credentials;
   login_ = login.substr(0, kMaxShortString);
   if (login.empty() && password.empty() && user() != nullptr) {
     on_login(std::nullopt);
@@ -138,6 +153,12 @@ Failure Session::run(const ConnectionOpen& method) {
   handshake_deadline_.reset();
   stage_ = Stage::kRunning;
   write(0, ConnectionOpenOk());
+  return std::nullopt;
+}
+
+// It is for tokens that expire. A password does not, so as in RabbitMQ the login stays as it is.
+Failure Session::run(const ConnectionUpdateSecret& /*method*/) {
+  write(0, ConnectionUpdateSecretOk());
   return std::nullopt;
 }
 

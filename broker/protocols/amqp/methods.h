@@ -7,7 +7,7 @@
 
 namespace holler::amqp {
 
-// These two are RabbitMQ's own, and newer than the specification.
+// These are RabbitMQ's own, and newer than the specification.
 
 struct ConnectionBlocked {
   static constexpr MethodId kId = make_method_id(10, 60);
@@ -17,6 +17,21 @@ struct ConnectionBlocked {
 
 struct ConnectionUnblocked {
   static constexpr MethodId kId = make_method_id(10, 61);
+  static void visit(auto& /*self*/, auto& /*visitor*/) {}
+};
+
+struct ConnectionUpdateSecret {
+  static constexpr MethodId kId = make_method_id(10, 70);
+  std::string_view new_secret;
+  std::string_view reason;
+  static void visit(auto& self, auto& visitor) {
+    visitor.longstr_field(self.new_secret);
+    visitor.shortstr_field(self.reason);
+  }
+};
+
+struct ConnectionUpdateSecretOk {
+  static constexpr MethodId kId = make_method_id(10, 71);
   static void visit(auto& /*self*/, auto& /*visitor*/) {}
 };
 

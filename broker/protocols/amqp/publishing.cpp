@@ -6,6 +6,7 @@
 #include "broker/protocols/amqp/crossing.h"
 #include "broker/protocols/amqp/session.h"
 #include "broker/protocols/amqp/table.h"
+#include "broker/queue/names.h"
 
 namespace holler::amqp {
 namespace {
@@ -16,18 +17,30 @@ constexpr std::size_t kMostLetters = 256;
 constexpr std::size_t kMostLetterBytes = 256 * core::kKiB;
 
 // Finds out whether the message is for a topic, which includes a direct reply.
-Failure choose_topic(const queue::Envelope& envelope, Label& label) {
+void choose_topic(const queue::Envelope& envelope, Label& label) {
   if (envelope.exchange == queue::kTopicExchange) {
-    const bool is_topic = !core::check_topic(envelope.key) && !core::is_internal(envelope.key);
-    if (is_topic && label.more_keys.empty()) label.topic = envelope.key;
-    return std::nullopt;
+    if (queue::is_public_topic(envelope.key)) label.topic = envelope.key;
+    return;
   }
   const auto address = envelope.exchange.empty() ? ReplyAddress::parse(envelope.key) : std::nullopt;
-  if (!address) return std::nullopt;
+  if (!address) return;
   label.topic = address->topic;
-  if (!address->speaks_amqp) return std::nullopt;
-  const core::Refusal refusal = wrap_reply(envelope.properties, label.headers, label.reply);
-  return refusal ? Failure(fault_for(*refusal)) : std::nullopt;
+  if (!address->speaks_amqp) return;
+  label.has_properties_in_body = wrap_reply(envelope.properties, label.headers, label.reply);
+}
+
+std::size_t bytes_of(const Label& label) {
+  std::size_t bytes = label.sent_properties.size() + label.envelope().size() + label.topic.size() +
+                      label.headers.size() + label.reply.size() + label.reply_queue.size();
+  for (const std::string& key : label.more_keys) bytes += sizeof(std::string) + key.size();
+  return bytes;
+}
+
+Fault too_large(std::uint64_t size, std::size_t most) {
+  return {Code::kPreconditionFailed,
+          fmt::format("message size {} is larger than configured max size {}; send it in parts, or "
+                      "raise --max-payload",
+                      size, most)};
 }
 
 }  // namespace
@@ -48,22 +61,21 @@ Failure Session::take_header(Channel& channel, std::string_view payload) {
   if (incoming.awaits != Awaits::kHeader || !decode_content_header(payload, header)) {
     return Fault{Code::kUnexpectedFrame, "a content header of class 60 follows each basic.publish"};
   }
-  if (const std::size_t most = settings().limits.max_payload; header.body_size > most) {
-    return Fault{Code::kPreconditionFailed,
-                 fmt::format("message size {} is larger than configured max size {}; send it in "
-                             "parts, or raise --max-payload",
-                             header.body_size, most)};
-  }
+  const std::size_t most = settings().limits.max_payload;
+  if (header.body_size > most) return too_large(header.body_size, most);
   const bool is_like_last =
       label_ && label_->channel == channel.serial && label_->sent_properties == header.properties &&
       label_->envelope().key == incoming.key && label_->envelope().exchange == incoming.exchange;
   if (!is_like_last) {
     if (auto failure = make_label(channel, header.properties)) return failure;
   }
+  if (label_->has_properties_in_body) {
+    const std::size_t size = header.body_size + label_->envelope().properties.size();
+    if (size > most) return too_large(size, most);
+  }
   incoming.awaits = Awaits::kBody;
   incoming.label = label_;
   incoming.body_size = header.body_size;
-  count_incoming(incoming, 2 * header.properties.size() + label_->headers.size());
   return header.body_size == 0 ? finish_publish(channel, {}) : std::nullopt;
 }
 
@@ -77,14 +89,9 @@ Failure Session::take_body(Channel& channel, std::string_view part) {
   }
   spend(part.size());
   if (part.size() == incoming.body_size) return finish_publish(channel, part);
-  incoming.body.append(part);
-  count_incoming(incoming, incoming.counted + part.size());
+  append_part(incoming.body, part, incoming.body_size);
   if (incoming.body.size() < incoming.body_size) return std::nullopt;
-  return finish_publish(channel, std::exchange(incoming.body, {}));
-}
-
-void Session::count_incoming(Incoming& incoming, std::size_t bytes) {
-  incoming_bytes_ += bytes - std::exchange(incoming.counted, bytes);
+  return finish_publish(channel, incoming.body);
 }
 
 Failure Session::make_label(const Channel& channel, std::string_view sent_properties) {
@@ -109,38 +116,42 @@ Failure Session::make_label(const Channel& channel, std::string_view sent_proper
   }
 
   std::string reply_to;
-  std::string headers;
   if (auto failure = read_reply_to(channel, properties, reply_to, *label)) return failure;
   if (auto failure = read_more_keys(properties.headers.value_or(""), label->more_keys)) {
     return failure;
   }
-  if (!label->more_keys.empty()) {
-    properties.headers = headers = without_field(*properties.headers, "BCC").bytes();
-  }
   envelope->properties.reserve(sent_properties.size());
   append_properties(envelope->properties, properties);
   label->headers = to_headers(properties);
-  if (auto failure = choose_topic(*envelope, *label)) return failure;
+  choose_topic(*envelope, *label);
 
   label->channel = channel.serial;
   label->sent_properties = sent_properties;
   label->options.envelope = std::move(envelope);
   label->options.waits = true;
+  label->options.channel = channel.serial;
+  label->bytes = bytes_of(*label);
   label_ = std::move(label);
   return std::nullopt;
 }
 
 // `key` holds what the properties may be made to point to.
 Failure Session::read_reply_to(const Channel& channel, Properties& properties, std::string& key,
-                               Label& label) {
+                               Label& label) const {
+  if (!properties.reply_to) return std::nullopt;
   if (properties.reply_to == kDirectReplyTo) {
     if (channel.reply_topic.empty()) {
       return Fault{Code::kPreconditionFailed, "fast reply consumer does not exist"};
     }
     properties.reply_to = key = ReplyAddress{channel.reply_topic, /*speaks_amqp=*/true}.key();
   }
-  if (auto address = ReplyAddress::parse(properties.reply_to.value_or(""))) {
+  if (auto address = ReplyAddress::parse(*properties.reply_to)) {
     label.reply = std::move(address->topic);
+  } else if (!properties.reply_to->starts_with(queue::kReservedPrefix) &&
+             !rights().may_send_to(queue::shown_name(*properties.reply_to))) {
+    // Or it could have a service send where it may not. Storage knows whether there is such a
+    // queue.
+    label.reply_queue = *properties.reply_to;
   }
   return std::nullopt;
 }
@@ -149,68 +160,88 @@ Failure Session::finish_publish(Channel& channel, std::string_view body) {
   Incoming& incoming = channel.incoming;
   const std::shared_ptr<const Label> label = std::move(incoming.label);
   incoming.awaits = Awaits::kMethod;
-  count_incoming(incoming, 0);
   has_finished_publish_ = true;
-  if (channel.transaction) return hold_publish(channel, label, body);
-  return send_publish(channel, *label, body, incoming.mandatory);
-}
-
-Failure Session::send_publish(Channel& channel, const Label& label, std::string_view body,
-                              bool mandatory) {
-  if (sender_ != &channel || !label.topic.empty()) send_letters();
-  if (!label.topic.empty()) return publish_to_topic(channel, label, body, mandatory);
-
-  if (sender_ == nullptr) send_settlements();  // They do not depend on how these letters fare.
-  ++channel.confirms.published;
-  sender_ = &channel;
-  queue::Send::Letter& letter = letters_.letters.emplace_back();
-  letter.content.payload = body;
-  letter.content.envelope = label.options.envelope;
-  letter.mandatory = mandatory;
-  if (!label.headers.empty()) letter.content.headers = label.headers;
-  if (!label.reply.empty()) letter.content.reply = label.reply;
-  if (!label.more_keys.empty()) letter.more_keys = label.more_keys;
-  letter_bytes_ += body.size() + label.sent_properties.size();
-  if (letters_.letters.size() == kMostLetters || letter_bytes_ >= kMostLetterBytes) {
-    send_letters();
+  Failure failure;
+  if (channel.transaction) {
+    failure = hold_publish(channel, label, body);
+  } else if (channel.has_given_up) {
+    const std::uint64_t number = ++channel.confirms.published;
+    refuse(channel, number, number, {core::ErrorCode::kLimit, unstored_reason_});
+  } else if (goes_live_at_once(channel, *label)) {
+    failure = publish_to_topic(channel, *label, body);
+  } else {
+    add_letter(channel, *label, body);
   }
-  return std::nullopt;
+  if (!incoming.body.empty()) std::string().swap(incoming.body);
+  return failure;
 }
 
-Failure Session::publish_to_topic(Channel& channel, const Label& label, std::string_view body,
-                                  bool mandatory) {
-  const runtime::Receipt receipt =
-      publish(label.topic, {body, label.headers, label.reply}, &label.options);
-  const bool may_return = mandatory && !core::is_internal(label.topic) && !was_heard();
-  route();
-  if (receipt.refusal) return fault_for(*receipt.refusal);
+// A message for a topic goes by way of storage if that may have to refuse or return it, and then so
+// do those behind it, to keep their order.
+bool Session::goes_live_at_once(const Channel& channel, const Label& label) {
+  if (label.topic.empty()) return false;
+  if (label.is_direct_reply()) return true;
+  return label.more_keys.empty() && label.reply_queue.empty() &&
+         !channel.confirms.has_topic_letters &&
+         (!channel.incoming.mandatory || has_subscribers(label.topic));
+}
+
+Failure Session::publish_to_topic(Channel& channel, const Label& label, std::string_view body) {
+  send_letters();
+  runtime::Receipt receipt = publish_live(label, body);
+  if (receipt.refusal) {
+    if (receipt.refusal->code != core::ErrorCode::kLimit) return fault_for(*receipt.refusal);
+    // It is no mistake of the client's, so it gets a nack in its turn.
+    receipt.ticket = storage().ask(queue::Refused{*receipt.refusal});
+  }
 
   Confirms& confirms = channel.confirms;
   const std::uint64_t number = ++confirms.published;
-  runtime::Ticket ticket = receipt.ticket;
-  // Returns come in the order of their publishes.
-  if (ticket == 0 && may_return && !confirms.unanswered.empty()) {
-    ticket = storage().ask(queue::Barrier());
+  if (receipt.ticket != 0) {
+    expect_answer(channel, receipt.ticket, [this, &channel, number](const queue::Answer& answer) {
+      if (answer.refusal) refuse(channel, number, number, *answer.refusal);
+    });
+  } else if (confirms.unanswered.empty()) {
+    accept(channel, number);
+  } else {
+    confirms.unanswered.back() = number;
   }
-  if (ticket == 0) {
-    if (may_return) write_return(channel, label.envelope(), body);
-    if (confirms.unanswered.empty()) {
-      accept(channel, number);
-    } else {
-      confirms.unanswered.back() = number;
-    }
-    return std::nullopt;
-  }
-  expect_answer(channel, ticket,
-                [this, &channel, number, envelope = may_return ? label.options.envelope : nullptr,
-                 copy = std::string(may_return ? body : "")](const queue::Answer& answer) {
-                  if (answer.refusal) {
-                    refuse(channel, number, number, *answer.refusal);
-                  } else if (envelope && answer.count == 0) {
-                    write_return(channel, *envelope, copy);
-                  }
-                });
   return std::nullopt;
+}
+
+runtime::Receipt Session::publish_live(const Label& label, std::string_view body) {
+  std::string joined;
+  if (label.has_properties_in_body) body = joined.append(label.envelope().properties).append(body);
+  runtime::Receipt receipt =
+      publish(label.topic, {body, label.headers, label.reply}, &label.options);
+  route();
+  return receipt;
+}
+
+void Session::add_letter(Channel& channel, const Label& label, std::string_view body) {
+  if (sender_ != &channel) {
+    send_letters();
+    send_settlements();  // They do not depend on how these letters fare.
+    sender_ = &channel;
+  }
+  ++channel.confirms.published;
+  channel.confirms.has_topic_letters |= !label.topic.empty();
+  letter_bytes_ += body.size() + label.bytes;
+  fill_letter(letters_.letters.emplace_back(), channel.incoming, label, body);
+  if (letters_.letters.size() == kMostLetters || letter_bytes_ >= kMostLetterBytes) {
+    send_letters();
+  }
+}
+
+void Session::fill_letter(queue::Send::Letter& letter, Incoming& incoming, const Label& label,
+                          std::string_view body) {
+  letter.content.payload = incoming.take_body(body);
+  letter.content.envelope = label.options.envelope;
+  letter.mandatory = incoming.mandatory;
+  if (!label.headers.empty()) letter.content.headers = label.headers;
+  if (!label.reply.empty()) letter.content.reply = label.reply;
+  if (!label.more_keys.empty()) letter.more_keys = label.more_keys;
+  if (!label.reply_queue.empty()) letter.reply_queue = label.reply_queue;
 }
 
 void Session::send_letters() {

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 
+#include "broker/net/loop.h"
 #include "broker/protocols/amqp/arguments.h"
 #include "broker/protocols/amqp/make_session.h"
 
@@ -13,10 +14,6 @@ namespace holler::amqp {
 namespace {
 
 constexpr std::size_t kFrameWork = 256;
-constexpr std::size_t kMostDeferred = 256 * core::kKiB;
-// Shorter pauses are part of any burst, and clients log each one that they are told of.
-constexpr core::Duration kLongHold{250};
-constexpr core::Duration kProbeInterval{500};
 
 }  // namespace
 
@@ -47,18 +44,31 @@ std::size_t Session::consume(std::string_view input) {
   flush();
   splitter_.release();
   if (stage_ >= Stage::kLeaving) input = {};
-  if (stage_ == Stage::kLeaving && behind_.empty()) {
+  if (stage_ == Stage::kLeaving && has_caught_up()) {
     expect_departure();
     close({core::ErrorCode::kShuttingDown, "the client has asked to close"});
   }
   if (!behind_.empty() && !may_continue()) resume_later();
-  set_unfinished_input(splitter_.unfinished_size() + incoming_bytes_ + deferred_bytes_,
-                       std::exchange(has_finished_publish_, false));
+  report_input_memory();
   return offered - input.size();
 }
 
-bool Session::takes_frames() const {
-  return stage_ < Stage::kLeaving && deferred_bytes_ < kMostDeferred;
+bool Session::takes_frames() { return stage_ < Stage::kLeaving && may_defer_more(); }
+
+// A client drops what is delivered after its close, and its channels may take a while to catch up.
+void Session::begin_to_leave() {
+  stage_ = Stage::kLeaving;
+  flush();
+  if (has_caught_up()) return;
+  for (const auto& [tag, consumer] : consumers_) {
+    if (tag == consumer.channel->getter || tag == consumer.channel->reply_consumer) continue;
+    storage().ask(queue::Cancel{consumer.queue, tag});
+  }
+}
+
+bool Session::has_caught_up() const {
+  const auto is_idle = [](const auto& entry) { return entry.second.is_idle(); };
+  return behind_.empty() && std::ranges::all_of(channels_, is_idle);
 }
 
 void Session::take_frame(std::string_view& input) {
@@ -96,14 +106,22 @@ void Session::flush() {
 }
 
 void Session::on_end_of_input() {
-  if (behind_.empty()) close();
+  if (stage_ == Stage::kStartOk) {
+    log_refusal(
+        fmt::format("the AMQP client left before it logged in; it was offered {}", mechanisms()));
+  }
+  if (stage_ != Stage::kLeaving && has_caught_up()) close();
 }
 
 void Session::end(Fault fault) {
   if (stage_ == Stage::kEnded) return;
   flush();
   const core::Error error{core::ErrorCode::kSyntax, fault.text};
-  if (stage_ != Stage::kHeader) farewell_ = std::move(fault);
+  if (stage_ == Stage::kHeader) {
+    log_refusal(fault.text);
+  } else {
+    farewell_ = std::move(fault);
+  }
   stage_ = Stage::kEnded;
   farewell_ ? close(error) : close();
 }
@@ -112,45 +130,27 @@ void Session::on_closing(bool /*discard_backlog*/) { write_due_confirms(); }
 
 void Session::write_farewell(const core::Error& error) {
   const Stage stage = std::exchange(stage_, Stage::kEnded);
+  // If the stream ends right behind an answer, the clients for Go and PHP report only that.
+  if (stage == Stage::kLeaving || farewell_) connection().let_peer_close_first();
   // Close-ok says that all that came before has been dealt with.
-  const auto is_idle = [](const auto& entry) { return entry.second.is_idle(); };
-  if (stage == Stage::kLeaving && behind_.empty() && std::ranges::all_of(channels_, is_idle)) {
-    write(0, ConnectionCloseOk());
-    return;
+  if (stage == Stage::kLeaving && has_caught_up()) {
+    if (unstored_ == 0) {
+      write(0, ConnectionCloseOk());
+      return;
+    }
+    farewell_ = unstored_fault(unstored_);
   }
   // Clients take a close even in place of connection.start.
   const bool is_turned_away = stage == Stage::kHeader && error.code == core::ErrorCode::kLimit;
   const Fault fault =
       farewell_.value_or(Fault{is_turned_away ? Code::kNotAllowed : Code::kConnectionForced,
                                fmt::format("{}: {}", core::name(error.code), error.text)});
+  if (handshake_deadline_ && error.code != core::ErrorCode::kShuttingDown) {
+    log_refusal("the AMQP handshake failed: " + fault.reply_text());
+  }
   write(0, ConnectionClose{static_cast<std::uint16_t>(fault.code), fault.reply_text(),
                            static_cast<std::uint16_t>(fault.method >> 16U),
                            static_cast<std::uint16_t>(fault.method)});
-}
-
-void Session::on_held() { hold_timer_.start(kLongHold); }
-
-void Session::on_released() {
-  is_long_held_ = false;
-  tell_if_blocked();
-}
-
-void Session::on_blocked(const queue::Blocked& blocked) {
-  storage_block_ = blocked.reason;
-  tell_if_blocked();
-  probe_timer_.start(kProbeInterval);
-}
-
-// A client that waits for room is not read, so only a write can show that it has gone. Its own jobs
-// or exclusive queues may be what takes the room.
-void Session::probe() {
-  if (storage_block_.empty() || !is_open()) return;
-  if (connection().has_lost_output()) {
-    cut_off({core::ErrorCode::kTimeout, "it left while its messages waited for room"});
-    return;
-  }
-  write_heartbeat();
-  probe_timer_.start(kProbeInterval);
 }
 
 void Session::write_heartbeat() {
@@ -159,16 +159,23 @@ void Session::write_heartbeat() {
   connection().send(heartbeat);
 }
 
-void Session::tell_if_blocked() {
-  const bool is_blocked = is_long_held_ || !storage_block_.empty();
-  if (!hears_blocked_ || std::exchange(was_told_blocked_, is_blocked) == is_blocked) return;
-  if (!is_blocked) {
-    write(0, ConnectionUnblocked());
-  } else if (is_long_held_) {
-    write(0, ConnectionBlocked{"a subscriber is behind"});
-  } else {
-    write(0, ConnectionBlocked{storage_block_});
+// Straight into blocks of the pool, so that the body is copied once, and freed as it is sent.
+std::size_t Session::write_large_body(ChannelId channel, std::string_view body) {
+  const std::size_t per_frame = frame_max_ - kFrameOverhead;
+  std::size_t size = 0;
+  while (!body.empty()) {
+    const std::size_t frames = (body.size() + per_frame - 1) / per_frame;
+    core::Block block = loop().blocks().take(
+        std::min<std::size_t>(kFrameMax, body.size() + frames * kFrameOverhead));
+    while (!body.empty() && block.can_append(kFrameOverhead + std::min(body.size(), per_frame))) {
+      const std::string_view part = body.substr(0, per_frame);
+      write_body_frame(block.append(kFrameOverhead + part.size()), channel, part);
+      body.remove_prefix(part.size());
+    }
+    size += block.size();
+    connection().send({}, block);
   }
+  return size;
 }
 
 std::string& Session::scratch() {

@@ -8,9 +8,11 @@
 #include <vector>
 
 #include "broker/net/pulse.h"
+#include "broker/protocols/amqp/arguments.h"
 #include "broker/protocols/amqp/channel.h"
 #include "broker/protocols/amqp/frames.h"
 #include "broker/protocols/amqp/methods.h"
+#include "broker/protocols/amqp/omitted_headers.h"
 #include "broker/protocols/amqp/properties.h"
 #include "broker/runtime/client.h"
 
@@ -28,6 +30,7 @@ class Session final : public runtime::Client {
  private:
   static constexpr Protocol kProtocol{"amqp"};
   static constexpr std::uint32_t kFrameMax = 128 * core::kKiB;
+  static constexpr std::size_t kLargeBody = kFrameMax;
   static constexpr ChannelId kChannelMax = 2047;
 
   enum class Stage : std::uint8_t {
@@ -47,20 +50,18 @@ class Session final : public runtime::Client {
   void on_end_of_input() override;
   void on_closing(bool discard_backlog) override;
   void write_farewell(const core::Error& error) override;
-  void on_held() override;
-  void on_released() override;
-  void on_blocked(const queue::Blocked& blocked) override;
   void take_frame(std::string_view& input);
-  bool takes_frames() const;
+  bool takes_frames();
+  void begin_to_leave();
+  bool has_caught_up() const;
   void flush();
   void end(Fault fault);
-  void tell_if_blocked();
-  void probe();
   void write_heartbeat();
   std::size_t write_with(const auto& append);
   void write(ChannelId channel, const auto& method);
   std::size_t write(ChannelId channel, const auto& method, std::string_view properties,
                     std::string_view body);
+  std::size_t write_large_body(ChannelId channel, std::string_view body);
   static std::string& scratch();
   static std::string make_name(std::string_view prefix);
   static Fault malformed();
@@ -71,6 +72,26 @@ class Session final : public runtime::Client {
   void write_revoked(std::string_view /*pattern*/, core::Tag /*tag*/) override {}
   void write_gap(std::string_view /*pattern*/, core::Tag /*tag*/) override {}
 
+  // blocking.cpp: a publisher that has to wait, for subscribers or for room.
+  void on_held() override;
+  void on_released() override;
+  void on_blocked(const queue::Blocked& blocked) override;
+  void tell_if_blocked();
+  bool is_blocked() const { return !storage_block_.empty(); }
+  // It is blocked, and storage holds as much for it as it may.
+  bool is_storage_saturated();
+  bool may_defer_more();
+  void probe();
+  void count_unstored(Channel& channel, std::uint64_t count);
+  Fault unstored_fault(std::uint64_t count) const;
+
+  // memory.cpp: what the session holds, as the budget sees it.
+  void on_leave() override;
+  void count_memory(Channel& channel);
+  void report_input_memory();
+  core::Refusal report_session_memory();
+  void limit_unsettled();
+
   // handshake.cpp: the methods of channel 0.
   void on_login(const core::Refusal& refusal) override;
   void take_protocol_header(std::string_view& input);
@@ -78,6 +99,8 @@ class Session final : public runtime::Client {
   Failure run(const ConnectionStartOk& method);
   Failure run(const ConnectionTuneOk& method);
   Failure run(const ConnectionOpen& method);
+  Failure run(const ConnectionUpdateSecret& method);
+  std::string_view mechanisms() const;
   bool has_certified_user() const { return user() != nullptr && !user()->name.empty(); }
 
   // channels.cpp: their order and their lives.
@@ -118,13 +141,15 @@ class Session final : public runtime::Client {
   Failure take_header(Channel& channel, std::string_view payload);
   Failure take_body(Channel& channel, std::string_view part);
   Failure make_label(const Channel& channel, std::string_view sent_properties);
-  static Failure read_reply_to(const Channel& channel, Properties& properties, std::string& key,
-                               Label& label);
-  void count_incoming(Incoming& incoming, std::size_t bytes);
+  Failure read_reply_to(const Channel& channel, Properties& properties, std::string& key,
+                        Label& label) const;
   Failure finish_publish(Channel& channel, std::string_view body);
-  Failure send_publish(Channel& channel, const Label& label, std::string_view body, bool mandatory);
-  Failure publish_to_topic(Channel& channel, const Label& label, std::string_view body,
-                           bool mandatory);
+  bool goes_live_at_once(const Channel& channel, const Label& label);
+  Failure publish_to_topic(Channel& channel, const Label& label, std::string_view body);
+  runtime::Receipt publish_live(const Label& label, std::string_view body);
+  void add_letter(Channel& channel, const Label& label, std::string_view body);
+  static void fill_letter(queue::Send::Letter& letter, Incoming& incoming, const Label& label,
+                          std::string_view body);
   void send_letters();
 
   // confirms.cpp: what a publisher is told.
@@ -134,7 +159,7 @@ class Session final : public runtime::Client {
                 const queue::Answer& answer);
   void accept(Channel& channel, std::uint64_t last);
   void refuse(Channel& channel, std::uint64_t first, std::uint64_t last, const core::Error& error);
-  void write_return(Channel& channel, const queue::Envelope& envelope, std::string_view body);
+  void return_if_unheard(Channel& channel, const queue::Mishap& mishap);
   void write_confirms(Channel& channel);
   void write_due_confirms();
 
@@ -158,14 +183,14 @@ class Session final : public runtime::Client {
                  queue::Settle::Verdict verdict);
   std::vector<queue::DeliveryId>& settlements_of(queue::Settle::Verdict verdict);
   void send_settlements();
-  void limit_unsettled();
 
   // transactions.cpp
   Failure run(Channel& channel, const TxSelect& method);
   Failure run(Channel& channel, const TxCommit& method);
   Failure run(Channel& channel, const TxRollback& method);
-  Failure hold_publish(Channel& channel, std::shared_ptr<const Label> label, std::string_view body);
-  Transaction take_transaction(Channel& channel);
+  Failure hold_publish(Channel& channel, const std::shared_ptr<const Label>& label,
+                       std::string_view body);
+  Failure finish_commit(Channel& channel, std::size_t messages, const queue::Answer& answer);
 
   Stage stage_ = Stage::kHeader;
   std::uint8_t header_bytes_ = 0;
@@ -174,7 +199,7 @@ class Session final : public runtime::Client {
   ChannelId channel_max_ = kChannelMax;
   std::string login_;
   Failure farewell_;
-  std::unique_ptr<net::Timer> handshake_deadline_;
+  std::unique_ptr<net::Timer> handshake_deadline_;  // Null once the connection is open.
   std::unique_ptr<net::Pulse> pulse_;
 
   // What the client says of itself.
@@ -185,15 +210,20 @@ class Session final : public runtime::Client {
   net::Timer hold_timer_;
   net::Timer probe_timer_;
   bool is_long_held_ = false;
-  std::string storage_block_;  // Why, if its messages wait for room.
+  std::string storage_block_;      // Why, if its messages wait for room.
+  core::Duration blocked_for_{0};  // Since they last found some.
   bool was_told_blocked_ = false;
+  // Messages that were refused during closes since a channel was last opened, and why.
+  std::uint64_t unstored_ = 0;
+  std::string unstored_reason_;
 
   std::unordered_map<ChannelId, Channel> channels_;
   std::set<ChannelId> behind_;  // Those with deferred frames.
   std::size_t deferred_bytes_ = 0;
   std::size_t gets_under_way_ = 0;
   std::uint32_t held_deliveries_ = 0;  // Ever; it may wrap.
-  std::size_t incoming_bytes_ = 0;
+  std::size_t input_bytes_ = 0;
+  std::size_t tag_bytes_ = 0;
   bool has_finished_publish_ = false;
   queue::ChannelId last_serial_ = 0;
 
@@ -217,7 +247,6 @@ std::size_t Session::write_with(const auto& append) {
   if (pulse_) pulse_->spoke();
   const std::size_t size = out.size();
   out.clear();
-  if (size > 2 * std::size_t{kFrameMax}) out.shrink_to_fit();
   return size;
 }
 
@@ -227,10 +256,23 @@ void Session::write(ChannelId channel, const auto& method) {
 
 std::size_t Session::write(ChannelId channel, const auto& method, std::string_view properties,
                            std::string_view body) {
-  return write_with([&](std::string& out) {
+  std::string changed;
+  if (may_have_bcc(properties)) properties = changed = without_bcc(properties);
+  // Unlike a body, properties cannot be spread over frames.
+  if (const std::size_t most = frame_max_ - kHeaderFrameOverhead; properties.size() > most) {
+    properties = changed = fit_properties(properties, most);
+  }
+  if (body.size() < kLargeBody) {
+    return write_with([&](std::string& out) {
+      append_method(out, channel, method);
+      append_content(out, channel, properties, body, frame_max_);
+    });
+  }
+  const std::size_t head_size = write_with([&](std::string& out) {
     append_method(out, channel, method);
-    append_content(out, channel, properties, body, frame_max_);
+    append_content_header(out, channel, properties, body.size());
   });
+  return head_size + write_large_body(channel, body);
 }
 
 }  // namespace holler::amqp

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <bit>
 #include <cmath>
 
@@ -170,11 +171,11 @@ TableWriter& TableWriter::integer(std::string_view name, std::int64_t number, ch
   return add(name, {type, bytes});
 }
 
-TableWriter without_field(std::string_view table, std::string_view name) {
+TableWriter without_fields(std::string_view table, std::initializer_list<std::string_view> names) {
   TableWriter rest;
   while (!table.empty()) {
     const Field field = take_field(table);
-    if (field.name != name) rest.add(field.name, field.value);
+    if (std::ranges::find(names, field.name) == names.end()) rest.add(field.name, field.value);
   }
   return rest;
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <initializer_list>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -60,6 +61,6 @@ class TableWriter {
   std::string bytes_;
 };
 
-TableWriter without_field(std::string_view table, std::string_view name);
+TableWriter without_fields(std::string_view table, std::initializer_list<std::string_view> names);
 
 }  // namespace holler::amqp

@@ -10,6 +10,15 @@ constexpr std::size_t kHeldOverhead = 512;
 
 Fault not_transactional() { return {Code::kPreconditionFailed, "channel is not transactional"}; }
 
+std::vector<queue::SettleMany> in_runs(const std::vector<Transaction::Settled>& settled) {
+  std::vector<queue::SettleMany> runs;
+  for (const auto& [entry, verdict] : settled) {
+    if (runs.empty() || runs.back().verdict != verdict) runs.push_back({.verdict = verdict});
+    runs.back().deliveries.push_back(entry.delivery);
+  }
+  return runs;
+}
+
 }  // namespace
 
 Failure Session::run(Channel& channel, const TxSelect& /*method*/) {
@@ -22,11 +31,10 @@ Failure Session::run(Channel& channel, const TxSelect& /*method*/) {
 }
 
 // A commit cannot pause for subscribers, so it may be no greater a burst than one message is.
-Failure Session::hold_publish(Channel& channel, std::shared_ptr<const Label> label,
+Failure Session::hold_publish(Channel& channel, const std::shared_ptr<const Label>& label,
                               std::string_view body) {
   Transaction& transaction = *channel.transaction;
-  const std::size_t bytes =
-      body.size() + (2 * label->sent_properties.size()) + label->headers.size() + kHeldOverhead;
+  const std::size_t bytes = body.size() + label->bytes + kHeldOverhead;
   const std::size_t most = settings().limits.max_payload;
   if (transaction.bytes > 0 && transaction.bytes + bytes > most) {
     return Fault{Code::kPreconditionFailed,
@@ -35,45 +43,67 @@ Failure Session::hold_publish(Channel& channel, std::shared_ptr<const Label> lab
                              most)};
   }
   transaction.bytes += bytes;
-  incoming_bytes_ += bytes;
-  transaction.publishes.push_back(
-      {std::move(label), std::string(body), channel.incoming.mandatory});
+  if (label->is_direct_reply()) {
+    transaction.replies.push_back({label, channel.incoming.take_body(body)});
+  } else {
+    fill_letter(transaction.letters.emplace_back(), channel.incoming, *label, body);
+  }
   return std::nullopt;
 }
 
-Transaction Session::take_transaction(Channel& channel) {
-  if (!channel.transaction) return {};
-  incoming_bytes_ -= channel.transaction->bytes;
-  return std::exchange(*channel.transaction, {});
-}
-
-// The jobs are settled only once the messages are stored. A refused one closes the channel, which
+// The messages are stored and the jobs settled in one step. A refusal closes the channel, which
 // puts the jobs back.
 Failure Session::run(Channel& channel, const TxCommit& /*method*/) {
   if (!channel.transaction) return not_transactional();
-  Transaction transaction = take_transaction(channel);
-  for (const auto& [label, body, mandatory] : transaction.publishes) {
-    if (!is_open()) return std::nullopt;
-    spend(body.size() + kHeldOverhead);
-    if (auto failure = send_publish(channel, *label, body, mandatory)) return failure;
+  Transaction& transaction = *channel.transaction;
+  const std::size_t count = transaction.letters.size() + transaction.replies.size();
+  if (channel.has_given_up) {
+    count_unstored(channel, count);
+    return unstored_fault(count);
   }
-  flush();
-  await(channel, queue::Barrier(),
-        [this, &channel, settled = std::move(transaction.settled)](const queue::Answer&) {
-          if (channel.state != Channel::State::kOpen) return;
-          for (const auto& [entry, verdict] : settled) {
-            settlements_of(verdict).push_back(entry.delivery);
-          }
-          send_settlements();
-          write(channel.number, TxCommitOk());
-        });
+  spend(transaction.bytes);
+  queue::Send order{.letters = std::exchange(transaction.letters, {}),
+                    .channel = channel.serial,
+                    .is_transaction = true,
+                    .settlements = in_runs(std::exchange(transaction.settled, {}))};
+  if (transaction.replies.empty()) transaction.bytes = 0;
+  await_any_answer(channel, std::move(order), [this, &channel, count](const queue::Answer& answer) {
+    if (Failure failure = finish_commit(channel, count, answer)) {
+      failure->method = TxCommit::kId;
+      fail(channel, std::move(*failure));
+    }
+  });
+  return std::nullopt;
+}
+
+Failure Session::finish_commit(Channel& channel, std::size_t messages,
+                               const queue::Answer& answer) {
+  const Transaction transaction = std::exchange(*channel.transaction, {});
+  count_memory(channel);
+  if (answer.refusal && channel.has_given_up && answer.refusal->code == core::ErrorCode::kLimit) {
+    count_unstored(channel, messages);
+    return unstored_fault(messages);
+  }
+  if (answer.refusal) return fault_for(*answer.refusal);
+  if (answer.findings) {
+    for (const queue::Mishap& mishap : answer.findings->mishaps) {
+      if (mishap.returned) return_if_unheard(channel, mishap);
+    }
+  }
+  // Direct replies are not stored, and are promised no delivery.
+  for (const auto& [label, body] : transaction.replies) {
+    if (is_open()) publish_live(*label, body);
+  }
+  write(channel.number, TxCommitOk());
   return std::nullopt;
 }
 
 Failure Session::run(Channel& channel, const TxRollback& /*method*/) {
   if (!channel.transaction) return not_transactional();
+  const Transaction transaction = std::exchange(*channel.transaction, {});
   std::vector<Unsettled::Entry> entries;
-  for (const auto& each : take_transaction(channel).settled) entries.push_back(each.entry);
+  entries.reserve(transaction.settled.size());
+  for (const auto& each : transaction.settled) entries.push_back(each.entry);
   channel.unsettled.put_back(entries);
   write(channel.number, TxRollbackOk());
   return std::nullopt;

@@ -21,6 +21,7 @@ class Unsettled {
   };
 
   std::size_t size() const { return entries_.size() - settled_; }
+  std::size_t memory_used() const { return entries_.capacity() * sizeof(Entry); }
 
   // Tags rise.
   void add(std::uint64_t tag, queue::DeliveryId delivery) { entries_.push_back({tag, delivery}); }

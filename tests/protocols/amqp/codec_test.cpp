@@ -1,12 +1,17 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include <deque>
 #include <random>
 #include <set>
 
+#include "broker/core/text.h"
 #include "broker/protocols/amqp/arguments.h"
+#include "broker/protocols/amqp/credentials.h"
 #include "broker/protocols/amqp/crossing.h"
 #include "broker/protocols/amqp/deaths.h"
+#include "broker/protocols/amqp/deferred_frames.h"
+#include "broker/protocols/amqp/omitted_headers.h"
 #include "broker/protocols/amqp/table.h"
 #include "broker/protocols/amqp/unsettled.h"
 #include "tests/protocols/amqp/transcript.h"
@@ -112,8 +117,12 @@ TEST(AmqpCrossing, HeadersBecomeTextAndComeBack) {
       .text("", "unnamed");
   const std::string headers = to_headers({.content_type = "text/plain", .headers = table.bytes()});
   const std::string bytes = to_properties({.headers = headers, .reply = "_reply.1.2.abc"});
-  const std::string texts =
-      TableWriter().text("trace", "7").text("n", "-3").text("ok", "true").bytes();
+  const std::string texts = TableWriter()
+                                .text("trace", "7")
+                                .text("n", "-3")
+                                .text("ok", "true")
+                                .text("omitted-headers", "nested,")
+                                .bytes();
   EXPECT_EQ(bytes, bytes_of({.content_type = "text/plain",
                              .headers = texts,
                              .reply_to = "amq.rabbitmq.reply-to.holler.1.2.abc"}));
@@ -126,8 +135,110 @@ TEST(AmqpCrossing, OnlyAnAmqpClientCanGiveAReplyItsProperties) {
   std::string headers;
   std::string reply;
   ASSERT_FALSE(wrap_reply(properties, headers, reply));
-  EXPECT_EQ(unwrap_reply({.headers = headers, .reply = reply}), properties);
-  EXPECT_NE(unwrap_reply({.headers = headers}), properties);
+  EXPECT_EQ(unwrap_reply({.headers = headers, .reply = reply}).properties, properties);
+  EXPECT_NE(unwrap_reply({.headers = headers}).properties, properties);
+}
+
+// Seeded headers of all sizes, some with no form as text.
+std::string random_headers(std::mt19937& random, std::set<std::string>& names) {
+  TableWriter table;
+  for (std::size_t left = 1 + random() % 12; left > 0; --left) {
+    const std::string& name = *names.insert("h" + std::to_string(left)).first;
+    const std::string text(random() % (std::size_t{1} << random() % 15), 'x');
+    random() % 10 == 0 ? table.table(name, "") : table.text(name, text);
+  }
+  return table.bytes();
+}
+
+void erase_listed(std::set<std::string>& names, std::string_view list) {
+  while (!list.empty()) EXPECT_EQ(names.erase(std::string(core::take_until(list, ','))), 1U);
+}
+
+TEST(AmqpCrossing, EveryHeaderArrivesOrIsNamed) {
+  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed)
+  for (int round = 0; round < 2000; ++round) {
+    std::set<std::string> names;
+    const std::string table = random_headers(random, names);
+    const std::string headers = to_headers({.headers = table});
+    ASSERT_TRUE(core::are_headers(headers));
+    for (std::string_view rest = headers; !rest.empty();) {
+      const auto [name, value] = core::take_header(rest);
+      erase_listed(names, name == OmittedHeaders::kName ? value : name);
+    }
+    ASSERT_THAT(names, testing::IsEmpty());
+  }
+}
+
+TEST(AmqpFitting, EveryHeaderArrivesOrIsNamed) {
+  constexpr std::size_t kMost = kSmallestFrameMax - kHeaderFrameOverhead;
+  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed)
+  for (int round = 0; round < 2000; ++round) {
+    std::set<std::string> names;
+    const std::string table = random_headers(random, names);
+    const std::string once = fit_properties(bytes_of({.headers = table, .type = "t"}), 3 * kMost);
+    const std::string twice = fit_properties(once, kMost);
+    ASSERT_LE(twice.size(), kMost);
+    Properties fitted;
+    ASSERT_TRUE(decode_properties(twice, fitted));
+    EXPECT_EQ(fitted.type, "t");
+    for (std::string_view rest = *fitted.headers; !rest.empty();) {
+      const auto [name, value] = take_field(rest);
+      erase_listed(names, name == OmittedHeaders::kName ? *value.text() : name);
+    }
+    ASSERT_THAT(names, testing::IsEmpty());
+  }
+}
+
+TEST(AmqpFitting, TheLargestPropertiesFitTheSmallestFrame) {
+  const std::string text(kMaxShortString, 'x');
+  TableWriter table;
+  for (int i = 0; i < 400; ++i) table.flag(std::to_string(i) + text, true);
+  const std::string fitted = fit_properties(bytes_of({text, text, table.bytes(), 2, 9, text, text,
+                                                      text, text, 1, text, text, text, text}),
+                                            kSmallestFrameMax - kHeaderFrameOverhead);
+  EXPECT_LE(fitted.size(), kSmallestFrameMax - kHeaderFrameOverhead);
+  Properties properties;
+  ASSERT_TRUE(decode_properties(fitted, properties));
+  EXPECT_TRUE(find_field(*properties.headers, OmittedHeaders::kName).text()->ends_with(",..."));
+}
+
+TEST(AmqpCredentials, AmqplainIsAWholeTableOfTwoStrings) {
+  const std::string table = TableWriter().text("PASSWORD", "p\0q"sv).text("LOGIN", "ann").bytes();
+  EXPECT_EQ(read_amqplain(table)->user, "ann");
+  EXPECT_EQ(read_amqplain(table)->password, "p\0q"sv);
+  for (std::size_t size = 0; size < table.size(); ++size) {
+    EXPECT_FALSE(read_amqplain(std::string_view(table).substr(0, size)));
+  }
+  EXPECT_FALSE(read_amqplain(TableWriter().text("LOGIN", "ann").integer("PASSWORD", 1).bytes()));
+}
+
+TEST(AmqpDeferredFrames, ComeBackInOrderAndGiveTheirMemoryBack) {
+  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed)
+  DeferredFrames frames;
+  std::deque<std::string> model;
+  std::size_t bytes = 0;
+  for (int step = 0; step < 5000 || !model.empty(); ++step) {
+    if (step < 5000 && (model.empty() || random() % 5 < 3)) {
+      model.push_back(std::to_string(step) + std::string(random() % (1U << random() % 16), 'x'));
+      frames.push({FrameType::kBody, 1, model.back()});
+      bytes += model.back().size();
+    } else {
+      ASSERT_EQ(frames.front().payload, model.front());
+      bytes -= model.front().size();
+      frames.pop();
+      model.pop_front();
+    }
+    ASSERT_GE(frames.memory_used(), bytes);
+  }
+  EXPECT_TRUE(frames.empty());
+  EXPECT_EQ(frames.memory_used(), 0U);
+}
+
+TEST(AmqpFaults, SayFirstThatAnOutcomeIsUnknown) {
+  const core::Error error{core::ErrorCode::kStorage,
+                          std::string(300, 'x') + "; the outcome is unknown"};
+  EXPECT_TRUE(fault_for(error).reply_text().starts_with("RESOURCE_ERROR - the outcome is unknown"));
+  EXPECT_FALSE(is_outcome_unknown({core::ErrorCode::kStorage, "full; nothing was changed"}));
 }
 
 TEST(AmqpDeaths, AddToThoseThatTheMessageWasPublishedWith) {

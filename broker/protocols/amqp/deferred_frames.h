@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstddef>
+#include <list>
+#include <string>
+
+#include "broker/protocols/amqp/frames.h"
+
+namespace holler::amqp {
+
+// Copies of the frames of a channel that wait for their turn. They are kept in chunks, so that
+// memory is taken and given back as frames come and go.
+class DeferredFrames {
+ public:
+  bool empty() const { return chunks_.empty(); }
+  std::size_t memory_used() const { return memory_; }
+  bool has_channel_close() const { return channel_closes_ > 0; }
+
+  void push(const Frame& frame);
+  // Its payload is valid until the next push() or pop().
+  Frame front() const;
+  void pop();
+
+ private:
+  std::list<std::string> chunks_;  // Each has whole frames.
+  std::size_t popped_ = 0;         // Bytes of the first chunk.
+  std::size_t memory_ = 0;
+  std::size_t channel_closes_ = 0;
+};
+
+}  // namespace holler::amqp
