@@ -1,8 +1,5 @@
 # In Python, where the real clients are.
-foreach(name IN ITEMS access celery clients crossing rabbitmq scenarios)
-  add_test(NAME amqp.${name} COMMAND /usr/bin/python3 -B -m unittest tests.amqp.${name}_test
-    WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
-  set_tests_properties(amqp.${name} PROPERTIES
-    LABELS amqp TIMEOUT 180 ENVIRONMENT HOLLERD=$<TARGET_FILE:hollerd>)
-endforeach()
+holler_python_test(amqp access blocked celery celery_quorum clients crossing dead_letters handshake
+  headers memory other_languages queue_types rabbitmq scenarios transactions)
 set_property(TEST amqp.rabbitmq APPEND PROPERTY LABELS rabbitmq)
+set_property(TEST amqp.celery_quorum APPEND PROPERTY LABELS celery)
