@@ -47,9 +47,10 @@ class Postgres:
         initdb += ["--username=holler", "data"]
         subprocess.check_output([self._programs / "initdb", *initdb], **options)
         settings = ["-D", "data", "-k", directory, "--port=5432", "--listen_addresses="]
+        settings += ["--shared_buffers=16MB"]
         with open(directory / "log", "wb") as log:
             self._server = subprocess.Popen(
-                [self._programs / "postgres", *settings, "--shared_buffers=16MB"],
+                ["setpriv", "--pdeathsig", "QUIT", self._programs / "postgres", *settings],
                 env=self.disk.environment,
                 stderr=log,
                 **options,

@@ -25,7 +25,10 @@ from tests.support.broker import PATIENCE, Broker
 
 KIB = 1024
 MOST_PROBLEMS_SHOWN = 10  # Later ones mostly follow from the first.
-FLAGS = ("--amqp-port", "0", "--max-memory", "64MiB", "--max-payload", "1MiB")
+FLAGS = (
+    *("--amqp-port", "0", "--max-memory", "64MiB", "--max-payload", "1MiB"),
+    *("--http-timeout", "10m"),
+)
 # The clients, each with the attribute of the broker that has its port.
 CLIENTS = [
     (AmqpDriver, "amqp_port"),
