@@ -65,6 +65,9 @@ CommandLine read_command_line(int argc, char** argv) {
   const CLI::App* migrate =
       app.add_subcommand("migrate", "Copy the store in --data into the empty database at --store")
           ->fallthrough();
+  const CLI::App* accept_loss =
+      app.add_subcommand("accept-loss", "Go on with what is left of a store that has lost commits")
+          ->fallthrough();
   app.footer(
       "Each setting is also a variable and a key of the file: --max-memory is HOLLER_MAX_MEMORY\n"
       "and max_memory; --tls-key is key under [tls]. A flag wins, and then a variable.\n"
@@ -90,6 +93,7 @@ CommandLine read_command_line(int argc, char** argv) {
 
   CommandLine line{.action = check->count() > 0 ? Action::kCheckConfig : Action::kServe};
   if (migrate->parsed() && line.action == Action::kServe) line.action = Action::kMigrate;
+  if (accept_loss->parsed() && line.action == Action::kServe) line.action = Action::kAcceptLoss;
   if (const auto file = flag_or_variable(app, config)) {
     // Or `--config "$UNSET"` would start a broker without its users.
     if (file->text.empty()) throw std::runtime_error("--config takes the path of a file");

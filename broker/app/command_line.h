@@ -5,7 +5,7 @@
 namespace holler::app {
 
 struct CommandLine {
-  enum class Action { kNone, kServe, kCheckConfig, kHashPassword, kMigrate };
+  enum class Action { kNone, kServe, kCheckConfig, kHashPassword, kMigrate, kAcceptLoss };
 
   Action action = Action::kNone;  // kNone once --help or --version has been answered.
   Sources sources;

@@ -93,12 +93,22 @@ void announce(const std::vector<OpenPort>& ports, const Options& options, Log& l
   if (!ready.empty()) log.info(ready);
 }
 
-runtime::Stores stores_for(const Options& options, Log& log) {
-  // One that cannot be looked at may hold queues, and starting without them would confirm publishes
-  // that they never get. Opening it fails, and says why.
+// A directory that cannot be looked at may hold queues, as may one behind a link to a disk that is
+// not mounted. Starting without them would confirm publishes that they never get. Opening such a
+// directory fails, and says why.
+bool is_yet_to_be_made(const std::filesystem::path& directory) {
+  namespace fs = std::filesystem;
   std::error_code unreachable;
-  const bool missing = std::filesystem::status(options.data, unreachable).type() ==
-                       std::filesystem::file_type::not_found;
+  for (fs::path path = directory; path.has_relative_path(); path = path.parent_path()) {
+    if (fs::status(path, unreachable).type() != fs::file_type::not_found) return path != directory;
+    if (fs::is_symlink(path, unreachable)) return false;
+  }
+  return !fs::exists(directory, unreachable);
+}
+
+runtime::Stores stores_for(const Options& options, Log& log) {
+  const bool missing = is_yet_to_be_made(options.data);
+  std::error_code unreachable;
   // Queues on one broker's disk would silently miss what the others take.
   const bool clustered = options.settings.cluster.server.has_value();
   if (clustered && !missing && !std::filesystem::is_empty(options.data, unreachable)) {
@@ -119,11 +129,15 @@ runtime::Stores stores_for(const Options& options, Log& log) {
                   queue::StoreError::Kind::kUndone,
                   "there is no home directory; start the broker with --data DIR");
             }
+            std::error_code ignored;
+            const bool is_new =
+                !std::filesystem::exists(options.data / sqlite::kStoreFile, ignored);
             auto store = sqlite::open_on_disk({.directory = options.data,
                                                .max_disk = options.max_disk,
                                                .warn = options.settings.warn});
-            log.info(
-                fmt::format("queues and history are in {}", core::quote(options.data.string())));
+            log.info(fmt::format("queues and history are in {}{}",
+                                 core::quote(options.data.string()),
+                                 is_new ? ", in a new store" : ""));
             return store;
           },
       .open_memory =
@@ -259,11 +273,27 @@ void check_config(const Sources& sources) {
              describe(options.settings.access));
 }
 
+void accept_loss(const Options& options) {
+  const std::string fault =
+      sqlite::accept_loss({.directory = options.data, .max_disk = options.max_disk});
+  const std::string place = core::quote(options.data.string());
+  if (fault.empty()) {
+    fmt::print("The store in {} has lost nothing.\n", place);
+    return;
+  }
+  fmt::print(
+      "The store in {} {}.\n"
+      "The broker will start with what is left. Jobs that were finished in the lost commits are\n"
+      "delivered again, and readers of history get a gap.\n",
+      place, fault);
+}
+
 int run(const CommandLine& line) {
   using Action = CommandLine::Action;
   if (line.action == Action::kServe) return run_broker(line.sources);
   if (line.action == Action::kCheckConfig) check_config(line.sources);
   if (line.action == Action::kMigrate) migrate_store(load_options(line.sources));
+  if (line.action == Action::kAcceptLoss) accept_loss(load_options(line.sources));
   if (line.action == Action::kHashPassword) {
     fmt::print("{}\n", runtime::hash_password(read_new_password()));
   }

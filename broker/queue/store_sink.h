@@ -51,8 +51,8 @@ class StoreSink {
   virtual void add_message(const Message& message) = 0;
   // The last seq of the forgotten topics whose first word has this hash.
   virtual void add_erased(std::int64_t bucket, std::int64_t last_seq) = 0;
-  // A restore made seq jump.
-  virtual void add_skip(std::int64_t left_at, std::int64_t landed) = 0;
+  // A jump of seq. `has_lost` says that messages are known to be missing there.
+  virtual void add_skip(std::int64_t left_at, std::int64_t landed, bool has_lost) = 0;
   virtual void set_newest(std::int64_t seq) = 0;
 
   // This one may come at any time.

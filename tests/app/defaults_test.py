@@ -42,7 +42,12 @@ class DefaultsTest(unittest.TestCase):
 
 class PayloadLimit(DefaultsTest):
     def test_it_is_16_mib_or_what_the_memory_allows(self):
-        for memory, limit in (None, 16 * MIB), ("4GiB", 16 * MIB), ("64MiB", 2 * MIB), ("1MiB", 32768):
+        for memory, limit in (
+            (None, 16 * MIB),
+            ("4GiB", 16 * MIB),
+            ("64MiB", 2 * MIB),
+            ("1MiB", 32768),
+        ):
             with self.subTest(memory):
                 broker = self.start(config=f"max_memory = '{memory}'" if memory else "")
                 publish = "PUBLISH t " + limit * "x"
@@ -69,7 +74,9 @@ class PlaintextLogins(DefaultsTest):
         cls.addClassCleanup(scratch.cleanup)
         cls.certificate, key = f"{scratch.name}/cert.pem", f"{scratch.name}/key.pem"
         request = "openssl req -x509 -newkey ed25519 -nodes -subj /CN=localhost".split()
-        subprocess.run([*request, "-out", cls.certificate, "-keyout", key], capture_output=True, check=True)
+        subprocess.run(
+            [*request, "-out", cls.certificate, "-keyout", key], capture_output=True, check=True
+        )
         cls.tls = f"[tls]\ncertificate = '{cls.certificate}'\nkey = '{key}'\n"
 
     def check(self, host, *flags, **others):
@@ -99,7 +106,9 @@ class PlaintextLogins(DefaultsTest):
         self.assertEqual(self.check("::", "--amqp-port", "off", config=config).returncode, 0)
 
     def test_users_without_passwords_need_no_permission(self):
-        config = f"[[users]]\nname = 'cy'\n{self.tls}client_ca = '{self.certificate}'\nports = ['http']"
+        config = (
+            f"[[users]]\nname = 'cy'\n{self.tls}client_ca = '{self.certificate}'\nports = ['http']"
+        )
         self.assertEqual(self.check("::", config=config).returncode, 0)
 
     def test_the_operator_can_allow_them(self):
@@ -116,7 +125,9 @@ class PlaintextLogins(DefaultsTest):
         for count, config in enumerate((self.ann, self.ann + self.tls)):
             broker.configure(config)
             broker.process.send_signal(signal.SIGHUP)
-            wait_until(lambda n=count: broker.log().count("--allow-plaintext-logins") > n, broker.log)
+            wait_until(
+                lambda n=count: broker.log().count("--allow-plaintext-logins") > n, broker.log
+            )
             self.assertNotIn("reloaded", broker.log())
             self.assertIn("+OK", self.ask(broker, "PUBLISH t x"))
         broker.reload("allow_plaintext_logins = true\n" + self.ann)

@@ -4,6 +4,7 @@
 #include <fstream>
 
 #include "tests/cli/fixture.h"
+#include "tests/support/seqs.h"
 
 namespace holler::test {
 namespace {
@@ -66,18 +67,19 @@ TEST_F(Storage, MistakesAreNamed) {
 }
 
 TEST_F(Storage, SubStartsInHistoryAndResumesAfterARestart) {
+  const Seqs seqs(broker);
   succeed({"keep", "add", "h.*", "--count", "3", "--age", "2d"});
   EXPECT_EQ(succeed({"keep", "list"}), "h.* count=3 age=2d\n");
   EXPECT_EQ(succeed({"keep", "list", "--json"}),
             "{\"pattern\":\"h.*\",\"count\":3,\"age_ms\":172800000}\n");
   succeed({"pub", "h.a"}, "1\n2\n3\n4\n5\n");
   EXPECT_EQ(run({"sub", "h.*", "--last", "1", "-n", "1", "--json"}).output,
-            "{\"topic\":\"h.a\",\"seq\":5,\"payload\":\"5\"}\n");
+            "{\"topic\":\"h.a\",\"seq\":" + seqs.text(5) + ",\"payload\":\"5\"}\n");
 
-  for (const char* seq : {"1", "6"})
+  for (const std::string& seq : {seqs.text(1), seqs.text(6)})
     expect_failure(run({"sub", "h.*", "--after", seq}), 1, "--after 0");
 
-  const auto sub = listen({"sub", "h.*", "--after", "2", "-n", "4", "--lines"});
+  const auto sub = listen({"sub", "h.*", "--after", seqs.text(2), "-n", "4", "--lines"});
   sub->wait_for_output("5\n");
   sub->signal(SIGSTOP);
   broker.stop(SIGKILL);

@@ -5,6 +5,7 @@
 
 #include "client/src/bookmark.h"
 #include "tests/client/fixture.h"
+#include "tests/support/seqs.h"
 
 namespace holler::test {
 namespace {
@@ -35,6 +36,7 @@ class History : public ProxyTest {
     EXPECT_THAT(events.await(2), ElementsAre("down disconnected", "up"));
   }
 
+  Seqs seqs{broker};
   Client admin = connect();
   Client reader = through_proxy(noting());
 };
@@ -58,10 +60,12 @@ TEST_F(History, StartsFromLastOrAfterAndGoesOnLive) {
   publish("h.a", "abc");
   publish("h.b", "de");
   auto current = reader.subscribe("h.*", {.last = 1});
-  auto rest = reader.subscribe("h.a", {.after = 1});
+  auto rest = reader.subscribe("h.a", {.after = seqs[1]});
   EXPECT_EQ(read(current), "ce.");
   publish("h.a", "fg");
-  for (const unsigned seq : {2U, 3U, 7U, 8U}) EXPECT_EQ(rest.next(kPatience).value().seq(), seq);
+  for (const unsigned nth : {2U, 3U, 7U, 8U}) {
+    EXPECT_EQ(rest.next(kPatience).value().seq(), seqs[nth]);
+  }
   EXPECT_EQ(CODE_OF(reader.subscribe("other", {.last = 1})), "not-kept");
   EXPECT_EQ(CODE_OF(reader.subscribe("h.a", {.last = 1, .after = 1})), "syntax");
 }
@@ -139,8 +143,8 @@ TEST_F(History, ARestoreIsToldOnceThoughTheTopicStaysQuiet) {
 
 TEST_F(History, AGapAtTheStartIsThrown) {
   publish("h.a", "1234567");
-  EXPECT_EQ(CODE_OF(reader.subscribe("h.*", {.after = 1})), "gap");
-  EXPECT_EQ(CODE_OF(reader.subscribe("h.*", {.after = 1000})), "gap");
+  EXPECT_EQ(CODE_OF(reader.subscribe("h.*", {.after = seqs[1]})), "gap");
+  EXPECT_EQ(CODE_OF(reader.subscribe("h.*", {.after = seqs[1000]})), "gap");
 }
 
 TEST(Bookmark, ASeqFromAnotherStoreHidesNothing) {

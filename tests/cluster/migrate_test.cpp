@@ -21,7 +21,9 @@ class Migration : public StoreFixture {
  protected:
   Migration() { script.now = now; }
 
-  void open_source() { store = sqlite::open_on_disk({.directory = scratch.path()}); }
+  void open_source() {
+    store = sqlite::open_on_disk({.directory = scratch.path(), .jump_seq = false});
+  }
   void alter_source(const std::string& sql) {
     store.reset();
     sqlite::Database(scratch.path() / sqlite::kStoreFile).execute(sql);
@@ -126,7 +128,8 @@ TEST_F(Migration, KeepsWhatIsKnownOfGaps) {
   script.publish("kept", 3);
   for (now = script.now; now < kStart + 72h; script.now = now += 24h) tidy();
   alter_source(
-      "UPDATE history SET record = x'00' WHERE seq = 3; INSERT INTO history_skips VALUES (100, 5); "
+      "UPDATE history SET record = x'00' WHERE seq = 3; "
+      "INSERT INTO history_skips VALUES (100, 5, 1); "
       "UPDATE history_state SET newest = 100");
   migrate();
   script.publish("kept");

@@ -191,9 +191,12 @@ void replay_history(const Broker& broker, Ledger& ledger) {
   Worker(broker).must("PUBLISH work.kept end");
   auto reader = script(broker);
   reader.run("SUBSCRIBE;after=0 work.kept");
-  for (std::size_t seq = 1;; ++seq) {
+  for (std::uint64_t previous = 0;;) {
     const Job message(reader.read_line());
-    ASSERT_EQ(message.attributes.at("seq"), std::to_string(seq));
+    const std::uint64_t seq = std::stoull(message.attributes.at("seq"));
+    // It counts up by one, or jumps by the milliseconds of a restart.
+    ASSERT_TRUE(seq == previous + 1 || seq > previous + 1000) << previous << " then " << seq;
+    previous = seq;
     if (message.payload == "end") return;
     ledger.note(ledger.receive(message), &Fate::replayed);
   }

@@ -14,6 +14,7 @@
 #include "tests/e2e/worker.h"
 #include "tests/support/frame_client.h"
 #include "tests/support/scratch_directory.h"
+#include "tests/support/seqs.h"
 
 namespace holler::test {
 namespace {
@@ -162,6 +163,7 @@ TEST(FrameQueues, JobsWaitForTheWindow) {
 
 TEST(FrameHistory, AReplayHasSeqsAndGoesLive) {
   const Broker broker;
+  const Seqs seqs(broker);
   Worker publisher(broker, "KEEP;count=2 t\nPUBLISH t a\nPUBLISH t b\nPUBLISH t c\nPUBLISH t d");
   FrameClient client(broker);
   const auto subscribe = [&](const std::string& fields) {
@@ -172,26 +174,28 @@ TEST(FrameHistory, AReplayHasSeqsAndGoesLive) {
            "\" seqs: " + seq + " } }";
   };
   EXPECT_EQ(subscribe("pattern: 'u' last: 1"), failed_with("not-kept"));
-  EXPECT_EQ(subscribe("pattern: 't' after: 1"), failed_with("gap"));
-  EXPECT_EQ(subscribe("pattern: 't' last: 1"), "result { number: 4 first_seq: 4 }");
-  EXPECT_EQ(describe(client.read()), delivery("d", "4"));
+  EXPECT_EQ(subscribe("pattern: 't' after: " + seqs.text(1)), failed_with("gap"));
+  EXPECT_EQ(subscribe("pattern: 't' last: 1"),
+            "result { number: " + seqs.text(4) + " first_seq: " + seqs.text(4) + " }");
+  EXPECT_EQ(describe(client.read()), delivery("d", seqs.text(4)));
   publisher.must("PUBLISH t e");
-  EXPECT_EQ(client.sync(), Lines{delivery("e", "5")});
+  EXPECT_EQ(client.sync(), Lines{delivery("e", seqs.text(5))});
 }
 
 TEST(FrameHistory, AReaderThatTrimmingOvertakesGetsAGap) {
   const Broker broker;
+  const Seqs seqs(broker);
   Worker publisher(broker, "KEEP t\n" + repeated("PUBLISH " + parcel("t", 0) + "\n", 300));
   FrameClient client(broker, "window: 1");
   EXPECT_EQ(client.ask("subscribe { subscription: 1 pattern: 't' after: 0 }"),
-            "result { number: 300 first_seq: 1 }");
+            "result { number: " + seqs.text(300) + " first_seq: " + seqs.text(1) + " }");
   publisher.must("KEEP;count=1 t\nPUBLISH t new");
   client.send("window { bytes: 100000000 }");
-  std::uint64_t seq = 0;
+  std::uint64_t seq = seqs[0];
   v1::ServerFrame frame;
   while (!(frame = client.read()).delivery().gap())
     ASSERT_EQ(frame.delivery().batches(0).seqs(0), ++seq);
-  EXPECT_THAT(describe(client.read()), HasSubstr(R"(payloads: "new" seqs: 301)"));
+  EXPECT_THAT(describe(client.read()), HasSubstr(R"(payloads: "new" seqs: )" + seqs.text(301)));
 }
 
 TEST(FrameBackup, ACopyOfABusyBrokerStartsAnother) {

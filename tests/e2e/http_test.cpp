@@ -5,6 +5,7 @@
 
 #include "tests/support/certificates.h"
 #include "tests/support/http_client.h"
+#include "tests/support/seqs.h"
 
 // The routes themselves are tested in tests/http.
 namespace holler::test {
@@ -12,6 +13,7 @@ namespace {
 
 TEST(Http, AnAnsweredPublishOutlivesAKillAndAStreamResumesBeforeIt) {
   Broker broker;
+  const Seqs seqs(broker);
   LineClient(broker.endpoint()).run("KEEP a.#");
   {
     HttpClient publisher(broker);
@@ -23,10 +25,10 @@ TEST(Http, AnAnsweredPublishOutlivesAKillAndAStreamResumesBeforeIt) {
   broker.restart();
 
   HttpClient reader(broker);
-  ASSERT_EQ(reader.follow("a.#", "after=1").status, 200);
+  ASSERT_EQ(reader.follow("a.#", seqs.after(1)).status, 200);
   const ServerEvent event = reader.next_event().value();
-  EXPECT_EQ(event.id, "2");
-  EXPECT_EQ(event.data, R"({"topic":"a.b","seq":"2","payload":"two"})");
+  EXPECT_EQ(event.id, seqs.text(2));
+  EXPECT_EQ(event.data, R"({"topic":"a.b","seq":")" + seqs.text(2) + R"(","payload":"two"})");
 }
 
 TEST(Http, ACertificateLogsInEachRequestThatHasNoOtherLogin) {

@@ -151,7 +151,9 @@ std::string replaced(std::string text, const std::string& from, const std::strin
 }
 
 // Types the `>` lines of a manual's session into telnet, and expects its `<` lines and no others.
-void play_session(const Broker& broker, const Lines& session) {
+// `real_ids` has the broker's own number for each job id and seq that the manual has shown.
+void play_session(const Broker& broker, const Lines& session,
+                  std::map<std::string, std::string>& real_ids) {
   Process program({"telnet", broker.endpoint().host, std::to_string(broker.port())});
   program.wait_for_output("'^]'.\n");
   std::size_t seen = program.output().size();
@@ -165,12 +167,14 @@ void play_session(const Broker& broker, const Lines& session) {
     return replaced(program.output().substr(start, end - start), "\r", "");
   };
 
-  std::map<std::string, std::string> real_ids;
   for (const std::string& step : session) {
     std::string text = step.substr(2);
     const std::string shown = step.starts_with('<') ? next_line() : "";
     if (text.starts_with("JOB;") && shown.starts_with("JOB;")) {
       real_ids[Job(text).id] = Job(shown).id;
+    }
+    if (text.starts_with("MESSAGE;seq=") && shown.starts_with("MESSAGE;seq=")) {
+      real_ids.emplace(Job(text).attributes.at("seq"), Job(shown).attributes.at("seq"));
     }
     for (const auto& [id, real] : real_ids) text = replaced(text, id, real);
     if (step.starts_with('>')) program.write(text + "\n");
@@ -186,6 +190,7 @@ TEST(Manual, TheGuideToQueuesRunsAsWritten) {
   const Broker broker;
   const std::string address = broker.endpoint().host + " " + std::to_string(broker.port());
   std::ifstream page(SOURCE_DIR "/docs/queues.md");
+  std::map<std::string, std::string> real_ids;
   std::size_t examples = 0;
   for (std::string fence; std::getline(page, fence);) {
     if (!fence.starts_with("```")) continue;
@@ -193,7 +198,7 @@ TEST(Manual, TheGuideToQueuesRunsAsWritten) {
     for (std::string line; std::getline(page, line) && line != "```";) block.push_back(line);
     SCOPED_TRACE("example " + std::to_string(++examples));
     if (fence != "```sh") {
-      ASSERT_NO_FATAL_FAILURE(play_session(broker, block));
+      ASSERT_NO_FATAL_FAILURE(play_session(broker, block, real_ids));
       continue;
     }
     std::string commands;

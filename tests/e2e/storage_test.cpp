@@ -15,6 +15,7 @@
 #include "tests/e2e/traffic.h"
 #include "tests/e2e/worker.h"
 #include "tests/support/scratch_directory.h"
+#include "tests/support/seqs.h"
 #include "tests/support/wait.h"
 
 namespace holler::test {
@@ -133,6 +134,7 @@ TEST(Storage, ADirectoryThatCannotBeLookedAtStopsTheStart) {
 TEST(Storage, AllButMemoryQueuesSurvivesAStopOrAKill) {
   for (const int signal : {SIGTERM, SIGKILL}) {
     Broker broker;
+    const Seqs seqs(broker);
     Lines listing;
     {
       Worker worker(broker,
@@ -159,7 +161,7 @@ TEST(Storage, AllButMemoryQueuesSurvivesAStopOrAKill) {
     EXPECT_EQ(worker.counts("q"), "waiting=0 delayed=1 held=0");
     EXPECT_EQ(worker.counts("q.dead"), "waiting=1 delayed=0 held=0");
     worker.client().run("SUBSCRIBE;after=0 u");
-    EXPECT_EQ(worker.client().read_line(), "MESSAGE;seq=2 u k2");
+    EXPECT_EQ(worker.client().read_line(), "MESSAGE;seq=" + seqs.text(2) + " u k2");
   }
 }
 
@@ -181,6 +183,7 @@ TEST(Storage, ANewerOrDamagedStoreIsRefusedAndLeftUntouched) {
 
 TEST(Storage, AMessageWithAFlippedBitIsReportedAndSetAside) {
   Broker broker;
+  const Seqs seqs(broker);
   Worker(broker).must("QUEUE q t\nKEEP t\nPUBLISH t before\nPUBLISH t VICTIM\nPUBLISH t after");
   broker.stop();
   edit(broker.data() / kStoreFile, [](std::string& bytes) {
@@ -195,9 +198,9 @@ TEST(Storage, AMessageWithAFlippedBitIsReportedAndSetAside) {
 
   auto reader = script(broker);
   reader.run("SUBSCRIBE;after=0 t");
-  EXPECT_EQ(reader.read_line(), "MESSAGE;seq=1 t before");
+  EXPECT_EQ(reader.read_line(), "MESSAGE;seq=" + seqs.text(1) + " t before");
   EXPECT_THAT(reader.read_line(), StartsWith("NOTICE gap"));
-  EXPECT_EQ(reader.read_line(), "MESSAGE;seq=3 t after");
+  EXPECT_EQ(reader.read_line(), "MESSAGE;seq=" + seqs.text(3) + " t after");
   EXPECT_TRUE(wait_until([&] { return counter(reader, "damaged_messages") == 2; }));
 }
 

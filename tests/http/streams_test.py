@@ -13,6 +13,10 @@ def take(stream, count):
 
 
 class Streams(HttpTest):
+    def first_seq(self, pattern):
+        """That of the oldest kept message. Later ones count up from it."""
+        return int(self.follow(pattern, "?after=0").next_event().id)
+
     def test_curl_follows_a_pattern(self):
         self.start()
         command = self.curl_command("/v1/topics/orders.%23/events", "-N")
@@ -46,32 +50,38 @@ class Streams(HttpTest):
     def test_history_is_resumed_and_then_goes_live(self):
         self.start()
         publisher = self.lines("KEEP t", "PUBLISH t a", "PUBLISH t b", "PUBLISH t c")
+        a = self.first_seq("t")
         streams = [
-            self.follow("t", "?after=1"),
+            self.follow("t", f"?after={a}"),
             self.follow("t", "?last=2"),
-            self.follow("t", "?last=3", {"Last-Event-ID": 1}),
+            self.follow("t", "?last=3", {"Last-Event-ID": a}),
         ]
         publisher.run("PUBLISH t d")
         for stream in streams:
-            self.assertEqual(take(stream, 3), [("2", "b"), ("3", "c"), ("4", "d")])
+            self.assertEqual(take(stream, 3), [(f"{a + 1}", "b"), (f"{a + 2}", "c"), (f"{a + 3}", "d")])
 
     def test_what_was_trimmed_is_told_and_nothing_is_repeated(self):
         self.start()
         self.lines("KEEP;count=1 t.*", "PUBLISH t.x seen", "PUBLISH t.y lost", "PUBLISH t.y left")
-        resumed = self.follow("t.*", fields={"Last-Event-ID": 1})
-        self.assertEqual(take(resumed, 2), ["gap", ("3", "left")])
-        from_another_store = self.follow("t.*", "?after=99")
-        self.assertEqual(take(from_another_store, 3), ["gap", ("1", "seen"), ("3", "left")])
+        seen = self.first_seq("t.*")
+        remains = [(f"{seen}", "seen"), (f"{seen + 2}", "left")]
+        resumed = self.follow("t.*", fields={"Last-Event-ID": seen})
+        self.assertEqual(take(resumed, 2), ["gap", remains[1]])
+        for of_another_store in 1, seen + 99:
+            stream = self.follow("t.*", f"?after={of_another_store}")
+            self.assertEqual(take(stream, 3), ["gap", *remains])
 
     def test_a_gap_on_a_quiet_topic_is_told_once(self):
         self.start()
-        self.lines("KEEP t", "PUBLISH t seen", "PUBLISH t lost", "FORGET t", "KEEP t")
-        first = self.follow("t", fields={"Last-Event-ID": 1})
+        self.lines("KEEP t", "PUBLISH t seen", "PUBLISH t lost")
+        seen = self.first_seq("t")
+        self.lines("FORGET t", "KEEP t")
+        first = self.follow("t", fields={"Last-Event-ID": seen})
         self.assertEqual(take(first, 1), ["gap"])
-        self.assertEqual([first.read_line(), first.read_line()], ["id: 2", ""])
-        again = self.follow("t", fields={"Last-Event-ID": 2})
+        self.assertEqual([first.read_line(), first.read_line()], [f"id: {seen + 1}", ""])
+        again = self.follow("t", fields={"Last-Event-ID": seen + 1})
         self.lines("PUBLISH t new")
-        self.assertEqual(take(again, 1), [("3", "new")])
+        self.assertEqual(take(again, 1), [(f"{seen + 2}", "new")])
 
     def test_without_history_only_a_reconnection_goes_on(self):
         self.start()

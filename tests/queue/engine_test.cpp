@@ -3,7 +3,7 @@
 namespace holler::queue {
 
 std::unique_ptr<Store> open_engine_store(const std::filesystem::path& directory) {
-  return sqlite::open_on_disk({.directory = directory});
+  return sqlite::open_on_disk({.directory = directory, .jump_seq = false});
 }
 
 namespace {

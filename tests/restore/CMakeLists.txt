@@ -1,1 +1,2 @@
 holler_python_test(app defaults)
+holler_python_test(restore loss seq)

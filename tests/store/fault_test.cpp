@@ -55,6 +55,30 @@ TEST(PowerCut, LosesNothingThatWasCommitted) {
   }
 }
 
+TEST(PowerCut, AtEveryMomentOfTheFirstTwoStartsLeavesAStoreThatOpens) {
+  bool is_cut = true;
+  for (unsigned moment = 0; is_cut; ++moment) {
+    SCOPED_TRACE(moment);
+    const ScratchDirectory scratch;
+    FaultyDisk disk(moment);
+    const sqlite::Options options{
+        .directory = scratch.path(), .max_disk = kMiB, .vfs = FaultyDisk::kName};
+    // Twice, so that the second cut meets the recovery from the first.
+    for (const unsigned operations : {moment, moment % 23}) {
+      disk.cut_power_after(operations);
+      try {
+        sqlite::open_on_disk(options);
+        sqlite::open_on_disk(options);
+      } catch (const StoreError& error) {
+        ASSERT_FALSE(disk.has_power()) << error.what();
+      }
+      is_cut &= operations != moment || !disk.has_power();
+      disk.restore_power();
+    }
+    EXPECT_EQ(sqlite::open_on_disk(options)->damaged_count(), 0);
+  }
+}
+
 class DiskFault : public StoreFixture {
  protected:
   void SetUp() override {
@@ -64,21 +88,23 @@ class DiskFault : public StoreFixture {
   }
   void TearDown() override { store.reset(); }
 
-  void open() {
-    store = sqlite::open_on_disk({.directory = scratch.path(),
-                                  .max_disk = 64 * kMiB,
-                                  .vfs = FaultyDisk::kName,
-                                  .free_space = [this] { return disk.full ? 0 : free_space; }});
-  }
-  void crash() {
+  void open() { store = sqlite::open_on_disk(options); }
+  void cut_power() {
     disk.cut_power_after(0);
     store.reset();
     disk.restore_power();
+  }
+  void crash() {
+    cut_power();
     open();
   }
 
   FaultyDisk disk;
   std::size_t free_space = 1024 * kMiB;
+  sqlite::Options options{.directory = scratch.path(),
+                          .max_disk = 64 * kMiB,
+                          .vfs = FaultyDisk::kName,
+                          .free_space = [this] { return disk.full ? 0 : free_space; }};
 };
 
 // Without this, the test above could pass on a disk that lost nothing.
@@ -90,8 +116,13 @@ TEST_F(DiskFault, ThePowerCutLosesWhatWasNotSynced) {
     disk.syncs_lie = true;
     store->commit();
     disk.syncs_lie = false;
-    crash();
-    if (jobs().size(queue) == before) ++lost;
+    cut_power();
+    // The loss is known whenever the write to the state file happened to reach the disk.
+    const bool is_noticed = !sqlite::accept_loss(options).empty();
+    open();
+    const bool is_lost = jobs().size(queue) == before;
+    EXPECT_TRUE(is_lost || !is_noticed);
+    if (is_lost) ++lost;
   }
   EXPECT_GT(lost, 0);
 }

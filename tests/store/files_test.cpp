@@ -58,6 +58,12 @@ class StoreFiles : public StoreFixture {
                 testing::AllOf(HasSubstr(why), HasSubstr(options.directory.string())));
     EXPECT_EQ(fingerprints(), before);
   }
+  // Makes these bytes all that the directory holds.
+  void put_back(const std::string& bytes) {
+    fs::remove_all(options.directory);
+    fs::create_directory(options.directory);
+    write_file(file(), bytes);
+  }
   void flip_bit(std::size_t offset, int bit = 0) {
     std::string bytes = read_file(file());
     bytes.at(offset) = static_cast<char>(bytes.at(offset) ^ (1 << bit));
@@ -132,7 +138,7 @@ TEST_F(StoreFiles, ANewerStoreIsRefused) {
   open();
   close();
   options.later_formats.clear();
-  expect_refused("has format 2 and needs a newer Holler");
+  expect_refused("has format 3 and needs a newer Holler");
 }
 
 TEST_F(StoreFiles, ANewerStoreKeepsItsLog) {
@@ -140,7 +146,7 @@ TEST_F(StoreFiles, ANewerStoreKeepsItsLog) {
   open();
   kill();
   options.later_formats.clear();
-  expect_refused("has format 2");
+  expect_refused("has format 3");
 }
 
 TEST_F(StoreFiles, EachMigrationHappensWhollyAndOnce) {
@@ -148,7 +154,7 @@ TEST_F(StoreFiles, EachMigrationHappensWhollyAndOnce) {
   close();
   options.later_formats = {"CREATE TABLE second (x)", "DELETE FROM runs; SELECT * FROM missing"};
   EXPECT_THAT(error_of([&] { open(); }).what(), HasSubstr("no such table: missing"));
-  EXPECT_EQ(sqlite::Database(file()).ask("PRAGMA user_version"), 2);
+  EXPECT_EQ(sqlite::Database(file()).ask("PRAGMA user_version"), 3);
   options.later_formats[1] = "INSERT INTO second VALUES (1)";
   open();
   open();
@@ -181,7 +187,7 @@ TEST_F(StoreFiles, ADamagedStoreIsRefused) {
 TEST_F(StoreFiles, ALogWithoutItsStoreIsRefused) {
   kill();
   fs::remove(file());
-  expect_refused("only its log is left");
+  expect_refused("has been removed");
 }
 
 TEST_F(StoreFiles, AClosedStoreKeepsItsReserveButNeedsNothingFromItsLog) {
@@ -192,8 +198,6 @@ TEST_F(StoreFiles, AClosedStoreKeepsItsReserveButNeedsNothingFromItsLog) {
   EXPECT_EQ(disk_use(), while_open);
   const fs::path whole = scratch.path() / sqlite::kStoreFile;
   fs::rename(file(), whole);
-  open();
-  EXPECT_THAT(jobs().queues(), testing::IsEmpty());
   options.directory = scratch.path();
   open();
   EXPECT_THAT(peek(), ElementsAre("job"));
@@ -210,7 +214,7 @@ TEST_F(StoreFiles, AFlipAnywhereInAMessageSetsItAside) {
   // Four lengths, the four parts and the checksum.
   for (std::size_t i = 0; i < 4 + secret.size() + 8; ++i) {
     SCOPED_TRACE(i);
-    write_file(file(), whole);
+    put_back(whole);
     flip_bit(whole.find("TOPIC") - 1 + i, static_cast<int>(i % 8));
     warnings.clear();
     open();
@@ -248,7 +252,7 @@ TEST_F(StoreFiles, AFlipInAKeyOrAReasonHoldsUpNoOtherJob) {
   const std::size_t other_key = whole.rfind("THE-KEY");
   ASSERT_GT(other_key, reason);
   for (const std::size_t offset : {reason, reason - 1, other_key}) {
-    write_file(file(), whole);
+    put_back(whole);
     flip_bit(offset);
     open();
     add("next", {.key = "THE-KEY"});
@@ -270,7 +274,7 @@ TEST_F(StoreFiles, ADamagedPriorityCountOrTimeSetsItsJobAside) {
   for (const std::string change :
        {"priority = 3", "attempts = 64", "joined = joined - 1", "due = due - 1", "due = due * 2"}) {
     SCOPED_TRACE(change);
-    write_file(file(), whole);
+    put_back(whole);
     sqlite::Database(file()).execute("UPDATE runs SET " + change + " WHERE priority = 1");
     warnings.clear();
     open();
@@ -321,7 +325,7 @@ TEST_F(StoreFiles, ABackupTakenUnderWritesRestoresAsOfOneCommit) {
     store->commit();
   }
   EXPECT_GT(expected.size(), 10'002) << "it was not copied in several steps";
-  EXPECT_EQ(fingerprints().size(), 2) << "the scratch file is left";
+  EXPECT_EQ(fingerprints().size(), 3) << "the scratch file is left";
   backup.reset();
 
   options.directory = scratch.path() / "restored";
@@ -356,7 +360,7 @@ TEST_F(StoreFiles, ARestoreReusesNoSeqHoweverOftenItIsDone) {
     EXPECT_LT(next, 1ULL << 53U);
     close();
     open();
-    EXPECT_EQ(store->history().newest(), next) << "it is still taken for a backup";
+    EXPECT_EQ(replay(next), "") << "it is still taken for a backup";
     EXPECT_EQ(replay(lost), "refused");
     EXPECT_EQ(replay(landed), "c");
     EXPECT_EQ(replay(first), "b!c");
@@ -366,6 +370,66 @@ TEST_F(StoreFiles, ARestoreReusesNoSeqHoweverOftenItIsDone) {
   restore(back_up());
   keep("d");
   EXPECT_EQ(replay(first), "b!c!d");
+}
+
+TEST_F(StoreFiles, ThousandsOfStartsGiveNoGapAndTakeLittleRoom) {
+  const std::uint64_t first = keep("a");
+  close();
+  const std::size_t before = disk_use();
+  // All but the last of them as the rows that they would leave.
+  sqlite::Database(file()).execute(
+      "INSERT INTO history_skips SELECT value + 1000, value, 0 FROM history_state, (WITH RECURSIVE "
+      "n(i) AS (VALUES (0) UNION ALL SELECT i + 1 FROM n LIMIT 10000) SELECT newest + 1000 * i AS "
+      "value FROM n, history_state); UPDATE history_state SET newest = newest + 10000000");
+  open();
+  const std::uint64_t idle = store->history().newest();
+  open();
+  keep("b");
+  EXPECT_EQ(replay(first), "b");
+  EXPECT_EQ(replay(idle), "b");
+  EXPECT_EQ(replay(first + 5'000'000), "b");
+  EXPECT_EQ(replay(first + 5'000'001), "refused");
+  EXPECT_LT(disk_use() - before, kMiB / 2);
+}
+
+TEST_F(StoreFiles, CopiesThatAreAheadOfTheClockStillShareNoSeq) {
+  close();
+  constexpr std::uint64_t kAhead = 1ULL << 52U;
+  sqlite::Database(file()).execute("UPDATE history_state SET newest = " + std::to_string(kAhead));
+  const std::string copy = read_file(file());
+  open();
+  const std::uint64_t lost = keep("x");
+  EXPECT_GT(lost, kAhead);
+  close();
+  put_back(copy);
+  open();
+  EXPECT_NE(keep("a"), lost);
+  EXPECT_EQ(replay(lost), "refused");
+}
+
+TEST_F(StoreFiles, AFlipInAPatternOrASettingIsRefusedUntilItIsCorrected) {
+  jobs().bind(queue, "BOUND");
+  store->history().keep({"KEPT"}, now);
+  store->history().keep({"ended"}, now);
+  store->history().forget("ended", now);
+  jobs().drop_queue(jobs().create_queue("dropped", {}, 0));
+  close();
+  sqlite::Database(file()).execute("VACUUM");  // It leaves no stale copies.
+  const std::string whole = read_file(file());
+  // In the table, and in its index.
+  for (const std::size_t offset : {whole.find("BOUND"), whole.rfind("BOUND"), whole.find("KEPT")}) {
+    put_back(whole);
+    flip_bit(offset);
+    expect_refused("is damaged");
+  }
+  put_back(whole);
+  sqlite::Database(file()).execute("UPDATE queues SET ttl = 1 WHERE id = 1");
+  expect_refused("row 1 of its table queues");
+  sqlite::Database(file()).execute("UPDATE queues SET checksum = NULL WHERE id = 1");
+  open();
+  close();
+  sqlite::Database(file()).execute("UPDATE queues SET ttl = 2 WHERE id = 1");
+  expect_refused("row 1 of its table queues");
 }
 
 TEST_F(StoreFiles, ABackupOfAnOlderFormatIsStillKnownForOne) {

@@ -10,10 +10,16 @@ using namespace std::chrono_literals;
 using testing::ElementsAre;
 using testing::FieldsAre;
 
-class FormatOne : public StoreFixture {
+// NOLINTNEXTLINE(misc-multiple-inheritance): it is how GoogleTest gives a fixture a parameter.
+class Format : public StoreFixture, public testing::WithParamInterface<int> {
  protected:
+  static std::string dump() {
+    return read_file(std::filesystem::path(FORMAT_1_PATH)
+                         .replace_filename("format_" + std::to_string(GetParam()) + ".sql"));
+  }
+
   void SetUp() override {
-    sqlite::Database(scratch.path() / sqlite::kStoreFile).execute(read_file(FORMAT_1_PATH));
+    sqlite::Database(scratch.path() / sqlite::kStoreFile).execute(dump());
     store = sqlite::open_on_disk({.directory = scratch.path()});
     queue = jobs().queues().at(1).id;
   }
@@ -29,6 +35,9 @@ class FormatOne : public StoreFixture {
   }
 };
 
+INSTANTIATE_TEST_SUITE_P(Released, Format, testing::Values(1, 2),
+                         testing::PrintToStringParamName());
+
 auto is_job(const char* payload, std::uint32_t attempts, const char* reason = "") {
   return FieldsAre(testing::_, attempts, Content{"orders.new", payload, "trace=1", "replies"},
                    reason, kStart);
@@ -43,13 +52,13 @@ Strings schema_in(const std::filesystem::path& directory) {
 }
 
 // It fails if the schema is changed without a migration.
-TEST_F(FormatOne, BecomesWhatANewStoreIs) {
+TEST_P(Format, BecomesWhatANewStoreIs) {
   store = sqlite::open_on_disk({.directory = scratch.path() / "new"});
   store.reset();
   EXPECT_EQ(schema_in(scratch.path()), schema_in(scratch.path() / "new"));
 }
 
-TEST_F(FormatOne, HasItsQueues) {
+TEST_P(Format, HasItsQueues) {
   EXPECT_THAT(
       jobs().queues(),
       ElementsAre(
@@ -63,7 +72,7 @@ TEST_F(FormatOne, HasItsQueues) {
   EXPECT_EQ(jobs().create_queue("dropped", {}, 0), 5);
 }
 
-TEST_F(FormatOne, HasItsJobsInEveryState) {
+TEST_P(Format, HasItsJobsInEveryState) {
   tidy();
   EXPECT_EQ(counts(), (Counts{.waiting = 6, .delayed = 2}));
   EXPECT_EQ(jobs().expire(queue, now - 1ms, 1, "ttl", now).oldest, kStart);
@@ -80,7 +89,7 @@ TEST_F(FormatOne, HasItsJobsInEveryState) {
   EXPECT_THAT(claim(), ElementsAre(is_job("dead", 1, "attempts")));
 }
 
-TEST_F(FormatOne, HasItsExchangesAndPlainQueues) {
+TEST_P(Format, HasItsExchangesAndPlainQueues) {
   const std::vector<Definition> all = jobs().definitions();
   ASSERT_EQ(all.size(), 3);
   EXPECT_THAT(read_binding(all[0]).value_or(Bind()),
@@ -112,13 +121,13 @@ TEST_F(FormatOne, HasItsExchangesAndPlainQueues) {
 }
 
 // Each of these is still a definition that could be read, but of something else.
-TEST_F(FormatOne, ADefinitionThatHasChangedIsNoticed) {
+TEST_P(Format, ADefinitionThatHasChangedIsNoticed) {
   for (const char* change :
        {"key = CAST(key || 'x' AS BLOB)", "value = CAST(X'0101' || substr(value, 3) AS BLOB)"}) {
     const auto directory = scratch.path() / std::string(change, 3);
     std::filesystem::create_directory(directory);
     sqlite::Database(directory / sqlite::kStoreFile)
-        .execute(read_file(FORMAT_1_PATH) + "UPDATE definitions SET " + change +
+        .execute(dump() + "UPDATE definitions SET " + change +
                  " WHERE key = CAST('eby-header' AS BLOB)");
     store = sqlite::open_on_disk({.directory = directory});
     EXPECT_THAT([&] { jobs().definitions(); },
@@ -126,10 +135,14 @@ TEST_F(FormatOne, ADefinitionThatHasChangedIsNoticed) {
   }
 }
 
-TEST_F(FormatOne, HasItsHistory) {
+TEST_P(Format, HasItsHistory) {
   EXPECT_THAT(store->history().rules(),
               testing::UnorderedElementsAre(KeepRule{"room", 2}, KeepRule{"prices.*", 1000, 1h}));
-  EXPECT_EQ(store->history().newest(), 5);
+  EXPECT_GT(store->history().newest(), 5);
+  const auto resumed = store->history().read_after("room", 2, now)->next(kAll, now);
+  EXPECT_FALSE(resumed.gap);
+  EXPECT_EQ(resumed.messages.size(), 1);
+  EXPECT_EQ(store->history().read_after("room", 6, now), nullptr);
   EXPECT_THAT(replay("room"), ElementsAre(FieldsAre(2, Content{"room", "hello"}),
                                           FieldsAre(5, Content{"room", "bye"})));
   EXPECT_THAT(replay("prices.*"),

@@ -6,7 +6,9 @@
 #include <string_view>
 #include <vector>
 
+#include "broker/store/sqlite/format.h"
 #include "broker/store/sqlite/history_tables.h"
+#include "broker/store/sqlite/row_checksums.h"
 
 namespace holler::test {
 
@@ -15,8 +17,8 @@ struct HistoryRig {
   static constexpr queue::Duration kGrace{0};
 
   explicit HistoryRig(sqlite::HistoryPace chosen = {}) : pace(chosen) {
-    database.execute(std::string(sqlite::Quarantine::kSchema));
-    database.execute(std::string(sqlite::HistoryTables::kSchema));
+    sqlite::define_row_checksum(database);
+    sqlite::migrate(database, 0, sqlite::format_steps());
     reopen();
   }
 

@@ -5,7 +5,7 @@ namespace holler::queue {
 namespace {
 
 std::unique_ptr<Store> on_disk(const std::filesystem::path& directory, std::size_t max_bytes) {
-  return sqlite::open_on_disk({.directory = directory, .max_disk = max_bytes});
+  return sqlite::open_on_disk({.directory = directory, .max_disk = max_bytes, .jump_seq = false});
 }
 
 std::unique_ptr<Store> in_memory(const std::filesystem::path&, std::size_t max_bytes) {

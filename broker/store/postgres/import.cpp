@@ -104,8 +104,9 @@ class Importer final : public queue::StoreSink {
   void add_erased(std::int64_t bucket, std::int64_t last_seq) override {
     connection_.send("INSERT INTO history_erased VALUES ($1, $2)", bucket, last_seq);
   }
-  void add_skip(std::int64_t left_at, std::int64_t landed) override {
-    connection_.send("INSERT INTO history_skips VALUES ($1, $2)", landed, left_at);
+  void add_skip(std::int64_t left_at, std::int64_t landed, bool has_lost) override {
+    connection_.send("INSERT INTO history_skips VALUES ($1, $2, $3 <> 0)", landed, left_at,
+                     has_lost);
   }
   void set_newest(std::int64_t seq) override { imported_.newest = seq; }
 

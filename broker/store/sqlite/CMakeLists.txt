@@ -4,9 +4,11 @@ pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash>=0.8)
 add_library(holler_sqlite STATIC
   backup.cpp
   catalog.cpp
+  commit_guard.cpp
   database.cpp
   directory.cpp
   export.cpp
+  file_watch.cpp
   format.cpp
   history_log.cpp
   history_replay.cpp
@@ -15,9 +17,15 @@ add_library(holler_sqlite STATIC
   history_topics.cpp
   history_trimmer.cpp
   job_tables.cpp
+  loss.cpp
   messages.cpp
   open.cpp
+  raw_file.cpp
   record.cpp
+  row_checksums.cpp
   runs.cpp
-  space.cpp)
-target_link_libraries(holler_sqlite PUBLIC holler_queue PkgConfig::sqlite PRIVATE PkgConfig::xxhash)
+  space.cpp
+  stamp.cpp
+  state_file.cpp
+  wal.cpp)
+target_link_libraries(holler_sqlite PUBLIC holler_queue PkgConfig::sqlite PRIVATE fmt::fmt PkgConfig::xxhash)

@@ -4,7 +4,9 @@
 
 #include <algorithm>
 
+#include "broker/store/sqlite/directory.h"
 #include "broker/store/sqlite/format.h"
+#include "broker/store/sqlite/stamp.h"
 
 namespace holler::sqlite {
 namespace {
@@ -66,6 +68,9 @@ class FileBackup final : public queue::Backup {
       if (result != SQLITE_OK) give_up(sqlite3_errstr(result));
     }
     if (offset_ == 0) mark_as_backup(piece);
+    for (std::size_t page = 0; page < piece.size(); page += page_size_) {
+      disown_stamp_in_page(std::span(piece).subspan(page, page_size_));
+    }
     offset_ += piece.size();
     return piece;
   }
@@ -111,7 +116,13 @@ class MemoryBackup final : public queue::Backup {
 std::unique_ptr<queue::Backup> back_up_file(Database& source, const Space& space,
                                             const std::filesystem::path& directory) {
   try {
-    return std::make_unique<FileBackup>(source, space, directory / "backup.tmp");
+    const std::filesystem::path scratch = directory / "backup.tmp";
+    std::error_code ignored;
+    std::filesystem::remove(scratch, ignored);
+    if (!make_private_file(scratch))
+      throw StoreError(StoreError::Kind::kUndone,
+                       "backup.tmp is in the way, in the data directory");
+    return std::make_unique<FileBackup>(source, space, scratch);
   } catch (const StoreError& error) {
     // Trouble with the copy is no reason to stop using the store.
     give_up(error.what());

@@ -98,11 +98,15 @@ INSERT INTO next_place VALUES (1);
   Statement patterns_{database_, "SELECT pattern FROM bindings WHERE queue = ? ORDER BY rowid"};
   Statement create_{database_,
                     "INSERT INTO queues (name, attempts, backoff, deadline, max_jobs, ttl, "
-                    "dead_letters, weighed) VALUES (?, ?, ?, ?, ?, ?, ?, ?)"};
-  Statement bind_{database_, "INSERT OR IGNORE INTO bindings VALUES (?, ?)"};
+                    "dead_letters, weighed, checksum) VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, "
+                    "holler_checksum(?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8))"};
+  Statement bind_{database_,
+                  "INSERT OR IGNORE INTO bindings VALUES (?1, ?2, holler_checksum(?1, ?2))"};
   Statement unbind_{database_, "DELETE FROM bindings WHERE queue = ? AND pattern = ?"};
   Statement unbind_all_{database_, "DELETE FROM bindings WHERE queue = ?"};
-  Statement drop_{database_, "UPDATE queues SET name = NULL WHERE id = ?"};
+  Statement drop_{database_,
+                  "UPDATE queues SET name = NULL, checksum = holler_checksum(NULL, attempts, "
+                  "backoff, deadline, max_jobs, ttl, dead_letters, weighed) WHERE id = ?"};
   Statement any_dropped_{database_, "SELECT id FROM queues WHERE name IS NULL LIMIT 1"};
   Statement definitions_{database_, "SELECT key, value FROM definitions ORDER BY key"};
   Statement define_{database_, "INSERT OR REPLACE INTO definitions VALUES (?, ?)"};

@@ -18,7 +18,9 @@ bool is_fatal(int result) {
   return primary(result) == SQLITE_CORRUPT || primary(result) == SQLITE_NOTADB;
 }
 
-std::string describe(int result) {
+}  // namespace
+
+std::string describe_failure(int result) {
   switch (primary(result)) {
     case SQLITE_FULL:
       return "cannot grow: the disk is full";
@@ -37,8 +39,6 @@ std::string describe(int result) {
       return std::string("failed: ") + sqlite3_errstr(result);
   }
 }
-
-}  // namespace
 
 void Database::Close::operator()(sqlite3* handle) const { sqlite3_close_v2(handle); }
 
@@ -62,6 +62,14 @@ std::int64_t Database::ask(const std::string& sql) {
   const std::unique_ptr<sqlite3_stmt, int (*)(sqlite3_stmt*)> owner(statement, sqlite3_finalize);
   Rows rows(*this, statement);
   return rows.next() ? rows.number(0) : 0;
+}
+
+bool Database::is_sound(std::string_view table) {
+  // A number is the most faults to report.
+  Statement check(*this,
+                  "PRAGMA integrity_check(" + std::string(table.empty() ? "1" : table) + ")");
+  Rows rows = check.query();
+  return rows.next() && rows.bytes(0) == "ok";
 }
 
 bool Database::in_transaction() const { return sqlite3_get_autocommit(handle()) == 0; }
@@ -95,7 +103,7 @@ void Database::check(int result) const {
 void Database::fail(int result) const {
   if (is_fatal(result)) fatal_result_ = result;
   if (result == SQLITE_ERROR) refuse(std::string("failed: ") + sqlite3_errmsg(handle()));
-  refuse(describe(result));
+  refuse(describe_failure(result));
 }
 
 void Database::refuse(const std::string& fault) const {

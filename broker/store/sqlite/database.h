@@ -13,6 +13,9 @@
 
 namespace holler::sqlite {
 
+// What one of SQLite's result codes means to an operator. It completes "the store PATH".
+std::string describe_failure(int result);
+
 // One SQLite connection, used by one thread at a time. Its failures, and those of its statements,
 // are thrown as queue::StoreError.
 class Database {
@@ -25,6 +28,8 @@ class Database {
   void execute(const std::string& sql);
   // The same, for one statement that yields a number.
   std::int64_t ask(const std::string& sql);
+  // Reads all of a table and its indexes, or with no name the whole file, and looks for damage.
+  bool is_sound(std::string_view table = {});
 
   // A Statement that writes calls begin() itself. Each of these does nothing if it is not needed.
   void begin();

@@ -1,5 +1,6 @@
 #include "broker/store/sqlite/directory.h"
 
+#include <fcntl.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
@@ -8,6 +9,7 @@
 #include <cerrno>
 #include <string>
 #include <system_error>
+#include <tuple>
 
 #include "broker/core/text.h"
 #include "broker/queue/store.h"
@@ -69,6 +71,37 @@ std::size_t Directory::disk_size() const {
 std::size_t Directory::free_space() const {
   const struct statvfs disk = disk_of(handle_.get());
   return disk.f_bavail * disk.f_frsize;
+}
+
+void Directory::sync() const {
+  if (::fsync(::dirfd(handle_.get())) != 0) cannot_be("synced", path_);
+}
+
+fs::path log_of(const fs::path& file) {
+  std::error_code error;
+  // SQLite follows a link to the file, and puts the log beside what it finds.
+  const fs::path target = fs::is_symlink(file, error) ? fs::canonical(file, error) : fs::path();
+  return (target.empty() ? file : target).string() + "-wal";
+}
+
+bool make_private_file(const fs::path& file) {
+  const int made = ::open(file.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
+  if (made < 0 && errno == EEXIST) return false;
+  if (made < 0) cannot_be("written", file.parent_path());
+  // As SQLite does for its log: a command that root runs must not lock the broker's user out.
+  struct stat parent{};
+  if (::geteuid() == 0 && ::stat(file.parent_path().c_str(), &parent) == 0) {
+    std::ignore = ::fchown(made, parent.st_uid, parent.st_gid);
+  }
+  ::close(made);
+  return true;
+}
+
+void hide_from_others(const fs::path& file) {
+  std::error_code error;  // Only its owner may change it, and some file systems have no modes.
+  if ((fs::status(file, error).permissions() & fs::perms::others_all) == fs::perms::none) return;
+  fs::permissions(file, fs::perms::group_all | fs::perms::others_all, fs::perm_options::remove,
+                  error);
 }
 
 }  // namespace holler::sqlite

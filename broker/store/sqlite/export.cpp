@@ -40,8 +40,9 @@ class Exporter {
         [&](const Rows& row) { message(row); });
     each("SELECT bucket, last_seq FROM history_erased",
          [&](const Rows& row) { sink_.add_erased(row.number(0), row.number(1)); });
-    each("SELECT left_at, landed FROM history_skips",
-         [&](const Rows& row) { sink_.add_skip(row.number(0), row.number(1)); });
+    each("SELECT left_at, landed, has_lost FROM history_skips", [&](const Rows& row) {
+      sink_.add_skip(row.number(0), row.number(1), row.number(2) != 0);
+    });
   }
 
   void damaged() {

@@ -7,6 +7,7 @@
 #include "broker/store/sqlite/history_tables.h"
 #include "broker/store/sqlite/job_tables.h"
 #include "broker/store/sqlite/quarantine.h"
+#include "broker/store/sqlite/row_checksums.h"
 
 namespace holler::sqlite {
 namespace {
@@ -29,7 +30,9 @@ void read_first_rows(Database& database) {
 }  // namespace
 
 std::vector<std::string> format_steps() {
-  return {JobTables::schema().append(HistoryTables::kSchema).append(Quarantine::kSchema)};
+  return {
+      JobTables::schema().append(HistoryTables::kSchema).append(Quarantine::kSchema),
+      std::string(HistoryTables::kFormatTwo).append(kRowChecksumsSchema).append(Stamp::kSchema)};
 }
 
 std::size_t check_format(Database& database, std::size_t newest) {
@@ -46,6 +49,7 @@ std::size_t check_format(Database& database, std::size_t newest) {
   }
   if (format <= 0 || empty) database.fail(SQLITE_CORRUPT);
   read_first_rows(database);
+  if (format >= 2) check_rows(database);
   return static_cast<std::size_t>(format);
 }
 
@@ -60,13 +64,22 @@ void migrate(Database& database, std::size_t from, std::span<const std::string> 
   }
 }
 
+std::optional<Stamp> read_stamp(Database& database) {
+  if (database.ask("PRAGMA user_version") < 2) return std::nullopt;
+  Statement select(database, "SELECT stamp FROM last_commit");
+  Rows rows = select.query();
+  return Stamp::decode(rows.next() ? rows.bytes(0) : "");
+}
+
 void mark_as_backup(std::string& start) {
   static_assert(kBackupId >> 8 == kApplicationId >> 8);
   start.at(kLastByteOfId) = static_cast<char>(kBackupId & 0xff);
 }
 
+bool is_backup(Database& database) { return database.ask("PRAGMA application_id") == kBackupId; }
+
 bool adopt_backup(Database& database) {
-  if (database.ask("PRAGMA application_id") != kBackupId) return false;
+  if (!is_backup(database)) return false;
   database.begin();
   mark_as_store(database);
   return true;

@@ -40,10 +40,9 @@ void HistoryLog::append(HistoryTopic& topic, const queue::Content& content, queu
   insert_.run(newest_, topic.id, topic.added, now, record_);
 }
 
-void HistoryLog::skip_to(Seq seq) {
-  const Seq landed = std::max(seq, newest_ + 1);
-  add_skip_.run(landed, newest_);
-  newest_ = landed;
+void HistoryLog::skip_to(Seq seq, bool has_lost) {
+  add_skip_.run(seq, newest_, has_lost);
+  newest_ = seq;
   save_newest();
 }
 

@@ -36,11 +36,13 @@ class HistoryLog {
   void append(HistoryTopic& topic, const queue::Content& content, queue::Time now);
   void save_newest() { save_newest_.run(newest_); }
 
-  // Makes `seq` the newest, or the next if that is higher, and records what was passed over.
-  void skip_to(Seq seq);
-  // The newest seq before the first skip that landed beyond `seq`. If it is less than `seq`, then
-  // `seq` was passed over.
-  std::optional<Seq> next_skip(Seq seq) { return next_skip_.number(seq); }
+  // Makes `seq`, which is higher, the newest, and records what was passed over.
+  void skip_to(Seq seq, bool has_lost);
+  // If so, whoever has seen `seq` got it from a store that this one is not the successor of.
+  bool was_skipped(Seq seq) { return next_skip_.number(seq).value_or(seq) < seq; }
+  // The newest seq before the first skip that landed beyond `seq` and is known to have lost
+  // messages.
+  std::optional<Seq> next_loss(Seq seq) { return next_loss_.number(seq); }
 
   // Sets a damaged message aside. Its row stays, empty, so that later readers meet the gap too.
   std::optional<Message> read(Seq seq);
@@ -78,7 +80,11 @@ class HistoryLog {
                     "INSERT INTO history (seq, topic, ordinal, time, record) "
                     "VALUES (?, ?, ?, ?, ?)"};
   Statement save_newest_{database_, "UPDATE history_state SET newest = ?"};
-  Statement add_skip_{database_, "INSERT INTO history_skips (landed, left_at) VALUES (?, ?)"};
+  Statement add_skip_{database_,
+                      "INSERT INTO history_skips (landed, left_at, has_lost) VALUES (?, ?, ?)"};
+  Statement next_loss_{database_,
+                       "SELECT left_at FROM history_skips INDEXED BY history_losses "
+                       "WHERE has_lost AND landed > ? ORDER BY landed"};
   Statement next_skip_{database_,
                        "SELECT left_at FROM history_skips WHERE landed > ? ORDER BY landed"};
   Statement read_{database_, HistoryTopic::select(

@@ -35,8 +35,8 @@ HistoryReplay::HistoryReplay(const Parts& parts, std::string_view pattern, Seq a
       position_(last == 0 ? newest_at_start_ : after) {}
 
 bool HistoryReplay::open(Time now) {
-  if (after_ > 0) skip_ = log_.next_skip(after_);
-  if (skip_ && *skip_ < after_) return false;
+  if (after_ > 0 && log_.was_skipped(after_)) return false;
+  if (after_ > 0) skip_ = log_.next_loss(after_);
   survey(now, log_.effort() + pace_.effort);
   return !gap_;
 }
@@ -72,7 +72,7 @@ HistoryReplay::Chunk HistoryReplay::next(queue::Amount most, Time now) {
 void HistoryReplay::notice_skip() {
   if (!skip_ || !(has_plan() ? plan_.back() > *skip_ : at_end())) return;
   gap_ = true;
-  skip_ = has_plan() ? log_.next_skip(plan_.back()) : std::nullopt;
+  skip_ = has_plan() ? log_.next_loss(plan_.back()) : std::nullopt;
 }
 
 void HistoryReplay::on_dropped(const HistoryTopic& topic) {

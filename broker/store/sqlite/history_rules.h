@@ -74,8 +74,11 @@ class HistoryRules {
                     "FROM history_rules ORDER BY began"};
   Statement insert_{database_,
                     "INSERT INTO history_rules (pattern, count, age, began, began_at, ended, "
-                    "ended_at) VALUES (?, ?, ?, ?, ?, 0, 0)"};
-  Statement end_{database_, "UPDATE history_rules SET ended = ?, ended_at = ? WHERE began = ?"};
+                    "ended_at, checksum) VALUES (?1, ?2, ?3, ?4, ?5, 0, 0, "
+                    "holler_checksum(?1, ?2, ?3, ?4, ?5, 0, 0))"};
+  Statement end_{database_,
+                 "UPDATE history_rules SET ended = ?1, ended_at = ?2, checksum = "
+                 "holler_checksum(pattern, count, age, began, began_at, ?1, ?2) WHERE began = ?3"};
   Statement delete_ended_{database_, "DELETE FROM history_rules WHERE ended BETWEEN 1 AND ?"};
   Statement save_state_{database_, "UPDATE history_state SET last_change = ?, swept = ?"};
 };

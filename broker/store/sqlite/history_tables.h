@@ -35,6 +35,10 @@ CREATE TABLE history_state (
   newest INTEGER NOT NULL, last_change INTEGER NOT NULL, swept INTEGER NOT NULL);
 INSERT INTO history_state VALUES (0, 0, 0);
 )";
+  static constexpr std::string_view kFormatTwo = R"(
+ALTER TABLE history_skips ADD COLUMN has_lost INTEGER NOT NULL DEFAULT 1;
+CREATE INDEX history_losses ON history_skips (landed) WHERE has_lost;
+)";
 
   // The tables must exist.
   HistoryTables(Database& database, Quarantine& quarantine, HistoryPace pace = {})
@@ -42,8 +46,9 @@ INSERT INTO history_state VALUES (0, 0, 0);
 
   // To be called after the database has been rolled back.
   void reload();
-  // For a restored backup, whose original may have given out any seq below `seq`.
-  void skip_to(Seq seq) { log_.skip_to(seq); }
+  // For a store that may be an older copy of one that has given out any seq below `seq`.
+  // `has_lost` says that it is known to be, so that every reader that crosses the jump gets a gap.
+  void skip_to(Seq seq, bool has_lost) { log_.skip_to(seq, has_lost); }
   // Returns whether there is more to do.
   bool tidy(queue::Time now) { return trimmer_.tidy(now, pace_.cleaning); }
 

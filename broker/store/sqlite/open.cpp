@@ -3,18 +3,23 @@
 #include <sqlite3.h>
 
 #include <chrono>
-#include <fstream>
+#include <optional>
+#include <random>
 #include <utility>
 
 #include "broker/core/text.h"
 #include "broker/store/sqlite/backup.h"
+#include "broker/store/sqlite/commit_guard.h"
 #include "broker/store/sqlite/database.h"
 #include "broker/store/sqlite/directory.h"
 #include "broker/store/sqlite/export.h"
 #include "broker/store/sqlite/format.h"
 #include "broker/store/sqlite/history_tables.h"
 #include "broker/store/sqlite/job_tables.h"
+#include "broker/store/sqlite/loss.h"
 #include "broker/store/sqlite/quarantine.h"
+#include "broker/store/sqlite/raw_file.h"
+#include "broker/store/sqlite/row_checksums.h"
 #include "broker/store/sqlite/space.h"
 
 namespace holler::sqlite {
@@ -27,37 +32,57 @@ using queue::StoreError;
 constexpr const char* kLayout = "PRAGMA page_size = 4096; PRAGMA auto_vacuum = INCREMENTAL";
 // Debian's SQLite overwrites what is deleted, which would double the cost of finishing a job.
 constexpr const char* kSettings = "PRAGMA secure_delete = OFF; PRAGMA temp_store = MEMORY";
+// Space makes the checkpoints, once the files have been checked.
 constexpr const char* kDiskSettings =
     "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA journal_mode = WAL; "
-    "PRAGMA cache_size = -16384";
+    "PRAGMA cache_size = -16384; PRAGMA wal_autocheckpoint = 0";
 
-// No store gives out a seq a microsecond for long, so none has reached this one. It stays under
-// 2^53, where JavaScript's integers end, until the year 2255.
-Seq seq_by_the_clock() {
+// Nothing can tell a store from an older copy of itself, so each start goes on from a seq that no
+// copy has used. The clock's microseconds are one, as no store gives out a seq in each for long.
+// They stay under 2^53, where JavaScript's integers end, until the year 2255.
+Seq unused_seq(Seq newest) {
   const auto now = std::chrono::system_clock::now().time_since_epoch();
-  return std::chrono::duration_cast<std::chrono::microseconds>(now).count();
+  const Seq clock = std::chrono::duration_cast<std::chrono::microseconds>(now).count();
+  if (clock > newest) return clock;
+  // The clock is behind, or once was ahead. Chance keeps two starts of the same copy apart.
+  std::random_device source;
+  return newest + std::uniform_int_distribution<Seq>(Seq{1} << 24, Seq{1} << 32)(source);
 }
+
+// What a store on disk has besides its database.
+struct Disk {
+  std::unique_ptr<Directory> directory;
+  StateFile state;
+  bool jump_seq = true;
+  bool has_lost = false;  // The operator has accepted that.
+};
 
 class SqliteStore final : public queue::Store {
  public:
-  // `directory` is null for a store in memory.
-  SqliteStore(std::unique_ptr<Directory> directory, Database database, Space::Limits limits,
-              std::function<void(std::string_view)> warn)
-      : directory_(std::move(directory)),
+  SqliteStore(std::optional<Disk> disk, Database database, Space::Limits limits,
+              const std::function<void(std::string_view)>& warn)
+      : directory_(disk ? std::move(disk->directory) : nullptr),
         database_(std::move(database)),
-        quarantine_(database_, std::move(warn)),
-        space_(database_, std::move(limits)) {
-    if (adopt_backup(database_)) history_.skip_to(seq_by_the_clock());
+        guard_(disk ? std::make_unique<CommitGuard>(database_, directory_->path() / kStoreFile,
+                                                    std::move(disk->state))
+                    : nullptr),
+        quarantine_(database_, warn),
+        space_(database_, std::move(limits), guard_ ? &guard_->files() : nullptr) {
+    if (disk) begin_start(*disk, warn);
     jobs_.end_holds();
     jobs_.load();
     commit();  // Or a rollback would bring the holds back.
+    if (guard_) guard_->save_state();
   }
   SqliteStore(const SqliteStore&) = delete;
   SqliteStore& operator=(const SqliteStore&) = delete;
   ~SqliteStore() override {
+    if (!guard_) return;
     try {
       database_.rollback();
+      guard_->files().check_contents();
       space_.retire_log();
+      guard_->save_state();
     } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
       // The log stays as it is, and the next start reads it.
     }
@@ -68,17 +93,28 @@ class SqliteStore final : public queue::Store {
 
   bool commit() override {
     jobs_.before_commit();
-    const bool changed = database_.in_transaction();
-    if (changed) space_.before_commit();
+    if (!database_.in_transaction()) {
+      database_.commit();  // It throws if the disk has failed.
+      if (guard_) guard_->check_without_commit();
+      return false;
+    }
+    if (guard_) guard_->before_commit();
+    space_.before_commit();
     database_.commit();
-    if (changed) not_undone([this] { space_.start_afresh(); });
-    return changed;
+    not_undone([this] {
+      if (guard_) guard_->after_commit(space_.frames_in_log());
+      space_.after_commit();
+    });
+    return true;
   }
 
   void rollback() override {
     not_undone([this] {
       database_.rollback();
+      if (guard_) guard_->files().check_contents();
+      // If the log has been deleted, this saves what it holds before the store is given up.
       space_.checkpoint();
+      if (guard_) guard_->files().check();
       history_.reload();
       jobs_.load();
     });
@@ -87,6 +123,7 @@ class SqliteStore final : public queue::Store {
   bool has_room(std::size_t bytes) override { return space_.has_room(bytes); }
 
   bool tidy(queue::Time now) override {
+    if (guard_) guard_->files().check();
     const bool more_jobs = jobs_.tidy(now);
     const bool more_history = history_.tidy(now);
     const bool more_space = space_.tidy();
@@ -102,6 +139,22 @@ class SqliteStore final : public queue::Store {
   Database& database() { return database_; }
 
  private:
+  // Begins the first transaction, which says that the store has been started.
+  void begin_start(const Disk& disk, const std::function<void(std::string_view)>& warn) {
+    // So that the state is at most one start behind. An accepted loss stays on record until the
+    // gap for readers is committed.
+    if (!disk.has_lost) guard_->save_state();
+    const bool is_restored = adopt_backup(database_);
+    if (is_restored && warn) {
+      warn("the store was restored from a backup; what was stored after that is lost");
+    }
+    const bool has_lost = is_restored || disk.has_lost;
+    if (has_lost || disk.jump_seq) {
+      history_.skip_to(unused_seq(static_cast<Seq>(history_.newest())), has_lost);
+    }
+    add_missing_checksums(database_);
+  }
+
   // For work whose failure a rollback would not mend.
   static void not_undone(const std::function<void()>& work) {
     try {
@@ -113,75 +166,123 @@ class SqliteStore final : public queue::Store {
 
   std::unique_ptr<Directory> directory_;
   Database database_;
+  std::unique_ptr<CommitGuard> guard_;  // Null in memory, as is the directory.
   Quarantine quarantine_;
   Space space_;
   JobTables jobs_{database_, quarantine_};
   HistoryTables history_{database_, quarantine_};
 };
 
-bool has_bytes(const fs::path& file) {
-  std::error_code error;
-  return fs::file_size(file, error) > 0 && !error;
-}
-
-// That of a store that was closed starts with zeros.
-bool has_commits(const fs::path& log) { return std::ifstream(log, std::ios::binary).get() > 0; }
-
 void keep_log_at_close(Database& database, bool keep) {
   database.check(sqlite3_db_config(database.handle(), SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE,
                                    static_cast<int>(keep), nullptr));
 }
 
-Database open_file(const fs::path& file, const Options& options) {
-  const fs::path log = file.string() + "-wal";
-  const bool has_log = has_bytes(log);
-  // SQLite would delete the log, and start an empty store.
-  if (!has_bytes(file) && has_commits(log)) {
-    throw StoreError(StoreError::Kind::kUndone, "the store " + core::quote(file.string()) +
-                                                    " is damaged: only its log is left");
+// Opens a store on disk, step by step. One that it refuses is left as it was.
+class Opening {
+ public:
+  enum class OnLoss : std::uint8_t { kRefuse, kAccept };
+
+  explicit Opening(const Options& options, OnLoss on_loss = OnLoss::kRefuse)
+      : options_(options), on_loss_(on_loss) {}
+
+  std::unique_ptr<SqliteStore> open() {
+    meet(find_loss_in_files(file_, options_.vfs, state_));
+    if (!RawFile::has_bytes(file_, options_.vfs)) {
+      // Or after a crash, the file would pass for one that has been emptied.
+      state_.save(StateFile::kMaking);
+      make_private_file(file_);
+    }
+    Database database = open_file();
+    for (const fs::path& each : {file_, log_of(file_)}) hide_from_others(each);
+    if (state_.is_damaged() && options_.warn) {
+      options_.warn(core::quote(state_.path().string()) + " is damaged, and is written anew");
+    }
+    Space::Limits limits{options_.max_disk, directory_->disk_size(), options_.free_space};
+    if (!limits.free_space) limits.free_space = [&disk = *directory_] { return disk.free_space(); };
+    return std::make_unique<SqliteStore>(
+        Disk{std::move(directory_), std::move(state_), options_.jump_seq, !fault_.empty()},
+        std::move(database), std::move(limits), options_.warn);
   }
-  Database database(file.string(), options.vfs);
-  // Closing would copy the log into a store that has been refused.
-  keep_log_at_close(database, has_log);
-  if (sqlite3_db_readonly(database.handle(), "main") != 0) database.fail(SQLITE_READONLY);
-  // It keeps other programs out, and needs no shared memory.
-  database.execute("PRAGMA locking_mode = EXCLUSIVE");
 
-  std::vector<std::string> steps = format_steps();
-  steps.insert(steps.end(), options.later_formats.begin(), options.later_formats.end());
-  const std::size_t format = check_format(database, steps.size());
-  keep_log_at_close(database, true);
+  // The loss that was accepted, if any.
+  const std::string& fault() const { return fault_; }
 
-  if (format == 0) database.execute(kLayout);
-  database.execute(kSettings);
-  database.execute(kDiskSettings);
-  migrate(database, format, steps);
-  return database;
+ private:
+  void meet(const std::optional<Loss>& loss) {
+    if (!loss) return;
+    if (on_loss_ == OnLoss::kRefuse) refuse_loss(file_, *loss);
+    if (fault_.empty()) fault_ = loss->fault;
+    const fs::path log = log_of(file_);
+    if (loss->is_log_foreign && fs::exists(log)) fs::rename(log, log.string() + ".unused");
+  }
+
+  Database open_file() {
+    const bool has_log = RawFile::has_bytes(log_of(file_), options_.vfs);
+    Database database(file_.string(), options_.vfs);
+    // Closing would copy the log into a store that has been refused.
+    keep_log_at_close(database, has_log);
+    if (sqlite3_db_readonly(database.handle(), "main") != 0) database.fail(SQLITE_READONLY);
+    // It keeps other programs out, and needs no shared memory.
+    database.execute("PRAGMA locking_mode = EXCLUSIVE");
+    define_row_checksum(database);
+
+    std::vector<std::string> steps = format_steps();
+    steps.insert(steps.end(), options_.later_formats.begin(), options_.later_formats.end());
+    const std::size_t format = check_format(database, steps.size());
+    if (format == 0 && state_.stamp() != StateFile::kMaking) meet(Loss{"has been emptied"});
+    meet(find_lost_commits(database, state_));
+    // A checkpoint that was cut short leaves pages that make sense only with the whole log.
+    if (!fault_.empty() && !database.is_sound()) database.fail(SQLITE_CORRUPT);
+    keep_log_at_close(database, true);
+
+    if (format == 0) database.execute(kLayout);
+    database.execute(kSettings);
+    database.execute(kDiskSettings);
+    migrate(database, format, steps);
+    return database;
+  }
+
+  const Options& options_;
+  OnLoss on_loss_;
+  std::unique_ptr<Directory> directory_ = std::make_unique<Directory>(options_.directory);
+  fs::path file_ = directory_->path() / kStoreFile;
+  StateFile state_{*directory_, options_.vfs};
+  std::string fault_;
+};
+
+[[noreturn]] void refuse_absent(const Options& options) {
+  throw StoreError(StoreError::Kind::kUndone, "there is no store in " +
+                                                  core::quote(options.directory.string()) +
+                                                  "; --data names its directory");
 }
 
-std::unique_ptr<SqliteStore> open_directory(const Options& options) {
-  auto directory = std::make_unique<Directory>(options.directory);
-  Database database = open_file(directory->path() / kStoreFile, options);
-  Space::Limits limits{options.max_disk, directory->disk_size(), options.free_space};
-  if (!limits.free_space) limits.free_space = [&disk = *directory] { return disk.free_space(); };
-  return std::make_unique<SqliteStore>(std::move(directory), std::move(database), std::move(limits),
-                                       options.warn);
+bool is_absent(const fs::path& path) {
+  std::error_code unreachable;
+  return fs::status(path, unreachable).type() == fs::file_type::not_found;
 }
 
 }  // namespace
 
 std::unique_ptr<queue::Store> open_on_disk(const Options& options) {
-  return open_directory(options);
+  return Opening(options).open();
+}
+
+std::string accept_loss(const Options& options) {
+  const fs::path file = options.directory / kStoreFile;
+  if (is_absent(file) && is_absent(log_of(file)) && is_absent(options.directory / kStateFile)) {
+    refuse_absent(options);
+  }
+  Opening opening(options, Opening::OnLoss::kAccept);
+  opening.open();
+  return opening.fault();
 }
 
 void export_from_disk(const Options& options, queue::Time now, queue::StoreSink& sink) {
-  std::error_code unreachable;
-  if (fs::status(options.directory / kStoreFile, unreachable).type() == fs::file_type::not_found) {
-    throw StoreError(StoreError::Kind::kUndone, "there is no store in " +
-                                                    core::quote(options.directory.string()) +
-                                                    "; --data names its directory");
-  }
-  const auto store = open_directory(options);
+  if (is_absent(options.directory / kStoreFile)) refuse_absent(options);
+  Options unchanged = options;
+  unchanged.jump_seq = false;  // It gives out no seq.
+  const auto store = Opening(unchanged).open();
   export_tables(*store, store->database(), now, sink);
 }
 
@@ -189,8 +290,9 @@ std::unique_ptr<queue::Store> open_in_memory(std::size_t max_bytes) {
   Database database(":memory:");
   database.execute(kLayout);
   database.execute(kSettings);
+  define_row_checksum(database);
   migrate(database, 0, format_steps());
-  return std::make_unique<SqliteStore>(nullptr, std::move(database),
+  return std::make_unique<SqliteStore>(std::nullopt, std::move(database),
                                        Space::Limits{.most = max_bytes}, nullptr);
 }
 

@@ -21,6 +21,8 @@ struct Options {
   std::size_t max_disk = 0;  // 0 is no limit.
   std::function<void(std::string_view)> warn;
 
+  // For tests: without the jump at each start, seq counts 1, 2, 3 and a copy would reuse some.
+  bool jump_seq = true;
   // For tests: migrations to formats after the current one.
   std::vector<std::string> later_formats;
   // For tests: the name of a SQLite VFS, and a stand-in for asking how many bytes the disk has
@@ -30,8 +32,12 @@ struct Options {
 };
 
 // Makes the directory if there is none. Throws queue::StoreError, and leaves the store as it is, if
-// another broker has it or it is newer, damaged or unwritable.
+// another broker has it, or it is newer, damaged or unwritable, or has lost what it confirmed.
 std::unique_ptr<queue::Store> open_on_disk(const Options& options);
+
+// Makes a store that has lost commits usable with what is left of it, which may be nothing. Returns
+// what was wrong, to complete "the store", or an empty text. Throws if what is left is damaged.
+std::string accept_loss(const Options& options);
 
 // Gives `sink` all that the store holds. It throws as open_on_disk() does, and if there is no
 // store.

@@ -8,6 +8,8 @@
 #include <string>
 #include <utility>
 
+#include "broker/store/sqlite/wal.h"
+
 namespace holler::sqlite {
 namespace {
 
@@ -17,7 +19,6 @@ using core::kMiB;
 constexpr std::size_t kNoLimit = std::numeric_limits<std::size_t>::max();
 constexpr std::size_t kMeasureEvery = 64 * kKiB;
 constexpr std::size_t kShrinkStep = kMiB;
-constexpr int kLogHeaderSize = 32;
 constexpr std::size_t kLargestChunk = 1024 * kMiB;
 
 void set_chunk_size(sqlite3_file* file, std::size_t bytes) {
@@ -27,10 +28,12 @@ void set_chunk_size(sqlite3_file* file, std::size_t bytes) {
 
 }  // namespace
 
-Space::Space(Database& database, Limits limits)
+Space::Space(Database& database, Limits limits, FileWatch* files)
     : database_(database),
       limits_(std::move(limits)),
-      page_size_(static_cast<std::size_t>(database.ask("PRAGMA page_size"))) {
+      files_(files),
+      page_size_(static_cast<std::size_t>(database.ask("PRAGMA page_size"))),
+      can_shrink_(database.ask("PRAGMA auto_vacuum") != 0) {
   const std::size_t most = limits_.most == 0 ? kNoLimit : limits_.most;
   if (on_disk()) {
     const std::size_t share = std::min(most, limits_.disk_size) / 8;
@@ -38,8 +41,11 @@ Space::Space(Database& database, Limits limits)
     margin_ = log_size_ / 8 / page_size_ * page_size_;
     least_free_ = std::min(limits_.disk_size / 16, 64 * kMiB);
     database_.execute("PRAGMA journal_size_limit = " + std::to_string(log_size_));
-    // So three quarters of the log are always there for the next transaction.
-    database_.execute("PRAGMA wal_autocheckpoint = " + std::to_string(log_size_ / 4 / page_size_));
+    const auto note_frames = [](void* space, sqlite3*, const char*, int frames) {
+      static_cast<Space*>(space)->frames_in_log_ = static_cast<std::size_t>(frames);
+      return SQLITE_OK;
+    };
+    sqlite3_wal_hook(database_.handle(), note_frames, this);
   }
   most_used_ = most - std::min(most, log_size_ + 2 * margin_);
   // A broker that was killed may have left a commit that can be read but is not yet synced.
@@ -102,6 +108,15 @@ void Space::before_commit() {
   if (on_disk() && !reserve()) database_.fail(SQLITE_FULL);
 }
 
+void Space::after_commit() {
+  // So three quarters of the log are always there for the next transaction.
+  if (on_disk() && frames_in_log_ >= log_size_ / 4 / page_size_) {
+    checkpoint();
+  } else {
+    start_afresh();
+  }
+}
+
 void Space::start_afresh() {
   measure();
   if (!on_disk()) return;
@@ -114,6 +129,7 @@ void Space::checkpoint() {
   // If it cannot write, the pages stay in the log, and the next one copies them all again.
   const int result = sqlite3_wal_checkpoint(database_.handle(), nullptr);
   if (result == SQLITE_IOERR_FSYNC) database_.fail(result);
+  if (files_ != nullptr) files_->checkpointed();
   start_afresh();
 }
 
@@ -126,9 +142,9 @@ void Space::retire_log() {
                                             &logged, &copied));
   if (copied != logged) return;
   // SQLite ignores a log without a header, so it cannot harm a backup that is put beside it.
-  constexpr std::array<char, kLogHeaderSize> kZeros{};
+  constexpr std::array<char, wal::kHeaderSize> kZeros{};
   sqlite3_file* log = database_.file(SQLITE_FCNTL_JOURNAL_POINTER);
-  database_.check(log->pMethods->xWrite(log, kZeros.data(), kLogHeaderSize, 0));
+  database_.check(log->pMethods->xWrite(log, kZeros.data(), kZeros.size(), 0));
   database_.check(log->pMethods->xSync(log, SQLITE_SYNC_FULL));
 }
 
@@ -141,7 +157,7 @@ bool Space::tidy() {
   }
   const std::size_t unused = unused_bytes();
   const std::size_t slack = on_disk() ? std::min(margin_, kShrinkStep) : 0;
-  if (unused <= slack) {
+  if (unused <= slack || !can_shrink_) {
     // Only a checkpoint shortens the file, and an idle store would have none.
     if (!database_.in_transaction() && std::exchange(shrunk_, false)) checkpoint();
     return false;
@@ -149,7 +165,6 @@ bool Space::tidy() {
   const std::size_t step = std::min(unused - slack, kShrinkStep);
   database_.begin();
   database_.execute("PRAGMA incremental_vacuum(" + std::to_string(step / page_size_) + ")");
-  // A file that another tool has rebuilt may be unable to shrink.
   if (unused_bytes() == unused) return false;
   shrunk_ = true;
   // Each page returned may mean moving one in use, so there is no hurry while most are.

@@ -4,6 +4,7 @@
 #include <functional>
 
 #include "broker/store/sqlite/database.h"
+#include "broker/store/sqlite/file_watch.h"
 
 namespace holler::sqlite {
 
@@ -21,7 +22,10 @@ class Space {
     std::function<std::size_t()> free_space;
   };
 
-  Space(Database& database, Limits limits);
+  // `files` is told of each checkpoint, and is null for a store in memory.
+  Space(Database& database, Limits limits, FileWatch* files);
+  Space(const Space&) = delete;
+  Space& operator=(const Space&) = delete;
 
   bool has_room(std::size_t bytes);
   // Whether the disk could take `left` more bytes of a backup.
@@ -29,8 +33,10 @@ class Space {
 
   // Throws if the main file cannot be made long enough for the transaction.
   void before_commit();
-  // Called after a commit.
-  void start_afresh();
+  // As of the last commit.
+  std::size_t frames_in_log() const { return frames_in_log_; }
+  // Empties the log if it has grown long.
+  void after_commit();
   // Empties the log into the main file. Called after a rollback, to make the most of the reserve.
   void checkpoint();
   // Empties the log for good, but keeps its length, so that the next start needs no free space.
@@ -44,6 +50,7 @@ class Space {
   std::size_t file_bytes();
   std::size_t unused_bytes();
   void measure();
+  void start_afresh();
   // Makes the file at least that long, as far as the disk allows, and returns how much it got.
   std::size_t allocate(sqlite3_file* file, std::size_t bytes) const;
   // False if the main file is too short even for its pages.
@@ -51,12 +58,15 @@ class Space {
 
   Database& database_;
   Limits limits_;
+  FileWatch* files_;
   std::size_t page_size_;
+  bool can_shrink_;  // A file that another tool has rebuilt may not.
   std::size_t log_size_ = 0;
   std::size_t margin_ = 0;      // By how much the main file is longer than its pages.
   std::size_t most_used_ = 0;   // The limit on pages in use, in bytes.
   std::size_t least_free_ = 0;  // What is left to other programs.
 
+  std::size_t frames_in_log_ = 0;
   bool reserved_ = true;
   bool shrunk_ = false;  // The main file may be longer than it need be.
   std::size_t free_ = 0;
