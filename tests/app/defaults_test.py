@@ -54,6 +54,12 @@ class PayloadLimit(DefaultsTest):
                 self.assertIn("+OK", self.ask(broker, publish))
                 self.assertIn("-ERR too-long", self.ask(broker, publish + "x"))
 
+    def test_a_queue_in_memory_takes_the_largest_payload_of_the_smallest_budget(self):
+        client = LineClient(self.start("--max-memory", "1MiB").port)
+        self.addCleanup(client.close)
+        client.do("QUEUE;memory q t", "PUBLISH t " + 32768 * "x")
+        self.assertIn("waiting=1 ", client.run("QUEUES")[0])
+
     def test_a_stated_limit_is_never_lowered(self):
         check = ("--check-config", "--max-memory", "64MiB")
         self.assertEqual(hollerd(*check).returncode, 0)

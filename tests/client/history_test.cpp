@@ -109,6 +109,19 @@ TEST_F(History, AGapIsToldEvenIfTheBrokerHadNoHistoryBefore) {
   EXPECT_EQ(inbox.gaps(), 1U);
 }
 
+TEST_F(History, RestartsAreNoGapForAReaderThatHasSeenNothing) {
+  auto inbox = reader.subscribe("h.*", {.last = 1});
+  while_away([&] {
+    admin.close();
+    broker.restart();
+    broker.restart();
+    admin = connect();
+    publish("h.a", "ab");
+  });
+  EXPECT_EQ(read(inbox), "ab.");
+  EXPECT_EQ(inbox.gaps(), 0U);
+}
+
 TEST_F(History, ARestoreIsToldOnceThoughTheTopicStaysQuiet) {
   const ScratchDirectory backups;
   publish("h.behind", "a");

@@ -43,7 +43,8 @@ std::string accept_loss(const Options& options);
 // store.
 void export_from_disk(const Options& options, queue::Time now, queue::StoreSink& sink);
 
-// Nothing in it outlives the object. has_room() keeps it within `max_bytes`, unless that is 0.
+// Nothing in it outlives the object. has_room() keeps what it holds within `max_bytes`, unless
+// that is 0.
 std::unique_ptr<queue::Store> open_in_memory(std::size_t max_bytes);
 
 }  // namespace holler::sqlite

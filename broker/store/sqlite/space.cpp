@@ -48,6 +48,8 @@ Space::Space(Database& database, Limits limits, FileWatch* files)
     sqlite3_wal_hook(database_.handle(), note_frames, this);
   }
   most_used_ = most - std::min(most, log_size_ + 2 * margin_);
+  // The empty tables are a fixed cost, and would take all of a small limit.
+  if (!on_disk() && limits_.most != 0) most_used_ += file_bytes();
   // A broker that was killed may have left a commit that can be read but is not yet synced.
   checkpoint();
 }
