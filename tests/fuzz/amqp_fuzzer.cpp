@@ -1,8 +1,10 @@
 #include <cstdint>
 
 #include "broker/protocols/amqp/arguments.h"
+#include "broker/protocols/amqp/credentials.h"
 #include "broker/protocols/amqp/crossing.h"
 #include "broker/protocols/amqp/deaths.h"
+#include "broker/protocols/amqp/omitted_headers.h"
 #include "broker/protocols/amqp/table.h"
 #include "tests/fuzz/require.h"
 #include "tests/protocols/amqp/transcript.h"
@@ -42,6 +44,11 @@ void check_properties(std::string_view input) {
   require(decode_properties(to_properties({.headers = headers}), other), "headers cross back");
   require(decode_properties(with_deaths(input, {{.queue = "q", .is_first = true}}), other),
           "deaths can be added");
+  require(core::are_headers(headers), "headers stay within their limit");
+  require(decode_properties(without_bcc(input), other), "BCC can be taken out");
+  constexpr std::size_t kMost = kSmallestFrameMax - kHeaderFrameOverhead;
+  const std::string fitted = fit_properties(input, kMost);
+  require(fitted.size() <= kMost && decode_properties(fitted, other), "properties fit a frame");
 }
 
 void check_table(std::string_view input) {
@@ -55,6 +62,13 @@ void check_table(std::string_view input) {
   read_more_keys(input, keys);
   std::string properties;
   append_properties(properties, {.headers = input});
+  check_properties(properties);
+
+  // So that even a short input makes them too large for the smallest frame.
+  const std::string padded =
+      TableWriter().text("padding", std::string(4040, 'x')).bytes() + std::string(input);
+  properties.clear();
+  append_properties(properties, {.headers = padded});
   check_properties(properties);
 }
 
@@ -74,5 +88,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   std::optional<holler::core::Duration> expiration;
   amqp::read_expiration(input, expiration);
   amqp::ReplyAddress::parse(input);
+  amqp::read_plain(input);
+  amqp::read_amqplain(input);
   return 0;
 }

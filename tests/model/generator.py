@@ -23,6 +23,10 @@ WEIGHTS = {
     ops.Forget: 0.2,
 }
 CONSUMED = [queue for queue in names.SHARED if queue.consumed]
+# Queues with a limit are nearly always full, so most publishes go elsewhere.
+LIMITED_TOPICS = {topic for queue in names.SHARED if queue.limit for topic in queue.topics}
+TOPICS = names.TOPICS + 2 * [topic for topic in names.TOPICS if topic not in LIMITED_TOPICS]
+TARGETS = names.SHARED + 2 * [queue for queue in names.SHARED if not queue.limit]
 
 
 class Generator:
@@ -41,6 +45,9 @@ class Generator:
 
     def publish(self, **arguments):
         return ops.Publish(next(self._messages), **arguments)
+
+    def consume(self):
+        return ops.Consume(self._random.choice(CONSUMED).name, self._random.randint(1, 6))
 
     def rights(self, revoked=frozenset()):
         """Each user lacks a few grants, and those that are `revoked`."""
@@ -67,7 +74,7 @@ class Generator:
             case ops.Bind | ops.Unbind:
                 return kind(queue.name, choice(queue.topics))
             case ops.Consume:
-                return kind(choice(CONSUMED).name, self._random.randint(1, 6))
+                return self.consume()
             case ops.Redrive:
                 return kind(choice([each for each in CONSUMED if not each.by_amqp]).name)
             case ops.Keep | ops.Forget:
@@ -78,11 +85,11 @@ class Generator:
 
     def _amqp_publish(self):
         if self._random.random() < 0.4:
-            return self.publish(queue=self._random.choice(names.SHARED).name)
-        return self.publish(topic=self._random.choice(names.TOPICS))
+            return self.publish(queue=self._random.choice(TARGETS).name)
+        return self.publish(topic=self._random.choice(TOPICS))
 
     def _publish_with_options(self, client):
-        publish = self.publish(topic=self._random.choice(names.TOPICS))
+        publish = self.publish(topic=self._random.choice(TOPICS))
         if self._random.random() < 0.7:
             return publish
         publish.id = publish.message
@@ -100,7 +107,8 @@ class Generator:
         if client.protocol == "amqp":
             held = [each for each in held if client.needs_transaction(each) == in_transaction]
         if not held:
-            return None if client.protocol == "amqp" else ops.Settle("ack")
+            may_invent = client.protocol != "amqp" and self._late_random.random() < 0.4
+            return ops.Settle("ack") if may_invent else None
         delivery = self._late_random.choice(held)
         client.held.remove(delivery)
         if client.protocol != "amqp" and not names.QUEUES[delivery.queue].by_amqp:

@@ -303,6 +303,10 @@ class Trial:
                 wanted += [ops.Declare(queue.name, topic) for topic in queue.topics]
         self._operator.send([op for op in wanted if self._random.random() < 0.7])
         self._await_answers()
+        for client in self._clients:
+            if ops.Consume in client.can:
+                client.send([self._generator.consume()])
+        self._await_answers()
 
     # Connections.
 

@@ -110,7 +110,7 @@ class AmqpSpeaker : public fuzz::Speaker {
   static constexpr ChannelId kConfirming = 2;
   static constexpr ChannelId kTransacting = 3;
   static constexpr std::array<ChannelId, 3> kChannels{1, kConfirming, kTransacting};
-  static constexpr std::size_t kLargestFrame = 131'072;
+  static constexpr std::size_t kLargestFrame = kSmallestFrameMax - kFrameOverhead;
   static constexpr std::string_view kReplyTo = "amq.rabbitmq.reply-to";
 
   struct ChannelState {

@@ -34,6 +34,8 @@ class LineSpeaker : public Speaker {
   std::string line(Choices& choices) {
     switch (choices.below(16)) {
       case 0:
+        return fmt::format("PUBLISH;h.large={} {} x", std::string(choices.below(256) * 70, 'h'),
+                           choices.topic());
       case 1:
       case 2:
         return fmt::format("PUBLISH{} {} {}",
