@@ -3,7 +3,6 @@
 import ctypes
 import mmap
 import os
-import shutil
 
 WRITE, SYNC = 1, 2
 
@@ -18,13 +17,14 @@ class Disk:
     """The disk as it seems to a program that is started with `environment`."""
 
     def __init__(self, directory):
-        # A copy, since PostgreSQL may run as a user who cannot read the build directory.
-        library = shutil.copy(os.environ["DISK_FAULTS"], directory)
         path = directory / "disk-control"
         path.write_bytes(bytes(Control()))
         with open(path, "r+b") as file:
             self._control = Control.from_buffer(mmap.mmap(file.fileno(), 0))
-        self.environment = {"LD_PRELOAD": str(library), "DISK_FAULTS_CONTROL": str(path)}
+        self.environment = {
+            "LD_PRELOAD": os.environ["DISK_FAULTS"],
+            "DISK_FAULTS_CONTROL": str(path),
+        }
 
     def disturb(self, call, spared=0, stalls=False, failures=0):
         """Lets `spared` such calls through. The next ones stall, and then `failures` fail."""

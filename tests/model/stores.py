@@ -48,10 +48,13 @@ class Postgres:
         subprocess.check_output([self._programs / "initdb", *initdb], **options)
         settings = ["-D", "data", "-k", directory, "--port=5432", "--listen_addresses="]
         settings += ["--shared_buffers=16MB"]
-        with open(directory / "log", "wb") as log:
+        # The library goes as an open file, since that user may have no way to the build directory.
+        environment = self.disk.environment
+        with open(directory / "log", "wb") as log, open(environment["LD_PRELOAD"], "rb") as library:
             self._server = subprocess.Popen(
                 ["setpriv", "--pdeathsig", "QUIT", self._programs / "postgres", *settings],
-                env=self.disk.environment,
+                env=environment | {"LD_PRELOAD": f"/proc/self/fd/{library.fileno()}"},
+                pass_fds=[library.fileno()],
                 stderr=log,
                 **options,
             )
