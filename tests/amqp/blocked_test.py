@@ -45,14 +45,17 @@ class Blocked(AmqpTest):
 
     def test_a_close_ends_and_counts_what_was_not_stored(self):
         # With 150, the close is behind more than the broker takes in for storage.
-        for flags, durable, count in ((SMALL_DISK, True, 150), (SMALL_MEMORY, False, 60)):
+        closing = []
+        for flags, durable, count in ((SMALL_MEMORY, False, 60), (SMALL_DISK, True, 150)):
             self.start(*flags)
             wire = self.block(count, durable)
             wire.cast(CLOSE, 0)
+            closing.append((wire, self.channel(), durable, count))
+        for wire, other, durable, count in closing:
             close = self.await_method(wire, spec.Connection.Close, spec.Connection.CloseOk)[-1]
             self.assertEqual(close.reply_code, 506)
             self.assertIn("disk" if durable else "memory", close.reply_text)
-            self.assertEqual(self.stored() + unstored_in(close.reply_text), count)
+            self.assertEqual(counts(other, "q")[0] + unstored_in(close.reply_text), count)
 
     def test_with_confirms_each_message_has_its_true_answer(self):
         self.start(*SMALL_DISK)

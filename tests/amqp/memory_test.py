@@ -2,6 +2,7 @@
 
 import os
 import re
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from unittest import mock
 
@@ -37,12 +38,33 @@ class Memory(AmqpTest):
         wire = self.wire().open()
         wire.send(start_of_message(16 * MIB) + parts(MIB))
         wait_until(lambda: self.counted("input") >= MIB)
-        self.assertLess(self.counted("input"), 3 * MIB)
+        self.assertLess(self.counted("input"), 1.25 * MIB)
         wire.send(parts(14 * MIB))
         wait_until(lambda: self.counted("input") >= 15 * MIB)
-        self.assertLess(self.counted("input"), 17 * MIB)
+        self.assertLess(self.counted("input"), 15.25 * MIB)
         wire.send(parts(MIB))
         wait_until(lambda: self.counted("input") == 0)
+
+    def test_more_large_messages_than_fit_at_once_all_get_through(self):
+        self.start("--max-memory", "128MiB", "--max-payload", "4MiB")
+        wires = [self.wire().open() for _ in range(24)]
+        message = start_of_message(4 * MIB) + parts(4 * MIB)
+
+        def publish(wire):
+            wire.call(spec.Confirm.Select())
+            wire.send(message)
+            return wire.read_method().NAME
+
+        def commit(wire):
+            wire.call(spec.Channel.Close(200, "", 0, 0))
+            wire.call(spec.Channel.Open())
+            wire.call(spec.Tx.Select())
+            wire.send(message)
+            return wire.call(spec.Tx.Commit()).NAME
+
+        with ThreadPoolExecutor(len(wires)) as pool:
+            self.assertEqual(set(pool.map(publish, wires)), {"Basic.Ack"})
+            self.assertEqual(set(pool.map(commit, wires)), {"Tx.CommitOk"})
 
     def test_a_transaction_counts_until_it_ends(self):
         wire = self.wire().open()

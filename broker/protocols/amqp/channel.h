@@ -6,10 +6,10 @@
 #include <map>
 #include <memory>
 #include <string>
-#include <utility>
 #include <vector>
 
 #include "broker/core/topic.h"
+#include "broker/protocols/amqp/arriving_body.h"
 #include "broker/protocols/amqp/deferred_frames.h"
 #include "broker/protocols/amqp/fault.h"
 #include "broker/protocols/amqp/unsettled.h"
@@ -44,12 +44,7 @@ struct Incoming {
   std::string key;
   std::shared_ptr<const Label> label;
   std::size_t body_size = 0;
-  std::string body;  // Unused if it comes in one frame.
-
-  // `whole` is `body`, or else the payload of its only frame.
-  std::string take_body(std::string_view whole) {
-    return body.empty() ? std::string(whole) : std::exchange(body, {});
-  }
+  ArrivingBody body;  // All but its last frame.
 };
 
 // Publishes are numbered from 1, starting again at confirm.select.
@@ -94,7 +89,7 @@ struct Channel {
 
   std::size_t input_memory() const {
     const std::size_t arriving =
-        incoming.label ? incoming.label->bytes + incoming.body.capacity() : 0;
+        incoming.label ? incoming.label->bytes + incoming.body.memory_used() : 0;
     if (!transaction) return arriving;
     return arriving + transaction->bytes +
            transaction->letters.capacity() * sizeof(queue::Send::Letter) +

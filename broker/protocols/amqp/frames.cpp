@@ -26,8 +26,7 @@ Outcome inspect(std::string_view bytes, std::size_t max_payload, Frame& frame, s
   return bytes[size - 1] == kFrameEnd ? Outcome::kFrame : Outcome::kMalformed;
 }
 
-}  // namespace
-
+// The room grows with what has really come, and never beyond the `whole`.
 void append_part(std::string& bytes, std::string_view part, std::size_t whole) {
   if (const std::size_t needed = bytes.size() + part.size(); needed > bytes.capacity()) {
     std::string larger;  // Its own reserve() would at least double a string.
@@ -36,6 +35,8 @@ void append_part(std::string& bytes, std::string_view part, std::size_t whole) {
   }
   bytes.append(part);
 }
+
+}  // namespace
 
 Outcome Splitter::next(std::string_view& input, std::size_t max_payload, Frame& frame) {
   if (finished_) release();

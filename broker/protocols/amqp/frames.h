@@ -31,10 +31,6 @@ struct Frame {
   }
 };
 
-// Appends a part of what will have `whole` bytes. The room grows with what has really come, and
-// never beyond the whole.
-void append_part(std::string& bytes, std::string_view part, std::size_t whole);
-
 // Cuts a stream into frames. It copies only one that spans two pieces of input.
 class Splitter {
  public:

@@ -88,10 +88,10 @@ Failure Session::take_body(Channel& channel, std::string_view part) {
     return Fault{Code::kFrameError, "a body is longer than its content header says"};
   }
   spend(part.size());
-  if (part.size() == incoming.body_size) return finish_publish(channel, part);
-  append_part(incoming.body, part, incoming.body_size);
-  if (incoming.body.size() < incoming.body_size) return std::nullopt;
-  return finish_publish(channel, incoming.body);
+  if (incoming.body.size() + part.size() == incoming.body_size)
+    return finish_publish(channel, part);
+  incoming.body.append(part);
+  return std::nullopt;
 }
 
 Failure Session::make_label(const Channel& channel, std::string_view sent_properties) {
@@ -156,24 +156,24 @@ Failure Session::read_reply_to(const Channel& channel, Properties& properties, s
   return std::nullopt;
 }
 
-Failure Session::finish_publish(Channel& channel, std::string_view body) {
+Failure Session::finish_publish(Channel& channel, std::string_view last_part) {
   Incoming& incoming = channel.incoming;
   const std::shared_ptr<const Label> label = std::move(incoming.label);
   incoming.awaits = Awaits::kMethod;
+  if (channel.transaction) return hold_publish(channel, label, incoming.body.take(last_part));
   has_finished_publish_ = true;
-  Failure failure;
-  if (channel.transaction) {
-    failure = hold_publish(channel, label, body);
-  } else if (channel.has_given_up) {
+  if (channel.has_given_up) {
+    incoming.body = {};
     const std::uint64_t number = ++channel.confirms.published;
     refuse(channel, number, number, {core::ErrorCode::kLimit, unstored_reason_});
-  } else if (goes_live_at_once(channel, *label)) {
-    failure = publish_to_topic(channel, *label, body);
-  } else {
-    add_letter(channel, *label, body);
+    return std::nullopt;
   }
-  if (!incoming.body.empty()) std::string().swap(incoming.body);
-  return failure;
+  if (!goes_live_at_once(channel, *label)) {
+    add_letter(channel, *label, incoming.body.take(last_part));
+    return std::nullopt;
+  }
+  if (incoming.body.size() == 0) return publish_to_topic(channel, *label, last_part);
+  return publish_to_topic(channel, *label, incoming.body.take(last_part));
 }
 
 // A message for a topic goes by way of storage if that may have to refuse or return it, and then so
@@ -218,7 +218,7 @@ runtime::Receipt Session::publish_live(const Label& label, std::string_view body
   return receipt;
 }
 
-void Session::add_letter(Channel& channel, const Label& label, std::string_view body) {
+void Session::add_letter(Channel& channel, const Label& label, std::string body) {
   if (sender_ != &channel) {
     send_letters();
     send_settlements();  // They do not depend on how these letters fare.
@@ -227,17 +227,17 @@ void Session::add_letter(Channel& channel, const Label& label, std::string_view 
   ++channel.confirms.published;
   channel.confirms.has_topic_letters |= !label.topic.empty();
   letter_bytes_ += body.size() + label.bytes;
-  fill_letter(letters_.letters.emplace_back(), channel.incoming, label, body);
+  fill_letter(letters_.letters.emplace_back(), channel.incoming.mandatory, label, std::move(body));
   if (letters_.letters.size() == kMostLetters || letter_bytes_ >= kMostLetterBytes) {
     send_letters();
   }
 }
 
-void Session::fill_letter(queue::Send::Letter& letter, Incoming& incoming, const Label& label,
-                          std::string_view body) {
-  letter.content.payload = incoming.take_body(body);
+void Session::fill_letter(queue::Send::Letter& letter, bool mandatory, const Label& label,
+                          std::string body) {
+  letter.content.payload = std::move(body);
   letter.content.envelope = label.options.envelope;
-  letter.mandatory = incoming.mandatory;
+  letter.mandatory = mandatory;
   if (!label.headers.empty()) letter.content.headers = label.headers;
   if (!label.reply.empty()) letter.content.reply = label.reply;
   if (!label.more_keys.empty()) letter.more_keys = label.more_keys;

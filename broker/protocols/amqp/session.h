@@ -143,13 +143,13 @@ class Session final : public runtime::Client {
   Failure make_label(const Channel& channel, std::string_view sent_properties);
   Failure read_reply_to(const Channel& channel, Properties& properties, std::string& key,
                         Label& label) const;
-  Failure finish_publish(Channel& channel, std::string_view body);
+  Failure finish_publish(Channel& channel, std::string_view last_part);
   bool goes_live_at_once(const Channel& channel, const Label& label);
   Failure publish_to_topic(Channel& channel, const Label& label, std::string_view body);
   runtime::Receipt publish_live(const Label& label, std::string_view body);
-  void add_letter(Channel& channel, const Label& label, std::string_view body);
-  static void fill_letter(queue::Send::Letter& letter, Incoming& incoming, const Label& label,
-                          std::string_view body);
+  void add_letter(Channel& channel, const Label& label, std::string body);
+  static void fill_letter(queue::Send::Letter& letter, bool mandatory, const Label& label,
+                          std::string body);
   void send_letters();
 
   // confirms.cpp: what a publisher is told.
@@ -189,7 +189,7 @@ class Session final : public runtime::Client {
   Failure run(Channel& channel, const TxCommit& method);
   Failure run(Channel& channel, const TxRollback& method);
   Failure hold_publish(Channel& channel, const std::shared_ptr<const Label>& label,
-                       std::string_view body);
+                       std::string body);
   Failure finish_commit(Channel& channel, std::size_t messages, const queue::Answer& answer);
 
   Stage stage_ = Stage::kHeader;
@@ -224,7 +224,7 @@ class Session final : public runtime::Client {
   std::uint32_t held_deliveries_ = 0;  // Ever; it may wrap.
   std::size_t input_bytes_ = 0;
   std::size_t tag_bytes_ = 0;
-  bool has_finished_publish_ = false;
+  bool has_finished_publish_ = false;  // Those of a transaction are finished by its commit.
   queue::ChannelId last_serial_ = 0;
 
   // These three gather while input is handled, and leave in flush().

@@ -32,7 +32,7 @@ Failure Session::run(Channel& channel, const TxSelect& /*method*/) {
 
 // A commit cannot pause for subscribers, so it may be no greater a burst than one message is.
 Failure Session::hold_publish(Channel& channel, const std::shared_ptr<const Label>& label,
-                              std::string_view body) {
+                              std::string body) {
   Transaction& transaction = *channel.transaction;
   const std::size_t bytes = body.size() + label->bytes + kHeldOverhead;
   const std::size_t most = settings().limits.max_payload;
@@ -44,9 +44,10 @@ Failure Session::hold_publish(Channel& channel, const std::shared_ptr<const Labe
   }
   transaction.bytes += bytes;
   if (label->is_direct_reply()) {
-    transaction.replies.push_back({label, channel.incoming.take_body(body)});
+    transaction.replies.push_back({label, std::move(body)});
   } else {
-    fill_letter(transaction.letters.emplace_back(), channel.incoming, *label, body);
+    fill_letter(transaction.letters.emplace_back(), channel.incoming.mandatory, *label,
+                std::move(body));
   }
   return std::nullopt;
 }
@@ -62,6 +63,7 @@ Failure Session::run(Channel& channel, const TxCommit& /*method*/) {
     return unstored_fault(count);
   }
   spend(transaction.bytes);
+  has_finished_publish_ = true;
   queue::Send order{.letters = std::exchange(transaction.letters, {}),
                     .channel = channel.serial,
                     .is_transaction = true,
