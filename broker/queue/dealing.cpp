@@ -35,6 +35,7 @@ Content with_reason(Job job) {
 }
 
 void Dispatcher::note_jobs(Queue& queue) {
+  if (queue.lifetime == Lifetime::kDurable) queue.vault->note_change(queue.id);
   queue.may_have_jobs = true;
   queue.next_expiry = std::min(queue.next_expiry, now_ + queue.policy.ttl);
   wake(queue);

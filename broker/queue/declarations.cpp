@@ -229,6 +229,22 @@ Refusal Declarations::bind(Exchange& source, Bind& order, Queue* queue, const Va
   return exchanges_.bind(order, queue, on_disk ? disk_ : memory_);
 }
 
+bool Declarations::restrict(Queue& queue, const core::Rights& rights) {
+  std::vector<std::string> patterns = queue.patterns;
+  std::erase_if(patterns, [&](const std::string& each) { return rights.may_subscribe(each); });
+  for (const std::string& pattern : patterns) catalog_.unbind(queue, pattern);
+
+  std::vector<Bind> bindings = exchanges_.bindings_to(queue);
+  std::erase_if(bindings, [&](const Bind& each) {
+    return each.source == kTopicExchange ? rights.may_subscribe(each.key)
+                                         : rights.may_use_queue(each.source);
+  });
+  for (const Bind& binding : bindings) {
+    if (Exchange* source = exchanges_.find(binding.source)) exchanges_.unbind(*source, binding);
+  }
+  return !patterns.empty() || !bindings.empty();
+}
+
 Refusal Declarations::bind_pattern(Queue& queue, const Bind& order) {
   if (queue.vault->failure()) return queue.vault->failure();
   if (!order.remove) return catalog_.bind(queue, order.key);

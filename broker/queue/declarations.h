@@ -27,6 +27,9 @@ class Declarations {
   core::Refusal run(const DeclareExchange& order);
   core::Refusal run(const DeleteExchange& order);
   core::Refusal run(Bind order, const Command& command);
+  // An exclusive queue is its owner's subscription, so it loses the bindings that the owner could
+  // no longer make. Returns whether there were any.
+  bool restrict(Queue& queue, const core::Rights& rights);
 
  private:
   core::Refusal open(bool on_disk) { return on_disk ? catalog_.open_disk() : memory_.open(); }

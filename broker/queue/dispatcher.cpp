@@ -144,14 +144,14 @@ Refusal Dispatcher::cancel(core::ClientId client, Queue& queue, core::Tag tag) {
   return std::nullopt;
 }
 
-void Dispatcher::set_user(core::ClientId client, std::string name) {
+void Dispatcher::update_user(core::ClientId client, std::string name) {
   if (Worker* worker = find(client)) worker->user = std::move(name);
 }
 
 std::vector<std::pair<core::ClientId, std::string>> Dispatcher::users() const {
   std::vector<std::pair<core::ClientId, std::string>> all;
   for (const auto& [id, worker] : workers_) {
-    if (!worker.consumers.empty()) all.emplace_back(id, worker.user);
+    if (worker.user) all.emplace_back(id, *worker.user);
   }
   return all;
 }
@@ -379,13 +379,17 @@ void Dispatcher::shift_timers(Duration step, Catalog& catalog) {
   }
 }
 
-void Dispatcher::forget(Queue& queue) {
-  set_wants_idle_worker(queue, false);
+void Dispatcher::end_consumers(Queue& queue, bool denied) {
   while (!queue.consumers.empty()) {
     Consumer& consumer = *queue.consumers.back();
-    events_.push_back({consumer.worker->id, ConsumerEnded{consumer.tag, queue.name}});
+    events_.push_back({consumer.worker->id, ConsumerEnded{consumer.tag, queue.name, denied}});
     detach(consumer);
   }
+}
+
+void Dispatcher::forget(Queue& queue) {
+  set_wants_idle_worker(queue, false);
+  end_consumers(queue, /*denied=*/false);
   if (queue.vault->sharing() != nullptr || queue.vault->jobs().counts(queue.id, now_).held > 0) {
     for (auto& [id, worker] : workers_) {
       for (auto job = worker.held.begin(); job != worker.held.end();) {

@@ -67,7 +67,7 @@ struct Worker {
   }
 
   core::ClientId id = 0;
-  std::string user;
+  std::optional<std::string> user;  // Once it has something that new rights may end.
   std::list<Consumer> consumers;
   std::map<DeliveryId, Held> held;
   std::map<ChannelId, SharedLimit> limits;
@@ -111,10 +111,14 @@ class Dispatcher {
   void close_channel(core::ClientId client, const CloseChannel& order);
   // SettleMany passes over the jobs that it holds now.
   void forfeit(core::ClientId client, ChannelId channel);
-  void set_user(core::ClientId client, std::string name);
-  // Of those that consume.
+  // Whose rights apply to the client after a reload.
+  void set_user(core::ClientId client, std::string name) {
+    find_or_add(client).user = std::move(name);
+  }
+  void update_user(core::ClientId client, std::string name);
   std::vector<std::pair<core::ClientId, std::string>> users() const;
   void restrict(core::ClientId client, const core::Rights& rights);
+  void end_consumers(Queue& queue, bool denied);
   void drained(core::ClientId client, std::size_t bytes);
   void set_paused(core::ClientId client, bool paused);
   void leave(core::ClientId client, const Leave& order);

@@ -61,11 +61,15 @@ void Engine::reload_rights() {
   if (!find_user_) return;
   for (const auto& users : {dispatcher_.users(), waits_.users()}) {
     for (const auto& [client, name] : users) {
-      submit({client, 0, Restrict{.user = current_user(find_user_, name)}});
-      waiting_.push_front(std::move(waiting_.back()));
-      waiting_.pop_back();
+      restrict_first(client, current_user(find_user_, name));
     }
   }
+}
+
+void Engine::restrict_first(core::ClientId client, std::shared_ptr<const core::User> user) {
+  submit({client, 0, Restrict{std::move(user)}});
+  waiting_.push_front(std::move(waiting_.back()));
+  waiting_.pop_back();
 }
 
 Time Engine::next_run() const {
@@ -111,12 +115,17 @@ Events Engine::run(Time now) {
     dispatcher_.committed();
     waits_.committed();
     reaped_.clear();
+    unbound_.clear();
   } catch (const StoreError& error) {
     recover(error);
   }
   intake_.end_group();
   follower_.end_group();
   waiting_.erase(waiting_.begin(), waiting_.begin() + static_cast<std::ptrdiff_t>(started_));
+  // A rollback has brought back the bindings that these had lost.
+  for (auto& [client, user] : std::exchange(unbound_, {})) {
+    if (!new_rights_.contains(client)) restrict_first(client, std::move(user));
+  }
 
   status_.healthy = has_room && !disk_.failure() && now_ >= resting_until_;
   status_.output_bytes = output_.taken();

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <deque>
 #include <functional>
+#include <memory>
 #include <string_view>
 #include <unordered_map>
 #include <vector>
@@ -76,6 +77,7 @@ class Engine {
     std::size_t orders = 0;  // How many Restricts have not run yet.
   };
 
+  void restrict_first(core::ClientId client, std::shared_ptr<const core::User> user);
   void run_commands();
   void run(Task& task);
   // Deals with the dead letters and the abandoned queues of the last step.
@@ -118,6 +120,8 @@ class Engine {
   std::deque<Task> waiting_;
   // They apply from when they are submitted, and so to the commands that are ahead of them.
   std::unordered_map<core::ClientId, NewRights> new_rights_;
+  // The clients whose exclusive queues have lost bindings to new rights in this group.
+  std::unordered_map<core::ClientId, std::shared_ptr<const core::User>> unbound_;
   std::vector<Command> retries_;  // Undone with nobody to tell, and run again after the rest.
   std::vector<Command> reaped_;   // Would drop the queues that were abandoned in this group.
   std::size_t started_ = 0;       // How many of those belong to this group.

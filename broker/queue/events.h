@@ -5,7 +5,6 @@
 #include <memory>
 #include <optional>
 #include <string>
-#include <tuple>
 #include <variant>
 #include <vector>
 
@@ -37,12 +36,6 @@ struct Mishap {
   // A mandatory one that no queue took. Without this, a queue at its limit has rejected it.
   std::optional<Content> returned;
   bool was_published = false;  // It is returned, but has also gone to a topic's subscribers.
-
-  // For callers that unpack only the first two.
-  template <std::size_t kIndex>
-  const auto& get() const {
-    return std::get<kIndex>(std::tie(letter, returned));
-  }
 };
 
 struct Findings {
@@ -136,9 +129,3 @@ struct Event {
 using Events = std::vector<Event>;
 
 }  // namespace holler::queue
-
-template <>
-struct std::tuple_size<holler::queue::Mishap> : std::integral_constant<std::size_t, 2> {};
-template <std::size_t kIndex>
-struct std::tuple_element<kIndex, holler::queue::Mishap>
-    : std::tuple_element<kIndex, std::tuple<std::size_t, std::optional<holler::queue::Content>>> {};

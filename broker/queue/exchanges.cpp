@@ -195,6 +195,15 @@ void Exchanges::unbind_all(const Queue& queue) {
   drop_unwanted();
 }
 
+std::vector<Bind> Exchanges::bindings_to(const Queue& queue) const {
+  std::vector<Bind> found;
+  for (auto next = by_destination_.lower_bound({&queue, nullptr});
+       next != by_destination_.end() && next->first == &queue; ++next) {
+    found.push_back(next->second->order);
+  }
+  return found;
+}
+
 void Exchanges::remove_all_to(const void* destination) {
   auto next = by_destination_.lower_bound({destination, nullptr});
   while (next != by_destination_.end() && next->first == destination) remove(*(next++)->second);

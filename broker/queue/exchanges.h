@@ -69,6 +69,7 @@ class Exchanges {
   core::Refusal bind(const Bind& order, Queue* queue, Vault& vault);
   core::Refusal unbind(Exchange& source, const Bind& order);
   void unbind_all(const Queue& queue);
+  std::vector<Bind> bindings_to(const Queue& queue) const;
 
   // The traits of queues share the bound on memory.
   core::Refusal check_room(const Definition& definition) const;

@@ -270,8 +270,8 @@ Intake::Outcome Intake::check_room(const Need& need) {
                           fmt::format("the memory for queues such as {} is full",
                                       last_in_memory->is_server_named() ? "those bound there"
                                                                         : last_in_memory->name)}};
-    // Or it might wait for ever.
-    if (in_memory <= memory_limit_ / 2) outcome.shortage = {&memory_, in_memory};
+    // Or it might wait for ever, as definitions may take a quarter of that store.
+    if (in_memory <= memory_limit_ / 4 * 3) outcome.shortage = {&memory_, in_memory};
     outcome.is_too_large = !outcome.shortage;
     return outcome;
   }

@@ -139,6 +139,8 @@ struct Engine::Runner {
     answer.refusal = engine.declarations_.run(order, command);
     if (answer.refusal) return;
     Queue& queue = *engine.catalog_.find(order.name);
+    if (queue.traits().exclusive)
+      engine.dispatcher_.set_user(command.client, name_of(command.user));
     engine.dispatcher_.note_use(queue);
     answer.count = count_waiting(queue);
     answer.consumers = queue.consumers.size();
@@ -309,12 +311,19 @@ struct Engine::Runner {
     const core::ClientId client = command.client;
     if (--engine.new_rights_.at(client).orders == 0) engine.new_rights_.erase(client);
     engine.waits_.restrict(client, command.user);
-    engine.dispatcher_.set_user(client, name_of(command.user));
+    engine.dispatcher_.update_user(client, name_of(command.user));
     if (command.user == nullptr) return;
     engine.dispatcher_.restrict(client, command.user->rights);
     engine.replays_.restrict(client, command.user->rights);
     if (auto refusal = engine.permit_(*command.user, ReadBackup())) {
       engine.backups_.end(client, *refusal);
+    }
+    for (Queue* queue : engine.catalog_.temporaries_of(client)) {
+      if (queue->traits().exclusive &&
+          engine.declarations_.restrict(*queue, command.user->rights)) {
+        engine.dispatcher_.end_consumers(*queue, /*denied=*/true);
+        engine.unbound_[client] = command.user;
+      }
     }
   }
 

@@ -7,8 +7,8 @@ import pika
 from pika import spec
 
 from tests.amqp.fixture import AmqpTest
-from tests.amqp.scene import Wire, counts, drain, publish
-from tests.support.broker import LineClient, hash_password
+from tests.amqp.scene import Consumer, Wire, brief, counts, drain, publish
+from tests.support.broker import LineClient, hash_password, wait_until
 
 EVERYTHING = 'publish = ["#"]\nsubscribe = ["#"]\nqueues = ["#"]\n'
 
@@ -48,6 +48,18 @@ class Rights(AmqpTest):
         self.assertEqual(guest.run("QUEUES"), [])
         self.assertIn("takes news", admin.run("QUEUES")[0])
         self.assertIn("private", admin.run(f"PEEK {name}")[0])
+
+    def test_an_exclusive_queue_stops_hearing_what_its_owner_may_no_longer_subscribe_to(self):
+        reader = self.channel()
+        name = reader.queue_declare("", exclusive=True).method.queue
+        for topic in ("news", "secret"):
+            reader.queue_bind(name, "amq.topic", topic)
+        Consumer(reader, name)
+        self.broker.reload(users('subscribe = ["news"]\n'))
+        wait_until(lambda: counts(reader, name)[1] == 0)
+        for topic in ("secret", "news"):
+            publish(self.admin, topic, topic, exchange="amq.topic")
+        self.assertEqual(brief(Consumer(reader, name).take(1)), ["news"])
 
     def test_publishes_that_wait_for_room_go_by_the_rights_of_the_moment_they_run(self):
         for name in ("full", "secret"):

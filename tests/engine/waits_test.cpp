@@ -139,6 +139,30 @@ TEST_F(WaitingCommands, AFailedSyncLeavesTheLastCounts) {
   EXPECT_EQ(counts("other"), (Counts{.waiting = 1001}));
 }
 
+TEST_F(WaitingCommands, TheLastCountsIncludeTheDeadLettersOfTheLastCommit) {
+  declare("q", dying_into("other", {.max_length = 0}));
+  submit(1, to("", "q"));
+  engine->run(now);
+  fault = StoreError::Kind::kUnknown;
+  expect(1, to("", "other"), "storage");
+  EXPECT_EQ(counts("other"), (Counts{.waiting = 1}));
+}
+
+TEST_F(WaitingCommands, AnExclusiveQueueLosesTheBindingsThatItsOwnerCouldNoLongerMake) {
+  expect(2, DeclareQueue{"mine", {.exclusive = true}});
+  for (const char* key : {"news", "secret"}) expect(2, Bind{"amq.topic", "mine", false, key});
+  expect(2, Bind{"amq.fanout", "mine"});
+  expect(2, Consume{"mine", 7});
+  fault = StoreError::Kind::kUndone;
+  tell(2, rights({.subscribe = {"news"}, .queues = {"mine"}}));
+  EXPECT_THAT(ended, ElementsAre(7));
+  expect(1, to("amq.topic", "secret"));
+  expect(1, to("amq.fanout", ""));
+  expect(1, to("amq.topic", "news", "news"));
+  expect(2, Consume{"mine", 8, 10});
+  EXPECT_THAT(received(), ElementsAre("news"));
+}
+
 TEST_F(WaitingCommands, AQueueWithDelayedJobsIsNotEmpty) {
   expect(1, Declare{"q", "t"});
   expect(1, Publish{{"t", "x"}, {.delay = 1h}});

@@ -313,7 +313,7 @@ TEST_F(ExchangesTest, AServerNamedQueueIsItsOwnersAndAnyoneMayAnswerThere) {
   EXPECT_EQ(as(2, Bind{"amq.topic", "logs", true, "#"}), "denied");
   EXPECT_EQ(as(2, Bind{"amq.fanout", "amq.gen-1"}), "denied");
   EXPECT_EQ(as(2, Consume{.name = "amq.gen-1", .no_ack = true}), "ok");
-  expect(2, Restrict{.user = std::make_shared<core::User>()});
+  expect(2, Restrict{users.at(2)});
   EXPECT_EQ(as(3, to("logs", "", "logged")), "ok");
   EXPECT_EQ(as(4, to("logs", "")), "denied");
   EXPECT_EQ(as(4, to("", "amq.gen-1", "reply")), "ok");
