@@ -369,6 +369,7 @@ Refusal Catalog::keep(const Keep& order, Time now) {
   rule.age = order.age.value_or(rule.age);
   if (found != rules_.end() && rule == found->second) return std::nullopt;
   disk_.history().keep(rule, now);
+  if (found == rules_.end()) has_only_first_rules_ = false;
   add_rule(rule);
   return std::nullopt;
 }

@@ -118,6 +118,8 @@ class Catalog {
   core::Refusal keep(const Keep& order, Time now);
   core::Refusal forget(const std::string& pattern, Time now);
   bool is_kept(std::string_view topic);
+  // Whether it is kept, and a shard can have missed that only because this broker was blind.
+  bool was_blind_to(std::string_view topic) { return has_only_first_rules_ && is_kept(topic); }
   bool may_be_kept(std::string_view pattern) const;
   std::vector<KeepRule> rules() const;
 
@@ -158,6 +160,7 @@ class Catalog {
   std::unordered_map<QueueId, Queue*> shared_;
   std::optional<Snapshot> saved_;
   bool has_refreshed_ = false;
+  bool has_only_first_rules_ = false;  // No rule has been added since the first refresh.
 
   // Of temporary queues. An entry outlasts its queue until the drop is committed.
   std::map<QueueId, core::ClientId> owners_;

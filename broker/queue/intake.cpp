@@ -46,6 +46,11 @@ Intake::Outcome Intake::take(const Command& command, Publish& order) {
   const Queues& queues = routes.queues;
   // After a FORGET, the feed is still its only way to other brokers.
   const bool kept = withheld && (disk_.sharing() != nullptr || catalog_.is_kept(content.topic));
+  if (!withheld && catalog_.was_blind_to(content.topic)) {
+    return {Error{ErrorCode::kStorage,
+                  "this came before the shared store was first reached, so it has gone only to "
+                  "subscribers; send it again"}};
+  }
   if (queues.empty() && options.delay > Duration(0)) return {no_queue_for_delay(content.topic)};
   const core::Refusal doubt = catalog_.is_blind() ? maybe_not_stored() : core::Refusal();
 

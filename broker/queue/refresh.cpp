@@ -74,6 +74,9 @@ void Catalog::refresh_patterns(Queue& queue, const std::vector<std::string>& pat
 }
 
 void Catalog::refresh_rules(const std::vector<KeepRule>& rules) {
+  const auto is_known = [&](const KeepRule& rule) { return rules_.contains(rule.pattern); };
+  has_only_first_rules_ =
+      !has_refreshed_ || (has_only_first_rules_ && std::ranges::all_of(rules, is_known));
   std::unordered_set<std::string_view> wanted;
   for (const KeepRule& rule : rules) wanted.insert(rule.pattern);
   for (const KeepRule& rule : this->rules()) {

@@ -160,6 +160,7 @@ TEST_F(WaitingCommands, AnExclusiveQueueLosesTheBindingsThatItsOwnerCouldNoLonge
   expect(1, to("amq.fanout", ""));
   expect(1, to("amq.topic", "news", "news"));
   expect(2, Consume{"mine", 8, 10});
+  pass(1s);
   EXPECT_THAT(received(), ElementsAre("news"));
 }
 
