@@ -85,7 +85,8 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   const wal::Summary damaged = scan(log.bytes);
   require(damaged.stamps.size() <= whole.stamps.size(), "damage adds no commit");
   if (place >= last_commit_starts) require(!damaged.is_damaged, "the last commit may be torn");
-  if (place + kPageSize + wal::kFrameHeaderSize < last_commit_starts || place < wal::kHeaderSize) {
+  if (place + 2 * (kPageSize + wal::kFrameHeaderSize) < last_commit_starts ||
+      place < wal::kHeaderSize) {
     require(damaged.is_damaged, "earlier damage is noticed");
   }
   return 0;

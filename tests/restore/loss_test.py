@@ -137,7 +137,7 @@ class DamagedLog(StoreTest):
             self.assert_refused("log")
         self.accept_loss_and_start()
 
-    # After a power cut the state file may be behind. These two do without it.
+    # After a power cut the state file may be behind. These three do without it.
     def test_later_commits_show_that_it_is_no_torn_write(self):
         self.state.unlink()
         flip(self.log, self.offset_of(b"THIRD"))
@@ -146,6 +146,14 @@ class DamagedLog(StoreTest):
     def test_a_torn_last_commit_is_dropped(self):
         self.state.unlink()
         flip(self.log, self.offset_of(b"LAST"))
+        self.broker.start()
+        self.assertEqual(self.replay(0), "FIRST SECOND THIRD")
+
+    def test_a_torn_frame_that_looks_like_the_end_of_a_commit_is_dropped_too(self):
+        self.state.unlink()
+        frame = (self.offset_of(b"LAST") - 32) // (24 + 4096)
+        # Its header straddled two sectors, and kept the size that an older commit had put there.
+        flip(self.log, 32 + frame * (24 + 4096) + 7)
         self.broker.start()
         self.assertEqual(self.replay(0), "FIRST SECOND THIRD")
 

@@ -308,6 +308,17 @@ TEST_F(StoreFiles, TheFilesStayWithinTheLimitAndShrinkAsJobsAreDone) {
   EXPECT_LT(disk_use(), empty + kMiB);
 }
 
+TEST_F(StoreFiles, ALogThatOneCommitLengthenedIsCutBackWithoutAlarm) {
+  const std::size_t usual = fs::file_size(file().string() + "-wal");
+  add_many(1, 2 * usual);
+  store->commit();
+  EXPECT_GT(fs::file_size(file().string() + "-wal"), usual);
+  add("small");
+  store->commit();
+  EXPECT_EQ(fs::file_size(file().string() + "-wal"), usual);
+  EXPECT_EQ(drain(), 2);
+}
+
 TEST_F(StoreFiles, ABackupTakenUnderWritesRestoresAsOfOneCommit) {
   add_many(10'000, 1000, {.delay = std::chrono::hours(1)});
   std::unique_ptr<Backup> backup = store->start_backup();

@@ -2,6 +2,8 @@
 
 #include <sys/stat.h>
 
+#include <algorithm>
+
 #include "broker/store/sqlite/format.h"
 #include "broker/store/sqlite/wal.h"
 
@@ -49,7 +51,10 @@ void FileWatch::committed(const Stamp& stamp, std::size_t frames_in_log) {
   std::string frame = log_.read(offset, wal::kFrameHeaderSize);
   has_changed_ |= !wal::ends_commit(log_.read(0, wal::kHeaderSize), frame);
   // A commit may cut a long log back to its usual length.
-  log_size_ = wal::frame_offset(frames_in_log, page_size_);
+  if (log_.size() < log_size_) {
+    const auto usual = static_cast<std::size_t>(database_.ask("PRAGMA journal_size_limit"));
+    log_size_ = std::max(std::min(log_size_, usual), wal::frame_offset(frames_in_log, page_size_));
+  }
   check();
   last_frame_offset_ = offset;
   last_frame_ = std::move(frame);

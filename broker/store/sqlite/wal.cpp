@@ -73,18 +73,22 @@ Summary scan(std::size_t size, const Reader& read) {
   std::optional<Stamp> uncommitted;
   bool is_past_end = false;
   std::string before = header;
+  // Only a frame with a true checksum is believed: a torn one may have an older frame's first
+  // bytes.
+  bool follows_commit = false;
   for (std::size_t frame = 0; frame_offset(frame + 1, summary.page_size) <= size; ++frame) {
     const std::size_t offset = frame_offset(frame, summary.page_size);
     std::string head = read(offset, kFrameHeaderSize);
     // The file is reused, and frames with other salts are left from an earlier use.
     const std::string page =
         salts(head) == salts(header) ? read(offset + kFrameHeaderSize, summary.page_size) : "";
-    if (page.empty() || !continues(before, head, page, order_of(header))) {
+    const bool is_whole = !page.empty() && continues(before, head, page, order_of(header));
+    if (!is_whole) {
       is_past_end = true;
     } else if (is_past_end) {
       // A power cut can tear only the last commit, because nothing is appended to one until it is
       // synced. The exception is its own last frame, which SQLite may repeat to fill a sector.
-      summary.is_damaged |= ends_commit(header, before) && !before.starts_with(head.substr(0, 8));
+      summary.is_damaged |= follows_commit && !before.starts_with(head.substr(0, 8));
     } else {
       if (const auto stamp = stamp_in_page(page)) {
         uncommitted = stamp;
@@ -94,6 +98,7 @@ Summary scan(std::size_t size, const Reader& read) {
         summary.stamps.push_back(*std::exchange(uncommitted, std::nullopt));
       }
     }
+    follows_commit = is_whole && ends_commit(header, head);
     before = std::move(head);
   }
   return summary;
