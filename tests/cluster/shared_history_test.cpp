@@ -20,9 +20,16 @@ std::uint64_t seq_in(const std::string& line) {
 
 class KeptAcrossBrokers : public testing::Test {
  protected:
-  const std::string url = Postgres::shared().create_store();
+  std::string nth_message(std::uint64_t n, const std::string& rest) const {
+    return "MESSAGE;seq=" + std::to_string(start + n) + " " + rest;
+  }
+
+  const std::string url = Postgres::shared().create_database();
   Broker one{{"--store", url}};
   Broker other{{"--store", url, "--threads", "2"}};
+  // Where seq has jumped to.
+  const std::uint64_t start = static_cast<std::uint64_t>(
+      postgres::Connection({.url = url}).query("SELECT newest FROM history_state").number());
 };
 
 TEST_F(KeptAcrossBrokers, EachSubscriberGetsAllInOneOrderThoughOnlyTheLastIsKept) {
@@ -42,7 +49,7 @@ TEST_F(KeptAcrossBrokers, EachSubscriberGetsAllInOneOrderThoughOnlyTheLastIsKept
     heard[0].push_back(listeners[0].read_line());
     heard[1].push_back(listeners[1].read_line());
     const Job message(heard[0].back());
-    ASSERT_EQ(seq_in(heard[0].back()), seq);
+    ASSERT_EQ(seq_in(heard[0].back()), start + seq);
     ASSERT_EQ(message.payload, std::to_string(counts[message.topic]++));
   }
   EXPECT_EQ(heard[0], heard[1]);
@@ -72,7 +79,7 @@ TEST_F(KeptAcrossBrokers, AReplayJoinsABusyStreamWithNoGapOrRepeat) {
   EXPECT_NO_THROW({
     read_on("last=1 last", std::nullopt);
     read_on("after=0 all", 1);
-    read_on("after=180 all", 91);
+    read_on("after=" + std::to_string(start + 180) + " all", 91);
     read_on("last=1 last", std::nullopt);
   });
   done = true;
@@ -93,7 +100,7 @@ TEST_F(KeptAcrossBrokers, APublishRightBehindAForgetStillReachesBoth) {
   database.execute("SELECT pg_advisory_unlock(1215261810, 1)");
   admin.must("");
   for (LineClient& listener : listeners) {
-    EXPECT_EQ(listener.read_line(), "MESSAGE;seq=1 t late");
+    EXPECT_EQ(listener.read_line(), nth_message(1, "t late"));
     EXPECT_EQ(listener.sync(), Lines{});
   }
 }
@@ -141,8 +148,8 @@ TEST_F(KeptAcrossBrokers, ABrokerThatWasAwayCatchesUpOrTellsOfTheGap) {
     other.process().signal(SIGCONT);
   };
   while_away([&] { publisher.must("PUBLISH t a\nPUBLISH t b"); });
-  EXPECT_EQ(listener.read_line(), "MESSAGE;seq=1 t a");
-  EXPECT_EQ(listener.read_line(), "MESSAGE;seq=2 t b");
+  EXPECT_EQ(listener.read_line(), nth_message(1, "t a"));
+  EXPECT_EQ(listener.read_line(), nth_message(2, "t b"));
 
   while_away([&] {
     publisher.must("PUBLISH t c\nPUBLISH t d");
@@ -154,7 +161,7 @@ TEST_F(KeptAcrossBrokers, ABrokerThatWasAwayCatchesUpOrTellsOfTheGap) {
         wait_until([&] { return database.query("SELECT count(*) FROM history").number() == 1; }));
   });
   EXPECT_THAT(listener.read_line(), testing::StartsWith("NOTICE gap t "));
-  EXPECT_EQ(listener.read_line(), "MESSAGE;seq=4 t d");
+  EXPECT_EQ(listener.read_line(), nth_message(4, "t d"));
 }
 
 TEST_F(KeptAcrossBrokers, TheStreamGoesOnAfterTheDatabaseHasCrashed) {
@@ -165,7 +172,7 @@ TEST_F(KeptAcrossBrokers, TheStreamGoesOnAfterTheDatabaseHasCrashed) {
   EXPECT_EQ(publisher.run("PUBLISH t refused"), Lines{"-ERR storage"});
   Postgres::shared().start();
   ASSERT_TRUE(wait_until([&] { return publisher.run("PUBLISH t after") == Lines{"+OK"}; }));
-  EXPECT_EQ(listener.read_line(), "MESSAGE;seq=1 t before");
+  EXPECT_EQ(listener.read_line(), nth_message(1, "t before"));
   EXPECT_THAT(listener.read_line(), testing::MatchesRegex("MESSAGE;seq=[0-9]{16} t after"));
 }
 

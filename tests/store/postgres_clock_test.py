@@ -1,6 +1,7 @@
 """The built broker on PostgreSQL, while the server's clock or its own is set."""
 
 import os
+import sys
 import tempfile
 from pathlib import Path
 from unittest import mock
@@ -13,15 +14,20 @@ HOUR = 3600
 
 
 class Clock:
-    """The wall clock of the programs that are started with its environment."""
+    """The wall clock of the programs that are started with one of its environments."""
 
     def __init__(self, case, offset=0):
         scratch = tempfile.TemporaryDirectory(prefix="holler-")
         case.addCleanup(scratch.cleanup)
         os.chmod(scratch.name, 0o755)
         self._file = Path(scratch.name) / "offset"
+        self._shift = case.enterContext(tempfile.NamedTemporaryFile(buffering=0))
         self.set(offset)
-        self.environment = {
+        self.for_broker = {
+            "LD_PRELOAD": str(Path(os.environ["HOLLERD"]).with_name("wall_clock.so")),
+            "SHIFT_CLOCK_FILE": self._shift.name,
+        }
+        self.for_server = {
             "LD_PRELOAD": str(next(Path("/usr/lib").glob("*/faketime/libfaketimeMT.so.1"))),
             "FAKETIME_TIMESTAMP_FILE": str(self._file),
             "FAKETIME_NO_CACHE": "1",
@@ -33,6 +39,7 @@ class Clock:
         draft.write_text(f"{offset:+}\n")
         draft.chmod(0o644)
         draft.replace(self._file)
+        os.pwrite(self._shift.fileno(), offset.to_bytes(8, sys.byteorder, signed=True), 0)
 
 
 class Clocks(PostgresCase):
@@ -51,7 +58,7 @@ class Clocks(PostgresCase):
 
     def test_the_servers_clock_is_corrected(self):
         clock = Clock(self, -HOUR)
-        server = self.server(environment=clock.environment).start()
+        server = self.server(environment=clock.for_server).start()
         broker = self.broker(url_of(server))
 
         def correct():
@@ -63,14 +70,20 @@ class Clocks(PostgresCase):
     def test_the_brokers_clock_is_corrected(self):
         server = self.server().start()
         clock = Clock(self, HOUR)
-        options = os.environ.get("ASAN_OPTIONS", "") + ":verify_asan_link_order=0"
-        with mock.patch.dict(os.environ, clock.environment, ASAN_OPTIONS=options):
+        with mock.patch.dict(os.environ, clock.for_broker):
+            broker = self.broker(url_of(server))
+        self.check_times_outlast_a_restart(broker, lambda: clock.set(0))
+
+    def test_a_machine_with_both_sleeps_for_an_hour(self):
+        clock = Clock(self, -HOUR)
+        server = self.server(environment=clock.for_server).start()
+        with mock.patch.dict(os.environ, clock.for_broker):
             broker = self.broker(url_of(server))
         self.check_times_outlast_a_restart(broker, lambda: clock.set(0))
 
     def test_leases_survive_steps_and_still_run_out(self):
         clock = Clock(self)
-        server = self.server(environment=clock.environment).start()
+        server = self.server(environment=clock.for_server).start()
         holder, other = (self.broker(url_of(server), "--store-lease=2s") for _ in range(2))
         worker = self.client(holder, "QUEUE q t", "PUBLISH t job", "CONSUME q")
         self.assertRegex(worker.read_line(), "^JOB")

@@ -15,12 +15,12 @@ namespace {
 const std::string& url_for(const std::filesystem::path& directory) {
   static std::map<std::filesystem::path, std::string> urls;
   std::string& url = urls[directory];
-  if (url.empty()) url = test::Postgres::shared().create_store();
+  if (url.empty()) url = test::Postgres::shared().create_database();
   return url;
 }
 
 std::unique_ptr<Store> in_postgres(const std::filesystem::path& directory, std::size_t max_bytes) {
-  return postgres::open({.url = url_for(directory), .max_bytes = max_bytes});
+  return postgres::open({.url = url_for(directory), .max_bytes = max_bytes, .jump_seq = false});
 }
 
 INSTANTIATE_TEST_SUITE_P(Postgres, StoreContract,
@@ -151,6 +151,20 @@ TEST(PostgresPlans, NoStepReadsALongQueueWhateverTheStatisticsSay) {
     jobs.tidy(kStart);
     EXPECT_THAT(rows_read() - before, testing::AllOf(testing::Gt(0), testing::Lt(300)));
   }
+}
+
+// A step that took longer than the server allows a statement would fail each time it was tried.
+TEST_F(PostgresJobs, AStepDeletesOnlySoManyBytes) {
+  const auto jobs_left = [&] { return sql.query("SELECT count(*) FROM jobs").number(); };
+  add_many(6, 16 * core::kMiB);
+  EXPECT_EQ(jobs().purge(queue, jobs().mark(), 1000), 2);
+  jobs().drop_queue(queue);
+  store->commit();
+  EXPECT_TRUE(store->tidy(now));
+  store->commit();
+  EXPECT_EQ(jobs_left(), 2);
+  tidy();
+  EXPECT_EQ(jobs_left(), 0);
 }
 
 TEST_F(PostgresJobs, TidyingLeavesNothingOfADroppedQueue) {

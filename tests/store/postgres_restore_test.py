@@ -42,6 +42,24 @@ class Restores(StoreCase):
         everything = ["first", "SIGINT", "SIGQUIT", "last"]
         self.assertEqual(self.resume(self.holler, first - 1, "last"), everything)
 
+    def test_a_broker_that_starts_before_the_server_gives_a_gap_only_if_it_missed_something(self):
+        for payload, heard in ((None, ["new"]), ("missed", ["gap", "newer"])):
+            self.publish(self.holler, f"before-{payload}")
+            self.halt(self.holler)
+            self.postgres.stop()
+            self.holler.start()
+            listener = self.client(self.holler, "SUBSCRIBE t")
+            self.holler.process.send_signal(signal.SIGSTOP)
+            try:
+                self.postgres.start()
+                if payload:
+                    self.publish(self.broker(self.url), payload)
+            finally:
+                self.holler.process.send_signal(signal.SIGCONT)
+            self.publish(self.holler, heard[-1])
+            self.assertEqual(listener.read_until(heard[-1]), heard)
+            listener.close()
+
     def test_a_dump_restored_while_the_broker_is_stopped(self):
         oldest = self.publish(self.holler, "oldest")
         self.publish(self.holler, "kept")
@@ -143,6 +161,17 @@ class Restores(StoreCase):
             self.holler.process.send_signal(signal.SIGCONT)
         self.check_readers(lost)
         self.assertEqual(listener.read_until("new"), ["gap", "new"])
+
+    def test_a_copy_of_the_database_in_the_same_server(self):
+        self.halt(self.holler)
+        self.postgres.sql("CREATE DATABASE copy TEMPLATE postgres", database="template1")
+        self.holler.start()
+        lost = self.publish(self.holler, "lost")
+        self.halt(self.holler)
+        script = "DROP DATABASE postgres; ALTER DATABASE copy RENAME TO postgres"
+        self.postgres.sql(script, database="template1")
+        self.holler.start()
+        self.check_readers(lost)
 
     def test_a_base_backup(self):
         self.publish(self.holler, "kept")

@@ -6,7 +6,6 @@
 #include <utility>
 
 #include "broker/store/postgres/connection.h"
-#include "broker/store/postgres/open.h"
 #include "tests/support/wait.h"
 
 namespace holler::test {
@@ -55,14 +54,6 @@ std::string Postgres::create_database() {
   postgres::Connection({.url = url_of("postgres"), .autocommit = true})
       .execute("CREATE DATABASE " + name);
   return url_of(name);
-}
-
-std::string Postgres::create_store() {
-  const std::string url = create_database();
-  postgres::open({.url = url});
-  postgres::Connection({.url = url, .autocommit = true})
-      .execute("UPDATE history_state SET newest = 0; DELETE FROM history_skips");
-  return url;
 }
 
 void Postgres::stop(int signal) {

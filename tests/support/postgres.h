@@ -26,8 +26,6 @@ class Postgres {
 
   // Returns the URL of a new, empty database.
   std::string create_database();
-  // The same with an empty store in it, whose first seq is 1 until the server is restarted.
-  std::string create_store();
   // SIGINT is an orderly stop, and SIGQUIT a crash.
   void stop(int signal = SIGINT);
   // Returns once it takes connections. Does nothing if it runs.

@@ -32,15 +32,14 @@ SELECT id, epoch, newest, (extract(epoch FROM clock_timestamp()) * 1000000)::big
   (SELECT left_at < $1 AND NOT has_lost FROM history_skips WHERE landed > $1 ORDER BY landed LIMIT 1)
 FROM store, history_state)",
                                       known.newest_seq);
-  const auto is = [&](int column) { return row.number(0, column) != 0; };
-  return {row.number(0, 0),
-          row.number(0, 1),
-          row.number(0, 2),
-          row.number(0, 3),
-          is(4),
-          is(5),
-          is(6),
-          is(7)};
+  return {.id = row.number(0, 0),
+          .epoch = row.number(0, 1),
+          .newest_seq = row.number(0, 2),
+          .server_microseconds = row.number(0, 3),
+          .has_restarted = row.number(0, 4) != 0,
+          .has_new_timeline = row.number(0, 5) != 0,
+          .is_restored = row.number(0, 6) != 0,
+          .has_unmarked_loss = row.number(0, 7) != 0};
 }
 
 // Why commits may be missing. Empty if nothing suggests that.
@@ -63,22 +62,28 @@ std::int64_t choose_landing(const Situation& found, const KnownStore& known) {
   const std::int64_t highest = std::max(found.newest_seq, known.newest_seq);
   if (clock > highest) return clock;
   // The clocks are behind, or once were ahead. Chance keeps two restores of one backup apart.
-  constexpr std::int64_t kFar = std::int64_t{1} << 32;
+  constexpr std::int64_t kFar = std::int64_t{1} << 30;
   std::random_device source;
-  return highest + std::uniform_int_distribution<std::int64_t>(kFar, 16 * kFar)(source);
+  return highest + std::uniform_int_distribution<std::int64_t>(kFar, 4 * kFar)(source);
 }
 
-void begin_epoch(Connection& connection, std::int64_t landing, bool has_lost) {
+void jump_seq(Connection& connection, std::int64_t landing, bool has_lost) {
   connection.send("INSERT INTO history_skips SELECT $1, newest, $2 <> 0 FROM history_state",
                   landing, has_lost);
   connection.send("UPDATE history_state SET newest = $1", landing);
-  // Brokers remember these numbers too, and must not meet them again with another meaning.
+}
+
+// Brokers remember these numbers too, and must not meet them again with another meaning.
+void jump_ids(Connection& connection, std::int64_t landing) {
   connection.send("UPDATE catalog_version SET version = greatest(version + 1, $1)", landing);
   connection.send(R"(
 SELECT setval(counter, $1)
 FROM unnest(ARRAY['places', 'broker_ids', pg_get_serial_sequence('queues', 'id')]) counter
 WHERE nextval(counter) < $1)",
                   landing);
+}
+
+void begin_epoch(Connection& connection, std::int64_t landing) {
   connection.send(
       "UPDATE store SET epoch = $1, server_start = pg_postmaster_start_time(), "
       "timeline = " HOLLER_TIMELINE ", written_by = pg_current_xact_id()::xid",
@@ -93,24 +98,35 @@ bool is_epoch_due(const Situation& found, const KnownStore& known) {
 
 }  // namespace
 
-KnownStore enter_epoch(Connection& connection, const KnownStore& known,
-                       const std::function<void(std::string_view)>& warn) {
+KnownStore enter_epoch(Connection& connection, const KnownStore& known, const Options& options) {
   lock_schema(connection);  // Brokers that join together take turns.
   Situation found = read_situation(connection, known);
-  if (!is_epoch_due(found, known)) return {found.id, found.epoch, found.newest_seq};
+  if (known.id != 0 && !is_epoch_due(found, known)) {
+    return {found.id, found.epoch, found.newest_seq};
+  }
 
   connection.take_turn();
   found = read_situation(connection, known);  // Others may have appended meanwhile.
   const std::string_view loss = find_loss(found, known);
   const std::int64_t landing = choose_landing(found, known);
-  begin_epoch(connection, landing, !loss.empty());
+  KnownStore now{found.id, found.epoch, found.newest_seq};
+  if (options.jump_seq) {
+    jump_seq(connection, landing, !loss.empty());
+    now.newest_seq = landing;
+  }
+  jump_ids(connection, landing);
+  if (is_epoch_due(found, known)) {
+    begin_epoch(connection, landing);
+    now.epoch = landing;
+  }
   // The sessions in a dump are over, and the jobs that they held are free.
   if (found.is_restored) connection.send("DELETE FROM brokers");
-  if (!loss.empty() && warn) {
-    warn(fmt::format("the store in PostgreSQL {}; seq jumps from {} to {}, and readers get a gap",
-                     loss, found.newest_seq, landing));
+  if (!loss.empty() && options.warn) {
+    options.warn(
+        fmt::format("the store in PostgreSQL {}; seq jumps from {} to {}, and readers get a gap",
+                    loss, found.newest_seq, landing));
   }
-  return {found.id, landing, landing};
+  return now;
 }
 
 void check_epoch(Connection& connection, std::int64_t epoch, bool await_standbys) {

@@ -5,6 +5,7 @@
 #include <random>
 
 #include "broker/store/postgres/records.h"
+#include "broker/store/sqlite/history_trimmer.h"
 
 namespace holler::postgres {
 namespace {
@@ -35,14 +36,26 @@ HistoryLog::HistoryLog(Session& session, std::function<void(std::string_view)> w
       warn_(std::move(warn)),
       origin_(random_origin()) {
   if (!connection_.is_open()) return;
-  find_position();
-  position_.owes_a_gap = committed_position_.owes_a_gap = false;
+  position_ = committed_position_ = {
+      .seq = connection_.query("SELECT newest FROM history_state").number(), .is_found = true};
 }
 
 void HistoryLog::find_position() {
   if (position_.is_found) return;
-  const Result row =
-      connection_.query("SELECT newest, EXISTS (SELECT FROM history_topics) FROM history_state");
+  // Whether anything was stored or lost since this broker began to take subscribers. A message has
+  // the time at which its transaction began, which can be earlier, though not before the server's
+  // start. A topic that is erased leaves no time.
+  const auto absence =
+      std::chrono::ceil<queue::Duration>(std::chrono::steady_clock::now() - opened_);
+  const Result row = connection_.query(R"(
+WITH times AS (SELECT (extract(epoch FROM clock_timestamp()) * 1000)::bigint - $1 AS opened,
+                      (extract(epoch FROM pg_postmaster_start_time()) * 1000)::bigint AS started)
+SELECT newest, $1 >= $3 OR least(opened, greatest(started, opened - $2)) <= greatest(
+  (SELECT time FROM history ORDER BY seq DESC LIMIT 1),
+  (SELECT max(dropped_time) FROM history_topics),
+  (SELECT max(landed) / 1000 FROM history_skips WHERE has_lost))
+FROM history_state, times)",
+                                       absence, kFeedGrace, sqlite::HistoryTrimmer::kTraceLife);
   position_ = committed_position_ = {
       .seq = row.number(0, 0), .is_found = true, .owes_a_gap = row.number(0, 1) != 0};
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <chrono>
 #include <cstdint>
 #include <functional>
 #include <memory>
@@ -69,7 +70,7 @@ class HistoryLog final : public queue::HistoryFeed {
     Seq seq = 0;
     Seq appended = 0;         // The last that this broker has stored.
     bool is_found = false;    // Not until the database is first reached.
-    bool owes_a_gap = false;  // That was late, so subscribers may have missed something.
+    bool owes_a_gap = false;  // That was late, and subscribers have missed something.
   };
 
   void find_position();
@@ -82,6 +83,7 @@ class HistoryLog final : public queue::HistoryFeed {
   Tidings& tidings_;
   const std::function<void(std::string_view)> warn_;
   const std::int64_t origin_;  // Tells this broker's messages from those of others.
+  const std::chrono::steady_clock::time_point opened_ = std::chrono::steady_clock::now();
   Position position_;
   Position committed_position_;
   std::optional<std::size_t> bytes_used_;  // For one transaction.

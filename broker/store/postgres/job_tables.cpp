@@ -20,6 +20,7 @@ using Action = Settlement::Action;
 
 // What "some milliseconds of work" may touch.
 constexpr std::size_t kJobsPerStep = 2000;
+constexpr std::size_t kBytesDeletedPerStep = 32 * core::kMiB;
 constexpr std::size_t kBytesPerJobRow = 160;  // With its indexes.
 
 // The first columns of every statement that reads jobs.
@@ -32,6 +33,11 @@ constexpr std::size_t kBytesPerJobRow = 160;  // With its indexes.
   "(SELECT *, sum(size) OVER (ORDER BY " order   \
   " ROWS UNBOUNDED PRECEDING) - size AS before " \
   "FROM found) summed WHERE before < $3"
+
+// How many of a queue's first $2 jobs it takes to use up $3 bytes. Deleting takes time by the byte.
+#define HOLLER_DELETED_AT_ONCE(queue, condition)                                        \
+  "(WITH found AS (SELECT place, size FROM jobs WHERE queue = " queue " AND " condition \
+  " ORDER BY place LIMIT $2) SELECT count(*) FROM " HOLLER_WITHIN_BYTES("place") ")"
 
 std::optional<Job> job_at(const Result& rows, int row) {
   std::optional<queue::Content> content = sqlite::unpack(rows.bytes(row, 4), 0);
@@ -301,7 +307,9 @@ JobTables::Expiry JobTables::expire(QueueId queue, Time cutoff, QueueId to, std:
 }
 
 std::size_t JobTables::purge(QueueId queue, Mark before, std::size_t most) {
-  return move(queue, before, most, 0, Time());
+  const Result step = connection_.query("SELECT " HOLLER_DELETED_AT_ONCE("$1", "holder = 0"), queue,
+                                        std::min(most, kJobsPerStep), kBytesDeletedPerStep);
+  return move(queue, before, static_cast<std::size_t>(step.number()), 0, Time());
 }
 
 std::size_t JobTables::move(QueueId queue, Mark before, std::size_t most, QueueId to, Time now) {
@@ -320,10 +328,14 @@ bool JobTables::end_lapsed_holds() {
 bool JobTables::tidy(Time now) {
   save_ids();
   const Result found = connection_.query(R"(
-SELECT clear_leftovers($2), (SELECT until FROM publish_ids ORDER BY until LIMIT 1) <= $1,
+SELECT clear_leftovers(coalesce((
+    SELECT min()" HOLLER_DELETED_AT_ONCE("dropped.queue", "true") R"() FROM (
+      SELECT queue FROM tallies WHERE NOT EXISTS (SELECT FROM queues WHERE id = queue)
+      GROUP BY queue HAVING sum(size) > $3) dropped), $2)),
+  (SELECT until FROM publish_ids ORDER BY until LIMIT 1) <= $1,
   (SELECT max(end_delays(queue, $1, $2)) FROM (
     SELECT queue FROM tallies GROUP BY queue HAVING sum(delayed) > 0) with_delays) = $2)",
-                                         now, kJobsPerStep);
+                                         now, kJobsPerStep, kBytesDeletedPerStep);
   const bool has_old_ids = found.number(0, 1) != 0;
   bool more_ids = false;
   if (has_old_ids) {
@@ -349,6 +361,7 @@ void JobTables::end_transaction() {
   unsaved_ids_.clear();
 }
 
+#undef HOLLER_DELETED_AT_ONCE
 #undef HOLLER_JOB_COLUMNS
 #undef HOLLER_WITHIN_BYTES
 

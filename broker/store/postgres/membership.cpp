@@ -104,7 +104,7 @@ void Membership::join(const std::function<bool()>& should_give_up) {
   watch_.query("LISTEN holler");
 
   known_.newest_seq = std::max<std::int64_t>(known_.newest_seq, newest_seq_);
-  const KnownStore found = enter_epoch(connection, known_, options_.warn);
+  const KnownStore found = enter_epoch(connection, known_, options_);
   joined.epoch = found.epoch;
   last_broker_ = joined.broker = Leases::begin(connection, options_.lease);
   // While a standby is awaited, it is this thread that waits, and the engine refuses at once.

@@ -16,6 +16,9 @@ struct Options {
   // How long a broker may be silent before its jobs go to others.
   queue::Duration lease = std::chrono::seconds(8);
   std::function<void(std::string_view)> warn;  // May be called on another thread.
+
+  // For tests: without the jumps, seq counts 1, 2, 3 and a restore would reuse some.
+  bool jump_seq = true;
 };
 
 // Creates or migrates the schema. If no server answers, the store starts without a session. Throws
