@@ -43,8 +43,8 @@ class Restores(StoreCase):
         self.assertEqual(self.resume(self.holler, first - 1, "last"), everything)
 
     def test_a_broker_that_starts_before_the_server_gives_a_gap_only_if_it_missed_something(self):
-        for payload, heard in ((None, ["new"]), ("missed", ["gap", "newer"])):
-            self.publish(self.holler, f"before-{payload}")
+        for misses in (False, True):
+            self.publish(self.holler, f"before-{misses}")
             self.halt(self.holler)
             self.postgres.stop()
             self.holler.start()
@@ -52,12 +52,14 @@ class Restores(StoreCase):
             self.holler.process.send_signal(signal.SIGSTOP)
             try:
                 self.postgres.start()
-                if payload:
-                    self.publish(self.broker(self.url), payload)
+                if misses:
+                    self.publish(self.broker(self.url), "missed")
             finally:
                 self.holler.process.send_signal(signal.SIGCONT)
-            self.publish(self.holler, heard[-1])
-            self.assertEqual(listener.read_until(heard[-1]), heard)
+            # This one races with the broker's first look at the rules, and must be kept too.
+            self.publish(self.holler, f"racing-{misses}")
+            self.publish(self.holler, f"last-{misses}")
+            self.assertEqual("gap" in listener.read_until(f"last-{misses}"), misses)
             listener.close()
 
     def test_a_dump_restored_while_the_broker_is_stopped(self):

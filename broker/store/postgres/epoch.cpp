@@ -49,7 +49,8 @@ std::string_view find_loss(const Situation& found, const KnownStore& known) {
     return "is older than when this broker last used it";
   }
   // A broker that has lived through the failover knows whether the standby had to keep up.
-  if (found.has_new_timeline && !(known.epoch == found.epoch && known.was_synchronous)) {
+  const bool has_kept_up = known.epoch == found.epoch && known.was_synchronous;
+  if (found.has_new_timeline && !has_kept_up) {
     return "is on a server that was promoted or recovered, and may be older than it was";
   }
   return {};
