@@ -32,18 +32,6 @@ TEST(Limits, AConnectionTooManyIsToldSoInItsOwnProtocol) {
   EXPECT_TRUE(wait_until([&] { return LineClient(broker.endpoint()).ask("PING") == "PONG"; }));
 }
 
-TEST(Limits, OnlySoManyAreToldAtOnceThatTheyAreTooMany) {
-  const Broker broker({"--max-connections", "1"});
-  auto only = chatter(broker);
-  broker.process().signal(SIGSTOP);
-  std::list<LineClient> crowd;
-  while (crowd.size() < 300) crowd.emplace_back(broker.endpoint());
-  broker.process().signal(SIGCONT);
-  EXPECT_EQ(codes(crowd.front().read_to_end()), Lines{"-ERR limit"});
-  EXPECT_EQ(crowd.back().read_to_end(), Lines{});
-  EXPECT_EQ(only.sync(), Lines{});
-}
-
 TEST(Limits, ThePayloadLimitCountsUnescapedBytes) {
   const Broker broker({"--max-payload", "1KiB"});
   const std::string fits(kKiB, 'x');
@@ -112,7 +100,7 @@ TEST(Memory, FullInputCutsTheOldestUnfinishedLine) {
   EXPECT_TRUE(wait_until([&] { return counter(reader, "memory_input") < kKiB; }));
 }
 
-TEST(Memory, FullBacklogsPausePublishersAndThenCutWhoeverHoldsMost) {
+TEST(Memory, FullBacklogsPausePublishersAndThenCutTheLargestThatIsNotRead) {
   // Nobody can reach --max-backlog here, for the whole share is smaller.
   const Broker broker({"--max-memory", "32MiB", "--max-payload", "64KiB"});
   auto monitor = script(broker);

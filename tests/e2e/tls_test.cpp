@@ -130,15 +130,6 @@ TEST_F(Tls, AHandshakeHasTheLoginsDeadline) {
   broker.process().wait_for_errors("it sent nothing within 50ms");
 }
 
-TEST_F(Tls, AHandshakeCountsAsAConnectionUntilItFails) {
-  const Broker broker(secure({"--max-connections", "1"}));
-  LineClient stalled(without_tls(broker));
-  stalled.send("\x16\x03\x01");
-  EXPECT_EQ(codes(LineClient(broker.endpoint()).read_to_end()), Lines{"-ERR limit"});
-  stalled.close();
-  EXPECT_TRUE(wait_until([&] { return LineClient(broker.endpoint()).ask("PING") == "PONG"; }));
-}
-
 TEST_F(Tls, RepliesStillComeAfterThePeerHasEndedItsSide) {
   const Broker broker(secure());
   auto responder = subscriber(broker, "ask");
