@@ -59,6 +59,16 @@ Connection::Connection(Loop& loop, Stream stream, Handler& handler)
 }
 
 Connection::~Connection() {
+  // libevent frees it only after all the reads that are due, each of which may begin another.
+  if (secure_ && has_partial_record_) {
+    SSL* session = bufferevent_openssl_get_ssl(events_.get());
+    SSL_clear(session);
+    SSL_free_buffers(session);
+    // An empty evbuffer keeps the room that was set aside in it, and a drained one does not.
+    evbuffer* input = bufferevent_get_input(events_.get());
+    evbuffer_add(input, "", 1);
+    evbuffer_drain(input, evbuffer_get_length(input));
+  }
   set_held(0);
   set_lent(0);
   loop_.proxied_for_.erase(this);
@@ -159,6 +169,7 @@ void Connection::watch_tls_reads() {
                         auto* self = reinterpret_cast<Connection*>(BIO_get_callback_arg(bio));
                         if (self->has_partial_record_ != (result < 0)) {
                           self->has_partial_record_ = result < 0;
+                          if (result < 0) self->loop_.note_partial_record();
                           self->schedule();
                         }
                         return result;

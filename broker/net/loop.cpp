@@ -13,6 +13,7 @@ namespace {
 constexpr std::size_t kSliceCost = 8 * core::kMiB;
 constexpr std::size_t kWriteCost = 32 * core::kKiB;
 constexpr std::size_t kManyWrites = 32;
+constexpr std::size_t kMostPartialRecords = 16;
 constexpr std::chrono::microseconds kLongestGathering{1000};
 
 Handle<event_base> make_base() {
@@ -27,7 +28,13 @@ Handle<event_base> make_base() {
 Loop::Loop()
     : base_(make_base()), read_buffer_(std::make_unique_for_overwrite<char[]>(kReadSize)) {}
 
+// Each takes memory without asking, so the turn ends before there are many that nobody has counted.
+void Loop::note_partial_record() {
+  if (++partial_records_ >= kMostPartialRecords) event_base_loopbreak(base_.get());
+}
+
 void Loop::poll(bool wait) {
+  partial_records_ = 0;
   event_base_loop(base_.get(), wait ? EVLOOP_ONCE : EVLOOP_ONCE | EVLOOP_NONBLOCK);
   if (!between_rounds() || next_round_.size() < kManyWrites) return;
   const auto until = std::chrono::steady_clock::now() + kLongestGathering;

@@ -41,6 +41,8 @@ class Loop {
  private:
   friend class Connection;
 
+  void note_partial_record();
+
   static constexpr std::size_t kReadSize = 256 * core::kKiB;
 
   core::BlockPool blocks_;  // Freeing the base releases the last blocks, so this comes first.
@@ -55,6 +57,7 @@ class Loop {
   std::vector<Connection*> next_round_;
   std::size_t served_ = 0;
   std::size_t reads_ = 0;
+  std::size_t partial_records_ = 0;  // Begun in this poll.
 };
 
 }  // namespace holler::net

@@ -143,6 +143,7 @@ void Broker::set_access(core::Access access) {
     const std::scoped_lock lock(roster_mutex_);
     roster_ = std::make_shared<Roster>(std::move(access), roster_.get());
   }
+  keeper_->reload_rights();
   shards_.front()->run_everywhere(
       [roster = roster_](Shard& shard) { shard.gate().replace_roster(roster); });
   // So that it holds on every shard by the time that the caller says so.

@@ -18,6 +18,7 @@ using core::ErrorCode;
 using core::Refusal;
 
 constexpr std::size_t kSubscriptionWork = 8 * core::kKiB;
+constexpr std::size_t kInputProgress = 32 * core::kKiB;
 constexpr std::size_t kFarBeyondCredit = 4 * core::kMiB;
 constexpr std::size_t kMostInputBeforeLogin = 8 * core::kKiB;
 constexpr std::size_t kMostUnreadAnswers = 32 * core::kKiB;
@@ -67,9 +68,7 @@ StorageAccount& Client::storage() {
   return *storage_;
 }
 
-bool Client::takes_input() const {
-  return is_open() && !shard_.stopping() && !(storage_ && storage_->closing_);
-}
+bool Client::takes_input() const { return is_open() && !shard_.stopping() && !is_closing(); }
 
 // Credit counts bytes on the wire, where a batch has its topic and headers once. When they expand
 // far beyond it and memory is short, only not reading can hold the publisher.
@@ -105,7 +104,7 @@ std::size_t Client::on_input(std::string_view bytes) {
   if (used < bytes.size() && !may_continue()) resume_later();
   if (used > 0) check_backlog(id_);
   if (used > 0 && has_partial_record_ && unfinished_bytes_ == 0) {
-    unfinished_since_ = std::chrono::steady_clock::now();
+    input_advanced_at_ = std::chrono::steady_clock::now();
   }
   // Its own answers are a backlog that it causes, just as a publisher does.
   if (backlog() > std::max(backlog_before, kMostUnreadAnswers) && is_open() && pass_ != nullptr &&
@@ -142,8 +141,9 @@ void Client::resume_later() {
 
 void Client::set_unfinished_input(std::size_t bytes, bool is_new) {
   if (!is_open()) bytes = 0;
-  if (bytes > 0 && (is_new || unfinished_bytes_ == 0)) {
-    unfinished_since_ = std::chrono::steady_clock::now();
+  if (bytes > 0 && (is_new || unfinished_bytes_ == 0 ||
+                    bytes / kInputProgress > unfinished_bytes_ / kInputProgress)) {
+    input_advanced_at_ = std::chrono::steady_clock::now();
   }
   shard_.memory().resize_unfinished_input(unfinished_bytes_, bytes);
   const bool has_grown = is_new || bytes > unfinished_bytes_;
@@ -163,7 +163,7 @@ std::size_t Client::input_memory() const {
 
 void Client::count_partial_record(bool has_one) {
   if (has_one == has_partial_record_) return;
-  if (unfinished_bytes_ == 0) unfinished_since_ = std::chrono::steady_clock::now();
+  if (unfinished_bytes_ == 0) input_advanced_at_ = std::chrono::steady_clock::now();
   const std::size_t before = input_memory();
   has_partial_record_ = has_one;
   shard_.memory().resize_unfinished_input(before, input_memory());

@@ -201,15 +201,12 @@ class Client : public core::Subscriber, private net::Connection::Handler {
   void close() { close_with(std::nullopt); }
   // The same, after a farewell.
   void close(const core::Error& error) { close_with(error); }
-  // As close(), for a protocol in which the client hangs up first.
-  void close_after_peer() {
-    connection_.let_peer_close_first();
-    close();
-  }
   // Logs "refused ADDRESS: reason", at most a few times a minute.
   void log_refusal(std::string_view reason);
   // Sends the backlog, and leaves the connection, the login and all unused input to a successor.
   void hand_over();
+  // close() has been called, and waits for storage's answers.
+  bool is_closing() const { return storage_ && storage_->closing_; }
   // Logs why, drops the backlog and closes.
   void cut_off(const core::Error& error);
 
@@ -278,8 +275,8 @@ class Client : public core::Subscriber, private net::Connection::Handler {
 
   std::size_t withheld_ = 0;
   std::int64_t work_left_ = 0;
-  std::uint64_t round_ = 0;  // The one that work_left_ belongs to.
-  std::chrono::steady_clock::time_point unfinished_since_;
+  std::uint64_t round_ = 0;                                  // The one that work_left_ belongs to.
+  std::chrono::steady_clock::time_point input_advanced_at_;  // It began a message, or got well on.
   std::uint32_t unfinished_bytes_ = 0;
   std::uint32_t session_bytes_ = 0;
   std::uint32_t largest_delivery_ = 0;  // Since the backlog was last empty.

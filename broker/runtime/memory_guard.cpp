@@ -11,6 +11,7 @@ namespace {
 
 // A command that carries no more than this takes about as much as an idle connection.
 constexpr std::size_t kSmallMessage = core::kKiB;
+constexpr core::Duration kIdleSender{100};
 
 std::size_t beyond(std::size_t used, std::size_t level) { return used - std::min(used, level); }
 
@@ -81,11 +82,9 @@ bool MemoryGuard::has_room_for_large_input() const {
   return others_.input + unfinished_ <= input_share_ / 2 && has_room_for_messages();
 }
 
-// Blocked publishes may wait for hours, and must not hold up those that go elsewhere.
 bool MemoryGuard::has_room_for_messages() const {
-  const Stats& own = shard_.stats();
-  const std::size_t unwritten = beyond(others_.unwritten + own.memory_unwritten.get(),
-                                       others_.blocked + own.memory_blocked.get());
+  const std::size_t unwritten =
+      beyond(others_.unwritten + shard_.stats().memory_unwritten.get(), stuck_);
   return !is_backlog_full() && unwritten <= limits_.unwritten_share() &&
          !shard_.post_office().is_full() &&
          (shard_.cluster() == nullptr || !shard_.cluster()->is_full());
@@ -166,6 +165,7 @@ void MemoryGuard::report() {
     others_.stored_output += theirs.memory_stored_output.get();
     others_.unwritten += theirs.memory_unwritten.get();
     others_.blocked += theirs.memory_blocked.get();
+    others_.unblockings += theirs.unblockings.get();
     others_.subscriptions += theirs.memory_subscriptions.get();
   }
 }
@@ -189,12 +189,40 @@ bool MemoryGuard::are_readers_in_the_way() const {
   return excess(Shortage::kLiveBacklogs) > 0 || excess(Shortage::kStoredOutput) > 0;
 }
 
+// Blocked publishes slow their senders while consumers make room. But they may wait for hours, and
+// must not then hold up the messages that go elsewhere.
+void MemoryGuard::watch_blocked() {
+  const std::size_t blocked = others_.blocked + shard_.stats().memory_blocked.get();
+  const std::uint64_t unblockings = others_.unblockings + shard_.stats().unblockings.get();
+  stuck_ = 0;
+  if (std::exchange(unblockings_, unblockings) != unblockings || blocked == 0)
+    blocked_since_.reset();
+  if (blocked == 0) return;
+  const auto now = std::chrono::steady_clock::now();
+  if (!blocked_since_) blocked_since_ = now;
+  if (now - *blocked_since_ >= shard_.settings().patience.stall) stuck_ = blocked;
+}
+
 void MemoryGuard::end_turn() {
   report();
-  if (excess(Shortage::kInput) > 0) relieve(&MemoryGuard::input_holders);
+  watch_blocked();
+  if (excess(Shortage::kInput) > 0) relieve_input();
   if (excess(Shortage::kAllBacklogs) > 0) relieve(&MemoryGuard::backlog_holders);
   if (are_readers_in_the_way() && !timer_.running()) timer_.start(SlowWatch::kTick);
   if (!stalled_.empty()) resume_stalled();
+}
+
+void MemoryGuard::relieve_input() {
+  // It does not wait for the other shards while its own clients take it far beyond the share.
+  const std::size_t own_excess =
+      std::min(beyond(excess(Shortage::kInput), input_share_ / 4),
+               beyond(own_input(), input_share_ / shard_.settings().threads));
+  if (own_excess > 0) {
+    std::vector<Holder> holders = input_holders();
+    std::ranges::sort(holders, std::greater{}, &Holder::rank);
+    cut(Shortage::kInput, holders, own_excess);
+  }
+  relieve(&MemoryGuard::input_holders);
 }
 
 void MemoryGuard::resume_stalled() {
@@ -254,26 +282,31 @@ void MemoryGuard::relieve(FindHolders find) {
           guard.relieving_ = false;
           guard.report();
           std::ranges::sort(holders, std::greater{}, &Holder::rank);
-          guard.cut(Shortage::kInput, holders);
-          guard.cut(Shortage::kAllBacklogs, holders);
-          guard.cut(Shortage::kStoredOutput, holders);
-          const bool has_cut = guard.cut(Shortage::kLiveBacklogs, holders);
+          for (const auto shortage :
+               {Shortage::kInput, Shortage::kAllBacklogs, Shortage::kStoredOutput}) {
+            guard.cut(shortage, holders, guard.excess(shortage));
+          }
+          // A block that many share is freed only with the last of them, so each try cuts more.
+          const std::size_t wanted = guard.excess(Shortage::kLiveBacklogs)
+                                     << std::min(guard.cuts_in_a_row_, 16U);
+          const bool has_cut = guard.cut(Shortage::kLiveBacklogs, holders, wanted);
           guard.cuts_in_a_row_ = has_cut ? guard.cuts_in_a_row_ + 1 : 0;
         });
   });
 }
 
 std::vector<MemoryGuard::Holder> MemoryGuard::input_holders() const {
+  const auto now = std::chrono::steady_clock::now();
   const bool counts_held = excess_held_input() > 0;
   std::vector<Holder> found;
   for (const auto& [id, client] : shard_.clients()) {
     const std::size_t bytes =
         client->input_memory() + (counts_held ? client->connection_.held_input_memory() : 0);
-    // Strangers go first, or they could have a user's long message cut off. Those whom the broker
-    // has kept from finishing go last.
-    int order = client->has_turn_ || client->is_made_to_wait() ? 0 : 1;
-    if (client->pass_ == nullptr) order = 2;
-    const std::int64_t age = -client->unfinished_since_.time_since_epoch().count();
+    const bool is_idle = client->input_advanced_at_ + kIdleSender < now && !client->has_turn_ &&
+                         !client->is_made_to_wait();
+    // Strangers go first, or they could have a user's long message cut off.
+    const int order = (client->pass_ == nullptr ? 2 : 0) + (is_idle ? 1 : 0);
+    const std::int64_t age = -client->input_advanced_at_.time_since_epoch().count();
     if (bytes > 0) found.push_back({Shortage::kInput, {order, age}, bytes, id});
   }
   return found;
@@ -313,7 +346,7 @@ std::vector<MemoryGuard::Holder> MemoryGuard::stalled_readers(bool slow_ones_too
   return found;
 }
 
-bool MemoryGuard::cut(Shortage shortage, const std::vector<Holder>& holders) {
+bool MemoryGuard::cut(Shortage shortage, const std::vector<Holder>& holders, std::size_t wanted) {
   core::Error error{core::ErrorCode::kSlowConsumer,
                     "the broker's memory for backlogs is full, and this connection read too little "
                     "of its own; messages were lost"};
@@ -326,17 +359,19 @@ bool MemoryGuard::cut(Shortage shortage, const std::vector<Holder>& holders) {
              "the broker's memory for unfinished input is full, and this connection's was the "
              "oldest, or came before a login"};
   }
-  std::size_t wanted = excess(shortage);
-  // A block that many share is freed only with the last of them.
-  if (shortage == Shortage::kLiveBacklogs) wanted <<= std::min(cuts_in_a_row_, 16U);
   bool has_cut = false;
   for (const Holder& holder : holders) {
     if (wanted == 0) break;
     if (holder.shortage != shortage) continue;
     wanted = beyond(wanted, holder.bytes);
     if (!holder.is_due) continue;
-    shard_.run_on(shard_of(holder.id), [id = holder.id, error](Shard& owner) {
-      if (Client* client = owner.find(id)) client->cut_off(error);
+    shard_.run_on(shard_of(holder.id), [id = holder.id, error, shortage](Shard& owner) {
+      Client* client = owner.find(id);
+      if (client == nullptr) return;
+      client->cut_off(error);
+      // OpenSSL frees a partial record only with the connection.
+      if (shortage == Shortage::kInput && client->has_partial_record_)
+        client->connection_.close_now();
     });
     has_cut = true;
   }

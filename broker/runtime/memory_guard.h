@@ -1,8 +1,10 @@
 #pragma once
 
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -71,6 +73,7 @@ class MemoryGuard {
     std::size_t stored_output = 0;
     std::size_t unwritten = 0;
     std::size_t blocked = 0;
+    std::uint64_t unblockings = 0;
     std::size_t subscriptions = 0;
   };
   struct Holder {
@@ -90,6 +93,8 @@ class MemoryGuard {
   std::size_t spare() const;
   std::size_t excess(Shortage shortage) const;
   bool are_readers_in_the_way() const;
+  void watch_blocked();
+  void relieve_input();
   void resume_stalled();
   void tick();
 
@@ -97,7 +102,7 @@ class MemoryGuard {
   void watch_readers();
   void relieve(FindHolders find);
   // Returns whether it cut any.
-  bool cut(Shortage shortage, const std::vector<Holder>& holders);
+  bool cut(Shortage shortage, const std::vector<Holder>& holders, std::size_t wanted);
 
   std::vector<Holder> input_holders() const;
   std::vector<Holder> backlog_holders() const;
@@ -112,6 +117,9 @@ class MemoryGuard {
   Use others_;
   std::size_t unfinished_ = 0;
   std::size_t sessions_ = 0;
+  std::size_t stuck_ = 0;  // Blocked publishes, once none has gone on for a while.
+  std::uint64_t unblockings_ = 0;
+  std::optional<std::chrono::steady_clock::time_point> blocked_since_;
   std::vector<core::ClientId> stalled_;
   std::size_t ticks_stalled_ = 0;
   ReaderWatch readers_;

@@ -32,6 +32,7 @@ struct alignas(64) Stats {
   Counter memory_stored_output;  // The part of memory_backlog that came from storage.
   Counter memory_unwritten;      // Commands that storage has not answered.
   Counter memory_blocked;        // The part of those that waits for room in a store.
+  Counter unblockings;           // How often such commands have gone on.
   Counter messages_in;
   Counter messages_out;
   Counter bytes_in;

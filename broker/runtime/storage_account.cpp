@@ -58,6 +58,7 @@ void StorageAccount::set_unanswered(std::size_t weight, bool blocked) {
   Counter& all_blocked = shard_.stats().memory_blocked;
   if (blocked_) all_blocked.subtract(unanswered_weight_);
   if (blocked) all_blocked.add(weight);
+  if (blocked_ && !blocked) shard_.stats().unblockings.add();
   unanswered_weight_ = weight;
   blocked_ = blocked;
 }
@@ -134,6 +135,10 @@ void StorageAccount::receive(const queue::Answer& answer, std::size_t weight,
     if (!client_.rights().admin) {
       visible.findings =
           std::make_shared<queue::Findings>(visible_part(client_.rights(), *answer.findings));
+    }
+    if (!std::ranges::all_of(visible.findings->queues, &queue::QueueSummary::has_counts)) {
+      visible.refusal = {core::ErrorCode::kStorage,
+                         "storage cannot be reached, so the queues' counts are not known"};
     }
     write_stored([&] { callback(visible); });
   } else if (callback) {

@@ -40,7 +40,7 @@ void Session::write_answer(std::uint64_t id, const Answer& answer) {
   result.set_number(answer.count);
   result.set_first_seq(answer.first_seq);
   if (answer.refusal) set_error(*result.mutable_error(), *answer.refusal);
-  if (answer.findings) set_findings(result, *answer.findings, max_frame());
+  if (answer.findings && !answer.refusal) set_findings(result, *answer.findings, max_frame());
   write(response);
 }
 

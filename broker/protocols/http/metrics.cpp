@@ -92,12 +92,13 @@ std::string encode_metrics(std::span<const queue::QueueSummary> queues) {
                              "Time since the oldest job of a queue joined it.");
   for (const queue::QueueSummary& queue : queues) {
     const std::string label = label_of(queue);
+    consumers += fmt::format("holler_queue_consumers{{{}}} {}\n", label, queue.consumers);
+    if (!queue.has_counts) continue;
     jobs += fmt::format(
         "holler_queue_jobs{{{0},state=\"waiting\"}} {1}\n"
         "holler_queue_jobs{{{0},state=\"delayed\"}} {2}\n"
         "holler_queue_jobs{{{0},state=\"held\"}} {3}\n",
         label, queue.counts.waiting, queue.counts.delayed, queue.counts.held);
-    consumers += fmt::format("holler_queue_consumers{{{}}} {}\n", label, queue.consumers);
     ages += fmt::format("holler_queue_oldest_job_age_seconds{{{}}} {}\n", label,
                         std::chrono::duration<double>(queue.oldest_age).count());
   }
