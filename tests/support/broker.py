@@ -48,16 +48,26 @@ def hash_password(password):
     return done.stdout.strip()
 
 
+def tls_config(enter_context):
+    """A [tls] table with a new certificate, whose files last as long as that context."""
+    folder = enter_context(tempfile.TemporaryDirectory())
+    command = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -noenc -subj /CN=x"
+    files = ["-keyout", "key.pem", "-out", "cert.pem"]
+    subprocess.run([*command.split(), *files], cwd=folder, check=True, capture_output=True)
+    return f'[tls]\ncertificate = "{folder}/cert.pem"\nkey = "{folder}/key.pem"\n'
+
+
 class Broker:
     """The program that $HOLLERD names, on free ports and with a data directory of its own."""
 
-    def __init__(self, *flags, config=""):
+    def __init__(self, *flags, config="", environment=None):
         self._scratch = tempfile.TemporaryDirectory(prefix="holler-")
         self.directory = Path(self._scratch.name)
         self._config = self.directory / "holler.toml"
         self._config.touch(mode=0o600)
         self.configure(config)
         self._flags = flags
+        self._environment = environment or {}
         self.port = self.frame_port = self.http_port = 0
         self.start()
 
@@ -75,7 +85,7 @@ class Broker:
             with open(self.directory / "log", "wb") as log:
                 self.process = subprocess.Popen(
                     [os.environ["HOLLERD"], "--config", self._config, *self._flags],
-                    env=defaults | dict(os.environ),
+                    env=defaults | dict(os.environ) | self._environment,
                     stderr=log,
                 )
             wait_until(lambda: "connect with" in self.log() or self.process.poll() is not None)

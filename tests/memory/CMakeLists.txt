@@ -1,0 +1,8 @@
+set(scenarios backlog input shares stored unwritten)
+holler_python_test(memory ${scenarios})
+list(TRANSFORM scenarios PREPEND memory.)
+set_tests_properties(${scenarios} PROPERTIES TIMEOUT 300)
+set_property(TEST memory.unwritten APPEND PROPERTY ENVIRONMENT DISK_FAULTS=$<TARGET_FILE:disk_faults>)
+if(CMAKE_CXX_FLAGS MATCHES "-fsanitize")
+  set_property(TEST ${scenarios} APPEND PROPERTY ENVIRONMENT HOLLER_SANITIZED=1)
+endif()

@@ -1,0 +1,76 @@
+"""Live messages and answers on their way out."""
+
+import contextlib
+from concurrent.futures import ThreadPoolExecutor
+
+from tests.memory.trial import KIB, MIB, MemoryTrial, at_once, for_each
+from tests.support.speakers import Amqp, Frames, Http, Lines, WebSocket
+
+
+class BacklogTest(MemoryTrial):
+    def feed_slow_readers(self):
+        readers, payload, count = self.crowd(8), b"x" * 100_000, 70
+        for number, reader in enumerate(readers):
+            reader.subscribe(f"t.{number}")
+            reader.link.rate = 2_000_000
+
+        def publish(job):
+            number, publisher = job
+            for _ in range(count):
+                publisher.publish(f"t.{number}", payload)
+
+        def read(reader):
+            return all(reader.receive() == payload for _ in range(count))
+
+        # AMQP's publishers are the ones that wait for room in a queue in memory.
+        publishers = list(enumerate(self.crowd(8, Amqp if self.kind is Amqp else Lines)))
+        with ThreadPoolExecutor() as pool:
+            whole = pool.submit(at_once, read, readers)
+            at_once(publish, publishers)
+            self.assertTrue(all(whole.result()))
+        self.assert_nobody_was_cut_off()
+
+    @for_each(Frames, Lines, WebSocket, Amqp)
+    def test_readers_that_are_slower_than_their_publishers(self):
+        self.start()
+        self.feed_slow_readers()
+
+    @for_each(Lines)
+    def test_the_same_with_tls(self):
+        self.start(tls=True)
+        self.feed_slow_readers()
+
+    @for_each(Lines, Frames, Http, WebSocket, Amqp)
+    def test_connections_that_say_goodbye_and_never_read_or_close(self):
+        self.start("--max-stall", "300ms")
+        publisher, payload = self.connect(Amqp if self.kind is Amqp else Lines), b"x" * 4_000_000
+        for number, client in enumerate(self.crowd(50)):
+            client.subscribe(f"t.{number}")
+            publisher.publish(f"t.{number}", payload)
+            with contextlib.suppress(OSError):
+                client.say_goodbye()
+
+    @for_each(Lines, Frames, Http, WebSocket)
+    def test_questions_whose_answers_are_never_read(self):
+        self.start("--max-stall", "300ms", budget=32 * MIB)
+        clients = self.crowd(12)
+
+        def ask_until_cut_off(client):
+            questions = client.encode_question() * 1000
+            with self.assertRaises(ConnectionError):
+                while True:
+                    client.send(questions)
+
+        at_once(ask_until_cut_off, clients)
+
+    @for_each(Lines)
+    def test_a_large_audience_that_has_stopped_reading(self):
+        """Its messages are shared, but each subscriber has a list of them and buffers for TLS."""
+        self.start("--max-stall", "300ms", budget=32 * MIB, tls=True)
+        audience = self.crowd(150)
+        for client in audience:
+            client.subscribe("t")
+        publisher = self.connect()
+        while self.admin.statistics()["slow_consumers"] < len(audience):
+            for _ in range(100):
+                publisher.publish("t", b"x" * 2 * KIB)

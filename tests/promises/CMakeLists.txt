@@ -1,0 +1,1 @@
+holler_python_test(promises connections order replies watching)

@@ -1,0 +1,117 @@
+"""In a cluster, only a reply topic that a broker made travels, and only within bounds."""
+
+import contextlib
+import re
+import socket
+import subprocess
+import tempfile
+
+from pika import spec
+
+from tests.promises.fixture import PromiseTest, user
+from tests.support.broker import wait_until
+from tests.support.speakers import ALL, Amqp, Http, Lines, Refused
+
+MIB = 1024 * 1024
+LARGE = b"x" * MIB
+
+
+class RepliesTest(PromiseTest):
+    @classmethod
+    def setUpClass(cls):
+        cls.users = (
+            user("nobody")
+            + user("caller", 'publish = ["t"]\nsubscribe = ["t"]')
+            + user("service", 'subscribe = ["t"]')
+        )
+
+    def setUp(self):
+        self.start_redis()
+        flags = ("--cluster", f"valkey://127.0.0.1:{self.redis_port}", "--max-payload", "1MiB")
+        flags += ("--cluster-backlog", "64MiB")
+        self.far, self.near = (self.start(*flags, config=self.users) for _ in range(2))
+
+    def start_redis(self):
+        # A socket that is bound and does not listen keeps others off the port.
+        reservation = self.enterContext(socket.socket())
+        reservation.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        reservation.bind(("127.0.0.1", 0))
+        self.redis_port = reservation.getsockname()[1]
+        folder = self.enterContext(tempfile.TemporaryDirectory())
+        command = ["redis-server", "--bind", "127.0.0.1", "--port", str(self.redis_port)]
+        server = self.enterContext(
+            subprocess.Popen([*command, "--save", ""], cwd=folder, stdout=subprocess.DEVNULL)
+        )
+        self.addCleanup(server.terminate)
+        wait_until(lambda: self.redis("PING") == "PONG\n")
+
+    def redis(self, *words):
+        command = ["redis-cli", "-h", "127.0.0.1", "-p", str(self.redis_port), *words]
+        return subprocess.run(command, capture_output=True, text=True).stdout
+
+    def large_replies_in_stream(self):
+        """Counts once all that the near broker has taken so far has crossed."""
+        listener = self.connect(Lines, "caller", self.far)
+        listener.subscribe("t")
+        self.connect(Lines, "caller").publish("t", b"last")
+        self.assertEqual(listener.receive(), b"last")
+        return int(self.redis("MEMORY", "USAGE", "holler:stream", "SAMPLES", "0")) // MIB
+
+    def reply_topic(self, service):
+        return re.search(r"reply=([^ ;]+)", service.next_line().decode())[1]
+
+    def ask(self):
+        """Returns a caller on the far broker that waits, and its reply topic."""
+        service, caller = self.connect(Lines, "service"), self.connect(Lines, "caller", self.far)
+        service.subscribe("t")
+        caller.send(b"REQUEST;timeout=1h t ?\n")
+        return caller, self.reply_topic(service)
+
+    def test_a_made_up_reply_topic_goes_nowhere(self):
+        _, real = self.ask()
+        stem, broker = real.rsplit(".", 1)
+        forged = f"{stem[:-1]}{'1' if stem[-1] == '0' else '0'}.{broker}"
+        for kind in ALL:
+            stranger = self.connect(kind, "nobody")
+            for topic in ("_reply.x", forged, f"{stem}.{broker[::-1]}", f"{stem}.0{broker}"):
+                stranger.publish(topic, LARGE)
+        self.assertEqual(self.large_replies_in_stream(), 0)
+
+    def test_a_request_takes_one_reply(self):
+        caller, topic = self.ask()
+        for _ in range(10):
+            self.connect(Http, "nobody").publish(topic, LARGE)
+        self.assertTrue(caller.next_line() == b"REPLY " + LARGE)
+        self.assertEqual(self.large_replies_in_stream(), 1)
+
+    def open_inbox(self):
+        service, caller = self.connect(Lines, "service"), self.connect(Amqp, "caller", self.far)
+        service.subscribe("t")
+        inbox = "amq.rabbitmq.reply-to"
+        caller.call(spec.Basic.Consume(0, inbox, "c", no_ack=True), spec.Basic.ConsumeOk)
+        caller.send(
+            caller.encode_publish("t", b"?", properties=spec.BasicProperties(reply_to=inbox))
+        )
+        caller.await_confirm()
+        return caller, self.reply_topic(service)
+
+    def test_an_inbox_takes_many_replies_and_their_sender_is_slowed(self):
+        caller, topic = self.open_inbox()
+        service = self.connect(Lines, "service")
+        for _ in range(8):
+            service.publish(topic, LARGE)
+            self.assertTrue(caller.receive() == LARGE)
+
+    def test_new_connections_do_not_outrun_that(self):
+        _, topic = self.open_inbox()
+        senders = [self.connect(Lines, "nobody") for _ in range(30)]
+        for sender in senders:
+            sender.send(sender.encode_publish(topic, LARGE)[:-1])
+        for sender in senders:
+            sender.send(b"\n")
+        accepted = 0
+        for sender in senders:
+            with contextlib.suppress(Refused):
+                sender.await_confirm()
+                accepted += 1
+        self.assertLess(accepted, len(senders))
