@@ -37,7 +37,7 @@ void Session::tell_if_blocked() {
   if (!should_know) {
     write(0, ConnectionUnblocked());
   } else if (is_long_held_) {
-    write(0, ConnectionBlocked{"a subscriber is behind"});
+    write(0, ConnectionBlocked{"a subscriber is behind, or memory is short"});
   } else {
     write(0, ConnectionBlocked{storage_block_});
   }

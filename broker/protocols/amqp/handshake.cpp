@@ -25,15 +25,20 @@ std::string server_properties() {
       .bytes();
 }
 
+// It quotes nothing, as the first line of another protocol may hold a password.
+std::string_view why_not_amqp(std::string_view opening) {
+  if (opening.starts_with("AMQP")) return "it asked for a version of AMQP other than 0-9-1";
+  if (opening.starts_with("\x16\x03"))
+    return "it began a TLS handshake, and the AMQP port has no TLS";
+  return "what it sent to the AMQP port is not AMQP";
+}
+
 }  // namespace
 
 void Session::take_protocol_header(std::string_view& input) {
   const std::string_view part = input.substr(0, kProtocolHeader.size() - header_bytes_);
   if (!kProtocolHeader.substr(header_bytes_).starts_with(part)) {
-    log_refusal(input.starts_with("AMQP") ? "it asked for a version of AMQP other than 0-9-1"
-                : input.starts_with("\x16\x03")
-                    ? "it began a TLS handshake, and the AMQP port has no TLS"
-                    : "what it sent to the AMQP port is not AMQP");
+    log_refusal(why_not_amqp(input));
     send(kProtocolHeader);
     stage_ = Stage::kEnded;
     close();
