@@ -8,7 +8,7 @@ import threading
 import pika
 
 from tests.amqp.fixture import AmqpTest, users
-from tests.amqp.scene import Consumer, await_ready, brief, connect, counts, drain, get_all, outcome, publish
+from tests.amqp.scene import Consumer, await_ready, brief, connect, counts, drain, outcome, publish
 
 
 class Transactions(AmqpTest):
@@ -71,6 +71,18 @@ class Transactions(AmqpTest):
             self.assertEqual((returned, len(lines.sync())), (["unheard"] * 2, 2))
             returned.clear()
 
+    def test_a_crash_while_a_commit_waits_for_room_leaves_none_of_it(self):
+        self.start("--max-disk", "1MiB")
+        wire = self.wire().open({"connection.blocked": True})
+        wire.call(pika.spec.Queue.Declare(queue="q", durable=True))
+        wire.call(pika.spec.Tx.Select())
+        for _ in range(30):
+            wire.publish("q", bytes(60_000))
+        self.assertEqual(wire.call(pika.spec.Tx.Commit()).NAME, "Connection.Blocked")
+        self.broker.kill()
+        self.broker.start()
+        self.assertEqual(counts(self.channel(), "q")[0], 0)
+
     def test_a_crash_leaves_each_commit_whole_or_absent(self):
         """Each commit finishes a job and publishes its parts, which take several batches."""
         parts, chance = 600, random.Random(1)
@@ -93,7 +105,7 @@ class Transactions(AmqpTest):
             killer.join()
             self.broker.start()
             channel = connect(self.broker.amqp_port).channel()
-            finished = 200 - len(get_all(channel, "jobs" + name))
+            finished = 200 - counts(channel, "jobs" + name)[0]
             self.assertEqual(counts(channel, "parts" + name)[0], finished * parts)
             self.assertIn(finished, (committed, committed + 1))
             channel.connection.close()
