@@ -48,6 +48,16 @@ class Crossing(AmqpTest):
         self.assertEqual(wire.next(), "channel 404 NOT_FOUND")
         self.assertEqual(drain(channel, "q"), ["result lost*"])
 
+    def test_a_channel_is_closed_for_the_earliest_failure(self):
+        wire = self.wire().open()
+        frames = (
+            frame.Method(1, spec.Basic.Publish(exchange="missing")),
+            frame.Header(1, 0, spec.BasicProperties()),
+            frame.Method(1, spec.Basic.Ack(7)),
+        )
+        wire.send(b"".join(each.marshal() for each in frames))
+        self.assertEqual(wire.next(), "channel 404 NOT_FOUND")
+
     def test_pika_and_telnet_hear_each_other(self):
         telnet, channel = Telnet(self), self.channel()
         telnet.type("SUBSCRIBE orders.*")

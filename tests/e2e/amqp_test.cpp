@@ -338,7 +338,8 @@ TEST(Amqp, ABlockedClientIsToldOfAShutdown) {
   AmqpClient client(broker);
   const auto sending = overfill(client);
   const auto stopping = std::async(std::launch::async, [&] { broker.stop(); });
-  EXPECT_THAT(client.read_close(), HasSubstr("shutting-down"));
+  EXPECT_THAT(client.read_close(),
+              testing::AllOf(HasSubstr("shutting-down"), HasSubstr("not stored before the close")));
   client.socket().interrupt();
   sending.wait();
   client.socket().reset();

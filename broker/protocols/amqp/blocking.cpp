@@ -24,6 +24,7 @@ void Session::on_released() {
 }
 
 void Session::on_blocked(const queue::Blocked& blocked) {
+  if (is_closing()) return;  // Its messages are being refused, and have found no room.
   storage_block_ = blocked.reason;
   blocked_for_ = {};
   tell_if_blocked();

@@ -104,6 +104,7 @@ struct Channel {
   queue::ChannelId serial = 0;
   State state = State::kClosed;
   Failure fault;
+  bool is_fault_from_storage = false;
   MethodId method = 0;         // The last one that was run.
   bool awaits_answer = false;  // To a method other than publish.
   DeferredFrames deferred;

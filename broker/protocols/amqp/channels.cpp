@@ -219,6 +219,17 @@ void Session::fail(Channel& channel, Fault fault) {
   }
 }
 
+// The close tells of the earliest failure. What storage answers was sent before anything that the
+// session has refused meanwhile.
+void Session::fail_in_storage(Channel& channel, Fault fault) {
+  if (std::exchange(channel.is_fault_from_storage, true)) return;
+  if (channel.state == State::kEnding) {
+    channel.fault = std::move(fault);
+  } else {
+    fail(channel, std::move(fault));
+  }
+}
+
 // The client hears of the end only after its confirms, and when its jobs are back in their queues.
 void Session::continue_ending(Channel& channel) {
   if (channel.state != State::kEnding || !channel.is_idle()) return;

@@ -62,9 +62,10 @@ void Session::refuse(Channel& channel, std::uint64_t first, std::uint64_t last,
   const bool may_pass = error.code == core::ErrorCode::kQueueFull ||
                         (error.code == core::ErrorCode::kStorage && !is_outcome_unknown(error)) ||
                         error.code == core::ErrorCode::kLimit;
-  // A client that is closing may listen for nothing but the answer to that.
-  if (may_pass && (channel.has_given_up || (stage_ == Stage::kLeaving && !confirms.are_on))) {
-    if (!channel.has_given_up) unstored_reason_ = error.text;
+  // While the connection closes, a client may listen for nothing but its end.
+  const bool is_ending = stage_ == Stage::kLeaving || is_closing();
+  if (may_pass && (channel.has_given_up || (is_ending && !confirms.are_on))) {
+    if (!channel.has_given_up) unstored_reason_ = is_blocked() ? storage_block_ : error.text;
     count_unstored(channel, last - first + 1);
     if (!confirms.are_on) return;
   }
@@ -74,7 +75,7 @@ void Session::refuse(Channel& channel, std::uint64_t first, std::uint64_t last,
     return;
   }
   confirms.are_on = false;  // A later ack would cover this message too.
-  fail(channel, fault_for(error, BasicPublish::kId));
+  fail_in_storage(channel, fault_for(error, BasicPublish::kId));
 }
 
 // Storage knows of queues and history, but not of subscribers.

@@ -142,9 +142,10 @@ void Session::write_farewell(const core::Error& error) {
   }
   // Clients take a close even in place of connection.start.
   const bool is_turned_away = stage == Stage::kHeader && error.code == core::ErrorCode::kLimit;
-  const Fault fault =
+  Fault fault =
       farewell_.value_or(Fault{is_turned_away ? Code::kNotAllowed : Code::kConnectionForced,
                                fmt::format("{}: {}", core::name(error.code), error.text)});
+  if (!farewell_ && unstored_ > 0) fault.text += "; " + unstored_fault(unstored_).text;
   if (handshake_deadline_ && error.code != core::ErrorCode::kShuttingDown) {
     log_refusal("the AMQP handshake failed: " + fault.reply_text());
   }

@@ -119,6 +119,7 @@ class Session final : public runtime::Client {
   void await(Channel& channel, queue::Order order, Done done);
   void await_any_answer(Channel& channel, queue::Order order, Done done);
   void fail(Channel& channel, Fault fault);
+  void fail_in_storage(Channel& channel, Fault fault);
   void continue_ending(Channel& channel);
 
   // topology.cpp: exchanges, queues and bindings.

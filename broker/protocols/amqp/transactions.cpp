@@ -72,7 +72,7 @@ Failure Session::run(Channel& channel, const TxCommit& /*method*/) {
   await_any_answer(channel, std::move(order), [this, &channel, count](const queue::Answer& answer) {
     if (Failure failure = finish_commit(channel, count, answer)) {
       failure->method = TxCommit::kId;
-      fail(channel, std::move(*failure));
+      fail_in_storage(channel, std::move(*failure));
     }
   });
   return std::nullopt;
