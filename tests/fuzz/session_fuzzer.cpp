@@ -47,7 +47,7 @@ class Script {
   explicit Script(std::string_view input)
       : choices_(input),
         is_memory_tight_(choices_.one_in(8)),
-        broker_(choices_.one_in(4) ? 2 : 1, is_memory_tight_ ? 1400 * core::kKiB : 64 * core::kMiB),
+        broker_(choices_.one_in(4) ? 2 : 1, is_memory_tight_ ? core::kMiB : 64 * core::kMiB),
         bystander_(broker_.connect(Port::kLines), speaker_for(Port::kLines)) {}
 
   void run() {
@@ -150,7 +150,7 @@ class Script {
   }
 
   Choices choices_;
-  const bool is_memory_tight_;  // One large message then fills the queues in memory.
+  const bool is_memory_tight_;  // A few large messages then fill the queues in memory.
   RunningBroker broker_;
   Peer bystander_;
   std::array<std::optional<Peer>, 3> peers_;
