@@ -193,7 +193,8 @@ class AmqpDriver(Driver):
     def _take_confirm(self, channel, method):
         last = method.delivery_tag
         assert last in channel.unconfirmed, f"{self.name} got an answer to nothing: {method}"
-        for tag in [tag for tag in channel.unconfirmed if tag <= last] if method.multiple else [last]:
+        tags = [tag for tag in channel.unconfirmed if tag <= last] if method.multiple else [last]
+        for tag in tags:
             op = channel.unconfirmed.pop(tag)
             channel.unanswered.remove(op)
             if isinstance(method, spec.Basic.Ack):
@@ -202,7 +203,7 @@ class AmqpDriver(Driver):
                 self.refuse(op, NACK_CODES, "basic.nack")
 
     def _take_close(self, channel, method):
-        """It refuses the first command without an answer. Only publishes may have run after that."""
+        """It refuses the first command without an answer. Only publishes may run after that."""
         assert channel.unanswered, f"{self.name} got an answer to nothing: {method}"
         first, *later = channel.unanswered
         self.refuse(first, CLOSE_CODES.get(method.reply_code, ["other"]), method.reply_text)

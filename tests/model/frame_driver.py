@@ -171,8 +171,9 @@ class FrameDriver(Driver):
             case ops.Peek():
                 op.messages = [ops.message_in(job.payload) for job in result.jobs]
             case ops.List():
-                op.counts = {row.name: row.waiting + row.delayed + row.held for row in result.queues}
-                op.held = sum(row.held for row in result.queues)
+                for row in result.queues:
+                    op.counts[row.name] = row.waiting + row.delayed + row.held
+                    op.held += row.held
 
     def _take_delivery(self, delivery):
         for job in delivery.jobs:

@@ -32,7 +32,7 @@ TARGETS = names.SHARED + 2 * [queue for queue in names.SHARED if not queue.limit
 class Generator:
     def __init__(self, seed):
         self._random = random.Random(seed)
-        # Which jobs a client holds depends on timing, so choices among them must not shift the rest.
+        # Timing decides which jobs a client holds, so choices among them must not shift the rest.
         self._late_random = random.Random(seed)
         self._messages = (f"m{number}" for number in itertools.count(1))
         self._with_ids = []

@@ -362,7 +362,7 @@ class Model:
         if place in QUEUES and QUEUES[place].limit:
             most = min(most, QUEUES[place].limit)
         if not least <= count <= most:
-            self._report(f"the count for {place} should be from {least} to {most}, not {count}:", op)
+            self._report(f"the count for {place} should be {least} to {most}, not {count}:", op)
 
     def _check_acks(self):
         finishing = [op for op in self._all(ops.Settle) if op.verdict == "ack" and op.queue]

@@ -98,7 +98,7 @@ class ModelTest(unittest.TestCase):
     def test_a_count_is_wrong(self):
         self.play(ops.Publish("m1", "t.a"))
         self.play(ops.List({"archive": 0, "archive.dead": 0}))
-        self.expect("the count for archive should be from 1 to 1, not 0:")
+        self.expect("the count for archive should be 1 to 1, not 0:")
 
     def test_messages_change_places(self):
         self.play(ops.Publish("m1", "t.a"))

@@ -1,4 +1,4 @@
-"""Seeded trials on PostgreSQL. Odd seeds run the broker with one thread, and even ones with three."""
+"""Seeded trials on PostgreSQL. Odd seeds run the broker with one thread, even ones with three."""
 
 import unittest
 

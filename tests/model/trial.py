@@ -60,12 +60,21 @@ def run_trial(seed, store_type):
             problems.append(traceback.format_exc())
             trial.record.give_up_on_answers()
         operations = trial.record.operations
-        problems += Model(operations).problems()
+        problems += Model(operations).problems() or find_untried(operations)
         assert not problems, "\n".join(
             ["", *map(repr, operations), "", *trial.logs, *problems[:MOST_PROBLEMS_SHOWN]]
             + [f"{len(problems)} problems; repeat with HOLLER_MODEL_SEEDS={seed}"]
         )
         return operations
+
+
+def find_untried(operations):
+    """A broker that refused nearly everything could fit the model too."""
+    done = {(op.client.partition("-")[0], type(op)) for op in operations if op.outcome == ops.DONE}
+    kinds = {kind for _, kind in done}
+    lacking = {(driver.protocol, ops.Publish) for driver, _ in CLIENTS} - done
+    lacking |= {ops.Delivery, ops.Settle, ops.Transaction, ops.Replay} - kinds
+    return [f"none of these ever succeeded: {lacking}"] if lacking else []
 
 
 class Trial:
@@ -240,7 +249,7 @@ class Trial:
         for op in sent_while_stalled:
             for each in [op, *getattr(op, "steps", [])]:
                 each.stalled_until = now
-                # PostgreSQL may have stalled on a commit that the broker's commands do not wait for.
+                # PostgreSQL may have stalled on a commit that no command waits for.
                 if op.end > now and not self._store.is_shared:
                     each.parked_until = now
         self._disk.release()
