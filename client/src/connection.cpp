@@ -4,6 +4,8 @@ namespace holler::detail {
 namespace {
 
 constexpr std::size_t kLargestWelcome = 16 * 1024;
+// Not the broker's limit of today, since what it has stored may have come under a higher one.
+constexpr std::size_t kLargestFrame = std::size_t{512} * 1024 * 1024 + wire::kFrameAllowance;
 constexpr int kHeartbeatsOfSilence = 3;
 
 Error not_a_broker() {
@@ -88,7 +90,7 @@ void Connection::await_welcome(Deadline deadline) {
   // A socket can connect to itself, and its Hello then reads as a Welcome without limits.
   if (!frame_.welcome().has_limits()) throw not_a_broker();
   welcome_ = frame_.welcome();
-  max_frame_ = welcome_.limits().max_frame();
+  max_frame_ = kLargestFrame;
 }
 
 void Connection::send(std::string_view frames) {

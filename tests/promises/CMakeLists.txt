@@ -1,1 +1,1 @@
-holler_python_test(promises connections order replies watching)
+holler_python_test(promises connections order replies stored watching)

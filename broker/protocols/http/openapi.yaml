@@ -368,7 +368,7 @@ components:
         application/json:
           schema: {$ref: "#/components/schemas/Error"}
     NotFound: {description: "`no-queue`, `not-kept` or `not-found`.", content: *error}
-    Conflict: {description: "`conflict`.", content: *error}
+    Conflict: {description: "`conflict` or `locked`.", content: *error}
     TooLong: {description: "`too-long`.", content: *error}
     Limit: {description: "`queue-full` or `limit`.", content: *error}
     Unavailable: {description: "`storage` or `shutting-down`.", content: *error}

@@ -25,6 +25,7 @@ int status_for(core::ErrorCode code) {
     case kTimeout:
       return 408;
     case kConflict:
+    case kLocked:
       return 409;
     case kTooLong:
       return 413;
