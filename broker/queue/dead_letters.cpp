@@ -2,8 +2,6 @@
 
 #include <algorithm>
 #include <functional>
-#include <unordered_map>
-#include <unordered_set>
 #include <utility>
 
 #include "broker/queue/intake.h"
@@ -129,16 +127,15 @@ const Routing::Routes* Intake::route(Hop& hop, const Content& original,
 Intake::Burial Intake::plan_burial(const Content& content, const Queues& from, Death::Reason reason,
                                    std::vector<std::string>& warnings) {
   Burial burial;
-  // Each passes a message on once, or full queues that lead to each other would multiply it.
-  std::unordered_set<const Queue*> have_rejected;
   const Envelope first =
       content.envelope ? *content.envelope : Envelope{std::string(kTopicExchange), content.topic};
   for (Queue* queue : from) {
     burial.hops.push_back({queue, after_death(first, *queue->plain, reason, now_)});
+    if (reason == Death::Reason::kTooMany) burial.have_rejected.insert(queue);
   }
-  if (from.size() > 1) have_rejected.insert(from.begin(), from.end());
+  const std::size_t bare_size = content.size() - (content.envelope ? first.size() : 0);
 
-  std::unordered_map<const Queue*, Amount> added;
+  // Hops are added meanwhile.
   for (std::size_t at = 0; at < burial.hops.size(); ++at) {
     const Routing::Routes* routes = route(burial.hops[at], content, warnings);
     if (routes == nullptr) continue;
@@ -151,32 +148,39 @@ Intake::Burial Intake::plan_burial(const Content& content, const Queues& from, D
       to = {};
     }
     for (Queue* queue : routes->queues) {
-      if (have_rejected.contains(queue) || would_cycle(envelope->deaths, *queue)) continue;
-      Amount& before = added[queue];
-      const Amount more{before.count + 1, before.bytes + content.payload.size()};
-      const bool is_usable = queue->vault->is_usable();
-      // A target's own stuck dead letters do not count, or two queues could wait for each other.
-      if (is_usable && !(queue->plain ? dispatcher_.rejects(*queue, more)
-                                      : check_limit(*queue, more).has_value())) {
-        before = more;
-        to.queues.push_back(queue);
-      } else if (is_usable && passes_on_rejected(queue)) {
-        burial.was_rejected = true;
-        have_rejected.insert(queue);
-        burial.hops.push_back(
-            {queue, after_death(*envelope, *queue->plain, Death::Reason::kTooMany, now_)});
-      } else {
-        burial.is_hindered = true;
-      }
+      if (offer(burial, *queue, *envelope, content.payload.size())) to.queues.push_back(queue);
     }
-    const std::size_t size =
-        content.size() + envelope->size() - std::min(first.size(), envelope->size());
+    const std::size_t size = bare_size + envelope->size();
     add_need(burial.need, to.queues, size, to.kept);
     if (to.is_published) burial.live_bytes += size;
     burial.is_stored |= to.kept || !to.queues.empty();
     burial.hops[at].to = std::move(to);
   }
   return burial;
+}
+
+bool Intake::offer(Burial& burial, Queue& queue, const Envelope& envelope, std::size_t bytes) {
+  if (burial.have_rejected.contains(&queue) || would_cycle(envelope.deaths, queue)) return false;
+  if (!queue.vault->is_usable()) {
+    burial.is_hindered = true;
+    return false;
+  }
+  Amount& added = burial.added[&queue];
+  const Amount more{added.count + 1, added.bytes + bytes};
+  // A target's own stuck dead letters do not count, or two queues could wait for each other.
+  if (queue.plain ? !dispatcher_.rejects(queue, more) : !check_limit(queue, more)) {
+    added = more;
+    return true;
+  }
+  if (passes_on_rejected(&queue)) {
+    burial.was_rejected = true;
+    burial.have_rejected.insert(&queue);
+    burial.hops.push_back(
+        {&queue, after_death(envelope, *queue.plain, Death::Reason::kTooMany, now_)});
+  } else {
+    burial.is_hindered = true;
+  }
+  return false;
 }
 
 bool Intake::may_bury(const Queue& from, const Burial& burial) {

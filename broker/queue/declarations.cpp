@@ -149,11 +149,15 @@ Refusal Declarations::run(const DeclareQueue& order, const Command& command) {
     return catalog_.create(plain, on_disk ? disk_ : memory_, command.client);
   }
   if (auto refusal = check_repeat(*queue, order, command)) return refusal;
-  // Or its dead letters would wait for ever once the user that declared it is removed.
-  const bool takes_over = !order.passive && order.traits.dead_letter_exchange && command.user &&
-                          queue->plain->declarer && find_user_ &&
-                          !find_user_(queue->plain->declarer->name);
-  return takes_over ? catalog_.set_declarer(*queue, *command.user) : Refusal();
+  return order.passive ? Refusal() : take_over(*queue, command);
+}
+
+// Or its dead letters would wait for ever once the user that declared it is removed.
+Refusal Declarations::take_over(Queue& queue, const Command& command) {
+  if (!queue.traits().dead_letter_exchange || !command.user || !find_user_) return std::nullopt;
+  const std::optional<core::User>& declarer = queue.plain->declarer;
+  if (!declarer || find_user_(declarer->name)) return std::nullopt;
+  return catalog_.set_declarer(queue, *command.user);
 }
 
 Refusal Declarations::run(const DeclareExchange& order) {

@@ -168,8 +168,13 @@ Intake::Outcome Intake::take_all(const Command& command, std::vector<Send::Lette
     return take_all(command, letters, returned);
   }
   if (Outcome outcome = check_room(need); outcome.refusal) return outcome;
+  place_all(command, letters, returned);
+  return {};
+}
 
-  // Routing again gives the same queues, and remembering them all could take far more memory.
+// Routing again gives the same queues, and remembering them all could take far more memory.
+void Intake::place_all(const Command& command, std::vector<Send::Letter>& letters,
+                       std::vector<Mishap>& returned) {
   for (std::size_t at = 0; at < letters.size(); ++at) {
     Content& content = letters[at].content;
     const Routing::Routes& routes =
@@ -184,7 +189,6 @@ Intake::Outcome Intake::take_all(const Command& command, std::vector<Send::Lette
       place(content, routes.queues, no_options_, kept);
     }
   }
-  return {};
 }
 
 std::size_t Intake::relay(Publish& order) {

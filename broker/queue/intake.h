@@ -8,6 +8,8 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <unordered_map>
+#include <unordered_set>
 #include <vector>
 
 #include "broker/queue/catalog.h"
@@ -101,6 +103,9 @@ class Intake {
   // All that follows from giving up one message. A queue that rejects it may give it up in turn.
   struct Burial {
     std::vector<Hop> hops;
+    std::unordered_map<const Queue*, Amount> added;
+    // Each passes a message on once, or full queues that lead to each other would multiply it.
+    std::unordered_set<const Queue*> have_rejected;
     Need need;
     std::size_t live_bytes = 0;
     bool is_hindered = false;  // A queue that it is due cannot have it now.
@@ -110,6 +115,8 @@ class Intake {
 
   // For a repeat of a publish that may have reached only the shared store.
   Outcome complete_in_memory(Publish& order, Queues queues);
+  void place_all(const Command& command, std::vector<Send::Letter>& letters,
+                 std::vector<Mishap>& returned);
   // Refuses, or leaves the routes in `routes`.
   core::Refusal route(const Command& command, Send::Letter& letter, const Routing::Routes*& routes);
   bool is_durable(const Queues& queues, bool kept) const;
@@ -140,6 +147,8 @@ class Intake {
   // Null if its exchange is missing.
   const Routing::Routes* route(Hop& hop, const Content& original,
                                std::vector<std::string>& warnings);
+  // Whether the queue will take a copy. If not, the burial says what follows from that.
+  bool offer(Burial& burial, Queue& queue, const Envelope& envelope, std::size_t bytes);
   bool may_bury(const Queue& from, const Burial& burial);
   void carry_out(Content content, const Burial& burial);
 

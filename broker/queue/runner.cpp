@@ -39,6 +39,27 @@ struct Engine::Runner {
     return !needs_output;
   }
 
+  // Hands the task to the waits, if it is not finished and may wait.
+  bool park() {
+    Waits& waits = engine.waits_;
+    if ((has_more_steps || needs_output) && waits.join(task)) return true;
+    if (has_more_steps) {
+      waits.await_next_group(task);
+      return true;
+    }
+    if (!shortage && !needs_output) return false;
+    if (auto refusal = waits.refusal_to_wait(command.client)) {
+      answer.refusal = std::move(refusal);
+      return false;
+    }
+    if (shortage && answer.refusal) {
+      waits.await_room(task, *shortage, answer.refusal->text);
+    } else {
+      waits.await_output(task);
+    }
+    return true;
+  }
+
   Task::Progress& progress() {
     if (!task.progress) task.progress = std::make_unique<Task::Progress>();
     return *task.progress;
@@ -370,20 +391,7 @@ void Engine::run(Task& task) {
   }
   if (!answer.refusal && is_shared) answer.refusal = prepare_shared_change();
   if (!answer.refusal) std::visit(runner, command.order);
-  if ((runner.has_more_steps || runner.needs_output) && waits_.join(task)) return;
-  if (runner.has_more_steps) {
-    waits_.await_next_group(task);
-    return;
-  }
-  if (runner.shortage || runner.needs_output) {
-    if (auto refusal = waits_.refusal_to_wait(command.client)) {
-      answer.refusal = std::move(refusal);
-    } else {
-      runner.shortage ? waits_.await_room(task, *runner.shortage, answer.refusal->text)
-                      : waits_.await_output(task);
-      return;
-    }
-  }
+  if (runner.park()) return;
 
   if (answer.refusal && catalog_.is_blind() && is_about_a_name(answer.refusal->code)) {
     answer.refusal = store_is_away();
