@@ -19,7 +19,7 @@ set(made ${PROJECT_BINARY_DIR}/package)
 set(cmake_directory ${CMAKE_INSTALL_LIBDIR}/cmake/holler)
 configure_file(${CMAKE_CURRENT_LIST_DIR}/holler-config.cmake.in ${made}/holler-config.cmake @ONLY)
 write_basic_package_version_file(${made}/holler-config-version.cmake
-  COMPATIBILITY SameMinorVersion)
+  COMPATIBILITY SameMajorVersion)
 install(EXPORT holler-targets NAMESPACE holler:: DESTINATION ${cmake_directory} COMPONENT library)
 install(FILES ${made}/holler-config.cmake ${made}/holler-config-version.cmake
   DESTINATION ${cmake_directory} COMPONENT library)

@@ -8,7 +8,7 @@ if(HOLLER_GIT)
   FetchContent_Declare(holler GIT_REPOSITORY ${HOLLER_GIT} GIT_TAG main)
   FetchContent_MakeAvailable(holler)
 else()
-  find_package(holler 0.2 REQUIRED)
+  find_package(holler 0.1 REQUIRED)
 endif()
 
 add_executable(outside main.cpp)
