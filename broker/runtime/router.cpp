@@ -43,15 +43,8 @@ Receipt Router::publish(Client& publisher, std::string_view topic, const core::M
   if (publisher_ == nullptr || topic != topic_) {
     if (auto refusal = open(publisher, topic)) return {std::move(refusal)};
   }
-  if (options != nullptr) {
-    if (auto refusal = queue::check(*options)) return {std::move(refusal)};
-    if (options->delay > core::Duration(0) && !stored_.queued) {
-      return {queue::no_queue_for_delay(topic)};
-    }
-  }
-  if (stored_.any()) {
-    const std::size_t size = message.payload.size() + message.headers.size();
-    if (auto refusal = shard_.memory().check_room_for_unwritten(size)) return {std::move(refusal)};
+  if (options != nullptr || stored_.any()) {
+    if (auto refusal = check_for_storage(message, options)) return {std::move(refusal)};
   }
   if (stored_.kept) {
     // Subscribers get it from storage, with its seq.
@@ -70,6 +63,17 @@ Receipt Router::publish(Client& publisher, std::string_view topic, const core::M
               options != nullptr ? *options : queue::PublishOptions(),
               stored_.kept,
               options != nullptr ? publisher.user()->name : std::string()})};
+}
+
+core::Refusal Router::check_for_storage(const core::Message& message,
+                                        const queue::PublishOptions* options) const {
+  if (options != nullptr) {
+    if (auto refusal = queue::check(*options)) return refusal;
+    if (options->delay > core::Duration(0) && !stored_.queued)
+      return queue::no_queue_for_delay(topic_);
+  }
+  if (!stored_.any()) return std::nullopt;
+  return shard_.memory().check_room_for_unwritten(message.payload.size() + message.headers.size());
 }
 
 core::Refusal Router::open(Client& publisher, std::string_view topic) {

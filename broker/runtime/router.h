@@ -87,6 +87,8 @@ class Router {
   }
 
   core::Refusal open(Client& publisher, std::string_view topic);
+  core::Refusal check_for_storage(const core::Message& message,
+                                  const queue::PublishOptions* options) const;
   core::Refusal add_cluster_target(const Client& publisher, std::string_view topic);
   std::size_t count_bystanders(std::string_view topic);
   void count_bystander(std::string_view pattern, bool added);
