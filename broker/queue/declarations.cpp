@@ -149,12 +149,13 @@ Refusal Declarations::run(const DeclareQueue& order, const Command& command) {
     return catalog_.create(plain, on_disk ? disk_ : memory_, command.client);
   }
   if (auto refusal = check_repeat(*queue, order, command)) return refusal;
-  return order.passive ? Refusal() : take_over(*queue, command);
+  return take_over(*queue, order, command);
 }
 
 // Or its dead letters would wait for ever once the user that declared it is removed.
-Refusal Declarations::take_over(Queue& queue, const Command& command) {
-  if (!queue.traits().dead_letter_exchange || !command.user || !find_user_) return std::nullopt;
+Refusal Declarations::take_over(Queue& queue, const DeclareQueue& order, const Command& command) {
+  if (order.passive || !queue.traits().dead_letter_exchange || !command.user || !find_user_)
+    return std::nullopt;
   const std::optional<core::User>& declarer = queue.plain->declarer;
   if (!declarer || find_user_(declarer->name)) return std::nullopt;
   return catalog_.set_declarer(queue, *command.user);

@@ -33,7 +33,7 @@ class Declarations {
 
  private:
   core::Refusal open(bool on_disk) { return on_disk ? catalog_.open_disk() : memory_.open(); }
-  core::Refusal take_over(Queue& queue, const Command& command);
+  core::Refusal take_over(Queue& queue, const DeclareQueue& order, const Command& command);
   core::Refusal bind(Exchange& source, Bind& order, Queue* queue, const Vault& destination);
   core::Refusal bind_pattern(Queue& queue, const Bind& order);
 

@@ -379,17 +379,18 @@ void Dispatcher::shift_timers(Duration step, Catalog& catalog) {
   }
 }
 
-void Dispatcher::end_consumers(Queue& queue, bool denied) {
+void Dispatcher::end_consumers(Queue& queue, const ConsumerEnded& why) {
   while (!queue.consumers.empty()) {
     Consumer& consumer = *queue.consumers.back();
-    events_.push_back({consumer.worker->id, ConsumerEnded{consumer.tag, queue.name, denied}});
+    events_.push_back(
+        {consumer.worker->id, ConsumerEnded{consumer.tag, queue.name, why.denied, why.lost}});
     detach(consumer);
   }
 }
 
 void Dispatcher::forget(Queue& queue) {
   set_wants_idle_worker(queue, false);
-  end_consumers(queue, /*denied=*/false);
+  end_consumers(queue, {});
   if (queue.vault->sharing() != nullptr || queue.vault->jobs().counts(queue.id, now_).held > 0) {
     for (auto& [id, worker] : workers_) {
       for (auto job = worker.held.begin(); job != worker.held.end();) {
@@ -480,7 +481,8 @@ void Dispatcher::reload(Catalog& catalog) {
       consumer.held = 0;
       attach(consumer);
     } else {
-      events_.push_back({consumer.worker->id, ConsumerEnded{consumer.tag, name}});
+      events_.push_back(
+          {consumer.worker->id, ConsumerEnded{.tag = consumer.tag, .queue = name, .lost = true}});
     }
   }
   restore_holds(catalog);

@@ -118,7 +118,8 @@ class Dispatcher {
   void update_user(core::ClientId client, std::string name);
   std::vector<std::pair<core::ClientId, std::string>> users() const;
   void restrict(core::ClientId client, const core::Rights& rights);
-  void end_consumers(Queue& queue, bool denied);
+  // Each is told `why`, with its own tag and queue.
+  void end_consumers(Queue& queue, const ConsumerEnded& why);
   void drained(core::ClientId client, std::size_t bytes);
   void set_paused(core::ClientId client, bool paused);
   void leave(core::ClientId client, const Leave& order);

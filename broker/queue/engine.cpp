@@ -202,9 +202,7 @@ std::shared_ptr<Findings> Engine::list(const Command& command) {
     summary.policy.ttl = queue->traits().message_ttl.value_or(summary.policy.ttl);
     summary.consumers = queue->consumers.size();
     const std::optional<Vault::Census> census = queue->vault->census(queue->id);
-    // Other brokers may be changing those of a shared store.
-    summary.has_counts =
-        census && (queue->vault->is_usable() || queue->vault->sharing() == nullptr);
+    summary.has_counts = census.has_value();
     if (census) {
       summary.counts = census->counts;
       const std::uint64_t stuck = std::min<std::uint64_t>(queue->stuck.count, summary.counts.held);

@@ -77,6 +77,7 @@ struct ConsumerEnded {
   core::Tag tag = core::kUntagged;
   std::string queue;
   bool denied = false;
+  bool lost = false;  // Its queue was evicted, or its store has failed.
 };
 
 // Once it has caught up, every later Live is new to the client, and every earlier one is not.

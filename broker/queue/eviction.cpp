@@ -70,6 +70,7 @@ void Intake::evict(Queue& queue) {
   for (const std::string& warning : bury()) warn_(warning);  // They may point to it.
   warn_(fmt::format("the memory for queues is full, so the queue {} of the user {} was dropped",
                     queue.name, core::quote(queue.plain->declarer.value_or(core::User()).name)));
+  dispatcher_.end_consumers(queue, {.lost = true});
   dispatcher_.forget(queue);
   catalog_.drop(queue);
 }

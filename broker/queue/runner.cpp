@@ -342,7 +342,7 @@ struct Engine::Runner {
     for (Queue* queue : engine.catalog_.temporaries_of(client)) {
       if (queue->traits().exclusive &&
           engine.declarations_.restrict(*queue, command.user->rights)) {
-        engine.dispatcher_.end_consumers(*queue, /*denied=*/true);
+        engine.dispatcher_.end_consumers(*queue, {.denied = true});
         engine.unbound_[client] = command.user;
       }
     }

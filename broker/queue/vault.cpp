@@ -69,8 +69,7 @@ void Vault::drop_queue(QueueId queue) {
 std::optional<Vault::Census> Vault::census(QueueId queue) {
   if (is_usable()) {
     const Census census{jobs().counts(queue, now_), jobs().oldest(queue)};
-    // Otherwise the commit sees to the counts, and these may yet be undone.
-    if (sharing_ != nullptr) last_known_[queue] = census;
+    // The counts may yet be undone, so they are left to the commit.
     if (const auto known = last_known_.find(queue); known != last_known_.end()) {
       known->second.oldest = census.oldest;
     }

@@ -107,16 +107,13 @@ bool Waits::may_overtake(const Order& order, const Wait& wait) {
   if (wait.cause != Cause::kRoom) return false;
   if (is_any<Settle, SettleMany>(order)) return true;  // Settling is what makes room.
 
-  // So is consuming. A session sends these only when their channel has nothing unanswered.
-  if (is_any<DeclareQueue, DeclareExchange, Bind, DeleteQueue>(order)) return true;
-  if (const auto* cancel = std::get_if<Cancel>(&order)) {
-    return std::ranges::none_of(wait.tasks, [&](const Task& task) {
-      const auto* consume = std::get_if<Consume>(&task.command.order);
-      return consume != nullptr && consume->tag == cancel->tag;
-    });
+  // So is consuming. A session sends these only when its channel awaits nothing but confirms.
+  if (is_any<DeclareQueue, DeclareExchange, Bind, DeleteQueue, Consume, SetPrefetch, Cancel>(
+          order)) {
+    return true;
   }
   const ChannelId channel = channel_of(order);
-  return is_any<Consume, Get, SetPrefetch, CloseChannel>(order) &&
+  return is_any<Get, CloseChannel>(order) &&
          std::ranges::none_of(wait.tasks, [&](const Task& task) {
            return channel_of(task.command.order) == channel;
          });

@@ -88,14 +88,15 @@ TEST_F(WaitingCommands, AFailedCommitUndoesOnlyItsOwnPartOfASend) {
   EXPECT_EQ(counts("full"), Counts());
 }
 
-TEST_F(WaitingCommands, ACancelDoesNotPassItsConsume) {
-  submit(2, flood("full", 1));
-  const std::uint64_t consume = submit(2, Consume{"other", 7, 1, 1});
-  const std::uint64_t cancel = submit(2, Cancel{"other", 7});
-  EXPECT_FALSE(is_answered(cancel));
+TEST_F(WaitingCommands, ABlockedChannelCanConsumeButClosesInItsTurn) {
+  const std::uint64_t sent = submit(2, flood("full", 1));
+  expect(2, Consume{"other", 7, 1, 1});
+  expect(2, Cancel{"other", 7});
+  const std::uint64_t close = submit(2, CloseChannel{1});
+  EXPECT_FALSE(is_answered(close));
   make_room();
-  EXPECT_EQ(outcome(consume), "ok");
-  EXPECT_EQ(outcome(cancel), "ok");
+  EXPECT_EQ(outcome(sent), "ok");
+  EXPECT_EQ(outcome(close), "ok");
 }
 
 TEST_F(WaitingCommands, NothingOvertakesARedrive) {
