@@ -5,4 +5,4 @@ target_link_options(disk_faults PRIVATE -fno-sanitize=all)
 
 holler_python_test(model model postgres sqlite)
 set_property(TEST model.postgres model.sqlite APPEND PROPERTY ENVIRONMENT
-  DISK_FAULTS=$<TARGET_FILE:disk_faults> POSTGRES_BIN=${POSTGRES_BIN})
+  DISK_FAULTS=$<TARGET_FILE:disk_faults>)

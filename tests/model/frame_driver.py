@@ -2,35 +2,13 @@
 
 import collections
 import itertools
-import subprocess
-from pathlib import Path
-
-from google.protobuf import descriptor_pb2, message_factory
 
 from tests.model import operations as ops
 from tests.model.driver import Driver
 from tests.model.names import ATTEMPTS, KEPT_COUNT, PASSWORD, QUEUES
+from tests.support.frames import ServerFrame, encode
 
 MOST_IN_A_FRAME = 3
-
-
-def load_frame_types():
-    command = ["protoc", "--descriptor_set_out=/dev/stdout", "holler/v1/frames.proto"]
-    compiled = subprocess.check_output(command, cwd=Path(__file__).parents[2] / "proto")
-    types = message_factory.GetMessages(descriptor_pb2.FileDescriptorSet.FromString(compiled).file)
-    return types["holler.v1.ClientFrame"], types["holler.v1.ServerFrame"]
-
-
-ClientFrame, ServerFrame = load_frame_types()
-
-
-def delimited(frame):
-    body = frame.SerializeToString()
-    prefix, size = bytearray(), len(body)
-    while size >= 0x80:
-        prefix.append(size & 0x7F | 0x80)
-        size >>= 7
-    return bytes([*prefix, size]) + body
 
 
 def in_frames(operations):
@@ -78,7 +56,7 @@ def frame_for(group, number):
         case ops.Peek() | ops.Purge() | ops.Redrive() | ops.Unbind() | ops.Drop():
             kind, body = "manage_queue", {"name": op.queue, "action": type(op).__name__.upper()}
             body |= {"pattern": getattr(op, "topic", ""), "count": 1000}
-    return ClientFrame(**{kind: {"id": number, **body}})
+    return encode(**{kind: {"id": number, **body}})
 
 
 class FrameDriver(Driver):
@@ -95,16 +73,16 @@ class FrameDriver(Driver):
         self._ordered = collections.deque()  # Of those, the ones whose results come in order.
         self._consumers = {}
         self._replays = {}  # Each with the seq that ends it.
-        self._unsent = collections.deque()
+        self._unsent = collections.deque()  # Frames, each with whether it needs credit.
         self._credit = 0
         hello = {"version": "holler.v1", "user": user, "password": PASSWORD.encode()}
-        self.output += delimited(ClientFrame(hello=hello))
+        self.output += encode(hello=hello)
 
     def encode(self, operations):
         for group in in_frames(operations):
             number = next(self._numbers)
             self._groups[number] = group
-            self._unsent.append(frame_for(group, number))
+            self._unsent.append((frame_for(group, number), isinstance(group[0], ops.Publish)))
             if isinstance(group[0], (ops.Publish, ops.Settle)):
                 self._ordered.append(number)
             if isinstance(group[0], ops.Publish):
@@ -113,11 +91,10 @@ class FrameDriver(Driver):
         self._spend_credit()
 
     def _spend_credit(self):
-        while self._unsent and (self._credit > 0 or not self._unsent[0].HasField("publish")):
-            frame = self._unsent.popleft()
-            data = delimited(frame)
-            self._credit -= len(data) if frame.HasField("publish") else 0
-            self.output += data
+        while self._unsent and (self._credit > 0 or not self._unsent[0][1]):
+            frame, needs_credit = self._unsent.popleft()
+            self._credit -= len(frame) if needs_credit else 0
+            self.output += frame
 
     def _next_frame(self):
         size = 0

@@ -66,7 +66,6 @@ class HttpDriver(Driver):
                 op.messages = [ops.message_in(job["payload"]) for job in body["jobs"]]
             case ops.List():
                 for row in body["queues"]:
-                    counts = [row.get(state) for state in ("waiting", "delayed", "held")]
-                    op.counts[row["name"]] = None if None in counts else sum(counts)
+                    op.counts[row["name"]] = row["waiting"] + row["delayed"] + row["held"]
         self.succeed(op)
         return True

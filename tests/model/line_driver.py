@@ -107,7 +107,7 @@ class LineDriver(Driver):
                 op.messages.append(ops.message_in(rest.split()[2]))
             case "+INFO", ops.List():
                 counts = re.findall(r" (?:waiting|delayed|held)=(\d+)", rest)
-                op.counts[rest.split()[0]] = sum(map(int, counts)) if counts else None
+                op.counts[rest.split()[0]] = sum(map(int, counts))
             case "+OK", _ if is_answer_to(op, rest):
                 if isinstance(op, (ops.Purge, ops.Redrive)):
                     op.count = int(rest.split()[0])

@@ -347,10 +347,7 @@ class Model:
                 if may_see == {False}:
                     self._report(f"{op.user} had no right to see {place}:", op)
                 self._check_exists(op, place)
-                if op.counts[place] is None:
-                    if not self._may("store-failing", op):
-                        self._report(f"there is no count for {place}:", op)
-                elif queue not in (ROLLING, OVERFLOW):
+                if queue not in (ROLLING, OVERFLOW):
                     self._check_count(op, place, op.counts[place])
         counts = [op.counts.get(queue.name) for queue in (ROLLING, OVERFLOW)]
         if None not in counts:

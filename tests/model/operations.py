@@ -107,7 +107,7 @@ class Peek(OnQueue):
 
 @operation
 class List(Operation):
-    counts: dict = field(default_factory=dict)  # For each queue, its jobs, or None if not told.
+    counts: dict = field(default_factory=dict)  # The number of jobs in each queue.
     held = 0
 
 

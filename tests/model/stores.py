@@ -1,13 +1,12 @@
 """The stores that a trial runs on, each on a disk that it can disturb."""
 
 import os
-import shutil
 import signal
 import subprocess
-from pathlib import Path
 
 from tests.model.disk import SYNC, WRITE, Disk
 from tests.support.broker import PATIENCE, wait_until
+from tests.support.postgres import NOBODY, as_owner, program, run
 
 
 class Sqlite:
@@ -27,7 +26,7 @@ class Sqlite:
 
 
 class Postgres:
-    """A server of the trial's own. When a sync fails, it ends all sessions and recovers."""
+    """A server with fsync on. If a sync fails, it ends all sessions and recovers."""
 
     is_shared = True
     calls = (SYNC,)
@@ -37,31 +36,26 @@ class Postgres:
         self.disk = Disk(directory)
         self._url = f"postgres://holler@/postgres?port=5432&host={directory}"
         self.broker_flags = ("--store", self._url, "--store-lease", "10s")
-        self._programs = Path(os.environ["POSTGRES_BIN"])
-        options = {"cwd": directory}
-        if os.geteuid() == 0:  # PostgreSQL will not run as root.
-            for path in [directory, *directory.iterdir()]:
-                shutil.chown(path, "nobody")
-            options["user"] = "nobody"
-        initdb = ["--no-sync", "--no-locale", "--encoding=UTF8", "--auth=trust", "--wal-segsize=1"]
-        initdb += ["--username=holler", "data"]
-        subprocess.check_output([self._programs / "initdb", *initdb], **options)
-        settings = ["-D", "data", "-k", directory, "--port=5432", "--listen_addresses="]
-        settings += ["--shared_buffers=16MB"]
-        # The library goes as an open file, since that user may have no way to the build directory.
+        for path in [directory, *directory.iterdir()] if os.geteuid() == 0 else []:
+            os.chown(path, NOBODY, NOBODY)
+        flags = ["--no-sync", "--no-locale", "-EUTF8", "-Atrust", "-Uholler", "--wal-segsize=1"]
+        run(as_owner(program("initdb"), *flags, directory / "data"))
+        flags = ["-k", directory, "--port=5432", "--listen_addresses=", "--shared_buffers=16MB"]
+        # The library goes as an open file, as the server's user may not reach the build directory.
         environment = self.disk.environment
         with open(directory / "log", "wb") as log, open(environment["LD_PRELOAD"], "rb") as library:
+            variables = environment | {"LD_PRELOAD": f"/proc/self/fd/{library.fileno()}"}
+            settings = [f"{name}={value}" for name, value in variables.items()]
             self._server = subprocess.Popen(
-                ["setpriv", "--pdeathsig", "QUIT", self._programs / "postgres", *settings],
-                env=environment | {"LD_PRELOAD": f"/proc/self/fd/{library.fileno()}"},
+                as_owner("env", *settings, program("postgres"), "-D", "data", *flags),
                 pass_fds=[library.fileno()],
                 stderr=log,
-                **options,
+                cwd=directory,
             )
         wait_until(lambda: self._query("SELECT 1"), (directory / "log").read_text)
 
     def _query(self, statement):
-        command = [self._programs / "psql", "-XAt", "-c", statement, self._url]
+        command = [program("psql"), "-XAt", "-c", statement, self._url]
         return subprocess.run(command, capture_output=True, encoding="utf-8").stdout.strip()
 
     def forget_broker(self):
