@@ -171,6 +171,16 @@ class UngrantedQueues(AmqpTest):
         self.assertRegex(self.broker.log(), f"{large} of the user .reader. was dropped")
         self.assertEqual(drain(self.reader, small), ["kept"])
 
+    def test_a_consumer_that_takes_no_cancel_notices_has_its_channel_closed(self):
+        self.start_small()
+        wire = self.wire().open(login="reader\0secret")
+        name = wire.call(pika.spec.Queue.Declare(exclusive=True)).queue
+        wire.call(pika.spec.Basic.Qos(prefetch_count=1))
+        wire.call(pika.spec.Basic.Consume(queue=name))
+        publish(self.owner, name, *["m" * 30_000] * 40)
+        self.assertEqual(wire.read_method().NAME, "Basic.Deliver")
+        self.assertEqual(wire.read_method().reply_code, 506)
+
     def test_one_cannot_take_the_room_that_a_publisher_waits_for(self):
         self.start_small()
         name, blocked = self.declare(self.reader), []

@@ -121,6 +121,20 @@ class Blocked(AmqpTest):
         wire.cast(CLOSE, 0)
         self.await_method(wire, spec.Connection.CloseOk)
 
+    def test_it_can_consume_on_the_blocked_channel_too(self):
+        self.start(*SMALL_MEMORY)
+        wire = self.wire().open(NOTICES)
+        wire.call(spec.Queue.Declare(queue="q"))
+        wire.call(spec.Confirm.Select())
+        sent, answer = 0, None
+        while not isinstance(answer, spec.Connection.Blocked):
+            wire.publish("q", BODY)
+            sent, answer = sent + 1, wire.read_method()
+        wire.cast(spec.Basic.Qos(prefetch_count=10))
+        wire.cast(spec.Basic.Consume(queue="q"))
+        for _ in range(sent):
+            wire.cast(spec.Basic.Ack(self.await_method(wire, spec.Basic.Deliver)[-1].delivery_tag))
+
     def test_a_right_that_is_revoked_meanwhile_is_gone(self):
         owner = {"owner": 'queues = ["#"]\nadmin = true'}
         self.start(*SMALL_DISK, config=users(**owner, ann='queues = ["q", "secret"]'))

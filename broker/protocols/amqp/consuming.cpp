@@ -79,9 +79,16 @@ void Session::write_queue_gone(const queue::ConsumerEnded& ended) {
   Channel& channel = *found->second.channel;
   if (hears_cancel_) write(channel.number, BasicCancel{found->second.name, /*no_wait=*/true});
   remove_consumer(ended.tag);
-  if (ended.denied && !hears_cancel_) {
+  if (hears_cancel_) return;
+  // As in RabbitMQ, such a client is told nothing only if somebody has deleted the queue.
+  if (ended.denied) {
     fail(channel, {Code::kAccessRefused,
                    "the user may no longer use the queue " + core::quote(ended.queue)});
+  } else if (ended.lost) {
+    fail(channel,
+         {Code::kResourceError,
+          fmt::format("the queue {} was dropped for want of memory, or its storage has failed",
+                      core::quote(ended.queue))});
   }
 }
 
