@@ -101,6 +101,8 @@ void Dispatcher::retry_stuck() {
     job = give_up(holder, job, job->second.reason);
     casualties_.back().was_stuck = true;
   }
+  // They died before the others of this group.
+  std::ranges::rotate(casualties_, casualties_.end() - static_cast<std::ptrdiff_t>(tried.count));
   stuck_pause_ = std::clamp(2 * stuck_pause_, kShortestStuckPause, kLongestStuckPause);
   next_stuck_retry_ = now_ + stuck_pause_;
 }

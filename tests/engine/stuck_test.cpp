@@ -81,6 +81,18 @@ TEST_F(StuckDeadLetters, OneThatIsRejectedOnwardWaitsForTheLastQueue) {
   }
 }
 
+TEST_F(StuckDeadLetters, OneThatIsTriedAgainStaysAheadOfANewOne) {
+  declare("dead", {.max_length = 1, .overflow = Overflow::kReject});
+  declare("q", dying_into("dead", {.max_length = 0}));
+  fill("q", {"1", "2"});
+  now += 1s;
+  fill("q", {"3"});
+  for (const char* next : {"1", "2", "3"}) {
+    EXPECT_THAT(drain("dead"), ElementsAre(next));
+    pass(1s);
+  }
+}
+
 TEST_F(StuckDeadLetters, AGetLooksPastThoseThatHaveExpired) {
   declare("q");
   submit(1, Send{{letter("old", {"", "q", "", 0s}), letter("new", {"", "q"})}});
