@@ -81,6 +81,7 @@ class Entry {
   // With everything but the payload.
   queue::Publish order(std::size_t batch) const;
   std::size_t weight() const { return weight_; }
+  std::uint64_t batch_id() const { return batch_id_; }
 
  private:
   Entry();
@@ -90,6 +91,7 @@ class Entry {
   std::vector<std::size_t> starts_;  // Of each batch, in the payloads.
   std::size_t described_bytes_ = 0;
   std::size_t weight_ = 0;
+  const std::uint64_t batch_id_ = core::new_batch_id();
 };
 
 }  // namespace holler::cluster

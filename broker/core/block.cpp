@@ -19,6 +19,10 @@ std::size_t size_class(std::size_t capacity) {
 
 }  // namespace
 
+struct BlockPool::WrappedHead : Block::Head {
+  std::shared_ptr<const void> owner;
+};
+
 Block BlockPool::take(std::size_t capacity) {
   void* memory = nullptr;
   if (capacity <= kLargestRecycled) {
@@ -32,10 +36,21 @@ Block BlockPool::take(std::size_t capacity) {
   if (memory == nullptr) memory = ::operator new(sizeof(Block::Head) + capacity);
   in_use_ += capacity;
   ++references_;
-  return Block(new (memory) Block::Head{this, 1, 0, capacity});
+  char* const data = static_cast<char*>(memory) + sizeof(Block::Head);
+  return Block(new (memory) Block::Head{this, 1, 0, capacity, data});
+}
+
+Block BlockPool::wrap(std::string_view bytes, std::shared_ptr<const void> owner) {
+  ++references_;
+  const Block::Head head{this, 1, bytes.size(), bytes.size(), const_cast<char*>(bytes.data())};
+  return Block(new WrappedHead{head, std::move(owner)});
 }
 
 void BlockPool::give_back(Block::Head* head) {
+  if (head->data != reinterpret_cast<char*>(head + 1)) {
+    delete static_cast<WrappedHead*>(head);
+    return;
+  }
   in_use_ -= head->capacity;
   if (head->capacity > kLargestRecycled || spare_bytes_ + head->capacity > kMostSpareBytes) {
     ::operator delete(head);

@@ -3,6 +3,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <string_view>
 #include <utility>
 #include <vector>
@@ -43,16 +44,17 @@ class Block {
  private:
   friend class BlockPool;
 
-  // The bytes follow it in the same allocation.
+  // The bytes follow it in the same allocation, or else what keeps them alive does.
   struct Head {
     BlockPool* pool;
     std::size_t references;
     std::size_t size;
     std::size_t capacity;
+    char* data;
   };
 
   explicit Block(Head* head) : head_(head) {}
-  char* data() const { return reinterpret_cast<char*>(head_ + 1); }
+  char* data() const { return head_->data; }
 
   Head* head_ = nullptr;
 };
@@ -68,6 +70,9 @@ class BlockPool {
 
   // An empty block with at least this capacity.
   Block take(std::size_t capacity);
+  // A full block for bytes that other threads may share too. They do not count as in use here.
+  Block wrap(std::string_view bytes, std::shared_ptr<const void> owner);
+
   std::size_t bytes_in_use() const { return in_use_; }
   // The same with what their holders and the allocator need to keep track of them.
   std::size_t memory_used() const { return in_use_ + kBytesPerReference * references_; }
@@ -75,6 +80,8 @@ class BlockPool {
 
  private:
   friend class Block;
+  struct WrappedHead;
+
   static constexpr std::size_t kBytesPerReference = 32;
 
   void give_back(Block::Head* head);

@@ -84,6 +84,7 @@ struct Handshakes::Attempt {
   Handle<bufferevent> events;
   Clock::time_point since = Clock::now();  // It came into its list.
   Attempts::iterator place;
+  std::string source;
 
   void move(Attempts& from, Attempts& to) {
     to.splice(to.end(), from, place);
@@ -132,13 +133,27 @@ void Handshakes::on_first_bytes(Attempt& attempt) {
     fail(silent_, attempt, "it does not speak TLS");
   } else {
     attempt.move(silent_, waiting_);
+    attempt.source = attempt.proxied_for.value_or(peer_address(attempt.socket.get())).network();
+    waiting_by_source_[attempt.source].push_back(&attempt);
     run_waiting();
   }
 }
 
+// Addresses take turns, each with its newest, so that a crowd that never finishes delays nobody
+// much.
+Handshakes::Attempt& Handshakes::take_next() {
+  auto next = waiting_by_source_.upper_bound(last_source_);
+  if (next == waiting_by_source_.end()) next = waiting_by_source_.begin();
+  last_source_ = next->first;
+  Attempt& attempt = *next->second.back();
+  next->second.pop_back();
+  if (next->second.empty()) waiting_by_source_.erase(next);
+  return attempt;
+}
+
 void Handshakes::run_waiting() {
   while (!waiting_.empty() && running_.size() < most_running_) {
-    Attempt& attempt = waiting_.front();
+    Attempt& attempt = take_next();
     attempt.move(waiting_, running_);
     attempt.events = own(bufferevent_openssl_socket_new(
         loop_.base(), attempt.socket.release(), attempt.tls.new_session().release(),
@@ -177,6 +192,9 @@ void Handshakes::sweep() {
     fail(silent_, silent_.front(), "it sent nothing within " + core::format_duration(deadline_));
   }
   while (has_one_older(waiting_, deadline_)) {
+    const auto oldest = waiting_by_source_.find(waiting_.front().source);
+    oldest->second.pop_front();
+    if (oldest->second.empty()) waiting_by_source_.erase(oldest);
     fail(waiting_, waiting_.front(), "too many others were ahead of it");
   }
   while (has_one_older(running_, waiting_.empty() ? deadline_ : hurried)) {
@@ -194,6 +212,7 @@ void Handshakes::fail(Attempts& list, Attempt& attempt, std::string_view reason)
 void Handshakes::abandon_all() {
   silent_.clear();
   waiting_.clear();
+  waiting_by_source_.clear();
   running_.clear();
 }
 

@@ -1,8 +1,10 @@
 #pragma once
 
 #include <chrono>
+#include <deque>
 #include <functional>
 #include <list>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -37,6 +39,7 @@ class Handshakes {
 
   void on_first_bytes(Attempt& attempt);
   void run_waiting();
+  Attempt& take_next();
   void on_outcome(Attempt& attempt, short what);
   void sweep();
   void fail(Attempts& list, Attempt& attempt, std::string_view reason);
@@ -49,6 +52,9 @@ class Handshakes {
   Attempts silent_;
   Attempts waiting_;
   Attempts running_;
+  // Those of `waiting_` by address, each with its oldest first.
+  std::map<std::string, std::deque<Attempt*>> waiting_by_source_;
+  std::string last_source_;
   Timer sweeper_;
 };
 

@@ -14,11 +14,6 @@
 #include "broker/runtime/shard.h"
 
 namespace holler::runtime {
-namespace {
-
-constexpr std::size_t kEvictedForDescriptors = 64;
-
-}  // namespace
 
 Broker::Broker(Settings settings, Stores stores)
     : settings_(std::move(settings)), roster_(std::make_shared<Roster>(settings_.access, nullptr)) {
@@ -98,10 +93,9 @@ void Broker::report_full() {
 
 void Broker::report_accept_failure(int error) {
   // Descriptors are a cap on connections too.
-  for (std::size_t count = 0; error == EMFILE && count < kEvictedForDescriptors; ++count) {
-    const auto victim = connection_limit_.evict_pending();
-    if (!victim) break;
-    shards_.front()->entrance().evict(*victim);
+  if (error == EMFILE) {
+    for (const auto& victim : connection_limit_.evict_some())
+      shards_.front()->entrance().evict(victim);
   }
   const Clock::time_point now = Clock::now();
   if (last_accept_warning_ && now - *last_accept_warning_ < std::chrono::minutes(1)) return;
@@ -174,6 +168,7 @@ std::vector<Statistic> Broker::statistics() const {
   for (const auto& [name, counter] : kCounters) {
     std::uint64_t sum = 0;
     for (const auto& shard : shards_) sum += (shard->stats().*counter).get();
+    if (counter == &Stats::memory_backlog) sum += shared_encodings_.memory_used();
     all.push_back({name, sum});
   }
   const queue::Engine::Status storage = keeper_->status();

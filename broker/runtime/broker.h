@@ -73,6 +73,7 @@ class Broker {
   // Logs, at most once a minute, that --max-connections has been reached.
   void report_full();
   LargeInput::Turns& large_input_turns() { return large_input_turns_; }
+  core::SharedEncodings& shared_encodings() { return shared_encodings_; }
   Doorman& doorman() { return *doorman_; }
   std::chrono::seconds uptime() const;
   const Settings& settings() const { return settings_; }
@@ -90,6 +91,7 @@ class Broker {
   const Clock::time_point started_ = Clock::now();
   ConnectionLimit connection_limit_{settings_.max_connections};
   LargeInput::Turns large_input_turns_;
+  core::SharedEncodings shared_encodings_;
   RemoteReplies remote_replies_{settings_};
   std::mutex roster_mutex_;  // The keeper reads what the first shard replaces.
   std::shared_ptr<const Roster> roster_;

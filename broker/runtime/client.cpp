@@ -59,6 +59,11 @@ bool Client::has_users() const { return shard_.gate().roster().has_users(); }
 
 bool Client::requires_login() const { return shard_.gate().roster().find("") == nullptr; }
 
+Refusal Client::lack_of_room() {
+  return found_broker_full_ && pass_ == nullptr ? Refusal(shard_.gate().refuse_as_full())
+                                                : std::nullopt;
+}
+
 net::Loop& Client::loop() { return shard_.loop(); }
 
 const Settings& Client::settings() const { return shard_.settings(); }
@@ -146,11 +151,11 @@ void Client::set_unfinished_input(std::size_t bytes, bool is_new) {
     input_advanced_at_ = std::chrono::steady_clock::now();
   }
   shard_.memory().resize_unfinished_input(unfinished_bytes_, bytes);
+  if (has_turn_) shard_.large_input().resize(unfinished_bytes_, bytes);
   const bool has_grown = is_new || bytes > unfinished_bytes_;
   unfinished_bytes_ = static_cast<std::uint32_t>(bytes);
   if (has_turn_ && (is_new || bytes == 0)) shard_.large_input().finish(*this);
-  if (bytes > LargeInput::kLarge && has_grown && !has_turn_ && !waits_for_turn_ &&
-      !shard_.memory().has_room_for_large_input()) {
+  if (has_grown && !has_turn_ && !waits_for_turn_ && !shard_.memory().has_room_for_message(bytes)) {
     shard_.large_input().wait(*this);
   }
 }
@@ -167,6 +172,12 @@ void Client::count_partial_record(bool has_one) {
   const std::size_t before = input_memory();
   has_partial_record_ = has_one;
   shard_.memory().resize_unfinished_input(before, input_memory());
+}
+
+bool Client::is_kept_from_granting() const {
+  if (!waits_for_window() || connection_.backlog() > 0) return false;
+  return waits_for_turn_ || (connection_.held_input_memory() > 0 && storage_ &&
+                             storage_->unanswered_weight_ > 0 && shard_.storage().is_stalled());
 }
 
 std::uint64_t Client::end_of_output() const {
@@ -281,6 +292,9 @@ Refusal Client::set_name(std::string_view name) {
 
 void Client::send(std::string_view bytes) {
   spend(8 * bytes.size());
+  if (storage_ && waits_for_window()) {
+    storage_->output_.make_way(connection_.bytes_written() + connection_.backlog(), bytes.size());
+  }
   connection_.send(bytes);
   if (backlog() > kMostUnreadAnswers && (pass_ == nullptr || shard_.memory().is_backlog_full())) {
     work_left_ = 0;
@@ -392,7 +406,7 @@ void Client::hold() {
   if (protocol_.pacing == Pacing::kByCredit) return;
   work_left_ = 0;
   connection_.set_paused(true);
-  if (storage_) storage_->set_paused(true);
+  report_pause();
 }
 
 void Client::release() {
@@ -401,8 +415,14 @@ void Client::release() {
   published_while_held_ = 0;
   shard_.stats().paused_publishers.subtract();
   connection_.set_paused(false);
-  if (storage_) storage_->set_paused(false);
+  report_pause();
   on_released();
+}
+
+// One that is not read cannot settle its jobs, so their deadlines stand still.
+void Client::report_pause() {
+  const bool is_paused = protocol_.pacing == Pacing::kByReading ? is_held() : waits_for_turn_;
+  if (storage_) storage_->set_paused(is_paused);
 }
 
 void Client::close_with(const Refusal& farewell) {

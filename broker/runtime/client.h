@@ -122,6 +122,8 @@ class Client : public core::Subscriber, private net::Connection::Handler {
   bool has_users() const;
   // Whether nothing at all is granted without one.
   bool requires_login() const;
+  // Set if it would have the anonymous rights, but the broker had no room for it without a login.
+  core::Refusal lack_of_room();
 
   // From now on it only watches. It counts as no responder and holds up no publisher: when it falls
   // behind, it misses messages and is told.
@@ -241,6 +243,8 @@ class Client : public core::Subscriber, private net::Connection::Handler {
   std::uint64_t bytes_taken() const { return connection_.bytes_taken(); }
   std::size_t stored_output() const { return storage_ ? storage_->output_.memory() : 0; }
   bool waits_for_window() const { return protocol_.pacing == Pacing::kByCredit && withheld_ > 0; }
+  // Its window may be closed only because the broker has not read its grants.
+  bool is_kept_from_granting() const;
   // The place in the output where the next job would begin.
   std::uint64_t end_of_output() const;
   std::size_t input_memory() const;
@@ -253,6 +257,7 @@ class Client : public core::Subscriber, private net::Connection::Handler {
   void note_published(std::size_t bytes);
   void hold();
   void release();
+  void report_pause();
   void close_with(const core::Refusal& farewell);
   void turn_away(const core::Error& error);
   void give_way();
@@ -300,6 +305,7 @@ class Client : public core::Subscriber, private net::Connection::Handler {
   bool has_partial_record_ : 1 = false;
   bool waits_for_turn_ : 1 = false;  // One of its holds is LargeInput's.
   bool has_turn_ : 1 = false;
+  bool found_broker_full_ : 1 = false;
   bool watched_ = false;  // Flow has a record of it.
   bool stalled_ = false;  // One of its holds is MemoryGuard's.
   bool resuming_ = false;

@@ -147,7 +147,8 @@ std::size_t ClusterLink::route(const cluster::Entry& entry, std::size_t batch) {
                                 .topic = topic,
                                 .messages = messages_,
                                 .payload_bytes = bytes,
-                                .on_every_shard = true});
+                                .on_every_shard = true,
+                                .shared_id = entry.batch_id()});
   const std::size_t each = topic.size() + messages_.front().headers.size() + 16;
   return kRemoteBatchWork + audience * (bytes + each * messages_.size() + 128);
 }

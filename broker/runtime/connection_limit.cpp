@@ -1,5 +1,7 @@
 #include "broker/runtime/connection_limit.h"
 
+#include <algorithm>
+
 namespace holler::runtime {
 
 ConnectionLimit::Slot& ConnectionLimit::Slot::operator=(Slot&& other) noexcept {
@@ -18,6 +20,7 @@ void ConnectionLimit::EvictionOrder::add(const std::string& source, std::uint64_
   std::set<std::uint64_t>& serials = by_source_[source];
   if (!serials.empty()) ranks_.erase(rank_of(serials));
   serials.insert(serial);
+  ++size_;
   ranks_.insert(rank_of(serials));
 }
 
@@ -26,6 +29,7 @@ bool ConnectionLimit::EvictionOrder::remove(const std::string& source, std::uint
   if (found == by_source_.end() || !found->second.contains(serial)) return false;
   ranks_.erase(rank_of(found->second));
   found->second.erase(serial);
+  --size_;
   if (found->second.empty()) {
     by_source_.erase(found);
   } else {
@@ -81,9 +85,13 @@ bool ConnectionLimit::has_room_for_member() {
   return admitted_ < cap_ || !anonymous_.empty();
 }
 
-std::optional<ConnectionLimit::Victim> ConnectionLimit::evict_pending() {
+std::vector<ConnectionLimit::Victim> ConnectionLimit::evict_some() {
+  constexpr std::size_t kMostAtOnce = 64;
   const std::scoped_lock lock(mutex_);
-  return evict(pending_);
+  EvictionOrder& order = pending_.size() > 1 ? pending_ : anonymous_;
+  std::vector<Victim> victims(std::min(kMostAtOnce, order.size() / 2));
+  std::ranges::generate(victims, [&] { return *evict(order); });
+  return victims;
 }
 
 std::optional<ConnectionLimit::Occupant> ConnectionLimit::occupant_of(const Victim& victim) {

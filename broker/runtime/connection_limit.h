@@ -8,6 +8,7 @@
 #include <set>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "broker/core/delivery.h"
 
@@ -73,7 +74,8 @@ class ConnectionLimit {
                  const Occupant& occupant);
   // Whether a login would be admitted.
   bool has_room_for_member();
-  std::optional<Victim> evict_pending();
+  // For when descriptors have run out. The newer half stays, since those may be about to log in.
+  std::vector<Victim> evict_some();
   // Nothing if it has gone or logged in since.
   std::optional<Occupant> occupant_of(const Victim& victim);
 
@@ -84,7 +86,8 @@ class ConnectionLimit {
     void add(const std::string& source, std::uint64_t serial);
     // False if it is not there.
     bool remove(const std::string& source, std::uint64_t serial);
-    bool empty() const { return ranks_.empty(); }
+    bool empty() const { return size_ == 0; }
+    std::size_t size() const { return size_; }
     std::uint64_t first() const { return ranks_.begin()->second; }
 
    private:
@@ -95,6 +98,7 @@ class ConnectionLimit {
 
     std::map<std::string, std::set<std::uint64_t>> by_source_;
     std::set<Rank> ranks_;
+    std::size_t size_ = 0;
   };
 
   struct Record {

@@ -89,6 +89,7 @@ void Flow::tick() {
   std::vector<std::pair<Client*, std::optional<std::string>>> finished;
   for (auto& [id, congestion] : congested_) {
     Client* client = shard_.find(id);
+    if (client->is_kept_from_granting()) continue;
     const auto verdict = congestion.watch.tick({
         .bytes_taken = client->bytes_taken(),
         .has_backlog = client->backlog() > 0,

@@ -169,6 +169,7 @@ Refusal Gate::admit(Client& client, const Pass& pass, bool by_password) {
     }
     if (!count_connection(client, &pass)) {
       --pass.usage->connections;
+      client.found_broker_full_ |= pass.user.name.empty();
       return refuse_as_full();
     }
     give_pass(client, &pass);

@@ -35,6 +35,7 @@ class Gate {
   // Makes the client's successor, and moves the login over.
   void pass_on(Client& client, net::Stream stream);
   void read_answers();
+  core::Error refuse_as_full();
 
   // Brings the user's count of subscriptions up to date with the client's.
   static void count_subscriptions(Client& client);
@@ -48,7 +49,6 @@ class Gate {
   core::Refusal admit(Client& client, const Pass& pass, bool by_password);
   // Counts the client as one that has `pass`, which may be null. False if there is no room.
   bool count_connection(Client& client, const Pass* pass);
-  core::Error refuse_as_full();
   void set_login_deadline(const Client& client);
   static void apply_rights(Client& client);
   void close_latecomers();

@@ -28,6 +28,7 @@ void LargeInput::wait(Client& client) {
   client.waits_for_turn_ = true;
   client.work_left_ = 0;
   client.hold();
+  client.report_pause();
   waiting_.push_back({client.id(), std::chrono::steady_clock::now().time_since_epoch().count()});
   if (!timer_.running()) timer_.start(kTurnTick);
 }
@@ -41,6 +42,7 @@ void LargeInput::end_turn(Client& client) {
   client.has_turn_ = false;
   sending_.erase(client.id());
   --turns_.taken;
+  turns_.bytes -= client.unfinished_bytes_;
   wake_others();
 }
 
@@ -67,6 +69,7 @@ bool LargeInput::give_turn(Client& client) {
   for (std::size_t taken = turns_.taken; taken < usual_turns_ + turns_.extra;) {
     if (!turns_.taken.compare_exchange_weak(taken, taken + 1)) continue;
     client.has_turn_ = true;
+    turns_.bytes += client.unfinished_bytes_;
     sending_[client.id()] = 0;
     return true;
   }
@@ -79,6 +82,7 @@ void LargeInput::resume(std::list<Waiter>::iterator waiter) {
   if (client == nullptr) return;
   client->waits_for_turn_ = false;
   client->release();
+  client->report_pause();
 }
 
 void LargeInput::wake_others() const {

@@ -24,6 +24,7 @@ class LargeInput {
   // All shards share these.
   struct Turns {
     std::atomic<std::size_t> taken = 0;
+    std::atomic<std::size_t> bytes = 0;  // The unfinished input of those that have one.
     // Each sender that wastes its turn adds one, so that a crowd of those holds nobody up for
     // long. Each message that is finished halves them.
     std::atomic<std::size_t> extra = 0;
@@ -35,6 +36,8 @@ class LargeInput {
   void wait(Client& client);
   // Its message has ended, or it has left.
   void finish(Client& client);
+  // The unfinished input of one that has a turn has changed.
+  void resize(std::size_t from, std::size_t to) { turns_.bytes += to - from; }
   void give_turns();
   bool has_waiters() const { return !waiting_.empty(); }
 

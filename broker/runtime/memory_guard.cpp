@@ -25,6 +25,24 @@ std::size_t stored_output_level(const core::Limits& limits, std::size_t spare) {
   return limits.backlog_share() / 4 + spare / 2;
 }
 
+// The last large message may have gone beyond the level by its whole size.
+std::size_t small_output_reserve(const core::Limits& limits) {
+  return limits.max_payload + limits.backlog_share() / 16;
+}
+
+std::size_t room_in_backlogs(const Broker& broker, std::size_t reserve) {
+  std::size_t stored = 0;
+  std::size_t subscriptions = 0;
+  for (const auto& shard : broker.shards()) {
+    stored += shard->stats().memory_stored_output.get();
+    subscriptions += shard->stats().memory_subscriptions.get();
+  }
+  const core::Limits& limits = broker.settings().limits;
+  const std::size_t level = stored_output_level(limits, spare_of(limits, subscriptions)) + reserve;
+  // A little at a time, because escaping can make it four times as large.
+  return std::min(beyond(level, stored), limits.backlog_share() / 16);
+}
+
 }  // namespace
 
 MemoryGuard::MemoryGuard(Shard& shard)
@@ -38,16 +56,11 @@ MemoryGuard::MemoryGuard(Shard& shard)
       timer_(shard.loop(), [this] { tick(); }) {}
 
 std::size_t MemoryGuard::room_for_stored_output(const Broker& broker) {
-  std::size_t stored = 0;
-  std::size_t subscriptions = 0;
-  for (const auto& shard : broker.shards()) {
-    stored += shard->stats().memory_stored_output.get();
-    subscriptions += shard->stats().memory_subscriptions.get();
-  }
-  const core::Limits& limits = broker.settings().limits;
-  // A little at a time, because escaping can make it four times as large.
-  return std::min(beyond(stored_output_level(limits, spare_of(limits, subscriptions)), stored),
-                  limits.backlog_share() / 16);
+  return room_in_backlogs(broker, 0);
+}
+
+std::size_t MemoryGuard::room_for_small_output(const Broker& broker) {
+  return room_in_backlogs(broker, small_output_reserve(broker.settings().limits));
 }
 
 std::size_t MemoryGuard::spare() const {
@@ -75,11 +88,19 @@ std::size_t MemoryGuard::own_subscriptions() const {
 }
 
 bool MemoryGuard::has_room_for_input() const {
-  return shard_.loop().held_input() < held_input_share_ && has_room_for_large_input();
+  return shard_.loop().held_input() < held_input_share_ &&
+         others_.input + unfinished_ <= input_share_ / 2 && has_room_for_messages();
 }
 
-bool MemoryGuard::has_room_for_large_input() const {
-  return others_.input + unfinished_ <= input_share_ / 2 && has_room_for_messages();
+// The last quarter of the share is for whoever has the turn. In the one before it each message gets
+// a small part of what is left, so that modest ones pass while the largest wait.
+bool MemoryGuard::has_room_for_message(std::size_t unfinished) const {
+  if (unfinished <= LargeInput::kLarge) return true;
+  if (!has_room_for_messages()) return false;
+  const std::size_t used = others_.input + unfinished_;
+  if (used <= input_share_ / 2) return true;
+  const std::size_t without_turns = beyond(used, shard_.broker().large_input_turns().bytes);
+  return unfinished <= beyond(input_share_ / 4 * 3, without_turns) / 32;
 }
 
 bool MemoryGuard::has_room_for_messages() const {
@@ -156,7 +177,7 @@ void MemoryGuard::report() {
   stats.memory_input.set(own_input());
   stats.memory_backlog.set(shard_.loop().output_memory());
   stats.memory_subscriptions.set(own_subscriptions());
-  others_ = {};
+  others_ = {.backlog = shard_.broker().shared_encodings().memory_used()};
   for (const auto& other : shard_.broker().shards()) {
     if (other.get() == &shard_) continue;
     const Stats& theirs = other->stats();
@@ -328,6 +349,7 @@ std::vector<MemoryGuard::Holder> MemoryGuard::stalled_readers(bool slow_ones_too
   for (const auto& [id, client] : shard_.clients()) {
     // What it is yet to be answered is not there for it to read.
     if (client->connection_.backlog() == 0 && !client->waits_for_window()) continue;
+    if (client->is_kept_from_granting()) continue;
     const Pace pace = readers_.observe(id, client->bytes_taken());
     const bool is_idle = pace == Pace::kStalling || pace == Pace::kStalled;
     const int order = is_idle ? 1 : 0;

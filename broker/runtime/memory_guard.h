@@ -31,12 +31,14 @@ class MemoryGuard {
 
   // The bytes of jobs and replays that may be added to backlogs now. Any thread may ask.
   static std::size_t room_for_stored_output(const Broker& broker);
+  // The same for what is known to be small. It has a reserve that large messages cannot use up.
+  static std::size_t room_for_small_output(const Broker& broker);
 
   // False keeps reads small.
   bool has_room_for_input() const;
   bool has_spare_input_memory() const { return others_.input + unfinished_ < input_share_ / 4; }
-  // Whether a large message may be read without waiting for its turn.
-  bool has_room_for_large_input() const;
+  // Whether a message of which this much has come may be read on without waiting for its turn.
+  bool has_room_for_message(std::size_t unfinished) const;
   // Whether subscribers, storage, the other shards and the cluster can all take more.
   bool has_room_for_messages() const;
   bool is_backlog_full() const { return live_backlog() > pause_level_; }

@@ -2,16 +2,21 @@
 
 namespace holler::runtime {
 
-void Parcel::add_batch(const core::Batch& batch) {
+void Parcel::add_batch(const core::Batch& batch,
+                       std::shared_ptr<const core::SharedPayload> last_payload) {
+  const core::Message* const shared = last_payload ? &batch.messages.back() : nullptr;
+  if (last_payload) shared_bytes_ += last_payload->bytes.size();
   items_.push_back({Kind::kBatch, batch.publisher_throttled,
                     static_cast<std::uint16_t>(batch.topic.size()),
-                    static_cast<std::uint32_t>(batch.messages.size()), batch.publisher});
+                    static_cast<std::uint32_t>(batch.messages.size()), batch.publisher,
+                    std::move(last_payload)});
   bytes_.append(batch.topic);
   for (const core::Message& message : batch.messages) {
-    messages_.push_back({static_cast<std::uint32_t>(message.payload.size()),
+    const std::string_view payload = &message == shared ? std::string_view() : message.payload;
+    messages_.push_back({static_cast<std::uint32_t>(payload.size()),
                          static_cast<std::uint16_t>(message.headers.size()),
                          static_cast<std::uint8_t>(message.reply.size()), message.known_plain});
-    bytes_.append(message.payload);
+    bytes_.append(payload);
     if (!message.headers.empty()) bytes_.append(message.headers);
     if (!message.reply.empty()) bytes_.append(message.reply);
   }
@@ -42,7 +47,13 @@ void Parcel::unpack(Reader& reader, Shard& shard, std::vector<core::Message>& sc
           {take(sizes->payload), take(sizes->headers), take(sizes->reply), sizes->known_plain});
       payload_bytes += sizes->payload;
     }
-    reader.on_batch({item.publisher, item.publisher_throttled, topic, scratch, payload_bytes});
+    core::Batch batch{item.publisher, item.publisher_throttled, topic, scratch, payload_bytes};
+    if (item.last_payload) {
+      scratch.back().payload = item.last_payload->bytes;
+      batch.payload_bytes += item.last_payload->bytes.size();
+      batch.shared_id = item.last_payload->batch_id;
+    }
+    reader.on_batch(batch);
   }
   for (const Task& task : tasks_) task(shard);
 }
@@ -51,6 +62,7 @@ void Parcel::clear() {
   items_.clear();
   messages_.clear();
   bytes_.clear();
+  shared_bytes_ = 0;
   tasks_.clear();
 }
 

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -27,7 +28,8 @@ class Parcel {
     ~Reader() = default;
   };
 
-  void add_batch(const core::Batch& batch);
+  // `last_payload`, unless it is null, stands for that of the batch's last message.
+  void add_batch(const core::Batch& batch, std::shared_ptr<const core::SharedPayload> last_payload);
   void add_interest(std::string_view pattern, bool added);
   void add_task(Task task) { tasks_.push_back(std::move(task)); }
 
@@ -37,7 +39,8 @@ class Parcel {
 
   bool empty() const { return items_.empty() && tasks_.empty(); }
   std::size_t size() const {
-    return bytes_.size() + items_.size() * sizeof(Item) + messages_.size() * sizeof(Sizes);
+    return bytes_.size() + shared_bytes_ + items_.size() * sizeof(Item) +
+           messages_.size() * sizeof(Sizes);
   }
 
  private:
@@ -48,6 +51,7 @@ class Parcel {
     std::uint16_t topic_size;
     std::uint32_t message_count;
     core::ClientId publisher;
+    std::shared_ptr<const core::SharedPayload> last_payload;
   };
   struct Sizes {
     std::uint32_t payload;
@@ -59,6 +63,7 @@ class Parcel {
   std::vector<Item> items_;
   std::vector<Sizes> messages_;
   std::string bytes_;
+  std::size_t shared_bytes_ = 0;
   std::vector<Task> tasks_;
 };
 

@@ -38,7 +38,13 @@ void PostOffice::Peer::deliver(core::Delivery& delivery, core::Tag /*tag*/) {
   const core::Batch& batch = delivery.batch();
   if (batch.on_every_shard || shard_of(batch.publisher) != office_.shard_.index()) return;
   const std::size_t before = outgoing.size();
-  outgoing.add_batch(batch);
+  // A large message fills its batch, and so is the last.
+  const std::string_view last = batch.messages.back().payload;
+  if (last.size() >= core::kWorthSharingAcrossThreads && !delivery.shared_payload) {
+    delivery.shared_payload = std::make_shared<core::SharedPayload>(
+        core::SharedPayload{core::new_batch_id(), std::string(last)});
+  }
+  outgoing.add_batch(batch, delivery.shared_payload);
   office_.unsent_ += outgoing.size() - before;
 }
 

@@ -156,7 +156,7 @@ void Router::route_remote(const core::Batch& batch) {
 }
 
 void Router::fan_out(const core::Batch& batch) {
-  core::Delivery delivery(batch, shard_.loop().blocks());
+  core::Delivery delivery(batch, shard_.loop().blocks(), &shard_.broker().shared_encodings());
   for (const auto [subscriber, tag] : targets_) subscriber->deliver(delivery, tag);
 }
 

@@ -267,8 +267,8 @@ bool StorageAccount::has_room() const {
 // Jobs and history go at the reader's pace, so neither builds a backlog. Replays take turns, with
 // one chunk under way for all of them.
 void StorageAccount::ask_for_more() {
-  if (left_ || !has_room()) return;
-  if (undrained_ > shard_.settings().limits.storage_window() / 4) {
+  if (left_) return;
+  if (has_room() && undrained_ > shard_.settings().limits.storage_window() / 4) {
     tell(queue::Drained{std::exchange(undrained_, 0)});
   }
   if (replays_.empty()) return;
@@ -277,6 +277,12 @@ void StorageAccount::ask_for_more() {
     return;
   auto next = replays_.upper_bound(continued_);
   if (next == replays_.end()) next = replays_.begin();
+  if (!has_room()) {
+    // One that has yet to be answered goes on, as the client may wait for that before it reads.
+    next = std::ranges::find_if(replays_,
+                                [](const auto& each) { return each.second.on_start != nullptr; });
+    if (next == replays_.end()) return;
+  }
   if (!std::exchange(next->second.waits_for_room, false))
     return;  // Its first chunk is still to come.
   continued_ = next->first;
@@ -284,7 +290,7 @@ void StorageAccount::ask_for_more() {
 }
 
 void StorageAccount::set_paused(bool paused) {
-  if (consumes_ && !left_) tell(queue::Paused{paused});
+  if (consumes_ && !left_ && std::exchange(paused_, paused) != paused) tell(queue::Paused{paused});
 }
 
 void StorageAccount::apply_rights() {

@@ -99,6 +99,7 @@ class StorageAccount {
   std::optional<core::Refusal> closing_;
   bool blocked_ = false;  // Its messages wait for room.
   bool consumes_ = false;
+  bool paused_ = false;
   bool orderly_ = false;
   bool left_ = false;
 };

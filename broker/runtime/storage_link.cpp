@@ -31,6 +31,7 @@ StorageLink::Interest StorageLink::match(std::string_view topic) {
 
 Ticket StorageLink::ask(core::ClientId client, queue::Order order, Cost cost,
                         std::shared_ptr<const core::User> user) {
+  if (unanswered_.empty()) waiting_since_ = std::chrono::steady_clock::now();
   outgoing_.push_back({client, ++last_ticket_, std::move(order), std::move(user)});
   unanswered_[last_ticket_].cost = cost;
   shard_.stats().memory_unwritten.add(cost.memory);
@@ -45,6 +46,11 @@ void StorageLink::tell(core::ClientId client, queue::Order order) {
   outgoing_.push_back({client, 0, std::move(order)});
 }
 
+bool StorageLink::is_stalled() const {
+  return !unanswered_.empty() &&
+         std::chrono::steady_clock::now() > waiting_since_ + SlowWatch::kTick;
+}
+
 void StorageLink::hand_over() {
   if (!outgoing_.empty()) shard_.broker().keeper().submit(outgoing_);
 }
@@ -55,8 +61,10 @@ void StorageLink::handle(core::ClientId id, const auto& news_for_account) {
 
 void StorageLink::read_until(std::uint64_t edition) {
   if (edition <= editions_read_) return;
+  waiting_since_ = std::chrono::steady_clock::now();
   const std::size_t count = edition - std::exchange(editions_read_, edition);
   for (const auto& events : shard_.broker().keeper().take_news(shard_.index(), count)) {
+    ++edition_;
     for (const queue::Event& event : *events) {
       std::visit([&](const auto& news) { handle(event.client, news); }, event.news);
     }
@@ -84,7 +92,8 @@ void StorageLink::deliver(core::ClientId publisher, const queue::Kept& kept) {
                           .topic = kept.content.topic,
                           .messages = {&message, 1},
                           .payload_bytes = message.payload.size(),
-                          .on_every_shard = true};
+                          .on_every_shard = true,
+                          .shared_id = UINT64_MAX - edition_};
   if (publisher != kRemotePublisher) {
     shard_.router().route_from_peer(batch);
   } else if (shard_.router().find_remote_audience(batch.topic) > 0) {

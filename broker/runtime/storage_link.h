@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -54,6 +55,9 @@ class StorageLink {
   // Kept messages of other brokers have come, or been missed, whatever the cluster carries.
   bool has_followed() const { return has_followed_; }
 
+  // It has had commands for a while, and has answered none.
+  bool is_stalled() const;
+
   void hand_over();
   void read_until(std::uint64_t edition);
   std::uint64_t editions_read() const { return editions_read_; }
@@ -83,9 +87,11 @@ class StorageLink {
   std::vector<queue::Command> outgoing_;
   std::unordered_map<Ticket, Unanswered> unanswered_;
   Ticket last_ticket_ = 0;
+  std::chrono::steady_clock::time_point waiting_since_;
   std::size_t busy_clients_ = 0;
   bool has_followed_ = false;
   std::uint64_t editions_read_ = 0;
+  std::uint64_t edition_ = 0;  // The one that is being handled.
 };
 
 }  // namespace holler::runtime

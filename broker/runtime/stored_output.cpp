@@ -8,13 +8,20 @@ namespace holler::runtime {
 
 void StoredOutput::add(const Piece& piece) {
   // It went into the block of the one before, and so is written or discarded with that.
-  if (piece.memory == 0 && !pieces_.empty()) {
+  if (piece.memory == 0 && !pieces_.empty() && pieces_.back().end == piece.begin) {
     pieces_.back().end = piece.end;
     return;
   }
   pieces_.push_back(piece);
   memory_ += piece.memory;
   total_.add(piece.memory);
+}
+
+void StoredOutput::make_way(std::uint64_t place, std::size_t bytes) {
+  for (auto piece = pieces_.rbegin(); piece != pieces_.rend() && piece->end > place; ++piece) {
+    if (piece->begin >= place) piece->begin += bytes;
+    piece->end += bytes;
+  }
 }
 
 void StoredOutput::note_written(std::uint64_t place) {

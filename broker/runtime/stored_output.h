@@ -28,6 +28,8 @@ class StoredOutput {
   ~StoredOutput() { total_.subtract(memory_); }
 
   void add(const Piece& piece);
+  // Other output has been put in at `place`, ahead of what was withheld.
+  void make_way(std::uint64_t place, std::size_t bytes);
   void note_written(std::uint64_t place);
   // All from `place` on will never be sent. Returns the last job before that, if anything goes.
   std::optional<queue::DeliveryId> discard_from(std::uint64_t place);

@@ -3,7 +3,7 @@
 import contextlib
 from concurrent.futures import ThreadPoolExecutor
 
-from tests.memory.trial import KIB, MIB, MemoryTrial, at_once, for_each
+from tests.memory.trial import KIB, MIB, SCALE, MemoryTrial, at_once, for_each
 from tests.support.speakers import Amqp, Frames, Http, Lines, WebSocket
 
 
@@ -39,6 +39,19 @@ class BacklogTest(MemoryTrial):
     def test_the_same_with_tls(self):
         self.start(tls=True)
         self.feed_slow_readers()
+
+    @for_each(Lines)
+    def test_the_largest_messages_to_readers_on_many_threads(self):
+        self.start(environment={"HOLLER_THREADS": "16"})
+        payload = b"x" * min(4 * MIB * SCALE, 16 * MIB)
+        self.admin.run("KEEP t.kept")
+        readers = [self.connect(kind) for kind in (Lines, Frames, WebSocket) for _ in range(16)]
+        for reader in readers:
+            reader.subscribe("t.*")
+        for topic in ("t.live", "t.kept"):
+            self.admin.publish(topic, payload)
+            self.assertTrue(all(at_once(lambda reader: reader.receive() == payload, readers)))
+        self.assert_nobody_was_cut_off()
 
     @for_each(Lines, Frames, Http, WebSocket, Amqp)
     def test_connections_that_say_goodbye_and_never_read_or_close(self):

@@ -3,6 +3,8 @@
 import contextlib
 import os
 import socket
+import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 from tests.memory.trial import IDLE_COST, IDLE_COST_OF_TLS, IS_SANITIZED, KIB, MIB, MemoryTrial
@@ -42,6 +44,30 @@ class InputTest(MemoryTrial):
             at_once(lambda client: client.publish("t", LARGE), publishers)
             self.assertTrue(whole.result())
         self.assert_nobody_was_cut_off()
+
+    @for_each(Frames)
+    def test_modest_messages_pass_while_large_ones_wait(self):
+        self.start()
+        message = self.connect().encode_publish("t", LARGE)
+        uploads, modest = self.crowd(5), self.connect()
+
+        def upload(client):
+            client.send(message[:2_000_000])
+            for at in range(2_000_000, len(message), 50_000):
+                client.send(message[at : at + 50_000])
+                if not passed.is_set():
+                    time.sleep(0.05)  # A slow link.
+            client.await_confirm()
+
+        passed = threading.Event()
+        with ThreadPoolExecutor() as pool:
+            done = pool.submit(at_once, upload, uploads)
+            wait_until(lambda: self.admin.statistics()["paused_publishers"] > 2)
+            modest.publish("t", b"x" * 30_000)
+            finished = self.admin.statistics()["messages_in"]
+            passed.set()
+            done.result()
+        self.assertLess(finished, 3)
 
     @for_each(Lines, WebSocket)
     def test_tls_records_that_are_never_finished(self):

@@ -1,1 +1,1 @@
-holler_python_test(promises connections order replies stored watching)
+holler_python_test(promises connections order replies stored watching window)

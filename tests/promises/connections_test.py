@@ -6,7 +6,7 @@ import socket
 
 from tests.promises.fixture import PromiseTest, user
 from tests.support.broker import tls_config
-from tests.support.speakers import ALL, Http, Lines, Refused
+from tests.support.speakers import ALL, Frames, Http, Lines, Refused
 
 RIGHTS = 'publish = ["t"]\nsubscribe = ["t"]'
 
@@ -49,6 +49,22 @@ class ConnectionsTest(PromiseTest):
         self.silent_sockets(400, self.broker.port)
         self.assert_everyone_gets_in()
 
+    def test_nor_do_unfinished_handshakes_far_below_the_cap(self):
+        config = tls_config(self.enterContext) + user("ann", RIGHTS)
+        # This runs 9 handshakes at once, and the crowd alone would keep them busy for minutes.
+        self.start("--max-memory", "16MiB", "--login-timeout", "1h", config=config)
+        for each in self.silent_sockets(900, self.broker.port):
+            each.sendall(b"\x16\x03\x01")
+        self.connect(Lines, "ann", tls=True, source="127.0.0.2").publish("t", b"x")
+        self.connect(Http, tls=True).get("/readyz")
+
+    def test_nor_do_anonymous_clients_when_descriptors_run_out(self):
+        self.start(config=user("ann", RIGHTS) + '[anonymous]\nsubscribe = ["t"]\n')
+        resource.prlimit(self.broker.process.pid, resource.RLIMIT_NOFILE, (100, 100))
+        for _ in range(120):
+            self.connect()
+        self.assert_everyone_gets_in()
+
     def test_the_address_that_has_most_gives_way_first(self):
         self.start("--max-connections", "20", config=user("ann", RIGHTS))
         (slow_typist,) = self.silent_sockets(1, self.broker.port, source="127.0.0.2")
@@ -60,8 +76,9 @@ class ConnectionsTest(PromiseTest):
         config = user("ann", RIGHTS) + '[anonymous]\nsubscribe = ["t"]\n'
         self.start("--max-connections", "6", config=config)
         anonymous = [self.connect() for _ in range(6)]
-        with self.assertRaisesRegex(Refused, "denied"):
-            self.connect()
+        for kind in (Lines, Frames):
+            with self.assertRaisesRegex(Refused, "^limit"):
+                self.connect(kind)
         self.assertEqual(select.select([each.socket for each in anonymous], [], [], 0)[0], [])
         self.assert_everyone_gets_in()
         self.assertRegex(anonymous[0].next_line(), b"^-ERR limit .*gives way")

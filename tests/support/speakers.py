@@ -43,7 +43,7 @@ class SlowLink(io.RawIOBase):
 class Speaker:
     port = ""  # The Broker's attribute that has it.
 
-    def __init__(self, broker, tls=False, login=None, source="127.0.0.1"):
+    def __init__(self, broker, tls=False, login=None, source="127.0.0.1", **options):
         self.socket = socket.socket()
         try:
             self.socket.settimeout(PATIENCE)
@@ -56,7 +56,7 @@ class Speaker:
                 self.socket = TLS.wrap_socket(self.socket)
             self.link = SlowLink(self.socket)
             self.input = io.BufferedReader(self.link, 65536)
-            self.open(login)
+            self.open(login, **options)
         except BaseException:
             self.close()
             raise
@@ -238,9 +238,9 @@ class Http(Speaker):
 class Frames(Speaker):
     port = "frame_port"
 
-    def open(self, login):
+    def open(self, login, **hello):
         user, password = login or ("", "")
-        hello = {"version": "holler.v1", "user": user, "password": password.encode()}
+        hello |= {"version": "holler.v1", "user": user, "password": password.encode()}
         self.send(frames.encode(hello=hello))
         self._credit = self.next_frame("welcome").credit
         self._payloads = []

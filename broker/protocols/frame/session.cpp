@@ -204,7 +204,8 @@ Refusal Session::greet(const v1::Hello& hello) {
   if (!hello.user().empty() || !hello.password().empty()) {
     log_in(hello.user(), hello.password());
   } else if (user() == nullptr) {
-    return Error{ErrorCode::kDenied, "this broker needs a user and a password"};
+    return lack_of_room().value_or(
+        Error{ErrorCode::kDenied, "this broker needs a user and a password"});
   } else {
     on_login(std::nullopt);
   }

@@ -104,9 +104,7 @@ void Session::handle_line(const Reader::Event& line, std::string_view& input) {
   Command command;
   Refusal refusal = parse_command(line.text, command);
   if (user() == nullptr && command.verb != Verb::kAuth && command.verb != Verb::kQuit) {
-    if (!core::trim_blanks(line.text).empty()) {
-      write_error({ErrorCode::kDenied, "log in first: AUTH user password"});
-    }
+    if (!core::trim_blanks(line.text).empty()) refuse_before_login();
     return;
   }
   if (!refusal) {
@@ -260,6 +258,14 @@ Refusal Session::run(const Command& command) {
       return run_in_storage(command);
   }
   return refusal;
+}
+
+void Session::refuse_before_login() {
+  if (const Refusal refusal = lack_of_room()) {
+    close(*refusal);
+  } else {
+    write_error({ErrorCode::kDenied, "log in first: AUTH user password"});
+  }
 }
 
 Refusal Session::authenticate(std::string_view words) {

@@ -46,6 +46,7 @@ class Session final : public runtime::Client {
 
   core::Refusal run_with_payload(const Command& command, const Reader::Event& line);
   core::Refusal run(const Command& command);
+  void refuse_before_login();
   core::Refusal authenticate(std::string_view words);
   core::Refusal show_statistics();
   core::Refusal set_mode(std::string_view words);
