@@ -144,6 +144,12 @@ runtime::Stores stores_for(const Options& options, Log& log) {
           [&] { return sqlite::open_in_memory(options.settings.limits.memory_queue_share()); },
       .disk_exists = !missing && !clustered,
       .read_fields = amqp::fields_reader(),
+      .has_disk_appeared =
+          [&, clustered] {
+            std::error_code ignored;
+            return !clustered && !options.data.empty() &&
+                   std::filesystem::exists(options.data / sqlite::kStoreFile, ignored);
+          },
   };
 }
 

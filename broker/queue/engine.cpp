@@ -27,6 +27,7 @@ Engine::Engine(Setup setup, Time now)
       warn_(std::move(setup.warn)),
       permit_(std::move(setup.permit)),
       find_user_(std::move(setup.find_user)),
+      has_disk_appeared_(std::move(setup.has_disk_appeared)),
       output_(std::move(setup.output_room), now_),
       disk_(std::move(setup.open_disk), now_),
       memory_(std::move(setup.open_memory), now_),
@@ -178,6 +179,10 @@ void Engine::settle_undone(core::ClientId client) {
 
 void Engine::tidy() {
   next_tidy_ = now_ + kTidyInterval;
+  if (!disk_.is_open() && has_disk_appeared_()) {
+    const Refusal refusal = catalog_.open_disk();
+    if (refusal && std::exchange(absence_, refusal->text) != refusal->text) warn_(refusal->text);
+  }
   // Ungranted queues may have taken the room that a blocked publisher waits for.
   if (const std::size_t bytes = waits_.most_wanted_of(memory_); bytes > 0) intake_.make_room(bytes);
   for (Vault* vault : {&disk_, &memory_}) {

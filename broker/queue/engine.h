@@ -43,6 +43,8 @@ class Engine {
     std::function<std::size_t()> output_room;
     // The checks that a shard has made, for a command whose client's rights have since changed.
     Permit permit = [](const core::User&, const Order&) { return core::Refusal(); };
+    // Asked once a second until the disk is open, as a store may be moved into its place.
+    std::function<bool()> has_disk_appeared = [] { return false; };
   };
   struct Status {
     bool healthy = true;  // The disk works and has room.
@@ -104,6 +106,7 @@ class Engine {
   std::function<void(std::string_view)> warn_;
   Permit permit_;
   UserFinder find_user_;
+  std::function<bool()> has_disk_appeared_;
   Events events_;
   OutputRoom output_;
   Vault disk_;

@@ -25,11 +25,17 @@ Broker::Broker(Settings settings, Stores stores)
       settings_.warn);
   keeper_ = std::make_unique<Keeper>(
       queue::Engine::Setup{
-          std::move(stores.open_disk), std::move(stores.open_memory), stores.disk_exists,
-          settings_.limits.storage_window(), settings_.warn, stores.read_fields,
-          settings_.limits.memory_queue_share(), settings_.queue_caps,
-          [this](std::string_view name) { return find_user(name); },
-          /*wake=*/nullptr, [this] { return MemoryGuard::room_for_stored_output(*this); }},
+          .open_disk = std::move(stores.open_disk),
+          .open_memory = std::move(stores.open_memory),
+          .disk_exists = stores.disk_exists,
+          .window = settings_.limits.storage_window(),
+          .warn = settings_.warn,
+          .read_fields = stores.read_fields,
+          .memory_limit = settings_.limits.memory_queue_share(),
+          .caps = settings_.queue_caps,
+          .find_user = [this](std::string_view name) { return find_user(name); },
+          .output_room = [this] { return MemoryGuard::room_for_stored_output(*this); },
+          .has_disk_appeared = std::move(stores.has_disk_appeared)},
       shards_.size(), [this] {
         for (const auto& shard : shards_) shard->post_office().wake();
       });

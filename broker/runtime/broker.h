@@ -38,6 +38,7 @@ struct Stores {
   std::function<std::unique_ptr<queue::Store>()> open_memory;
   bool disk_exists = false;
   queue::FieldsReader read_fields = nullptr;
+  std::function<bool()> has_disk_appeared = [] { return false; };
 };
 
 // The shards and the listeners. The first shard runs on the caller's thread, accepts every

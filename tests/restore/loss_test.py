@@ -215,11 +215,23 @@ class WhileRunning(StoreTest):
         self.broker.start()
         self.assertEqual(self.replay(0), "a")
 
-    def test_one_that_turns_up_before_the_first_use_is_checked_then(self):
+    def start_without_the_store(self):
         self.publish("a")
         self.stop()
         moved = self.data.rename(self.broker.directory / "moved")
         self.broker.start()
+        return moved
+
+    def test_one_that_turns_up_is_used(self):
+        self.start_without_the_store().rename(self.data)
+        client = self.client()
+        wait_until(lambda: any("waiting=1 " in line for line in client.run("QUEUES")))
+        client.run("PUBLISH t b")
+        self.assertEqual(self.replay(0), "a b")
+
+    def test_one_that_turns_up_is_checked(self):
+        moved = self.start_without_the_store()
+        os.truncate(moved / "holler.db", 0)
         moved.rename(self.data)
-        os.truncate(self.file, 0)
+        wait_until(lambda: "emptied" in self.broker.log(), self.broker.log)
         self.assertRegex(self.ask("QUEUE q t"), "-ERR storage .*emptied")
