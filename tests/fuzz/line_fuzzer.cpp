@@ -26,8 +26,7 @@ void check_error(const core::Refusal& refusal) {
 }
 
 // What goes out as MESSAGE must read back the same as PUBLISH.
-void check_encoder(core::Delivery::Encoder encode, std::string_view topic,
-                   const core::Message& message) {
+void check_encoder(core::Encoder encode, std::string_view topic, const core::Message& message) {
   core::BlockPool pool;
   std::string line(encode({.topic = topic, .messages = {&message, 1}}, pool).bytes());
   line.pop_back();

@@ -10,7 +10,7 @@ namespace {
 using namespace std::string_view_literals;
 
 std::string encoded(std::string_view topic, const core::Message& message,
-                    core::Delivery::Encoder encoder = encode_with_lf) {
+                    core::Encoder encoder = encode_with_lf) {
   core::BlockPool pool;
   return std::string(encoder({.topic = topic, .messages = {&message, 1}}, pool).bytes());
 }
