@@ -95,6 +95,37 @@ class SynchronousStandby(StandbyCase):
                 self.assertRegex(other.read_line(), r"^\+OK")
                 self.assertFalse(was_early)
 
+    def lose_a_job(self, broker):
+        """Another standby confirms it, and this one never gets it."""
+        other = self.server()
+        other.take_base_backup(self.primary, "--write-recovery-conf")
+        client = self.client(broker, "QUEUE q j", "KEEP t")
+        self.standby.stop()
+        other.start()
+        client.run("PUBLISH j lost")
+        client.close()
+
+    def test_the_standby_that_is_promoted_is_not_the_one_that_kept_up(self):
+        brokers = [self.broker(self.url), self.broker(self.url)]
+        self.lose_a_job(brokers[0])
+        self.fail_over()
+        for broker in brokers:
+            self.publish(broker, f"new-{broker.port}")
+        self.assertIn("is older than", brokers[0].log() + brokers[1].log())
+        losses = self.standby.sql("SELECT count(*) FROM holler.history_skips WHERE has_lost")
+        self.assertEqual(losses, "1")
+
+    def test_the_broker_that_confirmed_the_lost_job_is_gone(self):
+        watcher, gone = self.broker(self.url), self.broker(self.url)
+        self.lose_a_job(gone)
+        self.halt(gone)
+        for _ in range(2):  # The second heartbeat shows that the first is complete.
+            now = self.primary.sql("SELECT clock_timestamp()")
+            wait_until(lambda now=now: self.primary.sql(f"SELECT 1 FROM holler.brokers WHERE seen > '{now}'"))
+        self.fail_over()
+        self.publish(watcher, "new")
+        self.assertIn("is older than", watcher.log())
+
     def test_a_broker_starts_and_stops_while_the_standby_is_away(self):
         self.standby.stop()
         broker = self.broker(self.url)

@@ -34,6 +34,7 @@ class Restores(StoreCase):
             self.postgres.start()
             self.publish(self.holler, how.name)
         self.assertEqual(listener.read_until("SIGQUIT"), ["SIGINT", "SIGQUIT"])
+        self.assertNotIn("readers get a gap", self.holler.log())
         listener.close()
         self.halt(self.holler)
         self.postgres.sql("VACUUM FULL FREEZE")
@@ -185,6 +186,34 @@ class Restores(StoreCase):
         self.check_readers(lost)
         self.assertEqual(listener.read_until("new"), ["lost", "gap", "new"])
 
+    def test_a_base_backup_that_lacks_only_jobs(self):
+        client = self.client(self.holler, "QUEUE jobs j")
+        backup = self.server()
+        backup.take_base_backup(self.postgres)
+        client.run("PUBLISH j lost")
+        self.put_back(backup)
+        self.publish(self.holler, "new")
+        self.assertIn("is older than", self.holler.log())
+
+    def test_a_dump_that_gets_the_same_transaction_id_in_another_server(self):
+        kept = self.publish(self.holler, "kept")
+        dump = self.postgres.dump()
+        other = self.server()
+        other.make_cluster()
+        other.start().sql(dump + "UPDATE holler.store SET written_by = pg_current_xact_id()::xid")
+        broker = self.broker(url_of(other))
+        self.publish(broker, "new")
+        self.assertEqual(self.resume(broker, kept - 1, "new"), ["kept", "gap", "new"])
+        self.assertIn("restored", broker.log())
+
+    def test_a_server_that_hides_its_timeline_and_identifier(self):
+        first = self.publish(self.holler, "first")
+        self.halt(self.holler)
+        self.postgres.sql("REVOKE ALL ON FUNCTION pg_current_wal_lsn, pg_control_system FROM PUBLIC")
+        self.holler.start()
+        self.publish(self.holler, "second")
+        self.assertEqual(self.resume(self.holler, first, "second"), ["second"])
+
     def test_a_schema_that_is_dropped_and_made_again(self):
         lost = self.publish(self.holler, "lost")
         self.halt(self.holler)
@@ -231,6 +260,24 @@ class EmptiedStores(StoreCase):
         self.publish(self.holler, "new")
         self.assertEqual(self.client(self.holler).counts("q"), "waiting=1 delayed=0 held=0")
         self.assertEqual(self.resume(self.holler, lost - 1, "new"), "gap")
+
+    def test_what_was_lost_can_be_sent_again(self):
+        self.publish(self.holler, "job")
+        client = self.client(self.holler)
+        for table, waiting in ("jobs", 1), ("history", 2), ("publish_ids", 3):
+            self.postgres.sql(f"TRUNCATE holler.{table}")
+            advice = f"of {table}. Restore a backup, or go on with what is left: UPDATE holler.store"
+            self.check_refusals(advice)
+            self.postgres.sql("UPDATE holler.store SET emptied = NULL")
+            self.publish(self.holler, "job")
+            self.assertEqual(client.counts("q"), f"waiting={waiting} delayed=0 held=0")
+        self.assertIn("goes on with what is left", self.holler.log())
+        self.assertNotIn("was restored", self.holler.log())
+
+    def test_going_on_is_not_advised_without_the_queues(self):
+        self.halt(self.holler)
+        self.postgres.sql("DELETE FROM holler.queues; TRUNCATE holler.jobs")
+        self.assertRegex(self.refusal_to_start(self.url), "of queues.*drop the schema")
 
     def test_a_database_that_is_dropped_and_then_used_by_another_broker(self):
         script = "DROP DATABASE postgres WITH (FORCE); CREATE DATABASE postgres OWNER holler"

@@ -76,6 +76,11 @@ class Postgres:
         shutil.rmtree(self.data, ignore_errors=True)
         run(as_owner("cp", "-a", source, self.data))
 
+    def make_cluster(self):
+        """With a system identifier of its own. Others are copies of one cluster."""
+        with _new_cluster.__wrapped__() as scratch:
+            self.copy_files(f"{scratch}/data")
+
     def take_base_backup(self, primary, *flags):
         command = [program("pg_basebackup"), "--no-sync", "--checkpoint=fast", "-D", self.data]
         run(as_owner(*command, "-d", url_of(primary, user="admin"), *flags))

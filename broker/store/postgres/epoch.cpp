@@ -11,7 +11,8 @@
 namespace holler::postgres {
 namespace {
 
-#define HOLLER_TIMELINE "left(pg_walfile_name(pg_current_wal_lsn()), 8)"
+// A broker whose mark is deleted takes that for a loss, so this is far more than a cluster has.
+constexpr int kMarksKept = 1000;
 
 struct Situation {
   std::int64_t id = 0;
@@ -22,16 +23,24 @@ struct Situation {
   bool has_new_timeline = false;
   bool is_restored = false;
   bool has_unmarked_loss = false;  // The known seq is inside a jump that passed for harmless.
+  bool was_emptied = false;
+  bool lacks_commits = false;  // And no other broker has recorded that loss yet.
 };
 
 Situation read_situation(Connection& connection, const KnownStore& known) {
   const Result row = connection.query(R"(
 SELECT id, epoch, newest, (extract(epoch FROM clock_timestamp()) * 1000000)::bigint,
-  server_start IS DISTINCT FROM pg_postmaster_start_time(), timeline <> )" HOLLER_TIMELINE R"(,
-  NOT written_by = store.xmin,
-  (SELECT left_at < $1 AND NOT has_lost FROM history_skips WHERE landed > $1 ORDER BY landed LIMIT 1)
+  server_start IS DISTINCT FROM pg_postmaster_start_time(), timeline <> server_timeline(),
+  NOT written_by = store.xmin OR system_id <> server_system_id(),
+  (SELECT left_at < $1 AND NOT has_lost FROM history_skips WHERE landed > $1 ORDER BY landed LIMIT 1),
+  written_by IS NULL,
+  (coalesce((SELECT number FROM last_commits WHERE writer = $3), 0) < $4 OR
+   coalesce((SELECT number FROM last_commits WHERE writer = $5), 0) < $6)
+    AND NOT EXISTS (SELECT FROM history_skips WHERE landed > $2 AND has_lost)
 FROM store, history_state)",
-                                      known.newest_seq);
+                                      known.newest_seq, known.epoch, known.own_commit.writer,
+                                      known.own_commit.number, known.other_commit.writer,
+                                      known.other_commit.number);
   return {.id = row.number(0, 0),
           .epoch = row.number(0, 1),
           .newest_seq = row.number(0, 2),
@@ -39,16 +48,19 @@ FROM store, history_state)",
           .has_restarted = row.number(0, 4) != 0,
           .has_new_timeline = row.number(0, 5) != 0,
           .is_restored = row.number(0, 6) != 0,
-          .has_unmarked_loss = row.number(0, 7) != 0};
+          .has_unmarked_loss = row.number(0, 7) != 0,
+          .was_emptied = row.number(0, 8) != 0,
+          .lacks_commits = row.number(0, 9) != 0};
 }
 
 // Why commits may be missing. Empty if nothing suggests that.
 std::string_view find_loss(const Situation& found, const KnownStore& known) {
-  if (found.is_restored) return "was restored from a dump";
-  if (known.newest_seq > found.newest_seq || found.has_unmarked_loss) {
+  if (found.was_emptied) return "was emptied in part, and goes on with what is left";
+  if (found.is_restored) return "was restored from a backup, or moved to another server";
+  if (found.lacks_commits || known.newest_seq > found.newest_seq || found.has_unmarked_loss) {
     return "is older than when this broker last used it";
   }
-  // A broker that has lived through the failover knows whether the standby had to keep up.
+  // Without a synchronous standby, other brokers may have confirmed more than this one has seen.
   const bool has_kept_up = known.epoch == found.epoch && known.was_synchronous;
   if (found.has_new_timeline && !has_kept_up) {
     return "is on a server that was promoted or recovered, and may be older than it was";
@@ -87,11 +99,10 @@ WHERE nextval(counter) < $1)",
 void begin_epoch(Connection& connection, std::int64_t landing) {
   connection.send(
       "UPDATE store SET epoch = $1, server_start = pg_postmaster_start_time(), "
-      "timeline = " HOLLER_TIMELINE ", written_by = pg_current_xact_id()::xid",
+      "timeline = server_timeline(), system_id = server_system_id(), "
+      "written_by = pg_current_xact_id()::xid",
       landing);
 }
-
-#undef HOLLER_TIMELINE
 
 bool is_epoch_due(const Situation& found, const KnownStore& known) {
   return found.has_restarted || found.has_new_timeline || !find_loss(found, known).empty();
@@ -116,12 +127,18 @@ KnownStore enter_epoch(Connection& connection, const KnownStore& known, const Op
     now.newest_seq = landing;
   }
   jump_ids(connection, landing);
+  connection.send(R"(
+DELETE FROM last_commits WHERE writer IN (
+  SELECT writer FROM last_commits
+  WHERE writer IN (SELECT writer FROM last_commits ORDER BY written DESC OFFSET $1)
+  FOR UPDATE SKIP LOCKED))",
+                  kMarksKept);
   if (is_epoch_due(found, known)) {
     begin_epoch(connection, landing);
     now.epoch = landing;
   }
   // The sessions in a dump are over, and the jobs that they held are free.
-  if (found.is_restored) connection.send("DELETE FROM brokers");
+  if (found.is_restored || found.was_emptied) connection.send("DELETE FROM brokers");
   if (!loss.empty() && options.warn) {
     options.warn(
         fmt::format("the store in PostgreSQL {}; seq jumps from {} to {}, and readers get a gap",
@@ -130,8 +147,13 @@ KnownStore enter_epoch(Connection& connection, const KnownStore& known, const Op
   return now;
 }
 
-void check_epoch(Connection& connection, std::int64_t epoch, bool await_standbys) {
-  connection.send("SELECT check_store($1, $2 <> 0)", epoch, await_standbys);
+void check_epoch(Connection& connection, std::int64_t epoch) {
+  connection.send("SELECT check_store($1)", epoch);
+}
+
+void mark_commit(Connection& connection, std::int64_t epoch, CommitMark mark, bool await_standbys) {
+  connection.send("SELECT check_store($1), mark_commit($2, $3, $4 <> 0)", epoch, mark.writer,
+                  mark.number, await_standbys);
 }
 
 }  // namespace holler::postgres

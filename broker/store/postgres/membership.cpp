@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <array>
+#include <random>
 #include <system_error>
 
 #include "broker/core/text.h"
@@ -31,6 +32,11 @@ constexpr std::string_view kCatalogWord = "catalog";  // It has changed, or is k
 constexpr std::string_view kHistoryWord = "history";
 constexpr std::size_t kFullNotification = 7000;
 
+std::int64_t random_writer() {
+  std::random_device source;
+  return std::uniform_int_distribution<std::int64_t>(1)(source);
+}
+
 }  // namespace
 
 Membership::Bell::Bell() : descriptor_(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {
@@ -49,7 +55,7 @@ void Membership::Bell::wait(int socket, Clock::time_point until) const {
   ::eventfd_read(descriptor_, &rings);
 }
 
-Membership::Membership(Options options) : options_(std::move(options)) {
+Membership::Membership(Options options) : options_(std::move(options)), writer_(random_writer()) {
   try {
     join_at_start();
   } catch (const queue::StoreError& error) {
@@ -104,11 +110,12 @@ void Membership::join(const std::function<bool()>& should_give_up) {
   watch_.query("LISTEN holler");
 
   known_.newest_seq = std::max<std::int64_t>(known_.newest_seq, newest_seq_);
+  known_.own_commit = {writer_, last_commit_};
   const KnownStore found = enter_epoch(connection, known_, options_);
   joined.epoch = found.epoch;
   last_broker_ = joined.broker = Leases::begin(connection, options_.lease);
   // While a standby is awaited, it is this thread that waits, and the engine refuses at once.
-  check_epoch(connection, found.epoch, /*await_standbys=*/true);
+  mark_commit(connection, found.epoch, known_.own_commit, /*await_standbys=*/true);
   connection.commit();
   known_ = found;
 
@@ -214,11 +221,13 @@ bool Membership::read_tidings() {
 void Membership::beat() {
   next_beat_ = Clock::now() + kBeatInterval;
   const Result found = watch_.query(R"(
+WITH other AS (SELECT * FROM last_commits WHERE writer <> $3 AND number > 0 ORDER BY written DESC LIMIT 1)
 UPDATE brokers SET seen = clock_timestamp() WHERE id = $1
 RETURNING current_setting('synchronous_standby_names') <> '', (SELECT version FROM catalog_version),
   least((SELECT version FROM catalog_version), (SELECT min(knows) FROM brokers
-        WHERE id <> $1 AND seen > clock_timestamp() - $2 * interval '1 ms')))",
-                                    last_broker_, kLongestSilence);
+        WHERE id <> $1 AND seen > clock_timestamp() - $2 * interval '1 ms')),
+  (SELECT writer FROM other), (SELECT number FROM other))",
+                                    last_broker_, kLongestSilence, writer_);
   if (found.size() == 0) {
     throw queue::StoreError(
         queue::StoreError::Kind::kUndone,
@@ -226,6 +235,7 @@ RETURNING current_setting('synchronous_standby_names') <> '', (SELECT version FR
         "was emptied or restored");
   }
   known_.was_synchronous = found.number(0, 0) != 0;
+  known_.other_commit = {found.number(0, 3), found.number(0, 4)};
   const bool others_know_more = known_to_all_.exchange(found.number(0, 2)) < found.number(0, 2);
   if (found.number(0, 1) == last_version_ && !others_know_more) return;
   last_version_ = found.number(0, 1);

@@ -48,6 +48,9 @@ class Membership {
   // The engine's session goes on in another process of the server.
   void note_backend(Connection::Backend backend);
   void note_newest_seq(std::int64_t seq) { newest_seq_ = seq; }
+  // That of this broker's marks, in all its sessions.
+  std::int64_t writer() const { return writer_; }
+  void note_commit(std::int64_t number) { last_commit_ = number; }
 
   void announce(const Tidings& tidings);
   void acknowledge(std::int64_t catalog_version);
@@ -89,11 +92,13 @@ class Membership {
   void tell(const std::function<void(Report&)>& change);
 
   const Options options_;
+  const std::int64_t writer_;
   Bell bell_;
   std::atomic<std::int64_t> broker_ = 0;  // 0 between sessions.
   std::atomic<std::int64_t> acknowledged_ = 0;
   std::atomic<std::int64_t> known_to_all_ = 0;
   std::atomic<std::int64_t> newest_seq_ = 0;
+  std::atomic<std::int64_t> last_commit_ = 0;
 
   // The thread's own.
   Connection watch_;

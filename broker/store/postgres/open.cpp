@@ -60,7 +60,7 @@ class Fellowship final : public queue::Sharing {
     // Nobody else has changed it since.
     if (std::exchange(is_catalog_locked_, true)) return false;
     take_turn();
-    check_epoch(session_.connection, session_.epoch, /*await_standbys=*/false);
+    check_epoch(session_.connection, session_.epoch);
     const std::int64_t version =
         session_.connection.query("SELECT version FROM catalog_version").number();
     const bool has_changed = std::exchange(session_.catalog_version, version) != version;
@@ -75,7 +75,15 @@ class Fellowship final : public queue::Sharing {
   }
   void expect_ids(std::vector<std::string> ids) override { jobs_.expect_ids(std::move(ids)); }
 
-  void committed(Seq newest_known) {
+  // Last, when the locks on its tables keep them from being emptied or dropped before the commit.
+  void before_commit() {
+    if (!session_.connection.in_transaction()) return;
+    mark_commit(session_.connection, session_.epoch, {membership_.writer(), ++commit_number_},
+                session_.confirms_what_it_read);
+  }
+
+  void committed(Seq newest_known, bool wrote) {
+    if (wrote) membership_.note_commit(commit_number_);
     is_catalog_locked_ = session_.confirms_what_it_read = false;
     membership_.note_newest_seq(newest_known);
     membership_.announce(std::exchange(session_.tidings, {}));
@@ -136,6 +144,7 @@ class Fellowship final : public queue::Sharing {
   Membership membership_;
   std::function<void()> wake_;
   std::int64_t committed_version_ = 0;
+  std::int64_t commit_number_ = 0;  // It counts those that fail too, as some of them are stored.
   bool is_catalog_locked_ = false;
   std::future<Connection> renewal_;
   std::int64_t renewed_broker_ = 0;
@@ -160,14 +169,11 @@ class PostgresStore final : public queue::Store {
 
   bool commit() override {
     jobs_.before_commit();
-    // Last, when the locks on its tables keep them from being emptied or dropped before the commit.
-    if (session_.connection.in_transaction()) {
-      check_epoch(session_.connection, session_.epoch, session_.confirms_what_it_read);
-    }
+    fellowship_.before_commit();
     const bool wrote = session_.connection.commit();
     jobs_.end_transaction();
     history_.committed();
-    fellowship_.committed(history_.newest_known());
+    fellowship_.committed(history_.newest_known(), wrote);
     return wrote;
   }
 

@@ -26,27 +26,48 @@ constexpr std::string_view kSecondStep = R"(
 CREATE TABLE store (
   id bigint PRIMARY KEY,
   epoch bigint NOT NULL,     -- The seq at which it began.
-  server_start timestamptz,  -- These two are the server's, when it began.
+  server_start timestamptz,  -- These three are the server's, when it began.
   timeline text,
-  written_by xid NOT NULL,   -- The row's xmin, unless the row came from a dump.
+  system_id text,
+  written_by xid,            -- The row's xmin, unless it came from a dump. NULL once emptied.
   emptied text);             -- The name of a table that something other than a broker has emptied.
+-- The first step makes schema_version first, but a dump makes tables in the order of their names.
 INSERT INTO store (id, epoch, written_by)
-VALUES (hashtextextended(gen_random_uuid()::text, 0) | 1, 0, pg_current_xact_id()::xid);
+VALUES (hashtextextended(gen_random_uuid()::text, 0) | 1, 0,
+  CASE WHEN 'schema_version'::regclass < 'damaged'::regclass THEN pg_current_xact_id()::xid
+       ELSE '0' END);
 ALTER TABLE history_skips ADD has_lost boolean NOT NULL DEFAULT true;
 
--- A commit waits for the standbys only if its transaction has written to the log, as setval does.
-CREATE SEQUENCE standby_waits;
-CREATE FUNCTION check_store(expected_epoch bigint, must_wait boolean) RETURNS void
-LANGUAGE plpgsql AS $$ BEGIN
+-- These two are NULL on a server that does not tell.
+CREATE FUNCTION server_timeline() RETURNS text LANGUAGE plpgsql AS $$ BEGIN
+  RETURN left(pg_walfile_name(pg_current_wal_lsn()), 8);
+EXCEPTION WHEN OTHERS THEN RETURN NULL;
+END $$;
+CREATE FUNCTION server_system_id() RETURNS text LANGUAGE plpgsql AS $$ BEGIN
+  RETURN (pg_control_system()).system_identifier;
+EXCEPTION WHEN OTHERS THEN RETURN NULL;
+END $$;
+
+CREATE TABLE last_commits (
+  writer bigint PRIMARY KEY, number bigint NOT NULL, written timestamptz NOT NULL)
+  WITH (fillfactor = 50);
+CREATE FUNCTION check_store(expected_epoch bigint) RETURNS void LANGUAGE plpgsql AS $$ BEGIN
   IF NOT EXISTS (SELECT FROM store WHERE epoch = expected_epoch AND written_by = xmin) THEN
     RAISE 'the store was emptied, replaced or restored';
   END IF;
-  IF must_wait THEN PERFORM setval('standby_waits', 1); END IF;
+END $$;
+-- A commit waits for the standbys only if its transaction has written.
+CREATE FUNCTION mark_commit(own_writer bigint, own_number bigint, must_wait boolean) RETURNS void
+LANGUAGE plpgsql AS $$ BEGIN
+  IF NOT must_wait AND pg_current_xact_id_if_assigned() IS NULL THEN RETURN; END IF;
+  UPDATE last_commits SET number = own_number, written = clock_timestamp() WHERE writer = own_writer;
+  IF NOT FOUND THEN INSERT INTO last_commits VALUES (own_writer, own_number, clock_timestamp()); END IF;
 END $$;
 
 CREATE FUNCTION note_emptied() RETURNS trigger LANGUAGE plpgsql SET search_path = holler AS $$
 DECLARE is_emptied boolean := true;
 BEGIN
+  IF pg_trigger_depth() > 1 THEN RETURN NULL; END IF;  -- It follows from another table's change.
   IF TG_OP = 'DELETE' THEN
     EXECUTE format('SELECT NOT EXISTS (SELECT FROM %I)', TG_TABLE_NAME) INTO is_emptied;
     -- A broker from before this step does not set holler.is_broker.
@@ -62,7 +83,10 @@ BEGIN
     DELETE FROM history_topics;
     UPDATE history_state SET bytes = 0;
   END IF;
-  UPDATE store SET emptied = TG_TABLE_NAME;
+  DELETE FROM publish_ids;  -- Or a lost message that is sent again would pass for a repeat.
+  -- The name of a table that the store cannot do without stays.
+  UPDATE store SET emptied = TG_TABLE_NAME, written_by = NULL
+  WHERE emptied IS NULL OR emptied IN ('jobs', 'history', 'publish_ids');
   RETURN NULL;
 END $$;
 DO $$
@@ -87,7 +111,7 @@ struct Parts {
   std::int64_t relations = 0;  // Tables, indexes and sequences.
   std::int64_t rules = 0;      // Triggers and foreign keys.
 };
-constexpr std::array<Parts, 2> kPartsOfVersion{{{47, 5}, {50, 33}}};
+constexpr std::array<Parts, 2> kPartsOfVersion{{{47, 5}, {51, 33}}};
 
 [[noreturn]] void refuse(Connection& connection, std::string_view why) {
   connection.rollback();
@@ -100,6 +124,17 @@ constexpr std::array<Parts, 2> kPartsOfVersion{{{47, 5}, {50, 33}}};
          fmt::format("{}. Unless a restore is under way, drop the schema holler, and then restore "
                      "a backup, or restart the brokers to begin with an empty store",
                      why));
+}
+
+[[noreturn]] void refuse_as_emptied(Connection& connection, std::string_view table) {
+  const std::string why =
+      fmt::format("was emptied: something other than a broker removed all rows of {}", table);
+  if (table != "jobs" && table != "history" && table != "publish_ids") {
+    refuse_as_broken(connection, why);
+  }
+  refuse(connection, why +
+                         ". Restore a backup, or go on with what is left: "
+                         "UPDATE holler.store SET emptied = NULL");
 }
 
 void require_one_row(Connection& connection, std::string_view table) {
@@ -142,11 +177,7 @@ SELECT (SELECT count(*) FROM own WHERE relkind IN ('r', 'i', 'S')),
   if (version < 2) return version;
   require_one_row(connection, "store");
   const Result emptied = connection.query("SELECT emptied FROM store");
-  if (!emptied.is_null(0, 0)) {
-    refuse_as_broken(connection, fmt::format("was emptied: something other than a broker removed "
-                                             "all rows of {}",
-                                             emptied.bytes(0, 0)));
-  }
+  if (!emptied.is_null(0, 0)) refuse_as_emptied(connection, emptied.bytes(0, 0));
   return version;
 }
 
