@@ -280,8 +280,11 @@ void check_config(const Sources& sources) {
 }
 
 void accept_loss(const Options& options) {
+  const auto warn = [](std::string_view text) {
+    fmt::print(stderr, "hollerd: warning: {}\n", text);
+  };
   const std::string fault =
-      sqlite::accept_loss({.directory = options.data, .max_disk = options.max_disk});
+      sqlite::accept_loss({.directory = options.data, .max_disk = options.max_disk, .warn = warn});
   const std::string place = core::quote(options.data.string());
   if (fault.empty()) {
     fmt::print("The store in {} has lost nothing.\n", place);

@@ -1,7 +1,9 @@
 """A store that has lost what it confirmed is never taken for a healthy one."""
 
+import contextlib
 import os
 import shutil
+import sqlite3
 import stat
 
 from tests.restore.fixture import StoreTest
@@ -70,6 +72,65 @@ class WhileStopped(StoreTest):
             self.accept_loss_and_start()
             self.assertEqual(self.replay(0), left)
             self.broker.kill()
+
+    def test_the_main_file_alone_will_do_only_after_an_orderly_stop(self):
+        def keep_only_the_main_file():
+            self.log.unlink()
+            self.state.unlink()
+
+        a, b = self.publish("a", "b")
+        self.stop()
+        keep_only_the_main_file()
+        self.broker.start()
+        self.publish("c")
+        self.assertEqual(self.replay(a), "b c")
+        self.broker.kill()
+        keep_only_the_main_file()
+        self.assert_refused("its log, holler.db-wal, is missing")
+        self.log.write_bytes(bytes(8192))  # As an orderly stop leaves it.
+        self.assert_refused("its log, holler.db-wal, is missing")
+        self.accept_loss_and_start()
+        self.publish("new")
+        self.assertEqual((self.replay(a), self.replay(b)), ("b gap new", "refused"))
+
+    def tear_page(self, table):
+        with contextlib.closing(sqlite3.connect(self.copy() / "holler.db")) as database:
+            query = "SELECT rootpage FROM sqlite_schema WHERE name = ?"
+            (page,) = database.execute(query, [table]).fetchone()
+        with self.file.open("r+b") as file:
+            file.seek((page - 1) * 4096)
+            file.write(bytes(512))
+
+    def test_the_log_mends_a_torn_stamp(self):
+        a, _ = self.publish("a", "b")
+        self.broker.kill()
+        self.tear_page("last_commit")
+        self.broker.start()
+        self.publish("c")
+        self.stop()
+        self.broker.start()
+        self.assertEqual(self.replay(a), "b c")
+
+    def test_an_accept_loss_that_fails_leaves_the_log_in_place(self):
+        self.stop()
+        self.broker.start()
+        self.publish("a")
+        self.broker.kill()
+        self.tear_page("last_commit")
+        self.tear_page("definitions")  # The log has no copy of this one.
+        before = self.contents()
+        status, said = self.hollerd("accept-loss")
+        self.assertEqual(status, 1, said)
+        self.assertEqual(self.contents().keys(), before.keys())
+        self.assertTrue(self.contents() == before)
+
+    def test_accept_loss_leaves_a_backup_to_the_broker(self):
+        backup = self.back_up()
+        self.stop()
+        shutil.copy(backup, self.file)
+        self.assertIn("restored from a backup", self.hollerd("accept-loss")[1])
+        self.broker.start()
+        self.assertIn("restored from a backup", self.broker.log())
 
     def test_the_directory_is_a_link_to_nowhere(self):
         self.stop()
@@ -172,7 +233,7 @@ class WhileRunning(StoreTest):
     def assert_nothing_is_confirmed(self):
         self.assertRegex(self.ask("PUBLISH t late"), "-ERR storage .*while in use.*backup")
         self.assertRegex(self.ask("QUEUE other t"), "-ERR storage")
-        self.assertIn("while in use", self.broker.log())
+        wait_until(lambda: "while in use" in self.broker.log(), self.broker.log)
 
     def test_a_file_or_the_directory_is_tampered_with(self):
         def replace(file, older):

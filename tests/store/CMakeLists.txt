@@ -3,7 +3,7 @@ holler_test(store
     format_test.cpp model.cpp sqlite_backends.cpp
     history_contract_test.cpp history_model_test.cpp history_tables_test.cpp
   LIBRARIES holler_sqlite)
-set_property(SOURCE format_test.cpp ../cluster/migrate_test.cpp PROPERTY
+set_property(SOURCE fault_test.cpp format_test.cpp ../cluster/migrate_test.cpp PROPERTY
   COMPILE_DEFINITIONS FORMAT_1_PATH="${CMAKE_CURRENT_SOURCE_DIR}/format_1.sql")
 
 # Its time goes in the store, so it need not be optimised itself.

@@ -1,6 +1,8 @@
 #include <cstdlib>
 
+#include "broker/store/sqlite/database.h"
 #include "broker/store/sqlite/open.h"
+#include "broker/store/sqlite/raw_file.h"
 #include "tests/store/faulty_disk.h"
 #include "tests/store/fixture.h"
 #include "tests/store/model.h"
@@ -220,6 +222,45 @@ TEST_F(DiskFault, AStoreThatWasClosedOpensAndDrainsOnAFullDisk) {
   open();
   EXPECT_FALSE(store->has_room(1));
   EXPECT_EQ(drain(), 2000);
+  store.reset();
+  open();
+  EXPECT_EQ(jobs().size(queue), 0);
+}
+
+TEST_F(DiskFault, AStoreOfFormatOneIsUpgradedAndDrainsOnAFullDisk) {
+  store.reset();
+  options.directory /= "old";
+  const std::string file = options.directory / sqlite::kStoreFile;
+  sqlite::Database(file, options.vfs)
+      .execute(read_file(FORMAT_1_PATH) +
+               "PRAGMA locking_mode = EXCLUSIVE; PRAGMA journal_mode = WAL");
+  // The reserve, as a broker leaves it.
+  for (const auto& [name, bytes] : {std::pair(file, kMiB), std::pair(file + "-wal", 8 * kMiB)}) {
+    sqlite::RawFile reserved(name, options.vfs, sqlite::RawFile::Access::kCreate);
+    reserved.write(reserved.size(), std::string(bytes, '\0'));
+    reserved.sync();
+  }
+  disk.full = true;
+  open();
+  queue = jobs().queues().at(1).id;
+  EXPECT_EQ(drain(), 6);
+  crash();
+  EXPECT_EQ(counts(), Counts{.delayed = 2});
+
+  const std::filesystem::path state = options.directory / "holler.state";
+  EXPECT_FALSE(sqlite::RawFile::has_bytes(state, options.vfs));
+  disk.full = false;
+  tidy();
+  EXPECT_TRUE(sqlite::RawFile::has_bytes(state, options.vfs));
+}
+
+TEST_F(DiskFault, AStateFileThatCannotBeOverwrittenStopsNothing) {
+  add_many(10, 1000);
+  store->commit();
+  store.reset();
+  disk.unwritable = scratch.path() / "holler.state";
+  open();
+  EXPECT_EQ(drain(), 10);
   store.reset();
   open();
   EXPECT_EQ(jobs().size(queue), 0);

@@ -117,6 +117,10 @@ bool FaultyDisk::spend_operation() {
 int FaultyDisk::change(File& file, Change change) {
   if (!spend_operation()) return SQLITE_IOERR_WRITE;
   if (full && change.offset + change.bytes.size() > file.current.size()) return SQLITE_FULL;
+  const auto refused = files_.find(unwritable);
+  if (refused != files_.end() && &refused->second == &file && !change.bytes.empty()) {
+    return SQLITE_FULL;
+  }
   bytes_written += change.bytes.size();
   change.apply(file.current);
   file.unsynced.push_back(std::move(change));

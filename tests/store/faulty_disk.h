@@ -28,7 +28,8 @@ class FaultyDisk {
   // Each write that was not synced is lost, kept or torn. No file may be open.
   void restore_power();
 
-  bool full = false;  // No file can grow, even into space that was just freed.
+  bool full = false;       // No file can grow, even into space that was just freed.
+  std::string unwritable;  // A file that takes no bytes, as on a full copy-on-write disk.
   bool syncs_fail = false;
   bool syncs_lie = false;  // They succeed, and do nothing.
   std::size_t syncs = 0;

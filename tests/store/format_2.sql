@@ -108,6 +108,8 @@ CREATE TABLE damaged (id INTEGER PRIMARY KEY, origin TEXT NOT NULL, record BLOB 
 INSERT INTO damaged VALUES(1,'job 0 of queue ''work''',X'00');
 CREATE TABLE last_commit (stamp BLOB NOT NULL);
 INSERT INTO last_commit VALUES(X'1c999f4aa3cef1e2ca9b9c2523a808360000000000000001');
+CREATE TABLE in_use (value INTEGER NOT NULL);
+INSERT INTO in_use VALUES(0);
 DELETE FROM sqlite_sequence;
 INSERT INTO sqlite_sequence VALUES('queues',4);
 CREATE INDEX ready_runs ON runs (queue, priority DESC, last) WHERE state = 0 AND due = 0;

@@ -153,6 +153,16 @@ TEST_F(HistoryTables, AReplayOfManyTopicsIsLinearAndEachCallIsShort) {
   EXPECT_LT(replay(), 5 * thousand);
 }
 
+TEST_F(HistoryTables, AJumpOfSeqAddsNoWorkForAReaderNearTheEnd) {
+  script.keep("#", 1);
+  publish_to_many("a.", 1000);
+  const auto resume = [this] { EXPECT_EQ(script.after("#", 999), "1000"); };
+  const std::int64_t before = cost_of(resume);
+  rig_.tables->skip_to(1'000'000, /*has_lost=*/false);
+  rig_.tables->skip_to(2'000'000, /*has_lost=*/false);
+  EXPECT_LT(cost_of(resume), 2 * before);
+}
+
 TEST_F(HistoryTables, ForgettingFreesInShortSteps) {
   script.keep("#", 5000);
   script.publish("a", 3000);

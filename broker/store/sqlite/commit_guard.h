@@ -25,8 +25,9 @@ class CommitGuard {
   void after_commit(std::size_t frames_in_log);
   // For a commit that writes nothing, but may still confirm what is stored, such as a repeated id.
   void check_without_commit();
-  // Syncs the state file, at the last commit.
-  void save_state() { state_.save(last_); }
+  // Syncs the state file, at the last commit, if the disk has room for it.
+  void save_state() { state_.try_to_save(last_); }
+  bool has_state() const { return state_.stamp().has_value(); }
 
  private:
   Stamp next() const { return {start_, last_.start, last_.commit + 1}; }

@@ -72,6 +72,11 @@ bool Database::is_sound(std::string_view table) {
   return rows.next() && rows.bytes(0) == "ok";
 }
 
+void Database::keep_log_at_close(bool keep) {
+  check(sqlite3_db_config(handle(), SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, static_cast<int>(keep),
+                          nullptr));
+}
+
 bool Database::in_transaction() const { return sqlite3_get_autocommit(handle()) == 0; }
 
 void Database::begin() {

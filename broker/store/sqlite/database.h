@@ -35,6 +35,9 @@ class Database {
   void begin();
   void commit();
   void rollback();
+  // Otherwise closing copies the log into the main file, and deletes it.
+  void keep_log_at_close(bool keep);
+
   bool in_transaction() const;
 
   std::int64_t last_rowid() const;

@@ -16,6 +16,11 @@ constexpr std::int64_t kApplicationId = 0x486f6c72;  // "Holr"
 constexpr std::int64_t kBackupId = 0x486f6c62;       // "Holb"
 constexpr std::size_t kLastByteOfId = 71;            // In SQLite's header.
 
+constexpr std::string_view kInUseSchema = R"(
+CREATE TABLE in_use (value INTEGER NOT NULL);
+INSERT INTO in_use VALUES (0);
+)";
+
 void mark_as_store(Database& database) {
   database.execute("PRAGMA application_id = " + std::to_string(kApplicationId));
 }
@@ -30,9 +35,11 @@ void read_first_rows(Database& database) {
 }  // namespace
 
 std::vector<std::string> format_steps() {
-  return {
-      JobTables::schema().append(HistoryTables::kSchema).append(Quarantine::kSchema),
-      std::string(HistoryTables::kFormatTwo).append(kRowChecksumsSchema).append(Stamp::kSchema)};
+  return {JobTables::schema().append(HistoryTables::kSchema).append(Quarantine::kSchema),
+          std::string(HistoryTables::kFormatTwo)
+              .append(kRowChecksumsSchema)
+              .append(Stamp::kSchema)
+              .append(kInUseSchema)};
 }
 
 std::size_t check_format(Database& database, std::size_t newest) {
@@ -69,6 +76,14 @@ std::optional<Stamp> read_stamp(Database& database) {
   Statement select(database, "SELECT stamp FROM last_commit");
   Rows rows = select.query();
   return Stamp::decode(rows.next() ? rows.bytes(0) : "");
+}
+
+void set_in_use(Database& database, bool in_use) {
+  Statement(database, "UPDATE in_use SET value = ?").run(in_use);
+}
+
+bool is_in_use(Database& database) {
+  return database.ask("PRAGMA user_version") >= 2 && database.ask("SELECT value FROM in_use") != 0;
 }
 
 void mark_as_backup(std::string& start) {

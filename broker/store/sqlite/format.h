@@ -24,6 +24,10 @@ void migrate(Database& database, std::size_t from, std::span<const std::string> 
 // That of the last commit. Empty if the format has none, or it is damaged.
 std::optional<Stamp> read_stamp(Database& database);
 
+// A store is in use from its start to an orderly close. Its main file is then not all of it.
+void set_in_use(Database& database, bool in_use);
+bool is_in_use(Database& database);
+
 // A backup is known from a store by its application_id. `start` is the first part of its file.
 void mark_as_backup(std::string& start);
 bool is_backup(Database& database);

@@ -40,6 +40,8 @@ class HistoryLog {
   void skip_to(Seq seq, bool has_lost);
   // If so, whoever has seen `seq` got it from a store that this one is not the successor of.
   bool was_skipped(Seq seq) { return next_skip_.number(seq).value_or(seq) < seq; }
+  // How many messages have been appended since `seq`.
+  std::int64_t count_after(Seq seq) { return newest_ - seq - skipped_.number(seq).value_or(0); }
   // The newest seq before the first skip that landed beyond `seq` and is known to have lost
   // messages.
   std::optional<Seq> next_loss(Seq seq) { return next_loss_.number(seq); }
@@ -87,6 +89,8 @@ class HistoryLog {
                        "WHERE has_lost AND landed > ? ORDER BY landed"};
   Statement next_skip_{database_,
                        "SELECT left_at FROM history_skips WHERE landed > ? ORDER BY landed"};
+  Statement skipped_{database_,
+                     "SELECT sum(landed - max(left_at, ?1)) FROM history_skips WHERE landed > ?1"};
   Statement read_{database_, HistoryTopic::select(
                                  ", h.seq, h.ordinal, h.record FROM history h "
                                  "CROSS JOIN history_topics t ON t.id = h.topic WHERE h.seq = ?")};

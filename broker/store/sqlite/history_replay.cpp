@@ -112,7 +112,7 @@ bool HistoryReplay::ask_topics(Time now, std::int64_t limit) {
   const std::string stem(stem_of(pattern()));
   std::string& cursor = survey_->cursor;
   if (cursor.empty()) {
-    if (!exact && log_.newest() - position_ <= pace_.near) {
+    if (!exact && log_.count_after(position_) <= pace_.near) {
       for (HistoryTopic& topic : topics_.active_after(position_)) ask(topic, now);
       return true;
     }

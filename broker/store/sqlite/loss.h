@@ -21,7 +21,8 @@ struct Loss {
 std::optional<Loss> find_loss_in_files(const std::filesystem::path& file, const std::string& vfs,
                                        const StateFile& state);
 // Compares what SQLite has made of them with the last confirmed commit.
-std::optional<Loss> find_lost_commits(Database& database, const StateFile& state);
+std::optional<Loss> find_lost_commits(Database& database, const std::filesystem::path& file,
+                                      const std::string& vfs, const StateFile& state);
 
 // Throws queue::StoreError, with what the operator can do.
 [[noreturn]] void refuse_loss(const std::filesystem::path& file, const Loss& loss);

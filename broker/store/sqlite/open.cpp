@@ -72,7 +72,9 @@ class SqliteStore final : public queue::Store {
     jobs_.end_holds();
     jobs_.load();
     commit();  // Or a rollback would bring the holds back.
-    if (guard_) guard_->save_state();
+    if (!guard_) return;
+    guard_->save_state();
+    space_.checkpoint();  // So that the main file alone says that it is in use.
   }
   SqliteStore(const SqliteStore&) = delete;
   SqliteStore& operator=(const SqliteStore&) = delete;
@@ -81,6 +83,9 @@ class SqliteStore final : public queue::Store {
     try {
       database_.rollback();
       guard_->files().check_contents();
+      space_.checkpoint();  // If the log has been deleted, the commit will fail.
+      set_in_use(database_, false);
+      commit_transaction();
       space_.retire_log();
       guard_->save_state();
     } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
@@ -98,13 +103,7 @@ class SqliteStore final : public queue::Store {
       if (guard_) guard_->check_without_commit();
       return false;
     }
-    if (guard_) guard_->before_commit();
-    space_.before_commit();
-    database_.commit();
-    not_undone([this] {
-      if (guard_) guard_->after_commit(space_.frames_in_log());
-      space_.after_commit();
-    });
+    commit_transaction();
     return true;
   }
 
@@ -124,6 +123,7 @@ class SqliteStore final : public queue::Store {
 
   bool tidy(queue::Time now) override {
     if (guard_) guard_->files().check();
+    if (guard_ && !guard_->has_state()) guard_->save_state();
     const bool more_jobs = jobs_.tidy(now);
     const bool more_history = history_.tidy(now);
     const bool more_space = space_.tidy();
@@ -153,6 +153,17 @@ class SqliteStore final : public queue::Store {
       history_.skip_to(unused_seq(static_cast<Seq>(history_.newest())), has_lost);
     }
     add_missing_checksums(database_);
+    set_in_use(database_, true);
+  }
+
+  void commit_transaction() {
+    if (guard_) guard_->before_commit();
+    space_.before_commit();
+    database_.commit();
+    not_undone([this] {
+      if (guard_) guard_->after_commit(space_.frames_in_log());
+      space_.after_commit();
+    });
   }
 
   // For work whose failure a rollback would not mend.
@@ -173,27 +184,49 @@ class SqliteStore final : public queue::Store {
   HistoryTables history_{database_, quarantine_};
 };
 
-void keep_log_at_close(Database& database, bool keep) {
-  database.check(sqlite3_db_config(database.handle(), SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE,
-                                   static_cast<int>(keep), nullptr));
-}
-
 // Opens a store on disk, step by step. One that it refuses is left as it was.
 class Opening {
  public:
-  enum class OnLoss : std::uint8_t { kRefuse, kAccept };
+  explicit Opening(const Options& options) : options_(options) {}
 
-  explicit Opening(const Options& options, OnLoss on_loss = OnLoss::kRefuse)
-      : options_(options), on_loss_(on_loss) {}
+  std::unique_ptr<SqliteStore> open() { return start(check()); }
 
-  std::unique_ptr<SqliteStore> open() {
+  // Returns what was wrong, if anything.
+  std::string accept_loss() {
+    accepts_loss_ = true;
+    try {
+      Database database = check();
+      // The broker takes that as it is, and says so in its log.
+      if (fault_.empty() && is_backup(database)) return "was restored from a backup";
+      start(std::move(database));
+    } catch (const std::exception&) {
+      if (!unused_log_.empty()) fs::rename(unused_log_, log_of(file_));
+      throw;
+    }
+    if (!unused_log_.empty() && options_.warn) {
+      options_.warn("the log was not used, and is kept as " + core::quote(unused_log_.string()));
+    }
+    return fault_;
+  }
+
+ private:
+  Database check() {
     meet(find_loss_in_files(file_, options_.vfs, state_));
     if (!RawFile::has_bytes(file_, options_.vfs)) {
       // Or after a crash, the file would pass for one that has been emptied.
       state_.save(StateFile::kMaking);
       make_private_file(file_);
     }
-    Database database = open_file();
+    return open_file();
+  }
+
+  std::unique_ptr<SqliteStore> start(Database database) {
+    database.keep_log_at_close(true);
+    if (format_ == 0) database.execute(kLayout);
+    database.execute(kSettings);
+    database.execute(kDiskSettings);
+    migrate(database, format_, steps_);
+
     for (const fs::path& each : {file_, log_of(file_)}) hide_from_others(each);
     if (state_.is_damaged() && options_.warn) {
       options_.warn(core::quote(state_.path().string()) + " is damaged, and is written anew");
@@ -205,50 +238,44 @@ class Opening {
         std::move(database), std::move(limits), options_.warn);
   }
 
-  // The loss that was accepted, if any.
-  const std::string& fault() const { return fault_; }
-
- private:
   void meet(const std::optional<Loss>& loss) {
     if (!loss) return;
-    if (on_loss_ == OnLoss::kRefuse) refuse_loss(file_, *loss);
+    if (!accepts_loss_) refuse_loss(file_, *loss);
     if (fault_.empty()) fault_ = loss->fault;
     const fs::path log = log_of(file_);
-    if (loss->is_log_foreign && fs::exists(log)) fs::rename(log, log.string() + ".unused");
+    if (!loss->is_log_foreign || !fs::exists(log)) return;
+    fs::rename(log, log.string() + ".unused");
+    unused_log_ = log.string() + ".unused";
   }
 
   Database open_file() {
     const bool has_log = RawFile::has_bytes(log_of(file_), options_.vfs);
     Database database(file_.string(), options_.vfs);
     // Closing would copy the log into a store that has been refused.
-    keep_log_at_close(database, has_log);
+    database.keep_log_at_close(has_log);
     if (sqlite3_db_readonly(database.handle(), "main") != 0) database.fail(SQLITE_READONLY);
     // It keeps other programs out, and needs no shared memory.
     database.execute("PRAGMA locking_mode = EXCLUSIVE");
     define_row_checksum(database);
 
-    std::vector<std::string> steps = format_steps();
-    steps.insert(steps.end(), options_.later_formats.begin(), options_.later_formats.end());
-    const std::size_t format = check_format(database, steps.size());
-    if (format == 0 && state_.stamp() != StateFile::kMaking) meet(Loss{"has been emptied"});
-    meet(find_lost_commits(database, state_));
+    steps_.insert(steps_.end(), options_.later_formats.begin(), options_.later_formats.end());
+    format_ = check_format(database, steps_.size());
+    if (format_ == 0 && state_.stamp() != StateFile::kMaking) meet(Loss{"has been emptied"});
+    meet(find_lost_commits(database, file_, options_.vfs, state_));
     // A checkpoint that was cut short leaves pages that make sense only with the whole log.
     if (!fault_.empty() && !database.is_sound()) database.fail(SQLITE_CORRUPT);
-    keep_log_at_close(database, true);
-
-    if (format == 0) database.execute(kLayout);
-    database.execute(kSettings);
-    database.execute(kDiskSettings);
-    migrate(database, format, steps);
     return database;
   }
 
   const Options& options_;
-  OnLoss on_loss_;
+  bool accepts_loss_ = false;
   std::unique_ptr<Directory> directory_ = std::make_unique<Directory>(options_.directory);
   fs::path file_ = directory_->path() / kStoreFile;
   StateFile state_{*directory_, options_.vfs};
-  std::string fault_;
+  std::vector<std::string> steps_ = format_steps();
+  std::size_t format_ = 0;
+  std::string fault_;  // The loss that was accepted.
+  fs::path unused_log_;
 };
 
 [[noreturn]] void refuse_absent(const Options& options) {
@@ -273,9 +300,7 @@ std::string accept_loss(const Options& options) {
   if (is_absent(file) && is_absent(log_of(file)) && is_absent(options.directory / kStateFile)) {
     refuse_absent(options);
   }
-  Opening opening(options, Opening::OnLoss::kAccept);
-  opening.open();
-  return opening.fault();
+  return Opening(options).accept_loss();
 }
 
 void export_from_disk(const Options& options, queue::Time now, queue::StoreSink& sink) {

@@ -66,6 +66,8 @@ void RawFile::write(std::size_t offset, std::string_view bytes) {
 
 void RawFile::sync() { check(file_->pMethods->xSync(file_, SQLITE_SYNC_FULL)); }
 
+void RawFile::truncate() { check(file_->pMethods->xTruncate(file_, 0)); }
+
 void RawFile::check(int result) const {
   if (result == SQLITE_OK) return;
   throw queue::StoreError(

@@ -28,6 +28,7 @@ class RawFile {
   std::string read(std::size_t offset, std::size_t count) const;
   void write(std::size_t offset, std::string_view bytes);
   void sync();
+  void truncate();
 
  private:
   struct FreeName {

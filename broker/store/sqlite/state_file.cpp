@@ -30,9 +30,21 @@ void StateFile::save(const Stamp& stamp) {
   file_->sync();
 }
 
+void StateFile::try_to_save(const Stamp& stamp) {
+  try {
+    save(stamp);
+  } catch (const queue::StoreError&) {
+    if (!stamp_) return;
+    if (!file_) throw;
+    file_->truncate();
+    file_->sync();
+    stamp_.reset();
+  }
+}
+
 void StateFile::update(const Stamp& stamp) {
   try {
-    if (file_) write(stamp);
+    if (file_ && stamp_) write(stamp);
   } catch (const queue::StoreError&) {  // NOLINT(bugprone-empty-catch)
     // A full copy-on-write disk refuses even this, and the commit is safe all the same.
   }

@@ -25,13 +25,16 @@ class StateFile {
   StateFile(const Directory& directory, std::string vfs);
 
   const std::filesystem::path& path() const { return path_; }
-  // Empty if the file is missing or damaged.
+  // Empty if the file is missing or damaged, or there was no room for it.
   const std::optional<Stamp>& stamp() const { return stamp_; }
   bool is_damaged() const { return is_damaged_; }
 
   // Makes the file if need be, and syncs it.
   void save(const Stamp& stamp);
-  // It does not sync. Before the first save(), or if it fails, the file only falls behind.
+  // The same, but a full disk is no reason to stop: the store then does without the file. It throws
+  // only if an old stamp stays, which would make the store look like another one at the next start.
+  void try_to_save(const Stamp& stamp);
+  // It does not sync. Before the first save, or if it fails, the file only falls behind.
   void update(const Stamp& stamp);
 
  private:
