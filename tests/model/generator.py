@@ -1,5 +1,6 @@
 """Chooses the commands that clients send, and the rights that users have."""
 
+import dataclasses
 import itertools
 import random
 
@@ -22,6 +23,7 @@ WEIGHTS = {
     ops.Redrive: 1,
     ops.Forget: 0.2,
 }
+REPEATABLE = (ops.Declare, ops.Bind, ops.Unbind, ops.Drop, ops.Keep, ops.Forget)
 CONSUMED = [queue for queue in names.SHARED if queue.consumed]
 # Queues with a limit are nearly always full, so most publishes go elsewhere.
 LIMITED_TOPICS = {topic for queue in names.SHARED if queue.limit for topic in queue.topics}
@@ -42,6 +44,14 @@ class Generator:
         count = self._random.randint(1, 14)
         chosen = self._random.choices(kinds, [WEIGHTS[kind] for kind in kinds], k=count)
         return [op for kind in chosen if (op := self._make(kind, client))]
+
+    def repeats(self, client, operations):
+        """The client's changes to what exists that storage has failed, for another try."""
+        return [
+            dataclasses.replace(op)
+            for op in operations
+            if op.client == client.name and "storage" in op.codes and isinstance(op, REPEATABLE)
+        ]
 
     def publish(self, **arguments):
         return ops.Publish(next(self._messages), **arguments)

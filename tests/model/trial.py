@@ -152,6 +152,7 @@ class Trial:
         # PostgreSQL could not recover from more than one failure.
         failures = 1 if self._store.is_shared else self._random.choice([1, 3, 1_000_000])
         self.record.note(ops.Condition("store-failing", True))
+        first = len(self.record.operations)
         self._disturb(call, stalls=stalls, failures=failures)
         waiting = self._send_bursts()
         self._release(waiting if stalls else [])
@@ -160,6 +161,8 @@ class Trial:
         self._disk.heal()
         if self._store.is_shared:
             self._insist(self._probe)
+        for client in self._clients:
+            client.send(self._generator.repeats(client, self.record.operations[first:]))
         self._send_bursts()
         self._await_answers()
         if self._operate(self._probe()).outcome != ops.DONE or self._random.random() < 0.3:
