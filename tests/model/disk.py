@@ -4,7 +4,7 @@ import ctypes
 import mmap
 import os
 
-WRITE, SYNC = 1, 2
+WRITE, SYNC, LOSS = 1, 2, 3
 
 
 class Control(ctypes.Structure):

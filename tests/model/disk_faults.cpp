@@ -12,7 +12,8 @@
 
 namespace {
 
-enum class Call : std::uint32_t { kNone, kWrite, kSync };
+// With kLoss, writes seem to work but reach no file, and the syncs after them are disturbed.
+enum class Call : std::uint32_t { kNone, kWrite, kSync, kLoss };
 
 // Shared through the file that $DISK_FAULTS_CONTROL names. disk.py has the same fields.
 struct Control {
@@ -35,8 +36,9 @@ Control* map_control() noexcept {
 
 Control& control = *map_control();
 
-bool fails(Call call, int error) {
-  if (control.call != call || control.spared-- > 0) return false;
+bool is_due(Call call) { return control.call == call && control.spared-- <= 0; }
+
+bool stall_or_fail(int error) {
   if (control.stalls != 0) ++control.disturbed;
   while (control.stalls != 0) ::usleep(1000);
   if (control.failures-- <= 0) return false;
@@ -46,7 +48,10 @@ bool fails(Call call, int error) {
 }
 
 // Killing a process loses nothing that it has written, so the real sync would only cost time.
-int sync_file() { return fails(Call::kSync, EIO) ? -1 : 0; }
+int sync_file() {
+  const bool has_lost_writes = control.call == Call::kLoss && control.spared < 0;
+  return (has_lost_writes || is_due(Call::kSync)) && stall_or_fail(EIO) ? -1 : 0;
+}
 
 }  // namespace
 
@@ -57,7 +62,9 @@ int fsync(int /*file*/) { return sync_file(); }
 int fdatasync(int /*file*/) { return sync_file(); }
 
 ssize_t pwrite64(int file, const void* bytes, size_t size, off64_t offset) {
-  return fails(Call::kWrite, ENOSPC) ? -1 : ::syscall(SYS_pwrite64, file, bytes, size, offset);
+  if (is_due(Call::kLoss)) return static_cast<ssize_t>(size);
+  if (is_due(Call::kWrite) && stall_or_fail(ENOSPC)) return -1;
+  return ::syscall(SYS_pwrite64, file, bytes, size, offset);
 }
 }
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)

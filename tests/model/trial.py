@@ -14,7 +14,7 @@ from unittest import mock
 from tests.model import names
 from tests.model import operations as ops
 from tests.model.amqp_driver import AmqpDriver
-from tests.model.disk import SYNC, WRITE
+from tests.model.disk import LOSS, SYNC
 from tests.model.frame_driver import FrameDriver
 from tests.model.generator import CONSUMED, Generator
 from tests.model.http_driver import HttpDriver
@@ -101,7 +101,7 @@ class Trial:
         rounds += [self._stall, self._fail, self._kill] * 2
         rounds += [self._stop, lambda: self._fill(names.MEMORY_FILLER)]
         if not self._store.is_shared:
-            rounds.append(lambda: self._fill(names.DISK_FILLER))
+            rounds += [self._lose_writes, lambda: self._fill(names.DISK_FILLER)]
         self._random.shuffle(rounds)
         try:
             self._connect_operator()
@@ -161,12 +161,18 @@ class Trial:
         self._disk.heal()
         if self._store.is_shared:
             self._insist(self._probe)
-        for client in self._clients:
-            client.send(self._generator.repeats(client, self.record.operations[first:]))
-        self._send_bursts()
-        self._await_answers()
+        self._go_on_after_failure(first)
         if self._operate(self._probe()).outcome != ops.DONE or self._random.random() < 0.3:
             self._restart()
+
+    def _lose_writes(self):
+        """A sync fails, and unlike in the round above, the commit is not there after a restart."""
+        self.record.note(ops.Condition("store-failing", True))
+        first = len(self.record.operations)
+        self._disturb(LOSS, failures=1_000_000)
+        self._await_answers()
+        self._go_on_after_failure(first)
+        self._restart()
 
     def _kill(self):
         """In the middle of a commit."""
@@ -220,6 +226,12 @@ class Trial:
         self._exchange(0)
         return sent
 
+    def _go_on_after_failure(self, first_operation):
+        for client in self._clients:
+            client.send(self._generator.repeats(client, self.record.operations[first_operation:]))
+        self._send_bursts()
+        self._await_answers()
+
     def _set_rights(self, rights):
         self._exchange(0)
         reload = self.record.begin(ops.Reload(rights))
@@ -237,7 +249,7 @@ class Trial:
 
     def _disturb(self, call, **how):
         """Returns when a commit, most often one with clients' commands in it, has met the fault."""
-        spared = self._random.randint(0, 40 if call == WRITE else 3)
+        spared = self._random.randint(0, 3 if call == SYNC else 40)
         self._disk.disturb(call, spared, **how)
         self._send_bursts()
         deadline = time.monotonic() + PATIENCE
