@@ -72,7 +72,7 @@ bool Database::is_sound(std::string_view table) {
   return rows.next() && rows.bytes(0) == "ok";
 }
 
-void Database::keep_log_at_close(bool keep) {
+void Database::keep_log_at_close(bool keep) const {
   check(sqlite3_db_config(handle(), SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, static_cast<int>(keep),
                           nullptr));
 }

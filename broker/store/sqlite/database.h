@@ -36,7 +36,7 @@ class Database {
   void commit();
   void rollback();
   // Otherwise closing copies the log into the main file, and deletes it.
-  void keep_log_at_close(bool keep);
+  void keep_log_at_close(bool keep) const;
 
   bool in_transaction() const;
 
