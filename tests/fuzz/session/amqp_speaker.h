@@ -34,7 +34,6 @@ class AmqpSpeaker : public fuzz::Speaker {
 
   std::string command(Choices& choices) override {
     const ChannelId channel = kChannels.at(choices.below(kChannels.size()));
-    std::vector<std::uint64_t>& tags = channels_[channel].tags;
     switch (choices.below(16)) {
       case 0:
       case 1:
@@ -59,10 +58,8 @@ class AmqpSpeaker : public fuzz::Speaker {
         add(channel, BasicGet{0, queue(choices), choices.one_in(4)});
         break;
       case 9:
-        add(channel, BasicAck{choices.job(tags), choices.one_in(4)});
-        break;
       case 10:
-        add(channel, BasicNack{choices.job(tags), choices.one_in(4), choices.one_in(2)});
+        settle(channel, choices);
         break;
       case 11:
       case 12:
@@ -169,6 +166,21 @@ class AmqpSpeaker : public fuzz::Speaker {
     std::string encoded;
     append_properties(encoded, properties);
     append_content(unsent_, channel, encoded, choices.payload(), kSmallestFrameMax);
+  }
+
+  // An unknown tag closes the channel, so with no job in hand it mostly fetches one instead.
+  void settle(ChannelId channel, Choices& choices) {
+    for (const ChannelId other : kChannels) {
+      if (channels_[channel].tags.empty() && !channels_[other].tags.empty()) channel = other;
+    }
+    std::vector<std::uint64_t>& tags = channels_[channel].tags;
+    if (tags.empty() && !choices.one_in(8)) {
+      add(channel, BasicGet{0, "q"});
+    } else if (choices.one_in(2)) {
+      add(channel, BasicAck{choices.job(tags), choices.one_in(4)});
+    } else {
+      add(channel, BasicNack{choices.job(tags), choices.one_in(4), choices.one_in(2)});
+    }
   }
 
   void add_rare_method(ChannelId channel, Choices& choices) {
