@@ -64,6 +64,9 @@ struct Queue : core::Subscriber {
   bool waits_for_output = false;
   Amount stuck;  // Dead letters that cannot move yet, and their payloads. The store holds them.
   bool wants_idle_worker = false;
+  bool has_large_head = false;  // Its next job was too large for the reserve of output room.
+  bool has_put_back = false;    // Dead letters that could not be held may be among its jobs.
+  bool is_abandoned = false;    // It is auto-deleted once its dead letters have left.
 };
 
 // A user's rights as they are now, or null if there is no such user.

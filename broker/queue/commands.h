@@ -163,7 +163,7 @@ struct SettleMany {
 // not stored either, unless it says that the outcome is unknown.
 //
 // While there is no room, the client is Blocked: this waits, and so do its later commands but for
-// those that may make room: settlements, declarations, and what it takes to consume.
+// those that may make room: settlements, unconditional deletions, and what it takes to consume.
 struct Send {
   struct Letter {
     Content content;         // It needs an envelope. The engine fills in the topic.

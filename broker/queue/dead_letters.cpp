@@ -14,6 +14,8 @@ namespace {
 constexpr std::size_t kMostDeaths = 64;
 // Of dead letters that the stores have not been given yet, and of those published in one group.
 constexpr std::size_t kMostDeadLetterBytes = 16 * core::kMiB;
+// What a published dead letter takes besides its content's size.
+constexpr std::size_t kLiveOverhead = sizeof(Event) + sizeof(Envelope) + sizeof(Death);
 
 std::shared_ptr<const Envelope> after_death(Envelope envelope, const Plain& queue,
                                             Death::Reason reason, Time now) {
@@ -76,6 +78,10 @@ Intake::Outcome Intake::pass_on_rejected(const Content& content, const Queues& r
     return {.refusal = core::Error{core::ErrorCode::kQueueFull,
                                    "too many queues reject this message and would publish it"},
             .is_too_large = true};
+  }
+  if (must_wait_for_next_group(burial)) {
+    return {.refusal = core::Error{core::ErrorCode::kQueueFull, "too many messages are rejected"},
+            .needs_next_group = true};
   }
   Outcome outcome = check_room(burial.need);
   if (!outcome.refusal) carry_out(content, burial);
@@ -152,7 +158,7 @@ Intake::Burial Intake::plan_burial(const Content& content, const Queues& from, D
     }
     const std::size_t size = bare_size + envelope->size();
     add_need(burial.need, to.queues, size, to.kept);
-    if (to.is_published) burial.live_bytes += size;
+    if (to.is_published) burial.live_bytes += size + kLiveOverhead;
     burial.is_stored |= to.kept || !to.queues.empty();
     burial.hops[at].to = std::move(to);
   }
@@ -183,11 +189,15 @@ bool Intake::offer(Burial& burial, Queue& queue, const Envelope& envelope, std::
   return false;
 }
 
+bool Intake::must_wait_for_next_group(const Burial& burial) const {
+  return burial.live_bytes > 0 && live_bytes_ >= std::min(kMostDeadLetterBytes, memory_limit_ / 2);
+}
+
 bool Intake::may_bury(const Queue& from, const Burial& burial) {
   if (burial.is_hindered) return false;
   // As in RabbitMQ, one that simply has no route is dropped unless its queue says otherwise.
   if (!burial.is_stored && (from.traits().at_least_once || burial.was_rejected)) return false;
-  if (burial.live_bytes > 0 && live_bytes_ >= kMostDeadLetterBytes) return false;
+  if (must_wait_for_next_group(burial)) return false;
   if (burial.hops.size() > 1) {
     return burial.live_bytes <= memory_limit_ && !check_room(burial.need).refusal;
   }

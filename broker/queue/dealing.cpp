@@ -12,6 +12,7 @@ using Action = Settlement::Action;
 constexpr OutputRoom::Use kJobs = OutputRoom::Use::kJobs;
 constexpr Amount kLargestClaim{4096, 4 * core::kMiB};
 constexpr Duration kWaitForFewerHeld{100};
+constexpr Duration kWaitForReserve{20};
 
 // How many more it may hold.
 std::size_t credit_of(const Consumer& consumer) {
@@ -44,6 +45,7 @@ void Dispatcher::note_jobs(Queue& queue) {
 // A key may be free now, and the job that waited for an idle worker may be gone.
 void Dispatcher::note_removal(Queue& queue) {
   set_wants_idle_worker(queue, false);
+  queue.has_large_head = false;
   note_jobs(queue);
 }
 
@@ -109,16 +111,17 @@ void Dispatcher::serve(Queue& queue, bool has_turn) {
   if (queue.may_have_jobs && queue.next_expiry > now_) {
     if (held_count_ >= caps_.held_jobs) {
       queue.next_due = now_ + kWaitForFewerHeld;
-    } else if (const Amount room = room_in(queue); room.count > 0) {
+    } else if (const Amount room = room_in(queue, /*only_idle=*/false); room.count > 0) {
       if (has_turn && output_.ask(kJobs)) {
-        deal(queue, {room.count, std::min(room.bytes, output_.left())});
-      } else if (!std::exchange(queue.waits_for_output, true)) {
-        waiting_for_output_.push_back(&queue);
+        deal(queue, {room.count, std::min(room.bytes, output_.left())}, /*only_small=*/false);
+      } else {
+        if (!std::exchange(queue.waits_for_output, true)) waiting_for_output_.push_back(&queue);
+        deal_small(queue);
       }
     }
   }
   queue.head_expiry = Time::max();
-  if (queue.stuck.count < kMostStuckPerQueue) {
+  if (!has_share_of_stuck(queue)) {
     if (queue.may_expire) expire_head(queue);
     trim(queue);
   }
@@ -151,13 +154,13 @@ bool Dispatcher::can_take(const Consumer& consumer) const {
                               [](const Consumer& other) { return other.queue->wants_idle_worker; });
 }
 
-Amount Dispatcher::room_in(const Queue& queue) const {
+Amount Dispatcher::room_in(const Queue& queue, bool only_idle) const {
   const std::size_t most =
       std::min({queue.claim_limit, kLargestClaim.count, caps_.held_jobs - held_count_});
   Amount room;
   for (const Consumer* consumer : queue.consumers) {
     if (room.count >= most) break;
-    if (!can_take(*consumer)) continue;
+    if (!can_take(*consumer) || (only_idle && consumer->held > 0)) continue;
     const std::size_t bytes = window_ - consumer->worker->undrained;
     // Or, with no prefetch to go by, much would be claimed only to go back.
     room.count += std::min(credit_of(*consumer), bytes / queue.last_weight + 1);
@@ -166,7 +169,19 @@ Amount Dispatcher::room_in(const Queue& queue) const {
   return {std::min(room.count, most), std::min(room.bytes, kLargestClaim.bytes)};
 }
 
-void Dispatcher::deal(Queue& queue, Amount room) {
+// Only for idle consumers, or slow ones would keep the room used up, and large jobs would never go.
+void Dispatcher::deal_small(Queue& queue) {
+  if (queue.has_large_head) return;
+  const Amount room = room_in(queue, /*only_idle=*/true);
+  if (room.count == 0) return;
+  if (output_.has_reserve()) {
+    deal(queue, {room.count, std::min(room.bytes, OutputRoom::kSmall)}, /*only_small=*/true);
+  } else {
+    queue.next_due = std::min(queue.next_due, now_ + kWaitForReserve);
+  }
+}
+
+void Dispatcher::deal(Queue& queue, Amount room, bool only_small) {
   JobStore::Claim claim = queue.vault->jobs().claim(queue.id, room, now_);
   std::size_t bytes = 0;
   for (const Job& job : claim.jobs) bytes += job.content.size();
@@ -181,8 +196,11 @@ void Dispatcher::deal(Queue& queue, Amount room) {
   bool stuck = false;  // The rest goes back, to keep the order.
   bool stuck_on_last = false;
   bool met_last = false;
+  Fate fate = Fate::kFit;
   for (Job& job : claim.jobs) {
-    if (weed_out(queue, job)) continue;
+    if (fate < Fate::kStuck) fate = screen(queue, job, only_small);
+    if (fate >= Fate::kStuck) apply(queue, {.job = job.id, .action = Action::kReturn});
+    if (fate != Fate::kFit) continue;
     const bool last = is_last_attempt(queue, job.attempts);
     met_last |= last;
     Consumer* consumer = stuck ? nullptr : next_in_turn(queue, /*must_be_idle=*/last);
@@ -194,25 +212,36 @@ void Dispatcher::deal(Queue& queue, Amount room) {
     apply(queue, {.job = job.id, .action = Action::kReturn});
   }
   set_wants_idle_worker(queue, stuck_on_last);
+  // A dead letter that leaves says that there are jobs again.
+  if (fate == Fate::kStuck) queue.may_have_jobs = false;
   // Last attempts come in crowds, and each large claim of them would be read only to go back.
-  queue.claim_limit = met_last ? 1 : 2 * std::min(queue.claim_limit, kLargestClaim.count);
+  queue.claim_limit =
+      met_last || fate == Fate::kStuck ? 1 : 2 * std::min(queue.claim_limit, kLargestClaim.count);
 }
 
-bool Dispatcher::weed_out(Queue& queue, Job& job) {
+Dispatcher::Fate Dispatcher::screen(Queue& queue, Job& job, bool only_small) {
+  queue.has_large_head = false;
   if (queue.policy.attempts != 0 && job.attempts > queue.policy.attempts) {
     // The broker died during its last attempt.
     give_up(queue, std::move(job), Death::Reason::kOutOfAttempts);
-    return true;
+    return Fate::kGivenUp;
   }
   // At the very end of its time it may still go, so that a ttl of 0 means now or never.
   const Time expiry = expiry_of(queue, job);
   queue.may_expire |= expiry != Time::max();
-  if (expiry >= now_) return false;
-  give_up(queue, std::move(job), Death::Reason::kExpired);
-  return true;
+  if (expiry < now_) {
+    if (has_share_of_stuck(queue)) return Fate::kStuck;
+    give_up(queue, std::move(job), Death::Reason::kExpired);
+    return Fate::kGivenUp;
+  }
+  if (!only_small || job.content.size() <= OutputRoom::kSmall) return Fate::kFit;
+  queue.has_large_head = true;
+  bytes_dealt_ += job.content.size();
+  return Fate::kTooLarge;
 }
 
-std::optional<Answer> Dispatcher::get(core::ClientId client, Queue& queue, const Get& order) {
+std::optional<Answer> Dispatcher::get(core::ClientId client, Queue& queue, const Get& order,
+                                      bool only_small) {
   Worker& worker = find_or_add(client);
   if (!order.no_ack &&
       (worker.held.size() >= kMostHeldPerClient || held_count_ >= caps_.held_jobs)) {
@@ -221,14 +250,20 @@ std::optional<Answer> Dispatcher::get(core::ClientId client, Queue& queue, const
   }
   note_use(queue);
   serve(queue);
+  if (only_small && queue.has_large_head) return std::nullopt;
   if (queue.policy.ttl != Duration(0) && queue.next_expiry <= now_) expire(queue);
   if (queue.policy.ttl != Duration(0) && queue.next_expiry <= now_) return std::nullopt;
   for (std::size_t step = 0; step < kLargestClaim.count; ++step) {
     JobStore::Claim claim = queue.vault->jobs().claim(queue.id, {1, 1}, now_);
     if (claim.jobs.empty()) return Answer();
-    if (weed_out(queue, claim.jobs.front())) {
+    const Fate fate = screen(queue, claim.jobs.front(), only_small);
+    if (fate == Fate::kGivenUp) {
       if (bytes_dealt_ >= kMostBytesDealt) break;
       continue;
+    }
+    if (fate != Fate::kFit) {
+      apply(queue, {.job = claim.jobs.front().id, .action = Action::kReturn});
+      return fate == Fate::kStuck ? std::optional(Answer()) : std::nullopt;
     }
     Consumer once{&worker, &queue, order.tag, 1, 0, order.channel, order.no_ack};
     Handout& handout = hand_out(once, std::move(claim.jobs.front()), /*is_attached=*/false);
@@ -237,7 +272,7 @@ std::optional<Answer> Dispatcher::get(core::ClientId client, Queue& queue, const
     return Answer{.count = 1};
   }
   // With no room for more stuck dead letters, the same ones may be in the way for ever.
-  return can_hold_stuck() ? std::nullopt : std::optional(Answer());
+  return can_hold_stuck(queue) ? std::nullopt : std::optional(Answer());
 }
 
 bool Dispatcher::hand_straight(Queue& queue, Content& content, bool may_move) {

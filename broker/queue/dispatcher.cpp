@@ -86,7 +86,7 @@ Refusal Dispatcher::consume(core::ClientId client, Queue& queue, const Consume& 
 void Dispatcher::attach(const Consumer& consumer) {
   consumer.queue->consumers.push_back(&consumer.worker->consumers.emplace_back(consumer));
   ++consumer_count_;
-  abandoned_.erase(consumer.queue);
+  spare(*consumer.queue);
   note_use(*consumer.queue);
 }
 
@@ -161,11 +161,12 @@ void Dispatcher::restrict(core::ClientId client, const core::Rights& rights) {
   if (worker == nullptr) return;
   for (auto next = worker->consumers.begin(); next != worker->consumers.end();) {
     Consumer& consumer = *next++;
-    const Queue& queue = *consumer.queue;
+    Queue& queue = *consumer.queue;
     if (rights.may_use_queue(queue.name) || (queue.is_server_named() && queue.owner == client))
       continue;
     events_.push_back({client, ConsumerEnded{consumer.tag, consumer.queue->name, /*denied=*/true}});
     detach(consumer);
+    if (queue.traits().exclusive) spare(queue);
   }
 }
 
@@ -181,7 +182,10 @@ void Dispatcher::detach(Consumer& consumer) {
   worker.consumers.erase(
       std::ranges::find(worker.consumers, &consumer, [](auto& c) { return &c; }));
   --consumer_count_;
-  if (queue.consumers.empty() && queue.traits().auto_delete) abandoned_.insert(&queue);
+  if (queue.consumers.empty() && queue.traits().auto_delete) {
+    queue.is_abandoned = true;
+    abandoned_.insert(&queue);
+  }
   if (queue.traits().expires) note_use(queue);
   wake(worker);
 }
@@ -218,6 +222,27 @@ Refusal Dispatcher::check_held(core::ClientId client, const SettleMany& order) {
   if (worker == nullptr || std::ranges::none_of(order.deliveries, is_lost)) return std::nullopt;
   return Error{ErrorCode::kNoJob,
                "a message that this settles has gone back to its queue, so nothing was committed"};
+}
+
+std::size_t Dispatcher::freed_by(core::ClientId client, const std::vector<SettleMany>& settlements,
+                                 Vault& vault, std::size_t enough) {
+  const Worker* worker = find(client);
+  if (worker == nullptr) return 0;
+  std::size_t freed = 0;
+  for (const auto& [deliveries, verdict] : settlements) {
+    for (const DeliveryId delivery : deliveries) {
+      const auto held = worker->held.find(delivery);
+      if (freed >= enough || held == worker->held.end()) continue;
+      const Queue& queue = *held->second.queue;
+      const bool is_dropped =
+          verdict == Settle::Verdict::kDead && queue.plain && !queue.traits().dead_letter_exchange;
+      if (queue.vault != &vault || (verdict != Settle::Verdict::kAck && !is_dropped)) continue;
+      for (const Job& job : vault.read(queue.id, held->second.job)) {
+        freed += job.content.size() + Vault::kRowBytes;
+      }
+    }
+  }
+  return freed;
 }
 
 void Dispatcher::settle(Worker& worker, HeldJob job, Settle::Verdict verdict,
@@ -385,6 +410,7 @@ void Dispatcher::end_consumers(Queue& queue, const ConsumerEnded& why) {
     events_.push_back(
         {consumer.worker->id, ConsumerEnded{consumer.tag, queue.name, why.denied, why.lost}});
     detach(consumer);
+    spare(queue);
   }
 }
 

@@ -105,8 +105,12 @@ class Dispatcher {
   void settle(core::ClientId client, const SettleMany& order);
   // Refuses if any of its jobs has gone back to its queue.
   core::Refusal check_held(core::ClientId client, const SettleMany& order);
-  // The answer's count is whether there was a job. There is none while expired jobs are in the way.
-  std::optional<Answer> get(core::ClientId client, Queue& queue, const Get& order);
+  // The room that they would free in that store, counted until it is `enough`.
+  std::size_t freed_by(core::ClientId client, const std::vector<SettleMany>& settlements,
+                       Vault& vault, std::size_t enough);
+  // The answer's count is whether there was a job. There is none while expired jobs are in the way,
+  // or if `only_small` and the queue has a large head.
+  std::optional<Answer> get(core::ClientId client, Queue& queue, const Get& order, bool only_small);
   core::Refusal set_prefetch(core::ClientId client, const SetPrefetch& order);
   void close_channel(core::ClientId client, const CloseChannel& order);
   // SettleMany passes over the jobs that it holds now.
@@ -118,7 +122,7 @@ class Dispatcher {
   void update_user(core::ClientId client, std::string name);
   std::vector<std::pair<core::ClientId, std::string>> users() const;
   void restrict(core::ClientId client, const core::Rights& rights);
-  // Each is told `why`, with its own tag and queue.
+  // Each is told `why`, with its own tag and queue. That does not auto-delete the queue.
   void end_consumers(Queue& queue, const ConsumerEnded& why);
   void drained(core::ClientId client, std::size_t bytes);
   void set_paused(core::ClientId client, bool paused);
@@ -131,9 +135,11 @@ class Dispatcher {
   // Does now what dispatch() would: deals, expires and trims.
   void serve(Queue& queue) { serve(queue, waiting_for_output_.empty()); }
   void note_use(Queue& queue);
+  // It is not to be auto-deleted for the consumers that it has lost.
+  void spare(Queue& queue);
 
   // Both must be emptied before any queue is dropped, and before the commit.
-  std::set<Queue*> take_abandoned() { return std::exchange(abandoned_, {}); }
+  std::set<Queue*> take_abandoned();
   std::optional<Casualty> take_casualty();
   bool has_leftovers() const { return !abandoned_.empty() || !casualties_.empty(); }
   // If it is not done with, it is stuck: it stays in its queue, and is a casualty again later.
@@ -162,10 +168,16 @@ class Dispatcher {
   static constexpr std::size_t kMostBytesDealt = 16 * core::kMiB;
   // The worker that holds stuck dead letters, so that they share the handling of rollbacks.
   static constexpr core::ClientId kStuckHolder = UINT64_MAX;
-  // A queue that has so many gives up no more jobs by itself.
-  static constexpr std::size_t kMostStuckPerQueue = 1024;
 
   using HeldJob = std::map<DeliveryId, Worker::Held>::iterator;
+
+  enum class Fate : std::uint8_t {
+    kFit,
+    kGivenUp,
+    // These two hold up the jobs behind.
+    kStuck,     // It has expired, but must stay until other dead letters have left.
+    kTooLarge,  // For the reserve of output room.
+  };
 
   // A hold, in terms that outlast a reload.
   struct HoldRecord {
@@ -201,8 +213,10 @@ class Dispatcher {
   Time deadline_in(const Queue& queue) const;
   void apply(Queue& queue, Settlement settlement);
   void enforce_deadlines(const IsHeldUp& is_held_up);
-  // They leave most of the cap on held jobs to consumers.
-  bool can_hold_stuck() const { return stuck_count_ < caps_.held_jobs / 4; }
+  // If so, it gives up no more jobs by itself.
+  bool has_share_of_stuck(const Queue& queue) const;
+  bool can_hold_stuck(const Queue& queue) const;
+  bool has_dead_letters(const Queue& queue) const;
   void retry_stuck();
 
   // Without `has_turn`, other queues have waited longer for room to send jobs.
@@ -213,11 +227,13 @@ class Dispatcher {
   Amount waiting_in(const Queue& queue);
   // Returns when to look again.
   Time watch_use(Queue& queue);
-  // Gives up a claimed job that must not be handed out.
-  bool weed_out(Queue& queue, Job& job);
-  void deal(Queue& queue, Amount room);
+  // Whether a claimed job may be handed out. If it is not fit, and not given up, it must go back.
+  Fate screen(Queue& queue, Job& job, bool only_small);
+  void deal(Queue& queue, Amount room, bool only_small);
+  // Deals from the reserve of output room.
+  void deal_small(Queue& queue);
   bool can_take(const Consumer& consumer) const;
-  Amount room_in(const Queue& queue) const;
+  Amount room_in(const Queue& queue, bool only_idle) const;
   Consumer* next_in_turn(Queue& queue, bool must_be_idle);
   // A consumer that is not attached stands for a Get.
   Handout& hand_out(Consumer& consumer, Job job, bool is_attached = true);

@@ -28,7 +28,7 @@ Engine::Engine(Setup setup, Time now)
       permit_(std::move(setup.permit)),
       find_user_(std::move(setup.find_user)),
       has_disk_appeared_(std::move(setup.has_disk_appeared)),
-      output_(std::move(setup.output_room), now_),
+      output_(std::move(setup.output_room), std::move(setup.small_output_room), now_),
       disk_(std::move(setup.open_disk), now_),
       memory_(std::move(setup.open_memory), now_),
       catalog_(disk_, memory_, events_, setup.caps, setup.memory_limit),

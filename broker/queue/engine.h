@@ -41,6 +41,8 @@ class Engine {
     std::function<void()> wake;
     // The bytes that may still be added to all clients' backlogs. Without it, there is no limit.
     std::function<std::size_t()> output_room;
+    // The same with a reserve, for what is known to be small. Without it, there is no reserve.
+    std::function<std::size_t()> small_output_room;
     // The checks that a shard has made, for a command whose client's rights have since changed.
     Permit permit = [](const core::User&, const Order&) { return core::Refusal(); };
     // Asked once a second until the disk is open, as a store may be moved into its place.

@@ -140,8 +140,9 @@ Intake::Outcome Intake::take(const Command& command, Send::Letter& letter) {
   return {.takers = queues.size() + kept, .was_published = routes->is_published};
 }
 
-Intake::Outcome Intake::take_all(const Command& command, std::vector<Send::Letter>& letters,
+Intake::Outcome Intake::take_all(const Command& command, Send& order,
                                  std::vector<Mishap>& returned) {
+  std::vector<Send::Letter>& letters = order.letters;
   std::unordered_map<Queue*, Amount> added;
   Queues reached;
   Need need;
@@ -165,8 +166,14 @@ Intake::Outcome Intake::take_all(const Command& command, std::vector<Send::Lette
   const auto in_memory =
       static_cast<std::size_t>(std::ranges::count(reached, &memory_, &Queue::vault));
   if (in_memory > 0 && make_room(reached, need.in_memory / in_memory)) {
-    return take_all(command, letters, returned);
+    return take_all(command, order, returned);
   }
+  const auto net = [&](Vault& vault, std::size_t bytes) {
+    if (bytes == 0 || vault.has_room(bytes)) return bytes;
+    return vault.net_need(bytes,
+                          dispatcher_.freed_by(command.client, order.settlements, vault, bytes));
+  };
+  need = {net(disk_, need.on_disk), net(memory_, need.in_memory), need.last_in_memory};
   if (Outcome outcome = check_room(need); outcome.refusal) return outcome;
   place_all(command, letters, returned);
   return {};
@@ -274,7 +281,7 @@ Intake::Outcome Intake::check_room(const Queues& queues, std::size_t size, bool 
 
 Intake::Outcome Intake::check_room(const Need& need) {
   const auto& [on_disk, in_memory, last_in_memory] = need;
-  if (last_in_memory != nullptr && !memory_.has_room(in_memory)) {
+  if (in_memory > 0 && !memory_.has_room(in_memory)) {
     Outcome outcome{Error{ErrorCode::kQueueFull,
                           fmt::format("the memory for queues such as {} is full",
                                       last_in_memory->is_server_named() ? "those bound there"

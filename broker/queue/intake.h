@@ -34,6 +34,7 @@ class Intake {
     std::uint64_t takers = 0;
     bool is_too_large = false;  // For the memory that queues have, however empty they are.
     bool was_published = false;
+    bool needs_next_group = false;  // It is refused only because this group has published enough.
   };
   struct Parts {
     Catalog& catalog;
@@ -61,9 +62,9 @@ class Intake {
 
   Outcome take(const Command& command, Publish& order);
   Outcome take(const Command& command, Send::Letter& letter);
-  // Takes all of them or none, and notes those that come back.
-  Outcome take_all(const Command& command, std::vector<Send::Letter>& letters,
-                   std::vector<Mishap>& returned);
+  // Takes all letters or none, and notes those that come back. They may use the room that the
+  // settlements free.
+  Outcome take_all(const Command& command, Send& order, std::vector<Mishap>& returned);
   // Only for queues in memory, each on its own, that its user may send to. Returns how many had no
   // room.
   std::size_t relay(Publish& order);
@@ -149,6 +150,7 @@ class Intake {
                                std::vector<std::string>& warnings);
   // Whether the queue will take a copy. If not, the burial says what follows from that.
   bool offer(Burial& burial, Queue& queue, const Envelope& envelope, std::size_t bytes);
+  bool must_wait_for_next_group(const Burial& burial) const;
   bool may_bury(const Queue& from, const Burial& burial);
   void carry_out(Content content, const Burial& burial);
 

@@ -10,12 +10,13 @@ constexpr Duration kWaitForOutputRoom{5};
 
 }  // namespace
 
-OutputRoom::OutputRoom(std::function<std::size_t()> measure, const Time& now)
-    : measure_(std::move(measure)), now_(now) {}
+OutputRoom::OutputRoom(Measure measure, Measure measure_small, const Time& now)
+    : measure_(std::move(measure)), measure_small_(std::move(measure_small)), now_(now) {}
 
 void OutputRoom::begin_group() {
   if (left() > 0) waiting_.clear();  // There was enough, so nobody needs a turn.
   room_ = measure_ ? measure_() : SIZE_MAX;
+  small_room_ = measure_small_ ? measure_small_() : 0;
   taken_ = 0;
   turn_.reset();
   if (room_ == 0 || waiting_.empty()) return;

@@ -6,6 +6,7 @@
 #include <optional>
 #include <vector>
 
+#include "broker/core/limits.h"
 #include "broker/queue/content.h"
 
 namespace holler::queue {
@@ -16,12 +17,17 @@ class OutputRoom {
  public:
   enum class Use : std::uint8_t { kJobs, kReplays, kAnswers, kBackup };
 
-  // Without `measure`, there is no limit.
-  OutputRoom(std::function<std::size_t()> measure, const Time& now);
+  using Measure = std::function<std::size_t()>;
+  static constexpr std::size_t kSmall = 64 * core::kKiB;
+
+  // Without `measure`, there is no limit. Without `measure_small`, there is no reserve.
+  OutputRoom(Measure measure, Measure measure_small, const Time& now);
 
   void begin_group();
   // Whether one more item may go, however large. If not, it must ask again in every group.
   bool ask(Use use);
+  // Whether what is known to be small may go all the same.
+  bool has_reserve() const { return small_room_ > taken_; }
   // It has more to send, but cannot in this group.
   void wait(Use use);
   void take(std::size_t bytes) { taken_ += bytes; }
@@ -31,9 +37,11 @@ class OutputRoom {
   Time next_look() const;
 
  private:
-  std::function<std::size_t()> measure_;
+  Measure measure_;
+  Measure measure_small_;
   const Time& now_;
   std::size_t room_ = SIZE_MAX;
+  std::size_t small_room_ = 0;
   std::size_t taken_ = 0;
   std::vector<Use> waiting_;  // The longest first.
   std::optional<Use> turn_;

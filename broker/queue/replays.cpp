@@ -38,6 +38,7 @@ std::size_t Replays::advance(core::ClientId client, std::uint64_t replay, std::s
   const Request request{{client, replay}, most_bytes};
   if (!readers_.contains(request.replay)) return 0;
   if (waiting_.empty() && output_.ask(OutputRoom::Use::kReplays)) return send_chunk(request);
+  if (output_.has_reserve() && send_empty_chunk(request.replay)) return 0;
   waiting_.push_back(request);
   return 0;
 }
@@ -63,6 +64,15 @@ std::size_t Replays::send_chunk(const Request& request) {
   output_.take(bytes);
   events_.push_back({request.replay.first, Replayed{request.replay.second, std::move(chunk)}});
   return bytes;
+}
+
+bool Replays::send_empty_chunk(const Key& key) {
+  disk_.store();
+  HistoryReader::Chunk chunk = readers_.at(key).reader->next({}, now_);
+  if (!chunk.caught_up && !chunk.gap && chunk.messages.empty()) return false;
+  if (chunk.caught_up) readers_.erase(key);
+  events_.push_back({key.first, Replayed{key.second, std::move(chunk)}});
+  return true;
 }
 
 void Replays::stop(core::ClientId client, std::uint64_t replay) {

@@ -42,6 +42,8 @@ class Replays {
   };
 
   std::size_t send_chunk(const Request& request);
+  // Reads no message. False if there is then nothing to say.
+  bool send_empty_chunk(const Key& key);
 
   Vault& disk_;
   Events& events_;

@@ -34,15 +34,15 @@ struct Engine::Runner {
   std::optional<Shortage> shortage;
 
   // If not, the command waits.
-  bool may_send_output() {
-    needs_output = !engine.output_.ask(OutputRoom::Use::kAnswers);
+  bool may_send_output(bool is_small) {
+    needs_output = !engine.output_.ask(OutputRoom::Use::kAnswers) &&
+                   !(is_small && engine.output_.has_reserve());
     return !needs_output;
   }
 
   // Hands the task to the waits, if it is not finished and may wait.
   bool park() {
     Waits& waits = engine.waits_;
-    if ((has_more_steps || needs_output) && waits.join(task)) return true;
     if (has_more_steps) {
       waits.await_next_group(task);
       return true;
@@ -101,6 +101,7 @@ struct Engine::Runner {
 
   void conclude(Intake::Outcome outcome, bool may_wait) {
     answer.refusal = std::move(outcome.refusal);
+    has_more_steps = outcome.needs_next_group;
     if (!may_wait) return;
     shortage = outcome.shortage;
     if (outcome.is_too_large) {
@@ -135,11 +136,11 @@ struct Engine::Runner {
         continue;
       }
       conclude(std::move(outcome), /*may_wait=*/true);
-      if (shortage || answer.refusal->code != ErrorCode::kQueueFull) break;
+      if (shortage || has_more_steps || answer.refusal->code != ErrorCode::kQueueFull) break;
       answer.refusal.reset();
       progress().mishaps.push_back({at});
     }
-    if (shortage || task.progress) progress().count = answer.count;
+    if (shortage || has_more_steps || task.progress) progress().count = answer.count;
   }
 
   void commit(Send& order) {
@@ -147,7 +148,7 @@ struct Engine::Runner {
       answer.refusal = engine.dispatcher_.check_held(command.client, settlement);
       if (answer.refusal) return;
     }
-    conclude(engine.intake_.take_all(command, order.letters, progress().mishaps),
+    conclude(engine.intake_.take_all(command, order, progress().mishaps),
              /*may_wait=*/true);
     if (answer.refusal) return;
     for (const SettleMany& settlement : order.settlements) {
@@ -162,6 +163,7 @@ struct Engine::Runner {
     Queue& queue = *engine.catalog_.find(order.name);
     if (queue.traits().exclusive)
       engine.dispatcher_.set_user(command.client, name_of(command.user));
+    if (!order.passive) engine.dispatcher_.spare(queue);
     engine.dispatcher_.note_use(queue);
     answer.count = count_waiting(queue);
     answer.consumers = queue.consumers.size();
@@ -250,9 +252,11 @@ struct Engine::Runner {
 
   void operator()(const Get& order) {
     Queue* queue = find_to_use(order.name);
-    if (queue == nullptr || !may_send_output()) return;
-    std::optional<Answer> got = engine.dispatcher_.get(command.client, *queue, order);
-    has_more_steps = !got;
+    if (queue == nullptr || !may_send_output(/*is_small=*/true)) return;
+    const bool only_small = !engine.output_.ask(OutputRoom::Use::kAnswers);
+    std::optional<Answer> got = engine.dispatcher_.get(command.client, *queue, order, only_small);
+    needs_output = !got && only_small && queue->has_large_head;
+    has_more_steps = !got && !needs_output;
     if (got) answer = {command.ticket, std::move(got->refusal), got->count};
   }
   void operator()(const SettleMany& order) {
@@ -294,7 +298,7 @@ struct Engine::Runner {
 
   void operator()(const Peek& order) {
     Queue* queue = find_unless_locked(order.name);
-    if (queue == nullptr || !may_send_output()) return;
+    if (queue == nullptr || !may_send_output(/*is_small=*/!has_unheld_jobs(*queue))) return;
     auto findings = std::make_shared<Findings>();
     findings->jobs = queue->vault->jobs().peek(
         queue->id, {order.count.value_or(kPeekCount), kPeekBytes}, engine.now_);
@@ -306,7 +310,7 @@ struct Engine::Runner {
     answer.findings = std::move(findings);
   }
   void operator()(const ListQueues& /*order*/) {
-    if (may_send_output()) answer.findings = engine.list(command);
+    if (may_send_output(/*is_small=*/true)) answer.findings = engine.list(command);
   }
 
   void operator()(const Consume& order) {

@@ -7,6 +7,7 @@ namespace holler::queue {
 namespace {
 
 constexpr Amount kLargestCull{1024, core::kMiB};
+constexpr std::size_t kLargestShareOfStuck = 1024;
 // Between tries of stuck dead letters. It doubles while none moves.
 constexpr Duration kShortestStuckPause{20};
 constexpr Duration kLongestStuckPause = std::chrono::seconds(1);
@@ -63,8 +64,20 @@ std::optional<Casualty> Dispatcher::take_casualty() {
   return casualty;
 }
 
+bool Dispatcher::has_share_of_stuck(const Queue& queue) const {
+  return queue.stuck.count >=
+         std::clamp<std::size_t>(caps_.held_jobs / 16, 1, kLargestShareOfStuck);
+}
+
+// A quarter of the cap on held jobs is for any queue, and another for those below their share.
+bool Dispatcher::can_hold_stuck(const Queue& queue) const {
+  return stuck_count_ < caps_.held_jobs / (has_share_of_stuck(queue) ? 4 : 2);
+}
+
 void Dispatcher::release(const Casualty& casualty, bool is_done) {
   Queue& queue = *casualty.queue;
+  const bool would_die_again =
+      casualty.reason == Death::Reason::kExpired || casualty.reason == Death::Reason::kTooMany;
   queue.held_bytes -= casualty.bytes;
   if (is_done) {
     apply(queue, {.job = casualty.job, .action = Settlement::Action::kRemove});
@@ -72,7 +85,9 @@ void Dispatcher::release(const Casualty& casualty, bool is_done) {
       stuck_pause_ = kShortestStuckPause;
       next_stuck_retry_ = now_ + stuck_pause_;
     }
-  } else if (can_hold_stuck()) {
+  } else if (!casualty.was_stuck && would_die_again && has_share_of_stuck(queue)) {
+    apply(queue, {.job = casualty.job, .action = Settlement::Action::kReturn});
+  } else if (casualty.was_stuck || can_hold_stuck(queue)) {
     hold(find_or_add(kStuckHolder), ++last_delivery_,
          {.queue = &queue,
           .job = casualty.job,
@@ -80,6 +95,7 @@ void Dispatcher::release(const Casualty& casualty, bool is_done) {
           .bytes = static_cast<std::uint32_t>(casualty.bytes),
           .reason = casualty.reason});
   } else {
+    queue.has_put_back = true;
     apply(queue,
           {.job = casualty.job, .action = Settlement::Action::kRetry, .delay = kLongestStuckPause});
   }
@@ -194,16 +210,32 @@ void Dispatcher::note_use(Queue& queue) {
   wake(queue);
 }
 
-Time Dispatcher::watch_use(Queue& queue) {
-  const std::optional<Duration>& patience = queue.traits().expires;
-  if (!patience || !queue.consumers.empty()) return Time::max();
-  queue.unused_since = queue.unused_since.value_or(now_);
-  if (*queue.unused_since + *patience > now_) return *queue.unused_since + *patience;
-  // Its dead letters leave first, and each wakes it as it does.
+bool Dispatcher::has_dead_letters(const Queue& queue) const {
   const auto is_own = [&](const Casualty& casualty) { return casualty.queue == &queue; };
-  if (queue.stuck.count > 0 || std::ranges::any_of(casualties_, is_own)) return Time::max();
-  abandoned_.insert(&queue);
+  return queue.stuck.count > 0 || queue.has_put_back || std::ranges::any_of(casualties_, is_own);
+}
+
+Time Dispatcher::watch_use(Queue& queue) {
+  if (queue.has_put_back && queue.vault->jobs().size(queue.id) == 0) queue.has_put_back = false;
+  if (!queue.is_abandoned) {
+    const std::optional<Duration>& patience = queue.traits().expires;
+    if (!patience || !queue.consumers.empty()) return Time::max();
+    queue.unused_since = queue.unused_since.value_or(now_);
+    if (*queue.unused_since + *patience > now_) return *queue.unused_since + *patience;
+  }
+  // Its dead letters leave first, and each wakes it as it does.
+  if (!has_dead_letters(queue)) abandoned_.insert(&queue);
   return Time::max();
+}
+
+std::set<Queue*> Dispatcher::take_abandoned() {
+  std::erase_if(abandoned_, [this](Queue* queue) { return has_dead_letters(*queue); });
+  return std::exchange(abandoned_, {});
+}
+
+void Dispatcher::spare(Queue& queue) {
+  queue.is_abandoned = false;
+  abandoned_.erase(&queue);
 }
 
 }  // namespace holler::queue

@@ -1,7 +1,9 @@
 #include "broker/queue/vault.h"
 
+#include <algorithm>
 #include <utility>
 
+#include "broker/core/limits.h"
 #include "broker/queue/history_feed.h"
 
 namespace holler::queue {
@@ -41,6 +43,14 @@ void Vault::clear() {
   definitions_.clear();
   if (!appended_to_.empty()) appended_to_.clear();
   gathered_bytes_ = 0;
+}
+
+std::size_t Vault::net_need(std::size_t bytes, std::size_t freed) {
+  constexpr std::size_t kMostOverdraft = 256 * core::kKiB;
+  const std::size_t growth = bytes - std::min(bytes, freed);
+  if (freed == 0 || overdraft_ + growth > kMostOverdraft) return growth;
+  overdraft_ += growth;
+  return 0;
 }
 
 bool Vault::holds_at_least(QueueId queue, std::uint64_t count) {

@@ -50,7 +50,14 @@ class Vault {
   JobStore& jobs() { return store().jobs(); }
   HistoryStore& history() { return store().history(); }
 
-  bool has_room(std::size_t bytes) { return store_->has_room(gathered_bytes_ + bytes); }
+  bool has_room(std::size_t bytes) {
+    if (!store_->has_room(gathered_bytes_ + bytes)) return false;
+    overdraft_ = 0;
+    return true;
+  }
+  // The room that must be there for `bytes`, if the same commit frees some. A full store may grow a
+  // little by this, as a result is often somewhat larger than its job.
+  std::size_t net_need(std::size_t bytes, std::size_t freed);
   bool holds_at_least(QueueId queue, std::uint64_t count);
   // Its jobs and its weight, without passing anything on: what is settled is still counted.
   Amount at_most_in(QueueId queue);
@@ -98,6 +105,7 @@ class Vault {
   std::vector<Definition> definitions_;
   std::unordered_map<QueueId, Amount> appended_to_;
   std::size_t gathered_bytes_ = 0;
+  std::size_t overdraft_ = 0;  // Since it last had room.
   std::unordered_set<QueueId> changed_;
   std::unordered_map<QueueId, Census> last_known_;
 };

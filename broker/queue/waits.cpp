@@ -84,13 +84,25 @@ Waits::Wait& Waits::start(Task& task, Cause cause) {
   return wait;
 }
 
+bool Waits::join_as_overtaker(Task& task) {
+  const core::ClientId client = task.command.client;
+  if (!join(task)) return false;
+  waits_.at(client).has_overtaker = true;
+  return true;
+}
+
+void Waits::await_next_group(Task& task) {
+  if (!join_as_overtaker(task)) start(task, Cause::kNextGroup);
+}
+
 void Waits::await_room(Task& task, Shortage shortage, std::string reason) {
+  if (join_as_overtaker(task)) return;
   events_.push_back({task.command.client, Blocked{std::move(reason)}});
   start(task, Cause::kRoom).shortage = shortage;
 }
 
 void Waits::await_output(Task& task) {
-  start(task, Cause::kOutput);
+  if (!join_as_overtaker(task)) start(task, Cause::kOutput);
   wants_output_ = true;
 }
 
@@ -108,12 +120,16 @@ bool Waits::may_overtake(const Order& order, const Wait& wait) {
   if (is_any<Settle, SettleMany>(order)) return true;  // Settling is what makes room.
 
   // So is consuming. A session sends these only when its channel awaits nothing but confirms.
-  if (is_any<DeclareQueue, DeclareExchange, Bind, DeleteQueue, Consume, SetPrefetch, Cancel>(
-          order)) {
-    return true;
+  if (is_any<DeclareQueue, DeclareExchange, Consume, SetPrefetch, Cancel>(order)) return true;
+  // A message that waits must not lose its route, nor be missed by a condition.
+  if (const auto* bind = std::get_if<Bind>(&order)) return !bind->remove;
+  if (const auto* deletion = std::get_if<DeleteQueue>(&order)) {
+    return !deletion->if_empty && !deletion->if_unused;
   }
+  const auto* send = std::get_if<Send>(&order);
+  const bool settles = send != nullptr && !send->settlements.empty();
   const ChannelId channel = channel_of(order);
-  return is_any<Get, CloseChannel>(order) &&
+  return (settles || is_any<Get, CloseChannel>(order)) &&
          std::ranges::none_of(wait.tasks, [&](const Task& task) {
            return channel_of(task.command.order) == channel;
          });
@@ -145,7 +161,7 @@ bool Waits::hold_up(Task& task) {
 }
 
 bool Waits::can_go_on(const Wait& wait, bool has_output) const {
-  if (wait.cause == Cause::kOutput) return has_output;
+  if (wait.cause == Cause::kOutput) return has_output || output_.has_reserve();
   if (wait.cause == Cause::kOtherBrokers) {
     return !wait.shared->is_usable() || wait.shared->sharing()->all_know(wait.catalog_version);
   }
@@ -162,9 +178,14 @@ void Waits::resume(std::deque<Task>& tasks) {
   wants_output_ = false;
   // The last to be put at the front is the one that has waited longest.
   std::vector<std::pair<std::uint64_t, core::ClientId>> ready;
-  for (const auto& [client, wait] : waits_) {
+  for (auto& [client, wait] : waits_) {
     if (can_go_on(wait, has_output)) {
       ready.emplace_back(wait.tasks.front().place, client);
+    } else if (std::exchange(wait.has_overtaker, false)) {
+      // Those that may not overtake come back in the same order.
+      tasks.insert(tasks.begin(), std::make_move_iterator(wait.tasks.begin() + 1),
+                   std::make_move_iterator(wait.tasks.end()));
+      wait.tasks.resize(1);
     } else {
       wants_output_ |= wait.cause == Cause::kOutput;
     }

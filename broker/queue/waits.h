@@ -44,8 +44,8 @@ class Waits {
  public:
   Waits(Events& events, OutputRoom& output, const Time& now, std::size_t memory_limit);
 
-  // These leave the task empty.
-  void await_next_group(Task& task) { start(task, Cause::kNextGroup); }
+  // These leave the task empty. One that has overtaken others joins them, and soon tries again.
+  void await_next_group(Task& task);
   void await_room(Task& task, Shortage shortage, std::string reason);
   void await_output(Task& task);
   // It goes on once other brokers know of the catalog as it is now.
@@ -88,9 +88,11 @@ class Waits {
     Time since;
     const Vault* shared = nullptr;
     std::int64_t catalog_version = 0;
+    bool has_overtaker = false;
   };
 
   Wait& start(Task& task, Cause cause);
+  bool join_as_overtaker(Task& task);
   static bool may_overtake(const Order& order, const Wait& wait);
   bool can_go_on(const Wait& wait, bool has_output) const;
   // It goes on in the next group, whatever it waited for.

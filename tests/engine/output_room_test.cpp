@@ -72,6 +72,31 @@ TEST_F(OutputRoomTest, NoKindOfOutputStarvesAnother) {
   EXPECT_LE(handouts.size() + replayed.size() + reads.size(), 20);
 }
 
+TEST_F(OutputRoomTest, WhatIsSmallPassesWhenTheRoomIsUsedUp) {
+  const std::string large(100'000, 'x');
+  for (const char* name : {"a", "b", "empty"}) declare(name, {.durable = true});
+  fill("a", {"1", large, "3"});
+  fill("b", {"2", large});
+  expect(1, Keep{"t"});
+  output_room = 0;
+  small_output_room = core::kMiB;
+  expect(2, Consume{"a", 1, 100});
+  expect(3, Get{"empty"});
+  expect(3, Peek{"empty"});
+  expect(3, Get{"b"});
+  const std::uint64_t get = submit(3, Get{"b"});
+  expect(4, StartReplay{1, "t", {.after = 0}});
+  EXPECT_EQ(replayed.size(), 1);
+  EXPECT_THAT(received(), ElementsAre("1", "2"));
+  settle(2, {"1"}, Verdict::kAck);
+  pass(1s);
+  EXPECT_FALSE(is_answered(get));
+  EXPECT_EQ(counts("a"), (Counts{.waiting = 2}));
+  output_room = SIZE_MAX;
+  pass(1s);
+  EXPECT_THAT(received(), testing::UnorderedElementsAre(large, large, "3")) << "at no attempt";
+}
+
 TEST_F(OutputRoomTest, AnAckBehindAPeekMissesNoDeadline) {
   expect(1, Declare{.name = "q", .pattern = "q", .deadline = 1s});
   fill("q", {"1"});

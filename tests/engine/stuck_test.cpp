@@ -100,6 +100,51 @@ TEST_F(StuckDeadLetters, AGetLooksPastThoseThatHaveExpired) {
   EXPECT_THAT(received(), ElementsAre("new"));
 }
 
+TEST_F(StuckDeadLetters, AQueueStopsAtAnExpiredJobOnceItHasItsShare) {
+  declare("q", dying_into("dead", {.durable = true, .message_ttl = 1s, .at_least_once = true}));
+  fill("q", Strings(3000, "x"));
+  pass(2s);
+  expect(2, Get{"q"});
+  expect(2, Consume{"q", 1, 100});
+  EXPECT_EQ(counts("q"), (Counts{.waiting = 1976, .delayed = 1024}));
+  const std::uint64_t commits = engine->status().commits;
+  for (int round = 0; round < 3; ++round) pass(1s);
+  EXPECT_EQ(engine->status().commits, commits);
+  declare("dead");
+  for (int round = 0; round < 3; ++round) pass(1s);
+  EXPECT_EQ(counts("dead").waiting, 3000);
+}
+
+TEST_F(StuckDeadLetters, OneQueueLeavesSlotsToOthersAndOutlastsWhatItHadToPutBack) {
+  caps.held_jobs = 40;
+  crash_and_restart();
+  declare("hog", dying_into("none", {.at_least_once = true}));
+  fill("hog", Strings(10, "x"));
+  for (int count = 0; count < 10; ++count) reject_one("hog");
+  declare("q", dying_into("none", {.expires = 5s, .at_least_once = true}));
+  fill("q", {"1", "2", "3"});
+  for (int count = 0; count < 3; ++count) reject_one("q");
+  pass(2s);
+  EXPECT_EQ(counts("q"), (Counts{.waiting = 1, .delayed = 2}));
+  declare("none");
+  for (int round = 0; round < 10; ++round) pass(1s);
+  EXPECT_THAT(drain("q"), ElementsAre("3!"));
+  for (int round = 0; round < 10; ++round) pass(1s);
+  expect(1, Peek{"q"}, "no-queue");
+}
+
+TEST_F(StuckDeadLetters, AnAutoDeleteQueueGoesOnlyAfterThem) {
+  declare("q", dying_into("dead", {.auto_delete = true, .at_least_once = true}));
+  fill("q", {"1"});
+  expect(2, Consume{"q"});
+  settle(2, received(), Verdict::kDead);
+  expect(2, Cancel{"q"});
+  declare("dead");
+  pass(1s);
+  EXPECT_THAT(drain("dead"), ElementsAre("1"));
+  expect(1, Peek{"q"}, "no-queue");
+}
+
 TEST(QueueDefinitions, AQuorumQueueIsStoredAsTheFirstReleaseStoredIt) {
   using namespace std::string_literals;
   const Definition stored{"qq", "\1\1\0\0\0\0\0\0\0\0\0\0\0\13quorum lazy\0"s};

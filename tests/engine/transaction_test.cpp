@@ -108,5 +108,26 @@ TEST_F(Transactions, AJobPastItsDeadlineCannotBePartOfOne) {
   expect_nothing_done();
 }
 
+TEST_F(Transactions, ItMayUseTheRoomThatItsAcksFree) {
+  declare("full");
+  const std::uint64_t parked = submit(3, flood("full", 1));
+  const std::string body(50'000, ' ');
+  const auto forward = [&](core::ClientId client, const std::string& result) {
+    expect(client, Get{"full", 1, 2});
+    received();
+    return submit(client, Send{.letters = {letter(result, {"", "memory"})},
+                               .channel = 2,
+                               .is_transaction = true,
+                               .settlements = {{{last.at(body).delivery}}}});
+  };
+  for (core::ClientId round = 0; round < 40; ++round) {
+    const std::uint64_t ticket = forward(3 + (round % 2), body);
+    ASSERT_TRUE(is_answered(ticket));
+    EXPECT_EQ(outcome(ticket), "ok");
+  }
+  EXPECT_FALSE(is_answered(forward(4, std::string(core::kMiB, ' '))));
+  EXPECT_FALSE(is_answered(parked));
+}
+
 }  // namespace
 }  // namespace holler::queue

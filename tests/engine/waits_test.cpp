@@ -171,5 +171,72 @@ TEST_F(WaitingCommands, AQueueWithDelayedJobsIsNotEmpty) {
   expect(1, DeleteQueue{.name = "q", .if_empty = true}, "conflict");
 }
 
+TEST_F(WaitingCommands, NeitherAnUnbindNorAConditionalDeleteOvertakesAPublish) {
+  expect(1, Bind{"amq.direct", "other", false, "k"});
+  submit(2, flood("full", 1));
+  Send precious = to("amq.direct", "k", "precious");
+  precious.channel = 1;
+  submit(2, precious);
+  submit(2, Bind{.source = "amq.direct", .destination = "other", .key = "k", .remove = true});
+  const std::uint64_t deletion = submit(2, DeleteQueue{.name = "other", .if_empty = true});
+  make_room();
+  ASSERT_EQ(outcome(deletion), "conflict");
+  EXPECT_THAT(drain("other"), ElementsAre("precious"));
+}
+
+TEST_F(WaitingCommands, AGetThatOvertakesWaitsOnlyForOutputRoom) {
+  const std::uint64_t sent = submit(2, flood("full", 1));
+  output_room = 0;
+  const std::uint64_t get = submit(2, Get{"full", 1, 2});
+  const std::uint64_t close = submit(2, CloseChannel{2});
+  pass(1s);
+  pass(1s);
+  EXPECT_FALSE(is_answered(close));
+  output_room = SIZE_MAX;
+  pass(1s);
+  EXPECT_TRUE(is_answered(get));
+  EXPECT_TRUE(is_answered(close));
+  EXPECT_FALSE(is_answered(sent));
+}
+
+TEST_F(WaitingCommands, AGetThatOvertakesMayTakeManySteps) {
+  Send old{std::vector(10'000, letter("old", {"", "other", "", 1s}))};
+  old.letters.insert(old.letters.begin(), letter("first", {"", "other"}));
+  old.letters.push_back(letter("new", {"", "other"}));
+  expect(1, old);
+  submit(2, flood("full", 1));
+  pass(2s);
+  submit(2, Get{"other", 1, 2});
+  submit(2, Get{"other", 1, 2});
+  for (int round = 0; round < 5; ++round) pass(1s);
+  EXPECT_THAT(received(), ElementsAre("first", "new"));
+}
+
+TEST_F(WaitingCommands, RejectedMessagesArePublishedAFewInEachGroup) {
+  for (int number = 0; number < 100; ++number) {
+    const std::string name = std::to_string(number);
+    declare(name, {.max_length = 0,
+                   .overflow = Overflow::kRejectAndDeadLetter,
+                   .dead_letter_exchange = "amq.topic"});
+    expect(1, Bind{"amq.fanout", name});
+  }
+  const std::uint64_t sent = submit(2, Send{std::vector(200, letter("x", {"amq.fanout", "k"}))});
+  for (const Event& event : engine->run(now)) note(event);
+  EXPECT_LT(live.size(), 10'000);
+  EXPECT_EQ(outcome(sent), "ok");
+  EXPECT_EQ(mishaps().size(), 200);
+  EXPECT_EQ(live.size(), 20'000);
+}
+
+TEST_F(WaitingCommands, AnAutoDeleteQueueOutlastsTheLossOfABinding) {
+  expect(2, DeclareQueue{"mine", {.exclusive = true, .auto_delete = true}});
+  expect(2, Bind{"amq.topic", "mine", false, "secret"});
+  expect(2, Consume{"mine", 7});
+  fill("mine", {"1", "2"});
+  tell(2, rights({.queues = {"mine"}}));
+  EXPECT_THAT(ended, ElementsAre(7));
+  EXPECT_EQ(counts("mine"), (Counts{.waiting = 1, .held = 1}));
+}
+
 }  // namespace
 }  // namespace holler::queue

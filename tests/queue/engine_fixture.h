@@ -64,7 +64,9 @@ class EngineFixture : public testing::Test {
                       .disk_exists = std::filesystem::exists(directory),
                       .warn = [this](std::string_view text) { warnings.emplace_back(text); },
                       .memory_limit = 4 * core::kMiB,
+                      .caps = caps,
                       .output_room = [this] { return output_room; },
+                      .small_output_room = [this] { return small_output_room; },
                       .permit = permit},
         now);
     run_until_idle();
@@ -128,6 +130,8 @@ class EngineFixture : public testing::Test {
   Time now{std::chrono::days(20'000)};
   BreakableStore::Fault fault;
   std::size_t output_room = SIZE_MAX;
+  std::size_t small_output_room = 0;
+  Caps caps;
   Engine::Permit permit = Engine::Setup().permit;
   std::optional<Engine> engine;
   std::uint64_t last_ticket = 0;
