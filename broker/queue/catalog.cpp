@@ -237,8 +237,9 @@ Refusal Catalog::check_room_for_ungranted(core::ClientId client) const {
 }
 
 Refusal Catalog::bind(Queue& queue, const std::string& pattern) {
-  if (bindings_.contains(queue, pattern)) return std::nullopt;
+  // First, since the pattern may be left from a commit that failed.
   if (queue.vault->failure()) return queue.vault->failure();
+  if (bindings_.contains(queue, pattern)) return std::nullopt;
   if (binding_count_ >= caps_.bindings) return too_many("patterns in its queues", caps_.bindings);
   if (queue.is_ungranted) {
     std::size_t patterns = 0;

@@ -175,6 +175,9 @@ Refusal Declarations::run(const DeclareExchange& order) {
   const Exchange* exchange = exchanges_.find(order.name);
   if (exchange == nullptr) return exchanges_.create(order, asked.durable ? disk_ : memory_);
   if (order.passive) return std::nullopt;
+  if (exchange->vault->failure() && !order.name.starts_with(kReservedPrefix)) {
+    return exchange->vault->failure();
+  }
   const ExchangeTraits& has = exchange->traits;
   return first_difference("exchange", order.name,
                           {{"type", asked.kind == has.kind},
@@ -187,7 +190,7 @@ Refusal Declarations::run(const DeclareExchange& order) {
 Refusal Declarations::run(const DeleteExchange& order) {
   if (order.name.empty() || order.name.starts_with(kReservedPrefix)) return reserved(order.name);
   Exchange* exchange = exchanges_.find(order.name);
-  if (exchange == nullptr) return std::nullopt;
+  if (exchange == nullptr) return disk_.failure();
   if (exchange->vault->failure()) return exchange->vault->failure();
   if (order.if_unused && !exchange->bindings.empty()) {
     return Error{ErrorCode::kConflict,
@@ -203,7 +206,7 @@ Refusal Declarations::run(Bind order, const Command& command) {
   Exchange* exchange = order.to_exchange ? exchanges_.find(order.destination) : nullptr;
   Queue* queue = order.to_exchange ? nullptr : catalog_.find(order.destination);
   if (source == nullptr || (exchange == nullptr && queue == nullptr)) {
-    if (order.remove) return std::nullopt;
+    if (order.remove) return disk_.failure();
     if (source == nullptr) return no_exchange(order.source);
     return order.to_exchange ? no_exchange(order.destination) : no_queue(order.destination);
   }

@@ -183,7 +183,7 @@ void Exchanges::add(const Bind& order, Queue* queue, Vault& vault) {
 
 Refusal Exchanges::unbind(Exchange& source, const Bind& order) {
   const auto found = source.bindings.find(definition_of(order).key);
-  if (found == source.bindings.end()) return std::nullopt;
+  if (found == source.bindings.end()) return source.vault->failure();
   if (found->second.vault->failure()) return found->second.vault->failure();
   remove(found->second);
   drop_unwanted();

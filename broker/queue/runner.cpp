@@ -177,6 +177,8 @@ struct Engine::Runner {
   void operator()(const DeleteQueue& order) {
     Queue* queue = engine.catalog_.find(order.name);
     answer.refusal = check_control(queue, command, "delete a queue");
+    // A commit that failed may have dropped it here and not on disk.
+    if (!answer.refusal && queue == nullptr) answer.refusal = engine.disk_.failure();
     if (answer.refusal || queue == nullptr || find_unless_twin(order.name) == nullptr) return;
     answer.count = count_waiting(*queue);
     const bool in_use = order.if_unused && !queue->consumers.empty();
