@@ -29,6 +29,7 @@
 #include "broker/runtime/broker.h"
 #include "broker/runtime/password.h"
 #include "broker/store/postgres/open.h"
+#include "broker/store/sqlite/directory.h"
 #include "broker/store/sqlite/open.h"
 
 namespace holler::app {
@@ -145,10 +146,15 @@ runtime::Stores stores_for(const Options& options, Log& log) {
       .disk_exists = !missing && !clustered,
       .read_fields = amqp::fields_reader(),
       .has_disk_appeared =
-          [&, clustered] {
+          [&, is_anothers = false, clustered]() mutable {
             std::error_code ignored;
-            return !clustered && !options.data.empty() &&
-                   std::filesystem::exists(options.data / sqlite::kStoreFile, ignored);
+            if (clustered || is_anothers || options.data.empty() ||
+                !std::filesystem::exists(options.data / sqlite::kStoreFile, ignored)) {
+              return false;
+            }
+            // The refusal is logged once. To try on would take the store when that broker restarts.
+            is_anothers = sqlite::is_in_use(options.data);
+            return true;
           },
   };
 }

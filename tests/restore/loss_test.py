@@ -7,7 +7,7 @@ import sqlite3
 import stat
 
 from tests.restore.fixture import StoreTest
-from tests.support.broker import wait_until
+from tests.support.broker import Broker, LineClient, wait_until
 
 
 def flip(file, offset):
@@ -289,6 +289,24 @@ class WhileRunning(StoreTest):
         wait_until(lambda: any("waiting=1 " in line for line in client.run("QUEUES")))
         client.run("PUBLISH t b")
         self.assertEqual(self.replay(0), "a b")
+
+    def test_one_that_another_broker_makes_is_left_to_it(self):
+        self.start_without_the_store()
+        second = Broker("--data", self.data)
+        self.addCleanup(second.stop)
+        self.declare()
+        wait_until(lambda: "in use by another broker" in second.log(), second.log)
+        self.stop()
+        with contextlib.closing(LineClient(second.port)) as client:
+
+            def uptime():
+                return next(int(row.split()[2]) for row in client.run("STATS") if "uptime" in row)
+
+            # It looks once a second.
+            until = uptime() + 3
+            wait_until(lambda: uptime() >= until)
+        self.broker.start()
+        self.assertIn("q waiting=0 ", self.client().run("QUEUES")[0])
 
     def test_one_that_turns_up_is_checked(self):
         moved = self.start_without_the_store()

@@ -77,6 +77,11 @@ void Directory::sync() const {
   if (::fsync(::dirfd(handle_.get())) != 0) cannot_be("synced", path_);
 }
 
+bool is_in_use(const fs::path& directory) {
+  const Handle handle(::opendir(directory.c_str()), ::closedir);
+  return handle && ::flock(::dirfd(handle.get()), LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+}
+
 fs::path log_of(const fs::path& file) {
   std::error_code error;
   // SQLite follows a link to the file, and puts the log beside what it finds.

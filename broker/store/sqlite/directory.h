@@ -25,6 +25,9 @@ class Directory {
   std::unique_ptr<DIR, int (*)(DIR*)> handle_;
 };
 
+// Whether a broker has the directory now.
+bool is_in_use(const std::filesystem::path& directory);
+
 // Where SQLite keeps the write-ahead log of `file`.
 std::filesystem::path log_of(const std::filesystem::path& file);
 
