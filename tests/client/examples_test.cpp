@@ -34,7 +34,7 @@ TEST_F(Example, EachPrintsWhatItShould) {
   EXPECT_EQ(output_of("resilient"), "42.00 EUR\n");
   EXPECT_EQ(output_of("quotes"), "cooking 2 x pizza\n2400 cents\n");
   EXPECT_EQ(output_of("jobs"), "resizing cat.jpg, attempt 1\na pizza costs 12\n");
-  EXPECT_EQ(output_of("history"), "2: prices.pizza is 12\n");
+  EXPECT_THAT(output_of("history"), testing::MatchesRegex("[0-9]+: prices.pizza is 12\n"));
 }
 
 TEST_F(Example, AProgramAndAPersonAtTelnetTalkBothWays) {

@@ -321,8 +321,11 @@ class Amqp(Speaker):
         return pika.frame.Method(channel, method).marshal()
 
     def next_frame(self):
-        head = self.read(7)
-        return pika.frame.decode_frame(head + self.read(int.from_bytes(head[3:], "big") + 1))[1]
+        while True:
+            head = self.read(7)
+            rest = self.read(int.from_bytes(head[3:], "big") + 1)
+            if head[0] != spec.FRAME_HEARTBEAT:
+                return pika.frame.decode_frame(head + rest)[1]
 
     def expect(self, kind):
         method = self.next_frame().method
