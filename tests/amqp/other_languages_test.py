@@ -36,7 +36,6 @@ class Go(AmqpTest):
     def test_no_close_is_reported_as_an_error(self):
         cache = str(HERE.parents[1] / "build/go-cache")
         program = HERE / "close_often.go"
-        done = run(
-            "go", "run", program, self.url, GO111MODULE="off", GOPATH="/usr/share/gocode", GOCACHE=cache
-        )
+        settings = {"CGO_ENABLED": "0", "GO111MODULE": "off", "GOPATH": "/usr/share/gocode"}
+        done = run("go", "run", program, self.url, GOCACHE=cache, **settings)
         self.assertEqual(done.stdout, "500 clean closes\n", done.stderr)
