@@ -3,6 +3,7 @@
 #include <stream.pb.h>
 
 #include <algorithm>
+#include <charconv>
 #include <utility>
 
 #include "broker/core/limits.h"
@@ -36,18 +37,33 @@ std::optional<queue::PublishOptions> options_of(const stream::QueueOptions& desc
   return reader.failed() || !reader.at_end() ? std::nullopt : std::optional(std::move(options));
 }
 
-bool is_sound_batch(const stream::Batch& batch, PropertiesCheck are_properties) {
+// The first header of AMQP's direct reply is its properties, or else their size, and each payload
+// then begins with them.
+bool is_sound_direct_reply(const stream::Batch& batch, std::string_view payloads,
+                           PropertiesCheck are_properties) {
+  std::string_view headers = batch.headers();
+  if (headers.empty() || !core::is_internal(batch.topic())) return false;
+  const auto [name, value] = core::take_header(headers);
+  if (name == "amqp-properties") return are_properties(value);
+  std::size_t prefix = 0;
+  std::from_chars(value.data(), value.data() + value.size(), prefix);
+  for (const std::uint32_t size : batch.sizes()) {
+    if (prefix > size || !are_properties(payloads.substr(0, prefix))) return false;
+    payloads.remove_prefix(size);
+  }
+  return name == "amqp-properties-size";
+}
+
+// `payloads` begins with those of this batch.
+bool is_sound_batch(const stream::Batch& batch, std::string_view payloads,
+                    PropertiesCheck are_properties) {
   if (batch.sizes().empty() || batch.sizes_size() > kMostInBatch ||
       batch.user().size() > core::kMaxUserNameSize || core::check_topic(batch.topic()) ||
       !core::are_headers(batch.headers())) {
     return false;
   }
-  if (std::string_view headers = batch.headers(); batch.reply() == core::kReplyPrefix) {
-    // A direct reply of AMQP, whose first header is its properties.
-    if (headers.empty() || !core::is_internal(batch.topic()) ||
-        !are_properties(core::take_header(headers).value)) {
-      return false;
-    }
+  if (batch.reply() == core::kReplyPrefix) {
+    if (!is_sound_direct_reply(batch, payloads, are_properties)) return false;
   } else if (!batch.reply().empty() && core::check_topic(batch.reply())) {
     return false;
   }
@@ -55,9 +71,10 @@ bool is_sound_batch(const stream::Batch& batch, PropertiesCheck are_properties) 
   const auto options = options_of(batch.options());
   if (!options || queue::check(*options)) return false;
   const queue::Envelope* envelope = options->envelope.get();
+  // A dead letter has no properties if it was published in another protocol.
   return envelope == nullptr ||
          (envelope->key == batch.topic() && envelope->exchange.size() <= core::kMaxNameSize &&
-          are_properties(envelope->properties));
+          (envelope->properties.empty() || are_properties(envelope->properties)));
 }
 
 }  // namespace
@@ -148,9 +165,11 @@ std::string_view Entry::reply_key() const { return description_->reply_key(); }
 
 bool Entry::is_sound(std::size_t max_payload, PropertiesCheck are_properties) const {
   const auto fits = [=](std::uint32_t size) { return size <= max_payload; };
+  auto start = starts_.begin();
   return described_bytes_ == payloads_.size() &&
          std::ranges::all_of(description_->batches(), [&](const stream::Batch& batch) {
-           return is_sound_batch(batch, are_properties) &&
+           return is_sound_batch(batch, std::string_view(payloads_).substr(*start++),
+                                 are_properties) &&
                   (payloads_.size() <= max_payload || std::ranges::all_of(batch.sizes(), fits));
          });
 }

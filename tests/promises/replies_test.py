@@ -22,6 +22,7 @@ class RepliesTest(PromiseTest):
         cls.users = (
             user("nobody")
             + user("caller", 'publish = ["t"]\nsubscribe = ["t"]')
+            + user("owner", 'publish = ["#"]\nsubscribe = ["#"]\nqueues = ["#"]')
             + user("service", 'subscribe = ["t"]')
         )
 
@@ -101,6 +102,31 @@ class RepliesTest(PromiseTest):
         for _ in range(8):
             service.publish(topic, LARGE)
             self.assertTrue(caller.receive() == LARGE)
+
+    def test_a_direct_reply_crosses_with_properties_of_any_size(self):
+        caller, topic = self.open_inbox()
+        service = self.connect(Amqp, "service")
+        key = "amq.rabbitmq.reply-to." + topic.removeprefix("_reply.")
+        for size in (10, 20_000, 100_000):
+            properties = spec.BasicProperties(headers={"h": "x" * size})
+            service.send(service.encode_publish(key, b"answer", "", properties))
+            service.await_confirm()
+            caller.expect(spec.Basic.Deliver)
+            self.assertTrue(caller.next_frame().properties.headers == properties.headers)
+            self.assertEqual(caller.next_frame().fragment, b"answer")
+
+    def test_a_dead_letter_without_properties_crosses_too(self):
+        listener, owner = self.connect(Lines, "caller", self.far), self.connect(Amqp, "owner")
+        listener.subscribe("t")
+        arguments = {
+            "x-message-ttl": 0,
+            "x-dead-letter-exchange": "amq.topic",
+            "x-dead-letter-routing-key": "t",
+        }
+        owner.call(spec.Queue.Declare(queue="q", arguments=arguments), spec.Queue.DeclareOk)
+        owner.call(spec.Queue.Bind(0, "q", "amq.topic", "jobs"), spec.Queue.BindOk)
+        self.connect(Lines, "owner").publish("jobs", b"expired")
+        self.assertEqual(listener.receive(), b"expired")
 
     def test_new_connections_do_not_outrun_that(self):
         _, topic = self.open_inbox()
