@@ -160,7 +160,7 @@ void Client::set_unfinished_input(std::size_t bytes, bool is_new) {
   }
 }
 
-bool Client::has_spare_input_memory() const { return shard_.memory().has_spare_input_memory(); }
+std::size_t Client::room_to_read_ahead() const { return shard_.memory().room_to_read_ahead(); }
 
 std::size_t Client::input_memory() const {
   return unfinished_bytes_ + (has_partial_record_ ? kPartialRecordMemory : 0);

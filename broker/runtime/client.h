@@ -193,8 +193,8 @@ class Client : public core::Subscriber, private net::Connection::Handler {
   void resume_later();
   // Reports the size of the line or frame that has not ended yet, and whether it is a new one.
   void set_unfinished_input(std::size_t bytes, bool is_new);
-  // Whether it may read ahead of what it can run.
-  bool has_spare_input_memory() const;
+  // What all sessions together may still read ahead of what they can run, as session memory.
+  std::size_t room_to_read_ahead() const;
   // Reports what the client has had its session set up, such as channels. It counts as
   // subscriptions do, and growth is refused when their share is full.
   core::Refusal set_session_memory(std::size_t bytes);

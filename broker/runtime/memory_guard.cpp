@@ -13,7 +13,7 @@ namespace {
 constexpr std::size_t kSmallMessage = core::kKiB;
 constexpr core::Duration kIdleSender{100};
 
-std::size_t beyond(std::size_t used, std::size_t level) { return used - std::min(used, level); }
+std::size_t beyond(std::size_t size, std::size_t part) { return size - std::min(size, part); }
 
 // Subscriptions seldom need their share, so what they leave is lent to uses that are soon over.
 std::size_t spare_of(const core::Limits& limits, std::size_t subscriptions) {
@@ -67,6 +67,10 @@ std::size_t MemoryGuard::spare() const {
   return spare_of(limits_, others_.subscriptions + own_subscriptions());
 }
 
+std::size_t MemoryGuard::room_to_read_ahead() const {
+  return beyond(spare(), limits_.subscription_share() / 2);
+}
+
 std::size_t MemoryGuard::excess_held_input() const {
   const std::size_t held = shard_.loop().held_input();
   if (held <= held_input_share_) return 0;
@@ -109,6 +113,10 @@ bool MemoryGuard::has_room_for_messages() const {
   return !is_backlog_full() && unwritten <= limits_.unwritten_share() &&
          !shard_.post_office().is_full() &&
          (shard_.cluster() == nullptr || !shard_.cluster()->is_full());
+}
+
+bool MemoryGuard::is_another_shard_behind() const {
+  return beyond(shard_.storage().bytes_delivered(), others_.least_released) > limits_.mail_share();
 }
 
 // While memory is plentiful it rides out a burst like any subscriber. After that it gets little, so
@@ -188,6 +196,7 @@ void MemoryGuard::report() {
     others_.blocked += theirs.memory_blocked.get();
     others_.unblockings += theirs.unblockings.get();
     others_.subscriptions += theirs.memory_subscriptions.get();
+    others_.least_released = std::min(others_.least_released, other->storage().bytes_released());
   }
 }
 
@@ -248,7 +257,7 @@ void MemoryGuard::relieve_input() {
 
 void MemoryGuard::resume_stalled() {
   if (excess(Shortage::kLiveBacklogs) > 0) return;
-  if (shard_.post_office().is_full()) return;
+  if (shard_.post_office().is_full() || is_another_shard_behind()) return;
   if (shard_.cluster() != nullptr && shard_.cluster()->is_full()) return;
   ticks_stalled_ = 0;
   for (const core::ClientId id : std::exchange(stalled_, {})) {

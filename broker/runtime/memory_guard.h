@@ -36,12 +36,16 @@ class MemoryGuard {
 
   // False keeps reads small.
   bool has_room_for_input() const;
-  bool has_spare_input_memory() const { return others_.input + unfinished_ < input_share_ / 4; }
+  // What is left for blocked clients to be read ahead. They may use half of the subscriptions'
+  // share.
+  std::size_t room_to_read_ahead() const;
   // Whether a message of which this much has come may be read on without waiting for its turn.
   bool has_room_for_message(std::size_t unfinished) const;
   // Whether subscribers, storage, the other shards and the cluster can all take more.
   bool has_room_for_messages() const;
   bool is_backlog_full() const { return live_backlog() > pause_level_; }
+  // It has yet to deliver many of the messages from storage that this one has.
+  bool is_another_shard_behind() const;
   // Whether one that has this backlog, and may pause nobody, can be given more.
   bool has_room_for_bystander(std::size_t backlog) const;
   // The same for a subscriber whose publishers are on other brokers.
@@ -77,6 +81,7 @@ class MemoryGuard {
     std::size_t blocked = 0;
     std::uint64_t unblockings = 0;
     std::size_t subscriptions = 0;
+    std::uint64_t least_released = UINT64_MAX;
   };
   struct Holder {
     Shortage shortage;

@@ -69,6 +69,10 @@ void StorageLink::read_until(std::uint64_t edition) {
       std::visit([&](const auto& news) { handle(event.client, news); }, event.news);
     }
   }
+  const std::uint64_t freed = bytes_delivered_ - bytes_released_.exchange(bytes_delivered_);
+  if (freed < shard_.settings().limits.mail_share() / 4) return;
+  // Their publishers may have waited for this.
+  for (const auto& other : shard_.broker().shards()) other->post_office().wake();
 }
 
 void StorageLink::handle(core::ClientId id, const queue::Answer& answer) {
@@ -84,8 +88,19 @@ void StorageLink::handle(core::ClientId id, const queue::Answer& answer) {
   }
 }
 
+// Storage's answer does not show that the other shards, or the subscribers, have kept up.
+void StorageLink::pace(core::ClientId publisher, std::string_view topic) {
+  MemoryGuard& memory = shard_.memory();
+  const bool must_wait =
+      memory.is_another_shard_behind() ||
+      (memory.is_backlog_full() && shard_.router().find_remote_audience(topic) > 0);
+  Client* client = must_wait ? shard_.find(publisher) : nullptr;
+  if (client != nullptr && client->is_open()) memory.stall(*client);
+}
+
 void StorageLink::deliver(core::ClientId publisher, const queue::Kept& kept) {
   const core::Message message = kept.message();
+  bytes_delivered_ += sizeof(queue::Event) + kept.content.size();
   // Whether its publisher was paused is not known here. Only one that is can get anyone blamed.
   const core::Batch batch{.publisher = publisher,
                           .publisher_throttled = publisher != kRemotePublisher,
@@ -96,6 +111,7 @@ void StorageLink::deliver(core::ClientId publisher, const queue::Kept& kept) {
                           .shared_id = UINT64_MAX - edition_};
   if (publisher != kRemotePublisher) {
     shard_.router().route_from_peer(batch);
+    pace(publisher, batch.topic);
   } else if (shard_.router().find_remote_audience(batch.topic) > 0) {
     shard_.router().route_remote(batch);
   }

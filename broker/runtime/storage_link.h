@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <atomic>
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
@@ -61,6 +62,10 @@ class StorageLink {
   void hand_over();
   void read_until(std::uint64_t edition);
   std::uint64_t editions_read() const { return editions_read_; }
+  // Every shard gets the same messages from storage, which stay in memory until the last has
+  // released them. These count from the start, and any thread may ask for the second.
+  std::uint64_t bytes_delivered() const { return bytes_delivered_; }
+  std::uint64_t bytes_released() const { return bytes_released_; }
 
  private:
   struct Unanswered {
@@ -69,6 +74,7 @@ class StorageLink {
   };
 
   Interest match(std::string_view topic);
+  void pace(core::ClientId publisher, std::string_view topic);
   void deliver(core::ClientId publisher, const queue::Kept& kept);
   void handle(core::ClientId id, const queue::Answer& answer);
   void handle(core::ClientId publisher, const queue::Live& live);
@@ -90,6 +96,8 @@ class StorageLink {
   std::chrono::steady_clock::time_point waiting_since_;
   std::size_t busy_clients_ = 0;
   bool has_followed_ = false;
+  std::uint64_t bytes_delivered_ = 0;
+  std::atomic<std::uint64_t> bytes_released_ = 0;
   std::uint64_t editions_read_ = 0;
   std::uint64_t edition_ = 0;  // The one that is being handled.
 };

@@ -1,12 +1,15 @@
 """What a connection can do while its publishes wait for room."""
 
+import contextlib
 import re
+import socket
+import threading
 
 import pika
 from pika import frame, spec
 
 from tests.amqp.fixture import AmqpTest, users
-from tests.amqp.scene import Consumer, counts, drain, publish
+from tests.amqp.scene import Consumer, await_ready, counts, drain, publish
 
 BODY = bytes(60_000)
 CLOSE = spec.Connection.Close(200, "", 0, 0)
@@ -134,6 +137,80 @@ class Blocked(AmqpTest):
         wire.cast(spec.Basic.Consume(queue="q"))
         for _ in range(sent):
             wire.cast(spec.Basic.Ack(self.await_method(wire, spec.Basic.Deliver)[-1].delivery_tag))
+
+    def test_a_consumer_and_its_acks_pass_the_publishes_that_are_set_aside(self):
+        self.start(*SMALL_MEMORY)
+        wire = self.block(70, durable=False)
+        wire.cast(spec.Basic.Consume(queue="q"))
+        for _ in range(70):
+            wire.cast(spec.Basic.Ack(self.await_method(wire, spec.Basic.Deliver)[-1].delivery_tag))
+
+    def take_job(self, body, channel=1):
+        """A connection that holds the first delivery of the queue "jobs"."""
+        other = self.channel()
+        other.queue_declare("jobs", durable=True)
+        publish(other, "jobs", body)
+        await_ready(other, "jobs", 1)
+        wire = self.wire().open(NOTICES)
+        wire.call(spec.Queue.Declare(queue="q", durable=True))
+        if channel != 1:
+            wire.call(spec.Channel.Open(), channel)
+        self.assertEqual(wire.call(spec.Basic.Get(queue="jobs"), channel).NAME, "Basic.GetOk")
+        return wire
+
+    def test_with_confirms_an_ack_passes_the_publishes_that_are_set_aside(self):
+        self.start("--max-disk", "16MiB")
+        wire = self.take_job(bytes(12_000_000))
+        wire.call(spec.Confirm.Select())
+        for _ in range(180):
+            wire.publish("q", BODY)
+        wire.cast(spec.Basic.Ack(1))
+        await_ready(self.channel(), "q", 180)
+
+    def test_a_commit_of_acks_alone_makes_room(self):
+        self.start("--max-disk", "16MiB")
+        wire = self.take_job(bytes(12_000_000), channel=2)
+        wire.call(spec.Tx.Select(), 2)
+        for _ in range(180):
+            wire.publish("q", BODY)
+        wire.cast(spec.Basic.Ack(1), 2)
+        wire.cast(spec.Tx.Commit(), 2)
+        self.await_method(wire, spec.Tx.CommitOk)
+        await_ready(self.channel(), "q", 180)
+
+    def test_a_job_returns_if_its_result_is_given_up(self):
+        closing = []
+        for size in (2_000_000, 7_000_000):  # The ack behind the larger one is set aside.
+            self.start(*SMALL_DISK)
+            wire = self.take_job(b"job")
+            wire.publish("q", bytes(size))
+            wire.publish("q", BODY)
+            wire.cast(spec.Basic.Ack(1))
+            wire.cast(CLOSE, 0)
+            closing.append((wire, self.channel()))
+        for wire, other in closing:
+            self.assertEqual(unstored_in(self.await_method(wire, spec.Connection.Close)[-1].reply_text), 2)
+            await_ready(other, "jobs", 1)
+
+    def test_publishers_that_never_stop_leave_room_to_find_a_close(self):
+        self.start(*SMALL_DISK)
+
+        def flood(wire):
+            with contextlib.suppress(OSError):
+                while True:
+                    wire.publish("q", BODY)
+
+        for _ in range(4):
+            wire = self.block(0)
+            thread = threading.Thread(target=flood, args=(wire,))
+            thread.start()
+            self.addCleanup(thread.join)
+            self.addCleanup(wire.socket.shutdown, socket.SHUT_RDWR)
+        # Each close takes as long as the others need to be read ahead.
+        for _ in range(2):
+            wire = self.block(50)
+            wire.cast(CLOSE, 0)
+            self.assertEqual(self.await_method(wire, spec.Connection.Close)[-1].reply_code, 506)
 
     def test_a_right_that_is_revoked_meanwhile_is_gone(self):
         owner = {"owner": 'queues = ["#"]\nadmin = true'}

@@ -3,7 +3,10 @@
 import contextlib
 from concurrent.futures import ThreadPoolExecutor
 
+from pika import spec
+
 from tests.memory.trial import KIB, MIB, SCALE, MemoryTrial, at_once, for_each
+from tests.support.broker import wait_until
 from tests.support.speakers import Amqp, Frames, Http, Lines, WebSocket
 
 
@@ -34,6 +37,41 @@ class BacklogTest(MemoryTrial):
     def test_readers_that_are_slower_than_their_publishers(self):
         self.start()
         self.feed_slow_readers()
+
+    def feed_a_slow_reader_through_storage(self, send):
+        """`send` publishes 100 messages. No single backlog reaches its limit before memory does."""
+        self.start("--max-backlog", "1GiB", "--max-stall", "1m", budget=64 * MIB)
+        reader, payload, rounds = self.connect(Lines), b"x" * 10_000, 20
+        reader.subscribe("t")
+        publishers = self.crowd(4)
+        count = 100 * rounds * len(publishers)
+        with ThreadPoolExecutor() as pool:
+            sent = pool.submit(
+                at_once, lambda each: [send(each, payload) for _ in range(rounds)], publishers
+            )
+            wait_until(lambda: self.admin.statistics()["paused_publishers"] == len(publishers))
+            self.assertTrue(all(reader.receive() == payload for _ in range(count)))
+            sent.result()
+        self.assert_nobody_was_cut_off()
+
+    @for_each(Amqp)
+    def test_transactions_to_a_slow_reader(self):
+        def commit(publisher, payload):
+            publisher.call(spec.Channel.Close(200, "", 0, 0), spec.Channel.CloseOk)
+            publisher.call(spec.Channel.Open(), spec.Channel.OpenOk)
+            publisher.call(spec.Tx.Select(), spec.Tx.SelectOk)
+            publisher.send(100 * publisher.encode_publish("t", payload))
+            publisher.call(spec.Tx.Commit(), spec.Tx.CommitOk)
+
+        self.feed_a_slow_reader_through_storage(commit)
+
+    @for_each(Amqp)
+    def test_messages_with_more_keys_to_a_slow_reader(self):
+        def send(publisher, payload):
+            properties = spec.BasicProperties(headers={"CC": ["other"]})
+            publisher.send(100 * publisher.encode_publish("t", payload, properties=properties))
+
+        self.feed_a_slow_reader_through_storage(send)
 
     @for_each(Lines)
     def test_the_same_with_tls(self):

@@ -47,12 +47,13 @@ void Session::tell_if_blocked() {
 bool Session::is_storage_saturated() { return is_blocked() && storage().is_busy(); }
 
 // Only reading on can show whether a close, or the ack that would make room, is behind the
-// publishes. That is worth memory only when nothing else has helped.
+// publishes. That is worth memory only when nothing else has helped. None takes more than it
+// leaves, so that those who never stop writing do not use up the room of one who closes.
 bool Session::may_defer_more() {
   if (deferred_bytes_ == 0) return true;
   if (deferred_bytes_ < kMostDeferred && !is_storage_saturated()) return true;
   return blocked_for_ >= kWaitBeforeGivingUp && deferred_bytes_ < kMostReadAhead &&
-         has_spare_input_memory();
+         read_ahead_ < room_to_read_ahead();
 }
 
 // A client that waits for room may not be read, so only a write can show that it has gone. Its own

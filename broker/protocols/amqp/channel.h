@@ -76,6 +76,13 @@ struct Transaction {
   std::vector<Settled> settled;
 };
 
+// It waits until storage has answered the publishes up to `after`.
+struct HeldSettlement {
+  std::uint64_t after;
+  queue::DeliveryId delivery;
+  queue::Settle::Verdict verdict;
+};
+
 // It stays where it is for as long as storage owes it an answer.
 struct Channel {
   enum class State : std::uint8_t {
@@ -86,6 +93,8 @@ struct Channel {
   };
 
   bool is_idle() const { return !awaits_answer && confirms.unanswered.empty(); }
+  // A job must not end before its result is stored. A client with confirms sees to that itself.
+  bool settles_after_publishes() const { return had_jobs_at_publish && !confirms.are_on; }
 
   std::size_t input_memory() const {
     const std::size_t arriving =
@@ -96,7 +105,7 @@ struct Channel {
            transaction->replies.capacity() * sizeof(Transaction::DirectReply);
   }
   std::size_t tag_memory() const {
-    return unsettled.memory_used() +
+    return unsettled.memory_used() + held_settlements.capacity() * sizeof(HeldSettlement) +
            (transaction ? transaction->settled.capacity() * sizeof(Transaction::Settled) : 0);
   }
 
@@ -129,6 +138,8 @@ struct Channel {
   std::uint64_t last_tag = 0;
   queue::DeliveryId last_sent = 0;
   Unsettled unsettled;
+  bool had_jobs_at_publish = false;  // So its last publish may be a result.
+  std::vector<HeldSettlement> held_settlements;
 };
 
 struct Consumer {

@@ -13,12 +13,11 @@ constexpr std::size_t kMostGets = 4;
 
 constexpr std::size_t kSmallMethod = core::kKiB;
 
-bool is_part_of_publish(MethodId id) { return id == 0 || id == BasicPublish::kId; }
-
-bool streams(MethodId id) {
-  return is_part_of_publish(id) || id == BasicAck::kId || id == BasicNack::kId ||
-         id == BasicReject::kId;
+bool settles(MethodId id) {
+  return id == BasicAck::kId || id == BasicNack::kId || id == BasicReject::kId;
 }
+
+bool streams(MethodId id) { return is_part_of_publish(id) || settles(id); }
 
 // These do not depend on how the publishes before them fare.
 bool manages_consumers(MethodId id) {
@@ -39,15 +38,34 @@ void Session::take_on_channel(const Frame& frame) {
   }
   Channel& channel = channels_[frame.channel];
   channel.number = frame.channel;
+  if (frame.method() == BasicPublish::kId) {
+    channel.had_jobs_at_publish = channel.unsettled.size() > 0;
+  }
   if (channel.deferred.empty() && !must_wait(channel, frame)) {
     run(channel, frame);
     forget_if_closed(channel);
+    return;
+  }
+  if (may_overtake(channel, frame.method()) && !must_wait(channel, frame)) {
+    // The rest of a message may be among the frames that it passes.
+    const auto awaits = std::exchange(channel.incoming.awaits, Incoming::Awaits::kMethod);
+    run(channel, frame);
+    if (channel.state == State::kOpen) channel.incoming.awaits = awaits;
     return;
   }
   deferred_bytes_ -= channel.deferred.memory_used();
   channel.deferred.push(frame);
   deferred_bytes_ += channel.deferred.memory_used();
   behind_.insert(frame.channel);
+}
+
+// What may make room passes the publishes that wait for it.
+bool Session::may_overtake(const Channel& channel, MethodId id) const {
+  if (!is_blocked() || channel.state != State::kOpen || channel.has_given_up ||
+      !channel.deferred.has_only_publishes()) {
+    return false;
+  }
+  return manages_consumers(id) || (settles(id) && !channel.settles_after_publishes());
 }
 
 bool Session::must_wait(Channel& channel, const Frame& frame) {
@@ -58,8 +76,10 @@ bool Session::must_wait(Channel& channel, const Frame& frame) {
     return !channel.is_idle();
   }
   if (is_blocked() && channel.state == State::kOpen) {
+    const bool commits_messages =
+        id == TxCommit::kId && channel.transaction && channel.transaction->bytes > 0;
     const bool is_bulky =
-        is_part_of_publish(id) || id == TxCommit::kId || frame.payload.size() > kSmallMethod;
+        is_part_of_publish(id) || commits_messages || frame.payload.size() > kSmallMethod;
     if (is_bulky && is_storage_saturated()) return true;
   }
   if (streams(id)) return false;

@@ -19,6 +19,7 @@ void Session::expect_answer(Channel& channel, runtime::Ticket ticket, Done done)
         Confirms& confirms = channel.confirms;
         done(answer);
         accept(channel, confirms.unanswered.front());
+        release_settlements(channel, confirms.unanswered.front());
         confirms.unanswered.pop_front();
         if (confirms.unanswered.empty()) {
           confirms.has_topic_letters = false;

@@ -222,10 +222,14 @@ Failure Session::run(Channel& channel, const BasicRecover& method) {
 Failure Session::settle(Channel& channel, std::uint64_t tag, bool multiple, Verdict verdict) {
   const bool waits = channel.transaction && channel.method != BasicRecover::kId &&
                      channel.method != BasicRecoverAsync::kId;
+  const bool follows_result = verdict != Verdict::kNack && channel.settles_after_publishes() &&
+                              (sender_ == &channel || !channel.confirms.unanswered.empty());
   const auto taker = [&](const Unsettled::Entry& entry) {
     if (waits) {
       channel.transaction->settled.push_back({entry, verdict});
-    } else {
+    } else if (follows_result) {
+      channel.held_settlements.push_back({channel.confirms.published, entry.delivery, verdict});
+    } else if (channel.unstored == 0) {
       settlements_of(verdict).push_back(entry.delivery);
     }
   };
@@ -237,6 +241,20 @@ std::vector<queue::DeliveryId>& Session::settlements_of(Verdict verdict) {
   if (verdict != settlements_.verdict && !settlements_.deliveries.empty()) flush();
   settlements_.verdict = verdict;
   return settlements_.deliveries;
+}
+
+// Behind a publish that a close has given up they are dropped, so the close puts their jobs back.
+void Session::release_settlements(Channel& channel, std::uint64_t answered) {
+  std::vector<HeldSettlement>& held = channel.held_settlements;
+  if (held.empty()) return;
+  auto next = held.begin();
+  for (; next != held.end() && next->after <= answered; ++next) {
+    if (channel.unstored == 0) settlements_of(next->verdict).push_back(next->delivery);
+  }
+  held.erase(held.begin(), next);
+  if (held.empty()) held.shrink_to_fit();
+  count_memory(channel);
+  send_settlements();
 }
 
 void Session::send_settlements() {

@@ -10,6 +10,8 @@ constexpr std::size_t kChunkSize = 16 * core::kKiB;
 
 }  // namespace
 
+bool is_part_of_publish(MethodId id) { return id == 0 || id == BasicPublish::kId; }
+
 void DeferredFrames::push(const Frame& frame) {
   const std::size_t size = frame.payload.size() + kFrameOverhead;
   if (chunks_.empty() || chunks_.back().size() + size > kChunkSize) {
@@ -21,6 +23,7 @@ void DeferredFrames::push(const Frame& frame) {
   append_frame(chunk, frame.type, frame.channel, [&](Writer&) { chunk.append(frame.payload); });
   memory_ += chunk.capacity();
   if (frame.method() == ChannelClose::kId) ++channel_closes_;
+  if (!is_part_of_publish(frame.method())) ++other_methods_;
 }
 
 Frame DeferredFrames::front() const {
@@ -33,6 +36,7 @@ Frame DeferredFrames::front() const {
 void DeferredFrames::pop() {
   const Frame frame = front();
   if (frame.method() == ChannelClose::kId) --channel_closes_;
+  if (!is_part_of_publish(frame.method())) --other_methods_;
   popped_ += frame.payload.size() + kFrameOverhead;
   if (popped_ < chunks_.front().size()) return;
   memory_ -= chunks_.front().capacity();

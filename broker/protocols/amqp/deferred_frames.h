@@ -8,6 +8,8 @@
 
 namespace holler::amqp {
 
+bool is_part_of_publish(MethodId id);
+
 // Copies of the frames of a channel that wait for their turn. They are kept in chunks, so that
 // memory is taken and given back as frames come and go.
 class DeferredFrames {
@@ -15,6 +17,7 @@ class DeferredFrames {
   bool empty() const { return chunks_.empty(); }
   std::size_t memory_used() const { return memory_; }
   bool has_channel_close() const { return channel_closes_ > 0; }
+  bool has_only_publishes() const { return other_methods_ == 0; }
 
   void push(const Frame& frame);
   // Its payload is valid until the next push() or pop().
@@ -26,6 +29,7 @@ class DeferredFrames {
   std::size_t popped_ = 0;         // Bytes of the first chunk.
   std::size_t memory_ = 0;
   std::size_t channel_closes_ = 0;
+  std::size_t other_methods_ = 0;
 };
 
 }  // namespace holler::amqp

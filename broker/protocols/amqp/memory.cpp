@@ -8,6 +8,8 @@ namespace {
 // Each with the longest names that it keeps.
 constexpr std::size_t kChannelBytes = 2 * core::kKiB;
 constexpr std::size_t kConsumerBytes = core::kKiB;
+// Only a blocked session sets more aside, and it may keep that for hours.
+constexpr std::size_t kMostDeferredAsInput = 512 * core::kKiB;
 // Well above kMostHeldPerClient, so only deliveries that the engine has taken back can reach it.
 constexpr std::size_t kMostUnsettled = 100'000;
 constexpr std::size_t kMostUnsettledInFullMemory = 1000;
@@ -24,13 +26,15 @@ void Session::count_memory(Channel& channel) {
 }
 
 void Session::report_input_memory() {
-  set_unfinished_input(splitter_.memory_used() + input_bytes_ + deferred_bytes_,
+  const std::size_t ahead = deferred_bytes_ - std::min(deferred_bytes_, kMostDeferredAsInput);
+  if (std::exchange(read_ahead_, ahead) != ahead) report_session_memory();
+  set_unfinished_input(splitter_.memory_used() + input_bytes_ + deferred_bytes_ - ahead,
                        std::exchange(has_finished_publish_, false));
 }
 
 core::Refusal Session::report_session_memory() {
   return set_session_memory(channels_.size() * kChannelBytes + consumers_.size() * kConsumerBytes +
-                            tag_bytes_);
+                            tag_bytes_ + read_ahead_);
 }
 
 // A tag stays valid after its queue is deleted or its deadline passes, so it cannot be forgotten.

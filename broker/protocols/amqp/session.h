@@ -106,6 +106,7 @@ class Session final : public runtime::Client {
   // channels.cpp: their order and their lives.
   void take_on_channel(const Frame& frame);
   bool must_wait(Channel& channel, const Frame& frame);
+  bool may_overtake(const Channel& channel, MethodId id) const;
   void catch_up();
   void forget_if_closed(Channel& channel);
   void run(Channel& channel, const Frame& frame);
@@ -183,6 +184,7 @@ class Session final : public runtime::Client {
   Failure settle(Channel& channel, std::uint64_t tag, bool multiple,
                  queue::Settle::Verdict verdict);
   std::vector<queue::DeliveryId>& settlements_of(queue::Settle::Verdict verdict);
+  void release_settlements(Channel& channel, std::uint64_t answered);
   void send_settlements();
 
   // transactions.cpp
@@ -221,6 +223,7 @@ class Session final : public runtime::Client {
   std::unordered_map<ChannelId, Channel> channels_;
   std::set<ChannelId> behind_;  // Those with deferred frames.
   std::size_t deferred_bytes_ = 0;
+  std::size_t read_ahead_ = 0;  // The part of them that counts as session memory.
   std::size_t gets_under_way_ = 0;
   std::uint32_t held_deliveries_ = 0;  // Ever; it may wrap.
   std::size_t input_bytes_ = 0;
