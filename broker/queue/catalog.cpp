@@ -318,6 +318,7 @@ Refusal Catalog::unbind(Queue& queue, const std::string& pattern) {
                  fmt::format("the queue {} has no pattern {}", queue.name, pattern)};
   }
   queue.vault->jobs().unbind(queue.id, pattern);
+  queue.vault->note_removal();
   remove_pattern(queue, pattern);
   std::erase(queue.patterns, pattern);
   return std::nullopt;
@@ -388,6 +389,7 @@ Refusal Catalog::forget(const std::string& pattern, Time now) {
   }
   if (disk_.failure()) return disk_.failure();
   disk_.history().forget(pattern, now);
+  disk_.note_removal();
   remove_rule(pattern);
   return std::nullopt;
 }

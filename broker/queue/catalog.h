@@ -95,8 +95,11 @@ class Catalog {
   void refresh(const std::function<void(Queue&, bool is_displaced)>& on_end);
   // Before this broker changes what is shared: if that fails, the store cannot be read again.
   void save_shared();
-  // The shared store has never been reached, so any message may be one that it wants.
-  bool is_blind() const { return disk_.sharing() != nullptr && !has_refreshed_; }
+  // Any message may be one that the store wants: a shared one has never been reached, or the disk
+  // failed in a commit that removed something, which may then be back after a restart.
+  bool is_blind() const {
+    return disk_.sharing() != nullptr ? !has_refreshed_ : disk_.failure() && disk_.has_removed();
+  }
   Queue* find_shared(QueueId id);
 
   Exchanges& exchanges() { return exchanges_; }

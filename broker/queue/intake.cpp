@@ -20,10 +20,12 @@ using core::ErrorCode;
 constexpr Duration kRememberIds = std::chrono::minutes(10);
 constexpr std::uint64_t kHighestPriority = 9;
 
-Error maybe_not_stored() {
+Error maybe_not_stored(const Vault& disk) {
   return {ErrorCode::kStorage,
-          "the shared store has not been reached since this broker started, so this has gone only "
-          "to subscribers and to queues in memory"};
+          fmt::format("{}, so this has gone only to subscribers and to queues in memory",
+                      disk.sharing() != nullptr
+                          ? "the shared store has not been reached since this broker started"
+                          : "the disk failed while a queue or a rule was being changed")};
 }
 
 // A server-made name is a right in itself, so it is not told.
@@ -52,7 +54,7 @@ Intake::Outcome Intake::take(const Command& command, Publish& order) {
                   "subscribers; send it again"}};
   }
   if (queues.empty() && options.delay > Duration(0)) return {no_queue_for_delay(content.topic)};
-  const core::Refusal doubt = catalog_.is_blind() ? maybe_not_stored() : core::Refusal();
+  const core::Refusal doubt = catalog_.is_blind() ? maybe_not_stored(disk_) : core::Refusal();
 
   Vault& ledger = is_durable(queues, kept) ? disk_ : memory_;
   if (ledger.failure()) return {ledger.failure()};
@@ -136,7 +138,7 @@ Intake::Outcome Intake::take(const Command& command, Send::Letter& letter) {
   const bool in_doubt = is_in_doubt(content, queues);
   if (routes->is_published) publish(command.client, command.user.get(), content, no_options_, kept);
   place(content, queues, no_options_, kept);
-  if (in_doubt) return {maybe_not_stored()};
+  if (in_doubt) return {maybe_not_stored(disk_)};
   return {.takers = queues.size() + kept, .was_published = routes->is_published};
 }
 
@@ -152,7 +154,7 @@ Intake::Outcome Intake::take_all(const Command& command, Send& order,
     if (auto refusal = route(command, letter, routes)) return {std::move(refusal)};
     const bool kept = routes->is_published && catalog_.is_kept(content.topic);
     if (disk_.failure() && is_durable(routes->queues, kept)) return {disk_.failure()};
-    if (is_in_doubt(content, routes->queues)) return {store_is_away()};
+    if (is_in_doubt(content, routes->queues)) return {disk_.failure().value_or(store_is_away())};
     add_need(need, routes->queues, content.size(), kept);
     for (Queue* queue : routes->queues) {
       Amount& amount = added[queue];

@@ -67,11 +67,14 @@ Amount Vault::at_most_in(QueueId queue) {
 }
 
 void Vault::define(Definition definition) {
-  if (is_usable() && !is_following_) definitions_.push_back(std::move(definition));
+  if (!is_usable() || is_following_) return;
+  if (definition.value.empty()) note_removal();
+  definitions_.push_back(std::move(definition));
 }
 
 void Vault::drop_queue(QueueId queue) {
   if (!is_following_) jobs().drop_queue(queue);
+  note_removal();
   changed_.erase(queue);
   last_known_.erase(queue);
 }
@@ -124,6 +127,7 @@ bool Vault::commit() {
   counted.reserve(changed_.size());
   for (const QueueId queue : changed_) counted.emplace_back(queue, jobs().counts(queue, now_));
   const bool has_written = store().commit();
+  has_removed_ = false;
   for (const auto& [queue, counts] : counted) {
     Census& known = last_known_[queue];
     known = {counts,
@@ -136,7 +140,9 @@ bool Vault::commit() {
 void Vault::roll_back() {
   clear();
   changed_.clear();
-  if (is_usable()) store_->rollback();
+  if (!is_usable()) return;
+  store_->rollback();
+  has_removed_ = false;
 }
 
 }  // namespace holler::queue

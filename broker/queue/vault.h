@@ -83,6 +83,10 @@ class Vault {
   void keep_in_feed(const Content& content, std::string note);
   std::uint64_t fed_count() const { return fed_count_; }
 
+  // A queue, pattern, binding or rule has been removed since the last commit.
+  void note_removal() { has_removed_ = true; }
+  bool has_removed() const { return has_removed_; }
+
   // False if there was nothing to commit.
   bool commit();
   void roll_back();
@@ -96,6 +100,7 @@ class Vault {
   std::unique_ptr<Store> store_;
   Sharing* sharing_ = nullptr;
   bool is_following_ = false;
+  bool has_removed_ = false;
   core::Refusal failure_;
   std::vector<NewJob> appends_;
   std::vector<Settlement> settlements_;

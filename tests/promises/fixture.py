@@ -10,8 +10,8 @@ def user(name, rights=""):
 
 
 class PromiseTest(unittest.TestCase):
-    def start(self, *flags, config=""):
-        self.broker = Broker("--amqp-port", "0", *flags, config=config)
+    def start(self, *flags, config="", environment=None):
+        self.broker = Broker("--amqp-port", "0", *flags, config=config, environment=environment)
         self.addCleanup(self.broker.stop)
         return self.broker
 
