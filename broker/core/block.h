@@ -44,8 +44,9 @@ class Block {
  private:
   friend class BlockPool;
 
-  // The bytes follow it in the same allocation, or else what keeps them alive does.
-  struct Head {
+  // The bytes follow it in the same allocation, or else what keeps them alive does. Copies to
+  // and from the kernel are a fifth slower if they do not start on a multiple of 16.
+  struct alignas(16) Head {
     BlockPool* pool;
     std::size_t references;
     std::size_t size;

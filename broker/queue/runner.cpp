@@ -400,7 +400,7 @@ void Engine::run(Task& task) {
   if (runner.park()) return;
 
   if (answer.refusal && catalog_.is_blind() && is_about_a_name(answer.refusal->code)) {
-    answer.refusal = store_is_away();
+    answer.refusal = disk_.failure().value_or(store_is_away());
   }
   // A worker's ack may be right behind a result that has gone nowhere.
   if (answer.refusal && answer.refusal->code != ErrorCode::kStorage &&

@@ -48,7 +48,7 @@ ConnectionLimit::Outcome ConnectionLimit::accept(Slot& slot, const std::string& 
   }
   ++open_;
   slot.limit_ = this;
-  slot.serial_ = ++last_serial_;
+  renumber(slot);
   slot.standing_ = Standing::kPending;
   records_[slot.serial_] = {source, occupant};
   pending_.add(source, slot.serial_);
@@ -71,7 +71,7 @@ ConnectionLimit::Outcome ConnectionLimit::change(Slot& slot, Standing standing,
   if (joins && !victim && open_ > cap_) victim = evict(pending_);
   if (joins) ++admitted_;
   if (was_admitted && !is_admitted) --admitted_;
-  if (slot.standing_ == Standing::kMember) slot.serial_ = ++last_serial_;
+  if (slot.standing_ == Standing::kMember) renumber(slot);
   slot.standing_ = standing;
   if (standing != Standing::kMember) {
     records_[slot.serial_] = {source, occupant};

@@ -56,8 +56,8 @@ class ConnectionLimit {
     friend class ConnectionLimit;
 
     ConnectionLimit* limit_ = nullptr;
-    std::uint64_t serial_ = 0;
-    Standing standing_ = Standing::kPending;
+    std::uint64_t serial_ : 56 = 0;  // Packed, since every connection has a slot.
+    Standing standing_ : 8 = Standing::kPending;
   };
 
   struct Outcome {
@@ -110,6 +110,7 @@ class ConnectionLimit {
     return standing == Standing::kPending ? pending_ : anonymous_;
   }
   std::optional<Victim> evict(EvictionOrder& order);
+  void renumber(Slot& slot) { slot.serial_ = ++last_serial_ & (UINT64_MAX >> 8U); }
   // False if it had been chosen to give way.
   bool forget(const Slot& slot);
   void release(const Slot& slot);
