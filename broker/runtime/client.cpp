@@ -100,7 +100,8 @@ std::size_t Client::on_input(std::string_view bytes) {
   // Whatever another shard had confirmed before this input was read is in the mail by now.
   shard_.read_mail();
   if (!takes_input() || is_made_to_wait()) return 0;
-  if (std::exchange(round_, shard_.round()) != shard_.round()) {
+  const auto round = static_cast<std::uint32_t>(shard_.round());
+  if (std::exchange(round_, round) != round) {
     work_left_ = static_cast<std::int64_t>(router_.work_per_round());
   }
   const std::size_t backlog_before = backlog();

@@ -280,8 +280,8 @@ class Client : public core::Subscriber, private net::Connection::Handler {
 
   std::size_t withheld_ = 0;
   std::int64_t work_left_ = 0;
-  std::uint64_t round_ = 0;                                  // The one that work_left_ belongs to.
   std::chrono::steady_clock::time_point input_advanced_at_;  // It began a message, or got well on.
+  std::uint32_t round_ = 0;  // The low bits of the one that work_left_ belongs to.
   std::uint32_t unfinished_bytes_ = 0;
   std::uint32_t session_bytes_ = 0;
   std::uint32_t largest_delivery_ = 0;  // Since the backlog was last empty.
