@@ -198,6 +198,8 @@ bool Intake::may_bury(const Queue& from, const Burial& burial) {
   // As in RabbitMQ, one that simply has no route is dropped unless its queue says otherwise.
   if (!burial.is_stored && (from.traits().at_least_once || burial.was_rejected)) return false;
   if (must_wait_for_next_group(burial)) return false;
+  // It has no publisher that could be paused for its subscribers.
+  if (burial.live_bytes > 0 && are_backlogs_full_()) return false;
   if (burial.hops.size() > 1) {
     return burial.live_bytes <= memory_limit_ && !check_room(burial.need).refusal;
   }

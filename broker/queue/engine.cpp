@@ -35,7 +35,7 @@ Engine::Engine(Setup setup, Time now)
       declarations_(catalog_, disk_, memory_, find_user_),
       dispatcher_(events_, output_, now_, setup.window, setup.caps),
       intake_({catalog_, dispatcher_, disk_, memory_, events_, now_, warn_}, setup.read_fields,
-              setup.memory_limit, find_user_),
+              setup.memory_limit, find_user_, std::move(setup.are_backlogs_full)),
       replays_(disk_, events_, output_, now_, setup.window),
       backups_(catalog_, disk_, events_, output_),
       waits_(events_, output_, now_, setup.memory_limit),

@@ -47,6 +47,8 @@ class Engine {
     Permit permit = [](const core::User&, const Order&) { return core::Refusal(); };
     // Asked once a second until the disk is open, as a store may be moved into its place.
     std::function<bool()> has_disk_appeared = [] { return false; };
+    // Whether subscribers are so far behind that publishers are paused.
+    std::function<bool()> are_backlogs_full = [] { return false; };
   };
   struct Status {
     bool healthy = true;  // The disk works and has room.

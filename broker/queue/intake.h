@@ -47,7 +47,7 @@ class Intake {
   };
 
   Intake(const Parts& parts, FieldsReader read_fields, std::size_t memory_limit,
-         UserFinder find_user)
+         UserFinder find_user, std::function<bool()> are_backlogs_full)
       : catalog_(parts.catalog),
         dispatcher_(parts.dispatcher),
         disk_(parts.disk),
@@ -58,7 +58,8 @@ class Intake {
         read_fields_(read_fields),
         routing_(parts.catalog, read_fields),
         memory_limit_(memory_limit),
-        find_user_(std::move(find_user)) {}
+        find_user_(std::move(find_user)),
+        are_backlogs_full_(std::move(are_backlogs_full)) {}
 
   Outcome take(const Command& command, Publish& order);
   Outcome take(const Command& command, Send::Letter& letter);
@@ -165,6 +166,7 @@ class Intake {
   Routing routing_;
   const std::size_t memory_limit_;
   const UserFinder find_user_;
+  const std::function<bool()> are_backlogs_full_;
   const PublishOptions no_options_{};
   // Of publishes for both a shared store and queues in memory: those of this group, and those whose
   // copies in memory were undone, with the time until which a repeat may come.

@@ -36,7 +36,8 @@ Broker::Broker(Settings settings, Stores stores)
           .find_user = [this](std::string_view name) { return find_user(name); },
           .output_room = [this] { return MemoryGuard::room_for_stored_output(*this); },
           .small_output_room = [this] { return MemoryGuard::room_for_small_output(*this); },
-          .has_disk_appeared = std::move(stores.has_disk_appeared)},
+          .has_disk_appeared = std::move(stores.has_disk_appeared),
+          .are_backlogs_full = [this] { return MemoryGuard::are_backlogs_full(*this); }},
       shards_.size(), [this] {
         for (const auto& shard : shards_) shard->post_office().wake();
       });

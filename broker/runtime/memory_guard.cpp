@@ -63,6 +63,16 @@ std::size_t MemoryGuard::room_for_small_output(const Broker& broker) {
   return room_in_backlogs(broker, small_output_reserve(broker.settings().limits));
 }
 
+bool MemoryGuard::are_backlogs_full(Broker& broker) {
+  std::size_t all = broker.shared_encodings().memory_used();
+  std::size_t stored = 0;
+  for (const auto& shard : broker.shards()) {
+    all += shard->stats().memory_backlog.get();
+    stored += shard->stats().memory_stored_output.get();
+  }
+  return beyond(all, stored) > broker.shards().front()->memory().pause_level_;
+}
+
 std::size_t MemoryGuard::spare() const {
   return spare_of(limits_, others_.subscriptions + own_subscriptions());
 }
@@ -327,6 +337,7 @@ void MemoryGuard::relieve(FindHolders find) {
 
 std::vector<MemoryGuard::Holder> MemoryGuard::input_holders() const {
   const auto now = std::chrono::steady_clock::now();
+  const bool has_extra_turns = shard_.broker().large_input_turns().extra > 0;
   const bool counts_held = excess_held_input() > 0;
   std::vector<Holder> found;
   for (const auto& [id, client] : shard_.clients()) {
@@ -334,10 +345,13 @@ std::vector<MemoryGuard::Holder> MemoryGuard::input_holders() const {
         client->input_memory() + (counts_held ? client->connection_.held_input_memory() : 0);
     const bool is_idle = client->input_advanced_at_ + kIdleSender < now && !client->has_turn_ &&
                          !client->is_made_to_wait();
-    // Strangers go first, or they could have a user's long message cut off.
+    // Strangers go first, or they could have a user's long message cut off. Then come those that
+    // have stood still longest, and then the largest. The usual turns are spared, or none would
+    // finish.
     const int order = (client->pass_ == nullptr ? 2 : 0) + (is_idle ? 1 : 0);
-    const std::int64_t age = -client->input_advanced_at_.time_since_epoch().count();
-    if (bytes > 0) found.push_back({Shortage::kInput, {order, age}, bytes, id});
+    auto rank = static_cast<std::int64_t>(client->has_turn_ && !has_extra_turns ? 0 : bytes);
+    if (is_idle) rank = -client->input_advanced_at_.time_since_epoch().count();
+    if (bytes > 0) found.push_back({Shortage::kInput, {order, rank}, bytes, id});
   }
   return found;
 }
@@ -388,7 +402,7 @@ bool MemoryGuard::cut(Shortage shortage, const std::vector<Holder>& holders, std
   } else if (shortage == Shortage::kInput) {
     error = {core::ErrorCode::kLimit,
              "the broker's memory for unfinished input is full, and this connection's was the "
-             "oldest, or came before a login"};
+             "oldest or the largest, or came before a login"};
   }
   bool has_cut = false;
   for (const Holder& holder : holders) {

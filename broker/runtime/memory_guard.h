@@ -33,6 +33,8 @@ class MemoryGuard {
   static std::size_t room_for_stored_output(const Broker& broker);
   // The same for what is known to be small. It has a reserve that large messages cannot use up.
   static std::size_t room_for_small_output(const Broker& broker);
+  // As is_backlog_full(), for any thread.
+  static bool are_backlogs_full(Broker& broker);
 
   // False keeps reads small.
   bool has_room_for_input() const;

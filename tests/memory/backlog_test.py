@@ -79,6 +79,28 @@ class BacklogTest(MemoryTrial):
         self.feed_slow_readers()
 
     @for_each(Lines)
+    def test_dead_letters_to_a_slow_reader(self):
+        """They have no publisher that could be paused."""
+        self.start()
+        payload, count = b"x" * 500_000, 300 * SCALE
+        settings = {"x-dead-letter-exchange": "amq.topic", "x-dead-letter-routing-key": "dead"}
+        worker, reader = self.connect(Amqp), self.connect()
+        worker.call(
+            spec.Queue.Declare(0, "q", durable=True, arguments=settings), spec.Queue.DeclareOk
+        )
+        for _ in range(count):
+            worker.send(worker.encode_publish("q", payload, exchange=""))
+            worker.await_confirm()
+        worker.call(spec.Basic.Consume(0, "q", "c"), spec.Basic.ConsumeOk)
+        reader.subscribe("dead")
+        reader.link.rate = 15_000_000 * SCALE
+        for _ in range(count):
+            worker.receive()
+        worker.send(worker.encode(spec.Basic.Nack(0, multiple=True, requeue=False)))
+        self.assertTrue(all(reader.receive() == payload for _ in range(count)))
+        self.assert_nobody_was_cut_off()
+
+    @for_each(Lines)
     def test_the_largest_messages_to_readers_on_many_threads(self):
         self.start(environment={"HOLLER_THREADS": "16"})
         payload = b"x" * min(4 * MIB * SCALE, 16 * MIB)
