@@ -120,6 +120,7 @@ Events Engine::run(Time now) {
   } catch (const StoreError& error) {
     recover(error);
   }
+  status_.output_bytes = output_.taken() + intake_.live_bytes();
   intake_.end_group();
   follower_.end_group();
   waiting_.erase(waiting_.begin(), waiting_.begin() + static_cast<std::ptrdiff_t>(started_));
@@ -129,7 +130,6 @@ Events Engine::run(Time now) {
   }
 
   status_.healthy = has_room && !disk_.failure() && now_ >= resting_until_;
-  status_.output_bytes = output_.taken();
   status_.queues = catalog_.size();
   status_.jobs_held = dispatcher_.held_count();
   return std::exchange(events_, {});

@@ -78,6 +78,8 @@ class Intake {
   // The group has failed here, but a shared store may have committed its part.
   void doubt_ids();
   // After a commit or a rollback.
+  // Of the dead letters that this group has published to topics.
+  std::size_t live_bytes() const { return live_bytes_; }
   void end_group();
 
  private:

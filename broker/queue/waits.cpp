@@ -74,7 +74,7 @@ Waits::Waits(Events& events, OutputRoom& output, const Time& now, std::size_t me
 
 Waits::Wait& Waits::start(Task& task, Cause cause) {
   const core::ClientId client = task.command.client;
-  const bool needs_room = cause == Cause::kRoom || cause == Cause::kOutput;
+  const bool needs_room = cause == Cause::kStoreIsFull || cause == Cause::kOutput;
   const Time look = needs_room ? now_ + kLookInterval : now_;
   next_look_ = waits_.empty() ? look : std::min(next_look_, look);
   if (task.place == 0) task.place = ++last_place_;
@@ -98,7 +98,7 @@ void Waits::await_next_group(Task& task) {
 void Waits::await_room(Task& task, Shortage shortage, std::string reason) {
   if (join_as_overtaker(task)) return;
   events_.push_back({task.command.client, Blocked{std::move(reason)}});
-  start(task, Cause::kRoom).shortage = shortage;
+  start(task, Cause::kStoreIsFull).shortage = shortage;
 }
 
 void Waits::await_output(Task& task) {
@@ -116,7 +116,7 @@ bool Waits::may_overtake(const Order& order, const Wait& wait) {
   // No outcome depends on the order of these.
   if (is_any<Restrict, Abandon, Drained, Paused, ContinueReplay>(order)) return true;
   // Every other wait ends without the client's help.
-  if (wait.cause != Cause::kRoom) return false;
+  if (wait.cause != Cause::kStoreIsFull) return false;
   if (is_any<Settle, SettleMany>(order)) return true;  // Settling is what makes room.
 
   // So is consuming. A session sends these only when its channel awaits nothing but confirms.
@@ -150,7 +150,7 @@ bool Waits::hold_up(Task& task) {
     // What it sent before still runs, but nothing waits for room any more.
     closing_.insert(command.client);
     if (wait->second.cause == Cause::kOutput) release(command.client, wait->second);
-    if (wait->second.cause == Cause::kRoom) {
+    if (wait->second.cause == Cause::kStoreIsFull) {
       refuse_publishes(command.client, 0, {core::ErrorCode::kStorage, "the client left"});
     }
     wait = waits_.find(command.client);
@@ -193,14 +193,14 @@ void Waits::resume(std::deque<Task>& tasks) {
   std::ranges::sort(ready, std::greater());
   for (const auto& [place, client] : ready) {
     Wait wait = std::move(waits_.extract(client).mapped());
-    if (wait.cause == Cause::kRoom) events_.push_back({client, Blocked()});
+    if (wait.cause == Cause::kStoreIsFull) events_.push_back({client, Blocked()});
     tasks.insert(tasks.begin(), std::make_move_iterator(wait.tasks.begin()),
                  std::make_move_iterator(wait.tasks.end()));
   }
 }
 
 void Waits::release(core::ClientId client, Wait& wait) {
-  if (std::exchange(wait.cause, Cause::kNextGroup) == Cause::kRoom) {
+  if (std::exchange(wait.cause, Cause::kNextGroup) == Cause::kStoreIsFull) {
     events_.push_back({client, Blocked()});
   }
   look_now();
@@ -216,7 +216,7 @@ void Waits::shift_timers(Duration step) {
 std::size_t Waits::most_wanted_of(const Vault& vault) const {
   std::size_t most = 0;
   for (const auto& [client, wait] : waits_) {
-    if (wait.cause == Cause::kRoom && wait.shortage.vault == &vault) {
+    if (wait.cause == Cause::kStoreIsFull && wait.shortage.vault == &vault) {
       most = std::max(most, wait.shortage.bytes);
     }
   }
@@ -225,7 +225,7 @@ std::size_t Waits::most_wanted_of(const Vault& vault) const {
 
 bool Waits::holds_settlements_of(core::ClientId client) const {
   const auto wait = waits_.find(client);
-  return wait != waits_.end() && wait->second.cause != Cause::kRoom;
+  return wait != waits_.end() && wait->second.cause != Cause::kStoreIsFull;
 }
 
 bool Waits::has_steps_left() const {

@@ -80,7 +80,7 @@ class Waits {
   void fail(const core::Error& error);
 
  private:
-  enum class Cause : std::uint8_t { kNextGroup, kRoom, kOutput, kOtherBrokers };
+  enum class Cause : std::uint8_t { kNextGroup, kStoreIsFull, kOutput, kOtherBrokers };
   struct Wait {
     Cause cause = Cause::kNextGroup;
     std::vector<Task> tasks;

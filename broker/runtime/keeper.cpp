@@ -39,14 +39,19 @@ queue::Engine::Setup Keeper::complete(queue::Engine::Setup setup) {
     submitted_.notify_one();
   };
   setup.permit = permit_again;
-  if (setup.output_room) {
-    setup.output_room = [this, measure = std::move(setup.output_room)] {
+  for (auto* measure : {&setup.output_room, &setup.small_output_room}) {
+    if (!*measure) continue;
+    *measure = [this, of_shards = std::move(*measure)] {
       // In this order, news that a shard reads meanwhile is counted twice rather than not at all.
       const std::size_t unread = unread_bytes_;
-      const std::size_t room = measure();
+      const std::size_t room = of_shards();
       return room - std::min(room, unread);
     };
   }
+  setup.are_backlogs_full = [this, most_unread = setup.memory_limit / 4,
+                             are_full = std::move(setup.are_backlogs_full)] {
+    return unread_bytes_ > most_unread || are_full();
+  };
   return setup;
 }
 

@@ -226,6 +226,10 @@ class Opening {
     database.execute(kSettings);
     database.execute(kDiskSettings);
     migrate(database, format_, steps_);
+    if (format_ > 0 && format_ < steps_.size() && options_.warn) {
+      options_.warn("the store has been upgraded from format " + std::to_string(format_) +
+                    ", so older versions of Holler cannot open it");
+    }
 
     for (const fs::path& each : {file_, log_of(file_)}) hide_from_others(each);
     if (state_.is_damaged() && options_.warn) {
