@@ -20,12 +20,10 @@ using core::ErrorCode;
 constexpr Duration kRememberIds = std::chrono::minutes(10);
 constexpr std::uint64_t kHighestPriority = 9;
 
-Error maybe_not_stored(const Vault& disk) {
+Error maybe_not_stored() {
   return {ErrorCode::kStorage,
-          fmt::format("{}, so this has gone only to subscribers and to queues in memory",
-                      disk.sharing() != nullptr
-                          ? "the shared store has not been reached since this broker started"
-                          : "the disk failed while a queue or a rule was being changed")};
+          "the shared store has not been reached since this broker started, so this has gone only "
+          "to subscribers and to queues in memory"};
 }
 
 // A server-made name is a right in itself, so it is not told.
@@ -54,8 +52,9 @@ Intake::Outcome Intake::take(const Command& command, Publish& order) {
                   "subscribers; send it again"}};
   }
   if (queues.empty() && options.delay > Duration(0)) return {no_queue_for_delay(content.topic)};
-  const core::Refusal doubt = catalog_.is_blind() ? maybe_not_stored(disk_) : core::Refusal();
+  const core::Refusal doubt = catalog_.is_blind() ? maybe_not_stored() : core::Refusal();
 
+  if (doubt && disk_.sharing() == nullptr) return {disk_.failure()};
   Vault& ledger = is_durable(queues, kept) ? disk_ : memory_;
   if (ledger.failure()) return {ledger.failure()};
   const bool has_id = !options.id.empty() && (kept || !queues.empty());
@@ -136,9 +135,10 @@ Intake::Outcome Intake::take(const Command& command, Send::Letter& letter) {
   outcome = check_room(queues, content.size(), kept);
   if (outcome.refusal) return outcome;
   const bool in_doubt = is_in_doubt(content, queues);
+  if (in_doubt && disk_.sharing() == nullptr) return {disk_.failure()};
   if (routes->is_published) publish(command.client, command.user.get(), content, no_options_, kept);
   place(content, queues, no_options_, kept);
-  if (in_doubt) return {maybe_not_stored(disk_)};
+  if (in_doubt) return {maybe_not_stored()};
   return {.takers = queues.size() + kept, .was_published = routes->is_published};
 }
 

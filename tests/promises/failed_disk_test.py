@@ -25,11 +25,13 @@ class FailedDiskTest(PromiseTest):
                 self.start_on_a_disk_that_can_fail()
                 client = self.connect()
                 client.run(make)
+                client.run("QUEUE;memory other t")
                 self.disk.disturb(SYNC, failures=1)
                 with self.assertRaisesRegex(Refused, "outcome is unknown"):
                     client.run(remove)
                 with self.assertRaisesRegex(Refused, "^storage"):
                     client.publish("t", b"x")
+                self.assertEqual(client.run("PEEK other"), [])
 
     def test_a_binding(self):
         self.start_on_a_disk_that_can_fail()
