@@ -26,6 +26,11 @@ Error maybe_not_stored() {
           "to subscribers and to queues in memory"};
 }
 
+// A failed disk does not come back, so a publish that it may be due is stored nowhere.
+bool is_blind_for_good(const Catalog& catalog, const Vault& disk) {
+  return catalog.is_blind() && disk.sharing() == nullptr;
+}
+
 // A server-made name is a right in itself, so it is not told.
 std::string describe_queue(const Queue& queue) {
   return queue.is_server_named() ? "a queue that is bound there" : "the queue " + queue.name;
@@ -54,7 +59,7 @@ Intake::Outcome Intake::take(const Command& command, Publish& order) {
   if (queues.empty() && options.delay > Duration(0)) return {no_queue_for_delay(content.topic)};
   const core::Refusal doubt = catalog_.is_blind() ? maybe_not_stored() : core::Refusal();
 
-  if (doubt && disk_.sharing() == nullptr) return {disk_.failure()};
+  if (is_blind_for_good(catalog_, disk_)) return {disk_.failure()};
   Vault& ledger = is_durable(queues, kept) ? disk_ : memory_;
   if (ledger.failure()) return {ledger.failure()};
   const bool has_id = !options.id.empty() && (kept || !queues.empty());
