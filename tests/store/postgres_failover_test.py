@@ -162,7 +162,9 @@ class LaggingStandby(StandbyCase):
         # The first queue to be made here must not be taken for the one that was lost.
         broker.process.send_signal(signal.SIGSTOP)
         try:
-            self.client(self.broker(self.url), "QUEUE found f")
+            newcomer = self.client(self.broker(self.url))
+            # The other may have been frozen with a lock, which the server takes seconds to free.
+            wait_until(lambda: newcomer.answer("QUEUE found f").startswith("+OK"))
         finally:
             broker.process.send_signal(signal.SIGCONT)
         self.check_readers(broker, kept, lost)
