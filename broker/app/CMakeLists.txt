@@ -1,5 +1,4 @@
 find_package(CLI11 REQUIRED)
-find_package(Protobuf REQUIRED)
 find_package(spdlog REQUIRED)
 pkg_check_modules(tomlplusplus REQUIRED IMPORTED_TARGET tomlplusplus>=3.3)
 
@@ -15,4 +14,4 @@ target_compile_options(holler_app PRIVATE -O0)
 add_executable(hollerd main.cpp)
 target_link_libraries(hollerd
   PRIVATE holler_app holler_amqp holler_frame holler_http holler_line holler_postgres holler_sqlite
-    protobuf::libprotobuf)
+    holler_wire)

@@ -1,6 +1,7 @@
 #include "broker/app/exposure.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <stdexcept>

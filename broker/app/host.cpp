@@ -1,15 +1,14 @@
 #include "broker/app/host.h"
 
-#include <sched.h>
 #include <sys/resource.h>
 
 #include <algorithm>
 #include <cstdlib>
 #include <fstream>
 #include <string>
-#include <thread>
 
 #include "broker/core/text.h"
+#include "client/common/platform.h"
 
 namespace holler::app {
 namespace {
@@ -68,12 +67,7 @@ std::optional<std::size_t> cpu_quota(const std::filesystem::path& root) {
 }
 
 std::size_t usable_cpus() {
-  std::size_t cpus = std::thread::hardware_concurrency();
-#ifdef __linux__
-  if (cpu_set_t allowed; ::sched_getaffinity(0, sizeof(allowed), &allowed) == 0) {
-    cpus = static_cast<std::size_t>(CPU_COUNT(&allowed));
-  }
-#endif
+  const std::size_t cpus = platform::allowed_cpus();
   return std::max<std::size_t>(std::min(cpus, cpu_quota("/").value_or(cpus)), 1);
 }
 

@@ -1,5 +1,4 @@
-#include <fmt/core.h>
-#include <google/protobuf/stubs/logging.h>
+#include <fmt/format.h>
 
 #include <csignal>
 #include <cstdio>
@@ -31,6 +30,7 @@
 #include "broker/store/postgres/open.h"
 #include "broker/store/sqlite/directory.h"
 #include "broker/store/sqlite/open.h"
+#include "proto/protobuf_log.h"
 
 namespace holler::app {
 namespace {
@@ -201,7 +201,7 @@ void serve(const Sources& sources, const Options& loaded, Log& log) {
   net::keep_descriptor_records_apart();
   std::signal(SIGPIPE, SIG_IGN);
   // Or any client could fill the log, by sending strings that are not UTF-8.
-  google::protobuf::SetLogHandler(nullptr);
+  wire::silence_protobuf_log();
 
   Preflight preflight(loaded);
   Options options = loaded;
@@ -251,6 +251,7 @@ void serve(const Sources& sources, const Options& loaded, Log& log) {
   const net::SignalWatch on_interrupt(broker.main_loop(), SIGINT, stop);
   Reloader reloader({sources, loaded, preflight.addresses, preflight.tls.get()}, broker, log);
 
+  for (const std::string& note : options.notes) log.info(note);
   for (const std::string& warning : preflight.warnings) log.warn(warning);
   if (!sources.file.empty()) {
     log.info(fmt::format("read {}: {}", core::quote(sources.file.string()),

@@ -1,6 +1,6 @@
 #include "broker/app/migrate.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <chrono>
 #include <stdexcept>

@@ -1,6 +1,6 @@
 #include "broker/app/options.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <map>
@@ -89,6 +89,10 @@ class Loader {
     throw std::runtime_error(fmt::format(fmt::runtime(text), flag_for(key), flag_for(other)));
   }
 
+  void require_both(std::string_view key, std::string_view other) const {
+    if (is_given(key) && !is_given(other)) refuse(key, other, "{0} needs {1} too");
+  }
+
   void settle_ports() {
     runtime::Ports& ports = options_.settings.ports;
     std::map<std::uint16_t, std::string_view> taken;
@@ -110,15 +114,12 @@ class Loader {
 
   void settle_tls() {
     TlsOptions& tls = options_.tls;
-    const auto needs = [&](std::string_view key, std::string_view other) {
-      if (!is_given(other)) refuse(key, other, "{0} needs {1} too");
-    };
     for (const auto* key : {"tls.key", "tls.client_ca", "tls.ports"}) {
-      if (is_given(key)) needs(key, "tls.certificate");
+      require_both(key, "tls.certificate");
     }
-    if (tls.require_client_certificate) needs("tls.client_certificates", "tls.client_ca");
+    if (tls.require_client_certificate) require_both("tls.client_certificates", "tls.client_ca");
     if (tls.certificate.empty()) return;
-    needs("tls.certificate", "tls.key");
+    require_both("tls.certificate", "tls.key");
     if (!is_given("tls.ports")) {
       for (const Service& service : kServices) tls.ports.emplace_back(service.name);
     }
@@ -129,6 +130,9 @@ class Loader {
     for (const std::string& text : options_.trusted_proxies) {
       options_.settings.trusted_proxies.push_back(net::Network::parse(text).value());
     }
+    for (const std::string& text : options_.http_proxies) {
+      options_.http.proxies.push_back(net::Network::parse(text).value());
+    }
     if (!options_.trusted_proxies.empty() && !is_given("drain_time")) {
       options_.drain_time = kDrainTimeBehindProxies;
     }
@@ -137,8 +141,12 @@ class Loader {
   void settle_cluster() {
     const cluster::Settings& cluster = options_.settings.cluster;
     options_.settings.limits.clustered = cluster.server.has_value();
-    if (!cluster.ca.empty() && cluster.server && !cluster.server->secure) {
-      refuse("cluster_ca", "cluster", "{0} is for TLS; begin {1} with valkeys://");
+    require_both("cluster_certificate", "cluster_key");
+    require_both("cluster_key", "cluster_certificate");
+    for (const auto* key : {"cluster_ca", "cluster_certificate"}) {
+      if (is_given(key) && cluster.server && !cluster.server->secure) {
+        refuse(key, "cluster", "{0} is for TLS; begin {1} with valkeys://");
+      }
     }
   }
 

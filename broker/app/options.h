@@ -44,6 +44,7 @@ struct Options {
   bool allow_anonymous = false;
   bool allow_plaintext_logins = false;
   std::vector<std::string> trusted_proxies;  // As written; `settings` has them parsed.
+  std::vector<std::string> http_proxies;     // The same; `http` has them parsed.
   core::Duration drain_time{};
   std::filesystem::path data;  // Empty if nothing says where.
   std::size_t max_disk = 0;    // 0 is no limit.
@@ -54,6 +55,7 @@ struct Options {
   http::Settings http;
   runtime::Settings settings{.ports = {.lines = kDefaultPort}};
   std::vector<std::string> warnings;  // About how the above were given.
+  std::vector<std::string> notes;     // The same, where nothing is wrong.
 };
 
 // One setting as somebody wrote it. A list has commas between its items.

@@ -1,6 +1,6 @@
 #include "broker/app/password_input.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <cstdio>

@@ -1,6 +1,7 @@
 #include "broker/app/reloader.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <csignal>
 #include <stdexcept>

@@ -1,6 +1,7 @@
 #include "broker/app/setting.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <utility>
@@ -270,6 +271,9 @@ std::vector<Setting> settings_of(Options& options) {
   TlsOptions& tls = options.tls;
   const Kind<Path> file = path_to(kFileKind, "file");
   const Kind<std::size_t> count = count_up_to(1'000'000'000);
+  const Kind<Words> networks =
+      list_of("addresses, or networks from their first address, such as 10.0.0.5,10.1.0.0/16",
+              accept_network);
   const Kind<core::Duration> timeout = time_from(core::Duration(1));
   return {
       row("host", options.host, host_name(), "Name or address to listen on"),
@@ -285,9 +289,7 @@ std::vector<Setting> settings_of(Options& options) {
                     "Listen beyond loopback even with no users")),
       reloading(row("allow_plaintext_logins", options.allow_plaintext_logins, on_or_off(),
                     "Take passwords beyond loopback even on ports without TLS")),
-      row("trusted_proxies", options.trusted_proxies,
-          list_of("addresses, or networks from their first address, such as 10.0.0.5,10.1.0.0/16",
-                  accept_network),
+      row("trusted_proxies", options.trusted_proxies, networks,
           "Load balancers, which must start each connection with a PROXY header"),
       row("threads", settings.threads, thread_count(),
           "Event loops; auto is one for each usable CPU"),
@@ -338,6 +340,9 @@ std::vector<Setting> settings_of(Options& options) {
           "Patterns whose messages never leave or reach this broker"),
       row("cluster_ca", settings.cluster.ca, file, "Who may sign Valkey's certificate",
           "the system's"),
+      row("cluster_certificate", settings.cluster.certificate, file,
+          "A client certificate to show to Valkey, as PEM"),
+      row("cluster_key", settings.cluster.key, file, "That certificate's private key"),
       row("cluster_timeout", settings.cluster.timeout,
           time_between(core::Duration(100), std::chrono::minutes(10)),
           "How long Valkey may be silent before it counts as away"),
@@ -373,6 +378,8 @@ std::vector<Setting> settings_of(Options& options) {
       row("http.hosts", options.http.hosts,
           list_of("names without a scheme or a port, such as broker.example.com", accept_host),
           "Further names that a broker without logins answers to"),
+      row("http.proxies", options.http_proxies, networks,
+          "HTTP proxies, whose X-Forwarded-For, -Host and -Proto count"),
       row("http.timeout", options.http.timeout, timeout,
           "How long a request may stall, or a connection be idle"),
   };

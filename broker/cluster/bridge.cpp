@@ -1,7 +1,7 @@
 #include "broker/cluster/bridge.h"
 
 #include <event2/util.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <iterator>

@@ -16,6 +16,7 @@
 
 #include "broker/core/text.h"
 #include "broker/net/loop.h"
+#include "client/common/platform.h"
 
 namespace holler::cluster {
 namespace {
@@ -101,9 +102,9 @@ void Dialer::try_next(const std::string& last_failure) {
   }
   net::Address& address = addresses_[tried_++];
   set_port(address, plan_.server.port);
-  net::Descriptor socket(::socket(address.storage.ss_family, SOCK_STREAM, 0));
+  net::Descriptor socket(platform::open_tcp_socket(address.storage.ss_family));
   const int on = 1;
-  if (socket.get() < 0 || evutil_make_socket_nonblocking(socket.get()) != 0 ||
+  if (socket.get() < 0 ||
       ::setsockopt(socket.get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof(on)) != 0 ||
       (::connect(socket.get(), address.raw(), address.size) != 0 && errno != EINPROGRESS)) {
     try_next(std::generic_category().message(errno));

@@ -1,6 +1,6 @@
 #include "broker/cluster/link.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "broker/core/text.h"
 

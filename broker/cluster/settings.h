@@ -16,9 +16,11 @@ namespace holler::cluster {
 using PropertiesCheck = bool (*)(std::string_view);
 
 struct Settings {
-  std::optional<Server> server;    // A single broker has none.
-  std::vector<std::string> local;  // Patterns that never cross.
-  std::filesystem::path ca;        // If empty, the system's authorities are trusted.
+  std::optional<Server> server;       // A single broker has none.
+  std::vector<std::string> local;     // Patterns that never cross.
+  std::filesystem::path ca;           // If empty, the system's authorities are trusted.
+  std::filesystem::path certificate;  // Both are empty if the broker shows none.
+  std::filesystem::path key;
   core::Duration timeout = std::chrono::seconds(3);
   std::size_t backlog = 128 * core::kMiB;  // What the stream may take of Valkey's memory.
   PropertiesCheck are_properties = nullptr;

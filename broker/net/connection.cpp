@@ -14,6 +14,7 @@
 
 #include "broker/net/loop.h"
 #include "broker/net/socket.h"
+#include "client/common/platform.h"
 
 namespace holler::net {
 namespace {
@@ -373,10 +374,10 @@ void Connection::set_lent(std::size_t lent) {
 std::uint64_t Connection::bytes_taken() const {
   if (secure_) {
     BIO* wire = SSL_get_wbio(bufferevent_openssl_get_ssl(events_.get()));
-    return BIO_number_written(wire) - bytes_in_flight(socket());
+    return BIO_number_written(wire) - platform::bytes_in_flight(socket());
   }
   const std::size_t unwritten = evbuffer_get_length(bufferevent_get_output(events_.get()));
-  return written_ + lent_ - unwritten - bytes_in_flight(socket());
+  return written_ + lent_ - unwritten - platform::bytes_in_flight(socket());
 }
 
 void Connection::discard_backlog() {

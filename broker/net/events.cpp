@@ -1,7 +1,6 @@
 #include "broker/net/events.h"
 
 #include <event2/event.h>
-#include <fcntl.h>
 
 #include <array>
 #include <cerrno>
@@ -9,6 +8,7 @@
 #include <tuple>
 
 #include "broker/net/loop.h"
+#include "client/common/platform.h"
 
 namespace holler::net {
 
@@ -40,8 +40,9 @@ SignalWatch::SignalWatch(Loop& loop, int signal, std::function<void()> callback)
 
 Doorbell::Pipe Doorbell::make_pipe() {
   std::array<int, 2> ends{};
-  if (::pipe(ends.data()) != 0) throw std::system_error(errno, std::generic_category(), "pipe");
-  for (const int end : ends) evutil_make_socket_nonblocking(end);
+  if (platform::open_pipe(ends, platform::Blocking::kNo) != 0) {
+    throw std::system_error(errno, std::generic_category(), "pipe");
+  }
   return {Descriptor(ends[0]), Descriptor(ends[1])};
 }
 

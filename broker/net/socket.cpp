@@ -1,11 +1,9 @@
 #include "broker/net/socket.h"
 
 #include <arpa/inet.h>
-#include <event2/util.h>
 #include <netdb.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
-#include <sys/ioctl.h>
 
 #include <algorithm>
 #include <array>
@@ -17,31 +15,17 @@
 
 #include "broker/core/text.h"
 #include "broker/core/units.h"
+#include "client/common/platform.h"
 
 namespace holler::net {
 namespace {
 
-void set_option(int socket, int level, int option, int value) {
-  ::setsockopt(socket, level, option, &value, sizeof(value));
-}
-
-void limit_unsent_bytes([[maybe_unused]] int socket, [[maybe_unused]] int bytes) {
-#ifdef TCP_NOTSENT_LOWAT
-  set_option(socket, IPPROTO_TCP, TCP_NOTSENT_LOWAT, bytes);
-#endif
-}
-
 void set_connection_options(int socket) {
-  set_option(socket, IPPROTO_TCP, TCP_NODELAY, 1);
-  set_option(socket, SOL_SOCKET, SO_KEEPALIVE, 1);
-#ifdef TCP_KEEPIDLE
-  // A dead peer is noticed in two minutes, where the system's default takes two hours.
-  set_option(socket, IPPROTO_TCP, TCP_KEEPIDLE, 60);
-  set_option(socket, IPPROTO_TCP, TCP_KEEPINTVL, 10);
-  set_option(socket, IPPROTO_TCP, TCP_KEEPCNT, 6);
-#endif
+  platform::set_socket_option(socket, IPPROTO_TCP, TCP_NODELAY, 1);
+  platform::set_socket_option(socket, SOL_SOCKET, SO_KEEPALIVE, 1);
+  platform::shorten_keepalive(socket);
   // Keeps a backlog in the broker, where it is counted, and leaves room for admit_last_words.
-  limit_unsent_bytes(socket, static_cast<int>(core::kMiB));
+  platform::limit_unsent_bytes(socket, static_cast<int>(core::kMiB));
 }
 
 // The port is at the same place in both families.
@@ -131,13 +115,12 @@ std::vector<Descriptor> listen_on(const std::vector<Address>& addresses, std::ui
   int failure = 0;
   for (Address address : addresses) {
     port_field(address) = htons(port);
-    Descriptor socket(::socket(address.storage.ss_family, SOCK_STREAM, 0));
+    Descriptor socket(platform::open_tcp_socket(address.storage.ss_family));
     const int number = socket.get();
     if (number >= 0) {
-      set_option(number, SOL_SOCKET, SO_REUSEADDR, 1);
-      set_option(number, IPPROTO_IPV6, IPV6_V6ONLY, 0);
+      platform::set_socket_option(number, SOL_SOCKET, SO_REUSEADDR, 1);
+      platform::set_socket_option(number, IPPROTO_IPV6, IPV6_V6ONLY, 0);
       set_connection_options(number);
-      evutil_make_socket_nonblocking(number);
     }
     // The kernel lowers the backlog to its own maximum.
     if (number >= 0 && ::bind(number, address.raw(), address.size) == 0 &&
@@ -173,15 +156,7 @@ std::string peer_text(int socket) {
   return address.storage.ss_family == AF_UNSPEC ? "gone" : address.text();
 }
 
-std::size_t bytes_in_flight([[maybe_unused]] int socket) {
-  int bytes = 0;
-#ifdef __linux__
-  ::ioctl(socket, TIOCOUTQ, &bytes);
-#endif
-  return static_cast<std::size_t>(bytes);
-}
-
-void admit_last_words(int socket) { limit_unsent_bytes(socket, INT_MAX); }
+void admit_last_words(int socket) { platform::limit_unsent_bytes(socket, INT_MAX); }
 
 void reset_on_close(int socket) {
   const linger at_once{1, 0};

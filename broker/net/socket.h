@@ -11,7 +11,7 @@
 
 #include "broker/net/handles.h"
 
-// The socket calls that differ between systems, and addresses.
+// Addresses, and the calls on sockets that libevent does not make.
 namespace holler::net {
 
 struct Address {
@@ -47,8 +47,6 @@ Address local_address(int socket);
 Address peer_address(int socket);
 std::string peer_text(int socket);
 
-// Bytes that the kernel has taken and the peer has not; 0 where the system does not tell.
-std::size_t bytes_in_flight(int socket);
 // Makes room in the kernel for a last few lines, even if the peer has stopped reading.
 void admit_last_words(int socket);
 // Makes closing send a reset, which tells the peer that what it got is incomplete.

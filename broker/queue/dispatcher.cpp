@@ -1,6 +1,6 @@
 #include "broker/queue/dispatcher.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

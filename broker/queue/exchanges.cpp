@@ -1,6 +1,6 @@
 #include "broker/queue/exchanges.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "broker/core/text.h"
 #include "broker/core/topic.h"

@@ -1,6 +1,6 @@
 #include "broker/queue/replays.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #include "broker/queue/waits.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <iterator>

@@ -1,6 +1,6 @@
 #include "broker/runtime/broker.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/resource.h>
 
 #include <array>

@@ -1,6 +1,6 @@
 #include "broker/runtime/client.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #include "broker/runtime/cluster_link.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

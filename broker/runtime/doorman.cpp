@@ -1,6 +1,6 @@
 #include "broker/runtime/doorman.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <utility>
 

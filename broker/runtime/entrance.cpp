@@ -1,6 +1,6 @@
 #include "broker/runtime/entrance.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/socket.h>
 
 #include <algorithm>

@@ -1,6 +1,6 @@
 #include "broker/runtime/flow.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <vector>

@@ -1,6 +1,6 @@
 #include "broker/runtime/gate.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <string>
 #include <vector>

@@ -1,6 +1,6 @@
 #include "broker/runtime/password.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sodium.h>
 
 #include <stdexcept>

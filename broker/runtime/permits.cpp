@@ -1,6 +1,6 @@
 #include "broker/runtime/permits.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <variant>
 

@@ -1,7 +1,7 @@
 #include "broker/runtime/remote_replies.h"
 
 #include <event2/util.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sodium.h>
 
 #include <algorithm>

@@ -1,7 +1,7 @@
 #include "client/cli/child.h"
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <poll.h>
 #include <spawn.h>
 #include <sys/wait.h>
@@ -11,6 +11,7 @@
 
 #include "client/cli/descriptor.h"
 #include "client/cli/interrupt.h"
+#include "client/common/platform.h"
 
 namespace holler::cli {
 namespace {
@@ -95,7 +96,7 @@ std::optional<std::string> run_child(std::vector<std::string> words, const Envir
                                      std::string_view input) {
   std::signal(SIGCHLD, SIG_DFL);  // If our parent left it ignored, no status would be kept.
   std::array<int, 2> ends{};
-  checked(::pipe2(ends.data(), O_CLOEXEC), "cannot make a pipe");
+  checked(platform::open_pipe(ends, platform::Blocking::kYes), "cannot make a pipe");
   Descriptor reader(ends[0]);
   Descriptor writer(ends[1]);
   const pid_t child = Spawner(reader.get()).spawn(words, environment);

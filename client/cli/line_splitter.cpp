@@ -1,6 +1,6 @@
 #include "client/cli/line_splitter.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace holler::cli {
 namespace {

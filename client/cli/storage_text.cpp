@@ -1,6 +1,6 @@
 #include "client/cli/storage_text.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "client/cli/output.h"
 #include "client/cli/text.h"

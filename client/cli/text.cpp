@@ -1,6 +1,6 @@
 #include "client/cli/text.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <clocale>

@@ -7,6 +7,8 @@
 #include <cerrno>
 #include <system_error>
 
+#include "client/common/platform.h"
+
 namespace holler::detail {
 namespace {
 
@@ -32,7 +34,7 @@ Error system_failure(int number) {
 Error closed_error() { return {Error::kClosed, "the client was closed"}; }
 
 Doorbell::Doorbell() {
-  if (::pipe2(pipe_.data(), O_CLOEXEC | O_NONBLOCK) != 0) throw system_failure(errno);
+  if (platform::open_pipe(pipe_, platform::Blocking::kNo) != 0) throw system_failure(errno);
 }
 
 Doorbell::~Doorbell() {

@@ -13,6 +13,8 @@
 
 #include "client/src/tls.h"
 
+#include "client/common/platform.h"
+
 namespace holler::detail {
 namespace {
 
@@ -36,10 +38,9 @@ Owned<bufferevent> own_stream(bufferevent* stream, int fd) {
 
 // libevent's own sockets are inherited by child programs, and delay small writes.
 Owned<bufferevent> open_stream(event_base* base, int family) {
-  const int fd = ::socket(family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+  const int fd = platform::open_tcp_socket(family);
   if (fd < 0) throw system_failure(errno);
-  const int on = 1;
-  ::setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof(on));
+  platform::set_socket_option(fd, IPPROTO_TCP, TCP_NODELAY, 1);
   return own_stream(bufferevent_socket_new(base, fd, BEV_OPT_CLOSE_ON_FREE), fd);
 }
 

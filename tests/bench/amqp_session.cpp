@@ -1,6 +1,6 @@
 // Just enough AMQP 0-9-1 to fill and empty one queue. librabbitmq makes a system call for each
 // message, and would be the slowest part.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <stdexcept>
 

@@ -1,6 +1,6 @@
 #include "tests/bench/contestant.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <tuple>
 

@@ -1,6 +1,6 @@
 #include "tests/bench/engines.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <csignal>
 #include <tuple>

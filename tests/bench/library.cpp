@@ -1,6 +1,6 @@
 #include "tests/bench/library.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <holler/client.h>
 #include <nats/nats.h>
 

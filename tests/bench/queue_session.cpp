@@ -1,6 +1,6 @@
 #include "tests/bench/queue_session.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <charconv>

@@ -1,6 +1,6 @@
 #include "tests/bench/report.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/utsname.h>
 
 #include <utility>

@@ -1,6 +1,6 @@
 #include "tests/bench/results.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

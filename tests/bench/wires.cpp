@@ -1,6 +1,6 @@
 #include "tests/bench/wires.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

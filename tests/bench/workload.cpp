@@ -1,6 +1,6 @@
 #include "tests/bench/workload.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <numeric>

@@ -2,6 +2,7 @@
 
 #include "broker/core/topic.h"
 #include "proto/hello_sniffer.h"
+#include "proto/protobuf_log.h"
 #include "tests/fuzz/require.h"
 #include "tests/proto/split.h"
 #include "tests/protocols/frame/round_trip.h"
@@ -66,7 +67,7 @@ void check_as_topic(std::string_view topic) {
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   using namespace holler;
-  google::protobuf::SetLogHandler(nullptr);
+  holler::wire::silence_protobuf_log();
   const std::string_view input(reinterpret_cast<const char*>(data), size);
   frame::check_cutting(input);
   frame::check_as_topic(input);

@@ -2,12 +2,11 @@
 // send a well-formed command, so that scripts get as far as jobs and transactions. Others damage
 // one, send any bytes, cut the stream, or hang up.
 
-#include <google/protobuf/stubs/logging.h>
-
 #include <csignal>
 #include <optional>
 #include <random>
 
+#include "proto/protobuf_log.h"
 #include "tests/fuzz/session/amqp_speaker.h"
 #include "tests/fuzz/session/frame_speaker.h"
 #include "tests/fuzz/session/http_speaker.h"
@@ -162,7 +161,7 @@ class Script {
 // As in hollerd's main().
 extern "C" int LLVMFuzzerInitialize(int* /*argc*/, char*** /*argv*/) {
   std::signal(SIGPIPE, SIG_IGN);
-  google::protobuf::SetLogHandler(nullptr);
+  holler::wire::silence_protobuf_log();
   return 0;
 }
 

@@ -1,7 +1,7 @@
 #include "broker/protocols/amqp/session.h"
 
 #include <event2/util.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>

@@ -1,6 +1,6 @@
 #include "broker/protocols/amqp/table.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <bit>

@@ -1,6 +1,6 @@
 #include "broker/protocols/frame/session.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

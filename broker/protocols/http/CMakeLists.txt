@@ -1,4 +1,4 @@
-find_package(Boost 1.81 CONFIG REQUIRED)
+find_package(Boost 1.74 CONFIG REQUIRED)
 find_package(OpenSSL REQUIRED)
 find_library(WSLAY_LIBRARY wslay REQUIRED)
 

@@ -1,6 +1,6 @@
 #include "broker/protocols/http/json.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <vector>

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <boost/beast/http/basic_parser.hpp>
+#include <boost/version.hpp>
 #include <utility>
 
 #include "broker/core/limits.h"
@@ -120,7 +121,7 @@ class RequestReader::Parser final : private beast::http::basic_parser<true> {
   }
 
   void on_request_impl(beast::http::verb, Text method, Text target, int version, Result&) override {
-    std::string_view rest = target;
+    std::string_view rest(target.data(), target.size());
     // The form that is meant for proxies, whose host counts in place of the field.
     if (rest.starts_with("http://") || rest.starts_with("https://")) {
       rest.remove_prefix(rest.find("//") + 2);
@@ -129,7 +130,7 @@ class RequestReader::Parser final : private beast::http::basic_parser<true> {
       rest.remove_prefix(host.size());
       target_has_host_ = true;
     }
-    request_.method = method;
+    request_.method.assign(method.data(), method.size());
     request_.path = core::take_until(rest, '?');
     if (request_.path.empty()) request_.path = "/";
     request_.query = rest;
@@ -143,7 +144,7 @@ class RequestReader::Parser final : private beast::http::basic_parser<true> {
       refuse(Code::kTooLong, "a request may have " + std::to_string(kMostFields) + " fields", 431);
       return;
     }
-    Field& field = request_.fields.emplace_back(Field{name, value});
+    Field& field = request_.fields.emplace_back(Field{std::string(name), std::string(value)});
     std::ranges::transform(field.name, field.name.begin(), core::to_lower);
   }
 
@@ -156,6 +157,9 @@ class RequestReader::Parser final : private beast::http::basic_parser<true> {
     return on_body_impl(data, result);
   }
 
+#if BOOST_VERSION >= 109000
+  void on_trailer_field_impl(beast::http::field, Text, Text, Result&) override {}
+#endif
   void on_response_impl(int, Text, int, Result&) override {}
   void on_header_impl(Result&) override {}
   void on_body_init_impl(const boost::optional<std::uint64_t>&, Result&) override {}

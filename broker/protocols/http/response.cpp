@@ -1,6 +1,6 @@
 #include "broker/protocols/http/response.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <array>
 #include <ctime>

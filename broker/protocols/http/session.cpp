@@ -1,6 +1,6 @@
 #include "broker/protocols/http/session.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <utility>

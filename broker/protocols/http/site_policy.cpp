@@ -1,7 +1,7 @@
 #include "broker/protocols/http/site_policy.h"
 
 #include <arpa/inet.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <netinet/in.h>
 
 #include <algorithm>

@@ -1,6 +1,6 @@
 #include "broker/protocols/line/verbs.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <array>
 

@@ -1,6 +1,6 @@
 #include "broker/store/postgres/job_tables.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <iterator>

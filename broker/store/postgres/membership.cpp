@@ -1,17 +1,18 @@
 #include "broker/store/postgres/membership.h"
 
 #include <poll.h>
-#include <sys/eventfd.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <array>
 #include <random>
 #include <system_error>
+#include <tuple>
 
 #include "broker/core/text.h"
 #include "broker/queue/store.h"
 #include "broker/store/postgres/schema.h"
+#include "client/common/platform.h"
 
 namespace holler::postgres {
 namespace {
@@ -39,20 +40,25 @@ std::int64_t random_writer() {
 
 }  // namespace
 
-Membership::Bell::Bell() : descriptor_(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {
-  if (descriptor_ < 0) throw std::system_error(errno, std::generic_category(), "eventfd");
+Membership::Bell::Bell() {
+  if (platform::open_pipe(pipe_, platform::Blocking::kNo) != 0) {
+    throw std::system_error(errno, std::generic_category(), "pipe");
+  }
 }
 
-Membership::Bell::~Bell() { ::close(descriptor_); }
+Membership::Bell::~Bell() {
+  for (const int end : pipe_) ::close(end);
+}
 
-void Membership::Bell::ring() const { ::eventfd_write(descriptor_, 1); }
+// A full pipe has rung already.
+void Membership::Bell::ring() const { std::ignore = ::write(pipe_[1], "", 1); }
 
 void Membership::Bell::wait(int socket, Clock::time_point until) const {
   const auto left = std::max(std::chrono::ceil<queue::Duration>(until - Clock::now()), 0ms);
-  std::array<pollfd, 2> watched{{{descriptor_, POLLIN, 0}, {socket, POLLIN, 0}}};
+  std::array<pollfd, 2> watched{{{pipe_[0], POLLIN, 0}, {socket, POLLIN, 0}}};
   ::poll(watched.data(), watched.size(), static_cast<int>(left.count()));
-  eventfd_t rings = 0;
-  ::eventfd_read(descriptor_, &rings);
+  std::array<char, 4096> rings{};
+  std::ignore = ::read(pipe_[0], rings.data(), rings.size());
 }
 
 Membership::Membership(Options options) : options_(std::move(options)), writer_(random_writer()) {

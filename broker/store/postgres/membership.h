@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <atomic>
 #include <chrono>
 #include <cstdint>
@@ -59,7 +60,7 @@ class Membership {
  private:
   using Clock = std::chrono::steady_clock;
 
-  // An eventfd.
+  // Lets another thread end the membership thread's wait.
   class Bell {
    public:
     Bell();
@@ -72,7 +73,7 @@ class Membership {
     void wait(int socket, Clock::time_point until) const;
 
    private:
-    int descriptor_;
+    std::array<int, 2> pipe_{};
   };
 
   void run(const std::stop_token& stop);

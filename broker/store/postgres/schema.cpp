@@ -1,6 +1,6 @@
 #include "broker/store/postgres/schema.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>

@@ -1,6 +1,6 @@
 #include "broker/store/sqlite/row_checksums.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <array>
 #include <span>
