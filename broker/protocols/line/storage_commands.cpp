@@ -1,3 +1,6 @@
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
 #include "broker/net/loop.h"
 #include "broker/protocols/line/encoder.h"
 #include "broker/protocols/line/session.h"
