@@ -6,7 +6,8 @@ add_library(holler_app STATIC
   command_line.cpp config_file.cpp config_keys.cpp exposure.cpp host.cpp log.cpp migrate.cpp
   options.cpp password_input.cpp reloader.cpp setting.cpp)
 target_link_libraries(holler_app
-  PUBLIC holler_runtime fmt::fmt PRIVATE holler_postgres CLI11::CLI11 PkgConfig::tomlplusplus spdlog::spdlog)
+  PUBLIC holler_runtime fmt::fmt
+  PRIVATE holler_postgres holler_usage CLI11::CLI11 PkgConfig::tomlplusplus spdlog::spdlog)
 target_compile_definitions(holler_app PUBLIC HOLLER_VERSION="${PROJECT_VERSION}")
 # CLI11 and toml++ are slow to optimise, and nothing here runs for each message.
 target_compile_options(holler_app PRIVATE -O0)

@@ -9,6 +9,7 @@
 
 #include "broker/app/setting.h"
 #include "broker/core/text.h"
+#include "client/common/help_flags.h"
 
 namespace holler::app {
 namespace {
@@ -16,13 +17,13 @@ namespace {
 void add_flag_for(CLI::App& app, const Setting& setting) {
   const std::string flag = flag_for(setting.key);
   if (setting.kind == kSwitchKind) {
-    app.add_flag(flag)->description(setting.help)->option_text(" ");
+    app.add_flag(flag)->description(setting.help);
     return;
   }
   app.add_option(flag)
       ->description(setting.help)
-      ->option_text(
-          fmt::format("{}{}{}", setting.kind, setting.initial.empty() ? "" : "=", setting.initial))
+      ->option_text(std::string(setting.kind))
+      ->default_str(setting.initial)
       ->take_all();
 }
 
@@ -41,10 +42,13 @@ std::optional<Given> flag_or_variable(const CLI::App& app, const Setting& settin
 }
 
 // What follows an equals sign may be a secret.
-[[noreturn]] void refuse_extra(std::string_view word) {
-  const char* advice = word.ends_with(".toml") && !word.starts_with('-') ? "put --config before it"
-                                                                         : "--help lists them";
-  throw std::runtime_error(core::quote(core::take_until(word, '=')) + " is no flag; " + advice);
+[[noreturn]] void refuse_extra(std::string_view word, const usage::HelpFlags& help) {
+  const bool is_flag = word.starts_with('-');
+  std::string advice = help.suggest(word);
+  if (advice.empty()) advice = "; --help lists them";
+  if (word.ends_with(".toml") && !is_flag) advice = "; put --config before it";
+  throw std::runtime_error(fmt::format("{} is no {}{}", core::quote(core::take_until(word, '=')),
+                                       is_flag ? "flag" : "command", advice));
 }
 
 }  // namespace
@@ -57,10 +61,8 @@ CommandLine read_command_line(int argc, char** argv) {
                        .help = "TOML file of settings and users; SIGHUP reads it again",
                        .kind = kFileKind};
 
-  CLI::App app("Holler, the message broker you can talk to.", "hollerd");
-  app.get_formatter()->column_width(42);
-  app.set_version_flag("--version", "hollerd " HOLLER_VERSION);
-  app.allow_extras();
+  CLI::App app("Holler, the message broker you can talk to", "hollerd");
+  app.allow_extras()->require_subcommand(0, 1);
   const CLI::App* hash = app.add_subcommand(
       "hash-password", "Read a password from standard input, and print its password_hash");
   const CLI::App* migrate =
@@ -70,27 +72,35 @@ CommandLine read_command_line(int argc, char** argv) {
       app.add_subcommand("accept-loss", "Go on with what is left of a store that has lost commits")
           ->fallthrough();
   app.footer(
-      "Each setting is also a variable and a key of the file: --max-memory is HOLLER_MAX_MEMORY\n"
-      "and max_memory; --tls-key is key under [tls]. A flag wins, and then a variable.\n"
-      "Connect with: telnet localhost 4655, and type HELP.");
+      "Without a command, hollerd runs the broker. Each setting is also a variable and a key of "
+      "the file: --max-memory is HOLLER_MAX_MEMORY and max_memory; --tls-key is key under [tls]. "
+      "A flag wins, and then a variable. Defaults are in parentheses.");
+  usage::HelpFlags help(app, HOLLER_VERSION, /*man_section=*/8);
+  help.add_example(app, {"Run a broker; then `telnet localhost 4655`, and type HELP", "hollerd"});
+  help.add_example(app, {"Choose where it stores queues, and use every CPU",
+                         "hollerd --data ./data --max-memory 1GiB --threads auto"});
+  help.add_example(
+      app, {"Check a file of settings and users", "hollerd --config holler.toml --check-config"});
+  help.add_example(*hash, {"Hash the password in a file; without one, it asks",
+                           "hollerd hash-password < password.txt"});
+  help.add_example(*migrate,
+                   {"Move a stopped broker's queues and history to PostgreSQL",
+                    "hollerd migrate --data ./data --store postgres://db.example/holler"});
+  help.add_example(*accept_loss, {"Let a broker start that has refused its damaged store",
+                                  "hollerd accept-loss --data ./data"});
   add_flag_for(app, config);
   const CLI::Option* check =
       app.add_flag("--check-config")->description("Check the settings and certificates, and exit");
   for (const Setting& setting : table) add_flag_for(app, setting);
 
-  try {
-    app.parse(argc, argv);
-  } catch (const CLI::Success& answered) {
-    app.exit(answered);
-    return {};
-  }
+  if (!help.parse(argc, argv)) return {};
   const std::vector<std::string> extras = app.remaining(true);
   if (hash->parsed()) {
     if (extras.empty()) return {.action = Action::kHashPassword};
     throw std::runtime_error(
         "hash-password takes no arguments, which other users could see; it reads standard input");
   }
-  if (!extras.empty()) refuse_extra(extras.front());
+  if (!extras.empty()) refuse_extra(extras.front(), help);
 
   CommandLine line{.action = check->count() > 0 ? Action::kCheckConfig : Action::kServe};
   if (migrate->parsed() && line.action == Action::kServe) line.action = Action::kMigrate;

@@ -4,12 +4,12 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <numeric>
 #include <optional>
 #include <vector>
 
 #include "broker/app/setting.h"
 #include "broker/core/text.h"
+#include "client/common/spelling.h"
 
 namespace holler::app {
 namespace {
@@ -50,21 +50,6 @@ std::string heading(std::string_view table) {
   return table == "users" ? "[[users]]" : fmt::format("[{}]", table);
 }
 
-// Levenshtein's, one row at a time.
-std::size_t edit_distance(std::string_view a, std::string_view b) {
-  std::vector<std::size_t> costs(b.size() + 1);
-  std::iota(costs.begin(), costs.end(), 0);
-  for (const char c : a) {
-    std::size_t diagonal = costs[0]++;
-    for (std::size_t i = 1; i < costs.size(); ++i) {
-      const std::size_t replaced = diagonal + (c == b[i - 1] ? 0 : 1);
-      diagonal = costs[i];
-      costs[i] = std::min({replaced, costs[i] + 1, costs[i - 1] + 1});
-    }
-  }
-  return costs.back();
-}
-
 // Lower is likelier, and nothing at all if the two are unrelated.
 std::optional<std::size_t> remoteness(std::string_view table, std::string_view name,
                                       const Key& key) {
@@ -72,7 +57,7 @@ std::optional<std::size_t> remoteness(std::string_view table, std::string_view n
   if (joined(key.table, '_', key.name) == joined(table, '_', name)) return 0;
   if (key.name == name) return 1;
   const std::size_t elsewhere = key.table == table ? 0 : 10;
-  const std::size_t edits = edit_distance(name, key.name);
+  const std::size_t edits = usage::edit_distance(name, key.name);
   if (edits <= 2 && 2 * edits <= key.name.size()) return elsewhere + 1 + edits;
   // Such as `cert` and `username`.
   const bool is_short_form = name.size() >= 3 && key.name.find(name) != std::string::npos;

@@ -152,8 +152,9 @@ Kind<bool> on_or_off() {
 
 // A value's first name is the one that is shown.
 template <class T>
-Kind<T> choice(std::string expected, const std::vector<std::pair<std::string_view, T>>& names) {
-  return {"WORD", std::move(expected),
+Kind<T> choice(std::string_view placeholder, std::string expected,
+               const std::vector<std::pair<std::string_view, T>>& names) {
+  return {placeholder, std::move(expected),
           [=](std::string_view text) -> std::optional<T> {
             for (const auto& [name, value] : names) {
               if (core::equal_ignoring_case(text, name)) return value;
@@ -318,7 +319,7 @@ std::vector<Setting> settings_of(Options& options) {
       row("max_replays", caps.replays, count, "Replays of history under way"),
       row("slow_subscriber", limits.slow_subscriber,
           choice<SlowSubscriber>(
-              "pause or disconnect",
+              "pause|disconnect", "pause or disconnect",
               {{"pause", SlowSubscriber::kPause}, {"disconnect", SlowSubscriber::kDisconnect}}),
           "At the backlog limit, pause its publishers or disconnect it"),
       row("max_stall", settings.patience.stall,
@@ -350,23 +351,25 @@ std::vector<Setting> settings_of(Options& options) {
           "Valkey's memory for brokers that are behind or away"),
 
       row("log_format", options.log.format,
-          choice<LogFormat>("text or json",
+          choice<LogFormat>("text|json", "text or json",
                             {{"text", LogFormat::kText}, {"json", LogFormat::kJson}}),
-          "text or json"),
+          "How the log is written"),
       row("log_level", options.log.level,
-          choice<LogLevel>("info, warning or error", {{"info", LogLevel::kInfo},
-                                                      {"warning", LogLevel::kWarning},
-                                                      {"warn", LogLevel::kWarning},
-                                                      {"error", LogLevel::kError}}),
-          "info, warning or error"),
+          choice<LogLevel>("info|warning|error", "info, warning or error",
+                           {{"info", LogLevel::kInfo},
+                            {"warning", LogLevel::kWarning},
+                            {"warn", LogLevel::kWarning},
+                            {"error", LogLevel::kError}}),
+          "The least that is logged"),
 
       reloading(row("tls.certificate", tls.certificate, file,
                     "The broker's certificate and its chain, as PEM; turns TLS on")),
       reloading(row("tls.key", tls.key, file, "The certificate's private key")),
       reloading(row("tls.client_ca", tls.client_ca, file, "Who may sign clients' certificates")),
       reloading(row("tls.client_certificates", tls.require_client_certificate,
-                    choice<bool>("optional or required", {{"optional", false}, {"required", true}}),
-                    "optional or required")),
+                    choice<bool>("optional|required", "optional or required",
+                                 {{"optional", false}, {"required", true}}),
+                    "Whether a client must show a certificate")),
       row("tls.ports", tls.ports,
           list_of("one or more of lines, frames, http and amqp", accept_service, 1),
           "Which of lines, frames, http and amqp speak TLS", "all"),

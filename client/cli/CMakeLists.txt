@@ -23,7 +23,8 @@ add_executable(holler
   commands/sub.cpp
   commands/work.cpp)
 target_link_libraries(holler PRIVATE
-  holler::client holler_cli_text CLI11::CLI11 nlohmann_json::nlohmann_json PkgConfig::libedit)
+  holler::client holler_cli_text holler_usage CLI11::CLI11 nlohmann_json::nlohmann_json
+  PkgConfig::libedit)
 holler_precompile(holler holler_cli_text)
 # CLI11 is slow to optimise, and runs once.
 set_source_files_properties(arguments.cpp PROPERTIES

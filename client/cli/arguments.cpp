@@ -6,8 +6,10 @@
 #include <charconv>
 #include <list>
 #include <span>
+#include <system_error>
 
 #include "client/cli/commands/commands.h"
+#include "client/common/help_flags.h"
 
 namespace holler::cli {
 namespace {
@@ -40,8 +42,8 @@ Quantity time_from(std::uint64_t least) {
 
 class Parser final : public Arguments {
  public:
-  Parser(CLI::App& app, std::string name, Invocation& chosen)
-      : app_(app), name_(std::move(name)), chosen_(chosen) {}
+  Parser(CLI::App& app, usage::HelpFlags& help, std::string name, Invocation& chosen)
+      : app_(app), help_(help), name_(std::move(name)), chosen_(chosen) {}
 
   void required(Text name, std::string& value, Text help) override {
     add(name, help, [&value](Text text) { value = text; })->required();
@@ -51,9 +53,7 @@ class Parser final : public Arguments {
     add(name, help, [&value](Text text) { value = text; });
   }
 
-  void flag(Text name, bool& value, Text help) override {
-    app_.add_flag(name, value, help)->option_text(" ");
-  }
+  void flag(Text name, bool& value, Text help) override { app_.add_flag(name, value, help); }
 
   void count(Text name, std::uint64_t& value, Text help) override {
     add_number(name, help, {"N", "a whole number above 0", 1},
@@ -83,7 +83,9 @@ class Parser final : public Arguments {
 
   // The parser would split a word such as "[ -f a,b ]", so read_program() fills these in.
   void program(std::vector<std::string>& words, Text help) override {
-    add("COMMAND", help, [this, &words](Text) { chosen_.program = &words; })->required();
+    add("COMMAND", help, [this, &words](Text) { chosen_.program = &words; })
+        ->option_text("-- COMMAND...")
+        ->required();
   }
 
   void headers(Headers& value) override {
@@ -110,11 +112,16 @@ class Parser final : public Arguments {
     }
   }
 
+  Arguments& example(Text purpose, Text line) override {
+    help_.add_example(app_, {purpose, line});
+    return *this;
+  }
+
   Arguments& subcommand(const std::vector<std::string>& names, Text help,
                         std::unique_ptr<Command> command) override {
     CLI::App& app = *app_.add_subcommand(names.front(), help);
     for (auto alias = names.begin() + 1; alias != names.end(); ++alias) app.alias(*alias);
-    Parser& child = children_.emplace_back(app, name_ + " " + names.front(), chosen_);
+    Parser& child = children_.emplace_back(app, help_, name_ + " " + names.front(), chosen_);
     child.command_ = std::move(command);
     if (child.command_) child.command_->declare(child);
     app.preparse_callback([&child](std::size_t) {
@@ -132,7 +139,7 @@ class Parser final : public Arguments {
     };
     // The help shows --file as "--file FILE".
     const bool named = name.starts_with('-');
-    std::string placeholder = named ? name.substr(name.rfind('-') + 1) : " ";
+    std::string placeholder = named ? name.substr(name.rfind('-') + 1) : "";
     for (char& letter : placeholder) letter = static_cast<char>(std::toupper(letter));
     return app_.add_option(name, on_results, help)->option_text(placeholder);
   }
@@ -164,6 +171,7 @@ class Parser final : public Arguments {
   }
 
   CLI::App& app_;
+  usage::HelpFlags& help_;
   std::string name_;
   Invocation& chosen_;
   std::shared_ptr<Command> command_;
@@ -183,54 +191,76 @@ std::vector<std::string> read_program(std::span<char*> all,
 
 // A mistyped flag or a misplaced URL may hold a password.
 std::string without_secret(const std::string& word) {
-  if (word.starts_with("--")) return word.substr(0, word.find('='));
+  if (word.starts_with('-')) return word.substr(0, word.find('='));
   const std::size_t at = word.rfind('@');
   const std::size_t colon = word.find(':');
   return at != std::string::npos && colon < at ? word.substr(0, colon) + ":..." : word;
 }
 
-void refuse_leftovers(const std::vector<std::string>& extras, const Invocation& chosen) {
+void refuse_leftovers(const std::vector<std::string>& extras, const Invocation& chosen,
+                      const usage::HelpFlags& help) {
   if (extras.empty()) return;
   const std::string& extra = extras.front();
-  const char* problem =
+  std::string problem =
       "is one argument too many; put quotes around text with blanks, and patterns";
-  if (!chosen.command) problem = "is no command";
+  if (!chosen.command) problem = "is no command" + help.suggest(extra);
   if (extra.starts_with('-')) problem = "is no flag; put -- before text that starts with a dash";
   throw UsageError(fmt::format("'{}' {}", without_secret(extra), problem));
+}
+
+// A mistyped flag shifts the words after it, so it is the cause of whatever else is wrong.
+std::optional<std::string> mistyped_flag(std::span<char*> all, const CLI::App& app,
+                                         const usage::HelpFlags& help) {
+  const std::vector<std::string> extras = app.remaining(true);
+  for (const std::string word : all) {
+    if (word == "--") break;
+    if (!word.starts_with('-') || std::ranges::count(extras, word) == 0) continue;
+    if (const std::string advice = help.suggest(word); !advice.empty()) {
+      return fmt::format("'{}' is no flag{}", without_secret(word), advice);
+    }
+  }
+  return std::nullopt;
 }
 
 }  // namespace
 
 std::optional<Invocation> read_arguments(int argc, char** argv) {
   Invocation chosen{.name = "holler", .url = std::string(kDefaultUrl)};
-  CLI::App app("Talks to a Holler broker.", chosen.name);
-  app.footer(fmt::format("The broker is at --url, or else HOLLER_URL, or else {}.", kDefaultUrl));
-  app.set_version_flag("--version", "holler " HOLLER_VERSION);
+  CLI::App app("Talk to a Holler broker", chosen.name);
+  app.footer(
+      fmt::format("The broker is at --url, or else HOLLER_URL, or else {}. `holler help "
+                  "COMMAND` shows a command's flags and examples.",
+                  kDefaultUrl));
   // Subcommands inherit these. With at most one of them, `pub sub stats` publishes a word.
   app.ignore_case()->fallthrough()->allow_extras()->require_subcommand(0, 1);
   app.add_option("--url", chosen.url, "The broker, or several with commas between them")
       ->envname("HOLLER_URL")
       ->option_text("URL")
       ->take_last();
-  Parser parser(app, chosen.name, chosen);
+  usage::HelpFlags help(app, HOLLER_VERSION, /*man_section=*/1);
+  Parser parser(app, help, chosen.name, chosen);
+  parser.example("Print messages as they come", "holler sub 'orders.*'")
+      .example("Publish one, from another terminal", "holler pub orders.new 'two pizzas'");
   chosen.credentials.declare(parser);
   add_commands(parser);
 
   try {
-    app.parse(argc, argv);
+    if (!help.parse(argc, argv)) return std::nullopt;
     std::vector<std::string> extras = app.remaining(true);
     std::erase(extras, "--");
     if (chosen.program) {
       *chosen.program = read_program({argv, argv + argc}, extras);
     } else {
-      refuse_leftovers(extras, chosen);
+      refuse_leftovers(extras, chosen, help);
     }
     if (!chosen.command) throw UsageError("name a command");
-  } catch (const CLI::Success& answered) {
-    app.exit(answered);
-    return std::nullopt;
+  } catch (const std::system_error&) {
+    throw;  // The help could not be written.
   } catch (const std::runtime_error& error) {
-    throw UsageError(fmt::format("{}; see `{} --help`", error.what(), chosen.name));
+    const std::string problem =
+        mistyped_flag({argv, argv + argc}, app, help).value_or(error.what());
+    if (problem.ends_with('?')) throw UsageError(problem);
+    throw UsageError(fmt::format("{}; see `{} --help`", problem, chosen.name));
   }
   chosen.credentials.complete(chosen.url);
   return chosen;

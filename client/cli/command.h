@@ -86,6 +86,8 @@ class Arguments {
   virtual void headers(Headers& value) = 0;
   // At most one of these, which are declared already, may be given.
   virtual void exclusive(const std::vector<std::string>& names) = 0;
+  // A line for the help, which the tests run.
+  virtual Arguments& example(Text purpose, Text line) = 0;
   // The first name is the usual one. With a null `command` it only groups further subcommands,
   // which are added to the result.
   virtual Arguments& subcommand(const std::vector<std::string>& names, Text help,

@@ -83,8 +83,10 @@ class Backup final : public Command {
 }  // namespace
 
 void add_backup(Arguments& holler) {
-  holler.subcommand({"backup"}, "Copy the broker's queues and history to a file",
-                    std::make_unique<Backup>());
+  holler
+      .subcommand({"backup"}, "Copy the broker's queues and history to a file",
+                  std::make_unique<Backup>())
+      .example("Save a copy while the broker runs", "holler backup holler-backup.db");
 }
 
 }  // namespace holler::cli

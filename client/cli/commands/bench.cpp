@@ -120,8 +120,11 @@ class Bench final : public Command {
 }  // namespace
 
 void add_bench(Arguments& holler) {
-  holler.subcommand({"bench"}, "Measure how fast messages pass through the broker",
-                    std::make_unique<Bench>());
+  holler
+      .subcommand({"bench"}, "Measure how fast messages pass through the broker",
+                  std::make_unique<Bench>())
+      .example("Send larger messages to two subscribers",
+               "holler bench --count 20000 --size 1KiB --subscribers 2");
 }
 
 }  // namespace holler::cli

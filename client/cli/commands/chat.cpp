@@ -86,7 +86,9 @@ class Chat final : public Command {
 }  // namespace
 
 void add_chat(Arguments& holler) {
-  holler.subcommand({"chat"}, "Talk in the room, where telnet users are", std::make_unique<Chat>());
+  holler.subcommand({"chat"}, "Talk in the room, where telnet users are", std::make_unique<Chat>())
+      .example("Join the room; /quit leaves it", "holler chat")
+      .example("Say one line", "echo 'lunch is here' | holler chat");
 }
 
 }  // namespace holler::cli

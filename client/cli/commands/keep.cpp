@@ -43,10 +43,16 @@ class Forget final : public Command {
 }  // namespace
 
 void add_keep(Arguments& holler) {
-  Arguments& keep = holler.subcommand({"keep"}, "Manage the history of topics", nullptr);
-  keep.subcommand({"add"}, "Keep history, or change how much", std::make_unique<Add>());
-  keep.subcommand({"list"}, "List what is kept", std::make_unique<ListKept>());
-  keep.subcommand({"forget"}, "Stop keeping history, and delete it", std::make_unique<Forget>());
+  Arguments& keep = holler.subcommand({"keep"}, "Manage the history of topics", nullptr)
+                        .example("Keep the history of some topics", "holler keep add 'prices.*'")
+                        .example("See what is kept", "holler keep list");
+  keep.subcommand({"add"}, "Keep history, or change how much", std::make_unique<Add>())
+      .example("Keep the last 10 of each topic, for a day",
+               "holler keep add 'prices.*' --count 10 --age 1d");
+  keep.subcommand({"list"}, "List what is kept", std::make_unique<ListKept>())
+      .example("List the rules for a script", "holler keep list --json");
+  keep.subcommand({"forget"}, "Stop keeping history, and delete it", std::make_unique<Forget>())
+      .example("Undo `keep add`", "holler keep forget 'prices.*'");
 }
 
 }  // namespace holler::cli

@@ -57,9 +57,12 @@ class ListStats final : public Listing {
 }  // namespace
 
 void add_listings(Arguments& holler) {
-  holler.subcommand({"topics"}, "List the patterns that have subscribers, and how many",
-                    std::make_unique<ListTopics>());
-  holler.subcommand({"stats"}, "List the broker's counters", std::make_unique<ListStats>());
+  holler
+      .subcommand({"topics"}, "List the patterns that have subscribers, and how many",
+                  std::make_unique<ListTopics>())
+      .example("See who would get a message to a topic", "holler topics orders.new");
+  holler.subcommand({"stats"}, "List the broker's counters", std::make_unique<ListStats>())
+      .example("Read the counters in a script", "holler stats --json");
 }
 
 }  // namespace holler::cli

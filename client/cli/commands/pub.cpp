@@ -84,8 +84,13 @@ class Pub final : public Command {
 }  // namespace
 
 void add_pub(Arguments& holler) {
-  holler.subcommand({"pub", "publish"}, "Publish a text, a file, or lines of standard input",
-                    std::make_unique<Pub>());
+  holler
+      .subcommand({"pub", "publish"}, "Publish a text, a file, or lines of standard input",
+                  std::make_unique<Pub>())
+      .example("Publish a text, with a header",
+               "holler pub orders.new 'two pizzas' --header table=4")
+      .example("Publish each line of a file", "holler pub logs.app < app.log")
+      .example("Publish a whole file as one message", "holler pub logs.app --file app.log");
 }
 
 }  // namespace holler::cli

@@ -97,16 +97,26 @@ class Drop final : public OnQueue {
 }  // namespace
 
 void add_queue(Arguments& holler) {
-  Arguments& queue = holler.subcommand({"queue"}, "Manage work queues", nullptr);
-  queue.subcommand({"create"}, "Create a queue, or add a pattern to it",
-                   std::make_unique<Create>());
-  queue.subcommand({"list"}, "List the queues, with their counts", std::make_unique<List>());
-  queue.subcommand({"peek"}, "Print the next jobs, and leave them there", std::make_unique<Peek>());
-  queue.subcommand({"purge"}, "Delete the jobs that nobody holds", std::make_unique<Purge>());
-  queue.subcommand({"redrive"}, "Move the jobs of NAME.dead back", std::make_unique<Redrive>());
-  queue.subcommand({"unbind"}, "Remove a pattern from a queue", std::make_unique<Unbind>());
-  queue.subcommand({"drop"}, "Delete a queue, its jobs and its dead letters",
-                   std::make_unique<Drop>());
+  Arguments& queue =
+      holler.subcommand({"queue"}, "Manage work queues", nullptr)
+          .example("Store messages as jobs, for `holler work`", "holler queue create mail 'mail.*'")
+          .example("See how many wait", "holler queue list");
+  queue.subcommand({"create"}, "Create a queue, or add a pattern to it", std::make_unique<Create>())
+      .example("Try each job up to five times", "holler queue create mail 'mail.*' --attempts 5");
+  queue.subcommand({"list"}, "List the queues, with their counts", std::make_unique<List>())
+      .example("List them for a script", "holler queue list --json");
+  queue.subcommand({"peek"}, "Print the next jobs, and leave them there", std::make_unique<Peek>())
+      .example("See which jobs have failed, and why", "holler queue peek mail.dead --count 3");
+  queue.subcommand({"purge"}, "Delete the jobs that nobody holds", std::make_unique<Purge>())
+      .example("Delete the dead letters", "holler queue purge mail.dead");
+  queue.subcommand({"redrive"}, "Move the jobs of NAME.dead back", std::make_unique<Redrive>())
+      .example("Try the failed jobs again", "holler queue redrive mail");
+  queue.subcommand({"unbind"}, "Remove a pattern from a queue", std::make_unique<Unbind>())
+      .example("Take no new jobs from these topics", "holler queue unbind mail 'mail.*'");
+  queue
+      .subcommand({"drop"}, "Delete a queue, its jobs and its dead letters",
+                  std::make_unique<Drop>())
+      .example("Delete mail and mail.dead", "holler queue drop mail");
 }
 
 }  // namespace holler::cli

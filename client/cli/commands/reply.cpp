@@ -82,7 +82,8 @@ class Reply final : public Command {
 }  // namespace
 
 void add_reply(Arguments& holler) {
-  holler.subcommand({"reply"}, "Answer requests, and print them", std::make_unique<Reply>());
+  holler.subcommand({"reply"}, "Answer requests, and print them", std::make_unique<Reply>())
+      .example("Give the same answer to every request", "holler reply 'quote.*' 42");
 }
 
 }  // namespace holler::cli

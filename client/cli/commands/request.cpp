@@ -44,8 +44,9 @@ class Request final : public Command {
 }  // namespace
 
 void add_request(Arguments& holler) {
-  holler.subcommand({"request"}, "Send a request and print its answer",
-                    std::make_unique<Request>());
+  holler.subcommand({"request"}, "Send a request and print its answer", std::make_unique<Request>())
+      .example("Ask whoever runs `holler reply 'quote.*'`",
+               "holler request quote.acme 'price?' --timeout 10s");
 }
 
 }  // namespace holler::cli

@@ -30,7 +30,10 @@ class Sub final : public Command {
 }  // namespace
 
 void add_sub(Arguments& holler) {
-  holler.subcommand({"sub", "subscribe"}, "Print messages as they come", std::make_unique<Sub>());
+  holler.subcommand({"sub", "subscribe"}, "Print messages as they come", std::make_unique<Sub>())
+      .example("Follow some topics", "holler sub 'orders.*'")
+      .example("Start with the latest of each, after `holler keep add`",
+               "holler sub 'prices.*' --last 1 --json");
 }
 
 }  // namespace holler::cli

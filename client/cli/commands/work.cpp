@@ -98,7 +98,10 @@ class Work final : public Command {
 }  // namespace
 
 void add_work(Arguments& holler) {
-  holler.subcommand({"work"}, "Run a command for each job of a queue", std::make_unique<Work>());
+  holler.subcommand({"work"}, "Run a command for each job of a queue", std::make_unique<Work>())
+      .example("Give each job to a command, on its standard input", "holler work mail -- wc -c")
+      .example("Use the job's topic in a shell",
+               "holler work mail -- sh -c 'echo \"$HOLLER_TOPIC: $(cat)\"'");
 }
 
 }  // namespace holler::cli
