@@ -1,13 +1,11 @@
 find_package(Boost 1.74 CONFIG REQUIRED)
 find_package(OpenSSL REQUIRED)
-find_library(WSLAY_LIBRARY wslay REQUIRED)
 
 add_library(holler_http_codec STATIC
   encodings.cpp event_stream.cpp json.cpp publication.cpp request_reader.cpp response.cpp routes.cpp
-  site_policy.cpp websocket.cpp)
+  site_policy.cpp websocket.cpp websocket_reader.cpp)
 target_link_libraries(holler_http_codec
-  PUBLIC holler_core PRIVATE holler_console Boost::headers fmt::fmt OpenSSL::Crypto
-  ${WSLAY_LIBRARY})
+  PUBLIC holler_core PRIVATE holler_console Boost::headers fmt::fmt OpenSSL::Crypto)
 
 add_library(holler_http STATIC
   listings.cpp metrics.cpp operations.cpp session.cpp streaming.cpp upgrade.cpp)
