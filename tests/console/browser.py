@@ -78,6 +78,12 @@ class Browser:
         field.clear()
         field.send_keys(*keys)
 
+    def point_at(self, selector, share):
+        """Moves the mouse to that share of the element's width."""
+        box = self.see(selector).rect
+        place = {"x": box["x"] + share * box["width"], "y": box["y"] + box["height"] / 2}
+        self.driver.execute_cdp_cmd("Input.dispatchMouseEvent", {"type": "mouseMoved"} | place)
+
     def press(self, *keys):
         webdriver.ActionChains(self.driver, duration=0).send_keys(*keys).perform()
 

@@ -73,7 +73,48 @@ class Page(ConsoleCase):
             browser.until(lambda: re.match(r"in [1-9]", browser.texts(".legend li")[0]), "a rate")
         browser.see_none(".empty")
         self.assertEqual(browser.texts(".legend li")[1], "out 0")
-        browser.see(".plot canvas")
+        browser.see(".plot:has(.line[d*=L])")
+
+    def test_a_chart_has_round_ticks_breaks_and_the_value_under_the_pointer(self):
+        self.start()
+        self.open("connections")
+        browser.see("h1", "Connections")
+        browser.run("""
+            const modules = ["chart", "format"].map((name) => import(`./console/${name}.js`));
+            return Promise.all(modules).then(([{ Chart }, { compact, size }]) => {
+              const rows = [100, 3000, NaN, 2000, 4000].map((value, at) => [at * 15000, value]);
+              for (const [id, format] of Object.entries({ compact, size })) {
+                const chart = new Chart(id, ["in"], format);
+                chart.element.id = id;
+                document.querySelector(".page").prepend(chart.element);
+                chart.draw(rows);
+              }
+            });""")
+
+        def drawn(selector, value="e.textContent"):
+            script = f"return [...document.querySelectorAll(arguments[0])].map((e) => {value})"
+            return browser.run(script, selector)
+
+        self.assertEqual(drawn("#compact .value"), ["0", "2K", "4K"])
+        self.assertEqual(drawn("#size .value"), ["0 B", "2 KiB", "4 KiB"])
+        self.assertEqual({time[-1] for time in drawn("#size .time")}, {"0"})
+        for part in (".line", ".area"):
+            self.assertEqual(drawn(f"#compact {part}", "e.getAttribute('d')")[0].count("M"), 2)
+
+        browser.see("#compact .legend", "in 4K")
+        for share, legend, dots in [(0.3, "in 3K", 1), (0.52, "in –", 0), (-0.1, "in 4K", 0)]:
+            browser.point_at("#compact .plot", share)
+            browser.see("#compact .legend", legend)
+            self.assertEqual(len(drawn("#compact circle")), dots)
+
+        self.addCleanup(browser.prefer, "light")
+        colours = set()
+        for scheme in ("light", "dark"):
+            browser.prefer(scheme)
+            colours.update(drawn(".line", "getComputedStyle(e).stroke"))
+        self.assertEqual(len(colours), 2)
+        browser.resize(400, 700)
+        browser.until(lambda: 200 < drawn(".line", "e.getBBox().width")[0] < 400, "a narrow line")
 
     def test_every_view_fits_a_phone_in_both_themes(self):
         self.start()
@@ -83,7 +124,8 @@ class Page(ConsoleCase):
         self.addCleanup(browser.prefer, "light")
         browser.prefer("dark")
         self.open("overview")
-        for view, content in zip(VIEWS, ["canvas", ".message", ".remark", "tbody tr", "tbody tr"]):
+        contents = [".plot:has(.line)", ".message", ".remark", "tbody tr", "tbody tr"]
+        for view, content in zip(VIEWS, contents):
             browser.click(view, "nav")
             with repeating(lambda: client.do(f"PUBLISH {word} {word}", word), 0.1):
                 browser.see(content)

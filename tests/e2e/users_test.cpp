@@ -95,14 +95,13 @@ TEST(Users, AStrangerHasADeadlineAndLittleInput) {
 }
 
 TEST(Users, AStrangerCannotBuildABacklog) {
-  constexpr std::size_t kRequests = 100;
+  constexpr std::size_t kRequests = 800;  // The answers are more than socket buffers hold.
   const GuardedBroker broker("", {"--max-backlog", "256KiB", "--slow-subscriber", "disconnect"});
   HttpClient stranger(*broker);
   stranger.socket().send(
-      repeated("GET /console/dygraph.min.js HTTP/1.1\r\nHost: localhost\r\n\r\n", kRequests));
+      repeated("GET /openapi.yaml HTTP/1.1\r\nHost: localhost\r\n\r\n", kRequests));
   stranger.socket().half_close();
-  for (std::size_t i = 0; i < kRequests; ++i)
-    ASSERT_GT(stranger.read_answer().body.size(), 100'000);
+  for (std::size_t i = 0; i < kRequests; ++i) ASSERT_GT(stranger.read_answer().body.size(), 16'000);
   EXPECT_TRUE(stranger.socket().at_end());
 }
 

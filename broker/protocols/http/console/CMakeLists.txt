@@ -1,8 +1,5 @@
-find_path(HOLLER_DYGRAPHS_DIR dygraph.min.js PATHS /usr/share/javascript/dygraphs REQUIRED
-  DOC "The folder that has dygraph.min.js, from Debian's libjs-dygraphs")
-
 file(GLOB files CONFIGURE_DEPENDS web/*)
-list(APPEND files ${CMAKE_CURRENT_SOURCE_DIR}/../openapi.yaml ${HOLLER_DYGRAPHS_DIR}/dygraph.min.js)
+list(APPEND files ${CMAKE_CURRENT_SOURCE_DIR}/../openapi.yaml)
 
 add_custom_command(OUTPUT embedded_files.cpp
   COMMAND ${CMAKE_COMMAND} "-Dfiles=${files}" -Doutput=embedded_files.cpp

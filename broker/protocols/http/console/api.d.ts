@@ -72,12 +72,3 @@ interface View {
   hide?(): void;
   close?(): void;
 }
-
-declare class Dygraph {
-  static PLUGINS: unknown[];
-  static Plugins: { Legend: unknown };
-  constructor(parent: HTMLElement, rows: number[][], options: object);
-  updateOptions(options: object): void;
-  resize(): void;
-  destroy(): void;
-}

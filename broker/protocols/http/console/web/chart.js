@@ -1,28 +1,30 @@
-// A live line chart, drawn by dygraphs.
+// A live line chart in SVG. Its colours come from the style sheet, so it follows the theme.
 
-import { element, setText } from "./dom.js";
+import { element, setText, shape } from "./dom.js";
 import { clock, size } from "./format.js";
+import { timeTicks, valueTicks } from "./ticks.js";
 import { card } from "./widgets.js";
 
 const SHORTEST_SPAN_MS = 30_000;
+/** Pixels around the lines, for the labels. */
+const MARGIN = { left: 58, right: 5, bottom: 20 };
 
-// Its legend uses inline styles, which the content security policy forbids.
-Dygraph.PLUGINS = Dygraph.PLUGINS.filter((plugin) => plugin !== Dygraph.Plugins.Legend);
+/** @typedef {{x: number, y: number}} Point Its y is NaN where there is no value. */
 
 export class Chart {
-  #plot = element("div", { class: "plot", "aria-hidden": "true" });
+  #drawing = shape("svg");
+  #plot = element("div", { class: "plot", "aria-hidden": "true" }, this.#drawing);
+  #resizes = new ResizeObserver(() => this.#render());
   #keys;
   #names;
   #format;
-  /** @type {Dygraph | undefined} */
-  #graph;
   /** @type {number[][]} */
   #rows = [];
   /**
-   * The time under the pointer.
+   * Pixels from the left, while the pointer is over the chart.
    * @type {number | undefined}
    */
-  #pointedAt;
+  #pointer;
 
   /**
    * @param {string} title
@@ -34,64 +36,61 @@ export class Chart {
     this.#format = format;
     this.#keys = names.map((name) => element("li", {}, name));
     this.element = card(title, [element("ul", { class: "legend" }, ...this.#keys)], this.#plot);
+    this.#resizes.observe(this.#plot);
+    this.#plot.addEventListener("pointermove", (event) => this.#pointAt(event.offsetX));
+    this.#plot.addEventListener("pointerleave", () => this.#pointAt(undefined));
   }
 
-  /**
-   * The chart must be on the page, to have a size.
-   * @param {number[][]} rows Each a time and a value per series. NaN breaks the line.
-   */
+  /** @param {number[][]} rows Each a time and a value per series. NaN breaks the line. */
   draw(rows) {
     this.#rows = rows;
-    if (rows.length === 0 || !this.#plot.isConnected) return;
-    const end = rows[rows.length - 1][0];
-    const highest = Math.max(4, ...rows.flatMap((row) => row.slice(1)).filter(Number.isFinite));
-    const changing = {
-      dateWindow: [Math.min(rows[0][0], end - SHORTEST_SPAN_MS), end],
-      valueRange: [0, highest * 1.15],
-      colors: this.#keys.map((key) => getComputedStyle(key).color),
-    };
-    if (this.#graph) {
-      this.#graph.resize();
-      this.#graph.updateOptions({ ...changing, file: rows });
-    } else {
-      this.#graph = new Dygraph(this.#plot, rows, { ...this.#fixedOptions(), ...changing });
-    }
-    this.#showValues();
+    this.#render();
   }
 
   close() {
-    this.#graph?.destroy();
+    this.#resizes.disconnect();
   }
 
-  #fixedOptions() {
-    /** @param {number} [time] */
-    const pointAt = (time) => {
-      this.#pointedAt = time;
-      this.#showValues();
-    };
-    return {
-      labels: ["time", ...this.#names],
-      fillGraph: true,
-      fillAlpha: 0.12,
-      strokeWidth: 2,
-      gridLineColor: "rgba(128, 128, 128, 0.22)",
-      gridLineWidth: 1,
-      axisLineColor: "rgba(128, 128, 128, 0.22)",
-      axisLabelFontSize: 11,
-      interactionModel: {},
-      labelsKMG2: this.#format === size, // Puts the ticks at powers of two.
-      highlightCallback: (/** @type {Event} */ _, /** @type {number} */ time) => pointAt(time),
-      unhighlightCallback: () => pointAt(),
-      axes: {
-        x: { drawGrid: false, ticker: timeTicks },
-        y: { axisLabelFormatter: this.#format, axisLabelWidth: 52, pixelsPerLabel: 28 },
-      },
-    };
+  /** @param {number | undefined} x */
+  #pointAt(x) {
+    this.#pointer = x;
+    this.#render();
   }
 
-  #showValues() {
-    const pointed = this.#rows.find(([time]) => time === this.#pointedAt);
-    const row = pointed ?? this.#rows[this.#rows.length - 1];
+  #render() {
+    const rows = this.#rows;
+    const width = this.#plot.clientWidth - MARGIN.left - MARGIN.right;
+    const height = this.#plot.clientHeight - MARGIN.bottom;
+    if (rows.length === 0 || width <= 0 || height <= 0) return;
+
+    const end = rows[rows.length - 1][0];
+    const start = Math.min(rows[0][0], end - SHORTEST_SPAN_MS);
+    const top = 1.15 * Math.max(4, ...rows.flatMap((row) => row.slice(1)).filter(Number.isFinite));
+    const xOf = (/** @type {number} */ ms) => MARGIN.left + (width * (ms - start)) / (end - start);
+    const yOf = (/** @type {number} */ value) => height * (1 - value / top);
+
+    const xs = rows.map(([time]) => xOf(time));
+    const pointed = this.#pointer === undefined ? -1 : nearest(xs, this.#pointer);
+    const values = valueTicks(top, height, this.#format === size);
+    const rules = values.map((value) => `M${MARGIN.left},${Math.round(yOf(value)) + 0.5}h${width}`);
+    this.#drawing.replaceChildren(
+      shape("path", { class: "grid", d: `M${MARGIN.left - 0.5},0v${height}${rules.join("")}` }),
+      ...values.map((value) =>
+        shape("text", { class: "value", x: MARGIN.left - 8, y: yOf(value) }, this.#format(value)),
+      ),
+      ...timeTicks(start, end, width).map((time) =>
+        shape("text", { class: "time", x: xOf(time), y: height + 16 }, clock(time)),
+      ),
+      ...this.#names.map((_, index) => {
+        const points = rows.map((row, at) => ({ x: xs[at], y: yOf(row[index + 1]) }));
+        return series(points, height, points[pointed]);
+      }),
+    );
+    this.#showValues(rows[pointed] ?? rows[rows.length - 1]);
+  }
+
+  /** @param {number[]} row */
+  #showValues(row) {
     this.#keys.forEach((key, index) => {
       const value = row[index + 1];
       setText(key, `${this.#names[index]} ${Number.isNaN(value) ? "–" : this.#format(value)}`);
@@ -100,17 +99,44 @@ export class Chart {
 }
 
 /**
- * Round times, as many as fit, and none so near the end that its label would be pushed aside.
- * @param {number} start
- * @param {number} end
- * @param {number} pixels
+ * The index of the number that is nearest to `target`.
+ * @param {number[]} numbers
+ * @param {number} target
  */
-function timeTicks(start, end, pixels) {
-  const msPerPixel = (end - start) / pixels;
-  const step = [5e3, 10e3, 15e3, 30e3, 60e3, 120e3].find((ms) => ms >= 85 * msPerPixel) ?? 300e3;
-  const ticks = [];
-  for (let time = Math.ceil(start / step) * step; time < end - 30 * msPerPixel; time += step) {
-    ticks.push({ v: time, label: clock(time) });
+function nearest(numbers, target) {
+  const distances = numbers.map((number) => Math.abs(number - target));
+  return distances.indexOf(Math.min(...distances));
+}
+
+/**
+ * A line, the area under it, and a dot on the marked point.
+ * @param {Point[]} points
+ * @param {number} baseline
+ * @param {Point | undefined} marked
+ */
+function series(points, baseline, marked) {
+  /** @type {Point[][]} */
+  const runs = [[]];
+  for (const point of points) {
+    if (Number.isNaN(point.y)) runs.push([]);
+    else runs[runs.length - 1].push(point);
   }
-  return ticks;
+  let line = "";
+  let area = "";
+  for (const run of runs.filter((each) => each.length > 0)) {
+    // The last step has no length, and makes a lone point show.
+    const path = `M${run.map(({ x, y }) => `${x.toFixed(1)},${y.toFixed(1)}`).join("L")}h0`;
+    line += path;
+    area += `${path}V${baseline}H${run[0].x.toFixed(1)}Z`;
+  }
+  const group = shape(
+    "g",
+    { class: "series" },
+    shape("path", { class: "area", d: area }),
+    shape("path", { class: "line", d: line }),
+  );
+  if (marked && !Number.isNaN(marked.y)) {
+    group.append(shape("circle", { cx: marked.x, cy: marked.y, r: 4 }));
+  }
+  return group;
 }

@@ -15,6 +15,19 @@ export function element(tag, attributes = {}, ...children) {
 }
 
 /**
+ * An element of an SVG drawing.
+ * @param {keyof SVGElementTagNameMap} tag
+ * @param {Record<string, string | number>} attributes
+ * @param {...(Node | string)} children
+ */
+export function shape(tag, attributes = {}, ...children) {
+  const made = document.createElementNS("http://www.w3.org/2000/svg", tag);
+  for (const [name, value] of Object.entries(attributes)) made.setAttribute(name, String(value));
+  made.append(...children);
+  return made;
+}
+
+/**
  * @param {string} label
  * @param {() => void} onClick
  * @param {Record<string, string>} attributes
