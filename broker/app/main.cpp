@@ -4,6 +4,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <map>
+#include <optional>
 #include <stdexcept>
 #include <system_error>
 
@@ -16,11 +17,12 @@
 #include "broker/app/password_input.h"
 #include "broker/app/reloader.h"
 #include "broker/app/setting.h"
-#include "broker/cluster/dialer.h"
+#include "broker/cluster/client_tls.h"
 #include "broker/core/text.h"
 #include "broker/net/descriptor_records.h"
 #include "broker/net/events.h"
 #include "broker/net/socket.h"
+#include "broker/net/tls_watch.h"
 #include "broker/protocols/amqp/make_session.h"
 #include "broker/protocols/frame/make_session.h"
 #include "broker/protocols/http/make_session.h"
@@ -186,9 +188,18 @@ runtime::Stores shared_stores_for(const Options& options, Log& log) {
 struct Preflight {
   explicit Preflight(const Options& options)
       : addresses(net::resolve(options.host)), warnings(check_exposure(options, addresses)) {
-    warnings.insert(warnings.end(), options.warnings.begin(), options.warnings.end());
-    if (!options.tls.certificate.empty()) tls = std::make_unique<net::TlsContext>(options.tls);
-    if (const auto& ca = options.settings.cluster.ca; !ca.empty()) cluster::make_trust(ca);
+    add(options.warnings);
+    if (!options.tls.certificate.empty()) {
+      tls = std::make_unique<net::TlsContext>(options.tls);
+      add(tls->identity().warnings);
+    }
+    if (const auto& server = options.settings.cluster.server; server && server->secure) {
+      add(cluster::ClientTls(options.settings.cluster).warnings());
+    }
+  }
+
+  void add(const std::vector<std::string>& more) {
+    warnings.insert(warnings.end(), more.begin(), more.end());
   }
 
   std::vector<net::Address> addresses;
@@ -250,6 +261,9 @@ void serve(const Sources& sources, const Options& loaded, Log& log) {
   });
   const net::SignalWatch on_interrupt(broker.main_loop(), SIGINT, stop);
   Reloader reloader({sources, loaded, preflight.addresses, preflight.tls.get()}, broker, log);
+  std::optional<net::TlsWatch> tls_watch;
+  if (preflight.tls)
+    tls_watch.emplace(*preflight.tls, options.settings.inform, options.settings.warn);
 
   for (const std::string& note : options.notes) log.info(note);
   for (const std::string& warning : preflight.warnings) log.warn(warning);

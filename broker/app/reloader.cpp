@@ -73,7 +73,11 @@ Options Reloader::load() const {
         fmt::format("these changes need a restart: {}", fmt::join(keys, ", ")));
   }
   // The last step that can fail, and the first that changes anything.
-  if (setup_.tls != nullptr && !wanted.tls.certificate.empty()) setup_.tls->reload(wanted.tls);
+  if (setup_.tls != nullptr && !wanted.tls.certificate.empty()) {
+    const net::Identity identity = setup_.tls->reload(wanted.tls);
+    wanted.warnings.insert(wanted.warnings.end(), identity.warnings.begin(),
+                           identity.warnings.end());
+  }
   return wanted;
 }
 

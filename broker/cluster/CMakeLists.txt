@@ -12,8 +12,8 @@ add_dependencies(holler_generated holler_cluster_generated)
 set_source_files_properties(${generated}.cc PROPERTIES COMPILE_OPTIONS -w)
 
 add_library(holler_cluster STATIC
-  appender.cpp bridge.cpp dialer.cpp entry.cpp follower.cpp link.cpp resp.cpp server.cpp
-  ${generated}.cc)
+  appender.cpp bridge.cpp client_tls.cpp dialer.cpp entry.cpp follower.cpp link.cpp resp.cpp
+  server.cpp ${generated}.cc)
 add_dependencies(holler_cluster holler_cluster_generated)
 target_include_directories(holler_cluster SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(holler_cluster

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <iterator>
+#include <stdexcept>
 
 namespace holler::cluster {
 namespace {
@@ -33,8 +34,9 @@ Bridge::Bridge(Setup setup)
       id_(random_id()),
       pause_level_(std::min(kMostWaiting, setup_.limits.cluster_outgoing_share() / 2)),
       inbox_capacity_(std::min(kMostUnfinished, setup_.limits.cluster_incoming_share() / 2)),
-      trust_(setup_.settings.server.value().secure ? make_trust(setup_.settings.ca) : nullptr),
-      link_setup_{{setup_.settings.server.value(), trust_.get(), setup_.settings.timeout},
+      tls_(setup_.settings.server.value().secure ? std::make_unique<ClientTls>(setup_.settings)
+                                                 : nullptr),
+      link_setup_{{setup_.settings.server.value(), tls_.get(), setup_.settings.timeout},
                   setup_.limits.max_payload + kLargestDescription,
                   [this](const std::string& reason) {
                     if (!failure_) failure_ = reason;
@@ -138,7 +140,20 @@ void Bridge::take_drafts() {
   if (gone > 0 && waiting_.fetch_sub(gone) > pause_level_ && !is_full(0)) setup_.wake_shards();
 }
 
+void Bridge::renew_tls() {
+  try {
+    tls_->renew();
+    reported_tls_failure_.clear();
+  } catch (const std::runtime_error& error) {
+    if (std::exchange(reported_tls_failure_, error.what()) == error.what()) return;
+    setup_.warn(
+        fmt::format("the files for TLS to Valkey have changed, but the old ones stay in force: {}",
+                    error.what()));
+  }
+}
+
 void Bridge::connect() {
+  if (tls_) renew_tls();
   reading_.emplace(loop_, link_setup_, [this](Value& value) {
     if (!failure_) follower_.take(value);
   });

@@ -15,6 +15,7 @@
 #include <vector>
 
 #include "broker/cluster/appender.h"
+#include "broker/cluster/client_tls.h"
 #include "broker/cluster/follower.h"
 #include "broker/cluster/settings.h"
 #include "broker/core/limits.h"
@@ -43,7 +44,7 @@ class Bridge {
   };
 
   // Waits for the outcome of the first attempt to connect. If that gave no cursor, the news begins
-  // with a gap. Throws a sentence for the user if the authorities cannot be read.
+  // with a gap. Throws a sentence for the user if the files for TLS cannot be used.
   explicit Bridge(Setup setup);
   // Appends what is waiting, unless that takes longer than the timeout.
   ~Bridge();
@@ -73,6 +74,7 @@ class Bridge {
   void run();
   void take_turn();
   void take_drafts();
+  void renew_tls();
   void connect();
   void on_joined(Position position);
   void on_connected();
@@ -88,7 +90,7 @@ class Bridge {
   const std::uint64_t id_;
   const std::size_t pause_level_;
   const std::size_t inbox_capacity_;
-  const net::Handle<ssl_ctx_st> trust_;
+  const std::unique_ptr<ClientTls> tls_;  // Null without TLS.
   const Link::Setup link_setup_;
 
   // Only its own thread uses these.
@@ -103,6 +105,7 @@ class Bridge {
   std::size_t counted_weight_ = 0;  // The appender's part of `waiting_`.
   std::optional<std::string> failure_;
   std::string reported_failure_;
+  std::string reported_tls_failure_;
   core::Duration retry_delay_{0};
   Clock::time_point next_gap_warning_;
   std::uint64_t ticks_ = 0;

@@ -5,9 +5,7 @@
 #include <event2/event.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
-#include <openssl/err.h>
 #include <openssl/ssl.h>
-#include <openssl/x509v3.h>
 
 #include <cerrno>
 #include <stdexcept>
@@ -22,16 +20,6 @@ namespace holler::cluster {
 namespace {
 
 constexpr core::Duration kLookupPoll{2};
-
-net::Handle<ssl_st> session_for(ssl_ctx_st* trust, std::string host) {
-  auto session = net::own(SSL_new(trust));
-  if (X509_VERIFY_PARAM_set1_ip_asc(SSL_get0_param(session.get()), host.c_str()) != 1) {
-    if (host.ends_with('.')) host.pop_back();
-    if (SSL_set1_host(session.get(), host.c_str()) != 1) throw std::bad_alloc();
-    SSL_ctrl(session.get(), SSL_CTRL_SET_TLSEXT_HOSTNAME, TLSEXT_NAMETYPE_host_name, host.data());
-  }
-  return session;
-}
 
 // Nothing if the name is unknown.
 std::vector<net::Address> look_up(const std::string& host) {
@@ -49,25 +37,6 @@ void set_port(net::Address& address, std::uint16_t port) {
 }
 
 }  // namespace
-
-net::Handle<ssl_ctx_st> make_trust(const std::filesystem::path& ca) {
-  auto trust = net::own(SSL_CTX_new(TLS_client_method()));
-  SSL_CTX_set_min_proto_version(trust.get(), TLS1_2_VERSION);
-  SSL_CTX_set_options(trust.get(), SSL_OP_IGNORE_UNEXPECTED_EOF | SSL_OP_NO_RENEGOTIATION);
-  SSL_CTX_set_verify(trust.get(), SSL_VERIFY_PEER, nullptr);
-  if (ca.empty()) {
-    SSL_CTX_set_default_verify_paths(trust.get());
-    return trust;
-  }
-  if (SSL_CTX_load_verify_file(trust.get(), ca.c_str()) != 1) {
-    ERR_clear_error();
-    throw std::runtime_error("cannot read certificates from " + core::quote(ca.string()) +
-                             "; --cluster-ca takes a PEM file");
-  }
-  // What the user names is trusted, even if it is not a root.
-  X509_VERIFY_PARAM_set_flags(SSL_CTX_get0_param(trust.get()), X509_V_FLAG_PARTIAL_CHAIN);
-  return trust;
-}
 
 // A lookup cannot be interrupted, so it gets a thread that may be left behind.
 Dialer::Dialer(net::Loop& loop, const Plan& plan, std::function<void(net::Stream)> on_ready,
@@ -125,7 +94,7 @@ void Dialer::on_event(short what) {
     try_next(failure());
     return;
   }
-  if (plan_.trust == nullptr || bufferevent_openssl_get_ssl(events_.get()) != nullptr) {
+  if (plan_.tls == nullptr || bufferevent_openssl_get_ssl(events_.get()) != nullptr) {
     on_ready_({std::move(events_)});
     return;
   }
@@ -133,9 +102,16 @@ void Dialer::on_event(short what) {
   bufferevent_getcb(events_.get(), nullptr, nullptr, &callback, nullptr);
   const int socket = bufferevent_getfd(events_.get());
   bufferevent_setfd(events_.get(), -1);
+  auto session = plan_.tls->new_session(plan_.server.host);
+  SSL_set_cert_cb(
+      session.get(),
+      [](SSL*, void* self) {
+        static_cast<Dialer*>(self)->was_asked_for_certificate_ = true;
+        return 1;
+      },
+      this);
   events_ = net::own(bufferevent_openssl_socket_new(
-      loop_.base(), socket, session_for(plan_.trust, plan_.server.host).release(),
-      BUFFEREVENT_SSL_CONNECTING, BEV_OPT_CLOSE_ON_FREE));
+      loop_.base(), socket, session.release(), BUFFEREVENT_SSL_CONNECTING, BEV_OPT_CLOSE_ON_FREE));
   bufferevent_setcb(events_.get(), nullptr, nullptr, callback, this);
   bufferevent_enable(events_.get(), EV_READ);
 }
@@ -147,7 +123,16 @@ std::string Dialer::failure() const {
     return std::string("its certificate is refused (") + X509_verify_cert_error_string(verdict) +
            "); check the name in the URL, and --cluster-ca";
   }
-  return "the TLS handshake failed; if that port has no TLS, write valkey://";
+  return certificate_failure().value_or(
+      "the TLS handshake failed; if that port has no TLS, write valkey://");
+}
+
+std::optional<std::string> Dialer::certificate_failure() const {
+  if (!was_asked_for_certificate_) return std::nullopt;
+  return plan_.tls->has_certificate()
+             ? "it did not accept this broker's certificate; check that --cluster-certificate is "
+               "still valid, and from an authority in its tls-ca-cert-file"
+             : "it wants a client certificate; set --cluster-certificate and --cluster-key";
 }
 
 }  // namespace holler::cluster

@@ -1,11 +1,12 @@
 #pragma once
 
-#include <filesystem>
 #include <functional>
 #include <future>
+#include <optional>
 #include <string>
 #include <vector>
 
+#include "broker/cluster/client_tls.h"
 #include "broker/cluster/server.h"
 #include "broker/net/events.h"
 #include "broker/net/socket.h"
@@ -13,22 +14,22 @@
 
 namespace holler::cluster {
 
-// The client's side of TLS, trusting `ca`, or the system's authorities if that is empty. Throws a
-// sentence for the user.
-net::Handle<ssl_ctx_st> make_trust(const std::filesystem::path& ca);
-
 // Looks a server up, and tries its addresses in turn. It calls one of its callbacks, once, and
 // never from its constructor.
 class Dialer {
  public:
   struct Plan {
     const Server& server;
-    ssl_ctx_st* trust;       // Null without TLS.
+    const ClientTls* tls;    // Null without TLS.
     core::Duration timeout;  // For each address.
   };
 
   Dialer(net::Loop& loop, const Plan& plan, std::function<void(net::Stream)> on_ready,
          std::function<void(const std::string&)> on_failure);
+
+  // Why a server that asked for a certificate has hung up without an answer; nothing if it did not
+  // ask. With TLS 1.3, it does so only after the stream is ready.
+  std::optional<std::string> certificate_failure() const;
 
  private:
   void on_timer();
@@ -43,6 +44,7 @@ class Dialer {
   std::future<std::vector<net::Address>> lookup_;
   std::vector<net::Address> addresses_;
   std::size_t tried_ = 0;
+  bool was_asked_for_certificate_ = false;
   net::Handle<bufferevent> events_;
   net::Timer timer_;
 };

@@ -63,7 +63,7 @@ void Link::send(std::string_view bytes) {
 
 std::size_t Link::on_input(std::string_view bytes) {
   silent_ticks_ = 0;
-  has_heard_ = true;
+  has_heard_ |= !bytes.empty();
   for (std::string_view rest = bytes; !rest.empty() && !aborted_;) {
     if (auto value = reader_.next(rest)) take(*value);
     if (reader_.failed()) fail("what answers there is not Valkey or Redis");
@@ -93,9 +93,14 @@ void Link::take(Value& value) {
 }
 
 void Link::on_input_end() {
-  fail(has_heard_ || setup_.plan.server.secure
-           ? "it closed the connection"
-           : "it closed the connection at once; if that port has TLS, write valkeys://");
+  const std::string closed = "it closed the connection";
+  if (has_heard_) {
+    fail(closed);
+  } else if (setup_.plan.server.secure) {
+    fail(dialer_.certificate_failure().value_or(closed));
+  } else {
+    fail(closed + " at once; if that port has TLS, write valkeys://");
+  }
 }
 
 // A large entry may take longer than the timeout to send.

@@ -15,5 +15,10 @@ void FreeHandle::operator()(evconnlistener* handle) const { evconnlistener_free(
 void FreeHandle::operator()(evbuffer* handle) const { evbuffer_free(handle); }
 void FreeHandle::operator()(ssl_ctx_st* handle) const { SSL_CTX_free(handle); }
 void FreeHandle::operator()(ssl_st* handle) const { SSL_free(handle); }
+void FreeHandle::operator()(bio_st* handle) const { BIO_free(handle); }
+void FreeHandle::operator()(evp_pkey_st* handle) const { EVP_PKEY_free(handle); }
+void FreeHandle::operator()(x509_st* handle) const { X509_free(handle); }
+void FreeHandle::operator()(x509_store_ctx_st* handle) const { X509_STORE_CTX_free(handle); }
+void FreeHandle::operator()(x509_store_st* handle) const { X509_STORE_free(handle); }
 
 }  // namespace holler::net

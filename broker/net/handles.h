@@ -5,13 +5,18 @@
 #include <memory>
 #include <utility>
 
+struct bio_st;
 struct bufferevent;
 struct event;
 struct event_base;
 struct evbuffer;
 struct evconnlistener;
+struct evp_pkey_st;
 struct ssl_ctx_st;
 struct ssl_st;
+struct x509_st;
+struct x509_store_ctx_st;
+struct x509_store_st;
 
 namespace holler::net {
 
@@ -23,6 +28,11 @@ struct FreeHandle {
   void operator()(evconnlistener* handle) const;
   void operator()(ssl_ctx_st* handle) const;
   void operator()(ssl_st* handle) const;
+  void operator()(bio_st* handle) const;
+  void operator()(evp_pkey_st* handle) const;
+  void operator()(x509_st* handle) const;
+  void operator()(x509_store_ctx_st* handle) const;
+  void operator()(x509_store_st* handle) const;
 };
 
 template <class T>

@@ -10,6 +10,7 @@
 #include <algorithm>
 #include <array>
 
+#include "broker/net/client_authorities.h"
 #include "broker/net/loop.h"
 #include "broker/net/socket.h"
 #include "broker/net/tls.h"
@@ -58,10 +59,8 @@ std::string certified_name(const SSL* session) {
 }
 
 std::string failure_reason(bufferevent* events) {
-  const long verdict = SSL_get_verify_result(bufferevent_openssl_get_ssl(events));
-  if (verdict != X509_V_OK) {
-    return std::string("its certificate was refused: ") + X509_verify_cert_error_string(verdict);
-  }
+  const std::string refusal = certificate_refusal(bufferevent_openssl_get_ssl(events));
+  if (!refusal.empty()) return "its certificate was refused: " + refusal;
   // The last error comes first, and the first is the cause.
   const char* reason = "it left before the end";
   while (const unsigned long error = bufferevent_get_openssl_error(events)) {

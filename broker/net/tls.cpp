@@ -1,58 +1,45 @@
 #include "broker/net/tls.h"
 
-#include <openssl/err.h>
 #include <openssl/ssl.h>
 
 #include <stdexcept>
 #include <string>
-#include <system_error>
+
+#include "broker/net/client_authorities.h"
 
 namespace holler::net {
 namespace {
 
-[[noreturn]] void refuse_file(const std::string& role, const std::filesystem::path& path,
-                              const std::string& expected) {
-  const unsigned long error = ERR_peek_error();
-  ERR_clear_error();
-  const std::string start = "cannot use the TLS " + role + " '" + path.string() + "': ";
-  if (ERR_SYSTEM_ERROR(error)) {
-    throw std::runtime_error(start + std::generic_category().message(ERR_GET_REASON(error)));
-  }
-  const char* reason = ERR_reason_error_string(error);
-  throw std::runtime_error(start + "it must be " + expected +
-                           (reason == nullptr ? "" : std::string(" (") + reason + ")"));
-}
-
-void load_identity(SSL_CTX* context, const TlsSettings& settings) {
-  // Or OpenSSL would ask at the terminal, with the broker standing still.
-  SSL_CTX_set_default_passwd_cb(context, [](char*, int, int, void*) { return -1; });
-  if (SSL_CTX_use_certificate_chain_file(context, settings.certificate.c_str()) != 1) {
-    refuse_file("certificate", settings.certificate, "a certificate in PEM format");
-  }
-  if (SSL_CTX_use_PrivateKey_file(context, settings.key.c_str(), SSL_FILETYPE_PEM) != 1 ||
-      SSL_CTX_check_private_key(context) != 1) {
-    refuse_file("key", settings.key,
-                "the certificate's own private key, in PEM format and with no passphrase");
-  }
-}
-
-void ask_for_client_certificates(SSL_CTX* context, const TlsSettings& settings) {
-  if (SSL_CTX_load_verify_file(context, settings.client_ca.c_str()) != 1) {
-    refuse_file("client CA", settings.client_ca, "one or more certificates in PEM format");
-  }
-  // With these names, a browser offers only certificates that can work.
-  SSL_CTX_set_client_CA_list(context, SSL_load_client_CA_file(settings.client_ca.c_str()));
-  const int demand = settings.require_client_certificate ? SSL_VERIFY_FAIL_IF_NO_PEER_CERT : 0;
-  SSL_CTX_set_verify(context, SSL_VERIFY_PEER | demand, nullptr);
+TlsContext::Stamps stamps_of(const TlsSettings& settings) {
+  return {FileStamp(settings.certificate), FileStamp(settings.key), FileStamp(settings.client_ca)};
 }
 
 }  // namespace
 
-void TlsContext::reload(const TlsSettings& settings) {
+Identity TlsContext::reload(const TlsSettings& settings) {
+  const std::scoped_lock lock(files_mutex_);
+  Identity identity = load(settings);
+  settings_ = settings;
+  return identity;
+}
+
+std::optional<Identity> TlsContext::renew() {
+  const std::scoped_lock lock(files_mutex_);
+  if (stamps_of(settings_) == loaded_) return std::nullopt;
+  return load(settings_);
+}
+
+TlsContext::Stamps TlsContext::stamps() const {
+  const std::scoped_lock lock(files_mutex_);
+  return stamps_of(settings_);
+}
+
+Identity TlsContext::load(const TlsSettings& settings) {
   if (settings.require_client_certificate && settings.client_ca.empty()) {
     throw std::runtime_error("client certificates are required, but no client CA is named");
   }
-  ERR_clear_error();
+  // First, so that a change during the reading is noticed later.
+  const Stamps before = stamps_of(settings);
   Handle<ssl_ctx_st> fresh = own(SSL_CTX_new(TLS_server_method()));
   SSL_CTX* context = fresh.get();
   SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION);
@@ -64,11 +51,25 @@ void TlsContext::reload(const TlsSettings& settings) {
   SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);
   SSL_CTX_set_num_tickets(context, 0);
   SSL_CTX_set_mode(context, SSL_MODE_RELEASE_BUFFERS);
-  load_identity(context, settings);
-  if (!settings.client_ca.empty()) ask_for_client_certificates(context, settings);
+  Identity identity =
+      load_identity(context, TlsSide::kServer, {"TLS certificate", settings.certificate},
+                    {"TLS key", settings.key});
+  if (!settings.client_ca.empty()) {
+    const auto warnings = trust_client_authorities(context, {"TLS client CA", settings.client_ca},
+                                                   settings.require_client_certificate);
+    identity.warnings.insert(identity.warnings.end(), warnings.begin(), warnings.end());
+  }
 
+  loaded_ = before;
   const std::scoped_lock lock(mutex_);
   context_.swap(fresh);
+  identity_ = identity;
+  return identity;
+}
+
+Identity TlsContext::identity() const {
+  const std::scoped_lock lock(mutex_);
+  return identity_;
 }
 
 // A session keeps its context alive.

@@ -59,6 +59,7 @@ net::Loop& Broker::main_loop() { return shards_.front()->loop(); }
 
 void Broker::serve(net::Descriptor listening_socket, const MakeSession& make_session,
                    const net::TlsContext* tls) {
+  if (tls != nullptr) tls_ = tls;
   listeners_.emplace_back(
       main_loop(), std::move(listening_socket),
       [this, make_session, tls](net::Descriptor socket) {
@@ -188,6 +189,10 @@ std::vector<Statistic> Broker::statistics() const {
     all.push_back({"cluster_connected", bridge_->is_connected() ? 1U : 0U});
     all.push_back({"cluster_gaps", bridge_->gaps()});
     all.push_back({"cluster_jobs_lost", shards_.front()->stats().cluster_jobs_lost.get()});
+  }
+  if (tls_ != nullptr) {
+    const std::chrono::seconds expiry = tls_->identity().expiry.time_since_epoch();
+    all.push_back({"tls_certificate_expiry", static_cast<std::uint64_t>(expiry.count())});
   }
   all.push_back({"uptime_seconds", static_cast<std::uint64_t>(uptime().count())});
   all.push_back({"threads", shards_.size()});

@@ -101,6 +101,7 @@ class Broker {
   std::unique_ptr<Keeper> keeper_;
   std::unique_ptr<cluster::Bridge> bridge_;
   std::list<net::Listener> listeners_;
+  const net::TlsContext* tls_ = nullptr;  // Of the ports that have TLS.
   std::size_t next_shard_ = 0;
   std::atomic<bool> draining_ = false;
   std::optional<Clock::time_point> last_accept_warning_;

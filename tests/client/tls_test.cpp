@@ -11,6 +11,13 @@ std::string tls_table(const Certificates::Identity& identity) {
   return "[tls]\ncertificate = '" + identity.certificate + "'\nkey = '" + identity.key + "'\n";
 }
 
+// Of `openssl s_server`.
+std::string address_of(Process& peer) {
+  const std::string accepting = "ACCEPT ";
+  peer.wait_for_output(accepting + "127.0.0.1:");
+  return peer.output().substr(peer.output().find(accepting) + accepting.size());
+}
+
 struct TlsFiles {
   Certificates authority;
   Certificates::Identity server = authority.server("DNS:localhost,IP:127.0.0.1");
@@ -78,8 +85,10 @@ TEST_F(TlsTest, RefusesACertificateThatItCannotTrust) {
   Process openssl({"openssl", "x509", "-in", server.certificate, "-key", server.key, "-days", "-1",
                    "-out", expired});
   ASSERT_EQ(openssl.wait(), 0) << openssl.errors();
-  config.reload(broker, tls_table({expired, server.key}));
-  expect_refusal({.ca_file = expired}, "has expired");
+  // A broker would not take it.
+  Process peer(
+      {"openssl", "s_server", "-accept", "127.0.0.1:0", "-cert", expired, "-key", server.key});
+  expect_refusal({.ca_file = expired}, "has expired", "hollers://" + address_of(peer));
 }
 
 TEST_F(TlsTest, NamesAFileThatItCannotUse) {
@@ -156,10 +165,7 @@ TEST(TlsPeer, IsToldTheNameAndMustSpeakTls12OrLater) {
                   "DEFAULT@SECLEVEL=0", "-cert", fallback.certificate, "-key", fallback.key,
                   "-servername", "broker.example", "-cert2", named.certificate, "-key2",
                   named.key});
-    const std::string accepting = "ACCEPT ";
-    peer.wait_for_output(accepting + "127.0.0.1:");
-    const std::string address =
-        peer.output().substr(peer.output().find(accepting) + accepting.size());
+    const std::string address = address_of(peer);
     peer.write("-ERR wrong-protocol this came through TLS\n");
     return error_of([&] {
       return Client::connect("hollers://" + address,
