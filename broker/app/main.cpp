@@ -29,6 +29,7 @@
 #include "broker/protocols/line/make_session.h"
 #include "broker/runtime/broker.h"
 #include "broker/runtime/password.h"
+#include "broker/store/postgres/home.h"
 #include "broker/store/postgres/open.h"
 #include "broker/store/sqlite/directory.h"
 #include "broker/store/sqlite/open.h"
@@ -320,6 +321,7 @@ void accept_loss(const Options& options) {
 
 int run(const CommandLine& line) {
   using Action = CommandLine::Action;
+  postgres::ignore_unreadable_home();
   if (line.action == Action::kServe) return run_broker(line.sources);
   if (line.action == Action::kCheckConfig) check_config(line.sources);
   if (line.action == Action::kMigrate) migrate_store(load_options(line.sources));

@@ -59,13 +59,16 @@ def _new_cluster():
 def url_of(*servers, database="postgres", user="holler"):
     """A broker uses whichever of them is the primary."""
     hosts = ",".join(str(server.directory) for server in servers)
-    return f"postgres://{user}@/{database}?port=5432&host={hosts}"
+    return f"postgres://{user}@/{database}?port={servers[0].port}&host={hosts}"
 
 
 class Postgres:
     """A server with no fsync, on a socket in a temporary directory. start() runs it."""
 
-    def __init__(self, environment=None):
+    def __init__(self, environment=None, tcp_port=None):
+        """With `tcp_port` it also listens there, on loopback."""
+        self.port = tcp_port or 5432
+        self._address = "127.0.0.1" if tcp_port else ""
         self._scratch = scratch_directory()
         self.directory = Path(self._scratch.name)
         self.data = self.directory / "data"
@@ -85,14 +88,15 @@ class Postgres:
         command = [program("pg_basebackup"), "--no-sync", "--checkpoint=fast", "-D", self.data]
         run(as_owner(*command, "-d", url_of(primary, user="admin"), *flags))
 
-    def start(self):
-        """Does nothing if it runs."""
+    def start(self, until=None):
+        """Waits until it is ready, or refuses with the text `until`. Does nothing if it runs."""
         if self._process:
             return self
         if not self.data.exists():
             self.copy_files(f"{_new_cluster().name}/data")
         command = [program("postgres"), "-D", self.data, "-k", self.directory]
-        flags = ["--port=5432", "--listen_addresses=", "--fsync=off", "--shared_buffers=32MB"]
+        flags = [f"--port={self.port}", f"--listen_addresses={self._address}"]
+        flags += ["--fsync=off", "--shared_buffers=32MB"]
         with open(self.directory / "log", "ab") as log:
             self._process = subprocess.Popen(
                 as_owner("env", *self._variables, *command, *flags),
@@ -105,7 +109,8 @@ class Postgres:
         def is_ready():
             assert self._process.poll() is None, (self.directory / "log").read_text()
             ask = [program("pg_isready"), "--quiet", "-d", url_of(self)]
-            return subprocess.run(ask, check=False).returncode == 0
+            is_up = subprocess.run(ask, check=False).returncode == 0
+            return until in (self.directory / "log").read_text() if until else is_up
 
         wait_until(is_ready)
         return self

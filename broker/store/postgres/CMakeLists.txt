@@ -9,12 +9,14 @@ add_library(holler_postgres STATIC
   history_rules.cpp
   history_tables.cpp
   history_trimmer.cpp
+  home.cpp
   import.cpp
   job_schema.cpp
   job_tables.cpp
   leases.cpp
   membership.cpp
   open.cpp
+  probe.cpp
   schema.cpp
   server_clock.cpp)
 # Both stores lay out a message in the same way.

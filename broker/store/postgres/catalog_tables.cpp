@@ -69,7 +69,7 @@ void JobTables::define(std::span<const queue::Definition> definitions) {
     session_.change_catalog();
     connection_.send("DELETE FROM definitions WHERE digest = sha256($1)", key);
     if (value.empty()) continue;
-    connection_.send("INSERT INTO definitions (key, value) VALUES ($1, $2)", key, value);
+    connection_.send("INSERT INTO definitions VALUES (sha256($1), $1, $2)", key, value);
   }
 }
 

@@ -38,13 +38,6 @@ SET enable_hashjoin = off; SET enable_mergejoin = off;
 SELECT set_config('synchronous_commit', CASE current_setting('synchronous_commit')
   WHEN 'remote_apply' THEN 'remote_apply' ELSE 'on' END, false))";
 
-// The URL comes last, so that it overrides the rest.
-constexpr std::array<const char*, 5> kKeywords{"connect_timeout", "fallback_application_name",
-                                               "target_session_attrs", "dbname", nullptr};
-std::array<const char*, 5> values_for(const std::string& url) {
-  return {"3", "hollerd", "read-write", url.c_str(), nullptr};
-}
-
 void put_big_endian(char* to, std::uint64_t value, std::size_t width) {
   for (std::size_t at = width; at-- > 0; value >>= 8) to[at] = static_cast<char>(value & 0xff);
 }
@@ -64,6 +57,11 @@ std::string array_header(Oid element) {
 }
 
 std::string_view first_line(std::string_view text) { return text.substr(0, text.find('\n')); }
+
+const char* error_field(const PGresult* result, int field, const char* otherwise) {
+  const char* text = PQresultErrorField(result, field);
+  return text != nullptr ? text : otherwise;
+}
 
 // If a commit's wait for its standbys is cancelled, the server only warns, and reports success. The
 // warning has no code of its own, and its text may be translated.
@@ -94,10 +92,6 @@ std::optional<std::string> check_url(const std::string& url) {
   if (is_sound) return std::nullopt;
   return "libpq cannot read the URL; check its parameters, and percent-encode any @, / or % in the "
          "password";
-}
-
-bool server_answers(const std::string& url) {
-  return PQpingParams(kKeywords.data(), values_for(url).data(), 1) == PQPING_OK;
 }
 
 std::int64_t Result::number(int row, int column) const {
@@ -131,7 +125,7 @@ template class Array<std::string_view>;
 Connection::Connection(const Options& options) : options_(options) {
   if (const auto fault = check_url(options.url))
     throw StoreError(StoreError::Kind::kUndone, *fault);
-  handle_.reset(PQconnectdbParams(kKeywords.data(), values_for(options.url).data(), 1));
+  handle_ = connect_to(options.url);
   check(PQstatus(handle_.get()) == CONNECTION_OK);
   PQsetNoticeReceiver(handle_.get(), note_cancelled_wait, was_wait_cancelled_.get());
   check(PQsetnonblocking(handle_.get(), 1) == 0);
@@ -242,6 +236,7 @@ std::vector<Result> Connection::collect() {
   if (pipelined) check(PQpipelineSync(handle_.get()));
   std::vector<Result> results;
   std::optional<std::string> failure;
+  bool may_pass = false;
   for (;;) {
     Result result = next_result();
     const PGresult* handle = result.handle_.get();
@@ -256,8 +251,8 @@ std::vector<Result> Connection::collect() {
     if (PQresultStatus(handle) == PGRES_TUPLES_OK) results.push_back(std::move(result));
     if (PQresultStatus(handle) != PGRES_FATAL_ERROR || failure) continue;
     // The details may quote a row.
-    const char* message = PQresultErrorField(handle, PG_DIAG_MESSAGE_PRIMARY);
-    failure = message != nullptr ? message : PQresultErrorMessage(handle);
+    failure = error_field(handle, PG_DIAG_MESSAGE_PRIMARY, PQresultErrorMessage(handle));
+    may_pass = is_temporary(error_field(handle, PG_DIAG_SQLSTATE, ""));
   }
   unanswered_ = unanswered_bytes_ = 0;
   if (!failure) return results;
@@ -265,8 +260,10 @@ std::vector<Result> Connection::collect() {
   // A transaction that is still open has not been committed.
   const bool is_undone =
       !std::exchange(committing_, false) || PQtransactionStatus(handle_.get()) == PQTRANS_INERROR;
-  throw StoreError(is_undone ? StoreError::Kind::kUndone : StoreError::Kind::kUnknown,
-                   fmt::format("PostgreSQL says: {}", first_line(*failure)));
+  const auto kind = is_undone ? StoreError::Kind::kUndone : StoreError::Kind::kUnknown;
+  const std::string text = fmt::format("PostgreSQL says: {}", first_line(*failure));
+  if (may_pass) throw Unavailable(kind, text);
+  throw StoreError(kind, text);
 }
 
 Result Connection::next_result() {
@@ -353,7 +350,7 @@ void Connection::lose(std::string_view why) {
   const auto kind = committing_ ? StoreError::Kind::kUnknown : StoreError::Kind::kUndone;
   const std::string text = fmt::format("PostgreSQL cannot be used: {}", first_line(why));
   close();
-  throw StoreError(kind, text);
+  throw Unavailable(kind, text);
 }
 
 }  // namespace holler::postgres

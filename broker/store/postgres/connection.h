@@ -17,12 +17,17 @@
 #include <vector>
 
 #include "broker/queue/content.h"
+#include "broker/queue/store.h"
+#include "broker/store/postgres/probe.h"
 #include "broker/store/postgres/server_clock.h"
 
 namespace holler::postgres {
 
-// Whether a server is there and takes connections, be they ours or not.
-bool server_answers(const std::string& url);
+// There is no connection, or a statement has failed for a reason that may pass.
+class Unavailable : public queue::StoreError {
+ public:
+  using StoreError::StoreError;
+};
 
 // The rows of one statement.
 class Result {
@@ -175,7 +180,7 @@ class Connection {
 
   // Set by libpq's notice receiver, so it must not move.
   std::unique_ptr<bool> was_wait_cancelled_ = std::make_unique<bool>(false);
-  std::unique_ptr<PGconn, void (*)(PGconn*)> handle_{nullptr, PQfinish};
+  ConnectionHandle handle_{nullptr, PQfinish};
   Options options_;
   std::function<bool()> should_give_up_;
   std::unordered_map<std::string, std::string> prepared_;  // The name of each, by its text.

@@ -60,7 +60,7 @@ class Importer final : public queue::StoreSink {
   }
 
   void add_definition(const queue::Definition& definition) override {
-    connection_.send("INSERT INTO definitions (key, value) VALUES ($1, $2)", definition.key,
+    connection_.send("INSERT INTO definitions VALUES (sha256($1), $1, $2)", definition.key,
                      definition.value);
     ++imported_.definitions;
   }

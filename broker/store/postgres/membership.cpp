@@ -62,11 +62,16 @@ void Membership::Bell::wait(int socket, Clock::time_point until) const {
 }
 
 Membership::Membership(Options options) : options_(std::move(options)), writer_(random_writer()) {
+  bool is_unavailable = false;
   try {
-    join_at_start();
+    is_unavailable = !join_at_start();
   } catch (const queue::StoreError& error) {
     note_absence(error.what());
-    if (server_answers(options_.url)) join_at_start();  // It may only just have started.
+    is_unavailable = !join_at_start();  // Another broker may have been repairing the store.
+  }
+  if (const auto refusal = is_unavailable ? find_refusal(options_.url) : std::nullopt) {
+    throw queue::StoreError(queue::StoreError::Kind::kUndone,
+                            "PostgreSQL cannot be used: " + *refusal);
   }
   thread_ = std::jthread([this](const std::stop_token& stop) { run(stop); });
 }
@@ -88,14 +93,14 @@ void Membership::run(const std::stop_token& stop) {
   resign();
 }
 
-void Membership::join_at_start() {
+bool Membership::join_at_start() {
   const Clock::time_point limit = Clock::now() + kPatienceAtStart;
   try {
     join([limit] { return Clock::now() > limit; });
-  } catch (const queue::StoreError& error) {
-    // A server that keeps us waiting, for a standby or a lock, has not refused us.
-    if (error.kind() != queue::StoreError::Kind::kUnknown && Clock::now() <= limit) throw;
+    return true;
+  } catch (const Unavailable& error) {
     note_absence(error.what());
+    return false;
   }
 }
 

@@ -34,7 +34,7 @@ class Membership {
     std::int64_t catalog_version = 0;
   };
 
-  // Tries to join at once. Throws queue::StoreError if the server answers, but will not do.
+  // Tries to join at once. Throws queue::StoreError unless waiting for the server can help.
   explicit Membership(Options options);
   Membership(const Membership&) = delete;
   Membership& operator=(const Membership&) = delete;
@@ -77,7 +77,8 @@ class Membership {
   };
 
   void run(const std::stop_token& stop);
-  void join_at_start();
+  // Returns false if the server is unavailable, and throws if the store is unusable.
+  bool join_at_start();
   // It fails once `should_give_up` returns true while it waits for the server.
   void join(const std::function<bool()>& should_give_up);
   void end_last_session();

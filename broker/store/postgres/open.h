@@ -21,8 +21,9 @@ struct Options {
   bool jump_seq = true;
 };
 
-// Creates or migrates the schema. If no server answers, the store starts without a session. Throws
-// queue::StoreError if one does, but refuses the login or has a store that cannot be used.
+// Creates or migrates the schema. If the server is away, read-only or full, the store starts
+// without a session. Throws queue::StoreError if it refuses the login or has a store that cannot be
+// used.
 std::unique_ptr<queue::Store> open(const Options& options);
 
 // What is wrong with a URL, in words that repeat none of it.

@@ -105,13 +105,34 @@ BEGIN
 END $$;
 )";
 
+// Also of the second step. In a database with a publication FOR ALL TABLES, only a table with a
+// primary key can be updated, and that key must not be a generated column.
+constexpr std::string_view kKeysForReplication = R"(
+ALTER TABLE definitions ALTER digest DROP EXPRESSION;
+-- These tables have one row. A second shows that a dump was loaded on top of the store, so it
+-- gets a key of its own instead of being refused.
+CREATE FUNCTION number_row() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+  EXECUTE format('SELECT coalesce(max(row_id), 0) + 1 FROM %s', TG_RELID::regclass) INTO NEW.row_id;
+  RETURN NEW;
+END $$;
+DO $$
+DECLARE name text;
+BEGIN
+  FOREACH name IN ARRAY ARRAY['schema_version', 'catalog_version', 'history_state'] LOOP
+    EXECUTE format('ALTER TABLE %I ADD row_id integer PRIMARY KEY DEFAULT 1', name);
+    EXECUTE format('CREATE TRIGGER numbered BEFORE INSERT ON %I FOR EACH ROW '
+      'EXECUTE FUNCTION number_row()', name);
+  END LOOP;
+END $$;
+)";
+
 // What a schema of each version consists of. A restore makes the indexes, triggers and foreign keys
 // last, after all rows.
 struct Parts {
   std::int64_t relations = 0;  // Tables, indexes and sequences.
   std::int64_t rules = 0;      // Triggers and foreign keys.
 };
-constexpr std::array<Parts, 2> kPartsOfVersion{{{47, 5}, {51, 33}}};
+constexpr std::array<Parts, 2> kPartsOfVersion{{{47, 5}, {54, 36}}};
 
 [[noreturn]] void refuse(Connection& connection, std::string_view why) {
   connection.rollback();
@@ -199,7 +220,7 @@ std::vector<std::string> schema_steps() {
   std::string first(kBaseSchema);
   first += job_schema();
   first += HistoryTables::kSchema;
-  return {first, std::string(kSecondStep)};
+  return {first, std::string(kSecondStep).append(kKeysForReplication)};
 }
 
 void lock_schema(Connection& connection) {
