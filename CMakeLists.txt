@@ -8,6 +8,7 @@ endif()
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wno-missing-field-initializers)
 # GCC 12 reports these inside ordinary uses of std::string and std::optional, such as `"[" + name()`.
@@ -15,12 +16,15 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   add_compile_options(-Wno-array-bounds -Wno-maybe-uninitialized -Wno-restrict -Wno-stringop-overflow)
 endif()
 
-# Each target is compiled as one file, so that its headers are parsed and its templates compiled
-# once. Two files of a target therefore cannot use the same file-local name.
+# Each target is compiled as one file, which halves the first build and lets the compiler inline
+# across files. Two files of a target therefore cannot use the same file-local name. The `test`
+# preset takes four files at a time, so that an edit rebuilds little.
 if(NOT DEFINED CMAKE_UNITY_BUILD)
   set(CMAKE_UNITY_BUILD ON)
 endif()
-set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
+if(NOT DEFINED CACHE{CMAKE_UNITY_BUILD_BATCH_SIZE})
+  set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
+endif()
 
 # Another project that includes this one gets the client library alone, unless it asks for more.
 option(HOLLER_BROKER "Build hollerd" ${PROJECT_IS_TOP_LEVEL})
@@ -37,6 +41,8 @@ if(BUILD_TESTING AND NOT (HOLLER_BROKER AND HOLLER_COMMAND))
   message(FATAL_ERROR "The tests need the broker and the command. Add -DBUILD_TESTING=OFF.")
 endif()
 
+# From release 22, protobuf needs Abseil, and only its own CMake files say so.
+set(CMAKE_FIND_PACKAGE_PREFER_CONFIG ON)
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 

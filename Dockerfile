@@ -3,21 +3,21 @@ ARG BASE_IMAGE=debian:12-slim
 FROM ${BASE_IMAGE} AS build
 WORKDIR /src
 COPY dev .
-RUN ./dev packages build
+RUN ./dev packages build deb
 COPY . .
 ARG BUILD_TYPE=Release
 RUN cmake --preset release -DCMAKE_BUILD_TYPE="$BUILD_TYPE" \
- && cmake --build build/release --target hollerd holler
+ && cmake --build build/release \
+ && cpack --config build/release/CPackConfig.cmake -B build/deb
 
+# The package names the libraries that it needs, by the names that they have in this base image.
 FROM ${BASE_IMAGE}
+COPY --from=build /src/build/deb/holler_*.deb /tmp/
 RUN apt-get update -qq \
- && apt-get install -qq --no-install-recommends \
-      libedit2 libevent-core-2.1-7 libfmt9 libprotobuf32 libspdlog1.10 libsqlite3-0 libxxhash0 \
-      libevent-openssl-2.1-7 libpq5 libsodium23 libtomlplusplus3 libwslay1 netcat-openbsd ca-certificates \
- && rm -rf /var/lib/apt/lists/* \
+ && apt-get install -qq --no-install-recommends /tmp/holler_*.deb netcat-openbsd ca-certificates \
+ && rm -rf /var/lib/apt/lists/* /tmp/holler_*.deb \
  && useradd --uid 10001 --user-group --shell /usr/sbin/nologin holler \
  && install -d -o holler -g holler -m 700 /var/lib/holler
-COPY --from=build /src/build/release/bin/hollerd /src/build/release/bin/holler /usr/local/bin/
 USER 10001:10001
 
 # A new volume takes its owner from the directory in the image.

@@ -11,26 +11,43 @@ target_precompile_headers(holler_test_headers
 add_compile_options(-O0)
 target_compile_options(holler_test_headers PRIVATE -O0)
 
-# holler_test(name SOURCES file... LIBRARIES target...) builds a GoogleTest program. Its tests
-# appear in CTest as name.Suite.Test, with the label `name`.
+# Tests with the label `extended` need a server, a browser or Docker, or take long. Only
+# `./dev test --all` runs them.
+
+# holler_test(name SOURCES file... LIBRARIES target... [EXTENDED filter]) builds a GoogleTest
+# program. Its tests appear in CTest as name.Suite.Test, with the label `name`.
 function(holler_test name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" EXTENDED "SOURCES;LIBRARIES")
   add_executable(${name}_tests ${arg_SOURCES})
   target_include_directories(${name}_tests PRIVATE ${PROJECT_SOURCE_DIR})
   target_link_libraries(${name}_tests PRIVATE ${arg_LIBRARIES} GTest::gmock_main)
   target_precompile_headers(${name}_tests REUSE_FROM holler_test_headers)
-  gtest_discover_tests(${name}_tests TEST_PREFIX ${name}. DISCOVERY_MODE PRE_TEST
-    NO_PRETTY_VALUES PROPERTIES LABELS ${name} TIMEOUT 120)
+  # A discovered test can be given only one label, and CTest matches any part of it.
+  set(how TEST_PREFIX ${name}. DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES)
+  gtest_discover_tests(${name}_tests ${how} TEST_FILTER "*-${arg_EXTENDED}"
+    PROPERTIES LABELS ${name} TIMEOUT 120)
+  if(arg_EXTENDED)
+    gtest_discover_tests(${name}_tests ${how} TEST_FILTER "${arg_EXTENDED}"
+      PROPERTIES LABELS ${name}-extended TIMEOUT 120)
+  endif()
 endfunction()
 
-# holler_python_test(folder name...) registers each tests/folder/name_test.py as folder.name.
+# The system's own Python is the one that has the packages, unless CMAKE_PREFIX_PATH has another.
+find_program(HOLLER_PYTHON python3 HINTS /usr/bin REQUIRED)
+
+# holler_python_test(folder name... [EXTENDED name...]) registers each tests/folder/name_test.py as
+# folder.name.
 function(holler_python_test folder)
-  foreach(name IN LISTS ARGN)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" EXTENDED)
+  foreach(name IN LISTS arg_UNPARSED_ARGUMENTS arg_EXTENDED)
     add_test(NAME ${folder}.${name}
-      COMMAND /usr/bin/python3 -B -m unittest tests.${folder}.${name}_test
+      COMMAND ${HOLLER_PYTHON} -B -m unittest tests.${folder}.${name}_test
       WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
     set_tests_properties(${folder}.${name} PROPERTIES LABELS ${folder} TIMEOUT 180
       ENVIRONMENT "HOLLERD=$<TARGET_FILE:hollerd>;HOLLER=$<TARGET_FILE:holler>")
+    if(name IN_LIST arg_EXTENDED)
+      set_property(TEST ${folder}.${name} APPEND PROPERTY LABELS extended)
+    endif()
   endforeach()
 endfunction()
 
@@ -66,6 +83,7 @@ add_subdirectory(memory)
 add_subdirectory(model)
 add_subdirectory(promises)
 add_subdirectory(restore)
+add_subdirectory(systems)
 add_subdirectory(cli)
 if(HOLLER_INSTALL)
   add_subdirectory(package)

@@ -47,7 +47,7 @@ if(BUILD_TESTING)
   find_package(GTest REQUIRED)
   # The shared test headers are precompiled without optimisation.
   set_source_files_properties(bench_test.cpp PROPERTIES COMPILE_OPTIONS -O0)
-  holler_test(bench SOURCES bench_test.cpp LIBRARIES holler_bench holler_wire)
+  holler_test(bench SOURCES bench_test.cpp LIBRARIES holler_bench holler_wire EXTENDED *)
   target_compile_definitions(bench_tests PRIVATE RELAY_PATH="$<TARGET_FILE:holler-bench-relay>")
   add_dependencies(bench_tests holler-bench-relay)
 
@@ -59,6 +59,6 @@ if(BUILD_TESTING)
     COMMAND holler-bench --brokers holler,holler-users --no-pin --runs 1 --seconds 0.02
       --rows wildcards,tls-16k,logins --out secure)
   set_tests_properties(bench.DrivesHollerd bench.DrivesHollerdWithUsersAndTls PROPERTIES
-    LABELS bench TIMEOUT 120
+    LABELS "bench;extended" TIMEOUT 120
     ENVIRONMENT TMPDIR=${CMAKE_CURRENT_BINARY_DIR})
 endif()

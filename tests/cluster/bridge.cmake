@@ -2,6 +2,7 @@ holler_test(bridge
   SOURCES
     cluster/bridge_test.cpp client/proxy.cpp e2e/conversation.cpp e2e/speaker.cpp e2e/worker.cpp
   LIBRARIES holler_amqp_client holler_cluster holler_frame_client holler_http_client
-    holler_test_postgres)
+    holler_test_postgres
+  EXTENDED *)
 target_compile_definitions(bridge_tests PRIVATE HOLLER_PATH="$<TARGET_FILE:holler>")
 add_dependencies(bridge_tests holler)

@@ -1,19 +1,21 @@
 #!/usr/bin/env bash
 # Starts the project's docker-compose.yml, unedited, and uses the broker from the host. Then it
 # hands the image to the trial of the cluster.
-# Usage: compose_test.sh HOLLER, the command as built for the host.
+# Usage: compose_test.sh HOLLER, the command as built for the host. DEBIAN_RELEASE=trixie
+# makes the base image of Debian 13.
 set -euo pipefail
 holler=$(realpath "$1")
 cd "$(dirname "${BASH_SOURCE[0]}")/../.."
 
-skip() {
-  echo "Skipped: $*"
-  exit 77
-}
-
 fail() {
   echo "Failed: $*" >&2
   exit 1
+}
+
+skip() {
+  [[ -z ${CI:-} ]] || fail "$@"
+  echo "Skipped: $*"
+  exit 77
 }
 
 progress() { echo "[${SECONDS} s] $*"; }
@@ -26,8 +28,6 @@ elif command -v docker-compose >/dev/null; then
 else
   skip "Docker Compose is not installed."
 fi
-grep -qx VERSION_CODENAME=bookworm /etc/os-release ||
-  skip "the base image is made from this machine's package sources, and it is not Debian 12."
 
 project=holler-test-$$-$RANDOM
 # Images and containers inherit the base image's label, which is how they are found and removed.
@@ -92,7 +92,7 @@ bring_up() {
 
 start_broker() {
   progress "making the base image"
-  tests/compose/base_root.sh |
+  tests/systems/make_root.sh "${DEBIAN_RELEASE:-bookworm}" - --include=passwd |
     docker import --change "LABEL $label" - "$HOLLER_BASE_IMAGE" >/dev/null
   progress "building"
   # Optimising is most of the build's time, and the other tests run the optimised programs.

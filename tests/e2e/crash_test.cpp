@@ -20,8 +20,8 @@
 #include <string>
 #include <vector>
 
-#include "tests/e2e/amqp_publisher.h"
 #include "tests/e2e/worker.h"
+#include "tests/support/amqp_client.h"
 #include "tests/support/scratch_directory.h"
 #include "tests/support/wait.h"
 
@@ -122,19 +122,43 @@ void expect_ok(const std::string& line) {
   }
 }
 
-// Half of what is not kept goes through an exchange, whose binding must survive as well.
-[[noreturn]] void publish_by_amqp(AmqpPublisher& publisher, Ledger& ledger) {
+// A persistent message, with its number as the header `n`. Half of what is not kept goes through an
+// exchange, whose binding must survive as well.
+std::string amqp_message(std::size_t number) {
+  std::string headers;
+  amqp::Writer table(headers);
+  table.shortstr_field("n");
+  table.octet_field('S');
+  table.longstr_field(std::to_string(number));
+  const std::string topic = topic_of(number);
+  return AmqpClient::message(
+      {.exchange = number % 3 == 1 ? "jobs" : "amq.topic", .routing_key = topic, .mandatory = true},
+      payload_of(number), {.headers = headers, .delivery_mode = 2});
+}
+
+// A std::runtime_error is taken for the broker's death, so any other answer must be another error.
+amqp::BasicAck read_confirm(AmqpClient& publisher) {
+  const amqp::Frame frame = publisher.read_frame();
+  amqp::BasicAck ack;
+  if (frame.method() != amqp::BasicAck::kId || !amqp::decode(frame.arguments(), ack)) {
+    throw std::logic_error("the broker sent something other than a confirm");
+  }
+  return ack;
+}
+
+[[noreturn]] void publish_by_amqp(AmqpClient& publisher, Ledger& ledger) {
+  std::uint64_t last_tag = 0;
   for (std::map<std::uint64_t, std::size_t> unconfirmed;;) {
     while (unconfirmed.size() < kInFlight) {
       const std::size_t number = ledger.issue();
-      unconfirmed[publisher.publish(number % 3 == 1 ? "jobs" : "amq.topic", topic_of(number),
-                                    std::to_string(number), payload_of(number))] = number;
+      unconfirmed[++last_tag] = number;
+      publisher.socket().send(amqp_message(number));
     }
-    const amqp_basic_ack_t ack = publisher.await_confirm();
+    const amqp::BasicAck ack = read_confirm(publisher);
     const auto last = unconfirmed.find(ack.delivery_tag);
     if (last == unconfirmed.end()) throw std::logic_error("a confirm came that was not due");
     const auto end = std::next(last);
-    for (auto at = ack.multiple != 0 ? unconfirmed.begin() : last; at != end;
+    for (auto at = ack.multiple ? unconfirmed.begin() : last; at != end;
          at = unconfirmed.erase(at)) {
       ledger.note(at->second, &Fate::confirmed);
       ++ledger.answers;
@@ -255,8 +279,14 @@ TEST(Crash, NoConfirmedMessageIsLostOrAlteredAndNoAnsweredAckIsUndone) {
 
 TEST(Crash, NoMessageConfirmedThroughAmqpIsLostOrAltered) {
   crash_and_audit([](const Broker& broker, bool is_new) {
-    const auto publisher = std::make_shared<AmqpPublisher>(broker.amqp_port());
-    if (is_new) publisher->bind("work", "jobs", "work.plain");
+    const auto publisher = std::make_shared<AmqpClient>(broker);
+    publisher->ask<amqp::ConfirmSelectOk>(amqp::ConfirmSelect{});
+    if (is_new) {
+      publisher->ask<amqp::ExchangeDeclareOk>(
+          amqp::ExchangeDeclare{.exchange = "jobs", .type = "direct", .durable = true});
+      publisher->ask<amqp::QueueBindOk>(
+          amqp::QueueBind{.queue = "work", .exchange = "jobs", .routing_key = "work.plain"});
+    }
     return [publisher](LineClient&, Ledger& ledger) { publish_by_amqp(*publisher, ledger); };
   });
 }

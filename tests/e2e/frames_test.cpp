@@ -412,7 +412,7 @@ TEST(Frames, ThePythonExampleTalksToALineClient) {
       {"protoc", "--proto_path=" + proto, "--python_out=" + generated, "holler/v1/frames.proto"});
   EXPECT_EQ(protoc.wait(), 0) << protoc.errors();
 
-  Process python({"/usr/bin/python3", proto + "/examples/client.py", broker.endpoint().host,
+  Process python({PYTHON_PATH, proto + "/examples/client.py", broker.endpoint().host,
                   std::to_string(broker.frame_port())},
                  {.environment = {{"PYTHONPATH", generated}}});
   python.wait_for_output("world\n");

@@ -1,5 +1,5 @@
 set(scenarios backlog input shares stored unwritten)
-holler_python_test(memory ${scenarios})
+holler_python_test(memory EXTENDED ${scenarios})
 list(TRANSFORM scenarios PREPEND memory.)
 set_tests_properties(${scenarios} PROPERTIES TIMEOUT 300)
 set_property(TEST memory.unwritten APPEND PROPERTY ENVIRONMENT DISK_FAULTS=$<TARGET_FILE:disk_faults>)

@@ -97,6 +97,18 @@ expect_dependencies() {
   dpkg-checkbuilddeps -I -d "$depends" /dev/null
 }
 
+# expect_contents PREFIX ZSH_FOLDER
+expect_contents() {
+  local files=(bin/holler bin/hollerd lib/systemd/system/hollerd.service
+    share/bash-completion/completions/holler{,d} share/fish/vendor_completions.d/holler{,d}.fish
+    share/holler/frames.proto share/man/man1/holler.1.gz share/man/man8/hollerd.8.gz
+    "share/zsh/$2"/_holler{,d})
+  expect "the content" "$(find "$1" -type f -size +0 -not -path '*/lib/holler/*' \
+    -not -path '*/licenses/*' -printf '%P\n' | LC_ALL=C sort | xargs)" "${files[*]}"
+  cmp "$1/share/holler/frames.proto" "$checkout/proto/holler/v1/frames.proto"
+  grep -q max-memory < <(man -M "$1/share/man" hollerd) || fail "the man page lacks a flag."
+}
+
 check_unit() {
   local unit=root/usr/lib/systemd/system/hollerd.service setting
   for setting in DynamicUser=yes StateDirectory=holler Environment=HOLLER_DATA=%S/holler \
@@ -111,14 +123,9 @@ check_unit() {
 }
 
 check_Debian() {
-  if [[ ! -e /etc/debian_version ]]; then
-    echo "Skipped: this is not Debian."
-    exit 77
-  fi
   cpack --config "$build/CPackConfig.cmake" -B "$scratch"
   dpkg-deb --extract holler_*.deb root
-  expect "the package's content" "$(cd root && find . -type f | LC_ALL=C sort | xargs)" \
-    "./usr/bin/holler ./usr/bin/hollerd ./usr/lib/systemd/system/hollerd.service"
+  expect_contents root/usr vendor-completions
   expect_dependencies holler_*.deb libc6 libedit2 libevent-core libevent-openssl libprotobuf \
     libspdlog libssl3
   check_unit
@@ -130,6 +137,23 @@ check_Debian() {
   root/usr/bin/holler --url "$url" pub greet hello
   build_outside -DCMAKE_PREFIX_PATH="$scratch/root/usr"
   expect_greeting_from out/outside
+}
+
+# On Debian's essential packages alone, of this machine's release and of each later one.
+check_Archive() {
+  "$checkout/client/package/archive.sh" "$build" .
+  tar --extract --file holler-*.tar.gz
+  expect_contents holler-*/ site-functions
+  [[ -s $(echo holler-*/share/holler/licenses/libsodium*) ]] || fail "a licence is missing."
+  local release releases=(trixie)
+  if grep -q '^12' /etc/debian_version; then releases+=(bookworm); fi
+  chmod a+rx .
+  for release in "${releases[@]}"; do
+    # shellcheck disable=SC2016  # A hook gets the root as $1.
+    "$checkout/tests/systems/make_root.sh" "$release" /dev/null --variant=essential \
+      --customize-hook="copy-in $(echo "$scratch"/holler-*.tar.gz) $checkout/tests/package/use_archive.sh /root" \
+      --customize-hook='chroot "$1" env -i HOME=/root PATH=/usr/bin /root/use_archive.sh'
+  done
 }
 
 "check_$check"

@@ -22,7 +22,7 @@ target_link_libraries(postgres_tests PRIVATE holler_amqp_client holler_frame_cli
 target_compile_definitions(postgres_tests PRIVATE MODEL_SEEDS=1)
 target_precompile_headers(postgres_tests REUSE_FROM holler_test_headers)
 add_test(NAME store.Postgres COMMAND postgres_tests)
-set_tests_properties(store.Postgres PROPERTIES LABELS store TIMEOUT 240)
+set_tests_properties(store.Postgres PROPERTIES LABELS "store;extended" TIMEOUT 240)
 
-holler_python_test(store
+holler_python_test(store EXTENDED
   postgres_clock postgres_failover postgres_format postgres_large postgres_restore)

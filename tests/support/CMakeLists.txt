@@ -18,8 +18,5 @@ target_link_libraries(holler_http_client PUBLIC holler_test_support PRIVATE Open
 add_library(holler_amqp_client STATIC amqp_client.cpp)
 target_link_libraries(holler_amqp_client PUBLIC holler_test_support holler_amqp_codec)
 
-file(GLOB postgres_directories /usr/lib/postgresql/*/bin)
-find_path(POSTGRES_BIN initdb HINTS ${postgres_directories} REQUIRED)
 add_library(holler_test_postgres STATIC postgres.cpp)
 target_link_libraries(holler_test_postgres PUBLIC holler_test_support holler_postgres)
-target_compile_definitions(holler_test_postgres PRIVATE POSTGRES_BIN="${POSTGRES_BIN}")

@@ -2,6 +2,8 @@
 
 #include <unistd.h>
 
+#include <algorithm>
+#include <filesystem>
 #include <stdexcept>
 #include <utility>
 
@@ -13,7 +15,17 @@ namespace {
 
 constexpr uid_t kNobody = 65534;
 
-std::string program(const char* name) { return std::filesystem::path(POSTGRES_BIN) / name; }
+// Debian keeps the server's programs off the PATH, in a folder for each release.
+std::string program(const std::string& name) {
+  std::string newest;
+  std::error_code elsewhere;
+  for (const auto& release :
+       std::filesystem::directory_iterator("/usr/lib/postgresql", elsewhere)) {
+    const std::filesystem::path path = release.path() / "bin" / name;
+    if (std::filesystem::exists(path)) newest = std::max(newest, path.string());
+  }
+  return newest.empty() ? name : newest;
+}
 
 }  // namespace
 

@@ -10,9 +10,10 @@ RUN printf 'path-exclude=/usr/lib/*/%s\n' 'libLLVM*' 'libz3*' '*/lib/llvmjit*' '
  && echo 'create_main_cluster = false' >/etc/postgresql-common/createcluster.conf \
  && apt-get update -qq \
  && DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends \
-      -o Dpkg::Options::=--force-confold haproxy postgresql-15 redis-server >/dev/null \
+      -o Dpkg::Options::=--force-confold haproxy postgresql redis-server >/dev/null \
  && rm -rf /var/lib/apt/lists/* \
  && ln -s /usr/bin/redis-cli /usr/local/bin/valkey-cli \
+ && ln -s /usr/lib/postgresql/*/bin /usr/local/postgresql \
  && install -d -o redis -g redis /data \
  && install -d -o postgres -g postgres -m 700 /var/lib/postgresql/data
 COPY valkey-server postgres-entrypoint.sh /usr/local/bin/
@@ -28,6 +29,6 @@ WORKDIR /data
 
 FROM servers AS postgres
 USER postgres
-ENV PATH=$PATH:/usr/lib/postgresql/15/bin
+ENV PATH=$PATH:/usr/local/postgresql
 STOPSIGNAL SIGINT
 CMD ["postgres-entrypoint.sh"]
