@@ -5,3 +5,7 @@ holler_test(cli
   LIBRARIES holler_cli_text holler_test_support)
 target_compile_definitions(cli_tests PRIVATE HOLLER_PATH="$<TARGET_FILE:holler>")
 add_dependencies(cli_tests holler)
+
+holler_python_test(cli help EXTENDED manual)
+add_executable(awkward_usage awkward_usage.cpp)
+target_link_libraries(awkward_usage PRIVATE holler_usage)

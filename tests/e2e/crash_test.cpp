@@ -140,7 +140,8 @@ std::string amqp_message(std::size_t number) {
 amqp::BasicAck read_confirm(AmqpClient& publisher) {
   const amqp::Frame frame = publisher.read_frame();
   amqp::BasicAck ack;
-  if (frame.method() != amqp::BasicAck::kId || !amqp::decode(frame.arguments(), ack)) {
+  if (frame.method() != amqp::BasicAck::kId ||
+      !amqp::decode(frame.payload.substr(sizeof(amqp::MethodId)), ack)) {
     throw std::logic_error("the broker sent something other than a confirm");
   }
   return ack;

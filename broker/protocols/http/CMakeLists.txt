@@ -1,11 +1,13 @@
-find_package(Boost 1.74 CONFIG REQUIRED)
+# Only headers are used, and some systems package those without their CMake files.
+find_path(HOLLER_BOOST_DIR boost/beast/http/basic_parser.hpp REQUIRED)
 find_package(OpenSSL REQUIRED)
 
 add_library(holler_http_codec STATIC
   encodings.cpp event_stream.cpp json.cpp publication.cpp request_reader.cpp response.cpp routes.cpp
   site_policy.cpp websocket.cpp websocket_reader.cpp)
+target_include_directories(holler_http_codec SYSTEM PRIVATE ${HOLLER_BOOST_DIR})
 target_link_libraries(holler_http_codec
-  PUBLIC holler_core PRIVATE holler_console Boost::headers fmt::fmt OpenSSL::Crypto)
+  PUBLIC holler_core PRIVATE holler_console fmt::fmt OpenSSL::Crypto)
 
 add_library(holler_http STATIC
   listings.cpp metrics.cpp operations.cpp session.cpp streaming.cpp upgrade.cpp)
