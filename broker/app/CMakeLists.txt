@@ -1,13 +1,15 @@
 find_package(CLI11 REQUIRED)
 find_package(spdlog REQUIRED)
-pkg_check_modules(tomlplusplus REQUIRED IMPORTED_TARGET tomlplusplus>=3.3)
+# As headers, because systems differ in which of its other files they package.
+find_path(HOLLER_TOML_DIR toml++/toml.h REQUIRED)
 
 add_library(holler_app STATIC
   command_line.cpp config_file.cpp config_keys.cpp exposure.cpp host.cpp log.cpp migrate.cpp
   options.cpp password_input.cpp reloader.cpp setting.cpp)
 target_link_libraries(holler_app
   PUBLIC holler_runtime fmt::fmt
-  PRIVATE holler_postgres holler_usage CLI11::CLI11 PkgConfig::tomlplusplus spdlog::spdlog)
+  PRIVATE holler_postgres holler_usage CLI11::CLI11 spdlog::spdlog)
+target_include_directories(holler_app SYSTEM PRIVATE ${HOLLER_TOML_DIR})
 target_compile_definitions(holler_app PUBLIC HOLLER_VERSION="${PROJECT_VERSION}")
 # CLI11 and toml++ are slow to optimise, and nothing here runs for each message.
 target_compile_options(holler_app PRIVATE -O0)
