@@ -63,9 +63,7 @@ Handle<EVP_PKEY> PemFile::read_key() const {
   return key;
 }
 
-std::string PemFile::name() const {
-  return fmt::format("the {} {}", role, core::quote(path.string()));
-}
+std::string PemFile::name() const { return fmt::format("the {} '{}'", role, path.string()); }
 
 void PemFile::refuse(std::string_view why) const {
   ERR_clear_error();
