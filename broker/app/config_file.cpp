@@ -34,8 +34,7 @@ std::string_view advice_on_syntax(std::string_view description, std::string_view
   if (line.substr(0, line.size() - 1).find('\r') != std::string_view::npos) {
     return "a line ends in CR alone; save the file with LF or CRLF line ends";
   }
-  for (const std::string_view unseen : {"\u00A0", "\u200B", "\u3000"}) {
-    if (line.find(unseen) == std::string_view::npos) continue;
+  if (core::find_invisible(line.substr(line.starts_with("\uFEFF") ? 3 : 0))) {
     return "the line has a no-break or other special space; type a plain one in its place";
   }
   static constexpr auto kAdvice = std::to_array<std::pair<std::string_view, std::string_view>>({
@@ -202,6 +201,9 @@ class ConfigReader {
         name.find_first_of(" :") != std::string::npos) {
       refuse_value(entry, fmt::format("1 to {} printable bytes, with no blank or colon",
                                       core::kMaxUserNameSize));
+    }
+    if (const auto invisible = core::find_invisible(name)) {
+      refuse(entry.value->source(), "this name has " + invisible->description() + "; remove it");
     }
     const auto [first, is_new] = lines_of_users_.emplace(name, entry.value->source().begin.line);
     if (!is_new) {

@@ -42,6 +42,19 @@ Refusal check_words(std::string_view text) {
   return std::nullopt;
 }
 
+Refusal check_visible(std::string_view text) {
+  // Beyond this the text is refused anyway, and may be a whole payload.
+  text = text.substr(0, kMaxTopicSize);
+  const auto invisible = find_invisible(text);
+  if (!invisible) return std::nullopt;
+  // What follows a space may be a payload, which no error repeats.
+  if (invisible->is_space) text = text.substr(0, invisible->offset + invisible->size);
+  return bad_topic(text, "has " + invisible->description() +
+                             (invisible->is_space
+                                  ? "; remove it, or type a plain blank if it should end the name"
+                                  : "; remove it"));
+}
+
 // Rewrites the wildcards of shells and of other brokers: "news*" and "news.>".
 std::string probably_meant(std::string_view pattern) {
   std::string meant;
@@ -76,12 +89,23 @@ std::vector<std::string_view> in_normal_form(std::string_view pattern) {
 
 Refusal check_topic(std::string_view topic) {
   if (is_ordinary(topic)) return std::nullopt;
+  if (auto refusal = check_visible(topic)) return refusal;
+  return check_stored_topic(topic);
+}
+
+Refusal check_pattern(std::string_view pattern) {
+  if (auto refusal = check_visible(pattern)) return refusal;
+  return check_stored_pattern(pattern);
+}
+
+Refusal check_stored_topic(std::string_view topic) {
+  if (is_ordinary(topic)) return std::nullopt;
   if (auto refusal = check_words(topic)) return refusal;
   if (has_wildcard(topic)) return bad_topic(topic, "has a wildcard; those are for subscribing");
   return std::nullopt;
 }
 
-Refusal check_pattern(std::string_view pattern) {
+Refusal check_stored_pattern(std::string_view pattern) {
   if (auto refusal = check_words(pattern)) return refusal;
   if (is_internal(pattern)) return bad_topic(pattern, "begins with _, which is the broker's own");
   if (const std::string meant = probably_meant(pattern); meant != pattern) {

@@ -13,6 +13,10 @@ constexpr std::string_view kDeadSuffix = ".dead";  // Of a queue's name.
 Refusal check_topic(std::string_view topic);
 Refusal check_pattern(std::string_view pattern);
 
+// The same, but these allow invisible characters, as version 0.1.0 did in what it stored.
+Refusal check_stored_topic(std::string_view topic);
+Refusal check_stored_pattern(std::string_view pattern);
+
 inline bool has_wildcard(std::string_view pattern) {
   return pattern.find_first_of("*#") != std::string_view::npos;
 }

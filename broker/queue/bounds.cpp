@@ -40,6 +40,7 @@ Refusal first_of(std::initializer_list<Refusal> refusals) {
 }
 
 Refusal check_new_name(std::string_view name) {
+  if (core::find_invisible(name)) return core::check_topic(name);
   if (core::check_topic(name) || name.size() + kDeadSuffix.size() > core::kMaxTopicSize) {
     return Error{
         ErrorCode::kBadTopic,
@@ -97,8 +98,12 @@ struct Checker {
     return first_of(
         {core::check_pattern(order.pattern), within("last", order.start.last, 0, kHuge)});
   }
-  Refusal operator()(const Unbind& order) const { return core::check_pattern(order.pattern); }
-  Refusal operator()(const Forget& order) const { return core::check_pattern(order.pattern); }
+  Refusal operator()(const Unbind& order) const {
+    return core::check_stored_pattern(order.pattern);
+  }
+  Refusal operator()(const Forget& order) const {
+    return core::check_stored_pattern(order.pattern);
+  }
   Refusal operator()(const Peek& order) const { return within("count", order.count, 1, 1000); }
   Refusal operator()(const Consume& order) const {
     return within("prefetch", order.prefetch, 1, kMostHeldPerClient);

@@ -69,7 +69,11 @@ std::shared_ptr<const core::User> current_user(const UserFinder& find_user, std:
 }
 
 Error no_queue(std::string_view name) {
-  return {ErrorCode::kNoQueue, fmt::format("there is no queue {}", core::quote(name))};
+  std::string text = fmt::format("there is no queue {}", core::quote(name));
+  if (const auto invisible = core::find_invisible(name)) {
+    text += "; that name has " + invisible->description();
+  }
+  return {ErrorCode::kNoQueue, std::move(text)};
 }
 
 Error locked(const Queue& queue) {
@@ -177,6 +181,7 @@ void Catalog::add_all(const std::vector<QueueRecord>& records,
 Queue* Catalog::find(std::string_view name) {
   auto found = queues_.find(name);
   if (found == queues_.end()) found = queues_.find(shown_name(name));
+  if (found == queues_.end()) found = queues_.find(former_shown_name(name));
   return found == queues_.end() ? nullptr : &found->second;
 }
 
@@ -314,6 +319,7 @@ Queue& Catalog::create(const Declare& order, Vault& vault, core::ClientId client
 
 Refusal Catalog::unbind(Queue& queue, const std::string& pattern) {
   if (!bindings_.contains(queue, pattern)) {
+    if (auto malformed = core::check_pattern(pattern)) return malformed;
     return Error{ErrorCode::kNotSubscribed,
                  fmt::format("the queue {} has no pattern {}", queue.name, pattern)};
   }
@@ -384,6 +390,7 @@ void Catalog::add_rule(const KeepRule& rule) {
 
 Refusal Catalog::forget(const std::string& pattern, Time now) {
   if (!rules_.contains(pattern)) {
+    if (auto malformed = core::check_pattern(pattern)) return malformed;
     return Error{ErrorCode::kNotKept,
                  fmt::format("no history is kept under the pattern {}", pattern)};
   }

@@ -103,6 +103,11 @@ Refusal check_repeat(const Queue& queue, const DeclareQueue& order, const Comman
   return compare(queue, order.traits);
 }
 
+// The queue may have a stored pattern that is no longer valid for a new binding.
+bool is_pattern_for(const Queue& queue, const std::string& key) {
+  return !core::check_pattern(key) || std::ranges::count(queue.patterns, key) > 0;
+}
+
 }  // namespace
 
 Refusal check_use(const Queue& queue, const Command& command) {
@@ -212,7 +217,7 @@ Refusal Declarations::run(Bind order, const Command& command) {
   }
   if (queue != nullptr) {
     if (auto refusal = check_use(*queue, command)) return refusal;
-    if (source == &exchanges_.topics() && !core::check_pattern(order.key)) {
+    if (source == &exchanges_.topics() && is_pattern_for(*queue, order.key)) {
       return bind_pattern(*queue, order);
     }
     // It would be stored with its arguments, in room that only `queues` rights may take.

@@ -6,8 +6,12 @@
 // Names and keys may be any bytes, where the rest of the broker expects words.
 namespace holler::queue {
 
-// With blanks and what is not printable as %XX. A queue is known by this, and found by either.
+// With blanks, invisible characters and what is not printable as %XX. A queue is known by this, and
+// found by either.
 std::string shown_name(std::string_view name);
+
+// The same with invisible characters left as they are, which is how version 0.1.0 stored a name.
+std::string former_shown_name(std::string_view name);
 
 // The key if it is a topic, and otherwise a topic that resembles it.
 std::string as_topic(std::string_view key);

@@ -51,8 +51,9 @@ struct OrderPermits {
   }
   Refusal operator()(const queue::Unbind& order) const {
     if (user != nullptr && user->rights.admin) return std::nullopt;
-    const Refusal refusal = use(order.name);
-    return refusal ? refusal : read(order.pattern);
+    if (auto refusal = use(order.name)) return refusal;
+    const Refusal malformed = core::check_stored_pattern(order.pattern);
+    return malformed ? malformed : permit_subscribe(user, order.pattern);
   }
   Refusal operator()(const queue::Consume& order) const { return use_or_own(order.name); }
   Refusal operator()(const queue::Cancel& order) const { return use_or_own(order.name); }

@@ -46,12 +46,79 @@ bool reads_as_command(Verb verb, std::string_view word, std::string_view rest) {
   }
 }
 
-// As in a command copied from a web page, which would otherwise go to the room.
-bool is_verb_before_no_break_space(std::string_view word) {
-  const std::size_t size = word.find("\u00A0");
-  const VerbInfo* info = size == std::string_view::npos ? nullptr : find_verb(word.substr(0, size));
-  return info != nullptr && (word.starts_with(info->name) || info->verb == Verb::kPublish ||
-                             info->verb == Verb::kAuth);
+// It quotes nothing, since a password or a payload may follow the character.
+Refusal check_separators(std::string_view words) {
+  const auto invisible = core::find_invisible(words);
+  if (!invisible) return std::nullopt;
+  return Error{ErrorCode::kSyntax,
+               fmt::format("this command has {}; remove it, or type a plain blank; {}",
+                           invisible->description(), kSayHint)};
+}
+
+std::string with_plain_blanks(std::string_view text) {
+  std::string plain;
+  while (const auto invisible = core::find_invisible(text)) {
+    plain.append(text.substr(0, invisible->offset)).append(" ");
+    text.remove_prefix(invisible->offset + invisible->size);
+  }
+  return plain.append(text);
+}
+
+// Refuses a line that would be a command if its invisible characters were blanks, as one that is
+// copied from a web page. It would otherwise go to the room.
+Refusal check_for_hidden_command(std::string_view line, std::string_view word, Command& command) {
+  if (!core::find_invisible(word)) return std::nullopt;
+  const std::string plain = with_plain_blanks(line.substr(0, core::kMaxHeadersSize));
+  Command meant;
+  if (!parse_command(plain, meant) && meant.verb == Verb::kChat) return std::nullopt;
+  command.verb = meant.verb;  // A client that has not logged in is told only of AUTH's errors.
+  return check_separators(word);
+}
+
+// For a line whose first word is no verb. It is chat, unless it was meant as a command.
+Refusal parse_without_verb(std::string_view line, std::string_view word, Command& command) {
+  if (auto refusal = check_for_hidden_command(line, word, command)) return refusal;
+  if (word.starts_with('/') && word.size() > 1 && word.find('/', 1) == std::string_view::npos) {
+    word.remove_prefix(1);
+    return Error{ErrorCode::kSyntax,
+                 fmt::format("{} is no command; HELP lists them; {}",
+                             core::quote(core::take_until(word, ';')), kSayHint)};
+  }
+  command.payload = line;
+  return std::nullopt;
+}
+
+// The arguments that can have no invisible character. Topics and names are checked where they are
+// used, and a password may have one.
+std::string_view plain_arguments(const Command& command) {
+  std::string_view words = command.argument;
+  switch (command.verb) {
+    case Verb::kMode:
+    case Verb::kHelp:
+    case Verb::kAck:
+    case Verb::kNack:
+    case Verb::kTouch:
+      return words;
+    case Verb::kAuth:
+      return take_word(words);
+    case Verb::kPeek:
+      return command.second_argument;
+    default:
+      return {};
+  }
+}
+
+// A space would join the first argument to the last attribute's value.
+Refusal check_no_space_in(std::string_view attributes) {
+  while (const auto invisible = core::find_invisible(attributes)) {
+    if (invisible->is_space) {
+      return Error{ErrorCode::kSyntax,
+                   fmt::format("an attribute has {}; type a plain blank, or percent-encode it; {}",
+                               invisible->description(), kSayHint)};
+    }
+    attributes.remove_prefix(invisible->offset + invisible->size);
+  }
+  return std::nullopt;
 }
 
 using Settings = Command::Settings;
@@ -141,6 +208,7 @@ Refusal parse_attributes(const VerbInfo& info, std::string_view text, Command& c
     return Error{ErrorCode::kTooLong, fmt::format("the attributes of a command may have {} in all",
                                                   core::format_size(core::kMaxHeadersSize))};
   }
+  if (auto refusal = check_no_space_in(text)) return refusal;
   if (text.empty() || text.ends_with(';')) {
     return syntax_error(info, "an attribute must follow the ; with no blank");
   }
@@ -182,13 +250,13 @@ Refusal parse_arguments(const VerbInfo& info, std::string_view rest, Command& co
 
   const bool takes_none = info.shape == Shape::kNothing;
   if (!take_word(rest).empty() || (takes_none && !command.argument.empty())) {
-    return too_many_words(info, words);
+    return check_separators(words).value_or(too_many_words(info, words));
   }
   if ((command.argument.empty() && !takes_none && info.shape != Shape::kOptionalWord) ||
       (command.second_argument.empty() && info.shape == Shape::kTwoWords)) {
-    return syntax_error(info, "an argument is missing");
+    return check_separators(words).value_or(syntax_error(info, "an argument is missing"));
   }
-  return std::nullopt;
+  return check_separators(plain_arguments(command));
 }
 
 }  // namespace
@@ -213,18 +281,10 @@ Refusal parse_command(std::string_view line, Command& command) {
   std::string_view attributes = word.substr(slashed ? 1 : 0);
   const std::string_view name = core::take_until(attributes, ';');
   const VerbInfo* info = find_verb(name);
-  if (info == nullptr && is_verb_before_no_break_space(name)) {
-    return Error{ErrorCode::kSyntax,
-                 fmt::format("a no-break space follows the verb; type a plain one; {}", kSayHint)};
-  }
+  if (info == nullptr) return parse_without_verb(line, word, command);
 
-  if (info == nullptr && slashed && word.size() > 1 &&
-      word.find('/', 1) == std::string_view::npos) {
-    return Error{ErrorCode::kSyntax,
-                 fmt::format("{} is no command; HELP lists them; {}", core::quote(name), kSayHint)};
-  }
-  const bool explicit_verb = info != nullptr && (slashed || name == info->name);
-  if (info == nullptr || (!explicit_verb && !reads_as_command(info->verb, word, rest))) {
+  const bool explicit_verb = slashed || name == info->name;
+  if (!explicit_verb && !reads_as_command(info->verb, word, rest)) {
     command.payload = line;
     return std::nullopt;
   }
