@@ -4,8 +4,8 @@ find_package(spdlog REQUIRED)
 find_path(HOLLER_TOML_DIR toml++/toml.h REQUIRED)
 
 add_library(holler_app STATIC
-  command_line.cpp config_file.cpp config_keys.cpp exposure.cpp host.cpp log.cpp migrate.cpp
-  options.cpp password_input.cpp reloader.cpp setting.cpp)
+  command_line.cpp config_file.cpp config_keys.cpp exposure.cpp host.cpp log.cpp memory_plan.cpp
+  migrate.cpp options.cpp password_input.cpp reloader.cpp secret_file.cpp setting.cpp)
 target_link_libraries(holler_app
   PUBLIC holler_runtime fmt::fmt
   PRIVATE holler_postgres holler_usage CLI11::CLI11 spdlog::spdlog)

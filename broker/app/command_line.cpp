@@ -4,12 +4,13 @@
 #include <fmt/ranges.h>
 
 #include <CLI/CLI.hpp>
-#include <cstdlib>
 #include <stdexcept>
 
+#include "broker/app/host.h"
 #include "broker/app/setting.h"
 #include "broker/core/text.h"
 #include "client/common/help_flags.h"
+#include "client/common/variables.h"
 
 namespace holler::app {
 namespace {
@@ -28,17 +29,35 @@ void add_flag_for(CLI::App& app, const Setting& setting) {
 }
 
 // The last flag counts, but those of a list add up. An empty variable is one that is not set.
-std::optional<Given> flag_or_variable(const CLI::App& app, const Setting& setting) {
+std::optional<Given> flag_or_variable(const CLI::App& app, const Setting& setting,
+                                      std::vector<std::string>& notes) {
   const std::string flag = flag_for(setting.key);
   if (const auto& texts = app.get_option(flag)->results(); !texts.empty()) {
-    const bool is_list = setting.kind == kListKind;
-    return Given{setting.key, is_list ? fmt::format("{}", fmt::join(texts, ",")) : texts.back(),
-                 flag};
+    std::string text = texts.back();
+    if (setting.kind == kListKind) text = fmt::format("{}", fmt::join(texts, ","));
+    if (setting.secret) text = usage::without_padding(texts.back());
+    return Given{setting.key, text, flag};
   }
   const std::string variable = variable_for(setting.key);
-  const char* text = std::getenv(variable.c_str());
-  if (text == nullptr || *text == '\0') return std::nullopt;
-  return Given{setting.key, CLI::detail::trim_copy(text), variable};
+  const auto text = usage::read_variable(variable);
+  if (!text) return std::nullopt;
+  if (!usage::is_service_link(variable, *text)) return Given{setting.key, *text, variable};
+  notes.push_back(variable + " is ignored, because it holds the address of a Kubernetes Service");
+  return std::nullopt;
+}
+
+// Their values may be secrets.
+std::vector<std::string> warnings_on_variables(const std::vector<Setting>& table) {
+  std::vector<std::string> known{variable_for("config")};
+  for (const Setting& setting : table) known.push_back(variable_for(setting.key));
+  std::vector<std::string> warnings;
+  for (const std::string& name : usage::unknown_variables(known)) {
+    const auto meant = usage::nearest_variable(name, known);
+    warnings.push_back(fmt::format("the variable {} is no setting, and is ignored{}",
+                                   core::quote(name),
+                                   meant ? "; did you mean " + *meant + "?" : ""));
+  }
+  return warnings;
 }
 
 // What follows an equals sign may be a secret.
@@ -105,13 +124,18 @@ CommandLine read_command_line(int argc, char** argv) {
   CommandLine line{.action = check->count() > 0 ? Action::kCheckConfig : Action::kServe};
   if (migrate->parsed() && line.action == Action::kServe) line.action = Action::kMigrate;
   if (accept_loss->parsed() && line.action == Action::kServe) line.action = Action::kAcceptLoss;
-  if (const auto file = flag_or_variable(app, config)) {
+  Sources& sources = line.sources;
+  sources.cgroup_memory = memory_limit("/");
+  sources.warnings = warnings_on_variables(table);
+  if (const auto file = flag_or_variable(app, config, sources.notes)) {
     // Or `--config "$UNSET"` would start a broker without its users.
     if (file->text.empty()) throw std::runtime_error("--config takes the path of a file");
-    line.sources.file = file->text;
+    sources.file = file->text;
   }
   for (const Setting& setting : table) {
-    if (auto given = flag_or_variable(app, setting)) line.sources.overrides.push_back(*given);
+    if (auto given = flag_or_variable(app, setting, sources.notes)) {
+      sources.overrides.push_back(*given);
+    }
   }
   return line;
 }

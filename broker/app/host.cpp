@@ -3,6 +3,7 @@
 #include <sys/resource.h>
 
 #include <algorithm>
+#include <cstdint>
 #include <cstdlib>
 #include <fstream>
 #include <string>
@@ -23,6 +24,47 @@ std::optional<std::size_t> quota_in(const std::filesystem::path& group) {
   }
   if (quota <= 0 || period <= 0) return std::nullopt;
   return static_cast<std::size_t>((quota + period - 1) / period);
+}
+
+std::optional<std::size_t> tighter(std::optional<std::size_t> a, std::optional<std::size_t> b) {
+  if (a && b) return std::min(*a, *b);
+  return a ? a : b;
+}
+
+// Version 2 writes "max" for no limit, and version 1 a number near 2^63. Beyond memory.high the
+// kernel does not kill the process, but all but stops it.
+std::optional<std::size_t> memory_limit_in(const std::filesystem::path& group) {
+  constexpr std::size_t kUnlimited = SIZE_MAX / 4;
+  std::optional<std::size_t> tightest;
+  for (const char* file : {"memory.max", "memory.high", "memory.limit_in_bytes"}) {
+    std::size_t bytes = 0;
+    if (std::ifstream(group / file) >> bytes && bytes < kUnlimited) {
+      tightest = tighter(tightest, bytes);
+    }
+  }
+  return tightest;
+}
+
+// Of the process's control group and those above it.
+std::optional<std::size_t> tightest_limit(
+    const std::filesystem::path& root, const std::string& controller,
+    std::optional<std::size_t> (*limit_in)(const std::filesystem::path&)) {
+  std::optional<std::size_t> tightest;
+  std::ifstream groups(root / "proc/self/cgroup");
+  for (std::string line; std::getline(groups, line);) {
+    // "id:controllers:path", with no controllers in version 2.
+    std::string_view path = line;
+    core::take_until(path, ':');
+    const std::string controllers(core::take_until(path, ':'));
+    const bool has_it = ("," + controllers + ",").find("," + controller + ",") != std::string::npos;
+    if (!controllers.empty() && !has_it) continue;
+    std::filesystem::path group = root / "sys/fs/cgroup" / controllers;
+    while (!path.empty()) {
+      group /= core::take_until(path, '/');
+      tightest = tighter(tightest, limit_in(group));
+    }
+  }
+  return tightest;
 }
 
 }  // namespace
@@ -46,24 +88,11 @@ std::filesystem::path default_data_directory() {
 }
 
 std::optional<std::size_t> cpu_quota(const std::filesystem::path& root) {
-  std::optional<std::size_t> tightest;
-  std::ifstream groups(root / "proc/self/cgroup");
-  for (std::string line; std::getline(groups, line);) {
-    // "id:controllers:path", with no controllers in version 2.
-    std::string_view path = line;
-    core::take_until(path, ':');
-    const std::string controllers(core::take_until(path, ':'));
-    if (!controllers.empty() && ("," + controllers + ",").find(",cpu,") == std::string::npos) {
-      continue;
-    }
-    std::filesystem::path group = root / "sys/fs/cgroup" / controllers;
-    while (!path.empty()) {
-      group /= core::take_until(path, '/');
-      if (const auto quota = quota_in(group))
-        tightest = std::min(*quota, tightest.value_or(*quota));
-    }
-  }
-  return tightest;
+  return tightest_limit(root, "cpu", quota_in);
+}
+
+std::optional<std::size_t> memory_limit(const std::filesystem::path& root) {
+  return tightest_limit(root, "memory", memory_limit_in);
 }
 
 std::size_t usable_cpus() {

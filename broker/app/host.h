@@ -20,4 +20,7 @@ std::size_t usable_cpus();
 // for / .
 std::optional<std::size_t> cpu_quota(const std::filesystem::path& root);
 
+// The same for memory, in bytes.
+std::optional<std::size_t> memory_limit(const std::filesystem::path& root);
+
 }  // namespace holler::app

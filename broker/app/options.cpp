@@ -8,14 +8,14 @@
 
 #include "broker/app/config_file.h"
 #include "broker/app/host.h"
+#include "broker/app/memory_plan.h"
+#include "broker/app/secret_file.h"
 #include "broker/app/setting.h"
 #include "broker/core/text.h"
 
 namespace holler::app {
 namespace {
 
-// So that the longest escaped line fits in the share for input, and in that for backlogs.
-constexpr std::size_t kMemoryPerPayload = 32;
 // With the shutdown's 5 seconds, it stays within the 10 that Docker allows a stop.
 constexpr core::Duration kDrainTimeBehindProxies = std::chrono::seconds(4);
 
@@ -24,15 +24,20 @@ class Loader {
  public:
   Options load(const Sources& sources) {
     options_.data = default_data_directory();
+    options_.warnings = sources.warnings;
+    options_.notes = sources.notes;
     ConfigFile file = sources.file.empty() ? ConfigFile() : read_config_file(sources.file);
     options_.settings.access = std::move(file.access);
     for (const Given& given : file.settings) take_from_file(given, sources.file.parent_path());
     for (const Given& given : sources.overrides) take_override(given);
+    take_secret("store", options_.store_file);
+    take_secret("cluster", options_.cluster_file);
 
     settle_ports();
     settle_tls();
     settle_proxies();
     settle_cluster();
+    settle_memory(sources.cgroup_memory);
     settle_payload();
     if (!file.user_without_password.empty() && options_.tls.client_ca.empty()) {
       throw std::runtime_error(file.user_without_password +
@@ -70,6 +75,23 @@ class Loader {
                                               beaten.mapped(), given.key, given.place));
     }
     overridden_.push_back(given.key);
+  }
+
+  // For a setting whose value may also be in a file, which KEY_file names.
+  void take_secret(const std::string& key, const std::filesystem::path& file) {
+    if (file.empty()) return;
+    const std::string file_key = key + "_file";
+    if (is_given(key)) refuse(key, file_key, "{0} and {1} are both set; keep one");
+    const auto place = places_in_file_.find(file_key);
+    const std::string name =
+        place != places_in_file_.end()
+            ? fmt::format("{}: {}", place->second, file_key)
+            : fmt::format("{} (or {})", flag_for(file_key), variable_for(file_key));
+    const Setting& target = setting(key);
+    if (!target.store(read_secret_file(file, name), {})) {
+      throw std::runtime_error(
+          fmt::format("{} names a file that must hold {}", name, target.expected));
+    }
   }
 
   bool is_given(std::string_view key) const {
@@ -150,6 +172,12 @@ class Loader {
     }
   }
 
+  void settle_memory(std::optional<std::size_t> cgroup_memory) {
+    const std::size_t limit = options_.memory_limit.value_or(cgroup_memory.value_or(0));
+    if (limit == 0) return;
+    fit_to_memory_limit(limit, [this](std::string_view key) { return is_given(key); }, options_);
+  }
+
   void settle_payload() {
     core::Limits& limits = options_.settings.limits;
     const std::size_t most = limits.max_memory / kMemoryPerPayload;
@@ -184,7 +212,17 @@ std::vector<std::string> changes_that_need_restart(Options running, Options want
   for (std::size_t i = 0; i < before.size(); ++i) {
     const std::string& key = before[i].key;
     const bool reloads = before[i].reloads && !(tls_switched && key.starts_with("tls."));
-    if (!reloads && before[i].show() != after[i].show()) keys.push_back(key);
+    // Nobody has edited a default that follows from the memory limit.
+    const bool is_fitted =
+        std::ranges::count(running.fitted, key) > 0 && std::ranges::count(wanted.fitted, key) > 0;
+    if (!reloads && !is_fitted && before[i].show() != after[i].show()) keys.push_back(key);
+  }
+  // With no edit to explain it, the cause is a first password, which does apply at once.
+  const bool is_explained = std::ranges::any_of(keys, [](const std::string& key) {
+    return key == "max_memory" || key == "max_payload" || key == "memory_limit";
+  });
+  if (!is_explained && wanted.settings.limits.max_memory < running.settings.limits.max_memory) {
+    keys.emplace_back("a lower default for max_memory, which leaves room to check passwords");
   }
   return keys;
 }

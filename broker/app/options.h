@@ -46,10 +46,14 @@ struct Options {
   std::vector<std::string> trusted_proxies;  // As written; `settings` has them parsed.
   std::vector<std::string> http_proxies;     // The same; `http` has them parsed.
   core::Duration drain_time{};
-  std::filesystem::path data;  // Empty if nothing says where.
-  std::size_t max_disk = 0;    // 0 is no limit.
-  std::string store;           // A URL, with its password; empty for the data directory.
+  std::filesystem::path data;          // Empty if nothing says where.
+  std::size_t max_disk = 0;            // 0 is no limit.
+  std::string store;                   // A URL, with its password; empty for the data directory.
+  std::filesystem::path store_file;    // Where `store` was read from, if from a file.
+  std::filesystem::path cluster_file;  // The same for the cluster's URL.
   core::Duration store_lease = std::chrono::seconds(8);
+  std::optional<std::size_t> memory_limit;  // Of the process. 0 is none, and empty the cgroup's.
+  std::vector<std::string> fitted;          // The keys whose defaults follow from that limit.
   LogSettings log;
   TlsOptions tls;
   http::Settings http;
@@ -69,12 +73,16 @@ struct Given {
 struct Sources {
   std::filesystem::path file;    // Empty if there is none.
   std::vector<Given> overrides;  // Flags and variables, one for each key at most.
+  // The control group's limit at the start. A reload must come to the same defaults.
+  std::optional<std::size_t> cgroup_memory;
+  std::vector<std::string> warnings;  // About the variables.
+  std::vector<std::string> notes;
 };
 
 // Reads the file, lays the overrides over it and checks the whole. Throws a sentence for the user.
 Options load_options(const Sources& sources);
 
-// The keys whose values differ, and that a running broker cannot change.
+// What differs and a running broker cannot change. Each is a key, or else a phrase.
 std::vector<std::string> changes_that_need_restart(Options running, Options wanted);
 
 }  // namespace holler::app

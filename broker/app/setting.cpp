@@ -65,6 +65,19 @@ Kind<std::size_t> size_from(std::size_t least, std::size_t most = SIZE_MAX) {
       core::format_size};
 }
 
+// Empty for auto, and 0 for off.
+Kind<std::optional<std::size_t>> size_or_auto() {
+  using Value = std::optional<std::size_t>;
+  const Kind<std::size_t> size = size_from(core::kMiB);
+  return {size.name, "auto, off or " + size.expected,
+          [parse = size.parse](std::string_view text) -> std::optional<Value> {
+            if (core::equal_ignoring_case(text, "auto")) return std::make_optional<Value>();
+            const Value bytes = core::equal_ignoring_case(text, "off") ? Value(0) : parse(text);
+            return bytes ? std::make_optional<Value>(bytes) : std::nullopt;
+          },
+          [](Value bytes) { return bytes ? core::format_size(*bytes) : "auto"; }};
+}
+
 Kind<core::Duration> time_from(core::Duration least) {
   return {"TIME",
           fmt::format("a time{} with its unit, such as 5s", least.count() > 0 ? " above 0" : ""),
@@ -298,12 +311,16 @@ std::vector<Setting> settings_of(Options& options) {
           "~/.local/state/holler"),
       secret(row("store", options.store, postgres_url(),
                  "The PostgreSQL that brokers share instead, as postgres://host/database")),
+      row("store_file", options.store_file, file,
+          "A file that holds that URL, and so its password"),
       row("store_lease", options.store_lease,
           time_between(std::chrono::seconds(1), std::chrono::seconds(10)),
           "How long this broker may be silent before others get its jobs"),
 
       row("max_disk", options.max_disk, size_from(core::kMiB),
           "Stored publishes are refused beyond this", "none"),
+      row("memory_limit", options.memory_limit, size_or_auto(),
+          "The memory that the defaults below must fit in; auto is the container's limit"),
       row("max_memory", limits.max_memory, size_from(core::kMiB),
           "Budget for all buffers and subscriptions"),
       row("max_payload", limits.max_payload, size_from(1, 512 * core::kMiB),
@@ -337,6 +354,8 @@ std::vector<Setting> settings_of(Options& options) {
 
       secret(row("cluster", settings.cluster.server, valkey_url(),
                  "The Valkey or Redis that joins brokers, as valkey://host:port")),
+      row("cluster_file", options.cluster_file, file,
+          "A file that holds that URL, and so its password"),
       row("cluster_local", settings.cluster.local, pattern_list(),
           "Patterns whose messages never leave or reach this broker"),
       row("cluster_ca", settings.cluster.ca, file, "Who may sign Valkey's certificate",

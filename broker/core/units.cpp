@@ -6,6 +6,7 @@
 #include <span>
 
 #include "broker/core/text.h"
+#include "client/common/size.h"
 
 namespace holler::core {
 namespace {
@@ -15,20 +16,11 @@ struct Unit {
   std::uint64_t factor;
 };
 
-// Largest first, and the spelling that is printed before its synonyms.
+// Largest first.
 constexpr auto kTimeUnits = std::to_array<Unit>(
     {{"d", 86'400'000}, {"h", 3'600'000}, {"m", 60'000}, {"s", 1000}, {"ms", 1}});
-constexpr auto kSizeUnits = std::to_array<Unit>({{"GiB", kMiB * kKiB},
-                                                 {"GB", kMiB * kKiB},
-                                                 {"G", kMiB * kKiB},
-                                                 {"MiB", kMiB},
-                                                 {"MB", kMiB},
-                                                 {"M", kMiB},
-                                                 {"KiB", kKiB},
-                                                 {"KB", kKiB},
-                                                 {"K", kKiB},
-                                                 {"B", 1},
-                                                 {"", 1}});
+constexpr auto kSizeUnits = std::to_array<Unit>(
+    {{"TiB", kMiB * kMiB}, {"GiB", kMiB * kKiB}, {"MiB", kMiB}, {"KiB", kKiB}, {"B", 1}});
 
 std::optional<std::uint64_t> parse(std::string_view text, std::span<const Unit> units) {
   // Leaves room to count the milliseconds in nanoseconds.
@@ -73,7 +65,7 @@ std::string format_duration(Duration duration) {
   return format(static_cast<std::uint64_t>(duration.count()), kTimeUnits);
 }
 
-std::optional<std::size_t> parse_size(std::string_view text) { return parse(text, kSizeUnits); }
+std::optional<std::size_t> parse_size(std::string_view text) { return usage::parse_size(text); }
 
 std::string format_size(std::size_t bytes) { return format(bytes, kSizeUnits); }
 

@@ -9,7 +9,10 @@
 #include <system_error>
 
 #include "client/cli/commands/commands.h"
+#include "client/cli/output.h"
 #include "client/common/help_flags.h"
+#include "client/common/size.h"
+#include "client/common/variables.h"
 
 namespace holler::cli {
 namespace {
@@ -61,9 +64,14 @@ class Parser final : public Arguments {
   }
 
   void size(Text name, std::uint64_t& bytes, Text help) override {
-    add_number(name, help,
-               {"SIZE", "a size such as 128 or 16KiB", 0, UINT32_MAX, CLI::AsSizeValue(false)},
-               [&bytes](std::uint64_t number) { bytes = number; });
+    const auto parse = [name, &bytes](Text text) {
+      const auto number = usage::parse_size(text);
+      if (!number || *number > UINT32_MAX) {
+        throw UsageError(fmt::format("{} takes a size such as 128 or 16KiB, not '{}'", name, text));
+      }
+      bytes = *number;
+    };
+    add(name, help, parse)->option_text("SIZE");
   }
 
   void number(Text name, std::optional<std::uint64_t>& value, Text help) override {
@@ -222,10 +230,20 @@ std::optional<std::string> mistyped_flag(std::span<char*> all, const CLI::App& a
   return std::nullopt;
 }
 
+// Other variables may be the broker's, or the user's own.
+void note_mistyped_variables() {
+  for (const std::string& name : usage::unknown_variables({})) {
+    if (const auto meant = usage::nearest_variable(name, usage::command_variables())) {
+      note(fmt::format("{} is ignored; did you mean {}?", name, *meant));
+    }
+  }
+}
+
 }  // namespace
 
 std::optional<Invocation> read_arguments(int argc, char** argv) {
-  Invocation chosen{.name = "holler", .url = std::string(kDefaultUrl)};
+  Invocation chosen{.name = "holler", .url = usage::read_variable("HOLLER_URL").value_or("")};
+  if (chosen.url.empty()) chosen.url = kDefaultUrl;
   CLI::App app("Talk to a Holler broker", chosen.name);
   app.footer(
       fmt::format("The broker is at --url, or else HOLLER_URL, or else {}. `holler help "
@@ -234,7 +252,6 @@ std::optional<Invocation> read_arguments(int argc, char** argv) {
   // Subcommands inherit these. With at most one of them, `pub sub stats` publishes a word.
   app.ignore_case()->fallthrough()->allow_extras()->require_subcommand(0, 1);
   app.add_option("--url", chosen.url, "The broker, or several with commas between them")
-      ->envname("HOLLER_URL")
       ->option_text("URL")
       ->take_last();
   usage::HelpFlags help(app, HOLLER_VERSION, /*man_section=*/1);
@@ -262,6 +279,7 @@ std::optional<Invocation> read_arguments(int argc, char** argv) {
     if (problem.ends_with('?')) throw UsageError(problem);
     throw UsageError(fmt::format("{}; see `{} --help`", problem, chosen.name));
   }
+  note_mistyped_variables();
   chosen.credentials.complete(chosen.url);
   return chosen;
 }

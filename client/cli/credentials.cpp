@@ -2,12 +2,12 @@
 
 #include <array>
 #include <cerrno>
-#include <cstdlib>
 #include <filesystem>
 #include <fstream>
 #include <system_error>
 
 #include "client/cli/command.h"
+#include "client/common/variables.h"
 
 namespace holler::cli {
 namespace {
@@ -18,8 +18,6 @@ constexpr const char* kPasswordFileVariable = "HOLLER_PASSWORD_FILE";
 // The first line. Reading stops well past the longest password, which the library then refuses.
 std::string read_password(const std::string& path) {
   constexpr std::size_t kEnough = 1024;
-  constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
-  constexpr std::string_view kBlanks = " \t\r";  // No password starts or ends with one.
   std::ifstream file(path, std::ios::binary);
   std::string line;
   for (char c = 0; line.size() < kEnough && file.get(c) && c != '\n';) line += c;
@@ -30,9 +28,7 @@ std::string read_password(const std::string& path) {
   if (line.starts_with("\xFF\xFE") || line.starts_with("\xFE\xFF")) {
     throw std::runtime_error(name + " is UTF-16; save it as UTF-8");
   }
-  if (line.starts_with(kByteOrderMark)) line.erase(0, kByteOrderMark.size());
-  line.erase(line.find_last_not_of(kBlanks) + 1);
-  line.erase(0, line.find_first_not_of(kBlanks));
+  line = std::string(usage::without_padding(line));  // No password starts or ends with a blank.
   if (line.empty()) throw std::runtime_error(name + " has nothing on its first line");
   return line;
 }
@@ -46,7 +42,8 @@ struct Credentials::Setting {
   const char* help;
 };
 
-// The variables differ from hollerd's, whose HOLLER_TLS_KEY is no key for a client.
+// The variables differ from hollerd's, whose HOLLER_TLS_KEY is no key for a client. Each must also
+// be in usage::command_variables().
 std::span<const Credentials::Setting> Credentials::settings() {
   static constexpr std::array<Setting, 7> kAll{{
       {"--user", "HOLLER_USER", &Credentials::user_, "Log in as this user"},
@@ -80,9 +77,10 @@ void Credentials::complete(const std::string& url) {
     std::optional<std::string>& value = this->*setting.value;
     if (value || (has_password_flag && (&value == &password_ || &value == &password_file_)))
       continue;
-    const char* const variable = std::getenv(setting.variable);
-    if (variable != nullptr && *variable != '\0') value = variable;
+    const std::string text = usage::read_variable(setting.variable).value_or("");
+    if (!text.empty()) value = text;
   }
+  if (password_) password_ = std::string(usage::without_padding(*password_));
   if (!password_file_) return;
   if (password_) throw UsageError("there is both a password and a password file; give one");
   password_ = read_password(*password_file_);

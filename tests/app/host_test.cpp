@@ -36,5 +36,27 @@ TEST_F(CpuQuota, ReadsVersionOneInsideAContainer) {
   EXPECT_EQ(cpu_quota(root), 1);
 }
 
+using MemoryLimit = CpuQuota;
+
+TEST_F(MemoryLimit, TakesTheTightestMaxOrHighOfTheAncestors) {
+  EXPECT_EQ(memory_limit(root), std::nullopt);
+  write("proc/self/cgroup", "0::/a/b\n");
+  write("sys/fs/cgroup/a/b/memory.max", "max\n");
+  EXPECT_EQ(memory_limit(root), std::nullopt);
+  write("sys/fs/cgroup/memory.max", "3000\n");
+  write("sys/fs/cgroup/a/memory.max", "4000\n");
+  EXPECT_EQ(memory_limit(root), 3000);
+  write("sys/fs/cgroup/a/b/memory.high", "2000\n");
+  EXPECT_EQ(memory_limit(root), 2000);
+}
+
+TEST_F(MemoryLimit, ReadsVersionOneInsideAContainer) {
+  write("proc/self/cgroup", "5:memory:/docker/x\n4:cpu,cpuacct:/docker/x\n0::/\n");
+  write("sys/fs/cgroup/memory/memory.limit_in_bytes", "9223372036854771712\n");
+  EXPECT_EQ(memory_limit(root), std::nullopt);
+  write("sys/fs/cgroup/memory/memory.limit_in_bytes", "134217728\n");
+  EXPECT_EQ(memory_limit(root), 134217728);
+}
+
 }  // namespace
 }  // namespace holler::app

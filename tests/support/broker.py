@@ -78,6 +78,7 @@ class Broker:
             "HOLLER_FRAME_PORT": str(self.frame_port),
             "HOLLER_HTTP_PORT": str(self.http_port),
             "HOLLER_THREADS": "2",
+            "HOLLER_MEMORY_LIMIT": "off",  # Or defaults would depend on the machine.
             "HOLLER_DATA": f"{self.directory}/data",
         }
 

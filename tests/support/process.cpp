@@ -49,6 +49,8 @@ Descriptor duplicate(const Descriptor& original) {
 std::vector<std::string> environment_with(std::map<std::string, std::string> overrides) {
   // No directory can be there, so a broker that is started by hand keeps off the user's own data.
   overrides.emplace("HOLLER_DATA", "/dev/null/holler");
+  // Or the broker's defaults would depend on the machine's control group.
+  overrides.emplace("HOLLER_MEMORY_LIMIT", "off");
   std::vector<std::string> entries;
   for (char* const* inherited = environ; *inherited != nullptr; ++inherited) {
     const std::string entry = *inherited;
