@@ -46,7 +46,7 @@ class Help(unittest.TestCase):
             ("holler stats -password=s3cret", "--password"),
             ("hollerd --max-memroy 1GiB", "--max-memory"),
             ("hollerd --max_memory=1GiB", "--max-memory"),
-            ("hollerd --memory 1GiB", "--max-memory"),
+            ("hollerd --payload 1MiB", "--max-payload"),
             ("hollerd migrate --stroe=postgres://a:s3cret@b/c", "--store"),
             ("hollerd migrat", "migrate"),
             ("hollerd help hash", "hash-password"),
