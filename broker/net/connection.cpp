@@ -41,7 +41,10 @@ Connection::Connection(Loop& loop, Stream stream, Handler& handler)
       input_ended_(stream.input_ended) {
   if (stream.proxied_for) loop_.proxied_for_.emplace(this, *stream.proxied_for);
   if (stream.framing) {
-    framed_ = std::make_unique<Framed>(Framed{std::move(stream.framing), own(evbuffer_new())});
+    framed_ = std::make_unique<Framed>();
+    framed_->framing = std::move(stream.framing);
+    framed_->input = own(evbuffer_new());
+    framed_->ping_timer.emplace(loop_, [this] { ping(); }).start(framed_->framing->ping_interval());
   }
   bufferevent_setcb(
       events_.get(),
@@ -84,7 +87,12 @@ std::optional<Address> Connection::proxied_for() const {
 
 std::string Connection::peer() const {
   const auto client = proxied_for();
-  return client ? client->text() : peer_text(socket());
+  if (!client) return peer_text(socket());
+  return client->port() == 0 ? client->host() : client->text();  // HTTP proxies seldom give a port.
+}
+
+void Connection::set_proxied_for(const Address& client) {
+  loop_.proxied_for_.insert_or_assign(this, client);
 }
 
 Address Connection::peer_address() const {
@@ -128,6 +136,11 @@ void Connection::unwrap(std::string_view wire) {
   if (!text.empty()) evbuffer_add(held_input(), text.data(), text.size());
   if (framed_->framing->has_own_output()) schedule();
   offer_input();
+}
+
+void Connection::ping() {
+  framed_->ping_timer->start(framed_->framing->ping_interval());
+  if (backlog() == 0 && accepts_output()) framed_->framing->ping();
 }
 
 void Connection::offer_input() {

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -100,6 +101,7 @@ class Connection {
   std::string peer() const;
   // Behind a proxy, that is its client.
   Address peer_address() const;
+  void set_proxied_for(const Address& client);
 
  private:
   friend class Loop;
@@ -111,6 +113,7 @@ class Connection {
     Handle<evbuffer> input;  // Unwrapped.
     core::Block output;
     std::string_view rest;  // Of `output`, not yet wrapped.
+    std::optional<Timer> ping_timer;
   };
 
   int socket() const;
@@ -119,6 +122,7 @@ class Connection {
   void on_readable();
   void read_soon();
   void unwrap(std::string_view wire);
+  void ping();
   void on_event(short what);
   void after_input(std::size_t held);
   void set_held(std::size_t held);

@@ -5,6 +5,7 @@
 
 #include "broker/core/block.h"
 #include "broker/core/error.h"
+#include "broker/core/units.h"
 
 namespace holler::net {
 
@@ -25,6 +26,9 @@ class Framing {
   // `lines` may stop in the middle of one. Output of the framing's own goes with them.
   virtual core::Block wrap(std::string_view lines, core::BlockPool& pool) = 0;
   virtual bool has_own_output() const = 0;
+  // How often a connection with nothing to send calls ping(), so that proxies keep it open.
+  virtual core::Duration ping_interval() const = 0;
+  virtual void ping() = 0;
   // The reason that end_output() will give.
   virtual void explain_end(core::ErrorCode code) = 0;
   // No more lines follow. May be called again.

@@ -50,6 +50,11 @@ void Client::log_out() {
   shard_.gate().log_out(*this);
 }
 
+void Client::set_peer(const net::Address& address) {
+  connection_.set_proxied_for(address);
+  shard_.gate().note_new_address(*this);
+}
+
 const core::Rights& Client::rights() const {
   static const core::Rights kNone;
   return pass_ == nullptr ? kNone : pass_->user.rights;

@@ -116,6 +116,8 @@ class Client : public core::Subscriber, private net::Connection::Handler {
   void log_in(std::string_view user, std::string_view password);
   core::Refusal log_in_by_certificate(std::string_view user);
   void log_out();
+  // Names the client that a proxy speaks for from now on, for logs, listings and limits.
+  void set_peer(const net::Address& address);
   // Null until it is admitted, with a login or anonymously. A reload replaces it.
   const core::User* user() const { return pass_ == nullptr ? nullptr : &pass_->user; }
   const core::Rights& rights() const;

@@ -61,6 +61,8 @@ bool Gate::count_connection(Client& client, const Pass* pass) {
   return has_room;
 }
 
+void Gate::note_new_address(Client& client) { count_connection(client, client.pass_); }
+
 Error Gate::refuse_as_full() {
   shard_.broker().report_full();
   return {

@@ -32,6 +32,8 @@ class Gate {
   void log_in(Client& client, std::string_view user, std::string_view password);
   core::Refusal log_in_by_certificate(Client& client, std::string_view user);
   void log_out(Client& client);
+  // Connections without a login give way by their address, so it is counted under the new one.
+  void note_new_address(Client& client);
   // Makes the client's successor, and moves the login over.
   void pass_on(Client& client, net::Stream stream);
   void read_answers();

@@ -7,6 +7,8 @@ from selenium.webdriver.chrome.service import Service
 
 from tests.support.broker import wait_until
 
+SITE = "holler.test"  # Leads to this machine, though the browser does not take it for loopback.
+
 FLAGS = [
     "--headless=new",
     # Containers, and root, cannot have the sandbox. Only the tests' own pages are opened.
@@ -14,7 +16,7 @@ FLAGS = [
     "--disable-dev-shm-usage",
     "--disable-gpu",
     # Nothing can be reached but the tests' own servers.
-    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+    f"--host-resolver-rules=MAP {SITE} 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
     "--no-proxy-server",
     "--disable-background-networking",
     "--disable-component-update",
@@ -30,9 +32,9 @@ HASTEN = """{
 
 
 class Browser:
-    def __init__(self):
+    def __init__(self, *flags):
         options = webdriver.ChromeOptions()
-        for flag in FLAGS:
+        for flag in [*FLAGS, *flags]:
             options.add_argument(flag)
         options.ignore_local_proxy_environment_variables()
         options.set_capability("goog:loggingPrefs", {"browser": "WARNING"})
@@ -83,6 +85,22 @@ class Browser:
         box = self.see(selector).rect
         place = {"x": box["x"] + share * box["width"], "y": box["y"] + box["height"] / 2}
         self.driver.execute_cdp_cmd("Input.dispatchMouseEvent", {"type": "mouseMoved"} | place)
+
+    def follow(self, url):
+        """Opens an EventSource. events() gives its payloads, and the code of each `end`."""
+        script = """
+            window.events = [];
+            window.source = new EventSource(arguments[0]);
+            source.onmessage = (event) => events.push(JSON.parse(event.data).payload);
+            source.addEventListener("end", (end) => events.push(JSON.parse(end.data).error.code));
+            window.opened = 0;
+            source.onopen = () => ++opened;"""
+        self.run(script, url)
+        self.until(lambda: self.run("return opened"), "the stream to open")
+
+    def events(self):
+        assert self.run("return source.readyState !== source.CLOSED"), "the browser has given up"
+        return self.run("return events")
 
     def press(self, *keys):
         webdriver.ActionChains(self.driver, duration=0).send_keys(*keys).perform()

@@ -159,6 +159,7 @@ class Page(ConsoleCase):
         browser.see(".state", "In the room")
         client.do("still here")
         browser.see(".remark", "still here")
+        self.assertEqual(browser.texts(".advice"), [])
 
     def test_a_page_of_another_origin_is_refused(self):
         class Elsewhere(http.server.BaseHTTPRequestHandler):

@@ -58,13 +58,14 @@ class RawWebSocket {
     EXPECT_THAT(fields, testing::Contains("Sec-WebSocket-Accept: s3pPLMBiTxaQ9kYGzzhZRbK+xOo=\r"));
   }
 
-  // A whole message, "(pong PAYLOAD)" or "(close CODE)".
+  // A whole message, "(pong PAYLOAD)" or "(close CODE)". Passes over pings.
   std::string read() {
     for (std::string message;;) {
       const char first = stream_.read_bytes(1).front();
       std::size_t size = number(stream_.read_bytes(1));
       if (size >= 126) size = number(stream_.read_bytes(size == 126 ? 2 : 8));
       const std::string payload = stream_.read_bytes(size);
+      if (first == kPing) continue;
       if (first == kPong) return "(pong " + payload + ")";
       if (first == kClose) return "(close " + std::to_string(number(payload.substr(0, 2))) + ")";
       EXPECT_EQ(first & 0x7F, message.empty() ? kFirstPart : kMiddlePart);

@@ -29,6 +29,7 @@ void check_request(const Request& request) {
   for (const Field& field : request.fields) {
     require(field.value.find_first_of("\r\n") == std::string::npos, "a field can be echoed");
   }
+  check_refusal(check_origin(request, kSettings));
   check_refusal(check_site(request, kSettings));
   check_refusal(check_host(request, kSettings));
   decode_basic(request.field("authorization").value_or(""));

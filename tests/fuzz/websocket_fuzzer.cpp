@@ -146,7 +146,7 @@ class Model {
 };
 
 void check(std::string_view wire, std::size_t step, const Outcome& expected) {
-  const auto websocket = make_websocket(kLargestFrame);
+  const auto websocket = make_websocket(kLargestFrame, /*ping_interval=*/{});
   std::string text;
   for (std::size_t at = 0; at < wire.size(); at += step) {
     text += websocket->unwrap(wire.substr(at, step));

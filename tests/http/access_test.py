@@ -2,7 +2,7 @@ import functools
 
 from tests.http import contract
 from tests.http.fixture import HttpTest, basic, head
-from tests.support.broker import hash_password
+from tests.support.broker import hash_password, wait_until
 
 PASSWORD = "pass: wörd"
 SHOP = basic("shop", PASSWORD)
@@ -73,6 +73,24 @@ class Logins(HttpTest):
             self.assert_refused(extra.get("/v1/topics", login), 429, "limit")
             self.assertEqual(extra.get("/healthz").status, 200)
 
+    def test_an_event_source_is_told_to_retry_only_what_may_pass(self):
+        self.start(config=f'[http]\norigins = ["{ELSEWHERE}"]' + users() + "max_connections = 1")
+        path = "/v1/topics/orders.new/events"
+        browser = {"Accept": "text/event-stream", "Origin": ELSEWHERE}
+        self.assert_refused(self.get(path, browser), 401, "auth")
+        holder = self.http()
+        self.assert_refused(holder.get("/v1/topics/other/events", browser | SHOP), 403, "denied")
+
+        self.assert_refused(self.get(path, SHOP), 429, "limit")
+        self.assert_refused(self.get("/v1/topics", browser | SHOP), 429, "limit")
+        stream = self.http()
+        answer = stream.get(path, browser | SHOP)
+        self.assertEqual(answer.status, 200)
+        self.assertEqual(answer.fields["access-control-allow-origin"], ELSEWHERE)
+        self.assertRegex(
+            stream.input.read(), rb'\Aretry: \d+\nevent: end\ndata: {"error":{"code":"limit".*\n\n\Z'
+        )
+
     def test_a_reload_ends_the_streams_that_are_no_longer_allowed(self):
         self.start(config=users())
         wide, narrow = (
@@ -106,7 +124,7 @@ class OtherSites(HttpTest):
             {"Host": "example.com"} | SHOP,
             {"Host": "127.0.0.1.example.com:4657"},
         ]:
-            for line in ("POST /v1/topics/t", "GET /v1/topics/t/events", "GET /ws", "GET /"):
+            for line in ("POST /v1/topics/t", "GET /v1/topics/t/events", "GET /ws", "GET /v1/me"):
                 with self.subTest(line, **fields):
                     answer = self.ask(*line.split(), fields=fields)
                     self.assert_refused(answer, 403, "denied")
@@ -129,6 +147,51 @@ class OtherSites(HttpTest):
                 "Sec-Fetch-Site": "same-origin",
             }
             self.assertEqual(self.ask("POST", "/v1/topics/t", fields=fields).status, 200, host)
+
+    def test_files_and_probes_answer_under_any_name_but_not_for_another_site(self):
+        self.start()
+        for path in ("/", "/console/main.js", "/openapi.yaml", "/healthz", "/readyz"):
+            for fields, status in [
+                ({"Host": "holler.default.svc"}, b"200"),
+                ({"Origin": ELSEWHERE}, b"200"),
+                ({"Origin": ELSEWHERE, "Sec-Fetch-Site": "cross-site"}, b"403"),
+                ({"Sec-Fetch-Site": "same-site"}, b"403"),
+            ]:
+                client = self.http()
+                client.send(head("GET", path, fields))
+                answer = client.read_line().encode() + b"".join(iter(client.input.readline, b"\r\n"))
+                self.assertEqual(answer.split()[1], status, (path, fields))
+                self.assertNotIn(b"Access-Control", answer)
+                client.close()
+
+    def test_default_ports_are_ignored_and_the_browser_may_vouch_for_its_page(self):
+        self.start()
+        for fields, status in [
+            ({"Host": "localhost:80", "Origin": "http://localhost"}, 200),
+            ({"Host": "localhost:443", "Origin": "https://localhost"}, 200),
+            ({"Host": "[::1]", "Origin": "https://[::1]:443"}, 200),
+            ({"Host": "localhost:443", "Origin": "http://localhost"}, 403),
+            ({"Host": "localhost:8080", "Origin": "http://localhost"}, 403),
+            ({"Origin": ELSEWHERE, "Sec-Fetch-Site": "same-origin"}, 200),
+            ({"Origin": ELSEWHERE, "Sec-Fetch-Site": "none"}, 403),
+        ]:
+            self.assertEqual(self.ask("POST", "/v1/topics/t", fields=fields).status, status, fields)
+
+    def test_a_refusal_says_what_to_set_and_is_logged_a_few_times(self):
+        self.start("--threads", "1")
+        for path, fields, settings in [
+            ("/v1/me", {"Origin": ELSEWHERE}, ["Host $http_host", "proxies", "origins"]),
+            ("/v1/me", {"Host": "example.com"}, ['"example.com" to the hosts']),
+            ("/v1/me", {"Sec-Fetch-Site": "cross-site"}, ["origins"]),
+            ("/ws", {"Sec-WebSocket-Key": "x"}, ["HTTP/1.1", "Upgrade and Connection"]),
+        ]:
+            text = self.get(path, fields).text
+            self.assertEqual([each for each in settings if each not in text], [])
+            wait_until(lambda text=text: text in self.broker.log(), self.broker.log)
+        for _ in range(20):
+            self.get("/v1/me", {"Origin": ELSEWHERE})
+        wait_until(lambda: "no more of these" in self.broker.log(), self.broker.log)
+        self.assertEqual(self.broker.log().count("refused 127.0.0.1"), 5)
 
     def test_a_link_opens_the_console_and_nothing_else(self):
         self.start()

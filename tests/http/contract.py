@@ -28,8 +28,10 @@ def check_schema(value, schema):
 
 def path_in_spec(target):
     path = target.partition("?")[0]
-    for template in SPEC["paths"]:
-        if re.fullmatch(re.sub(r"{\w+}", "[^/]*", template), path):
+    # The longest first, since a name may have slashes.
+    for template in sorted(SPEC["paths"], key=len, reverse=True):
+        name = "[^/]*" if "{id}" in template else "([^/]+(/[^/]+)*)?"
+        if re.fullmatch(re.sub(r"{\w+}", name, template), path):
             return template
     return None
 

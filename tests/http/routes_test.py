@@ -33,7 +33,7 @@ class Routes(HttpTest):
         self.ask("POST", "/v1/topics/t", bytes(1025))
         self.assertEqual(self.get("/openapi.yaml").body, contract.FILE.read_bytes())
         for method, path in contract.OPERATIONS:
-            self.ask(method, re.sub(r"{\w+}", "1", path), fields={"Origin": "null"})
+            self.ask(method, re.sub(r"{\w+}", "1", path), fields={"Sec-Fetch-Site": "cross-site"})
 
         listed = {
             (operation["operationId"], status)
@@ -115,7 +115,11 @@ class Routes(HttpTest):
             ("", {}, 400, "bad-topic", "empty"),
             ("a%0Ab", {}, 400, "bad-topic", "control"),
             ("100%", {}, 400, "syntax", "%25"),
-            ("a/b", {}, 404, "not-found", "%2F"),
+            ("a/", {}, 404, "not-found", "%2F"),
+            ("/a", {}, 404, "not-found", "%2F"),
+            ("a//b", {}, 404, "not-found", "%2F"),
+            ("a/events", {}, 405, "syntax", "%2F"),
+            ("a/b/events", {}, 405, "syntax", "%2F"),
             ("t?dealy=1s", {}, 400, "syntax", "delay"),
             ("t?delay=5", {}, 400, "syntax", "unit"),
             ("t?priority=10", {}, 400, "syntax", "0 to 9"),
@@ -131,6 +135,23 @@ class Routes(HttpTest):
                 answer = self.ask("POST", "/v1/topics/" + target, b"x", fields)
                 self.assert_refused(answer, status, code, text)
         self.assertEqual(listener.sync(), [])
+
+    def test_a_slash_in_a_name_needs_no_escape_where_it_is_unambiguous(self):
+        self.start()
+        for name in ("a/b", "a/b.c/d", "events/a", "a/jobs", "a/redrive", "a/events", "events"):
+            with self.subTest(name):
+                self.lines(f"QUEUE {name} {name}").close()
+                stream = self.follow(name)
+                topic = name.replace("/events", "%2Fevents")
+                self.assertEqual(self.ask("POST", f"/v1/topics/{topic}").json, {"published": name})
+                self.assertEqual(stream.next_event().data["topic"], name)
+                queue = f"/v1/queues/{name}"
+                self.assertEqual(self.get(f"{queue}/jobs").json["jobs"][0]["topic"], name)
+                self.assertEqual(self.ask("POST", f"{queue}/redrive").json, {"redriven": 0})
+                self.assertEqual(self.ask("DELETE", f"{queue}/jobs").json, {"purged": 1})
+        self.assertEqual(self.ask("POST", "/v1/topics/%2Fa%2F%2F").json, {"published": "/a//"})
+        for path in ("topics/a//events", "topics//a/events", "queues/a//b/jobs", "connections/1/2"):
+            self.assert_refused(self.get(f"/v1/{path}"), 404, "not-found")
 
     def test_an_unencoded_hash_is_explained(self):
         self.start()

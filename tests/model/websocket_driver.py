@@ -3,6 +3,7 @@
 from tests.model.line_driver import LineDriver
 
 TEXT, CLOSE = 0x81, 0x88
+PING = b"\x89\x00"
 UPGRADE = (
     b"GET /ws HTTP/1.1\r\nHost: localhost\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n"
     b"Sec-WebSocket-Version: 13\r\nSec-WebSocket-Key: AAAAAAAAAAAAAAAAAAAAAA==\r\n\r\n"
@@ -32,6 +33,8 @@ class WebSocketDriver(LineDriver):
                 return "-ERR shutting-down"
             assert head.startswith(b"HTTP/1.1 101"), head
             self._is_upgraded = True
+        while self.input.startswith(PING):
+            self.take(len(PING))
         if len(self.input) < 2:
             return ""
         kind, size = self.input[:2]

@@ -184,7 +184,10 @@ class WebSocket(Lines):
             flags, size = self.read(2)
             if size >= 126:
                 size = int.from_bytes(self.read(2 if size == 126 else 8), "big")
-            pieces.append(self.read(size))
+            payload = self.read(size)
+            if flags == 0x89:  # A ping.
+                continue
+            pieces.append(payload)
             if flags & 0x80:
                 return b"".join(pieces)
 

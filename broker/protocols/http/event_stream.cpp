@@ -20,6 +20,10 @@ core::Block encode_events(const core::Batch& batch, core::BlockPool& pool) {
   return block;
 }
 
+std::string encode_retry(std::string_view error_line) {
+  return std::string("retry: 2000\nevent: end\ndata: ").append(error_line) + '\n';
+}
+
 std::string encode_id(std::uint64_t seq) { return "id: " + std::to_string(seq) + "\n\n"; }
 
 std::string encode_notice(std::string_view event, const core::Error& error) {

@@ -9,6 +9,9 @@ info:
     gets 405 with `Allow`, both with an `Error`. Ids and seqs are decimal strings, because
     JavaScript's numbers cannot hold them all. Bytes that are not UTF-8 travel under the same key
     with `_base64` added.
+
+    A `/` in a topic, a pattern or a queue's name may stay unescaped. It must be `%2F` at either
+    end of the name, beside another `/`, and in a topic to publish to that ends in `/events`.
 servers:
   - url: http://localhost:4657
 security:
@@ -61,6 +64,9 @@ paths:
         says that messages were missed here, and `end` why the stream stops; the data of both is
         an `Error`. An id with no data may end a replay, and says where to resume. A comment comes
         when nothing else has for a while. A stream never slows a publisher.
+
+        With `Accept: text/event-stream`, as an EventSource sends it, a refusal that may pass (429
+        or 503) comes as a stream instead, which has only `retry` and the event `end`.
       parameters:
         - {name: pattern, in: path, required: true, schema: {type: string}, example: orders.*, description: "Write # as %23."}
         - {name: after, in: query, schema: {$ref: "#/components/schemas/Id"}, description: Begin with the history after this seq.}
@@ -421,7 +427,7 @@ components:
       properties:
         id: {$ref: "#/components/schemas/Id"}
         protocol: {type: string}
-        peer: {type: string, description: Its address and port.}
+        peer: {type: string, description: "Its address, and its port unless a proxy left that out."}
         name: {type: string, description: What it calls itself; may be empty.}
         user: {type: string, description: Empty without a login.}
         age_seconds: {type: integer}

@@ -1,9 +1,12 @@
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
+
+#include "broker/core/text.h"
 
 namespace holler::http {
 
@@ -27,10 +30,29 @@ struct Request {
     return value_of(fields, name);
   }
 
+  // The comma-separated elements of all fields of that name, in order and without empty ones.
+  std::vector<std::string_view> elements(std::string_view name) const {
+    std::vector<std::string_view> found;
+    for (const Field& each : fields) {
+      if (each.name != name) continue;
+      for (std::string_view rest = each.value; !rest.empty();) {
+        const std::string_view element = core::trim_blanks(core::take_until(rest, ','));
+        if (!element.empty()) found.push_back(element);
+      }
+    }
+    return found;
+  }
+  bool lists(std::string_view name, std::string_view token) const {
+    return std::ranges::any_of(elements(name), [&](std::string_view element) {
+      return core::equal_ignoring_case(element, token);
+    });
+  }
+
   std::string method;
-  std::string path;   // Still percent-encoded.
-  std::string query;  // The same, and without its question mark.
-  Fields fields;      // With their names in lower case.
+  std::string scheme;  // Empty unless a proxy has said which the client used.
+  std::string path;    // Still percent-encoded.
+  std::string query;   // The same, and without its question mark.
+  Fields fields;       // With their names in lower case.
   std::string body;
   bool is_http_1_1 = true;
   bool keep_alive = false;

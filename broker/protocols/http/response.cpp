@@ -6,6 +6,7 @@
 #include <ctime>
 
 #include "broker/protocols/http/console/assets.h"
+#include "broker/protocols/http/event_stream.h"
 #include "broker/protocols/http/json.h"
 
 namespace holler::http {
@@ -100,7 +101,7 @@ std::string encode_head(const Response& response, bool keep_alive) {
 // Without chunks, every reader can share one encoding. The last field is for nginx.
 std::string encode_stream_head(std::string_view fields) {
   return fmt::format("{}{}X-Accel-Buffering: no\r\n\r\n",
-                     begin_head(200, "text/event-stream", /*keep_alive=*/false), fields);
+                     begin_head(200, kEventStreamType, /*keep_alive=*/false), fields);
 }
 
 }  // namespace holler::http

@@ -33,6 +33,15 @@ constexpr auto kRoutes = std::to_array<Route>({
     {"GET", "/", Operation::kFile, Login::kIgnored},
 });
 
+// A slash at either end or beside another may be a slip, or have been merged on the way. And a POST
+// to the URL of a stream is more likely a mistake than meant for a topic that ends in /events.
+bool is_unambiguous(const Route& route, std::string_view argument) {
+  if (argument.find('/') == std::string_view::npos) return true;
+  return route.operation != Operation::kKick && !argument.starts_with('/') &&
+         !argument.ends_with('/') && argument.find("//") == std::string_view::npos &&
+         (route.operation != Operation::kPublish || !argument.ends_with("/events"));
+}
+
 // If the path is the route's, gives what stands for its braces.
 std::optional<std::string_view> match(const Route& route, std::string_view path) {
   if (route.path == "/" && path.starts_with("/console/") && find_asset(path)) return "";
@@ -41,10 +50,11 @@ std::optional<std::string_view> match(const Route& route, std::string_view path)
     return path == route.path ? std::optional<std::string_view>("") : std::nullopt;
   }
   if (!path.starts_with(route.path.substr(0, brace))) return std::nullopt;
-  const std::string_view argument = path.substr(brace, path.find('/', brace) - brace);
+  std::string_view argument = path.substr(brace);
   const std::string_view after = route.path.substr(route.path.find('}') + 1);
-  if (path.substr(brace + argument.size()) != after) return std::nullopt;
-  return argument;
+  if (!argument.ends_with(after)) return std::nullopt;
+  argument.remove_suffix(after.size());
+  return is_unambiguous(route, argument) ? std::optional(argument) : std::nullopt;
 }
 
 bool takes(const Route& route, std::string_view name) {
@@ -94,8 +104,8 @@ std::string_view hint_for(const Request& request) {
   if (request.method == "GET" && (path.ends_with('.') || path == "/v1/topics/")) {
     return "a # cuts a URL short, so write it as %23, as in /v1/topics/orders.%23/events";
   }
-  return "publish with POST /v1/topics/TOPIC, follow with GET /v1/topics/PATTERN/events, and write "
-         "a / in either as %2F";
+  return "publish with POST /v1/topics/TOPIC, and follow with GET /v1/topics/PATTERN/events; write "
+         "a / as %2F at either end of a name, beside another, or in a topic that ends in /events";
 }
 
 }  // namespace

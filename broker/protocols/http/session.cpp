@@ -8,6 +8,7 @@
 #include "broker/core/text.h"
 #include "broker/protocols/http/encodings.h"
 #include "broker/protocols/http/event_stream.h"
+#include "broker/protocols/http/forwarding.h"
 #include "broker/protocols/http/make_session.h"
 #include "broker/protocols/http/site_policy.h"
 
@@ -33,6 +34,10 @@ Session::Session(runtime::Shard& shard, net::Stream stream, std::string certifie
       make_line_session_(std::move(make_line_session)),
       certified_name_(std::move(certified_name)),
       clock_(loop(), [this] { on_clock(); }) {
+  if (!http_->proxies.empty()) {
+    const net::Address peer = connection().peer_address();
+    if (is_proxy(peer, http_->proxies)) proxy_ = std::make_unique<const net::Address>(peer);
+  }
   restart_clock();
 }
 
@@ -103,19 +108,39 @@ void Session::refuse_unreadable(const RequestReader::Failure& failure) {
 
 void Session::begin_request() {
   spend(kRequestWork);
-  const Request& request = reader_->request();
+  Request& request = reader_->request();
+  if (proxy_) {
+    set_peer(find_client(request, *proxy_, http_->proxies));
+    restore_host_and_scheme(request);
+  }
   exchange_ = {.call = resolve(request),
                .cors_fields = cors_fields(request, *http_),
                .keep_alive = request.keep_alive,
                .wants_body = request.method != "HEAD",
                .wants_challenge = !request.field("x-requested-with")};
-  if (const auto error = check_site(request, *http_)) {
-    respond(refusal(*error));
+  const Call* call = std::get_if<Call>(&exchange_.call);
+  exchange_.is_event_source = call != nullptr && call->route->operation == Operation::kEvents &&
+                              exchange_.wants_body && request.lists("accept", kEventStreamType);
+  core::Refusal error = is_public() ? std::nullopt : check_origin(request, *http_);
+  if (!error) error = check_site(request, *http_);
+  if (error) {
+    refuse_and_log(*error);
   } else if (is_preflight(request)) {
     respond(Response{.content_type = "text/plain"});
   } else {
     identify_caller();
   }
+}
+
+// The console's files and the probes. The console must load to be able to show a refusal.
+bool Session::is_public() const {
+  return std::holds_alternative<Call>(exchange_.call) && login_needed() == Login::kIgnored;
+}
+
+// A browser hides most of these refusals, and it is the operator who can mend their cause.
+void Session::refuse_and_log(const core::Error& error) {
+  log_refusal(error.text);
+  respond(refusal(error));
 }
 
 Login Session::login_needed() const {
@@ -144,8 +169,13 @@ void Session::identify_caller() {
 void Session::on_login(const core::Refusal& error) {
   const Request& request = reader_->request();
   const bool is_named = user() != nullptr && !user()->name.empty();
+  if (!error && !is_named && !requires_login() && !is_public()) {
+    if (const auto wrong_host = check_host(request, *http_)) {
+      refuse_and_log(*wrong_host);
+      return;
+    }
+  }
   core::Refusal objection = error;
-  if (!objection && !is_named && !requires_login()) objection = check_host(request, *http_);
   if (!objection && user() == nullptr && login_needed() == Login::kRequired) {
     objection =
         requires_login()
@@ -190,6 +220,12 @@ void Session::respond(Response response) {
 }
 
 void Session::write(Response response) {
+  // After any status but 200 a browser gives up for good, though these two refusals may pass.
+  if (exchange_.is_event_source && (response.status == 429 || response.status == 503)) {
+    exchange_.keep_alive = false;
+    send(encode_stream_head(exchange_.cors_fields) + encode_retry(response.body));
+    return;
+  }
   response.fields += exchange_.cors_fields;
   if (response.status == 401 && exchange_.wants_challenge) {
     response.fields += field_line("WWW-Authenticate", R"(Basic realm="Holler", charset="UTF-8")");
@@ -228,10 +264,13 @@ void Session::write_farewell(const core::Error& error) {
   }
 }
 
+core::Duration Session::longest_silence() const {
+  return std::min(http_->timeout, kLongestSilence);
+}
+
 void Session::restart_clock() {
   body_since_restart_ = 0;
-  clock_.start(phase_ == Phase::kStreaming ? std::min(http_->timeout, kLongestSilence)
-                                           : http_->timeout);
+  clock_.start(phase_ == Phase::kStreaming ? longest_silence() : http_->timeout);
 }
 
 void Session::on_clock() {

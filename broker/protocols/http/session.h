@@ -36,6 +36,7 @@ class Session final : public runtime::Client {
     bool keep_alive = false;
     bool wants_body = true;
     bool wants_challenge = true;
+    bool is_event_source = false;
   };
 
   std::size_t consume(std::string_view input) override;
@@ -63,11 +64,14 @@ class Session final : public runtime::Client {
   bool read_from(std::string_view& input);
   void refuse_unreadable(const RequestReader::Failure& failure);
   void begin_request();
+  bool is_public() const;
+  void refuse_and_log(const core::Error& error);
   void identify_caller();
   Login login_needed() const;
   void respond(Response response);
   void respond(const Json& object) { respond(Response{.body = object.line()}); }
   void write(Response response);
+  core::Duration longest_silence() const;
   void restart_clock();
   void on_clock();
 
@@ -98,6 +102,7 @@ class Session final : public runtime::Client {
   const std::shared_ptr<const Settings> http_;
   const runtime::Broker::MakeSession make_line_session_;
   const std::string certified_name_;
+  std::unique_ptr<const net::Address> proxy_;  // The peer, if it is a named HTTP proxy.
   std::optional<RequestReader> reader_;
   Exchange exchange_;
   net::Timer clock_;

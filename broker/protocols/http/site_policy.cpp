@@ -17,10 +17,18 @@ bool has_configured_origin(const Request& request, const Settings& settings) {
   return origin && std::ranges::find(settings.origins, *origin) != settings.origins.end();
 }
 
-// Either scheme will do, since a proxy in front may have ended TLS.
-bool is_own_origin(std::string_view origin, std::string_view host) {
-  return (origin.starts_with("http://") || origin.starts_with("https://")) &&
-         core::equal_ignoring_case(origin.substr(origin.find("//") + 2), host);
+std::string_view without_suffix(std::string_view text, std::string_view suffix) {
+  return text.ends_with(suffix) ? text.substr(0, text.size() - suffix.size()) : text;
+}
+
+// Unless a proxy has named the scheme, either will do, since one in front may have ended TLS.
+bool is_own_origin(std::string_view origin, const Request& request) {
+  const std::string_view scheme = core::take_until(origin, ':');
+  if ((scheme != "http" && scheme != "https") || !origin.starts_with("//")) return false;
+  if (!request.scheme.empty() && scheme != request.scheme) return false;
+  const std::string_view port = scheme == "http" ? ":80" : ":443";
+  return core::equal_ignoring_case(without_suffix(origin.substr(2), port),
+                                   without_suffix(request.field("host").value_or(""), port));
 }
 
 bool opens_the_console(const Request& request) {
@@ -48,20 +56,33 @@ bool is_ip_literal(std::string_view name) {
 
 }  // namespace
 
-core::Refusal check_site(const Request& request, const Settings& settings) {
-  if (has_configured_origin(request, settings)) return std::nullopt;
+core::Refusal check_origin(const Request& request, const Settings& settings) {
   const auto origin = request.field("origin");
-  if (origin && !is_own_origin(*origin, request.field("host").value_or(""))) {
-    return core::Error{core::ErrorCode::kDenied,
-                       fmt::format("a page from {} may not use this broker, unless that is among "
-                                   "the origins under [http] in the configuration",
-                                   core::quote(*origin))};
+  // The browser knows its page's address, whatever a proxy has made of the Host field.
+  if (!origin || request.field("sec-fetch-site") == "same-origin" ||
+      has_configured_origin(request, settings) || is_own_origin(*origin, request)) {
+    return std::nullopt;
   }
-  // Images, scripts and links come with no Origin.
+  const std::string own = (request.scheme.empty() ? "" : request.scheme + "://") +
+                          std::string(request.field("host").value_or(""));
+  return core::Error{
+      core::ErrorCode::kDenied,
+      fmt::format("a page from {} may not use this broker at {}. A proxy must pass on the Host "
+                  "field with its port (nginx: proxy_set_header Host $http_host), or send "
+                  "X-Forwarded-Host and be among the proxies under [http] in the configuration. "
+                  "Another site must be among the origins there",
+                  core::quote(*origin), core::quote(own))};
+}
+
+core::Refusal check_site(const Request& request, const Settings& settings) {
   const std::string_view site = request.field("sec-fetch-site").value_or("none");
-  if (site == "none" || site == "same-origin" || opens_the_console(request)) return std::nullopt;
+  if (site == "none" || site == "same-origin" || opens_the_console(request) ||
+      has_configured_origin(request, settings)) {
+    return std::nullopt;
+  }
   return core::Error{core::ErrorCode::kDenied,
-                     "another site may link to the console, and to nothing else of this broker"};
+                     "another site may link to the console; for more, it must send an Origin that "
+                     "is among the origins under [http] in the configuration"};
 }
 
 core::Refusal check_host(const Request& request, const Settings& settings) {

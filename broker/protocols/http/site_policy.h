@@ -9,7 +9,11 @@
 // What keeps a web page elsewhere from using its visitor's browser against the broker.
 namespace holler::http {
 
-// Refuses what a browser sends for another site, unless that site is configured.
+// Refuses an Origin that is neither the broker's own nor configured.
+core::Refusal check_origin(const Request& request, const Settings& settings);
+
+// Refuses what a browser marks as sent for another site, unless that site is configured. Images,
+// scripts and links come with no Origin.
 core::Refusal check_site(const Request& request, const Settings& settings);
 
 // Refuses a name that someone else could have pointed at this machine. A page under such a name

@@ -1,29 +1,19 @@
 #include <fmt/format.h>
 
 #include "broker/core/limits.h"
-#include "broker/core/text.h"
 #include "broker/protocols/http/session.h"
 #include "broker/protocols/http/websocket.h"
 
 namespace holler::http {
 namespace {
 
-bool lists_token(const Request& request, std::string_view name, std::string_view token) {
-  for (const Field& field : request.fields) {
-    if (field.name != name) continue;
-    for (std::string_view rest = field.value; !rest.empty();) {
-      if (core::equal_ignoring_case(core::trim_blanks(core::take_until(rest, ',')), token)) {
-        return true;
-      }
-    }
-  }
-  return false;
+bool asks_to_upgrade(const Request& request) {
+  return request.is_http_1_1 && request.lists("connection", "upgrade") &&
+         request.lists("upgrade", "websocket");
 }
 
 bool asks_for_websocket(const Request& request) {
-  return request.method == "GET" && request.is_http_1_1 &&
-         lists_token(request, "connection", "upgrade") &&
-         lists_token(request, "upgrade", "websocket") &&
+  return request.method == "GET" && asks_to_upgrade(request) &&
          request.field("sec-websocket-version") == kWebSocketVersion;
 }
 
@@ -34,9 +24,15 @@ void Session::upgrade() {
   const std::string offer =
       field_line("Upgrade", "websocket") + field_line("Connection", "Upgrade");
   if (!asks_for_websocket(request)) {
-    Response response =
-        refusal(426, {core::ErrorCode::kWrongProtocol,
-                      fmt::format("/ws takes a WebSocket of version {}", kWebSocketVersion)});
+    std::string text = fmt::format("/ws takes a WebSocket of version {}", kWebSocketVersion);
+    // Proxies drop the two fields unless told otherwise, and pass on the key.
+    if (!asks_to_upgrade(request) && request.field("sec-websocket-key")) {
+      text +=
+          "; a proxy must use HTTP/1.1 and pass on the Upgrade and Connection fields (nginx: "
+          "proxy_http_version 1.1, and proxy_set_header for each)";
+      log_refusal(text);
+    }
+    Response response = refusal(426, {core::ErrorCode::kWrongProtocol, std::move(text)});
     response.fields += offer + field_line("Sec-WebSocket-Version", kWebSocketVersion);
     respond(std::move(response));
   } else if (const auto accept =
@@ -52,7 +48,8 @@ void Session::upgrade() {
 std::unique_ptr<runtime::Client> Session::make_successor(runtime::Shard& shard,
                                                          net::Stream stream) {
   // No line is longer, even with every byte escaped. The line session applies the exact limits.
-  stream.framing = make_websocket(4 * settings().limits.max_payload + 2 * core::kMaxHeadersSize);
+  stream.framing = make_websocket(4 * settings().limits.max_payload + 2 * core::kMaxHeadersSize,
+                                  longest_silence());
   return make_line_session_(shard, std::move(stream));
 }
 

@@ -32,19 +32,26 @@ void append_frame(std::string& out, Opcode opcode, bool is_final, std::string_vi
 
 class WebSocket final : public net::Framing {
  public:
-  explicit WebSocket(std::size_t largest_frame) : reader_(largest_frame) {}
+  WebSocket(std::size_t largest_frame, core::Duration ping_interval)
+      : reader_(largest_frame), ping_interval_(ping_interval) {}
 
   std::string unwrap(std::string_view wire) override { return reader_.read(wire); }
   bool has_input_ended() const override { return reader_.end().has_value(); }
   core::Block wrap(std::string_view lines, core::BlockPool& pool) override;
-  bool has_own_output() const override { return !closed_ && (closing_ || reader_.has_ping()); }
+  bool has_own_output() const override {
+    return !closed_ && (closing_ || owes_ping_ || reader_.has_ping());
+  }
+  core::Duration ping_interval() const override { return ping_interval_; }
+  void ping() override { owes_ping_ = true; }
   void explain_end(core::ErrorCode code) override;
   void end_output() override { closing_ = true; }
 
  private:
   WebSocketReader reader_;
+  const core::Duration ping_interval_;
   WebSocketReader::End own_end_{CloseCode::kNormal, {}};  // Unless the reader has one.
   bool output_is_mid_line_ = false;
+  bool owes_ping_ = false;
   bool closing_ = false;
   bool closed_ = false;
 };
@@ -59,6 +66,7 @@ core::Block WebSocket::wrap(std::string_view lines, core::BlockPool& pool) {
   std::string wire;
   wire.reserve(lines.size() + lines.size() / 16);
   if (const auto ping = reader_.take_ping()) append_frame(wire, Opcode::kPong, true, *ping);
+  if (std::exchange(owes_ping_, false)) append_frame(wire, Opcode::kPing, true, {});
   while (!lines.empty()) {
     const std::size_t size = lines.size();
     const std::string_view line = core::take_until(lines, '\n');
@@ -90,8 +98,9 @@ std::optional<std::string> websocket_accept(std::string_view key) {
   return std::string(encoded.data(), encoded.data() + size);
 }
 
-std::unique_ptr<net::Framing> make_websocket(std::size_t largest_frame) {
-  return std::make_unique<WebSocket>(largest_frame);
+std::unique_ptr<net::Framing> make_websocket(std::size_t largest_frame,
+                                             core::Duration ping_interval) {
+  return std::make_unique<WebSocket>(largest_frame, ping_interval);
 }
 
 }  // namespace holler::http

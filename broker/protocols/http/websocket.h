@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 
+#include "broker/core/units.h"
 #include "broker/net/framing.h"
 
 // The server's side of RFC 6455, without extensions.
@@ -17,6 +18,7 @@ constexpr std::string_view kWebSocketVersion = "13";
 std::optional<std::string> websocket_accept(std::string_view key);
 
 // A frame that announces more than `largest_frame` bytes ends the input at once.
-std::unique_ptr<net::Framing> make_websocket(std::size_t largest_frame);
+std::unique_ptr<net::Framing> make_websocket(std::size_t largest_frame,
+                                             core::Duration ping_interval);
 
 }  // namespace holler::http

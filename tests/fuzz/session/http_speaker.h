@@ -19,7 +19,7 @@ class HttpSpeaker : public Speaker {
       case 3:
         return head(fmt::format("GET /v1/topics/{}/events{}", choices.of({"a.*", "%23", "room"}),
                                 choices.of({"", "?last=2", "?after=0", "?after=1"})),
-                    choices.of({"", "Last-Event-ID: 1\r\n"}));
+                    choices.of({"", "Last-Event-ID: 1\r\n", "Accept: text/event-stream\r\n"}));
       case 4:
         return head(fmt::format("{} /v1/queues/{}/{}", choices.of({"GET", "DELETE", "POST"}),
                                 choices.queue(), choices.of({"jobs", "jobs?count=1", "redrive"})));

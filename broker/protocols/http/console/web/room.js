@@ -9,6 +9,11 @@ import { emptyState, lacksRight, Outcome, page } from "./widgets.js";
 
 /** @typedef {{payload: import("./message.js").Payload, time: number, isMine: boolean}} Remark */
 
+const BLOCKED =
+  "The broker answers, but the room's WebSocket does not open. A proxy in between must use " +
+  "HTTP/1.1, and pass on the Upgrade and Connection fields, and Host with its port. " +
+  "The broker's log may say more.";
+
 /** @param {Remark} remark */
 function remarkRow({ payload, time, isMine }) {
   return element(
@@ -30,6 +35,7 @@ export function roomView(badge) {
     emptyState("Nobody has spoken yet", "Say something, and join in from a terminal:", telnet()),
   );
   const state = element("span", { class: "state", role: "status" }, "Connecting");
+  const advice = element("p", { class: "advice", role: "alert", hidden: "" }, BLOCKED);
   const outcome = new Outcome();
   const input = element("input", {
     name: "remark",
@@ -56,6 +62,7 @@ export function roomView(badge) {
       if (!feed.element.isConnected && unread <= 99) setUnread(unread + 1);
     },
     joined(refusal) {
+      advice.hidden = true;
       isInRoom = refusal === null;
       state.dataset.tone = isInRoom ? "good" : "warn";
       setText(state, isInRoom ? "In the room" : `Not in the room: ${refusal}`);
@@ -66,6 +73,9 @@ export function roomView(badge) {
       isInRoom = false;
       state.dataset.tone = "warn";
       setText(state, "Reconnecting");
+    },
+    blocked() {
+      advice.hidden = false;
     },
   };
 
@@ -89,6 +99,7 @@ export function roomView(badge) {
     "section",
     { class: "card chat" },
     element("header", {}, state, outcome.element),
+    advice,
     feed.element,
     form({ class: "toolbar" }, say, input, element("button", { class: "primary" }, "Say")),
   );

@@ -1,6 +1,6 @@
 // Stays in the room, speaking the line protocol over a WebSocket.
 
-import { currentLogin, Failure } from "./api.js";
+import { asFailure, currentLogin, Failure, me } from "./api.js";
 
 const RETRY_MS = 1000;
 /** The broker puts SAY before any chat that starts like this. */
@@ -29,6 +29,7 @@ function unescaped(text) {
  * @property {(text: string) => void} heard
  * @property {(refusal: string | null) => void} joined With a refusal, we may still be able to speak.
  * @property {() => void} lost Another attempt follows.
+ * @property {() => void} blocked The WebSocket does not open, though the broker answers requests.
  */
 
 export class RoomSocket {
@@ -42,6 +43,8 @@ export class RoomSocket {
    */
   #awaiting = [];
   #retry = 0;
+  /** Attempts in a row that did not open, each followed by a request that was answered. */
+  #blockedAttempts = 0;
 
   /** @param {RoomListener} listener */
   constructor(listener) {
@@ -75,14 +78,32 @@ export class RoomSocket {
     const url = new URL("ws", location.href);
     url.protocol = url.protocol.replace("http", "ws");
     this.#socket = new WebSocket(url);
-    this.#socket.onopen = () => this.#logIn();
+    let hasOpened = false;
+    this.#socket.onopen = () => {
+      hasOpened = true;
+      this.#blockedAttempts = 0;
+      this.#logIn();
+    };
     this.#socket.onmessage = (event) => this.#receive(event.data);
     this.#socket.onclose = () => {
       this.#isReady = false;
       this.#listener.lost();
       for (const answer of this.#awaiting.splice(0)) answer("the connection was lost");
       this.#retry = setTimeout(() => this.#connect(), RETRY_MS);
+      if (!hasOpened) this.#diagnose();
     };
+  }
+
+  /** A page cannot see why a WebSocket was refused. One failure may be the end of a restart. */
+  async #diagnose() {
+    try {
+      await me();
+    } catch (error) {
+      asFailure(error);
+      this.#blockedAttempts = 0;
+      return;
+    }
+    if (!this.#isReady && ++this.#blockedAttempts >= 2) this.#listener.blocked();
   }
 
   #logIn() {
