@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <numeric>
+#include <tuple>
 
 namespace holler::wire {
 namespace {
@@ -32,13 +33,12 @@ std::size_t count_values(std::string_view bytes, const pb::Descriptor& type) {
         ((wire_type == kVarint || wire_type == kDelimited) && !in.ReadVarint64(&number))) {
       break;
     }
-    if (wire_type == kFixed64) in.Skip(8);
-    if (wire_type == kFixed32) in.Skip(4);
+    if ((wire_type == kFixed64 && !in.Skip(8)) || (wire_type == kFixed32 && !in.Skip(4))) break;
     if (wire_type != kDelimited) continue;
 
     const std::string_view value =
         bytes.substr(static_cast<std::size_t>(in.CurrentPosition()), number);
-    in.Skip(static_cast<int>(value.size()));
+    std::ignore = in.Skip(static_cast<int>(value.size()));
     const pb::FieldDescriptor* field = type.FindFieldByNumber(static_cast<int>(tag / 8));
     if (field == nullptr) continue;
     if (field->message_type() != nullptr) count += count_values(value, *field->message_type());
@@ -79,8 +79,9 @@ void append_frame(const pb::MessageLite& frame, std::string& out) {
   const auto size = static_cast<std::uint32_t>(frame.ByteSizeLong());
   const std::size_t start = out.size();
   out.resize(start + pb::io::CodedOutputStream::VarintSize32(size) + size);
-  frame.SerializeWithCachedSizesToArray(pb::io::CodedOutputStream::WriteVarint32ToArray(
-      size, reinterpret_cast<std::uint8_t*>(&out[start])));
+  std::ignore =
+      frame.SerializeWithCachedSizesToArray(pb::io::CodedOutputStream::WriteVarint32ToArray(
+          size, reinterpret_cast<std::uint8_t*>(&out[start])));
 }
 
 bool parse(std::string_view body, v1::ClientFrame& frame) {

@@ -66,6 +66,10 @@ holler_test(unit
   LIBRARIES holler_amqp_codec holler_app holler_console holler_frame holler_http_codec holler_line_codec
     holler_runtime holler_sqlite holler_wire)
 
+holler_python_test(app defaults pod)
+holler_python_test(core invisible)
+holler_python_test(tls certificates renewal EXTENDED valkey)
+
 if(HOLLER_FUZZ)
   add_subdirectory(fuzz)
 endif()

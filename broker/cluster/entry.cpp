@@ -58,13 +58,13 @@ bool is_sound_direct_reply(const stream::Batch& batch, std::string_view payloads
 bool is_sound_batch(const stream::Batch& batch, std::string_view payloads,
                     PropertiesCheck are_properties) {
   if (batch.sizes().empty() || batch.sizes_size() > kMostInBatch ||
-      batch.user().size() > core::kMaxUserNameSize || core::check_topic(batch.topic()) ||
+      batch.user().size() > core::kMaxUserNameSize || core::check_stored_topic(batch.topic()) ||
       !core::are_headers(batch.headers())) {
     return false;
   }
   if (batch.reply() == core::kReplyPrefix) {
     if (!is_sound_direct_reply(batch, payloads, are_properties)) return false;
-  } else if (!batch.reply().empty() && core::check_topic(batch.reply())) {
+  } else if (!batch.reply().empty() && core::check_stored_topic(batch.reply())) {
     return false;
   }
   if (!batch.has_options()) return true;

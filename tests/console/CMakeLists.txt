@@ -1,6 +1,6 @@
-# One test, so that all its cases share a browser.
-add_test(NAME browser.Console
-  COMMAND ${HOLLER_PYTHON} -B -m unittest --verbose tests.console.console_test
-  WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
-set_tests_properties(browser.Console PROPERTIES
-  LABELS "browser;extended" PROCESSORS 3 TIMEOUT 300 ENVIRONMENT HOLLERD=$<TARGET_FILE:hollerd>)
+# Each file is one test, so that all its cases share a browser.
+holler_python_test(console EXTENDED console event_source)
+holler_python_test(nginx EXTENDED nginx)
+set(tests console.console console.event_source nginx.nginx)
+set_property(TEST ${tests} APPEND PROPERTY LABELS browser)
+set_tests_properties(${tests} PROPERTIES PROCESSORS 3 TIMEOUT 300)

@@ -8,6 +8,7 @@
 
 #include "proto/codec.h"
 #include "tests/e2e/traffic.h"
+#include "tests/proto/sizes.h"
 #include "tests/support/frame_client.h"
 #include "tests/support/wait.h"
 
@@ -89,7 +90,7 @@ TEST(FrameFlow, AFrameThatExpandsPastTheBudgetCostsItsReaderNothing) {
   const std::string value(16'000, 'v');
   v1::ClientFrame frame = client_frame(
       "publish { id: 1 batches { topic: 't' headers { name: 'n' value: '" + value + "' } } }");
-  frame.mutable_publish()->mutable_batches(0)->mutable_sizes()->Resize(kMessages, 0);
+  add_sizes(*frame.mutable_publish()->mutable_batches(0), kMessages, 0);
   FrameClient publisher(broker);
   publisher.send(frame);
 

@@ -8,6 +8,7 @@
 #include <string>
 
 #include "tests/e2e/conversation.h"
+#include "tests/proto/sizes.h"
 #include "tests/support/frame_client.h"
 #include "tests/support/wait.h"
 
@@ -135,7 +136,7 @@ TEST(Frames, AnyNumberOfRefusalsFitsInAFrame) {
       if (i % 2 == 1 && i < 1000) batch.set_topic(repeated("x", 250) + ".*");
     }
     const int alike = 64'000 - distinct * 3 / 2;
-    publish.add_batches()->mutable_sizes()->Resize(alike, 0);
+    add_sizes(*publish.add_batches(), alike, 0);
     publisher.await_credit();
     publisher.send(frame);
 
@@ -310,7 +311,7 @@ TEST(Frames, ABadFrameEndsTheConnectionAndNothingOfItIsRun) {
   auto reader = subscriber(broker, "#");
   const std::string good = "publish { batches { topic: 't' } ";
   v1::ClientFrame crowded = client_frame(good + "}");
-  crowded.mutable_publish()->mutable_batches(0)->mutable_sizes()->Resize(65'536, 0);
+  add_sizes(*crowded.mutable_publish()->mutable_batches(0), 65'536, 0);
   for (const auto& [bytes, code] : std::map<std::string, std::string>{
            {delimited(""), "syntax"},
            {delimited("\x0a\x05\x12"), "syntax"},

@@ -6,6 +6,7 @@
 #include "proto/codec.h"
 #include "proto/hello_sniffer.h"
 #include "proto/splitter.h"
+#include "tests/proto/sizes.h"
 #include "tests/proto/split.h"
 
 namespace holler::wire {
@@ -107,8 +108,7 @@ TEST(Values, AreCountedAtEveryDepth) {
   for (const std::size_t total : {kMaxValues, kMaxValues + 1}) {
     const int more = static_cast<int>(total) - 2;
     const bool over = total > kMaxValues;
-    EXPECT_EQ(over,
-              too_many([&](auto& batch, auto&) { batch.mutable_sizes()->Resize(more - 1, 300); }));
+    EXPECT_EQ(over, too_many([&](auto& batch, auto&) { test::add_sizes(batch, more - 1, 300); }));
     EXPECT_EQ(over, too_many([&](auto& batch, auto&) {
                 for (int i = 0; i < more; ++i) batch.add_headers();
               }));

@@ -1,2 +1,1 @@
-holler_python_test(app defaults)
 holler_python_test(restore loss seq)
