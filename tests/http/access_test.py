@@ -87,9 +87,8 @@ class Logins(HttpTest):
         answer = stream.get(path, browser | SHOP)
         self.assertEqual(answer.status, 200)
         self.assertEqual(answer.fields["access-control-allow-origin"], ELSEWHERE)
-        self.assertRegex(
-            stream.input.read(), rb'\Aretry: \d+\nevent: end\ndata: {"error":{"code":"limit".*\n\n\Z'
-        )
+        expected = rb'\Aretry: \d+\nevent: end\ndata: {"error":{"code":"limit".*\n\n\Z'
+        self.assertRegex(stream.input.read(), expected)
 
     def test_a_reload_ends_the_streams_that_are_no_longer_allowed(self):
         self.start(config=users())
@@ -152,16 +151,16 @@ class OtherSites(HttpTest):
         self.start()
         for path in ("/", "/console/main.js", "/openapi.yaml", "/healthz", "/readyz"):
             for fields, status in [
-                ({"Host": "holler.default.svc"}, b"200"),
-                ({"Origin": ELSEWHERE}, b"200"),
-                ({"Origin": ELSEWHERE, "Sec-Fetch-Site": "cross-site"}, b"403"),
-                ({"Sec-Fetch-Site": "same-site"}, b"403"),
+                ({"Host": "holler.default.svc"}, "200"),
+                ({"Origin": ELSEWHERE}, "200"),
+                ({"Origin": ELSEWHERE, "Sec-Fetch-Site": "cross-site"}, "403"),
+                ({"Sec-Fetch-Site": "same-site"}, "403"),
             ]:
                 client = self.http()
                 client.send(head("GET", path, fields))
-                answer = client.read_line().encode() + b"".join(iter(client.input.readline, b"\r\n"))
+                answer = " ".join(iter(client.read_line, ""))
                 self.assertEqual(answer.split()[1], status, (path, fields))
-                self.assertNotIn(b"Access-Control", answer)
+                self.assertNotIn("Access-Control", answer)
                 client.close()
 
     def test_default_ports_are_ignored_and_the_browser_may_vouch_for_its_page(self):
