@@ -263,8 +263,9 @@ void serve(const Sources& sources, const Options& loaded, Log& log) {
   const net::SignalWatch on_interrupt(broker.main_loop(), SIGINT, stop);
   Reloader reloader({sources, loaded, preflight.addresses, preflight.tls.get()}, broker, log);
   std::optional<net::TlsWatch> tls_watch;
-  if (preflight.tls)
+  if (preflight.tls) {
     tls_watch.emplace(*preflight.tls, options.settings.inform, options.settings.warn);
+  }
 
   for (const std::string& note : options.notes) log.info(note);
   for (const std::string& warning : preflight.warnings) log.warn(warning);

@@ -21,7 +21,7 @@ using Ws = RawWebSocket;
 void expect_chat_with_python(const Broker& broker, const std::string& scheme,
                              const std::string& ca) {
   auto telnet = chatter(broker);
-  Process python({"/usr/bin/python3", "-X", "utf8",
+  Process python({PYTHON_PATH, "-X", "utf8",
                   std::string(SOURCE_DIR) + "/tests/e2e/websocket_client.py",
                   scheme + "://127.0.0.1:" + std::to_string(broker.http_port()) + "/ws", ca});
   python.write("héllo\n");

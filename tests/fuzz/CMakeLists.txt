@@ -23,6 +23,7 @@ endfunction()
 
 holler_fuzzer(amqp holler_amqp_codec)
 holler_fuzzer(cluster holler_cluster)
+holler_fuzzer(forwarding holler_http_codec holler_net)
 holler_fuzzer(frame holler_frame holler_wire)
 find_package(nlohmann_json REQUIRED)
 holler_fuzzer(http holler_http_codec nlohmann_json::nlohmann_json)

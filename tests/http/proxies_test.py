@@ -86,6 +86,11 @@ class Proxies(HttpTest):
             fields = {"X-Forwarded-Host": host, "X-Forwarded-Proto": scheme, "Origin": origin}
             self.assertEqual(proxy.get("/v1/me", fields).status, status, fields)
 
+    def test_a_page_at_the_proxys_address_cannot_claim_another_host(self):
+        self.start(*NAMED)
+        rebound = {"Host": "rebound.example", "X-Forwarded-Host": "localhost"}
+        self.assert_refused(self.get("/v1/stats", rebound), 403, "denied", "rebound.example")
+
     def test_logins_and_the_websocket_that_follows_are_the_clients(self):
         self.start(*NAMED, config=users() + "admin = true")
         self.get("/v1/me", basic("shop", "wrong") | sent_for("192.0.2.1"))

@@ -26,7 +26,7 @@ IDLE_COST = {
     speakers.Frames: 2.5 * KIB,
     speakers.Http: 2.5 * KIB,
     speakers.Amqp: 4 * KIB,
-    speakers.WebSocket: 12 * KIB,
+    speakers.WebSocket: 2.5 * KIB,
 }
 IDLE_COST_OF_TLS = 20 * KIB
 

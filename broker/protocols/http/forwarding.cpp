@@ -61,6 +61,7 @@ void restore_host_and_scheme(Request& request) {
   }
   if (const auto hosts = request.elements("x-forwarded-host"); !hosts.empty()) {
     Field host{"host", std::string(hosts.back())};
+    request.replaced_host = request.field("host").value_or("");
     std::erase_if(request.fields, [](const Field& field) { return field.name == "host"; });
     request.fields.push_back(std::move(host));
   }

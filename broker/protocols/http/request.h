@@ -49,10 +49,11 @@ struct Request {
   }
 
   std::string method;
-  std::string scheme;  // Empty unless a proxy has said which the client used.
-  std::string path;    // Still percent-encoded.
-  std::string query;   // The same, and without its question mark.
-  Fields fields;       // With their names in lower case.
+  std::string scheme;         // Empty unless a proxy has said which the client used.
+  std::string replaced_host;  // The Host field as it came, if a proxy has named another.
+  std::string path;           // Still percent-encoded.
+  std::string query;          // The same, and without its question mark.
+  Fields fields;              // With their names in lower case.
   std::string body;
   bool is_http_1_1 = true;
   bool keep_alive = false;

@@ -54,6 +54,20 @@ bool is_ip_literal(std::string_view name) {
   return ::inet_pton(is_v6 ? AF_INET6 : AF_INET, text.c_str(), &address) == 1;
 }
 
+core::Refusal check_name(std::string_view host, const Settings& settings) {
+  const std::string_view name = name_in(host);
+  const auto is_name = [&](std::string_view known) {
+    return core::equal_ignoring_case(name_in(known), name);
+  };
+  if (is_name("localhost") || is_ip_literal(name) || std::ranges::any_of(settings.hosts, is_name)) {
+    return std::nullopt;
+  }
+  return core::Error{core::ErrorCode::kDenied,
+                     fmt::format("without a login, this broker answers to localhost and to its "
+                                 "addresses; add {} to the hosts under [http] in the configuration",
+                                 core::quote(name))};
+}
+
 }  // namespace
 
 core::Refusal check_origin(const Request& request, const Settings& settings) {
@@ -85,19 +99,12 @@ core::Refusal check_site(const Request& request, const Settings& settings) {
                      "is among the origins under [http] in the configuration"};
 }
 
+// A page on the proxy's own machine can send X-Forwarded-Host too, but cannot choose its Host.
 core::Refusal check_host(const Request& request, const Settings& settings) {
   // Every browser sends one.
-  const std::string_view name = name_in(request.field("host").value_or("localhost"));
-  const auto is_name = [&](std::string_view known) {
-    return core::equal_ignoring_case(name_in(known), name);
-  };
-  if (is_name("localhost") || is_ip_literal(name) || std::ranges::any_of(settings.hosts, is_name)) {
-    return std::nullopt;
-  }
-  return core::Error{core::ErrorCode::kDenied,
-                     fmt::format("without a login, this broker answers to localhost and to its "
-                                 "addresses; add {} to the hosts under [http] in the configuration",
-                                 core::quote(name))};
+  const core::Refusal refusal = check_name(request.field("host").value_or("localhost"), settings);
+  return refusal || request.replaced_host.empty() ? refusal
+                                                  : check_name(request.replaced_host, settings);
 }
 
 bool is_preflight(const Request& request) {
