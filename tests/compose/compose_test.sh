@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Starts the project's docker-compose.yml, unedited, and uses the broker from the host. Then it
-# hands the image to the trial of the cluster.
+# hands the image to the trials of a pod and of the cluster.
 # Usage: compose_test.sh HOLLER, the command as built for the host. DEBIAN_RELEASE=trixie
 # makes the base image of Debian 13.
 set -euo pipefail
@@ -179,10 +179,13 @@ check_stop_is_clean() {
   [[ $outcome == "exited with 0 after 0 restarts" ]] || fail "the broker $outcome."
 }
 
-try_the_cluster() {
+hand_the_image_on() {
   local image
   image=$(inspect '{{.Image}}')
   compose down --volumes
+  progress "trying it as a pod"
+  HOLLER_IMAGE=$image /usr/bin/python3 -B -m unittest tests.compose.container_trial
+  progress "trying the cluster"
   HOLLER=$holler HOLLER_IMAGE=$image \
     /usr/bin/python3 -B -m tests.cluster.fleet_trial "${compose_program[@]}"
 }
@@ -199,5 +202,5 @@ check_console_works_from_the_host
 store_a_job
 check_stop_is_clean
 check_job_outlasts_the_container
-try_the_cluster
+hand_the_image_on
 progress "passed"
