@@ -16,6 +16,7 @@
 #include "broker/core/text.h"
 #include "broker/core/topic.h"
 #include "broker/runtime/password.h"
+#include "client/common/invisible.h"
 
 namespace holler::app {
 namespace {
@@ -34,7 +35,7 @@ std::string_view advice_on_syntax(std::string_view description, std::string_view
   if (line.substr(0, line.size() - 1).find('\r') != std::string_view::npos) {
     return "a line ends in CR alone; save the file with LF or CRLF line ends";
   }
-  if (core::find_invisible(line.substr(line.starts_with("\uFEFF") ? 3 : 0))) {
+  if (unicode::find_invisible(line.substr(line.starts_with("\uFEFF") ? 3 : 0))) {
     return "the line has a no-break or other special space; type a plain one in its place";
   }
   static constexpr auto kAdvice = std::to_array<std::pair<std::string_view, std::string_view>>({
@@ -202,7 +203,7 @@ class ConfigReader {
       refuse_value(entry, fmt::format("1 to {} printable bytes, with no blank or colon",
                                       core::kMaxUserNameSize));
     }
-    if (const auto invisible = core::find_invisible(name)) {
+    if (const auto invisible = unicode::find_invisible(name)) {
       refuse(entry.value->source(), "this name has " + invisible->description() + "; remove it");
     }
     const auto [first, is_new] = lines_of_users_.emplace(name, entry.value->source().begin.line);

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstddef>
-#include <optional>
 #include <string>
 #include <string_view>
 
@@ -24,20 +23,6 @@ inline std::string_view take_until(std::string_view& text, char separator) {
 // The size of the character that `text` starts with; 0 if it is a control or not UTF-8.
 std::size_t printable_character_size(std::string_view text);
 bool is_printable(std::string_view text);
-
-// A character that looks like a blank or like nothing, as in text copied from a web page. The
-// joiners U+200C and U+200D do not count, because Persian words and emoji need them.
-struct Invisible {
-  std::size_t offset;
-  std::size_t size;
-  char32_t point;
-  std::string_view name;
-  bool is_space;
-
-  std::string description() const;  // "a no-break space (U+00A0)"
-};
-
-std::optional<Invisible> find_invisible(std::string_view text);
 
 // A user's text in quotes, shortened and made safe for a log or an error.
 std::string quote(std::string_view text);

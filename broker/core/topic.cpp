@@ -6,6 +6,7 @@
 
 #include "broker/core/limits.h"
 #include "broker/core/text.h"
+#include "client/common/invisible.h"
 
 namespace holler::core {
 namespace {
@@ -45,7 +46,7 @@ Refusal check_words(std::string_view text) {
 Refusal check_visible(std::string_view text) {
   // Beyond this the text is refused anyway, and may be a whole payload.
   text = text.substr(0, kMaxTopicSize);
-  const auto invisible = find_invisible(text);
+  const auto invisible = unicode::find_invisible(text);
   if (!invisible) return std::nullopt;
   // What follows a space may be a payload, which no error repeats.
   if (invisible->is_space) text = text.substr(0, invisible->offset + invisible->size);

@@ -8,6 +8,7 @@
 #include "broker/core/limits.h"
 #include "broker/core/text.h"
 #include "broker/core/topic.h"
+#include "client/common/invisible.h"
 
 namespace holler::queue {
 namespace {
@@ -40,7 +41,7 @@ Refusal first_of(std::initializer_list<Refusal> refusals) {
 }
 
 Refusal check_new_name(std::string_view name) {
-  if (core::find_invisible(name)) return core::check_topic(name);
+  if (unicode::find_invisible(name)) return core::check_topic(name);
   if (core::check_topic(name) || name.size() + kDeadSuffix.size() > core::kMaxTopicSize) {
     return Error{
         ErrorCode::kBadTopic,

@@ -9,6 +9,7 @@
 #include "broker/core/topic.h"
 #include "broker/queue/bounds.h"
 #include "broker/queue/names.h"
+#include "client/common/invisible.h"
 
 namespace holler::queue {
 namespace {
@@ -70,7 +71,7 @@ std::shared_ptr<const core::User> current_user(const UserFinder& find_user, std:
 
 Error no_queue(std::string_view name) {
   std::string text = fmt::format("there is no queue {}", core::quote(name));
-  if (const auto invisible = core::find_invisible(name)) {
+  if (const auto invisible = unicode::find_invisible(name)) {
     text += "; that name has " + invisible->description();
   }
   return {ErrorCode::kNoQueue, std::move(text)};

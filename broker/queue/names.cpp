@@ -7,6 +7,7 @@
 #include "broker/core/limits.h"
 #include "broker/core/text.h"
 #include "broker/core/topic.h"
+#include "client/common/invisible.h"
 
 namespace holler::queue {
 namespace {
@@ -25,7 +26,7 @@ void for_each_word(std::string_view key, const auto& visit) {
 
 std::string shown_name(std::string_view name) {
   std::string shown;
-  while (const auto invisible = core::find_invisible(name)) {
+  while (const auto invisible = unicode::find_invisible(name)) {
     shown += former_shown_name(name.substr(0, invisible->offset));
     for (const char c : name.substr(invisible->offset, invisible->size)) shown += percent(c);
     name.remove_prefix(invisible->offset + invisible->size);

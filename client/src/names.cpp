@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "client/common/invisible.h"
 #include "holler/error.h"
 
 namespace holler::detail {
@@ -75,6 +76,9 @@ void check_pattern(std::string_view pattern) {
 
 void check_topic(std::string_view topic) {
   check_pattern(topic);
+  if (const auto invisible = unicode::find_invisible(topic)) {
+    refuse(topic, "has " + invisible->description() + "; remove it");
+  }
   constexpr std::string_view kEmptyWord = "has an empty word; write it like orders.new";
   char previous = '.';
   for (const char c : topic) {

@@ -21,7 +21,8 @@ TEST(Lines, EndAtLfCrLfOrCrNul) {
                         {"a\r\r\n", {}, {R"(SAY;escaped a\r)"}},
                         {"\n\r\n", {}, {"", ""}},
                         {"\xef\xbb\xbfPING\n", {"PONG"}, {}},
-                        {"a\n\xef\xbb\xbfPING\n", {}, {"a", "\xef\xbb\xbfPING"}},
+                        {"a\n\xef\xbb\xbfhi\n", {}, {"a", "\xef\xbb\xbfhi"}},
+                        {"a\n\xef\xbb\xbfPING\n", {"-ERR syntax"}, {"a"}},
                         {"PING\nPUBLISH t cut sho", {"PONG", "-ERR unterminated-line"}, {}},
                         {"", {}, {}}});
 }

@@ -12,6 +12,7 @@
 #include "broker/core/text.h"
 #include "broker/core/topic.h"
 #include "broker/protocols/line/escape.h"
+#include "client/common/invisible.h"
 
 namespace holler::line {
 namespace {
@@ -48,7 +49,7 @@ bool reads_as_command(Verb verb, std::string_view word, std::string_view rest) {
 
 // It quotes nothing, since a password or a payload may follow the character.
 Refusal check_separators(std::string_view words) {
-  const auto invisible = core::find_invisible(words);
+  const auto invisible = unicode::find_invisible(words);
   if (!invisible) return std::nullopt;
   return Error{ErrorCode::kSyntax,
                fmt::format("this command has {}; remove it, or type a plain blank; {}",
@@ -57,7 +58,7 @@ Refusal check_separators(std::string_view words) {
 
 std::string with_plain_blanks(std::string_view text) {
   std::string plain;
-  while (const auto invisible = core::find_invisible(text)) {
+  while (const auto invisible = unicode::find_invisible(text)) {
     plain.append(text.substr(0, invisible->offset)).append(" ");
     text.remove_prefix(invisible->offset + invisible->size);
   }
@@ -67,7 +68,7 @@ std::string with_plain_blanks(std::string_view text) {
 // Refuses a line that would be a command if its invisible characters were blanks, as one that is
 // copied from a web page. It would otherwise go to the room.
 Refusal check_for_hidden_command(std::string_view line, std::string_view word, Command& command) {
-  if (!core::find_invisible(word)) return std::nullopt;
+  if (!unicode::find_invisible(word)) return std::nullopt;
   const std::string plain = with_plain_blanks(line.substr(0, core::kMaxHeadersSize));
   Command meant;
   if (!parse_command(plain, meant) && meant.verb == Verb::kChat) return std::nullopt;
@@ -110,7 +111,7 @@ std::string_view plain_arguments(const Command& command) {
 
 // A space would join the first argument to the last attribute's value.
 Refusal check_no_space_in(std::string_view attributes) {
-  while (const auto invisible = core::find_invisible(attributes)) {
+  while (const auto invisible = unicode::find_invisible(attributes)) {
     if (invisible->is_space) {
       return Error{ErrorCode::kSyntax,
                    fmt::format("an attribute has {}; type a plain blank, or percent-encode it; {}",
