@@ -31,9 +31,12 @@ inline constexpr auto kInvisibles = std::to_array<InvisibleRange>({
     {0x202F, 0x202F, "a narrow no-break space", true},
     {0x205F, 0x205F, "a mathematical space", true},
     {0x2060, 0x2060, "a word joiner", false},
+    {0x2061, 0x2064, "an invisible mathematical operator", false},
     {0x2066, 0x2069, "a direction mark", false},
     {0x3000, 0x3000, "an ideographic space", true},
+    {0x3164, 0x3164, "a Hangul filler", true},
     {0xFEFF, 0xFEFF, "a byte-order mark", false},
+    {0xFFA0, 0xFFA0, "a Hangul filler", true},
 });
 
 struct Invisible {

@@ -48,7 +48,8 @@ class Typed(InvisibleTest):
     def test_each_character_is_named_in_a_topic(self):
         self.start()
         points = [0xA0, 0xAD, 0x61C, 0x1680, *range(0x2000, 0x200C), 0x200E, 0x200F]
-        points += [*range(0x2028, 0x2030), 0x205F, 0x2060, *range(0x2066, 0x206A), 0x3000, 0xFEFF]
+        points += [*range(0x2028, 0x2030), *range(0x205F, 0x2065), *range(0x2066, 0x206A)]
+        points += [0x3000, 0x3164, 0xFEFF, 0xFFA0]
         for point in points:
             answer = self.ask(f"PUBLISH a.b{chr(point)}hello")
             self.assertRegex(answer, rf'^-ERR bad-topic "a.b\\u{point:04X}.*\(U\+{point:04X}\)')
