@@ -60,13 +60,12 @@ std::vector<std::string> warnings_on_variables(const std::vector<Setting>& table
   return warnings;
 }
 
-// What follows an equals sign may be a secret.
 [[noreturn]] void refuse_extra(std::string_view word, const usage::HelpFlags& help) {
   const bool is_flag = word.starts_with('-');
   std::string advice = help.suggest(word);
   if (advice.empty()) advice = "; --help lists them";
   if (word.ends_with(".toml") && !is_flag) advice = "; put --config before it";
-  throw std::runtime_error(fmt::format("{} is no {}{}", core::quote(core::take_until(word, '=')),
+  throw std::runtime_error(fmt::format("{} is no {}{}", core::quote(usage::without_secret(word)),
                                        is_flag ? "flag" : "command", advice));
 }
 

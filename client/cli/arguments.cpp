@@ -197,14 +197,6 @@ std::vector<std::string> read_program(std::span<char*> all,
   return words;
 }
 
-// A mistyped flag or a misplaced URL may hold a password.
-std::string without_secret(const std::string& word) {
-  if (word.starts_with('-')) return word.substr(0, word.find('='));
-  const std::size_t at = word.rfind('@');
-  const std::size_t colon = word.find(':');
-  return at != std::string::npos && colon < at ? word.substr(0, colon) + ":..." : word;
-}
-
 void refuse_leftovers(const std::vector<std::string>& extras, const Invocation& chosen,
                       const usage::HelpFlags& help) {
   if (extras.empty()) return;
@@ -213,7 +205,7 @@ void refuse_leftovers(const std::vector<std::string>& extras, const Invocation& 
       "is one argument too many; put quotes around text with blanks, and patterns";
   if (!chosen.command) problem = "is no command" + help.suggest(extra);
   if (extra.starts_with('-')) problem = "is no flag; put -- before text that starts with a dash";
-  throw UsageError(fmt::format("'{}' {}", without_secret(extra), problem));
+  throw UsageError(fmt::format("'{}' {}", usage::without_secret(extra), problem));
 }
 
 // A mistyped flag shifts the words after it, so it is the cause of whatever else is wrong.
@@ -224,7 +216,7 @@ std::optional<std::string> mistyped_flag(std::span<char*> all, const CLI::App& a
     if (word == "--") break;
     if (!word.starts_with('-') || std::ranges::count(extras, word) == 0) continue;
     if (const std::string advice = help.suggest(word); !advice.empty()) {
-      return fmt::format("'{}' is no flag{}", without_secret(word), advice);
+      return fmt::format("'{}' is no flag{}", usage::without_secret(word), advice);
     }
   }
   return std::nullopt;

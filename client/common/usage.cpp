@@ -74,4 +74,15 @@ std::string suggestion(const Command& command, std::string_view word) {
   return meant.empty() ? meant : fmt::format("; did you mean {}?", meant);
 }
 
+std::string without_secret(std::string_view word) {
+  const std::size_t at = word.rfind('@');
+  const std::size_t colon = word.find(':');
+  const std::size_t equals = word.find('=');
+  if (at != std::string_view::npos && colon < at && colon < equals) {
+    return fmt::format("{}:...", word.substr(0, colon));
+  }
+  if (equals == std::string_view::npos) return std::string(word);
+  return fmt::format("{}{}", word.substr(0, equals), word.starts_with('-') ? "" : "=...");
+}
+
 }  // namespace holler::usage

@@ -58,6 +58,8 @@ std::string explanation(const Flag& flag);     // Its help, and its default.
 
 // "; did you mean --count?" for a mistyped flag or subcommand, or nothing if none is near.
 std::string suggestion(const Command& command, std::string_view word);
+// For an error to repeat. A mistyped flag or a misplaced URL may hold a password.
+std::string without_secret(std::string_view word);
 
 std::string help_text(const Command& command);
 std::string man_page(const Program& program);

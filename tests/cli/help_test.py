@@ -57,6 +57,20 @@ class Help(unittest.TestCase):
                 self.assertIn(f"; did you mean {meant}?", done.stderr)
                 self.assertNotIn("s3cret", done.stderr)
 
+    def test_a_stray_word_is_named_without_its_password(self):
+        for word, shown in (
+            ("postgres://ann:s3cret@db/holler", "postgres:..."),
+            ("valkey://:s3cret=@cache", "valkey:..."),
+            ("postgres://db/holler?password=s3cret", "postgres://db/holler?password=..."),
+            ("HOLLER_PASSWORD=s3cret", "HOLLER_PASSWORD=..."),
+            ("-spostgres://ann:s3cret@db/holler", "-spostgres:..."),
+        ):
+            for command in ("hollerd migrate", "holler stats"):
+                with self.subTest(f"{command} {word}"):
+                    error = run(*command.split(), word).stderr
+                    self.assertIn(shown, error)
+                    self.assertNotIn("s3cret", error)
+
     def test_unrelated_words_get_none(self):
         for line in ("holler dance", "holler sub --zebra", "hollerd --zebra", "hollerd help zebra"):
             done = run(*line.split())
