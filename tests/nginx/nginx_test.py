@@ -122,6 +122,8 @@ class AsDocumented(NginxCase):
         try:
             wait_until(lambda: browser.events() and browser.run("return opened") > 1)
             self.assertEqual(self.send("GET", "/v1/topics/t/events").getresponse().status, 502)
+            lost = self.send("POST", "/v1/topics/t", "x", {"Accept": "text/event-stream"})
+            self.assertEqual(lost.getresponse().status, 502)
         finally:
             self.broker.start()
         self.connect().do("PUBLISH t missed", "PUBLISH t after")
