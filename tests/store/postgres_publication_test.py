@@ -47,10 +47,14 @@ class Publications(PostgresCase):
         self.work(self.start())
 
     def test_one_that_is_there_during_an_upgrade(self):
-        dump = Path(__file__).with_name("postgres_format_1.sql").read_text()
-        self.postgres.sql(dump, user="holler")
-        self.postgres.sql(PUBLISH)
-        self.work(self.start())
+        for version in 1, 2:
+            with self.subTest(version=version):
+                dump = Path(__file__).with_name(f"postgres_format_{version}.sql").read_text()
+                self.postgres.sql("DROP SCHEMA IF EXISTS holler CASCADE;" + dump, user="holler")
+                self.postgres.sql(f"DROP PUBLICATION IF EXISTS everything; {PUBLISH}")
+                broker = self.start()
+                self.work(broker)
+                self.halt(broker)
 
     def test_a_later_one_whose_subscriber_gets_every_row(self):
         broker = self.start()

@@ -105,9 +105,9 @@ BEGIN
 END $$;
 )";
 
-// Also of the second step. In a database with a publication FOR ALL TABLES, only a table with a
-// primary key can be updated, and that key must not be a generated column.
-constexpr std::string_view kKeysForReplication = R"(
+// In a database with a publication FOR ALL TABLES, only a table with a primary key can be updated,
+// and that key must not be a generated column.
+constexpr std::string_view kThirdStep = R"(
 ALTER TABLE definitions ALTER digest DROP EXPRESSION;
 -- These tables have one row. A second shows that a dump was loaded on top of the store, so it
 -- gets a key of its own instead of being refused.
@@ -132,7 +132,7 @@ struct Parts {
   std::int64_t relations = 0;  // Tables, indexes and sequences.
   std::int64_t rules = 0;      // Triggers and foreign keys.
 };
-constexpr std::array<Parts, 2> kPartsOfVersion{{{47, 5}, {54, 36}}};
+constexpr std::array<Parts, 3> kPartsOfVersion{{{47, 5}, {51, 33}, {54, 36}}};
 
 [[noreturn]] void refuse(Connection& connection, std::string_view why) {
   connection.rollback();
@@ -220,7 +220,7 @@ std::vector<std::string> schema_steps() {
   std::string first(kBaseSchema);
   first += job_schema();
   first += HistoryTables::kSchema;
-  return {first, std::string(kSecondStep).append(kKeysForReplication)};
+  return {first, std::string(kSecondStep), std::string(kThirdStep)};
 }
 
 void lock_schema(Connection& connection) {
