@@ -18,6 +18,9 @@ libraries=$(ldd "$build/bin/hollerd" "$build/bin/holler" |
   sed -nE 's/.* => (\/.*) \(0x.*/\1/p' | grep -Ev "$c_library" | sort -u)
 mkdir -p "$tree/lib/holler" "$tree/share/holler/licenses"
 xargs -d '\n' cp --dereference --target-directory "$tree/lib/holler" <<<"$libraries"
+# DT_RPATH, unlike DT_RUNPATH, also serves what those libraries need in their turn.
+# shellcheck disable=SC2016  # $ORIGIN is the loader's own notation.
+patchelf --force-rpath --set-rpath '$ORIGIN/../lib/holler' "$tree"/bin/*
 
 # The libraries' licences ask for their notices to go along. dpkg knows a file by either of its paths.
 while read -r library; do

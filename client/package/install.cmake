@@ -6,11 +6,6 @@ set(made ${PROJECT_BINARY_DIR}/package)
 # Installs a program with its man page and shell completions, which it prints itself.
 function(holler_install_program name section)
   install(TARGETS ${name} COMPONENT programs)
-  # The tar archive has its libraries there. DT_RPATH, unlike DT_RUNPATH, serves their own needs too.
-  if(LINUX)
-    set_property(TARGET ${name} APPEND PROPERTY INSTALL_RPATH $ORIGIN/../lib/holler)
-    target_link_options(${name} PRIVATE LINKER:--disable-new-dtags)
-  endif()
   if(CMAKE_CROSSCOMPILING AND NOT CMAKE_CROSSCOMPILING_EMULATOR)
     return()
   endif()

@@ -126,6 +126,8 @@ check_Debian() {
   cpack --config "$build/CPackConfig.cmake" -B "$scratch"
   dpkg-deb --extract holler_*.deb root
   expect_contents root/usr vendor-completions
+  # An empty entry in one would load libraries from the current directory.
+  expect "the search paths" "$(readelf --dynamic "$build"/bin/holler{,d} root/usr/bin/* | grep PATH)" ""
   expect_dependencies holler_*.deb libc6 libedit2 libevent-core libevent-openssl libprotobuf \
     libspdlog libssl3
   check_unit
@@ -147,11 +149,12 @@ check_Archive() {
   [[ -s $(echo holler-*/share/holler/licenses/libsodium*) ]] || fail "a licence is missing."
   local release releases=(trixie)
   if grep -q '^12' /etc/debian_version; then releases+=(bookworm); fi
+  cp "$checkout/tests/package/use_archive.sh" .
   chmod a+rx .
   for release in "${releases[@]}"; do
     # shellcheck disable=SC2016  # A hook gets the root as $1.
     "$checkout/tests/systems/make_root.sh" "$release" /dev/null --variant=essential \
-      --customize-hook="copy-in $(echo "$scratch"/holler-*.tar.gz) $checkout/tests/package/use_archive.sh /root" \
+      --customize-hook="copy-in $(echo holler-*.tar.gz) use_archive.sh /root" \
       --customize-hook='chroot "$1" env -i HOME=/root PATH=/usr/bin /root/use_archive.sh'
   done
 }

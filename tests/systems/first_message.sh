@@ -35,7 +35,7 @@ port=$(sed -n 's/.*connect with: telnet .* //p' "$scratch/log")
 
 printf 'MODE raw quiet\nSUBSCRIBE logs.#\n' | nc 127.0.0.1 "$port" >"$scratch/received" &
 subscriber=$!
-wait_until 60 grep -q '^+OK subscribed' "$scratch/received"
+wait_until 60 grep -qs '^+OK subscribed' "$scratch/received"
 echo 'PUBLISH logs.first hello' | nc -N 127.0.0.1 "$port" >/dev/null
 wait_until 60 grep -qx 'MESSAGE logs.first hello' "$scratch/received"
 echo "The first message came after $SECONDS s, of which $installing s went to installing."

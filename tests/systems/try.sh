@@ -24,7 +24,7 @@ case ${1:-} in
       --customize-hook='copy-in /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs')
     ;;
   *)
-    sed -n 's/^# \?//; 2,9p' "$0" >&2
+    sed -n 's/^# \?//; 2,9p' tests/systems/try.sh >&2
     exit 2
     ;;
 esac
