@@ -45,6 +45,7 @@ set_source_files_properties(options.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
 if(BUILD_TESTING)
   find_package(GTest REQUIRED)
+  include(GoogleTest)
   # The shared test headers are precompiled without optimisation.
   set_source_files_properties(bench_test.cpp PROPERTIES COMPILE_OPTIONS -O0)
   holler_test(bench SOURCES bench_test.cpp LIBRARIES holler_bench holler_wire EXTENDED *)
