@@ -1,6 +1,5 @@
 #pragma once
 
-#include <algorithm>
 #include <charconv>
 #include <cstdint>
 #include <optional>
@@ -39,9 +38,9 @@ inline std::optional<std::uint64_t> parse_size(std::string_view text) {
   const auto parsed = std::from_chars(whole.data(), whole.data() + whole.size(), number);
   if (parsed.ec != std::errc{} || number >= kLargest / factor) return std::nullopt;
   std::uint64_t rest = 0;
-  std::for_each(fraction.rbegin(), fraction.rend(), [&](char digit) {
-    rest = (rest + static_cast<std::uint64_t>(digit - '0') * factor) / 10;
-  });
+  for (std::size_t at = fraction.size(); at-- > 0;) {
+    rest = (rest + static_cast<std::uint64_t>(fraction[at] - '0') * factor) / 10;
+  }
   return number * factor + rest;
 }
 
