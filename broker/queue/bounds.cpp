@@ -55,9 +55,8 @@ Refusal check_new_name(std::string_view name) {
 }
 
 Refusal check_sizes(std::initializer_list<std::string_view> names) {
-  if (std::ranges::max(names, {}, &std::string_view::size).size() <= core::kMaxNameSize) {
-    return std::nullopt;
-  }
+  const auto fits = [](std::string_view name) { return name.size() <= core::kMaxNameSize; };
+  if (std::ranges::all_of(names, fits)) return std::nullopt;
   return Error{ErrorCode::kSyntax, "a name or a routing key may have 255 bytes"};
 }
 

@@ -118,7 +118,9 @@ void Dispatcher::retry_stuck() {
     casualties_.back().was_stuck = true;
   }
   // They died before the others of this group.
-  std::ranges::rotate(casualties_, casualties_.end() - static_cast<std::ptrdiff_t>(tried.count));
+  // NOLINTNEXTLINE(modernize-use-ranges): clang 14 cannot compile libstdc++'s ranges::rotate.
+  std::rotate(casualties_.begin(), casualties_.end() - static_cast<std::ptrdiff_t>(tried.count),
+              casualties_.end());
   stuck_pause_ = std::clamp(2 * stuck_pause_, kShortestStuckPause, kLongestStuckPause);
   next_stuck_retry_ = now_ + stuck_pause_;
 }

@@ -122,22 +122,21 @@ Refusal check_no_space_in(std::string_view attributes) {
   return std::nullopt;
 }
 
-using Settings = Command::Settings;
-using Field = std::variant<bool Settings::*, std::optional<std::string> Settings::*,
-                           std::optional<std::uint64_t> Settings::*,
-                           std::optional<core::Duration> Settings::*>;
+using Field = std::variant<bool Attributes::*, std::optional<std::string> Attributes::*,
+                           std::optional<std::uint64_t> Attributes::*,
+                           std::optional<core::Duration> Attributes::*>;
 
 constexpr auto kFields = std::to_array<std::pair<std::string_view, Field>>({
-    {"reply=", &Settings::reply},       {"id=", &Settings::id},
-    {"key=", &Settings::key},           {"priority=", &Settings::priority},
-    {"attempts=", &Settings::attempts}, {"max=", &Settings::max},
-    {"prefetch=", &Settings::prefetch}, {"count=", &Settings::count},
-    {"last=", &Settings::last},         {"after=", &Settings::after},
-    {"timeout=", &Settings::timeout},   {"delay=", &Settings::delay},
-    {"backoff=", &Settings::backoff},   {"deadline=", &Settings::deadline},
-    {"ttl=", &Settings::ttl},           {"age=", &Settings::age},
-    {"memory", &Settings::memory},      {"temporary", &Settings::temporary},
-    {"dead", &Settings::dead},
+    {"reply=", &Attributes::reply},       {"id=", &Attributes::id},
+    {"key=", &Attributes::key},           {"priority=", &Attributes::priority},
+    {"attempts=", &Attributes::attempts}, {"max=", &Attributes::max},
+    {"prefetch=", &Attributes::prefetch}, {"count=", &Attributes::count},
+    {"last=", &Attributes::last},         {"after=", &Attributes::after},
+    {"timeout=", &Attributes::timeout},   {"delay=", &Attributes::delay},
+    {"backoff=", &Attributes::backoff},   {"deadline=", &Attributes::deadline},
+    {"ttl=", &Attributes::ttl},           {"age=", &Attributes::age},
+    {"memory", &Attributes::memory},      {"temporary", &Attributes::temporary},
+    {"dead", &Attributes::dead},
 });
 
 // Each returns what is wrong with the value, or null.

@@ -11,6 +11,14 @@
 
 namespace holler::line {
 
+// The values of a command's attributes.
+struct Attributes {
+  std::optional<std::string> reply, id, key;
+  std::optional<std::uint64_t> priority, attempts, max, prefetch, count, last, after;
+  std::optional<core::Duration> timeout, delay, backoff, deadline, ttl, age;
+  bool memory = false, temporary = false, dead = false;
+};
+
 // A parsed line. The views point into it.
 struct Command {
   Verb verb = Verb::kChat;
@@ -20,13 +28,7 @@ struct Command {
   bool escaped = false;
   std::string headers;
 
-  struct Settings {
-    std::optional<std::string> reply, id, key;
-    std::optional<std::uint64_t> priority, attempts, max, prefetch, count, last, after;
-    std::optional<core::Duration> timeout, delay, backoff, deadline, ttl, age;
-    bool memory = false, temporary = false, dead = false;
-  };
-  std::optional<Settings> settings;  // Set if there is any attribute.
+  std::optional<Attributes> settings;  // Set if there is any attribute.
 
   std::string_view reply() const {
     return settings && settings->reply ? *settings->reply : std::string_view();

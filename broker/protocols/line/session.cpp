@@ -19,7 +19,7 @@ constexpr std::size_t kCommandWork = 512;
 
 std::optional<queue::PublishOptions> publish_options(const Command& command) {
   if (!command.settings) return std::nullopt;
-  const Command::Settings& settings = *command.settings;
+  const Attributes& settings = *command.settings;
   return queue::PublishOptions{settings.delay.value_or(core::Duration(0)), settings.id.value_or(""),
                                settings.key.value_or(""), settings.priority.value_or(0)};
 }

@@ -11,9 +11,7 @@ namespace {
 using core::Refusal;
 using queue::Answer;
 
-Command::Settings settings_of(const Command& command) {
-  return command.settings.value_or(Command::Settings());
-}
+Attributes settings_of(const Command& command) { return command.settings.value_or(Attributes()); }
 
 std::string describe(const queue::Policy& policy, queue::Lifetime lifetime) {
   const bool is_plain = policy.deadline == core::Duration(0);
@@ -32,7 +30,7 @@ std::string describe(const queue::Policy& policy, queue::Lifetime lifetime) {
 Refusal Session::run_in_storage(const Command& command) {
   const std::string name(command.argument);
   const std::string pattern(command.second_argument);
-  const Command::Settings settings = settings_of(command);
+  const Attributes settings = settings_of(command);
   // The engine has checked the arguments by the time that they are repeated.
   const auto say = [this](std::string text) {
     return [this, text = std::move(text)](const Answer&) { write_line("+OK {}", text); };
@@ -96,7 +94,7 @@ Refusal Session::run_in_storage(const Command& command) {
 
 Refusal Session::settle(const Command& command) {
   using Verdict = queue::Settle::Verdict;
-  const Command::Settings settings = settings_of(command);
+  const Attributes settings = settings_of(command);
   if (settings.dead && settings.delay)
     return syntax_error(*find_verb("NACK"), "choose dead or delay");
 
@@ -112,7 +110,7 @@ Refusal Session::settle(const Command& command) {
 }
 
 Refusal Session::replay(const Command& command) {
-  const Command::Settings& settings = *command.settings;
+  const Attributes& settings = *command.settings;
   if (settings.last && settings.after)
     return syntax_error(*find_verb("SUBSCRIBE"), "choose last or after");
   const std::string pattern(command.argument);
