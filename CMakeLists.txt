@@ -41,10 +41,13 @@ if(BUILD_TESTING AND NOT (HOLLER_BROKER AND HOLLER_COMMAND))
   message(FATAL_ERROR "The tests need the broker and the command. Add -DBUILD_TESTING=OFF.")
 endif()
 
-# From release 22, protobuf needs Abseil, and only its own CMake files say so.
-set(CMAKE_FIND_PACKAGE_PREFER_CONFIG ON)
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
+# From release 22, protobuf needs Abseil, and only its own CMake files say so.
+find_package(Protobuf CONFIG QUIET)
+if(NOT Protobuf_FOUND)
+  find_package(Protobuf REQUIRED)
+endif()
 
 # Parsing these is half the compile time of most files, so the programs' targets share one pass.
 file(CONFIGURE OUTPUT standard_headers.cpp CONTENT "")

@@ -1,5 +1,3 @@
-find_package(Protobuf REQUIRED)
-
 set(generated ${CMAKE_CURRENT_BINARY_DIR}/holler/v1/frames.pb)
 add_custom_command(
   OUTPUT ${generated}.h ${generated}.cc

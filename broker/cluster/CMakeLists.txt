@@ -1,5 +1,4 @@
 find_package(OpenSSL 3 REQUIRED)
-find_package(Protobuf REQUIRED)
 
 set(generated ${CMAKE_CURRENT_BINARY_DIR}/stream.pb)
 add_custom_command(

@@ -3,7 +3,6 @@ foreach(name hello chat resilient quotes jobs history)
   target_link_libraries(example_${name} PRIVATE holler::client)
 endforeach()
 
-find_package(Protobuf REQUIRED)
 protobuf_generate(TARGET example_quotes PROTOS quote.proto)
 set_source_files_properties(${CMAKE_CURRENT_BINARY_DIR}/quote.pb.cc PROPERTIES COMPILE_OPTIONS -w)
 target_include_directories(example_quotes SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

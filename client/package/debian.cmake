@@ -20,7 +20,6 @@ set(CPACK_DEBIAN_LIBRARY_PACKAGE_NAME libholler-dev)
 set(CPACK_DEBIAN_LIBRARY_PACKAGE_SECTION libdevel)
 set(CPACK_DEBIAN_LIBRARY_DESCRIPTION "The C++ client library, with CMake and pkg-config files.")
 # dpkg-shlibdeps cannot see into a static library. Its generated code fits one release of protobuf.
-find_package(Protobuf REQUIRED)
 string(JOIN ", " CPACK_DEBIAN_LIBRARY_PACKAGE_DEPENDS
   "libevent-dev (>= 2.1)"
   "libprotobuf-dev (>= ${Protobuf_VERSION})"

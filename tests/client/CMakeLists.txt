@@ -1,4 +1,3 @@
-find_package(Protobuf REQUIRED)
 add_subdirectory(${PROJECT_SOURCE_DIR}/client/examples examples)
 add_dependencies(holler_generated example_generated)
 
