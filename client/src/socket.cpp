@@ -11,9 +11,8 @@
 
 #include <cerrno>
 
-#include "client/src/tls.h"
-
 #include "client/common/platform.h"
+#include "client/src/tls.h"
 
 namespace holler::detail {
 namespace {
@@ -65,6 +64,7 @@ Socket::Socket(Loop& loop, const Address& address, Deadline deadline)
 void Socket::start_tls(Loop& loop, const TlsOptions& options, const std::string& host,
                        Deadline deadline) {
   Owned<ssl_st> session = make_tls_session(options, host);
+  record_fatal_alert(session.get(), tls_alert_);
   const int fd = bufferevent_getfd(stream_.get());
   bufferevent_setfd(stream_.get(), -1);
   stream_ =
@@ -108,7 +108,7 @@ void Socket::on_event(short what) {
 
 // If there was one. libevent gives the newest error first, among codes that are no errors.
 void Socket::throw_tls_failure() const {
-  unsigned long cause = 0;
+  unsigned long cause = tls_alert_;
   while (const unsigned long error = bufferevent_get_openssl_error(stream_.get())) {
     if (ERR_GET_LIB(error) != 0 && !ERR_SYSTEM_ERROR(error)) cause = error;
   }

@@ -36,6 +36,7 @@ class Socket {
   Owned<bufferevent> stream_;
   std::unique_ptr<char[]> input_;
   bool connected_ = false;
+  unsigned long tls_alert_ = 0;
   bool tls_ = false;
   std::optional<int> end_;  // An errno, or 0 if the peer closed.
 };

@@ -110,6 +110,15 @@ Owned<SSL> make_tls_session(const TlsOptions& options, const std::string& host) 
   return session;
 }
 
+void record_fatal_alert(SSL* session, unsigned long& error) {
+  SSL_set_app_data(session, &error);
+  SSL_set_info_callback(session, [](const SSL* own, int where, int alert) {
+    if ((where & SSL_CB_READ_ALERT) != SSL_CB_READ_ALERT || alert >> 8 != SSL3_AL_FATAL) return;
+    const int reason = SSL_AD_REASON_OFFSET + (alert & 0xFF);
+    *static_cast<unsigned long*>(SSL_get_app_data(own)) = ERR_PACK(ERR_LIB_SSL, 0, reason);
+  });
+}
+
 Error tls_failure(SSL* session, unsigned long error) {
   if (SSL_get_verify_result(session) != X509_V_OK) {
     return {Error::kTls, "the broker's certificate " + certificate_fault(session)};

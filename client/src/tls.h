@@ -16,4 +16,8 @@ Owned<ssl_st> make_tls_session(const TlsOptions& options, const std::string& hos
 // What OpenSSL's `error` means for the user.
 Error tls_failure(ssl_st* session, unsigned long error);
 
+// Sets `error` to OpenSSL's code when the peer sends a fatal alert. On some systems libevent
+// reports that as a plain end of input. `error` must last while the session is read.
+void record_fatal_alert(ssl_st* session, unsigned long& error);
+
 }  // namespace holler::detail

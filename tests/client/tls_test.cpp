@@ -82,9 +82,13 @@ TEST_F(TlsTest, RefusesACertificateThatItCannotTrust) {
             "none");
 
   const std::string expired = config.save("expired.pem", "");
-  Process openssl({"openssl", "x509", "-in", server.certificate, "-key", server.key, "-days", "-1",
+  Process openssl({"openssl", "x509", "-in", server.certificate, "-key", server.key, "-days", "0",
                    "-out", expired});
   ASSERT_EQ(openssl.wait(), 0) << openssl.errors();
+  const auto has_expired = [&] {
+    return Process({"openssl", "x509", "-in", expired, "-noout", "-checkend", "0"}).wait() != 0;
+  };
+  ASSERT_TRUE(wait_until(has_expired));
   // A broker would not take it.
   Process peer(
       {"openssl", "s_server", "-accept", "127.0.0.1:0", "-cert", expired, "-key", server.key});

@@ -18,7 +18,7 @@ class Certificates {
     std::string key;
   };
 
-  Certificates() : ca_(make("Test CA", {})) {}
+  Certificates() : ca_(make("Test CA", {"-addext", "keyUsage=keyCertSign"})) {}
 
   [[nodiscard]] const std::string& ca() const { return ca_.certificate; }
 
