@@ -190,6 +190,9 @@ class Volumes(PodTest):
     def test_a_volume_that_root_owns_works_through_its_group(self):
         self.folder.chmod(0o755)
         program = shutil.copy(os.environ["HOLLERD"], self.folder)
+        trial = subprocess.run([program, "--version"], user=10001, capture_output=True, check=False)
+        if b"error while loading shared libraries" in trial.stderr:
+            self.skipTest("the broker's libraries are where only root may read")
         data = self.folder / "data"
         (data / "lost+found").mkdir(parents=True, mode=0o700)
         data.chmod(0o755)

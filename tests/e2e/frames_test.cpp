@@ -41,7 +41,7 @@ TEST(Frames, WelcomeHasTheLimits) {
   EXPECT_EQ(client.welcome().version(), "holler.v1");
   EXPECT_THAT(broker.log(), HasSubstr("hollerd " + client.welcome().release() + " listening"));
   EXPECT_GT(client.credit(), 0);
-  EXPECT_EQ(client.welcome().limits().ShortDebugString(),
+  EXPECT_EQ(as_text(client.welcome().limits()),
             "max_payload: 1000 max_frame: 1049576 max_values: 65536 max_headers: 16384 "
             "max_subscriptions: 2");
 
@@ -168,7 +168,7 @@ TEST(Frames, AnyBytesAndHeadersCrossToLinesAndBack) {
   lines.send(line.replace(0, "MESSAGE"s.size(), "PUBLISH") + "\n");
   const v1::ServerFrame received = frames.read();
   ASSERT_EQ(received.delivery().batches_size(), 1);
-  EXPECT_EQ(received.delivery().batches(0).ShortDebugString(), sent.ShortDebugString());
+  EXPECT_EQ(as_text(received.delivery().batches(0)), as_text(sent));
 }
 
 TEST(Frames, TheLargestPayloadTravels) {

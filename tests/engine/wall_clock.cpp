@@ -2,6 +2,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <chrono>
 #include <cstdint>
 #include <cstdlib>
 #include <ctime>
@@ -29,4 +30,11 @@ extern "C" [[gnu::visibility("default")]] int clock_gettime(clockid_t clock,
   }
   time->tv_sec += shift;
   return result;
+}
+
+// Some builds of libstdc++, such as conda-forge's, make the system call themselves.
+std::chrono::system_clock::time_point std::chrono::system_clock::now() noexcept {
+  timespec time{};
+  clock_gettime(CLOCK_REALTIME, &time);
+  return time_point(duration_cast<duration>(seconds(time.tv_sec) + nanoseconds(time.tv_nsec)));
 }

@@ -11,7 +11,7 @@ namespace {
 constexpr int kReceiveBuffer = 128 * 1024;
 
 [[noreturn]] void unexpected(const v1::ServerFrame& frame) {
-  throw std::runtime_error("unexpected frame: " + frame.ShortDebugString().substr(0, 300));
+  throw std::runtime_error("unexpected frame: " + as_text(frame).substr(0, 300));
 }
 
 }  // namespace
@@ -31,6 +31,15 @@ std::string delimited(std::string_view body) {
   return (bytes += static_cast<char>(size)).append(body);
 }
 
+std::string as_text(const google::protobuf::Message& message) {
+  google::protobuf::TextFormat::Printer printer;
+  printer.SetSingleLineMode(true);
+  std::string text;
+  if (!printer.PrintToString(message, &text)) throw std::runtime_error("cannot print a frame");
+  if (text.ends_with(' ')) text.pop_back();
+  return text;
+}
+
 std::string describe(v1::ServerFrame frame) {
   if (frame.has_goodbye()) frame.mutable_goodbye()->clear_text();
   if (frame.delivery().has_error()) frame.mutable_delivery()->mutable_error()->clear_text();
@@ -39,7 +48,7 @@ std::string describe(v1::ServerFrame frame) {
     if (result.has_error()) result.mutable_error()->clear_text();
     for (v1::Refusal& refusal : *result.mutable_refusals()) refusal.mutable_error()->clear_text();
   }
-  return frame.ShortDebugString();
+  return as_text(frame);
 }
 
 FrameClient::FrameClient(const Endpoint& endpoint) : stream_(endpoint, kReceiveBuffer) {}

@@ -16,7 +16,9 @@ namespace holler::test {
 v1::ClientFrame client_frame(const std::string& text);
 // With its size in front.
 std::string delimited(std::string_view body);
-// In protobuf's text format, without the errors' prose, which is no part of the protocol.
+// In protobuf's text format, on one line. Its own debug strings differ between releases.
+std::string as_text(const google::protobuf::Message& message);
+// The same, without the errors' prose, which is no part of the protocol.
 std::string describe(v1::ServerFrame frame);
 
 // A blocking client of the frame protocol. Every wait throws after kPatience. It counts credit but

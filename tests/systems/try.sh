@@ -38,6 +38,7 @@ chmod a+r "$sources"
 export AFTERWARDS=${2:-}
 # shellcheck disable=SC2016
 tests/systems/make_root.sh "$release" /dev/null "${options[@]}" \
+  --customize-hook='echo 127.0.0.1 localhost >"$1/etc/hosts"' \
   --customize-hook="tar-in $sources /root" \
   --customize-hook='chroot "$1" env -i HOME=/root PATH=/usr/local/bin:/usr/sbin:/usr/bin \
     /root/holler/tests/systems/first_message.sh "$AFTERWARDS"'
