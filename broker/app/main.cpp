@@ -293,6 +293,7 @@ int run_broker(const Sources& sources) {
 
 void check_config(const Sources& sources) {
   const Options options = load_options(sources);
+  for (const std::string& note : options.notes) fmt::print("{}\n", note);
   for (const std::string& warning : Preflight(options).warnings) {
     fmt::print(stderr, "hollerd: warning: {}\n", warning);
   }

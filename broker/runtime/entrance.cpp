@@ -18,8 +18,10 @@ Entrance::Entrance(Shard& shard)
     : shard_(shard),
       introductions_(shard.loop(), shard.settings().login_timeout,
                      [this](std::string_view proxy, std::string_view reason) {
-                       report_failure(fmt::format(
-                           "the trusted proxy {} owes a PROXY header, and {}", proxy, reason));
+                       report_failure(
+                           fmt::format("the trusted proxy {} owes a PROXY header, and {}; an HTTP "
+                                       "proxy belongs in --http-proxies instead",
+                                       proxy, reason));
                      }),
       handshakes_(
           shard.loop(), shard.settings().login_timeout,

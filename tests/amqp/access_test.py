@@ -168,7 +168,7 @@ class UngrantedQueues(AmqpTest):
         self.assertEqual(counts(self.owner, "jobs")[0], 12)
         wait_until(lambda: self.reader.connection.process_data_events() or cancelled)
         self.assertEqual(cancelled, [stuck.tag])
-        self.assertRegex(self.broker.log(), f"{large} of the user .reader. was dropped")
+        self.broker.await_log(f"{large} of the user .reader. was dropped")
         self.assertEqual(drain(self.reader, small), ["kept"])
 
     def test_a_consumer_that_takes_no_cancel_notices_has_its_channel_closed(self):

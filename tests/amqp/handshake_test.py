@@ -25,7 +25,7 @@ class Handshake(AmqpTest):
 
     def await_log(self, cause):
         wait_until(lambda: cause in self.broker.log(), self.broker.log)
-        self.assertRegex(self.broker.log(), rf"refused 127\.0\.0\.1:\d+: .*{cause}")
+        self.broker.await_log(rf"refused 127\.0\.0\.1:\d+: .*{cause}")
         self.assertNotRegex(self.broker.log(), "hunter2|secret")
 
     def test_a_refused_login_is_logged_with_its_cause_and_without_the_password(self):

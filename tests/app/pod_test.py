@@ -80,6 +80,9 @@ class Variables(PodTest):
         self.assertEqual(check(**SERVICE_LINKS).stderr, "")
         self.assertEqual(check("--port", SERVICE_LINKS["HOLLER_PORT"]).returncode, 1)
 
+    def test_a_check_says_so_too(self):
+        self.assertIn("HOLLER_PORT is ignored", check(**SERVICE_LINKS).stdout)
+
     def test_an_unknown_one_is_named_without_its_value(self):
         variables = {"HOLLER_MAX_MEMROY": "s3cret", "HOLLER_ZEBRA": "s3cret", "HOLLER_X_PORT": "1"}
         checked = check(**variables)
@@ -234,7 +237,7 @@ class Memory(PodTest):
         broker = self.start("--memory-limit", "128Mi")
         chosen = "--max-memory 48MiB --max-payload 1536KiB --max-backlog 3MiB"
         chosen += " --max-connections 6144"
-        self.assertRegex(broker.log(), f"info memory is limited to 128MiB.* {chosen}\n")
+        broker.await_log(f"info memory is limited to 128MiB.* {chosen}\n")
         self.assertIn("may have 1536KiB", self.ask(broker.port, "PUBLISH a " + "x" * 1572865))
 
     def test_passwords_and_tls_take_their_part(self):
@@ -265,7 +268,7 @@ class Memory(PodTest):
         broker.reload(payload)
         self.assertNotIn("restart", broker.log())
         broker.reload(payload + user("ann", self.hashed))
-        self.assertIn("restart: a lower default for max_memory, which leaves room", broker.log())
+        broker.await_log("restart: a lower default for max_memory, which leaves room")
         self.assertEqual(self.ask(broker.port, "AUTH ann s3cret"), "+OK logged in as ann")
 
 

@@ -214,7 +214,7 @@ class Drain(BalancerTest):
         self.begin_drain()
         self.broker.process.send_signal(signal.SIGINT)
         wait_until(lambda: "info stopping" in self.broker.log())
-        self.assertIn("draining for 4s", self.broker.log())
+        self.broker.await_log("draining for 4s")
 
     def test_the_library_moves_to_the_next_url(self):
         self.start()

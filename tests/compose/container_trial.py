@@ -88,7 +88,7 @@ class Container(unittest.TestCase):
                 client.send(b"PUBLISH orders.unfinished " + b"x" * largest)
 
         at_once(flood, [self.connect(**options) for _ in range(40)])
-        self.assertIn("cut off", self.log())
+        wait_until(lambda: "cut off" in self.log(), self.log)
 
     def assert_alive(self):
         state = json.loads(run("docker", "inspect", self.container))[0]["State"]

@@ -46,4 +46,4 @@ class SharesTest(MemoryTrial):
         for number in range(len(readers)):
             for _ in range(30):
                 publisher.publish(f"t.{number}", b"x" * 100_000)
-        self.assertIn("read too little", self.broker.log())
+        self.broker.await_log("read too little")

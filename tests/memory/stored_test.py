@@ -52,4 +52,4 @@ class StoredTest(MemoryTrial):
         worker = self.connect()
         worker.consume("jobs")
         self.assertTrue(worker.receive() == payload)
-        self.assertIn("read too little", self.broker.log())
+        self.broker.await_log("read too little")

@@ -130,7 +130,7 @@ class WhileStopped(StoreTest):
         shutil.copy(backup, self.file)
         self.assertIn("restored from a backup", self.hollerd("accept-loss")[1])
         self.broker.start()
-        self.assertIn("restored from a backup", self.broker.log())
+        self.broker.await_log("restored from a backup")
 
     def test_the_directory_is_a_link_to_nowhere(self):
         self.stop()
@@ -148,7 +148,7 @@ class WhileStopped(StoreTest):
         self.assertRegex(self.hollerd("accept-loss")[1], "has lost nothing")
         flip(self.state, 0)
         self.broker.start()
-        self.assertIn("holler.state", self.broker.log())
+        self.broker.await_log("holler.state")
         self.publish("b")
         self.assertEqual(self.replay(a), "b")
 

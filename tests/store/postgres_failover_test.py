@@ -111,7 +111,7 @@ class SynchronousStandby(StandbyCase):
         self.fail_over()
         for broker in brokers:
             self.publish(broker, f"new-{broker.port}")
-        self.assertIn("is older than", brokers[0].log() + brokers[1].log())
+        wait_until(lambda: "is older than" in brokers[0].log() + brokers[1].log())
         losses = self.standby.sql("SELECT count(*) FROM holler.history_skips WHERE has_lost")
         self.assertEqual(losses, "1")
 
@@ -124,14 +124,14 @@ class SynchronousStandby(StandbyCase):
             wait_until(lambda now=now: self.primary.sql(f"SELECT 1 FROM holler.brokers WHERE seen > '{now}'"))
         self.fail_over()
         self.publish(watcher, "new")
-        self.assertIn("is older than", watcher.log())
+        watcher.await_log("is older than")
 
     def test_a_broker_starts_and_stops_while_the_standby_is_away(self):
         self.standby.stop()
         broker = self.broker(self.url)
         client = self.client(broker, "QUEUE;memory m m")
         self.assertFalse(client.is_healthy())
-        self.assertIn("synchronous standby", broker.log())
+        broker.await_log("synchronous standby")
         client.close()
         self.halt(broker)
 
@@ -180,4 +180,4 @@ class LaggingStandby(StandbyCase):
         self.fail_over()
         broker.start()
         self.check_readers(broker, kept, lost)
-        self.assertIn("promoted", broker.log())
+        broker.await_log("promoted")

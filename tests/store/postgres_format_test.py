@@ -43,7 +43,7 @@ class Formats(PostgresCase):
                 self.assertEqual(client.read_line(), "MESSAGE;seq=2 t older")
                 self.assertEqual(client.read_line(), "MESSAGE;seq=3;h.unit=cup t newer")
                 client.close()
-                self.assertIn("restored from a backup", broker.log())
+                broker.await_log("restored from a backup")
                 self.halt(broker)
                 self.assertEqual(*map(objects_in, (self.postgres.dump("--schema-only"), made_new)))
 

@@ -74,7 +74,7 @@ class Restores(StoreCase):
             self.holler.start()
             self.check_readers(lost)
             self.assertEqual(self.resume(self.holler, oldest, "new"), ["kept", "gap", "new"])
-            self.assertIn("restored", self.holler.log())
+            self.holler.await_log("restored")
             lost = self.publish(self.holler, "lost")
 
     def test_a_dump_restored_in_one_transaction_under_the_broker(self):
@@ -193,7 +193,7 @@ class Restores(StoreCase):
         client.run("PUBLISH j lost")
         self.put_back(backup)
         self.publish(self.holler, "new")
-        self.assertIn("is older than", self.holler.log())
+        self.holler.await_log("is older than")
 
     def test_a_dump_that_gets_the_same_transaction_id_in_another_server(self):
         kept = self.publish(self.holler, "kept")
@@ -204,7 +204,7 @@ class Restores(StoreCase):
         broker = self.broker(url_of(other))
         self.publish(broker, "new")
         self.assertEqual(self.resume(broker, kept - 1, "new"), ["kept", "gap", "new"])
-        self.assertIn("restored", broker.log())
+        broker.await_log("restored")
 
     def test_a_server_that_hides_its_timeline_and_identifier(self):
         first = self.publish(self.holler, "first")
@@ -221,7 +221,7 @@ class Restores(StoreCase):
         self.holler.start()
         self.client(self.holler, "KEEP t")
         self.check_readers(lost)
-        self.assertIn("an empty one was made", self.holler.log())
+        self.holler.await_log("an empty one was made")
 
 
 class EmptiedStores(StoreCase):
@@ -271,7 +271,7 @@ class EmptiedStores(StoreCase):
             self.postgres.sql("UPDATE holler.store SET emptied = NULL")
             self.publish(self.holler, "job")
             self.assertEqual(client.counts("q"), f"waiting={waiting} delayed=0 held=0")
-        self.assertIn("goes on with what is left", self.holler.log())
+        self.holler.await_log("goes on with what is left")
         self.assertNotIn("was restored", self.holler.log())
 
     def test_going_on_is_not_advised_without_the_queues(self):

@@ -105,6 +105,10 @@ class Broker:
     def log(self):
         return (self.directory / "log").read_text()
 
+    def await_log(self, pattern):
+        """A thread of its own writes the log, so a line may come after what it tells of."""
+        wait_until(lambda: re.search(pattern, self.log()), lambda: f"{pattern} in:\n{self.log()}")
+
     def configure(self, config):
         self._config.write_text(config, encoding="utf-8")
 

@@ -95,7 +95,7 @@ class OwnCertificate(TlsCase):
         broker.configure(table(self.issue("old", self.root, start=-2 * DAY, end=-DAY)))
         broker.process.send_signal(signal.SIGHUP)
         wait_until(lambda: "reload" in broker.log(), broker.log)
-        self.assertRegex(broker.log(), 'reload failed.*"CN=old" expired')
+        broker.await_log('reload failed.*"CN=old" expired')
         self.assertEqual(self.name_served(broker), "good")
 
     def test_the_earliest_expiry_in_the_chain_is_a_metric(self):
