@@ -17,7 +17,7 @@ wait_until() {
   until "${@:2}"; do
     kill -0 "$broker" 2>/dev/null || fail "./dev run has ended."
     ((SECONDS < deadline)) || fail "timed out waiting for: ${*:2}"
-    sleep 0.2
+    sleep 1
   done
 }
 
