@@ -11,8 +11,8 @@ target_link_libraries(holler_app
   PRIVATE holler_postgres holler_usage CLI11::CLI11 spdlog::spdlog)
 target_include_directories(holler_app SYSTEM PRIVATE ${HOLLER_TOML_DIR})
 target_compile_definitions(holler_app PUBLIC HOLLER_VERSION="${PROJECT_VERSION}")
-# toml++ asserts on some malformed files, which it then refuses as it should.
-target_compile_definitions(holler_app PRIVATE NDEBUG)
+# With NDEBUG, toml++ has the compiler assume what config_file.cpp says is not always true.
+target_compile_options(holler_app PRIVATE -UNDEBUG)
 # CLI11 and toml++ are slow to optimise, and nothing here runs for each message.
 target_compile_options(holler_app PRIVATE -O0)
 

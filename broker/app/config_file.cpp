@@ -1,5 +1,8 @@
 #include "broker/app/config_file.h"
 
+// Some malformed files break what toml++ asserts, and it then refuses them as it should.
+#define TOML_ASSERT(condition) static_assert(true)
+
 #include <fmt/format.h>
 #include <toml++/toml.h>
 
