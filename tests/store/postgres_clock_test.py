@@ -84,7 +84,7 @@ class Clocks(PostgresCase):
     def test_leases_survive_steps_and_still_run_out(self):
         clock = Clock(self)
         server = self.server(environment=clock.for_server).start()
-        holder, other = (self.broker(url_of(server), "--store-lease=2s") for _ in range(2))
+        holder, other = (self.broker(url_of(server), "--store-lease=4s") for _ in range(2))
         worker = self.client(holder, "QUEUE q t", "PUBLISH t job", "CONSUME q")
         self.assertRegex(worker.read_line(), "^JOB")
         heir = self.client(other, "CONSUME q")

@@ -58,8 +58,10 @@ FROM brokers WHERE id <> $1)",
     const auto last = before.find(broker);
     const bool stands_still = last != before.end() && last->second.seen == seen;
     const Renewal& renewal = renewals_[broker] = stands_still ? last->second : Renewal{seen, now};
-    if (now - renewal.noticed >= rows.duration(row, 2) ||
-        (stands_still && rows.number(row, 3) != 0)) {
+    // A step of the server's clock makes every lease look lapsed, so its word alone is not enough.
+    const queue::Duration lease = rows.duration(row, 2);
+    const bool looks_lapsed = rows.number(row, 3) != 0;
+    if (now - renewal.noticed >= (looks_lapsed ? lease / 2 : lease)) {
       connection.query(kExpel, broker, seen);
     }
   }
