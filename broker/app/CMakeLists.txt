@@ -12,7 +12,9 @@ target_link_libraries(holler_app
 target_include_directories(holler_app SYSTEM PRIVATE ${HOLLER_TOML_DIR})
 target_compile_definitions(holler_app PUBLIC HOLLER_VERSION="${PROJECT_VERSION}")
 # With NDEBUG, toml++ has the compiler assume what config_file.cpp says is not always true.
-target_compile_options(holler_app PRIVATE -UNDEBUG)
+# It also recurses deeper, on the longest key that we allow, than the thread sanitizer can follow.
+set_source_files_properties(config_file.cpp PROPERTIES
+  COMPILE_OPTIONS "-UNDEBUG;-fno-sanitize=thread")
 # CLI11 and toml++ are slow to optimise, and nothing here runs for each message.
 target_compile_options(holler_app PRIVATE -O0)
 
