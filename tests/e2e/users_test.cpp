@@ -251,8 +251,10 @@ TEST(Users, AReloadTakesAwayOnlyWhatIsNoLongerGranted) {
                 user_table("changed", "", kHashOfOther));
   EXPECT_THAT(codes(gone.read_to_end()), ElementsAre("-ERR auth"));
   EXPECT_THAT(codes(changed.read_to_end()), ElementsAre("-ERR auth"));
-  EXPECT_THAT(client.read_line(), StartsWith("NOTICE denied orders.b"));
-  EXPECT_THAT(client.read_line(), StartsWith("NOTICE denied billing.q"));
+  // They come from different threads.
+  const Lines notices{client.read_line(), client.read_line()};
+  EXPECT_THAT(notices, testing::UnorderedElementsAre(StartsWith("NOTICE denied orders.b"),
+                                                     StartsWith("NOTICE denied billing.q")));
   EXPECT_EQ(describe(frames.read()),
             R"(delivery { subscription: 7 ended: true error { code: "denied" } })");
   EXPECT_EQ(code(LineClient(broker->endpoint()).ask("AUTH changed secret")), "-ERR auth");
