@@ -99,7 +99,10 @@ class SynchronousStandby(StandbyCase):
         """Another standby confirms it, and this one never gets it."""
         other = self.server()
         other.take_base_backup(self.primary, "--write-recovery-conf")
-        client = self.client(broker, "QUEUE q j", "KEEP t")
+        client = self.client(broker)
+        # Right after a base backup a commit can outlast its limit, and is then sent again.
+        for command in ("QUEUE q j", "KEEP t"):
+            wait_until(lambda each=command: client.answer(each).startswith("+OK"), broker.log)
         self.standby.stop()
         other.start()
         client.run("PUBLISH j lost")
