@@ -5,12 +5,11 @@ find_package(fmt REQUIRED)
 add_compile_options($<$<CXX_COMPILER_ID:GNU>:-fno-tree-slp-vectorize>)
 
 add_subdirectory(core)
-add_subdirectory(store/sqlite)
-add_subdirectory(store/postgres)
+add_subdirectory(store)
 add_subdirectory(net)
-add_subdirectory(queue)
+add_subdirectory(engine)
 add_subdirectory(cluster)
-add_subdirectory(runtime)
+add_subdirectory(server)
 add_subdirectory(protocols/amqp)
 add_subdirectory(protocols/frame)
 add_subdirectory(protocols/http)
@@ -18,6 +17,6 @@ add_subdirectory(protocols/http/console)
 add_subdirectory(protocols/line)
 add_subdirectory(app)
 
-holler_precompile(holler_core holler_sqlite holler_net holler_queue holler_runtime holler_frame
+holler_precompile(holler_core holler_sqlite holler_net holler_engine holler_server holler_frame
   holler_cluster
   holler_amqp_codec holler_amqp holler_http_codec holler_http holler_line_codec holler_line hollerd)

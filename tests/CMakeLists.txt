@@ -61,10 +61,10 @@ holler_test(unit
     protocols/frame/encoder_test.cpp
     protocols/http/codec_test.cpp
     protocols/line/command_test.cpp protocols/line/encoder_test.cpp protocols/line/reader_test.cpp
-    queue/engine_test.cpp queue/exchanges_test.cpp queue/model_test.cpp queue/plain_queue_test.cpp
-    runtime/login_queue_test.cpp runtime/slow_watch_test.cpp
+    engine/engine_test.cpp engine/exchanges_test.cpp engine/model_test.cpp engine/plain_queue_test.cpp
+    server/login_queue_test.cpp server/slow_watch_test.cpp
   LIBRARIES holler_amqp_codec holler_app holler_console holler_frame holler_http_codec holler_line_codec
-    holler_runtime holler_sqlite holler_wire)
+    holler_server holler_sqlite holler_wire)
 
 holler_python_test(app defaults pod)
 holler_python_test(core invisible)

@@ -7,7 +7,7 @@ add_library(holler_app STATIC
   command_line.cpp config_file.cpp config_keys.cpp exposure.cpp host.cpp log.cpp memory_plan.cpp
   migrate.cpp options.cpp password_input.cpp reloader.cpp secret_file.cpp setting.cpp)
 target_link_libraries(holler_app
-  PUBLIC holler_runtime fmt::fmt
+  PUBLIC holler_server fmt::fmt
   PRIVATE holler_postgres holler_usage CLI11::CLI11 spdlog::spdlog)
 target_include_directories(holler_app SYSTEM PRIVATE ${HOLLER_TOML_DIR})
 target_compile_definitions(holler_app PUBLIC HOLLER_VERSION="${PROJECT_VERSION}")

@@ -8,7 +8,7 @@
 
 #include "broker/app/host.h"
 #include "broker/app/setting.h"
-#include "broker/core/text.h"
+#include "broker/core/text/text.h"
 #include "client/common/help_flags.h"
 #include "client/common/variables.h"
 

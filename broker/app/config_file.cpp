@@ -16,9 +16,9 @@
 
 #include "broker/app/config_keys.h"
 #include "broker/app/setting.h"
-#include "broker/core/text.h"
-#include "broker/core/topic.h"
-#include "broker/runtime/password.h"
+#include "broker/core/text/text.h"
+#include "broker/core/topic/topic.h"
+#include "broker/server/password.h"
 #include "client/common/invisible.h"
 
 namespace holler::app {
@@ -187,7 +187,7 @@ class ConfigReader {
         user.name = read_name(entry);
       } else if (entry.name == "password_hash") {
         user.password_hash = scalar_text(*entry.value).value_or("");
-        if (!runtime::is_password_hash(user.password_hash)) {
+        if (!server::is_password_hash(user.password_hash)) {
           refuse_value(entry, "the whole line that `hollerd hash-password` prints");
         }
       } else {

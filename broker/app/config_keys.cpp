@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "broker/app/setting.h"
-#include "broker/core/text.h"
+#include "broker/core/text/text.h"
 #include "client/common/spelling.h"
 
 namespace holler::app {

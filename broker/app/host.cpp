@@ -8,7 +8,7 @@
 #include <fstream>
 #include <string>
 
-#include "broker/core/text.h"
+#include "broker/core/text/text.h"
 #include "client/common/platform.h"
 
 namespace holler::app {

@@ -8,7 +8,7 @@
 #include <algorithm>
 #include <string>
 
-#include "broker/core/text.h"
+#include "broker/core/text/text.h"
 
 namespace holler::app {
 namespace {

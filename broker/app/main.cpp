@@ -18,17 +18,17 @@
 #include "broker/app/reloader.h"
 #include "broker/app/setting.h"
 #include "broker/cluster/client_tls.h"
-#include "broker/core/text.h"
+#include "broker/core/text/text.h"
 #include "broker/net/descriptor_records.h"
 #include "broker/net/events.h"
 #include "broker/net/socket.h"
-#include "broker/net/tls_watch.h"
+#include "broker/net/tls/tls_watch.h"
 #include "broker/protocols/amqp/make_session.h"
 #include "broker/protocols/frame/make_session.h"
 #include "broker/protocols/http/make_session.h"
 #include "broker/protocols/line/make_session.h"
-#include "broker/runtime/broker.h"
-#include "broker/runtime/password.h"
+#include "broker/server/broker.h"
+#include "broker/server/password.h"
 #include "broker/store/postgres/home.h"
 #include "broker/store/postgres/open.h"
 #include "broker/store/sqlite/directory.h"
@@ -110,7 +110,7 @@ bool is_yet_to_be_made(const std::filesystem::path& directory) {
   return !fs::exists(directory, unreachable);
 }
 
-runtime::Stores stores_for(const Options& options, Log& log) {
+server::Stores stores_for(const Options& options, Log& log) {
   const bool missing = is_yet_to_be_made(options.data);
   std::error_code unreachable;
   // Queues on one broker's disk would silently miss what the others take.
@@ -123,14 +123,14 @@ runtime::Stores stores_for(const Options& options, Log& log) {
       .open_disk =
           [&, clustered] {
             if (clustered) {
-              throw queue::StoreError(
-                  queue::StoreError::Kind::kUndone,
+              throw store::StoreError(
+                  store::StoreError::Kind::kUndone,
                   "in a cluster, durable queues and history need a shared store; start the brokers "
                   "with --store postgres://..., or use a queue in memory");
             }
             if (options.data.empty()) {
-              throw queue::StoreError(
-                  queue::StoreError::Kind::kUndone,
+              throw store::StoreError(
+                  store::StoreError::Kind::kUndone,
                   "there is no home directory; start the broker with --data DIR");
             }
             std::error_code ignored;
@@ -162,7 +162,7 @@ runtime::Stores stores_for(const Options& options, Log& log) {
   };
 }
 
-runtime::Stores shared_stores_for(const Options& options, Log& log) {
+server::Stores shared_stores_for(const Options& options, Log& log) {
   std::error_code ignored;
   if (std::filesystem::exists(options.data / sqlite::kStoreFile, ignored)) {
     log.warn(fmt::format("what is stored in {} is not used with --store; hollerd migrate moves it",
@@ -229,9 +229,9 @@ void serve(const Sources& sources, const Options& loaded, Log& log) {
   options.settings.warn = [&log](std::string_view text) { log.warn(text); };
   options.settings.inform = [&log](std::string_view text) { log.info(text); };
   options.settings.cluster.are_properties = amqp::are_properties;
-  runtime::Broker broker(options.settings, options.store.empty() ? stores_for(options, log)
-                                                                 : shared_stores_for(options, log));
-  const std::map<std::string_view, runtime::Broker::MakeSession> session_makers{
+  server::Broker broker(options.settings, options.store.empty() ? stores_for(options, log)
+                                                                : shared_stores_for(options, log));
+  const std::map<std::string_view, server::Broker::MakeSession> session_makers{
       {"lines", line::make_session},
       {"frames", frame::session_maker(options.settings.threads)},
       {"http", http::session_maker(options.http, line::make_session)},
@@ -329,7 +329,7 @@ int run(const CommandLine& line) {
   if (line.action == Action::kMigrate) migrate_store(load_options(line.sources));
   if (line.action == Action::kAcceptLoss) accept_loss(load_options(line.sources));
   if (line.action == Action::kHashPassword) {
-    fmt::print("{}\n", runtime::hash_password(read_new_password()));
+    fmt::print("{}\n", server::hash_password(read_new_password()));
   }
   return std::fflush(stdout) == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
 }

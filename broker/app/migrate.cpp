@@ -5,7 +5,7 @@
 #include <chrono>
 #include <stdexcept>
 
-#include "broker/core/text.h"
+#include "broker/core/text/text.h"
 #include "broker/store/postgres/import.h"
 #include "broker/store/sqlite/open.h"
 
@@ -17,8 +17,8 @@ void migrate_store(const Options& options) {
         "migrate needs --data DIR and --store postgres://user:password@host/database");
   }
   const postgres::Imported moved =
-      postgres::import_store(options.store, [&](queue::StoreSink& sink) {
-        const auto now = std::chrono::floor<queue::Duration>(std::chrono::system_clock::now());
+      postgres::import_store(options.store, [&](store::StoreSink& sink) {
+        const auto now = std::chrono::floor<core::Duration>(std::chrono::system_clock::now());
         sqlite::export_from_disk({.directory = options.data}, now, sink);
       });
   fmt::print(

@@ -11,7 +11,7 @@
 #include "broker/app/memory_plan.h"
 #include "broker/app/secret_file.h"
 #include "broker/app/setting.h"
-#include "broker/core/text.h"
+#include "broker/core/text/text.h"
 
 namespace holler::app {
 namespace {
@@ -116,7 +116,7 @@ class Loader {
   }
 
   void settle_ports() {
-    runtime::Ports& ports = options_.settings.ports;
+    server::Ports& ports = options_.settings.ports;
     std::map<std::uint16_t, std::string_view> taken;
     for (const Service& service : kServices) {
       std::optional<std::uint16_t>& port = ports.*service.port;

@@ -9,9 +9,9 @@
 #include <vector>
 
 #include "broker/app/log.h"
-#include "broker/net/tls.h"
+#include "broker/net/tls/tls.h"
 #include "broker/protocols/http/settings.h"
-#include "broker/runtime/settings.h"
+#include "broker/server/settings.h"
 
 namespace holler::app {
 
@@ -21,15 +21,15 @@ constexpr std::uint16_t kDefaultPort = 4655;
 struct Service {
   std::string_view name;  // In the log, and in tls.ports.
   std::string_view key;   // Of the setting for its number.
-  std::optional<std::uint16_t> runtime::Ports::* port;
+  std::optional<std::uint16_t> server::Ports::* port;
   std::optional<int> after_lines;  // Its default, counted from the port for lines; else off.
 };
 
 constexpr auto kServices = std::to_array<Service>({
-    {"lines", "port", &runtime::Ports::lines, 0},
-    {"frames", "frame_port", &runtime::Ports::frames, 1},
-    {"http", "http_port", &runtime::Ports::http, 2},
-    {"amqp", "amqp_port", &runtime::Ports::amqp, std::nullopt},
+    {"lines", "port", &server::Ports::lines, 0},
+    {"frames", "frame_port", &server::Ports::frames, 1},
+    {"http", "http_port", &server::Ports::http, 2},
+    {"amqp", "amqp_port", &server::Ports::amqp, std::nullopt},
 });
 
 // Without TLS, the certificate is empty.
@@ -57,7 +57,7 @@ struct Options {
   LogSettings log;
   TlsOptions tls;
   http::Settings http;
-  runtime::Settings settings{.ports = {.lines = kDefaultPort}};
+  server::Settings settings{.ports = {.lines = kDefaultPort}};
   std::vector<std::string> warnings;  // About how the above were given.
   std::vector<std::string> notes;     // The same, where nothing is wrong.
 };

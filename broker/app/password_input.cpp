@@ -8,7 +8,7 @@
 #include <string_view>
 
 #include "broker/core/access.h"
-#include "broker/core/text.h"
+#include "broker/core/text/text.h"
 
 namespace holler::app {
 namespace {

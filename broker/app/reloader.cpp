@@ -38,7 +38,7 @@ void Reloader::defer_signal() {
   mask_hangup(SIG_BLOCK);
 }
 
-Reloader::Reloader(Setup setup, runtime::Broker& broker, Log& log)
+Reloader::Reloader(Setup setup, server::Broker& broker, Log& log)
     : setup_(std::move(setup)),
       broker_(broker),
       log_(log),

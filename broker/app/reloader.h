@@ -7,7 +7,7 @@
 #include "broker/app/options.h"
 #include "broker/net/events.h"
 #include "broker/net/socket.h"
-#include "broker/runtime/broker.h"
+#include "broker/server/broker.h"
 
 namespace holler::app {
 
@@ -24,7 +24,7 @@ class Reloader {
   // Keeps a SIGHUP waiting until there is a Reloader. To be called before any thread starts.
   static void defer_signal();
 
-  Reloader(Setup setup, runtime::Broker& broker, Log& log);
+  Reloader(Setup setup, server::Broker& broker, Log& log);
 
  private:
   void start();
@@ -32,7 +32,7 @@ class Reloader {
   void finish_if_loaded();
 
   const Setup setup_;
-  runtime::Broker& broker_;
+  server::Broker& broker_;
   Log& log_;
   net::Timer poll_;
   net::SignalWatch on_hangup_;

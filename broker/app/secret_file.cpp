@@ -7,8 +7,8 @@
 #include <stdexcept>
 #include <system_error>
 
-#include "broker/core/text.h"
-#include "broker/core/units.h"
+#include "broker/core/text/text.h"
+#include "broker/core/text/units.h"
 #include "client/common/variables.h"
 
 namespace holler::app {

@@ -7,8 +7,8 @@
 #include <utility>
 
 #include "broker/app/host.h"
-#include "broker/core/text.h"
-#include "broker/core/topic.h"
+#include "broker/core/text/text.h"
+#include "broker/core/topic/topic.h"
 #include "broker/store/postgres/open.h"
 
 namespace holler::app {
@@ -46,10 +46,10 @@ Kind<std::size_t> count_up_to(std::size_t most) {
 }
 
 Kind<std::size_t> thread_count() {
-  Kind<std::size_t> kind = count_up_to(runtime::kMostShards);
+  Kind<std::size_t> kind = count_up_to(server::kMostShards);
   kind.expected = "auto or " + kind.expected;
   kind.parse = [number = kind.parse](std::string_view text) {
-    return core::equal_ignoring_case(text, "auto") ? std::min(usable_cpus(), runtime::kMostShards)
+    return core::equal_ignoring_case(text, "auto") ? std::min(usable_cpus(), server::kMostShards)
                                                    : number(text);
   };
   return kind;
@@ -279,9 +279,9 @@ Setting reloading(Setting setting) {
 
 std::vector<Setting> settings_of(Options& options) {
   using core::SlowSubscriber;
-  runtime::Settings& settings = options.settings;
+  server::Settings& settings = options.settings;
   core::Limits& limits = settings.limits;
-  queue::Caps& caps = settings.queue_caps;
+  engine::Caps& caps = settings.queue_caps;
   TlsOptions& tls = options.tls;
   const Kind<Path> file = path_to(kFileKind, "file");
   const Kind<std::size_t> count = count_up_to(1'000'000'000);
@@ -340,10 +340,10 @@ std::vector<Setting> settings_of(Options& options) {
               {{"pause", SlowSubscriber::kPause}, {"disconnect", SlowSubscriber::kDisconnect}}),
           "At the backlog limit, pause its publishers or disconnect it"),
       row("max_stall", settings.patience.stall,
-          time_between(runtime::SlowWatch::kTick, std::chrono::minutes(10)),
+          time_between(server::SlowWatch::kTick, std::chrono::minutes(10)),
           "How long a subscriber at the backlog limit may take to read 1MiB"),
       row("max_holdup", settings.patience.holdup,
-          time_between(runtime::SlowWatch::kTick, std::chrono::minutes(1)),
+          time_between(server::SlowWatch::kTick, std::chrono::minutes(1)),
           "How much of a minute it may keep other subscribers waiting"),
       row("login_timeout", settings.login_timeout, timeout,
           "How long a TLS handshake may take, and then a login"),

@@ -16,6 +16,6 @@ add_library(holler_cluster STATIC
 add_dependencies(holler_cluster holler_cluster_generated)
 target_include_directories(holler_cluster SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(holler_cluster
-  PUBLIC holler_net holler_queue
+  PUBLIC holler_net holler_engine
   PRIVATE fmt::fmt protobuf::libprotobuf OpenSSL::SSL PkgConfig::libevent_openssl
     PkgConfig::libevent Threads::Threads)

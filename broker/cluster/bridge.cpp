@@ -51,7 +51,7 @@ Bridge::Bridge(Setup setup)
                         kTicksPerProbe * tick_of(setup_.settings), [this] { on_connected(); },
                         [this](std::shared_ptr<const Entry> entry) { on_entry(std::move(entry)); },
                         [this](std::string_view cause) { add_gap(cause); }}),
-      doorbell_(loop_),
+      waker_(loop_),
       inboxes_(setup_.shards),
       thread_([this] { run(); }) {
   std::unique_lock lock(mutex_);
@@ -61,7 +61,7 @@ Bridge::Bridge(Setup setup)
 
 Bridge::~Bridge() {
   stopping_ = true;
-  doorbell_.ring();
+  waker_.ring();
 }
 
 void Bridge::submit(std::vector<Draft> drafts) {
@@ -72,7 +72,7 @@ void Bridge::submit(std::vector<Draft> drafts) {
   const bool has_rung = !submitted_.empty();
   std::ranges::move(drafts, std::back_inserter(submitted_));
   lock.unlock();
-  if (!has_rung) doorbell_.ring();
+  if (!has_rung) waker_.ring();
 }
 
 bool Bridge::is_full(std::size_t unsubmitted) const {
@@ -90,7 +90,7 @@ void Bridge::take_news(std::size_t shard, News& news) {
 
 void Bridge::finish(std::size_t shard, const Entry& entry) {
   const std::size_t before = inboxes_[shard].weight.fetch_sub(entry.weight());
-  if (before > inbox_capacity_ && before - entry.weight() <= inbox_capacity_) doorbell_.ring();
+  if (before > inbox_capacity_ && before - entry.weight() <= inbox_capacity_) waker_.ring();
 }
 
 void Bridge::run() {

@@ -112,7 +112,7 @@ class Bridge {
   bool has_joined_ = false;
   bool has_shed_ = false;  // In this outage.
 
-  net::Doorbell doorbell_;
+  net::Waker waker_;
   std::atomic<bool> connected_ = false;
   std::atomic<bool> stopping_ = false;
   std::atomic<std::uint64_t> gaps_ = 0;

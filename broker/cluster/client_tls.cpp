@@ -6,8 +6,8 @@
 
 #include <stdexcept>
 
-#include "broker/core/text.h"
-#include "broker/net/identity.h"
+#include "broker/core/text/text.h"
+#include "broker/net/tls/identity.h"
 
 namespace holler::cluster {
 namespace {

@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "broker/cluster/settings.h"
-#include "broker/net/file_stamp.h"
 #include "broker/net/handles.h"
+#include "broker/net/tls/file_stamp.h"
 
 namespace holler::cluster {
 

@@ -7,9 +7,9 @@
 #include <utility>
 
 #include "broker/core/limits.h"
-#include "broker/core/topic.h"
-#include "broker/queue/bounds.h"
-#include "broker/queue/packing.h"
+#include "broker/core/topic/topic.h"
+#include "broker/engine/api/bounds.h"
+#include "broker/store/packing.h"
 
 namespace holler::cluster {
 namespace {
@@ -19,20 +19,20 @@ constexpr int kMostInBatch = 1024;
 constexpr std::size_t kBatchWeight = 256;
 constexpr std::size_t kSizeWeight = 4;
 
-void describe(const queue::PublishOptions& options, stream::QueueOptions& out) {
+void describe(const engine::PublishOptions& options, stream::QueueOptions& out) {
   out.set_delay_ms(options.delay.count());
   out.set_key(options.key);
   out.set_priority(options.priority);
   out.set_id(options.id);
-  if (options.envelope) queue::put_content(*out.mutable_envelope(), {.envelope = options.envelope});
+  if (options.envelope) store::put_content(*out.mutable_envelope(), {.envelope = options.envelope});
 }
 
 // Nothing if the envelope is damaged.
-std::optional<queue::PublishOptions> options_of(const stream::QueueOptions& described) {
-  queue::PublishOptions options{core::Duration(described.delay_ms()), described.id(),
-                                described.key(), described.priority()};
+std::optional<engine::PublishOptions> options_of(const stream::QueueOptions& described) {
+  engine::PublishOptions options{core::Duration(described.delay_ms()), described.id(),
+                                 described.key(), described.priority()};
   if (described.envelope().empty()) return options;
-  queue::FieldReader reader(described.envelope());
+  store::FieldReader reader(described.envelope());
   options.envelope = reader.content().envelope;
   return reader.failed() || !reader.at_end() ? std::nullopt : std::optional(std::move(options));
 }
@@ -69,8 +69,8 @@ bool is_sound_batch(const stream::Batch& batch, std::string_view payloads,
   }
   if (!batch.has_options()) return true;
   const auto options = options_of(batch.options());
-  if (!options || queue::check(*options)) return false;
-  const queue::Envelope* envelope = options->envelope.get();
+  if (!options || engine::check(*options)) return false;
+  const core::Envelope* envelope = options->envelope.get();
   // A dead letter has no properties if it was published in another protocol.
   return envelope == nullptr ||
          (envelope->key == batch.topic() && envelope->exchange.size() <= core::kMaxNameSize &&
@@ -93,7 +93,7 @@ EntryWriter::EntryWriter() : description_(std::make_unique<stream::Description>(
 
 EntryWriter::~EntryWriter() = default;
 
-void EntryWriter::add(const core::Batch& batch, const queue::PublishOptions* options,
+void EntryWriter::add(const core::Batch& batch, const engine::PublishOptions* options,
                       std::string_view user) {
   for (auto rest = batch.messages; !rest.empty();) {
     const core::Message& first = rest.front();
@@ -191,9 +191,9 @@ std::size_t Entry::read(std::size_t batch, std::vector<core::Message>& messages)
   return at - starts_[batch];
 }
 
-queue::Publish Entry::order(std::size_t batch) const {
+engine::Publish Entry::order(std::size_t batch) const {
   const stream::Batch& described = description_->batches(static_cast<int>(batch));
-  const auto options = options_of(described.options()).value_or(queue::PublishOptions());
+  const auto options = options_of(described.options()).value_or(engine::PublishOptions());
   return {
       .content = {described.topic(), {}, described.headers(), described.reply(), options.envelope},
       .options = options,

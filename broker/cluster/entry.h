@@ -9,8 +9,8 @@
 #include <vector>
 
 #include "broker/cluster/settings.h"
-#include "broker/core/delivery.h"
-#include "broker/queue/commands.h"
+#include "broker/core/message/delivery.h"
+#include "broker/engine/api/commands.h"
 
 // The entries of the stream, as stream.proto has them.
 namespace holler::cluster {
@@ -46,7 +46,7 @@ class EntryWriter {
   ~EntryWriter();
 
   // `options` may be null. `user` is the publisher's name.
-  void add(const core::Batch& batch, const queue::PublishOptions* options, std::string_view user);
+  void add(const core::Batch& batch, const engine::PublishOptions* options, std::string_view user);
   // About the bytes of what has not been taken.
   std::size_t size() const { return finished_weight_ + open_size_; }
   std::vector<Draft> take();
@@ -79,7 +79,7 @@ class Entry {
   // Replaces `messages`, and returns the size of their payloads.
   std::size_t read(std::size_t batch, std::vector<core::Message>& messages) const;
   // With everything but the payload.
-  queue::Publish order(std::size_t batch) const;
+  engine::Publish order(std::size_t batch) const;
   std::size_t weight() const { return weight_; }
   std::uint64_t batch_id() const { return batch_id_; }
 

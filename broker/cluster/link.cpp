@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "broker/core/text.h"
+#include "broker/core/text/text.h"
 
 namespace holler::cluster {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "broker/core/units.h"
+#include "broker/core/text/units.h"
 
 namespace holler::cluster {
 namespace {

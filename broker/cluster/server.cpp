@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <charconv>
 
-#include "broker/core/text.h"
-#include "broker/core/units.h"
+#include "broker/core/text/text.h"
+#include "broker/core/text/units.h"
 
 namespace holler::cluster {
 namespace {

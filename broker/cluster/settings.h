@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "broker/cluster/server.h"
-#include "broker/core/units.h"
+#include "broker/core/text/units.h"
 
 namespace holler::cluster {
 

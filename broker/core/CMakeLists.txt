@@ -1,4 +1,12 @@
 add_library(holler_core STATIC
-  access.cpp block.cpp delivery.cpp error.cpp message.cpp text.cpp topic.cpp topic_map.cpp units.cpp
-  wildcard_trie.cpp)
+  access.cpp
+  buffer/block.cpp
+  error.cpp
+  message/delivery.cpp
+  message/message.cpp
+  text/text.cpp
+  text/units.cpp
+  topic/topic.cpp
+  topic/topic_map.cpp
+  topic/wildcard_trie.cpp)
 target_include_directories(holler_core PUBLIC ${PROJECT_SOURCE_DIR})

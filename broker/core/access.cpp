@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "broker/core/topic.h"
+#include "broker/core/topic/topic.h"
 
 namespace holler::core {
 namespace {

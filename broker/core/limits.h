@@ -5,7 +5,7 @@
 #include <cstdint>
 
 #include "broker/core/error.h"
-#include "broker/core/units.h"
+#include "broker/core/text/units.h"
 
 namespace holler::core {
 

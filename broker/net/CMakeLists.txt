@@ -5,8 +5,23 @@ set_target_properties(PkgConfig::libevent_openssl PROPERTIES
   INTERFACE_LINK_LIBRARIES ${pkgcfg_lib_libevent_openssl_event_openssl})
 
 add_library(holler_net STATIC
-  certificates.cpp client_authorities.cpp connection.cpp descriptor_records.cpp events.cpp
-  file_stamp.cpp handles.cpp handshakes.cpp identity.cpp introductions.cpp listener.cpp loop.cpp
-  network.cpp outbox.cpp proxy_header.cpp socket.cpp tls.cpp tls_watch.cpp)
+  connection.cpp
+  descriptor_records.cpp
+  events.cpp
+  handles.cpp
+  listener.cpp
+  loop.cpp
+  network.cpp
+  outbox.cpp
+  proxy/proxy_header.cpp
+  proxy/proxy_reader.cpp
+  socket.cpp
+  tls/certificates.cpp
+  tls/client_authorities.cpp
+  tls/file_stamp.cpp
+  tls/handshakes.cpp
+  tls/identity.cpp
+  tls/tls.cpp
+  tls/tls_watch.cpp)
 target_link_libraries(holler_net
   PUBLIC holler_core PRIVATE fmt::fmt PkgConfig::libevent_openssl PkgConfig::libevent OpenSSL::SSL)

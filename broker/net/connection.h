@@ -7,8 +7,8 @@
 #include <string>
 #include <string_view>
 
-#include "broker/core/block.h"
-#include "broker/core/units.h"
+#include "broker/core/buffer/block.h"
+#include "broker/core/text/units.h"
 #include "broker/net/events.h"
 #include "broker/net/handles.h"
 #include "broker/net/outbox.h"

@@ -38,7 +38,7 @@ SignalWatch::SignalWatch(Loop& loop, int signal, std::function<void()> callback)
   event_add(handle(), nullptr);
 }
 
-Doorbell::Pipe Doorbell::make_pipe() {
+Waker::Pipe Waker::make_pipe() {
   std::array<int, 2> ends{};
   if (platform::open_pipe(ends, platform::Blocking::kNo) != 0) {
     throw std::system_error(errno, std::generic_category(), "pipe");
@@ -46,7 +46,7 @@ Doorbell::Pipe Doorbell::make_pipe() {
   return {Descriptor(ends[0]), Descriptor(ends[1])};
 }
 
-Doorbell::Doorbell(Loop& loop)
+Waker::Waker(Loop& loop)
     : pipe_(make_pipe()),
       event_(own(event_new(
           loop.base(), pipe_.in.get(), EV_READ | EV_PERSIST,
@@ -59,6 +59,6 @@ Doorbell::Doorbell(Loop& loop)
 }
 
 // A full pipe has rung already.
-void Doorbell::ring() const { std::ignore = ::write(pipe_.out.get(), "", 1); }
+void Waker::ring() const { std::ignore = ::write(pipe_.out.get(), "", 1); }
 
 }  // namespace holler::net

@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "broker/core/units.h"
+#include "broker/core/text/units.h"
 #include "broker/net/handles.h"
 
 namespace holler::net {
@@ -40,9 +40,9 @@ class SignalWatch : public Event {
 };
 
 // Lets any thread end a loop's wait.
-class Doorbell {
+class Waker {
  public:
-  explicit Doorbell(Loop& loop);
+  explicit Waker(Loop& loop);
   void ring() const;
 
  private:

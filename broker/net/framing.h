@@ -3,9 +3,9 @@
 #include <string>
 #include <string_view>
 
-#include "broker/core/block.h"
+#include "broker/core/buffer/block.h"
 #include "broker/core/error.h"
-#include "broker/core/units.h"
+#include "broker/core/text/units.h"
 
 namespace holler::net {
 

@@ -5,8 +5,8 @@
 #include <unordered_map>
 #include <vector>
 
-#include "broker/core/block.h"
-#include "broker/core/units.h"
+#include "broker/core/buffer/block.h"
+#include "broker/core/text/units.h"
 #include "broker/net/handles.h"
 #include "broker/net/socket.h"
 

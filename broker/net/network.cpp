@@ -4,7 +4,7 @@
 
 #include <cstring>
 
-#include "broker/core/units.h"
+#include "broker/core/text/units.h"
 
 namespace holler::net {
 

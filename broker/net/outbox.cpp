@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "broker/core/shrink.h"
-#include "broker/core/units.h"
+#include "broker/core/buffer/shrink.h"
+#include "broker/core/text/units.h"
 
 namespace holler::net {
 namespace {

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "broker/core/block.h"
+#include "broker/core/buffer/block.h"
 
 namespace holler::net {
 

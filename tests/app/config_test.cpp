@@ -11,7 +11,7 @@
 #include "broker/app/config_file.h"
 #include "broker/app/exposure.h"
 #include "broker/app/options.h"
-#include "broker/core/text.h"
+#include "broker/core/text/text.h"
 #include "tests/support/scratch_directory.h"
 
 namespace holler::app {

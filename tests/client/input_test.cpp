@@ -3,7 +3,7 @@
 #include <random>
 #include <set>
 
-#include "broker/core/topic.h"
+#include "broker/core/topic/topic.h"
 #include "client/src/backoff.h"
 #include "client/src/names.h"
 #include "client/src/url.h"

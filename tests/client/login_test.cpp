@@ -1,6 +1,6 @@
 // Logging in, and what becomes of a client whose rights change.
 
-#include "broker/runtime/login_queue.h"
+#include "broker/server/login_queue.h"
 #include "tests/client/config_file.h"
 #include "tests/client/fixture.h"
 

@@ -9,7 +9,7 @@
 #include "tests/store/history_script.h"
 #include "tests/support/postgres.h"
 
-namespace holler::queue {
+namespace holler::engine {
 namespace {
 
 using namespace std::chrono_literals;
@@ -190,4 +190,4 @@ TEST(MigrateCommand, MovesAStoppedBrokersStoreIntoAnUnusedDatabase) {
 }
 
 }  // namespace
-}  // namespace holler::queue
+}  // namespace holler::engine

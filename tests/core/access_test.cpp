@@ -2,7 +2,7 @@
 
 #include <gmock/gmock.h>
 
-#include "broker/core/topic.h"
+#include "broker/core/topic/topic.h"
 
 namespace holler::core {
 namespace {

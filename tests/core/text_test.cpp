@@ -1,10 +1,10 @@
-#include "broker/core/text.h"
+#include "broker/core/text/text.h"
 
 #include <gmock/gmock.h>
 
 #include "broker/core/limits.h"
-#include "broker/core/message.h"
-#include "broker/core/units.h"
+#include "broker/core/message/message.h"
+#include "broker/core/text/units.h"
 
 namespace holler::core {
 namespace {

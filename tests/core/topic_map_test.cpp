@@ -1,4 +1,4 @@
-#include "broker/core/topic_map.h"
+#include "broker/core/topic/topic_map.h"
 
 #include <gmock/gmock.h>
 
@@ -8,7 +8,7 @@
 #include <random>
 #include <set>
 
-#include "broker/core/topic.h"
+#include "broker/core/topic/topic.h"
 
 namespace holler::core {
 namespace {

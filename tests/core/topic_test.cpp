@@ -1,4 +1,4 @@
-#include "broker/core/topic.h"
+#include "broker/core/topic/topic.h"
 
 #include <gmock/gmock.h>
 

@@ -1,7 +1,7 @@
 holler_test(engine
   SOURCES
     clock_test.cpp output_room_test.cpp stuck_test.cpp transaction_test.cpp waits_test.cpp
-  LIBRARIES holler_runtime holler_sqlite)
+  LIBRARIES holler_server holler_sqlite)
 
 add_library(wall_clock MODULE wall_clock.cpp)
 # The sanitizers read the clock before they are ready.

@@ -1,6 +1,6 @@
 #include "tests/engine/fixture.h"
 
-namespace holler::queue {
+namespace holler::engine {
 namespace {
 
 using namespace std::chrono_literals;
@@ -45,4 +45,4 @@ TEST_P(ClockSteps, JobsAreDealtAndDelayedAfterOne) {
 INSTANTIATE_TEST_SUITE_P(Hours, ClockSteps, testing::Values(1, -1));
 
 }  // namespace
-}  // namespace holler::queue
+}  // namespace holler::engine

@@ -2,17 +2,17 @@
 
 #include <string>
 
-#include "broker/runtime/permits.h"
-#include "tests/queue/exchange_fixture.h"
+#include "broker/server/permissions.h"
+#include "tests/engine/exchange_fixture.h"
 
-namespace holler::queue {
+namespace holler::engine {
 
 class PromiseFixture : public ExchangeFixture {
  protected:
   using Verdict = Settle::Verdict;
 
   PromiseFixture() {
-    permit = runtime::permit_again;
+    permit = server::permit_again;
     crash_and_restart();
   }
 
@@ -39,4 +39,4 @@ class PromiseFixture : public ExchangeFixture {
   }
 };
 
-}  // namespace holler::queue
+}  // namespace holler::engine

@@ -2,7 +2,7 @@
 
 #include "tests/engine/fixture.h"
 
-namespace holler::queue {
+namespace holler::engine {
 namespace {
 
 using namespace std::chrono_literals;
@@ -110,4 +110,4 @@ TEST_F(OutputRoomTest, AnAckBehindAPeekMissesNoDeadline) {
 }
 
 }  // namespace
-}  // namespace holler::queue
+}  // namespace holler::engine

@@ -1,6 +1,6 @@
 #include "tests/engine/fixture.h"
 
-namespace holler::queue {
+namespace holler::engine {
 namespace {
 
 using namespace std::chrono_literals;
@@ -63,7 +63,7 @@ TEST_F(StuckDeadLetters, TheyCountTowardsALimitThatRejectsAndCanBePurged) {
   fill("q", {"1"});
   reject_one("q");
   fill("q", {"2"});
-  EXPECT_THAT(mishaps(), ElementsAre(0));
+  EXPECT_THAT(failures(), ElementsAre(0));
   expect(1, Purge{"q"});
   EXPECT_EQ(answer().count, 1);
   EXPECT_EQ(counts("q"), Counts());
@@ -154,4 +154,4 @@ TEST(QueueDefinitions, AQuorumQueueIsStoredAsTheFirstReleaseStoredIt) {
 }
 
 }  // namespace
-}  // namespace holler::queue
+}  // namespace holler::engine

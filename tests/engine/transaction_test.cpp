@@ -1,6 +1,6 @@
 #include "tests/engine/fixture.h"
 
-namespace holler::queue {
+namespace holler::engine {
 
 std::unique_ptr<Store> open_engine_store(const std::filesystem::path& directory) {
   return sqlite::open_on_disk({.directory = directory});
@@ -48,7 +48,7 @@ TEST_F(Transactions, AllOfItIsOneCommit) {
   order.letters.back().mandatory = true;
   const std::uint64_t commits = engine->status().commits;
   expect(2, order);
-  EXPECT_THAT(mishaps(), ElementsAre(3));
+  EXPECT_THAT(failures(), ElementsAre(3));
   EXPECT_EQ(engine->status().commits, commits + 1);
   EXPECT_THAT(live, ElementsAre("news"));
   EXPECT_THAT(drain("memory"), ElementsAre("2"));
@@ -130,4 +130,4 @@ TEST_F(Transactions, ItMayUseTheRoomThatItsAcksFree) {
 }
 
 }  // namespace
-}  // namespace holler::queue
+}  // namespace holler::engine

@@ -1,6 +1,6 @@
 #include "tests/engine/fixture.h"
 
-namespace holler::queue {
+namespace holler::engine {
 namespace {
 
 using namespace std::chrono_literals;
@@ -224,7 +224,7 @@ TEST_F(WaitingCommands, RejectedMessagesArePublishedAFewInEachGroup) {
   for (const Event& event : engine->run(now)) note(event);
   EXPECT_LT(live.size(), 10'000);
   EXPECT_EQ(outcome(sent), "ok");
-  EXPECT_EQ(mishaps().size(), 200);
+  EXPECT_EQ(failures().size(), 200);
   EXPECT_EQ(live.size(), 20'000);
 }
 
@@ -239,4 +239,4 @@ TEST_F(WaitingCommands, AnAutoDeleteQueueOutlastsTheLossOfABinding) {
 }
 
 }  // namespace
-}  // namespace holler::queue
+}  // namespace holler::engine

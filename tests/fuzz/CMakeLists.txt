@@ -40,5 +40,5 @@ find_package(fmt REQUIRED)
 # Each input starts a broker, so there are fewer. Ranking and naming what they cover would take
 # as long as running them.
 holler_fuzzer(session holler_amqp holler_amqp_codec holler_frame holler_http holler_line
-  holler_queue holler_runtime holler_sqlite holler_wire fmt::fmt
+  holler_engine holler_server holler_sqlite holler_wire fmt::fmt
   OPTIONS -runs=400 -entropic=0 -print_funcs=0)

@@ -53,9 +53,9 @@ void check_properties(std::string_view input) {
 
 void check_table(std::string_view input) {
   if (!is_table(input)) return;
-  queue::QueueTraits queue;
+  engine::QueueTraits queue;
   read_traits(QueueDeclare{.arguments = input}, queue);
-  queue::ExchangeTraits exchange;
+  engine::ExchangeTraits exchange;
   read_traits(ExchangeDeclare{.type = "topic", .arguments = input}, exchange);
   check_consumer_arguments(input);
   std::vector<std::string> keys;

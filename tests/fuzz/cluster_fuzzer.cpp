@@ -5,7 +5,7 @@
 #include "broker/cluster/entry.h"
 #include "broker/cluster/resp.h"
 #include "broker/cluster/server.h"
-#include "broker/core/topic.h"
+#include "broker/core/topic/topic.h"
 #include "tests/fuzz/require.h"
 
 namespace holler::cluster {
@@ -30,7 +30,7 @@ void pass_on(const Entry& entry, std::size_t batch) {
   require(!core::check_topic(entry.topic(batch)), "a sound entry has good topics");
   for (std::string_view rest = messages.front().headers; !rest.empty();) core::take_header(rest);
 
-  const queue::Publish order = entry.order(batch);
+  const engine::Publish order = entry.order(batch);
   EntryWriter writer;
   writer.add({.topic = entry.topic(batch), .messages = messages}, &order.options, order.user);
   const Draft draft = writer.take().at(0);

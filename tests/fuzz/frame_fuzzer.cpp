@@ -1,6 +1,6 @@
 #include <cstdint>
 
-#include "broker/core/topic.h"
+#include "broker/core/topic/topic.h"
 #include "proto/hello_sniffer.h"
 #include "proto/protobuf_log.h"
 #include "tests/fuzz/require.h"

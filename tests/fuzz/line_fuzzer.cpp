@@ -1,7 +1,7 @@
 #include <cstdint>
 
-#include "broker/core/text.h"
-#include "broker/core/topic.h"
+#include "broker/core/text/text.h"
+#include "broker/core/topic/topic.h"
 #include "broker/protocols/line/command.h"
 #include "broker/protocols/line/encoder.h"
 #include "broker/protocols/line/escape.h"

@@ -6,7 +6,7 @@
 #include <string_view>
 
 #include "broker/net/network.h"
-#include "broker/net/proxy_header.h"
+#include "broker/net/proxy/proxy_header.h"
 #include "tests/fuzz/require.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {

@@ -1,21 +1,21 @@
 #include <cstdint>
 #include <string>
 
-#include "broker/queue/definitions.h"
-#include "broker/queue/store.h"
+#include "broker/engine/catalog/definitions.h"
 #include "broker/store/sqlite/bundle.h"
 #include "broker/store/sqlite/record.h"
+#include "broker/store/store.h"
 #include "tests/fuzz/require.h"
 
 namespace {
 
-void check_definition(const holler::queue::Definition& stored, const auto& read) {
-  holler::queue::Definition written;
+void check_definition(const holler::engine::Definition& stored, const auto& read) {
+  holler::engine::Definition written;
   try {
     const auto item = read(stored);
     if (!item) return;
     written = definition_of(*item);
-  } catch (const holler::queue::StoreError&) {
+  } catch (const holler::engine::StoreError&) {
     return;
   }
   const auto again = read(written);
@@ -40,9 +40,9 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
 
     // The same bytes as a key and as a value, for each kind of definition.
     const std::string bytes(bundle.at(index));
-    check_definition({'b' + bytes, "\1"}, holler::queue::read_binding);
-    check_definition({"e", bytes}, holler::queue::read_exchange);
-    check_definition({"q", bytes}, holler::queue::read_plain);
+    check_definition({'b' + bytes, "\1"}, holler::engine::read_binding);
+    check_definition({"e", bytes}, holler::engine::read_exchange);
+    check_definition({"q", bytes}, holler::engine::read_plain);
 
     // With a true checksum, so that the fields are read.
     std::string record(bundle.at(index));

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <string_view>
 
-#include "broker/core/units.h"
+#include "broker/core/text/units.h"
 #include "tests/fuzz/require.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {

@@ -14,7 +14,7 @@ target_link_libraries(store_bench PRIVATE holler_sqlite)
 add_executable(postgres_tests
   contract_test.cpp fixture.cpp model.cpp
   ../cluster/shared_queues_test.cpp ../e2e/conversation.cpp ../e2e/worker.cpp
-  ../queue/model_test.cpp
+  ../engine/model_test.cpp
   ../cluster/migrate_test.cpp ../cluster/shared_history_test.cpp
   history_contract_test.cpp history_postgres_test.cpp
   postgres_jobs_test.cpp postgres_schema_test.cpp)

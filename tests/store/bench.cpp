@@ -11,7 +11,7 @@
 
 #include "broker/store/sqlite/open.h"
 
-namespace holler::queue {
+namespace holler::store {
 namespace {
 
 constexpr std::size_t kGroup = 1000;
@@ -89,21 +89,21 @@ class Bench {
 
   sqlite::Options options_;
   std::string shape_;
-  Content content_{.topic = "bench.jobs", .payload = std::string(128, 'x')};
+  OwnedMessage content_{.topic = "bench.jobs", .payload = std::string(128, 'x')};
   std::unique_ptr<Store> store_;
   QueueId queue_ = 0;
   std::int64_t appended_ = 0;
 };
 
 }  // namespace
-}  // namespace holler::queue
+}  // namespace holler::store
 
 int main(int argc, char** argv) try {
   const std::vector<std::string> words(argv + 1, argv + argc);
   if (words.empty()) {
     throw std::runtime_error("usage: store_bench DIRECTORY [JOBS [plain|one-key|keys|delayed]]");
   }
-  holler::queue::Bench(words[0], words.size() > 2 ? words[2] : "plain")
+  holler::engine::Bench(words[0], words.size() > 2 ? words[2] : "plain")
       .run(words.size() > 1 ? std::stoul(words[1]) : 1'000'000);
   return 0;
 } catch (const std::exception& error) {

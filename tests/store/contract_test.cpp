@@ -1,7 +1,7 @@
 #include "tests/store/fixture.h"
 #include "tests/store/model.h"
 
-namespace holler::queue {
+namespace holler::store {
 namespace {
 
 using namespace std::chrono_literals;
@@ -38,7 +38,7 @@ TEST_P(StoreContract, KeepsDefinitionsOfAnyBytes) {
 
 TEST_P(StoreContract, ReadsHeldJobsWithTheirEnvelopes) {
   const Death death{"q", Death::Reason::kTooMany, 3, true, now, "x", "k", 0ms};
-  const Content content{
+  const OwnedMessage content{
       "t", "2", "", "",
       std::make_shared<Envelope>(Envelope{"x", "", "\xff", 5s, 200, {death, {}}})};
   add("1");
@@ -91,14 +91,14 @@ TEST_P(StoreContract, ADroppedQueueLeavesNothingToItsName) {
 }
 
 TEST_P(StoreContract, KeepsEveryByteOfAMessage) {
-  const std::vector<Content> contents{
+  const std::vector<OwnedMessage> contents{
       {}, {"t", std::string("\0\xff\n", 3), "a=b", "r"}, {"big", std::string(5 * core::kMiB, 'b')}};
-  for (const Content& content : contents) {
+  for (const OwnedMessage& content : contents) {
     jobs().append(std::vector<NewJob>{{.queue = queue, .content = &content}}, now);
   }
   store->commit();
   restart();
-  for (const Content& content : contents) EXPECT_TRUE(claim(1).at(0).content == content);
+  for (const OwnedMessage& content : contents) EXPECT_TRUE(claim(1).at(0).content == content);
 }
 
 TEST_P(StoreContract, AKeyOutranksPriorityAndDelay) {
@@ -237,4 +237,4 @@ TEST_P(StoreContract, BehavesAsTheModelDoes) {
 }
 
 }  // namespace
-}  // namespace holler::queue
+}  // namespace holler::store

@@ -7,7 +7,7 @@
 #include "tests/store/fixture.h"
 #include "tests/store/model.h"
 
-namespace holler::queue {
+namespace holler::store {
 namespace {
 
 using core::kMiB;
@@ -303,4 +303,4 @@ TEST_F(DiskFault, NothingIsConfirmedAfterASyncHasFailed) {
 }
 
 }  // namespace
-}  // namespace holler::queue
+}  // namespace holler::store

@@ -6,7 +6,7 @@
 #include "broker/store/sqlite/open.h"
 #include "tests/store/fixture.h"
 
-namespace holler::queue {
+namespace holler::store {
 namespace {
 
 namespace fs = std::filesystem;
@@ -84,7 +84,7 @@ class StoreFiles : public StoreFixture {
   }
   // Returns its seq.
   std::uint64_t keep(const std::string& payload) {
-    const Content content{"t", payload};
+    const OwnedMessage content{"t", payload};
     store->history().keep({"t"}, now);
     store->history().append(std::vector{&content}, now);
     return store->history().newest();
@@ -97,7 +97,7 @@ class StoreFiles : public StoreFixture {
     for (HistoryReader::Chunk chunk; !chunk.caught_up;) {
       chunk = reader->next(kAll, now);
       if (chunk.gap) text += '!';
-      for (const Kept& kept : chunk.messages) text += kept.content.payload;
+      for (const KeptMessage& kept : chunk.messages) text += kept.content.payload;
     }
     return text;
   }
@@ -204,7 +204,7 @@ TEST_F(StoreFiles, AClosedStoreKeepsItsReserveButNeedsNothingFromItsLog) {
 }
 
 TEST_F(StoreFiles, AFlipAnywhereInAMessageSetsItAside) {
-  const Content secret{"TOPIC", "SECRET", "HEAD", "REPLY"};
+  const OwnedMessage secret{"TOPIC", "SECRET", "HEAD", "REPLY"};
   add("before");
   jobs().append(std::vector<NewJob>{{.queue = queue, .content = &secret, .key = "k"}}, now);
   add("same key", {.key = "k"});
@@ -229,9 +229,11 @@ TEST_F(StoreFiles, AFlipAnywhereInAMessageSetsItAside) {
 }
 
 TEST_F(StoreFiles, ADamagedJobSparesThoseThatCameWithIt) {
-  const std::vector<Content> contents{{"t", "one"}, {"t", std::string(kMiB, 'b')}, {"t", "three"}};
+  const std::vector<OwnedMessage> contents{
+      {"t", "one"}, {"t", std::string(kMiB, 'b')}, {"t", "three"}};
   std::vector<NewJob> group;
-  for (const Content& content : contents) group.push_back({.queue = queue, .content = &content});
+  for (const OwnedMessage& content : contents)
+    group.push_back({.queue = queue, .content = &content});
   jobs().append(group, now);
   close();
   flip_bit(read_file(file()).rfind("bbbb"));
@@ -460,4 +462,4 @@ TEST_F(StoreFiles, ABackupThatWouldFillTheDiskIsRefused) {
 }
 
 }  // namespace
-}  // namespace holler::queue
+}  // namespace holler::store

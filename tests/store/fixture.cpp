@@ -4,7 +4,7 @@
 #include <fstream>
 #include <system_error>
 
-namespace holler::queue {
+namespace holler::store {
 
 namespace fs = std::filesystem;
 
@@ -48,14 +48,14 @@ StoreError error_of(const std::function<void()>& work) {
 }
 
 void StoreFixture::add(const std::string& payload, NewJob job) {
-  const Content content{.topic = "topic", .payload = payload};
+  const OwnedMessage content{.topic = "topic", .payload = payload};
   job.queue = queue;
   job.content = &content;
   jobs().append({&job, 1}, now);
 }
 
 void StoreFixture::add_many(std::size_t count, std::size_t size, NewJob job) {
-  const Content content{.topic = "topic", .payload = std::string(size, 'x')};
+  const OwnedMessage content{.topic = "topic", .payload = std::string(size, 'x')};
   job.queue = queue;
   job.content = &content;
   jobs().append(std::vector(count, job), now);
@@ -105,4 +105,4 @@ void StoreContract::restart() {
   }
 }
 
-}  // namespace holler::queue
+}  // namespace holler::store

@@ -9,9 +9,9 @@
 #include <string>
 #include <vector>
 
-#include "broker/queue/store.h"
+#include "broker/store/store.h"
 
-namespace holler::queue {
+namespace holler::store {
 
 using Strings = std::vector<std::string>;
 
@@ -77,4 +77,4 @@ class StoreContract : public StoreFixture, public testing::WithParamInterface<Ba
   void restart();
 };
 
-}  // namespace holler::queue
+}  // namespace holler::store

@@ -1,9 +1,9 @@
-#include "broker/queue/definitions.h"
+#include "broker/engine/catalog/definitions.h"
 #include "broker/store/sqlite/database.h"
 #include "broker/store/sqlite/open.h"
 #include "tests/store/fixture.h"
 
-namespace holler::queue {
+namespace holler::store {
 namespace {
 
 using namespace std::chrono_literals;
@@ -24,8 +24,8 @@ class Format : public StoreFixture, public testing::WithParamInterface<int> {
     queue = jobs().queues().at(1).id;
   }
 
-  std::vector<Kept> replay(std::string_view pattern) {
-    std::vector<Kept> all;
+  std::vector<KeptMessage> replay(std::string_view pattern) {
+    std::vector<KeptMessage> all;
     const auto reader = store->history().read_after(pattern, 0, now);
     for (HistoryReader::Chunk chunk; !chunk.caught_up;) {
       chunk = reader->next(kAll, now);
@@ -39,7 +39,7 @@ INSTANTIATE_TEST_SUITE_P(Released, Format, testing::Values(1, 2),
                          testing::PrintToStringParamName());
 
 auto is_job(const char* payload, std::uint32_t attempts, const char* reason = "") {
-  return FieldsAre(testing::_, attempts, Content{"orders.new", payload, "trace=1", "replies"},
+  return FieldsAre(testing::_, attempts, OwnedMessage{"orders.new", payload, "trace=1", "replies"},
                    reason, kStart);
 }
 
@@ -115,9 +115,9 @@ TEST_P(Format, HasItsExchangesAndPlainQueues) {
   EXPECT_EQ(jobs().weight(queue), 6);
   const Death death{"wait", Death::Reason::kExpired, 2, true, kStart, "x", "k", 1s};
   EXPECT_EQ(claim().at(0).content,
-            (Content{"a%20b", "routed", "", "",
-                     std::make_shared<Envelope>(
-                         Envelope{"by-header", "a b", "properties", 5s, 4, {death}})}));
+            (OwnedMessage{"a%20b", "routed", "", "",
+                          std::make_shared<Envelope>(
+                              Envelope{"by-header", "a b", "properties", 5s, 4, {death}})}));
 }
 
 // Each of these is still a definition that could be read, but of something else.
@@ -143,12 +143,12 @@ TEST_P(Format, HasItsHistory) {
   EXPECT_FALSE(resumed.gap);
   EXPECT_EQ(resumed.messages.size(), 1);
   EXPECT_EQ(store->history().read_after("room", 6, now), nullptr);
-  EXPECT_THAT(replay("room"), ElementsAre(FieldsAre(2, Content{"room", "hello"}),
-                                          FieldsAre(5, Content{"room", "bye"})));
+  EXPECT_THAT(replay("room"), ElementsAre(FieldsAre(2, OwnedMessage{"room", "hello"}),
+                                          FieldsAre(5, OwnedMessage{"room", "bye"})));
   EXPECT_THAT(replay("prices.*"),
-              ElementsAre(FieldsAre(3, Content{"prices.tea", "3", "unit=cup", "replies"})));
+              ElementsAre(FieldsAre(3, OwnedMessage{"prices.tea", "3", "unit=cup", "replies"})));
   EXPECT_THAT(replay("forgotten"), testing::IsEmpty());
 }
 
 }  // namespace
-}  // namespace holler::queue
+}  // namespace holler::store

@@ -1,7 +1,7 @@
 #include "tests/store/fixture.h"
 #include "tests/store/history_script.h"
 
-namespace holler::queue {
+namespace holler::store {
 namespace {
 
 using namespace std::chrono_literals;
@@ -16,9 +16,9 @@ test::HistoryScript script_for(const std::unique_ptr<Store>& store) {
 TEST_P(StoreContract, HistoryReturnsEveryByteOfAMessage) {
   auto script = script_for(store);
   script.keep("#", 5);
-  const Content full{"caf\xc3\xa9.x", std::string("\0\xff\r\n", 4), "headers", "_reply.1"};
-  const Content empty{"a"};
-  const Content large{"a", std::string(core::kMiB, 'x')};
+  const OwnedMessage full{"caf\xc3\xa9.x", std::string("\0\xff\r\n", 4), "headers", "_reply.1"};
+  const OwnedMessage empty{"a"};
+  const OwnedMessage large{"a", std::string(core::kMiB, 'x')};
   store->history().append(std::vector{&full, &empty, &large}, script.now);
   store->commit();
   restart();
@@ -171,4 +171,4 @@ TEST_P(StoreContract, HistoryChunksKeepToTheirAmount) {
 }
 
 }  // namespace
-}  // namespace holler::queue
+}  // namespace holler::store

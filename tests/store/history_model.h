@@ -7,20 +7,20 @@
 #include <string_view>
 #include <vector>
 
-#include "broker/core/topic.h"
-#include "broker/queue/history_store.h"
+#include "broker/core/topic/topic.h"
+#include "broker/store/history_store.h"
 
 namespace holler::test {
 
 // History done the slow and obvious way: it remembers every message, and tries every rule on each.
 struct HistoryModel {
   struct Message {
-    queue::Content content;
-    queue::Time time;
+    core::OwnedMessage content;
+    core::Time time;
     bool dropped = false;
   };
 
-  std::map<std::string, queue::KeepRule> rules;
+  std::map<std::string, store::KeepRule> rules;
   std::vector<Message> messages;  // The seq of each is one more than its index.
 
   bool keeps(std::string_view topic) const {
@@ -29,16 +29,16 @@ struct HistoryModel {
   }
 
   // To be called after every change, that of the time included.
-  void trim(queue::Time now) {
+  void trim(core::Time now) {
     std::map<std::string_view, std::uint64_t> seen;
     for (std::size_t i = messages.size(); i-- > 0;) {
       Message& message = messages[i];
       if (message.dropped) continue;
       const std::uint64_t place = ++seen[message.content.topic];
       message.dropped = std::ranges::none_of(rules, [&](const auto& entry) {
-        const queue::KeepRule& rule = entry.second;
+        const store::KeepRule& rule = entry.second;
         return place <= rule.count && core::matches(rule.pattern, message.content.topic) &&
-               (rule.age == queue::Duration(0) || now - message.time < rule.age);
+               (rule.age == core::Duration(0) || now - message.time < rule.age);
       });
     }
   }

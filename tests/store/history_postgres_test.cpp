@@ -51,7 +51,7 @@ struct SharedHistory {
   // In the manner of a HistoryScript.
   std::string follow() {
     std::string text;
-    for (queue::HistoryFeed::News news; !news.caught_up;) {
+    for (store::HistoryFeed::News news; !news.caught_up;) {
       news = tables->feed()->follow({3, SIZE_MAX});
       if (news.gap) text += " gap";
       for (const auto& entry : news.entries) text += " " + std::to_string(entry.message.seq);
@@ -62,7 +62,7 @@ struct SharedHistory {
   postgres::Session session;
   postgres::Connection& connection = session.connection;
   std::optional<postgres::HistoryTables> tables;
-  HistoryScript script{[this]() -> queue::HistoryStore& { return *tables; }};
+  HistoryScript script{[this]() -> store::HistoryStore& { return *tables; }};
   std::vector<std::string> warnings;
 };
 
@@ -121,7 +121,7 @@ TEST_F(PostgresHistory, TheFeedHasWhatNoRuleWantsUntilTheGraceIsOver) {
 }
 
 TEST_F(PostgresHistory, TheFeedKnowsItsOwnMessagesAndGoesBackWithARollback) {
-  const queue::Content content{"room", "hi"};
+  const core::OwnedMessage content{"room", "hi"};
   one.tables->feed()->append(std::vector{&content}, std::vector<std::string>{"n"}, one.script.now);
   one.commit();
   EXPECT_THAT(one.tables->feed()->follow({9, 99}).entries,
@@ -176,11 +176,11 @@ TEST_F(PostgresHistory, ADamagedMessageIsAGapAndIsSetAsideOnce) {
 TEST_F(PostgresHistory, ReplaysAndTrimsMoreThanOneCallTakes) {
   constexpr std::size_t kTopicCount = 2200;
   keep("#", 9000);
-  std::deque<queue::Content> contents;
-  std::vector<const queue::Content*> group;
+  std::deque<core::OwnedMessage> contents;
+  std::vector<const core::OwnedMessage*> group;
   for (std::size_t at = 0; at < kTopicCount; ++at) {
-    group.push_back(&contents.emplace_back(queue::Content{"many." + std::to_string(at)}));
-    group.push_back(&contents.emplace_back(queue::Content{"busy"}));
+    group.push_back(&contents.emplace_back(core::OwnedMessage{"many." + std::to_string(at)}));
+    group.push_back(&contents.emplace_back(core::OwnedMessage{"busy"}));
   }
   one.tables->append(group, one.script.now);
   one.commit();

@@ -14,7 +14,7 @@ namespace holler::test {
 
 // The history's tables on their own, so that a test can set their pace and look inside.
 struct HistoryRig {
-  static constexpr queue::Duration kGrace{0};
+  static constexpr core::Duration kGrace{0};
 
   explicit HistoryRig(sqlite::HistoryPace chosen = {}) : pace(chosen) {
     sqlite::define_row_checksum(database);

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "broker/queue/history_store.h"
+#include "broker/store/history_store.h"
 
 namespace holler::test {
 
@@ -14,15 +14,15 @@ namespace holler::test {
 class HistoryScript {
  public:
   // `history` is asked each time, so the script follows a store through restarts.
-  explicit HistoryScript(std::function<queue::HistoryStore&()> history)
+  explicit HistoryScript(std::function<store::HistoryStore&()> history)
       : history_(std::move(history)) {}
 
-  void keep(const std::string& pattern, std::uint64_t count, queue::Duration age = {}) {
+  void keep(const std::string& pattern, std::uint64_t count, core::Duration age = {}) {
     history_().keep({pattern, count, age}, now);
   }
 
   void publish(const std::string& topic, std::size_t count = 1) {
-    const queue::Content content{topic, "payload"};
+    const core::OwnedMessage content{topic, "payload"};
     history_().append(std::vector(count, &content), now);
   }
 
@@ -35,20 +35,20 @@ class HistoryScript {
     return rest_of(*history_().read_last(pattern, count, now));
   }
 
-  std::string rest_of(queue::HistoryReader& reader) const {
+  std::string rest_of(store::HistoryReader& reader) const {
     std::string text;
-    for (queue::HistoryReader::Chunk chunk; !chunk.caught_up;) {
+    for (store::HistoryReader::Chunk chunk; !chunk.caught_up;) {
       chunk = reader.next({100, SIZE_MAX}, now);
       if (chunk.gap && !text.ends_with("gap")) text += " gap";
-      for (const queue::Kept& kept : chunk.messages) text += " " + std::to_string(kept.seq);
+      for (const store::KeptMessage& kept : chunk.messages) text += " " + std::to_string(kept.seq);
     }
     return text.erase(0, 1);
   }
 
-  queue::Time now{std::chrono::hours(1000)};
+  core::Time now{std::chrono::hours(1000)};
 
  private:
-  std::function<queue::HistoryStore&()> history_;
+  std::function<store::HistoryStore&()> history_;
 };
 
 }  // namespace holler::test

@@ -15,7 +15,7 @@ using testing::HasSubstr;
 
 class HistoryTables : public testing::Test {
  protected:
-  queue::HistoryStore& history() { return *rig_.tables; }
+  store::HistoryStore& history() { return *rig_.tables; }
 
   void tidy() {
     while (rig_.tables->tidy(script.now)) {
@@ -44,7 +44,7 @@ class HistoryTables : public testing::Test {
   }
 
   HistoryRig rig_{{.effort = 100, .cleaning = 100, .window = 64, .near = 50}};
-  HistoryScript script{[this]() -> queue::HistoryStore& { return history(); }};
+  HistoryScript script{[this]() -> store::HistoryStore& { return history(); }};
 };
 
 TEST_F(HistoryTables, ADamagedMessageIsSetAsideOnceAndIsAGapForEveryReader) {
@@ -136,9 +136,9 @@ TEST_F(HistoryTables, AReplayOfManyTopicsIsLinearAndEachCallIsShort) {
   const auto replay = [this] {
     std::int64_t total = 0;
     std::uint64_t count = 0;
-    std::unique_ptr<queue::HistoryReader> reader;
+    std::unique_ptr<store::HistoryReader> reader;
     EXPECT_LT(cost_of([&] { reader = history().read_last("#", 1, script.now); }), 10'000);
-    for (queue::HistoryReader::Chunk chunk; !chunk.caught_up; count += chunk.messages.size()) {
+    for (store::HistoryReader::Chunk chunk; !chunk.caught_up; count += chunk.messages.size()) {
       const std::int64_t cost =
           cost_of([&] { chunk = reader->next({SIZE_MAX, SIZE_MAX}, script.now); });
       EXPECT_LT(cost, 10'000);

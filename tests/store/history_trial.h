@@ -14,7 +14,7 @@
 
 namespace holler::test {
 
-using queue::Duration;
+using core::Duration;
 using Seqs = std::vector<std::uint64_t>;
 
 constexpr std::array kTopics{"a",   "a.x", "a.y",   "a.x.z", "a-b", "ab.x",
@@ -25,7 +25,7 @@ constexpr Duration kDay = sqlite::HistoryTrimmer::kTraceLife;
 
 // A real reader, and what it owes.
 struct Reading {
-  std::unique_ptr<queue::HistoryReader> reader;
+  std::unique_ptr<store::HistoryReader> reader;
   std::string pattern;
   std::deque<std::uint64_t> owed;
   std::size_t gaps = 0;             // As reported.
@@ -102,7 +102,7 @@ class Trial {
       if (model_.keeps(topic))
         model_.messages.push_back({{topic, std::to_string(random_())}, now_});
     }
-    std::vector<const queue::Content*> group;
+    std::vector<const core::OwnedMessage*> group;
     for (std::size_t i = before; i < model_.messages.size(); ++i) {
       group.push_back(&model_.messages[i].content);
     }
@@ -124,7 +124,7 @@ class Trial {
   }
 
   void keep() {
-    const queue::KeepRule rule{any(kPatterns), below(4) == 0 ? UINT64_MAX : 1 + below(12),
+    const store::KeepRule rule{any(kPatterns), below(4) == 0 ? UINT64_MAX : 1 + below(12),
                                Duration(below(2) == 0 ? 0 : 1 + below(60))};
     history().keep(rule, now_);
     model_.rules[rule.pattern] = rule;
@@ -151,7 +151,7 @@ class Trial {
     if (reopen) rig_.reopen();
     model_ = committed_;
     model_.trim(now_);
-    std::vector<queue::KeepRule> rules;
+    std::vector<store::KeepRule> rules;
     for (const auto& entry : model_.rules) rules.push_back(entry.second);
     EXPECT_THAT(history().rules(), testing::UnorderedElementsAreArray(rules));
     EXPECT_EQ(history().newest(), model_.messages.size());
@@ -198,7 +198,7 @@ class Trial {
   // Returns whether it has caught up.
   bool read(Reading& reading) {
     SCOPED_TRACE(reading.pattern);
-    const queue::Amount most{1 + below(6), 1 + below(100)};
+    const store::Amount most{1 + below(6), 1 + below(100)};
     const auto chunk = reading.reader->next(most, now_);
     EXPECT_LE(chunk.messages.size(), most.count);
     if (chunk.gap) check_gap(reading);
@@ -210,7 +210,7 @@ class Trial {
     }
     reading.vague_to = 0;
     std::size_t bytes = 0;
-    for (const queue::Kept& kept : chunk.messages) {
+    for (const store::KeptMessage& kept : chunk.messages) {
       EXPECT_LT(bytes, most.bytes);
       bytes += kept.content.size();
       check_message(reading, kept);
@@ -229,7 +229,7 @@ class Trial {
     EXPECT_LE(++reading.gaps, reading.excused.size()) << "one loss told twice";
   }
 
-  void check_message(Reading& reading, const queue::Kept& kept) {
+  void check_message(Reading& reading, const store::KeptMessage& kept) {
     pass_over(reading, kept.seq);
     ASSERT_FALSE(reading.owed.empty()) << kept.seq << " was not asked for";
     ASSERT_EQ(kept.seq, reading.owed.front());
@@ -250,7 +250,7 @@ class Trial {
   Rig& rig_;
   bool sliced_;
   bool days_pass_;
-  queue::Time now_{kDay};
+  core::Time now_{kDay};
   std::uint64_t erasable_to_ = 0;
   HistoryModel model_;
   HistoryModel committed_;

@@ -4,7 +4,7 @@
 #include <array>
 #include <set>
 
-namespace holler::queue {
+namespace holler::store {
 namespace {
 
 using Action = Settlement::Action;
@@ -87,10 +87,10 @@ std::string ModelDriver::new_payload() {
 }
 
 void ModelDriver::append(JobStore& jobs) {
-  std::vector<Content> contents(below(12));
+  std::vector<OwnedMessage> contents(below(12));
   std::vector<NewJob> group;
   NewJob job{.queue = any_queue()};
-  for (Content& content : contents) {
+  for (OwnedMessage& content : contents) {
     content.payload = new_payload();
     if (below(4) == 0) {
       job = {.queue = any_queue(),
@@ -233,7 +233,7 @@ void ModelDriver::replace_queue(JobStore& jobs) {
 }
 
 void ModelDriver::keep(HistoryStore& history) {
-  const Content content{.topic = "kept", .payload = new_payload()};
+  const OwnedMessage content{.topic = "kept", .payload = new_payload()};
   history.append(std::array{&content}, now_);
   state_.history.push_back(content.payload);
 }
@@ -270,7 +270,7 @@ Strings ModelDriver::describe(Store& store) const {
     const auto reader = store.history().read_after("kept", first_seq_, now_);
     for (HistoryReader::Chunk chunk; !chunk.caught_up;) {
       chunk = reader->next(kAll, now_);
-      for (const Kept& kept : chunk.messages) all.push_back(kept.content.payload);
+      for (const KeptMessage& kept : chunk.messages) all.push_back(kept.content.payload);
     }
   }
   JobStore& jobs = store.jobs();
@@ -284,4 +284,4 @@ Strings ModelDriver::describe(Store& store) const {
   return all;
 }
 
-}  // namespace holler::queue
+}  // namespace holler::store

@@ -5,10 +5,10 @@
 #include <string>
 #include <vector>
 
-#include "broker/queue/store.h"
+#include "broker/store/store.h"
 #include "tests/store/fixture.h"
 
-namespace holler::queue {
+namespace holler::store {
 
 // Makes the same random changes to a Store and to a plain list, and expects the same answers.
 class ModelDriver {
@@ -77,4 +77,4 @@ class ModelDriver {
   std::uint64_t first_seq_ = 0;
 };
 
-}  // namespace holler::queue
+}  // namespace holler::store

@@ -3,12 +3,12 @@
 #include "broker/store/postgres/job_tables.h"
 #include "broker/store/postgres/open.h"
 #include "broker/store/postgres/schema.h"
-#include "tests/queue/engine_fixture.h"
+#include "tests/engine/engine_fixture.h"
 #include "tests/store/fixture.h"
 #include "tests/support/postgres.h"
 #include "tests/support/wait.h"
 
-namespace holler::queue {
+namespace holler::store {
 namespace {
 
 // Each directory stands for a database.
@@ -121,7 +121,7 @@ TEST(PostgresPlans, NoStepReadsALongQueueWhateverTheStatisticsSay) {
     postgres::prepare_schema(session.connection, postgres::schema_steps());
     postgres::JobTables jobs(session, nullptr);
     const QueueId queue = jobs.create_queue("long", {}, 0);
-    const Content content;
+    const OwnedMessage content;
     const auto add = [&](std::size_t count, NewJob job) {
       job.queue = queue;
       job.content = &content;
@@ -188,4 +188,4 @@ std::unique_ptr<Store> open_engine_store(const std::filesystem::path& directory)
   return postgres::open({.url = read_file(directory / "url")});
 }
 
-}  // namespace holler::queue
+}  // namespace holler::store

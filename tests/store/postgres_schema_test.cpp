@@ -31,7 +31,7 @@ TEST_F(PostgresSchema, BrokersThatStartTogetherMigrateOnceAndAnOlderOneIsRefused
   }
   EXPECT_EQ(connection.query("SELECT count(*) FROM later").number(), 1);
   EXPECT_THAT([&] { prepare(schema_steps()); },
-              testing::ThrowsMessage<queue::StoreError>(testing::HasSubstr("newer broker")));
+              testing::ThrowsMessage<store::StoreError>(testing::HasSubstr("newer broker")));
 }
 
 TEST_F(PostgresSchema, AFailureEarlyInAPipelineUndoesTheTransaction) {
@@ -39,8 +39,8 @@ TEST_F(PostgresSchema, AFailureEarlyInAPipelineUndoesTheTransaction) {
   connection.commit();
   for (const int n : {-1, 3, 2}) connection.send("INSERT INTO numbers VALUES ($1)", n);
   EXPECT_THAT([&] { connection.commit(); },
-              testing::Throws<queue::StoreError>(
-                  testing::Property(&queue::StoreError::kind, queue::StoreError::Kind::kUndone)));
+              testing::Throws<store::StoreError>(
+                  testing::Property(&store::StoreError::kind, store::StoreError::Kind::kUndone)));
   connection.rollback();
   Numbers numbers;
   for (const int n : {-5, 1}) numbers.add(n);

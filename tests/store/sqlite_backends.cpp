@@ -1,7 +1,7 @@
 #include "broker/store/sqlite/open.h"
 #include "tests/store/fixture.h"
 
-namespace holler::queue {
+namespace holler::store {
 namespace {
 
 std::unique_ptr<Store> on_disk(const std::filesystem::path& directory, std::size_t max_bytes) {
@@ -18,4 +18,4 @@ INSTANTIATE_TEST_SUITE_P(Sqlite, StoreContract,
                          [](const auto& backend) { return backend.param.name; });
 
 }  // namespace
-}  // namespace holler::queue
+}  // namespace holler::store

@@ -7,7 +7,7 @@
 #include <charconv>
 #include <initializer_list>
 
-#include "broker/core/text.h"
+#include "broker/core/text/text.h"
 #include "broker/protocols/amqp/properties.h"
 #include "broker/protocols/amqp/table.h"
 
@@ -89,7 +89,7 @@ std::optional<std::string> canonical(const Value& value) {
 
 }  // namespace
 
-Failure read_traits(const QueueDeclare& method, queue::QueueTraits& traits) {
+Failure read_traits(const QueueDeclare& method, engine::QueueTraits& traits) {
   Arguments arguments(method.arguments);
   traits.durable = method.durable;
   traits.exclusive = method.exclusive;
@@ -106,7 +106,7 @@ Failure read_traits(const QueueDeclare& method, queue::QueueTraits& traits) {
   if (!traits.unlimited_deliveries) traits.delivery_limit = arguments.number("x-delivery-limit");
   if (const auto overflow =
           arguments.choice("x-overflow", {"drop-head", "reject-publish", "reject-publish-dlx"})) {
-    traits.overflow = static_cast<queue::QueueTraits::Overflow>(*overflow);
+    traits.overflow = static_cast<engine::QueueTraits::Overflow>(*overflow);
   }
   if (traits.dead_letter_key && !traits.dead_letter_exchange) {
     arguments.refuse("x-dead-letter-routing-key", "it needs x-dead-letter-exchange");
@@ -125,14 +125,14 @@ Failure read_traits(const QueueDeclare& method, queue::QueueTraits& traits) {
   return arguments.failure();
 }
 
-Failure read_traits(const ExchangeDeclare& method, queue::ExchangeTraits& traits) {
+Failure read_traits(const ExchangeDeclare& method, engine::ExchangeTraits& traits) {
   constexpr auto kKinds = std::to_array<std::string_view>({"direct", "fanout", "topic", "headers"});
   const auto* kind = std::ranges::find(kKinds, method.type);
   if (kind == kKinds.end()) {
     return Fault{Code::kCommandInvalid, "unknown exchange type " + core::quote(method.type)};
   }
   Arguments arguments(method.arguments);
-  traits = {.kind = static_cast<queue::ExchangeTraits::Kind>(kind - kKinds.begin()),
+  traits = {.kind = static_cast<engine::ExchangeTraits::Kind>(kind - kKinds.begin()),
             .durable = method.durable,
             .auto_delete = method.auto_delete,
             .internal = method.internal,
@@ -188,8 +188,8 @@ std::string without_bcc(std::string_view properties) {
   return bytes;
 }
 
-queue::Fields to_fields(std::string_view table) {
-  queue::Fields fields;
+engine::Fields to_fields(std::string_view table) {
+  engine::Fields fields;
   while (!table.empty()) {
     const Field field = take_field(table);
     fields.push_back({std::string(field.name), canonical(field.value)});
@@ -197,18 +197,18 @@ queue::Fields to_fields(std::string_view table) {
   return fields;
 }
 
-queue::Fields header_fields(std::string_view properties) {
+engine::Fields header_fields(std::string_view properties) {
   Properties decoded;
   if (!decode_properties(properties, decoded)) return {};
   const std::string_view headers = decoded.headers.value_or("");
-  queue::Fields fields = to_fields(headers);
-  std::erase_if(fields, [](const queue::Field& field) {
-    return field.name == "BCC" || field.name == queue::kMoreKeyField;
+  engine::Fields fields = to_fields(headers);
+  std::erase_if(fields, [](const engine::Field& field) {
+    return field.name == "BCC" || field.name == engine::kMoreKeyField;
   });
   std::vector<std::string> keys;
   read_more_keys(headers, keys);
   for (std::string& key : keys)
-    fields.push_back({std::string(queue::kMoreKeyField), std::move(key)});
+    fields.push_back({std::string(engine::kMoreKeyField), std::move(key)});
   return fields;
 }
 

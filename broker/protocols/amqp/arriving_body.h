@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-#include "broker/core/units.h"
+#include "broker/core/text/units.h"
 
 namespace holler::amqp {
 

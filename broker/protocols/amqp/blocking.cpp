@@ -23,7 +23,7 @@ void Session::on_released() {
   tell_if_blocked();
 }
 
-void Session::on_blocked(const queue::Blocked& blocked) {
+void Session::on_blocked(const engine::Blocked& blocked) {
   if (is_closing()) return;  // Its messages are being refused, and have found no room.
   storage_block_ = blocked.reason;
   blocked_for_ = {};

@@ -8,21 +8,21 @@
 #include <string>
 #include <vector>
 
-#include "broker/core/topic.h"
+#include "broker/core/topic/topic.h"
+#include "broker/engine/api/commands.h"
 #include "broker/protocols/amqp/arriving_body.h"
 #include "broker/protocols/amqp/deferred_frames.h"
 #include "broker/protocols/amqp/fault.h"
 #include "broker/protocols/amqp/unsettled.h"
-#include "broker/queue/commands.h"
 
 namespace holler::amqp {
 
 // All of a publish but its body, worked out once for a run of messages that are alike.
 struct Label {
-  queue::ChannelId channel = 0;
+  engine::ChannelId channel = 0;
   std::string sent_properties;
-  queue::PublishOptions options;  // With the envelope.
-  std::string topic;              // Empty unless it goes to a topic, and not to an exchange.
+  engine::PublishOptions options;  // With the envelope.
+  std::string topic;               // Empty unless it goes to a topic, and not to an exchange.
   std::string headers;
   std::string reply;
   std::vector<std::string> more_keys;
@@ -31,7 +31,7 @@ struct Label {
   std::size_t bytes = 0;                // Of all its strings.
 
   bool is_direct_reply() const { return core::is_internal(topic); }
-  const queue::Envelope& envelope() const { return *options.envelope; }
+  const core::Envelope& envelope() const { return *options.envelope; }
 };
 
 // A publish whose frames are arriving.
@@ -67,10 +67,10 @@ struct Transaction {
   };
   struct Settled {
     Unsettled::Entry entry;
-    queue::Settle::Verdict verdict;
+    engine::Settle::Verdict verdict;
   };
 
-  std::vector<queue::Send::Letter> letters;
+  std::vector<engine::Send::Letter> letters;
   std::vector<DirectReply> replies;
   std::size_t bytes = 0;  // Of those two, but for the vectors' own room.
   std::vector<Settled> settled;
@@ -79,8 +79,8 @@ struct Transaction {
 // It waits until storage has answered the publishes up to `after`.
 struct HeldSettlement {
   std::uint64_t after;
-  queue::DeliveryId delivery;
-  queue::Settle::Verdict verdict;
+  engine::DeliveryId delivery;
+  engine::Settle::Verdict verdict;
 };
 
 // It stays where it is for as long as storage owes it an answer.
@@ -101,7 +101,7 @@ struct Channel {
         incoming.label ? incoming.label->bytes + incoming.body.memory_used() : 0;
     if (!transaction) return arriving;
     return arriving + transaction->bytes +
-           transaction->letters.capacity() * sizeof(queue::Send::Letter) +
+           transaction->letters.capacity() * sizeof(engine::Send::Letter) +
            transaction->replies.capacity() * sizeof(Transaction::DirectReply);
   }
   std::size_t tag_memory() const {
@@ -110,7 +110,7 @@ struct Channel {
   }
 
   ChannelId number = 0;
-  queue::ChannelId serial = 0;
+  engine::ChannelId serial = 0;
   State state = State::kClosed;
   Failure fault;
   bool is_fault_from_storage = false;
@@ -136,7 +136,7 @@ struct Channel {
   std::uint16_t prefetch = 0;
   bool is_known_to_engine = false;
   std::uint64_t last_tag = 0;
-  queue::DeliveryId last_sent = 0;
+  engine::DeliveryId last_sent = 0;
   Unsettled unsettled;
   bool had_jobs_at_publish = false;  // So its last publish may be a result.
   std::vector<HeldSettlement> held_settlements;

@@ -207,9 +207,9 @@ Failure Session::run(Channel& channel, const ChannelClose& /*method*/) {
   return std::nullopt;
 }
 
-void Session::await(Channel& channel, queue::Order order, Done done) {
+void Session::await(Channel& channel, engine::Order order, Done done) {
   await_any_answer(channel, std::move(order),
-                   [this, &channel, done = std::move(done)](const queue::Answer& answer) {
+                   [this, &channel, done = std::move(done)](const engine::Answer& answer) {
                      if (answer.refusal) {
                        fail(channel, fault_for(*answer.refusal, channel.method));
                      } else {
@@ -218,10 +218,10 @@ void Session::await(Channel& channel, queue::Order order, Done done) {
                    });
 }
 
-void Session::await_any_answer(Channel& channel, queue::Order order, Done done) {
+void Session::await_any_answer(Channel& channel, engine::Order order, Done done) {
   channel.awaits_answer = true;
   storage().ask(std::move(order),
-                [this, &channel, done = std::move(done)](const queue::Answer& answer) {
+                [this, &channel, done = std::move(done)](const engine::Answer& answer) {
                   done(answer);
                   channel.awaits_answer = false;
                   continue_ending(channel);
@@ -254,8 +254,8 @@ void Session::fail_in_storage(Channel& channel, Fault fault) {
 void Session::continue_ending(Channel& channel) {
   if (channel.state != State::kEnding || !channel.is_idle()) return;
   if (std::exchange(channel.is_known_to_engine, false)) {
-    await_any_answer(channel, queue::CloseChannel{channel.serial, channel.last_sent},
-                     [](const queue::Answer&) {});
+    await_any_answer(channel, engine::CloseChannel{channel.serial, channel.last_sent},
+                     [](const engine::Answer&) {});
     return;
   }
   write_confirms(channel);

@@ -12,10 +12,10 @@ Failure Session::run(Channel& channel, const ConfirmSelect& method) {
 }
 
 // What `done` does not refuse is accepted.
-void Session::expect_answer(Channel& channel, runtime::Ticket ticket, Done done) {
+void Session::expect_answer(Channel& channel, server::Ticket ticket, Done done) {
   channel.confirms.unanswered.push_back(channel.confirms.published);
   storage().when_answered(
-      ticket, [this, &channel, done = std::move(done)](const queue::Answer& answer) {
+      ticket, [this, &channel, done = std::move(done)](const engine::Answer& answer) {
         Confirms& confirms = channel.confirms;
         done(answer);
         accept(channel, confirms.unanswered.front());
@@ -32,13 +32,13 @@ void Session::expect_answer(Channel& channel, runtime::Ticket ticket, Done done)
 }
 
 void Session::conclude(Channel& channel, std::uint64_t first, std::uint64_t last,
-                       const queue::Answer& answer) {
-  if (answer.findings) {
-    for (const queue::Mishap& mishap : answer.findings->mishaps) {
-      if (mishap.returned) {
-        return_if_unheard(channel, mishap);
+                       const engine::Answer& answer) {
+  if (answer.results) {
+    for (const engine::PublishFailure& failure : answer.results->failures) {
+      if (failure.returned) {
+        return_if_unheard(channel, failure);
       } else {
-        refuse(channel, first + mishap.letter, first + mishap.letter,
+        refuse(channel, first + failure.letter, first + failure.letter,
                {core::ErrorCode::kQueueFull, "a queue at its limit has rejected a message"});
       }
     }
@@ -80,10 +80,10 @@ void Session::refuse(Channel& channel, std::uint64_t first, std::uint64_t last,
 }
 
 // Storage knows of queues and history, but not of subscribers.
-void Session::return_if_unheard(Channel& channel, const queue::Mishap& mishap) {
-  const queue::Content& content = *mishap.returned;
-  const queue::Envelope& envelope = *content.envelope;
-  if (mishap.was_published && has_subscribers(envelope.key)) return;
+void Session::return_if_unheard(Channel& channel, const engine::PublishFailure& failure) {
+  const core::OwnedMessage& content = *failure.returned;
+  const core::Envelope& envelope = *content.envelope;
+  if (failure.was_published && has_subscribers(envelope.key)) return;
   write(channel.number,
         BasicReturn{static_cast<std::uint16_t>(Code::kNoRoute), "NO_ROUTE", envelope.exchange,
                     envelope.key},

@@ -1,23 +1,23 @@
 #include <fmt/format.h>
 
-#include "broker/core/text.h"
+#include "broker/core/text/text.h"
+#include "broker/engine/api/bounds.h"
 #include "broker/protocols/amqp/arguments.h"
 #include "broker/protocols/amqp/crossing.h"
 #include "broker/protocols/amqp/deaths.h"
 #include "broker/protocols/amqp/session.h"
-#include "broker/queue/bounds.h"
 
 namespace holler::amqp {
 namespace {
 
-using Verdict = queue::Settle::Verdict;
+using Verdict = engine::Settle::Verdict;
 
 constexpr std::uint32_t kCountUnsettledEvery = 1024;
 
 // `storage` holds them if they are not just as they were published.
-std::string_view properties_of(const queue::Handout& job, std::string& storage) {
-  const queue::Content& content = job.content;
-  const queue::Envelope* envelope = content.envelope.get();
+std::string_view properties_of(const engine::JobDelivery& job, std::string& storage) {
+  const core::OwnedMessage& content = job.content;
+  const core::Envelope* envelope = content.envelope.get();
   std::string_view properties;
   if (envelope != nullptr) properties = envelope->properties;
   if (properties.empty()) {
@@ -36,7 +36,7 @@ std::string_view properties_of(const queue::Handout& job, std::string& storage) 
 
 }  // namespace
 
-std::size_t Session::write_job(const queue::Handout& job) {
+std::size_t Session::write_job(const engine::JobDelivery& job) {
   const auto found = consumers_.find(job.tag);
   if (found == consumers_.end()) return 0;
   Channel& channel = *found->second.channel;
@@ -49,7 +49,7 @@ std::size_t Session::write_job(const queue::Handout& job) {
   }
   const std::uint64_t tag = ++channel.last_tag;
   const bool redelivered = job.attempt > 1;
-  const queue::Content& content = job.content;
+  const core::OwnedMessage& content = job.content;
   std::string storage;
   const std::string_view properties = properties_of(job, storage);
   if (job.tag == channel.getter) {
@@ -73,7 +73,7 @@ std::size_t Session::write_reply(std::uint64_t request, const core::Message& rep
                content.properties, content.body);
 }
 
-void Session::write_queue_gone(const queue::ConsumerEnded& ended) {
+void Session::write_queue_gone(const engine::ConsumerEnded& ended) {
   const auto found = consumers_.find(ended.tag);
   if (found == consumers_.end()) return;
   Channel& channel = *found->second.channel;
@@ -100,8 +100,8 @@ Failure Session::run(Channel& channel, const BasicQos& method) {
     return std::nullopt;
   }
   channel.is_known_to_engine = true;
-  await(channel, queue::SetPrefetch{channel.serial, method.prefetch_count, method.global},
-        [this, &channel](const queue::Answer&) { write(channel.number, BasicQosOk()); });
+  await(channel, engine::SetPrefetch{channel.serial, method.prefetch_count, method.global},
+        [this, &channel](const engine::Answer&) { write(channel.number, BasicQosOk()); });
   return std::nullopt;
 }
 
@@ -115,14 +115,14 @@ Failure Session::run(Channel& channel, const BasicConsume& method) {
   if (const auto refusal = report_session_memory()) return fault_for(*refusal);
   if (method.queue == kDirectReplyTo) return consume_replies(channel, method, name);
 
-  queue::Consume order{
+  engine::Consume order{
       .channel = channel.serial, .no_ack = method.no_ack, .exclusive = method.exclusive};
   if (auto failure = name_queue(channel, method.queue, order.name)) return failure;
-  order.prefetch = channel.prefetch == 0 ? queue::kMostHeldPerClient : channel.prefetch;
+  order.prefetch = channel.prefetch == 0 ? engine::kMostHeldPerClient : channel.prefetch;
   order.tag = add_consumer(channel, name, order.name);
   channel.is_known_to_engine = true;
   await(channel, std::move(order),
-        [this, &channel, name, no_wait = method.no_wait](const queue::Answer&) {
+        [this, &channel, name, no_wait = method.no_wait](const engine::Answer&) {
           if (!no_wait) write(channel.number, BasicConsumeOk{name});
         });
   return std::nullopt;
@@ -163,14 +163,14 @@ Failure Session::run(Channel& channel, const BasicCancel& method) {
   const auto found = channel.consumers.find(method.consumer_tag);
   const core::Tag tag = found == channel.consumers.end() ? core::kUntagged : found->second;
   const auto finish = [this, &channel, tag, name = std::string(method.consumer_tag),
-                       no_wait = method.no_wait](const queue::Answer&) {
+                       no_wait = method.no_wait](const engine::Answer&) {
     remove_consumer(tag);
     if (!no_wait) write(channel.number, BasicCancelOk{name});
   };
   if (tag == core::kUntagged || tag == channel.reply_consumer) {
     finish({});
   } else {
-    await_any_answer(channel, queue::Cancel{consumers_.at(tag).queue, tag}, finish);
+    await_any_answer(channel, engine::Cancel{consumers_.at(tag).queue, tag}, finish);
   }
   return std::nullopt;
 }
@@ -180,11 +180,11 @@ Failure Session::run(Channel& channel, const BasicGet& method) {
     channel.getter = ++last_consumer_;
     consumers_[channel.getter].channel = &channel;
   }
-  queue::Get order{.tag = channel.getter, .channel = channel.serial, .no_ack = method.no_ack};
+  engine::Get order{.tag = channel.getter, .channel = channel.serial, .no_ack = method.no_ack};
   if (auto failure = name_queue(channel, method.queue, order.name)) return failure;
   channel.is_known_to_engine = true;
   ++gets_under_way_;
-  await_any_answer(channel, std::move(order), [this, &channel](const queue::Answer& answer) {
+  await_any_answer(channel, std::move(order), [this, &channel](const engine::Answer& answer) {
     --gets_under_way_;
     if (answer.refusal) {
       fail(channel, fault_for(*answer.refusal, channel.method));
@@ -237,7 +237,7 @@ Failure Session::settle(Channel& channel, std::uint64_t tag, bool multiple, Verd
   return Fault{Code::kPreconditionFailed, fmt::format("unknown delivery tag {}", tag)};
 }
 
-std::vector<queue::DeliveryId>& Session::settlements_of(Verdict verdict) {
+std::vector<engine::DeliveryId>& Session::settlements_of(Verdict verdict) {
   if (verdict != settlements_.verdict && !settlements_.deliveries.empty()) flush();
   settlements_.verdict = verdict;
   return settlements_.deliveries;

@@ -1,6 +1,6 @@
 #include "broker/protocols/amqp/credentials.h"
 
-#include "broker/core/text.h"
+#include "broker/core/text/text.h"
 #include "broker/protocols/amqp/table.h"
 
 namespace holler::amqp {

@@ -5,8 +5,8 @@
 #include <charconv>
 
 #include "broker/core/limits.h"
-#include "broker/core/text.h"
-#include "broker/core/topic.h"
+#include "broker/core/text/text.h"
+#include "broker/core/topic/topic.h"
 #include "broker/protocols/amqp/omitted_headers.h"
 #include "broker/protocols/amqp/table.h"
 

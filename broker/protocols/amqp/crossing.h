@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "broker/core/message.h"
+#include "broker/core/message/message.h"
 #include "broker/protocols/amqp/properties.h"
 
 // What a message keeps when it crosses between AMQP and the other protocols.

@@ -9,18 +9,18 @@
 namespace holler::amqp {
 namespace {
 
-std::string_view reason_of(const queue::Death& death) {
+std::string_view reason_of(const core::Death& death) {
   constexpr auto kReasons =
       std::to_array<std::string_view>({"rejected", "expired", "maxlen", "delivery_limit"});
   return kReasons.at(static_cast<std::size_t>(death.reason));
 }
 
-bool tells_of(const Value& entry, const queue::Death& death) {
+bool tells_of(const Value& entry, const core::Death& death) {
   return find_field(entry.table(), "queue").text() == death.queue &&
          find_field(entry.table(), "reason").text() == reason_of(death);
 }
 
-void append_death(std::string& array, const queue::Death& death, std::string_view earlier) {
+void append_death(std::string& array, const core::Death& death, std::string_view earlier) {
   std::uint64_t count = death.count;
   while (!earlier.empty()) {
     const Value entry = take_value(earlier);
@@ -56,7 +56,7 @@ std::string with_header(std::string_view properties, std::string_view name, cons
 
 }  // namespace
 
-std::string with_deaths(std::string_view properties, const std::vector<queue::Death>& deaths) {
+std::string with_deaths(std::string_view properties, const std::vector<core::Death>& deaths) {
   Properties decoded;
   if (!decode_properties(properties, decoded)) decoded = {};
   const std::string_view old = decoded.headers.value_or("");
@@ -65,7 +65,7 @@ std::string with_deaths(std::string_view properties, const std::vector<queue::De
   TableWriter headers = without_fields(
       old, {"x-death", "x-last-death-exchange", "x-last-death-queue", "x-last-death-reason"});
   std::string entries;
-  for (const queue::Death& death : deaths) append_death(entries, death, earlier);
+  for (const core::Death& death : deaths) append_death(entries, death, earlier);
   while (!earlier.empty()) {
     const Value entry = take_value(earlier);
     if (std::ranges::none_of(deaths, [&](const auto& death) { return tells_of(entry, death); })) {
@@ -73,13 +73,13 @@ std::string with_deaths(std::string_view properties, const std::vector<queue::De
     }
   }
   headers.add("x-death", {'A', entries});
-  const auto first = std::ranges::find_if(deaths, &queue::Death::is_first);
+  const auto first = std::ranges::find_if(deaths, &core::Death::is_first);
   if (first != deaths.end() && find_field(old, "x-first-death-reason").type == 'V') {
     headers.text("x-first-death-exchange", first->exchange)
         .text("x-first-death-queue", first->queue)
         .text("x-first-death-reason", reason_of(*first));
   }
-  const queue::Death& last = deaths.front();
+  const core::Death& last = deaths.front();
   headers.text("x-last-death-exchange", last.exchange)
       .text("x-last-death-queue", last.queue)
       .text("x-last-death-reason", reason_of(last));

@@ -1,6 +1,6 @@
 #include "broker/protocols/amqp/deferred_frames.h"
 
-#include "broker/core/units.h"
+#include "broker/core/text/units.h"
 #include "broker/protocols/amqp/methods.h"
 
 namespace holler::amqp {

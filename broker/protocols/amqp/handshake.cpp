@@ -1,6 +1,6 @@
 #include <fmt/format.h>
 
-#include "broker/core/text.h"
+#include "broker/core/text/text.h"
 #include "broker/protocols/amqp/credentials.h"
 #include "broker/protocols/amqp/session.h"
 #include "broker/protocols/amqp/table.h"
@@ -138,10 +138,10 @@ Failure Session::run(const ConnectionTuneOk& method) {
   stage_ = Stage::kOpen;
   if (method.heartbeat == 0) return std::nullopt;
   const auto beat = [this] { write_heartbeat(); };
-  pulse_ =
-      std::make_unique<net::Pulse>(loop(), std::chrono::seconds(method.heartbeat), beat, [=, this] {
+  heartbeat_ = std::make_unique<net::Heartbeat>(
+      loop(), std::chrono::seconds(method.heartbeat), beat, [=, this] {
         if (is_made_to_wait() || !takes_frames()) {
-          pulse_->heard();
+          heartbeat_->heard();
           beat();
         } else if (is_open()) {
           cut_off({core::ErrorCode::kTimeout, "nothing was heard for three heartbeats"});

@@ -3,16 +3,16 @@
 #include <memory>
 #include <string_view>
 
-#include "broker/queue/traits.h"
-#include "broker/runtime/client.h"
+#include "broker/engine/api/traits.h"
+#include "broker/server/client.h"
 
 namespace holler::amqp {
 
 // Makes the clients of the AMQP port.
-std::unique_ptr<runtime::Client> make_session(runtime::Shard& shard, net::Stream stream);
+std::unique_ptr<server::Client> make_session(server::Shard& shard, net::Stream stream);
 
 // How the engine finds the headers among the properties that those clients store.
-queue::FieldsReader fields_reader();
+engine::FieldsReader fields_reader();
 
 // For those that come from another broker.
 bool are_properties(std::string_view bytes);

@@ -66,7 +66,7 @@ void Session::limit_unsettled() {
 // The socket may linger for seconds, and nothing is counted any more.
 void Session::on_leave() {
   stage_ = Stage::kEnded;
-  pulse_.reset();
+  heartbeat_.reset();
   handshake_deadline_.reset();
   behind_.clear();
   label_.reset();

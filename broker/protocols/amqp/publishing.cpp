@@ -1,12 +1,12 @@
 #include <fmt/format.h>
 
-#include "broker/core/text.h"
-#include "broker/core/topic.h"
+#include "broker/core/text/text.h"
+#include "broker/core/topic/topic.h"
+#include "broker/engine/api/names.h"
 #include "broker/protocols/amqp/arguments.h"
 #include "broker/protocols/amqp/crossing.h"
 #include "broker/protocols/amqp/session.h"
 #include "broker/protocols/amqp/table.h"
-#include "broker/queue/names.h"
 
 namespace holler::amqp {
 namespace {
@@ -17,9 +17,9 @@ constexpr std::size_t kMostLetters = 256;
 constexpr std::size_t kMostLetterBytes = 256 * core::kKiB;
 
 // Finds out whether the message is for a topic, which includes a direct reply.
-void choose_topic(const queue::Envelope& envelope, Label& label) {
-  if (envelope.exchange == queue::kTopicExchange) {
-    if (queue::is_public_topic(envelope.key)) label.topic = envelope.key;
+void choose_topic(const core::Envelope& envelope, Label& label) {
+  if (envelope.exchange == core::kTopicExchange) {
+    if (engine::is_public_topic(envelope.key)) label.topic = envelope.key;
     return;
   }
   const auto address = envelope.exchange.empty() ? ReplyAddress::parse(envelope.key) : std::nullopt;
@@ -105,7 +105,7 @@ Failure Session::make_label(const Channel& channel, std::string_view sent_proper
                              core::quote(*properties.user_id), core::quote(login))};
   }
   auto label = std::make_shared<Label>();
-  auto envelope = std::make_shared<queue::Envelope>();
+  auto envelope = std::make_shared<core::Envelope>();
   envelope->exchange = channel.incoming.exchange;
   envelope->key = channel.incoming.key;
   envelope->priority = properties.priority.value_or(0);
@@ -147,8 +147,8 @@ Failure Session::read_reply_to(const Channel& channel, Properties& properties, s
   }
   if (auto address = ReplyAddress::parse(*properties.reply_to)) {
     label.reply = std::move(address->topic);
-  } else if (!properties.reply_to->starts_with(queue::kReservedPrefix) &&
-             !rights().may_send_to(queue::shown_name(*properties.reply_to))) {
+  } else if (!properties.reply_to->starts_with(engine::kReservedPrefix) &&
+             !rights().may_send_to(engine::shown_name(*properties.reply_to))) {
     // Or it could have a service send where it may not. Storage knows whether there is such a
     // queue.
     label.reply_queue = *properties.reply_to;
@@ -188,17 +188,17 @@ bool Session::goes_live_at_once(const Channel& channel, const Label& label) {
 
 Failure Session::publish_to_topic(Channel& channel, const Label& label, std::string_view body) {
   send_letters();
-  runtime::Receipt receipt = publish_live(label, body);
+  server::Receipt receipt = publish_live(label, body);
   if (receipt.refusal) {
     if (receipt.refusal->code != core::ErrorCode::kLimit) return fault_for(*receipt.refusal);
     // It is no mistake of the client's, so it gets a nack in its turn.
-    receipt.ticket = storage().ask(queue::Refused{*receipt.refusal});
+    receipt.ticket = storage().ask(engine::Refused{*receipt.refusal});
   }
 
   Confirms& confirms = channel.confirms;
   const std::uint64_t number = ++confirms.published;
   if (receipt.ticket != 0) {
-    expect_answer(channel, receipt.ticket, [this, &channel, number](const queue::Answer& answer) {
+    expect_answer(channel, receipt.ticket, [this, &channel, number](const engine::Answer& answer) {
       if (answer.refusal) refuse(channel, number, number, *answer.refusal);
     });
   } else if (confirms.unanswered.empty()) {
@@ -209,10 +209,10 @@ Failure Session::publish_to_topic(Channel& channel, const Label& label, std::str
   return std::nullopt;
 }
 
-runtime::Receipt Session::publish_live(const Label& label, std::string_view body) {
+server::Receipt Session::publish_live(const Label& label, std::string_view body) {
   std::string joined;
   if (label.has_properties_in_body) body = joined.append(label.envelope().properties).append(body);
-  runtime::Receipt receipt =
+  server::Receipt receipt =
       publish(label.topic, {body, label.headers, label.reply}, &label.options);
   route();
   return receipt;
@@ -233,7 +233,7 @@ void Session::add_letter(Channel& channel, const Label& label, std::string body)
   }
 }
 
-void Session::fill_letter(queue::Send::Letter& letter, bool mandatory, const Label& label,
+void Session::fill_letter(engine::Send::Letter& letter, bool mandatory, const Label& label,
                           std::string body) {
   letter.content.payload = std::move(body);
   letter.content.envelope = label.options.envelope;
@@ -252,7 +252,7 @@ void Session::send_letters() {
   letter_bytes_ = 0;
   letters_.channel = channel.serial;
   expect_answer(channel, storage().ask(std::exchange(letters_, {})),
-                [this, &channel, first, last](const queue::Answer& answer) {
+                [this, &channel, first, last](const engine::Answer& answer) {
                   conclude(channel, first, last, answer);
                 });
 }

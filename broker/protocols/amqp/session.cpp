@@ -17,7 +17,7 @@ constexpr std::size_t kFrameWork = 256;
 
 }  // namespace
 
-Session::Session(runtime::Shard& shard, net::Stream stream)
+Session::Session(server::Shard& shard, net::Stream stream)
     : Client(shard, std::move(stream), kProtocol),
       handshake_deadline_(std::make_unique<net::Timer>(
           loop(),
@@ -37,7 +37,7 @@ Session::Session(runtime::Shard& shard, net::Stream stream)
 
 std::size_t Session::consume(std::string_view input) {
   const std::size_t offered = input.size();
-  if (pulse_ && !input.empty()) pulse_->heard();
+  if (heartbeat_ && !input.empty()) heartbeat_->heard();
   if (stage_ == Stage::kHeader) take_protocol_header(input);
   catch_up();
   while (!input.empty() && takes_frames() && may_continue()) take_frame(input);
@@ -62,7 +62,7 @@ void Session::begin_to_leave() {
   if (has_caught_up()) return;
   for (const auto& [tag, consumer] : consumers_) {
     if (tag == consumer.channel->getter || tag == consumer.channel->reply_consumer) continue;
-    storage().ask(queue::Cancel{consumer.queue, tag});
+    storage().ask(engine::Cancel{consumer.queue, tag});
   }
 }
 
@@ -198,11 +198,11 @@ Fault Session::malformed() {
   return {Code::kFrameError, "a frame cannot be decoded, or its tables nest too deeply"};
 }
 
-std::unique_ptr<runtime::Client> make_session(runtime::Shard& shard, net::Stream stream) {
+std::unique_ptr<server::Client> make_session(server::Shard& shard, net::Stream stream) {
   return std::make_unique<Session>(shard, std::move(stream));
 }
 
-queue::FieldsReader fields_reader() { return header_fields; }
+engine::FieldsReader fields_reader() { return header_fields; }
 
 bool are_properties(std::string_view bytes) {
   Properties properties;

@@ -7,14 +7,14 @@
 #include <unordered_map>
 #include <vector>
 
-#include "broker/net/pulse.h"
+#include "broker/net/heartbeat.h"
 #include "broker/protocols/amqp/arguments.h"
 #include "broker/protocols/amqp/channel.h"
 #include "broker/protocols/amqp/frames.h"
 #include "broker/protocols/amqp/methods.h"
 #include "broker/protocols/amqp/omitted_headers.h"
 #include "broker/protocols/amqp/properties.h"
-#include "broker/runtime/client.h"
+#include "broker/server/client.h"
 
 namespace holler::amqp {
 
@@ -23,9 +23,9 @@ namespace holler::amqp {
 // On a channel, publishes and acks stream. Any other method runs alone: it waits until storage has
 // answered all before it, and what follows waits for its own answer. Meanwhile that channel's
 // frames are set aside, and the other channels go on.
-class Session final : public runtime::Client {
+class Session final : public server::Client {
  public:
-  Session(runtime::Shard& shard, net::Stream stream);
+  Session(server::Shard& shard, net::Stream stream);
 
  private:
   static constexpr Protocol kProtocol{"amqp"};
@@ -43,7 +43,7 @@ class Session final : public runtime::Client {
     kLeaving,  // It gets close-ok once its channels have caught up.
     kEnded,
   };
-  using Done = std::function<void(const queue::Answer&)>;
+  using Done = std::function<void(const engine::Answer&)>;
 
   // session.cpp: input and output.
   std::size_t consume(std::string_view input) override;
@@ -75,7 +75,7 @@ class Session final : public runtime::Client {
   // blocking.cpp: a publisher that has to wait, for subscribers or for room.
   void on_held() override;
   void on_released() override;
-  void on_blocked(const queue::Blocked& blocked) override;
+  void on_blocked(const engine::Blocked& blocked) override;
   void tell_if_blocked();
   bool is_blocked() const { return !storage_block_.empty(); }
   // It is blocked, and storage holds as much for it as it may.
@@ -117,8 +117,8 @@ class Session final : public runtime::Client {
   Failure run(Channel& channel, const ChannelFlow& method);
   Failure run(Channel& channel, const ChannelClose& method);
   // A refusal closes the channel, and `done` is then not called.
-  void await(Channel& channel, queue::Order order, Done done);
-  void await_any_answer(Channel& channel, queue::Order order, Done done);
+  void await(Channel& channel, engine::Order order, Done done);
+  void await_any_answer(Channel& channel, engine::Order order, Done done);
   void fail(Channel& channel, Fault fault);
   void fail_in_storage(Channel& channel, Fault fault);
   void continue_ending(Channel& channel);
@@ -134,7 +134,7 @@ class Session final : public runtime::Client {
   Failure run(Channel& channel, const QueuePurge& method);
   Failure run(Channel& channel, const QueueDelete& method);
   template <class Ok>
-  void await_ok(Channel& channel, queue::Order order, bool no_wait);
+  void await_ok(Channel& channel, engine::Order order, bool no_wait);
   static Failure name_queue(const Channel& channel, std::string_view given, std::string& name);
   static std::uint32_t as_count(std::uint64_t count);
 
@@ -148,27 +148,27 @@ class Session final : public runtime::Client {
   Failure finish_publish(Channel& channel, std::string_view last_part);
   bool goes_live_at_once(const Channel& channel, const Label& label);
   Failure publish_to_topic(Channel& channel, const Label& label, std::string_view body);
-  runtime::Receipt publish_live(const Label& label, std::string_view body);
+  server::Receipt publish_live(const Label& label, std::string_view body);
   void add_letter(Channel& channel, const Label& label, std::string body);
-  static void fill_letter(queue::Send::Letter& letter, bool mandatory, const Label& label,
+  static void fill_letter(engine::Send::Letter& letter, bool mandatory, const Label& label,
                           std::string body);
   void send_letters();
 
   // confirms.cpp: what a publisher is told.
   Failure run(Channel& channel, const ConfirmSelect& method);
-  void expect_answer(Channel& channel, runtime::Ticket ticket, Done done);
+  void expect_answer(Channel& channel, server::Ticket ticket, Done done);
   void conclude(Channel& channel, std::uint64_t first, std::uint64_t last,
-                const queue::Answer& answer);
+                const engine::Answer& answer);
   void accept(Channel& channel, std::uint64_t last);
   void refuse(Channel& channel, std::uint64_t first, std::uint64_t last, const core::Error& error);
-  void return_if_unheard(Channel& channel, const queue::Mishap& mishap);
+  void return_if_unheard(Channel& channel, const engine::PublishFailure& failure);
   void write_confirms(Channel& channel);
   void write_due_confirms();
 
   // consuming.cpp
-  std::size_t write_job(const queue::Handout& job) override;
+  std::size_t write_job(const engine::JobDelivery& job) override;
   std::size_t write_reply(std::uint64_t request, const core::Message& reply) override;
-  void write_queue_gone(const queue::ConsumerEnded& ended) override;
+  void write_queue_gone(const engine::ConsumerEnded& ended) override;
   Failure run(Channel& channel, const BasicQos& method);
   Failure run(Channel& channel, const BasicConsume& method);
   Failure run(Channel& channel, const BasicCancel& method);
@@ -182,8 +182,8 @@ class Session final : public runtime::Client {
   core::Tag add_consumer(Channel& channel, const std::string& name, std::string_view queue);
   void remove_consumer(core::Tag tag);
   Failure settle(Channel& channel, std::uint64_t tag, bool multiple,
-                 queue::Settle::Verdict verdict);
-  std::vector<queue::DeliveryId>& settlements_of(queue::Settle::Verdict verdict);
+                 engine::Settle::Verdict verdict);
+  std::vector<engine::DeliveryId>& settlements_of(engine::Settle::Verdict verdict);
   void release_settlements(Channel& channel, std::uint64_t answered);
   void send_settlements();
 
@@ -193,7 +193,7 @@ class Session final : public runtime::Client {
   Failure run(Channel& channel, const TxRollback& method);
   Failure hold_publish(Channel& channel, const std::shared_ptr<const Label>& label,
                        std::string body);
-  Failure finish_commit(Channel& channel, std::size_t messages, const queue::Answer& answer);
+  Failure finish_commit(Channel& channel, std::size_t messages, const engine::Answer& answer);
 
   Stage stage_ = Stage::kHeader;
   std::uint8_t header_bytes_ = 0;
@@ -203,7 +203,7 @@ class Session final : public runtime::Client {
   std::string login_;
   Failure farewell_;
   std::unique_ptr<net::Timer> handshake_deadline_;  // Null once the connection is open.
-  std::unique_ptr<net::Pulse> pulse_;
+  std::unique_ptr<net::Heartbeat> heartbeat_;
 
   // What the client says of itself.
   bool hears_cancel_ = false;
@@ -229,11 +229,11 @@ class Session final : public runtime::Client {
   std::size_t input_bytes_ = 0;
   std::size_t tag_bytes_ = 0;
   bool has_finished_publish_ = false;  // Those of a transaction are finished by its commit.
-  queue::ChannelId last_serial_ = 0;
+  engine::ChannelId last_serial_ = 0;
 
   // These three gather while input is handled, and leave in flush().
-  queue::Send letters_;
-  queue::SettleMany settlements_;
+  engine::Send letters_;
+  engine::SettleMany settlements_;
   std::vector<ChannelId> confirms_due_;
   Channel* sender_ = nullptr;  // Of the letters.
   std::size_t letter_bytes_ = 0;
@@ -248,7 +248,7 @@ std::size_t Session::write_with(const auto& append) {
   std::string& out = scratch();
   append(out);
   connection().send(out);
-  if (pulse_) pulse_->spoke();
+  if (heartbeat_) heartbeat_->spoke();
   const std::size_t size = out.size();
   out.clear();
   return size;

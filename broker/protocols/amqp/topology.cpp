@@ -7,7 +7,7 @@
 namespace holler::amqp {
 namespace {
 
-queue::Bind exchange_binding(const auto& method, bool remove) {
+engine::Bind exchange_binding(const auto& method, bool remove) {
   return {.source = std::string(method.source),
           .destination = std::string(method.destination),
           .to_exchange = true,
@@ -17,7 +17,7 @@ queue::Bind exchange_binding(const auto& method, bool remove) {
 }
 
 // With neither a queue nor a key, both are the name of the last queue declared.
-queue::Bind queue_binding(const auto& method, const std::string& name, bool remove) {
+engine::Bind queue_binding(const auto& method, const std::string& name, bool remove) {
   const bool is_implied = method.queue.empty() && method.routing_key.empty();
   return {.source = std::string(method.exchange),
           .destination = name,
@@ -29,8 +29,8 @@ queue::Bind queue_binding(const auto& method, const std::string& name, bool remo
 }  // namespace
 
 template <class Ok>
-void Session::await_ok(Channel& channel, queue::Order order, bool no_wait) {
-  await(channel, std::move(order), [this, &channel, no_wait](const queue::Answer& answer) {
+void Session::await_ok(Channel& channel, engine::Order order, bool no_wait) {
+  await(channel, std::move(order), [this, &channel, no_wait](const engine::Answer& answer) {
     Ok ok;
     if constexpr (requires { ok.message_count; }) ok.message_count = as_count(answer.count);
     if (!no_wait) write(channel.number, ok);
@@ -48,7 +48,7 @@ Failure Session::name_queue(const Channel& channel, std::string_view given, std:
 }
 
 Failure Session::run(Channel& channel, const ExchangeDeclare& method) {
-  queue::DeclareExchange order{.name = std::string(method.exchange), .passive = method.passive};
+  engine::DeclareExchange order{.name = std::string(method.exchange), .passive = method.passive};
   if (!method.passive) {
     if (auto failure = read_traits(method, order.traits)) return failure;
   }
@@ -58,7 +58,7 @@ Failure Session::run(Channel& channel, const ExchangeDeclare& method) {
 
 Failure Session::run(Channel& channel, const ExchangeDelete& method) {
   await_ok<ExchangeDeleteOk>(channel,
-                             queue::DeleteExchange{std::string(method.exchange), method.if_unused},
+                             engine::DeleteExchange{std::string(method.exchange), method.if_unused},
                              method.no_wait);
   return std::nullopt;
 }
@@ -78,7 +78,7 @@ Failure Session::run(Channel& channel, const QueueDeclare& method) {
     if (!method.no_wait) write(channel.number, QueueDeclareOk{method.queue, 0, 1});
     return std::nullopt;
   }
-  queue::DeclareQueue order{.name = std::string(method.queue), .passive = method.passive};
+  engine::DeclareQueue order{.name = std::string(method.queue), .passive = method.passive};
   if (auto failure = method.passive ? name_queue(channel, method.queue, order.name)
                                     : read_traits(method, order.traits)) {
     return failure;
@@ -87,7 +87,7 @@ Failure Session::run(Channel& channel, const QueueDeclare& method) {
   if (order.server_named) order.name = make_name("amq.gen-");
   channel.last_queue = order.name;
   await(channel, std::move(order),
-        [this, &channel, no_wait = method.no_wait](const queue::Answer& answer) {
+        [this, &channel, no_wait = method.no_wait](const engine::Answer& answer) {
           if (no_wait) return;
           write(channel.number, QueueDeclareOk{channel.last_queue, as_count(answer.count),
                                                as_count(answer.consumers)});
@@ -110,14 +110,14 @@ Failure Session::run(Channel& channel, const QueueUnbind& method) {
 }
 
 Failure Session::run(Channel& channel, const QueuePurge& method) {
-  queue::Purge order{.heeds_owner = true};
+  engine::Purge order{.heeds_owner = true};
   if (auto failure = name_queue(channel, method.queue, order.name)) return failure;
   await_ok<QueuePurgeOk>(channel, std::move(order), method.no_wait);
   return std::nullopt;
 }
 
 Failure Session::run(Channel& channel, const QueueDelete& method) {
-  queue::DeleteQueue order{.if_unused = method.if_unused, .if_empty = method.if_empty};
+  engine::DeleteQueue order{.if_unused = method.if_unused, .if_empty = method.if_empty};
   if (auto failure = name_queue(channel, method.queue, order.name)) return failure;
   await_ok<QueueDeleteOk>(channel, std::move(order), method.no_wait);
   return std::nullopt;

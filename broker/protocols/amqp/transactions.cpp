@@ -10,8 +10,8 @@ constexpr std::size_t kHeldOverhead = 512;
 
 Fault not_transactional() { return {Code::kPreconditionFailed, "channel is not transactional"}; }
 
-std::vector<queue::SettleMany> in_runs(const std::vector<Transaction::Settled>& settled) {
-  std::vector<queue::SettleMany> runs;
+std::vector<engine::SettleMany> in_runs(const std::vector<Transaction::Settled>& settled) {
+  std::vector<engine::SettleMany> runs;
   for (const auto& [entry, verdict] : settled) {
     if (runs.empty() || runs.back().verdict != verdict) runs.push_back({.verdict = verdict});
     runs.back().deliveries.push_back(entry.delivery);
@@ -64,22 +64,23 @@ Failure Session::run(Channel& channel, const TxCommit& /*method*/) {
   }
   spend(transaction.bytes);
   has_finished_publish_ = true;
-  queue::Send order{.letters = std::exchange(transaction.letters, {}),
-                    .channel = channel.serial,
-                    .is_transaction = true,
-                    .settlements = in_runs(std::exchange(transaction.settled, {}))};
+  engine::Send order{.letters = std::exchange(transaction.letters, {}),
+                     .channel = channel.serial,
+                     .is_transaction = true,
+                     .settlements = in_runs(std::exchange(transaction.settled, {}))};
   if (transaction.replies.empty()) transaction.bytes = 0;
-  await_any_answer(channel, std::move(order), [this, &channel, count](const queue::Answer& answer) {
-    if (Failure failure = finish_commit(channel, count, answer)) {
-      failure->method = TxCommit::kId;
-      fail_in_storage(channel, std::move(*failure));
-    }
-  });
+  await_any_answer(channel, std::move(order),
+                   [this, &channel, count](const engine::Answer& answer) {
+                     if (Failure failure = finish_commit(channel, count, answer)) {
+                       failure->method = TxCommit::kId;
+                       fail_in_storage(channel, std::move(*failure));
+                     }
+                   });
   return std::nullopt;
 }
 
 Failure Session::finish_commit(Channel& channel, std::size_t messages,
-                               const queue::Answer& answer) {
+                               const engine::Answer& answer) {
   const Transaction transaction = std::exchange(*channel.transaction, {});
   count_memory(channel);
   if (answer.refusal && channel.has_given_up && answer.refusal->code == core::ErrorCode::kLimit) {
@@ -87,9 +88,9 @@ Failure Session::finish_commit(Channel& channel, std::size_t messages,
     return unstored_fault(messages);
   }
   if (answer.refusal) return fault_for(*answer.refusal);
-  if (answer.findings) {
-    for (const queue::Mishap& mishap : answer.findings->mishaps) {
-      if (mishap.returned) return_if_unheard(channel, mishap);
+  if (answer.results) {
+    for (const engine::PublishFailure& failure : answer.results->failures) {
+      if (failure.returned) return_if_unheard(channel, failure);
     }
   }
   // Direct replies are not stored, and are promised no delivery.

@@ -6,8 +6,8 @@
 #include <utility>
 #include <vector>
 
-#include "broker/core/shrink.h"
-#include "broker/queue/commands.h"
+#include "broker/core/buffer/shrink.h"
+#include "broker/engine/api/commands.h"
 
 namespace holler::amqp {
 
@@ -16,7 +16,7 @@ class Unsettled {
  public:
   struct Entry {
     std::uint64_t tag;
-    queue::DeliveryId delivery;
+    engine::DeliveryId delivery;
     bool is_settled = false;
   };
 
@@ -24,7 +24,7 @@ class Unsettled {
   std::size_t memory_used() const { return entries_.capacity() * sizeof(Entry); }
 
   // Tags rise.
-  void add(std::uint64_t tag, queue::DeliveryId delivery) { entries_.push_back({tag, delivery}); }
+  void add(std::uint64_t tag, engine::DeliveryId delivery) { entries_.push_back({tag, delivery}); }
 
   // Hands the delivery to `taker`, and with `multiple` all before it, or all if the tag is 0.
   // False if there is no such tag.

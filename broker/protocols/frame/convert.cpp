@@ -17,7 +17,7 @@ std::uint64_t milliseconds(core::Duration duration) {
   return static_cast<std::uint64_t>(duration.count());
 }
 
-void set_row(v1::QueueInfo& out, const queue::QueueSummary& queue) {
+void set_row(v1::QueueInfo& out, const engine::QueueSummary& queue) {
   out.set_name(queue.name);
   out.mutable_patterns()->Assign(queue.patterns.begin(), queue.patterns.end());
   out.set_waiting(queue.counts.waiting);
@@ -25,17 +25,17 @@ void set_row(v1::QueueInfo& out, const queue::QueueSummary& queue) {
   out.set_held(queue.counts.held);
   out.set_consumers(queue.consumers);
   v1::QueueSettings& settings = *out.mutable_settings();
-  const queue::Policy& policy = queue.policy;
+  const store::Policy& policy = queue.policy;
   settings.set_backoff_ms(milliseconds(policy.backoff));
   if (policy.deadline.count() != 0) settings.set_deadline_ms(milliseconds(policy.deadline));
   if (policy.attempts != 0) settings.set_attempts(policy.attempts);
   if (policy.max != 0) settings.set_max(policy.max);
   if (policy.ttl.count() != 0) settings.set_ttl_ms(milliseconds(policy.ttl));
-  settings.set_memory(queue.lifetime != queue::Lifetime::kDurable);
-  settings.set_temporary(queue.lifetime == queue::Lifetime::kTemporary);
+  settings.set_memory(queue.lifetime != engine::Lifetime::kDurable);
+  settings.set_temporary(queue.lifetime == engine::Lifetime::kTemporary);
 }
 
-void set_row(v1::KeepRule& out, const queue::KeepRule& rule) {
+void set_row(v1::KeepRule& out, const store::KeepRule& rule) {
   out.set_pattern(rule.pattern);
   out.set_count(rule.count);
   if (rule.age.count() != 0) out.set_age_ms(milliseconds(rule.age));
@@ -68,7 +68,7 @@ void set_error(v1::Error& out, const core::Error& error) {
   out.set_text(error.text);
 }
 
-void set_job(v1::Job& out, std::uint32_t attempt, const queue::Content& content) {
+void set_job(v1::Job& out, std::uint32_t attempt, const core::OwnedMessage& content) {
   out.set_attempt(attempt);
   out.set_topic(content.topic);
   out.set_payload(content.payload);
@@ -76,9 +76,9 @@ void set_job(v1::Job& out, std::uint32_t attempt, const queue::Content& content)
   unpack(content.headers, *out.mutable_headers());
 }
 
-void set_findings(v1::Result& out, const queue::Findings& findings, std::size_t max_size) {
-  out.set_data(findings.backup);
-  for (const queue::Job& job : findings.jobs) set_job(*out.add_jobs(), job.attempts, job.content);
+void set_findings(v1::Result& out, const engine::Results& results, std::size_t max_size) {
+  out.set_data(results.backup);
+  for (const store::Job& job : results.jobs) set_job(*out.add_jobs(), job.attempts, job.content);
 
   constexpr std::size_t kFraming = 32;
   std::size_t size = 0;
@@ -91,11 +91,11 @@ void set_findings(v1::Result& out, const queue::Findings& findings, std::size_t 
       out.set_omitted(out.omitted() + 1);
     }
   };
-  add_rows(findings.queues, *out.mutable_queues());
-  add_rows(findings.rules, *out.mutable_kept());
+  add_rows(results.queues, *out.mutable_queues());
+  add_rows(results.rules, *out.mutable_kept());
 }
 
-queue::Declare order_of(const v1::DeclareQueue& frame) {
+engine::Declare order_of(const v1::DeclareQueue& frame) {
   const v1::QueueSettings& settings = frame.settings();
   return {frame.name(),
           frame.pattern(),
@@ -108,7 +108,7 @@ queue::Declare order_of(const v1::DeclareQueue& frame) {
           settings.temporary()};
 }
 
-queue::Keep order_of(const v1::Keep& frame) {
+engine::Keep order_of(const v1::Keep& frame) {
   const v1::KeepRule& rule = frame.rule();
   return {rule.pattern(), number_if(rule.has_count(), rule.count()),
           duration_if(rule.has_age_ms(), rule.age_ms())};

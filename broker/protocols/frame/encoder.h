@@ -4,8 +4,8 @@
 #include <cstdint>
 #include <string_view>
 
-#include "broker/core/block.h"
-#include "broker/core/delivery.h"
+#include "broker/core/buffer/block.h"
+#include "broker/core/message/delivery.h"
 
 // Writes Delivery frames without building the generated objects, in two parts: the batches, which
 // all subscribers share, and a few bytes in front that name the subscription.

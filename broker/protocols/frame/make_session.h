@@ -2,11 +2,11 @@
 
 #include <cstddef>
 
-#include "broker/runtime/broker.h"
+#include "broker/server/broker.h"
 
 namespace holler::frame {
 
 // Makes clients that speak the frame protocol, for a broker with this many shards.
-runtime::Broker::MakeSession session_maker(std::size_t shards);
+server::Broker::MakeSession session_maker(std::size_t shards);
 
 }  // namespace holler::frame

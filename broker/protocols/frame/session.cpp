@@ -26,10 +26,10 @@ constexpr std::size_t kLargestReusedFrame = 128 * core::kKiB;
 
 }  // namespace
 
-Session::Session(runtime::Shard& shard, net::Stream stream,
+Session::Session(server::Shard& shard, net::Stream stream,
                  const std::shared_ptr<std::vector<Commons>>& all)
     : Client(shard, std::move(stream), kProtocol),
-      commons_(all, &all->at(runtime::shard_of(id()))),
+      commons_(all, &all->at(server::shard_of(id()))),
       hello_deadline_(std::make_unique<net::Timer>(loop(), [this] { refuse_protocol(); })) {
   hello_deadline_->start(kHelloDeadline);
 }
@@ -39,7 +39,7 @@ std::size_t Session::consume(std::string_view input) {
   if (hello_deadline_ && sniffer_.check(input) == wire::HelloSniffer::Verdict::kOther) {
     refuse_protocol();
   }
-  if (pulse_ && (suspended_ || !input.empty())) pulse_->heard();
+  if (heartbeat_ && (suspended_ || !input.empty())) heartbeat_->heard();
   if (suspended_) continue_suspended();
   bool saw_frame = false;
   while (!input.empty() && may_continue() && !suspended_) {
@@ -229,9 +229,9 @@ void Session::on_login(const Refusal& refusal) {
       heartbeat.mutable_heartbeat();
       write(heartbeat);
     };
-    pulse_ = std::make_unique<net::Pulse>(loop(), interval, beat, [this] {
+    heartbeat_ = std::make_unique<net::Heartbeat>(loop(), interval, beat, [this] {
       if (is_made_to_wait() || suspended_) {
-        pulse_->heard();
+        heartbeat_->heard();
       } else if (is_open()) {
         cut_off({ErrorCode::kTimeout, "nothing was heard for three heartbeats"});
       }
@@ -273,7 +273,7 @@ void Session::send_within_window(std::string_view head, const core::Block& body)
   if (window_ > 0) {
     window_ -= static_cast<std::int64_t>(head.size() + body.size());
     connection().send(head, body);
-    if (pulse_) pulse_->spoke();
+    if (heartbeat_) heartbeat_->spoke();
   } else {
     withheld_.push(head, body, loop().blocks());
     set_withheld_output(withheld_.size());
@@ -332,12 +332,12 @@ std::size_t Session::write(const v1::ServerFrame& frame) {
   std::string bytes;
   wire::append_frame(frame, bytes);
   send(bytes);
-  if (pulse_) pulse_->spoke();
+  if (heartbeat_) heartbeat_->spoke();
   return bytes.size();
 }
 
-runtime::Broker::MakeSession session_maker(std::size_t shards) {
-  return [commons = std::make_shared<std::vector<Commons>>(shards)](runtime::Shard& shard,
+server::Broker::MakeSession session_maker(std::size_t shards) {
+  return [commons = std::make_shared<std::vector<Commons>>(shards)](server::Shard& shard,
                                                                     net::Stream stream) {
     return std::make_unique<Session>(shard, std::move(stream), commons);
   };

@@ -8,9 +8,9 @@
 #include <string>
 #include <vector>
 
-#include "broker/net/pulse.h"
+#include "broker/net/heartbeat.h"
 #include "broker/protocols/frame/tally.h"
-#include "broker/runtime/client.h"
+#include "broker/server/client.h"
 #include "proto/codec.h"
 #include "proto/hello_sniffer.h"
 #include "proto/splitter.h"
@@ -26,9 +26,9 @@ struct Commons {
 
 // Runs a connection's frames. session.cpp has the handshake, credit and the window,
 // topic_frames.cpp publishing and subscribing, and storage_frames.cpp queues and history.
-class Session final : public runtime::Client {
+class Session final : public server::Client {
  public:
-  Session(runtime::Shard& shard, net::Stream stream,
+  Session(server::Shard& shard, net::Stream stream,
           const std::shared_ptr<std::vector<Commons>>& all);
   ~Session() override { commons_->publishers -= has_published_ ? 1 : 0; }
 
@@ -60,8 +60,8 @@ class Session final : public runtime::Client {
   void write_request_failure(std::uint64_t request, const core::Error& error) override {
     answer(request, error);
   }
-  std::size_t write_job(const queue::Handout& job) override;
-  void write_queue_gone(const queue::ConsumerEnded& consumer) override;
+  std::size_t write_job(const engine::JobDelivery& job) override;
+  void write_queue_gone(const engine::ConsumerEnded& consumer) override;
   void write_gap(std::string_view pattern, core::Tag tag) override;
   void write_farewell(const core::Error& error) override;
 
@@ -91,17 +91,17 @@ class Session final : public runtime::Client {
   bool continue_settle(const v1::Settle& frame, Place& next);
   bool continue_publish(const v1::Publish& frame, Place& next);
   bool publish_batch(const v1::Batch& batch, Place& next, Tally& tally);
-  void count(const runtime::Receipt& receipt, Tally& tally);
+  void count(const server::Receipt& receipt, Tally& tally);
   void write_finished_tallies();
   bool claim_number(std::uint64_t id, core::Tag tag);
   void replay(const v1::Subscribe& frame);
   void cancel(const v1::Unsubscribe& frame);
   void write_end(core::Tag tag, bool denied = false);
   // Answers with whatever the engine found.
-  void ask(std::uint64_t id, queue::Order order);
+  void ask(std::uint64_t id, engine::Order order);
   // The same for an order that changes which topics are stored.
-  void change_routes(std::uint64_t id, queue::Order order);
-  void write_answer(std::uint64_t id, const queue::Answer& answer);
+  void change_routes(std::uint64_t id, engine::Order order);
+  void write_answer(std::uint64_t id, const engine::Answer& answer);
 
   void grant_credit();
   void send_within_window(std::string_view head, const core::Block& body);
@@ -115,7 +115,7 @@ class Session final : public runtime::Client {
   wire::Splitter splitter_;
   wire::HelloSniffer sniffer_;
   std::unique_ptr<net::Timer> hello_deadline_;  // Null once greeted.
-  std::unique_ptr<net::Pulse> pulse_;
+  std::unique_ptr<net::Heartbeat> heartbeat_;
   std::map<core::Tag, std::string_view> patterns_;
   std::map<core::Tag, std::string> queues_;
   // Storage has yet to say whether these begin, or that they have ended.

@@ -8,8 +8,8 @@ namespace {
 
 using core::Error;
 using core::ErrorCode;
-using queue::Answer;
-using Verdict = queue::Settle::Verdict;
+using engine::Answer;
+using Verdict = engine::Settle::Verdict;
 
 // By v1::Settle::Verdict.
 constexpr std::array kVerdicts = {Verdict::kAck, Verdict::kNack, Verdict::kDead, Verdict::kTouch,
@@ -21,11 +21,11 @@ std::optional<std::uint64_t> unless_zero(std::uint64_t number) {
 
 }  // namespace
 
-void Session::ask(std::uint64_t id, queue::Order order) {
+void Session::ask(std::uint64_t id, engine::Order order) {
   storage().ask(std::move(order), [this, id](const Answer& answer) { write_answer(id, answer); });
 }
 
-void Session::change_routes(std::uint64_t id, queue::Order order) {
+void Session::change_routes(std::uint64_t id, engine::Order order) {
   ++unanswered_route_changes_;
   storage().ask(std::move(order), [this, id](const Answer& answer) {
     --unanswered_route_changes_;
@@ -40,36 +40,36 @@ void Session::write_answer(std::uint64_t id, const Answer& answer) {
   result.set_number(answer.count);
   result.set_first_seq(answer.first_seq);
   if (answer.refusal) set_error(*result.mutable_error(), *answer.refusal);
-  if (answer.findings && !answer.refusal) set_findings(result, *answer.findings, max_frame());
+  if (answer.results && !answer.refusal) set_findings(result, *answer.results, max_frame());
   write(response);
 }
 
 void Session::run(const v1::DeclareQueue& frame) { change_routes(frame.id(), order_of(frame)); }
-void Session::run(const v1::ListQueues& frame) { ask(frame.id(), queue::ListQueues()); }
+void Session::run(const v1::ListQueues& frame) { ask(frame.id(), engine::ListQueues()); }
 void Session::run(const v1::Keep& frame) { change_routes(frame.id(), order_of(frame)); }
 void Session::run(const v1::Forget& frame) {
-  change_routes(frame.id(), queue::Forget{frame.pattern()});
+  change_routes(frame.id(), engine::Forget{frame.pattern()});
 }
 void Session::run(const v1::ReadBackup& frame) {
-  ask(frame.id(), queue::ReadBackup{frame.start()});
+  ask(frame.id(), engine::ReadBackup{frame.start()});
 }
 
 void Session::run(const v1::ManageQueue& frame) {
   switch (frame.action()) {
     case v1::ManageQueue::PEEK:
-      ask(frame.id(), queue::Peek{frame.name(), unless_zero(frame.count())});
+      ask(frame.id(), engine::Peek{frame.name(), unless_zero(frame.count())});
       break;
     case v1::ManageQueue::PURGE:
-      ask(frame.id(), queue::Purge{frame.name()});
+      ask(frame.id(), engine::Purge{frame.name()});
       break;
     case v1::ManageQueue::REDRIVE:
-      ask(frame.id(), queue::Redrive{frame.name()});
+      ask(frame.id(), engine::Redrive{frame.name()});
       break;
     case v1::ManageQueue::UNBIND:
-      change_routes(frame.id(), queue::Unbind{frame.name(), frame.pattern()});
+      change_routes(frame.id(), engine::Unbind{frame.name(), frame.pattern()});
       break;
     case v1::ManageQueue::DROP:
-      change_routes(frame.id(), queue::Drop{frame.name()});
+      change_routes(frame.id(), engine::Drop{frame.name()});
       break;
     default:
       answer(frame.id(), Error{ErrorCode::kSyntax, "this broker does not know that action"});
@@ -83,7 +83,7 @@ bool Session::continue_settle(const v1::Settle& frame, Place& next) {
       frame.has_delay_ms() ? std::optional(duration_of(frame.delay_ms())) : std::nullopt;
   for (; next.message < frame.jobs_size() && may_continue(); ++next.message) {
     if (verdict < kVerdicts.size()) {
-      const queue::Settle order{frame.jobs(next.message), kVerdicts[verdict], delay};
+      const engine::Settle order{frame.jobs(next.message), kVerdicts[verdict], delay};
       count({.ticket = storage().ask(order)}, tally);
     } else {
       count({Error{ErrorCode::kSyntax, "this broker does not know that verdict"}}, tally);
@@ -96,7 +96,7 @@ void Session::run(const v1::Consume& frame) {
   const core::Tag tag = frame.subscription();
   if (!claim_number(frame.id(), tag)) return;
   undecided_.insert(tag);
-  storage().ask(queue::Consume{frame.queue(), tag, unless_zero(frame.prefetch())},
+  storage().ask(engine::Consume{frame.queue(), tag, unless_zero(frame.prefetch())},
                 [this, id = frame.id(), tag, name = frame.queue()](const Answer& answer) {
                   undecided_.erase(tag);
                   if (!answer.refusal) queues_[tag] = name;
@@ -108,7 +108,7 @@ void Session::run(const v1::Consume& frame) {
 void Session::cancel(const v1::Unsubscribe& frame) {
   const core::Tag tag = frame.subscription();
   undecided_.insert(tag);
-  storage().ask(queue::Cancel{std::move(queues_.extract(tag).mapped()), tag},
+  storage().ask(engine::Cancel{std::move(queues_.extract(tag).mapped()), tag},
                 [this, id = frame.id(), tag](const Answer&) {
                   undecided_.erase(tag);
                   answer(id, std::nullopt);
@@ -118,7 +118,7 @@ void Session::cancel(const v1::Unsubscribe& frame) {
 
 void Session::replay(const v1::Subscribe& frame) {
   const core::Tag tag = frame.subscription();
-  runtime::StorageAccount::OnPassed on_passed;
+  server::StorageAccount::OnPassed on_passed;
   if (frame.tell_resume_after()) {
     on_passed = [this, tag](std::uint64_t seq) {
       v1::ServerFrame news;
@@ -139,7 +139,7 @@ void Session::replay(const v1::Subscribe& frame) {
       std::move(on_passed));
 }
 
-std::size_t Session::write_job(const queue::Handout& job) {
+std::size_t Session::write_job(const engine::JobDelivery& job) {
   v1::ServerFrame frame;
   frame.mutable_delivery()->set_subscription(job.tag);
   v1::Job& out = *frame.mutable_delivery()->add_jobs();
@@ -148,7 +148,7 @@ std::size_t Session::write_job(const queue::Handout& job) {
   return write_within_window(frame);
 }
 
-void Session::write_queue_gone(const queue::ConsumerEnded& consumer) {
+void Session::write_queue_gone(const engine::ConsumerEnded& consumer) {
   if (queues_.erase(consumer.tag) > 0) write_end(consumer.tag, consumer.denied);
 }
 

@@ -1,4 +1,4 @@
-#include "broker/core/topic.h"
+#include "broker/core/topic/topic.h"
 #include "broker/protocols/frame/convert.h"
 #include "broker/protocols/frame/session.h"
 
@@ -44,7 +44,7 @@ bool Session::publish_batch(const v1::Batch& batch, Place& next, Tally& tally) {
   std::string headers;
   Refusal refusal = pack(batch.headers(), headers);
   if (!refusal && !batch.reply().empty()) refusal = core::check_topic(batch.reply());
-  std::optional<queue::PublishOptions> options;
+  std::optional<engine::PublishOptions> options;
   if (batch.has_options()) {
     const v1::QueueOptions& stated = batch.options();
     options = {duration_of(stated.delay_ms()), stated.id(), stated.key(), stated.priority()};
@@ -74,12 +74,12 @@ bool Session::publish_batch(const v1::Batch& batch, Place& next, Tally& tally) {
   return at.message == messages;
 }
 
-void Session::count(const runtime::Receipt& receipt, Tally& tally) {
+void Session::count(const server::Receipt& receipt, Tally& tally) {
   const std::uint32_t index = tally.next();
   if (receipt.refusal) tally.refuse(index, *receipt.refusal);
   if (receipt.ticket == 0) return;
   ++tally.unanswered;
-  storage().when_answered(receipt.ticket, [this, &tally, index](const queue::Answer& answer) {
+  storage().when_answered(receipt.ticket, [this, &tally, index](const engine::Answer& answer) {
     if (answer.refusal) tally.refuse(index, *answer.refusal);
     --tally.unanswered;
     write_finished_tallies();

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <charconv>
 
-#include "broker/core/text.h"
+#include "broker/core/text/text.h"
 
 namespace holler::http {
 namespace {

@@ -4,8 +4,8 @@
 #include <string>
 #include <string_view>
 
-#include "broker/core/delivery.h"
 #include "broker/core/error.h"
+#include "broker/core/message/delivery.h"
 
 // Server-Sent Events. All data is JSON on one line, so no payload can pose as a field.
 namespace holler::http {

@@ -8,8 +8,8 @@
 #include <utility>
 #include <vector>
 
-#include "broker/core/text.h"
-#include "broker/core/units.h"
+#include "broker/core/text/text.h"
+#include "broker/core/text/units.h"
 
 namespace holler::http {
 namespace {

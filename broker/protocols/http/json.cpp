@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <vector>
 
-#include "broker/core/text.h"
+#include "broker/core/text/text.h"
 #include "broker/protocols/http/encodings.h"
 
 namespace holler::http {

@@ -6,7 +6,7 @@
 #include <string_view>
 
 #include "broker/core/error.h"
-#include "broker/core/message.h"
+#include "broker/core/message/message.h"
 
 namespace holler::http {
 

@@ -5,9 +5,9 @@
 namespace holler::http {
 namespace {
 
-std::string_view name_of(queue::Lifetime lifetime) {
-  if (lifetime == queue::Lifetime::kDurable) return "durable";
-  return lifetime == queue::Lifetime::kMemory ? "memory" : "temporary";
+std::string_view name_of(engine::Lifetime lifetime) {
+  if (lifetime == engine::Lifetime::kDurable) return "durable";
+  return lifetime == engine::Lifetime::kMemory ? "memory" : "temporary";
 }
 
 Json describe_topic(const core::TopicMap::Row& row) {
@@ -15,7 +15,7 @@ Json describe_topic(const core::TopicMap::Row& row) {
   return Json().put("pattern", pattern).put("subscribers", subscribers);
 }
 
-Json describe_connection(const runtime::ConnectionInfo& row) {
+Json describe_connection(const server::ConnectionInfo& row) {
   return Json()
       .put_id("id", row.id)
       .put("protocol", row.protocol)
@@ -29,7 +29,7 @@ Json describe_connection(const runtime::ConnectionInfo& row) {
       .put("paused", row.paused);
 }
 
-Json describe_queue(const queue::QueueSummary& queue) {
+Json describe_queue(const engine::QueueSummary& queue) {
   return Json()
       .put("name", queue.name)
       .put_each("patterns", queue.patterns, std::identity())
@@ -46,14 +46,14 @@ Json describe_queue(const queue::QueueSummary& queue) {
       .put("ttl_ms", queue.policy.ttl.count());
 }
 
-Json describe_rule(const queue::KeepRule& rule) {
+Json describe_rule(const store::KeepRule& rule) {
   return Json()
       .put("pattern", rule.pattern)
       .put("count", rule.count)
       .put("age_ms", rule.age.count());
 }
 
-Json describe_job(const queue::Job& job) {
+Json describe_job(const store::Job& job) {
   Json object;
   put_message(object, job.content.topic, job.content.message());
   return object.put("attempts", job.attempts);
@@ -77,19 +77,19 @@ Json describe_topics(std::span<const core::TopicMap::Row> rows, std::size_t omit
   return Json().put_each("topics", rows, describe_topic).put("omitted", omitted);
 }
 
-Json describe_connections(const runtime::ConnectionListing& listing) {
+Json describe_connections(const server::ConnectionListing& listing) {
   return Json()
       .put_each("connections", listing.rows, describe_connection)
       .put("omitted", listing.omitted);
 }
 
-Json describe_queues(const queue::Findings& findings) {
+Json describe_queues(const engine::Results& results) {
   return Json()
-      .put_each("queues", findings.queues, describe_queue)
-      .put_each("history", findings.rules, describe_rule);
+      .put_each("queues", results.queues, describe_queue)
+      .put_each("history", results.rules, describe_rule);
 }
 
-Json describe_jobs(std::span<const queue::Job> jobs) {
+Json describe_jobs(std::span<const store::Job> jobs) {
   return Json().put_each("jobs", jobs, describe_job);
 }
 

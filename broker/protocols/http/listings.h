@@ -4,19 +4,19 @@
 #include <span>
 
 #include "broker/core/access.h"
-#include "broker/core/topic_map.h"
+#include "broker/core/topic/topic_map.h"
+#include "broker/engine/api/events.h"
 #include "broker/protocols/http/json.h"
 #include "broker/protocols/http/settings.h"
-#include "broker/queue/events.h"
-#include "broker/runtime/connections.h"
+#include "broker/server/connections.h"
 
 // The broker's state in the shapes of openapi.yaml.
 namespace holler::http {
 
 Json describe_topics(std::span<const core::TopicMap::Row> rows, std::size_t omitted);
-Json describe_connections(const runtime::ConnectionListing& listing);
-Json describe_queues(const queue::Findings& findings);
-Json describe_jobs(std::span<const queue::Job> jobs);
+Json describe_connections(const server::ConnectionListing& listing);
+Json describe_queues(const engine::Results& results);
+Json describe_jobs(std::span<const store::Job> jobs);
 // `user` is null for a caller that has not been admitted.
 Json describe_caller(const core::User* user, std::span<const OpenPort> ports);
 

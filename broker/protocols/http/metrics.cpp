@@ -48,7 +48,7 @@ std::string heading(std::string_view name, std::string_view type, std::string_vi
 }
 
 // A queue's name has no line end, which is the one other thing to escape.
-std::string label_of(const queue::QueueSummary& queue) {
+std::string label_of(const engine::QueueSummary& queue) {
   std::string label = "queue=\"";
   for (const char c : queue.name) {
     if (c == '"' || c == '\\') label += '\\';
@@ -57,12 +57,12 @@ std::string label_of(const queue::QueueSummary& queue) {
   return label + '"';
 }
 
-std::string encode_commit_times(const runtime::Histogram& times) {
+std::string encode_commit_times(const server::Histogram& times) {
   std::string text = heading("commit_duration_seconds", "histogram",
                              "Time to write one group of changes to the disk, and to sync it.");
   for (std::size_t at = 0; at < times.at_most.size(); ++at) {
     text += fmt::format("holler_commit_duration_seconds_bucket{{le=\"{}\"}} {}\n",
-                        runtime::Histogram::kBounds[at], times.at_most[at]);
+                        server::Histogram::kBounds[at], times.at_most[at]);
   }
   return text + fmt::format(
                     "holler_commit_duration_seconds_bucket{{le=\"+Inf\"}} {0}\n"
@@ -73,12 +73,12 @@ std::string encode_commit_times(const runtime::Histogram& times) {
 
 }  // namespace
 
-std::string encode_metrics(std::span<const runtime::Statistic> figures,
-                           const runtime::Histogram& commit_times) {
+std::string encode_metrics(std::span<const server::Statistic> figures,
+                           const server::Histogram& commit_times) {
   std::string text = heading("build_info", "gauge", "The broker's release.") +
                      "holler_build_info{version=\"" HOLLER_VERSION "\"} 1\n";
   for (const Metric& metric : kMetrics) {
-    const auto figure = std::ranges::find(figures, metric.statistic, &runtime::Statistic::name);
+    const auto figure = std::ranges::find(figures, metric.statistic, &server::Statistic::name);
     if (figure == figures.end()) continue;
     text +=
         heading(metric.name, metric.name.ends_with("_total") ? "counter" : "gauge", metric.help);
@@ -87,12 +87,12 @@ std::string encode_metrics(std::span<const runtime::Statistic> figures,
   return text + encode_commit_times(commit_times);
 }
 
-std::string encode_metrics(std::span<const queue::QueueSummary> queues) {
+std::string encode_metrics(std::span<const engine::QueueSummary> queues) {
   std::string jobs = heading("queue_jobs", "gauge", "Jobs in a queue.");
   std::string consumers = heading("queue_consumers", "gauge", "Consumers of a queue.");
   std::string ages = heading("queue_oldest_job_age_seconds", "gauge",
                              "Time since the oldest job of a queue joined it.");
-  for (const queue::QueueSummary& queue : queues) {
+  for (const engine::QueueSummary& queue : queues) {
     const std::string label = label_of(queue);
     consumers += fmt::format("holler_queue_consumers{{{}}} {}\n", label, queue.consumers);
     if (!queue.has_counts) continue;

@@ -1,5 +1,5 @@
-#include "broker/core/text.h"
-#include "broker/core/topic.h"
+#include "broker/core/text/text.h"
+#include "broker/core/topic/topic.h"
 #include "broker/protocols/http/console/assets.h"
 #include "broker/protocols/http/listings.h"
 #include "broker/protocols/http/metrics.h"
@@ -9,7 +9,7 @@
 namespace holler::http {
 
 using core::ErrorCode;
-using queue::Answer;
+using engine::Answer;
 
 void Session::run(const Call& call) {
   switch (call.route->operation) {
@@ -29,18 +29,18 @@ void Session::run(const Call& call) {
       close_connection(call.argument);
       break;
     case Operation::kListQueues:
-      ask_storage(queue::ListQueues(),
-                  [](const Answer& done) { return describe_queues(*done.findings); });
+      ask_storage(engine::ListQueues(),
+                  [](const Answer& done) { return describe_queues(*done.results); });
       break;
     case Operation::kPeek:
       peek(call);
       break;
     case Operation::kPurge:
-      ask_storage(queue::Purge{call.argument},
+      ask_storage(engine::Purge{call.argument},
                   [](const Answer& done) { return Json().put("purged", done.count); });
       break;
     case Operation::kRedrive:
-      ask_storage(queue::Redrive{call.argument},
+      ask_storage(engine::Redrive{call.argument},
                   [](const Answer& done) { return Json().put("redriven", done.count); });
       break;
     case Operation::kStats:
@@ -72,7 +72,7 @@ void Session::run(const Call& call) {
 void Session::publish_body(const Call& call) {
   const Request& request = reader_->request();
   Publication extras;
-  runtime::Receipt receipt{read_publication(request.fields, call.parameters, extras)};
+  server::Receipt receipt{read_publication(request.fields, call.parameters, extras)};
   if (!receipt.refusal) {
     receipt = publish(call.argument, {request.body, extras.headers, extras.reply},
                       extras.options ? &*extras.options : nullptr);
@@ -106,7 +106,7 @@ void Session::show_topics(std::string_view filter) {
 }
 
 void Session::show_connections() {
-  list_connections([this](const runtime::ConnectionListing& listing) {
+  list_connections([this](const server::ConnectionListing& listing) {
     listing.refusal ? respond(refusal(*listing.refusal)) : respond(describe_connections(listing));
   });
 }
@@ -131,8 +131,8 @@ void Session::peek(const Call& call) {
   const auto text = value_of(call.parameters, "count");
   // Storage refuses 0, and says what a count may be.
   const auto count = text ? std::optional(core::parse_number(*text).value_or(0)) : std::nullopt;
-  ask_storage(queue::Peek{call.argument, count},
-              [](const Answer& done) { return describe_jobs(done.findings->jobs); });
+  ask_storage(engine::Peek{call.argument, count},
+              [](const Answer& done) { return describe_jobs(done.results->jobs); });
 }
 
 void Session::show_stats() {
@@ -149,9 +149,9 @@ void Session::show_metrics() {
     return;
   }
   // The rest is wanted most when storage fails.
-  storage().ask(queue::ListQueues(), [this, report](const Answer& done) {
+  storage().ask(engine::ListQueues(), [this, report](const Answer& done) {
     std::string text = encode_metrics(report.figures, report.commit_times);
-    if (done.findings) text += encode_metrics(done.findings->queues);
+    if (done.results) text += encode_metrics(done.results->queues);
     respond(Response{.body = std::move(text), .content_type = kMetricsType});
   });
 }
@@ -175,7 +175,7 @@ void Session::show_readiness() {
                   {ErrorCode::kShuttingDown, "the broker is about to stop"}));
 }
 
-void Session::ask_storage(queue::Order order, std::function<Json(const Answer&)> describe) {
+void Session::ask_storage(engine::Order order, std::function<Json(const Answer&)> describe) {
   storage().ask(std::move(order), [this, describe = std::move(describe)](const Answer& done) {
     done.refusal ? respond(refusal(*done.refusal)) : respond(describe(done));
   });

@@ -2,8 +2,8 @@
 
 #include <set>
 
-#include "broker/core/text.h"
-#include "broker/core/topic.h"
+#include "broker/core/text/text.h"
+#include "broker/core/topic/topic.h"
 
 namespace holler::http {
 namespace {
@@ -29,7 +29,7 @@ Fields all_attributes(const Fields& fields, const Fields& parameters) {
   return all;
 }
 
-core::Refusal set_option(const Field& option, queue::PublishOptions& options) {
+core::Refusal set_option(const Field& option, engine::PublishOptions& options) {
   const auto& [name, value] = option;
   if (name == "id") {
     options.id = value;

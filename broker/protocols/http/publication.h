@@ -4,8 +4,8 @@
 #include <string>
 
 #include "broker/core/error.h"
+#include "broker/engine/api/commands.h"
 #include "broker/protocols/http/request.h"
-#include "broker/queue/commands.h"
 
 namespace holler::http {
 
@@ -13,7 +13,7 @@ namespace holler::http {
 struct Publication {
   std::string headers;
   std::string reply;
-  std::optional<queue::PublishOptions> options;
+  std::optional<engine::PublishOptions> options;
 };
 
 core::Refusal read_publication(const Fields& fields, const Fields& parameters, Publication& out);

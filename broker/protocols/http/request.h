@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "broker/core/text.h"
+#include "broker/core/text/text.h"
 
 namespace holler::http {
 

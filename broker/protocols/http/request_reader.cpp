@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "broker/core/limits.h"
-#include "broker/core/text.h"
+#include "broker/core/text/text.h"
 #include "proto/hello_sniffer.h"
 
 namespace holler::http {

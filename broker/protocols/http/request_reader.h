@@ -6,7 +6,7 @@
 #include <string_view>
 
 #include "broker/core/error.h"
-#include "broker/core/units.h"
+#include "broker/core/text/units.h"
 #include "broker/protocols/http/request.h"
 
 namespace holler::http {

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <array>
 
-#include "broker/core/text.h"
+#include "broker/core/text/text.h"
 #include "broker/protocols/http/console/assets.h"
 #include "broker/protocols/http/encodings.h"
 

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "broker/core/text.h"
+#include "broker/core/text/text.h"
 #include "broker/protocols/http/encodings.h"
 #include "broker/protocols/http/event_stream.h"
 #include "broker/protocols/http/forwarding.h"
@@ -15,7 +15,7 @@
 namespace holler::http {
 namespace {
 
-constexpr runtime::Client::Protocol kProtocol{.name = "http", .logs_in_each_request = true};
+constexpr server::Client::Protocol kProtocol{.name = "http", .logs_in_each_request = true};
 constexpr std::size_t kRequestWork = 16 * core::kKiB;
 // A body, or an answer, that moves this far earns another timeout.
 constexpr std::size_t kProgress = 64 * core::kKiB;
@@ -26,9 +26,9 @@ constexpr core::Duration kLongestSilence = std::chrono::seconds(15);
 
 using core::ErrorCode;
 
-Session::Session(runtime::Shard& shard, net::Stream stream, std::string certified_name,
+Session::Session(server::Shard& shard, net::Stream stream, std::string certified_name,
                  std::shared_ptr<const Settings> http,
-                 runtime::Broker::MakeSession make_line_session)
+                 server::Broker::MakeSession make_line_session)
     : Client(shard, std::move(stream), kProtocol),
       http_(std::move(http)),
       make_line_session_(std::move(make_line_session)),
@@ -96,7 +96,7 @@ void Session::refuse_unreadable(const RequestReader::Failure& failure) {
         refusal({ErrorCode::kSyntax, "this is no request; was the last Content-Length right?"}));
   } else {
     // As the line port says it, which the client library understands too.
-    const runtime::Ports& ports = settings().ports;
+    const server::Ports& ports = settings().ports;
     const std::string& came = failure.error.text;
     const auto port = came == "frames" ? ports.frames : ports.lines;
     send(fmt::format("-ERR {} port {} takes HTTP, and not {}{}\r\n", core::name(failure.error.code),
@@ -291,15 +291,15 @@ void Session::on_clock() {
   }
 }
 
-runtime::Broker::MakeSession session_maker(Settings settings,
-                                           runtime::Broker::MakeSession make_line_session) {
-  return [http = std::make_shared<const Settings>(std::move(settings)),
-          make_line_session = std::move(make_line_session)](runtime::Shard& shard,
-                                                            net::Stream stream) {
-    std::string certified_name = stream.certified_name;
-    return std::make_unique<Session>(shard, std::move(stream), std::move(certified_name), http,
-                                     make_line_session);
-  };
+server::Broker::MakeSession session_maker(Settings settings,
+                                          server::Broker::MakeSession make_line_session) {
+  return
+      [http = std::make_shared<const Settings>(std::move(settings)),
+       make_line_session = std::move(make_line_session)](server::Shard& shard, net::Stream stream) {
+        std::string certified_name = stream.certified_name;
+        return std::make_unique<Session>(shard, std::move(stream), std::move(certified_name), http,
+                                         make_line_session);
+      };
 }
 
 }  // namespace holler::http

@@ -13,17 +13,17 @@
 #include "broker/protocols/http/response.h"
 #include "broker/protocols/http/routes.h"
 #include "broker/protocols/http/settings.h"
-#include "broker/runtime/broker.h"
-#include "broker/runtime/client.h"
+#include "broker/server/broker.h"
+#include "broker/server/client.h"
 
 namespace holler::http {
 
 // Answers a connection's requests, one at a time and so in order. What each route does is in
 // operations.cpp, event streams are in streaming.cpp, and the way to a WebSocket is in upgrade.cpp.
-class Session final : public runtime::Client {
+class Session final : public server::Client {
  public:
-  Session(runtime::Shard& shard, net::Stream stream, std::string certified_name,
-          std::shared_ptr<const Settings> http, runtime::Broker::MakeSession make_line_session);
+  Session(server::Shard& shard, net::Stream stream, std::string certified_name,
+          std::shared_ptr<const Settings> http, server::Broker::MakeSession make_line_session);
 
  private:
   enum class Phase : std::uint8_t { kHead, kLoggingIn, kBody, kAnswering, kStreaming };
@@ -50,12 +50,12 @@ class Session final : public runtime::Client {
   void write_remote_gap(std::string_view pattern, core::Tag tag) override;
   void write_revoked(std::string_view pattern, core::Tag tag) override;
   // No route consumes a queue or waits for a reply.
-  std::size_t write_job(const queue::Handout& /*job*/) override { return 0; }
+  std::size_t write_job(const engine::JobDelivery& /*job*/) override { return 0; }
   std::size_t write_reply(std::uint64_t /*request*/, const core::Message& /*reply*/) override {
     return 0;
   }
   void write_request_failure(std::uint64_t /*request*/, const core::Error& /*error*/) override {}
-  void write_queue_gone(const queue::ConsumerEnded& /*consumer*/) override {}
+  void write_queue_gone(const engine::ConsumerEnded& /*consumer*/) override {}
 
   bool is_reading() const {
     return is_open() && (phase_ == Phase::kHead || phase_ == Phase::kBody);
@@ -86,21 +86,21 @@ class Session final : public runtime::Client {
   void show_metrics();
   void show_health();
   void show_readiness();
-  void ask_storage(queue::Order order, std::function<Json(const queue::Answer&)> describe);
+  void ask_storage(engine::Order order, std::function<Json(const engine::Answer&)> describe);
 
   void follow(const Call& call);
   void follow_live(const std::string& pattern);
-  void replay(const std::string& pattern, queue::ReplayStart start, bool is_reconnection);
+  void replay(const std::string& pattern, engine::ReplayStart start, bool is_reconnection);
   void replay_what_remains(const std::string& pattern, std::uint64_t after);
-  void subscribe_from(queue::ReplayStart start, const std::string& pattern,
-                      runtime::OnAnswer on_start);
+  void subscribe_from(engine::ReplayStart start, const std::string& pattern,
+                      server::OnAnswer on_start);
   void open_stream(std::string_view pattern);
 
   void upgrade();
-  std::unique_ptr<Client> make_successor(runtime::Shard& shard, net::Stream stream) override;
+  std::unique_ptr<Client> make_successor(server::Shard& shard, net::Stream stream) override;
 
   const std::shared_ptr<const Settings> http_;
-  const runtime::Broker::MakeSession make_line_session_;
+  const server::Broker::MakeSession make_line_session_;
   const std::string certified_name_;
   std::unique_ptr<const net::Address> proxy_;  // The peer, if it is a named HTTP proxy.
   std::optional<RequestReader> reader_;

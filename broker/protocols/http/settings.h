@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "broker/core/units.h"
+#include "broker/core/text/units.h"
 #include "broker/net/network.h"
 
 namespace holler::http {

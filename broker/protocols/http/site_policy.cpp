@@ -6,7 +6,7 @@
 
 #include <algorithm>
 
-#include "broker/core/text.h"
+#include "broker/core/text/text.h"
 #include "broker/protocols/http/response.h"
 
 namespace holler::http {

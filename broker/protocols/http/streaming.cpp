@@ -4,7 +4,7 @@
 namespace holler::http {
 
 using core::ErrorCode;
-using queue::Answer;
+using engine::Answer;
 
 void Session::follow(const Call& call) {
   // A browser repeats its URL when it reconnects, so the field overrides that.
@@ -19,7 +19,8 @@ void Session::follow(const Call& call) {
   } else if (!number) {
     respond(refusal({ErrorCode::kSyntax, "after, last and Last-Event-ID are whole numbers"}));
   } else {
-    replay(call.argument, after ? queue::ReplayStart{number} : queue::ReplayStart{.last = *number},
+    replay(call.argument,
+           after ? engine::ReplayStart{number} : engine::ReplayStart{.last = *number},
            /*is_reconnection=*/!last_id.empty());
   }
 }
@@ -30,7 +31,7 @@ void Session::follow_live(const std::string& pattern) {
 }
 
 // A browser that is refused never tries again, so what is lost is told within the stream.
-void Session::replay(const std::string& pattern, queue::ReplayStart start, bool is_reconnection) {
+void Session::replay(const std::string& pattern, engine::ReplayStart start, bool is_reconnection) {
   subscribe_from(start, pattern, [=, this](const Answer& answer) {
     if (!answer.refusal) {
       open_stream(pattern);
@@ -59,8 +60,8 @@ void Session::replay_what_remains(const std::string& pattern, std::uint64_t afte
 }
 
 // An id alone fires no event, but moves Last-Event-ID past any gap that has been told.
-void Session::subscribe_from(queue::ReplayStart start, const std::string& pattern,
-                             runtime::OnAnswer on_start) {
+void Session::subscribe_from(engine::ReplayStart start, const std::string& pattern,
+                             server::OnAnswer on_start) {
   storage().subscribe_from(start, pattern, core::kUntagged, std::move(on_start),
                            [this](std::uint64_t seq) {
                              if (phase_ == Phase::kStreaming) send(encode_id(seq));

@@ -45,8 +45,7 @@ void Session::upgrade() {
   }
 }
 
-std::unique_ptr<runtime::Client> Session::make_successor(runtime::Shard& shard,
-                                                         net::Stream stream) {
+std::unique_ptr<server::Client> Session::make_successor(server::Shard& shard, net::Stream stream) {
   // No line is longer, even with every byte escaped. The line session applies the exact limits.
   stream.framing = make_websocket(4 * settings().limits.max_payload + 2 * core::kMaxHeadersSize,
                                   longest_silence());

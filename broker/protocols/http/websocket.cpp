@@ -8,7 +8,7 @@
 #include <cstdint>
 #include <utility>
 
-#include "broker/core/text.h"
+#include "broker/core/text/text.h"
 #include "broker/protocols/http/websocket_reader.h"
 
 namespace holler::http {

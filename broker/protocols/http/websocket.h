@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "broker/core/units.h"
+#include "broker/core/text/units.h"
 #include "broker/net/framing.h"
 
 // The server's side of RFC 6455, without extensions.

@@ -8,9 +8,9 @@
 #include <variant>
 
 #include "broker/core/limits.h"
-#include "broker/core/message.h"
-#include "broker/core/text.h"
-#include "broker/core/topic.h"
+#include "broker/core/message/message.h"
+#include "broker/core/text/text.h"
+#include "broker/core/topic/topic.h"
 #include "broker/protocols/line/escape.h"
 #include "client/common/invisible.h"
 

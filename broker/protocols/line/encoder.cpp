@@ -6,8 +6,8 @@
 #include <array>
 
 #include "broker/core/limits.h"
-#include "broker/core/text.h"
-#include "broker/core/topic.h"
+#include "broker/core/text/text.h"
+#include "broker/core/topic/topic.h"
 #include "broker/protocols/line/escape.h"
 #include "broker/protocols/line/scan.h"
 

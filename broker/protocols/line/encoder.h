@@ -4,8 +4,8 @@
 #include <string>
 #include <string_view>
 
-#include "broker/core/block.h"
-#include "broker/core/delivery.h"
+#include "broker/core/buffer/block.h"
+#include "broker/core/message/delivery.h"
 
 namespace holler::line {
 

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "broker/core/text.h"
+#include "broker/core/text/text.h"
 #include "broker/protocols/line/command.h"
 
 namespace holler::line {

@@ -2,8 +2,8 @@
 
 #include <string>
 
-#include "broker/core/text.h"
-#include "broker/core/topic.h"
+#include "broker/core/text/text.h"
+#include "broker/core/topic/topic.h"
 #include "broker/protocols/line/encoder.h"
 #include "broker/protocols/line/escape.h"
 #include "broker/protocols/line/make_session.h"
@@ -17,16 +17,17 @@ using core::Refusal;
 
 constexpr std::size_t kCommandWork = 512;
 
-std::optional<queue::PublishOptions> publish_options(const Command& command) {
+std::optional<engine::PublishOptions> publish_options(const Command& command) {
   if (!command.settings) return std::nullopt;
   const Attributes& settings = *command.settings;
-  return queue::PublishOptions{settings.delay.value_or(core::Duration(0)), settings.id.value_or(""),
-                               settings.key.value_or(""), settings.priority.value_or(0)};
+  return engine::PublishOptions{settings.delay.value_or(core::Duration(0)),
+                                settings.id.value_or(""), settings.key.value_or(""),
+                                settings.priority.value_or(0)};
 }
 
 }  // namespace
 
-Session::Session(runtime::Shard& shard, net::Stream stream, const Protocol& protocol)
+Session::Session(server::Shard& shard, net::Stream stream, const Protocol& protocol)
     : Client(shard, std::move(stream), protocol) {
   if (is_framed()) {
     reader_.set_literal();
@@ -132,7 +133,7 @@ void Session::publish_repeats(std::string_view head, std::string_view topic,
     const auto payload = reader_.next_starting_with(head, rest);
     if (!payload) break;
     if (publish_more({.payload = *payload, .known_plain = true})) continue;
-    const runtime::Receipt receipt = publish(topic, {.payload = *payload, .known_plain = true});
+    const server::Receipt receipt = publish(topic, {.payload = *payload, .known_plain = true});
     receipt.refusal ? close(*receipt.refusal) : confirm(receipt, {});
   }
   input = rest;
@@ -146,7 +147,7 @@ void Session::check_unfinished_line(bool is_new) {
 }
 
 void Session::refuse_protocol(std::string_view name) {
-  const runtime::Ports& ports = settings().ports;
+  const server::Ports& ports = settings().ports;
   std::string elsewhere;
   if (name == Opening::kFrames && ports.frames) {
     elsewhere = fmt::format("; frames go to port {}", *ports.frames);
@@ -186,7 +187,7 @@ Refusal Session::run_with_payload(const Command& command, const Reader::Event& l
   Refusal refusal;
   if (command.verb == Verb::kPublish) {
     const auto options = publish_options(command);
-    const runtime::Receipt receipt =
+    const server::Receipt receipt =
         publish(command.argument, message, options ? &*options : nullptr);
     refusal = receipt.refusal;
     if (!refusal) confirm(receipt, quiet_ ? "" : command.argument);
@@ -196,7 +197,7 @@ Refusal Session::run_with_payload(const Command& command, const Reader::Event& l
                       timeout.value_or(core::kDefaultRequestTimeout));
     awaiting_reply_ = !refusal;
   } else if (in_room_) {
-    const runtime::Receipt receipt = publish(core::kRoom, message);
+    const server::Receipt receipt = publish(core::kRoom, message);
     refusal = receipt.refusal;
     confirm(receipt, {});
   } else if (!core::trim_blanks(line.text).empty()) {
@@ -210,7 +211,7 @@ Refusal Session::run_with_payload(const Command& command, const Reader::Event& l
 }
 
 // With no `topic`, only a refusal is told.
-void Session::confirm(const runtime::Receipt& receipt, std::string_view topic) {
+void Session::confirm(const server::Receipt& receipt, std::string_view topic) {
   if (receipt.ticket != 0) {
     owe_reply(receipt.ticket, topic.empty() ? "" : fmt::format("+OK published to {}", topic));
   } else if (!topic.empty()) {
@@ -414,9 +415,9 @@ std::string Session::error_line(const Error& error) const {
   return fmt::format("-ERR {} {}{}", core::name(error.code), error.text, ending());
 }
 
-std::unique_ptr<runtime::Client> make_session(runtime::Shard& shard, net::Stream stream) {
-  static constexpr runtime::Client::Protocol kLines{"lines"};
-  static constexpr runtime::Client::Protocol kWebSocket{"websocket"};
+std::unique_ptr<server::Client> make_session(server::Shard& shard, net::Stream stream) {
+  static constexpr server::Client::Protocol kLines{"lines"};
+  static constexpr server::Client::Protocol kWebSocket{"websocket"};
   const auto& protocol = stream.framing ? kWebSocket : kLines;
   return std::make_unique<Session>(shard, std::move(stream), protocol);
 }

@@ -5,20 +5,20 @@
 #include <list>
 #include <string>
 
-#include "broker/core/topic.h"
+#include "broker/core/topic/topic.h"
 #include "broker/protocols/line/command.h"
 #include "broker/protocols/line/encoder.h"
 #include "broker/protocols/line/length_gauge.h"
 #include "broker/protocols/line/opening.h"
 #include "broker/protocols/line/reader.h"
-#include "broker/runtime/client.h"
+#include "broker/server/client.h"
 
 namespace holler::line {
 
 // Runs a connection's lines. What concerns queues and history is in storage_commands.cpp.
-class Session final : public runtime::Client {
+class Session final : public server::Client {
  public:
-  Session(runtime::Shard& shard, net::Stream stream, const Protocol& protocol);
+  Session(server::Shard& shard, net::Stream stream, const Protocol& protocol);
 
  private:
   void on_login(const core::Refusal& refusal) override;
@@ -29,8 +29,8 @@ class Session final : public runtime::Client {
   std::size_t write_delivery(core::Delivery& delivery, core::Tag tag) override;
   std::size_t write_reply(std::uint64_t request, const core::Message& message) override;
   void write_request_failure(std::uint64_t request, const core::Error& error) override;
-  std::size_t write_job(const queue::Handout& job) override;
-  void write_queue_gone(const queue::ConsumerEnded& consumer) override;
+  std::size_t write_job(const engine::JobDelivery& job) override;
+  void write_queue_gone(const engine::ConsumerEnded& consumer) override;
   void write_gap(std::string_view pattern, core::Tag tag) override;
   void write_remote_gap(std::string_view pattern, core::Tag tag) override;
   void on_closing(bool discard_backlog) override;
@@ -55,19 +55,19 @@ class Session final : public runtime::Client {
   void interrupt_request();
   void quit();
 
-  void confirm(const runtime::Receipt& receipt, std::string_view topic);
+  void confirm(const server::Receipt& receipt, std::string_view topic);
   core::Refusal run_in_storage(const Command& command);
   core::Refusal settle(const Command& command);
   core::Refusal replay(const Command& command);
   // Later commands wait for the answer, as they may depend on it.
-  void await(queue::Order order, runtime::OnAnswer on_success);
-  runtime::OnAnswer awaiting(runtime::OnAnswer on_success);
-  void show_queues(const queue::Findings& findings);
+  void await(engine::Order order, server::OnAnswer on_success);
+  server::OnAnswer awaiting(server::OnAnswer on_success);
+  void show_queues(const engine::Results& results);
 
   // Replies go out in the order of their commands, so each waits behind any that storage owes.
   void reply(std::string_view lines);
   // `on_success` is a line without its ending, or empty.
-  void owe_reply(runtime::Ticket ticket, std::string on_success);
+  void owe_reply(server::Ticket ticket, std::string on_success);
   void send_answered_replies();
   std::string error_line(const core::Error& error) const;
   void write_error(const core::Error& error);

@@ -9,19 +9,19 @@ namespace holler::line {
 namespace {
 
 using core::Refusal;
-using queue::Answer;
+using engine::Answer;
 
 Attributes settings_of(const Command& command) { return command.settings.value_or(Attributes()); }
 
-std::string describe(const queue::Policy& policy, queue::Lifetime lifetime) {
+std::string describe(const store::Policy& policy, engine::Lifetime lifetime) {
   const bool is_plain = policy.deadline == core::Duration(0);
   std::string text = fmt::format("backoff={} deadline={}", core::format_duration(policy.backoff),
                                  is_plain ? "none" : core::format_duration(policy.deadline));
   if (policy.attempts != 0) text += fmt::format(" attempts={}", policy.attempts);
   if (policy.max != 0) text += fmt::format(" max={}", policy.max);
   if (policy.ttl != core::Duration(0)) text += " ttl=" + core::format_duration(policy.ttl);
-  if (lifetime == queue::Lifetime::kMemory) text += " memory";
-  if (lifetime == queue::Lifetime::kTemporary) text += " temporary";
+  if (lifetime == engine::Lifetime::kMemory) text += " memory";
+  if (lifetime == engine::Lifetime::kTemporary) text += " temporary";
   return text;
 }
 
@@ -38,51 +38,51 @@ Refusal Session::run_in_storage(const Command& command) {
 
   switch (command.verb) {
     case Verb::kQueue:
-      await(queue::Declare{name, pattern, settings.attempts, settings.max, settings.backoff,
-                           settings.deadline, settings.ttl, settings.memory, settings.temporary},
+      await(engine::Declare{name, pattern, settings.attempts, settings.max, settings.backoff,
+                            settings.deadline, settings.ttl, settings.memory, settings.temporary},
             say(fmt::format("queue {} takes {}", name, pattern)));
       break;
     case Verb::kUnbind:
-      await(queue::Unbind{name, pattern},
+      await(engine::Unbind{name, pattern},
             say(fmt::format("queue {} no longer takes {}", name, pattern)));
       break;
     case Verb::kDrop:
-      await(queue::Drop{name}, say("dropped " + name));
+      await(engine::Drop{name}, say("dropped " + name));
       break;
     case Verb::kConsume:
-      await(queue::Consume{name, core::kUntagged, settings.prefetch}, say("consuming " + name));
+      await(engine::Consume{name, core::kUntagged, settings.prefetch}, say("consuming " + name));
       break;
     case Verb::kCancel:
-      await(queue::Cancel{name}, say("no more jobs from " + name));
+      await(engine::Cancel{name}, say("no more jobs from " + name));
       break;
     case Verb::kKeep:
-      await(queue::Keep{name, settings.count, settings.age}, say("keeping " + name));
+      await(engine::Keep{name, settings.count, settings.age}, say("keeping " + name));
       break;
     case Verb::kForget:
-      await(queue::Forget{name}, say("no longer keeping " + name));
+      await(engine::Forget{name}, say("no longer keeping " + name));
       break;
     case Verb::kPurge:
-      await(queue::Purge{name},
+      await(engine::Purge{name},
             [this](const Answer& done) { write_line("+OK {} purged", done.count); });
       break;
     case Verb::kRedrive:
-      await(queue::Redrive{name},
+      await(engine::Redrive{name},
             [this](const Answer& done) { write_line("+OK {} moved back", done.count); });
       break;
     case Verb::kQueues:
-      await(queue::ListQueues(), [this](const Answer& done) { show_queues(*done.findings); });
+      await(engine::ListQueues(), [this](const Answer& done) { show_queues(*done.results); });
       break;
     case Verb::kPeek: {
       const auto count = core::parse_number(command.second_argument);
       if (!count && !command.second_argument.empty()) {
         return syntax_error(*find_verb("PEEK"), "the count is a whole number");
       }
-      await(queue::Peek{name, count}, [this, name](const Answer& done) {
-        for (const queue::Job& job : done.findings->jobs) {
+      await(engine::Peek{name, count}, [this, name](const Answer& done) {
+        for (const store::Job& job : done.results->jobs) {
           write_line("+INFO {}", encode_job({0, job.attempts, name}, job.content.topic,
                                             job.content.message(), charset()));
         }
-        write_line("+OK {} shown", done.findings->jobs.size());
+        write_line("+OK {} shown", done.results->jobs.size());
       });
       break;
     }
@@ -93,7 +93,7 @@ Refusal Session::run_in_storage(const Command& command) {
 }
 
 Refusal Session::settle(const Command& command) {
-  using Verdict = queue::Settle::Verdict;
+  using Verdict = engine::Settle::Verdict;
   const Attributes settings = settings_of(command);
   if (settings.dead && settings.delay)
     return syntax_error(*find_verb("NACK"), "choose dead or delay");
@@ -103,8 +103,8 @@ Refusal Session::settle(const Command& command) {
   if (command.verb == Verb::kNack)
     outcome = {settings.dead ? Verdict::kDead : Verdict::kNack, "+OK given back"};
   // No job has the id 0.
-  const queue::Settle order{core::parse_number(command.argument).value_or(0), outcome.first,
-                            settings.delay};
+  const engine::Settle order{core::parse_number(command.argument).value_or(0), outcome.first,
+                             settings.delay};
   owe_reply(storage().ask(order), quiet_ ? "" : outcome.second);
   return std::nullopt;
 }
@@ -122,21 +122,21 @@ Refusal Session::replay(const Command& command) {
   return std::nullopt;
 }
 
-void Session::show_queues(const queue::Findings& findings) {
-  for (const queue::QueueSummary& queue : findings.queues) {
+void Session::show_queues(const engine::Results& results) {
+  for (const engine::QueueSummary& queue : results.queues) {
     write_line("+INFO {} waiting={} delayed={} held={} consumers={} {}{}{}", queue.name,
                queue.counts.waiting, queue.counts.delayed, queue.counts.held, queue.consumers,
                describe(queue.policy, queue.lifetime), queue.patterns.empty() ? "" : " takes ",
                fmt::join(queue.patterns, " "));
   }
-  write_line("+OK {} listed", findings.queues.size());
+  write_line("+OK {} listed", results.queues.size());
 }
 
-void Session::await(queue::Order order, runtime::OnAnswer on_success) {
+void Session::await(engine::Order order, server::OnAnswer on_success) {
   storage().ask(std::move(order), awaiting(std::move(on_success)));
 }
 
-runtime::OnAnswer Session::awaiting(runtime::OnAnswer on_success) {
+server::OnAnswer Session::awaiting(server::OnAnswer on_success) {
   awaiting_storage_ = true;
   return [this, on_success = std::move(on_success)](const Answer& answer) {
     awaiting_storage_ = false;
@@ -154,7 +154,7 @@ void Session::reply(std::string_view lines) {
   set_withheld_output(withheld_output() + lines.size());
 }
 
-void Session::owe_reply(runtime::Ticket ticket, std::string on_success) {
+void Session::owe_reply(server::Ticket ticket, std::string on_success) {
   if (!is_open()) return;
   if (!on_success.empty()) on_success.append(ending());
   OwedReply& owed = owed_.emplace_back(OwedReply{std::move(on_success)});
@@ -180,7 +180,7 @@ void Session::on_closing(bool /*discard_backlog*/) {
   set_withheld_output(0);
 }
 
-std::size_t Session::write_job(const queue::Handout& job) {
+std::size_t Session::write_job(const engine::JobDelivery& job) {
   const std::string line = encode_job({job.delivery, job.attempt, job.queue}, job.content.topic,
                                       job.content.message(), charset())
                                .append(ending());
@@ -188,7 +188,7 @@ std::size_t Session::write_job(const queue::Handout& job) {
   return line.size();
 }
 
-void Session::write_queue_gone(const queue::ConsumerEnded& consumer) {
+void Session::write_queue_gone(const engine::ConsumerEnded& consumer) {
   send(consumer.denied
            ? fmt::format("NOTICE denied {} is no longer allowed, so no more jobs come from it{}",
                          consumer.queue, ending())

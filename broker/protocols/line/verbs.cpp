@@ -4,7 +4,7 @@
 
 #include <array>
 
-#include "broker/core/text.h"
+#include "broker/core/text/text.h"
 
 namespace holler::line {
 namespace {

@@ -20,5 +20,5 @@ add_library(holler_postgres STATIC
   schema.cpp
   server_clock.cpp)
 # Both stores lay out a message in the same way.
-target_link_libraries(holler_postgres PUBLIC holler_queue holler_sqlite PkgConfig::libpq PRIVATE fmt::fmt)
+target_link_libraries(holler_postgres PUBLIC holler_store holler_sqlite PkgConfig::libpq PRIVATE fmt::fmt)
 holler_precompile(holler_postgres)

@@ -5,11 +5,11 @@
 // The part of JobTables that is not about jobs: the catalog, and the ids of publishes.
 namespace holler::postgres {
 
-std::vector<queue::QueueRecord> JobTables::queues() {
+std::vector<store::QueueRecord> JobTables::queues() {
   const Result rows = connection_.query(
       "SELECT id, name, attempts, backoff, deadline, max, ttl, weighed, dead_letters, pattern "
       "FROM queues LEFT JOIN bindings ON queue = id ORDER BY id, pattern");
-  std::vector<queue::QueueRecord> records;
+  std::vector<store::QueueRecord> records;
   for (int row = 0; row < rows.size(); ++row) {
     if (records.empty() || records.back().id != rows.number(row, 0)) {
       records.push_back({.id = rows.number(row, 0),
@@ -27,7 +27,7 @@ std::vector<queue::QueueRecord> JobTables::queues() {
   return records;
 }
 
-queue::QueueId JobTables::create_queue(std::string_view name, const queue::Policy& policy,
+store::QueueId JobTables::create_queue(std::string_view name, const store::Policy& policy,
                                        QueueId dead_letters) {
   session_.change_catalog();
   return connection_
@@ -54,9 +54,9 @@ void JobTables::unbind(QueueId queue, std::string_view pattern) {
   connection_.send("DELETE FROM bindings WHERE queue = $1 AND pattern = $2", queue, pattern);
 }
 
-std::vector<queue::Definition> JobTables::definitions() {
+std::vector<store::Definition> JobTables::definitions() {
   const Result rows = connection_.query("SELECT key, value FROM definitions ORDER BY key");
-  std::vector<queue::Definition> all;
+  std::vector<store::Definition> all;
   all.reserve(static_cast<std::size_t>(rows.size()));
   for (int row = 0; row < rows.size(); ++row) {
     all.push_back({std::string(rows.bytes(row, 0)), std::string(rows.bytes(row, 1))});
@@ -64,7 +64,7 @@ std::vector<queue::Definition> JobTables::definitions() {
   return all;
 }
 
-void JobTables::define(std::span<const queue::Definition> definitions) {
+void JobTables::define(std::span<const store::Definition> definitions) {
   for (const auto& [key, value] : definitions) {
     session_.change_catalog();
     connection_.send("DELETE FROM definitions WHERE digest = sha256($1)", key);

@@ -5,14 +5,14 @@
 
 #include <algorithm>
 
-#include "broker/core/units.h"
+#include "broker/core/text/units.h"
 #include "broker/store/postgres/open.h"
 
 namespace holler::postgres {
 namespace {
 
-using queue::Duration;
-using queue::StoreError;
+using core::Duration;
+using store::StoreError;
 
 constexpr Oid kBytea = 17;
 constexpr Oid kBigint = 20;
@@ -150,7 +150,7 @@ void Connection::adopt(Connection other) {
   *this = std::move(other);
 }
 
-std::int64_t Connection::stored(queue::Time time) {
+std::int64_t Connection::stored(core::Time time) {
   begin();
   const Duration skew = clock_.skew();
   return (std::min(time.time_since_epoch(), Duration::max() - std::chrono::abs(skew)) + skew)

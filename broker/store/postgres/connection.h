@@ -16,15 +16,15 @@
 #include <utility>
 #include <vector>
 
-#include "broker/queue/content.h"
-#include "broker/queue/store.h"
+#include "broker/core/message/owned_message.h"
 #include "broker/store/postgres/probe.h"
 #include "broker/store/postgres/server_clock.h"
+#include "broker/store/store.h"
 
 namespace holler::postgres {
 
 // There is no connection, or a statement has failed for a reason that may pass.
-class Unavailable : public queue::StoreError {
+class Unavailable : public store::StoreError {
  public:
   using StoreError::StoreError;
 };
@@ -33,23 +33,21 @@ class Unavailable : public queue::StoreError {
 class Result {
  public:
   Result() = default;
-  Result(PGresult* handle, queue::Duration skew) : handle_(handle, PQclear), skew_(skew) {}
+  Result(PGresult* handle, core::Duration skew) : handle_(handle, PQclear), skew_(skew) {}
 
   int size() const { return PQntuples(handle_.get()); }
   bool is_null(int row, int column) const { return PQgetisnull(handle_.get(), row, column) != 0; }
   // Of a boolean, or an integer of any width; 0 for NULL. A sum() needs a cast to bigint.
   std::int64_t number(int row = 0, int column = 0) const;
-  queue::Duration duration(int row, int column) const {
-    return queue::Duration(number(row, column));
-  }
-  queue::Time time(int row, int column) const { return queue::Time(duration(row, column) - skew_); }
+  core::Duration duration(int row, int column) const { return core::Duration(number(row, column)); }
+  core::Time time(int row, int column) const { return core::Time(duration(row, column) - skew_); }
   std::string_view bytes(int row, int column) const;
 
  private:
   friend class Connection;
 
   std::unique_ptr<PGresult, void (*)(PGresult*)> handle_{nullptr, PQclear};
-  queue::Duration skew_{0};
+  core::Duration skew_{0};
 };
 
 // An argument of type bigint[] (Numbers) or bytea[] (Blobs), for unnest() and ANY().
@@ -69,7 +67,7 @@ using Numbers = Array<std::int64_t>;
 using Blobs = Array<std::string_view>;
 
 // One session with PostgreSQL, used by one thread at a time, in the schema `holler`. Failures are
-// thrown as queue::StoreError, and after one only rollback() or adopt() may be called.
+// thrown as store::StoreError, and after one only rollback() or adopt() may be called.
 //
 // Statements are prepared at their first use, and pipelined. Arguments fill $1, $2 and so on.
 // Integers, durations and times (in milliseconds) are bigint, and strings are bytea.
@@ -78,9 +76,9 @@ class Connection {
   struct Options {
     std::string url;
     // The server ends a statement after this long, and we stop waiting for it soon afterwards.
-    queue::Duration patience = std::chrono::seconds(12);
+    core::Duration patience = std::chrono::seconds(12);
     // The server ends a session that leaves a transaction open for this long.
-    queue::Duration longest_pause = std::chrono::seconds(5);
+    core::Duration longest_pause = std::chrono::seconds(5);
     bool autocommit = false;  // Otherwise the first statement begins a transaction.
   };
   struct Notification {
@@ -136,8 +134,8 @@ class Connection {
   // Times are stored by the database's clock, and `now` is the caller's. From the first call on,
   // times in arguments and results are converted, and those for an array need stored(). Call it
   // between transactions.
-  void set_time(queue::Time now) { clock_.set_own_time(now); }
-  std::int64_t stored(queue::Time time);
+  void set_time(core::Time now) { clock_.set_own_time(now); }
+  std::int64_t stored(core::Time time);
 
   Backend backend();
   // libpq's buffers grow to the largest statement and row, and only closing frees them. This is
@@ -161,8 +159,8 @@ class Connection {
   static Parameter encode(std::integral auto value) {
     return encode_number(static_cast<std::int64_t>(value));
   }
-  static Parameter encode(queue::Duration value) { return encode_number(value.count()); }
-  Parameter encode(queue::Time value) { return encode_number(stored(value)); }
+  static Parameter encode(core::Duration value) { return encode_number(value.count()); }
+  Parameter encode(core::Time value) { return encode_number(stored(value)); }
   static Parameter encode(std::string_view value);
   static Parameter encode(const Numbers& values);
   static Parameter encode(const Blobs& values);

@@ -46,7 +46,7 @@ void HistoryLog::find_position() {
   // the time at which its transaction began, which can be earlier, though not before the server's
   // start. A topic that is erased leaves no time.
   const auto absence =
-      std::chrono::ceil<queue::Duration>(std::chrono::steady_clock::now() - opened_);
+      std::chrono::ceil<core::Duration>(std::chrono::steady_clock::now() - opened_);
   const Result row = connection_.query(R"(
 WITH times AS (SELECT (extract(epoch FROM clock_timestamp()) * 1000)::bigint - $1 AS opened,
                       (extract(epoch FROM pg_postmaster_start_time()) * 1000)::bigint AS started)
@@ -71,8 +71,8 @@ void HistoryLog::rolled_back() {
   rules_.reset();  // Their version may come again.
 }
 
-void HistoryLog::append(std::span<const queue::Content* const> messages,
-                        std::span<const std::string> notes, queue::Time now) {
+void HistoryLog::append(std::span<const core::OwnedMessage* const> messages,
+                        std::span<const std::string> notes, core::Time now) {
   while (!messages.empty()) {
     std::size_t count = 0;
     for (std::size_t bytes = 0; count < messages.size() && bytes < kBytesPerInsert; ++count) {
@@ -84,8 +84,8 @@ void HistoryLog::append(std::span<const queue::Content* const> messages,
   }
 }
 
-void HistoryLog::append_some(std::span<const queue::Content* const> messages,
-                             std::span<const std::string> notes, queue::Time now) {
+void HistoryLog::append_some(std::span<const core::OwnedMessage* const> messages,
+                             std::span<const std::string> notes, core::Time now) {
   find_position();
   connection_.take_turn();
   const Seq before =
@@ -147,7 +147,7 @@ SET added = t.added + excluded.added, last_seq = excluded.last_seq, due = least(
   tidings_.history = true;
 }
 
-HistoryLog::News HistoryLog::follow(queue::Amount most) {
+HistoryLog::News HistoryLog::follow(store::Amount most) {
   find_position();
   is_followed_ = true;
   // One statement, so that `newest` and the rows are of one moment.
@@ -203,9 +203,9 @@ HistoryLog::State HistoryLog::state() {
           rules_};
 }
 
-std::vector<queue::KeepRule> HistoryLog::rules() {
+std::vector<store::KeepRule> HistoryLog::rules() {
   const Result rows = connection_.query("SELECT pattern, count, age FROM history_rules");
-  std::vector<queue::KeepRule> all;
+  std::vector<store::KeepRule> all;
   all.reserve(static_cast<std::size_t>(rows.size()));
   for (int row = 0; row < rows.size(); ++row) {
     all.push_back({std::string(rows.bytes(row, 0)), static_cast<std::uint64_t>(rows.number(row, 1)),
@@ -222,8 +222,8 @@ std::size_t HistoryLog::bytes_used() {
   return *bytes_used_;
 }
 
-std::optional<queue::Content> HistoryLog::unpack(Seq seq, std::string_view topic,
-                                                 std::string_view record) {
+std::optional<core::OwnedMessage> HistoryLog::unpack(Seq seq, std::string_view topic,
+                                                     std::string_view record) {
   auto content = sqlite::unpack(record, static_cast<std::uint64_t>(seq));
   if (content && content->topic == topic) return content;
   if (record.empty()) return std::nullopt;

@@ -10,7 +10,7 @@
 #include <string_view>
 #include <vector>
 
-#include "broker/queue/history_feed.h"
+#include "broker/store/history_feed.h"
 #include "broker/store/postgres/history_rules.h"
 #include "broker/store/postgres/session.h"
 
@@ -19,7 +19,7 @@ namespace holler::postgres {
 using Seq = std::int64_t;
 
 // A message that no rule wants keeps its row until it is this old, for the brokers that follow.
-constexpr queue::Duration kFeedGrace = std::chrono::seconds(30);
+constexpr core::Duration kFeedGrace = std::chrono::seconds(30);
 // What a message takes besides its record, with the indexes.
 constexpr std::size_t kBytesPerKeptRow = 200;
 
@@ -32,7 +32,7 @@ struct NameRange {
 };
 
 // The kept messages in the order of seq, and this broker's position among them.
-class HistoryLog final : public queue::HistoryFeed {
+class HistoryLog final : public store::HistoryFeed {
  public:
   struct State {
     Seq newest = 0;
@@ -44,9 +44,9 @@ class HistoryLog final : public queue::HistoryFeed {
   // `warn` may be empty.
   HistoryLog(Session& session, std::function<void(std::string_view)> warn);
 
-  void append(std::span<const queue::Content* const> messages, std::span<const std::string> notes,
-              queue::Time now) override;
-  News follow(queue::Amount most) override;
+  void append(std::span<const core::OwnedMessage* const> messages,
+              std::span<const std::string> notes, core::Time now) override;
+  News follow(store::Amount most) override;
 
   void committed();
   void rolled_back();
@@ -57,11 +57,12 @@ class HistoryLog final : public queue::HistoryFeed {
   }
 
   State state();
-  std::vector<queue::KeepRule> rules();
+  std::vector<store::KeepRule> rules();
   // About what all messages take in the database. Cheap enough for each message.
   std::size_t bytes_used();
   // Sets a damaged one aside. Its row stays, empty, so that later readers meet the gap too.
-  std::optional<queue::Content> unpack(Seq seq, std::string_view topic, std::string_view record);
+  std::optional<core::OwnedMessage> unpack(Seq seq, std::string_view topic,
+                                           std::string_view record);
   // How many it has appended since the last call.
   std::size_t take_appended_count() { return std::exchange(appended_count_, 0); }
 
@@ -74,8 +75,8 @@ class HistoryLog final : public queue::HistoryFeed {
   };
 
   void find_position();
-  void append_some(std::span<const queue::Content* const> messages,
-                   std::span<const std::string> notes, queue::Time now);
+  void append_some(std::span<const core::OwnedMessage* const> messages,
+                   std::span<const std::string> notes, core::Time now);
   // Moves the position over numbers that have no row, and returns whether messages were missed.
   bool pass_to(Seq seq);
 

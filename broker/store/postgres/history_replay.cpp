@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <map>
 
-#include "broker/core/topic.h"
+#include "broker/core/topic/topic.h"
 #include "broker/store/sqlite/history_topics.h"
 
 namespace holler::postgres {
@@ -15,7 +15,7 @@ constexpr int kLongestPlan = 2048;
 }  // namespace
 
 HistoryReplay::HistoryReplay(Connection& connection, HistoryLog& log, std::string_view pattern,
-                             Seq after, std::int64_t last, queue::Time now)
+                             Seq after, std::int64_t last, core::Time now)
     : connection_(connection),
       log_(log),
       pattern_(pattern),
@@ -125,7 +125,7 @@ void HistoryReplay::find_skip(Seq after) {
   if (row.size() > 0) skip_ = Skip{row.number(0, 0), row.number(0, 1)};
 }
 
-HistoryReplay::Chunk HistoryReplay::next(queue::Amount most, queue::Time now) {
+HistoryReplay::Chunk HistoryReplay::next(store::Amount most, core::Time now) {
   Chunk chunk;
   if (survey_) chunk.gap = survey();
   if (survey_) return chunk;
@@ -165,8 +165,8 @@ void HistoryReplay::scan(Seq end) {
   planned_to_ = rows.size() == kLongestPlan ? rows.number(kLongestPlan - 1) : end;
 }
 
-Seq HistoryReplay::fetch(Chunk& chunk, Seq end, queue::Amount most, const HistoryLog::State& state,
-                         queue::Time now) {
+Seq HistoryReplay::fetch(Chunk& chunk, Seq end, store::Amount most, const HistoryLog::State& state,
+                         core::Time now) {
   Seq reached = std::min(planned_to_, end);
   Numbers planned;
   for (const Seq seq : plan_) {
@@ -227,7 +227,7 @@ FROM history_topics t WHERE trim > $1 ORDER BY trim LIMIT $3)",
     }
   }
   chunk.gap |= !dropped.empty();
-  std::erase_if(chunk.messages, [&](const queue::Kept& kept) {
+  std::erase_if(chunk.messages, [&](const store::KeptMessage& kept) {
     const auto found = dropped.find(kept.content.topic);
     return found != dropped.end() && std::cmp_less_equal(kept.seq, found->second);
   });

@@ -13,15 +13,15 @@ namespace holler::postgres {
 
 // A reader that takes no lock. It first surveys the topics under its pattern. If they have little
 // for it, that is its whole plan; otherwise it scans the log from the first message that it wants.
-class HistoryReplay final : public queue::HistoryReader {
+class HistoryReplay final : public store::HistoryReader {
  public:
   // It owes its caller what follows `after`, but of what is there now, `last` of a topic at most.
   HistoryReplay(Connection& connection, HistoryLog& log, std::string_view pattern, Seq after,
-                std::int64_t last, queue::Time now);
+                std::int64_t last, core::Time now);
 
   // False if it is known already that something after `after` is gone.
   bool open();
-  Chunk next(queue::Amount most, queue::Time now) override;
+  Chunk next(store::Amount most, core::Time now) override;
 
  private:
   struct Survey {
@@ -38,7 +38,7 @@ class HistoryReplay final : public queue::HistoryReader {
     Seq seq = 0;
     std::string_view topic;
     std::int64_t ordinal = 0;
-    queue::Time time;
+    core::Time time;
     std::int64_t added_at_start = 0;
   };
 
@@ -51,8 +51,8 @@ class HistoryReplay final : public queue::HistoryReader {
   void find_skip(Seq after);
   void scan(Seq end);
   // Returns the seq up to which it has dealt with everything.
-  Seq fetch(Chunk& chunk, Seq end, queue::Amount most, const HistoryLog::State& state,
-            queue::Time now);
+  Seq fetch(Chunk& chunk, Seq end, store::Amount most, const HistoryLog::State& state,
+            core::Time now);
   // Takes out of the chunk what has been dropped meanwhile. False if there is more to look at.
   bool notice_trims(Chunk& chunk);
 
@@ -62,7 +62,7 @@ class HistoryReplay final : public queue::HistoryReader {
   const NameRange names_;
   const Seq after_;
   const std::int64_t last_;
-  const queue::Time start_time_;
+  const core::Time start_time_;
   const HistoryLog::State at_start_;
   const Seq start_;
   Seq position_;

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "broker/queue/history_store.h"
+#include "broker/store/history_store.h"
 #include "broker/store/sqlite/history_patterns.h"
 
 namespace holler::postgres {
@@ -16,15 +16,15 @@ class RuleBook {
   // Small enough to be added to a time or an ordinal.
   struct Limits {
     std::int64_t count = 0;
-    queue::Duration age{0};  // 0 is no limit.
+    core::Duration age{0};  // 0 is no limit.
   };
 
-  explicit RuleBook(const std::vector<queue::KeepRule>& rules);
+  explicit RuleBook(const std::vector<store::KeepRule>& rules);
 
   // Valid until the next call.
   const std::vector<const Limits*>& matching(std::string_view topic) { return index_.match(topic); }
   // Whether any rule wants a message that has `newer` ones after it in its topic.
-  bool wants(std::string_view topic, std::int64_t newer, queue::Duration age);
+  bool wants(std::string_view topic, std::int64_t newer, core::Duration age);
   // The most messages that any rule wants.
   std::int64_t widest(std::string_view topic);
 

@@ -6,13 +6,13 @@
 
 namespace holler::postgres {
 
-void HistoryTables::keep(const queue::KeepRule& rule, queue::Time now) {
+void HistoryTables::keep(const store::KeepRule& rule, core::Time now) {
   session_.change_catalog();
   trimmer_.settle(rule.pattern, now);
   const Result old =
       connection_.query("SELECT count, age FROM history_rules WHERE pattern = $1", rule.pattern);
-  const auto span = [](queue::Duration age) {
-    return age == queue::Duration(0) ? queue::Duration::max() : age;
+  const auto span = [](core::Duration age) {
+    return age == core::Duration(0) ? core::Duration::max() : age;
   };
   connection_.send(
       "INSERT INTO history_rules VALUES ($1, $2, $3) "
@@ -26,7 +26,7 @@ void HistoryTables::keep(const queue::KeepRule& rule, queue::Time now) {
   note_change(rule.count < old_count || span(rule.age) < span(old.duration(0, 1)));
 }
 
-void HistoryTables::forget(std::string_view pattern, queue::Time /*now*/) {
+void HistoryTables::forget(std::string_view pattern, core::Time /*now*/) {
   session_.change_catalog();
   connection_.send("DELETE FROM history_rules WHERE pattern = $1", pattern);
   note_change(/*narrows=*/true);
@@ -41,9 +41,9 @@ std::uint64_t HistoryTables::newest() {
   return static_cast<std::uint64_t>(connection_.query("SELECT newest FROM history_state").number());
 }
 
-std::unique_ptr<queue::HistoryReader> HistoryTables::read(std::string_view pattern,
+std::unique_ptr<store::HistoryReader> HistoryTables::read(std::string_view pattern,
                                                           std::uint64_t after, std::uint64_t last,
-                                                          queue::Time now) {
+                                                          core::Time now) {
   const auto narrow = [](std::uint64_t number) {
     return static_cast<std::int64_t>(std::min<std::uint64_t>(number, INT64_MAX));
   };

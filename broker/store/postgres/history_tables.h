@@ -2,14 +2,14 @@
 
 #include <string_view>
 
-#include "broker/queue/history_store.h"
+#include "broker/store/history_store.h"
 #include "broker/store/postgres/history_log.h"
 #include "broker/store/postgres/history_trimmer.h"
 
 namespace holler::postgres {
 
 // History in PostgreSQL. Whatever writes takes the turn, so seq becomes visible in order.
-class HistoryTables final : public queue::HistoryStore {
+class HistoryTables final : public store::HistoryStore {
  public:
   // A topic's messages have the ordinals 1, 2, 3 and so on, and freed <= dropped <= added. `trim`
   // rises with each drop in any topic. Before `due`, a topic leaves nothing to tidy, unless its
@@ -53,31 +53,31 @@ INSERT INTO history_state VALUES (0, 0, 0, NULL);
   std::size_t bytes_used() { return log_.bytes_used(); }
   Seq newest_known() const { return log_.newest_known(); }
   // Returns whether there is more to do.
-  bool tidy(queue::Time now) { return trimmer_.tidy(now); }
+  bool tidy(core::Time now) { return trimmer_.tidy(now); }
 
-  std::vector<queue::KeepRule> rules() override { return log_.rules(); }
-  void keep(const queue::KeepRule& rule, queue::Time now) override;
-  void forget(std::string_view pattern, queue::Time now) override;
+  std::vector<store::KeepRule> rules() override { return log_.rules(); }
+  void keep(const store::KeepRule& rule, core::Time now) override;
+  void forget(std::string_view pattern, core::Time now) override;
 
-  void append(std::span<const queue::Content* const> messages, queue::Time now) override {
+  void append(std::span<const core::OwnedMessage* const> messages, core::Time now) override {
     log_.append(messages, {}, now);
   }
   std::uint64_t newest() override;
 
-  std::unique_ptr<queue::HistoryReader> read_after(std::string_view pattern, std::uint64_t seq,
-                                                   queue::Time now) override {
+  std::unique_ptr<store::HistoryReader> read_after(std::string_view pattern, std::uint64_t seq,
+                                                   core::Time now) override {
     return read(pattern, seq, UINT64_MAX, now);
   }
-  std::unique_ptr<queue::HistoryReader> read_last(std::string_view pattern, std::uint64_t count,
-                                                  queue::Time now) override {
+  std::unique_ptr<store::HistoryReader> read_last(std::string_view pattern, std::uint64_t count,
+                                                  core::Time now) override {
     return read(pattern, 0, count, now);
   }
 
-  queue::HistoryFeed* feed() override { return &log_; }
+  store::HistoryFeed* feed() override { return &log_; }
 
  private:
-  std::unique_ptr<queue::HistoryReader> read(std::string_view pattern, std::uint64_t after,
-                                             std::uint64_t last, queue::Time now);
+  std::unique_ptr<store::HistoryReader> read(std::string_view pattern, std::uint64_t after,
+                                             std::uint64_t last, core::Time now);
   void note_change(bool narrows);
 
   Session& session_;

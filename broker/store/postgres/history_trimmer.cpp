@@ -70,7 +70,7 @@ std::string name_after_last(const Result& topics) {
 
 }  // namespace
 
-bool HistoryTrimmer::tidy(queue::Time now) {
+bool HistoryTrimmer::tidy(core::Time now) {
   const auto has_work = [&] {
     return connection_
                .query(
@@ -101,7 +101,7 @@ bool HistoryTrimmer::tidy(queue::Time now) {
   return has_work();
 }
 
-void HistoryTrimmer::settle(std::string_view pattern, queue::Time now) {
+void HistoryTrimmer::settle(std::string_view pattern, core::Time now) {
   for (NameRange range(pattern);;) {
     // An append makes its topic due within the grace, so the other rows are true as they stand.
     const Result topics = connection_.query(
@@ -114,7 +114,7 @@ void HistoryTrimmer::settle(std::string_view pattern, queue::Time now) {
   }
 }
 
-void HistoryTrimmer::trim(const Result& topics, queue::Time now, std::size_t most_deleted) {
+void HistoryTrimmer::trim(const Result& topics, core::Time now, std::size_t most_deleted) {
   if (topics.size() == 0) return;
   const std::shared_ptr<RuleBook> rules = log_.state().rules;
   Blobs names;
@@ -135,7 +135,7 @@ void HistoryTrimmer::trim(const Result& topics, queue::Time now, std::size_t mos
     for (const RuleBook::Limits* rule : matching) add_rule(*rule);
     if (matching.empty()) add_rule({});
   }
-  constexpr queue::Duration kTraceLife = sqlite::HistoryTrimmer::kTraceLife;
+  constexpr core::Duration kTraceLife = sqlite::HistoryTrimmer::kTraceLife;
   connection_.send(std::string(kVerdicts).append(kDrop), ruled, counts, ages, now);
   connection_.send(kDelete, names, now - kFeedGrace, most_deleted, kBytesDeleted, kBytesPerKeptRow);
   connection_.send(std::string(kVerdicts).append(kPlan), ruled, counts, ages, now, kFeedGrace,

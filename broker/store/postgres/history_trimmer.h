@@ -14,13 +14,13 @@ class HistoryTrimmer {
   HistoryTrimmer(Connection& connection, HistoryLog& log) : connection_(connection), log_(log) {}
 
   // Returns whether there is more to do.
-  bool tidy(queue::Time now);
+  bool tidy(core::Time now);
   // Comes before a rule is made or changed, so that it brings nothing back.
-  void settle(std::string_view pattern, queue::Time now);
+  void settle(std::string_view pattern, core::Time now);
 
  private:
   // The names are the first column.
-  void trim(const Result& topics, queue::Time now, std::size_t most_deleted);
+  void trim(const Result& topics, core::Time now, std::size_t most_deleted);
 
   Connection& connection_;
   HistoryLog& log_;

@@ -3,15 +3,15 @@
 #include <chrono>
 #include <tuple>
 
-#include "broker/queue/store.h"
 #include "broker/store/postgres/history_log.h"
 #include "broker/store/postgres/schema.h"
 #include "broker/store/sqlite/record.h"
+#include "broker/store/store.h"
 
 namespace holler::postgres {
 namespace {
 
-using queue::StoreError;
+using store::StoreError;
 
 // Gathers rows for a statement that has an array for each column.
 template <class... Columns>
@@ -43,12 +43,12 @@ class Batch {
   std::tuple<Columns...> columns_;
 };
 
-class Importer final : public queue::StoreSink {
+class Importer final : public store::StoreSink {
  public:
   explicit Importer(Connection& connection) : connection_(connection) {}
 
-  void add_queue(const queue::QueueRecord& queue) override {
-    const queue::Policy& policy = queue.policy;
+  void add_queue(const store::QueueRecord& queue) override {
+    const store::Policy& policy = queue.policy;
     connection_.send("INSERT INTO queues VALUES ($1, $2, $3, $4, $5, $6, $7, $8 <> 0, $9)",
                      queue.id, queue.name, policy.attempts, policy.backoff, policy.deadline,
                      policy.max, policy.ttl, policy.weighed, queue.dead_letters);
@@ -59,14 +59,14 @@ class Importer final : public queue::StoreSink {
     imported_.patterns += queue.patterns.size();
   }
 
-  void add_definition(const queue::Definition& definition) override {
+  void add_definition(const store::Definition& definition) override {
     connection_.send("INSERT INTO definitions VALUES (sha256($1), $1, $2)", definition.key,
                      definition.value);
     ++imported_.definitions;
   }
 
   void add_job(const StoredJob& stored) override {
-    const queue::Job& job = stored.job;
+    const store::Job& job = stored.job;
     sqlite::pack(record_, job.content, 0);
     jobs_.add(stored.queue, static_cast<std::int64_t>(++imported_.jobs),
               connection_.stored(job.joined), stored.due ? connection_.stored(*stored.due) : 0,
@@ -74,12 +74,12 @@ class Importer final : public queue::StoreSink {
               std::ssize(job.content.payload), stored.priority, stored.key, job.reason, record_);
   }
 
-  void add_publish_id(std::string_view id, queue::Time until) override {
+  void add_publish_id(std::string_view id, core::Time until) override {
     ids_.add(id, connection_.stored(until));
     ++imported_.publish_ids;
   }
 
-  void add_rule(const queue::KeepRule& rule) override {
+  void add_rule(const store::KeepRule& rule) override {
     connection_.send("INSERT INTO history_rules VALUES ($1, $2, $3)", rule.pattern, rule.count,
                      rule.age);
     ++imported_.rules;
@@ -184,11 +184,11 @@ SELECT EXISTS (SELECT FROM queues) OR EXISTS (SELECT FROM definitions) OR EXISTS
 }  // namespace
 
 Imported import_store(const std::string& url,
-                      const std::function<void(queue::StoreSink&)>& source) {
-  constexpr queue::Duration kPatience = std::chrono::minutes(10);
+                      const std::function<void(store::StoreSink&)>& source) {
+  constexpr core::Duration kPatience = std::chrono::minutes(10);
   Connection connection({.url = url, .patience = kPatience, .longest_pause = 6 * kPatience});
   prepare_schema(connection, schema_steps());
-  connection.set_time(std::chrono::floor<queue::Duration>(std::chrono::system_clock::now()));
+  connection.set_time(std::chrono::floor<core::Duration>(std::chrono::system_clock::now()));
   lock_schema(connection);  // So that no broker joins meanwhile.
   require_unused(connection);
   connection.send("DELETE FROM history_skips");

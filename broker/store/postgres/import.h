@@ -4,7 +4,7 @@
 #include <functional>
 #include <string>
 
-#include "broker/queue/store_sink.h"
+#include "broker/store/store_sink.h"
 
 namespace holler::postgres {
 
@@ -20,8 +20,8 @@ struct Imported {
   std::int64_t newest = 0;
 };
 
-// Stores what `source` gives its sink, in one transaction. Throws queue::StoreError, and stores
+// Stores what `source` gives its sink, in one transaction. Throws store::StoreError, and stores
 // nothing, if the database has data or a broker is using it.
-Imported import_store(const std::string& url, const std::function<void(queue::StoreSink&)>& source);
+Imported import_store(const std::string& url, const std::function<void(store::StoreSink&)>& source);
 
 }  // namespace holler::postgres

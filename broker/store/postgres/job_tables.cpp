@@ -7,15 +7,15 @@
 #include <tuple>
 #include <utility>
 
-#include "broker/core/text.h"
+#include "broker/core/text/text.h"
 #include "broker/store/postgres/records.h"
 
 namespace holler::postgres {
 namespace {
 
-using queue::Job;
-using queue::NewJob;
-using queue::Settlement;
+using store::Job;
+using store::NewJob;
+using store::Settlement;
 using Action = Settlement::Action;
 
 // What "some milliseconds of work" may touch.
@@ -40,7 +40,7 @@ constexpr std::size_t kBytesPerJobRow = 160;  // With its indexes.
   " ORDER BY place LIMIT $2) SELECT count(*) FROM " HOLLER_WITHIN_BYTES("place") ")"
 
 std::optional<Job> job_at(const Result& rows, int row) {
-  std::optional<queue::Content> content = sqlite::unpack(rows.bytes(row, 4), 0);
+  std::optional<core::OwnedMessage> content = sqlite::unpack(rows.bytes(row, 4), 0);
   if (!content) return std::nullopt;
   return Job{rows.number(row, 0), static_cast<std::uint32_t>(rows.number(row, 1)),
              std::move(*content), std::string(rows.bytes(row, 3)), rows.time(row, 2)};
@@ -53,10 +53,9 @@ void add_sound_jobs(const Result& rows, std::vector<Job>& jobs) {
   }
 }
 
-std::int64_t due_after(Connection& connection, queue::Duration delay, queue::Time now) {
-  if (delay <= queue::Duration::zero()) return 0;
-  return connection.stored(now +
-                           std::min(delay, queue::Time::max() - now - std::chrono::years(99)));
+std::int64_t due_after(Connection& connection, core::Duration delay, core::Time now) {
+  if (delay <= core::Duration::zero()) return 0;
+  return connection.stored(now + std::min(delay, core::Time::max() - now - std::chrono::years(99)));
 }
 
 std::size_t as_bigint(std::size_t amount) { return std::min<std::size_t>(amount, INT64_MAX); }
@@ -165,7 +164,7 @@ ORDER BY priority DESC, place)",
   return claim;
 }
 
-void JobTables::set_aside(QueueId queue, queue::JobId job, std::string_view record) {
+void JobTables::set_aside(QueueId queue, store::JobId job, std::string_view record) {
   const Result name = connection_.query("SELECT (SELECT name FROM queues WHERE id = $1)", queue);
   const std::string origin = fmt::format("job {} of queue {}", job, core::quote(name.bytes(0, 0)));
   connection_.send("INSERT INTO damaged (origin, record) VALUES ($1, $2)", origin, record);
@@ -224,9 +223,9 @@ void JobTables::note_removal(QueueId from, QueueId to) {
   if (to != 0) session_.tidings.queues.insert(to);
 }
 
-std::vector<Job> JobTables::read(QueueId queue, std::span<const queue::JobId> jobs) {
+std::vector<Job> JobTables::read(QueueId queue, std::span<const store::JobId> jobs) {
   std::vector<Job> found;
-  for (const queue::JobId job : jobs) {
+  for (const store::JobId job : jobs) {
     add_sound_jobs(
         connection_.query("SELECT " HOLLER_JOB_COLUMNS " FROM jobs WHERE queue = $1 AND place = $2",
                           queue, job),
@@ -259,7 +258,7 @@ std::vector<Job> JobTables::peek(QueueId queue, Amount most, Time now) {
   return jobs;
 }
 
-queue::Counts JobTables::counts(QueueId queue, Time now) {
+store::Counts JobTables::counts(QueueId queue, Time now) {
   end_delays(queue, now);
   const Result sums = connection_.query(
       "SELECT sum(jobs - delayed - held)::bigint, sum(delayed)::bigint, sum(held)::bigint "
@@ -269,7 +268,7 @@ queue::Counts JobTables::counts(QueueId queue, Time now) {
   return {.waiting = sum(0), .delayed = sum(1), .held = sum(2)};
 }
 
-queue::Amount JobTables::amount_in(QueueId queue) {
+store::Amount JobTables::amount_in(QueueId queue) {
   // What was read before the turn may be out of date.
   if (std::exchange(amounts_had_turn_, connection_.has_turn()) != connection_.has_turn()) {
     amounts_.clear();
@@ -290,7 +289,7 @@ std::size_t JobTables::bytes_used() {
   return *bytes_used_;
 }
 
-std::optional<queue::Time> JobTables::oldest(QueueId queue) {
+std::optional<core::Time> JobTables::oldest(QueueId queue) {
   const Result first =
       connection_.query("SELECT joined FROM jobs WHERE queue = $1 ORDER BY place LIMIT 1", queue);
   return first.size() == 0 ? std::nullopt : std::optional(first.time(0, 0));

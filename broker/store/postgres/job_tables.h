@@ -8,38 +8,38 @@
 #include <unordered_map>
 #include <vector>
 
-#include "broker/queue/job_store.h"
+#include "broker/store/job_store.h"
 #include "broker/store/postgres/session.h"
 
 namespace holler::postgres {
 
 // The JobStore. A job is a row, and its id is its place. The tables are in job_schema.cpp.
-class JobTables final : public queue::JobStore {
+class JobTables final : public store::JobStore {
  public:
-  using Amount = queue::Amount;
-  using Job = queue::Job;
-  using QueueId = queue::QueueId;
-  using Time = queue::Time;
+  using Amount = store::Amount;
+  using Job = store::Job;
+  using QueueId = store::QueueId;
+  using Time = core::Time;
 
   // `warn` may be empty.
   JobTables(Session& session, std::function<void(std::string_view)> warn)
       : session_(session), connection_(session.connection), warn_(std::move(warn)) {}
 
-  std::vector<queue::QueueRecord> queues() override;
-  QueueId create_queue(std::string_view name, const queue::Policy& policy,
+  std::vector<store::QueueRecord> queues() override;
+  QueueId create_queue(std::string_view name, const store::Policy& policy,
                        QueueId dead_letters) override;
   void drop_queue(QueueId queue) override;
   void bind(QueueId queue, std::string_view pattern) override;
   void unbind(QueueId queue, std::string_view pattern) override;
-  std::vector<queue::Definition> definitions() override;
-  void define(std::span<const queue::Definition> definitions) override;
+  std::vector<store::Definition> definitions() override;
+  void define(std::span<const store::Definition> definitions) override;
 
-  void append(std::span<const queue::NewJob> jobs, Time now) override;
+  void append(std::span<const store::NewJob> jobs, Time now) override;
   Claim claim(QueueId queue, Amount most, Time now) override;
-  void settle(std::span<const queue::Settlement> settlements, Time now) override;
-  std::vector<Job> read(QueueId queue, std::span<const queue::JobId> jobs) override;
+  void settle(std::span<const store::Settlement> settlements, Time now) override;
+  std::vector<Job> read(QueueId queue, std::span<const store::JobId> jobs) override;
   std::vector<Job> peek(QueueId queue, Amount most, Time now) override;
-  queue::Counts counts(QueueId queue, Time now) override;
+  store::Counts counts(QueueId queue, Time now) override;
   std::uint64_t size(QueueId queue) override { return amount_in(queue).count; }
   std::uint64_t weight(QueueId queue) override { return amount_in(queue).bytes; }
   std::optional<Time> oldest(QueueId queue) override;
@@ -61,10 +61,10 @@ class JobTables final : public queue::JobStore {
   void end_transaction();
 
  private:
-  void append_some(std::span<const queue::NewJob> jobs, Time now);
-  void settle_alike(std::span<const queue::Settlement> alike, Time now);
+  void append_some(std::span<const store::NewJob> jobs, Time now);
+  void settle_alike(std::span<const store::Settlement> alike, Time now);
   void end_delays(QueueId queue, Time now, std::size_t most = 0);
-  void set_aside(QueueId queue, queue::JobId job, std::string_view record);
+  void set_aside(QueueId queue, store::JobId job, std::string_view record);
   Amount amount_in(QueueId queue);
   void note_removal(QueueId from, QueueId to);
   void save_ids();

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "broker/queue/store.h"
+#include "broker/store/store.h"
 
 namespace holler::postgres {
 namespace {
@@ -18,7 +18,7 @@ SELECT (SELECT pg_terminate_backend(a.pid) FROM pg_stat_get_activity(gone.pid) a
 
 }  // namespace
 
-std::int64_t Leases::begin(Connection& connection, queue::Duration lease) {
+std::int64_t Leases::begin(Connection& connection, core::Duration lease) {
   return connection
       .query(R"(
 INSERT INTO brokers
@@ -35,7 +35,7 @@ UPDATE brokers SET (pid, started) = (
 WHERE id = $1 RETURNING id)",
                                         broker);
   if (moved.size() == 0) {
-    throw queue::StoreError(queue::StoreError::Kind::kUndone, "this broker has lost its lease");
+    throw store::StoreError(store::StoreError::Kind::kUndone, "this broker has lost its lease");
   }
   connection.commit();
 }
@@ -59,7 +59,7 @@ FROM brokers WHERE id <> $1)",
     const bool stands_still = last != before.end() && last->second.seen == seen;
     const Renewal& renewal = renewals_[broker] = stands_still ? last->second : Renewal{seen, now};
     // A step of the server's clock makes every lease look lapsed, so its word alone is not enough.
-    const queue::Duration lease = rows.duration(row, 2);
+    const core::Duration lease = rows.duration(row, 2);
     const bool looks_lapsed = rows.number(row, 3) != 0;
     if (now - renewal.noticed >= (looks_lapsed ? lease / 2 : lease)) {
       connection.query(kExpel, broker, seen);

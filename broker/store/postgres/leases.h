@@ -12,8 +12,8 @@ namespace holler::postgres {
 class Leases {
  public:
   // Returns the id of a new session, which is this connection's.
-  static std::int64_t begin(Connection& connection, queue::Duration lease);
-  // Gives a session to this connection, and commits. Throws queue::StoreError if it has ended.
+  static std::int64_t begin(Connection& connection, core::Duration lease);
+  // Gives a session to this connection, and commits. Throws store::StoreError if it has ended.
   static void move(Connection& connection, std::int64_t broker);
   // Also ends the session's process, which undoes any transaction that it has left open.
   static void end(Connection& connection, std::int64_t broker);

@@ -9,9 +9,9 @@
 #include <system_error>
 #include <tuple>
 
-#include "broker/core/text.h"
-#include "broker/queue/store.h"
+#include "broker/core/text/text.h"
 #include "broker/store/postgres/schema.h"
+#include "broker/store/store.h"
 #include "client/common/platform.h"
 
 namespace holler::postgres {
@@ -19,14 +19,14 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr queue::Duration kBeatInterval = 250ms;
-constexpr queue::Duration kLookInterval = 1s;
-constexpr queue::Duration kRetryInterval = 250ms;
+constexpr core::Duration kBeatInterval = 250ms;
+constexpr core::Duration kLookInterval = 1s;
+constexpr core::Duration kRetryInterval = 250ms;
 // A broker that has been silent for longer does not hold up a declaration.
-constexpr queue::Duration kLongestSilence = 2s;
-constexpr queue::Duration kHeartbeatPatience = 2400ms;
+constexpr core::Duration kLongestSilence = 2s;
+constexpr core::Duration kHeartbeatPatience = 2400ms;
 // After this long, a broker that is starting goes on without a session.
-constexpr queue::Duration kPatienceAtStart = 3s;
+constexpr core::Duration kPatienceAtStart = 3s;
 
 // A notification is words: these, and the ids of queues. It may have 8,000 bytes.
 constexpr std::string_view kCatalogWord = "catalog";  // It has changed, or is known to one more.
@@ -54,7 +54,7 @@ Membership::Bell::~Bell() {
 void Membership::Bell::ring() const { std::ignore = ::write(pipe_[1], "", 1); }
 
 void Membership::Bell::wait(int socket, Clock::time_point until) const {
-  const auto left = std::max(std::chrono::ceil<queue::Duration>(until - Clock::now()), 0ms);
+  const auto left = std::max(std::chrono::ceil<core::Duration>(until - Clock::now()), 0ms);
   std::array<pollfd, 2> watched{{{pipe_[0], POLLIN, 0}, {socket, POLLIN, 0}}};
   ::poll(watched.data(), watched.size(), static_cast<int>(left.count()));
   std::array<char, 4096> rings{};
@@ -65,12 +65,12 @@ Membership::Membership(Options options) : options_(std::move(options)), writer_(
   bool is_unavailable = false;
   try {
     is_unavailable = !join_at_start();
-  } catch (const queue::StoreError& error) {
+  } catch (const store::StoreError& error) {
     note_absence(error.what());
     is_unavailable = !join_at_start();  // Another broker may have been repairing the store.
   }
   if (const auto refusal = is_unavailable ? find_refusal(options_.url) : std::nullopt) {
-    throw queue::StoreError(queue::StoreError::Kind::kUndone,
+    throw store::StoreError(store::StoreError::Kind::kUndone,
                             "PostgreSQL cannot be used: " + *refusal);
   }
   thread_ = std::jthread([this](const std::stop_token& stop) { run(stop); });
@@ -85,7 +85,7 @@ void Membership::run(const std::stop_token& stop) {
   while (!stop.stop_requested()) {
     try {
       broker_ == 0 ? join([stop] { return stop.stop_requested(); }) : take_one_step();
-    } catch (const queue::StoreError& error) {
+    } catch (const store::StoreError& error) {
       note_absence(error.what());
       bell_.wait(-1, Clock::now() + kRetryInterval);
     }
@@ -160,7 +160,7 @@ void Membership::resign() {
     if (!watch_.is_open()) return;
     send_tidings();
     Leases::end(watch_, last_broker_);
-  } catch (const queue::StoreError&) {  // NOLINT(bugprone-empty-catch): its lease will run out.
+  } catch (const store::StoreError&) {  // NOLINT(bugprone-empty-catch): its lease will run out.
   }
 }
 
@@ -199,7 +199,7 @@ bool Membership::send_tidings() {
   };
   if (tidings.catalog) words.append(kCatalogWord).append(" ");
   if (tidings.history) words.append(kHistoryWord).append(" ");
-  for (const queue::QueueId queue : tidings.queues) {
+  for (const store::QueueId queue : tidings.queues) {
     words.append(std::to_string(queue)).append(" ");
     if (words.size() >= kFullNotification) notify();
   }
@@ -215,7 +215,7 @@ bool Membership::read_tidings() {
       heard.catalog |= word == kCatalogWord;
       heard.history |= word == kHistoryWord;
       if (const auto queue = core::parse_number(word)) {
-        heard.queues.insert(static_cast<queue::QueueId>(*queue));
+        heard.queues.insert(static_cast<store::QueueId>(*queue));
       }
     }
   }
@@ -240,8 +240,8 @@ RETURNING current_setting('synchronous_standby_names') <> '', (SELECT version FR
   (SELECT writer FROM other), (SELECT number FROM other))",
                                     last_broker_, kLongestSilence, writer_);
   if (found.size() == 0) {
-    throw queue::StoreError(
-        queue::StoreError::Kind::kUndone,
+    throw store::StoreError(
+        store::StoreError::Kind::kUndone,
         "this broker has lost its lease: it was silent for too long, or the store "
         "was emptied or restored");
   }

@@ -11,11 +11,11 @@
 #include <string>
 #include <thread>
 
-#include "broker/queue/sharing.h"
 #include "broker/store/postgres/epoch.h"
 #include "broker/store/postgres/leases.h"
 #include "broker/store/postgres/open.h"
 #include "broker/store/postgres/session.h"
+#include "broker/store/shared_store.h"
 
 namespace holler::postgres {
 
@@ -30,11 +30,11 @@ class Membership {
     std::int64_t epoch = 0;
   };
   struct Report {
-    queue::Sharing::News news;  // Its absence is the latest, even if a new session is ready.
+    store::SharedStore::News news;  // Its absence is the latest, even if a new session is ready.
     std::int64_t catalog_version = 0;
   };
 
-  // Tries to join at once. Throws queue::StoreError unless waiting for the server can help.
+  // Tries to join at once. Throws store::StoreError unless waiting for the server can help.
   explicit Membership(Options options);
   Membership(const Membership&) = delete;
   Membership& operator=(const Membership&) = delete;

@@ -14,8 +14,8 @@ namespace {
 // How long after the last large message the connection is exchanged for one with small buffers.
 constexpr std::chrono::seconds kRenewalDelay{2};
 
-// The Sharing of a session, and the life of that session.
-class Fellowship final : public queue::Sharing {
+// The SharedStore of a session, and the life of that session.
+class Fellowship final : public store::SharedStore {
  public:
   Fellowship(const Options& options, Session& session, JobTables& jobs)
       : url_(options.url), session_(session), jobs_(jobs), membership_(options) {
@@ -28,7 +28,7 @@ class Fellowship final : public queue::Sharing {
     membership_.listen(std::move(wake));
   }
 
-  News check_in(queue::Time now) override {
+  News check_in(core::Time now) override {
     Connection& connection = session_.connection;
     if (!connection.is_open()) {
       adopt_session();
@@ -129,7 +129,7 @@ class Fellowship final : public queue::Sharing {
     Connection renewed;
     try {
       renewed = renewal_.get();
-    } catch (const queue::StoreError&) {
+    } catch (const store::StoreError&) {
       return;  // The server may have no connection to spare. The old one serves meanwhile.
     }
     if (renewed_broker_ != session_.broker) return;
@@ -151,7 +151,7 @@ class Fellowship final : public queue::Sharing {
   std::chrono::steady_clock::time_point last_renewal_;
 };
 
-class PostgresStore final : public queue::Store {
+class PostgresStore final : public store::Store {
  public:
   explicit PostgresStore(const Options& options)
       : max_bytes_(options.max_bytes),
@@ -163,9 +163,9 @@ class PostgresStore final : public queue::Store {
     commit();
   }
 
-  queue::JobStore& jobs() override { return jobs_; }
-  queue::HistoryStore& history() override { return history_; }
-  queue::Sharing* sharing() override { return &fellowship_; }
+  store::JobStore& jobs() override { return jobs_; }
+  store::HistoryStore& history() override { return history_; }
+  store::SharedStore* sharing() override { return &fellowship_; }
 
   bool commit() override {
     jobs_.before_commit();
@@ -188,13 +188,13 @@ class PostgresStore final : public queue::Store {
     return max_bytes_ == 0 || jobs_.bytes_used() + history_.bytes_used() + bytes < max_bytes_;
   }
 
-  bool tidy(queue::Time now) override {
+  bool tidy(core::Time now) override {
     const bool more_jobs = jobs_.tidy(now);
     return history_.tidy(now) || more_jobs;
   }
 
-  std::unique_ptr<queue::Backup> start_backup() override {
-    throw queue::StoreError(queue::StoreError::Kind::kUndone,
+  std::unique_ptr<store::Backup> start_backup() override {
+    throw store::StoreError(store::StoreError::Kind::kUndone,
                             "this broker's store is in PostgreSQL; back it up with "
                             "pg_dump --schema=holler");
   }
@@ -214,7 +214,7 @@ class PostgresStore final : public queue::Store {
 
 }  // namespace
 
-std::unique_ptr<queue::Store> open(const Options& options) {
+std::unique_ptr<store::Store> open(const Options& options) {
   return std::make_unique<PostgresStore>(options);
 }
 

@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "broker/queue/store.h"
+#include "broker/store/store.h"
 
 namespace holler::postgres {
 
@@ -14,7 +14,7 @@ struct Options {
   std::string url;
   std::size_t max_bytes = 0;  // For jobs and history together. 0 is no limit.
   // How long a broker may be silent before its jobs go to others.
-  queue::Duration lease = std::chrono::seconds(8);
+  core::Duration lease = std::chrono::seconds(8);
   std::function<void(std::string_view)> warn;  // May be called on another thread.
 
   // For tests: without the jumps, seq counts 1, 2, 3 and a restore would reuse some.
@@ -22,9 +22,9 @@ struct Options {
 };
 
 // Creates or migrates the schema. If the server is away, read-only or full, the store starts
-// without a session. Throws queue::StoreError if it refuses the login or has a store that cannot be
+// without a session. Throws store::StoreError if it refuses the login or has a store that cannot be
 // used.
-std::unique_ptr<queue::Store> open(const Options& options);
+std::unique_ptr<store::Store> open(const Options& options);
 
 // What is wrong with a URL, in words that repeat none of it.
 std::optional<std::string> check_url(const std::string& url);

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <string>
 
-#include "broker/core/units.h"
+#include "broker/core/text/units.h"
 #include "broker/store/postgres/connection.h"
 #include "broker/store/sqlite/record.h"
 
@@ -15,7 +15,7 @@ constexpr std::size_t kBytesPerInsert = core::kMiB;
 
 // Adds a message's record to an array, and returns its size. `scratch` saves an allocation for each
 // small one.
-inline std::size_t add_record(Blobs& records, const queue::Content& content, std::uint64_t seed,
+inline std::size_t add_record(Blobs& records, const core::OwnedMessage& content, std::uint64_t seed,
                               std::string& scratch) {
   sqlite::pack(scratch, content, seed);
   records.add(scratch);

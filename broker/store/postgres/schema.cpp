@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <array>
 
-#include "broker/queue/store.h"
 #include "broker/store/postgres/history_tables.h"
+#include "broker/store/store.h"
 
 namespace holler::postgres {
 namespace {
@@ -136,7 +136,7 @@ constexpr std::array<Parts, 3> kPartsOfVersion{{{47, 5}, {51, 33}, {54, 36}}};
 
 [[noreturn]] void refuse(Connection& connection, std::string_view why) {
   connection.rollback();
-  throw queue::StoreError(queue::StoreError::Kind::kUndone,
+  throw store::StoreError(store::StoreError::Kind::kUndone,
                           fmt::format("the store in PostgreSQL {}", why));
 }
 

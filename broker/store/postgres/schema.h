@@ -22,7 +22,7 @@ void lock_schema(Connection& connection);
 // Runs the steps that the database lacks, and commits. Of brokers that start together, one does it
 // while the others wait. Returns the version that it found, or 0 if there was no store.
 //
-// Throws queue::StoreError, and changes nothing, if the store is newer, incomplete or emptied. A
+// Throws store::StoreError, and changes nothing, if the store is newer, incomplete or emptied. A
 // broker that has used a store passes its id, and then no other will do.
 std::size_t prepare_schema(Connection& connection, std::span<const std::string> steps,
                            std::int64_t store_id = 0);

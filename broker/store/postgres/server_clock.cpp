@@ -6,34 +6,34 @@ namespace holler::postgres {
 namespace {
 
 // Less is noise in the measurement.
-constexpr queue::Duration kSmallestSkew{25};
+constexpr core::Duration kSmallestSkew{25};
 // A reading lasts for this many round trips, so that a busy broker spends little time asking.
 constexpr int kReadingsApart = 20;
 
-queue::Duration in_milliseconds(ServerClock::Steady::time_point time) {
-  return std::chrono::round<queue::Duration>(time.time_since_epoch());
+core::Duration in_milliseconds(ServerClock::Steady::time_point time) {
+  return std::chrono::round<core::Duration>(time.time_since_epoch());
 }
 
 }  // namespace
 
-void ServerClock::set_own_time(queue::Time now) {
-  const queue::Duration offset = now.time_since_epoch() - in_milliseconds(Steady::now());
+void ServerClock::set_own_time(core::Time now) {
+  const core::Duration offset = now.time_since_epoch() - in_milliseconds(Steady::now());
   if (own_offset_ && std::chrono::abs(offset - *own_offset_) < kSmallestSkew) return;
   own_offset_ = offset;
   next_reading_ = {};  // After a sleep, the server's has moved too.
 }
 
-void ServerClock::note_reading(Steady::time_point asked, queue::Duration since_1970) {
+void ServerClock::note_reading(Steady::time_point asked, core::Duration since_1970) {
   const Steady::time_point answered = Steady::now();
   round_trip_ = std::min(round_trip_, answered - asked);
   next_reading_ = answered + kReadingsApart * round_trip_;
   // The server looked at its clock between the question and the answer. So a slow answer leaves a
   // good estimate alone, and still corrects one that is far off.
-  const queue::Duration least = since_1970 - in_milliseconds(answered);
-  const queue::Duration most = since_1970 - in_milliseconds(asked);
-  const queue::Duration own = own_offset_.value_or(least);
+  const core::Duration least = since_1970 - in_milliseconds(answered);
+  const core::Duration most = since_1970 - in_milliseconds(asked);
+  const core::Duration own = own_offset_.value_or(least);
   server_offset_ = std::clamp(server_offset_.value_or(own), least, most);
-  const queue::Duration skew = *server_offset_ - own;
+  const core::Duration skew = *server_offset_ - own;
   if (std::chrono::abs(skew - skew_) >= kSmallestSkew) skew_ = skew;
 }
 

@@ -3,7 +3,7 @@
 #include <chrono>
 #include <optional>
 
-#include "broker/queue/content.h"
+#include "broker/core/message/owned_message.h"
 
 namespace holler::postgres {
 
@@ -14,21 +14,21 @@ class ServerClock {
   using Steady = std::chrono::steady_clock;
 
   // It is 0 until both clocks are known.
-  queue::Duration skew() const { return skew_; }
+  core::Duration skew() const { return skew_; }
 
-  void set_own_time(queue::Time now);
+  void set_own_time(core::Time now);
   // Whether a transaction that begins now should first ask the server for the time.
   bool needs_reading() const { return own_offset_ && Steady::now() >= next_reading_; }
   // The server has just answered that it is `since_1970`.
-  void note_reading(Steady::time_point asked, queue::Duration since_1970);
+  void note_reading(Steady::time_point asked, core::Duration since_1970);
 
  private:
   // Each clock's time, less that of the steady clock.
-  std::optional<queue::Duration> own_offset_;
-  std::optional<queue::Duration> server_offset_;
+  std::optional<core::Duration> own_offset_;
+  std::optional<core::Duration> server_offset_;
   Steady::time_point next_reading_;
   Steady::duration round_trip_ = std::chrono::milliseconds(10);  // The quickest, or this at most.
-  queue::Duration skew_{0};
+  core::Duration skew_{0};
 };
 
 }  // namespace holler::postgres

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <set>
 
-#include "broker/queue/job_store.h"
+#include "broker/store/job_store.h"
 #include "broker/store/postgres/connection.h"
 
 namespace holler::postgres {
@@ -12,7 +12,7 @@ namespace holler::postgres {
 struct Tidings {
   bool catalog = false;
   bool history = false;
-  std::set<queue::QueueId> queues;
+  std::set<store::QueueId> queues;
 };
 
 // A broker's connection for its work, and what the parts of the store know together.

@@ -28,4 +28,4 @@ add_library(holler_sqlite STATIC
   stamp.cpp
   state_file.cpp
   wal.cpp)
-target_link_libraries(holler_sqlite PUBLIC holler_queue PkgConfig::sqlite PRIVATE fmt::fmt PkgConfig::xxhash)
+target_link_libraries(holler_sqlite PUBLIC holler_store PkgConfig::sqlite PRIVATE fmt::fmt PkgConfig::xxhash)

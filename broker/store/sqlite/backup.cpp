@@ -11,7 +11,7 @@
 namespace holler::sqlite {
 namespace {
 
-using queue::StoreError;
+using store::StoreError;
 
 constexpr std::size_t kPiece = 256 * core::kKiB;
 // SQLite's files read less than 128 KiB a call.
@@ -22,7 +22,7 @@ constexpr std::size_t kCopyStep = 4 * core::kMiB;
   throw StoreError(StoreError::Kind::kUndone, "the backup failed: " + why);
 }
 
-class FileBackup final : public queue::Backup {
+class FileBackup final : public store::Backup {
  public:
   FileBackup(Database& source, const Space& space, const std::filesystem::path& scratch)
       : source_(source),
@@ -86,7 +86,7 @@ class FileBackup final : public queue::Backup {
                                                                      sqlite3_backup_finish};
 };
 
-class MemoryBackup final : public queue::Backup {
+class MemoryBackup final : public store::Backup {
  public:
   explicit MemoryBackup(Database& source) : source_(source) {}
 
@@ -113,7 +113,7 @@ class MemoryBackup final : public queue::Backup {
 
 }  // namespace
 
-std::unique_ptr<queue::Backup> back_up_file(Database& source, const Space& space,
+std::unique_ptr<store::Backup> back_up_file(Database& source, const Space& space,
                                             const std::filesystem::path& directory) {
   try {
     const std::filesystem::path scratch = directory / "backup.tmp";
@@ -129,7 +129,7 @@ std::unique_ptr<queue::Backup> back_up_file(Database& source, const Space& space
   }
 }
 
-std::unique_ptr<queue::Backup> back_up_memory(Database& source) {
+std::unique_ptr<store::Backup> back_up_memory(Database& source) {
   return std::make_unique<MemoryBackup>(source);
 }
 

@@ -3,13 +3,13 @@
 #include <algorithm>
 #include <utility>
 
-#include "broker/core/text.h"
-#include "broker/queue/store.h"
+#include "broker/core/text/text.h"
 #include "broker/store/sqlite/record.h"
+#include "broker/store/store.h"
 
 namespace holler::sqlite {
 
-using queue::QueueId;
+using store::QueueId;
 
 void Catalog::load() {
   tallies_.clear();
@@ -33,10 +33,10 @@ void Catalog::save() {
   if (std::exchange(places_taken_, false)) save_place_.run(next_place_);
 }
 
-std::vector<queue::QueueRecord> Catalog::records() {
-  std::vector<queue::QueueRecord> records;
+std::vector<store::QueueRecord> Catalog::records() {
+  std::vector<store::QueueRecord> records;
   for (Rows rows = named_.query(); rows.next();) {
-    queue::QueueRecord& record = records.emplace_back();
+    store::QueueRecord& record = records.emplace_back();
     record.id = rows.number(0);
     record.name = rows.bytes(1);
     record.policy = {.attempts = static_cast<std::uint32_t>(rows.number(2)),
@@ -58,7 +58,7 @@ std::string Catalog::name(QueueId queue) {
   return std::string(rows.next() ? rows.bytes(0) : "");
 }
 
-QueueId Catalog::create(std::string_view name, const queue::Policy& policy, QueueId dead_letters) {
+QueueId Catalog::create(std::string_view name, const store::Policy& policy, QueueId dead_letters) {
   create_.run(name, policy.attempts, policy.backoff, policy.deadline, policy.max, policy.ttl,
               dead_letters, policy.weighed);
   const QueueId queue = database_.last_rowid();
@@ -66,14 +66,14 @@ QueueId Catalog::create(std::string_view name, const queue::Policy& policy, Queu
   return queue;
 }
 
-std::vector<queue::Definition> Catalog::definitions() {
-  std::vector<queue::Definition> all;
+std::vector<store::Definition> Catalog::definitions() {
+  std::vector<store::Definition> all;
   for (Rows rows = definitions_.query(); rows.next();) {
     const std::string_view key = rows.bytes(0);
     const auto value = unseal(rows.bytes(1), checksum(key));
     if (!value) {
-      throw queue::StoreError(
-          queue::StoreError::Kind::kUnknown,
+      throw store::StoreError(
+          store::StoreError::Kind::kUnknown,
           "the store has a damaged exchange, binding or queue under the key " + core::quote(key));
     }
     all.push_back({std::string(key), std::string(*value)});
@@ -81,7 +81,7 @@ std::vector<queue::Definition> Catalog::definitions() {
   return all;
 }
 
-void Catalog::define(std::span<const queue::Definition> definitions) {
+void Catalog::define(std::span<const store::Definition> definitions) {
   for (const auto& [key, value] : definitions) {
     std::string record = value;
     seal(record, checksum(key));

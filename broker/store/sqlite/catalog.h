@@ -9,7 +9,7 @@
 #include <unordered_set>
 #include <vector>
 
-#include "broker/queue/job_store.h"
+#include "broker/store/job_store.h"
 #include "broker/store/sqlite/database.h"
 
 namespace holler::sqlite {
@@ -54,25 +54,25 @@ INSERT INTO next_place VALUES (1);
   void load();
   void save();
 
-  std::vector<queue::QueueRecord> records();
-  std::string name(queue::QueueId queue);
-  queue::QueueId create(std::string_view name, const queue::Policy& policy,
-                        queue::QueueId dead_letters);
-  void bind(queue::QueueId queue, std::string_view pattern) { bind_.run(queue, pattern); }
-  void unbind(queue::QueueId queue, std::string_view pattern) { unbind_.run(queue, pattern); }
+  std::vector<store::QueueRecord> records();
+  std::string name(store::QueueId queue);
+  store::QueueId create(std::string_view name, const store::Policy& policy,
+                        store::QueueId dead_letters);
+  void bind(store::QueueId queue, std::string_view pattern) { bind_.run(queue, pattern); }
+  void unbind(store::QueueId queue, std::string_view pattern) { unbind_.run(queue, pattern); }
 
-  std::vector<queue::Definition> definitions();
-  void define(std::span<const queue::Definition> definitions);
+  std::vector<store::Definition> definitions();
+  void define(std::span<const store::Definition> definitions);
 
   // A dropped queue has no name, and keeps its row until its jobs have been deleted.
-  void drop(queue::QueueId queue);
-  std::optional<queue::QueueId> any_dropped() { return any_dropped_.number(); }
-  void erase(queue::QueueId queue);
+  void drop(store::QueueId queue);
+  std::optional<store::QueueId> any_dropped() { return any_dropped_.number(); }
+  void erase(store::QueueId queue);
 
   // These throw std::out_of_range if there is no such queue.
-  const Tally& tally(queue::QueueId queue) const { return tallies_.at(queue); }
-  Tally& change(queue::QueueId queue);
-  std::vector<queue::QueueId> with_delayed_jobs() const;
+  const Tally& tally(store::QueueId queue) const { return tallies_.at(queue); }
+  Tally& change(store::QueueId queue);
+  std::vector<store::QueueId> with_delayed_jobs() const;
 
   // Each job that joins any queue takes the next place.
   std::int64_t next_place() const { return next_place_; }
@@ -81,8 +81,8 @@ INSERT INTO next_place VALUES (1);
 
  private:
   Database& database_;
-  std::unordered_map<queue::QueueId, Tally> tallies_;
-  std::unordered_set<queue::QueueId> changed_;
+  std::unordered_map<store::QueueId, Tally> tallies_;
+  std::unordered_set<store::QueueId> changed_;
   std::int64_t next_place_ = 0;
   bool places_taken_ = false;
 

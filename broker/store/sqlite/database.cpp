@@ -1,12 +1,12 @@
 #include "broker/store/sqlite/database.h"
 
-#include "broker/core/text.h"
-#include "broker/queue/store.h"
+#include "broker/core/text/text.h"
+#include "broker/store/store.h"
 
 namespace holler::sqlite {
 namespace {
 
-using queue::StoreError;
+using store::StoreError;
 
 constexpr std::size_t kRowOverhead = 32;
 

@@ -9,7 +9,7 @@
 #include <string>
 #include <string_view>
 
-#include "broker/queue/content.h"
+#include "broker/core/message/owned_message.h"
 
 namespace holler::sqlite {
 
@@ -17,7 +17,7 @@ namespace holler::sqlite {
 std::string describe_failure(int result);
 
 // One SQLite connection, used by one thread at a time. Its failures, and those of its statements,
-// are thrown as queue::StoreError.
+// are thrown as store::StoreError.
 class Database {
  public:
   // Creates the file if there is none. `path` may be ":memory:", and an empty `vfs` is the usual
@@ -79,8 +79,8 @@ class Rows {
 
   bool is_null(int column) const;
   std::int64_t number(int column) const;
-  queue::Duration duration(int column) const { return queue::Duration(number(column)); }
-  queue::Time time(int column) const { return queue::Time(duration(column)); }
+  core::Duration duration(int column) const { return core::Duration(number(column)); }
+  core::Time time(int column) const { return core::Time(duration(column)); }
   // Valid until next().
   std::string_view bytes(int column) const;
 
@@ -130,8 +130,8 @@ class Statement {
   void bind(int index, std::integral auto value) {
     bind_number(index, static_cast<std::int64_t>(value));
   }
-  void bind(int index, queue::Duration value) { bind_number(index, value.count()); }
-  void bind(int index, queue::Time value) { bind(index, value.time_since_epoch()); }
+  void bind(int index, core::Duration value) { bind_number(index, value.count()); }
+  void bind(int index, core::Time value) { bind(index, value.time_since_epoch()); }
   void bind(int index, std::string_view value);
 
   Database& database_;

@@ -11,8 +11,8 @@
 #include <system_error>
 #include <tuple>
 
-#include "broker/core/text.h"
-#include "broker/queue/store.h"
+#include "broker/core/text/text.h"
+#include "broker/store/store.h"
 
 namespace holler::sqlite {
 namespace {
@@ -21,7 +21,7 @@ namespace fs = std::filesystem;
 using Handle = std::unique_ptr<DIR, int (*)(DIR*)>;
 
 [[noreturn]] void refuse(const fs::path& path, const std::string& fault) {
-  throw queue::StoreError(queue::StoreError::Kind::kUndone, "the data directory " +
+  throw store::StoreError(store::StoreError::Kind::kUndone, "the data directory " +
                                                                 core::quote(path.string()) + " " +
                                                                 fault + "; --data chooses another");
 }

@@ -11,7 +11,7 @@ namespace holler::sqlite {
 // A data directory, made if it is missing, and locked against other brokers while this exists.
 class Directory {
  public:
-  // Throws queue::StoreError.
+  // Throws store::StoreError.
   explicit Directory(const std::filesystem::path& path);
 
   const std::filesystem::path& path() const { return path_; }

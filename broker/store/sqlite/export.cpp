@@ -1,6 +1,6 @@
 #include "broker/store/sqlite/export.h"
 
-#include "broker/core/text.h"
+#include "broker/core/text/text.h"
 #include "broker/store/sqlite/catalog.h"
 #include "broker/store/sqlite/history_topic.h"
 #include "broker/store/sqlite/messages.h"
@@ -11,13 +11,13 @@
 namespace holler::sqlite {
 namespace {
 
-constexpr queue::Amount kExportedAtOnce{1000, 4 * core::kMiB};
+constexpr store::Amount kExportedAtOnce{1000, 4 * core::kMiB};
 
 class Exporter {
  public:
-  Exporter(Database& database, queue::StoreSink& sink) : database_(database), sink_(sink) {}
+  Exporter(Database& database, store::StoreSink& sink) : database_(database), sink_(sink) {}
 
-  void jobs_of(const queue::QueueRecord& queue) {
+  void jobs_of(const store::QueueRecord& queue) {
     for (auto run = runs_.from(queue.id, 0); run; run = runs_.from(queue.id, run->last + 1)) {
       while (run->count > 0) run->count -= first_jobs_of(*run, queue.name);
     }
@@ -59,14 +59,14 @@ class Exporter {
   // Returns how many it has dealt with.
   std::int64_t first_jobs_of(const Run& run, std::string_view queue_name) {
     Budget budget(kExportedAtOnce);
-    std::vector<queue::Job> jobs;
+    std::vector<store::Job> jobs;
     if (messages_.read(run, budget, jobs) == 0) {
       sink_.add_damaged(
           "job " + std::to_string(run.first()) + " of queue " + core::quote(queue_name),
           messages_.first_record(run));
       return 1;
     }
-    for (queue::Job& job : jobs) {
+    for (store::Job& job : jobs) {
       sink_.add_job({run.queue, std::move(job), run.key, static_cast<std::uint8_t>(run.priority),
                      run.due == Run::kNotDelayed ? std::nullopt : std::optional(run.due)});
     }
@@ -75,7 +75,7 @@ class Exporter {
 
   void message(const Rows& row) {
     const std::string_view record = row.bytes(4);
-    queue::StoreSink::Message message{row.number(0), row.bytes(1), row.number(2), row.time(3)};
+    store::StoreSink::Message message{row.number(0), row.bytes(1), row.number(2), row.time(3)};
     message.content = unpack(record, static_cast<std::uint64_t>(message.seq));
     if (message.content && message.content->topic != message.topic) message.content.reset();
     if (!message.content && !record.empty()) {
@@ -85,7 +85,7 @@ class Exporter {
   }
 
   Database& database_;
-  queue::StoreSink& sink_;
+  store::StoreSink& sink_;
   Quarantine quarantine_{database_, nullptr};
   Catalog catalog_{database_};
   Runs runs_{database_, catalog_};
@@ -94,18 +94,18 @@ class Exporter {
 
 }  // namespace
 
-void export_tables(queue::Store& store, Database& database, queue::Time now,
-                   queue::StoreSink& sink) {
+void export_tables(store::Store& store, Database& database, core::Time now,
+                   store::StoreSink& sink) {
   // After this, each topic's row says what its rules have dropped.
   for (bool more = true; more; store.commit()) more = store.tidy(now);
 
   Exporter exporter(database, sink);
-  const std::vector<queue::QueueRecord> queues = store.jobs().queues();
-  for (const queue::QueueRecord& queue : queues) sink.add_queue(queue);
-  for (const queue::Definition& each : store.jobs().definitions()) sink.add_definition(each);
-  for (const queue::QueueRecord& queue : queues) exporter.jobs_of(queue);
+  const std::vector<store::QueueRecord> queues = store.jobs().queues();
+  for (const store::QueueRecord& queue : queues) sink.add_queue(queue);
+  for (const store::Definition& each : store.jobs().definitions()) sink.add_definition(each);
+  for (const store::QueueRecord& queue : queues) exporter.jobs_of(queue);
   exporter.publish_ids();
-  for (const queue::KeepRule& rule : store.history().rules()) sink.add_rule(rule);
+  for (const store::KeepRule& rule : store.history().rules()) sink.add_rule(rule);
   exporter.history();
   sink.set_newest(static_cast<std::int64_t>(store.history().newest()));
   exporter.damaged();

@@ -16,7 +16,7 @@ namespace holler::sqlite {
 
 // Notices when another program deletes, renames, truncates or overwrites an open store's files.
 // SQLite would go on committing to them. It compares bytes, as some file systems change a file's
-// times late. Once a check has thrown queue::StoreError, it always does.
+// times late. Once a check has thrown store::StoreError, it always does.
 class FileWatch {
  public:
   FileWatch(Database& database, std::filesystem::path file);

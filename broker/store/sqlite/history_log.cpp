@@ -33,7 +33,7 @@ HistoryLog::Entry entry_from(const Rows& rows) {
 
 void HistoryLog::reload() { newest_ = database_.ask("SELECT newest FROM history_state"); }
 
-void HistoryLog::append(HistoryTopic& topic, const queue::Content& content, queue::Time now) {
+void HistoryLog::append(HistoryTopic& topic, const core::OwnedMessage& content, core::Time now) {
   topic.last_seq = ++newest_;
   if (++topic.added == 1) topic.id = newest_;
   pack(record_, content, static_cast<std::uint64_t>(newest_));
@@ -94,8 +94,8 @@ Seq HistoryLog::seq_of(const HistoryTopic& topic, Ordinal ordinal) {
   return ordinal == topic.added ? topic.last_seq : look_up(seq_of_, topic, ordinal);
 }
 
-queue::Time HistoryLog::time_of(const HistoryTopic& topic, Ordinal ordinal) {
-  return queue::Time(queue::Duration(look_up(time_of_, topic, ordinal)));
+core::Time HistoryLog::time_of(const HistoryTopic& topic, Ordinal ordinal) {
+  return core::Time(core::Duration(look_up(time_of_, topic, ordinal)));
 }
 
 Ordinal HistoryLog::first_after(const HistoryTopic& topic, Seq seq) {
@@ -108,11 +108,11 @@ Ordinal HistoryLog::first_after(const HistoryTopic& topic, Seq seq) {
 }
 
 Ordinal HistoryLog::first_after(const HistoryTopic& topic, Ordinal from, Ordinal end,
-                                queue::Time time) {
+                                core::Time time) {
   return first_passing(from, end, [&](Ordinal ordinal) { return time_of(topic, ordinal) > time; });
 }
 
-std::int64_t HistoryLog::measure_dropped(const HistoryTopic& topic, queue::Amount& room) {
+std::int64_t HistoryLog::measure_dropped(const HistoryTopic& topic, store::Amount& room) {
   std::int64_t count = 0;
   Rows rows = sizes_.query(topic.id, topic.dropped);
   for (; room.count > 0 && room.bytes > 0 && rows.next(); ++count) {

@@ -5,7 +5,7 @@
 #include <optional>
 #include <string>
 
-#include "broker/queue/job_store.h"
+#include "broker/store/job_store.h"
 #include "broker/store/sqlite/database.h"
 #include "broker/store/sqlite/history_topic.h"
 #include "broker/store/sqlite/quarantine.h"
@@ -22,7 +22,7 @@ class HistoryLog {
   };
   struct Message {
     Entry entry;
-    std::optional<queue::Content> content;  // Empty if it is damaged.
+    std::optional<core::OwnedMessage> content;  // Empty if it is damaged.
   };
 
   HistoryLog(Database& database, Quarantine& quarantine)
@@ -33,7 +33,7 @@ class HistoryLog {
 
   Seq newest() const { return newest_; }
   // Counts the message in `topic`. save_newest() must follow the last of a group.
-  void append(HistoryTopic& topic, const queue::Content& content, queue::Time now);
+  void append(HistoryTopic& topic, const core::OwnedMessage& content, core::Time now);
   void save_newest() { save_newest_.run(newest_); }
 
   // Makes `seq`, which is higher, the newest, and records what was passed over.
@@ -54,14 +54,14 @@ class HistoryLog {
   bool list(const HistoryTopic& topic, Ordinal from, const std::function<bool(Seq)>& visit);
 
   Seq seq_of(const HistoryTopic& topic, Ordinal ordinal);
-  queue::Time time_of(const HistoryTopic& topic, Ordinal ordinal);
+  core::Time time_of(const HistoryTopic& topic, Ordinal ordinal);
   // The first message not dropped that follows `seq`, or else topic.added + 1.
   Ordinal first_after(const HistoryTopic& topic, Seq seq);
   // The first in [from, end) that was appended after `time`, or else `end`.
-  Ordinal first_after(const HistoryTopic& topic, Ordinal from, Ordinal end, queue::Time time);
+  Ordinal first_after(const HistoryTopic& topic, Ordinal from, Ordinal end, core::Time time);
 
   // How many of the dropped messages fit into `room`, which is lessened by them.
-  std::int64_t measure_dropped(const HistoryTopic& topic, queue::Amount& room);
+  std::int64_t measure_dropped(const HistoryTopic& topic, store::Amount& room);
   // Deletes the rows of at most `most` dropped messages.
   void free_dropped(HistoryTopic& topic, std::int64_t most);
 

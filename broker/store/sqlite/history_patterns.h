@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "broker/core/topic_map.h"
+#include "broker/core/topic/topic_map.h"
 
 namespace holler::sqlite {
 

@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <functional>
 
-#include "broker/core/topic.h"
+#include "broker/core/topic/topic.h"
 
 namespace holler::sqlite {
 namespace {
 
-using queue::Time;
+using core::Time;
 
 // A scan goes on for as long as it wants one row in this many.
 constexpr std::int64_t kCreditPerHit = 8;
@@ -41,7 +41,7 @@ bool HistoryReplay::open(Time now) {
   return !gap_;
 }
 
-HistoryReplay::Chunk HistoryReplay::next(queue::Amount most, Time now) {
+HistoryReplay::Chunk HistoryReplay::next(store::Amount most, Time now) {
   const std::int64_t limit = log_.effort() + pace_.effort;
   Chunk chunk;
   std::size_t bytes = 0;
@@ -185,7 +185,7 @@ void HistoryReplay::adopt_plan(Seq last) {
 }
 
 // A message that has been dropped since it was planned is noticed by on_dropped().
-std::optional<queue::Kept> HistoryReplay::fetch(Time now) {
+std::optional<store::KeptMessage> HistoryReplay::fetch(Time now) {
   const Seq seq = plan_.back();
   auto message = log_.read(seq);
   if (message) trimmer_.refresh(message->entry.topic, now);
@@ -197,7 +197,7 @@ std::optional<queue::Kept> HistoryReplay::fetch(Time now) {
     gap_ = true;
     return std::nullopt;
   }
-  return queue::Kept{static_cast<std::uint64_t>(seq), std::move(*message->content)};
+  return store::KeptMessage{static_cast<std::uint64_t>(seq), std::move(*message->content)};
 }
 
 }  // namespace holler::sqlite

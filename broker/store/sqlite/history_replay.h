@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "broker/queue/history_store.h"
+#include "broker/store/history_store.h"
 #include "broker/store/sqlite/history_pace.h"
 #include "broker/store/sqlite/history_trimmer.h"
 
@@ -16,7 +16,7 @@ namespace holler::sqlite {
 // asks each topic under the pattern's literal prefix, which suits few topics, and a scan walks the
 // log, which suits many. A survey earns as much scanning as it cost, so that neither way can cost
 // much more than the other would have.
-class HistoryReplay final : public queue::HistoryReader, HistoryTrimmer::Watcher {
+class HistoryReplay final : public store::HistoryReader, HistoryTrimmer::Watcher {
  public:
   struct Parts {
     HistoryLog& log;
@@ -30,9 +30,9 @@ class HistoryReplay final : public queue::HistoryReader, HistoryTrimmer::Watcher
 
   // Takes the first step, and returns false if it finds that something after `after` is gone.
   // With very many topics the search goes on in next(), which yields no message until it is over.
-  bool open(queue::Time now);
+  bool open(core::Time now);
 
-  Chunk next(queue::Amount most, queue::Time now) override;
+  Chunk next(store::Amount most, core::Time now) override;
 
  private:
   struct Survey {
@@ -49,13 +49,13 @@ class HistoryReplay final : public queue::HistoryReader, HistoryTrimmer::Watcher
   void notice_skip();
   Ordinal first_wanted(const HistoryTopic& topic);
 
-  void survey(queue::Time now, std::int64_t limit);
-  bool ask_topics(queue::Time now, std::int64_t limit);
-  void ask(HistoryTopic& topic, queue::Time now);
+  void survey(core::Time now, std::int64_t limit);
+  bool ask_topics(core::Time now, std::int64_t limit);
+  void ask(HistoryTopic& topic, core::Time now);
   bool offer(Seq seq);
   void scan(std::int64_t limit);
   void adopt_plan(Seq last);
-  std::optional<queue::Kept> fetch(queue::Time now);
+  std::optional<store::KeptMessage> fetch(core::Time now);
 
   HistoryLog& log_;
   HistoryTopics& topics_;

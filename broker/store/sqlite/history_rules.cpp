@@ -15,15 +15,15 @@ void HistoryRules::reload() {
   }
 }
 
-std::vector<queue::KeepRule> HistoryRules::in_force() const {
-  std::vector<queue::KeepRule> rules;
+std::vector<store::KeepRule> HistoryRules::in_force() const {
+  std::vector<store::KeepRule> rules;
   for (const Listed& listed : rules_) {
     if (listed.rule.ended.number == 0) rules.push_back(listed.described());
   }
   return rules;
 }
 
-void HistoryRules::keep(const queue::KeepRule& rule, queue::Time now) {
+void HistoryRules::keep(const store::KeepRule& rule, core::Time now) {
   Listed* old = find(rule.pattern);
   if (old != nullptr && old->described() == rule) return;
   const Change change = record_change(now);
@@ -33,7 +33,7 @@ void HistoryRules::keep(const queue::KeepRule& rule, queue::Time now) {
                       Rule{static_cast<std::int64_t>(rule.count), rule.age, change, {}});
 }
 
-void HistoryRules::forget(std::string_view pattern, queue::Time now) {
+void HistoryRules::forget(std::string_view pattern, core::Time now) {
   if (Listed* old = find(pattern)) end(old->rule, record_change(now));
 }
 
@@ -53,7 +53,7 @@ HistoryRules::Listed* HistoryRules::find(std::string_view pattern) {
   return nullptr;
 }
 
-HistoryRules::Change HistoryRules::record_change(queue::Time now) {
+HistoryRules::Change HistoryRules::record_change(core::Time now) {
   save_state_.run(++last_change_, swept_);
   return {last_change_, now};
 }

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "broker/queue/history_store.h"
+#include "broker/store/history_store.h"
 #include "broker/store/sqlite/database.h"
 #include "broker/store/sqlite/history_patterns.h"
 
@@ -17,12 +17,12 @@ class HistoryRules {
  public:
   struct Change {
     std::int64_t number = 0;
-    queue::Time time{};
+    core::Time time{};
   };
 
   struct Rule {
     std::int64_t count = 0;
-    queue::Duration age{0};
+    core::Duration age{0};
     Change began;
     Change ended;  // Its number is 0 while the rule is in force.
 
@@ -34,9 +34,9 @@ class HistoryRules {
   explicit HistoryRules(Database& database) : database_(database) { reload(); }
   void reload();
 
-  std::vector<queue::KeepRule> in_force() const;
-  void keep(const queue::KeepRule& rule, queue::Time now);
-  void forget(std::string_view pattern, queue::Time now);
+  std::vector<store::KeepRule> in_force() const;
+  void keep(const store::KeepRule& rule, core::Time now);
+  void forget(std::string_view pattern, core::Time now);
 
   // Those that have ended included. Valid until the next call.
   const std::vector<const Rule*>& matching(std::string_view topic) { return index_.match(topic); }
@@ -51,7 +51,7 @@ class HistoryRules {
     Listed(PatternIndex<const Rule>& index, std::string_view pattern, const Rule& settings)
         : rule(settings), entry(index, pattern, rule) {}
 
-    queue::KeepRule described() const {
+    store::KeepRule described() const {
       return {entry.pattern(), static_cast<std::uint64_t>(rule.count), rule.age};
     }
 
@@ -60,7 +60,7 @@ class HistoryRules {
   };
 
   Listed* find(std::string_view pattern);
-  Change record_change(queue::Time now);
+  Change record_change(core::Time now);
   void end(Rule& rule, Change change);
 
   Database& database_;

@@ -19,7 +19,7 @@ void HistoryTables::reload() {
   log_.reload();
 }
 
-void HistoryTables::append(std::span<const queue::Content* const> messages, queue::Time now) {
+void HistoryTables::append(std::span<const core::OwnedMessage* const> messages, core::Time now) {
   if (messages.empty()) return;
   // Each topic is read, trimmed and written once, however many of the messages are its own.
   struct Growing {
@@ -28,7 +28,7 @@ void HistoryTables::append(std::span<const queue::Content* const> messages, queu
   };
   std::vector<Growing> growing;
   std::unordered_map<std::string_view, std::size_t> places;
-  for (const queue::Content* content : messages) {
+  for (const core::OwnedMessage* content : messages) {
     const auto [place, is_first] = places.try_emplace(content->topic, growing.size());
     if (is_first) {
       auto stored = topics_.find(content->topic);
@@ -41,22 +41,21 @@ void HistoryTables::append(std::span<const queue::Content* const> messages, queu
   for (auto& [stored, topic] : growing) trimmer_.finish_append(stored, topic, now);
 }
 
-std::unique_ptr<queue::HistoryReader> HistoryTables::read_after(std::string_view pattern,
-                                                                std::uint64_t seq,
-                                                                queue::Time now) {
+std::unique_ptr<store::HistoryReader> HistoryTables::read_after(std::string_view pattern,
+                                                                std::uint64_t seq, core::Time now) {
   if (seq > newest()) return nullptr;
   return read(pattern, seq, kAll, now);
 }
 
-std::unique_ptr<queue::HistoryReader> HistoryTables::read_last(std::string_view pattern,
+std::unique_ptr<store::HistoryReader> HistoryTables::read_last(std::string_view pattern,
                                                                std::uint64_t count,
-                                                               queue::Time now) {
+                                                               core::Time now) {
   return read(pattern, 0, std::min(count, kAll), now);
 }
 
-std::unique_ptr<queue::HistoryReader> HistoryTables::read(std::string_view pattern,
+std::unique_ptr<store::HistoryReader> HistoryTables::read(std::string_view pattern,
                                                           std::uint64_t after, std::uint64_t last,
-                                                          queue::Time now) {
+                                                          core::Time now) {
   auto replay =
       std::make_unique<HistoryReplay>(HistoryReplay::Parts{log_, topics_, trimmer_, pace_}, pattern,
                                       static_cast<Seq>(after), static_cast<std::int64_t>(last));

@@ -2,7 +2,7 @@
 
 #include <string_view>
 
-#include "broker/queue/history_store.h"
+#include "broker/store/history_store.h"
 #include "broker/store/sqlite/database.h"
 #include "broker/store/sqlite/history_pace.h"
 #include "broker/store/sqlite/history_trimmer.h"
@@ -11,7 +11,7 @@
 namespace holler::sqlite {
 
 // History in SQLite. Each call writes what it changes, so there is nothing to do before a commit.
-class HistoryTables final : public queue::HistoryStore {
+class HistoryTables final : public store::HistoryStore {
  public:
   static constexpr std::string_view kSchema = R"(
 CREATE TABLE history (
@@ -50,23 +50,23 @@ CREATE INDEX history_losses ON history_skips (landed) WHERE has_lost;
   // `has_lost` says that it is known to be, so that every reader that crosses the jump gets a gap.
   void skip_to(Seq seq, bool has_lost) { log_.skip_to(seq, has_lost); }
   // Returns whether there is more to do.
-  bool tidy(queue::Time now) { return trimmer_.tidy(now, pace_.cleaning); }
+  bool tidy(core::Time now) { return trimmer_.tidy(now, pace_.cleaning); }
 
-  std::vector<queue::KeepRule> rules() override { return rules_.in_force(); }
-  void keep(const queue::KeepRule& rule, queue::Time now) override { rules_.keep(rule, now); }
-  void forget(std::string_view pattern, queue::Time now) override { rules_.forget(pattern, now); }
+  std::vector<store::KeepRule> rules() override { return rules_.in_force(); }
+  void keep(const store::KeepRule& rule, core::Time now) override { rules_.keep(rule, now); }
+  void forget(std::string_view pattern, core::Time now) override { rules_.forget(pattern, now); }
 
-  void append(std::span<const queue::Content* const> messages, queue::Time now) override;
+  void append(std::span<const core::OwnedMessage* const> messages, core::Time now) override;
   std::uint64_t newest() override { return static_cast<std::uint64_t>(log_.newest()); }
 
-  std::unique_ptr<queue::HistoryReader> read_after(std::string_view pattern, std::uint64_t seq,
-                                                   queue::Time now) override;
-  std::unique_ptr<queue::HistoryReader> read_last(std::string_view pattern, std::uint64_t count,
-                                                  queue::Time now) override;
+  std::unique_ptr<store::HistoryReader> read_after(std::string_view pattern, std::uint64_t seq,
+                                                   core::Time now) override;
+  std::unique_ptr<store::HistoryReader> read_last(std::string_view pattern, std::uint64_t count,
+                                                  core::Time now) override;
 
  private:
-  std::unique_ptr<queue::HistoryReader> read(std::string_view pattern, std::uint64_t after,
-                                             std::uint64_t last, queue::Time now);
+  std::unique_ptr<store::HistoryReader> read(std::string_view pattern, std::uint64_t after,
+                                             std::uint64_t last, core::Time now);
 
   HistoryPace pace_;
   HistoryRules rules_;

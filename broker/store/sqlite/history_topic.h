@@ -15,7 +15,7 @@ using Ordinal = std::int64_t;
 // A row of history_topics. Rules only ever drop a topic's oldest messages, so three counts say what
 // is left: freed <= dropped <= added.
 struct HistoryTopic {
-  static constexpr queue::Time kNever = queue::Time::max();
+  static constexpr core::Time kNever = core::Time::max();
   static constexpr std::string_view kColumns =
       "t.id, t.name, t.added, t.dropped, t.freed, t.last_seq, t.dropped_seq, t.dropped_at, "
       "t.change, t.due";
@@ -41,9 +41,9 @@ struct HistoryTopic {
   Ordinal freed = 0;    // These have no row any more.
   Seq last_seq = 0;
   Seq dropped_seq = 0;  // Of the newest message that was dropped.
-  queue::Time dropped_at{};
-  std::int64_t change = 0;   // The last change of the rules that `dropped` reflects.
-  queue::Time due = kNever;  // Before this, time alone leaves nothing to drop or to clean.
+  core::Time dropped_at{};
+  std::int64_t change = 0;  // The last change of the rules that `dropped` reflects.
+  core::Time due = kNever;  // Before this, time alone leaves nothing to drop or to clean.
 };
 
 }  // namespace holler::sqlite

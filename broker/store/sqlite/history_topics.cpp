@@ -1,7 +1,7 @@
 #include "broker/store/sqlite/history_topics.h"
 
-#include "broker/core/text.h"
-#include "broker/core/topic.h"
+#include "broker/core/text/text.h"
+#include "broker/core/topic/topic.h"
 #include "broker/store/sqlite/record.h"
 
 namespace holler::sqlite {
@@ -37,7 +37,7 @@ HistoryTopics::List HistoryTopics::numbered_between(Seq low, Seq last) {
   return all_of(numbered_.query(low, last));
 }
 
-HistoryTopics::List HistoryTopics::due_by(queue::Time now) { return all_of(due_.query(now)); }
+HistoryTopics::List HistoryTopics::due_by(core::Time now) { return all_of(due_.query(now)); }
 
 HistoryTopics::List HistoryTopics::active_after(Seq seq) { return all_of(active_.query(seq)); }
 

@@ -25,7 +25,7 @@ class HistoryTopics {
   // Each of these three returns the first few, in order. The bounds are left out but for `last`.
   List named_between(std::string_view low, std::string_view high);
   List numbered_between(Seq low, Seq last);
-  List due_by(queue::Time now);
+  List due_by(core::Time now);
   // All that have had a message since `seq`. Its cost follows the number of those messages.
   List active_after(Seq seq);
 

@@ -3,13 +3,13 @@
 #include <algorithm>
 #include <utility>
 
-#include "broker/core/units.h"
+#include "broker/core/text/units.h"
 
 namespace holler::sqlite {
 namespace {
 
-using queue::Duration;
-using queue::Time;
+using core::Duration;
+using core::Time;
 
 // Deleting a row reads all its pages.
 constexpr std::size_t kMostBytesFreed = 4 * core::kMiB;
@@ -92,7 +92,7 @@ bool HistoryTrimmer::tidy(Time now, std::int64_t effort) {
 
 bool HistoryTrimmer::clean_due(Time now, std::int64_t effort) {
   const std::int64_t limit = log_.effort() + effort;
-  queue::Amount room{static_cast<std::size_t>(effort), kMostBytesFreed};
+  store::Amount room{static_cast<std::size_t>(effort), kMostBytesFreed};
   for (auto due = topics_.due_by(now); !due.empty(); due = topics_.due_by(now)) {
     for (HistoryTopic& topic : due) {
       if (log_.effort() >= limit || room.bytes == 0) return true;

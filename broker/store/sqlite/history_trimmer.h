@@ -16,7 +16,7 @@ namespace holler::sqlite {
 class HistoryTrimmer {
  public:
   // How long a topic's trace outlasts its last message.
-  static constexpr queue::Duration kTraceLife = std::chrono::hours(24);
+  static constexpr core::Duration kTraceLife = std::chrono::hours(24);
 
   class Watcher {
    public:
@@ -31,12 +31,12 @@ class HistoryTrimmer {
   PatternIndex<Watcher>& watchers() { return watchers_; }
 
   // Drops what no rule wants any more. It costs nothing if that is known to be nothing.
-  void refresh(HistoryTopic& topic, queue::Time now);
+  void refresh(HistoryTopic& topic, core::Time now);
   // The same for a topic that has grown from `stored`. It frees as many rows as were added.
-  void finish_append(const HistoryTopic& stored, HistoryTopic& topic, queue::Time now);
+  void finish_append(const HistoryTopic& stored, HistoryTopic& topic, core::Time now);
 
   // Returns whether there is more to do than `effort` allowed.
-  bool tidy(queue::Time now, std::int64_t effort);
+  bool tidy(core::Time now, std::int64_t effort);
   void abandon_sweep() { sweep_.reset(); }
 
  private:
@@ -49,13 +49,13 @@ class HistoryTrimmer {
     Seq last = 0;
   };
 
-  void trim(const HistoryTopic& stored, HistoryTopic& topic, queue::Time now,
+  void trim(const HistoryTopic& stored, HistoryTopic& topic, core::Time now,
             std::int64_t most_freed);
   Ordinal unwanted(const HistoryTopic& topic, Ordinal added, const Rules& rules,
                    HistoryRules::Change moment);
-  queue::Time next_due(const HistoryTopic& topic, const Rules& rules);
-  bool clean_due(queue::Time now, std::int64_t effort);
-  bool sweep(queue::Time now, std::int64_t effort);
+  core::Time next_due(const HistoryTopic& topic, const Rules& rules);
+  bool clean_due(core::Time now, std::int64_t effort);
+  bool sweep(core::Time now, std::int64_t effort);
 
   HistoryRules& rules_;
   HistoryTopics& topics_;

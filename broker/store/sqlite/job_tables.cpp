@@ -9,13 +9,13 @@
 namespace holler::sqlite {
 namespace {
 
-using queue::Amount;
-using queue::Duration;
-using queue::Job;
-using queue::NewJob;
-using queue::QueueId;
-using queue::Settlement;
-using queue::Time;
+using core::Duration;
+using core::Time;
+using store::Amount;
+using store::Job;
+using store::NewJob;
+using store::QueueId;
+using store::Settlement;
 using Action = Settlement::Action;
 
 // What "some milliseconds of work" may touch.
@@ -199,9 +199,9 @@ void JobTables::transfer(Run part, QueueId to, std::string_view reason, Time now
               .damage = part.damage});
 }
 
-std::vector<Job> JobTables::read(QueueId queue, std::span<const queue::JobId> jobs) {
+std::vector<Job> JobTables::read(QueueId queue, std::span<const store::JobId> jobs) {
   std::vector<Job> found;
-  for (const queue::JobId job : jobs) {
+  for (const store::JobId job : jobs) {
     std::optional<Run> run = runs_.from(queue, job);
     if (!run || run->first() > job) continue;
     run->last = job;
@@ -226,7 +226,7 @@ std::vector<Job> JobTables::peek(QueueId queue, Amount most, Time now) {
   return jobs;
 }
 
-queue::Counts JobTables::counts(QueueId queue, Time now) {
+store::Counts JobTables::counts(QueueId queue, Time now) {
   runs_.wake(queue, now, kStepRows);
   const Catalog::Tally& tally = catalog_.tally(queue);
   return {.waiting = static_cast<std::uint64_t>(tally.jobs - tally.delayed - tally.held),

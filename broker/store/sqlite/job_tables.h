@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "broker/queue/job_store.h"
+#include "broker/store/job_store.h"
 #include "broker/store/sqlite/catalog.h"
 #include "broker/store/sqlite/database.h"
 #include "broker/store/sqlite/messages.h"
@@ -11,7 +11,7 @@
 
 namespace holler::sqlite {
 
-class JobTables final : public queue::JobStore {
+class JobTables final : public store::JobStore {
  public:
   static std::string schema();
 
@@ -23,57 +23,57 @@ class JobTables final : public queue::JobStore {
   // Before the first load().
   void end_holds() { runs_.end_holds(); }
   void before_commit() { catalog_.save(); }
-  bool tidy(queue::Time now);
+  bool tidy(core::Time now);
 
-  std::vector<queue::QueueRecord> queues() override { return catalog_.records(); }
-  queue::QueueId create_queue(std::string_view name, const queue::Policy& policy,
-                              queue::QueueId dead_letters) override {
+  std::vector<store::QueueRecord> queues() override { return catalog_.records(); }
+  store::QueueId create_queue(std::string_view name, const store::Policy& policy,
+                              store::QueueId dead_letters) override {
     return catalog_.create(name, policy, dead_letters);
   }
-  void drop_queue(queue::QueueId queue) override { catalog_.drop(queue); }
-  void bind(queue::QueueId queue, std::string_view pattern) override {
+  void drop_queue(store::QueueId queue) override { catalog_.drop(queue); }
+  void bind(store::QueueId queue, std::string_view pattern) override {
     catalog_.bind(queue, pattern);
   }
-  void unbind(queue::QueueId queue, std::string_view pattern) override {
+  void unbind(store::QueueId queue, std::string_view pattern) override {
     catalog_.unbind(queue, pattern);
   }
 
-  std::vector<queue::Definition> definitions() override { return catalog_.definitions(); }
-  void define(std::span<const queue::Definition> definitions) override {
+  std::vector<store::Definition> definitions() override { return catalog_.definitions(); }
+  void define(std::span<const store::Definition> definitions) override {
     catalog_.define(definitions);
   }
 
-  void append(std::span<const queue::NewJob> jobs, queue::Time now) override;
-  Claim claim(queue::QueueId queue, queue::Amount most, queue::Time now) override;
-  void settle(std::span<const queue::Settlement> settlements, queue::Time now) override;
+  void append(std::span<const store::NewJob> jobs, core::Time now) override;
+  Claim claim(store::QueueId queue, store::Amount most, core::Time now) override;
+  void settle(std::span<const store::Settlement> settlements, core::Time now) override;
 
-  std::vector<queue::Job> read(queue::QueueId queue, std::span<const queue::JobId> jobs) override;
-  std::vector<queue::Job> peek(queue::QueueId queue, queue::Amount most, queue::Time now) override;
-  queue::Counts counts(queue::QueueId queue, queue::Time now) override;
-  std::optional<queue::Time> oldest(queue::QueueId queue) override;
-  std::uint64_t size(queue::QueueId queue) override;
-  std::uint64_t weight(queue::QueueId queue) override {
+  std::vector<store::Job> read(store::QueueId queue, std::span<const store::JobId> jobs) override;
+  std::vector<store::Job> peek(store::QueueId queue, store::Amount most, core::Time now) override;
+  store::Counts counts(store::QueueId queue, core::Time now) override;
+  std::optional<core::Time> oldest(store::QueueId queue) override;
+  std::uint64_t size(store::QueueId queue) override;
+  std::uint64_t weight(store::QueueId queue) override {
     return static_cast<std::uint64_t>(catalog_.tally(queue).weight);
   }
 
-  Expiry expire(queue::QueueId queue, queue::Time cutoff, queue::QueueId to,
-                std::string_view reason, queue::Time now) override;
-  std::size_t purge(queue::QueueId queue, Mark before, std::size_t most) override;
-  std::size_t move(queue::QueueId queue, Mark before, std::size_t most, queue::QueueId to,
-                   queue::Time now) override;
+  Expiry expire(store::QueueId queue, core::Time cutoff, store::QueueId to, std::string_view reason,
+                core::Time now) override;
+  std::size_t purge(store::QueueId queue, Mark before, std::size_t most) override;
+  std::size_t move(store::QueueId queue, Mark before, std::size_t most, store::QueueId to,
+                   core::Time now) override;
   Mark mark() override { return catalog_.next_place(); }
 
-  bool remembers(std::string_view id, queue::Time now) override {
+  bool remembers(std::string_view id, core::Time now) override {
     return remembers_.number(id, now).has_value();
   }
-  void remember(std::string_view id, queue::Time until) override { remember_.run(id, until); }
+  void remember(std::string_view id, core::Time until) override { remember_.run(id, until); }
 
  private:
-  void apply(const queue::Settlement& settlement, Run part, queue::Time now);
+  void apply(const store::Settlement& settlement, Run part, core::Time now);
   // Deletes as much of the run as the budget covers, and returns how many jobs that is.
   std::int64_t discard(const Run& run, Budget& budget);
   // `part` has been cut from its queue.
-  void transfer(Run part, queue::QueueId to, std::string_view reason, queue::Time now);
+  void transfer(Run part, store::QueueId to, std::string_view reason, core::Time now);
   // For a part that has been cut from its queue, while its messages are still there.
   void leave(const Run& part);
   bool clear_dropped_queues();

@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
-#include "broker/core/text.h"
-#include "broker/queue/store.h"
+#include "broker/core/text/text.h"
 #include "broker/store/sqlite/format.h"
 #include "broker/store/sqlite/raw_file.h"
 #include "broker/store/sqlite/row_checksums.h"
 #include "broker/store/sqlite/wal.h"
+#include "broker/store/store.h"
 
 namespace holler::sqlite {
 namespace {
@@ -23,7 +23,7 @@ bool is_whole_with_log(const fs::path& file, const std::string& vfs) {
     database.execute("PRAGMA locking_mode = EXCLUSIVE");
     define_row_checksum(database);
     return database.is_sound();
-  } catch (const queue::StoreError&) {
+  } catch (const store::StoreError&) {
     return false;
   }
 }
@@ -92,7 +92,7 @@ std::optional<Loss> find_lost_commits(Database& database, const fs::path& file,
 }
 
 void refuse_loss(const fs::path& file, const Loss& loss) {
-  throw queue::StoreError(queue::StoreError::Kind::kUndone,
+  throw store::StoreError(store::StoreError::Kind::kUndone,
                           "the store " + core::quote(file.string()) + " " + loss.fault +
                               "; put the right files back, restore a backup into an empty "
                               "directory, or go on with what is left: hollerd accept-loss --data " +

@@ -24,7 +24,7 @@ std::optional<Loss> find_loss_in_files(const std::filesystem::path& file, const 
 std::optional<Loss> find_lost_commits(Database& database, const std::filesystem::path& file,
                                       const std::string& vfs, const StateFile& state);
 
-// Throws queue::StoreError, with what the operator can do.
+// Throws store::StoreError, with what the operator can do.
 [[noreturn]] void refuse_loss(const std::filesystem::path& file, const Loss& loss);
 
 }  // namespace holler::sqlite

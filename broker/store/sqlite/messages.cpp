@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "broker/core/text.h"
+#include "broker/core/text/text.h"
 #include "broker/store/sqlite/record.h"
 
 namespace holler::sqlite {
@@ -14,13 +14,13 @@ std::int64_t first_id(const Rows& rows) {
 
 }  // namespace
 
-void Messages::add(std::int64_t id, std::span<const queue::NewJob> jobs) {
+void Messages::add(std::int64_t id, std::span<const store::NewJob> jobs) {
   const auto write_row = [&] {
     insert_.run(id - 1, row_.bundle().starts, row_.bundle().records);
     row_.clear();
   };
   row_.clear();
-  for (const queue::NewJob& job : jobs) {
+  for (const store::NewJob& job : jobs) {
     pack(record_, *job.content, static_cast<std::uint64_t>(id));
     if (!row_.has_room(record_.size())) write_row();
     row_.add(record_);
@@ -41,11 +41,11 @@ void Messages::each(std::int64_t id, Visit visit) {
   }
 }
 
-std::int64_t Messages::read(const Run& run, Budget& budget, std::vector<queue::Job>& jobs) {
+std::int64_t Messages::read(const Run& run, Budget& budget, std::vector<store::Job>& jobs) {
   if (run.damage != 0 || budget.spent()) return 0;
   std::int64_t taken = 0;
   each(run.first_message(), [&](std::string_view record) {
-    std::optional<queue::Content> content =
+    std::optional<core::OwnedMessage> content =
         unpack(record, static_cast<std::uint64_t>(run.first_message() + taken));
     if (!content) return false;
     budget.spend(content->size());

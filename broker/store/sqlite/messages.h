@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "broker/queue/job_store.h"
+#include "broker/store/job_store.h"
 #include "broker/store/sqlite/bundle.h"
 #include "broker/store/sqlite/database.h"
 #include "broker/store/sqlite/quarantine.h"
@@ -19,7 +19,7 @@ namespace holler::sqlite {
 // What is left of an Amount.
 class Budget {
  public:
-  explicit Budget(queue::Amount amount) : left_(amount) {}
+  explicit Budget(store::Amount amount) : left_(amount) {}
 
   bool spent() const { return left_.count == 0 || left_.bytes == 0; }
   void spend(std::size_t bytes) {
@@ -28,7 +28,7 @@ class Budget {
   }
 
  private:
-  queue::Amount left_;
+  store::Amount left_;
 };
 
 // The messages of jobs, which stay where they were appended. Small ones that come together share a
@@ -42,9 +42,9 @@ CREATE TABLE job_messages (last INTEGER PRIMARY KEY, starts BLOB NOT NULL, recor
   Messages(Database& database, Quarantine& quarantine)
       : database_(database), quarantine_(quarantine) {}
 
-  void add(std::int64_t id, std::span<const queue::NewJob> jobs);
+  void add(std::int64_t id, std::span<const store::NewJob> jobs);
   // Adds the run's jobs to `jobs` until the budget is spent or one is damaged. Returns how many.
-  std::int64_t read(const Run& run, Budget& budget, std::vector<queue::Job>& jobs);
+  std::int64_t read(const Run& run, Budget& budget, std::vector<store::Job>& jobs);
   // Spends the budget on the first jobs of the run, without reading them. Returns how many.
   std::int64_t measure(const Run& run, Budget& budget);
   // The bytes of the payloads that are not damaged.

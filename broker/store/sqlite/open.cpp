@@ -7,7 +7,7 @@
 #include <random>
 #include <utility>
 
-#include "broker/core/text.h"
+#include "broker/core/text/text.h"
 #include "broker/store/sqlite/backup.h"
 #include "broker/store/sqlite/commit_guard.h"
 #include "broker/store/sqlite/database.h"
@@ -26,7 +26,7 @@ namespace holler::sqlite {
 namespace {
 
 namespace fs = std::filesystem;
-using queue::StoreError;
+using store::StoreError;
 
 // These take effect only while the file is empty, and before it has a log.
 constexpr const char* kLayout = "PRAGMA page_size = 4096; PRAGMA auto_vacuum = INCREMENTAL";
@@ -57,7 +57,7 @@ struct Disk {
   bool has_lost = false;  // The operator has accepted that.
 };
 
-class SqliteStore final : public queue::Store {
+class SqliteStore final : public store::Store {
  public:
   SqliteStore(std::optional<Disk> disk, Database database, Space::Limits limits,
               const std::function<void(std::string_view)>& warn)
@@ -93,8 +93,8 @@ class SqliteStore final : public queue::Store {
     }
   }
 
-  queue::JobStore& jobs() override { return jobs_; }
-  queue::HistoryStore& history() override { return history_; }
+  store::JobStore& jobs() override { return jobs_; }
+  store::HistoryStore& history() override { return history_; }
 
   bool commit() override {
     jobs_.before_commit();
@@ -121,7 +121,7 @@ class SqliteStore final : public queue::Store {
 
   bool has_room(std::size_t bytes) override { return space_.has_room(bytes); }
 
-  bool tidy(queue::Time now) override {
+  bool tidy(core::Time now) override {
     if (guard_) guard_->files().check();
     if (guard_ && !guard_->has_state()) guard_->save_state();
     const bool more_jobs = jobs_.tidy(now);
@@ -130,7 +130,7 @@ class SqliteStore final : public queue::Store {
     return more_jobs || more_history || more_space;
   }
 
-  std::unique_ptr<queue::Backup> start_backup() override {
+  std::unique_ptr<store::Backup> start_backup() override {
     if (!directory_) return back_up_memory(database_);
     return back_up_file(database_, space_, directory_->path());
   }
@@ -295,7 +295,7 @@ bool is_absent(const fs::path& path) {
 
 }  // namespace
 
-std::unique_ptr<queue::Store> open_on_disk(const Options& options) {
+std::unique_ptr<store::Store> open_on_disk(const Options& options) {
   return Opening(options).open();
 }
 
@@ -307,7 +307,7 @@ std::string accept_loss(const Options& options) {
   return Opening(options).accept_loss();
 }
 
-void export_from_disk(const Options& options, queue::Time now, queue::StoreSink& sink) {
+void export_from_disk(const Options& options, core::Time now, store::StoreSink& sink) {
   if (is_absent(options.directory / kStoreFile)) refuse_absent(options);
   Options unchanged = options;
   unchanged.jump_seq = false;  // It gives out no seq.
@@ -315,7 +315,7 @@ void export_from_disk(const Options& options, queue::Time now, queue::StoreSink&
   export_tables(*store, store->database(), now, sink);
 }
 
-std::unique_ptr<queue::Store> open_in_memory(std::size_t max_bytes) {
+std::unique_ptr<store::Store> open_in_memory(std::size_t max_bytes) {
   Database database(":memory:");
   database.execute(kLayout);
   database.execute(kSettings);

@@ -8,8 +8,8 @@
 #include <string_view>
 #include <vector>
 
-#include "broker/queue/store.h"
-#include "broker/queue/store_sink.h"
+#include "broker/store/store.h"
+#include "broker/store/store_sink.h"
 
 namespace holler::sqlite {
 
@@ -31,9 +31,9 @@ struct Options {
   std::function<std::size_t()> free_space;
 };
 
-// Makes the directory if there is none. Throws queue::StoreError, and leaves the store as it is, if
+// Makes the directory if there is none. Throws store::StoreError, and leaves the store as it is, if
 // another broker has it, or it is newer, damaged or unwritable, or has lost what it confirmed.
-std::unique_ptr<queue::Store> open_on_disk(const Options& options);
+std::unique_ptr<store::Store> open_on_disk(const Options& options);
 
 // Makes a store that has lost commits usable with what is left of it, which may be nothing. Returns
 // what was wrong, to complete "the store", or an empty text. Throws if what is left is damaged.
@@ -41,10 +41,10 @@ std::string accept_loss(const Options& options);
 
 // Gives `sink` all that the store holds. It throws as open_on_disk() does, and if there is no
 // store.
-void export_from_disk(const Options& options, queue::Time now, queue::StoreSink& sink);
+void export_from_disk(const Options& options, core::Time now, store::StoreSink& sink);
 
 // Nothing in it outlives the object. has_room() keeps what it holds within `max_bytes`, unless
 // that is 0.
-std::unique_ptr<queue::Store> open_in_memory(std::size_t max_bytes);
+std::unique_ptr<store::Store> open_in_memory(std::size_t max_bytes);
 
 }  // namespace holler::sqlite

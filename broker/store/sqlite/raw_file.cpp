@@ -3,9 +3,9 @@
 #include <cstdlib>
 #include <new>
 
-#include "broker/core/text.h"
-#include "broker/queue/store.h"
+#include "broker/core/text/text.h"
 #include "broker/store/sqlite/database.h"
+#include "broker/store/store.h"
 
 namespace holler::sqlite {
 namespace {
@@ -70,8 +70,8 @@ void RawFile::truncate() { check(file_->pMethods->xTruncate(file_, 0)); }
 
 void RawFile::check(int result) const {
   if (result == SQLITE_OK) return;
-  throw queue::StoreError(
-      queue::StoreError::Kind::kUndone,
+  throw store::StoreError(
+      store::StoreError::Kind::kUndone,
       "the store's file " + core::quote(path_.string()) + " " + describe_failure(result));
 }
 

@@ -11,7 +11,7 @@
 namespace holler::sqlite {
 
 // The bytes of a file, reached through the SQLite VFS that the store uses. Failures are thrown as
-// queue::StoreError.
+// store::StoreError.
 class RawFile {
  public:
   enum class Access { kRead, kCreate };

@@ -32,17 +32,17 @@ std::optional<std::string_view> unseal(std::string_view record, std::uint64_t se
   return body;
 }
 
-void pack(std::string& record, const queue::Content& content, std::uint64_t seed) {
+void pack(std::string& record, const core::OwnedMessage& content, std::uint64_t seed) {
   record.clear();
-  put_content(record, content);
+  store::put_content(record, content);
   seal(record, seed);
 }
 
-std::optional<queue::Content> unpack(std::string_view record, std::uint64_t seed) {
+std::optional<core::OwnedMessage> unpack(std::string_view record, std::uint64_t seed) {
   const std::optional<std::string_view> body = unseal(record, seed);
   if (!body) return std::nullopt;
   FieldReader reader(*body);
-  queue::Content content = reader.content();
+  core::OwnedMessage content = reader.content();
   if (reader.failed() || !reader.at_end()) return std::nullopt;
   return content;
 }

@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "broker/queue/packing.h"
+#include "broker/store/packing.h"
 
 // How messages are laid out in a BLOB. All of this is part of the format on disk.
 namespace holler::sqlite {
@@ -13,9 +13,9 @@ namespace holler::sqlite {
 // XXH3, 64 bits.
 std::uint64_t checksum(std::string_view bytes, std::uint64_t seed = 0);
 
-using queue::FieldReader;
-using queue::put_bytes;
-using queue::put_number;
+using store::FieldReader;
+using store::put_bytes;
+using store::put_number;
 
 // Appends the checksum of `record`. The seed, such as the number of its row, ties it to its place.
 void seal(std::string& record, std::uint64_t seed);
@@ -23,7 +23,7 @@ void seal(std::string& record, std::uint64_t seed);
 std::optional<std::string_view> unseal(std::string_view record, std::uint64_t seed);
 
 // A record that holds one message and nothing else. pack() replaces what `record` held.
-void pack(std::string& record, const queue::Content& content, std::uint64_t seed);
-std::optional<queue::Content> unpack(std::string_view record, std::uint64_t seed);
+void pack(std::string& record, const core::OwnedMessage& content, std::uint64_t seed);
+std::optional<core::OwnedMessage> unpack(std::string_view record, std::uint64_t seed);
 
 }  // namespace holler::sqlite

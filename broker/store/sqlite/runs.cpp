@@ -7,8 +7,8 @@
 namespace holler::sqlite {
 namespace {
 
-using queue::QueueId;
-using queue::Time;
+using core::Time;
+using store::QueueId;
 
 std::uint64_t sum_of(std::initializer_list<std::int64_t> numbers) {
   std::string fields;

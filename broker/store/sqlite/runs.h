@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "broker/queue/job_store.h"
+#include "broker/store/job_store.h"
 #include "broker/store/sqlite/catalog.h"
 #include "broker/store/sqlite/database.h"
 
@@ -15,16 +15,16 @@ namespace holler::sqlite {
 // together share one, so that most cost no row but their message's. A job with a key is alone.
 struct Run {
   enum class State : std::uint8_t { kFree = 0, kBehindKey = 1, kHeld = 2 };
-  static constexpr queue::Time kNotDelayed{};
+  static constexpr core::Time kNotDelayed{};
 
-  queue::QueueId queue = 0;
+  store::QueueId queue = 0;
   std::int64_t last = 0;  // The place of its last job. A job's place is its JobId.
   std::int64_t count = 0;
   State state = State::kFree;
   std::int64_t priority = 0;
   std::int64_t attempts = 0;
-  queue::Time joined;
-  queue::Time due = kNotDelayed;
+  core::Time joined;
+  core::Time due = kNotDelayed;
   // A job's place less the id of its message, which stays where it is when the job moves.
   std::int64_t shift = 0;
   std::string key;
@@ -76,20 +76,20 @@ CREATE TABLE job_keys (
 
   // Calls `visit`, which changes nothing, with each run until it returns false.
   template <class Visit>
-  void each(queue::QueueId queue, View view, Visit visit) {
+  void each(store::QueueId queue, View view, Visit visit) {
     Rows rows = (view == View::kReady ? ready_ : not_ready_).query(queue);
     while (rows.next() && visit(read(rows))) {
     }
   }
-  std::optional<Run> first_ready(queue::QueueId queue) { return one(ready_.query(queue)); }
+  std::optional<Run> first_ready(store::QueueId queue) { return one(ready_.query(queue)); }
   // The first run that ends at `place` or later.
-  std::optional<Run> from(queue::QueueId queue, std::int64_t place) {
+  std::optional<Run> from(store::QueueId queue, std::int64_t place) {
     return one(from_.query(queue, place));
   }
-  std::optional<Run> unheld_from(queue::QueueId queue, std::int64_t place) {
+  std::optional<Run> unheld_from(store::QueueId queue, std::int64_t place) {
     return one(unheld_from_.query(queue, place));
   }
-  std::optional<queue::Time> next_due(queue::QueueId queue);
+  std::optional<core::Time> next_due(store::QueueId queue);
 
   // Adds jobs that are new to their queue, behind any others with their key.
   void join(Run run);
@@ -100,7 +100,7 @@ CREATE TABLE job_keys (
   void leave(const Run& run);
 
   // Ends the delay of up to `most` runs that are due, earliest first, and returns how many.
-  std::int64_t wake(queue::QueueId queue, queue::Time now, std::int64_t most);
+  std::int64_t wake(store::QueueId queue, core::Time now, std::int64_t most);
   void end_holds();
   // The Catalog does not store that count.
   void count_holds();
@@ -111,7 +111,7 @@ CREATE TABLE job_keys (
   static std::string select(std::string_view rest);
   void insert(const Run& run);
   void count_in(const Run& run, std::int64_t jobs);
-  void give_turn(queue::QueueId queue, std::string_view key);
+  void give_turn(store::QueueId queue, std::string_view key);
 
   Database& database_;
   Catalog& catalog_;

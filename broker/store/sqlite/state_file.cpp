@@ -2,8 +2,8 @@
 
 #include <utility>
 
-#include "broker/queue/store.h"
 #include "broker/store/sqlite/record.h"
+#include "broker/store/store.h"
 
 namespace holler::sqlite {
 namespace {
@@ -33,7 +33,7 @@ void StateFile::save(const Stamp& stamp) {
 void StateFile::try_to_save(const Stamp& stamp) {
   try {
     save(stamp);
-  } catch (const queue::StoreError&) {
+  } catch (const store::StoreError&) {
     if (!stamp_) return;
     if (!file_) throw;
     file_->truncate();
@@ -45,7 +45,7 @@ void StateFile::try_to_save(const Stamp& stamp) {
 void StateFile::update(const Stamp& stamp) {
   try {
     if (file_ && stamp_) write(stamp);
-  } catch (const queue::StoreError&) {  // NOLINT(bugprone-empty-catch)
+  } catch (const store::StoreError&) {  // NOLINT(bugprone-empty-catch)
     // A full copy-on-write disk refuses even this, and the commit is safe all the same.
   }
 }

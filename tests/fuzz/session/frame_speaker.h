@@ -1,6 +1,6 @@
 #pragma once
 
-#include "broker/core/topic.h"
+#include "broker/core/topic/topic.h"
 #include "proto/codec.h"
 #include "proto/splitter.h"
 #include "tests/fuzz/require.h"

@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
-#include "broker/core/text.h"
-#include "broker/core/topic.h"
-#include "broker/core/units.h"
+#include "broker/core/text/text.h"
+#include "broker/core/text/units.h"
+#include "broker/core/topic/topic.h"
 #include "tests/fuzz/require.h"
 #include "tests/fuzz/session/speaker.h"
 

@@ -13,7 +13,7 @@
 #include "broker/protocols/frame/make_session.h"
 #include "broker/protocols/http/make_session.h"
 #include "broker/protocols/line/make_session.h"
-#include "broker/runtime/broker.h"
+#include "broker/server/broker.h"
 #include "broker/store/sqlite/open.h"
 #include "tests/fuzz/require.h"
 
@@ -60,8 +60,8 @@ class RunningBroker {
   }
 
  private:
-  static runtime::Settings settings(std::size_t threads, std::size_t max_memory) {
-    runtime::Settings settings;
+  static server::Settings settings(std::size_t threads, std::size_t max_memory) {
+    server::Settings settings;
     settings.threads = threads;
     settings.limits.max_memory = max_memory;
     settings.limits.max_payload = 16 * core::kKiB;
@@ -69,7 +69,7 @@ class RunningBroker {
     return settings;
   }
 
-  static runtime::Stores stores(std::size_t max_memory) {
+  static server::Stores stores(std::size_t max_memory) {
     const std::size_t share = core::Limits{.max_memory = max_memory}.memory_queue_share();
     return {.open_disk = [] { return sqlite::open_in_memory(0); },
             .open_memory = [share] { return sqlite::open_in_memory(share); },
@@ -87,7 +87,7 @@ class RunningBroker {
   }
 
   std::array<net::Address, 5> addresses_;
-  runtime::Broker broker_;
+  server::Broker broker_;
   net::Listener stopper_;
   std::jthread thread_;
 };

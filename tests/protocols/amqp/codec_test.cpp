@@ -5,7 +5,7 @@
 #include <random>
 #include <set>
 
-#include "broker/core/text.h"
+#include "broker/core/text/text.h"
 #include "broker/protocols/amqp/arguments.h"
 #include "broker/protocols/amqp/credentials.h"
 #include "broker/protocols/amqp/crossing.h"
@@ -242,8 +242,8 @@ TEST(AmqpFaults, SayFirstThatAnOutcomeIsUnknown) {
 }
 
 TEST(AmqpDeaths, AddToThoseThatTheMessageWasPublishedWith) {
-  const queue::Death death{.queue = "q", .count = 2, .is_first = true, .key = "k"};
-  const queue::Death other{.queue = "wait", .reason = queue::Death::Reason::kExpired};
+  const core::Death death{.queue = "q", .count = 2, .is_first = true, .key = "k"};
+  const core::Death other{.queue = "wait", .reason = core::Death::Reason::kExpired};
   const std::string once = with_deaths(bytes_of({.expiration = "5"}), {other, death});
   const std::string twice = with_deaths(once, {death});
   Properties properties;
@@ -272,7 +272,7 @@ TEST(AmqpUnsettled, AgreesWithASet) {
     const std::uint64_t tag = random() % 500 == 0 ? 0 : last + 1 - random() % std::min(last, 9UL);
     const bool multiple = random() % 8 == 0;
     const bool is_known = model.contains(tag) || (tag == 0 && multiple);
-    std::vector<queue::DeliveryId> taken;
+    std::vector<engine::DeliveryId> taken;
     const auto taker = [&](const Unsettled::Entry& entry) { taken.push_back(entry.delivery); };
     ASSERT_EQ(unsettled.take(tag, multiple, taker), is_known);
     const auto end = tag == 0 ? model.end() : model.upper_bound(tag);

@@ -3,7 +3,7 @@
 
 #include <set>
 
-#include "broker/core/text.h"
+#include "broker/core/text/text.h"
 #include "broker/protocols/http/console/assets.h"
 #include "broker/protocols/http/encodings.h"
 #include "broker/protocols/http/routes.h"

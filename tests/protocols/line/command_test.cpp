@@ -2,7 +2,7 @@
 
 #include <gmock/gmock.h>
 
-#include "broker/core/message.h"
+#include "broker/core/message/message.h"
 #include "broker/protocols/line/length_gauge.h"
 #include "broker/protocols/line/opening.h"
 

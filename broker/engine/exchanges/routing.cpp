@@ -1,0 +1,197 @@
+#include "broker/engine/exchanges/routing.h"
+
+#include <algorithm>
+#include <tuple>
+
+#include "broker/core/text/text.h"
+#include "broker/core/topic/topic.h"
+#include "broker/engine/api/names.h"
+
+namespace holler::engine {
+namespace {
+
+std::string_view match_mode(const Fields& arguments) {
+  const auto found = std::ranges::find(arguments, "x-match", &Field::name);
+  if (found == arguments.end()) return "all";
+  return found->value ? std::string_view(*found->value) : std::string_view();
+}
+
+std::span<const std::string> heeded_by(const Exchange& exchange,
+                                       std::span<const std::string> keys) {
+  const bool reads_keys = exchange.traits.kind == ExchangeTraits::Kind::kDirect ||
+                          exchange.traits.kind == ExchangeTraits::Kind::kTopic;
+  return reads_keys ? keys : keys.first(0);
+}
+
+bool matches_no_words(std::string_view pattern) {
+  return pattern.find_first_not_of("#.") == std::string_view::npos;
+}
+
+}  // namespace
+
+core::Refusal check_match(const Fields& arguments) {
+  const std::string_view mode = match_mode(arguments);
+  if (mode == "all" || mode == "any" || mode == "all-with-x" || mode == "any-with-x") {
+    return std::nullopt;
+  }
+  return core::Error{core::ErrorCode::kSyntax, "x-match is all, any, all-with-x or any-with-x"};
+}
+
+Routing::Routes& Routing::find(Exchange& start, const OwnedMessage& content,
+                               const core::User* sender, std::span<const std::string> more_keys) {
+  ++visit_;
+  content_ = &content;
+  sender_ = sender != nullptr && !sender->rights.unlimited ? sender : nullptr;
+  headers_.reset();
+  routes_.queues.clear();
+  routes_.is_published = false;
+  routes_.denial.reset();
+  denied_.clear();
+
+  reached_.clear();
+  reach(start);
+  while (!reached_.empty()) {
+    Exchange& exchange = *reached_.back();
+    reached_.pop_back();
+    if (&exchange == &catalog_.exchanges().topics() && is_public_topic(content.key())) {
+      routes_.is_published = may_publish(content.key());
+      if (!routes_.is_published) {
+        routes_.denial = core::denial(sender_, "publish to " + core::quote(content.key()));
+      }
+    }
+    bool matched = match(exchange, content.key());
+    for (const std::string& key : heeded_by(exchange, more_keys)) matched |= match(exchange, key);
+    if (matched || !exchange.traits.alternate) continue;
+    if (Exchange* other = catalog_.exchanges().find(*exchange.traits.alternate)) reach(*other);
+  }
+  for (const Queue* queue : denied_) {
+    if (queue->last_visit == visit_ || routes_.denial) continue;
+    // A server-made name is a right in itself, so it is not told.
+    routes_.denial = core::denial(sender_, queue->is_server_named()
+                                               ? "send to a queue that is bound there"
+                                               : "send to the queue " + core::quote(queue->name));
+  }
+  return routes_;
+}
+
+Routing::Routes& Routing::find_relayed(const OwnedMessage& content, const core::User* sender) {
+  is_relayed_ = true;
+  find(catalog_.exchanges().topics(), content, sender);
+  is_relayed_ = false;
+  return routes_;
+}
+
+bool Routing::match(Exchange& exchange, std::string_view key) {
+  if (exchange.name.empty()) {
+    Queue* queue = catalog_.find(key);
+    if (queue != nullptr) reach(*queue, exchange, key);
+    return queue != nullptr;
+  }
+  const bool is_topics = &exchange == &catalog_.exchanges().topics();
+  bool matched = is_topics && match_patterns(key);
+  if (exchange.bindings.empty()) return matched;
+  const auto take = [&](const Binding& binding) {
+    matched = true;
+    follow(binding, key);
+  };
+  switch (exchange.traits.kind) {
+    case ExchangeTraits::Kind::kDirect:
+      for (auto next = exchange.by_key.lower_bound({key, nullptr});
+           next != exchange.by_key.end() && next->first == key; ++next) {
+        take(*next->second);
+      }
+      break;
+    case ExchangeTraits::Kind::kFanout:
+      for (const auto& [id, binding] : exchange.bindings) take(binding);
+      break;
+    case ExchangeTraits::Kind::kHeaders:
+      for (const auto& [id, binding] : exchange.bindings) {
+        if (has_headers_for(binding)) take(binding);
+      }
+      break;
+    case ExchangeTraits::Kind::kTopic:
+      spell_out(key, /*is_pattern=*/false, spelled_);
+      exchange.by_pattern.match(spelled_, targets_);
+      for (const auto& target : targets_) {
+        const auto& binding = static_cast<const Binding&>(*target.subscriber);
+        // The room is hidden from wildcards here too.
+        if (!is_topics || key != core::kRoom || binding.order.key == key) take(binding);
+      }
+      break;
+  }
+  return matched;
+}
+
+bool Routing::match_patterns(std::string_view key) {
+  const auto& targets = is_public_topic(key)
+                            ? catalog_.queues_for(key)
+                            : catalog_.queues_for(with_stand_ins(key.empty() ? " " : key));
+  bool matched = false;
+  for (const auto& target : targets) {
+    auto& queue = static_cast<Queue&>(*target.subscriber);
+    if (key.empty() && std::ranges::none_of(queue.patterns, matches_no_words)) continue;
+    matched = true;
+    reach(queue, catalog_.exchanges().topics(), key);
+  }
+  return matched;
+}
+
+bool Routing::has_headers_for(const Binding& binding) {
+  const auto in_order = [](const Field& a, const Field& b) {
+    return std::tie(a.name, a.value) < std::tie(b.name, b.value);
+  };
+  if (!headers_) {
+    if (content_->envelope && read_fields_ != nullptr) {
+      headers_ = read_fields_(content_->envelope->properties);
+    } else {
+      headers_.emplace();
+      for (std::string_view rest = content_->headers; !rest.empty();) {
+        const auto [name, value] = core::take_header(rest);
+        headers_->push_back({std::string(name), std::string(value)});
+      }
+    }
+    std::ranges::sort(*headers_, in_order);
+  }
+  const std::string_view mode = match_mode(binding.order.arguments);
+  const bool any_will_do = mode.starts_with("any");
+  for (const Field& wanted : binding.order.arguments) {
+    if (wanted.name == "x-match" || (wanted.name.starts_with("x-") && !mode.ends_with("-x"))) {
+      continue;
+    }
+    const auto found = std::ranges::lower_bound(*headers_, wanted, in_order);
+    const bool is_there = found != headers_->end() && found->name == wanted.name &&
+                          (!wanted.value || found->value == wanted.value);
+    if (is_there == any_will_do) return is_there;
+  }
+  return !any_will_do;
+}
+
+void Routing::follow(const Binding& binding, std::string_view key) {
+  binding.queue != nullptr ? reach(*binding.queue, *binding.source, key) : reach(*binding.exchange);
+}
+
+void Routing::reach(Exchange& exchange) {
+  if (std::exchange(exchange.last_visit, visit_) != visit_) reached_.push_back(&exchange);
+}
+
+void Routing::reach(Queue& queue, const Exchange& by, std::string_view key) {
+  if (queue.last_visit == visit_) return;
+  const bool may_enter =
+      sender_ == nullptr || (by.name == kTopicExchange && may_publish(key)) ||
+      sender_->rights.may_send_to(queue.name) ||
+      (queue.is_server_named() && (by.name.empty() || sender_->rights.may_send_to(by.name)));
+  if (may_enter) {
+    queue.last_visit = visit_;
+    routes_.queues.push_back(&queue);
+  } else if (std::exchange(queue.last_denial, visit_) != visit_) {
+    denied_.push_back(&queue);
+  }
+}
+
+bool Routing::may_publish(std::string_view key) const {
+  if (sender_ == nullptr || is_relayed_) return true;
+  return is_public_topic(key) ? sender_->rights.may_publish(key)
+                              : sender_->rights.may_publish_to_name(key);
+}
+
+}  // namespace holler::engine

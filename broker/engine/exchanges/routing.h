@@ -1,0 +1,60 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "broker/engine/catalog/catalog.h"
+
+namespace holler::engine {
+
+// Whether a headers exchange can read a binding's x-match.
+core::Refusal check_match(const Fields& arguments);
+
+// Follows a message through the exchanges to its queues, each of which it reaches once.
+class Routing {
+ public:
+  struct Routes {
+    std::vector<Queue*> queues;  // Those that the sender has a right to.
+    bool is_published = false;   // Its key is a topic, and it reached the topics.
+    core::Refusal denial;        // If it also leads to what the sender has no right to.
+  };
+
+  Routing(Catalog& catalog, FieldsReader read_fields)
+      : catalog_(catalog), read_fields_(read_fields) {}
+
+  // Valid until the next call. `sender` is null on a broker with no users.
+  Routes& find(Exchange& start, const OwnedMessage& content, const core::User* sender,
+               std::span<const std::string> more_keys = {});
+  // From the topics on, for a message whose topic another broker has allowed its sender.
+  Routes& find_relayed(const OwnedMessage& content, const core::User* sender);
+
+ private:
+  // These return whether anything matched.
+  bool match(Exchange& exchange, std::string_view key);
+  bool match_patterns(std::string_view key);
+  bool has_headers_for(const Binding& binding);
+
+  void follow(const Binding& binding, std::string_view key);
+  void reach(Exchange& exchange);
+  void reach(Queue& queue, const Exchange& by, std::string_view key);
+  bool may_publish(std::string_view key) const;
+
+  Catalog& catalog_;
+  const FieldsReader read_fields_;
+  std::uint64_t visit_ = 0;
+  const OwnedMessage* content_ = nullptr;
+  const core::User* sender_ = nullptr;
+  bool is_relayed_ = false;
+  std::optional<Fields> headers_;  // Sorted, once they are needed.
+  Routes routes_;
+  std::vector<Exchange*> reached_;
+  std::vector<const Queue*> denied_;
+  std::vector<core::TopicMap::Target> targets_;
+  std::string spelled_;
+};
+
+}  // namespace holler::engine

@@ -1,0 +1,218 @@
+#include "broker/net/tls/handshakes.h"
+
+#include <event2/bufferevent.h>
+#include <event2/bufferevent_ssl.h>
+#include <event2/event.h>
+#include <openssl/err.h>
+#include <openssl/ssl.h>
+#include <sys/socket.h>
+
+#include <algorithm>
+#include <array>
+
+#include "broker/net/loop.h"
+#include "broker/net/socket.h"
+#include "broker/net/tls/client_authorities.h"
+#include "broker/net/tls/tls.h"
+
+namespace holler::net {
+namespace {
+
+constexpr std::size_t kMostRunning = 512;
+// OpenSSL takes a ClientHello of 128 KiB, in a buffer that is a third larger.
+constexpr std::size_t kLargestHandshake = 224 * core::kKiB;
+constexpr core::Duration kDeadlineWhileOthersWait = std::chrono::seconds(2);
+constexpr core::Duration kSweepInterval{250};
+
+Handle<bufferevent> plain_events(Loop& loop, Descriptor socket) {
+  return own(bufferevent_socket_new(loop.base(), socket.release(), BEV_OPT_CLOSE_ON_FREE));
+}
+
+// It reads first, because closing on unread input would send a reset.
+void tell_to_use_tls(int socket) {
+  std::array<char, 4096> buffer{};
+  ::recv(socket, buffer.data(), buffer.size(), 0);
+  const std::string_view input(buffer.data(), buffer.size());
+  const std::string_view hint =
+      input.find(" HTTP/1.") != std::string_view::npos
+          ? "HTTP/1.1 400 Bad Request\r\nContent-Type: text/plain\r\nContent-Length: 34\r\n"
+            "Connection: close\r\n\r\nthis port takes TLS; use https://\n"
+          : "-ERR wrong-protocol this port takes TLS; use hollers://, or openssl s_client in "
+            "place of telnet\r\n";
+  ::send(socket, hint.data(), hint.size(), MSG_NOSIGNAL);
+}
+
+// Empty unless there is exactly one.
+std::string certified_name(const SSL* session) {
+  const X509* certificate = SSL_get0_peer_certificate(session);
+  if (certificate == nullptr || SSL_get_verify_result(session) != X509_V_OK) return {};
+  const X509_NAME* subject = X509_get_subject_name(certificate);
+  const int at = X509_NAME_get_index_by_NID(subject, NID_commonName, -1);
+  if (at < 0 || X509_NAME_get_index_by_NID(subject, NID_commonName, at) >= 0) return {};
+  unsigned char* text = nullptr;
+  const int size =
+      ASN1_STRING_to_UTF8(&text, X509_NAME_ENTRY_get_data(X509_NAME_get_entry(subject, at)));
+  if (size < 0) return {};
+  const auto release = [](unsigned char* memory) { OPENSSL_free(memory); };
+  const std::unique_ptr<unsigned char, decltype(release)> owner(text);
+  return {text, text + size};
+}
+
+std::string failure_reason(bufferevent* events) {
+  const std::string refusal = certificate_refusal(bufferevent_openssl_get_ssl(events));
+  if (!refusal.empty()) return "its certificate was refused: " + refusal;
+  // The last error comes first, and the first is the cause.
+  const char* reason = "it left before the end";
+  while (const unsigned long error = bufferevent_get_openssl_error(events)) {
+    const char* text = ERR_GET_LIB(error) == 0 ? nullptr : ERR_reason_error_string(error);
+    if (text != nullptr) reason = text;
+  }
+  return reason;
+}
+
+}  // namespace
+
+struct Handshakes::Attempt {
+  Handshakes& owner;
+  const TlsContext& tls;
+  OnReady on_ready;
+  std::optional<Address> proxied_for;
+  std::string peer;
+  Descriptor socket;  // Until `events` has it.
+  Handle<event> first_bytes;
+  Handle<bufferevent> events;
+  Clock::time_point since = Clock::now();  // It came into its list.
+  Attempts::iterator place;
+  std::string source;
+
+  void move(Attempts& from, Attempts& to) {
+    to.splice(to.end(), from, place);
+    since = Clock::now();
+  }
+};
+
+Handshakes::Handshakes(Loop& loop, core::Duration deadline, std::size_t memory,
+                       OnFailure on_failure)
+    : loop_(loop),
+      deadline_(deadline),
+      most_running_(std::clamp<std::size_t>(memory / kLargestHandshake, 4, kMostRunning)),
+      on_failure_(std::move(on_failure)),
+      sweeper_(loop, [this] { sweep(); }) {}
+
+Handshakes::~Handshakes() = default;
+
+void Handshakes::start(Descriptor socket, const std::optional<Address>& proxied_for,
+                       const TlsContext* tls, OnReady on_ready) {
+  if (tls == nullptr) {
+    on_ready({.events = plain_events(loop_, std::move(socket)), .proxied_for = proxied_for});
+    return;
+  }
+  const int number = socket.get();
+  silent_.push_back({*this, *tls, std::move(on_ready), proxied_for,
+                     proxied_for ? proxied_for->text() : peer_text(number), std::move(socket)});
+  Attempt& attempt = silent_.back();
+  attempt.place = std::prev(silent_.end());
+  attempt.first_bytes = own(event_new(
+      loop_.base(), number, EV_READ,
+      [](int, short, void* context) {
+        auto* readable = static_cast<Attempt*>(context);
+        readable->owner.on_first_bytes(*readable);
+      },
+      &attempt));
+  event_add(attempt.first_bytes.get(), nullptr);
+  if (!sweeper_.running()) sweeper_.start(kSweepInterval);
+}
+
+void Handshakes::on_first_bytes(Attempt& attempt) {
+  unsigned char first = 0;
+  if (::recv(attempt.socket.get(), &first, 1, MSG_PEEK) != 1) {
+    silent_.erase(attempt.place);  // As a health check does, which is not worth a warning.
+  } else if (first != SSL3_RT_HANDSHAKE) {
+    tell_to_use_tls(attempt.socket.get());
+    fail(silent_, attempt, "it does not speak TLS");
+  } else {
+    attempt.move(silent_, waiting_);
+    attempt.source = attempt.proxied_for.value_or(peer_address(attempt.socket.get())).network();
+    waiting_by_source_[attempt.source].push_back(&attempt);
+    run_waiting();
+  }
+}
+
+// Addresses take turns, each with its newest, so that a crowd that never finishes delays nobody
+// much.
+Handshakes::Attempt& Handshakes::take_next() {
+  auto next = waiting_by_source_.upper_bound(last_source_);
+  if (next == waiting_by_source_.end()) next = waiting_by_source_.begin();
+  last_source_ = next->first;
+  Attempt& attempt = *next->second.back();
+  next->second.pop_back();
+  if (next->second.empty()) waiting_by_source_.erase(next);
+  return attempt;
+}
+
+void Handshakes::run_waiting() {
+  while (!waiting_.empty() && running_.size() < most_running_) {
+    Attempt& attempt = take_next();
+    attempt.move(waiting_, running_);
+    attempt.events = own(bufferevent_openssl_socket_new(
+        loop_.base(), attempt.socket.release(), attempt.tls.new_session().release(),
+        BUFFEREVENT_SSL_ACCEPTING, BEV_OPT_CLOSE_ON_FREE));
+    bufferevent_setcb(
+        attempt.events.get(), nullptr, nullptr,
+        [](bufferevent*, short what, void* context) {
+          auto* ended = static_cast<Attempt*>(context);
+          ended->owner.on_outcome(*ended, what);
+        },
+        &attempt);
+    bufferevent_enable(attempt.events.get(), EV_READ);
+  }
+}
+
+void Handshakes::on_outcome(Attempt& attempt, short what) {
+  bufferevent* events = attempt.events.get();
+  if (what & BEV_EVENT_CONNECTED) {
+    attempt.on_ready({.events = std::move(attempt.events),
+                      .certified_name = certified_name(bufferevent_openssl_get_ssl(events)),
+                      .proxied_for = attempt.proxied_for});
+    running_.erase(attempt.place);
+  } else {
+    fail(running_, attempt, failure_reason(events));
+  }
+  run_waiting();
+}
+
+void Handshakes::sweep() {
+  const auto has_one_older = [now = Clock::now()](const Attempts& list, core::Duration age) {
+    return !list.empty() && now - list.front().since > age;
+  };
+  const core::Duration hurried = std::min(deadline_ / 2, kDeadlineWhileOthersWait);
+  while (has_one_older(silent_, deadline_)) {
+    tell_to_use_tls(silent_.front().socket.get());
+    fail(silent_, silent_.front(), "it sent nothing within " + core::format_duration(deadline_));
+  }
+  while (has_one_older(waiting_, deadline_)) {
+    const auto oldest = waiting_by_source_.find(waiting_.front().source);
+    oldest->second.pop_front();
+    if (oldest->second.empty()) waiting_by_source_.erase(oldest);
+    fail(waiting_, waiting_.front(), "too many others were ahead of it");
+  }
+  while (has_one_older(running_, waiting_.empty() ? deadline_ : hurried)) {
+    fail(running_, running_.front(), "it took too long");
+    run_waiting();
+  }
+  if (!silent_.empty() || !running_.empty()) sweeper_.start(kSweepInterval);
+}
+
+void Handshakes::fail(Attempts& list, Attempt& attempt, std::string_view reason) {
+  on_failure_(attempt.peer, reason);
+  list.erase(attempt.place);
+}
+
+void Handshakes::abandon_all() {
+  silent_.clear();
+  waiting_.clear();
+  waiting_by_source_.clear();
+  running_.clear();
+}
+
+}  // namespace holler::net

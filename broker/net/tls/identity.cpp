@@ -1,0 +1,179 @@
+#include "broker/net/tls/identity.h"
+
+#include <fmt/format.h>
+#include <openssl/err.h>
+#include <openssl/ssl.h>
+#include <openssl/x509v3.h>
+
+#include <algorithm>
+#include <array>
+#include <memory>
+
+namespace holler::net {
+namespace {
+
+// A certificate and then each one's issuer.
+using Chain = std::vector<X509*>;
+
+constexpr int kLeastSecurityBits = 112;  // RSA with 2,048 bits, or SHA-224.
+
+bool is_self_signed(X509* certificate) { return X509_self_signed(certificate, 0) == 1; }
+
+void require_own_key_first(const Certificates& all, EVP_PKEY* key, const PemFile& chain_file,
+                           const PemFile& key_file) {
+  const auto own_one = std::ranges::find_if(all, [key](const Handle<X509>& each) {
+    return X509_check_private_key(each.get(), key) == 1;
+  });
+  if (own_one == all.end()) {
+    key_file.refuse(
+        fmt::format("it must be the certificate's own private key, and is not that of {}",
+                    subject_of(all.front().get())));
+  }
+  if (own_one == all.begin()) return;
+  chain_file.refuse(fmt::format(
+      "the chain is in the wrong order: it begins with {}; put the broker's own certificate, {}, "
+      "first and its issuers after it",
+      subject_of(all.front().get()), subject_of(own_one->get())));
+}
+
+// Of several, one that is valid now. Null if there is none.
+X509* find_issuer(X509* certificate, const Certificates& all) {
+  X509* found = nullptr;
+  for (const Handle<X509>& each : all) {
+    if (X509_NAME_cmp(X509_get_issuer_name(certificate), X509_get_subject_name(each.get())) != 0 ||
+        X509_verify(certificate, X509_get0_pubkey(each.get())) != 1) {
+      continue;
+    }
+    if (find_date_fault(each.get()).empty()) return each.get();
+    found = each.get();
+  }
+  return found;
+}
+
+// What a peer uses of the file. It takes intermediates in any order, and has its own copy of a
+// root.
+Chain chain_in(const Certificates& all) {
+  Chain chain{all.front().get()};
+  while (!is_self_signed(chain.back())) {
+    X509* issuer = find_issuer(chain.back(), all);
+    if (issuer == nullptr || is_self_signed(issuer) || std::ranges::count(chain, issuer) > 0) break;
+    chain.push_back(issuer);
+  }
+  return chain;
+}
+
+std::string find_weakness(X509* certificate) {
+  const EVP_PKEY* key = X509_get0_pubkey(certificate);
+  if (EVP_PKEY_get_security_bits(key) < kLeastSecurityBits) {
+    return fmt::format(
+        "{} has a key of {} bits, which is too weak; use RSA with 2048 bits, or P-256",
+        subject_of(certificate), EVP_PKEY_get_bits(key));
+  }
+  int bits = 0;
+  if (!is_self_signed(certificate) &&
+      X509_get_signature_info(certificate, nullptr, nullptr, &bits, nullptr) == 1 &&
+      bits < kLeastSecurityBits) {
+    return fmt::format("{} is signed with {}, which is too weak; have it signed with SHA-256",
+                       subject_of(certificate), OBJ_nid2ln(X509_get_signature_nid(certificate)));
+  }
+  return {};
+}
+
+// Verifies it as a peer that trusts its last certificate would.
+std::string find_verification_fault(const Chain& chain, TlsSide side) {
+  const Handle<X509_STORE> trusted = own(X509_STORE_new());
+  X509_STORE_add_cert(trusted.get(), chain.back());
+  const auto release = [](STACK_OF(X509) * stack) { sk_X509_free(stack); };
+  const std::unique_ptr<STACK_OF(X509), decltype(release)> sent(sk_X509_new_null());
+  for (X509* each : chain) sk_X509_push(sent.get(), each);
+  const Handle<X509_STORE_CTX> check = own(X509_STORE_CTX_new());
+  if (X509_STORE_CTX_init(check.get(), trusted.get(), chain.front(), sent.get()) != 1) {
+    throw std::bad_alloc();
+  }
+  const bool is_server = side == TlsSide::kServer;
+  X509_STORE_CTX_set_default(check.get(), is_server ? "ssl_server" : "ssl_client");
+  X509_STORE_CTX_set_flags(check.get(), X509_V_FLAG_PARTIAL_CHAIN);
+  if (X509_verify_cert(check.get()) == 1) return {};
+  const int error = X509_STORE_CTX_get_error(check.get());
+  const X509* culprit = X509_STORE_CTX_get_current_cert(check.get());
+  const std::string subject = subject_of(culprit != nullptr ? culprit : chain.front());
+  if (error == X509_V_ERR_INVALID_PURPOSE) {
+    return fmt::format("{0} is not for {1} use; its keyUsage or extendedKeyUsage rules out {1}Auth",
+                       subject, is_server ? "server" : "client");
+  }
+  return fmt::format("{} will be refused: {}", subject, X509_verify_cert_error_string(error));
+}
+
+std::string find_fault(const Chain& chain, TlsSide side) {
+  for (X509* each : chain) {
+    if (std::string fault = find_date_fault(each); !fault.empty()) return fault;
+    if (std::string fault = find_weakness(each); !fault.empty()) return fault;
+  }
+  if (EVP_PKEY_is_a(X509_get0_pubkey(chain.front()), "DSA") == 1) {
+    return subject_of(chain.front()) + " has a DSA key, which TLS has dropped; use RSA or P-256";
+  }
+  return find_verification_fault(chain, side);
+}
+
+// Empty unless the key is on a curve that TLS 1.3 does not ask everyone to support.
+std::string rare_curve_of(const EVP_PKEY* key) {
+  std::array<char, 64> name{};
+  if (EVP_PKEY_is_a(key, "EC") != 1 ||
+      EVP_PKEY_get_group_name(key, name.data(), name.size(), nullptr) != 1) {
+    return {};
+  }
+  const std::string curve = name.data();
+  return curve == "prime256v1" || curve == "secp384r1" || curve == "secp521r1" ? "" : curve;
+}
+
+std::vector<std::string> find_doubts(const Certificates& all, TlsSide side) {
+  X509* leaf = all.front().get();
+  std::vector<std::string> doubts;
+  if (side == TlsSide::kServer && X509_get_ext_by_NID(leaf, NID_subject_alt_name, -1) < 0) {
+    doubts.emplace_back("has no subjectAltName, so browsers and many other clients will refuse it");
+  }
+  if (all.size() > 1 && !is_self_signed(leaf) && find_issuer(leaf, all) == nullptr) {
+    doubts.push_back(fmt::format(
+        "has a chain without its issuer, {}, so only peers that have that one will accept it",
+        issuer_of(leaf)));
+  }
+  if ((X509_get_key_usage(leaf) & KU_DIGITAL_SIGNATURE) == 0) {
+    doubts.emplace_back("has a keyUsage without digitalSignature, so many peers will refuse it");
+  }
+  if (const std::string curve = rare_curve_of(X509_get0_pubkey(leaf)); !curve.empty()) {
+    doubts.push_back(fmt::format("has a key on the curve {}, which few peers support", curve));
+  }
+  return doubts;
+}
+
+void present(SSL_CTX* context, const Certificates& all, EVP_PKEY* key, const PemFile& file) {
+  bool is_taken = SSL_CTX_use_certificate(context, all.front().get()) == 1 &&
+                  SSL_CTX_use_PrivateKey(context, key) == 1;
+  for (std::size_t at = 1; is_taken && at < all.size(); ++at) {
+    is_taken = SSL_CTX_ctrl(context, SSL_CTRL_CHAIN_CERT, 1, all[at].get()) == 1;
+  }
+  if (!is_taken) file.refuse_with_error("OpenSSL will not present it");
+}
+
+}  // namespace
+
+Identity load_identity(SSL_CTX* context, TlsSide side, const PemFile& chain_file,
+                       const PemFile& key_file) {
+  const Certificates all = chain_file.read_certificates();
+  const Handle<EVP_PKEY> key = key_file.read_key();
+  require_own_key_first(all, key.get(), chain_file, key_file);
+  const Chain chain = chain_in(all);
+  if (const std::string fault = find_fault(chain, side); !fault.empty()) chain_file.refuse(fault);
+
+  const X509* first_to_expire = *std::ranges::min_element(chain, {}, expiry_of);
+  Identity identity{subject_of(chain.front()), expiry_of(first_to_expire),
+                    subject_of(first_to_expire)};
+  for (const std::string& doubt : find_doubts(all, side)) {
+    identity.warnings.push_back(fmt::format("{} {}", chain_file.name(), doubt));
+  }
+  ERR_clear_error();  // The checks leave some behind.
+  present(context, all, key.get(), chain_file);
+  return identity;
+}
+
+}  // namespace holler::net

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "broker/cluster/settings.h"
+#include "broker/core/access.h"
+#include "broker/core/limits.h"
+#include "broker/engine/api/caps.h"
+#include "broker/net/network.h"
+#include "broker/server/slow_watch.h"
+
+namespace holler::server {
+
+constexpr std::size_t kMostShards = 256;
+
+// Where each protocol listens, for telling a client that came to the wrong port.
+struct Ports {
+  std::optional<std::uint16_t> lines;
+  std::optional<std::uint16_t> frames;
+  std::optional<std::uint16_t> http;
+  std::optional<std::uint16_t> amqp;
+};
+
+// Fixed before the first shard starts.
+struct Settings {
+  core::Limits limits;
+  engine::Caps queue_caps;
+  SlowWatch::Patience patience;
+  core::Access access;  // As of the start; Broker::set_access replaces it.
+  Ports ports;
+  std::vector<net::Network> trusted_proxies;
+  cluster::Settings cluster;
+  std::size_t threads = 1;
+  std::size_t max_connections = 100'000;
+  core::Duration shutdown_timeout = std::chrono::seconds(5);
+  core::Duration login_timeout = std::chrono::seconds(30);
+  std::function<void(std::string_view)> warn;    // Called on any thread; must not block.
+  std::function<void(std::string_view)> inform;  // The same.
+};
+
+}  // namespace holler::server

@@ -1,0 +1,166 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "broker/core/message/owned_message.h"
+
+namespace holler::store {
+
+using core::Duration;
+using core::OwnedMessage;
+using core::Time;
+
+using QueueId = std::int64_t;  // Above 0, and never reused.
+using JobId = std::int64_t;    // Opaque; names a job within its queue while it is held.
+
+// The store keeps it, and the engine applies it.
+struct Policy {
+  std::uint32_t attempts = 15;  // 0 is no limit, as it is for `max` and `ttl`.
+  Duration backoff = std::chrono::seconds(1);
+  Duration deadline = std::chrono::minutes(30);
+  std::uint64_t max = 0;
+  Duration ttl{0};
+  bool weighed = false;  // The store counts the bytes of its payloads.
+
+  bool operator==(const Policy&) const = default;
+};
+
+struct QueueRecord {
+  QueueId id = 0;
+  std::string name;
+  Policy policy;
+  QueueId dead_letters = 0;  // 0 if it has no such queue.
+  std::vector<std::string> patterns;
+};
+
+// Whatever else the engine must not forget: exchanges, bindings and the traits of queues.
+struct Definition {
+  std::string key;
+  std::string value;
+
+  bool operator==(const Definition&) const = default;
+};
+
+struct NewJob {
+  QueueId queue = 0;
+  const OwnedMessage* content = nullptr;
+  std::string_view key;  // Empty if it has none.
+  std::uint8_t priority = 0;
+  Duration delay{0};
+};
+
+struct Job {
+  JobId id = 0;
+  std::uint32_t attempts = 0;  // How often it has been claimed, this time included.
+  OwnedMessage content;
+  std::string reason;  // Why it was moved to this queue, if it was.
+  Time joined;
+};
+
+struct Settlement {
+  enum class Action : std::uint8_t {
+    kRemove,
+    kRetry,   // It takes its old place once `delay` has passed.
+    kReturn,  // It takes its old place now, and the claim does not count.
+    kMove,    // It joins the end of queue `to`, as a job appended now would, with `reason`.
+  };
+
+  QueueId queue = 0;
+  JobId job = 0;
+  Action action = Action::kRemove;
+  Duration delay{0};
+  QueueId to = 0;
+  std::string_view reason;
+};
+
+struct Counts {
+  std::uint64_t waiting = 0;  // Those behind another of their key included.
+  std::uint64_t delayed = 0;
+  std::uint64_t held = 0;
+
+  bool operator==(const Counts&) const = default;
+};
+
+// At most `count` items, and no further one once they have `bytes` together.
+struct Amount {
+  std::size_t count = 0;
+  std::size_t bytes = 0;
+};
+
+// Queues of jobs. No call's time or memory depends on the length of a queue, beyond a logarithm.
+//
+// A job can be claimed when it is not held, its delay has passed, and no job that joined the queue
+// before it has the same key. Among those, higher priorities go first, and then the oldest. When
+// thousands of delays end at once, a store may take several calls to notice them, earliest first.
+class JobStore {
+ public:
+  struct Claim {
+    std::vector<Job> jobs;
+    // When to ask again, even if nothing changes; it may be now. Empty if there is no such time.
+    // Set only when the claim got less than it asked for.
+    std::optional<Time> next_due;
+  };
+  struct Expiry {
+    // The earliest time at which a job that is left and not held joined the queue. It is at or
+    // before the cutoff while there is more to do.
+    std::optional<Time> oldest;
+    std::size_t moved = 0;
+  };
+  // Separates the jobs that have joined any queue so far from later ones.
+  using Mark = std::int64_t;
+
+  virtual ~JobStore() = default;
+
+  virtual std::vector<QueueRecord> queues() = 0;
+  virtual QueueId create_queue(std::string_view name, const Policy& policy,
+                               QueueId dead_letters) = 0;
+  // The queue and its name are gone at once, held jobs and all. Store::tidy frees the space.
+  virtual void drop_queue(QueueId queue) = 0;
+  virtual void bind(QueueId queue, std::string_view pattern) = 0;
+  virtual void unbind(QueueId queue, std::string_view pattern) = 0;
+
+  // In the order of their keys.
+  virtual std::vector<Definition> definitions() = 0;
+  // Each replaces the one with its key, or removes it if the value is empty.
+  virtual void define(std::span<const Definition> definitions) = 0;
+
+  virtual void append(std::span<const NewJob> jobs, Time now) = 0;
+  // Holds the jobs and counts an attempt for each. The count is as durable as any change, and the
+  // hold ends when the store is reopened. A damaged job is set aside instead, which frees its key.
+  virtual Claim claim(QueueId queue, Amount most, Time now) = 0;
+  // Every job must be held.
+  virtual void settle(std::span<const Settlement> settlements, Time now) = 0;
+
+  // Held jobs, in the order asked. One that is damaged is left out.
+  virtual std::vector<Job> read(QueueId queue, std::span<const JobId> jobs) = 0;
+  // Jobs that are not held: first those that could be claimed, in that order, then the others.
+  virtual std::vector<Job> peek(QueueId queue, Amount most, Time now) = 0;
+  virtual Counts counts(QueueId queue, Time now) = 0;
+  // All of counts(), and cheap enough for each message.
+  virtual std::uint64_t size(QueueId queue) = 0;
+  // Of all payloads in a queue that is weighed, and as cheap. Damage may leave it too high until
+  // the queue is next empty.
+  virtual std::uint64_t weight(QueueId queue) = 0;
+  // When the oldest of its jobs joined it, held and delayed ones included.
+  virtual std::optional<Time> oldest(QueueId queue) = 0;
+
+  // These three pass over held jobs, and keep the order of those that they move. Each does some
+  // milliseconds of work. The last two take up to `most` jobs and return how many, or 0 when done.
+  virtual Expiry expire(QueueId queue, Time cutoff, QueueId to, std::string_view reason,
+                        Time now) = 0;
+  virtual std::size_t purge(QueueId queue, Mark before, std::size_t most) = 0;
+  virtual std::size_t move(QueueId queue, Mark before, std::size_t most, QueueId to, Time now) = 0;
+  virtual Mark mark() = 0;
+
+  // The ids of publishes, for recognising a repeat.
+  virtual bool remembers(std::string_view id, Time now) = 0;
+  virtual void remember(std::string_view id, Time until) = 0;
+};
+
+}  // namespace holler::store

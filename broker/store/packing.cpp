@@ -1,0 +1,116 @@
+#include "broker/store/packing.h"
+
+namespace holler::store {
+namespace {
+
+void put_duration(std::string& out, Duration duration) {
+  put_number(out, static_cast<std::uint64_t>(duration.count()));
+}
+
+void put_envelope(std::string& out, const Envelope& envelope) {
+  put_bytes(out, envelope.exchange);
+  put_bytes(out, envelope.key);
+  put_bytes(out, envelope.properties);
+  put_optional(out, envelope.expiration);
+  put_number(out, envelope.priority);
+  put_number(out, envelope.deaths.size());
+  for (const Death& death : envelope.deaths) {
+    put_bytes(out, death.queue);
+    put_number(out, static_cast<std::uint64_t>(death.reason));
+    put_number(out, death.count);
+    put_number(out, death.is_first);
+    put_duration(out, death.time.time_since_epoch());
+    put_bytes(out, death.exchange);
+    put_bytes(out, death.key);
+    put_optional(out, death.expiration);
+  }
+}
+
+}  // namespace
+
+void put_number(std::string& out, std::uint64_t number) {
+  for (; number >= 0x80; number >>= 7) out.push_back(static_cast<char>(number | 0x80));
+  out.push_back(static_cast<char>(number));
+}
+
+void put_bytes(std::string& out, std::string_view bytes) {
+  put_number(out, bytes.size());
+  out.append(bytes);
+}
+
+void put_optional(std::string& out, const std::optional<std::uint64_t>& number) {
+  put_number(out, number.has_value());
+  if (number) put_number(out, *number);
+}
+
+void put_optional(std::string& out, const std::optional<Duration>& duration) {
+  put_number(out, duration.has_value());
+  if (duration) put_duration(out, *duration);
+}
+
+void put_optional(std::string& out, const std::optional<std::string>& bytes) {
+  put_number(out, bytes.has_value());
+  if (bytes) put_bytes(out, *bytes);
+}
+
+void put_content(std::string& out, const OwnedMessage& content) {
+  put_bytes(out, content.topic);
+  put_bytes(out, content.payload);
+  put_bytes(out, content.headers);
+  put_bytes(out, content.reply);
+  if (content.envelope) put_envelope(out, *content.envelope);
+}
+
+std::uint64_t FieldReader::number() {
+  std::uint64_t number = 0;
+  for (int shift = 0; shift < 64 && !rest_.empty(); shift += 7) {
+    const std::uint64_t byte = static_cast<unsigned char>(rest_.front());
+    rest_.remove_prefix(1);
+    number |= (byte & 0x7f) << shift;
+    if (byte < 0x80) return number;
+  }
+  failed_ = true;
+  return 0;
+}
+
+std::string_view FieldReader::bytes() {
+  const std::uint64_t size = number();
+  if (size > rest_.size()) {
+    failed_ = true;
+    rest_ = {};
+    return {};
+  }
+  const std::string_view taken = rest_.substr(0, size);
+  rest_.remove_prefix(size);
+  return taken;
+}
+
+std::optional<std::uint64_t> FieldReader::optional_number() {
+  return flag() ? std::optional(number()) : std::nullopt;
+}
+
+std::optional<Duration> FieldReader::optional_duration() {
+  return flag() ? std::optional(duration()) : std::nullopt;
+}
+
+std::optional<std::string> FieldReader::optional_text() {
+  return flag() ? std::optional(text()) : std::nullopt;
+}
+
+OwnedMessage FieldReader::content() {
+  OwnedMessage content{text(), text(), text(), text()};
+  if (!at_end()) content.envelope = std::make_shared<Envelope>(envelope());
+  return content;
+}
+
+Envelope FieldReader::envelope() {
+  Envelope envelope{text(), text(), text(), optional_duration(),
+                    static_cast<std::uint8_t>(number())};
+  for (std::uint64_t left = number(); left > 0 && !failed_; --left) {
+    envelope.deaths.push_back({text(), choice(Death::Reason::kOutOfAttempts), number(), flag(),
+                               Time(duration()), text(), text(), optional_duration()});
+  }
+  return envelope;
+}
+
+}  // namespace holler::store

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "broker/store/job_store.h"
+
+namespace holler::store {
+
+// What a Store has besides, if other brokers use it too. The catalog is its queues, patterns,
+// definitions and history rules. Jobs are held for a session, and go to others when that ends.
+class SharedStore {
+ public:
+  // What has happened since the last check_in().
+  struct News {
+    // Why there is no session. Between any two sessions it is set at least once, or leave() is
+    // called.
+    std::optional<std::string> absence;
+    bool catalog = false;
+    bool history = false;
+    bool others_know_more = false;
+    std::vector<QueueId> changed;   // Others have given them jobs that may be claimed.
+    std::vector<QueueId> unserved;  // Once a second: all that have jobs which nobody holds.
+  };
+
+  virtual ~SharedStore() = default;
+
+  // `wake` is called on any thread when check_in() has something to do.
+  virtual void listen(std::function<void()> wake) = 0;
+  // Called before each transaction, and waits for nothing. It tells the others that the catalog, as
+  // it was read or written up to the last commit, is in effect here.
+  virtual News check_in(Time now) = 0;
+  // Ends the session, after any StoreError. A new one is sought in the background.
+  virtual void leave() = 0;
+
+  // From now until the commit, no other broker does anything for which it takes the turn.
+  virtual void take_turn() = 0;
+  // Takes the turn. If it returns true, others have changed the catalog, and it must be read again.
+  virtual bool lock_catalog() = 0;
+  // It rises with each transaction that changes the catalog.
+  virtual std::int64_t catalog_version() const = 0;
+  // Whether that version is in effect on every other broker that is connected.
+  virtual bool all_know(std::int64_t version) const = 0;
+
+  // JobStore::remembers() may be asked about these in this transaction. It looks up all at once.
+  virtual void expect_ids(std::vector<std::string> ids) = 0;
+};
+
+}  // namespace holler::store
