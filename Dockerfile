@@ -10,7 +10,7 @@ RUN cmake --preset release -DCMAKE_BUILD_TYPE="$BUILD_TYPE" \
  && cmake --build build/release \
  && cpack --config build/release/CPackConfig.cmake -B build/deb
 
-# The package names the libraries that it needs, by the names that they have in this base image.
+# Use the same base image as the build, because the .deb depends on that release's library packages.
 FROM ${BASE_IMAGE}
 COPY --from=build /src/build/deb/holler_*.deb /tmp/
 RUN apt-get update -qq \
@@ -24,13 +24,13 @@ USER 10001:10001
 ENV HOLLER_DATA=/var/lib/holler
 VOLUME /var/lib/holler
 
-# A published port does not reach the container's own loopback. So the broker starts only with users
-# (HOLLER_CONFIG), or if whoever publishes it lets anyone in (HOLLER_ALLOW_ANONYMOUS).
-# Users with passwords need TLS, or HOLLER_ALLOW_PLAINTEXT_LOGINS.
+# Listen on all addresses, because a published port cannot reach the container's loopback. The broker
+# then refuses to start unless it has users (HOLLER_CONFIG) or HOLLER_ALLOW_ANONYMOUS is set.
+# Users with passwords also need TLS, or HOLLER_ALLOW_PLAINTEXT_LOGINS.
 ENV HOLLER_HOST=0.0.0.0 HOLLER_PORT=4655
 EXPOSE 4655 4656 4657 5672
 
-# Hangs up without a word, and waits for the broker to do the same. That takes a turn of its loop,
-# but no login or certificate, and neither the room nor the log hears of it.
+# Connects, half-closes without sending anything, and waits for the broker to close too. This shows
+# that the event loop is running, needs no login or certificate, and causes no chat or log line.
 HEALTHCHECK --interval=5s --timeout=3s CMD exec nc -N 127.0.0.1 "$HOLLER_PORT" </dev/null
 ENTRYPOINT ["hollerd"]

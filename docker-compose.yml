@@ -1,10 +1,10 @@
 # `docker compose up`, then `telnet localhost 4655`, or open http://localhost:4657.
-# `docker compose --profile cluster up` adds three brokers that act as one, on 4755 and 4757.
+# `docker compose --profile cluster up` adds a cluster of three brokers, on ports 4755 and 4757.
 # docs/operations.md and docs/cluster.md list the variables.
 
 x-confined: &confined
-  # No `ulimits`: hollerd raises its descriptor limit to all that the engine grants. A number here
-  # would lower that on most hosts, and keep the container from starting on those that have less.
+  # No `ulimits`: hollerd raises its file descriptor limit to the most that Docker allows. A fixed
+  # number would lower that on most hosts, and stop the container from starting on hosts that allow less.
   restart: unless-stopped
   read_only: true
   cap_drop: [ALL]
@@ -18,7 +18,7 @@ x-build: &build
 x-member: &member
   <<: *confined
   profiles: [cluster]
-  # holler1 builds it for all three.
+  # holler1 builds this image for all three brokers.
   image: ${HOLLER_IMAGE:-holler:local}
   pull_policy: never
   environment:
@@ -31,7 +31,7 @@ x-member: &member
   depends_on:
     valkey: {condition: service_healthy}
     postgres: {condition: service_healthy}
-  # Longer than the drain, and the 5 seconds that hollerd may take to flush.
+  # Longer than the drain time plus the 5 seconds that hollerd may take to flush its output.
   stop_grace_period: 15s
 
 x-often: &often
@@ -46,9 +46,9 @@ services:
     build: *build
     environment:
       HOLLER_AMQP_PORT: "5672"
-      # Anyone who reaches a port may connect, so they are published on the host's loopback only.
+      # No login is needed, so the ports are published on the host's loopback only.
       HOLLER_ALLOW_ANONYMOUS: "true"
-      # For users and TLS, put this in place of the line above, and mount the directory below.
+      # For users and TLS, replace the line above with HOLLER_CONFIG, and uncomment the ./secure volume.
       # Passwords without TLS also need HOLLER_ALLOW_PLAINTEXT_LOGINS: "true", because the broker
       # cannot see that its ports are published on loopback only.
       # HOLLER_CONFIG: /etc/holler/holler.toml
@@ -60,7 +60,7 @@ services:
     volumes:
       - data:/var/lib/holler
       # - ./secure:/etc/holler:ro
-    # Longer than the 5 seconds that hollerd may take to flush.
+    # Longer than the 5 seconds that hollerd may take to flush its output.
     stop_grace_period: 10s
 
   holler1:
@@ -99,7 +99,7 @@ services:
       default: {}
       front: {ipv4_address: "${HOLLER_SUBNET:-10.46.55}.2"}
     depends_on: [holler1, holler2, holler3]
-    # The image's own signal waits for every client to leave.
+    # With the image's default stop signal, HAProxy waits for every client to disconnect.
     stop_signal: SIGTERM
     healthcheck:
       <<: *often
@@ -128,7 +128,7 @@ services:
     environment:
       POSTGRES_USER: holler
       POSTGRES_PASSWORD: ${HOLLER_ENGINE_PASSWORD:-holler}
-      # Stated, because the image's default moves with version 18.
+      # Set explicitly, because the image's default path changes in version 18.
       PGDATA: /var/lib/postgresql/data
     volumes:
       - postgres:/var/lib/postgresql/data
@@ -136,10 +136,11 @@ services:
     restart: unless-stopped
     healthcheck:
       <<: *often
-      # Over TCP, which the server that sets up a new database does not offer.
+      # Check over TCP, because the temporary server that initializes a new database does not listen on it.
       test: [CMD, pg_isready, --host, 127.0.0.1, --username, holler]
 
-# Neither leads out of the host. The addresses are fixed so that the brokers can trust HAProxy alone.
+# Both networks are internal to the host. `engines` connects the brokers to Valkey and PostgreSQL.
+# Addresses on `front` are fixed so that the brokers can accept PROXY headers from HAProxy only.
 networks:
   engines:
     internal: true
@@ -149,7 +150,7 @@ networks:
       config:
         - subnet: ${HOLLER_SUBNET:-10.46.55}.0/24
 
-# They outlast `docker compose down`, unless it is given --volumes.
+# These survive `docker compose down`, unless it is given --volumes.
 volumes:
   data:
   postgres:
