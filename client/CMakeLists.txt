@@ -3,11 +3,14 @@ pkg_check_modules(holler_needs REQUIRED IMPORTED_TARGET
   libevent_core>=2.1 libevent_openssl>=2.1 openssl>=3.0)
 
 add_library(holler_client STATIC
-  src/batch.cpp src/bookmark.cpp src/callbacks.cpp src/client.cpp src/connection.cpp
-  src/deliveries.cpp src/engine.cpp src/error.cpp src/job.cpp src/ledger.cpp src/link.cpp
-  src/loop.cpp src/names.cpp src/outbox.cpp src/outcome.cpp src/packer.cpp src/resolver.cpp
-  src/sending.cpp src/socket.cpp src/storage.cpp src/subscription.cpp src/subscriptions.cpp
-  src/tls.cpp src/url.cpp src/verdicts.cpp)
+  src/client.cpp src/engine.cpp src/error.cpp src/io_thread.cpp src/job.cpp src/message.cpp
+  src/outcome.cpp src/subscription.cpp src/validation.cpp
+  src/net/connection.cpp src/net/event_loop.cpp src/net/resolver.cpp src/net/socket.cpp
+  src/net/tls.cpp src/net/url.cpp
+  src/receive/batch.cpp src/receive/callback_queue.cpp src/receive/replay_position.cpp
+  src/receive/subscriptions.cpp
+  src/send/failure_reporter.cpp src/send/outbox.cpp src/send/publish_encoder.cpp
+  src/send/send_queue.cpp src/send/settle_batcher.cpp)
 add_library(holler::client ALIAS holler_client)
 target_compile_features(holler_client PUBLIC cxx_std_20)
 target_include_directories(holler_client PUBLIC

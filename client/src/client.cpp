@@ -1,17 +1,40 @@
 #include "holler/client.h"
 
 #include "client/src/engine.h"
-#include "client/src/names.h"
+#include "client/src/validation.h"
 
 namespace holler {
 namespace {
 
 using detail::after;
+using detail::milliseconds;
+using Wait = detail::Outbox::Wait;
+
+std::string checked(std::string_view name) {
+  detail::check_pattern(name);
+  return std::string(name);
+}
+
+v1::ClientFrame manage(v1::ManageQueue::Action action, std::string_view queue) {
+  v1::ClientFrame frame;
+  frame.mutable_manage_queue()->set_action(action);
+  frame.mutable_manage_queue()->set_name(checked(queue));
+  return frame;
+}
+
+QueueSettings settings_of(const v1::QueueSettings& from) {
+  QueueSettings settings{.memory = from.memory(), .temporary = from.temporary()};
+  if (from.has_attempts()) settings.attempts = from.attempts();
+  if (from.has_backoff_ms()) settings.backoff = Duration(from.backoff_ms());
+  if (from.has_deadline_ms()) settings.deadline = Duration(from.deadline_ms());
+  if (from.has_max()) settings.max = from.max();
+  if (from.has_ttl_ms()) settings.ttl = Duration(from.ttl_ms());
+  return settings;
+}
 
 std::shared_ptr<detail::Channel> channel_from(std::string_view source) {
-  detail::check_pattern(source);
   auto channel = std::make_shared<detail::Channel>();
-  channel->source = source;
+  channel->source = checked(source);
   return channel;
 }
 
@@ -23,7 +46,7 @@ std::shared_ptr<detail::Channel> consumer_of(std::string_view queue,
   return channel;
 }
 
-std::vector<Count> counts_in(const v1::Result& result) {
+std::vector<Count> counts_of(const v1::Result& result) {
   std::vector<Count> counts;
   for (const v1::Count& count : result.counts()) counts.push_back({count.name(), count.value()});
   return counts;
@@ -40,16 +63,13 @@ Client Client::connect(std::string_view urls, Options options) {
   if (options.tls != TlsOptions() && !brokers.front().tls) {
     throw Error(Error::kBadUrl, "there are TLS settings, so the URL must start with hollers://");
   }
-  auto engine = std::make_shared<Engine>(std::move(brokers), std::move(options),
-                                         std::make_shared<detail::Doorbell>());
-  engine->start();
-  return Client(std::move(engine));
+  return Client(std::make_shared<Engine>(std::move(brokers), std::move(options)));
 }
 
 Client::Client(std::shared_ptr<Engine> engine) : engine_(std::move(engine)) {}
 Client::Client(Client&& other) noexcept = default;
 
-// The old connection ends in place, where its running callback expects to find it.
+// Closes before it replaces engine_, because a callback that is still running may use this Client.
 Client& Client::operator=(Client&& other) noexcept {
   if (this != &other) {
     end();
@@ -62,29 +82,25 @@ Client::~Client() { end(); }
 
 void Client::end() noexcept {
   if (!engine_) return;
-  engine_->subscriptions->mute_if_in_callback();
-  engine_->subscriptions->abandon();
+  engine_->subscriptions->callbacks().mute_if_in_callback();
+  engine_->subscriptions->cancel_all();
   engine_->shut_down(after(engine_->timeout));
 }
 
 void Client::publish(std::string_view topic, std::string_view payload,
                      const PublishOptions& options) {
-  if (!engine_->outbox->publish(topic, payload, options, engine_->timeout, nullptr)) {
-    throw detail::full_error();
-  }
+  engine_->outbox->publish(topic, payload, options);
 }
 
 bool Client::try_publish(std::string_view topic, std::string_view payload,
                          const PublishOptions& options) {
-  return engine_->outbox->publish(topic, payload, options, Duration::zero(), nullptr);
+  return engine_->outbox->try_publish(topic, payload, options, Duration::zero());
 }
 
 Future<void> Client::publish_confirmed(std::string_view topic, std::string_view payload,
                                        const PublishOptions& options) {
   auto outcome = std::make_shared<detail::Outcome>();
-  if (!engine_->outbox->publish(topic, payload, options, engine_->timeout, outcome)) {
-    throw detail::full_error();
-  }
+  engine_->outbox->publish(topic, payload, options, outcome);
   return Future<void>(std::move(outcome));
 }
 
@@ -92,7 +108,7 @@ void Client::flush() { flush(engine_->timeout); }
 void Client::flush(Duration timeout) { engine_->outbox->flush(after(timeout)); }
 
 Subscription Client::open(std::shared_ptr<detail::Channel> channel, Callback callback) {
-  // A share, since the callback may start, and destroy this client, before the call returns.
+  // Copied, because the callback may start, and destroy this client, before the call returns.
   const auto engine = engine_;
   const detail::Deadline deadline = after(engine->timeout);
   engine->outbox->wait_until_sent(deadline);
@@ -108,7 +124,7 @@ Subscription Client::subscribe(std::string_view pattern, Callback callback,
                                const SubscribeOptions& options) {
   if (options.last && options.after) throw Error(Error::kSyntax, "give last or after, not both");
   auto channel = channel_from(pattern);
-  if (options.last || options.after) channel->bookmark.emplace(options);
+  if (options.last || options.after) channel->position.emplace(options);
   return open(std::move(channel), std::move(callback));
 }
 
@@ -131,14 +147,11 @@ Future<Message> Client::request(std::string_view topic, std::string_view payload
 }
 
 Subscription Client::serve(std::string_view pattern, Responder responder) {
-  // It holds the outbox and not the client, which may be moved.
-  return subscribe(pattern, [responder = std::move(responder), outbox = engine_->outbox,
-                             timeout = engine_->timeout](const Message& request) {
+  // Captures the outbox and not the client, which may be moved.
+  return subscribe(pattern, [responder = std::move(responder),
+                             outbox = engine_->outbox](const Message& request) {
     const std::string answer = responder(request);
-    if (request.reply_topic().empty()) return;
-    if (!outbox->publish(request.reply_topic(), answer, {}, timeout, nullptr)) {
-      throw detail::full_error();
-    }
+    if (!request.reply_topic().empty()) outbox->publish(request.reply_topic(), answer, {});
   });
 }
 
@@ -149,8 +162,7 @@ Subscription Client::serve_queue(std::string_view queue, Responder responder,
     const std::string answer = responder(job);
     if (!job.reply_topic().empty()) {
       const auto accepted = std::make_shared<detail::Outcome>(timeout);
-      if (!outbox->publish(job.reply_topic(), answer, {}, timeout, accepted))
-        throw detail::full_error();
+      outbox->publish(job.reply_topic(), answer, {}, accepted);
       accepted->get();
     }
     job.ack();
@@ -163,27 +175,128 @@ void Client::reply(const Message& request, std::string_view payload,
   if (!request.reply_topic().empty()) publish(request.reply_topic(), payload, options);
 }
 
-Topics Client::topics(std::string_view filter) {
-  detail::check_pattern(filter);
+void Client::declare_queue(std::string_view queue, std::string_view pattern,
+                           const QueueSettings& settings) {
   v1::ClientFrame frame;
-  frame.mutable_list_topics()->mutable_filter()->assign(filter);
+  v1::DeclareQueue& declare = *frame.mutable_declare_queue();
+  declare.set_name(checked(queue));
+  declare.set_pattern(checked(pattern));
+  v1::QueueSettings& wanted = *declare.mutable_settings();
+  if (settings.attempts) wanted.set_attempts(*settings.attempts);
+  if (settings.backoff) wanted.set_backoff_ms(milliseconds(*settings.backoff));
+  if (settings.deadline) wanted.set_deadline_ms(milliseconds(*settings.deadline));
+  if (settings.max) wanted.set_max(*settings.max);
+  if (settings.ttl) wanted.set_ttl_ms(milliseconds(*settings.ttl));
+  wanted.set_memory(settings.memory);
+  wanted.set_temporary(settings.temporary);
+  engine_->outbox->query(std::move(frame));
+}
+
+void Client::unbind_queue(std::string_view queue, std::string_view pattern) {
+  v1::ClientFrame frame = manage(v1::ManageQueue::UNBIND, queue);
+  frame.mutable_manage_queue()->set_pattern(checked(pattern));
+  engine_->outbox->query(std::move(frame));
+}
+
+void Client::drop_queue(std::string_view queue) {
+  engine_->outbox->query(manage(v1::ManageQueue::DROP, queue), Wait::kUntilDone);
+}
+
+std::uint64_t Client::purge_queue(std::string_view queue) {
+  return engine_->outbox->query(manage(v1::ManageQueue::PURGE, queue), Wait::kUntilDone)->number();
+}
+
+std::uint64_t Client::redrive_queue(std::string_view queue) {
+  return engine_->outbox->query(manage(v1::ManageQueue::REDRIVE, queue), Wait::kUntilDone)
+      ->number();
+}
+
+std::vector<PeekedJob> Client::peek_queue(std::string_view queue, std::uint32_t count) {
+  std::vector<PeekedJob> jobs;
+  if (count == 0) return jobs;
+  v1::ClientFrame frame = manage(v1::ManageQueue::PEEK, queue);
+  frame.mutable_manage_queue()->set_count(count);
   const auto result = engine_->outbox->query(std::move(frame));
-  return {counts_in(*result), result->omitted()};
+  for (v1::Job& job : *result->mutable_jobs()) {
+    jobs.push_back({detail::Cursor(job, 0).message(), job.attempt()});
+  }
+  return jobs;
+}
+
+void Client::keep(std::string_view pattern, const KeepSettings& settings) {
+  v1::ClientFrame frame;
+  v1::KeepRule& rule = *frame.mutable_keep()->mutable_rule();
+  rule.set_pattern(checked(pattern));
+  if (settings.count) rule.set_count(*settings.count);
+  if (settings.age) rule.set_age_ms(milliseconds(*settings.age));
+  engine_->outbox->query(std::move(frame));
+}
+
+void Client::forget(std::string_view pattern) {
+  v1::ClientFrame frame;
+  frame.mutable_forget()->set_pattern(checked(pattern));
+  engine_->outbox->query(std::move(frame));
+}
+
+Storage Client::storage() {
+  v1::ClientFrame frame;
+  frame.mutable_list_queues();
+  const auto result = engine_->outbox->query(std::move(frame));
+  Storage storage{.omitted = result->omitted()};
+  for (const v1::QueueInfo& queue : result->queues()) {
+    storage.queues.push_back({.name = queue.name(),
+                              .patterns = {queue.patterns().begin(), queue.patterns().end()},
+                              .settings = settings_of(queue.settings()),
+                              .waiting = queue.waiting(),
+                              .delayed = queue.delayed(),
+                              .held = queue.held(),
+                              .consumers = queue.consumers()});
+  }
+  for (const v1::KeepRule& rule : result->kept()) {
+    KeepSettings settings{.count = rule.count()};
+    if (rule.has_age_ms()) settings.age = Duration(rule.age_ms());
+    storage.kept.push_back({rule.pattern(), settings});
+  }
+  return storage;
+}
+
+void Client::backup(const std::function<void(std::string_view)>& write) {
+  const auto engine = engine_;
+  // The broker keeps one backup position for each connection, so two readers would split the parts.
+  if (engine->reading_backup.exchange(true)) {
+    throw Error(Error::kLimit, "this client is reading a backup already");
+  }
+  const detail::Owned<std::atomic<bool>> clear_on_exit(
+      &engine->reading_backup, [](std::atomic<bool>* flag) { *flag = false; });
+  for (bool start = true;; start = false) {
+    v1::ClientFrame frame;
+    frame.mutable_read_backup()->set_start(start);
+    const auto part = engine->outbox->query(std::move(frame), Wait::kUntilDone);
+    if (part->data().empty()) return;
+    write(part->data());
+  }
+}
+
+Topics Client::topics(std::string_view filter) {
+  v1::ClientFrame frame;
+  frame.mutable_list_topics()->set_filter(checked(filter));
+  const auto result = engine_->outbox->query(std::move(frame));
+  return {counts_of(*result), result->omitted()};
 }
 
 std::vector<Count> Client::stats() {
   v1::ClientFrame frame;
   frame.mutable_get_stats();
-  return counts_in(*engine_->outbox->query(std::move(frame)));
+  return counts_of(*engine_->outbox->query(std::move(frame)));
 }
 
-BrokerInfo Client::broker() const { return engine_->outbox->broker(); }
+BrokerInfo Client::broker() const { return engine_->outbox->queue()->broker(); }
 bool Client::is_connected() const { return engine_->subscriptions->is_connected(); }
 
 void Client::close() { close(engine_->timeout); }
 
 void Client::close(Duration timeout) {
-  // A share, since one of the last callbacks may destroy this client.
+  // Copied, because one of the last callbacks may destroy this client.
   const auto engine = engine_;
   const bool drained = engine->shut_down(after(timeout));
   engine->outbox->flush(after(Duration::zero()));

@@ -11,7 +11,7 @@ namespace holler::detail {
 using Clock = std::chrono::steady_clock;
 using Deadline = Clock::time_point;
 
-// Near enough to for ever, and far from overflowing the clock.
+// Stands for "no timeout", but cannot overflow the clock.
 constexpr Duration kForever = std::chrono::years(20);
 
 inline Deadline after(Duration wait) {

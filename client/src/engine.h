@@ -2,28 +2,25 @@
 
 #include <atomic>
 #include <memory>
-#include <mutex>
 #include <thread>
 #include <vector>
 
-#include "client/src/link.h"
+#include "client/src/io_thread.h"
 #include "holler/client.h"
 
 namespace holler {
 
-// The parts of a client, and its two threads. Handles and callbacks can outlive it, so they share
-// the parts that they need.
+// The private state of a Client: it creates the parts, and starts and stops the two threads. The
+// outbox and the subscriptions are shared, because handles and callbacks can outlive the client.
 class Client::Engine {
  public:
+  // Returns once connected, or throws.
   Engine(std::vector<detail::Url> urls, Options options,
-         const std::shared_ptr<detail::Doorbell>& doorbell);
-  Engine(const Engine&) = delete;
-  Engine& operator=(const Engine&) = delete;
+         const std::shared_ptr<detail::Waker>& waker = std::make_shared<detail::Waker>());
   ~Engine();
 
-  void start();
-  // Each step may be repeated, and taken by several threads at once. False if messages were
-  // dropped.
+  // Drains and disconnects. False if received messages had to be dropped. It may be called again,
+  // and by several threads at once.
   bool shut_down(detail::Deadline deadline);
 
   const Duration timeout;
@@ -32,11 +29,7 @@ class Client::Engine {
   std::atomic<bool> reading_backup = false;
 
  private:
-  void stop_link();
-
-  detail::Link link_;
-  std::mutex joining_;
-  std::thread io_thread_;
+  detail::IoThread io_thread_;
   std::thread callback_thread_;
 };
 

@@ -1,6 +1,6 @@
 #include "holler/error.h"
 
-#include "client/src/names.h"
+#include "client/src/validation.h"
 
 namespace holler {
 namespace {

@@ -1,7 +1,7 @@
 #include "holler/job.h"
 
-#include "client/src/batch.h"
-#include "client/src/outbox.h"
+#include "client/src/receive/batch.h"
+#include "client/src/send/outbox.h"
 
 namespace holler {
 
@@ -26,7 +26,9 @@ Job& Job::operator=(Job&& other) noexcept {
 Job::~Job() { nack(); }
 
 std::uint32_t Job::attempt() const noexcept { return batch_->job.attempt; }
-bool Job::is_held() const noexcept { return !settled_ && outbox_->can_settle(batch_->job); }
+bool Job::is_held() const noexcept {
+  return !settled_ && outbox_->queue()->can_settle(batch_->job);
+}
 
 void Job::ack() { settle({v1::Settle::ACK}); }
 void Job::dead() { settle({v1::Settle::DEAD}); }
@@ -36,7 +38,7 @@ void Job::put_back() { settle({v1::Settle::RETURN}); }
 Future<void> Job::ack_confirmed() {
   auto outcome = std::make_shared<detail::Outcome>();
   if (!settle({v1::Settle::ACK}, outcome)) {
-    outcome->settle(Error(Error::kNoJob, "this job was settled already"));
+    outcome->complete(Error(Error::kNoJob, "this job was settled already"));
   }
   return Future<void>(std::move(outcome));
 }
@@ -45,9 +47,9 @@ void Job::touch() {
   if (!settled_) outbox_->settle(batch_->job, {v1::Settle::TOUCH}, nullptr);
 }
 
-bool Job::settle(const detail::Verdict& verdict, std::shared_ptr<detail::Outcome> receipt) {
+bool Job::settle(const detail::Verdict& verdict, std::shared_ptr<detail::Outcome> confirmation) {
   if (settled_.exchange(true)) return false;
-  outbox_->settle(batch_->job, verdict, std::move(receipt));
+  outbox_->settle(batch_->job, verdict, std::move(confirmation));
   return true;
 }
 

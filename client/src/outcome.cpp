@@ -2,31 +2,28 @@
 
 namespace holler::detail {
 
-bool Outcome::settle(Answer answer) {
-  {
-    const std::scoped_lock lock(mutex_);
-    if (answer_) return false;
-    answer_ = std::move(answer);
-  }
-  settled_.notify_all();
-  return true;
+void Outcome::complete(Value value) {
+  std::unique_lock lock(mutex_);
+  if (!value_) value_ = std::move(value);
+  lock.unlock();
+  completed_.notify_all();
 }
 
 bool Outcome::wait_until(Deadline limit) {
   std::unique_lock lock(mutex_);
-  if (settled_.wait_until(lock, std::min(limit, deadline_), [&] { return answer_.has_value(); })) {
+  if (completed_.wait_until(lock, std::min(limit, deadline_), [&] { return value_.has_value(); })) {
     return true;
   }
   if (limit < deadline_) return false;
-  answer_ =
+  value_ =
       Error(Error::kTimeout, "no answer came within " + std::to_string(timeout_.count()) + " ms");
   return true;
 }
 
-const Answer& Outcome::get() {
+const Outcome::Value& Outcome::get() {
   wait_until(deadline_);
-  if (const auto* error = std::get_if<Error>(&*answer_)) throw Error(*error);
-  return *answer_;
+  if (const auto* error = std::get_if<Error>(&*value_)) throw Error(*error);
+  return *value_;
 }
 
 bool wait_for(Outcome& outcome, Duration timeout) { return outcome.wait_until(after(timeout)); }

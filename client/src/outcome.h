@@ -15,22 +15,21 @@ class Result;
 
 namespace holler::detail {
 
-// Nothing for a plain success, the reply to a request, the answer to a query, or a failure.
-using Answer = std::variant<std::monostate, Message, std::shared_ptr<v1::Result>, Error>;
-
-// One answer that threads can wait for. The first to be given stands.
-//
-// Whoever waits enforces the deadline, so no timer is needed and it holds whatever the connection
-// is doing.
+// The state that the copies of a Future share: a value that is set once, and that any thread can
+// wait for. The waiting thread enforces the timeout, so that needs no timer and no connection.
 class Outcome {
  public:
+  // Plain success, the reply to a request, the result of a query, or a failure.
+  using Value = std::variant<std::monostate, Message, std::shared_ptr<v1::Result>, Error>;
+
   explicit Outcome(Duration timeout = kForever) : timeout_(timeout), deadline_(after(timeout)) {}
 
-  // False if it had an answer already.
-  bool settle(Answer answer);
+  // Does nothing if there is a value already.
+  void complete(Value value);
+  // True if there is a value by `limit`. At its own deadline, the value becomes a `timeout` error.
   bool wait_until(Deadline limit);
-  // Waits, and throws the answer if it is an Error.
-  const Answer& get();
+  // Waits, and throws the value if it is an Error.
+  const Value& get();
 
   Deadline deadline() const { return deadline_; }
 
@@ -38,8 +37,8 @@ class Outcome {
   const Duration timeout_;
   const Deadline deadline_;
   std::mutex mutex_;
-  std::condition_variable settled_;
-  std::optional<Answer> answer_;
+  std::condition_variable completed_;
+  std::optional<Value> value_;
 };
 
 }  // namespace holler::detail

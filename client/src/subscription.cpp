@@ -1,6 +1,6 @@
 #include "holler/subscription.h"
 
-#include "client/src/subscriptions.h"
+#include "client/src/receive/subscriptions.h"
 
 namespace holler {
 
@@ -14,7 +14,7 @@ Subscription& Subscription::operator=(Subscription&& other) noexcept {
 }
 
 void Subscription::cancel() noexcept {
-  // Shares, since this handle may belong to the callback that is about to be destroyed.
+  // Copied, because cancelling destroys the callback, which may own this handle.
   const auto owner = owner_;
   const auto channel = channel_;
   if (channel) owner->cancel(*channel);
@@ -24,7 +24,7 @@ std::uint64_t Subscription::gaps() const noexcept { return channel_ ? channel_->
 
 std::optional<Error> Subscription::end_reason() const {
   if (!channel_) return Error(Error::kClosed, "this handle has no subscription");
-  return owner_->end_of(*channel_);
+  return owner_->end_reason(*channel_);
 }
 
 std::optional<Message> Inbox::next(Duration timeout) {

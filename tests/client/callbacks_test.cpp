@@ -35,7 +35,7 @@ void Reentry::call_everything_and_destroy_the_client(From from) {
   auto peer = connect({.timeout = kPatience, .reconnect_delay = 2ms});
   auto echo = peer.serve("echo", [](const Message& m) { return std::string(m.payload()); });
   std::optional<Client> client;
-  Notes steps;
+  TextLog steps;
   Gate ready;
   const auto everything = [&] {
     ready.pass();
@@ -49,7 +49,7 @@ void Reentry::call_everything_and_destroy_the_client(From from) {
     client.reset();
     steps.add("destroyed");
   };
-  Options options = noting();
+  Options options = recording_options();
   options.on_error = [&](const Error&) { everything(); };
   options.on_event = [&](const Event& event) {
     if (event.kind == Event::Kind::kReconnected) everything();
@@ -102,7 +102,7 @@ TEST_F(Callback, NoneRunsAfterItsHandleOrClientIsDestroyedUnderTraffic) {
 
 TEST_F(Callback, CancelWaitsForItButNotFromInside) {
   auto client = connect();
-  Notes steps;
+  TextLog steps;
   Gate gate;
   Subscription subscription;
   subscription = client.subscribe("t", [&](const Message&) {
@@ -126,7 +126,7 @@ TEST_F(Callback, CancelWaitsForItButNotFromInside) {
 }
 
 TEST_F(Callback, AnExceptionReachesOnErrorAndTheNextMessageComes) {
-  Options options = noting();
+  Options options = recording_options();
   options.on_error = [&](const Error& error) {
     errors.add(error.what());
     throw std::logic_error("this one too");
@@ -174,7 +174,7 @@ TEST_F(SlowReader, PushesBackOnThePublisherAndLosesNothing) {
 }
 
 TEST_F(SlowReader, TwoServicesThatPublishToEachOtherCannotHang) {
-  Notes failures;
+  TextLog failures;
   const Options options{.timeout = 200ms, .send_buffer = kLarge, .receive_buffer = kLarge};
   std::array clients{connect(options), connect(options)};
   const auto multiply = [&](Client& client, const char* from, const char* to) {
@@ -212,7 +212,7 @@ TEST_F(SlowReader, AFullInboxHoldsUpTheOthersUntilItIsPulledOrCancelled) {
 TEST_F(Close, RunsTheRemainingCallbacksAndSendsWhatTheyPublish) {
   auto observer = connect();
   auto results = observer.subscribe("done");
-  Options options = noting();
+  Options options = recording_options();
   options.receive_buffer = 1000;
   auto client = connect(options);
   auto unread = client.subscribe("work");

@@ -34,17 +34,17 @@ Error error_of(auto action) {
 #define CODE_OF(expression) std::string(error_of([&] { static_cast<void>(expression); }).code())
 
 // Collects text from any thread.
-class Notes {
+class TextLog {
  public:
   void add(std::string_view note) {
     const std::scoped_lock lock(mutex_);
-    notes_.emplace_back(note);
+    lines_.emplace_back(note);
   }
   Strings all() const {
     const std::scoped_lock lock(mutex_);
-    return notes_;
+    return lines_;
   }
-  // All that there is, once there are `count` or patience has run out.
+  // All that there is, once there are `count` or the wait times out.
   Strings await(std::size_t count) const {
     EXPECT_TRUE(wait_until([&] { return all().size() >= count; }));
     return all();
@@ -52,7 +52,7 @@ class Notes {
 
  private:
   mutable std::mutex mutex_;
-  Strings notes_;
+  Strings lines_;
 };
 
 // Holds a callback until the test lets it go.
@@ -80,8 +80,8 @@ class ClientTest : public testing::Test {
  protected:
   explicit ClientTest(Strings flags = {}) : broker(std::move(flags)) {}
 
-  // Patient options, which reconnect quickly and note events and errors.
-  Options noting() {
+  // Options with long timeouts, which reconnect quickly and record events and errors.
+  Options recording_options() {
     return {.connect_timeout = kPatience,
             .timeout = kPatience,
             .reconnect_delay = 2ms,
@@ -94,8 +94,8 @@ class ClientTest : public testing::Test {
   }
 
   Broker broker;
-  Notes events;
-  Notes errors;
+  TextLog events;
+  TextLog errors;
 
  private:
   static std::string describe(const Event& event) {

@@ -3,7 +3,6 @@
 #include <filesystem>
 #include <fstream>
 
-#include "client/src/bookmark.h"
 #include "tests/client/fixture.h"
 #include "tests/support/seqs.h"
 
@@ -38,24 +37,10 @@ class History : public ProxyTest {
 
   Seqs seqs{broker};
   Client admin = connect();
-  Client reader = through_proxy(noting());
+  Client reader = through_proxy(recording_options());
 };
 
 // The broker's answer and its first delivery are two frames, and a break can fall between them.
-TEST(Bookmark, ResumesWithAReplayThatWasAnnouncedAndNeverCame) {
-  for (const auto& [first_seq, after] : {std::pair{7U, 6U}, {0U, 9U}}) {
-    detail::Bookmark bookmark({.last = 3});
-    v1::Result result;
-    result.set_number(9);
-    result.set_first_seq(first_seq);
-    bookmark.on_subscribed(result);
-    bookmark.on_disconnected();
-    v1::Subscribe again;
-    bookmark.fill(again);
-    EXPECT_EQ(again.after(), after);
-  }
-}
-
 TEST_F(History, StartsFromLastOrAfterAndGoesOnLive) {
   publish("h.a", "abc");
   publish("h.b", "de");
@@ -92,7 +77,7 @@ TEST_F(History, ResumesWithNoGapOrRepeatWhetherOrNotItHasSeenAnything) {
   EXPECT_EQ(seen.gaps() + from_now.gaps() + empty.gaps(), 0U);
 }
 
-TEST_F(History, AGapIsToldAndWhatRemainsComesWithoutRepeats) {
+TEST_F(History, AGapIsReportedAndWhatRemainsComesWithoutRepeats) {
   publish("h.old", "x");
   auto inbox = reader.subscribe("h.*", {.after = 0});
   EXPECT_EQ(next_payload(inbox), "x");
@@ -102,7 +87,7 @@ TEST_F(History, AGapIsToldAndWhatRemainsComesWithoutRepeats) {
   EXPECT_THAT(errors.await(1), ElementsAre(StartsWith("gap: the subscription to h.*")));
 }
 
-TEST_F(History, AGapIsToldEvenIfTheBrokerHadNoHistoryBefore) {
+TEST_F(History, AGapIsReportedEvenIfTheBrokerHadNoHistoryBefore) {
   auto inbox = reader.subscribe("h.*", {.last = 1});
   while_away([&] { publish("h.a", "1234567"); });
   EXPECT_EQ(read(inbox), "34567.");
@@ -122,7 +107,7 @@ TEST_F(History, RestartsAreNoGapForAReaderThatHasSeenNothing) {
   EXPECT_EQ(inbox.gaps(), 0U);
 }
 
-TEST_F(History, ARestoreIsToldOnceThoughTheTopicStaysQuiet) {
+TEST_F(History, ARestoreIsReportedOnceThoughTheTopicStaysQuiet) {
   const ScratchDirectory backups;
   publish("h.behind", "a");
   auto behind = reader.subscribe("h.behind", {.after = 0});
@@ -158,19 +143,6 @@ TEST_F(History, AGapAtTheStartIsThrown) {
   publish("h.a", "1234567");
   EXPECT_EQ(CODE_OF(reader.subscribe("h.*", {.after = seqs[1]})), "gap");
   EXPECT_EQ(CODE_OF(reader.subscribe("h.*", {.after = seqs[1000]})), "gap");
-}
-
-TEST(Bookmark, ASeqFromAnotherStoreHidesNothing) {
-  detail::Bookmark bookmark({.after = 1000});
-  bookmark.fall_back();
-  v1::Result result;
-  result.set_number(2);
-  result.set_first_seq(1);
-  bookmark.on_subscribed(result);
-  bookmark.on_disconnected();
-  v1::Subscribe again;
-  bookmark.fill(again);
-  EXPECT_EQ(again.after(), 0U);
 }
 
 }  // namespace

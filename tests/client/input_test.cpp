@@ -4,9 +4,9 @@
 #include <set>
 
 #include "broker/core/topic/topic.h"
-#include "client/src/backoff.h"
-#include "client/src/names.h"
-#include "client/src/url.h"
+#include "client/src/net/backoff.h"
+#include "client/src/net/url.h"
+#include "client/src/validation.h"
 #include "tests/client/fixture.h"
 
 namespace holler::test {
@@ -59,7 +59,7 @@ TEST(Url, ABadOneNamesTheCauseAndNotThePassword) {
   }
 }
 
-TEST(Topic, IsJudgedAsTheBrokerJudgesIt) {
+TEST(Topic, IsValidatedAsTheBrokerValidatesIt) {
   const std::string bytes =
       "ab..*# \t\x7f\x80\x8f\x90\x9f\xa0\xbf\xc0\xc2\xdf\xe0\xed\xef\xf0\xf4\xf5";
   std::mt19937 random(1);

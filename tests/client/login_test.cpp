@@ -16,7 +16,7 @@ class LoginTest : public ClientTest {
 
   std::string address() const { return "127.0.0.1:" + std::to_string(broker.frame_port()); }
   Options as_shop() {
-    Options options = noting();
+    Options options = recording_options();
     options.user = "shop";
     options.password = kSecret;
     return options;
@@ -26,7 +26,7 @@ class LoginTest : public ClientTest {
 };
 
 TEST(Login, TheDefaultTimeoutOutlastsOneThatIsSlowed) {
-  using runtime::LoginQueue;
+  using server::LoginQueue;
   EXPECT_GT(Options().connect_timeout, LoginQueue::kLongestWait + LoginQueue::kLongestDelay);
 }
 
@@ -50,8 +50,9 @@ TEST_F(LoginTest, ARefusalThrowsItsCodeAndHidesThePassword) {
   Proxy down(broker.frame_port());
   down.set_down(true);
   const std::string nowhere = url_of(down.port());
-  const Error wrong = error_of(
-      [&] { return Client::connect("shop:s3cret@" + address() + "," + nowhere, noting()); });
+  const Error wrong = error_of([&] {
+    return Client::connect("shop:s3cret@" + address() + "," + nowhere, recording_options());
+  });
   EXPECT_EQ(wrong.code(), "auth");
   EXPECT_THAT(wrong.what(), testing::HasSubstr("holler://" + address()));
   EXPECT_THAT(wrong.what(), testing::Not(testing::HasSubstr("s3cret")));
@@ -66,7 +67,7 @@ TEST_F(LoginTest, ARefusalThrowsItsCodeAndHidesThePassword) {
   }
 }
 
-TEST_F(LoginTest, AClientOutlastsARefusalThatIsMended) {
+TEST_F(LoginTest, AClientOutlastsARefusalThatIsFixed) {
   Client client = connect(as_shop());
   Inbox inbox = client.subscribe("a.*");
   config->reload(broker, ConfigFile::user("other"));

@@ -64,7 +64,7 @@ TEST_F(Publish, CarriesAnyBytesWithHeadersAndAReplyTopic) {
 }
 
 TEST_F(Publish, KeepsOrderAcrossTopicsHeadersAndSizes) {
-  auto client = connect(noting());
+  auto client = connect(recording_options());
   auto inbox = client.subscribe("#");
   const auto topic = [](std::size_t i) { return "t" + std::to_string(i / 3 % 2); };
   const auto headers = [](std::size_t i) {
@@ -83,7 +83,7 @@ TEST_F(Publish, KeepsOrderAcrossTopicsHeadersAndSizes) {
 }
 
 TEST_F(Publish, ManyEmptyMessagesAndHeadersStayWithinTheFrameLimits) {
-  auto client = connect(noting());
+  auto client = connect(recording_options());
   for (int i = 0; i < 150'000; ++i) client.publish("t", "");
   const PublishOptions crowded{Headers(4096, {"h", ""})};
   for (int i = 0; i < 20; ++i) client.publish(i % 2 == 0 ? "t" : "u", "", crowded);
@@ -93,7 +93,7 @@ TEST_F(Publish, ManyEmptyMessagesAndHeadersStayWithinTheFrameLimits) {
 
 TEST_F(Publish, BadInputThrowsAtTheCallAndSparesTheConnection) {
   testing::internal::CaptureStderr();
-  auto client = connect(noting());
+  auto client = connect(recording_options());
   auto inbox = client.subscribe("#");
   const BrokerInfo limits = client.broker();
   for (const char* topic : {"", "a b", "a.*", "\xff"}) {
@@ -127,8 +127,8 @@ TEST_F(Publish, ReachesOnlyTheSubscriptionsMadeBeforeIt) {
 
 TEST_F(Publish, ProtobufMessagesNameTheirType) {
   using google::protobuf::Int32Value;
-  auto client = connect(noting());
-  Notes got;
+  auto client = connect(recording_options());
+  TextLog got;
   auto typed = subscribe<Int32Value>(
       client, "t", [&](const Int32Value& number) { got.add(std::to_string(number.value())); });
   Int32Value number;

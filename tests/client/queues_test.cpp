@@ -83,7 +83,7 @@ TEST_F(Queues, PublishOptionsApplyToTheirMessageAlone) {
   EXPECT_EQ(info().delayed, 1U);
 }
 
-TEST_F(Queues, EachVerdictHasItsEffectAndTheFirstStands) {
+TEST_F(Queues, EachSettlementHasItsEffectAndOnlyTheFirstCounts) {
   fill({"a", "b", "c"});
   auto jobs = admin.consume("q");
   take(jobs).put_back();
@@ -124,8 +124,8 @@ TEST_F(Queues, TouchPutsOffTheDeadlineAndALateAckIsRefused) {
 
 TEST_F(Queues, AnExceptionIsReportedAndCostsAnAttempt) {
   fill({"a"});
-  Notes seen;
-  auto client = connect(noting());
+  TextLog seen;
+  auto client = connect(recording_options());
   const auto worker = client.consume("q", [&](Job job) {
     seen.add(label(job));
     if (job.attempt() == 1) throw std::runtime_error("oops");
@@ -174,7 +174,7 @@ TEST_F(Queues, ClosingCostsNoAttemptAndAJobMayOutliveItsClient) {
 
 TEST_F(Queues, AfterAReconnectOldJobsAreStaleAndTheConsumerIsBack) {
   fill({"a", "b"});
-  auto client = through_proxy(noting());
+  auto client = through_proxy(recording_options());
   auto jobs = client.consume("q", {.prefetch = 2});
   Job old = take(jobs);
   proxy.cut();
@@ -195,7 +195,7 @@ TEST_F(Queues, AfterAReconnectOldJobsAreStaleAndTheConsumerIsBack) {
 }
 
 TEST_F(Queues, OnlyAPublishWithAnIdIsSentAgain) {
-  auto client = through_proxy(noting());
+  auto client = through_proxy(recording_options());
   proxy.set_silent(true);
   const auto first = client.publish_confirmed("t", "first", {.id = "1"});
   const auto plain = client.publish_confirmed("t", "plain");
@@ -215,7 +215,7 @@ TEST_F(Queues, OnlyAPublishWithAnIdIsSentAgain) {
 }
 
 TEST_F(Queues, ClosingBeforeARepeatLeavesTheOutcomeUnknown) {
-  auto client = through_proxy(noting());
+  auto client = through_proxy(recording_options());
   proxy.set_silent(true);
   const auto sent = client.publish_confirmed("t", std::string(1000, 'x'), {.id = "1"});
   ASSERT_TRUE(wait_until([&] { return proxy.swallowed() > 1000; }));
@@ -229,7 +229,7 @@ TEST_F(Queues, ThroughBreaksEveryJobIsStoredOnceAndDone) {
   admin.declare_queue("many", "m", {.attempts = 100});
   admin.declare_queue("copies", "m");
   std::vector<std::atomic<bool>> done(kJobs);
-  auto client = through_proxy(noting());
+  auto client = through_proxy(recording_options());
   const auto work = [&](Job job) {
     done.at(std::stoul(std::string(job.payload()))) = true;
     job.ack();
@@ -268,7 +268,7 @@ TEST_F(Queues, ARequestWhoseAnswerIsRefusedIsNotAcknowledged) {
   admin.declare_queue("answers", "a", {.max = 1});
   admin.publish("a", "fills it");
   admin.publish_confirmed("t", "asks", {.reply_topic = "a"}).get();
-  auto client = connect(noting());
+  auto client = connect(recording_options());
   const auto replica = client.serve_queue("q", [](const Message&) { return "refused"; });
   EXPECT_THAT(errors.await(5), Each(StartsWith("queue-full")));
   EXPECT_TRUE(wait_until([&] { return waiting("q.dead").size() == 1; }));

@@ -20,7 +20,7 @@ using Reconnect = ProxyTest;
 
 TEST_F(Reconnect, ABrokerKilledDuringAWriteRaisesNoSignalAndSubscriptionsReturn) {
   ASSERT_NE(std::signal(SIGPIPE, SIG_DFL), SIG_ERR);
-  auto client = connect(noting());
+  auto client = connect(recording_options());
   auto inbox = client.subscribe("t");
   const std::string large(client.broker().max_payload, 'x');
   broker.process().signal(SIGSTOP);
@@ -38,7 +38,7 @@ TEST_F(Reconnect, ABrokerKilledDuringAWriteRaisesNoSignalAndSubscriptionsReturn)
 }
 
 TEST_F(Reconnect, WhatWasSentIsReportedOnceAndNeverSentAgain) {
-  auto client = through_proxy(noting());
+  auto client = through_proxy(recording_options());
   auto inbox = client.subscribe("t");
   proxy.set_silent(true);
   client.publish("t", "lost");
@@ -57,7 +57,7 @@ TEST_F(Reconnect, WhatWasSentIsReportedOnceAndNeverSentAgain) {
 }
 
 TEST_F(Reconnect, CallsMadeWhileDownWaitOrTimeOut) {
-  auto client = through_proxy(noting());
+  auto client = through_proxy(recording_options());
   auto inbox = client.subscribe("t");
   auto dropped = client.subscribe("u");
   take_down(client);
@@ -74,7 +74,7 @@ TEST_F(Reconnect, CallsMadeWhileDownWaitOrTimeOut) {
 }
 
 TEST_F(Reconnect, ClosingWhileDownReportsWhatWasNeverSent) {
-  auto client = through_proxy(noting());
+  auto client = through_proxy(recording_options());
   take_down(client);
   client.publish("t", "plain");
   const auto confirmed = client.publish_confirmed("t", "confirmed");
@@ -84,7 +84,7 @@ TEST_F(Reconnect, ClosingWhileDownReportsWhatWasNeverSent) {
 }
 
 TEST_F(Reconnect, CanBeTurnedOff) {
-  Options options = noting();
+  Options options = recording_options();
   options.reconnect = false;
   auto client = connect(options);
   auto inbox = client.subscribe("t");
@@ -100,7 +100,8 @@ TEST_F(Reconnect, TheNextBrokerMayRefuseWhatTheLastAllowed) {
   const Broker strict({"--max-payload", "1KiB", "--max-subscriptions", "1"});
   Proxy second(strict.frame_port());
   second.set_down(true);
-  auto client = Client::connect(url_of(proxy.port()) + "," + url_of(second.port()), noting());
+  auto client =
+      Client::connect(url_of(proxy.port()) + "," + url_of(second.port()), recording_options());
   auto kept = client.subscribe("t");
   auto refused = client.subscribe("u");
   take_down(client);
@@ -119,8 +120,8 @@ TEST_F(Reconnect, TheNextBrokerMayRefuseWhatTheLastAllowed) {
 }
 
 TEST_F(Reconnect, SilenceIsNoticedAfterThreeHeartbeatsAndIdlenessIsNot) {
-  Notes reasons;
-  Options options = noting();
+  TextLog reasons;
+  Options options = recording_options();
   options.heartbeat = 250ms;
   options.on_event = [&](const Event& event) {
     reasons.add(event.reason ? event.reason->what() : "");
@@ -140,7 +141,7 @@ TEST_F(Reconnect, FourThreadsPublishThroughAHundredDisconnects) {
   std::map<std::string, int> deliveries;
   const auto counting = observer.subscribe(
       "t", [&](const Message& message) { ++deliveries[std::string(message.payload())]; });
-  auto client = through_proxy(noting());
+  auto client = through_proxy(recording_options());
   std::vector<std::vector<Future<void>>> futures(4);
   const auto name = [](std::size_t thread, std::size_t i) {
     return std::to_string(i * 4 + thread);

@@ -34,7 +34,7 @@ class TlsTest : public ClientTest {
     return "hollers://" + host + ":" + std::to_string(port);
   }
   Client connect_with(TlsOptions tls, const std::string& url = {}) {
-    Options options = noting();
+    Options options = recording_options();
     options.tls = std::move(tls);
     return Client::connect(url.empty() ? secure_url(broker.frame_port()) : url, options);
   }

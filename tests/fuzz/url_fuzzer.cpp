@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "client/src/url.h"
+#include "client/src/net/url.h"
 #include "holler/error.h"
 #include "tests/fuzz/require.h"
 

@@ -39,14 +39,14 @@ struct Topics {
   std::uint64_t omitted = 0;    // Patterns that did not fit in the answer.
 };
 
-// A connection to a broker, which mends itself when it breaks.
+// A connection to a broker, which reconnects when it breaks.
 //
 // Threads: any thread may call any method. The client has one thread for I/O and one that runs all
 // callbacks, one at a time and in order. A callback may block, call anything, and destroy any
 // handle or the client. A slow one makes the broker wait, and loses nothing unless the broker cuts
 // it off.
 //
-// Order: a thread's calls reach the broker in the order made. Verdicts on jobs travel apart, but
+// Order: a thread's calls reach the broker in the order made. Settling a job is exempt, but
 // no ack() or dead() overtakes an earlier publish.
 //
 // Failure: methods throw Error. Arguments are copied, so none has to outlive its call.
@@ -58,7 +58,7 @@ class [[nodiscard]] Client {
 
   // Takes "holler://user:password@host:port", where all but the host may be left out, or several
   // with commas between them. hollers:// is TLS. Tries each address of each once, in order, and
-  // throws if none lets it in.
+  // throws if none accepts it.
   static Client connect(std::string_view urls = kDefaultUrl, Options options = {});
 
   // A client that was moved from can only be destroyed or assigned to.
@@ -76,7 +76,7 @@ class [[nodiscard]] Client {
   // Returns false instead of waiting for room.
   [[nodiscard]] bool try_publish(std::string_view topic, std::string_view payload,
                                  const PublishOptions& options = {});
-  // Like publish(), but the future tells this message's fate in place of on_error: accepted,
+  // Like publish(), but the future reports the result in place of on_error: accepted,
   // refused, or `unknown-outcome` if the connection broke with the message on its way.
   Future<void> publish_confirmed(std::string_view topic, std::string_view payload,
                                  const PublishOptions& options = {});
@@ -149,8 +149,8 @@ class [[nodiscard]] Client {
   // callbacks and sends what those publish. Inboxes keep their messages. Throws like flush(), or
   // `timeout` if messages had to be dropped, and is closed all the same.
   //
-  // No further job starts. Those that are unsettled go back at no cost, for which the broker gets
-  // up to two seconds beyond the timeout.
+  // No further job starts. Those that are unsettled are requeued without using up an attempt,
+  // for which the broker gets up to two seconds beyond the timeout.
   //
   // It waits for a callback that is running, however long that takes. Called from a callback, it
   // leaves the remaining ones to run after that one.

@@ -16,7 +16,7 @@ void wait_for_success(Outcome& outcome);
 Message reply_of(Outcome& outcome);
 }  // namespace detail
 
-// The broker's answer, once it comes. It is settled exactly once, and not by the callback thread,
+// The broker's answer, once it comes. It is set exactly once, and not by the callback thread,
 // so a callback may wait for it. Copies share the answer, any thread may use them, and they may
 // outlive the client. Dropping one neither waits nor cancels.
 template <class T>

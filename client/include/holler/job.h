@@ -20,7 +20,7 @@ struct Verdict;
 // A message from a queue, which this client holds until it is settled. Destroying or assigning to
 // a job that is not settled is a nack().
 //
-// Any thread may settle it; the first verdict stands, and later ones do nothing. No method waits.
+// Any thread may settle it; only the first call counts. No method waits.
 // It may outlive its client, and a copy of its Message may outlive it.
 class [[nodiscard]] Job : public Message {
  public:
@@ -41,7 +41,7 @@ class [[nodiscard]] Job : public Message {
   // Like ack(), but the future tells the outcome in place of on_error. Once it has succeeded, no
   // crash brings the job back.
   Future<void> ack_confirmed();
-  // Hopeless: it moves to the dead letters. Failures are told as for ack().
+  // Not worth a retry: it moves to the dead letters. Failures are reported as for ack().
   void dead();
 
   // Failed: it is tried again after the queue's back-off, or after `delay`.
@@ -68,7 +68,8 @@ class [[nodiscard]] JobInbox {
 
   // As for Inbox. Throws `no-queue` once the queue has been dropped.
   [[nodiscard]] std::optional<Job> next(Duration timeout);
-  // Jobs that were not pulled go back at no cost. The others can still be settled.
+  // Jobs that were not pulled are requeued without using up an attempt. The others can still be
+  // settled.
   void cancel() noexcept { inbox_.cancel(); }
 
  private:

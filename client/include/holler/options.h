@@ -18,7 +18,7 @@ using Duration = std::chrono::milliseconds;
 // A change in the connection, after the first was made.
 struct Event {
   enum class Kind {
-    kDisconnected,  // Until kReconnected, subscriptions miss what no history gives them later.
+    kDisconnected,  // Until kReconnected, only messages kept in history are not missed.
     kReconnected,   // Every subscription and consumer is in force again.
     kClosed,        // The last event: close() was called, or it will not reconnect.
   };
@@ -56,7 +56,7 @@ struct Options {
   Duration connect_timeout = std::chrono::seconds(12);
   // The longest wait for room in the send buffer, and for the broker in a call that waits for it.
   Duration timeout = std::chrono::seconds(10);
-  // A broker that is silent for three of these is taken for gone. 0 turns heartbeats off.
+  // A broker that is silent for three of these counts as dead. 0 turns heartbeats off.
   Duration heartbeat = std::chrono::seconds(5);
 
   // If false, a broken connection closes the client.

@@ -34,7 +34,7 @@ struct QueueInfo {
 
 struct PeekedJob {
   Message message;
-  std::uint32_t attempts = 0;  // That it has had.
+  std::uint32_t attempts = 0;  // So far.
 };
 
 // What is not set gets its default, or stays as it is.

@@ -24,8 +24,8 @@ class [[nodiscard]] Subscription {
   Subscription& operator=(Subscription&& other) noexcept;
   ~Subscription() { cancel(); }
 
-  // Drops the messages that were not handled yet; jobs go back at no cost. Once it returns, the
-  // callback does not start again. Any thread may call it, more than once.
+  // Drops the messages that were not handled yet; jobs are requeued without using up an attempt.
+  // Once it returns, the callback does not start again. Any thread may call it, more than once.
   //
   // If the callback is running on another thread this waits for it, so hold no lock that the
   // callback needs. From inside a callback it does not wait.

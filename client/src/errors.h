@@ -1,0 +1,23 @@
+#pragma once
+
+#include <system_error>
+
+#include "holler/error.h"
+#include "holler/v1/frames.pb.h"
+
+// Errors that several parts of the library raise.
+namespace holler::detail {
+
+inline Error to_error(const v1::Error& error) { return {error.code(), error.text()}; }
+inline Error closed_error() { return {Error::kClosed, "the client was closed"}; }
+
+inline Error system_failure(int errno_value) {
+  return {Error::kUnreachable, std::generic_category().message(errno_value)};
+}
+
+inline Error unsent_error() {
+  return {Error::kTimeout,
+          "it could not be sent in time: a subscriber is slow, or the broker is away"};
+}
+
+}  // namespace holler::detail

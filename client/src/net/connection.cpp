@@ -1,0 +1,145 @@
+#include "client/src/net/connection.h"
+
+#include "client/src/errors.h"
+
+namespace holler::detail {
+namespace {
+
+constexpr std::size_t kLargestWelcome = 16 * 1024;
+// Not the broker's current limit, because a stored message may date from a higher one.
+constexpr std::size_t kLargestFrame = std::size_t{512} * 1024 * 1024 + wire::kFrameAllowance;
+constexpr int kMissedHeartbeats = 3;
+
+Error not_a_broker() {
+  return {Error::kWrongProtocol, "what answers there is not the frame port of a Holler broker"};
+}
+
+Error with_hint(const Error& error, std::string_view hint) {
+  return {error.code(), std::string(error.text()).append("; ").append(hint)};
+}
+
+// The broker's other ports answer in text, and name the right one.
+void check_not_text(std::string_view input) {
+  const std::string prefix = "-ERR " + std::string(Error::kWrongProtocol) + ' ';
+  if (input.starts_with(prefix)) {
+    input.remove_prefix(prefix.size());
+    throw Error(Error::kWrongProtocol, input.substr(0, input.find_first_of("\r\n")));
+  }
+}
+
+// No frame starts as a TLS alert does, since there is no field 0.
+void check_not_tls_alert(std::string_view input) {
+  if (input.starts_with("\x15\x03"))
+    throw Error(Error::kTls, "that port speaks TLS; write hollers://");
+}
+
+// Checked before parsing, because protobuf logs errors about another protocol's bytes.
+bool can_be_first_frame(std::string_view body) {
+  const int field = body.empty() ? 0 : body.front() / 8;
+  return field == v1::ServerFrame::kWelcomeFieldNumber ||
+         field == v1::ServerFrame::kGoodbyeFieldNumber;
+}
+
+}  // namespace
+
+Connection::Connection(EventLoop& loop, const Url& url, const Address& address,
+                       const Options& options, Deadline deadline)
+    : loop_(loop), socket_(loop, address, deadline), max_frame_(kLargestWelcome) {
+  if (url.tls) socket_.start_tls(loop, options.tls, url.host, deadline);
+  send_hello(options);
+  try {
+    await_welcome(deadline);
+  } catch (const Error& error) {
+    // Most TLS servers just close the connection when they get plain text.
+    if (!url.tls && error.code() == Error::kDisconnected) {
+      throw with_hint(error, "a port with TLS takes hollers://");
+    }
+    if (!options.user.empty() && error.code() == Error::kUnreachable) {
+      throw with_hint(error, "logins wait after wrong ones from the same address");
+    }
+    throw;
+  }
+}
+
+void Connection::send_hello(const Options& options) {
+  v1::ClientFrame frame;
+  v1::Hello& hello = *frame.mutable_hello();
+  hello.set_version(std::string(wire::kVersion));
+  hello.set_name(options.name);
+  hello.set_user(options.user);
+  hello.set_password(options.password);
+  hello.set_heartbeat_ms(static_cast<std::uint32_t>(
+      std::clamp<Duration::rep>(options.heartbeat.count(), 0, UINT32_MAX)));
+  hello.set_window(kFirstWindow);
+  send(frame);
+}
+
+void Connection::await_welcome(Deadline deadline) {
+  while (next_frame() == nullptr) {
+    if (Clock::now() >= deadline) {
+      throw Error(Error::kUnreachable, "the connection was accepted, but no broker answered");
+    }
+    loop_.wait(deadline);
+    read();
+    check_not_text(input_);
+    check_not_tls_alert(input_);
+  }
+  // A socket can connect to itself, and its Hello then reads as a Welcome without limits.
+  if (!frame_.welcome().has_limits()) throw not_a_broker();
+  welcome_ = frame_.welcome();
+  max_frame_ = kLargestFrame;
+}
+
+void Connection::send(std::string_view frames) {
+  if (frames.empty()) return;
+  socket_.send(frames);
+  sent_at_ = Clock::now();
+}
+
+void Connection::send(const v1::ClientFrame& frame) {
+  std::string bytes;
+  wire::append_frame(frame, bytes);
+  send(bytes);
+}
+
+void Connection::wait() {
+  const Duration heartbeat(welcome_.heartbeat_ms());
+  if (heartbeat == Duration::zero()) {
+    loop_.wait(after(kForever));
+    read();
+    return;
+  }
+  const Duration max_silence = kMissedHeartbeats * heartbeat;
+  loop_.wait(std::min(received_at_ + max_silence, sent_at_ + heartbeat / 2));
+  read();
+  const Deadline now = Clock::now();
+  if (now >= received_at_ + max_silence) {
+    throw Error(Error::kDisconnected,
+                "the broker has been silent for " + std::to_string(max_silence.count()) + " ms");
+  }
+  if (now >= sent_at_ + heartbeat / 2) {
+    v1::ClientFrame frame;
+    frame.mutable_heartbeat();
+    send(frame);
+  }
+}
+
+void Connection::read() {
+  input_ = socket_.receive();
+  if (!input_.empty()) received_at_ = Clock::now();
+}
+
+v1::ServerFrame* Connection::next_frame() {
+  const auto event = splitter_.next(input_, max_frame_);
+  if (event.kind == wire::Splitter::Kind::kNeedMore) return nullptr;
+  if (event.kind == wire::Splitter::Kind::kTooLong ||
+      !(welcome_.has_limits() || can_be_first_frame(event.body)) ||
+      !wire::parse(event.body, frame_)) {
+    throw not_a_broker();
+  }
+  if (frame_.has_goodbye()) throw to_error(frame_.goodbye());
+  frame_size_ = event.wire_size;
+  return &frame_;
+}
+
+}  // namespace holler::detail

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "client/src/net/socket.h"
+#include "proto/codec.h"
+#include "proto/splitter.h"
+
+namespace holler::detail {
+
+// Frames to and from one broker: the handshake, the framing and the heartbeats. Every method throws
+// Error when the connection has ended, with the broker's reason if it gave one.
+class Connection {
+ public:
+  // Returns once the broker's Welcome has arrived.
+  Connection(EventLoop& loop, const Url& url, const Address& address, const Options& options,
+             Deadline deadline);
+
+  const v1::Welcome& welcome() const { return welcome_; }
+
+  void send(std::string_view frames);
+  // Waits until there may be something to do.
+  void wait();
+  // The next of the frames that have arrived, or null. Valid until the next call.
+  v1::ServerFrame* next_frame();
+  // The size of that frame on the wire.
+  std::size_t frame_size() const { return frame_size_; }
+
+ private:
+  void send_hello(const Options& options);
+  void await_welcome(Deadline deadline);
+  void send(const v1::ClientFrame& frame);
+  void read();
+
+  EventLoop& loop_;
+  Socket socket_;
+  wire::Splitter splitter_;
+  std::string_view input_;
+  v1::ServerFrame frame_;
+  std::size_t frame_size_ = 0;
+  std::size_t max_frame_;
+  v1::Welcome welcome_;
+  Deadline received_at_;
+  Deadline sent_at_;
+};
+
+// The receive window in Hello. 0 would turn flow control off; Window frames grant the real amount.
+constexpr std::uint32_t kFirstWindow = 1;
+
+}  // namespace holler::detail

@@ -1,0 +1,89 @@
+#pragma once
+
+#include <condition_variable>
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <set>
+#include <string>
+
+#include "client/src/net/event_loop.h"
+#include "client/src/receive/callback_queue.h"
+#include "client/src/receive/receive_window.h"
+#include "client/src/send/settle_batcher.h"
+
+namespace holler::detail {
+
+// The table of a client's subscriptions and consumers. It keeps the broker in step with the table,
+// across reconnects too, and routes each delivery to an inbox or to the callback queue.
+// Thread-safe. The application's callbacks are never destroyed under the lock.
+class Subscriptions {
+ public:
+  // Set in the id of a Subscribe or Consume, whose other bits are the subscription's number.
+  static constexpr std::uint64_t kSubscribeId = std::uint64_t{1} << 63U;
+
+  Subscriptions(const Options& options, std::shared_ptr<Waker> waker);
+
+  CallbackQueue& callbacks() { return callbacks_; }
+
+  // Waits for the broker to confirm. With an empty callback, messages wait for pull().
+  void open(const std::shared_ptr<Channel>& channel, Client::Callback callback, Duration timeout);
+  std::optional<Message> pull(Channel& channel, Duration timeout);
+  // Waits for its callback, if that is running on another thread.
+  void cancel(Channel& channel);
+  // Does not wait for a running callback, and leaves inboxes the messages that have arrived.
+  void cancel_all();
+  // Unsubscribes all, and waits until their last messages are handled. False at the deadline.
+  bool drain(Deadline deadline);
+  std::optional<Error> end_reason(const Channel& channel) const;
+  bool is_connected() const;
+
+  // For the I/O thread.
+
+  // True if there are subscriptions to restore.
+  bool on_connected(std::uint64_t connection);
+  void take_frames(std::string& out);
+  // True if this was the last subscription to be restored.
+  bool on_result(const v1::Result& result);
+  void on_delivery(v1::Delivery& delivery, std::size_t wire_size);
+  void on_disconnected();
+  void on_closed(const Error& reason);
+
+ private:
+  using Lock = std::unique_lock<std::mutex>;
+
+  void send_subscribe(const Channel& channel);
+  void send_unsubscribe(std::uint32_t number);
+  void finish_subscribe(Channel& channel, const v1::Result& result);
+  void accept(const std::shared_ptr<Channel>& channel, Cursor cursor);
+  void accept(const std::shared_ptr<Channel>& channel, v1::Batch& batch);
+  void release(const Channel& channel, const Cursor& cursor, bool handled);
+  void report_gap(Channel& channel);
+  void return_job(const JobRef& job);
+  // Of one consumer, or of all.
+  void return_undelivered_jobs(const Channel* only = nullptr);
+  void end(Channel& channel, const Error& reason);
+  bool connected() const { return connection_ != 0; }
+
+  const std::shared_ptr<Waker> waker_;
+  mutable std::mutex mutex_;
+  std::condition_variable progress_;  // A callback has returned, or a subscription has ended.
+  CallbackQueue callbacks_;
+  ReceiveWindow window_;
+  std::map<std::uint32_t, std::shared_ptr<Channel>> channels_;  // Until cancelled.
+  std::uint32_t newest_number_ = 0;
+  std::size_t live_ = 0;  // How many have not ended.
+  std::string frames_;    // To be sent.
+  SettleBatcher returns_;
+  std::set<std::uint32_t> restoring_;
+  // The protocol lets a consumer or a replay be unsubscribed only after its Result. These await
+  // theirs, and the value says whether to unsubscribe then.
+  std::map<std::uint32_t, bool> awaiting_result_;
+  std::uint64_t connection_ = 0;  // 0 while disconnected.
+  bool draining_ = false;
+  std::optional<Error> close_reason_;
+};
+
+}  // namespace holler::detail

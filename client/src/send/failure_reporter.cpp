@@ -1,0 +1,44 @@
+#include "client/src/send/failure_reporter.h"
+
+#include <algorithm>
+
+namespace holler::detail {
+
+void FailureReporter::fail(const PendingFrame& frame, std::uint32_t first, std::uint32_t count,
+                           const Error& error) {
+  std::uint32_t without_future = count;
+  auto confirmation =
+      std::ranges::lower_bound(frame.confirmations, first, {}, &PendingFrame::Confirmation::index);
+  for (; confirmation != frame.confirmations.end() && confirmation->index - first < count;
+       ++confirmation) {
+    confirmation->outcome->complete(error);
+    --without_future;
+  }
+  if (without_future > 0) {
+    on_error_({error.code(), std::to_string(without_future) +
+                                 (frame.kind == PendingFrame::Kind::kSettle ? " job" : " message") +
+                                 (without_future == 1 ? ": " : "s: ") + std::string(error.text())});
+  }
+
+  const auto record = [&](std::thread::id thread) {
+    Failure& failure =
+        unflushed_.try_emplace(thread, Failure{error, frame.id, frame.id}).first->second;
+    failure.first_frame = std::min(failure.first_frame, frame.id);
+    failure.last_frame = std::max(failure.last_frame, frame.id);
+  };
+  record({});
+  std::ranges::for_each(frame.threads, record);
+}
+
+void FailureReporter::throw_unflushed(std::uint64_t through) {
+  std::optional<Error> error;
+  for (const std::thread::id thread : {std::this_thread::get_id(), std::thread::id()}) {
+    const auto found = unflushed_.find(thread);
+    if (found == unflushed_.end() || found->second.first_frame > through) continue;
+    if (!error) error = found->second.error;
+    if (found->second.last_frame <= through) unflushed_.erase(found);
+  }
+  if (error) throw Error(*error);
+}
+
+}  // namespace holler::detail

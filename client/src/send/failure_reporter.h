@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <thread>
+
+#include "client/src/send/pending_frame.h"
+
+namespace holler::detail {
+
+// Reports publishes and acknowledgements that failed: at once to the item's future or, if it has
+// none, to on_error; and later to flush(). Not thread-safe.
+class FailureReporter {
+ public:
+  using OnError = std::function<void(const Error&)>;
+
+  explicit FailureReporter(OnError on_error) : on_error_(std::move(on_error)) {}
+
+  void fail(const PendingFrame& frame, std::uint32_t first, std::uint32_t count,
+            const Error& error);
+  void fail(const PendingFrame& frame, const Error& error) { fail(frame, 0, frame.items, error); }
+  // For flush(). Throws the calling thread's first failure in a frame with an id up to `through`,
+  // or else one that no flush() has thrown yet.
+  void throw_unflushed(std::uint64_t through);
+
+ private:
+  struct Failure {
+    Error error;
+    std::uint64_t first_frame;
+    std::uint64_t last_frame;
+  };
+
+  OnError on_error_;
+  // By publishing thread, so that one thread's flush() cannot swallow another's failure. The entry
+  // for the default id goes to whichever thread flushes next.
+  std::map<std::thread::id, Failure> unflushed_;
+};
+
+}  // namespace holler::detail

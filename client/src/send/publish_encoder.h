@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "holler/options.h"
+#include "holler/v1/frames.pb.h"
+
+namespace holler::detail {
+
+// Encodes messages into Publish frames. Consecutive messages with the same topic and options share
+// a batch. The buffers are reused, so adding a message allocates nothing. Not thread-safe.
+class PublishEncoder {
+ public:
+  // Whether a message can join the current batch, whose topic and options are validated already.
+  bool continues_batch(std::string_view topic, const PublishOptions& options) const;
+  // Whether the frame would stay within its target size, and within the broker's limit on values.
+  bool has_room(std::string_view payload, const PublishOptions& options,
+                std::size_t max_values) const;
+
+  void start_batch(std::string_view topic, const PublishOptions& options);
+  void add(std::string_view payload);
+
+  // About the size of the frame so far.
+  std::size_t size() const { return size_; }
+  // Returns the frame with its size prefix, and starts the next.
+  std::string finish(std::uint64_t id);
+
+ private:
+  void end_batch();
+
+  v1::Batch batch_;
+  std::string batches_;  // The finished ones, as fields of a Publish.
+  std::size_t size_ = 0;
+  std::size_t values_ = 0;
+};
+
+void copy_headers(const Headers& from, google::protobuf::RepeatedPtrField<v1::Header>& to);
+
+}  // namespace holler::detail

@@ -1,0 +1,287 @@
+#include "client/src/send/send_queue.h"
+
+#include "client/src/errors.h"
+#include "client/src/validation.h"
+#include "proto/codec.h"
+
+namespace holler::detail {
+namespace {
+// With this many frames unanswered, the next keeps filling until a Result comes, as in Nagle's
+// algorithm. A single message is sent at once, and a stream does not cost a system call each.
+constexpr std::size_t kMaxEagerFrames = 4;
+// The broker remembers a message id for ten minutes. One of those is left as a margin.
+constexpr Duration kResendWithin = std::chrono::minutes(9);
+// About how much memory a future takes.
+constexpr std::size_t kOutcomeCost = 256;
+
+using Kind = PendingFrame::Kind;
+
+Error stale_job_error() {
+  return {Error::kNoJob,
+          "the connection that brought it has ended, so the broker has taken it back"};
+}
+
+Error limit_lowered() {
+  return {Error::kTooLong, "the broker has come back with a lower limit on payloads"};
+}
+
+Error unknown_outcome(std::string_view why) {
+  return {Error::kUnknown,
+          "sent, but the connection ended before the answer (" + std::string(why) + ")"};
+}
+
+// Every kind of query has an `id` field.
+void set_query_id(v1::ClientFrame& frame, std::uint64_t id) {
+  auto& query = *v1::ClientFrame::GetReflection()->MutableMessage(
+      &frame, v1::ClientFrame::descriptor()->FindFieldByNumber(frame.kind_case()));
+  query.GetReflection()->SetUInt64(&query, query.GetDescriptor()->FindFieldByName("id"), id);
+}
+
+}  // namespace
+
+bool SendQueue::add_message(std::string_view topic, std::string_view payload,
+                            const PublishOptions& options, std::shared_ptr<Outcome> confirmation) {
+  const auto kind = options.id.empty() ? Kind::kPublish : Kind::kIdempotentPublish;
+  if (open_ != nullptr &&
+      (open_->kind != kind || !encoder_.has_room(payload, options, limits_.max_values()))) {
+    seal_publish();
+  }
+  const std::size_t size_before = encoder_.size();
+  if (!encoder_.continues_batch(topic, options)) {
+    check_topic(topic);
+    if (!options.reply_topic.empty()) check_topic(options.reply_topic);
+    check_headers(options.headers, limits_.max_headers());
+    check_queue_options(options);
+    encoder_.start_batch(topic, options);
+  }
+  encoder_.add(payload);
+
+  const bool opens_frame = open_ == nullptr;
+  if (opens_frame) {
+    open_ = &pending_[++newest_id_];
+    open_->id = newest_id_;
+    open_->kind = kind;
+  }
+  const std::size_t cost = encoder_.size() - size_before + (confirmation ? kOutcomeCost : 0);
+  open_->cost += cost;
+  buffered_bytes_ += cost;
+  open_->add(std::move(confirmation));
+  return opens_frame;
+}
+
+bool SendQueue::add_settlement(const JobRef& job, const Verdict& verdict,
+                               std::shared_ptr<Outcome> confirmation) {
+  const bool is_final = verdict.kind == v1::Settle::ACK || verdict.kind == v1::Settle::DEAD;
+  if (!can_settle(job)) {
+    if (!is_final) return false;  // The broker has requeued the job, so nothing is lost.
+    PendingFrame stale{.kind = Kind::kSettle, .id = newest_id_};
+    stale.add(std::move(confirmation));
+    failures_.fail(stale, stale_job_error());
+    return false;
+  }
+  SettleBatcher& batcher = is_final ? ordered_settlements_ : urgent_settlements_;
+  const bool is_first = batcher.empty();
+  batcher.add(job.id, verdict).add(std::move(confirmation));
+  return is_first;
+}
+
+std::uint64_t SendQueue::add_call(v1::ClientFrame frame, Deadline send_by,
+                                  std::shared_ptr<Outcome> outcome) {
+  seal_all();
+  const std::size_t cost = frame.ByteSizeLong() + kOutcomeCost;
+  calls_.emplace(++newest_id_, Call{std::move(frame), cost, send_by, std::move(outcome)});
+  buffered_bytes_ += cost;
+  return newest_id_;
+}
+
+bool SendQueue::seal_all() {
+  if (open_ == nullptr && ordered_settlements_.empty()) return false;
+  seal_publish();
+  seal_settlements();
+  return true;
+}
+
+void SendQueue::seal_publish() {
+  if (open_ == nullptr) return;
+  open_->bytes = encoder_.finish(open_->id);
+  open_ = nullptr;
+}
+
+void SendQueue::seal_settlements() {
+  if (ordered_settlements_.empty()) return;
+  seal_publish();
+  for (SettleBatcher::Group& group : ordered_settlements_.take()) {
+    group.pending.id = ++newest_id_;
+    group.encode(newest_id_, group.pending.bytes);
+    pending_.emplace(newest_id_, std::move(group.pending));
+    ++settle_frames_;
+  }
+}
+
+void SendQueue::on_connected(const std::string& url, const v1::Welcome& welcome,
+                             std::uint64_t connection) {
+  connection_ = connection;
+  credit_ = welcome.credit();
+  limits_ = welcome.limits();
+  broker_ = {.url = url,
+             .release = welcome.release(),
+             .max_payload = limits_.max_payload(),
+             .max_headers = limits_.max_headers(),
+             .max_subscriptions = limits_.max_subscriptions()};
+}
+
+std::uint64_t SendQueue::prepare_to_send() {
+  if (settle_frames_ < kMaxEagerFrames) seal_settlements();
+  return newest_id_;
+}
+
+void SendQueue::take_frames(std::uint64_t through, std::string& out) {
+  urgent_settlements_.take_frames(out);
+  const std::pair before(sent_id_, resends_.size());
+  for (const bool resent = take_resends(out); resent && sent_id_ < through; ++sent_id_) {
+    const std::uint64_t id = sent_id_ + 1;
+    if (const auto frame = pending_.find(id); frame != pending_.end()) {
+      if (!take_pending(frame->second, out)) break;
+    } else if (const auto call = calls_.find(id); call != calls_.end()) {
+      if (!take_call(id, call->second, out)) break;
+    }
+  }
+  if (before != std::pair(sent_id_, resends_.size())) progressed_ = true;
+}
+
+bool SendQueue::take_resends(std::string& out) {
+  for (; !resends_.empty(); resends_.pop_front()) {
+    PendingFrame& frame = pending_.at(resends_.front());
+    const auto age = std::chrono::system_clock::now() - *frame.first_sent;
+    if (age > kResendWithin || frame.bytes.size() > limits_.max_frame()) {
+      fail(frame, unknown_outcome("it can no longer be repeated safely"));
+    } else if (!take_pending(frame, out)) {
+      return false;
+    }
+  }
+  return true;
+}
+
+bool SendQueue::take_pending(PendingFrame& frame, std::string& out) {
+  if (frame.kind == Kind::kSettle) {
+    out += std::exchange(frame.bytes, {});
+    return true;
+  }
+  if (credit_ <= 0) return false;
+  if (&frame == open_) {
+    if (publishes_in_flight_ >= kMaxEagerFrames) return false;
+    seal_publish();
+  }
+  if (frame.bytes.size() > limits_.max_frame()) {
+    fail(frame, limit_lowered());
+    return true;
+  }
+  out += frame.bytes;
+  credit_ -= static_cast<std::int64_t>(frame.bytes.size());
+  ++publishes_in_flight_;
+  if (frame.kind == Kind::kIdempotentPublish) {
+    if (!frame.first_sent) frame.first_sent = std::chrono::system_clock::now();
+  } else {
+    std::string().swap(frame.bytes);
+    buffered_bytes_ -= std::exchange(frame.cost, 0);
+  }
+  return true;
+}
+
+bool SendQueue::take_call(std::uint64_t id, Call& call, std::string& out) {
+  if (call.frame.has_request() && credit_ <= 0) return false;
+  buffered_bytes_ -= call.cost;
+  v1::ClientFrame frame = std::move(call.frame);
+  const auto left = std::chrono::ceil<Duration>(call.send_by - Clock::now());
+  if (left <= Duration::zero() || call.cost > limits_.max_frame()) {
+    call.outcome->complete(left <= Duration::zero() ? unsent_error() : limit_lowered());
+    calls_.erase(id);
+    return true;
+  }
+
+  if (frame.has_request()) {
+    frame.mutable_request()->set_id(id);
+    frame.mutable_request()->set_timeout_ms(static_cast<std::uint32_t>(left.count()));
+  } else {
+    set_query_id(frame, id);
+  }
+  const std::size_t start = out.size();
+  wire::append_frame(frame, out);
+  if (frame.has_request()) credit_ -= static_cast<std::int64_t>(out.size() - start);
+  return true;
+}
+
+std::shared_ptr<Outcome> SendQueue::on_result(const v1::Result& result) {
+  if (result.id() > sent_id_ || (!resends_.empty() && result.id() >= resends_.front()))
+    return nullptr;
+  if (const auto call = calls_.extract(result.id())) return std::move(call.mapped().outcome);
+  const auto entry = pending_.find(result.id());
+  if (entry == pending_.end()) return nullptr;
+  const PendingFrame& frame = entry->second;
+  if (frame.kind != Kind::kSettle) --publishes_in_flight_;
+  if (result.has_error()) failures_.fail(frame, to_error(result.error()));
+  for (const v1::Refusal& refusal : result.refusals()) {
+    failures_.fail(frame, refusal.first(), refusal.count(), to_error(refusal.error()));
+  }
+  for (const PendingFrame::Confirmation& confirmation : frame.confirmations)
+    confirmation.outcome->complete({});
+  remove(frame);
+  return nullptr;
+}
+
+void SendQueue::on_connection_lost() {
+  connection_ = 0;
+  urgent_settlements_.take();
+  seal_settlements();
+}
+
+void SendQueue::on_disconnected(const Error& reason) {
+  const Error unknown = unknown_outcome(reason.what());
+  resends_.clear();
+  for (auto next = pending_.begin(); next != pending_.end();) {
+    PendingFrame& frame = (next++)->second;
+    if (frame.id > sent_id_) {
+      if (frame.kind == Kind::kSettle) fail(frame, stale_job_error());
+    } else if (frame.kind == Kind::kIdempotentPublish) {
+      resends_.push_back(frame.id);
+    } else {
+      fail(frame, unknown);
+    }
+  }
+  fail_calls(sent_id_, unknown);
+  publishes_in_flight_ = 0;
+  progressed_ = true;
+}
+
+void SendQueue::on_closed(const Error& reason) {
+  seal_publish();
+  const Error unsent(reason.code(), "never sent, because " + std::string(reason.text()));
+  while (!pending_.empty()) {
+    PendingFrame& frame = pending_.begin()->second;
+    fail(frame, frame.id <= sent_id_ ? unknown_outcome(reason.what()) : unsent);
+  }
+  fail_calls(newest_id_, unsent);
+  resends_.clear();
+  sent_id_ = newest_id_;
+  progressed_ = true;
+}
+
+void SendQueue::fail(PendingFrame& frame, const Error& error) {
+  failures_.fail(frame, error);
+  remove(frame);
+}
+
+void SendQueue::remove(const PendingFrame& frame) {
+  progressed_ = true;
+  buffered_bytes_ -= frame.cost;
+  if (frame.kind == Kind::kSettle) --settle_frames_;
+  pending_.erase(std::uint64_t{frame.id});
+}
+
+void SendQueue::fail_calls(std::uint64_t through, const Error& error) {
+  while (!calls_.empty() && calls_.begin()->first <= through) {
+    calls_.extract(calls_.begin()).mapped().outcome->complete(error);
+  }
+}
+
+}  // namespace holler::detail

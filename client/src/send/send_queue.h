@@ -1,0 +1,109 @@
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <map>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "client/src/receive/batch.h"
+#include "client/src/send/failure_reporter.h"
+#include "client/src/send/publish_encoder.h"
+#include "client/src/send/settle_batcher.h"
+
+namespace holler::detail {
+
+// The frames that are waiting to be sent or answered, and the rules for sending them: order, the
+// broker's credit, and what a disconnection does. It never blocks; Outbox does the locking.
+//
+// Frames get consecutive ids and are sent in that order. After a disconnection, those above the
+// last id sent are still good. The others have an unknown outcome, except that messages with an id
+// are sent again, first.
+class SendQueue {
+ public:
+  explicit SendQueue(FailureReporter::OnError on_error) : failures_(std::move(on_error)) {}
+
+  // These three return whether the I/O thread must be woken. A confirmation may be null.
+  bool add_message(std::string_view topic, std::string_view payload, const PublishOptions& options,
+                   std::shared_ptr<Outcome> confirmation);
+  bool add_settlement(const JobRef& job, const Verdict& verdict,
+                      std::shared_ptr<Outcome> confirmation);
+  // Ends the frames that are being filled, so that newest_id() covers all that was added.
+  bool seal_all();
+  // A call is a request or a query: a frame whose Result goes to one Outcome. Returns its id.
+  std::uint64_t add_call(v1::ClientFrame frame, Deadline send_by, std::shared_ptr<Outcome> outcome);
+
+  BrokerInfo broker() const { return broker_; }
+  const v1::Limits& limits() const { return limits_; }
+  bool can_settle(const JobRef& job) const { return job.connection == connection_; }
+  std::size_t buffered_bytes() const { return buffered_bytes_; }
+  std::uint64_t newest_id() const { return newest_id_; }
+  bool is_sent(std::uint64_t through) const { return sent_id_ >= through && resends_.empty(); }
+  // Calls do not count.
+  bool is_answered(std::uint64_t through) const {
+    return pending_.empty() || pending_.begin()->first > through;
+  }
+  FailureReporter& failures() { return failures_; }
+  // Whether a frame was sent or removed since the last call, so that waiting threads may go on.
+  bool take_progress() { return std::exchange(progressed_, false); }
+
+  // For the I/O thread.
+
+  void on_connected(const std::string& url, const v1::Welcome& welcome, std::uint64_t connection);
+  // Queues the acknowledgements that are due, and returns the newest id.
+  std::uint64_t prepare_to_send();
+  // Appends the frames up to that id, as far as the credit goes.
+  void take_frames(std::uint64_t through, std::string& out);
+  void on_credit(std::uint32_t bytes) { credit_ += bytes; }
+  // If the Result is for a call, returns its Outcome, to be completed outside the lock.
+  std::shared_ptr<Outcome> on_result(const v1::Result& result);
+  // Call before the application is told of a disconnection, so that Job::is_held() is false by
+  // then. Call on_disconnected() after, so that the errors follow the event.
+  void on_connection_lost();
+  void on_disconnected(const Error& reason);
+  // Fails all that is left.
+  void on_closed(const Error& reason);
+
+ private:
+  struct Call {
+    v1::ClientFrame frame;  // Until it is sent.
+    std::size_t cost;
+    Deadline send_by;
+    std::shared_ptr<Outcome> outcome;
+  };
+
+  void seal_publish();
+  void seal_settlements();
+  // These three return false if something has to wait.
+  bool take_resends(std::string& out);
+  bool take_pending(PendingFrame& frame, std::string& out);
+  bool take_call(std::uint64_t id, Call& call, std::string& out);
+  void fail(PendingFrame& frame, const Error& error);
+  void remove(const PendingFrame& frame);
+  void fail_calls(std::uint64_t through, const Error& error);
+
+  std::map<std::uint64_t, PendingFrame> pending_;
+  std::map<std::uint64_t, Call> calls_;
+  PendingFrame* open_ = nullptr;  // The newest Publish, while `encoder_` is filling it.
+  PublishEncoder encoder_;
+  FailureReporter failures_;
+  std::deque<std::uint64_t> resends_;  // Oldest first.
+  // ACK and DEAD get ids, so that they cannot overtake what the worker published. The rest skip
+  // the queue, so that a job does not miss its deadline while a publish waits for credit.
+  SettleBatcher ordered_settlements_;
+  SettleBatcher urgent_settlements_;
+  std::size_t settle_frames_ = 0;  // In `pending_`.
+  std::size_t publishes_in_flight_ = 0;
+  std::uint64_t connection_ = 0;  // 0 while disconnected.
+  std::uint64_t newest_id_ = 0;
+  std::uint64_t sent_id_ = 0;
+  std::size_t buffered_bytes_ = 0;
+  std::int64_t credit_ = 0;
+  bool progressed_ = false;
+  BrokerInfo broker_;
+  v1::Limits limits_;
+};
+
+}  // namespace holler::detail

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "client/src/send/pending_frame.h"
+#include "holler/v1/frames.pb.h"
+
+namespace holler::detail {
+
+// What to do with a job: acknowledge it, retry it, and so on.
+struct Verdict {
+  v1::Settle::Verdict kind;
+  std::optional<Duration> delay{};
+
+  bool operator==(const Verdict&) const = default;
+};
+
+// Groups consecutive jobs that are settled in the same way into one Settle frame. Not thread-safe.
+class SettleBatcher {
+ public:
+  struct Group {
+    // Appends the frame. With id 0, the broker answers only if it refuses.
+    void encode(std::uint64_t id, std::string& out) const;
+
+    Verdict verdict;
+    std::vector<std::uint64_t> jobs{};
+    PendingFrame pending{.kind = PendingFrame::Kind::kSettle};
+  };
+
+  bool empty() const { return groups_.empty(); }
+  // Returns the frame that the job has joined.
+  PendingFrame& add(std::uint64_t job, const Verdict& verdict);
+  std::vector<Group> take() { return std::exchange(groups_, {}); }
+  // Appends every group as a frame with id 0.
+  void take_frames(std::string& out);
+
+ private:
+  std::vector<Group> groups_;
+};
+
+}  // namespace holler::detail
