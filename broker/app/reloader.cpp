@@ -74,7 +74,7 @@ Options Reloader::load() const {
   }
   // The last step that can fail, and the first that changes anything.
   if (setup_.tls != nullptr && !wanted.tls.certificate.empty()) {
-    const net::Identity identity = setup_.tls->reload(wanted.tls);
+    const net::Identity identity = setup_.tls->reload(net::server_tls_config(wanted.tls));
     wanted.warnings.insert(wanted.warnings.end(), identity.warnings.begin(),
                            identity.warnings.end());
   }

@@ -5,16 +5,15 @@
 
 #include <algorithm>
 #include <iterator>
-#include <stdexcept>
 
 namespace holler::cluster {
 namespace {
 
-// More would only add to the delay.
-constexpr std::size_t kMostWaiting = 4 * core::kMiB;
-constexpr std::size_t kMostUnfinished = 2 * core::kMiB;
-constexpr core::Duration kFirstRetry{25};
-constexpr core::Duration kLongestRetry{1000};
+// A longer queue would only add latency.
+constexpr std::size_t kMaxOutgoingBytes = 4 * core::kMiB;
+constexpr std::size_t kMaxInboxBytes = 2 * core::kMiB;
+constexpr core::Duration kFirstRetryDelay{25};
+constexpr core::Duration kMaxRetryDelay{1000};
 constexpr int kTicksPerProbe = 2;
 
 std::uint64_t random_id() {
@@ -24,7 +23,7 @@ std::uint64_t random_id() {
 }
 
 core::Duration tick_of(const Settings& settings) {
-  return settings.timeout / Link::kTicksPerTimeout;
+  return settings.timeout / ValkeyConnection::kTicksPerTimeout;
 }
 
 }  // namespace
@@ -32,25 +31,26 @@ core::Duration tick_of(const Settings& settings) {
 Bridge::Bridge(Setup setup)
     : setup_(std::move(setup)),
       id_(random_id()),
-      pause_level_(std::min(kMostWaiting, setup_.limits.cluster_outgoing_share() / 2)),
-      inbox_capacity_(std::min(kMostUnfinished, setup_.limits.cluster_incoming_share() / 2)),
-      tls_(setup_.settings.server.value().secure ? std::make_unique<ClientTls>(setup_.settings)
-                                                 : nullptr),
-      link_setup_{{setup_.settings.server.value(), tls_.get(), setup_.settings.timeout},
-                  setup_.limits.max_payload + kLargestDescription,
-                  [this](const std::string& reason) {
-                    if (!failure_) failure_ = reason;
-                  }},
+      pause_level_(std::min(kMaxOutgoingBytes, setup_.limits.cluster_outgoing_share() / 2)),
+      inbox_capacity_(std::min(kMaxInboxBytes, setup_.limits.cluster_incoming_share() / 2)),
+      tls_(setup_.settings.server.value().secure
+               ? std::make_unique<net::TlsContext>(tls_config(setup_.settings))
+               : nullptr),
+      connection_setup_{{setup_.settings.server.value(), tls_.get(), setup_.settings.timeout},
+                        setup_.limits.max_payload + kLargestDescription,
+                        [this](const std::string& reason) {
+                          if (!failure_) failure_ = reason;
+                        }},
       ticker_(loop_, [this] { tick(); }),
       retry_(loop_, [this] { connect(); }),
-      appender_({id_, setup_.settings.backlog, 4 * setup_.limits.max_payload,
-                 [this](Position position) { on_joined(position); },
-                 [this](Position at, std::size_t bytes) { follower_.note_own(at, bytes); },
-                 setup_.reply_key}),
-      follower_(loop_, {id_, setup_.limits.max_payload, setup_.settings.are_properties,
-                        kTicksPerProbe * tick_of(setup_.settings), [this] { on_connected(); },
-                        [this](std::shared_ptr<const Entry> entry) { on_entry(std::move(entry)); },
-                        [this](std::string_view cause) { add_gap(cause); }}),
+      writer_({id_, setup_.settings.backlog, 4 * setup_.limits.max_payload,
+               [this](Position position) { on_joined(position); },
+               [this](Position at, std::size_t bytes) { reader_.on_own_append(at, bytes); },
+               setup_.reply_key}),
+      reader_(loop_, {id_, setup_.limits.max_payload, setup_.settings.are_properties,
+                      kTicksPerProbe * tick_of(setup_.settings), [this] { on_connected(); },
+                      [this](std::shared_ptr<const Entry> entry) { on_entry(std::move(entry)); },
+                      [this](std::string_view cause) { add_gap(cause); }}),
       waker_(loop_),
       inboxes_(setup_.shards),
       thread_([this] { run(); }) {
@@ -61,46 +61,46 @@ Bridge::Bridge(Setup setup)
 
 Bridge::~Bridge() {
   stopping_ = true;
-  waker_.ring();
+  waker_.wake();
 }
 
 void Bridge::submit(std::vector<Draft> drafts) {
   std::size_t weight = 0;
   for (const Draft& draft : drafts) weight += draft.weight();
-  waiting_ += weight;
+  outgoing_bytes_ += weight;
   std::unique_lock lock(mutex_);
-  const bool has_rung = !submitted_.empty();
+  const bool was_woken = !submitted_.empty();
   std::ranges::move(drafts, std::back_inserter(submitted_));
   lock.unlock();
-  if (!has_rung) waker_.ring();
+  if (!was_woken) waker_.wake();
 }
 
 bool Bridge::is_full(std::size_t unsubmitted) const {
-  return waiting_ + unsubmitted >
+  return outgoing_bytes_ + unsubmitted >
          (connected_ ? pause_level_ : setup_.limits.cluster_outgoing_share());
 }
 
-void Bridge::take_news(std::size_t shard, News& news) {
+void Bridge::take_entries(std::size_t shard, Entries& entries) {
   Inbox& inbox = inboxes_[shard];
-  if (!news.empty() || !inbox.has_news) return;
+  if (!entries.empty() || !inbox.has_entries) return;
   const std::scoped_lock lock(mutex_);
-  news.swap(inbox.news);
-  inbox.has_news = false;
+  entries.swap(inbox.entries);
+  inbox.has_entries = false;
 }
 
 void Bridge::finish(std::size_t shard, const Entry& entry) {
   const std::size_t before = inboxes_[shard].weight.fetch_sub(entry.weight());
-  if (before > inbox_capacity_ && before - entry.weight() <= inbox_capacity_) waker_.ring();
+  if (before > inbox_capacity_ && before - entry.weight() <= inbox_capacity_) waker_.wake();
 }
 
 void Bridge::run() {
   connect();
   tick();
-  while (!stopping_) take_turn();
+  while (!stopping_) run_iteration();
 
   const Clock::time_point deadline = Clock::now() + setup_.settings.timeout;
-  while (waiting_ > 0 && Clock::now() < deadline) take_turn();
-  if (waiting_ > 0) {
+  while (outgoing_bytes_ > 0 && Clock::now() < deadline) run_iteration();
+  if (outgoing_bytes_ > 0) {
     setup_.warn(
         "stopping with messages that Valkey has not confirmed; the other brokers may never "
         "get them");
@@ -108,11 +108,11 @@ void Bridge::run() {
   disconnect();
 }
 
-void Bridge::take_turn() {
+void Bridge::run_iteration() {
   loop_.poll(/*wait=*/!loop_.has_output());
   if (failure_) report_outage();
   take_drafts();
-  hand_out_news();
+  distribute_entries();
   loop_.flush();
   if (failure_) report_outage();
 }
@@ -124,41 +124,33 @@ void Bridge::take_drafts() {
     drafts.swap(submitted_);
   }
   for (Draft& draft : drafts) {
-    counted_weight_ += draft.weight();
-    appender_.add(std::move(draft));
+    writer_bytes_ += draft.weight();
+    writer_.add(std::move(draft));
   }
-  // What is left of the share is for drafts on their way here.
+  // The last eighth of the share is for drafts that shards are still building or submitting.
   const std::size_t capacity = setup_.limits.cluster_outgoing_share() / 8 * 7;
-  if (!connected_ && appender_.shed(capacity) && !std::exchange(has_shed_, true)) {
+  if (!connected_ && writer_.drop_oldest(capacity) && !std::exchange(has_dropped_, true)) {
     setup_.warn(
         fmt::format("{} of messages wait for Valkey, so the oldest are dropped; other brokers will "
                     "report a gap",
                     core::format_size(capacity / core::kKiB * core::kKiB)));
   }
-  const std::size_t gone = std::exchange(counted_weight_, appender_.weight()) - appender_.weight();
-  // A shard also counts what it has not submitted, but looks again once it has.
-  if (gone > 0 && waiting_.fetch_sub(gone) > pause_level_ && !is_full(0)) setup_.wake_shards();
-}
-
-void Bridge::renew_tls() {
-  try {
-    tls_->renew();
-    reported_tls_failure_.clear();
-  } catch (const std::runtime_error& error) {
-    if (std::exchange(reported_tls_failure_, error.what()) == error.what()) return;
-    setup_.warn(
-        fmt::format("the files for TLS to Valkey have changed, but the old ones stay in force: {}",
-                    error.what()));
-  }
+  const std::size_t released = std::exchange(writer_bytes_, writer_.weight()) - writer_.weight();
+  // A shard that paused because of unsubmitted bytes checks again when it submits them.
+  if (released > 0 && outgoing_bytes_.fetch_sub(released) > pause_level_ && !is_full(0))
+    setup_.wake_shards();
 }
 
 void Bridge::connect() {
-  if (tls_) renew_tls();
-  reading_.emplace(loop_, link_setup_, [this](Value& value) {
-    if (!failure_) follower_.take(value);
+  if (const std::string error = tls_ ? tls_->renew().new_error : ""; !error.empty()) {
+    setup_.warn("the files for TLS to Valkey have changed, but the old ones stay in force: " +
+                error);
+  }
+  read_connection_.emplace(loop_, connection_setup_, [this](Value& value) {
+    if (!failure_) reader_.on_reply(value);
   });
-  appender_.attach(appending_.emplace(loop_, link_setup_, [this](const Value& value) {
-    if (!failure_) appender_.take(value);
+  writer_.attach(write_connection_.emplace(loop_, connection_setup_, [this](const Value& value) {
+    if (!failure_) writer_.on_reply(value);
   }));
 }
 
@@ -169,38 +161,38 @@ void Bridge::on_joined(Position position) {
     lock.unlock();
     if (is_late) add_gap("this broker had clients before it first reached Valkey");
   }
-  if (reading_) follower_.attach(*reading_, position);
+  if (read_connection_) reader_.attach(*read_connection_, position);
 }
 
 void Bridge::on_connected() {
-  appender_.probe();  // So that the others have its key at once.
+  writer_.probe();  // Announces this broker's reply key at once.
   connected_ = true;
-  has_shed_ = false;
+  has_dropped_ = false;
   reported_failure_.clear();
-  setup_.inform("joined the cluster at " + link_setup_.plan.server.address());
+  setup_.inform("joined the cluster at " + connection_setup_.target.server.address());
   const std::scoped_lock lock(mutex_);
   has_attempted_ = true;
   attempted_.notify_all();
 }
 
 void Bridge::on_entry(std::shared_ptr<const Entry> entry) {
-  // A newcomer needs this broker's key before it answers a request from a queue.
-  if (setup_.learn_reply_key(entry->stamp().sender, entry->reply_key())) appender_.probe();
-  if (entry->batch_count() > 0) add_news(std::move(entry));
+  // A new broker needs this one's reply key before it answers a request from a queue.
+  if (setup_.learn_reply_key(entry->stamp().sender, entry->reply_key())) writer_.probe();
+  if (entry->batch_count() > 0) add_entry(std::move(entry));
 }
 
-// Both links go together, so that both lead to the same server.
+// Both connections are replaced together, so that they always lead to the same server.
 void Bridge::disconnect() {
   connected_ = false;
-  appender_.detach();
-  follower_.detach();
-  if (appending_) appending_->abort();
-  if (reading_) reading_->abort();
+  writer_.detach();
+  reader_.detach();
+  if (write_connection_) write_connection_->abort();
+  if (read_connection_) read_connection_->abort();
   do {
     loop_.flush();
   } while (loop_.has_output());
-  appending_.reset();
-  reading_.reset();
+  write_connection_.reset();
+  read_connection_.reset();
 }
 
 void Bridge::report_outage() {
@@ -209,15 +201,15 @@ void Bridge::report_outage() {
   if (reason != std::exchange(reported_failure_, reason)) {
     setup_.warn(
         fmt::format("cut off from the cluster at {}: {}; serving local clients, and trying again",
-                    link_setup_.plan.server.address(), reason));
+                    connection_setup_.target.server.address(), reason));
   }
-  if (reason.find("OOM command") != std::string::npos && appender_.halve_stream_cap()) {
+  if (reason.find("OOM command") != std::string::npos && writer_.halve_stream_cap()) {
     setup_.warn(
         fmt::format("Valkey is out of memory, so the stream is now capped at {}; raise its "
                     "maxmemory, or lower --cluster-backlog",
-                    core::format_size(appender_.stream_cap())));
+                    core::format_size(writer_.stream_cap())));
   }
-  retry_delay_ = std::clamp(2 * retry_delay_, kFirstRetry, kLongestRetry);
+  retry_delay_ = std::clamp(2 * retry_delay_, kFirstRetryDelay, kMaxRetryDelay);
   retry_.start(retry_delay_);
   setup_.wake_shards();
   const std::scoped_lock lock(mutex_);
@@ -227,44 +219,44 @@ void Bridge::report_outage() {
 
 void Bridge::tick() {
   ticker_.start(tick_of(setup_.settings));
-  if (appending_) appending_->tick();
-  if (reading_) reading_->tick();
+  if (write_connection_) write_connection_->tick();
+  if (read_connection_) read_connection_->tick();
   if (++ticks_ % kTicksPerProbe != 0 || !connected_) return;
-  appender_.probe();
+  writer_.probe();
   retry_delay_ = {};
 }
 
-void Bridge::add_news(std::shared_ptr<const Entry> entry) {
-  if (!stopping_) fresh_.push_back(std::move(entry));
+void Bridge::add_entry(std::shared_ptr<const Entry> entry) {
+  if (!stopping_) received_.push_back(std::move(entry));
 }
 
 void Bridge::add_gap(std::string_view cause) {
-  if (!fresh_.empty() && fresh_.back() == nullptr) return;
+  if (!received_.empty() && received_.back() == nullptr) return;
   ++gaps_;
-  add_news(nullptr);
+  add_entry(nullptr);
   if (Clock::now() < next_gap_warning_) return;
   next_gap_warning_ = Clock::now() + std::chrono::seconds(10);
   setup_.warn(fmt::format("messages from other brokers may have been missed: {}", cause));
 }
 
-void Bridge::hand_out_news() {
-  if (!fresh_.empty()) {
+void Bridge::distribute_entries() {
+  if (!received_.empty()) {
     std::size_t weight = 0;
-    for (const auto& entry : fresh_) weight += entry ? entry->weight() : 0;
+    for (const auto& entry : received_) weight += entry ? entry->weight() : 0;
     bool is_awake = true;
     {
       const std::scoped_lock lock(mutex_);
       for (Inbox& inbox : inboxes_) {
         inbox.weight += weight;
-        inbox.news.insert(inbox.news.end(), fresh_.begin(), fresh_.end());
-        is_awake &= inbox.has_news.exchange(true);
+        inbox.entries.insert(inbox.entries.end(), received_.begin(), received_.end());
+        is_awake &= inbox.has_entries.exchange(true);
       }
     }
-    fresh_.clear();
+    received_.clear();
     if (!is_awake) setup_.wake_shards();
   }
-  if (!reading_) return;
-  reading_->set_paused(std::ranges::any_of(
+  if (!read_connection_) return;
+  read_connection_->set_paused(std::ranges::any_of(
       inboxes_, [&](const Inbox& inbox) { return inbox.weight > inbox_capacity_; }));
 }
 

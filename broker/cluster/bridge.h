@@ -14,20 +14,22 @@
 #include <thread>
 #include <vector>
 
-#include "broker/cluster/appender.h"
-#include "broker/cluster/client_tls.h"
-#include "broker/cluster/follower.h"
 #include "broker/cluster/settings.h"
+#include "broker/cluster/stream_reader.h"
+#include "broker/cluster/stream_writer.h"
+#include "broker/cluster/valkey/tls.h"
 #include "broker/core/limits.h"
 #include "broker/net/loop.h"
 
 namespace holler::cluster {
 
-// The thread that talks to Valkey. Shards give it drafts, and each gets the entries of the other
-// brokers, in one order. Any thread may call it.
+// Connects this broker to the others through a Valkey stream, on a thread that it owns. Shards
+// submit outgoing entries (drafts), and every shard receives the other brokers' entries in the same
+// order. Any thread may call it.
 class Bridge {
  public:
-  using News = std::deque<std::shared_ptr<const Entry>>;  // Null stands for a gap.
+  using Entries = std::deque<std::shared_ptr<const Entry>>;  // Null stands for a gap.
+  using News = Entries;
 
   // The callbacks are called on the bridge's thread.
   struct Setup {
@@ -43,8 +45,8 @@ class Bridge {
     std::function<bool(std::uint64_t broker, std::string_view key)> learn_reply_key;
   };
 
-  // Waits for the outcome of the first attempt to connect. If that gave no cursor, the news begins
-  // with a gap. Throws a sentence for the user if the files for TLS cannot be used.
+  // Waits for the first attempt to connect. If that fails, the received entries begin with a gap.
+  // Throws an error message for the user if the TLS files cannot be used.
   explicit Bridge(Setup setup);
   // Appends what is waiting, unless that takes longer than the timeout.
   ~Bridge();
@@ -54,27 +56,30 @@ class Bridge {
   std::uint64_t gaps() const { return gaps_; }
 
   void submit(std::vector<Draft> drafts);
-  // Whether publishers must wait, counting what a shard has not submitted. It is woken when that
-  // changes. While Valkey is away they go on, and the oldest entries are dropped.
+  // Whether publishers must pause, counting the bytes that the calling shard has not submitted yet.
+  // Shards are woken when this changes. While Valkey is unreachable, publishers continue and the
+  // oldest entries are dropped.
   bool is_full(std::size_t unsubmitted) const;
 
-  // Leaves `news` as it is unless it is empty.
-  void take_news(std::size_t shard, News& news);
+  // Moves the shard's received entries into `entries`, if that is empty.
+  void take_entries(std::size_t shard, Entries& entries);
+  void take_news(std::size_t shard, Entries& entries) { take_entries(shard, entries); }
+  // A shard calls this when it has routed an entry. Reading pauses while any shard is far behind.
   void finish(std::size_t shard, const Entry& entry);
 
  private:
   using Clock = std::chrono::steady_clock;
 
   struct alignas(64) Inbox {
-    News news;
-    std::atomic<bool> has_news = false;
-    std::atomic<std::size_t> weight = 0;  // Of the entries that its shard has not finished.
+    Entries entries;
+    std::atomic<bool> has_entries = false;
+    std::atomic<std::size_t> weight = 0;  // Bytes of the entries that its shard has not finished.
   };
 
   void run();
-  void take_turn();
+  void run_iteration();
   void take_drafts();
-  void renew_tls();
+
   void connect();
   void on_joined(Position position);
   void on_connected();
@@ -82,41 +87,41 @@ class Bridge {
   void disconnect();
   void report_outage();
   void tick();
-  void add_news(std::shared_ptr<const Entry> entry);
+  void add_entry(std::shared_ptr<const Entry> entry);
   void add_gap(std::string_view cause);
-  void hand_out_news();
+  void distribute_entries();
 
   const Setup setup_;
   const std::uint64_t id_;
   const std::size_t pause_level_;
   const std::size_t inbox_capacity_;
-  const std::unique_ptr<ClientTls> tls_;  // Null without TLS.
-  const Link::Setup link_setup_;
+  const std::unique_ptr<net::TlsContext> tls_;  // Null without TLS.
+  const ValkeyConnection::Setup connection_setup_;
 
   // Only its own thread uses these.
   net::Loop loop_;
   net::Timer ticker_;
   net::Timer retry_;
-  std::optional<Link> appending_;
-  std::optional<Link> reading_;
-  Appender appender_;
-  Follower follower_;
-  News fresh_;
-  std::size_t counted_weight_ = 0;  // The appender's part of `waiting_`.
+  std::optional<ValkeyConnection> write_connection_;
+  std::optional<ValkeyConnection> read_connection_;
+  StreamWriter writer_;
+  StreamReader reader_;
+  Entries received_;
+  std::size_t writer_bytes_ = 0;  // The writer's part of `outgoing_bytes_`.
   std::optional<std::string> failure_;
   std::string reported_failure_;
-  std::string reported_tls_failure_;
+
   core::Duration retry_delay_{0};
   Clock::time_point next_gap_warning_;
   std::uint64_t ticks_ = 0;
   bool has_joined_ = false;
-  bool has_shed_ = false;  // In this outage.
+  bool has_dropped_ = false;  // In this outage.
 
   net::Waker waker_;
   std::atomic<bool> connected_ = false;
   std::atomic<bool> stopping_ = false;
   std::atomic<std::uint64_t> gaps_ = 0;
-  std::atomic<std::size_t> waiting_ = 0;
+  std::atomic<std::size_t> outgoing_bytes_ = 0;
   std::mutex mutex_;
   std::condition_variable attempted_;
   bool has_attempted_ = false;

@@ -8,8 +8,8 @@
 namespace holler::cluster {
 namespace {
 
-constexpr std::size_t kLongestLine = 4 * core::kKiB;
-constexpr std::size_t kDeepest = 8;
+constexpr std::size_t kMaxLineSize = 4 * core::kKiB;
+constexpr std::size_t kMaxDepth = 8;
 constexpr std::string_view kLineEnd = "\r\n";
 
 }  // namespace
@@ -30,7 +30,7 @@ std::optional<Value> RespReader::next(std::string_view& input) {
     }
     const std::size_t end = input.find('\n');
     const std::size_t size = end == std::string_view::npos ? input.size() : end + 1;
-    failed_ = line_.size() + size > kLongestLine;
+    failed_ = line_.size() + size > kMaxLineSize;
     if (failed_) break;
     line_.append(input.substr(0, size));
     input.remove_prefix(size);
@@ -54,14 +54,14 @@ std::optional<Value> RespReader::read_line(std::string_view line) {
   const auto size = core::parse_number(rest);
   failed_ = (!is_array && type != '$') ||
             (rest != "-1" && size.value_or(UINT64_MAX) > UINT32_MAX) ||
-            (is_array && left_.size() == kDeepest);
+            (is_array && left_.size() == kMaxDepth);
   if (failed_) return std::nullopt;
   if (!size || (is_array && *size == 0)) return Value{kNothing};
   if (is_array) {
     left_.push_back(*size);
   } else {
     text_missing_ = *size + kLineEnd.size();
-    text_.kind = *size <= largest_text_ ? kText : kTooLarge;
+    text_.kind = *size <= max_string_size_ ? kText : kTooLarge;
     if (text_.kind == kText) text_.text.reserve(text_missing_);
   }
   return std::nullopt;

@@ -9,14 +9,14 @@
 
 namespace holler::cluster {
 
-// A part of a reply in RESP2, the protocol of Valkey and Redis, that has no parts of its own.
+// A scalar in a reply in RESP2, the protocol of Valkey and Redis.
 struct Value {
   enum class Kind : std::uint8_t { kText, kNumber, kNothing, kError, kTooLarge };
 
   Kind kind = Kind::kNothing;
   std::string text;
-  std::size_t depth = 0;       // The arrays that it is in.
-  std::size_t still_open = 0;  // Those of them that go on. At 0, its reply is complete.
+  std::size_t depth = 0;       // How many arrays enclose it.
+  std::size_t still_open = 0;  // How many of those continue after it; 0 ends the reply.
 
   bool operator==(const Value&) const = default;
 };
@@ -25,9 +25,9 @@ struct Value {
 // reader that builds whole replies, as hiredis's does, could not stay within the memory budget.
 class RespReader {
  public:
-  explicit RespReader(std::size_t largest_text) : largest_text_(largest_text) {}
+  explicit RespReader(std::size_t max_string_size) : max_string_size_(max_string_size) {}
 
-  // Takes from the front of `input`, all of it unless a value is complete or it has failed.
+  // Consumes `input` up to the end of the next value, or all of it if that is incomplete.
   std::optional<Value> next(std::string_view& input);
   bool failed() const { return failed_; }
 
@@ -35,11 +35,11 @@ class RespReader {
   std::optional<Value> read_line(std::string_view line);
   Value finish(Value value);
 
-  const std::size_t largest_text_;
+  const std::size_t max_string_size_;
   std::string line_;
   Value text_;
   std::size_t text_missing_ = 0;     // With its line end.
-  std::vector<std::uint64_t> left_;  // For each open array.
+  std::vector<std::uint64_t> left_;  // The elements still to come in each open array.
   bool failed_ = false;
 };
 

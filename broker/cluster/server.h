@@ -18,7 +18,7 @@ struct Server {
 
   // valkey://[[user]:password@]host[:port][/database], or with redis, valkeys or rediss.
   static std::optional<Server> parse(std::string_view url);
-  std::string address() const;  // For logs: it has nothing of the login.
+  std::string address() const;  // For logs, so without the credentials.
   bool operator==(const Server&) const = default;
 };
 

@@ -17,9 +17,9 @@ using PropertiesCheck = bool (*)(std::string_view);
 
 struct Settings {
   std::optional<Server> server;       // A single broker has none.
-  std::vector<std::string> local;     // Patterns that never cross.
+  std::vector<std::string> local;     // Patterns that stay on this broker.
   std::filesystem::path ca;           // If empty, the system's authorities are trusted.
-  std::filesystem::path certificate;  // Both are empty if the broker shows none.
+  std::filesystem::path certificate;  // Empty if it presents no client certificate.
   std::filesystem::path key;
   core::Duration timeout = std::chrono::seconds(3);
   std::size_t backlog = 128 * core::kMiB;  // What the stream may take of Valkey's memory.

@@ -8,6 +8,7 @@ add_library(holler_net STATIC
   connection.cpp
   descriptor_records.cpp
   events.cpp
+  framed_io.cpp
   handles.cpp
   listener.cpp
   loop.cpp
@@ -22,6 +23,8 @@ add_library(holler_net STATIC
   tls/handshakes.cpp
   tls/identity.cpp
   tls/tls.cpp
-  tls/tls_watch.cpp)
+  tls/tls_watch.cpp
+  websocket/websocket.cpp
+  websocket/websocket_reader.cpp)
 target_link_libraries(holler_net
   PUBLIC holler_core PRIVATE fmt::fmt PkgConfig::libevent_openssl PkgConfig::libevent OpenSSL::SSL)

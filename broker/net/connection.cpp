@@ -19,14 +19,15 @@
 namespace holler::net {
 namespace {
 
-constexpr std::size_t kLibeventRead = 4096;
-// Reading goes on up to here while the handler waits, so that it can still notice an interrupt.
-constexpr std::size_t kReadWhileHolding = 4096;
-constexpr std::size_t kLargestWrite = core::kMiB;
-constexpr std::size_t kMostPieces = 256;
+constexpr std::size_t kLibeventReadSize = 4096;
+// While the handler leaves input unused, reading continues up to this much, so that it can still
+// notice an interrupt.
+constexpr std::size_t kMaxReadAhead = 4096;
+constexpr std::size_t kMaxWriteSize = core::kMiB;
+constexpr std::size_t kMaxIovecs = 256;
 // Two TLS records, with room for a framing's headers.
 constexpr std::size_t kPieceSize = 31 * core::kKiB;
-constexpr std::uint32_t kSmallestChain = 1024;  // Of an evbuffer.
+constexpr std::uint32_t kMinChainSize = 1024;  // Of an evbuffer.
 constexpr std::size_t kTlsWriteBuffer = 17 * core::kKiB;
 constexpr core::Duration kLinger = std::chrono::seconds(3);
 constexpr core::Duration kWaitForPeerToClose = std::chrono::seconds(1);
@@ -39,50 +40,50 @@ Connection::Connection(Loop& loop, Stream stream, Handler& handler)
       events_(std::move(stream.events)),
       secure_(bufferevent_openssl_get_ssl(events_.get()) != nullptr),
       input_ended_(stream.input_ended) {
-  if (stream.proxied_for) loop_.proxied_for_.emplace(this, *stream.proxied_for);
+  if (stream.proxied_for) loop_.shared().proxied_clients.emplace(this, *stream.proxied_for);
   if (stream.framing) {
-    framed_ = std::make_unique<Framed>();
-    framed_->framing = std::move(stream.framing);
-    framed_->input = own(evbuffer_new());
-    framed_->ping_timer.emplace(loop_, [this] { ping(); }).start(framed_->framing->ping_interval());
+    framed_ = std::make_unique<FramedIo>(loop_, std::move(stream.framing),
+                                         [this] { return backlog() == 0 && accepts_output(); });
   }
   bufferevent_setcb(
       events_.get(),
       [](bufferevent*, void* self) { static_cast<Connection*>(self)->on_readable(); },
       [](bufferevent*, void* context) {
         auto* self = static_cast<Connection*>(context);
-        self->set_lent(0);
+        self->set_pending_write(0);
         self->schedule();
       },
       [](bufferevent*, short what, void* self) { static_cast<Connection*>(self)->on_event(what); },
       this);
-  bufferevent_set_max_single_write(events_.get(), kLargestWrite);
+  bufferevent_set_max_single_write(events_.get(), kMaxWriteSize);
   if (secure_) watch_tls_reads();
   update_reading();
   if (input_ended_ || evbuffer_get_length(bufferevent_get_input(events_.get())) > 0) read_soon();
 }
 
 Connection::~Connection() {
-  // libevent frees it only after all the reads that are due, each of which may begin another.
+  // libevent defers freeing the TLS session until all due reads have run, and each of those may
+  // allocate buffers for another partial record. So this one's are freed now.
   if (secure_ && has_partial_record_) {
     SSL* session = bufferevent_openssl_get_ssl(events_.get());
     SSL_clear(session);
     SSL_free_buffers(session);
-    // An empty evbuffer keeps the room that was set aside in it, and a drained one does not.
+    // An evbuffer frees reserved space only when it is drained, so give it a byte to drain.
     evbuffer* input = bufferevent_get_input(events_.get());
     evbuffer_add(input, "", 1);
     evbuffer_drain(input, evbuffer_get_length(input));
   }
   set_held(0);
-  set_lent(0);
-  loop_.proxied_for_.erase(this);
+  set_pending_write(0);
+  loop_.shared().proxied_clients.erase(this);
 }
 
 int Connection::socket() const { return bufferevent_getfd(events_.get()); }
 
 std::optional<Address> Connection::proxied_for() const {
-  const auto found = loop_.proxied_for_.find(this);
-  return found == loop_.proxied_for_.end() ? std::nullopt : std::optional(found->second);
+  const auto found = loop_.shared().proxied_clients.find(this);
+  return found == loop_.shared().proxied_clients.end() ? std::nullopt
+                                                       : std::optional(found->second);
 }
 
 std::string Connection::peer() const {
@@ -92,7 +93,7 @@ std::string Connection::peer() const {
 }
 
 void Connection::set_proxied_for(const Address& client) {
-  loop_.proxied_for_.insert_or_assign(this, client);
+  loop_.shared().proxied_clients.insert_or_assign(this, client);
 }
 
 Address Connection::peer_address() const {
@@ -100,7 +101,7 @@ Address Connection::peer_address() const {
 }
 
 evbuffer* Connection::held_input() const {
-  return framed_ ? framed_->input.get() : bufferevent_get_input(events_.get());
+  return framed_ ? framed_->input() : bufferevent_get_input(events_.get());
 }
 
 void Connection::read_soon() {
@@ -113,34 +114,24 @@ void Connection::on_readable() {
     return;
   }
   evbuffer* input = bufferevent_get_input(events_.get());
-  char* buffer = loop_.read_buffer_.get();
-  auto size = static_cast<std::size_t>(evbuffer_remove(input, buffer, Loop::kReadSize));
-  if (size == kLibeventRead && !secure_ && held_ == 0 && handler_.has_room_for_input()) {
-    // libevent meets an end or an error again at its next read.
-    const ssize_t more = ::recv(socket(), buffer + size, Loop::kReadSize - size, 0);
+  char* buffer = loop_.shared().read_buffer.get();
+  auto size = static_cast<std::size_t>(evbuffer_remove(input, buffer, Loop::kReadBufferSize));
+  if (size == kLibeventReadSize && !secure_ && held_ == 0 && handler_.has_room_for_input()) {
+    // An end of input or an error is ignored here, since libevent's next read gets it again.
+    const ssize_t more = ::recv(socket(), buffer + size, Loop::kReadBufferSize - size, 0);
     size += static_cast<std::size_t>(std::max<ssize_t>(more, 0));
   }
   if (!is_open()) return;
   if (framed_) {
-    unwrap({buffer, size});
+    framed_->receive({buffer, size});
+    if (framed_->framing().has_own_output()) schedule();
+    offer_input();
     return;
   }
   const std::size_t used = handler_.on_input({buffer, size});
-  if (used == size) ++loop_.reads_;
+  if (used == size) ++loop_.shared().consumed_reads;
   if (used < size) evbuffer_prepend(input, buffer + used, size - used);
   after_input(size - used);
-}
-
-void Connection::unwrap(std::string_view wire) {
-  const std::string text = framed_->framing->unwrap(wire);
-  if (!text.empty()) evbuffer_add(held_input(), text.data(), text.size());
-  if (framed_->framing->has_own_output()) schedule();
-  offer_input();
-}
-
-void Connection::ping() {
-  framed_->ping_timer->start(framed_->framing->ping_interval());
-  if (backlog() == 0 && accepts_output()) framed_->framing->ping();
 }
 
 void Connection::offer_input() {
@@ -160,19 +151,19 @@ void Connection::after_input(std::size_t held) {
   if (state_ >= State::kClosing) evbuffer_drain(held_input(), std::exchange(held, 0));
   set_held(held);
   update_reading();
-  if (!outbox_.empty()) loop_.answering_.push_back(this);
+  if (!outbox_.empty()) loop_.write_first(*this);
 }
 
-// An evbuffer keeps the room of its largest moment until it is empty.
+// An evbuffer keeps its peak capacity until it is empty.
 void Connection::set_held(std::size_t held) {
   held_ = static_cast<std::uint32_t>(held);
-  const std::uint32_t memory = held == 0 ? 0 : std::max(held_memory_, held_ + kSmallestChain);
-  loop_.held_input_ += memory;
-  loop_.held_input_ -= std::exchange(held_memory_, memory);
+  const std::uint32_t memory = held == 0 ? 0 : std::max(held_memory_, held_ + kMinChainSize);
+  loop_.shared().held_input_memory += memory;
+  loop_.shared().held_input_memory -= std::exchange(held_memory_, memory);
 }
 
-// libevent says nothing until a record is whole. It reads only when the socket has something, so a
-// read that would block is one in the middle of a record.
+// Tracks partial TLS records, which libevent does not report. It reads only when the socket is
+// readable, so a read that would block is in the middle of a record.
 void Connection::watch_tls_reads() {
   BIO* wire = SSL_get_rbio(bufferevent_openssl_get_ssl(events_.get()));
   BIO_set_callback_arg(wire, reinterpret_cast<char*>(this));
@@ -183,7 +174,7 @@ void Connection::watch_tls_reads() {
                         auto* self = reinterpret_cast<Connection*>(BIO_get_callback_arg(bio));
                         if (self->has_partial_record_ != (result < 0)) {
                           self->has_partial_record_ = result < 0;
-                          if (result < 0) self->loop_.note_partial_record();
+                          if (result < 0) self->loop_.count_partial_tls_record();
                           self->schedule();
                         }
                         return result;
@@ -192,15 +183,15 @@ void Connection::watch_tls_reads() {
 
 void Connection::on_event(short what) {
   // After a failed write, what the peer sent before it is still there to be read.
-  if (what & (BEV_EVENT_ERROR | BEV_EVENT_WRITING)) lose_output();
+  if (what & (BEV_EVENT_ERROR | BEV_EVENT_WRITING)) fail_output();
   if (what & BEV_EVENT_READING) {
     input_ended_ = true;
     // With TLS, libevent can report the end before it has stored the last bytes.
     secure_ ? read_soon() : offer_input();
   }
   if (secure_) {
-    // It has also stopped both directions, whichever ended.
-    if (lent_ > 0) bufferevent_enable(events_.get(), EV_WRITE);
+    // With TLS, libevent disables both directions when either ends.
+    if (pending_write_ > 0) bufferevent_enable(events_.get(), EV_WRITE);
     if (reading_ && !input_ended_) bufferevent_enable(events_.get(), EV_READ);
   }
   schedule();
@@ -213,14 +204,14 @@ void Connection::set_paused(bool paused) {
 
 void Connection::update_reading() {
   const bool wanted = !input_ended_ && (state_ >= State::kClosing ||
-                                        (is_open() && !paused_ && held_ < kReadWhileHolding));
+                                        (is_open() && !paused_ && held_ < kMaxReadAhead));
   if (wanted == std::exchange(reading_, wanted)) return;
   (wanted ? bufferevent_enable : bufferevent_disable)(events_.get(), EV_READ);
 }
 
 bool Connection::accepts_output() {
   if (!is_open() || output_lost_) return false;
-  if (lent_ == 0) schedule();
+  if (pending_write_ == 0) schedule();
   return true;
 }
 
@@ -233,16 +224,16 @@ void Connection::send(std::string_view prefix, const core::Block& body) {
 }
 
 std::size_t Connection::send_from(Outbox& waiting) {
-  Outbox nowhere;
-  return (accepts_output() ? outbox_ : nowhere).take_from(waiting);
+  Outbox discarded;
+  return (accepts_output() ? outbox_ : discarded).take_from(waiting);
 }
 
 void Connection::schedule() {
-  if (!std::exchange(scheduled_, true)) loop_.next_round_.push_back(this);
+  if (!std::exchange(scheduled_, true)) loop_.schedule(*this);
 }
 
-// Closing ends here and nowhere else, when the loop has let go of its last pointer to this.
-std::size_t Connection::take_turn() {
+// on_closed is called only here, when the loop holds no other pointer to this connection.
+std::size_t Connection::service() {
   const std::size_t written = write_out();
   if (state_ >= State::kClosing && held_ > 0) {
     evbuffer_drain(held_input(), held_);
@@ -269,14 +260,14 @@ std::size_t Connection::take_turn() {
 
 void Connection::end_output() {
   if (secure_ && !output_lost_) {
-    admit_last_words(socket());
+    lift_unsent_limit(socket());
     SSL_shutdown(bufferevent_openssl_get_ssl(events_.get()));
     ERR_clear_error();
   }
   ::shutdown(socket(), SHUT_WR);
 }
 
-// A bufferevent without a socket stays behind, so that whatever is still called does no harm.
+// Leaves a bufferevent without a socket behind, so that later calls are harmless.
 Stream Connection::release_stream() {
   bufferevent_setcb(events_.get(), nullptr, nullptr, nullptr, nullptr);
   set_held(0);
@@ -288,19 +279,19 @@ Stream Connection::release_stream() {
 
 std::size_t Connection::write_out() {
   if (secure_ || framed_) return write_in_pieces();
-  if (lent_ > 0 || outbox_.empty()) return 0;
-  std::array<iovec, kMostPieces> vectors;  // NOLINT(*-member-init): only the used ones are read.
+  if (pending_write_ > 0 || outbox_.empty()) return 0;
+  std::array<iovec, kMaxIovecs> vectors;  // NOLINT(*-member-init): only the used ones are read.
   std::size_t count = 0;
   std::size_t offered = 0;
   for (const Outbox::Piece& piece : outbox_.pieces()) {
     vectors[count++] = {const_cast<char*>(piece.block.bytes().data()), piece.block.size()};
     offered += piece.block.size();
-    if (count == vectors.size() || offered >= kLargestWrite) break;
+    if (count == vectors.size() || offered >= kMaxWriteSize) break;
   }
   msghdr message{};
   message.msg_iov = vectors.data();
   message.msg_iovlen = count;
-  // On an error the bufferevent gets the bytes, meets it too, and reports it.
+  // After an error the bytes go to the bufferevent, which gets the same error and reports it.
   const ssize_t result = count == 1 ? ::send(socket(), vectors[0].iov_base, offered, MSG_NOSIGNAL)
                                     : ::sendmsg(socket(), &message, MSG_NOSIGNAL);
   const auto written = static_cast<std::size_t>(std::max<ssize_t>(result, 0));
@@ -308,7 +299,7 @@ std::size_t Connection::write_out() {
   for (std::size_t left = written; !outbox_.empty();) {
     core::Block block = outbox_.pop();
     if (block.size() > left) {
-      lend(std::move(block), left);
+      write_when_ready(std::move(block), left);
       break;
     }
     left -= block.size();
@@ -318,11 +309,12 @@ std::size_t Connection::write_out() {
 
 std::size_t Connection::write_in_pieces() {
   std::size_t written = 0;
-  while (lent_ == 0 && has_next_piece()) {
-    core::Block piece = next_piece();
-    const std::size_t size = written < kLargestWrite ? write_piece(piece.bytes()) : 0;
+  while (pending_write_ == 0 && has_next_piece()) {
+    core::Block piece = framed_ ? framed_->next_piece(outbox_, kPieceSize, loop_.blocks())
+                                : outbox_.pop_joined(kPieceSize, loop_.blocks());
+    const std::size_t size = written < kMaxWriteSize ? write_piece(piece.bytes()) : 0;
     written += size;
-    if (size < piece.size()) lend(std::move(piece), size);
+    if (size < piece.size()) write_when_ready(std::move(piece), size);
   }
   written_ += written;
   return written;
@@ -331,29 +323,12 @@ std::size_t Connection::write_in_pieces() {
 bool Connection::has_next_piece() {
   if (backlog() > 0) return true;
   if (!framed_ || output_lost_) return false;
-  if (state_ == State::kClosing) framed_->framing->end_output();
-  return framed_->framing->has_own_output();
+  if (state_ == State::kClosing) framed_->framing().end_output();
+  return framed_->framing().has_own_output();
 }
 
-core::Block Connection::next_piece() {
-  if (!framed_) return outbox_.pop_joined(kPieceSize, loop_.blocks());
-  std::string_view& rest = framed_->rest;
-  if (rest.empty() && !outbox_.empty()) {
-    framed_->output = outbox_.pop_joined(kPieceSize, loop_.blocks());
-    rest = framed_->output.bytes();
-  }
-  std::string_view lines = rest.substr(0, kPieceSize);
-  if (const std::size_t end = lines.rfind('\n'); end != std::string_view::npos) {
-    lines = lines.substr(0, end + 1);
-  }
-  core::Block piece = framed_->framing->wrap(lines, loop_.blocks());
-  rest.remove_prefix(lines.size());
-  if (rest.empty()) framed_->output = {};
-  return piece;
-}
-
-// OpenSSL takes all or nothing. After nothing it must be given the same bytes again, which the
-// bufferevent does, and so it also meets any error.
+// SSL_write takes all or nothing, and must be retried with the same bytes. The bufferevent does
+// that retry, and reports any error.
 std::size_t Connection::write_piece(std::string_view bytes) {
   if (!secure_) {
     const ssize_t result = ::send(socket(), bytes.data(), bytes.size(), MSG_NOSIGNAL);
@@ -366,22 +341,23 @@ std::size_t Connection::write_piece(std::string_view bytes) {
   return 0;
 }
 
-// The bufferevent waits for the socket with one block only, so that the rest can be discarded.
-void Connection::lend(core::Block block, std::size_t offset) {
+// The bufferevent gets only one block at a time, so that the rest of the backlog can still be
+// discarded.
+void Connection::write_when_ready(core::Block block, std::size_t offset) {
   const std::string_view rest = block.bytes().substr(offset);
-  set_lent(rest.size());
+  set_pending_write(rest.size());
   evbuffer_add_reference(
       bufferevent_get_output(events_.get()), rest.data(), rest.size(),
       [](const void*, std::size_t, void* released) { core::Block::adopt(released); },
       std::move(block).release());
 }
 
-// What was lent before has been written, or never will be.
-void Connection::set_lent(std::size_t lent) {
-  const std::size_t memory = kSmallestChain + (secure_ ? kTlsWriteBuffer : 0);
-  if (lent_ > 0) loop_.waiting_writes_ -= memory;
-  if (lent > 0) loop_.waiting_writes_ += memory;
-  written_ += std::exchange(lent_, lent);
+// The previous pending write has finished or failed, and counts as written either way.
+void Connection::set_pending_write(std::size_t size) {
+  const std::size_t memory = kMinChainSize + (secure_ ? kTlsWriteBuffer : 0);
+  if (pending_write_ > 0) loop_.shared().pending_write_memory -= memory;
+  if (size > 0) loop_.shared().pending_write_memory += memory;
+  written_ += std::exchange(pending_write_, size);
 }
 
 std::uint64_t Connection::bytes_taken() const {
@@ -390,26 +366,23 @@ std::uint64_t Connection::bytes_taken() const {
     return BIO_number_written(wire) - platform::bytes_in_flight(socket());
   }
   const std::size_t unwritten = evbuffer_get_length(bufferevent_get_output(events_.get()));
-  return written_ + lent_ - unwritten - platform::bytes_in_flight(socket());
+  return written_ + pending_write_ - unwritten - platform::bytes_in_flight(socket());
 }
 
 void Connection::discard_backlog() {
   outbox_.truncate();
-  admit_last_words(socket());
+  lift_unsent_limit(socket());
 }
 
-void Connection::lose_output() {
+void Connection::fail_output() {
   output_lost_ = true;
   outbox_ = {};
-  if (framed_) {
-    framed_->output = {};
-    framed_->rest = {};
-  }
+  if (framed_) framed_->discard_output();
   bufferevent_disable(events_.get(), EV_WRITE);
   evbuffer* output = bufferevent_get_output(events_.get());
   evbuffer_unfreeze(output, 1);
-  evbuffer_drain(output, lent_);
-  set_lent(0);
+  evbuffer_drain(output, pending_write_);
+  set_pending_write(0);
 }
 
 void Connection::close() {
@@ -440,7 +413,7 @@ void Connection::close_now() {
 
 void Connection::abort() {
   if (backlog() > 0) reset_on_close(socket());
-  lose_output();
+  fail_output();
   state_ = State::kClosed;
   schedule();
 }

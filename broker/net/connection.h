@@ -10,6 +10,7 @@
 #include "broker/core/buffer/block.h"
 #include "broker/core/text/units.h"
 #include "broker/net/events.h"
+#include "broker/net/framed_io.h"
 #include "broker/net/handles.h"
 #include "broker/net/outbox.h"
 #include "broker/net/socket.h"
@@ -19,11 +20,12 @@ namespace holler::net {
 
 class Loop;
 
-// A bufferevent, with the two shortcuts that make it fast: a read that fills libevent's 4 KiB goes
-// on into a large buffer, and output goes straight to the socket for as long as that keeps up.
-// With TLS or a framing, output goes out a piece at a time, so a backlog is never copied whole.
+// One socket, used only on its loop's thread. It wraps a bufferevent, with two shortcuts for speed:
+// a read that fills libevent's 4 KiB continues into the loop's large buffer, and output goes
+// straight to the socket until that is full. With TLS or a framing, output is encoded a piece at a
+// time, so a backlog is never copied whole.
 //
-// It may be destroyed after on_closed, or when its loop will not run again.
+// Its owner may destroy it after on_closed, or when the loop will not run again.
 class Connection {
  public:
   class Handler {
@@ -35,7 +37,7 @@ class Connection {
     virtual void on_input_end() = 0;
     virtual void on_written() = 0;
     virtual void on_closed() = 0;
-    // What hand_over() ends in, if all goes well. on_closed follows.
+    // Called when hand_over() succeeds. on_closed follows.
     virtual void on_handed_over(Stream stream) = 0;
     // False keeps reads small.
     virtual bool has_room_for_input() const = 0;
@@ -53,10 +55,10 @@ class Connection {
   // Calls on_input even if nothing is held.
   void offer_input();
   bool has_input_ended() const {
-    return input_ended_ || (framed_ && framed_->framing->has_input_ended());
+    return input_ended_ || (framed_ && framed_->framing().has_input_ended());
   }
 
-  // What the input that the handler has not used takes.
+  // The memory of the input that the handler has not used.
   std::size_t held_input_memory() const { return held_memory_; }
   // TLS has read part of a record, and keeps buffers for it. on_written follows any change.
   bool has_partial_record() const { return has_partial_record_; }
@@ -68,17 +70,17 @@ class Connection {
   std::size_t send_from(Outbox& waiting);
 
   std::size_t backlog() const {
-    return outbox_.size() + lent_ + (framed_ ? framed_->rest.size() : 0);
+    return outbox_.size() + pending_write_ + (framed_ ? framed_->pending_output() : 0);
   }
   // How much the peer has received so far.
   std::uint64_t bytes_taken() const;
-  // Places in the output: up to the first it has been freed, and beyond the second it can still be
-  // discarded.
+  // Offsets in the output. Bytes before the first have been freed, and bytes after the second can
+  // still be discarded.
   std::uint64_t bytes_written() const { return written_; }
   std::uint64_t bytes_begun() const { return written_ + backlog() - outbox_.size(); }
   // A write has failed, so the peer is gone.
   bool has_lost_output() const { return output_lost_; }
-  // Drops the backlog, but for the end of the line or frame that is being written.
+  // Drops the backlog, except for the rest of the line or frame that is being written.
   void discard_backlog();
 
   bool is_open() const { return state_ == State::kOpen; }
@@ -97,32 +99,26 @@ class Connection {
 
   bool is_secure() const { return secure_; }
   // Null if there is none.
-  Framing* framing() const { return framed_ ? framed_->framing.get() : nullptr; }
+  Framing* framing() const { return framed_ ? &framed_->framing() : nullptr; }
   std::string peer() const;
-  // Behind a proxy, that is its client.
+  // Behind a proxy, this is the address of the proxy's client.
   Address peer_address() const;
   void set_proxied_for(const Address& client);
 
+  // These two are for Loop, and return the bytes written. service() also advances a close, and
+  // calls the handler.
+  std::size_t write_out();
+  std::size_t service();
+
  private:
-  friend class Loop;
-
   enum class State : std::uint8_t { kOpen, kHandingOver, kClosing, kLingering, kClosed };
-
-  struct Framed {
-    std::unique_ptr<Framing> framing;
-    Handle<evbuffer> input;  // Unwrapped.
-    core::Block output;
-    std::string_view rest;  // Of `output`, not yet wrapped.
-    std::optional<Timer> ping_timer;
-  };
 
   int socket() const;
   std::optional<Address> proxied_for() const;
   evbuffer* held_input() const;
   void on_readable();
   void read_soon();
-  void unwrap(std::string_view wire);
-  void ping();
+
   void on_event(short what);
   void after_input(std::size_t held);
   void set_held(std::size_t held);
@@ -131,26 +127,25 @@ class Connection {
 
   bool accepts_output();
   void schedule();
-  std::size_t take_turn();
-  std::size_t write_out();
+
   std::size_t write_in_pieces();
   bool has_next_piece();
-  core::Block next_piece();
+
   std::size_t write_piece(std::string_view bytes);
   void end_output();
   Stream release_stream();
-  void lend(core::Block block, std::size_t offset);
-  void set_lent(std::size_t lent);
-  void lose_output();
+  void write_when_ready(core::Block block, std::size_t offset);
+  void set_pending_write(std::size_t size);
+  void fail_output();
 
   Loop& loop_;
   Handler& handler_;
   Handle<bufferevent> events_;
   std::unique_ptr<Timer> deadline_;
-  std::unique_ptr<Framed> framed_;
+  std::unique_ptr<FramedIo> framed_;
   Outbox outbox_;
   std::uint64_t written_ = 0;
-  std::size_t lent_ = 0;  // Bytes that the bufferevent is writing, ahead of the outbox.
+  std::size_t pending_write_ = 0;  // Bytes in the bufferevent, ahead of the outbox.
   std::uint32_t held_ = 0;
   std::uint32_t held_memory_ = 0;
   State state_ = State::kOpen;

@@ -1,10 +1,15 @@
 #pragma once
 
+#include <cstddef>
+
 namespace holler::net {
 
-// libevent allocates 16 bytes for each descriptor that it meets, and keeps them for good. Scattered
-// among the connections' memory, they would pin every page after those had gone; this gives them a
-// place of their own. Call it before anything else uses libevent.
-void keep_descriptor_records_apart();
+// libevent allocates a small record for each descriptor number that a loop uses, and frees it only
+// with the loop. Scattered among the connections' memory, the records would keep every page
+// resident after the connections have closed. This makes libevent allocate them from one array.
+//
+// Call it once, before any other thread starts. Returns the size of a record, which it measures,
+// or 0 if this libevent allocates none; then nothing changes.
+std::size_t keep_descriptor_records_apart();
 
 }  // namespace holler::net

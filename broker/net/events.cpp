@@ -51,14 +51,14 @@ Waker::Waker(Loop& loop)
       event_(own(event_new(
           loop.base(), pipe_.in.get(), EV_READ | EV_PERSIST,
           [](int in, short, void*) {
-            std::array<char, 256> rings{};
-            std::ignore = ::read(in, rings.data(), rings.size());
+            std::array<char, 256> bytes{};
+            std::ignore = ::read(in, bytes.data(), bytes.size());
           },
           nullptr))) {
   event_add(event_.get(), nullptr);
 }
 
-// A full pipe has rung already.
-void Waker::ring() const { std::ignore = ::write(pipe_.out.get(), "", 1); }
+// If the pipe is full, the loop will wake anyway.
+void Waker::wake() const { std::ignore = ::write(pipe_.out.get(), "", 1); }
 
 }  // namespace holler::net

@@ -43,7 +43,8 @@ class SignalWatch : public Event {
 class Waker {
  public:
   explicit Waker(Loop& loop);
-  void ring() const;
+  void wake() const;
+  void ring() const { wake(); }
 
  private:
   struct Pipe {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <string>
 #include <string_view>
 
@@ -9,29 +10,35 @@
 
 namespace holler::net {
 
-// Carries a stream of lines as text messages, as a WebSocket does. It holds no message: both ways
-// they pass in pieces, so the limits and the back-pressure of lines apply as they are.
+// A layer between a session's byte stream and the socket, such as WebSocket. It buffers no whole
+// message: bytes pass through in pieces, so the session's limits and back-pressure apply unchanged.
 class Framing {
  public:
-  // Stands for a LF inside a message. No UTF-8 has this byte.
+  // In unwrapped text, this replaces a LF inside a message. No UTF-8 has this byte.
   static constexpr char kInnerLineEnd = '\xFF';
 
   virtual ~Framing() = default;
 
-  // Takes all of `wire`, and returns its text with a LF after each message.
+  // Consumes all of `wire`, and returns the bytes for the session.
   virtual std::string unwrap(std::string_view wire) = 0;
-  // The peer has said goodbye or broken the rules, and the rest of its input is ignored.
+  // The peer has closed or broken the protocol, and the rest of its input is ignored.
   virtual bool has_input_ended() const = 0;
 
-  // `lines` may stop in the middle of one. Output of the framing's own goes with them.
-  virtual core::Block wrap(std::string_view lines, core::BlockPool& pool) = 0;
+  // Frames `bytes`, which may end anywhere, together with any control frames that are due.
+  virtual core::Block wrap(std::string_view bytes, core::BlockPool& pool) = 0;
+  // How many of `bytes` to wrap now, so that no message is fragmented without need.
+  virtual std::size_t best_cut(std::string_view bytes) const {
+    const std::size_t end = bytes.rfind('\n');
+    return end == std::string_view::npos ? bytes.size() : end + 1;
+  }
+  // Whether control frames are due.
   virtual bool has_own_output() const = 0;
   // How often a connection with nothing to send calls ping(), so that proxies keep it open.
   virtual core::Duration ping_interval() const = 0;
   virtual void ping() = 0;
   // The reason that end_output() will give.
   virtual void explain_end(core::ErrorCode code) = 0;
-  // No more lines follow. May be called again.
+  // No more output follows. May be called again.
   virtual void end_output() = 0;
 };
 

@@ -7,25 +7,30 @@
 
 namespace holler::net {
 
-// Heartbeats in both directions. Traffic only sets a flag; the timer looks twice an interval.
+// Sends a heartbeat when nothing else was sent for half an interval, and times out a peer that is
+// silent for three intervals. Traffic only sets flags, which a timer checks.
 class Heartbeat {
  public:
-  Heartbeat(Loop& loop, core::Duration interval, std::function<void()> beat,
-            std::function<void()> give_up)
+  Heartbeat(Loop& loop, core::Duration interval, std::function<void()> send_heartbeat,
+            std::function<void()> on_timeout)
       : half_interval_(interval / 2),
-        timer_(loop, [this, beat = std::move(beat), give_up = std::move(give_up)] {
+        timer_(loop, [this, send_heartbeat = std::move(send_heartbeat),
+                      on_timeout = std::move(on_timeout)] {
           timer_.start(half_interval_);
           if (++silent_checks_ > kChecksInThreeIntervals) {
-            give_up();
-          } else if (!std::exchange(spoke_, false)) {
-            beat();
+            on_timeout();
+          } else if (!std::exchange(has_sent_, false)) {
+            send_heartbeat();
           }
         }) {
     timer_.start(half_interval_);
   }
 
-  void heard() { silent_checks_ = 0; }
-  void spoke() { spoke_ = true; }
+  void on_received() { silent_checks_ = 0; }
+  void on_sent() { has_sent_ = true; }
+
+  void heard() { on_received(); }
+  void spoke() { on_sent(); }
 
  private:
   static constexpr int kChecksInThreeIntervals = 6;
@@ -33,7 +38,7 @@ class Heartbeat {
   core::Duration half_interval_;
   Timer timer_;
   int silent_checks_ = 0;
-  bool spoke_ = false;
+  bool has_sent_ = false;
 };
 
 }  // namespace holler::net

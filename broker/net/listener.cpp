@@ -8,22 +8,22 @@
 
 namespace holler::net {
 
-Listener::Listener(Loop& loop, Descriptor socket, std::function<void(Descriptor)> accepted,
-                   std::function<void(int)> failed)
-    : accepted_(std::move(accepted)),
-      failed_(std::move(failed)),
+Listener::Listener(Loop& loop, Descriptor socket, std::function<void(Descriptor)> on_accepted,
+                   std::function<void(int)> on_failed)
+    : on_accepted_(std::move(on_accepted)),
+      on_failed_(std::move(on_failed)),
       listener_(own(evconnlistener_new(
           loop.base(),
           [](evconnlistener*, int connection, sockaddr*, int, void* self) {
-            static_cast<Listener*>(self)->accepted_(Descriptor(connection));
+            static_cast<Listener*>(self)->on_accepted_(Descriptor(connection));
           },
           this, LEV_OPT_CLOSE_ON_FREE | LEV_OPT_CLOSE_ON_EXEC, 0, socket.release()))),
-      rest_(loop, [this] { evconnlistener_enable(listener_.get()); }) {
+      retry_(loop, [this] { evconnlistener_enable(listener_.get()); }) {
   evconnlistener_set_error_cb(listener_.get(), [](evconnlistener* listener, void* context) {
     auto* self = static_cast<Listener*>(context);
-    self->failed_(errno);
+    self->on_failed_(errno);
     evconnlistener_disable(listener);
-    self->rest_.start(core::Duration(100));
+    self->retry_.start(core::Duration(100));
   });
 }
 

@@ -8,17 +8,17 @@
 namespace holler::net {
 
 // Accepts connections from a listening socket. When accepting fails, as it does once descriptors
-// run out, it reports errno and rests a moment, because libevent would retry without end.
+// run out, it reports errno and pauses briefly, because libevent would retry without end.
 class Listener {
  public:
-  Listener(Loop& loop, Descriptor socket, std::function<void(Descriptor)> accepted,
-           std::function<void(int)> failed);
+  Listener(Loop& loop, Descriptor socket, std::function<void(Descriptor)> on_accepted,
+           std::function<void(int)> on_failed);
 
  private:
-  std::function<void(Descriptor)> accepted_;
-  std::function<void(int)> failed_;
+  std::function<void(Descriptor)> on_accepted_;
+  std::function<void(int)> on_failed_;
   Handle<evconnlistener> listener_;
-  Timer rest_;
+  Timer retry_;
 };
 
 }  // namespace holler::net

@@ -9,12 +9,13 @@
 namespace holler::net {
 namespace {
 
-// A slice takes a millisecond or two. A write costs about as much as copying kWriteCost bytes.
-constexpr std::size_t kSliceCost = 8 * core::kMiB;
+// Bounds one flush() to a millisecond or two. Costs are in bytes copied, and a system call counts
+// as kWriteCost of them.
+constexpr std::size_t kMaxFlushCost = 8 * core::kMiB;
 constexpr std::size_t kWriteCost = 32 * core::kKiB;
 constexpr std::size_t kManyWrites = 32;
-constexpr std::size_t kMostPartialRecords = 16;
-constexpr std::chrono::microseconds kLongestGathering{1000};
+constexpr std::size_t kMaxPartialRecords = 16;
+constexpr std::chrono::microseconds kMaxCoalescingTime{1000};
 
 Handle<event_base> make_base() {
   const std::unique_ptr<event_config, decltype(&event_config_free)> config(event_config_new(),
@@ -25,32 +26,32 @@ Handle<event_base> make_base() {
 
 }  // namespace
 
-Loop::Loop()
-    : base_(make_base()), read_buffer_(std::make_unique_for_overwrite<char[]>(kReadSize)) {}
+Loop::Loop() : base_(make_base()) {}
 
-// Each takes memory without asking, so the turn ends before there are many that nobody has counted.
-void Loop::note_partial_record() {
-  if (++partial_records_ >= kMostPartialRecords) event_base_loopbreak(base_.get());
+// OpenSSL allocates buffers for each partial record, and the memory budget is checked only between
+// iterations. So the iteration ends before there are many.
+void Loop::count_partial_tls_record() {
+  if (++partial_records_ >= kMaxPartialRecords) event_base_loopbreak(base_.get());
 }
 
 void Loop::poll(bool wait) {
   partial_records_ = 0;
   event_base_loop(base_.get(), wait ? EVLOOP_ONCE : EVLOOP_ONCE | EVLOOP_NONBLOCK);
   if (!between_rounds() || next_round_.size() < kManyWrites) return;
-  const auto until = std::chrono::steady_clock::now() + kLongestGathering;
+  const auto until = std::chrono::steady_clock::now() + kMaxCoalescingTime;
   do {
-    reads_ = 0;
+    shared_.consumed_reads = 0;
     event_base_loop(base_.get(), EVLOOP_ONCE | EVLOOP_NONBLOCK);
-  } while (reads_ > 0 && std::chrono::steady_clock::now() < until);
+  } while (shared_.consumed_reads > 0 && std::chrono::steady_clock::now() < until);
 }
 
 void Loop::flush() {
-  for (Connection* connection : answering_) connection->write_out();
-  answering_.clear();
+  for (Connection* connection : responding_) connection->write_out();
+  responding_.clear();
 
   if (round_.empty()) round_.swap(next_round_);
-  for (std::size_t cost = 0; served_ < round_.size() && cost < kSliceCost; ++served_) {
-    cost += kWriteCost + round_[served_]->take_turn();
+  for (std::size_t cost = 0; served_ < round_.size() && cost < kMaxFlushCost; ++served_) {
+    cost += kWriteCost + round_[served_]->service();
   }
   if (served_ == round_.size()) {
     round_.clear();

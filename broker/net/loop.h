@@ -14,18 +14,30 @@ namespace holler::net {
 
 class Connection;
 
-// One thread's event loop, and what its connections share. A turn is poll(), then flush(): output
-// waits for the end of the turn, so that a socket gets one write however many messages it has.
+// One thread's event loop, and the scheduler of its connections' writes. Each iteration is poll(),
+// then flush(). Output waits for flush(), so that a socket gets one write however many messages
+// it has. Only its own thread may use it, and it must outlive its connections.
 class Loop {
  public:
+  static constexpr std::size_t kReadBufferSize = 256 * core::kKiB;
+
+  // State that is kept once for all connections, so that an idle one stays small.
+  struct Shared {
+    std::unique_ptr<char[]> read_buffer = std::make_unique_for_overwrite<char[]>(kReadBufferSize);
+    std::size_t held_input_memory = 0;
+    std::size_t pending_write_memory = 0;  // In libevent and OpenSSL, while sockets are full.
+    std::size_t consumed_reads = 0;        // Reads that a handler used up at once.
+    std::unordered_map<const Connection*, Address> proxied_clients;
+  };
+
   Loop();
 
   // Runs the callbacks that are due, first waiting for one if `wait`. If that leaves many sockets
   // to write to, it goes on for a moment while input keeps coming, so that each write carries more.
   void poll(bool wait);
 
-  // Writes to a slice of the connections that have output, those that were just heard from first.
-  // A round serves each of them once, and takes several turns if there are very many.
+  // Writes output. A round serves every scheduled connection once. With very many, it is spread
+  // over several calls, so that input is read in between.
   void flush();
   bool between_rounds() const { return round_.empty(); }
   bool has_output() const { return !round_.empty() || !next_round_.empty(); }
@@ -33,30 +45,27 @@ class Loop {
   event_base* base() const { return base_.get(); }
   core::BlockPool& blocks() { return blocks_; }
 
-  // The memory of all output that waits.
-  std::size_t output_memory() const { return blocks_.memory_used() + waiting_writes_; }
-  // The memory of what was read, and that its handlers were not ready for.
-  std::size_t held_input() const { return held_input_; }
+  // The memory of all output that has not been written.
+  std::size_t output_memory() const { return blocks_.memory_used() + shared_.pending_write_memory; }
+  // The memory of all input that handlers have not used.
+  std::size_t held_input() const { return shared_.held_input_memory; }
+
+  // The rest is for Connection.
+  Shared& shared() { return shared_; }
+  // Has the next round call Connection::service().
+  void schedule(Connection& connection) { next_round_.push_back(&connection); }
+  // Has the next flush() write to it ahead of the round, because its peer awaits a response.
+  void write_first(Connection& connection) { responding_.push_back(&connection); }
+  void count_partial_tls_record();
 
  private:
-  friend class Connection;
-
-  void note_partial_record();
-
-  static constexpr std::size_t kReadSize = 256 * core::kKiB;
-
   core::BlockPool blocks_;  // Freeing the base releases the last blocks, so this comes first.
   Handle<event_base> base_;
-  std::unique_ptr<char[]> read_buffer_;
-  std::size_t held_input_ = 0;
-  std::size_t waiting_writes_ = 0;  // What libevent and OpenSSL take while they wait for sockets.
-  // Kept here, so that other connections pay nothing for it.
-  std::unordered_map<const Connection*, Address> proxied_for_;
-  std::vector<Connection*> answering_;
+  Shared shared_;
+  std::vector<Connection*> responding_;
   std::vector<Connection*> round_;
   std::vector<Connection*> next_round_;
-  std::size_t served_ = 0;
-  std::size_t reads_ = 0;
+  std::size_t served_ = 0;           // Connections of `round_`.
   std::size_t partial_records_ = 0;  // Begun in this poll.
 };
 

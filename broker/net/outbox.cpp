@@ -8,18 +8,18 @@
 namespace holler::net {
 namespace {
 
-constexpr std::size_t kWorthSharing = 2 * core::kKiB;
-constexpr std::size_t kLargestGrowth = 64 * core::kKiB;
+constexpr std::size_t kMinSharedSize = 2 * core::kKiB;
+constexpr std::size_t kMaxGrowth = 64 * core::kKiB;
 
 }  // namespace
 
 char* Outbox::extend(std::size_t count, core::BlockPool& pool) {
-  // A frame that began in the rest of another would leave no place to cut between them.
+  // Never append to a piece that continues a frame, or truncate() could not cut between the two.
   const bool own_tail = !empty() && !pieces_.back().continues && pieces_.back().block.can_append(0);
   if (!own_tail || !pieces_.back().block.can_append(count)) {
     // Grow while small pushes fill blocks, but start small again after a shared one.
     const std::size_t growth = own_tail ? 4 * pieces_.back().block.size() : 0;
-    pieces_.push_back({pool.take(std::max(count, std::min(growth, kLargestGrowth)))});
+    pieces_.push_back({pool.take(std::max(count, std::min(growth, kMaxGrowth)))});
   }
   size_ += count;
   return pieces_.back().block.append(count);
@@ -30,7 +30,7 @@ void Outbox::push(std::string_view bytes, core::BlockPool& pool) {
 }
 
 void Outbox::push(std::string_view prefix, const core::Block& body, core::BlockPool& pool) {
-  if (body.size() >= kWorthSharing || (empty() && prefix.empty())) {
+  if (body.size() >= kMinSharedSize || (empty() && prefix.empty())) {
     push(prefix, pool);
     pieces_.push_back({body, !prefix.empty()});
     size_ += body.size();
@@ -61,11 +61,11 @@ core::Block Outbox::pop() {
   return block;
 }
 
-core::Block Outbox::pop_joined(std::size_t most, core::BlockPool& pool) {
+core::Block Outbox::pop_joined(std::size_t max_size, core::BlockPool& pool) {
   std::size_t count = 0;
   std::size_t size = 0;
   for (const Piece& piece : pieces()) {
-    if (size + piece.block.size() > most) break;
+    if (size + piece.block.size() > max_size) break;
     size += piece.block.size();
     ++count;
   }

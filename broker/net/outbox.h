@@ -9,12 +9,13 @@
 
 namespace holler::net {
 
-// Output in order. Each push is whole lines or frames, which lets a backlog be cut between two.
+// A connection's queue of output. Each push is whole lines or frames, so that the queue can be cut
+// between two of them.
 class Outbox {
  public:
   struct Piece {
     core::Block block;
-    bool continues = false;  // It is the rest of something that began in the piece before.
+    bool continues = false;  // Continues the line or frame of the previous piece.
   };
 
   void push(std::string_view bytes, core::BlockPool& pool);
@@ -28,9 +29,9 @@ class Outbox {
   std::span<const Piece> pieces() const { return std::span(pieces_).subspan(first_); }
 
   core::Block pop();
-  // The first piece, together with those after it that fit into `most` bytes.
-  core::Block pop_joined(std::size_t most, core::BlockPool& pool);
-  // Drops all but the rest of what has been partly popped.
+  // The first piece, together with those after it that fit into `max_size` bytes.
+  core::Block pop_joined(std::size_t max_size, core::BlockPool& pool);
+  // Drops everything but the rest of a line or frame that is partly popped.
   void truncate();
 
  private:

@@ -24,7 +24,7 @@ void set_connection_options(int socket) {
   platform::set_socket_option(socket, IPPROTO_TCP, TCP_NODELAY, 1);
   platform::set_socket_option(socket, SOL_SOCKET, SO_KEEPALIVE, 1);
   platform::shorten_keepalive(socket);
-  // Keeps a backlog in the broker, where it is counted, and leaves room for admit_last_words.
+  // Keeps a backlog in the broker, where it is counted, and leaves room for lift_unsent_limit.
   platform::limit_unsent_bytes(socket, static_cast<int>(core::kMiB));
 }
 
@@ -156,7 +156,7 @@ std::string peer_text(int socket) {
   return address.storage.ss_family == AF_UNSPEC ? "gone" : address.text();
 }
 
-void admit_last_words(int socket) { platform::limit_unsent_bytes(socket, INT_MAX); }
+void lift_unsent_limit(int socket) { platform::limit_unsent_bytes(socket, INT_MAX); }
 
 void reset_on_close(int socket) {
   const linger at_once{1, 0};

@@ -20,13 +20,13 @@ struct Address {
 
   // From an address as the network has it: 4 bytes for IPv4, or 16 for IPv6.
   static Address from_bytes(std::string_view host, std::uint16_t port);
-  // Takes no names.
+  // Accepts only numeric addresses.
   static std::optional<Address> parse(int family, std::string_view host, std::uint16_t port);
 
   std::string host() const;
   std::uint16_t port() const;
   std::string text() const;  // "127.0.0.1:4655" or "[::1]:4655"
-  // What one party is likely to have all of: an IPv4 address, or a /64 of IPv6.
+  // The range that one client probably controls: an IPv4 address, or a /64 of IPv6.
   std::string network() const;
   bool is_loopback() const;
   bool is_any() const;
@@ -35,7 +35,7 @@ struct Address {
   sockaddr* raw() { return reinterpret_cast<sockaddr*>(&storage); }
 };
 
-// Blocks, so it is for start-up. Throws a sentence for the user.
+// Blocks. Throws an error message for the user.
 std::vector<Address> resolve(const std::string& host);
 
 // Listens on one port (0 picks a free one) of each address that this machine has. Connections
@@ -43,12 +43,12 @@ std::vector<Address> resolve(const std::string& host);
 std::vector<Descriptor> listen_on(const std::vector<Address>& addresses, std::uint16_t port);
 
 Address local_address(int socket);
-// Of no family if the peer is gone.
+// Its family is AF_UNSPEC if the peer is gone.
 Address peer_address(int socket);
 std::string peer_text(int socket);
 
-// Makes room in the kernel for a last few lines, even if the peer has stopped reading.
-void admit_last_words(int socket);
+// Lets the kernel accept a few last bytes, even if the peer has stopped reading.
+void lift_unsent_limit(int socket);
 // Makes closing send a reset, which tells the peer that what it got is incomplete.
 void reset_on_close(int socket);
 

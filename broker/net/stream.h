@@ -10,7 +10,7 @@
 
 namespace holler::net {
 
-// A socket on its way to a Connection of the same loop, with any TLS handshake behind it.
+// A socket that has finished any TLS handshake, ready to become a Connection of the same loop.
 struct Stream {
   Handle<bufferevent> events;  // May hold input already.
   std::string certified_name;  // The common name in a verified client certificate.

@@ -6,7 +6,7 @@
 #include <future>
 
 #include "broker/cluster/entry.h"
-#include "broker/cluster/follower.h"
+#include "broker/cluster/sequence_tracker.h"
 #include "tests/client/proxy.h"
 #include "tests/e2e/conversation.h"
 #include "tests/e2e/guarded_broker.h"
@@ -584,15 +584,15 @@ TEST(ClusterUrl, IsReadAsPeopleWriteIt) {
   }
 }
 
-TEST(ClusterSenders, ForgetsOnlyThoseThatAreLongGone) {
-  using enum cluster::Senders::Verdict;
-  cluster::Senders senders;
+TEST(SequenceTracker, ForgetsOnlySendersNotSeenRecently) {
+  using enum cluster::SequenceTracker::Order;
+  cluster::SequenceTracker senders;
   for (std::uint64_t number = 1; number < 30'000; ++number) {
-    ASSERT_EQ(senders.see({.sender = 0, .number = number}), kNext);
-    ASSERT_EQ(senders.see({.sender = number, .number = 7}), kNext);
-    ASSERT_EQ(senders.see({.sender = 0, .number = number}), kRepeat);
+    ASSERT_EQ(senders.check({.sender = 0, .number = number}), kNext);
+    ASSERT_EQ(senders.check({.sender = number, .number = 7}), kNext);
+    ASSERT_EQ(senders.check({.sender = 0, .number = number}), kDuplicate);
   }
-  EXPECT_EQ(senders.see({.sender = 1, .number = 7}), kNext);
+  EXPECT_EQ(senders.check({.sender = 1, .number = 7}), kNext);
 }
 
 }  // namespace

@@ -7,7 +7,7 @@ namespace holler::net {
 namespace {
 
 constexpr std::string_view kTextSignature = "PROXY ";
-constexpr std::size_t kLargestTextHeader = 107;
+constexpr std::size_t kMaxTextHeaderSize = 107;
 constexpr std::string_view kBinarySignature{"\r\n\r\n\0\r\nQUIT\n", 12};
 constexpr std::size_t kFixedPartSize = 16;
 constexpr ProxyHeader kMalformedHeader{.kind = ProxyHeader::Kind::kMalformed};
@@ -18,9 +18,9 @@ bool may_start_with(std::string_view bytes, std::string_view signature) {
 
 // "PROXY TCP4 192.0.2.7 198.51.100.1 56324 4655\r\n"
 ProxyHeader parse_text_header(std::string_view bytes) {
-  const std::size_t end = bytes.substr(0, kLargestTextHeader).find("\r\n");
+  const std::size_t end = bytes.substr(0, kMaxTextHeaderSize).find("\r\n");
   if (end == std::string_view::npos) {
-    return bytes.size() < kLargestTextHeader ? ProxyHeader() : kMalformedHeader;
+    return bytes.size() < kMaxTextHeaderSize ? ProxyHeader() : kMalformedHeader;
   }
   std::string_view words = bytes.substr(0, end).substr(kTextSignature.size());
   const std::string_view protocol = core::take_until(words, ' ');

@@ -18,11 +18,11 @@ struct ProxyHeader {
 
   Kind kind = Kind::kNeedMore;
   std::size_t size = 0;
-  // None if the proxy speaks for itself, as in a health check, or for a client without TCP.
+  // Empty for the proxy's own connections, such as health checks, and for non-TCP clients.
   std::optional<Address> client;
 };
 
-// `bytes` are a connection's first, and may go on beyond the header.
+// `bytes` are the start of a connection's input, and may extend beyond the header.
 ProxyHeader parse_proxy_header(std::string_view bytes);
 
 }  // namespace holler::net

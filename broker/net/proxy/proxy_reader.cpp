@@ -15,9 +15,9 @@ namespace holler::net {
 
 class ProxyReader::Pending {
  public:
-  Pending(ProxyReader& owner, Descriptor socket, OnIntroduced on_introduced)
+  Pending(ProxyReader& owner, Descriptor socket, OnHeader on_header)
       : owner_(owner),
-        on_introduced_(std::move(on_introduced)),
+        on_header_(std::move(on_header)),
         socket_(std::move(socket)),
         readable_(own(event_new(
             owner.loop_.base(), socket_.get(), EV_READ | EV_PERSIST,
@@ -26,8 +26,8 @@ class ProxyReader::Pending {
                   [this] { fail("none came within " + core::format_duration(owner_.deadline_)); }) {
   }
 
-  void start(std::list<Pending>::iterator place) {
-    place_ = place;
+  void start(std::list<Pending>::iterator position) {
+    position_ = position;
     event_add(readable_.get(), nullptr);
     deadline_.start(owner_.deadline_);
   }
@@ -38,7 +38,7 @@ class ProxyReader::Pending {
     const ssize_t peeked = ::recv(socket_.get(), buffer.data(), buffer.size(), MSG_PEEK);
     if (peeked < 0 && errno == EAGAIN) return;
     if (peeked <= 0) {
-      owner_.pending_.erase(place_);  // As a health check does, which is not worth a warning.
+      owner_.pending_.erase(position_);  // Health checks close like this, so do not warn.
       return;
     }
     const std::size_t known = bytes_.size();
@@ -48,8 +48,8 @@ class ProxyReader::Pending {
     ::recv(socket_.get(), buffer.data(), (is_complete ? header.size : bytes_.size()) - known, 0);
     if (is_complete) {
       readable_.reset();
-      on_introduced_(std::move(socket_), header.client);
-      owner_.pending_.erase(place_);
+      on_header_(std::move(socket_), header.client);
+      owner_.pending_.erase(position_);
     } else if (header.kind == ProxyHeader::Kind::kMalformed) {
       fail("it sent something else");
     }
@@ -61,16 +61,16 @@ class ProxyReader::Pending {
         "PROXY header\r\n";
     ::send(socket_.get(), kHint.data(), kHint.size(), MSG_NOSIGNAL);
     owner_.on_failure_(peer_text(socket_.get()), reason);
-    owner_.pending_.erase(place_);
+    owner_.pending_.erase(position_);
   }
 
   ProxyReader& owner_;
-  OnIntroduced on_introduced_;
+  OnHeader on_header_;
   Descriptor socket_;
   Handle<event> readable_;
   Timer deadline_;
   std::string bytes_;
-  std::list<Pending>::iterator place_;
+  std::list<Pending>::iterator position_;
 };
 
 ProxyReader::ProxyReader(Loop& loop, core::Duration deadline, OnFailure on_failure)
@@ -78,8 +78,8 @@ ProxyReader::ProxyReader(Loop& loop, core::Duration deadline, OnFailure on_failu
 
 ProxyReader::~ProxyReader() = default;
 
-void ProxyReader::start(Descriptor socket, OnIntroduced on_introduced) {
-  pending_.emplace_front(*this, std::move(socket), std::move(on_introduced));
+void ProxyReader::start(Descriptor socket, OnHeader on_header) {
+  pending_.emplace_front(*this, std::move(socket), std::move(on_header));
   pending_.front().start(pending_.begin());
 }
 

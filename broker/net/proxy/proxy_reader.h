@@ -13,17 +13,17 @@ namespace holler::net {
 
 class Loop;
 
-// Reads the PROXY header from sockets that a proxy has opened, and not a byte more, so that TLS or
-// a session finds the client's first.
+// Reads the PROXY header from sockets that a proxy has opened. It consumes no byte beyond the
+// header, so that TLS or a session starts at the client's first byte. One for each loop.
 class ProxyReader {
  public:
-  using OnIntroduced = std::function<void(Descriptor, const std::optional<Address>& client)>;
+  using OnHeader = std::function<void(Descriptor, const std::optional<Address>& client)>;
   using OnFailure = std::function<void(std::string_view proxy, std::string_view reason)>;
 
   ProxyReader(Loop& loop, core::Duration deadline, OnFailure on_failure);
   ~ProxyReader();
 
-  void start(Descriptor socket, OnIntroduced on_introduced);
+  void start(Descriptor socket, OnHeader on_header);
   void abandon_all();
 
  private:

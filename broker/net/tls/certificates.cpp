@@ -14,7 +14,7 @@
 namespace holler::net {
 namespace {
 
-// Or OpenSSL would ask at the terminal, with the broker standing still.
+// Without this callback, OpenSSL would block on a prompt at the terminal.
 int no_passphrase(char*, int, int, void*) { return -1; }
 
 Handle<BIO> open_pem(const PemFile& file) {
@@ -98,7 +98,7 @@ std::string format_date(std::chrono::sys_seconds time) {
   return text;
 }
 
-std::string find_date_fault(const X509* certificate) {
+std::string check_dates(const X509* certificate) {
   const auto now = std::chrono::floor<std::chrono::seconds>(std::chrono::system_clock::now());
   if (const auto end = expiry_of(certificate); end <= now) {
     return fmt::format("{} expired on {}", subject_of(certificate), format_date(end));

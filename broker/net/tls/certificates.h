@@ -12,7 +12,7 @@ namespace holler::net {
 
 using Certificates = std::vector<Handle<x509_st>>;
 
-// A file of certificates or with a key. Failures are thrown as a sentence for the user.
+// A file of certificates or with a key. Failures are thrown as an error message for the user.
 struct PemFile {
   std::string_view role;  // Such as "TLS key".
   std::filesystem::path path;
@@ -34,6 +34,6 @@ std::string issuer_of(const x509_st* certificate);
 std::chrono::sys_seconds expiry_of(const x509_st* certificate);
 std::string format_date(std::chrono::sys_seconds time);
 // Such as `"CN=a" expired on ...`. Empty if the certificate is valid now.
-std::string find_date_fault(const x509_st* certificate);
+std::string check_dates(const x509_st* certificate);
 
 }  // namespace holler::net

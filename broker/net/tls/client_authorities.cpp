@@ -10,7 +10,7 @@ namespace holler::net {
 namespace {
 
 // Where a session keeps the std::string that says why its certificate was refused.
-int refusal_slot() {
+int refusal_index() {
   static const int kSlot =
       CRYPTO_get_ex_new_index(CRYPTO_EX_INDEX_SSL, 0, nullptr, nullptr, nullptr,
                               [](void*, void* text, CRYPTO_EX_DATA*, int, long, void*) {
@@ -48,7 +48,7 @@ int verify_client(X509_STORE_CTX* check, void*) {
       "it comes from the intermediate {}, which client_ca does not list, though it lists another "
       "under {}",
       subject_of(sk_X509_value(chain, sent - 1)), subject_of(authority)));
-  SSL_set_ex_data(session, refusal_slot(), why.release());
+  SSL_set_ex_data(session, refusal_index(), why.release());
   X509_STORE_CTX_set_error(check, X509_V_ERR_CERT_UNTRUSTED);
   return 0;
 }
@@ -64,8 +64,8 @@ std::vector<std::string> trust_client_authorities(SSL_CTX* context, const PemFil
         SSL_CTX_add_client_CA(context, authority.get()) != 1) {
       file.refuse_with_error("OpenSSL will not take " + subject_of(authority.get()));
     }
-    if (const std::string fault = find_date_fault(authority.get()); !fault.empty()) {
-      warnings.push_back(fmt::format("in {}, {}, so it vouches for nobody", file.name(), fault));
+    if (const std::string problem = check_dates(authority.get()); !problem.empty()) {
+      warnings.push_back(fmt::format("in {}, {}, so it vouches for nobody", file.name(), problem));
     }
   }
   X509_VERIFY_PARAM_set_flags(SSL_CTX_get0_param(context), X509_V_FLAG_PARTIAL_CHAIN);
@@ -76,10 +76,10 @@ std::vector<std::string> trust_client_authorities(SSL_CTX* context, const PemFil
 }
 
 std::string certificate_refusal(const SSL* session) {
-  const long verdict = SSL_get_verify_result(session);
-  if (verdict == X509_V_OK) return {};
-  const auto* why = static_cast<const std::string*>(SSL_get_ex_data(session, refusal_slot()));
-  return why != nullptr ? *why : X509_verify_cert_error_string(verdict);
+  const long result = SSL_get_verify_result(session);
+  if (result == X509_V_OK) return {};
+  const auto* why = static_cast<const std::string*>(SSL_get_ex_data(session, refusal_index()));
+  return why != nullptr ? *why : X509_verify_cert_error_string(result);
 }
 
 }  // namespace holler::net

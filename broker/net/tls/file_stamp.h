@@ -15,7 +15,7 @@ struct FileStamp {
 
   std::filesystem::path resolved;
   std::filesystem::file_time_type written;
-  std::time_t changed = 0;  // A copy can keep the time of writing, but not this.
+  std::time_t changed = 0;  // ctime, which a copy cannot preserve.
   std::uint64_t inode = 0;
   std::int64_t size = 0;
 };

@@ -18,9 +18,9 @@
 namespace holler::net {
 namespace {
 
-constexpr std::size_t kMostRunning = 512;
+constexpr std::size_t kMaxRunning = 512;
 // OpenSSL takes a ClientHello of 128 KiB, in a buffer that is a third larger.
-constexpr std::size_t kLargestHandshake = 224 * core::kKiB;
+constexpr std::size_t kMaxHandshakeMemory = 224 * core::kKiB;
 constexpr core::Duration kDeadlineWhileOthersWait = std::chrono::seconds(2);
 constexpr core::Duration kSweepInterval{250};
 
@@ -29,7 +29,7 @@ Handle<bufferevent> plain_events(Loop& loop, Descriptor socket) {
 }
 
 // It reads first, because closing on unread input would send a reset.
-void tell_to_use_tls(int socket) {
+void send_tls_hint(int socket) {
   std::array<char, 4096> buffer{};
   ::recv(socket, buffer.data(), buffer.size(), 0);
   const std::string_view input(buffer.data(), buffer.size());
@@ -42,7 +42,7 @@ void tell_to_use_tls(int socket) {
   ::send(socket, hint.data(), hint.size(), MSG_NOSIGNAL);
 }
 
-// Empty unless there is exactly one.
+// The common name of a verified client certificate. Empty unless it has exactly one.
 std::string certified_name(const SSL* session) {
   const X509* certificate = SSL_get0_peer_certificate(session);
   if (certificate == nullptr || SSL_get_verify_result(session) != X509_V_OK) return {};
@@ -61,7 +61,7 @@ std::string certified_name(const SSL* session) {
 std::string failure_reason(bufferevent* events) {
   const std::string refusal = certificate_refusal(bufferevent_openssl_get_ssl(events));
   if (!refusal.empty()) return "its certificate was refused: " + refusal;
-  // The last error comes first, and the first is the cause.
+  // Errors come newest first, and the oldest is the cause.
   const char* reason = "it left before the end";
   while (const unsigned long error = bufferevent_get_openssl_error(events)) {
     const char* text = ERR_GET_LIB(error) == 0 ? nullptr : ERR_reason_error_string(error);
@@ -81,12 +81,12 @@ struct Handshakes::Attempt {
   Descriptor socket;  // Until `events` has it.
   Handle<event> first_bytes;
   Handle<bufferevent> events;
-  Clock::time_point since = Clock::now();  // It came into its list.
-  Attempts::iterator place;
+  Clock::time_point since = Clock::now();  // When it entered its current list.
+  Attempts::iterator position;
   std::string source;
 
   void move(Attempts& from, Attempts& to) {
-    to.splice(to.end(), from, place);
+    to.splice(to.end(), from, position);
     since = Clock::now();
   }
 };
@@ -95,7 +95,7 @@ Handshakes::Handshakes(Loop& loop, core::Duration deadline, std::size_t memory,
                        OnFailure on_failure)
     : loop_(loop),
       deadline_(deadline),
-      most_running_(std::clamp<std::size_t>(memory / kLargestHandshake, 4, kMostRunning)),
+      max_running_(std::clamp<std::size_t>(memory / kMaxHandshakeMemory, 4, kMaxRunning)),
       on_failure_(std::move(on_failure)),
       sweeper_(loop, [this] { sweep(); }) {}
 
@@ -108,10 +108,10 @@ void Handshakes::start(Descriptor socket, const std::optional<Address>& proxied_
     return;
   }
   const int number = socket.get();
-  silent_.push_back({*this, *tls, std::move(on_ready), proxied_for,
-                     proxied_for ? proxied_for->text() : peer_text(number), std::move(socket)});
-  Attempt& attempt = silent_.back();
-  attempt.place = std::prev(silent_.end());
+  connected_.push_back({*this, *tls, std::move(on_ready), proxied_for,
+                        proxied_for ? proxied_for->text() : peer_text(number), std::move(socket)});
+  Attempt& attempt = connected_.back();
+  attempt.position = std::prev(connected_.end());
   attempt.first_bytes = own(event_new(
       loop_.base(), number, EV_READ,
       [](int, short, void* context) {
@@ -126,20 +126,20 @@ void Handshakes::start(Descriptor socket, const std::optional<Address>& proxied_
 void Handshakes::on_first_bytes(Attempt& attempt) {
   unsigned char first = 0;
   if (::recv(attempt.socket.get(), &first, 1, MSG_PEEK) != 1) {
-    silent_.erase(attempt.place);  // As a health check does, which is not worth a warning.
+    connected_.erase(attempt.position);  // Health checks close like this, so do not warn.
   } else if (first != SSL3_RT_HANDSHAKE) {
-    tell_to_use_tls(attempt.socket.get());
-    fail(silent_, attempt, "it does not speak TLS");
+    send_tls_hint(attempt.socket.get());
+    fail(connected_, attempt, "it does not speak TLS");
   } else {
-    attempt.move(silent_, waiting_);
+    attempt.move(connected_, waiting_);
     attempt.source = attempt.proxied_for.value_or(peer_address(attempt.socket.get())).network();
     waiting_by_source_[attempt.source].push_back(&attempt);
     run_waiting();
   }
 }
 
-// Addresses take turns, each with its newest, so that a crowd that never finishes delays nobody
-// much.
+// Round-robin over source networks, newest attempt first, so that a flood of stalled handshakes
+// from one network barely delays others.
 Handshakes::Attempt& Handshakes::take_next() {
   auto next = waiting_by_source_.upper_bound(last_source_);
   if (next == waiting_by_source_.end()) next = waiting_by_source_.begin();
@@ -151,7 +151,7 @@ Handshakes::Attempt& Handshakes::take_next() {
 }
 
 void Handshakes::run_waiting() {
-  while (!waiting_.empty() && running_.size() < most_running_) {
+  while (!waiting_.empty() && running_.size() < max_running_) {
     Attempt& attempt = take_next();
     attempt.move(waiting_, running_);
     attempt.events = own(bufferevent_openssl_socket_new(
@@ -161,20 +161,20 @@ void Handshakes::run_waiting() {
         attempt.events.get(), nullptr, nullptr,
         [](bufferevent*, short what, void* context) {
           auto* ended = static_cast<Attempt*>(context);
-          ended->owner.on_outcome(*ended, what);
+          ended->owner.on_finished(*ended, what);
         },
         &attempt);
     bufferevent_enable(attempt.events.get(), EV_READ);
   }
 }
 
-void Handshakes::on_outcome(Attempt& attempt, short what) {
+void Handshakes::on_finished(Attempt& attempt, short what) {
   bufferevent* events = attempt.events.get();
   if (what & BEV_EVENT_CONNECTED) {
     attempt.on_ready({.events = std::move(attempt.events),
                       .certified_name = certified_name(bufferevent_openssl_get_ssl(events)),
                       .proxied_for = attempt.proxied_for});
-    running_.erase(attempt.place);
+    running_.erase(attempt.position);
   } else {
     fail(running_, attempt, failure_reason(events));
   }
@@ -185,10 +185,11 @@ void Handshakes::sweep() {
   const auto has_one_older = [now = Clock::now()](const Attempts& list, core::Duration age) {
     return !list.empty() && now - list.front().since > age;
   };
-  const core::Duration hurried = std::min(deadline_ / 2, kDeadlineWhileOthersWait);
-  while (has_one_older(silent_, deadline_)) {
-    tell_to_use_tls(silent_.front().socket.get());
-    fail(silent_, silent_.front(), "it sent nothing within " + core::format_duration(deadline_));
+  const core::Duration deadline_under_load = std::min(deadline_ / 2, kDeadlineWhileOthersWait);
+  while (has_one_older(connected_, deadline_)) {
+    send_tls_hint(connected_.front().socket.get());
+    fail(connected_, connected_.front(),
+         "it sent nothing within " + core::format_duration(deadline_));
   }
   while (has_one_older(waiting_, deadline_)) {
     const auto oldest = waiting_by_source_.find(waiting_.front().source);
@@ -196,20 +197,20 @@ void Handshakes::sweep() {
     if (oldest->second.empty()) waiting_by_source_.erase(oldest);
     fail(waiting_, waiting_.front(), "too many others were ahead of it");
   }
-  while (has_one_older(running_, waiting_.empty() ? deadline_ : hurried)) {
+  while (has_one_older(running_, waiting_.empty() ? deadline_ : deadline_under_load)) {
     fail(running_, running_.front(), "it took too long");
     run_waiting();
   }
-  if (!silent_.empty() || !running_.empty()) sweeper_.start(kSweepInterval);
+  if (!connected_.empty() || !running_.empty()) sweeper_.start(kSweepInterval);
 }
 
 void Handshakes::fail(Attempts& list, Attempt& attempt, std::string_view reason) {
   on_failure_(attempt.peer, reason);
-  list.erase(attempt.place);
+  list.erase(attempt.position);
 }
 
 void Handshakes::abandon_all() {
-  silent_.clear();
+  connected_.clear();
   waiting_.clear();
   waiting_by_source_.clear();
   running_.clear();

@@ -16,14 +16,14 @@ namespace holler::net {
 
 class TlsContext;
 
-// Turns one loop's accepted sockets into streams. A TLS handshake has a deadline, and only so many
-// run at once, because each takes tens of kilobytes for a peer that nobody knows yet.
+// Turns one loop's accepted sockets into streams. A TLS handshake has a deadline, and their number
+// is capped, because each takes tens of kilobytes for an unauthenticated peer.
 class Handshakes {
  public:
   using OnReady = std::function<void(Stream)>;
   using OnFailure = std::function<void(std::string_view peer, std::string_view reason)>;
 
-  // Those that run at once take at most `memory`.
+  // Concurrent handshakes take at most `memory` bytes.
   Handshakes(Loop& loop, core::Duration deadline, std::size_t memory, OnFailure on_failure);
   ~Handshakes();
 
@@ -40,19 +40,20 @@ class Handshakes {
   void on_first_bytes(Attempt& attempt);
   void run_waiting();
   Attempt& take_next();
-  void on_outcome(Attempt& attempt, short what);
+  void on_finished(Attempt& attempt, short what);
   void sweep();
   void fail(Attempts& list, Attempt& attempt, std::string_view reason);
 
   Loop& loop_;
   const core::Duration deadline_;
-  const std::size_t most_running_;
+  const std::size_t max_running_;
   OnFailure on_failure_;
-  // An attempt passes through these in order, and each has its oldest first.
-  Attempts silent_;
+  // An attempt moves through these lists: before its first byte, waiting for a free slot, and
+  // handshaking. Each list has its oldest first.
+  Attempts connected_;
   Attempts waiting_;
   Attempts running_;
-  // Those of `waiting_` by address, each with its oldest first.
+  // The attempts of `waiting_` by source network, oldest first.
   std::map<std::string, std::deque<Attempt*>> waiting_by_source_;
   std::string last_source_;
   Timer sweeper_;

@@ -15,28 +15,28 @@ namespace {
 // A certificate and then each one's issuer.
 using Chain = std::vector<X509*>;
 
-constexpr int kLeastSecurityBits = 112;  // RSA with 2,048 bits, or SHA-224.
+constexpr int kMinSecurityBits = 112;  // RSA with 2,048 bits, or SHA-224.
 
 bool is_self_signed(X509* certificate) { return X509_self_signed(certificate, 0) == 1; }
 
-void require_own_key_first(const Certificates& all, EVP_PKEY* key, const PemFile& chain_file,
-                           const PemFile& key_file) {
-  const auto own_one = std::ranges::find_if(all, [key](const Handle<X509>& each) {
+void require_matching_certificate_first(const Certificates& all, EVP_PKEY* key,
+                                        const PemFile& chain_file, const PemFile& key_file) {
+  const auto matching = std::ranges::find_if(all, [key](const Handle<X509>& each) {
     return X509_check_private_key(each.get(), key) == 1;
   });
-  if (own_one == all.end()) {
+  if (matching == all.end()) {
     key_file.refuse(
         fmt::format("it must be the certificate's own private key, and is not that of {}",
                     subject_of(all.front().get())));
   }
-  if (own_one == all.begin()) return;
+  if (matching == all.begin()) return;
   chain_file.refuse(fmt::format(
       "the chain is in the wrong order: it begins with {}; put the broker's own certificate, {}, "
       "first and its issuers after it",
-      subject_of(all.front().get()), subject_of(own_one->get())));
+      subject_of(all.front().get()), subject_of(matching->get())));
 }
 
-// Of several, one that is valid now. Null if there is none.
+// Prefers an issuer that is valid now. Null if there is none.
 X509* find_issuer(X509* certificate, const Certificates& all) {
   X509* found = nullptr;
   for (const Handle<X509>& each : all) {
@@ -44,14 +44,14 @@ X509* find_issuer(X509* certificate, const Certificates& all) {
         X509_verify(certificate, X509_get0_pubkey(each.get())) != 1) {
       continue;
     }
-    if (find_date_fault(each.get()).empty()) return each.get();
+    if (check_dates(each.get()).empty()) return each.get();
     found = each.get();
   }
   return found;
 }
 
-// What a peer uses of the file. It takes intermediates in any order, and has its own copy of a
-// root.
+// The chain that a peer builds from the file. It accepts intermediates in any order, and uses its
+// own copy of the root.
 Chain chain_in(const Certificates& all) {
   Chain chain{all.front().get()};
   while (!is_self_signed(chain.back())) {
@@ -62,9 +62,9 @@ Chain chain_in(const Certificates& all) {
   return chain;
 }
 
-std::string find_weakness(X509* certificate) {
+std::string check_strength(X509* certificate) {
   const EVP_PKEY* key = X509_get0_pubkey(certificate);
-  if (EVP_PKEY_get_security_bits(key) < kLeastSecurityBits) {
+  if (EVP_PKEY_get_security_bits(key) < kMinSecurityBits) {
     return fmt::format(
         "{} has a key of {} bits, which is too weak; use RSA with 2048 bits, or P-256",
         subject_of(certificate), EVP_PKEY_get_bits(key));
@@ -72,7 +72,7 @@ std::string find_weakness(X509* certificate) {
   int bits = 0;
   if (!is_self_signed(certificate) &&
       X509_get_signature_info(certificate, nullptr, nullptr, &bits, nullptr) == 1 &&
-      bits < kLeastSecurityBits) {
+      bits < kMinSecurityBits) {
     return fmt::format("{} is signed with {}, which is too weak; have it signed with SHA-256",
                        subject_of(certificate), OBJ_nid2ln(X509_get_signature_nid(certificate)));
   }
@@ -80,7 +80,7 @@ std::string find_weakness(X509* certificate) {
 }
 
 // Verifies it as a peer that trusts its last certificate would.
-std::string find_verification_fault(const Chain& chain, TlsSide side) {
+std::string verify_chain(const Chain& chain, TlsSide side) {
   const Handle<X509_STORE> trusted = own(X509_STORE_new());
   X509_STORE_add_cert(trusted.get(), chain.back());
   const auto release = [](STACK_OF(X509) * stack) { sk_X509_free(stack); };
@@ -95,8 +95,8 @@ std::string find_verification_fault(const Chain& chain, TlsSide side) {
   X509_STORE_CTX_set_flags(check.get(), X509_V_FLAG_PARTIAL_CHAIN);
   if (X509_verify_cert(check.get()) == 1) return {};
   const int error = X509_STORE_CTX_get_error(check.get());
-  const X509* culprit = X509_STORE_CTX_get_current_cert(check.get());
-  const std::string subject = subject_of(culprit != nullptr ? culprit : chain.front());
+  const X509* rejected = X509_STORE_CTX_get_current_cert(check.get());
+  const std::string subject = subject_of(rejected != nullptr ? rejected : chain.front());
   if (error == X509_V_ERR_INVALID_PURPOSE) {
     return fmt::format("{0} is not for {1} use; its keyUsage or extendedKeyUsage rules out {1}Auth",
                        subject, is_server ? "server" : "client");
@@ -104,15 +104,15 @@ std::string find_verification_fault(const Chain& chain, TlsSide side) {
   return fmt::format("{} will be refused: {}", subject, X509_verify_cert_error_string(error));
 }
 
-std::string find_fault(const Chain& chain, TlsSide side) {
+std::string check_chain(const Chain& chain, TlsSide side) {
   for (X509* each : chain) {
-    if (std::string fault = find_date_fault(each); !fault.empty()) return fault;
-    if (std::string fault = find_weakness(each); !fault.empty()) return fault;
+    if (std::string problem = check_dates(each); !problem.empty()) return problem;
+    if (std::string problem = check_strength(each); !problem.empty()) return problem;
   }
   if (EVP_PKEY_is_a(X509_get0_pubkey(chain.front()), "DSA") == 1) {
     return subject_of(chain.front()) + " has a DSA key, which TLS has dropped; use RSA or P-256";
   }
-  return find_verification_fault(chain, side);
+  return verify_chain(chain, side);
 }
 
 // Empty unless the key is on a curve that TLS 1.3 does not ask everyone to support.
@@ -126,27 +126,28 @@ std::string rare_curve_of(const EVP_PKEY* key) {
   return curve == "prime256v1" || curve == "secp384r1" || curve == "secp521r1" ? "" : curve;
 }
 
-std::vector<std::string> find_doubts(const Certificates& all, TlsSide side) {
+std::vector<std::string> find_warnings(const Certificates& all, TlsSide side) {
   X509* leaf = all.front().get();
-  std::vector<std::string> doubts;
+  std::vector<std::string> warnings;
   if (side == TlsSide::kServer && X509_get_ext_by_NID(leaf, NID_subject_alt_name, -1) < 0) {
-    doubts.emplace_back("has no subjectAltName, so browsers and many other clients will refuse it");
+    warnings.emplace_back(
+        "has no subjectAltName, so browsers and many other clients will refuse it");
   }
   if (all.size() > 1 && !is_self_signed(leaf) && find_issuer(leaf, all) == nullptr) {
-    doubts.push_back(fmt::format(
+    warnings.push_back(fmt::format(
         "has a chain without its issuer, {}, so only peers that have that one will accept it",
         issuer_of(leaf)));
   }
   if ((X509_get_key_usage(leaf) & KU_DIGITAL_SIGNATURE) == 0) {
-    doubts.emplace_back("has a keyUsage without digitalSignature, so many peers will refuse it");
+    warnings.emplace_back("has a keyUsage without digitalSignature, so many peers will refuse it");
   }
   if (const std::string curve = rare_curve_of(X509_get0_pubkey(leaf)); !curve.empty()) {
-    doubts.push_back(fmt::format("has a key on the curve {}, which few peers support", curve));
+    warnings.push_back(fmt::format("has a key on the curve {}, which few peers support", curve));
   }
-  return doubts;
+  return warnings;
 }
 
-void present(SSL_CTX* context, const Certificates& all, EVP_PKEY* key, const PemFile& file) {
+void install_chain(SSL_CTX* context, const Certificates& all, EVP_PKEY* key, const PemFile& file) {
   bool is_taken = SSL_CTX_use_certificate(context, all.front().get()) == 1 &&
                   SSL_CTX_use_PrivateKey(context, key) == 1;
   for (std::size_t at = 1; is_taken && at < all.size(); ++at) {
@@ -161,18 +162,19 @@ Identity load_identity(SSL_CTX* context, TlsSide side, const PemFile& chain_file
                        const PemFile& key_file) {
   const Certificates all = chain_file.read_certificates();
   const Handle<EVP_PKEY> key = key_file.read_key();
-  require_own_key_first(all, key.get(), chain_file, key_file);
+  require_matching_certificate_first(all, key.get(), chain_file, key_file);
   const Chain chain = chain_in(all);
-  if (const std::string fault = find_fault(chain, side); !fault.empty()) chain_file.refuse(fault);
+  if (const std::string problem = check_chain(chain, side); !problem.empty())
+    chain_file.refuse(problem);
 
   const X509* first_to_expire = *std::ranges::min_element(chain, {}, expiry_of);
   Identity identity{subject_of(chain.front()), expiry_of(first_to_expire),
                     subject_of(first_to_expire)};
-  for (const std::string& doubt : find_doubts(all, side)) {
-    identity.warnings.push_back(fmt::format("{} {}", chain_file.name(), doubt));
+  for (const std::string& warning : find_warnings(all, side)) {
+    identity.warnings.push_back(fmt::format("{} {}", chain_file.name(), warning));
   }
   ERR_clear_error();  // The checks leave some behind.
-  present(context, all, key.get(), chain_file);
+  install_chain(context, all, key.get(), chain_file);
   return identity;
 }
 

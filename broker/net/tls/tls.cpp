@@ -4,50 +4,24 @@
 
 #include <stdexcept>
 #include <string>
+#include <utility>
 
 #include "broker/net/tls/client_authorities.h"
 
 namespace holler::net {
 namespace {
 
-TlsContext::Stamps stamps_of(const TlsSettings& settings) {
-  return {FileStamp(settings.certificate), FileStamp(settings.key), FileStamp(settings.client_ca)};
+TlsContext::Stamps stamps_of(const TlsConfig& config) {
+  return {config.files.begin(), config.files.end()};
 }
 
-}  // namespace
-
-Identity TlsContext::reload(const TlsSettings& settings) {
-  const std::scoped_lock lock(files_mutex_);
-  Identity identity = load(settings);
-  settings_ = settings;
-  return identity;
-}
-
-std::optional<Identity> TlsContext::renew() {
-  const std::scoped_lock lock(files_mutex_);
-  if (stamps_of(settings_) == loaded_) return std::nullopt;
-  return load(settings_);
-}
-
-TlsContext::Stamps TlsContext::stamps() const {
-  const std::scoped_lock lock(files_mutex_);
-  return stamps_of(settings_);
-}
-
-Identity TlsContext::load(const TlsSettings& settings) {
+Identity load_server_files(SSL_CTX* context, const TlsSettings& settings) {
   if (settings.require_client_certificate && settings.client_ca.empty()) {
     throw std::runtime_error("client certificates are required, but no client CA is named");
   }
-  // First, so that a change during the reading is noticed later.
-  const Stamps before = stamps_of(settings);
-  Handle<ssl_ctx_st> fresh = own(SSL_CTX_new(TLS_server_method()));
-  SSL_CTX* context = fresh.get();
-  SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION);
   SSL_CTX_set_cipher_list(context, "ECDHE+AESGCM:ECDHE+CHACHA20");  // For 1.2; 1.3 has no others.
-  // Every protocol here marks the end of a message itself, so a bare end of input hides nothing.
-  SSL_CTX_set_options(context,
-                      SSL_OP_IGNORE_UNEXPECTED_EOF | SSL_OP_NO_RENEGOTIATION | SSL_OP_NO_TICKET);
   // No session is resumed, so each connection's certificate is checked anew.
+  SSL_CTX_set_options(context, SSL_OP_NO_TICKET);
   SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);
   SSL_CTX_set_num_tickets(context, 0);
   SSL_CTX_set_mode(context, SSL_MODE_RELEASE_BUFFERS);
@@ -59,8 +33,52 @@ Identity TlsContext::load(const TlsSettings& settings) {
                                                    settings.require_client_certificate);
     identity.warnings.insert(identity.warnings.end(), warnings.begin(), warnings.end());
   }
+  return identity;
+}
 
-  loaded_ = before;
+}  // namespace
+
+TlsConfig server_tls_config(const TlsSettings& settings) {
+  return {TlsSide::kServer,
+          {settings.certificate, settings.key, settings.client_ca},
+          [settings](SSL_CTX* context) { return load_server_files(context, settings); }};
+}
+
+Identity TlsContext::reload(const TlsConfig& config) {
+  const std::scoped_lock lock(files_mutex_);
+  Identity identity = load(config);
+  config_ = config;
+  return identity;
+}
+
+TlsContext::Renewal TlsContext::renew() {
+  const std::scoped_lock lock(files_mutex_);
+  Renewal renewal;
+  try {
+    if (stamps_of(config_) != loaded_) renewal.identity = load(config_);
+    last_error_.clear();
+  } catch (const std::exception& error) {
+    if (std::exchange(last_error_, error.what()) != error.what()) renewal.new_error = last_error_;
+  }
+  return renewal;
+}
+
+TlsContext::Stamps TlsContext::stamps() const {
+  const std::scoped_lock lock(files_mutex_);
+  return stamps_of(config_);
+}
+
+Identity TlsContext::load(const TlsConfig& config) {
+  // Taken first, so that a change during the reading is noticed later.
+  Stamps before = stamps_of(config);
+  Handle<ssl_ctx_st> fresh =
+      own(SSL_CTX_new(config.side == TlsSide::kServer ? TLS_server_method() : TLS_client_method()));
+  SSL_CTX_set_min_proto_version(fresh.get(), TLS1_2_VERSION);
+  // Every protocol here delimits its own messages, so it notices a truncated one.
+  SSL_CTX_set_options(fresh.get(), SSL_OP_IGNORE_UNEXPECTED_EOF | SSL_OP_NO_RENEGOTIATION);
+  Identity identity = config.load(fresh.get());
+
+  loaded_ = std::move(before);
   const std::scoped_lock lock(mutex_);
   context_.swap(fresh);
   identity_ = identity;

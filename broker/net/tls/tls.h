@@ -1,9 +1,11 @@
 #pragma once
 
-#include <array>
 #include <filesystem>
+#include <functional>
 #include <mutex>
 #include <optional>
+#include <string>
+#include <vector>
 
 #include "broker/net/handles.h"
 #include "broker/net/tls/file_stamp.h"
@@ -19,31 +21,50 @@ struct TlsSettings {
   bool require_client_certificate = false;
 };
 
-// The server's side of TLS 1.2 and later, for any thread.
+// How to build an OpenSSL context from files.
+struct TlsConfig {
+  TlsSide side = TlsSide::kServer;
+  std::vector<std::filesystem::path> files;  // A change to any of them calls for a renewal.
+  // Loads the files into a new context. Throws an error message for the user.
+  std::function<Identity(ssl_ctx_st*)> load;
+};
+
+TlsConfig server_tls_config(const TlsSettings& settings);
+
+// Either side of TLS 1.2 and later, with certificates that can be replaced while it is in use.
+// A replacement affects only new sessions. Any thread may call it.
 class TlsContext {
  public:
-  using Stamps = std::array<FileStamp, 3>;
+  using Stamps = std::vector<FileStamp>;
 
-  // These three throw a sentence for the user, and then change nothing. A change is for new
-  // connections; those that exist go on as they are.
-  explicit TlsContext(const TlsSettings& settings) { reload(settings); }
-  Identity reload(const TlsSettings& settings);
-  // Reads the files in use again. Returns nothing if they have not changed.
-  std::optional<Identity> renew();
+  struct Renewal {
+    std::optional<Identity> identity;  // Set if changed files were loaded.
+    std::string new_error;  // Why they were not. Empty if the last renew() gave the same reason.
+  };
 
-  // Of the files in use, as they are now.
+  // These two throw an error message for the user, and then change nothing.
+  explicit TlsContext(const TlsConfig& config) { reload(config); }
+  explicit TlsContext(const TlsSettings& settings) : TlsContext(server_tls_config(settings)) {}
+  Identity reload(const TlsConfig& config);
+  // Loads the files again if they have changed. It retries after a failure, since a certificate
+  // may not be valid yet.
+  Renewal renew();
+
+  // The current state of the files in use.
   Stamps stamps() const;
-  // Its warnings include those about the client CA.
+  // Its subject is empty if this side presents no certificate.
   Identity identity() const;
   Handle<ssl_st> new_session() const;
 
  private:
-  Identity load(const TlsSettings& settings);
+  Identity load(const TlsConfig& config);
 
-  // Held while files are read, so that a renewal cannot undo a reload. No loop waits for it.
+  // Held while files are read, so that a renewal cannot undo a reload. new_session() does not
+  // wait for it.
   mutable std::mutex files_mutex_;
-  TlsSettings settings_;
+  TlsConfig config_;
   Stamps loaded_;
+  std::string last_error_;
 
   mutable std::mutex mutex_;
   Handle<ssl_ctx_st> context_;

@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include <condition_variable>
-#include <exception>
+
 #include <mutex>
 #include <utility>
 
@@ -11,7 +11,7 @@ namespace holler::net {
 namespace {
 
 constexpr std::chrono::milliseconds kWatchInterval{1000};
-// Files are read once they have stood still for this long, as a renewal writes several.
+// A renewal writes several files, so they are read only after this long without a change.
 constexpr std::chrono::milliseconds kSettlingTime{200};
 
 }  // namespace
@@ -37,20 +37,13 @@ void TlsWatch::run(const std::stop_token& stop) {
   }
 }
 
-// After a failure it tries again each time, since a certificate may be yet to become valid.
 void TlsWatch::renew() {
-  try {
-    const std::optional<Identity> renewed = tls_.renew();
-    reported_failure_.clear();
-    if (!renewed) return;
-    for (const std::string& warning : renewed->warnings) warn_(warning);
-    inform_(fmt::format("the TLS files have changed; now serving {}, valid until {}",
-                        renewed->subject, format_date(renewed->expiry)));
-  } catch (const std::exception& error) {
-    if (std::exchange(reported_failure_, error.what()) == error.what()) return;
-    warn_(fmt::format("the TLS files have changed, but the old ones stay in force: {}",
-                      error.what()));
-  }
+  const auto [identity, error] = tls_.renew();
+  if (!error.empty()) warn_("the TLS files have changed, but the old ones stay in force: " + error);
+  if (!identity) return;
+  for (const std::string& warning : identity->warnings) warn_(warning);
+  inform_(fmt::format("the TLS files have changed; now serving {}, valid until {}",
+                      identity->subject, format_date(identity->expiry)));
 }
 
 void TlsWatch::report_expiry() {

@@ -3,7 +3,6 @@
 #include <chrono>
 #include <functional>
 #include <stop_token>
-#include <string>
 #include <string_view>
 #include <thread>
 
@@ -27,7 +26,7 @@ class TlsWatch {
   TlsContext& tls_;
   const Report inform_;
   const Report warn_;
-  std::string reported_failure_;
+
   std::chrono::sys_seconds reported_expiry_;
   std::jthread thread_;  // Last, so that it ends before what it uses.
 };

@@ -8,8 +8,8 @@
 #include <string>
 #include <string_view>
 
-#include "broker/cluster/dialer.h"
 #include "broker/cluster/resp.h"
+#include "broker/cluster/valkey/connector.h"
 #include "broker/net/connection.h"
 
 namespace holler::cluster {
@@ -25,21 +25,21 @@ struct Position {
   std::string id() const;
 };
 
-// One connection to Valkey, logged in. Commands may be asked at once, and are pipelined. An error
-// in reply to any of them is a failure of the link, and so is silence.
-class Link final : private net::Connection::Handler {
+// One logged-in connection to Valkey, on the bridge's thread. Commands may be sent before it is
+// established, and are pipelined. An error reply or a timeout fails the connection.
+class ValkeyConnection final : private net::Connection::Handler {
  public:
   static constexpr int kTicksPerTimeout = 6;
 
   struct Setup {
-    Dialer::Plan plan;
-    std::size_t largest_text;
+    Connector::Target target;
+    std::size_t max_string_size;
     std::function<void(const std::string& reason)> on_failure;
   };
 
-  Link(net::Loop& loop, const Setup& setup, std::function<void(Value&)> on_value);
+  ValkeyConnection(net::Loop& loop, const Setup& setup, std::function<void(Value&)> on_value);
 
-  void ask(std::initializer_list<std::string_view> command);
+  void send_command(std::initializer_list<std::string_view> command);
   void set_paused(bool paused);
   void tick();
   void fail(const std::string& reason);
@@ -55,18 +55,18 @@ class Link final : private net::Connection::Handler {
   bool has_room_for_input() const override { return true; }
 
   void send(std::string_view bytes);
-  void take(Value& value);
+  void on_value(Value& value);
 
   const Setup& setup_;
   const std::function<void(Value&)> on_value_;
   RespReader reader_;
   std::optional<net::Connection> connection_;
-  Dialer dialer_;
+  Connector connector_;
   std::string unsent_;  // Until there is a connection.
-  std::size_t unanswered_ = 0;
-  std::size_t greetings_ = 0;  // The first of those, which are its own.
+  std::size_t pending_replies_ = 0;
+  std::size_t login_replies_ = 0;  // The first of the pending replies: AUTH and SELECT.
   int silent_ticks_ = 0;
-  bool has_heard_ = false;
+  bool has_received_ = false;
   bool paused_ = false;
   bool aborted_ = false;
 };

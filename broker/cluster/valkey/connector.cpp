@@ -1,4 +1,4 @@
-#include "broker/cluster/dialer.h"
+#include "broker/cluster/valkey/connector.h"
 
 #include <event2/bufferevent.h>
 #include <event2/bufferevent_ssl.h>
@@ -38,23 +38,24 @@ void set_port(net::Address& address, std::uint16_t port) {
 
 }  // namespace
 
-// A lookup cannot be interrupted, so it gets a thread that may be left behind.
-Dialer::Dialer(net::Loop& loop, const Plan& plan, std::function<void(net::Stream)> on_ready,
-               std::function<void(const std::string&)> on_failure)
+// A DNS lookup cannot be cancelled, so it runs on a detached thread.
+Connector::Connector(net::Loop& loop, const Target& target,
+                     std::function<void(net::Stream)> on_ready,
+                     std::function<void(const std::string&)> on_failure)
     : loop_(loop),
-      plan_(plan),
+      target_(target),
       on_ready_(std::move(on_ready)),
       on_failure_(std::move(on_failure)),
       timer_(loop, [this] { on_timer(); }) {
   std::packaged_task lookup(look_up);
   lookup_ = lookup.get_future();
-  std::thread(std::move(lookup), plan.server.host).detach();
+  std::thread(std::move(lookup), target.server.host).detach();
   timer_.start(kLookupPoll);
 }
 
-void Dialer::on_timer() {
+void Connector::on_timer() {
   if (!lookup_.valid()) {
-    if (events_) try_next("it did not answer within " + core::format_duration(plan_.timeout));
+    if (events_) try_next("it did not answer within " + core::format_duration(target_.timeout));
   } else if (lookup_.wait_for(core::Duration(0)) == std::future_status::ready) {
     addresses_ = lookup_.get();
     try_next("its name cannot be looked up");
@@ -63,14 +64,14 @@ void Dialer::on_timer() {
   }
 }
 
-void Dialer::try_next(const std::string& last_failure) {
+void Connector::try_next(const std::string& last_failure) {
   events_.reset();
   if (tried_ == addresses_.size()) {
     on_failure_(last_failure);
     return;
   }
   net::Address& address = addresses_[tried_++];
-  set_port(address, plan_.server.port);
+  set_port(address, target_.server.port);
   net::Descriptor socket(platform::open_tcp_socket(address.storage.ss_family));
   const int on = 1;
   if (socket.get() < 0 ||
@@ -83,18 +84,18 @@ void Dialer::try_next(const std::string& last_failure) {
   bufferevent_socket_connect(events_.get(), nullptr, 0);
   bufferevent_setcb(
       events_.get(), nullptr, nullptr,
-      [](bufferevent*, short what, void* self) { static_cast<Dialer*>(self)->on_event(what); },
+      [](bufferevent*, short what, void* self) { static_cast<Connector*>(self)->on_event(what); },
       this);
-  timer_.start(plan_.timeout);
+  timer_.start(target_.timeout);
 }
 
-void Dialer::on_event(short what) {
+void Connector::on_event(short what) {
   if ((what & BEV_EVENT_CONNECTED) == 0) {
     if (bufferevent_openssl_get_ssl(events_.get()) != nullptr) tried_ = addresses_.size();
     try_next(failure());
     return;
   }
-  if (plan_.tls == nullptr || bufferevent_openssl_get_ssl(events_.get()) != nullptr) {
+  if (target_.tls == nullptr || bufferevent_openssl_get_ssl(events_.get()) != nullptr) {
     on_ready_({std::move(events_)});
     return;
   }
@@ -102,11 +103,11 @@ void Dialer::on_event(short what) {
   bufferevent_getcb(events_.get(), nullptr, nullptr, &callback, nullptr);
   const int socket = bufferevent_getfd(events_.get());
   bufferevent_setfd(events_.get(), -1);
-  auto session = plan_.tls->new_session(plan_.server.host);
+  auto session = new_tls_session(*target_.tls, target_.server.host);
   SSL_set_cert_cb(
       session.get(),
       [](SSL*, void* self) {
-        static_cast<Dialer*>(self)->was_asked_for_certificate_ = true;
+        static_cast<Connector*>(self)->was_asked_for_certificate_ = true;
         return 1;
       },
       this);
@@ -116,20 +117,20 @@ void Dialer::on_event(short what) {
   bufferevent_enable(events_.get(), EV_READ);
 }
 
-std::string Dialer::failure() const {
+std::string Connector::failure() const {
   const SSL* session = bufferevent_openssl_get_ssl(events_.get());
   if (session == nullptr) return std::generic_category().message(errno);
-  if (const long verdict = SSL_get_verify_result(session); verdict != X509_V_OK) {
-    return std::string("its certificate is refused (") + X509_verify_cert_error_string(verdict) +
+  if (const long result = SSL_get_verify_result(session); result != X509_V_OK) {
+    return std::string("its certificate is refused (") + X509_verify_cert_error_string(result) +
            "); check the name in the URL, and --cluster-ca";
   }
   return certificate_failure().value_or(
       "the TLS handshake failed; if that port has no TLS, write valkey://");
 }
 
-std::optional<std::string> Dialer::certificate_failure() const {
+std::optional<std::string> Connector::certificate_failure() const {
   if (!was_asked_for_certificate_) return std::nullopt;
-  return plan_.tls->has_certificate()
+  return !target_.tls->identity().subject.empty()
              ? "it did not accept this broker's certificate; check that --cluster-certificate is "
                "still valid, and from an authority in its tls-ca-cert-file"
              : "it wants a client certificate; set --cluster-certificate and --cluster-key";

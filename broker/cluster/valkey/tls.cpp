@@ -1,4 +1,4 @@
-#include "broker/cluster/client_tls.h"
+#include "broker/cluster/valkey/tls.h"
 
 #include <openssl/err.h>
 #include <openssl/ssl.h>
@@ -29,26 +29,20 @@ void trust_authorities(SSL_CTX* context, const std::filesystem::path& ca) {
 
 }  // namespace
 
-void ClientTls::renew() {
-  const std::array stamps{net::FileStamp(settings_.ca), net::FileStamp(settings_.certificate),
-                          net::FileStamp(settings_.key)};
-  if (context_ && stamps == loaded_) return;
-  auto fresh = net::own(SSL_CTX_new(TLS_client_method()));
-  SSL_CTX_set_min_proto_version(fresh.get(), TLS1_2_VERSION);
-  SSL_CTX_set_options(fresh.get(), SSL_OP_IGNORE_UNEXPECTED_EOF | SSL_OP_NO_RENEGOTIATION);
-  trust_authorities(fresh.get(), settings_.ca);
-  if (has_certificate()) {
-    warnings_ = net::load_identity(fresh.get(), net::TlsSide::kClient,
-                                   {"cluster certificate", settings_.certificate},
-                                   {"cluster key", settings_.key})
-                    .warnings;
-  }
-  context_ = std::move(fresh);
-  loaded_ = stamps;
+net::TlsConfig tls_config(const Settings& settings) {
+  return {net::TlsSide::kClient,
+          {settings.ca, settings.certificate, settings.key},
+          [settings](SSL_CTX* context) {
+            trust_authorities(context, settings.ca);
+            if (settings.certificate.empty()) return net::Identity();
+            return net::load_identity(context, net::TlsSide::kClient,
+                                      {"cluster certificate", settings.certificate},
+                                      {"cluster key", settings.key});
+          }};
 }
 
-net::Handle<ssl_st> ClientTls::new_session(std::string host) const {
-  auto session = net::own(SSL_new(context_.get()));
+net::Handle<ssl_st> new_tls_session(const net::TlsContext& tls, std::string host) {
+  auto session = tls.new_session();
   if (X509_VERIFY_PARAM_set1_ip_asc(SSL_get0_param(session.get()), host.c_str()) != 1) {
     if (host.ends_with('.')) host.pop_back();
     if (SSL_set1_host(session.get(), host.c_str()) != 1) throw std::bad_alloc();

@@ -1,4 +1,4 @@
-#include "broker/cluster/link.h"
+#include "broker/cluster/valkey/connection.h"
 
 #include <fmt/format.h>
 
@@ -14,12 +14,13 @@ std::optional<Position> Position::parse(std::string_view id) {
 
 std::string Position::id() const { return fmt::format("{}-{}", epoch, index); }
 
-Link::Link(net::Loop& loop, const Setup& setup, std::function<void(Value&)> on_value)
+ValkeyConnection::ValkeyConnection(net::Loop& loop, const Setup& setup,
+                                   std::function<void(Value&)> on_value)
     : setup_(setup),
       on_value_(std::move(on_value)),
-      reader_(setup.largest_text),
-      dialer_(
-          loop, setup.plan,
+      reader_(setup.max_string_size),
+      connector_(
+          loop, setup.target,
           [this, &loop](net::Stream stream) {
             if (aborted_) return;
             net::Connection::Handler& handler = *this;
@@ -27,18 +28,18 @@ Link::Link(net::Loop& loop, const Setup& setup, std::function<void(Value&)> on_v
             connection_->set_paused(paused_);
           },
           [this](const std::string& reason) { fail(reason); }) {
-  const Server& server = setup.plan.server;
+  const Server& server = setup.target.server;
   if (!server.user.empty()) {
-    ask({"AUTH", server.user, server.password});
+    send_command({"AUTH", server.user, server.password});
   } else if (!server.password.empty()) {
-    ask({"AUTH", server.password});
+    send_command({"AUTH", server.password});
   }
-  if (server.database != 0) ask({"SELECT", std::to_string(server.database)});
-  greetings_ = unanswered_;
+  if (server.database != 0) send_command({"SELECT", std::to_string(server.database)});
+  login_replies_ = pending_replies_;
 }
 
-void Link::ask(std::initializer_list<std::string_view> command) {
-  ++unanswered_;
+void ValkeyConnection::send_command(std::initializer_list<std::string_view> command) {
+  ++pending_replies_;
   std::string text = fmt::format("*{}\r\n", command.size());
   for (const std::string_view word : command) {
     text += fmt::format("${}\r\n", word.size());
@@ -53,7 +54,7 @@ void Link::ask(std::initializer_list<std::string_view> command) {
   send(text);
 }
 
-void Link::send(std::string_view bytes) {
+void ValkeyConnection::send(std::string_view bytes) {
   if (connection_) {
     connection_->send(bytes);
   } else {
@@ -61,71 +62,72 @@ void Link::send(std::string_view bytes) {
   }
 }
 
-std::size_t Link::on_input(std::string_view bytes) {
+std::size_t ValkeyConnection::on_input(std::string_view bytes) {
   silent_ticks_ = 0;
-  has_heard_ |= !bytes.empty();
+  has_received_ |= !bytes.empty();
   for (std::string_view rest = bytes; !rest.empty() && !aborted_;) {
-    if (auto value = reader_.next(rest)) take(*value);
+    if (auto value = reader_.next(rest)) on_value(*value);
     if (reader_.failed()) fail("what answers there is not Valkey or Redis");
   }
   return bytes.size();
 }
 
-void Link::take(Value& value) {
-  if (unanswered_ == 0 && value.kind != Value::Kind::kError) {
+void ValkeyConnection::on_value(Value& value) {
+  if (pending_replies_ == 0 && value.kind != Value::Kind::kError) {
     fail("it answered what was not asked");
     return;
   }
   if (value.kind == Value::Kind::kError) {
     // The rest of an error may repeat the command, and so the password.
     std::string_view text = value.text;
-    fail(greetings_ > 0 ? fmt::format("it refused the login or the database in the URL, with {}",
-                                      core::quote(core::take_until(text, ' ')))
-                        : "it answered " + core::quote(text));
+    fail(login_replies_ > 0
+             ? fmt::format("it refused the login or the database in the URL, with {}",
+                           core::quote(core::take_until(text, ' ')))
+             : "it answered " + core::quote(text));
     return;
   }
-  if (value.still_open == 0) --unanswered_;
-  if (greetings_ == 0) {
+  if (value.still_open == 0) --pending_replies_;
+  if (login_replies_ == 0) {
     on_value_(value);
   } else if (value.still_open == 0) {
-    --greetings_;
+    --login_replies_;
   }
 }
 
-void Link::on_input_end() {
+void ValkeyConnection::on_input_end() {
   const std::string closed = "it closed the connection";
-  if (has_heard_) {
+  if (has_received_) {
     fail(closed);
-  } else if (setup_.plan.server.secure) {
-    fail(dialer_.certificate_failure().value_or(closed));
+  } else if (setup_.target.server.secure) {
+    fail(connector_.certificate_failure().value_or(closed));
   } else {
     fail(closed + " at once; if that port has TLS, write valkeys://");
   }
 }
 
 // A large entry may take longer than the timeout to send.
-void Link::on_written() {
+void ValkeyConnection::on_written() {
   if (connection_ && connection_->backlog() > 0) silent_ticks_ = 0;
 }
 
-void Link::set_paused(bool paused) {
+void ValkeyConnection::set_paused(bool paused) {
   if (std::exchange(paused_, paused) != paused && connection_) connection_->set_paused(paused);
 }
 
-void Link::tick() {
-  silent_ticks_ = connection_ && unanswered_ > 0 && !paused_ ? silent_ticks_ + 1 : 0;
+void ValkeyConnection::tick() {
+  silent_ticks_ = connection_ && pending_replies_ > 0 && !paused_ ? silent_ticks_ + 1 : 0;
   if (silent_ticks_ > kTicksPerTimeout) {
-    fail("it did not answer within " + core::format_duration(setup_.plan.timeout));
+    fail("it did not answer within " + core::format_duration(setup_.target.timeout));
   }
 }
 
-void Link::fail(const std::string& reason) {
+void ValkeyConnection::fail(const std::string& reason) {
   if (aborted_) return;
   abort();
   setup_.on_failure(reason);
 }
 
-void Link::abort() {
+void ValkeyConnection::abort() {
   if (!std::exchange(aborted_, true) && connection_) connection_->abort();
 }
 

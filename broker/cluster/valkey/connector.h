@@ -6,29 +6,29 @@
 #include <string>
 #include <vector>
 
-#include "broker/cluster/client_tls.h"
 #include "broker/cluster/server.h"
+#include "broker/cluster/valkey/tls.h"
 #include "broker/net/events.h"
 #include "broker/net/socket.h"
 #include "broker/net/stream.h"
 
 namespace holler::cluster {
 
-// Looks a server up, and tries its addresses in turn. It calls one of its callbacks, once, and
-// never from its constructor.
-class Dialer {
+// Resolves a server's name, tries its addresses in order, and does any TLS handshake. It calls
+// exactly one of its callbacks, and never from its constructor.
+class Connector {
  public:
-  struct Plan {
+  struct Target {
     const Server& server;
-    const ClientTls* tls;    // Null without TLS.
-    core::Duration timeout;  // For each address.
+    const net::TlsContext* tls;  // Null without TLS.
+    core::Duration timeout;      // For each address.
   };
 
-  Dialer(net::Loop& loop, const Plan& plan, std::function<void(net::Stream)> on_ready,
-         std::function<void(const std::string&)> on_failure);
+  Connector(net::Loop& loop, const Target& target, std::function<void(net::Stream)> on_ready,
+            std::function<void(const std::string&)> on_failure);
 
-  // Why a server that asked for a certificate has hung up without an answer; nothing if it did not
-  // ask. With TLS 1.3, it does so only after the stream is ready.
+  // The likely reason why a server that asked for a client certificate has closed the connection;
+  // nothing if it did not ask. With TLS 1.3, that happens only after the stream is ready.
   std::optional<std::string> certificate_failure() const;
 
  private:
@@ -38,7 +38,7 @@ class Dialer {
   std::string failure() const;
 
   net::Loop& loop_;
-  const Plan plan_;
+  const Target target_;
   const std::function<void(net::Stream)> on_ready_;
   const std::function<void(const std::string&)> on_failure_;
   std::future<std::vector<net::Address>> lookup_;

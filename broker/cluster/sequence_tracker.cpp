@@ -1,0 +1,24 @@
+#include "broker/cluster/sequence_tracker.h"
+
+#include <cstddef>
+#include <utility>
+
+namespace holler::cluster {
+
+SequenceTracker::Order SequenceTracker::check(const Stamp& stamp) {
+  constexpr std::size_t kMaxSenders = 10'000;
+  // Each restart of a broker makes a new sender, so those not seen recently are forgotten.
+  if (senders_.size() >= kMaxSenders) {
+    std::erase_if(senders_, [&](const auto& each) {
+      return clock_ - each.second.last_seen >= kMaxSenders / 2;
+    });
+  }
+  const auto [found, is_new] = senders_.try_emplace(stamp.sender, Sender{stamp.number, 0});
+  found->second.last_seen = ++clock_;
+  if (is_new) return stamp.follows_loss ? Order::kAfterGap : Order::kNext;
+  if (stamp.number <= found->second.number) return Order::kDuplicate;
+  return std::exchange(found->second.number, stamp.number) + 1 == stamp.number ? Order::kNext
+                                                                               : Order::kAfterGap;
+}
+
+}  // namespace holler::cluster

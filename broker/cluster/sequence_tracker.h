@@ -1,0 +1,27 @@
+#pragma once
+
+#include <cstdint>
+#include <unordered_map>
+
+#include "broker/cluster/entry.h"
+
+namespace holler::cluster {
+
+// Remembers the last entry number of each other broker, to detect duplicates and gaps.
+class SequenceTracker {
+ public:
+  enum class Order : std::uint8_t { kNext, kDuplicate, kAfterGap };
+
+  Order check(const Stamp& stamp);
+
+ private:
+  struct Sender {
+    std::uint64_t number;
+    std::uint64_t last_seen;
+  };
+
+  std::unordered_map<std::uint64_t, Sender> senders_;
+  std::uint64_t clock_ = 0;
+};
+
+}  // namespace holler::cluster

@@ -1,0 +1,145 @@
+#include "broker/cluster/stream_reader.h"
+
+#include <algorithm>
+
+namespace holler::cluster {
+namespace {
+
+constexpr std::size_t kMaxOwnEntries = 4096;
+// Valkey builds a whole reply in its own memory.
+constexpr std::size_t kReplyBytes = 2 * core::kMiB;
+constexpr std::size_t kMaxEntriesPerReply = 1024;
+constexpr std::size_t kFloodBytes = 32 * core::kKiB;
+constexpr core::Duration kFloodPause{2};
+
+// XREAD answers [[key, [[id, [name, value, ...]], ...]]].
+constexpr std::size_t kEntryDepth = 4;
+constexpr std::size_t kPartsOfEntry = 5;
+
+}  // namespace
+
+StreamReader::StreamReader(net::Loop& loop, Setup setup)
+    : setup_(std::move(setup)), pause_(loop, [this] { read_next(); }) {}
+
+void StreamReader::attach(ValkeyConnection& connection, Position joined) {
+  const Position before_joining{joined.epoch, joined.index - 1};
+  if (!cursor_) {
+    cursor_ = before_joining;
+  } else if (cursor_->epoch != joined.epoch) {
+    setup_.on_gap("the stream has been emptied");
+    cursor_ = {joined.epoch, 0};
+    run_id_.reset();
+  } else if (cursor_->index >= joined.index) {
+    setup_.on_gap("the stream has gone back to an earlier state");
+    cursor_ = before_joining;
+    run_id_.reset();
+  } else if (!run_id_) {
+    run_id_.emplace();  // The connection broke before a run_id was read, so assume a change.
+  }
+  connection_ = &connection;
+  newest_own_ = joined.index;
+  read_next();
+}
+
+void StreamReader::detach() {
+  connection_ = nullptr;
+  parts_.clear();
+  own_.clear();
+  own_bytes_ = 0;
+  read_pending_ = has_reply_ = false;
+}
+
+void StreamReader::on_own_append(Position position, std::size_t bytes) {
+  if (own_.size() < kMaxOwnEntries) own_.push_back(position.index);
+  own_bytes_ += bytes;
+  newest_own_ = position.index;
+  if (read_pending_) return;
+  skip_own();
+  if (!own_.empty()) read_next();
+}
+
+void StreamReader::skip_own() {
+  for (; cursor_ && !own_.empty() && own_.front() <= cursor_->index + 1; own_.pop_front()) {
+    cursor_->index = std::max(cursor_->index, own_.front());
+  }
+}
+
+// If this broker's own appends got consecutive ids, no other broker has written in between. Under
+// heavy load it then skips the read, which would only return its own entries.
+void StreamReader::read_next() {
+  if (connection_ == nullptr || !cursor_ || read_pending_) return;
+  skip_own();
+  if (std::exchange(own_bytes_, 0) >= kFloodBytes && cursor_->index >= newest_own_) {
+    pause_.start(kFloodPause);
+    return;
+  }
+  read_pending_ = true;
+  expected_index_ = newest_own_;
+  const std::size_t count =
+      std::clamp<std::size_t>(kReplyBytes / largest_entry_, 1, kMaxEntriesPerReply);
+  largest_entry_ = largest_entry_ / 2 + 1;
+  connection_->send_command({"XREAD", "COUNT", std::to_string(count), "BLOCK",
+                             std::to_string(setup_.block_time.count()), "STREAMS", kStreamKey,
+                             cursor_->id()});
+}
+
+void StreamReader::on_reply(Value& value) {
+  const auto [depth, still_open] = std::pair(value.depth, value.still_open);
+  if (depth == 0 && cursor_ && expected_index_ > cursor_->index) {
+    connection_->fail("what was appended to the stream cannot be read from it");
+    return;
+  }
+  if (!std::exchange(has_reply_, true)) setup_.on_reading();
+  if (depth >= kEntryDepth) {
+    if (parts_.size() <= kPartsOfEntry) parts_.push_back(std::move(value));
+    if (still_open < kEntryDepth) finish_entry();
+  }
+  if (still_open > 0) return;
+  read_pending_ = false;
+  read_next();
+}
+
+void StreamReader::finish_entry() {
+  std::vector<Value> parts = std::exchange(parts_, {});
+  const auto position = Position::parse(parts.front().text);
+  if (!position || !cursor_ || position->epoch != cursor_->epoch ||
+      position->index <= cursor_->index) {
+    connection_->fail("the stream has been emptied or replaced");
+    return;
+  }
+  if (std::exchange(cursor_->index, position->index) + 1 != position->index) {
+    setup_.on_gap("the stream was trimmed before this broker had read it; raise --cluster-backlog");
+  }
+  if (parts.size() > 2 && parts[1].text == "joined") {
+    // The new server may lack the old one's last entries, and their senders may be gone, so
+    // sequence numbers cannot be relied on to show the loss.
+    if (std::exchange(run_id_, parts[2].text).value_or(parts[2].text) != parts[2].text) {
+      setup_.on_gap("Valkey has restarted or failed over, and may have lost its last entries");
+    }
+    return;
+  }
+
+  const auto is_text = [](const Value& part) { return part.kind == Value::Kind::kText; };
+  const bool is_complete = parts.size() == kPartsOfEntry && parts[1].text == "d" &&
+                           parts[3].text == "p" && std::ranges::all_of(parts, is_text);
+  accept(is_complete ? Entry::parse(parts[2].text, std::move(parts[4].text)) : nullptr);
+}
+
+void StreamReader::accept(std::unique_ptr<Entry> entry) {
+  if (entry) {
+    largest_entry_ = std::max(largest_entry_, entry->weight());
+    if (entry->stamp().sender == setup_.own_sender) return;
+    const SequenceTracker::Order order = sequences_.check(entry->stamp());
+    if (order == SequenceTracker::Order::kDuplicate) return;
+    if (order == SequenceTracker::Order::kAfterGap) {
+      setup_.on_gap("some of what another broker sent never came");
+    }
+  }
+  if (!entry || !entry->is_sound(setup_.max_payload, setup_.are_properties)) {
+    setup_.on_gap("an entry of the stream is damaged, or beyond this broker's --max-payload");
+  } else {
+    setup_.on_entry(std::move(entry));
+  }
+}
+
+}  // namespace holler::cluster

@@ -1,0 +1,124 @@
+#include "broker/cluster/stream_writer.h"
+
+#include <event2/util.h>
+
+#include <algorithm>
+
+namespace holler::cluster {
+namespace {
+
+constexpr std::size_t kAppendWindow = 2 * core::kMiB;
+constexpr std::size_t kEntryOverhead = 64;
+constexpr std::size_t kTrimsPerCap = 16;
+
+// Valkey takes an id from its clock, unless the last id is later; then it adds one to that. So in a
+// stream that starts far in the future, ids are consecutive, and a skipped id means a lost entry.
+// The appended entry holds the server's run_id, so that readers notice a restart or a failover.
+constexpr std::uint64_t kFirstEpoch = 1'000'000'000'000'000;
+constexpr std::string_view kJoinScript = R"(
+local run = redis.call('INFO', 'server'):match('run_id:(%w+)')
+local id = redis.call('XADD', KEYS[1], '*', 'joined', run)
+if #id:match('%d+') < 16 then id = redis.call('XADD', KEYS[1], ARGV[1], 'joined', run) end
+return id)";
+
+// Valkey caps a stream only by its number of entries, whose sizes vary too much for that.
+constexpr std::string_view kTrimScript = R"(
+local length = redis.call('XLEN', KEYS[1])
+while length > 1 and redis.call('MEMORY', 'USAGE', KEYS[1], 'SAMPLES', 0) > tonumber(ARGV[1]) do
+  length = math.floor(length * 7 / 8)
+  redis.call('XTRIM', KEYS[1], 'MAXLEN', length)
+end
+return length)";
+
+Position start_of_new_stream() {
+  std::uint64_t random = 0;
+  evutil_secure_rng_get_bytes(&random, sizeof(random));
+  return {kFirstEpoch + random % kFirstEpoch, 1};
+}
+
+}  // namespace
+
+StreamWriter::StreamWriter(Setup setup) : setup_(std::move(setup)) {
+  setup_.stream_cap = std::max(setup_.stream_cap, setup_.min_stream_cap);
+}
+
+void StreamWriter::attach(ValkeyConnection& connection) {
+  connection_ = &connection;
+  trim();
+  connection.send_command({"EVAL", kJoinScript, "1", kStreamKey, start_of_new_stream().id()});
+}
+
+void StreamWriter::detach() {
+  connection_ = nullptr;
+  last_position_.reset();
+  sent_ = sent_weight_ = 0;
+}
+
+void StreamWriter::trim() {
+  bytes_since_trim_ = 0;
+  connection_->send_command(
+      {"EVAL", kTrimScript, "1", kStreamKey, std::to_string(setup_.stream_cap)});
+}
+
+bool StreamWriter::halve_stream_cap() {
+  const std::size_t half = std::max(setup_.stream_cap / 2, setup_.min_stream_cap);
+  return std::exchange(setup_.stream_cap, half) != half;
+}
+
+void StreamWriter::on_reply(const Value& reply) {
+  if (reply.kind == Value::Kind::kNumber) return;  // The reply to a trim.
+  const auto position = Position::parse(reply.text);
+  if (!position || (last_position_ && (sent_ == 0 || position->epoch != last_position_->epoch ||
+                                       position->index <= last_position_->index))) {
+    connection_->fail("the stream has been emptied or replaced");
+    return;
+  }
+  if (std::exchange(last_position_, position)) {
+    const std::size_t weight = unconfirmed_.front().weight;
+    --sent_;
+    sent_weight_ -= weight;
+    pop();
+    setup_.on_appended(*position, weight);
+  } else {
+    setup_.on_joined(*position);
+  }
+  send_more();
+}
+
+void StreamWriter::add(Draft draft) {
+  const std::size_t weight = draft.batches.empty() ? 0 : draft.weight();
+  weight_ += weight;
+  unconfirmed_.push_back({{setup_.sender, ++last_number_}, std::move(draft), weight});
+  send_more();
+}
+
+void StreamWriter::probe() {
+  if (last_position_ && unconfirmed_.empty()) add({});
+}
+
+void StreamWriter::send_more() {
+  while (last_position_ && sent_ < unconfirmed_.size() && sent_weight_ < kAppendWindow) {
+    const auto& [stamp, draft, weight] = unconfirmed_[sent_++];
+    sent_weight_ += weight;
+    connection_->send_command({"XADD", kStreamKey, "NOMKSTREAM", "*", "d",
+                               draft.description(stamp, setup_.reply_key), "p", draft.payloads});
+    bytes_since_trim_ += kEntryOverhead + draft.batches.size() + draft.payloads.size();
+    if (bytes_since_trim_ >= setup_.stream_cap / kTrimsPerCap) trim();
+  }
+}
+
+bool StreamWriter::drop_oldest(std::size_t capacity) {
+  const std::size_t before = weight_;
+  while (sent_ == 0 && weight_ > capacity && unconfirmed_.size() > 1) {
+    pop();
+    unconfirmed_.front().stamp.follows_loss = true;
+  }
+  return weight_ < before;
+}
+
+void StreamWriter::pop() {
+  weight_ -= unconfirmed_.front().weight;
+  unconfirmed_.pop_front();
+}
+
+}  // namespace holler::cluster

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <deque>
+#include <functional>
+
+#include "broker/cluster/entry.h"
+#include "broker/cluster/valkey/connection.h"
+
+namespace holler::cluster {
+
+// Numbers this broker's entries and appends them to the stream in order. It keeps each until Valkey
+// confirms it, and resends the unconfirmed ones on a new connection. Runs on the bridge's thread.
+class StreamWriter {
+ public:
+  struct Setup {
+    std::uint64_t sender;
+    std::size_t stream_cap;  // In bytes.
+    std::size_t min_stream_cap;
+    // Called with the position of the first entry that a new connection appends.
+    std::function<void(Position)> on_joined;
+    std::function<void(Position, std::size_t bytes)> on_appended;
+    std::string reply_key;  // Every entry carries it.
+  };
+
+  explicit StreamWriter(Setup setup);
+
+  void attach(ValkeyConnection& connection);
+  void detach();
+  void on_reply(const Value& reply);
+
+  void add(Draft draft);
+  // Drops the oldest entries beyond `capacity` bytes, but never the newest. False if none went.
+  bool drop_oldest(std::size_t capacity);
+  // Appends an empty entry, which tests the connection and lets readers notice a gap before it.
+  void probe();
+  // For a server with less memory than the cap. False if the cap is at its minimum.
+  bool halve_stream_cap();
+
+  // The bytes of unconfirmed entries, not counting probes.
+  std::size_t weight() const { return weight_; }
+  std::size_t stream_cap() const { return setup_.stream_cap; }
+
+ private:
+  struct Unconfirmed {
+    Stamp stamp;
+    Draft draft;
+    std::size_t weight;
+  };
+
+  void send_more();
+  void trim();
+  void pop();
+
+  Setup setup_;
+  ValkeyConnection* connection_ = nullptr;
+  std::optional<Position> last_position_;  // The last append on this connection.
+  std::deque<Unconfirmed> unconfirmed_;
+  std::uint64_t last_number_ = 0;
+  std::size_t weight_ = 0;
+  std::size_t sent_ = 0;  // How many of `unconfirmed_` have been sent.
+  std::size_t sent_weight_ = 0;
+  std::size_t bytes_since_trim_ = 0;
+};
+
+}  // namespace holler::cluster
