@@ -3,7 +3,6 @@
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
-#include <map>
 #include <optional>
 #include <stdexcept>
 #include <system_error>
@@ -23,10 +22,10 @@
 #include "broker/net/events.h"
 #include "broker/net/socket.h"
 #include "broker/net/tls/tls_watch.h"
-#include "broker/protocols/amqp/make_session.h"
-#include "broker/protocols/frame/make_session.h"
-#include "broker/protocols/http/make_session.h"
-#include "broker/protocols/line/make_session.h"
+#include "broker/protocols/amqp/protocol.h"
+#include "broker/protocols/frame/protocol.h"
+#include "broker/protocols/http/protocol.h"
+#include "broker/protocols/line/protocol.h"
 #include "broker/server/broker.h"
 #include "broker/server/password.h"
 #include "broker/store/postgres/home.h"
@@ -229,18 +228,13 @@ void serve(const Sources& sources, const Options& loaded, Log& log) {
   options.settings.warn = [&log](std::string_view text) { log.warn(text); };
   options.settings.inform = [&log](std::string_view text) { log.info(text); };
   options.settings.cluster.are_properties = amqp::are_properties;
-  server::Broker broker(options.settings, options.store.empty() ? stores_for(options, log)
-                                                                : shared_stores_for(options, log));
-  const std::map<std::string_view, server::Broker::MakeSession> session_makers{
-      {"lines", line::make_session},
-      {"frames", frame::session_maker(options.settings.threads)},
-      {"http", http::session_maker(options.http, line::make_session)},
-      {"amqp", amqp::make_session},
-  };
+  server::Broker broker(
+      options.settings,
+      options.store.empty() ? stores_for(options, log) : shared_stores_for(options, log),
+      {line::protocol(), frame::protocol(), http::protocol(options.http), amqp::protocol()});
   for (OpenPort& port : ports) {
-    const auto& maker = session_makers.at(port.service->name);
     const net::TlsContext* tls = options.tls.covers(*port.service) ? preflight.tls.get() : nullptr;
-    for (auto& socket : port.sockets) broker.serve(std::move(socket), maker, tls);
+    for (auto& socket : port.sockets) broker.serve(std::move(socket), port.service->name, tls);
   }
 
   const auto stop = [&] {

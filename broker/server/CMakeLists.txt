@@ -30,5 +30,5 @@ add_library(holler_server STATIC
   stored_output.cpp
   user_table.cpp)
 target_link_libraries(holler_server
-  PUBLIC holler_cluster holler_net holler_engine PRIVATE fmt::fmt PkgConfig::libevent PkgConfig::libsodium
+  PUBLIC holler_cluster holler_net holler_engine holler_session PRIVATE fmt::fmt PkgConfig::libevent PkgConfig::libsodium
     Threads::Threads)

@@ -23,7 +23,7 @@ Authenticator::Authenticator(Shard& shard, std::shared_ptr<const UserTable> rost
       timer_(shard.loop(), [this] { close_latecomers(); }) {}
 
 void Authenticator::greet(Client& client, std::string_view certified_name) {
-  const bool is_http = client.protocol_.logs_in_each_request;
+  const bool is_http = client.protocol_->logs_in_each_request;
   const Account* pass = user_table_->find(is_http ? "" : certified_name);
   if (pass == nullptr) pass = user_table_->find("");
   const Refusal refusal = pass == nullptr ? Refusal() : admit(client, *pass, /*by_password=*/false);
@@ -87,7 +87,8 @@ void Authenticator::close_latecomers() {
 
 void Authenticator::log_in(Client& client, std::string_view user, std::string_view password) {
   if (!user_table_->has_users()) {
-    client.on_login(client.account_ == nullptr ? log_in_by_certificate(client, "") : std::nullopt);
+    client.session_->on_login(client.account_ == nullptr ? log_in_by_certificate(client, "")
+                                                         : std::nullopt);
     return;
   }
   const Account* pass = user_table_->find(user);
@@ -100,10 +101,10 @@ void Authenticator::log_in(Client& client, std::string_view user, std::string_vi
               .hash = is_decoy ? user_table_->decoy_hash() : pass->user.password_hash,
               .is_decoy = is_decoy};
   if (shard_.broker().password_checker().check(std::move(login))) {
-    client.on_login(admit(client, *pass, /*by_password=*/true));
+    client.session_->on_login(admit(client, *pass, /*by_password=*/true));
   } else {
     client.logging_in_ = true;
-    client.work_left_ = 0;
+    client.set_budget(0);
   }
 }
 
@@ -113,7 +114,7 @@ void Authenticator::read_answers() {
     Client* client = shard_.find(login.client);
     if (client == nullptr || !client->is_open()) continue;
     client->logging_in_ = false;
-    client->on_login(conclude(*client, login));
+    client->session_->on_login(conclude(*client, login));
     client->resume_later();
   }
 }
@@ -143,7 +144,8 @@ Refusal Authenticator::log_in_by_certificate(Client& client, std::string_view us
 void Authenticator::pass_on(Client& client, net::Stream stream) {
   const Account* pass = client.account_;
   set_account(client, nullptr);  // First, or the two would count as two connections.
-  std::unique_ptr<Client> successor = client.make_successor(shard_, std::move(stream));
+  std::unique_ptr<Client> successor =
+      std::make_unique<Client>(shard_, std::move(stream), *client.next_protocol_);
   successor->slot_ = std::move(client.slot_);
   if (pass == nullptr) {
     greet(*successor, "");
@@ -184,6 +186,7 @@ Refusal Authenticator::admit(Client& client, const Account& pass, bool by_passwo
 
 void Authenticator::set_account(Client& client, const Account* pass) {
   const Account* old = std::exchange(client.account_, pass);
+  client.set_user(pass == nullptr ? nullptr : &pass->user);
   // The same user after a reload. To count anew would show other shards room that is not there.
   if (old != nullptr && pass != nullptr && old->usage == pass->usage) return;
   if (old != nullptr) {
@@ -209,10 +212,10 @@ void Authenticator::apply_rights(Client& client) {
   }
   for (const auto& [pattern, tag] : lost) {
     client.unsubscribe(pattern, tag);
-    client.write_revoked(pattern, tag);
+    client.sinks_.messages->on_revoked(pattern, tag);
   }
   if (client.storage_) client.storage_->apply_rights();
-  client.on_rights_changed();
+  client.session_->on_rights_changed();
 }
 
 void Authenticator::replace_user_table(std::shared_ptr<const UserTable> roster) {
@@ -225,7 +228,7 @@ void Authenticator::replace_user_table(std::shared_ptr<const UserTable> roster) 
     const bool is_void = pass == nullptr || (client->by_password_ && user_table_->has_users() &&
                                              pass->user.password_hash != user.password_hash);
     if (is_void) {
-      client->expect_departure();
+      client->mark_close_orderly();
       client->cut_off(user.name.empty() ? Error{ErrorCode::kDenied, "this broker now needs a login"}
                                         : Error{ErrorCode::kAuth,
                                                 "this user or its password is no longer valid"});

@@ -15,8 +15,9 @@
 
 namespace holler::server {
 
-Broker::Broker(Settings settings, Stores stores)
+Broker::Broker(Settings settings, Stores stores, std::vector<session::Protocol> protocols)
     : settings_(std::move(settings)),
+      protocols_(std::move(protocols)),
       user_table_(std::make_shared<UserTable>(settings_.access, nullptr)) {
   for (std::size_t index = 0; index < settings_.threads; ++index) {
     shards_.push_back(std::make_unique<Shard>(*this, index, user_table_));
@@ -58,18 +59,27 @@ Broker::~Broker() = default;
 
 net::Loop& Broker::main_loop() { return shards_.front()->loop(); }
 
-void Broker::serve(net::Descriptor listening_socket, const MakeSession& make_session,
+void Broker::serve(net::Descriptor listening_socket, std::string_view protocol_name,
                    const net::TlsContext* tls) {
+  const auto found = std::ranges::find(protocols_, protocol_name, &session::Protocol::name);
+  if (found == protocols_.end()) throw std::invalid_argument("no protocol has that name");
+  const session::Protocol& protocol = *found;
+  info_.ports[protocol.name] = net::local_address(listening_socket.get()).port();
   if (tls != nullptr) tls_ = tls;
   listeners_.emplace_back(
       main_loop(), std::move(listening_socket),
-      [this, make_session, tls](net::Descriptor socket) {
-        deal(std::move(socket), make_session, tls);
-      },
+      [this, &protocol, tls](net::Descriptor socket) { deal(std::move(socket), protocol, tls); },
       [this](int error) { report_accept_failure(error); });
 }
 
-void Broker::deal(net::Descriptor socket, const MakeSession& make_session,
+const session::Protocol* Broker::find_websocket(std::string_view path) const {
+  const auto found = std::ranges::find_if(protocols_, [&](const session::Protocol& protocol) {
+    return protocol.websocket && protocol.websocket->path == path;
+  });
+  return found == protocols_.end() ? nullptr : &*found;
+}
+
+void Broker::deal(net::Descriptor socket, const session::Protocol& protocol,
                   const net::TlsContext* tls) {
   // A task must be copyable.
   const auto arrival = std::make_shared<Arrival>(Arrival{.socket = std::move(socket)});
@@ -83,8 +93,8 @@ void Broker::deal(net::Descriptor socket, const MakeSession& make_session,
     report_full();
     return;
   }
-  first.run_on(index, [arrival, make_session, tls](Shard& shard) {
-    shard.connection_setup().receive(arrival, tls, make_session);
+  first.run_on(index, [arrival, &protocol, tls](Shard& shard) {
+    shard.connection_setup().receive(arrival, tls, protocol);
   });
 }
 

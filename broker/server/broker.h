@@ -45,15 +45,13 @@ struct Stores {
 // connection and deals them out in turn.
 class Broker {
  public:
-  // Called on the thread of the shard that gets the connection.
-  using MakeSession = std::function<std::unique_ptr<Client>(Shard&, net::Stream)>;
-
   // Throws if the store cannot be opened.
-  Broker(Settings settings, Stores stores);
+  Broker(Settings settings, Stores stores, std::vector<session::Protocol> protocols);
   ~Broker();
 
+  // `protocol` names one of those given to the constructor.
   // `tls` may be null, and must last as long as run().
-  void serve(net::Descriptor listening_socket, const MakeSession& make_session,
+  void serve(net::Descriptor listening_socket, std::string_view protocol,
              const net::TlsContext* tls = nullptr);
   // Returns when stop() has run its course.
   void run();
@@ -76,6 +74,9 @@ class Broker {
   LargeInput::Turns& large_input_turns() { return large_input_turns_; }
   core::SharedEncodings& shared_encodings() { return shared_encodings_; }
   PasswordChecker& password_checker() { return *password_checker_; }
+  const session::BrokerInfo& info() const { return info_; }
+  // Null if no protocol has that path.
+  const session::Protocol* find_websocket(std::string_view path) const;
   std::chrono::seconds uptime() const;
   const Settings& settings() const { return settings_; }
   const std::vector<std::unique_ptr<Shard>>& shards() const { return shards_; }
@@ -84,11 +85,13 @@ class Broker {
  private:
   using Clock = std::chrono::steady_clock;
 
-  void deal(net::Descriptor socket, const MakeSession& make_session, const net::TlsContext* tls);
+  void deal(net::Descriptor socket, const session::Protocol& protocol, const net::TlsContext* tls);
   void report_accept_failure(int error);
   std::shared_ptr<const core::User> find_user(std::string_view name);
 
   const Settings settings_;
+  const std::vector<session::Protocol> protocols_;
+  session::BrokerInfo info_{settings_.limits, settings_.threads, settings_.login_timeout};
   const Clock::time_point started_ = Clock::now();
   ConnectionLimit connection_limit_{settings_.max_connections};
   LargeInput::Turns large_input_turns_;

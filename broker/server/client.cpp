@@ -28,16 +28,26 @@ constexpr core::Duration kFarewellDeadline = std::chrono::seconds(3);
 
 }  // namespace
 
-Client::Client(Shard& shard, net::Stream stream, const Protocol& protocol)
-    : shard_(shard),
+Client::Client(Shard& shard, net::Stream stream, const session::Protocol& protocol)
+    : Transport(connection_, shard.router()),
+      Topics(shard.router()),
+      SessionContext(shard.broker().info(), *this, *this, *this, *this),
+      shard_(shard),
       router_(shard.router()),
-      protocol_(protocol),
+      protocol_(&protocol),
       id_(shard.next_client_id()),
+      certified_name_(stream.certified_name),
       connection_(shard.loop(), std::move(stream), *this),
-      connected_at_(static_cast<std::uint32_t>(shard.broker().uptime().count())) {}
+      connected_at_(static_cast<std::uint32_t>(shard.broker().uptime().count())),
+      session_(protocol.make_session(*this)),
+      sinks_(session_->sinks()) {}
+
+Client::~Client() {
+  if (!has_freed_buffers_) session_->on_closed();
+}
 
 void Client::log_in(std::string_view user, std::string_view password) {
-  route();
+  router_.flush();
   shard_.authenticator().log_in(*this, user, password);
 }
 
@@ -46,7 +56,7 @@ Refusal Client::log_in_by_certificate(std::string_view user) {
 }
 
 void Client::log_out() {
-  route();
+  router_.flush();
   shard_.authenticator().log_out(*this);
 }
 
@@ -55,18 +65,11 @@ void Client::set_peer(const net::Address& address) {
   shard_.authenticator().note_new_address(*this);
 }
 
-const core::Rights& Client::rights() const {
-  static const core::Rights kNone;
-  return account_ == nullptr ? kNone : account_->user.rights;
-}
-
 bool Client::has_users() const { return shard_.authenticator().user_table().has_users(); }
 
-bool Client::requires_login() const {
-  return shard_.authenticator().user_table().find("") == nullptr;
-}
+bool Client::is_required() const { return shard_.authenticator().user_table().find("") == nullptr; }
 
-Refusal Client::lack_of_room() {
+Refusal Client::connection_limit_refusal() {
   return found_broker_full_ && account_ == nullptr
              ? Refusal(shard_.authenticator().refuse_as_full())
              : std::nullopt;
@@ -85,11 +88,11 @@ bool Client::takes_input() const { return is_open() && !shard_.stopping() && !is
 
 // Credit counts bytes on the wire, where a batch has its topic and headers once. When they expand
 // far beyond it and memory is short, only not reading can hold the publisher.
-bool Client::is_made_to_wait() const {
+bool Client::is_input_suspended() const {
   if (logging_in_ || waits_for_turn_ || must_read_first()) return true;
   // A blocked session sets its publishes aside, and is read for what may unblock or end it.
   if (storage_ && storage_->is_busy() && !storage_->blocked_) return true;
-  if (protocol_.pacing == Pacing::kByReading) return is_held();
+  if (protocol_->pacing == Pacing::kByReading) return is_paused();
   return stalled_ &&
          (published_while_held_ >= kFarBeyondCredit || connection_.backlog() > kMostUnreadAnswers);
 }
@@ -100,23 +103,23 @@ bool Client::must_read_first() const {
 }
 
 void Client::note_published(std::size_t bytes) {
-  if (!is_held()) return;
+  if (!is_paused()) return;
   published_while_held_ =
       static_cast<std::uint32_t>(std::min(published_while_held_ + bytes, kFarBeyondCredit));
-  if (is_made_to_wait()) work_left_ = 0;
+  if (is_input_suspended()) set_budget(0);
 }
 
 std::size_t Client::on_input(std::string_view bytes) {
   // Whatever another shard had confirmed before this input was read is in the mail by now.
   shard_.read_mail();
-  if (!takes_input() || is_made_to_wait()) return 0;
+  if (!takes_input() || is_input_suspended()) return 0;
   const auto round = static_cast<std::uint32_t>(shard_.round());
   if (std::exchange(round_, round) != round) {
-    work_left_ = static_cast<std::int64_t>(router_.work_per_round());
+    set_budget(router_.work_per_round());
   }
   const std::size_t backlog_before = backlog();
-  const std::size_t used = must_log_in() ? consume_before_login(bytes) : consume(bytes);
-  route();
+  const std::size_t used = must_log_in() ? consume_before_login(bytes) : session_->on_input(bytes);
+  router_.flush();
   if (used < bytes.size() && !may_continue()) resume_later();
   if (used > 0) check_backlog(id_);
   if (used > 0 && has_partial_record_ && unfinished_bytes_ == 0) {
@@ -131,7 +134,8 @@ std::size_t Client::on_input(std::string_view bytes) {
 }
 
 std::size_t Client::consume_before_login(std::string_view bytes) {
-  const std::size_t used = consume(bytes.substr(0, kMostInputBeforeLogin - input_before_login_));
+  const std::size_t used =
+      session_->on_input(bytes.substr(0, kMostInputBeforeLogin - input_before_login_));
   input_before_login_ = static_cast<std::uint16_t>(input_before_login_ + used);
   if (!must_log_in()) {
     if (used < bytes.size()) resume_later();
@@ -144,7 +148,7 @@ std::size_t Client::consume_before_login(std::string_view bytes) {
 
 void Client::on_input_end() {
   shard_.read_mail();
-  if (takes_input() && !logging_in_) on_end_of_input();
+  if (takes_input() && !logging_in_) session_->on_end_of_input();
 }
 
 bool Client::has_room_for_input() const {
@@ -195,7 +199,7 @@ std::uint64_t Client::end_of_output() const {
   return connection_.bytes_written() + (waits_for_window() ? backlog() : connection_.backlog());
 }
 
-void Client::become_bystander() {
+void Client::make_lossy() {
   is_bystander_ = true;
   router_.note_bystander(*this);
 }
@@ -252,7 +256,7 @@ bool Client::is_subscribed(std::string_view pattern) const {
   return router_.topics().contains(*this, pattern);
 }
 
-std::string_view Client::lasting_pattern(std::string_view pattern) const {
+std::string_view Client::interned_pattern(std::string_view pattern) const {
   return router_.topics().stored(pattern);
 }
 
@@ -267,7 +271,7 @@ Refusal Client::request(std::uint64_t request, std::string_view topic, core::Mes
   if (auto refusal = router_.check_size(message)) return refusal;
   if (auto refusal = shard_.memory().check_room_for_subscription()) return refusal;
   // A client that is always read can answer itself.
-  if (!router_.has_responder(topic, protocol_.pacing == Pacing::kByCredit ? nullptr : this)) {
+  if (!router_.has_responder(topic, protocol_->pacing == Pacing::kByCredit ? nullptr : this)) {
     return Error{ErrorCode::kNoResponders,
                  fmt::format("nobody who could answer is subscribed to {}", topic)};
   }
@@ -275,10 +279,9 @@ Refusal Client::request(std::uint64_t request, std::string_view topic, core::Mes
   const std::string reply_topic = shard_.requests().open(id_, request, timeout);
   message.reply = reply_topic;
   const Receipt receipt = publish(topic, message);
-  route();
   if (receipt.refusal) shard_.requests().cancel(id_, request);
-  if (receipt.ticket != 0) {
-    storage().when_answered(receipt.ticket, [this, request](const engine::Answer& answer) {
+  if (receipt.command != 0) {
+    storage().when_answered(receipt.command, [this, request](const engine::Answer& answer) {
       if (answer.refusal) shard_.requests().fail(id_, request, *answer.refusal);
     });
   }
@@ -302,6 +305,7 @@ Refusal Client::set_name(std::string_view name) {
 }
 
 void Client::send(std::string_view bytes) {
+  router_.flush();
   spend(8 * bytes.size());
   if (storage_ && waits_for_window()) {
     storage_->output_.make_way(connection_.bytes_written() + connection_.backlog(), bytes.size());
@@ -309,7 +313,7 @@ void Client::send(std::string_view bytes) {
   connection_.send(bytes);
   if (backlog() > kMostUnreadAnswers &&
       (account_ == nullptr || shard_.memory().is_backlog_full())) {
-    work_left_ = 0;
+    set_budget(0);
   }
 }
 
@@ -320,7 +324,8 @@ void Client::deliver(core::Delivery& delivery, core::Tag tag) {
     return;
   }
   if (is_bystander_ && must_go_without()) return;
-  count_delivery(write_delivery(delivery, tag), batch.messages.size(), batch.payload_bytes);
+  count_delivery(sinks_.messages->on_messages(delivery, tag), batch.messages.size(),
+                 batch.payload_bytes);
   if (is_bystander_) return;
   if (batch.publisher_throttled) shard_.back_pressure().note_audience(*this, batch.publisher);
   check_backlog(batch.publisher);
@@ -359,14 +364,14 @@ void Client::tell_remote_gap() {
   for (const auto& [pattern, tag] : core::TopicMap::subscriptions_of(*this)) {
     if (shard_.cluster() == nullptr || shard_.cluster()->feeds(pattern) ||
         shard_.storage().has_followed())
-      write_remote_gap(pattern, tag);
+      sinks_.messages->on_gap({session::GapCause::kOtherBroker, pattern, tag});
   }
 }
 
 void Client::deliver_reply(std::uint64_t request, std::span<const core::Message> replies,
                            core::ClientId publisher) {
   for (const core::Message& reply : replies) {
-    count_delivery(write_reply(request, reply), 1, reply.payload.size());
+    count_delivery(sinks_.replies->on_reply(request, reply), 1, reply.payload.size());
   }
   check_backlog(publisher);
   if (publisher == kRemotePublisher && is_open() &&
@@ -395,17 +400,17 @@ void Client::check_backlog(core::ClientId cause) {
 void Client::on_written() {
   if (!is_open() && !has_freed_buffers_) {
     has_freed_buffers_ = true;
-    on_leave();
+    session_->on_closed();
   }
   count_partial_record(connection_.has_partial_record());
   if (backlog() == 0) largest_delivery_ = 0;
-  if (stalled_ && protocol_.pacing == Pacing::kByCredit && connection_.held_input_memory() > 0) {
+  if (stalled_ && protocol_->pacing == Pacing::kByCredit && connection_.held_input_memory() > 0) {
     resume_later();
   }
   if (backlog() == 0 && account_ == nullptr && is_open()) resume_later();
   if (has_missed_ && backlog() == 0) {
     has_missed_ = false;
-    write_gap({}, core::kUntagged);
+    sinks_.messages->on_gap({session::GapCause::kFellBehind});
   }
   if (has_missed_remote_) tell_remote_gap();
   if (watched_) shard_.back_pressure().note_progress(*this);
@@ -415,9 +420,9 @@ void Client::on_written() {
 void Client::hold() {
   if (holds_++ > 0) return;
   shard_.stats().paused_publishers.add();
-  on_held();
-  if (protocol_.pacing == Pacing::kByCredit) return;
-  work_left_ = 0;
+  session_->on_paused();
+  if (protocol_->pacing == Pacing::kByCredit) return;
+  set_budget(0);
   connection_.set_paused(true);
   report_pause();
 }
@@ -429,28 +434,28 @@ void Client::release() {
   shard_.stats().paused_publishers.subtract();
   connection_.set_paused(false);
   report_pause();
-  on_released();
+  session_->on_resumed();
 }
 
 // One that is not read cannot settle its jobs, so their deadlines stand still.
 void Client::report_pause() {
-  const bool is_paused = protocol_.pacing == Pacing::kByReading ? is_held() : waits_for_turn_;
-  if (storage_) storage_->set_paused(is_paused);
+  const bool is_unread = protocol_->pacing == Pacing::kByReading ? is_paused() : waits_for_turn_;
+  if (storage_) storage_->set_paused(is_unread);
 }
 
 void Client::close_with(const Refusal& farewell) {
-  route();
+  router_.flush();
   if (!is_open()) return;
   if (storage_ && storage_->unanswered_weight_ > 0) {
     if (!storage_->closing_) {
       storage_->closing_.emplace(farewell);
-      storage_->abandon();  // Room for its publishes may never come.
+      storage_->abandon(0);  // Room for its publishes may never come.
     }
-    work_left_ = 0;
+    set_budget(0);
     return;
   }
-  on_closing(/*discard_backlog=*/false);
-  if (farewell) write_farewell(*farewell);
+  session_->on_closing(/*discard_backlog=*/false);
+  if (farewell) session_->write_final_error(*farewell);
   connection_.close();
   leave();
 }
@@ -467,7 +472,7 @@ void Client::turn_away(const Error& error) {
 }
 
 void Client::give_way() {
-  expect_departure();
+  mark_close_orderly();
   close(
       {ErrorCode::kLimit,
        "this broker has too many connections, so one without a login gives way; try again later"});
@@ -483,16 +488,16 @@ void Client::cut_off(const Error& error) {
                               name_.empty() ? "a client" : core::quote(name_), connection_.peer(),
                               core::name(error.code), error.text));
   if (error.code == ErrorCode::kSlowConsumer) shard_.stats().slow_consumers.add();
-  on_closing(/*discard_backlog=*/true);
+  session_->on_closing(/*discard_backlog=*/true);
   connection_.discard_backlog();
-  write_farewell(error);
+  session_->write_final_error(error);
   connection_.close_within(kFarewellDeadline);
   leave();
 }
 
 // A closing client gets nothing new, so it holds nobody up while its backlog drains.
 void Client::leave() {
-  work_left_ = 0;
+  set_budget(0);
   router_.unsubscribe_all(*this);
   Authenticator::set_account(*this, nullptr);
   cancel_requests();
@@ -502,14 +507,17 @@ void Client::leave() {
   if (watched_) shard_.back_pressure().forget(*this);
 }
 
-void Client::hand_over() {
-  route();
-  work_left_ = 0;
+void Client::hand_over(std::string_view websocket_path, std::unique_ptr<net::Framing> framing) {
+  next_protocol_ = shard_.broker().find_websocket(websocket_path);
+  next_framing_ = std::move(framing);
+  router_.flush();
+  set_budget(0);
   connection_.hand_over();
 }
 
 void Client::on_handed_over(net::Stream stream) {
-  if (shard_.stopping() || cut_off_) return;
+  if (shard_.stopping() || cut_off_ || next_protocol_ == nullptr) return;
+  stream.framing = std::move(next_framing_);
   shard_.authenticator().pass_on(*this, std::move(stream));
 }
 

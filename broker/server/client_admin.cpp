@@ -26,11 +26,11 @@ std::size_t keep_first(std::vector<Row>& rows, auto rank) {
 
 }  // namespace
 
-Client::Listing Client::list_topics(std::string_view filter) {
+session::TopicListing Client::list_topics(std::string_view filter) {
   if (auto refusal = permit_listing(user())) return {std::move(refusal)};
   if (auto refusal = shard_.memory().check_room_for_listing()) return {std::move(refusal)};
   spend(router_.topics().pattern_count() * core::kKiB);
-  Listing listing{.rows = router_.topics().list(filter)};
+  session::TopicListing listing{.rows = router_.topics().list(filter)};
   if (!rights().admin) {
     std::erase_if(listing.rows,
                   [&](const auto& row) { return !rights().may_subscribe(row.pattern); });
@@ -39,7 +39,7 @@ Client::Listing Client::list_topics(std::string_view filter) {
   return listing;
 }
 
-Client::Report Client::statistics() const {
+session::Statistics Client::statistics() {
   if (auto refusal = permit_admin(user(), "read statistics")) return {std::move(refusal)};
   shard_.memory().report();
   return {.figures = shard_.broker().statistics(),
@@ -50,44 +50,46 @@ bool Client::is_healthy() const {
   return !shard_.stopping() && shard_.broker().storage_thread().status().healthy;
 }
 
-bool Client::is_broker_draining() const { return shard_.broker().is_draining(); }
+bool Client::is_draining() const { return shard_.broker().is_draining(); }
 
 std::optional<bool> Client::is_cluster_connected() const {
   if (shard_.cluster() == nullptr) return std::nullopt;
   return shard_.cluster()->is_connected();
 }
 
-ConnectionInfo Client::connection_info() const {
+session::ConnectionInfo Client::connection_info() const {
   return {.id = id_,
           .name = name_,
           .user = account_ == nullptr ? "" : account_->user.name,
-          .protocol = protocol_.name,
+          .protocol = connection_.framing() != nullptr ? protocol_->websocket->connection_type
+                                                       : protocol_->name,
           .address = connection_.peer(),
           .admitted = account_ != nullptr,
           .age = shard_.broker().uptime() - std::chrono::seconds(connected_at_),
           .subscriptions = subscription_count(),
           .backlog = backlog(),
           .holding = shard_.back_pressure().held_by(id_),
-          .paused = is_held()};
+          .paused = is_paused()};
 }
 
-void Client::list_connections(std::function<void(const ConnectionListing&)> done) {
+void Client::list_connections(std::function<void(const session::ConnectionListing&)> done) {
   if (auto refusal = permit_admin(user(), "list connections")) {
     done({std::move(refusal)});
     return;
   }
-  shard_.gather<ConnectionInfo>(
+  shard_.gather<session::ConnectionInfo>(
       [](Shard& shard) {
-        std::vector<ConnectionInfo> rows;
+        std::vector<session::ConnectionInfo> rows;
         for (const auto& [id, client] : shard.clients()) {
           if (client->is_open()) rows.push_back(client->connection_info());
         }
         return rows;
       },
-      [&home = shard_, id = id_, done = std::move(done)](std::vector<ConnectionInfo> rows) {
+      [&home = shard_, id = id_,
+       done = std::move(done)](std::vector<session::ConnectionInfo> rows) {
         const Client* asker = home.find(id);
         if (asker == nullptr || !asker->is_open()) return;
-        const std::size_t omitted = keep_first(rows, [](const ConnectionInfo& row) {
+        const std::size_t omitted = keep_first(rows, [](const session::ConnectionInfo& row) {
           return std::tuple(SIZE_MAX - row.holding, SIZE_MAX - row.backlog, row.id);
         });
         done({.rows = std::move(rows), .omitted = omitted});

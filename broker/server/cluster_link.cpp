@@ -70,7 +70,7 @@ void ClusterLink::pass_replies(core::Batch batch) {
   batch.messages = batch.messages.first(passed);
   writer_.add(batch, nullptr, "");
   stall_if_full(batch.publisher);
-  if (pause > Clock::duration() && !publisher->is_held()) {
+  if (pause > Clock::duration() && !publisher->is_paused()) {
     publisher->hold();
     paused_repliers_.emplace(Clock::now() + pause, batch.publisher);
     if (!replier_timer_.running()) replier_timer_.start(kReplierTick);

@@ -31,10 +31,10 @@ ConnectionSetup::ConnectionSetup(Shard& shard)
           }) {}
 
 void ConnectionSetup::receive(const std::shared_ptr<Arrival>& arrival, const net::TlsContext* tls,
-                              const Broker::MakeSession& make_session) {
-  const auto on_ready = [this, arrival, make_session](net::Stream stream) {
+                              const session::Protocol& protocol) {
+  const auto on_ready = [this, arrival, &protocol](net::Stream stream) {
     const std::string name = stream.certified_name;
-    std::unique_ptr<Client> client = make_session(shard_, std::move(stream));
+    std::unique_ptr<Client> client = std::make_unique<Client>(shard_, std::move(stream), protocol);
     client->slot_ = std::move(arrival->slot);
     shard_.authenticator().greet(*client, name);
     shard_.adopt(std::move(client));

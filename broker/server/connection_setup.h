@@ -22,7 +22,7 @@ class ConnectionSetup {
   explicit ConnectionSetup(Shard& shard);
 
   void receive(const std::shared_ptr<Arrival>& arrival, const net::TlsContext* tls,
-               const Broker::MakeSession& make_session);
+               const session::Protocol& protocol);
   // Closes a connection without a login, on any shard, to make room for another.
   void evict(const ConnectionLimit::Victim& victim);
   void close();

@@ -26,7 +26,7 @@ LargeInput::LargeInput(Shard& shard)
 
 void LargeInput::wait(Client& client) {
   client.waits_for_turn_ = true;
-  client.work_left_ = 0;
+  client.set_budget(0);
   client.hold();
   client.report_pause();
   waiting_.push_back({client.id(), std::chrono::steady_clock::now().time_since_epoch().count()});
@@ -99,7 +99,7 @@ void LargeInput::tick() {
     if (before > 0 && sent < before + kLeastInTick) idle.push_back(client);
   }
   for (Client* client : idle) {
-    if (!client->is_made_to_wait()) ++turns_.extra;
+    if (!client->is_input_suspended()) ++turns_.extra;
     end_turn(*client);
   }
   // A backlog that waits for a window cannot shrink until the input before the grant has been read.

@@ -344,7 +344,7 @@ std::vector<MemoryGuard::Holder> MemoryGuard::input_holders() const {
     const std::size_t bytes =
         client->input_memory() + (counts_held ? client->connection_.held_input_memory() : 0);
     const bool is_idle = client->input_advanced_at_ + kIdleSender < now && !client->has_turn_ &&
-                         !client->is_made_to_wait();
+                         !client->is_input_suspended();
     // Strangers go first, or they could have a user's long message cut off. Then come those that
     // have stood still longest, and then the largest. The usual turns are spared, or none would
     // finish.

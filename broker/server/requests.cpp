@@ -39,7 +39,7 @@ std::string Requests::open(core::ClientId client, std::uint64_t request, core::D
 
 void Requests::fail(core::ClientId client, std::uint64_t request, const core::Error& error) {
   if (waiting_.erase({client, request}) > 0)
-    shard_.find(client)->write_request_failure(request, error);
+    shard_.find(client)->sinks_.replies->on_request_failed(request, error);
 }
 
 void Requests::cancel_all(core::ClientId client) {

@@ -23,7 +23,8 @@ constexpr std::size_t kLargestBatch = 240 * core::kKiB;
 }  // namespace
 
 Router::Router(Shard& shard)
-    : shard_(shard),
+    : BatchBuffer(shard.settings().limits.max_payload),
+      shard_(shard),
       cluster_(shard.cluster()),
       limits_(shard.settings().limits),
       work_per_round_(std::min(kMostWorkPerRound, limits_.backlog_share() / 16)) {}
@@ -40,11 +41,11 @@ Receipt Router::publish(Client& publisher, std::string_view topic, const core::M
     if (auto refusal = permit_reply_topic(publisher.user(), message.reply))
       return {std::move(refusal)};
   }
-  if (publisher_ == nullptr || topic != topic_) {
+  if (!is_open_for(topic)) {
     if (auto refusal = open(publisher, topic)) return {std::move(refusal)};
   }
   if (options != nullptr || stored_.any()) {
-    if (auto refusal = check_for_storage(message, options)) return {std::move(refusal)};
+    if (auto refusal = check_for_storage(topic, message, options)) return {std::move(refusal)};
   }
   if (stored_.kept) {
     // Subscribers get it from storage, with its seq.
@@ -52,12 +53,12 @@ Receipt Router::publish(Client& publisher, std::string_view topic, const core::M
     shard_.stats().bytes_in.add(message.payload.size());
     shard_.memory().stall_if_full(publisher);
   } else if (options != nullptr && cluster_ != nullptr) {
-    route_alone(message, *options);
+    route_alone(topic, message, *options);
   } else {
     add(message);
   }
   if (!stored_.any() || !publisher.is_open()) return {};
-  return {.ticket = publisher.storage().ask(engine::Publish{
+  return {.command = publisher.storage().ask(engine::Publish{
               {std::string(topic), std::string(message.payload), std::string(message.headers),
                std::string(message.reply), options != nullptr ? options->envelope : nullptr},
               options != nullptr ? *options : engine::PublishOptions(),
@@ -65,31 +66,30 @@ Receipt Router::publish(Client& publisher, std::string_view topic, const core::M
               options != nullptr ? publisher.user()->name : std::string()})};
 }
 
-core::Refusal Router::check_for_storage(const core::Message& message,
+core::Refusal Router::check_for_storage(std::string_view topic, const core::Message& message,
                                         const engine::PublishOptions* options) const {
   if (options != nullptr) {
     if (auto refusal = engine::check(*options)) return refusal;
     if (options->delay > core::Duration(0) && !stored_.queued)
-      return engine::no_queue_for_delay(topic_);
+      return engine::no_queue_for_delay(topic);
   }
   if (!stored_.any()) return std::nullopt;
   return shard_.memory().check_room_for_unwritten(message.payload.size() + message.headers.size());
 }
 
 core::Refusal Router::open(Client& publisher, std::string_view topic) {
-  route();
+  flush();
   if (auto refusal = core::check_topic(topic)) return refusal;
   if (auto refusal = permit_publish(publisher.user(), topic)) return refusal;
   const std::size_t subscriptions = find_targets(topic);
-  heard_ = subscriptions > count_bystanders(topic);
   if (cluster_ != nullptr) {
     if (auto refusal = add_cluster_target(publisher, topic)) return refusal;
   }
   publisher_ = &publisher;
-  topic_ = topic;
   stored_ = shard_.storage().interest_in(topic);
   audience_ = std::max<std::size_t>(subscriptions, 1);
   byte_limit_ = std::clamp(work_per_round_ / audience_, kSmallestBatch, kLargestBatch);
+  BatchBuffer::open(topic, byte_limit_, !stored_.any());
   return std::nullopt;
 }
 
@@ -97,23 +97,21 @@ core::Refusal Router::add_cluster_target(const Client& publisher, std::string_vi
   if (!core::is_internal(topic)) {
     if (!cluster_->carries(topic)) return std::nullopt;
     targets_.push_back({cluster_});
-    heard_ = true;
   } else if (topic.starts_with(core::kReplyPrefix) && !topic.ends_with(cluster_->reply_suffix())) {
     targets_.assign(1, {cluster_});
-    heard_ = true;
     return shard_.broker().remote_replies().check_pace(*publisher.user());
   }
   return std::nullopt;
 }
 
 // The in-memory queues of other brokers need the options.
-void Router::route_alone(const core::Message& message, const engine::PublishOptions& options) {
-  Client* const publisher = publisher_;
-  route();
-  publisher_ = publisher;
+void Router::route_alone(std::string_view topic, const core::Message& message,
+                         const engine::PublishOptions& options) {
+  flush();
+  BatchBuffer::open(topic, byte_limit_, !stored_.any());
   options_ = &options;
   add(message);
-  route();
+  flush();
   options_ = nullptr;
 }
 
@@ -124,17 +122,16 @@ std::size_t Router::find_targets(std::string_view topic) {
   return targets_.size();
 }
 
-void Router::route_open_batch() {
-  Client& publisher = *std::exchange(publisher_, nullptr);
-  if (count_ == 0) return;
-  shard_.stats().messages_in.add(count_);
-  shard_.stats().bytes_in.add(payload_bytes_);
-  publisher.spend((bytes_ + kDeliveryWork) * audience_);
-  fan_out({publisher.id(), shard_.back_pressure().was_throttled(publisher), topic_,
-           std::span(messages_).first(count_), payload_bytes_});
+void Router::route(std::string_view topic, std::span<const core::Message> messages,
+                   std::size_t payload_bytes, std::size_t bytes) {
+  Client& publisher = *publisher_;
+  shard_.stats().messages_in.add(messages.size());
+  shard_.stats().bytes_in.add(payload_bytes);
+  publisher.spend((bytes + kDeliveryWork) * audience_);
+  fan_out({publisher.id(), shard_.back_pressure().was_throttled(publisher), topic, messages,
+           payload_bytes});
   if (!targets_.empty()) shard_.memory().stall_if_full(publisher);
-  publisher.note_published(bytes_);
-  count_ = payload_bytes_ = bytes_ = 0;
+  publisher.note_published(bytes);
 }
 
 void Router::route_from_peer(const core::Batch& batch) {
@@ -161,7 +158,7 @@ void Router::fan_out(const core::Batch& batch) {
 }
 
 bool Router::has_subscribers(std::string_view topic, const Client* excluded) {
-  route();
+  flush();
   if (cluster_ != nullptr && !core::is_internal(topic) && cluster_->carries(topic)) return true;
   const std::size_t own = excluded == nullptr ? 0 : topics_.count_matching(*excluded, topic);
   return topics_.match(topic, targets_) > own + count_bystanders(topic);
@@ -194,14 +191,14 @@ void Router::count_bystander(std::string_view pattern, bool added) {
 }
 
 void Router::subscribe(Client& client, std::string_view pattern, core::Tag tag) {
-  route();
+  flush();
   topics_.add(client, pattern, tag);
   announce(client, pattern, true);
   shard_.memory().stall_if_mail_is_full(client);
 }
 
 bool Router::unsubscribe(Client& client, std::string_view pattern, core::Tag tag) {
-  route();
+  flush();
   if (!topics_.remove(client, pattern, tag)) return false;
   announce(client, pattern, false);
   return true;

@@ -121,7 +121,7 @@ void Shard::stop() {
 void Shard::close_clients() {
   closing_ = true;
   for (const auto& [id, client] : clients_) {
-    client->expect_departure();
+    client->mark_close_orderly();
     client->close({core::ErrorCode::kShuttingDown, "the broker is stopping; connect again later"});
   }
   stop_deadline_.start(settings_.shutdown_timeout);

@@ -4,6 +4,8 @@
 #include <cstdint>
 #include <string_view>
 
+#include "broker/session/admin.h"
+
 namespace holler::server {
 
 // Written by one thread and read by any, which needs no locked instruction.
@@ -40,9 +42,6 @@ struct alignas(64) Stats {
   Counter cluster_jobs_lost;
 };
 
-struct Statistic {
-  std::string_view name;
-  std::uint64_t value;
-};
+using session::Statistic;
 
 }  // namespace holler::server

@@ -79,6 +79,11 @@ void StorageAccount::note_written() {
   ask_for_more();
 }
 
+Ticket StorageAccount::submit(engine::Order order) {
+  shard_.router().flush();
+  return ask(std::move(order));
+}
+
 Ticket StorageAccount::ask(engine::Order order) {
   if (left_) return 0;
   if (auto refusal = permit(client_.user(), order)) order = engine::Refused{std::move(*refusal)};
@@ -92,7 +97,7 @@ Ticket StorageAccount::ask(engine::Order order) {
   consumes_ |= std::holds_alternative<engine::Consume>(order);
   set_unanswered(unanswered_weight_ + weight, blocked_);
   client_.spend(kCommandWork);
-  if (is_busy()) client_.work_left_ = 0;
+  if (is_busy()) client_.set_budget(0);
   return shard_.storage().ask(client_.id(), std::move(order), {weight, memory}, user_for_engine());
 }
 
@@ -161,21 +166,22 @@ void StorageAccount::receive(const engine::JobDelivery& handout) {
   undrained_ += handout.weight();
   write_stored([&] {
     last_sent_ = handout.delivery;
-    client_.count_delivery(client_.write_job(handout), 1, handout.content.payload.size());
+    client_.count_delivery(client_.sinks_.jobs->on_job(handout), 1, handout.content.payload.size());
   });
 }
 
 void StorageAccount::receive(const engine::ConsumerEnded& ended) {
-  if (!left_) client_.write_queue_gone(ended);
+  if (!left_) client_.sinks_.jobs->on_consumer_ended(ended);
 }
 
 void StorageAccount::receive(const engine::Blocked& blocked) {
   set_unanswered(unanswered_weight_, !blocked.reason.empty());
-  if (!left_) client_.on_blocked(blocked);
+  if (!left_) client_.session_->on_storage_blocked(blocked);
 }
 
 void StorageAccount::subscribe_from(engine::ReplayStart start, std::string pattern, core::Tag tag,
                                     OnAnswer callback, OnPassed on_passed) {
+  shard_.router().flush();
   const std::uint64_t number = ++last_replay_;
   engine::StartReplay order{number, pattern, start};
   if (!replays_.empty() || unanswered_weight_ > 0 || !has_room()) order.first_chunk = kSmallChunk;
@@ -219,7 +225,8 @@ void StorageAccount::receive(const engine::Replayed& replayed) {
   const bool has_news = chunk.gap || chunk.caught_up || !chunk.messages.empty();
   if (!replays_.at(number).on_start || !has_news || begin(number, chunk)) {
     Replay& replay = replays_.at(number);
-    if (chunk.gap) client_.write_gap(replay.pattern, replay.tag);
+    if (chunk.gap)
+      client_.sinks_.messages->on_gap({session::GapCause::kTrimmed, replay.pattern, replay.tag});
     write_stored([&] {
       for (const store::KeptMessage& kept : replayed.chunk.messages) send(kept, replay.tag);
     });
@@ -237,7 +244,8 @@ void StorageAccount::send(const store::KeptMessage& kept, core::Tag tag) {
   const core::Message message = kept.message();
   const core::Batch batch{.topic = kept.content.topic, .messages = {&message, 1}};
   core::Delivery delivery(batch, shard_.loop().blocks());
-  client_.count_delivery(client_.write_delivery(delivery, tag), 1, message.payload.size());
+  client_.count_delivery(client_.sinks_.messages->on_messages(delivery, tag), 1,
+                         message.payload.size());
 }
 
 bool StorageAccount::leaves_to_replay(std::string_view topic, core::Tag tag) const {

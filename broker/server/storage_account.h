@@ -10,6 +10,7 @@
 
 #include "broker/server/storage_link.h"
 #include "broker/server/stored_output.h"
+#include "broker/session/storage.h"
 
 namespace holler::server {
 
@@ -17,12 +18,13 @@ class Client;
 
 // One client's dealings with queues and history. Answers may come in another order than their
 // commands, and no callback runs once the client is closed.
-class StorageAccount {
+class StorageAccount final : public session::Storage {
  public:
   StorageAccount(Client& client, Shard& shard);
 
+  Ticket submit(engine::Order order) override;
   Ticket ask(engine::Order order);
-  void when_answered(Ticket ticket, OnAnswer callback);
+  void when_answered(Ticket ticket, OnAnswer callback) override;
   void ask(engine::Order order, OnAnswer callback) {
     when_answered(ask(std::move(order)), std::move(callback));
   }
@@ -31,16 +33,16 @@ class StorageAccount {
   // Subscribes if the answer is no refusal, and then sends history until it has caught up. If that
   // leaves it beyond the last message sent, `on_passed` gets the seq to resume after.
   void subscribe_from(engine::ReplayStart start, std::string pattern, core::Tag tag,
-                      OnAnswer callback, OnPassed on_passed = {});
+                      OnAnswer callback, OnPassed on_passed) override;
 
   // Refuses the publishes that wait for room, on one channel or on all.
-  void abandon(engine::ChannelId channel = 0) {
+  void abandon(engine::ChannelId channel) override {
     if (!left_) tell(engine::Abandon{channel});
   }
   // Reports the answers that the session keeps until storage has given an earlier one.
-  void set_deferred_answers(std::size_t count) { deferred_answers_ = count; }
+  void set_deferred_answers(std::size_t count) override { deferred_answers_ = count; }
   // It has all the commands under way that it may, and is not read until some are answered.
-  bool is_busy() const;
+  bool is_busy() const override;
 
  private:
   friend class Client;

@@ -103,7 +103,7 @@ engine::Engine::Status StorageThread::status() const {
   return status_;
 }
 
-Histogram StorageThread::commit_times() const {
+session::Histogram StorageThread::commit_times() const {
   const std::scoped_lock lock(mutex_);
   return commit_times_;
 }

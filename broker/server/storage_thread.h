@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "broker/engine/engine.h"
-#include "broker/server/histogram.h"
+#include "broker/session/histogram.h"
 
 namespace holler::server {
 
@@ -36,7 +36,7 @@ class StorageThread {
   News take_news(std::size_t shard, std::size_t count);
   engine::Engine::Status status() const;
   // Of the groups that wrote to the disk, from their first command to the end of the sync.
-  Histogram commit_times() const;
+  session::Histogram commit_times() const;
 
  private:
   core::Time now() const;
@@ -55,7 +55,7 @@ class StorageThread {
   std::vector<engine::Command> commands_;
   std::vector<News> news_;
   engine::Engine::Status status_;
-  Histogram commit_times_;
+  session::Histogram commit_times_;
   std::atomic<std::uint64_t> editions_ = 0;
   bool has_new_rights_ = false;
   bool nudged_ = false;    // By another broker.

@@ -6,5 +6,5 @@ target_link_libraries(holler_amqp_codec PUBLIC holler_core PRIVATE fmt::fmt)
 add_library(holler_amqp STATIC
   blocking.cpp channels.cpp confirms.cpp consuming.cpp handshake.cpp memory.cpp publishing.cpp
   session.cpp topology.cpp transactions.cpp)
-target_link_libraries(holler_amqp PUBLIC holler_server PRIVATE holler_amqp_codec fmt::fmt)
+target_link_libraries(holler_amqp PUBLIC holler_session PRIVATE holler_amqp_codec fmt::fmt)
 target_compile_definitions(holler_amqp PRIVATE HOLLER_VERSION="${PROJECT_VERSION}")

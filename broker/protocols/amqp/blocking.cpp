@@ -16,20 +16,21 @@ constexpr std::size_t kMostReadAhead = 16 * core::kMiB;
 
 }  // namespace
 
-void Session::on_held() { hold_timer_.start(kLongHold); }
+void Session::on_paused() { hold_timer_.start(kLongHold); }
 
-void Session::on_released() {
+void Session::on_resumed() {
   is_long_held_ = false;
   tell_if_blocked();
 }
 
-void Session::on_blocked(const engine::Blocked& blocked) {
-  if (is_closing()) return;  // Its messages are being refused, and have found no room.
+void Session::on_storage_blocked(const engine::Blocked& blocked) {
+  if (context_.transport().is_closing())
+    return;  // Its messages are being refused, and have found no room.
   storage_block_ = blocked.reason;
   blocked_for_ = {};
   tell_if_blocked();
   probe_timer_.start(kProbeInterval);
-  resume_later();
+  context_.flow().resume_later();
 }
 
 void Session::tell_if_blocked() {
@@ -44,7 +45,7 @@ void Session::tell_if_blocked() {
   }
 }
 
-bool Session::is_storage_saturated() { return is_blocked() && storage().is_busy(); }
+bool Session::is_storage_saturated() { return is_blocked() && context_.storage().is_busy(); }
 
 // Only reading on can show whether a close, or the ack that would make room, is behind the
 // publishes. That is worth memory only when nothing else has helped. None takes more than it
@@ -53,29 +54,31 @@ bool Session::may_defer_more() {
   if (deferred_bytes_ == 0) return true;
   if (deferred_bytes_ < kMostDeferred && !is_storage_saturated()) return true;
   return blocked_for_ >= kWaitBeforeGivingUp && deferred_bytes_ < kMostReadAhead &&
-         read_ahead_ < room_to_read_ahead();
+         read_ahead_ < context_.flow().room_to_read_ahead();
 }
 
 // A client that waits for room may not be read, so only a write can show that it has gone. Its own
 // jobs or exclusive queues may be what takes the room.
 void Session::probe() {
-  if (!is_blocked() || !is_open()) return;
-  if (connection().has_lost_output()) {
-    cut_off({core::ErrorCode::kTimeout, "it left while its messages waited for room"});
+  if (!is_blocked() || !context_.transport().is_open()) return;
+  if (context_.transport().connection().has_lost_output()) {
+    context_.transport().cut_off(
+        {core::ErrorCode::kTimeout, "it left while its messages waited for room"});
     return;
   }
   write_heartbeat();
   probe_timer_.start(kProbeInterval);
   blocked_for_ += kProbeInterval;
   if (blocked_for_ < kWaitBeforeGivingUp) return;
-  const bool is_leaving = stage_ >= Stage::kLeaving || connection().has_input_ended();
+  const bool is_leaving =
+      stage_ >= Stage::kLeaving || context_.transport().connection().has_input_ended();
   for (auto& [number, channel] : channels_) {
     const bool is_closing = is_leaving || channel.deferred.has_channel_close();
     if (!is_closing || std::exchange(channel.has_given_up, true)) continue;
     unstored_reason_ = storage_block_;
-    if (channel.serial != 0) storage().abandon(channel.serial);
+    if (channel.serial != 0) context_.storage().abandon(channel.serial);
   }
-  resume_later();
+  context_.flow().resume_later();
 }
 
 void Session::count_unstored(Channel& channel, std::uint64_t count) {

@@ -89,10 +89,10 @@ bool Session::must_wait(Channel& channel, const Frame& frame) {
 }
 
 void Session::catch_up() {
-  for (auto number = behind_.begin(); number != behind_.end() && may_continue();) {
+  for (auto number = behind_.begin(); number != behind_.end() && context_.flow().may_continue();) {
     Channel& channel = channels_.at(*number);
     deferred_bytes_ -= channel.deferred.memory_used();
-    while (!channel.deferred.empty() && stage_ != Stage::kEnded && may_continue()) {
+    while (!channel.deferred.empty() && stage_ != Stage::kEnded && context_.flow().may_continue()) {
       const Frame frame = channel.deferred.front();
       if (must_wait(channel, frame)) break;
       run(channel, frame);
@@ -153,7 +153,7 @@ Failure Session::run_method(Channel& channel, std::string_view arguments) {
   if (run_one_of<BasicPublish, BasicAck, BasicNack, BasicReject>(channel, arguments, failure)) {
     return failure;
   }
-  spend(kMethodWork);
+  context_.flow().spend(kMethodWork);
   if (run_one_of<BasicGet, BasicQos, BasicConsume, BasicCancel, BasicRecover, BasicRecoverAsync,
                  ConfirmSelect, ChannelFlow, ChannelClose, ExchangeDeclare, ExchangeDelete,
                  ExchangeBind, ExchangeUnbind, QueueDeclare, QueueBind, QueueUnbind, QueuePurge,
@@ -179,7 +179,7 @@ Failure Session::run_while_closed(Channel& channel, const Frame& frame) {
   } else if (channel.state == State::kAwaitingCloseOk) {
     if (channel.method == ChannelClose::kId) write(channel.number, ChannelCloseOk());
   } else if (channel.method == ChannelOpen::kId) {
-    spend(kMethodWork);
+    context_.flow().spend(kMethodWork);
     if (const auto refusal = report_session_memory()) {
       return Fault{Code::kNotAllowed, "no more channels: " + refusal->text};
     }
@@ -220,13 +220,13 @@ void Session::await(Channel& channel, engine::Order order, Done done) {
 
 void Session::await_any_answer(Channel& channel, engine::Order order, Done done) {
   channel.awaits_answer = true;
-  storage().ask(std::move(order),
-                [this, &channel, done = std::move(done)](const engine::Answer& answer) {
-                  done(answer);
-                  channel.awaits_answer = false;
-                  continue_ending(channel);
-                  forget_if_closed(channel);
-                });
+  context_.storage().submit(std::move(order),
+                            [this, &channel, done = std::move(done)](const engine::Answer& answer) {
+                              done(answer);
+                              channel.awaits_answer = false;
+                              continue_ending(channel);
+                              forget_if_closed(channel);
+                            });
 }
 
 void Session::fail(Channel& channel, Fault fault) {

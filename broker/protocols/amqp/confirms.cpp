@@ -12,9 +12,9 @@ Failure Session::run(Channel& channel, const ConfirmSelect& method) {
 }
 
 // What `done` does not refuse is accepted.
-void Session::expect_answer(Channel& channel, server::Ticket ticket, Done done) {
+void Session::expect_answer(Channel& channel, session::CommandId ticket, Done done) {
   channel.confirms.unanswered.push_back(channel.confirms.published);
-  storage().when_answered(
+  context_.storage().when_answered(
       ticket, [this, &channel, done = std::move(done)](const engine::Answer& answer) {
         Confirms& confirms = channel.confirms;
         done(answer);
@@ -64,7 +64,7 @@ void Session::refuse(Channel& channel, std::uint64_t first, std::uint64_t last,
                         (error.code == core::ErrorCode::kStorage && !is_outcome_unknown(error)) ||
                         error.code == core::ErrorCode::kLimit;
   // While the connection closes, a client may listen for nothing but its end.
-  const bool is_ending = stage_ == Stage::kLeaving || is_closing();
+  const bool is_ending = stage_ == Stage::kLeaving || context_.transport().is_closing();
   if (may_pass && (channel.has_given_up || (is_ending && !confirms.are_on))) {
     if (!channel.has_given_up) unstored_reason_ = is_blocked() ? storage_block_ : error.text;
     count_unstored(channel, last - first + 1);
@@ -83,7 +83,7 @@ void Session::refuse(Channel& channel, std::uint64_t first, std::uint64_t last,
 void Session::return_if_unheard(Channel& channel, const engine::PublishFailure& failure) {
   const core::OwnedMessage& content = *failure.returned;
   const core::Envelope& envelope = *content.envelope;
-  if (failure.was_published && has_subscribers(envelope.key)) return;
+  if (failure.was_published && context_.topics().has_subscribers(envelope.key)) return;
   write(channel.number,
         BasicReturn{static_cast<std::uint16_t>(Code::kNoRoute), "NO_ROUTE", envelope.exchange,
                     envelope.key},

@@ -36,7 +36,7 @@ std::string_view properties_of(const engine::JobDelivery& job, std::string& stor
 
 }  // namespace
 
-std::size_t Session::write_job(const engine::JobDelivery& job) {
+std::size_t Session::on_job(const engine::JobDelivery& job) {
   const auto found = consumers_.find(job.tag);
   if (found == consumers_.end()) return 0;
   Channel& channel = *found->second.channel;
@@ -64,7 +64,7 @@ std::size_t Session::write_job(const engine::JobDelivery& job) {
       properties, content.payload);
 }
 
-std::size_t Session::write_reply(std::uint64_t request, const core::Message& reply) {
+std::size_t Session::on_reply(std::uint64_t request, const core::Message& reply) {
   const Consumer& consumer = consumers_.at(static_cast<core::Tag>(request));
   Channel& channel = *consumer.channel;
   const std::string key = ReplyAddress{channel.reply_topic, /*speaks_amqp=*/true}.key();
@@ -73,7 +73,7 @@ std::size_t Session::write_reply(std::uint64_t request, const core::Message& rep
                content.properties, content.body);
 }
 
-void Session::write_queue_gone(const engine::ConsumerEnded& ended) {
+void Session::on_consumer_ended(const engine::ConsumerEnded& ended) {
   const auto found = consumers_.find(ended.tag);
   if (found == consumers_.end()) return;
   Channel& channel = *found->second.channel;
@@ -135,7 +135,7 @@ Failure Session::consume_replies(Channel& channel, const BasicConsume& method,
     return Fault{Code::kPreconditionFailed, "reply consumer already set"};
   }
   channel.reply_consumer = add_consumer(channel, name, kDirectReplyTo);
-  channel.reply_topic = open_inbox(channel.reply_consumer);
+  channel.reply_topic = context_.topics().open_inbox(channel.reply_consumer);
   if (!method.no_wait) write(channel.number, BasicConsumeOk{name});
   return std::nullopt;
 }
@@ -154,7 +154,7 @@ void Session::remove_consumer(core::Tag tag) {
   core::shrink_if_sparse(consumers_);
   report_session_memory();
   if (tag != channel.reply_consumer) return;
-  close_inbox(tag);
+  context_.topics().close_inbox(tag);
   channel.reply_topic.clear();
 }
 
@@ -258,7 +258,7 @@ void Session::release_settlements(Channel& channel, std::uint64_t answered) {
 }
 
 void Session::send_settlements() {
-  if (!settlements_.deliveries.empty()) storage().ask(std::exchange(settlements_, {}));
+  if (!settlements_.deliveries.empty()) context_.storage().submit(std::exchange(settlements_, {}));
 }
 
 }  // namespace holler::amqp

@@ -38,10 +38,10 @@ std::string_view why_not_amqp(std::string_view opening) {
 void Session::take_protocol_header(std::string_view& input) {
   const std::string_view part = input.substr(0, kProtocolHeader.size() - header_bytes_);
   if (!kProtocolHeader.substr(header_bytes_).starts_with(part)) {
-    log_refusal(why_not_amqp(input));
-    send(kProtocolHeader);
+    context_.transport().log_refusal(why_not_amqp(input));
+    context_.transport().send(kProtocolHeader);
     stage_ = Stage::kEnded;
-    close();
+    context_.transport().close();
     return;
   }
   input.remove_prefix(part.size());
@@ -87,7 +87,8 @@ Failure Session::run(const ConnectionStartOk& method) {
   changes_running_prefetch_ = product == "py-amqp";
   // The name is only for listings, so one that cannot be shown is no reason to refuse the client.
   const auto name = find_field(method.client_properties, "connection_name").text();
-  if (!name || set_name(*name)) set_name(product.value_or(""));
+  if (!name || context_.transport().set_name(*name))
+    context_.transport().set_name(product.value_or(""));
 
   stage_ = Stage::kLogin;
   if (method.mechanism == "EXTERNAL" && has_certified_user()) {
@@ -106,10 +107,10 @@ Failure Session::run(const ConnectionStartOk& method) {
   }
   const auto [login, password] = *credentials;
   login_ = login.substr(0, kMaxShortString);
-  if (login.empty() && password.empty() && user() != nullptr) {
+  if (login.empty() && password.empty() && context_.login().user() != nullptr) {
     on_login(std::nullopt);
   } else {
-    log_in(login, password);
+    context_.login().log_in(login, password);
   }
   return std::nullopt;
 }
@@ -139,12 +140,13 @@ Failure Session::run(const ConnectionTuneOk& method) {
   if (method.heartbeat == 0) return std::nullopt;
   const auto beat = [this] { write_heartbeat(); };
   heartbeat_ = std::make_unique<net::Heartbeat>(
-      loop(), std::chrono::seconds(method.heartbeat), beat, [=, this] {
-        if (is_made_to_wait() || !takes_frames()) {
+      context_.transport().loop(), std::chrono::seconds(method.heartbeat), beat, [=, this] {
+        if (context_.flow().is_input_suspended() || !takes_frames()) {
           heartbeat_->heard();
           beat();
-        } else if (is_open()) {
-          cut_off({core::ErrorCode::kTimeout, "nothing was heard for three heartbeats"});
+        } else if (context_.transport().is_open()) {
+          context_.transport().cut_off(
+              {core::ErrorCode::kTimeout, "nothing was heard for three heartbeats"});
         }
       });
   return std::nullopt;

@@ -28,13 +28,15 @@ void Session::count_memory(Channel& channel) {
 void Session::report_input_memory() {
   const std::size_t ahead = deferred_bytes_ - std::min(deferred_bytes_, kMostDeferredAsInput);
   if (std::exchange(read_ahead_, ahead) != ahead) report_session_memory();
-  set_unfinished_input(splitter_.memory_used() + input_bytes_ + deferred_bytes_ - ahead,
-                       std::exchange(has_finished_publish_, false));
+  context_.flow().set_unfinished_input(
+      splitter_.memory_used() + input_bytes_ + deferred_bytes_ - ahead,
+      std::exchange(has_finished_publish_, false));
 }
 
 core::Refusal Session::report_session_memory() {
-  return set_session_memory(channels_.size() * kChannelBytes + consumers_.size() * kConsumerBytes +
-                            tag_bytes_ + read_ahead_);
+  return context_.flow().set_session_memory(channels_.size() * kChannelBytes +
+                                            consumers_.size() * kConsumerBytes + tag_bytes_ +
+                                            read_ahead_);
 }
 
 // A tag stays valid after its queue is deleted or its deadline passes, so it cannot be forgotten.
@@ -64,7 +66,7 @@ void Session::limit_unsettled() {
 }
 
 // The socket may linger for seconds, and nothing is counted any more.
-void Session::on_leave() {
+void Session::on_closed() {
   stage_ = Stage::kEnded;
   heartbeat_.reset();
   handshake_deadline_.reset();

@@ -61,7 +61,7 @@ Failure Session::take_header(Channel& channel, std::string_view payload) {
   if (incoming.awaits != Awaits::kHeader || !decode_content_header(payload, header)) {
     return Fault{Code::kUnexpectedFrame, "a content header of class 60 follows each basic.publish"};
   }
-  const std::size_t most = settings().limits.max_payload;
+  const std::size_t most = context_.broker().limits.max_payload;
   if (header.body_size > most) return too_large(header.body_size, most);
   const bool is_like_last =
       label_ && label_->channel == channel.serial && label_->sent_properties == header.properties &&
@@ -87,7 +87,7 @@ Failure Session::take_body(Channel& channel, std::string_view part) {
   if (part.size() > incoming.body_size - incoming.body.size()) {
     return Fault{Code::kFrameError, "a body is longer than its content header says"};
   }
-  spend(part.size());
+  context_.flow().spend(part.size());
   if (incoming.body.size() + part.size() == incoming.body_size)
     return finish_publish(channel, part);
   incoming.body.append(part);
@@ -95,10 +95,10 @@ Failure Session::take_body(Channel& channel, std::string_view part) {
 }
 
 Failure Session::make_label(const Channel& channel, std::string_view sent_properties) {
-  spend(16 * sent_properties.size());
+  context_.flow().spend(16 * sent_properties.size());
   Properties properties;
   if (!decode_properties(sent_properties, properties)) return malformed();
-  const std::string& login = has_users() ? user()->name : login_;
+  const std::string& login = context_.login().has_users() ? context_.login().user()->name : login_;
   if (properties.user_id && *properties.user_id != login) {
     return Fault{Code::kPreconditionFailed,
                  fmt::format("user_id property set to {} but authenticated user was {}",
@@ -148,7 +148,7 @@ Failure Session::read_reply_to(const Channel& channel, Properties& properties, s
   if (auto address = ReplyAddress::parse(*properties.reply_to)) {
     label.reply = std::move(address->topic);
   } else if (!properties.reply_to->starts_with(engine::kReservedPrefix) &&
-             !rights().may_send_to(engine::shown_name(*properties.reply_to))) {
+             !context_.login().rights().may_send_to(engine::shown_name(*properties.reply_to))) {
     // Or it could have a service send where it may not. Storage knows whether there is such a
     // queue.
     label.reply_queue = *properties.reply_to;
@@ -183,22 +183,22 @@ bool Session::goes_live_at_once(const Channel& channel, const Label& label) {
   if (label.is_direct_reply()) return true;
   return label.more_keys.empty() && label.reply_queue.empty() &&
          !channel.confirms.has_topic_letters &&
-         (!channel.incoming.mandatory || has_subscribers(label.topic));
+         (!channel.incoming.mandatory || context_.topics().has_subscribers(label.topic));
 }
 
 Failure Session::publish_to_topic(Channel& channel, const Label& label, std::string_view body) {
   send_letters();
-  server::Receipt receipt = publish_live(label, body);
+  session::PublishResult receipt = publish_live(label, body);
   if (receipt.refusal) {
     if (receipt.refusal->code != core::ErrorCode::kLimit) return fault_for(*receipt.refusal);
     // It is no mistake of the client's, so it gets a nack in its turn.
-    receipt.ticket = storage().ask(engine::Refused{*receipt.refusal});
+    receipt.command = context_.storage().submit(engine::Refused{*receipt.refusal});
   }
 
   Confirms& confirms = channel.confirms;
   const std::uint64_t number = ++confirms.published;
-  if (receipt.ticket != 0) {
-    expect_answer(channel, receipt.ticket, [this, &channel, number](const engine::Answer& answer) {
+  if (receipt.command != 0) {
+    expect_answer(channel, receipt.command, [this, &channel, number](const engine::Answer& answer) {
       if (answer.refusal) refuse(channel, number, number, *answer.refusal);
     });
   } else if (confirms.unanswered.empty()) {
@@ -209,12 +209,11 @@ Failure Session::publish_to_topic(Channel& channel, const Label& label, std::str
   return std::nullopt;
 }
 
-server::Receipt Session::publish_live(const Label& label, std::string_view body) {
+session::PublishResult Session::publish_live(const Label& label, std::string_view body) {
   std::string joined;
   if (label.has_properties_in_body) body = joined.append(label.envelope().properties).append(body);
-  server::Receipt receipt =
-      publish(label.topic, {body, label.headers, label.reply}, &label.options);
-  route();
+  session::PublishResult receipt =
+      context_.topics().publish(label.topic, {body, label.headers, label.reply}, &label.options);
   return receipt;
 }
 
@@ -251,7 +250,7 @@ void Session::send_letters() {
   const std::uint64_t first = last + 1 - letters_.letters.size();
   letter_bytes_ = 0;
   letters_.channel = channel.serial;
-  expect_answer(channel, storage().ask(std::exchange(letters_, {})),
+  expect_answer(channel, context_.storage().submit(std::exchange(letters_, {})),
                 [this, &channel, first, last](const engine::Answer& answer) {
                   conclude(channel, first, last, answer);
                 });

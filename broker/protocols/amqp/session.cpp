@@ -8,7 +8,7 @@
 
 #include "broker/net/loop.h"
 #include "broker/protocols/amqp/arguments.h"
-#include "broker/protocols/amqp/make_session.h"
+#include "broker/protocols/amqp/protocol.h"
 
 namespace holler::amqp {
 namespace {
@@ -17,38 +17,39 @@ constexpr std::size_t kFrameWork = 256;
 
 }  // namespace
 
-Session::Session(server::Shard& shard, net::Stream stream)
-    : Client(shard, std::move(stream), kProtocol),
+Session::Session(session::SessionContext& context)
+    : context_(context),
       handshake_deadline_(std::make_unique<net::Timer>(
-          loop(),
+          context_.transport().loop(),
           [this] {
-            end({Code::kConnectionForced, "the handshake took more than " +
-                                              core::format_duration(settings().login_timeout)});
+            end({Code::kConnectionForced,
+                 "the handshake took more than " +
+                     core::format_duration(context_.broker().login_timeout)});
           })),
-      hold_timer_(loop(),
+      hold_timer_(context_.transport().loop(),
                   [this] {
-                    is_long_held_ = is_held();
+                    is_long_held_ = context_.flow().is_paused();
                     tell_if_blocked();
                   }),
-      probe_timer_(loop(), [this] { probe(); }),
-      confirm_timer_(loop(), [this] { write_due_confirms(); }) {
-  handshake_deadline_->start(settings().login_timeout);
+      probe_timer_(context_.transport().loop(), [this] { probe(); }),
+      confirm_timer_(context_.transport().loop(), [this] { write_due_confirms(); }) {
+  handshake_deadline_->start(context_.broker().login_timeout);
 }
 
-std::size_t Session::consume(std::string_view input) {
+std::size_t Session::on_input(std::string_view input) {
   const std::size_t offered = input.size();
   if (heartbeat_ && !input.empty()) heartbeat_->heard();
   if (stage_ == Stage::kHeader) take_protocol_header(input);
   catch_up();
-  while (!input.empty() && takes_frames() && may_continue()) take_frame(input);
+  while (!input.empty() && takes_frames() && context_.flow().may_continue()) take_frame(input);
   flush();
   splitter_.release();
   if (stage_ >= Stage::kLeaving) input = {};
   if (stage_ == Stage::kLeaving && has_caught_up()) {
-    expect_departure();
-    close({core::ErrorCode::kShuttingDown, "the client has asked to close"});
+    context_.transport().mark_close_orderly();
+    context_.transport().close({core::ErrorCode::kShuttingDown, "the client has asked to close"});
   }
-  if (!behind_.empty() && !may_continue()) resume_later();
+  if (!behind_.empty() && !context_.flow().may_continue()) context_.flow().resume_later();
   report_input_memory();
   return offered - input.size();
 }
@@ -62,7 +63,7 @@ void Session::begin_to_leave() {
   if (has_caught_up()) return;
   for (const auto& [tag, consumer] : consumers_) {
     if (tag == consumer.channel->getter || tag == consumer.channel->reply_consumer) continue;
-    storage().ask(engine::Cancel{consumer.queue, tag});
+    context_.storage().submit(engine::Cancel{consumer.queue, tag});
   }
 }
 
@@ -75,7 +76,7 @@ void Session::take_frame(std::string_view& input) {
   Frame frame;
   // RabbitMQ lets the payload alone reach the maximum, and some clients count on that.
   const Splitter::Outcome outcome = splitter_.next(input, frame_max_, frame);
-  spend(kFrameWork);
+  context_.flow().spend(kFrameWork);
   if (outcome == Splitter::Outcome::kNeedMore) return;
   if (outcome == Splitter::Outcome::kTooLong) {
     end({Code::kFrameError, fmt::format("a frame may have {} bytes", frame_max_)});
@@ -107,10 +108,10 @@ void Session::flush() {
 
 void Session::on_end_of_input() {
   if (stage_ == Stage::kStartOk) {
-    log_refusal(
+    context_.transport().log_refusal(
         fmt::format("the AMQP client left before it logged in; it was offered {}", mechanisms()));
   }
-  if (stage_ != Stage::kLeaving && has_caught_up()) close();
+  if (stage_ != Stage::kLeaving && has_caught_up()) context_.transport().close();
 }
 
 void Session::end(Fault fault) {
@@ -118,20 +119,20 @@ void Session::end(Fault fault) {
   flush();
   const core::Error error{core::ErrorCode::kSyntax, fault.text};
   if (stage_ == Stage::kHeader) {
-    log_refusal(fault.text);
+    context_.transport().log_refusal(fault.text);
   } else {
     farewell_ = std::move(fault);
   }
   stage_ = Stage::kEnded;
-  farewell_ ? close(error) : close();
+  farewell_ ? context_.transport().close(error) : context_.transport().close();
 }
 
 void Session::on_closing(bool /*discard_backlog*/) { write_due_confirms(); }
 
-void Session::write_farewell(const core::Error& error) {
+void Session::write_final_error(const core::Error& error) {
   const Stage stage = std::exchange(stage_, Stage::kEnded);
   // If the stream ends right behind an answer, the clients for Go and PHP report only that.
-  if (stage == Stage::kLeaving || farewell_) connection().let_peer_close_first();
+  if (stage == Stage::kLeaving || farewell_) context_.transport().output().let_peer_close_first();
   // Close-ok says that all that came before has been dealt with.
   if (stage == Stage::kLeaving && has_caught_up()) {
     if (unstored_ == 0) {
@@ -147,7 +148,7 @@ void Session::write_farewell(const core::Error& error) {
                                fmt::format("{}: {}", core::name(error.code), error.text)});
   if (!farewell_ && unstored_ > 0) fault.text += "; " + unstored_fault(unstored_).text;
   if (handshake_deadline_ && error.code != core::ErrorCode::kShuttingDown) {
-    log_refusal("the AMQP handshake failed: " + fault.reply_text());
+    context_.transport().log_refusal("the AMQP handshake failed: " + fault.reply_text());
   }
   write(0, ConnectionClose{static_cast<std::uint16_t>(fault.code), fault.reply_text(),
                            static_cast<std::uint16_t>(fault.method >> 16U),
@@ -157,7 +158,7 @@ void Session::write_farewell(const core::Error& error) {
 void Session::write_heartbeat() {
   std::string heartbeat;
   append_frame(heartbeat, FrameType::kHeartbeat, 0, [](Writer&) {});
-  connection().send(heartbeat);
+  context_.transport().output().send(heartbeat);
 }
 
 // Straight into blocks of the pool, so that the body is copied once, and freed as it is sent.
@@ -166,7 +167,7 @@ std::size_t Session::write_large_body(ChannelId channel, std::string_view body) 
   std::size_t size = 0;
   while (!body.empty()) {
     const std::size_t frames = (body.size() + per_frame - 1) / per_frame;
-    core::Block block = loop().blocks().take(
+    core::Block block = context_.transport().loop().blocks().take(
         std::min<std::size_t>(kFrameMax, body.size() + frames * kFrameOverhead));
     while (!body.empty() && block.can_append(kFrameOverhead + std::min(body.size(), per_frame))) {
       const std::string_view part = body.substr(0, per_frame);
@@ -174,7 +175,7 @@ std::size_t Session::write_large_body(ChannelId channel, std::string_view body) 
       body.remove_prefix(part.size());
     }
     size += block.size();
-    connection().send({}, block);
+    context_.transport().output().send({}, block);
   }
   return size;
 }
@@ -198,8 +199,12 @@ Fault Session::malformed() {
   return {Code::kFrameError, "a frame cannot be decoded, or its tables nest too deeply"};
 }
 
-std::unique_ptr<server::Client> make_session(server::Shard& shard, net::Stream stream) {
-  return std::make_unique<Session>(shard, std::move(stream));
+session::Protocol protocol() {
+  return {.name = "amqp",
+          .port_key = "amqp_port",
+          .make_session = [](session::SessionContext& context) {
+            return std::make_unique<Session>(context);
+          }};
 }
 
 engine::FieldsReader fields_reader() { return header_fields; }

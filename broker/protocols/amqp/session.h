@@ -14,7 +14,8 @@
 #include "broker/protocols/amqp/methods.h"
 #include "broker/protocols/amqp/omitted_headers.h"
 #include "broker/protocols/amqp/properties.h"
-#include "broker/server/client.h"
+#include "broker/session/context.h"
+#include "broker/session/session.h"
 
 namespace holler::amqp {
 
@@ -23,12 +24,13 @@ namespace holler::amqp {
 // On a channel, publishes and acks stream. Any other method runs alone: it waits until storage has
 // answered all before it, and what follows waits for its own answer. Meanwhile that channel's
 // frames are set aside, and the other channels go on.
-class Session final : public server::Client {
+class Session final : public session::Session,
+                      private session::ReplySink,
+                      private session::JobSink {
  public:
-  Session(server::Shard& shard, net::Stream stream);
+  explicit Session(session::SessionContext& context);
 
  private:
-  static constexpr Protocol kProtocol{"amqp"};
   static constexpr std::uint32_t kFrameMax = 128 * core::kKiB;
   static constexpr std::size_t kLargeBody = kFrameMax;
   static constexpr ChannelId kChannelMax = 2047;
@@ -46,10 +48,11 @@ class Session final : public server::Client {
   using Done = std::function<void(const engine::Answer&)>;
 
   // session.cpp: input and output.
-  std::size_t consume(std::string_view input) override;
+  std::size_t on_input(std::string_view input) override;
   void on_end_of_input() override;
+  session::Sinks sinks() override { return {.replies = this, .jobs = this}; }
   void on_closing(bool discard_backlog) override;
-  void write_farewell(const core::Error& error) override;
+  void write_final_error(const core::Error& error) override;
   void take_frame(std::string_view& input);
   bool takes_frames();
   void begin_to_leave();
@@ -66,16 +69,10 @@ class Session final : public server::Client {
   static std::string make_name(std::string_view prefix);
   static Fault malformed();
 
-  // An AMQP client has no subscriptions and makes no requests: it consumes queues.
-  std::size_t write_delivery(core::Delivery& /*delivery*/, core::Tag /*tag*/) override { return 0; }
-  void write_request_failure(std::uint64_t /*request*/, const core::Error& /*error*/) override {}
-  void write_revoked(std::string_view /*pattern*/, core::Tag /*tag*/) override {}
-  void write_gap(std::string_view /*pattern*/, core::Tag /*tag*/) override {}
-
   // blocking.cpp: a publisher that has to wait, for subscribers or for room.
-  void on_held() override;
-  void on_released() override;
-  void on_blocked(const engine::Blocked& blocked) override;
+  void on_paused() override;
+  void on_resumed() override;
+  void on_storage_blocked(const engine::Blocked& blocked) override;
   void tell_if_blocked();
   bool is_blocked() const { return !storage_block_.empty(); }
   // It is blocked, and storage holds as much for it as it may.
@@ -86,7 +83,7 @@ class Session final : public server::Client {
   Fault unstored_fault(std::uint64_t count) const;
 
   // memory.cpp: what the session holds, as the budget sees it.
-  void on_leave() override;
+  void on_closed() override;
   void count_memory(Channel& channel);
   void report_input_memory();
   core::Refusal report_session_memory();
@@ -101,7 +98,9 @@ class Session final : public server::Client {
   Failure run(const ConnectionOpen& method);
   Failure run(const ConnectionUpdateSecret& method);
   std::string_view mechanisms() const;
-  bool has_certified_user() const { return user() != nullptr && !user()->name.empty(); }
+  bool has_certified_user() const {
+    return context_.login().user() != nullptr && !context_.login().user()->name.empty();
+  }
 
   // channels.cpp: their order and their lives.
   void take_on_channel(const Frame& frame);
@@ -148,7 +147,7 @@ class Session final : public server::Client {
   Failure finish_publish(Channel& channel, std::string_view last_part);
   bool goes_live_at_once(const Channel& channel, const Label& label);
   Failure publish_to_topic(Channel& channel, const Label& label, std::string_view body);
-  server::Receipt publish_live(const Label& label, std::string_view body);
+  session::PublishResult publish_live(const Label& label, std::string_view body);
   void add_letter(Channel& channel, const Label& label, std::string body);
   static void fill_letter(engine::Send::Letter& letter, bool mandatory, const Label& label,
                           std::string body);
@@ -156,7 +155,7 @@ class Session final : public server::Client {
 
   // confirms.cpp: what a publisher is told.
   Failure run(Channel& channel, const ConfirmSelect& method);
-  void expect_answer(Channel& channel, server::Ticket ticket, Done done);
+  void expect_answer(Channel& channel, session::CommandId ticket, Done done);
   void conclude(Channel& channel, std::uint64_t first, std::uint64_t last,
                 const engine::Answer& answer);
   void accept(Channel& channel, std::uint64_t last);
@@ -166,9 +165,9 @@ class Session final : public server::Client {
   void write_due_confirms();
 
   // consuming.cpp
-  std::size_t write_job(const engine::JobDelivery& job) override;
-  std::size_t write_reply(std::uint64_t request, const core::Message& reply) override;
-  void write_queue_gone(const engine::ConsumerEnded& ended) override;
+  std::size_t on_job(const engine::JobDelivery& job) override;
+  std::size_t on_reply(std::uint64_t request, const core::Message& reply) override;
+  void on_consumer_ended(const engine::ConsumerEnded& ended) override;
   Failure run(Channel& channel, const BasicQos& method);
   Failure run(Channel& channel, const BasicConsume& method);
   Failure run(Channel& channel, const BasicCancel& method);
@@ -195,6 +194,7 @@ class Session final : public server::Client {
                        std::string body);
   Failure finish_commit(Channel& channel, std::size_t messages, const engine::Answer& answer);
 
+  session::SessionContext& context_;
   Stage stage_ = Stage::kHeader;
   std::uint8_t header_bytes_ = 0;
   Splitter splitter_;
@@ -247,7 +247,7 @@ class Session final : public server::Client {
 std::size_t Session::write_with(const auto& append) {
   std::string& out = scratch();
   append(out);
-  connection().send(out);
+  context_.transport().output().send(out);
   if (heartbeat_) heartbeat_->spoke();
   const std::size_t size = out.size();
   out.clear();

@@ -35,7 +35,7 @@ Failure Session::hold_publish(Channel& channel, const std::shared_ptr<const Labe
                               std::string body) {
   Transaction& transaction = *channel.transaction;
   const std::size_t bytes = body.size() + label->bytes + kHeldOverhead;
-  const std::size_t most = settings().limits.max_payload;
+  const std::size_t most = context_.broker().limits.max_payload;
   if (transaction.bytes > 0 && transaction.bytes + bytes > most) {
     return Fault{Code::kPreconditionFailed,
                  fmt::format("a transaction may hold {} bytes; commit more often, or raise "
@@ -62,7 +62,7 @@ Failure Session::run(Channel& channel, const TxCommit& /*method*/) {
     count_unstored(channel, count);
     return unstored_fault(count);
   }
-  spend(transaction.bytes);
+  context_.flow().spend(transaction.bytes);
   has_finished_publish_ = true;
   engine::Send order{.letters = std::exchange(transaction.letters, {}),
                      .channel = channel.serial,
@@ -95,7 +95,7 @@ Failure Session::finish_commit(Channel& channel, std::size_t messages,
   }
   // Direct replies are not stored, and are promised no delivery.
   for (const auto& [label, body] : transaction.replies) {
-    if (is_open()) publish_live(*label, body);
+    if (context_.transport().is_open()) publish_live(*label, body);
   }
   write(channel.number, TxCommitOk());
   return std::nullopt;

@@ -7,7 +7,7 @@
 #include "broker/net/loop.h"
 #include "broker/protocols/frame/convert.h"
 #include "broker/protocols/frame/encoder.h"
-#include "broker/protocols/frame/make_session.h"
+#include "broker/protocols/frame/protocol.h"
 
 namespace holler::frame {
 namespace {
@@ -26,15 +26,15 @@ constexpr std::size_t kLargestReusedFrame = 128 * core::kKiB;
 
 }  // namespace
 
-Session::Session(server::Shard& shard, net::Stream stream,
-                 const std::shared_ptr<std::vector<Commons>>& all)
-    : Client(shard, std::move(stream), kProtocol),
-      commons_(all, &all->at(server::shard_of(id()))),
-      hello_deadline_(std::make_unique<net::Timer>(loop(), [this] { refuse_protocol(); })) {
+Session::Session(session::SessionContext& context, Commons& commons)
+    : context_(context),
+      commons_(&commons),
+      hello_deadline_(std::make_unique<net::Timer>(context_.transport().loop(),
+                                                   [this] { refuse_protocol(); })) {
   hello_deadline_->start(kHelloDeadline);
 }
 
-std::size_t Session::consume(std::string_view input) {
+std::size_t Session::on_input(std::string_view input) {
   const std::size_t offered = input.size();
   if (hello_deadline_ && sniffer_.check(input) == wire::HelloSniffer::Verdict::kOther) {
     refuse_protocol();
@@ -42,26 +42,27 @@ std::size_t Session::consume(std::string_view input) {
   if (heartbeat_ && (suspended_ || !input.empty())) heartbeat_->heard();
   if (suspended_) continue_suspended();
   bool saw_frame = false;
-  while (!input.empty() && may_continue() && !suspended_) {
+  while (!input.empty() && context_.flow().may_continue() && !suspended_) {
     const auto event = splitter_.next(input, hello_deadline_ ? wire::kMaxHello : max_frame());
     if (event.kind == wire::Splitter::Kind::kNeedMore) break;
     saw_frame = true;
-    if (const Refusal refusal = handle(event)) close(*refusal);
+    if (const Refusal refusal = handle(event)) context_.transport().close(*refusal);
   }
-  if (suspended_ && !depends_on_unanswered(suspended_->frame)) resume_later();
+  if (suspended_ && !depends_on_unanswered(suspended_->frame)) context_.flow().resume_later();
   splitter_.release();
-  set_unfinished_input(suspended_ ? suspended_->size : splitter_.unfinished_size(), saw_frame);
+  context_.flow().set_unfinished_input(suspended_ ? suspended_->size : splitter_.unfinished_size(),
+                                       saw_frame);
   grant_credit();
   return offered - input.size();
 }
 
 // In text, for the person who has come here with telnet.
 void Session::refuse_protocol() {
-  const auto lines = settings().ports.lines;
-  send(fmt::format("-ERR {} this port takes Protocol Buffers frames{}\r\n",
-                   core::name(ErrorCode::kWrongProtocol),
-                   lines ? fmt::format("; telnet to port {}", *lines) : ""));
-  close();
+  const auto lines = context_.broker().port_of("lines");
+  context_.transport().send(fmt::format("-ERR {} this port takes Protocol Buffers frames{}\r\n",
+                                        core::name(ErrorCode::kWrongProtocol),
+                                        lines ? fmt::format("; telnet to port {}", *lines) : ""));
+  context_.transport().close();
 }
 
 // A refusal here ends the connection.
@@ -71,7 +72,7 @@ Refusal Session::handle(const wire::Splitter::Event& event) {
                  fmt::format("a frame may have {} bytes and {} values, and a Hello {} bytes",
                              max_frame(), wire::kMaxValues, wire::kMaxHello)};
   }
-  spend(kFrameWork);
+  context_.flow().spend(kFrameWork);
   v1::ClientFrame& frame = commons_->frame;
   Refusal refusal;
   if (!wire::parse(event.body, frame)) {
@@ -182,8 +183,8 @@ Refusal Session::dispatch(v1::ClientFrame& frame) {
       run(frame.read_backup());
       break;
     case v1::ClientFrame::kGoodbye:
-      expect_departure();
-      close();
+      context_.transport().mark_close_orderly();
+      context_.transport().close();
       break;
     case v1::ClientFrame::kHeartbeat:
       break;
@@ -197,14 +198,14 @@ Refusal Session::greet(const v1::Hello& hello) {
   if (hello.version() != wire::kVersion) {
     return Error{ErrorCode::kWrongProtocol, fmt::format("this broker speaks {}", wire::kVersion)};
   }
-  if (auto refusal = set_name(hello.name())) return refusal;
+  if (auto refusal = context_.transport().set_name(hello.name())) return refusal;
   hello_deadline_.reset();
   window_ = hello.window() == 0 ? INT64_MAX / 2 : hello.window();
   heartbeat_ms_ = hello.heartbeat_ms();
   if (!hello.user().empty() || !hello.password().empty()) {
-    log_in(hello.user(), hello.password());
-  } else if (user() == nullptr) {
-    return lack_of_room().value_or(
+    context_.login().log_in(hello.user(), hello.password());
+  } else if (context_.login().user() == nullptr) {
+    return context_.login().connection_limit_refusal().value_or(
         Error{ErrorCode::kDenied, "this broker needs a user and a password"});
   } else {
     on_login(std::nullopt);
@@ -214,7 +215,7 @@ Refusal Session::greet(const v1::Hello& hello) {
 
 void Session::on_login(const Refusal& refusal) {
   if (refusal) {
-    close(*refusal);
+    context_.transport().close(*refusal);
     return;
   }
   credit_ = kLeastCredit;
@@ -229,31 +230,34 @@ void Session::on_login(const Refusal& refusal) {
       heartbeat.mutable_heartbeat();
       write(heartbeat);
     };
-    heartbeat_ = std::make_unique<net::Heartbeat>(loop(), interval, beat, [this] {
-      if (is_made_to_wait() || suspended_) {
-        heartbeat_->heard();
-      } else if (is_open()) {
-        cut_off({ErrorCode::kTimeout, "nothing was heard for three heartbeats"});
-      }
-    });
+    heartbeat_ =
+        std::make_unique<net::Heartbeat>(context_.transport().loop(), interval, beat, [this] {
+          if (context_.flow().is_input_suspended() || suspended_) {
+            heartbeat_->heard();
+          } else if (context_.transport().is_open()) {
+            context_.transport().cut_off(
+                {ErrorCode::kTimeout, "nothing was heard for three heartbeats"});
+          }
+        });
   }
   welcome.set_version(std::string(wire::kVersion));
   welcome.set_release(HOLLER_VERSION);
   welcome.set_credit(kLeastCredit);
   v1::Limits& limits = *welcome.mutable_limits();
-  limits.set_max_payload(static_cast<std::uint32_t>(settings().limits.max_payload));
+  limits.set_max_payload(static_cast<std::uint32_t>(context_.broker().limits.max_payload));
   limits.set_max_frame(static_cast<std::uint32_t>(max_frame()));
   limits.set_max_values(wire::kMaxValues);
   limits.set_max_headers(core::kMaxHeadersSize);
-  limits.set_max_subscriptions(static_cast<std::uint32_t>(settings().limits.max_subscriptions));
+  limits.set_max_subscriptions(
+      static_cast<std::uint32_t>(context_.broker().limits.max_subscriptions));
   write(frame);
 }
 
 // Credit is how far a publisher can go once it is told to pause, so many publishers get less each.
 void Session::grant_credit() {
-  if (!has_published_ || is_held()) return;
-  const std::size_t fair =
-      settings().limits.backlog_share() / 8 / settings().threads / commons_->publishers;
+  if (!has_published_ || context_.flow().is_paused()) return;
+  const std::size_t fair = context_.broker().limits.backlog_share() / 8 /
+                           context_.broker().threads / commons_->publishers;
   const auto full = static_cast<std::int64_t>(std::clamp(fair, kLeastCredit, kMostCredit));
   if (credit_ > full / 4 * 3) return;
   v1::ServerFrame frame;
@@ -262,7 +266,7 @@ void Session::grant_credit() {
   write(frame);
 }
 
-std::size_t Session::write_delivery(core::Delivery& delivery, core::Tag tag) {
+std::size_t Session::on_messages(core::Delivery& delivery, core::Tag tag) {
   const core::Block& batches = delivery.encoded(encode_batches);
   const DeliveryHead head(tag, batches.size());
   send_within_window(head.bytes(), batches);
@@ -272,27 +276,27 @@ std::size_t Session::write_delivery(core::Delivery& delivery, core::Tag tag) {
 void Session::send_within_window(std::string_view head, const core::Block& body) {
   if (window_ > 0) {
     window_ -= static_cast<std::int64_t>(head.size() + body.size());
-    connection().send(head, body);
+    context_.transport().output().send(head, body);
     if (heartbeat_) heartbeat_->spoke();
   } else {
-    withheld_.push(head, body, loop().blocks());
-    set_withheld_output(withheld_.size());
+    withheld_.push(head, body, context_.transport().loop().blocks());
+    context_.flow().set_withheld_output(withheld_.size());
   }
 }
 
 std::size_t Session::write_within_window(const v1::ServerFrame& frame) {
   std::string bytes;
   wire::append_frame(frame, bytes);
-  send_within_window(bytes, loop().blocks().take(0));
+  send_within_window(bytes, context_.transport().loop().blocks().take(0));
   return bytes.size();
 }
 
 void Session::open_window(std::int64_t bytes) {
   window_ = std::min(window_ + bytes, INT64_MAX / 2);
   while (window_ > 0 && !withheld_.empty()) {
-    window_ -= static_cast<std::int64_t>(connection().send_from(withheld_));
+    window_ -= static_cast<std::int64_t>(context_.transport().output().send_from(withheld_));
   }
-  set_withheld_output(withheld_.size());
+  context_.flow().set_withheld_output(withheld_.size());
 }
 
 void Session::on_closing(bool discard_backlog) {
@@ -300,13 +304,13 @@ void Session::on_closing(bool discard_backlog) {
   open_window(INT64_MAX / 2);
 }
 
-void Session::on_leave() {
+void Session::on_closed() {
   std::exchange(splitter_, {});  // An assignment would keep its buffer.
   suspended_.reset();
   tallies_.clear();
 }
 
-void Session::write_farewell(const Error& error) {
+void Session::write_final_error(const Error& error) {
   v1::ServerFrame frame;
   set_error(*frame.mutable_goodbye(), error);
   write(frame);
@@ -315,9 +319,10 @@ void Session::write_farewell(const Error& error) {
 void Session::on_end_of_input() {
   if (suspended_) return;
   if (splitter_.is_mid_frame()) {
-    close({ErrorCode::kSyntax, "the last frame was cut short, so it was not run"});
+    context_.transport().close(
+        {ErrorCode::kSyntax, "the last frame was cut short, so it was not run"});
   } else {
-    close();
+    context_.transport().close();
   }
 }
 
@@ -331,16 +336,20 @@ void Session::answer(std::uint64_t id, const Refusal& refusal) {
 std::size_t Session::write(const v1::ServerFrame& frame) {
   std::string bytes;
   wire::append_frame(frame, bytes);
-  send(bytes);
+  context_.transport().send(bytes);
   if (heartbeat_) heartbeat_->spoke();
   return bytes.size();
 }
 
-server::Broker::MakeSession session_maker(std::size_t shards) {
-  return [commons = std::make_shared<std::vector<Commons>>(shards)](server::Shard& shard,
-                                                                    net::Stream stream) {
-    return std::make_unique<Session>(shard, std::move(stream), commons);
-  };
+session::Protocol protocol() {
+  return {.name = "frames",
+          .port_key = "frame_port",
+          .default_port_offset = 1,
+          .pacing = session::Pacing::kByCredit,
+          .make_session = [](session::SessionContext& context) {
+            thread_local Commons commons;
+            return std::make_unique<Session>(context, commons);
+          }};
 }
 
 }  // namespace holler::frame

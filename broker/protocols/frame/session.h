@@ -10,7 +10,8 @@
 
 #include "broker/net/heartbeat.h"
 #include "broker/protocols/frame/tally.h"
-#include "broker/server/client.h"
+#include "broker/session/context.h"
+#include "broker/session/session.h"
 #include "proto/codec.h"
 #include "proto/hello_sniffer.h"
 #include "proto/splitter.h"
@@ -26,15 +27,15 @@ struct Commons {
 
 // Runs a connection's frames. session.cpp has the handshake, credit and the window,
 // topic_frames.cpp publishing and subscribing, and storage_frames.cpp queues and history.
-class Session final : public server::Client {
+class Session final : public session::Session,
+                      private session::MessageSink,
+                      private session::ReplySink,
+                      private session::JobSink {
  public:
-  Session(server::Shard& shard, net::Stream stream,
-          const std::shared_ptr<std::vector<Commons>>& all);
+  Session(session::SessionContext& context, Commons& commons);
   ~Session() override { commons_->publishers -= has_published_ ? 1 : 0; }
 
  private:
-  static constexpr Protocol kProtocol{"frames", Pacing::kByCredit};
-
   // A message within a Publish, or a job within a Settle.
   struct Place {
     int batch = 0;
@@ -48,22 +49,23 @@ class Session final : public server::Client {
     std::size_t size = 0;
   };
 
-  std::size_t consume(std::string_view input) override;
+  std::size_t on_input(std::string_view input) override;
   void on_end_of_input() override;
-  void on_released() override { grant_credit(); }
+  session::Sinks sinks() override { return {.messages = this, .replies = this, .jobs = this}; }
+  void on_resumed() override { grant_credit(); }
   void on_login(const core::Refusal& refusal) override;
-  void write_revoked(std::string_view pattern, core::Tag tag) override;
+  void on_revoked(std::string_view pattern, core::Tag tag) override;
   void on_closing(bool discard_backlog) override;
-  void on_leave() override;
-  std::size_t write_delivery(core::Delivery& delivery, core::Tag tag) override;
-  std::size_t write_reply(std::uint64_t request, const core::Message& reply) override;
-  void write_request_failure(std::uint64_t request, const core::Error& error) override {
+  void on_closed() override;
+  std::size_t on_messages(core::Delivery& delivery, core::Tag tag) override;
+  std::size_t on_reply(std::uint64_t request, const core::Message& reply) override;
+  void on_request_failed(std::uint64_t request, const core::Error& error) override {
     answer(request, error);
   }
-  std::size_t write_job(const engine::JobDelivery& job) override;
-  void write_queue_gone(const engine::ConsumerEnded& consumer) override;
-  void write_gap(std::string_view pattern, core::Tag tag) override;
-  void write_farewell(const core::Error& error) override;
+  std::size_t on_job(const engine::JobDelivery& job) override;
+  void on_consumer_ended(const engine::ConsumerEnded& consumer) override;
+  void on_gap(const session::Gap& gap) override;
+  void write_final_error(const core::Error& error) override;
 
   void refuse_protocol();
   core::Refusal handle(const wire::Splitter::Event& event);
@@ -91,7 +93,7 @@ class Session final : public server::Client {
   bool continue_settle(const v1::Settle& frame, Place& next);
   bool continue_publish(const v1::Publish& frame, Place& next);
   bool publish_batch(const v1::Batch& batch, Place& next, Tally& tally);
-  void count(const server::Receipt& receipt, Tally& tally);
+  void count(const session::PublishResult& receipt, Tally& tally);
   void write_finished_tallies();
   bool claim_number(std::uint64_t id, core::Tag tag);
   void replay(const v1::Subscribe& frame);
@@ -109,9 +111,12 @@ class Session final : public server::Client {
   void open_window(std::int64_t bytes);
   void answer(std::uint64_t id, const core::Refusal& refusal);
   std::size_t write(const v1::ServerFrame& frame);
-  std::size_t max_frame() const { return settings().limits.max_payload + wire::kFrameAllowance; }
+  std::size_t max_frame() const {
+    return context_.broker().limits.max_payload + wire::kFrameAllowance;
+  }
 
-  std::shared_ptr<Commons> commons_;
+  session::SessionContext& context_;
+  Commons* commons_;
   wire::Splitter splitter_;
   wire::HelloSniffer sniffer_;
   std::unique_ptr<net::Timer> hello_deadline_;  // Null once greeted.

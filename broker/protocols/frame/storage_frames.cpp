@@ -22,12 +22,13 @@ std::optional<std::uint64_t> unless_zero(std::uint64_t number) {
 }  // namespace
 
 void Session::ask(std::uint64_t id, engine::Order order) {
-  storage().ask(std::move(order), [this, id](const Answer& answer) { write_answer(id, answer); });
+  context_.storage().submit(std::move(order),
+                            [this, id](const Answer& answer) { write_answer(id, answer); });
 }
 
 void Session::change_routes(std::uint64_t id, engine::Order order) {
   ++unanswered_route_changes_;
-  storage().ask(std::move(order), [this, id](const Answer& answer) {
+  context_.storage().submit(std::move(order), [this, id](const Answer& answer) {
     --unanswered_route_changes_;
     write_answer(id, answer);
   });
@@ -81,10 +82,10 @@ bool Session::continue_settle(const v1::Settle& frame, Place& next) {
   const auto verdict = static_cast<std::size_t>(frame.verdict());
   const auto delay =
       frame.has_delay_ms() ? std::optional(duration_of(frame.delay_ms())) : std::nullopt;
-  for (; next.message < frame.jobs_size() && may_continue(); ++next.message) {
+  for (; next.message < frame.jobs_size() && context_.flow().may_continue(); ++next.message) {
     if (verdict < kVerdicts.size()) {
       const engine::Settle order{frame.jobs(next.message), kVerdicts[verdict], delay};
-      count({.ticket = storage().ask(order)}, tally);
+      count({.command = context_.storage().submit(order)}, tally);
     } else {
       count({Error{ErrorCode::kSyntax, "this broker does not know that verdict"}}, tally);
     }
@@ -96,29 +97,30 @@ void Session::run(const v1::Consume& frame) {
   const core::Tag tag = frame.subscription();
   if (!claim_number(frame.id(), tag)) return;
   undecided_.insert(tag);
-  storage().ask(engine::Consume{frame.queue(), tag, unless_zero(frame.prefetch())},
-                [this, id = frame.id(), tag, name = frame.queue()](const Answer& answer) {
-                  undecided_.erase(tag);
-                  if (!answer.refusal) queues_[tag] = name;
-                  write_answer(id, answer);
-                });
+  context_.storage().submit(
+      engine::Consume{frame.queue(), tag, unless_zero(frame.prefetch())},
+      [this, id = frame.id(), tag, name = frame.queue()](const Answer& answer) {
+        undecided_.erase(tag);
+        if (!answer.refusal) queues_[tag] = name;
+        write_answer(id, answer);
+      });
 }
 
 // If the queue is dropped first, the consumer has ended all the same.
 void Session::cancel(const v1::Unsubscribe& frame) {
   const core::Tag tag = frame.subscription();
   undecided_.insert(tag);
-  storage().ask(engine::Cancel{std::move(queues_.extract(tag).mapped()), tag},
-                [this, id = frame.id(), tag](const Answer&) {
-                  undecided_.erase(tag);
-                  answer(id, std::nullopt);
-                  write_end(tag);
-                });
+  context_.storage().submit(engine::Cancel{std::move(queues_.extract(tag).mapped()), tag},
+                            [this, id = frame.id(), tag](const Answer&) {
+                              undecided_.erase(tag);
+                              answer(id, std::nullopt);
+                              write_end(tag);
+                            });
 }
 
 void Session::replay(const v1::Subscribe& frame) {
   const core::Tag tag = frame.subscription();
-  server::StorageAccount::OnPassed on_passed;
+  session::ResumeCallback on_passed;
   if (frame.tell_resume_after()) {
     on_passed = [this, tag](std::uint64_t seq) {
       v1::ServerFrame news;
@@ -128,18 +130,18 @@ void Session::replay(const v1::Subscribe& frame) {
     };
   }
   undecided_.insert(tag);
-  storage().subscribe_from(
+  context_.storage().subscribe_from(
       {frame.has_after() ? std::optional(frame.after()) : std::nullopt, frame.last()},
       frame.pattern(), tag,
       [this, id = frame.id(), tag, pattern = frame.pattern()](const Answer& answer) {
         undecided_.erase(tag);
-        if (!answer.refusal) patterns_.emplace(tag, lasting_pattern(pattern));
+        if (!answer.refusal) patterns_.emplace(tag, context_.topics().interned_pattern(pattern));
         write_answer(id, answer);
       },
       std::move(on_passed));
 }
 
-std::size_t Session::write_job(const engine::JobDelivery& job) {
+std::size_t Session::on_job(const engine::JobDelivery& job) {
   v1::ServerFrame frame;
   frame.mutable_delivery()->set_subscription(job.tag);
   v1::Job& out = *frame.mutable_delivery()->add_jobs();
@@ -148,13 +150,13 @@ std::size_t Session::write_job(const engine::JobDelivery& job) {
   return write_within_window(frame);
 }
 
-void Session::write_queue_gone(const engine::ConsumerEnded& consumer) {
+void Session::on_consumer_ended(const engine::ConsumerEnded& consumer) {
   if (queues_.erase(consumer.tag) > 0) write_end(consumer.tag, consumer.denied);
 }
 
-void Session::write_gap(std::string_view /*pattern*/, core::Tag tag) {
+void Session::on_gap(const session::Gap& gap) {
   v1::ServerFrame frame;
-  frame.mutable_delivery()->set_subscription(tag);
+  frame.mutable_delivery()->set_subscription(gap.tag);
   frame.mutable_delivery()->set_gap(true);
   write_within_window(frame);
 }

@@ -55,35 +55,37 @@ bool Session::publish_batch(const v1::Batch& batch, Place& next, Tally& tally) {
   const std::string_view reply = batch.reply();
   const std::string_view payloads = batch.payloads();
   const auto messages = static_cast<int>(wire::message_count(batch));
+  session::PublishBatch publisher(context_.topics());
   Place at = next;
-  for (; at.message < messages && may_continue(); ++at.message) {
+  for (; at.message < messages && context_.flow().may_continue(); ++at.message) {
     const std::string_view payload =
         batch.sizes().empty() ? payloads : payloads.substr(at.offset, batch.sizes(at.message));
     at.offset += payload.size();
     if (refusal) {
       count({refusal}, tally);
-    } else if (!options && publish_more({payload, headers, reply})) {
+    } else if (!options && publisher.try_append_same({payload, headers, reply})) {
       tally.next();
     } else {
-      count(publish(batch.topic(), {payload, headers, reply}, options ? &*options : nullptr),
-            tally);
+      count(
+          publisher.append(batch.topic(), {payload, headers, reply}, options ? &*options : nullptr),
+          tally);
     }
   }
-  route();
   next = at;
   return at.message == messages;
 }
 
-void Session::count(const server::Receipt& receipt, Tally& tally) {
+void Session::count(const session::PublishResult& receipt, Tally& tally) {
   const std::uint32_t index = tally.next();
   if (receipt.refusal) tally.refuse(index, *receipt.refusal);
-  if (receipt.ticket == 0) return;
+  if (receipt.command == 0) return;
   ++tally.unanswered;
-  storage().when_answered(receipt.ticket, [this, &tally, index](const engine::Answer& answer) {
-    if (answer.refusal) tally.refuse(index, *answer.refusal);
-    --tally.unanswered;
-    write_finished_tallies();
-  });
+  context_.storage().when_answered(receipt.command,
+                                   [this, &tally, index](const engine::Answer& answer) {
+                                     if (answer.refusal) tally.refuse(index, *answer.refusal);
+                                     --tally.unanswered;
+                                     write_finished_tallies();
+                                   });
 }
 
 void Session::write_finished_tallies() {
@@ -91,7 +93,8 @@ void Session::write_finished_tallies() {
   for (; !tallies_.empty() && tallies_.front().unanswered == 0; tallies_.pop_front()) {
     if (const v1::ServerFrame* result = tallies_.front().result()) write(*result);
   }
-  if (had_several) storage().set_deferred_answers(tallies_.empty() ? 0 : tallies_.size() - 1);
+  if (had_several)
+    context_.storage().set_deferred_answers(tallies_.empty() ? 0 : tallies_.size() - 1);
 }
 
 void Session::run(const v1::Request& frame) {
@@ -99,7 +102,9 @@ void Session::run(const v1::Request& frame) {
   Refusal refusal = pack(frame.headers(), headers);
   const core::Duration timeout =
       frame.timeout_ms() == 0 ? core::kDefaultRequestTimeout : core::Duration(frame.timeout_ms());
-  if (!refusal) refusal = request(frame.id(), frame.topic(), {frame.payload(), headers}, timeout);
+  if (!refusal)
+    refusal =
+        context_.topics().request(frame.id(), frame.topic(), {frame.payload(), headers}, timeout);
   if (refusal) answer(frame.id(), refusal);
 }
 
@@ -119,8 +124,9 @@ void Session::run(const v1::Subscribe& frame) {
     replay(frame);
     return;
   }
-  const Refusal refusal = subscribe(frame.pattern(), tag);
-  if (!refusal && is_open()) patterns_.emplace(tag, lasting_pattern(frame.pattern()));
+  const Refusal refusal = context_.topics().subscribe(frame.pattern(), tag);
+  if (!refusal && context_.transport().is_open())
+    patterns_.emplace(tag, context_.topics().interned_pattern(frame.pattern()));
   answer(frame.id(), refusal);
 }
 
@@ -134,11 +140,12 @@ void Session::run(const v1::Unsubscribe& frame) {
     answer(frame.id(), Error{ErrorCode::kNotSubscribed, "no subscription has that number"});
     return;
   }
-  answer(frame.id(), unsubscribe(std::string(subscription.mapped()), subscription.key()));
+  answer(frame.id(),
+         context_.topics().unsubscribe(std::string(subscription.mapped()), subscription.key()));
   write_end(subscription.key());
 }
 
-void Session::write_revoked(std::string_view /*pattern*/, core::Tag tag) {
+void Session::on_revoked(std::string_view /*pattern*/, core::Tag tag) {
   patterns_.erase(tag);
   write_end(tag, /*denied=*/true);
 }
@@ -159,7 +166,7 @@ void Session::run(const v1::ListTopics& frame) {
     answer(frame.id(), refusal);
     return;
   }
-  const Listing listing = list_topics(frame.filter());
+  const session::TopicListing listing = context_.admin().list_topics(frame.filter());
   v1::ServerFrame response;
   v1::Result& result = *response.mutable_result();
   result.set_id(frame.id());
@@ -177,13 +184,13 @@ void Session::run(const v1::ListTopics& frame) {
 void Session::run(const v1::GetStats& frame) {
   v1::ServerFrame response;
   response.mutable_result()->set_id(frame.id());
-  const auto [refusal, figures, commit_times] = statistics();
+  const auto [refusal, figures, commit_times] = context_.admin().statistics();
   if (refusal) set_error(*response.mutable_result()->mutable_error(), *refusal);
   for (const auto& [name, value] : figures) add_count(*response.mutable_result(), name, value);
   write(response);
 }
 
-std::size_t Session::write_reply(std::uint64_t request, const core::Message& reply) {
+std::size_t Session::on_reply(std::uint64_t request, const core::Message& reply) {
   v1::ServerFrame response;
   response.mutable_result()->set_id(request);
   v1::Reply& out = *response.mutable_result()->mutable_reply();

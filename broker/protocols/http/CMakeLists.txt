@@ -12,5 +12,5 @@ target_link_libraries(holler_http_codec
 add_library(holler_http STATIC
   listings.cpp metrics.cpp operations.cpp session.cpp streaming.cpp upgrade.cpp)
 target_link_libraries(holler_http
-  PUBLIC holler_server PRIVATE holler_console holler_http_codec fmt::fmt)
+  PUBLIC holler_session PRIVATE holler_console holler_http_codec fmt::fmt)
 target_compile_definitions(holler_http PRIVATE HOLLER_VERSION="${PROJECT_VERSION}")

@@ -15,7 +15,7 @@ Json describe_topic(const core::TopicMap::Row& row) {
   return Json().put("pattern", pattern).put("subscribers", subscribers);
 }
 
-Json describe_connection(const server::ConnectionInfo& row) {
+Json describe_connection(const session::ConnectionInfo& row) {
   return Json()
       .put_id("id", row.id)
       .put("protocol", row.protocol)
@@ -77,7 +77,7 @@ Json describe_topics(std::span<const core::TopicMap::Row> rows, std::size_t omit
   return Json().put_each("topics", rows, describe_topic).put("omitted", omitted);
 }
 
-Json describe_connections(const server::ConnectionListing& listing) {
+Json describe_connections(const session::ConnectionListing& listing) {
   return Json()
       .put_each("connections", listing.rows, describe_connection)
       .put("omitted", listing.omitted);

@@ -57,12 +57,12 @@ std::string label_of(const engine::QueueSummary& queue) {
   return label + '"';
 }
 
-std::string encode_commit_times(const server::Histogram& times) {
+std::string encode_commit_times(const session::Histogram& times) {
   std::string text = heading("commit_duration_seconds", "histogram",
                              "Time to write one group of changes to the disk, and to sync it.");
   for (std::size_t at = 0; at < times.at_most.size(); ++at) {
     text += fmt::format("holler_commit_duration_seconds_bucket{{le=\"{}\"}} {}\n",
-                        server::Histogram::kBounds[at], times.at_most[at]);
+                        session::Histogram::kBounds[at], times.at_most[at]);
   }
   return text + fmt::format(
                     "holler_commit_duration_seconds_bucket{{le=\"+Inf\"}} {0}\n"
@@ -73,12 +73,12 @@ std::string encode_commit_times(const server::Histogram& times) {
 
 }  // namespace
 
-std::string encode_metrics(std::span<const server::Statistic> figures,
-                           const server::Histogram& commit_times) {
+std::string encode_metrics(std::span<const session::Statistic> figures,
+                           const session::Histogram& commit_times) {
   std::string text = heading("build_info", "gauge", "The broker's release.") +
                      "holler_build_info{version=\"" HOLLER_VERSION "\"} 1\n";
   for (const Metric& metric : kMetrics) {
-    const auto figure = std::ranges::find(figures, metric.statistic, &server::Statistic::name);
+    const auto figure = std::ranges::find(figures, metric.statistic, &session::Statistic::name);
     if (figure == figures.end()) continue;
     text +=
         heading(metric.name, metric.name.ends_with("_total") ? "counter" : "gauge", metric.help);

@@ -47,7 +47,7 @@ void Session::run(const Call& call) {
       show_stats();
       break;
     case Operation::kMe:
-      respond(describe_caller(user(), http_->ports));
+      respond(describe_caller(context_.login().user(), http_->ports));
       break;
     case Operation::kHealth:
       show_health();
@@ -72,25 +72,24 @@ void Session::run(const Call& call) {
 void Session::publish_body(const Call& call) {
   const Request& request = reader_->request();
   Publication extras;
-  server::Receipt receipt{read_publication(request.fields, call.parameters, extras)};
+  session::PublishResult receipt{read_publication(request.fields, call.parameters, extras)};
   if (!receipt.refusal) {
-    receipt = publish(call.argument, {request.body, extras.headers, extras.reply},
-                      extras.options ? &*extras.options : nullptr);
-    route();
+    receipt = context_.topics().publish(call.argument, {request.body, extras.headers, extras.reply},
+                                        extras.options ? &*extras.options : nullptr);
   }
-  if (receipt.ticket == 0) {
+  if (receipt.command == 0) {
     confirm(receipt.refusal, call.argument);
   } else {
-    storage().when_answered(receipt.ticket, [this, topic = call.argument](const Answer& done) {
-      confirm(done.refusal, topic);
-    });
+    context_.storage().when_answered(
+        receipt.command,
+        [this, topic = call.argument](const Answer& done) { confirm(done.refusal, topic); });
   }
 }
 
 void Session::confirm(const core::Refusal& error, const std::string& topic) {
   Response answer =
       error ? refusal(*error) : Response{.body = Json().put("published", topic).line()};
-  if (is_held()) {
+  if (context_.flow().is_paused()) {
     // Not being read would not slow a caller that connects anew for each message.
     exchange_.held_answer = std::move(answer);
   } else {
@@ -100,13 +99,14 @@ void Session::confirm(const core::Refusal& error, const std::string& topic) {
 
 void Session::show_topics(std::string_view filter) {
   const core::Refusal error = filter.empty() ? std::nullopt : core::check_pattern(filter);
-  const Listing listing = error ? Listing{error} : list_topics(filter);
+  const session::TopicListing listing =
+      error ? session::TopicListing{error} : context_.admin().list_topics(filter);
   listing.refusal ? respond(refusal(*listing.refusal))
                   : respond(describe_topics(listing.rows, listing.omitted));
 }
 
 void Session::show_connections() {
-  list_connections([this](const server::ConnectionListing& listing) {
+  context_.admin().list_connections([this](const session::ConnectionListing& listing) {
     listing.refusal ? respond(refusal(*listing.refusal)) : respond(describe_connections(listing));
   });
 }
@@ -117,7 +117,7 @@ void Session::close_connection(std::string_view id) {
     respond(refusal({ErrorCode::kSyntax, "a connection's id is a number, from /v1/connections"}));
     return;
   }
-  kick(*victim, [this, victim](const core::Refusal& error, bool found) {
+  context_.admin().kick(*victim, [this, victim](const core::Refusal& error, bool found) {
     if (found) {
       respond(Json().put_id("kicked", *victim));
     } else {
@@ -136,20 +136,20 @@ void Session::peek(const Call& call) {
 }
 
 void Session::show_stats() {
-  const Report report = statistics();
+  const session::Statistics report = context_.admin().statistics();
   Json figures;
   for (const auto& [name, value] : report.figures) figures.put(name, value);
   report.refusal ? respond(refusal(*report.refusal)) : respond(figures);
 }
 
 void Session::show_metrics() {
-  const Report report = statistics();
+  const session::Statistics report = context_.admin().statistics();
   if (report.refusal) {
     respond(refusal(*report.refusal));
     return;
   }
   // The rest is wanted most when storage fails.
-  storage().ask(engine::ListQueues(), [this, report](const Answer& done) {
+  context_.storage().submit(engine::ListQueues(), [this, report](const Answer& done) {
     std::string text = encode_metrics(report.figures, report.commit_times);
     if (done.results) text += encode_metrics(done.results->queues);
     respond(Response{.body = std::move(text), .content_type = kMetricsType});
@@ -160,14 +160,16 @@ void Session::show_metrics() {
 void Session::show_health() {
   Json health;
   health.put("healthy", true);
-  if (const auto connected = is_cluster_connected()) health.put("cluster_connected", *connected);
-  is_healthy() ? respond(health)
-               : respond(refusal({ErrorCode::kStorage, "storage is full, or it is failing"}));
+  if (const auto connected = context_.admin().is_cluster_connected())
+    health.put("cluster_connected", *connected);
+  context_.admin().is_healthy()
+      ? respond(health)
+      : respond(refusal({ErrorCode::kStorage, "storage is full, or it is failing"}));
 }
 
 // To HAProxy a 404 means to send no new clients, and any other failure that the broker is dead.
 void Session::show_readiness() {
-  if (!is_broker_draining()) {
+  if (!context_.admin().is_draining()) {
     respond(Json().put("ready", true));
     return;
   }
@@ -176,9 +178,10 @@ void Session::show_readiness() {
 }
 
 void Session::ask_storage(engine::Order order, std::function<Json(const Answer&)> describe) {
-  storage().ask(std::move(order), [this, describe = std::move(describe)](const Answer& done) {
-    done.refusal ? respond(refusal(*done.refusal)) : respond(describe(done));
-  });
+  context_.storage().submit(
+      std::move(order), [this, describe = std::move(describe)](const Answer& done) {
+        done.refusal ? respond(refusal(*done.refusal)) : respond(describe(done));
+      });
 }
 
 }  // namespace holler::http

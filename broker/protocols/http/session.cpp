@@ -9,13 +9,12 @@
 #include "broker/protocols/http/encodings.h"
 #include "broker/protocols/http/event_stream.h"
 #include "broker/protocols/http/forwarding.h"
-#include "broker/protocols/http/make_session.h"
+#include "broker/protocols/http/protocol.h"
 #include "broker/protocols/http/site_policy.h"
 
 namespace holler::http {
 namespace {
 
-constexpr server::Client::Protocol kProtocol{.name = "http", .logs_in_each_request = true};
 constexpr std::size_t kRequestWork = 16 * core::kKiB;
 // A body, or an answer, that moves this far earns another timeout.
 constexpr std::size_t kProgress = 64 * core::kKiB;
@@ -26,46 +25,42 @@ constexpr core::Duration kLongestSilence = std::chrono::seconds(15);
 
 using core::ErrorCode;
 
-Session::Session(server::Shard& shard, net::Stream stream, std::string certified_name,
-                 std::shared_ptr<const Settings> http,
-                 server::Broker::MakeSession make_line_session)
-    : Client(shard, std::move(stream), kProtocol),
+Session::Session(session::SessionContext& context, std::shared_ptr<const Settings> http)
+    : context_(context),
       http_(std::move(http)),
-      make_line_session_(std::move(make_line_session)),
-      certified_name_(std::move(certified_name)),
-      clock_(loop(), [this] { on_clock(); }) {
+      clock_(context_.transport().loop(), [this] { on_clock(); }) {
   if (!http_->proxies.empty()) {
-    const net::Address peer = connection().peer_address();
+    const net::Address peer = context_.transport().connection().peer_address();
     if (is_proxy(peer, http_->proxies)) proxy_ = std::make_unique<const net::Address>(peer);
   }
   restart_clock();
 }
 
-std::size_t Session::consume(std::string_view input) {
+std::size_t Session::on_input(std::string_view input) {
   const std::size_t offered = input.size();
   bool had_begun = reader_ && reader_->has_begun();
   consuming_ = true;
   if (auto answer = std::exchange(exchange_.held_answer, {})) respond(std::move(*answer));
   while (is_reading() && read_from(input)) {
     had_begun &= reader_.has_value();
-    if (may_continue()) continue;
-    resume_later();  // A request may be complete without another byte.
+    if (context_.flow().may_continue()) continue;
+    context_.flow().resume_later();  // A request may be complete without another byte.
     break;
   }
   consuming_ = false;
-  if (!is_open()) reader_.reset();
+  if (!context_.transport().is_open()) reader_.reset();
   const bool is_new = !had_begun && reader_ && reader_->has_begun();
   if (is_new) restart_clock();
-  set_unfinished_input(reader_ ? reader_->size() : 0, is_new);
+  context_.flow().set_unfinished_input(reader_ ? reader_->size() : 0, is_new);
   return phase_ == Phase::kStreaming ? offered : offered - input.size();
 }
 
 bool Session::read_from(std::string_view& input) {
   if (!reader_ && input.empty()) return false;
-  if (!reader_) reader_.emplace(settings().limits.max_payload);
+  if (!reader_) reader_.emplace(context_.broker().limits.max_payload);
   const std::size_t offered = input.size();
   const RequestReader::Step step = reader_->read(input);
-  spend(8 * (offered - input.size()));
+  context_.flow().spend(8 * (offered - input.size()));
   switch (step) {
     case RequestReader::Step::kNeedMore:
       if (phase_ == Phase::kBody) body_since_restart_ += offered;
@@ -96,21 +91,22 @@ void Session::refuse_unreadable(const RequestReader::Failure& failure) {
         refusal({ErrorCode::kSyntax, "this is no request; was the last Content-Length right?"}));
   } else {
     // As the line port says it, which the client library understands too.
-    const server::Ports& ports = settings().ports;
+    const session::BrokerInfo& broker = context_.broker();
     const std::string& came = failure.error.text;
-    const auto port = came == "frames" ? ports.frames : ports.lines;
-    send(fmt::format("-ERR {} port {} takes HTTP, and not {}{}\r\n", core::name(failure.error.code),
-                     ports.http.value_or(0), came,
-                     port && came != "TLS" ? fmt::format("; {} go to port {}", came, *port) : ""));
-    close();
+    const auto port = broker.port_of(came == "frames" ? "frames" : "lines");
+    context_.transport().send(
+        fmt::format("-ERR {} port {} takes HTTP, and not {}{}\r\n", core::name(failure.error.code),
+                    broker.port_of("http").value_or(0), came,
+                    port && came != "TLS" ? fmt::format("; {} go to port {}", came, *port) : ""));
+    context_.transport().close();
   }
 }
 
 void Session::begin_request() {
-  spend(kRequestWork);
+  context_.flow().spend(kRequestWork);
   Request& request = reader_->request();
   if (proxy_) {
-    set_peer(find_client(request, *proxy_, http_->proxies));
+    context_.transport().set_peer(find_client(request, *proxy_, http_->proxies));
     restore_host_and_scheme(request);
   }
   exchange_ = {.call = resolve(request),
@@ -139,7 +135,7 @@ bool Session::is_public() const {
 
 // A browser hides most of these refusals, and it is the operator who can mend their cause.
 void Session::refuse_and_log(const core::Error& error) {
-  log_refusal(error.text);
+  context_.transport().log_refusal(error.text);
   respond(refusal(error));
 }
 
@@ -151,16 +147,18 @@ Login Session::login_needed() const {
 // Each request stands alone, because a proxy sends those of many callers over one connection.
 void Session::identify_caller() {
   const auto authorization = reader_->request().field("authorization");
-  if (!authorization || login_needed() == Login::kIgnored || !has_users()) {
-    const core::Refusal error =
-        certified_name_.empty() ? std::nullopt : log_in_by_certificate(certified_name_);
-    if (certified_name_.empty() || error) log_out();
+  if (!authorization || login_needed() == Login::kIgnored || !context_.login().has_users()) {
+    const std::string_view certified_name = context_.login().certified_name();
+    const core::Refusal error = certified_name.empty()
+                                    ? std::nullopt
+                                    : context_.login().log_in_by_certificate(certified_name);
+    if (certified_name.empty() || error) context_.login().log_out();
     // A certificate that names no user is as good as none.
     const bool is_over_cap = error && error->code == ErrorCode::kLimit;
     on_login(is_over_cap && login_needed() != Login::kIgnored ? error : std::nullopt);
   } else if (const auto credentials = decode_basic(*authorization)) {
     phase_ = Phase::kLoggingIn;
-    log_in(credentials->user, credentials->password);
+    context_.login().log_in(credentials->user, credentials->password);
   } else {
     respond(refusal({ErrorCode::kAuth, "Authorization is Basic, then USER:PASSWORD in base64"}));
   }
@@ -168,17 +166,18 @@ void Session::identify_caller() {
 
 void Session::on_login(const core::Refusal& error) {
   const Request& request = reader_->request();
-  const bool is_named = user() != nullptr && !user()->name.empty();
-  if (!error && !is_named && !requires_login() && !is_public()) {
+  const bool is_named =
+      context_.login().user() != nullptr && !context_.login().user()->name.empty();
+  if (!error && !is_named && !context_.login().is_required() && !is_public()) {
     if (const auto wrong_host = check_host(request, *http_)) {
       refuse_and_log(*wrong_host);
       return;
     }
   }
   core::Refusal objection = error;
-  if (!objection && user() == nullptr && login_needed() == Login::kRequired) {
+  if (!objection && context_.login().user() == nullptr && login_needed() == Login::kRequired) {
     objection =
-        requires_login()
+        context_.login().is_required()
             ? core::Error{ErrorCode::kAuth,
                           "log in with Basic authentication, as curl -u USER does"}
             : core::Error{
@@ -198,7 +197,7 @@ void Session::on_login(const core::Refusal& error) {
     restart_clock();
     if (request.is_http_1_1 &&
         core::equal_ignoring_case(request.field("expect").value_or(""), "100-continue")) {
-      send(kContinue);
+      context_.transport().send(kContinue);
     }
   }
 }
@@ -213,9 +212,9 @@ void Session::respond(Response response) {
   has_answered_ = true;
   restart_clock();
   if (!keep_alive) {
-    close();
+    context_.transport().close();
   } else if (!consuming_) {
-    resume_later();
+    context_.flow().resume_later();
   }
 }
 
@@ -223,7 +222,8 @@ void Session::write(Response response) {
   // After any status but 200 a browser gives up for good, though these two refusals may pass.
   if (exchange_.is_event_source && (response.status == 429 || response.status == 503)) {
     exchange_.keep_alive = false;
-    send(encode_stream_head(exchange_.cors_fields) + encode_retry(response.body));
+    context_.transport().send(encode_stream_head(exchange_.cors_fields) +
+                              encode_retry(response.body));
     return;
   }
   response.fields += exchange_.cors_fields;
@@ -232,7 +232,7 @@ void Session::write(Response response) {
   }
   std::string bytes = encode_head(response, exchange_.keep_alive);
   if (exchange_.wants_body) bytes += response.body;
-  send(bytes);
+  context_.transport().send(bytes);
 }
 
 void Session::on_end_of_input() {
@@ -240,25 +240,27 @@ void Session::on_end_of_input() {
                                 (phase_ == Phase::kBody && !reader_->awaits_body());
   if (has_all_it_needs) return;
   if (reader_ && reader_->has_begun()) {
-    close({ErrorCode::kSyntax, "the request stopped short, so it was not run"});
+    context_.transport().close(
+        {ErrorCode::kSyntax, "the request stopped short, so it was not run"});
   } else {
-    close();
+    context_.transport().close();
   }
 }
 
 void Session::on_closing(bool discard_backlog) {
   // A farewell would pass for the answer to a request that has been run, or is yet to be sent.
   const bool is_mid_request = reader_ && reader_->has_begun() && phase_ != Phase::kAnswering;
-  leaves_in_silence_ = discard_backlog && (!is_mid_request || connection().backlog() > 0);
+  leaves_in_silence_ =
+      discard_backlog && (!is_mid_request || context_.transport().connection().backlog() > 0);
   if (auto answer = std::exchange(exchange_.held_answer, {})) write(std::move(*answer));
   if (!consuming_) reader_.reset();
   restart_clock();
 }
 
-void Session::write_farewell(const core::Error& error) {
+void Session::write_final_error(const core::Error& error) {
   exchange_.keep_alive = false;
   if (phase_ == Phase::kStreaming) {
-    send(encode_notice("end", error));
+    context_.transport().send(encode_notice("end", error));
   } else if (!leaves_in_silence_) {
     write(refusal(error));
   }
@@ -275,31 +277,33 @@ void Session::restart_clock() {
 
 void Session::on_clock() {
   restart_clock();
-  const bool has_backlog = connection().backlog() > 0;
-  if (is_open() && phase_ == Phase::kStreaming) {
-    if (!has_backlog) send(kHeartbeat);
+  const bool has_backlog = context_.transport().connection().backlog() > 0;
+  if (context_.transport().is_open() && phase_ == Phase::kStreaming) {
+    if (!has_backlog) context_.transport().send(kHeartbeat);
   } else if (has_backlog) {
-    const std::uint64_t taken = connection().bytes_taken();
-    if (taken < std::exchange(taken_at_last_look_, taken) + kProgress) connection().abort();
-  } else if (!is_reading() || is_made_to_wait()) {
+    const std::uint64_t taken = context_.transport().connection().bytes_taken();
+    if (taken < std::exchange(taken_at_last_look_, taken) + kProgress)
+      context_.transport().output().abort();
+  } else if (!is_reading() || context_.flow().is_input_suspended()) {
     return;
   } else if (reader_ && reader_->has_begun()) {
-    close({ErrorCode::kTimeout,
-           "the rest of the request did not come within " + core::format_duration(http_->timeout)});
+    context_.transport().close(
+        {ErrorCode::kTimeout,
+         "the rest of the request did not come within " + core::format_duration(http_->timeout)});
   } else {
-    close();
+    context_.transport().close();
   }
 }
 
-server::Broker::MakeSession session_maker(Settings settings,
-                                          server::Broker::MakeSession make_line_session) {
-  return
-      [http = std::make_shared<const Settings>(std::move(settings)),
-       make_line_session = std::move(make_line_session)](server::Shard& shard, net::Stream stream) {
-        std::string certified_name = stream.certified_name;
-        return std::make_unique<Session>(shard, std::move(stream), std::move(certified_name), http,
-                                         make_line_session);
-      };
+session::Protocol protocol(Settings settings) {
+  return {.name = "http",
+          .port_key = "http_port",
+          .default_port_offset = 2,
+          .logs_in_each_request = true,
+          .make_session = [http = std::make_shared<const Settings>(std::move(settings))](
+                              session::SessionContext& context) {
+            return std::make_unique<Session>(context, http);
+          }};
 }
 
 }  // namespace holler::http

@@ -13,17 +13,16 @@
 #include "broker/protocols/http/response.h"
 #include "broker/protocols/http/routes.h"
 #include "broker/protocols/http/settings.h"
-#include "broker/server/broker.h"
-#include "broker/server/client.h"
+#include "broker/session/context.h"
+#include "broker/session/session.h"
 
 namespace holler::http {
 
 // Answers a connection's requests, one at a time and so in order. What each route does is in
 // operations.cpp, event streams are in streaming.cpp, and the way to a WebSocket is in upgrade.cpp.
-class Session final : public server::Client {
+class Session final : public session::Session, private session::MessageSink {
  public:
-  Session(server::Shard& shard, net::Stream stream, std::string certified_name,
-          std::shared_ptr<const Settings> http, server::Broker::MakeSession make_line_session);
+  Session(session::SessionContext& context, std::shared_ptr<const Settings> http);
 
  private:
   enum class Phase : std::uint8_t { kHead, kLoggingIn, kBody, kAnswering, kStreaming };
@@ -39,26 +38,18 @@ class Session final : public server::Client {
     bool is_event_source = false;
   };
 
-  std::size_t consume(std::string_view input) override;
+  std::size_t on_input(std::string_view input) override;
   void on_end_of_input() override;
-  void on_released() override { restart_clock(); }
+  session::Sinks sinks() override { return {.messages = this}; }
+  void on_resumed() override { restart_clock(); }
   void on_login(const core::Refusal& error) override;
   void on_closing(bool discard_backlog) override;
-  void write_farewell(const core::Error& error) override;
-  std::size_t write_delivery(core::Delivery& delivery, core::Tag tag) override;
-  void write_gap(std::string_view pattern, core::Tag tag) override;
-  void write_remote_gap(std::string_view pattern, core::Tag tag) override;
-  void write_revoked(std::string_view pattern, core::Tag tag) override;
-  // No route consumes a queue or waits for a reply.
-  std::size_t write_job(const engine::JobDelivery& /*job*/) override { return 0; }
-  std::size_t write_reply(std::uint64_t /*request*/, const core::Message& /*reply*/) override {
-    return 0;
-  }
-  void write_request_failure(std::uint64_t /*request*/, const core::Error& /*error*/) override {}
-  void write_queue_gone(const engine::ConsumerEnded& /*consumer*/) override {}
-
+  void write_final_error(const core::Error& error) override;
+  std::size_t on_messages(core::Delivery& delivery, core::Tag tag) override;
+  void on_gap(const session::Gap& gap) override;
+  void on_revoked(std::string_view pattern, core::Tag tag) override;
   bool is_reading() const {
-    return is_open() && (phase_ == Phase::kHead || phase_ == Phase::kBody);
+    return context_.transport().is_open() && (phase_ == Phase::kHead || phase_ == Phase::kBody);
   }
   // False if it needs more.
   bool read_from(std::string_view& input);
@@ -93,15 +84,13 @@ class Session final : public server::Client {
   void replay(const std::string& pattern, engine::ReplayStart start, bool is_reconnection);
   void replay_what_remains(const std::string& pattern, std::uint64_t after);
   void subscribe_from(engine::ReplayStart start, const std::string& pattern,
-                      server::OnAnswer on_start);
+                      session::AnswerCallback on_start);
   void open_stream(std::string_view pattern);
 
   void upgrade();
-  std::unique_ptr<Client> make_successor(server::Shard& shard, net::Stream stream) override;
 
+  session::SessionContext& context_;
   const std::shared_ptr<const Settings> http_;
-  const server::Broker::MakeSession make_line_session_;
-  const std::string certified_name_;
   std::unique_ptr<const net::Address> proxy_;  // The peer, if it is a named HTTP proxy.
   std::optional<RequestReader> reader_;
   Exchange exchange_;
@@ -111,7 +100,7 @@ class Session final : public server::Client {
   std::uint64_t seen_until_ = 0;  // A stream's reader has had every seq up to this.
   Phase phase_ = Phase::kHead;
   bool has_answered_ = false;
-  bool consuming_ = false;  // Inside consume(), where the request may be in use.
+  bool consuming_ = false;  // Inside on_input(), where the request may be in use.
   bool leaves_in_silence_ = false;
 };
 

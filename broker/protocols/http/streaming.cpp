@@ -26,7 +26,7 @@ void Session::follow(const Call& call) {
 }
 
 void Session::follow_live(const std::string& pattern) {
-  const core::Refusal error = subscribe(pattern);
+  const core::Refusal error = context_.topics().subscribe(pattern);
   error ? respond(refusal(*error)) : open_stream(pattern);
 }
 
@@ -39,7 +39,7 @@ void Session::replay(const std::string& pattern, engine::ReplayStart start, bool
       replay_what_remains(pattern, *start.after);
     } else if (answer.refusal->code == ErrorCode::kNotKept && is_reconnection) {
       follow_live(pattern);
-      write_gap(pattern, core::kUntagged);
+      on_gap({session::GapCause::kTrimmed, pattern});
     } else {
       respond(refusal(*answer.refusal));
     }
@@ -55,56 +55,55 @@ void Session::replay_what_remains(const std::string& pattern, std::uint64_t afte
     // A seq beyond the newest is from another store, and says nothing of this one.
     if (after <= answer.count) seen_until_ = after;
     open_stream(pattern);
-    write_gap(pattern, core::kUntagged);
+    on_gap({session::GapCause::kTrimmed, pattern});
   });
 }
 
 // An id alone fires no event, but moves Last-Event-ID past any gap that has been told.
 void Session::subscribe_from(engine::ReplayStart start, const std::string& pattern,
-                             server::OnAnswer on_start) {
-  storage().subscribe_from(start, pattern, core::kUntagged, std::move(on_start),
-                           [this](std::uint64_t seq) {
-                             if (phase_ == Phase::kStreaming) send(encode_id(seq));
-                           });
+                             session::AnswerCallback on_start) {
+  context_.storage().subscribe_from(start, pattern, core::kUntagged, std::move(on_start),
+                                    [this](std::uint64_t seq) {
+                                      if (phase_ == Phase::kStreaming)
+                                        context_.transport().send(encode_id(seq));
+                                    });
 }
 
 void Session::open_stream(std::string_view pattern) {
-  send(encode_stream_head(exchange_.cors_fields));
+  context_.transport().send(encode_stream_head(exchange_.cors_fields));
   if (!exchange_.wants_body) {
-    close();
+    context_.transport().close();
     return;
   }
   phase_ = Phase::kStreaming;
-  become_bystander();
-  set_name("events of " + std::string(pattern));
-  send(kHeartbeat);  // Some clients show nothing until the body has begun.
+  context_.topics().make_lossy();
+  context_.transport().set_name("events of " + std::string(pattern));
+  context_.transport().send(kHeartbeat);  // Some clients show nothing until the body has begun.
   restart_clock();
 }
 
-std::size_t Session::write_delivery(core::Delivery& delivery, core::Tag /*tag*/) {
+std::size_t Session::on_messages(core::Delivery& delivery, core::Tag /*tag*/) {
   const std::uint64_t seq = delivery.batch().messages.back().seq;
   if (seq != 0 && seq <= seen_until_) return 0;
   const core::Block& events = delivery.encoded(encode_events);
-  connection().send({}, events);
+  context_.transport().output().send({}, events);
   return events.size();
 }
 
-void Session::write_gap(std::string_view pattern, core::Tag /*tag*/) {
+void Session::on_gap(const session::Gap& gap) {
   if (phase_ != Phase::kStreaming) return;
-  send(encode_notice(
-      "gap",
-      {ErrorCode::kGap, pattern.empty()
-                            ? "messages came faster than you read them, and some were left out here"
-                            : "some messages that belong here are no longer kept"}));
+  const char* text = "some messages that belong here are no longer kept";
+  if (gap.cause == session::GapCause::kFellBehind) {
+    text = "messages came faster than you read them, and some were left out here";
+  } else if (gap.cause == session::GapCause::kOtherBroker) {
+    text = "messages from other brokers may be missing here";
+  }
+  context_.transport().send(encode_notice("gap", {ErrorCode::kGap, text}));
 }
 
-void Session::write_remote_gap(std::string_view /*pattern*/, core::Tag /*tag*/) {
-  if (phase_ != Phase::kStreaming) return;
-  send(encode_notice("gap", {ErrorCode::kGap, "messages from other brokers may be missing here"}));
-}
-
-void Session::write_revoked(std::string_view pattern, core::Tag /*tag*/) {
-  close({ErrorCode::kDenied, "you may no longer subscribe to " + std::string(pattern)});
+void Session::on_revoked(std::string_view pattern, core::Tag /*tag*/) {
+  context_.transport().close(
+      {ErrorCode::kDenied, "you may no longer subscribe to " + std::string(pattern)});
 }
 
 }  // namespace holler::http

@@ -30,26 +30,22 @@ void Session::upgrade() {
       text +=
           "; a proxy must use HTTP/1.1 and pass on the Upgrade and Connection fields (nginx: "
           "proxy_http_version 1.1, and proxy_set_header for each)";
-      log_refusal(text);
+      context_.transport().log_refusal(text);
     }
     Response response = refusal(426, {core::ErrorCode::kWrongProtocol, std::move(text)});
     response.fields += offer + field_line("Sec-WebSocket-Version", kWebSocketVersion);
     respond(std::move(response));
   } else if (const auto accept =
                  websocket_accept(request.field("sec-websocket-key").value_or(""))) {
-    send(fmt::format("HTTP/1.1 101 Switching Protocols\r\n{}{}\r\n", offer,
-                     field_line("Sec-WebSocket-Accept", *accept)));
-    hand_over();
+    context_.transport().send(fmt::format("HTTP/1.1 101 Switching Protocols\r\n{}{}\r\n", offer,
+                                          field_line("Sec-WebSocket-Accept", *accept)));
+    // No line is longer, even with every byte escaped. The line session applies the exact limits.
+    const std::size_t longest =
+        4 * context_.broker().limits.max_payload + 2 * core::kMaxHeadersSize;
+    context_.transport().hand_over(request.path, make_websocket(longest, longest_silence()));
   } else {
     respond(refusal({core::ErrorCode::kSyntax, "Sec-WebSocket-Key is 16 bytes in base64"}));
   }
-}
-
-std::unique_ptr<server::Client> Session::make_successor(server::Shard& shard, net::Stream stream) {
-  // No line is longer, even with every byte escaped. The line session applies the exact limits.
-  stream.framing = make_websocket(4 * settings().limits.max_payload + 2 * core::kMaxHeadersSize,
-                                  longest_silence());
-  return make_line_session_(shard, std::move(stream));
 }
 
 }  // namespace holler::http

@@ -3,4 +3,4 @@ add_library(holler_line_codec STATIC
 target_link_libraries(holler_line_codec PUBLIC holler_core PRIVATE fmt::fmt)
 
 add_library(holler_line STATIC session.cpp storage_commands.cpp)
-target_link_libraries(holler_line PUBLIC holler_server PRIVATE holler_line_codec fmt::fmt)
+target_link_libraries(holler_line PUBLIC holler_session PRIVATE holler_line_codec fmt::fmt)

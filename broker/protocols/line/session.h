@@ -11,40 +11,48 @@
 #include "broker/protocols/line/length_gauge.h"
 #include "broker/protocols/line/opening.h"
 #include "broker/protocols/line/reader.h"
-#include "broker/server/client.h"
+#include "broker/session/context.h"
+#include "broker/session/session.h"
 
 namespace holler::line {
 
 // Runs a connection's lines. What concerns queues and history is in storage_commands.cpp.
-class Session final : public server::Client {
+class Session final : public session::Session,
+                      private session::MessageSink,
+                      private session::ReplySink,
+                      private session::JobSink {
  public:
-  Session(server::Shard& shard, net::Stream stream, const Protocol& protocol);
+  explicit Session(session::SessionContext& context);
 
  private:
   void on_login(const core::Refusal& refusal) override;
   void on_rights_changed() override;
-  void write_revoked(std::string_view pattern, core::Tag tag) override;
-  std::size_t consume(std::string_view input) override;
+  void on_revoked(std::string_view pattern, core::Tag tag) override;
+  std::size_t on_input(std::string_view input) override;
   void on_end_of_input() override;
-  std::size_t write_delivery(core::Delivery& delivery, core::Tag tag) override;
-  std::size_t write_reply(std::uint64_t request, const core::Message& message) override;
-  void write_request_failure(std::uint64_t request, const core::Error& error) override;
-  std::size_t write_job(const engine::JobDelivery& job) override;
-  void write_queue_gone(const engine::ConsumerEnded& consumer) override;
-  void write_gap(std::string_view pattern, core::Tag tag) override;
-  void write_remote_gap(std::string_view pattern, core::Tag tag) override;
+  session::Sinks sinks() override { return {.messages = this, .replies = this, .jobs = this}; }
+  std::size_t on_messages(core::Delivery& delivery, core::Tag tag) override;
+  std::size_t on_reply(std::uint64_t request, const core::Message& message) override;
+  void on_request_failed(std::uint64_t request, const core::Error& error) override;
+  std::size_t on_job(const engine::JobDelivery& job) override;
+  void on_consumer_ended(const engine::ConsumerEnded& consumer) override;
+  void on_gap(const session::Gap& gap) override;
   void on_closing(bool discard_backlog) override;
-  void on_leave() override { reader_.release(/*all=*/true); }
-  void write_farewell(const core::Error& error) override;
+  void on_closed() override { reader_.release(/*all=*/true); }
+  void write_final_error(const core::Error& error) override;
 
-  void handle(const Reader::Event& event, std::string_view& input);
-  void handle_framed_line(Reader::Event line, std::string_view& input);
-  void handle_line(const Reader::Event& line, std::string_view& input);
-  void publish_repeats(std::string_view head, std::string_view topic, std::string_view& input);
+  void handle(const Reader::Event& event, std::string_view& input, session::PublishBatch& batch);
+  void handle_framed_line(Reader::Event line, std::string_view& input,
+                          session::PublishBatch& batch);
+  void handle_line(const Reader::Event& line, std::string_view& input,
+                   session::PublishBatch& batch);
+  void publish_repeats(std::string_view head, std::string_view topic, std::string_view& input,
+                       session::PublishBatch& batch);
   void check_unfinished_line(bool is_new);
   void refuse_protocol(std::string_view name);
 
-  core::Refusal run_with_payload(const Command& command, const Reader::Event& line);
+  core::Refusal run_with_payload(const Command& command, const Reader::Event& line,
+                                 session::PublishBatch& batch);
   core::Refusal run(const Command& command);
   void refuse_before_login();
   core::Refusal authenticate(std::string_view words);
@@ -55,25 +63,24 @@ class Session final : public server::Client {
   void interrupt_request();
   void quit();
 
-  void confirm(const server::Receipt& receipt, std::string_view topic);
+  void confirm(const session::PublishResult& receipt, std::string_view topic);
   core::Refusal run_in_storage(const Command& command);
   core::Refusal settle(const Command& command);
   core::Refusal replay(const Command& command);
   // Later commands wait for the answer, as they may depend on it.
-  void await(engine::Order order, server::OnAnswer on_success);
-  server::OnAnswer awaiting(server::OnAnswer on_success);
+  void await(engine::Order order, session::AnswerCallback on_success);
+  session::AnswerCallback awaiting(session::AnswerCallback on_success);
   void show_queues(const engine::Results& results);
 
   // Replies go out in the order of their commands, so each waits behind any that storage owes.
   void reply(std::string_view lines);
   // `on_success` is a line without its ending, or empty.
-  void owe_reply(server::Ticket ticket, std::string on_success);
+  void owe_reply(session::CommandId ticket, std::string on_success);
   void send_answered_replies();
   std::string error_line(const core::Error& error) const;
   void write_error(const core::Error& error);
   template <class... Arguments>
   void write_line(fmt::format_string<Arguments...> format, Arguments&&... arguments) {
-    route();
     fmt::memory_buffer line;
     fmt::format_to(fmt::appender(line), format, std::forward<Arguments>(arguments)...);
     line.append(ending());
@@ -81,8 +88,8 @@ class Session final : public server::Client {
   }
   std::string_view ending() const { return reader_.wants_crlf() ? "\r\n" : "\n"; }
   Charset charset() { return is_framed() ? Charset::kUtf8 : Charset::kBytes; }
-  bool is_framed() { return connection().framing() != nullptr; }
-  std::size_t max_payload() const { return settings().limits.max_payload; }
+  bool is_framed() { return context_.transport().connection().framing() != nullptr; }
+  std::size_t max_payload() const { return context_.broker().limits.max_payload; }
 
   struct OwedReply {
     std::string line;
@@ -90,6 +97,7 @@ class Session final : public server::Client {
     net::Outbox later_replies;  // Those of the commands between this and the next that is owed.
   };
 
+  session::SessionContext& context_;
   std::list<OwedReply> owed_;
   Reader reader_;
   LengthGauge gauge_;

@@ -105,7 +105,7 @@ Refusal Session::settle(const Command& command) {
   // No job has the id 0.
   const engine::Settle order{core::parse_number(command.argument).value_or(0), outcome.first,
                              settings.delay};
-  owe_reply(storage().ask(order), quiet_ ? "" : outcome.second);
+  owe_reply(context_.storage().submit(order), quiet_ ? "" : outcome.second);
   return std::nullopt;
 }
 
@@ -114,11 +114,11 @@ Refusal Session::replay(const Command& command) {
   if (settings.last && settings.after)
     return syntax_error(*find_verb("SUBSCRIBE"), "choose last or after");
   const std::string pattern(command.argument);
-  storage().subscribe_from({settings.after, settings.last.value_or(0)}, pattern, core::kUntagged,
-                           awaiting([this, pattern](const Answer&) {
-                             in_room_ |= pattern == core::kRoom;
-                             write_line("+OK subscribed to {}", pattern);
-                           }));
+  context_.storage().subscribe_from({settings.after, settings.last.value_or(0)}, pattern,
+                                    core::kUntagged, awaiting([this, pattern](const Answer&) {
+                                      in_room_ |= pattern == core::kRoom;
+                                      write_line("+OK subscribed to {}", pattern);
+                                    }));
   return std::nullopt;
 }
 
@@ -132,11 +132,11 @@ void Session::show_queues(const engine::Results& results) {
   write_line("+OK {} listed", results.queues.size());
 }
 
-void Session::await(engine::Order order, server::OnAnswer on_success) {
-  storage().ask(std::move(order), awaiting(std::move(on_success)));
+void Session::await(engine::Order order, session::AnswerCallback on_success) {
+  context_.storage().submit(std::move(order), awaiting(std::move(on_success)));
 }
 
-server::OnAnswer Session::awaiting(server::OnAnswer on_success) {
+session::AnswerCallback Session::awaiting(session::AnswerCallback on_success) {
   awaiting_storage_ = true;
   return [this, on_success = std::move(on_success)](const Answer& answer) {
     awaiting_storage_ = false;
@@ -146,19 +146,19 @@ server::OnAnswer Session::awaiting(server::OnAnswer on_success) {
 
 void Session::reply(std::string_view lines) {
   if (owed_.empty()) {
-    send(lines);
+    context_.transport().send(lines);
     return;
   }
-  owed_.back().later_replies.push(lines, loop().blocks());
-  spend(8 * lines.size());
-  set_withheld_output(withheld_output() + lines.size());
+  owed_.back().later_replies.push(lines, context_.transport().loop().blocks());
+  context_.flow().spend(8 * lines.size());
+  context_.flow().set_withheld_output(context_.flow().withheld_output() + lines.size());
 }
 
-void Session::owe_reply(server::Ticket ticket, std::string on_success) {
-  if (!is_open()) return;
+void Session::owe_reply(session::CommandId ticket, std::string on_success) {
+  if (!context_.transport().is_open()) return;
   if (!on_success.empty()) on_success.append(ending());
   OwedReply& owed = owed_.emplace_back(OwedReply{std::move(on_success)});
-  storage().when_answered(ticket, [this, &owed](const Answer& answer) {
+  context_.storage().when_answered(ticket, [this, &owed](const Answer& answer) {
     if (answer.refusal) owed.line = error_line(*answer.refusal);
     owed.is_answered = true;
     send_answered_replies();
@@ -168,44 +168,45 @@ void Session::owe_reply(server::Ticket ticket, std::string on_success) {
 void Session::send_answered_replies() {
   for (; !owed_.empty() && owed_.front().is_answered; owed_.pop_front()) {
     OwedReply& owed = owed_.front();
-    connection().send(owed.line);
-    set_withheld_output(withheld_output() - owed.later_replies.size());
-    while (!owed.later_replies.empty()) connection().send_from(owed.later_replies);
+    context_.transport().output().send(owed.line);
+    context_.flow().set_withheld_output(context_.flow().withheld_output() -
+                                        owed.later_replies.size());
+    while (!owed.later_replies.empty()) context_.transport().output().send_from(owed.later_replies);
   }
 }
 
 // Replies are still owed only when the client is cut off, and its farewell cannot wait for them.
 void Session::on_closing(bool /*discard_backlog*/) {
   owed_.clear();
-  set_withheld_output(0);
+  context_.flow().set_withheld_output(0);
 }
 
-std::size_t Session::write_job(const engine::JobDelivery& job) {
+std::size_t Session::on_job(const engine::JobDelivery& job) {
   const std::string line = encode_job({job.delivery, job.attempt, job.queue}, job.content.topic,
                                       job.content.message(), charset())
                                .append(ending());
-  connection().send(line);
+  context_.transport().output().send(line);
   return line.size();
 }
 
-void Session::write_queue_gone(const engine::ConsumerEnded& consumer) {
-  send(consumer.denied
-           ? fmt::format("NOTICE denied {} is no longer allowed, so no more jobs come from it{}",
-                         consumer.queue, ending())
-           : fmt::format("NOTICE no-queue {} has been dropped, or its storage has failed{}",
-                         consumer.queue, ending()));
+void Session::on_consumer_ended(const engine::ConsumerEnded& consumer) {
+  context_.transport().send(
+      consumer.denied
+          ? fmt::format("NOTICE denied {} is no longer allowed, so no more jobs come from it{}",
+                        consumer.queue, ending())
+          : fmt::format("NOTICE no-queue {} has been dropped, or its storage has failed{}",
+                        consumer.queue, ending()));
 }
 
-void Session::write_gap(std::string_view pattern, core::Tag /*tag*/) {
-  send(fmt::format("NOTICE gap {} has lost messages that were trimmed before you read them{}",
-                   pattern, ending()));
-}
-
-// The bare room has nothing but what people say.
-void Session::write_remote_gap(std::string_view pattern, core::Tag /*tag*/) {
-  if (pattern == core::kRoom) return;
-  send(fmt::format("NOTICE gap {} may have missed messages from other brokers{}", pattern,
-                   ending()));
+void Session::on_gap(const session::Gap& gap) {
+  if (gap.cause == session::GapCause::kTrimmed) {
+    context_.transport().send(
+        fmt::format("NOTICE gap {} has lost messages that were trimmed before you read them{}",
+                    gap.pattern, ending()));
+  } else if (gap.pattern != core::kRoom) {  // The room has nothing but what people say.
+    context_.transport().send(fmt::format(
+        "NOTICE gap {} may have missed messages from other brokers{}", gap.pattern, ending()));
+  }
 }
 
 }  // namespace holler::line

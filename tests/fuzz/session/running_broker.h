@@ -9,10 +9,10 @@
 
 #include "broker/net/listener.h"
 #include "broker/net/socket.h"
-#include "broker/protocols/amqp/make_session.h"
-#include "broker/protocols/frame/make_session.h"
-#include "broker/protocols/http/make_session.h"
-#include "broker/protocols/line/make_session.h"
+#include "broker/protocols/amqp/protocol.h"
+#include "broker/protocols/frame/protocol.h"
+#include "broker/protocols/http/protocol.h"
+#include "broker/protocols/line/protocol.h"
 #include "broker/server/broker.h"
 #include "broker/store/sqlite/open.h"
 #include "tests/fuzz/require.h"
@@ -26,15 +26,16 @@ enum class Port { kLines, kFrames, kHttp, kAmqp, kStop };
 class RunningBroker {
  public:
   RunningBroker(std::size_t threads, std::size_t max_memory)
-      : broker_(settings(threads, max_memory), stores(max_memory)),
+      : broker_(settings(threads, max_memory), stores(max_memory),
+                {line::protocol(), frame::protocol(), http::protocol({}), amqp::protocol()}),
         // Only the broker's own thread may stop it.
         stopper_(
             broker_.main_loop(), listen(Port::kStop), [this](net::Descriptor) { broker_.stop(); },
             [](int) {}) {
-    broker_.serve(listen(Port::kLines), line::make_session);
-    broker_.serve(listen(Port::kFrames), frame::session_maker(threads));
-    broker_.serve(listen(Port::kHttp), http::session_maker({}, line::make_session));
-    broker_.serve(listen(Port::kAmqp), amqp::make_session);
+    broker_.serve(listen(Port::kLines), "lines");
+    broker_.serve(listen(Port::kFrames), "frames");
+    broker_.serve(listen(Port::kHttp), "http");
+    broker_.serve(listen(Port::kAmqp), "amqp");
     thread_ = std::jthread([this] { broker_.run(); });
   }
 

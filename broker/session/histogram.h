@@ -4,7 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 
-namespace holler::server {
+namespace holler::session {
 
 // How long something has taken, in seconds.
 struct Histogram {
@@ -24,4 +24,4 @@ struct Histogram {
   double sum = 0;
 };
 
-}  // namespace holler::server
+}  // namespace holler::session
