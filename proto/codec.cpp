@@ -58,8 +58,8 @@ bool sizes_add_up(const pb::RepeatedPtrField<v1::Batch>& batches) {
   });
 }
 
-// Clearing a frame frees its batches, but clearing the message inside keeps them for reuse. So a
-// frame that starts with field 1, where both kinds have their batches, is merged into that.
+// Clearing a frame frees its batches, but clearing the message inside keeps their memory. So for
+// field 1 (a Publish or a Delivery), only that message is cleared, and the input is merged into it.
 template <class Frame, class Inner>
 bool parse_reusing(std::string_view body, Frame& frame, Inner* (Frame::*inner)()) {
   constexpr char kFieldOne = 1 * 8 + kDelimited;

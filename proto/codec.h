@@ -22,7 +22,7 @@ void append_frame(const google::protobuf::MessageLite& frame, std::string& out);
 bool parse(std::string_view body, v1::ClientFrame& frame);
 bool parse(std::string_view body, v1::ServerFrame& frame);
 
-// A few bytes of input can become a large object, so this counts before parse() allocates.
+// A few bytes of input can parse into a large object, so call this before parse() allocates.
 bool has_too_many_values(std::string_view client_frame);
 
 inline std::size_t message_count(const v1::Batch& batch) {

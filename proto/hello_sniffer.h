@@ -5,16 +5,17 @@
 
 namespace holler::wire {
 
-// Tells from a connection's first bytes whether it opens with a Hello frame. No typed text does:
-// the frame's tag is the control byte 0x1A, and its size is never that of a line feed.
+// Tells from a connection's first bytes whether it opens with a Hello frame. Typed text cannot be
+// mistaken for one: the frame's tag is the control byte 0x1A, and its size byte is never a line
+// feed.
 class HelloSniffer {
  public:
   enum class Verdict : std::uint8_t { kUndecided, kHello, kOther };
 
-  // Takes the input in order. The verdict is in by the third byte, and stays.
+  // Takes the input in order. The result is final by the third byte.
   Verdict check(std::string_view input) {
     for (; verdict_ == Verdict::kUndecided && !input.empty(); input.remove_prefix(1)) {
-      verdict_ = judge(static_cast<unsigned char>(input.front()));
+      verdict_ = classify(static_cast<unsigned char>(input.front()));
     }
     return verdict_;
   }
@@ -22,7 +23,7 @@ class HelloSniffer {
  private:
   enum class Next : std::uint8_t { kSize, kSizeRest, kTag };
 
-  Verdict judge(unsigned char byte) {
+  Verdict classify(unsigned char byte) {
     constexpr unsigned char kHelloTag = 0x1A;
     constexpr unsigned char kShortestHello = 13;  // The tags, the sizes and "holler.v1".
     constexpr unsigned char kLargestRest = 8;     // 1 KiB.

@@ -1,32 +1,27 @@
 find_package(CLI11 REQUIRED)
 find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
+pkg_check_modules(libcrypto REQUIRED IMPORTED_TARGET libcrypto)
 pkg_check_modules(libedit REQUIRED IMPORTED_TARGET libedit)
 
 # What can be tested without a broker.
-add_library(holler_cli_text STATIC line_splitter.cpp text.cpp)
+add_library(holler_cli_text STATIC input/line_splitter.cpp output/text.cpp)
 target_include_directories(holler_cli_text PUBLIC ${PROJECT_SOURCE_DIR})
-target_link_libraries(holler_cli_text PUBLIC fmt::fmt)
+target_link_libraries(holler_cli_text PUBLIC fmt::fmt PRIVATE PkgConfig::libcrypto)
 
 add_executable(holler
-  arguments.cpp child.cpp command.cpp credentials.cpp follower.cpp format.cpp input.cpp
-  interrupt.cpp json.cpp line_editor.cpp main.cpp output.cpp payloads.cpp receipts.cpp storage_text.cpp
-  commands/backup.cpp
-  commands/bench.cpp
-  commands/chat.cpp
-  commands/keep.cpp
-  commands/listings.cpp
-  commands/pub.cpp
-  commands/queue.cpp
-  commands/reply.cpp
-  commands/request.cpp
-  commands/sub.cpp
-  commands/work.cpp)
+  command.cpp command_line.cpp confirm_tracker.cpp credentials.cpp main.cpp
+  commands/backup.cpp commands/bench.cpp commands/chat.cpp commands/keep.cpp commands/listings.cpp
+  commands/pub.cpp commands/queue.cpp commands/reply.cpp commands/request.cpp commands/sub.cpp
+  commands/list_storage.cpp commands/work.cpp
+  input/input.cpp input/line_editor.cpp input/payload_source.cpp
+  output/json.cpp output/message_format.cpp output/output.cpp output/print_loop.cpp
+  process/child.cpp process/interrupt.cpp)
 target_link_libraries(holler PRIVATE
   holler::client holler_cli_text holler_usage CLI11::CLI11 nlohmann_json::nlohmann_json
   PkgConfig::libedit)
 holler_precompile(holler holler_cli_text)
 # CLI11 is slow to optimise, and runs once.
-set_source_files_properties(arguments.cpp PROPERTIES
+set_source_files_properties(command_line.cpp PROPERTIES
   COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON
   COMPILE_DEFINITIONS HOLLER_VERSION="${PROJECT_VERSION}")

@@ -2,30 +2,32 @@
 
 #include <fmt/format.h>
 
-#include "client/cli/output.h"
+#include "client/cli/output/output.h"
 
 namespace holler::cli {
 namespace {
 
-// The two texts end what is said when the connection breaks, and when it is back.
-Client connect_lastingly(const Context& context, const std::function<void(std::string_view)>& tell,
-                         const std::string& while_away, const std::string& on_return) {
+// The hints end the notices that the connection has broken, and that it is back.
+Client connect_with_reconnect(const Context& context,
+                              const std::function<void(std::string_view)>& notify,
+                              const std::string& disconnect_hint,
+                              const std::string& reconnect_hint) {
   // Whether the broker has refused to restore the subscription since the last break.
   const auto refused = std::make_shared<bool>(false);
   const auto on_event = [=](const Event& event) {
     if (event.kind == Event::Kind::kDisconnected) {
       *refused = false;
-      tell(fmt::format("lost {} ({}); {}", event.url,
-                       event.reason ? event.reason->what() : "closed", while_away));
+      notify(fmt::format("lost {} ({}); {}", event.url,
+                         event.reason ? event.reason->what() : "closed", disconnect_hint));
     } else if (event.kind == Event::Kind::kReconnected && !*refused) {
-      tell(fmt::format("subscribed again at {}{}", event.url, on_return));
+      notify(fmt::format("subscribed again at {}{}", event.url, reconnect_hint));
     }
   };
   const auto on_error = [=](const Error& error) {
     if (error.code() == Error::kDenied || error.code() == Error::kNoQueue) *refused = true;
-    tell(error.what());
+    notify(error.what());
   };
-  // Only a new run can bring a new password, so a refused login ends this one.
+  // The password cannot change while the command runs, so a refused login is not retried.
   Options options{.name = context.name,
                   .login_patience = Duration::zero(),
                   .on_event = on_event,
@@ -43,14 +45,14 @@ Client Context::connect(Options options) const {
   return Client::connect(url, std::move(options));
 }
 
-Client Context::connect_to_listen(std::function<void(std::string_view)> tell) const {
-  if (!tell) tell = note;
-  return connect_lastingly(*this, tell, "messages are missed until it is back",
-                           "; may have missed messages");
+Client Context::connect_to_listen(std::function<void(std::string_view)> notify) const {
+  if (!notify) notify = note;
+  return connect_with_reconnect(*this, notify, "messages are missed until it is back",
+                                "; may have missed messages");
 }
 
 Client Context::connect_to_resume() const {
-  return connect_lastingly(*this, note, "waiting until it is back", "");
+  return connect_with_reconnect(*this, note, "waiting until it is back", "");
 }
 
 }  // namespace holler::cli

@@ -31,7 +31,7 @@ struct UsageError : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-// What a command works with.
+// What main() gives to a command.
 struct Context {
   std::string url;  // Not for printing, since it may have a password.
   Credentials credentials;
@@ -40,10 +40,10 @@ struct Context {
 
   // A client that gives up when its connection breaks.
   Client connect(Options options = {}) const;
-  // One that comes back, and says on standard error, or to `tell`, that it may have missed
-  // messages.
-  Client connect_to_listen(std::function<void(std::string_view)> tell = {}) const;
-  // The same for a reader of queues or history, which misses nothing by being away.
+  // A client that reconnects, and warns on standard error, or through `notify`, that it may have
+  // missed messages.
+  Client connect_to_listen(std::function<void(std::string_view)> notify = {}) const;
+  // The same for a reader of queues or history, which misses nothing while disconnected.
   Client connect_to_resume() const;
 };
 
@@ -61,7 +61,7 @@ class Command {
 };
 
 // Binds parts of the command line to variables, which keep their values if nothing is given. A name
-// without dashes is positional. Only arguments.cpp sees the parser, which is slow to compile.
+// without dashes is positional. Only command_line.cpp includes CLI11, which is slow to compile.
 class Arguments {
  public:
   Arguments() = default;

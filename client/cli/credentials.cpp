@@ -95,7 +95,7 @@ void Credentials::apply_to(Options& options) const {
                  .server_name = server_name_.value_or("")};
 }
 
-void Credentials::pass_on(Environment& environment) const {
+void Credentials::export_to(Environment& environment) const {
   for (const Setting& setting : settings()) {
     const std::optional<std::string>& value = this->*setting.value;
     if (!value) continue;

@@ -4,7 +4,7 @@
 #include <span>
 #include <string>
 
-#include "client/cli/child.h"
+#include "client/cli/process/child.h"
 #include "holler/options.h"
 
 namespace holler::cli {
@@ -15,12 +15,12 @@ class Arguments;
 class Credentials {
  public:
   void declare(Arguments& arguments);
-  // Once the flags are in. Reads the variables, and the password file.
+  // Call after parsing. Fills in the rest from the environment and the password file.
   void complete(const std::string& url);
 
   void apply_to(Options& options) const;
-  // So that a `holler` which runs in that environment is the same user.
-  void pass_on(Environment& environment) const;
+  // Sets the variables with which a child `holler` logs in as the same user.
+  void export_to(Environment& environment) const;
 
  private:
   struct Setting;

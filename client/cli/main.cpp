@@ -3,10 +3,10 @@
 #include <csignal>
 #include <cstdlib>
 
-#include "client/cli/arguments.h"
-#include "client/cli/interrupt.h"
-#include "client/cli/output.h"
-#include "client/cli/text.h"
+#include "client/cli/command_line.h"
+#include "client/cli/output/output.h"
+#include "client/cli/output/text.h"
+#include "client/cli/process/interrupt.h"
 
 namespace holler::cli {
 namespace {
@@ -31,7 +31,7 @@ std::string_view advice_for(const Error& error) {
 
 int run(int argc, char** argv) {
   try {
-    if (const auto invocation = read_arguments(argc, argv)) {
+    if (const auto invocation = parse_command_line(argc, argv)) {
       Output output;
       invocation->command->run(
           {invocation->url, invocation->credentials, invocation->name, output});
@@ -40,14 +40,14 @@ int run(int argc, char** argv) {
     return EXIT_SUCCESS;
   } catch (const OutputClosed&) {
     return EXIT_SUCCESS;
-  } catch (const Unfinished&) {
+  } catch (const Interrupted&) {
     die_if_interrupted();
   } catch (const UsageError& error) {
     note(error.what());
     return kUsageFailure;
   } catch (const Error& error) {
     const std::string_view advice = advice_for(error);
-    // What ends a subscription has gone to on_error too.
+    // An error that ends a subscription has been printed by on_error already.
     if (!was_last_note(error.what())) {
       note(fmt::format("{}{}{}", error.what(), advice.empty() ? "" : "; ", advice));
     } else if (!advice.empty()) {

@@ -116,7 +116,7 @@ struct Branches {
 
   std::string steps;     // By command and word: the subcommand, or the value that comes next.
   std::string flags;     // By command.
-  std::string operands;  // By command: what may come that is no flag.
+  std::string operands;  // By command: its subcommands and arguments.
 };
 
 constexpr std::string_view kBashScript = R"sh(# Completion of {name} for bash.

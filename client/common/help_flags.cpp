@@ -32,10 +32,10 @@ Argument describe_argument(const CLI::Option& option) {
   return {text.empty() ? option.get_name() : text, option.get_description(), option.get_required()};
 }
 
-bool is_parents(const CLI::Option& option, const CLI::App& app) {
+bool belongs_to_ancestor(const CLI::Option& option, const CLI::App& app) {
   const CLI::App* parent = app.get_parent();
-  return parent != nullptr &&
-         (std::ranges::count(parent->get_options(), &option) > 0 || is_parents(option, *parent));
+  return parent != nullptr && (std::ranges::count(parent->get_options(), &option) > 0 ||
+                               belongs_to_ancestor(option, *parent));
 }
 
 const Command* find_subcommand(const Command& parent, const std::string& name) {
@@ -45,7 +45,7 @@ const Command* find_subcommand(const Command& parent, const std::string& name) {
   return found == parent.commands.end() ? nullptr : &*found;
 }
 
-// The word is not repeated, since it may be anything.
+// The error does not quote the word, which might be a misplaced password.
 const Command& command_named(const Command& root, const std::vector<std::string>& words) {
   const Command* command = &root;
   for (const std::string& word : words) {
@@ -126,7 +126,7 @@ Command HelpFlags::describe(const CLI::App& app, const Command* parent) const {
   }
   for (const CLI::Option* option : app.get_options()) {
     // Newer releases also list the flags that a subcommand passes on to its parent.
-    if (option == app.get_help_ptr() || is_parents(*option, app)) continue;
+    if (option == app.get_help_ptr() || belongs_to_ancestor(*option, app)) continue;
     if (option->get_positional()) {
       command.arguments.push_back(describe_argument(*option));
     } else {

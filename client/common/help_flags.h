@@ -26,7 +26,7 @@ class HelpFlags {
   // of the texts, which has then been printed. Throws a std::runtime_error for the user.
   bool parse(int argc, char** argv);
 
-  // As usage::suggestion, for the command that parse() has come to.
+  // As usage::suggestion, for the subcommand that parse() found.
   std::string suggest(std::string_view word) const;
 
  private:

@@ -56,7 +56,7 @@ struct Invisible {
   std::string description() const { return std::string(name) + " (U+" + hex_digits() + ")"; }
 };
 
-// Of one character in UTF-8 that has more than one byte; 0 if a later byte is no continuation.
+// Decodes one multi-byte UTF-8 character. 0 if a continuation byte is invalid.
 inline char32_t code_point(std::string_view character) {
   char32_t point = static_cast<unsigned char>(character.front()) & (0x7FU >> character.size());
   for (const char next : character.substr(1)) {
@@ -69,7 +69,7 @@ inline char32_t code_point(std::string_view character) {
 inline std::optional<Invisible> find_invisible(std::string_view text) {
   for (std::size_t offset = 0; offset < text.size(); ++offset) {
     const auto lead = static_cast<unsigned char>(text[offset]);
-    const std::size_t size = lead < 0xE0 ? 2 : 3;  // None has more bytes.
+    const std::size_t size = lead < 0xE0 ? 2 : 3;  // No invisible character is longer.
     if (lead < 0xC2 || lead > 0xEF || text.size() - offset < size) continue;
     const char32_t point = code_point(text.substr(offset, size));
     for (const InvisibleRange& range : kInvisibles) {

@@ -11,7 +11,7 @@
 #include <thread>
 
 // Every call that only Linux or glibc has, each beside what POSIX offers in its place. Defining
-// HOLLER_POSIX_ONLY takes the second way on Linux too, so that it can be tested there.
+// HOLLER_POSIX_ONLY selects the POSIX forms on Linux too, so that they can be tested there.
 #if defined(__linux__) && !defined(HOLLER_POSIX_ONLY)
 #define HOLLER_LINUX
 #include <malloc.h>

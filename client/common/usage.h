@@ -58,7 +58,7 @@ std::string explanation(const Flag& flag);     // Its help, and its default.
 
 // "; did you mean --count?" for a mistyped flag or subcommand, or nothing if none is near.
 std::string suggestion(const Command& command, std::string_view word);
-// For an error to repeat. A mistyped flag or a misplaced URL may hold a password.
+// The part of an argument that an error may quote: a mistyped flag or a URL may hold a password.
 std::string without_secret(std::string_view word);
 
 std::string help_text(const Command& command);

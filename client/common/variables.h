@@ -15,7 +15,7 @@ std::string_view without_padding(std::string_view text);
 // Its value without padding, or nothing if it is not set or is empty.
 std::optional<std::string> read_variable(const std::string& name);
 
-// Those that the holler command reads.
+// The variables that the holler command reads.
 std::vector<std::string> command_variables();
 
 // Whether Kubernetes sets such a variable in each pod, to say where a Service is. For one named
@@ -26,6 +26,7 @@ bool is_service_link(std::string_view name, std::string_view value);
 // `holler work`, and not service links.
 std::vector<std::string> unknown_variables(const std::vector<std::string>& known);
 
+// The variable in `known` that `name` is most likely a misspelling of.
 std::optional<std::string> nearest_variable(std::string_view name, std::vector<std::string> known);
 
 }  // namespace holler::usage

@@ -1,9 +1,9 @@
-#include "client/cli/text.h"
+#include "client/cli/output/text.h"
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
-#include "client/cli/line_splitter.h"
+#include "client/cli/input/line_splitter.h"
 
 namespace holler::cli {
 namespace {

@@ -4,8 +4,8 @@
 #include <cstdint>
 #include <vector>
 
-#include "client/cli/line_splitter.h"
-#include "client/cli/text.h"
+#include "client/cli/input/line_splitter.h"
+#include "client/cli/output/text.h"
 #include "tests/fuzz/require.h"
 
 namespace holler::cli {

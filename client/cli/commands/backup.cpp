@@ -7,24 +7,24 @@
 #include <filesystem>
 
 #include "client/cli/commands/commands.h"
-#include "client/cli/descriptor.h"
-#include "client/cli/interrupt.h"
-#include "client/cli/output.h"
+#include "client/cli/output/output.h"
+#include "client/cli/process/descriptor.h"
+#include "client/cli/process/interrupt.h"
 
 namespace holler::cli {
 namespace {
 
 // A file, with mode 0600, that gets its name only once it is whole and on disk.
-class Draft {
+class AtomicFile {
  public:
-  explicit Draft(const std::string& path)
+  explicit AtomicFile(const std::string& path)
       : path_(path),
         failure_("cannot write " + path),
         temporary_(path + ".partial-XXXXXX"),
         file_(checked(::mkstemp(temporary_.data()), failure_)) {}
-  Draft(const Draft&) = delete;
-  Draft& operator=(const Draft&) = delete;
-  ~Draft() {
+  AtomicFile(const AtomicFile&) = delete;
+  AtomicFile& operator=(const AtomicFile&) = delete;
+  ~AtomicFile() {
     if (!temporary_.empty()) ::unlink(temporary_.c_str());
   }
 
@@ -64,16 +64,17 @@ class Backup final : public Command {
       throw UsageError(fmt::format("'{}' is no plain file; name one, such as backup.db", path_));
     }
     Client client = context.connect();
-    std::signal(SIGXFSZ, SIG_IGN);  // So that `ulimit -f` is an error, and the draft is removed.
+    std::signal(SIGXFSZ,
+                SIG_IGN);  // So that `ulimit -f` is an error, and the partial file is removed.
     catch_interrupts();
-    Draft draft(path_);
+    AtomicFile file(path_);
     std::uint64_t size = 0;
     client.backup([&](std::string_view part) {
-      if (interrupted()) throw Unfinished();
-      draft.write(part);
+      if (interrupted()) throw Interrupted();
+      file.write(part);
       size += part.size();
     });
-    draft.commit();
+    file.commit();
     note(fmt::format("wrote {} bytes to {}", size, path_));
   }
 

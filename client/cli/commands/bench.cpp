@@ -9,8 +9,8 @@
 #include <thread>
 
 #include "client/cli/commands/commands.h"
-#include "client/cli/interrupt.h"
-#include "client/cli/output.h"
+#include "client/cli/output/output.h"
+#include "client/cli/process/interrupt.h"
 
 namespace holler::cli {
 namespace {
@@ -19,9 +19,9 @@ using Clock = std::chrono::steady_clock;
 using Seconds = std::chrono::duration<double>;
 
 // Counts what arrives on a connection of its own.
-class Reader {
+class CountingSubscriber {
  public:
-  Reader(const Context& context, const std::string& topic)
+  CountingSubscriber(const Context& context, const std::string& topic)
       : client_(context.connect()),
         subscription_(client_.subscribe(topic, [this](const Message&) { ++received_; })) {}
 
@@ -37,7 +37,7 @@ class Reader {
   Subscription subscription_;
 };
 
-// A line on standard error that is redrawn each tick, if that is a screen.
+// A line on standard error that is redrawn periodically, if that is a terminal.
 class Progress {
  public:
   explicit Progress(std::uint64_t total) : total_(total) {}
@@ -49,7 +49,7 @@ class Progress {
 
   void show(std::uint64_t done) {
     if (elapsed() < next_) return;
-    next_ = elapsed() + kTick;
+    next_ = elapsed() + kPollInterval;
     draw(fmt::format("{} of {} messages, {:.0f}/s", done, total_,
                      static_cast<double>(done) / elapsed().count()));
   }
@@ -60,7 +60,7 @@ class Progress {
   }
 
   std::uint64_t total_;
-  bool visible_ = is_screen(STDERR_FILENO);
+  bool visible_ = is_ansi_terminal(STDERR_FILENO);
   Clock::time_point started_ = Clock::now();
   Seconds next_{};
 };
@@ -77,10 +77,10 @@ class Bench final : public Command {
     if (const std::size_t limit = publisher.broker().max_payload; size_ > limit) {
       throw UsageError(fmt::format("--size is over the broker's limit of {} bytes", limit));
     }
-    std::list<Reader> readers;
-    while (readers.size() < subscribers_) readers.emplace_back(context, topic_);
+    std::list<CountingSubscriber> subscribers;
+    while (subscribers.size() < subscribers_) subscribers.emplace_back(context, topic_);
     catch_interrupts();
-    const double seconds = time_delivery(publisher, readers).count();
+    const double seconds = time_delivery(publisher, subscribers).count();
     die_if_interrupted();
     const double rate = static_cast<double>(count_) / seconds;
     context.output.write_line(fmt::format(
@@ -89,19 +89,20 @@ class Bench final : public Command {
         rate * static_cast<double>(size_) / (1024 * 1024)));
   }
 
-  // From the first publish until every reader has the last.
-  Seconds time_delivery(Client& publisher, const std::list<Reader>& readers) const {
-    constexpr std::uint64_t kPublishesPerLook = 256;
+  // From the first publish until every subscriber has the last.
+  Seconds time_delivery(Client& publisher, const std::list<CountingSubscriber>& subscribers) const {
+    constexpr std::uint64_t kPublishesPerUpdate = 256;
     const auto delivered = [&] {
       std::uint64_t least = count_;
-      for (const Reader& reader : readers) least = std::min(least, reader.received());
+      for (const CountingSubscriber& subscriber : subscribers)
+        least = std::min(least, subscriber.received());
       return least;
     };
     const std::string payload(size_, 'x');
     Progress progress(count_);
     for (std::uint64_t sent = 0; sent < count_ && !interrupted(); ++sent) {
       publisher.publish(topic_, payload);
-      if (sent % kPublishesPerLook == 0) progress.show(delivered());
+      if (sent % kPublishesPerUpdate == 0) progress.show(delivered());
     }
     publisher.flush();
     while (delivered() < count_ && !interrupted()) {

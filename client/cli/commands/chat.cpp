@@ -2,11 +2,11 @@
 #include <unistd.h>
 
 #include "client/cli/commands/commands.h"
-#include "client/cli/input.h"
-#include "client/cli/interrupt.h"
-#include "client/cli/line_editor.h"
-#include "client/cli/output.h"
-#include "client/cli/text.h"
+#include "client/cli/input/input.h"
+#include "client/cli/input/line_editor.h"
+#include "client/cli/output/output.h"
+#include "client/cli/output/text.h"
+#include "client/cli/process/interrupt.h"
 
 namespace holler::cli {
 namespace {
@@ -24,16 +24,16 @@ bool is_quit(std::string_view line) {
          ::strncasecmp(&line[start], "/quit", kQuit.size()) == 0;
 }
 
-void chat_on_screen(const Context& context) {
+void chat_in_terminal(const Context& context) {
   LineEditor editor;
-  const auto tell = [&](std::string_view news) {
-    editor.print(context.output.highlight("holler: " + printable(news)));
+  const auto notify = [&](std::string_view text) {
+    editor.print(context.output.highlight("holler: " + printable(text)));
   };
-  Client client = context.connect_to_listen(tell);
+  Client client = context.connect_to_listen(notify);
   const Subscription room = client.subscribe(
       kRoom, [&](const Message& message) { editor.print(printable(message.payload())); });
   catch_interrupts();
-  tell("in the room; /quit or Ctrl-D leaves");
+  notify("in the room; /quit or Ctrl-D leaves");
   while (const auto line = editor.read_line([&] { return room.end_reason().has_value(); })) {
     if (is_quit(*line)) break;
     if (line->empty()) continue;
@@ -41,7 +41,7 @@ void chat_on_screen(const Context& context) {
       if (!client.is_connected()) throw Error(Error::kDisconnected, "the up arrow brings it back");
       client.publish(kRoom, *line);
     } catch (const Error& error) {
-      tell(std::string("not sent: ") + error.what());
+      notify(std::string("not sent: ") + error.what());
     }
   }
   if (const auto reason = room.end_reason()) throw Error(*reason);
@@ -75,8 +75,8 @@ class Chat final : public Command {
   void declare(Arguments&) override {}
 
   void run(const Context& context) override {
-    if (::isatty(STDIN_FILENO) && is_screen(STDOUT_FILENO)) {
-      chat_on_screen(context);
+    if (::isatty(STDIN_FILENO) && is_ansi_terminal(STDOUT_FILENO)) {
+      chat_in_terminal(context);
     } else {
       chat_through_pipes(context);
     }

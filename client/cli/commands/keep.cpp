@@ -1,12 +1,10 @@
 #include "client/cli/commands/commands.h"
-#include "client/cli/json.h"
-#include "client/cli/output.h"
-#include "client/cli/storage_text.h"
+#include "client/cli/commands/list_storage.h"
 
 namespace holler::cli {
 namespace {
 
-class Add final : public Command {
+class KeepAdd final : public Command {
   void declare(Arguments& arguments) override {
     arguments.required("PATTERN", pattern_, "Which topics to keep");
     arguments.number("-n,--count", settings_.count, "Messages for each topic (1000)");
@@ -18,20 +16,7 @@ class Add final : public Command {
   KeepSettings settings_;
 };
 
-class ListKept final : public Command {
-  void declare(Arguments& arguments) override {
-    arguments.flag("--json", json_, "Print each rule as a line of JSON");
-  }
-  void run(const Context& context) override {
-    for (const KeepRule& rule : read_storage(context).kept) {
-      context.output.write_line(json_ ? to_json(rule) : describe(rule, context.output));
-    }
-  }
-
-  bool json_ = false;
-};
-
-class Forget final : public Command {
+class KeepForget final : public Command {
   void declare(Arguments& arguments) override {
     arguments.required("PATTERN", pattern_, "As it was added");
   }
@@ -46,12 +31,13 @@ void add_keep(Arguments& holler) {
   Arguments& keep = holler.subcommand({"keep"}, "Manage the history of topics", nullptr)
                         .example("Keep the history of some topics", "holler keep add 'prices.*'")
                         .example("See what is kept", "holler keep list");
-  keep.subcommand({"add"}, "Keep history, or change how much", std::make_unique<Add>())
+  keep.subcommand({"add"}, "Keep history, or change how much", std::make_unique<KeepAdd>())
       .example("Keep the last 10 of each topic, for a day",
                "holler keep add 'prices.*' --count 10 --age 1d");
-  keep.subcommand({"list"}, "List what is kept", std::make_unique<ListKept>())
+  keep.subcommand({"list"}, "List what is kept",
+                  std::make_unique<ListStorage<KeepRule>>(&Storage::kept, "rule"))
       .example("List the rules for a script", "holler keep list --json");
-  keep.subcommand({"forget"}, "Stop keeping history, and delete it", std::make_unique<Forget>())
+  keep.subcommand({"forget"}, "Stop keeping history, and delete it", std::make_unique<KeepForget>())
       .example("Undo `keep add`", "holler keep forget 'prices.*'");
 }
 

@@ -1,57 +1,49 @@
 #include <fmt/format.h>
 
 #include "client/cli/commands/commands.h"
-#include "client/cli/json.h"
-#include "client/cli/output.h"
-#include "client/cli/text.h"
+#include "client/cli/output/json.h"
+#include "client/cli/output/output.h"
+#include "client/cli/output/text.h"
 
 namespace holler::cli {
 namespace {
 
-class Listing : public Command {
- protected:
+void print_counts(const std::vector<Count>& counts, bool json, Output& output) {
+  if (json) {
+    output.write_line(to_json(counts));
+    return;
+  }
+  for (const auto& [name, value] : counts) {
+    output.write_line(fmt::format("{} {}", output.highlight(printable(name)), value));
+  }
+}
+
+class ListStats final : public Command {
   void declare(Arguments& arguments) override {
     arguments.flag("--json", json_, "Print one JSON object");
   }
-
- private:
-  virtual std::vector<Count> fetch(Client& client) const = 0;
-
-  void run(const Context& context) final {
-    Client client = context.connect();
-    const std::vector<Count> counts = fetch(client);
-    Output& output = context.output;
-    if (json_) {
-      output.write_line(to_json(counts));
-      return;
-    }
-    for (const auto& [name, value] : counts) {
-      output.write_line(fmt::format("{} {}", output.highlight(printable(name)), value));
-    }
+  void run(const Context& context) override {
+    print_counts(context.connect().stats(), json_, context.output);
   }
 
   bool json_ = false;
 };
 
-class ListTopics final : public Listing {
+class ListTopics final : public Command {
   void declare(Arguments& arguments) override {
     arguments.optional("FILTER", filter_, "Only patterns that this matches, or that match it");
-    Listing::declare(arguments);
+    arguments.flag("--json", json_, "Print one JSON object");
   }
-
-  std::vector<Count> fetch(Client& client) const override {
-    Topics topics = client.topics(filter_.value_or(""));
+  void run(const Context& context) override {
+    const Topics topics = context.connect().topics(filter_.value_or(""));
     if (topics.omitted > 0) {
       note(fmt::format("{} patterns are left out; give a filter to see them", topics.omitted));
     }
-    return std::move(topics.patterns);
+    print_counts(topics.patterns, json_, context.output);
   }
 
   std::optional<std::string> filter_;
-};
-
-class ListStats final : public Listing {
-  std::vector<Count> fetch(Client& client) const override { return client.stats(); }
+  bool json_ = false;
 };
 
 }  // namespace

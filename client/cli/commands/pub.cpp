@@ -1,7 +1,8 @@
 #include "client/cli/commands/commands.h"
-#include "client/cli/interrupt.h"
-#include "client/cli/payloads.h"
-#include "client/cli/receipts.h"
+#include "client/cli/confirm_tracker.h"
+#include "client/cli/input/payload_source.h"
+#include "client/cli/output/output.h"
+#include "client/cli/process/interrupt.h"
 
 namespace holler::cli {
 namespace {
@@ -38,29 +39,29 @@ class Pub final : public Command {
   }
 
   void publish_lines(Client& client) {
-    Receipts receipts;
+    ConfirmTracker confirms;
     const auto publish = [&](std::string_view line) {
-      receipts.add(client.publish_confirmed(topic_, line, options_), line.size());
-      if (receipts.any_failed()) throw LineFailed();
+      confirms.add(client.publish_confirmed(topic_, line, options_), line.size());
+      if (confirms.any_failed()) throw LineFailed();
     };
     const auto confirm = [&] {
-      receipts.wait_for_all();
-      if (receipts.any_failed()) throw LineFailed();
+      confirms.wait_for_all();
+      if (confirms.any_failed()) throw LineFailed();
     };
     try {
       payloads_.for_each(client.broker().max_payload, publish, confirm);
       confirm();
     } catch (const std::exception&) {
       // Whatever stopped it, the user has to know which lines to send again.
-      receipts.wait_for_all();
-      receipts.report();
+      confirms.wait_for_all();
+      confirms.report(note);
       throw;
     }
   }
 
   void read_queue_options() {
     if (priority_ > 9U) throw UsageError("--priority is from 0 to 9");
-    // As from a variable that is not set. The message would silently go without.
+    // Probably an unset shell variable. The message would silently have no id or key.
     if (id_ == "" || key_ == "") throw UsageError("--id and --key cannot be empty");
     if (id_ && !payloads_.is_single()) {
       throw UsageError(
@@ -77,7 +78,7 @@ class Pub final : public Command {
   std::optional<std::string> id_;
   std::optional<std::string> key_;
   std::optional<std::uint64_t> priority_;
-  Payloads payloads_;
+  PayloadSource payloads_;
   PublishOptions options_;
 };
 

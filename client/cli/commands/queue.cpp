@@ -1,25 +1,24 @@
 #include <fmt/format.h>
 
 #include "client/cli/commands/commands.h"
-#include "client/cli/format.h"
-#include "client/cli/json.h"
-#include "client/cli/output.h"
-#include "client/cli/storage_text.h"
+#include "client/cli/commands/list_storage.h"
+#include "client/cli/output/message_format.h"
+#include "client/cli/output/output.h"
 
 namespace holler::cli {
 namespace {
 
 // A command on one queue.
-class OnQueue : public Command {
+class QueueCommand : public Command {
  protected:
   void declare(Arguments& arguments) override { arguments.required("NAME", name_, "The queue"); }
 
   std::string name_;
 };
 
-class Create final : public OnQueue {
+class Create final : public QueueCommand {
   void declare(Arguments& arguments) override {
-    OnQueue::declare(arguments);
+    QueueCommand::declare(arguments);
     arguments.optional("PATTERN", pattern_,
                        "Which messages become jobs; by default the topic NAME");
     arguments.number("--attempts", settings_.attempts, "Before a job moves to NAME.dead (15)");
@@ -38,22 +37,9 @@ class Create final : public OnQueue {
   QueueSettings settings_;
 };
 
-class List final : public Command {
+class Peek final : public QueueCommand {
   void declare(Arguments& arguments) override {
-    arguments.flag("--json", json_, "Print each queue as a line of JSON");
-  }
-  void run(const Context& context) override {
-    for (const QueueInfo& queue : read_storage(context).queues) {
-      context.output.write_line(json_ ? to_json(queue) : describe(queue, context.output));
-    }
-  }
-
-  bool json_ = false;
-};
-
-class Peek final : public OnQueue {
-  void declare(Arguments& arguments) override {
-    OnQueue::declare(arguments);
+    QueueCommand::declare(arguments);
     arguments.count("-n,--count", count_, "At most this many (10)");
     format_.declare(arguments);
   }
@@ -65,24 +51,24 @@ class Peek final : public OnQueue {
   }
 
   std::uint64_t count_ = 10;
-  Format format_;
+  MessageFormat format_;
 };
 
-class Purge final : public OnQueue {
+class Purge final : public QueueCommand {
   void run(const Context& context) override {
     context.output.write_line(fmt::format("deleted {}", context.connect().purge_queue(name_)));
   }
 };
 
-class Redrive final : public OnQueue {
+class Redrive final : public QueueCommand {
   void run(const Context& context) override {
     context.output.write_line(fmt::format("moved {}", context.connect().redrive_queue(name_)));
   }
 };
 
-class Unbind final : public OnQueue {
+class Unbind final : public QueueCommand {
   void declare(Arguments& arguments) override {
-    OnQueue::declare(arguments);
+    QueueCommand::declare(arguments);
     arguments.required("PATTERN", pattern_, "One of its patterns");
   }
   void run(const Context& context) override { context.connect().unbind_queue(name_, pattern_); }
@@ -90,7 +76,7 @@ class Unbind final : public OnQueue {
   std::string pattern_;
 };
 
-class Drop final : public OnQueue {
+class Drop final : public QueueCommand {
   void run(const Context& context) override { context.connect().drop_queue(name_); }
 };
 
@@ -103,7 +89,9 @@ void add_queue(Arguments& holler) {
           .example("See how many wait", "holler queue list");
   queue.subcommand({"create"}, "Create a queue, or add a pattern to it", std::make_unique<Create>())
       .example("Try each job up to five times", "holler queue create mail 'mail.*' --attempts 5");
-  queue.subcommand({"list"}, "List the queues, with their counts", std::make_unique<List>())
+  queue
+      .subcommand({"list"}, "List the queues, with their counts",
+                  std::make_unique<ListStorage<QueueInfo>>(&Storage::queues, "queue"))
       .example("List them for a script", "holler queue list --json");
   queue.subcommand({"peek"}, "Print the next jobs, and leave them there", std::make_unique<Peek>())
       .example("See which jobs have failed, and why", "holler queue peek mail.dead --count 3");

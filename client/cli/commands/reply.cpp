@@ -1,8 +1,8 @@
 #include "client/cli/commands/commands.h"
-#include "client/cli/follower.h"
-#include "client/cli/interrupt.h"
-#include "client/cli/output.h"
-#include "client/cli/payloads.h"
+#include "client/cli/input/payload_source.h"
+#include "client/cli/output/output.h"
+#include "client/cli/output/print_loop.h"
+#include "client/cli/process/interrupt.h"
 
 namespace holler::cli {
 namespace {
@@ -13,7 +13,7 @@ class Reply final : public Command {
     payloads_.declare(arguments, "The answer; without it, each request is echoed");
     arguments.headers(options_.headers);
     arguments.flag("--queue", from_queue_, "PATTERN names a queue, whose requests replicas share");
-    follower_.declare(arguments);
+    print_loop_.declare(arguments);
   }
 
   void run(const Context& context) override {
@@ -28,7 +28,7 @@ class Reply final : public Command {
 
   void serve(Client& client, Output& output) const {
     Inbox inbox = client.subscribe(pattern_);
-    follower_.follow("subscribed to " + pattern_, output, [&](Duration wait) {
+    print_loop_.run("subscribed to " + pattern_, output, [&](Duration wait) {
       auto request = inbox.next(wait);
       if (request && request->reply_topic().empty()) request.reset();
       if (request) client.reply(*request, answer_to(*request), options_);
@@ -43,17 +43,18 @@ class Reply final : public Command {
     JobInbox jobs = client.consume(pattern_);
     const auto next = [&](Duration wait) -> std::optional<Message> {
       auto job = jobs.next(wait);
-      if (!job || !is_answered(client, *job)) return std::nullopt;
+      if (!job || !send_answer(client, *job)) return std::nullopt;
       job->ack();
       return static_cast<const Message&>(*job);
     };
-    follower_.follow("consuming from " + pattern_, output, next);
+    print_loop_.run("consuming from " + pattern_, output, next);
   }
 
-  bool is_answered(Client& client, Job& job) const {
+  // True once the broker has accepted the answer, or if the job needs none.
+  bool send_answer(Client& client, Job& job) const {
     if (job.reply_topic().empty()) return true;
     const auto accepted = client.publish_confirmed(job.reply_topic(), answer_to(job), options_);
-    while (!accepted.wait_for(kTick)) {
+    while (!accepted.wait_for(kPollInterval)) {
       if (!interrupted()) continue;
       job.put_back();
       return false;
@@ -74,9 +75,9 @@ class Reply final : public Command {
   std::string pattern_;
   bool from_queue_ = false;
   std::optional<std::string> answer_;
-  Payloads payloads_;
+  PayloadSource payloads_;
   PublishOptions options_;
-  Follower follower_;
+  PrintLoop print_loop_;
 };
 
 }  // namespace

@@ -1,9 +1,9 @@
 #include <fmt/format.h>
 
 #include "client/cli/commands/commands.h"
-#include "client/cli/format.h"
-#include "client/cli/output.h"
-#include "client/cli/payloads.h"
+#include "client/cli/input/payload_source.h"
+#include "client/cli/output/message_format.h"
+#include "client/cli/output/output.h"
 
 namespace holler::cli {
 namespace {
@@ -36,9 +36,9 @@ class Request final : public Command {
   }
 
   std::string topic_;
-  Payloads payloads_;
+  PayloadSource payloads_;
   RequestOptions options_;
-  Format format_;
+  MessageFormat format_;
 };
 
 }  // namespace

@@ -1,5 +1,5 @@
 #include "client/cli/commands/commands.h"
-#include "client/cli/follower.h"
+#include "client/cli/output/print_loop.h"
 
 namespace holler::cli {
 namespace {
@@ -10,7 +10,7 @@ class Sub final : public Command {
     arguments.number("--last", start_.last, "Start with this many of each topic, from history");
     arguments.number("--after", start_.after, "Start in history after this seq; 0 is all of it");
     arguments.exclusive({"--last", "--after"});
-    follower_.declare(arguments);
+    print_loop_.declare(arguments);
   }
 
   void run(const Context& context) override {
@@ -18,13 +18,13 @@ class Sub final : public Command {
         start_.last || start_.after ? context.connect_to_resume() : context.connect_to_listen();
     const std::string pattern = pattern_.value_or("#");
     Inbox inbox = client.subscribe(pattern, start_);
-    follower_.follow("subscribed to " + pattern, context.output,
-                     [&](Duration wait) { return inbox.next(wait); });
+    print_loop_.run("subscribed to " + pattern, context.output,
+                    [&](Duration wait) { return inbox.next(wait); });
   }
 
   std::optional<std::string> pattern_;
   SubscribeOptions start_;
-  Follower follower_;
+  PrintLoop print_loop_;
 };
 
 }  // namespace

@@ -1,9 +1,9 @@
 #include <fmt/format.h>
 
-#include "client/cli/child.h"
 #include "client/cli/commands/commands.h"
-#include "client/cli/interrupt.h"
-#include "client/cli/output.h"
+#include "client/cli/output/output.h"
+#include "client/cli/process/child.h"
+#include "client/cli/process/interrupt.h"
 
 namespace holler::cli {
 namespace {
@@ -45,7 +45,7 @@ class Work final : public Command {
     std::erase_if(environment,
                   [](const auto& entry) { return entry.first.starts_with(kHeaderPrefix); });
     environment["HOLLER_URL"] = context.url;
-    context.credentials.pass_on(environment);
+    context.credentials.export_to(environment);
     environment["HOLLER_QUEUE"] = queue_;
 
     Client client = context.connect_to_resume();
@@ -54,15 +54,15 @@ class Work final : public Command {
     note("consuming from " + queue_);
     std::uint64_t runs = 0;
     while (!interrupted() && (count_ == 0 || runs < count_)) {
-      auto job = jobs.next(kTick);
+      auto job = jobs.next(kPollInterval);
       if (!job) continue;
       if (++runs == count_) jobs.cancel();
-      perform(*job, environment);
+      run_job(*job, environment);
     }
-    if (runs < count_) throw Unfinished();
+    if (runs < count_) throw Interrupted();
   }
 
-  void perform(Job& job, const Environment& environment) const {
+  void run_job(Job& job, const Environment& environment) const {
     std::optional<std::string> failure;
     try {
       failure = run_child(words_, with_job(environment, job), job.payload());
@@ -92,7 +92,7 @@ class Work final : public Command {
 
   std::string queue_;
   std::vector<std::string> words_;
-  std::uint64_t count_ = 0;  // 0 has no end.
+  std::uint64_t count_ = 0;  // 0 is no limit.
 };
 
 }  // namespace

@@ -101,8 +101,8 @@ bool Outbox::wait_for_room(Lock& lock, Duration timeout) {
   return ready();
 }
 
-// Returns the id of the last frame that it waited for, or nothing at the deadline.
-std::optional<std::uint64_t> Outbox::await_results(Lock& lock, Deadline deadline) {
+std::optional<std::uint64_t> Outbox::wait_until_answered(Deadline deadline) {
+  Lock lock(mutex_);
   if (queue_.seal_all()) waker_->wake();
   const std::uint64_t through = queue_.newest_id();
   const auto answered = [&] { return queue_.is_answered(through); };
@@ -110,18 +110,12 @@ std::optional<std::uint64_t> Outbox::await_results(Lock& lock, Deadline deadline
 }
 
 void Outbox::flush(Deadline deadline) {
-  Lock lock(mutex_);
-  const auto through = await_results(lock, deadline);
+  const auto through = wait_until_answered(deadline);
   if (!through) {
     throw Error(Error::kTimeout,
                 "not every message is confirmed yet: a subscriber is slow, or the broker is away");
   }
-  queue_.failures().throw_unflushed(*through);
-}
-
-void Outbox::wait_until_answered(Deadline deadline) {
-  Lock lock(mutex_);
-  await_results(lock, deadline);
+  queue()->failures().throw_unflushed(*through);
 }
 
 void Outbox::wait_until_sent(Deadline deadline) {

@@ -49,10 +49,11 @@ class Outbox {
   // Never waits for room, because the broker limits how many jobs a client holds.
   void settle(const JobRef& job, const Verdict& verdict, std::shared_ptr<Outcome> confirmation);
 
-  // These three wait for what is in the outbox now. Only the last does not throw at the deadline.
+  // These three wait for what is in the outbox now. The first two throw at the deadline.
   void flush(Deadline deadline);
   void wait_until_sent(Deadline deadline);
-  void wait_until_answered(Deadline deadline);
+  // Returns the id of the last frame that it waited for, or nothing at the deadline.
+  std::optional<std::uint64_t> wait_until_answered(Deadline deadline);
 
   // From now on, publishes, requests and queries throw `reason`.
   void close(const Error& reason);
@@ -62,7 +63,6 @@ class Outbox {
 
   void check_payload(std::string_view payload) const;
   bool wait_for_room(Lock& lock, Duration timeout);
-  std::optional<std::uint64_t> await_results(Lock& lock, Deadline deadline);
 
   const std::size_t capacity_;
   const Duration timeout_;

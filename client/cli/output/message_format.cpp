@@ -1,20 +1,20 @@
-#include "client/cli/format.h"
+#include "client/cli/output/message_format.h"
 
-#include "client/cli/json.h"
-#include "client/cli/output.h"
-#include "client/cli/text.h"
+#include "client/cli/output/json.h"
+#include "client/cli/output/output.h"
+#include "client/cli/output/text.h"
 
 namespace holler::cli {
 
-void Format::declare(Arguments& arguments) {
+void MessageFormat::declare(Arguments& arguments) {
   arguments.flag("--lines", lines_, "Print only each payload and a line feed");
   arguments.flag("--raw", raw_, "Print the exact bytes of each payload and nothing else");
   arguments.flag("--json", json_, "Print each message, with its headers, as a line of JSON");
   arguments.exclusive({"--lines", "--raw", "--json"});
 }
 
-void Format::print(const Message& message, Output& output,
-                   std::optional<std::uint32_t> attempts) const {
+void MessageFormat::print(const Message& message, Output& output,
+                          std::optional<std::uint32_t> attempts) const {
   if (raw_) {
     output.write(message.payload());
   } else if (json_) {

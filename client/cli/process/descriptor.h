@@ -1,11 +1,14 @@
 #pragma once
 
+#include <poll.h>
 #include <unistd.h>
 
 #include <cerrno>
 #include <string>
 #include <system_error>
 #include <utility>
+
+#include "client/cli/process/interrupt.h"
 
 namespace holler::cli {
 
@@ -14,6 +17,12 @@ template <class Result>
 Result checked(Result result, const std::string& what) {
   if (result < 0) throw std::system_error(errno, std::generic_category(), what);
   return result;
+}
+
+// Waits at most kPollInterval for POLLIN or POLLOUT. True if reading or writing would not block.
+inline bool is_ready(int descriptor, short event) {
+  pollfd request{.fd = descriptor, .events = event};
+  return ::poll(&request, 1, kPollInterval.count()) > 0;
 }
 
 // Owns a file descriptor.

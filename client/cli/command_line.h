@@ -17,6 +17,6 @@ struct Invocation {
 };
 
 // Nothing if the help or the version was asked for, and has been printed. Throws UsageError.
-std::optional<Invocation> read_arguments(int argc, char** argv);
+std::optional<Invocation> parse_command_line(int argc, char** argv);
 
 }  // namespace holler::cli

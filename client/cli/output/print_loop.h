@@ -1,23 +1,23 @@
 #pragma once
 
 #include "client/cli/command.h"
-#include "client/cli/format.h"
+#include "client/cli/output/message_format.h"
 
 namespace holler::cli {
 
 // Prints messages until Ctrl-C or --count.
-class Follower {
+class PrintLoop {
  public:
   // Gives the next message to print, if one comes within that time.
   using Source = std::function<std::optional<Message>(Duration)>;
 
   void declare(Arguments& arguments);
-  // Says `greeting` on standard error first.
-  void follow(const std::string& greeting, Output& output, const Source& next) const;
+  // Prints `banner` on standard error first.
+  void run(const std::string& banner, Output& output, const Source& next) const;
 
  private:
-  std::uint64_t count_ = 0;  // 0 has no end.
-  Format format_;
+  std::uint64_t count_ = 0;  // 0 is no limit.
+  MessageFormat format_;
 };
 
 }  // namespace holler::cli

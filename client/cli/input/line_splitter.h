@@ -10,7 +10,7 @@
 
 namespace holler::cli {
 
-// The input cannot be taken as lines. Those before it were passed on.
+// The input cannot be split into lines. The lines before the bad one were emitted.
 struct BadLine : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
@@ -23,13 +23,13 @@ class LineSplitter {
       : limit_(limit), on_line_(std::move(on_line)) {}
 
   void feed(std::string_view bytes);
-  // Passes on a last line that has no ending.
+  // Emits a last line that has no ending.
   void finish();
 
  private:
-  std::string_view without_mark(std::string_view line) const;
+  std::string_view without_bom(std::string_view line) const;
   void check_size(std::size_t size) const;
-  void pass_on(std::string_view line);
+  void emit(std::string_view line);
 
   std::size_t limit_;
   std::function<void(std::string_view)> on_line_;

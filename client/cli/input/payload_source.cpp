@@ -1,24 +1,25 @@
-#include "client/cli/payloads.h"
+#include "client/cli/input/payload_source.h"
 
 #include <unistd.h>
 
-#include "client/cli/input.h"
-#include "client/cli/output.h"
+#include "client/cli/input/input.h"
+#include "client/cli/output/output.h"
 
 namespace holler::cli {
 
-void Payloads::declare(Arguments& arguments, const std::string& help) {
+void PayloadSource::declare(Arguments& arguments, const std::string& help) {
   arguments.optional("TEXT", text_, help);
   arguments.optional("-f,--file", file_, "Send this file's bytes as TEXT; - is standard input");
   arguments.exclusive({"TEXT", "--file"});
 }
 
-std::optional<std::string> Payloads::single(std::size_t limit) const {
+std::optional<std::string> PayloadSource::single(std::size_t limit) const {
   return file_ ? read_file(*file_, limit) : text_;
 }
 
-void Payloads::for_each(std::size_t limit, const std::function<void(std::string_view)>& on_payload,
-                        const std::function<void()>& on_pause) const {
+void PayloadSource::for_each(std::size_t limit,
+                             const std::function<void(std::string_view)>& on_payload,
+                             const std::function<void()>& on_idle) const {
   if (const auto payload = single(limit)) {
     on_payload(*payload);
     return;
@@ -29,7 +30,7 @@ void Payloads::for_each(std::size_t limit, const std::function<void(std::string_
     any = true;
     on_payload(line);
   };
-  read_lines(limit, on_line, on_pause);
+  read_lines(limit, on_line, on_idle);
   if (!any) note("standard input had no lines, so nothing was sent");
 }
 

@@ -1,4 +1,4 @@
-#include "client/cli/output.h"
+#include "client/cli/output/output.h"
 
 #include <poll.h>
 #include <unistd.h>
@@ -6,12 +6,13 @@
 #include <cerrno>
 #include <climits>
 #include <cstdio>
-#include <cstdlib>
 #include <mutex>
 #include <system_error>
 
-#include "client/cli/interrupt.h"
-#include "client/cli/text.h"
+#include "client/cli/output/text.h"
+#include "client/cli/process/descriptor.h"
+#include "client/cli/process/interrupt.h"
+#include "client/common/variables.h"
 
 namespace holler::cli {
 namespace {
@@ -21,24 +22,16 @@ constexpr std::size_t kBufferSize = 64 * 1024;
 std::mutex note_mutex;
 std::string last_note;
 
-std::string_view variable(const char* name) {
-  const char* value = std::getenv(name);
-  return value ? value : "";
-}
-
-bool has_room() {
-  pollfd output{.fd = STDOUT_FILENO, .events = POLLOUT};
-  return ::poll(&output, 1, kTick.count()) > 0;
-}
-
-bool reader_has_gone() {
+bool reader_has_closed() {
   pollfd output{.fd = STDOUT_FILENO};
   return ::poll(&output, 1, 0) > 0 && (output.revents & (POLLERR | POLLHUP)) != 0;
 }
 
 }  // namespace
 
-bool is_screen(int descriptor) { return ::isatty(descriptor) && variable("TERM") != "dumb"; }
+bool is_ansi_terminal(int descriptor) {
+  return ::isatty(descriptor) && usage::read_variable("TERM") != "dumb";
+}
 
 void note(std::string_view text) {
   const std::scoped_lock lock(note_mutex);
@@ -53,7 +46,7 @@ bool was_last_note(std::string_view text) {
 
 Output::Output()
     : terminal_(::isatty(STDOUT_FILENO)),
-      colour_(is_screen(STDOUT_FILENO) && variable("NO_COLOR").empty()) {}
+      colour_(is_ansi_terminal(STDOUT_FILENO) && !usage::read_variable("NO_COLOR")) {}
 
 std::string Output::highlight(std::string_view text) const {
   return colour_ ? std::string("\x1b[36m").append(text).append("\x1b[0m") : std::string(text);
@@ -70,13 +63,13 @@ void Output::write_line(std::string_view bytes) {
 }
 
 void Output::flush() {
-  if (pending_.empty() && reader_has_gone()) throw OutputClosed();
+  if (pending_.empty() && reader_has_closed()) throw OutputClosed();
   for (std::string_view rest = pending_; !rest.empty();) {
-    if (!has_room()) {
+    if (!is_ready(STDOUT_FILENO, POLLOUT)) {
       die_if_interrupted();
       continue;
     }
-    // No signal is coming to end a write that blocks, and a pipe with room takes PIPE_BUF at once.
+    // After an interrupt, no signal would end a blocked write. PIPE_BUF bytes cannot block.
     const std::string_view piece = interrupted() ? rest.substr(0, PIPE_BUF) : rest;
     const ssize_t written = ::write(STDOUT_FILENO, piece.data(), piece.size());
     if (written >= 0) {

@@ -1,16 +1,16 @@
-#include "client/cli/child.h"
+#include "client/cli/process/child.h"
 
 #include <fcntl.h>
 #include <fmt/format.h>
-#include <poll.h>
 #include <spawn.h>
 #include <sys/wait.h>
 
 #include <array>
 #include <csignal>
+#include <memory>
 
-#include "client/cli/descriptor.h"
-#include "client/cli/interrupt.h"
+#include "client/cli/process/descriptor.h"
+#include "client/cli/process/interrupt.h"
 #include "client/common/platform.h"
 
 namespace holler::cli {
@@ -24,41 +24,33 @@ std::vector<char*> pointers_to(std::vector<std::string>& strings) {
   return pointers;
 }
 
-class Spawner {
- public:
-  explicit Spawner(int input) {
-    ::posix_spawn_file_actions_init(&actions_);
-    ::posix_spawn_file_actions_adddup2(&actions_, input, STDIN_FILENO);
-    sigset_t ignored_here;
-    ::sigemptyset(&ignored_here);
-    ::sigaddset(&ignored_here, SIGPIPE);
-    ::posix_spawnattr_init(&attributes_);
-    ::posix_spawnattr_setsigdefault(&attributes_, &ignored_here);
-    ::posix_spawnattr_setflags(&attributes_, POSIX_SPAWN_SETSIGDEF | POSIX_SPAWN_SETPGROUP);
-  }
-  Spawner(const Spawner&) = delete;
-  Spawner& operator=(const Spawner&) = delete;
-  ~Spawner() {
-    ::posix_spawnattr_destroy(&attributes_);
-    ::posix_spawn_file_actions_destroy(&actions_);
-  }
+pid_t spawn(std::vector<std::string>& words, const Environment& environment, int input) {
+  std::vector<std::string> variables;
+  for (const auto& [name, value] : environment)
+    variables.push_back(fmt::format("{}={}", name, value));
 
-  pid_t spawn(std::vector<std::string>& words, const Environment& environment) const {
-    std::vector<std::string> variables;
-    for (const auto& [name, value] : environment) {
-      variables.push_back(fmt::format("{}={}", name, value));
-    }
-    pid_t child = 0;
-    const int error = ::posix_spawnp(&child, words.front().c_str(), &actions_, &attributes_,
-                                     pointers_to(words).data(), pointers_to(variables).data());
-    if (error == 0) return child;
-    throw std::system_error(error, std::generic_category(), "cannot run " + words.front());
-  }
+  posix_spawn_file_actions_t actions;
+  ::posix_spawn_file_actions_init(&actions);
+  const std::unique_ptr<posix_spawn_file_actions_t, int (*)(posix_spawn_file_actions_t*)>
+      owns_actions(&actions, ::posix_spawn_file_actions_destroy);
+  ::posix_spawn_file_actions_adddup2(&actions, input, STDIN_FILENO);
 
- private:
-  posix_spawn_file_actions_t actions_{};
-  posix_spawnattr_t attributes_{};
-};
+  posix_spawnattr_t attributes;
+  ::posix_spawnattr_init(&attributes);
+  const std::unique_ptr<posix_spawnattr_t, int (*)(posix_spawnattr_t*)> owns_attributes(
+      &attributes, ::posix_spawnattr_destroy);
+  sigset_t ignored_here;
+  ::sigemptyset(&ignored_here);
+  ::sigaddset(&ignored_here, SIGPIPE);
+  ::posix_spawnattr_setsigdefault(&attributes, &ignored_here);
+  ::posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGDEF | POSIX_SPAWN_SETPGROUP);
+
+  pid_t child = 0;
+  const int error = ::posix_spawnp(&child, words.front().c_str(), &actions, &attributes,
+                                   pointers_to(words).data(), pointers_to(variables).data());
+  if (error == 0) return child;
+  throw std::system_error(error, std::generic_category(), "cannot run " + words.front());
+}
 
 bool has_ended(pid_t child) {
   siginfo_t info{};
@@ -66,12 +58,11 @@ bool has_ended(pid_t child) {
   return info.si_pid != 0;
 }
 
-// A program need not read it all, and may leave another behind that holds the pipe open.
+// Stops when the child exits, because a process that it started may keep the pipe open unread.
 void feed(pid_t child, int pipe, std::string_view input) {
   ::fcntl(pipe, F_SETFL, O_NONBLOCK);
   while (!input.empty() && !has_ended(child)) {
-    pollfd room{.fd = pipe, .events = POLLOUT};
-    if (::poll(&room, 1, kTick.count()) <= 0) continue;
+    if (!is_ready(pipe, POLLOUT)) continue;
     const ssize_t written = ::write(pipe, input.data(), input.size());
     if (written < 0 && errno == EPIPE) return;
     if (written > 0) input.remove_prefix(static_cast<std::size_t>(written));
@@ -99,8 +90,8 @@ std::optional<std::string> run_child(std::vector<std::string> words, const Envir
   checked(platform::open_pipe(ends, platform::Blocking::kYes), "cannot make a pipe");
   Descriptor reader(ends[0]);
   Descriptor writer(ends[1]);
-  const pid_t child = Spawner(reader.get()).spawn(words, environment);
-  pass_second_interrupt_to(child);
+  const pid_t child = spawn(words, environment, reader.get());
+  forward_second_interrupt_to(child);
   reader.close();
   feed(child, writer.get(), input);
   writer.close();
@@ -109,7 +100,7 @@ std::optional<std::string> run_child(std::vector<std::string> words, const Envir
   while (::waitpid(child, &status, 0) < 0) {
     if (errno != EINTR) return "could not be waited for";
   }
-  pass_second_interrupt_to(0);
+  forward_second_interrupt_to(0);
   if (WIFSIGNALED(status)) return fmt::format("was ended by signal {}", WTERMSIG(status));
   if (WEXITSTATUS(status) != 0) return fmt::format("exited with {}", WEXITSTATUS(status));
   return std::nullopt;

@@ -1,4 +1,4 @@
-#include "client/cli/interrupt.h"
+#include "client/cli/process/interrupt.h"
 
 #include <atomic>
 #include <csignal>
@@ -7,11 +7,11 @@ namespace holler::cli {
 namespace {
 
 std::atomic<int> caught = 0;
-std::atomic<pid_t> follower = 0;
+std::atomic<pid_t> child_group = 0;
 
 void on_interrupt(int number) {
   if (caught.exchange(number) == 0) return;
-  if (const pid_t group = follower; group != 0) ::kill(-group, number);
+  if (const pid_t group = child_group; group != 0) ::kill(-group, number);
   std::signal(number, SIG_DFL);
   std::raise(number);
 }
@@ -25,7 +25,7 @@ void catch_interrupts() {
   for (const int number : {SIGINT, SIGTERM}) ::sigaction(number, &action, nullptr);
 }
 
-void pass_second_interrupt_to(pid_t group) { follower = group; }
+void forward_second_interrupt_to(pid_t group) { child_group = group; }
 
 bool interrupted() { return caught != 0; }
 

@@ -1,8 +1,8 @@
-#include "client/cli/json.h"
+#include "client/cli/output/json.h"
 
 #include <nlohmann/json.hpp>
 
-#include "client/cli/text.h"
+#include "client/cli/output/text.h"
 
 namespace holler::cli {
 namespace {

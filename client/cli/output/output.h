@@ -6,11 +6,11 @@
 
 namespace holler::cli {
 
-// Whoever read standard output has gone, as `head` does. That is no failure.
+// The reader of standard output has closed it, as `head` does. That is not a failure.
 struct OutputClosed : std::exception {};
 
 // Whether the descriptor is a terminal that understands escape codes.
-bool is_screen(int descriptor);
+bool is_ansi_terminal(int descriptor);
 
 // Writes "holler: text" to standard error, as printable text. Any thread may call it.
 void note(std::string_view text);
@@ -22,7 +22,7 @@ class Output {
   Output();
 
   bool is_terminal() const { return terminal_; }
-  // `text` in colour, on a screen and unless NO_COLOR is set.
+  // `text` in colour, on a terminal and unless NO_COLOR is set.
   std::string highlight(std::string_view text) const;
 
   void write(std::string_view bytes);

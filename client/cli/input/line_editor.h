@@ -17,23 +17,23 @@ class LineEditor {
  public:
   LineEditor();
 
-  // Nothing after Ctrl-D or an interrupt, or once `is_over`, which is asked each tick, says so.
-  std::optional<std::string> read_line(std::function<bool()> is_over);
+  // Nothing after Ctrl-D or an interrupt, or once `should_stop`, which is polled, returns true.
+  std::optional<std::string> read_line(std::function<bool()> should_stop);
   // Prints one line of printable text, and draws what was being typed again below it.
   void print(std::string_view line);
 
  private:
   int read_key(wchar_t& key);
-  void follow_terminal();
+  void sync_with_terminal();
   int columns() const;
   void erase_prompt();
 
   std::unique_ptr<History, decltype(&history_end)> history_;
   std::unique_ptr<EditLine, decltype(&el_end)> editor_;
-  // Guards libedit and the screen. read_line() lets go of it only to wait for a key.
+  // Guards libedit and the screen. read_line() releases it only to wait for a key.
   std::mutex mutex_;
   bool prompting_ = false;
-  std::function<bool()> is_over_;
+  std::function<bool()> should_stop_;
 };
 
 }  // namespace holler::cli

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <deque>
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -9,16 +10,17 @@
 
 namespace holler::cli {
 
-// What became of each line that was published. Lines are numbered from 1, as they are added.
-class Receipts {
+// Collects the broker's confirmations for `holler pub`, to say which input lines failed. Lines are
+// numbered from 1, in the order added.
+class ConfirmTracker {
  public:
-  // It waits if very many are unanswered.
-  void add(Future<void> receipt, std::size_t bytes);
+  // Blocks while too many are unanswered.
+  void add(Future<void> confirmation, std::size_t bytes);
   void wait_for_all();
 
   bool any_failed() const { return !failures_.empty(); }
-  // If any failed, names them on standard error, and throws the first one's error.
-  void report() const;
+  // If any failed, describes them to `print`, and throws the first one's error.
+  void report(const std::function<void(std::string_view)>& print) const;
 
  private:
   struct Range {
@@ -36,7 +38,7 @@ class Receipts {
 
   std::deque<Future<void>> unanswered_;
   std::uint64_t answered_ = 0;
-  std::size_t bytes_since_look_ = 0;
+  std::size_t bytes_since_check_ = 0;
   std::vector<Failure> failures_;
 };
 

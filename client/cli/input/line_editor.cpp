@@ -1,4 +1,4 @@
-#include "client/cli/line_editor.h"
+#include "client/cli/input/line_editor.h"
 
 #include <termios.h>
 #include <unistd.h>
@@ -8,8 +8,8 @@
 #include <cwchar>
 #include <stdexcept>
 
-#include "client/cli/input.h"
-#include "client/cli/interrupt.h"
+#include "client/cli/process/descriptor.h"
+#include "client/cli/process/interrupt.h"
 
 namespace holler::cli {
 namespace {
@@ -57,14 +57,14 @@ LineEditor::LineEditor()
   el_wset(editor_.get(), EL_GETCFN, on_key_wanted);
 }
 
-std::optional<std::string> LineEditor::read_line(std::function<bool()> is_over) {
+std::optional<std::string> LineEditor::read_line(std::function<bool()> should_stop) {
   const std::scoped_lock lock(mutex_);
-  is_over_ = std::move(is_over);
+  should_stop_ = std::move(should_stop);
   int size = 0;
   prompting_ = true;
   const char* typed = el_gets(editor_.get(), &size);
   prompting_ = false;
-  if (!typed || interrupted() || is_over_()) {
+  if (!typed || interrupted() || should_stop_()) {
     std::putchar('\n');
     std::fflush(stdout);
     return std::nullopt;
@@ -88,11 +88,11 @@ void LineEditor::print(std::string_view line) {
 // Returns 1 for a key and 0 at the end, as libedit expects. Bytes that are not UTF-8 are skipped.
 int LineEditor::read_key(wchar_t& key) {
   std::mbstate_t state{};
-  while (!interrupted() && !is_over_()) {
+  while (!interrupted() && !should_stop_()) {
     mutex_.unlock();
-    const bool ready = is_readable(STDIN_FILENO);
+    const bool ready = is_ready(STDIN_FILENO, POLLIN);
     mutex_.lock();
-    follow_terminal();
+    sync_with_terminal();
     if (!ready) continue;
     char byte = 0;
     if (::read(STDIN_FILENO, &byte, 1) != 1) break;
@@ -103,9 +103,9 @@ int LineEditor::read_key(wchar_t& key) {
   return 0;
 }
 
-// Catches up with a new window size, and with the modes that a shell leaves after Ctrl-Z and `fg`.
+// Handles a new window size, and restores the terminal modes after Ctrl-Z and `fg`.
 // libedit's own signal handlers would do so, but they pass Ctrl-C on to the whole process group.
-void LineEditor::follow_terminal() {
+void LineEditor::sync_with_terminal() {
   const int columns_before = columns();
   el_resize(editor_.get());
   if (columns() != columns_before) {

@@ -1,34 +1,32 @@
-#include "client/cli/receipts.h"
+#include "client/cli/confirm_tracker.h"
 
 #include <fmt/format.h>
 
 #include <algorithm>
 
-#include "client/cli/output.h"
-
 namespace holler::cli {
 namespace {
 
-constexpr std::size_t kMostUnanswered = 32 * 1024;
+constexpr std::size_t kMaxUnanswered = 32 * 1024;
 // Asking whether an answer has come costs more than publishing a short line.
-constexpr std::size_t kLookEvery = 16 * 1024;
+constexpr std::size_t kCheckEveryBytes = 16 * 1024;
 
 }  // namespace
 
-void Receipts::add(Future<void> receipt, std::size_t bytes) {
-  unanswered_.push_back(std::move(receipt));
-  if (unanswered_.size() > kMostUnanswered) wait_for_oldest();
-  bytes_since_look_ += bytes + 1;
-  if (bytes_since_look_ < kLookEvery) return;
-  bytes_since_look_ = 0;
+void ConfirmTracker::add(Future<void> confirmation, std::size_t bytes) {
+  unanswered_.push_back(std::move(confirmation));
+  if (unanswered_.size() > kMaxUnanswered) wait_for_oldest();
+  bytes_since_check_ += bytes + 1;
+  if (bytes_since_check_ < kCheckEveryBytes) return;
+  bytes_since_check_ = 0;
   while (!unanswered_.empty() && unanswered_.front().wait_for(Duration::zero())) wait_for_oldest();
 }
 
-void Receipts::wait_for_all() {
+void ConfirmTracker::wait_for_all() {
   while (!unanswered_.empty()) wait_for_oldest();
 }
 
-void Receipts::wait_for_oldest() {
+void ConfirmTracker::wait_for_oldest() {
   const std::uint64_t line = ++answered_;
   try {
     unanswered_.front().get();
@@ -46,7 +44,7 @@ void Receipts::wait_for_oldest() {
   unanswered_.pop_front();
 }
 
-std::string Receipts::describe(const std::vector<Range>& lines) {
+std::string ConfirmTracker::describe(const std::vector<Range>& lines) {
   std::string text = lines.front().first == lines.back().last ? "line " : "lines ";
   for (const Range& range : lines) {
     if (&range != &lines.front()) text += ", ";
@@ -56,13 +54,13 @@ std::string Receipts::describe(const std::vector<Range>& lines) {
   return text;
 }
 
-void Receipts::report() const {
+void ConfirmTracker::report(const std::function<void(std::string_view)>& print) const {
   if (!any_failed()) return;
   for (const auto& [error, lines] : failures_) {
-    note(fmt::format("{} ({}): {}", error.code() == Error::kUnknown ? "in doubt" : "refused",
-                     error.code(), describe(lines)));
+    print(fmt::format("{} ({}): {}", error.code() == Error::kUnknown ? "in doubt" : "refused",
+                      error.code(), describe(lines)));
   }
-  note(fmt::format("any other line up to {} was accepted, and none after it was sent", answered_));
+  print(fmt::format("any other line up to {} was accepted, and none after it was sent", answered_));
   throw Error(failures_.front().error);
 }
 

@@ -5,7 +5,7 @@
 namespace holler::cli {
 
 // How messages are printed: --lines, --raw, --json, or for people.
-class Format {
+class MessageFormat {
  public:
   void declare(Arguments& arguments);
   // `attempts` is given for a job. Only JSON shows them.

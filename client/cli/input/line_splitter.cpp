@@ -1,4 +1,4 @@
-#include "client/cli/line_splitter.h"
+#include "client/cli/input/line_splitter.h"
 
 #include <fmt/format.h>
 
@@ -7,9 +7,9 @@ namespace {
 
 using namespace std::string_view_literals;
 
-constexpr std::string_view kUtf8Mark = "\xEF\xBB\xBF";
+constexpr std::string_view kUtf8Bom = "\xEF\xBB\xBF";
 
-std::string_view without_return(std::string_view line) {
+std::string_view without_cr(std::string_view line) {
   return line.ends_with('\r') ? line.substr(0, line.size() - 1) : line;
 }
 
@@ -19,20 +19,20 @@ void LineSplitter::feed(std::string_view bytes) {
   for (auto end = bytes.find('\n'); end != std::string_view::npos; end = bytes.find('\n')) {
     unfinished_ += bytes.substr(0, end);
     bytes.remove_prefix(end + 1);
-    pass_on(without_return(without_mark(unfinished_)));
+    emit(without_cr(without_bom(unfinished_)));
   }
   unfinished_ += bytes;
-  // Anything shorter may yet turn out to be a mark.
-  if (unfinished_.size() > kUtf8Mark.size()) {
-    check_size(without_return(without_mark(unfinished_)).size());
+  // Anything shorter may yet turn out to be a byte-order mark.
+  if (unfinished_.size() > kUtf8Bom.size()) {
+    check_size(without_cr(without_bom(unfinished_)).size());
   }
 }
 
 void LineSplitter::finish() {
-  if (const std::string_view line = without_mark(unfinished_); !line.empty()) pass_on(line);
+  if (const std::string_view line = without_bom(unfinished_); !line.empty()) emit(line);
 }
 
-std::string_view LineSplitter::without_mark(std::string_view line) const {
+std::string_view LineSplitter::without_bom(std::string_view line) const {
   if (number_ > 1) return line;
   for (const std::string_view mark : {"\xFF\xFE"sv, "\xFE\xFF"sv, "\0\0\xFE\xFF"sv}) {
     if (!line.starts_with(mark)) continue;
@@ -40,7 +40,7 @@ std::string_view LineSplitter::without_mark(std::string_view line) const {
         "the input is UTF-16 or UTF-32; convert it, as with `iconv -f UTF-16 -t UTF-8`, or send it "
         "whole with --file -");
   }
-  return line.starts_with(kUtf8Mark) ? line.substr(kUtf8Mark.size()) : line;
+  return line.starts_with(kUtf8Bom) ? line.substr(kUtf8Bom.size()) : line;
 }
 
 void LineSplitter::check_size(std::size_t size) const {
@@ -50,7 +50,7 @@ void LineSplitter::check_size(std::size_t size) const {
       number_, limit_));
 }
 
-void LineSplitter::pass_on(std::string_view line) {
+void LineSplitter::emit(std::string_view line) {
   check_size(line.size());
   on_line_(line);
   unfinished_.clear();

@@ -1,9 +1,8 @@
-#include "client/cli/storage_text.h"
+#include "client/cli/commands/list_storage.h"
 
 #include <fmt/format.h>
 
-#include "client/cli/output.h"
-#include "client/cli/text.h"
+#include "client/cli/output/text.h"
 
 namespace holler::cli {
 namespace {
@@ -22,14 +21,6 @@ std::string setting(std::string_view name, std::optional<Duration> time) {
 }
 
 }  // namespace
-
-Storage read_storage(const Context& context) {
-  Storage storage = context.connect().storage();
-  if (storage.omitted > 0) {
-    note(fmt::format("{} queues and rules did not fit in the broker's answer", storage.omitted));
-  }
-  return storage;
-}
 
 std::string describe(const QueueInfo& queue, const Output& output) {
   std::string line = fmt::format("{} waiting={} delayed={} held={} consumers={}",

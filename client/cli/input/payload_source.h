@@ -5,7 +5,7 @@
 namespace holler::cli {
 
 // What to send: an argument, a file, or else each line of standard input.
-class Payloads {
+class PayloadSource {
  public:
   void declare(Arguments& arguments, const std::string& help);
 
@@ -14,7 +14,7 @@ class Payloads {
   std::optional<std::string> single(std::size_t limit) const;
   // See read_lines().
   void for_each(std::size_t limit, const std::function<void(std::string_view)>& on_payload,
-                const std::function<void()>& on_pause) const;
+                const std::function<void()>& on_idle) const;
 
  private:
   std::optional<std::string> text_;

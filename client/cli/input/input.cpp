@@ -1,18 +1,17 @@
-#include "client/cli/input.h"
+#include "client/cli/input/input.h"
 
+#include <fcntl.h>
 #include <fmt/format.h>
-#include <poll.h>
 #include <unistd.h>
 
 #include <array>
 #include <cerrno>
-#include <cstdio>
-#include <memory>
 #include <stdexcept>
 #include <system_error>
 
-#include "client/cli/interrupt.h"
-#include "client/cli/line_splitter.h"
+#include "client/cli/input/line_splitter.h"
+#include "client/cli/process/descriptor.h"
+#include "client/cli/process/interrupt.h"
 
 namespace holler::cli {
 namespace {
@@ -20,11 +19,11 @@ namespace {
 // False if it was interrupted before the end.
 bool read_pieces(int descriptor, const std::string& name,
                  const std::function<void(std::string_view)>& on_piece,
-                 const std::function<void()>& on_pause) {
+                 const std::function<void()>& on_idle) {
   std::array<char, 64 * 1024> buffer{};
   while (!interrupted()) {
-    if (!is_readable(descriptor)) {
-      on_pause();
+    if (!is_ready(descriptor, POLLIN)) {
+      on_idle();
       continue;
     }
     const ssize_t count = ::read(descriptor, buffer.data(), buffer.size());
@@ -41,18 +40,11 @@ bool read_pieces(int descriptor, const std::string& name,
 
 }  // namespace
 
-bool is_readable(int descriptor) {
-  pollfd input{.fd = descriptor, .events = POLLIN};
-  return ::poll(&input, 1, kTick.count()) > 0;
-}
-
 std::string read_file(const std::string& path, std::size_t limit) {
   const bool named = path != "-";
   const std::string name = named ? path : "standard input";
-  const std::unique_ptr<FILE, int (*)(FILE*)> file(named ? std::fopen(path.c_str(), "rb") : nullptr,
-                                                   std::fclose);
-  if (named && !file)
-    throw std::system_error(errno, std::generic_category(), "cannot open " + name);
+  const std::string failure = "cannot open " + name;
+  const Descriptor file(named ? checked(::open(path.c_str(), O_RDONLY), failure) : -1);
   std::string bytes;
   const auto append = [&](std::string_view piece) {
     bytes += piece;
@@ -61,15 +53,15 @@ std::string read_file(const std::string& path, std::size_t limit) {
         "{} is over the broker's limit of {} bytes; split it, or raise hollerd's --max-payload",
         name, limit));
   };
-  if (!read_pieces(::fileno(named ? file.get() : stdin), name, append, [] {})) die_if_interrupted();
+  if (!read_pieces(named ? file.get() : STDIN_FILENO, name, append, [] {})) die_if_interrupted();
   return bytes;
 }
 
 void read_lines(std::size_t limit, const std::function<void(std::string_view)>& on_line,
-                const std::function<void()>& on_pause) {
+                const std::function<void()>& on_idle) {
   LineSplitter lines(limit, on_line);
   const auto feed = [&](std::string_view piece) { lines.feed(piece); };
-  if (read_pieces(STDIN_FILENO, "standard input", feed, on_pause)) lines.finish();
+  if (read_pieces(STDIN_FILENO, "standard input", feed, on_idle)) lines.finish();
 }
 
 }  // namespace holler::cli

@@ -1,4 +1,4 @@
-#include "client/cli/arguments.h"
+#include "client/cli/command_line.h"
 
 #include <fmt/format.h>
 
@@ -9,7 +9,7 @@
 #include <system_error>
 
 #include "client/cli/commands/commands.h"
-#include "client/cli/output.h"
+#include "client/cli/output/output.h"
 #include "client/common/help_flags.h"
 #include "client/common/size.h"
 #include "client/common/variables.h"
@@ -24,7 +24,7 @@ std::optional<std::uint64_t> parse_number(std::string_view text) {
 }
 
 // What one kind of number may look like.
-struct Quantity {
+struct NumberFormat {
   std::string placeholder;
   std::string expected;
   std::uint64_t least = 0;
@@ -32,7 +32,7 @@ struct Quantity {
   CLI::Validator apply_unit;
 };
 
-Quantity time_from(std::uint64_t least) {
+NumberFormat duration_format(std::uint64_t least) {
   std::map<std::string, std::uint64_t> units;
   for (const auto& [name, length] : kTimeUnits) units.emplace(name, length.count());
   using WithUnit = CLI::AsNumberWithUnit;
@@ -43,10 +43,11 @@ Quantity time_from(std::uint64_t least) {
       WithUnit(units, WithUnit::Options(WithUnit::CASE_INSENSITIVE | WithUnit::UNIT_REQUIRED))};
 }
 
+// Implements Arguments for one command or subcommand, on CLI11.
 class Parser final : public Arguments {
  public:
-  Parser(CLI::App& app, usage::HelpFlags& help, std::string name, Invocation& chosen)
-      : app_(app), help_(help), name_(std::move(name)), chosen_(chosen) {}
+  Parser(CLI::App& app, usage::HelpFlags& help, std::string name, Invocation& invocation)
+      : app_(app), help_(help), name_(std::move(name)), invocation_(invocation) {}
 
   void required(Text name, std::string& value, Text help) override {
     add(name, help, [&value](Text text) { value = text; })->required();
@@ -80,18 +81,18 @@ class Parser final : public Arguments {
   }
 
   void duration(Text name, Duration& value, Text help) override {
-    add_number(name, help, time_from(1),
+    add_number(name, help, duration_format(1),
                [&value](std::uint64_t number) { value = Duration(number); });
   }
 
   void duration(Text name, std::optional<Duration>& value, Text help) override {
-    add_number(name, help, time_from(0),
+    add_number(name, help, duration_format(0),
                [&value](std::uint64_t number) { value = Duration(number); });
   }
 
-  // The parser would split a word such as "[ -f a,b ]", so read_program() fills these in.
+  // CLI11 would split a word such as "[ -f a,b ]", so read_program() fills these in.
   void program(std::vector<std::string>& words, Text help) override {
-    add("COMMAND", help, [this, &words](Text) { chosen_.program = &words; })
+    add("COMMAND", help, [this, &words](Text) { invocation_.program = &words; })
         ->option_text("-- COMMAND...")
         ->required();
   }
@@ -129,12 +130,12 @@ class Parser final : public Arguments {
                         std::unique_ptr<Command> command) override {
     CLI::App& app = *app_.add_subcommand(names.front(), help);
     for (auto alias = names.begin() + 1; alias != names.end(); ++alias) app.alias(*alias);
-    Parser& child = children_.emplace_back(app, help_, name_ + " " + names.front(), chosen_);
+    Parser& child = children_.emplace_back(app, help_, name_ + " " + names.front(), invocation_);
     child.command_ = std::move(command);
     if (child.command_) child.command_->declare(child);
     app.preparse_callback([&child](std::size_t) {
-      child.chosen_.command = child.command_;
-      child.chosen_.name = child.name_;
+      child.invocation_.command = child.command_;
+      child.invocation_.name = child.name_;
     });
     return child;
   }
@@ -152,11 +153,11 @@ class Parser final : public Arguments {
     return app_.add_option(name, on_results, help)->option_text(placeholder);
   }
 
-  void add_number(Text name, Text help, const Quantity& kind,
+  void add_number(Text name, Text help, const NumberFormat& kind,
                   const std::function<void(std::uint64_t)>& store) {
     const auto parse = [=](Text text) {
       std::string digits = CLI::detail::trim_copy(text);
-      // Not left to the parser alone, which takes -1 for a huge number and 010 for 8.
+      // Not left to CLI11 alone, which takes -1 for a huge number and 010 for 8.
       const bool is_zero = digits.find_first_of("0123456789", 1) == std::string::npos;
       const bool plain = !digits.starts_with('-') && (!digits.starts_with('0') || is_zero);
       const auto number =
@@ -181,12 +182,12 @@ class Parser final : public Arguments {
   CLI::App& app_;
   usage::HelpFlags& help_;
   std::string name_;
-  Invocation& chosen_;
+  Invocation& invocation_;
   std::shared_ptr<Command> command_;
   std::list<Parser> children_;
 };
 
-// The parser has taken the program's first word, and left the others over.
+// CLI11 has taken the program's first word, and left the others over.
 std::vector<std::string> read_program(std::span<char*> all,
                                       const std::vector<std::string>& extras) {
   const auto dashes = std::ranges::find(all, std::string_view("--"));
@@ -197,13 +198,13 @@ std::vector<std::string> read_program(std::span<char*> all,
   return words;
 }
 
-void refuse_leftovers(const std::vector<std::string>& extras, const Invocation& chosen,
-                      const usage::HelpFlags& help) {
+void reject_extra_arguments(const std::vector<std::string>& extras, const Invocation& invocation,
+                            const usage::HelpFlags& help) {
   if (extras.empty()) return;
   const std::string& extra = extras.front();
   std::string problem =
       "is one argument too many; put quotes around text with blanks, and patterns";
-  if (!chosen.command) problem = "is no command" + help.suggest(extra);
+  if (!invocation.command) problem = "is no command" + help.suggest(extra);
   if (extra.starts_with('-')) problem = "is no flag; put -- before text that starts with a dash";
   throw UsageError(fmt::format("'{}' {}", usage::without_secret(extra), problem));
 }
@@ -233,47 +234,47 @@ void note_mistyped_variables() {
 
 }  // namespace
 
-std::optional<Invocation> read_arguments(int argc, char** argv) {
-  Invocation chosen{.name = "holler", .url = usage::read_variable("HOLLER_URL").value_or("")};
-  if (chosen.url.empty()) chosen.url = kDefaultUrl;
-  CLI::App app("Talk to a Holler broker", chosen.name);
+std::optional<Invocation> parse_command_line(int argc, char** argv) {
+  Invocation invocation{.name = "holler", .url = usage::read_variable("HOLLER_URL").value_or("")};
+  if (invocation.url.empty()) invocation.url = kDefaultUrl;
+  CLI::App app("Talk to a Holler broker", invocation.name);
   app.footer(
       fmt::format("The broker is at --url, or else HOLLER_URL, or else {}. `holler help "
                   "COMMAND` shows a command's flags and examples.",
                   kDefaultUrl));
   // Subcommands inherit these. With at most one of them, `pub sub stats` publishes a word.
   app.ignore_case()->fallthrough()->allow_extras()->require_subcommand(0, 1);
-  app.add_option("--url", chosen.url, "The broker, or several with commas between them")
+  app.add_option("--url", invocation.url, "The broker, or several with commas between them")
       ->option_text("URL")
       ->take_last();
   usage::HelpFlags help(app, HOLLER_VERSION, /*man_section=*/1);
-  Parser parser(app, help, chosen.name, chosen);
+  Parser parser(app, help, invocation.name, invocation);
   parser.example("Print messages as they come", "holler sub 'orders.*'")
       .example("Publish one, from another terminal", "holler pub orders.new 'two pizzas'");
-  chosen.credentials.declare(parser);
+  invocation.credentials.declare(parser);
   add_commands(parser);
 
   try {
     if (!help.parse(argc, argv)) return std::nullopt;
     std::vector<std::string> extras = app.remaining(true);
     std::erase(extras, "--");
-    if (chosen.program) {
-      *chosen.program = read_program({argv, argv + argc}, extras);
+    if (invocation.program) {
+      *invocation.program = read_program({argv, argv + argc}, extras);
     } else {
-      refuse_leftovers(extras, chosen, help);
+      reject_extra_arguments(extras, invocation, help);
     }
-    if (!chosen.command) throw UsageError("name a command");
+    if (!invocation.command) throw UsageError("name a command");
   } catch (const std::system_error&) {
     throw;  // The help could not be written.
   } catch (const std::runtime_error& error) {
     const std::string problem =
         mistyped_flag({argv, argv + argc}, app, help).value_or(error.what());
     if (problem.ends_with('?')) throw UsageError(problem);
-    throw UsageError(fmt::format("{}; see `{} --help`", problem, chosen.name));
+    throw UsageError(fmt::format("{}; see `{} --help`", problem, invocation.name));
   }
   note_mistyped_variables();
-  chosen.credentials.complete(chosen.url);
-  return chosen;
+  invocation.credentials.complete(invocation.url);
+  return invocation;
 }
 
 }  // namespace holler::cli

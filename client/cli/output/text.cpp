@@ -1,10 +1,9 @@
-#include "client/cli/text.h"
+#include "client/cli/output/text.h"
 
 #include <fmt/format.h>
+#include <openssl/evp.h>
 
-#include <algorithm>
 #include <clocale>
-#include <cstdint>
 #include <cwchar>
 #include <cwctype>
 
@@ -65,19 +64,10 @@ std::string printable(std::string_view bytes) {
 }
 
 std::string base64(std::string_view bytes) {
-  constexpr std::string_view kDigits =
-      "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-  std::string text;
-  while (!bytes.empty()) {
-    const std::size_t taken = std::min<std::size_t>(bytes.size(), 3);
-    std::uint32_t bits = 0;
-    for (std::size_t i = 0; i < 3; ++i) {
-      bits = bits << 8U | (i < taken ? static_cast<unsigned char>(bytes[i]) : 0U);
-    }
-    for (std::size_t i = 0; i < 4; ++i)
-      text += i <= taken ? kDigits[bits >> (18 - 6 * i) & 63U] : '=';
-    bytes.remove_prefix(taken);
-  }
+  std::string text((bytes.size() + 2) / 3 * 4, '\0');  // OpenSSL also writes the terminator.
+  EVP_EncodeBlock(reinterpret_cast<unsigned char*>(text.data()),
+                  reinterpret_cast<const unsigned char*>(bytes.data()),
+                  static_cast<int>(bytes.size()));
   return text;
 }
 
