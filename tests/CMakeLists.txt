@@ -57,13 +57,15 @@ holler_test(unit
     core/access_test.cpp core/text_test.cpp core/topic_map_test.cpp core/topic_test.cpp
     net/outbox_test.cpp
     proto/wire_test.cpp
-    protocols/amqp/codec_test.cpp
+    protocols/amqp/codec_test.cpp protocols/amqp/deferred_frames_test.cpp
+    protocols/amqp/channel/confirm_tracker_test.cpp
+    protocols/amqp/channel/unsettled_deliveries_test.cpp
     protocols/frame/encoder_test.cpp
     protocols/http/codec_test.cpp
     protocols/line/command_test.cpp protocols/line/encoder_test.cpp protocols/line/reader_test.cpp
     engine/engine_test.cpp engine/exchanges_test.cpp engine/model_test.cpp engine/plain_queue_test.cpp
     server/login_queue_test.cpp server/slow_watch_test.cpp
-  LIBRARIES holler_amqp_codec holler_app holler_console holler_frame holler_http_codec holler_line_codec
+  LIBRARIES holler_amqp holler_amqp_codec holler_app holler_console holler_frame holler_http_codec holler_line_codec
     holler_server holler_sqlite holler_wire)
 
 holler_python_test(app defaults pod)

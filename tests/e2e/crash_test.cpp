@@ -127,9 +127,8 @@ void expect_ok(const std::string& line) {
 std::string amqp_message(std::size_t number) {
   std::string headers;
   amqp::Writer table(headers);
-  table.shortstr_field("n");
-  table.octet_field('S');
-  table.longstr_field(std::to_string(number));
+  const std::string text = std::to_string(number);
+  table.fields(std::string_view("n"), std::uint8_t{'S'}, amqp::long_string(text));
   const std::string topic = topic_of(number);
   return AmqpClient::message(
       {.exchange = number % 3 == 1 ? "jobs" : "amq.topic", .routing_key = topic, .mandatory = true},

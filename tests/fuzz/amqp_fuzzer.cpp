@@ -1,11 +1,11 @@
 #include <cstdint>
 
-#include "broker/protocols/amqp/arguments.h"
-#include "broker/protocols/amqp/credentials.h"
-#include "broker/protocols/amqp/crossing.h"
-#include "broker/protocols/amqp/deaths.h"
-#include "broker/protocols/amqp/omitted_headers.h"
-#include "broker/protocols/amqp/table.h"
+#include "broker/protocols/amqp/codec/arguments.h"
+#include "broker/protocols/amqp/codec/credentials.h"
+#include "broker/protocols/amqp/codec/delivery_headers.h"
+#include "broker/protocols/amqp/codec/omitted_headers.h"
+#include "broker/protocols/amqp/codec/table.h"
+#include "broker/protocols/amqp/codec/translation.h"
 #include "tests/fuzz/require.h"
 #include "tests/protocols/amqp/transcript.h"
 
@@ -34,15 +34,14 @@ void check_method(std::string_view input) {
 void check_properties(std::string_view input) {
   Properties properties;
   if (!decode_properties(input, properties)) return;
-  std::string again;
-  append_properties(again, properties);
+  std::string again = encode_properties(properties);
   require(again == input, "properties are written as they were read");
   header_fields(input);
 
   Properties other;
   const std::string headers = to_headers(properties);
   require(decode_properties(to_properties({.headers = headers}), other), "headers cross back");
-  require(decode_properties(with_deaths(input, {{.queue = "q", .is_first = true}}), other),
+  require(decode_properties(with_death_headers(input, {{.queue = "q", .is_first = true}}), other),
           "deaths can be added");
   require(core::are_headers(headers), "headers stay within their limit");
   require(decode_properties(without_bcc(input), other), "BCC can be taken out");
@@ -59,16 +58,14 @@ void check_table(std::string_view input) {
   read_traits(ExchangeDeclare{.type = "topic", .arguments = input}, exchange);
   check_consumer_arguments(input);
   std::vector<std::string> keys;
-  read_more_keys(input, keys);
-  std::string properties;
-  append_properties(properties, {.headers = input});
+  read_cc_keys(input, keys);
+  std::string properties = encode_properties({.headers = input});
   check_properties(properties);
 
   // So that even a short input makes them too large for the smallest frame.
   const std::string padded =
       TableWriter().text("padding", std::string(4040, 'x')).bytes() + std::string(input);
-  properties.clear();
-  append_properties(properties, {.headers = padded});
+  properties = encode_properties({.headers = padded});
   check_properties(properties);
 }
 

@@ -25,8 +25,7 @@ AmqpClient::AmqpClient(const Broker& broker, const AmqpLogin& login)
 std::string AmqpClient::message(const amqp::BasicPublish& method, std::string_view body,
                                 const amqp::Properties& properties, amqp::ChannelId channel) {
   std::string bytes = frame(method, channel);
-  std::string encoded;
-  amqp::append_properties(encoded, properties);
+  std::string encoded = amqp::encode_properties(properties);
   amqp::append_content(bytes, channel, encoded, body, amqp::kSmallestFrameMax);
   return bytes;
 }

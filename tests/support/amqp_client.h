@@ -7,10 +7,10 @@
 #include <string>
 #include <string_view>
 
-#include "broker/protocols/amqp/frames.h"
-#include "broker/protocols/amqp/methods.h"
-#include "broker/protocols/amqp/properties.h"
-#include "broker/protocols/amqp/table.h"
+#include "broker/protocols/amqp/codec/frames.h"
+#include "broker/protocols/amqp/codec/methods.h"
+#include "broker/protocols/amqp/codec/properties.h"
+#include "broker/protocols/amqp/codec/table.h"
 #include "tests/support/broker.h"
 #include "tests/support/line_client.h"
 

@@ -1,10 +1,14 @@
 add_library(holler_amqp_codec STATIC
-  arguments.cpp credentials.cpp crossing.cpp deaths.cpp deferred_frames.cpp fault.cpp frames.cpp
-  omitted_headers.cpp properties.cpp table.cpp)
+  codec/arguments.cpp codec/credentials.cpp codec/delivery_headers.cpp codec/error.cpp
+  codec/frames.cpp codec/omitted_headers.cpp codec/properties.cpp codec/table.cpp
+  codec/translation.cpp)
 target_link_libraries(holler_amqp_codec PUBLIC holler_core PRIVATE fmt::fmt)
 
 add_library(holler_amqp STATIC
-  blocking.cpp channels.cpp confirms.cpp consuming.cpp handshake.cpp memory.cpp publishing.cpp
-  session.cpp topology.cpp transactions.cpp)
+  blocking.cpp channel_table.cpp deferred_frames.cpp frame_writer.cpp handshake.cpp protocol.cpp
+  session.cpp
+  channel/batcher.cpp channel/channel.cpp channel/channel_context.cpp channel/consumers.cpp
+  channel/message_assembler.cpp channel/publisher.cpp channel/settlements.cpp channel/topology.cpp
+  channel/transaction.cpp)
 target_link_libraries(holler_amqp PUBLIC holler_session PRIVATE holler_amqp_codec fmt::fmt)
 target_compile_definitions(holler_amqp PRIVATE HOLLER_VERSION="${PROJECT_VERSION}")

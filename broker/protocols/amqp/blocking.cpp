@@ -1,97 +1,83 @@
+#include "broker/protocols/amqp/blocking.h"
+
 #include <fmt/format.h>
 
-#include "broker/protocols/amqp/session.h"
+#include "broker/protocols/amqp/codec/methods.h"
 
 namespace holler::amqp {
 namespace {
 
-// Shorter pauses are part of any burst, and clients log each one that they are told of.
-constexpr core::Duration kLongHold{250};
+// Shorter pauses are part of any burst, and clients log every connection.blocked.
+constexpr core::Duration kLongPause{250};
 constexpr core::Duration kProbeInterval{500};
-// A consumer that keeps making room gets all that was sent before a close.
-constexpr core::Duration kWaitBeforeGivingUp = std::chrono::seconds(3);
-constexpr std::size_t kMostDeferred = 256 * core::kKiB;
-// More than the sockets' own buffers hold.
-constexpr std::size_t kMostReadAhead = 16 * core::kMiB;
+// Long enough that a consumer that keeps making room gets all that was sent before a close.
+constexpr core::Duration kStallTime = std::chrono::seconds(3);
 
 }  // namespace
 
-void Session::on_paused() { hold_timer_.start(kLongHold); }
-
-void Session::on_resumed() {
-  is_long_held_ = false;
-  tell_if_blocked();
+Error DroppedMessages::error(std::uint64_t messages) const {
+  const auto subject = messages == 1 ? "1 message was" : fmt::format("{} messages were", messages);
+  return {Code::kResourceError, fmt::format("{} not stored before the close: {}", subject, reason),
+          BasicPublish::kId};
 }
 
-void Session::on_storage_blocked(const engine::Blocked& blocked) {
-  if (context_.transport().is_closing())
-    return;  // Its messages are being refused, and have found no room.
-  storage_block_ = blocked.reason;
+Blocking::Blocking(session::SessionContext& session, FrameWriter& writer,
+                   const ConnectionState& state, std::function<void()> on_stalled)
+    : session_(session),
+      writer_(writer),
+      state_(state),
+      on_stalled_(std::move(on_stalled)),
+      pause_timer_(session.transport().loop(),
+                   [this] {
+                     is_long_paused_ = session_.flow().is_paused();
+                     notify_client();
+                   }),
+      probe_timer_(session.transport().loop(), [this] { probe(); }) {}
+
+void Blocking::on_paused() { pause_timer_.start(kLongPause); }
+
+void Blocking::on_resumed() {
+  is_long_paused_ = false;
+  notify_client();
+}
+
+void Blocking::on_blocked(std::string_view reason) {
+  if (session_.transport().is_closing())
+    return;  // Its messages are being refused: no room has been found.
+  reason_ = reason;
   blocked_for_ = {};
-  tell_if_blocked();
+  notify_client();
   probe_timer_.start(kProbeInterval);
-  context_.flow().resume_later();
+  session_.flow().resume_later();
 }
 
-void Session::tell_if_blocked() {
-  const bool should_know = is_long_held_ || is_blocked();
-  if (!hears_blocked_ || std::exchange(was_told_blocked_, should_know) == should_know) return;
-  if (!should_know) {
-    write(0, ConnectionUnblocked());
-  } else if (is_long_held_) {
-    write(0, ConnectionBlocked{"a subscriber is behind, or memory is short"});
+bool Blocking::is_stalled() const { return blocked_for_ >= kStallTime; }
+
+void Blocking::notify_client() {
+  const bool must_wait = is_long_paused_ || is_blocked();
+  if (!state_.supports_blocked || std::exchange(has_sent_blocked_, must_wait) == must_wait) return;
+  if (!must_wait) {
+    writer_.send(0, ConnectionUnblocked());
+  } else if (is_long_paused_) {
+    writer_.send(0, ConnectionBlocked{"a subscriber is behind, or memory is short"});
   } else {
-    write(0, ConnectionBlocked{storage_block_});
+    writer_.send(0, ConnectionBlocked{reason_});
   }
 }
 
-bool Session::is_storage_saturated() { return is_blocked() && context_.storage().is_busy(); }
-
-// Only reading on can show whether a close, or the ack that would make room, is behind the
-// publishes. That is worth memory only when nothing else has helped. None takes more than it
-// leaves, so that those who never stop writing do not use up the room of one who closes.
-bool Session::may_defer_more() {
-  if (deferred_bytes_ == 0) return true;
-  if (deferred_bytes_ < kMostDeferred && !is_storage_saturated()) return true;
-  return blocked_for_ >= kWaitBeforeGivingUp && deferred_bytes_ < kMostReadAhead &&
-         read_ahead_ < context_.flow().room_to_read_ahead();
-}
-
-// A client that waits for room may not be read, so only a write can show that it has gone. Its own
-// jobs or exclusive queues may be what takes the room.
-void Session::probe() {
-  if (!is_blocked() || !context_.transport().is_open()) return;
-  if (context_.transport().connection().has_lost_output()) {
-    context_.transport().cut_off(
+// A blocked client may not be read, so only a write can show that it has gone. That matters because
+// its own unacknowledged jobs or exclusive queues may be what fills storage.
+void Blocking::probe() {
+  if (!is_blocked() || !session_.transport().is_open()) return;
+  if (session_.transport().connection().has_lost_output()) {
+    session_.transport().cut_off(
         {core::ErrorCode::kTimeout, "it left while its messages waited for room"});
     return;
   }
-  write_heartbeat();
+  writer_.send_heartbeat();
   probe_timer_.start(kProbeInterval);
   blocked_for_ += kProbeInterval;
-  if (blocked_for_ < kWaitBeforeGivingUp) return;
-  const bool is_leaving =
-      stage_ >= Stage::kLeaving || context_.transport().connection().has_input_ended();
-  for (auto& [number, channel] : channels_) {
-    const bool is_closing = is_leaving || channel.deferred.has_channel_close();
-    if (!is_closing || std::exchange(channel.has_given_up, true)) continue;
-    unstored_reason_ = storage_block_;
-    if (channel.serial != 0) context_.storage().abandon(channel.serial);
-  }
-  context_.flow().resume_later();
-}
-
-void Session::count_unstored(Channel& channel, std::uint64_t count) {
-  channel.unstored += count;
-  unstored_ += count;
-}
-
-Fault Session::unstored_fault(std::uint64_t count) const {
-  return {Code::kResourceError,
-          fmt::format("{} not stored before the close: {}",
-                      count == 1 ? "1 message was" : fmt::format("{} messages were", count),
-                      unstored_reason_),
-          BasicPublish::kId};
+  if (is_stalled()) on_stalled_();
 }
 
 }  // namespace holler::amqp

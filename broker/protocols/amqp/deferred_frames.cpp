@@ -1,7 +1,7 @@
 #include "broker/protocols/amqp/deferred_frames.h"
 
 #include "broker/core/text/units.h"
-#include "broker/protocols/amqp/methods.h"
+#include "broker/protocols/amqp/codec/methods.h"
 
 namespace holler::amqp {
 namespace {
@@ -9,8 +9,6 @@ namespace {
 constexpr std::size_t kChunkSize = 16 * core::kKiB;
 
 }  // namespace
-
-bool is_part_of_publish(MethodId id) { return id == 0 || id == BasicPublish::kId; }
 
 void DeferredFrames::push(const Frame& frame) {
   const std::size_t size = frame.payload.size() + kFrameOverhead;

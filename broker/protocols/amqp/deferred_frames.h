@@ -4,14 +4,12 @@
 #include <list>
 #include <string>
 
-#include "broker/protocols/amqp/frames.h"
+#include "broker/protocols/amqp/codec/frames.h"
 
 namespace holler::amqp {
 
-bool is_part_of_publish(MethodId id);
-
-// Copies of the frames of a channel that wait for their turn. They are kept in chunks, so that
-// memory is taken and given back as frames come and go.
+// A queue of the frames that a channel cannot run yet. They are copied into chunks, so that memory
+// is taken and freed as frames come and go.
 class DeferredFrames {
  public:
   bool empty() const { return chunks_.empty(); }

@@ -1,9 +1,10 @@
+#include "broker/protocols/amqp/handshake.h"
+
 #include <fmt/format.h>
 
 #include "broker/core/text/text.h"
-#include "broker/protocols/amqp/credentials.h"
-#include "broker/protocols/amqp/session.h"
-#include "broker/protocols/amqp/table.h"
+#include "broker/protocols/amqp/codec/credentials.h"
+#include "broker/protocols/amqp/codec/table.h"
 
 namespace holler::amqp {
 namespace {
@@ -25,7 +26,7 @@ std::string server_properties() {
       .bytes();
 }
 
-// It quotes nothing, as the first line of another protocol may hold a password.
+// It quotes no input, because the first line of another protocol may hold a password.
 std::string_view why_not_amqp(std::string_view opening) {
   if (opening.starts_with("AMQP")) return "it asked for a version of AMQP other than 0-9-1";
   if (opening.starts_with("\x16\x03"))
@@ -35,137 +36,111 @@ std::string_view why_not_amqp(std::string_view opening) {
 
 }  // namespace
 
-void Session::take_protocol_header(std::string_view& input) {
+void Handshake::take_protocol_header(std::string_view& input) {
   const std::string_view part = input.substr(0, kProtocolHeader.size() - header_bytes_);
   if (!kProtocolHeader.substr(header_bytes_).starts_with(part)) {
-    context_.transport().log_refusal(why_not_amqp(input));
-    context_.transport().send(kProtocolHeader);
-    stage_ = Stage::kEnded;
-    context_.transport().close();
+    session_.transport().log_refusal(why_not_amqp(input));
+    session_.transport().send(kProtocolHeader);
+    state_.stage = Stage::kClosed;
+    session_.transport().close();
     return;
   }
   input.remove_prefix(part.size());
-  header_bytes_ = static_cast<std::uint8_t>(header_bytes_ + part.size());
+  header_bytes_ += part.size();
   if (header_bytes_ < kProtocolHeader.size()) return;
-  stage_ = Stage::kStartOk;
-  write(0, ConnectionStart{0, 9, server_properties(), mechanisms(), "en_US"});
+  state_.stage = Stage::kStartOk;
+  writer_.send(0, ConnectionStart{0, 9, server_properties(), mechanisms(), "en_US"});
 }
 
-std::string_view Session::mechanisms() const {
+bool Handshake::has_certified_user() const {
+  return session_.login().user() != nullptr && !session_.login().user()->name.empty();
+}
+
+std::string_view Handshake::mechanisms() const {
   return has_certified_user() ? "PLAIN AMQPLAIN EXTERNAL" : "PLAIN AMQPLAIN";
 }
 
-Failure Session::run_on_connection(MethodId id, std::string_view arguments) {
-  const auto run_as = [&](auto method) -> Failure {
-    return decode(arguments, method) ? run(method) : malformed();
-  };
-  if (stage_ == Stage::kStartOk && id == ConnectionStartOk::kId) return run_as(ConnectionStartOk());
-  if (stage_ == Stage::kTuneOk && id == ConnectionTuneOk::kId) return run_as(ConnectionTuneOk());
-  if (stage_ == Stage::kOpen && id == ConnectionOpen::kId) return run_as(ConnectionOpen());
-  if (stage_ == Stage::kRunning && id == ConnectionUpdateSecret::kId) {
-    return run_as(ConnectionUpdateSecret());
-  }
-  if (id == ConnectionClose::kId) {
-    begin_to_leave();
-    return std::nullopt;
-  }
-  // A client may say that it is blocked too, which asks nothing of the broker.
-  if (id == ConnectionBlocked::kId || id == ConnectionUnblocked::kId) return std::nullopt;
-  if (id >> 16U != ConnectionClose::kId >> 16U) {
-    return Fault{Code::kChannelError, "channel 0 takes only the methods of the connection"};
-  }
-  return Fault{Code::kCommandInvalid, "that method is unknown, or out of its turn"};
+bool Handshake::expects(MethodId id) const {
+  return (state_.stage == Stage::kStartOk && id == ConnectionStartOk::kId) ||
+         (state_.stage == Stage::kTuneOk && id == ConnectionTuneOk::kId) ||
+         (state_.stage == Stage::kOpen && id == ConnectionOpen::kId);
 }
 
-Failure Session::run(const ConnectionStartOk& method) {
+Failure Handshake::run(std::string_view arguments) {
+  const auto run_as = [&](auto method, auto step) -> Failure {
+    return decode(arguments, method) ? (this->*step)(method) : malformed_frame();
+  };
+  if (state_.stage == Stage::kStartOk) return run_as(ConnectionStartOk(), &Handshake::start);
+  if (state_.stage == Stage::kTuneOk) return run_as(ConnectionTuneOk(), &Handshake::tune);
+  return run_as(ConnectionOpen(), &Handshake::open);
+}
+
+Failure Handshake::start(const ConnectionStartOk& method) {
   const std::string_view capabilities =
       find_field(method.client_properties, "capabilities").table();
-  hears_cancel_ = find_field(capabilities, "consumer_cancel_notify").is_true();
-  hears_blocked_ = find_field(capabilities, "connection.blocked").is_true();
+  state_.supports_cancel = find_field(capabilities, "consumer_cancel_notify").is_true();
+  state_.supports_blocked = find_field(capabilities, "connection.blocked").is_true();
   const auto product = find_field(method.client_properties, "product").text();
   // Celery's library expects the standard's basic.qos of any broker that is not named RabbitMQ.
-  changes_running_prefetch_ = product == "py-amqp";
-  // The name is only for listings, so one that cannot be shown is no reason to refuse the client.
+  state_.qos_changes_running_consumers = product == "py-amqp";
+  // The name is only for listings, so an invalid one is no reason to refuse the client.
   const auto name = find_field(method.client_properties, "connection_name").text();
-  if (!name || context_.transport().set_name(*name))
-    context_.transport().set_name(product.value_or(""));
+  if (!name || session_.transport().set_name(*name))
+    session_.transport().set_name(product.value_or(""));
 
-  stage_ = Stage::kLogin;
-  if (method.mechanism == "EXTERNAL" && has_certified_user()) {
-    on_login(std::nullopt);
-    return std::nullopt;
-  }
+  state_.stage = Stage::kLogin;
+  if (method.mechanism == "EXTERNAL" && has_certified_user()) return on_login(std::nullopt);
   if (method.mechanism != "PLAIN" && method.mechanism != "AMQPLAIN") {
-    return Fault{Code::kCommandInvalid,
+    return Error{Code::kCommandInvalid,
                  fmt::format("unknown authentication mechanism {}; there are {}",
                              core::quote(method.mechanism), mechanisms())};
   }
   const std::optional<Credentials> credentials =
       method.mechanism == "PLAIN" ? read_plain(method.response) : read_amqplain(method.response);
   if (!credentials) {
-    return Fault{Code::kSyntaxError, "AMQPLAIN takes a table with the strings LOGIN and PASSWORD"};
+    return Error{Code::kSyntaxError, "AMQPLAIN takes a table with the strings LOGIN and PASSWORD"};
   }
   const auto [login, password] = *credentials;
-  login_ = login.substr(0, kMaxShortString);
-  if (login.empty() && password.empty() && context_.login().user() != nullptr) {
-    on_login(std::nullopt);
-  } else {
-    context_.login().log_in(login, password);
-  }
+  state_.login = login.substr(0, kMaxShortString);
+  if (login.empty() && password.empty() && session_.login().user() != nullptr)
+    return on_login(std::nullopt);
+  session_.login().log_in(login, password);
   return std::nullopt;
 }
 
-void Session::on_login(const core::Refusal& refusal) {
-  if (stage_ != Stage::kLogin) return;
+Failure Handshake::on_login(const core::Refusal& refusal) {
   if (refusal) {
-    end({refusal->code == core::ErrorCode::kLimit ? Code::kNotAllowed : Code::kAccessRefused,
-         "Login was refused: " + refusal->text});
-    return;
+    return Error{
+        refusal->code == core::ErrorCode::kLimit ? Code::kNotAllowed : Code::kAccessRefused,
+        "Login was refused: " + refusal->text};
   }
-  stage_ = Stage::kTuneOk;
-  write(0, ConnectionTune{kChannelMax, kFrameMax, kHeartbeatSeconds});
+  state_.stage = Stage::kTuneOk;
+  writer_.send(0, ConnectionTune{kChannelMax, kFrameMax, kHeartbeatSeconds});
+  return std::nullopt;
 }
 
-Failure Session::run(const ConnectionTuneOk& method) {
+Failure Handshake::tune(const ConnectionTuneOk& method) {
   // 0 leaves the choice to the broker.
   const std::uint32_t frame_max = method.frame_max == 0 ? kFrameMax : method.frame_max;
   if (frame_max < kSmallestFrameMax || frame_max > kFrameMax || method.channel_max > kChannelMax) {
-    return Fault{Code::kNotAllowed,
+    return Error{Code::kNotAllowed,
                  fmt::format("frame_max is from {} to {}, and channel_max up to {}",
                              kSmallestFrameMax, kFrameMax, kChannelMax)};
   }
-  frame_max_ = frame_max;
-  if (method.channel_max != 0) channel_max_ = method.channel_max;
-  stage_ = Stage::kOpen;
-  if (method.heartbeat == 0) return std::nullopt;
-  const auto beat = [this] { write_heartbeat(); };
-  heartbeat_ = std::make_unique<net::Heartbeat>(
-      context_.transport().loop(), std::chrono::seconds(method.heartbeat), beat, [=, this] {
-        if (context_.flow().is_input_suspended() || !takes_frames()) {
-          heartbeat_->heard();
-          beat();
-        } else if (context_.transport().is_open()) {
-          context_.transport().cut_off(
-              {core::ErrorCode::kTimeout, "nothing was heard for three heartbeats"});
-        }
-      });
+  writer_.set_frame_max(frame_max);
+  if (method.channel_max != 0) state_.channel_max = method.channel_max;
+  state_.stage = Stage::kOpen;
+  if (method.heartbeat != 0) start_heartbeats_(std::chrono::seconds(method.heartbeat));
   return std::nullopt;
 }
 
-Failure Session::run(const ConnectionOpen& method) {
+Failure Handshake::open(const ConnectionOpen& method) {
   if (method.virtual_host != "/") {
-    return Fault{Code::kNotAllowed, fmt::format("vhost {} not found; Holler has only '/'",
+    return Error{Code::kNotAllowed, fmt::format("vhost {} not found; Holler has only '/'",
                                                 core::quote(method.virtual_host))};
   }
-  handshake_deadline_.reset();
-  stage_ = Stage::kRunning;
-  write(0, ConnectionOpenOk());
-  return std::nullopt;
-}
-
-// It is for tokens that expire. A password does not, so as in RabbitMQ the login stays as it is.
-Failure Session::run(const ConnectionUpdateSecret& /*method*/) {
-  write(0, ConnectionUpdateSecretOk());
+  state_.stage = Stage::kRunning;
+  writer_.send(0, ConnectionOpenOk());
   return std::nullopt;
 }
 

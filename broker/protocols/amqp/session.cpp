@@ -1,217 +1,172 @@
 #include "broker/protocols/amqp/session.h"
 
-#include <event2/util.h>
 #include <fmt/format.h>
 
-#include <algorithm>
-#include <array>
-
-#include "broker/net/loop.h"
-#include "broker/protocols/amqp/arguments.h"
-#include "broker/protocols/amqp/protocol.h"
-
 namespace holler::amqp {
-namespace {
-
-constexpr std::size_t kFrameWork = 256;
-
-}  // namespace
 
 Session::Session(session::SessionContext& context)
     : context_(context),
-      handshake_deadline_(std::make_unique<net::Timer>(
-          context_.transport().loop(),
-          [this] {
-            end({Code::kConnectionForced,
-                 "the handshake took more than " +
-                     core::format_duration(context_.broker().login_timeout)});
-          })),
-      hold_timer_(context_.transport().loop(),
-                  [this] {
-                    is_long_held_ = context_.flow().is_paused();
-                    tell_if_blocked();
-                  }),
-      probe_timer_(context_.transport().loop(), [this] { probe(); }),
-      confirm_timer_(context_.transport().loop(), [this] { write_due_confirms(); }) {
-  handshake_deadline_->start(context_.broker().login_timeout);
+      writer_(context.transport()),
+      memory_(context.flow()),
+      blocking_(context, writer_, state_, [this] { channels_.give_up_closing_channels(); }),
+      batcher_(context),
+      channels_(context, writer_, state_, batcher_, blocking_, memory_) {
+  handshake_ = std::make_unique<Handshake>(context, writer_, state_,
+                                           [this](auto interval) { start_heartbeats(interval); });
+  const core::Duration timeout = context.broker().login_timeout;
+  handshake_deadline_ = std::make_unique<net::Timer>(context.transport().loop(), [this, timeout] {
+    fail({Code::kConnectionForced,
+          "the handshake took more than " + core::format_duration(timeout)});
+  });
+  handshake_deadline_->start(timeout);
 }
 
 std::size_t Session::on_input(std::string_view input) {
   const std::size_t offered = input.size();
-  if (heartbeat_ && !input.empty()) heartbeat_->heard();
-  if (stage_ == Stage::kHeader) take_protocol_header(input);
-  catch_up();
-  while (!input.empty() && takes_frames() && context_.flow().may_continue()) take_frame(input);
-  flush();
+  session::FlowControl& flow = context_.flow();
+  if (heartbeat_ && !input.empty()) heartbeat_->on_received();
+  if (state_.stage == Stage::kHeader) handshake_->take_protocol_header(input);
+  if (Failure failure = channels_.run_deferred()) fail(std::move(*failure));
+  while (!input.empty() && takes_frames() && flow.may_continue()) {
+    if (Failure failure = take_frame(input)) fail(std::move(*failure));
+  }
+  batcher_.flush();
   splitter_.release();
-  if (stage_ >= Stage::kLeaving) input = {};
-  if (stage_ == Stage::kLeaving && has_caught_up()) {
+  if (state_.stage >= Stage::kClosing) input = {};
+  if (state_.stage == Stage::kClosing && channels_.is_idle()) {
     context_.transport().mark_close_orderly();
     context_.transport().close({core::ErrorCode::kShuttingDown, "the client has asked to close"});
   }
-  if (!behind_.empty() && !context_.flow().may_continue()) context_.flow().resume_later();
-  report_input_memory();
+  if (channels_.has_deferred() && !flow.may_continue()) flow.resume_later();
+  memory_.report_input(splitter_.memory_used());
   return offered - input.size();
 }
 
-bool Session::takes_frames() { return stage_ < Stage::kLeaving && may_defer_more(); }
-
-// A client drops what is delivered after its close, and its channels may take a while to catch up.
-void Session::begin_to_leave() {
-  stage_ = Stage::kLeaving;
-  flush();
-  if (has_caught_up()) return;
-  for (const auto& [tag, consumer] : consumers_) {
-    if (tag == consumer.channel->getter || tag == consumer.channel->reply_consumer) continue;
-    context_.storage().submit(engine::Cancel{consumer.queue, tag});
-  }
-}
-
-bool Session::has_caught_up() const {
-  const auto is_idle = [](const auto& entry) { return entry.second.is_idle(); };
-  return behind_.empty() && std::ranges::all_of(channels_, is_idle);
-}
-
-void Session::take_frame(std::string_view& input) {
+Failure Session::take_frame(std::string_view& input) {
+  constexpr std::size_t kFrameWork = 256;
   Frame frame;
-  // RabbitMQ lets the payload alone reach the maximum, and some clients count on that.
-  const Splitter::Outcome outcome = splitter_.next(input, frame_max_, frame);
+  // RabbitMQ lets the payload alone reach frame_max, and some clients rely on that.
+  const Splitter::Outcome outcome = splitter_.next(input, writer_.frame_max(), frame);
   context_.flow().spend(kFrameWork);
-  if (outcome == Splitter::Outcome::kNeedMore) return;
+  if (outcome == Splitter::Outcome::kNeedMore) return std::nullopt;
   if (outcome == Splitter::Outcome::kTooLong) {
-    end({Code::kFrameError, fmt::format("a frame may have {} bytes", frame_max_)});
-  } else if (outcome == Splitter::Outcome::kMalformed) {
-    end({Code::kFrameError, "a frame has an unknown type, or does not end where it says"});
-  } else if (frame.type == FrameType::kHeartbeat) {
-    if (frame.channel != 0) end({Code::kFrameError, "heartbeats belong on channel 0"});
-  } else if (frame.channel != 0) {
-    take_on_channel(frame);
-  } else if (frame.type != FrameType::kMethod) {
-    end({Code::kUnexpectedFrame, "channel 0 takes no content"});
-  } else {
-    Reader reader(frame.payload);
-    const auto id = reader.number<MethodId>();
-    if (Failure failure = run_on_connection(id, reader.rest())) {
-      failure->method = id;
-      end(std::move(*failure));
-    }
+    return Error{Code::kFrameError, fmt::format("a frame may have {} bytes", writer_.frame_max())};
   }
+  if (outcome == Splitter::Outcome::kMalformed) {
+    return Error{Code::kFrameError, "a frame has an unknown type, or does not end where it says"};
+  }
+  if (frame.type == FrameType::kHeartbeat) {
+    if (frame.channel == 0) return std::nullopt;
+    return Error{Code::kFrameError, "heartbeats belong on channel 0"};
+  }
+  if (frame.channel != 0) return channels_.take(frame);
+  if (frame.type != FrameType::kMethod)
+    return Error{Code::kUnexpectedFrame, "channel 0 takes no content"};
+  Reader reader(frame.payload);
+  const auto id = reader.number<MethodId>();
+  Failure failure = run_connection_method(id, reader.rest());
+  if (failure) failure->method = id;
+  return failure;
 }
 
-// Letters first: a worker acks a job after it has published the result.
-void Session::flush() {
-  send_letters();
-  send_settlements();
-  write_due_confirms();
-  label_.reset();
+Failure Session::run_connection_method(MethodId id, std::string_view arguments) {
+  if (handshake_ && handshake_->expects(id)) {
+    Failure failure = handshake_->run(arguments);
+    if (state_.stage != Stage::kRunning) return failure;
+    handshake_.reset();
+    handshake_deadline_.reset();
+  } else if (id == ConnectionUpdateSecret::kId && state_.stage == Stage::kRunning) {
+    // It renews tokens. A password does not expire, so as in RabbitMQ the login stays as it is.
+    if (ConnectionUpdateSecret method; !decode(arguments, method)) return malformed_frame();
+    writer_.send(0, ConnectionUpdateSecretOk());
+  } else if (id == ConnectionClose::kId) {
+    state_.stage = Stage::kClosing;
+    batcher_.flush();
+    // The client drops whatever is delivered while its channels finish their work.
+    if (!channels_.is_idle()) channels_.cancel_consumers();
+  } else if (id >> 16U != ConnectionClose::kId >> 16U) {
+    return Error{Code::kChannelError, "channel 0 takes only the methods of the connection"};
+  } else if (id != ConnectionBlocked::kId &&
+             id != ConnectionUnblocked::kId) {  // Those need no action.
+    return Error{Code::kCommandInvalid, "that method is unknown, or out of its turn"};
+  }
+  return std::nullopt;
+}
+
+void Session::on_login(const core::Refusal& refusal) {
+  if (state_.stage != Stage::kLogin) return;
+  if (Failure failure = handshake_->on_login(refusal)) fail(std::move(*failure));
+}
+
+void Session::start_heartbeats(core::Duration interval) {
+  const auto on_silence = [this] {
+    if (context_.flow().is_input_suspended() || !takes_frames()) {  // The client is not being read.
+      heartbeat_->on_received();
+      writer_.send_heartbeat();
+    } else if (context_.transport().is_open()) {
+      context_.transport().cut_off(
+          {core::ErrorCode::kTimeout, "nothing was heard for three heartbeats"});
+    }
+  };
+  heartbeat_ = std::make_unique<net::Heartbeat>(
+      context_.transport().loop(), interval, [this] { writer_.send_heartbeat(); }, on_silence);
+  writer_.set_heartbeat(heartbeat_.get());
 }
 
 void Session::on_end_of_input() {
-  if (stage_ == Stage::kStartOk) {
-    context_.transport().log_refusal(
-        fmt::format("the AMQP client left before it logged in; it was offered {}", mechanisms()));
+  if (state_.stage == Stage::kStartOk) {
+    context_.transport().log_refusal(fmt::format(
+        "the AMQP client left before it logged in; it was offered {}", handshake_->mechanisms()));
   }
-  if (stage_ != Stage::kLeaving && has_caught_up()) context_.transport().close();
+  if (state_.stage != Stage::kClosing && channels_.is_idle()) context_.transport().close();
 }
 
-void Session::end(Fault fault) {
-  if (stage_ == Stage::kEnded) return;
-  flush();
-  const core::Error error{core::ErrorCode::kSyntax, fault.text};
-  if (stage_ == Stage::kHeader) {
-    context_.transport().log_refusal(fault.text);
+void Session::fail(Error error) {
+  if (state_.stage == Stage::kClosed) return;
+  batcher_.flush();
+  if (std::exchange(state_.stage, Stage::kClosed) == Stage::kHeader) {
+    context_.transport().log_refusal(error.text);
+    context_.transport().close();
   } else {
-    farewell_ = std::move(fault);
+    error_ = std::move(error);
+    context_.transport().close({core::ErrorCode::kSyntax, error_->text});
   }
-  stage_ = Stage::kEnded;
-  farewell_ ? context_.transport().close(error) : context_.transport().close();
 }
-
-void Session::on_closing(bool /*discard_backlog*/) { write_due_confirms(); }
 
 void Session::write_final_error(const core::Error& error) {
-  const Stage stage = std::exchange(stage_, Stage::kEnded);
-  // If the stream ends right behind an answer, the clients for Go and PHP report only that.
-  if (stage == Stage::kLeaving || farewell_) context_.transport().output().let_peer_close_first();
-  // Close-ok says that all that came before has been dealt with.
-  if (stage == Stage::kLeaving && has_caught_up()) {
-    if (unstored_ == 0) {
-      write(0, ConnectionCloseOk());
+  const Stage stage = std::exchange(state_.stage, Stage::kClosed);
+  const DroppedMessages& dropped = blocking_.dropped();
+  // If the stream ends right after the close, the clients for Go and PHP report only the end.
+  if (stage == Stage::kClosing || error_) context_.transport().output().let_peer_close_first();
+  // Close-ok promises that everything before the close has been dealt with.
+  if (stage == Stage::kClosing && channels_.is_idle()) {
+    if (dropped.count == 0) {
+      writer_.send(0, ConnectionCloseOk());
       return;
     }
-    farewell_ = unstored_fault(unstored_);
+    error_ = dropped.error(dropped.count);
   }
-  // Clients take a close even in place of connection.start.
-  const bool is_turned_away = stage == Stage::kHeader && error.code == core::ErrorCode::kLimit;
-  Fault fault =
-      farewell_.value_or(Fault{is_turned_away ? Code::kNotAllowed : Code::kConnectionForced,
-                               fmt::format("{}: {}", core::name(error.code), error.text)});
-  if (!farewell_ && unstored_ > 0) fault.text += "; " + unstored_fault(unstored_).text;
-  if (handshake_deadline_ && error.code != core::ErrorCode::kShuttingDown) {
-    context_.transport().log_refusal("the AMQP handshake failed: " + fault.reply_text());
+  // Clients accept a close even in place of connection.start.
+  const bool is_over_limit = stage == Stage::kHeader && error.code == core::ErrorCode::kLimit;
+  Error reason = error_.value_or(Error{is_over_limit ? Code::kNotAllowed : Code::kConnectionForced,
+                                       fmt::format("{}: {}", core::name(error.code), error.text)});
+  if (!error_ && dropped.count > 0) reason.text += "; " + dropped.error(dropped.count).text;
+  if (handshake_ && error.code != core::ErrorCode::kShuttingDown) {
+    context_.transport().log_refusal("the AMQP handshake failed: " + reason.reply_text());
   }
-  write(0, ConnectionClose{static_cast<std::uint16_t>(fault.code), fault.reply_text(),
-                           static_cast<std::uint16_t>(fault.method >> 16U),
-                           static_cast<std::uint16_t>(fault.method)});
+  writer_.send(0, close_method<ConnectionClose>(reason, reason.reply_text()));
 }
 
-void Session::write_heartbeat() {
-  std::string heartbeat;
-  append_frame(heartbeat, FrameType::kHeartbeat, 0, [](Writer&) {});
-  context_.transport().output().send(heartbeat);
-}
-
-// Straight into blocks of the pool, so that the body is copied once, and freed as it is sent.
-std::size_t Session::write_large_body(ChannelId channel, std::string_view body) {
-  const std::size_t per_frame = frame_max_ - kFrameOverhead;
-  std::size_t size = 0;
-  while (!body.empty()) {
-    const std::size_t frames = (body.size() + per_frame - 1) / per_frame;
-    core::Block block = context_.transport().loop().blocks().take(
-        std::min<std::size_t>(kFrameMax, body.size() + frames * kFrameOverhead));
-    while (!body.empty() && block.can_append(kFrameOverhead + std::min(body.size(), per_frame))) {
-      const std::string_view part = body.substr(0, per_frame);
-      write_body_frame(block.append(kFrameOverhead + part.size()), channel, part);
-      body.remove_prefix(part.size());
-    }
-    size += block.size();
-    context_.transport().output().send({}, block);
-  }
-  return size;
-}
-
-std::string& Session::scratch() {
-  thread_local std::string bytes;
-  return bytes;
-}
-
-std::string Session::make_name(std::string_view prefix) {
-  constexpr std::string_view kDigits =
-      "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_";
-  std::array<unsigned char, 22> random{};
-  evutil_secure_rng_get_bytes(random.data(), random.size());
-  std::string name(prefix);
-  for (const unsigned char byte : random) name.push_back(kDigits[byte % kDigits.size()]);
-  return name;
-}
-
-Fault Session::malformed() {
-  return {Code::kFrameError, "a frame cannot be decoded, or its tables nest too deeply"};
-}
-
-session::Protocol protocol() {
-  return {.name = "amqp",
-          .port_key = "amqp_port",
-          .make_session = [](session::SessionContext& context) {
-            return std::make_unique<Session>(context);
-          }};
-}
-
-engine::FieldsReader fields_reader() { return header_fields; }
-
-bool are_properties(std::string_view bytes) {
-  Properties properties;
-  return decode_properties(bytes, properties);
+// The socket may linger for seconds, while the session's memory is no longer counted.
+void Session::on_closed() {
+  state_.stage = Stage::kClosed;
+  writer_.set_heartbeat(nullptr);
+  heartbeat_.reset();
+  handshake_.reset();
+  handshake_deadline_.reset();
+  std::exchange(splitter_, {});  // Unlike an assignment, this frees the capacity.
+  batcher_.clear();
+  channels_.clear();
 }
 
 }  // namespace holler::amqp

@@ -4,10 +4,10 @@
 #include <map>
 #include <utility>
 
-#include "broker/protocols/amqp/frames.h"
-#include "broker/protocols/amqp/methods.h"
-#include "broker/protocols/amqp/properties.h"
-#include "broker/protocols/amqp/table.h"
+#include "broker/protocols/amqp/codec/frames.h"
+#include "broker/protocols/amqp/codec/methods.h"
+#include "broker/protocols/amqp/codec/properties.h"
+#include "broker/protocols/amqp/codec/table.h"
 #include "tests/fuzz/require.h"
 #include "tests/fuzz/session/speaker.h"
 
@@ -163,8 +163,7 @@ class AmqpSpeaker : public fuzz::Speaker {
     if (choices.one_in(4)) properties.headers = headers.bytes();
     if (choices.one_in(8)) properties.expiration = choices.of({"0", "1"});
     if (choices.one_in(8)) properties.reply_to = kReplyTo;
-    std::string encoded;
-    append_properties(encoded, properties);
+    std::string encoded = encode_properties(properties);
     append_content(unsent_, channel, encoded, choices.payload(), kSmallestFrameMax);
   }
 

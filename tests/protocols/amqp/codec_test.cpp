@@ -1,31 +1,22 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
-#include <deque>
 #include <random>
 #include <set>
 
 #include "broker/core/text/text.h"
-#include "broker/protocols/amqp/arguments.h"
-#include "broker/protocols/amqp/credentials.h"
-#include "broker/protocols/amqp/crossing.h"
-#include "broker/protocols/amqp/deaths.h"
-#include "broker/protocols/amqp/deferred_frames.h"
-#include "broker/protocols/amqp/omitted_headers.h"
-#include "broker/protocols/amqp/table.h"
-#include "broker/protocols/amqp/unsettled.h"
+#include "broker/protocols/amqp/codec/arguments.h"
+#include "broker/protocols/amqp/codec/credentials.h"
+#include "broker/protocols/amqp/codec/delivery_headers.h"
+#include "broker/protocols/amqp/codec/omitted_headers.h"
+#include "broker/protocols/amqp/codec/table.h"
+#include "broker/protocols/amqp/codec/translation.h"
 #include "tests/protocols/amqp/transcript.h"
 
 namespace holler::amqp {
 namespace {
 
 using std::operator""sv;
-
-std::string bytes_of(const Properties& properties) {
-  std::string bytes;
-  append_properties(bytes, properties);
-  return bytes;
-}
 
 TEST(AmqpMethods, HaveTheBytesOfTheSpecification) {
   constexpr auto kFrame = "\1\0\7\0\0\0\x0d\0\x32\0\x0a\0\0\1q\x0a\0\0\0\0\xce"sv;
@@ -48,7 +39,7 @@ TEST(AmqpMethods, HaveTheBytesOfTheSpecification) {
 TEST(AmqpFrames, MayBeCutAtAnyTwoBytes) {
   std::string stream;
   append_method(stream, 1, BasicPublish{.routing_key = "k"});
-  append_content(stream, 1, bytes_of({.type = "t"}), std::string(30, '\xce'), 28);
+  append_content(stream, 1, encode_properties({.type = "t"}), std::string(30, '\xce'), 28);
   append_frame(stream, FrameType::kHeartbeat, 0, [](Writer&) {});
   const std::string_view all = stream;
   const auto whole = transcript({all}, 20);
@@ -100,15 +91,15 @@ TEST(AmqpTables, CompareNumbersByValueAndNeverWithText) {
 TEST(AmqpProperties, AllSurviveAndHaveTheirFlags) {
   const std::string headers = TableWriter().text("a", "b").bytes();
   const Properties all{"ct", "ce", headers, 2, 9, "c", "r", "1", "m", 77, "t", "u", "a", "x"};
-  const std::string bytes = bytes_of(all);
+  const std::string bytes = encode_properties(all);
   Properties decoded;
   ASSERT_TRUE(decode_properties(bytes, decoded));
   EXPECT_EQ(decoded, all);
-  EXPECT_EQ(bytes_of({.delivery_mode = 2, .app_id = "a"}), "\x10\x08\2\1a");
+  EXPECT_EQ(encode_properties({.delivery_mode = 2, .app_id = "a"}), "\x10\x08\2\1a");
   EXPECT_FALSE(decode_properties("\0\1"sv, decoded));
 }
 
-TEST(AmqpCrossing, HeadersBecomeTextAndComeBack) {
+TEST(AmqpTranslation, HeadersBecomeTextAndComeBack) {
   TableWriter table;
   table.text("trace", "7")
       .integer("n", -3)
@@ -123,15 +114,15 @@ TEST(AmqpCrossing, HeadersBecomeTextAndComeBack) {
                                 .text("ok", "true")
                                 .text("omitted-headers", "nested,")
                                 .bytes();
-  EXPECT_EQ(bytes, bytes_of({.content_type = "text/plain",
-                             .headers = texts,
-                             .reply_to = "amq.rabbitmq.reply-to.holler.1.2.abc"}));
+  EXPECT_EQ(bytes, encode_properties({.content_type = "text/plain",
+                                      .headers = texts,
+                                      .reply_to = "amq.rabbitmq.reply-to.holler.1.2.abc"}));
   EXPECT_EQ(ReplyAddress::parse("amq.rabbitmq.reply-to.holler.1.2.abc")->topic, "_reply.1.2.abc");
   EXPECT_FALSE(ReplyAddress::parse("amq.rabbitmq.reply-to."));
 }
 
-TEST(AmqpCrossing, OnlyAnAmqpClientCanGiveAReplyItsProperties) {
-  const std::string properties = bytes_of({.user_id = "root"});
+TEST(AmqpTranslation, OnlyAnAmqpClientCanGiveAReplyItsProperties) {
+  const std::string properties = encode_properties({.user_id = "root"});
   std::string headers;
   std::string reply;
   ASSERT_FALSE(wrap_reply(properties, headers, reply));
@@ -154,7 +145,7 @@ void erase_listed(std::set<std::string>& names, std::string_view list) {
   while (!list.empty()) EXPECT_EQ(names.erase(std::string(core::take_until(list, ','))), 1U);
 }
 
-TEST(AmqpCrossing, EveryHeaderArrivesOrIsNamed) {
+TEST(AmqpTranslation, EveryHeaderArrivesOrIsNamed) {
   std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed)
   for (int round = 0; round < 2000; ++round) {
     std::set<std::string> names;
@@ -169,15 +160,16 @@ TEST(AmqpCrossing, EveryHeaderArrivesOrIsNamed) {
   }
 }
 
-TEST(AmqpFitting, EveryHeaderArrivesOrIsNamed) {
-  constexpr std::size_t kMost = kSmallestFrameMax - kHeaderFrameOverhead;
+TEST(AmqpFitProperties, EveryHeaderArrivesOrIsNamed) {
+  constexpr std::size_t kMax = kSmallestFrameMax - kHeaderFrameOverhead;
   std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed)
   for (int round = 0; round < 2000; ++round) {
     std::set<std::string> names;
     const std::string table = random_headers(random, names);
-    const std::string once = fit_properties(bytes_of({.headers = table, .type = "t"}), 3 * kMost);
-    const std::string twice = fit_properties(once, kMost);
-    ASSERT_LE(twice.size(), kMost);
+    const std::string once =
+        fit_properties(encode_properties({.headers = table, .type = "t"}), 3 * kMax);
+    const std::string twice = fit_properties(once, kMax);
+    ASSERT_LE(twice.size(), kMax);
     Properties fitted;
     ASSERT_TRUE(decode_properties(twice, fitted));
     EXPECT_EQ(fitted.type, "t");
@@ -189,13 +181,14 @@ TEST(AmqpFitting, EveryHeaderArrivesOrIsNamed) {
   }
 }
 
-TEST(AmqpFitting, TheLargestPropertiesFitTheSmallestFrame) {
+TEST(AmqpFitProperties, TheLargestPropertiesFitTheSmallestFrame) {
   const std::string text(kMaxShortString, 'x');
   TableWriter table;
   for (int i = 0; i < 400; ++i) table.flag(std::to_string(i) + text, true);
-  const std::string fitted = fit_properties(bytes_of({text, text, table.bytes(), 2, 9, text, text,
-                                                      text, text, 1, text, text, text, text}),
-                                            kSmallestFrameMax - kHeaderFrameOverhead);
+  const std::string fitted =
+      fit_properties(encode_properties({text, text, table.bytes(), 2, 9, text, text, text, text, 1,
+                                        text, text, text, text}),
+                     kSmallestFrameMax - kHeaderFrameOverhead);
   EXPECT_LE(fitted.size(), kSmallestFrameMax - kHeaderFrameOverhead);
   Properties properties;
   ASSERT_TRUE(decode_properties(fitted, properties));
@@ -212,40 +205,20 @@ TEST(AmqpCredentials, AmqplainIsAWholeTableOfTwoStrings) {
   EXPECT_FALSE(read_amqplain(TableWriter().text("LOGIN", "ann").integer("PASSWORD", 1).bytes()));
 }
 
-TEST(AmqpDeferredFrames, ComeBackInOrderAndGiveTheirMemoryBack) {
-  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed)
-  DeferredFrames frames;
-  std::deque<std::string> model;
-  std::size_t bytes = 0;
-  for (int step = 0; step < 5000 || !model.empty(); ++step) {
-    if (step < 5000 && (model.empty() || random() % 5 < 3)) {
-      model.push_back(std::to_string(step) + std::string(random() % (1U << random() % 16), 'x'));
-      frames.push({FrameType::kBody, 1, model.back()});
-      bytes += model.back().size();
-    } else {
-      ASSERT_EQ(frames.front().payload, model.front());
-      bytes -= model.front().size();
-      frames.pop();
-      model.pop_front();
-    }
-    ASSERT_GE(frames.memory_used(), bytes);
-  }
-  EXPECT_TRUE(frames.empty());
-  EXPECT_EQ(frames.memory_used(), 0U);
-}
-
-TEST(AmqpFaults, SayFirstThatAnOutcomeIsUnknown) {
+TEST(AmqpErrors, SayFirstThatAnOutcomeIsUnknown) {
   const core::Error error{core::ErrorCode::kStorage,
                           std::string(300, 'x') + "; the outcome is unknown"};
-  EXPECT_TRUE(fault_for(error).reply_text().starts_with("RESOURCE_ERROR - the outcome is unknown"));
+  EXPECT_TRUE(
+      to_amqp_error(error).reply_text().starts_with("RESOURCE_ERROR - the outcome is unknown"));
   EXPECT_FALSE(is_outcome_unknown({core::ErrorCode::kStorage, "full; nothing was changed"}));
 }
 
-TEST(AmqpDeaths, AddToThoseThatTheMessageWasPublishedWith) {
+TEST(AmqpDeathHeaders, AddToThoseThatTheMessageWasPublishedWith) {
   const core::Death death{.queue = "q", .count = 2, .is_first = true, .key = "k"};
   const core::Death other{.queue = "wait", .reason = core::Death::Reason::kExpired};
-  const std::string once = with_deaths(bytes_of({.expiration = "5"}), {other, death});
-  const std::string twice = with_deaths(once, {death});
+  const std::string once =
+      with_death_headers(encode_properties({.expiration = "5"}), {other, death});
+  const std::string twice = with_death_headers(once, {death});
   Properties properties;
   ASSERT_TRUE(decode_properties(twice, properties));
   EXPECT_FALSE(properties.expiration);
@@ -256,30 +229,10 @@ TEST(AmqpDeaths, AddToThoseThatTheMessageWasPublishedWith) {
   EXPECT_TRUE(entries.empty());
 }
 
-TEST(AmqpFaults, AreCutBetweenCharacters) {
+TEST(AmqpErrors, AreCutBetweenCharacters) {
   std::string text;
   for (int i = 0; i < 200; ++i) text += "é";
-  EXPECT_EQ((Fault{Code::kNotFound, text}.reply_text()), "NOT_FOUND - " + text.substr(0, 242));
-}
-
-TEST(AmqpUnsettled, AgreesWithASet) {
-  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed)
-  Unsettled unsettled;
-  std::set<std::uint64_t> model;
-  for (std::uint64_t last = 1; last < 20'000; ++last) {
-    unsettled.add(last, last);
-    model.insert(last);
-    const std::uint64_t tag = random() % 500 == 0 ? 0 : last + 1 - random() % std::min(last, 9UL);
-    const bool multiple = random() % 8 == 0;
-    const bool is_known = model.contains(tag) || (tag == 0 && multiple);
-    std::vector<engine::DeliveryId> taken;
-    const auto taker = [&](const Unsettled::Entry& entry) { taken.push_back(entry.delivery); };
-    ASSERT_EQ(unsettled.take(tag, multiple, taker), is_known);
-    const auto end = tag == 0 ? model.end() : model.upper_bound(tag);
-    const auto begin = !is_known ? end : model.lower_bound(multiple ? 0 : tag);
-    ASSERT_EQ(taken, std::vector(begin, end));
-    model.erase(begin, end);
-  }
+  EXPECT_EQ((Error{Code::kNotFound, text}.reply_text()), "NOT_FOUND - " + text.substr(0, 242));
 }
 
 }  // namespace

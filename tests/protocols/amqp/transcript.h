@@ -4,11 +4,11 @@
 #include <string_view>
 #include <vector>
 
-#include "broker/protocols/amqp/frames.h"
+#include "broker/protocols/amqp/codec/frames.h"
 
 namespace holler::amqp {
 
-// What a splitter makes of `pieces`: each frame written anew, and then any refusal.
+// Feeds `pieces` to a splitter. Returns each frame encoded again, and then any error.
 inline std::vector<std::string> transcript(const std::vector<std::string_view>& pieces,
                                            std::size_t max_payload) {
   std::vector<std::string> seen;

@@ -1,0 +1,180 @@
+#include "broker/protocols/amqp/channel/publisher.h"
+
+namespace holler::amqp {
+namespace {
+
+constexpr std::size_t kMaxBatchMessages = 256;
+constexpr std::size_t kMaxBatchBytes = 256 * core::kKiB;
+
+}  // namespace
+
+void fill_engine_message(EngineMessage& result, IncomingMessage& message) {
+  const Metadata& metadata = *message.metadata;
+  result.content.payload = message.take_body();
+  result.content.envelope = metadata.options.envelope;
+  result.mandatory = message.mandatory;
+  if (!metadata.headers.empty()) result.content.headers = metadata.headers;
+  if (!metadata.reply.empty()) result.content.reply = metadata.reply;
+  if (!metadata.cc_keys.empty()) result.more_keys = metadata.cc_keys;
+  if (!metadata.reply_queue.empty()) result.reply_queue = metadata.reply_queue;
+}
+
+// The engine's answer accepts all publishes that `handle_failures` does not refuse.
+void Publisher::expect_answer(session::CommandId id, auto handle_failures) {
+  confirms_.add_command();
+  channel_.when_answered(id, [this, handle_failures](const engine::Answer& answer) {
+    handle_failures(answer);
+    confirms_.finish_command();
+    if (confirms_.is_idle()) {
+      has_topic_messages_in_engine_ = false;
+      send_ack();
+    } else {
+      batch_ack();  // One ack covers all the answers that arrive together.
+      batcher_.send_acks_soon();
+    }
+  });
+}
+
+Failure Publisher::publish(IncomingMessage& message) {
+  const Metadata& metadata = *message.metadata;
+  if (has_given_up_) {
+    message.earlier_parts = {};
+    const std::uint64_t number = confirms_.add_publish();
+    refuse(number, number, {core::ErrorCode::kLimit, blocking_.dropped().reason});
+    return std::nullopt;
+  }
+  if (may_publish_live(message)) {
+    if (message.earlier_parts.size() == 0) return publish_to_topic(metadata, message.last_part);
+    return publish_to_topic(metadata, message.take_body());
+  }
+  batcher_.begin_publishes(*this);
+  confirms_.add_publish();
+  has_topic_messages_in_engine_ |= !metadata.topic.empty();
+  batch_bytes_ += message.body_size() + metadata.bytes;
+  fill_engine_message(batch_.emplace_back(), message);
+  if (batch_.size() == kMaxBatchMessages || batch_bytes_ >= kMaxBatchBytes)
+    batcher_.send_publishes();
+  return std::nullopt;
+}
+
+// A message for a topic goes through the engine if that may have to refuse or return it. Later ones
+// then do too, so that they stay in order.
+bool Publisher::may_publish_live(const IncomingMessage& message) const {
+  const Metadata& metadata = *message.metadata;
+  if (metadata.topic.empty()) return false;
+  if (metadata.is_direct_reply()) return true;
+  return metadata.cc_keys.empty() && metadata.reply_queue.empty() &&
+         !has_topic_messages_in_engine_ &&
+         (!message.mandatory || channel_.session().topics().has_subscribers(metadata.topic));
+}
+
+Failure Publisher::publish_to_topic(const Metadata& metadata, std::string_view body) {
+  batcher_.send_publishes();
+  session::PublishResult result = publish_live(metadata, body);
+  if (result.refusal) {
+    if (result.refusal->code != core::ErrorCode::kLimit) return to_amqp_error(*result.refusal);
+    // Not the client's mistake, so it gets a nack. Passing it through the engine keeps the order.
+    result.command = channel_.session().storage().submit(engine::Refused{*result.refusal});
+  }
+  const std::uint64_t number = confirms_.add_publish();
+  if (result.command == 0) {
+    confirms_.accept_latest();
+    batch_ack();
+  } else {
+    expect_answer(result.command, [this, number](const engine::Answer& answer) {
+      if (answer.refusal) refuse(number, number, *answer.refusal);
+    });
+  }
+  return std::nullopt;
+}
+
+session::PublishResult Publisher::publish_live(const Metadata& metadata, std::string_view body) {
+  std::string joined;
+  if (metadata.has_properties_in_body)
+    body = joined.append(metadata.envelope().properties).append(body);
+  return channel_.session().topics().publish(
+      metadata.topic, {body, metadata.headers, metadata.reply}, &metadata.options);
+}
+
+void Publisher::send_batch() {
+  const std::uint64_t last = confirms_.published();
+  const std::uint64_t first = last + 1 - batch_.size();
+  batch_bytes_ = 0;
+  const session::CommandId id = channel_.session().storage().submit(
+      engine::Send{.letters = std::exchange(batch_, {}), .channel = channel_.serial()});
+  expect_answer(id, [this, first, last](const engine::Answer& answer) {
+    if (answer.results) {
+      for (const engine::PublishFailure& failure : answer.results->failures) {
+        if (failure.returned) {
+          return_if_unrouted(failure);
+        } else {
+          refuse(first + failure.letter, first + failure.letter,
+                 {core::ErrorCode::kQueueFull, "a queue at its limit has rejected a message"});
+        }
+      }
+    }
+    if (answer.refusal) refuse(first + answer.count, last, *answer.refusal);
+  });
+}
+
+// The engine knows of queues and history, but not of subscribers.
+void Publisher::return_if_unrouted(const engine::PublishFailure& failure) {
+  const core::OwnedMessage& content = *failure.returned;
+  const core::Envelope& envelope = *content.envelope;
+  if (failure.was_published && channel_.session().topics().has_subscribers(envelope.key)) return;
+  const auto code = static_cast<std::uint16_t>(Code::kNoRoute);
+  channel_.send(BasicReturn{code, "NO_ROUTE", envelope.exchange, envelope.key}, envelope.properties,
+                content.payload);
+}
+
+// A nack promises that the message is stored nowhere. The channel is closed instead if the client
+// made a mistake, if the outcome is unknown, or if confirms are off.
+void Publisher::refuse(std::uint64_t first, std::uint64_t last, const core::Error& error) {
+  confirms_.accept_up_to(first - 1);
+  send_ack();
+  const bool is_transient =
+      error.code == core::ErrorCode::kQueueFull ||
+      (error.code == core::ErrorCode::kStorage && !is_outcome_unknown(error)) ||
+      error.code == core::ErrorCode::kLimit;
+  // A client that is closing its connection may ignore channel errors, so it is told in the close.
+  const bool is_closing =
+      channel_.connection().stage == Stage::kClosing || channel_.session().transport().is_closing();
+  if (is_transient && (has_given_up_ || (is_closing && !confirms_.is_enabled()))) {
+    if (!has_given_up_)
+      blocking_.dropped().reason = blocking_.is_blocked() ? blocking_.reason() : error.text;
+    count_dropped(last - first + 1);
+    if (!confirms_.is_enabled()) return;
+  }
+  if (confirms_.is_enabled() && is_transient) {
+    channel_.send(confirms_.reject(first, last));
+    return;
+  }
+  confirms_.disable();  // A later ack would cover this message too.
+  channel_.fail_in_storage(to_amqp_error(error, BasicPublish::kId));
+}
+
+void Publisher::batch_ack() {
+  if (confirms_.has_ack() && !std::exchange(has_batched_ack_, true)) batcher_.add_ack(*this);
+}
+
+void Publisher::send_batched_ack() {
+  has_batched_ack_ = false;
+  send_ack();
+}
+
+void Publisher::send_ack() {
+  if (confirms_.has_ack()) channel_.send(confirms_.take_ack());
+}
+
+void Publisher::give_up() {
+  if (std::exchange(has_given_up_, true)) return;
+  blocking_.dropped().reason = blocking_.reason();
+  channel_.session().storage().abandon(channel_.serial());
+}
+
+void Publisher::count_dropped(std::uint64_t count) {
+  dropped_ += count;
+  blocking_.dropped().count += count;
+}
+
+}  // namespace holler::amqp

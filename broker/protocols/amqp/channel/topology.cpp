@@ -1,0 +1,102 @@
+#include "broker/protocols/amqp/channel/topology.h"
+
+#include "broker/protocols/amqp/codec/arguments.h"
+#include "broker/protocols/amqp/codec/translation.h"
+
+namespace holler::amqp {
+namespace {
+
+engine::Bind exchange_binding(const auto& method, bool remove) {
+  return {.source = std::string(method.source),
+          .destination = std::string(method.destination),
+          .to_exchange = true,
+          .key = std::string(method.routing_key),
+          .arguments = to_fields(method.arguments),
+          .remove = remove};
+}
+
+}  // namespace
+
+template <class Ok>
+Failure Topology::call(engine::Order command, bool no_wait) {
+  channel_.call(std::move(command), [this, no_wait](const engine::Answer& answer) {
+    Ok ok;
+    if constexpr (requires { ok.queue; })
+      ok = {channel_.last_queue, 0, clamp_count(answer.consumers)};
+    if constexpr (requires { ok.message_count; }) ok.message_count = clamp_count(answer.count);
+    if (!no_wait) channel_.send(ok);
+  });
+  return std::nullopt;
+}
+
+template <class Ok>
+Failure Topology::bind_queue(const auto& method, bool remove, bool no_wait) {
+  engine::Bind command{.source = std::string(method.exchange),
+                       .key = std::string(method.routing_key),
+                       .arguments = to_fields(method.arguments),
+                       .remove = remove};
+  if (auto failure = channel_.resolve_queue(method.queue, command.destination)) return failure;
+  // With neither a queue nor a key, both are the name of the last queue declared.
+  if (method.queue.empty() && command.key.empty()) command.key = command.destination;
+  return call<Ok>(std::move(command), no_wait);
+}
+
+Failure Topology::run(const ExchangeDeclare& method) {
+  engine::DeclareExchange command{.name = std::string(method.exchange), .passive = method.passive};
+  if (!method.passive) {
+    if (auto failure = read_traits(method, command.traits)) return failure;
+  }
+  return call<ExchangeDeclareOk>(std::move(command), method.no_wait);
+}
+
+Failure Topology::run(const ExchangeDelete& method) {
+  return call<ExchangeDeleteOk>(
+      engine::DeleteExchange{std::string(method.exchange), method.if_unused}, method.no_wait);
+}
+
+Failure Topology::run(const ExchangeBind& method) {
+  return call<ExchangeBindOk>(exchange_binding(method, /*remove=*/false), method.no_wait);
+}
+
+Failure Topology::run(const ExchangeUnbind& method) {
+  return call<ExchangeUnbindOk>(exchange_binding(method, /*remove=*/true), method.no_wait);
+}
+
+Failure Topology::run(const QueueDeclare& method) {
+  // Direct reply-to has no queue. As in RabbitMQ, it appears as an empty one with one consumer.
+  if (method.queue == kDirectReplyTo || ReplyAddress::parse(method.queue)) {
+    if (!method.no_wait) channel_.send(QueueDeclareOk{method.queue, 0, 1});
+    return std::nullopt;
+  }
+  engine::DeclareQueue command{.name = std::string(method.queue), .passive = method.passive};
+  if (auto failure = method.passive ? channel_.resolve_queue(method.queue, command.name)
+                                    : read_traits(method, command.traits)) {
+    return failure;
+  }
+  command.server_named = command.name.empty();
+  if (command.server_named) command.name = random_name("amq.gen-");
+  channel_.last_queue = command.name;
+  return call<QueueDeclareOk>(std::move(command), method.no_wait);
+}
+
+Failure Topology::run(const QueueBind& method) {
+  return bind_queue<QueueBindOk>(method, /*remove=*/false, method.no_wait);
+}
+
+Failure Topology::run(const QueueUnbind& method) {
+  return bind_queue<QueueUnbindOk>(method, /*remove=*/true, /*no_wait=*/false);
+}
+
+Failure Topology::run(const QueuePurge& method) {
+  engine::Purge command{.heeds_owner = true};
+  if (auto failure = channel_.resolve_queue(method.queue, command.name)) return failure;
+  return call<QueuePurgeOk>(std::move(command), method.no_wait);
+}
+
+Failure Topology::run(const QueueDelete& method) {
+  engine::DeleteQueue command{.if_unused = method.if_unused, .if_empty = method.if_empty};
+  if (auto failure = channel_.resolve_queue(method.queue, command.name)) return failure;
+  return call<QueueDeleteOk>(std::move(command), method.no_wait);
+}
+
+}  // namespace holler::amqp

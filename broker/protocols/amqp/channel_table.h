@@ -1,0 +1,81 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <set>
+#include <unordered_map>
+
+#include "broker/protocols/amqp/channel/channel.h"
+#include "broker/protocols/amqp/deferred_frames.h"
+
+namespace holler::amqp {
+
+// Owns a connection's channels, and decides when each frame runs.
+//
+// On a channel, publishes and settlements are pipelined. Any other method runs alone: it waits
+// until the engine has answered everything before it, and later frames wait for its own answer.
+// Frames that wait are deferred, and the other channels go on.
+class ChannelTable {
+ public:
+  ChannelTable(session::SessionContext& session, FrameWriter& writer, const ConnectionState& state,
+               Batcher& batcher, Blocking& blocking, MemoryMeter& memory)
+      : session_(session),
+        writer_(writer),
+        state_(state),
+        batcher_(batcher),
+        blocking_(blocking),
+        memory_(memory) {}
+
+  // A failure from these two closes the connection. One that closes only a channel is handled here.
+  Failure take(const Frame& frame);
+  Failure run_deferred();
+  bool has_deferred() const { return !with_deferred_.empty(); }
+  // If not, the connection is not read.
+  bool may_defer_more() const;
+  // No frame is deferred, and the engine owes no answer.
+  bool is_idle() const;
+
+  // These two return the number of bytes sent.
+  std::size_t deliver(const engine::JobDelivery& job);
+  std::size_t deliver_reply(core::Tag tag, const core::Message& reply);
+  void on_consumer_ended(const engine::ConsumerEnded& ended);
+
+  void cancel_consumers();
+  // Has each channel that the client wants to close stop waiting for room in storage.
+  void give_up_closing_channels();
+  // Destroys all channels and frees their memory.
+  void clear();
+
+ private:
+  // A channel number that is in use. Frames may be deferred across a close and a new open.
+  struct Slot {
+    std::optional<Channel> channel;
+    bool awaits_close_ok = false;
+    DeferredFrames deferred;
+  };
+
+  bool must_wait(Slot& slot, const Frame& frame);
+  bool may_overtake(Slot& slot, MethodId id) const;
+  Failure run(Slot& slot, const Frame& frame, bool overtakes);
+  Failure run_while_closed(Slot& slot, const Frame& frame);
+  void after_answer(ChannelId number);
+  static void finish_closing(Slot& slot);
+  void erase_if_unused(ChannelId number, const Slot& slot);
+  void limit_unsettled();
+
+  session::SessionContext& session_;
+  FrameWriter& writer_;
+  const ConnectionState& state_;
+  Batcher& batcher_;
+  Blocking& blocking_;
+  MemoryMeter& memory_;
+  const ChannelContext::AfterAnswer after_answer_ = [this](ChannelId id) { after_answer(id); };
+  ConsumerTable consumers_;
+  std::unordered_map<ChannelId, Slot> slots_;
+  std::set<ChannelId> with_deferred_;
+  engine::ChannelId last_serial_ = 0;
+  std::uint32_t deliveries_ = 0;  // Of jobs that need settling. It may wrap.
+};
+
+}  // namespace holler::amqp

@@ -1,0 +1,206 @@
+#include "broker/protocols/amqp/codec/arguments.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <initializer_list>
+
+#include "broker/core/text/text.h"
+#include "broker/protocols/amqp/codec/properties.h"
+#include "broker/protocols/amqp/codec/table.h"
+
+namespace holler::amqp {
+namespace {
+
+constexpr std::int64_t kMaxMilliseconds = core::Duration(std::chrono::days(3650)).count();
+constexpr std::size_t kMaxCcKeys = 1000;
+
+// Reads a table of arguments, and keeps the first error.
+class Arguments {
+ public:
+  explicit Arguments(std::string_view table) : table_(table) {}
+
+  const Failure& failure() const { return failure_; }
+
+  void refuse(std::string_view name, std::string_view why) {
+    if (failure_) return;
+    failure_ = {Code::kPreconditionFailed, fmt::format("invalid arg '{}': {}", name, why)};
+  }
+
+  // They are accepted if they are false or 0.
+  void refuse_unsupported(std::initializer_list<std::string_view> names) {
+    for (const std::string_view name : names) {
+      const Value value = find_field(table_, name);
+      const bool is_off = value.type == 't' ? !value.is_true() : value.integer() == 0;
+      if (value.type != 'V' && !is_off) refuse(name, "Holler does not have this");
+    }
+  }
+
+  std::optional<std::uint64_t> number(std::string_view name, std::int64_t min = 0,
+                                      std::int64_t max = INT64_MAX) {
+    const Value value = find_field(table_, name);
+    if (value.type == 'V') return std::nullopt;
+    const auto number = value.integer();
+    if (number && *number >= min && *number <= max) return static_cast<std::uint64_t>(*number);
+    refuse(name, fmt::format("it takes a whole number from {} to {}", min, max));
+    return std::nullopt;
+  }
+
+  std::optional<core::Duration> time(std::string_view name, std::int64_t min) {
+    const auto milliseconds = number(name, min, kMaxMilliseconds);
+    return milliseconds ? std::optional(core::Duration(*milliseconds)) : std::nullopt;
+  }
+
+  std::optional<std::string> text(std::string_view name) {
+    const Value value = find_field(table_, name);
+    if (value.text() && value.bytes.size() <= kMaxShortString) return std::string(value.bytes);
+    if (value.type != 'V') refuse(name, "it takes a string of up to 255 bytes");
+    return std::nullopt;
+  }
+
+  // Returns the index of the argument's value in `words`.
+  std::optional<std::size_t> choice(std::string_view name,
+                                    std::initializer_list<std::string_view> words) {
+    const auto word = text(name);
+    if (!word) return std::nullopt;
+    const auto* found = std::ranges::find(words, *word);
+    if (found != words.end()) return static_cast<std::size_t>(found - words.begin());
+    std::string all;
+    for (const std::string_view each : words) all.append(all.empty() ? "" : " or ").append(each);
+    refuse(name, fmt::format("it takes {}, not {}", all, core::quote(*word)));
+    return std::nullopt;
+  }
+
+ private:
+  std::string_view table_;
+  Failure failure_;
+};
+
+// Equal values get equal strings, whatever their width. A number never equals a text.
+std::optional<std::string> canonical(const Value& value) {
+  if (value.type == 'V') return std::nullopt;
+  if (value.text()) return std::string(value.bytes);
+  const std::string mark{'\0', '\xff'};
+  if (value.integer() || value.type == 't') return mark + 'n' + *value.show();
+  if (value.real()) return mark + 'r' + *value.show();
+  return mark + value.type + std::string(value.bytes);
+}
+
+}  // namespace
+
+Failure read_traits(const QueueDeclare& method, engine::QueueTraits& traits) {
+  Arguments arguments(method.arguments);
+  traits.durable = method.durable;
+  traits.exclusive = method.exclusive;
+  traits.auto_delete = method.auto_delete;
+  traits.message_ttl = arguments.time("x-message-ttl", 0);
+  traits.expires = arguments.time("x-expires", 1);
+  traits.max_length = arguments.number("x-max-length");
+  traits.max_bytes = arguments.number("x-max-length-bytes");
+  traits.dead_letter_exchange = arguments.text("x-dead-letter-exchange");
+  traits.dead_letter_key = arguments.text("x-dead-letter-routing-key");
+  traits.max_priority = arguments.number("x-max-priority", 0, UINT8_MAX);
+  traits.unlimited_deliveries =
+      find_field(method.arguments, "x-delivery-limit").integer().value_or(0) < 0;
+  if (!traits.unlimited_deliveries) traits.delivery_limit = arguments.number("x-delivery-limit");
+  if (const auto overflow =
+          arguments.choice("x-overflow", {"drop-head", "reject-publish", "reject-publish-dlx"})) {
+    traits.overflow = static_cast<engine::QueueTraits::Overflow>(*overflow);
+  }
+  if (traits.dead_letter_key && !traits.dead_letter_exchange) {
+    arguments.refuse("x-dead-letter-routing-key", "it needs x-dead-letter-exchange");
+  }
+  if (arguments.choice("x-queue-type", {"classic", "quorum"}) == 1U) {
+    traits.quorum = true;
+    if (!method.durable || method.exclusive || method.auto_delete) {
+      arguments.refuse("x-queue-type", "a quorum queue is durable, not exclusive or auto-delete");
+    }
+  }
+  if (arguments.choice("x-queue-mode", {"default", "lazy"}) == 1U) traits.other += " lazy";
+  traits.at_least_once =
+      arguments.choice("x-dead-letter-strategy", {"at-most-once", "at-least-once"}) == 1U;
+  arguments.refuse_unsupported({"x-single-active-consumer", "x-consumer-timeout", "x-max-age",
+                                "x-stream-max-segment-size-bytes", "x-message-deduplication"});
+  return arguments.failure();
+}
+
+Failure read_traits(const ExchangeDeclare& method, engine::ExchangeTraits& traits) {
+  constexpr auto kKinds = std::to_array<std::string_view>({"direct", "fanout", "topic", "headers"});
+  const auto* kind = std::ranges::find(kKinds, method.type);
+  if (kind == kKinds.end()) {
+    return Error{Code::kCommandInvalid, "unknown exchange type " + core::quote(method.type)};
+  }
+  Arguments arguments(method.arguments);
+  traits = {.kind = static_cast<engine::ExchangeTraits::Kind>(kind - kKinds.begin()),
+            .durable = method.durable,
+            .auto_delete = method.auto_delete,
+            .internal = method.internal,
+            .alternate = arguments.text("alternate-exchange")};
+  return arguments.failure();
+}
+
+Failure check_consumer_arguments(std::string_view table) {
+  Arguments arguments(table);
+  arguments.refuse_unsupported(
+      {"x-priority", "x-credit", "x-consumer-timeout", "x-stream-offset", "x-stream-filter"});
+  return arguments.failure();
+}
+
+Failure read_expiration(std::string_view text, std::optional<core::Duration>& expiration) {
+  std::int64_t milliseconds = -1;
+  const char* end = text.data() + text.size();
+  if (std::from_chars(text.data(), end, milliseconds).ptr != end || milliseconds < 0 ||
+      milliseconds > kMaxMilliseconds) {
+    return Error{Code::kPreconditionFailed,
+                 fmt::format("invalid expiration {}: it takes from 0 to {} milliseconds",
+                             core::quote(text), kMaxMilliseconds)};
+  }
+  expiration = core::Duration(milliseconds);
+  return std::nullopt;
+}
+
+Failure read_cc_keys(std::string_view headers, std::vector<std::string>& keys) {
+  for (const std::string_view name : {"CC", "BCC"}) {
+    const Value value = find_field(headers, name);
+    bool is_valid = value.type == 'V' || value.type == 'A';
+    for (std::string_view array = value.array(); is_valid && !array.empty();) {
+      const auto key = take_value(array).text();
+      is_valid = key && key->size() <= kMaxShortString && keys.size() < kMaxCcKeys;
+      if (is_valid) keys.emplace_back(*key);
+    }
+    if (!is_valid) {
+      return Error{Code::kPreconditionFailed,
+                   fmt::format("invalid message: {} takes an array of up to {} routing keys", name,
+                               kMaxCcKeys)};
+    }
+  }
+  return std::nullopt;
+}
+
+engine::Fields to_fields(std::string_view table) {
+  engine::Fields fields;
+  while (!table.empty()) {
+    const Field field = take_field(table);
+    fields.push_back({std::string(field.name), canonical(field.value)});
+  }
+  return fields;
+}
+
+engine::Fields header_fields(std::string_view properties) {
+  Properties decoded;
+  if (!decode_properties(properties, decoded)) return {};
+  const std::string_view headers = decoded.headers.value_or("");
+  engine::Fields fields = to_fields(headers);
+  std::erase_if(fields, [](const engine::Field& field) {
+    return field.name == "BCC" || field.name == engine::kMoreKeyField;
+  });
+  std::vector<std::string> keys;
+  read_cc_keys(headers, keys);
+  for (std::string& key : keys)
+    fields.push_back({std::string(engine::kMoreKeyField), std::move(key)});
+  return fields;
+}
+
+}  // namespace holler::amqp

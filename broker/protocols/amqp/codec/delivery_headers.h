@@ -1,0 +1,28 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "broker/core/message/owned_message.h"
+
+// The headers that the broker adds to a message, or hides, when it delivers it. Each function takes
+// encoded properties and returns a changed copy.
+namespace holler::amqp {
+
+// Records in x-death, x-first-death-* and x-last-death-* each time that the message was
+// dead-lettered. If a client has republished it with such headers, their counts are added to.
+std::string with_death_headers(std::string_view properties, const std::vector<core::Death>& deaths);
+// Sets x-delivery-count.
+std::string with_delivery_count(std::string_view properties, std::int64_t count);
+// Sets the header that says why a job is in a queue's NAME.dead.
+std::string with_dead_reason(std::string_view properties, const core::Header& reason);
+
+// BCC is stored, because it also routes the message when it is dead-lettered, but never delivered.
+inline bool may_have_bcc(std::string_view properties) {
+  return properties.find("\003BCC") != std::string_view::npos;
+}
+std::string without_bcc(std::string_view properties);
+
+}  // namespace holler::amqp
