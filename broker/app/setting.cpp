@@ -10,6 +10,7 @@
 #include "broker/core/text/text.h"
 #include "broker/core/topic/topic.h"
 #include "broker/store/postgres/open.h"
+#include "client/common/size.h"
 
 namespace holler::app {
 namespace {
@@ -61,7 +62,9 @@ Kind<std::size_t> size_from(std::size_t least, std::size_t most = SIZE_MAX) {
       most == SIZE_MAX
           ? fmt::format("a size of {} or more, such as 256MiB", core::format_size(least))
           : fmt::format("a size from {} to {}", core::format_size(least), core::format_size(most)),
-      [=](std::string_view text) { return within(core::parse_size(text), least, most); },
+      [=](std::string_view text) {
+        return within<std::size_t>(usage::parse_size(text), least, most);
+      },
       core::format_size};
 }
 
@@ -227,15 +230,15 @@ Kind<Words> pattern_list() {
 }
 
 // What it shows is only compared, so that a reload can tell that the login has changed.
-Kind<std::optional<cluster::Server>> valkey_url() {
-  using Value = std::optional<cluster::Server>;
+Kind<std::optional<cluster::ValkeyEndpoint>> valkey_url() {
+  using Value = std::optional<cluster::ValkeyEndpoint>;
   return {"URL",
           "off, or valkey://[user:password@]host[:port][/database], with valkeys:// for TLS and "
           "%25 for a %",
           [](std::string_view text) -> std::optional<Value> {
             if (text.empty() || core::equal_ignoring_case(text, "off"))
               return std::make_optional<Value>();
-            Value server = cluster::Server::parse(text);
+            Value server = cluster::ValkeyEndpoint::parse(text);
             return server ? std::make_optional<Value>(std::move(server)) : std::nullopt;
           },
           [](const Value& server) {

@@ -146,12 +146,13 @@ void Bridge::connect() {
     setup_.warn("the files for TLS to Valkey have changed, but the old ones stay in force: " +
                 error);
   }
-  read_connection_.emplace(loop_, connection_setup_, [this](Value& value) {
+  read_connection_.emplace(loop_, connection_setup_, [this](RespValue& value) {
     if (!failure_) reader_.on_reply(value);
   });
-  writer_.attach(write_connection_.emplace(loop_, connection_setup_, [this](const Value& value) {
-    if (!failure_) writer_.on_reply(value);
-  }));
+  writer_.attach(
+      write_connection_.emplace(loop_, connection_setup_, [this](const RespValue& value) {
+        if (!failure_) writer_.on_reply(value);
+      }));
 }
 
 void Bridge::on_joined(Position position) {

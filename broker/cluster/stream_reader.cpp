@@ -83,7 +83,7 @@ void StreamReader::read_next() {
                              cursor_->id()});
 }
 
-void StreamReader::on_reply(Value& value) {
+void StreamReader::on_reply(RespValue& value) {
   const auto [depth, still_open] = std::pair(value.depth, value.still_open);
   if (depth == 0 && cursor_ && expected_index_ > cursor_->index) {
     connection_->fail("what was appended to the stream cannot be read from it");
@@ -100,7 +100,7 @@ void StreamReader::on_reply(Value& value) {
 }
 
 void StreamReader::finish_entry() {
-  std::vector<Value> parts = std::exchange(parts_, {});
+  std::vector<RespValue> parts = std::exchange(parts_, {});
   const auto position = Position::parse(parts.front().text);
   if (!position || !cursor_ || position->epoch != cursor_->epoch ||
       position->index <= cursor_->index) {
@@ -119,7 +119,7 @@ void StreamReader::finish_entry() {
     return;
   }
 
-  const auto is_text = [](const Value& part) { return part.kind == Value::Kind::kText; };
+  const auto is_text = [](const RespValue& part) { return part.kind == RespValue::Kind::kText; };
   const bool is_complete = parts.size() == kPartsOfEntry && parts[1].text == "d" &&
                            parts[3].text == "p" && std::ranges::all_of(parts, is_text);
   accept(is_complete ? Entry::parse(parts[2].text, std::move(parts[4].text)) : nullptr);

@@ -35,7 +35,7 @@ class StreamReader {
   // `joined` is an entry that this broker has just appended.
   void attach(ValkeyConnection& connection, Position joined);
   void detach();
-  void on_reply(Value& value);
+  void on_reply(RespValue& value);
   void on_own_append(Position position, std::size_t bytes);
 
  private:
@@ -49,7 +49,7 @@ class StreamReader {
   std::optional<Position> cursor_;
   std::optional<std::string> run_id_;  // Of the server that stored the entries up to the cursor.
   SequenceTracker sequences_;
-  std::vector<Value> parts_;  // The fields of the entry being read.
+  std::vector<RespValue> parts_;  // The fields of the entry being read.
   bool has_reply_ = false;
   bool read_pending_ = false;
   std::size_t largest_entry_ = core::kMiB;  // A decaying maximum.

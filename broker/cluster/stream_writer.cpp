@@ -65,8 +65,8 @@ bool StreamWriter::halve_stream_cap() {
   return std::exchange(setup_.stream_cap, half) != half;
 }
 
-void StreamWriter::on_reply(const Value& reply) {
-  if (reply.kind == Value::Kind::kNumber) return;  // The reply to a trim.
+void StreamWriter::on_reply(const RespValue& reply) {
+  if (reply.kind == RespValue::Kind::kNumber) return;  // The reply to a trim.
   const auto position = Position::parse(reply.text);
   if (!position || (last_position_ && (sent_ == 0 || position->epoch != last_position_->epoch ||
                                        position->index <= last_position_->index))) {

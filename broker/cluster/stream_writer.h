@@ -28,7 +28,7 @@ class StreamWriter {
 
   void attach(ValkeyConnection& connection);
   void detach();
-  void on_reply(const Value& reply);
+  void on_reply(const RespValue& reply);
 
   void add(Draft draft);
   // Drops the oldest entries beyond `capacity` bytes, but never the newest. False if none went.

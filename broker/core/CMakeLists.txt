@@ -1,6 +1,7 @@
 add_library(holler_core STATIC
   access.cpp
   buffer/block.cpp
+  config/value_types.cpp
   error.cpp
   message/delivery.cpp
   message/message.cpp

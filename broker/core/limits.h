@@ -26,7 +26,8 @@ struct Limits {
   SlowSubscriber slow_subscriber = SlowSubscriber::kPause;
   bool clustered = false;
 
-  // Each use of memory has its own share, so that filling one cannot freeze the others.
+  // Each use of memory has its own share of the budget, so that filling one cannot block the
+  // others.
   std::size_t subscription_share() const { return percent(clustered ? 32 : 40) - reserve(); }
   std::size_t backlog_share() const { return percent(30); }
   std::size_t unfinished_input_share() const { return percent(13); }
@@ -36,10 +37,11 @@ struct Limits {
   std::size_t memory_queue_share() const { return percent(9); }
   std::size_t cluster_outgoing_share() const { return percent(clustered ? 6 : 0); }
   std::size_t cluster_incoming_share() const { return percent(clustered ? 2 : 0); }
-  // In no share. A share is checked once in each loop iteration, so it can be overrun for a moment.
+  // Headroom outside the shares. Each is checked once per loop iteration, so it can be overrun
+  // briefly.
   std::size_t reserve() const { return std::min(20 * kMiB, percent(8)); }
 
-  // Jobs, or history, that may wait for one client's socket.
+  // How many bytes of jobs or history may wait in one client's backlog.
   std::size_t storage_window() const { return std::min({kMiB, max_backlog, backlog_share() / 16}); }
 
   std::size_t percent(std::size_t parts) const { return max_memory * parts / 100; }

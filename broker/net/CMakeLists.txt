@@ -5,6 +5,7 @@ set_target_properties(PkgConfig::libevent_openssl PROPERTIES
   INTERFACE_LINK_LIBRARIES ${pkgcfg_lib_libevent_openssl_event_openssl})
 
 add_library(holler_net STATIC
+  config/address_types.cpp
   connection.cpp
   descriptor_records.cpp
   events.cpp

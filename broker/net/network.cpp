@@ -17,7 +17,7 @@ std::optional<Network> Network::parse(std::string_view text) {
   const auto prefix =
       slash == std::string_view::npos ? width : core::parse_number(text.substr(slash + 1));
   if (!address || !prefix || *prefix > width) return std::nullopt;
-  const Network network(bits_of(*address), *prefix + 128 - width);
+  const Network network(bits_of(*address), *prefix + 128 - width, text);
   return network.contains(*address) ? std::optional(network) : std::nullopt;
 }
 

@@ -3,6 +3,7 @@
 #include <array>
 #include <cstdint>
 #include <optional>
+#include <string>
 #include <string_view>
 
 #include "broker/net/socket.h"
@@ -17,16 +18,20 @@ class Network {
 
   // An IPv4 address matches in either family's form.
   bool contains(const Address& address) const;
+  // The text that it was parsed from.
+  explicit operator std::string() const { return text_; }
 
  private:
   using Bits = std::array<std::uint8_t, 16>;  // IPv4 as IPv6 maps it.
 
-  Network(Bits bits, std::size_t prefix) : bits_(bits), prefix_(prefix) {}
+  Network(Bits bits, std::size_t prefix, std::string_view text)
+      : bits_(bits), prefix_(prefix), text_(text) {}
   static Bits bits_of(const Address& address);
   Bits masked(Bits bits) const;
 
   Bits bits_;
   std::size_t prefix_;
+  std::string text_;
 };
 
 }  // namespace holler::net

@@ -573,14 +573,16 @@ TEST(Bridge, LogsInOverTlsAndShowsNoPassword) {
 }
 
 TEST(ClusterUrl, IsReadAsPeopleWriteIt) {
-  using cluster::Server;
-  EXPECT_EQ(Server::parse("valkey://cache"), (Server{"cache", 6379}));
-  EXPECT_EQ(Server::parse("Rediss://pw@[::1]:7/"), (Server{"::1", 7, true, "", "pw"}));
-  EXPECT_EQ(Server::parse("redis://a:b:@/%25@h/3"), (Server{"h", 6379, false, "a", "b:@/%", 3}));
+  using cluster::ValkeyEndpoint;
+  EXPECT_EQ(ValkeyEndpoint::parse("valkey://cache"), (ValkeyEndpoint{"cache", 6379}));
+  EXPECT_EQ(ValkeyEndpoint::parse("Rediss://pw@[::1]:7/"),
+            (ValkeyEndpoint{"::1", 7, true, "", "pw"}));
+  EXPECT_EQ(ValkeyEndpoint::parse("redis://a:b:@/%25@h/3"),
+            (ValkeyEndpoint{"h", 6379, false, "a", "b:@/%", 3}));
   for (const char* url :
        {"cache:6379", "valkey://", "valkey://h:0", "valkey://h:65536", "valkey://[::1",
         "valkey://::1", "valkey://a%z@h", "valkey://h/x", "valkey://h?a", "valkey://.h"}) {
-    EXPECT_EQ(Server::parse(url), std::nullopt) << url;
+    EXPECT_EQ(ValkeyEndpoint::parse(url), std::nullopt) << url;
   }
 }
 

@@ -5,6 +5,7 @@
 #include "broker/core/limits.h"
 #include "broker/core/message/message.h"
 #include "broker/core/text/units.h"
+#include "client/common/size.h"
 
 namespace holler::core {
 namespace {
@@ -20,15 +21,15 @@ TEST(Quote, LeavesNothingForATerminalToActOn) {
 TEST(Units, ReadsSizesAsPeopleWriteThem) {
   for (const auto* text : {"4MiB", "4 mib", " 4M ", "4mb", "4Mi", "4.0Mi", "0.00390625Gi", "4096k",
                            "4194304", "4194304B"}) {
-    EXPECT_EQ(parse_size(text), 4 * kMiB) << text;
+    EXPECT_EQ(usage::parse_size(text), 4 * kMiB) << text;
   }
   for (const auto* text : {"", "MiB", "-1", "1.5", "1.5B", "1.M", "1..5M", "1,5M", "1i", "1iB",
                            "1Pi", "1024Ti", "4 Mi B", "99999999999999999999", "9999999G"}) {
-    EXPECT_EQ(parse_size(text), std::nullopt) << text;
+    EXPECT_EQ(usage::parse_size(text), std::nullopt) << text;
   }
-  EXPECT_EQ(parse_size("1.5Gi"), 1536 * kMiB);
-  EXPECT_EQ(parse_size("0.1Ki"), 102);
-  EXPECT_EQ(parse_size("8Ti"), 8 * kMiB * kMiB);
+  EXPECT_EQ(usage::parse_size("1.5Gi"), 1536 * kMiB);
+  EXPECT_EQ(usage::parse_size("0.1Ki"), 102);
+  EXPECT_EQ(usage::parse_size("8Ti"), 8 * kMiB * kMiB);
   EXPECT_EQ(format_size(8 * kMiB * kMiB), "8TiB");
   EXPECT_EQ(format_size(4 * kMiB), "4MiB");
   EXPECT_EQ(format_size(1025), "1025B");

@@ -3,17 +3,17 @@
 #include <vector>
 
 #include "broker/cluster/entry.h"
-#include "broker/cluster/resp.h"
-#include "broker/cluster/server.h"
+#include "broker/cluster/valkey/endpoint.h"
+#include "broker/cluster/valkey/resp.h"
 #include "broker/core/topic/topic.h"
 #include "tests/fuzz/require.h"
 
 namespace holler::cluster {
 namespace {
 
-std::vector<Value> values_in(std::string_view input, std::size_t step) {
+std::vector<RespValue> values_in(std::string_view input, std::size_t step) {
   RespReader reader(64);
-  std::vector<Value> values;
+  std::vector<RespValue> values;
   for (std::size_t at = 0; at < input.size(); at += step) {
     for (std::string_view part = input.substr(at, step); !part.empty() && !reader.failed();) {
       if (auto value = reader.next(part)) values.push_back(std::move(*value));
@@ -53,7 +53,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   if (size == 0) return 0;
   const std::string_view input(reinterpret_cast<const char*>(data), size);
   holler::require(values_in(input, size) == values_in(input, 1), "cuts make no difference");
-  const auto server = Server::parse(input);
+  const auto server = ValkeyEndpoint::parse(input);
   holler::require(!server || server->address().find('@') == std::string::npos,
                   "an address has no login");
 

@@ -7,6 +7,7 @@
 #include "broker/protocols/line/escape.h"
 #include "broker/protocols/line/length_gauge.h"
 #include "broker/protocols/line/opening.h"
+#include "client/common/size.h"
 #include "tests/fuzz/require.h"
 #include "tests/protocols/line/transcript.h"
 
@@ -54,7 +55,7 @@ void check_command(std::string_view line) {
   opening.check_bytes(line);
   opening.check_line(line);
   LengthGauge().fits(line, 200);
-  core::parse_size(line);
+  usage::parse_size(line);
 
   Command command;
   const core::Refusal refusal = parse_command(line, command);

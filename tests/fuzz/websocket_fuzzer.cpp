@@ -10,10 +10,10 @@
 #include <string_view>
 #include <utility>
 
-#include "broker/protocols/http/websocket.h"
+#include "broker/net/websocket/websocket.h"
 #include "tests/fuzz/require.h"
 
-namespace holler::http {
+namespace holler::net {
 namespace {
 
 constexpr std::size_t kLargestFrame = 300;
@@ -76,7 +76,8 @@ std::uint64_t answer_to_close(std::string_view payload) {
 
 class Model {
  public:
-  explicit Model(std::string_view wire) : wire_(wire) {
+  Model(MessageType type, std::string_view wire)
+      : is_text_(type == MessageType::kText), wire_(wire) {
     while (outcome.close_code == 0 && wire_.size() >= 2) read_frame();
     add_text(message_.value_or(""));
   }
@@ -96,18 +97,18 @@ class Model {
     outcome.text += text;
   }
 
-  std::uint64_t objection(std::uint64_t first, std::uint64_t second) const {
+  std::uint64_t close_code_for_header(std::uint64_t first, std::uint64_t second) const {
     if (second < 128) return 1002;
     if (first >= 0x88 && first <= 0x8A) return second - 128 <= 125 ? 0 : 1002;
     if (message_) return first % 128 == 0 ? 0 : 1002;
-    if (first % 128 == 2) return 1003;
-    return first % 128 == 1 ? 0 : 1002;
+    if (first % 128 != 1 && first % 128 != 2) return 1002;
+    return (first % 128 == 1) == is_text_ ? 0 : 1003;
   }
 
   void read_frame() {
     const std::uint64_t first = number(take(1));
     const std::uint64_t second = number(take(1));
-    outcome.close_code = objection(first, second);
+    outcome.close_code = close_code_for_header(first, second);
     if (outcome.close_code != 0) return;
     std::uint64_t length = second - 128;
     if (length >= 126) length = number(take(second == 254 ? 2 : 8));
@@ -123,12 +124,17 @@ class Model {
     for (std::size_t at = 0; at < payload.size(); ++at) {
       payload[at] = static_cast<char>(payload[at] ^ mask[at % 4]);
     }
-    if (first % 128 <= 1) read_text(payload, first >= 128 && !is_cut_short_);
+    if (first % 128 <= 2) read_data(payload, first >= 128 && !is_cut_short_);
     if (first == 0x88 && !is_cut_short_) outcome.close_code = answer_to_close(payload);
     if (first == 0x89 && !is_cut_short_) outcome.pong = payload;
   }
 
-  void read_text(const std::string& payload, bool ends_message) {
+  void read_data(const std::string& payload, bool ends_message) {
+    if (!is_text_) {
+      outcome.text += payload;
+      message_ = ends_message ? std::nullopt : std::optional<std::string>("");
+      return;
+    }
     message_ = message_.value_or("") + payload;
     const Utf8 text = scan(*message_);
     if (text.good < message_->size() || (ends_message && !text.is_whole)) {
@@ -140,13 +146,14 @@ class Model {
     }
   }
 
+  bool is_text_;
   std::string_view wire_;
   std::optional<std::string> message_;
   bool is_cut_short_ = false;
 };
 
-void check(std::string_view wire, std::size_t step, const Outcome& expected) {
-  const auto websocket = make_websocket(kLargestFrame, /*ping_interval=*/{});
+void check(MessageType type, std::string_view wire, std::size_t step, const Outcome& expected) {
+  const auto websocket = make_websocket(type, kLargestFrame, /*ping_interval=*/{});
   std::string text;
   for (std::size_t at = 0; at < wire.size(); at += step) {
     text += websocket->unwrap(wire.substr(at, step));
@@ -172,17 +179,17 @@ void check(std::string_view wire, std::size_t step, const Outcome& expected) {
   require(!websocket->has_own_output(), "nothing follows the close");
 }
 
-// Chance seldom makes a run of valid heads, so this makes one of each byte that it is given: two
+// Random input seldom has valid headers, so this makes one of each byte that it is given: two
 // bits choose the kind of frame, one whether it is final, and five its length.
-std::string frames_from(std::string_view input) {
-  constexpr std::array<unsigned, 4> kOpcodes = {0, 1, 8, 9};
+std::string frames_from(MessageType type, std::string_view input) {
+  const std::array<unsigned, 4> opcodes = {0, type == MessageType::kText ? 1U : 2U, 8, 9};
   constexpr std::string_view kMask = "\x5A\xC3\x0A\xFF";
   std::string wire;
   while (!input.empty()) {
     const unsigned choice = static_cast<std::uint8_t>(input.front());
     const std::string_view payload = input.substr(1, choice % 32);
     input.remove_prefix(1 + payload.size());
-    wire += static_cast<char>((choice & 0x80U) | kOpcodes[choice / 32 % 4]);
+    wire += static_cast<char>((choice & 0x80U) | opcodes[choice / 32 % 4]);
     wire += static_cast<char>(0x80 + payload.size());
     wire += kMask;
     for (std::size_t at = 0; at < payload.size(); ++at) {
@@ -193,15 +200,17 @@ std::string frames_from(std::string_view input) {
 }
 
 }  // namespace
-}  // namespace holler::http
+}  // namespace holler::net
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
-  using namespace holler::http;
+  using namespace holler::net;
   const std::string_view input(reinterpret_cast<const char*>(data), size);
-  for (const std::string& wire : {std::string(input), frames_from(input)}) {
-    const Outcome expected = Model(wire).outcome;
-    check(wire, wire.size(), expected);
-    check(wire, 1 + size % 7, expected);
+  for (const MessageType type : {MessageType::kText, MessageType::kBinary}) {
+    for (const std::string& wire : {std::string(input), frames_from(type, input)}) {
+      const Outcome expected = Model(type, wire).outcome;
+      check(type, wire, wire.size(), expected);
+      check(type, wire, 1 + size % 7, expected);
+    }
   }
   websocket_accept(input);
   return 0;

@@ -15,7 +15,7 @@ std::optional<Position> Position::parse(std::string_view id) {
 std::string Position::id() const { return fmt::format("{}-{}", epoch, index); }
 
 ValkeyConnection::ValkeyConnection(net::Loop& loop, const Setup& setup,
-                                   std::function<void(Value&)> on_value)
+                                   std::function<void(RespValue&)> on_value)
     : setup_(setup),
       on_value_(std::move(on_value)),
       reader_(setup.max_string_size),
@@ -28,7 +28,7 @@ ValkeyConnection::ValkeyConnection(net::Loop& loop, const Setup& setup,
             connection_->set_paused(paused_);
           },
           [this](const std::string& reason) { fail(reason); }) {
-  const Server& server = setup.target.server;
+  const ValkeyEndpoint& server = setup.target.server;
   if (!server.user.empty()) {
     send_command({"AUTH", server.user, server.password});
   } else if (!server.password.empty()) {
@@ -72,12 +72,12 @@ std::size_t ValkeyConnection::on_input(std::string_view bytes) {
   return bytes.size();
 }
 
-void ValkeyConnection::on_value(Value& value) {
-  if (pending_replies_ == 0 && value.kind != Value::Kind::kError) {
+void ValkeyConnection::on_value(RespValue& value) {
+  if (pending_replies_ == 0 && value.kind != RespValue::Kind::kError) {
     fail("it answered what was not asked");
     return;
   }
-  if (value.kind == Value::Kind::kError) {
+  if (value.kind == RespValue::Kind::kError) {
     // The rest of an error may repeat the command, and so the password.
     std::string_view text = value.text;
     fail(login_replies_ > 0

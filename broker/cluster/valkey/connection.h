@@ -8,8 +8,8 @@
 #include <string>
 #include <string_view>
 
-#include "broker/cluster/resp.h"
 #include "broker/cluster/valkey/connector.h"
+#include "broker/cluster/valkey/resp.h"
 #include "broker/net/connection.h"
 
 namespace holler::cluster {
@@ -37,7 +37,7 @@ class ValkeyConnection final : private net::Connection::Handler {
     std::function<void(const std::string& reason)> on_failure;
   };
 
-  ValkeyConnection(net::Loop& loop, const Setup& setup, std::function<void(Value&)> on_value);
+  ValkeyConnection(net::Loop& loop, const Setup& setup, std::function<void(RespValue&)> on_value);
 
   void send_command(std::initializer_list<std::string_view> command);
   void set_paused(bool paused);
@@ -55,10 +55,10 @@ class ValkeyConnection final : private net::Connection::Handler {
   bool has_room_for_input() const override { return true; }
 
   void send(std::string_view bytes);
-  void on_value(Value& value);
+  void on_value(RespValue& value);
 
   const Setup& setup_;
-  const std::function<void(Value&)> on_value_;
+  const std::function<void(RespValue&)> on_value_;
   RespReader reader_;
   std::optional<net::Connection> connection_;
   Connector connector_;

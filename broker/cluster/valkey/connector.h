@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "broker/cluster/server.h"
+#include "broker/cluster/valkey/endpoint.h"
 #include "broker/cluster/valkey/tls.h"
 #include "broker/net/events.h"
 #include "broker/net/socket.h"
@@ -19,7 +19,7 @@ namespace holler::cluster {
 class Connector {
  public:
   struct Target {
-    const Server& server;
+    const ValkeyEndpoint& server;
     const net::TlsContext* tls;  // Null without TLS.
     core::Duration timeout;      // For each address.
   };

@@ -9,9 +9,9 @@
 namespace holler::core {
 namespace {
 
-constexpr std::size_t kSmallest = 256;
-constexpr std::size_t kLargestRecycled = 512 * kKiB;
-constexpr std::size_t kMostSpareBytes = 8 * kMiB;
+constexpr std::size_t kMinCapacity = 256;
+constexpr std::size_t kMaxRecycledCapacity = 512 * kKiB;
+constexpr std::size_t kMaxFreeBytes = 8 * kMiB;
 
 std::size_t size_class(std::size_t capacity) {
   return static_cast<std::size_t>(std::countr_zero(capacity));
@@ -19,52 +19,52 @@ std::size_t size_class(std::size_t capacity) {
 
 }  // namespace
 
-struct BlockPool::WrappedHead : Block::Head {
+struct BlockPool::WrappedHeader : Block::Header {
   std::shared_ptr<const void> owner;
 };
 
 Block BlockPool::take(std::size_t capacity) {
   void* memory = nullptr;
-  if (capacity <= kLargestRecycled) {
-    capacity = std::bit_ceil(std::max(capacity, kSmallest));
-    if (auto& spares = spares_[size_class(capacity)]; !spares.empty()) {
-      memory = spares.back();
-      spares.pop_back();
-      spare_bytes_ -= capacity;
+  if (capacity <= kMaxRecycledCapacity) {
+    capacity = std::bit_ceil(std::max(capacity, kMinCapacity));
+    if (auto& free_list = free_lists_[size_class(capacity)]; !free_list.empty()) {
+      memory = free_list.back();
+      free_list.pop_back();
+      free_bytes_ -= capacity;
     }
   }
-  if (memory == nullptr) memory = ::operator new(sizeof(Block::Head) + capacity);
+  if (memory == nullptr) memory = ::operator new(sizeof(Block::Header) + capacity);
   in_use_ += capacity;
   ++references_;
-  char* const data = static_cast<char*>(memory) + sizeof(Block::Head);
-  return Block(new (memory) Block::Head{this, 1, 0, capacity, data});
+  char* const data = static_cast<char*>(memory) + sizeof(Block::Header);
+  return Block(new (memory) Block::Header{this, 1, 0, capacity, data});
 }
 
 Block BlockPool::wrap(std::string_view bytes, std::shared_ptr<const void> owner) {
   ++references_;
-  const Block::Head head{this, 1, bytes.size(), bytes.size(), const_cast<char*>(bytes.data())};
-  return Block(new WrappedHead{head, std::move(owner)});
+  const Block::Header header{this, 1, bytes.size(), bytes.size(), const_cast<char*>(bytes.data())};
+  return Block(new WrappedHeader{header, std::move(owner)});
 }
 
-void BlockPool::give_back(Block::Head* head) {
-  if (head->data != reinterpret_cast<char*>(head + 1)) {
-    delete static_cast<WrappedHead*>(head);
+void BlockPool::recycle(Block::Header* header) {
+  if (header->data != reinterpret_cast<char*>(header + 1)) {
+    delete static_cast<WrappedHeader*>(header);
     return;
   }
-  in_use_ -= head->capacity;
-  if (head->capacity > kLargestRecycled || spare_bytes_ + head->capacity > kMostSpareBytes) {
-    ::operator delete(head);
+  in_use_ -= header->capacity;
+  if (header->capacity > kMaxRecycledCapacity || free_bytes_ + header->capacity > kMaxFreeBytes) {
+    ::operator delete(header);
     return;
   }
-  spare_bytes_ += head->capacity;
-  spares_[size_class(head->capacity)].push_back(head);
+  free_bytes_ += header->capacity;
+  free_lists_[size_class(header->capacity)].push_back(header);
 }
 
 void BlockPool::release_spares() {
-  for (auto& spares : spares_) {
-    for (Block::Head* head : std::exchange(spares, {})) ::operator delete(head);
+  for (auto& free_list : free_lists_) {
+    for (Block::Header* header : std::exchange(free_list, {})) ::operator delete(header);
   }
-  spare_bytes_ = 0;
+  free_bytes_ = 0;
 }
 
 }  // namespace holler::core

@@ -17,36 +17,36 @@ class Block {
  public:
   Block() = default;
   Block(const Block& other);
-  Block(Block&& other) noexcept : head_(std::exchange(other.head_, nullptr)) {}
+  Block(Block&& other) noexcept : header_(std::exchange(other.header_, nullptr)) {}
   Block& operator=(Block other) noexcept {
-    std::swap(head_, other.head_);
+    std::swap(header_, other.header_);
     return *this;
   }
   ~Block();
 
-  std::size_t size() const { return head_->size; }
-  std::size_t capacity() const { return head_->capacity; }
+  std::size_t size() const { return header_->size; }
+  std::size_t capacity() const { return header_->capacity; }
   std::string_view bytes() const { return {data(), size()}; }
 
   // Whether `count` more bytes fit, and no other holder would see them.
   bool can_append(std::size_t count) const {
-    return head_->references == 1 && count <= capacity() - size();
+    return header_->references == 1 && count <= capacity() - size();
   }
   // Returns `count` bytes at the end for the caller to fill.
   char* append(std::size_t count) {
-    return data() + std::exchange(head_->size, head_->size + count);
+    return data() + std::exchange(header_->size, header_->size + count);
   }
 
   // Carries a reference through a C callback's argument.
-  void* release() && { return std::exchange(head_, nullptr); }
-  static Block adopt(void* released) { return Block(static_cast<Head*>(released)); }
+  void* release() && { return std::exchange(header_, nullptr); }
+  static Block adopt(void* released) { return Block(static_cast<Header*>(released)); }
 
  private:
   friend class BlockPool;
 
-  // The bytes follow it in the same allocation, or else what keeps them alive does. Copies to
-  // and from the kernel are a fifth slower if they do not start on a multiple of 16.
-  struct alignas(16) Head {
+  // The allocation holds this and then the bytes, or for wrapped bytes their owner. Copies to and
+  // from the kernel are 20% slower if the bytes do not start on a multiple of 16.
+  struct alignas(16) Header {
     BlockPool* pool;
     std::size_t references;
     std::size_t size;
@@ -54,14 +54,14 @@ class Block {
     char* data;
   };
 
-  explicit Block(Head* head) : head_(head) {}
-  char* data() const { return head_->data; }
+  explicit Block(Header* header) : header_(header) {}
+  char* data() const { return header_->data; }
 
-  Head* head_ = nullptr;
+  Header* header_ = nullptr;
 };
 
-// Recycles blocks, so that a steady stream allocates nothing, and counts each once however many
-// share it. It must outlive them.
+// Recycles one thread's blocks, so that a steady stream allocates nothing. It counts each block
+// once however many share it, and must outlive them.
 class BlockPool {
  public:
   BlockPool() = default;
@@ -75,34 +75,34 @@ class BlockPool {
   Block wrap(std::string_view bytes, std::shared_ptr<const void> owner);
 
   std::size_t bytes_in_use() const { return in_use_; }
-  // The same with what their holders and the allocator need to keep track of them.
+  // The same, plus the overhead of each reference and of the allocator.
   std::size_t memory_used() const { return in_use_ + kBytesPerReference * references_; }
   void release_spares();
 
  private:
   friend class Block;
-  struct WrappedHead;
+  struct WrappedHeader;
 
   static constexpr std::size_t kBytesPerReference = 32;
 
-  void give_back(Block::Head* head);
+  void recycle(Block::Header* header);
 
-  std::array<std::vector<Block::Head*>, 20> spares_;  // By log2 of the capacity.
-  std::size_t spare_bytes_ = 0;
+  std::array<std::vector<Block::Header*>, 20> free_lists_;  // By log2 of the capacity.
+  std::size_t free_bytes_ = 0;
   std::size_t in_use_ = 0;
   std::size_t references_ = 0;
 };
 
-inline Block::Block(const Block& other) : head_(other.head_) {
-  if (head_ == nullptr) return;
-  ++head_->references;
-  ++head_->pool->references_;
+inline Block::Block(const Block& other) : header_(other.header_) {
+  if (header_ == nullptr) return;
+  ++header_->references;
+  ++header_->pool->references_;
 }
 
 inline Block::~Block() {
-  if (head_ == nullptr) return;
-  --head_->pool->references_;
-  if (--head_->references == 0) head_->pool->give_back(head_);
+  if (header_ == nullptr) return;
+  --header_->pool->references_;
+  if (--header_->references == 0) header_->pool->recycle(header_);
 }
 
 }  // namespace holler::core

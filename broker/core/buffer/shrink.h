@@ -4,8 +4,8 @@
 
 namespace holler::core {
 
-// Standard containers keep the room of their largest moment. These give it back, at a cost that
-// stays constant per removal.
+// Standard containers keep their peak capacity. These release it, at a constant amortised cost for
+// each removal.
 
 template <class T>
 void shrink_if_sparse(std::vector<T>& items) {

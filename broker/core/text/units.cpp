@@ -6,7 +6,6 @@
 #include <span>
 
 #include "broker/core/text/text.h"
-#include "client/common/size.h"
 
 namespace holler::core {
 namespace {
@@ -64,8 +63,6 @@ std::optional<Duration> parse_duration(std::string_view text) {
 std::string format_duration(Duration duration) {
   return format(static_cast<std::uint64_t>(duration.count()), kTimeUnits);
 }
-
-std::optional<std::size_t> parse_size(std::string_view text) { return usage::parse_size(text); }
 
 std::string format_size(std::size_t bytes) { return format(bytes, kSizeUnits); }
 

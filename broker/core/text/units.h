@@ -21,8 +21,7 @@ std::optional<std::uint64_t> parse_number(std::string_view text);
 std::optional<Duration> parse_duration(std::string_view text);
 std::string format_duration(Duration duration);
 
-// "512", "64KiB", "4 MiB", "1g", "256Mi", "1.5Gi". Every unit is a power of 1,024.
-std::optional<std::size_t> parse_size(std::string_view text);
+// In the largest unit that divides it, such as "64KiB". usage::parse_size reads it back.
 std::string format_size(std::size_t bytes);
 
 }  // namespace holler::core

@@ -7,15 +7,15 @@
 
 namespace holler::core {
 
-// A hash table of items that never move. A lookup reads one or two cache lines of hashes and then
-// only the item that it wants, where std::unordered_set visits strangers: with a million entries,
-// that was most of the cost of routing a message.
+// An open-addressing hash table whose items never move. A lookup reads one or two cache lines of
+// hashes and then only the matching item. std::unordered_set also reads the other nodes of a
+// bucket, which with a million entries was most of the cost of routing a message.
 template <class T>
 class FlatTable {
  public:
   // Null if no item with this hash is `wanted`.
   T* find(std::size_t hash, const auto& wanted) const {
-    for (std::size_t at = home(hash); slots_[at].item; at = after(at)) {
+    for (std::size_t at = wrap(hash); slots_[at].item; at = next(at)) {
       if (slots_[at].hash == hash && wanted(*slots_[at].item)) return slots_[at].item.get();
     }
     return nullptr;
@@ -27,16 +27,16 @@ class FlatTable {
   }
 
   void erase(std::size_t hash, const T& item) {
-    std::size_t hole = home(hash);
-    while (slots_[hole].item.get() != &item) hole = after(hole);
+    std::size_t hole = wrap(hash);
+    while (slots_[hole].item.get() != &item) hole = next(hole);
     slots_[hole].item.reset();
-    // Whatever had to pass the hole moves back, so that a search may stop at the first empty slot.
-    for (std::size_t at = after(hole); slots_[at].item; at = after(at)) {
-      if (home(at - slots_[at].hash) >= home(at - hole)) {
+    // Backward-shift deletion, so that a search may stop at the first empty slot.
+    for (std::size_t at = next(hole); slots_[at].item; at = next(at)) {
+      if (wrap(at - slots_[at].hash) >= wrap(at - hole)) {
         slots_[std::exchange(hole, at)] = std::move(slots_[at]);
       }
     }
-    if (8 * --size_ < slots_.size() && slots_.size() > kSmallest) resize(slots_.size() / 2);
+    if (8 * --size_ < slots_.size() && slots_.size() > kMinSlots) resize(slots_.size() / 2);
   }
 
   void for_each(const auto& visit) const {
@@ -48,19 +48,19 @@ class FlatTable {
   std::size_t size() const { return size_; }
 
  private:
-  static constexpr std::size_t kSmallest = 16;
+  static constexpr std::size_t kMinSlots = 16;
 
   struct Slot {
     std::size_t hash = 0;
     std::unique_ptr<T> item;
   };
 
-  std::size_t home(std::size_t hash) const { return hash & (slots_.size() - 1); }
-  std::size_t after(std::size_t at) const { return home(at + 1); }
+  std::size_t wrap(std::size_t hash) const { return hash & (slots_.size() - 1); }
+  std::size_t next(std::size_t at) const { return wrap(at + 1); }
 
   T& place(Slot slot) {
-    std::size_t at = home(slot.hash);
-    while (slots_[at].item) at = after(at);
+    std::size_t at = wrap(slot.hash);
+    while (slots_[at].item) at = next(at);
     return *(slots_[at] = std::move(slot)).item;
   }
 
@@ -70,7 +70,7 @@ class FlatTable {
     }
   }
 
-  std::vector<Slot> slots_ = std::vector<Slot>(kSmallest);  // A power of two.
+  std::vector<Slot> slots_ = std::vector<Slot>(kMinSlots);  // A power of two.
   std::size_t size_ = 0;
 };
 

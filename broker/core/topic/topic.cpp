@@ -120,7 +120,7 @@ bool matches(std::string_view pattern, std::string_view topic) {
 }
 
 bool words_match(std::string_view pattern, std::string_view topic) {
-  // Only the latest # ever needs to take more words, which keeps this quadratic at worst.
+  // On a mismatch only the last # backtracks, which keeps this quadratic at worst.
   bool seen_hash = false;
   std::string_view pattern_after_hash;
   std::string_view topic_after_hash;
@@ -165,7 +165,7 @@ bool covers(std::string_view wide, std::string_view narrow) {
 bool overlap(std::string_view a, std::string_view b) {
   if (!has_wildcard(a)) return matches(b, a);
   if (!has_wildcard(b)) return matches(a, b);
-  // Each ends in an empty word, which stands for its end.
+  // An empty word is appended to each, as an end marker.
   const auto words_of = [](std::string_view pattern) {
     std::vector<std::string_view> words;
     while (words.empty() || !words.back().empty()) words.push_back(take_until(pattern, '.'));

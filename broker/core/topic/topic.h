@@ -13,7 +13,7 @@ constexpr std::string_view kDeadSuffix = ".dead";  // Of a queue's name.
 Refusal check_topic(std::string_view topic);
 Refusal check_pattern(std::string_view pattern);
 
-// The same, but these allow invisible characters, as version 0.1.0 did in what it stored.
+// The same, but these allow invisible characters, which a store from version 0.1.0 may hold.
 Refusal check_stored_topic(std::string_view topic);
 Refusal check_stored_pattern(std::string_view pattern);
 

@@ -10,7 +10,7 @@ namespace {
 
 // Estimates that include the allocator's overhead and the slack in vectors and tables.
 constexpr std::size_t kRouteBytes = 120;
-// Whoever uses tags keeps an index of them too.
+// A session that uses tags keeps its own index of them, which this includes.
 constexpr std::size_t member_bytes(Tag tag) { return tag == kUntagged ? 40 : 104; }
 
 constexpr std::hash<std::string_view> kHash;

@@ -16,13 +16,13 @@ namespace holler::core {
 class Delivery;
 class Subscriber;
 
-// Tells apart the subscriptions of one subscriber: each tag gets its own copy of a message, while
+// Distinguishes the subscriptions of one subscriber: each tag gets its own copy of a message, while
 // all untagged ones share a single copy.
 using Tag = std::uint32_t;
 constexpr Tag kUntagged = 0;
 
-// A pattern and those who want it. A route and its subscribers hold each other's list positions,
-// so that either side can drop the other in constant time.
+// A pattern and its subscribers. A route and its subscribers hold each other's list positions, so
+// that either side can drop the other in constant time.
 struct Route {
   struct Member {
     Subscriber* subscriber;

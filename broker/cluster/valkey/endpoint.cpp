@@ -1,4 +1,4 @@
-#include "broker/cluster/server.h"
+#include "broker/cluster/valkey/endpoint.h"
 
 #include <algorithm>
 #include <charconv>
@@ -23,13 +23,13 @@ bool unescape(std::string_view text, std::string& bytes) {
 }
 
 // A lone word is a password, as it is to valkey-cli.
-bool read_login(std::string_view login, Server& server) {
+bool read_login(std::string_view login, ValkeyEndpoint& server) {
   const bool has_user = login.find(':') != std::string_view::npos;
   return (!has_user || unescape(core::take_until(login, ':'), server.user)) &&
          unescape(login, server.password);
 }
 
-bool read_address(std::string_view address, Server& server) {
+bool read_address(std::string_view address, ValkeyEndpoint& server) {
   const bool bracketed = address.starts_with('[');
   const std::size_t end = address.find(bracketed ? ']' : ':');
   if (bracketed && end == std::string_view::npos) return false;
@@ -50,10 +50,10 @@ bool read_address(std::string_view address, Server& server) {
 
 }  // namespace
 
-std::optional<Server> Server::parse(std::string_view url) {
+std::optional<ValkeyEndpoint> ValkeyEndpoint::parse(std::string_view url) {
   const std::string_view scheme = core::take_until(url, ':');
   const auto is = [&](std::string_view name) { return core::equal_ignoring_case(scheme, name); };
-  Server server{.secure = is("valkeys") || is("rediss")};
+  ValkeyEndpoint server{.secure = is("valkeys") || is("rediss")};
   if (!(server.secure || is("valkey") || is("redis")) || !url.starts_with("//")) {
     return std::nullopt;
   }
@@ -69,7 +69,7 @@ std::optional<Server> Server::parse(std::string_view url) {
   return server;
 }
 
-std::string Server::address() const {
+std::string ValkeyEndpoint::address() const {
   return (host.find(':') == std::string::npos ? host : "[" + host + "]") + ":" +
          std::to_string(port);
 }

@@ -8,7 +8,7 @@
 namespace holler::cluster {
 
 // Where Valkey is, and how to log in.
-struct Server {
+struct ValkeyEndpoint {
   std::string host;
   std::uint16_t port = 6379;
   bool secure = false;
@@ -17,9 +17,9 @@ struct Server {
   std::uint64_t database = 0;
 
   // valkey://[[user]:password@]host[:port][/database], or with redis, valkeys or rediss.
-  static std::optional<Server> parse(std::string_view url);
+  static std::optional<ValkeyEndpoint> parse(std::string_view url);
   std::string address() const;  // For logs, so without the credentials.
-  bool operator==(const Server&) const = default;
+  bool operator==(const ValkeyEndpoint&) const = default;
 };
 
 }  // namespace holler::cluster

@@ -1,4 +1,4 @@
-#include "broker/cluster/resp.h"
+#include "broker/cluster/valkey/resp.h"
 
 #include <algorithm>
 #include <utility>
@@ -14,13 +14,13 @@ constexpr std::string_view kLineEnd = "\r\n";
 
 }  // namespace
 
-std::optional<Value> RespReader::next(std::string_view& input) {
+std::optional<RespValue> RespReader::next(std::string_view& input) {
   while (!input.empty() && !failed_) {
     if (text_missing_ > 0) {
       const std::string_view part = input.substr(0, text_missing_);
       input.remove_prefix(part.size());
       text_missing_ -= part.size();
-      const bool is_wanted = text_.kind == Value::Kind::kText;
+      const bool is_wanted = text_.kind == RespValue::Kind::kText;
       if (is_wanted) text_.text.append(part);
       if (text_missing_ > 0) break;
       failed_ = is_wanted && !text_.text.ends_with(kLineEnd);
@@ -40,15 +40,15 @@ std::optional<Value> RespReader::next(std::string_view& input) {
   return std::nullopt;
 }
 
-std::optional<Value> RespReader::read_line(std::string_view line) {
-  using enum Value::Kind;
+std::optional<RespValue> RespReader::read_line(std::string_view line) {
+  using enum RespValue::Kind;
   failed_ = line.size() <= kLineEnd.size() || !line.ends_with(kLineEnd);
   if (failed_) return std::nullopt;
   const char type = line.front();
   const std::string_view rest = line.substr(1, line.size() - 1 - kLineEnd.size());
-  if (type == '+') return Value{kText, std::string(rest)};
-  if (type == '-') return Value{kError, std::string(rest)};
-  if (type == ':') return Value{kNumber, std::string(rest)};
+  if (type == '+') return RespValue{kText, std::string(rest)};
+  if (type == '-') return RespValue{kError, std::string(rest)};
+  if (type == ':') return RespValue{kNumber, std::string(rest)};
 
   const bool is_array = type == '*';
   const auto size = core::parse_number(rest);
@@ -56,7 +56,7 @@ std::optional<Value> RespReader::read_line(std::string_view line) {
             (rest != "-1" && size.value_or(UINT64_MAX) > UINT32_MAX) ||
             (is_array && left_.size() == kMaxDepth);
   if (failed_) return std::nullopt;
-  if (!size || (is_array && *size == 0)) return Value{kNothing};
+  if (!size || (is_array && *size == 0)) return RespValue{kNothing};
   if (is_array) {
     left_.push_back(*size);
   } else {
@@ -67,7 +67,7 @@ std::optional<Value> RespReader::read_line(std::string_view line) {
   return std::nullopt;
 }
 
-Value RespReader::finish(Value value) {
+RespValue RespReader::finish(RespValue value) {
   value.depth = left_.size();
   while (!left_.empty() && --left_.back() == 0) left_.pop_back();
   value.still_open = left_.size();
