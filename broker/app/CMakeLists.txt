@@ -4,21 +4,23 @@ find_package(spdlog REQUIRED)
 find_path(HOLLER_TOML_DIR toml++/toml.h REQUIRED)
 
 add_library(holler_app STATIC
-  command_line.cpp config_file.cpp config_keys.cpp exposure.cpp host.cpp log.cpp memory_plan.cpp
-  migrate.cpp options.cpp password_input.cpp reloader.cpp secret_file.cpp setting.cpp)
+  commands/accept_loss.cpp commands/command_line.cpp commands/migrate.cpp
+  commands/password_input.cpp commands/run.cpp commands/serve.cpp
+  settings/config_file.cpp settings/config_keys.cpp settings/exposure.cpp settings/memory_plan.cpp
+  settings/options.cpp settings/table.cpp settings/text_file.cpp
+  host.cpp log.cpp ports.cpp preflight.cpp protocols.cpp reloader.cpp stores.cpp)
 target_link_libraries(holler_app
-  PUBLIC holler_server fmt::fmt
-  PRIVATE holler_postgres holler_usage CLI11::CLI11 spdlog::spdlog)
+  PUBLIC holler_server holler_session fmt::fmt
+  PRIVATE holler_amqp holler_frame holler_http holler_line
+    holler_postgres holler_sqlite holler_usage holler_wire CLI11::CLI11 spdlog::spdlog)
 target_include_directories(holler_app SYSTEM PRIVATE ${HOLLER_TOML_DIR})
 target_compile_definitions(holler_app PUBLIC HOLLER_VERSION="${PROJECT_VERSION}")
 # With NDEBUG, toml++ has the compiler assume what config_file.cpp says is not always true.
 # It also recurses deeper, on the longest key that we allow, than the thread sanitizer can follow.
-set_source_files_properties(config_file.cpp PROPERTIES
+set_source_files_properties(settings/config_file.cpp PROPERTIES
   COMPILE_OPTIONS "-UNDEBUG;-fno-sanitize=thread")
 # CLI11 and toml++ are slow to optimise, and nothing here runs for each message.
 target_compile_options(holler_app PRIVATE -O0)
 
 add_executable(hollerd main.cpp)
-target_link_libraries(hollerd
-  PRIVATE holler_app holler_amqp holler_frame holler_http holler_line holler_postgres holler_sqlite
-    holler_wire)
+target_link_libraries(hollerd PRIVATE holler_app)

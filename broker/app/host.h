@@ -13,11 +13,11 @@ void raise_descriptor_limit();
 // `holler` under the XDG state directory; empty if there is no home.
 std::filesystem::path default_data_directory();
 
-// The fewer of what the affinity mask and the control group's quota allow.
+// The smaller of what the affinity mask and the cgroup's quota allow.
 std::size_t usable_cpus();
 
-// The tightest CPU quota on the process's control group or above it, rounded up. `root` stands
-// for / .
+// The tightest CPU quota on the process's cgroup or its ancestors, rounded up. `root` is "/" except
+// in tests.
 std::optional<std::size_t> cpu_quota(const std::filesystem::path& root);
 
 // The same for memory, in bytes.

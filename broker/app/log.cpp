@@ -14,7 +14,7 @@ namespace holler::app {
 namespace {
 
 // Controls and bytes that are not UTF-8 become \xNN, which leaves JSON two characters to escape.
-std::string fit_for(LogFormat format, std::string_view text) {
+std::string escape_for(LogFormat format, std::string_view text) {
   const std::string_view escape = format == LogFormat::kJson ? "\\" : "";
   std::string line;
   while (!text.empty()) {
@@ -34,38 +34,37 @@ spdlog::level::level_enum threshold(LogLevel level) {
 
 }  // namespace
 
-struct Log::Parts {
-  static constexpr std::size_t kMostWaitingLines = 1024;
+struct Log::Impl {
+  static constexpr std::size_t kMaxQueuedLines = 1024;
 
   std::shared_ptr<spdlog::details::thread_pool> writer =
-      std::make_shared<spdlog::details::thread_pool>(kMostWaitingLines, 1);
+      std::make_shared<spdlog::details::thread_pool>(kMaxQueuedLines, 1);
   std::shared_ptr<spdlog::logger> logger = std::make_shared<spdlog::async_logger>(
       "hollerd", std::make_shared<spdlog::sinks::stderr_sink_mt>(), writer,
       spdlog::async_overflow_policy::overrun_oldest);
 };
 
-Log::Log(LogSettings settings) : format_(settings.format), parts_(std::make_unique<Parts>()) {
-  parts_->logger->set_pattern(
-      format_ == LogFormat::kJson
-          ? R"({"time":"%Y-%m-%dT%H:%M:%S.%eZ","level":"%l","message":"%v"})"
-          : "%Y-%m-%dT%H:%M:%S.%eZ %l %v",
-      spdlog::pattern_time_type::utc);
-  parts_->logger->set_level(threshold(settings.level));
+Log::Log(LogSettings settings) : format_(settings.format), impl_(std::make_unique<Impl>()) {
+  impl_->logger->set_pattern(format_ == LogFormat::kJson
+                                 ? R"({"time":"%Y-%m-%dT%H:%M:%S.%eZ","level":"%l","message":"%v"})"
+                                 : "%Y-%m-%dT%H:%M:%S.%eZ %l %v",
+                             spdlog::pattern_time_type::utc);
+  impl_->logger->set_level(threshold(settings.level));
 }
 
 // Joins the writer before the logger that it uses is freed.
-Log::~Log() { parts_->writer.reset(); }
+Log::~Log() { impl_->writer.reset(); }
 
 void Log::info(std::string_view text) {
-  parts_->logger->log(spdlog::level::info, fit_for(format_, text));
+  impl_->logger->log(spdlog::level::info, escape_for(format_, text));
 }
 
 void Log::warn(std::string_view text) {
-  parts_->logger->log(spdlog::level::warn, fit_for(format_, text));
+  impl_->logger->log(spdlog::level::warn, escape_for(format_, text));
 }
 
 void Log::error(std::string_view text) {
-  parts_->logger->log(spdlog::level::err, fit_for(format_, text));
+  impl_->logger->log(spdlog::level::err, escape_for(format_, text));
 }
 
 }  // namespace holler::app

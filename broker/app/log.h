@@ -25,9 +25,9 @@ class Log {
   void error(std::string_view text);
 
  private:
-  struct Parts;
+  struct Impl;
   LogFormat format_;
-  std::unique_ptr<Parts> parts_;
+  std::unique_ptr<Impl> impl_;
 };
 
 }  // namespace holler::app

@@ -7,7 +7,7 @@
 #include <stdexcept>
 #include <utility>
 
-#include "broker/app/exposure.h"
+#include "broker/app/settings/exposure.h"
 
 namespace holler::app {
 namespace {
@@ -22,7 +22,7 @@ void mask_hangup(int how) {
 }
 
 // An editor may have emptied the file, or written only a part of it so far.
-void refuse_to_open_up(const core::Access& in_force, const core::Access& wanted) {
+void refuse_to_drop_access_control(const core::Access& in_force, const core::Access& wanted) {
   if (!wanted.users.empty()) return;
   const bool loses_users = !in_force.users.empty();
   if (!loses_users && (wanted.anonymous || !in_force.anonymous)) return;
@@ -34,7 +34,7 @@ void refuse_to_open_up(const core::Access& in_force, const core::Access& wanted)
 }  // namespace
 
 void Reloader::defer_signal() {
-  std::signal(SIGHUP, SIG_IGN);  // What libevent puts back while the broker stops.
+  std::signal(SIGHUP, SIG_IGN);  // libevent restores this while the broker stops.
   mask_hangup(SIG_BLOCK);
 }
 
@@ -50,17 +50,17 @@ Reloader::Reloader(Setup setup, server::Broker& broker, Log& log)
 
 void Reloader::start() {
   // The reading that is under way may have missed the latest edit.
-  asked_again_ = loading_.valid();
-  if (asked_again_) return;
-  // Deferred to the loop only if no thread can be had.
+  requested_again_ = loading_.valid();
+  if (requested_again_) return;
+  // std::async defers this to the loop only if it cannot start a thread.
   loading_ = std::async([this] { return load(); });
   poll_.start(kLoadPollInterval);
 }
 
 Options Reloader::load() const {
   Options wanted = load_options(setup_.sources);
-  refuse_to_open_up(in_force_, wanted.settings.access);
-  // The new users are judged on the addresses and ports in use, not on those in the file.
+  refuse_to_drop_access_control(in_force_, wanted.settings.access);
+  // Check the new users against the addresses and ports in use, not those in the file.
   Options in_force = setup_.running;
   in_force.settings.access = wanted.settings.access;
   in_force.allow_anonymous = wanted.allow_anonymous;
@@ -95,7 +95,7 @@ void Reloader::finish_if_loaded() {
   } catch (const std::exception& error) {
     log_.error(fmt::format("reload failed, and the old settings stay in force: {}", error.what()));
   }
-  if (asked_again_) start();
+  if (requested_again_) start();
 }
 
 std::string describe(const core::Access& access) {

@@ -4,14 +4,15 @@
 #include <vector>
 
 #include "broker/app/log.h"
-#include "broker/app/options.h"
+#include "broker/app/settings/options.h"
 #include "broker/net/events.h"
 #include "broker/net/socket.h"
 #include "broker/server/broker.h"
 
 namespace holler::app {
 
-// Gives a running broker new users and certificates on SIGHUP: both, or neither.
+// On SIGHUP, reads the settings again on another thread, and gives the running broker the new users
+// and certificates: both, or neither. It lives on the first shard's thread.
 class Reloader {
  public:
   struct Setup {
@@ -37,7 +38,7 @@ class Reloader {
   net::Timer poll_;
   net::SignalWatch on_hangup_;
   core::Access in_force_;  // Changes only while nothing is loading.
-  bool asked_again_ = false;
+  bool requested_again_ = false;
   std::future<Options> loading_;  // Last, so that its thread ends before what it reads.
 };
 

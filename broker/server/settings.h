@@ -18,21 +18,13 @@ namespace holler::server {
 
 constexpr std::size_t kMostShards = 256;
 
-// Where each protocol listens, for telling a client that came to the wrong port.
-struct Ports {
-  std::optional<std::uint16_t> lines;
-  std::optional<std::uint16_t> frames;
-  std::optional<std::uint16_t> http;
-  std::optional<std::uint16_t> amqp;
-};
-
 // Fixed before the first shard starts.
 struct Settings {
   core::Limits limits;
   engine::Caps queue_caps;
   SlowWatch::Patience patience;
   core::Access access;  // As of the start; Broker::set_access replaces it.
-  Ports ports;
+
   std::vector<net::Network> trusted_proxies;
   cluster::Settings cluster;
   std::size_t threads = 1;

@@ -1,16 +1,18 @@
-// The file, and how flags and variables lie over it.
+// The file, and how flags and variables override it.
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <fstream>
 #include <random>
 #include <string>
 #include <vector>
 
-#include "broker/app/config_file.h"
-#include "broker/app/exposure.h"
-#include "broker/app/options.h"
+#include "broker/app/settings/config_file.h"
+#include "broker/app/settings/exposure.h"
+#include "broker/app/settings/options.h"
+#include "broker/app/settings/table.h"
 #include "broker/core/text/text.h"
 #include "tests/support/scratch_directory.h"
 
@@ -29,6 +31,12 @@ const std::string kSampleHash =
     "aGFzaGhhc2hoYXNoaGFzaGhhc2hoYXNoaGFzaGhhc2g";
 const std::string kUserAnn = "[[users]]\nname = 'ann'\npassword_hash = '" + kSampleHash + "'\n";
 const std::string kTlsTable = "[tls]\ncertificate = 'c.pem'\nkey = 'k.pem'\n";
+
+// The value of a setting, as its flag would take it.
+std::string value_of(Options options, std::string_view key) {
+  const std::vector<core::Setting> table = settings_of(options);
+  return std::ranges::find(table, key, &core::Setting::key)->show();
+}
 
 class ConfigTest : public testing::Test {
  protected:
@@ -97,9 +105,9 @@ TEST_F(ConfigTest, EveryKeyReachesItsSetting) {
     timeout = "1m")");
   const core::Limits& limits = options.settings.limits;
   EXPECT_EQ(options.host, "::1");
-  EXPECT_EQ(options.settings.ports.lines, 5000);
-  EXPECT_EQ(options.settings.ports.frames, std::nullopt);
-  EXPECT_EQ(options.settings.ports.http, 5002);
+  EXPECT_EQ(value_of(options, "port"), "5000");
+  EXPECT_EQ(value_of(options, "frame_port"), "off");
+  EXPECT_EQ(value_of(options, "http_port"), "5002");
   EXPECT_TRUE(options.allow_anonymous);
   EXPECT_TRUE(options.allow_plaintext_logins);
   EXPECT_EQ(options.settings.threads, 3);
@@ -119,10 +127,9 @@ TEST_F(ConfigTest, EveryKeyReachesItsSetting) {
   EXPECT_EQ(options.tls.client_ca, directory.path() / "ca.pem");
   EXPECT_TRUE(options.tls.require_client_certificate);
   EXPECT_THAT(options.tls.ports, ElementsAre("http", "lines"));
-  EXPECT_THAT(options.http.origins,
-              ElementsAre("https://app.example.com", "http://localhost:3000"));
-  EXPECT_THAT(options.http.hosts, ElementsAre("broker.example.com"));
-  EXPECT_EQ(options.http.timeout.count(), 60'000);
+  EXPECT_EQ(value_of(options, "http.origins"), "https://app.example.com,http://localhost:3000");
+  EXPECT_EQ(value_of(options, "http.hosts"), "broker.example.com");
+  EXPECT_EQ(value_of(options, "http.timeout"), "1m");
 }
 
 TEST_F(ConfigTest, ReadsUsersAndAnonymousRights) {
@@ -173,8 +180,8 @@ TEST_F(ConfigTest, AnOverrideWinsAndIsPointedOut) {
   const Options options = load(
       "threads = 2\nport = 80\ndata = 'here'\nmax_payload = 9",
       {{"port", "90", "HOLLER_PORT"}, {"threads", "2", "--threads"}, {"data", "there", "--data"}});
-  EXPECT_EQ(options.settings.ports.lines, 90);
-  EXPECT_EQ(options.settings.ports.frames, 91);
+  EXPECT_EQ(value_of(options, "port"), "90");
+  EXPECT_EQ(value_of(options, "frame_port"), "91");
   EXPECT_EQ(options.settings.limits.max_payload, 9);
   EXPECT_EQ(options.data, "there");
   EXPECT_THAT(options.warnings,
@@ -295,6 +302,8 @@ TEST(ConfigDamage, GivesOnePrintableLineWithoutTheHash) {
   const std::string whole = "port = 1\n" + kTlsTable + kUserAnn + "publish = ['a.#', \"b\"]\n";
   const std::string bytes = "\n\r\"'[]{}=.,#\\ \x1b\xff";
   std::mt19937 random(1);
+  Options defaults(built_in_protocols);
+  const std::vector<core::Setting> settings = settings_of(defaults);
   int refused = 0;
   for (int round = 0; round < 500; ++round) {
     std::string text = whole;
@@ -302,7 +311,7 @@ TEST(ConfigDamage, GivesOnePrintableLineWithoutTheHash) {
     const std::size_t size = random() % 3;
     text.replace(at, size, 1, bytes[random() % bytes.size()]);
     try {
-      parse_config(text, "f");
+      parse_config(text, "f", settings);
     } catch (const std::runtime_error& error) {
       ++refused;
       EXPECT_TRUE(core::is_printable(error.what())) << text;
@@ -321,6 +330,8 @@ TEST_F(ConfigTest, TellsWhichChangesNeedARestart) {
   EXPECT_THAT(
       changes("max_backlog = '1024k'\n[tls]\ncertificate = 'new'\nkey = 'new'\n" + kUserAnn),
       IsEmpty());
+  EXPECT_THAT(changes("max_backlog = '1MiB'\n" + kTlsTable + "[http]\ntimeout = '1s'"),
+              ElementsAre("http.timeout"));
   EXPECT_THAT(changes("threads = 2\n" + kTlsTable), ElementsAre("threads", "max_backlog"));
   EXPECT_THAT(changes("max_backlog = '1MiB'"),
               ElementsAre("tls.certificate", "tls.key", "tls.ports"));

@@ -44,7 +44,7 @@ class TlsContext {
 
   // These two throw an error message for the user, and then change nothing.
   explicit TlsContext(const TlsConfig& config) { reload(config); }
-  explicit TlsContext(const TlsSettings& settings) : TlsContext(server_tls_config(settings)) {}
+
   Identity reload(const TlsConfig& config);
   // Loads the files again if they have changed. It retries after a failure, since a certificate
   // may not be valid yet.

@@ -1,4 +1,4 @@
-#include "broker/app/exposure.h"
+#include "broker/app/settings/exposure.h"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -20,10 +20,8 @@ std::vector<std::string> check_exposure(const Options& options,
   }
 
   std::vector<std::string_view> plain;
-  for (const Service& service : kServices) {
-    if (options.settings.ports.*service.port && !options.tls.covers(service)) {
-      plain.push_back(service.name);
-    }
+  for (const Service& service : options.services) {
+    if (service.port && !options.tls.covers(service)) plain.push_back(service.protocol.name);
   }
   const auto has_password = [](const core::User& user) { return !user.password_hash.empty(); };
   if (plain.empty() || std::ranges::none_of(access.users, has_password)) return {};

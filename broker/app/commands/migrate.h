@@ -1,6 +1,6 @@
 #pragma once
 
-#include "broker/app/options.h"
+#include "broker/app/settings/options.h"
 
 namespace holler::app {
 

@@ -1,6 +1,6 @@
-#include "broker/app/config_file.h"
+#include "broker/app/settings/config_file.h"
 
-// Some malformed files break what toml++ asserts, and it then refuses them as it should.
+// Some malformed files trip toml++'s assertions. Without them, it rejects those files correctly.
 #define TOML_ASSERT(condition) static_assert(true)
 
 #include <fmt/format.h>
@@ -8,14 +8,12 @@
 
 #include <algorithm>
 #include <array>
-#include <cerrno>
-#include <fstream>
 #include <map>
 #include <stdexcept>
-#include <system_error>
 
-#include "broker/app/config_keys.h"
-#include "broker/app/setting.h"
+#include "broker/app/settings/config_keys.h"
+#include "broker/app/settings/text_file.h"
+#include "broker/core/config/value_types.h"
 #include "broker/core/text/text.h"
 #include "broker/core/topic/topic.h"
 #include "broker/server/password.h"
@@ -33,7 +31,7 @@ std::string_view line_of(std::string_view text, std::size_t number) {
   return core::take_until(text, '\n');
 }
 
-// toml++ quotes what it saw, which may be part of a secret. So its words only choose among ours.
+// toml++'s errors quote the input, which may be a secret. So its text only selects one of ours.
 std::string_view advice_on_syntax(std::string_view description, std::string_view line) {
   if (line.substr(0, line.size() - 1).find('\r') != std::string_view::npos) {
     return "a line ends in CR alone; save the file with LF or CRLF line ends";
@@ -70,7 +68,8 @@ std::optional<std::string> scalar_text(const toml::node& node) {
 
 class ConfigReader {
  public:
-  explicit ConfigReader(std::string name) : name_(std::move(name)) {}
+  ConfigReader(std::string name, const std::vector<core::Setting>& table)
+      : name_(std::move(name)), table_(table), keys_(table) {}
 
   ConfigFile read(std::string_view text) {
     std::string_view rest = text;
@@ -93,7 +92,7 @@ class ConfigReader {
       } else if (entry.name == "anonymous") {
         core::Rights& rights = file_.access.anonymous.emplace();
         for (const Entry& right : entries_under(entry)) read_right(right, rights);
-      } else if (is_table_name(entry.name)) {
+      } else if (keys_.is_table(entry.name)) {
         for (const Entry& inner : entries_under(entry)) read_setting(inner);
       } else {
         read_setting(entry);
@@ -132,9 +131,9 @@ class ConfigReader {
       const auto& [written, value] = pair;
       const std::string name = normal_key(written->str());
       const std::string key = table_name.empty() ? name : fmt::format("{}.{}", table_name, name);
-      if (name.find('.') != std::string::npos || !is_known_key(key)) {
+      if (name.find('.') != std::string::npos || !keys_.is_known(key)) {
         refuse(written->source(), fmt::format("unknown key {}; {}", core::quote(written->str()),
-                                              advice_on_key(table_name, name)));
+                                              keys_.advice(table_name, name)));
       }
       if (std::ranges::count(entries, name, &Entry::name) > 0) {
         refuse(written->source(), name + " is already set above; keep one");
@@ -154,16 +153,16 @@ class ConfigReader {
   }
 
   void read_setting(const Entry& entry) {
-    const Setting& setting = *std::ranges::find(table_, entry.key, &Setting::key);
+    const core::Setting& setting = *std::ranges::find(table_, entry.key, &core::Setting::key);
     std::optional<std::string> text = scalar_text(*entry.value);
-    if (setting.kind == kListKind && entry.value->is_array()) {
+    if (setting.placeholder == core::kListPlaceholder && entry.value->is_array()) {
       text.emplace();
       for (const toml::node& item : *entry.value->as_array()) {
         if (!item.is_string()) refuse_value(entry, setting.expected);
         text->append(text->empty() ? "" : ",").append(*scalar_text(item));
       }
     }
-    if (!text || (entry.value->is_boolean() && setting.kind != kSwitchKind)) {
+    if (!text || (entry.value->is_boolean() && setting.placeholder != core::kSwitchPlaceholder)) {
       refuse_value(entry, setting.expected);
     }
     file_.settings.push_back({entry.key, *text, place(entry.value->source())});
@@ -225,7 +224,7 @@ class ConfigReader {
     if (entry.name == "max_connections") rights.max_connections = read_cap(entry);
     if (entry.name == "max_subscriptions") rights.max_subscriptions = read_cap(entry);
     if (entry.name == "admin") {
-      const auto admin = parse_switch(scalar_text(*entry.value).value_or(""));
+      const auto admin = core::parse_switch(scalar_text(*entry.value).value_or(""));
       if (!admin) refuse_value(entry, "true or false");
       rights.admin = *admin;
     }
@@ -254,37 +253,28 @@ class ConfigReader {
   }
 
   const std::string name_;
-  Options defaults_;
-  const std::vector<Setting> table_ = settings_of(defaults_);
+  const std::vector<core::Setting>& table_;
+  const ConfigKeys keys_;
   std::map<std::string, toml::source_index> lines_of_users_;
   ConfigFile file_;
 };
 
 }  // namespace
 
-ConfigFile parse_config(std::string_view text, const std::string& name) {
-  return ConfigReader(name).read(text);
+ConfigFile parse_config(std::string_view text, const std::string& name,
+                        const std::vector<core::Setting>& settings) {
+  return ConfigReader(name, settings).read(text);
 }
 
-ConfigFile read_config_file(const std::filesystem::path& path) {
-  const auto unreadable = [&](std::string_view why) {
-    return std::runtime_error(fmt::format("cannot read {}: {}", core::quote(path.string()), why));
-  };
-  // This fails for a pipe, which would be empty at a reload and so have no users.
-  std::error_code error;
-  const std::size_t size = std::filesystem::file_size(path, error);
-  if (error == std::errc::not_supported) throw unreadable("it is not a regular file");
-  if (error) throw unreadable(error.message());
-  if (size > kLargestConfig) throw unreadable("it is over " + core::format_size(kLargestConfig));
-
-  std::ifstream stream(path, std::ios::binary);
-  if (!stream) throw unreadable(std::generic_category().message(errno));
-  std::string text(size, '\0');
-  if (!stream.read(text.data(), static_cast<std::streamsize>(size))) {
-    throw unreadable("it changed while it was read");
-  }
-  return parse_config(
-      text, core::is_printable(path.string()) ? path.string() : core::quote(path.string()));
+ConfigFile read_config_file(const std::filesystem::path& path,
+                            const std::vector<core::Setting>& settings) {
+  const std::string quoted = core::quote(path.string());
+  const std::string prefix = "cannot read " + quoted + ": ";
+  const std::string text = read_text_file(path, kLargestConfig,
+                                          {.not_regular = prefix + "it is not a regular file",
+                                           .too_large = prefix + "it is over ",
+                                           .unreadable = prefix});
+  return parse_config(text, core::is_printable(path.string()) ? path.string() : quoted, settings);
 }
 
 }  // namespace holler::app

@@ -1,4 +1,4 @@
-#include "broker/app/options.h"
+#include "broker/app/settings/options.h"
 
 #include <fmt/format.h>
 
@@ -6,11 +6,11 @@
 #include <map>
 #include <stdexcept>
 
-#include "broker/app/config_file.h"
 #include "broker/app/host.h"
-#include "broker/app/memory_plan.h"
-#include "broker/app/secret_file.h"
-#include "broker/app/setting.h"
+#include "broker/app/settings/config_file.h"
+#include "broker/app/settings/memory_plan.h"
+#include "broker/app/settings/table.h"
+#include "broker/app/settings/text_file.h"
 #include "broker/core/text/text.h"
 
 namespace holler::app {
@@ -19,26 +19,28 @@ namespace {
 // With the shutdown's 5 seconds, it stays within the 10 that Docker allows a stop.
 constexpr core::Duration kDrainTimeBehindProxies = std::chrono::seconds(4);
 
-// Lays one source over another, and remembers where each value came from.
+// Applies the sources in order of precedence, and remembers where each value came from, for errors.
 class Loader {
  public:
+  explicit Loader(MakeProtocols make_protocols) : options_(make_protocols) {}
+
   Options load(const Sources& sources) {
     options_.data = default_data_directory();
     options_.warnings = sources.warnings;
     options_.notes = sources.notes;
-    ConfigFile file = sources.file.empty() ? ConfigFile() : read_config_file(sources.file);
+    ConfigFile file = sources.file.empty() ? ConfigFile() : read_config_file(sources.file, table_);
     options_.settings.access = std::move(file.access);
-    for (const Given& given : file.settings) take_from_file(given, sources.file.parent_path());
-    for (const Given& given : sources.overrides) take_override(given);
-    take_secret("store", options_.store_file);
-    take_secret("cluster", options_.cluster_file);
+    for (const Given& given : file.settings) apply_from_file(given, sources.file.parent_path());
+    for (const Given& given : sources.overrides) apply_override(given);
+    apply_secret_file("store", options_.store_file);
+    apply_secret_file("cluster", options_.cluster_file);
 
-    settle_ports();
-    settle_tls();
-    settle_proxies();
-    settle_cluster();
-    settle_memory(sources.cgroup_memory);
-    settle_payload();
+    resolve_ports();
+    resolve_tls();
+    resolve_drain_time();
+    resolve_cluster();
+    resolve_memory(sources.cgroup_memory);
+    resolve_payload();
     if (!file.user_without_password.empty() && options_.tls.client_ca.empty()) {
       throw std::runtime_error(file.user_without_password +
                                ": this user cannot log in; add a password_hash, from `hollerd "
@@ -48,13 +50,13 @@ class Loader {
   }
 
  private:
-  const Setting& setting(std::string_view key) const {
-    return *std::ranges::find(table_, key, &Setting::key);
+  const core::Setting& setting(std::string_view key) const {
+    return *std::ranges::find(table_, key, &core::Setting::key);
   }
 
   // The value is not repeated, because a secret may have been pasted in the wrong place.
-  void take_from_file(const Given& given, const std::filesystem::path& directory) {
-    const Setting& target = setting(given.key);
+  void apply_from_file(const Given& given, const std::filesystem::path& directory) {
+    const core::Setting& target = setting(given.key);
     if (!target.store(given.text, directory)) {
       throw std::runtime_error(
           fmt::format("{}: {} takes {}", given.place, given.key, target.expected));
@@ -62,23 +64,26 @@ class Loader {
     places_in_file_[given.key] = given.place;
   }
 
-  void take_override(const Given& given) {
-    const Setting& target = setting(given.key);
+  void apply_override(const Given& given) {
+    const core::Setting& target = setting(given.key);
     const std::string before = target.show();
     if (!target.store(given.text, {})) {
       throw std::runtime_error(fmt::format(
           "{} (or {}) takes {}{}", flag_for(given.key), variable_for(given.key), target.expected,
-          target.kind == kFileKind || target.secret ? "" : ", not " + core::quote(given.text)));
+          target.placeholder == core::kFilePlaceholder || target.secret
+              ? ""
+              : ", not " + core::quote(given.text)));
     }
-    if (auto beaten = places_in_file_.extract(given.key); beaten && before != target.show()) {
+    if (auto overridden = places_in_file_.extract(given.key);
+        overridden && before != target.show()) {
       options_.warnings.push_back(fmt::format("{}: {} has no effect, because {} overrides it",
-                                              beaten.mapped(), given.key, given.place));
+                                              overridden.mapped(), given.key, given.place));
     }
     overridden_.push_back(given.key);
   }
 
   // For a setting whose value may also be in a file, which KEY_file names.
-  void take_secret(const std::string& key, const std::filesystem::path& file) {
+  void apply_secret_file(const std::string& key, const std::filesystem::path& file) {
     if (file.empty()) return;
     const std::string file_key = key + "_file";
     if (is_given(key)) refuse(key, file_key, "{0} and {1} are both set; keep one");
@@ -87,7 +92,7 @@ class Loader {
         place != places_in_file_.end()
             ? fmt::format("{}: {}", place->second, file_key)
             : fmt::format("{} (or {})", flag_for(file_key), variable_for(file_key));
-    const Setting& target = setting(key);
+    const core::Setting& target = setting(key);
     if (!target.store(read_secret_file(file, name), {})) {
       throw std::runtime_error(
           fmt::format("{} names a file that must hold {}", name, target.expected));
@@ -98,12 +103,12 @@ class Loader {
     return places_in_file_.contains(key) || std::ranges::count(overridden_, key) > 0;
   }
 
-  // Refuses a pair of values. The text names them as {0} and {1}, in the words of the file if
-  // either came from there.
+  // Rejects two settings that conflict. The text names them as {0} and {1}: by key if either came
+  // from the file, and otherwise by flag.
   [[noreturn]] void refuse(std::string_view key, std::string_view other,
                            const std::string& text) const {
-    for (const std::string_view culprit : {key, other}) {
-      if (const auto found = places_in_file_.find(culprit); found != places_in_file_.end()) {
+    for (const std::string_view given : {key, other}) {
+      if (const auto found = places_in_file_.find(given); found != places_in_file_.end()) {
         throw std::runtime_error(found->second + ": " +
                                  fmt::format(fmt::runtime(text), key, other));
       }
@@ -115,26 +120,29 @@ class Loader {
     if (is_given(key) && !is_given(other)) refuse(key, other, "{0} needs {1} too");
   }
 
-  void settle_ports() {
-    server::Ports& ports = options_.settings.ports;
+  void resolve_ports() {
+    const Service& lines = options_.services.front();
+    const std::string_view base_key = lines.protocol.port_key;
     std::map<std::uint16_t, std::string_view> taken;
-    for (const Service& service : kServices) {
-      std::optional<std::uint16_t>& port = ports.*service.port;
-      if (!is_given(service.key) && service.after_lines) {
-        const int lines = ports.lines.value_or(kDefaultPort);
-        const int number = lines == 0 ? 0 : lines + *service.after_lines;
-        if (number > UINT16_MAX) refuse("port", service.key, "no port follows 65535; give {1}");
+    for (auto& [protocol, port] : options_.services) {
+      const std::string_view key = protocol.port_key;
+      if (!is_given(key) && protocol.default_port_offset) {
+        const int base = lines.port.value_or(kDefaultPort);
+        const int number = base == 0 ? 0 : base + *protocol.default_port_offset;
+        if (number > UINT16_MAX) refuse(base_key, key, "no port follows 65535; give {1}");
         port = static_cast<std::uint16_t>(number);
       }
-      if (port && !taken.emplace(*port, service.key).second && port != 0) {
-        refuse(service.key, taken[*port],
+      if (port && !taken.emplace(*port, key).second && port != 0) {
+        refuse(key, taken[*port],
                "{0} and {1} are both " + std::to_string(*port) + "; give each its own number");
       }
     }
-    if (taken.empty()) refuse("port", "frame_port", "every port is off; give {0} a number");
+    if (taken.empty())
+      refuse(base_key, options_.services.at(1).protocol.port_key,
+             "every port is off; give {0} a number");
   }
 
-  void settle_tls() {
+  void resolve_tls() {
     TlsOptions& tls = options_.tls;
     for (const auto* key : {"tls.key", "tls.client_ca", "tls.ports"}) {
       require_both(key, "tls.certificate");
@@ -143,24 +151,19 @@ class Loader {
     if (tls.certificate.empty()) return;
     require_both("tls.certificate", "tls.key");
     if (!is_given("tls.ports")) {
-      for (const Service& service : kServices) tls.ports.emplace_back(service.name);
+      for (const Service& service : options_.services)
+        tls.ports.emplace_back(service.protocol.name);
     }
     std::ranges::sort(tls.ports);
   }
 
-  void settle_proxies() {
-    for (const std::string& text : options_.trusted_proxies) {
-      options_.settings.trusted_proxies.push_back(net::Network::parse(text).value());
-    }
-    for (const std::string& text : options_.http_proxies) {
-      options_.http.proxies.push_back(net::Network::parse(text).value());
-    }
-    if (!options_.trusted_proxies.empty() && !is_given("drain_time")) {
+  void resolve_drain_time() {
+    if (!options_.settings.trusted_proxies.empty() && !is_given("drain_time")) {
       options_.drain_time = kDrainTimeBehindProxies;
     }
   }
 
-  void settle_cluster() {
+  void resolve_cluster() {
     const cluster::Settings& cluster = options_.settings.cluster;
     options_.settings.limits.clustered = cluster.server.has_value();
     require_both("cluster_certificate", "cluster_key");
@@ -172,17 +175,17 @@ class Loader {
     }
   }
 
-  void settle_memory(std::optional<std::size_t> cgroup_memory) {
+  void resolve_memory(std::optional<std::size_t> cgroup_memory) {
     const std::size_t limit = options_.memory_limit.value_or(cgroup_memory.value_or(0));
     if (limit == 0) return;
     fit_to_memory_limit(limit, [this](std::string_view key) { return is_given(key); }, options_);
   }
 
-  void settle_payload() {
+  void resolve_payload() {
     core::Limits& limits = options_.settings.limits;
-    const std::size_t most = limits.max_memory / kMemoryPerPayload;
-    if (!is_given("max_payload")) limits.max_payload = std::min(limits.max_payload, most);
-    if (limits.max_payload <= most) return;
+    const std::size_t max_payload = limits.max_memory / kMemoryPerPayload;
+    if (!is_given("max_payload")) limits.max_payload = std::min(limits.max_payload, max_payload);
+    if (limits.max_payload <= max_payload) return;
     refuse("max_memory", "max_payload",
            fmt::format("{{0}} must be at least {} times {{1}} ({}); raise the one or lower the "
                        "other",
@@ -190,34 +193,42 @@ class Loader {
   }
 
   Options options_;
-  const std::vector<Setting> table_ = settings_of(options_);
+  const std::vector<core::Setting> table_ = settings_of(options_);
   std::map<std::string, std::string, std::less<>> places_in_file_;
   std::vector<std::string> overridden_;
 };
 
 }  // namespace
 
-bool TlsOptions::covers(const Service& service) const {
-  return std::ranges::count(ports, service.name) > 0;
+Options::Options(MakeProtocols make_protocols) {
+  for (session::Protocol& protocol : make_protocols()) services.push_back({std::move(protocol)});
+  services.front().port = kDefaultPort;
 }
 
-Options load_options(const Sources& sources) { return Loader().load(sources); }
+bool TlsOptions::covers(const Service& service) const {
+  return std::ranges::count(ports, service.protocol.name) > 0;
+}
+
+Options load_options(const Sources& sources) {
+  return Loader(sources.make_protocols).load(sources);
+}
 
 std::vector<std::string> changes_that_need_restart(Options running, Options wanted) {
   // New files can replace those in use, but TLS cannot be turned on or off.
   const bool tls_switched = running.tls.certificate.empty() != wanted.tls.certificate.empty();
-  const std::vector<Setting> before = settings_of(running);
-  const std::vector<Setting> after = settings_of(wanted);
+  const std::vector<core::Setting> before = settings_of(running);
+  const std::vector<core::Setting> after = settings_of(wanted);
   std::vector<std::string> keys;
   for (std::size_t i = 0; i < before.size(); ++i) {
     const std::string& key = before[i].key;
     const bool reloads = before[i].reloads && !(tls_switched && key.starts_with("tls."));
-    // Nobody has edited a default that follows from the memory limit.
+    // A default that was fitted to the memory limit is not an edit.
     const bool is_fitted =
         std::ranges::count(running.fitted, key) > 0 && std::ranges::count(wanted.fitted, key) > 0;
     if (!reloads && !is_fitted && before[i].show() != after[i].show()) keys.push_back(key);
   }
-  // With no edit to explain it, the cause is a first password, which does apply at once.
+  // If no edit explains a lower budget, the file has gained its first password. Checking passwords
+  // needs memory, and the users reload while the budget does not.
   const bool is_explained = std::ranges::any_of(keys, [](const std::string& key) {
     return key == "max_memory" || key == "max_payload" || key == "memory_limit";
   });

@@ -1,4 +1,4 @@
-#include "broker/app/password_input.h"
+#include "broker/app/commands/password_input.h"
 
 #include <fmt/format.h>
 #include <unistd.h>
@@ -13,7 +13,7 @@
 namespace holler::app {
 namespace {
 
-std::string ask_unseen(const char* prompt) {
+std::string ask_without_echo(const char* prompt) {
   const char* answer = ::getpass(prompt);
   return answer == nullptr ? "" : answer;
 }
@@ -46,9 +46,9 @@ void check_new_password(std::string_view password) {
 
 std::string read_new_password() {
   const bool typed = ::isatty(STDIN_FILENO) == 1;
-  std::string password = typed ? ask_unseen("Password: ") : read_piped_password();
+  std::string password = typed ? ask_without_echo("Password: ") : read_piped_password();
   check_new_password(password);
-  if (typed && ask_unseen("Again: ") != password)
+  if (typed && ask_without_echo("Again: ") != password)
     throw std::runtime_error("the two passwords differ");
   return password;
 }

@@ -1,4 +1,4 @@
-#include "broker/app/command_line.h"
+#include "broker/app/commands/command_line.h"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -7,7 +7,7 @@
 #include <stdexcept>
 
 #include "broker/app/host.h"
-#include "broker/app/setting.h"
+#include "broker/app/settings/table.h"
 #include "broker/core/text/text.h"
 #include "client/common/help_flags.h"
 #include "client/common/variables.h"
@@ -15,26 +15,28 @@
 namespace holler::app {
 namespace {
 
-void add_flag_for(CLI::App& app, const Setting& setting) {
+void add_flag_for(CLI::App& app, const core::Setting& setting) {
   const std::string flag = flag_for(setting.key);
-  if (setting.kind == kSwitchKind) {
+  if (setting.placeholder == core::kSwitchPlaceholder) {
     app.add_flag(flag)->description(setting.help);
     return;
   }
   app.add_option(flag)
       ->description(setting.help)
-      ->option_text(std::string(setting.kind))
-      ->default_str(setting.initial)
+      ->option_text(std::string(setting.placeholder))
+      ->default_str(setting.default_text)
       ->take_all();
 }
 
-// The last flag counts, but those of a list add up. An empty variable is one that is not set.
-std::optional<Given> flag_or_variable(const CLI::App& app, const Setting& setting,
+// The last of a repeated flag wins, except that lists are joined. An empty variable counts as
+// unset.
+std::optional<Given> flag_or_variable(const CLI::App& app, const core::Setting& setting,
                                       std::vector<std::string>& notes) {
   const std::string flag = flag_for(setting.key);
   if (const auto& texts = app.get_option(flag)->results(); !texts.empty()) {
     std::string text = texts.back();
-    if (setting.kind == kListKind) text = fmt::format("{}", fmt::join(texts, ","));
+    if (setting.placeholder == core::kListPlaceholder)
+      text = fmt::format("{}", fmt::join(texts, ","));
     if (setting.secret) text = usage::without_padding(texts.back());
     return Given{setting.key, text, flag};
   }
@@ -46,10 +48,10 @@ std::optional<Given> flag_or_variable(const CLI::App& app, const Setting& settin
   return std::nullopt;
 }
 
-// Their values may be secrets.
-std::vector<std::string> warnings_on_variables(const std::vector<Setting>& table) {
+// Names only, since their values may be secrets.
+std::vector<std::string> warnings_on_variables(const std::vector<core::Setting>& table) {
   std::vector<std::string> known{variable_for("config")};
-  for (const Setting& setting : table) known.push_back(variable_for(setting.key));
+  for (const core::Setting& setting : table) known.push_back(variable_for(setting.key));
   std::vector<std::string> warnings;
   for (const std::string& name : usage::unknown_variables(known)) {
     const auto meant = usage::nearest_variable(name, known);
@@ -71,13 +73,13 @@ std::vector<std::string> warnings_on_variables(const std::vector<Setting>& table
 
 }  // namespace
 
-CommandLine read_command_line(int argc, char** argv) {
+CommandLine read_command_line(int argc, char** argv, MakeProtocols make_protocols) {
   using Action = CommandLine::Action;
-  Options defaults;
-  const std::vector<Setting> table = settings_of(defaults);
-  const Setting config{.key = "config",
-                       .help = "TOML file of settings and users; SIGHUP reads it again",
-                       .kind = kFileKind};
+  Options defaults(make_protocols);
+  const std::vector<core::Setting> table = settings_of(defaults);
+  const core::Setting config{.key = "config",
+                             .help = "TOML file of settings and users; SIGHUP reads it again",
+                             .placeholder = core::kFilePlaceholder};
 
   CLI::App app("Holler, the message broker you can talk to", "hollerd");
   app.allow_extras()->require_subcommand(0, 1);
@@ -109,7 +111,7 @@ CommandLine read_command_line(int argc, char** argv) {
   add_flag_for(app, config);
   const CLI::Option* check =
       app.add_flag("--check-config")->description("Check the settings and certificates, and exit");
-  for (const Setting& setting : table) add_flag_for(app, setting);
+  for (const core::Setting& setting : table) add_flag_for(app, setting);
 
   if (!help.parse(argc, argv)) return {};
   const std::vector<std::string> extras = app.remaining(true);
@@ -124,14 +126,15 @@ CommandLine read_command_line(int argc, char** argv) {
   if (migrate->parsed() && line.action == Action::kServe) line.action = Action::kMigrate;
   if (accept_loss->parsed() && line.action == Action::kServe) line.action = Action::kAcceptLoss;
   Sources& sources = line.sources;
+  sources.make_protocols = make_protocols;
   sources.cgroup_memory = memory_limit("/");
   sources.warnings = warnings_on_variables(table);
   if (const auto file = flag_or_variable(app, config, sources.notes)) {
-    // Or `--config "$UNSET"` would start a broker without its users.
+    // Otherwise `--config "$UNSET"` would start a broker without its users.
     if (file->text.empty()) throw std::runtime_error("--config takes the path of a file");
     sources.file = file->text;
   }
-  for (const Setting& setting : table) {
+  for (const core::Setting& setting : table) {
     if (auto given = flag_or_variable(app, setting, sources.notes)) {
       sources.overrides.push_back(*given);
     }

@@ -1,4 +1,4 @@
-#include "broker/app/migrate.h"
+#include "broker/app/commands/migrate.h"
 
 #include <fmt/format.h>
 

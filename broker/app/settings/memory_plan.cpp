@@ -1,11 +1,11 @@
-#include "broker/app/memory_plan.h"
+#include "broker/app/settings/memory_plan.h"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
 #include <algorithm>
 
-#include "broker/app/setting.h"
+#include "broker/app/settings/table.h"
 
 namespace holler::app {
 namespace {
@@ -15,19 +15,18 @@ using core::kMiB;
 
 constexpr std::size_t kProgramMemory = 32 * kMiB;   // Its code, stacks and SQLite's cache.
 constexpr std::size_t kPasswordMemory = 64 * kMiB;  // Argon2id, for one login at a time.
-constexpr std::size_t kLeastBudget = 4 * kMiB;
+constexpr std::size_t kMinBudget = 4 * kMiB;
 // So that a slow subscriber meets its own limit before the share for all backlogs is full.
 constexpr std::size_t kMemoryPerBacklog = 16;
 // With what the kernel holds for an idle socket.
 constexpr std::size_t kConnectionMemory = 8 * kKiB;
 constexpr std::size_t kTlsConnectionMemory = 28 * kKiB;
-constexpr std::size_t kFewestConnections = 64;
+constexpr std::size_t kMinConnections = 64;
 
-std::size_t what_is_left(std::size_t whole, std::size_t used) {
-  return whole - std::min(whole, used);
-}
+std::size_t remaining(std::size_t whole, std::size_t used) { return whole - std::min(whole, used); }
 
-// A limit in decimal units, such as Kubernetes' 200M, is no round number of any of ours.
+// Rounds down to MiB, since a limit in decimal units, such as Kubernetes' 200M, would print in
+// bytes.
 std::string rounded_size(std::size_t bytes) { return core::format_size(bytes / kMiB * kMiB); }
 
 class MemoryPlanner {
@@ -44,14 +43,14 @@ class MemoryPlanner {
           fmt::format("memory is limited to {}, of which {}, so it runs with {}",
                       rounded_size(limit_), reservation(), fmt::join(choices_, " ")));
     }
-    warn_of_excess();
+    warn_if_over_limit();
   }
 
  private:
   // The other half is for connections, and for the kernel's socket buffers and file cache.
   void choose_budget() {
-    std::size_t budget = std::max(available_ / 2 / kMiB * kMiB, kLeastBudget);
-    // A payload limit that the usual budget allows is never refused because of the container.
+    std::size_t budget = std::max(available_ / 2 / kMiB * kMiB, kMinBudget);
+    // A configured payload limit must not become invalid because of the container's limit.
     if (is_given_("max_payload")) {
       budget = std::max(budget, limits_.max_payload * kMemoryPerPayload);
     }
@@ -61,27 +60,28 @@ class MemoryPlanner {
   }
 
   void choose_connections() {
-    // A given budget that takes everything is warned of, and must not also shut clients out.
-    const std::size_t room = std::max(what_is_left(available_, limits_.max_memory), available_ / 8);
+    // A configured budget that takes all the memory gets a warning, but must still leave room for
+    // connections.
+    const std::size_t room = std::max(remaining(available_, limits_.max_memory), available_ / 8);
     const std::size_t each = options_.tls.ports.empty() ? kConnectionMemory : kTlsConnectionMemory;
     lower("max_connections", options_.settings.max_connections,
-          std::max(room / each, kFewestConnections),
+          std::max(room / each, kMinConnections),
           [](std::size_t count) { return std::to_string(count); });
   }
 
-  void lower(std::string_view key, std::size_t& value, std::size_t most,
+  void lower(std::string_view key, std::size_t& value, std::size_t max,
              std::string (*show)(std::size_t)) {
     if (is_given_(key)) return;
     options_.fitted.emplace_back(key);
-    if (value <= most) return;
-    value = most;
+    if (value <= max) return;
+    value = max;
     choices_.push_back(fmt::format("{} {}", flag_for(key), show(value)));
   }
 
-  void warn_of_excess() {
+  void warn_if_over_limit() {
     if (limits_.max_memory <= available_) return;
     std::string advice = "raise the limit";
-    if (available_ >= kLeastBudget) {
+    if (available_ >= kMinBudget) {
       advice += is_given_("max_memory") ? ", or lower --max-memory" : ", or lower --max-payload";
     } else {
       advice += " to " + rounded_size(reserved_ + kProgramMemory) + " or more";
@@ -106,7 +106,7 @@ class MemoryPlanner {
       std::ranges::any_of(options_.settings.access.users,
                           [](const core::User& user) { return !user.password_hash.empty(); });
   const std::size_t reserved_ = kProgramMemory + (has_passwords_ ? kPasswordMemory : 0);
-  const std::size_t available_ = what_is_left(limit_, reserved_);
+  const std::size_t available_ = remaining(limit_, reserved_);
   std::vector<std::string> choices_;
 };
 

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <filesystem>
 #include <optional>
@@ -9,80 +8,75 @@
 #include <vector>
 
 #include "broker/app/log.h"
+#include "broker/app/protocols.h"
 #include "broker/net/tls/tls.h"
-#include "broker/protocols/http/settings.h"
 #include "broker/server/settings.h"
+#include "broker/session/protocol.h"
 
 namespace holler::app {
 
 constexpr std::uint16_t kDefaultPort = 4655;
 
-// A port that the broker can listen on.
+// A protocol and the port that it is served on.
 struct Service {
-  std::string_view name;  // In the log, and in tls.ports.
-  std::string_view key;   // Of the setting for its number.
-  std::optional<std::uint16_t> server::Ports::* port;
-  std::optional<int> after_lines;  // Its default, counted from the port for lines; else off.
+  session::Protocol protocol;
+  std::optional<std::uint16_t> port;  // Empty if it is off; 0 picks a free one.
 };
-
-constexpr auto kServices = std::to_array<Service>({
-    {"lines", "port", &server::Ports::lines, 0},
-    {"frames", "frame_port", &server::Ports::frames, 1},
-    {"http", "http_port", &server::Ports::http, 2},
-    {"amqp", "amqp_port", &server::Ports::amqp, std::nullopt},
-});
 
 // Without TLS, the certificate is empty.
 struct TlsOptions : net::TlsSettings {
-  std::vector<std::string> ports;  // The services that speak TLS; none without a certificate.
+  std::vector<std::string> ports;  // The protocols that use TLS; none without a certificate.
 
   bool covers(const Service& service) const;
 };
 
+// The value of every setting. A copy shares the protocols' own settings with the original.
 struct Options {
+  explicit Options(MakeProtocols make_protocols);
+
+  std::vector<Service> services;
   std::string host = "127.0.0.1";
   bool allow_anonymous = false;
   bool allow_plaintext_logins = false;
-  std::vector<std::string> trusted_proxies;  // As written; `settings` has them parsed.
-  std::vector<std::string> http_proxies;     // The same; `http` has them parsed.
   core::Duration drain_time{};
-  std::filesystem::path data;          // Empty if nothing says where.
+  std::filesystem::path data;          // Empty if it is not set and there is no home.
   std::size_t max_disk = 0;            // 0 is no limit.
   std::string store;                   // A URL, with its password; empty for the data directory.
   std::filesystem::path store_file;    // Where `store` was read from, if from a file.
   std::filesystem::path cluster_file;  // The same for the cluster's URL.
   core::Duration store_lease = std::chrono::seconds(8);
   std::optional<std::size_t> memory_limit;  // Of the process. 0 is none, and empty the cgroup's.
-  std::vector<std::string> fitted;          // The keys whose defaults follow from that limit.
+  std::vector<std::string> fitted;          // The keys whose defaults were fitted to that limit.
   LogSettings log;
   TlsOptions tls;
-  http::Settings http;
-  server::Settings settings{.ports = {.lines = kDefaultPort}};
-  std::vector<std::string> warnings;  // About how the above were given.
-  std::vector<std::string> notes;     // The same, where nothing is wrong.
+  server::Settings settings;
+  std::vector<std::string> warnings;  // For the log, about how the settings were given.
+  std::vector<std::string> notes;     // The same, but only informational.
 };
 
-// One setting as somebody wrote it. A list has commas between its items.
+// One setting as the user wrote it. A list has commas between its items.
 struct Given {
   std::string key;
   std::string text;
   std::string place;  // "--port", "HOLLER_PORT" or "holler.toml:3".
 };
 
-// All that says how the broker is to run.
+// Everything that options are loaded from.
 struct Sources {
   std::filesystem::path file;    // Empty if there is none.
   std::vector<Given> overrides;  // Flags and variables, one for each key at most.
-  // The control group's limit at the start. A reload must come to the same defaults.
+  // The cgroup's limit at start-up, kept so that a reload computes the same defaults.
   std::optional<std::size_t> cgroup_memory;
   std::vector<std::string> warnings;  // About the variables.
   std::vector<std::string> notes;
+  MakeProtocols make_protocols = built_in_protocols;
 };
 
-// Reads the file, lays the overrides over it and checks the whole. Throws a sentence for the user.
+// Reads the file, applies the overrides and validates the result. Throws an error message for the
+// user.
 Options load_options(const Sources& sources);
 
-// What differs and a running broker cannot change. Each is a key, or else a phrase.
+// The differences that a running broker cannot apply. Each is a key or a description.
 std::vector<std::string> changes_that_need_restart(Options running, Options wanted);
 
 }  // namespace holler::app

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "broker/app/options.h"
+#include "broker/app/settings/options.h"
 
 namespace holler::app {
 
@@ -11,7 +11,8 @@ struct CommandLine {
   Sources sources;
 };
 
-// Reads the flags, and HOLLER_* variables for those not given. Throws a sentence for the user.
-CommandLine read_command_line(int argc, char** argv);
+// Reads the flags, and HOLLER_* variables for those not given. Throws an error message for the
+// user.
+CommandLine read_command_line(int argc, char** argv, MakeProtocols make_protocols);
 
 }  // namespace holler::app

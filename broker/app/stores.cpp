@@ -1,0 +1,112 @@
+#include "broker/app/stores.h"
+
+#include <fmt/format.h>
+
+#include <filesystem>
+#include <system_error>
+
+#include "broker/core/text/text.h"
+#include "broker/protocols/amqp/protocol.h"
+#include "broker/store/postgres/open.h"
+#include "broker/store/sqlite/directory.h"
+#include "broker/store/sqlite/open.h"
+
+namespace holler::app {
+namespace {
+
+// False for a directory that is unreadable, or behind a link to an unmounted disk. It may hold
+// queues, and starting without them would confirm publishes that they never get. Opening it then
+// fails, with the reason.
+bool is_certainly_missing(const std::filesystem::path& directory) {
+  namespace fs = std::filesystem;
+  std::error_code unreachable;
+  for (fs::path path = directory; path.has_relative_path(); path = path.parent_path()) {
+    if (fs::status(path, unreachable).type() != fs::file_type::not_found) return path != directory;
+    if (fs::is_symlink(path, unreachable)) return false;
+  }
+  return !fs::exists(directory, unreachable);
+}
+
+server::Stores local_stores(const Options& options, Log& log) {
+  const bool missing = is_certainly_missing(options.data);
+  std::error_code unreachable;
+  // Queues on one broker's disk would silently miss messages published on the others.
+  const bool clustered = options.settings.cluster.server.has_value();
+  if (clustered && !missing && !std::filesystem::is_empty(options.data, unreachable)) {
+    log.warn(fmt::format("what is stored in {} is not used, because a cluster needs --store",
+                         core::quote(options.data.string())));
+  }
+  return {
+      .open_disk =
+          [&, clustered] {
+            if (clustered) {
+              throw store::StoreError(
+                  store::StoreError::Kind::kUndone,
+                  "in a cluster, durable queues and history need a shared store; start the brokers "
+                  "with --store postgres://..., or use a queue in memory");
+            }
+            if (options.data.empty()) {
+              throw store::StoreError(
+                  store::StoreError::Kind::kUndone,
+                  "there is no home directory; start the broker with --data DIR");
+            }
+            std::error_code ignored;
+            const bool is_new =
+                !std::filesystem::exists(options.data / sqlite::kStoreFile, ignored);
+            auto store = sqlite::open_on_disk({.directory = options.data,
+                                               .max_disk = options.max_disk,
+                                               .warn = options.settings.warn});
+            log.info(fmt::format("queues and history are in {}{}",
+                                 core::quote(options.data.string()),
+                                 is_new ? ", in a new store" : ""));
+            return store;
+          },
+      .disk_exists = !missing && !clustered,
+      .has_disk_appeared =
+          [&, used_by_another_broker = false, clustered]() mutable {
+            std::error_code ignored;
+            if (clustered || used_by_another_broker || options.data.empty() ||
+                !std::filesystem::exists(options.data / sqlite::kStoreFile, ignored)) {
+              return false;
+            }
+            // Try only once, which logs the refusal. Retrying would take over the store while that
+            // broker restarts.
+            used_by_another_broker = sqlite::is_in_use(options.data);
+            return true;
+          },
+  };
+}
+
+server::Stores shared_stores(const Options& options, Log& log) {
+  std::error_code ignored;
+  if (std::filesystem::exists(options.data / sqlite::kStoreFile, ignored)) {
+    log.warn(fmt::format("what is stored in {} is not used with --store; hollerd migrate moves it",
+                         core::quote(options.data.string())));
+  }
+  return {
+      .open_disk =
+          [&] {
+            auto store = postgres::open({.url = options.store,
+                                         .max_bytes = options.max_disk,
+                                         .lease = options.store_lease,
+                                         .warn = options.settings.warn});
+            log.info("queues and history are in PostgreSQL");
+            return store;
+          },
+      .disk_exists = true,
+  };
+}
+
+}  // namespace
+
+server::Stores stores_for(const Options& options, Log& log) {
+  server::Stores stores =
+      options.store.empty() ? local_stores(options, log) : shared_stores(options, log);
+  stores.open_memory = [&] {
+    return sqlite::open_in_memory(options.settings.limits.memory_queue_share());
+  };
+  stores.read_fields = amqp::fields_reader();
+  return stores;
+}
+
+}  // namespace holler::app
