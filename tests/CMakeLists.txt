@@ -60,13 +60,16 @@ holler_test(unit
     protocols/amqp/codec_test.cpp protocols/amqp/deferred_frames_test.cpp
     protocols/amqp/channel/confirm_tracker_test.cpp
     protocols/amqp/channel/unsettled_deliveries_test.cpp
-    protocols/frame/encoder_test.cpp
-    protocols/http/codec_test.cpp
-    protocols/line/command_test.cpp protocols/line/encoder_test.cpp protocols/line/reader_test.cpp
+    protocols/frame/batch_result_test.cpp protocols/frame/codec/encoder_test.cpp
+    protocols/frame/delivery_window_test.cpp protocols/frame/publish_credit_test.cpp
+    protocols/http/authentication_test.cpp protocols/http/codec/codec_test.cpp
+    protocols/http/codec/response_test.cpp
+    protocols/line/codec/command_test.cpp protocols/line/codec/encoder_test.cpp
+    protocols/line/codec/reader_test.cpp protocols/line/reply_queue_test.cpp
     engine/engine_test.cpp engine/exchanges_test.cpp engine/model_test.cpp engine/plain_queue_test.cpp
     server/login_queue_test.cpp server/slow_watch_test.cpp
-  LIBRARIES holler_amqp holler_amqp_codec holler_app holler_console holler_frame holler_http_codec holler_line_codec
-    holler_server holler_sqlite holler_wire)
+  LIBRARIES holler_amqp holler_amqp_codec holler_app holler_console holler_frame holler_http
+    holler_http_codec holler_line_codec holler_server holler_sqlite holler_wire)
 
 holler_python_test(app defaults pod)
 holler_python_test(core invisible)

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "broker/protocols/http/forwarding.h"
+#include "broker/protocols/http/codec/forwarding.h"
 #include "tests/fuzz/require.h"
 
 namespace holler::http {

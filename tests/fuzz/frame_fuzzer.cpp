@@ -5,7 +5,7 @@
 #include "proto/protobuf_log.h"
 #include "tests/fuzz/require.h"
 #include "tests/proto/split.h"
-#include "tests/protocols/frame/round_trip.h"
+#include "tests/protocols/frame/codec/round_trip.h"
 
 namespace holler::frame {
 namespace {

@@ -5,13 +5,13 @@
 #include <nlohmann/json.hpp>
 #include <string_view>
 
-#include "broker/protocols/http/encodings.h"
-#include "broker/protocols/http/event_stream.h"
-#include "broker/protocols/http/publication.h"
-#include "broker/protocols/http/routes.h"
-#include "broker/protocols/http/site_policy.h"
+#include "broker/protocols/http/codec/encodings.h"
+#include "broker/protocols/http/codec/publish_attributes.h"
+#include "broker/protocols/http/codec/routes.h"
+#include "broker/protocols/http/codec/server_sent_events.h"
+#include "broker/protocols/http/codec/site_policy.h"
 #include "tests/fuzz/require.h"
-#include "tests/protocols/http/transcript.h"
+#include "tests/protocols/http/codec/transcript.h"
 
 namespace holler::http {
 namespace {
@@ -37,8 +37,9 @@ void check_request(const Request& request) {
   if (const auto* response = std::get_if<Response>(&call)) {
     require(nlohmann::json::accept(response->body), "a refusal is JSON");
   } else {
-    Publication publication;
-    check_refusal(read_publication(request.fields, std::get<Call>(call).parameters, publication));
+    PublishAttributes publication;
+    check_refusal(
+        read_publish_attributes(request.fields, std::get<Call>(call).parameters, publication));
   }
 }
 

@@ -2,14 +2,14 @@
 
 #include "broker/core/text/text.h"
 #include "broker/core/topic/topic.h"
-#include "broker/protocols/line/command.h"
-#include "broker/protocols/line/encoder.h"
-#include "broker/protocols/line/escape.h"
-#include "broker/protocols/line/length_gauge.h"
-#include "broker/protocols/line/opening.h"
+#include "broker/protocols/line/codec/command.h"
+#include "broker/protocols/line/codec/encoder.h"
+#include "broker/protocols/line/codec/escape.h"
+#include "broker/protocols/line/codec/length_checker.h"
+#include "broker/protocols/line/codec/protocol_sniffer.h"
 #include "client/common/size.h"
 #include "tests/fuzz/require.h"
-#include "tests/protocols/line/transcript.h"
+#include "tests/protocols/line/codec/transcript.h"
 
 namespace holler::line {
 namespace {
@@ -51,10 +51,10 @@ void check_round_trip(std::string_view topic, const core::Message& message) {
 }
 
 void check_command(std::string_view line) {
-  Opening opening;
-  opening.check_bytes(line);
-  opening.check_line(line);
-  LengthGauge().fits(line, 200);
+  ProtocolSniffer sniffer;
+  sniffer.check_bytes(line);
+  sniffer.check_line(line);
+  LengthChecker().fits(line, 200);
   usage::parse_size(line);
 
   Command command;

@@ -1,4 +1,5 @@
 add_library(holler_frame STATIC
-  convert.cpp encoder.cpp session.cpp storage_frames.cpp topic_frames.cpp)
+  codec/convert.cpp codec/encoder.cpp frame_writer.cpp handshake.cpp protocol.cpp publisher.cpp
+  queue_commands.cpp result_queue.cpp session.cpp subscriptions.cpp)
 target_link_libraries(holler_frame PUBLIC holler_session PRIVATE holler_wire fmt::fmt)
 target_compile_definitions(holler_frame PRIVATE HOLLER_VERSION="${PROJECT_VERSION}")

@@ -1,22 +1,42 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <string>
 #include <string_view>
 
-#include "broker/core/error.h"
-#include "broker/core/message/delivery.h"
+#include "broker/protocols/http/codec/routes.h"
+#include "broker/protocols/http/responder.h"
+#include "broker/session/context.h"
+#include "broker/session/sinks.h"
 
-// Server-Sent Events. All data is JSON on one line, so no payload can pose as a field.
 namespace holler::http {
 
-constexpr std::string_view kEventStreamType = "text/event-stream";
-constexpr std::string_view kHeartbeat = ":\n\n";
+// Runs GET /v1/topics/PATTERN/events: one lossy subscription, optionally from history, that is
+// written as Server-Sent Events until the connection closes.
+class EventStream final : public session::MessageSink {
+ public:
+  EventStream(session::SessionContext& context, Responder& responder)
+      : context_(context), responder_(responder) {}
 
-core::Block encode_events(const core::Batch& batch, core::BlockPool& pool);
-std::string encode_notice(std::string_view event, const core::Error& error);
-// A whole stream that asks its reader to come back soon. `error_line` is a refusal's body.
-std::string encode_retry(std::string_view error_line);
-std::string encode_id(std::uint64_t seq);
+  void start(const Call& call, const Request& request);
+
+ private:
+  std::size_t on_messages(core::Delivery& delivery, core::Tag tag) override;
+  void on_gap(const session::Gap& gap) override;
+  void on_revoked(std::string_view pattern, core::Tag tag) override;
+
+  void subscribe_live(const std::string& pattern);
+  void replay(const std::string& pattern, engine::ReplayStart start, bool is_reconnection);
+  void replay_after_gap(const std::string& pattern, std::uint64_t after);
+  void subscribe_from(engine::ReplayStart start, const std::string& pattern,
+                      session::AnswerCallback on_start);
+  void open(std::string_view pattern);
+
+  session::SessionContext& context_;
+  Responder& responder_;
+  std::uint64_t last_seen_ = 0;  // The client already has every seq up to this one.
+  bool is_open_ = false;
+};
 
 }  // namespace holler::http

@@ -67,7 +67,7 @@ Json describe_rights(const core::Rights& rights) {
       .put("admin", rights.admin);
 }
 
-Json describe_port(const OpenPort& port) {
+Json describe_port(const session::OpenPort& port) {
   return Json().put("service", port.service).put("port", port.number).put("tls", port.tls);
 }
 
@@ -93,7 +93,7 @@ Json describe_jobs(std::span<const store::Job> jobs) {
   return Json().put_each("jobs", jobs, describe_job);
 }
 
-Json describe_caller(const core::User* user, std::span<const OpenPort> ports) {
+Json describe_caller(const core::User* user, std::span<const session::OpenPort> ports) {
   Json caller;
   user == nullptr || user->name.empty() ? caller.put_null("user") : caller.put("user", user->name);
   user == nullptr ? caller.put_null("rights") : caller.put("rights", describe_rights(user->rights));

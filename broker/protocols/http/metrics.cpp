@@ -47,7 +47,7 @@ std::string heading(std::string_view name, std::string_view type, std::string_vi
   return fmt::format("# HELP holler_{0} {1}\n# TYPE holler_{0} {2}\n", name, help, type);
 }
 
-// A queue's name has no line end, which is the one other thing to escape.
+// Prometheus also needs a line end escaped, but no queue's name has one.
 std::string label_of(const engine::QueueSummary& queue) {
   std::string label = "queue=\"";
   for (const char c : queue.name) {

@@ -1,11 +1,10 @@
 #pragma once
 
-#include "broker/protocols/http/settings.h"
 #include "broker/session/protocol.h"
 
 namespace holler::http {
 
 // The HTTP API, the console, and the upgrade to WebSocket.
-session::Protocol protocol(Settings settings);
+session::Protocol protocol();
 
 }  // namespace holler::http

@@ -1,27 +1,20 @@
 #pragma once
 
-#include <cstdint>
 #include <string>
 #include <vector>
 
 #include "broker/core/text/units.h"
 #include "broker/net/network.h"
+#include "broker/session/protocol.h"
 
 namespace holler::http {
 
-struct OpenPort {
-  std::string service;
-  std::uint16_t number = 0;
-  bool tls = false;
-};
-
 struct Settings {
-  std::vector<std::string>
-      origins;  // Web pages elsewhere that may use the broker, as browsers name them.
+  std::vector<std::string> origins;   // Other sites whose pages may use the broker.
   std::vector<std::string> hosts;     // Names, besides localhost, that work without a login.
-  std::vector<net::Network> proxies;  // Their X-Forwarded fields count.
+  std::vector<net::Network> proxies;  // Their X-Forwarded fields are trusted.
   core::Duration timeout = std::chrono::seconds(30);
-  std::vector<OpenPort> ports;  // The broker's, for /v1/me.
+  session::Endpoints endpoints;  // The whole broker's, for /v1/me and WebSocket upgrades.
 };
 
 }  // namespace holler::http

@@ -1,50 +1,48 @@
+#include "broker/protocols/http/upgrade.h"
+
 #include <fmt/format.h>
 
+#include <string>
+#include <utility>
+
 #include "broker/core/limits.h"
-#include "broker/protocols/http/session.h"
-#include "broker/protocols/http/websocket.h"
+#include "broker/net/websocket/websocket.h"
 
 namespace holler::http {
-namespace {
 
-bool asks_to_upgrade(const Request& request) {
-  return request.is_http_1_1 && request.lists("connection", "upgrade") &&
-         request.lists("upgrade", "websocket");
-}
-
-bool asks_for_websocket(const Request& request) {
-  return request.method == "GET" && asks_to_upgrade(request) &&
-         request.field("sec-websocket-version") == kWebSocketVersion;
-}
-
-}  // namespace
-
-void Session::upgrade() {
-  const Request& request = reader_->request();
-  const std::string offer =
-      field_line("Upgrade", "websocket") + field_line("Connection", "Upgrade");
-  if (!asks_for_websocket(request)) {
-    std::string text = fmt::format("/ws takes a WebSocket of version {}", kWebSocketVersion);
-    // Proxies drop the two fields unless told otherwise, and pass on the key.
-    if (!asks_to_upgrade(request) && request.field("sec-websocket-key")) {
+void upgrade_to_websocket(const Request& request, const session::WebSocketEndpoint& endpoint,
+                          core::Duration ping_interval, session::SessionContext& context,
+                          Responder& responder) {
+  const bool asks_to_upgrade = request.is_http_1_1 && request.lists("connection", "upgrade") &&
+                               request.lists("upgrade", "websocket");
+  const auto key = request.field("sec-websocket-key");
+  std::string fields = field_line("Upgrade", "websocket") + field_line("Connection", "Upgrade");
+  if (request.method != "GET" || !asks_to_upgrade ||
+      request.field("sec-websocket-version") != net::kWebSocketVersion) {
+    std::string text =
+        fmt::format("{} takes a WebSocket of version {}", request.path, net::kWebSocketVersion);
+    // By default, proxies drop those two fields but pass on the key.
+    if (!asks_to_upgrade && key) {
       text +=
           "; a proxy must use HTTP/1.1 and pass on the Upgrade and Connection fields (nginx: "
           "proxy_http_version 1.1, and proxy_set_header for each)";
-      context_.transport().log_refusal(text);
+      context.transport().log_refusal(text);
     }
     Response response = refusal(426, {core::ErrorCode::kWrongProtocol, std::move(text)});
-    response.fields += offer + field_line("Sec-WebSocket-Version", kWebSocketVersion);
-    respond(std::move(response));
-  } else if (const auto accept =
-                 websocket_accept(request.field("sec-websocket-key").value_or(""))) {
-    context_.transport().send(fmt::format("HTTP/1.1 101 Switching Protocols\r\n{}{}\r\n", offer,
-                                          field_line("Sec-WebSocket-Accept", *accept)));
-    // No line is longer, even with every byte escaped. The line session applies the exact limits.
-    const std::size_t longest =
-        4 * context_.broker().limits.max_payload + 2 * core::kMaxHeadersSize;
-    context_.transport().hand_over(request.path, make_websocket(longest, longest_silence()));
+    response.fields += fields + field_line("Sec-WebSocket-Version", net::kWebSocketVersion);
+    responder.respond(std::move(response));
+  } else if (const auto accept = net::websocket_accept(key.value_or(""))) {
+    fields += field_line("Sec-WebSocket-Accept", *accept);
+    if (request.lists("sec-websocket-protocol", endpoint.subprotocol)) {
+      fields += field_line("Sec-WebSocket-Protocol", endpoint.subprotocol);
+    }
+    context.transport().send(fmt::format("HTTP/1.1 101 Switching Protocols\r\n{}\r\n", fields));
+    // No message is longer, even with every byte escaped. The next session applies exact limits.
+    const std::size_t longest = 4 * context.broker().limits.max_payload + 2 * core::kMaxHeadersSize;
+    context.transport().hand_over(request.path,
+                                  net::make_websocket(endpoint.messages, longest, ping_interval));
   } else {
-    respond(refusal({core::ErrorCode::kSyntax, "Sec-WebSocket-Key is 16 bytes in base64"}));
+    responder.refuse({core::ErrorCode::kSyntax, "Sec-WebSocket-Key is 16 bytes in base64"});
   }
 }
 

@@ -27,7 +27,7 @@ class RunningBroker {
  public:
   RunningBroker(std::size_t threads, std::size_t max_memory)
       : broker_(settings(threads, max_memory), stores(max_memory),
-                {line::protocol(), frame::protocol(), http::protocol({}), amqp::protocol()}),
+                {line::protocol(), frame::protocol(), http::protocol(), amqp::protocol()}),
         // Only the broker's own thread may stop it.
         stopper_(
             broker_.main_loop(), listen(Port::kStop), [this](net::Descriptor) { broker_.stop(); },

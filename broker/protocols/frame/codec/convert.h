@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "broker/core/error.h"
+#include "broker/engine/api/events.h"
+#include "broker/session/admin.h"
+#include "holler/v1/frames.pb.h"
+
+// Conversions between the generated protobuf types and the broker's own.
+namespace holler::frame {
+
+using Headers = google::protobuf::RepeatedPtrField<v1::Header>;
+
+core::Refusal pack(const Headers& headers, std::string& packed);
+void unpack(std::string_view packed, Headers& headers);
+
+// Saturates, so that a huge value is refused as too long and does not wrap.
+core::Duration duration_of(std::uint64_t milliseconds);
+std::optional<core::Duration> duration_if(bool is_set, std::uint64_t milliseconds);
+std::optional<std::uint64_t> number_if(bool is_set, std::uint64_t value);
+
+void set_error(v1::Error& out, const core::Error& error);
+void set_job(v1::Job& out, std::uint32_t attempt, const core::OwnedMessage& content);
+
+v1::ServerFrame delivery_frame(core::Tag subscription);
+// The Result for the client's frame `id`. Rows that do not fit in `max_size` count as omitted.
+v1::ServerFrame result_frame(std::uint64_t id, const core::Refusal& refusal);
+v1::ServerFrame result_frame(std::uint64_t id, const engine::Answer& answer, std::size_t max_size);
+v1::ServerFrame result_frame(std::uint64_t id, const session::TopicListing& listing,
+                             std::size_t max_size);
+v1::ServerFrame result_frame(std::uint64_t id, const session::Statistics& statistics);
+
+}  // namespace holler::frame

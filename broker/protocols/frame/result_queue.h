@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <list>
+
+#include "broker/protocols/frame/batch_result.h"
+#include "broker/protocols/frame/frame_writer.h"
+
+namespace holler::frame {
+
+// Collects the outcome of each item of Publish and Settle frames, and writes their Results in the
+// order of the frames, each once storage has answered all its commands.
+class ResultQueue {
+ public:
+  ResultQueue(session::SessionContext& context, FrameWriter& writer)
+      : context_(context), writer_(writer) {}
+
+  void begin_frame(std::uint64_t id);
+  // These two record the frame's next item.
+  void add_accepted() { ++next_index_; }
+  void add(const session::PublishResult& outcome);
+  void end_frame() { count_answer(entries_.back()); }
+  void clear() { entries_.clear(); }
+
+ private:
+  struct Entry {
+    BatchResult result;
+    std::size_t unanswered = 1;  // Storage commands, and one more until end_frame().
+  };
+
+  void count_answer(Entry& entry);
+
+  session::SessionContext& context_;
+  FrameWriter& writer_;
+  std::list<Entry> entries_;
+  std::uint32_t next_index_ = 0;
+};
+
+}  // namespace holler::frame

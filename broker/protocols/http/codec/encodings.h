@@ -1,0 +1,26 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "broker/protocols/http/codec/request.h"
+
+// The small encodings that HTTP uses. A decoder returns nothing for what is malformed.
+namespace holler::http {
+
+std::optional<std::string> percent_decode(std::string_view text);
+// As a form writes it, so + is a blank.
+std::optional<Fields> decode_query(std::string_view query);
+
+std::string to_base64(std::string_view bytes);
+
+struct Credentials {
+  std::string user;
+  std::string password;
+};
+
+// The value of an Authorization field.
+std::optional<Credentials> decode_basic(std::string_view authorization);
+
+}  // namespace holler::http

@@ -1,0 +1,112 @@
+#include "broker/protocols/http/codec/response.h"
+
+#include <fmt/chrono.h>
+#include <fmt/format.h>
+
+#include <array>
+#include <ctime>
+
+#include "broker/protocols/http/codec/json.h"
+#include "broker/protocols/http/codec/server_sent_events.h"
+#include "broker/protocols/http/console/assets.h"
+
+namespace holler::http {
+namespace {
+
+int status_for(core::ErrorCode code) {
+  using enum core::ErrorCode;
+  switch (code) {
+    case kAuth:
+      return 401;
+    case kDenied:
+      return 403;
+    case kNoQueue:
+    case kNotFound:
+    case kNotKept:
+      return 404;
+    case kTimeout:
+      return 408;
+    case kConflict:
+    case kLocked:
+      return 409;
+    case kTooLong:
+      return 413;
+    case kLimit:
+    case kQueueFull:
+    case kSlowConsumer:
+      return 429;
+    case kShuttingDown:
+    case kStorage:
+      return 503;
+    default:
+      return 400;
+  }
+}
+
+std::string_view reason_for(int status) {
+  static constexpr auto kReasons = std::to_array<std::pair<int, std::string_view>>({
+      {200, "OK"},
+      {400, "Bad Request"},
+      {401, "Unauthorized"},
+      {403, "Forbidden"},
+      {404, "Not Found"},
+      {405, "Method Not Allowed"},
+      {408, "Request Timeout"},
+      {409, "Conflict"},
+      {413, "Content Too Large"},
+      {426, "Upgrade Required"},
+      {429, "Too Many Requests"},
+      {431, "Request Header Fields Too Large"},
+      {503, "Service Unavailable"},
+  });
+  for (const auto& [number, reason] : kReasons) {
+    if (number == status) return reason;
+  }
+  return {};
+}
+
+// The status line and the fields that every response has.
+std::string begin_head(int status, std::string_view content_type, bool keep_alive) {
+  return fmt::format(
+      "HTTP/1.1 {} {}\r\nDate: {:%a, %d %b %Y %T} GMT\r\nContent-Type: {}\r\nConnection: {}\r\n"
+      "Cache-Control: no-store\r\nX-Content-Type-Options: nosniff\r\nX-Frame-Options: DENY\r\n"
+      "Content-Security-Policy: {}\r\n",
+      status, reason_for(status), fmt::gmtime(std::time(nullptr)), content_type,
+      keep_alive ? "keep-alive" : "close", kContentSecurityPolicy);
+}
+
+}  // namespace
+
+std::string field_line(std::string_view name, std::string_view value) {
+  return fmt::format("{}: {}\r\n", name, value);
+}
+
+Response refusal(const core::Error& error) { return refusal(status_for(error.code), error); }
+
+Response refusal(int status, const core::Error& error) { return {status, to_json(error).line()}; }
+
+bool is_retry(const Response& response, const ResponseOptions& options) {
+  return options.is_event_source && (response.status == 429 || response.status == 503);
+}
+
+std::string encode_response(Response response, const ResponseOptions& options) {
+  if (is_retry(response, options)) {
+    return encode_stream_head(options.cors_fields) + encode_retry(response.body);
+  }
+  response.fields += options.cors_fields;
+  if (response.status == 401 && options.wants_challenge) {
+    response.fields += field_line("WWW-Authenticate", R"(Basic realm="Holler", charset="UTF-8")");
+  }
+  return fmt::format("{}{}Content-Length: {}\r\n\r\n{}",
+                     begin_head(response.status, response.content_type, options.keep_alive),
+                     response.fields, response.body.size(),
+                     options.wants_body ? std::string_view(response.body) : "");
+}
+
+// Not chunked, so that all readers can share one encoding. The last field stops nginx buffering.
+std::string encode_stream_head(std::string_view fields) {
+  return fmt::format("{}{}X-Accel-Buffering: no\r\n\r\n",
+                     begin_head(200, kEventStreamType, /*keep_alive=*/false), fields);
+}
+
+}  // namespace holler::http

@@ -1,0 +1,138 @@
+#include "broker/protocols/http/codec/routes.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+
+#include "broker/core/text/text.h"
+#include "broker/protocols/http/codec/encodings.h"
+#include "broker/protocols/http/console/assets.h"
+
+namespace holler::http {
+namespace {
+
+constexpr auto kRoutes = std::to_array<Route>({
+    {"POST", "/v1/topics/{topic}", Operation::kPublish, LoginPolicy::kRequired,
+     "delay id key priority reply h."},
+    {"GET", "/v1/topics/{pattern}/events", Operation::kEvents, LoginPolicy::kRequired,
+     "after last"},
+    {"GET", "/v1/topics", Operation::kListTopics, LoginPolicy::kRequired, "filter"},
+    {"GET", "/v1/connections", Operation::kListConnections},
+    {"DELETE", "/v1/connections/{id}", Operation::kKick},
+    {"GET", "/v1/queues", Operation::kListQueues},
+    {"GET", "/v1/queues/{name}/jobs", Operation::kPeek, LoginPolicy::kRequired, "count"},
+    {"DELETE", "/v1/queues/{name}/jobs", Operation::kPurge},
+    {"POST", "/v1/queues/{name}/redrive", Operation::kRedrive},
+    {"GET", "/v1/stats", Operation::kStats},
+    {"GET", "/v1/me", Operation::kMe, LoginPolicy::kOptional},
+    {"GET", "/healthz", Operation::kHealth, LoginPolicy::kIgnored},
+    {"GET", "/readyz", Operation::kReadiness, LoginPolicy::kIgnored, "draining"},
+    {"GET", "/metrics", Operation::kMetrics},
+    {"GET", "/ws", Operation::kWebSocket, LoginPolicy::kOptional},
+    {"GET", "/openapi.yaml", Operation::kFile, LoginPolicy::kIgnored},
+    {"GET", "/", Operation::kFile, LoginPolicy::kIgnored},
+});
+
+// A slash at either end or beside another may be a typo, or be merged by a proxy. And a POST
+// to the URL of a stream is more likely a mistake than meant for a topic that ends in /events.
+bool is_unambiguous(const Route& route, std::string_view argument) {
+  if (argument.find('/') == std::string_view::npos) return true;
+  return route.operation != Operation::kKick && !argument.starts_with('/') &&
+         !argument.ends_with('/') && argument.find("//") == std::string_view::npos &&
+         (route.operation != Operation::kPublish || !argument.ends_with("/events"));
+}
+
+// If the path is the route's, gives what stands for its braces.
+std::optional<std::string_view> match(const Route& route, std::string_view path) {
+  if (route.path == "/" && path.starts_with("/console/") && find_asset(path)) return "";
+  const std::size_t brace = route.path.find('{');
+  if (brace == std::string_view::npos) {
+    return path == route.path ? std::optional<std::string_view>("") : std::nullopt;
+  }
+  if (!path.starts_with(route.path.substr(0, brace))) return std::nullopt;
+  std::string_view argument = path.substr(brace);
+  const std::string_view after = route.path.substr(route.path.find('}') + 1);
+  if (!argument.ends_with(after)) return std::nullopt;
+  argument.remove_suffix(after.size());
+  return is_unambiguous(route, argument) ? std::optional(argument) : std::nullopt;
+}
+
+bool takes(const Route& route, std::string_view name) {
+  for (std::string_view known = route.parameters; !known.empty();) {
+    const std::string_view each = core::take_until(known, ' ');
+    if (each.ends_with('.') ? name.starts_with(each) : name == each) return true;
+  }
+  return false;
+}
+
+// A misspelt parameter would otherwise change the meaning of a request silently.
+core::Refusal check_parameters(const Route& route, const Fields& parameters) {
+  for (const auto& [name, value] : parameters) {
+    if (!takes(route, name)) {
+      return core::Error{
+          core::ErrorCode::kSyntax,
+          fmt::format("{} is no parameter of this route, which takes: {}{}", core::quote(name),
+                      route.parameters.empty() ? "none" : route.parameters,
+                      route.parameters.ends_with('.') ? "NAME" : "")};
+    }
+    if (name.find('.') == std::string::npos &&
+        std::ranges::count(parameters, name, &Field::name) > 1) {
+      return core::Error{core::ErrorCode::kSyntax, name + " is given twice"};
+    }
+  }
+  return std::nullopt;
+}
+
+std::variant<Call, Response> decode_call(const Route& route, std::string_view argument,
+                                         std::string_view query) {
+  // Links and health checks often carry parameters of their own.
+  if (route.login == LoginPolicy::kIgnored) return Call{&route};
+  auto decoded = percent_decode(argument);
+  auto parameters = decode_query(query);
+  if (!decoded || !parameters) {
+    return refusal({core::ErrorCode::kSyntax,
+                    "in a URL, % is followed by two hex digits; write % itself as %25"});
+  }
+  if (const auto error = check_parameters(route, *parameters)) return refusal(*error);
+  return Call{&route, std::move(*decoded), std::move(*parameters)};
+}
+
+// Clients send nothing of a URL from its # on.
+std::string_view hint_for(const Request& request) {
+  const std::string_view path = request.path;
+  if (!path.starts_with("/v1/topics/")) return "/openapi.yaml lists the routes";
+  if (request.method == "GET" && (path.ends_with('.') || path == "/v1/topics/")) {
+    return "a # cuts a URL short, so write it as %23, as in /v1/topics/orders.%23/events";
+  }
+  return "publish with POST /v1/topics/TOPIC, and follow with GET /v1/topics/PATTERN/events; write "
+         "a / as %2F at either end of a name, beside another, or in a topic that ends in /events";
+}
+
+}  // namespace
+
+std::span<const Route> routes() { return kRoutes; }
+
+std::variant<Call, Response> resolve(const Request& request, bool is_websocket_path) {
+  const std::string_view method = request.method == "HEAD" ? "GET" : request.method.c_str();
+  std::string allowed;
+  for (const Route& route : kRoutes) {
+    const auto argument = match(route, is_websocket_path ? "/ws" : std::string_view(request.path));
+    if (!argument) continue;
+    if (route.method == method) return decode_call(route, *argument, request.query);
+    allowed.append(allowed.empty() ? "" : ", ");
+    allowed.append(route.method == "GET" ? "GET, HEAD" : route.method);
+  }
+  const std::string path = core::quote(request.path);
+  if (allowed.empty()) {
+    return refusal({core::ErrorCode::kNotFound,
+                    fmt::format("there is nothing at {}; {}", path, hint_for(request))});
+  }
+  Response response = refusal(
+      405,
+      {core::ErrorCode::kSyntax, fmt::format("{} takes {}; {}", path, allowed, hint_for(request))});
+  response.fields = field_line("Allow", allowed);
+  return response;
+}
+
+}  // namespace holler::http

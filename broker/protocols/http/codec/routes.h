@@ -1,0 +1,57 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+#include <variant>
+
+#include "broker/protocols/http/codec/request.h"
+#include "broker/protocols/http/codec/response.h"
+
+namespace holler::http {
+
+enum class Operation : std::uint8_t {
+  kPublish,
+  kEvents,
+  kListTopics,
+  kListConnections,
+  kKick,
+  kListQueues,
+  kPeek,
+  kPurge,
+  kRedrive,
+  kStats,
+  kMe,
+  kHealth,
+  kReadiness,
+  kMetrics,
+  kWebSocket,
+  kFile,
+};
+
+// Whether a route needs a login. With kIgnored, credentials are not even checked.
+enum class LoginPolicy : std::uint8_t { kRequired, kOptional, kIgnored };
+
+struct Route {
+  std::string_view method;
+  std::string_view path;  // As in openapi.yaml.
+  Operation operation;
+  LoginPolicy login = LoginPolicy::kRequired;
+  // Separated by blanks. One that ends in a dot is a prefix, and may be repeated.
+  std::string_view parameters{};
+};
+
+std::span<const Route> routes();
+
+// A request that has found its route, with everything decoded.
+struct Call {
+  const Route* route = nullptr;
+  std::string argument;  // What stands for the braces in the route's path.
+  Fields parameters;
+};
+
+// Routes a request by its head, or refuses it. With `is_websocket_path`, its path stands for /ws.
+std::variant<Call, Response> resolve(const Request& request, bool is_websocket_path = false);
+
+}  // namespace holler::http

@@ -1,0 +1,25 @@
+#pragma once
+
+#include "broker/core/error.h"
+#include "broker/protocols/http/codec/json.h"
+#include "broker/protocols/http/codec/response.h"
+
+namespace holler::http {
+
+// How a handler answers the current request: with exactly one call, at once or later. The Request
+// is gone after that call, and after the handler has returned.
+class Responder {
+ public:
+  virtual void respond(Response response) = 0;
+  void respond_json(const Json& object) { respond({.body = object.line()}); }
+  void refuse(const core::Error& error) { respond(refusal(error)); }
+  // Holds the response back while flow control has paused the client.
+  virtual void respond_when_unpaused(Response response) = 0;
+  // Sends the head of an event stream. False if the request was HEAD, so that nothing may follow.
+  virtual bool begin_stream() = 0;
+
+ protected:
+  ~Responder() = default;
+};
+
+}  // namespace holler::http

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "broker/core/buffer/block.h"
+#include "broker/core/message/delivery.h"
+
+namespace holler::line {
+
+// With kUtf8, a payload that is not UTF-8 is escaped too.
+enum class Charset : std::uint8_t { kBytes, kUtf8 };
+
+// A batch as MESSAGE lines, or as bare lines if it is for the room.
+core::Block encode_with_lf(const core::Batch& batch, core::BlockPool& pool);
+core::Block encode_with_crlf(const core::Batch& batch, core::BlockPool& pool);
+core::Block encode_as_utf8(const core::Batch& batch, core::BlockPool& pool);  // With LF.
+
+struct JobLabel {
+  std::uint64_t id = 0;  // 0 for a job that PEEK shows.
+  std::uint32_t attempt = 0;
+  std::string_view queue;
+};
+
+// One line each, without its ending.
+std::string encode_job(const JobLabel& label, std::string_view topic, const core::Message& message,
+                       Charset charset = Charset::kBytes);
+std::string encode_reply(const core::Message& reply, Charset charset = Charset::kBytes);
+
+}  // namespace holler::line

@@ -1,0 +1,42 @@
+#include "broker/protocols/line/codec/length_checker.h"
+
+#include <algorithm>
+
+#include "broker/core/limits.h"
+#include "broker/protocols/line/codec/command.h"
+
+namespace holler::line {
+namespace {
+
+// The verb, its attributes and the topic.
+constexpr std::size_t kLongestHead = core::kMaxHeadersSize + core::kKiB;
+// A line this short may be the start of a valid command, however low the payload limit is.
+constexpr std::size_t kAlwaysAllowed = 512;
+
+}  // namespace
+
+bool LengthChecker::fits(std::string_view line, std::size_t max_payload) {
+  if (line.size() <= max_payload || line.size() <= kAlwaysAllowed) return true;
+
+  Command command;
+  const std::string_view head = line.substr(0, kLongestHead);
+  if (parse_command(head, command) || command.payload.empty()) {
+    return line.size() <= max_payload + kLongestHead;
+  }
+  const std::string_view payload = line.substr(head.size() - command.payload.size());
+  if (!command.escaped) return payload.size() <= max_payload;
+
+  if (measured_ > payload.size()) {
+    // Backspace took some away. Counting again would let one key cost a pass over megabytes.
+    const auto size = static_cast<std::uint32_t>(payload.size());
+    unescaped_ -= std::min(unescaped_, measured_ - size);
+    measured_ = size;
+  }
+  // The last three bytes may be part of an escape that has not all arrived.
+  for (; measured_ + 3 < payload.size(); ++unescaped_) {
+    if (payload[measured_++] == '\\') measured_ += payload[measured_] == 'x' ? 3U : 1U;
+  }
+  return unescaped_ <= max_payload && payload.size() <= 4 * max_payload;
+}
+
+}  // namespace holler::line

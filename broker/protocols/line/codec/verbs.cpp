@@ -1,0 +1,141 @@
+#include "broker/protocols/line/codec/verbs.h"
+
+#include <fmt/format.h>
+
+#include <array>
+
+#include "broker/core/text/text.h"
+
+namespace holler::line {
+namespace {
+
+constexpr auto kVerbs = std::to_array<VerbInfo>({
+    {"PUBLISH", Verb::kPublish, Shape::kTopicAndPayload, "topic payload",
+     "escaped h.= reply= delay= id= key= priority=", "sends a message to a topic's subscribers",
+     "A topic is words joined by dots. The payload is the rest of the line.\n"
+     "Attributes follow the verb with no blank, and their values are percent-encoded:\n"
+     "  ;h.NAME=value  adds a header\n"
+     "  ;reply=topic   says where to answer\n"
+     "  ;escaped       reads \\n, \\r, \\\\ and \\xHH in the payload as those bytes\n"
+     "For queues: ;delay=30s, ;priority=0..9 (higher first), ;key=K (one job of a key at a\n"
+     "time, in order) and ;id=X (a repeat within 10 minutes is not stored again).\n",
+     "PUBLISH;h.table=4 orders.new two pizzas"},
+    {"SUBSCRIBE", Verb::kSubscribe, Shape::kWord, "pattern",
+     "last= after=", "brings you messages as: MESSAGE topic payload",
+     "In a pattern, * stands for one word and # for any number of words.\n"
+     "A payload with control bytes comes as MESSAGE;escaped, with \\n, \\r, \\\\ and \\xHH.\n"
+     "Where history is kept, ;last=N starts with the last N of each topic, and ;after=SEQ\n"
+     "with all that came after that seq.\n",
+     "SUBSCRIBE orders.*"},
+    {"UNSUBSCRIBE", Verb::kUnsubscribe, Shape::kWord, "pattern", "", "ends a subscription",
+     "UNSUBSCRIBE room leaves the chat, and SUBSCRIBE room returns to it.\n",
+     "UNSUBSCRIBE orders.*"},
+    {"REQUEST", Verb::kRequest, Shape::kTopicAndPayload, "topic payload",
+     "escaped h.= timeout=", "publishes, and waits for one REPLY",
+     "Subscribers get MESSAGE;reply=R topic payload, and answer with PUBLISH R answer.\n"
+     "It takes ;timeout=5s (or 250ms, 2m), ;h.NAME=value and ;escaped.\n"
+     "Later commands wait for it. Ctrl-C gives up and quits.\n",
+     "REQUEST;timeout=30s quote AAPL"},
+    {"SAY", Verb::kSay, Shape::kPayload, "text", "escaped",
+     "chats, even if the text looks like a command", "It takes ;escaped, as PUBLISH does.\n",
+     "SAY HELP is on its way"},
+    {"MODE", Verb::kMode, Shape::kWords, "raw|quiet|verbose", "",
+     "sets this connection up for a script",
+     "raw      only LF ends a line, all other bytes are data, and you leave the room\n"
+     "quiet    no +OK for PUBLISH, ACK, NACK and TOUCH; errors still come\n"
+     "verbose  undoes quiet\n",
+     "MODE raw quiet"},
+    {"PING", Verb::kPing, Shape::kNothing, "", "",
+     "answers PONG once all earlier commands are done",
+     "A script ends with it, to be sure that the broker has everything.\n", "PING"},
+    {"CLIENT", Verb::kClient, Shape::kWord, "name", "", "names this connection in the broker's log",
+     "", "CLIENT billing"},
+    {"TOPICS", Verb::kTopics, Shape::kOptionalWord, "[pattern]", "",
+     "lists subscribed patterns and their counts",
+     "With a pattern, it lists those that the pattern matches.\n"
+     "With a topic, it lists those that would get a message to it.\n",
+     "TOPICS orders.#"},
+    {"STATS", Verb::kStats, Shape::kNothing, "", "", "lists the broker's counters", "", "STATS"},
+    {"HELP", Verb::kHelp, Shape::kOptionalWord, "[verb]", "", "explains a command, with an example",
+     "", "HELP PUBLISH"},
+    {"QUIT", Verb::kQuit, Shape::kNothing, "", "", "closes the connection, as Ctrl-C and Ctrl-D do",
+     "", "QUIT"},
+    {"AUTH", Verb::kAuth, Shape::kWords, "user password", "", "logs in, where the broker has users",
+     "", "AUTH shop s3cret"},
+    {"QUEUE", Verb::kQueue, Shape::kTwoWords, "name pattern",
+     "attempts= backoff= deadline= max= ttl= memory temporary",
+     "stores matching messages as jobs for workers",
+     "It creates the queue, or adds a pattern to it. Attributes, with their defaults:\n"
+     "  ;attempts=15   then the job moves to the queue NAME.dead\n"
+     "  ;backoff=1s    the wait before a retry; it doubles each time, up to 5m\n"
+     "  ;deadline=30m  how long a worker may hold a job\n"
+     "  ;max=N         publishes are refused while it has N jobs\n"
+     "  ;ttl=D         a job this old moves to NAME.dead\n"
+     "  ;memory        not on disk\n"
+     "  ;temporary     not on disk, and gone with this connection\n",
+     "QUEUE;attempts=3 kitchen orders.#"},
+    {"CONSUME", Verb::kConsume, Shape::kWord, "name",
+     "prefetch=", "brings you jobs as: JOB;id=ID topic payload",
+     "Answer each with ACK or NACK. ;prefetch=1 is how many you hold at a time.\n",
+     "CONSUME;prefetch=10 kitchen"},
+    {"ACK", Verb::kAck, Shape::kWord, "id", "", "says that a job is done", "",
+     "ACK 1798675200000001"},
+    {"NACK", Verb::kNack, Shape::kWord, "id", "delay= dead", "gives a job back, to be tried again",
+     "It returns after the queue's back-off, or ;delay=D. With ;dead it moves to NAME.dead.\n",
+     "NACK;delay=30s 1798675200000001"},
+    {"TOUCH", Verb::kTouch, Shape::kWord, "id", "", "restarts a job's deadline", "",
+     "TOUCH 1798675200000001"},
+    {"CANCEL", Verb::kCancel, Shape::kWord, "name", "", "stops jobs from a queue",
+     "You can still settle those that you hold.\n", "CANCEL kitchen"},
+    {"QUEUES", Verb::kQueues, Shape::kNothing, "", "", "lists queues and their counts", "",
+     "QUEUES"},
+    {"PEEK", Verb::kPeek, Shape::kWordAndOptional, "name [count]", "",
+     "shows the next jobs without taking them", "It shows 10 unless you give a count.\n",
+     "PEEK kitchen.dead 3"},
+    {"PURGE", Verb::kPurge, Shape::kWord, "name", "", "deletes the jobs that nobody holds", "",
+     "PURGE kitchen"},
+    {"REDRIVE", Verb::kRedrive, Shape::kWord, "name", "",
+     "moves NAME.dead back, with fresh attempts", "", "REDRIVE kitchen"},
+    {"UNBIND", Verb::kUnbind, Shape::kTwoWords, "name pattern", "", "takes a pattern from a queue",
+     "", "UNBIND kitchen orders.#"},
+    {"DROP", Verb::kDrop, Shape::kWord, "name", "",
+     "deletes a queue, its jobs and its dead letters", "", "DROP kitchen"},
+    {"KEEP", Verb::kKeep, Shape::kWord, "pattern",
+     "count= age=", "keeps history, for SUBSCRIBE;last=N",
+     ";count=1000 is how many of each topic, and ;age=D for how long.\n"
+     "Kept messages come with ;seq=N. KEEP room lets latecomers read the chat.\n",
+     "KEEP;count=1 prices.*"},
+    {"FORGET", Verb::kForget, Shape::kWord, "pattern", "", "undoes a KEEP, and deletes its history",
+     "", "FORGET prices.*"},
+});
+
+}  // namespace
+
+std::string VerbInfo::usage() const {
+  return fmt::format("{}{}{}", name, arguments.empty() ? "" : " ", arguments);
+}
+
+const VerbInfo* find_verb(std::string_view name) {
+  for (const VerbInfo& info : kVerbs) {
+    if (name == info.name || core::equal_ignoring_case(name, info.name)) return &info;
+  }
+  return nullptr;
+}
+
+std::string general_help() {
+  std::string text =
+      "Whatever you type goes to everyone else in the room, unless it is a command.\n"
+      "Write a command in capitals, or after a slash: /ping\n";
+  for (const VerbInfo& info : kVerbs) {
+    if (!info.example.empty()) text += fmt::format("  {:<23} {}\n", info.usage(), info.summary);
+  }
+  return text + "Try SUBSCRIBE orders.* and then PUBLISH orders.new two pizzas\n";
+}
+
+std::string help_for(const VerbInfo& info) {
+  if (info.example.empty()) return fmt::format("{} {}\n", info.name, info.summary);
+  return fmt::format("{}: {}\n{}Example: {}\n", info.usage(), info.summary, info.details,
+                     info.example);
+}
+
+}  // namespace holler::line

@@ -1,0 +1,150 @@
+#include "broker/protocols/line/queue_commands.h"
+
+#include <fmt/ranges.h>
+
+#include <string>
+#include <utility>
+
+namespace holler::line {
+namespace {
+
+using core::Refusal;
+using engine::Answer;
+
+std::string describe_settings(const engine::QueueSummary& queue) {
+  const store::Policy& policy = queue.policy;
+  const bool has_deadline = policy.deadline != core::Duration(0);
+  std::string text = fmt::format("backoff={} deadline={}", core::format_duration(policy.backoff),
+                                 has_deadline ? core::format_duration(policy.deadline) : "none");
+  if (policy.attempts != 0) text += fmt::format(" attempts={}", policy.attempts);
+  if (policy.max != 0) text += fmt::format(" max={}", policy.max);
+  if (policy.ttl != core::Duration(0)) text += " ttl=" + core::format_duration(policy.ttl);
+  if (queue.lifetime == engine::Lifetime::kMemory) text += " memory";
+  if (queue.lifetime == engine::Lifetime::kTemporary) text += " temporary";
+  return text;
+}
+
+void submit(ReplyWriter& replies, engine::Order command, session::AnswerCallback on_success) {
+  replies.context().storage().submit(std::move(command),
+                                     replies.await_storage(std::move(on_success)));
+}
+
+Refusal peek(const Command& command, ReplyWriter& replies) {
+  const std::string name(command.argument);
+  const auto count = core::parse_number(command.second_argument);
+  if (!count && !command.second_argument.empty()) {
+    return syntax_error(*find_verb("PEEK"), "the count is a whole number");
+  }
+  submit(replies, engine::Peek{name, count}, [&replies, name](const Answer& done) {
+    for (const store::Job& job : done.results->jobs) {
+      replies.write_line("+INFO {}", encode_job({0, job.attempts, name}, job.content.topic,
+                                                job.content.message(), replies.charset()));
+    }
+    replies.write_line("+OK {} shown", done.results->jobs.size());
+  });
+  return std::nullopt;
+}
+
+Refusal settle(const Command& command, ReplyWriter& replies) {
+  using Outcome = engine::Settle::Verdict;
+  const Attributes given = command.attributes.value_or(Attributes());
+  if (given.dead && given.delay) return syntax_error(*find_verb("NACK"), "choose dead or delay");
+
+  std::pair outcome(Outcome::kAck, "+OK done");
+  if (command.verb == Verb::kTouch) outcome = {Outcome::kTouch, "+OK deadline restarted"};
+  if (command.verb == Verb::kNack) {
+    outcome = {given.dead ? Outcome::kDead : Outcome::kNack, "+OK given back"};
+  }
+  // No job has the id 0, so the engine refuses a malformed id like an unknown one.
+  const std::uint64_t job = core::parse_number(command.argument).value_or(0);
+  replies.write_when_answered(
+      replies.context().storage().submit(engine::Settle{job, outcome.first, given.delay}),
+      replies.is_quiet() ? "" : outcome.second);
+  return std::nullopt;
+}
+
+void write_queues(const engine::Results& results, ReplyWriter& replies) {
+  for (const engine::QueueSummary& queue : results.queues) {
+    replies.write_line("+INFO {} waiting={} delayed={} held={} consumers={} {}{}{}", queue.name,
+                       queue.counts.waiting, queue.counts.delayed, queue.counts.held,
+                       queue.consumers, describe_settings(queue),
+                       queue.patterns.empty() ? "" : " takes ", fmt::join(queue.patterns, " "));
+  }
+  replies.write_line("+OK {} listed", results.queues.size());
+}
+
+}  // namespace
+
+Refusal run_queue_command(const Command& command, ReplyWriter& replies) {
+  const std::string name(command.argument);
+  const std::string pattern(command.second_argument);
+  const Attributes given = command.attributes.value_or(Attributes());
+  // Echoing the arguments is safe, because the engine has validated them by then.
+  const auto ok = [&replies](std::string text) {
+    return
+        [&replies, text = std::move(text)](const Answer&) { replies.write_line("+OK {}", text); };
+  };
+  const auto ok_with_count = [&replies](const char* text) {
+    return
+        [&replies, text](const Answer& done) { replies.write_line("+OK {} {}", done.count, text); };
+  };
+
+  switch (command.verb) {
+    case Verb::kQueue:
+      submit(replies,
+             engine::Declare{name, pattern, given.attempts, given.max, given.backoff,
+                             given.deadline, given.ttl, given.memory, given.temporary},
+             ok(fmt::format("queue {} takes {}", name, pattern)));
+      break;
+    case Verb::kUnbind:
+      submit(replies, engine::Unbind{name, pattern},
+             ok(fmt::format("queue {} no longer takes {}", name, pattern)));
+      break;
+    case Verb::kDrop:
+      submit(replies, engine::Drop{name}, ok("dropped " + name));
+      break;
+    case Verb::kConsume:
+      submit(replies, engine::Consume{name, core::kUntagged, given.prefetch},
+             ok("consuming " + name));
+      break;
+    case Verb::kCancel:
+      submit(replies, engine::Cancel{name}, ok("no more jobs from " + name));
+      break;
+    case Verb::kKeep:
+      submit(replies, engine::Keep{name, given.count, given.age}, ok("keeping " + name));
+      break;
+    case Verb::kForget:
+      submit(replies, engine::Forget{name}, ok("no longer keeping " + name));
+      break;
+    case Verb::kPurge:
+      submit(replies, engine::Purge{name}, ok_with_count("purged"));
+      break;
+    case Verb::kRedrive:
+      submit(replies, engine::Redrive{name}, ok_with_count("moved back"));
+      break;
+    case Verb::kQueues:
+      submit(replies, engine::ListQueues(),
+             [&replies](const Answer& done) { write_queues(*done.results, replies); });
+      break;
+    case Verb::kPeek:
+      return peek(command, replies);
+    default:
+      return settle(command, replies);
+  }
+  return std::nullopt;
+}
+
+std::size_t write_job(const engine::JobDelivery& job, ReplyWriter& replies) {
+  std::string line = encode_job({job.delivery, job.attempt, job.queue}, job.content.topic,
+                                job.content.message(), replies.charset());
+  replies.context().transport().output().send(line.append(replies.ending()));
+  return line.size();
+}
+
+void write_consumer_ended(const engine::ConsumerEnded& ended, ReplyWriter& replies) {
+  replies.write_notice(ended.denied ? "denied" : "no-queue", ended.queue,
+                       ended.denied ? "is no longer allowed, so no more jobs come from it"
+                                    : "has been dropped, or its storage has failed");
+}
+
+}  // namespace holler::line

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <cstddef>
+#include <list>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "broker/core/buffer/block.h"
+#include "broker/net/outbox.h"
+
+namespace holler::line {
+
+// Keeps replies in the order of their commands, although storage answers late and in any order.
+class ReplyQueue {
+ public:
+  // The place of one storage command. It keeps its address until it is sent.
+  struct Entry {
+    std::string lines;  // The command's reply: any number of lines, or none.
+    bool is_answered = false;
+    net::Outbox later_replies;  // To the commands between this entry and the next.
+  };
+
+  bool empty() const { return entries_.empty(); }
+  Entry& add_entry(std::string lines) { return entries_.emplace_back(Entry{std::move(lines)}); }
+  // Queues a finished reply behind the last entry, which must exist.
+  void add_reply(std::string_view lines, core::BlockPool& pool) {
+    entries_.back().later_replies.push(lines, pool);
+  }
+
+  // Sends all that precedes the first unanswered entry. Returns the bytes of add_reply() in that.
+  std::size_t send_ready(auto& connection) {
+    std::size_t released = 0;
+    for (; !entries_.empty() && entries_.front().is_answered; entries_.pop_front()) {
+      Entry& entry = entries_.front();
+      connection.send(entry.lines);
+      while (!entry.later_replies.empty()) released += connection.send_from(entry.later_replies);
+    }
+    return released;
+  }
+
+ private:
+  std::list<Entry> entries_;
+};
+
+}  // namespace holler::line

@@ -1,0 +1,51 @@
+#include "broker/protocols/line/reply_writer.h"
+
+namespace holler::line {
+
+void ReplyWriter::write(std::string_view lines) {
+  if (!queue_ || queue_->empty()) {
+    context_.transport().send(lines);
+    return;
+  }
+  queue_->add_reply(lines, context_.transport().loop().blocks());
+  session::FlowControl& flow = context_.flow();
+  flow.spend(8 * lines.size());
+  flow.set_withheld_output(flow.withheld_output() + lines.size());
+}
+
+void ReplyWriter::write_notice(std::string_view code, std::string_view subject,
+                               std::string_view text) {
+  context_.transport().send(fmt::format("NOTICE {} {} {}{}", code, subject, text, ending()));
+}
+
+void ReplyWriter::write_when_answered(session::CommandId command, std::string on_success) {
+  if (!context_.transport().is_open()) return;
+  if (!on_success.empty()) on_success.append(ending());
+  if (!queue_) queue_ = std::make_unique<ReplyQueue>();
+  ReplyQueue::Entry& entry = queue_->add_entry(std::move(on_success));
+  context_.storage().when_answered(command, [this, &entry](const engine::Answer& answer) {
+    if (answer.refusal) entry.lines = error_line(*answer.refusal);
+    entry.is_answered = true;
+    const std::size_t released = queue_->send_ready(context_.transport().output());
+    context_.flow().set_withheld_output(context_.flow().withheld_output() - released);
+  });
+}
+
+session::AnswerCallback ReplyWriter::await_storage(session::AnswerCallback on_success) {
+  is_awaiting_storage_ = true;
+  return [this, on_success = std::move(on_success)](const engine::Answer& answer) {
+    is_awaiting_storage_ = false;
+    answer.refusal ? write_error(*answer.refusal) : on_success(answer);
+  };
+}
+
+void ReplyWriter::discard_queued() {
+  queue_.reset();
+  context_.flow().set_withheld_output(0);
+}
+
+std::string ReplyWriter::error_line(const core::Error& error) const {
+  return fmt::format("-ERR {} {}{}", core::name(error.code), error.text, ending());
+}
+
+}  // namespace holler::line
