@@ -31,7 +31,7 @@ ListeningPort open_port(const Service& service, const Options& options,
 
 std::string shell_quote(std::string_view text) {
   std::string word = "'";
-  for (const char letter : text) word += letter == '\'' ? R"('\'')" : std::string(1, letter);
+  for (const char c : text) word += c == '\'' ? R"('\'')" : std::string(1, c);
   return word + "'";
 }
 

@@ -27,10 +27,7 @@ class Framing {
   // Frames `bytes`, which may end anywhere, together with any control frames that are due.
   virtual core::Block wrap(std::string_view bytes, core::BlockPool& pool) = 0;
   // How many of `bytes` to wrap now, so that no message is fragmented without need.
-  virtual std::size_t best_cut(std::string_view bytes) const {
-    const std::size_t end = bytes.rfind('\n');
-    return end == std::string_view::npos ? bytes.size() : end + 1;
-  }
+  virtual std::size_t best_cut(std::string_view bytes) const = 0;
   // Whether control frames are due.
   virtual bool has_own_output() const = 0;
   // How often a connection with nothing to send calls ping(), so that proxies keep it open.

@@ -29,9 +29,6 @@ class Heartbeat {
   void on_received() { silent_checks_ = 0; }
   void on_sent() { has_sent_ = true; }
 
-  void heard() { on_received(); }
-  void spoke() { on_sent(); }
-
  private:
   static constexpr int kChecksInThreeIntervals = 6;
 

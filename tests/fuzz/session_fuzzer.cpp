@@ -25,7 +25,7 @@ std::unique_ptr<Speaker> speaker_for(Port port) {
 }
 
 // Two commands would rightly fail the checks. A line connection lasts until its REQUEST times out,
-// which may take a day, and an admin may close the bystander's connection.
+// which may take a day, and an admin may close the observer's connection.
 bool could_upset_checks(std::string_view bytes) {
   const auto has = [&](std::string_view word) {
     return !std::ranges::search(bytes, word, {}, core::to_lower).empty();
@@ -34,7 +34,7 @@ bool could_upset_checks(std::string_view bytes) {
 }
 
 void eventually(const auto& condition, const char* what) {
-  const auto deadline = std::chrono::steady_clock::now() + kPatience;
+  const auto deadline = std::chrono::steady_clock::now() + kTimeout;
   while (!condition()) {
     require(std::chrono::steady_clock::now() < deadline, what);
     std::this_thread::sleep_for(std::chrono::microseconds(100));
@@ -47,7 +47,7 @@ class Script {
       : choices_(input),
         is_memory_tight_(choices_.one_in(8)),
         broker_(choices_.one_in(4) ? 2 : 1, is_memory_tight_ ? core::kMiB : 64 * core::kMiB),
-        bystander_(broker_.connect(Port::kLines), speaker_for(Port::kLines)) {}
+        observer_(broker_.connect(Port::kLines), speaker_for(Port::kLines)) {}
 
   void run() {
     ask("MODE raw\n");
@@ -60,7 +60,7 @@ class Script {
       if (is_memory_tight_) peer.reset();
     }
     eventually([&] { return !read_all(); }, "the broker ends a connection whose input has ended");
-    eventually([&] { return has_only_the_bystander(); },
+    eventually([&] { return has_only_the_observer(); },
                "connections, subscriptions, held jobs and memory are given back");
     eventually([&] { return has_only_idle_queues(); }, "consumers and temporary queues are gone");
   }
@@ -117,19 +117,19 @@ class Script {
   }
 
   std::string ask(std::string_view commands) {
-    bystander_.add(commands);
-    bystander_.add("PING\n");
-    bystander_.write();
+    observer_.add(commands);
+    observer_.add("PING\n");
+    observer_.write();
     std::string answers;
     while (!answers.ends_with("PONG\n")) {
-      require(!bystander_.has_ended() && bystander_.await_output(kPatience),
-              "a bystander gets its answers");
-      answers += bystander_.read();
+      require(!observer_.has_ended() && observer_.await_output(kTimeout),
+              "another client gets its answers");
+      answers += observer_.read();
     }
     return answers;
   }
 
-  bool has_only_the_bystander() const {
+  bool has_only_the_observer() const {
     return std::ranges::all_of(broker_.usage(), [](const auto& figure) {
       return figure.second == (figure.first == "connections" ? 1 : 0);
     });
@@ -151,7 +151,7 @@ class Script {
   Choices choices_;
   const bool is_memory_tight_;  // A few large messages then fill the queues in memory.
   RunningBroker broker_;
-  Peer bystander_;
+  Peer observer_;
   std::array<std::optional<Peer>, 3> peers_;
 };
 

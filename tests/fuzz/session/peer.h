@@ -17,7 +17,7 @@
 namespace holler::fuzz {
 
 // Only a failing run waits this long.
-constexpr std::chrono::milliseconds kPatience = std::chrono::seconds(30);
+constexpr std::chrono::milliseconds kTimeout = std::chrono::seconds(30);
 
 // A client's connection. All that it reads is checked by its speaker.
 class Peer {
@@ -65,11 +65,11 @@ class Peer {
     return arrived;
   }
 
-  bool await_output(std::chrono::milliseconds patience) const {
+  bool await_output(std::chrono::milliseconds timeout) const {
     pollfd watched{socket_.get(), POLLIN, 0};
     int ready = 0;
     do {
-      ready = ::poll(&watched, 1, static_cast<int>(patience.count()));
+      ready = ::poll(&watched, 1, static_cast<int>(timeout.count()));
     } while (ready < 0 && errno == EINTR);  // libFuzzer has a timer.
     return ready > 0;
   }
