@@ -21,7 +21,8 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   const ProxyHeader followed = parse_proxy_header(bytes + std::string(ProxyHeader::kLargest, 'x'));
   require(followed.kind != Kind::kNeedMore, "the largest header is enough to judge");
   if (header.kind == Kind::kNeedMore) return 0;
-  require(followed.kind == header.kind && followed.size == header.size, "more input does not change the result");
+  require(followed.kind == header.kind && followed.size == header.size,
+          "more input does not change the result");
   if (header.kind == Kind::kMalformed) return 0;
 
   require(header.size <= size, "it lies within the input");
