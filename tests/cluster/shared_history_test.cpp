@@ -6,7 +6,7 @@
 #include <atomic>
 #include <future>
 
-#include "broker/store/postgres/connection.h"
+#include "broker/store/postgres/client/connection.h"
 #include "tests/e2e/worker.h"
 #include "tests/support/postgres.h"
 #include "tests/support/wait.h"

@@ -6,7 +6,7 @@
 #include <future>
 #include <mutex>
 
-#include "broker/store/postgres/connection.h"
+#include "broker/store/postgres/client/connection.h"
 #include "tests/e2e/worker.h"
 #include "tests/support/amqp_client.h"
 #include "tests/support/frame_client.h"

@@ -3,8 +3,8 @@
 
 #include <future>
 
-#include "broker/store/postgres/history_tables.h"
-#include "broker/store/postgres/schema.h"
+#include "broker/store/postgres/history/history_tables.h"
+#include "broker/store/postgres/schema/schema.h"
 #include "tests/store/history_script.h"
 #include "tests/store/history_trial.h"
 #include "tests/support/postgres.h"
@@ -19,7 +19,7 @@ struct SharedHistory {
   static constexpr Duration kGrace = postgres::kFeedGrace;
 
   explicit SharedHistory(const std::string& url)
-      : session{postgres::Connection({.url = url, .longest_pause = 5min})} {
+      : session{postgres::Connection({.url = url, .idle_timeout = 5min})} {
     postgres::prepare_schema(connection, postgres::schema_steps());
     reopen();
   }
@@ -30,12 +30,12 @@ struct SharedHistory {
   void commit() {
     connection.commit();
     tables->committed();
-    session.tidings = {};
+    session.notifications = {};
   }
   void rollback() {
     connection.rollback();
     tables->rolled_back();
-    session.tidings = {};
+    session.notifications = {};
   }
   std::int64_t rows(const std::string& table) {
     return connection.query("SELECT count(*) FROM " + table).number();

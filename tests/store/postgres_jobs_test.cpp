@@ -1,8 +1,8 @@
 #include <map>
 
-#include "broker/store/postgres/job_tables.h"
+#include "broker/store/postgres/jobs/job_tables.h"
 #include "broker/store/postgres/open.h"
-#include "broker/store/postgres/schema.h"
+#include "broker/store/postgres/schema/schema.h"
 #include "tests/engine/engine_fixture.h"
 #include "tests/store/fixture.h"
 #include "tests/support/postgres.h"
@@ -107,7 +107,7 @@ CREATE CONSTRAINT TRIGGER die AFTER INSERT ON jobs INITIALLY DEFERRED
 }
 
 TEST_F(PostgresJobs, TheServerEndsATransactionThatIsLeftOpen) {
-  postgres::Connection frozen({.url = url_for(scratch.path()), .longest_pause = Duration(300)});
+  postgres::Connection frozen({.url = url_for(scratch.path()), .idle_timeout = Duration(300)});
   frozen.query("SELECT take_turn()");
   add("job", {.key = "k"});
   EXPECT_TRUE(store->commit());

@@ -4,7 +4,7 @@
 #include <future>
 
 #include "broker/store/postgres/open.h"
-#include "broker/store/postgres/schema.h"
+#include "broker/store/postgres/schema/schema.h"
 #include "tests/support/postgres.h"
 
 namespace holler::postgres {

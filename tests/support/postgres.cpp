@@ -7,7 +7,7 @@
 #include <stdexcept>
 #include <utility>
 
-#include "broker/store/postgres/connection.h"
+#include "broker/store/postgres/client/connection.h"
 #include "tests/support/wait.h"
 
 namespace holler::test {

@@ -3,8 +3,8 @@
 #include <chrono>
 #include <tuple>
 
-#include "broker/store/postgres/history_log.h"
-#include "broker/store/postgres/schema.h"
+#include "broker/store/postgres/history/history_log.h"
+#include "broker/store/postgres/schema/schema.h"
 #include "broker/store/sqlite/record.h"
 #include "broker/store/store.h"
 
@@ -185,8 +185,8 @@ SELECT EXISTS (SELECT FROM queues) OR EXISTS (SELECT FROM definitions) OR EXISTS
 
 Imported import_store(const std::string& url,
                       const std::function<void(store::StoreSink&)>& source) {
-  constexpr core::Duration kPatience = std::chrono::minutes(10);
-  Connection connection({.url = url, .patience = kPatience, .longest_pause = 6 * kPatience});
+  constexpr core::Duration kTimeout = std::chrono::minutes(10);
+  Connection connection({.url = url, .timeout = kTimeout, .idle_timeout = 6 * kTimeout});
   prepare_schema(connection, schema_steps());
   connection.set_time(std::chrono::floor<core::Duration>(std::chrono::system_clock::now()));
   lock_schema(connection);  // So that no broker joins meanwhile.

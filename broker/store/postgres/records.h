@@ -5,7 +5,7 @@
 #include <string>
 
 #include "broker/core/text/units.h"
-#include "broker/store/postgres/connection.h"
+#include "broker/store/postgres/client/connection.h"
 #include "broker/store/sqlite/record.h"
 
 namespace holler::postgres {

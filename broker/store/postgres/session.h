@@ -4,12 +4,12 @@
 #include <set>
 
 #include "broker/store/job_store.h"
-#include "broker/store/postgres/connection.h"
+#include "broker/store/postgres/client/connection.h"
 
 namespace holler::postgres {
 
 // What other brokers should hear of, once it is committed.
-struct Tidings {
+struct Notifications {
   bool catalog = false;
   bool history = false;
   std::set<store::QueueId> queues;
@@ -19,8 +19,8 @@ struct Tidings {
 struct Session {
   // Before any change to queues, patterns, definitions or history rules.
   void change_catalog() {
-    connection.take_turn();
-    if (std::exchange(tidings.catalog, true)) return;
+    connection.lock_exclusive();
+    if (std::exchange(notifications.catalog, true)) return;
     const std::int64_t version =
         connection.query("UPDATE catalog_version SET version = version + 1 RETURNING version")
             .number();
@@ -34,10 +34,10 @@ struct Session {
   std::int64_t epoch = 0;            // Of the store, when this session began.
 
   // The rest is of this transaction.
-  Tidings tidings;
+  Notifications notifications;
   // An answer rests on what it has read. A commit whose wait for a standby was cut short is visible
   // although no standby has it, so this transaction must wait too, even if it changes nothing.
-  bool confirms_what_it_read = false;
+  bool must_await_standbys = false;
 };
 
 }  // namespace holler::postgres

@@ -1,0 +1,97 @@
+#pragma once
+
+#include <algorithm>
+#include <chrono>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "broker/store/history_feed.h"
+#include "broker/store/postgres/history/history_rules.h"
+#include "broker/store/postgres/session.h"
+
+namespace holler::postgres {
+
+using Seq = std::int64_t;
+
+// A message that no rule wants keeps its row until it is this old, for the brokers that follow.
+constexpr core::Duration kFeedGrace = std::chrono::seconds(30);
+// What a message takes besides its record, with the indexes.
+constexpr std::size_t kBytesPerKeptRow = 200;
+
+// The names from `low` up to but without `high`, among which is every topic that a pattern matches.
+struct NameRange {
+  explicit NameRange(std::string_view pattern);
+
+  std::string low;
+  std::string high;
+};
+
+// The kept messages in the order of seq, and this broker's position among them.
+class HistoryLog final : public store::HistoryFeed {
+ public:
+  struct State {
+    Seq newest = 0;
+    Seq horizon = 0;  // The last that readers may see.
+    std::int64_t last_trim = 0;
+    std::shared_ptr<RuleSet> rules;
+  };
+
+  // `warn` may be empty.
+  HistoryLog(Session& session, std::function<void(std::string_view)> warn);
+
+  void append(std::span<const core::OwnedMessage* const> messages,
+              std::span<const std::string> notes, core::Time now) override;
+  News follow(store::Amount most) override;
+
+  void committed();
+  void rolled_back();
+
+  // The highest seq that this broker has confirmed or passed on.
+  Seq newest_known() const {
+    return std::max(committed_position_.seq, committed_position_.appended);
+  }
+
+  State state();
+  std::vector<store::KeepRule> rules();
+  // About what all messages take in the database. Cheap enough for each message.
+  std::size_t bytes_used();
+  // Sets a damaged one aside. Its row stays, empty, so that later readers meet the gap too.
+  std::optional<core::OwnedMessage> unpack(Seq seq, std::string_view topic,
+                                           std::string_view record);
+  // How many it has appended since the last call.
+  std::size_t take_appended_count() { return std::exchange(appended_count_, 0); }
+
+ private:
+  struct Position {
+    Seq seq = 0;
+    Seq appended = 0;         // The last that this broker has stored.
+    bool is_known = false;    // Not until the database is first reached.
+    bool has_pending_gap = false;  // That was late, and subscribers have missed something.
+  };
+
+  void load_position();
+  void append_some(std::span<const core::OwnedMessage* const> messages,
+                   std::span<const std::string> notes, core::Time now);
+  // Moves the position over numbers that have no row, and returns whether messages were missed.
+  bool advance_to(Seq seq);
+
+  Connection& connection_;
+  Notifications& notifications_;
+  const std::function<void(std::string_view)> warn_;
+  const std::int64_t origin_;  // Tells this broker's messages from those of others.
+  const std::chrono::steady_clock::time_point opened_ = std::chrono::steady_clock::now();
+  Position position_;
+  Position committed_position_;
+  std::optional<std::size_t> bytes_used_;  // For one transaction.
+  bool is_followed_ = false;
+  std::size_t appended_count_ = 0;
+  std::shared_ptr<RuleSet> rules_;
+  std::int64_t rules_version_ = 0;
+};
+
+}  // namespace holler::postgres

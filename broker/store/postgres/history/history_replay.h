@@ -1,0 +1,76 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "broker/store/postgres/history/history_log.h"
+
+namespace holler::postgres {
+
+// A reader that takes no lock. It first surveys the topics under its pattern. If they have little
+// for it, that is its whole plan; otherwise it scans the log from the first message that it wants.
+class HistoryReplay final : public store::HistoryReader {
+ public:
+  // It owes its caller what follows `after`, but of what is there now, `last` of a topic at most.
+  HistoryReplay(Connection& connection, HistoryLog& log, std::string_view pattern, Seq after,
+                std::int64_t last, core::Time now);
+
+  // False if it is known already that something after `after` is gone.
+  bool open();
+  Chunk next(store::Amount most, core::Time now) override;
+
+ private:
+  struct TopicScan {
+    NameRange rest;
+    Seq lowest = 0;
+    std::int64_t wanted = 0;
+  };
+  // A jump of seq, past numbers that the store may have given out and lost.
+  struct Skip {
+    Seq left_at = 0;
+    Seq landed = 0;
+  };
+  struct Row {
+    Seq seq = 0;
+    std::string_view topic;
+    std::int64_t ordinal = 0;
+    core::Time time;
+    std::int64_t added_at_start = 0;
+  };
+
+  static Row row_of(const Result& rows, int row);
+  bool should_deliver(const Row& row) const;
+
+  // These two return whether something that it owes is gone.
+  bool scan_topics();
+  bool may_have_erased();
+  void find_skip(Seq after);
+  void scan_log(Seq end);
+  // Returns the seq up to which it has dealt with everything.
+  Seq fetch(Chunk& chunk, Seq end, store::Amount most, const HistoryLog::State& state,
+            core::Time now);
+  // Takes out of the chunk what has been dropped meanwhile. False if there is more to look at.
+  bool remove_trimmed(Chunk& chunk);
+
+  Connection& connection_;
+  HistoryLog& log_;
+  const std::string pattern_;
+  const NameRange names_;
+  const Seq after_;
+  const std::int64_t last_;
+  const core::Time start_time_;
+  const HistoryLog::State at_start_;
+  const Seq start_;
+  Seq position_;
+  std::int64_t seen_trim_;
+  std::optional<TopicScan> topic_scan_;
+  std::optional<Skip> skip_;
+  std::vector<Seq> plan_;  // In order: all that it may want from `position_` to `planned_to_`.
+  Seq planned_to_;
+};
+
+}  // namespace holler::postgres

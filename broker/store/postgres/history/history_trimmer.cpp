@@ -1,0 +1,146 @@
+#include "broker/store/postgres/history/history_trimmer.h"
+
+#include <algorithm>
+
+#include "broker/store/sqlite/history_topics.h"
+#include "broker/store/sqlite/history_trimmer.h"
+
+namespace holler::postgres {
+namespace {
+
+constexpr int kTopicsPerStep = 500;
+constexpr std::size_t kRowsPerStep = 4000;
+constexpr std::size_t kBytesPerStep = 32 * core::kMiB;
+
+// For each topic, how many of its messages no rule wants, and when age may next take one. It has a
+// row of arguments for each topic and rule: $1 the name, $2 the count, $3 the age. $4 is the time.
+constexpr std::string_view kRetention = R"(
+WITH retention AS MATERIALIZED (
+  SELECT r.name, min(h.ordinal) - 1 AS unwanted, min(h.time + nullif(r.age, 0)) AS expiry
+  FROM unnest($1, $2, $3) r (name, count, age) LEFT JOIN LATERAL (
+    SELECT ordinal, time FROM history
+    WHERE topic = r.name AND (r.age = 0 OR time > $4 - r.age) AND ordinal > (
+      SELECT greatest(dropped, added - r.count) FROM history_topics WHERE name = r.name)
+    ORDER BY ordinal LIMIT 1) h ON true
+  GROUP BY r.name))";
+
+constexpr std::string_view kDrop = R"(
+UPDATE history_topics t SET dropped = coalesce(v.unwanted, t.added), dropped_at = $4,
+  trim = nextval('history_trims'),
+  (dropped_seq, dropped_time) = (
+    SELECT seq, time FROM history WHERE topic = t.name AND ordinal >= coalesce(v.unwanted, t.added)
+    ORDER BY ordinal LIMIT 1)
+FROM retention v
+WHERE t.name = v.name AND t.name = ANY ($1) AND t.dropped < coalesce(v.unwanted, t.added))";
+
+constexpr std::string_view kDelete = R"(
+WITH gone AS (DELETE FROM history WHERE seq = ANY (ARRAY(
+  SELECT seq FROM (
+    SELECT h.seq, sum(h.size) OVER (ROWS UNBOUNDED PRECEDING) - h.size AS before
+    FROM history_topics t CROSS JOIN LATERAL (
+      SELECT seq, time, octet_length(record) AS size FROM history
+      WHERE topic = t.name AND ordinal > t.freed AND ordinal <= t.dropped
+      ORDER BY ordinal LIMIT $3) h
+    WHERE t.name = ANY ($1) AND h.time <= $2 LIMIT $3) candidates
+  WHERE before < $4)) RETURNING octet_length(record) + $5 AS size)
+UPDATE history_state SET bytes = bytes - (SELECT sum(size) FROM gone) WHERE EXISTS (TABLE gone))";
+
+// $5 is the grace, and $6 how long a topic with no messages is remembered.
+constexpr std::string_view kPlan = R"(
+UPDATE history_topics t SET (freed, due) = (
+  SELECT coalesce(min(h.ordinal) - 1, t.added), CASE
+    WHEN count(*) = 0 THEN t.dropped_at + $6
+    WHEN min(h.ordinal) <= t.dropped THEN least(v.expiry, min(h.time) + $5)
+    ELSE v.expiry END
+  FROM (SELECT ordinal, time FROM history WHERE topic = t.name AND ordinal > t.freed
+        ORDER BY ordinal LIMIT 1) h)
+FROM retention v WHERE t.name = v.name AND t.name = ANY ($1))";
+
+constexpr std::string_view kErase = R"(
+WITH gone AS (
+  DELETE FROM history_topics WHERE name = ANY ($1) AND freed = added AND dropped_at <= $3
+  RETURNING name, last_seq)
+INSERT INTO history_erased AS e
+SELECT b.bucket, max(last_seq) FROM gone JOIN unnest($1, $2) b (name, bucket) USING (name) GROUP BY 1
+ON CONFLICT (bucket) DO UPDATE SET last_seq = greatest(e.last_seq, excluded.last_seq))";
+
+std::string name_after_last(const Result& topics) {
+  return std::string(topics.bytes(topics.size() - 1, 0)) + '\0';
+}
+
+}  // namespace
+
+bool HistoryTrimmer::tidy(core::Time now) {
+  const auto has_work = [&] {
+    return connection_
+               .query(
+                   "SELECT sweep IS NOT NULL OR (SELECT due FROM history_topics ORDER BY due LIMIT "
+                   "1) <= $1 "
+                   "FROM history_state",
+                   now)
+               .number() != 0;
+  };
+  // It keeps up with this broker's appends, however many those are.
+  const std::size_t appended = std::min(log_.take_appended_count(), 8 * kRowsPerStep);
+  if (!has_work()) return false;
+  connection_.lock_exclusive();
+
+  const Result unswept = connection_.query(
+      "SELECT name FROM history_topics WHERE name >= (SELECT sweep FROM history_state) "
+      "ORDER BY name LIMIT $1",
+      kTopicsPerStep);
+  trim(unswept, now, kRowsPerStep);
+  if (unswept.size() == kTopicsPerStep) {
+    connection_.send("UPDATE history_state SET sweep = $1", name_after_last(unswept));
+  } else {
+    connection_.send("UPDATE history_state SET sweep = NULL WHERE sweep IS NOT NULL");
+  }
+  trim(connection_.query("SELECT name FROM history_topics WHERE due <= $1 ORDER BY due LIMIT $2",
+                         now, kTopicsPerStep + appended / 16),
+       now, kRowsPerStep + appended);
+  return has_work();
+}
+
+void HistoryTrimmer::apply_current_rules(std::string_view pattern, core::Time now) {
+  for (NameRange range(pattern);;) {
+    // An append makes its topic due within the grace, so the other rows are true as they stand.
+    const Result topics = connection_.query(
+        "SELECT name FROM history_topics WHERE name >= $1 AND name < $2 AND dropped < added "
+        "AND (due <= $3 OR name >= (SELECT sweep FROM history_state)) ORDER BY name LIMIT $4",
+        range.low, range.high, now + 2 * kFeedGrace, kTopicsPerStep);
+    trim(topics, now, 0);
+    if (topics.size() < kTopicsPerStep) return;
+    range.low = name_after_last(topics);
+  }
+}
+
+void HistoryTrimmer::trim(const Result& topics, core::Time now, std::size_t most_deleted) {
+  if (topics.size() == 0) return;
+  const std::shared_ptr<RuleSet> rules = log_.state().rules;
+  Blobs names;
+  Numbers buckets;
+  Blobs ruled;
+  Numbers counts;
+  Numbers ages;
+  for (int row = 0; row < topics.size(); ++row) {
+    const std::string_view name = topics.bytes(row, 0);
+    names.add(name);
+    buckets.add(sqlite::HistoryTopics::bucket_of(name));
+    const auto add_rule = [&](const RuleSet::Limits& rule) {
+      ruled.add(name);
+      counts.add(rule.count);
+      ages.add(rule.age.count());
+    };
+    const auto& matching = rules->matching(name);
+    for (const RuleSet::Limits* rule : matching) add_rule(*rule);
+    if (matching.empty()) add_rule({});
+  }
+  constexpr core::Duration kTraceLife = sqlite::HistoryTrimmer::kTraceLife;
+  connection_.send(std::string(kRetention).append(kDrop), ruled, counts, ages, now);
+  connection_.send(kDelete, names, now - kFeedGrace, most_deleted, kBytesPerStep, kBytesPerKeptRow);
+  connection_.send(std::string(kRetention).append(kPlan), ruled, counts, ages, now, kFeedGrace,
+                   kTraceLife);
+  connection_.send(kErase, names, buckets, now - kTraceLife);
+}
+
+}  // namespace holler::postgres

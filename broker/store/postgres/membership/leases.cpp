@@ -1,0 +1,70 @@
+#include "broker/store/postgres/membership/leases.h"
+
+#include <utility>
+
+#include "broker/store/postgres/schema/steps.h"
+#include "broker/store/store.h"
+
+namespace holler::postgres {
+namespace {
+
+// Deletes session $1 and terminates its backend. If $2 is not 0, only if `seen` still equals it.
+constexpr std::string_view kEndSession = R"(
+WITH gone AS (DELETE FROM brokers WHERE id = ANY (ARRAY(
+  SELECT id FROM brokers WHERE id = $1 AND $2 IN (0, (extract(epoch FROM seen) * 1000000)::bigint)
+  FOR UPDATE SKIP LOCKED))
+  RETURNING pid, started)
+SELECT (SELECT pg_terminate_backend(a.pid) FROM pg_stat_get_activity(gone.pid) a
+        WHERE a.backend_start = started) FROM gone)";
+
+}  // namespace
+
+std::int64_t Leases::begin(Connection& connection, core::Duration lease) {
+  return connection
+      .query(R"(
+INSERT INTO brokers
+SELECT nextval('broker_ids'), pid, backend_start, clock_timestamp(), $1 * interval '1 ms', 0, $2
+FROM pg_stat_get_activity(pg_backend_pid()) RETURNING id)", lease, schema_steps().size())
+      .number();
+}
+
+void Leases::move(Connection& connection, std::int64_t broker) {
+  const Result moved = connection.query(R"(
+UPDATE brokers SET (pid, started) = (
+  SELECT a.pid, a.backend_start FROM pg_stat_get_activity(pg_backend_pid()) a)
+WHERE id = $1 RETURNING id)",
+                                        broker);
+  if (moved.size() == 0) {
+    throw store::StoreError(store::StoreError::Kind::kUndone, "this broker has lost its lease");
+  }
+  connection.commit();
+}
+
+void Leases::end(Connection& connection, std::int64_t broker) {
+  connection.query(kEndSession, broker, 0);
+}
+
+void Leases::end_expired(Connection& connection, std::int64_t own_broker) {
+  const Result rows = connection.query(R"(
+SELECT id, (extract(epoch FROM seen) * 1000000)::bigint, (extract(epoch FROM lease) * 1000)::bigint,
+  seen + lease < clock_timestamp()
+FROM brokers WHERE id <> $1)",
+                                       own_broker);
+  const auto now = std::chrono::steady_clock::now();
+  const std::map<std::int64_t, Renewal> before = std::exchange(renewals_, {});
+  for (int row = 0; row < rows.size(); ++row) {
+    const std::int64_t broker = rows.number(row, 0);
+    const std::int64_t seen = rows.number(row, 1);
+    const auto last = before.find(broker);
+    const bool is_unchanged = last != before.end() && last->second.seen == seen;
+    const Renewal& renewal = renewals_[broker] = is_unchanged ? last->second : Renewal{seen, now};
+    // A step of the server's clock makes every lease look expired, so also time it locally.
+    const core::Duration lease = rows.duration(row, 2);
+    const bool looks_expired = rows.number(row, 3) != 0;
+    if (now - renewal.noticed >= (looks_expired ? lease / 2 : lease)) {
+      connection.query(kEndSession, broker, seen);
+    }
+  }
+}
+
+}  // namespace holler::postgres
