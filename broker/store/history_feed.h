@@ -16,6 +16,7 @@ class HistoryFeed {
     KeptMessage message;
     std::string note;
     bool is_own = false;  // This broker appended it.
+    NamespaceId namespace_id = kDefaultNamespace;
   };
   struct News {
     std::vector<Entry> entries;
@@ -27,7 +28,7 @@ class HistoryFeed {
 
   // As HistoryStore::append, with a note for each that only this returns. No rule need match.
   virtual void append(std::span<const OwnedMessage* const> messages,
-                      std::span<const std::string> notes, Time now) = 0;
+                      std::span<const std::string> notes, Time now, NamespaceId namespace_id = kDefaultNamespace) = 0;
 
   // The next messages, this transaction's included, from where the store was when it was opened. A
   // rollback takes the position back. From the first call on, readers see the history as it was at

@@ -7,8 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "broker/core/message/owned_message.h"
-#include "broker/store/job_store.h"
+#include "broker/store/types.h"
 
 namespace holler::store {
 
@@ -16,6 +15,7 @@ struct KeepRule {
   std::string pattern;
   std::uint64_t count = 1000;  // For each topic.
   Duration age{0};             // 0 is no limit.
+  NamespaceId namespace_id = kDefaultNamespace;
 
   bool operator==(const KeepRule&) const = default;
 };
@@ -50,27 +50,29 @@ class HistoryReader {
 class HistoryFeed;
 
 // The recent messages of topics. A message stays while any rule that matches its topic wants it;
-// after that no reader sees it, whenever its space is freed.
+// after that no reader sees it, whenever its space is freed. All namespaces share one sequence of
+// numbers, `seq`.
 class HistoryStore {
  public:
   virtual ~HistoryStore() = default;
 
+  // Of all namespaces.
   virtual std::vector<KeepRule> rules() = 0;
-  // Replaces a rule with the same pattern.
+  // Replaces a rule with the same pattern and namespace.
   virtual void keep(const KeepRule& rule, Time now) = 0;
-  virtual void forget(std::string_view pattern, Time now) = 0;
+  virtual void forget(std::string_view pattern, Time now, NamespaceId namespace_id = kDefaultNamespace) = 0;
 
   // Some rule must match each topic. The messages are numbered from newest() + 1.
-  virtual void append(std::span<const OwnedMessage* const> messages, Time now) = 0;
+  virtual void append(std::span<const OwnedMessage* const> messages, Time now, NamespaceId namespace_id = kDefaultNamespace) = 0;
   // The last seq given, or 0. It never falls, whatever is trimmed.
   virtual std::uint64_t newest() = 0;
 
   // Null if a message after `seq` that the pattern matches is gone, unless `seq` is 0.
   virtual std::unique_ptr<HistoryReader> read_after(std::string_view pattern, std::uint64_t seq,
-                                                    Time now) = 0;
+                                                    Time now, NamespaceId namespace_id = kDefaultNamespace) = 0;
   // Starts with the last `count` of each topic, which may be 0.
   virtual std::unique_ptr<HistoryReader> read_last(std::string_view pattern, std::uint64_t count,
-                                                   Time now) = 0;
+                                                   Time now, NamespaceId namespace_id = kDefaultNamespace) = 0;
 
   // Null unless brokers share the store.
   virtual HistoryFeed* feed() { return nullptr; }

@@ -8,16 +8,20 @@
 #include <string_view>
 #include <vector>
 
-#include "broker/core/message/owned_message.h"
+#include "broker/store/types.h"
 
 namespace holler::store {
 
-using core::Duration;
-using core::OwnedMessage;
-using core::Time;
-
-using QueueId = std::int64_t;  // Above 0, and never reused.
+using QueueId = std::int64_t;  // Above 0, unique in the store, and never reused.
 using JobId = std::int64_t;    // Opaque; names a job within its queue while it is held.
+// Names a job for users. It is above 0, unique in the store and never reused, and stays the same
+// across retries, restarts, moves between queues, and export and import.
+using LastingId = std::int64_t;
+
+// A message of at least this OwnedMessage::size() is stored once, however many queues take it.
+constexpr std::size_t kSharedPayloadBytes = 1024;
+// About what each job of such a message takes in addition.
+constexpr std::size_t kSharedJobBytes = 128;
 
 // The store keeps it, and the engine applies it.
 struct Policy {
@@ -33,16 +37,21 @@ struct Policy {
 
 struct QueueRecord {
   QueueId id = 0;
-  std::string name;
+  std::string name;  // Unique within its namespace.
   Policy policy;
   QueueId dead_letters = 0;  // 0 if it has no such queue.
   std::vector<std::string> patterns;
+  std::string settings;  // Opaque to the store.
+  NamespaceId namespace_id = kDefaultNamespace;
+
+  bool operator==(const QueueRecord&) const = default;
 };
 
-// Whatever else the engine must not forget: exchanges, bindings and the traits of queues.
+// Other declarations that the engine stores, such as exchanges and their bindings.
 struct Definition {
   std::string key;
   std::string value;
+  NamespaceId namespace_id = kDefaultNamespace;
 
   bool operator==(const Definition&) const = default;
 };
@@ -55,12 +64,25 @@ struct NewJob {
   Duration delay{0};
 };
 
+enum class JobState : std::uint8_t {
+  kReady,
+  kDelayed,    // Whether or not it is also behind its key.
+  kBehindKey,  // An earlier job in its queue has the same key.
+  kHeld,
+};
+
 struct Job {
   JobId id = 0;
   std::uint32_t attempts = 0;  // How often it has been claimed, this time included.
   OwnedMessage content;
   std::string reason;  // Why it was moved to this queue, if it was.
   Time joined;
+  LastingId lasting_id = 0;
+  std::string key;
+  std::uint8_t priority = 0;
+  std::optional<Time> due;  // Set only while it is delayed.
+  JobState state = JobState::kReady;
+  std::string last_error;
 };
 
 struct Settlement {
@@ -77,6 +99,8 @@ struct Settlement {
   Duration delay{0};
   QueueId to = 0;
   std::string_view reason;
+  // With kRetry or kMove it becomes the job's last_error, unless it is empty. Nothing clears that.
+  std::string_view error;
 };
 
 struct Counts {
@@ -87,10 +111,12 @@ struct Counts {
   bool operator==(const Counts&) const = default;
 };
 
-// At most `count` items, and no further one once they have `bytes` together.
-struct Amount {
-  std::size_t count = 0;
-  std::size_t bytes = 0;
+struct QueueSummary {
+  QueueId queue = 0;
+  Counts counts;
+  Time oldest;  // As JobStore::oldest().
+
+  bool operator==(const QueueSummary&) const = default;
 };
 
 // Queues of jobs. No call's time or memory depends on the length of a queue, beyond a logarithm.
@@ -112,28 +138,49 @@ class JobStore {
     std::optional<Time> oldest;
     std::size_t moved = 0;
   };
+  // Where a listing continues. Only the store knows what the numbers mean.
+  struct Cursor {
+    std::int64_t rank = 0;
+    std::int64_t position = 0;
+  };
+  struct Page {
+    std::vector<Job> jobs;
+    std::optional<Cursor> next;  // Empty after the last page, which may have no jobs.
+  };
   // Separates the jobs that have joined any queue so far from later ones.
   using Mark = std::int64_t;
 
   virtual ~JobStore() = default;
 
+  // Of all namespaces, in the order of their ids.
   virtual std::vector<QueueRecord> queues() = 0;
-  virtual QueueId create_queue(std::string_view name, const Policy& policy,
-                               QueueId dead_letters) = 0;
+  // Ignores the record's id and patterns.
+  virtual QueueId create_queue(const QueueRecord& queue) = 0;
+  QueueId create_queue(std::string_view name, const Policy& policy, QueueId dead_letters) {
+    return create_queue(
+        {.name = std::string(name), .policy = policy, .dead_letters = dead_letters});
+  }
+  // Replaces the policy, dead_letters and settings of the queue with the record's id. If that turns
+  // weighing on, weight() may be too low until the queue is next empty.
+  virtual void update_queue(const QueueRecord& queue) = 0;
   // The queue and its name are gone at once, held jobs and all. Store::tidy frees the space.
   virtual void drop_queue(QueueId queue) = 0;
   virtual void bind(QueueId queue, std::string_view pattern) = 0;
   virtual void unbind(QueueId queue, std::string_view pattern) = 0;
 
-  // In the order of their keys.
+  // In the order of their namespaces, and then of their keys.
   virtual std::vector<Definition> definitions() = 0;
   // Each replaces the one with its key, or removes it if the value is empty.
   virtual void define(std::span<const Definition> definitions) = 0;
 
+  // Neighbours in `jobs` that point to the same message share it; see kSharedPayloadBytes.
   virtual void append(std::span<const NewJob> jobs, Time now) = 0;
   // Holds the jobs and counts an attempt for each. The count is as durable as any change, and the
   // hold ends when the store is reopened. A damaged job is set aside instead, which frees its key.
   virtual Claim claim(QueueId queue, Amount most, Time now) = 0;
+  // Claims one job even if it is delayed or behind its key. That ends its delay, but if it is put
+  // back it waits for its key again. Empty if it is not in the queue, is damaged or is already held.
+  virtual std::optional<Job> claim_job(QueueId queue, LastingId job, Time now) = 0;
   // Every job must be held.
   virtual void settle(std::span<const Settlement> settlements, Time now) = 0;
 
@@ -141,16 +188,27 @@ class JobStore {
   virtual std::vector<Job> read(QueueId queue, std::span<const JobId> jobs) = 0;
   // Jobs that are not held: first those that could be claimed, in that order, then the others.
   virtual std::vector<Job> peek(QueueId queue, Amount most, Time now) = 0;
+  // Empty if it is not in the queue, or is damaged.
+  virtual std::optional<Job> find(QueueId queue, LastingId job, Time now) = 0;
+  // The jobs in one state: ready ones in the order of claiming, delayed ones by due time, and the
+  // others oldest first. The first page has no cursor. Damaged jobs are left out.
+  virtual Page list(QueueId queue, JobState state, std::optional<Cursor> from, Amount most,
+                    Time now) = 0;
+
   virtual Counts counts(QueueId queue, Time now) = 0;
+  // For every queue that has jobs, in the order of their ids. Empty queues cost nothing.
+  virtual std::vector<QueueSummary> counts_of_all(Time now) = 0;
   // All of counts(), and cheap enough for each message.
   virtual std::uint64_t size(QueueId queue) = 0;
   // Of all payloads in a queue that is weighed, and as cheap. Damage may leave it too high until
   // the queue is next empty.
   virtual std::uint64_t weight(QueueId queue) = 0;
+  // The sum of weight() over the namespace's queues. To cap a namespace, weigh all of them.
+  virtual std::uint64_t namespace_weight(NamespaceId namespace_id) = 0;
   // When the oldest of its jobs joined it, held and delayed ones included.
   virtual std::optional<Time> oldest(QueueId queue) = 0;
 
-  // These three pass over held jobs, and keep the order of those that they move. Each does some
+  // These three skip held jobs, and keep the order of those that they move. Each does some
   // milliseconds of work. The last two take up to `most` jobs and return how many, or 0 when done.
   virtual Expiry expire(QueueId queue, Time cutoff, QueueId to, std::string_view reason,
                         Time now) = 0;
@@ -159,8 +217,8 @@ class JobStore {
   virtual Mark mark() = 0;
 
   // The ids of publishes, for recognising a repeat.
-  virtual bool remembers(std::string_view id, Time now) = 0;
-  virtual void remember(std::string_view id, Time until) = 0;
+  virtual bool remembers(std::string_view id, Time now, NamespaceId namespace_id = kDefaultNamespace) = 0;
+  virtual void remember(std::string_view id, Time until, NamespaceId namespace_id = kDefaultNamespace) = 0;
 };
 
 }  // namespace holler::store

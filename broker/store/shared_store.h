@@ -10,7 +10,7 @@
 
 namespace holler::store {
 
-// What a Store has besides, if other brokers use it too. The catalog is its queues, patterns,
+// What a Store has besides, if other brokers use it too. The catalog is its namespaces, queues, patterns,
 // definitions and history rules. Jobs are held for a session, and go to others when that ends.
 class SharedStore {
  public:
@@ -36,9 +36,9 @@ class SharedStore {
   // Ends the session, after any StoreError. A new one is sought in the background.
   virtual void leave() = 0;
 
-  // From now until the commit, no other broker does anything for which it takes the turn.
+  // Takes the exclusive lock, which one broker at a time holds, until the commit.
   virtual void take_turn() = 0;
-  // Takes the turn. If it returns true, others have changed the catalog, and it must be read again.
+  // Takes that lock too. If it returns true, others have changed the catalog, and it must be read again.
   virtual bool lock_catalog() = 0;
   // It rises with each transaction that changes the catalog.
   virtual std::int64_t catalog_version() const = 0;
@@ -46,7 +46,8 @@ class SharedStore {
   virtual bool all_know(std::int64_t version) const = 0;
 
   // JobStore::remembers() may be asked about these in this transaction. It looks up all at once.
-  virtual void expect_ids(std::vector<std::string> ids) = 0;
+  // Each call adds to those of earlier calls.
+  virtual void expect_ids(std::vector<std::string> ids, NamespaceId namespace_id = kDefaultNamespace) = 0;
 };
 
 }  // namespace holler::store

@@ -6,9 +6,12 @@
 #include <optional>
 #include <stdexcept>
 #include <string>
+#include <string_view>
+#include <vector>
 
 #include "broker/store/history_store.h"
 #include "broker/store/job_store.h"
+#include "broker/store/key_value_store.h"
 #include "broker/store/shared_store.h"
 
 namespace holler::store {
@@ -38,14 +41,22 @@ class Backup {
   virtual std::optional<std::string> next() = 0;
 };
 
-// Where queues and history live. One thread uses it at a time. Changes are seen at once by later
-// calls, and become durable together at commit().
+// Where queues, history and other state live. Any thread may call it, one call at a time. Changes
+// are seen at once by later calls, and become durable together at commit().
 class Store {
  public:
   virtual ~Store() = default;
 
+  // In the order of their ids, so the default one is first.
+  virtual std::vector<Namespace> namespaces() = 0;
+  // Returns the id that the name already has, if it has one.
+  virtual NamespaceId create_namespace(std::string_view name) = 0;
+
   virtual JobStore& jobs() = 0;
   virtual HistoryStore& history() = 0;
+  // The last value of topics, and the state of sessions that outlast their connections.
+  virtual KeyValueStore& retained() = 0;
+  virtual KeyValueStore& sessions() = 0;
   // Null if no other broker can use it.
   virtual SharedStore* sharing() { return nullptr; }
 
@@ -57,8 +68,11 @@ class Store {
   // Whether `bytes` more may be appended, on top of what has been since the last commit. While it
   // says no, there is still room to claim, settle, purge and trim. Cheap enough for each message.
   virtual bool has_room(std::size_t bytes) = 0;
+  // Whether another publish id may be remembered. A store in memory gives ids a limit of their own,
+  // and leaves them out of has_room(). No store forgets an id early.
+  virtual bool has_room_for_id() { return true; }
 
-  // Does some milliseconds of cleaning: dropped queues, old ids and history, and returning space.
+  // Does some milliseconds of cleaning: dropped queues, whatever has expired, and free space.
   // Called about once a second, and again after the next commit if it returns true.
   virtual bool tidy(Time now) = 0;
 

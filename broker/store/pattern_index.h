@@ -1,12 +1,14 @@
 #pragma once
 
+#include <map>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "broker/core/topic/topic_map.h"
+#include "broker/store/types.h"
 
-namespace holler::sqlite {
+namespace holler::store {
 
 // Finds the objects whose pattern matches a topic, without trying each.
 template <class Value>
@@ -15,11 +17,11 @@ class PatternIndex {
   // Lists `value` for as long as it lives. It must not outlive the index.
   class Entry final : public core::Subscriber {
    public:
-    Entry(PatternIndex& index, std::string_view pattern, Value& value)
-        : index_(index), pattern_(pattern), value_(value) {
-      index_.map_.add(*this, pattern_);
+    Entry(PatternIndex& index, NamespaceId namespace_id, std::string_view pattern, Value& value)
+        : map_(index.maps_[namespace_id]), pattern_(pattern), value_(value) {
+      map_.add(*this, pattern_);
     }
-    ~Entry() override { index_.map_.remove(*this, pattern_); }
+    ~Entry() override { map_.remove(*this, pattern_); }
 
     const std::string& pattern() const { return pattern_; }
     Value& value() const { return value_; }
@@ -28,14 +30,14 @@ class PatternIndex {
     // The map is only ever asked for matches.
     void deliver(core::Delivery&, core::Tag) override {}
 
-    PatternIndex& index_;
+    core::TopicMap& map_;
     std::string pattern_;
     Value& value_;
   };
 
   // Valid until the next call.
-  const std::vector<Value*>& match(std::string_view topic) {
-    map_.match(topic, targets_);
+  const std::vector<Value*>& match(NamespaceId namespace_id, std::string_view topic) {
+    maps_[namespace_id].match(topic, targets_);
     values_.clear();
     for (const auto& target : targets_) {
       values_.push_back(&static_cast<Entry*>(target.subscriber)->value());
@@ -44,9 +46,9 @@ class PatternIndex {
   }
 
  private:
-  core::TopicMap map_;
+  std::map<NamespaceId, core::TopicMap> maps_;
   std::vector<core::TopicMap::Target> targets_;
   std::vector<Value*> values_;
 };
 
-}  // namespace holler::sqlite
+}  // namespace holler::store

@@ -1,10 +1,10 @@
-#include "broker/store/sqlite/record.h"
+#include "broker/store/record.h"
 
 #include <xxhash.h>
 
 #include <cstring>
 
-namespace holler::sqlite {
+namespace holler::store {
 namespace {
 
 XXH64_canonical_t big_endian_checksum(std::string_view bytes, std::uint64_t seed) {
@@ -32,19 +32,19 @@ std::optional<std::string_view> unseal(std::string_view record, std::uint64_t se
   return body;
 }
 
-void pack(std::string& record, const core::OwnedMessage& content, std::uint64_t seed) {
+void pack(std::string& record, const OwnedMessage& content, std::uint64_t seed) {
   record.clear();
-  store::put_content(record, content);
+  put_content(record, content);
   seal(record, seed);
 }
 
-std::optional<core::OwnedMessage> unpack(std::string_view record, std::uint64_t seed) {
+std::optional<OwnedMessage> unpack(std::string_view record, std::uint64_t seed) {
   const std::optional<std::string_view> body = unseal(record, seed);
   if (!body) return std::nullopt;
   FieldReader reader(*body);
-  core::OwnedMessage content = reader.content();
+  OwnedMessage content = reader.content();
   if (reader.failed() || !reader.at_end()) return std::nullopt;
   return content;
 }
 
-}  // namespace holler::sqlite
+}  // namespace holler::store
