@@ -1,5 +1,6 @@
 // hollerd migrate, and the two halves that it joins.
 
+#include "broker/store/postgres/client/connection.h"
 #include "broker/store/postgres/import.h"
 #include "broker/store/postgres/open.h"
 #include "broker/store/sqlite/database.h"
@@ -9,7 +10,7 @@
 #include "tests/store/history_script.h"
 #include "tests/support/postgres.h"
 
-namespace holler::engine {
+namespace holler::store {
 namespace {
 
 using namespace std::chrono_literals;
@@ -43,9 +44,19 @@ class Migration : public StoreFixture {
   test::HistoryScript script{[this]() -> HistoryStore& { return store->history(); }};
 };
 
-auto is_order(const char* payload, std::uint32_t attempts, const char* reason = "") {
-  return FieldsAre(testing::_, attempts, Content{"orders.new", payload, "trace=1", "replies"},
-                   reason, kStart);
+testing::Matcher<Job> is_job(const char* payload, std::uint32_t attempts, const char* reason = "") {
+  using testing::Field;
+  return testing::AllOf(
+      Field(&Job::attempts, attempts),
+      Field(&Job::content, OwnedMessage{"orders.new", payload, "trace=1", "replies"}),
+      Field(&Job::reason, reason), Field(&Job::joined, kStart));
+}
+
+// The message in the frozen store that was published to an exchange.
+OwnedMessage routed_message() {
+  const core::Death death{"wait", core::Death::Reason::kExpired, 2, true, kStart, "x", "k", 1s};
+  const core::Envelope envelope{"by-header", "a b", "properties", 5s, 4, {death}};
+  return {"a%20b", "routed", "", "", std::make_shared<core::Envelope>(envelope)};
 }
 
 TEST_F(Migration, MovesAllOfFormatOne) {
@@ -54,12 +65,12 @@ TEST_F(Migration, MovesAllOfFormatOne) {
   const std::vector<Definition> definitions = jobs().definitions();
   EXPECT_THAT(migrate(), FieldsAre(3, 2, 3, 10, 1, 2, 3, 1, 5));
   EXPECT_EQ(jobs().definitions(), definitions);
-  EXPECT_THAT(
-      jobs().queues(),
-      ElementsAre(FieldsAre(1, "work.dead", Policy{.attempts = 0}, 0, Strings{}),
-                  FieldsAre(2, "work", Policy{3, 2s, 1min, 100, 5h}, 1,
-                            testing::UnorderedElementsAre("orders.*", "mail")),
-                  FieldsAre(4, "plain%20one", Policy{4, 0s, 0s, 0, 0s, true}, 0, Strings{})));
+  EXPECT_THAT(jobs().queues(),
+              ElementsAre(FieldsAre(1, "work.dead", Policy{.attempts = 0}, 0, Strings{}, "", 0),
+                          FieldsAre(2, "work", Policy{3, 2s, 1min, 100, 5h}, 1,
+                                    testing::UnorderedElementsAre("orders.*", "mail"), "", 0),
+                          FieldsAre(4, "plain%20one", Policy{4, 0s, 0s, 0, 0s, true}, 0, Strings{},
+                                    "", 0)));
   EXPECT_GT(jobs().create_queue("new", {}, 0), 4);
   EXPECT_TRUE(jobs().remembers("publish-1", now + 9min));
   EXPECT_FALSE(jobs().remembers("publish-1", now + 10min));
@@ -68,28 +79,24 @@ TEST_F(Migration, MovesAllOfFormatOne) {
   queue = 2;
   EXPECT_EQ(counts(), (Counts{.waiting = 6, .delayed = 2}));
   const std::vector<Job> held = claim();
-  EXPECT_THAT(held,
-              ElementsAre(is_order("urgent", 1), is_order("held", 2), is_order("waiting 1", 1),
-                          is_order("waiting 2", 1), is_order("first of key", 1)));
+  EXPECT_THAT(held, ElementsAre(is_job("urgent", 1), is_job("held", 2), is_job("waiting 1", 1),
+                                is_job("waiting 2", 1), is_job("first of key", 1)));
   settle(held);
   add("new");
   now += 10s;
   EXPECT_THAT(payloads(claim()), ElementsAre("retried", "second of key", "new"));
   now += 50s;
-  EXPECT_THAT(claim(), ElementsAre(is_order("delayed", 1)));
+  EXPECT_THAT(claim(), ElementsAre(is_job("delayed", 1)));
   queue = 1;
-  EXPECT_THAT(claim(), ElementsAre(is_order("dead", 1, "attempts")));
+  EXPECT_THAT(claim(), ElementsAre(is_job("dead", 1, "attempts")));
   queue = 4;
-  const Death death{"wait", Death::Reason::kExpired, 2, true, kStart, "x", "k", 1s};
-  const Envelope envelope{"by-header", "a b", "properties", 5s, 4, {death}};
-  EXPECT_EQ(claim().at(0).content,
-            (Content{"a%20b", "routed", "", "", std::make_shared<Envelope>(envelope)}));
+  EXPECT_EQ(claim().at(0).content, routed_message());
 
   EXPECT_THAT(store->history().rules(),
               testing::UnorderedElementsAre(KeepRule{"room", 2}, KeepRule{"prices.*", 1000, 1h}));
   tidy();
   EXPECT_THAT(store->history().read_after("#", 0, now)->next(kAll, now).messages,
-              ElementsAre(FieldsAre(3, Content{"prices.tea", "3", "unit=cup", "replies"})));
+              ElementsAre(FieldsAre(3, OwnedMessage{"prices.tea", "3", "unit=cup", "replies"})));
   EXPECT_EQ(script.after("room", 1), "2 5");
   EXPECT_EQ(script.after("forgotten", 3), "refused");
   script.publish("room");
@@ -101,7 +108,7 @@ TEST_F(Migration, MovesAllOfFormatOne) {
 TEST_F(Migration, KeepsTheOrderOfAKeyAcrossBatchesAndSetsAsideWhatIsDamaged) {
   open_source();
   queue = jobs().create_queue("work", {.weighed = true}, 0);
-  add("spoilt");
+  add("damaged");
   store->commit();
   add("first", {.key = "k"});
   add_many(5, core::kMiB);
@@ -117,6 +124,64 @@ TEST_F(Migration, KeepsTheOrderOfAKeyAcrossBatchesAndSetsAsideWhatIsDamaged) {
   EXPECT_EQ(held.back().content.payload.size(), core::kMiB);
   settle(held);
   EXPECT_THAT(payloads(claim()), ElementsAre("second"));
+}
+
+TEST_F(Migration, KeepsNamespacesSettingsAndKeyValueEntries) {
+  open_source();
+  const NamespaceId team = store->create_namespace("team");
+  jobs().create_queue({.name = "work", .settings = "settings", .namespace_id = team});
+  jobs().define(std::vector<Definition>{{"key", "value", team}});
+  jobs().remember("id", now + 1h, team);
+  const KeyValueStore::Entry retained{"topic", "last", now + 1h};
+  const KeyValueStore::Entry session{"client", "state"};
+  store->retained().put(team, retained);
+  store->sessions().put(team, session);
+  const OwnedMessage kept{"topic", "kept"};
+  store->history().keep({.pattern = "#", .namespace_id = team}, now);
+  store->history().append(std::vector{&kept}, now, team);
+  store->commit();
+  const auto catalog = [this] {
+    return std::tuple(store->namespaces(), jobs().queues(), jobs().definitions(),
+                      store->history().rules());
+  };
+  const auto before = catalog();
+
+  migrate();
+  EXPECT_EQ(catalog(), before);
+  EXPECT_GT(store->create_namespace("new"), team);
+  EXPECT_TRUE(jobs().remembers("id", now, team));
+  EXPECT_FALSE(jobs().remembers("id", now));
+  EXPECT_EQ(store->retained().get(team, "topic", now), retained);
+  EXPECT_EQ(store->sessions().get(team, "client", now), session);
+  EXPECT_THAT(store->history().read_after("#", 0, now, team)->next(kAll, now).messages,
+              ElementsAre(FieldsAre(1, kept)));
+  EXPECT_EQ(script.after("#", 0), "");
+}
+
+TEST_F(Migration, KeepsLastingIdsErrorsAndSharedPayloads) {
+  open_source();
+  const QueueId dead = jobs().create_queue("dead", {}, 0);
+  const QueueId second = jobs().create_queue("second", {}, 0);
+  create_queue();
+  const OwnedMessage large{"topic", std::string(core::kMiB, 'x')};
+  jobs().append(std::vector<NewJob>{{queue, &large}, {second, &large}}, now);
+  const std::vector<Job> held = claim();
+  settle(held, {.action = Settlement::Action::kMove, .to = dead, .error = "failed"});
+  store->commit();
+
+  migrate();
+  const Job found = jobs().find(dead, held.at(0).lasting_id, now).value();
+  EXPECT_EQ(found.last_error, "failed");
+  EXPECT_EQ(found.content, large);
+  add("new");
+  EXPECT_GT(claim().at(0).lasting_id, found.lasting_id);
+  postgres::Connection sql({.url = url, .autocommit = true});
+  for (const QueueId each : {dead, second}) {
+    EXPECT_EQ(sql.query("SELECT count(*) FROM bodies").number(), 1);
+    queue = each;
+    EXPECT_EQ(drain(), 1);
+  }
+  EXPECT_EQ(sql.query("SELECT count(*) FROM bodies").number(), 0);
 }
 
 TEST_F(Migration, KeepsWhatIsKnownOfGaps) {
@@ -190,4 +255,4 @@ TEST(MigrateCommand, MovesAStoppedBrokersStoreIntoAnUnusedDatabase) {
 }
 
 }  // namespace
-}  // namespace holler::engine
+}  // namespace holler::store

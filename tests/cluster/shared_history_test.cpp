@@ -155,7 +155,7 @@ TEST_F(KeptAcrossBrokers, ABrokerThatWasAwayCatchesUpOrTellsOfTheGap) {
     publisher.must("PUBLISH t c\nPUBLISH t d");
     // As if the grace had passed.
     database.execute(
-        "SELECT take_turn(); UPDATE history SET time = time - 60000; "
+        "SELECT lock_exclusive(); UPDATE history SET time = time - 60000; "
         "UPDATE history_topics SET due = 0");
     EXPECT_TRUE(
         wait_until([&] { return database.query("SELECT count(*) FROM history").number() == 1; }));

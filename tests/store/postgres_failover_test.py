@@ -9,7 +9,8 @@ from tests.support.postgres import url_of
 
 WAITING = "FROM pg_stat_activity WHERE wait_event = 'SyncRep'"
 LEFTOVERS = (
-    "SELECT 1 FROM holler.tallies WHERE writer NOT IN (SELECT pid FROM holler.brokers UNION SELECT 0)"
+    "SELECT 1 FROM holler.queue_counts "
+    "WHERE writer NOT IN (SELECT pid FROM holler.brokers UNION SELECT 0)"
 )
 
 

@@ -1,45 +1,29 @@
-#include <map>
+#include <future>
 
 #include "broker/store/postgres/jobs/job_tables.h"
-#include "broker/store/postgres/open.h"
 #include "broker/store/postgres/schema/schema.h"
 #include "tests/engine/engine_fixture.h"
-#include "tests/store/fixture.h"
-#include "tests/support/postgres.h"
+#include "tests/store/postgres_fixture.h"
 #include "tests/support/wait.h"
 
 namespace holler::store {
 namespace {
 
-// Each directory stands for a database.
-const std::string& url_for(const std::filesystem::path& directory) {
-  static std::map<std::filesystem::path, std::string> urls;
-  std::string& url = urls[directory];
-  if (url.empty()) url = test::Postgres::shared().create_database();
-  return url;
-}
-
-std::unique_ptr<Store> in_postgres(const std::filesystem::path& directory, std::size_t max_bytes) {
-  return postgres::open({.url = url_for(directory), .max_bytes = max_bytes, .jump_seq = false});
-}
-
 INSTANTIATE_TEST_SUITE_P(Postgres, StoreContract,
                          testing::Values(Backend{"Shared", in_postgres, true}),
                          [](const auto& backend) { return backend.param.name; });
 
-class PostgresJobs : public StoreFixture {
+class PostgresJobs : public PostgresFixture {
  protected:
-  PostgresJobs() {
-    store = in_postgres(scratch.path(), 0);
-    create_queue();
-    store->commit();
+  // Appends one message to the fixture's queue and to `to`.
+  void fan_out(const std::string& payload, QueueId to) {
+    const OwnedMessage content{"topic", payload};
+    jobs().append(std::vector<NewJob>{{queue, &content}, {to, &content}}, now);
   }
-
-  postgres::Connection sql{{.url = url_for(scratch.path()), .autocommit = true}};
 };
 
 TEST_F(PostgresJobs, ADamagedJobIsSetAsideAndFreesItsKey) {
-  add("spoilt", {.key = "k"});
+  add("damaged", {.key = "k"});
   add(std::string(5000, 'x'), {.key = "k"});
   add("sound", {.key = "k"});
   store->commit();
@@ -53,22 +37,22 @@ TEST_F(PostgresJobs, ADamagedJobIsSetAsideAndFreesItsKey) {
   EXPECT_EQ(counts(), Counts{.held = 1});
 }
 
-TEST_F(PostgresJobs, AClaimPassesOverWhatAnOpenTransactionHasTaken) {
+TEST_F(PostgresJobs, AClaimSkipsWhatAnOpenTransactionHasTaken) {
   for (const char* payload : {"a", "b", "c"}) add(payload);
   store->commit();
   EXPECT_THAT(payloads(claim(1)), testing::ElementsAre("a"));
-  const auto other = in_postgres(scratch.path(), 0);
+  const auto other = open_broker();
   EXPECT_THAT(payloads(other->jobs().claim(queue, kAll, now).jobs), testing::ElementsAre("b", "c"));
   other->commit();
   store->commit();
   EXPECT_EQ(counts(), Counts{.held = 3});
 }
 
-TEST_F(PostgresJobs, ALapsedBrokerLosesItsJobsAndItsOpenTransaction) {
+TEST_F(PostgresJobs, AnExpiredBrokerLosesItsJobsAndItsOpenTransaction) {
   add("job");
   const std::vector<Job> held = claim();
   store->commit();
-  const auto other = in_postgres(scratch.path(), 0);
+  const auto other = open_broker();
   settle(held);
   store->sharing()->lock_catalog();
   sql.execute("UPDATE brokers SET lease = '0' WHERE id = (SELECT min(id) FROM brokers)");
@@ -86,7 +70,7 @@ TEST_F(PostgresJobs, ALapsedBrokerLosesItsJobsAndItsOpenTransaction) {
 
 TEST_F(PostgresJobs, DelaysHoldBetweenBrokersWhoseClocksDiffer) {
   using namespace std::chrono_literals;
-  const auto other = in_postgres(scratch.path(), 0);
+  const auto other = open_broker();
   const Time later = now + 24h;
   store->sharing()->check_in(now);
   other->sharing()->check_in(later);
@@ -107,8 +91,8 @@ CREATE CONSTRAINT TRIGGER die AFTER INSERT ON jobs INITIALLY DEFERRED
 }
 
 TEST_F(PostgresJobs, TheServerEndsATransactionThatIsLeftOpen) {
-  postgres::Connection frozen({.url = url_for(scratch.path()), .idle_timeout = Duration(300)});
-  frozen.query("SELECT take_turn()");
+  postgres::Connection frozen({.url = database_for(scratch.path()), .idle_timeout = Duration(300)});
+  frozen.query("SELECT lock_exclusive()");
   add("job", {.key = "k"});
   EXPECT_TRUE(store->commit());
   EXPECT_THROW(frozen.commit(), StoreError);
@@ -116,10 +100,14 @@ TEST_F(PostgresJobs, TheServerEndsATransactionThatIsLeftOpen) {
 
 TEST(PostgresPlans, NoStepReadsALongQueueWhateverTheStatisticsSay) {
   for (const char* key : {"", "k"}) {
-    postgres::Session session{postgres::Connection({test::Postgres::shared().create_database()}),
-                              1};
+    postgres::Session session{
+        .connection = postgres::Connection({test::Postgres::shared().create_database()}),
+        .broker = 1};
     postgres::prepare_schema(session.connection, postgres::schema_steps());
-    postgres::JobTables jobs(session, nullptr);
+    postgres::CatalogTables catalog(session);
+    postgres::QueueCounts counts(session.connection);
+    postgres::PublishIds ids(session);
+    postgres::JobTables jobs(session, catalog, counts, ids);
     const QueueId queue = jobs.create_queue("long", {}, 0);
     const OwnedMessage content;
     const auto add = [&](std::size_t count, NewJob job) {
@@ -150,6 +138,21 @@ TEST(PostgresPlans, NoStepReadsALongQueueWhateverTheStatisticsSay) {
     jobs.purge(queue, jobs.mark(), 2);
     jobs.tidy(kStart);
     EXPECT_THAT(rows_read() - before, testing::AllOf(testing::Gt(0), testing::Lt(300)));
+
+    const LastingId late = jobs.mark() - 10;
+    const std::int64_t before_lookups = rows_read();
+    EXPECT_TRUE(jobs.claim_job(queue, late, kStart));
+    EXPECT_TRUE(jobs.find(queue, late, kStart));
+    EXPECT_FALSE(jobs.find(queue, late + 1000, kStart));
+    for (const JobState state :
+         {JobState::kReady, JobState::kDelayed, JobState::kBehindKey, JobState::kHeld}) {
+      const JobStore::Page first = jobs.list(queue, state, {}, {1, 100}, kStart);
+      ASSERT_TRUE(first.next);
+      jobs.list(queue, state, first.next, {2, 100}, kStart);
+      jobs.list(queue, state, JobStore::Cursor{first.next->rank, late}, {2, 100}, kStart);
+    }
+    jobs.counts_of_all(kStart);
+    EXPECT_LT(rows_read() - before_lookups, 300);
   }
 }
 
@@ -173,9 +176,135 @@ TEST_F(PostgresJobs, TidyingLeavesNothingOfADroppedQueue) {
   jobs().drop_queue(queue);
   tidy();
   EXPECT_EQ(sql.query("SELECT count(*) FROM (SELECT FROM jobs UNION ALL SELECT FROM bodies "
-                      "UNION ALL SELECT FROM tallies) left_over")
+                      "UNION ALL SELECT FROM queue_counts) left_over")
                 .number(),
             0);
+}
+
+TEST_F(PostgresJobs, APayloadForAThousandQueuesIsWrittenOnce) {
+  const OwnedMessage content{"topic", std::string(core::kMiB, 'x')};
+  std::vector<NewJob> copies;
+  copies.reserve(1000);
+  for (int at = 0; at < 1000; ++at)
+    copies.push_back({jobs().create_queue(std::to_string(at), {}, 0), &content});
+  jobs().append(copies, now);
+  store->commit();
+  EXPECT_LT(sql.query("SELECT pg_total_relation_size('bodies') + pg_total_relation_size('jobs')")
+                .number(),
+            2 * core::kMiB);
+  EXPECT_EQ(bytes_counted(), content.size());
+
+  for (const NewJob& copy : copies) jobs().drop_queue(copy.queue);
+  tidy();
+  for (const char* table : {"jobs", "bodies", "shared_bodies", "queue_counts"})
+    EXPECT_EQ(rows_in(table), 0) << table;
+}
+
+// With plain updates of the reference counts, this would block, and then deadlock.
+TEST_F(PostgresJobs, BrokersReleaseSharedPayloadsInOppositeOrdersWithoutWaiting) {
+  const QueueId second = jobs().create_queue("second", {}, 0);
+  for (const char letter : {'a', 'b'}) fan_out(std::string(kSharedPayloadBytes, letter), second);
+  const std::vector<Job> here = claim();
+  store->commit();
+  const auto other = open_broker();
+  const std::vector<Job> there = other->jobs().claim(second, kAll, now).jobs;
+  other->commit();
+  for (const std::size_t at : {0U, 1U}) {
+    settle({here.at(at)});
+    counts();  // Waits for the statement.
+    other->jobs().settle(std::vector<Settlement>{{second, there.at(1 - at).id}}, now);
+    other->jobs().counts(second, now);
+  }
+  store->commit();
+  other->commit();
+  EXPECT_EQ(rows_in("pending_releases"), 2);
+  EXPECT_EQ(rows_in("bodies"), 2);
+  tidy();
+  for (const char* table : {"pending_releases", "shared_bodies", "bodies"})
+    EXPECT_EQ(rows_in(table), 0) << table;
+  EXPECT_EQ(bytes_counted(), 0);
+}
+
+TEST_F(PostgresJobs, AReleaseThatIsRolledBackLeavesThePayloadForItsJob) {
+  const QueueId second = jobs().create_queue("second", {}, 0);
+  const std::string payload(kSharedPayloadBytes, 'x');
+  fan_out(payload, second);
+  store->commit();
+  const auto other = open_broker();
+  const std::vector<Job> there = other->jobs().claim(second, kAll, now).jobs;
+  settle(claim());
+  counts();  // Waits for the statement.
+  other->jobs().settle(std::vector<Settlement>{{second, there.at(0).id}}, now);
+  other->commit();
+  store->rollback();
+  tidy();
+  const std::vector<Job> held = claim();
+  EXPECT_THAT(payloads(held), testing::ElementsAre(payload));
+  settle(held);
+  store->commit();
+  EXPECT_EQ(rows_in("bodies"), 0);
+}
+
+TEST_F(PostgresJobs, ADamagedSharedPayloadIsSetAsideWithEachJobAndThenFreed) {
+  const QueueId second = jobs().create_queue("second", {}, 0);
+  fan_out(std::string(kSharedPayloadBytes, 'x'), second);
+  store->commit();
+  sql.execute("UPDATE bodies SET record = set_byte(record, 500, 0)");
+  for (const QueueId each : {queue, second})
+    EXPECT_THAT(jobs().claim(each, kAll, now).jobs, testing::IsEmpty());
+  store->commit();
+  EXPECT_EQ(store->damaged_count(), 2);
+  EXPECT_EQ(rows_in("bodies"), 0);
+}
+
+TEST_F(PostgresJobs, TruncatingTheJobsLeavesNoSharedPayloadBehind) {
+  fan_out(std::string(kSharedPayloadBytes, 'x'), jobs().create_queue("second", {}, 0));
+  store->commit();
+  sql.execute("TRUNCATE jobs");
+  for (const char* table : {"bodies", "shared_bodies", "queue_counts"})
+    EXPECT_EQ(rows_in(table), 0) << table;
+}
+
+TEST_F(PostgresJobs, AJobClaimedOutOfOrderIsSettledWhileAnotherBrokerUnblocksIt) {
+  for (const auto action : {Settlement::Action::kRemove, Settlement::Action::kReturn}) {
+    add("first", {.key = "k"});
+    add("second", {.key = "k"});
+    const LastingId behind = jobs().peek(queue, kAll, now).at(1).lasting_id;
+    const Job second = jobs().claim_job(queue, behind, now).value();
+    store->commit();
+    const auto other = open_broker();
+    const Job first = other->jobs().claim(queue, kAll, now).jobs.at(0);
+    other->sharing()->lock_catalog();
+    auto settling = std::async(std::launch::async, [&] {
+      settle({second}, {.action = action});
+      store->commit();
+    });
+    EXPECT_TRUE(test::wait_until([&] { return rows_in("pg_locks WHERE NOT granted") > 0; }));
+    other->jobs().settle(std::vector<Settlement>{{queue, first.id}}, now);
+    other->commit();
+    settling.get();
+    EXPECT_EQ(drain(), action == Settlement::Action::kReturn ? 1 : 0);
+  }
+}
+
+TEST_F(PostgresJobs, QueuesThatHaveBecomeEmptyLeaveNoCountsToScan) {
+  for (int at = 0; at < 150; ++at) {
+    queue = jobs().create_queue(std::to_string(at), {}, 0);
+    add("job");
+    settle(claim());
+  }
+  add("stays");
+  tidy();
+  EXPECT_EQ(rows_in("queue_counts"), 1);
+  EXPECT_EQ(counts(), Counts{.waiting = 1});
+}
+
+TEST_F(PostgresJobs, DamagedSettingsAreAnErrorThatNamesTheQueue) {
+  jobs().update_queue({.id = queue, .settings = "settings"});
+  store->commit();
+  sql.execute("UPDATE queues SET settings = set_byte(settings, 0, 0)");
+  EXPECT_THAT(error_of([this] { jobs().queues(); }).what(),
+              testing::ContainsRegex("work.* damaged"));
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 
 #include <future>
 
+#include "broker/store/postgres/import.h"
 #include "broker/store/postgres/open.h"
 #include "broker/store/postgres/schema/schema.h"
 #include "tests/support/postgres.h"
@@ -12,19 +13,36 @@ namespace {
 
 class PostgresSchema : public testing::Test {
  protected:
-  void prepare(const std::vector<std::string>& steps) {
+  void prepare(const std::vector<SchemaStep>& steps) {
     Connection own({url});
     prepare_schema(own, steps);
   }
+
+  // A store of version 3 with one job.
+  void make_old_store() {
+    prepare(released_steps());
+    connection.execute(kOldAppend);
+    connection.commit();
+  }
+  std::int64_t number(std::string_view sql) {
+    return Connection({.url = url, .autocommit = true}).query(sql).number();
+  }
+
+  static constexpr const char* kOldAppend =
+      "INSERT INTO jobs SELECT 1, nextval('places'), 0, 0, 0, 0, 1, 1, 0, false, NULL, NULL, '', "
+      "'x'";
+  static constexpr const char* kOldJoin =
+      "INSERT INTO brokers SELECT nextval('broker_ids'), pid, backend_start, now(), '8 s', 0 "
+      "FROM pg_stat_get_activity(pg_backend_pid())";
 
   std::string url = test::Postgres::shared().create_database();
   Connection connection{{url}};
 };
 
 TEST_F(PostgresSchema, BrokersThatStartTogetherMigrateOnceAndAnOlderOneIsRefused) {
-  std::vector<std::string> steps = schema_steps();
+  std::vector<SchemaStep> steps = schema_steps();
   for (const char* step : {"CREATE TABLE later (n int)", "INSERT INTO later VALUES (1)"}) {
-    steps.emplace_back(step);
+    steps.push_back({.scripts = {step}});
     std::array<std::future<void>, 3> brokers;
     for (auto& broker : brokers) broker = std::async(std::launch::async, [&] { prepare(steps); });
     for (auto& broker : brokers) broker.get();
@@ -32,6 +50,68 @@ TEST_F(PostgresSchema, BrokersThatStartTogetherMigrateOnceAndAnOlderOneIsRefused
   EXPECT_EQ(connection.query("SELECT count(*) FROM later").number(), 1);
   EXPECT_THAT([&] { prepare(schema_steps()); },
               testing::ThrowsMessage<store::StoreError>(testing::HasSubstr("newer broker")));
+}
+
+TEST_F(PostgresSchema, EachStepCountsItsObjectsExactly) {
+  const std::vector<SchemaStep> steps = schema_steps();
+  for (auto step = steps.begin(); step != steps.end(); ++step) {
+    prepare({steps.begin(), step + 1});
+    const std::string own = "FROM pg_class c WHERE relnamespace = 'holler'::regnamespace";
+    EXPECT_EQ(number("SELECT count(*) " + own + " AND relkind IN ('r', 'i', 'S')"),
+              step->objects.relations);
+    EXPECT_EQ(number("SELECT sum((SELECT count(*) FROM pg_trigger WHERE tgrelid = c.oid AND NOT "
+                     "tgisinternal) + "
+                     "(SELECT count(*) FROM pg_constraint WHERE conrelid = c.oid AND contype = "
+                     "'f'))::bigint " +
+                     own),
+              step->objects.triggers);
+  }
+}
+
+TEST_F(PostgresSchema, AnUpgradeRewritesNoJobAndReportsProgress) {
+  make_old_store();
+  const char* location =
+      "SELECT hashtext((pg_relation_filenode('jobs'), ctid, xmin)::text) FROM jobs";
+  const std::int64_t before = number(location);
+  std::vector<std::string> log;
+  prepare_schema(connection, schema_steps(), 0, [&](auto line) { log.emplace_back(line); });
+  EXPECT_EQ(number(location), before);
+  EXPECT_THAT(log, testing::Contains(testing::HasSubstr("from version 3 to ")));
+  EXPECT_EQ(connection.query("SHOW statement_timeout").bytes(0, 0), "12s");
+}
+
+TEST_F(PostgresSchema, AnUpgradeEndsAnOlderBrokersSessionAndRejectsItsStatements) {
+  make_old_store();
+  connection.execute(kOldJoin);
+  connection.commit();
+  connection.execute(kOldAppend);
+  prepare(schema_steps());
+  EXPECT_THROW(connection.commit(), store::StoreError);
+  EXPECT_EQ(number("SELECT count(*) FROM jobs"), 1);
+  for (const char* statement :
+       {kOldJoin, kOldAppend, "SELECT take_turn()", "SELECT take_out(1, '{}', 0, '', 0)"}) {
+    EXPECT_THROW(Connection({url}).execute(statement), store::StoreError) << statement;
+  }
+}
+
+TEST_F(PostgresSchema, AnUpgradeThatIsKilledAtItsEndChangesNothing) {
+  make_old_store();
+  std::vector<SchemaStep> steps = schema_steps();
+  steps.back().convert = [](Connection& upgrading, const auto& /*report_progress*/) {
+    EXPECT_EQ(upgrading.query("SELECT count(*) FROM namespaces").number(), 1);
+    upgrading.query("SELECT pg_terminate_backend(pg_backend_pid())");
+  };
+  EXPECT_THROW(prepare(steps), store::StoreError);
+  EXPECT_EQ(prepare_schema(connection, released_steps()), 3);
+  EXPECT_EQ(prepare_schema(connection, schema_steps()), 3);
+  EXPECT_EQ(number("SELECT count(*) FROM jobs"), 1);
+}
+
+TEST_F(PostgresSchema, AnImportDoesNotUpgradeAStoreThatItRefuses) {
+  make_old_store();
+  EXPECT_THAT([&] { import_store(url, [](store::StoreSink&) {}); },
+              testing::ThrowsMessage<store::StoreError>(testing::HasSubstr("already has data")));
+  EXPECT_EQ(number("SELECT version FROM schema_version"), 3);
 }
 
 TEST_F(PostgresSchema, AFailureEarlyInAPipelineUndoesTheTransaction) {

@@ -1,24 +1,29 @@
 pkg_check_modules(libpq REQUIRED IMPORTED_TARGET libpq>=14)
 
 add_library(holler_postgres STATIC
-  catalog_tables.cpp
-  connection.cpp
-  epoch.cpp
-  history_log.cpp
-  history_replay.cpp
-  history_rules.cpp
-  history_tables.cpp
-  history_trimmer.cpp
-  home.cpp
+  client/connection.cpp
+  client/home.cpp
+  client/probe.cpp
+  client/server_clock.cpp
+  history/history_log.cpp
+  history/history_replay.cpp
+  history/history_rules.cpp
+  history/history_tables.cpp
+  history/history_trimmer.cpp
   import.cpp
-  job_schema.cpp
-  job_tables.cpp
-  leases.cpp
-  membership.cpp
+  jobs/catalog_tables.cpp
+  jobs/job_reader.cpp
+  jobs/job_tables.cpp
+  jobs/publish_ids.cpp
+  jobs/queue_counts.cpp
+  key_value_table.cpp
+  membership/epoch.cpp
+  membership/leases.cpp
+  membership/membership.cpp
+  membership/shared_session.cpp
   open.cpp
-  probe.cpp
-  schema.cpp
-  server_clock.cpp)
-# Both stores lay out a message in the same way.
-target_link_libraries(holler_postgres PUBLIC holler_store holler_sqlite PkgConfig::libpq PRIVATE fmt::fmt)
+  schema/released_steps.cpp
+  schema/schema.cpp
+  schema/steps.cpp)
+target_link_libraries(holler_postgres PUBLIC holler_store PkgConfig::libpq PRIVATE fmt::fmt)
 holler_precompile(holler_postgres)

@@ -2,32 +2,42 @@
 
 #include "broker/store/postgres/history/history_tables.h"
 #include "broker/store/postgres/jobs/job_tables.h"
+#include "broker/store/postgres/key_value_table.h"
 #include "broker/store/postgres/membership/shared_session.h"
 
 namespace holler::postgres {
 namespace {
 
+// Owns the parts of the store, and runs their transactions.
 class PostgresStore final : public store::Store {
  public:
   explicit PostgresStore(const Options& options)
       : max_bytes_(options.max_bytes),
-        jobs_(session_, options.warn),
-        shared_(options, session_, jobs_),
-        history_(session_, options.warn) {
+        session_{.warn = options.warn},
+        shared_(options, session_, ids_) {
     if (!session_.connection.is_open()) return;
     while (jobs_.release_expired_holds()) commit();
     commit();
   }
 
+  std::vector<store::Namespace> namespaces() override { return catalog_.namespaces(); }
+  store::NamespaceId create_namespace(std::string_view name) override {
+    return catalog_.create_namespace(name);
+  }
+
   store::JobStore& jobs() override { return jobs_; }
   store::HistoryStore& history() override { return history_; }
+  store::KeyValueStore& retained() override { return retained_; }
+  store::KeyValueStore& sessions() override { return sessions_; }
   store::SharedStore* sharing() override { return &shared_; }
 
   bool commit() override {
-    jobs_.before_commit();
+    ids_.flush();
+    retained_.flush();
+    sessions_.flush();
     shared_.before_commit();
     const bool wrote = session_.connection.commit();
-    jobs_.end_transaction();
+    end_transaction();
     history_.committed();
     shared_.committed(history_.newest_known(), wrote);
     return wrote;
@@ -35,18 +45,23 @@ class PostgresStore final : public store::Store {
 
   void rollback() override {
     session_.connection.rollback();
-    jobs_.end_transaction();
+    end_transaction();
     history_.rolled_back();
     shared_.rolled_back();
   }
 
   bool has_room(std::size_t bytes) override {
-    return max_bytes_ == 0 || jobs_.bytes_used() + history_.bytes_used() + bytes < max_bytes_;
+    if (max_bytes_ == 0) return true;
+    const std::size_t buffered = retained_.buffered_bytes() + sessions_.buffered_bytes();
+    return counts_.bytes_used() + history_.bytes_used() + buffered + bytes < max_bytes_;
   }
 
   bool tidy(core::Time now) override {
-    const bool more_jobs = jobs_.tidy(now);
-    return history_.tidy(now) || more_jobs;
+    bool has_more = jobs_.tidy(now);
+    has_more |= ids_.tidy(now);
+    has_more |= retained_.tidy(now);
+    has_more |= sessions_.tidy(now);
+    return history_.tidy(now) || has_more;
   }
 
   std::unique_ptr<store::Backup> start_backup() override {
@@ -61,11 +76,23 @@ class PostgresStore final : public store::Store {
   }
 
  private:
+  void end_transaction() {
+    ids_.end_transaction();
+    counts_.clear_cache();
+    retained_.discard_buffered();
+    sessions_.discard_buffered();
+  }
+
   const std::size_t max_bytes_;
   Session session_;
-  JobTables jobs_;
+  CatalogTables catalog_{session_};
+  QueueCounts counts_{session_.connection};
+  PublishIds ids_{session_};
+  JobTables jobs_{session_, catalog_, counts_, ids_};
+  KeyValueTable retained_{KeyValueTable::kRetained, session_, counts_};
+  KeyValueTable sessions_{KeyValueTable::kSessions, session_, counts_};
   SharedSession shared_;
-  HistoryTables history_;
+  HistoryTables history_{session_};  // Last, as it reads from the session that `shared_` opens.
 };
 
 }  // namespace

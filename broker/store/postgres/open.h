@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -12,7 +13,7 @@ namespace holler::postgres {
 
 struct Options {
   std::string url;
-  std::size_t max_bytes = 0;  // For jobs and history together. 0 is no limit.
+  std::size_t max_bytes = 0;  // For all that is stored. 0 is no limit.
   // How long a broker may be silent before its jobs go to others.
   core::Duration lease = std::chrono::seconds(8);
   std::function<void(std::string_view)> warn;  // May be called on another thread.
@@ -26,7 +27,7 @@ struct Options {
 // used.
 std::unique_ptr<store::Store> open(const Options& options);
 
-// What is wrong with a URL, in words that repeat none of it.
+// What is wrong with a URL, if anything. The text quotes none of it, as it may hold a password.
 std::optional<std::string> check_url(const std::string& url);
 
 }  // namespace holler::postgres

@@ -1,42 +1,54 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <set>
+#include <string>
+#include <string_view>
+#include <utility>
 
 #include "broker/store/job_store.h"
 #include "broker/store/postgres/client/connection.h"
 
 namespace holler::postgres {
 
-// What other brokers should hear of, once it is committed.
+// The changes that other brokers are told of after the commit.
 struct Notifications {
   bool catalog = false;
   bool history = false;
-  std::set<store::QueueId> queues;
+  std::set<store::QueueId> queues;  // These may have jobs to claim.
 };
 
-// A broker's connection for its work, and what the parts of the store know together.
+// A session is one registration of a broker in the store; after any error the broker starts a new
+// one. This is the state that all parts of the store share. The store owns it.
 struct Session {
-  // Before any change to queues, patterns, definitions or history rules.
+  // Call it before any change to namespaces, queues, patterns, definitions or history rules.
   void change_catalog() {
     connection.lock_exclusive();
     if (std::exchange(notifications.catalog, true)) return;
     const std::int64_t version =
         connection.query("UPDATE catalog_version SET version = version + 1 RETURNING version")
             .number();
-    // Otherwise there are changes by others that are still to be read.
+    // Otherwise the engine has yet to read other brokers' changes.
     if (version == catalog_version + 1) catalog_version = version;
   }
 
-  Connection connection;
-  std::int64_t broker = 0;           // Its row in `brokers`, and the holder of its jobs.
-  std::int64_t catalog_version = 0;  // The one that the engine has.
-  std::int64_t epoch = 0;            // Of the store, when this session began.
+  // Logs that something was moved to the table `damaged`.
+  void warn_of_damage(const std::string& what) const {
+    if (warn) warn(what + " is damaged, and was set aside in the store's table 'damaged'");
+  }
 
-  // The rest is of this transaction.
+  Connection connection;
+  std::function<void(std::string_view)> warn;  // May be empty.
+  std::int64_t broker = 0;                     // Its row in `brokers`, and the holder of its jobs.
+  std::int64_t catalog_version = 0;            // The one that the engine has.
+  std::int64_t epoch = 0;                      // Of the store, when this session began.
+
+  // The rest belongs to the current transaction.
   Notifications notifications;
-  // An answer rests on what it has read. A commit whose wait for a standby was cut short is visible
-  // although no standby has it, so this transaction must wait too, even if it changes nothing.
+  // Set when a confirmation depends on what the transaction has read. A commit whose wait for a
+  // standby was interrupted is visible although no standby has it, so this transaction must wait
+  // for the standbys too, even if it changes nothing.
   bool must_await_standbys = false;
 };
 

@@ -276,8 +276,9 @@ void Connection::wait_for_server(const std::function<void()>& while_waiting) {
   while (::poll(&ready, 1, kWaitSliceMs) <= 0) {
     if (while_waiting) while_waiting();
     if (std::chrono::steady_clock::now() > limit || (should_cancel_ && should_cancel_())) {
-      disconnect(committing_ ? "it does not finish a commit; it may be waiting for a synchronous standby"
-                       : "it does not answer");
+      disconnect(committing_
+                     ? "it does not finish a commit; it may be waiting for a synchronous standby"
+                     : "it does not answer");
     }
   }
   check(PQconsumeInput(handle_.get()));

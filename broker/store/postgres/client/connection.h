@@ -44,6 +44,7 @@ class Result {
   core::Duration duration(int row, int column) const { return core::Duration(number(row, column)); }
   core::Time time(int row, int column) const { return core::Time(duration(row, column) - skew_); }
   std::string_view bytes(int row, int column) const;
+  std::string text(int row, int column) const { return std::string(bytes(row, column)); }
 
  private:
   std::unique_ptr<PGresult, void (*)(PGresult*)> handle_{nullptr, PQclear};
@@ -120,7 +121,7 @@ class Connection {
   // Changes Options::timeout. A rollback undoes the change on the server.
   void set_timeout(core::Duration timeout);
   core::Duration timeout() const { return options_.timeout; }
-  
+
   bool in_transaction() const { return in_transaction_; }
   // Returns whether anything was written, once the synchronous standbys have it. Only this throws
   // StoreError::Kind::kUnknown.
@@ -183,7 +184,7 @@ class Connection {
   ConnectionHandle handle_{nullptr, PQfinish};
   Options options_;
   std::function<bool()> should_cancel_;
-  
+
   std::unordered_map<std::string, std::string> prepared_;  // The name of each, by its text.
   std::uint64_t last_name_ = 0;
   std::size_t pipelined_ = 0;

@@ -18,7 +18,8 @@ ConnectionHandle connect_to(const std::string& url);
 // Whether the server accepts connections, even if it would refuse our login.
 bool server_answers(const std::string& url);
 
-// Whether an error with this SQLSTATE may clear up with no change to the broker's settings or store.
+// Whether an error with this SQLSTATE may clear up with no change to the broker's settings or
+// store.
 bool is_temporary(std::string_view sqlstate);
 
 // Why the server refuses this broker, if retrying cannot help (a wrong password, for example).

@@ -4,8 +4,8 @@
 #include <map>
 #include <random>
 
-#include "broker/store/postgres/records.h"
-#include "broker/store/sqlite/history_trimmer.h"
+#include "broker/store/erased_topics.h"
+#include "broker/store/postgres/batching.h"
 
 namespace holler::postgres {
 namespace {
@@ -30,11 +30,8 @@ NameRange::NameRange(std::string_view pattern) {
   }
 }
 
-HistoryLog::HistoryLog(Session& session, std::function<void(std::string_view)> warn)
-    : connection_(session.connection),
-      notifications_(session.notifications),
-      warn_(std::move(warn)),
-      origin_(random_origin()) {
+HistoryLog::HistoryLog(Session& session)
+    : session_(session), connection_(session.connection), origin_(random_origin()) {
   if (!connection_.is_open()) return;
   position_ = committed_position_ = {
       .seq = connection_.query("SELECT newest FROM history_state").number(), .is_known = true};
@@ -42,9 +39,9 @@ HistoryLog::HistoryLog(Session& session, std::function<void(std::string_view)> w
 
 void HistoryLog::load_position() {
   if (position_.is_known) return;
-  // Whether anything was stored or lost since this broker began to take subscribers. A message has
-  // the time at which its transaction began, which can be earlier, though not before the server's
-  // start. A topic that is erased leaves no time.
+  // Also finds whether anything was stored or lost while this broker had subscribers but no
+  // database. A message's time is when its transaction began, so look back by the grace period, but
+  // not past the server's start. An erased topic leaves no time, so a long absence is always a gap.
   const auto absence =
       std::chrono::ceil<core::Duration>(std::chrono::steady_clock::now() - opened_);
   const Result row = connection_.query(R"(
@@ -55,7 +52,7 @@ SELECT newest, $1 >= $3 OR least(opened, greatest(started, opened - $2)) <= grea
   (SELECT max(dropped_time) FROM history_topics),
   (SELECT max(landed) / 1000 FROM history_skips WHERE has_lost))
 FROM history_state, times)",
-                                       absence, kFeedGrace, sqlite::HistoryTrimmer::kTraceLife);
+                                       absence, kFeedGrace, store::kTombstoneLife);
   position_ = committed_position_ = {
       .seq = row.number(0, 0), .is_known = true, .has_pending_gap = row.number(0, 1) != 0};
 }
@@ -68,24 +65,26 @@ void HistoryLog::committed() {
 void HistoryLog::rolled_back() {
   position_ = committed_position_;
   bytes_used_.reset();
-  rules_.reset();  // Their version may come again.
+  rules_.reset();  // Their version number may be reused.
 }
 
 void HistoryLog::append(std::span<const core::OwnedMessage* const> messages,
-                        std::span<const std::string> notes, core::Time now) {
+                        std::span<const std::string> notes, core::Time now,
+                        store::NamespaceId namespace_id) {
   while (!messages.empty()) {
     std::size_t count = 0;
     for (std::size_t bytes = 0; count < messages.size() && bytes < kBytesPerInsert; ++count) {
       bytes += messages[count]->size() + kBytesPerKeptRow;
     }
-    append_some(messages.first(count), notes, now);
+    append_batch(messages.first(count), notes, now, namespace_id);
     messages = messages.subspan(count);
     if (!notes.empty()) notes = notes.subspan(count);
   }
 }
 
-void HistoryLog::append_some(std::span<const core::OwnedMessage* const> messages,
-                             std::span<const std::string> notes, core::Time now) {
+void HistoryLog::append_batch(std::span<const core::OwnedMessage* const> messages,
+                              std::span<const std::string> notes, core::Time now,
+                              store::NamespaceId namespace_id) {
   load_position();
   connection_.lock_exclusive();
   const Seq before =
@@ -108,7 +107,8 @@ void HistoryLog::append_some(std::span<const core::OwnedMessage* const> messages
   std::size_t bytes = 0;
   for (std::size_t at = 0; at < messages.size(); ++at) {
     const Seq seq = before + 1 + static_cast<Seq>(at);
-    TopicAppends& appends = by_topic.try_emplace(messages[at]->topic, TopicAppends{seq}).first->second;
+    TopicAppends& appends =
+        by_topic.try_emplace(messages[at]->topic, TopicAppends{seq}).first->second;
     appends.last = seq;
     topics.add(messages[at]->topic);
     bytes += add_record(records, *messages[at], static_cast<std::uint64_t>(seq), record) +
@@ -117,12 +117,12 @@ void HistoryLog::append_some(std::span<const core::OwnedMessage* const> messages
     noted.add(notes.empty() ? std::string_view() : notes[at]);
   }
   connection_.send(R"(
-INSERT INTO history (seq, topic, ordinal, time, origin, note, record)
+INSERT INTO history (seq, topic, ordinal, time, origin, note, record, namespace)
 SELECT $1 + m.n, m.topic,
-       m.rank + coalesce((SELECT added FROM history_topics WHERE name = m.topic), 0),
-       $2, $3, m.note, m.record
+       m.rank + coalesce((SELECT added FROM history_topics WHERE namespace = $8 AND name = m.topic), 0),
+       $2, $3, m.note, m.record, $8
 FROM unnest($4, $5, $6, $7) WITH ORDINALITY m (topic, rank, note, record, n))",
-                   before, now, origin_, topics, ranks, noted, records);
+                   before, now, origin_, topics, ranks, noted, records, namespace_id);
 
   Blobs names;
   Numbers counts;
@@ -135,29 +135,28 @@ FROM unnest($4, $5, $6, $7) WITH ORDINALITY m (topic, rank, note, record, n))",
     lasts.add(appends.last);
   }
   connection_.send(R"(
-INSERT INTO history_topics AS t (name, added, first_seq, last_seq, due)
-SELECT *, $5 FROM unnest($1, $2, $3, $4)
-ON CONFLICT (name) DO UPDATE
+INSERT INTO history_topics AS t (name, added, first_seq, last_seq, due, namespace)
+SELECT *, $5, $6 FROM unnest($1, $2, $3, $4)
+ON CONFLICT (namespace, name) DO UPDATE
 SET added = t.added + excluded.added, last_seq = excluded.last_seq, due = least(t.due, $5))",
-                   names, counts, firsts, lasts, now + kFeedGrace);
+                   names, counts, firsts, lasts, now + kFeedGrace, namespace_id);
   connection_.send("UPDATE history_state SET bytes = bytes + $1", bytes);
   if (bytes_used_) *bytes_used_ += bytes;
   appended_count_ += messages.size();
   position_.appended = before + std::ssize(messages);
-  notifications_.history = true;
+  session_.notifications.history = true;
 }
 
 HistoryLog::News HistoryLog::follow(store::Amount most) {
   load_position();
   is_followed_ = true;
   // One statement, so that `newest` and the rows are of one moment.
-  const Result rows =
-      connection_.query(R"(
-SELECT s.newest, h.seq, h.topic, h.record, h.origin, h.note
+  const Result rows = connection_.query(R"(
+SELECT s.newest, h.seq, h.topic, h.record, h.origin, h.note, h.namespace
 FROM history_state s LEFT JOIN (
   SELECT *, sum(octet_length(record)) OVER (ORDER BY seq) - octet_length(record) AS before
   FROM history WHERE seq > $1 ORDER BY seq LIMIT $2) h ON h.before < $3)",
-                        position_.seq, most.count, std::min<std::size_t>(most.bytes, INT64_MAX));
+                                        position_.seq, most.count, as_bigint(most.bytes));
   const Seq newest = rows.number(0, 0);
   News news{.gap = std::exchange(position_.has_pending_gap, false)};
   if (rows.is_null(0, 1)) {
@@ -170,8 +169,9 @@ FROM history_state s LEFT JOIN (
       position_.seq = seq;
       if (!content) continue;
       news.entries.push_back({{static_cast<std::uint64_t>(seq), std::move(*content)},
-                              std::string(rows.bytes(row, 5)),
-                              rows.number(row, 4) == origin_});
+                              rows.text(row, 5),
+                              rows.number(row, 4) == origin_,
+                              rows.number(row, 6)});
     }
   }
   news.caught_up = position_.seq == newest;
@@ -181,7 +181,7 @@ FROM history_state s LEFT JOIN (
 bool HistoryLog::advance_to(Seq seq) {
   const Seq from = std::exchange(position_.seq, seq);
   if (from >= seq) return from > seq;
-  // Nothing was missed if harmless jumps cover all of the way.
+  // Nothing was missed if lossless jumps cover the whole distance.
   return connection_
              .query(
                  "SELECT sum(landed - left_at)::bigint FROM history_skips "
@@ -204,12 +204,12 @@ HistoryLog::State HistoryLog::state() {
 }
 
 std::vector<store::KeepRule> HistoryLog::rules() {
-  const Result rows = connection_.query("SELECT pattern, count, age FROM history_rules");
+  const Result rows = connection_.query("SELECT pattern, count, age, namespace FROM history_rules");
   std::vector<store::KeepRule> all;
   all.reserve(static_cast<std::size_t>(rows.size()));
   for (int row = 0; row < rows.size(); ++row) {
-    all.push_back({std::string(rows.bytes(row, 0)), static_cast<std::uint64_t>(rows.number(row, 1)),
-                   rows.duration(row, 2)});
+    all.push_back({rows.text(row, 0), static_cast<std::uint64_t>(rows.number(row, 1)),
+                   rows.duration(row, 2), rows.number(row, 3)});
   }
   return all;
 }
@@ -224,10 +224,10 @@ std::size_t HistoryLog::bytes_used() {
 
 std::optional<core::OwnedMessage> HistoryLog::unpack(Seq seq, std::string_view topic,
                                                      std::string_view record) {
-  auto content = sqlite::unpack(record, static_cast<std::uint64_t>(seq));
+  auto content = store::unpack(record, static_cast<std::uint64_t>(seq));
   if (content && content->topic == topic) return content;
   if (record.empty()) return std::nullopt;
-  // Another broker may have been the first to meet it.
+  // Another broker may have set it aside already.
   const std::string origin = "message " + std::to_string(seq) + " of the history";
   connection_.lock_exclusive();
   const Result moved = connection_.query(R"(
@@ -235,9 +235,7 @@ WITH emptied AS (UPDATE history SET record = '' WHERE seq = $1 AND record <> '' 
 counted AS (UPDATE history_state SET bytes = bytes - length($3) FROM emptied)
 INSERT INTO damaged (origin, record) SELECT $2, $3 FROM emptied RETURNING id)",
                                          seq, origin, record);
-  if (moved.size() > 0 && warn_) {
-    warn_(origin + " is damaged, and was set aside in the store's table 'damaged'");
-  }
+  if (moved.size() > 0) session_.warn_of_damage(origin);
   return std::nullopt;
 }
 

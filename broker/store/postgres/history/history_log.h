@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <chrono>
 #include <cstdint>
-#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -23,7 +22,7 @@ constexpr core::Duration kFeedGrace = std::chrono::seconds(30);
 // What a message takes besides its record, with the indexes.
 constexpr std::size_t kBytesPerKeptRow = 200;
 
-// The names from `low` up to but without `high`, among which is every topic that a pattern matches.
+// A half-open range of names that contains every topic that a pattern matches.
 struct NameRange {
   explicit NameRange(std::string_view pattern);
 
@@ -31,7 +30,7 @@ struct NameRange {
   std::string high;
 };
 
-// The kept messages in the order of seq, and this broker's position among them.
+// Appends to the table `history`, and follows it in the order of seq from this broker's position.
 class HistoryLog final : public store::HistoryFeed {
  public:
   struct State {
@@ -41,11 +40,11 @@ class HistoryLog final : public store::HistoryFeed {
     std::shared_ptr<RuleSet> rules;
   };
 
-  // `warn` may be empty.
-  HistoryLog(Session& session, std::function<void(std::string_view)> warn);
+  explicit HistoryLog(Session& session);
 
   void append(std::span<const core::OwnedMessage* const> messages,
-              std::span<const std::string> notes, core::Time now) override;
+              std::span<const std::string> notes, core::Time now,
+              store::NamespaceId namespace_id) override;
   News follow(store::Amount most) override;
 
   void committed();
@@ -60,7 +59,7 @@ class HistoryLog final : public store::HistoryFeed {
   std::vector<store::KeepRule> rules();
   // About what all messages take in the database. Cheap enough for each message.
   std::size_t bytes_used();
-  // Sets a damaged one aside. Its row stays, empty, so that later readers meet the gap too.
+  // A damaged message is set aside. Its row stays, empty, so that later readers see the gap too.
   std::optional<core::OwnedMessage> unpack(Seq seq, std::string_view topic,
                                            std::string_view record);
   // How many it has appended since the last call.
@@ -69,20 +68,20 @@ class HistoryLog final : public store::HistoryFeed {
  private:
   struct Position {
     Seq seq = 0;
-    Seq appended = 0;         // The last that this broker has stored.
-    bool is_known = false;    // Not until the database is first reached.
-    bool has_pending_gap = false;  // That was late, and subscribers have missed something.
+    Seq appended = 0;              // The last that this broker has stored.
+    bool is_known = false;         // False until the database is first reached.
+    bool has_pending_gap = false;  // Subscribers missed messages before that.
   };
 
   void load_position();
-  void append_some(std::span<const core::OwnedMessage* const> messages,
-                   std::span<const std::string> notes, core::Time now);
+  void append_batch(std::span<const core::OwnedMessage* const> messages,
+                    std::span<const std::string> notes, core::Time now,
+                    store::NamespaceId namespace_id);
   // Moves the position over numbers that have no row, and returns whether messages were missed.
   bool advance_to(Seq seq);
 
+  Session& session_;
   Connection& connection_;
-  Notifications& notifications_;
-  const std::function<void(std::string_view)> warn_;
   const std::int64_t origin_;  // Tells this broker's messages from those of others.
   const std::chrono::steady_clock::time_point opened_ = std::chrono::steady_clock::now();
   Position position_;

@@ -4,7 +4,7 @@
 #include <map>
 
 #include "broker/core/topic/topic.h"
-#include "broker/store/sqlite/history_topics.h"
+#include "broker/store/erased_topics.h"
 
 namespace holler::postgres {
 namespace {
@@ -14,10 +14,12 @@ constexpr int kMaxPlanSize = 2048;
 
 }  // namespace
 
-HistoryReplay::HistoryReplay(Connection& connection, HistoryLog& log, std::string_view pattern,
-                             Seq after, std::int64_t last, core::Time now)
+HistoryReplay::HistoryReplay(Connection& connection, HistoryLog& log,
+                             store::NamespaceId namespace_id, std::string_view pattern, Seq after,
+                             std::int64_t last, core::Time now)
     : connection_(connection),
       log_(log),
+      namespace_(namespace_id),
       pattern_(pattern),
       names_(pattern),
       after_(after),
@@ -47,22 +49,24 @@ HistoryReplay::Row HistoryReplay::row_of(const Result& rows, int row) {
 bool HistoryReplay::should_deliver(const Row& row) const {
   if (row.seq > start_) return true;
   const std::int64_t newer = row.added_at_start - row.ordinal;
-  return newer < last_ && at_start_.rules->wants(row.topic, newer, start_time_ - row.time);
+  return newer < last_ &&
+         at_start_.rules->wants(namespace_, row.topic, newer, start_time_ - row.time);
 }
 
 bool HistoryReplay::scan_topics() {
   // With each topic comes the first message that it has left after `after_`. Comparing pairs keeps
   // the planner off the primary key.
-  const Result topics =
-      connection_.query(R"(
+  const Result topics = connection_.query(R"(
 SELECT h.seq, t.name, h.ordinal, h.time, history_added(t, $4), t.dropped_seq
 FROM history_topics t LEFT JOIN LATERAL (
   SELECT seq, ordinal, time FROM history
-  WHERE t.last_seq > $3 AND (topic, seq) > (t.name, greatest($3, t.dropped_seq))
+  WHERE t.last_seq > $3 AND namespace = $6
+    AND (topic, seq) > (t.name, greatest($3, t.dropped_seq))
     AND (topic, seq) <= (t.name, $4)
   ORDER BY topic, seq LIMIT 1) h ON true
-WHERE t.name >= $1 AND t.name < $2 ORDER BY t.name LIMIT $5)",
-                        topic_scan_->rest.low, topic_scan_->rest.high, after_, start_, kTopicsPerQuery);
+WHERE t.namespace = $6 AND t.name >= $1 AND t.name < $2 ORDER BY t.name LIMIT $5)",
+                                          topic_scan_->rest.low, topic_scan_->rest.high, after_,
+                                          start_, kTopicsPerQuery, namespace_);
   bool has_lost = false;
   Blobs names;
   Numbers firsts;
@@ -71,8 +75,8 @@ WHERE t.name >= $1 AND t.name < $2 ORDER BY t.name LIMIT $5)",
     const Row row = row_of(topics, at);
     if (!core::matches(pattern_, row.topic)) continue;
     has_lost |= topics.number(at, 5) > after_ || (row.seq != 0 && !should_deliver(row));
-    const std::int64_t count =
-        std::min({row.added_at_start - row.ordinal + 1, last_, at_start_.rules->max_count(row.topic)});
+    const std::int64_t count = std::min({row.added_at_start - row.ordinal + 1, last_,
+                                         at_start_.rules->max_count(namespace_, row.topic)});
     if (row.seq == 0 || count <= 0) continue;
     topic_scan_->wanted += count;
     names.add(row.topic);
@@ -82,10 +86,10 @@ WHERE t.name >= $1 AND t.name < $2 ORDER BY t.name LIMIT $5)",
   if (!names.empty()) {
     const Result seqs = connection_.query(R"(
 SELECT h.seq FROM unnest($1, $2, $3) w (name, first, count) CROSS JOIN LATERAL (
-  SELECT seq FROM history WHERE topic = w.name AND ordinal >= w.first
+  SELECT seq FROM history WHERE namespace = $5 AND topic = w.name AND ordinal >= w.first
   ORDER BY ordinal LIMIT w.count) h
 WHERE h.seq <= $4)",
-                                          names, firsts, counts, start_);
+                                          names, firsts, counts, start_, namespace_);
     for (int at = 0; at < seqs.size(); ++at) {
       topic_scan_->lowest = std::min(topic_scan_->lowest, seqs.number(at));
       if (topic_scan_->wanted <= kMaxPlanSize) plan_.push_back(seqs.number(at));
@@ -105,15 +109,16 @@ WHERE h.seq <= $4)",
 
 bool HistoryReplay::may_have_erased() {
   const bool is_any = names_.low.empty();
-  const std::int64_t bucket = sqlite::HistoryTopics::bucket_of(pattern_);
-  // A row that is old enough tells the whole story of its topic.
-  return connection_
-             .query(
-                 "SELECT EXISTS (SELECT FROM history_erased WHERE bucket BETWEEN $1 AND $2 AND "
-                 "last_seq > $3) AND NOT EXISTS (SELECT FROM history_topics WHERE name = $4 AND "
-                 "first_seq <= $3 + 1)",
-                 is_any ? 0 : bucket, is_any ? INT64_MAX : bucket, after_, pattern_)
-             .number() != 0;
+  const std::int64_t bucket = store::erased_topic_bucket(pattern_);
+  // If the topic's row is older than `after_`, it has not been erased since.
+  const Result found = connection_.query(R"(
+SELECT EXISTS (SELECT FROM history_erased
+               WHERE namespace = $5 AND bucket BETWEEN $1 AND $2 AND last_seq > $3)
+  AND NOT EXISTS (SELECT FROM history_topics
+                  WHERE namespace = $5 AND name = $4 AND first_seq <= $3 + 1))",
+                                         is_any ? 0 : bucket, is_any ? INT64_MAX : bucket, after_,
+                                         pattern_, namespace_);
+  return found.number() != 0;
 }
 
 void HistoryReplay::find_skip(Seq after) {
@@ -138,7 +143,7 @@ HistoryReplay::Chunk HistoryReplay::next(store::Amount most, core::Time now) {
   const Seq end = skip_ ? std::min(skip_->left_at, state.horizon) : state.horizon;
   if (plan_.empty() && planned_to_ < end) scan_log(end);
   const Seq reached = fetch(chunk, end, most, state, now);
-  // Afterwards, so that a row which was missing has left its trace by now.
+  // After the fetch, so that it sees the trim of any row that the fetch found missing.
   if (!remove_trimmed(chunk)) return {.gap = chunk.gap};
 
   position_ = std::max(position_, reached);
@@ -150,17 +155,20 @@ HistoryReplay::Chunk HistoryReplay::next(store::Amount most, core::Time now) {
 }
 
 void HistoryReplay::scan_log(Seq end) {
-  const Result rows =
-      core::has_wildcard(pattern_)
-          ? connection_.query(
-                "SELECT seq, topic FROM history WHERE seq > $1 AND seq <= $2 ORDER BY seq LIMIT $3",
-                planned_to_, end, kMaxPlanSize)
-          : connection_.query(
-                "SELECT seq, topic FROM history WHERE (topic, seq) > ($4, $1) AND "
-                "(topic, seq) <= ($4, $2) ORDER BY topic, seq LIMIT $3",
-                planned_to_, end, kMaxPlanSize, pattern_);
+  const Result rows = core::has_wildcard(pattern_)
+                          ? connection_.query(
+                                "SELECT seq, topic, namespace FROM history "
+                                "WHERE seq > $1 AND seq <= $2 ORDER BY seq LIMIT $3",
+                                planned_to_, end, kMaxPlanSize)
+                          : connection_.query(
+                                "SELECT seq, topic, namespace FROM history "
+                                "WHERE namespace = $5 AND (topic, seq) > ($4, $1) AND "
+                                "(topic, seq) <= ($4, $2) ORDER BY topic, seq LIMIT $3",
+                                planned_to_, end, kMaxPlanSize, pattern_, namespace_);
   for (int at = 0; at < rows.size(); ++at) {
-    if (core::matches(pattern_, rows.bytes(at, 1))) plan_.push_back(rows.number(at));
+    if (rows.number(at, 2) == namespace_ && core::matches(pattern_, rows.bytes(at, 1))) {
+      plan_.push_back(rows.number(at));
+    }
   }
   planned_to_ = rows.size() == kMaxPlanSize ? rows.number(kMaxPlanSize - 1) : end;
 }
@@ -178,7 +186,7 @@ Seq HistoryReplay::fetch(Chunk& chunk, Seq end, store::Amount most, const Histor
 SELECT h.seq, h.topic, h.ordinal, h.time, t.at_start, t.at_horizon, octet_length(h.record)
 FROM history h CROSS JOIN LATERAL (
   SELECT dropped, history_added(t, $2) AS at_start, history_added(t, $3) AS at_horizon
-  FROM history_topics t WHERE name = h.topic LIMIT 1) t
+  FROM history_topics t WHERE namespace = h.namespace AND name = h.topic LIMIT 1) t
 WHERE h.seq = ANY ($1) AND h.ordinal > t.dropped ORDER BY h.seq)",
                                         planned, start_, state.horizon);
   Numbers chosen;
@@ -186,8 +194,8 @@ WHERE h.seq = ANY ($1) AND h.ordinal > t.dropped ORDER BY h.seq)",
   for (int at = 0; at < rows.size(); ++at) {
     const Row row = row_of(rows, at);
     if (!should_deliver(row)) continue;
-    const bool is_lost =
-        !state.rules->wants(row.topic, rows.number(at, 5) - row.ordinal, now - row.time);
+    const bool is_lost = !state.rules->wants(namespace_, row.topic,
+                                             rows.number(at, 5) - row.ordinal, now - row.time);
     // A gap comes before the messages of its chunk.
     if (is_lost ? !chosen.empty() : chosen.size() >= most.count || bytes >= most.bytes) {
       reached = row.seq - 1;
@@ -213,16 +221,17 @@ WHERE h.seq = ANY ($1) AND h.ordinal > t.dropped ORDER BY h.seq)",
 }
 
 bool HistoryReplay::remove_trimmed(Chunk& chunk) {
-  // Of the messages that a topic has dropped, the newest is the likeliest to be owed.
+  // Of the messages that a topic has dropped, only the newest need be checked.
   const Result trims = connection_.query(R"(
-SELECT dropped_seq, name, dropped, dropped_time, history_added(t, $2), trim
+SELECT dropped_seq, name, dropped, dropped_time, history_added(t, $2), trim, namespace
 FROM history_topics t WHERE trim > $1 ORDER BY trim LIMIT $3)",
                                          seen_trim_, start_, kMaxPlanSize);
   std::map<std::string_view, Seq> dropped;
   for (int at = 0; at < trims.size(); ++at) {
     const Row row = row_of(trims, at);
     seen_trim_ = trims.number(at, 5);
-    if (row.seq > position_ && core::matches(pattern_, row.topic) && should_deliver(row)) {
+    if (trims.number(at, 6) == namespace_ && row.seq > position_ &&
+        core::matches(pattern_, row.topic) && should_deliver(row)) {
       dropped[row.topic] = row.seq;
     }
   }

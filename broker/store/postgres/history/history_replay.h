@@ -11,13 +11,14 @@
 
 namespace holler::postgres {
 
-// A reader that takes no lock. It first surveys the topics under its pattern. If they have little
-// for it, that is its whole plan; otherwise it scans the log from the first message that it wants.
+// A HistoryReader that takes no lock. It works from a plan: a list of the seqs that it may deliver.
+// It first scans the topics under its pattern. If they have few messages for it, those are the
+// whole plan. Otherwise it scans the log from the first of them, and plans a part at a time.
 class HistoryReplay final : public store::HistoryReader {
  public:
-  // It owes its caller what follows `after`, but of what is there now, `last` of a topic at most.
-  HistoryReplay(Connection& connection, HistoryLog& log, std::string_view pattern, Seq after,
-                std::int64_t last, core::Time now);
+  // Delivers the messages after `after`, but of those already stored only the `last` of each topic.
+  HistoryReplay(Connection& connection, HistoryLog& log, store::NamespaceId namespace_id,
+                std::string_view pattern, Seq after, std::int64_t last, core::Time now);
 
   // False if it is known already that something after `after` is gone.
   bool open();
@@ -45,7 +46,7 @@ class HistoryReplay final : public store::HistoryReader {
   static Row row_of(const Result& rows, int row);
   bool should_deliver(const Row& row) const;
 
-  // These two return whether something that it owes is gone.
+  // These two return whether a message that it should deliver is gone.
   bool scan_topics();
   bool may_have_erased();
   void find_skip(Seq after);
@@ -53,11 +54,12 @@ class HistoryReplay final : public store::HistoryReader {
   // Returns the seq up to which it has dealt with everything.
   Seq fetch(Chunk& chunk, Seq end, store::Amount most, const HistoryLog::State& state,
             core::Time now);
-  // Takes out of the chunk what has been dropped meanwhile. False if there is more to look at.
+  // Removes from the chunk what was trimmed meanwhile. False if there are more trims to check.
   bool remove_trimmed(Chunk& chunk);
 
   Connection& connection_;
   HistoryLog& log_;
+  const store::NamespaceId namespace_;
   const std::string pattern_;
   const NameRange names_;
   const Seq after_;

@@ -9,19 +9,20 @@ RuleSet::RuleSet(const std::vector<store::KeepRule>& rules) {
   for (const store::KeepRule& rule : rules) {
     limits_.push_back({static_cast<std::int64_t>(std::min<std::uint64_t>(rule.count, kUnlimited)),
                        std::min(rule.age, core::Duration(kUnlimited))});
-    entries_.emplace_back(index_, rule.pattern, limits_.back());
+    entries_.emplace_back(index_, rule.namespace_id, rule.pattern, limits_.back());
   }
 }
 
-bool RuleSet::wants(std::string_view topic, std::int64_t newer, core::Duration age) {
-  return std::ranges::any_of(matching(topic), [&](const Limits* rule) {
+bool RuleSet::wants(store::NamespaceId namespace_id, std::string_view topic, std::int64_t newer,
+                    core::Duration age) {
+  return std::ranges::any_of(matching(namespace_id, topic), [&](const Limits* rule) {
     return newer < rule->count && (rule->age == core::Duration(0) || age < rule->age);
   });
 }
 
-std::int64_t RuleSet::max_count(std::string_view topic) {
+std::int64_t RuleSet::max_count(store::NamespaceId namespace_id, std::string_view topic) {
   std::int64_t count = 0;
-  for (const Limits* rule : matching(topic)) count = std::max(count, rule->count);
+  for (const Limits* rule : matching(namespace_id, topic)) count = std::max(count, rule->count);
   return count;
 }
 

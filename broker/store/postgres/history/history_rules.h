@@ -6,11 +6,11 @@
 #include <vector>
 
 #include "broker/store/history_store.h"
-#include "broker/store/sqlite/history_patterns.h"
+#include "broker/store/pattern_index.h"
 
 namespace holler::postgres {
 
-// The KEEP rules as they were at one moment.
+// A snapshot of the KEEP rules, indexed by pattern. Readers share it with the HistoryLog.
 class RuleSet {
  public:
   // Small enough to be added to a time or an ordinal.
@@ -22,16 +22,20 @@ class RuleSet {
   explicit RuleSet(const std::vector<store::KeepRule>& rules);
 
   // Valid until the next call.
-  const std::vector<const Limits*>& matching(std::string_view topic) { return index_.match(topic); }
+  const std::vector<const Limits*>& matching(store::NamespaceId namespace_id,
+                                             std::string_view topic) {
+    return index_.match(namespace_id, topic);
+  }
   // Whether any rule wants a message that has `newer` ones after it in its topic.
-  bool wants(std::string_view topic, std::int64_t newer, core::Duration age);
+  bool wants(store::NamespaceId namespace_id, std::string_view topic, std::int64_t newer,
+             core::Duration age);
   // The most messages that any rule wants.
-  std::int64_t max_count(std::string_view topic);
+  std::int64_t max_count(store::NamespaceId namespace_id, std::string_view topic);
 
  private:
-  sqlite::PatternIndex<const Limits> index_;
+  store::PatternIndex<const Limits> index_;
   std::deque<Limits> limits_;
-  std::deque<sqlite::PatternIndex<const Limits>::Entry> entries_;
+  std::deque<store::PatternIndex<const Limits>::Entry> entries_;
 };
 
 }  // namespace holler::postgres

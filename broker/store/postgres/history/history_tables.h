@@ -8,12 +8,19 @@
 
 namespace holler::postgres {
 
-// History in PostgreSQL. Whatever writes takes the turn, so seq becomes visible in order.
+// The HistoryStore. It changes the rules, and owns the log and the trimmer. Every write takes the
+// exclusive lock, so seqs become visible in order.
+//
+// A topic's messages have the ordinals 1, 2, 3 and so on. Its row in `history_topics` has:
+//  - `added`, `dropped` and `freed`: the last ordinal that was appended, that no rule wants, and
+//    whose row was deleted. So freed <= dropped <= added.
+//  - `trim`: a number from one sequence, taken whenever the topic drops messages.
+//  - `due`: when the trimmer must next look at it.
+// After a rule is narrowed the trimmer visits all topics. `history_state.sweep` is the next one.
 class HistoryTables final : public store::HistoryStore {
  public:
-  // `warn` may be empty.
-  HistoryTables(Session& session, std::function<void(std::string_view)> warn)
-      : session_(session), connection_(session.connection), log_(session, std::move(warn)) {}
+  explicit HistoryTables(Session& session)
+      : session_(session), connection_(session.connection), log_(session) {}
 
   void committed() { log_.committed(); }
   void rolled_back() { log_.rolled_back(); }
@@ -24,27 +31,31 @@ class HistoryTables final : public store::HistoryStore {
 
   std::vector<store::KeepRule> rules() override { return log_.rules(); }
   void keep(const store::KeepRule& rule, core::Time now) override;
-  void forget(std::string_view pattern, core::Time now) override;
+  void forget(std::string_view pattern, core::Time now, store::NamespaceId namespace_id) override;
 
-  void append(std::span<const core::OwnedMessage* const> messages, core::Time now) override {
-    log_.append(messages, {}, now);
+  void append(std::span<const core::OwnedMessage* const> messages, core::Time now,
+              store::NamespaceId namespace_id) override {
+    log_.append(messages, {}, now, namespace_id);
   }
   std::uint64_t newest() override;
 
   std::unique_ptr<store::HistoryReader> read_after(std::string_view pattern, std::uint64_t seq,
-                                                   core::Time now) override {
-    return read(pattern, seq, UINT64_MAX, now);
+                                                   core::Time now,
+                                                   store::NamespaceId namespace_id) override {
+    return read(pattern, seq, UINT64_MAX, now, namespace_id);
   }
   std::unique_ptr<store::HistoryReader> read_last(std::string_view pattern, std::uint64_t count,
-                                                  core::Time now) override {
-    return read(pattern, 0, count, now);
+                                                  core::Time now,
+                                                  store::NamespaceId namespace_id) override {
+    return read(pattern, 0, count, now, namespace_id);
   }
 
   store::HistoryFeed* feed() override { return &log_; }
 
  private:
   std::unique_ptr<store::HistoryReader> read(std::string_view pattern, std::uint64_t after,
-                                             std::uint64_t last, core::Time now);
+                                             std::uint64_t last, core::Time now,
+                                             store::NamespaceId namespace_id);
   void rules_changed(bool narrows);
 
   Session& session_;

@@ -1,26 +1,29 @@
 #include "broker/store/postgres/history/history_trimmer.h"
 
 #include <algorithm>
+#include <map>
+#include <vector>
 
-#include "broker/store/sqlite/history_topics.h"
-#include "broker/store/sqlite/history_trimmer.h"
+#include "broker/store/erased_topics.h"
+#include "broker/store/postgres/batching.h"
 
 namespace holler::postgres {
 namespace {
 
 constexpr int kTopicsPerStep = 500;
-constexpr std::size_t kRowsPerStep = 4000;
-constexpr std::size_t kBytesPerStep = 32 * core::kMiB;
+constexpr std::size_t kMessagesPerStep = 4000;
 
 // For each topic, how many of its messages no rule wants, and when age may next take one. It has a
-// row of arguments for each topic and rule: $1 the name, $2 the count, $3 the age. $4 is the time.
+// row of arguments for each topic and rule: $1 the name, $2 the count, $3 the age. $4 is the time,
+// and $5 the namespace.
 constexpr std::string_view kRetention = R"(
 WITH retention AS MATERIALIZED (
   SELECT r.name, min(h.ordinal) - 1 AS unwanted, min(h.time + nullif(r.age, 0)) AS expiry
   FROM unnest($1, $2, $3) r (name, count, age) LEFT JOIN LATERAL (
     SELECT ordinal, time FROM history
-    WHERE topic = r.name AND (r.age = 0 OR time > $4 - r.age) AND ordinal > (
-      SELECT greatest(dropped, added - r.count) FROM history_topics WHERE name = r.name)
+    WHERE namespace = $5 AND topic = r.name AND (r.age = 0 OR time > $4 - r.age) AND ordinal > (
+      SELECT greatest(dropped, added - r.count) FROM history_topics
+      WHERE namespace = $5 AND name = r.name)
     ORDER BY ordinal LIMIT 1) h ON true
   GROUP BY r.name))";
 
@@ -28,10 +31,12 @@ constexpr std::string_view kDrop = R"(
 UPDATE history_topics t SET dropped = coalesce(v.unwanted, t.added), dropped_at = $4,
   trim = nextval('history_trims'),
   (dropped_seq, dropped_time) = (
-    SELECT seq, time FROM history WHERE topic = t.name AND ordinal >= coalesce(v.unwanted, t.added)
+    SELECT seq, time FROM history
+    WHERE namespace = $5 AND topic = t.name AND ordinal >= coalesce(v.unwanted, t.added)
     ORDER BY ordinal LIMIT 1)
 FROM retention v
-WHERE t.name = v.name AND t.name = ANY ($1) AND t.dropped < coalesce(v.unwanted, t.added))";
+WHERE t.namespace = $5 AND t.name = v.name AND t.name = ANY ($1)
+  AND t.dropped < coalesce(v.unwanted, t.added))";
 
 constexpr std::string_view kDelete = R"(
 WITH gone AS (DELETE FROM history WHERE seq = ANY (ARRAY(
@@ -39,30 +44,33 @@ WITH gone AS (DELETE FROM history WHERE seq = ANY (ARRAY(
     SELECT h.seq, sum(h.size) OVER (ROWS UNBOUNDED PRECEDING) - h.size AS before
     FROM history_topics t CROSS JOIN LATERAL (
       SELECT seq, time, octet_length(record) AS size FROM history
-      WHERE topic = t.name AND ordinal > t.freed AND ordinal <= t.dropped
+      WHERE namespace = $6 AND topic = t.name AND ordinal > t.freed AND ordinal <= t.dropped
       ORDER BY ordinal LIMIT $3) h
-    WHERE t.name = ANY ($1) AND h.time <= $2 LIMIT $3) candidates
+    WHERE t.namespace = $6 AND t.name = ANY ($1) AND h.time <= $2 LIMIT $3) candidates
   WHERE before < $4)) RETURNING octet_length(record) + $5 AS size)
 UPDATE history_state SET bytes = bytes - (SELECT sum(size) FROM gone) WHERE EXISTS (TABLE gone))";
 
-// $5 is the grace, and $6 how long a topic with no messages is remembered.
-constexpr std::string_view kPlan = R"(
+// Sets when each topic is next due. $6 is the grace period, and $7 how long a topic with no
+// messages is remembered.
+constexpr std::string_view kSchedule = R"(
 UPDATE history_topics t SET (freed, due) = (
   SELECT coalesce(min(h.ordinal) - 1, t.added), CASE
-    WHEN count(*) = 0 THEN t.dropped_at + $6
-    WHEN min(h.ordinal) <= t.dropped THEN least(v.expiry, min(h.time) + $5)
+    WHEN count(*) = 0 THEN t.dropped_at + $7
+    WHEN min(h.ordinal) <= t.dropped THEN least(v.expiry, min(h.time) + $6)
     ELSE v.expiry END
-  FROM (SELECT ordinal, time FROM history WHERE topic = t.name AND ordinal > t.freed
-        ORDER BY ordinal LIMIT 1) h)
-FROM retention v WHERE t.name = v.name AND t.name = ANY ($1))";
+  FROM (SELECT ordinal, time FROM history
+        WHERE namespace = $5 AND topic = t.name AND ordinal > t.freed ORDER BY ordinal LIMIT 1) h)
+FROM retention v WHERE t.namespace = $5 AND t.name = v.name AND t.name = ANY ($1))";
 
 constexpr std::string_view kErase = R"(
 WITH gone AS (
-  DELETE FROM history_topics WHERE name = ANY ($1) AND freed = added AND dropped_at <= $3
+  DELETE FROM history_topics
+  WHERE namespace = $4 AND name = ANY ($1) AND freed = added AND dropped_at <= $3
   RETURNING name, last_seq)
 INSERT INTO history_erased AS e
-SELECT b.bucket, max(last_seq) FROM gone JOIN unnest($1, $2) b (name, bucket) USING (name) GROUP BY 1
-ON CONFLICT (bucket) DO UPDATE SET last_seq = greatest(e.last_seq, excluded.last_seq))";
+SELECT b.bucket, max(last_seq), $4
+FROM gone JOIN unnest($1, $2) b (name, bucket) USING (name) GROUP BY 1
+ON CONFLICT (namespace, bucket) DO UPDATE SET last_seq = greatest(e.last_seq, excluded.last_seq))";
 
 std::string name_after_last(const Result& topics) {
   return std::string(topics.bytes(topics.size() - 1, 0)) + '\0';
@@ -81,33 +89,42 @@ bool HistoryTrimmer::tidy(core::Time now) {
                .number() != 0;
   };
   // It keeps up with this broker's appends, however many those are.
-  const std::size_t appended = std::min(log_.take_appended_count(), 8 * kRowsPerStep);
+  const std::size_t appended = std::min(log_.take_appended_count(), 8 * kMessagesPerStep);
   if (!has_work()) return false;
   connection_.lock_exclusive();
 
   const Result unswept = connection_.query(
-      "SELECT name FROM history_topics WHERE name >= (SELECT sweep FROM history_state) "
-      "ORDER BY name LIMIT $1",
+      R"(
+SELECT name, namespace FROM history_topics
+WHERE (namespace, name) >= ((SELECT sweep_namespace FROM history_state WHERE sweep IS NOT NULL),
+                            (SELECT sweep FROM history_state))
+ORDER BY namespace, name LIMIT $1)",
       kTopicsPerStep);
-  trim(unswept, now, kRowsPerStep);
+  trim(unswept, now, kMessagesPerStep);
   if (unswept.size() == kTopicsPerStep) {
-    connection_.send("UPDATE history_state SET sweep = $1", name_after_last(unswept));
+    connection_.send("UPDATE history_state SET sweep_namespace = $1, sweep = $2",
+                     unswept.number(kTopicsPerStep - 1, 1), name_after_last(unswept));
   } else {
     connection_.send("UPDATE history_state SET sweep = NULL WHERE sweep IS NOT NULL");
   }
-  trim(connection_.query("SELECT name FROM history_topics WHERE due <= $1 ORDER BY due LIMIT $2",
-                         now, kTopicsPerStep + appended / 16),
-       now, kRowsPerStep + appended);
+  trim(connection_.query(
+           "SELECT name, namespace FROM history_topics WHERE due <= $1 ORDER BY due LIMIT $2", now,
+           kTopicsPerStep + appended / 16),
+       now, kMessagesPerStep + appended);
   return has_work();
 }
 
-void HistoryTrimmer::apply_current_rules(std::string_view pattern, core::Time now) {
+void HistoryTrimmer::apply_current_rules(store::NamespaceId namespace_id, std::string_view pattern,
+                                         core::Time now) {
   for (NameRange range(pattern);;) {
-    // An append makes its topic due within the grace, so the other rows are true as they stand.
-    const Result topics = connection_.query(
-        "SELECT name FROM history_topics WHERE name >= $1 AND name < $2 AND dropped < added "
-        "AND (due <= $3 OR name >= (SELECT sweep FROM history_state)) ORDER BY name LIMIT $4",
-        range.low, range.high, now + 2 * kFeedGrace, kTopicsPerStep);
+    // An append makes its topic due within the grace period, so the other rows are up to date.
+    const Result topics = connection_.query(R"(
+SELECT name, namespace FROM history_topics
+WHERE namespace = $5 AND name >= $1 AND name < $2 AND dropped < added AND (due <= $3 OR
+  (namespace, name) >= (SELECT sweep_namespace, sweep FROM history_state WHERE sweep IS NOT NULL))
+ORDER BY name LIMIT $4)",
+                                            range.low, range.high, now + 2 * kFeedGrace,
+                                            kTopicsPerStep, namespace_id);
     trim(topics, now, 0);
     if (topics.size() < kTopicsPerStep) return;
     range.low = name_after_last(topics);
@@ -115,32 +132,45 @@ void HistoryTrimmer::apply_current_rules(std::string_view pattern, core::Time no
 }
 
 void HistoryTrimmer::trim(const Result& topics, core::Time now, std::size_t most_deleted) {
-  if (topics.size() == 0) return;
+  std::map<store::NamespaceId, std::vector<std::string_view>> by_namespace;
+  for (int row = 0; row < topics.size(); ++row) {
+    by_namespace[topics.number(row, 1)].push_back(topics.bytes(row, 0));
+  }
+  for (const auto& [namespace_id, names] : by_namespace) {
+    // Each namespace gets an equal part of the step, rounded up.
+    trim_namespace(namespace_id, names, now,
+                   (most_deleted + by_namespace.size() - 1) / by_namespace.size());
+  }
+}
+
+void HistoryTrimmer::trim_namespace(store::NamespaceId namespace_id,
+                                    std::span<const std::string_view> topics, core::Time now,
+                                    std::size_t most_deleted) {
   const std::shared_ptr<RuleSet> rules = log_.state().rules;
   Blobs names;
   Numbers buckets;
-  Blobs ruled;
+  Blobs rule_topics;
   Numbers counts;
   Numbers ages;
-  for (int row = 0; row < topics.size(); ++row) {
-    const std::string_view name = topics.bytes(row, 0);
+  for (const std::string_view name : topics) {
     names.add(name);
-    buckets.add(sqlite::HistoryTopics::bucket_of(name));
+    buckets.add(store::erased_topic_bucket(name));
     const auto add_rule = [&](const RuleSet::Limits& rule) {
-      ruled.add(name);
+      rule_topics.add(name);
       counts.add(rule.count);
       ages.add(rule.age.count());
     };
-    const auto& matching = rules->matching(name);
+    const auto& matching = rules->matching(namespace_id, name);
     for (const RuleSet::Limits* rule : matching) add_rule(*rule);
     if (matching.empty()) add_rule({});
   }
-  constexpr core::Duration kTraceLife = sqlite::HistoryTrimmer::kTraceLife;
-  connection_.send(std::string(kRetention).append(kDrop), ruled, counts, ages, now);
-  connection_.send(kDelete, names, now - kFeedGrace, most_deleted, kBytesPerStep, kBytesPerKeptRow);
-  connection_.send(std::string(kRetention).append(kPlan), ruled, counts, ages, now, kFeedGrace,
-                   kTraceLife);
-  connection_.send(kErase, names, buckets, now - kTraceLife);
+  connection_.send(std::string(kRetention).append(kDrop), rule_topics, counts, ages, now,
+                   namespace_id);
+  connection_.send(kDelete, names, now - kFeedGrace, most_deleted, kBytesDeletedPerStep,
+                   kBytesPerKeptRow, namespace_id);
+  connection_.send(std::string(kRetention).append(kSchedule), rule_topics, counts, ages, now,
+                   namespace_id, kFeedGrace, store::kTombstoneLife);
+  connection_.send(kErase, names, buckets, now - store::kTombstoneLife, namespace_id);
 }
 
 }  // namespace holler::postgres

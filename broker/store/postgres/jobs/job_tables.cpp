@@ -4,11 +4,12 @@
 
 #include <algorithm>
 #include <iterator>
+#include <string>
 #include <tuple>
 #include <utility>
 
 #include "broker/core/text/text.h"
-#include "broker/store/postgres/records.h"
+#include "broker/store/postgres/batching.h"
 
 namespace holler::postgres {
 namespace {
@@ -18,350 +19,299 @@ using store::NewJob;
 using store::Settlement;
 using Action = Settlement::Action;
 
-// What "some milliseconds of work" may touch.
-constexpr std::size_t kJobsPerStep = 2000;
-constexpr std::size_t kBytesDeletedPerStep = 32 * core::kMiB;
-constexpr std::size_t kBytesPerJobRow = 160;  // With its indexes.
+// $1 to $3 have an element for each shared message, and $4 to $12 one for each job.
+constexpr std::string_view kAppendJobs = R"(
+WITH added AS (
+  INSERT INTO shared_bodies SELECT new_body(record), size, jobs
+  FROM unnest($1, $2, $3) message (record, size, jobs) RETURNING body)
+INSERT INTO jobs
+SELECT q, nextval('places'), $13, due, 0, 0, size, weight, priority,
+  k <> '' AND (repeats_key <> 0 OR EXISTS (SELECT FROM first_of_key(q, k))),
+  CASE WHEN shared > 0 THEN (ARRAY(SELECT body FROM added ORDER BY body))[shared]
+       WHEN length(record) > 1500 THEN new_body(record) END,
+  nullif(k, ''), '', CASE WHEN shared = 0 AND length(record) <= 1500 THEN record END,
+  NULL, shared > 0, ''
+FROM (SELECT unnest($4), unnest($5), unnest($6), unnest($7), unnest($8), unnest($9), unnest($10),
+             unnest($11), unnest($12))
+  given (q, due, size, weight, priority, repeats_key, k, shared, record))";
 
-// The first columns of every statement that reads jobs.
-#define HOLLER_JOB_COLUMNS            \
-  "place, attempts, joined, reason, " \
-  "coalesce(record, (SELECT record FROM bodies WHERE id = body))"
-
-// Of the jobs in `found`, those before the first $3 bytes are used up.
-#define HOLLER_WITHIN_BYTES(order)               \
-  "(SELECT *, sum(size) OVER (ORDER BY " order   \
-  " ROWS UNBOUNDED PRECEDING) - size AS before " \
-  "FROM found) summed WHERE before < $3"
-
-// How many of a queue's first $2 jobs it takes to use up $3 bytes. Deleting takes time by the byte.
-#define HOLLER_DELETED_AT_ONCE(queue, condition)                                        \
-  "(WITH found AS (SELECT place, size FROM jobs WHERE queue = " queue " AND " condition \
-  " ORDER BY place LIMIT $2) SELECT count(*) FROM " HOLLER_WITHIN_BYTES("place") ")"
-
-std::optional<Job> job_at(const Result& rows, int row) {
-  std::optional<core::OwnedMessage> content = sqlite::unpack(rows.bytes(row, 4), 0);
-  if (!content) return std::nullopt;
-  return Job{rows.number(row, 0), static_cast<std::uint32_t>(rows.number(row, 1)),
-             std::move(*content), std::string(rows.bytes(row, 3)), rows.time(row, 2)};
-}
-
-// A damaged job is passed over. The claim that reaches it sets it aside.
-void add_sound_jobs(const Result& rows, std::vector<Job>& jobs) {
-  for (int row = 0; row < rows.size(); ++row) {
-    if (std::optional<Job> job = job_at(rows, row)) jobs.push_back(std::move(*job));
-  }
-}
+// Makes the rows of the CTE `chosen` held by session $2, and returns them as `held`. It deletes and
+// inserts them, because after an update another claim's SKIP LOCKED would lock the new version.
+constexpr std::string_view kHoldChosen = R"(
+taken AS (DELETE FROM jobs WHERE ctid = ANY (ARRAY(SELECT id FROM chosen)) RETURNING *),
+held AS (
+  INSERT INTO jobs
+  SELECT queue, place, joined, 0, $2, attempts + 1, size, weight, priority, behind, body, key,
+         reason, record, lasting_id, shared, last_error
+  FROM taken RETURNING *))";
 
 std::int64_t due_after(Connection& connection, core::Duration delay, core::Time now) {
   if (delay <= core::Duration::zero()) return 0;
   return connection.stored(now + std::min(delay, core::Time::max() - now - std::chrono::years(99)));
 }
 
-std::size_t as_bigint(std::size_t amount) { return std::min<std::size_t>(amount, INT64_MAX); }
+// How many jobs at the front have the same message, if that is large enough to share. Otherwise 1.
+std::size_t count_sharing(std::span<const NewJob> jobs) {
+  const core::OwnedMessage* content = jobs.front().content;
+  if (content->size() < store::kSharedPayloadBytes) return 1;
+  const auto end =
+      std::ranges::find_if(jobs, [&](const NewJob& job) { return job.content != content; });
+  return static_cast<std::size_t>(end - jobs.begin());
+}
 
-auto manner_of(const Settlement& each) {
-  return std::tie(each.queue, each.action, each.delay, each.to, each.reason);
+auto batch_key(const Settlement& each) {
+  return std::tie(each.queue, each.action, each.delay, each.to, each.reason, each.error);
+}
+
+// Moving a job does not copy its body, so only a deletion is limited in bytes.
+std::int64_t bytes_per_step(store::QueueId to) {
+  return as_bigint(to == 0 ? kBytesDeletedPerStep : SIZE_MAX);
 }
 
 }  // namespace
 
-void JobTables::append(std::span<const NewJob> jobs, Time now) {
-  while (!jobs.empty()) {
-    std::size_t count = 0;
-    for (std::size_t bytes = 0; count < jobs.size() && bytes < kBytesPerInsert; ++count) {
-      bytes += jobs[count].content->size() + kBytesPerJobRow;
-    }
-    append_some(jobs.first(count), now);
-    jobs = jobs.subspan(count);
-  }
+void JobTables::drop_queue(QueueId queue) {
+  catalog_.drop_queue(queue);
+  keyed_.erase(queue);
 }
 
-void JobTables::append_some(std::span<const NewJob> jobs, Time now) {
+void JobTables::append(std::span<const NewJob> jobs, Time now) {
+  while (!jobs.empty()) jobs = append_batch(jobs, now);
+}
+
+std::span<const NewJob> JobTables::append_batch(std::span<const NewJob> jobs, Time now) {
+  Blobs shared_records;
+  Numbers shared_sizes;
+  Numbers shared_counts;
   Numbers queues;
   Numbers dues;
   Numbers sizes;
   Numbers weights;
   Numbers priorities;
-  Numbers repeats;  // Whether an earlier one of these has its key.
+  Numbers repeats_key;  // Whether an earlier job of this batch has the same queue and key.
   Blobs keys;
+  Numbers shared_indexes;  // Into `shared_records`, from 1. It is 0 if the job has its own record.
   Blobs records;
-  std::set<std::pair<QueueId, std::string_view>> seen;
-  std::string record;
-  for (const NewJob& job : jobs) {
-    const std::size_t size = job.content->size();
-    queues.add(job.queue);
-    dues.add(due_after(connection_, job.delay, now));
-    sizes.add(static_cast<std::int64_t>(size));
-    weights.add(std::ssize(job.content->payload));
-    priorities.add(job.priority);
-    repeats.add(!job.key.empty() && !seen.emplace(job.queue, job.key).second ? 1 : 0);
-    keys.add(job.key);
-    add_record(records, *job.content, 0, record);
-    session_.notifications.queues.insert(job.queue);
-    amounts_.erase(job.queue);
-    if (bytes_used_) *bytes_used_ += size + kBytesPerJobRow;
+  std::set<std::pair<QueueId, std::string_view>> seen_keys;
+  std::string scratch;
+  for (std::size_t bytes = 0; !jobs.empty() && bytes < kBytesPerInsert;) {
+    const std::span<const NewJob> group = jobs.first(count_sharing(jobs));
+    jobs = jobs.subspan(group.size());
+    const core::OwnedMessage& content = *group.front().content;
+    std::size_t uncounted_bytes = content.size();
+    const auto size = static_cast<std::int64_t>(uncounted_bytes);
+    const bool is_shared = group.size() > 1;
+    bytes += add_record(is_shared ? shared_records : records, content, 0, scratch) +
+             group.size() * kBytesPerRow;
+    if (is_shared) {
+      shared_sizes.add(size);
+      shared_counts.add(std::ssize(group));
+    }
+    for (const NewJob& job : group) {
+      queues.add(job.queue);
+      dues.add(due_after(connection_, job.delay, now));
+      sizes.add(size);
+      weights.add(std::ssize(content.payload));
+      priorities.add(job.priority);
+      repeats_key.add(!job.key.empty() && !seen_keys.emplace(job.queue, job.key).second ? 1 : 0);
+      keys.add(job.key);
+      shared_indexes.add(is_shared ? std::ssize(shared_records) : 0);
+      if (is_shared) records.add("");
+      session_.notifications.queues.insert(job.queue);
+      counts_.job_added(job.queue, std::exchange(uncounted_bytes, 0));
+    }
   }
   // So that the places of a key's jobs rise in the order of their commits.
-  if (!seen.empty()) connection_.lock_exclusive();
-  connection_.send(R"(
-INSERT INTO jobs
-SELECT q, nextval('places'), $9, due, 0, 0, size, weight, priority,
-  k <> '' AND (repeats <> 0 OR EXISTS (SELECT FROM first_of_key(q, k))),
-  CASE WHEN length(record) > 1500 THEN new_body(record) END, nullif(k, ''), '',
-  CASE WHEN length(record) <= 1500 THEN record END
-FROM (SELECT unnest($1), unnest($2), unnest($3), unnest($4), unnest($5), unnest($6), unnest($7),
-             unnest($8)) given (q, due, size, weight, priority, repeats, k, record))",
-                   queues, dues, sizes, weights, priorities, repeats, keys, records, now);
+  if (!seen_keys.empty()) connection_.lock_exclusive();
+  connection_.send(kAppendJobs, shared_records, shared_sizes, shared_counts, queues, dues, sizes,
+                   weights, priorities, repeats_key, keys, shared_indexes, records, now);
+  return jobs;
 }
 
-void JobTables::end_delays(QueueId queue, Time now, std::size_t most) {
-  connection_.send("SELECT end_delays($1, $2, $3)", queue, now, std::max(most, kJobsPerStep));
+void JobTables::end_delays(QueueId queue, Time now, std::size_t at_least) {
+  connection_.send("SELECT end_delays($1, $2, $3)", queue, now,
+                   as_bigint(std::max(at_least, kRowsPerStep)));
 }
 
 JobTables::Claim JobTables::claim(QueueId queue, Amount most, Time now) {
-  end_delays(queue, now, as_bigint(most.count));
-  // Its last row is no job, but says when to ask again.
-  const Result rows =
-      connection_.query(R"(
+  // Every row also has the queue's next due time. With no job, there is one row with only that.
+  static const std::string sql = fmt::format(R"(
 WITH found AS (
   SELECT ctid AS id, priority, place, size FROM jobs
   WHERE queue = $1 AND holder = 0 AND due = 0 AND NOT behind
-  ORDER BY priority DESC, place LIMIT $2 FOR UPDATE SKIP LOCKED),
-taken AS (
-  DELETE FROM jobs WHERE ctid = ANY (ARRAY(SELECT id FROM )" HOLLER_WITHIN_BYTES(
-                            "priority DESC, place") R"())
-  RETURNING *),
-held AS (
-  INSERT INTO jobs SELECT queue, place, joined, 0, $4, attempts + 1, size, weight, priority, false,
-                          body, key, reason, record
-  FROM taken RETURNING *)
-SELECT )" HOLLER_JOB_COLUMNS R"(, priority, key IS NOT NULL FROM held
-UNION ALL
-SELECT 0, 0, (SELECT * FROM first_due($1)), '', '', -1, false
-ORDER BY priority DESC, place)",
-                        queue, as_bigint(most.count), as_bigint(most.bytes), session_.broker);
+  ORDER BY priority DESC, place LIMIT $3 FOR UPDATE SKIP LOCKED),
+chosen AS (
+  SELECT id FROM (
+    SELECT id, sum(size) OVER (ORDER BY priority DESC, place ROWS UNBOUNDED PRECEDING) - size AS before
+    FROM found) summed
+  WHERE before < $4), {}
+SELECT {}, (SELECT * FROM first_due($1))
+FROM (SELECT) one_row LEFT JOIN held ON true ORDER BY priority DESC, place)",
+                                             kHoldChosen, kJobColumns);
+  end_delays(queue, now, most.count);
+  const Result rows =
+      connection_.query(sql, queue, session_.broker, as_bigint(most.count), as_bigint(most.bytes));
+  const int count = rows.is_null(0, job_column::kPlace) ? 0 : rows.size();
   Claim claim;
-  const int count = rows.size() - 1;
   std::size_t bytes = 0;
   for (int row = 0; row < count; ++row) {
-    if (rows.number(row, 6) != 0) keyed_.insert(queue);
-    if (std::optional<Job> job = job_at(rows, row)) {
+    if (std::optional<Job> job = take_claimed(queue, rows, row)) {
       bytes += job->content.size();
       claim.jobs.push_back(std::move(*job));
-    } else {
-      set_aside(queue, rows.number(row, 0), rows.bytes(row, 4));
     }
   }
   if (claim.jobs.size() == most.count) return claim;
   if (bytes >= most.bytes) {
-    session_.notifications.queues.insert(queue);  // Others may have passed over what was only locked.
+    // Other brokers may have skipped jobs that this claim locked but did not take.
+    session_.notifications.queues.insert(queue);
   } else if (std::ssize(claim.jobs) < count) {
     claim.next_due = now;
-  } else if (!rows.is_null(count, 2)) {
-    claim.next_due = std::max(now, rows.time(count, 2));
+  } else if (!rows.is_null(0, job_column::kCount)) {
+    claim.next_due = std::max(now, rows.time(0, job_column::kCount));
   }
   return claim;
 }
 
-void JobTables::set_aside(QueueId queue, store::JobId job, std::string_view record) {
+std::optional<Job> JobTables::claim_job(QueueId queue, store::LastingId job, Time /*now*/) {
+  static const std::string sql = fmt::format(R"(
+WITH chosen AS (
+  SELECT ctid AS id FROM jobs WHERE queue = $1 AND place = (SELECT place_of($1, $3)) AND holder = 0
+  FOR UPDATE SKIP LOCKED), {}
+SELECT {} FROM held)",
+                                             kHoldChosen, kJobColumns);
+  connection_.lock_exclusive();  // The job may be delayed or behind its key.
+  const Result rows = connection_.query(sql, queue, session_.broker, job);
+  return rows.size() == 0 ? std::nullopt : take_claimed(queue, rows, 0);
+}
+
+std::optional<Job> JobTables::take_claimed(QueueId queue, const Result& rows, int row) {
+  if (!rows.is_null(row, job_column::kKey)) keyed_.insert(queue);
+  if (rows.number(row, job_column::kIsBehind) != 0) claimed_out_of_order_.insert(queue);
+  std::optional<Job> job = job_at(rows, row);
+  if (job) return job;
+
+  const Settlement removal{.queue = queue, .job = rows.number(row, job_column::kPlace)};
   const Result name = connection_.query("SELECT (SELECT name FROM queues WHERE id = $1)", queue);
-  const std::string origin = fmt::format("job {} of queue {}", job, core::quote(name.bytes(0, 0)));
-  connection_.send("INSERT INTO damaged (origin, record) VALUES ($1, $2)", origin, record);
-  const Settlement removal{.queue = queue, .job = job};
-  settle_alike({&removal, 1}, Time());
-  if (warn_) warn_(origin + " is damaged, and was set aside in the store's table 'damaged'");
+  const std::string origin =
+      fmt::format("job {} of queue {}", removal.job, core::quote(name.bytes(0, 0)));
+  connection_.send("INSERT INTO damaged (origin, record) VALUES ($1, $2)", origin,
+                   rows.bytes(row, job_column::kRecord));
+  settle_batch({&removal, 1}, Time());
+  session_.warn_of_damage(origin);
+  return std::nullopt;
 }
 
 void JobTables::settle(std::span<const Settlement> settlements, Time now) {
-  // Only among moves does the order matter.
+  // Only moves must keep their order.
   const auto moves = [](const Settlement& each) { return each.action == Action::kMove; };
   std::vector<Settlement> sorted;
   sorted.reserve(settlements.size());
   std::ranges::remove_copy_if(settlements, std::back_inserter(sorted), moves);
-  std::ranges::sort(sorted, {}, manner_of);
+  std::ranges::sort(sorted, {}, batch_key);
   std::ranges::copy_if(settlements, std::back_inserter(sorted), moves);
 
   const auto differ = [&](const Settlement& a, const Settlement& b) {
-    return manner_of(a) != manner_of(b) || (moves(a) && b.job < a.job);
+    return batch_key(a) != batch_key(b) || (moves(a) && b.job < a.job);
   };
   for (auto first = sorted.begin(); first != sorted.end();) {
     auto end = std::adjacent_find(first, sorted.end(), differ);
     if (end != sorted.end()) ++end;
-    settle_alike({first, end}, now);
+    settle_batch({first, end}, now);
     first = end;
   }
 }
 
-void JobTables::settle_alike(std::span<const Settlement> alike, Time now) {
+void JobTables::settle_batch(std::span<const Settlement> batch, Time now) {
   Numbers places;
-  for (const Settlement& each : alike) places.add(each.job);
-  const Settlement& how = alike.front();
+  for (const Settlement& each : batch) places.add(each.job);
+  const Settlement& how = batch.front();
+  // A broker with the exclusive lock may update a held job that is behind its key, to unblock it.
+  // Locking that job's row first could deadlock with it.
+  if (claimed_out_of_order_.contains(how.queue)) connection_.lock_exclusive();
   if (how.action == Action::kRemove || how.action == Action::kMove) {
     const QueueId to = how.action == Action::kMove ? how.to : 0;
-    connection_.send("SELECT take_out($1, lock_held($1, $2, $3), $4, $5, $6)", how.queue, places,
-                     session_.broker, to, how.reason, now);
-    note_removal(how.queue, to);
+    connection_.send("SELECT remove_jobs($1, lock_held($1, $2, $3), $4, $5, $6, $7)", how.queue,
+                     places, session_.broker, to, how.reason, how.error, now);
+    jobs_removed(how.queue, to);
     return;
   }
   const bool is_retry = how.action == Action::kRetry;
-  // The statement's snapshot shows these rows, since only this session changes them.
-  connection_.send(
-      "UPDATE jobs SET holder = 0, due = $4, attempts = attempts - $5 "
-      "WHERE ctid = ANY ((SELECT lock_held($1, $2, $3))::tid[])",
-      how.queue, places, session_.broker, is_retry ? due_after(connection_, how.delay, now) : 0,
-      is_retry ? 0 : 1);
+  // The statement's snapshot shows the rows that it locks, since no other session changes them now.
+  connection_.send(R"(
+UPDATE jobs SET holder = 0, due = $4, attempts = attempts - $5,
+  last_error = coalesce(nullif($6, ''), last_error)
+WHERE ctid = ANY ((SELECT lock_held($1, $2, $3))::tid[]))",
+                   how.queue, places, session_.broker,
+                   is_retry ? due_after(connection_, how.delay, now) : 0, is_retry ? 0 : 1,
+                   is_retry ? how.error : std::string_view());
   session_.notifications.queues.insert(how.queue);
 }
 
-void JobTables::note_removal(QueueId from, QueueId to) {
-  amounts_.erase(from);
-  amounts_.erase(to);
-  bytes_used_.reset();
+void JobTables::jobs_removed(QueueId from, QueueId to) {
+  counts_.queue_changed(from);
+  counts_.queue_changed(to);
   session_.must_await_standbys = true;  // It may have found the jobs gone already.
   if (keyed_.contains(from)) session_.notifications.queues.insert(from);
   if (to != 0) session_.notifications.queues.insert(to);
 }
 
-std::vector<Job> JobTables::read(QueueId queue, std::span<const store::JobId> jobs) {
-  std::vector<Job> found;
-  for (const store::JobId job : jobs) {
-    add_sound_jobs(
-        connection_.query("SELECT " HOLLER_JOB_COLUMNS " FROM jobs WHERE queue = $1 AND place = $2",
-                          queue, job),
-        found);
-  }
-  return found;
-}
-
-std::vector<Job> JobTables::peek(QueueId queue, Amount most, Time now) {
-  end_delays(queue, now);
-  const Result ready = connection_.query(
-      "WITH found AS MATERIALIZED (SELECT * FROM jobs "
-      "WHERE queue = $1 AND holder = 0 AND due = 0 AND NOT behind "
-      "ORDER BY priority DESC, place LIMIT $2) SELECT " HOLLER_JOB_COLUMNS
-      ", size FROM " HOLLER_WITHIN_BYTES("priority DESC, place") " ORDER BY priority DESC, place",
-      queue, as_bigint(most.count), as_bigint(most.bytes));
-  std::vector<Job> jobs;
-  add_sound_jobs(ready, jobs);
-  for (int row = 0; row < ready.size(); ++row) {
-    --most.count;
-    most.bytes -= std::min(most.bytes, static_cast<std::size_t>(ready.number(row, 5)));
-  }
-  if (most.count == 0 || most.bytes == 0) return jobs;
-  add_sound_jobs(connection_.query("WITH found AS MATERIALIZED (SELECT * FROM jobs "
-                                   "WHERE queue = $1 AND holder = 0 AND (due > 0 OR behind) "
-                                   "ORDER BY place LIMIT $2) SELECT " HOLLER_JOB_COLUMNS
-                                   " FROM " HOLLER_WITHIN_BYTES("place") " ORDER BY place",
-                                   queue, as_bigint(most.count), as_bigint(most.bytes)),
-                 jobs);
-  return jobs;
-}
-
-store::Counts JobTables::counts(QueueId queue, Time now) {
-  end_delays(queue, now);
-  const Result sums = connection_.query(
-      "SELECT sum(jobs - delayed - held)::bigint, sum(delayed)::bigint, sum(held)::bigint "
-      "FROM tallies WHERE queue = $1",
-      queue);
-  const auto sum = [&](int column) { return static_cast<std::uint64_t>(sums.number(0, column)); };
-  return {.waiting = sum(0), .delayed = sum(1), .held = sum(2)};
-}
-
-store::Amount JobTables::amount_in(QueueId queue) {
-  // What was read before the turn may be out of date.
-  if (std::exchange(amounts_had_turn_, connection_.has_exclusive_lock()) != connection_.has_exclusive_lock()) {
-    amounts_.clear();
-  }
-  if (const auto found = amounts_.find(queue); found != amounts_.end()) return found->second;
-  const Result sums = connection_.query(
-      "SELECT sum(jobs)::bigint, sum(weight)::bigint FROM tallies WHERE queue = $1", queue);
-  return amounts_[queue] = {static_cast<std::size_t>(sums.number(0, 0)),
-                            static_cast<std::size_t>(sums.number(0, 1))};
-}
-
-std::size_t JobTables::bytes_used() {
-  if (!bytes_used_) {
-    bytes_used_ = static_cast<std::size_t>(
-        connection_.query("SELECT sum(size + $1 * jobs)::bigint FROM tallies", kBytesPerJobRow)
-            .number());
-  }
-  return *bytes_used_;
-}
-
-std::optional<core::Time> JobTables::oldest(QueueId queue) {
-  const Result first =
-      connection_.query("SELECT joined FROM jobs WHERE queue = $1 ORDER BY place LIMIT 1", queue);
-  return first.size() == 0 ? std::nullopt : std::optional(first.time(0, 0));
-}
-
 JobTables::Expiry JobTables::expire(QueueId queue, Time cutoff, QueueId to, std::string_view reason,
                                     Time now) {
-  const Result done = connection_.query("SELECT * FROM expire($1, $2, $3, $4, $5, $6)", queue,
-                                        cutoff, to, reason, now, kJobsPerStep);
+  const Result done = connection_.query("SELECT * FROM expire($1, $2, $3, $4, $5, $6, $7)", queue,
+                                        cutoff, to, reason, now, kRowsPerStep, bytes_per_step(to));
   Expiry expiry{.moved = static_cast<std::size_t>(done.number(0, 0))};
   if (!done.is_null(0, 1)) expiry.oldest = done.time(0, 1);
-  if (expiry.moved > 0) note_removal(queue, to);
+  if (expiry.moved > 0) jobs_removed(queue, to);
   return expiry;
 }
 
-std::size_t JobTables::purge(QueueId queue, Mark before, std::size_t most) {
-  const Result step = connection_.query("SELECT " HOLLER_DELETED_AT_ONCE("$1", "holder = 0"), queue,
-                                        std::min(most, kJobsPerStep), kBytesDeletedPerStep);
-  return move(queue, before, static_cast<std::size_t>(step.number()), 0, Time());
-}
-
 std::size_t JobTables::move(QueueId queue, Mark before, std::size_t most, QueueId to, Time now) {
-  const Result taken = connection_.query("SELECT take_out($1, lock_unheld($1, $2, $3), $4, '', $5)",
-                                         queue, before, std::min(most, kJobsPerStep), to, now);
-  note_removal(queue, to);
-  return static_cast<std::size_t>(taken.number());
+  const Result removed = connection_.query(
+      "SELECT remove_jobs($1, lock_oldest($1, $2, $3, $4, false), $5, '', '', $6)", queue, before,
+      std::min(most, kRowsPerStep), bytes_per_step(to), to, now);
+  jobs_removed(queue, to);
+  return static_cast<std::size_t>(removed.number());
 }
 
 JobTables::Mark JobTables::mark() { return connection_.query("SELECT nextval('places')").number(); }
 
+std::vector<Job> JobTables::peek(QueueId queue, Amount most, Time now) {
+  end_delays(queue, now);
+  return reader_.peek(queue, most);
+}
+
+std::optional<Job> JobTables::find(QueueId queue, store::LastingId job, Time now) {
+  end_delays(queue, now);
+  return reader_.find(queue, job);
+}
+
+JobTables::Page JobTables::list(QueueId queue, store::JobState state, std::optional<Cursor> from,
+                                Amount most, Time now) {
+  end_delays(queue, now);
+  return reader_.list(queue, state, from.value_or(Cursor()), most);
+}
+
+store::Counts JobTables::counts(QueueId queue, Time now) {
+  end_delays(queue, now);
+  return counts_.counts(queue);
+}
+
+std::vector<store::QueueSummary> JobTables::counts_of_all(Time now) {
+  connection_.send("SELECT end_all_delays($1, $2)", now, kRowsPerStep);
+  return counts_.counts_of_all();
+}
+
 bool JobTables::release_expired_holds() {
-  return connection_.query("SELECT end_holds($1)", 5 * kJobsPerStep).number() > 0;
+  return connection_.query("SELECT end_holds($1)", 5 * kRowsPerStep).number() > 0;
 }
 
 bool JobTables::tidy(Time now) {
-  save_ids();
-  const Result found = connection_.query(R"(
-SELECT clear_leftovers(coalesce((
-    SELECT min()" HOLLER_DELETED_AT_ONCE("dropped.queue", "true") R"() FROM (
-      SELECT queue FROM tallies WHERE NOT EXISTS (SELECT FROM queues WHERE id = queue)
-      GROUP BY queue HAVING sum(size) > $3) dropped), $2)),
-  (SELECT until FROM publish_ids ORDER BY until LIMIT 1) <= $1,
-  (SELECT max(end_delays(queue, $1, $2)) FROM (
-    SELECT queue FROM tallies GROUP BY queue HAVING sum(delayed) > 0) with_delays) = $2)",
-                                         now, kJobsPerStep, kBytesDeletedPerStep);
-  const bool has_old_ids = found.number(0, 1) != 0;
-  bool more_ids = false;
-  if (has_old_ids) {
-    connection_.lock_exclusive();
-    more_ids = connection_
-                   .query(R"(
-WITH gone AS (DELETE FROM publish_ids WHERE ctid = ANY (ARRAY(
-  SELECT ctid FROM publish_ids WHERE until <= $1 ORDER BY until LIMIT $2)) RETURNING 1)
-SELECT count(*) = $2 FROM gone)",
-                          now, kJobsPerStep)
-                   .number() != 0;
-    known_ids_.clear();
-  }
-  bytes_used_.reset();
-  return release_expired_holds() || more_ids || found.number(0, 0) != 0 || found.number(0, 2) != 0;
+  const Result has_more = connection_.query(R"(
+SELECT true = ANY (ARRAY[clear_dropped_queues($2, $3), release_pending($2, $3),
+                         end_all_delays($1, $2), merge_counts($2)]))",
+                                            now, kRowsPerStep, kBytesDeletedPerStep);
+  counts_.clear_cache();
+  return release_expired_holds() || has_more.number() != 0;
 }
-
-void JobTables::end_transaction() {
-  amounts_.clear();
-  bytes_used_.reset();
-  expected_ids_.clear();
-  known_ids_.clear();
-  unsaved_ids_.clear();
-}
-
-#undef HOLLER_DELETED_AT_ONCE
-#undef HOLLER_JOB_COLUMNS
-#undef HOLLER_WITHIN_BYTES
 
 }  // namespace holler::postgres

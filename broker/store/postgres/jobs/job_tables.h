@@ -1,86 +1,109 @@
 #pragma once
 
-#include <functional>
-#include <map>
 #include <optional>
 #include <set>
-#include <string>
-#include <unordered_map>
+#include <span>
+#include <string_view>
 #include <vector>
 
 #include "broker/store/job_store.h"
+#include "broker/store/postgres/jobs/catalog_tables.h"
+#include "broker/store/postgres/jobs/job_reader.h"
+#include "broker/store/postgres/jobs/publish_ids.h"
+#include "broker/store/postgres/jobs/queue_counts.h"
 #include "broker/store/postgres/session.h"
 
 namespace holler::postgres {
 
-// The JobStore. A job is a row, and its id is its place. The tables are in job_schema.cpp.
+// The JobStore. It appends, claims, settles and moves jobs itself, and passes the other calls to
+// the parts that it is given. A job is a row of `jobs`, and its JobId is its place: a number from
+// one sequence, taken when the job joins a queue.
 class JobTables final : public store::JobStore {
  public:
   using Amount = store::Amount;
   using Job = store::Job;
+  using NamespaceId = store::NamespaceId;
   using QueueId = store::QueueId;
   using Time = core::Time;
 
-  // `warn` may be empty.
-  JobTables(Session& session, std::function<void(std::string_view)> warn)
-      : session_(session), connection_(session.connection), warn_(std::move(warn)) {}
+  JobTables(Session& session, CatalogTables& catalog, QueueCounts& counts, PublishIds& ids)
+      : session_(session),
+        connection_(session.connection),
+        catalog_(catalog),
+        counts_(counts),
+        ids_(ids) {}
 
-  std::vector<store::QueueRecord> queues() override;
-  QueueId create_queue(std::string_view name, const store::Policy& policy,
-                       QueueId dead_letters) override;
+  using JobStore::create_queue;
+  std::vector<store::QueueRecord> queues() override { return catalog_.queues(); }
+  QueueId create_queue(const store::QueueRecord& queue) override {
+    return catalog_.create_queue(queue);
+  }
+  void update_queue(const store::QueueRecord& queue) override { catalog_.update_queue(queue); }
   void drop_queue(QueueId queue) override;
-  void bind(QueueId queue, std::string_view pattern) override;
-  void unbind(QueueId queue, std::string_view pattern) override;
-  std::vector<store::Definition> definitions() override;
-  void define(std::span<const store::Definition> definitions) override;
+  void bind(QueueId queue, std::string_view pattern) override { catalog_.bind(queue, pattern); }
+  void unbind(QueueId queue, std::string_view pattern) override { catalog_.unbind(queue, pattern); }
+  std::vector<store::Definition> definitions() override { return catalog_.definitions(); }
+  void define(std::span<const store::Definition> all) override { catalog_.define(all); }
 
   void append(std::span<const store::NewJob> jobs, Time now) override;
   Claim claim(QueueId queue, Amount most, Time now) override;
+  std::optional<Job> claim_job(QueueId queue, store::LastingId job, Time now) override;
   void settle(std::span<const store::Settlement> settlements, Time now) override;
-  std::vector<Job> read(QueueId queue, std::span<const store::JobId> jobs) override;
-  std::vector<Job> peek(QueueId queue, Amount most, Time now) override;
-  store::Counts counts(QueueId queue, Time now) override;
-  std::uint64_t size(QueueId queue) override { return amount_in(queue).count; }
-  std::uint64_t weight(QueueId queue) override { return amount_in(queue).bytes; }
-  std::optional<Time> oldest(QueueId queue) override;
   Expiry expire(QueueId queue, Time cutoff, QueueId to, std::string_view reason, Time now) override;
-  std::size_t purge(QueueId queue, Mark before, std::size_t most) override;
+  std::size_t purge(QueueId queue, Mark before, std::size_t most) override {
+    return move(queue, before, most, 0, Time());
+  }
   std::size_t move(QueueId queue, Mark before, std::size_t most, QueueId to, Time now) override;
   Mark mark() override;
 
-  bool remembers(std::string_view id, Time now) override;
-  void remember(std::string_view id, Time until) override;
-  void expect_ids(std::vector<std::string> ids) { expected_ids_ = std::move(ids); }
+  std::vector<Job> read(QueueId queue, std::span<const store::JobId> jobs) override {
+    return reader_.read(queue, jobs);
+  }
+  std::vector<Job> peek(QueueId queue, Amount most, Time now) override;
+  std::optional<Job> find(QueueId queue, store::LastingId job, Time now) override;
+  Page list(QueueId queue, store::JobState state, std::optional<Cursor> from, Amount most,
+            Time now) override;
+  std::optional<Time> oldest(QueueId queue) override { return reader_.oldest(queue); }
 
-  // About what all jobs take in the database. Cheap enough for each message.
-  std::size_t bytes_used();
-  // Each returns whether there is more to do.
+  store::Counts counts(QueueId queue, Time now) override;
+  std::vector<store::QueueSummary> counts_of_all(Time now) override;
+  std::uint64_t size(QueueId queue) override { return counts_.amount_in(queue).count; }
+  std::uint64_t weight(QueueId queue) override { return counts_.amount_in(queue).bytes; }
+  std::uint64_t namespace_weight(NamespaceId namespace_id) override {
+    return counts_.namespace_weight(namespace_id);
+  }
+
+  bool remembers(std::string_view id, Time now, NamespaceId namespace_id) override {
+    return ids_.remembers(id, now, namespace_id);
+  }
+  void remember(std::string_view id, Time until, NamespaceId namespace_id) override {
+    ids_.remember(id, until, namespace_id);
+  }
+
+  // Each does one step of work, and returns whether there is more to do.
   bool release_expired_holds();
   bool tidy(Time now);
-  void before_commit() { save_ids(); }
-  void end_transaction();
 
  private:
-  void append_some(std::span<const store::NewJob> jobs, Time now);
-  void settle_alike(std::span<const store::Settlement> alike, Time now);
-  void end_delays(QueueId queue, Time now, std::size_t most = 0);
-  void set_aside(QueueId queue, store::JobId job, std::string_view record);
-  Amount amount_in(QueueId queue);
-  void note_removal(QueueId from, QueueId to);
-  void save_ids();
+  // Stores as many of the jobs as fit one statement, and returns the rest.
+  std::span<const store::NewJob> append_batch(std::span<const store::NewJob> jobs, Time now);
+  // The job of a row that was just claimed. A damaged one is set aside instead.
+  std::optional<Job> take_claimed(QueueId queue, const Result& rows, int row);
+  // The settlements differ only in their jobs.
+  void settle_batch(std::span<const store::Settlement> batch, Time now);
+  void end_delays(QueueId queue, Time now, std::size_t at_least = 0);
+  void jobs_removed(QueueId from, QueueId to);
 
   Session& session_;
   Connection& connection_;
-  std::function<void(std::string_view)> warn_;
-  std::set<QueueId> keyed_;  // Removing a job from one of these may let another go.
-
-  // These last for one transaction.
-  std::unordered_map<QueueId, Amount> amounts_;
-  bool amounts_had_turn_ = false;
-  std::optional<std::size_t> bytes_used_;
-  std::vector<std::string> expected_ids_;
-  std::map<std::string, Time, std::less<>> known_ids_;  // Until when each is remembered.
-  std::map<std::string, Time, std::less<>> unsaved_ids_;
+  CatalogTables& catalog_;
+  QueueCounts& counts_;
+  PublishIds& ids_;
+  JobReader reader_{connection_};
+  // Queues in which this broker has claimed a job with a key. Removing it may unblock another.
+  std::set<QueueId> keyed_;
+  // Queues in which it has claimed a job that was behind its key.
+  std::set<QueueId> claimed_out_of_order_;
 };
 
 }  // namespace holler::postgres

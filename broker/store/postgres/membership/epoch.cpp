@@ -81,8 +81,8 @@ std::int64_t choose_jump_target(const StoreStatus& found, const KnownStore& know
 }
 
 void jump_seq(Connection& connection, std::int64_t target, bool has_lost) {
-  connection.send("INSERT INTO history_skips SELECT $1, newest, $2 <> 0 FROM history_state",
-                  target, has_lost);
+  connection.send("INSERT INTO history_skips SELECT $1, newest, $2 <> 0 FROM history_state", target,
+                  has_lost);
   connection.send("UPDATE history_state SET newest = $1", target);
 }
 
@@ -91,7 +91,7 @@ void jump_ids(Connection& connection, std::int64_t target) {
   connection.send("UPDATE catalog_version SET version = greatest(version + 1, $1)", target);
   connection.send(R"(
 SELECT setval(counter, $1)
-FROM unnest(ARRAY['places', 'broker_ids', pg_get_serial_sequence('queues', 'id')]) counter
+FROM unnest(ARRAY['places', 'broker_ids', 'queues_id_seq', 'namespaces_id_seq']) counter
 WHERE nextval(counter) < $1)",
                   target);
 }

@@ -24,7 +24,8 @@ std::int64_t Leases::begin(Connection& connection, core::Duration lease) {
       .query(R"(
 INSERT INTO brokers
 SELECT nextval('broker_ids'), pid, backend_start, clock_timestamp(), $1 * interval '1 ms', 0, $2
-FROM pg_stat_get_activity(pg_backend_pid()) RETURNING id)", lease, schema_steps().size())
+FROM pg_stat_get_activity(pg_backend_pid()) RETURNING id)",
+             lease, schema_steps().size())
       .number();
 }
 

@@ -122,7 +122,7 @@ void Membership::join(const std::function<bool()>& should_cancel) {
   if (prepare_schema(connection, schema_steps(), known_.id, on_progress) == 0 && options_.warn) {
     options_.warn("there was no store in PostgreSQL, so an empty one was made");
   }
-  
+
   if (last_broker_ != 0) Leases::end(control_, last_broker_);
   control_.query("LISTEN holler");
 
@@ -244,7 +244,7 @@ RETURNING current_setting('synchronous_standby_names') <> '', (SELECT version FR
   least((SELECT version FROM catalog_version), (SELECT min(knows) FROM brokers
         WHERE id <> $1 AND seen > clock_timestamp() - $2 * interval '1 ms')),
   (SELECT writer FROM other), (SELECT number FROM other))",
-                                    last_broker_, kMaxSilence, writer_);
+                                      last_broker_, kMaxSilence, writer_);
   if (found.size() == 0) {
     throw store::StoreError(
         store::StoreError::Kind::kUndone,
@@ -266,7 +266,7 @@ void Membership::poll_tables() {
   next_poll_ = Clock::now() + kPollInterval;
   leases_.end_expired(control_, last_broker_);
   const Result rows =
-      control_.query("SELECT queue FROM tallies GROUP BY queue HAVING sum(jobs - held) > 0");
+      control_.query("SELECT queue FROM queue_counts GROUP BY queue HAVING sum(jobs - held) > 0");
   update_report([&](Report& report) {
     report.news.history = true;
     report.news.unserved.clear();

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <array>
 
-
 #include "broker/store/store.h"
 
 namespace holler::postgres {
@@ -23,8 +22,8 @@ WHERE a.backend_start = b.started;
 DELETE FROM brokers)";
 
 // The store still works if one of these is emptied.
-constexpr auto kExpendableTables =
-    std::to_array<std::string_view>({"jobs", "history", "publish_ids", "retained", "sessions"});
+constexpr auto kExpendableTables = std::to_array<std::string_view>(
+    {"jobs", "history", "publish_ids", "retained", "client_sessions"});
 
 [[noreturn]] void refuse(Connection& connection, std::string_view why) {
   connection.rollback();
@@ -118,8 +117,8 @@ void upgrade(Connection& connection, std::span<const SchemaStep> steps, std::siz
              const std::function<void(std::string_view)>& on_progress) {
   using Clock = std::chrono::steady_clock;
   const Clock::time_point started = Clock::now();
-  const std::string title = fmt::format("upgrading the store in PostgreSQL from version {} to {}",
-                                        version, steps.size());
+  const std::string title =
+      fmt::format("upgrading the store in PostgreSQL from version {} to {}", version, steps.size());
   std::string stage = "ending the sessions of older brokers";
   Clock::time_point next_report = started;
   const auto report = [&] {

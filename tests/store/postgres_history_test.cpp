@@ -24,8 +24,10 @@ struct SharedHistory {
     reopen();
   }
 
+  store::HistoryStore& history() { return *tables; }
   void reopen() {
-    tables.emplace(session, [this](auto text) { warnings.emplace_back(text); });
+    session.warn = [this](auto text) { warnings.emplace_back(text); };
+    tables.emplace(session);
   }
   void commit() {
     connection.commit();
@@ -135,13 +137,39 @@ TEST_F(PostgresHistory, TheFeedKnowsItsOwnMessagesAndGoesBackWithARollback) {
   EXPECT_EQ(other.follow(), "");
 }
 
+TEST_F(PostgresHistory, TheFeedHasAllNamespacesAndEachIsTrimmedByItsOwnRules) {
+  const core::OwnedMessage content{"a", "hi"};
+  const core::Time now = one.script.now;
+  for (const store::NamespaceId id : {0, 7}) {
+    one.history().keep({.pattern = "a", .count = 9, .namespace_id = id}, now);
+    one.history().append(std::vector(3, &content), now, id);
+  }
+  one.commit();
+  std::vector<store::NamespaceId> followed;
+  for (const auto& entry : other.tables->feed()->follow({9, 999}).entries)
+    followed.push_back(entry.namespace_id);
+  EXPECT_THAT(followed, testing::ElementsAre(0, 0, 0, 7, 7, 7));
+
+  one.tidy_after(1min);
+  one.history().keep({.pattern = "a", .count = 1, .namespace_id = 7}, one.script.now);
+  one.tidy_after(1min);
+  EXPECT_EQ(one.rows("history WHERE namespace = 7"), 1);
+  EXPECT_EQ(one.script.after("#", 0), "1 2 3");
+  one.history().forget("a", one.script.now, 7);
+  one.tidy_after(1min);
+  one.tidy_after(24h);
+  EXPECT_EQ(one.rows("history_topics"), 1);
+  EXPECT_EQ(one.history().read_after("a", 4, one.script.now, 7), nullptr);
+  EXPECT_EQ(one.script.after("#", 2), "3");
+}
+
 TEST_F(PostgresHistory, AFollowersReadersStopWhereItIs) {
   keep("a", 1);
   one.publish("a");
   EXPECT_EQ(other.follow(), "1");
   one.publish("a", 2);
   EXPECT_EQ(other.script.last("a", 1), "1");
-  const auto ahead = other.tables->read_after("a", 3, other.script.now);
+  const auto ahead = other.history().read_after("a", 3, other.script.now);
   EXPECT_FALSE(ahead->next({9, 99}, other.script.now).caught_up);
   EXPECT_EQ(other.follow(), "2 3");
   EXPECT_EQ(other.script.rest_of(*ahead), "");
@@ -151,8 +179,8 @@ TEST_F(PostgresHistory, AReaderIsToldOfWhatAnotherBrokerDeletes) {
   keep("#", 2);
   one.publish("a", 2);
   one.publish("b", 2);
-  const auto hit = other.tables->read_last("#", 2, other.script.now);
-  const auto spared = other.tables->read_last("#", 1, other.script.now);
+  const auto hit = other.history().read_last("#", 2, other.script.now);
+  const auto spared = other.history().read_last("#", 1, other.script.now);
   one.publish("a");
   one.tidy_after(1min);
   EXPECT_EQ(other.script.rest_of(*hit), "gap 2 3 4 5");
@@ -182,16 +210,16 @@ TEST_F(PostgresHistory, ReplaysAndTrimsMoreThanOneCallTakes) {
     group.push_back(&contents.emplace_back(core::OwnedMessage{"many." + std::to_string(at)}));
     group.push_back(&contents.emplace_back(core::OwnedMessage{"busy"}));
   }
-  one.tables->append(group, one.script.now);
+  one.history().append(group, one.script.now);
   one.commit();
   EXPECT_GT(one.tables->bytes_used(), 2 * kTopicCount * postgres::kBytesPerKeptRow);
   EXPECT_EQ(other.script.last("many.*", 1), seqs_between(1, 4399, 2));
   EXPECT_EQ(other.script.last("busy", 2100), seqs_between(202, 4400, 2));
   EXPECT_EQ(other.script.after("#", 4395), "4396 4397 4398 4399 4400");
 
-  const auto overtaken = other.tables->read_last("many.*", 1, other.script.now);
+  const auto overtaken = other.history().read_last("many.*", 1, other.script.now);
   EXPECT_THAT(overtaken->next({0, 0}, other.script.now).messages, testing::IsEmpty());
-  one.tables->forget("#", one.script.now);
+  one.history().forget("#", one.script.now);
   keep("#", 9000);
   EXPECT_EQ(other.script.last("#", 9), "");
   EXPECT_EQ(other.script.rest_of(*overtaken), "gap");

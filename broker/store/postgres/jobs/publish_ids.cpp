@@ -1,0 +1,78 @@
+#include "broker/store/postgres/jobs/publish_ids.h"
+
+#include <algorithm>
+#include <iterator>
+#include <utility>
+
+#include "broker/store/postgres/batching.h"
+
+namespace holler::postgres {
+
+void PublishIds::expect(std::vector<std::string> ids, store::NamespaceId namespace_id) {
+  std::ranges::move(ids, std::back_inserter(by_namespace_[namespace_id].expected));
+}
+
+bool PublishIds::remembers(std::string_view id, core::Time now, store::NamespaceId namespace_id) {
+  Cache& cache = by_namespace_[namespace_id];
+  if (!cache.known.contains(id)) {
+    cache.expected.emplace_back(id);
+    Blobs ids;
+    for (std::string& each : std::exchange(cache.expected, {})) {
+      const auto [entry, is_new] = cache.known.try_emplace(std::move(each), core::Time::min());
+      if (is_new) ids.add(entry->first);
+    }
+    connection_.lock_exclusive();
+    // A subquery for each id, so that the planner cannot choose to scan the whole namespace.
+    const Result rows = connection_.query(R"(
+SELECT wanted, until FROM unnest($2) wanted, LATERAL (
+  SELECT until FROM publish_ids WHERE namespace = $1 AND id = wanted LIMIT 1) found)",
+                                          namespace_id, ids);
+    for (int row = 0; row < rows.size(); ++row) {
+      cache.known.find(rows.bytes(row, 0))->second = rows.time(row, 1);
+    }
+  }
+  const bool is_repeat = cache.known.find(id)->second > now;
+  session_.must_await_standbys |= is_repeat;
+  return is_repeat;
+}
+
+void PublishIds::remember(std::string_view id, core::Time until, store::NamespaceId namespace_id) {
+  Cache& cache = by_namespace_[namespace_id];
+  cache.known[std::string(id)] = cache.unsaved[std::string(id)] = until;
+}
+
+void PublishIds::flush() {
+  Blobs ids;
+  Numbers times;
+  Numbers namespaces;
+  for (auto& [namespace_id, cache] : by_namespace_) {
+    for (const auto& [id, until] : std::exchange(cache.unsaved, {})) {
+      ids.add(id);
+      times.add(connection_.stored(until));
+      namespaces.add(namespace_id);
+    }
+  }
+  if (ids.empty()) return;
+  connection_.lock_exclusive();
+  connection_.send(
+      "INSERT INTO publish_ids SELECT unnest($1), unnest($2), unnest($3) "
+      "ON CONFLICT (namespace, id) DO UPDATE SET until = excluded.until",
+      ids, times, namespaces);
+}
+
+bool PublishIds::tidy(core::Time now) {
+  flush();
+  const Result has_expired =
+      connection_.query("SELECT (SELECT until FROM publish_ids ORDER BY until LIMIT 1) <= $1", now);
+  if (has_expired.number() == 0) return false;
+  by_namespace_.clear();
+  connection_.lock_exclusive();
+  const Result is_full_step = connection_.query(R"(
+WITH gone AS (DELETE FROM publish_ids WHERE ctid = ANY (ARRAY(
+  SELECT ctid FROM publish_ids WHERE until <= $1 ORDER BY until LIMIT $2)) RETURNING 1)
+SELECT count(*) = $2 FROM gone)",
+                                                now, kRowsPerStep);
+  return is_full_step.number() != 0;
+}
+
+}  // namespace holler::postgres

@@ -1,0 +1,80 @@
+#include "broker/store/postgres/jobs/queue_counts.h"
+
+#include <utility>
+
+namespace holler::postgres {
+namespace {
+
+store::Counts counts_at(const Result& rows, int row) {
+  const auto at = [&](int column) { return static_cast<std::uint64_t>(rows.number(row, column)); };
+  return {.waiting = at(0), .delayed = at(1), .held = at(2)};
+}
+
+}  // namespace
+
+store::Counts QueueCounts::counts(store::QueueId queue) {
+  const Result sums = connection_.query(
+      "SELECT sum(jobs - delayed - held)::bigint, sum(delayed)::bigint, sum(held)::bigint "
+      "FROM queue_counts WHERE queue = $1",
+      queue);
+  return counts_at(sums, 0);
+}
+
+std::vector<store::QueueSummary> QueueCounts::counts_of_all() {
+  const Result rows = connection_.query(R"(
+SELECT sum(jobs - delayed - held)::bigint, sum(delayed)::bigint, sum(held)::bigint, queue,
+  (SELECT joined FROM jobs WHERE queue = c.queue ORDER BY place LIMIT 1)
+FROM queue_counts c GROUP BY queue
+HAVING sum(jobs) > 0 AND (SELECT true FROM queues WHERE id = queue) ORDER BY queue)");
+  std::vector<store::QueueSummary> all;
+  all.reserve(static_cast<std::size_t>(rows.size()));
+  for (int row = 0; row < rows.size(); ++row) {
+    all.push_back({rows.number(row, 3), counts_at(rows, row), rows.time(row, 4)});
+  }
+  return all;
+}
+
+store::Amount QueueCounts::amount_in(store::QueueId queue) {
+  // What was read before the exclusive lock was taken may be out of date.
+  const bool has_lock = connection_.has_exclusive_lock();
+  if (std::exchange(amounts_read_under_lock_, has_lock) != has_lock) amounts_.clear();
+  if (const auto found = amounts_.find(queue); found != amounts_.end()) return found->second;
+  const Result sums = connection_.query(
+      "SELECT sum(jobs)::bigint, sum(weight)::bigint FROM queue_counts WHERE queue = $1", queue);
+  return amounts_[queue] = {static_cast<std::size_t>(sums.number(0, 0)),
+                            static_cast<std::size_t>(sums.number(0, 1))};
+}
+
+std::uint64_t QueueCounts::namespace_weight(store::NamespaceId namespace_id) {
+  const Result sum = connection_.query(
+      "SELECT sum(weight)::bigint FROM queue_counts "
+      "WHERE (SELECT weighed AND namespace = $1 FROM queues WHERE id = queue)",
+      namespace_id);
+  return static_cast<std::uint64_t>(sum.number());
+}
+
+std::size_t QueueCounts::bytes_used() {
+  if (!bytes_used_) {
+    bytes_used_ = static_cast<std::size_t>(
+        connection_.query("SELECT sum(size + $1 * jobs)::bigint FROM queue_counts", kBytesPerRow)
+            .number());
+  }
+  return *bytes_used_;
+}
+
+void QueueCounts::job_added(store::QueueId queue, std::size_t bytes) {
+  amounts_.erase(queue);
+  if (bytes_used_) *bytes_used_ += bytes + kBytesPerRow;
+}
+
+void QueueCounts::queue_changed(store::QueueId queue) {
+  amounts_.erase(queue);
+  bytes_changed();
+}
+
+void QueueCounts::clear_cache() {
+  amounts_.clear();
+  bytes_changed();
+}
+
+}  // namespace holler::postgres

@@ -1,0 +1,125 @@
+#include "broker/store/postgres/membership/shared_session.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace holler::postgres {
+namespace {
+
+// How long after the last large message the connection is replaced by one with small buffers.
+constexpr std::chrono::seconds kRenewalDelay{2};
+
+}  // namespace
+
+SharedSession::SharedSession(const Options& options, Session& session, PublishIds& ids)
+    : url_(options.url), session_(session), ids_(ids), membership_(options) {
+  session_.connection.cancel_when([this] { return !membership_.is_member(session_.broker); });
+  adopt_session();
+}
+
+void SharedSession::listen(std::function<void()> wake) {
+  wake_ = wake;
+  membership_.listen(std::move(wake));
+}
+
+SharedSession::News SharedSession::check_in(core::Time now) {
+  Connection& connection = session_.connection;
+  if (!connection.is_open()) {
+    adopt_session();
+  } else if (!membership_.is_member(session_.broker)) {
+    leave();
+  }
+  Membership::Report report = membership_.take_report();
+  News& news = report.news;
+  if (!connection.is_open()) {
+    return {.absence = news.absence.value_or("the session with PostgreSQL has ended")};
+  }
+  news.absence.reset();
+  membership_.acknowledge(session_.catalog_version);
+  news.catalog = session_.catalog_version < std::max<std::int64_t>(report.catalog_version, 1);
+  renew_connection();
+  connection.set_time(now);
+  return std::move(news);
+}
+
+void SharedSession::leave() {
+  session_.connection.close();
+  membership_.leave(session_.broker);
+  if (wake_) wake_();  // The next session may be ready.
+}
+
+bool SharedSession::lock_catalog() {
+  // While this transaction has the lock, nobody else can change the catalog.
+  if (std::exchange(is_catalog_locked_, true)) return false;
+  session_.connection.lock_exclusive();
+  check_epoch(session_.connection, session_.epoch);
+  const std::int64_t version =
+      session_.connection.query("SELECT version FROM catalog_version").number();
+  const bool has_changed = std::exchange(session_.catalog_version, version) != version;
+  // So the standbys have any catalog that is in effect, and a repeated declaration need not wait.
+  session_.must_await_standbys |= has_changed;
+  return has_changed;
+}
+
+void SharedSession::before_commit() {
+  if (!session_.connection.in_transaction()) return;
+  mark_commit(session_.connection, session_.epoch, {membership_.writer(), ++commit_number_},
+              session_.must_await_standbys);
+}
+
+void SharedSession::committed(std::int64_t newest_known_seq, bool wrote) {
+  if (wrote) membership_.set_last_commit(commit_number_);
+  is_catalog_locked_ = session_.must_await_standbys = false;
+  membership_.set_newest_seq(newest_known_seq);
+  membership_.announce(std::exchange(session_.notifications, {}));
+  // The next check_in() acknowledges a new version of the catalog, so ask for one.
+  if (std::exchange(committed_version_, session_.catalog_version) != session_.catalog_version &&
+      wake_) {
+    wake_();
+  }
+}
+
+void SharedSession::rolled_back() {
+  is_catalog_locked_ = session_.must_await_standbys = false;
+  session_.notifications = {};
+  session_.catalog_version = committed_version_;
+}
+
+void SharedSession::adopt_session() {
+  std::optional<Membership::Joined> joined = membership_.take_session();
+  if (!joined) return;
+  session_.connection.adopt(std::move(joined->connection));
+  session_.broker = joined->broker;
+  session_.epoch = joined->epoch;
+  session_.catalog_version = committed_version_ = 0;
+}
+
+// Frees the memory that large messages have taken in libpq and in the server's process. The
+// session, with the jobs that it holds, moves to a new connection between two transactions.
+void SharedSession::renew_connection() {
+  Connection& connection = session_.connection;
+  const auto now = std::chrono::steady_clock::now();
+  if (!renewal_.valid()) {
+    const auto last = connection.last_large_transfer();
+    if (!last || now < std::max(*last, last_renewal_) + kRenewalDelay) return;
+    last_renewal_ = now;
+    renewed_broker_ = session_.broker;
+    renewal_ = std::async(std::launch::async, [url = url_] { return Connection({.url = url}); });
+  }
+  if (connection.in_transaction() ||
+      renewal_.wait_for(std::chrono::seconds(0)) != std::future_status::ready) {
+    return;
+  }
+  Connection renewed;
+  try {
+    renewed = renewal_.get();
+  } catch (const store::StoreError&) {
+    return;  // The server may have no connection to spare. The old one serves meanwhile.
+  }
+  if (renewed_broker_ != session_.broker) return;
+  connection.adopt(std::move(renewed));
+  membership_.set_backend(connection.backend());
+  Leases::move(connection, session_.broker);
+}
+
+}  // namespace holler::postgres

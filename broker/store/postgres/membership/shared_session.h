@@ -1,0 +1,61 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <functional>
+#include <future>
+#include <string>
+#include <vector>
+
+#include "broker/store/postgres/jobs/publish_ids.h"
+#include "broker/store/postgres/membership/membership.h"
+#include "broker/store/postgres/open.h"
+#include "broker/store/postgres/session.h"
+#include "broker/store/shared_store.h"
+
+namespace holler::postgres {
+
+// The SharedStore. It owns the Membership, installs each session that the membership thread opens,
+// and reports the outcome of each transaction back to it. It runs on the store's thread.
+class SharedSession final : public store::SharedStore {
+ public:
+  SharedSession(const Options& options, Session& session, PublishIds& ids);
+
+  void listen(std::function<void()> wake) override;
+  News check_in(core::Time now) override;
+  void leave() override;
+
+  void take_turn() override { session_.connection.lock_exclusive(); }
+  bool lock_catalog() override;
+  std::int64_t catalog_version() const override { return session_.catalog_version; }
+  bool all_know(std::int64_t version) const override {
+    return membership_.known_to_all() >= version;
+  }
+  void expect_ids(std::vector<std::string> ids, store::NamespaceId namespace_id) override {
+    ids_.expect(std::move(ids), namespace_id);
+  }
+
+  // Checks the store's epoch. It must be the transaction's last statement, when its table locks
+  // keep the store from being emptied or dropped before the commit.
+  void before_commit();
+  void committed(std::int64_t newest_known_seq, bool wrote);
+  void rolled_back();
+
+ private:
+  void adopt_session();
+  void renew_connection();
+
+  const std::string url_;
+  Session& session_;
+  PublishIds& ids_;
+  Membership membership_;
+  std::function<void()> wake_;
+  std::int64_t committed_version_ = 0;
+  std::int64_t commit_number_ = 0;  // It counts failed commits too, as some of them are stored.
+  bool is_catalog_locked_ = false;
+  std::future<Connection> renewal_;
+  std::int64_t renewed_broker_ = 0;
+  std::chrono::steady_clock::time_point last_renewal_;
+};
+
+}  // namespace holler::postgres
