@@ -1,5 +1,11 @@
 #include "broker/store/packing.h"
 
+#include <record_tail.pb.h>
+
+#include <memory>
+#include <stdexcept>
+#include <utility>
+
 namespace holler::store {
 namespace {
 
@@ -24,6 +30,52 @@ void put_envelope(std::string& out, const Envelope& envelope) {
     put_bytes(out, death.key);
     put_optional(out, death.expiration);
   }
+}
+
+void put_fixed_fields(std::string& out, const OwnedMessage& content) {
+  put_bytes(out, content.topic);
+  put_bytes(out, content.payload);
+  put_bytes(out, content.headers);
+  put_bytes(out, content.reply);
+}
+
+void fill_stored(stored::Envelope& out, const Envelope& envelope) {
+  if (!envelope.exchange.empty()) out.set_exchange(envelope.exchange);
+  if (!envelope.key.empty()) out.set_key(envelope.key);
+  if (!envelope.properties.empty()) out.set_properties(envelope.properties);
+  if (envelope.expiration) out.set_expiration(envelope.expiration->count());
+  if (envelope.priority != 0) out.set_priority(envelope.priority);
+  for (const Death& death : envelope.deaths) {
+    stored::Death& added = *out.add_deaths();
+    added.set_queue(death.queue);
+    added.set_reason(static_cast<std::uint32_t>(death.reason));
+    added.set_count(death.count);
+    added.set_is_first(death.is_first);
+    added.set_time(death.time.time_since_epoch().count());
+    added.set_exchange(death.exchange);
+    added.set_key(death.key);
+    if (death.expiration) added.set_expiration(death.expiration->count());
+  }
+}
+
+std::optional<Duration> expiration_of(const auto& stored) {
+  return stored.has_expiration() ? std::optional(Duration(stored.expiration())) : std::nullopt;
+}
+
+// Null if it holds a value that no broker writes.
+std::shared_ptr<const Envelope> take_stored(stored::Envelope& in) {
+  Envelope envelope{std::move(*in.mutable_exchange()), std::move(*in.mutable_key()),
+                    std::move(*in.mutable_properties()), expiration_of(in),
+                    static_cast<std::uint8_t>(in.priority())};
+  for (const stored::Death& death : in.deaths()) {
+    if (death.reason() > static_cast<std::uint32_t>(Death::Reason::kOutOfAttempts)) return nullptr;
+    envelope.deaths.push_back({std::string(death.queue()),
+                               static_cast<Death::Reason>(death.reason()), death.count(),
+                               death.is_first(), Time(Duration(death.time())),
+                               std::string(death.exchange()), std::string(death.key()),
+                               expiration_of(death)});
+  }
+  return std::make_shared<Envelope>(std::move(envelope));
 }
 
 }  // namespace
@@ -53,11 +105,17 @@ void put_optional(std::string& out, const std::optional<std::string>& bytes) {
   if (bytes) put_bytes(out, *bytes);
 }
 
+void put_tagged_content(std::string& out, const OwnedMessage& content) {
+  put_fixed_fields(out, content);
+  if (!content.envelope) return;
+  stored::RecordTail tail;
+  fill_stored(*tail.mutable_envelope(), *content.envelope);
+  out.append(kLayoutEscape);
+  if (!tail.AppendToString(&out)) throw std::length_error("a message is too large to store");
+}
+
 void put_content(std::string& out, const OwnedMessage& content) {
-  put_bytes(out, content.topic);
-  put_bytes(out, content.payload);
-  put_bytes(out, content.headers);
-  put_bytes(out, content.reply);
+  put_fixed_fields(out, content);
   if (content.envelope) put_envelope(out, *content.envelope);
 }
 
@@ -99,11 +157,24 @@ std::optional<std::string> FieldReader::optional_text() {
 
 OwnedMessage FieldReader::content() {
   OwnedMessage content{text(), text(), text(), text()};
-  if (!at_end()) content.envelope = std::make_shared<Envelope>(envelope());
+  if (rest_.starts_with(kLayoutEscape)) {
+    read_tail(content);
+  } else if (!at_end()) {
+    content.envelope = std::make_shared<Envelope>(positional_envelope());
+  }
   return content;
 }
 
-Envelope FieldReader::envelope() {
+void FieldReader::read_tail(OwnedMessage& content) {
+  const std::string_view bytes = std::exchange(rest_, {}).substr(kLayoutEscape.size());
+  stored::RecordTail tail;
+  failed_ |= !tail.ParseFromArray(bytes.data(), static_cast<int>(bytes.size()));
+  if (failed_ || !tail.has_envelope()) return;
+  content.envelope = take_stored(*tail.mutable_envelope());
+  failed_ = !content.envelope;
+}
+
+Envelope FieldReader::positional_envelope() {
   Envelope envelope{text(), text(), text(), optional_duration(),
                     static_cast<std::uint8_t>(number())};
   for (std::uint64_t left = number(); left > 0 && !failed_; --left) {

@@ -20,10 +20,20 @@ void put_bytes(std::string& out, std::string_view bytes);
 void put_optional(std::string& out, const std::optional<std::uint64_t>& number);
 void put_optional(std::string& out, const std::optional<Duration>& duration);
 void put_optional(std::string& out, const std::optional<std::string>& bytes);
-// It must come last, as a message without an envelope just ends sooner.
+
+// Zero in two bytes, which put_number() never writes. Where a number could stand, it therefore marks
+// a different layout.
+constexpr std::string_view kLayoutEscape{"\x80\x00", 2};
+
+// A message starts with its topic, payload, headers and reply topic, and must be put last, because
+// the rest is optional. Stores write that rest as kLayoutEscape and a RecordTail (record_tail.proto),
+// which can gain fields.
+void put_tagged_content(std::string& out, const OwnedMessage& content);
+// The older layout, with the envelope's fields by position. It cannot grow. Old records have it, and
+// so does the stream between brokers, which older versions must be able to read.
 void put_content(std::string& out, const OwnedMessage& content);
 
-// Takes from the front what was put. Past the end it yields zeros and empty strings, and fails.
+// Reads from the front what was put. Past the end it yields zeros and empty strings, and fails.
 class FieldReader {
  public:
   explicit FieldReader(std::string_view bytes) : rest_(bytes) {}
@@ -36,7 +46,7 @@ class FieldReader {
   std::optional<std::uint64_t> optional_number();
   std::optional<Duration> optional_duration();
   std::optional<std::string> optional_text();
-  OwnedMessage content();
+  OwnedMessage content();  // In either layout.
 
   // Fails if it is beyond `last`.
   template <class Enum>
@@ -50,7 +60,8 @@ class FieldReader {
   bool failed() const { return failed_; }
 
  private:
-  Envelope envelope();
+  Envelope positional_envelope();
+  void read_tail(OwnedMessage& content);
 
   std::string_view rest_;
   bool failed_ = false;

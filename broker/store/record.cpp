@@ -34,7 +34,7 @@ std::optional<std::string_view> unseal(std::string_view record, std::uint64_t se
 
 void pack(std::string& record, const OwnedMessage& content, std::uint64_t seed) {
   record.clear();
-  put_content(record, content);
+  put_tagged_content(record, content);
   seal(record, seed);
 }
 

@@ -2,8 +2,8 @@
 #include <string>
 
 #include "broker/engine/catalog/definitions.h"
-#include "broker/store/sqlite/bundle.h"
-#include "broker/store/sqlite/record.h"
+#include "broker/store/sqlite/packed_row.h"
+#include "broker/store/record.h"
 #include "broker/store/store.h"
 #include "tests/fuzz/require.h"
 
@@ -27,25 +27,26 @@ void check_definition(const holler::engine::Definition& stored, const auto& read
 // A row as damage may leave it: the first byte says how much of the rest is offsets.
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   using namespace holler::sqlite;
+  using namespace holler::store;
   using holler::require;
   if (size == 0) return 0;
   const std::string_view row(reinterpret_cast<const char*>(data) + 1, size - 1);
   const std::string_view starts = row.substr(0, data[0] % 32);
-  const Bundle bundle{starts, row.substr(starts.size())};
+  const PackedRow packed{starts, row.substr(starts.size())};
 
-  BundleWriter copy;
-  for (std::int64_t index = 0; index < bundle.count(); ++index) {
-    copy.add(bundle.at(index));
-    require(copy.bundle().at(index) == bundle.at(index), "a copy has the same records");
+  PackedRowWriter copy;
+  for (std::int64_t index = 0; index < packed.count(); ++index) {
+    copy.add(packed.at(index));
+    require(copy.row().at(index) == packed.at(index), "a copy has the same records");
 
     // The same bytes as a key and as a value, for each kind of definition.
-    const std::string bytes(bundle.at(index));
+    const std::string bytes(packed.at(index));
     check_definition({'b' + bytes, "\1"}, holler::engine::read_binding);
     check_definition({"e", bytes}, holler::engine::read_exchange);
     check_definition({"q", bytes}, holler::engine::read_plain);
 
     // With a true checksum, so that the fields are read.
-    std::string record(bundle.at(index));
+    std::string record(packed.at(index));
     seal(record, 1);
     if (const auto content = unpack(record, 1)) {
       pack(record, *content, 2);

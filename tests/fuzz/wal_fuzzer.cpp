@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-#include "broker/store/sqlite/wal.h"
+#include "broker/store/sqlite/files/wal.h"
 #include "tests/fuzz/require.h"
 
 namespace {

@@ -2,7 +2,7 @@
 
 #include "broker/store/sqlite/database.h"
 #include "broker/store/sqlite/open.h"
-#include "broker/store/sqlite/raw_file.h"
+#include "broker/store/sqlite/files/raw_file.h"
 #include "tests/store/faulty_disk.h"
 #include "tests/store/fixture.h"
 #include "tests/store/model.h"

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "broker/store/sqlite/format.h"
-#include "broker/store/sqlite/history_tables.h"
+#include "broker/store/sqlite/history/history_tables.h"
 #include "broker/store/sqlite/row_checksums.h"
 
 namespace holler::test {

@@ -9,7 +9,7 @@
 #include <random>
 #include <set>
 
-#include "broker/store/sqlite/history_trimmer.h"
+#include "broker/store/sqlite/history/history_trimmer.h"
 #include "tests/store/history_model.h"
 
 namespace holler::test {

@@ -64,6 +64,11 @@ std::int64_t Database::ask(const std::string& sql) {
   return rows.next() ? rows.number(0) : 0;
 }
 
+void Database::for_each(std::string sql, const std::function<void(const Rows&)>& visit) {
+  Statement select(*this, std::move(sql));
+  for (Rows rows = select.query(); rows.next();) visit(rows);
+}
+
 bool Database::is_sound(std::string_view table) {
   // A number is the most faults to report.
   Statement check(*this,

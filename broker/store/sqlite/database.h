@@ -4,6 +4,7 @@
 
 #include <concepts>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -15,6 +16,8 @@ namespace holler::sqlite {
 
 // What one of SQLite's result codes means to an operator. It completes "the store PATH".
 std::string describe_failure(int result);
+
+class Rows;
 
 // One SQLite connection, used by one thread at a time. Its failures, and those of its statements,
 // are thrown as store::StoreError.
@@ -28,6 +31,8 @@ class Database {
   void execute(const std::string& sql);
   // The same, for one statement that yields a number.
   std::int64_t ask(const std::string& sql);
+  // The same, for one query. Calls `visit` with each row.
+  void for_each(std::string sql, const std::function<void(const Rows&)>& visit);
   // Reads all of a table and its indexes, or with no name the whole file, and looks for damage.
   bool is_sound(std::string_view table = {});
 

@@ -2,11 +2,9 @@
 
 #include <sqlite3.h>
 
+#include <memory>
 #include <utility>
 
-#include "broker/store/sqlite/history_tables.h"
-#include "broker/store/sqlite/job_tables.h"
-#include "broker/store/sqlite/quarantine.h"
 #include "broker/store/sqlite/row_checksums.h"
 
 namespace holler::sqlite {
@@ -15,11 +13,8 @@ namespace {
 constexpr std::int64_t kApplicationId = 0x486f6c72;  // "Holr"
 constexpr std::int64_t kBackupId = 0x486f6c62;       // "Holb"
 constexpr std::size_t kLastByteOfId = 71;            // In SQLite's header.
+constexpr int kInstructionsPerReport = 100'000;
 
-constexpr std::string_view kInUseSchema = R"(
-CREATE TABLE in_use (value INTEGER NOT NULL);
-INSERT INTO in_use VALUES (0);
-)";
 
 void mark_as_store(Database& database) {
   database.execute("PRAGMA application_id = " + std::to_string(kApplicationId));
@@ -33,14 +28,6 @@ void read_first_rows(Database& database) {
 }
 
 }  // namespace
-
-std::vector<std::string> format_steps() {
-  return {JobTables::schema().append(HistoryTables::kSchema).append(Quarantine::kSchema),
-          std::string(HistoryTables::kFormatTwo)
-              .append(kRowChecksumsSchema)
-              .append(Stamp::kSchema)
-              .append(kInUseSchema)};
-}
 
 std::size_t check_format(Database& database, std::size_t newest) {
   const std::int64_t application = database.ask("PRAGMA application_id");
@@ -56,15 +43,29 @@ std::size_t check_format(Database& database, std::size_t newest) {
   }
   if (format <= 0 || empty) database.fail(SQLITE_CORRUPT);
   read_first_rows(database);
-  if (format >= 2) check_rows(database);
+  check_rows(database, static_cast<std::size_t>(format));
   return static_cast<std::size_t>(format);
 }
 
-void migrate(Database& database, std::size_t from, std::span<const std::string> steps) {
+void migrate(Database& database, std::size_t from, std::span<const FormatStep> steps,
+             const std::function<void(std::size_t)>& on_progress) {
   std::size_t format = from;
-  for (const std::string& step : steps.subspan(from)) {
+  std::function<void()> report = [&] {
+    if (on_progress) on_progress(format + 1);
+  };
+  const auto call = [](void* function) {
+    (*static_cast<std::function<void()>*>(function))();
+    return 0;
+  };
+  sqlite3_progress_handler(database.handle(), kInstructionsPerReport, call, &report);
+  const std::unique_ptr<sqlite3, void (*)(sqlite3*)> stop_reports(
+      database.handle(),
+      [](sqlite3* handle) { sqlite3_progress_handler(handle, 0, nullptr, nullptr); });
+
+  for (const FormatStep& step : steps.subspan(from)) {
     database.begin();
-    database.execute(step);
+    database.execute(step.sql);
+    if (step.convert) step.convert(database);
     if (format == 0) mark_as_store(database);
     database.execute("PRAGMA user_version = " + std::to_string(++format));
     database.commit();

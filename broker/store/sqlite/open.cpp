@@ -1,26 +1,18 @@
 #include "broker/store/sqlite/open.h"
 
+#include <fmt/format.h>
 #include <sqlite3.h>
 
-#include <chrono>
 #include <optional>
-#include <random>
 #include <utility>
 
 #include "broker/core/text/text.h"
-#include "broker/store/sqlite/backup.h"
-#include "broker/store/sqlite/commit_guard.h"
 #include "broker/store/sqlite/database.h"
-#include "broker/store/sqlite/directory.h"
-#include "broker/store/sqlite/export.h"
-#include "broker/store/sqlite/format.h"
-#include "broker/store/sqlite/history_tables.h"
-#include "broker/store/sqlite/job_tables.h"
-#include "broker/store/sqlite/loss.h"
-#include "broker/store/sqlite/quarantine.h"
-#include "broker/store/sqlite/raw_file.h"
+#include "broker/store/sqlite/files/directory.h"
+#include "broker/store/sqlite/files/loss.h"
+#include "broker/store/sqlite/files/raw_file.h"
 #include "broker/store/sqlite/row_checksums.h"
-#include "broker/store/sqlite/space.h"
+#include "broker/store/sqlite/sqlite_store.h"
 
 namespace holler::sqlite {
 namespace {
@@ -37,157 +29,41 @@ constexpr const char* kDiskSettings =
     "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA journal_mode = WAL; "
     "PRAGMA cache_size = -16384; PRAGMA wal_autocheckpoint = 0";
 
-// Nothing can tell a store from an older copy of itself, so each start goes on from a seq that no
-// copy has used. The clock's microseconds are one, as no store gives out a seq in each for long.
-// They stay under 2^53, where JavaScript's integers end, until the year 2255.
-Seq unused_seq(Seq newest) {
-  const auto now = std::chrono::system_clock::now().time_since_epoch();
-  const Seq clock = std::chrono::duration_cast<std::chrono::microseconds>(now).count();
-  if (clock > newest) return clock;
-  // The clock is behind, or once was ahead. Chance keeps two starts of the same copy apart.
-  std::random_device source;
-  return newest + std::uniform_int_distribution<Seq>(Seq{1} << 24, Seq{1} << 32)(source);
-}
-
-// What a store on disk has besides its database.
-struct Disk {
-  std::unique_ptr<Directory> directory;
-  StateFile state;
-  bool jump_seq = true;
-  bool has_lost = false;  // The operator has accepted that.
-};
-
-class SqliteStore final : public store::Store {
+// While this lives, SQLite sorts in nameless files in `directory`, so that building an index of
+// millions of jobs takes bounded memory. /tmp may be read-only, or be memory itself. The directory
+// is a setting of the whole process, but other connections keep temporary data in memory.
+class SortingOnDisk {
  public:
-  SqliteStore(std::optional<Disk> disk, Database database, Space::Limits limits,
-              const std::function<void(std::string_view)>& warn)
-      : directory_(disk ? std::move(disk->directory) : nullptr),
-        database_(std::move(database)),
-        guard_(disk ? std::make_unique<CommitGuard>(database_, directory_->path() / kStoreFile,
-                                                    std::move(disk->state))
-                    : nullptr),
-        quarantine_(database_, warn),
-        space_(database_, std::move(limits), guard_ ? &guard_->files() : nullptr) {
-    if (disk) begin_start(*disk, warn);
-    jobs_.end_holds();
-    jobs_.load();
-    commit();  // Or a rollback would bring the holds back.
-    if (!guard_) return;
-    guard_->save_state();
-    space_.checkpoint();  // So that the main file alone says that it is in use.
+  SortingOnDisk(Database& database, const fs::path& directory) : database_(database) {
+    database.execute("PRAGMA temp_store = FILE");
+    const std::unique_ptr<char, void (*)(void*)> sql(
+        sqlite3_mprintf("PRAGMA temp_store_directory = %Q", directory.c_str()), sqlite3_free);
+    // If that is refused, SQLite uses its usual directories.
+    sqlite3_exec(database.handle(), sql.get(), nullptr, nullptr, nullptr);
   }
-  SqliteStore(const SqliteStore&) = delete;
-  SqliteStore& operator=(const SqliteStore&) = delete;
-  ~SqliteStore() override {
-    if (!guard_) return;
-    try {
-      database_.rollback();
-      guard_->files().check_contents();
-      space_.checkpoint();  // If the log has been deleted, the commit will fail.
-      set_in_use(database_, false);
-      commit_transaction();
-      space_.retire_log();
-      guard_->save_state();
-    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
-      // The log stays as it is, and the next start reads it.
-    }
+  SortingOnDisk(const SortingOnDisk&) = delete;
+  SortingOnDisk& operator=(const SortingOnDisk&) = delete;
+  ~SortingOnDisk() {
+    sqlite3_exec(database_.handle(), "PRAGMA temp_store_directory = ''", nullptr, nullptr, nullptr);
   }
-
-  store::JobStore& jobs() override { return jobs_; }
-  store::HistoryStore& history() override { return history_; }
-
-  bool commit() override {
-    jobs_.before_commit();
-    if (!database_.in_transaction()) {
-      database_.commit();  // It throws if the disk has failed.
-      if (guard_) guard_->check_without_commit();
-      return false;
-    }
-    commit_transaction();
-    return true;
-  }
-
-  void rollback() override {
-    not_undone([this] {
-      database_.rollback();
-      if (guard_) guard_->files().check_contents();
-      // If the log has been deleted, this saves what it holds before the store is given up.
-      space_.checkpoint();
-      if (guard_) guard_->files().check();
-      history_.reload();
-      jobs_.load();
-    });
-  }
-
-  bool has_room(std::size_t bytes) override { return space_.has_room(bytes); }
-
-  bool tidy(core::Time now) override {
-    if (guard_) guard_->files().check();
-    if (guard_ && !guard_->has_state()) guard_->save_state();
-    const bool more_jobs = jobs_.tidy(now);
-    const bool more_history = history_.tidy(now);
-    const bool more_space = space_.tidy();
-    return more_jobs || more_history || more_space;
-  }
-
-  std::unique_ptr<store::Backup> start_backup() override {
-    if (!directory_) return back_up_memory(database_);
-    return back_up_file(database_, space_, directory_->path());
-  }
-
-  std::uint64_t damaged_count() override { return quarantine_.count(); }
-  Database& database() { return database_; }
 
  private:
-  // Begins the first transaction, which says that the store has been started.
-  void begin_start(const Disk& disk, const std::function<void(std::string_view)>& warn) {
-    // So that the state is at most one start behind. An accepted loss stays on record until the
-    // gap for readers is committed.
-    if (!disk.has_lost) guard_->save_state();
-    const bool is_restored = adopt_backup(database_);
-    if (is_restored && warn) {
-      warn("the store was restored from a backup; what was stored after that is lost");
-    }
-    const bool has_lost = is_restored || disk.has_lost;
-    if (has_lost || disk.jump_seq) {
-      history_.skip_to(unused_seq(static_cast<Seq>(history_.newest())), has_lost);
-    }
-    add_missing_checksums(database_);
-    set_in_use(database_, true);
-  }
-
-  void commit_transaction() {
-    if (guard_) guard_->before_commit();
-    space_.before_commit();
-    database_.commit();
-    not_undone([this] {
-      if (guard_) guard_->after_commit(space_.frames_in_log());
-      space_.after_commit();
-    });
-  }
-
-  // For work whose failure a rollback would not mend.
-  static void not_undone(const std::function<void()>& work) {
-    try {
-      work();
-    } catch (const StoreError& error) {
-      throw StoreError(StoreError::Kind::kUnknown, error.what());
-    }
-  }
-
-  std::unique_ptr<Directory> directory_;
-  Database database_;
-  std::unique_ptr<CommitGuard> guard_;  // Null in memory, as is the directory.
-  Quarantine quarantine_;
-  Space space_;
-  JobTables jobs_{database_, quarantine_};
-  HistoryTables history_{database_, quarantine_};
+  Database& database_;
 };
 
-// Opens a store on disk, step by step. One that it refuses is left as it was.
-class Opening {
+Database make_memory_database() {
+  Database database(":memory:");
+  database.execute(kLayout);
+  database.execute(kSettings);
+  define_row_checksum(database);
+  migrate(database, 0, format_steps());
+  return database;
+}
+
+// Checks a store on disk, upgrades it and starts it. A store that it refuses is left as it was.
+class StoreOpener {
  public:
-  explicit Opening(const Options& options) : options_(options) {}
+  explicit StoreOpener(const Options& options) : options_(options) {}
 
   std::unique_ptr<SqliteStore> open() { return start(check()); }
 
@@ -211,7 +87,7 @@ class Opening {
 
  private:
   Database check() {
-    meet(find_loss_in_files(file_, options_.vfs, state_));
+    handle_loss(find_loss_in_files(file_, options_.vfs, state_));
     if (!RawFile::has_bytes(file_, options_.vfs)) {
       // Or after a crash, the file would pass for one that has been emptied.
       state_.save(StateFile::kMaking);
@@ -225,10 +101,11 @@ class Opening {
     if (format_ == 0) database.execute(kLayout);
     database.execute(kSettings);
     database.execute(kDiskSettings);
-    migrate(database, format_, steps_);
-    if (format_ > 0 && format_ < steps_.size() && options_.warn) {
-      options_.warn("the store has been upgraded from format " + std::to_string(format_) +
-                    ", so older versions of Holler cannot open it");
+    if (format_ == 0) {
+      migrate(database, 0, steps_);
+    } else if (format_ < steps_.size()) {
+      upgrade(database);
+      database.execute(kSettings);
     }
 
     for (const fs::path& each : {file_, log_of(file_)}) hide_from_others(each);
@@ -238,11 +115,34 @@ class Opening {
     Space::Limits limits{options_.max_disk, directory_->disk_size(), options_.free_space};
     if (!limits.free_space) limits.free_space = [&disk = *directory_] { return disk.free_space(); };
     return std::make_unique<SqliteStore>(
-        Disk{std::move(directory_), std::move(state_), options_.jump_seq, !fault_.empty()},
-        std::move(database), std::move(limits), options_.warn);
+        std::move(database),
+        SqliteStore::Disk{std::move(directory_), std::move(state_), std::move(limits),
+                          options_.jump_seq, !fault_.empty()},
+        options_.warn);
   }
 
-  void meet(const std::optional<Loss>& loss) {
+  void upgrade(Database& database) {
+    using Clock = std::chrono::steady_clock;
+    const SortingOnDisk sorting(database, directory_->path());
+    const Clock::time_point started = Clock::now();
+    Clock::time_point reported = started;
+    migrate(database, format_, steps_, [&](std::size_t format) {
+      if (!options_.warn || Clock::now() - reported < options_.progress_interval) return;
+      reported = Clock::now();
+      int pages = 0;
+      int unused = 0;
+      sqlite3_db_status(database.handle(), SQLITE_DBSTATUS_CACHE_MISS, &pages, &unused, 0);
+      options_.warn(fmt::format(
+          "the store is being upgraded to format {}: {} pages read in {} s", format, pages,
+          std::chrono::duration_cast<std::chrono::seconds>(reported - started).count()));
+    });
+    if (options_.warn) {
+      options_.warn("the store has been upgraded from format " + std::to_string(format_) +
+                    ", so older versions of Holler cannot open it");
+    }
+  }
+
+  void handle_loss(const std::optional<Loss>& loss) {
     if (!loss) return;
     if (!accepts_loss_) refuse_loss(file_, *loss);
     if (fault_.empty()) fault_ = loss->fault;
@@ -264,8 +164,8 @@ class Opening {
 
     steps_.insert(steps_.end(), options_.later_formats.begin(), options_.later_formats.end());
     format_ = check_format(database, steps_.size());
-    if (format_ == 0 && state_.stamp() != StateFile::kMaking) meet(Loss{"has been emptied"});
-    meet(find_lost_commits(database, file_, options_.vfs, state_));
+    if (format_ == 0 && state_.stamp() != StateFile::kMaking) handle_loss(Loss{"has been emptied"});
+    handle_loss(find_lost_commits(database, file_, options_.vfs, state_));
     // A checkpoint that was cut short leaves pages that make sense only with the whole log.
     if (!fault_.empty() && !database.is_sound()) database.fail(SQLITE_CORRUPT);
     return database;
@@ -276,7 +176,7 @@ class Opening {
   std::unique_ptr<Directory> directory_ = std::make_unique<Directory>(options_.directory);
   fs::path file_ = directory_->path() / kStoreFile;
   StateFile state_{*directory_, options_.vfs};
-  std::vector<std::string> steps_ = format_steps();
+  std::vector<FormatStep> steps_ = format_steps();
   std::size_t format_ = 0;
   std::string fault_;  // The loss that was accepted.
   fs::path unused_log_;
@@ -296,7 +196,7 @@ bool is_absent(const fs::path& path) {
 }  // namespace
 
 std::unique_ptr<store::Store> open_on_disk(const Options& options) {
-  return Opening(options).open();
+  return StoreOpener(options).open();
 }
 
 std::string accept_loss(const Options& options) {
@@ -304,25 +204,20 @@ std::string accept_loss(const Options& options) {
   if (is_absent(file) && is_absent(log_of(file)) && is_absent(options.directory / kStateFile)) {
     refuse_absent(options);
   }
-  return Opening(options).accept_loss();
+  return StoreOpener(options).accept_loss();
 }
 
 void export_from_disk(const Options& options, core::Time now, store::StoreSink& sink) {
   if (is_absent(options.directory / kStoreFile)) refuse_absent(options);
   Options unchanged = options;
   unchanged.jump_seq = false;  // It gives out no seq.
-  const auto store = Opening(unchanged).open();
-  export_tables(*store, store->database(), now, sink);
+  StoreOpener(unchanged).open()->export_to(sink, now);
 }
 
-std::unique_ptr<store::Store> open_in_memory(std::size_t max_bytes) {
-  Database database(":memory:");
-  database.execute(kLayout);
-  database.execute(kSettings);
-  define_row_checksum(database);
-  migrate(database, 0, format_steps());
-  return std::make_unique<SqliteStore>(std::nullopt, std::move(database),
-                                       Space::Limits{.most = max_bytes}, nullptr);
+std::unique_ptr<store::Store> open_in_memory(std::size_t max_bytes, std::size_t max_id_bytes) {
+  return std::make_unique<SqliteStore>(
+      make_memory_database(), max_bytes,
+      std::make_unique<SqliteStore::IdDatabase>(make_memory_database(), max_id_bytes));
 }
 
 }  // namespace holler::sqlite

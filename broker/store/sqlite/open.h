@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstddef>
 #include <filesystem>
 #include <functional>
@@ -8,6 +9,7 @@
 #include <string_view>
 #include <vector>
 
+#include "broker/store/sqlite/format.h"
 #include "broker/store/store.h"
 #include "broker/store/store_sink.h"
 
@@ -24,7 +26,9 @@ struct Options {
   // For tests: without the jump at each start, seq counts 1, 2, 3 and a copy would reuse some.
   bool jump_seq = true;
   // For tests: migrations to formats after the current one.
-  std::vector<std::string> later_formats;
+  std::vector<FormatStep> later_formats;
+  // For tests: how often a long migration is reported to `warn`.
+  std::chrono::milliseconds progress_interval = std::chrono::seconds(3);
   // For tests: the name of a SQLite VFS, and a stand-in for asking how many bytes the disk has
   // free.
   std::string vfs;
@@ -43,8 +47,8 @@ std::string accept_loss(const Options& options);
 // store.
 void export_from_disk(const Options& options, core::Time now, store::StoreSink& sink);
 
-// Nothing in it outlives the object. has_room() keeps what it holds within `max_bytes`, unless
-// that is 0.
-std::unique_ptr<store::Store> open_in_memory(std::size_t max_bytes);
+// Nothing in it outlives the object. has_room_for_id() keeps publish ids within `max_id_bytes`, and
+// has_room() keeps all else within `max_bytes`. For both, 0 is no limit.
+std::unique_ptr<store::Store> open_in_memory(std::size_t max_bytes, std::size_t max_id_bytes = 0);
 
 }  // namespace holler::sqlite

@@ -12,9 +12,6 @@ namespace holler::sqlite {
 // Keeps the records that failed their checksum, for an operator to look at.
 class Quarantine {
  public:
-  static constexpr std::string_view kSchema = R"(
-CREATE TABLE damaged (id INTEGER PRIMARY KEY, origin TEXT NOT NULL, record BLOB NOT NULL);
-)";
 
   // `warn` may be empty.
   Quarantine(Database& database, std::function<void(std::string_view)> warn)

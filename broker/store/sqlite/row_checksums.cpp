@@ -2,10 +2,11 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <array>
 #include <span>
 
-#include "broker/store/sqlite/record.h"
+#include "broker/store/record.h"
 
 namespace holler::sqlite {
 namespace {
@@ -13,12 +14,17 @@ namespace {
 struct CheckedTable {
   std::string_view name;
   std::string_view columns;
+  std::string_view columns_in_format_two;  // Empty if that format lacks the table.
 };
 
 constexpr auto kCheckedTables = std::to_array<CheckedTable>({
-    {"queues", "name, attempts, backoff, deadline, max_jobs, ttl, dead_letters, weighed"},
-    {"bindings", "queue, pattern"},
-    {"history_rules", "pattern, count, age, began, began_at, ended, ended_at"},
+    {"namespaces", "id, name", ""},
+    {"queues",
+     "namespace, name, settings, attempts, backoff, deadline, max_jobs, ttl, dead_letters, weighed",
+     "name, attempts, backoff, deadline, max_jobs, ttl, dead_letters, weighed"},
+    {"bindings", "queue, pattern", "queue, pattern"},
+    {"history_rules", "namespace, pattern, count, age, began, began_at, ended, ended_at",
+     "pattern, count, age, began, began_at, ended, ended_at"},
 });
 
 // A number counts as its digits.
@@ -27,7 +33,7 @@ void sum_values(sqlite3_context* context, int count, sqlite3_value** values) {
   for (sqlite3_value* value : std::span(values, static_cast<std::size_t>(count))) {
     sum += static_cast<std::uint64_t>(sqlite3_value_type(value));
     const auto* bytes = static_cast<const char*>(sqlite3_value_blob(value));
-    sum = checksum({bytes, static_cast<std::size_t>(sqlite3_value_bytes(value))}, sum);
+    sum = store::checksum({bytes, static_cast<std::size_t>(sqlite3_value_bytes(value))}, sum);
   }
   sqlite3_result_int64(context, static_cast<sqlite3_int64>(sum));
 }
@@ -40,8 +46,17 @@ void define_row_checksum(Database& database) {
                                          nullptr, nullptr));
 }
 
-void check_rows(Database& database) {
-  for (const auto& [table, columns] : kCheckedTables) {
+std::string set_checksum_sql(std::string_view table, std::string_view condition) {
+  const auto* checked = std::ranges::find(kCheckedTables, table, &CheckedTable::name);
+  return fmt::format("UPDATE {} SET checksum = holler_checksum({}) WHERE {}", table,
+                     checked->columns, condition);
+}
+
+void check_rows(Database& database, std::size_t format) {
+  if (format < 2) return;
+  for (const auto& [table, current_columns, old_columns] : kCheckedTables) {
+    const std::string_view columns = format == 2 ? old_columns : current_columns;
+    if (columns.empty()) continue;
     Statement damaged(database, fmt::format("SELECT rowid FROM {} WHERE checksum <> "
                                             "holler_checksum({})",
                                             table, columns));
@@ -57,11 +72,8 @@ void check_rows(Database& database) {
 }
 
 void add_missing_checksums(Database& database) {
-  for (const auto& [table, columns] : kCheckedTables) {
-    Statement(database, fmt::format("UPDATE {} SET checksum = holler_checksum({}) WHERE checksum "
-                                    "IS NULL",
-                                    table, columns))
-        .run();
+  for (const CheckedTable& table : kCheckedTables) {
+    Statement(database, set_checksum_sql(table.name, "checksum IS NULL")).run();
   }
 }
 

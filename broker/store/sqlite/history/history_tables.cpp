@@ -1,0 +1,83 @@
+#include "broker/store/sqlite/history/history_tables.h"
+
+#include <algorithm>
+#include <limits>
+#include <unordered_map>
+
+#include "broker/store/sqlite/history/history_replay.h"
+
+namespace holler::sqlite {
+namespace {
+
+constexpr std::uint64_t kAll = std::numeric_limits<std::int64_t>::max();
+
+}  // namespace
+
+void HistoryTables::reload() {
+  trimmer_.abandon_sweep();
+  rules_.reload();
+  log_.reload();
+}
+
+void HistoryTables::append(std::span<const core::OwnedMessage* const> messages, core::Time now, store::NamespaceId namespace_id) {
+  if (messages.empty()) return;
+  // Each topic is read, trimmed and written once, however many of the messages are its own.
+  struct Growing {
+    HistoryTopic stored;
+    HistoryTopic topic;
+  };
+  std::vector<Growing> growing;
+  std::unordered_map<std::string_view, std::size_t> indexes;
+  for (const core::OwnedMessage* content : messages) {
+    const auto [index, is_first] = indexes.try_emplace(content->topic, growing.size());
+    if (is_first) {
+      auto stored = topics_.find(namespace_id, content->topic);
+      if (!stored) stored = HistoryTopic{.name = content->topic, .change = rules_.last_change(), .namespace_id = namespace_id};
+      growing.push_back({*stored, *stored});
+    }
+    log_.append(growing[index->second].topic, *content, now);
+  }
+  log_.finish_append();
+  for (auto& [stored, topic] : growing) trimmer_.finish_append(stored, topic, now);
+}
+
+std::unique_ptr<store::HistoryReader> HistoryTables::read_after(std::string_view pattern,
+                                                                std::uint64_t seq, core::Time now, store::NamespaceId namespace_id) {
+  if (seq > newest()) return nullptr;
+  return read(pattern, seq, kAll, now, namespace_id);
+}
+
+std::unique_ptr<store::HistoryReader> HistoryTables::read_last(std::string_view pattern,
+                                                               std::uint64_t count,
+                                                               core::Time now, store::NamespaceId namespace_id) {
+  return read(pattern, 0, std::min(count, kAll), now, namespace_id);
+}
+
+std::unique_ptr<store::HistoryReader> HistoryTables::read(std::string_view pattern,
+                                                          std::uint64_t after, std::uint64_t last,
+                                                          core::Time now, store::NamespaceId namespace_id) {
+  auto replay =
+      std::make_unique<HistoryReplay>(HistoryReplay::Parts{log_, topics_, trimmer_, pace_}, namespace_id, pattern,
+                                      static_cast<Seq>(after), static_cast<std::int64_t>(last));
+  if (!replay->open(now)) return nullptr;
+  return replay;
+}
+
+void HistoryTables::export_to(store::StoreSink& sink) {
+  for (const store::KeepRule& rule : rules()) sink.add_rule(rule);
+  database_.for_each(HistoryTopic::select(" FROM history_topics t"), [&](const Rows& row) {
+    const HistoryTopic topic = HistoryTopic::from(row);
+    sink.add_topic({topic.name, topic.added, topic.dropped, topic.id, topic.last_seq,
+                    topic.dropped_seq, topic.dropped_at, topic.namespace_id});
+  });
+  log_.export_to(sink);
+  database_.for_each("SELECT namespace, bucket, last_seq FROM history_erased", [&](const Rows& row) {
+    sink.add_erased(row.number(0), row.number(1), row.number(2));
+  });
+  database_.for_each("SELECT left_at, landed, has_lost FROM history_skips", [&](const Rows& row) {
+    sink.add_skip(row.number(0), row.number(1), row.number(2) != 0);
+  });
+  sink.set_newest(log_.newest());
+}
+
+}  // namespace holler::sqlite

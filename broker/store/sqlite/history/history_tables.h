@@ -1,0 +1,57 @@
+#pragma once
+
+#include <string_view>
+
+#include "broker/store/history_store.h"
+#include "broker/store/sqlite/database.h"
+#include "broker/store/sqlite/history/history_pace.h"
+#include "broker/store/sqlite/history/history_trimmer.h"
+#include "broker/store/sqlite/quarantine.h"
+#include "broker/store/store_sink.h"
+
+namespace holler::sqlite {
+
+// The HistoryStore of SQLite. It owns the rules, topics, log and trimmer, which its readers borrow.
+// Each call writes what it changes, so there is nothing to do before a commit.
+class HistoryTables final : public store::HistoryStore {
+ public:
+
+  // The tables must exist.
+  HistoryTables(Database& database, Quarantine& quarantine, HistoryPace pace = {})
+      : database_(database), pace_(pace), rules_(database), topics_(database), log_(database, quarantine) {}
+
+  // To be called after the database has been rolled back.
+  void reload();
+  // For a store that may be an older copy of one that has given out any seq below `seq`.
+  // `has_lost` says that it is known to be, so that every reader that crosses the jump gets a gap.
+  void skip_to(Seq seq, bool has_lost) { log_.skip_to(seq, has_lost); }
+  // Returns whether there is more to do.
+  bool tidy(core::Time now) { return trimmer_.tidy(now, pace_.cleaning); }
+  // tidy() must have finished, or this would export messages that no rule wants.
+  void export_to(store::StoreSink& sink);
+
+  std::vector<store::KeepRule> rules() override { return rules_.in_force(); }
+  void keep(const store::KeepRule& rule, core::Time now) override { rules_.keep(rule, now); }
+  void forget(std::string_view pattern, core::Time now, store::NamespaceId namespace_id) override { rules_.forget(namespace_id, pattern, now); }
+
+  void append(std::span<const core::OwnedMessage* const> messages, core::Time now, store::NamespaceId namespace_id) override;
+  std::uint64_t newest() override { return static_cast<std::uint64_t>(log_.newest()); }
+
+  std::unique_ptr<store::HistoryReader> read_after(std::string_view pattern, std::uint64_t seq,
+                                                   core::Time now, store::NamespaceId namespace_id) override;
+  std::unique_ptr<store::HistoryReader> read_last(std::string_view pattern, std::uint64_t count,
+                                                  core::Time now, store::NamespaceId namespace_id) override;
+
+ private:
+  std::unique_ptr<store::HistoryReader> read(std::string_view pattern, std::uint64_t after,
+                                             std::uint64_t last, core::Time now, store::NamespaceId namespace_id);
+
+  Database& database_;
+  HistoryPace pace_;
+  HistoryRules rules_;
+  HistoryTopics topics_;
+  HistoryLog log_;
+  HistoryTrimmer trimmer_{rules_, topics_, log_};
+};
+
+}  // namespace holler::sqlite

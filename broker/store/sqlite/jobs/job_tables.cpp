@@ -1,0 +1,403 @@
+#include "broker/store/sqlite/jobs/job_tables.h"
+
+#include <algorithm>
+#include <iterator>
+#include <stdexcept>
+#include <string>
+#include <tuple>
+#include <utility>
+
+#include "broker/core/text/text.h"
+
+namespace holler::sqlite {
+namespace {
+
+using core::Duration;
+using core::Time;
+using store::Amount;
+using store::Budget;
+using store::Job;
+using store::NewJob;
+using store::QueueId;
+using store::Settlement;
+using Action = Settlement::Action;
+
+// The limits of one step, which JobStore calls "some milliseconds of work".
+constexpr std::int64_t kStepRows = 1000;
+constexpr std::size_t kStepBytes = 16 * core::kMiB;
+
+Time due_after(Duration delay, Time now) {
+  if (delay <= Duration::zero()) return JobRange::kNotDelayed;
+  return now + std::min(delay, Time::max() - now);
+}
+
+// Not std::stable_sort, because Clang warns that GCC 12's calls something deprecated.
+std::vector<NewJob> grouped_by_queue(std::span<const NewJob> jobs) {
+  std::vector<std::pair<QueueId, std::size_t>> order;
+  order.reserve(jobs.size());
+  for (const NewJob& job : jobs) order.emplace_back(job.queue, order.size());
+  std::ranges::sort(order);
+  std::vector<NewJob> grouped;
+  grouped.reserve(jobs.size());
+  for (const auto& [queue, index] : order) grouped.push_back(jobs[index]);
+  return grouped;
+}
+
+bool share_a_range(const NewJob& a, const NewJob& b) {
+  return a.queue == b.queue && a.priority == b.priority && a.delay == b.delay && a.key == b.key;
+}
+
+bool settle_together(const Settlement& a, const Settlement& b) {
+  return b.job == a.job + 1 && std::tie(a.queue, a.action, a.delay, a.to, a.reason, a.error) ==
+                                   std::tie(b.queue, b.action, b.delay, b.to, b.reason, b.error);
+}
+
+// Removes and returns the first items, for as long as each belongs with the one before it.
+template <class T>
+std::span<const T> take_group(std::span<const T>& items, bool (*belongs)(const T&, const T&)) {
+  std::size_t length = 1;
+  while (length < items.size() && belongs(items[length - 1], items[length])) ++length;
+  const std::span<const T> group = items.first(length);
+  items = items.subspan(length);
+  return group;
+}
+
+// The range as a claim leaves it.
+JobRange as_held(JobRange range) {
+  ++range.attempts;
+  range.state = JobRange::State::kHeld;
+  range.due = JobRange::kNotDelayed;
+  return range;
+}
+
+std::string describe_job(std::int64_t position, std::string_view queue_name) {
+  return "job " + std::to_string(position) + " of queue " + core::quote(queue_name);
+}
+
+}  // namespace
+
+QueueId JobTables::create_queue(const store::QueueRecord& queue) {
+  const QueueId id = catalog_.create(queue);
+  counters_.add_queue(id, queue.namespace_id, queue.policy.weighed);
+  return id;
+}
+
+void JobTables::update_queue(const store::QueueRecord& queue) {
+  catalog_.update(queue);
+  counters_.set_weighed(queue.id, queue.policy.weighed);
+}
+
+void JobTables::drop_queue(QueueId queue) {
+  catalog_.drop(queue);
+  counters_.drop_queue(queue);
+}
+
+void JobTables::append(std::span<const NewJob> jobs, Time now) {
+  if (jobs.empty()) return;
+  JobMessages::Sharing sharing = JobMessages::find_shared(jobs);
+  // Copies of a message for several queues come interleaved, which would make every range short.
+  std::vector<NewJob> sorted;
+  if (!std::ranges::is_sorted(jobs, {}, &NewJob::queue)) {
+    sorted = grouped_by_queue(jobs);
+    jobs = sorted;
+  }
+  std::int64_t position = counters_.take_positions(std::ssize(jobs));
+  messages_.add(position, jobs, std::move(sharing));
+  while (!jobs.empty()) {
+    const std::span<const NewJob> group = take_group(jobs, share_a_range);
+    const NewJob& job = group.front();
+    position += std::ssize(group);
+    ranges_.add({.queue = job.queue,
+                 .last = position - 1,
+                 .count = std::ssize(group),
+                 .priority = job.priority,
+                 .joined = now,
+                 .due = due_after(job.delay, now),
+                 .key = std::string(job.key)});
+    if (!counters_.is_weighed(job.queue)) continue;
+    std::int64_t weight = 0;
+    for (const NewJob& each : group) weight += std::ssize(each.content->payload);
+    counters_.add_weight(job.queue, weight);
+  }
+}
+
+JobTables::Claim JobTables::claim(QueueId queue, Amount most, Time now) {
+  ranges_.wake(queue, now, std::max(kStepRows, static_cast<std::int64_t>(most.count)));
+  Claim claim;
+  Budget budget(most);
+  for (std::int64_t damaged = 0; !budget.spent();) {
+    const std::optional<JobRange> range = ranges_.first_ready(queue);
+    if (!range || damaged == kStepRows) {
+      claim.next_due = range ? now : ranges_.next_due(queue);
+      break;
+    }
+    if (const std::int64_t count = messages_.read(as_held(*range), budget, claim.jobs)) {
+      ranges_.put(as_held(ranges_.cut(*range, range->first(), count)));
+    } else {
+      set_aside_first(*range);
+      ++damaged;
+    }
+  }
+  return claim;
+}
+
+std::optional<Job> JobTables::claim_job(QueueId queue, store::LastingId job, Time) {
+  const std::optional<JobRange> range = ranges_.containing(queue, job);
+  if (!range || range->state == JobRange::State::kHeld) return std::nullopt;
+  std::optional<Job> found = read_one(as_held(*range), job + range->shift);
+  if (found) ranges_.put(as_held(ranges_.cut(*range, found->id, 1)));
+  return found;
+}
+
+void JobTables::set_aside_first(const JobRange& range) {
+  const JobRange part = ranges_.cut(range, range.first(), 1);
+  const std::string record = messages_.raw_record(part.first_id());
+  remove_from_queue(part);
+  // Erase it first, so that on a full disk the copy can take the same pages.
+  messages_.erase(part);
+  quarantine_.set_aside(describe_job(part.last, catalog_.name(part.queue)), record);
+}
+
+void JobTables::settle(std::span<const Settlement> settlements, Time now) {
+  // Sort them, so that neighbours are settled together. Only among moves does the order matter.
+  const auto moves = [](const Settlement& each) { return each.action == Action::kMove; };
+  std::vector<Settlement> sorted;
+  sorted.reserve(settlements.size());
+  std::ranges::remove_copy_if(settlements, std::back_inserter(sorted), moves);
+  std::ranges::sort(sorted, {}, &Settlement::job);
+  std::ranges::copy_if(settlements, std::back_inserter(sorted), moves);
+
+  for (std::span<const Settlement> rest = sorted; !rest.empty();) {
+    const std::span<const Settlement> group = take_group(rest, settle_together);
+    for (std::int64_t position = group.front().job; position <= group.back().job;) {
+      const std::optional<JobRange> range = ranges_.from(group.front().queue, position);
+      if (!range || range->first() > position || range->state != JobRange::State::kHeld) {
+        throw std::logic_error("a job that is not held was settled");
+      }
+      const std::int64_t count = std::min(range->last, group.back().job) - position + 1;
+      apply(group.front(), ranges_.cut(*range, position, count), now);
+      position += count;
+    }
+  }
+}
+
+void JobTables::apply(const Settlement& settlement, JobRange part, Time now) {
+  if (!settlement.error.empty() && settlement.action != Action::kReturn) {
+    part.error = settlement.error;
+  }
+  switch (settlement.action) {
+    case Action::kRemove:
+      remove_from_queue(part);
+      messages_.erase(part);
+      break;
+    case Action::kRetry:
+      part.due = due_after(settlement.delay, now);
+      ranges_.release(std::move(part));
+      break;
+    case Action::kReturn:
+      --part.attempts;
+      ranges_.release(std::move(part));
+      break;
+    case Action::kMove:
+      transfer(std::move(part), settlement.to, settlement.reason, now);
+      break;
+  }
+}
+
+void JobTables::remove_from_queue(const JobRange& part) {
+  ranges_.remove(part);
+  if (!counters_.is_weighed(part.queue)) return;
+  // An empty queue weighs nothing, which saves reading the messages.
+  counters_.add_weight(part.queue, size(part.queue) == 0 ? 0 : -messages_.weigh(part));
+}
+
+void JobTables::transfer(JobRange part, QueueId to, std::string_view reason, Time now) {
+  remove_from_queue(part);
+  const std::int64_t first = counters_.take_positions(part.count);
+  ranges_.add({.queue = to,
+               .last = first + part.count - 1,
+               .count = part.count,
+               .priority = part.priority,
+               .joined = now,
+               .shift = first - part.first_id(),
+               .key = std::move(part.key),
+               .reason = std::string(reason),
+               .error = std::move(part.error),
+               .damage = part.damage});
+  if (counters_.is_weighed(to)) counters_.add_weight(to, messages_.weigh(part));
+}
+
+std::optional<Job> JobTables::read_one(const JobRange& range, std::int64_t position) {
+  std::vector<Job> jobs;
+  Budget budget({1, 1});
+  if (messages_.read(range.slice(position, 1), budget, jobs) == 0) return std::nullopt;
+  return std::move(jobs.front());
+}
+
+std::vector<Job> JobTables::read(QueueId queue, std::span<const store::JobId> jobs) {
+  std::vector<Job> found;
+  for (const store::JobId position : jobs) {
+    const std::optional<JobRange> range = ranges_.from(queue, position);
+    if (!range || range->first() > position) continue;
+    if (auto job = read_one(*range, position)) found.push_back(std::move(*job));
+  }
+  return found;
+}
+
+std::vector<Job> JobTables::peek(QueueId queue, Amount most, Time now) {
+  ranges_.wake(queue, now, kStepRows);
+  std::vector<Job> jobs;
+  Budget budget(most);
+  const auto read = [&](JobRange range) {
+    // A damaged job is skipped. The claim that reaches it sets it aside.
+    while (range.count > 0 && !budget.spent()) {
+      range.count -= messages_.read(range, budget, jobs) + 1;
+    }
+    return !budget.spent();
+  };
+  ranges_.each(queue, store::JobState::kReady, std::nullopt, read);
+  if (!budget.spent()) ranges_.each_not_ready(queue, read);
+  return jobs;
+}
+
+std::optional<Job> JobTables::find(QueueId queue, store::LastingId job, Time now) {
+  ranges_.wake(queue, now, kStepRows);
+  const std::optional<JobRange> range = ranges_.containing(queue, job);
+  return range ? read_one(*range, job + range->shift) : std::nullopt;
+}
+
+JobTables::Page JobTables::list(QueueId queue, store::JobState state, std::optional<Cursor> from,
+                                Amount most, Time now) {
+  ranges_.wake(queue, now, kStepRows);
+  Page page;
+  Budget budget(most);
+  ranges_.each(queue, state, from, [&](JobRange range) {
+    while (range.count > 0 && !budget.spent()) {
+      const std::int64_t count = messages_.read(range, budget, page.jobs);
+      if (count == 0) budget.spend(0);  // Skipping a damaged job is work too.
+      range.count -= std::max<std::int64_t>(count, 1);
+    }
+    if (range.count > 0) page.next = JobRanges::cursor_at(range, state);
+    return !page.next;
+  });
+  return page;
+}
+
+store::Counts JobTables::counts(QueueId queue, Time now) {
+  if (counters_.wake_time(queue) <= now) ranges_.wake(queue, now, kStepRows);
+  const QueueCounts& counts = counters_.counts(queue);
+  return {.waiting = static_cast<std::uint64_t>(counts.jobs - counts.delayed - counts.held),
+          .delayed = static_cast<std::uint64_t>(counts.delayed),
+          .held = static_cast<std::uint64_t>(counts.held)};
+}
+
+std::vector<store::QueueSummary> JobTables::counts_of_all(Time now) {
+  std::vector<store::QueueSummary> all;
+  for (auto oldest = ranges_.first_of_next_queue(0); oldest;
+       oldest = ranges_.first_of_next_queue(oldest->queue)) {
+    if (counters_.is_dropped(oldest->queue)) continue;
+    all.push_back({oldest->queue, counts(oldest->queue, now), oldest->joined});
+  }
+  return all;
+}
+
+std::optional<Time> JobTables::oldest(QueueId queue) {
+  const std::optional<JobRange> range = ranges_.from(queue, 0);
+  return range ? std::optional(range->joined) : std::nullopt;
+}
+
+JobTables::Expiry JobTables::expire(QueueId queue, Time cutoff, QueueId to, std::string_view reason,
+                                    Time now) {
+  Expiry expiry;
+  std::optional<JobRange> range = ranges_.unheld_from(queue, 0);
+  for (std::int64_t step = 0; step < kStepRows && range && range->joined <= cutoff; ++step) {
+    transfer(ranges_.cut(*range, range->first(), range->count), to, reason, now);
+    expiry.moved += static_cast<std::size_t>(range->count);
+    range = ranges_.unheld_from(queue, range->last + 1);
+  }
+  if (range) expiry.oldest = range->joined;
+  return expiry;
+}
+
+std::int64_t JobTables::discard(const JobRange& range, Budget& budget) {
+  const JobRange part = ranges_.cut(range, range.first(), messages_.measure(range, budget));
+  remove_from_queue(part);
+  messages_.erase(part);
+  return part.count;
+}
+
+std::size_t JobTables::purge(QueueId queue, Mark before, std::size_t most) {
+  Budget budget({most, kStepBytes});
+  std::int64_t purged = 0;
+  for (std::int64_t step = 0, position = 0; step < kStepRows && !budget.spent(); ++step) {
+    const std::optional<JobRange> range = ranges_.unheld_from(queue, position);
+    if (!range || range->last >= before) break;
+    purged += discard(*range, budget);
+    position = range->first();
+  }
+  return static_cast<std::size_t>(purged);
+}
+
+std::size_t JobTables::move(QueueId queue, Mark before, std::size_t most, QueueId to, Time now) {
+  std::size_t moved = 0;
+  for (std::int64_t step = 0, position = 0; step < kStepRows && moved < most; ++step) {
+    const std::optional<JobRange> range = ranges_.unheld_from(queue, position);
+    if (!range || range->last >= before) break;
+    const std::size_t count = std::min(static_cast<std::size_t>(range->count), most - moved);
+    transfer(ranges_.cut(*range, range->first(), static_cast<std::int64_t>(count)), to, {}, now);
+    moved += count;
+    position = range->first();
+  }
+  return moved;
+}
+
+bool JobTables::clear_dropped_queues() {
+  Budget budget({4 * kStepRows, kStepBytes});
+  for (std::int64_t step = 0; step < kStepRows && !budget.spent(); ++step) {
+    const std::optional<QueueId> queue = catalog_.any_dropped();
+    if (!queue) return false;
+    if (const std::optional<JobRange> range = ranges_.from(*queue, 0)) {
+      discard(*range, budget);
+    } else {
+      catalog_.erase(*queue);
+      counters_.erase_queue(*queue);
+    }
+  }
+  return true;
+}
+
+bool JobTables::wake_due_queues(Time now) {
+  for (std::int64_t left = kStepRows; left > 0;) {
+    const std::optional<QueueId> queue = counters_.first_to_wake(now);
+    if (!queue) return false;
+    left -= std::max<std::int64_t>(1, ranges_.wake(*queue, now, left));
+  }
+  return true;
+}
+
+bool JobTables::tidy(Time now) {
+  const bool more_dropped = clear_dropped_queues();
+  return wake_due_queues(now) || more_dropped;
+}
+
+void JobTables::export_jobs(const store::QueueRecord& queue, store::StoreSink& sink) {
+  for (auto range = ranges_.from(queue.id, 0); range;
+       range = ranges_.from(queue.id, range->last + 1)) {
+    while (range->count > 0) {
+      Budget budget({kStepRows, 4 * core::kMiB});
+      std::vector<Job> jobs;
+      if (messages_.read(*range, budget, jobs) == 0) {
+        sink.add_damaged(describe_job(range->first(), queue.name),
+                         messages_.raw_record(range->first_id()));
+        --range->count;
+      }
+      range->count -= std::ssize(jobs);
+      for (Job& job : jobs) {
+        const std::int64_t shared = messages_.shared_message_of(job.lasting_id).value_or(0);
+        sink.add_job({queue.id, std::move(job), shared});
+      }
+    }
+  }
+}
+
+}  // namespace holler::sqlite
