@@ -1,14 +1,15 @@
 # One CTest test, so that all its cases share a server.
 add_executable(postgres_tests
-  contract_test.cpp fixture.cpp model.cpp
+  contract_test.cpp job_lookup_contract_test.cpp key_value_contract_test.cpp fixture.cpp model.cpp
   ../cluster/shared_queues_test.cpp ../e2e/conversation.cpp ../e2e/worker.cpp
   ../engine/model_test.cpp
   ../cluster/migrate_test.cpp ../cluster/shared_history_test.cpp
-  history_contract_test.cpp postgres_history_test.cpp
+  history_contract_test.cpp postgres_format_test.cpp postgres_history_test.cpp
   postgres_jobs_test.cpp postgres_key_value_test.cpp postgres_schema_test.cpp)
 target_link_libraries(postgres_tests PRIVATE holler_amqp_client holler_frame_client holler_sqlite
   holler_test_postgres GTest::gmock_main)
-target_compile_definitions(postgres_tests PRIVATE MODEL_SEEDS=1)
+target_compile_definitions(postgres_tests PRIVATE MODEL_SEEDS=1
+  POSTGRES_FORMAT_4_PATH="${CMAKE_CURRENT_SOURCE_DIR}/postgres_format_4.sql")
 target_precompile_headers(postgres_tests REUSE_FROM holler_test_headers)
 add_test(NAME store.Postgres COMMAND postgres_tests)
 set_tests_properties(store.Postgres PROPERTIES LABELS "store;extended" TIMEOUT 240)

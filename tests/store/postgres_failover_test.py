@@ -17,6 +17,8 @@ LEFTOVERS = (
 class StandbyCase(PostgresCase):
     def setUp(self):
         self.primary = self.server().start()
+        # Otherwise a checkpoint, as for a second base backup, can remove WAL that the standby needs.
+        self.primary.sql("ALTER SYSTEM SET wal_keep_size = '64MB'; SELECT pg_reload_conf()")
         self.standby = self.server()
         self.standby.take_base_backup(self.primary, "--write-recovery-conf")
         self.standby.start()

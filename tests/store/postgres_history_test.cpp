@@ -127,9 +127,9 @@ TEST_F(PostgresHistory, TheFeedKnowsItsOwnMessagesAndGoesBackWithARollback) {
   one.tables->feed()->append(std::vector{&content}, std::vector<std::string>{"n"}, one.script.now);
   one.commit();
   EXPECT_THAT(one.tables->feed()->follow({9, 99}).entries,
-              testing::ElementsAre(testing::FieldsAre(testing::_, "n", true)));
+              testing::ElementsAre(testing::FieldsAre(testing::_, "n", true, 0)));
   EXPECT_THAT(other.tables->feed()->follow({9, 99}).entries,
-              testing::ElementsAre(testing::FieldsAre(testing::_, "n", false)));
+              testing::ElementsAre(testing::FieldsAre(testing::_, "n", false, 0)));
   one.rollback();
   other.commit();
   other.rollback();

@@ -1,0 +1,42 @@
+// What only the frozen store of version 4 holds. postgres_format_test.py checks the rest of it.
+
+#include "tests/store/postgres_fixture.h"
+
+namespace holler::store {
+namespace {
+
+using testing::ElementsAre;
+using testing::FieldsAre;
+
+class PostgresFormat : public StoreFixture {};
+
+TEST_F(PostgresFormat, VersionFourOpensWithItsSecondNamespace) {
+  postgres::Connection({.url = database_for(scratch.path()), .autocommit = true})
+      .execute(read_file(POSTGRES_FORMAT_4_PATH));
+  store = in_postgres(scratch.path(), 0);
+  ASSERT_THAT(store->namespaces(), ElementsAre(FieldsAre(0, "/"), FieldsAre(testing::_, "team")));
+  const NamespaceId team = store->namespaces().back().id;
+  EXPECT_TRUE(jobs().remembers("id", now, team));
+  EXPECT_EQ(store->retained().get(team, "topic", now).value().value, "last value");
+  EXPECT_EQ(store->sessions().get(team, "client", now).value().value, "state");
+  EXPECT_THAT(store->history().read_last("t", 9, now, team)->next(kAll, now).messages,
+              ElementsAre(FieldsAre(testing::_, OwnedMessage{"t", "of the team"})));
+
+  std::map<std::string, QueueRecord> queues;
+  for (const QueueRecord& record : jobs().queues()) {
+    if (record.namespace_id == team) queues[record.name] = record;
+  }
+  EXPECT_EQ(queues.at("b").settings, "settings");
+  const Job moved = jobs().peek(queues.at("failed").id, kAll, now).at(0);
+  EXPECT_EQ(moved.last_error, "it broke");
+  // It was appended just before its copy in `b`, and has kept that id.
+  EXPECT_TRUE(jobs().find(queues.at("b").id, moved.lasting_id + 1, now));
+  for (const char* name : {"failed", "b"}) {
+    queue = queues.at(name).id;
+    EXPECT_THAT(peek(), ElementsAre(std::string(1100, 's')));
+    EXPECT_EQ(drain(), 1);
+  }
+}
+
+}  // namespace
+}  // namespace holler::store
