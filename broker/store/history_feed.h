@@ -26,9 +26,11 @@ class HistoryFeed {
 
   virtual ~HistoryFeed() = default;
 
-  // As HistoryStore::append, with a note for each that only this returns. No rule need match.
+  // As HistoryStore::append, with a note for each message, which only follow() returns. No rule
+  // need match.
   virtual void append(std::span<const OwnedMessage* const> messages,
-                      std::span<const std::string> notes, Time now, NamespaceId namespace_id = kDefaultNamespace) = 0;
+                      std::span<const std::string> notes, Time now,
+                      NamespaceId namespace_id = kDefaultNamespace) = 0;
 
   // The next messages, this transaction's included, from where the store was when it was opened. A
   // rollback takes the position back. From the first call on, readers see the history as it was at

@@ -60,19 +60,23 @@ class HistoryStore {
   virtual std::vector<KeepRule> rules() = 0;
   // Replaces a rule with the same pattern and namespace.
   virtual void keep(const KeepRule& rule, Time now) = 0;
-  virtual void forget(std::string_view pattern, Time now, NamespaceId namespace_id = kDefaultNamespace) = 0;
+  virtual void forget(std::string_view pattern, Time now,
+                      NamespaceId namespace_id = kDefaultNamespace) = 0;
 
   // Some rule must match each topic. The messages are numbered from newest() + 1.
-  virtual void append(std::span<const OwnedMessage* const> messages, Time now, NamespaceId namespace_id = kDefaultNamespace) = 0;
+  virtual void append(std::span<const OwnedMessage* const> messages, Time now,
+                      NamespaceId namespace_id = kDefaultNamespace) = 0;
   // The last seq given, or 0. It never falls, whatever is trimmed.
   virtual std::uint64_t newest() = 0;
 
   // Null if a message after `seq` that the pattern matches is gone, unless `seq` is 0.
-  virtual std::unique_ptr<HistoryReader> read_after(std::string_view pattern, std::uint64_t seq,
-                                                    Time now, NamespaceId namespace_id = kDefaultNamespace) = 0;
+  virtual std::unique_ptr<HistoryReader> read_after(
+      std::string_view pattern, std::uint64_t seq, Time now,
+      NamespaceId namespace_id = kDefaultNamespace) = 0;
   // Starts with the last `count` of each topic, which may be 0.
-  virtual std::unique_ptr<HistoryReader> read_last(std::string_view pattern, std::uint64_t count,
-                                                   Time now, NamespaceId namespace_id = kDefaultNamespace) = 0;
+  virtual std::unique_ptr<HistoryReader> read_last(
+      std::string_view pattern, std::uint64_t count, Time now,
+      NamespaceId namespace_id = kDefaultNamespace) = 0;
 
   // Null unless brokers share the store.
   virtual HistoryFeed* feed() { return nullptr; }

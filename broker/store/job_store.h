@@ -179,7 +179,8 @@ class JobStore {
   // hold ends when the store is reopened. A damaged job is set aside instead, which frees its key.
   virtual Claim claim(QueueId queue, Amount most, Time now) = 0;
   // Claims one job even if it is delayed or behind its key. That ends its delay, but if it is put
-  // back it waits for its key again. Empty if it is not in the queue, is damaged or is already held.
+  // back it waits for its key again. Empty if it is not in the queue, is damaged or is already
+  // held.
   virtual std::optional<Job> claim_job(QueueId queue, LastingId job, Time now) = 0;
   // Every job must be held.
   virtual void settle(std::span<const Settlement> settlements, Time now) = 0;
@@ -217,8 +218,10 @@ class JobStore {
   virtual Mark mark() = 0;
 
   // The ids of publishes, for recognising a repeat.
-  virtual bool remembers(std::string_view id, Time now, NamespaceId namespace_id = kDefaultNamespace) = 0;
-  virtual void remember(std::string_view id, Time until, NamespaceId namespace_id = kDefaultNamespace) = 0;
+  virtual bool remembers(std::string_view id, Time now,
+                         NamespaceId namespace_id = kDefaultNamespace) = 0;
+  virtual void remember(std::string_view id, Time until,
+                        NamespaceId namespace_id = kDefaultNamespace) = 0;
 };
 
 }  // namespace holler::store

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <cstddef>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -15,9 +14,6 @@ namespace holler::store {
 // that fails its checksum is set aside when it is read, and is absent from then on.
 class KeyValueStore {
  public:
-  // Callers must keep to this, as PostgreSQL cannot index a longer key.
-  static constexpr std::size_t kMaxKeyBytes = 2000;
-
   struct Entry {
     std::string key;
     std::string value;

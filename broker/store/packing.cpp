@@ -69,11 +69,10 @@ std::shared_ptr<const Envelope> take_stored(stored::Envelope& in) {
                     static_cast<std::uint8_t>(in.priority())};
   for (const stored::Death& death : in.deaths()) {
     if (death.reason() > static_cast<std::uint32_t>(Death::Reason::kOutOfAttempts)) return nullptr;
-    envelope.deaths.push_back({std::string(death.queue()),
-                               static_cast<Death::Reason>(death.reason()), death.count(),
-                               death.is_first(), Time(Duration(death.time())),
-                               std::string(death.exchange()), std::string(death.key()),
-                               expiration_of(death)});
+    envelope.deaths.push_back(
+        {std::string(death.queue()), static_cast<Death::Reason>(death.reason()), death.count(),
+         death.is_first(), Time(Duration(death.time())), std::string(death.exchange()),
+         std::string(death.key()), expiration_of(death)});
   }
   return std::make_shared<Envelope>(std::move(envelope));
 }

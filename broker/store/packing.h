@@ -21,16 +21,16 @@ void put_optional(std::string& out, const std::optional<std::uint64_t>& number);
 void put_optional(std::string& out, const std::optional<Duration>& duration);
 void put_optional(std::string& out, const std::optional<std::string>& bytes);
 
-// Zero in two bytes, which put_number() never writes. Where a number could stand, it therefore marks
-// a different layout.
+// Zero in two bytes, which put_number() never writes. Where a number could stand, it therefore
+// marks a different layout.
 constexpr std::string_view kLayoutEscape{"\x80\x00", 2};
 
 // A message starts with its topic, payload, headers and reply topic, and must be put last, because
-// the rest is optional. Stores write that rest as kLayoutEscape and a RecordTail (record_tail.proto),
-// which can gain fields.
+// the rest is optional. Stores write that rest as kLayoutEscape and a RecordTail
+// (record_tail.proto), which can gain fields.
 void put_tagged_content(std::string& out, const OwnedMessage& content);
-// The older layout, with the envelope's fields by position. It cannot grow. Old records have it, and
-// so does the stream between brokers, which older versions must be able to read.
+// The older layout, with the envelope's fields by position. It cannot grow. Old records have it,
+// and so does the stream between brokers, which older versions must be able to read.
 void put_content(std::string& out, const OwnedMessage& content);
 
 // Reads from the front what was put. Past the end it yields zeros and empty strings, and fails.

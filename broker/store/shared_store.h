@@ -10,8 +10,9 @@
 
 namespace holler::store {
 
-// What a Store has besides, if other brokers use it too. The catalog is its namespaces, queues, patterns,
-// definitions and history rules. Jobs are held for a session, and go to others when that ends.
+// The extra interface of a Store that several brokers use. The catalog is its namespaces, queues,
+// patterns, definitions and history rules. Jobs are held for a session, and go to others when that
+// ends.
 class SharedStore {
  public:
   // What has happened since the last check_in().
@@ -19,9 +20,9 @@ class SharedStore {
     // Why there is no session. Between any two sessions it is set at least once, or leave() is
     // called.
     std::optional<std::string> absence;
-    bool catalog = false;
-    bool history = false;
-    bool others_know_more = false;
+    bool catalog = false;           // Another broker has changed the catalog.
+    bool history = false;           // The HistoryFeed may have more.
+    bool others_know_more = false;  // all_know() may now be true for a later version.
     std::vector<QueueId> changed;   // Others have given them jobs that may be claimed.
     std::vector<QueueId> unserved;  // Once a second: all that have jobs which nobody holds.
   };
@@ -38,7 +39,8 @@ class SharedStore {
 
   // Takes the exclusive lock, which one broker at a time holds, until the commit.
   virtual void take_turn() = 0;
-  // Takes that lock too. If it returns true, others have changed the catalog, and it must be read again.
+  // Takes that lock too. If it returns true, others have changed the catalog, and it must be read
+  // again.
   virtual bool lock_catalog() = 0;
   // It rises with each transaction that changes the catalog.
   virtual std::int64_t catalog_version() const = 0;
@@ -47,7 +49,8 @@ class SharedStore {
 
   // JobStore::remembers() may be asked about these in this transaction. It looks up all at once.
   // Each call adds to those of earlier calls.
-  virtual void expect_ids(std::vector<std::string> ids, NamespaceId namespace_id = kDefaultNamespace) = 0;
+  virtual void expect_ids(std::vector<std::string> ids,
+                          NamespaceId namespace_id = kDefaultNamespace) = 0;
 };
 
 }  // namespace holler::store

@@ -28,6 +28,12 @@ class BreakableStore final : public Store {
   }
   JobStore& jobs() override { return store_->jobs(); }
   HistoryStore& history() override { return store_->history(); }
+  store::KeyValueStore& retained() override { return store_->retained(); }
+  store::KeyValueStore& sessions() override { return store_->sessions(); }
+  std::vector<store::Namespace> namespaces() override { return store_->namespaces(); }
+  store::NamespaceId create_namespace(std::string_view name) override {
+    return store_->create_namespace(name);
+  }
   void rollback() override { store_->rollback(); }
   bool has_room(std::size_t bytes) override { return store_->has_room(bytes); }
   bool tidy(Time now) override { return store_->tidy(now); }

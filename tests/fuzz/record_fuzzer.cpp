@@ -2,8 +2,8 @@
 #include <string>
 
 #include "broker/engine/catalog/definitions.h"
-#include "broker/store/sqlite/packed_row.h"
 #include "broker/store/record.h"
+#include "broker/store/sqlite/packed_row.h"
 #include "broker/store/store.h"
 #include "tests/fuzz/require.h"
 

@@ -1,13 +1,15 @@
 holler_test(store
-  SOURCES contract_test.cpp fault_test.cpp faulty_disk.cpp files_test.cpp fixture.cpp
-    format_test.cpp model.cpp sqlite_backends.cpp
-    history_contract_test.cpp history_model_test.cpp history_tables_test.cpp
+  SOURCES contract_test.cpp fixture.cpp history_contract_test.cpp job_lookup_contract_test.cpp
+    key_value_contract_test.cpp model.cpp record_test.cpp
+    sqlite/backends.cpp sqlite/fault_test.cpp sqlite/faulty_disk.cpp sqlite/files_test.cpp
+    sqlite/format_test.cpp sqlite/history_model_test.cpp sqlite/history_tables_test.cpp
+    sqlite/memory_test.cpp
   LIBRARIES holler_sqlite)
-set_property(SOURCE fault_test.cpp format_test.cpp ../cluster/migrate_test.cpp PROPERTY
+set_property(SOURCE sqlite/fault_test.cpp sqlite/format_test.cpp ../cluster/migrate_test.cpp PROPERTY
   COMPILE_DEFINITIONS FORMAT_1_PATH="${CMAKE_CURRENT_SOURCE_DIR}/format_1.sql")
 
 # Its time goes in the store, so it need not be optimised itself.
-add_executable(store_bench bench.cpp)
+add_executable(store_bench sqlite/bench.cpp)
 target_link_libraries(store_bench PRIVATE holler_sqlite)
 
 include(postgres.cmake)

@@ -1,3 +1,5 @@
+#include <thread>
+
 #include "tests/store/fixture.h"
 #include "tests/store/model.h"
 
@@ -37,10 +39,8 @@ TEST_P(StoreContract, KeepsDefinitionsOfAnyBytes) {
 }
 
 TEST_P(StoreContract, ReadsHeldJobsWithTheirEnvelopes) {
-  const Death death{"q", Death::Reason::kTooMany, 3, true, now, "x", "k", 0ms};
-  const OwnedMessage content{
-      "t", "2", "", "",
-      std::make_shared<Envelope>(Envelope{"x", "", "\xff", 5s, 200, {death, {}}})};
+  const core::Death death{"q", core::Death::Reason::kTooMany, 3, true, now, "x", "k", 0ms};
+  const OwnedMessage content = with_envelope({"t", "2"}, {"x", "", "\xff", 5s, 200, {death, {}}});
   add("1");
   jobs().append(std::array{NewJob{queue, &content, "", 200}}, now);
   add_many(3, 1);
@@ -50,7 +50,7 @@ TEST_P(StoreContract, ReadsHeldJobsWithTheirEnvelopes) {
   const std::vector<Job> held = claim();
   const std::vector<Job> read = jobs().read(queue, std::array{held[3].id, held[1].id, held[0].id});
   ASSERT_THAT(payloads(read), ElementsAre(held[3].content.payload, "1", "2"));
-  EXPECT_EQ(read[1].content.envelope, nullptr);
+  EXPECT_EQ(read[1].content, (OwnedMessage{"topic", "1"}));
   EXPECT_EQ(read[2].content, content);
   EXPECT_EQ(read[2].joined, kStart);
   EXPECT_EQ(counts().held, 5);
@@ -216,6 +216,124 @@ TEST_P(StoreContract, RoomRunsOutAtTheLimitAndComesBack) {
   tidy();
   create_queue();
   fill();
+}
+
+TEST_P(StoreContract, SettingsCanChange) {
+  QueueRecord record{.name = "mail", .settings = std::string("\0\xff", 2)};
+  record.id = jobs().create_queue(record);
+  store->commit();
+  restart();
+  EXPECT_EQ(jobs().queues().at(0).settings, "");
+  EXPECT_EQ(jobs().queues().at(1), record);
+  record.settings = "changed";
+  record.dead_letters = queue;
+  record.policy = {.attempts = 2, .weighed = true};
+  jobs().update_queue(record);
+  store->commit();
+  jobs().update_queue({.id = record.id, .name = "mail", .settings = "undone"});
+  restart();
+  EXPECT_EQ(jobs().queues().at(1), record);
+}
+
+TEST_P(StoreContract, WeighingThatStartsLateIsExactOnceTheQueueHasBeenEmpty) {
+  add(std::string(100, 'x'));
+  jobs().update_queue({.id = queue, .name = "work", .policy = {.weighed = true}});
+  add("12345");
+  settle(claim(1));
+  EXPECT_LE(jobs().weight(queue), 5);
+  drain();
+  add("123");
+  EXPECT_EQ(jobs().weight(queue), 3);
+}
+
+TEST_P(StoreContract, NamespacesKeepTheirIds) {
+  const NamespaceId team = store->create_namespace("team");
+  EXPECT_EQ(store->create_namespace("team"), team);
+  EXPECT_EQ(store->create_namespace("/"), kDefaultNamespace);
+  store->commit();
+  store->create_namespace("undone");
+  restart();
+  EXPECT_THAT(store->namespaces(), ElementsAre(Namespace{0, "/"}, Namespace{team, "team"}));
+}
+
+TEST_P(StoreContract, NamespacesHaveTheirOwnQueuesDefinitionsAndIds) {
+  const NamespaceId team = store->create_namespace("team");
+  const QueueId theirs = jobs().create_queue({.name = "work", .namespace_id = team});
+  jobs().define(std::vector<Definition>{{"a", "theirs", team}, {"a", "ours"}, {"b", "ours"}});
+  jobs().define(std::vector<Definition>{{"b", "", team}});
+  jobs().remember("theirs", now + 1h, team);
+  jobs().remember("both", now + 1s, team);
+  jobs().remember("both", now + 1h);
+  add("ours");
+  store->commit();
+  restart();
+  now += 1s;
+  tidy();
+  EXPECT_EQ(jobs().queues().at(1).namespace_id, team);
+  EXPECT_EQ(jobs().size(theirs), 0);
+  EXPECT_THAT(jobs().definitions(), ElementsAre(Definition{"a", "ours"}, Definition{"b", "ours"},
+                                                Definition{"a", "theirs", team}));
+  EXPECT_TRUE(jobs().remembers("theirs", now, team));
+  EXPECT_FALSE(jobs().remembers("theirs", now));
+  EXPECT_FALSE(jobs().remembers("both", now, team));
+  EXPECT_TRUE(jobs().remembers("both", now));
+}
+
+TEST_P(StoreContract, ANamespaceWeighsWhatItsQueuesDo) {
+  const NamespaceId team = store->create_namespace("team");
+  const auto create = [&](const char* name, NamespaceId in) {
+    return jobs().create_queue({.name = name, .policy = {.weighed = true}, .namespace_id = in});
+  };
+  const std::vector queues{create("a", team), create("b", team), create("a", kDefaultNamespace)};
+  add_shared(std::string(5000, 'x'), queues);
+  EXPECT_EQ(jobs().namespace_weight(team), 10'000);
+  jobs().drop_queue(queues[0]);
+  EXPECT_EQ(jobs().namespace_weight(team), 5000);
+  store->commit();
+  add_shared("undone", {queues[1]});
+  restart();
+  EXPECT_EQ(jobs().namespace_weight(team), 5000);
+  queue = queues[1];
+  drain();
+  tidy();
+  EXPECT_EQ(jobs().namespace_weight(team), 0);
+  EXPECT_EQ(jobs().namespace_weight(kDefaultNamespace), 5000);
+}
+
+TEST_P(StoreContract, ASharedMessageTakesRoomOnceAndUntilItsLastJobIsGone) {
+  // The store holds one such message, but not two.
+  const std::string payload(8 * core::kMiB, 's');
+  const std::vector<QueueId> queues = create_queues(5);
+  add_shared(payload, queues);
+  store->commit();
+  EXPECT_TRUE(store->has_room(core::kMiB));
+
+  jobs().drop_queue(queues[0]);
+  EXPECT_EQ(jobs().purge(queues[1], jobs().mark(), 9), 1);
+  EXPECT_EQ(jobs().move(queues[2], jobs().mark(), 9, queue, now), 1);
+  for (const QueueId each : {queues[3], queues[4]}) {
+    const Job job = jobs().claim(each, kAll, now).jobs.at(0);
+    EXPECT_TRUE(job.content.payload == payload);
+    jobs().settle(std::array{Settlement{each, job.id}}, now);
+  }
+  tidy();
+  settle(claim());
+  restart();
+  EXPECT_FALSE(store->has_room(payload.size()));
+  EXPECT_TRUE(peek() == Strings{payload});
+  EXPECT_EQ(drain(), 1);
+  tidy();
+  EXPECT_TRUE(store->has_room(payload.size()));
+}
+
+TEST_P(StoreContract, AnyThreadMayCall) {
+  add("first");
+  std::thread([&] {
+    add("second");
+    store->commit();
+    add("third");
+  }).join();
+  EXPECT_EQ(drain(), 3);
 }
 
 TEST_P(StoreContract, BehavesAsTheModelDoes) {

@@ -38,6 +38,11 @@ Strings payloads(const std::vector<Job>& jobs) {
   return result;
 }
 
+OwnedMessage with_envelope(OwnedMessage content, core::Envelope envelope) {
+  content.envelope = std::make_shared<core::Envelope>(std::move(envelope));
+  return content;
+}
+
 StoreError error_of(const std::function<void()>& work) {
   try {
     work();
@@ -55,10 +60,30 @@ void StoreFixture::add(const std::string& payload, NewJob job) {
 }
 
 void StoreFixture::add_many(std::size_t count, std::size_t size, NewJob job) {
-  const OwnedMessage content{.topic = "topic", .payload = std::string(size, 'x')};
+  const std::vector contents(count, OwnedMessage{"topic", std::string(size, 'x')});
+  std::vector<NewJob> group;
   job.queue = queue;
-  job.content = &content;
-  jobs().append(std::vector(count, job), now);
+  for (const OwnedMessage& content : contents) {
+    job.content = &content;
+    group.push_back(job);
+  }
+  jobs().append(group, now);
+}
+
+void StoreFixture::add_shared(const std::string& payload, const std::vector<QueueId>& queues) {
+  const OwnedMessage content{"topic", payload};
+  std::vector<NewJob> group;
+  group.reserve(queues.size());
+  for (const QueueId each : queues) group.push_back({each, &content});
+  jobs().append(group, now);
+}
+
+std::vector<QueueId> StoreFixture::create_queues(int count) {
+  std::vector<QueueId> queues;
+  while (std::ssize(queues) < count) {
+    queues.push_back(jobs().create_queue({.name = "q" + std::to_string(queues.size())}));
+  }
+  return queues;
 }
 
 std::vector<Job> StoreFixture::claim(std::size_t count) {

@@ -35,6 +35,7 @@ class ScratchDirectory {
 std::string read_file(const std::filesystem::path& path);
 void write_file(const std::filesystem::path& path, const std::string& bytes);
 Strings payloads(const std::vector<Job>& jobs);
+OwnedMessage with_envelope(OwnedMessage content, core::Envelope envelope);
 // The StoreError that `work` throws. It is a failure if there is none.
 StoreError error_of(const std::function<void()>& work);
 
@@ -45,7 +46,11 @@ class StoreFixture : public testing::Test {
   void create_queue() { queue = jobs().create_queue("work", {}, 0); }
   // `job` gives the key, priority and delay.
   void add(const std::string& payload, NewJob job = {});
+  // Each has a message of its own.
   void add_many(std::size_t count, std::size_t size, NewJob job = {});
+  // One message for all of `queues`.
+  void add_shared(const std::string& payload, const std::vector<QueueId>& queues);
+  std::vector<QueueId> create_queues(int count);
   std::vector<Job> claim(std::size_t count = kAll.count);
   // `how` gives all but the queue and the job.
   void settle(const std::vector<Job>& held, Settlement how = {});

@@ -157,6 +157,45 @@ TEST_P(StoreContract, HistoryReadersAreToldOnlyOfWhatTheyLose) {
   EXPECT_EQ(script.rest_of(*too_late), "gap");
 }
 
+TEST_P(StoreContract, NamespacesHaveTheirOwnHistoryOnOneSequence) {
+  auto ours = script_for(store);
+  auto theirs = script_for(store);
+  theirs.namespace_id = store->create_namespace("team");
+  ours.keep("#", 3);
+  theirs.keep("#", 1);
+  ours.publish("a", 2);
+  const auto reader = store->history().read_after("#", 0, ours.now);
+  theirs.publish("a", 2);
+  ours.publish("a");
+  theirs.publish("b");
+  EXPECT_EQ(ours.rest_of(*reader), "1 2 5");
+  EXPECT_EQ(theirs.last("#", 9), "4 6");
+  EXPECT_EQ(theirs.after("a", 2), "refused");
+  EXPECT_EQ(ours.after("a", 2), "5");
+  EXPECT_EQ(ours.last("b", 9), "");
+}
+
+TEST_P(StoreContract, HistoryThatOneNamespaceLosesIsNoGapInAnother) {
+  auto ours = script_for(store);
+  auto theirs = script_for(store);
+  theirs.namespace_id = store->create_namespace("team");
+  ours.keep("#", 3);
+  theirs.keep("#", 3);
+  ours.publish("a");
+  theirs.publish("a.b", 2);
+  store->history().forget("#", ours.now, theirs.namespace_id);
+  store->commit();
+  restart();
+  EXPECT_THAT(store->history().rules(), UnorderedElementsAre(KeepRule{"#", 3}));
+  for (int day = 0; day < 3; ++day) {
+    now = theirs.now = ours.now += 25h;
+    tidy();
+    EXPECT_EQ(ours.after("#", 1), "");
+    EXPECT_EQ(ours.last("#", 9), "1");
+    EXPECT_EQ(theirs.after("#", 1), "refused");
+  }
+}
+
 TEST_P(StoreContract, HistoryChunksKeepToTheirAmount) {
   auto script = script_for(store);
   script.keep("a", 100);

@@ -18,21 +18,21 @@ class HistoryScript {
       : history_(std::move(history)) {}
 
   void keep(const std::string& pattern, std::uint64_t count, core::Duration age = {}) {
-    history_().keep({pattern, count, age}, now);
+    history_().keep({pattern, count, age, namespace_id}, now);
   }
 
   void publish(const std::string& topic, std::size_t count = 1) {
     const core::OwnedMessage content{topic, "payload"};
-    history_().append(std::vector(count, &content), now);
+    history_().append(std::vector(count, &content), now, namespace_id);
   }
 
   std::string after(const std::string& pattern, std::uint64_t seq) {
-    const auto reader = history_().read_after(pattern, seq, now);
+    const auto reader = history_().read_after(pattern, seq, now, namespace_id);
     return reader ? rest_of(*reader) : "refused";
   }
 
   std::string last(const std::string& pattern, std::uint64_t count) {
-    return rest_of(*history_().read_last(pattern, count, now));
+    return rest_of(*history_().read_last(pattern, count, now, namespace_id));
   }
 
   std::string rest_of(store::HistoryReader& reader) const {
@@ -46,6 +46,7 @@ class HistoryScript {
   }
 
   core::Time now{std::chrono::hours(1000)};
+  store::NamespaceId namespace_id = store::kDefaultNamespace;
 
  private:
   std::function<store::HistoryStore&()> history_;

@@ -9,7 +9,7 @@
 #include <random>
 #include <set>
 
-#include "broker/store/sqlite/history/history_trimmer.h"
+#include "broker/store/erased_topics.h"
 #include "tests/store/history_model.h"
 
 namespace holler::test {
@@ -21,18 +21,18 @@ constexpr std::array kTopics{"a",   "a.x", "a.y",   "a.x.z", "a-b", "ab.x",
                              "b.x", "b.y", "b.y.z", "c",     "room"};
 constexpr std::array kPatterns{"#",   "a.#", "a.*", "*.x", "#.z",  "a.x.#", "b.#",
                                "a.x", "b.y", "c",   "*",   "room", "none.#"};
-constexpr Duration kDay = sqlite::HistoryTrimmer::kTraceLife;
+constexpr Duration kDay = store::kTombstoneLife;
 
-// A real reader, and what it owes.
+// A real reader, and the messages that it must still return.
 struct Reading {
   std::unique_ptr<store::HistoryReader> reader;
   std::string pattern;
   std::deque<std::uint64_t> owed;
-  std::size_t gaps = 0;             // As reported.
-  std::set<std::uint64_t> excused;  // Dropped, and covered by a gap that it reported.
-  std::uint64_t vague_to = 0;       // Until it has begun, it may lose these without a word.
-  bool may_cry_wolf = false;        // A trace that it depends on may have been erased.
-  bool owes_gap_at_once = false;    // It resumed across a loss, and was not refused.
+  std::size_t gaps = 0;               // As reported.
+  std::set<std::uint64_t> excused;    // Dropped, and covered by a gap that it reported.
+  std::uint64_t optional_up_to = 0;   // Until it has begun, it may lose these with no gap.
+  bool may_report_false_gap = false;  // A tombstone that it depends on may have been erased.
+  bool owes_gap_at_once = false;      // It resumed across a loss, and was not refused.
 };
 
 // Random steps on a rig's tables, checked against the model. If the rig is `sliced`, it takes a
@@ -53,7 +53,7 @@ class Trial {
   }
 
  private:
-  auto& history() { return *rig_.tables; }
+  store::HistoryStore& history() { return *rig_.tables; }
 
   void step() {
     const std::size_t choice = below(100);
@@ -70,7 +70,7 @@ class Trial {
     } else if (choice < 87) {
       forget();
     } else if (choice < 92) {
-      history().tidy(now_);
+      rig_.tables->tidy(now_);
     } else if (choice < 98) {
       commit();
     } else {
@@ -85,8 +85,8 @@ class Trial {
     }
     now_ += Rig::kGrace;
     model_.trim(now_);
-    for (int calls = 0; history().tidy(now_); ++calls) ASSERT_LT(calls, 100'000);
-    EXPECT_EQ(rig_.rows("history"),
+    for (int calls = 0; rig_.tables->tidy(now_); ++calls) ASSERT_LT(calls, 100'000);
+    EXPECT_EQ(rig_.stored_messages(),
               std::ranges::count(model_.messages, false, &HistoryModel::Message::dropped));
     EXPECT_EQ(rig_.rows("history_rules"), std::ssize(model_.rules));
   }
@@ -120,7 +120,7 @@ class Trial {
     model_.trim(now_);
     if (!a_day) return;
     erasable_to_ = model_.messages.size();
-    for (Reading& reading : readings_) reading.may_cry_wolf |= sliced_;
+    for (Reading& reading : readings_) reading.may_report_false_gap |= sliced_;
   }
 
   void keep() {
@@ -170,10 +170,11 @@ class Trial {
       const std::uint64_t after = newest - below(std::min<std::size_t>(newest, 40));
       reading.reader = history().read_after(reading.pattern, after, now_);
       owed = model_.since(reading.pattern, after);
-      reading.may_cry_wolf = after < erasable_to_;
+      reading.may_report_false_gap = after < erasable_to_;
       reading.owes_gap_at_once = any_dropped(owed);
       if (!reading.reader) {
-        ASSERT_TRUE(reading.owes_gap_at_once || reading.may_cry_wolf) << "refused for nothing";
+        ASSERT_TRUE(reading.owes_gap_at_once || reading.may_report_false_gap)
+            << "refused for nothing";
         return;
       }
       ASSERT_TRUE(sliced_ || !reading.owes_gap_at_once) << "resumed across a loss";
@@ -184,7 +185,7 @@ class Trial {
                            : history().read_last(reading.pattern, count, now_);
       ASSERT_TRUE(reading.reader);
       owed = model_.last(reading.pattern, count);
-      if (sliced_) reading.vague_to = newest;
+      if (sliced_) reading.optional_up_to = newest;
     }
     reading.owed.assign(owed.begin(), owed.end());
     readings_.push_back(std::move(reading));
@@ -206,9 +207,9 @@ class Trial {
 
     EXPECT_FALSE(reading.owes_gap_at_once) << "went on across a loss";
     for (const auto seq : reading.owed) {
-      if (seq <= reading.vague_to && model_.at(seq).dropped) reading.excused.insert(seq);
+      if (seq <= reading.optional_up_to && model_.at(seq).dropped) reading.excused.insert(seq);
     }
-    reading.vague_to = 0;
+    reading.optional_up_to = 0;
     std::size_t bytes = 0;
     for (const store::KeptMessage& kept : chunk.messages) {
       EXPECT_LT(bytes, most.bytes);
@@ -224,7 +225,7 @@ class Trial {
     for (const auto seq : reading.owed) {
       if (model_.at(seq).dropped) reading.excused.insert(seq);
     }
-    if (std::exchange(reading.may_cry_wolf, false)) return;
+    if (std::exchange(reading.may_report_false_gap, false)) return;
     EXPECT_TRUE(any_dropped(reading.owed)) << "a gap, though nothing is lost";
     EXPECT_LE(++reading.gaps, reading.excused.size()) << "one loss told twice";
   }

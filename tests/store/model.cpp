@@ -9,28 +9,44 @@ namespace {
 
 using Action = Settlement::Action;
 
-std::string line(const std::string& payload, std::uint32_t attempts, const std::string& reason) {
-  return payload + " attempts=" + std::to_string(attempts) + " reason=" + reason;
+std::string line(const Job& job) {
+  return job.content.payload + " attempts=" + std::to_string(job.attempts) +
+         " reason=" + job.reason + " key=" + job.key + " priority=" + std::to_string(job.priority) +
+         " error=" + job.last_error;
 }
 
 Strings lines(const std::vector<Job>& jobs) {
   Strings result;
-  for (const Job& job : jobs) result.push_back(line(job.content.payload, job.attempts, job.reason));
+  for (const Job& job : jobs) result.push_back(line(job));
   return result;
 }
 
-std::string heading(QueueId queue, Counts counts, std::uint64_t size) {
+std::string heading(QueueId queue, Counts counts, std::uint64_t size, std::uint64_t weight) {
   return testing::PrintToString(
-      std::tuple(queue, counts.waiting, counts.delayed, counts.held, size));
+      std::tuple(queue, counts.waiting, counts.delayed, counts.held, size, weight));
 }
 
 }  // namespace
+
+std::string ModelDriver::describe(const Entry& entry) {
+  return line({.attempts = entry.attempts,
+               .content = {.payload = entry.payload},
+               .reason = entry.reason,
+               .key = entry.key,
+               .priority = entry.priority,
+               .last_error = entry.error});
+}
+
+void ModelDriver::expect_lasting_id(Entry& entry, const Job& job) {
+  if (entry.lasting_id == 0) entry.lasting_id = job.lasting_id;
+  EXPECT_EQ(job.lasting_id, entry.lasting_id);
+}
 
 void ModelDriver::change(Store& store) {
   JobStore& jobs = store.jobs();
   if (state_.queues.empty()) {
     for (const char* name : {"a", "b", "c"})
-      state_.queues.push_back(jobs.create_queue(name, {}, 0));
+      state_.queues.push_back(jobs.create_queue(name, {.weighed = true}, 0));
     store.history().keep({.pattern = "kept", .count = 1'000'000}, now_);
     first_seq_ = store.history().newest();
   }
@@ -39,8 +55,10 @@ void ModelDriver::change(Store& store) {
     const std::size_t choice = below(100);
     if (choice < 25) {
       append(jobs);
-    } else if (choice < 52) {
+    } else if (choice < 44) {
       claim(jobs);
+    } else if (choice < 54) {
+      list_and_claim_one(jobs);
     } else if (choice < 80) {
       settle(jobs);
     } else if (choice < 84) {
@@ -99,9 +117,14 @@ void ModelDriver::append(JobStore& jobs) {
              .delay = any_delay()};
     }
     job.content = &content;
-    group.push_back(job);
-    state_.jobs.push_back(
-        {job.queue, content.payload, std::string(job.key), job.priority, now_, now_ + job.delay});
+    // Large messages often go to several queues, and are then shared.
+    const bool is_large = content.size() >= kSharedPayloadBytes;
+    for (std::size_t copies = is_large ? 1 + below(4) : 1; copies > 0; --copies) {
+      if (is_large) job.queue = any_queue();
+      group.push_back(job);
+      state_.jobs.push_back(
+          {job.queue, content.payload, std::string(job.key), job.priority, now_, now_ + job.delay});
+    }
   }
   jobs.append(group, now_);
 }
@@ -112,8 +135,8 @@ std::vector<std::size_t> ModelDriver::claimable(const State& state, QueueId queu
   for (std::size_t i = 0; i < state.jobs.size(); ++i) {
     const Entry& entry = state.jobs[i];
     if (entry.queue != queue) continue;
-    const bool its_turn = entry.key.empty() || keys.insert(entry.key).second;
-    if (its_turn && entry.held_as == 0 && entry.due <= now) found.push_back(i);
+    const bool is_first = entry.key.empty() || keys.insert(entry.key).second;
+    if (is_first && entry.held_as == 0 && entry.due <= now) found.push_back(i);
   }
   std::ranges::sort(found, {}, [&](auto i) { return std::pair(-state.jobs[i].priority, i); });
   return found;
@@ -130,7 +153,9 @@ void ModelDriver::claim(JobStore& jobs) {
     if (satisfied()) break;
     Entry& entry = state_.jobs[i];
     entry.held_as = claim.jobs.at(expected.size()).id;
-    expected.push_back(line(entry.payload, ++entry.attempts, entry.reason));
+    expect_lasting_id(entry, claim.jobs.at(expected.size()));
+    ++entry.attempts;
+    expected.push_back(describe(entry));
     bytes += entry.payload.size();
   }
   EXPECT_EQ(lines(claim.jobs), expected);
@@ -141,6 +166,52 @@ void ModelDriver::claim(JobStore& jobs) {
     EXPECT_GT(next, now_);
     EXPECT_TRUE(claimable(state_, queue, next - Duration(1)).empty());
   }
+}
+
+std::vector<std::size_t> ModelDriver::in_state(QueueId queue, JobState state) const {
+  std::vector<std::size_t> ready = claimable(state_, queue, now_);
+  if (state == JobState::kReady) return ready;
+  std::vector<std::size_t> found;
+  for (std::size_t i = 0; i < state_.jobs.size(); ++i) {
+    const Entry& entry = state_.jobs[i];
+    if (entry.queue != queue || std::ranges::count(ready, i) > 0) continue;
+    const JobState unheld = entry.due > now_ ? JobState::kDelayed : JobState::kBehindKey;
+    if ((entry.held_as != 0 ? JobState::kHeld : unheld) == state) found.push_back(i);
+  }
+  if (state == JobState::kDelayed) {
+    std::ranges::sort(found, {}, [&](auto i) { return std::pair(state_.jobs[i].due, i); });
+  }
+  return found;
+}
+
+void ModelDriver::list_and_claim_one(JobStore& jobs) {
+  const QueueId queue = any_queue();
+  const auto state = static_cast<JobState>(below(4));
+  const Amount page_size{1 + below(6), kAll.bytes};
+  std::vector<Job> listed;
+  JobStore::Page page;
+  do {
+    page = jobs.list(queue, state, page.next, page_size, now_);
+    listed.insert(listed.end(), page.jobs.begin(), page.jobs.end());
+  } while (page.next);
+
+  const std::vector<std::size_t> indexes = in_state(queue, state);
+  ASSERT_EQ(listed.size(), indexes.size());
+  for (std::size_t i = 0; i < indexes.size(); ++i) {
+    EXPECT_EQ(line(listed[i]), describe(state_.jobs[indexes[i]]));
+    expect_lasting_id(state_.jobs[indexes[i]], listed[i]);
+  }
+  if (indexes.empty()) return;
+
+  Entry& entry = state_.jobs[indexes[below(indexes.size())]];
+  EXPECT_EQ(jobs.find(queue, entry.lasting_id, now_).value().state, state);
+  const std::optional<Job> claimed = jobs.claim_job(queue, entry.lasting_id, now_);
+  ASSERT_EQ(claimed.has_value(), state != JobState::kHeld);
+  if (!claimed) return;
+  entry.held_as = claimed->id;
+  entry.due = now_;
+  ++entry.attempts;
+  EXPECT_EQ(line(*claimed), describe(entry));
 }
 
 std::vector<ModelDriver::Entry> ModelDriver::take(std::size_t most,
@@ -155,7 +226,8 @@ std::vector<ModelDriver::Entry> ModelDriver::take(std::size_t most,
 }
 
 void ModelDriver::join(const Entry& from, QueueId to, const std::string& reason) {
-  state_.jobs.push_back({to, from.payload, from.key, from.priority, now_, now_, 0, reason});
+  state_.jobs.push_back({to, from.payload, from.key, from.priority, now_, now_, 0, reason,
+                         from.error, from.lasting_id});
 }
 
 void ModelDriver::settle(JobStore& jobs) {
@@ -167,7 +239,8 @@ void ModelDriver::settle(JobStore& jobs) {
       how = {.action = static_cast<Action>(below(4)),
              .delay = any_delay(),
              .to = any_queue(),
-             .reason = std::array{"attempts", "nack"}[below(2)]};
+             .reason = std::array{"attempts", "nack"}[below(2)],
+             .error = std::array{"", "", "timeout", "crash"}[below(4)]};
     }
     how.queue = entry.queue;
     how.job = entry.held_as;
@@ -180,6 +253,7 @@ void ModelDriver::settle(JobStore& jobs) {
       return e.queue == each.queue && e.held_as == each.job;
     };
     Entry& entry = *std::ranges::find_if(state_.jobs, is_it);
+    if (each.action != Action::kReturn && !each.error.empty()) entry.error = each.error;
     if (each.action == Action::kRetry) entry.due = now_ + each.delay;
     if (each.action == Action::kReturn) --entry.attempts;
     if (each.action == Action::kRetry || each.action == Action::kReturn) {
@@ -229,7 +303,7 @@ void ModelDriver::replace_queue(JobStore& jobs) {
   jobs.drop_queue(queue);
   take(kAll.count, [&](const Entry& entry) { return entry.queue == queue; });
   state_.queues.erase(state_.queues.begin());
-  state_.queues.push_back(jobs.create_queue(std::to_string(++serial_), {}, 0));
+  state_.queues.push_back(jobs.create_queue(std::to_string(++serial_), {.weighed = true}, 0));
 }
 
 void ModelDriver::keep(HistoryStore& history) {
@@ -245,20 +319,21 @@ Strings ModelDriver::describe(const State& state) const {
     const std::vector<std::size_t> ready = claimable(state, queue, now_);
     Strings listed(ready.size());
     Counts counts;
+    std::uint64_t weight = 0;
     for (std::size_t i = 0; i < state.jobs.size(); ++i) {
       const Entry& entry = state.jobs[i];
       if (entry.queue != queue) continue;
+      weight += entry.payload.size();
       if (entry.held_as != 0) {
         ++counts.held;
         continue;
       }
       ++(entry.due > now_ ? counts.delayed : counts.waiting);
-      const auto turn = static_cast<std::size_t>(std::ranges::find(ready, i) - ready.begin());
-      (turn < ready.size() ? listed[turn] : listed.emplace_back()) =
-          line(entry.payload, entry.attempts, entry.reason);
+      const auto index = static_cast<std::size_t>(std::ranges::find(ready, i) - ready.begin());
+      (index < ready.size() ? listed[index] : listed.emplace_back()) = describe(entry);
     }
     std::sort(listed.begin() + std::ssize(ready), listed.end());
-    all.push_back(heading(queue, counts, counts.waiting + counts.delayed + counts.held));
+    all.push_back(heading(queue, counts, counts.waiting + counts.delayed + counts.held, weight));
     all.insert(all.end(), listed.begin(), listed.end());
   }
   return all;
@@ -275,7 +350,8 @@ Strings ModelDriver::describe(Store& store) const {
   }
   JobStore& jobs = store.jobs();
   for (const QueueRecord& queue : jobs.queues()) {
-    all.push_back(heading(queue.id, jobs.counts(queue.id, now_), jobs.size(queue.id)));
+    all.push_back(
+        heading(queue.id, jobs.counts(queue.id, now_), jobs.size(queue.id), jobs.weight(queue.id)));
     Strings listed = lines(jobs.peek(queue.id, kAll, now_));
     const auto ready = std::min(std::ssize(claimable(state_, queue.id, now_)), std::ssize(listed));
     std::sort(listed.begin() + ready, listed.end());

@@ -34,7 +34,9 @@ class ModelDriver {
     Time due;
     std::uint32_t attempts = 0;
     std::string reason;
-    JobId held_as = 0;  // 0 if it is not held.
+    std::string error;
+    LastingId lasting_id = 0;  // 0 until the store has shown it.
+    JobId held_as = 0;         // 0 if it is not held.
     bool marked = false;
   };
   struct State {
@@ -50,6 +52,7 @@ class ModelDriver {
 
   void append(JobStore& jobs);
   void claim(JobStore& jobs);
+  void list_and_claim_one(JobStore& jobs);
   void settle(JobStore& jobs);
   void expire(JobStore& jobs);
   void purge_or_move(JobStore& jobs);
@@ -61,6 +64,10 @@ class ModelDriver {
   void join(const Entry& from, QueueId to, const std::string& reason);
   // Indexes into state.jobs, in the order of claiming.
   static std::vector<std::size_t> claimable(const State& state, QueueId queue, Time now);
+  // The same for the jobs in one state, in the order of listing.
+  std::vector<std::size_t> in_state(QueueId queue, JobState state) const;
+  static std::string describe(const Entry& entry);
+  static void expect_lasting_id(Entry& entry, const Job& job);
   static void end_holds(State& state);
   Strings describe(const State& state) const;
   Strings describe(Store& store) const;

@@ -14,7 +14,8 @@
 
 namespace holler::sqlite {
 
-// What one of SQLite's result codes means to an operator. It completes "the store PATH".
+// What one of SQLite's result codes means to an operator. It is the end of a sentence that starts
+// "the store PATH".
 std::string describe_failure(int result);
 
 class Rows;
@@ -29,9 +30,9 @@ class Database {
 
   // Runs statements once, in the open transaction if there is one. It begins none.
   void execute(const std::string& sql);
-  // The same, for one statement that yields a number.
+  // Runs one statement once, and returns the number that it yields, or 0.
   std::int64_t ask(const std::string& sql);
-  // The same, for one query. Calls `visit` with each row.
+  // Runs one query once, and calls `visit` with each row.
   void for_each(std::string sql, const std::function<void(const Rows&)>& visit);
   // Reads all of a table and its indexes, or with no name the whole file, and looks for damage.
   bool is_sound(std::string_view table = {});
@@ -40,7 +41,7 @@ class Database {
   void begin();
   void commit();
   void rollback();
-  // Otherwise closing copies the log into the main file, and deletes it.
+  // Unless the write-ahead log is kept, closing copies it into the main file and deletes it.
   void keep_log_at_close(bool keep) const;
 
   bool in_transaction() const;

@@ -15,7 +15,6 @@ constexpr std::int64_t kBackupId = 0x486f6c62;       // "Holb"
 constexpr std::size_t kLastByteOfId = 71;            // In SQLite's header.
 constexpr int kInstructionsPerReport = 100'000;
 
-
 void mark_as_store(Database& database) {
   database.execute("PRAGMA application_id = " + std::to_string(kApplicationId));
 }

@@ -87,9 +87,9 @@ CREATE TABLE in_use (value INTEGER NOT NULL);
 INSERT INTO in_use VALUES (0);
 )";
 
-// Namespaces, settings, shared messages, key-value tables, and indexes to find and list jobs. No job
-// or message is rewritten. Tables whose key changes are copied, and rows that are left without a
-// checksum get one when the store starts.
+// Namespaces, settings, shared messages, key-value tables, and indexes to find and list jobs. No
+// job or message is rewritten. Tables whose key changes are copied, and rows that are left without
+// a checksum get one when the store starts.
 //
 // All new tables are made before any old one is dropped. A drop moves the table with the highest
 // root page, and `last_commit` must stay where it is for the checks in files/loss.h.

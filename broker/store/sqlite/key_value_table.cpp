@@ -14,7 +14,8 @@ std::uint64_t entry_seed(store::NamespaceId namespace_id, const KeyValueTable::E
   std::string fields;
   store::put_number(fields, static_cast<std::uint64_t>(namespace_id));
   if (entry.expires) {
-    store::put_number(fields, static_cast<std::uint64_t>(entry.expires->time_since_epoch().count()));
+    store::put_number(fields,
+                      static_cast<std::uint64_t>(entry.expires->time_since_epoch().count()));
   }
   return store::checksum(entry.key, store::checksum(fields));
 }

@@ -72,7 +72,7 @@ class StoreOpener {
     accepts_loss_ = true;
     try {
       Database database = check();
-      // The broker takes that as it is, and says so in its log.
+      // A backup needs no accepting: the broker starts on it, and logs that it was restored.
       if (fault_.empty() && is_backup(database)) return "was restored from a backup";
       start(std::move(database));
     } catch (const std::exception&) {
@@ -89,7 +89,7 @@ class StoreOpener {
   Database check() {
     handle_loss(find_loss_in_files(file_, options_.vfs, state_));
     if (!RawFile::has_bytes(file_, options_.vfs)) {
-      // Or after a crash, the file would pass for one that has been emptied.
+      // Without this, after a crash the new file would look like a store that has been emptied.
       state_.save(StateFile::kMaking);
       make_private_file(file_);
     }
@@ -210,7 +210,7 @@ std::string accept_loss(const Options& options) {
 void export_from_disk(const Options& options, core::Time now, store::StoreSink& sink) {
   if (is_absent(options.directory / kStoreFile)) refuse_absent(options);
   Options unchanged = options;
-  unchanged.jump_seq = false;  // It gives out no seq.
+  unchanged.jump_seq = false;  // An export appends nothing.
   StoreOpener(unchanged).open()->export_to(sink, now);
 }
 

@@ -40,7 +40,8 @@ struct Options {
 std::unique_ptr<store::Store> open_on_disk(const Options& options);
 
 // Makes a store that has lost commits usable with what is left of it, which may be nothing. Returns
-// what was wrong, to complete "the store", or an empty text. Throws if what is left is damaged.
+// what was wrong, as the end of a sentence that starts "the store", or an empty string. Throws if
+// what is left is damaged.
 std::string accept_loss(const Options& options);
 
 // Gives `sink` all that the store holds. It throws as open_on_disk() does, and if there is no

@@ -8,9 +8,9 @@
 
 namespace holler::sqlite {
 
-// Small records stored end to end in one row, because a row costs several times as much as the bytes
-// in it. `starts` has the offset of each record but the first, in two bytes, little-endian. They are
-// offsets and not lengths, so that damage to one does not shift the records after it.
+// Small records stored end to end in one row, because a row costs several times as much as the
+// bytes in it. `starts` has the offset of each record but the first, in two bytes, little-endian.
+// They are offsets and not lengths, so that damage to one does not shift the records after it.
 struct PackedRow {
   // With its row's header, this much fits in one page.
   static constexpr std::size_t kMaxBytes = 4030;
@@ -47,7 +47,6 @@ class PackedRowWriter {
     }
     return rest;
   }
-
 
   bool empty() const { return empty_; }
   bool has_room(std::size_t bytes) const {

@@ -12,7 +12,6 @@ namespace holler::sqlite {
 // Keeps the records that failed their checksum, for an operator to look at.
 class Quarantine {
  public:
-
   // `warn` may be empty.
   Quarantine(Database& database, std::function<void(std::string_view)> warn)
       : database_(database), warn_(std::move(warn)) {}

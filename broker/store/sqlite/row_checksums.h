@@ -6,11 +6,10 @@
 
 #include "broker/store/sqlite/database.h"
 
-// Checksums for the rows that decide where a message is stored, and for how long. With one bit wrong
-// in such a row, publishes would be confirmed and not kept. Whoever writes one sets its column
-// `checksum` with the SQL function holler_checksum().
+// Checksums for the rows that decide where a message is stored, and for how long. With one bit
+// wrong in such a row, publishes would be confirmed and not kept. Whoever writes one sets its
+// column `checksum` with the SQL function holler_checksum().
 namespace holler::sqlite {
-
 
 // Defines holler_checksum(), which takes any values.
 void define_row_checksum(Database& database);

@@ -54,8 +54,8 @@ SqliteStore::SqliteStore(Database database, Disk disk, const Warn& warn)
                                            std::move(disk.state))),
       quarantine_(database_, warn),
       space_(database_, std::move(disk.limits), &guard_->files()) {
-  // This keeps the state file at most one start behind. After an accepted loss it must go on showing
-  // the loss until the gap for readers of history is committed.
+  // This keeps the state file at most one start behind. After an accepted loss it must go on
+  // showing the loss until the gap for readers of history is committed.
   if (!disk.has_lost) guard_->save_state();
   const bool is_restored = adopt_backup(database_);
   if (is_restored && warn) {
@@ -109,7 +109,8 @@ std::vector<store::Namespace> SqliteStore::namespaces() {
 }
 
 store::NamespaceId SqliteStore::create_namespace(std::string_view name) {
-  if (const auto id = Statement(database_, "SELECT id FROM namespaces WHERE name = ?").number(name)) {
+  if (const auto id =
+          Statement(database_, "SELECT id FROM namespaces WHERE name = ?").number(name)) {
     return *id;
   }
   Statement(database_, "INSERT INTO namespaces (name) VALUES (?)").run(name);

@@ -5,8 +5,8 @@
 #include <algorithm>
 
 #include "broker/store/sqlite/files/directory.h"
-#include "broker/store/sqlite/format.h"
 #include "broker/store/sqlite/files/stamp.h"
+#include "broker/store/sqlite/format.h"
 
 namespace holler::sqlite {
 namespace {
@@ -124,7 +124,7 @@ std::unique_ptr<store::Backup> back_up_file(Database& source, const Space& space
                        "backup.tmp is in the way, in the data directory");
     return std::make_unique<FileBackup>(source, space, scratch);
   } catch (const StoreError& error) {
-    // Trouble with the copy is no reason to stop using the store.
+    // Report it as kUndone: a failure of the copy must not stop the store.
     give_up(error.what());
   }
 }

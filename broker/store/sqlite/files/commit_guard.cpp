@@ -7,7 +7,7 @@
 namespace holler::sqlite {
 namespace {
 
-// Busy queues in memory end thousands of groups a second, each with a commit of nothing here.
+// With busy queues in memory, this store gets thousands of empty commits a second.
 constexpr std::chrono::milliseconds kIdleCheckInterval{1};
 
 }  // namespace

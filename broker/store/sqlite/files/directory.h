@@ -17,7 +17,7 @@ class Directory {
   const std::filesystem::path& path() const { return path_; }
   std::size_t disk_size() const;
   std::size_t free_space() const;
-  // So that the names in it survive a power cut.
+  // Makes the names of its files survive a power cut.
   void sync() const;
 
  private:
@@ -25,7 +25,7 @@ class Directory {
   std::unique_ptr<DIR, int (*)(DIR*)> handle_;
 };
 
-// Whether a broker has the directory now.
+// Whether a broker holds the lock on the directory now.
 bool is_in_use(const std::filesystem::path& directory);
 
 // Where SQLite keeps the write-ahead log of `file`.
@@ -34,7 +34,7 @@ std::filesystem::path log_of(const std::filesystem::path& file);
 // Makes an empty file that only its owner can read, and returns false if there is one already.
 // SQLite would let everyone read it, and the directory may not be private.
 bool make_private_file(const std::filesystem::path& file);
-// If everyone may read the file, as after a copy, leaves it to its owner.
+// If everyone may read the file, as after a copy, restricts it to its owner.
 void hide_from_others(const std::filesystem::path& file);
 
 }  // namespace holler::sqlite

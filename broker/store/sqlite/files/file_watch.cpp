@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "broker/store/sqlite/format.h"
 #include "broker/store/sqlite/files/wal.h"
+#include "broker/store/sqlite/format.h"
 
 namespace holler::sqlite {
 namespace {
@@ -62,7 +62,7 @@ void FileWatch::committed(const Stamp& stamp, std::size_t frames_in_log) {
 }
 
 void FileWatch::checkpointed() {
-  // One that could not write leaves the old stamp.
+  // A checkpoint that could not write leaves the old stamp.
   if (read_main_stamp() == committed_) main_stamp_ = committed_;
   main_size_ = main_.size();
   check_contents();

@@ -21,12 +21,12 @@ class FileWatch {
  public:
   FileWatch(Database& database, std::filesystem::path file);
 
-  // That the open files hold what the store left in them, so it is safe to write to them.
+  // Checks that the open files hold what the store left in them, so it is safe to write to them.
   void check_contents();
-  // The same, and that a restart would find them.
+  // Checks that too, and that a restart would find them.
   void check();
 
-  // The store has written to its files. These check too, and note how the files are now.
+  // Called after the store has written to its files. Both check them, and record their new state.
   void committed(const Stamp& stamp, std::size_t frames_in_log);
   void checkpointed();
 

@@ -3,10 +3,10 @@
 #include <algorithm>
 
 #include "broker/core/text/text.h"
-#include "broker/store/sqlite/format.h"
 #include "broker/store/sqlite/files/raw_file.h"
-#include "broker/store/sqlite/row_checksums.h"
 #include "broker/store/sqlite/files/wal.h"
+#include "broker/store/sqlite/format.h"
+#include "broker/store/sqlite/row_checksums.h"
 #include "broker/store/store.h"
 
 namespace holler::sqlite {
@@ -14,7 +14,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::size_t kFormatOffset = 60;  // That of user_version, in SQLite's header.
+constexpr std::size_t kFormatOffset = 60;  // Of user_version, in SQLite's header.
 
 bool is_whole_with_log(const fs::path& file, const std::string& vfs) {
   try {

@@ -20,7 +20,7 @@ struct Loss {
 // Looks at the files before SQLite opens them. These two change nothing.
 std::optional<Loss> find_loss_in_files(const std::filesystem::path& file, const std::string& vfs,
                                        const StateFile& state);
-// Compares what SQLite has made of them with the last confirmed commit.
+// Compares the store, as SQLite has recovered it, with the last confirmed commit.
 std::optional<Loss> find_lost_commits(Database& database, const std::filesystem::path& file,
                                       const std::string& vfs, const StateFile& state);
 

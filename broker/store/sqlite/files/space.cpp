@@ -49,7 +49,7 @@ Space::Space(Database& database, Limits limits, FileWatch* files)
   }
   most_used_ = most - std::min(most, log_size_ + 2 * margin_);
   // The empty tables are a fixed cost, and would take all of a small limit.
-  if (!on_disk() && limits_.most != 0) most_used_ += file_bytes();
+  if (!on_disk() && limits_.most != 0) most_used_ += file_bytes() - unused_bytes();
   // A broker that was killed may have left a commit that can be read but is not yet synced.
   checkpoint();
 }
@@ -111,15 +111,15 @@ void Space::before_commit() {
 }
 
 void Space::after_commit() {
-  // So three quarters of the log are always there for the next transaction.
+  // This leaves three quarters of the log's reserved space for the next transaction.
   if (on_disk() && frames_in_log_ >= log_size_ / 4 / page_size_) {
     checkpoint();
   } else {
-    start_afresh();
+    reset_estimates();
   }
 }
 
-void Space::start_afresh() {
+void Space::reset_estimates() {
   measure();
   if (!on_disk()) return;
   free_ = limits_.free_space();
@@ -132,7 +132,7 @@ void Space::checkpoint() {
   const int result = sqlite3_wal_checkpoint(database_.handle(), nullptr);
   if (result == SQLITE_IOERR_FSYNC) database_.fail(result);
   if (files_ != nullptr) files_->checkpointed();
-  start_afresh();
+  reset_estimates();
 }
 
 void Space::retire_log() {
@@ -153,7 +153,7 @@ void Space::retire_log() {
 bool Space::tidy() {
   if (!database_.in_transaction()) {
     if (!reserved_) reserve();
-    start_afresh();
+    reset_estimates();
   } else if (!on_disk()) {
     measure();  // What has just been freed may be needed before the commit.
   }
@@ -169,7 +169,7 @@ bool Space::tidy() {
   database_.execute("PRAGMA incremental_vacuum(" + std::to_string(step / page_size_) + ")");
   if (unused_bytes() == unused) return false;
   shrunk_ = true;
-  // Each page returned may mean moving one in use, so there is no hurry while most are.
+  // Returning a page may mean moving one that is in use, so go slowly while most pages are.
   const bool hurry = unused > file_bytes() / 2 || !has_room(0);
   return hurry || unused_bytes() <= slack;
 }

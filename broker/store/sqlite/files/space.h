@@ -8,8 +8,8 @@
 
 namespace holler::sqlite {
 
-// Decides whether a store may grow, keeps what it needs to go on working on a full disk, and gives
-// back what it no longer needs.
+// Decides whether a store may grow, keeps a reserve so that it can go on working on a full disk,
+// and returns free pages to the file system. "The log" is SQLite's write-ahead log.
 //
 // The reserve is allocated inside the store's own files, where no other program can take it: the
 // log has a fixed length, and the main file is always longer than its committed pages.
@@ -22,7 +22,7 @@ class Space {
     std::function<std::size_t()> free_space;
   };
 
-  // `files` is told of each checkpoint, and is null for a store in memory.
+  // `files` is notified of each checkpoint, and is null for a store in memory.
   Space(Database& database, Limits limits, FileWatch* files);
   Space(const Space&) = delete;
   Space& operator=(const Space&) = delete;
@@ -50,7 +50,7 @@ class Space {
   std::size_t file_bytes();
   std::size_t unused_bytes();
   void measure();
-  void start_afresh();
+  void reset_estimates();
   // Makes the file at least that long, as far as the disk allows, and returns how much it got.
   std::size_t allocate(sqlite3_file* file, std::size_t bytes) const;
   // False if the main file is too short even for its pages.
@@ -60,7 +60,7 @@ class Space {
   Limits limits_;
   FileWatch* files_;
   std::size_t page_size_;
-  bool can_shrink_;  // A file that another tool has rebuilt may not.
+  bool can_shrink_;  // False if another tool has rebuilt the file without auto_vacuum.
   std::size_t log_size_ = 0;
   std::size_t margin_ = 0;      // By how much the main file is longer than its pages.
   std::size_t most_used_ = 0;   // The limit on pages in use, in bytes.

@@ -33,10 +33,11 @@ struct Stamp {
 
 // The stamp, if this page of a SQLite file is the table `last_commit`.
 std::optional<Stamp> stamp_in_page(std::string_view page);
-// If the page has a stamp, makes it that of another store. A backup then fits no log of its source.
+// If the page has a stamp, changes it to that of an unrelated store, so that a backup matches no
+// write-ahead log of its source.
 void disown_stamp_in_page(std::span<char> page);
 
-// The number that up to eight bytes spell, the most significant first.
+// Decodes a big-endian number of up to eight bytes.
 std::uint64_t big_endian(std::string_view bytes);
 
 }  // namespace holler::sqlite

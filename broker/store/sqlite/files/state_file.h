@@ -31,7 +31,7 @@ class StateFile {
 
   // Makes the file if need be, and syncs it.
   void save(const Stamp& stamp);
-  // The same, but a full disk is no reason to stop: the store then does without the file. It throws
+  // The same, but on a full disk the store goes on without the file. It throws
   // only if an old stamp stays, which would make the store look like another one at the next start.
   void try_to_save(const Stamp& stamp);
   // It does not sync. Before the first save, or if it fails, the file only falls behind.

@@ -73,8 +73,7 @@ Summary scan(std::size_t size, const Reader& read) {
   std::optional<Stamp> uncommitted;
   bool is_past_end = false;
   std::string before = header;
-  // Only a frame with a true checksum is believed: a torn one may have an older frame's first
-  // bytes.
+  // Trust only frames with a valid checksum: a torn one may start with an older frame's bytes.
   bool follows_commit = false;
   for (std::size_t frame = 0; frame_offset(frame + 1, summary.page_size) <= size; ++frame) {
     const std::size_t offset = frame_offset(frame, summary.page_size);

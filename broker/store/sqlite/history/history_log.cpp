@@ -133,8 +133,12 @@ void HistoryLog::export_to(store::StoreSink& sink) {
       const Entry entry = entry_in_row(rows, seq);
       if (entry.ordinal <= entry.topic.dropped) continue;
       const std::string_view record = record_in_row(rows, seq);
-      const store::StoreSink::Message message{seq, entry.topic.name, entry.ordinal, rows.time(kTime),
-                                              unpack_entry(record, entry), entry.topic.namespace_id};
+      const store::StoreSink::Message message{seq,
+                                              entry.topic.name,
+                                              entry.ordinal,
+                                              rows.time(kTime),
+                                              unpack_entry(record, entry),
+                                              entry.topic.namespace_id};
       if (!message.content && !record.empty()) sink.add_damaged(describe_message(seq), record);
       sink.add_message(message);
     }
@@ -156,7 +160,8 @@ bool HistoryLog::list(const HistoryTopic& topic, Ordinal from,
                       const std::function<bool(Seq)>& visit) {
   for (Rows rows = list_.query(topic.id, from); rows.next();) {
     const Seq last = rows.number(0);
-    const std::int64_t count = std::min(PackedRow{rows.bytes(2)}.count(), rows.number(1) - from + 1);
+    const std::int64_t count =
+        std::min(PackedRow{rows.bytes(2)}.count(), rows.number(1) - from + 1);
     for (Seq seq = last - count + 1; seq <= last; ++seq) {
       ++effort_;
       if (!visit(seq)) return false;

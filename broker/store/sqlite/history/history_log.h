@@ -5,7 +5,6 @@
 #include <optional>
 #include <string>
 
-
 #include "broker/store/sqlite/database.h"
 #include "broker/store/sqlite/history/history_topic.h"
 #include "broker/store/sqlite/packed_row.h"
@@ -14,8 +13,9 @@
 
 namespace holler::sqlite {
 
-// The kept messages, by seq and by their ordinal in a topic. It knows nothing of rules. Neighbours in
-// one append that have the same topic share a packed row, which has the seq and ordinal of the last.
+// The kept messages, by seq and by their ordinal in a topic. It knows nothing of rules. Neighbours
+// in one append that have the same topic share a packed row, which has the seq and ordinal of the
+// last.
 class HistoryLog {
  public:
   struct Entry {
@@ -35,8 +35,8 @@ class HistoryLog {
   void reload();
 
   Seq newest() const { return newest_; }
-  // Counts the message in `topic`. finish_append() must follow the last of a group, before any other
-  // call, and all of the group must have the same `now`.
+  // Counts the message in `topic`. finish_append() must follow the last of a group, before any
+  // other call, and all of the group must have the same `now`.
   void append(HistoryTopic& topic, const core::OwnedMessage& content, core::Time now);
   void finish_append();
 
@@ -109,9 +109,10 @@ class HistoryLog {
                        "SELECT left_at FROM history_skips WHERE landed > ? ORDER BY landed"};
   Statement skipped_{database_,
                      "SELECT sum(landed - max(left_at, ?1)) FROM history_skips WHERE landed > ?1"};
-  Statement read_{database_, HistoryTopic::select(", h.seq, h.ordinal, h.starts, h.record, h.time "
-                                                  "FROM history h CROSS JOIN history_topics t "
-                                                  "ON t.id = h.topic WHERE h.seq >= ? ORDER BY h.seq")};
+  Statement read_{database_,
+                  HistoryTopic::select(", h.seq, h.ordinal, h.starts, h.record, h.time "
+                                       "FROM history h CROSS JOIN history_topics t "
+                                       "ON t.id = h.topic WHERE h.seq >= ? ORDER BY h.seq")};
   Statement scan_{database_, HistoryTopic::select(", h.seq, h.ordinal, h.starts FROM history h "
                                                   "CROSS JOIN history_topics t ON t.id = h.topic "
                                                   "WHERE h.seq > ? ORDER BY h.seq")};

@@ -5,7 +5,8 @@
 
 namespace holler::sqlite {
 
-// How history divides its work. Tests choose small numbers, to reach every path with few messages.
+// The limits on one step of work on the history. Tests choose small numbers, to reach every path
+// with few messages.
 struct HistoryPace {
   std::int64_t effort = 2000;   // About how many rows one call of a reader looks at.
   std::int64_t cleaning = 500;  // The same for tidy(), where each row may cost a page written.

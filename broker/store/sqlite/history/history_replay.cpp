@@ -22,8 +22,8 @@ std::string_view literal_prefix(std::string_view pattern) {
 
 }  // namespace
 
-HistoryReplay::HistoryReplay(const Parts& parts, store::NamespaceId namespace_id, std::string_view pattern, Seq after,
-                             std::int64_t last)
+HistoryReplay::HistoryReplay(const Parts& parts, store::NamespaceId namespace_id,
+                             std::string_view pattern, Seq after, std::int64_t last)
     : log_(parts.log),
       topics_(parts.topics),
       trimmer_(parts.trimmer),
@@ -104,7 +104,8 @@ void HistoryReplay::survey(Time now, std::int64_t limit) {
   survey_->cost += log_.effort() - before;
   if (!done) return;
 
-  if (starting_ && after_ > 0 && topics_.may_have_erased(namespace_id_, pattern(), after_)) gap_ = true;
+  if (starting_ && after_ > 0 && topics_.may_have_erased(namespace_id_, pattern(), after_))
+    gap_ = true;
   starting_ = false;
   scan_credit_ = survey_->cost;
   adopt_plan(plan_.size() == pace_.window ? plan_.front() : survey_->last);

@@ -12,10 +12,10 @@
 
 namespace holler::sqlite {
 
-// The HistoryReader of SQLite. It lists the next seqs to read, its plan, and then fetches them. There
-// are two ways to plan. A survey looks at each topic under the pattern's literal prefix, which suits
-// few topics. A scan walks the log, which suits many. After a survey it may scan as many rows as the
-// survey cost, so neither way can cost much more than the other would have.
+// The HistoryReader of SQLite. It lists the next seqs to read, its plan, and then fetches them.
+// There are two ways to plan. A survey looks at each topic under the pattern's literal prefix,
+// which suits few topics. A scan walks the log, which suits many. After a survey it may scan as
+// many rows as the survey cost, so neither way can cost much more than the other would have.
 class HistoryReplay final : public store::HistoryReader, HistoryTrimmer::Watcher {
  public:
   struct Parts {
@@ -26,7 +26,8 @@ class HistoryReplay final : public store::HistoryReader, HistoryTrimmer::Watcher
   };
 
   // Reads what follows `after`, but of what is already there only the `last` of each topic.
-  HistoryReplay(const Parts& parts, store::NamespaceId namespace_id, std::string_view pattern, Seq after, std::int64_t last);
+  HistoryReplay(const Parts& parts, store::NamespaceId namespace_id, std::string_view pattern,
+                Seq after, std::int64_t last);
 
   // Takes the first step, and returns false if it finds that something after `after` is gone.
   // With very many topics the search goes on in next(), which yields no message until it is over.

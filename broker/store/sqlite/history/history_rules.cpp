@@ -8,7 +8,8 @@ void HistoryRules::reload() {
   rules_.clear();
   for (Rows rows = select_.query(); rows.next();) {
     const Rule rule{rows.number(1),
-                    rows.duration(2), rows.number(7),
+                    rows.duration(2),
+                    rows.number(7),
                     {rows.number(3), rows.time(4)},
                     {rows.number(5), rows.time(6)}};
     rules_.emplace_back(index_, rows.bytes(0), rule);
@@ -30,11 +31,13 @@ void HistoryRules::keep(const store::KeepRule& rule, core::Time now) {
   if (old != nullptr) end(old->rule, change);
   insert_.run(rule.pattern, rule.count, rule.age, change.number, now, rule.namespace_id);
   set_checksum_.run(change.number);
-  rules_.emplace_back(index_, rule.pattern,
-                      Rule{static_cast<std::int64_t>(rule.count), rule.age, rule.namespace_id, change, {}});
+  rules_.emplace_back(
+      index_, rule.pattern,
+      Rule{static_cast<std::int64_t>(rule.count), rule.age, rule.namespace_id, change, {}});
 }
 
-void HistoryRules::forget(store::NamespaceId namespace_id, std::string_view pattern, core::Time now) {
+void HistoryRules::forget(store::NamespaceId namespace_id, std::string_view pattern,
+                          core::Time now) {
   if (IndexedRule* old = find(namespace_id, pattern)) end(old->rule, record_change(now));
 }
 
@@ -47,11 +50,13 @@ void HistoryRules::set_swept(std::int64_t change) {
   });
 }
 
-HistoryRules::IndexedRule* HistoryRules::find(store::NamespaceId namespace_id, std::string_view pattern) {
+HistoryRules::IndexedRule* HistoryRules::find(store::NamespaceId namespace_id,
+                                              std::string_view pattern) {
   for (IndexedRule& indexed : rules_) {
-    if (indexed.rule.ended.number == 0 && indexed.rule.namespace_id == namespace_id && indexed.entry.pattern() == pattern) {
- return &indexed;
-}
+    if (indexed.rule.ended.number == 0 && indexed.rule.namespace_id == namespace_id &&
+        indexed.entry.pattern() == pattern) {
+      return &indexed;
+    }
   }
   return nullptr;
 }

@@ -6,15 +6,15 @@
 #include <vector>
 
 #include "broker/store/history_store.h"
+#include "broker/store/pattern_index.h"
 #include "broker/store/sqlite/database.h"
 #include "broker/store/sqlite/row_checksums.h"
-#include "broker/store/pattern_index.h"
 
 namespace holler::sqlite {
 
-// The KEEP rules, in their table and in memory. A change may concern a million topics, so it touches
-// none. Changes are numbered instead, and a rule that has ended is remembered until it has been
-// applied to every topic.
+// The KEEP rules, in their table and in memory. A change may concern a million topics, so it
+// touches none. Changes are numbered instead, and a rule that has ended is remembered until it has
+// been applied to every topic.
 class HistoryRules {
  public:
   struct Change {
@@ -42,7 +42,10 @@ class HistoryRules {
   void forget(store::NamespaceId namespace_id, std::string_view pattern, core::Time now);
 
   // Those that have ended included. Valid until the next call.
-  const std::vector<const Rule*>& matching(store::NamespaceId namespace_id, std::string_view topic) { return index_.match(namespace_id, topic); }
+  const std::vector<const Rule*>& matching(store::NamespaceId namespace_id,
+                                           std::string_view topic) {
+    return index_.match(namespace_id, topic);
+  }
 
   std::int64_t last_change() const { return last_change_; }
   // The last change that every topic is known to reflect.
@@ -51,7 +54,8 @@ class HistoryRules {
 
  private:
   struct IndexedRule {
-    IndexedRule(store::PatternIndex<const Rule>& index, std::string_view pattern, const Rule& settings)
+    IndexedRule(store::PatternIndex<const Rule>& index, std::string_view pattern,
+                const Rule& settings)
         : rule(settings), entry(index, rule.namespace_id, pattern, rule) {}
 
     store::KeepRule described() const {
@@ -73,7 +77,8 @@ class HistoryRules {
   std::int64_t swept_ = 0;
 
   Statement select_{database_,
-                    "SELECT pattern, count, age, began, began_at, ended, ended_at, namespace " "FROM history_rules ORDER BY began"};
+                    "SELECT pattern, count, age, began, began_at, ended, ended_at, namespace "
+                    "FROM history_rules ORDER BY began"};
   Statement insert_{database_,
                     "INSERT INTO history_rules (pattern, count, age, began, began_at, ended, "
                     "ended_at, namespace) VALUES (?, ?, ?, ?, ?, 0, 0, ?)"};

@@ -19,7 +19,8 @@ void HistoryTables::reload() {
   log_.reload();
 }
 
-void HistoryTables::append(std::span<const core::OwnedMessage* const> messages, core::Time now, store::NamespaceId namespace_id) {
+void HistoryTables::append(std::span<const core::OwnedMessage* const> messages, core::Time now,
+                           store::NamespaceId namespace_id) {
   if (messages.empty()) return;
   // Each topic is read, trimmed and written once, however many of the messages are its own.
   struct Growing {
@@ -32,7 +33,9 @@ void HistoryTables::append(std::span<const core::OwnedMessage* const> messages, 
     const auto [index, is_first] = indexes.try_emplace(content->topic, growing.size());
     if (is_first) {
       auto stored = topics_.find(namespace_id, content->topic);
-      if (!stored) stored = HistoryTopic{.name = content->topic, .change = rules_.last_change(), .namespace_id = namespace_id};
+      if (!stored)
+        stored = HistoryTopic{
+            .name = content->topic, .change = rules_.last_change(), .namespace_id = namespace_id};
       growing.push_back({*stored, *stored});
     }
     log_.append(growing[index->second].topic, *content, now);
@@ -42,23 +45,25 @@ void HistoryTables::append(std::span<const core::OwnedMessage* const> messages, 
 }
 
 std::unique_ptr<store::HistoryReader> HistoryTables::read_after(std::string_view pattern,
-                                                                std::uint64_t seq, core::Time now, store::NamespaceId namespace_id) {
+                                                                std::uint64_t seq, core::Time now,
+                                                                store::NamespaceId namespace_id) {
   if (seq > newest()) return nullptr;
   return read(pattern, seq, kAll, now, namespace_id);
 }
 
 std::unique_ptr<store::HistoryReader> HistoryTables::read_last(std::string_view pattern,
-                                                               std::uint64_t count,
-                                                               core::Time now, store::NamespaceId namespace_id) {
+                                                               std::uint64_t count, core::Time now,
+                                                               store::NamespaceId namespace_id) {
   return read(pattern, 0, std::min(count, kAll), now, namespace_id);
 }
 
 std::unique_ptr<store::HistoryReader> HistoryTables::read(std::string_view pattern,
                                                           std::uint64_t after, std::uint64_t last,
-                                                          core::Time now, store::NamespaceId namespace_id) {
-  auto replay =
-      std::make_unique<HistoryReplay>(HistoryReplay::Parts{log_, topics_, trimmer_, pace_}, namespace_id, pattern,
-                                      static_cast<Seq>(after), static_cast<std::int64_t>(last));
+                                                          core::Time now,
+                                                          store::NamespaceId namespace_id) {
+  auto replay = std::make_unique<HistoryReplay>(
+      HistoryReplay::Parts{log_, topics_, trimmer_, pace_}, namespace_id, pattern,
+      static_cast<Seq>(after), static_cast<std::int64_t>(last));
   if (!replay->open(now)) return nullptr;
   return replay;
 }
@@ -71,9 +76,9 @@ void HistoryTables::export_to(store::StoreSink& sink) {
                     topic.dropped_seq, topic.dropped_at, topic.namespace_id});
   });
   log_.export_to(sink);
-  database_.for_each("SELECT namespace, bucket, last_seq FROM history_erased", [&](const Rows& row) {
-    sink.add_erased(row.number(0), row.number(1), row.number(2));
-  });
+  database_.for_each(
+      "SELECT namespace, bucket, last_seq FROM history_erased",
+      [&](const Rows& row) { sink.add_erased(row.number(0), row.number(1), row.number(2)); });
   database_.for_each("SELECT left_at, landed, has_lost FROM history_skips", [&](const Rows& row) {
     sink.add_skip(row.number(0), row.number(1), row.number(2) != 0);
   });

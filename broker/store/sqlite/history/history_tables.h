@@ -15,10 +15,13 @@ namespace holler::sqlite {
 // Each call writes what it changes, so there is nothing to do before a commit.
 class HistoryTables final : public store::HistoryStore {
  public:
-
   // The tables must exist.
   HistoryTables(Database& database, Quarantine& quarantine, HistoryPace pace = {})
-      : database_(database), pace_(pace), rules_(database), topics_(database), log_(database, quarantine) {}
+      : database_(database),
+        pace_(pace),
+        rules_(database),
+        topics_(database),
+        log_(database, quarantine) {}
 
   // To be called after the database has been rolled back.
   void reload();
@@ -32,19 +35,25 @@ class HistoryTables final : public store::HistoryStore {
 
   std::vector<store::KeepRule> rules() override { return rules_.in_force(); }
   void keep(const store::KeepRule& rule, core::Time now) override { rules_.keep(rule, now); }
-  void forget(std::string_view pattern, core::Time now, store::NamespaceId namespace_id) override { rules_.forget(namespace_id, pattern, now); }
+  void forget(std::string_view pattern, core::Time now, store::NamespaceId namespace_id) override {
+    rules_.forget(namespace_id, pattern, now);
+  }
 
-  void append(std::span<const core::OwnedMessage* const> messages, core::Time now, store::NamespaceId namespace_id) override;
+  void append(std::span<const core::OwnedMessage* const> messages, core::Time now,
+              store::NamespaceId namespace_id) override;
   std::uint64_t newest() override { return static_cast<std::uint64_t>(log_.newest()); }
 
   std::unique_ptr<store::HistoryReader> read_after(std::string_view pattern, std::uint64_t seq,
-                                                   core::Time now, store::NamespaceId namespace_id) override;
+                                                   core::Time now,
+                                                   store::NamespaceId namespace_id) override;
   std::unique_ptr<store::HistoryReader> read_last(std::string_view pattern, std::uint64_t count,
-                                                  core::Time now, store::NamespaceId namespace_id) override;
+                                                  core::Time now,
+                                                  store::NamespaceId namespace_id) override;
 
  private:
   std::unique_ptr<store::HistoryReader> read(std::string_view pattern, std::uint64_t after,
-                                             std::uint64_t last, core::Time now, store::NamespaceId namespace_id);
+                                             std::uint64_t last, core::Time now,
+                                             store::NamespaceId namespace_id);
 
   Database& database_;
   HistoryPace pace_;

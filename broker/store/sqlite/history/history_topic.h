@@ -31,7 +31,8 @@ struct HistoryTopic {
             rows.number(2), rows.number(3),
             rows.number(4), rows.number(5),
             rows.number(6), rows.time(7),
-            rows.number(8), rows.is_null(9) ? kNever : rows.time(9), rows.number(10)};
+            rows.number(8), rows.is_null(9) ? kNever : rows.time(9),
+            rows.number(10)};
   }
   static constexpr int kNextColumn = 11;
 

@@ -15,13 +15,15 @@ HistoryTopics::List all_of(Rows rows) {
 
 }  // namespace
 
-std::optional<HistoryTopic> HistoryTopics::find(store::NamespaceId namespace_id, std::string_view name) {
+std::optional<HistoryTopic> HistoryTopics::find(store::NamespaceId namespace_id,
+                                                std::string_view name) {
   Rows rows = find_.query(namespace_id, name);
   if (!rows.next()) return std::nullopt;
   return HistoryTopic::from(rows);
 }
 
-HistoryTopics::List HistoryTopics::named_between(store::NamespaceId namespace_id, std::string_view low, std::string_view high) {
+HistoryTopics::List HistoryTopics::named_between(store::NamespaceId namespace_id,
+                                                 std::string_view low, std::string_view high) {
   return all_of(named_.query(namespace_id, low, high));
 }
 
@@ -53,7 +55,8 @@ void HistoryTopics::erase(const HistoryTopic& topic) {
   delete_.run(topic.id);
 }
 
-bool HistoryTopics::may_have_erased(store::NamespaceId namespace_id, std::string_view pattern, Seq seq) {
+bool HistoryTopics::may_have_erased(store::NamespaceId namespace_id, std::string_view pattern,
+                                    Seq seq) {
   std::string_view words = pattern;
   const std::int64_t bucket = store::erased_topic_bucket(pattern);
   const auto last = core::has_wildcard(core::take_until(words, '.'))

@@ -36,8 +36,10 @@ class HistoryTopics {
  private:
   Database& database_;
 
-  Statement find_{database_, HistoryTopic::select(" FROM history_topics t WHERE namespace = ? AND name = ?")};
-  Statement named_{database_, HistoryTopic::select(" FROM history_topics t WHERE namespace = ? AND " "name > ? AND name < ? ORDER BY name LIMIT 64")};
+  Statement find_{database_,
+                  HistoryTopic::select(" FROM history_topics t WHERE namespace = ? AND name = ?")};
+  Statement named_{database_, HistoryTopic::select(" FROM history_topics t WHERE namespace = ? AND "
+                                                   "name > ? AND name < ? ORDER BY name LIMIT 64")};
   Statement numbered_{database_, HistoryTopic::select(" FROM history_topics t WHERE id > ? AND "
                                                       "id <= ? ORDER BY id LIMIT 64")};
   Statement due_{database_, HistoryTopic::select(
@@ -47,9 +49,10 @@ class HistoryTopics {
                                          "SELECT topic FROM history NOT INDEXED WHERE seq > ?1 "
                                          "UNION ALL SELECT id FROM history_topics "
                                          "WHERE dropped = added AND last_seq > ?1)")};
-  Statement insert_{database_,
-                    "INSERT INTO history_topics (added, dropped, freed, last_seq, dropped_seq, "
-                    "dropped_at, change, id, name, namespace) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"};
+  Statement insert_{
+      database_,
+      "INSERT INTO history_topics (added, dropped, freed, last_seq, dropped_seq, "
+      "dropped_at, change, id, name, namespace) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"};
   Statement update_{database_,
                     "UPDATE history_topics SET added = ?, dropped = ?, freed = ?, last_seq = ?, "
                     "dropped_seq = ?, dropped_at = ?, change = ? WHERE id = ?"};
@@ -59,7 +62,8 @@ class HistoryTopics {
                          "INSERT INTO history_erased VALUES (?1, ?2, ?3) "
                          "ON CONFLICT DO UPDATE SET last_seq = max(last_seq, ?3)"};
   Statement last_erased_{database_,
-                         "SELECT max(last_seq) FROM history_erased WHERE namespace = ? AND " "bucket BETWEEN ? AND ?"};
+                         "SELECT max(last_seq) FROM history_erased WHERE namespace = ? AND "
+                         "bucket BETWEEN ? AND ?"};
 };
 
 }  // namespace holler::sqlite

@@ -35,12 +35,13 @@ void HistoryTrimmer::finish_append(const HistoryTopic& stored, HistoryTopic& top
 void HistoryTrimmer::trim(const HistoryTopic& stored, HistoryTopic& topic, Time now,
                           std::int64_t most_freed) {
   const Rules& rules = rules_.matching(topic.namespace_id, topic.name);
-  // Catch up with the rule changes since the topic was last trimmed. While the rules stay the same a
-  // topic only loses messages, so it is enough to apply them as of the moment before each change.
+  // Catch up with the rule changes since the topic was last trimmed. While the rules stay the same
+  // a topic only loses messages, so it is enough to apply them as of the moment before each change.
   const std::int64_t reflected = std::max(stored.change, rules_.swept());
   for (const auto* rule : rules) {
     for (const auto& change : {rule->began, rule->ended}) {
-      if (change.number > reflected) topic.dropped = count_unwanted(topic, stored.added, rules, change);
+      if (change.number > reflected)
+        topic.dropped = count_unwanted(topic, stored.added, rules, change);
     }
   }
   topic.change = rules_.last_change();
@@ -49,7 +50,8 @@ void HistoryTrimmer::trim(const HistoryTopic& stored, HistoryTopic& topic, Time 
   if (topic.dropped != stored.dropped) {
     topic.dropped_seq = log_.seq_of(topic, topic.dropped);
     topic.dropped_at = now;
-    for (Watcher* watcher : watchers_.match(topic.namespace_id, topic.name)) watcher->on_dropped(topic);
+    for (Watcher* watcher : watchers_.match(topic.namespace_id, topic.name))
+      watcher->on_dropped(topic);
   }
   log_.free_dropped(topic, most_freed);
 
@@ -61,7 +63,7 @@ void HistoryTrimmer::trim(const HistoryTopic& stored, HistoryTopic& topic, Time 
 
 // How many of the first `added` messages were dropped or not wanted just before `moment`.
 Ordinal HistoryTrimmer::count_unwanted(const HistoryTopic& topic, Ordinal added, const Rules& rules,
-                                 HistoryRules::Change moment) {
+                                       HistoryRules::Change moment) {
   Ordinal first_wanted = added + 1;
   for (const auto* rule : rules) {
     if (!rule->in_force_before(moment.number)) continue;

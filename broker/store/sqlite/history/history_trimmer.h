@@ -5,8 +5,8 @@
 #include <optional>
 #include <vector>
 
-#include "broker/store/sqlite/history/history_log.h"
 #include "broker/store/pattern_index.h"
+#include "broker/store/sqlite/history/history_log.h"
 #include "broker/store/sqlite/history/history_rules.h"
 #include "broker/store/sqlite/history/history_topics.h"
 
@@ -50,7 +50,7 @@ class HistoryTrimmer {
   void trim(const HistoryTopic& stored, HistoryTopic& topic, core::Time now,
             std::int64_t most_freed);
   Ordinal count_unwanted(const HistoryTopic& topic, Ordinal added, const Rules& rules,
-                   HistoryRules::Change moment);
+                         HistoryRules::Change moment);
   core::Time next_due(const HistoryTopic& topic, const Rules& rules);
   bool clean_due(core::Time now, std::int64_t effort);
   bool sweep(core::Time now, std::int64_t effort);

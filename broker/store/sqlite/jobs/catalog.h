@@ -41,9 +41,10 @@ class Catalog {
                      "WHERE name IS NOT NULL ORDER BY id"};
   Statement patterns_{database_, "SELECT queue, pattern FROM bindings ORDER BY rowid"};
   Statement name_{database_, "SELECT name FROM queues WHERE id = ?"};
-  Statement create_{database_,
-                    "INSERT INTO queues (settings, attempts, backoff, deadline, max_jobs, ttl, "
-                    "dead_letters, weighed, namespace, name) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"};
+  Statement create_{
+      database_,
+      "INSERT INTO queues (settings, attempts, backoff, deadline, max_jobs, ttl, "
+      "dead_letters, weighed, namespace, name) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"};
   Statement update_{database_,
                     "UPDATE queues SET (settings, attempts, backoff, deadline, max_jobs, ttl, "
                     "dead_letters, weighed) = (?, ?, ?, ?, ?, ?, ?, ?) WHERE id = ?"};

@@ -56,7 +56,9 @@ class JobRanges {
   JobRanges(Database& database, QueueCounters& counters)
       : database_(database), counters_(counters) {}
 
-  std::optional<JobRange> first_ready(store::QueueId queue) { return one(ready_.query(queue, INT64_MAX)); }
+  std::optional<JobRange> first_ready(store::QueueId queue) {
+    return one(ready_.query(queue, INT64_MAX));
+  }
   // The first range that ends at `position` or later.
   std::optional<JobRange> from(store::QueueId queue, std::int64_t position) {
     return one(from_.query(queue, position));

@@ -18,8 +18,8 @@
 
 namespace holler::sqlite {
 
-// The JobStore of SQLite. It carries out each operation on the ranges, messages and counters that it
-// owns, in the database's current transaction. What it is given must outlive it.
+// The JobStore of SQLite. It carries out each operation on the ranges, messages and counters that
+// it owns, in the database's current transaction. What it is given must outlive it.
 class JobTables final : public store::JobStore {
  public:
   JobTables(Database& database, Quarantine& quarantine, PublishIds& ids)

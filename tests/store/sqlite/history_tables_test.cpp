@@ -2,8 +2,8 @@
 #include <gtest/gtest.h>
 #include <sqlite3.h>
 
-#include "tests/store/history_rig.h"
 #include "tests/store/history_script.h"
+#include "tests/store/sqlite/history_rig.h"
 
 // What only SQLite's history can show: damage, the rows that are left, and the work that is done.
 namespace holler::test {
@@ -51,8 +51,8 @@ TEST_F(HistoryTables, ADamagedMessageIsSetAsideOnceAndIsAGapForEveryReader) {
   script.keep("a", 10);
   script.publish("a", 3);
   rig_.database.execute(
-      "UPDATE history SET record = CAST(replace(record, 'payload', 'pbyload') AS BLOB) "
-      "WHERE seq = 2");
+      "UPDATE history SET record = CAST(substr(record, 1, 25) || 'X' || substr(record, 27) AS "
+      "BLOB)");
   EXPECT_EQ(script.after("a", 0), "1 gap 3");
   rig_.reopen();
   EXPECT_EQ(script.after("#", 1), "gap 3");
@@ -63,8 +63,7 @@ TEST_F(HistoryTables, ADamagedMessageIsSetAsideOnceAndIsAGapForEveryReader) {
 
 TEST_F(HistoryTables, AMessageInTheWrongPlaceCountsAsDamaged) {
   script.keep("#", 10);
-  script.publish("a", 2);
-  script.publish("b");
+  for (const char* topic : {"a", "a", "b"}) script.publish(topic);
   rig_.database.execute(
       "UPDATE history SET record = (SELECT record FROM history WHERE seq = 1) WHERE seq = 2;"
       "UPDATE history_topics SET name = CAST('c' AS BLOB) WHERE id = 3");
@@ -75,7 +74,29 @@ TEST_F(HistoryTables, AMessageInTheWrongPlaceCountsAsDamaged) {
 TEST_F(HistoryTables, AppendingFreesWhatItDrops) {
   script.keep("a", 5);
   for (int i = 0; i < 10; ++i) script.publish("a", 7);
+  EXPECT_EQ(rig_.rows("history"), 1);
+  for (int i = 0; i < 10; ++i) script.publish("a");
   EXPECT_EQ(rig_.rows("history"), 5);
+}
+
+TEST_F(HistoryTables, NeighboursOfOneTopicShareRowsThatAreReadAndTrimmedByMessage) {
+  script.keep("a", 1000);
+  script.publish("a", 1003);
+  EXPECT_LT(rig_.rows("history"), 10);
+  EXPECT_EQ(script.after("a", 2), "refused");
+  EXPECT_THAT(script.after("#", 3), testing::StartsWith("4 5 6 "));
+  script.keep("a", 2);
+  tidy();
+  EXPECT_EQ(rig_.rows("history"), 1);
+  EXPECT_EQ(script.last("a", 9), "1002 1003");
+}
+
+TEST_F(HistoryTables, ADamagedNamespaceShowsNoMessageInAnother) {
+  script.keep("a", 10);
+  script.publish("a");
+  rig_.database.execute("UPDATE history_topics SET namespace = 1");
+  script.namespace_id = 1;
+  EXPECT_EQ(script.after("a", 0), "gap");
 }
 
 TEST_F(HistoryTables, TopicsUsedOnceLeaveNoRowAfterADayAndStillCountAsAGap) {

@@ -134,33 +134,46 @@ TEST_F(StoreFiles, AStoreThatCannotBeWrittenIsRefused) {
 }
 
 TEST_F(StoreFiles, ANewerStoreIsRefused) {
-  options.later_formats = {"CREATE TABLE later (x)"};
+  options.later_formats = {{"CREATE TABLE later (x)"}};
   open();
   close();
   options.later_formats.clear();
-  expect_refused("has format 3 and needs a newer Holler");
+  expect_refused("has format 4 and needs a newer Holler");
 }
 
 TEST_F(StoreFiles, ANewerStoreKeepsItsLog) {
-  options.later_formats = {"CREATE TABLE later (x)"};
+  options.later_formats = {{"CREATE TABLE later (x)"}};
   open();
   kill();
   options.later_formats.clear();
-  expect_refused("has format 3");
+  expect_refused("has format 4");
 }
 
 TEST_F(StoreFiles, EachMigrationHappensWhollyAndOnce) {
   add("job");
   close();
-  options.later_formats = {"CREATE TABLE second (x)", "DELETE FROM runs; SELECT * FROM missing"};
+  options.later_formats = {{"CREATE TABLE second (x)"},
+                           {"DELETE FROM runs; SELECT * FROM missing"}};
   EXPECT_THAT(error_of([&] { open(); }).what(), HasSubstr("no such table: missing"));
-  EXPECT_EQ(sqlite::Database(file()).ask("PRAGMA user_version"), 3);
-  options.later_formats[1] = "INSERT INTO second VALUES (1)";
+  EXPECT_EQ(sqlite::Database(file()).ask("PRAGMA user_version"), 4);
+  options.later_formats[1] = {"INSERT INTO second VALUES (1)"};
   open();
   open();
   EXPECT_THAT(peek(), ElementsAre("job"));
   close();
   EXPECT_EQ(sqlite::Database(file()).ask("SELECT count(*) FROM second"), 1);
+}
+
+TEST_F(StoreFiles, AMigrationsCodeRunsInItsTransaction) {
+  close();
+  options.later_formats = {
+      {"CREATE TABLE later (x)", [](sqlite::Database& database) { database.refuse("is odd"); }}};
+  EXPECT_THAT(error_of([&] { open(); }).what(), HasSubstr("is odd"));
+  options.later_formats[0].convert = [](sqlite::Database& database) {
+    sqlite::Statement(database, "UPDATE queues SET settings = ?, checksum = NULL").run("converted");
+  };
+  open();
+  EXPECT_EQ(jobs().queues().at(0).settings, "converted");
 }
 
 TEST_F(StoreFiles, AnotherProgramsDatabaseIsRefused) {
@@ -273,8 +286,8 @@ TEST_F(StoreFiles, ADamagedPriorityCountOrTimeSetsItsJobAside) {
   close();
   const std::string whole = read_file(file());
   now += std::chrono::seconds(1);
-  for (const std::string change :
-       {"priority = 3", "attempts = 64", "joined = joined - 1", "due = due - 1", "due = due * 2"}) {
+  for (const std::string change : {"priority = 3", "attempts = 64", "joined = joined - 1",
+                                   "due = due - 1", "due = due * 2", "error = x'41'"}) {
     SCOPED_TRACE(change);
     put_back(whole);
     sqlite::Database(file()).execute("UPDATE runs SET " + change + " WHERE priority = 1");
@@ -285,6 +298,95 @@ TEST_F(StoreFiles, ADamagedPriorityCountOrTimeSetsItsJobAside) {
     EXPECT_THAT(warnings, ElementsAre(HasSubstr("is damaged")));
     close();
   }
+}
+
+TEST_F(StoreFiles, ADamagedKeyOfManyJobsHoldsUpNoOtherJob) {
+  add_many(5, 1, {.key = "k"});
+  add("next", {.key = "k"});
+  close();
+  sqlite::Database(file()).execute("UPDATE runs SET key = x'6c' WHERE count = 4");
+  open();
+  EXPECT_THAT(payloads(jobs().list(queue, JobState::kBehindKey, {}, kAll, now).jobs),
+              ElementsAre("next"));
+  EXPECT_FALSE(jobs().claim_job(queue, 3, now));
+  EXPECT_EQ(drain(), 2);
+  EXPECT_EQ(store->damaged_count(), 4);
+  close();
+  EXPECT_EQ(sqlite::Database(file()).ask("SELECT count(*) FROM job_keys"), 0);
+}
+
+TEST_F(StoreFiles, ADamagedSharedMessageIsSetAsideForEachJobButCopiedOnce) {
+  const std::vector<QueueId> queues = create_queues(3);
+  add_shared(std::string(100'000, 'b'), queues);
+  close();
+  flip_bit(read_file(file()).rfind("bbbb"));
+  open();
+  for (const QueueId each : queues) EXPECT_TRUE(jobs().claim(each, kAll, now).jobs.empty());
+  EXPECT_EQ(store->damaged_count(), 3);
+  close();
+  sqlite::Database database(file());
+  EXPECT_EQ(database.ask("SELECT count(*) FROM damaged WHERE length(record) > 100000"), 1);
+  EXPECT_EQ(database.ask("SELECT count(*) FROM shared_messages"), 0);
+}
+
+TEST_F(StoreFiles, ADamagedReferenceSparesTheOtherJobsAndLeaksNothing) {
+  add_shared(std::string(100'000, 'b'), {queue, queue, queue});
+  close();
+  sqlite::Database(file()).execute(
+      "UPDATE job_messages SET records = CAST('X' || substr(records, 2) AS BLOB)");
+  open();
+  EXPECT_EQ(drain(), 2);
+  EXPECT_EQ(store->damaged_count(), 1);
+  close();
+  EXPECT_EQ(sqlite::Database(file()).ask("SELECT count(*) FROM shared_messages"), 0);
+}
+
+TEST_F(StoreFiles, ADamagedValueKeyOrExpiryIsSetAside) {
+  store->sessions().put(0, {"damaged", "SECRET", now + std::chrono::hours(1)});
+  store->sessions().put(0, {"sound", "value"});
+  close();
+  const std::string whole = read_file(file());
+  for (const std::string change :
+       {"record = substr(record, 2)", "key = x'61'", "expires = 1", "expires = NULL"}) {
+    SCOPED_TRACE(change);
+    put_back(whole);
+    sqlite::Database(file()).execute("UPDATE sessions SET " + change + " WHERE id = 1");
+    warnings.clear();
+    open();
+    tidy();
+    EXPECT_FALSE(store->sessions().get(0, "damaged", now));
+    EXPECT_EQ(store->sessions().scan(0, "", "", kAll, now).entries.size(), 1);
+    EXPECT_THAT(warnings, ElementsAre(testing::AllOf(HasSubstr("sessions is damaged"),
+                                                     testing::Not(HasSubstr("SECRET")))));
+    close();
+  }
+}
+
+TEST_F(StoreFiles, ADamagedNamespaceOrSettingIsRefused) {
+  store->create_namespace("team");
+  store->history().keep({"t"}, now);
+  close();
+  const std::string whole = read_file(file());
+  for (const std::string change :
+       {"queues SET namespace = 1", "queues SET settings = x'00'",
+        "history_rules SET namespace = 1", "namespaces SET id = 2 WHERE id = 1"}) {
+    put_back(whole);
+    sqlite::Database(file()).execute("UPDATE " + change);
+    expect_refused("of its table " + change.substr(0, change.find(' ')));
+  }
+}
+
+TEST_F(StoreFiles, ARestoreKeepsValuesAndReusesNoLastingId) {
+  store->retained().put(0, {"k", "retained"});
+  store->sessions().put(0, {"k", "session"});
+  const std::string copy = back_up();
+  add("lost");
+  const LastingId lost = claim().at(0).lasting_id;
+  restore(copy);
+  add("new");
+  EXPECT_GT(claim().at(0).lasting_id, lost);
+  EXPECT_EQ(store->retained().get(0, "k", now).value().value, "retained");
+  EXPECT_EQ(store->sessions().get(0, "k", now).value().value, "session");
 }
 
 TEST_F(StoreFiles, DamageThatWouldHideJobsStopsTheStore) {
@@ -326,13 +428,13 @@ TEST_F(StoreFiles, ABackupTakenUnderWritesRestoresAsOfOneCommit) {
   std::unique_ptr<Backup> backup = store->start_backup();
   std::string copy;
   Strings expected;
-  int turn = 0;
-  for (std::optional<std::string> piece = ""; piece; piece = backup->next(), ++turn) {
+  int step = 0;
+  for (std::optional<std::string> piece = ""; piece; piece = backup->next(), ++step) {
     EXPECT_LE(piece->size(), 256 * core::kKiB);
     copy += *piece;
     // The copy is complete one call before its first bytes come.
     if (copy.empty()) expected = peek();
-    add("job " + std::to_string(turn));
+    add("job " + std::to_string(step));
     add("another");
     settle(claim(1));
     store->commit();
@@ -448,7 +550,7 @@ TEST_F(StoreFiles, AFlipInAPatternOrASettingIsRefusedUntilItIsCorrected) {
 TEST_F(StoreFiles, ABackupOfAnOlderFormatIsStillKnownForOne) {
   const std::string copy = back_up();
   const std::uint64_t lost = keep("x");
-  options.later_formats = {"CREATE TABLE later (x)"};
+  options.later_formats = {{"CREATE TABLE later (x)"}};
   restore(copy);
   EXPECT_GT(keep("a"), lost);
 }

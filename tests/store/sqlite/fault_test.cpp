@@ -1,11 +1,11 @@
 #include <cstdlib>
 
 #include "broker/store/sqlite/database.h"
-#include "broker/store/sqlite/open.h"
 #include "broker/store/sqlite/files/raw_file.h"
-#include "tests/store/faulty_disk.h"
+#include "broker/store/sqlite/open.h"
 #include "tests/store/fixture.h"
 #include "tests/store/model.h"
+#include "tests/store/sqlite/faulty_disk.h"
 
 namespace holler::store {
 namespace {
@@ -78,6 +78,44 @@ TEST(PowerCut, AtEveryMomentOfTheFirstTwoStartsLeavesAStoreThatOpens) {
       disk.restore_power();
     }
     EXPECT_EQ(sqlite::open_on_disk(options)->damaged_count(), 0);
+  }
+}
+
+// A store that the broker of that format has left, with its write-ahead log in use.
+void make_old_store(const sqlite::Options& options, int format) {
+  const auto dump = std::filesystem::path(FORMAT_1_PATH)
+                        .replace_filename("format_" + std::to_string(format) + ".sql");
+  sqlite::Database database(options.directory / sqlite::kStoreFile, options.vfs);
+  database.execute(read_file(dump) +
+                   "PRAGMA locking_mode = EXCLUSIVE; PRAGMA journal_mode = WAL; "
+                   "PRAGMA synchronous = FULL; UPDATE publish_ids SET until = until + 1");
+  database.keep_log_at_close(true);
+}
+
+TEST(PowerCut, AtAnyMomentOfAnUpgradeLeavesTheStoreWhole) {
+  for (const int format : {1, 2}) {
+    bool is_cut = true;
+    for (unsigned moment = 0; is_cut && !HasFailure(); moment += 3) {
+      SCOPED_TRACE(testing::PrintToString(std::pair(format, moment)));
+      const ScratchDirectory scratch;
+      FaultyDisk disk(moment);
+      const sqlite::Options options{
+          .directory = scratch.path(), .max_disk = kMiB, .vfs = FaultyDisk::kName};
+      make_old_store(options, format);
+      disk.cut_power_after(moment);
+      try {
+        sqlite::open_on_disk(options);
+      } catch (const StoreError& error) {
+        ASSERT_FALSE(disk.has_power()) << error.what();
+      }
+      is_cut = !disk.has_power();
+      disk.restore_power();
+      const std::unique_ptr<Store> store = sqlite::open_on_disk(options);
+      EXPECT_EQ(store->jobs().queues().size(), 3);
+      EXPECT_EQ(store->jobs().peek(2, kAll, kStart).size(), 8);
+      // Only the log had this change.
+      EXPECT_TRUE(store->jobs().remembers("publish-1", kStart + std::chrono::minutes(10)));
+    }
   }
 }
 
@@ -168,6 +206,18 @@ TEST_F(DiskFault, ALargeMessageIsWrittenOnce) {
   }
   EXPECT_EQ(jobs().size(dead), 1);
   EXPECT_LT(disk.bytes_written - before, kMiB / 4);
+}
+
+TEST_F(DiskFault, AMessageForAThousandQueuesIsWrittenOnce) {
+  const std::vector<QueueId> queues = create_queues(1000);
+  store->commit();
+  const std::size_t before = disk.bytes_written;
+  add_shared(std::string(kMiB, 'x'), queues);
+  store->commit();
+  EXPECT_LT(disk.bytes_written - before, kMiB * 3 / 2);
+  crash();
+  queue = queues.back();
+  EXPECT_EQ(claim().at(0).content.payload.size(), kMiB);
 }
 
 TEST_F(DiskFault, RoomEndsBeforeTheDiskIsFull) {

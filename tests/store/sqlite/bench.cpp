@@ -1,5 +1,5 @@
-// Measures the SQLite store alone: store_bench DIRECTORY [JOBS [plain|one-key|keys|delayed]].
-// The directory must be new.
+// Measures the SQLite store alone: store_bench DIRECTORY [JOBS
+// [plain|one-key|ids|keys|delayed|history]]. The directory must be new.
 #include <sys/resource.h>
 
 #include <chrono>
@@ -38,9 +38,13 @@ class Bench {
 
   void run(std::size_t jobs) {
     store_ = sqlite::open_on_disk(options_);
+    if (shape_ == "history") {
+      measure("append", jobs, [&] { append_history(jobs); });
+      return;
+    }
     queue_ = store_->jobs().create_queue("bench", {}, 0);
     // Jobs with one key go out one to a commit.
-    const std::size_t trips = shape_ == "one-key" ? kGroup : 200 * kGroup;
+    const std::size_t trips = has_one_key() ? kGroup : 200 * kGroup;
     measure("whole trip", trips, [&] {
       for (std::size_t done = 0; done < trips; done += kGroup) {
         append();
@@ -58,13 +62,27 @@ class Bench {
   }
 
  private:
+  bool has_one_key() const { return shape_ == "one-key" || shape_ == "ids"; }
+
+  void append_history(std::size_t messages) {
+    store_->history().keep({content_.topic, 100 * kGroup}, kStart);
+    for (std::size_t done = 0; done < messages; done += kGroup) {
+      store_->history().append(std::vector<const OwnedMessage*>(kGroup, &content_), kStart);
+      store_->commit();
+    }
+  }
+
   void append() {
     std::vector<std::string> keys(kGroup);
     std::vector<NewJob> group;
     for (std::string& key : keys) {
       ++appended_;
       if (shape_ == "keys") key = "order-" + std::to_string(appended_);
-      if (shape_ == "one-key") key = "order";
+      if (has_one_key()) key = "order";
+      if (shape_ == "ids") {
+        const std::string id = "publish-" + std::to_string(appended_);
+        if (!store_->jobs().remembers(id, kStart)) store_->jobs().remember(id, kLater);
+      }
       const Duration delay(shape_ == "delayed" ? appended_ : 0);
       if (!store_->has_room(content_.size())) throw std::runtime_error("the disk is full");
       group.push_back({.queue = queue_, .content = &content_, .key = key, .delay = delay});
@@ -101,9 +119,10 @@ class Bench {
 int main(int argc, char** argv) try {
   const std::vector<std::string> words(argv + 1, argv + argc);
   if (words.empty()) {
-    throw std::runtime_error("usage: store_bench DIRECTORY [JOBS [plain|one-key|keys|delayed]]");
+    throw std::runtime_error(
+        "usage: store_bench DIRECTORY [JOBS [plain|one-key|ids|keys|delayed|history]]");
   }
-  holler::engine::Bench(words[0], words.size() > 2 ? words[2] : "plain")
+  holler::store::Bench(words[0], words.size() > 2 ? words[2] : "plain")
       .run(words.size() > 1 ? std::stoul(words[1]) : 1'000'000);
   return 0;
 } catch (const std::exception& error) {

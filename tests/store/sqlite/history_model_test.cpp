@@ -1,5 +1,5 @@
-#include "tests/store/history_rig.h"
 #include "tests/store/history_trial.h"
+#include "tests/store/sqlite/history_rig.h"
 
 namespace holler::test {
 namespace {

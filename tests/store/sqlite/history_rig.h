@@ -32,6 +32,13 @@ struct HistoryRig {
     return database.ask("SELECT count(*) FROM " + table);
   }
 
+  // Dropped messages count too, unless they share a row with one that is kept.
+  std::int64_t stored_messages() {
+    return database.ask(
+        "SELECT total(iif(ordinal > dropped, min(length(starts) / 2 + 1, ordinal - dropped), "
+        "length(starts) / 2 + 1)) FROM history h LEFT JOIN history_topics t ON t.id = h.topic");
+  }
+
   sqlite::HistoryPace pace;
   std::vector<std::string> warnings;
   sqlite::Database database{":memory:"};

@@ -1,4 +1,4 @@
-#include "tests/store/faulty_disk.h"
+#include "tests/store/sqlite/faulty_disk.h"
 
 #include <algorithm>
 
