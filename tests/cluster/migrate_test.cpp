@@ -105,6 +105,28 @@ TEST_F(Migration, MovesAllOfFormatOne) {
   EXPECT_EQ(script.after("prices.*", 0), "");
 }
 
+TEST_F(Migration, MovesWhatFormatThreeAdded) {
+  alter_source(read_file(std::filesystem::path(FORMAT_1_PATH).replace_filename("format_3.sql")));
+  migrate();
+  EXPECT_THAT(store->namespaces(), ElementsAre(Namespace{0, "/"}, Namespace{1, "team"}));
+  EXPECT_EQ(jobs().queues().back().settings, "settings");
+  EXPECT_TRUE(jobs().remembers("second", now, 1));
+  EXPECT_EQ(store->sessions().get(1, "client", now),
+            (KeyValueStore::Entry{"client", "state", now + 1h}));
+  EXPECT_THAT(store->history().read_last("room", 9, now, 1)->next(kAll, now).messages,
+              ElementsAre(FieldsAre(testing::_, OwnedMessage{"room", "two"}),
+                          FieldsAre(testing::_, OwnedMessage{"room", "three"})));
+  queue = 5;
+  LastingId id = 14;
+  for (const char* error : {"failed", "", ""}) {
+    const std::vector<Job> held = claim();
+    ASSERT_THAT(payloads(held), ElementsAre(std::string(1024, 's')));
+    EXPECT_EQ(held[0].lasting_id, id++);
+    EXPECT_EQ(held[0].last_error, error);
+    settle(held);
+  }
+}
+
 TEST_F(Migration, KeepsTheOrderOfAKeyAcrossBatchesAndSetsAsideWhatIsDamaged) {
   open_source();
   queue = jobs().create_queue("work", {.weighed = true}, 0);
@@ -190,7 +212,8 @@ TEST_F(Migration, KeepsWhatIsKnownOfGaps) {
   script.keep("erased.*", 9, 1s);
   script.publish("kept");
   script.publish("erased.x");
-  script.publish("kept", 3);
+  script.publish("kept");  // In a row of its own, which is damaged below.
+  script.publish("kept", 2);
   for (now = script.now; now < kStart + 72h; script.now = now += 24h) tidy();
   alter_source(
       "UPDATE history SET record = x'00' WHERE seq = 3; "

@@ -42,6 +42,7 @@ struct SharedHistory {
   std::int64_t rows(const std::string& table) {
     return connection.query("SELECT count(*) FROM " + table).number();
   }
+  std::int64_t stored_messages() { return rows("history"); }
   void publish(const std::string& topic, std::size_t count = 1) {
     script.publish(topic, count);
     commit();

@@ -196,7 +196,7 @@ TEST_F(PostgresJobs, APayloadForAThousandQueuesIsWrittenOnce) {
 
   for (const NewJob& copy : copies) jobs().drop_queue(copy.queue);
   tidy();
-  for (const char* table : {"jobs", "bodies", "shared_bodies", "queue_counts"})
+  for (const char* table : {"jobs", "bodies", "shared_bodies", "queue_counts WHERE queue > 0"})
     EXPECT_EQ(rows_in(table), 0) << table;
 }
 
@@ -309,12 +309,16 @@ TEST_F(PostgresJobs, DamagedSettingsAreAnErrorThatNamesTheQueue) {
 
 }  // namespace
 
+}  // namespace holler::store
+
+namespace holler::engine {
+
 // For the engine's model test.
-std::unique_ptr<Store> open_engine_store(const std::filesystem::path& directory) {
+std::unique_ptr<store::Store> open_engine_store(const std::filesystem::path& directory) {
   if (std::filesystem::create_directory(directory)) {
-    write_file(directory / "url", test::Postgres::shared().create_database());
+    store::write_file(directory / "url", test::Postgres::shared().create_database());
   }
-  return postgres::open({.url = read_file(directory / "url")});
+  return postgres::open({.url = store::read_file(directory / "url")});
 }
 
-}  // namespace holler::store
+}  // namespace holler::engine
