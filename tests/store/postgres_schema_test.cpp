@@ -80,6 +80,19 @@ TEST_F(PostgresSchema, AnUpgradeRewritesNoJobAndReportsProgress) {
   EXPECT_EQ(connection.query("SHOW statement_timeout").bytes(0, 0), "12s");
 }
 
+TEST_F(PostgresSchema, AnUpgradeOutlastsTheStatementTimeoutAndGoesOnReporting) {
+  make_old_store();
+  Connection dump({.url = url, .idle_timeout = std::chrono::minutes(1)});
+  dump.execute("LOCK TABLE jobs IN ACCESS SHARE MODE");
+  connection.set_timeout(kProgressInterval / 2);
+  std::vector<std::string> log;
+  prepare_schema(connection, schema_steps(), 0, [&](std::string_view line) {
+    log.emplace_back(line);
+    if (log.size() == 2) dump.commit();
+  });
+  EXPECT_THAT(log.at(1), testing::ContainsRegex("part . of .* of version 4, after [0-9]+ s"));
+}
+
 TEST_F(PostgresSchema, AnUpgradeEndsAnOlderBrokersSessionAndRejectsItsStatements) {
   make_old_store();
   connection.execute(kOldJoin);

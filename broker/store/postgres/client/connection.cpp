@@ -238,8 +238,7 @@ std::vector<Result> Connection::collect(const std::function<void()>& while_waiti
   std::optional<std::string> failure;
   bool is_transient = false;
   for (;;) {
-    while (PQisBusy(handle_.get()) != 0) wait_for_server(while_waiting);
-    Result result(PQgetResult(handle_.get()), clock_.skew());
+    Result result = next_result(while_waiting);
     const PGresult* handle = result.handle();
     if (PQstatus(handle_.get()) != CONNECTION_OK) {
       disconnect(failure.value_or(PQerrorMessage(handle_.get())));
@@ -265,6 +264,11 @@ std::vector<Result> Connection::collect(const std::function<void()>& while_waiti
   const std::string text = fmt::format("PostgreSQL says: {}", first_line(*failure));
   if (is_transient) throw Unavailable(kind, text);
   throw StoreError(kind, text);
+}
+
+Result Connection::next_result(const std::function<void()>& while_waiting) {
+  while (PQisBusy(handle_.get()) != 0) wait_for_server(while_waiting);
+  return {PQgetResult(handle_.get()), clock_.skew()};
 }
 
 void Connection::wait_for_server(const std::function<void()>& while_waiting) {

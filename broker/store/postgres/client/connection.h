@@ -175,6 +175,7 @@ class Connection {
   void send_plain(const char* sql);
   Result finish();
   std::vector<Result> collect(const std::function<void()>& while_waiting = {});
+  Result next_result(const std::function<void()>& while_waiting);
   void wait_for_server(const std::function<void()>& while_waiting);
   void check(int succeeded);
   [[noreturn]] void disconnect(std::string_view why);
