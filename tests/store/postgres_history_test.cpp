@@ -54,10 +54,10 @@ struct SharedHistory {
   // In the manner of a HistoryScript.
   std::string follow() {
     std::string text;
-    for (store::HistoryFeed::News news; !news.caught_up;) {
-      news = tables->feed()->follow({3, SIZE_MAX});
-      if (news.gap) text += " gap";
-      for (const auto& entry : news.entries) text += " " + std::to_string(entry.message.seq);
+    for (store::HistoryFeed::News batch; !batch.caught_up;) {
+      batch = tables->feed()->follow({3, SIZE_MAX});
+      if (batch.gap) text += " gap";
+      for (const auto& entry : batch.entries) text += " " + std::to_string(entry.message.seq);
     }
     return text.erase(0, 1);
   }

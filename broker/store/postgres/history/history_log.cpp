@@ -158,24 +158,24 @@ FROM history_state s LEFT JOIN (
   FROM history WHERE seq > $1 ORDER BY seq LIMIT $2) h ON h.before < $3)",
                                         position_.seq, most.count, as_bigint(most.bytes));
   const Seq newest = rows.number(0, 0);
-  News news{.gap = std::exchange(position_.has_pending_gap, false)};
+  News batch{.gap = std::exchange(position_.has_pending_gap, false)};
   if (rows.is_null(0, 1)) {
-    news.gap |= advance_to(newest);
+    batch.gap |= advance_to(newest);
   } else {
     for (int row = 0; row < rows.size(); ++row) {
       const Seq seq = rows.number(row, 1);
       auto content = unpack(seq, rows.bytes(row, 2), rows.bytes(row, 3));
-      news.gap = news.gap || !content || advance_to(seq - 1);
+      batch.gap = batch.gap || !content || advance_to(seq - 1);
       position_.seq = seq;
       if (!content) continue;
-      news.entries.push_back({{static_cast<std::uint64_t>(seq), std::move(*content)},
-                              rows.text(row, 5),
-                              rows.number(row, 4) == origin_,
-                              rows.number(row, 6)});
+      batch.entries.push_back({{static_cast<std::uint64_t>(seq), std::move(*content)},
+                               rows.text(row, 5),
+                               rows.number(row, 4) == origin_,
+                               rows.number(row, 6)});
     }
   }
-  news.caught_up = position_.seq == newest;
-  return news;
+  batch.caught_up = position_.seq == newest;
+  return batch;
 }
 
 bool HistoryLog::advance_to(Seq seq) {

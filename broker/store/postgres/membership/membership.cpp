@@ -175,7 +175,7 @@ void Membership::report_failure(const std::string& why) {
   update_report([&](Report& report) {
     broker_ = 0;
     joined_.reset();
-    report.news.absence = why;
+    report.changes.absence = why;
   });
 }
 
@@ -214,25 +214,25 @@ bool Membership::send_notifications() {
 }
 
 bool Membership::read_notifications() {
-  Notifications heard;
+  Notifications received;
   for (const auto& [payload, is_own] : control_.take_notifications()) {
     for (std::string_view rest = payload; !is_own && !rest.empty();) {
       const std::string_view word = core::take_until(rest, ' ');
-      heard.catalog |= word == kCatalogWord;
-      heard.history |= word == kHistoryWord;
+      received.catalog |= word == kCatalogWord;
+      received.history |= word == kHistoryWord;
       if (const auto queue = core::parse_number(word)) {
-        heard.queues.insert(static_cast<store::QueueId>(*queue));
+        received.queues.insert(static_cast<store::QueueId>(*queue));
       }
     }
   }
-  if (heard.history || !heard.queues.empty()) {
+  if (received.history || !received.queues.empty()) {
     update_report([&](Report& report) {
-      report.news.history |= heard.history;
-      heard.queues.insert(report.news.changed.begin(), report.news.changed.end());
-      report.news.changed.assign(heard.queues.begin(), heard.queues.end());
+      report.changes.history |= received.history;
+      received.queues.insert(report.changes.changed.begin(), report.changes.changed.end());
+      report.changes.changed.assign(received.queues.begin(), received.queues.end());
     });
   }
-  return heard.catalog;
+  return received.catalog;
 }
 
 void Membership::heartbeat() {
@@ -258,7 +258,7 @@ RETURNING current_setting('synchronous_standby_names') <> '', (SELECT version FR
   last_version_ = found.number(0, 1);
   update_report([&](Report& report) {
     report.catalog_version = last_version_;
-    report.news.others_know_more |= others_know_more;
+    report.changes.others_know_more |= others_know_more;
   });
 }
 
@@ -268,9 +268,9 @@ void Membership::poll_tables() {
   const Result rows =
       control_.query("SELECT queue FROM queue_counts GROUP BY queue HAVING sum(jobs - held) > 0");
   update_report([&](Report& report) {
-    report.news.history = true;
-    report.news.unserved.clear();
-    for (int row = 0; row < rows.size(); ++row) report.news.unserved.push_back(rows.number(row));
+    report.changes.history = true;
+    report.changes.unserved.clear();
+    for (int row = 0; row < rows.size(); ++row) report.changes.unserved.push_back(rows.number(row));
   });
 }
 
@@ -287,14 +287,14 @@ void Membership::listen(std::function<void()> wake) {
 
 std::optional<Membership::Joined> Membership::take_session() {
   const std::scoped_lock lock(mutex_);
-  if (joined_) report_.news.absence.reset();
+  if (joined_) report_.changes.absence.reset();
   return std::exchange(joined_, {});
 }
 
 Membership::Report Membership::take_report() {
   const std::scoped_lock lock(mutex_);
   Report report = report_;
-  report_.news = {.absence = report.news.absence};
+  report_.changes = {.absence = report.changes.absence};
   return report;
 }
 

@@ -31,7 +31,7 @@ class Membership {
     std::int64_t epoch = 0;
   };
   struct Report {
-    store::SharedStore::News news;  // Its absence is the latest, even if a new session is ready.
+    store::SharedStore::News changes;  // Its absence is the latest, even if a new session is ready.
     std::int64_t catalog_version = 0;
   };
 

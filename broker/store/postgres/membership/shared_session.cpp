@@ -30,16 +30,16 @@ SharedSession::News SharedSession::check_in(core::Time now) {
     leave();
   }
   Membership::Report report = membership_.take_report();
-  News& news = report.news;
+  News& changes = report.changes;
   if (!connection.is_open()) {
-    return {.absence = news.absence.value_or("the session with PostgreSQL has ended")};
+    return {.absence = changes.absence.value_or("the session with PostgreSQL has ended")};
   }
-  news.absence.reset();
+  changes.absence.reset();
   membership_.acknowledge(session_.catalog_version);
-  news.catalog = session_.catalog_version < std::max<std::int64_t>(report.catalog_version, 1);
+  changes.catalog = session_.catalog_version < std::max<std::int64_t>(report.catalog_version, 1);
   renew_connection();
   connection.set_time(now);
-  return std::move(news);
+  return std::move(changes);
 }
 
 void SharedSession::leave() {
