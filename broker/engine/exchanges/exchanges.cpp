@@ -67,7 +67,7 @@ void Exchanges::load(std::span<const Definition> definitions, BufferedStore& vau
 
 void Exchanges::keep_only(std::span<const Definition> on_disk) {
   std::map<std::string_view, std::string_view> stored;
-  for (const auto& [key, value] : on_disk) stored.emplace(key, value);
+  for (const Definition& each : on_disk) stored.emplace(each.key, each.value);
   for (auto& [name, exchange] : exchanges_) {
     for (auto next = exchange.bindings.begin(); next != exchange.bindings.end();) {
       auto& [key, binding] = *next++;
