@@ -8,7 +8,7 @@
 #include "broker/core/text/text.h"
 #include "broker/protocols/amqp/protocol.h"
 #include "broker/store/postgres/open.h"
-#include "broker/store/sqlite/directory.h"
+#include "broker/store/sqlite/files/directory.h"
 #include "broker/store/sqlite/open.h"
 
 namespace holler::app {

@@ -15,7 +15,7 @@
 #include "broker/app/reloader.h"
 #include "broker/core/text/text.h"
 #include "broker/server/password.h"
-#include "broker/store/postgres/home.h"
+#include "broker/store/postgres/client/home.h"
 
 namespace holler::app {
 namespace {
