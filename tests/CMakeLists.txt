@@ -73,6 +73,7 @@ holler_test(unit
 
 holler_python_test(app defaults pod)
 holler_python_test(core invisible)
+holler_python_test(layers includes)
 holler_python_test(tls certificates renewal EXTENDED valkey)
 
 if(HOLLER_FUZZ)
