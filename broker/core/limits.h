@@ -32,7 +32,7 @@ struct Limits {
   std::size_t backlog_share() const { return percent(30); }
   std::size_t unfinished_input_share() const { return percent(13); }
   std::size_t held_input_share() const { return percent(2); }
-  std::size_t mail_share() const { return percent(3); }
+  std::size_t shard_channel_share() const { return percent(3); }
   std::size_t unwritten_share() const { return percent(3); }
   std::size_t memory_queue_share() const { return percent(9); }
   std::size_t cluster_outgoing_share() const { return percent(clustered ? 6 : 0); }

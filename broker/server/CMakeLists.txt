@@ -1,34 +1,15 @@
-pkg_check_modules(libsodium REQUIRED IMPORTED_TARGET libsodium)
-
 add_library(holler_server STATIC
-  authenticator.cpp
-  back_pressure.cpp
-  broker.cpp
-  client.cpp
-  client_admin.cpp
-  cluster_link.cpp
-  connection_limit.cpp
-  connection_setup.cpp
-  heap_trimmer.cpp
-  large_input.cpp
-  login_queue.cpp
-  memory_guard.cpp
-  password.cpp
-  password_checker.cpp
-  permissions.cpp
-  reader_watch.cpp
-  remote_replies.cpp
-  requests.cpp
-  router.cpp
-  shard.cpp
-  shard_batch.cpp
-  shard_channel.cpp
-  slow_watch.cpp
-  storage_account.cpp
-  storage_link.cpp
-  storage_thread.cpp
-  stored_output.cpp
-  user_table.cpp)
+  broker.cpp broker_status.cpp permissions.cpp shard.cpp storage_thread.cpp
+  cluster/cluster_link.cpp cluster/queue_relay.cpp
+  connections/authenticator.cpp connections/client.cpp connections/client_admin.cpp
+  connections/client_storage.cpp connections/client_table.cpp connections/connection_limit.cpp
+  connections/connection_setup.cpp
+  flow/back_pressure.cpp flow/input_limiter.cpp flow/slow_subscriber_detector.cpp
+  memory/heap_trimmer.cpp memory/memory_budget.cpp memory/memory_meter.cpp
+  memory/memory_reclaimer.cpp memory/memory_throttle.cpp memory/read_rate_monitor.cpp
+  shards/shard_batch.cpp shards/shard_channel.cpp
+  storage/command_cost.cpp storage/replays.cpp storage/storage_link.cpp
+  storage/storage_session.cpp storage/stored_messages.cpp storage/stored_output.cpp)
 target_link_libraries(holler_server
-  PUBLIC holler_cluster holler_net holler_engine holler_session PRIVATE fmt::fmt PkgConfig::libevent PkgConfig::libsodium
-    Threads::Threads)
+  PUBLIC holler_auth holler_cluster holler_engine holler_net holler_pubsub holler_session
+  PRIVATE fmt::fmt Threads::Threads)

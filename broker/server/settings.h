@@ -12,17 +12,16 @@
 #include "broker/core/limits.h"
 #include "broker/engine/api/caps.h"
 #include "broker/net/network.h"
-#include "broker/server/slow_watch.h"
+#include "broker/server/flow/ticks.h"
+#include "broker/server/shards/client_id.h"
 
 namespace holler::server {
-
-constexpr std::size_t kMostShards = 256;
 
 // Fixed before the first shard starts.
 struct Settings {
   core::Limits limits;
   engine::Caps queue_caps;
-  SlowWatch::Patience patience;
+  SlowReaderLimits slow_readers;
   core::Access access;  // As of the start; Broker::set_access replaces it.
 
   std::vector<net::Network> trusted_proxies;

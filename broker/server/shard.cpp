@@ -1,8 +1,8 @@
 #include "broker/server/shard.h"
 
-#include "broker/core/buffer/shrink.h"
-#include "broker/server/broker.h"
-#include "broker/server/storage_thread.h"
+#include <utility>
+
+#include "broker/server/cluster/cluster_link.h"
 
 namespace holler::server {
 namespace {
@@ -11,120 +11,132 @@ constexpr std::size_t kBytesPerClient = 1500;
 
 }  // namespace
 
-Shard::Shard(Broker& broker, std::size_t index, std::shared_ptr<const UserTable> roster)
-    : broker_(broker),
-      settings_(broker.settings()),
-      index_(index),
-      channel_(*this),
-      storage_(*this),
-      cluster_(settings_.cluster.server ? std::make_unique<ClusterLink>(*this) : nullptr),
-      router_(*this),
-      requests_(*this),
-      back_pressure_(*this),
-      authenticator_(*this, std::move(roster)),
-      memory_(*this),
-      large_input_(*this),
-      heap_trimmer_(loop_),
-      connection_setup_(*this),
-      stop_deadline_(loop_, [this] {
-        for (const auto& [id, client] : clients_) client->connection_.abort();
-      }) {}
+template <class Part>
+PerShard<Part> Shard::per_shard(Part Shard::* part) {
+  return {channel_,
+          [this, part](std::size_t index) -> Part& { return *shared_.shards[index].*part; }};
+}
+
+Shard::Shard(ShardContext& context, const Shared& shared,
+             std::shared_ptr<const auth::UserTable> users)
+    : context_(context),
+      shared_(shared),
+      channel_(
+          context,
+          [this](std::size_t index) -> ShardChannel& { return shared_.shards[index]->channel_; },
+          router_, storage_),
+      all_(channel_, [this](std::size_t index) -> Shard& { return *shared_.shards[index]; }),
+      storage_(context, shared.contexts, shared.storage, stored_messages_),
+      cluster_(make_cluster()),
+      memory_(context, shared.memory, router_, channel_, *cluster_),
+      router_({context.settings.limits, context.loop, context.stats, shared.encodings,
+               shared.remote_replies, channel_, *cluster_, memory_}),
+      throttle_(context.loop, clients_, memory_),
+      input_(context, shared.contexts, clients_, memory_, shared.input_permits),
+      reclaimer_(context, clients_, memory_, throttle_, input_, per_shard(&Shard::reclaimer_)),
+      heap_trimmer_(context.loop),
+      back_pressure_(context, clients_, per_shard(&Shard::back_pressure_)),
+      stored_messages_(context, router_, *cluster_, clients_, memory_, throttle_),
+      authenticator_(context, clients_, per_shard(&Shard::clients_), shared.connection_limit,
+                     shared.password_checker, std::move(users)),
+      refusals_(context.settings.warn),
+      services_{context,       shared.protocols, shared.info,
+                shared.status, clients_,         per_shard(&Shard::clients_),
+                channel_,      router_,          storage_,
+                *cluster_,     authenticator_,   back_pressure_,
+                input_,        memory_,          throttle_,
+                refusals_},
+      connection_setup_(services_),
+      stop_deadline_(context.loop,
+                     [this] {
+                       for (auto& [id, client] : clients_) client.socket().abort();
+                     }),
+      clients_(context) {}
+
+std::unique_ptr<Cluster> Shard::make_cluster() {
+  if (shared_.bridge == nullptr) return std::make_unique<Cluster>();
+  return std::make_unique<ClusterLink>(ClusterLink::Setup{context_, *shared_.bridge,
+                                                          shared_.remote_replies, router_, channel_,
+                                                          storage_, clients_, throttle_});
+}
 
 void Shard::run() {
-  while (!closing_ || !clients_.empty()) take_turn();
+  while (!is_closing_ || clients_.size() > 0) run_iteration();
 }
 
-void Shard::take_turn() {
-  loop_.poll(/*wait=*/resuming_.empty() && !loop_.has_output() &&
-             !(cluster_ && cluster_->has_more()));
-  read_mail();
-  authenticator_.read_answers();
-  if (cluster_) cluster_->read();
-  if (loop_.between_rounds()) resume_clients();
-  heap_trimmer_.observe(clients_.size() * kBytesPerClient + loop_.blocks().bytes_in_use() +
-                        stats_.memory_input.get() + stats_.memory_unwritten.get() +
-                        stats_.memory_subscriptions.get());
-
-  // Mail leaves first, so that no client sees a confirmation before the other shards can know.
-  send_mail();
-  loop_.flush();
-  if (loop_.between_rounds()) ++round_;
-
-  if (!retired_.empty()) {
-    for (const core::ClientId id : std::exchange(retired_, {})) clients_.erase(id);
-    core::shrink_if_sparse(clients_);
-    stats_.connections.set(clients_.size());
-  }
-  memory_.end_turn();
-  large_input_.give_turns();
-  send_mail();
-}
-
-// Each parcel is read after the news that its sender had, and before any that it caused.
-void Shard::read_mail() {
-  const std::uint64_t editions = broker_.storage_thread().editions();
+// Handles ready sockets, exchanges messages with other threads, and then writes output.
+void Shard::run_iteration() {
+  net::Loop& loop = context_.loop;
+  const Stats& stats = context_.stats;
+  loop.poll(/*wait=*/!clients_.has_resuming() && !loop.has_output() &&
+            !cluster_->has_more_to_read());
   channel_.read();
-  storage_.read_until(editions);
+  authenticator_.read_results();
+  cluster_->read();
+  if (loop.between_rounds()) clients_.resume_clients();
+  heap_trimmer_.observe(clients_.size() * kBytesPerClient + loop.blocks().bytes_in_use() +
+                        stats.memory_input.get() + stats.memory_unwritten.get() +
+                        stats.memory_subscriptions.get());
+
+  // Before the output, so that no client sees a confirmation before the other shards can know.
+  send_to_other_threads();
+  loop.flush();
+  if (loop.between_rounds()) ++context_.round;
+
+  clients_.destroy_retired();
+  memory_.end_iteration();
+  reclaimer_.end_iteration();
+  if (throttle_.resume_if_room()) reclaimer_.on_publishers_resumed();
+  input_.grant_permits();
+  send_to_other_threads();
 }
 
-// Storage last, so that its news cannot overtake a parcel with earlier messages.
-void Shard::send_mail() {
-  channel_.hand_over();
-  if (cluster_) cluster_->hand_over();
-  storage_.hand_over();
+// Storage last, so that its events cannot overtake earlier messages to other shards.
+void Shard::send_to_other_threads() {
+  channel_.send();
+  cluster_->send();
+  storage_.send();
 }
 
-void Shard::resume_clients() {
-  for (const core::ClientId id : std::exchange(resuming_, {})) {
-    if (Client* client = find(id)) {
-      client->resuming_ = false;
-      client->connection_.offer_input();
-    }
-  }
+void Shard::assign(std::size_t shard, const std::shared_ptr<AcceptedSocket>& accepted,
+                   const net::TlsContext* tls, const session::Protocol& protocol) {
+  all_.run_on(shard, [accepted, tls, &protocol](Shard& owner) {
+    owner.connection_setup_.start(accepted, tls, protocol);
+  });
 }
 
-void Shard::adopt(std::unique_ptr<Client> client) {
-  const core::ClientId id = client->id();
-  clients_.emplace(id, std::move(client));
-  stats_.connections.set(clients_.size());
-  stats_.connections_total.add();
+void Shard::evict(const ConnectionLimit::Victim& victim) {
+  server::evict(services_.all_clients, shared_.connection_limit, victim);
 }
 
-Client* Shard::find(core::ClientId id) {
-  const auto found = clients_.find(id);
-  return found == clients_.end() ? nullptr : found->second.get();
+void Shard::replace_users_everywhere(const std::shared_ptr<const auth::UserTable>& users) {
+  all_.run_everywhere([users](Shard& shard) { shard.authenticator_.replace_users(users); });
+  // So that it holds on every shard by the time that the caller says so.
+  channel_.send();
 }
 
-void Shard::run_on(std::size_t index, Task task) {
-  if (index == index_) {
-    task(*this);
-  } else {
-    channel_.post(index, std::move(task));
-  }
-}
-
-void Shard::run_everywhere(const Task& task) {
-  for (std::size_t index = 0; index < settings_.threads; ++index) run_on(index, task);
+void Shard::stop_all() {
+  if (!context_.is_stopping) all_.run_everywhere(&Shard::stop);
 }
 
 void Shard::stop() {
-  stopping_ = true;
-  connection_setup_.close();
-  send_mail();  // Every shard's barrier must come after this one's last commands.
-  run_everywhere([](Shard& shard) {
-    if (++shard.shards_stopped_ < shard.settings_.threads) return;
-    shard.storage_.when_answered(shard.storage_.ask(shard.own_id(), engine::Barrier(), {}),
-                                 [&shard](const engine::Answer&) { shard.close_clients(); });
+  context_.is_stopping = true;
+  connection_setup_.abandon_all();
+  send_to_other_threads();  // Every shard's barrier must come after this one's last commands.
+  all_.run_everywhere([](Shard& shard) {
+    if (++shard.shards_stopped_ < shard.context_.settings.threads) return;
+    shard.storage_.submit_own(engine::Barrier(),
+                              [&shard](const engine::Answer&) { shard.close_clients(); });
   });
 }
 
 void Shard::close_clients() {
-  closing_ = true;
-  for (const auto& [id, client] : clients_) {
-    client->mark_close_orderly();
-    client->close({core::ErrorCode::kShuttingDown, "the broker is stopping; connect again later"});
+  is_closing_ = true;
+  for (auto& [id, client] : clients_) {
+    client.mark_close_orderly();
+    client.close({core::ErrorCode::kShuttingDown, "the broker is stopping; connect again later"});
   }
-  stop_deadline_.start(settings_.shutdown_timeout);
+  stop_deadline_.start(context_.settings.shutdown_timeout);
 }
 
 }  // namespace holler::server

@@ -6,6 +6,7 @@
 #include <map>
 #include <optional>
 #include <string_view>
+#include <utility>
 
 #include "broker/core/limits.h"
 #include "broker/core/text/units.h"
@@ -34,28 +35,28 @@ struct BrokerInfo {
 
 // All that a session can do, grouped by subject. Rights, limits, statistics and flow control are
 // applied behind it. It is used only on the session's thread.
-class SessionContext {
+//
+// The three parts that concern the connection are base classes, because pointers to them would add
+// to the size of every idle connection. Topics and Storage also work without a connection.
+class SessionContext : protected Transport, protected FlowControl, protected Login {
  public:
   const BrokerInfo& broker() const { return broker_; }
-  Transport& transport() const { return transport_; }
-  FlowControl& flow() const { return flow_; }
-  Login& login() const { return login_; }
-  Topics& topics() const { return topics_; }
-  // These two are set up on first use, so that a connection that needs neither stays small.
+  Transport& transport() { return *this; }
+  FlowControl& flow() { return *this; }
+  Login& login() { return *this; }
+  Topics& topics() { return topics_; }
+  // These two are set up on first use.
   virtual Storage& storage() = 0;
   virtual Admin& admin() = 0;
 
  protected:
-  SessionContext(const BrokerInfo& broker, Transport& transport, FlowControl& flow, Login& login,
-                 Topics& topics)
-      : broker_(broker), transport_(transport), flow_(flow), login_(login), topics_(topics) {}
+  SessionContext(const BrokerInfo& broker, Topics& topics, BatchBuffer& batch, net::Loop& loop,
+                 net::Stream stream, net::Connection::Handler& handler)
+      : Transport(loop, std::move(stream), handler, batch), broker_(broker), topics_(topics) {}
   ~SessionContext() = default;
 
  private:
   const BrokerInfo& broker_;
-  Transport& transport_;
-  FlowControl& flow_;
-  Login& login_;
   Topics& topics_;
 };
 

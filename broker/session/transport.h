@@ -52,14 +52,17 @@ class Transport {
   virtual void log_refusal(std::string_view reason) = 0;
 
  protected:
-  Transport(net::Connection& connection, BatchBuffer& batch)
-      : connection_(connection), batch_(batch) {}
+  Transport(net::Loop& loop, net::Stream stream, net::Connection::Handler& handler,
+            BatchBuffer& batch)
+      : connection_(loop, std::move(stream), handler), batch_(batch) {}
   ~Transport() = default;
 
+  // Unlike output(), it leaves the open batch alone, which may be another client's.
+  net::Connection& socket() { return connection_; }
   virtual void close_with(const core::Refusal& final_error) = 0;
 
  private:
-  net::Connection& connection_;
+  net::Connection connection_;
   BatchBuffer& batch_;
 };
 

@@ -1,6 +1,6 @@
 // Logging in, and what becomes of a client whose rights change.
 
-#include "broker/server/login_queue.h"
+#include "broker/auth/login_queue.h"
 #include "tests/client/config_file.h"
 #include "tests/client/fixture.h"
 
@@ -26,7 +26,7 @@ class LoginTest : public ClientTest {
 };
 
 TEST(Login, TheDefaultTimeoutOutlastsOneThatIsSlowed) {
-  using server::LoginQueue;
+  using auth::LoginQueue;
   EXPECT_GT(Options().connect_timeout, LoginQueue::kLongestWait + LoginQueue::kLongestDelay);
 }
 

@@ -13,8 +13,8 @@
 #include "broker/app/commands/serve.h"
 #include "broker/app/preflight.h"
 #include "broker/app/reloader.h"
+#include "broker/auth/password.h"
 #include "broker/core/text/text.h"
-#include "broker/server/password.h"
 #include "broker/store/postgres/client/home.h"
 
 namespace holler::app {
@@ -40,7 +40,7 @@ int run_command(const CommandLine& line) {
   if (line.action == Action::kMigrate) migrate_store(load_options(line.sources));
   if (line.action == Action::kAcceptLoss) accept_loss(load_options(line.sources));
   if (line.action == Action::kHashPassword) {
-    fmt::print("{}\n", server::hash_password(read_new_password()));
+    fmt::print("{}\n", auth::hash_password(read_new_password()));
   }
   return std::fflush(stdout) == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -13,10 +13,10 @@
 
 #include "broker/app/settings/config_keys.h"
 #include "broker/app/settings/text_file.h"
+#include "broker/auth/password.h"
 #include "broker/core/config/value_types.h"
 #include "broker/core/text/text.h"
 #include "broker/core/topic/topic.h"
-#include "broker/server/password.h"
 #include "client/common/invisible.h"
 
 namespace holler::app {
@@ -186,7 +186,7 @@ class ConfigReader {
         user.name = read_name(entry);
       } else if (entry.name == "password_hash") {
         user.password_hash = scalar_text(*entry.value).value_or("");
-        if (!server::is_password_hash(user.password_hash)) {
+        if (!auth::is_password_hash(user.password_hash)) {
           refuse_value(entry, "the whole line that `hollerd hash-password` prints");
         }
       } else {

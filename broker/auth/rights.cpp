@@ -1,0 +1,39 @@
+#include "broker/auth/rights.h"
+
+#include <fmt/format.h>
+
+#include <optional>
+
+#include "broker/core/text/text.h"
+#include "broker/core/topic/topic.h"
+
+namespace holler::auth {
+
+using core::denial;
+using core::Refusal;
+using core::User;
+
+Refusal permit_publish(const User* user, std::string_view topic) {
+  if (user != nullptr && user->rights.may_publish(topic)) return std::nullopt;
+  return denial(user, "publish to " + core::quote(topic));
+}
+
+Refusal permit_reply_topic(const User* user, std::string_view topic) {
+  if (user != nullptr && user->rights.may_publish(topic)) return std::nullopt;
+  return denial(user, "have replies published to " + core::quote(topic));
+}
+
+Refusal permit_subscribe(const User* user, std::string_view pattern) {
+  if (user != nullptr && user->rights.may_subscribe(pattern)) return std::nullopt;
+  return denial(user, fmt::format("subscribe to {}{}", core::has_wildcard(pattern) ? "all of " : "",
+                                  core::quote(pattern)));
+}
+
+Refusal permit_admin(const User* user, std::string_view action) {
+  if (user != nullptr && user->rights.admin) return std::nullopt;
+  return denial(user, fmt::format("{}, which is for admins", action));
+}
+
+Refusal permit_listing(const User* user) { return user != nullptr ? Refusal() : denial(user, {}); }
+
+}  // namespace holler::auth

@@ -1,0 +1,148 @@
+#include "broker/pubsub/endpoint.h"
+
+#include <fmt/format.h>
+
+#include <utility>
+#include <vector>
+
+#include "broker/auth/rights.h"
+#include "broker/core/topic/topic.h"
+
+namespace holler::pubsub {
+namespace {
+
+constexpr std::size_t kSubscriptionWork = 8 * core::kKiB;
+
+}  // namespace
+
+using core::Error;
+using core::ErrorCode;
+using core::Refusal;
+
+Refusal Endpoint::subscribe(std::string_view pattern, core::Tag tag) {
+  router().flush();  // First, because routing may cut this endpoint off.
+  if (auto refusal = core::check_pattern(pattern)) return refusal;
+  charge(kSubscriptionWork);
+  if (auto refusal = auth::permit_subscribe(account(), pattern)) return refusal;
+  if (router().topics().contains(*this, pattern, tag)) return std::nullopt;
+  if (!is_free_subscription(pattern, tag)) {
+    if (auto refusal = reserve_subscription()) return refusal;
+  }
+  router().subscribe(*this, pattern, tag, is_lossy_);
+  on_subscribed();
+  return std::nullopt;
+}
+
+Refusal Endpoint::reserve_subscription() const {
+  const std::size_t most = router().setup().limits.max_subscriptions;
+  if (subscription_count() >= most && limited_subscriptions() >= most) {
+    return Error{
+        ErrorCode::kLimit,
+        fmt::format(
+            "a connection may have {} subscriptions; use a wildcard, or raise --max-subscriptions",
+            most)};
+  }
+  if (auto refusal = router().setup().memory.check_room_for_subscription()) return refusal;
+  if (account()->take_subscription()) return std::nullopt;
+  return Error{ErrorCode::kLimit, fmt::format("this user may have {} subscriptions",
+                                              account()->rights.max_subscriptions)};
+}
+
+Refusal Endpoint::unsubscribe(std::string_view pattern, core::Tag tag) {
+  if (auto refusal = core::check_pattern(pattern)) return refusal;
+  charge(kSubscriptionWork);
+  on_unsubscribing(pattern, tag);
+  if (!router().unsubscribe(*this, pattern, tag, is_lossy_)) {
+    return Error{ErrorCode::kNotSubscribed,
+                 fmt::format("this connection has no subscription to {}", pattern)};
+  }
+  if (account() != nullptr && !is_free_subscription(pattern, tag))
+    --account()->usage->subscriptions;
+  return std::nullopt;
+}
+
+void Endpoint::make_lossy() {
+  if (!std::exchange(is_lossy_, true)) router().make_lossy(*this);
+}
+
+void Endpoint::revoke_forbidden_subscriptions() {
+  std::vector<std::pair<std::string, core::Tag>> revoked;
+  for (const auto& [pattern, tag] : core::TopicMap::subscriptions_of(*this)) {
+    if (account() == nullptr || !account()->rights.may_subscribe(pattern)) {
+      revoked.emplace_back(pattern, tag);
+    }
+  }
+  for (const auto& [pattern, tag] : revoked) {
+    unsubscribe(pattern, tag);
+    sinks().messages->on_revoked(pattern, tag);
+  }
+}
+
+void Endpoint::leave() {
+  if (account() != nullptr) account()->usage->subscriptions -= limited_subscriptions();
+  router().unsubscribe_all(*this, is_lossy_);
+  cancel_requests();
+}
+
+Refusal Endpoint::request(std::uint64_t request, std::string_view topic, core::Message message,
+                          core::Duration timeout) {
+  if (timeout <= core::Duration::zero() || timeout > core::kMaxRequestTimeout) {
+    return Error{ErrorCode::kSyntax, "a request's timeout is between 1ms and " +
+                                         core::format_duration(core::kMaxRequestTimeout)};
+  }
+  if (auto refusal = core::check_topic(topic)) return refusal;
+  if (auto refusal = auth::permit_publish(account(), topic)) return refusal;
+  if (auto refusal = router().check_size(message)) return refusal;
+  if (auto refusal = router().setup().memory.check_room_for_subscription()) return refusal;
+  if (!router().has_subscribers(topic, can_answer_itself() ? nullptr : this) &&
+      !router().stored_topics().match(topic).queued) {
+    return Error{ErrorCode::kNoResponders,
+                 fmt::format("nobody who could answer is subscribed to {}", topic)};
+  }
+  charge(kSubscriptionWork);
+
+  Requests& requests = router().requests();
+  const std::string reply_topic = requests.open(*this, request, timeout);
+  message.reply = reply_topic;
+  const session::PublishResult result = publish(topic, message);
+  if (result.refusal) requests.cancel(id(), request);
+  if (result.command != 0) {
+    storage().when_answered(result.command,
+                            [&requests, id = id(), request](const engine::Answer& answer) {
+                              if (answer.refusal) requests.fail(id, request, *answer.refusal);
+                            });
+  }
+  return result.refusal;
+}
+
+void Endpoint::deliver(core::Delivery& delivery, core::Tag tag) {
+  const core::Batch& batch = delivery.batch();
+  if (is_room_echo(batch, id())) return;
+  count_delivery(sinks().messages->on_messages(delivery, tag), batch.messages.size(),
+                 batch.payload_bytes);
+}
+
+void Endpoint::deliver_replies(std::uint64_t request, std::span<const core::Message> replies,
+                               core::ClientId /*publisher*/) {
+  for (const core::Message& reply : replies) {
+    count_delivery(sinks().replies->on_reply(request, reply), 1, reply.payload.size());
+  }
+}
+
+void Endpoint::deliver_replayed(std::string_view topic, const core::Message& message,
+                                core::Tag tag) {
+  const core::Batch batch{.topic = topic, .messages = {&message, 1}};
+  core::Delivery delivery(batch, router().setup().loop.blocks());
+  count_delivery(sinks().messages->on_messages(delivery, tag), 1, message.payload.size());
+}
+
+void Endpoint::deliver_job(const engine::JobDelivery& job) {
+  count_delivery(sinks().jobs->on_job(job), 1, job.content.payload.size());
+}
+
+void Endpoint::count_delivery(std::size_t size, std::size_t messages, std::size_t payload_bytes) {
+  router().setup().counters.count_out(messages, payload_bytes);
+  on_delivered(size);
+}
+
+}  // namespace holler::pubsub

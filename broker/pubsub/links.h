@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "broker/core/error.h"
+#include "broker/core/message/delivery.h"
+#include "broker/engine/api/commands.h"
+#include "broker/pubsub/participants.h"
+
+namespace holler::pubsub {
+
+// A change that the routers of the other shards must repeat.
+enum class SubscriptionChange : std::uint8_t { kAdded, kRemoved, kLossyAdded, kLossyRemoved };
+
+// The routers on the broker's other threads.
+class OtherShards {
+ public:
+  // Each of them gets it in Router::apply(), before it handles any later input.
+  virtual void announce(std::string_view pattern, SubscriptionChange change) = 0;
+  // What stands for the shard of that client. Null if that is this shard, or does not exist.
+  virtual Subscriber* shard_for(core::ClientId client) = 0;
+
+ protected:
+  ~OtherShards() = default;
+};
+
+// The other brokers of a cluster. The defaults are those of a broker that stands alone.
+class OtherBrokers {
+ public:
+  virtual ~OtherBrokers() = default;
+
+  // Whether messages to this topic are forwarded: it is shared, or another broker's reply topic.
+  virtual bool takes(std::string_view /*topic*/) const { return false; }
+  // `options` may be null. If it is not, the batch has one message.
+  virtual void forward(const core::Batch& /*batch*/, const engine::PublishOptions* /*options*/,
+                       const Publisher& /*publisher*/) {}
+  // What the reply topics of this broker end in.
+  virtual std::string reply_suffix() const { return {}; }
+};
+
+// The broker's memory budget, as far as it can refuse something.
+class MemoryLimit {
+ public:
+  // For a subscription or a request.
+  virtual core::Refusal check_room_for_subscription() const = 0;
+  // For a message that is to wait for storage.
+  virtual core::Refusal check_room_for_unwritten(std::size_t bytes) const = 0;
+
+ protected:
+  ~MemoryLimit() = default;
+};
+
+}  // namespace holler::pubsub

@@ -1,0 +1,221 @@
+#include "broker/pubsub/router.h"
+
+#include <algorithm>
+#include <optional>
+#include <string>
+#include <utility>
+
+#include "broker/auth/rights.h"
+#include "broker/core/topic/topic.h"
+#include "broker/engine/api/bounds.h"
+
+namespace holler::pubsub {
+namespace {
+
+// About two milliseconds of writing to sockets.
+constexpr std::size_t kMostWorkPerRound = 8 * core::kMiB;
+// What a delivery costs beyond its bytes.
+constexpr std::size_t kDeliveryWork = 128;
+// With less, a huge fan-out would cost a system call for every few messages.
+constexpr std::size_t kSmallestBatch = 4 * core::kKiB;
+constexpr std::size_t kLargestBatch = 240 * core::kKiB;
+
+}  // namespace
+
+Router::Router(const Setup& setup)
+    : BatchBuffer(setup.limits.max_payload),
+      setup_(setup),
+      work_per_round_(std::min(kMostWorkPerRound, setup.limits.backlog_share() / 16)),
+      requests_(setup.loop, setup.remote_replies, setup.shards, setup.brokers) {}
+
+core::Refusal Router::check_size(const core::Message& message) const {
+  if (message.payload.size() <= setup_.limits.max_payload) return std::nullopt;
+  return core::payload_too_long(setup_.limits.max_payload);
+}
+
+session::PublishResult Router::publish(Publisher& publisher, std::string_view topic,
+                                       const core::Message& message,
+                                       const engine::PublishOptions* options) {
+  core::Refusal refusal = check_size(message);
+  if (!refusal && !message.reply.empty())
+    refusal = auth::permit_reply_topic(publisher.account(), message.reply);
+  if (!refusal && !is_open_for(topic)) refusal = begin_batch(publisher, topic);
+  if (!refusal && (options != nullptr || stored_.any()))
+    refusal = check_for_storage(topic, message, options);
+  if (refusal) return {std::move(refusal)};
+
+  if (stored_.kept) {
+    // Subscribers get it from storage, with its seq.
+    setup_.counters.count_in(1, message.payload.size());
+    publisher.on_published({.has_receivers = true});
+  } else if (options != nullptr && is_forwarded_) {
+    route_alone(topic, message, *options);
+  } else {
+    add(message);
+  }
+  // Routing may have cut the publisher off, which takes its account away.
+  if (!stored_.any() || publisher.account() == nullptr) return {};
+  return {.command = publisher.storage().submit(engine::Publish{
+              {std::string(topic), std::string(message.payload), std::string(message.headers),
+               std::string(message.reply), options != nullptr ? options->envelope : nullptr},
+              options != nullptr ? *options : engine::PublishOptions(),
+              stored_.kept,
+              options != nullptr ? publisher.account()->name : std::string()})};
+}
+
+core::Refusal Router::check_for_storage(std::string_view topic, const core::Message& message,
+                                        const engine::PublishOptions* options) const {
+  if (options != nullptr) {
+    if (auto refusal = engine::check(*options)) return refusal;
+    if (options->delay > core::Duration(0) && !stored_.queued) {
+      return engine::no_queue_for_delay(topic);
+    }
+  }
+  if (!stored_.any()) return std::nullopt;
+  return setup_.memory.check_room_for_unwritten(message.payload.size() + message.headers.size());
+}
+
+core::Refusal Router::begin_batch(Publisher& publisher, std::string_view topic) {
+  flush();
+  if (auto refusal = core::check_topic(topic)) return refusal;
+  const auth::Account* account = publisher.account();
+  if (auto refusal = auth::permit_publish(account, topic)) return refusal;
+  subscriptions_ = std::max<std::size_t>(find_targets(topic), 1);
+  is_forwarded_ = setup_.brokers.takes(topic);
+  if (is_forwarded_ && core::is_internal(topic)) {
+    targets_.clear();  // The reply is for a client of another broker.
+    if (auto refusal = setup_.remote_replies.check_rate(*account)) return refusal;
+  }
+  publisher_ = &publisher;
+  stored_ = stored_topics_.match(topic);
+  reopen(topic);
+  return std::nullopt;
+}
+
+void Router::reopen(std::string_view topic) {
+  open(topic, std::clamp(work_per_round_ / subscriptions_, kSmallestBatch, kLargestBatch),
+       !stored_.any());
+}
+
+// The in-memory queues of other brokers need the options, which are per batch.
+void Router::route_alone(std::string_view topic, const core::Message& message,
+                         const engine::PublishOptions& options) {
+  flush();
+  reopen(topic);
+  options_ = &options;
+  add(message);
+  flush();
+  options_ = nullptr;
+}
+
+std::size_t Router::find_targets(std::string_view topic) {
+  if (!core::is_internal(topic)) return topics_.match(topic, targets_);
+  targets_.assign(1, {&requests_.receiver_of(topic)});
+  return 1;
+}
+
+void Router::route(std::string_view topic, std::span<const core::Message> messages,
+                   std::size_t payload_bytes, std::size_t bytes) {
+  setup_.counters.count_in(messages.size(), payload_bytes);
+  const core::Batch batch{publisher_->id(), publisher_->is_throttled(), topic, messages,
+                          payload_bytes};
+  fan_out(batch);
+  if (is_forwarded_) setup_.brokers.forward(batch, options_, *publisher_);
+  publisher_->on_published({.bytes = bytes,
+                            .work = (bytes + kDeliveryWork) * subscriptions_,
+                            .has_receivers = is_forwarded_ || !targets_.empty()});
+}
+
+void Router::deliver(const core::Batch& batch) {
+  find_targets(batch.topic);
+  fan_out(batch);
+}
+
+std::size_t Router::count_receivers(std::string_view topic) {
+  find_targets(topic);
+  return targets_.size();
+}
+
+// All are asked first, so that the memory that this batch takes counts against none of them.
+void Router::deliver_to_accepting(const core::Batch& batch) {
+  std::erase_if(targets_, [](const core::TopicMap::Target& target) {
+    // Only this class adds to the map, and only subscribers of that type.
+    return !static_cast<Subscriber*>(target.subscriber)->accepts_remote();
+  });
+  fan_out(batch);
+}
+
+void Router::fan_out(const core::Batch& batch) {
+  core::Delivery delivery(batch, setup_.loop.blocks(), &setup_.encodings);
+  for (const auto [subscriber, tag] : targets_) subscriber->deliver(delivery, tag);
+}
+
+bool Router::has_subscribers(std::string_view topic, const Subscriber* excluded) {
+  flush();
+  if (!core::is_internal(topic) && setup_.brokers.takes(topic)) return true;
+  std::size_t ignored = excluded == nullptr ? 0 : count_matching(*excluded, topic);
+  if (lossy_topics_.pattern_count() > 0) ignored += lossy_topics_.match(topic, targets_);
+  return topics_.match(topic, targets_) > ignored;
+}
+
+void Router::subscribe(Subscriber& subscriber, std::string_view pattern, core::Tag tag,
+                       bool is_lossy) {
+  flush();
+  topics_.add(subscriber, pattern, tag);
+  announce(pattern, /*added=*/true, is_lossy);
+}
+
+bool Router::unsubscribe(Subscriber& subscriber, std::string_view pattern, core::Tag tag,
+                         bool is_lossy) {
+  flush();
+  if (!topics_.remove(subscriber, pattern, tag)) return false;
+  announce(pattern, /*added=*/false, is_lossy);
+  return true;
+}
+
+void Router::unsubscribe_all(Subscriber& subscriber, bool is_lossy) {
+  topics_.remove_all(
+      subscriber, [&](std::string_view pattern) { announce(pattern, /*added=*/false, is_lossy); });
+}
+
+void Router::make_lossy(const Subscriber& subscriber) {
+  for (const auto& [pattern, tag] : core::TopicMap::subscriptions_of(subscriber)) {
+    announce_lossy(pattern, /*added=*/true);
+  }
+}
+
+// This needs no acknowledgement. The announcement is sent before the client's confirmation is, and
+// every shard reads what it has been sent before it handles input.
+void Router::announce(std::string_view pattern, bool added, bool is_lossy) {
+  if (is_lossy) announce_lossy(pattern, added);
+  Counter& subscriptions = setup_.counters.subscriptions;
+  added ? subscriptions.add() : subscriptions.subtract();
+  setup_.shards.announce(pattern,
+                         added ? SubscriptionChange::kAdded : SubscriptionChange::kRemoved);
+}
+
+void Router::announce_lossy(std::string_view pattern, bool added) {
+  count_lossy(pattern, added);
+  setup_.shards.announce(
+      pattern, added ? SubscriptionChange::kLossyAdded : SubscriptionChange::kLossyRemoved);
+}
+
+void Router::count_lossy(std::string_view pattern, bool added) {
+  if (added) {
+    lossy_topics_.add(lossy_subscribers_, pattern);
+  } else {
+    lossy_topics_.remove(lossy_subscribers_, pattern);
+  }
+}
+
+void Router::apply(Subscriber& shard, std::string_view pattern, SubscriptionChange change) {
+  if (change == SubscriptionChange::kAdded) {
+    topics_.add(shard, pattern);
+  } else if (change == SubscriptionChange::kRemoved) {
+    topics_.remove(shard, pattern);
+  } else {
+    count_lossy(pattern, change == SubscriptionChange::kLossyAdded);
+  }
+}
+
+}  // namespace holler::pubsub

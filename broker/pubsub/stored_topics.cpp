@@ -1,0 +1,31 @@
+#include "broker/pubsub/stored_topics.h"
+
+namespace holler::pubsub {
+
+StoredTopics::Match StoredTopics::find(std::string_view topic) {
+  patterns_.match(topic, targets_);
+  Match match;
+  for (const auto& target : targets_) {
+    (target.subscriber == &history_ ? match.kept : match.queued) = true;
+    match.in_memory |= target.subscriber == &queues_;
+  }
+  return match;
+}
+
+void StoredTopics::apply(const engine::PatternChanged& change) {
+  core::Placeholder& queues = change.durable ? durable_queues_ : queues_;
+  core::Placeholder& owner = change.kept ? history_ : queues;
+  if (change.added) {
+    patterns_.add(owner, change.pattern);
+  } else {
+    patterns_.remove(owner, change.pattern);
+  }
+}
+
+void StoredTopics::clear() {
+  for (core::Placeholder* owner : {&queues_, &durable_queues_, &history_}) {
+    patterns_.remove_all(*owner, [](std::string_view) {});
+  }
+}
+
+}  // namespace holler::pubsub

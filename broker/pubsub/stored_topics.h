@@ -1,0 +1,37 @@
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "broker/core/topic/topic_map.h"
+#include "broker/engine/api/events.h"
+
+namespace holler::pubsub {
+
+// One shard's copy of the patterns that queues and history take.
+class StoredTopics {
+ public:
+  struct Match {
+    bool queued = false;
+    bool kept = false;       // It has history.
+    bool in_memory = false;  // One of the queues may be in memory.
+    bool any() const { return queued || kept; }
+  };
+
+  Match match(std::string_view topic) {
+    return patterns_.pattern_count() == 0 ? Match() : find(topic);
+  }
+  void apply(const engine::PatternChanged& change);
+  void clear();
+
+ private:
+  Match find(std::string_view topic);
+
+  core::TopicMap patterns_;
+  core::Placeholder queues_;
+  core::Placeholder durable_queues_;
+  core::Placeholder history_;
+  std::vector<core::TopicMap::Target> targets_;
+};
+
+}  // namespace holler::pubsub

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+#include "broker/engine/api/events.h"
+#include "broker/pubsub/links.h"
+
+namespace holler::server {
+
+// One shard's view of the other brokers. This class is that of a broker that stands alone, and
+// ClusterLink that of one in a cluster.
+class Cluster : public pubsub::OtherBrokers {
+ public:
+  // Nothing if there is no cluster.
+  virtual std::optional<bool> is_connected() const { return std::nullopt; }
+  // Whether a gap among the other brokers' messages may concern this pattern.
+  virtual bool may_miss(std::string_view /*pattern*/) const { return true; }
+  // Publishers must wait.
+  virtual bool is_full() const { return false; }
+  // For a message that reached its topic by way of storage.
+  virtual void forward_stored(core::ClientId /*publisher*/, const engine::Live& /*live*/) {}
+
+  // Sends what has been forwarded.
+  virtual void send() {}
+  // Delivers what has come, as far as one round's work budget allows.
+  virtual void read() {}
+  virtual bool has_more_to_read() const { return false; }
+};
+
+}  // namespace holler::server

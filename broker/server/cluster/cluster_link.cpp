@@ -1,0 +1,146 @@
+#include "broker/server/cluster/cluster_link.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "broker/core/topic/topic.h"
+#include "broker/server/connections/client_table.h"
+
+namespace holler::server {
+namespace {
+
+constexpr std::size_t kRemoteBatchWork = 512;
+constexpr core::Duration kReplierTick{20};
+
+}  // namespace
+
+ClusterLink::ClusterLink(const Setup& setup)
+    : setup_(setup),
+      local_patterns_(setup.shard.settings.cluster.local),
+      reply_suffix_(fmt::format(".{:016x}", setup.bridge.broker_id())),
+      replier_timer_(setup.shard.loop, [this] { resume_repliers(); }),
+      relay_(setup.shard, setup.storage) {}
+
+bool ClusterLink::is_shared(std::string_view topic) const {
+  return std::ranges::none_of(local_patterns_,
+                              [&](const auto& local) { return core::matches(local, topic); });
+}
+
+bool ClusterLink::takes(std::string_view topic) const {
+  if (!core::is_internal(topic)) return is_shared(topic);
+  return topic.starts_with(core::kReplyPrefix) && !topic.ends_with(reply_suffix_);
+}
+
+bool ClusterLink::may_miss(std::string_view pattern) const {
+  // History comes by way of the shared store, even for local topics.
+  return setup_.storage.has_shared_history() ||
+         std::ranges::none_of(local_patterns_,
+                              [&](const auto& local) { return core::covers(local, pattern); });
+}
+
+void ClusterLink::forward(const core::Batch& batch, const engine::PublishOptions* options,
+                          const pubsub::Publisher& publisher) {
+  const core::User* user = publisher.account();
+  if (!core::is_internal(batch.topic)) {
+    write(batch, options, user != nullptr ? std::string_view(user->name) : "");
+  } else if (user != nullptr) {
+    forward_replies(batch, *user);
+  }
+}
+
+void ClusterLink::forward_stored(core::ClientId publisher, const engine::Live& live) {
+  const core::OwnedMessage& content = live.message.content;
+  if (shard_of(publisher) != setup_.shard.index || !is_shared(content.topic)) return;
+  const core::Message message = content.message();
+  const engine::PublishOptions options{.envelope = content.envelope};
+  write({.publisher = publisher, .topic = content.topic, .messages = {&message, 1}}, &options,
+        live.user);
+}
+
+void ClusterLink::write(const core::Batch& batch, const engine::PublishOptions* options,
+                        std::string_view user) {
+  writer_.add(batch, options, user);
+  if (is_full()) setup_.throttle.pause(batch.publisher);
+}
+
+// No queue takes a reply, so it needs neither options nor a user.
+void ClusterLink::forward_replies(core::Batch batch, const core::User& user) {
+  std::size_t bytes = batch.payload_bytes;
+  for (const core::Message& message : batch.messages) bytes += message.headers.size();
+  const auto [forwarded, pause] =
+      setup_.replies.decide(batch.topic, user, batch.messages.size(), bytes);
+  if (forwarded == 0) return;
+  batch.messages = batch.messages.first(forwarded);
+  write(batch, nullptr, "");
+  if (pause <= Clock::duration()) return;
+  Client* replier = setup_.clients.find(batch.publisher);
+  if (replier == nullptr || replier->is_paused()) return;
+  replier->pause();
+  paused_repliers_.emplace(Clock::now() + pause, batch.publisher);
+  if (!replier_timer_.running()) replier_timer_.start(kReplierTick);
+}
+
+void ClusterLink::resume_repliers() {
+  while (!paused_repliers_.empty() && paused_repliers_.begin()->first <= Clock::now()) {
+    const core::ClientId id = paused_repliers_.extract(paused_repliers_.begin()).mapped();
+    if (Client* client = setup_.clients.find(id)) client->resume();
+  }
+  if (!paused_repliers_.empty()) replier_timer_.start(kReplierTick);
+}
+
+void ClusterLink::send() {
+  if (writer_.size() > 0) setup_.bridge.submit(writer_.take());
+}
+
+void ClusterLink::read() {
+  const ShardContext& shard = setup_.shard;
+  if (std::exchange(round_, shard.round) != shard.round) work_ = 0;
+  has_more_ = false;
+  if (shard.is_stopping) return;
+  while (true) {
+    if (entries_.empty()) {
+      setup_.bridge.take_entries(shard.index, entries_);
+      if (entries_.empty()) break;
+      // A queue whose pattern was confirmed before these were published must get them.
+      setup_.channel.read();
+    }
+    has_more_ = work_ >= setup_.router.work_per_round();
+    if (has_more_ || relay_.must_wait()) break;
+    if (const cluster::Entry* entry = entries_.front().get()) {
+      work_ += deliver(*entry, next_batch_++);
+      if (next_batch_ < entry->batch_count()) continue;
+      setup_.bridge.finish(shard.index, *entry);
+    } else {
+      setup_.clients.report_remote_gap();
+      work_ += setup_.clients.size() * kRemoteBatchWork;
+    }
+    entries_.pop_front();
+    next_batch_ = 0;
+  }
+  relay_.send();
+}
+
+std::size_t ClusterLink::deliver(const cluster::Entry& entry, std::size_t batch) {
+  const std::string_view topic = entry.topic(batch);
+  if (!is_shared(topic)) return kRemoteBatchWork;
+  if (setup_.shard.index == 0 && setup_.router.stored_topics().match(topic).in_memory) {
+    relay_.add(entry, batch);
+  }
+  std::size_t bytes = 0;
+  const std::size_t receivers = setup_.router.deliver_remote(topic, [&] {
+    bytes = entry.read(batch, messages_);
+    return core::Batch{.publisher = pubsub::kRemotePublisher,
+                       .topic = topic,
+                       .messages = messages_,
+                       .payload_bytes = bytes,
+                       .on_every_shard = true,
+                       .shared_id = entry.batch_id()};
+  });
+  if (receivers == 0) return kRemoteBatchWork;
+  const std::size_t framing = topic.size() + messages_.front().headers.size() + 16;
+  return kRemoteBatchWork + receivers * (bytes + framing * messages_.size() + 128);
+}
+
+}  // namespace holler::server

@@ -1,0 +1,82 @@
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "broker/cluster/bridge.h"
+#include "broker/cluster/entry.h"
+#include "broker/net/events.h"
+#include "broker/pubsub/router.h"
+#include "broker/server/cluster/cluster.h"
+#include "broker/server/cluster/queue_relay.h"
+#include "broker/server/memory/memory_throttle.h"
+#include "broker/server/shards/shard_channel.h"
+
+namespace holler::server {
+
+class ClientTable;
+
+// One shard's side of the bridge to the other brokers: it forwards what the shard's clients
+// publish, and delivers what comes back. The first shard also feeds the in-memory queues.
+class ClusterLink final : public Cluster {
+ public:
+  struct Setup {
+    ShardContext& shard;
+    cluster::Bridge& bridge;
+    pubsub::RemoteReplies& replies;
+    pubsub::Router& router;
+    ShardChannel& channel;
+    StorageLink& storage;
+    ClientTable& clients;
+    MemoryThrottle& throttle;
+  };
+
+  explicit ClusterLink(const Setup& setup);
+
+  bool takes(std::string_view topic) const override;
+  void forward(const core::Batch& batch, const engine::PublishOptions* options,
+               const pubsub::Publisher& publisher) override;
+  std::string reply_suffix() const override { return reply_suffix_; }
+  std::optional<bool> is_connected() const override { return setup_.bridge.is_connected(); }
+  bool may_miss(std::string_view pattern) const override;
+  bool is_full() const override { return setup_.bridge.is_full(writer_.size()); }
+  void forward_stored(core::ClientId publisher, const engine::Live& live) override;
+  void send() override;
+  void read() override;
+  bool has_more_to_read() const override { return has_more_; }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  // False if --cluster-local keeps it on each broker.
+  bool is_shared(std::string_view topic) const;
+  void write(const core::Batch& batch, const engine::PublishOptions* options,
+             std::string_view user);
+  void forward_replies(core::Batch batch, const core::User& user);
+  void resume_repliers();
+  // Returns the work that it took.
+  std::size_t deliver(const cluster::Entry& entry, std::size_t batch);
+
+  const Setup setup_;
+  const std::vector<std::string>& local_patterns_;
+  const std::string reply_suffix_;
+  cluster::EntryWriter writer_;
+  std::multimap<Clock::time_point, core::ClientId> paused_repliers_;
+  net::Timer replier_timer_;
+
+  QueueRelay relay_;
+  cluster::Bridge::Entries entries_;
+  std::size_t next_batch_ = 0;  // Of the first entry.
+  std::vector<core::Message> messages_;
+  std::uint64_t round_ = 0;
+  std::size_t work_ = 0;  // In that round.
+  bool has_more_ = false;
+};
+
+}  // namespace holler::server

@@ -1,0 +1,65 @@
+#include "broker/server/cluster/queue_relay.h"
+
+#include <utility>
+
+namespace holler::server {
+namespace {
+
+constexpr std::size_t kCopyOverhead = sizeof(engine::Publish) + 64;
+// Live messages wait no longer than this for an engine that is stuck on its store.
+constexpr core::Duration kLongestRelayWait{1000};
+
+}  // namespace
+
+QueueRelay::QueueRelay(ShardContext& shard, StorageLink& storage)
+    : shard_(shard),
+      storage_(storage),
+      capacity_(shard.settings.limits.cluster_incoming_share() / 2),
+      timer_(shard.loop, [] {}) {}
+
+void QueueRelay::add(const cluster::Entry& entry, std::size_t batch) {
+  entry.read(batch, messages_);
+  if (unanswered_bytes_ > capacity_) {
+    count_lost(messages_.size());
+    return;
+  }
+  const engine::Publish common = entry.order(batch);
+  for (const core::Message& message : messages_) {
+    core::OwnedMessage& content = unsent_.messages.emplace_back(common).content;
+    content.payload = message.payload;
+    unsent_bytes_ += kCopyOverhead + content.size();
+  }
+  if (unsent_bytes_ > capacity_ / 16) send();
+}
+
+void QueueRelay::send() {
+  if (unsent_.messages.empty()) return;
+  if (unanswered_bytes_ == 0) wait_until_ = Clock::now() + kLongestRelayWait;
+  const std::size_t bytes = std::exchange(unsent_bytes_, 0);
+  const std::size_t count = unsent_.messages.size();
+  unanswered_bytes_ += bytes;
+  storage_.submit_own(std::exchange(unsent_, {}),
+                      [this, bytes, count](const engine::Answer& answer) {
+                        unanswered_bytes_ -= bytes;
+                        wait_until_ = Clock::now() + kLongestRelayWait;
+                        count_lost(answer.refusal ? count : answer.count);
+                      });
+}
+
+bool QueueRelay::must_wait() {
+  if (unanswered_bytes_ <= capacity_ || Clock::now() >= wait_until_) return false;
+  if (!timer_.running()) timer_.start(kLongestRelayWait / 4);
+  return true;
+}
+
+void QueueRelay::count_lost(std::uint64_t count) {
+  if (count == 0) return;
+  shard_.stats.cluster_jobs_lost.add(count);
+  if (Clock::now() < next_warning_) return;
+  next_warning_ = Clock::now() + std::chrono::minutes(1);
+  shard_.settings.warn(
+      "a queue in memory could not take messages from another broker, which cannot be made to "
+      "wait; cluster_jobs_lost counts them");
+}
+
+}  // namespace holler::server

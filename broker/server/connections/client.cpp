@@ -1,0 +1,481 @@
+#include "broker/server/connections/client.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <chrono>
+#include <utility>
+
+#include "broker/core/text/text.h"
+#include "broker/server/connections/client_table.h"
+
+namespace holler::server {
+namespace {
+
+constexpr std::size_t kFarBeyondCredit = 4 * core::kMiB;
+constexpr std::size_t kMostInputBeforeLogin = 8 * core::kKiB;
+constexpr std::size_t kMostUnreadAnswers = 32 * core::kKiB;
+constexpr core::Duration kCloseDeadline = std::chrono::seconds(3);
+constexpr Client::Load kNoLoad;
+
+}  // namespace
+
+Client::Client(ClientServices& services, core::ClientId id, net::Stream stream,
+               std::string certified_name, const session::Protocol& protocol)
+    : SessionContext(services.info, *this, services.router, services.shard.loop, std::move(stream),
+                     *this),
+      Endpoint(services.router, id),
+      protocol_index_(static_cast<std::uint8_t>(&protocol - services.protocols.data())),
+      connected_at_(static_cast<std::uint32_t>(services.status.uptime().count())),
+      services_(services) {
+  round_ = static_cast<std::uint8_t>(services.shard.round - 1);
+  if (!certified_name.empty()) extras().certified_name = std::move(certified_name);
+  session_ = protocol.make_session(*this);
+  message_sink_ = session_->sinks().messages;
+}
+
+Client::~Client() {
+  if (!is_session_closed_) session_->on_closed();
+}
+
+const Client::Load& Client::load() const { return load_ ? *load_ : kNoLoad; }
+
+Client::Load& Client::edit_load() {
+  if (!load_) load_ = std::make_unique<Load>();
+  return *load_;
+}
+
+Client::Extras& Client::extras() {
+  if (!extras_) extras_ = std::make_unique<Extras>();
+  return *extras_;
+}
+
+session::Storage& Client::storage() {
+  if (used_storage() == nullptr) {
+    extras().storage = std::make_unique<ClientStorage>(*this, services_.shard, services_.storage);
+  }
+  return *extras_->storage;
+}
+
+session::Admin& Client::admin() {
+  router().flush();
+  std::optional<ClientAdmin>& admin = extras().admin;
+  return admin ? *admin : admin.emplace(*this, services_);
+}
+
+session::ConnectionInfo Client::describe() const {
+  const bool is_websocket = connection().framing() != nullptr && protocol().websocket;
+  return {.id = id(),
+          .name = extras_ ? extras_->name : "",
+          .user = user() == nullptr ? "" : user()->name,
+          .protocol = is_websocket ? protocol().websocket->connection_type : protocol().name,
+          .address = connection().peer(),
+          .admitted = user() != nullptr,
+          .age = services_.status.uptime() - std::chrono::seconds(connected_at_),
+          .subscriptions = subscription_count(),
+          .backlog = backlog(),
+          .holding = services_.back_pressure.publishers_paused_by(id()),
+          .paused = is_paused()};
+}
+
+core::Refusal Client::set_name(std::string_view name) {
+  if (name.size() > core::kMaxNameSize || !core::is_printable(name)) {
+    return core::Error{core::ErrorCode::kSyntax,
+                       "a client's name is up to 255 bytes of printable UTF-8"};
+  }
+  if (extras_ || !name.empty()) extras().name = name;
+  return std::nullopt;
+}
+
+void Client::set_peer(const net::Address& address) {
+  socket().set_proxied_for(address);
+  services_.authenticator.on_address_changed(*this);
+}
+
+void Client::log_refusal(std::string_view reason) {
+  services_.refusals.write(fmt::format("refused {}: {}", connection().peer(), reason));
+}
+
+// Login
+
+std::string_view Client::certified_name() const {
+  return extras_ ? std::string_view(extras_->certified_name) : "";
+}
+
+void Client::log_in(std::string_view user, std::string_view password) {
+  router().flush();
+  services_.authenticator.log_in(*this, user, password);
+}
+
+core::Refusal Client::log_in_by_certificate(std::string_view user) {
+  router().flush();
+  return services_.authenticator.log_in_by_certificate(*this, user);
+}
+
+void Client::log_out() {
+  router().flush();
+  services_.authenticator.log_out(*this);
+}
+
+core::Refusal Client::connection_limit_refusal() {
+  if (!login_state_.found_broker_full || user() != nullptr) return std::nullopt;
+  return services_.authenticator.refuse_as_full();
+}
+
+void Client::apply_rights() {
+  revoke_forbidden_subscriptions();
+  if (ClientStorage* used = used_storage()) used->on_rights_changed();
+  session_->on_rights_changed();
+}
+
+// Input
+
+bool Client::takes_input() const {
+  return is_open() && !services_.shard.is_stopping && !is_closing();
+}
+
+bool Client::is_input_suspended() const {
+  if (login_state_.awaits_password_check || load().input.waits_for_permit) return true;
+  // Or anyone could fill the memory for backlogs, by asking for the console's files.
+  if (user() == nullptr && backlog() > kMostUnreadAnswers) return true;
+  // A blocked session sets its publishes aside, and is read for what may unblock or end it.
+  const ClientStorage* used = used_storage();
+  if (used != nullptr && used->is_busy() && !used->is_blocked()) return true;
+  if (!is_paced_by_credit()) return is_paused();
+  // Credit counts bytes on the wire, where a batch has its topic and headers once. When they expand
+  // far beyond it and memory is short, only not reading can stop the publisher.
+  return load().is_paused_for_memory && (load().published_while_paused >= kFarBeyondCredit ||
+                                         connection().backlog() > kMostUnreadAnswers);
+}
+
+bool Client::has_room_for_input() const {
+  return !must_log_in() && (load().input.has_permit || services_.memory.has_room_for_input());
+}
+
+std::size_t Client::on_input(std::string_view bytes) {
+  // Whatever another shard confirmed before this input was read has been sent here by now.
+  services_.channel.read();
+  if (!takes_input() || is_input_suspended()) return 0;
+  const auto round = static_cast<std::uint8_t>(services_.shard.round);
+  if (std::exchange(round_, round) != round) set_budget(router().work_per_round());
+
+  const std::size_t backlog_before = backlog();
+  const std::size_t used =
+      must_log_in() ? handle_input_before_login(bytes) : session_->on_input(bytes);
+  if (used < bytes.size() && !may_continue()) resume_later();
+  if (used > 0) check_backlog(id());
+  if (used > 0 && load().input.has_partial_record && load().input.unfinished_bytes == 0) {
+    edit_load().input.progressed_at = std::chrono::steady_clock::now();
+  }
+  // It has caused the backlog of its own answers, just as a publisher causes that of subscribers.
+  if (backlog() > std::max(backlog_before, kMostUnreadAnswers) && user() != nullptr &&
+      !waits_for_window() && services_.memory.is_backlog_full()) {
+    services_.throttle.pause(id());
+  }
+  return used;
+}
+
+std::size_t Client::handle_input_before_login(std::string_view bytes) {
+  const std::size_t used =
+      session_->on_input(bytes.substr(0, kMostInputBeforeLogin - input_before_login_));
+  input_before_login_ = static_cast<std::uint16_t>(input_before_login_ + used);
+  if (!must_log_in()) {
+    if (used < bytes.size()) resume_later();
+  } else if (input_before_login_ == kMostInputBeforeLogin && !login_state_.awaits_password_check) {
+    reject({core::ErrorCode::kDenied,
+            "log in within the first " + core::format_size(kMostInputBeforeLogin)});
+  }
+  return used;
+}
+
+void Client::on_input_end() {
+  services_.channel.read();
+  if (takes_input() && !login_state_.awaits_password_check) session_->on_end_of_input();
+}
+
+void Client::resume_later() {
+  if (!is_resuming_) services_.clients.resume_next_round(id());
+  is_resuming_ = true;
+}
+
+void Client::offer_input() {
+  is_resuming_ = false;
+  socket().offer_input();
+}
+
+void Client::set_unfinished_input(std::size_t bytes, bool is_new) {
+  services_.input.set_unfinished(*this, is_open() ? bytes : 0, is_new);
+}
+
+core::Refusal Client::set_session_memory(std::size_t bytes) {
+  if (!is_open()) bytes = 0;
+  const std::size_t before = load().session_memory;
+  if (bytes == before) return std::nullopt;
+  if (bytes > before) {
+    if (auto refusal = services_.memory.check_room_for_subscription()) return refusal;
+  }
+  services_.memory.resize_session_memory(before, bytes);
+  edit_load().session_memory = static_cast<std::uint32_t>(bytes);
+  return std::nullopt;
+}
+
+void Client::on_published(const Cost& cost) {
+  spend(cost.work);
+  const MemoryBudget& memory = services_.memory;
+  if (cost.has_receivers && (memory.is_backlog_full() || memory.is_channel_full())) {
+    services_.throttle.pause(id());
+  }
+  if (!is_paused()) return;
+  std::uint32_t& published = edit_load().published_while_paused;
+  published = static_cast<std::uint32_t>(std::min(published + cost.bytes, kFarBeyondCredit));
+  if (is_input_suspended()) end_work();
+}
+
+void Client::on_subscribed() {
+  if (services_.memory.is_channel_full()) services_.throttle.pause(id());
+}
+
+void Client::on_unsubscribing(std::string_view pattern, core::Tag tag) {
+  if (ClientStorage* used = used_storage()) used->replays().stop(pattern, tag);
+}
+
+void Client::pause() {
+  if (edit_load().pauses++ == 0) {
+    services_.shard.stats.paused_publishers.add();
+    session_->on_paused();
+    if (!is_paced_by_credit()) {
+      end_work();
+      socket().set_paused(true);
+    }
+  }
+  report_pause();
+}
+
+void Client::resume() {
+  resume_later();
+  const bool is_last = --edit_load().pauses == 0;
+  report_pause();
+  if (!is_last) return;
+  edit_load().published_while_paused = 0;
+  services_.shard.stats.paused_publishers.subtract();
+  socket().set_paused(false);
+  session_->on_resumed();
+}
+
+void Client::report_pause() {
+  if (ClientStorage* used = used_storage()) {
+    used->set_paused(is_paced_by_credit() ? load().input.waits_for_permit : is_paused());
+  }
+}
+
+// Output
+
+std::size_t Client::stored_output() const {
+  return used_storage() != nullptr ? used_storage()->output_memory() : 0;
+}
+
+void Client::set_withheld_output(std::size_t bytes) {
+  if (bytes != withheld_output()) edit_load().withheld_output = bytes;
+}
+
+bool Client::waits_for_window() const { return withheld_output() > 0 && is_paced_by_credit(); }
+
+bool Client::has_unread_window_updates() const {
+  if (!waits_for_window() || connection().backlog() > 0) return false;
+  const ClientStorage* used = used_storage();
+  return load().input.waits_for_permit ||
+         (connection().held_input_memory() > 0 && used != nullptr && used->has_unanswered() &&
+          services_.storage.is_stalled());
+}
+
+void Client::send(std::string_view bytes) {
+  router().flush();
+  spend(8 * bytes.size());
+  if (waits_for_window() && used_storage() != nullptr) {
+    used_storage()->on_output_inserted(bytes.size());
+  }
+  socket().send(bytes);
+  if (backlog() > kMostUnreadAnswers && (user() == nullptr || services_.memory.is_backlog_full())) {
+    end_work();
+  }
+}
+
+void Client::deliver(core::Delivery& delivery, core::Tag tag) {
+  const core::Batch& batch = delivery.batch();
+  if (!is_open() || pubsub::is_room_echo(batch, id())) return;
+  ClientStorage* used = batch.messages.front().seq != 0 ? used_storage() : nullptr;
+  if (used != nullptr && used->replays().will_deliver(batch.topic, tag)) return;
+  if (is_lossy() && must_skip_delivery()) return;
+
+  on_delivered(message_sink_->on_messages(delivery, tag));
+  services_.shard.stats.count_out(batch.messages.size(), batch.payload_bytes);
+  if (is_lossy()) return;
+  if (batch.publisher_throttled) {
+    services_.back_pressure.on_throttled_delivery(*this, batch.publisher);
+  }
+  check_backlog(batch.publisher);
+}
+
+// Once it has skipped something, it gets nothing until it has been told.
+bool Client::must_skip_delivery() {
+  has_skipped_ |= !services_.memory.has_room_for_lossy(backlog());
+  if (!has_skipped_) return false;
+  if (backlog() == 0) on_written();
+  return true;
+}
+
+// Once it has skipped something, it gets nothing from other brokers until it has been told.
+bool Client::accepts_remote() {
+  has_skipped_remote_ |= !is_lossy() && !services_.memory.has_room_for_remote(counted_backlog());
+  if (!has_skipped_remote_) return true;
+  // So that it is cut off, and frees its memory, if it has stopped reading.
+  if (!is_lossy() && limits().slow_subscriber == core::SlowSubscriber::kPause) {
+    services_.back_pressure.on_congested(*this, pubsub::kRemotePublisher);
+  }
+  return false;
+}
+
+void Client::report_remote_gap() {
+  if (subscription_count() == 0) return;
+  has_skipped_remote_ = true;
+  send_remote_gap();
+}
+
+void Client::send_remote_gap() {
+  const std::size_t behind = counted_backlog();
+  if (behind > limits().max_backlog || !services_.memory.has_room_for_remote(behind)) return;
+  has_skipped_remote_ = false;
+  for (const auto& [pattern, tag] : core::TopicMap::subscriptions_of(*this)) {
+    if (services_.cluster.may_miss(pattern)) {
+      message_sink_->on_gap({session::GapCause::kOtherBroker, pattern, tag});
+    }
+  }
+}
+
+void Client::deliver_replies(std::uint64_t request, std::span<const core::Message> replies,
+                             core::ClientId publisher) {
+  Endpoint::deliver_replies(request, replies, publisher);
+  check_backlog(publisher);
+  if (publisher == pubsub::kRemotePublisher && is_open() &&
+      counted_backlog() > 2 * limits().max_backlog) {
+    cut_off({core::ErrorCode::kSlowConsumer,
+             "replies from another broker came faster than they were read; some were lost"});
+  }
+}
+
+void Client::on_delivered(std::size_t size) {
+  largest_delivery_ = std::max(largest_delivery_, static_cast<std::uint32_t>(size));
+}
+
+void Client::check_backlog(core::ClientId cause) {
+  if (counted_backlog() > limits().max_backlog) services_.back_pressure.on_congested(*this, cause);
+}
+
+void Client::on_written() {
+  if (!is_open() && !is_session_closed_) {
+    is_session_closed_ = true;
+    session_->on_closed();
+  }
+  services_.input.set_partial_record(*this, connection().has_partial_record());
+  if (load().is_paused_for_memory && is_paced_by_credit() && connection().held_input_memory() > 0) {
+    resume_later();
+  }
+  if (backlog() == 0) {
+    largest_delivery_ = 0;
+    if (user() == nullptr && is_open()) resume_later();
+    if (has_skipped_) {
+      has_skipped_ = false;
+      message_sink_->on_gap({session::GapCause::kFellBehind});
+    }
+  }
+  if (has_skipped_remote_) send_remote_gap();
+  if (load().back_pressure.is_monitored) services_.back_pressure.on_written(*this);
+  if (ClientStorage* used = used_storage()) used->on_written();
+}
+
+// Closing
+
+bool Client::is_closing() const {
+  return used_storage() != nullptr && used_storage()->is_closing();
+}
+
+void Client::mark_close_orderly() {
+  if (ClientStorage* used = used_storage()) used->mark_leave_orderly();
+}
+
+void Client::close_with(const core::Refusal& final_error) {
+  router().flush();
+  if (!is_open()) return;
+  if (ClientStorage* used = used_storage(); used != nullptr && used->has_unanswered()) {
+    used->close_when_answered(final_error);
+    end_work();
+    return;
+  }
+  session_->on_closing(/*discard_backlog=*/false);
+  if (final_error) session_->write_final_error(*final_error);
+  socket().close();
+  release_resources();
+}
+
+void Client::reject(const core::Error& error) {
+  close(error);
+  socket().close_within(kCloseDeadline);
+}
+
+void Client::cut_off(const core::Error& error) {
+  if (is_cut_off_) {
+    socket().abort();
+    return;
+  }
+  is_cut_off_ = true;
+  const bool has_name = extras_ && !extras_->name.empty();
+  services_.shard.settings.warn(
+      fmt::format("cut off {} at {}: {}: {}", has_name ? core::quote(extras_->name) : "a client",
+                  connection().peer(), core::name(error.code), error.text));
+  if (error.code == core::ErrorCode::kSlowConsumer) services_.shard.stats.slow_consumers.add();
+  session_->on_closing(/*discard_backlog=*/true);
+  socket().discard_backlog();
+  session_->write_final_error(error);
+  socket().close_within(kCloseDeadline);
+  release_resources();
+}
+
+// A closing client gets nothing new, so it delays nobody while its backlog drains.
+void Client::release_resources() {
+  end_work();
+  leave();
+  Authenticator::set_account(*this, nullptr);
+  if (ClientStorage* used = used_storage()) used->leave();
+  set_unfinished_input(0, /*is_new=*/false);
+  set_session_memory(0);
+  if (load().back_pressure.is_monitored) services_.back_pressure.forget(*this);
+}
+
+void Client::hand_over(std::string_view websocket_path, std::unique_ptr<net::Framing> framing) {
+  router().flush();
+  for (const session::Protocol& each : services_.protocols) {
+    if (each.websocket && each.websocket->path == websocket_path) extras().next_protocol = &each;
+  }
+  extras().next_framing = std::move(framing);
+  end_work();
+  socket().hand_over();
+}
+
+void Client::on_handed_over(net::Stream stream) {
+  if (services_.shard.is_stopping || is_cut_off_ || extras().next_protocol == nullptr) return;
+  stream.framing = std::move(extras_->next_framing);
+  Client& next = services_.clients.add(services_, std::move(stream), *extras_->next_protocol);
+  services_.authenticator.transfer(*this, next);
+}
+
+void Client::on_closed() {
+  release_resources();
+  services_.input.set_partial_record(*this, false);
+  if (is_paused()) {
+    edit_load().pauses = 0;
+    services_.shard.stats.paused_publishers.subtract();
+  }
+  services_.clients.retire(id());
+}
+
+}  // namespace holler::server

@@ -1,0 +1,192 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "broker/net/connection.h"
+#include "broker/pubsub/endpoint.h"
+#include "broker/server/connections/client_admin.h"
+#include "broker/server/connections/client_services.h"
+#include "broker/server/connections/client_storage.h"
+#include "broker/session/context.h"
+#include "broker/session/protocol.h"
+
+namespace holler::server {
+
+// One connection, whatever it speaks. It owns the protocol's session, feeds it input, and is the
+// context that the session acts through. ClientTable owns it, on its shard's thread, and destroys
+// it only between loop iterations.
+//
+// An idle connection must stay small, so what only some need is allocated on first use.
+class Client final : private net::Connection::Handler,
+                     public session::SessionContext,
+                     public pubsub::Endpoint {
+ public:
+  // The state of flow control, which only a client that sends or receives much needs.
+  struct Load {
+    std::size_t withheld_output = 0;
+    std::uint32_t session_memory = 0;
+    std::uint32_t pauses = 0;
+    std::uint32_t published_while_paused = 0;
+    bool is_paused_for_memory = false;  // MemoryThrottle's.
+    BackPressure::ClientState back_pressure;
+    InputLimiter::ClientState input;
+  };
+
+  // `protocol` is one of those in `services`.
+  // It has no rights until the Authenticator admits it.
+  Client(ClientServices& services, core::ClientId id, net::Stream stream,
+         std::string certified_name, const session::Protocol& protocol);
+  ~Client() override;
+
+  const session::Protocol& protocol() const { return services_.protocols[protocol_index_]; }
+  session::Session& protocol_session() { return *session_; }
+  session::ConnectionInfo describe() const;
+  const Load& load() const;
+  Load& edit_load();
+
+  // The connection.
+  using Transport::close;
+  using Transport::connection;
+  using Transport::is_open;
+  using Transport::socket;
+  void close_with(const core::Refusal& final_error) override;
+  void cut_off(const core::Error& error) override;
+  bool is_cut_off() const { return is_cut_off_; }
+  void mark_close_orderly() override;
+  // Closes within a deadline. It is not logged, as anyone could fill the log that way.
+  void reject(const core::Error& error);
+
+  // Its login.
+  const auth::Account* account() const override {
+    return static_cast<const auth::Account*>(user());
+  }
+  void set_account(const auth::Account* account) { set_user(account); }
+  std::string_view certified_name() const override;
+  Authenticator::ClientState& login_state() { return login_state_; }
+  ConnectionLimit::Slot& slot() { return slot_; }
+  // Ends what its account no longer allows, and tells the session.
+  void apply_rights();
+
+  // Its input.
+  using FlowControl::spend;
+  // Makes the session stop handling input in this round.
+  void end_work() { set_budget(0); }
+  void resume_later() override;
+  // What resume_later() ends in.
+  void offer_input();
+  // Several parts may pause a client at once, and each pause() needs its resume().
+  void pause();
+  void resume();
+  bool is_paused() const override { return load().pauses > 0; }
+  bool is_input_suspended() const override;
+
+  // Its output.
+  std::size_t backlog() const { return connection().backlog() + withheld_output(); }
+  // Without its largest delivery, so that no single message can trip the limit.
+  std::size_t counted_backlog() const { return excess_over(backlog(), largest_delivery_); }
+  // The part of the backlog that came from storage.
+  std::size_t stored_output() const;
+  // Applies back-pressure to `cause` if the backlog is over its limit.
+  void check_backlog(core::ClientId cause);
+  // The session withholds output until the client opens its receive window.
+  bool waits_for_window() const;
+  // The window may be closed only because the broker has not read the input that opens it.
+  bool has_unread_window_updates() const;
+  // Messages from other brokers have been lost.
+  void report_remote_gap();
+
+ private:
+  struct Extras {
+    std::string name;
+    std::string certified_name;
+    std::unique_ptr<ClientStorage> storage;
+    std::optional<ClientAdmin> admin;
+    // For hand_over().
+    const session::Protocol* next_protocol = nullptr;
+    std::unique_ptr<net::Framing> next_framing;
+  };
+
+  // net::Connection::Handler
+  std::size_t on_input(std::string_view bytes) override;
+  void on_input_end() override;
+  void on_written() override;
+  void on_closed() override;
+  void on_handed_over(net::Stream stream) override;
+  bool has_room_for_input() const override;
+
+  // session::SessionContext
+  session::Storage& storage() override;
+  session::Admin& admin() override;
+  net::Loop& loop() override { return services_.shard.loop; }
+  void send(std::string_view bytes) override;
+  bool is_closing() const override;
+  void hand_over(std::string_view websocket_path, std::unique_ptr<net::Framing> framing) override;
+  core::Refusal set_name(std::string_view name) override;
+  void set_peer(const net::Address& address) override;
+  void log_refusal(std::string_view reason) override;
+  void set_unfinished_input(std::size_t bytes, bool is_new) override;
+  void set_withheld_output(std::size_t bytes) override;
+  std::size_t withheld_output() const override { return load().withheld_output; }
+  core::Refusal set_session_memory(std::size_t bytes) override;
+  std::size_t room_to_read_ahead() const override { return services_.memory.room_to_read_ahead(); }
+  void log_in(std::string_view user, std::string_view password) override;
+  core::Refusal log_in_by_certificate(std::string_view user) override;
+  void log_out() override;
+  bool has_users() const override { return services_.authenticator.users().has_users(); }
+  bool is_required() const override { return services_.authenticator.users().find("") == nullptr; }
+  core::Refusal connection_limit_refusal() override;
+
+  // pubsub::Endpoint
+  session::Sinks sinks() override { return session_->sinks(); }
+  void deliver(core::Delivery& delivery, core::Tag tag) override;
+  void deliver_replies(std::uint64_t request, std::span<const core::Message> replies,
+                       core::ClientId publisher) override;
+  bool accepts_remote() override;
+  void on_published(const Cost& cost) override;
+  void charge(std::size_t work) override { spend(work); }
+  void on_subscribed() override;
+  void on_unsubscribing(std::string_view pattern, core::Tag tag) override;
+  void on_delivered(std::size_t size) override;
+  bool can_answer_itself() const override { return is_paced_by_credit(); }
+
+  const core::Limits& limits() const { return services_.info.limits; }
+  bool is_paced_by_credit() const { return protocol().pacing == session::Pacing::kByCredit; }
+  Extras& extras();
+  // Null if it has not used storage.
+  ClientStorage* used_storage() const { return extras_ ? extras_->storage.get() : nullptr; }
+  bool takes_input() const;
+  bool must_log_in() const { return user() == nullptr && !protocol().logs_in_each_request; }
+  std::size_t handle_input_before_login(std::string_view bytes);
+  void report_pause();
+  bool must_skip_delivery();
+  void send_remote_gap();
+  void release_resources();
+
+  // The order leaves no padding.
+  std::uint16_t input_before_login_ = 0;
+  // The low bits of the round that its work budget is for. A false match only keeps the old budget.
+  std::uint8_t round_ = 0;
+  const std::uint8_t protocol_index_;
+  Authenticator::ClientState login_state_;
+  bool has_skipped_ : 1 = false;         // It is lossy, and has yet to be told of a gap.
+  bool has_skipped_remote_ : 1 = false;  // The same for messages from other brokers.
+  bool is_resuming_ : 1 = false;
+  bool is_cut_off_ : 1 = false;
+  bool is_session_closed_ : 1 = false;
+  std::uint32_t largest_delivery_ = 0;  // Since the backlog was last empty.
+  const std::uint32_t connected_at_;    // In seconds of the broker's uptime.
+  ClientServices& services_;
+  ConnectionLimit::Slot slot_;
+  std::unique_ptr<Load> load_;
+  std::unique_ptr<Extras> extras_;
+  std::unique_ptr<session::Session> session_;
+  session::MessageSink* message_sink_ = nullptr;
+};
+
+}  // namespace holler::server

@@ -1,0 +1,70 @@
+#include "broker/server/connections/client_table.h"
+
+#include <sys/socket.h>
+
+#include <string>
+#include <utility>
+
+#include "broker/core/buffer/shrink.h"
+
+namespace holler::server {
+
+Client& ClientTable::add(ClientServices& services, net::Stream stream,
+                         const session::Protocol& protocol) {
+  const core::ClientId id = next_id();
+  std::string certified_name = std::move(stream.certified_name);
+  Client& client =
+      clients_.try_emplace(id, services, id, std::move(stream), std::move(certified_name), protocol)
+          .first->second;
+  shard_.stats.connections.set(clients_.size());
+  shard_.stats.connections_total.add();
+  return client;
+}
+
+Client* ClientTable::find(core::ClientId id) {
+  const auto found = clients_.find(id);
+  return found == clients_.end() ? nullptr : &found->second;
+}
+
+Client* ClientTable::find_open(core::ClientId id) {
+  Client* client = find(id);
+  return client != nullptr && client->is_open() ? client : nullptr;
+}
+
+void ClientTable::report_remote_gap() {
+  for (auto& [id, client] : clients_) client.report_remote_gap();
+}
+
+void ClientTable::resume_clients() {
+  for (const core::ClientId id : std::exchange(resuming_, {})) {
+    if (Client* client = find(id)) client->offer_input();
+  }
+}
+
+void ClientTable::destroy_retired() {
+  if (retired_.empty()) return;
+  for (const core::ClientId id : std::exchange(retired_, {})) clients_.erase(id);
+  core::shrink_if_sparse(clients_);
+  shard_.stats.connections.set(clients_.size());
+}
+
+void evict(const PerShard<ClientTable>& tables, ConnectionLimit& limit,
+           const ConnectionLimit::Victim& victim) {
+  tables.run_on(victim.shard, [&limit, victim](ClientTable& clients) {
+    const auto location = limit.locate(victim);
+    if (!location) return;
+    limit.warn_full();
+    Client* client = clients.find(location->client);
+    if (client == nullptr) {
+      ::shutdown(location->socket, SHUT_RDWR);  // Its handshake then fails.
+      return;
+    }
+    client->mark_close_orderly();
+    client->close({core::ErrorCode::kLimit,
+                   "this broker has too many connections, so one without a login gives way; try "
+                   "again later"});
+    client->socket().close_now();
+  });
+}
+
+}  // namespace holler::server

@@ -1,0 +1,39 @@
+#include "broker/server/memory/memory_meter.h"
+
+namespace holler::server {
+
+MemoryUsage MemoryMeter::usage(const ShardContext* except) const {
+  MemoryUsage sum{.backlog = encodings_.memory_used()};
+  for (const ShardContext& shard : shards_) {
+    if (&shard == except) continue;
+    const Stats& stats = shard.stats;
+    sum.input += stats.memory_input.get();
+    sum.backlog += stats.memory_backlog.get();
+    sum.stored_output += stats.memory_stored_output.get();
+    sum.unwritten += stats.memory_unwritten.get();
+    sum.blocked += stats.memory_blocked.get();
+    sum.unblockings += stats.unblockings.get();
+    sum.subscriptions += stats.memory_subscriptions.get();
+    sum.least_released = std::min(sum.least_released, stats.stored_bytes_released.get());
+  }
+  return sum;
+}
+
+std::size_t MemoryMeter::room_for_small_output() const {
+  // The last large message may have gone beyond the level by its whole size.
+  return room_with_reserve(limits_.max_payload + limits_.backlog_share() / 16);
+}
+
+std::size_t MemoryMeter::room_with_reserve(std::size_t reserve) const {
+  const MemoryUsage used = usage();
+  const std::size_t level = stored_output_level(spare(used.subscriptions)) + reserve;
+  // A little at a time, because escaping can make it four times as large.
+  return std::min(excess_over(level, used.stored_output), limits_.backlog_share() / 16);
+}
+
+bool MemoryMeter::are_backlogs_full() const {
+  const MemoryUsage used = usage();
+  return excess_over(used.backlog, used.stored_output) > pause_level();
+}
+
+}  // namespace holler::server

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "broker/core/message/delivery.h"
+#include "broker/pubsub/links.h"
+
+namespace holler::server {
+
+using Task = std::function<void()>;
+
+// All that one shard sends another after a loop iteration: messages, subscription changes, tasks.
+class ShardBatch {
+ public:
+  class Reader {
+   public:
+    virtual void on_batch(const core::Batch& batch) = 0;
+    virtual void on_change(std::string_view pattern, pubsub::SubscriptionChange change) = 0;
+
+   protected:
+    ~Reader() = default;
+  };
+
+  // If `last_payload` is set, the payload of the last message is shared instead of copied.
+  void add_batch(const core::Batch& batch, std::shared_ptr<const core::SharedPayload> last_payload);
+  void add_change(std::string_view pattern, pubsub::SubscriptionChange change);
+  void add_task(Task task) { tasks_.push_back(std::move(task)); }
+
+  // Tasks run last, so a task sees the effect of all that was added before it.
+  void unpack(Reader& reader, std::vector<core::Message>& scratch) const;
+  void clear();
+
+  bool empty() const { return items_.empty() && tasks_.empty(); }
+  std::size_t size() const {
+    return bytes_.size() + shared_bytes_ + items_.size() * sizeof(Item) +
+           messages_.size() * sizeof(Sizes);
+  }
+
+ private:
+  struct Item {
+    std::optional<pubsub::SubscriptionChange> change;  // Nothing for a batch of messages.
+    bool publisher_throttled;
+    std::uint16_t topic_size;
+    std::uint32_t message_count;
+    core::ClientId publisher;
+    std::shared_ptr<const core::SharedPayload> last_payload;
+  };
+  struct Sizes {
+    std::uint32_t payload;
+    std::uint16_t headers;
+    std::uint8_t reply;
+    bool known_plain;
+  };
+
+  std::vector<Item> items_;
+  std::vector<Sizes> messages_;
+  std::string bytes_;
+  std::size_t shared_bytes_ = 0;
+  std::vector<Task> tasks_;
+};
+
+}  // namespace holler::server

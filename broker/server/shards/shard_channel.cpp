@@ -1,0 +1,127 @@
+#include "broker/server/shards/shard_channel.h"
+
+#include <algorithm>
+#include <string>
+#include <utility>
+
+#include "broker/server/storage/storage_link.h"
+
+namespace holler::server {
+namespace {
+
+// More would only lengthen the loop iteration in which the receiver reads it.
+constexpr std::size_t kMostInFlight = 2 * core::kMiB;
+constexpr std::size_t kLargestSpare = 512 * core::kKiB;
+constexpr std::size_t kMostSpares = 2;
+
+}  // namespace
+
+ShardChannel::ShardChannel(ShardContext& shard, Lookup channel_of, pubsub::Router& router,
+                           StorageLink& storage)
+    : shard_(shard),
+      channel_of_(std::move(channel_of)),
+      router_(router),
+      storage_(storage),
+      capacity_(std::min(kMostInFlight,
+                         shard.settings.limits.shard_channel_share() / shard.settings.threads)) {
+  for (std::size_t index = 0; index < shard.settings.threads; ++index) {
+    peers_.push_back(index == shard.index ? nullptr : std::make_unique<Peer>(*this));
+  }
+}
+
+pubsub::Subscriber* ShardChannel::shard_for(core::ClientId client) {
+  return shard_of(client) < peers_.size() ? peers_[shard_of(client)].get() : nullptr;
+}
+
+void ShardChannel::Peer::deliver(core::Delivery& delivery, core::Tag /*tag*/) {
+  // Only the publisher's own shard sends a batch on.
+  const core::Batch& batch = delivery.batch();
+  if (batch.on_every_shard || shard_of(batch.publisher) != channel_.shard_.index) return;
+  const std::size_t before = outgoing.size();
+  // A large message fills its batch, and so is the last.
+  const std::string_view last = batch.messages.back().payload;
+  if (last.size() >= core::kWorthSharingAcrossThreads && !delivery.shared_payload) {
+    delivery.shared_payload = std::make_shared<core::SharedPayload>(
+        core::SharedPayload{core::new_batch_id(), std::string(last)});
+  }
+  outgoing.add_batch(batch, delivery.shared_payload);
+  channel_.unsent_ += outgoing.size() - before;
+}
+
+void ShardChannel::announce(std::string_view pattern, pubsub::SubscriptionChange change) {
+  for (const auto& peer : peers_) {
+    if (peer == nullptr) continue;
+    const std::size_t before = peer->outgoing.size();
+    peer->outgoing.add_change(pattern, change);
+    unsent_ += peer->outgoing.size() - before;
+  }
+}
+
+void ShardChannel::run_on(std::size_t shard, Task task) {
+  if (shard == shard_.index) {
+    task();
+  } else {
+    peers_[shard]->outgoing.add_task(std::move(task));
+  }
+}
+
+void ShardChannel::send() {
+  if (unsent_ > 0) unread_ += std::exchange(unsent_, 0);
+  for (std::size_t index = 0; index < peers_.size(); ++index) {
+    if (Peer* peer = peers_[index].get(); peer != nullptr && !peer->outgoing.empty()) {
+      peer->outgoing = channel_of_(index).receive(
+          {shard_.index, storage_.event_batches_read(), std::move(peer->outgoing)});
+    }
+  }
+}
+
+ShardBatch ShardChannel::receive(Incoming incoming) {
+  ShardBatch spare;
+  bool was_woken = false;
+  {
+    const std::scoped_lock lock(mutex_);
+    incoming_.push_back(std::move(incoming));
+    was_woken = has_incoming_.exchange(true);
+    if (!spares_.empty()) {
+      spare = std::move(spares_.back());
+      spares_.pop_back();
+    }
+  }
+  if (!was_woken) shard_.waker.wake();
+  return spare;
+}
+
+// Each shard's batch is read after the storage events that its sender had read, and before any
+// event that it caused.
+void ShardChannel::read() {
+  const std::uint64_t available = storage_.event_batches_available();
+  if (has_incoming_) read_incoming();
+  storage_.read_until(available);
+}
+
+void ShardChannel::read_incoming() {
+  {
+    const std::scoped_lock lock(mutex_);
+    reading_.swap(incoming_);
+    has_incoming_ = false;
+  }
+  for (const Incoming& incoming : reading_) {
+    storage_.read_until(incoming.event_batches_read);
+    incoming.batch.unpack(*peers_[incoming.sender], scratch_);
+    ShardChannel& sender = channel_of_(incoming.sender);
+    if (sender.unread_.fetch_sub(incoming.batch.size()) > sender.capacity_) {
+      sender.shard_.waker.wake();
+    }
+  }
+  {
+    const std::scoped_lock lock(mutex_);
+    for (Incoming& incoming : reading_) {
+      if (spares_.size() == kMostSpares || incoming.batch.size() > kLargestSpare) continue;
+      incoming.batch.clear();
+      spares_.push_back(std::move(incoming.batch));
+    }
+  }
+  reading_.clear();
+}
+
+}  // namespace holler::server

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <cstddef>
+
+#include "broker/core/text/units.h"
+#include "broker/engine/api/commands.h"
+#include "broker/server/storage/storage_link.h"
+
+namespace holler::server {
+
+// A command, its answer, and the bookkeeping for both.
+constexpr std::size_t kCommandWeight = 640;
+// The first chunk of a replay, when the client has other things under way.
+constexpr std::size_t kSmallChunk = 16 * core::kKiB;
+
+// An estimate of the memory that a command takes until it is answered.
+StorageLink::Cost cost_of(const engine::Order& command);
+
+}  // namespace holler::server

@@ -1,0 +1,109 @@
+#include "broker/server/storage/storage_link.h"
+
+#include <type_traits>
+
+#include <utility>
+#include <variant>
+
+#include "broker/core/buffer/shrink.h"
+#include "broker/server/storage/storage_session.h"
+#include "broker/server/storage/stored_messages.h"
+
+namespace holler::server {
+namespace {
+
+// More would only make each commit longer.
+constexpr std::size_t kMostUnanswered = 4 * core::kMiB;
+
+}  // namespace
+
+StorageLink::StorageLink(ShardContext& shard, const ShardContexts& all, StorageThread& thread,
+                         StoredMessages& messages)
+    : shard_(shard),
+      all_(all),
+      thread_(thread),
+      messages_(messages),
+      capacity_(std::min(kMostUnanswered,
+                         shard.settings.limits.unwritten_share() / 2 / shard.settings.threads)) {}
+
+void StorageLink::detach(core::ClientId client) {
+  sessions_.erase(client);
+  core::shrink_if_sparse(sessions_);
+}
+
+StorageSession* StorageLink::find(core::ClientId client) const {
+  const auto found = sessions_.find(client);
+  return found == sessions_.end() ? nullptr : found->second;
+}
+
+session::CommandId StorageLink::submit(core::ClientId client, engine::Order command, Cost cost,
+                                       std::shared_ptr<const core::User> user) {
+  if (unanswered_.empty()) waiting_since_ = std::chrono::steady_clock::now();
+  outgoing_.push_back({client, ++last_command_, std::move(command), std::move(user)});
+  unanswered_[last_command_].cost = cost;
+  shard_.stats.memory_unwritten.add(cost.memory);
+  return last_command_;
+}
+
+void StorageLink::when_answered(session::CommandId command, session::AnswerCallback callback) {
+  unanswered_.at(command).callback = std::move(callback);
+}
+
+void StorageLink::notify(core::ClientId client, engine::Order command) {
+  outgoing_.push_back({client, 0, std::move(command)});
+}
+
+void StorageLink::submit_own(engine::Order command, session::AnswerCallback callback) {
+  when_answered(submit(own_id(), std::move(command), {}, nullptr), std::move(callback));
+}
+
+void StorageLink::send() {
+  if (!outgoing_.empty()) thread_.submit(outgoing_);
+}
+
+bool StorageLink::is_stalled() const {
+  return !unanswered_.empty() && std::chrono::steady_clock::now() > waiting_since_ + kTick;
+}
+
+// An event is either for one client's session, or for every shard.
+void StorageLink::handle(core::ClientId client, const auto& event) {
+  if constexpr (requires(StorageSession& session) { session.receive(event); }) {
+    if (StorageSession* session = find(client)) session->receive(event);
+  } else {
+    has_shared_history_ |= std::is_same_v<decltype(event), const engine::Followed&>;
+    messages_.receive(client, event);
+  }
+}
+
+void StorageLink::handle(core::ClientId client, const engine::Answer& answer) {
+  if (shard_of(client) != shard_.index) return;
+  const auto entry = unanswered_.extract(answer.ticket);
+  if (entry.empty()) return;
+  const auto& [cost, callback] = entry.mapped();
+  shard_.stats.memory_unwritten.subtract(cost.memory);
+  if (client == own_id()) {
+    callback(answer);
+  } else if (StorageSession* session = find(client)) {
+    session->receive(answer, cost.weight, callback);
+  }
+}
+
+void StorageLink::read_until(std::uint64_t batches) {
+  if (batches <= batches_read_) return;
+  waiting_since_ = std::chrono::steady_clock::now();
+  const std::size_t count = batches - std::exchange(batches_read_, batches);
+  for (const auto& events : thread_.take_news(shard_.index, count)) {
+    messages_.begin_event_batch();
+    for (const engine::Event& event : *events) {
+      std::visit([&](const auto& content) { handle(event.client, content); }, event.news);
+    }
+  }
+  Stats& stats = shard_.stats;
+  const std::uint64_t freed =
+      stats.stored_bytes_delivered.get() - stats.stored_bytes_released.get();
+  stats.stored_bytes_released.add(freed);
+  // Publishers on other shards may have waited for this.
+  if (freed >= shard_.settings.limits.shard_channel_share() / 4) wake_all(all_);
+}
+
+}  // namespace holler::server

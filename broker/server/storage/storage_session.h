@@ -1,0 +1,109 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <string>
+#include <utility>
+
+#include "broker/engine/api/events.h"
+#include "broker/pubsub/endpoint.h"
+#include "broker/server/shards/stats.h"
+#include "broker/server/storage/replays.h"
+#include "broker/server/storage/storage_link.h"
+#include "broker/session/storage.h"
+
+namespace holler::server {
+
+// One endpoint's use of queues and history: its commands, jobs and replays. It needs no connection;
+// ClientStorage adds what concerns one. It runs on its shard's thread, and must leave() before it
+// is destroyed.
+class StorageSession : public session::Storage {
+ public:
+  StorageSession(pubsub::Endpoint& endpoint, StorageLink& link, Stats& stats);
+  StorageSession(const StorageSession&) = delete;
+  StorageSession& operator=(const StorageSession&) = delete;
+  virtual ~StorageSession();
+
+  using Storage::submit;
+  session::CommandId submit(engine::Order command) final;
+  void when_answered(session::CommandId command, session::AnswerCallback callback) final;
+  void subscribe_from(engine::ReplayStart start, std::string pattern, core::Tag tag,
+                      session::AnswerCallback on_start, session::ResumeCallback on_skipped) final;
+  void abandon(engine::ChannelId channel) final;
+  void set_deferred_answers(std::size_t count) final { deferred_answers_ = count; }
+  bool is_busy() const final;
+
+  bool has_unanswered() const { return unanswered_weight_ > 0; }
+  // Its publishes wait for room in a store.
+  bool is_blocked() const { return is_blocked_; }
+  Replays& replays() { return replays_; }
+  // A consumer that is not read cannot settle its jobs, so their deadlines stand still.
+  void set_paused(bool is_paused);
+  void on_rights_changed();
+  // Its unfinished jobs will be charged no attempt.
+  void mark_leave_orderly() { is_orderly_ = true; }
+  // Returns its jobs to their queues, and ends all that it has under way.
+  void leave();
+
+  // StorageLink calls these.
+  void receive(const engine::Answer& answer, std::size_t weight,
+               const session::AnswerCallback& callback);
+  void receive(const engine::JobDelivery& job);
+  void receive(const engine::ConsumerEnded& ended);
+  void receive(const engine::Replayed& replayed);
+  void receive(const engine::Blocked& blocked);
+
+ protected:
+  bool has_left() const { return has_left_; }
+  // Asks for more jobs and history, if the backlog has room for them.
+  void request_more();
+
+  virtual std::size_t backlog() const { return 0; }
+  // False once it can no longer settle a job.
+  virtual bool takes_jobs() const { return true; }
+  // `work` is as session::FlowControl counts it.
+  virtual void on_submitted(std::size_t /*work*/) {}
+  virtual void on_answered() {}
+  virtual void on_replay_answered() {}
+  virtual void on_blocked(const engine::Blocked& /*blocked*/) {}
+  // These surround output that comes from storage. `job_before` is the last job ahead of it.
+  virtual void begin_output() {}
+  virtual void end_output(engine::DeliveryId /*job_before*/) { request_more(); }
+  // Given the last job that a sink has had, returns the last that may have reached the consumer.
+  virtual engine::DeliveryId discard_unsent_jobs(engine::DeliveryId last) { return last; }
+
+ private:
+  friend class Replays;
+
+  pubsub::Endpoint& endpoint() const { return endpoint_; }
+  void notify(engine::Order command) { link_.notify(endpoint_.id(), std::move(command)); }
+  bool has_room() const { return backlog() <= window() / 2; }
+  std::size_t window() const { return endpoint_.router().setup().limits.storage_window(); }
+  void write_stored(const auto& write) {
+    const engine::DeliveryId job_before = last_job_;
+    begin_output();
+    write();
+    end_output(job_before);
+  }
+  core::Refusal admit(const engine::Order& command, std::size_t& work);
+  engine::Answer visible_answer(engine::Answer answer) const;
+  const std::shared_ptr<const core::User>& user_for_engine();
+  void set_unanswered(std::size_t weight, bool is_blocked);
+
+  pubsub::Endpoint& endpoint_;
+  StorageLink& link_;
+  Stats& stats_;
+  std::shared_ptr<const core::User> user_;  // A copy, because a reload replaces the endpoint's.
+  Replays replays_{*this};
+  std::size_t unanswered_weight_ = 0;
+  std::size_t deferred_answers_ = 0;
+  std::size_t unreported_job_bytes_ = 0;  // The engine still counts them toward the window.
+  engine::DeliveryId last_job_ = 0;
+  bool is_blocked_ = false;
+  bool is_consumer_ = false;
+  bool is_paused_ = false;
+  bool is_orderly_ = false;
+  bool has_left_ = false;
+};
+
+}  // namespace holler::server

@@ -1,0 +1,46 @@
+#include "broker/server/storage/stored_messages.h"
+
+#include "broker/server/connections/client_table.h"
+
+namespace holler::server {
+
+void StoredMessages::receive(core::ClientId publisher, const engine::Live& live) {
+  deliver(publisher, live.message);
+  // Other brokers read a message that has history from the shared store.
+  if (live.message.seq == 0) cluster_.forward_stored(publisher, live);
+}
+
+void StoredMessages::receive(core::ClientId /*none*/, const engine::Followed& followed) {
+  if (followed.gap) clients_.report_remote_gap();
+  for (const auto& [kept, publisher] : *followed.messages) {
+    deliver(publisher.value_or(pubsub::kRemotePublisher), kept);
+  }
+  if (shard_.index == 0) shard_.stats.cluster_jobs_lost.add(followed.lost_copies);
+}
+
+void StoredMessages::deliver(core::ClientId publisher, const store::KeptMessage& kept) {
+  const core::Message message = kept.message();
+  const bool is_local = publisher != pubsub::kRemotePublisher;
+  shard_.stats.stored_bytes_delivered.add(sizeof(engine::Event) + kept.content.size());
+  // Whether the publisher was throttled is not known here. Assuming so is harmless, because only a
+  // subscriber that has really paused it can be held to delay others.
+  const core::Batch batch{.publisher = publisher,
+                          .publisher_throttled = is_local,
+                          .topic = kept.content.topic,
+                          .messages = {&message, 1},
+                          .payload_bytes = message.payload.size(),
+                          .on_every_shard = true,
+                          .shared_id = shared_id_};
+  if (!is_local) {
+    router_.deliver_remote(batch.topic, [&] { return batch; });
+    return;
+  }
+  router_.deliver(batch);
+  // Storage's answer does not show that the other shards, or the subscribers, have kept up.
+  if (memory_.is_another_shard_behind() ||
+      (memory_.is_backlog_full() && router_.count_receivers(batch.topic) > 0)) {
+    throttle_.pause(publisher);
+  }
+}
+
+}  // namespace holler::server

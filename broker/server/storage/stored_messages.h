@@ -1,0 +1,51 @@
+#pragma once
+
+#include <cstdint>
+
+#include "broker/engine/api/events.h"
+#include "broker/pubsub/router.h"
+#include "broker/server/cluster/cluster.h"
+#include "broker/server/memory/memory_budget.h"
+#include "broker/server/memory/memory_throttle.h"
+#include "broker/server/shards/stats.h"
+
+namespace holler::server {
+
+class ClientTable;
+
+// Handles the storage events that every shard gets: live messages that went by way of storage, and
+// changes to which topics are stored.
+class StoredMessages {
+ public:
+  StoredMessages(ShardContext& shard, pubsub::Router& router, Cluster& cluster,
+                 ClientTable& clients, const MemoryBudget& memory, MemoryThrottle& throttle)
+      : shard_(shard),
+        router_(router),
+        cluster_(cluster),
+        clients_(clients),
+        memory_(memory),
+        throttle_(throttle) {}
+
+  void begin_event_batch() { --shared_id_; }
+  void receive(core::ClientId publisher, const engine::Live& live);
+  void receive(core::ClientId none, const engine::Followed& followed);
+  void receive(core::ClientId /*none*/, const engine::PatternChanged& change) {
+    router_.stored_topics().apply(change);
+  }
+  void receive(core::ClientId /*none*/, const engine::PatternsCleared& /*cleared*/) {
+    router_.stored_topics().clear();
+  }
+
+ private:
+  void deliver(core::ClientId publisher, const store::KeptMessage& kept);
+
+  ShardContext& shard_;
+  pubsub::Router& router_;
+  Cluster& cluster_;
+  ClientTable& clients_;
+  const MemoryBudget& memory_;
+  MemoryThrottle& throttle_;
+  std::uint64_t shared_id_ = UINT64_MAX;  // The same on every shard, for one batch of events.
+};
+
+}  // namespace holler::server
