@@ -71,6 +71,10 @@ holler_test(unit
   LIBRARIES holler_amqp holler_amqp_codec holler_app holler_console holler_frame holler_http
     holler_http_codec holler_line_codec holler_server holler_sqlite holler_wire)
 
+holler_test(server
+  SOURCES pubsub/router_test.cpp server/no_connection_test.cpp
+  LIBRARIES holler_pubsub holler_server holler_sqlite)
+
 holler_python_test(app defaults pod)
 holler_python_test(core invisible)
 holler_python_test(layers includes)
