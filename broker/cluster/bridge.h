@@ -29,7 +29,6 @@ namespace holler::cluster {
 class Bridge {
  public:
   using Entries = std::deque<std::shared_ptr<const Entry>>;  // Null stands for a gap.
-  using News = Entries;
 
   // The callbacks are called on the bridge's thread.
   struct Setup {
@@ -63,7 +62,7 @@ class Bridge {
 
   // Moves the shard's received entries into `entries`, if that is empty.
   void take_entries(std::size_t shard, Entries& entries);
-  void take_news(std::size_t shard, Entries& entries) { take_entries(shard, entries); }
+
   // A shard calls this when it has routed an entry. Reading pauses while any shard is far behind.
   void finish(std::size_t shard, const Entry& entry);
 

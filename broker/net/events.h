@@ -44,7 +44,6 @@ class Waker {
  public:
   explicit Waker(Loop& loop);
   void wake() const;
-  void ring() const { wake(); }
 
  private:
   struct Pipe {
