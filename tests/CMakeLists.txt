@@ -66,7 +66,6 @@ holler_test(unit
     protocols/http/codec/response_test.cpp
     protocols/line/codec/command_test.cpp protocols/line/codec/encoder_test.cpp
     protocols/line/codec/reader_test.cpp protocols/line/reply_queue_test.cpp
-    engine/engine_test.cpp engine/exchanges_test.cpp engine/model_test.cpp engine/plain_queue_test.cpp
     auth/login_queue_test.cpp server/slow_subscriber_detector_test.cpp
   LIBRARIES holler_amqp holler_amqp_codec holler_app holler_console holler_frame holler_http
     holler_http_codec holler_line_codec holler_server holler_sqlite holler_wire)

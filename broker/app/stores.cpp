@@ -103,7 +103,8 @@ server::Stores stores_for(const Options& options, Log& log) {
   server::Stores stores =
       options.store.empty() ? local_stores(options, log) : shared_stores(options, log);
   stores.open_memory = [&] {
-    return sqlite::open_in_memory(options.settings.limits.memory_queue_share());
+    const core::Limits& limits = options.settings.limits;
+    return sqlite::open_in_memory(limits.memory_queue_share(), limits.publish_id_share());
   };
   stores.read_fields = amqp::fields_reader();
   return stores;

@@ -8,7 +8,7 @@
 
 #include "broker/core/limits.h"
 #include "broker/core/topic/topic.h"
-#include "broker/engine/api/bounds.h"
+#include "broker/engine/api/validation.h"
 #include "broker/store/packing.h"
 
 namespace holler::cluster {
@@ -19,21 +19,23 @@ constexpr int kMostInBatch = 1024;
 constexpr std::size_t kBatchWeight = 256;
 constexpr std::size_t kSizeWeight = 4;
 
-void describe(const engine::PublishOptions& options, stream::QueueOptions& out) {
+void describe(const core::Options& options, stream::QueueOptions& out) {
   out.set_delay_ms(options.delay.count());
   out.set_key(options.key);
   out.set_priority(options.priority);
   out.set_id(options.id);
-  if (options.envelope) store::put_content(*out.mutable_envelope(), {.envelope = options.envelope});
+  if (options.envelope)
+    store::put_content(*out.mutable_envelope(), {.options = core::options_with(*options.envelope)});
 }
 
 // Nothing if the envelope is damaged.
-std::optional<engine::PublishOptions> options_of(const stream::QueueOptions& described) {
-  engine::PublishOptions options{core::Duration(described.delay_ms()), described.id(),
-                                 described.key(), described.priority()};
+std::optional<core::Options> options_of(const stream::QueueOptions& described) {
+  core::Options options{core::Duration(described.delay_ms()), described.id(), described.key(),
+                        described.priority()};
   if (described.envelope().empty()) return options;
   store::FieldReader reader(described.envelope());
-  options.envelope = reader.content().envelope;
+  const core::OwnedMessage read = reader.content();
+  if (read.options) options.envelope = read.options->envelope;
   return reader.failed() || !reader.at_end() ? std::nullopt : std::optional(std::move(options));
 }
 
@@ -69,10 +71,10 @@ bool is_sound_batch(const stream::Batch& batch, std::string_view payloads,
   }
   if (!batch.has_options()) return true;
   const auto options = options_of(batch.options());
-  if (!options || engine::check(*options)) return false;
-  const core::Envelope* envelope = options->envelope.get();
+  if (!options || engine::validate(*options)) return false;
+  const std::optional<core::Envelope>& envelope = options->envelope;
   // A dead letter has no properties if it was published in another protocol.
-  return envelope == nullptr ||
+  return !envelope ||
          (envelope->key == batch.topic() && envelope->exchange.size() <= core::kMaxNameSize &&
           (envelope->properties.empty() || are_properties(envelope->properties)));
 }
@@ -93,8 +95,7 @@ EntryWriter::EntryWriter() : description_(std::make_unique<stream::Description>(
 
 EntryWriter::~EntryWriter() = default;
 
-void EntryWriter::add(const core::Batch& batch, const engine::PublishOptions* options,
-                      std::string_view user) {
+void EntryWriter::add(const core::Batch& batch, std::string_view user) {
   for (auto rest = batch.messages; !rest.empty();) {
     const core::Message& first = rest.front();
     stream::Batch& out = *description_->add_batches();
@@ -102,8 +103,8 @@ void EntryWriter::add(const core::Batch& batch, const engine::PublishOptions* op
     if (!first.headers.empty()) out.mutable_headers()->assign(first.headers);
     if (!first.reply.empty()) out.mutable_reply()->assign(first.reply);
     if (!user.empty()) out.mutable_user()->assign(user);
-    if (options != nullptr) {
-      describe(*options, *out.mutable_options());
+    if (first.options != nullptr) {
+      describe(*first.options, *out.mutable_options());
       open_size_ += out.options().ByteSizeLong();
     }
     if (payloads_.empty()) payloads_.reserve(batch.payload_bytes);
@@ -111,7 +112,9 @@ void EntryWriter::add(const core::Batch& batch, const engine::PublishOptions* op
     auto& sizes = *out.mutable_sizes();
     for (const core::Message& message :
          rest.first(std::min<std::size_t>(rest.size(), kMostInBatch))) {
-      if (message.headers != first.headers || message.reply != first.reply) break;
+      if (message.headers != first.headers || message.reply != first.reply ||
+          message.options != first.options)
+        break;
       sizes.Add(static_cast<std::uint32_t>(message.payload.size()));
       payloads_.append(message.payload);
     }
@@ -191,13 +194,24 @@ std::size_t Entry::read(std::size_t batch, std::vector<core::Message>& messages)
   return at - starts_[batch];
 }
 
-engine::Publish Entry::order(std::size_t batch) const {
+void Entry::copy_to(std::size_t batch, std::vector<engine::Publish::Entry>& entries) const {
   const stream::Batch& described = description_->batches(static_cast<int>(batch));
-  const auto options = options_of(described.options()).value_or(engine::PublishOptions());
-  return {
-      .content = {described.topic(), {}, described.headers(), described.reply(), options.envelope},
-      .options = options,
-      .user = described.user()};
+  std::shared_ptr<const core::Options> options;
+  if (described.has_options()) {
+    options =
+        std::make_shared<core::Options>(options_of(described.options()).value_or(core::Options()));
+  }
+  std::size_t at = starts_[batch];
+  for (const std::uint32_t size : described.sizes()) {
+    entries.push_back({{described.topic(), payloads_.substr(at, size), described.headers(),
+                        described.reply(), options},
+                       engine::Publish::Source::kOtherBroker});
+    at += size;
+  }
+}
+
+std::string_view Entry::user(std::size_t batch) const {
+  return description_->batches(static_cast<int>(batch)).user();
 }
 
 }  // namespace holler::cluster

@@ -45,8 +45,8 @@ class EntryWriter {
   EntryWriter();
   ~EntryWriter();
 
-  // `options` may be null. `user` is the publisher's name.
-  void add(const core::Batch& batch, const engine::PublishOptions* options, std::string_view user);
+  // `user` is the publisher's name.
+  void add(const core::Batch& batch, std::string_view user);
   // About the bytes of what has not been taken.
   std::size_t size() const { return finished_weight_ + open_size_; }
   std::vector<Draft> take();
@@ -78,8 +78,9 @@ class Entry {
   std::string_view topic(std::size_t batch) const;
   // Replaces `messages`, and returns the size of their payloads.
   std::size_t read(std::size_t batch, std::vector<core::Message>& messages) const;
-  // With everything but the payload.
-  engine::Publish order(std::size_t batch) const;
+  // Appends its messages with their options, for the queues in memory.
+  void copy_to(std::size_t batch, std::vector<engine::Publish::Entry>& entries) const;
+  std::string_view user(std::size_t batch) const;
   std::size_t weight() const { return weight_; }
   std::uint64_t batch_id() const { return batch_id_; }
 

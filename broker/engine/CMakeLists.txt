@@ -1,25 +1,58 @@
+# The commands and events, which is all that protocols and shards need.
+add_library(holler_engine_api STATIC api/names.cpp api/permissions.cpp api/validation.cpp api/work_queue.cpp)
+target_link_libraries(holler_engine_api PUBLIC holler_auth holler_store PRIVATE fmt::fmt)
+
+set(generated ${CMAKE_CURRENT_BINARY_DIR}/queue_settings.pb)
+add_custom_command(
+  OUTPUT ${generated}.h ${generated}.cc
+  COMMAND protobuf::protoc --cpp_out=${CMAKE_CURRENT_BINARY_DIR} queue_settings.proto
+  WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/catalog
+  DEPENDS catalog/queue_settings.proto)
+add_custom_target(holler_engine_generated DEPENDS ${generated}.h)
+add_dependencies(holler_generated holler_engine_generated)
+set_source_files_properties(${generated}.cc PROPERTIES COMPILE_OPTIONS -w)
+
 add_library(holler_engine STATIC
-  api/bounds.cpp
-  api/names.cpp
-  backups.cpp
-  blocked_clients.cpp
-  buffered_store.cpp
+  catalog/access.cpp
   catalog/catalog.cpp
+  catalog/catalog_sync.cpp
   catalog/declarations.cpp
-  catalog/definitions.cpp
-  catalog/refresh.cpp
-  dispatch/dealing.cpp
+  catalog/history_rules.cpp
+  catalog/queue_settings.cpp
+  commands/backups.cpp
+  commands/command_runner.cpp
+  commands/listings.cpp
+  commands/queue_commands.cpp
+  dispatch/auto_delete.cpp
+  dispatch/dead_letters.cpp
   dispatch/dispatcher.cpp
-  dispatch/upkeep.cpp
+  dispatch/retention.cpp
+  dispatch/settler.cpp
+  dispatch/workers.cpp
   engine.cpp
+  exchanges/definitions.cpp
   exchanges/exchanges.cpp
   exchanges/routing.cpp
-  history/follower.cpp
   history/replays.cpp
-  output_room.cpp
-  peers.cpp
-  publish/dead_letters.cpp
+  lane/buffered_store.cpp
+  lane/output_budget.cpp
+  lane/queue.cpp
+  lane/queue_schedule.cpp
+  publish/admission.cpp
+  publish/dead_letter_router.cpp
   publish/eviction.cpp
-  publish/intake.cpp
-  runner.cpp)
-target_link_libraries(holler_engine PUBLIC holler_store PRIVATE fmt::fmt)
+  publish/job_writer.cpp
+  publish/publisher.cpp
+  schedule/blocked_clients.cpp
+  schedule/durable_lane_runner.cpp
+  schedule/durable_tasks.cpp
+  schedule/lane_chooser.cpp
+  schedule/memory_lane_runner.cpp
+  schedule/task.cpp
+  shared/feed_reader.cpp
+  shared/shared_store_watcher.cpp
+  storage_thread.cpp
+  ${generated}.cc)
+add_dependencies(holler_engine holler_engine_generated)
+target_include_directories(holler_engine SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+target_link_libraries(holler_engine PUBLIC holler_engine_api PRIVATE fmt::fmt protobuf::libprotobuf Threads::Threads)

@@ -106,11 +106,10 @@ Refusal Endpoint::request(std::uint64_t request, std::string_view topic, core::M
   message.reply = reply_topic;
   const session::PublishResult result = publish(topic, message);
   if (result.refusal) requests.cancel(id(), request);
-  if (result.command != 0) {
-    storage().when_answered(result.command,
-                            [&requests, id = id(), request](const engine::Answer& answer) {
-                              if (answer.refusal) requests.fail(id, request, *answer.refusal);
-                            });
+  if (result.stored) {
+    storage().when_done(result.stored, [&requests, id = id(), request](const Refusal& refusal) {
+      if (refusal) requests.fail(id, request, *refusal);
+    });
   }
   return result.refusal;
 }
@@ -137,7 +136,7 @@ void Endpoint::deliver_replayed(std::string_view topic, const core::Message& mes
 }
 
 void Endpoint::deliver_job(const engine::JobDelivery& job) {
-  count_delivery(sinks().jobs->on_job(job), 1, job.content.payload.size());
+  count_delivery(sinks().jobs->on_job(job), 1, job.message.payload.size());
 }
 
 void Endpoint::count_delivery(std::size_t size, std::size_t messages, std::size_t payload_bytes) {

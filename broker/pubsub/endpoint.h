@@ -77,9 +77,8 @@ class Endpoint : public Subscriber, public session::Topics, public Publisher {
   virtual bool can_answer_itself() const { return true; }
 
  private:
-  session::PublishResult add_to_batch(std::string_view topic, const core::Message& message,
-                                      const engine::PublishOptions* options) final {
-    return router().publish(*this, topic, message, options);
+  session::PublishResult add_to_batch(std::string_view topic, const core::Message& message) final {
+    return router().publish(*this, topic, message);
   }
   core::Refusal reserve_subscription() const;
   void count_delivery(std::size_t size, std::size_t messages, std::size_t payload_bytes);

@@ -34,9 +34,8 @@ class OtherBrokers {
 
   // Whether messages to this topic are forwarded: it is shared, or another broker's reply topic.
   virtual bool takes(std::string_view /*topic*/) const { return false; }
-  // `options` may be null. If it is not, the batch has one message.
-  virtual void forward(const core::Batch& /*batch*/, const engine::PublishOptions* /*options*/,
-                       const Publisher& /*publisher*/) {}
+
+  virtual void forward(const core::Batch& /*batch*/, const Publisher& /*publisher*/) {}
   // What the reply topics of this broker end in.
   virtual std::string reply_suffix() const { return {}; }
 };

@@ -7,7 +7,7 @@
 
 #include "broker/auth/rights.h"
 #include "broker/core/topic/topic.h"
-#include "broker/engine/api/bounds.h"
+#include "broker/engine/api/validation.h"
 
 namespace holler::pubsub {
 namespace {
@@ -34,39 +34,37 @@ core::Refusal Router::check_size(const core::Message& message) const {
 }
 
 session::PublishResult Router::publish(Publisher& publisher, std::string_view topic,
-                                       const core::Message& message,
-                                       const engine::PublishOptions* options) {
+                                       const core::Message& message) {
   core::Refusal refusal = check_size(message);
   if (!refusal && !message.reply.empty())
     refusal = auth::permit_reply_topic(publisher.account(), message.reply);
   if (!refusal && !is_open_for(topic)) refusal = begin_batch(publisher, topic);
-  if (!refusal && (options != nullptr || stored_.any()))
-    refusal = check_for_storage(topic, message, options);
+  if (!refusal && (message.options != nullptr || stored_.any()))
+    refusal = check_for_storage(topic, message);
   if (refusal) return {std::move(refusal)};
 
   if (stored_.kept) {
     // Subscribers get it from storage, with its seq.
     setup_.counters.count_in(1, message.payload.size());
     publisher.on_published({.has_receivers = true});
-  } else if (options != nullptr && is_forwarded_) {
-    route_alone(topic, message, *options);
+  } else if (message.options != nullptr && is_forwarded_) {
+    // The queues in other brokers' memory need the options, which a batch does not keep.
+    flush();
+    route(topic, {&message, 1}, message.payload.size(), wire_size(topic, message));
   } else {
     add(message);
   }
   // Routing may have cut the publisher off, which takes its account away.
   if (!stored_.any() || publisher.account() == nullptr) return {};
-  return {.command = publisher.storage().submit(engine::Publish{
-              {std::string(topic), std::string(message.payload), std::string(message.headers),
-               std::string(message.reply), options != nullptr ? options->envelope : nullptr},
-              options != nullptr ? *options : engine::PublishOptions(),
-              stored_.kept,
-              options != nullptr ? publisher.account()->name : std::string()})};
+  using Source = engine::Publish::Source;
+  return {.stored = publisher.storage().publish(
+              topic, message, stored_.kept ? Source::kKeptTopic : Source::kTopic)};
 }
 
-core::Refusal Router::check_for_storage(std::string_view topic, const core::Message& message,
-                                        const engine::PublishOptions* options) const {
-  if (options != nullptr) {
-    if (auto refusal = engine::check(*options)) return refusal;
+core::Refusal Router::check_for_storage(std::string_view topic,
+                                        const core::Message& message) const {
+  if (const core::Options* options = message.options) {
+    if (auto refusal = engine::validate(*options)) return refusal;
     if (options->delay > core::Duration(0) && !stored_.queued) {
       return engine::no_queue_for_delay(topic);
     }
@@ -88,24 +86,9 @@ core::Refusal Router::begin_batch(Publisher& publisher, std::string_view topic) 
   }
   publisher_ = &publisher;
   stored_ = stored_topics_.match(topic);
-  reopen(topic);
-  return std::nullopt;
-}
-
-void Router::reopen(std::string_view topic) {
   open(topic, std::clamp(work_per_round_ / subscriptions_, kSmallestBatch, kLargestBatch),
        !stored_.any());
-}
-
-// The in-memory queues of other brokers need the options, which are per batch.
-void Router::route_alone(std::string_view topic, const core::Message& message,
-                         const engine::PublishOptions& options) {
-  flush();
-  reopen(topic);
-  options_ = &options;
-  add(message);
-  flush();
-  options_ = nullptr;
+  return std::nullopt;
 }
 
 std::size_t Router::find_targets(std::string_view topic) {
@@ -120,7 +103,7 @@ void Router::route(std::string_view topic, std::span<const core::Message> messag
   const core::Batch batch{publisher_->id(), publisher_->is_throttled(), topic, messages,
                           payload_bytes};
   fan_out(batch);
-  if (is_forwarded_) setup_.brokers.forward(batch, options_, *publisher_);
+  if (is_forwarded_) setup_.brokers.forward(batch, *publisher_);
   publisher_->on_published({.bytes = bytes,
                             .work = (bytes + kDeliveryWork) * subscriptions_,
                             .has_receivers = is_forwarded_ || !targets_.empty()});

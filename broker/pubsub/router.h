@@ -40,10 +40,9 @@ class Router final : public session::BatchBuffer {
   explicit Router(const Setup& setup);
 
   // Adds a message to the open batch, which flush() routes. A batch has one publisher, so each must
-  // flush before another publishes. `options` may be null.
+  // flush before another publishes.
   session::PublishResult publish(Publisher& publisher, std::string_view topic,
-                                 const core::Message& message,
-                                 const engine::PublishOptions* options);
+                                 const core::Message& message);
   core::Refusal check_size(const core::Message& message) const;
 
   // For a batch that was published on this broker, and comes from another shard or from storage.
@@ -85,11 +84,8 @@ class Router final : public session::BatchBuffer {
   void route(std::string_view topic, std::span<const core::Message> messages,
              std::size_t payload_bytes, std::size_t bytes) override;
   core::Refusal begin_batch(Publisher& publisher, std::string_view topic);
-  void reopen(std::string_view topic);
-  core::Refusal check_for_storage(std::string_view topic, const core::Message& message,
-                                  const engine::PublishOptions* options) const;
-  void route_alone(std::string_view topic, const core::Message& message,
-                   const engine::PublishOptions& options);
+
+  core::Refusal check_for_storage(std::string_view topic, const core::Message& message) const;
   std::size_t find_targets(std::string_view topic);
   void deliver_to_accepting(const core::Batch& batch);
   void fan_out(const core::Batch& batch);
@@ -111,7 +107,7 @@ class Router final : public session::BatchBuffer {
   Publisher* publisher_ = nullptr;
   StoredTopics::Match stored_;
   bool is_forwarded_ = false;  // To other brokers.
-  const engine::PublishOptions* options_ = nullptr;
+
   std::size_t subscriptions_ = 0;  // On all shards, and at least 1.
 };
 

@@ -22,10 +22,4 @@ void StoredTopics::apply(const engine::PatternChanged& change) {
   }
 }
 
-void StoredTopics::clear() {
-  for (core::Placeholder* owner : {&queues_, &durable_queues_, &history_}) {
-    patterns_.remove_all(*owner, [](std::string_view) {});
-  }
-}
-
 }  // namespace holler::pubsub

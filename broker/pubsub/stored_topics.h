@@ -22,7 +22,6 @@ class StoredTopics {
     return patterns_.pattern_count() == 0 ? Match() : find(topic);
   }
   void apply(const engine::PatternChanged& change);
-  void clear();
 
  private:
   Match find(std::string_view topic);

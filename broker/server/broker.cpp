@@ -12,8 +12,8 @@
 #include <utility>
 
 #include "broker/cluster/bridge.h"
+#include "broker/engine/storage_thread.h"
 #include "broker/server/shard.h"
-#include "broker/server/storage_thread.h"
 
 namespace holler::server {
 namespace {
@@ -51,21 +51,23 @@ Broker::Broker(Settings settings, Stores stores, std::vector<session::Protocol> 
 
 Broker::~Broker() = default;
 
-std::unique_ptr<StorageThread> Broker::start_storage(Stores stores) {
-  return std::make_unique<StorageThread>(
-      engine::Engine::Setup{.open_disk = std::move(stores.open_disk),
-                            .open_memory = std::move(stores.open_memory),
-                            .disk_exists = stores.disk_exists,
-                            .window = settings_.limits.storage_window(),
-                            .warn = settings_.warn,
-                            .read_fields = stores.read_fields,
-                            .memory_limit = settings_.limits.memory_queue_share(),
-                            .caps = settings_.queue_caps,
-                            .find_user = [this](std::string_view name) { return find_user(name); },
-                            .output_room = [this] { return memory_.room_for_stored_output(); },
-                            .small_output_room = [this] { return memory_.room_for_small_output(); },
-                            .has_disk_appeared = std::move(stores.has_disk_appeared),
-                            .are_backlogs_full = [this] { return memory_.are_backlogs_full(); }},
+std::unique_ptr<engine::StorageThread> Broker::start_storage(Stores stores) {
+  return std::make_unique<engine::StorageThread>(
+      engine::Engine::Setup{
+          .open_disk = std::move(stores.open_disk),
+          .open_memory = std::move(stores.open_memory),
+          .disk_exists = stores.disk_exists,
+          .has_disk_appeared = std::move(stores.has_disk_appeared),
+          .window = settings_.limits.storage_window(),
+          .memory_limit = settings_.limits.memory_queue_share(),
+          .caps = settings_.queue_caps,
+          .warn = settings_.warn,
+          .read_fields = stores.read_fields,
+          .find_user = [this](std::string_view name) { return find_user(name); },
+          .output_room = [this] { return memory_.room_for_stored_output(); },
+          .small_output_room = [this] { return memory_.room_for_small_output(); },
+          .are_backlogs_full = [this] { return memory_.are_backlogs_full(); },
+          .report_id_memory = [this](std::size_t bytes) { return memory_.set_id_memory(bytes); }},
       settings_.threads, [this] { wake_all(contexts_); });
 }
 

@@ -7,6 +7,10 @@
 #include "broker/server/shards/shard_context.h"
 #include "broker/session/admin.h"
 
+namespace holler::engine {
+class StorageThread;
+}
+
 namespace holler::cluster {
 class Bridge;
 }
@@ -14,14 +18,13 @@ class Bridge;
 namespace holler::server {
 
 class MemoryMeter;
-class StorageThread;
 
 // The health and statistics of the whole broker. Any thread may read it.
 class BrokerStatus {
  public:
   // `bridge` is null on a single broker.
-  BrokerStatus(const ShardContexts& shards, const MemoryMeter& memory, const StorageThread& storage,
-               const cluster::Bridge* bridge)
+  BrokerStatus(const ShardContexts& shards, const MemoryMeter& memory,
+               const engine::StorageThread& storage, const cluster::Bridge* bridge)
       : shards_(shards), memory_(memory), storage_(storage), bridge_(bridge) {}
 
   // Before the shards start. Its certificate's expiry is a statistic.
@@ -36,7 +39,7 @@ class BrokerStatus {
  private:
   const ShardContexts& shards_;
   const MemoryMeter& memory_;
-  const StorageThread& storage_;
+  const engine::StorageThread& storage_;
   const cluster::Bridge* const bridge_;
   const net::TlsContext* tls_ = nullptr;
   const std::chrono::steady_clock::time_point started_ = std::chrono::steady_clock::now();

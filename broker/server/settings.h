@@ -10,7 +10,7 @@
 #include "broker/cluster/settings.h"
 #include "broker/core/access.h"
 #include "broker/core/limits.h"
-#include "broker/engine/api/caps.h"
+#include "broker/engine/api/limits.h"
 #include "broker/net/network.h"
 #include "broker/server/flow/ticks.h"
 #include "broker/server/shards/client_id.h"

@@ -10,9 +10,9 @@
 #include <vector>
 
 #include "broker/core/error.h"
+#include "broker/core/histogram.h"
 #include "broker/core/message/delivery.h"
 #include "broker/core/topic/topic_map.h"
-#include "broker/session/histogram.h"
 
 namespace holler::session {
 
@@ -24,7 +24,7 @@ struct Statistic {
 struct Statistics {
   core::Refusal refusal;
   std::vector<Statistic> figures;
-  Histogram commit_times;
+  core::Histogram commit_times;
 };
 
 struct TopicListing {

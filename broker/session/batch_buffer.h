@@ -36,7 +36,13 @@ class BatchBuffer {
   explicit BatchBuffer(std::size_t max_payload) : max_payload_(max_payload) {}
   ~BatchBuffer() = default;
 
-  // `bytes` estimates the size of the messages on the wire.
+  // An estimate.
+  static std::size_t wire_size(std::string_view topic, const core::Message& message) {
+    return kFraming + topic.size() + message.payload.size() + message.headers.size() +
+           message.reply.size();
+  }
+
+  // `bytes` is the wire_size() of all the messages.
   virtual void route(std::string_view topic, std::span<const core::Message> messages,
                      std::size_t payload_bytes, std::size_t bytes) = 0;
 
@@ -48,6 +54,7 @@ class BatchBuffer {
     is_live_only_ = is_live_only;
   }
 
+  // The copy has no options, which need not outlive this call.
   void add(const core::Message& message) {
     // Field by field: a copy of the whole would wait for the caller's writes to reach the cache.
     core::Message& added = messages_[count_++];
@@ -56,8 +63,7 @@ class BatchBuffer {
     added.reply = {message.reply.data(), message.reply.size()};
     added.known_plain = message.known_plain;
     payload_bytes_ += message.payload.size();
-    bytes_ += kFraming + topic_.size() + message.payload.size() + message.headers.size() +
-              message.reply.size();
+    bytes_ += wire_size(topic_, message);
     if (bytes_ >= byte_limit_ || count_ == kMostMessages) flush();
   }
 

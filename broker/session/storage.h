@@ -14,6 +14,15 @@ namespace holler::session {
 
 // Names a command that storage will answer. 0 is none.
 using CommandId = std::uint64_t;
+
+// One entry of a command that is a batch. Answer::refusal_of(index) says what became of it.
+struct BatchEntry {
+  CommandId command = 0;
+  std::uint32_t index = 0;
+
+  explicit operator bool() const { return command != 0; }
+};
+
 using AnswerCallback = std::function<void(const engine::Answer&)>;
 using ResumeCallback = std::function<void(std::uint64_t seq)>;
 
@@ -21,12 +30,25 @@ using ResumeCallback = std::function<void(std::uint64_t seq)>;
 // no callback runs once the client is closed. Jobs go to the session's JobSink.
 class Storage {
  public:
-  virtual CommandId submit(engine::Order command) = 0;
-  // To be called before the session returns to the event loop.
+  virtual CommandId submit(engine::Command command) = 0;
+  // To be called before the session returns to the event loop. A command may have many callbacks.
   virtual void when_answered(CommandId command, AnswerCallback callback) = 0;
-  void submit(engine::Order command, AnswerCallback callback) {
+  // `callback` gets the entry's refusal, which is empty if it has succeeded.
+  void when_done(BatchEntry entry, auto callback) {
+    when_answered(entry.command, [entry, done = std::move(callback)](const engine::Answer& answer) {
+      done(answer.refusal_of(entry.index));
+    });
+  }
+  void submit(engine::Command command, AnswerCallback callback) {
     when_answered(submit(std::move(command)), std::move(callback));
   }
+
+  // These two add to the client's last command if they can, so that a run of them is one batch.
+  // Protocols publish through Topics, which calls publish() for a topic that is stored.
+  virtual BatchEntry publish(std::string_view topic, const core::Message& message,
+                             engine::Publish::Source source) = 0;
+  virtual BatchEntry settle(engine::DeliveryId job, engine::Settle::Action action,
+                            std::optional<core::Duration> delay) = 0;
 
   // Subscribes unless the answer is a refusal, and sends history to the MessageSink until it has
   // caught up. If it then stands beyond the last message sent, `on_skipped` gets the seq to resume
@@ -34,8 +56,10 @@ class Storage {
   virtual void subscribe_from(engine::ReplayStart start, std::string pattern, core::Tag tag,
                               AnswerCallback on_start, ResumeCallback on_skipped = {}) = 0;
 
-  // Refuses the publishes that wait for room, on one channel or, with 0, on all.
-  virtual void abandon(engine::ChannelId channel) = 0;
+  // From now on, a message to a topic waits for room in a full store, as a publish of that group.
+  virtual void wait_for_room_as(engine::GroupId group) = 0;
+  // Refuses the publishes that wait for room, of one group or, with 0, of all.
+  virtual void stop_waiting(engine::GroupId group) = 0;
   // Reports how many answers the session keeps until storage has given an earlier one.
   virtual void set_deferred_answers(std::size_t count) = 0;
   // The client has all the commands under way that it may, and is not read until some are answered.

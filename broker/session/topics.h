@@ -8,7 +8,6 @@
 #include "broker/core/message/message.h"
 #include "broker/core/text/units.h"
 #include "broker/core/topic/topic_map.h"
-#include "broker/engine/api/commands.h"
 #include "broker/session/batch_buffer.h"
 #include "broker/session/storage.h"
 
@@ -17,16 +16,15 @@ namespace holler::session {
 // With neither field set, the message is accepted.
 struct PublishResult {
   core::Refusal refusal;
-  CommandId command = 0;  // The topic is stored, and Storage::when_answered() gives the outcome.
+  BatchEntry stored;  // The topic is stored, and Storage::when_done() gives the outcome.
 };
 
-// Publishing, subscribing and requests. `options` may be null wherever it occurs.
+// Publishing, subscribing and requests.
 class Topics {
  public:
   // Routes one message now. PublishBatch is faster for several.
-  PublishResult publish(std::string_view topic, const core::Message& message,
-                        const engine::PublishOptions* options = nullptr) {
-    PublishResult result = add_to_batch(topic, message, options);
+  PublishResult publish(std::string_view topic, const core::Message& message) {
+    PublishResult result = add_to_batch(topic, message);
     batch_.flush();
     return result;
   }
@@ -58,8 +56,7 @@ class Topics {
 
   BatchBuffer& batch() const { return batch_; }
   // Checks the message, and opens a new batch for it if need be.
-  virtual PublishResult add_to_batch(std::string_view topic, const core::Message& message,
-                                     const engine::PublishOptions* options) = 0;
+  virtual PublishResult add_to_batch(std::string_view topic, const core::Message& message) = 0;
 
  private:
   friend class PublishBatch;
@@ -77,11 +74,10 @@ class PublishBatch {
   PublishBatch& operator=(const PublishBatch&) = delete;
   ~PublishBatch() { buffer_.flush(); }
 
-  PublishResult append(std::string_view topic, const core::Message& message,
-                       const engine::PublishOptions* options = nullptr) {
-    const bool is_simple = options == nullptr && message.reply.empty();
+  PublishResult append(std::string_view topic, const core::Message& message) {
+    const bool is_simple = message.options == nullptr && message.reply.empty();
     if (is_simple && buffer_.is_open_for(topic) && buffer_.try_add(message)) return {};
-    return topics_.add_to_batch(topic, message, options);
+    return topics_.add_to_batch(topic, message);
   }
   // Faster, for a message with the topic and reply topic of the last append(), and no options. If
   // it returns false, the message has not been taken and needs append().

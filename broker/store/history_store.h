@@ -25,7 +25,7 @@ struct KeptMessage {
   OwnedMessage content;
 
   core::Message message() const {
-    core::Message message = content.message();
+    core::Message message = content.view();
     message.seq = seq;
     return message;
   }

@@ -63,18 +63,19 @@ std::optional<Duration> expiration_of(const auto& stored) {
 }
 
 // Null if it holds a value that no broker writes.
-std::shared_ptr<const Envelope> take_stored(stored::Envelope& in) {
+std::optional<Envelope> take_stored(stored::Envelope& in) {
   Envelope envelope{std::move(*in.mutable_exchange()), std::move(*in.mutable_key()),
                     std::move(*in.mutable_properties()), expiration_of(in),
                     static_cast<std::uint8_t>(in.priority())};
   for (const stored::Death& death : in.deaths()) {
-    if (death.reason() > static_cast<std::uint32_t>(Death::Reason::kOutOfAttempts)) return nullptr;
+    if (death.reason() > static_cast<std::uint32_t>(Death::Reason::kOutOfAttempts))
+      return std::nullopt;
     envelope.deaths.push_back(
         {std::string(death.queue()), static_cast<Death::Reason>(death.reason()), death.count(),
          death.is_first(), Time(Duration(death.time())), std::string(death.exchange()),
          std::string(death.key()), expiration_of(death)});
   }
-  return std::make_shared<Envelope>(std::move(envelope));
+  return envelope;
 }
 
 }  // namespace
@@ -106,16 +107,16 @@ void put_optional(std::string& out, const std::optional<std::string>& bytes) {
 
 void put_tagged_content(std::string& out, const OwnedMessage& content) {
   put_fixed_fields(out, content);
-  if (!content.envelope) return;
+  if (content.envelope() == nullptr) return;
   stored::RecordTail tail;
-  fill_stored(*tail.mutable_envelope(), *content.envelope);
+  fill_stored(*tail.mutable_envelope(), *content.envelope());
   out.append(kLayoutEscape);
   if (!tail.AppendToString(&out)) throw std::length_error("a message is too large to store");
 }
 
 void put_content(std::string& out, const OwnedMessage& content) {
   put_fixed_fields(out, content);
-  if (content.envelope) put_envelope(out, *content.envelope);
+  if (content.envelope() != nullptr) put_envelope(out, *content.envelope());
 }
 
 std::uint64_t FieldReader::number() {
@@ -159,7 +160,7 @@ OwnedMessage FieldReader::content() {
   if (rest_.starts_with(kLayoutEscape)) {
     read_tail(content);
   } else if (!at_end()) {
-    content.envelope = std::make_shared<Envelope>(positional_envelope());
+    content.options = core::options_with(positional_envelope());
   }
   return content;
 }
@@ -169,8 +170,9 @@ void FieldReader::read_tail(OwnedMessage& content) {
   stored::RecordTail tail;
   failed_ |= !tail.ParseFromArray(bytes.data(), static_cast<int>(bytes.size()));
   if (failed_ || !tail.has_envelope()) return;
-  content.envelope = take_stored(*tail.mutable_envelope());
-  failed_ = !content.envelope;
+  std::optional<Envelope> envelope = take_stored(*tail.mutable_envelope());
+  failed_ = !envelope;
+  if (envelope) content.options = core::options_with(std::move(*envelope));
 }
 
 Envelope FieldReader::positional_envelope() {

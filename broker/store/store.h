@@ -71,6 +71,8 @@ class Store {
   // Whether another publish id may be remembered. A store in memory gives ids a limit of their own,
   // and leaves them out of has_room(). No store forgets an id early.
   virtual bool has_room_for_id() { return true; }
+  // The memory that those ids took at the last commit.
+  virtual std::size_t id_bytes() const { return 0; }
 
   // Does some milliseconds of cleaning: dropped queues, whatever has expired, and free space.
   // Called about once a second, and again after the next commit if it returns true.

@@ -337,7 +337,7 @@ TEST(Bridge, ARepeatedEntryIsDroppedAndAMissingOrDamagedOneIsAGap) {
   const auto append = [&](std::uint64_t number, std::string_view topic, std::string_view payload) {
     const core::Message message{payload};
     cluster::EntryWriter writer;
-    writer.add({.topic = topic, .messages = {&message, 1}}, nullptr, {});
+    writer.add({.topic = topic, .messages = {&message, 1}}, {});
     const cluster::Draft draft = writer.take().at(0);
     server.send("*7\r\n");
     for (const std::string& word : Lines{"XADD", "holler:stream", "*", "d",

@@ -56,7 +56,7 @@ testing::Matcher<Job> is_job(const char* payload, std::uint32_t attempts, const 
 OwnedMessage routed_message() {
   const core::Death death{"wait", core::Death::Reason::kExpired, 2, true, kStart, "x", "k", 1s};
   const core::Envelope envelope{"by-header", "a b", "properties", 5s, 4, {death}};
-  return {"a%20b", "routed", "", "", std::make_shared<core::Envelope>(envelope)};
+  return {"a%20b", "routed", "", "", core::options_with(envelope)};
 }
 
 TEST_F(Migration, MovesAllOfFormatOne) {

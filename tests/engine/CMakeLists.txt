@@ -1,7 +1,8 @@
 holler_test(engine
-  SOURCES
-    clock_test.cpp output_room_test.cpp stuck_test.cpp transaction_test.cpp waits_test.cpp
-  LIBRARIES holler_server holler_sqlite)
+  SOURCES amqp_queue_test.cpp blocked_clients_test.cpp clock_test.cpp exchanges_test.cpp lanes_test.cpp
+    model_test.cpp output_budget_test.cpp sqlite_store.cpp stuck_dead_letters_test.cpp transaction_test.cpp
+    work_queue_test.cpp
+  LIBRARIES holler_amqp_codec holler_engine holler_sqlite)
 
 add_library(wall_clock MODULE wall_clock.cpp)
 # The sanitizers read the clock before they are ready.

@@ -1,4 +1,4 @@
-#include "tests/engine/fixture.h"
+#include "tests/engine/exchange_fixture.h"
 
 namespace holler::engine {
 namespace {
@@ -7,7 +7,7 @@ using namespace std::chrono_literals;
 using testing::ElementsAre;
 
 // NOLINTNEXTLINE(misc-multiple-inheritance): how GoogleTest gives a fixture parameters.
-class ClockSteps : public PromiseFixture, public testing::WithParamInterface<int> {
+class ClockSteps : public ExchangeFixture, public testing::WithParamInterface<int> {
  protected:
   void step_clock() {
     const Duration step = std::chrono::hours(GetParam());
@@ -17,7 +17,7 @@ class ClockSteps : public PromiseFixture, public testing::WithParamInterface<int
 };
 
 TEST_P(ClockSteps, RunningTimersKeepTheTimeThatTheyHaveLeft) {
-  expect(1, Declare{.name = "q", .pattern = "q", .deadline = 10s});
+  expect(1, WorkQueue{.name = "q", .pattern = "q", .deadline = 10s});
   declare("unused", {.expires = 10s});
   fill("q", {"1"});
   expect(2, Consume{"q"});
@@ -32,10 +32,10 @@ TEST_P(ClockSteps, RunningTimersKeepTheTimeThatTheyHaveLeft) {
 }
 
 TEST_P(ClockSteps, JobsAreDealtAndDelayedAfterOne) {
-  expect(1, Declare{.name = "q", .pattern = "q", .ttl = 24h});
+  expect(1, WorkQueue{.name = "q", .pattern = "q", .ttl = 24h});
   fill("q", {"before"});
   step_clock();
-  expect(1, Publish{{"q", "after"}, {.delay = 1s}});
+  expect(1, ToTopic{{"q", "after"}, {.delay = 1s}});
   expect(2, Consume{"q", 1, 10});
   EXPECT_THAT(received(), ElementsAre("before"));
   pass(1s);

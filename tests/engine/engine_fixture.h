@@ -11,42 +11,46 @@
 
 #include "broker/engine/engine.h"
 #include "broker/store/sqlite/open.h"
+#include "tests/engine/commands.h"
 
 namespace holler::engine {
 
-// A real store whose next commit can be made to fail.
-class BreakableStore final : public Store {
+// A real store whose next commit can be made to fail, or to take a while.
+class BreakableStore final : public store::Store {
  public:
   using Fault = std::optional<StoreError::Kind>;
 
-  BreakableStore(std::unique_ptr<Store> store, Fault& fault)
-      : store_(std::move(store)), fault_(fault) {}
+  BreakableStore(std::unique_ptr<Store> store, Fault& fault, std::function<void()>& during_commit)
+      : store_(std::move(store)), fault_(fault), during_commit_(during_commit) {}
 
   bool commit() override {
+    if (const auto meanwhile = std::exchange(during_commit_, {})) meanwhile();
     if (const Fault fault = std::exchange(fault_, {})) throw StoreError(*fault, "the disk broke");
     return store_->commit();
   }
-  JobStore& jobs() override { return store_->jobs(); }
-  HistoryStore& history() override { return store_->history(); }
-  store::KeyValueStore& retained() override { return store_->retained(); }
-  store::KeyValueStore& sessions() override { return store_->sessions(); }
+
+  store::JobStore& jobs() override { return store_->jobs(); }
+  store::HistoryStore& history() override { return store_->history(); }
   std::vector<store::Namespace> namespaces() override { return store_->namespaces(); }
   store::NamespaceId create_namespace(std::string_view name) override {
     return store_->create_namespace(name);
   }
+  store::KeyValueStore& retained() override { return store_->retained(); }
+  store::KeyValueStore& sessions() override { return store_->sessions(); }
   void rollback() override { store_->rollback(); }
   bool has_room(std::size_t bytes) override { return store_->has_room(bytes); }
   bool tidy(Time now) override { return store_->tidy(now); }
-  std::unique_ptr<Backup> start_backup() override { return store_->start_backup(); }
+  std::unique_ptr<store::Backup> start_backup() override { return store_->start_backup(); }
   std::uint64_t damaged_count() override { return store_->damaged_count(); }
 
  private:
   std::unique_ptr<Store> store_;
   Fault& fault_;
+  std::function<void()>& during_commit_;
 };
 
 // Each test program has its own kind. It finds what it stored before while the directory exists.
-std::unique_ptr<Store> open_engine_store(const std::filesystem::path& directory);
+std::unique_ptr<store::Store> open_engine_store(const std::filesystem::path& directory);
 
 // The engine on a fake clock.
 class EngineFixture : public testing::Test {
@@ -59,63 +63,90 @@ class EngineFixture : public testing::Test {
 
   void crash_and_restart() {
     engine.reset();
+    patterns.clear();
     now += Duration(100);
     engine.emplace(
-        Engine::Setup{.open_disk =
-                          [this] {
-                            return std::make_unique<BreakableStore>(open_engine_store(directory),
-                                                                    fault);
-                          },
-                      .open_memory = [] { return sqlite::open_in_memory(4 * core::kMiB); },
-                      .disk_exists = std::filesystem::exists(directory),
-                      .warn = [this](std::string_view text) { warnings.emplace_back(text); },
-                      .memory_limit = 4 * core::kMiB,
-                      .caps = caps,
-                      .output_room = [this] { return output_room; },
-                      .small_output_room = [this] { return small_output_room; },
-                      .permit = permit},
+        Engine::Setup{
+            .open_disk =
+                [this] {
+                  return std::make_unique<BreakableStore>(open_engine_store(directory), fault,
+                                                          during_commit);
+                },
+            .open_memory =
+                [] { return sqlite::open_in_memory(4 * core::kMiB, /*max_id_bytes=*/core::kMiB); },
+            .disk_exists = std::filesystem::exists(directory),
+            .memory_limit = 4 * core::kMiB,
+            .caps = caps,
+            .warn = [this](std::string_view text) { warnings.emplace_back(text); },
+            .find_user = [this](std::string_view name) { return find_user(name); },
+            .output_room = [this] { return output_room; },
+            .small_output_room = [this] { return small_output_room; }},
         now);
     run_until_idle();
   }
 
-  std::uint64_t submit(core::ClientId client, Order order) {
-    engine->submit({client, ++last_ticket, std::move(order), users[client]});
+  UserPtr find_user(std::string_view name) const {
+    for (const auto& [client, user] : users) {
+      if (user && user->name == name) return user;
+    }
+    return nullptr;
+  }
+
+  std::uint64_t submit(ClientId client, Given given) {
+    engine->submit({client, ++last_ticket, std::move(given.command), users[client]});
+    if (given.is_single) singles.insert(last_ticket);
     return last_ticket;
   }
 
-  void run_until_idle() {
-    for (int groups = 0; engine->next_run() <= now; ++groups) {
-      ASSERT_LT(groups, 1000) << "the engine never rests";
-      for (const Event& event : engine->run(now)) note(event);
-      output_room -= std::min(output_room, engine->status().output_bytes);
+  // As another thread does while the durable lane waits for its store.
+  void run_memory_lane() {
+    for (int groups = 0; engine->next_memory_run() <= now; ++groups) {
+      ASSERT_LT(groups, 1000) << "the memory lane never rests";
+      note(engine->run_memory(now));
     }
   }
 
-  void note(const Event& event) {
-    if (const auto* answer = std::get_if<Answer>(&event.news)) answers[answer->ticket] = *answer;
-    if (const auto* job = std::get_if<JobDelivery>(&event.news))
-      handouts.emplace_back(event.client, *job);
-    if (const auto* news = std::get_if<Blocked>(&event.news)) blocked[event.client] = news->reason;
-    if (const auto* news = std::get_if<ConsumerEnded>(&event.news)) ended.push_back(news->tag);
-    if (const auto* news = std::get_if<Replayed>(&event.news)) {
-      replayed.emplace_back(event.client, *news);
+  void run_each_lane_once() {
+    if (engine->next_memory_run() <= now) note(engine->run_memory(now));
+    if (engine->next_durable_run() <= now) note(engine->run_durable(now));
+  }
+
+  void run_until_idle() {
+    for (int groups = 0; std::min(engine->next_memory_run(), engine->next_durable_run()) <= now;
+         ++groups) {
+      ASSERT_LT(groups, 1000) << "the engine never rests";
+      run_each_lane_once();
     }
-    if (const auto* news = std::get_if<Live>(&event.news))
-      live.push_back(news->message.content.topic);
-    if (std::holds_alternative<PatternsCleared>(event.news)) patterns.clear();
-    if (const auto* news = std::get_if<PatternChanged>(&event.news)) {
-      patterns[news->pattern] += news->added ? 1 : -1;
+  }
+
+  void note(const Engine::Output& output) {
+    output_room -= std::min(output_room, output.bytes);
+    for (const auto& [client, body] : output.events) {
+      if (const auto* answer = std::get_if<Answer>(&body)) answers.emplace(answer->ticket, *answer);
+      if (const auto* job = std::get_if<JobDelivery>(&body)) deliveries.emplace_back(client, *job);
+      if (const auto* event = std::get_if<Blocked>(&body)) blocked[client] = event->reason;
+      if (const auto* event = std::get_if<ConsumerEnded>(&body)) ended.push_back(event->tag);
+      if (const auto* event = std::get_if<ReplayChunk>(&body))
+        replayed.emplace_back(client, *event);
+      if (const auto* event = std::get_if<LiveMessage>(&body))
+        live.push_back(event->message.content.topic);
+      if (const auto* event = std::get_if<PatternChanged>(&body))
+        patterns[event->pattern] += event->added ? 1 : -1;
     }
   }
 
   // "ok", or the error's code.
-  std::string outcome(std::uint64_t ticket) {
-    run_until_idle();
-    const core::Refusal& refusal = answers.at(ticket).refusal;
+  std::string code_of(std::uint64_t ticket) {
+    const Answer& answer = answers.at(ticket);
+    const Refusal& refusal = singles.contains(ticket) ? answer.refusal_of(0) : answer.refusal;
     return std::string(refusal ? core::name(refusal->code) : "ok");
   }
-  std::string run(core::ClientId client, Order order) {
-    return outcome(submit(client, std::move(order)));
+  std::string outcome(std::uint64_t ticket) {
+    run_until_idle();
+    return code_of(ticket);
+  }
+  std::string run(ClientId client, Given given) {
+    return outcome(submit(client, std::move(given)));
   }
 
   Counts counts(std::string_view name) {
@@ -135,18 +166,19 @@ class EngineFixture : public testing::Test {
   std::filesystem::path directory = testing::TempDir() + "engine" + std::to_string(::getpid());
   Time now{std::chrono::days(20'000)};
   BreakableStore::Fault fault;
+  std::function<void()> during_commit;
+  std::set<std::uint64_t> singles;
   std::size_t output_room = SIZE_MAX;
   std::size_t small_output_room = 0;
   Caps caps;
-  Engine::Permit permit = Engine::Setup().permit;
   std::optional<Engine> engine;
   std::uint64_t last_ticket = 0;
   std::map<std::uint64_t, Answer> answers;
-  std::vector<std::pair<core::ClientId, JobDelivery>> handouts;
+  std::vector<std::pair<core::ClientId, JobDelivery>> deliveries;
   std::map<core::ClientId, std::shared_ptr<const core::User>> users;
   std::map<core::ClientId, std::string> blocked;
   std::map<std::string, int> patterns;  // As a shard knows them.
-  std::vector<std::pair<core::ClientId, Replayed>> replayed;
+  std::vector<std::pair<core::ClientId, ReplayChunk>> replayed;
   std::vector<core::Tag> ended;
   std::vector<std::string> live;
   std::vector<std::string> warnings;

@@ -9,49 +9,74 @@
 
 namespace holler::engine {
 
-// Short ways to use exchanges and plain queues.
+// Short ways to use exchanges and AMQP's queues.
 class ExchangeFixture : public EngineFixture {
  protected:
   using Strings = std::vector<std::string>;
-  using Kind = ExchangeTraits::Kind;
-  using Overflow = QueueTraits::Overflow;
+  using Kind = ExchangeSpec::Kind;
+  using Overflow = amqp::QueueArguments::Overflow;
   using Reason = Death::Reason;
+  using Action = Settle::Action;
 
-  static Send::Letter letter(std::string payload, Envelope envelope) {
-    return {{.payload = std::move(payload),
-             .envelope = std::make_shared<Envelope>(std::move(envelope))}};
-  }
-  static Send to(std::string exchange, std::string key, std::string payload = "x") {
-    return {{letter(std::move(payload), {std::move(exchange), std::move(key)})}};
+  static amqp::QueueArguments dying_into(std::string queue, amqp::QueueArguments arguments = {}) {
+    arguments.dead_letter_exchange = "";
+    arguments.dead_letter_key = std::move(queue);
+    return arguments;
   }
 
-  void expect(core::ClientId client, Order order, std::string_view expected = "ok") {
-    EXPECT_EQ(run(client, std::move(order)), expected) << "command " << last_ticket;
+  // More than the store in memory can hold. Each payload begins with its number.
+  static ToExchanges flood(const std::string& queue, GroupId group = 0) {
+    ToExchanges command{.group = group};
+    for (int number = 0; number < 100; ++number) {
+      command.entries.push_back(
+          entry(std::to_string(number) + std::string(50'000, ' '), {"", queue}));
+    }
+    return command;
   }
-  void declare(std::string name, QueueTraits traits = {}) {
-    expect(1, DeclareQueue{std::move(name), std::move(traits)});
+
+  void tell(ClientId client, Command command) {
+    engine->submit({client, 0, std::move(command)});
+    run_until_idle();
+  }
+
+  bool is_answered(std::uint64_t ticket) {
+    run_until_idle();
+    return answers.contains(ticket);
+  }
+
+  static Publish::Entry entry(std::string payload, Envelope envelope) {
+    return {{.payload = std::move(payload), .options = core::options_with(std::move(envelope))}};
+  }
+  static ToExchanges to(std::string exchange, std::string key, std::string payload = "x") {
+    return {{entry(std::move(payload), {std::move(exchange), std::move(key)})}};
+  }
+
+  void expect(core::ClientId client, Given command, std::string_view expected = "ok") {
+    EXPECT_EQ(run(client, std::move(command)), expected) << "command " << last_ticket;
+  }
+  void declare(std::string name, amqp::QueueArguments arguments = {}) {
+    expect(1, AmqpQueue{std::move(name), std::move(arguments)});
   }
   void fill(const std::string& queue, const Strings& payloads) {
-    Send order;
+    ToExchanges command;
     for (const std::string& payload : payloads)
-      order.letters.push_back(letter(payload, {"", queue}));
-    expect(1, std::move(order));
+      command.entries.push_back(entry(payload, {"", queue}));
+    expect(1, std::move(command));
   }
   const Answer& answer() { return answers.at(last_ticket); }
   std::vector<std::size_t> failures() {
-    std::vector<std::size_t> letters;
-    if (!answer().results) return letters;
-    for (const PublishFailure& failure : answer().results->failures)
-      letters.push_back(failure.letter);
-    return letters;
+    std::vector<std::size_t> entries;
+    if (!answer().results) return entries;
+    for (const EntryFailure& failure : answer().results->failures) entries.push_back(failure.index);
+    return entries;
   }
 
   // The payloads that were handed out since the last call, with a ! for a repeat.
   Strings received() {
     Strings payloads;
-    for (auto& [client, job] : std::exchange(handouts, {})) {
-      payloads.push_back(job.content.payload + (job.attempt > 1 ? "!" : ""));
-      last[job.content.payload] = std::move(job);
+    for (auto& [client, job] : std::exchange(deliveries, {})) {
+      payloads.push_back(job.message.payload + (job.attempt > 1 ? "!" : ""));
+      last[job.message.payload] = std::move(job);
     }
     return payloads;
   }
@@ -61,11 +86,11 @@ class ExchangeFixture : public EngineFixture {
     EXPECT_FALSE(answer().refusal) << queue;
     return received();
   }
-  void settle(core::ClientId client, const Strings& payloads, Settle::Verdict verdict) {
-    SettleMany order{.verdict = verdict};
+  void settle(core::ClientId client, const Strings& payloads, Settle::Action action) {
+    Settle command{.action = action, .is_unconfirmed = true};
     for (const std::string& payload : payloads)
-      order.deliveries.push_back(last.at(payload).delivery);
-    expect(client, std::move(order));
+      command.deliveries.push_back(last.at(payload).delivery);
+    expect(client, std::move(command));
   }
 
   std::map<std::string, JobDelivery> last;  // By payload.

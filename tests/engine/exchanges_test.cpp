@@ -1,9 +1,9 @@
 #include <random>
 
 #include "broker/core/topic/topic.h"
-#include "broker/engine/api/bounds.h"
+#include "broker/engine/api/limits.h"
 #include "broker/engine/api/names.h"
-#include "broker/server/permissions.h"
+#include "broker/engine/api/permissions.h"
 #include "tests/engine/exchange_fixture.h"
 
 namespace holler::engine {
@@ -16,7 +16,7 @@ class ExchangesTest : public ExchangeFixture {
  protected:
   void bind(const std::string& source, const std::string& queue, std::string key = "",
             Fields arguments = {}) {
-    expect(1, DeclareQueue{.name = queue, .passive = run(1, Peek{queue}) == "ok"});
+    expect(1, AmqpQueue{.name = queue, .passive = run(1, Peek{queue}) == "ok"});
     expect(1, Bind{source, queue, false, std::move(key), std::move(arguments)});
   }
   void link(std::string source, std::string destination, std::string key = "") {
@@ -26,8 +26,9 @@ class ExchangesTest : public ExchangeFixture {
     users[client] = std::make_shared<core::User>(core::User{"someone", "", std::move(rights)});
   }
   // With the checks that a shard makes first.
-  std::string as(core::ClientId client, Order order) {
-    return server::permit(users.at(client).get(), order) ? "denied" : run(client, std::move(order));
+  std::string as(core::ClientId client, Given command) {
+    return permit(users.at(client).get(), command.command) ? "denied"
+                                                           : run(client, std::move(command));
   }
 
   // AMQP's rule, word by word.
@@ -49,14 +50,14 @@ TEST_F(ExchangesTest, DirectAndFanoutRouteOnceToEachQueue) {
   bind("amq.fanout", "b");
   expect(1, to("amq.direct", "k", "direct"));
   expect(1, to("amq.fanout", "any key", "fanout"));
-  Send copied = to("amq.direct", "l", "copied");
-  copied.letters[0].more_keys = {"k", "l"};
+  ToExchanges copied = to("amq.direct", "l", "copied");
+  copied.entries[0].extra_keys = {"k", "l"};
   expect(1, copied);
   EXPECT_THAT(drain("a"), ElementsAre("direct", "fanout", "copied"));
   EXPECT_THAT(drain("b"), ElementsAre("fanout", "copied"));
-  EXPECT_EQ(last["fanout"].content.exchange(), "amq.fanout");
-  EXPECT_EQ(last["fanout"].content.key(), "any key");
-  EXPECT_EQ(last["fanout"].content.topic, "any%20key");
+  EXPECT_EQ(last["fanout"].message.exchange(), "amq.fanout");
+  EXPECT_EQ(last["fanout"].message.routing_key(), "any key");
+  EXPECT_EQ(last["fanout"].message.topic, "any%20key");
 }
 
 TEST_F(ExchangesTest, TopicsMatchByAmqpsRulesWhateverTheWords) {
@@ -69,7 +70,7 @@ TEST_F(ExchangesTest, TopicsMatchByAmqpsRulesWhateverTheWords) {
     if (text.size() <= 1) return std::pair(Strings(), std::string());
     return std::pair(list, text.substr(1));
   };
-  expect(1, DeclareExchange{"own", {Kind::kTopic}});
+  expect(1, AmqpExchange{"own", {Kind::kTopic}});
   std::vector<std::pair<Strings, std::string>> bound(40);
   for (std::size_t at = 0; at < bound.size(); ++at) {
     bound[at] = make();
@@ -87,9 +88,9 @@ TEST_F(ExchangesTest, TopicsMatchByAmqpsRulesWhateverTheWords) {
       if (topic_matches(bound[at].first, key_words)) expected.push_back(at);
     }
     std::vector<std::size_t> reached;
-    for (const auto& [client, job] : std::exchange(handouts, {})) {
+    for (const auto& [client, job] : std::exchange(deliveries, {})) {
       reached.push_back(job.tag);
-      EXPECT_FALSE(core::check_topic(job.content.topic)) << job.content.topic;
+      EXPECT_FALSE(core::check_topic(job.message.topic)) << job.message.topic;
     }
     ASSERT_THAT(reached, testing::UnorderedElementsAreArray(expected)) << round << ": " << key;
     matched += reached.size();
@@ -105,12 +106,12 @@ TEST_F(ExchangesTest, HeadersMatchAllOrAny) {
   bind("amq.headers", "nothing", "", {{"x-match", "any"}});
   expect(1, Bind{"amq.headers", "all", false, "", {{"x-match", "most"}}}, "syntax");
   for (const std::string_view pairs : {"a1b2", "a1", "b3", "c1"}) {
-    Send order = to("amq.headers", "", std::string(pairs));
+    ToExchanges command = to("amq.headers", "", std::string(pairs));
     for (std::size_t at = 0; at < pairs.size(); at += 2) {
-      core::append_header(order.letters[0].content.headers,
+      core::append_header(command.entries[0].message.headers,
                           {pairs.substr(at, 1), pairs.substr(at + 1, 1)});
     }
-    expect(1, order);
+    expect(1, command);
   }
   EXPECT_THAT(drain("all"), ElementsAre("a1b2"));
   EXPECT_THAT(drain("any"), ElementsAre("a1b2", "a1"));
@@ -125,20 +126,20 @@ TEST_F(ExchangesTest, HeadersMatchAllOrAny) {
 }
 
 TEST_F(ExchangesTest, ExchangesLeadToAndFromTheTopicsWithoutLoops) {
-  expect(1, DeclareExchange{"hub", {Kind::kFanout}});
+  expect(1, AmqpExchange{"hub", {Kind::kFanout}});
   link("amq.topic", "hub", "orders.*");
   link("hub", "amq.topic");
   link("hub", "hub");
   bind("hub", "q");
   bind("amq.topic", "q", "#");
   EXPECT_EQ(patterns["orders.*"], 1);
-  expect(1, Publish{{"orders.new", "published"}});
+  expect(1, ToTopic{{"orders.new", "published"}});
   EXPECT_EQ(answer().count, 1);
   expect(1, to("hub", "news", "sent"));
   expect(1, to("hub", "_reply.1", "odd"));
   EXPECT_THAT(live, ElementsAre("news"));
   EXPECT_THAT(drain("q"), ElementsAre("published", "sent", "odd"));
-  EXPECT_EQ(last["published"].content.exchange(), "amq.topic");
+  EXPECT_EQ(last["published"].message.exchange(), "amq.topic");
   expect(1, ListQueues());
   EXPECT_THAT(answer().results->queues.at(0).patterns, ElementsAre("#"));
   expect(1, DeleteExchange{"hub"});
@@ -146,14 +147,15 @@ TEST_F(ExchangesTest, ExchangesLeadToAndFromTheTopicsWithoutLoops) {
 }
 
 TEST_F(ExchangesTest, WhatMatchesNothingGoesToTheAlternateOrComesBack) {
-  expect(1, DeclareExchange{"x", {.alternate = "amq.direct"}});
+  expect(1, AmqpExchange{"x", {.alternate = "amq.direct"}});
   bind("x", "q", "k");
   bind("amq.direct", "spare", "k");
   bind("amq.direct", "spare", "l");
-  Send order{{letter("1", {"x", "k"}), letter("2", {"x", "l"}), letter("3", {"x", "m"}),
-              letter("4", {"", "nowhere"}), letter("5", {"nowhere"}), letter("6", {"x", "k"})}};
-  for (const std::size_t at : {0U, 1U, 2U}) order.letters[at].mandatory = true;
-  expect(1, order, "not-found");
+  ToExchanges command{{entry("1", {"x", "k"}), entry("2", {"x", "l"}), entry("3", {"x", "m"}),
+                       entry("4", {"", "nowhere"}), entry("5", {"nowhere"}),
+                       entry("6", {"x", "k"})}};
+  for (const std::size_t at : {0U, 1U, 2U}) command.entries[at].mandatory = true;
+  expect(1, command, "not-found");
   EXPECT_EQ(answer().count, 4);
   ASSERT_THAT(failures(), ElementsAre(2));
   EXPECT_EQ(answer().results->failures[0].returned.value_or(OwnedMessage()).payload, "3");
@@ -162,13 +164,13 @@ TEST_F(ExchangesTest, WhatMatchesNothingGoesToTheAlternateOrComesBack) {
 }
 
 TEST_F(ExchangesTest, RefusalsTellTheirCausesApart) {
-  expect(1, DeclareExchange{"x", {.internal = true}});
-  expect(1, DeclareExchange{"x", {.internal = true}});
-  expect(1, DeclareExchange{"x"}, "conflict");
-  expect(1, DeclareExchange{.name = "y", .passive = true}, "not-found");
-  expect(1, DeclareExchange{"amq.new"}, "denied");
-  expect(1, DeclareExchange{""}, "denied");
-  expect(1, DeclareExchange{"amq.fanout", {Kind::kFanout, true}});
+  expect(1, AmqpExchange{"x", {.internal = true}});
+  expect(1, AmqpExchange{"x", {.internal = true}});
+  expect(1, AmqpExchange{"x"}, "conflict");
+  expect(1, AmqpExchange{.name = "y", .passive = true}, "not-found");
+  expect(1, AmqpExchange{"amq.new"}, "denied");
+  expect(1, AmqpExchange{""}, "denied");
+  expect(1, AmqpExchange{"amq.fanout", {Kind::kFanout, true}});
   expect(1, DeleteExchange{"amq.direct"}, "denied");
   expect(1, DeleteExchange{"y"});
   expect(1, to("x", ""), "denied");
@@ -181,24 +183,24 @@ TEST_F(ExchangesTest, RefusalsTellTheirCausesApart) {
 }
 
 TEST_F(ExchangesTest, AutoDeleteGoesDownAChain) {
-  for (const char* name : {"a", "b"}) expect(1, DeclareExchange{name, {.auto_delete = true}});
+  for (const char* name : {"a", "b"}) expect(1, AmqpExchange{name, {.auto_delete = true}});
   link("a", "b");
   bind("b", "q");
   bind("b", "r");
-  expect(1, DeleteQueue{"q"});
-  expect(1, DeclareExchange{.name = "a", .passive = true});
-  expect(1, DeleteQueue{"r"});
-  expect(1, DeclareExchange{.name = "a", .passive = true}, "not-found");
+  expect(1, DeleteQueue{"q", /*as_owner=*/true, /*if_exists=*/true});
+  expect(1, AmqpExchange{.name = "a", .passive = true});
+  expect(1, DeleteQueue{"r", /*as_owner=*/true, /*if_exists=*/true});
+  expect(1, AmqpExchange{.name = "a", .passive = true}, "not-found");
 }
 
 TEST_F(ExchangesTest, WhatIsDurableOutlastsARestartAndAllOutlastsARollback) {
-  const QueueTraits traits{
+  const amqp::QueueArguments traits{
       true,  false, true, Duration(90'000), Duration(80'000), 7, 600, Overflow::kReject, "dlx",
-      "key", 3,     2,    "other"};
-  const ExchangeTraits lasting{Kind::kTopic, true, true, false, "spare"};
+      "key", 3,     2,    /*lazy=*/true};
+  const ExchangeSpec lasting{Kind::kTopic, true, true, false, "spare"};
   declare("odd \n\xff", traits);
-  expect(1, DeclareExchange{"lasting", lasting});
-  expect(1, DeclareExchange{"passing"});
+  expect(1, AmqpExchange{"lasting", lasting});
+  expect(1, AmqpExchange{"passing"});
   bind("lasting", "odd \n\xff", "a.*", {{"why", std::nullopt}});
   bind("lasting", "in memory", "#");
   link("passing", "lasting", "a.b");
@@ -206,28 +208,28 @@ TEST_F(ExchangesTest, WhatIsDurableOutlastsARestartAndAllOutlastsARollback) {
   fault = StoreError::Kind::kUndone;
   submit(1, DeleteExchange{"lasting"});
   const std::uint64_t half =
-      submit(1, Send{{letter("lost", {"", "in memory"}), letter("", {"no"})}});
-  expect(1, DeclareExchange{"undone", {.durable = true}}, "storage");
+      submit(1, ToExchanges{{entry("lost", {"", "in memory"}), entry("", {"no"})}});
+  expect(1, AmqpExchange{"undone", {.durable = true}}, "storage");
   EXPECT_EQ(outcome(half), "storage");
-  expect(1, DeclareExchange{.name = "undone", .passive = true}, "not-found");
+  expect(1, AmqpExchange{.name = "undone", .passive = true}, "not-found");
   expect(1, to("passing", "a.b", "before"));
   EXPECT_THAT(drain("in memory"), ElementsAre("before"));
 
   crash_and_restart();
-  expect(1, DeclareExchange{.name = "passing", .passive = true}, "not-found");
+  expect(1, AmqpExchange{.name = "passing", .passive = true}, "not-found");
   expect(1, to("lasting", "a.b", "after"));
-  expect(1, DeclareExchange{"lasting", lasting});
+  expect(1, AmqpExchange{"lasting", lasting});
   declare("odd \n\xff", traits);
   expect(1, ListQueues());
   EXPECT_THAT(answer().results->queues,
               ElementsAre(testing::Field(&QueueSummary::name, "odd%20%0A%FF")));
   EXPECT_THAT(drain("odd%20%0A%FF"), ElementsAre("before", "after"));
-  EXPECT_EQ(last["before"].content.exchange(), "passing");
+  EXPECT_EQ(last["before"].message.exchange(), "passing");
 }
 
 TEST_F(ExchangesTest, RoutesToAFailedDiskGoOnBeingRefused) {
   declare("q", {.durable = true});
-  expect(1, DeclareExchange{"x", {Kind::kFanout, true, true}});
+  expect(1, AmqpExchange{"x", {Kind::kFanout, true, true}});
   bind("x", "q");
   fault = StoreError::Kind::kUnknown;
   expect(1, to("x", ""), "storage");
@@ -246,8 +248,8 @@ TEST_F(ExchangesTest, BindingsAreBoundedInMemoryAndGiveItBack) {
     int count = 0;
     while (count < 1000 && run(1, binding(count, 20'000)) == "ok") ++count;
     expect(1, binding(count, 20'000), "limit");
-    expect(1, binding(0, kLargestDefinition), "too-long");
-    expect(1, DeleteQueue{"q"});
+    expect(1, binding(0, kMaxDefinitionSize), "too-long");
+    expect(1, DeleteQueue{"q", /*as_owner=*/true, /*if_exists=*/true});
     return count;
   };
   const int first = fit();
@@ -269,12 +271,13 @@ TEST_F(ExchangesTest, AMessageEntersOnlyQueuesThatItsSenderHasARightTo) {
   EXPECT_EQ(as(2, to("amq.topic", "news", "3")), "ok");
   link("amq.topic", "amq.direct", "news");
   bind("amq.direct", "third", "news");
-  EXPECT_EQ(as(2, Publish{{"news", "x"}}), "denied");
-  EXPECT_EQ(as(2, DeclareQueue{.name = "mine", .passive = true}), "ok");
-  for (const Order& order :
-       std::vector<Order>{Get{"mine"}, Consume{"mine"}, DeclareQueue{"mine"}, Purge{"mine", true},
-                          DeleteQueue{"mine"}, DeclareExchange{"mine"}, DeleteExchange{"mine"}}) {
-    EXPECT_EQ(as(2, order), "denied") << order.index();
+  EXPECT_EQ(as(2, ToTopic{{"news", "x"}}), "denied");
+  EXPECT_EQ(as(2, AmqpQueue{.name = "mine", .passive = true}), "ok");
+  for (const Given& command :
+       std::vector<Given>{Get{"mine"}, Consume{"mine"}, AmqpQueue{"mine"}, Purge{"mine", true},
+                          DeleteQueue{"mine", /*as_owner=*/true, /*if_exists=*/true},
+                          AmqpExchange{"mine"}, DeleteExchange{"mine"}}) {
+    EXPECT_EQ(as(2, command), "denied") << command.command.index();
   }
   EXPECT_THAT(drain("mine"), ElementsAre("1", "2"));
   EXPECT_THAT(drain("theirs"), ElementsAre("3"));
@@ -290,10 +293,10 @@ TEST_F(ExchangesTest, MoreKeysNeedARightToTheirQueuesToo) {
     }
   }
   for (const char* exchange : {"", "amq.direct", "amq.fanout"}) {
-    Send order = to(exchange, "mine", exchange);
-    order.letters[0].more_keys = {"theirs", "theirs"};
-    EXPECT_EQ(as(2, order), "denied") << exchange;
-    expect(1, order);
+    ToExchanges command = to(exchange, "mine", exchange);
+    command.entries[0].extra_keys = {"theirs", "theirs"};
+    EXPECT_EQ(as(2, command), "denied") << exchange;
+    expect(1, command);
   }
   EXPECT_THAT(drain("theirs"), ElementsAre("", "amq.direct", "amq.fanout"));
 }
@@ -302,26 +305,26 @@ TEST_F(ExchangesTest, AServerNamedQueueIsItsOwnersAndAnyoneMayAnswerThere) {
   log_in(2, {.subscribe = {"news.#"}, .queues = {"logs"}});
   log_in(3, {.publish = {"logs"}});
   log_in(4, {});
-  EXPECT_EQ(as(2, DeclareQueue{"amq.gen-1", {.exclusive = true}}), "denied");
-  EXPECT_EQ(as(2, DeclareQueue{"amq.gen-1", {}, false, /*server_named=*/true}), "denied");
-  EXPECT_EQ(as(2, DeclareQueue{"amq.gen-1", {.exclusive = true}, false, true}), "ok");
-  EXPECT_EQ(as(2, DeclareExchange{"logs", {Kind::kFanout}}), "ok");
+  EXPECT_EQ(as(2, AmqpQueue{"amq.gen-1", {.exclusive = true}}), "denied");
+  EXPECT_EQ(as(2, AmqpQueue{"amq.gen-1", {}, false, /*server_named=*/true}), "denied");
+  EXPECT_EQ(as(2, AmqpQueue{"amq.gen-1", {.exclusive = true}, false, true}), "ok");
+  EXPECT_EQ(as(2, AmqpExchange{"logs", {Kind::kFanout}}), "ok");
   EXPECT_EQ(as(2, Bind{"logs", "amq.gen-1"}), "ok");
   EXPECT_EQ(as(2, Bind{"amq.topic", "amq.gen-1", false, "news.*"}), "ok");
   EXPECT_EQ(as(2, Bind{"amq.topic", "amq.gen-1", false, "#"}), "denied");
   EXPECT_EQ(as(2, Bind{"amq.topic", "logs", true, "#"}), "denied");
   EXPECT_EQ(as(2, Bind{"amq.fanout", "amq.gen-1"}), "denied");
   EXPECT_EQ(as(2, Consume{.name = "amq.gen-1", .no_ack = true}), "ok");
-  expect(2, Restrict{users.at(2)});
+  expect(2, UpdateRights{users.at(2)});
   EXPECT_EQ(as(3, to("logs", "", "logged")), "ok");
   EXPECT_EQ(as(4, to("logs", "")), "denied");
   EXPECT_EQ(as(4, to("", "amq.gen-1", "reply")), "ok");
   EXPECT_EQ(as(4, Get{"amq.gen-1"}), "locked");
   EXPECT_THAT(received(), ElementsAre("logged", "reply"));
   EXPECT_EQ(as(2, Purge{"amq.gen-1", true}), "ok");
-  EXPECT_EQ(as(2, DeleteQueue{"amq.gen-1"}), "ok");
+  EXPECT_EQ(as(2, DeleteQueue{"amq.gen-1", /*as_owner=*/true, /*if_exists=*/true}), "ok");
 
-  expect(1, DeclareQueue{"amq.gen-2", {}, false, true});
+  expect(1, AmqpQueue{"amq.gen-2", {}, false, true});
   EXPECT_EQ(as(4, Get{"amq.gen-2"}), "denied");
   EXPECT_EQ(as(4, Consume{"amq.gen-2"}), "denied");
 }
@@ -333,11 +336,11 @@ TEST_F(ExchangesTest, DeadLettersGoOnlyWhereTheirDeclarerCouldSend) {
   }
   link("amq.fanout", "amq.topic");
   log_in(2, {.queues = {"my.*"}});
-  EXPECT_EQ(as(2, DeclareQueue{"my.q", {.dead_letter_exchange = "", .dead_letter_key = "theirs"}}),
+  EXPECT_EQ(as(2, AmqpQueue{"my.q", {.dead_letter_exchange = "", .dead_letter_key = "theirs"}}),
             "denied");
   EXPECT_EQ(
-      as(2, DeclareQueue{"my.q",
-                         {.durable = true, .max_length = 0, .dead_letter_exchange = "amq.fanout"}}),
+      as(2, AmqpQueue{"my.q",
+                      {.durable = true, .max_length = 0, .dead_letter_exchange = "amq.fanout"}}),
       "ok");
   crash_and_restart();
   fill("my.q", {"1", "2"});

@@ -9,7 +9,7 @@ namespace holler::engine {
 namespace {
 
 using namespace std::chrono_literals;
-using Verdict = Settle::Verdict;
+using Action = Settle::Action;
 
 constexpr std::uint32_t kAttempts = 3;
 constexpr std::size_t kMax = 25;
@@ -19,7 +19,7 @@ constexpr Duration kTtl = 6s;
 
 struct ModelJob {
   std::string payload;
-  PublishOptions options;
+  core::Options options;
   Time joined;
   Time due;
   std::uint32_t attempts = 0;
@@ -58,7 +58,7 @@ class QueueModel : public EngineFixture, public testing::WithParamInterface<int>
     return prefetch.contains(worker) && held < prefetch.at(worker);
   }
 
-  void bury(ModelJob& job, const std::string& reason) {
+  void dead_letter(ModelJob& job, const std::string& reason) {
     dead.emplace(job.payload, reason);
     job.payload.clear();
   }
@@ -66,7 +66,7 @@ class QueueModel : public EngineFixture, public testing::WithParamInterface<int>
   void retry(ModelJob& job, std::optional<Duration> delay) {
     job.holder = 0;
     job.due = now + delay.value_or(kBackoff * (1 << (job.attempts - 1)));
-    if (job.attempts == kAttempts) bury(job, "attempts");
+    if (job.attempts == kAttempts) dead_letter(job, "attempts");
   }
 
   void publish() {
@@ -77,7 +77,7 @@ class QueueModel : public EngineFixture, public testing::WithParamInterface<int>
     job.due = now + job.options.delay;
     const bool fits = jobs.size() < kMax;
     if (fits) jobs.push_back(job);
-    EXPECT_EQ(run(99, Publish{{"t", job.payload}, job.options}), fits ? "ok" : "queue-full");
+    EXPECT_EQ(run(99, ToTopic{{"t", job.payload}, job.options}), fits ? "ok" : "queue-full");
   }
 
   void settle(core::ClientId worker) {
@@ -86,21 +86,21 @@ class QueueModel : public EngineFixture, public testing::WithParamInterface<int>
       if (job.holder == worker) held.push_back(&job);
     }
     if (held.empty()) {
-      EXPECT_EQ(run(worker, Settle{last_delivery}), "no-job");
+      EXPECT_EQ(run(worker, SettleOne{last_delivery}), "no-job");
       return;
     }
     ModelJob& job = *held[pick(held.size())];
-    constexpr std::array kChoices = {Verdict::kAck,   Verdict::kAck,  Verdict::kNack,
-                                     Verdict::kNack,  Verdict::kDead, Verdict::kTouch,
-                                     Verdict::kReturn};
-    Settle order{job.delivery, kChoices[pick(kChoices.size())]};
-    if (order.verdict == Verdict::kNack && pick(2) == 0) order.delay = 100ms * pick(3);
-    if (order.verdict == Verdict::kAck) job.payload.clear();
-    if (order.verdict == Verdict::kNack) retry(job, order.delay);
-    if (order.verdict == Verdict::kDead) bury(job, "rejected");
-    if (order.verdict == Verdict::kTouch) job.deadline = now + kDeadline;
-    if (order.verdict == Verdict::kReturn) give_back(job);
-    EXPECT_EQ(run(worker, order), "ok");
+    constexpr std::array kChoices = {Action::kAck,   Action::kAck,        Action::kRetry,
+                                     Action::kRetry, Action::kDeadLetter, Action::kTouch,
+                                     Action::kReturn};
+    SettleOne command{job.delivery, kChoices[pick(kChoices.size())]};
+    if (command.action == Action::kRetry && pick(2) == 0) command.delay = 100ms * pick(3);
+    if (command.action == Action::kAck) job.payload.clear();
+    if (command.action == Action::kRetry) retry(job, command.delay);
+    if (command.action == Action::kDeadLetter) dead_letter(job, "rejected");
+    if (command.action == Action::kTouch) job.deadline = now + kDeadline;
+    if (command.action == Action::kReturn) give_back(job);
+    EXPECT_EQ(run(worker, command), "ok");
   }
 
   static void give_back(ModelJob& job) {
@@ -119,11 +119,11 @@ class QueueModel : public EngineFixture, public testing::WithParamInterface<int>
     for (ModelJob& job : jobs) {
       if (job.holder == worker) orderly ? give_back(job) : retry(job, 0ms);
     }
-    run(worker, Leave{orderly, last_delivery});
+    run(worker, Leave{orderly, sent(last_delivery)});
   }
 
   void crash() {
-    // When such a job is buried depends on the consumers; engine_test.cpp has that case.
+    // When such a job is dead_letters depends on the consumers; engine_test.cpp has that case.
     if (std::ranges::count(jobs, kAttempts, &ModelJob::attempts) > 0) return;
     for (ModelJob& job : jobs) job.holder = 0;
     prefetch.clear();
@@ -133,23 +133,24 @@ class QueueModel : public EngineFixture, public testing::WithParamInterface<int>
   void apply_time() {
     for (ModelJob& job : jobs) {
       if (!job.payload.empty() && job.holder != 0 && job.deadline <= now) retry(job, std::nullopt);
-      if (!job.payload.empty() && job.holder == 0 && job.joined + kTtl <= now) bury(job, "ttl");
+      if (!job.payload.empty() && job.holder == 0 && job.joined + kTtl <= now)
+        dead_letter(job, "ttl");
     }
     std::erase_if(jobs, [](const ModelJob& job) { return job.payload.empty(); });
   }
 
-  void check_handouts() {
-    for (const auto& [worker, handout] : std::exchange(handouts, {})) {
+  void check_deliveries() {
+    for (const auto& [worker, delivery] : std::exchange(deliveries, {})) {
       ModelJob* job = next_job();
       ASSERT_NE(job, nullptr);
-      ASSERT_EQ(handout.content.payload, job->payload);
+      ASSERT_EQ(delivery.message.payload, job->payload);
       ASSERT_TRUE(may_take(worker, *job));
-      ASSERT_EQ(handout.attempt, ++job->attempts);
-      ASSERT_GT(handout.delivery, last_delivery);
+      ASSERT_EQ(delivery.attempt, ++job->attempts);
+      ASSERT_GT(delivery.delivery, last_delivery);
       job->holder = worker;
-      job->delivery = last_delivery = handout.delivery;
+      job->delivery = last_delivery = delivery.delivery;
       job->deadline = now + kDeadline;
-      ++handed_out[handout.attempt];
+      ++handed_out[delivery.attempt];
     }
   }
 
@@ -181,7 +182,7 @@ class QueueModel : public EngineFixture, public testing::WithParamInterface<int>
 };
 
 TEST_P(QueueModel, AgreesWithTheEngine) {
-  run(99, Declare{"q", "t", kAttempts, kMax, kBackoff, kDeadline, kTtl});
+  run(99, WorkQueue{"q", "t", kAttempts, kMax, kBackoff, kDeadline, kTtl});
   for (int step = 0; step < 1500 && !HasFailure(); ++step) {
     SCOPED_TRACE(step);
     const std::size_t choice = pick(100);
@@ -197,18 +198,18 @@ TEST_P(QueueModel, AgreesWithTheEngine) {
       crash();
     }
     apply_time();
-    check_handouts();
+    check_deliveries();
     check_nothing_is_overdue();
   }
 
   EXPECT_GT(handed_out[kAttempts], 0);
   run(99, Peek{"q.dead", 1000});
-  std::map<std::string, std::string> buried;
+  std::map<std::string, std::string> dead_letters;
   for (const Job& job : answers.at(last_ticket).results->jobs) {
     std::string_view headers = job.content.headers;
-    buried.emplace(job.content.payload, core::take_header(headers).value);
+    dead_letters.emplace(job.content.payload, core::take_header(headers).value);
   }
-  EXPECT_EQ(buried, dead);
+  EXPECT_EQ(dead_letters, dead);
 }
 
 #ifndef MODEL_SEEDS

@@ -1,10 +1,6 @@
-#include "tests/engine/fixture.h"
+#include "tests/engine/exchange_fixture.h"
 
 namespace holler::engine {
-
-std::unique_ptr<Store> open_engine_store(const std::filesystem::path& directory) {
-  return sqlite::open_on_disk({.directory = directory});
-}
 
 namespace {
 
@@ -12,7 +8,7 @@ using namespace std::chrono_literals;
 using testing::ElementsAre;
 using testing::IsEmpty;
 
-class Transactions : public PromiseFixture {
+class Transactions : public ExchangeFixture {
  protected:
   Transactions() {
     declare("disk", {.durable = true});
@@ -24,16 +20,16 @@ class Transactions : public PromiseFixture {
   }
 
   // To a queue in each store and to a topic, with an ack.
-  Send transaction() {
-    return {.letters = {letter("1", {"", "disk"}), letter("2", {"", "memory"}),
-                        letter("3", {"amq.topic", "news"})},
+  ToExchanges transaction() {
+    return {.entries = {entry("1", {"", "disk"}), entry("2", {"", "memory"}),
+                        entry("3", {"amq.topic", "news"})},
             .is_transaction = true,
             .settlements = {{{last.at("job").delivery}}}};
   }
-  Send with(const Send& more) {
-    Send order = transaction();
-    order.letters.insert(order.letters.end(), more.letters.begin(), more.letters.end());
-    return order;
+  ToExchanges with(const ToExchanges& more) {
+    ToExchanges command = transaction();
+    command.entries.insert(command.entries.end(), more.entries.begin(), more.entries.end());
+    return command;
   }
   void expect_nothing_done() {
     EXPECT_EQ(counts("disk"), Counts());
@@ -44,10 +40,10 @@ class Transactions : public PromiseFixture {
 };
 
 TEST_F(Transactions, AllOfItIsOneCommit) {
-  Send order = with(to("", "nowhere"));
-  order.letters.back().mandatory = true;
+  ToExchanges command = with(to("", "nowhere"));
+  command.entries.back().mandatory = true;
   const std::uint64_t commits = engine->status().commits;
-  expect(2, order);
+  expect(2, command);
   EXPECT_THAT(failures(), ElementsAre(3));
   EXPECT_EQ(engine->status().commits, commits + 1);
   EXPECT_THAT(live, ElementsAre("news"));
@@ -62,9 +58,9 @@ TEST_F(Transactions, LimitsCountItsEarlierMessages) {
   declare("short",
           dying_into("dead", {.max_length = 1, .overflow = Overflow::kRejectAndDeadLetter}));
   declare("light", {.max_bytes = 1, .overflow = Overflow::kReject});
-  expect(1, Declare{.name = "capped", .pattern = "capped", .max = 1});
+  expect(1, WorkQueue{.name = "capped", .pattern = "capped", .max = 1});
   for (const char* name : {"short", "light", "capped"}) {
-    expect(2, with({{letter("a", {"", name}), letter("b", {"", name})}}), "queue-full");
+    expect(2, with({{entry("a", {"", name}), entry("b", {"", name})}}), "queue-full");
     EXPECT_EQ(answer().count, 0);
     EXPECT_EQ(counts(name), Counts());
   }
@@ -97,14 +93,14 @@ TEST_F(Transactions, ItWaitsWholeForRoom) {
 }
 
 TEST_F(Transactions, AJobPastItsDeadlineCannotBePartOfOne) {
-  expect(1, Declare{.name = "timed", .pattern = "timed", .deadline = 1s});
+  expect(1, WorkQueue{.name = "timed", .pattern = "timed", .deadline = 1s});
   fill("timed", {"late"});
   expect(2, Get{"timed", 1, 1});
   received();
   pass(2s);
-  Send order = transaction();
-  order.settlements.push_back({{last.at("late").delivery}});
-  expect(2, order, "no-job");
+  ToExchanges command = transaction();
+  command.settlements.push_back({{last.at("late").delivery}});
+  expect(2, command, "no-job");
   expect_nothing_done();
 }
 
@@ -114,11 +110,11 @@ TEST_F(Transactions, ItMayUseTheRoomThatItsAcksFree) {
   const std::string body(50'000, ' ');
   const auto forward = [&](core::ClientId client, const std::string& result) {
     expect(client, Get{"full", 1, 2});
-    received();
-    return submit(client, Send{.letters = {letter(result, {"", "memory"})},
-                               .channel = 2,
-                               .is_transaction = true,
-                               .settlements = {{{last.at(body).delivery}}}});
+    const Strings got = received();
+    return submit(client, ToExchanges{.entries = {entry(result, {"", "memory"})},
+                                      .group = 2,
+                                      .is_transaction = true,
+                                      .settlements = {{{last.at(got.at(0)).delivery}}}});
   };
   for (core::ClientId round = 0; round < 40; ++round) {
     const std::uint64_t ticket = forward(3 + (round % 2), body);

@@ -54,7 +54,7 @@ void check_table(std::string_view input) {
   if (!is_table(input)) return;
   engine::QueueTraits queue;
   read_traits(QueueDeclare{.arguments = input}, queue);
-  engine::ExchangeTraits exchange;
+  engine::ExchangeSpec exchange;
   read_traits(ExchangeDeclare{.type = "topic", .arguments = input}, exchange);
   check_consumer_arguments(input);
   std::vector<std::string> keys;

@@ -24,6 +24,7 @@ class RouterTest : public testing::Test,
  protected:
   class Client final : public TestEndpoint, private session::Storage {
    public:
+    using TestEndpoint::publish;
     using TestEndpoint::TestEndpoint;
     bool accepts_remote() override { return has_room; }
 
@@ -32,13 +33,26 @@ class RouterTest : public testing::Test,
 
    private:
     session::Storage& storage() override { return *this; }
-    session::CommandId submit(engine::Order /*command*/) override { return ++commands; }
+    session::BatchEntry publish(std::string_view, const core::Message&,
+                                engine::Publish::Source) override {
+      return {++commands};
+    }
+    session::BatchEntry settle(engine::DeliveryId, engine::Settle::Action,
+                               std::optional<core::Duration>) override {
+      ADD_FAILURE();
+      return {};
+    }
+    session::CommandId submit(engine::Command /*command*/) override {
+      ADD_FAILURE();
+      return 0;
+    }
     void when_answered(session::CommandId, session::AnswerCallback) override { ADD_FAILURE(); }
     void subscribe_from(engine::ReplayStart, std::string, core::Tag, session::AnswerCallback,
                         session::ResumeCallback) override {
       ADD_FAILURE();
     }
-    void abandon(engine::ChannelId) override { ADD_FAILURE(); }
+    void wait_for_room_as(engine::GroupId) override { ADD_FAILURE(); }
+    void stop_waiting(engine::GroupId) override { ADD_FAILURE(); }
     void set_deferred_answers(std::size_t) override { ADD_FAILURE(); }
     bool is_busy() const override { return false; }
   };
@@ -48,9 +62,8 @@ class RouterTest : public testing::Test,
   }
   Subscriber* shard_for(core::ClientId /*client*/) override { return nullptr; }
   bool takes(std::string_view topic) const override { return topic == "shared"; }
-  void forward(const core::Batch& batch, const engine::PublishOptions* options,
-               const Publisher& /*publisher*/) override {
-    forwarded.emplace_back(batch.messages.size(), options != nullptr);
+  void forward(const core::Batch& batch, const Publisher& /*publisher*/) override {
+    forwarded.emplace_back(batch.messages.size(), batch.messages.front().options != nullptr);
   }
   core::Refusal check_room_for_subscription() const override { return memory_refusal; }
   core::Refusal check_room_for_unwritten(std::size_t /*bytes*/) const override {
@@ -192,12 +205,12 @@ TEST_F(RouterTest, ARequestTimesOut) {
 }
 
 TEST_F(RouterTest, ForwardsAMessageWithOptionsAlone) {
-  const engine::PublishOptions options{.key = "k"};
+  const core::Options options{.key = "k"};
   {
     session::PublishBatch batch(ann);
     batch.append("shared", {"1"});
     batch.append("shared", {"2"});
-    batch.append("shared", {"3"}, &options);
+    batch.append("shared", {.payload = "3", .options = &options});
     batch.append("local", {"4"});
   }
   EXPECT_THAT(forwarded, ElementsAre(Pair(2, false), Pair(1, true)));
@@ -221,11 +234,11 @@ TEST_F(RouterTest, AQueuedMessageIsAlsoLiveButOneWithHistoryWaitsForStorage) {
   router.stored_topics().apply({.pattern = "queued", .added = true});
   router.stored_topics().apply({.pattern = "kept", .kept = true, .added = true});
   listen(bob, "#");
-  EXPECT_EQ(ann.publish("queued", {"1"}).command, 1U);
-  EXPECT_EQ(ann.publish("kept", {"2"}).command, 2U);
+  EXPECT_EQ(ann.publish("queued", {"1"}).stored.command, 1U);
+  EXPECT_EQ(ann.publish("kept", {"2"}).stored.command, 2U);
   memory_refusal = {ErrorCode::kLimit, "full"};
   EXPECT_EQ(code_of(ann.publish("queued", {"refused"}).refusal), ErrorCode::kLimit);
-  EXPECT_EQ(ann.publish("live", {"3"}).command, 0U);
+  EXPECT_EQ(ann.publish("live", {"3"}).stored.command, 0U);
   EXPECT_THAT(bob.received, ElementsAre("queued 1", "live 3"));
 }
 

@@ -53,7 +53,7 @@ class TestEndpoint : public Endpoint,
   }
   std::size_t on_job(const engine::JobDelivery& job) final {
     last_job = job.delivery;
-    return record("job", job.content.payload);
+    return record("job", job.message.payload);
   }
   void on_consumer_ended(const engine::ConsumerEnded& ended) final { record("ended", ended.queue); }
 

@@ -3,6 +3,7 @@
 #include <functional>
 #include <string>
 
+#include "broker/engine/api/work_queue.h"
 #include "broker/server/broker.h"
 #include "broker/server/shard.h"
 #include "broker/server/storage/storage_session.h"
@@ -73,7 +74,7 @@ TEST_F(NoConnection, ConsumesAndAcknowledgesMoreThanOneWindowOfJobs) {
   constexpr std::size_t kJobs = 40;
   const std::string payload(100 * core::kKiB, 'x');
   receiver.storage().submit(
-      engine::Declare{"work", "jobs"}, then([&] {
+      engine::declare_work_queue({"work", "jobs"}), then([&] {
         for (std::size_t job = 0; job < kJobs; ++job) sender.publish("jobs", {payload});
         receiver.storage().submit(engine::Consume{"work", core::kUntagged, kJobs});
       }));
@@ -81,7 +82,7 @@ TEST_F(NoConnection, ConsumesAndAcknowledgesMoreThanOneWindowOfJobs) {
   bool is_acknowledged = false;
   run_until([&] {
     if (receiver.received.size() == kJobs && !std::exchange(has_sent_ack, true)) {
-      receiver.storage().submit(engine::Settle{receiver.last_job, engine::Settle::Verdict::kAck},
+      receiver.storage().submit(engine::Settle{{receiver.last_job}},
                                 then([&] { is_acknowledged = true; }));
     }
     return is_acknowledged;
@@ -95,8 +96,8 @@ TEST_F(NoConnection, ReplaysHistoryAndThenGetsLiveMessages) {
                                       then([&] { sender.publish("log", {"new"}); }), {});
   };
   sender.storage().submit(engine::Keep{"log", 10}, then([&] {
-                            sender.storage().when_answered(sender.publish("log", {"old"}).command,
-                                                           then(replay));
+                            sender.storage().when_answered(
+                                sender.publish("log", {"old"}).stored.command, then(replay));
                           }));
   run_until([&] { return receiver.received.size() >= 2; });
   EXPECT_THAT(receiver.received, testing::ElementsAre("log old", "log new"));

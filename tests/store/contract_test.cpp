@@ -39,7 +39,7 @@ TEST_P(StoreContract, KeepsDefinitionsOfAnyBytes) {
 }
 
 TEST_P(StoreContract, ReadsHeldJobsWithTheirEnvelopes) {
-  const core::Death death{"q", core::Death::Reason::kTooMany, 3, true, now, "x", "k", 0ms};
+  const core::Death death{"q", core::Death::Reason::kOverflow, 3, true, now, "x", "k", 0ms};
   const OwnedMessage content = with_envelope({"t", "2"}, {"x", "", "\xff", 5s, 200, {death, {}}});
   add("1");
   jobs().append(std::array{NewJob{queue, &content, "", 200}}, now);

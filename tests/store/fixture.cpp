@@ -39,7 +39,7 @@ Strings payloads(const std::vector<Job>& jobs) {
 }
 
 OwnedMessage with_envelope(OwnedMessage content, core::Envelope envelope) {
-  content.envelope = std::make_shared<core::Envelope>(std::move(envelope));
+  content.options = core::options_with(std::move(envelope));
   return content;
 }
 

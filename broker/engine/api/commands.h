@@ -2,60 +2,113 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <memory>
+#include <functional>
 #include <optional>
 #include <string>
+#include <type_traits>
 #include <variant>
 #include <vector>
 
-#include "broker/core/access.h"
-#include "broker/core/message/delivery.h"
 #include "broker/core/topic/topic_map.h"
-#include "broker/engine/api/traits.h"
-#include "broker/engine/api/types.h"
+#include "broker/engine/api/specs.h"
 
-// What clients ask of the engine. What is optional was not stated.
+// What clients ask of the engine. A field that is optional and empty was not stated.
+//
+// Refusals have these codes: `no-queue` or `not-found` for what is missing, `locked` for another
+// client's exclusive queue, `denied` for a missing right or a reserved name, `conflict` for
+// settings that differ or a condition that fails, `syntax` for a bad value, and `limit` for one too
+// many.
 namespace holler::engine {
 
-using DeliveryId = std::uint64_t;  // Names one handing out of a job. They rise.
-// A group of one client's consumers and held jobs. The client never reuses a number, and 0 is none.
-using ChannelId = std::uint32_t;
+// Names one delivery of a job to a client. Ids rise.
+using DeliveryId = std::uint64_t;
 
-struct PublishOptions {
-  Duration delay{0};
-  std::string id;
-  std::string key;
-  std::uint64_t priority = 0;
-  // For the copies in queues. Its exchange is kTopicExchange, and its key the topic.
-  std::shared_ptr<const Envelope> envelope;
-  bool waits = false;     // For room, as a Send does.
-  ChannelId channel = 0;  // For Abandon.
+// Names a group: some of one client's consumers, held jobs and publishes, which can share a
+// prefetch limit and be closed together. The client never reuses a number, and 0 is no group.
+using GroupId = std::uint32_t;
+
+// The last deliveries that reached a client. Later ones never did, and so cost no attempt. Durable
+// queues and those in memory deliver independently, so each has its own.
+struct LastSent {
+  DeliveryId durable = 0;
+  DeliveryId in_memory = 0;
 };
 
-// The answer counts the queues and histories that took it. A queue at its limit is `queue-full`.
+// Publishing and settling. These are batches: see Answer for what becomes of each entry.
+
+struct Settle {
+  enum class Action : std::uint8_t {
+    kAck,
+    kRetry,
+    kDeadLetter,
+    kTouch,   // Restarts its deadline.
+    kReturn,  // It was not tried, so it costs no attempt.
+  };
+
+  std::vector<DeliveryId> deliveries;
+  Action action = Action::kAck;
+  std::optional<Duration> delay;  // For kRetry, in place of the queue's backoff.
+  // For a client that cannot be told of a failure. Jobs that it no longer holds are passed over,
+  // and if the store fails the engine tries again. Otherwise each such job fails with `no-job`.
+  bool is_unconfirmed = false;
+};
+
+// Stores each message in all of the queues that it is routed to, or in none.
 struct Publish {
-  OwnedMessage content;
-  PublishOptions options;
-  bool kept = false;  // Subscribers have not had it, because it may need a seq.
-  std::string user;   // Whose id it is, if it has one.
+  enum class Source : std::uint8_t {
+    kExchange,     // It has an envelope. The engine routes it, also to subscribers.
+    kTopic,        // Subscribers have had it.
+    kKeptTopic,    // Subscribers get it from the engine, because history may give it a seq.
+    kOtherBroker,  // It is only for queues in memory, each of which takes it if it has room.
+  };
+
+  struct Entry {
+    OwnedMessage message;
+    Source source = Source::kExchange;
+    bool mandatory = false;  // If no queue takes it, it comes back.
+    std::vector<std::string> extra_keys;
+    // Where its answer is to go, if the publisher has no right to that name. It is refused if such
+    // a queue exists.
+    std::string reply_queue;
+  };
+
+  std::vector<Entry> entries;
+  GroupId group = 0;
+  // If a store is full, the client is Blocked until there is room. Its later commands wait too, but
+  // for those that can make room. Otherwise the entry fails.
+  bool waits_for_room = false;
+  // Any error but `queue-full` refuses the rest of the batch. Unless that is `storage` or `limit`,
+  // the group's held jobs can then only go back, as an ack may be right behind a result that
+  // failed.
+  bool stops_at_error = false;
+  // All entries and settlements take effect in one commit, or none does. A job that has gone back
+  // to its queue refuses it as `no-job`.
+  bool is_transaction = false;
+  std::vector<Settle> settlements;
+  std::string user;  // Ids are for each user. For kOtherBroker, these rights apply.
 };
 
-// Messages that another broker has taken, for the queues in memory. The answer counts the copies
-// that found no room.
-struct Relay {
-  std::vector<Publish> messages;
+// Queues.
+
+struct ExistingQueue {
+  std::string_view name;           // As it is shown.
+  std::string_view declared_name;  // As it was declared.
+  const QueueSpec& spec;
+  bool is_own;  // It is temporary, and this client's.
 };
 
-struct Declare {
+// The answer counts the jobs that wait, and the consumers.
+struct DeclareQueue {
+  // Decides whether the declaration stands, by its protocol's rules and in that protocol's words.
+  // `existing` is null if the queue is to be made, and `is_shared` says whether brokers would share
+  // it. It runs on the engine's threads.
+  using Check = std::function<Refusal(const ExistingQueue* existing, bool is_shared)>;
+
   std::string name;
-  std::string pattern;
-  std::optional<std::uint64_t> attempts;
-  std::optional<std::uint64_t> max;
-  std::optional<Duration> backoff;
-  std::optional<Duration> deadline;
-  std::optional<Duration> ttl;
-  bool memory = false;
-  bool temporary = false;
+  QueueSpec spec;
+  std::optional<std::string> pattern;  // Topics that it is to take, besides any that it has.
+  bool passive = false;                // It only looks.
+  Check check;                         // May be empty.
 };
 
 struct Unbind {
@@ -63,17 +116,24 @@ struct Unbind {
   std::string pattern;
 };
 
-struct Drop {
+// For the next two, an admin may act on any queue. With `as_owner`, an exclusive queue is for its
+// owner to act on, and for nobody else. The answer counts the jobs that waited.
+
+struct DeleteQueue {
   std::string name;
+  bool as_owner = false;
+  bool if_exists = false;
+  bool if_unused = false;
+  bool if_empty = false;
 };
 
-// This and Redrive may take many commits, and the client's later commands wait for them. The answer
-// counts the jobs.
+// This and Redrive may take many commits, and the client's later commands wait for them.
 struct Purge {
   std::string name;
-  bool heeds_owner = false;  // An exclusive queue is then `locked` to others, and needs no admin.
+  bool as_owner = false;
 };
 
+// Moves the dead letters of a queue back into it.
 struct Redrive {
   std::string name;
 };
@@ -83,15 +143,47 @@ struct Peek {
   std::optional<std::uint64_t> count;
 };
 
-struct ListQueues {};
+struct ListQueues {
+  // If the durable store is slow to answer, the last counts that are known will do.
+  bool may_be_stale = false;
+};
+
+// Exchanges.
+
+struct DeclareExchange {
+  // As DeclareQueue::Check, for an exchange that exists.
+  using Check = std::function<Refusal(const ExchangeSpec& existing)>;
+
+  std::string name;
+  ExchangeSpec spec;
+  bool passive = false;
+  Check check;
+};
+
+struct DeleteExchange {
+  std::string name;
+  bool if_unused = false;
+};
+
+// Adding a binding twice, or removing one that is not there, is no error.
+struct Bind {
+  std::string source;
+  std::string destination;
+  bool to_exchange = false;
+  std::string key;
+  Fields arguments;  // In any order.
+  bool remove = false;
+};
+
+// Consuming.
 
 // Repeating it changes the prefetch.
 struct Consume {
   std::string name;
   core::Tag tag = core::kUntagged;
-  std::optional<std::uint64_t> prefetch;  // kMostHeldPerClient is as good as no limit.
-  ChannelId channel = 0;
-  bool no_ack = false;     // Its jobs are finished as they are handed out, so it has no prefetch.
+  std::optional<std::uint64_t> prefetch;  // kMaxHeldPerClient is as good as no limit.
+  GroupId group = 0;
+  bool no_ack = false;     // Its jobs are finished as they are delivered, so it has no prefetch.
   bool exclusive = false;  // Whichever comes second, this or another consumer, is `denied`.
 };
 
@@ -100,19 +192,28 @@ struct Cancel {
   core::Tag tag = core::kUntagged;
 };
 
-struct Settle {
-  enum class Verdict : std::uint8_t {
-    kAck,
-    kNack,
-    kDead,
-    kTouch,
-    kReturn,  // Untried, so it costs no attempt.
-  };
-
-  DeliveryId delivery = 0;
-  Verdict verdict = Verdict::kAck;
-  std::optional<Duration> delay;
+// Fetches one job. The answer's count is 1 if a JobDelivery with this tag came just before it.
+struct Get {
+  std::string name;
+  core::Tag tag = core::kUntagged;
+  GroupId group = 0;
+  bool no_ack = false;
 };
+
+// For each consumer that the group has now, or else as one limit that all of them share.
+struct SetPrefetch {
+  GroupId group = 0;
+  std::uint16_t count = 0;  // 0 is no limit.
+  bool shared = false;
+};
+
+// Cancels its consumers, and puts its jobs back. No JobDelivery for it follows the answer.
+struct CloseGroup {
+  GroupId group = 0;
+  LastSent last_sent;
+};
+
+// History and backups.
 
 struct Keep {
   std::string pattern;
@@ -124,13 +225,13 @@ struct Forget {
   std::string pattern;
 };
 
-// Where a replay begins: after a seq, or else with the last few of each topic.
+// Where a replay begins: after a seq, or else with the last few messages of each topic.
 struct ReplayStart {
   std::optional<std::uint64_t> after;
   std::uint64_t last = 0;
 };
 
-// After its answer comes one Replayed, and one more for each ContinueReplay.
+// After its answer comes one ReplayChunk, and one more for each ContinueReplay.
 struct StartReplay {
   std::uint64_t replay = 0;  // The client's own number for it.
   std::string pattern;
@@ -142,123 +243,28 @@ struct ReadBackup {
   bool from_start = false;
 };
 
-// Answered when all commands before it have been, from any client.
-struct Barrier {
-  ChannelId channel = 0;  // For Abandon.
-};
+// Ordering.
 
-// Exchanges and plain queues. What is missing is `no-queue` or `not-found`, another client's
-// exclusive queue is `locked`, a reserved name or a missing right is `denied`, traits that differ
-// or a condition that fails is `conflict`, a bad value is `syntax`, and one too many is `limit`.
+// Answered once the durable store has committed all that came before it, from any client.
+struct Barrier {};
 
-// In a plain queue, kNack puts a job back at once and in its place, and kDead dead-letters or drops
-// it. Jobs that are no longer held are passed over. If storage fails, it is tried again.
-struct SettleMany {
-  std::vector<DeliveryId> deliveries;
-  Settle::Verdict verdict = Settle::Verdict::kAck;
-};
-
-// Messages for exchanges, each stored in all of its queues or in none. The answer counts those that
-// were dealt with and lists their mishaps. A refusal is that of the next message, and the rest are
-// not stored either, unless it says that the outcome is unknown.
-//
-// While there is no room, the client is Blocked: this waits, and so do its later commands but for
-// those that may make room: settlements, unconditional deletions, and what it takes to consume.
-struct Send {
-  struct Letter {
-    OwnedMessage content;    // It needs an envelope. The engine fills in the topic.
-    bool mandatory = false;  // If no queue takes it, it comes back.
-    std::vector<std::string> more_keys;
-    // Where its answer is to go, if the sender has no right to that name. No queue may have it.
-    std::string reply_queue;
-  };
-
-  std::vector<Letter> letters;
-  // A refusal other than `storage` or `limit` ends it, so its jobs can then only go back.
-  ChannelId channel = 0;
-  // All letters and settlements take effect in one commit. If it is refused, none does, and the
-  // count is 0. A letter that a queue rejects refuses it as `queue-full`, and a job that has gone
-  // back to its queue as `no-job`.
-  bool is_transaction = false;
-  std::vector<SettleMany> settlements;  // Only of a transaction.
-};
-
-// The answer has the jobs that wait as its count, and the consumers.
-struct DeclareQueue {
-  std::string name;
-  QueueTraits traits;
-  bool passive = false;  // It only looks.
-  // The session has made the name up: kReservedPrefix, and then what cannot be guessed. Whoever
-  // learns it may send there.
-  bool server_named = false;
-};
-
-// The answer counts the jobs that waited. It is no fault if there is no such queue.
-struct DeleteQueue {
-  std::string name;
-  bool if_unused = false;
-  bool if_empty = false;
-};
-
-struct DeclareExchange {
-  std::string name;
-  ExchangeTraits traits;
-  bool passive = false;
-};
-
-struct DeleteExchange {
-  std::string name;
-  bool if_unused = false;
-};
-
-// Adding one twice, or removing one that is not there, is no fault.
-struct Bind {
-  std::string source;
-  std::string destination;
-  bool to_exchange = false;
-  std::string key;
-  Fields arguments;  // In any order, with x-match if there is one.
-  bool remove = false;
-};
-
-// The answer's count is 1 if a JobDelivery with this tag has come just before it, and otherwise 0.
-struct Get {
-  std::string name;
-  core::Tag tag = core::kUntagged;
-  ChannelId channel = 0;
-  bool no_ack = false;
-};
-
-// For each consumer that the channel has now, or else as a limit that all of its consumers share.
-struct SetPrefetch {
-  ChannelId channel = 0;
-  std::uint16_t count = 0;  // 0 is no limit.
-  bool shared = false;
-};
-
-// Cancels its consumers, and puts its jobs back. No JobDelivery for it follows the answer.
-struct CloseChannel {
-  ChannelId channel = 0;
-  DeliveryId last_sent = 0;  // Later jobs never reached the client.
-};
-
-// Stands in for a command that was refused on its way, so that the answer comes in its turn.
+// Stands in for a command that was refused on its way, so that the answer keeps its place.
 struct Refused {
-  core::Error error;
+  Error error;
 };
 
-// Those below get no answer.
+// The commands below get no answer.
 
-// The client's rights have changed. They apply to its earlier commands that are not finished, and
-// its consumers and replays that they do not allow end.
-struct Restrict {
-  std::shared_ptr<const core::User> user;  // Null on a broker with no users.
+// The client has new rights. They apply to its earlier commands that have not finished, and end the
+// consumers and replays that they do not allow.
+struct UpdateRights {
+  UserPtr user;
 };
 
-// The client, or one of its channels, is closing. Its publishes that wait are refused as `limit`,
-// and are stored nowhere.
-struct Abandon {
-  ChannelId channel = 0;  // With none, no later publish of the client waits either.
+// The client, or one of its groups, is closing. Its publishes that wait for room are refused as
+// `limit`, and are stored nowhere.
+struct StopWaiting {
+  GroupId group = 0;  // With none, no later publish of the client waits either.
 };
 
 struct ContinueReplay {
@@ -269,37 +275,42 @@ struct StopReplay {
   std::uint64_t replay = 0;
 };
 
-// This much of the jobs that were handed out has left the broker.
+// This much of the jobs that were delivered has been written to the client's socket.
 struct Drained {
   std::size_t bytes = 0;
 };
 
-// The client is not being read, so it cannot settle, and its deadlines stand still.
+// The broker is not reading from the client, which so cannot settle. Its deadlines stand still.
 struct Paused {
   bool paused = false;
 };
 
 struct Leave {
   bool orderly = false;
-  DeliveryId last_sent = 0;  // Later jobs never reached it.
+  LastSent last_sent;
 };
 
-using Order = std::variant<Publish, Declare, Unbind, Drop, Purge, Redrive, Peek, ListQueues,
-                           Consume, Cancel, Settle, Keep, Forget, StartReplay, ReadBackup, Barrier,
-                           Refused, Restrict, ContinueReplay, StopReplay, Drained, Paused, Leave,
-                           Send, DeclareQueue, DeleteQueue, DeclareExchange, DeleteExchange, Bind,
-                           Get, SettleMany, SetPrefetch, CloseChannel, Relay, Abandon>;
+using Command =
+    std::variant<Publish, Settle, DeclareQueue, Unbind, DeleteQueue, Purge, Redrive, Peek,
+                 ListQueues, DeclareExchange, DeleteExchange, Bind, Consume, Cancel, Get,
+                 SetPrefetch, CloseGroup, Keep, Forget, StartReplay, ReadBackup, Barrier, Refused,
+                 UpdateRights, StopWaiting, ContinueReplay, StopReplay, Drained, Paused, Leave>;
 
-struct Command {
-  core::ClientId client = 0;
-  std::uint64_t ticket = 0;  // Comes back in the answer; 0 asks for none.
-  Order order;
-  // For the rights that depend on routes or owners. Null on a broker with no users.
-  std::shared_ptr<const core::User> user;
-};
+template <class T, class... Types>
+constexpr bool kIsOneOf = (std::is_same_v<T, Types> || ...);
 
-inline std::string name_of(const std::shared_ptr<const core::User>& user) {
-  return user != nullptr ? user->name : std::string();
+template <class... Types>
+bool is_one_of(const Command& command) {
+  return (std::holds_alternative<Types>(command) || ...);
 }
+
+// A command, and who it is from. One client's commands are answered in their order, except while
+// that client is Blocked.
+struct Submission {
+  ClientId client = 0;
+  std::uint64_t ticket = 0;  // Comes back in the answer. 0 asks for no answer.
+  Command command;
+  UserPtr user;  // For the rights that depend on routes or owners.
+};
 
 }  // namespace holler::engine

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -8,122 +9,132 @@
 #include <variant>
 #include <vector>
 
-#include "broker/core/error.h"
 #include "broker/engine/api/commands.h"
-#include "broker/engine/api/types.h"
 
-// What the engine has to say, in order, once all that it rests on is committed.
+// What the engine tells the shards. An event is released only when all that it rests on is
+// committed.
 namespace holler::engine {
-
-enum class Lifetime : std::uint8_t { kDurable, kMemory, kTemporary };
 
 struct QueueSummary {
   std::string name;
-  Policy policy;
-  Lifetime lifetime = Lifetime::kDurable;
+  std::shared_ptr<const QueueSpec> spec;
   std::vector<std::string> patterns;
-  Counts counts;
   std::size_t consumers = 0;
+  Counts counts;
   Duration oldest_age{0};  // Since its oldest job joined it.
-  // While its store cannot be read, those are the last that were known. If false, do not show them.
-  bool has_counts = true;
+  bool has_counts = true;  // False if its store cannot be read, and no earlier counts are known.
 };
 
-// What befell one letter of a Send.
-struct PublishFailure {
-  std::size_t letter = 0;
-  // A mandatory one that no queue took. Without this, a queue at its limit has rejected it.
-  std::optional<OwnedMessage> returned;
-  bool was_published = false;  // It is returned, but has also gone to a topic's subscribers.
+// An entry of a Publish or a Settle that failed on its own.
+struct EntryFailure {
+  std::size_t index = 0;
+  Refusal error;                         // Empty if it is returned.
+  std::optional<OwnedMessage> returned;  // It was mandatory, and no queue took it.
+  bool was_published = false;            // It is returned, but has also gone to a topic.
 };
 
 struct Results {
   std::vector<QueueSummary> queues;
   std::vector<KeepRule> rules;
   std::vector<Job> jobs;
-  std::string backup;                    // Empty at its end.
-  std::vector<PublishFailure> failures;  // In order. A Send with none has no findings.
+  std::string backup;                  // The next bytes of one. Empty at its end.
+  std::vector<EntryFailure> failures;  // In order.
 };
 
+// For a batch, `count` is how many entries were handled. Those succeeded, but for the failures in
+// `results`. The rest were not handled, because of `refusal`: they are stored nowhere, unless it
+// says that the outcome is unknown.
 struct Answer {
   std::uint64_t ticket = 0;
-  core::Refusal refusal;
-  std::uint64_t count = 0;  // Jobs purged or redriven; for a replay, the newest seq.
+  Refusal refusal;
+  std::uint64_t count = 0;  // For a replay, the newest seq.
   std::shared_ptr<const Results> results;
-  bool survives_rollback = false;
   std::uint64_t first_seq = 0;  // Of a replay, once its first chunk has come.
   std::size_t consumers = 0;    // Of a declared queue.
-  std::uint64_t committed = 0;  // The part of the count that earlier groups have done.
+  std::size_t lost_copies = 0;  // Of messages from other brokers, for want of room.
+  // The engine uses these three if the commit fails.
+  bool survives_rollback = false;
+  bool has_independent_entries = false;  // Each is answered to its client on its own.
+  std::uint64_t committed = 0;           // The part of `count` that earlier commits have done.
+
+  // What became of one entry of a batch.
+  const Refusal& refusal_of(std::size_t index) const {
+    static const Refusal kNone;
+    if (index >= count) return refusal;
+    if (!results) return kNone;
+    const auto found = std::ranges::lower_bound(results->failures, index, {}, &EntryFailure::index);
+    return found != results->failures.end() && found->index == index ? found->error : kNone;
+  }
 };
 
 struct JobDelivery {
   DeliveryId delivery = 0;
   core::Tag tag = core::kUntagged;
   std::string queue;
-  std::uint32_t attempt = 0;  // Above 1, it has been handed out before.
-  OwnedMessage content;
-  bool finished = false;        // It is not held, and needs no settling.
-  bool has_limit = false;       // Its queue has a delivery limit.
+  std::uint32_t attempt = 0;  // Above 1, it has been delivered before.
+  OwnedMessage message;
+  bool finished = false;  // It is not held, and needs no settling.
+  bool durable = false;
+  bool reports_attempts = false;
   std::uint64_t remaining = 0;  // For a Get: the jobs that still wait.
-  bool from_quorum = false;
 
-  // What it takes of the consumer's window, and is reported back in Drained.
-  std::size_t weight() const { return content.size() + 64; }
+  // What it takes of the consumer's window. The client reports that back in Drained.
+  std::size_t weight() const { return message.size() + 64; }
+  void mark_sent(LastSent& last) const { (durable ? last.durable : last.in_memory) = delivery; }
 };
 
-// Its queue was dropped, or its client may no longer use it.
+// With neither flag, its queue was deleted.
 struct ConsumerEnded {
   core::Tag tag = core::kUntagged;
   std::string queue;
-  bool denied = false;
-  bool lost = false;  // Its queue was evicted, or its store has failed.
+  bool denied = false;  // The client may no longer use the queue.
+  bool lost = false;    // The queue was evicted, or its store has failed.
 };
 
-// Once it has caught up, every later Live is new to the client, and every earlier one is not.
-struct Replayed {
+// Once a replay has caught up, every later LiveMessage is new to its client, and no earlier one is.
+struct ReplayChunk {
   std::uint64_t replay = 0;
-  HistoryReader::Chunk chunk;
+  store::HistoryReader::Chunk chunk;
 };
 
-// The client's messages wait for room, or no longer do.
+// The client's publishes wait for room in a store, or no longer do.
 struct Blocked {
   std::string reason;  // Empty once it may go on.
 };
 
-// The next four are for every shard.
+// The next three are for every shard.
 
-// For the subscribers of the moment. The event's client is the publisher.
-struct Live {
-  KeptMessage message;
-  std::string user;  // Whose rights it goes by on other brokers.
+// A message for the current subscribers of its topic. The event's client is the publisher.
+struct LiveMessage {
+  KeptMessage message;  // Its seq is 0 if history does not keep it.
+  std::string user;     // Whose rights apply to it on other brokers.
 };
 
-// Kept messages from a store that brokers share, in the order of seq. Each is as a Live.
-struct Followed {
-  struct Message {
-    KeptMessage kept;
-    std::optional<core::ClientId> publisher;  // Empty if that is a client of another broker.
+// Kept messages for subscribers, from a store that brokers share, in the order of seq.
+struct FeedMessages {
+  struct Entry {
+    KeptMessage message;
+    std::optional<ClientId> publisher;  // Empty if that is a client of another broker.
   };
 
-  std::shared_ptr<const std::vector<Message>> messages;
-  bool gap = false;               // Some before or among these are lost.
-  std::uint64_t lost_copies = 0;  // Queues in memory had no room for them.
+  std::shared_ptr<const std::vector<Entry>> entries;
+  bool gap = false;             // Some before or among these are lost.
+  std::size_t lost_copies = 0;  // Queues in memory had no room for so many.
 };
 
+// Tells the shards which topics the engine wants.
 struct PatternChanged {
   std::string pattern;
-  bool kept = false;  // By history, and not by a queue.
+  bool kept = false;  // History wants it, and not a queue.
   bool added = false;
   bool durable = false;  // It leads to nothing but a durable queue.
 };
 
-struct PatternsCleared {};
-
 struct Event {
-  core::ClientId client = 0;
-  std::variant<Answer, JobDelivery, ConsumerEnded, Replayed, Blocked, Live, Followed,
-               PatternChanged, PatternsCleared>
-      news;
+  ClientId client = 0;
+  std::variant<Answer, JobDelivery, ConsumerEnded, ReplayChunk, Blocked, LiveMessage, FeedMessages,
+               PatternChanged>
+      body;
 };
 
 using Events = std::vector<Event>;

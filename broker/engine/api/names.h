@@ -3,27 +3,26 @@
 #include <string>
 #include <string_view>
 
-// Names and keys may be any bytes, where the rest of the broker expects words.
+// The names of queues and routing keys may be any bytes, but topics and the text protocols allow
+// only printable words. These convert between the two.
 namespace holler::engine {
 
-// With blanks, invisible characters and what is not printable as %XX. A queue is known by this, and
-// found by either.
+// A queue's name as it is listed and logged: blanks, and invisible or unprintable bytes, become
+// %XX.
 std::string shown_name(std::string_view name);
-
 // The same with invisible characters left as they are, which is how version 0.1.0 stored a name.
 std::string former_shown_name(std::string_view name);
 
-// The key if it is a topic, and otherwise a topic that resembles it.
+// The key itself if it is a valid topic, and otherwise a topic that resembles it.
 std::string as_topic(std::string_view key);
-
-// Whether subscribers can get it.
+// Whether it is a topic that clients can subscribe to.
 bool is_public_topic(std::string_view key);
 
-// For a TopicMap that has only such patterns: every word is marked, so that none is empty or
-// hidden. An empty key has no words.
+// Rewrites a key or a binding's pattern for the TopicMap of a topic exchange. Each word gets a
+// prefix, so that none is empty or hidden from wildcards. An empty key has no words.
 void spell_out(std::string_view key, bool is_pattern, std::string& spelled);
-
-// A key that is no public topic, as one that the same valid patterns match. It must not be empty.
+// For matching a key that is not a public topic against ordinary patterns: each word that a topic
+// could not have becomes one that only a wildcard matches. The key must not be empty.
 std::string with_stand_ins(std::string_view key);
 
 }  // namespace holler::engine

@@ -1,47 +1,44 @@
 #pragma once
 
-#include <utility>
-
-#include "broker/engine/catalog/catalog.h"
+#include "broker/engine/catalog/access.h"
+#include "broker/engine/catalog/catalog_sync.h"
 
 namespace holler::engine {
 
-// Whether the client may have the queue. The rights that a name alone decides are checked before.
-core::Refusal check_use(const Queue& queue, const Command& command);
-// Whether it is exclusive to another client. Admins may still look into it, and unbind it.
-bool is_locked_to(const Command& command, const Queue& queue);
-// For purging or deleting. `queue` is null if there is none.
-core::Refusal check_control(const Queue* queue, const Command& command, std::string_view action);
-
-// The rules for declaring exchanges, bindings and plain queues, which are RabbitMQ's.
+// Runs the commands that declare and bind queues and exchanges. Each must run in the lane that
+// stores what it changes.
 class Declarations {
  public:
-  Declarations(Catalog& catalog, BufferedStore& disk, BufferedStore& memory, UserFinder find_user)
+  Declarations(Catalog& catalog, CatalogSync& sync, Lane& memory, Lane& disk,
+               const UserFinder& find_user)
       : catalog_(catalog),
         exchanges_(catalog.exchanges()),
-        disk_(disk),
+        sync_(sync),
         memory_(memory),
-        find_user_(std::move(find_user)) {}
+        disk_(disk),
+        find_user_(find_user) {}
 
-  core::Refusal run(const DeclareQueue& order, const Command& command);
-  core::Refusal run(const DeclareExchange& order);
-  core::Refusal run(const DeleteExchange& order);
-  core::Refusal run(Bind order, const Command& command);
+  Refusal run(const DeclareQueue& command, const Submission& from);
+  Refusal run(const DeclareExchange& command);
+  Refusal run(const DeleteExchange& command);
+  Refusal run(Bind command, const Submission& from);
+
   // An exclusive queue is its owner's subscription, so it loses the bindings that the owner could
   // no longer make. Returns whether there were any.
-  bool restrict(Queue& queue, const core::Rights& rights);
+  bool remove_forbidden_bindings(Queue& queue, const core::Rights& rights);
 
  private:
-  core::Refusal open(bool on_disk) { return on_disk ? catalog_.open_disk() : memory_.open(); }
-  core::Refusal take_over(Queue& queue, const DeclareQueue& order, const Command& command);
-  core::Refusal bind(Exchange& source, Bind& order, Queue* queue, const BufferedStore& destination);
-  core::Refusal bind_pattern(Queue& queue, const Bind& order);
+  Refusal create(const DeclareQueue& command, const Submission& from);
+  Refusal repeat(Queue& queue, const DeclareQueue& command, const Submission& from);
+  Refusal bind(Exchange& source, Bind& command, Queue* queue, const Lane& destination);
+  Refusal bind_pattern(Queue& queue, const Bind& command);
 
   Catalog& catalog_;
   Exchanges& exchanges_;
-  BufferedStore& disk_;
-  BufferedStore& memory_;
-  const UserFinder find_user_;
+  CatalogSync& sync_;
+  Lane& memory_;
+  Lane& disk_;
+  const UserFinder& find_user_;
 };
 
 }  // namespace holler::engine

@@ -4,40 +4,30 @@
 
 #include "broker/core/text/text.h"
 #include "broker/core/topic/topic.h"
-#include "broker/engine/api/bounds.h"
+#include "broker/engine/api/limits.h"
 #include "broker/engine/api/names.h"
-#include "broker/engine/catalog/catalog.h"
 
 namespace holler::engine {
 namespace {
 
-using core::Refusal;
-using Kind = ExchangeTraits::Kind;
+using Kind = ExchangeSpec::Kind;
 
 const void* destination_of(const Binding& binding) {
   return binding.queue != nullptr ? static_cast<const void*>(binding.queue) : binding.exchange;
 }
 
 Definition definition_of(const Exchange& exchange) {
-  return engine::definition_of(DeclareExchange{exchange.name, exchange.traits});
+  return engine::definition_of(ExchangeDefinition{exchange.name, exchange.spec});
 }
 
 }  // namespace
 
-core::Error no_exchange(std::string_view name) {
-  return {core::ErrorCode::kNotFound, fmt::format("there is no exchange {}", core::quote(name))};
+Error no_exchange(std::string_view name) {
+  return {ErrorCode::kNotFound, fmt::format("there is no exchange {}", core::quote(name))};
 }
 
-Exchanges::Exchanges(BufferedStore& disk, Events& events, std::size_t most_bindings,
-                     std::size_t most_bytes)
-    : disk_(disk), events_(events), most_bindings_(most_bindings), most_bytes_(most_bytes) {
-  clear();
-}
-
-void Exchanges::clear() {
-  exchanges_.clear();
-  by_destination_.clear();
-  unwanted_.clear();
+Exchanges::Exchanges(Lane& disk, std::size_t max_bindings, std::size_t max_bytes)
+    : disk_(disk), max_bindings_(max_bindings), max_bytes_(max_bytes) {
   for (const auto& [name, kind] : {std::pair{"", Kind::kDirect},
                                    {"amq.direct", Kind::kDirect},
                                    {"amq.fanout", Kind::kFanout},
@@ -50,46 +40,58 @@ void Exchanges::clear() {
   bytes_ = 0;
 }
 
-void Exchanges::load(std::span<const Definition> definitions, BufferedStore& vault,
-                     const std::function<Queue*(std::string_view)>& find_queue) {
-  for (const Definition& definition : definitions) {
-    if (const auto order = read_exchange(definition)) add(*order, vault);
-  }
-  for (const Definition& definition : definitions) {
-    const auto order = read_binding(definition);
-    if (!order || find(order->source) == nullptr) continue;
-    Queue* queue = order->to_exchange ? nullptr : find_queue(order->destination);
-    if (order->to_exchange ? find(order->destination) != nullptr : queue != nullptr) {
-      add(*order, queue, vault);
-    }
+void Exchanges::load(const Definition& definition, Lane& lane, const FindQueue& find_queue) {
+  if (const auto exchange = read_exchange(definition)) add(*exchange, lane);
+  const auto binding = read_binding(definition);
+  if (!binding || find(binding->source) == nullptr) return;
+  Queue* queue = binding->to_exchange ? nullptr : find_queue(binding->destination);
+  if (binding->to_exchange ? find(binding->destination) != nullptr : queue != nullptr) {
+    add(*binding, queue, lane);
   }
 }
 
-void Exchanges::keep_only(std::span<const Definition> on_disk) {
+void Exchanges::replace_durable(std::span<const Definition> definitions,
+                                const FindQueue& find_queue) {
   std::map<std::string_view, std::string_view> stored;
-  for (const Definition& each : on_disk) stored.emplace(each.key, each.value);
+  for (const Definition& definition : definitions) stored.emplace(definition.key, definition.value);
   for (auto& [name, exchange] : exchanges_) {
     for (auto next = exchange.bindings.begin(); next != exchange.bindings.end();) {
       auto& [key, binding] = *next++;
-      if (binding.vault == &disk_ && !stored.contains(key)) remove(binding);
+      if (binding.lane->is_durable && !stored.contains(key)) remove(binding);
     }
+  }
+  doomed_.clear();  // The store decides which durable exchanges there are, and not auto-delete.
+  for (const auto& [name, exchange] : exchanges_) {
     if (exchange.is_built_in()) continue;
     const Definition own = definition_of(exchange);
     const auto found = stored.find(own.key);
     const bool is_stored = found != stored.end();
-    if (exchange.vault == &disk_ ? !is_stored || found->second != own.value : is_stored) {
-      unwanted_.insert(name);
-    }
+    if (exchange.lane->is_durable ? !is_stored || found->second != own.value : is_stored)
+      doomed_.insert(name);
   }
-  drop_unwanted();
+  drop_doomed();
+
+  for (const Definition& definition : definitions) {
+    if (const auto exchange = read_exchange(definition)) add(*exchange, disk_);
+  }
+  for (const Definition& definition : definitions) load(definition, disk_, find_queue);
 }
 
-std::vector<Definition> Exchanges::definitions_in(const BufferedStore& vault) const {
+void Exchanges::restore_memory_part(const FindQueue& find_queue) {
+  const std::vector<Removed> removed = std::exchange(removed_with_durable_, {});
+  for (const auto& [definition, lane] : removed) {
+    if (const auto exchange = read_exchange(definition)) add(*exchange, *lane);
+  }
+  for (const auto& [definition, lane] : removed) load(definition, *lane, find_queue);
+}
+
+std::vector<Definition> Exchanges::durable_definitions() const {
   std::vector<Definition> all;
   for (const auto& [name, exchange] : exchanges_) {
-    if (exchange.vault == &vault && !exchange.is_built_in()) all.push_back(definition_of(exchange));
+    if (exchange.lane->is_durable && !exchange.is_built_in())
+      all.push_back(definition_of(exchange));
     for (const auto& [key, binding] : exchange.bindings) {
-      if (binding.vault == &vault) all.push_back(definition_of(binding.order));
+      if (binding.lane->is_durable) all.push_back(definition_of(binding.declared));
     }
   }
   return all;
@@ -101,106 +103,120 @@ Exchange* Exchanges::find(std::string_view name) {
 }
 
 Refusal Exchanges::check_room(const Definition& definition) const {
-  if (definition.key.size() + definition.value.size() > kLargestDefinition) {
-    return core::Error{core::ErrorCode::kTooLong, "the arguments of a declaration may have " +
-                                                      core::format_size(kLargestDefinition)};
+  if (definition.key.size() + definition.value.size() > kMaxDefinitionSize) {
+    return Error{ErrorCode::kTooLong, "the arguments of a declaration may have " +
+                                          core::format_size(kMaxDefinitionSize)};
   }
-  if (bytes_ + cost_of(definition) <= most_bytes_) return std::nullopt;
-  return core::Error{core::ErrorCode::kLimit,
-                     "the memory for exchanges, bindings and queue settings is full; delete some"};
+  return check_room(cost_of(definition));
 }
 
-Refusal Exchanges::create(const DeclareExchange& order, BufferedStore& vault) {
-  if (exchanges_.size() >= kMostExchanges) return too_many("exchanges", kMostExchanges);
-  const Definition definition = definition_of(order);
+Refusal Exchanges::check_room(std::size_t cost) const {
+  if (cost == 0 || bytes_ + cost <= max_bytes_) return std::nullopt;
+  return Error{ErrorCode::kLimit,
+               "the memory for exchanges, bindings and queue settings is full; delete some"};
+}
+
+Refusal Exchanges::create(const ExchangeDefinition& exchange, Lane& lane) {
+  if (exchanges_.size() >= kMaxExchanges) return too_many("exchanges", kMaxExchanges);
+  const Definition definition = definition_of(exchange);
   if (auto refusal = check_room(definition)) return refusal;
-  vault.define(definition);
-  add(order, vault);
+  lane.store.define(definition);
+  add(exchange, lane);
   return std::nullopt;
 }
 
-void Exchanges::add(const DeclareExchange& order, BufferedStore& vault) {
-  const auto [entry, added] = exchanges_.try_emplace(order.name);
+void Exchanges::add(const ExchangeDefinition& exchange, Lane& lane) {
+  const auto [entry, added] = exchanges_.try_emplace(exchange.name);
   if (!added) return;
-  entry->second.name = order.name;
-  entry->second.traits = order.traits;
-  entry->second.vault = &vault;
-  count_in(definition_of(order));
+  entry->second.name = exchange.name;
+  entry->second.spec = exchange.spec;
+  entry->second.lane = &lane;
+  bytes_ += cost_of(definition_of(exchange));
 }
 
 void Exchanges::drop(Exchange& exchange) {
-  unwanted_.insert(exchange.name);
-  drop_unwanted();
+  is_removing_durable_ = exchange.lane->is_durable;
+  doomed_.insert(exchange.name);
+  drop_doomed();
 }
 
-void Exchanges::drop_unwanted() {
-  while (!unwanted_.empty()) {
-    const auto entry = exchanges_.find(*unwanted_.begin());
+void Exchanges::drop_doomed() {
+  while (!doomed_.empty()) {
+    const auto entry = exchanges_.find(*doomed_.begin());
     Exchange& exchange = entry->second;
     while (!exchange.bindings.empty()) remove(exchange.bindings.begin()->second);
     remove_all_to(&exchange);
-    const Definition definition = definition_of(exchange);
-    exchange.vault->define({definition.key});
-    count_out(definition);
-    unwanted_.erase(exchange.name);
+    undefine(definition_of(exchange), *exchange.lane);
+    doomed_.erase(exchange.name);
     exchanges_.erase(entry);
+  }
+  is_removing_durable_ = false;
+}
+
+void Exchanges::undefine(const Definition& definition, Lane& lane) {
+  lane.store.define({definition.key});
+  bytes_ -= cost_of(definition);
+  if (is_removing_durable_ && !lane.is_durable) {
+    removed_with_durable_.push_back({definition, &lane});
   }
 }
 
-Refusal Exchanges::bind(const Bind& order, Queue* queue, BufferedStore& vault) {
-  const Definition definition = definition_of(order);
-  if (find(order.source)->bindings.contains(definition.key)) return std::nullopt;
-  if (by_destination_.size() >= most_bindings_) return too_many("bindings", most_bindings_);
+Refusal Exchanges::bind(const Bind& binding, Queue* queue, Lane& lane) {
+  const Definition definition = definition_of(binding);
+  if (find(binding.source)->bindings.contains(definition.key)) return std::nullopt;
+  if (by_destination_.size() >= max_bindings_) return too_many("bindings", max_bindings_);
   if (auto refusal = check_room(definition)) return refusal;
-  vault.define(definition);
-  add(order, queue, vault);
+  lane.store.define(definition);
+  add(binding, queue, lane);
   return std::nullopt;
 }
 
-void Exchanges::add(const Bind& order, Queue* queue, BufferedStore& vault) {
-  const Definition definition = definition_of(order);
-  Exchange& source = *find(order.source);
+void Exchanges::add(const Bind& declared, Queue* queue, Lane& lane) {
+  const Definition definition = definition_of(declared);
+  Exchange& source = *find(declared.source);
   const auto [entry, added] = source.bindings.try_emplace(definition.key);
   if (!added) return;
   Binding& binding = entry->second;
-  binding.order = order;
+  binding.declared = declared;
   binding.source = &source;
   binding.queue = queue;
-  binding.exchange = queue == nullptr ? find(order.destination) : nullptr;
-  binding.vault = &vault;
+  binding.exchange = queue == nullptr ? find(declared.destination) : nullptr;
+  binding.lane = &lane;
   by_destination_.emplace(destination_of(binding), &binding);
-  count_in(definition);
-  bytes_ += sizeof(Field) * order.arguments.size();
+  bytes_ += cost_of(definition);
+  bytes_ += sizeof(Field) * declared.arguments.size();
 
-  if (source.traits.kind == Kind::kDirect) source.by_key.emplace(binding.order.key, &binding);
-  if (source.traits.kind != Kind::kTopic) return;
+  if (source.spec.kind == Kind::kDirect) source.by_key.emplace(binding.declared.key, &binding);
+  if (source.spec.kind != Kind::kTopic) return;
   std::string pattern;
-  spell_out(order.key, /*is_pattern=*/true, pattern);
+  spell_out(declared.key, /*is_pattern=*/true, pattern);
   bytes_ -= source.by_pattern.memory_used();
   source.by_pattern.add(binding, pattern);
   bytes_ += source.by_pattern.memory_used();
   announce(binding, true);
 }
 
-Refusal Exchanges::unbind(Exchange& source, const Bind& order) {
-  const auto found = source.bindings.find(definition_of(order).key);
-  if (found == source.bindings.end()) return source.vault->failure();
-  if (found->second.vault->failure()) return found->second.vault->failure();
+Refusal Exchanges::unbind(Exchange& source, const Bind& declared) {
+  const auto found = source.bindings.find(definition_of(declared).key);
+  if (found == source.bindings.end()) return source.lane->store.failure();
+  if (found->second.lane->store.failure()) return found->second.lane->store.failure();
+  is_removing_durable_ = found->second.lane->is_durable;
   remove(found->second);
-  drop_unwanted();
+  drop_doomed();
   return std::nullopt;
 }
 
 void Exchanges::unbind_all(const Queue& queue) {
+  is_removing_durable_ = queue.is_durable();
   remove_all_to(&queue);
-  drop_unwanted();
+  drop_doomed();
 }
 
 std::vector<Bind> Exchanges::bindings_to(const Queue& queue) const {
   std::vector<Bind> found;
   for (auto next = by_destination_.lower_bound({&queue, nullptr});
        next != by_destination_.end() && next->first == &queue; ++next) {
-    found.push_back(next->second->order);
+    found.push_back(next->second->declared);
   }
   return found;
 }
@@ -212,34 +228,33 @@ void Exchanges::remove_all_to(const void* destination) {
 
 void Exchanges::remove(Binding& binding) {
   Exchange& source = *binding.source;
-  const Definition definition = definition_of(binding.order);
-  binding.vault->define({definition.key});
+  const Definition definition = definition_of(binding.declared);
+  undefine(definition, *binding.lane);
   announce(binding, false);
-  count_out(definition);
-  bytes_ -= sizeof(Field) * binding.order.arguments.size() + source.by_pattern.memory_used();
+  bytes_ -= sizeof(Field) * binding.declared.arguments.size() + source.by_pattern.memory_used();
   source.by_pattern.remove_all(binding, [](std::string_view) {});
   bytes_ += source.by_pattern.memory_used();
-  source.by_key.erase({binding.order.key, &binding});
+  source.by_key.erase({binding.declared.key, &binding});
   by_destination_.erase({destination_of(binding), &binding});
   source.bindings.erase(definition.key);
   // Other brokers may have bindings of their own.
-  if (source.traits.auto_delete && source.bindings.empty() && source.vault->sharing() == nullptr) {
-    unwanted_.insert(source.name);
+  if (source.spec.auto_delete && source.bindings.empty() && !source.lane->store.is_shared()) {
+    doomed_.insert(source.name);
   }
 }
 
-// So that the shards pass on what is published to the topics that it matches.
+// A binding from the topics makes the shards pass on what is published to those that it matches.
 void Exchanges::announce(const Binding& binding, bool added) {
   if (binding.source != topics_) return;
-  // A word such as > makes a topic, but no pattern.
+  // The word > is valid in a topic but not in a pattern, so * stands in for it.
   std::string pattern;
-  for (std::string_view rest = binding.order.key; !rest.empty();) {
+  for (std::string_view rest = binding.declared.key; !rest.empty();) {
     const std::string_view word = core::take_until(rest, '.');
     pattern.append(pattern.empty() ? "" : ".").append(word == ">" ? "*" : word);
   }
   if (core::check_pattern(pattern)) return;
-  const bool durable = binding.queue != nullptr && binding.queue->lifetime == Lifetime::kDurable;
-  events_.push_back(
+  const bool durable = binding.queue != nullptr && binding.queue->is_durable();
+  binding.lane->events.push_back(
       {0, PatternChanged{.pattern = std::move(pattern), .added = added, .durable = durable}});
 }
 

@@ -7,92 +7,101 @@
 #include <set>
 #include <span>
 #include <string>
-#include <string_view>
-#include <utility>
 #include <vector>
 
 #include "broker/core/topic/topic_map.h"
-#include "broker/engine/api/events.h"
-#include "broker/engine/buffered_store.h"
-#include "broker/engine/catalog/definitions.h"
+#include "broker/engine/exchanges/definitions.h"
+#include "broker/engine/lane/queue.h"
 
 namespace holler::engine {
 
 struct Exchange;
-struct Queue;
 
-// In its source's topic map only to be matched.
+// It is a Subscriber only so that a topic exchange can match its key.
 struct Binding : core::Subscriber {
   void deliver(core::Delivery& /*delivery*/, core::Tag /*tag*/) override {}
 
-  Bind order;
+  Bind declared;
   Exchange* source = nullptr;
   Queue* queue = nullptr;  // It leads to one of these two.
   Exchange* exchange = nullptr;
-  BufferedStore* vault = nullptr;
+  Lane* lane = nullptr;  // The durable one if both of its ends are durable.
 };
 
 struct Exchange {
   std::string name;
-  ExchangeTraits traits;
-  BufferedStore* vault = nullptr;
+  ExchangeSpec spec;
+  Lane* lane = nullptr;
   std::map<std::string, Binding> bindings;                 // By the keys of their definitions.
-  std::set<std::pair<std::string_view, Binding*>> by_key;  // For a direct one.
-  core::TopicMap by_pattern;                               // For a topic one, spelled out.
-  std::uint64_t last_visit = 0;                            // Routing's.
+  std::set<std::pair<std::string_view, Binding*>> by_key;  // For a direct exchange.
+  core::TopicMap by_pattern;                               // For a topic exchange. See spell_out().
+  std::uint64_t last_visit = 0;                            // For Routing.
 
   bool is_built_in() const { return name.empty() || name.starts_with(kReservedPrefix); }
 };
 
-core::Error no_exchange(std::string_view name);
+Error no_exchange(std::string_view name);
 
-// The exchanges and their bindings, but for those of kTopicExchange that are a queue's patterns.
-// The vaults that it is given must be open.
+// The exchanges and their bindings. A queue's patterns, which bind it to kTopicExchange, are the
+// catalog's. Nothing here calls a store, so either lane may use it.
 class Exchanges {
  public:
-  Exchanges(BufferedStore& disk, Events& events, std::size_t most_bindings, std::size_t most_bytes);
+  using FindQueue = std::function<Queue*(std::string_view)>;
 
-  // Leaves only those that are built in, and changes no store.
-  void clear();
-  void load(std::span<const Definition> definitions, BufferedStore& vault,
-            const std::function<Queue*(std::string_view)>& find_queue);
-  // Removes what is on disk and not among these, and exchanges in memory that have their names.
-  void keep_only(std::span<const Definition> on_disk);
-  std::vector<Definition> definitions_in(const BufferedStore& vault) const;
+  Exchanges(Lane& disk, std::size_t max_bindings, std::size_t max_bytes);
 
   Exchange* find(std::string_view name);
   Exchange& topics() { return *topics_; }
+  std::vector<Bind> bindings_to(const Queue& queue) const;
+  // A new number for each message that is routed, with which it marks where it has been.
+  std::uint64_t next_visit() { return ++last_visit_; }
 
-  core::Refusal create(const DeclareExchange& order, BufferedStore& vault);
+  Refusal create(const ExchangeDefinition& exchange, Lane& lane);
   void drop(Exchange& exchange);
   // `queue` is null if it leads to an exchange. Both ends must exist.
-  core::Refusal bind(const Bind& order, Queue* queue, BufferedStore& vault);
-  core::Refusal unbind(Exchange& source, const Bind& order);
+  Refusal bind(const Bind& binding, Queue* queue, Lane& lane);
+  Refusal unbind(Exchange& source, const Bind& binding);
   void unbind_all(const Queue& queue);
-  std::vector<Bind> bindings_to(const Queue& queue) const;
 
-  // The traits of queues share the bound on memory.
-  core::Refusal check_room(const Definition& definition) const;
-  void count_in(const Definition& definition) { bytes_ += cost_of(definition); }
-  void count_out(const Definition& definition) { bytes_ -= cost_of(definition); }
+  std::vector<Definition> durable_definitions() const;
+  // Makes these the durable exchanges and bindings. One in memory gives way to a durable namesake.
+  void replace_durable(std::span<const Definition> definitions, const FindQueue& find_queue);
+  // Deleting something durable also deletes what is in memory and depends on it. After a rollback,
+  // this brings that back.
+  void restore_memory_part(const FindQueue& find_queue);
+  void committed() { removed_with_durable_.clear(); }
+
+  // The settings of queues share the limit on memory for definitions.
+  Refusal check_room(std::size_t cost) const;
+  void resize_definitions(std::size_t from, std::size_t to) { bytes_ += to - from; }
 
  private:
-  void add(const DeclareExchange& order, BufferedStore& vault);
-  void add(const Bind& order, Queue* queue, BufferedStore& vault);
+  struct Removed {
+    Definition definition;
+    Lane* lane;
+  };
+
+  Refusal check_room(const Definition& definition) const;
+  void load(const Definition& definition, Lane& lane, const FindQueue& find_queue);
+  void add(const ExchangeDefinition& exchange, Lane& lane);
+  void add(const Bind& declared, Queue* queue, Lane& lane);
   void remove(Binding& binding);
   void remove_all_to(const void* destination);
-  void drop_unwanted();
+  void drop_doomed();
+  void undefine(const Definition& definition, Lane& lane);
   void announce(const Binding& binding, bool added);
 
-  BufferedStore& disk_;
-  Events& events_;
-  const std::size_t most_bindings_;
-  const std::size_t most_bytes_;
+  Lane& disk_;
+  const std::size_t max_bindings_;
+  const std::size_t max_bytes_;
   std::map<std::string, Exchange, std::less<>> exchanges_;
   Exchange* topics_ = nullptr;
   std::set<std::pair<const void*, Binding*>> by_destination_;
-  std::set<std::string> unwanted_;  // A chain of auto-deletes may be too long to recurse along.
+  std::set<std::string> doomed_;  // A chain of auto-deletes may be too long to recurse along.
+  bool is_removing_durable_ = false;
+  std::vector<Removed> removed_with_durable_;
   std::size_t bytes_ = 0;
+  std::uint64_t last_visit_ = 0;
 };
 
 }  // namespace holler::engine

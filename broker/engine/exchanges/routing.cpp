@@ -16,10 +16,10 @@ std::string_view match_mode(const Fields& arguments) {
   return found->value ? std::string_view(*found->value) : std::string_view();
 }
 
-std::span<const std::string> heeded_by(const Exchange& exchange,
-                                       std::span<const std::string> keys) {
-  const bool reads_keys = exchange.traits.kind == ExchangeTraits::Kind::kDirect ||
-                          exchange.traits.kind == ExchangeTraits::Kind::kTopic;
+std::span<const std::string> keys_read_by(const Exchange& exchange,
+                                          std::span<const std::string> keys) {
+  const bool reads_keys = exchange.spec.kind == ExchangeSpec::Kind::kDirect ||
+                          exchange.spec.kind == ExchangeSpec::Kind::kTopic;
   return reads_keys ? keys : keys.first(0);
 }
 
@@ -29,7 +29,11 @@ bool matches_no_words(std::string_view pattern) {
 
 }  // namespace
 
-core::Refusal check_match(const Fields& arguments) {
+bool field_order(const Field& a, const Field& b) {
+  return std::tie(a.name, a.value) < std::tie(b.name, b.value);
+}
+
+Refusal check_match_mode(const Fields& arguments) {
   const std::string_view mode = match_mode(arguments);
   if (mode == "all" || mode == "any" || mode == "all-with-x" || mode == "any-with-x") {
     return std::nullopt;
@@ -37,10 +41,10 @@ core::Refusal check_match(const Fields& arguments) {
   return core::Error{core::ErrorCode::kSyntax, "x-match is all, any, all-with-x or any-with-x"};
 }
 
-Routing::Routes& Routing::find(Exchange& start, const OwnedMessage& content,
-                               const core::User* sender, std::span<const std::string> more_keys) {
-  ++visit_;
-  content_ = &content;
+Routing::Routes& Routing::find(Exchange& start, const OwnedMessage& message,
+                               const core::User* sender, std::span<const std::string> extra_keys) {
+  visit_ = catalog_.exchanges().next_visit();
+  message_ = &message;
   sender_ = sender != nullptr && !sender->rights.unlimited ? sender : nullptr;
   headers_.reset();
   routes_.queues.clear();
@@ -53,30 +57,31 @@ Routing::Routes& Routing::find(Exchange& start, const OwnedMessage& content,
   while (!reached_.empty()) {
     Exchange& exchange = *reached_.back();
     reached_.pop_back();
-    if (&exchange == &catalog_.exchanges().topics() && is_public_topic(content.key())) {
-      routes_.is_published = may_publish(content.key());
+    if (&exchange == &catalog_.exchanges().topics() && is_public_topic(message.routing_key())) {
+      routes_.is_published = may_publish(message.routing_key());
       if (!routes_.is_published) {
-        routes_.denial = core::denial(sender_, "publish to " + core::quote(content.key()));
+        routes_.denial = core::denial(sender_, "publish to " + core::quote(message.routing_key()));
       }
     }
-    bool matched = match(exchange, content.key());
-    for (const std::string& key : heeded_by(exchange, more_keys)) matched |= match(exchange, key);
-    if (matched || !exchange.traits.alternate) continue;
-    if (Exchange* other = catalog_.exchanges().find(*exchange.traits.alternate)) reach(*other);
+    bool matched = match(exchange, message.routing_key());
+    for (const std::string& key : keys_read_by(exchange, extra_keys))
+      matched |= match(exchange, key);
+    if (matched || !exchange.spec.alternate) continue;
+    if (Exchange* other = catalog_.exchanges().find(*exchange.spec.alternate)) reach(*other);
   }
   for (const Queue* queue : denied_) {
     if (queue->last_visit == visit_ || routes_.denial) continue;
-    // A server-made name is a right in itself, so it is not told.
-    routes_.denial = core::denial(sender_, queue->is_server_named()
+    // Knowing the name of a server-named queue is a right to send there, so it is not revealed.
+    routes_.denial = core::denial(sender_, queue->spec().server_named
                                                ? "send to a queue that is bound there"
                                                : "send to the queue " + core::quote(queue->name));
   }
   return routes_;
 }
 
-Routing::Routes& Routing::find_relayed(const OwnedMessage& content, const core::User* sender) {
+Routing::Routes& Routing::find_relayed(const OwnedMessage& message, const core::User* sender) {
   is_relayed_ = true;
-  find(catalog_.exchanges().topics(), content, sender);
+  find(catalog_.exchanges().topics(), message, sender);
   is_relayed_ = false;
   return routes_;
 }
@@ -94,28 +99,28 @@ bool Routing::match(Exchange& exchange, std::string_view key) {
     matched = true;
     follow(binding, key);
   };
-  switch (exchange.traits.kind) {
-    case ExchangeTraits::Kind::kDirect:
+  switch (exchange.spec.kind) {
+    case ExchangeSpec::Kind::kDirect:
       for (auto next = exchange.by_key.lower_bound({key, nullptr});
            next != exchange.by_key.end() && next->first == key; ++next) {
         take(*next->second);
       }
       break;
-    case ExchangeTraits::Kind::kFanout:
+    case ExchangeSpec::Kind::kFanout:
       for (const auto& [id, binding] : exchange.bindings) take(binding);
       break;
-    case ExchangeTraits::Kind::kHeaders:
+    case ExchangeSpec::Kind::kHeaders:
       for (const auto& [id, binding] : exchange.bindings) {
         if (has_headers_for(binding)) take(binding);
       }
       break;
-    case ExchangeTraits::Kind::kTopic:
+    case ExchangeSpec::Kind::kTopic:
       spell_out(key, /*is_pattern=*/false, spelled_);
       exchange.by_pattern.match(spelled_, targets_);
       for (const auto& target : targets_) {
         const auto& binding = static_cast<const Binding&>(*target.subscriber);
         // The room is hidden from wildcards here too.
-        if (!is_topics || key != core::kRoom || binding.order.key == key) take(binding);
+        if (!is_topics || key != core::kRoom || binding.declared.key == key) take(binding);
       }
       break;
   }
@@ -124,8 +129,8 @@ bool Routing::match(Exchange& exchange, std::string_view key) {
 
 bool Routing::match_patterns(std::string_view key) {
   const auto& targets = is_public_topic(key)
-                            ? catalog_.queues_for(key)
-                            : catalog_.queues_for(with_stand_ins(key.empty() ? " " : key));
+                            ? catalog_.match(key)
+                            : catalog_.match(with_stand_ins(key.empty() ? " " : key));
   bool matched = false;
   for (const auto& target : targets) {
     auto& queue = static_cast<Queue&>(*target.subscriber);
@@ -137,28 +142,25 @@ bool Routing::match_patterns(std::string_view key) {
 }
 
 bool Routing::has_headers_for(const Binding& binding) {
-  const auto in_order = [](const Field& a, const Field& b) {
-    return std::tie(a.name, a.value) < std::tie(b.name, b.value);
-  };
   if (!headers_) {
-    if (content_->envelope && read_fields_ != nullptr) {
-      headers_ = read_fields_(content_->envelope->properties);
+    if (message_->envelope() != nullptr && read_fields_ != nullptr) {
+      headers_ = read_fields_(message_->envelope()->properties);
     } else {
       headers_.emplace();
-      for (std::string_view rest = content_->headers; !rest.empty();) {
+      for (std::string_view rest = message_->headers; !rest.empty();) {
         const auto [name, value] = core::take_header(rest);
         headers_->push_back({std::string(name), std::string(value)});
       }
     }
-    std::ranges::sort(*headers_, in_order);
+    std::ranges::sort(*headers_, field_order);
   }
-  const std::string_view mode = match_mode(binding.order.arguments);
+  const std::string_view mode = match_mode(binding.declared.arguments);
   const bool any_will_do = mode.starts_with("any");
-  for (const Field& wanted : binding.order.arguments) {
+  for (const Field& wanted : binding.declared.arguments) {
     if (wanted.name == "x-match" || (wanted.name.starts_with("x-") && !mode.ends_with("-x"))) {
       continue;
     }
-    const auto found = std::ranges::lower_bound(*headers_, wanted, in_order);
+    const auto found = std::ranges::lower_bound(*headers_, wanted, field_order);
     const bool is_there = found != headers_->end() && found->name == wanted.name &&
                           (!wanted.value || found->value == wanted.value);
     if (is_there == any_will_do) return is_there;
@@ -179,7 +181,7 @@ void Routing::reach(Queue& queue, const Exchange& by, std::string_view key) {
   const bool may_enter =
       sender_ == nullptr || (by.name == kTopicExchange && may_publish(key)) ||
       sender_->rights.may_send_to(queue.name) ||
-      (queue.is_server_named() && (by.name.empty() || sender_->rights.may_send_to(by.name)));
+      (queue.spec().server_named && (by.name.empty() || sender_->rights.may_send_to(by.name)));
   if (may_enter) {
     queue.last_visit = visit_;
     routes_.queues.push_back(&queue);

@@ -11,26 +11,28 @@
 
 namespace holler::engine {
 
-// Whether a headers exchange can read a binding's x-match.
-core::Refusal check_match(const Fields& arguments);
+// Whether a headers exchange can read the argument x-match of a binding.
+Refusal check_match_mode(const Fields& arguments);
+bool field_order(const Field& a, const Field& b);
 
-// Follows a message through the exchanges to its queues, each of which it reaches once.
+// Follows a message through the exchanges to its queues, and reaches each at most once. Each lane
+// has its own.
 class Routing {
  public:
   struct Routes {
     std::vector<Queue*> queues;  // Those that the sender has a right to.
-    bool is_published = false;   // Its key is a topic, and it reached the topics.
-    core::Refusal denial;        // If it also leads to what the sender has no right to.
+    bool is_published = false;   // It reached kTopicExchange with a key that is a topic.
+    Refusal denial;              // If it also leads to what the sender has no right to.
   };
 
   Routing(Catalog& catalog, FieldsReader read_fields)
       : catalog_(catalog), read_fields_(read_fields) {}
 
   // Valid until the next call. `sender` is null on a broker with no users.
-  Routes& find(Exchange& start, const OwnedMessage& content, const core::User* sender,
-               std::span<const std::string> more_keys = {});
-  // From the topics on, for a message whose topic another broker has allowed its sender.
-  Routes& find_relayed(const OwnedMessage& content, const core::User* sender);
+  Routes& find(Exchange& start, const OwnedMessage& message, const core::User* sender,
+               std::span<const std::string> extra_keys = {});
+  // Starts at kTopicExchange, for a message from another broker, which has checked its topic.
+  Routes& find_relayed(const OwnedMessage& message, const core::User* sender);
 
  private:
   // These return whether anything matched.
@@ -46,7 +48,7 @@ class Routing {
   Catalog& catalog_;
   const FieldsReader read_fields_;
   std::uint64_t visit_ = 0;
-  const OwnedMessage* content_ = nullptr;
+  const OwnedMessage* message_ = nullptr;
   const core::User* sender_ = nullptr;
   bool is_relayed_ = false;
   std::optional<Fields> headers_;  // Sorted, once they are needed.

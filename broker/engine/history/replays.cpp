@@ -4,103 +4,110 @@
 
 #include <algorithm>
 
-#include "broker/engine/api/bounds.h"
+#include "broker/engine/api/limits.h"
+#include "broker/engine/api/validation.h"
 
 namespace holler::engine {
+namespace {
 
-using core::Error;
-using core::ErrorCode;
+constexpr OutputBudget::Use kForReplays = OutputBudget::Use::kReplays;
 
-core::Refusal Replays::open(core::ClientId client, const StartReplay& order,
-                            const Catalog& catalog) {
-  const auto& [replay, pattern, start, first_chunk] = order;
-  if (!catalog.may_be_kept(pattern)) {
+}  // namespace
+
+Refusal Replays::open(ClientId client, const StartReplay& command, Answer& answer) {
+  if (!rules_.may_be_kept(command.pattern)) {
     return Error{ErrorCode::kNotKept,
-                 fmt::format("no history is kept that {} could match", pattern)};
+                 fmt::format("no history is kept that {} could match", command.pattern)};
   }
-  if (disk_.failure()) return disk_.failure();
-  if (readers_.size() >= catalog.caps().replays)
-    return too_many("replays under way", catalog.caps().replays);
+  if (disk_.store.failure()) return disk_.store.failure();
+  if (readers_.size() >= max_replays_) return too_many("replays under way", max_replays_);
 
-  HistoryStore& history = disk_.history();
-  if (start.after > history.newest()) {
+  const ReplayStart& start = command.start;
+  const std::uint64_t newest =
+      disk_.store.call([](store::Store& store) { return store.history().newest(); });
+  if (start.after > newest) {
     return Error{ErrorCode::kGap,
-                 fmt::format("the newest seq is {}; after=0 reads all there is", history.newest())};
+                 fmt::format("the newest seq is {}; after=0 reads all there is", newest)};
   }
-  auto reader = start.after ? history.read_after(pattern, *start.after, now_)
-                            : history.read_last(pattern, start.last, now_);
-  if (reader == nullptr) return trimmed();
-  readers_[{client, replay}] = {pattern, std::move(reader)};
+  auto reader = disk_.store.call([&](store::Store& store) {
+    return start.after ? store.history().read_after(command.pattern, *start.after, disk_.now)
+                       : store.history().read_last(command.pattern, start.last, disk_.now);
+  });
+  if (reader == nullptr) return history_was_trimmed();
+  readers_[{client, command.replay}] = {command.pattern, std::move(reader)};
+  answer.count = newest;
   return std::nullopt;
 }
 
-std::size_t Replays::advance(core::ClientId client, std::uint64_t replay, std::size_t most_bytes) {
-  const Request request{{client, replay}, most_bytes};
-  if (!readers_.contains(request.replay)) return 0;
-  if (waiting_.empty() && output_.ask(OutputRoom::Use::kReplays)) return send_chunk(request);
-  if (output_.has_reserve() && send_empty_chunk(request.replay)) return 0;
-  waiting_.push_back(request);
-  return 0;
+bool Replays::has_reader(ClientId client) const {
+  const auto next = readers_.lower_bound({client, 0});
+  return next != readers_.end() && next->first.first == client;
 }
 
-void Replays::catch_up(std::size_t most_bytes) {
-  std::size_t bytes = 0;
-  while (!waiting_.empty() && bytes < most_bytes && output_.ask(OutputRoom::Use::kReplays)) {
-    bytes += send_chunk(waiting_.front());
+void Replays::advance(ClientId client, std::uint64_t replay, std::size_t most_bytes) {
+  const Request request{{client, replay}, most_bytes};
+  if (!readers_.contains(request.replay)) return;
+  if (waiting_.empty() && disk_.output.ask(kForReplays)) {
+    send_chunk(request);
+  } else if (!disk_.output.has_reserve() || !send_chunk(request.replay, {})) {
+    waiting_.push_back(request);
+  }
+}
+
+void Replays::send_waiting() {
+  while (!waiting_.empty() && !disk_.work.is_enough() && disk_.output.ask(kForReplays)) {
+    send_chunk(waiting_.front());
     waiting_.pop_front();
   }
-  if (!waiting_.empty()) output_.wait(OutputRoom::Use::kReplays);
+  if (!waiting_.empty()) disk_.output.wait(kForReplays);
 }
 
-std::size_t Replays::send_chunk(const Request& request) {
-  const auto replay = readers_.find(request.replay);
-  if (replay == readers_.end()) return 0;
-  disk_.store();  // So that it sees every message that has gone out live.
-  HistoryReader::Chunk chunk = replay->second.reader->next(
-      {chunk_.count, std::min({chunk_.bytes, request.most_bytes, output_.left()})}, now_);
-  if (chunk.caught_up) readers_.erase(replay);
+void Replays::send_chunk(const Request& request) {
+  if (!readers_.contains(request.replay)) return;
+  send_chunk(request.replay,
+             {chunk_.count, std::min({chunk_.bytes, request.most_bytes, disk_.output.left()})});
+}
+
+bool Replays::send_chunk(const Key& key, Amount most) {
+  store::HistoryReader& reader = *readers_.at(key).reader;
+  // The call flushes first, so the reader sees every message that has gone out live.
+  auto chunk = disk_.store.call([&](store::Store&) { return reader.next(most, disk_.now); });
+  if (most.count == 0 && !chunk.caught_up && !chunk.gap && chunk.messages.empty()) return false;
+  if (chunk.caught_up) readers_.erase(key);
   std::size_t bytes = 0;
   for (const KeptMessage& message : chunk.messages)
     bytes += sizeof(message) + message.content.size();
-  output_.take(bytes);
-  events_.push_back({request.replay.first, Replayed{request.replay.second, std::move(chunk)}});
-  return bytes;
-}
-
-bool Replays::send_empty_chunk(const Key& key) {
-  disk_.store();
-  HistoryReader::Chunk chunk = readers_.at(key).reader->next({}, now_);
-  if (!chunk.caught_up && !chunk.gap && chunk.messages.empty()) return false;
-  if (chunk.caught_up) readers_.erase(key);
-  events_.push_back({key.first, Replayed{key.second, std::move(chunk)}});
+  disk_.output.take(bytes);
+  disk_.work.bytes_read += bytes;
+  disk_.events.push_back({key.first, ReplayChunk{key.second, std::move(chunk)}});
   return true;
 }
 
-void Replays::stop(core::ClientId client, std::uint64_t replay) {
+void Replays::stop(ClientId client, std::uint64_t replay) {
   const Key key{client, replay};
   if (readers_.erase(key) == 0) return;
   std::erase_if(waiting_, [&](const Request& request) { return request.replay == key; });
 }
 
-void Replays::restrict(core::ClientId client, const core::Rights& rights) {
+void Replays::stop_forbidden(ClientId client, const core::Rights& rights) {
   for (auto next = readers_.lower_bound({client, 0});
        next != readers_.end() && next->first.first == client;) {
     const auto& [key, replay] = *next++;
     if (rights.may_subscribe(replay.pattern)) continue;
-    events_.push_back({client, Replayed{key.second, {.caught_up = true}}});
+    disk_.events.push_back({client, ReplayChunk{key.second, {.caught_up = true}}});
     stop(client, key.second);
   }
 }
 
-void Replays::leave(core::ClientId client) {
+void Replays::stop_all(ClientId client) {
   readers_.erase(readers_.lower_bound({client, 0}), readers_.upper_bound({client, UINT64_MAX}));
   std::erase_if(waiting_, [&](const Request& request) { return request.replay.first == client; });
 }
 
-void Replays::abandon() {
+void Replays::roll_back() {
   waiting_.clear();
   for (const auto& [key, reader] : std::exchange(readers_, {})) {
-    events_.push_back({key.first, Replayed{key.second, {.gap = true, .caught_up = true}}});
+    disk_.events.push_back({key.first, ReplayChunk{key.second, {.gap = true, .caught_up = true}}});
   }
 }
 

@@ -7,50 +7,49 @@
 #include <string>
 #include <utility>
 
-#include "broker/engine/catalog/catalog.h"
-#include "broker/engine/output_room.h"
+#include "broker/engine/catalog/history_rules.h"
 
 namespace holler::engine {
 
-// The clients that are reading history, each a chunk at a time, as it asks.
+// The clients that are reading history. Each gets one chunk at a time, when it asks. It belongs to
+// the durable lane.
 class Replays {
  public:
-  Replays(BufferedStore& disk, Events& events, OutputRoom& output, const Time& now,
-          std::size_t chunk_bytes)
-      : disk_(disk), events_(events), output_(output), now_(now), chunk_{4096, chunk_bytes} {}
+  Replays(Lane& disk, const HistoryRules& rules, std::size_t chunk_bytes, std::size_t max_replays)
+      : disk_(disk), rules_(rules), chunk_{4096, chunk_bytes}, max_replays_(max_replays) {}
 
-  core::Refusal open(core::ClientId client, const StartReplay& order, const Catalog& catalog);
-  // Sends a chunk now, or in its turn once there is room. Returns how many bytes it read.
-  std::size_t advance(core::ClientId client, std::uint64_t replay, std::size_t most_bytes);
-  // Sends the chunks that have had to wait, until it has read that much.
-  void catch_up(std::size_t most_bytes);
-  void stop(core::ClientId client, std::uint64_t replay);
-  // Ends those that these rights do not allow.
-  void restrict(core::ClientId client, const core::Rights& rights);
-  void leave(core::ClientId client);
-  // Ends them all with a gap, because a rollback voids their readers.
-  void abandon();
+  // The answer's count is the newest seq.
+  Refusal open(ClientId client, const StartReplay& command, Answer& answer);
+  bool has_reader(ClientId client) const;
+  // Sends a chunk now, or else in its turn once the output budget allows.
+  void advance(ClientId client, std::uint64_t replay, std::size_t most_bytes);
+  void send_waiting();
+  void stop(ClientId client, std::uint64_t replay);
+  void stop_forbidden(ClientId client, const core::Rights& rights);
+  void stop_all(ClientId client);
+  // Ends them all with a gap, because a rollback invalidates their readers.
+  void roll_back();
 
  private:
   using Key = std::pair<core::ClientId, std::uint64_t>;
   struct Replay {
     std::string pattern;
-    std::unique_ptr<HistoryReader> reader;
+    std::unique_ptr<store::HistoryReader> reader;
   };
   struct Request {
     Key replay;
     std::size_t most_bytes = 0;
   };
 
-  std::size_t send_chunk(const Request& request);
-  // Reads no message. False if there is then nothing to say.
-  bool send_empty_chunk(const Key& key);
+  // With no room at all it reads no message, and sends only news of a gap or of the end. Returns
+  // whether it sent anything.
+  bool send_chunk(const Key& key, Amount most);
+  void send_chunk(const Request& request);
 
-  BufferedStore& disk_;
-  Events& events_;
-  OutputRoom& output_;
-  const Time& now_;
+  Lane& disk_;
+  const HistoryRules& rules_;
   const Amount chunk_;
+  const std::size_t max_replays_;
   std::map<Key, Replay> readers_;
   std::deque<Request> waiting_;
 };

@@ -1,56 +1,54 @@
+#include "broker/engine/publish/eviction.h"
+
 #include <fmt/format.h>
 
 #include <algorithm>
 
 #include "broker/core/text/text.h"
-#include "broker/engine/publish/intake.h"
 
-// The part of Intake that drops ungranted queues, so that they hold up nobody's messages.
 namespace holler::engine {
 
-bool Intake::make_room(const Queues& reached, std::size_t size) {
-  if (catalog_.ungranted().empty()) return false;
-  size += BufferedStore::kRowBytes;
-  const auto copies =
-      static_cast<std::size_t>(std::ranges::count(reached, &memory_, &Queue::vault));
-  if (copies == 0 || memory_.has_room(copies * size)) return false;
+bool Eviction::make_room(const std::vector<Queue*>& queues, std::size_t message_size) {
+  if (catalog_.evictable().empty()) return false;
+  const auto room_for = [&](std::size_t copies) {
+    return BufferedStore::room_for(message_size, copies);
+  };
+  const auto copies = static_cast<std::size_t>(std::ranges::count(queues, &memory_, &Queue::lane));
+  if (copies == 0 || memory_.store.has_room(room_for(copies))) return false;
 
-  Queues targets = reached;
-  std::erase_if(targets, [](const Queue* queue) { return !queue->is_ungranted; });
-  const std::size_t granted = (copies - targets.size()) * size;
-  if (std::max(granted, size) > memory_limit_) return false;  // It would be in vain.
+  std::vector<Queue*> targets = queues;
+  std::erase_if(targets, [](const Queue* queue) { return !queue->is_evictable; });
+  const std::size_t others = copies - targets.size();
+  std::erase_if(targets, [](const Queue* queue) { return queue->is_dropped; });
+  const std::size_t least = room_for(std::max<std::size_t>(others, 1));
+  if (least > memory_limit_) return false;  // It would be in vain.
 
-  bool has_acted = false;
-  for (;;) {
-    const std::size_t bytes = granted + (targets.size() * size);
-    Queue* victim = largest_ungranted();
-    // Empty ones are to blame only if it is the number of their copies that does not fit.
+  for (bool has_acted = false;; has_acted = true) {
+    const std::size_t bytes = room_for(others + targets.size());
+    Queue* victim = largest();
+    // Empty queues are dropped only if it is the number of their copies that does not fit.
     const bool are_too_many = targets.size() > 1 && bytes > memory_limit_ / 2;
-    if (victim == nullptr && !targets.empty() &&
-        (are_too_many || memory_.has_room(std::max(granted, size)))) {
+    if (victim == nullptr && !targets.empty() && (are_too_many || memory_.store.has_room(least))) {
       victim = targets.back();
     }
     if (victim == nullptr) return has_acted;
-    has_acted = true;
     if (reclaim(bytes)) return true;
     std::erase(targets, victim);
     evict(*victim);
-    if (reclaim(granted + (targets.size() * size))) return true;
+    if (reclaim(room_for(others + targets.size()))) return true;
   }
 }
 
-void Intake::make_room(std::size_t bytes) {
-  for (Queue* victim = largest_ungranted(); victim != nullptr && !reclaim(bytes);
-       victim = largest_ungranted()) {
+void Eviction::make_room(std::size_t bytes) {
+  for (Queue* victim = largest(); victim != nullptr && !reclaim(bytes); victim = largest())
     evict(*victim);
-  }
 }
 
-Queue* Intake::largest_ungranted() {
+Queue* Eviction::largest() {
   Queue* largest = nullptr;
   std::size_t most = 0;
-  for (const auto& [id, queue] : catalog_.ungranted()) {
-    const Amount has = memory_.at_most_in(id);
+  for (const auto& [id, queue] : catalog_.evictable()) {
+    const Amount has = memory_.store.size_at_most(id);
     const std::size_t bytes = has.bytes + (has.count * BufferedStore::kRowBytes);
     if (bytes <= most) continue;
     most = bytes;
@@ -59,20 +57,18 @@ Queue* Intake::largest_ungranted() {
   return largest;
 }
 
-bool Intake::reclaim(std::size_t bytes) {
-  for (bool has_more = true; !memory_.has_room(bytes); has_more = memory_.store().tidy(now_)) {
+bool Eviction::reclaim(std::size_t bytes) {
+  const auto tidy = [this](store::Store& store) { return store.tidy(memory_.now); };
+  for (bool has_more = true; !memory_.store.has_room(bytes); has_more = memory_.store.call(tidy)) {
     if (!has_more) return false;
   }
   return true;
 }
 
-void Intake::evict(Queue& queue) {
-  for (const std::string& warning : bury()) warn_(warning);  // They may point to it.
+void Eviction::evict(Queue& queue) {
   warn_(fmt::format("the memory for queues is full, so the queue {} of the user {} was dropped",
-                    queue.name, core::quote(queue.plain->declarer.value_or(core::User()).name)));
-  dispatcher_.end_consumers(queue, {.lost = true});
-  dispatcher_.forget(queue);
-  catalog_.drop(queue);
+                    queue.name, core::quote(queue.settings->declarer.value_or(""))));
+  catalog_.drop(queue, {.lost = true});
 }
 
 }  // namespace holler::engine

@@ -2,7 +2,7 @@
 
 #include <string_view>
 
-#include "broker/engine/api/traits.h"
+#include "broker/engine/api/specs.h"
 #include "broker/session/protocol.h"
 
 namespace holler::amqp {

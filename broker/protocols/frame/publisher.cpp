@@ -22,7 +22,7 @@ bool Publisher::publish_batch(const v1::Batch& batch, Cursor& next) {
   std::string headers;
   core::Refusal refusal = pack(batch.headers(), headers);
   if (!refusal && !reply.empty()) refusal = core::check_topic(reply);
-  std::optional<engine::PublishOptions> options;
+  std::optional<core::Options> options;
   if (batch.has_options()) {
     const v1::QueueOptions& given = batch.options();
     options = {duration_of(given.delay_ms()), given.id(), given.key(), given.priority()};
@@ -45,7 +45,7 @@ bool Publisher::publish_batch(const v1::Batch& batch, Cursor& next) {
       results_.add_accepted();
     } else {
       results_.add(
-          out.append(batch.topic(), {payload, headers, reply}, options ? &*options : nullptr));
+          out.append(batch.topic(), {payload, headers, reply, options ? &*options : nullptr}));
     }
   }
   next = at;

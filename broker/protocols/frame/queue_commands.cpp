@@ -3,6 +3,7 @@
 #include <array>
 #include <utility>
 
+#include "broker/engine/api/work_queue.h"
 #include "broker/protocols/frame/codec/convert.h"
 
 namespace holler::frame {
@@ -10,24 +11,22 @@ namespace {
 
 using core::Error;
 using core::ErrorCode;
-using Outcome = engine::Settle::Verdict;
+using Outcome = engine::Settle::Action;
 
 // Indexed by v1::Settle::Verdict.
-constexpr std::array kOutcomes = {Outcome::kAck, Outcome::kNack, Outcome::kDead, Outcome::kTouch,
-                                  Outcome::kReturn};
+constexpr std::array kOutcomes = {Outcome::kAck, Outcome::kRetry, Outcome::kDeadLetter,
+                                  Outcome::kTouch, Outcome::kReturn};
 constexpr bool kChangesRoutes = true;
 
-engine::Declare to_command(const v1::DeclareQueue& frame) {
+engine::DeclareQueue to_command(const v1::DeclareQueue& frame) {
   const v1::QueueSettings& settings = frame.settings();
-  return {frame.name(),
-          frame.pattern(),
-          number_if(settings.has_attempts(), settings.attempts()),
-          number_if(settings.has_max(), settings.max()),
-          duration_if(settings.has_backoff_ms(), settings.backoff_ms()),
-          duration_if(settings.has_deadline_ms(), settings.deadline_ms()),
-          duration_if(settings.has_ttl_ms(), settings.ttl_ms()),
-          settings.memory(),
-          settings.temporary()};
+  return engine::declare_work_queue(
+      {frame.name(), frame.pattern(), number_if(settings.has_attempts(), settings.attempts()),
+       number_if(settings.has_max(), settings.max()),
+       duration_if(settings.has_backoff_ms(), settings.backoff_ms()),
+       duration_if(settings.has_deadline_ms(), settings.deadline_ms()),
+       duration_if(settings.has_ttl_ms(), settings.ttl_ms()), settings.memory(),
+       settings.temporary()});
 }
 
 engine::Keep to_command(const v1::KeepRule& rule) {
@@ -71,7 +70,7 @@ void QueueCommands::manage(const v1::ManageQueue& frame) {
       submit(frame.id(), engine::Unbind{frame.name(), frame.pattern()}, kChangesRoutes);
       break;
     case v1::ManageQueue::DROP:
-      submit(frame.id(), engine::Drop{frame.name()}, kChangesRoutes);
+      submit(frame.id(), engine::DeleteQueue{frame.name()}, kChangesRoutes);
       break;
     default:
       writer_.write_result(frame.id(),
@@ -84,8 +83,8 @@ bool QueueCommands::settle(const v1::Settle& frame, int& next_job) {
   const auto delay = duration_if(frame.has_delay_ms(), frame.delay_ms());
   for (; next_job < frame.jobs_size() && context_.flow().may_continue(); ++next_job) {
     if (outcome < kOutcomes.size()) {
-      const engine::Settle command{frame.jobs(next_job), kOutcomes[outcome], delay};
-      results_.add({.command = context_.storage().submit(command)});
+      results_.add(
+          {.stored = context_.storage().settle(frame.jobs(next_job), kOutcomes[outcome], delay)});
     } else {
       results_.add({Error{ErrorCode::kSyntax, "this broker does not know that verdict"}});
     }
@@ -93,11 +92,12 @@ bool QueueCommands::settle(const v1::Settle& frame, int& next_job) {
   return next_job == frame.jobs_size();
 }
 
-void QueueCommands::submit(std::uint64_t id, engine::Order command, bool changes_routes) {
+void QueueCommands::submit(std::uint64_t id, engine::Command command, bool changes_routes) {
   if (changes_routes) ++route_changes_;
   context_.storage().submit(std::move(command), [=, this](const engine::Answer& answer) {
     if (changes_routes) --route_changes_;
-    writer_.write_result(id, answer);
+    // Their Result has no number, although the engine counts the jobs of the queue.
+    changes_routes ? writer_.write_result(id, answer.refusal) : writer_.write_result(id, answer);
   });
 }
 

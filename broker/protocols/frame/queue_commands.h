@@ -22,7 +22,7 @@ class QueueCommands {
 
  private:
   void manage(const v1::ManageQueue& frame);
-  void submit(std::uint64_t id, engine::Order command, bool changes_routes = false);
+  void submit(std::uint64_t id, engine::Command command, bool changes_routes = false);
 
   session::SessionContext& context_;
   FrameWriter& writer_;

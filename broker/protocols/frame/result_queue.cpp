@@ -11,12 +11,25 @@ void ResultQueue::add(const session::PublishResult& outcome) {
   Entry& entry = entries_.back();
   const std::uint32_t index = next_index_++;
   if (outcome.refusal) entry.result.refuse(index, *outcome.refusal);
-  if (outcome.command == 0) return;
+  if (!outcome.stored) return;
+  if (Run* last = entry.runs.empty() ? nullptr : &entry.runs.back();
+      last != nullptr && last->first.command == outcome.stored.command &&
+      last->first.index + last->count == outcome.stored.index &&
+      last->first_item + last->count == index) {
+    ++last->count;
+    return;
+  }
+  const Run& run = entry.runs.emplace_back(Run{outcome.stored, index});
   ++entry.unanswered;
-  context_.storage().when_answered(outcome.command, [this, &entry, index](const auto& answer) {
-    if (answer.refusal) entry.result.refuse(index, *answer.refusal);
-    count_answer(entry);
-  });
+  context_.storage().when_answered(
+      run.first.command, [this, &entry, &run](const engine::Answer& answer) {
+        for (std::uint32_t at = 0; at < run.count; ++at) {
+          if (const core::Refusal& refusal = answer.refusal_of(run.first.index + at)) {
+            entry.result.refuse(run.first_item + at, *refusal);
+          }
+        }
+        count_answer(entry);
+      });
 }
 
 void ResultQueue::count_answer(Entry& entry) {

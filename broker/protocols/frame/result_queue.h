@@ -24,9 +24,16 @@ class ResultQueue {
   void clear() { entries_.clear(); }
 
  private:
+  // Items of one frame that are consecutive entries of one storage command.
+  struct Run {
+    session::BatchEntry first;
+    std::uint32_t first_item = 0;
+    std::uint32_t count = 1;
+  };
   struct Entry {
     BatchResult result;
-    std::size_t unanswered = 1;  // Storage commands, and one more until end_frame().
+    std::list<Run> runs;
+    std::size_t unanswered = 1;  // Runs, and one more until end_frame().
   };
 
   void count_answer(Entry& entry);

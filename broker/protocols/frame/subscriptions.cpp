@@ -110,7 +110,7 @@ std::size_t Subscriptions::on_job(const engine::JobDelivery& job) {
   v1::ServerFrame frame = delivery_frame(job.tag);
   v1::Job& out = *frame.mutable_delivery()->add_jobs();
   out.set_id(job.delivery);
-  set_job(out, job.attempt, job.content);
+  set_job(out, job.attempt, job.message);
   return writer_.write_delivery(frame);
 }
 

@@ -77,17 +77,22 @@ void ApiHandlers::publish(const Call& call, const Request& request) {
   PublishAttributes given;
   session::PublishResult result{read_publish_attributes(request.fields, call.parameters, given)};
   if (!result.refusal) {
-    result = context_.topics().publish(call.argument, {request.body, given.headers, given.reply},
-                                       given.options ? &*given.options : nullptr);
+    result = context_.topics().publish(call.argument, {request.body, given.headers, given.reply,
+                                                       given.options ? &*given.options : nullptr});
   }
   // Only delaying the response slows a caller that opens a new connection for each message.
-  const auto confirm = [this, topic = call.argument](const Answer& done) {
-    responder_.respond_when_unpaused(done.refusal
-                                         ? refusal(*done.refusal)
-                                         : Response{.body = Json().put("published", topic).line()});
+  const auto confirm = [this, topic = call.argument](const core::Refusal& error) {
+    responder_.respond_when_unpaused(
+        error ? refusal(*error) : Response{.body = Json().put("published", topic).line()});
   };
-  result.command == 0 ? confirm({.refusal = result.refusal})
-                      : context_.storage().when_answered(result.command, confirm);
+  if (!result.stored) {
+    confirm(result.refusal);
+    return;
+  }
+  context_.storage().when_answered(result.stored.command,
+                                   [confirm, index = result.stored.index](const Answer& done) {
+                                     confirm(done.refusal_of(index));
+                                   });
 }
 
 void ApiHandlers::list_topics(std::string_view filter) {
@@ -132,11 +137,12 @@ void ApiHandlers::show_metrics() {
     return;
   }
   // If storage fails, the other metrics are still sent: that is when they are needed most.
-  context_.storage().submit(engine::ListQueues(), [this, statistics](const Answer& done) {
-    std::string text = encode_metrics(statistics.figures, statistics.commit_times);
-    if (done.results) text += encode_metrics(done.results->queues);
-    responder_.respond({.body = std::move(text), .content_type = kMetricsType});
-  });
+  context_.storage().submit(
+      engine::ListQueues{.may_be_stale = true}, [this, statistics](const Answer& done) {
+        std::string text = encode_metrics(statistics.figures, statistics.commit_times);
+        if (done.results) text += encode_metrics(done.results->queues);
+        responder_.respond({.body = std::move(text), .content_type = kMetricsType});
+      });
 }
 
 // A broker that is stopping never gets here, but closes the connection with a 503 too.
@@ -160,7 +166,7 @@ void ApiHandlers::show_readiness(const Request& request) {
   }
 }
 
-void ApiHandlers::submit(engine::Order command, std::function<Json(const Answer&)> describe) {
+void ApiHandlers::submit(engine::Command command, std::function<Json(const Answer&)> describe) {
   context_.storage().submit(
       std::move(command), [this, describe = std::move(describe)](const Answer& done) {
         done.refusal ? responder_.refuse(*done.refusal) : responder_.respond_json(describe(done));

@@ -27,7 +27,7 @@ class ApiHandlers {
   void show_metrics();
   void show_health();
   void show_readiness(const Request& request);
-  void submit(engine::Order command, std::function<Json(const engine::Answer&)> describe);
+  void submit(engine::Command command, std::function<Json(const engine::Answer&)> describe);
 
   session::SessionContext& context_;
   const Settings& settings_;

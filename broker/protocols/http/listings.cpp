@@ -38,12 +38,12 @@ Json describe_queue(const engine::QueueSummary& queue) {
       .put("held", queue.counts.held)
       .put("consumers", queue.consumers)
       .put("oldest_age_ms", queue.oldest_age.count())
-      .put("lifetime", name_of(queue.lifetime))
-      .put("attempts", queue.policy.attempts)
-      .put("backoff_ms", queue.policy.backoff.count())
-      .put("deadline_ms", queue.policy.deadline.count())
-      .put("max", queue.policy.max)
-      .put("ttl_ms", queue.policy.ttl.count());
+      .put("lifetime", name_of(queue.spec->lifetime()))
+      .put("attempts", queue.spec->retry.max_attempts)
+      .put("backoff_ms", queue.spec->retry.backoff.count())
+      .put("deadline_ms", queue.spec->retry.deadline.count())
+      .put("max", queue.spec->overflow.max_jobs.value_or(0))
+      .put("ttl_ms", queue.spec->expiry.ttl.value_or(core::Duration(0)).count());
 }
 
 Json describe_rule(const store::KeepRule& rule) {
@@ -55,7 +55,7 @@ Json describe_rule(const store::KeepRule& rule) {
 
 Json describe_job(const store::Job& job) {
   Json object;
-  put_message(object, job.content.topic, job.content.message());
+  put_message(object, job.content.topic, job.content.view());
   return object.put("attempts", job.attempts);
 }
 

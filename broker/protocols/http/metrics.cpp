@@ -33,6 +33,10 @@ constexpr auto kMetrics = std::to_array<Metric>({
     {"jobs_held", "held_jobs", "Jobs that consumers hold."},
     {"damaged_messages", "damaged_messages", "Stored messages that were set aside as damaged."},
     {"storage_healthy", "storage_healthy", "1 while the disk works and has room."},
+    {"storage_slow", "storage_slow",
+     "1 while a commit has taken a second or more, now or in the last 30 seconds."},
+    {"storage_wait_ms", "storage_wait_milliseconds",
+     "The longest wait for storage, now or in the last 30 seconds."},
     {"cluster_connected", "cluster_connected", "1 while this broker of a cluster reaches Valkey."},
     {"cluster_gaps", "cluster_gaps_total", "Times that it may have missed others' messages."},
     {"cluster_jobs_lost", "cluster_jobs_lost_total",
@@ -57,12 +61,12 @@ std::string label_of(const engine::QueueSummary& queue) {
   return label + '"';
 }
 
-std::string encode_commit_times(const session::Histogram& times) {
+std::string encode_commit_times(const core::Histogram& times) {
   std::string text = heading("commit_duration_seconds", "histogram",
                              "Time to write one group of changes to the disk, and to sync it.");
   for (std::size_t at = 0; at < times.at_most.size(); ++at) {
     text += fmt::format("holler_commit_duration_seconds_bucket{{le=\"{}\"}} {}\n",
-                        session::Histogram::kBounds[at], times.at_most[at]);
+                        core::Histogram::kBounds[at], times.at_most[at]);
   }
   return text + fmt::format(
                     "holler_commit_duration_seconds_bucket{{le=\"+Inf\"}} {0}\n"
@@ -74,7 +78,7 @@ std::string encode_commit_times(const session::Histogram& times) {
 }  // namespace
 
 std::string encode_metrics(std::span<const session::Statistic> figures,
-                           const session::Histogram& commit_times) {
+                           const core::Histogram& commit_times) {
   std::string text = heading("build_info", "gauge", "The broker's release.") +
                      "holler_build_info{version=\"" HOLLER_VERSION "\"} 1\n";
   for (const Metric& metric : kMetrics) {

@@ -4,9 +4,9 @@
 #include <string>
 #include <string_view>
 
+#include "broker/core/histogram.h"
 #include "broker/engine/api/events.h"
 #include "broker/session/admin.h"
-#include "broker/session/histogram.h"
 
 // Prometheus's text format.
 namespace holler::http {
@@ -14,7 +14,7 @@ namespace holler::http {
 constexpr std::string_view kMetricsType = "text/plain; version=0.0.4; charset=utf-8";
 
 std::string encode_metrics(std::span<const session::Statistic> figures,
-                           const session::Histogram& commit_times);
+                           const core::Histogram& commit_times);
 std::string encode_metrics(std::span<const engine::QueueSummary> queues);
 
 }  // namespace holler::http

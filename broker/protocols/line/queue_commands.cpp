@@ -1,5 +1,7 @@
 #include "broker/protocols/line/queue_commands.h"
 
+#include "broker/engine/api/work_queue.h"
+
 #include <fmt/ranges.h>
 
 #include <string>
@@ -12,19 +14,21 @@ using core::Refusal;
 using engine::Answer;
 
 std::string describe_settings(const engine::QueueSummary& queue) {
-  const store::Policy& policy = queue.policy;
-  const bool has_deadline = policy.deadline != core::Duration(0);
-  std::string text = fmt::format("backoff={} deadline={}", core::format_duration(policy.backoff),
-                                 has_deadline ? core::format_duration(policy.deadline) : "none");
-  if (policy.attempts != 0) text += fmt::format(" attempts={}", policy.attempts);
-  if (policy.max != 0) text += fmt::format(" max={}", policy.max);
-  if (policy.ttl != core::Duration(0)) text += " ttl=" + core::format_duration(policy.ttl);
-  if (queue.lifetime == engine::Lifetime::kMemory) text += " memory";
-  if (queue.lifetime == engine::Lifetime::kTemporary) text += " temporary";
+  const engine::QueueSpec& spec = *queue.spec;
+  const bool has_deadline = spec.retry.deadline != core::Duration(0);
+  std::string text =
+      fmt::format("backoff={} deadline={}", core::format_duration(spec.retry.backoff),
+                  has_deadline ? core::format_duration(spec.retry.deadline) : "none");
+  if (spec.retry.max_attempts != 0) text += fmt::format(" attempts={}", spec.retry.max_attempts);
+  if (spec.overflow.max_jobs > 0U) text += fmt::format(" max={}", *spec.overflow.max_jobs);
+  if (spec.expiry.ttl > core::Duration(0))
+    text += " ttl=" + core::format_duration(*spec.expiry.ttl);
+  if (spec.lifetime() == engine::Lifetime::kMemory) text += " memory";
+  if (spec.lifetime() == engine::Lifetime::kTemporary) text += " temporary";
   return text;
 }
 
-void submit(ReplyWriter& replies, engine::Order command, session::AnswerCallback on_success) {
+void submit(ReplyWriter& replies, engine::Command command, session::AnswerCallback on_success) {
   replies.context().storage().submit(std::move(command),
                                      replies.await_storage(std::move(on_success)));
 }
@@ -38,7 +42,7 @@ Refusal peek(const Command& command, ReplyWriter& replies) {
   submit(replies, engine::Peek{name, count}, [&replies, name](const Answer& done) {
     for (const store::Job& job : done.results->jobs) {
       replies.write_line("+INFO {}", encode_job({0, job.attempts, name}, job.content.topic,
-                                                job.content.message(), replies.charset()));
+                                                job.content.view(), replies.charset()));
     }
     replies.write_line("+OK {} shown", done.results->jobs.size());
   });
@@ -46,20 +50,19 @@ Refusal peek(const Command& command, ReplyWriter& replies) {
 }
 
 Refusal settle(const Command& command, ReplyWriter& replies) {
-  using Outcome = engine::Settle::Verdict;
+  using Outcome = engine::Settle::Action;
   const Attributes given = command.attributes.value_or(Attributes());
   if (given.dead && given.delay) return syntax_error(*find_verb("NACK"), "choose dead or delay");
 
   std::pair outcome(Outcome::kAck, "+OK done");
   if (command.verb == Verb::kTouch) outcome = {Outcome::kTouch, "+OK deadline restarted"};
   if (command.verb == Verb::kNack) {
-    outcome = {given.dead ? Outcome::kDead : Outcome::kNack, "+OK given back"};
+    outcome = {given.dead ? Outcome::kDeadLetter : Outcome::kRetry, "+OK given back"};
   }
   // No job has the id 0, so the engine refuses a malformed id like an unknown one.
   const std::uint64_t job = core::parse_number(command.argument).value_or(0);
-  replies.write_when_answered(
-      replies.context().storage().submit(engine::Settle{job, outcome.first, given.delay}),
-      replies.is_quiet() ? "" : outcome.second);
+  replies.write_when_answered(replies.context().storage().settle(job, outcome.first, given.delay),
+                              replies.is_quiet() ? "" : outcome.second);
   return std::nullopt;
 }
 
@@ -92,8 +95,8 @@ Refusal run_queue_command(const Command& command, ReplyWriter& replies) {
   switch (command.verb) {
     case Verb::kQueue:
       submit(replies,
-             engine::Declare{name, pattern, given.attempts, given.max, given.backoff,
-                             given.deadline, given.ttl, given.memory, given.temporary},
+             engine::declare_work_queue({name, pattern, given.attempts, given.max, given.backoff,
+                                         given.deadline, given.ttl, given.memory, given.temporary}),
              ok(fmt::format("queue {} takes {}", name, pattern)));
       break;
     case Verb::kUnbind:
@@ -101,7 +104,7 @@ Refusal run_queue_command(const Command& command, ReplyWriter& replies) {
              ok(fmt::format("queue {} no longer takes {}", name, pattern)));
       break;
     case Verb::kDrop:
-      submit(replies, engine::Drop{name}, ok("dropped " + name));
+      submit(replies, engine::DeleteQueue{name}, ok("dropped " + name));
       break;
     case Verb::kConsume:
       submit(replies, engine::Consume{name, core::kUntagged, given.prefetch},
@@ -135,8 +138,8 @@ Refusal run_queue_command(const Command& command, ReplyWriter& replies) {
 }
 
 std::size_t write_job(const engine::JobDelivery& job, ReplyWriter& replies) {
-  std::string line = encode_job({job.delivery, job.attempt, job.queue}, job.content.topic,
-                                job.content.message(), replies.charset());
+  std::string line = encode_job({job.delivery, job.attempt, job.queue}, job.message.topic,
+                                job.message.view(), replies.charset());
   replies.context().transport().output().send(line.append(replies.ending()));
   return line.size();
 }

@@ -8,21 +8,37 @@
 
 #include "broker/core/buffer/block.h"
 #include "broker/net/outbox.h"
+#include "broker/session/storage.h"
 
 namespace holler::line {
 
-// Keeps replies in the order of their commands, although storage answers late and in any order.
+// Keeps replies in the order of their commands, although storage answers late.
 class ReplyQueue {
  public:
-  // The place of one storage command. It keeps its address until it is sent.
+  // The place of a run of publishes or settlements, which are consecutive entries of one storage
+  // command. It keeps its address until it is sent.
   struct Entry {
-    std::string lines;  // The command's reply: any number of lines, or none.
+    std::string
+        lines;  // The reply to each that succeeds, and once they are answered, all their replies.
+    session::CommandId command = 0;
+    std::uint32_t first = 0;
+    std::uint32_t count = 1;
     bool is_answered = false;
     net::Outbox later_replies;  // To the commands between this entry and the next.
   };
 
   bool empty() const { return entries_.empty(); }
-  Entry& add_entry(std::string lines) { return entries_.emplace_back(Entry{std::move(lines)}); }
+  // Null if it has become part of the last entry.
+  Entry* add_entry(session::BatchEntry pending, std::string_view on_success) {
+    if (Entry* last = empty() ? nullptr : &entries_.back();
+        last != nullptr && last->command == pending.command &&
+        last->first + last->count == pending.index && last->later_replies.empty() &&
+        last->lines == on_success) {
+      ++last->count;
+      return nullptr;
+    }
+    return &entries_.emplace_back(Entry{std::string(on_success), pending.command, pending.index});
+  }
   // Queues a finished reply behind the last entry, which must exist.
   void add_reply(std::string_view lines, core::BlockPool& pool) {
     entries_.back().later_replies.push(lines, pool);

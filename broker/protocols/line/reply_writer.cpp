@@ -18,17 +18,23 @@ void ReplyWriter::write_notice(std::string_view code, std::string_view subject,
   context_.transport().send(fmt::format("NOTICE {} {} {}{}", code, subject, text, ending()));
 }
 
-void ReplyWriter::write_when_answered(session::CommandId command, std::string on_success) {
+void ReplyWriter::write_when_answered(session::BatchEntry pending, std::string_view on_success) {
   if (!context_.transport().is_open()) return;
-  if (!on_success.empty()) on_success.append(ending());
   if (!queue_) queue_ = std::make_unique<ReplyQueue>();
-  ReplyQueue::Entry& entry = queue_->add_entry(std::move(on_success));
-  context_.storage().when_answered(command, [this, &entry](const engine::Answer& answer) {
-    if (answer.refusal) entry.lines = error_line(*answer.refusal);
-    entry.is_answered = true;
-    const std::size_t released = queue_->send_ready(context_.transport().output());
-    context_.flow().set_withheld_output(context_.flow().withheld_output() - released);
-  });
+  ReplyQueue::Entry* entry = queue_->add_entry(pending, on_success);
+  if (entry == nullptr) return;
+  context_.storage().when_answered(
+      pending.command, [this, entry, end = ending()](const engine::Answer& answer) {
+        std::string success = std::exchange(entry->lines, {});
+        if (!success.empty()) success += end;
+        for (std::uint32_t index = entry->first; index < entry->first + entry->count; ++index) {
+          const core::Refusal& refusal = answer.refusal_of(index);
+          refusal ? entry->lines.append(error_line(*refusal)) : entry->lines.append(success);
+        }
+        entry->is_answered = true;
+        const std::size_t released = queue_->send_ready(context_.transport().output());
+        context_.flow().set_withheld_output(context_.flow().withheld_output() - released);
+      });
 }
 
 session::AnswerCallback ReplyWriter::await_storage(session::AnswerCallback on_success) {

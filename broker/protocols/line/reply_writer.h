@@ -35,7 +35,7 @@ class ReplyWriter {
 
   // Replies when storage has answered: with its refusal, or else with `on_success`, which is a line
   // without its ending, or empty. Later commands run meanwhile.
-  void write_when_answered(session::CommandId command, std::string on_success);
+  void write_when_answered(session::BatchEntry pending, std::string_view on_success);
   // For a storage command that later commands may depend on: is_awaiting_storage() holds until the
   // returned callback runs. That writes the refusal, or calls `on_success`.
   session::AnswerCallback await_storage(session::AnswerCallback on_success);

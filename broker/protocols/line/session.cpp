@@ -149,7 +149,7 @@ void Session::publish_repeats(std::string_view prefix, std::string_view topic,
     if (batch.try_append_same({.payload = *payload, .known_plain = true})) continue;
     const auto result = batch.append(topic, {.payload = *payload, .known_plain = true});
     if (result.refusal) context().transport().close(*result.refusal);
-    if (result.command != 0) replies_.write_when_answered(result.command, {});
+    if (result.stored) replies_.write_when_answered(result.stored, {});
   }
   input = rest;
 }

@@ -15,18 +15,18 @@ using core::Error;
 using core::ErrorCode;
 using core::Refusal;
 
-std::optional<engine::PublishOptions> publish_options(const Command& command) {
+std::optional<core::Options> publish_options(const Command& command) {
   if (!command.attributes) return std::nullopt;
   const Attributes& given = *command.attributes;
-  return engine::PublishOptions{given.delay.value_or(core::Duration(0)), given.id.value_or(""),
-                                given.key.value_or(""), given.priority.value_or(0)};
+  return core::Options{given.delay.value_or(core::Duration(0)), given.id.value_or(""),
+                       given.key.value_or(""), given.priority.value_or(0)};
 }
 
 }  // namespace
 
 Refusal TopicCommands::publish(const Command& command, const Reader::Event& line,
                                session::PublishBatch& batch) {
-  core::Message message{command.payload, command.headers, command.reply(), line.plain};
+  core::Message message{command.payload, command.headers, command.reply(), nullptr, line.plain};
   std::string unescaped;
   if (command.escaped) {
     if (!unescape(command.payload, unescaped)) {
@@ -45,8 +45,10 @@ Refusal TopicCommands::publish(const Command& command, const Reader::Event& line
   Refusal refusal;
   if (command.verb == Verb::kPublish) {
     const auto options = publish_options(command);
-    refusal = confirm(batch.append(command.argument, message, options ? &*options : nullptr),
+    if (options) message.options = &*options;
+    refusal = confirm(batch.append(command.argument, message),
                       replies_.is_quiet() ? "" : command.argument);
+    if (options) batch.flush();
   } else if (command.verb == Verb::kRequest) {
     const auto timeout = command.attributes ? command.attributes->timeout : std::nullopt;
     refusal = context().topics().request(++last_request_, command.argument, message,
@@ -65,9 +67,10 @@ Refusal TopicCommands::publish(const Command& command, const Reader::Event& line
 }
 
 Refusal TopicCommands::confirm(session::PublishResult result, std::string_view topic) {
-  if (result.command != 0) {
-    replies_.write_when_answered(result.command,
-                                 topic.empty() ? "" : fmt::format("+OK published to {}", topic));
+  if (result.stored) {
+    fmt::memory_buffer line;
+    if (!topic.empty()) fmt::format_to(fmt::appender(line), "+OK published to {}", topic);
+    replies_.write_when_answered(result.stored, {line.data(), line.size()});
   } else if (!result.refusal && !topic.empty()) {
     replies_.write_line("+OK published to {}", topic);
   }

@@ -19,7 +19,7 @@ class Cluster : public pubsub::OtherBrokers {
   // Publishers must wait.
   virtual bool is_full() const { return false; }
   // For a message that reached its topic by way of storage.
-  virtual void forward_stored(core::ClientId /*publisher*/, const engine::Live& /*live*/) {}
+  virtual void forward_stored(core::ClientId /*publisher*/, const engine::LiveMessage& /*live*/) {}
 
   // Sends what has been forwarded.
   virtual void send() {}

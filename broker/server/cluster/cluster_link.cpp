@@ -40,28 +40,24 @@ bool ClusterLink::may_miss(std::string_view pattern) const {
                               [&](const auto& local) { return core::covers(local, pattern); });
 }
 
-void ClusterLink::forward(const core::Batch& batch, const engine::PublishOptions* options,
-                          const pubsub::Publisher& publisher) {
+void ClusterLink::forward(const core::Batch& batch, const pubsub::Publisher& publisher) {
   const core::User* user = publisher.account();
   if (!core::is_internal(batch.topic)) {
-    write(batch, options, user != nullptr ? std::string_view(user->name) : "");
+    write(batch, user != nullptr ? std::string_view(user->name) : "");
   } else if (user != nullptr) {
     forward_replies(batch, *user);
   }
 }
 
-void ClusterLink::forward_stored(core::ClientId publisher, const engine::Live& live) {
+void ClusterLink::forward_stored(core::ClientId publisher, const engine::LiveMessage& live) {
   const core::OwnedMessage& content = live.message.content;
   if (shard_of(publisher) != setup_.shard.index || !is_shared(content.topic)) return;
-  const core::Message message = content.message();
-  const engine::PublishOptions options{.envelope = content.envelope};
-  write({.publisher = publisher, .topic = content.topic, .messages = {&message, 1}}, &options,
-        live.user);
+  const core::Message message = content.view();
+  write({.publisher = publisher, .topic = content.topic, .messages = {&message, 1}}, live.user);
 }
 
-void ClusterLink::write(const core::Batch& batch, const engine::PublishOptions* options,
-                        std::string_view user) {
-  writer_.add(batch, options, user);
+void ClusterLink::write(const core::Batch& batch, std::string_view user) {
+  writer_.add(batch, user);
   if (is_full()) setup_.throttle.pause(batch.publisher);
 }
 
@@ -73,7 +69,7 @@ void ClusterLink::forward_replies(core::Batch batch, const core::User& user) {
       setup_.replies.decide(batch.topic, user, batch.messages.size(), bytes);
   if (forwarded == 0) return;
   batch.messages = batch.messages.first(forwarded);
-  write(batch, nullptr, "");
+  write(batch, "");
   if (pause <= Clock::duration()) return;
   Client* replier = setup_.clients.find(batch.publisher);
   if (replier == nullptr || replier->is_paused()) return;

@@ -40,13 +40,12 @@ class ClusterLink final : public Cluster {
   explicit ClusterLink(const Setup& setup);
 
   bool takes(std::string_view topic) const override;
-  void forward(const core::Batch& batch, const engine::PublishOptions* options,
-               const pubsub::Publisher& publisher) override;
+  void forward(const core::Batch& batch, const pubsub::Publisher& publisher) override;
   std::string reply_suffix() const override { return reply_suffix_; }
   std::optional<bool> is_connected() const override { return setup_.bridge.is_connected(); }
   bool may_miss(std::string_view pattern) const override;
   bool is_full() const override { return setup_.bridge.is_full(writer_.size()); }
-  void forward_stored(core::ClientId publisher, const engine::Live& live) override;
+  void forward_stored(core::ClientId publisher, const engine::LiveMessage& live) override;
   void send() override;
   void read() override;
   bool has_more_to_read() const override { return has_more_; }
@@ -56,8 +55,7 @@ class ClusterLink final : public Cluster {
 
   // False if --cluster-local keeps it on each broker.
   bool is_shared(std::string_view topic) const;
-  void write(const core::Batch& batch, const engine::PublishOptions* options,
-             std::string_view user);
+  void write(const core::Batch& batch, std::string_view user);
   void forward_replies(core::Batch batch, const core::User& user);
   void resume_repliers();
   // Returns the work that it took.

@@ -5,7 +5,7 @@
 namespace holler::server {
 namespace {
 
-constexpr std::size_t kCopyOverhead = sizeof(engine::Publish) + 64;
+constexpr std::size_t kCopyOverhead = 2 * sizeof(engine::Publish::Entry);
 // Live messages wait no longer than this for an engine that is stuck on its store.
 constexpr core::Duration kLongestRelayWait{1000};
 
@@ -18,31 +18,32 @@ QueueRelay::QueueRelay(ShardContext& shard, StorageLink& storage)
       timer_(shard.loop, [] {}) {}
 
 void QueueRelay::add(const cluster::Entry& entry, std::size_t batch) {
-  entry.read(batch, messages_);
+  const std::size_t payload_bytes = entry.read(batch, messages_);
   if (unanswered_bytes_ > capacity_) {
     count_lost(messages_.size());
     return;
   }
-  const engine::Publish common = entry.order(batch);
-  for (const core::Message& message : messages_) {
-    core::OwnedMessage& content = unsent_.messages.emplace_back(common).content;
-    content.payload = message.payload;
-    unsent_bytes_ += kCopyOverhead + content.size();
-  }
+  if (unsent_.user != entry.user(batch)) send();
+  unsent_.user = entry.user(batch);
+  entry.copy_to(batch, unsent_.entries);
+  unsent_bytes_ += messages_.size() * (kCopyOverhead + unsent_.entries.back().message.size() -
+                                       messages_.back().payload.size()) +
+                   payload_bytes;
   if (unsent_bytes_ > capacity_ / 16) send();
 }
 
 void QueueRelay::send() {
-  if (unsent_.messages.empty()) return;
+  if (unsent_.entries.empty()) return;
   if (unanswered_bytes_ == 0) wait_until_ = Clock::now() + kLongestRelayWait;
   const std::size_t bytes = std::exchange(unsent_bytes_, 0);
-  const std::size_t count = unsent_.messages.size();
+  const std::size_t count = unsent_.entries.size();
   unanswered_bytes_ += bytes;
   storage_.submit_own(std::exchange(unsent_, {}),
                       [this, bytes, count](const engine::Answer& answer) {
                         unanswered_bytes_ -= bytes;
                         wait_until_ = Clock::now() + kLongestRelayWait;
-                        count_lost(answer.refusal ? count : answer.count);
+                        count_lost(count - answer.count + answer.lost_copies +
+                                   (answer.results ? answer.results->failures.size() : 0));
                       });
 }
 

@@ -33,7 +33,7 @@ class QueueRelay {
   StorageLink& storage_;
   const std::size_t capacity_;
   std::vector<core::Message> messages_;
-  engine::Relay unsent_;
+  engine::Publish unsent_;
   std::size_t unsent_bytes_ = 0;
   std::size_t unanswered_bytes_ = 0;
   Clock::time_point wait_until_;

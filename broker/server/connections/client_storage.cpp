@@ -15,7 +15,7 @@ ClientStorage::ClientStorage(Client& client, ShardContext& shard, StorageLink& l
 void ClientStorage::close_when_answered(const core::Refusal& final_error) {
   if (is_closing()) return;
   final_error_.emplace(final_error);
-  abandon(0);  // Room for its publishes may never come.
+  stop_waiting(0);  // Room for its publishes may never come.
 }
 
 std::size_t ClientStorage::backlog() const { return client_.backlog(); }
@@ -52,7 +52,7 @@ void ClientStorage::begin_output() {
   begin_memory_ = loop_.output_memory();
 }
 
-void ClientStorage::end_output(engine::DeliveryId job_before) {
+void ClientStorage::end_output(engine::LastSent job_before) {
   const std::uint64_t end = end_of_output();
   if (has_left() || end <= begin_offset_) return;
   output_.add({begin_offset_, end, excess_over(loop_.output_memory(), begin_memory_), job_before});
@@ -69,7 +69,7 @@ void ClientStorage::on_written() {
 }
 
 // A job that never left the broker is charged no attempt.
-engine::DeliveryId ClientStorage::discard_unsent_jobs(engine::DeliveryId last) {
+engine::LastSent ClientStorage::discard_unsent_jobs(engine::LastSent last) {
   const net::Connection& connection = client_.connection();
   if (!client_.is_cut_off() && !connection.has_lost_output()) return last;
   return output_.discard_from(connection.bytes_begun()).value_or(last);

@@ -34,8 +34,8 @@ class ClientStorage final : public StorageSession {
   void on_replay_answered() override;
   void on_blocked(const engine::Blocked& blocked) override;
   void begin_output() override;
-  void end_output(engine::DeliveryId job_before) override;
-  engine::DeliveryId discard_unsent_jobs(engine::DeliveryId last) override;
+  void end_output(engine::LastSent job_before) override;
+  engine::LastSent discard_unsent_jobs(engine::LastSent last) override;
   // The offset in the connection's output at which the next job would begin.
   std::uint64_t end_of_output() const;
 

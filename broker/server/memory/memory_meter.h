@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 
@@ -52,6 +53,8 @@ class MemoryMeter {
   // The same for what is known to be small. It has a reserve that large messages cannot use up.
   std::size_t room_for_small_output() const;
   bool are_backlogs_full() const;
+  // Returns whether publish ids may take more than this.
+  bool set_id_memory(std::size_t bytes);
 
  private:
   std::size_t room_with_reserve(std::size_t reserve) const;
@@ -59,6 +62,7 @@ class MemoryMeter {
   const core::Limits& limits_;
   const ShardContexts& shards_;
   const core::SharedEncodings& encodings_;
+  std::atomic<std::size_t> lent_to_ids_ = 0;  // It counts as subscriptions.
 };
 
 }  // namespace holler::server

@@ -42,8 +42,8 @@ void ShardBatch::unpack(Reader& reader, std::vector<core::Message>& scratch) con
     scratch.clear();
     std::size_t payload_bytes = 0;
     for (const auto end = sizes + item.message_count; sizes != end; ++sizes) {
-      scratch.push_back(
-          {take(sizes->payload), take(sizes->headers), take(sizes->reply), sizes->known_plain});
+      scratch.push_back({take(sizes->payload), take(sizes->headers), take(sizes->reply), nullptr,
+                         sizes->known_plain});
       payload_bytes += sizes->payload;
     }
     core::Batch batch{item.publisher, item.publisher_throttled, topic, scratch, payload_bytes};

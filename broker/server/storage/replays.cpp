@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "broker/core/topic/topic.h"
-#include "broker/engine/api/bounds.h"
+#include "broker/engine/api/validation.h"
 #include "broker/server/storage/command_cost.h"
 #include "broker/server/storage/storage_session.h"
 
@@ -35,7 +35,7 @@ bool Replays::begin(std::uint64_t number, const store::HistoryReader::Chunk& fir
   Replay& replay = entry.mapped();
   const session::AnswerCallback on_start = std::exchange(replay.on_start, {});
   const core::Refusal refusal = first.gap && !replay.allows_gap
-                                    ? engine::trimmed()
+                                    ? engine::history_was_trimmed()
                                     : session_.endpoint().subscribe(replay.pattern, replay.tag);
   const engine::Answer answer{.refusal = refusal,
                               .count = replay.newest,
@@ -51,7 +51,7 @@ bool Replays::begin(std::uint64_t number, const store::HistoryReader::Chunk& fir
   return !refusal;
 }
 
-void Replays::receive(const engine::Replayed& replayed) {
+void Replays::receive(const engine::ReplayChunk& replayed) {
   const store::HistoryReader::Chunk& chunk = replayed.chunk;
   if (!replays_.contains(replayed.replay)) return;
   // Over many topics, it takes the store some empty chunks to learn whether there is a gap.

@@ -21,7 +21,7 @@ class Replays {
 
   void start(engine::ReplayStart start, std::string pattern, core::Tag tag,
              session::AnswerCallback on_start, session::ResumeCallback on_skipped);
-  void receive(const engine::Replayed& replayed);
+  void receive(const engine::ReplayChunk& replayed);
   void request_chunk();
   void stop(std::string_view pattern, core::Tag tag);
   void clear() { replays_.clear(); }

@@ -17,8 +17,8 @@ constexpr std::size_t kMostUnanswered = 4 * core::kMiB;
 
 }  // namespace
 
-StorageLink::StorageLink(ShardContext& shard, const ShardContexts& all, StorageThread& thread,
-                         StoredMessages& messages)
+StorageLink::StorageLink(ShardContext& shard, const ShardContexts& all,
+                         engine::StorageThread& thread, StoredMessages& messages)
     : shard_(shard),
       all_(all),
       thread_(thread),
@@ -36,24 +36,31 @@ StorageSession* StorageLink::find(core::ClientId client) const {
   return found == sessions_.end() ? nullptr : found->second;
 }
 
-session::CommandId StorageLink::submit(core::ClientId client, engine::Order command, Cost cost,
+session::CommandId StorageLink::submit(core::ClientId client, engine::Command command, Cost cost,
                                        std::shared_ptr<const core::User> user) {
   if (unanswered_.empty()) waiting_since_ = std::chrono::steady_clock::now();
   outgoing_.push_back({client, ++last_command_, std::move(command), std::move(user)});
-  unanswered_[last_command_].cost = cost;
+  last_unanswered_ = &unanswered_[last_command_];
+  last_unanswered_->cost = cost;
   shard_.stats.memory_unwritten.add(cost.memory);
   return last_command_;
 }
 
-void StorageLink::when_answered(session::CommandId command, session::AnswerCallback callback) {
-  unanswered_.at(command).callback = std::move(callback);
+void StorageLink::grow_open(std::size_t bytes) {
+  last_unanswered_->cost.weight += bytes;
+  last_unanswered_->cost.memory += bytes;
+  shard_.stats.memory_unwritten.add(bytes);
 }
 
-void StorageLink::notify(core::ClientId client, engine::Order command) {
+void StorageLink::when_answered(session::CommandId command, session::AnswerCallback callback) {
+  unanswered_.at(command).callbacks.push_back(std::move(callback));
+}
+
+void StorageLink::notify(core::ClientId client, engine::Command command) {
   outgoing_.push_back({client, 0, std::move(command)});
 }
 
-void StorageLink::submit_own(engine::Order command, session::AnswerCallback callback) {
+void StorageLink::submit_own(engine::Command command, session::AnswerCallback callback) {
   when_answered(submit(own_id(), std::move(command), {}, nullptr), std::move(callback));
 }
 
@@ -70,7 +77,7 @@ void StorageLink::handle(core::ClientId client, const auto& event) {
   if constexpr (requires(StorageSession& session) { session.receive(event); }) {
     if (StorageSession* session = find(client)) session->receive(event);
   } else {
-    has_shared_history_ |= std::is_same_v<decltype(event), const engine::Followed&>;
+    has_shared_history_ |= std::is_same_v<decltype(event), const engine::FeedMessages&>;
     messages_.receive(client, event);
   }
 }
@@ -79,12 +86,12 @@ void StorageLink::handle(core::ClientId client, const engine::Answer& answer) {
   if (shard_of(client) != shard_.index) return;
   const auto entry = unanswered_.extract(answer.ticket);
   if (entry.empty()) return;
-  const auto& [cost, callback] = entry.mapped();
+  const auto& [cost, callbacks] = entry.mapped();
   shard_.stats.memory_unwritten.subtract(cost.memory);
   if (client == own_id()) {
-    callback(answer);
+    callbacks.front()(answer);
   } else if (StorageSession* session = find(client)) {
-    session->receive(answer, cost.weight, callback);
+    session->receive(answer, cost.weight, callbacks);
   }
 }
 
@@ -92,10 +99,10 @@ void StorageLink::read_until(std::uint64_t batches) {
   if (batches <= batches_read_) return;
   waiting_since_ = std::chrono::steady_clock::now();
   const std::size_t count = batches - std::exchange(batches_read_, batches);
-  for (const auto& events : thread_.take_news(shard_.index, count)) {
+  for (const auto& events : thread_.take_batches(shard_.index, count)) {
     messages_.begin_event_batch();
     for (const engine::Event& event : *events) {
-      std::visit([&](const auto& content) { handle(event.client, content); }, event.news);
+      std::visit([&](const auto& content) { handle(event.client, content); }, event.body);
     }
   }
   Stats& stats = shard_.stats;

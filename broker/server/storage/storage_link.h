@@ -10,8 +10,8 @@
 
 #include "broker/engine/api/commands.h"
 #include "broker/engine/api/events.h"
+#include "broker/engine/storage_thread.h"
 #include "broker/server/shards/shard_context.h"
-#include "broker/server/storage_thread.h"
 #include "broker/session/storage.h"
 
 namespace holler::server {
@@ -28,24 +28,32 @@ class StorageLink {
     std::size_t memory = 0;
   };
 
-  StorageLink(ShardContext& shard, const ShardContexts& all, StorageThread& thread,
+  StorageLink(ShardContext& shard, const ShardContexts& all, engine::StorageThread& thread,
               StoredMessages& messages);
 
   // The session gets the events for this client, until it is detached.
   void attach(core::ClientId client, StorageSession& session) { sessions_[client] = &session; }
   void detach(core::ClientId client);
 
-  session::CommandId submit(core::ClientId client, engine::Order command, Cost cost,
+  session::CommandId submit(core::ClientId client, engine::Command command, Cost cost,
                             std::shared_ptr<const core::User> user);
+  // The command itself, for adding to it. Null once it has been sent, or another has followed it.
+  engine::Command* find_open(session::CommandId command) {
+    return !outgoing_.empty() && command != 0 && outgoing_.back().ticket == command
+               ? &outgoing_.back().command
+               : nullptr;
+  }
+  // The command that find_open() returned has grown by this much.
+  void grow_open(std::size_t bytes);
   void when_answered(session::CommandId command, session::AnswerCallback callback);
   // For a command that needs no answer.
-  void notify(core::ClientId client, engine::Order command);
+  void notify(core::ClientId client, engine::Command command);
   // For a command of the shard itself.
-  void submit_own(engine::Order command, session::AnswerCallback callback);
+  void submit_own(engine::Command command, session::AnswerCallback callback);
   // Passes the commands to the storage thread.
   void send();
 
-  std::uint64_t event_batches_available() const { return thread_.editions(); }
+  std::uint64_t event_batches_available() const { return thread_.batch_count(); }
   std::uint64_t event_batches_read() const { return batches_read_; }
   void read_until(std::uint64_t batches);
 
@@ -60,7 +68,7 @@ class StorageLink {
  private:
   struct Unanswered {
     Cost cost;
-    session::AnswerCallback callback;
+    std::vector<session::AnswerCallback> callbacks;
   };
 
   core::ClientId own_id() const { return make_client_id(shard_.index, 0); }
@@ -70,13 +78,14 @@ class StorageLink {
 
   ShardContext& shard_;
   const ShardContexts& all_;
-  StorageThread& thread_;
+  engine::StorageThread& thread_;
   StoredMessages& messages_;
   const std::size_t capacity_;
   std::unordered_map<core::ClientId, StorageSession*> sessions_;
-  std::vector<engine::Command> outgoing_;
+  std::vector<engine::Submission> outgoing_;
   std::unordered_map<session::CommandId, Unanswered> unanswered_;
   session::CommandId last_command_ = 0;
+  Unanswered* last_unanswered_ = nullptr;  // That of last_command_, until it is sent.
   std::chrono::steady_clock::time_point waiting_since_;
   std::size_t busy_sessions_ = 0;
   std::uint64_t batches_read_ = 0;

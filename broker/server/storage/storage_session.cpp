@@ -4,7 +4,7 @@
 #include <optional>
 #include <variant>
 
-#include "broker/server/permissions.h"
+#include "broker/engine/api/permissions.h"
 #include "broker/server/storage/command_cost.h"
 
 namespace holler::server {
@@ -12,6 +12,8 @@ namespace {
 
 constexpr std::size_t kCommandWork = 2 * core::kKiB;
 constexpr std::size_t kMessageWork = 512;
+// A batch is answered as a whole, so a large one would delay its first entries.
+constexpr std::size_t kMaxBatchWeight = 512 * core::kKiB;
 
 }  // namespace
 
@@ -35,12 +37,15 @@ void StorageSession::set_unanswered(std::size_t weight, bool is_blocked) {
   is_blocked_ = is_blocked;
 }
 
-session::CommandId StorageSession::submit(engine::Order command) {
-  // A publish comes from the router, and is part of the open batch.
-  if (!std::holds_alternative<engine::Publish>(command)) endpoint_.router().flush();
+session::CommandId StorageSession::submit(engine::Command command) {
+  endpoint_.router().flush();
   if (has_left_) return 0;
   std::size_t work = kCommandWork;
   if (auto refusal = admit(command, work)) command = engine::Refused{std::move(*refusal)};
+  return enqueue(std::move(command), work);
+}
+
+session::CommandId StorageSession::enqueue(engine::Command command, std::size_t work) {
   const StorageLink::Cost cost = cost_of(command);
   is_consumer_ |= std::holds_alternative<engine::Consume>(command);
   set_unanswered(unanswered_weight_ + cost.weight, is_blocked_);
@@ -48,20 +53,77 @@ session::CommandId StorageSession::submit(engine::Order command) {
   return link_.submit(endpoint_.id(), std::move(command), cost, user_for_engine());
 }
 
-core::Refusal StorageSession::admit(const engine::Order& command, std::size_t& work) {
-  if (auto refusal = permit(endpoint_.account(), command)) return refusal;
-  const auto* send = std::get_if<engine::Send>(&command);
-  if (send == nullptr) return std::nullopt;
+template <class Batch>
+Batch* StorageSession::open_batch() {
+  return open_batch_bytes_ < kMaxBatchWeight ? std::get_if<Batch>(link_.find_open(open_batch_))
+                                             : nullptr;
+}
+
+void StorageSession::grow_batch(std::size_t bytes) {
+  open_batch_bytes_ += bytes;
+  link_.grow_open(bytes);
+  set_unanswered(unanswered_weight_ + bytes, is_blocked_);
+  on_submitted(kMessageWork);
+}
+
+// The router has checked and counted the message, and its own batch stays open.
+session::BatchEntry StorageSession::publish(std::string_view topic, const core::Message& message,
+                                            engine::Publish::Source source) {
+  if (has_left_) return {};
+  const std::string& user = endpoint_.account()->name;
+  auto* batch = open_batch<engine::Publish>();
+  if (batch == nullptr || batch->group != waiting_group_ || batch->user != user) {
+    open_batch_ = enqueue(
+        engine::Publish{
+            .group = waiting_group_, .waits_for_room = waiting_group_ != 0, .user = user},
+        kCommandWork);
+    open_batch_bytes_ = 0;
+    batch = open_batch<engine::Publish>();
+  }
+
+  std::vector<engine::Publish::Entry>& entries = batch->entries;
+  std::shared_ptr<const core::Options> options;
+  if (message.options != nullptr) {
+    if (!entries.empty()) options = entries.back().message.options;
+    if (!options || *options != *message.options)
+      options = std::make_shared<core::Options>(*message.options);
+  }
+  entries.push_back({{std::string(topic), std::string(message.payload),
+                      std::string(message.headers), std::string(message.reply), std::move(options)},
+                     source});
+  grow_batch(weight_of(entries.back()));
+  return {open_batch_, static_cast<std::uint32_t>(entries.size() - 1)};
+}
+
+session::BatchEntry StorageSession::settle(engine::DeliveryId job, engine::Settle::Action action,
+                                           std::optional<core::Duration> delay) {
+  endpoint_.router().flush();
+  auto* batch = open_batch<engine::Settle>();
+  if (batch == nullptr || batch->action != action || batch->delay != delay) {
+    open_batch_ = submit(engine::Settle{{job}, action, delay});
+    open_batch_bytes_ = 0;
+    return {open_batch_};
+  }
+  batch->deliveries.push_back(job);
+  grow_batch(kDeliveryWeight);
+  return {open_batch_, static_cast<std::uint32_t>(batch->deliveries.size() - 1)};
+}
+
+core::Refusal StorageSession::admit(const engine::Command& command, std::size_t& work) {
+  if (auto refusal = engine::permit(endpoint_.account(), command)) return refusal;
+  const auto* batch = std::get_if<engine::Publish>(&command);
+  if (batch == nullptr) return std::nullopt;
+
   // These messages have not passed the router, which checks and counts all others.
   const pubsub::Router& router = endpoint_.router();
   std::size_t bytes = 0;
-  for (const auto& message : send->letters) {
-    if (auto refusal = router.check_size(message.content.message())) return refusal;
-    bytes += message.content.payload.size();
+  for (const engine::Publish::Entry& entry : batch->entries) {
+    if (auto refusal = router.check_size(entry.message.view())) return refusal;
+    bytes += entry.message.payload.size();
   }
   if (auto refusal = router.setup().memory.check_room_for_unwritten(bytes)) return refusal;
-  stats_.count_in(send->letters.size(), bytes);
-  work += kMessageWork * send->letters.size();
+  stats_.count_in(batch->entries.size(), bytes);
+  work += kMessageWork * batch->entries.size();
   return std::nullopt;
 }
 
@@ -86,18 +148,23 @@ void StorageSession::subscribe_from(engine::ReplayStart start, std::string patte
   replays_.start(start, std::move(pattern), tag, std::move(on_start), std::move(on_skipped));
 }
 
-void StorageSession::abandon(engine::ChannelId channel) {
-  if (!has_left_) notify(engine::Abandon{channel});
+void StorageSession::stop_waiting(engine::GroupId group) {
+  if (!has_left_) notify(engine::StopWaiting{group});
 }
 
 void StorageSession::receive(const engine::Answer& answer, std::size_t weight,
-                             const session::AnswerCallback& callback) {
+                             std::span<const session::AnswerCallback> callbacks) {
   if (has_left_) return;
   set_unanswered(unanswered_weight_ - weight, is_blocked_);
-  if (callback && answer.results) {
-    write_stored([&] { callback(visible_answer(answer)); });
-  } else if (callback) {
-    callback(answer);
+  const auto report = [&](const engine::Answer& shown) {
+    for (const session::AnswerCallback& callback : callbacks) {
+      if (!has_left_) callback(shown);
+    }
+  };
+  if (answer.results) {
+    write_stored([&] { report(visible_answer(answer)); });
+  } else {
+    report(answer);
   }
   on_answered();
 }
@@ -106,7 +173,7 @@ engine::Answer StorageSession::visible_answer(engine::Answer answer) const {
   const core::User* user = endpoint_.account();
   if (user == nullptr || !user->rights.admin) {
     answer.results = std::make_shared<engine::Results>(
-        visible_part(user == nullptr ? core::Rights() : user->rights, *answer.results));
+        engine::visible_part(user == nullptr ? core::Rights() : user->rights, *answer.results));
   }
   if (!std::ranges::all_of(answer.results->queues, &engine::QueueSummary::has_counts)) {
     answer.refusal = {core::ErrorCode::kStorage,
@@ -120,13 +187,13 @@ void StorageSession::receive(const engine::JobDelivery& job) {
   if (!takes_jobs()) {
     notify(engine::Cancel{job.queue, job.tag});
     if (!job.finished) {
-      notify(engine::Settle{job.delivery, engine::Settle::Verdict::kReturn});
+      notify(engine::Settle{{job.delivery}, engine::Settle::Action::kReturn});
       return;
     }
   }
   unreported_job_bytes_ += job.weight();
   write_stored([&] {
-    last_job_ = job.delivery;
+    job.mark_sent(last_job_);
     endpoint_.deliver_job(job);
   });
 }
@@ -135,7 +202,7 @@ void StorageSession::receive(const engine::ConsumerEnded& ended) {
   if (!has_left_) endpoint_.sinks().jobs->on_consumer_ended(ended);
 }
 
-void StorageSession::receive(const engine::Replayed& replayed) {
+void StorageSession::receive(const engine::ReplayChunk& replayed) {
   replays_.receive(replayed);
   request_more();
 }
@@ -163,7 +230,7 @@ void StorageSession::set_paused(bool is_paused) {
 void StorageSession::on_rights_changed() {
   user_.reset();
   if (has_left_ || (!is_consumer_ && !has_unanswered() && replays_.empty())) return;
-  notify(engine::Restrict{user_for_engine()});
+  notify(engine::UpdateRights{user_for_engine()});
 }
 
 void StorageSession::leave() {

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <memory>
+#include <span>
 #include <string>
 #include <utility>
 
@@ -25,11 +26,16 @@ class StorageSession : public session::Storage {
   virtual ~StorageSession();
 
   using Storage::submit;
-  session::CommandId submit(engine::Order command) final;
+  session::CommandId submit(engine::Command command) final;
   void when_answered(session::CommandId command, session::AnswerCallback callback) final;
   void subscribe_from(engine::ReplayStart start, std::string pattern, core::Tag tag,
                       session::AnswerCallback on_start, session::ResumeCallback on_skipped) final;
-  void abandon(engine::ChannelId channel) final;
+  session::BatchEntry publish(std::string_view topic, const core::Message& message,
+                              engine::Publish::Source source) final;
+  session::BatchEntry settle(engine::DeliveryId job, engine::Settle::Action action,
+                             std::optional<core::Duration> delay) final;
+  void wait_for_room_as(engine::GroupId group) final { waiting_group_ = group; }
+  void stop_waiting(engine::GroupId group) final;
   void set_deferred_answers(std::size_t count) final { deferred_answers_ = count; }
   bool is_busy() const final;
 
@@ -47,10 +53,10 @@ class StorageSession : public session::Storage {
 
   // StorageLink calls these.
   void receive(const engine::Answer& answer, std::size_t weight,
-               const session::AnswerCallback& callback);
+               std::span<const session::AnswerCallback> callbacks);
   void receive(const engine::JobDelivery& job);
   void receive(const engine::ConsumerEnded& ended);
-  void receive(const engine::Replayed& replayed);
+  void receive(const engine::ReplayChunk& replayed);
   void receive(const engine::Blocked& blocked);
 
  protected:
@@ -68,24 +74,29 @@ class StorageSession : public session::Storage {
   virtual void on_blocked(const engine::Blocked& /*blocked*/) {}
   // These surround output that comes from storage. `job_before` is the last job ahead of it.
   virtual void begin_output() {}
-  virtual void end_output(engine::DeliveryId /*job_before*/) { request_more(); }
+  virtual void end_output(engine::LastSent /*job_before*/) { request_more(); }
   // Given the last job that a sink has had, returns the last that may have reached the consumer.
-  virtual engine::DeliveryId discard_unsent_jobs(engine::DeliveryId last) { return last; }
+  virtual engine::LastSent discard_unsent_jobs(engine::LastSent last) { return last; }
 
  private:
   friend class Replays;
 
   pubsub::Endpoint& endpoint() const { return endpoint_; }
-  void notify(engine::Order command) { link_.notify(endpoint_.id(), std::move(command)); }
+  void notify(engine::Command command) { link_.notify(endpoint_.id(), std::move(command)); }
   bool has_room() const { return backlog() <= window() / 2; }
   std::size_t window() const { return endpoint_.router().setup().limits.storage_window(); }
   void write_stored(const auto& write) {
-    const engine::DeliveryId job_before = last_job_;
+    const engine::LastSent job_before = last_job_;
     begin_output();
     write();
     end_output(job_before);
   }
-  core::Refusal admit(const engine::Order& command, std::size_t& work);
+  session::CommandId enqueue(engine::Command command, std::size_t work);
+  // The last command, if it is of this type and may still grow.
+  template <class Batch>
+  Batch* open_batch();
+  void grow_batch(std::size_t bytes);
+  core::Refusal admit(const engine::Command& command, std::size_t& work);
   engine::Answer visible_answer(engine::Answer answer) const;
   const std::shared_ptr<const core::User>& user_for_engine();
   void set_unanswered(std::size_t weight, bool is_blocked);
@@ -98,7 +109,10 @@ class StorageSession : public session::Storage {
   std::size_t unanswered_weight_ = 0;
   std::size_t deferred_answers_ = 0;
   std::size_t unreported_job_bytes_ = 0;  // The engine still counts them toward the window.
-  engine::DeliveryId last_job_ = 0;
+  engine::LastSent last_job_;
+  session::CommandId open_batch_ = 0;  // Of publish() or settle().
+  std::size_t open_batch_bytes_ = 0;
+  engine::GroupId waiting_group_ = 0;
   bool is_blocked_ = false;
   bool is_consumer_ = false;
   bool is_paused_ = false;

@@ -4,18 +4,18 @@
 
 namespace holler::server {
 
-void StoredMessages::receive(core::ClientId publisher, const engine::Live& live) {
+void StoredMessages::receive(core::ClientId publisher, const engine::LiveMessage& live) {
   deliver(publisher, live.message);
   // Other brokers read a message that has history from the shared store.
   if (live.message.seq == 0) cluster_.forward_stored(publisher, live);
 }
 
-void StoredMessages::receive(core::ClientId /*none*/, const engine::Followed& followed) {
-  if (followed.gap) clients_.report_remote_gap();
-  for (const auto& [kept, publisher] : *followed.messages) {
+void StoredMessages::receive(core::ClientId /*none*/, const engine::FeedMessages& feed) {
+  if (feed.gap) clients_.report_remote_gap();
+  for (const auto& [kept, publisher] : *feed.entries) {
     deliver(publisher.value_or(pubsub::kRemotePublisher), kept);
   }
-  if (shard_.index == 0) shard_.stats.cluster_jobs_lost.add(followed.lost_copies);
+  if (shard_.index == 0) shard_.stats.cluster_jobs_lost.add(feed.lost_copies);
 }
 
 void StoredMessages::deliver(core::ClientId publisher, const store::KeptMessage& kept) {

@@ -27,13 +27,10 @@ class StoredMessages {
         throttle_(throttle) {}
 
   void begin_event_batch() { --shared_id_; }
-  void receive(core::ClientId publisher, const engine::Live& live);
-  void receive(core::ClientId none, const engine::Followed& followed);
+  void receive(core::ClientId publisher, const engine::LiveMessage& live);
+  void receive(core::ClientId none, const engine::FeedMessages& feed);
   void receive(core::ClientId /*none*/, const engine::PatternChanged& change) {
     router_.stored_topics().apply(change);
-  }
-  void receive(core::ClientId /*none*/, const engine::PatternsCleared& /*cleared*/) {
-    router_.stored_topics().clear();
   }
 
  private:

@@ -29,11 +29,11 @@ void StoredOutput::on_written(std::uint64_t offset) {
         std::ranges::find_if(pieces_, [=](const Piece& piece) { return piece.end > offset; }));
 }
 
-std::optional<engine::DeliveryId> StoredOutput::discard_from(std::uint64_t offset) {
+std::optional<engine::LastSent> StoredOutput::discard_from(std::uint64_t offset) {
   const auto first =
       std::ranges::find_if(pieces_, [=](const Piece& piece) { return piece.begin >= offset; });
   if (first == pieces_.end()) return std::nullopt;
-  const engine::DeliveryId job_before = first->job_before;
+  const engine::LastSent job_before = first->job_before;
   erase(first, pieces_.end());
   return job_before;
 }

@@ -18,7 +18,7 @@ class StoredOutput {
     std::uint64_t begin;
     std::uint64_t end;
     std::size_t memory;
-    engine::DeliveryId job_before;  // The last job that was sent ahead of it.
+    engine::LastSent job_before;  // The last job that was sent ahead of it.
   };
 
   // It keeps `total` up to date, which all clients of the shard share.
@@ -32,7 +32,7 @@ class StoredOutput {
   void shift(std::uint64_t offset, std::size_t bytes);
   void on_written(std::uint64_t offset);
   // All from `offset` on will never be sent. Returns the last job before that, if anything goes.
-  std::optional<engine::DeliveryId> discard_from(std::uint64_t offset);
+  std::optional<engine::LastSent> discard_from(std::uint64_t offset);
 
   std::size_t memory() const { return memory_; }
 

@@ -69,6 +69,7 @@ class SqliteStore final : public store::Store {
   void rollback() override;
   bool has_room(std::size_t bytes) override { return space_.has_room(bytes); }
   bool has_room_for_id() override;
+  std::size_t id_bytes() const override { return id_database_ ? id_database_->space.used() : 0; }
   bool tidy(core::Time now) override;
   std::unique_ptr<store::Backup> start_backup() override;
   std::uint64_t damaged_count() override { return quarantine_.count(); }

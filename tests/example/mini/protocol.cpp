@@ -42,8 +42,8 @@ class Session final : public session::Session, private session::MessageSink {
       report(context_.topics().subscribe(topic));
     } else if (verb != "pub") {
       report(core::Error{core::ErrorCode::kSyntax, "send sub or pub"});
-    } else if (auto sent = context_.topics().publish(topic, {.payload = packet}); sent.command) {
-      context_.storage().when_answered(sent.command, [this](auto& done) { report(done.refusal); });
+    } else if (auto sent = context_.topics().publish(topic, {.payload = packet}); sent.stored) {
+      context_.storage().when_done(sent.stored, [this](auto& refusal) { report(refusal); });
     } else {
       report(sent.refusal);
     }

@@ -19,8 +19,9 @@ void Batcher::send_publishes() {
 }
 
 void Batcher::add_settlement(engine::DeliveryId delivery, SettleAction action) {
-  if (action != settlements_.verdict && !settlements_.deliveries.empty()) flush();
-  settlements_.verdict = action;
+  if (action != settlements_.action && !settlements_.deliveries.empty()) flush();
+  settlements_.action = action;
+  settlements_.is_unconfirmed = true;
   settlements_.deliveries.push_back(delivery);
 }
 

@@ -10,7 +10,7 @@ namespace holler::amqp {
 
 class Publisher;
 
-using SettleAction = engine::Settle::Verdict;
+using SettleAction = engine::Settle::Action;
 
 // Batches what a connection's channels produce during one read: publishes and settlements for the
 // engine, and confirms for the client. It keeps them in the order that the client relies on.
@@ -38,7 +38,7 @@ class Batcher {
  private:
   session::SessionContext& session_;
   Publisher* publisher_ = nullptr;
-  engine::SettleMany settlements_;
+  engine::Settle settlements_;
   std::vector<Publisher*> acks_;
   net::Timer ack_timer_;
   std::shared_ptr<const Metadata> last_metadata_;

@@ -20,7 +20,7 @@ class ChannelContext {
   // Called after each answer has been handled. It may destroy the channel.
   using AfterAnswer = std::function<void(ChannelId)>;
 
-  ChannelContext(ChannelId number, engine::ChannelId serial, session::SessionContext& session,
+  ChannelContext(ChannelId number, engine::GroupId serial, session::SessionContext& session,
                  FrameWriter& writer, const ConnectionState& connection,
                  const AfterAnswer& after_answer)
       : number_(number),
@@ -32,7 +32,7 @@ class ChannelContext {
 
   ChannelId number() const { return number_; }
   // The engine's name for the channel. Unlike the number, it is never reused.
-  engine::ChannelId serial() const { return serial_; }
+  engine::GroupId serial() const { return serial_; }
   session::SessionContext& session() const { return session_; }
   const ConnectionState& connection() const { return connection_; }
 
@@ -41,14 +41,14 @@ class ChannelContext {
 
   // Runs a command for the current method. The channel's later frames wait for the answer. If it is
   // a refusal, the channel fails and `done` is not called.
-  void call(engine::Order command, auto done) {
+  void call(engine::Command command, auto done) {
     call_unchecked(std::move(command),
                    [this, done = std::move(done)](const engine::Answer& answer) {
                      if (check(answer)) done(answer);
                    });
   }
   // The same, but `done` also gets refusals.
-  void call_unchecked(engine::Order command, auto done) {
+  void call_unchecked(engine::Command command, auto done) {
     is_calling_ = true;
     when_answered(session_.storage().submit(std::move(command)),
                   [this, done = std::move(done)](const engine::Answer& answer) {
@@ -83,7 +83,7 @@ class ChannelContext {
 
  private:
   ChannelId number_;
-  engine::ChannelId serial_;
+  engine::GroupId serial_;
   session::SessionContext& session_;
   FrameWriter& writer_;
   const ConnectionState& connection_;

@@ -1,10 +1,12 @@
 #include "broker/protocols/amqp/channel/consumers.h"
 
+#include "broker/engine/api/limits.h"
+
 #include <fmt/format.h>
 
 #include "broker/core/buffer/shrink.h"
 #include "broker/core/text/text.h"
-#include "broker/engine/api/bounds.h"
+#include "broker/engine/api/validation.h"
 #include "broker/protocols/amqp/codec/arguments.h"
 #include "broker/protocols/amqp/codec/delivery_headers.h"
 #include "broker/protocols/amqp/codec/translation.h"
@@ -14,18 +16,18 @@ namespace {
 
 // The result points into `buffer` if the properties differ from those that were published.
 std::string_view properties_of(const engine::JobDelivery& job, std::string& buffer) {
-  const core::OwnedMessage& content = job.content;
-  const core::Envelope* envelope = content.envelope.get();
+  const core::OwnedMessage& content = job.message;
+  const core::Envelope* envelope = content.envelope();
   std::string_view properties;
   if (envelope != nullptr) properties = envelope->properties;
   if (properties.empty()) {
-    properties = buffer = to_properties(content.message());
+    properties = buffer = to_properties(content.view());
   } else if (job.queue.ends_with(core::kDeadSuffix) && !content.headers.empty()) {
     std::string_view headers = content.headers;
     const core::Header first = core::take_header(headers);
     if (first.name == "dead-reason") properties = buffer = with_dead_reason(properties, first);
   }
-  if ((job.has_limit || job.from_quorum) && job.attempt > 1) {
+  if (job.reports_attempts && job.attempt > 1) {
     properties = buffer = with_delivery_count(properties, job.attempt - 1);
   }
   if (envelope == nullptr || envelope->deaths.empty()) return properties;
@@ -59,9 +61,9 @@ Failure Consumers::run(const BasicConsume& method) {
   if (method.queue == kDirectReplyTo) return consume_replies(method, name);
 
   engine::Consume command{
-      .channel = channel_.serial(), .no_ack = method.no_ack, .exclusive = method.exclusive};
+      .group = channel_.serial(), .no_ack = method.no_ack, .exclusive = method.exclusive};
   if (auto failure = channel_.resolve_queue(method.queue, command.name)) return failure;
-  command.prefetch = prefetch_ == 0 ? engine::kMostHeldPerClient : prefetch_;
+  command.prefetch = prefetch_ == 0 ? engine::kMaxHeldPerClient : prefetch_;
   command.tag = add({this, Consumer::Kind::kQueue, name, command.name});
   is_known_to_engine_ = true;
   channel_.call(std::move(command), [this, name, no_wait = method.no_wait](const engine::Answer&) {
@@ -98,7 +100,7 @@ Failure Consumers::run(const BasicCancel& method) {
 
 Failure Consumers::run(const BasicGet& method) {
   if (getter_ == core::kUntagged) getter_ = add({this, Consumer::Kind::kGet});
-  engine::Get command{.tag = getter_, .channel = channel_.serial(), .no_ack = method.no_ack};
+  engine::Get command{.tag = getter_, .group = channel_.serial(), .no_ack = method.no_ack};
   if (auto failure = channel_.resolve_queue(method.queue, command.name)) return failure;
   is_known_to_engine_ = true;
   ++table_.pending_gets;
@@ -113,21 +115,21 @@ std::size_t Consumers::deliver(const Consumer& consumer, const engine::JobDelive
   if (!job.finished) {
     if (!channel_.is_open()) return 0;  // The close requeues the job.
     settlements_.add_delivery(last_delivery_tag_ + 1, job.delivery);
-    last_sent_ = job.delivery;
+    job.mark_sent(last_sent_);
   }
   const std::uint64_t tag = ++last_delivery_tag_;
   const bool redelivered = job.attempt > 1;
-  const core::OwnedMessage& content = job.content;
+  const core::OwnedMessage& content = job.message;
   std::string buffer;
   const std::string_view properties = properties_of(job, buffer);
   if (consumer.kind == Consumer::Kind::kGet) {
-    return channel_.send(
-        BasicGetOk{tag, redelivered, content.exchange(), content.key(), clamp_count(job.remaining)},
-        properties, content.payload);
+    return channel_.send(BasicGetOk{tag, redelivered, content.exchange(), content.routing_key(),
+                                    clamp_count(job.remaining)},
+                         properties, content.payload);
   }
   return channel_.send(
-      BasicDeliver{consumer.name, tag, redelivered, content.exchange(), content.key()}, properties,
-      content.payload);
+      BasicDeliver{consumer.name, tag, redelivered, content.exchange(), content.routing_key()},
+      properties, content.payload);
 }
 
 std::size_t Consumers::deliver_reply(const Consumer& consumer, const core::Message& reply) {
@@ -156,7 +158,7 @@ void Consumers::on_ended(const Consumer& consumer, const engine::ConsumerEnded& 
 
 bool Consumers::close() {
   if (std::exchange(is_known_to_engine_, false)) {
-    channel_.call_unchecked(engine::CloseChannel{channel_.serial(), last_sent_},
+    channel_.call_unchecked(engine::CloseGroup{channel_.serial(), last_sent_},
                             [](const engine::Answer&) {});
     return false;
   }

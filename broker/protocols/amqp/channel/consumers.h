@@ -66,7 +66,7 @@ class Consumers {
   core::Tag getter_ = core::kUntagged;
   std::string reply_topic_;
   std::uint64_t last_delivery_tag_ = 0;
-  engine::DeliveryId last_sent_ = 0;
+  engine::LastSent last_sent_;
   std::uint16_t prefetch_ = 0;
   bool is_known_to_engine_ = false;
 };

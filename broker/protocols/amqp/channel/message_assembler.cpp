@@ -105,7 +105,8 @@ Failure MessageAssembler::read_metadata(std::string_view sent_properties) {
                              core::quote(*properties.user_id), core::quote(login))};
   }
   auto metadata = std::make_shared<Metadata>();
-  auto envelope = std::make_shared<core::Envelope>();
+  auto options = std::make_shared<core::Options>();
+  core::Envelope* envelope = &options->envelope.emplace();
   envelope->exchange = exchange_;
   envelope->key = key_;
   envelope->priority = properties.priority.value_or(0);
@@ -122,8 +123,7 @@ Failure MessageAssembler::read_metadata(std::string_view sent_properties) {
 
   metadata->channel = channel_.serial();
   metadata->sent_properties = sent_properties;
-  metadata->options = {
-      .envelope = std::move(envelope), .waits = true, .channel = channel_.serial()};
+  metadata->options = std::move(options);
   metadata->bytes = bytes_of(*metadata);
   last_metadata_ = std::move(metadata);
   return std::nullopt;

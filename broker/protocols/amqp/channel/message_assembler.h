@@ -17,19 +17,19 @@ namespace holler::amqp {
 // Everything about a published message but its body. Consecutive messages with the same exchange,
 // key and properties share one, so that the properties are decoded and checked once.
 struct Metadata {
-  engine::ChannelId channel = 0;
+  engine::GroupId channel = 0;
   std::string sent_properties;
-  engine::PublishOptions options;  // With the envelope.
-  std::string topic;               // Set only for amq.topic and for direct replies.
-  std::string headers;             // The properties, as other protocols see them.
-  std::string reply;               // The reply topic.
+  std::shared_ptr<const core::Options> options;  // With the envelope.
+  std::string topic;                             // Set only for amq.topic and for direct replies.
+  std::string headers;                           // The properties, as other protocols see them.
+  std::string reply;                             // The reply topic.
   std::vector<std::string> cc_keys;
   std::string reply_queue;              // Its reply_to, if the publisher has no right to that name.
   bool has_properties_in_body = false;  // See wrap_reply().
   std::size_t bytes = 0;                // Of all its strings.
 
   bool is_direct_reply() const { return core::is_internal(topic); }
-  const core::Envelope& envelope() const { return *options.envelope; }
+  const core::Envelope& envelope() const { return *options->envelope; }
 };
 
 struct IncomingMessage {

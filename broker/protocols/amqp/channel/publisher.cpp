@@ -10,12 +10,12 @@ constexpr std::size_t kMaxBatchBytes = 256 * core::kKiB;
 
 void fill_engine_message(EngineMessage& result, IncomingMessage& message) {
   const Metadata& metadata = *message.metadata;
-  result.content.payload = message.take_body();
-  result.content.envelope = metadata.options.envelope;
+  result.message.payload = message.take_body();
+  result.message.options = metadata.options;
   result.mandatory = message.mandatory;
-  if (!metadata.headers.empty()) result.content.headers = metadata.headers;
-  if (!metadata.reply.empty()) result.content.reply = metadata.reply;
-  if (!metadata.cc_keys.empty()) result.more_keys = metadata.cc_keys;
+  if (!metadata.headers.empty()) result.message.headers = metadata.headers;
+  if (!metadata.reply.empty()) result.message.reply = metadata.reply;
+  if (!metadata.cc_keys.empty()) result.extra_keys = metadata.cc_keys;
   if (!metadata.reply_queue.empty()) result.reply_queue = metadata.reply_queue;
 }
 
@@ -74,16 +74,18 @@ Failure Publisher::publish_to_topic(const Metadata& metadata, std::string_view b
   if (result.refusal) {
     if (result.refusal->code != core::ErrorCode::kLimit) return to_amqp_error(*result.refusal);
     // Not the client's mistake, so it gets a nack. Passing it through the engine keeps the order.
-    result.command = channel_.session().storage().submit(engine::Refused{*result.refusal});
+    result.stored.command = channel_.session().storage().submit(engine::Refused{*result.refusal});
   }
   const std::uint64_t number = confirms_.add_publish();
-  if (result.command == 0) {
+  if (!result.stored) {
     confirms_.accept_latest();
     batch_ack();
   } else {
-    expect_answer(result.command, [this, number](const engine::Answer& answer) {
-      if (answer.refusal) refuse(number, number, *answer.refusal);
-    });
+    expect_answer(result.stored.command,
+                  [this, number, index = result.stored.index](const engine::Answer& answer) {
+                    if (const core::Refusal& refusal = answer.refusal_of(index))
+                      refuse(number, number, *refusal);
+                  });
   }
   return std::nullopt;
 }
@@ -92,23 +94,27 @@ session::PublishResult Publisher::publish_live(const Metadata& metadata, std::st
   std::string joined;
   if (metadata.has_properties_in_body)
     body = joined.append(metadata.envelope().properties).append(body);
+  channel_.session().storage().wait_for_room_as(channel_.serial());
   return channel_.session().topics().publish(
-      metadata.topic, {body, metadata.headers, metadata.reply}, &metadata.options);
+      metadata.topic, {body, metadata.headers, metadata.reply, metadata.options.get()});
 }
 
 void Publisher::send_batch() {
   const std::uint64_t last = confirms_.published();
   const std::uint64_t first = last + 1 - batch_.size();
   batch_bytes_ = 0;
-  const session::CommandId id = channel_.session().storage().submit(
-      engine::Send{.letters = std::exchange(batch_, {}), .channel = channel_.serial()});
+  const session::CommandId id =
+      channel_.session().storage().submit(engine::Publish{.entries = std::exchange(batch_, {}),
+                                                          .group = channel_.serial(),
+                                                          .waits_for_room = true,
+                                                          .stops_at_error = true});
   expect_answer(id, [this, first, last](const engine::Answer& answer) {
     if (answer.results) {
-      for (const engine::PublishFailure& failure : answer.results->failures) {
+      for (const engine::EntryFailure& failure : answer.results->failures) {
         if (failure.returned) {
           return_if_unrouted(failure);
         } else {
-          refuse(first + failure.letter, first + failure.letter,
+          refuse(first + failure.index, first + failure.index,
                  {core::ErrorCode::kQueueFull, "a queue at its limit has rejected a message"});
         }
       }
@@ -118,9 +124,9 @@ void Publisher::send_batch() {
 }
 
 // The engine knows of queues and history, but not of subscribers.
-void Publisher::return_if_unrouted(const engine::PublishFailure& failure) {
+void Publisher::return_if_unrouted(const engine::EntryFailure& failure) {
   const core::OwnedMessage& content = *failure.returned;
-  const core::Envelope& envelope = *content.envelope;
+  const core::Envelope& envelope = *content.envelope();
   if (failure.was_published && channel_.session().topics().has_subscribers(envelope.key)) return;
   const auto code = static_cast<std::uint16_t>(Code::kNoRoute);
   channel_.send(BasicReturn{code, "NO_ROUTE", envelope.exchange, envelope.key}, envelope.properties,
@@ -169,7 +175,7 @@ void Publisher::send_ack() {
 void Publisher::give_up() {
   if (std::exchange(has_given_up_, true)) return;
   blocking_.dropped().reason = blocking_.reason();
-  channel_.session().storage().abandon(channel_.serial());
+  channel_.session().storage().stop_waiting(channel_.serial());
 }
 
 void Publisher::count_dropped(std::uint64_t count) {

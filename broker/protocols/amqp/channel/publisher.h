@@ -12,7 +12,7 @@
 
 namespace holler::amqp {
 
-using EngineMessage = engine::Send::Letter;
+using EngineMessage = engine::Publish::Entry;
 
 // Fills in an empty `result`, and takes the body out of `message`.
 void fill_engine_message(EngineMessage& result, IncomingMessage& message);
@@ -31,7 +31,7 @@ class Publisher {
   Failure publish(IncomingMessage& message);
   session::PublishResult publish_live(const Metadata& metadata, std::string_view body);
   // Sends basic.return for a mandatory message that no queue took, unless a subscriber got it.
-  void return_if_unrouted(const engine::PublishFailure& failure);
+  void return_if_unrouted(const engine::EntryFailure& failure);
 
   void enable_confirms() { confirms_.enable(); }
   const ConfirmTracker& confirms() const { return confirms_; }

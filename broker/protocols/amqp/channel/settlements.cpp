@@ -9,7 +9,7 @@ Failure Settlements::run(const BasicAck& method) {
 }
 
 Failure Settlements::run(const BasicNack& method) {
-  const SettleAction action = method.requeue ? SettleAction::kNack : SettleAction::kDead;
+  const SettleAction action = method.requeue ? SettleAction::kRetry : SettleAction::kDeadLetter;
   return settle(method.delivery_tag, method.multiple, action, is_transactional_);
 }
 
@@ -19,7 +19,7 @@ Failure Settlements::run(const BasicReject& method) {
 
 Failure Settlements::run(const BasicRecoverAsync& method) {
   if (!method.requeue) return Error{Code::kNotImplemented, "requeue=false"};
-  return settle(0, /*multiple=*/true, SettleAction::kNack, /*at_commit=*/false);
+  return settle(0, /*multiple=*/true, SettleAction::kRetry, /*at_commit=*/false);
 }
 
 Failure Settlements::run(const BasicRecover& method) {
@@ -35,7 +35,7 @@ void Settlements::add_delivery(std::uint64_t tag, engine::DeliveryId delivery) {
 
 Failure Settlements::settle(std::uint64_t tag, bool multiple, SettleAction action, bool at_commit) {
   const bool is_held =
-      action != SettleAction::kNack && waits_for_publishes() && publisher_.has_pending();
+      action != SettleAction::kRetry && waits_for_publishes() && publisher_.has_pending();
   const bool is_known =
       unsettled_.take(tag, multiple, [&](const UnsettledDeliveries::Entry& entry) {
         if (at_commit) {
@@ -69,10 +69,10 @@ void Settlements::send_held() {
   batcher_.send_settlements();
 }
 
-std::vector<engine::SettleMany> Settlements::commit() {
-  std::vector<engine::SettleMany> runs;
+std::vector<engine::Settle> Settlements::commit() {
+  std::vector<engine::Settle> runs;
   for (const auto& [entry, action] : std::exchange(uncommitted_, {})) {
-    if (runs.empty() || runs.back().verdict != action) runs.push_back({.verdict = action});
+    if (runs.empty() || runs.back().action != action) runs.push_back({.action = action});
     runs.back().deliveries.push_back(entry.delivery);
   }
   count_memory();

@@ -38,7 +38,7 @@ class Settlements {
   void send_held();
 
   void begin_transactions() { is_transactional_ = true; }
-  std::vector<engine::SettleMany> commit();
+  std::vector<engine::Settle> commit();
   void roll_back();
   // Takes its memory off the meter, just before the channel is destroyed.
   void release_memory();

@@ -18,7 +18,7 @@ engine::Bind exchange_binding(const auto& method, bool remove) {
 }  // namespace
 
 template <class Ok>
-Failure Topology::call(engine::Order command, bool no_wait) {
+Failure Topology::call(engine::Command command, bool no_wait) {
   channel_.call(std::move(command), [this, no_wait](const engine::Answer& answer) {
     Ok ok;
     if constexpr (requires { ok.queue; })
@@ -42,9 +42,10 @@ Failure Topology::bind_queue(const auto& method, bool remove, bool no_wait) {
 }
 
 Failure Topology::run(const ExchangeDeclare& method) {
-  engine::DeclareExchange command{.name = std::string(method.exchange), .passive = method.passive};
+  engine::DeclareExchange command{.name = std::string(method.exchange), .passive = true};
   if (!method.passive) {
-    if (auto failure = read_traits(method, command.traits)) return failure;
+    if (auto failure = read_arguments(method, command.spec)) return failure;
+    command = declare_exchange(command.name, command.spec);
   }
   return call<ExchangeDeclareOk>(std::move(command), method.no_wait);
 }
@@ -68,13 +69,17 @@ Failure Topology::run(const QueueDeclare& method) {
     if (!method.no_wait) channel_.send(QueueDeclareOk{method.queue, 0, 1});
     return std::nullopt;
   }
-  engine::DeclareQueue command{.name = std::string(method.queue), .passive = method.passive};
+  engine::DeclareQueue command{.passive = true};
+  QueueArguments arguments;
   if (auto failure = method.passive ? channel_.resolve_queue(method.queue, command.name)
-                                    : read_traits(method, command.traits)) {
+                                    : read_arguments(method, arguments)) {
     return failure;
   }
-  command.server_named = command.name.empty();
-  if (command.server_named) command.name = random_name("amq.gen-");
+  if (!method.passive) {
+    const bool is_server_named = method.queue.empty();
+    command = declare_queue(is_server_named ? random_name("amq.gen-") : std::string(method.queue),
+                            arguments, is_server_named);
+  }
   channel_.last_queue = command.name;
   return call<QueueDeclareOk>(std::move(command), method.no_wait);
 }
@@ -88,13 +93,16 @@ Failure Topology::run(const QueueUnbind& method) {
 }
 
 Failure Topology::run(const QueuePurge& method) {
-  engine::Purge command{.heeds_owner = true};
+  engine::Purge command{.as_owner = true};
   if (auto failure = channel_.resolve_queue(method.queue, command.name)) return failure;
   return call<QueuePurgeOk>(std::move(command), method.no_wait);
 }
 
 Failure Topology::run(const QueueDelete& method) {
-  engine::DeleteQueue command{.if_unused = method.if_unused, .if_empty = method.if_empty};
+  engine::DeleteQueue command{.as_owner = true,
+                              .if_exists = true,
+                              .if_unused = method.if_unused,
+                              .if_empty = method.if_empty};
   if (auto failure = channel_.resolve_queue(method.queue, command.name)) return failure;
   return call<QueueDeleteOk>(std::move(command), method.no_wait);
 }

@@ -24,7 +24,7 @@ class Topology {
  private:
   // Runs `command`, and then replies with the method `Ok`.
   template <class Ok>
-  Failure call(engine::Order command, bool no_wait);
+  Failure call(engine::Command command, bool no_wait);
   template <class Ok>
   Failure bind_queue(const auto& method, bool remove, bool no_wait);
 

@@ -31,10 +31,12 @@ Failure Transaction::commit() {
   const std::size_t count = messages_.size() + replies_.size();
   if (publisher_.has_given_up()) return drop(count);
   channel_.session().flow().spend(bytes_);
-  engine::Send command{.letters = std::exchange(messages_, {}),
-                       .channel = channel_.serial(),
-                       .is_transaction = true,
-                       .settlements = settlements_.commit()};
+  engine::Publish command{.entries = std::exchange(messages_, {}),
+                          .group = channel_.serial(),
+                          .waits_for_room = true,
+                          .stops_at_error = true,
+                          .is_transaction = true,
+                          .settlements = settlements_.commit()};
   if (replies_.empty()) bytes_ = 0;
   channel_.call_unchecked(std::move(command), [this, count](const engine::Answer& answer) {
     if (Failure failure = finish_commit(count, answer)) {
@@ -54,7 +56,7 @@ Failure Transaction::finish_commit(std::size_t count, const engine::Answer& answ
     return is_dropped ? drop(count) : to_amqp_error(*answer.refusal);
   }
   if (answer.results) {
-    for (const engine::PublishFailure& failure : answer.results->failures) {
+    for (const engine::EntryFailure& failure : answer.results->failures) {
       if (failure.returned) publisher_.return_if_unrouted(failure);
     }
   }

@@ -90,50 +90,50 @@ std::optional<std::string> canonical(const Value& value) {
 
 }  // namespace
 
-Failure read_traits(const QueueDeclare& method, engine::QueueTraits& traits) {
+Failure read_arguments(const QueueDeclare& method, QueueArguments& result) {
   Arguments arguments(method.arguments);
-  traits.durable = method.durable;
-  traits.exclusive = method.exclusive;
-  traits.auto_delete = method.auto_delete;
-  traits.message_ttl = arguments.time("x-message-ttl", 0);
-  traits.expires = arguments.time("x-expires", 1);
-  traits.max_length = arguments.number("x-max-length");
-  traits.max_bytes = arguments.number("x-max-length-bytes");
-  traits.dead_letter_exchange = arguments.text("x-dead-letter-exchange");
-  traits.dead_letter_key = arguments.text("x-dead-letter-routing-key");
-  traits.max_priority = arguments.number("x-max-priority", 0, UINT8_MAX);
-  traits.unlimited_deliveries =
+  result.durable = method.durable;
+  result.exclusive = method.exclusive;
+  result.auto_delete = method.auto_delete;
+  result.message_ttl = arguments.time("x-message-ttl", 0);
+  result.expires = arguments.time("x-expires", 1);
+  result.max_length = arguments.number("x-max-length");
+  result.max_bytes = arguments.number("x-max-length-bytes");
+  result.dead_letter_exchange = arguments.text("x-dead-letter-exchange");
+  result.dead_letter_key = arguments.text("x-dead-letter-routing-key");
+  result.max_priority = arguments.number("x-max-priority", 0, UINT8_MAX);
+  result.unlimited_deliveries =
       find_field(method.arguments, "x-delivery-limit").integer().value_or(0) < 0;
-  if (!traits.unlimited_deliveries) traits.delivery_limit = arguments.number("x-delivery-limit");
+  if (!result.unlimited_deliveries) result.delivery_limit = arguments.number("x-delivery-limit");
   if (const auto overflow =
           arguments.choice("x-overflow", {"drop-head", "reject-publish", "reject-publish-dlx"})) {
-    traits.overflow = static_cast<engine::QueueTraits::Overflow>(*overflow);
+    result.overflow = static_cast<QueueArguments::Overflow>(*overflow);
   }
-  if (traits.dead_letter_key && !traits.dead_letter_exchange) {
+  if (result.dead_letter_key && !result.dead_letter_exchange) {
     arguments.refuse("x-dead-letter-routing-key", "it needs x-dead-letter-exchange");
   }
   if (arguments.choice("x-queue-type", {"classic", "quorum"}) == 1U) {
-    traits.quorum = true;
+    result.quorum = true;
     if (!method.durable || method.exclusive || method.auto_delete) {
       arguments.refuse("x-queue-type", "a quorum queue is durable, not exclusive or auto-delete");
     }
   }
-  if (arguments.choice("x-queue-mode", {"default", "lazy"}) == 1U) traits.other += " lazy";
-  traits.at_least_once =
+  result.lazy = arguments.choice("x-queue-mode", {"default", "lazy"}) == 1U;
+  result.at_least_once =
       arguments.choice("x-dead-letter-strategy", {"at-most-once", "at-least-once"}) == 1U;
   arguments.refuse_unsupported({"x-single-active-consumer", "x-consumer-timeout", "x-max-age",
                                 "x-stream-max-segment-size-bytes", "x-message-deduplication"});
   return arguments.failure();
 }
 
-Failure read_traits(const ExchangeDeclare& method, engine::ExchangeTraits& traits) {
+Failure read_arguments(const ExchangeDeclare& method, engine::ExchangeSpec& result) {
   constexpr auto kKinds = std::to_array<std::string_view>({"direct", "fanout", "topic", "headers"});
   const auto* kind = std::ranges::find(kKinds, method.type);
   if (kind == kKinds.end()) {
     return Error{Code::kCommandInvalid, "unknown exchange type " + core::quote(method.type)};
   }
   Arguments arguments(method.arguments);
-  traits = {.kind = static_cast<engine::ExchangeTraits::Kind>(kind - kKinds.begin()),
+  result = {.kind = static_cast<engine::ExchangeSpec::Kind>(kind - kKinds.begin()),
             .durable = method.durable,
             .auto_delete = method.auto_delete,
             .internal = method.internal,
@@ -194,12 +194,12 @@ engine::Fields header_fields(std::string_view properties) {
   const std::string_view headers = decoded.headers.value_or("");
   engine::Fields fields = to_fields(headers);
   std::erase_if(fields, [](const engine::Field& field) {
-    return field.name == "BCC" || field.name == engine::kMoreKeyField;
+    return field.name == "BCC" || field.name == engine::kExtraKeyField;
   });
   std::vector<std::string> keys;
   read_cc_keys(headers, keys);
   for (std::string& key : keys)
-    fields.push_back({std::string(engine::kMoreKeyField), std::move(key)});
+    fields.push_back({std::string(engine::kExtraKeyField), std::move(key)});
   return fields;
 }
 

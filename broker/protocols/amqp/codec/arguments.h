@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "broker/engine/api/traits.h"
+#include "broker/protocols/amqp/codec/declarations.h"
 #include "broker/protocols/amqp/codec/error.h"
 #include "broker/protocols/amqp/codec/methods.h"
 
@@ -13,8 +13,8 @@
 // that RabbitMQ acts on and Holler does not support is refused. One unknown to both is ignored.
 namespace holler::amqp {
 
-Failure read_traits(const QueueDeclare& method, engine::QueueTraits& traits);
-Failure read_traits(const ExchangeDeclare& method, engine::ExchangeTraits& traits);
+Failure read_arguments(const QueueDeclare& method, QueueArguments& result);
+Failure read_arguments(const ExchangeDeclare& method, engine::ExchangeSpec& result);
 Failure check_consumer_arguments(std::string_view table);
 Failure read_expiration(std::string_view text, std::optional<core::Duration>& expiration);
 // The routing keys in the headers CC and BCC.
@@ -22,7 +22,7 @@ Failure read_cc_keys(std::string_view headers, std::vector<std::string>& keys);
 
 // A table in the form that a headers exchange compares.
 engine::Fields to_fields(std::string_view table);
-// A message's headers without BCC, plus an engine::kMoreKeyField for each key in CC and BCC.
+// A message's headers without BCC, plus an engine::kExtraKeyField for each key in CC and BCC.
 engine::Fields header_fields(std::string_view properties);
 
 }  // namespace holler::amqp

@@ -19,14 +19,14 @@ void set_row(v1::QueueInfo& out, const engine::QueueSummary& queue) {
   out.set_held(queue.counts.held);
   out.set_consumers(queue.consumers);
   v1::QueueSettings& settings = *out.mutable_settings();
-  const store::Policy& policy = queue.policy;
-  settings.set_backoff_ms(milliseconds(policy.backoff));
-  if (policy.deadline.count() != 0) settings.set_deadline_ms(milliseconds(policy.deadline));
-  if (policy.attempts != 0) settings.set_attempts(policy.attempts);
-  if (policy.max != 0) settings.set_max(policy.max);
-  if (policy.ttl.count() != 0) settings.set_ttl_ms(milliseconds(policy.ttl));
-  settings.set_memory(queue.lifetime != engine::Lifetime::kDurable);
-  settings.set_temporary(queue.lifetime == engine::Lifetime::kTemporary);
+  const engine::QueueSpec& spec = *queue.spec;
+  settings.set_backoff_ms(milliseconds(spec.retry.backoff));
+  if (spec.retry.deadline.count() != 0) settings.set_deadline_ms(milliseconds(spec.retry.deadline));
+  if (spec.retry.max_attempts != 0) settings.set_attempts(spec.retry.max_attempts);
+  if (spec.overflow.max_jobs > 0U) settings.set_max(*spec.overflow.max_jobs);
+  if (spec.expiry.ttl > core::Duration(0)) settings.set_ttl_ms(milliseconds(*spec.expiry.ttl));
+  settings.set_memory(spec.lifetime() != engine::Lifetime::kDurable);
+  settings.set_temporary(spec.lifetime() == engine::Lifetime::kTemporary);
 }
 
 void set_row(v1::KeepRule& out, const store::KeepRule& rule) {

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstddef>
+#include <string_view>
+
+#include "broker/core/error.h"
+#include "broker/core/text/units.h"
+
+namespace holler::engine {
+
+// How many of each the engine keeps in memory, for all clients together.
+struct Caps {
+  std::size_t queues = 10'000;  // Not counting those for dead letters.
+  std::size_t bindings = 50'000;
+  std::size_t rules = 10'000;
+  std::size_t consumers = 100'000;
+  std::size_t held_jobs = 200'000;
+  std::size_t replays = 20'000;
+};
+
+constexpr std::size_t kMaxExchanges = 10'000;
+// For all exchanges, bindings and queue settings together, and for one of them.
+constexpr std::size_t kMaxDefinitionBytes = 32 * core::kMiB;
+constexpr std::size_t kMaxDefinitionSize = 64 * core::kKiB;
+// So that no one client can use up what Caps allows.
+constexpr std::size_t kMaxConsumersPerClient = 10'000;
+constexpr std::size_t kMaxHeldPerClient = 65'535;
+constexpr std::size_t kMaxGroupsPerClient = 4096;
+
+inline core::Error too_many(std::string_view what, std::size_t most) {
+  return {core::ErrorCode::kLimit,
+          "a broker may have " + std::to_string(most) + " " + std::string(what)};
+}
+
+}  // namespace holler::engine

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "broker/engine/api/events.h"
+
+// Which right each command needs. Shards check this before they submit a command, and the engine
+// again if the rights change while it waits. What depends on routes or owners is the engine's to
+// check.
+namespace holler::engine {
+
+// `user` is null for a client that has not logged in, and so has no rights.
+Refusal permit(const core::User* user, const Command& command);
+
+// Without the queues, patterns and rules that these rights do not cover.
+Results visible_part(const core::Rights& rights, Results results);
+
+}  // namespace holler::engine

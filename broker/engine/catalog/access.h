@@ -1,0 +1,27 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <string_view>
+
+#include "broker/engine/lane/queue.h"
+
+// The checks of rights that depend on a queue's owner. api/permissions.h has those that do not.
+namespace holler::engine {
+
+// A user's rights as they are now, or null if there is no such user.
+using UserFinder = std::function<UserPtr(std::string_view name)>;
+
+// The same, but a user that is gone has no rights. Null if there is no `find_user`.
+UserPtr current_user(const UserFinder& find_user, std::string_view name);
+
+inline std::string name_of(const UserPtr& user) { return user ? user->name : std::string(); }
+
+// For consuming, binding and declaring.
+Refusal check_use(const Queue& queue, const Submission& from);
+// Whether it is exclusive to another client. An admin may still look into it, and unbind it.
+bool is_locked_to(const Submission& from, const Queue& queue);
+// For purging or deleting as its owner. `queue` is null if there is none.
+Refusal check_control(const Queue* queue, const Submission& from, std::string_view action);
+
+}  // namespace holler::engine

@@ -1,0 +1,90 @@
+#include "broker/engine/catalog/queue_settings.h"
+
+#include "broker/engine/exchanges/definitions.h"
+#include "queue_settings.pb.h"
+
+namespace holler::engine {
+namespace {
+
+template <class T, class Stored>
+std::optional<T> value_if(bool is_set, const Stored& value) {
+  return is_set ? std::optional(static_cast<T>(value)) : std::nullopt;
+}
+
+}  // namespace
+
+std::string encode(const QueueSettings& settings) {
+  const auto& [durable, temporary, exclusive, auto_delete, server_named, retry, expiry, overflow,
+               dead_letters, max_priority, annotations] = settings.spec;
+  stored::QueueSettings out;
+  out.set_durable(durable);
+  out.set_temporary(temporary);
+  out.set_exclusive(exclusive);
+  out.set_auto_delete(auto_delete);
+  out.set_server_named(server_named);
+  out.set_max_attempts(retry.max_attempts);
+  out.set_backoff(retry.backoff.count());
+  out.set_deadline(retry.deadline.count());
+  out.set_isolates_last_attempt(retry.isolates_last_attempt);
+  out.set_counts_orderly_return(retry.counts_orderly_return);
+  out.set_reports_attempts(retry.reports_attempts);
+  if (expiry.ttl) out.set_ttl(expiry.ttl->count());
+  out.set_expires_only_at_head(expiry.only_at_head);
+  if (expiry.unused) out.set_unused(expiry.unused->count());
+  if (overflow.max_jobs) out.set_max_jobs(*overflow.max_jobs);
+  if (overflow.max_bytes) out.set_max_bytes(*overflow.max_bytes);
+  if (overflow.action) out.set_overflow_action(static_cast<std::uint32_t>(*overflow.action));
+  out.set_counts_all_jobs(overflow.counts_all_jobs);
+  out.set_dead_letter_target(static_cast<std::uint32_t>(dead_letters.target));
+  out.set_dead_letter_exchange(dead_letters.exchange);
+  if (dead_letters.key) out.set_dead_letter_key(*dead_letters.key);
+  out.set_at_least_once(dead_letters.at_least_once);
+  if (max_priority) out.set_max_priority(*max_priority);
+  out.set_annotations(annotations);
+  out.set_declared_name(settings.declared_name);
+  if (settings.declarer) out.set_declarer(*settings.declarer);
+  return out.SerializeAsString();
+}
+
+QueueSettings decode_settings(const std::string& bytes) {
+  using Action = QueueSpec::Overflow::Action;
+  using Target = QueueSpec::DeadLetters::Target;
+  stored::QueueSettings in;
+  if (!in.ParseFromString(bytes) ||
+      in.overflow_action() > static_cast<std::uint32_t>(Action::kRejectAndDeadLetter) ||
+      in.dead_letter_target() > static_cast<std::uint32_t>(Target::kKeep)) {
+    refuse_definition();
+  }
+  return {
+      {in.durable(),
+       in.temporary(),
+       in.exclusive(),
+       in.auto_delete(),
+       in.server_named(),
+       {in.max_attempts(), Duration(in.backoff()), Duration(in.deadline()),
+        in.isolates_last_attempt(), in.counts_orderly_return(), in.reports_attempts()},
+       {value_if<Duration>(in.has_ttl(), in.ttl()), in.expires_only_at_head(),
+        value_if<Duration>(in.has_unused(), in.unused())},
+       {value_if<std::uint64_t>(in.has_max_jobs(), in.max_jobs()),
+        value_if<std::uint64_t>(in.has_max_bytes(), in.max_bytes()),
+        value_if<Action>(in.has_overflow_action(), in.overflow_action()), in.counts_all_jobs()},
+       {static_cast<Target>(in.dead_letter_target()), in.dead_letter_exchange(),
+        value_if<std::string>(in.has_dead_letter_key(), in.dead_letter_key()), in.at_least_once()},
+       value_if<std::uint64_t>(in.has_max_priority(), in.max_priority()),
+       in.annotations()},
+      in.declared_name(),
+      value_if<std::string>(in.has_declarer(), in.declarer())};
+}
+
+std::shared_ptr<const QueueSettings> SettingsPool::get(const std::string& encoded) {
+  if (settings_.size() >= next_sweep_) {
+    std::erase_if(settings_, [](const auto& entry) { return entry.second.expired(); });
+    next_sweep_ = 2 * settings_.size() + 16;
+  }
+  std::weak_ptr<const QueueSettings>& entry = settings_[encoded];
+  std::shared_ptr<const QueueSettings> settings = entry.lock();
+  if (!settings) entry = settings = std::make_shared<QueueSettings>(decode_settings(encoded));
+  return settings;
+}
+
+}  // namespace holler::engine

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <utility>
+#include <vector>
+
+#include "broker/engine/catalog/catalog.h"
+
+namespace holler::engine {
+
+// Answers ListQueues. One that may be stale is answered by whichever comes first: the durable lane,
+// or after a short wait the memory lane, with the counts of the last commit. The shard ignores the
+// second.
+class Listings {
+ public:
+  Listings(Catalog& catalog, Lane& memory, Lane& disk)
+      : catalog_(catalog), memory_(memory), disk_(disk) {}
+
+  // Null if it has been answered already.
+  std::shared_ptr<Results> list(const Submission& from, Lane& current);
+
+  // For one that may be stale, when it is submitted.
+  void watch(const Submission& from);
+  void answer_overdue();
+  Time next_run() const;
+  void end_durable_group();
+  void restart_timers() {
+    for (auto& [key, watched] : watched_) watched.deadline.reset();
+  }
+
+ private:
+  using Key = std::pair<ClientId, std::uint64_t>;
+  struct Watched {
+    Submission from;
+    std::optional<Time> deadline;  // Set in the memory lane's next group.
+  };
+
+  std::shared_ptr<Results> make(const Submission& from, Lane& current);
+
+  Catalog& catalog_;
+  Lane& memory_;
+  Lane& disk_;
+  std::map<Key, Watched> watched_;
+  std::vector<Key> answered_in_durable_group_;
+};
+
+}  // namespace holler::engine

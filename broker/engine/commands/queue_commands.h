@@ -1,0 +1,59 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+#include "broker/engine/catalog/declarations.h"
+#include "broker/engine/publish/dead_letter_router.h"
+#include "broker/engine/schedule/task.h"
+
+namespace holler::engine {
+
+// Runs the commands that name one queue. Each lane has one, which is given only that lane's queues.
+class QueueCommands {
+ public:
+  struct Parts {
+    Lane& lane;
+    const Lane& disk;
+    Catalog& catalog;
+    Declarations& declarations;
+    Workers& workers;
+    Dispatcher& dispatcher;
+    DeadLetters& dead_letters;
+    DeadLetterRouter& dead_letter_router;
+    AutoDelete& auto_delete;
+  };
+
+  explicit QueueCommands(const Parts& parts) : with_(parts) {}
+
+  Obstacle run(const DeclareQueue& command, Task& task, Answer& answer);
+  Obstacle run(const Unbind& command, Task& task, Answer& answer);
+  Obstacle run(const DeleteQueue& command, Task& task, Answer& answer);
+  Obstacle run(const Purge& command, Task& task, Answer& answer);
+  Obstacle run(const Redrive& command, Task& task, Answer& answer);
+  Obstacle run(const Peek& command, Task& task, Answer& answer);
+  Obstacle run(const Consume& command, Task& task, Answer& answer);
+  Obstacle run(const Cancel& command, Task& task, Answer& answer);
+  Obstacle run(const Get& command, Task& task, Answer& answer);
+
+ private:
+  enum class Purpose : std::uint8_t {
+    kUse,
+    kInspect,  // An admin may, even if it is exclusive to another client.
+    kManage,   // The same, but it must not be a dead-letter queue.
+  };
+
+  // Null, with `obstacle` refused, if there is no such queue, its store has failed or the client
+  // may not.
+  Queue* find(std::string_view name, Purpose purpose, const Task& task, Obstacle& obstacle);
+  // The jobs that wait, once the commands before this one have had their effect.
+  std::uint64_t count_waiting(Queue& queue);
+  // For a command that takes a step in each group. Refuses if its queue has been replaced since the
+  // first.
+  Refusal begin_step(Queue& queue, Progress& progress);
+  Obstacle end_step(Queue& source, std::size_t count, Progress& progress);
+
+  const Parts with_;
+};
+
+}  // namespace holler::engine

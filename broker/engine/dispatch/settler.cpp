@@ -1,0 +1,215 @@
+#include "broker/engine/dispatch/settler.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace holler::engine {
+namespace {
+
+constexpr Duration kLongestBackoff = std::chrono::minutes(5);
+// Deadlines are found by looking at every held job, so not more often than this.
+constexpr Duration kDeadlineInterval{50};
+
+Duration backoff_after(const QueueSpec::Retry& retry, std::uint32_t attempt) {
+  return std::min(retry.backoff * (1 << std::min(attempt - 1, 20U)),
+                  std::max(kLongestBackoff, retry.backoff));
+}
+
+}  // namespace
+
+std::vector<EntryFailure> Settler::settle(const Lane& lane, ClientId client,
+                                          const Settle& command) {
+  std::vector<EntryFailure> failures;
+  Worker* worker = workers_.find(client);
+  for (std::size_t index = 0; index < command.deliveries.size(); ++index) {
+    const DeliveryId delivery = command.deliveries[index];
+    if (worker != nullptr && !worker->lapsed.empty()) worker->lapsed.erase(delivery);
+    const auto job = worker != nullptr ? worker->held.find(delivery) : Workers::Iterator();
+    if (worker == nullptr || job == worker->held.end() || job->second.must_return ||
+        job->second.is_settling) {
+      if (command.is_unconfirmed) continue;
+      failures.push_back(
+          {index,
+           Error{ErrorCode::kNoJob,
+                 "this connection holds no job with that id; it may have passed its deadline"}});
+    } else if (job->second.queue->lane == &lane || command.action == Settle::Action::kTouch) {
+      apply(*worker, job, command.action, command.delay);
+    } else {
+      job->second.is_settling = true;
+      deferring_clients_.insert(client);
+      deferred_.push_back(
+          {client, delivery, command.action, command.delay, command.is_unconfirmed});
+    }
+  }
+  return failures;
+}
+
+bool Settler::has_durable_job(ClientId client, const Settle& command) {
+  const Worker* worker = workers_.find(client);
+  return worker != nullptr && std::ranges::any_of(command.deliveries, [&](DeliveryId delivery) {
+           const auto job = worker->held.find(delivery);
+           return job != worker->held.end() ? job->second.queue->is_durable()
+                                            : workers_.may_regain_jobs(client);
+         });
+}
+
+void Settler::end_durable_group(bool is_committed) {
+  deferring_clients_.clear();
+  for (const auto& [client, delivery, action, delay, is_unconfirmed] :
+       std::exchange(deferred_, {})) {
+    Worker* worker = workers_.find(client);
+    if (worker == nullptr) continue;
+    const auto job = worker->held.find(delivery);
+    if (job == worker->held.end()) continue;  // Its queue was dropped meanwhile.
+    job->second.is_settling = false;
+    if (is_committed || is_unconfirmed) apply(*worker, job, action, delay);
+  }
+}
+
+// A job whose queue was deleted is as good as settled.
+Refusal Settler::check_held(ClientId client, const Settle& command) {
+  const Worker* worker = workers_.find(client);
+  const auto is_lost = [&](DeliveryId delivery) {
+    const auto job = worker->held.find(delivery);
+    return job == worker->held.end() ? worker->lapsed.contains(delivery) : job->second.must_return;
+  };
+  if (worker == nullptr || std::ranges::none_of(command.deliveries, is_lost)) return std::nullopt;
+  return Error{ErrorCode::kNoJob,
+               "a message that this settles has gone back to its queue, so nothing was committed"};
+}
+
+std::size_t Settler::room_freed(ClientId client, const std::vector<Settle>& commands, Lane& lane,
+                                std::size_t enough) {
+  const Worker* worker = workers_.find(client);
+  if (worker == nullptr) return 0;
+  std::size_t freed = 0;
+  for (const Settle& command : commands) {
+    for (const DeliveryId delivery : command.deliveries) {
+      const auto held = worker->held.find(delivery);
+      if (freed >= enough || held == worker->held.end()) continue;
+      const Queue& queue = *held->second.queue;
+      const bool is_discarded =
+          command.action == Settle::Action::kDeadLetter &&
+          queue.spec().dead_letters.target == QueueSpec::DeadLetters::Target::kDiscard;
+      if (queue.lane != &lane || (command.action != Settle::Action::kAck && !is_discarded))
+        continue;
+      if (const auto job = lane.store.read(queue.id, held->second.job)) {
+        freed += BufferedStore::room_for(job->content.size(), 1);
+      }
+    }
+  }
+  return freed;
+}
+
+void Settler::force_return(ClientId client, GroupId group) {
+  Worker* worker = workers_.find(client);
+  if (worker == nullptr || group == 0) return;
+  for (auto& [delivery, job] : worker->held) job.must_return |= job.group == group;
+}
+
+void Settler::close(const Lane& lane, ClientId client, std::optional<GroupId> group, bool orderly,
+                    LastSent last_sent) {
+  Worker* worker = workers_.find(client);
+  if (worker == nullptr) return;
+  const auto is_closed = [&](const auto& each) {
+    return each.queue->lane == &lane && group.value_or(each.group) == each.group;
+  };
+  const DeliveryId last_seen = lane.is_durable ? last_sent.durable : last_sent.in_memory;
+  for (auto job = worker->held.begin(); job != worker->held.end();) {
+    if (!is_closed(job->second)) {
+      ++job;
+    } else if (job->first > last_seen ||
+               (orderly && !job->second.queue->spec().retry.counts_orderly_return)) {
+      job = release(*worker, job, {.action = Settlement::Action::kReturn});
+    } else {
+      job = retry(*worker, job, Duration(0));
+    }
+  }
+  for (auto next = worker->consumers.begin(); next != worker->consumers.end();) {
+    if (Consumer& consumer = *next++; is_closed(consumer)) workers_.remove_consumer(consumer);
+  }
+
+  if (lane.is_durable) return;  // The memory lane's part follows.
+  if (!group) {
+    workers_.erase(*worker);
+    return;
+  }
+  worker->limits.erase(*group);
+  std::erase_if(worker->lapsed, [&](const auto& job) { return job.second == *group; });
+}
+
+void Settler::enforce_deadlines(const Lane& lane, const PendingSettlements& find_pending) {
+  Time& next = workers_.next_deadline(lane);
+  if (next > lane.now) return;
+  next = Time::max();
+  std::optional<std::unordered_set<DeliveryId>> pending;
+  const auto is_overdue = [&](DeliveryId delivery, const HeldJob& job) {
+    if (job.deadline > lane.now || job.is_settling) return false;
+    // It is not the client's fault if its ack waits in the broker.
+    if (!pending) pending = find_pending();
+    return !pending->contains(delivery);
+  };
+  for (auto& [id, worker] : workers_.all()) {
+    for (auto job = worker.held.begin(); !worker.paused_since && job != worker.held.end();) {
+      if (job->second.queue->lane != &lane) {
+        ++job;
+      } else if (is_overdue(job->first, job->second)) {
+        if (job->second.group != 0) worker.lapsed[job->first] = job->second.group;
+        job = retry(worker, job, std::nullopt);
+      } else {
+        next = std::min(next, (job++)->second.deadline);
+      }
+    }
+  }
+  next = std::max(next, lane.now + kDeadlineInterval);
+}
+
+void Settler::apply(Worker& worker, Workers::Iterator job, Settle::Action action,
+                    std::optional<Duration> delay) {
+  const Queue& queue = *job->second.queue;
+  // A job in a dead-letter queue has nowhere further to go.
+  if (action == Settle::Action::kDeadLetter && queue.spec().is_dead_letter_queue())
+    action = Settle::Action::kRetry;
+  switch (action) {
+    case Settle::Action::kAck:
+      release(worker, job, {.action = Settlement::Action::kRemove});
+      break;
+    case Settle::Action::kReturn:
+      release(worker, job, {.action = Settlement::Action::kReturn});
+      break;
+    case Settle::Action::kTouch:
+      job->second.deadline = queue.new_deadline();
+      break;
+    case Settle::Action::kDeadLetter:
+      give_up(worker, job, Death::Reason::kRejected);
+      break;
+    case Settle::Action::kRetry:
+      retry(worker, job, delay);
+      break;
+  }
+}
+
+Workers::Iterator Settler::retry(Worker& worker, Workers::Iterator job,
+                                 std::optional<Duration> delay) {
+  const QueueSpec::Retry& retry = job->second.queue->spec().retry;
+  const std::uint32_t attempt = job->second.attempt;
+  if (retry.max_attempts != 0 && attempt >= retry.max_attempts) {
+    return give_up(worker, job, Death::Reason::kOutOfAttempts);
+  }
+  return release(worker, job,
+                 {.action = Settlement::Action::kRetry,
+                  .delay = delay.value_or(backoff_after(retry, attempt))});
+}
+
+Workers::Iterator Settler::give_up(Worker& worker, Workers::Iterator job, Death::Reason reason) {
+  dead_letters_.give_up({job->second.queue, job->second.job, job->second.bytes, reason});
+  return workers_.release(worker, job);
+}
+
+Workers::Iterator Settler::release(Worker& worker, Workers::Iterator job, Settlement settlement) {
+  settlement.job = job->second.job;
+  job->second.queue->settle(settlement);
+  return workers_.release(worker, job);
+}
+
+}  // namespace holler::engine

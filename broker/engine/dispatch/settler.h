@@ -1,0 +1,66 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <optional>
+#include <unordered_set>
+#include <vector>
+
+#include "broker/engine/dispatch/dead_letters.h"
+#include "broker/engine/dispatch/workers.h"
+
+namespace holler::engine {
+
+// Ends the holds on jobs: when a client settles them, when their deadlines pass, or when the client
+// goes.
+class Settler {
+ public:
+  // The deliveries that clients have settled in commands which have not run yet.
+  using PendingSettlements = std::function<std::unordered_set<DeliveryId>()>;
+
+  Settler(Workers& workers, DeadLetters& dead_letters)
+      : workers_(workers), dead_letters_(dead_letters) {}
+
+  // Returns the failures. In the durable lane, jobs in memory are settled only when its group ends.
+  std::vector<EntryFailure> settle(const Lane& lane, ClientId client, const Settle& command);
+  bool has_durable_job(ClientId client, const Settle& command);
+  bool has_deferred(ClientId client) const { return deferring_clients_.contains(client); }
+  void end_durable_group(bool is_committed);
+
+  // For a transaction: refuses if any of these jobs has gone back to its queue.
+  Refusal check_held(ClientId client, const Settle& command);
+  // The room that these would free in the lane's store, counted until it is `enough`.
+  std::size_t room_freed(ClientId client, const std::vector<Settle>& commands, Lane& lane,
+                         std::size_t enough);
+
+  // The jobs that the group holds now can no longer be settled, but only go back when it closes.
+  void force_return(ClientId client, GroupId group);
+  // Puts back the client's jobs in this lane and cancels its consumers there, for one group or all.
+  void close(const Lane& lane, ClientId client, std::optional<GroupId> group, bool orderly,
+             LastSent last_sent);
+
+  void enforce_deadlines(const Lane& lane, const PendingSettlements& find_pending);
+
+ private:
+  struct Deferred {
+    ClientId client;
+    DeliveryId delivery;
+    Settle::Action action;
+    std::optional<Duration> delay;
+    bool is_unconfirmed;
+  };
+
+  void apply(Worker& worker, Workers::Iterator job, Settle::Action action,
+             std::optional<Duration> delay);
+  // These return the next job.
+  Workers::Iterator retry(Worker& worker, Workers::Iterator job, std::optional<Duration> delay);
+  Workers::Iterator give_up(Worker& worker, Workers::Iterator job, Death::Reason reason);
+  Workers::Iterator release(Worker& worker, Workers::Iterator job, Settlement settlement);
+
+  Workers& workers_;
+  DeadLetters& dead_letters_;
+  std::vector<Deferred> deferred_;
+  std::unordered_set<ClientId> deferring_clients_;
+};
+
+}  // namespace holler::engine

@@ -1,0 +1,344 @@
+#include "broker/engine/dispatch/workers.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <utility>
+
+namespace holler::engine {
+namespace {
+
+Consumer* find_consumer(Worker* worker, const Queue& queue, core::Tag tag) {
+  if (worker == nullptr) return nullptr;
+  const auto found = std::ranges::find_if(worker->consumers, [&](const Consumer& consumer) {
+    return consumer.queue == &queue && consumer.tag == tag;
+  });
+  return found == worker->consumers.end() ? nullptr : &*found;
+}
+
+}  // namespace
+
+bool is_last_attempt(const Queue& queue, std::uint32_t attempt) {
+  const QueueSpec::Retry& retry = queue.spec().retry;
+  return retry.isolates_last_attempt && attempt > 1 && attempt == retry.max_attempts;
+}
+
+Workers::Workers(AutoDelete& auto_delete, std::size_t window, const Caps& caps, Time now)
+    : auto_delete_(auto_delete),
+      window_(window),
+      caps_(caps),
+      // Above the ids of any earlier run, and still exact in a double, which is all some clients
+      // have.
+      last_delivery_(static_cast<DeliveryId>(now.time_since_epoch().count()) * 1000) {}
+
+Worker* Workers::find(ClientId client) {
+  const auto found = workers_.find(client);
+  return found == workers_.end() ? nullptr : &found->second;
+}
+
+Worker& Workers::find_or_add(ClientId client) {
+  Worker& worker = workers_[client];
+  worker.id = client;
+  return worker;
+}
+
+void Workers::erase(const Worker& worker) {
+  if (worker.held.empty() && worker.consumers.empty()) workers_.erase(ClientId{worker.id});
+}
+
+bool Workers::uses(ClientId client, const Lane& lane, std::optional<GroupId> group) {
+  const Worker* worker = find(client);
+  if (worker == nullptr) return false;
+  const auto matches = [&](const auto& each) {
+    return each.queue->lane == &lane && group.value_or(each.group) == each.group;
+  };
+  return std::ranges::any_of(worker->consumers, matches) ||
+         std::ranges::any_of(worker->held, matches, &Worker::HeldJobs::value_type::second);
+}
+
+bool Workers::consumes(ClientId client, const Queue& queue, core::Tag tag) {
+  return find_consumer(find(client), queue, tag) != nullptr;
+}
+
+Refusal Workers::add_consumer(ClientId client, Queue& queue, const Consume& command) {
+  if (Consumer* consumer = find_consumer(find(client), queue, command.tag)) {
+    consumer->prefetch = command.prefetch.value_or(consumer->prefetch);
+    queue.wake();
+    return std::nullopt;
+  }
+  if (command.exclusive && queue.store().is_shared()) {
+    return Error{
+        ErrorCode::kDenied,
+        fmt::format(
+            "the queue {} is shared with other brokers, so no consumer can have it to itself",
+            queue.name)};
+  }
+  if (consumer_count_ >= caps_.consumers) return too_many("consumers", caps_.consumers);
+  if (!queue.consumers.empty() && (command.exclusive || queue.consumers.front()->exclusive)) {
+    return Error{ErrorCode::kDenied, fmt::format("the queue {} is in exclusive use", queue.name)};
+  }
+  Worker& worker = find_or_add(client);
+  if (worker.consumers.size() >= kMaxConsumersPerClient) {
+    return too_many("consumers on one connection", kMaxConsumersPerClient);
+  }
+  worker.consumers.push_back({&worker, &queue, command.tag, command.prefetch.value_or(1), 0,
+                              command.group, command.no_ack, command.exclusive});
+  queue.consumers.push_back(&worker.consumers.back());
+  ++consumer_count_;
+  auto_delete_.spare(queue);
+  AutoDelete::note_use(queue);
+  return std::nullopt;
+}
+
+Refusal Workers::cancel(ClientId client, Queue& queue, core::Tag tag) {
+  Consumer* consumer = find_consumer(find(client), queue, tag);
+  if (consumer == nullptr) {
+    return Error{ErrorCode::kNotSubscribed,
+                 fmt::format("this connection does not consume from {}", queue.name)};
+  }
+  remove_consumer(*consumer);
+  return std::nullopt;
+}
+
+void Workers::stop_deliveries(ClientId client, std::optional<GroupId> group) {
+  Worker* worker = find(client);
+  if (worker == nullptr) return;
+  for (Consumer& consumer : worker->consumers)
+    consumer.is_closing |= group.value_or(consumer.group) == consumer.group;
+}
+
+void Workers::remove_consumer(Consumer& consumer) {
+  Worker& worker = *consumer.worker;
+  for (auto& [delivery, job] : worker.held) {
+    if (job.consumer == &consumer) job.consumer = nullptr;
+  }
+  Queue& queue = *consumer.queue;
+  const auto place = std::ranges::find(queue.consumers, &consumer);
+  if (std::cmp_less(place - queue.consumers.begin(), queue.next_consumer)) --queue.next_consumer;
+  queue.consumers.erase(place);
+  worker.consumers.erase(
+      std::ranges::find(worker.consumers, &consumer, [](auto& each) { return &each; }));
+  --consumer_count_;
+  auto_delete_.note_consumer_left(queue);
+  wake(worker);
+}
+
+void Workers::end_consumer(Consumer& consumer, ConsumerEnded why) {
+  why.tag = consumer.tag;
+  why.queue = consumer.queue->name;
+  // In the queue's lane, so that it follows the last delivery.
+  consumer.queue->lane->events.push_back({consumer.worker->id, std::move(why)});
+  remove_consumer(consumer);
+}
+
+void Workers::end_consumers(Queue& queue, const ConsumerEnded& why) {
+  while (!queue.consumers.empty()) {
+    end_consumer(*queue.consumers.back(), why);
+    auto_delete_.spare(queue);
+  }
+}
+
+void Workers::end_forbidden_consumers(ClientId client, const core::Rights& rights) {
+  Worker* worker = find(client);
+  if (worker == nullptr) return;
+  for (auto next = worker->consumers.begin(); next != worker->consumers.end();) {
+    Consumer& consumer = *next++;
+    Queue& queue = *consumer.queue;
+    if (rights.may_use_queue(queue.name) || (queue.spec().server_named && queue.owner == client))
+      continue;
+    end_consumer(consumer, {.denied = true});
+    if (queue.spec().exclusive) auto_delete_.spare(queue);
+  }
+}
+
+void Workers::forget(Queue& queue, const ConsumerEnded& why) {
+  set_wants_idle_worker(queue, false);
+  end_consumers(queue, why);
+  for (auto worker = workers_.begin(); queue.held_count > 0 && worker != workers_.end(); ++worker) {
+    Worker::HeldJobs& held = worker->second.held;
+    for (auto job = held.begin(); job != held.end();) {
+      job = job->second.queue == &queue ? release(worker->second, job) : std::next(job);
+    }
+  }
+}
+
+Refusal Workers::set_prefetch(ClientId client, const SetPrefetch& command) {
+  Worker& worker = find_or_add(client);
+  wake(worker);
+  if (!command.shared) {
+    for (Consumer& consumer : worker.consumers) {
+      if (consumer.group != command.group) continue;
+      consumer.prefetch = command.count == 0 ? kMaxHeldPerClient : command.count;
+    }
+  } else if (command.count == 0) {
+    worker.limits.erase(command.group);
+  } else if (Worker::GroupLimit* limit = worker.limit_of(command.group)) {
+    limit->prefetch = command.count;
+  } else if (worker.limits.size() < kMaxGroupsPerClient) {
+    const auto held = std::ranges::count_if(worker.held, [&](const auto& job) {
+      return job.second.group == command.group && !job.second.was_fetched;
+    });
+    worker.limits[command.group] = {command.count, static_cast<std::size_t>(held)};
+  } else {
+    return too_many("channels with a shared prefetch on one connection", kMaxGroupsPerClient);
+  }
+  return std::nullopt;
+}
+
+void Workers::note_drained(ClientId client, std::size_t bytes) {
+  if (Worker* worker = find(client)) {
+    worker->undrained -= std::min(worker->undrained, bytes);
+    wake(*worker);
+  }
+}
+
+void Workers::set_paused(ClientId client, bool paused, Time now) {
+  // Its first Consume may not have run yet.
+  Worker* worker = paused ? &find_or_add(client) : find(client);
+  if (worker == nullptr || paused == worker->paused_since.has_value()) return;
+  if (paused) {
+    worker->paused_since = now;
+    return;
+  }
+  const Duration pause = now - *std::exchange(worker->paused_since, {});
+  for (auto& [delivery, job] : worker->held) {
+    if (job.deadline != Time::max()) job.deadline += pause;
+    Time& next = next_deadline(*job.queue->lane);
+    next = std::min(next, job.deadline);
+  }
+  wake(*worker);
+}
+
+std::size_t Workers::credit_of(const Consumer& consumer) {
+  if (consumer.no_ack) return kMaxHeldPerClient;
+  const auto left = [](std::size_t most, std::size_t held) { return most - std::min(most, held); };
+  const std::size_t own = std::min(left(consumer.prefetch, consumer.held),
+                                   left(kMaxHeldPerClient, consumer.worker->held.size()));
+  const Worker::GroupLimit* limit = consumer.worker->limit_of(consumer.group);
+  return limit == nullptr ? own : std::min(own, left(limit->prefetch, limit->held));
+}
+
+bool Workers::can_take(const Consumer& consumer) const {
+  const Worker& worker = *consumer.worker;
+  if (consumer.is_closing || credit_of(consumer) == 0 || worker.undrained >= window_ ||
+      worker.holds_last_attempt || worker.paused_since) {
+    return false;
+  }
+  if (consumer.queue->wants_idle_worker) return worker.held.empty();
+  return idle_workers_wanted_ == 0 ||
+         std::ranges::none_of(worker.consumers,
+                              [](const Consumer& other) { return other.queue->wants_idle_worker; });
+}
+
+void Workers::set_wants_idle_worker(Queue& queue, bool wants) {
+  if (std::exchange(queue.wants_idle_worker, wants) == wants) return;
+  if (wants) {
+    ++idle_workers_wanted_;
+    return;
+  }
+  --idle_workers_wanted_;
+  for (const Consumer* consumer : queue.consumers) wake(*consumer->worker);
+}
+
+// A key may be free now, and the job that waited for an idle worker may be gone.
+void Workers::note_removal(Queue& queue) {
+  set_wants_idle_worker(queue, false);
+  queue.hints.has_large_head = false;
+  queue.store().note_change(queue.id);
+  queue.note_jobs();
+}
+
+void Workers::hold(Worker& worker, DeliveryId delivery, const HeldJob& job) {
+  worker.held.emplace_hint(worker.held.end(), delivery, job);
+  worker.holds_last_attempt = is_last_attempt(*job.queue, job.attempt);
+  if (job.consumer != nullptr) ++job.consumer->held;
+  if (auto* limit = worker.limit_of(job.group); limit != nullptr && !job.was_fetched) ++limit->held;
+  ++job.queue->held_count;
+  job.queue->held_bytes += job.bytes;
+  ++held_count_;
+  Time& next = next_deadline(*job.queue->lane);
+  next = std::min(next, job.deadline);
+}
+
+Workers::Iterator Workers::release(Worker& worker, Iterator job) {
+  const auto& [delivery, held] = *job;
+  if (held.queue->is_durable() && delivery <= last_committed_) {
+    if (ended_holds_.empty() || ended_holds_.back().client != worker.id)
+      clients_with_ended_holds_.insert(worker.id);
+    ended_holds_.push_back(
+        {worker.id, delivery, held.queue->id,
+         held.consumer != nullptr ? std::optional(held.consumer->tag) : std::nullopt, held});
+  }
+  if (held.consumer != nullptr) --held.consumer->held;
+  if (auto* limit = worker.limit_of(held.group); limit != nullptr && !held.was_fetched)
+    --limit->held;
+  --held.queue->held_count;
+  held.queue->held_bytes -= held.bytes;
+  --held_count_;
+  worker.holds_last_attempt = false;
+  wake(worker);
+  return worker.held.erase(job);
+}
+
+void Workers::wake(Worker& worker) {
+  if (!std::exchange(worker.is_woken, true)) woken_.push_back(worker.id);
+}
+
+void Workers::wake_queues() {
+  for (const ClientId id : woken_) {
+    if (Worker* worker = find(id)) {
+      worker->is_woken = false;
+      for (const Consumer& consumer : worker->consumers) consumer.queue->wake();
+    }
+  }
+  woken_.clear();
+}
+
+void Workers::committed() {
+  last_committed_ = last_delivery_;
+  ended_holds_.clear();
+  clients_with_ended_holds_.clear();
+}
+
+// It ends every durable hold. Those that were committed go to `ended_holds_`, and so are restored.
+void Workers::undo_deliveries() {
+  for (auto& [id, worker] : workers_) {
+    worker.undrained = 0;
+    for (auto job = worker.held.begin(); job != worker.held.end();) {
+      job->second.must_return = false;  // Its client may never hear of the refusal.
+      job = job->second.queue->is_durable() ? release(worker, job) : std::next(job);
+    }
+  }
+}
+
+void Workers::restore_holds(const std::function<Queue*(QueueId)>& find_queue) {
+  clients_with_ended_holds_.clear();
+  for (auto& [client, delivery, queue, tag, job] : std::exchange(ended_holds_, {})) {
+    job.queue = find_queue(queue);
+    if (job.queue == nullptr) continue;
+    if (!job.queue->store().is_usable()) {
+      Worker* worker = find(client);
+      if (worker != nullptr && job.group != 0) worker->lapsed[delivery] = job.group;
+      continue;
+    }
+    // A worker that has left returns with its jobs, until its Leave is tried again.
+    Worker& worker = find_or_add(client);
+    job.must_return = false;
+    job.consumer = tag ? find_consumer(&worker, *job.queue, *tag) : nullptr;
+    hold(worker, delivery, job);
+  }
+}
+
+void Workers::shift_timers(Duration step, const Lane& memory, const Lane& disk) {
+  const auto shift = [step](Time& time) {
+    if (time != Time::max()) time += step;
+  };
+  shift(next_deadline(memory));
+  shift(next_deadline(disk));
+  for (auto& [id, worker] : workers_) {
+    if (worker.paused_since) shift(*worker.paused_since);
+    for (auto& [delivery, job] : worker.held) shift(job.deadline);
+  }
+}
+
+}  // namespace holler::engine

@@ -1,0 +1,177 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <list>
+#include <map>
+#include <optional>
+#include <string>
+#include <unordered_map>
+#include <unordered_set>
+#include <vector>
+
+#include "broker/engine/api/limits.h"
+#include "broker/engine/dispatch/auto_delete.h"
+
+namespace holler::engine {
+
+struct Worker;
+
+// One worker's standing request for the jobs of one queue.
+struct Consumer {
+  Worker* worker = nullptr;
+  Queue* queue = nullptr;
+  core::Tag tag = core::kUntagged;
+  std::size_t prefetch = 1;
+  std::size_t held = 0;
+  GroupId group = 0;
+  bool no_ack = false;
+  bool exclusive = false;
+  bool is_closing = false;  // Its client has asked to close it, and it gets no more jobs.
+};
+
+// A job that has been delivered and not yet settled.
+struct HeldJob {
+  Queue* queue = nullptr;
+  Consumer* consumer = nullptr;  // Null for a Get, or once the consumer is cancelled.
+  JobId job = 0;
+  std::uint32_t attempt = 0;
+  std::uint32_t bytes = 0;  // Of its payload.
+  Time deadline;
+  GroupId group = 0;
+  bool was_fetched = false;  // By a Get, which no prefetch limits.
+  bool must_return = false;  // Its result was refused, so it may no longer be acknowledged.
+  bool is_settling = false;  // It will be settled when the durable lane has committed.
+};
+
+// A client that consumes, or still holds jobs.
+struct Worker {
+  using HeldJobs = std::map<DeliveryId, HeldJob>;
+  struct GroupLimit {
+    std::size_t prefetch = 0;
+    std::size_t held = 0;
+  };
+
+  // Null if the group has none.
+  GroupLimit* limit_of(GroupId group) {
+    const auto found = limits.find(group);
+    return found == limits.end() ? nullptr : &found->second;
+  }
+
+  ClientId id = 0;
+  std::optional<std::string> user;  // Set once it has something that new rights may end.
+  std::list<Consumer> consumers;
+  HeldJobs held;
+  std::map<GroupId, GroupLimit> limits;
+  // Jobs of its groups that have gone back to their queues without its knowledge.
+  std::map<DeliveryId, GroupId> lapsed;
+  std::size_t undrained = 0;  // Bytes of deliveries that have not left the broker.
+  std::optional<Time> paused_since;
+  bool holds_last_attempt = false;  // It then gets no other job.
+  bool is_woken = false;
+};
+
+bool is_last_attempt(const Queue& queue, std::uint32_t attempt);
+
+// Who consumes which queue, who holds which job, and how many more each may take. It is shared by
+// both lanes, and calls no store.
+class Workers {
+ public:
+  using Iterator = Worker::HeldJobs::iterator;
+
+  // A worker gets no more jobs while `window` bytes of them have not left the broker.
+  Workers(AutoDelete& auto_delete, std::size_t window, const Caps& caps, Time now);
+
+  Worker* find(ClientId client);
+  Worker& find_or_add(ClientId client);
+  std::unordered_map<ClientId, Worker>& all() { return workers_; }
+  // Unless it still holds jobs, as it can after a rollback.
+  void erase(const Worker& worker);
+  // Whether the client has consumers or held jobs in this lane, in one group or in any.
+  bool uses(ClientId client, const Lane& lane, std::optional<GroupId> group);
+
+  // Whether a rollback would give durable jobs back to the client.
+  bool may_regain_jobs(ClientId client) const { return clients_with_ended_holds_.contains(client); }
+
+  bool consumes(ClientId client, const Queue& queue, core::Tag tag);
+  Refusal add_consumer(ClientId client, Queue& queue, const Consume& command);
+  Refusal cancel(ClientId client, Queue& queue, core::Tag tag);
+  // For a close that cannot run yet. With no group, it is for all of them.
+  void stop_deliveries(ClientId client, std::optional<GroupId> group);
+  void remove_consumer(Consumer& consumer);
+  // Each is told `why`, with its own tag and queue. That does not auto-delete the queue.
+  void end_consumers(Queue& queue, const ConsumerEnded& why);
+  void end_forbidden_consumers(ClientId client, const core::Rights& rights);
+  // The queue is about to be dropped.
+  void forget(Queue& queue, const ConsumerEnded& why);
+
+  Refusal set_prefetch(ClientId client, const SetPrefetch& command);
+  void note_drained(ClientId client, std::size_t bytes);
+  void set_paused(ClientId client, bool paused, Time now);
+  // How many more jobs it may hold.
+  static std::size_t credit_of(const Consumer& consumer);
+  std::size_t window_left(const Worker& worker) const { return window_ - worker.undrained; }
+  bool can_take(const Consumer& consumer) const;
+  // While a queue's next job is a last attempt, its workers get no other jobs, until one is idle.
+  void set_wants_idle_worker(Queue& queue, bool wants);
+  // Jobs have left the queue while nobody held them.
+  void note_removal(Queue& queue);
+
+  DeliveryId next_delivery() { return ++last_delivery_; }
+  void hold(Worker& worker, DeliveryId delivery, const HeldJob& job);
+  // Returns the next one.
+  Iterator release(Worker& worker, Iterator job);
+  std::size_t held_count() const { return held_count_; }
+  // How many more jobs all workers together may hold.
+  std::size_t holds_left() const {
+    return caps_.held_jobs - std::min(caps_.held_jobs, held_count_);
+  }
+  // No job of the lane has an earlier deadline.
+  Time& next_deadline(const Lane& lane) { return deadlines_[lane].next; }
+  Time next_deadline(const Lane& lane) const { return deadlines_[lane].next; }
+
+  // Wakes the queues of the workers that can take more than before.
+  void wake_queues();
+  bool has_woken() const { return !woken_.empty(); }
+
+  // These three are for the durable lane. A rollback undoes the deliveries since the last commit
+  // before the catalog is read again, and restores the holds that had ended after that.
+  void committed();
+  void undo_deliveries();
+  void restore_holds(const std::function<Queue*(QueueId)>& find_queue);
+
+  void shift_timers(Duration step, const Lane& memory, const Lane& disk);
+
+ private:
+  struct Deadline {
+    Time next = Time::max();
+  };
+  // A committed hold that has ended since, in terms that outlast its queue and its consumer.
+  struct EndedHold {
+    ClientId client;
+    DeliveryId delivery;
+    QueueId queue;
+    std::optional<core::Tag> consumer;
+    HeldJob job;
+  };
+
+  void wake(Worker& worker);
+  void end_consumer(Consumer& consumer, ConsumerEnded why);
+
+  AutoDelete& auto_delete_;
+  const std::size_t window_;
+  const Caps caps_;
+  std::unordered_map<ClientId, Worker> workers_;
+  std::vector<ClientId> woken_;
+  PerLane<Deadline> deadlines_;
+  DeliveryId last_delivery_;
+  DeliveryId last_committed_ = 0;
+  std::vector<EndedHold> ended_holds_;
+  std::unordered_set<ClientId> clients_with_ended_holds_;
+  std::size_t consumer_count_ = 0;
+  std::size_t held_count_ = 0;
+  std::size_t idle_workers_wanted_ = 0;
+};
+
+}  // namespace holler::engine

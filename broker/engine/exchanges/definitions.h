@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <span>
+#include <string>
+
+#include "broker/engine/api/commands.h"
+
+// Exchanges and bindings, as a store keeps them. This is part of the format on disk: a key begins
+// with a letter for its kind, and a value with its version.
+namespace holler::engine {
+
+struct ExchangeDefinition {
+  std::string name;
+  ExchangeSpec spec;
+};
+
+Definition definition_of(const ExchangeDefinition& exchange);
+Definition definition_of(const Bind& binding);
+
+// Each yields nothing for another kind, and throws StoreError for what it cannot read.
+std::optional<ExchangeDefinition> read_exchange(const Definition& definition);
+std::optional<Bind> read_binding(const Definition& definition);
+[[noreturn]] void refuse_definition();
+
+// The encoded settings of a queue from format 1, which had them in the queue's row and, for an AMQP
+// queue, in a definition. `definition` is null for any other queue.
+std::string settings_from_format_1(const QueueRecord& record, const Definition* definition);
+
+// About the memory that it takes once it is loaded.
+inline std::size_t cost_of(const Definition& definition) {
+  return 320 + 3 * (definition.key.size() + definition.value.size());
+}
+
+}  // namespace holler::engine

@@ -1,0 +1,60 @@
+#include "broker/engine/lane/queue.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "broker/core/text/text.h"
+#include "client/common/invisible.h"
+
+namespace holler::engine {
+
+Time Queue::expiry_of(const Job& job) const {
+  if (spec().is_dead_letter_queue()) return Time::max();
+  std::optional<Duration> life = spec().expiry.only_at_head ? spec().expiry.ttl : std::nullopt;
+  if (const Envelope* envelope = job.content.envelope();
+      envelope != nullptr && envelope->expiration) {
+    life = std::min(*envelope->expiration, life.value_or(Duration::max()));
+  }
+  return life ? job.joined + *life : Time::max();
+}
+
+void Queue::note_jobs() {
+  hints.may_have_jobs = true;
+  if (const auto ttl = ttl_for_all())
+    hints.next_expiry = std::min(hints.next_expiry, lane->now + *ttl);
+  wake();
+}
+
+void Queue::settle(Settlement settlement) {
+  settlement.queue = id;
+  if (settlement.action == Settlement::Action::kMove) {
+    settlement.to = dead_letter_queue->id;
+    dead_letter_queue->note_jobs();
+  } else if (settlement.action != Settlement::Action::kRemove) {
+    hints.next_expiry = lane->now;  // Its time may have run out while it was held.
+  }
+  store().settle(settlement);
+  note_jobs();
+}
+
+Amount Queue::waiting() const {
+  const std::size_t count = store().counts(id).waiting;
+  const std::size_t bytes = store().size(id).bytes;
+  return {count, bytes - std::min(bytes, held_bytes)};
+}
+
+Error no_queue(std::string_view name) {
+  std::string text = fmt::format("there is no queue {}", core::quote(name));
+  if (const auto invisible = unicode::find_invisible(name)) {
+    text += "; that name has " + invisible->description();
+  }
+  return {ErrorCode::kNoQueue, std::move(text)};
+}
+
+Error locked(const Queue& queue) {
+  return {ErrorCode::kLocked,
+          fmt::format("the queue {} is exclusive to another connection", core::quote(queue.name))};
+}
+
+}  // namespace holler::engine

@@ -1,0 +1,117 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "broker/core/topic/topic_map.h"
+#include "broker/engine/lane/lane.h"
+
+namespace holler::engine {
+
+struct Consumer;
+
+// All that a store keeps about how a queue behaves. Queues with equal settings share one object.
+struct QueueSettings {
+  QueueSpec spec;
+  std::string declared_name;  // Empty if that is the name which is shown.
+  // The user whose rights its dead letters go by. With none, they may go anywhere.
+  std::optional<std::string> declarer;
+
+  bool operator==(const QueueSettings&) const = default;
+};
+
+// What the engine has in memory for a queue. Its jobs are in the lane's store. It is a Subscriber
+// only so that a TopicMap can match its patterns.
+struct Queue : core::Subscriber {
+  // What the dispatcher has learned of the jobs, which spares it calls to the store. The defaults
+  // say that nothing is known.
+  struct Hints {
+    Time next_due = Time::max();         // A delay ends.
+    Time next_expiry;                    // For a ttl that applies to all its jobs.
+    Time head_expiry = Time::max();      // For any other.
+    std::size_t last_weight = 1;         // Of a delivery, to guess how many fit a window.
+    std::size_t claim_limit = SIZE_MAX;  // Small after a claim that could not all be delivered.
+    bool may_have_jobs = true;
+    bool may_expire_at_head = true;
+    bool has_large_head = false;  // Its next job is too large for the output budget's reserve.
+  };
+
+  void deliver(core::Delivery& /*delivery*/, core::Tag /*tag*/) override {}
+
+  const QueueSpec& spec() const { return settings->spec; }
+  std::string_view declared_name() const {
+    return settings->declared_name.empty() ? name : settings->declared_name;
+  }
+  bool is_durable() const { return lane->is_durable; }
+  BufferedStore& store() const { return lane->store; }
+  bool is_exclusive_to(ClientId client) const { return spec().exclusive && owner == client; }
+  // The ttl that applies to all its jobs wherever they are, if it has one.
+  std::optional<Duration> ttl_for_all() const {
+    return spec().expiry.only_at_head ? std::nullopt : spec().expiry.ttl;
+  }
+  // When a job expires if it is at the head. Time::max() is never.
+  Time expiry_of(const Job& job) const;
+  // For a job that is delivered now.
+  Time new_deadline() const {
+    return spec().retry.deadline == Duration(0) ? Time::max() : lane->now + spec().retry.deadline;
+  }
+
+  void wake() { lane->schedule.wake(*this); }
+  // Jobs have joined it, or have become free.
+  void note_jobs();
+  // For a job that the store holds.
+  void settle(Settlement settlement);
+  // The jobs that are neither held nor delayed, and the payloads of those that are not held.
+  Amount waiting() const;
+
+  QueueId id = 0;
+  std::string name;  // As it is shown.
+  std::shared_ptr<const QueueSettings> settings;
+  Lane* lane = nullptr;
+  ClientId owner = 0;  // Of a temporary queue.
+  Queue* dead_letter_queue = nullptr;
+  std::vector<std::string> patterns;
+  std::uint32_t settings_cost = 0;  // Its part of the memory for definitions.
+  // Its owner has no `queues` right to its name, so it is evicted when memory is short.
+  bool is_evictable = false;
+  // The durable lane may still point to a queue that the memory lane has dropped.
+  bool is_dropped = false;
+  std::uint64_t created_during_call = 0;  // Of the durable store.
+  bool has_warned = false;                // Of dead letters that its declarer may not send.
+
+  // For Routing.
+  std::uint64_t last_visit = 0;
+  std::uint64_t last_denial = 0;
+
+  // For Workers and Dispatcher.
+  std::vector<Consumer*> consumers;
+  std::size_t next_consumer = 0;
+  std::size_t held_count = 0;
+  std::size_t held_bytes = 0;  // Of payloads, those of dead letters included.
+  bool wants_idle_worker = false;
+  Hints hints;
+  QueueSchedule::Slot schedule;
+
+  // For JobWriter: jobs that will join it when the durable lane has committed.
+  Amount reserved;
+
+  // For DeadLetters.
+  Amount stuck;
+  std::uint32_t dead_letters_pending = 0;
+  std::uint32_t dead_letters_in_other_lane = 0;  // Of those.
+  std::optional<std::uint32_t> dead_letters_before_drop;
+  bool has_put_back = false;  // Dead letters that could not be held may be among its jobs.
+
+  // For AutoDelete.
+  bool is_abandoned = false;
+  std::optional<Time> unused_since;
+};
+
+Error no_queue(std::string_view name);
+Error locked(const Queue& queue);
+
+}  // namespace holler::engine

@@ -1,0 +1,55 @@
+#include "broker/engine/lane/queue_schedule.h"
+
+#include "broker/engine/lane/queue.h"
+
+namespace holler::engine {
+
+void QueueSchedule::wake(Queue& queue) {
+  if (queue.is_dropped) return;
+  if (!std::exchange(queue.schedule.is_ready, true)) ready_.push_back(&queue);
+}
+
+void QueueSchedule::wake_at(Queue& queue, Time time) {
+  if (time == queue.schedule.alarm) return;
+  alarms_.erase({std::exchange(queue.schedule.alarm, time), &queue});
+  if (time != Time::max()) alarms_.emplace(time, &queue);
+}
+
+void QueueSchedule::wake_due(Time now) {
+  while (!alarms_.empty() && alarms_.begin()->first <= now) {
+    Queue& queue = *alarms_.begin()->second;
+    wake_at(queue, Time::max());
+    wake(queue);
+  }
+}
+
+Queue& QueueSchedule::take_ready() {
+  Queue& queue = *ready_.front();
+  ready_.pop_front();
+  queue.schedule.is_ready = false;
+  return queue;
+}
+
+void QueueSchedule::wait_for_output(Queue& queue) {
+  if (!std::exchange(queue.schedule.waits_for_output, true)) waiting_for_output_.push_back(&queue);
+}
+
+Queue& QueueSchedule::take_output_waiter() {
+  Queue& queue = *waiting_for_output_.front();
+  waiting_for_output_.pop_front();
+  queue.schedule.waits_for_output = false;
+  return queue;
+}
+
+void QueueSchedule::remove(Queue& queue) {
+  wake_at(queue, Time::max());
+  if (queue.schedule.is_ready) std::erase(ready_, &queue);
+  if (queue.schedule.waits_for_output) std::erase(waiting_for_output_, &queue);
+}
+
+Time QueueSchedule::next_run(Time now) const {
+  if (!ready_.empty()) return now;
+  return alarms_.empty() ? Time::max() : alarms_.begin()->first;
+}
+
+}  // namespace holler::engine

@@ -1,0 +1,77 @@
+#include "broker/engine/publish/admission.h"
+
+#include <fmt/format.h>
+
+namespace holler::engine {
+
+void RoomNeeded::add(const Placement& placement, std::size_t message_size) {
+  std::size_t durable = 0;
+  for (const Queue* queue : placement.queues) {
+    if (queue->is_durable()) {
+      ++durable;
+    } else {
+      last_in_memory = queue;
+    }
+  }
+  on_disk += BufferedStore::room_for(message_size, durable);
+  if (placement.to_history) on_disk += BufferedStore::room_for(message_size, 1);
+  in_memory += BufferedStore::room_for(message_size, placement.queues.size() - durable);
+}
+
+Refusal Admission::check_limit(Queue& queue, Amount more, bool counts_stuck) {
+  const QueueSpec::Overflow& limit = queue.spec().overflow;
+  if ((!limit.max_jobs && !limit.max_bytes) || !limit.rejects() || queue.is_dropped)
+    return std::nullopt;
+  BufferedStore& store = queue.store();
+  store.lock_out_others();
+  const Amount stuck = counts_stuck && !limit.counts_all_jobs ? queue.stuck : Amount();
+  const auto overflows = [&](Amount has) {
+    return is_over_limit(queue, {has.count + more.count + stuck.count + queue.reserved.count,
+                                 has.bytes + more.bytes + stuck.bytes + queue.reserved.bytes});
+  };
+  if (!overflows(store.size_at_most(queue.id))) return std::nullopt;
+
+  if (limit.counts_all_jobs) {
+    if (!overflows(store.size(queue.id))) return std::nullopt;
+    return Error{
+        ErrorCode::kQueueFull,
+        more.count == 1
+            ? fmt::format("the queue {} has its {} jobs", queue.name, limit.max_jobs.value_or(0))
+            : fmt::format("the queue {} has no room for {} more jobs", queue.name, more.count)};
+  }
+  dispatcher_.serve(queue);  // Its consumers may take some.
+  if (!overflows(queue.waiting())) return std::nullopt;
+  // Knowing the name of a server-named queue is a right to send there, so it is not revealed.
+  return Error{ErrorCode::kQueueFull, (queue.spec().server_named ? "a queue that is bound there"
+                                                                 : "the queue " + queue.name) +
+                                          " is as long as it may be"};
+}
+
+Obstacle Admission::check_room(const Placement& placement, std::size_t message_size) {
+  RoomNeeded needed;
+  needed.add(placement, message_size);
+  return check_room(needed);
+}
+
+Obstacle Admission::check_room(const RoomNeeded& needed) {
+  const auto& [on_disk, in_memory, last_in_memory] = needed;
+  // The disk first, because the memory lane may use room while the disk is asked.
+  const bool disk_is_full = on_disk > 0 && !disk_.store.has_room(on_disk);
+  if (in_memory > 0 && !memory_.store.has_room(in_memory)) {
+    Obstacle obstacle{Error{
+        ErrorCode::kQueueFull,
+        fmt::format("the memory for queues such as {} is full", last_in_memory->spec().server_named
+                                                                    ? "those bound there"
+                                                                    : last_in_memory->name)}};
+    // The store needs some of its room for itself, so anything larger might wait for ever.
+    obstacle.is_too_large = in_memory > memory_limit_ / 4 * 3;
+    if (!obstacle.is_too_large) obstacle.shortage = {&memory_, in_memory};
+    return obstacle;
+  }
+  if (!disk_is_full) return {};
+  return {Error{ErrorCode::kStorage,
+                "the disk is nearly full or --max-disk is reached; finish or purge some jobs"},
+          Shortage{&disk_, on_disk}};
+}
+
+}  // namespace holler::engine

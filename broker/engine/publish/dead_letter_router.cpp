@@ -1,0 +1,270 @@
+#include "broker/engine/publish/dead_letter_router.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "broker/engine/api/names.h"
+
+namespace holler::engine {
+namespace {
+
+constexpr std::size_t kMaxDeaths = 64;
+// What a dead letter for subscribers takes besides its size.
+constexpr std::size_t kLiveOverhead = sizeof(Event) + sizeof(core::Options) + sizeof(Death);
+
+// The envelope with which the queue sends it to its dead-letter exchange.
+Envelope after_death(Envelope envelope, const Queue& queue, Death::Reason reason, Time now) {
+  std::vector<Death>& deaths = envelope.deaths;
+  const auto alike = std::ranges::find_if(deaths, [&](const Death& death) {
+    return death.queue == queue.declared_name() && death.reason == reason;
+  });
+  if (alike != deaths.end()) {
+    ++alike->count;
+    std::rotate(deaths.begin(), alike, alike + 1);
+  } else {
+    Death death{std::string(queue.declared_name()),
+                reason,
+                1,
+                deaths.empty(),
+                now,
+                envelope.exchange,
+                envelope.key,
+                envelope.expiration};
+    if (deaths.size() >= kMaxDeaths) deaths.resize(kMaxDeaths - 1);
+    deaths.insert(deaths.begin(), std::move(death));
+  }
+  const QueueSpec::DeadLetters& target = queue.spec().dead_letters;
+  envelope.exchange = target.exchange;
+  if (target.key) envelope.key = *target.key;
+  envelope.expiration.reset();
+  return envelope;
+}
+
+// A cycle of dead letters is stopped unless a consumer's rejection is part of it.
+bool would_cycle(const std::vector<Death>& deaths, const Queue& queue) {
+  for (const Death& death : deaths) {
+    if (death.reason == Death::Reason::kRejected) return false;
+    if (queue.spec().has_dead_letter_exchange() && death.queue == queue.declared_name())
+      return true;
+  }
+  return deaths.size() >= kMaxDeaths;  // The oldest may have been forgotten.
+}
+
+bool dead_letters_rejected(const Queue* queue) {
+  return queue->spec().overflow.action == QueueSpec::Overflow::Action::kRejectAndDeadLetter &&
+         queue->spec().has_dead_letter_exchange();
+}
+
+// A message keeps the extra keys that it was published with until a queue gives it a new key.
+std::vector<std::string> extra_keys_of(const Envelope& envelope, FieldsReader read_fields) {
+  std::vector<std::string> keys;
+  const auto has_other_key = [&](const Death& death) { return death.key != envelope.key; };
+  if (read_fields == nullptr || std::ranges::any_of(envelope.deaths, has_other_key)) return keys;
+  for (Field& field : read_fields(envelope.properties)) {
+    if (field.name == kExtraKeyField && field.value) keys.push_back(std::move(*field.value));
+  }
+  return keys;
+}
+
+}  // namespace
+
+void DeadLetterRouter::route_pending() {
+  // It is a member so that roll_back() finds it if the store throws.
+  while ((current_ = with_.dead_letters.take_pending(with_.lane))) route(*current_);
+}
+
+void DeadLetterRouter::route(DeadLetter& letter) {
+  Queue& from = *letter.queue;
+  if (!letter.message) {
+    std::optional<Job> job = from.store().read(from.id, letter.job);
+    if (!job) {
+      DeadLetters::return_damaged(letter);
+      return;
+    }
+    letter.message = std::move(job->content);
+  }
+  Plan plan = make_plan(*letter.message, {&from}, letter.reason);
+  if (plan.needs_durable_lane) {
+    with_.dead_letters.pass_to(with_.disk, std::move(letter));
+    return;
+  }
+  if (!may_move(from, plan)) {
+    with_.dead_letters.keep_stuck(letter);
+    return;
+  }
+  carry_out(*std::exchange(letter.message, {}), plan);
+  if (from.lane == &with_.lane) {
+    with_.dead_letters.finish(letter);
+  } else {
+    moved_.push_back(std::move(letter));
+  }
+}
+
+// The publisher is refused and keeps the message, so copies that a queue cannot have are left out.
+Obstacle DeadLetterRouter::route_rejected(const OwnedMessage& message,
+                                          std::vector<Queue*> rejecting) {
+  std::erase_if(rejecting, std::not_fn(dead_letters_rejected));
+  if (rejecting.empty()) return {};
+  Plan plan = make_plan(message, rejecting, Death::Reason::kOverflow);
+  if (plan.needs_durable_lane) return {.retry = Obstacle::Retry::kInDurableLane};
+  if (plan.live_bytes > std::max(with_.admission.memory_limit(), 2 * message.size())) {
+    return {.refusal = Error{ErrorCode::kQueueFull,
+                             "too many queues reject this message and would publish it"},
+            .is_too_large = true};
+  }
+  if (has_published_enough(plan)) return {.retry = Obstacle::Retry::kNextGroup};
+  Obstacle obstacle = with_.admission.check_room(plan.room);
+  if (!obstacle) carry_out(message, plan);
+  return obstacle;
+}
+
+DeadLetterRouter::Plan DeadLetterRouter::make_plan(const OwnedMessage& message,
+                                                   const std::vector<Queue*>& from,
+                                                   Death::Reason reason) {
+  Plan plan;
+  const Envelope first = message.envelope() != nullptr
+                             ? *message.envelope()
+                             : Envelope{std::string(kTopicExchange), message.topic};
+  for (Queue* queue : from) {
+    plan.hops.push_back({queue, after_death(first, *queue, reason, with_.lane.now)});
+    if (reason == Death::Reason::kOverflow) plan.have_rejected.insert(queue);
+  }
+  // More hops are added meanwhile.
+  for (std::size_t at = 0; at < plan.hops.size() && !plan.needs_durable_lane; ++at) {
+    plan_hop(plan, plan.hops[at], message);
+  }
+  return plan;
+}
+
+void DeadLetterRouter::plan_hop(Plan& plan, Hop& hop, const OwnedMessage& message) {
+  const Routing::Routes* routes = find_routes(hop, message);
+  const BufferedStore& disk = with_.disk.store;
+  if (routes != nullptr) {
+    hop.to_subscribers = routes->is_published;
+    hop.to_history = routes->is_published && with_.catalog.rules().is_kept(hop.envelope.key);
+  }
+  // A durable queue whose removal is rolled back must not have missed it.
+  const bool is_durable =
+      disk.has_removals() ||
+      (routes != nullptr && Placement{routes->queues, false, hop.to_history}.is_durable());
+  plan.needs_durable_lane = is_durable && !with_.lane.is_durable;
+  if (routes == nullptr || plan.needs_durable_lane) return;
+
+  plan.is_blocked |= routes->denial.has_value();
+  if (hop.to_history && disk.failure()) {
+    plan.is_blocked = true;
+    hop.to_subscribers = hop.to_history = false;
+  }
+  for (Queue* queue : routes->queues) {
+    if (offer(plan, *queue, hop.envelope, message.payload.size())) hop.queues.push_back(queue);
+  }
+  const std::size_t size = message.size() -
+                           (message.envelope() != nullptr ? message.envelope()->size() : 0) +
+                           hop.envelope.size();
+  plan.room.add(hop.placement(), size);
+  if (hop.to_subscribers) plan.live_bytes += size + kLiveOverhead;
+  plan.is_stored |= hop.to_history || !hop.queues.empty();
+}
+
+const Routing::Routes* DeadLetterRouter::find_routes(Hop& hop, const OwnedMessage& message) {
+  Exchange* exchange = with_.catalog.exchanges().find(hop.envelope.exchange);
+  if (exchange == nullptr) return nullptr;
+  Queue& from = *hop.from;
+  if (const auto& declarer = from.settings->declarer)
+    hop.sender = current_user(with_.find_user, *declarer);
+  std::vector<std::string> extra_keys;
+  if (!from.spec().dead_letters.key) extra_keys = extra_keys_of(hop.envelope, with_.read_fields);
+
+  const OwnedMessage without_payload{.headers = message.headers,
+                                     .options = core::options_with(hop.envelope)};
+  const Routing::Routes& routes =
+      routing_.find(*exchange, without_payload, hop.sender.get(), extra_keys);
+  if (routes.denial && !std::exchange(from.has_warned, true)) {
+    with_.warn(fmt::format("dead letters of the queue {} cannot be passed on: {}", from.name,
+                           routes.denial->text));
+  }
+  return &routes;
+}
+
+bool DeadLetterRouter::offer(Plan& plan, Queue& queue, const Envelope& envelope,
+                             std::size_t bytes) {
+  if (plan.have_rejected.contains(&queue) || would_cycle(envelope.deaths, queue)) return false;
+  if (!queue.store().is_usable()) {
+    plan.is_blocked = true;
+    return false;
+  }
+  Amount& added = plan.added[&queue];
+  const Amount more{added.count + 1, added.bytes + bytes};
+  // The target's own stuck dead letters do not count, or two queues could wait for each other.
+  if (!with_.admission.check_limit(queue, more, /*counts_stuck=*/false)) {
+    added = more;
+    return true;
+  }
+  if (dead_letters_rejected(&queue)) {
+    plan.was_rejected = true;
+    plan.have_rejected.insert(&queue);
+    plan.hops.push_back(
+        {&queue, after_death(envelope, queue, Death::Reason::kOverflow, with_.lane.now)});
+  } else {
+    plan.is_blocked = true;
+  }
+  return false;
+}
+
+bool DeadLetterRouter::has_published_enough(const Plan& plan) const {
+  return plan.live_bytes > 0 && with_.lane.work.live_bytes >=
+                                    std::min(Lane::kMaxBytes, with_.admission.memory_limit() / 2);
+}
+
+bool DeadLetterRouter::may_move(const Queue& from, const Plan& plan) {
+  if (plan.is_blocked || has_published_enough(plan)) return false;
+  // One that simply has no route is discarded, unless its queue says otherwise.
+  if (!plan.is_stored && (from.spec().dead_letters.at_least_once || plan.was_rejected))
+    return false;
+  // It has no publisher that could be paused for slow subscribers, so it waits itself.
+  if (plan.live_bytes > 0 && with_.are_backlogs_full()) return false;
+  const bool has_room = !with_.admission.check_room(plan.room);
+  if (plan.hops.size() > 1) return has_room && plan.live_bytes <= with_.admission.memory_limit();
+  if (has_room) return true;
+
+  // A store that is full of messages which wait to expire must still be able to pass them on.
+  const Hop& hop = plan.hops.front();
+  return !hop.to_history && std::ranges::all_of(hop.queues, [&](const Queue* queue) {
+    return queue->lane == from.lane && (hop.queues.size() == 1 || queue->is_dropped ||
+                                        queue->store().size(queue->id).count == 0);
+  });
+}
+
+void DeadLetterRouter::carry_out(OwnedMessage message, Plan& plan) {
+  with_.lane.work.live_bytes += plan.live_bytes;
+  for (Hop& hop : plan.hops) {
+    if (hop.queues.empty() && !hop.to_subscribers) continue;
+    if (copied_bytes_ >= Lane::kMaxBytes) {
+      with_.lane.store.flush();
+      copies_.clear();
+      copied_bytes_ = 0;
+    }
+    OwnedMessage& copy =
+        copies_.emplace_back(&hop == &plan.hops.back() ? std::exchange(message, {}) : message);
+    copy.topic = as_topic(hop.envelope.key);
+    copy.options = core::options_with(std::move(hop.envelope));
+    copied_bytes_ += sizeof copy + copy.size();
+    with_.writer.write(copy, hop.placement(), {0, hop.sender.get()});
+  }
+}
+
+void DeadLetterRouter::committed() {
+  for (const DeadLetter& letter : std::exchange(moved_, {})) with_.dead_letters.finish(letter);
+  copies_.clear();
+  copied_bytes_ = 0;
+}
+
+void DeadLetterRouter::roll_back() {
+  if (current_) moved_.push_back(*std::exchange(current_, {}));
+  for (const DeadLetter& letter : std::exchange(moved_, {})) with_.dead_letters.undo(letter);
+  committed();
+}
+
+}  // namespace holler::engine

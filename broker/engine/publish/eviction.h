@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <string_view>
+#include <vector>
+
+#include "broker/engine/catalog/catalog.h"
+
+namespace holler::engine {
+
+// A user without a right to queues may still have private ones. When the store in memory is full,
+// this drops those, the largest first, so that they hold up nobody else's messages.
+class Eviction {
+ public:
+  Eviction(Catalog& catalog, Lane& memory, std::size_t memory_limit,
+           const std::function<void(std::string_view)>& warn)
+      : catalog_(catalog), memory_(memory), memory_limit_(memory_limit), warn_(warn) {}
+
+  // For a message to these queues. If it returns true, some may be gone, so route it again.
+  bool make_room(const std::vector<Queue*>& queues, std::size_t message_size);
+  void make_room(std::size_t bytes);
+
+ private:
+  // Null if all are empty.
+  Queue* largest();
+  // Frees what dropped queues have left in the store. False if that does not make the room.
+  bool reclaim(std::size_t bytes);
+  void evict(Queue& queue);
+
+  Catalog& catalog_;
+  Lane& memory_;
+  const std::size_t memory_limit_;
+  const std::function<void(std::string_view)>& warn_;
+};
+
+}  // namespace holler::engine

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "broker/engine/dispatch/dispatcher.h"
+#include "broker/engine/publish/placement.h"
+
+namespace holler::engine {
+
+// How long a publish's id is remembered.
+constexpr Duration kRememberIds = std::chrono::minutes(10);
+
+// Puts a message that has been admitted into its queues and its history, and sends it to
+// subscribers. Each lane has one. That of the durable lane reserves room for copies in memory, and
+// appends them only once its commit has succeeded, so a message that is refused is stored nowhere.
+class JobWriter {
+ public:
+  struct Sender {
+    ClientId client = 0;
+    const core::User* user = nullptr;
+  };
+
+  JobWriter(Lane& lane, Lane& memory, Dispatcher& dispatcher)
+      : lane_(lane), memory_(memory), dispatcher_(dispatcher) {}
+
+  // `message` must last until the lane's store is flushed, and may be moved from unless it is for
+  // no queue. `id`, unless it is empty, is to be remembered in the store in memory.
+  void write(OwnedMessage& message, const Placement& placement, Sender sender, std::string id = {});
+
+  // For the durable lane.
+  void committed();
+  void roll_back();
+
+ private:
+  struct Deferred {
+    OwnedMessage message;
+    std::vector<Queue*> queues;
+    std::string id;
+  };
+
+  void send_to_subscribers(const OwnedMessage& message, bool is_kept, Sender sender);
+  void append(Queue& queue, OwnedMessage& message, bool may_move);
+
+  Lane& lane_;
+  Lane& memory_;
+  Dispatcher& dispatcher_;
+  std::vector<Deferred> deferred_;
+  std::size_t reserved_bytes_ = 0;
+};
+
+}  // namespace holler::engine

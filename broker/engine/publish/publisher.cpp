@@ -1,0 +1,310 @@
+#include "broker/engine/publish/publisher.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <unordered_map>
+#include <utility>
+
+#include "broker/core/text/text.h"
+#include "broker/engine/api/names.h"
+#include "broker/engine/api/validation.h"
+
+namespace holler::engine {
+namespace {
+
+using Source = Publish::Source;
+using Retry = Obstacle::Retry;
+
+Error not_stored_durably() {
+  return {ErrorCode::kStorage,
+          "the shared store has not been reached since this broker started, so this has gone only "
+          "to subscribers and to queues in memory"};
+}
+
+Error too_many_ids() {
+  return {ErrorCode::kLimit,
+          "the memory for the ids of recent publishes is full; try again later, use a durable "
+          "queue, or "
+          "raise --max-memory"};
+}
+
+std::size_t stored_size(const OwnedMessage& message) {
+  return message.size() + (message.options ? message.options->key.size() : 0);
+}
+
+}  // namespace
+
+// This is stored, so it must not change. The user is empty without a login.
+std::string Publisher::id_of(const OwnedMessage& message, const std::string& user) {
+  if (!message.options || message.options->id.empty()) return {};
+  std::string id;
+  id.reserve(user.size() + message.topic.size() + message.options->id.size() + 2);
+  id.append(user).append(1, '\n').append(message.topic).append(1, '\n').append(message.options->id);
+  return id;
+}
+
+Obstacle Publisher::run(const Submission& from, Publish& batch, Progress& progress) {
+  const auto with_advice = [&](Obstacle obstacle) {
+    if (!batch.waits_for_room) {
+      obstacle.shortage.reset();
+    } else if (obstacle.is_too_large) {
+      obstacle.refusal = {ErrorCode::kTooLong,
+                          "its copies are too large for queues in memory; make them durable, or "
+                          "raise --max-memory"};
+    }
+    return obstacle;
+  };
+  if (batch.is_transaction) {
+    with_.lane.work.needs_stable_routes = true;
+    const Obstacle obstacle = publish_all_or_none(from, batch, progress);
+    with_.lane.work.needs_stable_routes = false;
+    return with_advice(obstacle);
+  }
+
+  for (; progress.count < batch.entries.size(); ++progress.count) {
+    if (with_.lane.work.is_enough()) return {.retry = Retry::kNextGroup};
+    Obstacle obstacle = publish(from, batch, progress);
+    if (!obstacle) continue;
+    obstacle = with_advice(std::move(obstacle));
+    if (!obstacle.refusal || obstacle.shortage ||
+        (batch.stops_at_error && obstacle.refusal->code != ErrorCode::kQueueFull)) {
+      return obstacle;
+    }
+    progress.failures.push_back({progress.count, std::move(obstacle.refusal)});
+  }
+  return {};
+}
+
+Obstacle Publisher::publish(const Submission& from, Publish& batch, Progress& progress) {
+  Publish::Entry& entry = batch.entries[progress.count];
+  OwnedMessage& message = entry.message;
+  if (entry.source == Source::kOtherBroker) return relay(message, batch.user, progress.lost_copies);
+  Route route;
+  if (Obstacle obstacle = find_route(from, entry, route)) return obstacle;
+  const Placement placement = route.placement();
+  const Obstacle doubt{route.may_lack_queues ? not_stored_durably() : Refusal()};
+
+  // Before the check for room, because the first copy may be what has filled the queue.
+  const bool is_stored = route.to_history || !placement.queues.empty();
+  std::string id = is_stored ? id_of(message, batch.user) : std::string();
+  Lane& id_lane = placement.is_durable() ? with_.disk : with_.memory;
+  if (!id.empty()) {
+    if (id_lane.store.remembers(id)) {
+      return incomplete_ids_.contains(id) ? complete_in_memory(message, placement.queues, id)
+                                          : doubt;
+    }
+    if (!id_lane.store.has_room_for_id()) return {too_many_ids()};
+  }
+
+  if (Obstacle obstacle = check_limits(from.client, message, placement.queues)) return obstacle;
+  if (with_.eviction.make_room(placement.queues, stored_size(message)))
+    return publish(from, batch, progress);
+  if (Obstacle obstacle = with_.admission.check_room(placement, stored_size(message)))
+    return obstacle;
+
+  if (!id.empty() && id_lane.is_durable) {
+    id_lane.store.remember(id, id_lane.now + kRememberIds);
+    if (id_lane.store.is_shared() && !std::ranges::all_of(placement.queues, &Queue::is_durable)) {
+      incomplete_ids_.erase(split_ids_.emplace_back(id));
+    }
+    id.clear();
+  }
+  if (doubt) entry.mandatory = false;  // It is refused, and so is not returned as well.
+  write(from, entry, route, std::move(id), progress);
+  return doubt;
+}
+
+void Publisher::write(const Submission& from, Publish::Entry& entry, const Route& route,
+                      std::string memory_id, Progress& progress) {
+  with_.writer.write(entry.message, route.placement(), {from.client, from.user.get()},
+                     std::move(memory_id));
+  if (entry.mandatory && route.queues->empty() && !route.to_history) {
+    progress.failures.push_back(
+        {progress.count, std::nullopt, std::move(entry.message), route.to_subscribers});
+  }
+}
+
+Refusal Publisher::check_exchange(const Submission& from, const Publish::Entry& entry,
+                                  const Exchange* exchange) {
+  if (auto refusal = validate(*entry.message.options)) return refusal;
+  if (exchange == nullptr) return no_exchange(entry.message.exchange());
+  if (exchange->spec.internal) {
+    return Error{ErrorCode::kDenied, fmt::format("only exchanges send to the internal exchange {}",
+                                                 core::quote(exchange->name))};
+  }
+  if (!entry.reply_queue.empty() && with_.catalog.find(entry.reply_queue) != nullptr) {
+    return core::denial(from.user.get(),
+                        "have replies sent to the queue " + core::quote(entry.reply_queue));
+  }
+  return std::nullopt;
+}
+
+Obstacle Publisher::find_route(const Submission& from, Publish::Entry& entry, Route& route) {
+  OwnedMessage& message = entry.message;
+  Catalog& catalog = with_.catalog;
+  const BufferedStore& disk = with_.disk.store;
+  // If the removal is rolled back, a durable queue that it was due must not have missed this
+  // message.
+  if (!with_.lane.is_durable && disk.has_removals()) return {.retry = Retry::kInDurableLane};
+
+  const bool by_exchange = entry.source == Source::kExchange;
+  Exchange* exchange =
+      by_exchange ? catalog.exchanges().find(message.exchange()) : &catalog.exchanges().topics();
+  if (auto refusal = by_exchange ? check_exchange(from, entry, exchange) : Refusal())
+    return {std::move(refusal)};
+  const Routing::Routes& routes =
+      routing_.find(*exchange, message, from.user.get(), entry.extra_keys);
+  if (routes.denial) return {routes.denial};
+  if (by_exchange) message.topic = as_topic(message.routing_key());
+
+  route.queues = &routes.queues;
+  route.to_subscribers = by_exchange ? routes.is_published : entry.source == Source::kKeptTopic;
+  // If the topic is no longer kept, a shared store's feed is still the only way to other brokers.
+  route.to_history = route.to_subscribers &&
+                     ((!by_exchange && disk.is_shared()) || catalog.rules().is_kept(message.topic));
+  route.may_lack_queues =
+      catalog.state() != Catalog::State::kKnown &&
+      (exchange->name.empty() ? routes.queues.empty() : exchange->lane->is_durable);
+
+  if (entry.source == Source::kTopic && catalog.rules().was_kept_before_first_read(message.topic)) {
+    return {Error{ErrorCode::kStorage,
+                  "this came before the shared store was first reached, so it has gone only to "
+                  "subscribers; send it again"}};
+  }
+  if (routes.queues.empty() && message.options && message.options->delay > Duration(0)) {
+    return {no_queue_for_delay(message.topic)};
+  }
+  // A disk that has failed does not come back, so a message that may be due there is stored
+  // nowhere.
+  if (route.may_lack_queues && catalog.state() == Catalog::State::kInDoubt) return {disk.failure()};
+  if (!route.placement().is_durable()) return {};
+  if (disk.failure()) return {disk.failure()};
+  return {.retry = with_.lane.is_durable ? Retry::kNever : Retry::kInDurableLane};
+}
+
+// A queue in memory that is full now may not be once this group's changes to it have taken effect:
+// its consumers may take the jobs that it has yet to get, and the client may have settled one.
+bool Publisher::may_change_with_commit(const Queue& queue, ClientId client) const {
+  return with_.lane.is_durable && !queue.is_durable() &&
+         (queue.reserved.count > 0 || with_.settler.has_deferred(client));
+}
+
+Obstacle Publisher::check_limits(ClientId client, const OwnedMessage& message,
+                                 const std::vector<Queue*>& queues) {
+  Refusal last_refusal;
+  std::vector<Queue*> rejecting;
+  for (Queue* queue : queues) {
+    Refusal refusal = with_.admission.check_limit(*queue, {1, message.payload.size()});
+    if (!refusal) continue;
+    if (may_change_with_commit(*queue, client)) return {.retry = Retry::kNextGroup};
+    last_refusal = std::move(refusal);
+    rejecting.push_back(queue);
+  }
+  if (!last_refusal) return {};
+  Obstacle obstacle = with_.dead_letter_router.route_rejected(message, std::move(rejecting));
+  return obstacle ? obstacle : Obstacle{std::move(last_refusal)};
+}
+
+Obstacle Publisher::complete_in_memory(OwnedMessage& message, std::vector<Queue*> queues,
+                                       const std::string& id) {
+  std::erase_if(queues, std::mem_fn(&Queue::is_durable));
+  if (Obstacle obstacle = check_limits(0, message, queues)) return obstacle;
+  if (Obstacle obstacle = with_.admission.check_room({queues}, stored_size(message)))
+    return obstacle;
+  incomplete_ids_.erase(split_ids_.emplace_back(id));
+  with_.writer.write(message, {queues}, {});
+  return {};
+}
+
+void Publisher::roll_back() {
+  std::erase_if(incomplete_ids_, [&](const auto& id) { return id.second < with_.lane.now; });
+  for (std::string& id : std::exchange(split_ids_, {}))
+    incomplete_ids_[std::move(id)] = with_.lane.now + kRememberIds;
+}
+
+Obstacle Publisher::publish_all_or_none(const Submission& from, Publish& batch,
+                                        Progress& progress) {
+  for (const Settle& settle : batch.settlements) {
+    if (auto refusal = with_.settler.check_held(from.client, settle)) return {std::move(refusal)};
+  }
+  if (Obstacle obstacle = admit_all(from, batch)) return obstacle;
+
+  // Remembering the routes could take far more memory than finding them again.
+  for (; progress.count < batch.entries.size(); ++progress.count) {
+    Publish::Entry& entry = batch.entries[progress.count];
+    // It fails only if its exchange was auto-deleted meanwhile, which then had no route for it.
+    if (Route route; !find_route(from, entry, route)) write(from, entry, route, {}, progress);
+  }
+  for (const Settle& settle : batch.settlements)
+    with_.settler.settle(with_.lane, from.client, settle);
+  return {};
+}
+
+Obstacle Publisher::admit_all(const Submission& from, Publish& batch) {
+  std::unordered_map<Queue*, Amount> added;
+  std::vector<Queue*> reached;
+  RoomNeeded room;
+  for (Publish::Entry& entry : batch.entries) {
+    Route route;
+    if (Obstacle obstacle = find_route(from, entry, route)) return obstacle;
+    if (route.may_lack_queues) return {with_.disk.store.failure().value_or(store_is_away())};
+    room.add(route.placement(), entry.message.size());
+    for (Queue* queue : *route.queues) {
+      Amount& amount = added[queue];
+      if (amount.count++ == 0) reached.push_back(queue);
+      amount.bytes += entry.message.payload.size();
+    }
+  }
+  for (Queue* queue : reached) {
+    Refusal refusal = with_.admission.check_limit(*queue, added.at(queue));
+    if (refusal && may_change_with_commit(*queue, from.client)) return {.retry = Retry::kNextGroup};
+    if (refusal) return {std::move(refusal)};
+  }
+  const auto in_memory =
+      static_cast<std::size_t>(std::ranges::count(reached, &with_.memory, &Queue::lane));
+  if (in_memory > 0 && with_.eviction.make_room(reached, room.in_memory / in_memory))
+    return admit_all(from, batch);
+
+  // It may use the room that its settlements free.
+  const auto net = [&](Lane& lane, std::size_t bytes) {
+    if (bytes == 0 || lane.store.has_room(bytes)) return bytes;
+    return lane.store.net_need(
+        bytes, with_.settler.room_freed(from.client, batch.settlements, lane, bytes));
+  };
+  room.on_disk = net(with_.disk, room.on_disk);
+  room.in_memory = net(with_.memory, room.in_memory);
+  return with_.admission.check_room(room);
+}
+
+Obstacle Publisher::relay(OwnedMessage& message, const std::string& user, std::size_t& lost) {
+  UserPtr sender = with_.find_user ? with_.find_user(user) : nullptr;
+  if (with_.find_user && !sender)
+    sender = std::make_shared<core::User>();  // Unknown here, so it has no rights.
+  std::vector<Queue*> queues = routing_.find_relayed(message, sender.get()).queues;
+  std::erase_if(queues, std::mem_fn(&Queue::is_durable));
+  std::string id = id_of(message, user);
+  if (queues.empty() || (!id.empty() && with_.memory.store.remembers(id))) return {};
+  if (with_.eviction.make_room(queues, stored_size(message))) return relay(message, user, lost);
+
+  std::vector<Queue*> rejecting;
+  std::erase_if(queues, [&](Queue* queue) {
+    if (with_.admission.check_limit(*queue, {1, message.payload.size()}))
+      rejecting.push_back(queue);
+    return !rejecting.empty() && rejecting.back() == queue;
+  });
+  if (with_.dead_letter_router.route_rejected(message, rejecting).retry == Retry::kInDurableLane) {
+    return {.retry = Retry::kInDurableLane};
+  }
+  lost += rejecting.size();
+  if (queues.empty() || with_.admission.check_room({queues}, stored_size(message))) {
+    lost += queues.size();
+    return {};
+  }
+  // Its publisher cannot be refused, so a possible repeat is better than a loss.
+  if (!with_.memory.store.has_room_for_id()) id.clear();
+  with_.writer.write(message, {queues}, {}, std::move(id));
+  return {};
+}
+
+}  // namespace holler::engine

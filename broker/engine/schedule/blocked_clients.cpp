@@ -1,0 +1,285 @@
+#include "broker/engine/schedule/blocked_clients.h"
+
+#include <algorithm>
+#include <iterator>
+#include <utility>
+
+namespace holler::engine {
+namespace {
+
+constexpr Duration kCheckInterval{20};
+constexpr Duration kWaitForHeadroom = std::chrono::seconds(1);
+
+GroupId group_of(const Command& command) {
+  const auto group = [](const auto& each) -> GroupId {
+    if constexpr (requires { each.group; }) return each.group;
+    return 0;
+  };
+  return std::visit(group, command);
+}
+
+Error stopped_waiting() {
+  return {ErrorCode::kLimit, "the client closed while this waited for room, so it was not stored"};
+}
+
+}  // namespace
+
+BlockedClients::BlockedClients(Lane& memory, Lane& disk, std::size_t memory_limit)
+    : memory_(memory), disk_(disk), headroom_(std::min(core::kMiB, memory_limit / 8)) {}
+
+BlockedClients::Wait* BlockedClients::start(Task& task, Cause cause, Lane& current, Lane& owner) {
+  const ClientId client = task.submission.client;
+  const auto check_by = [](LaneState& state, Time time) {
+    state.next_check = std::min(state.next_check, time);
+  };
+  if (join(task)) {
+    waits_.at(client).retry_overtakers_at = memory_.now + kCheckInterval;
+    check_by(lanes_[memory_], memory_.now + kCheckInterval);
+    return nullptr;
+  }
+  const bool is_immediate = cause == Cause::kNextGroup || cause == Cause::kOtherBrokers;
+  check_by(lanes_[owner], is_immediate ? owner.now : current.now + kCheckInterval);
+  Wait& wait = waits_[client] = {.cause = cause, .lane = &owner, .since = current.now};
+  if (task.wait_number == 0) task.wait_number = ++last_wait_number_;
+  wait.tasks.push_back(std::exchange(task, {}));
+  lanes_[current].begun.push_back(client);
+  return &wait;
+}
+
+void BlockedClients::await_next_group(Task& task, Lane& current, Lane& next) {
+  start(task, Cause::kNextGroup, current, next);
+}
+
+void BlockedClients::await_poll(Task& task, Lane& current) {
+  start(task, Cause::kPoll, current, current);
+}
+
+void BlockedClients::await_room(Task& task, Lane& current, Shortage shortage, std::string reason) {
+  const ClientId client = task.submission.client;
+  if (Wait* wait = start(task, Cause::kStoreIsFull, current, *shortage.lane)) {
+    wait->bytes_wanted = shortage.bytes;
+    current.events.push_back({client, Blocked{std::move(reason)}});
+  }
+}
+
+void BlockedClients::await_output(Task& task, Lane& current) {
+  start(task, Cause::kOutput, current, current);
+  lanes_[current].wants_output = true;
+}
+
+void BlockedClients::await_other_brokers(Task& task, std::int64_t catalog_version) {
+  if (Wait* wait = start(task, Cause::kOtherBrokers, disk_, disk_))
+    wait->catalog_version = catalog_version;
+}
+
+bool BlockedClients::may_overtake(const Command& command, const Wait& wait) {
+  // No outcome depends on the order of these.
+  if (is_one_of<UpdateRights, StopWaiting, Drained, Paused, ContinueReplay>(command)) return true;
+  // Every other wait ends without the client's help.
+  if (wait.cause != Cause::kStoreIsFull) return false;
+  // Settling and consuming make room. A session sends these only when they do not depend on the
+  // publishes before them.
+  if (is_one_of<Settle, DeclareQueue, DeclareExchange, Consume, SetPrefetch, Cancel>(command))
+    return true;
+  // A message that waits must not lose its route, nor be missed by a condition.
+  if (const auto* bind = std::get_if<Bind>(&command)) return !bind->remove;
+  if (const auto* deletion = std::get_if<DeleteQueue>(&command))
+    return !deletion->if_empty && !deletion->if_unused;
+
+  const auto* batch = std::get_if<Publish>(&command);
+  const bool settles = batch != nullptr && !batch->settlements.empty();
+  const auto is_of_same_group = [group = group_of(command)](const Task& task) {
+    return group_of(task.submission.command) == group;
+  };
+  return (settles || is_one_of<Get, CloseGroup>(command)) &&
+         std::ranges::none_of(wait.tasks, is_of_same_group);
+}
+
+bool BlockedClients::join(Task& task) {
+  const auto wait = waits_.find(task.submission.client);
+  if (wait == waits_.end()) return false;
+  wait->second.tasks.push_back(std::exchange(task, {}));
+  return true;
+}
+
+bool BlockedClients::hold_up(Task& task, Lane& current) {
+  const ClientId client = task.submission.client;
+  auto wait = waits_.find(client);
+  if (wait == waits_.end()) return false;
+  if (std::holds_alternative<Leave>(task.submission.command)) {
+    // What it sent before still runs, but nothing waits for room or output any more.
+    closing_.insert(client);
+    if (wait->second.cause == Cause::kOutput) release(client, wait->second, current);
+    if (wait->second.cause == Cause::kStoreIsFull) {
+      refuse_publishes(client, 0, {ErrorCode::kStorage, "the client left"}, current);
+    }
+    wait = waits_.find(client);
+  }
+  return wait != waits_.end() && !may_overtake(task.submission.command, wait->second) && join(task);
+}
+
+// `wait` may be gone once the store has been asked.
+bool BlockedClients::can_go_on(const Wait& wait, bool has_output) {
+  Lane& lane = *wait.lane;
+  if (wait.cause == Cause::kOutput) return has_output || lane.output.has_reserve();
+  if (wait.cause == Cause::kNextGroup || wait.cause == Cause::kPoll || !lane.store.is_usable())
+    return true;
+  if (wait.cause == Cause::kOtherBrokers) return lane.store.shared().all_know(wait.catalog_version);
+  // With some room to spare at first, or it would be blocked and freed for every message.
+  return lane.store.has_room(wait.bytes_wanted +
+                             (lane.now < wait.since + kWaitForHeadroom ? headroom_ : 0));
+}
+
+std::vector<Task> BlockedClients::resume(Lane& current,
+                                         const std::function<bool(ClientId)>& is_free) {
+  LaneState& state = lanes_[current];
+  const bool has_output = state.wants_output && current.output.ask(OutputBudget::Use::kAnswers);
+  if (current.now < state.next_check && !has_output) return {};
+  state.next_check = Time::max();
+  state.wants_output = false;
+
+  // The other lane may run while a store is asked, so all are decided on before any is taken out.
+  std::vector<std::pair<std::uint64_t, ClientId>> over;
+  for (const auto& [client, wait] : waits_) {
+    if (wait.lane == &current && is_free(client))
+      over.emplace_back(wait.tasks.front().wait_number, client);
+  }
+  std::erase_if(over, [&](const auto& each) {
+    const auto wait = waits_.find(each.second);
+    return wait == waits_.end() || wait->second.lane != &current ||
+           !can_go_on(wait->second, has_output);
+  });
+  std::ranges::sort(over);  // Those that have waited longest go first.
+
+  std::vector<Task> resumed;
+  for (const auto& [number, client] : over) {
+    const auto wait = waits_.find(client);
+    if (wait == waits_.end() || wait->second.lane != &current) continue;
+    if (wait->second.cause == Cause::kStoreIsFull) current.events.push_back({client, Blocked()});
+    std::ranges::move(wait->second.tasks, std::back_inserter(resumed));
+    waits_.erase(wait);
+  }
+  for (auto& [client, wait] : waits_) {
+    if (!current.is_durable && wait.retry_overtakers_at.value_or(Time::max()) <= current.now &&
+        is_free(client)) {
+      // All but the first are routed again. Those that may not overtake come back in the same
+      // order.
+      wait.retry_overtakers_at.reset();
+      std::move(wait.tasks.begin() + 1, wait.tasks.end(), std::back_inserter(resumed));
+      wait.tasks.resize(1);
+    }
+    state.wants_output |= wait.lane == &current && wait.cause == Cause::kOutput;
+    if (wait.lane == &current || (wait.retry_overtakers_at && !current.is_durable)) {
+      state.next_check = std::min(state.next_check, current.now + kCheckInterval);
+    }
+  }
+  return resumed;
+}
+
+void BlockedClients::release(ClientId client, Wait& wait, Lane& current) {
+  if (std::exchange(wait.cause, Cause::kNextGroup) == Cause::kStoreIsFull)
+    current.events.push_back({client, Blocked()});
+  wait.lane = &memory_;  // That lane routes every command, and is never stalled.
+  check_soon(memory_);
+}
+
+Time BlockedClients::next_run(const Lane& lane) const {
+  return waits_.empty() ? Time::max() : lanes_[lane].next_check;
+}
+
+bool BlockedClients::has_unfinished_work() const {
+  return std::ranges::any_of(
+      waits_, [](const auto& wait) { return wait.second.cause == Cause::kNextGroup; });
+}
+
+std::size_t BlockedClients::largest_shortage(const Lane& lane) const {
+  std::size_t most = 0;
+  for (const auto& [client, wait] : waits_) {
+    if (wait.cause == Cause::kStoreIsFull && wait.lane == &lane)
+      most = std::max(most, wait.bytes_wanted);
+  }
+  return most;
+}
+
+void BlockedClients::for_each_task(const std::function<void(Task&)>& visit) {
+  for (auto& [client, wait] : waits_) std::ranges::for_each(wait.tasks, visit);
+}
+
+void BlockedClients::for_each_task_of(ClientId client, const std::function<void(Task&)>& visit) {
+  if (const auto wait = waits_.find(client); wait != waits_.end())
+    std::ranges::for_each(wait->second.tasks, visit);
+}
+
+void BlockedClients::stop_waiting(ClientId client, GroupId group, Lane& current) {
+  if (group == 0) closing_.insert(client);
+  refuse_publishes(client, group, stopped_waiting(), current);
+}
+
+Refusal BlockedClients::refusal_to_wait(const Task& task) const {
+  return task.must_not_wait || closing_.contains(task.submission.client) ? stopped_waiting()
+                                                                         : Refusal();
+}
+
+void BlockedClients::refuse_publishes(ClientId client, GroupId group, const Error& error,
+                                      Lane& current) {
+  const auto found = waits_.find(client);
+  if (found == waits_.end()) return;
+  Wait& wait = found->second;
+  if (group == 0 && wait.cause == Cause::kOutput) release(client, wait, current);
+  // Publishes that wait for anything else soon go on, and are refused then only if there is no
+  // room.
+  if (wait.cause != Cause::kStoreIsFull) {
+    for (Task& task : wait.tasks)
+      task.must_not_wait |= group != 0 && group_of(task.submission.command) == group;
+    return;
+  }
+
+  const auto is_refused = [&](const Task& task) {
+    const auto* batch = std::get_if<Publish>(&task.submission.command);
+    return batch != nullptr && (group == 0 || batch->group == group);
+  };
+  if (is_refused(wait.tasks.front())) release(client, wait, current);
+  for (Task& task : std::exchange(wait.tasks, {})) {
+    if (!is_refused(task)) {
+      wait.tasks.push_back(std::move(task));
+      continue;
+    }
+    if (task.submission.ticket != 0) current.events.push_back({client, task.refused(error)});
+    lanes_[current].refused.push_back(std::move(task));
+  }
+  if (wait.tasks.empty()) waits_.erase(found);
+}
+
+void BlockedClients::committed(const Lane& current) {
+  for (const ClientId client : std::exchange(lanes_[current].begun, {})) {
+    const auto wait = waits_.find(client);
+    if (wait == waits_.end()) continue;
+    Progress& progress = wait->second.tasks.front().progress;
+    progress.committed = progress.count;
+  }
+  lanes_[current].refused.clear();
+}
+
+void BlockedClients::roll_back(const Error& error) {
+  for (const ClientId client : std::exchange(lanes_[disk_].begun, {})) {
+    const auto wait = waits_.find(client);
+    if (wait == waits_.end()) continue;
+    Task& task = wait->second.tasks.front();
+    if (!task.answer && task.progress.count == task.progress.committed) continue;
+    task.answer = std::make_unique<Answer>(task.refused(error));
+    undo(*task.answer, error);
+    release(client, wait->second, disk_);
+  }
+  lanes_[disk_].refused.clear();
+}
+
+void BlockedClients::shift_timers(Duration step) {
+  for (auto& [client, wait] : waits_) {
+    wait.since += step;
+    if (wait.retry_overtakers_at) *wait.retry_overtakers_at += step;
+  }
+  check_soon(memory_);
+  check_soon(disk_);
+}
+
+}  // namespace holler::engine

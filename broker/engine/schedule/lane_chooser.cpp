@@ -1,0 +1,114 @@
+#include "broker/engine/schedule/lane_chooser.h"
+
+#include <algorithm>
+
+namespace holler::engine {
+
+LaneChooser::Choice LaneChooser::choose(const Task& task, const Lane& current) const {
+  if (task.answer) return Choice::kEither;
+  const ClientId client = task.submission.client;
+  const Command& command = task.submission.command;
+  const auto durable_if = [](bool condition, Choice otherwise) {
+    return condition ? Choice::kDurable : otherwise;
+  };
+
+  const auto choose_for = [&]<class T>(const T& each) {
+    if constexpr (kIsOneOf<T, Publish>) {
+      return by_jobs(client, each);
+    } else if constexpr (kIsOneOf<T, Settle>) {
+      return durable_if(with_.settler.has_durable_job(client, each), Choice::kEither);
+    } else if constexpr (kIsOneOf<T, Refused, StopWaiting, UpdateRights>) {
+      return Choice::kEither;
+    } else if constexpr (kIsOneOf<T, Consume, Cancel, Get, Peek, Purge, Redrive, DeleteQueue,
+                                  Unbind>) {
+      return by_queue(each.name);
+    } else if constexpr (kIsOneOf<T, DeclareQueue>) {
+      return durable_if(by_queue(each.name) == Choice::kDurable, Choice::kMemory);
+    } else if constexpr (kIsOneOf<T, ListQueues>) {
+      return durable_if(with_.catalog.has_durable_queues() && with_.disk.store.is_usable(),
+                        Choice::kEither);
+    } else if constexpr (kIsOneOf<T, CloseGroup>) {
+      return by_holdings(task, each.group);
+    } else if constexpr (kIsOneOf<T, Leave>) {
+      return by_holdings(task, std::nullopt);
+    } else {
+      return durable_if(kIsOneOf<T, StartReplay, ContinueReplay, StopReplay, ReadBackup, Barrier>,
+                        Choice::kMemory);
+    }
+  };
+  if (changes_durable_catalog(command)) return Choice::kDurable;
+  const Choice choice = std::visit(choose_for, command);
+  if (current.is_durable) return choice;
+
+  // While a change to the durable catalog may yet be rolled back, nothing may be built on it, and
+  // no name may be called missing. The durable lane sends such a command back once that is settled.
+  const bool is_unsettled =
+      with_.disk.store.has_catalog_changes() || with_.disk.work.needs_stable_routes;
+  const bool declares = is_one_of<DeclareQueue, DeclareExchange, DeleteExchange, Bind>(command);
+  const bool finds_nothing =
+      choice == Choice::kEither &&
+      !is_one_of<Publish, Settle, Refused, StopWaiting, UpdateRights>(command);
+  return durable_if(is_unsettled && (declares || finds_nothing), choice);
+}
+
+LaneChooser::Choice LaneChooser::by_queue(std::string_view name) const {
+  const Queue* queue = with_.catalog.find(name);
+  if (queue == nullptr) return Choice::kEither;
+  return queue->is_durable() ? Choice::kDurable : Choice::kMemory;
+}
+
+LaneChooser::Choice LaneChooser::by_jobs(ClientId client, const Publish& batch) const {
+  const auto is_durable = [&](const Settle& settle) {
+    return with_.settler.has_durable_job(client, settle);
+  };
+  return std::ranges::any_of(batch.settlements, is_durable) ? Choice::kDurable : Choice::kEither;
+}
+
+LaneChooser::Choice LaneChooser::by_holdings(const Task& task, std::optional<GroupId> group) const {
+  const ClientId client = task.submission.client;
+  const bool has_durable_part = with_.workers.uses(client, with_.disk, group) ||
+                                with_.workers.may_regain_jobs(client) ||
+                                (!group && is_reading(client));
+  return has_durable_part && !task.progress.durable_part_done ? Choice::kDurable : Choice::kMemory;
+}
+
+bool LaneChooser::is_reading(ClientId client) const {
+  return with_.replays.has_reader(client) || with_.backups.is_read_by(client);
+}
+
+bool LaneChooser::changes_durable_catalog(const Command& command) const {
+  // Another broker may just have declared what is missing here, or deleted what is there.
+  const bool is_shared = with_.disk.store.is_shared();
+  const auto is_durable = [](const auto* found, bool if_missing) {
+    return found == nullptr ? if_missing : found->lane->is_durable;
+  };
+  const auto queue = [&](std::string_view name, bool if_missing) {
+    return is_durable(with_.catalog.find(name), if_missing);
+  };
+  const auto exchange = [&](std::string_view name, bool if_missing) {
+    return is_durable(with_.catalog.exchanges().find(name), if_missing);
+  };
+
+  const auto changes = [&]<class T>(const T& each) {
+    if constexpr (kIsOneOf<T, DeclareQueue>) {
+      return !each.passive && queue(each.name, each.spec.lifetime() == Lifetime::kDurable);
+    } else if constexpr (kIsOneOf<T, Unbind, DeleteQueue>) {
+      return queue(each.name, is_shared);
+    } else if constexpr (kIsOneOf<T, DeclareExchange>) {
+      return !each.passive && !each.name.starts_with(kReservedPrefix) &&
+             exchange(each.name, each.spec.durable) &&
+             (is_shared || with_.catalog.exchanges().find(each.name) == nullptr);
+    } else if constexpr (kIsOneOf<T, DeleteExchange>) {
+      return exchange(each.name, is_shared);
+    } else if constexpr (kIsOneOf<T, Bind>) {
+      return exchange(each.source, is_shared) &&
+             (each.to_exchange ? exchange(each.destination, is_shared)
+                               : queue(each.destination, is_shared));
+    } else {
+      return kIsOneOf<T, Keep, Forget>;
+    }
+  };
+  return std::visit(changes, command);
+}
+
+}  // namespace holler::engine

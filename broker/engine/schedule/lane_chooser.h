@@ -1,0 +1,47 @@
+#pragma once
+
+#include <cstdint>
+
+#include "broker/engine/catalog/catalog.h"
+#include "broker/engine/commands/backups.h"
+#include "broker/engine/dispatch/settler.h"
+#include "broker/engine/history/replays.h"
+#include "broker/engine/schedule/task.h"
+
+namespace holler::engine {
+
+// Decides which lane a command must run in, as things stand.
+class LaneChooser {
+ public:
+  enum class Choice : std::uint8_t {
+    kMemory,
+    kDurable,
+    kEither,  // A Publish may still find in the memory lane that it needs the other.
+  };
+
+  struct Parts {
+    const Lane& disk;
+    Catalog& catalog;
+    Workers& workers;
+    Settler& settler;
+    const Replays& replays;
+    const Backups& backups;
+  };
+
+  explicit LaneChooser(const Parts& parts) : with_(parts) {}
+
+  Choice choose(const Task& task, const Lane& current) const;
+  // Whether it may add to what the durable store has declared, or remove from it.
+  bool changes_durable_catalog(const Command& command) const;
+  // Whether the client has a replay or a backup under way.
+  bool is_reading(ClientId client) const;
+
+ private:
+  Choice by_queue(std::string_view name) const;
+  Choice by_jobs(ClientId client, const Publish& batch) const;
+  Choice by_holdings(const Task& task, std::optional<GroupId> group) const;
+
+  const Parts with_;
+};
+
+}  // namespace holler::engine

@@ -1,0 +1,55 @@
+#include "broker/engine/schedule/task.h"
+
+#include <fmt/format.h>
+
+#include <utility>
+
+namespace holler::engine {
+
+void Task::report(Answer& to) {
+  to.count += progress.count;
+  to.committed = progress.committed;
+  to.lost_copies = progress.lost_copies;
+  const auto* batch = std::get_if<Publish>(&submission.command);
+  to.has_independent_entries = batch != nullptr && !batch->stops_at_error;
+  if (!progress.failures.empty()) {
+    to.results =
+        std::make_shared<Results>(Results{.failures = std::exchange(progress.failures, {})});
+  }
+}
+
+Answer Task::refused(const Error& error) {
+  Answer refusal{submission.ticket, error};
+  report(refusal);
+  return refusal;
+}
+
+void Task::add_deliveries_to(std::unordered_set<DeliveryId>& settled) const {
+  const auto add = [&](const Settle& settle) {
+    settled.insert(settle.deliveries.begin(), settle.deliveries.end());
+  };
+  if (const auto* settle = std::get_if<Settle>(&submission.command)) add(*settle);
+  if (const auto* batch = std::get_if<Publish>(&submission.command)) {
+    for (const Settle& settle : batch->settlements) add(settle);
+  }
+}
+
+void undo(Answer& answer, const Error& error) {
+  Answer undone{.ticket = answer.ticket,
+                .refusal = error,
+                .count = answer.committed,
+                .lost_copies = answer.lost_copies,
+                .survives_rollback = true};
+  if (undone.count > 0 && !answer.has_independent_entries) {
+    undone.refusal->text = fmt::format("only the first {} were done: {}", undone.count, error.text);
+  }
+  if (undone.count > 0 && answer.results) {
+    Results results = *answer.results;
+    std::erase_if(results.failures,
+                  [&](const EntryFailure& each) { return each.index >= undone.count; });
+    undone.results = std::make_shared<Results>(std::move(results));
+  }
+  answer = std::move(undone);
+}
+
+}  // namespace holler::engine

@@ -1,0 +1,65 @@
+#include "broker/engine/shared/feed_reader.h"
+
+#include "broker/engine/shared/feed_note.h"
+#include "broker/store/history_feed.h"
+
+namespace holler::engine {
+namespace {
+
+constexpr Amount kFeedPage{4096, core::kMiB};
+// More than all brokers append during one group of this one, so that it does not fall behind.
+constexpr std::size_t kMaxUndelivered = 16 * core::kMiB;
+constexpr std::size_t kPageOverhead = 16 * core::kKiB;
+constexpr Duration kWaitForShards{5};
+
+}  // namespace
+
+bool FeedReader::has_more() const {
+  const BufferedStore& store = disk_.store;
+  return store.is_shared() && store.is_usable() && (is_woken_ || own_seen_ != store.fed_count());
+}
+
+bool FeedReader::has_room() const {
+  std::size_t bytes = 0;
+  for (const Page& page : pages_) bytes += page.entries.expired() ? 0 : page.bytes;
+  return bytes < kMaxUndelivered;
+}
+
+Time FeedReader::next_run() const {
+  if (!has_more()) return Time::max();
+  return has_room() ? disk_.now : disk_.now + kWaitForShards;
+}
+
+void FeedReader::read() {
+  while (!pages_.empty() && pages_.front().entries.expired()) pages_.pop_front();
+  while (has_more() && has_room()) read_page();
+}
+
+void FeedReader::read_page() {
+  auto read = disk_.store.call(
+      [](store::Store& store) { return store.history().feed()->follow(kFeedPage); });
+  is_woken_ = !read.caught_up;
+  own_seen_ = disk_.store.fed_count();
+  if (read.entries.empty() && !read.gap) return;
+
+  const auto entries = std::make_shared<std::vector<FeedMessages::Entry>>();
+  entries->reserve(read.entries.size());
+  FeedMessages event{entries, read.gap};
+  Page page{entries, kPageOverhead};
+  for (auto& entry : read.entries) {
+    page.bytes += sizeof entry + entry.message.content.size();
+    FeedNote note = read_feed_note(entry.note);
+    if (!entry.is_own && memory_.store.is_open()) {
+      OwnedMessage copy = entry.message.content;
+      if (copy.envelope() != nullptr) note.options.envelope = *copy.envelope();
+      copy.options = std::make_shared<core::Options>(std::move(note.options));
+      publisher_.relay(copy, note.user, event.lost_copies);
+    }
+    entries->push_back(
+        {std::move(entry.message), entry.is_own ? std::optional(note.publisher) : std::nullopt});
+  }
+  pages_.push_back(std::move(page));
+  disk_.events.push_back({0, std::move(event)});
+}
+
+}  // namespace holler::engine

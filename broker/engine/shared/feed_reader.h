@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <deque>
+#include <memory>
+
+#include "broker/engine/publish/publisher.h"
+
+namespace holler::engine {
+
+// Reads the kept messages of all brokers from a shared store, and passes them to the shards: that
+// is their only way to subscribers. Those of other brokers also go to the queues in memory, which
+// got this broker's own when they were published. It belongs to the durable lane.
+class FeedReader {
+ public:
+  FeedReader(Lane& disk, const Lane& memory, Publisher& publisher)
+      : disk_(disk), memory_(memory), publisher_(publisher) {}
+
+  // The feed may have grown.
+  void wake() { is_woken_ = true; }
+  // While the shards are behind with earlier messages, new ones wait in the store.
+  void read();
+  Time next_run() const;
+
+ private:
+  struct Page {
+    std::weak_ptr<const void> entries;  // They last until every shard has had them.
+    std::size_t bytes = 0;
+  };
+
+  bool has_more() const;
+  bool has_room() const;
+  void read_page();
+
+  Lane& disk_;
+  const Lane& memory_;
+  Publisher& publisher_;
+  bool is_woken_ = false;
+  std::uint64_t own_seen_ = 0;
+  std::deque<Page> pages_;
+};
+
+}  // namespace holler::engine

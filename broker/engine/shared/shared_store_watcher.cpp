@@ -1,0 +1,99 @@
+#include "broker/engine/shared/shared_store_watcher.h"
+
+#include <fmt/format.h>
+
+#include <utility>
+
+namespace holler::engine {
+
+void SharedStoreWatcher::check_in() {
+  BufferedStore& store = with_.disk.store;
+  if (!store.is_shared()) return;
+  const auto news = store.shared().check_in(with_.disk.now);
+  if (news.absence) {
+    if (store.is_usable()) throw StoreError(StoreError::Kind::kUndone, *news.absence);
+    if (std::exchange(logged_absence_, *news.absence) != *news.absence) {
+      with_.warn(fmt::format("the shared store is away: {}", logged_absence_));
+    }
+    return;
+  }
+  const bool is_back = !store.is_usable();
+  if (is_back) {
+    store.set_failure(std::nullopt);
+    if (!std::exchange(logged_absence_, {}).empty()) with_.warn("the shared store is back");
+  }
+  if (is_back || news.catalog) read_catalog(/*always=*/is_back);
+  if (is_back || news.history) with_.feed.wake();
+  if (news.others_know_more) with_.blocked.check_soon(with_.disk);
+  wake_queues(news);
+}
+
+void SharedStoreWatcher::read_catalog(bool always) {
+  const bool has_changed =
+      with_.disk.store.call([](store::Store& store) { return store.sharing()->lock_catalog(); });
+  if (has_changed || always) with_.sync.read();
+}
+
+void SharedStoreWatcher::wake_queues(const store::SharedStore::News& news) {
+  constexpr Duration kFullSweepInterval = std::chrono::seconds(10);
+  for (const QueueId id : news.changed) {
+    if (Queue* queue = with_.catalog.find_durable(id)) queue->note_jobs();
+  }
+  if (news.unserved.empty()) return;
+  // The broker that stores a job sees to its expiry. Now and then this one looks at queues that
+  // have no consumer here too, in case that broker is gone.
+  const Time now = with_.disk.now;
+  const bool is_full_sweep = now >= next_full_sweep_;
+  if (is_full_sweep) next_full_sweep_ = now + kFullSweepInterval;
+  for (const QueueId id : news.unserved) {
+    Queue* queue = with_.catalog.find_durable(id);
+    if (queue == nullptr || (queue->consumers.empty() && !is_full_sweep)) continue;
+    queue->hints.next_expiry = now;
+    queue->hints.may_expire_at_head |= is_full_sweep;
+    with_.workers.note_removal(*queue);
+  }
+}
+
+void SharedStoreWatcher::prefetch_ids(const std::deque<Task>& tasks) {
+  BufferedStore& store = with_.disk.store;
+  if (!store.is_shared() || !store.is_usable()) return;
+  std::vector<std::string> ids;
+  for (const Task& task : tasks) {
+    const auto* batch = std::get_if<Publish>(&task.submission.command);
+    for (std::size_t at = task.progress.count; batch != nullptr && at < batch->entries.size();
+         ++at) {
+      std::string id = Publisher::id_of(batch->entries[at].message, batch->user);
+      if (!id.empty()) ids.push_back(std::move(id));
+    }
+  }
+  store.shared().expect_ids(std::move(ids));
+}
+
+Refusal SharedStoreWatcher::prepare_change(bool removes) {
+  if (with_.disk.store.failure()) return with_.disk.store.failure();
+  read_catalog(/*always=*/false);
+  if (removes) with_.sync.save();
+  return std::nullopt;
+}
+
+bool SharedStoreWatcher::hold_answer(Task& task, Answer& answer) {
+  BufferedStore& store = with_.disk.store;
+  store.flush();  // Definitions that are only buffered have no version yet.
+  const std::int64_t version = store.shared().catalog_version();
+  if (store.shared().all_know(version)) return false;
+  answer.survives_rollback = true;  // That of a later group.
+  task.answer = std::make_unique<Answer>(std::move(answer));
+  with_.blocked.await_other_brokers(task, version);
+  return true;
+}
+
+void SharedStoreWatcher::disconnect(const StoreError& error) {
+  BufferedStore& store = with_.disk.store;
+  // Its holds end with its session, so it does not matter which of them were committed.
+  logged_absence_ = error.what();
+  store.shared().leave();
+  store.roll_back();
+  store.set_failure(store_is_away());
+}
+
+}  // namespace holler::engine

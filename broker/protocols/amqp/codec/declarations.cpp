@@ -1,0 +1,142 @@
+#include "broker/protocols/amqp/codec/declarations.h"
+
+#include <fmt/format.h>
+
+#include <utility>
+
+#include "broker/core/text/text.h"
+#include "broker/engine/api/validation.h"
+
+namespace holler::amqp {
+namespace {
+
+using engine::QueueSpec;
+
+// Queues store these as their annotations, so they must not change.
+constexpr std::string_view kQuorumAnnotation = "quorum";
+constexpr std::string_view kLazyAnnotation = " lazy";
+constexpr std::string_view kUnlimitedAnnotation = " unlimited-deliveries";
+
+// Each setting, and whether it agrees.
+using Comparison = std::initializer_list<std::pair<std::string_view, bool>>;
+
+core::Refusal first_difference(std::string_view what, std::string_view name, Comparison settings) {
+  for (const auto& [setting, agrees] : settings) {
+    if (agrees) continue;
+    return core::Error{
+        core::ErrorCode::kConflict,
+        fmt::format("inequivalent arg '{}' for the {} {}; declare it as it is, or delete it first",
+                    setting, what, core::quote(name))};
+  }
+  return std::nullopt;
+}
+
+// A queue that AMQP declared must be asked for exactly as it is. For one that another protocol
+// made, it is enough to get what is asked for.
+core::Refusal compare(const QueueSpec& asked, const engine::ExistingQueue& queue) {
+  const QueueSpec& has = queue.spec;
+  const bool is_exact = !has.has_dead_letter_queue() && !has.is_dead_letter_queue();
+  const auto agrees = [&](const auto& wanted, const auto& actual) {
+    return wanted == actual || (!is_exact && !wanted);
+  };
+  const auto is_unlimited = [](const QueueSpec& spec) {
+    return spec.annotations.ends_with(kUnlimitedAnnotation);
+  };
+  const bool overflows_alike =
+      is_exact || !asked.overflow.max_jobs || asked.overflow.action == has.overflow.action;
+  return first_difference(
+      "queue", queue.name,
+      {{"durable", agrees(asked.durable, has.durable)},
+       {"auto_delete", asked.auto_delete == has.auto_delete},
+       {"x-message-ttl", agrees(asked.expiry.ttl, has.expiry.ttl)},
+       {"x-expires", agrees(asked.expiry.unused, has.expiry.unused)},
+       {"x-max-length", agrees(asked.overflow.max_jobs, has.overflow.max_jobs) && overflows_alike},
+       {"x-max-length-bytes", agrees(asked.overflow.max_bytes, has.overflow.max_bytes)},
+       {"x-overflow", agrees(asked.overflow.action, has.overflow.action)},
+       {"x-dead-letter-exchange",
+        asked.has_dead_letter_exchange() == has.has_dead_letter_exchange() &&
+            asked.dead_letters.exchange == has.dead_letters.exchange},
+       {"x-dead-letter-routing-key", asked.dead_letters.key == has.dead_letters.key},
+       {"x-max-priority",
+        is_exact ? asked.max_priority == has.max_priority : asked.max_priority <= has.max_priority},
+       {"x-delivery-limit", agrees(asked.retry.max_attempts, has.retry.max_attempts) &&
+                                is_unlimited(asked) == is_unlimited(has)},
+       {"x-dead-letter-strategy",
+        asked.dead_letters.at_least_once == has.dead_letters.at_least_once},
+       {"arguments", !is_exact || asked.annotations == has.annotations}});
+}
+
+core::Refusal check_new(std::string_view name, const QueueSpec& spec, bool is_shared) {
+  if (name.starts_with(engine::kReservedPrefix) && !spec.server_named)
+    return engine::reserved_name(name);
+  if (!is_shared || (!spec.auto_delete && !spec.expiry.unused)) return std::nullopt;
+  return engine::cannot_be_shared("queue", spec.auto_delete ? "auto_delete" : "x-expires");
+}
+
+core::Refusal check_repeat(std::string_view name, const QueueSpec& spec,
+                           const engine::ExistingQueue& queue) {
+  if (queue.declared_name != name && !queue.spec.has_dead_letter_queue() &&
+      !queue.spec.is_dead_letter_queue()) {
+    return core::Error{core::ErrorCode::kConflict,
+                       fmt::format("another queue is shown as {}; choose a different name",
+                                   core::quote(queue.name))};
+  }
+  if (spec.exclusive != queue.spec.exclusive) {
+    return core::Error{core::ErrorCode::kLocked,
+                       fmt::format("the queue {} was declared {} exclusive",
+                                   core::quote(queue.name), spec.exclusive ? "without" : "with")};
+  }
+  return compare(spec, queue);
+}
+
+}  // namespace
+
+QueueSpec spec_of(const QueueArguments& arguments) {
+  QueueSpec spec{
+      .durable = arguments.durable,
+      .exclusive = arguments.exclusive,
+      .auto_delete = arguments.auto_delete,
+      .retry = {.reports_attempts = arguments.quorum || arguments.delivery_limit},
+      .expiry = {.ttl = arguments.message_ttl, .unused = arguments.expires},
+      .overflow = {arguments.max_length, arguments.max_bytes, arguments.overflow},
+      .dead_letters = {.key = arguments.dead_letter_key, .at_least_once = arguments.at_least_once},
+      .max_priority = arguments.max_priority};
+  if (arguments.delivery_limit)
+    spec.retry.max_attempts = static_cast<std::uint32_t>(*arguments.delivery_limit + 1);
+  if (arguments.dead_letter_exchange) {
+    spec.dead_letters.target = QueueSpec::DeadLetters::Target::kExchange;
+    spec.dead_letters.exchange = *arguments.dead_letter_exchange;
+  }
+  if (arguments.quorum) spec.annotations += kQuorumAnnotation;
+  if (arguments.lazy) spec.annotations += kLazyAnnotation;
+  if (arguments.unlimited_deliveries) spec.annotations += kUnlimitedAnnotation;
+  return spec;
+}
+
+engine::DeclareQueue declare_queue(std::string name, const QueueArguments& arguments,
+                                   bool server_named) {
+  engine::DeclareQueue command{std::move(name), spec_of(arguments)};
+  command.spec.server_named = server_named;
+  command.check = [name = command.name, spec = command.spec, limit = arguments.delivery_limit](
+                      const engine::ExistingQueue* existing, bool is_shared) {
+    if (auto refusal = engine::check_range("x-delivery-limit", limit, 0, INT32_MAX)) return refusal;
+    return existing == nullptr ? check_new(name, spec, is_shared)
+                               : check_repeat(name, spec, *existing);
+  };
+  return command;
+}
+
+engine::DeclareExchange declare_exchange(std::string name, const engine::ExchangeSpec& spec) {
+  engine::DeclareExchange command{std::move(name), spec};
+  command.check = [name = command.name, asked = spec](const engine::ExchangeSpec& has) {
+    return first_difference("exchange", name,
+                            {{"type", asked.kind == has.kind},
+                             {"durable", asked.durable == has.durable},
+                             {"auto_delete", asked.auto_delete == has.auto_delete},
+                             {"internal", asked.internal == has.internal},
+                             {"alternate-exchange", asked.alternate == has.alternate}});
+  };
+  return command;
+}
+
+}  // namespace holler::amqp

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "broker/engine/api/commands.h"
+
+// Turns AMQP's declarations into the engine's, with RabbitMQ's rules and words for a repeat.
+namespace holler::amqp {
+
+// The flags and arguments of queue.declare.
+struct QueueArguments {
+  using Overflow = engine::QueueSpec::Overflow::Action;
+
+  bool durable = false;
+  bool exclusive = false;
+  bool auto_delete = false;
+  std::optional<core::Duration> message_ttl;
+  std::optional<core::Duration> expires;
+  std::optional<std::uint64_t> max_length;
+  std::optional<std::uint64_t> max_bytes;
+  std::optional<Overflow> overflow;
+  std::optional<std::string> dead_letter_exchange;
+  std::optional<std::string> dead_letter_key;
+  std::optional<std::uint64_t> max_priority;
+  std::optional<std::uint64_t> delivery_limit;  // How often a job may come back.
+  bool lazy = false;                  // It means nothing here, but a repeat must have it too.
+  bool unlimited_deliveries = false;  // It was stated that there is no such limit.
+  bool quorum = false;
+  bool at_least_once = false;
+};
+
+engine::QueueSpec spec_of(const QueueArguments& arguments);
+// With `server_named`, the session has made the name up.
+engine::DeclareQueue declare_queue(std::string name, const QueueArguments& arguments = {},
+                                   bool server_named = false);
+engine::DeclareExchange declare_exchange(std::string name, const engine::ExchangeSpec& spec = {});
+
+}  // namespace holler::amqp
