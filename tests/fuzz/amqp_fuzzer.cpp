@@ -52,10 +52,15 @@ void check_properties(std::string_view input) {
 
 void check_table(std::string_view input) {
   if (!is_table(input)) return;
-  engine::QueueTraits queue;
-  read_traits(QueueDeclare{.arguments = input}, queue);
+  QueueArguments queue;
+  if (!read_arguments(QueueDeclare{.arguments = input}, queue)) {
+    const engine::DeclareQueue declared = declare_queue("q", queue);
+    const engine::ExistingQueue existing{"q", "q", declared.spec, /*is_own=*/true};
+    require(declared.check(nullptr, false) || !declared.check(&existing, false),
+            "a declaration can be repeated");
+  }
   engine::ExchangeSpec exchange;
-  read_traits(ExchangeDeclare{.type = "topic", .arguments = input}, exchange);
+  read_arguments(ExchangeDeclare{.type = "topic", .arguments = input}, exchange);
   check_consumer_arguments(input);
   std::vector<std::string> keys;
   read_cc_keys(input, keys);

@@ -30,17 +30,23 @@ void pass_on(const Entry& entry, std::size_t batch) {
   require(!core::check_topic(entry.topic(batch)), "a sound entry has good topics");
   for (std::string_view rest = messages.front().headers; !rest.empty();) core::take_header(rest);
 
-  const engine::Publish order = entry.order(batch);
+  std::vector<engine::Publish::Entry> published;
+  entry.copy_to(batch, published);
+  require(published.size() == messages.size(), "queues get every message");
+  for (core::Message& message : messages) message.options = published[0].message.options.get();
   EntryWriter writer;
-  writer.add({.topic = entry.topic(batch), .messages = messages}, &order.options, order.user);
+  writer.add({.topic = entry.topic(batch), .messages = messages}, entry.user(batch));
   const Draft draft = writer.take().at(0);
   const auto copy = Entry::parse(draft.description(entry.stamp()), draft.payloads);
   require(copy && copy->is_sound(64, any_properties) && copy->batch_count() == 1,
           "a copy is sound");
   std::vector<core::Message> copies;
+  std::vector<engine::Publish::Entry> republished;
+  copy->copy_to(0, republished);
   require(copy->read(0, copies) == bytes && copies.size() == messages.size() &&
               copies.back().payload == messages.back().payload &&
-              copy->order(0).content == order.content,
+              republished.back().message == published.back().message &&
+              copy->user(0) == entry.user(batch),
           "a batch reads back");
 }
 

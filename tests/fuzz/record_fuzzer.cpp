@@ -1,7 +1,8 @@
 #include <cstdint>
 #include <string>
 
-#include "broker/engine/catalog/definitions.h"
+#include "broker/engine/catalog/queue_settings.h"
+#include "broker/engine/exchanges/definitions.h"
 #include "broker/store/record.h"
 #include "broker/store/sqlite/packed_row.h"
 #include "broker/store/store.h"
@@ -20,6 +21,18 @@ void check_definition(const holler::engine::Definition& stored, const auto& read
   }
   const auto again = read(written);
   holler::require(again && definition_of(*again) == written, "a definition reads back");
+}
+
+// `read` returns encoded settings, or throws.
+void check_settings(const auto& read) {
+  using holler::engine::decode_settings;
+  std::string written;
+  try {
+    written = encode(decode_settings(read()));
+  } catch (const holler::store::StoreError&) {
+    return;
+  }
+  holler::require(encode(decode_settings(written)) == written, "a queue's settings read back");
 }
 
 }  // namespace
@@ -43,7 +56,11 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
     const std::string bytes(packed.at(index));
     check_definition({'b' + bytes, "\1"}, holler::engine::read_binding);
     check_definition({"e", bytes}, holler::engine::read_exchange);
-    check_definition({"q", bytes}, holler::engine::read_plain);
+    check_settings([&] { return std::string(bytes); });
+    check_settings([&] {
+      const Definition queue{"q", bytes};
+      return holler::engine::settings_from_format_1({}, &queue);
+    });
 
     // With a true checksum, so that the fields are read.
     std::string record(packed.at(index));
