@@ -1,4 +1,4 @@
-set(scenarios backlog input shares stored unwritten)
+set(scenarios backlog fan_out input shares stored unwritten)
 holler_python_test(memory EXTENDED ${scenarios})
 list(TRANSFORM scenarios PREPEND memory.)
 set_tests_properties(${scenarios} PROPERTIES TIMEOUT 300)
