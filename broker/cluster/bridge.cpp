@@ -37,7 +37,7 @@ Bridge::Bridge(Setup setup)
                ? std::make_unique<net::TlsContext>(tls_config(setup_.settings))
                : nullptr),
       connection_setup_{{setup_.settings.server.value(), tls_.get(), setup_.settings.timeout},
-                        setup_.limits.max_payload + kLargestDescription,
+                        setup_.limits.max_payload + kMaxDescriptionSize,
                         [this](const std::string& reason) {
                           if (!failure_) failure_ = reason;
                         }},
@@ -64,13 +64,13 @@ Bridge::~Bridge() {
   waker_.wake();
 }
 
-void Bridge::submit(std::vector<Draft> drafts) {
+void Bridge::submit(std::vector<OutgoingEntry> entries) {
   std::size_t weight = 0;
-  for (const Draft& draft : drafts) weight += draft.weight();
+  for (const OutgoingEntry& outgoing : entries) weight += outgoing.weight();
   outgoing_bytes_ += weight;
   std::unique_lock lock(mutex_);
   const bool was_woken = !submitted_.empty();
-  std::ranges::move(drafts, std::back_inserter(submitted_));
+  std::ranges::move(entries, std::back_inserter(submitted_));
   lock.unlock();
   if (!was_woken) waker_.wake();
 }
@@ -111,23 +111,23 @@ void Bridge::run() {
 void Bridge::run_iteration() {
   loop_.poll(/*wait=*/!loop_.has_output());
   if (failure_) report_outage();
-  take_drafts();
+  take_submitted();
   distribute_entries();
   loop_.flush();
   if (failure_) report_outage();
 }
 
-void Bridge::take_drafts() {
-  std::vector<Draft> drafts;
+void Bridge::take_submitted() {
+  std::vector<OutgoingEntry> entries;
   {
     const std::scoped_lock lock(mutex_);
-    drafts.swap(submitted_);
+    entries.swap(submitted_);
   }
-  for (Draft& draft : drafts) {
-    writer_bytes_ += draft.weight();
-    writer_.add(std::move(draft));
+  for (OutgoingEntry& outgoing : entries) {
+    writer_bytes_ += outgoing.weight();
+    writer_.add(std::move(outgoing));
   }
-  // The last eighth of the share is for drafts that shards are still building or submitting.
+  // The last eighth of the share is for entries that shards are still building or submitting.
   const std::size_t capacity = setup_.limits.cluster_outgoing_share() / 8 * 7;
   if (!connected_ && writer_.drop_oldest(capacity) && !std::exchange(has_dropped_, true)) {
     setup_.warn(
@@ -178,7 +178,7 @@ void Bridge::on_connected() {
 
 void Bridge::on_entry(std::shared_ptr<const Entry> entry) {
   // A new broker needs this one's reply key before it answers a request from a queue.
-  if (setup_.learn_reply_key(entry->stamp().sender, entry->reply_key())) writer_.probe();
+  if (setup_.learn_reply_key(entry->header().sender, entry->reply_key())) writer_.probe();
   if (entry->batch_count() > 0) add_entry(std::move(entry));
 }
 

@@ -24,7 +24,7 @@
 namespace holler::cluster {
 
 // Connects this broker to the others through a Valkey stream, on a thread that it owns. Shards
-// submit outgoing entries (drafts), and every shard receives the other brokers' entries in the same
+// submit outgoing entries, and every shard receives the other brokers' entries in the same
 // order. Any thread may call it.
 class Bridge {
  public:
@@ -54,7 +54,7 @@ class Bridge {
   bool is_connected() const { return connected_; }
   std::uint64_t gaps() const { return gaps_; }
 
-  void submit(std::vector<Draft> drafts);
+  void submit(std::vector<OutgoingEntry> entries);
   // Whether publishers must pause, counting the bytes that the calling shard has not submitted yet.
   // Shards are woken when this changes. While Valkey is unreachable, publishers continue and the
   // oldest entries are dropped.
@@ -77,7 +77,7 @@ class Bridge {
 
   void run();
   void run_iteration();
-  void take_drafts();
+  void take_submitted();
 
   void connect();
   void on_joined(Position position);
@@ -125,7 +125,7 @@ class Bridge {
   std::condition_variable attempted_;
   bool has_attempted_ = false;
   bool is_serving_ = false;
-  std::vector<Draft> submitted_;
+  std::vector<OutgoingEntry> submitted_;
   std::vector<Inbox> inboxes_;
   std::jthread thread_;
 };

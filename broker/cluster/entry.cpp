@@ -14,7 +14,7 @@
 namespace holler::cluster {
 namespace {
 
-constexpr int kMostInBatch = 1024;
+constexpr int kMaxBatchMessages = 1024;
 // What these take in memory once they are parsed.
 constexpr std::size_t kBatchWeight = 256;
 constexpr std::size_t kSizeWeight = 4;
@@ -41,7 +41,7 @@ std::optional<core::Options> options_of(const stream::QueueOptions& described) {
 
 // The first header of AMQP's direct reply is its properties, or else their size, and each payload
 // then begins with them.
-bool is_sound_direct_reply(const stream::Batch& batch, std::string_view payloads,
+bool is_valid_direct_reply(const stream::Batch& batch, std::string_view payloads,
                            PropertiesCheck are_properties) {
   std::string_view headers = batch.headers();
   if (headers.empty() || !core::is_internal(batch.topic())) return false;
@@ -57,15 +57,15 @@ bool is_sound_direct_reply(const stream::Batch& batch, std::string_view payloads
 }
 
 // `payloads` begins with those of this batch.
-bool is_sound_batch(const stream::Batch& batch, std::string_view payloads,
+bool is_valid_batch(const stream::Batch& batch, std::string_view payloads,
                     PropertiesCheck are_properties) {
-  if (batch.sizes().empty() || batch.sizes_size() > kMostInBatch ||
+  if (batch.sizes().empty() || batch.sizes_size() > kMaxBatchMessages ||
       batch.user().size() > core::kMaxUserNameSize || core::check_stored_topic(batch.topic()) ||
       !core::are_headers(batch.headers())) {
     return false;
   }
   if (batch.reply() == core::kReplyPrefix) {
-    if (!is_sound_direct_reply(batch, payloads, are_properties)) return false;
+    if (!is_valid_direct_reply(batch, payloads, are_properties)) return false;
   } else if (!batch.reply().empty() && core::check_stored_topic(batch.reply())) {
     return false;
   }
@@ -81,12 +81,12 @@ bool is_sound_batch(const stream::Batch& batch, std::string_view payloads,
 
 }  // namespace
 
-// Protobuf merges messages that follow each other.
-std::string Draft::description(const Stamp& stamp, std::string_view reply_key) const {
+// Protobuf parses two concatenated messages as one, so the batches need not be encoded again.
+std::string OutgoingEntry::description(const EntryHeader& header, std::string_view reply_key) const {
   stream::Description head;
-  head.set_sender(stamp.sender);
-  head.set_number(stamp.number);
-  head.set_follows_loss(stamp.follows_loss);
+  head.set_sender(header.sender);
+  head.set_number(header.number);
+  head.set_follows_loss(header.follows_loss);
   head.mutable_reply_key()->assign(reply_key);
   return head.SerializeAsString().append(batches);
 }
@@ -111,7 +111,7 @@ void EntryWriter::add(const core::Batch& batch, std::string_view user) {
     const std::size_t before = payloads_.size();
     auto& sizes = *out.mutable_sizes();
     for (const core::Message& message :
-         rest.first(std::min<std::size_t>(rest.size(), kMostInBatch))) {
+         rest.first(std::min<std::size_t>(rest.size(), kMaxBatchMessages))) {
       if (message.headers != first.headers || message.reply != first.reply ||
           message.options != first.options)
         break;
@@ -122,7 +122,7 @@ void EntryWriter::add(const core::Batch& batch, std::string_view user) {
     open_size_ += kBatchWeight + batch.topic.size() + first.headers.size() + first.reply.size() +
                   user.size() + count * kSizeWeight + payloads_.size() - before;
     rest = rest.subspan(count);
-    if (open_size_ >= kFullEntry) finish();
+    if (open_size_ >= kFullEntrySize) finish();
   }
 }
 
@@ -133,7 +133,7 @@ void EntryWriter::finish() {
   open_size_ = 0;
 }
 
-std::vector<Draft> EntryWriter::take() {
+std::vector<OutgoingEntry> EntryWriter::take() {
   if (open_size_ > 0) finish();
   finished_weight_ = 0;
   return std::exchange(finished_, {});
@@ -145,7 +145,7 @@ Entry::~Entry() = default;
 
 std::unique_ptr<Entry> Entry::parse(std::string_view description, std::string payloads) {
   std::unique_ptr<Entry> entry(new Entry);
-  if (description.size() > kLargestDescription ||
+  if (description.size() > kMaxDescriptionSize ||
       !entry->description_->ParseFromArray(description.data(),
                                            static_cast<int>(description.size()))) {
     return nullptr;
@@ -160,18 +160,18 @@ std::unique_ptr<Entry> Entry::parse(std::string_view description, std::string pa
   return entry;
 }
 
-Stamp Entry::stamp() const {
+EntryHeader Entry::header() const {
   return {description_->sender(), description_->number(), description_->follows_loss()};
 }
 
 std::string_view Entry::reply_key() const { return description_->reply_key(); }
 
-bool Entry::is_sound(std::size_t max_payload, PropertiesCheck are_properties) const {
+bool Entry::is_valid(std::size_t max_payload, PropertiesCheck are_properties) const {
   const auto fits = [=](std::uint32_t size) { return size <= max_payload; };
   auto start = starts_.begin();
   return described_bytes_ == payloads_.size() &&
          std::ranges::all_of(description_->batches(), [&](const stream::Batch& batch) {
-           return is_sound_batch(batch, std::string_view(payloads_).substr(*start++),
+           return is_valid_batch(batch, std::string_view(payloads_).substr(*start++),
                                  are_properties) &&
                   (payloads_.size() <= max_payload || std::ranges::all_of(batch.sizes(), fits));
          });

@@ -12,7 +12,7 @@
 #include "broker/core/message/delivery.h"
 #include "broker/engine/api/commands.h"
 
-// The entries of the stream, as stream.proto has them.
+// Encodes and decodes the entries of the Valkey stream. stream.proto defines their format.
 namespace holler::cluster {
 
 namespace stream {
@@ -20,26 +20,28 @@ class Description;
 }
 
 // An entry is full at this size. Its last batch may take it beyond.
-constexpr std::size_t kFullEntry = 128 * core::kKiB;
-constexpr std::size_t kLargestDescription = core::kMiB;
+constexpr std::size_t kFullEntrySize = 128 * core::kKiB;
+constexpr std::size_t kMaxDescriptionSize = core::kMiB;
 
-struct Stamp {
+// Who sent an entry, and its place in that sender's sequence.
+struct EntryHeader {
   std::uint64_t sender = 0;
   std::uint64_t number = 0;
   bool follows_loss = false;
 };
 
-// An entry that has yet to be stamped.
-struct Draft {
+// An encoded entry without its header, which the stream's writer adds when it sends it.
+struct OutgoingEntry {
   std::string batches;
   std::string payloads;
 
-  std::string description(const Stamp& stamp, std::string_view reply_key = {}) const;
+  std::string description(const EntryHeader& header, std::string_view reply_key = {}) const;
   std::size_t weight() const {
     return batches.capacity() + payloads.capacity() + 2 * sizeof(*this);
   }
 };
 
+// Encodes a shard's batches into entries, on that shard's thread.
 class EntryWriter {
  public:
   EntryWriter();
@@ -47,9 +49,9 @@ class EntryWriter {
 
   // `user` is the publisher's name.
   void add(const core::Batch& batch, std::string_view user);
-  // About the bytes of what has not been taken.
+  // An estimate of the bytes that take() would return.
   std::size_t size() const { return finished_weight_ + open_size_; }
-  std::vector<Draft> take();
+  std::vector<OutgoingEntry> take();
 
  private:
   void finish();
@@ -57,7 +59,7 @@ class EntryWriter {
   std::unique_ptr<stream::Description> description_;
   std::string payloads_;
   std::size_t open_size_ = 0;
-  std::vector<Draft> finished_;
+  std::vector<OutgoingEntry> finished_;
   std::size_t finished_weight_ = 0;
 };
 
@@ -68,11 +70,11 @@ class Entry {
   static std::unique_ptr<Entry> parse(std::string_view description, std::string payloads);
   ~Entry();
 
-  Stamp stamp() const;
+  EntryHeader header() const;
   std::string_view reply_key() const;
-  // Whether all of it is what a client of this broker could have published. Only then may what
-  // follows be used.
-  bool is_sound(std::size_t max_payload, PropertiesCheck are_properties) const;
+  // Whether all of it is what a client of this broker could have published. The functions
+  // below may be called only on a valid entry.
+  bool is_valid(std::size_t max_payload, PropertiesCheck are_properties) const;
 
   std::size_t batch_count() const { return starts_.size(); }
   std::string_view topic(std::size_t batch) const;

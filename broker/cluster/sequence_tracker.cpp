@@ -5,7 +5,7 @@
 
 namespace holler::cluster {
 
-SequenceTracker::Order SequenceTracker::check(const Stamp& stamp) {
+SequenceTracker::Order SequenceTracker::check(const EntryHeader& header) {
   constexpr std::size_t kMaxSenders = 10'000;
   // Each restart of a broker makes a new sender, so those not seen recently are forgotten.
   if (senders_.size() >= kMaxSenders) {
@@ -13,11 +13,11 @@ SequenceTracker::Order SequenceTracker::check(const Stamp& stamp) {
       return clock_ - each.second.last_seen >= kMaxSenders / 2;
     });
   }
-  const auto [found, is_new] = senders_.try_emplace(stamp.sender, Sender{stamp.number, 0});
+  const auto [found, is_new] = senders_.try_emplace(header.sender, Sender{header.number, 0});
   found->second.last_seen = ++clock_;
-  if (is_new) return stamp.follows_loss ? Order::kAfterGap : Order::kNext;
-  if (stamp.number <= found->second.number) return Order::kDuplicate;
-  return std::exchange(found->second.number, stamp.number) + 1 == stamp.number ? Order::kNext
+  if (is_new) return header.follows_loss ? Order::kAfterGap : Order::kNext;
+  if (header.number <= found->second.number) return Order::kDuplicate;
+  return std::exchange(found->second.number, header.number) + 1 == header.number ? Order::kNext
                                                                                : Order::kAfterGap;
 }
 

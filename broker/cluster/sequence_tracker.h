@@ -12,7 +12,7 @@ class SequenceTracker {
  public:
   enum class Order : std::uint8_t { kNext, kDuplicate, kAfterGap };
 
-  Order check(const Stamp& stamp);
+  Order check(const EntryHeader& header);
 
  private:
   struct Sender {

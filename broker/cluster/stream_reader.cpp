@@ -128,14 +128,14 @@ void StreamReader::finish_entry() {
 void StreamReader::accept(std::unique_ptr<Entry> entry) {
   if (entry) {
     largest_entry_ = std::max(largest_entry_, entry->weight());
-    if (entry->stamp().sender == setup_.own_sender) return;
-    const SequenceTracker::Order order = sequences_.check(entry->stamp());
+    if (entry->header().sender == setup_.own_sender) return;
+    const SequenceTracker::Order order = sequences_.check(entry->header());
     if (order == SequenceTracker::Order::kDuplicate) return;
     if (order == SequenceTracker::Order::kAfterGap) {
       setup_.on_gap("some of what another broker sent never came");
     }
   }
-  if (!entry || !entry->is_sound(setup_.max_payload, setup_.are_properties)) {
+  if (!entry || !entry->is_valid(setup_.max_payload, setup_.are_properties)) {
     setup_.on_gap("an entry of the stream is damaged, or beyond this broker's --max-payload");
   } else {
     setup_.on_entry(std::move(entry));

@@ -85,10 +85,10 @@ void StreamWriter::on_reply(const RespValue& reply) {
   send_more();
 }
 
-void StreamWriter::add(Draft draft) {
-  const std::size_t weight = draft.batches.empty() ? 0 : draft.weight();
+void StreamWriter::add(OutgoingEntry outgoing) {
+  const std::size_t weight = outgoing.batches.empty() ? 0 : outgoing.weight();
   weight_ += weight;
-  unconfirmed_.push_back({{setup_.sender, ++last_number_}, std::move(draft), weight});
+  unconfirmed_.push_back({{setup_.sender, ++last_number_}, std::move(outgoing), weight});
   send_more();
 }
 
@@ -98,11 +98,11 @@ void StreamWriter::probe() {
 
 void StreamWriter::send_more() {
   while (last_position_ && sent_ < unconfirmed_.size() && sent_weight_ < kAppendWindow) {
-    const auto& [stamp, draft, weight] = unconfirmed_[sent_++];
+    const auto& [header, outgoing, weight] = unconfirmed_[sent_++];
     sent_weight_ += weight;
     connection_->send_command({"XADD", kStreamKey, "NOMKSTREAM", "*", "d",
-                               draft.description(stamp, setup_.reply_key), "p", draft.payloads});
-    bytes_since_trim_ += kEntryOverhead + draft.batches.size() + draft.payloads.size();
+                               outgoing.description(header, setup_.reply_key), "p", outgoing.payloads});
+    bytes_since_trim_ += kEntryOverhead + outgoing.batches.size() + outgoing.payloads.size();
     if (bytes_since_trim_ >= setup_.stream_cap / kTrimsPerCap) trim();
   }
 }
@@ -111,7 +111,7 @@ bool StreamWriter::drop_oldest(std::size_t capacity) {
   const std::size_t before = weight_;
   while (sent_ == 0 && weight_ > capacity && unconfirmed_.size() > 1) {
     pop();
-    unconfirmed_.front().stamp.follows_loss = true;
+    unconfirmed_.front().header.follows_loss = true;
   }
   return weight_ < before;
 }

@@ -30,7 +30,7 @@ class StreamWriter {
   void detach();
   void on_reply(const RespValue& reply);
 
-  void add(Draft draft);
+  void add(OutgoingEntry outgoing);
   // Drops the oldest entries beyond `capacity` bytes, but never the newest. False if none went.
   bool drop_oldest(std::size_t capacity);
   // Appends an empty entry, which tests the connection and lets readers notice a gap before it.
@@ -44,8 +44,8 @@ class StreamWriter {
 
  private:
   struct Unconfirmed {
-    Stamp stamp;
-    Draft draft;
+    EntryHeader header;
+    OutgoingEntry outgoing;
     std::size_t weight;
   };
 

@@ -1,6 +1,6 @@
 #include "holler/client.h"
 
-#include "client/src/engine.h"
+#include "client/src/client_impl.h"
 #include "client/src/validation.h"
 
 namespace holler {
@@ -32,18 +32,18 @@ QueueSettings settings_of(const v1::QueueSettings& from) {
   return settings;
 }
 
-std::shared_ptr<detail::Channel> channel_from(std::string_view source) {
-  auto channel = std::make_shared<detail::Channel>();
-  channel->source = checked(source);
-  return channel;
+std::shared_ptr<detail::SubscriptionState> state_for(std::string_view source) {
+  auto state = std::make_shared<detail::SubscriptionState>();
+  state->source = checked(source);
+  return state;
 }
 
-std::shared_ptr<detail::Channel> consumer_of(std::string_view queue,
+std::shared_ptr<detail::SubscriptionState> consumer_of(std::string_view queue,
                                              const ConsumeOptions& options) {
   if (options.prefetch == 0) throw Error(Error::kSyntax, "prefetch is at least 1");
-  auto channel = channel_from(queue);
-  channel->prefetch = options.prefetch;
-  return channel;
+  auto state = state_for(queue);
+  state->prefetch = options.prefetch;
+  return state;
 }
 
 std::vector<Count> counts_of(const v1::Result& result) {
@@ -63,17 +63,17 @@ Client Client::connect(std::string_view urls, Options options) {
   if (options.tls != TlsOptions() && !brokers.front().tls) {
     throw Error(Error::kBadUrl, "there are TLS settings, so the URL must start with hollers://");
   }
-  return Client(std::make_shared<Engine>(std::move(brokers), std::move(options)));
+  return Client(std::make_shared<Impl>(std::move(brokers), std::move(options)));
 }
 
-Client::Client(std::shared_ptr<Engine> engine) : engine_(std::move(engine)) {}
+Client::Client(std::shared_ptr<Impl> impl) : impl_(std::move(impl)) {}
 Client::Client(Client&& other) noexcept = default;
 
-// Closes before it replaces engine_, because a callback that is still running may use this Client.
+// Closes before it replaces impl_, because a callback that is still running may use this Client.
 Client& Client::operator=(Client&& other) noexcept {
   if (this != &other) {
     end();
-    engine_ = std::move(other.engine_);
+    impl_ = std::move(other.impl_);
   }
   return *this;
 }
@@ -81,51 +81,51 @@ Client& Client::operator=(Client&& other) noexcept {
 Client::~Client() { end(); }
 
 void Client::end() noexcept {
-  if (!engine_) return;
-  engine_->subscriptions->callbacks().mute_if_in_callback();
-  engine_->subscriptions->cancel_all();
-  engine_->shut_down(after(engine_->timeout));
+  if (!impl_) return;
+  impl_->subscriptions->callbacks().mute_if_in_callback();
+  impl_->subscriptions->cancel_all();
+  impl_->shut_down(after(impl_->timeout));
 }
 
 void Client::publish(std::string_view topic, std::string_view payload,
                      const PublishOptions& options) {
-  engine_->outbox->publish(topic, payload, options);
+  impl_->outbox->publish(topic, payload, options);
 }
 
 bool Client::try_publish(std::string_view topic, std::string_view payload,
                          const PublishOptions& options) {
-  return engine_->outbox->try_publish(topic, payload, options, Duration::zero());
+  return impl_->outbox->try_publish(topic, payload, options, Duration::zero());
 }
 
 Future<void> Client::publish_confirmed(std::string_view topic, std::string_view payload,
                                        const PublishOptions& options) {
-  auto outcome = std::make_shared<detail::Outcome>();
-  engine_->outbox->publish(topic, payload, options, outcome);
-  return Future<void>(std::move(outcome));
+  auto state = std::make_shared<detail::FutureState>();
+  impl_->outbox->publish(topic, payload, options, state);
+  return Future<void>(std::move(state));
 }
 
-void Client::flush() { flush(engine_->timeout); }
-void Client::flush(Duration timeout) { engine_->outbox->flush(after(timeout)); }
+void Client::flush() { flush(impl_->timeout); }
+void Client::flush(Duration timeout) { impl_->outbox->flush(after(timeout)); }
 
-Subscription Client::open(std::shared_ptr<detail::Channel> channel, Callback callback) {
+Subscription Client::open(std::shared_ptr<detail::SubscriptionState> state, Callback callback) {
   // Copied, because the callback may start, and destroy this client, before the call returns.
-  const auto engine = engine_;
-  const detail::Deadline deadline = after(engine->timeout);
-  engine->outbox->wait_until_sent(deadline);
-  engine->subscriptions->open(channel, std::move(callback),
+  const auto impl = impl_;
+  const detail::Deadline deadline = after(impl->timeout);
+  impl->outbox->wait_until_sent(deadline);
+  impl->subscriptions->open(state, std::move(callback),
                               std::chrono::ceil<Duration>(deadline - detail::Clock::now()));
   Subscription subscription;
-  subscription.owner_ = engine->subscriptions;
-  subscription.channel_ = std::move(channel);
+  subscription.owner_ = impl->subscriptions;
+  subscription.state_ = std::move(state);
   return subscription;
 }
 
 Subscription Client::subscribe(std::string_view pattern, Callback callback,
                                const SubscribeOptions& options) {
   if (options.last && options.after) throw Error(Error::kSyntax, "give last or after, not both");
-  auto channel = channel_from(pattern);
-  if (options.last || options.after) channel->position.emplace(options);
-  return open(std::move(channel), std::move(callback));
+  auto state = state_for(pattern);
+  if (options.last || options.after) state->position.emplace(options);
+  return open(std::move(state), std::move(callback));
 }
 
 Inbox Client::subscribe(std::string_view pattern, const SubscribeOptions& options) {
@@ -133,23 +133,23 @@ Inbox Client::subscribe(std::string_view pattern, const SubscribeOptions& option
 }
 
 Subscription Client::consume(std::string_view queue, Worker worker, const ConsumeOptions& options) {
-  return open(consumer_of(queue, options), [worker = std::move(worker), outbox = engine_->outbox](
+  return open(consumer_of(queue, options), [worker = std::move(worker), outbox = impl_->outbox](
                                                const Message& job) { worker(Job(job, outbox)); });
 }
 
 JobInbox Client::consume(std::string_view queue, const ConsumeOptions& options) {
-  return {Inbox(open(consumer_of(queue, options), nullptr)), engine_->outbox};
+  return {Inbox(open(consumer_of(queue, options), nullptr)), impl_->outbox};
 }
 
 Future<Message> Client::request(std::string_view topic, std::string_view payload,
                                 const RequestOptions& options) {
-  return Future<Message>(engine_->outbox->request(topic, payload, options));
+  return Future<Message>(impl_->outbox->request(topic, payload, options));
 }
 
 Subscription Client::serve(std::string_view pattern, Responder responder) {
   // Captures the outbox and not the client, which may be moved.
   return subscribe(pattern, [responder = std::move(responder),
-                             outbox = engine_->outbox](const Message& request) {
+                             outbox = impl_->outbox](const Message& request) {
     const std::string answer = responder(request);
     if (!request.reply_topic().empty()) outbox->publish(request.reply_topic(), answer, {});
   });
@@ -157,11 +157,11 @@ Subscription Client::serve(std::string_view pattern, Responder responder) {
 
 Subscription Client::serve_queue(std::string_view queue, Responder responder,
                                  const ConsumeOptions& options) {
-  auto worker = [responder = std::move(responder), outbox = engine_->outbox,
-                 timeout = engine_->timeout](Job job) {
+  auto worker = [responder = std::move(responder), outbox = impl_->outbox,
+                 timeout = impl_->timeout](Job job) {
     const std::string answer = responder(job);
     if (!job.reply_topic().empty()) {
-      const auto accepted = std::make_shared<detail::Outcome>(timeout);
+      const auto accepted = std::make_shared<detail::FutureState>(timeout);
       outbox->publish(job.reply_topic(), answer, {}, accepted);
       accepted->get();
     }
@@ -189,25 +189,25 @@ void Client::declare_queue(std::string_view queue, std::string_view pattern,
   if (settings.ttl) wanted.set_ttl_ms(milliseconds(*settings.ttl));
   wanted.set_memory(settings.memory);
   wanted.set_temporary(settings.temporary);
-  engine_->outbox->query(std::move(frame));
+  impl_->outbox->query(std::move(frame));
 }
 
 void Client::unbind_queue(std::string_view queue, std::string_view pattern) {
   v1::ClientFrame frame = manage(v1::ManageQueue::UNBIND, queue);
   frame.mutable_manage_queue()->set_pattern(checked(pattern));
-  engine_->outbox->query(std::move(frame));
+  impl_->outbox->query(std::move(frame));
 }
 
 void Client::drop_queue(std::string_view queue) {
-  engine_->outbox->query(manage(v1::ManageQueue::DROP, queue), Wait::kUntilDone);
+  impl_->outbox->query(manage(v1::ManageQueue::DROP, queue), Wait::kUntilDone);
 }
 
 std::uint64_t Client::purge_queue(std::string_view queue) {
-  return engine_->outbox->query(manage(v1::ManageQueue::PURGE, queue), Wait::kUntilDone)->number();
+  return impl_->outbox->query(manage(v1::ManageQueue::PURGE, queue), Wait::kUntilDone)->number();
 }
 
 std::uint64_t Client::redrive_queue(std::string_view queue) {
-  return engine_->outbox->query(manage(v1::ManageQueue::REDRIVE, queue), Wait::kUntilDone)
+  return impl_->outbox->query(manage(v1::ManageQueue::REDRIVE, queue), Wait::kUntilDone)
       ->number();
 }
 
@@ -216,9 +216,9 @@ std::vector<PeekedJob> Client::peek_queue(std::string_view queue, std::uint32_t 
   if (count == 0) return jobs;
   v1::ClientFrame frame = manage(v1::ManageQueue::PEEK, queue);
   frame.mutable_manage_queue()->set_count(count);
-  const auto result = engine_->outbox->query(std::move(frame));
+  const auto result = impl_->outbox->query(std::move(frame));
   for (v1::Job& job : *result->mutable_jobs()) {
-    jobs.push_back({detail::Cursor(job, 0).message(), job.attempt()});
+    jobs.push_back({detail::BatchCursor(job, 0).message(), job.attempt()});
   }
   return jobs;
 }
@@ -229,19 +229,19 @@ void Client::keep(std::string_view pattern, const KeepSettings& settings) {
   rule.set_pattern(checked(pattern));
   if (settings.count) rule.set_count(*settings.count);
   if (settings.age) rule.set_age_ms(milliseconds(*settings.age));
-  engine_->outbox->query(std::move(frame));
+  impl_->outbox->query(std::move(frame));
 }
 
 void Client::forget(std::string_view pattern) {
   v1::ClientFrame frame;
   frame.mutable_forget()->set_pattern(checked(pattern));
-  engine_->outbox->query(std::move(frame));
+  impl_->outbox->query(std::move(frame));
 }
 
 Storage Client::storage() {
   v1::ClientFrame frame;
   frame.mutable_list_queues();
-  const auto result = engine_->outbox->query(std::move(frame));
+  const auto result = impl_->outbox->query(std::move(frame));
   Storage storage{.omitted = result->omitted()};
   for (const v1::QueueInfo& queue : result->queues()) {
     storage.queues.push_back({.name = queue.name(),
@@ -261,17 +261,17 @@ Storage Client::storage() {
 }
 
 void Client::backup(const std::function<void(std::string_view)>& write) {
-  const auto engine = engine_;
+  const auto impl = impl_;
   // The broker keeps one backup position for each connection, so two readers would split the parts.
-  if (engine->reading_backup.exchange(true)) {
+  if (impl->reading_backup.exchange(true)) {
     throw Error(Error::kLimit, "this client is reading a backup already");
   }
   const detail::Owned<std::atomic<bool>> clear_on_exit(
-      &engine->reading_backup, [](std::atomic<bool>* flag) { *flag = false; });
+      &impl->reading_backup, [](std::atomic<bool>* flag) { *flag = false; });
   for (bool start = true;; start = false) {
     v1::ClientFrame frame;
     frame.mutable_read_backup()->set_start(start);
-    const auto part = engine->outbox->query(std::move(frame), Wait::kUntilDone);
+    const auto part = impl->outbox->query(std::move(frame), Wait::kUntilDone);
     if (part->data().empty()) return;
     write(part->data());
   }
@@ -280,26 +280,26 @@ void Client::backup(const std::function<void(std::string_view)>& write) {
 Topics Client::topics(std::string_view filter) {
   v1::ClientFrame frame;
   frame.mutable_list_topics()->set_filter(checked(filter));
-  const auto result = engine_->outbox->query(std::move(frame));
+  const auto result = impl_->outbox->query(std::move(frame));
   return {counts_of(*result), result->omitted()};
 }
 
 std::vector<Count> Client::stats() {
   v1::ClientFrame frame;
   frame.mutable_get_stats();
-  return counts_of(*engine_->outbox->query(std::move(frame)));
+  return counts_of(*impl_->outbox->query(std::move(frame)));
 }
 
-BrokerInfo Client::broker() const { return engine_->outbox->queue()->broker(); }
-bool Client::is_connected() const { return engine_->subscriptions->is_connected(); }
+BrokerInfo Client::broker() const { return impl_->outbox->queue()->broker(); }
+bool Client::is_connected() const { return impl_->subscriptions->is_connected(); }
 
-void Client::close() { close(engine_->timeout); }
+void Client::close() { close(impl_->timeout); }
 
 void Client::close(Duration timeout) {
   // Copied, because one of the last callbacks may destroy this client.
-  const auto engine = engine_;
-  const bool drained = engine->shut_down(after(timeout));
-  engine->outbox->flush(after(Duration::zero()));
+  const auto impl = impl_;
+  const bool drained = impl->shut_down(after(timeout));
+  impl->outbox->flush(after(Duration::zero()));
   if (!drained) {
     throw Error(Error::kTimeout, "the client closed before every message had been handled");
   }

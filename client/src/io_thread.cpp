@@ -42,9 +42,9 @@ bool is_specific(std::string_view code) {
          code == Error::kWrongProtocol;
 }
 
-Outcome::Value value_of(v1::Result& result) {
+FutureState::Value value_of(v1::Result& result) {
   if (result.has_error()) return to_error(result.error());
-  if (result.has_reply()) return Cursor(*result.mutable_reply()).message();
+  if (result.has_reply()) return BatchCursor(*result.mutable_reply()).message();
   return std::make_shared<v1::Result>(std::move(result));
 }
 

@@ -47,8 +47,8 @@ class IoThread {
   Subscriptions& subscriptions_;
   EventLoop loop_;
   Backoff backoff_;
-  Outcome first_connection_;
-  Outcome end_;
+  FutureState first_connection_;
+  FutureState end_;
   std::atomic<bool> closing_ = false;
   std::mutex join_mutex_;
   std::thread thread_;

@@ -36,20 +36,20 @@ void Job::nack(std::optional<Duration> delay) { settle({v1::Settle::NACK, delay}
 void Job::put_back() { settle({v1::Settle::RETURN}); }
 
 Future<void> Job::ack_confirmed() {
-  auto outcome = std::make_shared<detail::Outcome>();
-  if (!settle({v1::Settle::ACK}, outcome)) {
-    outcome->complete(Error(Error::kNoJob, "this job was settled already"));
+  auto state = std::make_shared<detail::FutureState>();
+  if (!settle({v1::Settle::ACK}, state)) {
+    state->complete(Error(Error::kNoJob, "this job was settled already"));
   }
-  return Future<void>(std::move(outcome));
+  return Future<void>(std::move(state));
 }
 
 void Job::touch() {
   if (!settled_) outbox_->settle(batch_->job, {v1::Settle::TOUCH}, nullptr);
 }
 
-bool Job::settle(const detail::Verdict& verdict, std::shared_ptr<detail::Outcome> confirmation) {
+bool Job::settle(const detail::Settlement& settlement, std::shared_ptr<detail::FutureState> confirmation) {
   if (settled_.exchange(true)) return false;
-  outbox_->settle(batch_->job, verdict, std::move(confirmation));
+  outbox_->settle(batch_->job, settlement, std::move(confirmation));
   return true;
 }
 

@@ -8,7 +8,7 @@ Subscription& Subscription::operator=(Subscription&& other) noexcept {
   if (this != &other) {
     cancel();
     owner_ = std::move(other.owner_);
-    channel_ = std::move(other.channel_);
+    state_ = std::move(other.state_);
   }
   return *this;
 }
@@ -16,20 +16,20 @@ Subscription& Subscription::operator=(Subscription&& other) noexcept {
 void Subscription::cancel() noexcept {
   // Copied, because cancelling destroys the callback, which may own this handle.
   const auto owner = owner_;
-  const auto channel = channel_;
-  if (channel) owner->cancel(*channel);
+  const auto state = state_;
+  if (state) owner->cancel(*state);
 }
 
-std::uint64_t Subscription::gaps() const noexcept { return channel_ ? channel_->gaps.load() : 0; }
+std::uint64_t Subscription::gaps() const noexcept { return state_ ? state_->gaps.load() : 0; }
 
 std::optional<Error> Subscription::end_reason() const {
-  if (!channel_) return Error(Error::kClosed, "this handle has no subscription");
-  return owner_->end_reason(*channel_);
+  if (!state_) return Error(Error::kClosed, "this handle has no subscription");
+  return owner_->end_reason(*state_);
 }
 
 std::optional<Message> Inbox::next(Duration timeout) {
-  if (!subscription_.channel_) throw Error(Error::kClosed, "this inbox has no subscription");
-  return subscription_.owner_->pull(*subscription_.channel_, timeout);
+  if (!subscription_.state_) throw Error(Error::kClosed, "this inbox has no subscription");
+  return subscription_.owner_->pull(*subscription_.state_, timeout);
 }
 
 }  // namespace holler

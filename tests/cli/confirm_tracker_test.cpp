@@ -3,7 +3,7 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
-#include "client/src/outcome.h"
+#include "client/src/future_state.h"
 
 namespace holler::cli {
 namespace {
@@ -11,10 +11,10 @@ namespace {
 TEST(ConfirmTracker, GroupsFailedLinesIntoRangesByErrorAndThrowsTheFirst) {
   ConfirmTracker tracker;
   for (const std::string_view code : {"", "denied", "denied", "unknown-outcome", "denied", ""}) {
-    const auto outcome = std::make_shared<detail::Outcome>();
-    if (!code.empty()) outcome->complete(Error(code, "why"));
-    outcome->complete({});
-    tracker.add(Future<void>(outcome), 1);
+    const auto state = std::make_shared<detail::FutureState>();
+    if (!code.empty()) state->complete(Error(code, "why"));
+    state->complete({});
+    tracker.add(Future<void>(state), 1);
   }
   tracker.wait_for_all();
   std::vector<std::string> lines;

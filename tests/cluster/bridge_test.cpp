@@ -338,10 +338,10 @@ TEST(Bridge, ARepeatedEntryIsDroppedAndAMissingOrDamagedOneIsAGap) {
     const core::Message message{payload};
     cluster::EntryWriter writer;
     writer.add({.topic = topic, .messages = {&message, 1}}, {});
-    const cluster::Draft draft = writer.take().at(0);
+    const cluster::OutgoingEntry outgoing = writer.take().at(0);
     server.send("*7\r\n");
     for (const std::string& word : Lines{"XADD", "holler:stream", "*", "d",
-                                         draft.description({42, number}), "p", draft.payloads}) {
+                                         outgoing.description({42, number}), "p", outgoing.payloads}) {
       server.send("$" + std::to_string(word.size()) + "\r\n" + word + "\r\n");
     }
   };

@@ -27,7 +27,7 @@ bool any_properties(std::string_view /*bytes*/) { return true; }
 void pass_on(const Entry& entry, std::size_t batch) {
   std::vector<core::Message> messages;
   const std::size_t bytes = entry.read(batch, messages);
-  require(!core::check_topic(entry.topic(batch)), "a sound entry has good topics");
+  require(!core::check_topic(entry.topic(batch)), "a valid entry has good topics");
   for (std::string_view rest = messages.front().headers; !rest.empty();) core::take_header(rest);
 
   std::vector<engine::Publish::Entry> published;
@@ -36,10 +36,10 @@ void pass_on(const Entry& entry, std::size_t batch) {
   for (core::Message& message : messages) message.options = published[0].message.options.get();
   EntryWriter writer;
   writer.add({.topic = entry.topic(batch), .messages = messages}, entry.user(batch));
-  const Draft draft = writer.take().at(0);
-  const auto copy = Entry::parse(draft.description(entry.stamp()), draft.payloads);
-  require(copy && copy->is_sound(64, any_properties) && copy->batch_count() == 1,
-          "a copy is sound");
+  const OutgoingEntry outgoing = writer.take().at(0);
+  const auto copy = Entry::parse(outgoing.description(entry.header()), outgoing.payloads);
+  require(copy && copy->is_valid(64, any_properties) && copy->batch_count() == 1,
+          "a copy is valid");
   std::vector<core::Message> copies;
   std::vector<engine::Publish::Entry> republished;
   copy->copy_to(0, republished);
@@ -65,7 +65,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
 
   const std::string_view payloads = input.substr(1, data[0] % 8);
   const auto entry = Entry::parse(input.substr(1 + payloads.size()), std::string(payloads));
-  if (!entry || !entry->is_sound(64, any_properties)) return 0;
+  if (!entry || !entry->is_valid(64, any_properties)) return 0;
   for (std::size_t batch = 0; batch < entry->batch_count(); ++batch) pass_on(*entry, batch);
   return 0;
 }

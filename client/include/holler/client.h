@@ -158,12 +158,12 @@ class [[nodiscard]] Client {
   void close(Duration timeout);
 
  private:
-  class Engine;
-  explicit Client(std::shared_ptr<Engine> engine);
+  class Impl;
+  explicit Client(std::shared_ptr<Impl> impl);
   void end() noexcept;
-  Subscription open(std::shared_ptr<detail::Channel> channel, Callback callback);
+  Subscription open(std::shared_ptr<detail::SubscriptionState> state, Callback callback);
 
-  std::shared_ptr<Engine> engine_;
+  std::shared_ptr<Impl> impl_;
 };
 
 }  // namespace holler

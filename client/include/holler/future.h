@@ -10,10 +10,10 @@
 namespace holler {
 
 namespace detail {
-class Outcome;
-bool wait_for(Outcome& outcome, std::chrono::milliseconds timeout);
-void wait_for_success(Outcome& outcome);
-Message reply_of(Outcome& outcome);
+class FutureState;
+bool wait_for(FutureState& state, std::chrono::milliseconds timeout);
+void wait_for_success(FutureState& state);
+Message reply_of(FutureState& state);
 }  // namespace detail
 
 // The broker's answer, once it comes. It is set exactly once, and not by the callback thread,
@@ -22,21 +22,21 @@ Message reply_of(Outcome& outcome);
 template <class T>
 class [[nodiscard]] Future {
  public:
-  explicit Future(std::shared_ptr<detail::Outcome> outcome) : outcome_(std::move(outcome)) {}
+  explicit Future(std::shared_ptr<detail::FutureState> state) : state_(std::move(state)) {}
 
   // Waits, and returns the answer or throws Error. It may be called again.
   T get() const {
-    detail::wait_for_success(*outcome_);
-    if constexpr (!std::is_void_v<T>) return detail::reply_of(*outcome_);
+    detail::wait_for_success(*state_);
+    if constexpr (!std::is_void_v<T>) return detail::reply_of(*state_);
   }
 
   // True as soon as get() would not wait.
   [[nodiscard]] bool wait_for(std::chrono::milliseconds timeout) const {
-    return detail::wait_for(*outcome_, timeout);
+    return detail::wait_for(*state_, timeout);
   }
 
  private:
-  std::shared_ptr<detail::Outcome> outcome_;
+  std::shared_ptr<detail::FutureState> state_;
 };
 
 }  // namespace holler

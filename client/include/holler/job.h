@@ -14,7 +14,7 @@ namespace holler {
 
 namespace detail {
 class Outbox;
-struct Verdict;
+struct Settlement;
 }  // namespace detail
 
 // A message from a queue, which this client holds until it is settled. Destroying or assigning to
@@ -55,7 +55,7 @@ class [[nodiscard]] Job : public Message {
   friend class Client;
   friend class JobInbox;
   Job(const Message& message, std::shared_ptr<detail::Outbox> outbox);
-  bool settle(const detail::Verdict& verdict, std::shared_ptr<detail::Outcome> receipt = nullptr);
+  bool settle(const detail::Settlement& settlement, std::shared_ptr<detail::FutureState> receipt = nullptr);
 
   std::shared_ptr<detail::Outbox> outbox_;
   std::atomic<bool> settled_ = false;

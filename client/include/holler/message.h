@@ -11,7 +11,7 @@ namespace holler {
 
 namespace detail {
 struct Batch;
-class Cursor;
+class BatchCursor;
 }  // namespace detail
 
 struct Header {
@@ -41,7 +41,7 @@ class Message {
   std::uint64_t seq() const noexcept { return seq_; }
 
  private:
-  friend class detail::Cursor;
+  friend class detail::BatchCursor;
   friend class Job;
   Message() = default;
 

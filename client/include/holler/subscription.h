@@ -11,7 +11,7 @@
 namespace holler {
 
 namespace detail {
-struct Channel;
+struct SubscriptionState;
 class Subscriptions;
 }  // namespace detail
 
@@ -44,7 +44,7 @@ class [[nodiscard]] Subscription {
   friend class Inbox;
 
   std::shared_ptr<detail::Subscriptions> owner_;
-  std::shared_ptr<detail::Channel> channel_;
+  std::shared_ptr<detail::SubscriptionState> state_;
 };
 
 // A subscription whose messages wait until they are pulled. They count against the client's

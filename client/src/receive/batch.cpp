@@ -14,27 +14,27 @@ Headers copy_headers(const google::protobuf::RepeatedPtrField<v1::Header>& from)
 
 }  // namespace
 
-Cursor::Cursor(v1::Batch& batch)
-    : Cursor(Batch{.topic = batch.topic(),
+BatchCursor::BatchCursor(v1::Batch& batch)
+    : BatchCursor(Batch{.topic = batch.topic(),
                    .reply_topic = batch.reply(),
                    .headers = copy_headers(batch.headers()),
                    .payloads = std::move(*batch.mutable_payloads()),
                    .sizes = {batch.sizes().begin(), batch.sizes().end()},
                    .seqs = {batch.seqs().begin(), batch.seqs().end()}}) {}
 
-Cursor::Cursor(v1::Reply& reply)
-    : Cursor(Batch{.reply_topic = reply.reply(),
+BatchCursor::BatchCursor(v1::Reply& reply)
+    : BatchCursor(Batch{.reply_topic = reply.reply(),
                    .headers = copy_headers(reply.headers()),
                    .payloads = std::move(*reply.mutable_payload())}) {}
 
-Cursor::Cursor(v1::Job& job, std::uint64_t connection)
-    : Cursor(Batch{.topic = job.topic(),
+BatchCursor::BatchCursor(v1::Job& job, std::uint64_t connection)
+    : BatchCursor(Batch{.topic = job.topic(),
                    .reply_topic = job.reply(),
                    .headers = copy_headers(job.headers()),
                    .payloads = std::move(*job.mutable_payload()),
                    .job = {job.id(), connection, job.attempt()}}) {}
 
-Cursor::Cursor(Batch batch) {
+BatchCursor::BatchCursor(Batch batch) {
   message_.batch_ = std::make_shared<const Batch>(std::move(batch));
   const Batch& kept = *message_.batch_;
   message_.payload_ = kept.payloads;
@@ -42,7 +42,7 @@ Cursor::Cursor(Batch batch) {
   if (!kept.seqs.empty()) message_.seq_ = kept.seqs.front();
 }
 
-std::size_t Cursor::cost() const {
+std::size_t BatchCursor::cost() const {
   const Batch& batch = *message_.batch_;
   std::size_t cost = 2 * sizeof(Batch) + batch.topic.size() + batch.reply_topic.size() +
                      batch.payloads.size() + batch.sizes.size() * sizeof(std::uint32_t) +

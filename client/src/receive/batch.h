@@ -36,12 +36,12 @@ struct Batch {
 
 // Iterates over a batch by updating one Message in place, so that a step changes no reference
 // count.
-class Cursor {
+class BatchCursor {
  public:
   // All take the payloads out of their argument, and start at the first message.
-  explicit Cursor(v1::Batch& batch);
-  explicit Cursor(v1::Reply& reply);
-  Cursor(v1::Job& job, std::uint64_t connection);
+  explicit BatchCursor(v1::Batch& batch);
+  explicit BatchCursor(v1::Reply& reply);
+  BatchCursor(v1::Job& job, std::uint64_t connection);
 
   const Message& message() const { return message_; }
   const Batch& batch() const { return *message_.batch_; }
@@ -59,7 +59,7 @@ class Cursor {
   std::size_t cost() const;
 
  private:
-  explicit Cursor(Batch batch);
+  explicit BatchCursor(Batch batch);
 
   Message message_;
   std::size_t index_ = 0;

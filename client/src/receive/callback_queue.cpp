@@ -40,10 +40,10 @@ void CallbackQueue::push(const Error& error) {
   work_.notify_one();
 }
 
-void CallbackQueue::discard_deliveries(const std::function<bool(const Channel&)>& matches) {
+void CallbackQueue::discard_deliveries(const std::function<bool(const SubscriptionState&)>& matches) {
   std::erase_if(tasks_, [&](const Task& task) {
     const auto* delivery = std::get_if<Delivery>(&task);
-    if (delivery == nullptr || !matches(*delivery->channel)) return false;
+    if (delivery == nullptr || !matches(*delivery->state)) return false;
     on_done_(*delivery, false);
     return true;
   });
@@ -76,13 +76,13 @@ void CallbackQueue::run() {
 }
 
 void CallbackQueue::run(Lock& lock, Delivery& delivery) {
-  auto& [channel, cursor] = delivery;
+  auto& [state, cursor] = delivery;
   // Copied, because the callback may cancel its own subscription.
-  auto callback = channel->callback;
-  running_ = channel.get();
+  auto callback = state->callback;
+  running_ = state.get();
   lock.unlock();
   bool more = true;
-  for (; more && !channel->cancelled; more = cursor.advance()) {
+  for (; more && !state->cancelled; more = cursor.advance()) {
     try {
       (*callback)(cursor.message());
     } catch (...) {

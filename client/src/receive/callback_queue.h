@@ -8,7 +8,7 @@
 #include <thread>
 #include <variant>
 
-#include "client/src/receive/channel.h"
+#include "client/src/receive/subscription_state.h"
 
 namespace holler::detail {
 
@@ -18,8 +18,8 @@ namespace holler::detail {
 class CallbackQueue {
  public:
   struct Delivery {
-    std::shared_ptr<Channel> channel;
-    Cursor cursor;
+    std::shared_ptr<SubscriptionState> state;
+    BatchCursor cursor;
   };
   // Called with the lock held when a delivery leaves the queue, whether it was handled or not.
   using OnDone = std::function<void(const Delivery&, bool handled)>;
@@ -43,10 +43,10 @@ class CallbackQueue {
 
   void push(Delivery delivery) { tasks_.emplace_back(std::move(delivery)); }
   void push(const Error& error);
-  void discard_deliveries(const std::function<bool(const Channel&)>& matches);
+  void discard_deliveries(const std::function<bool(const SubscriptionState&)>& matches);
   // Whether any is queued or running.
   bool has_deliveries() const;
-  bool is_running(const Channel& channel) const { return running_ == &channel; }
+  bool is_running(const SubscriptionState& state) const { return running_ == &state; }
   bool in_callback() const { return std::this_thread::get_id() == thread_; }
 
  private:
@@ -72,7 +72,7 @@ class CallbackQueue {
   std::size_t waiting_errors_ = 0;
   std::size_t omitted_errors_ = 0;
   std::thread::id thread_;
-  const Channel* running_ = nullptr;
+  const SubscriptionState* running_ = nullptr;
   bool finished_ = false;
 };
 

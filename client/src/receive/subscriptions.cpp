@@ -9,9 +9,9 @@
 namespace holler::detail {
 namespace {
 
-Error describe_end(const Channel& channel, std::string_view what, const v1::Error& cause) {
-  std::string text = channel.is_consumer() ? "the consumer of " : "the subscription to ";
-  text.append(channel.source).append(" ").append(what).append(": ").append(cause.text());
+Error describe_end(const SubscriptionState& state, std::string_view what, const v1::Error& cause) {
+  std::string text = state.is_consumer() ? "the consumer of " : "the subscription to ";
+  text.append(state.source).append(" ").append(what).append(": ").append(cause.text());
   return {cause.code(), text};
 }
 
@@ -21,80 +21,80 @@ Subscriptions::Subscriptions(const Options& options, std::shared_ptr<Waker> wake
     : waker_(std::move(waker)),
       callbacks_(options, mutex_, progress_,
                  [this](const CallbackQueue::Delivery& done, bool handled) {
-                   release(*done.channel, done.cursor, handled);
+                   release(*done.state, done.cursor, handled);
                  }),
       window_(options.receive_buffer) {}
 
-void Subscriptions::open(const std::shared_ptr<Channel>& channel, Client::Callback callback,
+void Subscriptions::open(const std::shared_ptr<SubscriptionState>& state, Client::Callback callback,
                          Duration timeout) {
-  const auto confirmation = std::make_shared<Outcome>(timeout);
-  channel->confirmation = confirmation;
-  if (callback) channel->callback = std::make_shared<const Client::Callback>(std::move(callback));
+  const auto confirmation = std::make_shared<FutureState>(timeout);
+  state->confirmation = confirmation;
+  if (callback) state->callback = std::make_shared<const Client::Callback>(std::move(callback));
   {
     const Lock lock(mutex_);
     if (close_reason_) throw Error(*close_reason_);
     do {
-      channel->number = ++newest_number_;
-    } while (channel->number == 0 || !channels_.emplace(channel->number, channel).second);
+      state->number = ++newest_number_;
+    } while (state->number == 0 || !states_.emplace(state->number, state).second);
     ++live_;
-    send_subscribe(*channel);
+    send_subscribe(*state);
   }
   try {
     confirmation->get();
   } catch (const Error&) {
-    cancel(*channel);
+    cancel(*state);
     throw;
   }
 }
 
-std::optional<Message> Subscriptions::pull(Channel& channel, Duration timeout) {
+std::optional<Message> Subscriptions::pull(SubscriptionState& state, Duration timeout) {
   Lock lock(mutex_);
-  const auto ready = [&] { return !channel.inbox.empty() || channel.end; };
-  if (!ready() && !channel.inbox_changed.wait_until(lock, after(timeout), ready)) {
+  const auto ready = [&] { return !state.inbox.empty() || state.end; };
+  if (!ready() && !state.inbox_changed.wait_until(lock, after(timeout), ready)) {
     return std::nullopt;
   }
-  if (channel.inbox.empty()) throw Error(*channel.end);
-  Cursor& cursor = channel.inbox.front();
+  if (state.inbox.empty()) throw Error(*state.end);
+  BatchCursor& cursor = state.inbox.front();
   Message message = cursor.message();
   if (!cursor.advance()) {
-    release(channel, cursor, /*handled=*/true);
-    channel.inbox.pop_front();
+    release(state, cursor, /*handled=*/true);
+    state.inbox.pop_front();
   }
   return message;
 }
 
-void Subscriptions::cancel(Channel& channel) {
+void Subscriptions::cancel(SubscriptionState& state) {
   std::shared_ptr<const Client::Callback> callback;  // Destroyed after the lock is released.
   Lock lock(mutex_);
-  channel.cancelled = true;
-  if (const auto entry = channels_.find(channel.number);
-      entry != channels_.end() && entry->second.get() == &channel) {
-    if (!channel.end && !draining_) send_unsubscribe(channel.number);
-    if (channel.is_consumer()) return_undelivered_jobs(&channel);
-    end(channel, {Error::kClosed, "the subscription was cancelled"});
-    for (const Cursor& cursor : channel.inbox) release(channel, cursor, /*handled=*/false);
-    channel.inbox.clear();
-    callback = std::move(channel.callback);
-    channels_.erase(entry);
+  state.cancelled = true;
+  if (const auto entry = states_.find(state.number);
+      entry != states_.end() && entry->second.get() == &state) {
+    if (!state.end && !draining_) send_unsubscribe(state.number);
+    if (state.is_consumer()) return_undelivered_jobs(&state);
+    end(state, {Error::kClosed, "the subscription was cancelled"});
+    for (const BatchCursor& cursor : state.inbox) release(state, cursor, /*handled=*/false);
+    state.inbox.clear();
+    callback = std::move(state.callback);
+    states_.erase(entry);
   }
   if (!callbacks_.in_callback())
-    progress_.wait(lock, [&] { return !callbacks_.is_running(channel); });
+    progress_.wait(lock, [&] { return !callbacks_.is_running(state); });
 }
 
-std::optional<Error> Subscriptions::end_reason(const Channel& channel) const {
+std::optional<Error> Subscriptions::end_reason(const SubscriptionState& state) const {
   const Lock lock(mutex_);
-  return channel.end;
+  return state.end;
 }
 
 void Subscriptions::cancel_all() {
   std::vector<std::shared_ptr<const Client::Callback>> callbacks;  // Destroyed after the lock.
   const Lock lock(mutex_);
   if (!close_reason_) close_reason_ = closed_error();
-  for (const auto& [number, channel] : channels_) {
-    channel->cancelled = true;
-    callbacks.push_back(std::move(channel->callback));
-    if (!channel->end && !draining_) send_unsubscribe(number);
-    end(*channel, *close_reason_);
+  for (const auto& [number, state] : states_) {
+    state->cancelled = true;
+    callbacks.push_back(std::move(state->callback));
+    if (!state->end && !draining_) send_unsubscribe(number);
+    end(*state, *close_reason_);
   }
   return_undelivered_jobs();
 }
@@ -103,9 +103,9 @@ bool Subscriptions::drain(Deadline deadline) {
   Lock lock(mutex_);
   if (!close_reason_) close_reason_ = closed_error();
   if (!std::exchange(draining_, true)) {
-    for (const auto& [number, channel] : channels_) {
-      if (!connected()) end(*channel, *close_reason_);
-      if (!channel->end) send_unsubscribe(number);
+    for (const auto& [number, state] : states_) {
+      if (!connected()) end(*state, *close_reason_);
+      if (!state->end) send_unsubscribe(number);
     }
     return_undelivered_jobs();
   }
@@ -123,9 +123,9 @@ bool Subscriptions::on_connected(std::uint64_t connection) {
   const Lock lock(mutex_);
   connection_ = connection;
   window_.reset(kFirstWindow);
-  for (const auto& [number, channel] : channels_) {
-    if (channel->end) continue;
-    send_subscribe(*channel);
+  for (const auto& [number, state] : states_) {
+    if (state->end) continue;
+    send_subscribe(*state);
     restoring_.insert(number);
   }
   return !restoring_.empty();
@@ -151,30 +151,30 @@ bool Subscriptions::on_result(const v1::Result& result) {
   const bool cancelled = awaited && awaited.mapped();
   if (cancelled && !result.has_error()) send_unsubscribe(number);
 
-  if (const auto found = channels_.find(number); found != channels_.end() && !found->second->end) {
-    Channel& channel = *found->second;
+  if (const auto found = states_.find(number); found != states_.end() && !found->second->end) {
+    SubscriptionState& state = *found->second;
     // A gap in the first subscribe() is thrown to its caller instead.
-    const bool resuming = channel.position && !channel.confirmation;
+    const bool resuming = state.position && !state.confirmation;
     if (resuming && result.error().code() == Error::kGap && !cancelled) {
-      report_gap(channel);
-      channel.position->restart_after_gap();
-      send_subscribe(channel);
+      report_gap(state);
+      state.position->restart_after_gap();
+      send_subscribe(state);
       return false;
     }
-    finish_subscribe(channel, result);
+    finish_subscribe(state, result);
   }
   return restoring_.erase(number) > 0 && restoring_.empty();
 }
 
-void Subscriptions::finish_subscribe(Channel& channel, const v1::Result& result) {
+void Subscriptions::finish_subscribe(SubscriptionState& state, const v1::Result& result) {
   if (!result.has_error()) {
-    if (channel.position) channel.position->on_subscribed(result);
-    if (channel.confirmation) std::exchange(channel.confirmation, nullptr)->complete({});
-  } else if (channel.confirmation) {
-    end(channel, to_error(result.error()));
+    if (state.position) state.position->on_subscribed(result);
+    if (state.confirmation) std::exchange(state.confirmation, nullptr)->complete({});
+  } else if (state.confirmation) {
+    end(state, to_error(result.error()));
   } else {
-    const Error error = describe_end(channel, "was not restored", result.error());
-    end(channel, error);
+    const Error error = describe_end(state, "was not restored", result.error());
+    end(state, error);
     callbacks_.push(error);
   }
 }
@@ -182,61 +182,61 @@ void Subscriptions::finish_subscribe(Channel& channel, const v1::Result& result)
 void Subscriptions::on_delivery(v1::Delivery& delivery, std::size_t wire_size) {
   const Lock lock(mutex_);
   window_.on_received(wire_size);
-  const auto found = channels_.find(delivery.subscription());
-  const bool is_live = found != channels_.end() && !found->second->end;
+  const auto found = states_.find(delivery.subscription());
+  const bool is_live = found != states_.end() && !found->second->end;
   for (v1::Job& job : *delivery.mutable_jobs()) {
     if (is_live && !draining_) {
-      accept(found->second, Cursor(job, connection_));
+      accept(found->second, BatchCursor(job, connection_));
     } else {
       return_job({job.id(), connection_});
     }
   }
   if (!is_live) return;
 
-  Channel& channel = *found->second;
-  if (delivery.gap()) report_gap(channel);
+  SubscriptionState& state = *found->second;
+  if (delivery.gap()) report_gap(state);
   for (v1::Batch& batch : *delivery.mutable_batches()) accept(found->second, batch);
-  if (channel.position) channel.position->on_replay_end(delivery.resume_after());
+  if (state.position) state.position->on_replay_end(delivery.resume_after());
   if (!delivery.ended()) return;
   if (draining_) {
-    end(channel, closed_error());
+    end(state, closed_error());
   } else {
     const Error reason =
         delivery.has_error()
-            ? describe_end(channel, "was ended", delivery.error())
-            : Error(Error::kNoQueue, "the queue " + channel.source + " was dropped");
-    return_undelivered_jobs(&channel);
-    end(channel, reason);
+            ? describe_end(state, "was ended", delivery.error())
+            : Error(Error::kNoQueue, "the queue " + state.source + " was dropped");
+    return_undelivered_jobs(&state);
+    end(state, reason);
     callbacks_.push(reason);
   }
 }
 
-void Subscriptions::accept(const std::shared_ptr<Channel>& channel, v1::Batch& batch) {
-  Cursor cursor(batch);
-  if (auto& position = channel->position) {
+void Subscriptions::accept(const std::shared_ptr<SubscriptionState>& state, v1::Batch& batch) {
+  BatchCursor cursor(batch);
+  if (auto& position = state->position) {
     while (position->has_seen(cursor.message())) {
       if (!cursor.advance()) return;
     }
-    if (position->advance(cursor.batch())) report_gap(*channel);
+    if (position->advance(cursor.batch())) report_gap(*state);
   }
-  accept(channel, std::move(cursor));
+  accept(state, std::move(cursor));
 }
 
-void Subscriptions::accept(const std::shared_ptr<Channel>& channel, Cursor cursor) {
+void Subscriptions::accept(const std::shared_ptr<SubscriptionState>& state, BatchCursor cursor) {
   window_.reserve(cursor.cost());
-  if (channel->callback) {
-    callbacks_.push({channel, std::move(cursor)});
+  if (state->callback) {
+    callbacks_.push({state, std::move(cursor)});
   } else {
-    if (channel->inbox.empty()) channel->inbox_changed.notify_all();
-    channel->inbox.push_back(std::move(cursor));
+    if (state->inbox.empty()) state->inbox_changed.notify_all();
+    state->inbox.push_back(std::move(cursor));
   }
 }
 
-void Subscriptions::report_gap(Channel& channel) {
-  ++channel.gaps;
-  callbacks_.push({Error::kGap, "the subscription to " + channel.source +
+void Subscriptions::report_gap(SubscriptionState& state) {
+  ++state.gaps;
+  callbacks_.push({Error::kGap, "the subscription to " + state.source +
                                     " may have missed messages, and goes on" +
-                                    (channel.position ? " with those that are kept" : "")});
+                                    (state.position ? " with those that are kept" : "")});
 }
 
 void Subscriptions::on_disconnected() {
@@ -247,40 +247,40 @@ void Subscriptions::on_disconnected() {
   restoring_.clear();
   awaiting_result_.clear();
   return_undelivered_jobs();
-  for (const auto& [number, channel] : channels_) {
-    if (channel->end) continue;
-    if (channel->position) {
-      channel->position->on_disconnected();
-    } else if (!channel->confirmation && !channel->is_consumer()) {
-      ++channel->gaps;
+  for (const auto& [number, state] : states_) {
+    if (state->end) continue;
+    if (state->position) {
+      state->position->on_disconnected();
+    } else if (!state->confirmation && !state->is_consumer()) {
+      ++state->gaps;
     }
-    if (draining_) end(*channel, closed_error());
+    if (draining_) end(*state, closed_error());
   }
 }
 
 void Subscriptions::on_closed(const Error& reason) {
   const Lock lock(mutex_);
   if (!close_reason_) close_reason_ = reason;
-  for (const auto& [number, channel] : channels_) end(*channel, reason);
+  for (const auto& [number, state] : states_) end(*state, reason);
 }
 
-void Subscriptions::send_subscribe(const Channel& channel) {
+void Subscriptions::send_subscribe(const SubscriptionState& state) {
   if (!connected()) return;
   v1::ClientFrame frame;
-  if (channel.is_consumer()) {
+  if (state.is_consumer()) {
     v1::Consume& consume = *frame.mutable_consume();
-    consume.set_id(kSubscribeId | channel.number);
-    consume.set_subscription(channel.number);
-    consume.set_queue(channel.source);
-    consume.set_prefetch(channel.prefetch);
+    consume.set_id(kSubscribeId | state.number);
+    consume.set_subscription(state.number);
+    consume.set_queue(state.source);
+    consume.set_prefetch(state.prefetch);
   } else {
     v1::Subscribe& subscribe = *frame.mutable_subscribe();
-    subscribe.set_id(kSubscribeId | channel.number);
-    subscribe.set_subscription(channel.number);
-    subscribe.set_pattern(channel.source);
-    if (channel.position) channel.position->fill(subscribe);
+    subscribe.set_id(kSubscribeId | state.number);
+    subscribe.set_subscription(state.number);
+    subscribe.set_pattern(state.source);
+    if (state.position) state.position->fill(subscribe);
   }
-  if (channel.is_consumer() || channel.position) awaiting_result_[channel.number] = false;
+  if (state.is_consumer() || state.position) awaiting_result_[state.number] = false;
   wire::append_frame(frame, frames_);
   waker_->wake();
 }
@@ -303,31 +303,31 @@ void Subscriptions::return_job(const JobRef& job) {
   waker_->wake();
 }
 
-void Subscriptions::return_undelivered_jobs(const Channel* only) {
-  const auto matches = [&](const Channel& channel) {
-    return channel.is_consumer() && (only == nullptr || &channel == only);
+void Subscriptions::return_undelivered_jobs(const SubscriptionState* only) {
+  const auto matches = [&](const SubscriptionState& state) {
+    return state.is_consumer() && (only == nullptr || &state == only);
   };
   callbacks_.discard_deliveries(matches);
-  for (const auto& [number, channel] : channels_) {
-    if (!matches(*channel)) continue;
-    for (const Cursor& job : channel->inbox) release(*channel, job, /*handled=*/false);
-    channel->inbox.clear();
+  for (const auto& [number, state] : states_) {
+    if (!matches(*state)) continue;
+    for (const BatchCursor& job : state->inbox) release(*state, job, /*handled=*/false);
+    state->inbox.clear();
   }
   progress_.notify_all();
 }
 
-void Subscriptions::end(Channel& channel, const Error& reason) {
-  if (channel.end) return;
-  channel.end = reason;
+void Subscriptions::end(SubscriptionState& state, const Error& reason) {
+  if (state.end) return;
+  state.end = reason;
   --live_;
-  if (channel.confirmation) std::exchange(channel.confirmation, nullptr)->complete(reason);
-  channel.inbox_changed.notify_all();
+  if (state.confirmation) std::exchange(state.confirmation, nullptr)->complete(reason);
+  state.inbox_changed.notify_all();
   progress_.notify_all();
 }
 
 // Frees a batch's room in the receive buffer. A job that was not handled goes back to its queue.
-void Subscriptions::release(const Channel& channel, const Cursor& cursor, bool handled) {
-  if (!handled && channel.is_consumer()) return_job(cursor.batch().job);
+void Subscriptions::release(const SubscriptionState& state, const BatchCursor& cursor, bool handled) {
+  if (!handled && state.is_consumer()) return_job(cursor.batch().job);
   window_.release(cursor.cost());
   if (connected() && window_.grant_due(draining_) > 0) waker_->wake();
 }

@@ -29,15 +29,15 @@ class Subscriptions {
   CallbackQueue& callbacks() { return callbacks_; }
 
   // Waits for the broker to confirm. With an empty callback, messages wait for pull().
-  void open(const std::shared_ptr<Channel>& channel, Client::Callback callback, Duration timeout);
-  std::optional<Message> pull(Channel& channel, Duration timeout);
+  void open(const std::shared_ptr<SubscriptionState>& state, Client::Callback callback, Duration timeout);
+  std::optional<Message> pull(SubscriptionState& state, Duration timeout);
   // Waits for its callback, if that is running on another thread.
-  void cancel(Channel& channel);
+  void cancel(SubscriptionState& state);
   // Does not wait for a running callback, and leaves inboxes the messages that have arrived.
   void cancel_all();
   // Unsubscribes all, and waits until their last messages are handled. False at the deadline.
   bool drain(Deadline deadline);
-  std::optional<Error> end_reason(const Channel& channel) const;
+  std::optional<Error> end_reason(const SubscriptionState& state) const;
   bool is_connected() const;
 
   // For the I/O thread.
@@ -54,17 +54,17 @@ class Subscriptions {
  private:
   using Lock = std::unique_lock<std::mutex>;
 
-  void send_subscribe(const Channel& channel);
+  void send_subscribe(const SubscriptionState& state);
   void send_unsubscribe(std::uint32_t number);
-  void finish_subscribe(Channel& channel, const v1::Result& result);
-  void accept(const std::shared_ptr<Channel>& channel, Cursor cursor);
-  void accept(const std::shared_ptr<Channel>& channel, v1::Batch& batch);
-  void release(const Channel& channel, const Cursor& cursor, bool handled);
-  void report_gap(Channel& channel);
+  void finish_subscribe(SubscriptionState& state, const v1::Result& result);
+  void accept(const std::shared_ptr<SubscriptionState>& state, BatchCursor cursor);
+  void accept(const std::shared_ptr<SubscriptionState>& state, v1::Batch& batch);
+  void release(const SubscriptionState& state, const BatchCursor& cursor, bool handled);
+  void report_gap(SubscriptionState& state);
   void return_job(const JobRef& job);
   // Of one consumer, or of all.
-  void return_undelivered_jobs(const Channel* only = nullptr);
-  void end(Channel& channel, const Error& reason);
+  void return_undelivered_jobs(const SubscriptionState* only = nullptr);
+  void end(SubscriptionState& state, const Error& reason);
   bool connected() const { return connection_ != 0; }
 
   const std::shared_ptr<Waker> waker_;
@@ -72,7 +72,7 @@ class Subscriptions {
   std::condition_variable progress_;  // A callback has returned, or a subscription has ended.
   CallbackQueue callbacks_;
   ReceiveWindow window_;
-  std::map<std::uint32_t, std::shared_ptr<Channel>> channels_;  // Until cancelled.
+  std::map<std::uint32_t, std::shared_ptr<SubscriptionState>> states_;  // Until cancelled.
   std::uint32_t newest_number_ = 0;
   std::size_t live_ = 0;  // How many have not ended.
   std::string frames_;    // To be sent.

@@ -11,7 +11,7 @@ void FailureReporter::fail(const PendingFrame& frame, std::uint32_t first, std::
       std::ranges::lower_bound(frame.confirmations, first, {}, &PendingFrame::Confirmation::index);
   for (; confirmation != frame.confirmations.end() && confirmation->index - first < count;
        ++confirmation) {
-    confirmation->outcome->complete(error);
+    confirmation->state->complete(error);
     --without_future;
   }
   if (without_future > 0) {

@@ -31,13 +31,13 @@ Outbox::Outbox(const Options& options, std::shared_ptr<Waker> waker,
       queue_(std::move(on_error)) {}
 
 void Outbox::publish(std::string_view topic, std::string_view payload,
-                     const PublishOptions& options, std::shared_ptr<Outcome> confirmation) {
+                     const PublishOptions& options, std::shared_ptr<FutureState> confirmation) {
   if (!try_publish(topic, payload, options, timeout_, std::move(confirmation))) throw full_error();
 }
 
 bool Outbox::try_publish(std::string_view topic, std::string_view payload,
                          const PublishOptions& options, Duration timeout,
-                         std::shared_ptr<Outcome> confirmation) {
+                         std::shared_ptr<FutureState> confirmation) {
   Lock lock(mutex_);
   check_payload(payload);
   if (!wait_for_room(lock, timeout)) return false;
@@ -47,10 +47,10 @@ bool Outbox::try_publish(std::string_view topic, std::string_view payload,
   return true;
 }
 
-std::shared_ptr<Outcome> Outbox::request(std::string_view topic, std::string_view payload,
+std::shared_ptr<FutureState> Outbox::request(std::string_view topic, std::string_view payload,
                                          const RequestOptions& options) {
   check_topic(topic);
-  auto outcome = std::make_shared<Outcome>(std::min(options.timeout, kLongestRequest));
+  auto state = std::make_shared<FutureState>(std::min(options.timeout, kLongestRequest));
   v1::ClientFrame frame;
   v1::Request& request = *frame.mutable_request();
   request.mutable_topic()->assign(topic);
@@ -61,29 +61,29 @@ std::shared_ptr<Outcome> Outbox::request(std::string_view topic, std::string_vie
   check_payload(payload);
   check_headers(options.headers, queue_.limits().max_headers());
   if (!wait_for_room(lock, std::min(timeout_, options.timeout))) throw full_error();
-  queue_.add_call(std::move(frame), outcome->deadline(), outcome);
+  queue_.add_call(std::move(frame), state->deadline(), state);
   lock.unlock();
   waker_->wake();
-  return outcome;
+  return state;
 }
 
 std::shared_ptr<v1::Result> Outbox::query(v1::ClientFrame frame, Wait wait) {
   const Deadline send_by = after(timeout_);
-  const auto outcome = std::make_shared<Outcome>(wait == Wait::kTimeout ? timeout_ : kForever);
+  const auto state = std::make_shared<FutureState>(wait == Wait::kTimeout ? timeout_ : kForever);
   Lock lock(mutex_);
   if (!wait_for_room(lock, timeout_)) throw full_error();
-  const std::uint64_t id = queue_.add_call(std::move(frame), send_by, outcome);
+  const std::uint64_t id = queue_.add_call(std::move(frame), send_by, state);
   lock.unlock();
   waker_->wake();
-  if (wait == Wait::kUntilDone && !outcome->wait_until(send_by) && !queue()->is_sent(id)) {
-    outcome->complete(unsent_error());
+  if (wait == Wait::kUntilDone && !state->wait_until(send_by) && !queue()->is_sent(id)) {
+    state->complete(unsent_error());
   }
-  return std::get<std::shared_ptr<v1::Result>>(outcome->get());
+  return std::get<std::shared_ptr<v1::Result>>(state->get());
 }
 
-void Outbox::settle(const JobRef& job, const Verdict& verdict,
-                    std::shared_ptr<Outcome> confirmation) {
-  if (queue()->add_settlement(job, verdict, std::move(confirmation))) waker_->wake();
+void Outbox::settle(const JobRef& job, const Settlement& settlement,
+                    std::shared_ptr<FutureState> confirmation) {
+  if (queue()->add_settlement(job, settlement, std::move(confirmation))) waker_->wake();
 }
 
 void Outbox::check_payload(std::string_view payload) const {

@@ -9,7 +9,7 @@
 #include <thread>
 #include <vector>
 
-#include "client/src/outcome.h"
+#include "client/src/future_state.h"
 
 namespace holler::detail {
 
@@ -23,11 +23,11 @@ struct PendingFrame {
 
   struct Confirmation {
     std::uint32_t index;
-    std::shared_ptr<Outcome> outcome;
+    std::shared_ptr<FutureState> state;
   };
 
   // Counts one more item from the calling thread. `confirmation` is null if it has no future.
-  void add(std::shared_ptr<Outcome> confirmation) {
+  void add(std::shared_ptr<FutureState> confirmation) {
     if (confirmation) confirmations.push_back({items, std::move(confirmation)});
     ++items;
     const std::thread::id self = std::this_thread::get_id();

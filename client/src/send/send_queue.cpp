@@ -40,7 +40,7 @@ void set_query_id(v1::ClientFrame& frame, std::uint64_t id) {
 }  // namespace
 
 bool SendQueue::add_message(std::string_view topic, std::string_view payload,
-                            const PublishOptions& options, std::shared_ptr<Outcome> confirmation) {
+                            const PublishOptions& options, std::shared_ptr<FutureState> confirmation) {
   const auto kind = options.id.empty() ? Kind::kPublish : Kind::kIdempotentPublish;
   if (open_ != nullptr &&
       (open_->kind != kind || !encoder_.has_room(payload, options, limits_.max_values()))) {
@@ -69,9 +69,9 @@ bool SendQueue::add_message(std::string_view topic, std::string_view payload,
   return opens_frame;
 }
 
-bool SendQueue::add_settlement(const JobRef& job, const Verdict& verdict,
-                               std::shared_ptr<Outcome> confirmation) {
-  const bool is_final = verdict.kind == v1::Settle::ACK || verdict.kind == v1::Settle::DEAD;
+bool SendQueue::add_settlement(const JobRef& job, const Settlement& settlement,
+                               std::shared_ptr<FutureState> confirmation) {
+  const bool is_final = settlement.kind == v1::Settle::ACK || settlement.kind == v1::Settle::DEAD;
   if (!can_settle(job)) {
     if (!is_final) return false;  // The broker has requeued the job, so nothing is lost.
     PendingFrame stale{.kind = Kind::kSettle, .id = newest_id_};
@@ -81,15 +81,15 @@ bool SendQueue::add_settlement(const JobRef& job, const Verdict& verdict,
   }
   SettleBatcher& batcher = is_final ? ordered_settlements_ : urgent_settlements_;
   const bool is_first = batcher.empty();
-  batcher.add(job.id, verdict).add(std::move(confirmation));
+  batcher.add(job.id, settlement).add(std::move(confirmation));
   return is_first;
 }
 
 std::uint64_t SendQueue::add_call(v1::ClientFrame frame, Deadline send_by,
-                                  std::shared_ptr<Outcome> outcome) {
+                                  std::shared_ptr<FutureState> state) {
   seal_all();
   const std::size_t cost = frame.ByteSizeLong() + kOutcomeCost;
-  calls_.emplace(++newest_id_, Call{std::move(frame), cost, send_by, std::move(outcome)});
+  calls_.emplace(++newest_id_, Call{std::move(frame), cost, send_by, std::move(state)});
   buffered_bytes_ += cost;
   return newest_id_;
 }
@@ -194,7 +194,7 @@ bool SendQueue::take_call(std::uint64_t id, Call& call, std::string& out) {
   v1::ClientFrame frame = std::move(call.frame);
   const auto left = std::chrono::ceil<Duration>(call.send_by - Clock::now());
   if (left <= Duration::zero() || call.cost > limits_.max_frame()) {
-    call.outcome->complete(left <= Duration::zero() ? unsent_error() : limit_lowered());
+    call.state->complete(left <= Duration::zero() ? unsent_error() : limit_lowered());
     calls_.erase(id);
     return true;
   }
@@ -211,10 +211,10 @@ bool SendQueue::take_call(std::uint64_t id, Call& call, std::string& out) {
   return true;
 }
 
-std::shared_ptr<Outcome> SendQueue::on_result(const v1::Result& result) {
+std::shared_ptr<FutureState> SendQueue::on_result(const v1::Result& result) {
   if (result.id() > sent_id_ || (!resends_.empty() && result.id() >= resends_.front()))
     return nullptr;
-  if (const auto call = calls_.extract(result.id())) return std::move(call.mapped().outcome);
+  if (const auto call = calls_.extract(result.id())) return std::move(call.mapped().state);
   const auto entry = pending_.find(result.id());
   if (entry == pending_.end()) return nullptr;
   const PendingFrame& frame = entry->second;
@@ -224,7 +224,7 @@ std::shared_ptr<Outcome> SendQueue::on_result(const v1::Result& result) {
     failures_.fail(frame, refusal.first(), refusal.count(), to_error(refusal.error()));
   }
   for (const PendingFrame::Confirmation& confirmation : frame.confirmations)
-    confirmation.outcome->complete({});
+    confirmation.state->complete({});
   remove(frame);
   return nullptr;
 }
@@ -280,7 +280,7 @@ void SendQueue::remove(const PendingFrame& frame) {
 
 void SendQueue::fail_calls(std::uint64_t through, const Error& error) {
   while (!calls_.empty() && calls_.begin()->first <= through) {
-    calls_.extract(calls_.begin()).mapped().outcome->complete(error);
+    calls_.extract(calls_.begin()).mapped().state->complete(error);
   }
 }
 

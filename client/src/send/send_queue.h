@@ -27,13 +27,13 @@ class SendQueue {
 
   // These three return whether the I/O thread must be woken. A confirmation may be null.
   bool add_message(std::string_view topic, std::string_view payload, const PublishOptions& options,
-                   std::shared_ptr<Outcome> confirmation);
-  bool add_settlement(const JobRef& job, const Verdict& verdict,
-                      std::shared_ptr<Outcome> confirmation);
+                   std::shared_ptr<FutureState> confirmation);
+  bool add_settlement(const JobRef& job, const Settlement& settlement,
+                      std::shared_ptr<FutureState> confirmation);
   // Ends the frames that are being filled, so that newest_id() covers all that was added.
   bool seal_all();
-  // A call is a request or a query: a frame whose Result goes to one Outcome. Returns its id.
-  std::uint64_t add_call(v1::ClientFrame frame, Deadline send_by, std::shared_ptr<Outcome> outcome);
+  // A call is a request or a query: a frame whose Result goes to one FutureState. Returns its id.
+  std::uint64_t add_call(v1::ClientFrame frame, Deadline send_by, std::shared_ptr<FutureState> state);
 
   BrokerInfo broker() const { return broker_; }
   const v1::Limits& limits() const { return limits_; }
@@ -57,8 +57,8 @@ class SendQueue {
   // Appends the frames up to that id, as far as the credit goes.
   void take_frames(std::uint64_t through, std::string& out);
   void on_credit(std::uint32_t bytes) { credit_ += bytes; }
-  // If the Result is for a call, returns its Outcome, to be completed outside the lock.
-  std::shared_ptr<Outcome> on_result(const v1::Result& result);
+  // If the Result is for a call, returns its FutureState, to be completed outside the lock.
+  std::shared_ptr<FutureState> on_result(const v1::Result& result);
   // Call before the application is told of a disconnection, so that Job::is_held() is false by
   // then. Call on_disconnected() after, so that the errors follow the event.
   void on_connection_lost();
@@ -71,7 +71,7 @@ class SendQueue {
     v1::ClientFrame frame;  // Until it is sent.
     std::size_t cost;
     Deadline send_by;
-    std::shared_ptr<Outcome> outcome;
+    std::shared_ptr<FutureState> state;
   };
 
   void seal_publish();

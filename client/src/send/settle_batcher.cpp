@@ -17,15 +17,15 @@ void SettleBatcher::Group::encode(std::uint64_t id, std::string& out) const {
   v1::ClientFrame frame;
   v1::Settle& settle = *frame.mutable_settle();
   settle.set_id(id);
-  settle.set_verdict(verdict.kind);
+  settle.set_verdict(settlement.kind);
   settle.mutable_jobs()->Add(jobs.begin(), jobs.end());
-  if (verdict.delay) settle.set_delay_ms(milliseconds(std::min(*verdict.delay, kLongestDelay)));
+  if (settlement.delay) settle.set_delay_ms(milliseconds(std::min(*settlement.delay, kLongestDelay)));
   wire::append_frame(frame, out);
 }
 
-PendingFrame& SettleBatcher::add(std::uint64_t job, const Verdict& verdict) {
-  if (empty() || groups_.back().verdict != verdict || groups_.back().jobs.size() == kLargestGroup) {
-    groups_.push_back({verdict});
+PendingFrame& SettleBatcher::add(std::uint64_t job, const Settlement& settlement) {
+  if (empty() || groups_.back().settlement != settlement || groups_.back().jobs.size() == kLargestGroup) {
+    groups_.push_back({settlement});
   }
   groups_.back().jobs.push_back(job);
   return groups_.back().pending;

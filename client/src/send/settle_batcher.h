@@ -12,11 +12,11 @@
 namespace holler::detail {
 
 // What to do with a job: acknowledge it, retry it, and so on.
-struct Verdict {
+struct Settlement {
   v1::Settle::Verdict kind;
   std::optional<Duration> delay{};
 
-  bool operator==(const Verdict&) const = default;
+  bool operator==(const Settlement&) const = default;
 };
 
 // Groups consecutive jobs that are settled in the same way into one Settle frame. Not thread-safe.
@@ -26,14 +26,14 @@ class SettleBatcher {
     // Appends the frame. With id 0, the broker answers only if it refuses.
     void encode(std::uint64_t id, std::string& out) const;
 
-    Verdict verdict;
+    Settlement settlement;
     std::vector<std::uint64_t> jobs{};
     PendingFrame pending{.kind = PendingFrame::Kind::kSettle};
   };
 
   bool empty() const { return groups_.empty(); }
   // Returns the frame that the job has joined.
-  PendingFrame& add(std::uint64_t job, const Verdict& verdict);
+  PendingFrame& add(std::uint64_t job, const Settlement& settlement);
   std::vector<Group> take() { return std::exchange(groups_, {}); }
   // Appends every group as a frame with id 0.
   void take_frames(std::string& out);

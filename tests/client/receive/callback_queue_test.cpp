@@ -8,14 +8,14 @@ namespace {
 // Runs the queue on the test's own thread, so the methods that need the lock are called without.
 class CallbackQueueTest : public testing::Test {
  protected:
-  std::shared_ptr<detail::Channel> push(const std::string& letters, Client::Callback callback) {
-    auto channel = std::make_shared<detail::Channel>();
-    channel->callback = std::make_shared<const Client::Callback>(std::move(callback));
+  std::shared_ptr<detail::SubscriptionState> push(const std::string& letters, Client::Callback callback) {
+    auto state = std::make_shared<detail::SubscriptionState>();
+    state->callback = std::make_shared<const Client::Callback>(std::move(callback));
     v1::Batch batch;
     batch.set_payloads(letters);
     while (batch.sizes_size() < std::ssize(letters)) batch.add_sizes(1);
-    queue.push({channel, detail::Cursor(batch)});
-    return channel;
+    queue.push({state, detail::BatchCursor(batch)});
+    return state;
   }
   Strings run() {
     queue.post(Event{Event::Kind::kClosed});
@@ -44,10 +44,10 @@ TEST_F(CallbackQueueTest, RunsTasksInOrderAndReportsExceptions) {
 }
 
 TEST_F(CallbackQueueTest, CancellingStopsInTheMiddleOfABatch) {
-  std::shared_ptr<detail::Channel> channel;
-  channel = push("ab", [&](const Message& message) {
+  std::shared_ptr<detail::SubscriptionState> state;
+  state = push("ab", [&](const Message& message) {
     record(message);
-    channel->cancelled = true;
+    state->cancelled = true;
   });
   EXPECT_EQ(run(), (Strings{"a", "dropped", "event"}));
 }
@@ -55,7 +55,7 @@ TEST_F(CallbackQueueTest, CancellingStopsInTheMiddleOfABatch) {
 TEST_F(CallbackQueueTest, DiscardsOnlyTheDeliveriesThatMatch) {
   const auto first = push("a", record);
   push("b", record);
-  queue.discard_deliveries([&](const detail::Channel& channel) { return &channel == first.get(); });
+  queue.discard_deliveries([&](const detail::SubscriptionState& state) { return &state == first.get(); });
   EXPECT_TRUE(queue.has_deliveries());
   EXPECT_EQ(run(), (Strings{"dropped", "b", "handled", "event"}));
   EXPECT_FALSE(queue.has_deliveries());

@@ -10,8 +10,8 @@ namespace {
 TEST(FailureReporter, TellsFuturesAndCountsTheOtherItemsForOnError) {
   Strings errors;
   detail::FailureReporter reporter([&](const Error& error) { errors.emplace_back(error.what()); });
-  const auto refused = std::make_shared<detail::Outcome>();
-  const auto accepted = std::make_shared<detail::Outcome>();
+  const auto refused = std::make_shared<detail::FutureState>();
+  const auto accepted = std::make_shared<detail::FutureState>();
   detail::PendingFrame frame;
   frame.add(accepted);
   frame.add(nullptr);

@@ -27,7 +27,7 @@ class SendQueueTest : public testing::Test {
   void settle(std::uint64_t job, v1::Settle::Verdict kind) {
     queue.add_settlement({job, connections}, {kind}, nullptr);
   }
-  std::shared_ptr<detail::Outcome> answer(std::uint64_t id) {
+  std::shared_ptr<detail::FutureState> answer(std::uint64_t id) {
     v1::Result result;
     result.set_id(id);
     return queue.on_result(result);
@@ -114,8 +114,8 @@ TEST_F(SendQueueTest, ACallGetsItsIdUnlessItExpiredFirst) {
   connect();
   v1::ClientFrame query;
   query.mutable_get_stats();
-  const auto expired = std::make_shared<detail::Outcome>();
-  const auto timely = std::make_shared<detail::Outcome>();
+  const auto expired = std::make_shared<detail::FutureState>();
+  const auto timely = std::make_shared<detail::FutureState>();
   queue.add_call(query, detail::Clock::now() - 1s, expired);
   queue.add_call(query, detail::after(1h), timely);
   EXPECT_EQ(answer(2), nullptr);

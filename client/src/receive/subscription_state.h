@@ -7,22 +7,22 @@
 #include <optional>
 #include <string>
 
-#include "client/src/outcome.h"
+#include "client/src/future_state.h"
 #include "client/src/receive/replay_position.h"
 
 namespace holler::detail {
 
 // The state of one subscription or consumer. The mutex of Subscriptions guards what is not atomic.
-struct Channel {
+struct SubscriptionState {
   bool is_consumer() const { return prefetch != 0; }
 
   std::uint32_t number = 0;                          // Identifies it in frames.
   std::string source;                                // A pattern, or the queue of a consumer.
   std::uint32_t prefetch = 0;                        // Of a consumer.
   std::optional<ReplayPosition> position;            // If it started in history.
-  std::shared_ptr<Outcome> confirmation;             // Null once the broker has answered.
+  std::shared_ptr<FutureState> confirmation;             // Null once the broker has answered.
   std::shared_ptr<const Client::Callback> callback;  // Null for an inbox, and once cancelled.
-  std::deque<Cursor> inbox;
+  std::deque<BatchCursor> inbox;
   std::condition_variable inbox_changed;
   std::optional<Error> end;  // Why nothing more will come.
   std::atomic<bool> cancelled = false;

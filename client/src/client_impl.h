@@ -12,12 +12,12 @@ namespace holler {
 
 // The private state of a Client: it creates the parts, and starts and stops the two threads. The
 // outbox and the subscriptions are shared, because handles and callbacks can outlive the client.
-class Client::Engine {
+class Client::Impl {
  public:
   // Returns once connected, or throws.
-  Engine(std::vector<detail::Url> urls, Options options,
+  Impl(std::vector<detail::Url> urls, Options options,
          const std::shared_ptr<detail::Waker>& waker = std::make_shared<detail::Waker>());
-  ~Engine();
+  ~Impl();
 
   // Drains and disconnects. False if received messages had to be dropped. It may be called again,
   // and by several threads at once.

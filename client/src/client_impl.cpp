@@ -1,4 +1,4 @@
-#include "client/src/engine.h"
+#include "client/src/client_impl.h"
 #include "client/src/errors.h"
 
 namespace holler {
@@ -13,7 +13,7 @@ Options without_handlers(Options options) {
 
 }  // namespace
 
-Client::Engine::Engine(std::vector<detail::Url> urls, Options options,
+Client::Impl::Impl(std::vector<detail::Url> urls, Options options,
                        const std::shared_ptr<detail::Waker>& waker)
     : timeout(options.timeout),
       subscriptions(std::make_shared<detail::Subscriptions>(options, waker)),
@@ -26,13 +26,13 @@ Client::Engine::Engine(std::vector<detail::Url> urls, Options options,
   callback_thread_ = std::thread([owner = subscriptions] { owner->callbacks().run(); });
 }
 
-Client::Engine::~Engine() {
+Client::Impl::~Impl() {
   io_thread_.stop();
   if (callback_thread_.get_id() == std::this_thread::get_id()) callback_thread_.detach();
   if (callback_thread_.joinable()) callback_thread_.join();
 }
 
-bool Client::Engine::shut_down(detail::Deadline deadline) {
+bool Client::Impl::shut_down(detail::Deadline deadline) {
   outbox->wait_until_answered(deadline);
   const bool drained = subscriptions->drain(deadline);
   if (!drained) subscriptions->cancel_all();

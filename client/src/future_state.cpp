@@ -1,15 +1,15 @@
-#include "client/src/outcome.h"
+#include "client/src/future_state.h"
 
 namespace holler::detail {
 
-void Outcome::complete(Value value) {
+void FutureState::complete(Value value) {
   std::unique_lock lock(mutex_);
   if (!value_) value_ = std::move(value);
   lock.unlock();
   completed_.notify_all();
 }
 
-bool Outcome::wait_until(Deadline limit) {
+bool FutureState::wait_until(Deadline limit) {
   std::unique_lock lock(mutex_);
   if (completed_.wait_until(lock, std::min(limit, deadline_), [&] { return value_.has_value(); })) {
     return true;
@@ -20,14 +20,14 @@ bool Outcome::wait_until(Deadline limit) {
   return true;
 }
 
-const Outcome::Value& Outcome::get() {
+const FutureState::Value& FutureState::get() {
   wait_until(deadline_);
   if (const auto* error = std::get_if<Error>(&*value_)) throw Error(*error);
   return *value_;
 }
 
-bool wait_for(Outcome& outcome, Duration timeout) { return outcome.wait_until(after(timeout)); }
-void wait_for_success(Outcome& outcome) { outcome.get(); }
-Message reply_of(Outcome& outcome) { return std::get<Message>(outcome.get()); }
+bool wait_for(FutureState& state, Duration timeout) { return state.wait_until(after(timeout)); }
+void wait_for_success(FutureState& state) { state.get(); }
+Message reply_of(FutureState& state) { return std::get<Message>(state.get()); }
 
 }  // namespace holler::detail

@@ -17,12 +17,12 @@ namespace holler::detail {
 
 // The state that the copies of a Future share: a value that is set once, and that any thread can
 // wait for. The waiting thread enforces the timeout, so that needs no timer and no connection.
-class Outcome {
+class FutureState {
  public:
   // Plain success, the reply to a request, the result of a query, or a failure.
   using Value = std::variant<std::monostate, Message, std::shared_ptr<v1::Result>, Error>;
 
-  explicit Outcome(Duration timeout = kForever) : timeout_(timeout), deadline_(after(timeout)) {}
+  explicit FutureState(Duration timeout = kForever) : timeout_(timeout), deadline_(after(timeout)) {}
 
   // Does nothing if there is a value already.
   void complete(Value value);
