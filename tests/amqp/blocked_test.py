@@ -72,6 +72,34 @@ class Blocked(AmqpTest):
         self.assertEqual(answers, ["Basic.Ack"] * stored + ["Basic.Nack"] * (100 - stored))
         self.assertEqual(unstored_in(close.reply_text), 100 - stored)
 
+    def test_a_topic_message_is_confirmed_although_the_next_one_waits(self):
+        self.start(*SMALL_DISK)
+        wire = self.wire().open(NOTICES)
+        for name in ("memory", "disk"):
+            wire.call(spec.Queue.Declare(queue=name, durable=name == "disk"))
+            wire.call(spec.Queue.Bind(queue=name, exchange="amq.topic", routing_key=name))
+        wire.call(spec.Confirm.Select())
+        # Each pair goes in one write, until the disk has no room for the second of them.
+        pair = b"".join(
+            each.marshal()
+            for key, body in (("memory", b"small"), ("disk", bytes(8000)))
+            for each in (
+                frame.Method(1, spec.Basic.Publish(exchange="amq.topic", routing_key=key)),
+                frame.Header(1, len(body), pika.BasicProperties()),
+                frame.Body(1, body),
+            )
+        )
+        sent, confirmed, is_blocked = 0, 0, False
+        while not is_blocked or confirmed < sent - 1:
+            if confirmed == sent:
+                wire.send(pair)
+                sent += 2
+            method = self.await_method(wire, spec.Basic.Ack, spec.Connection.Blocked)[-1]
+            is_blocked |= isinstance(method, spec.Connection.Blocked)
+            confirmed = getattr(method, "delivery_tag", confirmed)
+        self.assertEqual(confirmed, sent - 1)
+        self.assertEqual(counts(self.channel(), "memory")[0], sent // 2)
+
     def test_pika_closes_behind_one_large_message_and_with_a_consumer(self):
         self.start(*SMALL_DISK)
         channel = self.channel(blocked_connection_timeout=20)

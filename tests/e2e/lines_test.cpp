@@ -34,6 +34,14 @@ TEST(Lines, GoOutWithLfUntilTheClientLooksLikeATerminal) {
                                   {"PING\r\nMODE raw\r\nPING\n", {"PONG\r", "+OK", "PONG"}, {}}});
 }
 
+TEST(Lines, AReplyEndingDoesNotDependOnWhenStorageAnswers) {
+  const Broker broker;
+  auto client = chatter(broker);
+  client.run("QUEUE;memory q t");
+  client.send("PUBLISH t a\nPUBLISH t b\r\n");
+  EXPECT_EQ(client.sync(), (Lines{"+OK published to t", "+OK published to t\r"}));
+}
+
 TEST(Lines, EachSubscriberGetsItsOwnLineEnding) {
   const Broker broker;
   auto terminal = chatter(broker);

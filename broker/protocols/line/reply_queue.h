@@ -18,8 +18,7 @@ class ReplyQueue {
   // The place of a run of publishes or settlements, which are consecutive entries of one storage
   // command. It keeps its address until it is sent.
   struct Entry {
-    std::string
-        lines;  // The reply to each that succeeds, and once they are answered, all their replies.
+    std::string lines;  // Before the answer, the reply for one success. After it, all replies.
     session::CommandId command = 0;
     std::uint32_t first = 0;
     std::uint32_t count = 1;

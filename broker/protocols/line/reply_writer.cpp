@@ -21,17 +21,19 @@ void ReplyWriter::write_notice(std::string_view code, std::string_view subject,
 void ReplyWriter::write_when_answered(session::BatchEntry pending, std::string_view on_success) {
   if (!context_.transport().is_open()) return;
   if (!queue_) queue_ = std::make_unique<ReplyQueue>();
-  ReplyQueue::Entry* entry = queue_->add_entry(pending, on_success);
+  // The ending may change from one command to the next.
+  fmt::memory_buffer line;
+  line.append(on_success);
+  if (!on_success.empty()) line.append(ending());
+  ReplyQueue::Entry* entry = queue_->add_entry(pending, {line.data(), line.size()});
   if (entry == nullptr) return;
-  context_.storage().when_answered(
-      pending.command, [this, entry, end = ending()](const engine::Answer& answer) {
-        std::string success = std::exchange(entry->lines, {});
-        if (!success.empty()) success += end;
-        for (std::uint32_t index = entry->first; index < entry->first + entry->count; ++index) {
-          const core::Refusal& refusal = answer.refusal_of(index);
-          refusal ? entry->lines.append(error_line(*refusal)) : entry->lines.append(success);
-        }
-        entry->is_answered = true;
+  context_.storage().when_answered(pending.command, [this, entry](const engine::Answer& answer) {
+    const std::string success = std::exchange(entry->lines, {});
+    for (std::uint32_t index = entry->first; index < entry->first + entry->count; ++index) {
+      const core::Refusal& refusal = answer.refusal_of(index);
+      refusal ? entry->lines.append(error_line(*refusal)) : entry->lines.append(success);
+    }
+    entry->is_answered = true;
         const std::size_t released = queue_->send_ready(context_.transport().output());
         context_.flow().set_withheld_output(context_.flow().withheld_output() - released);
       });

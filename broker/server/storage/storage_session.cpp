@@ -72,7 +72,8 @@ session::BatchEntry StorageSession::publish(std::string_view topic, const core::
   if (has_left_) return {};
   const std::string& user = endpoint_.account()->name;
   auto* batch = open_batch<engine::Publish>();
-  if (batch == nullptr || batch->group != waiting_group_ || batch->user != user) {
+  // A message that may wait for room goes alone, or it would hold back the answer to earlier ones.
+  if (batch == nullptr || waiting_group_ != 0 || batch->user != user) {
     open_batch_ = enqueue(
         engine::Publish{
             .group = waiting_group_, .waits_for_room = waiting_group_ != 0, .user = user},
