@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <optional>
 #include <utility>
 
 #include "broker/core/limits.h"
@@ -82,7 +83,8 @@ bool is_valid_batch(const stream::Batch& batch, std::string_view payloads,
 }  // namespace
 
 // Protobuf parses two concatenated messages as one, so the batches need not be encoded again.
-std::string OutgoingEntry::description(const EntryHeader& header, std::string_view reply_key) const {
+std::string OutgoingEntry::description(const EntryHeader& header,
+                                       std::string_view reply_key) const {
   stream::Description head;
   head.set_sender(header.sender);
   head.set_number(header.number);

@@ -12,7 +12,6 @@
 #include <system_error>
 #include <thread>
 
-#include "broker/core/text/text.h"
 #include "broker/net/loop.h"
 #include "client/common/platform.h"
 

@@ -1,32 +1,22 @@
 #include "broker/cluster/valkey/endpoint.h"
 
 #include <algorithm>
-#include <charconv>
 
 #include "broker/core/text/text.h"
 #include "broker/core/text/units.h"
+#include "client/common/percent.h"
 
 namespace holler::cluster {
 namespace {
 
-bool unescape(std::string_view text, std::string& bytes) {
-  for (std::size_t at = text.find('%'); at != std::string_view::npos; at = text.find('%')) {
-    const std::string_view digits = text.substr(at + 1, 2);
-    const char* const start = std::to_address(digits.begin());
-    std::uint8_t byte = 0;
-    if (std::from_chars(start, start + digits.size(), byte, 16).ptr - start != 2) return false;
-    bytes.append(text.substr(0, at)).push_back(static_cast<char>(byte));
-    text.remove_prefix(at + 3);
-  }
-  bytes.append(text);
-  return true;
-}
-
 // A lone word is a password, as it is to valkey-cli.
 bool read_login(std::string_view login, ValkeyEndpoint& server) {
   const bool has_user = login.find(':') != std::string_view::npos;
-  return (!has_user || unescape(core::take_until(login, ':'), server.user)) &&
-         unescape(login, server.password);
+  const auto user = percent_decode(has_user ? core::take_until(login, ':') : "");
+  const auto password = percent_decode(login);
+  server.user = user.value_or("");
+  server.password = password.value_or("");
+  return user && password;
 }
 
 bool read_address(std::string_view address, ValkeyEndpoint& server) {

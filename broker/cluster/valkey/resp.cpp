@@ -1,6 +1,5 @@
 #include "broker/cluster/valkey/resp.h"
 
-#include <algorithm>
 #include <utility>
 
 #include "broker/core/text/units.h"

@@ -3,9 +3,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
-#include <string_view>
 
-#include "broker/core/buffer/block.h"
 #include "broker/net/outbox.h"
 
 namespace holler::frame {

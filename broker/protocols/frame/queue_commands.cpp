@@ -11,11 +11,11 @@ namespace {
 
 using core::Error;
 using core::ErrorCode;
-using Outcome = engine::Settle::Action;
+using Action = engine::Settle::Action;
 
 // Indexed by v1::Settle::Verdict.
-constexpr std::array kOutcomes = {Outcome::kAck, Outcome::kRetry, Outcome::kDeadLetter,
-                                  Outcome::kTouch, Outcome::kReturn};
+constexpr std::array kActions = {Action::kAck, Action::kRetry, Action::kDeadLetter, Action::kTouch,
+                                 Action::kReturn};
 constexpr bool kChangesRoutes = true;
 
 engine::DeclareQueue to_command(const v1::DeclareQueue& frame) {
@@ -79,12 +79,12 @@ void QueueCommands::manage(const v1::ManageQueue& frame) {
 }
 
 bool QueueCommands::settle(const v1::Settle& frame, int& next_job) {
-  const auto outcome = static_cast<std::size_t>(frame.verdict());
+  const auto action = static_cast<std::size_t>(frame.verdict());
   const auto delay = duration_if(frame.has_delay_ms(), frame.delay_ms());
   for (; next_job < frame.jobs_size() && context_.flow().may_continue(); ++next_job) {
-    if (outcome < kOutcomes.size()) {
+    if (action < kActions.size()) {
       results_.add(
-          {.stored = context_.storage().settle(frame.jobs(next_job), kOutcomes[outcome], delay)});
+          {.stored = context_.storage().settle(frame.jobs(next_job), kActions[action], delay)});
     } else {
       results_.add({Error{ErrorCode::kSyntax, "this broker does not know that verdict"}});
     }
@@ -96,7 +96,7 @@ void QueueCommands::submit(std::uint64_t id, engine::Command command, bool chang
   if (changes_routes) ++route_changes_;
   context_.storage().submit(std::move(command), [=, this](const engine::Answer& answer) {
     if (changes_routes) --route_changes_;
-    // Their Result has no number, although the engine counts the jobs of the queue.
+    // The engine counts a queue's jobs when it is declared or dropped, but the Result does not.
     changes_routes ? writer_.write_result(id, answer.refusal) : writer_.write_result(id, answer);
   });
 }

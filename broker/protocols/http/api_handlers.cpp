@@ -3,7 +3,7 @@
 #include <string>
 #include <utility>
 
-#include "broker/core/text/text.h"
+#include "broker/core/text/units.h"
 #include "broker/core/topic/topic.h"
 #include "broker/protocols/http/codec/publish_attributes.h"
 #include "broker/protocols/http/console/assets.h"
@@ -85,14 +85,7 @@ void ApiHandlers::publish(const Call& call, const Request& request) {
     responder_.respond_when_unpaused(
         error ? refusal(*error) : Response{.body = Json().put("published", topic).line()});
   };
-  if (!result.stored) {
-    confirm(result.refusal);
-    return;
-  }
-  context_.storage().when_answered(result.stored.command,
-                                   [confirm, index = result.stored.index](const Answer& done) {
-                                     confirm(done.refusal_of(index));
-                                   });
+  result.stored ? context_.storage().when_done(result.stored, confirm) : confirm(result.refusal);
 }
 
 void ApiHandlers::list_topics(std::string_view filter) {

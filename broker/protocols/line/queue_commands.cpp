@@ -1,11 +1,11 @@
 #include "broker/protocols/line/queue_commands.h"
 
-#include "broker/engine/api/work_queue.h"
-
 #include <fmt/ranges.h>
 
 #include <string>
 #include <utility>
+
+#include "broker/engine/api/work_queue.h"
 
 namespace holler::line {
 namespace {
@@ -50,14 +50,14 @@ Refusal peek(const Command& command, ReplyWriter& replies) {
 }
 
 Refusal settle(const Command& command, ReplyWriter& replies) {
-  using Outcome = engine::Settle::Action;
+  using enum engine::Settle::Action;
   const Attributes given = command.attributes.value_or(Attributes());
   if (given.dead && given.delay) return syntax_error(*find_verb("NACK"), "choose dead or delay");
 
-  std::pair outcome(Outcome::kAck, "+OK done");
-  if (command.verb == Verb::kTouch) outcome = {Outcome::kTouch, "+OK deadline restarted"};
+  std::pair outcome(kAck, "+OK done");
+  if (command.verb == Verb::kTouch) outcome = {kTouch, "+OK deadline restarted"};
   if (command.verb == Verb::kNack) {
-    outcome = {given.dead ? Outcome::kDeadLetter : Outcome::kRetry, "+OK given back"};
+    outcome = {given.dead ? kDeadLetter : kRetry, "+OK given back"};
   }
   // No job has the id 0, so the engine refuses a malformed id like an unknown one.
   const std::uint64_t job = core::parse_number(command.argument).value_or(0);

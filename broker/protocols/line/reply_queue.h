@@ -4,7 +4,6 @@
 #include <list>
 #include <string>
 #include <string_view>
-#include <utility>
 
 #include "broker/core/buffer/block.h"
 #include "broker/net/outbox.h"

@@ -48,7 +48,6 @@ Refusal TopicCommands::publish(const Command& command, const Reader::Event& line
     if (options) message.options = &*options;
     refusal = confirm(batch.append(command.argument, message),
                       replies_.is_quiet() ? "" : command.argument);
-    if (options) batch.flush();
   } else if (command.verb == Verb::kRequest) {
     const auto timeout = command.attributes ? command.attributes->timeout : std::nullopt;
     refusal = context().topics().request(++last_request_, command.argument, message,

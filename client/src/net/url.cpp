@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <charconv>
 
+#include "client/common/percent.h"
 #include "holler/client.h"
 
 namespace holler::detail {
@@ -32,18 +33,9 @@ bool take_scheme(std::string_view& text, std::string_view scheme) {
 }
 
 std::string percent_decoded(std::string_view text) {
-  std::string bytes;
-  for (std::size_t percent = text.find('%'); percent != kNone; percent = text.find('%')) {
-    const std::string_view digits = text.substr(percent + 1, 2);
-    unsigned char byte = 0;
-    const char* const end = digits.data() + digits.size();
-    if (digits.size() != 2 || std::from_chars(digits.data(), end, byte, 16).ptr != end) {
-      refuse("the URL's login has a % without two hex digits, and % itself is %25");
-    }
-    bytes.append(text.substr(0, percent)).push_back(static_cast<char>(byte));
-    text.remove_prefix(percent + 3);
-  }
-  return bytes.append(text);
+  const auto bytes = percent_decode(text);
+  if (!bytes) refuse("the URL's login has a % without two hex digits, and % itself is %25");
+  return *bytes;
 }
 
 Login take_login(std::string_view& text) {

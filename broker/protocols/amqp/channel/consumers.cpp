@@ -1,12 +1,10 @@
 #include "broker/protocols/amqp/channel/consumers.h"
 
-#include "broker/engine/api/limits.h"
-
 #include <fmt/format.h>
 
 #include "broker/core/buffer/shrink.h"
 #include "broker/core/text/text.h"
-#include "broker/engine/api/validation.h"
+#include "broker/engine/api/limits.h"
 #include "broker/protocols/amqp/codec/arguments.h"
 #include "broker/protocols/amqp/codec/delivery_headers.h"
 #include "broker/protocols/amqp/codec/translation.h"

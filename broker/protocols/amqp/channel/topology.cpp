@@ -42,11 +42,10 @@ Failure Topology::bind_queue(const auto& method, bool remove, bool no_wait) {
 }
 
 Failure Topology::run(const ExchangeDeclare& method) {
-  engine::DeclareExchange command{.name = std::string(method.exchange), .passive = true};
-  if (!method.passive) {
-    if (auto failure = read_arguments(method, command.spec)) return failure;
-    command = declare_exchange(command.name, command.spec);
-  }
+  engine::ExchangeSpec spec;
+  if (auto failure = method.passive ? Failure() : read_arguments(method, spec)) return failure;
+  engine::DeclareExchange command = declare_exchange(std::string(method.exchange), spec);
+  command.passive = method.passive;
   return call<ExchangeDeclareOk>(std::move(command), method.no_wait);
 }
 
@@ -70,12 +69,11 @@ Failure Topology::run(const QueueDeclare& method) {
     return std::nullopt;
   }
   engine::DeclareQueue command{.passive = true};
-  QueueArguments arguments;
-  if (auto failure = method.passive ? channel_.resolve_queue(method.queue, command.name)
-                                    : read_arguments(method, arguments)) {
-    return failure;
-  }
-  if (!method.passive) {
+  if (method.passive) {
+    if (auto failure = channel_.resolve_queue(method.queue, command.name)) return failure;
+  } else {
+    QueueArguments arguments;
+    if (auto failure = read_arguments(method, arguments)) return failure;
     const bool is_server_named = method.queue.empty();
     command = declare_queue(is_server_named ? random_name("amq.gen-") : std::string(method.queue),
                             arguments, is_server_named);

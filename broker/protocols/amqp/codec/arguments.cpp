@@ -1,6 +1,6 @@
 #include "broker/protocols/amqp/codec/arguments.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <array>
@@ -67,9 +67,7 @@ class Arguments {
     if (!word) return std::nullopt;
     const auto* found = std::ranges::find(words, *word);
     if (found != words.end()) return static_cast<std::size_t>(found - words.begin());
-    std::string all;
-    for (const std::string_view each : words) all.append(all.empty() ? "" : " or ").append(each);
-    refuse(name, fmt::format("it takes {}, not {}", all, core::quote(*word)));
+    refuse(name, fmt::format("it takes {}, not {}", fmt::join(words, " or "), core::quote(*word)));
     return std::nullopt;
   }
 

@@ -31,11 +31,15 @@ core::Refusal first_difference(std::string_view what, std::string_view name, Com
   return std::nullopt;
 }
 
+bool is_from_amqp(const QueueSpec& spec) {
+  return !spec.has_dead_letter_queue() && !spec.is_dead_letter_queue();
+}
+
 // A queue that AMQP declared must be asked for exactly as it is. For one that another protocol
 // made, it is enough to get what is asked for.
 core::Refusal compare(const QueueSpec& asked, const engine::ExistingQueue& queue) {
   const QueueSpec& has = queue.spec;
-  const bool is_exact = !has.has_dead_letter_queue() && !has.is_dead_letter_queue();
+  const bool is_exact = is_from_amqp(has);
   const auto agrees = [&](const auto& wanted, const auto& actual) {
     return wanted == actual || (!is_exact && !wanted);
   };
@@ -75,8 +79,7 @@ core::Refusal check_new(std::string_view name, const QueueSpec& spec, bool is_sh
 
 core::Refusal check_repeat(std::string_view name, const QueueSpec& spec,
                            const engine::ExistingQueue& queue) {
-  if (queue.declared_name != name && !queue.spec.has_dead_letter_queue() &&
-      !queue.spec.is_dead_letter_queue()) {
+  if (queue.declared_name != name && is_from_amqp(queue.spec)) {
     return core::Error{core::ErrorCode::kConflict,
                        fmt::format("another queue is shown as {}; choose a different name",
                                    core::quote(queue.name))};

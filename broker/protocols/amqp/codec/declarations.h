@@ -26,7 +26,7 @@ struct QueueArguments {
   std::optional<std::uint64_t> max_priority;
   std::optional<std::uint64_t> delivery_limit;  // How often a job may come back.
   bool lazy = false;                  // It means nothing here, but a repeat must have it too.
-  bool unlimited_deliveries = false;  // It was stated that there is no such limit.
+  bool unlimited_deliveries = false;  // x-delivery-limit was negative.
   bool quorum = false;
   bool at_least_once = false;
 };

@@ -70,28 +70,11 @@ bool has_valid_entries(std::string_view bytes, bool named, int depth) {
 bool is_table(std::string_view bytes) { return has_valid_entries(bytes, /*named=*/true, 1); }
 
 std::optional<std::int64_t> Value::integer() const {
-  Reader reader(bytes);
-  switch (type) {
-    case 'b':
-      return static_cast<std::int8_t>(reader.number<std::uint8_t>());
-    case 'B':
-      return reader.number<std::uint8_t>();
-    case 's':
-    case 'U':
-      return static_cast<std::int16_t>(reader.number<std::uint16_t>());
-    case 'u':
-      return reader.number<std::uint16_t>();
-    case 'I':
-      return static_cast<std::int32_t>(reader.number<std::uint32_t>());
-    case 'i':
-      return reader.number<std::uint32_t>();
-    case 'l':
-    case 'L':
-    case 'T':
-      return static_cast<std::int64_t>(reader.number<std::uint64_t>());
-    default:
-      return std::nullopt;
-  }
+  const bool is_signed = std::string_view("bsUIlLT").find(type) != std::string_view::npos;
+  if (!is_signed && type != 'B' && type != 'u' && type != 'i') return std::nullopt;
+  std::uint64_t number = is_signed && (bytes.front() & 0x80) != 0 ? UINT64_MAX : 0;
+  for (const char byte : bytes) number = number << 8U | static_cast<unsigned char>(byte);
+  return static_cast<std::int64_t>(number);
 }
 
 std::optional<double> Value::real() const {

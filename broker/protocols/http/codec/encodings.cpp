@@ -3,9 +3,9 @@
 #include <openssl/evp.h>
 
 #include <algorithm>
-#include <charconv>
 
 #include "broker/core/text/text.h"
+#include "client/common/percent.h"
 
 namespace holler::http {
 namespace {
@@ -27,21 +27,6 @@ std::optional<std::string> from_base64(std::string_view text) {
 }
 
 }  // namespace
-
-std::optional<std::string> percent_decode(std::string_view text) {
-  std::string decoded;
-  for (std::size_t at = 0; at < text.size(); ++at) {
-    auto byte = static_cast<unsigned char>(text[at]);
-    if (byte == '%') {
-      const std::string_view digits = text.substr(at + 1, 2);
-      const char* end = std::from_chars(digits.data(), digits.data() + digits.size(), byte, 16).ptr;
-      if (end - digits.data() != 2) return std::nullopt;
-      at += 2;
-    }
-    decoded += static_cast<char>(byte);
-  }
-  return decoded;
-}
 
 std::optional<Fields> decode_query(std::string_view query) {
   std::string with_blanks(query);

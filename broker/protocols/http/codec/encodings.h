@@ -9,7 +9,6 @@
 // The small encodings that HTTP uses. A decoder returns nothing for what is malformed.
 namespace holler::http {
 
-std::optional<std::string> percent_decode(std::string_view text);
 // As a form writes it, so + is a blank.
 std::optional<Fields> decode_query(std::string_view query);
 

@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "broker/core/message/message.h"
 #include "broker/core/text/text.h"
 #include "broker/core/topic/topic.h"
 

@@ -4,7 +4,7 @@
 #include <string>
 
 #include "broker/core/error.h"
-#include "broker/engine/api/commands.h"
+#include "broker/core/message/options.h"
 #include "broker/protocols/http/codec/request.h"
 
 namespace holler::http {

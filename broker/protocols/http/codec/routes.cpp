@@ -8,6 +8,7 @@
 #include "broker/core/text/text.h"
 #include "broker/protocols/http/codec/encodings.h"
 #include "broker/protocols/http/console/assets.h"
+#include "client/common/percent.h"
 
 namespace holler::http {
 namespace {

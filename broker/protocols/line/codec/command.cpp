@@ -11,8 +11,8 @@
 #include "broker/core/message/message.h"
 #include "broker/core/text/text.h"
 #include "broker/core/topic/topic.h"
-#include "broker/protocols/line/codec/escape.h"
 #include "client/common/invisible.h"
+#include "client/common/percent.h"
 
 namespace holler::line {
 namespace {
@@ -183,23 +183,23 @@ Refusal parse_attribute(const VerbInfo& info, std::string_view text, Command& co
         info, fmt::format("there is no attribute {} {} a value (see HELP {})", core::quote(key),
                           has_value ? "with" : "without", info.name));
   }
-  std::string value;
-  if (!percent_decode(text, value)) return syntax_error(info, "write a % in a value as %25");
+  const auto value = percent_decode(text);
+  if (!value) return syntax_error(info, "write a % in a value as %25");
   if (attribute == "escaped") {
     command.escaped = true;
     return std::nullopt;
   }
   if (attribute == "h.=") {
-    std::string name;
-    if (!percent_decode(key.substr(2), name)) return syntax_error(info, "write a % as %25");
-    return core::append_header(command.headers, {name, value});
+    const auto name = percent_decode(key.substr(2));
+    if (!name) return syntax_error(info, "write a % as %25");
+    return core::append_header(command.headers, {*name, *value});
   }
   const Field field =
       std::ranges::find(kFields, attribute, [](const auto& entry) { return entry.first; })->second;
   const char* problem =
-      std::visit([&](auto member) { return assign((*command.attributes).*member, value); }, field);
+      std::visit([&](auto member) { return assign((*command.attributes).*member, *value); }, field);
   if (problem != nullptr) return syntax_error(info, fmt::format("{} {}", key, problem));
-  return attribute == "reply=" ? core::check_topic(value) : std::nullopt;
+  return attribute == "reply=" ? core::check_topic(*value) : std::nullopt;
 }
 
 Refusal parse_attributes(const VerbInfo& info, std::string_view text, Command& command) {

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 
 #include "broker/core/text/text.h"
+#include "client/common/percent.h"
 
 namespace holler::line {
 namespace {
@@ -14,15 +14,6 @@ char* write_hex(char c, std::string_view digits, char* out) {
   *out++ = digits[byte / 16];
   *out++ = digits[byte % 16];
   return out;
-}
-
-bool take_hex(std::string_view& text, std::string& out) {
-  unsigned char byte = 0;
-  const char* begin = text.data();
-  if (text.size() < 2 || std::from_chars(begin, begin + 2, byte, 16).ptr != begin + 2) return false;
-  out += static_cast<char>(byte);
-  text.remove_prefix(2);
-  return true;
 }
 
 // How many bytes the one at `at` becomes: 1, 2 or 4.
@@ -45,14 +36,6 @@ char letter_for(char c) {
 bool is_unreserved(char c) {
   return core::is_letter(c) || (c >= '0' && c <= '9') || c == '.' || c == '_' || c == '~' ||
          c == '-';
-}
-
-// Moves what precedes the next `marker` to `out`. False if there is no marker.
-bool copy_until(char marker, std::string_view& text, std::string& out) {
-  const std::size_t size = text.size();
-  const std::string_view run = core::take_until(text, marker);
-  out.append(run);
-  return run.size() < size;
 }
 
 }  // namespace
@@ -106,16 +89,19 @@ bool unescape(std::string_view text, std::string& payload) {
   constexpr std::string_view kLetters = "\\nrt";
   constexpr std::string_view kMeanings = "\\\n\r\t";
   payload.clear();
-  while (copy_until('\\', text, payload)) {
+  for (auto at = text.find('\\'); at != std::string_view::npos; at = text.find('\\')) {
+    payload.append(text.substr(0, at));
+    text.remove_prefix(at + 1);
     if (text.empty()) return false;
     const char letter = text.front();
     text.remove_prefix(1);
     if (const std::size_t known = kLetters.find(letter); known != std::string_view::npos) {
       payload += kMeanings[known];
-    } else if (letter != 'x' || !take_hex(text, payload)) {
+    } else if (letter != 'x' || !take_hex_byte(text, payload)) {
       return false;
     }
   }
+  payload.append(text);
   return true;
 }
 
@@ -130,14 +116,6 @@ char* write_percent_encoded(std::string_view value, char* out) {
     if (!is_unreserved(c)) out = write_hex(c, "0123456789ABCDEF", out);
   }
   return out;
-}
-
-bool percent_decode(std::string_view text, std::string& value) {
-  value.clear();
-  while (copy_until('%', text, value)) {
-    if (!take_hex(text, value)) return false;
-  }
-  return true;
 }
 
 }  // namespace holler::line

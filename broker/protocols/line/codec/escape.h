@@ -20,7 +20,5 @@ bool unescape(std::string_view text, std::string& payload);
 
 std::size_t percent_encoded_size(std::string_view value);
 char* write_percent_encoded(std::string_view value, char* out);
-// Replaces `value`. False if a percent sign lacks its two hex digits.
-bool percent_decode(std::string_view text, std::string& value);
 
 }  // namespace holler::line
