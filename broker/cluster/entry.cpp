@@ -105,7 +105,8 @@ void EntryWriter::add(const core::Batch& batch, std::string_view user) {
     if (!first.headers.empty()) out.mutable_headers()->assign(first.headers);
     if (!first.reply.empty()) out.mutable_reply()->assign(first.reply);
     if (!user.empty()) out.mutable_user()->assign(user);
-    if (first.options != nullptr) {
+    // No queue takes a reply, and the reader would refuse its envelope, whose key is not the topic.
+    if (first.options != nullptr && !core::is_internal(batch.topic)) {
       describe(*first.options, *out.mutable_options());
       open_size_ += out.options().ByteSizeLong();
     }

@@ -18,7 +18,7 @@ SequenceTracker::Order SequenceTracker::check(const EntryHeader& header) {
   if (is_new) return header.follows_loss ? Order::kAfterGap : Order::kNext;
   if (header.number <= found->second.number) return Order::kDuplicate;
   return std::exchange(found->second.number, header.number) + 1 == header.number ? Order::kNext
-                                                                               : Order::kAfterGap;
+                                                                                 : Order::kAfterGap;
 }
 
 }  // namespace holler::cluster

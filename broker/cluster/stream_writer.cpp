@@ -101,7 +101,8 @@ void StreamWriter::send_more() {
     const auto& [header, outgoing, weight] = unconfirmed_[sent_++];
     sent_weight_ += weight;
     connection_->send_command({"XADD", kStreamKey, "NOMKSTREAM", "*", "d",
-                               outgoing.description(header, setup_.reply_key), "p", outgoing.payloads});
+                               outgoing.description(header, setup_.reply_key), "p",
+                               outgoing.payloads});
     bytes_since_trim_ += kEntryOverhead + outgoing.batches.size() + outgoing.payloads.size();
     if (bytes_since_trim_ >= setup_.stream_cap / kTrimsPerCap) trim();
   }

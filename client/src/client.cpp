@@ -39,7 +39,7 @@ std::shared_ptr<detail::SubscriptionState> state_for(std::string_view source) {
 }
 
 std::shared_ptr<detail::SubscriptionState> consumer_of(std::string_view queue,
-                                             const ConsumeOptions& options) {
+                                                       const ConsumeOptions& options) {
   if (options.prefetch == 0) throw Error(Error::kSyntax, "prefetch is at least 1");
   auto state = state_for(queue);
   state->prefetch = options.prefetch;
@@ -113,7 +113,7 @@ Subscription Client::open(std::shared_ptr<detail::SubscriptionState> state, Call
   const detail::Deadline deadline = after(impl->timeout);
   impl->outbox->wait_until_sent(deadline);
   impl->subscriptions->open(state, std::move(callback),
-                              std::chrono::ceil<Duration>(deadline - detail::Clock::now()));
+                            std::chrono::ceil<Duration>(deadline - detail::Clock::now()));
   Subscription subscription;
   subscription.owner_ = impl->subscriptions;
   subscription.state_ = std::move(state);
@@ -148,11 +148,11 @@ Future<Message> Client::request(std::string_view topic, std::string_view payload
 
 Subscription Client::serve(std::string_view pattern, Responder responder) {
   // Captures the outbox and not the client, which may be moved.
-  return subscribe(pattern, [responder = std::move(responder),
-                             outbox = impl_->outbox](const Message& request) {
-    const std::string answer = responder(request);
-    if (!request.reply_topic().empty()) outbox->publish(request.reply_topic(), answer, {});
-  });
+  return subscribe(
+      pattern, [responder = std::move(responder), outbox = impl_->outbox](const Message& request) {
+        const std::string answer = responder(request);
+        if (!request.reply_topic().empty()) outbox->publish(request.reply_topic(), answer, {});
+      });
 }
 
 Subscription Client::serve_queue(std::string_view queue, Responder responder,
@@ -207,8 +207,7 @@ std::uint64_t Client::purge_queue(std::string_view queue) {
 }
 
 std::uint64_t Client::redrive_queue(std::string_view queue) {
-  return impl_->outbox->query(manage(v1::ManageQueue::REDRIVE, queue), Wait::kUntilDone)
-      ->number();
+  return impl_->outbox->query(manage(v1::ManageQueue::REDRIVE, queue), Wait::kUntilDone)->number();
 }
 
 std::vector<PeekedJob> Client::peek_queue(std::string_view queue, std::uint32_t count) {

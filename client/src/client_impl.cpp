@@ -14,7 +14,7 @@ Options without_handlers(Options options) {
 }  // namespace
 
 Client::Impl::Impl(std::vector<detail::Url> urls, Options options,
-                       const std::shared_ptr<detail::Waker>& waker)
+                   const std::shared_ptr<detail::Waker>& waker)
     : timeout(options.timeout),
       subscriptions(std::make_shared<detail::Subscriptions>(options, waker)),
       outbox(std::make_shared<detail::Outbox>(

@@ -16,7 +16,7 @@ class Client::Impl {
  public:
   // Returns once connected, or throws.
   Impl(std::vector<detail::Url> urls, Options options,
-         const std::shared_ptr<detail::Waker>& waker = std::make_shared<detail::Waker>());
+       const std::shared_ptr<detail::Waker>& waker = std::make_shared<detail::Waker>());
   ~Impl();
 
   // Drains and disconnects. False if received messages had to be dropped. It may be called again,

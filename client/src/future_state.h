@@ -22,7 +22,8 @@ class FutureState {
   // Plain success, the reply to a request, the result of a query, or a failure.
   using Value = std::variant<std::monostate, Message, std::shared_ptr<v1::Result>, Error>;
 
-  explicit FutureState(Duration timeout = kForever) : timeout_(timeout), deadline_(after(timeout)) {}
+  explicit FutureState(Duration timeout = kForever)
+      : timeout_(timeout), deadline_(after(timeout)) {}
 
   // Does nothing if there is a value already.
   void complete(Value value);

@@ -47,7 +47,8 @@ void Job::touch() {
   if (!settled_) outbox_->settle(batch_->job, {v1::Settle::TOUCH}, nullptr);
 }
 
-bool Job::settle(const detail::Settlement& settlement, std::shared_ptr<detail::FutureState> confirmation) {
+bool Job::settle(const detail::Settlement& settlement,
+                 std::shared_ptr<detail::FutureState> confirmation) {
   if (settled_.exchange(true)) return false;
   outbox_->settle(batch_->job, settlement, std::move(confirmation));
   return true;

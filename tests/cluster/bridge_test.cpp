@@ -340,8 +340,9 @@ TEST(Bridge, ARepeatedEntryIsDroppedAndAMissingOrDamagedOneIsAGap) {
     writer.add({.topic = topic, .messages = {&message, 1}}, {});
     const cluster::OutgoingEntry outgoing = writer.take().at(0);
     server.send("*7\r\n");
-    for (const std::string& word : Lines{"XADD", "holler:stream", "*", "d",
-                                         outgoing.description({42, number}), "p", outgoing.payloads}) {
+    for (const std::string& word :
+         Lines{"XADD", "holler:stream", "*", "d", outgoing.description({42, number}), "p",
+               outgoing.payloads}) {
       server.send("$" + std::to_string(word.size()) + "\r\n" + word + "\r\n");
     }
   };

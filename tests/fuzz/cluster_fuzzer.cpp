@@ -43,6 +43,7 @@ void pass_on(const Entry& entry, std::size_t batch) {
   std::vector<core::Message> copies;
   std::vector<engine::Publish::Entry> republished;
   copy->copy_to(0, republished);
+  if (core::is_internal(entry.topic(batch))) published.back().message.options.reset();
   require(copy->read(0, copies) == bytes && copies.size() == messages.size() &&
               copies.back().payload == messages.back().payload &&
               republished.back().message == published.back().message &&

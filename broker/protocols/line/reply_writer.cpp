@@ -34,9 +34,9 @@ void ReplyWriter::write_when_answered(session::BatchEntry pending, std::string_v
       refusal ? entry->lines.append(error_line(*refusal)) : entry->lines.append(success);
     }
     entry->is_answered = true;
-        const std::size_t released = queue_->send_ready(context_.transport().output());
-        context_.flow().set_withheld_output(context_.flow().withheld_output() - released);
-      });
+    const std::size_t released = queue_->send_ready(context_.transport().output());
+    context_.flow().set_withheld_output(context_.flow().withheld_output() - released);
+  });
 }
 
 session::AnswerCallback ReplyWriter::await_storage(session::AnswerCallback on_success) {

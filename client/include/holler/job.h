@@ -55,7 +55,8 @@ class [[nodiscard]] Job : public Message {
   friend class Client;
   friend class JobInbox;
   Job(const Message& message, std::shared_ptr<detail::Outbox> outbox);
-  bool settle(const detail::Settlement& settlement, std::shared_ptr<detail::FutureState> receipt = nullptr);
+  bool settle(const detail::Settlement& settlement,
+              std::shared_ptr<detail::FutureState> receipt = nullptr);
 
   std::shared_ptr<detail::Outbox> outbox_;
   std::atomic<bool> settled_ = false;

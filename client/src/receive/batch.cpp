@@ -16,23 +16,23 @@ Headers copy_headers(const google::protobuf::RepeatedPtrField<v1::Header>& from)
 
 BatchCursor::BatchCursor(v1::Batch& batch)
     : BatchCursor(Batch{.topic = batch.topic(),
-                   .reply_topic = batch.reply(),
-                   .headers = copy_headers(batch.headers()),
-                   .payloads = std::move(*batch.mutable_payloads()),
-                   .sizes = {batch.sizes().begin(), batch.sizes().end()},
-                   .seqs = {batch.seqs().begin(), batch.seqs().end()}}) {}
+                        .reply_topic = batch.reply(),
+                        .headers = copy_headers(batch.headers()),
+                        .payloads = std::move(*batch.mutable_payloads()),
+                        .sizes = {batch.sizes().begin(), batch.sizes().end()},
+                        .seqs = {batch.seqs().begin(), batch.seqs().end()}}) {}
 
 BatchCursor::BatchCursor(v1::Reply& reply)
     : BatchCursor(Batch{.reply_topic = reply.reply(),
-                   .headers = copy_headers(reply.headers()),
-                   .payloads = std::move(*reply.mutable_payload())}) {}
+                        .headers = copy_headers(reply.headers()),
+                        .payloads = std::move(*reply.mutable_payload())}) {}
 
 BatchCursor::BatchCursor(v1::Job& job, std::uint64_t connection)
     : BatchCursor(Batch{.topic = job.topic(),
-                   .reply_topic = job.reply(),
-                   .headers = copy_headers(job.headers()),
-                   .payloads = std::move(*job.mutable_payload()),
-                   .job = {job.id(), connection, job.attempt()}}) {}
+                        .reply_topic = job.reply(),
+                        .headers = copy_headers(job.headers()),
+                        .payloads = std::move(*job.mutable_payload()),
+                        .job = {job.id(), connection, job.attempt()}}) {}
 
 BatchCursor::BatchCursor(Batch batch) {
   message_.batch_ = std::make_shared<const Batch>(std::move(batch));

@@ -40,7 +40,8 @@ void CallbackQueue::push(const Error& error) {
   work_.notify_one();
 }
 
-void CallbackQueue::discard_deliveries(const std::function<bool(const SubscriptionState&)>& matches) {
+void CallbackQueue::discard_deliveries(
+    const std::function<bool(const SubscriptionState&)>& matches) {
   std::erase_if(tasks_, [&](const Task& task) {
     const auto* delivery = std::get_if<Delivery>(&task);
     if (delivery == nullptr || !matches(*delivery->state)) return false;

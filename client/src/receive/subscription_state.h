@@ -20,7 +20,7 @@ struct SubscriptionState {
   std::string source;                                // A pattern, or the queue of a consumer.
   std::uint32_t prefetch = 0;                        // Of a consumer.
   std::optional<ReplayPosition> position;            // If it started in history.
-  std::shared_ptr<FutureState> confirmation;             // Null once the broker has answered.
+  std::shared_ptr<FutureState> confirmation;         // Null once the broker has answered.
   std::shared_ptr<const Client::Callback> callback;  // Null for an inbox, and once cancelled.
   std::deque<BatchCursor> inbox;
   std::condition_variable inbox_changed;

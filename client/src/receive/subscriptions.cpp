@@ -201,10 +201,9 @@ void Subscriptions::on_delivery(v1::Delivery& delivery, std::size_t wire_size) {
   if (draining_) {
     end(state, closed_error());
   } else {
-    const Error reason =
-        delivery.has_error()
-            ? describe_end(state, "was ended", delivery.error())
-            : Error(Error::kNoQueue, "the queue " + state.source + " was dropped");
+    const Error reason = delivery.has_error()
+                             ? describe_end(state, "was ended", delivery.error())
+                             : Error(Error::kNoQueue, "the queue " + state.source + " was dropped");
     return_undelivered_jobs(&state);
     end(state, reason);
     callbacks_.push(reason);
@@ -326,7 +325,8 @@ void Subscriptions::end(SubscriptionState& state, const Error& reason) {
 }
 
 // Frees a batch's room in the receive buffer. A job that was not handled goes back to its queue.
-void Subscriptions::release(const SubscriptionState& state, const BatchCursor& cursor, bool handled) {
+void Subscriptions::release(const SubscriptionState& state, const BatchCursor& cursor,
+                            bool handled) {
   if (!handled && state.is_consumer()) return_job(cursor.batch().job);
   window_.release(cursor.cost());
   if (connected() && window_.grant_due(draining_) > 0) waker_->wake();

@@ -29,7 +29,8 @@ class Subscriptions {
   CallbackQueue& callbacks() { return callbacks_; }
 
   // Waits for the broker to confirm. With an empty callback, messages wait for pull().
-  void open(const std::shared_ptr<SubscriptionState>& state, Client::Callback callback, Duration timeout);
+  void open(const std::shared_ptr<SubscriptionState>& state, Client::Callback callback,
+            Duration timeout);
   std::optional<Message> pull(SubscriptionState& state, Duration timeout);
   // Waits for its callback, if that is running on another thread.
   void cancel(SubscriptionState& state);

@@ -48,7 +48,7 @@ bool Outbox::try_publish(std::string_view topic, std::string_view payload,
 }
 
 std::shared_ptr<FutureState> Outbox::request(std::string_view topic, std::string_view payload,
-                                         const RequestOptions& options) {
+                                             const RequestOptions& options) {
   check_topic(topic);
   auto state = std::make_shared<FutureState>(std::min(options.timeout, kLongestRequest));
   v1::ClientFrame frame;

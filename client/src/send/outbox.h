@@ -43,11 +43,12 @@ class Outbox {
   bool try_publish(std::string_view topic, std::string_view payload, const PublishOptions& options,
                    Duration timeout, std::shared_ptr<FutureState> confirmation = nullptr);
   std::shared_ptr<FutureState> request(std::string_view topic, std::string_view payload,
-                                   const RequestOptions& options);
+                                       const RequestOptions& options);
   // Sends the frame and waits for its Result. Throws if that is an error.
   std::shared_ptr<v1::Result> query(v1::ClientFrame frame, Wait wait = Wait::kTimeout);
   // Never waits for room, because the broker limits how many jobs a client holds.
-  void settle(const JobRef& job, const Settlement& settlement, std::shared_ptr<FutureState> confirmation);
+  void settle(const JobRef& job, const Settlement& settlement,
+              std::shared_ptr<FutureState> confirmation);
 
   // These three wait for what is in the outbox now. The first two throw at the deadline.
   void flush(Deadline deadline);

@@ -40,7 +40,8 @@ void set_query_id(v1::ClientFrame& frame, std::uint64_t id) {
 }  // namespace
 
 bool SendQueue::add_message(std::string_view topic, std::string_view payload,
-                            const PublishOptions& options, std::shared_ptr<FutureState> confirmation) {
+                            const PublishOptions& options,
+                            std::shared_ptr<FutureState> confirmation) {
   const auto kind = options.id.empty() ? Kind::kPublish : Kind::kIdempotentPublish;
   if (open_ != nullptr &&
       (open_->kind != kind || !encoder_.has_room(payload, options, limits_.max_values()))) {

@@ -33,7 +33,8 @@ class SendQueue {
   // Ends the frames that are being filled, so that newest_id() covers all that was added.
   bool seal_all();
   // A call is a request or a query: a frame whose Result goes to one FutureState. Returns its id.
-  std::uint64_t add_call(v1::ClientFrame frame, Deadline send_by, std::shared_ptr<FutureState> state);
+  std::uint64_t add_call(v1::ClientFrame frame, Deadline send_by,
+                         std::shared_ptr<FutureState> state);
 
   BrokerInfo broker() const { return broker_; }
   const v1::Limits& limits() const { return limits_; }

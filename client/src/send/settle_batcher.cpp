@@ -19,12 +19,14 @@ void SettleBatcher::Group::encode(std::uint64_t id, std::string& out) const {
   settle.set_id(id);
   settle.set_verdict(settlement.kind);
   settle.mutable_jobs()->Add(jobs.begin(), jobs.end());
-  if (settlement.delay) settle.set_delay_ms(milliseconds(std::min(*settlement.delay, kLongestDelay)));
+  if (settlement.delay)
+    settle.set_delay_ms(milliseconds(std::min(*settlement.delay, kLongestDelay)));
   wire::append_frame(frame, out);
 }
 
 PendingFrame& SettleBatcher::add(std::uint64_t job, const Settlement& settlement) {
-  if (empty() || groups_.back().settlement != settlement || groups_.back().jobs.size() == kLargestGroup) {
+  if (empty() || groups_.back().settlement != settlement ||
+      groups_.back().jobs.size() == kLargestGroup) {
     groups_.push_back({settlement});
   }
   groups_.back().jobs.push_back(job);

@@ -8,7 +8,8 @@ namespace {
 // Runs the queue on the test's own thread, so the methods that need the lock are called without.
 class CallbackQueueTest : public testing::Test {
  protected:
-  std::shared_ptr<detail::SubscriptionState> push(const std::string& letters, Client::Callback callback) {
+  std::shared_ptr<detail::SubscriptionState> push(const std::string& letters,
+                                                  Client::Callback callback) {
     auto state = std::make_shared<detail::SubscriptionState>();
     state->callback = std::make_shared<const Client::Callback>(std::move(callback));
     v1::Batch batch;
@@ -55,7 +56,8 @@ TEST_F(CallbackQueueTest, CancellingStopsInTheMiddleOfABatch) {
 TEST_F(CallbackQueueTest, DiscardsOnlyTheDeliveriesThatMatch) {
   const auto first = push("a", record);
   push("b", record);
-  queue.discard_deliveries([&](const detail::SubscriptionState& state) { return &state == first.get(); });
+  queue.discard_deliveries(
+      [&](const detail::SubscriptionState& state) { return &state == first.get(); });
   EXPECT_TRUE(queue.has_deliveries());
   EXPECT_EQ(run(), (Strings{"dropped", "b", "handled", "event"}));
   EXPECT_FALSE(queue.has_deliveries());
