@@ -26,7 +26,7 @@ void describe(const core::Options& options, stream::QueueOptions& out) {
   out.set_priority(options.priority);
   out.set_id(options.id);
   if (options.envelope)
-    store::put_content(*out.mutable_envelope(), {.options = core::options_with(*options.envelope)});
+    store::put_positional_message(*out.mutable_envelope(), {.options = core::options_with(*options.envelope)});
 }
 
 // Nothing if the envelope is damaged.
@@ -35,7 +35,7 @@ std::optional<core::Options> options_of(const stream::QueueOptions& described) {
                         described.priority()};
   if (described.envelope().empty()) return options;
   store::FieldReader reader(described.envelope());
-  const core::OwnedMessage read = reader.content();
+  const core::OwnedMessage read = reader.message();
   if (read.options) options.envelope = read.options->envelope;
   return reader.failed() || !reader.at_end() ? std::nullopt : std::optional(std::move(options));
 }

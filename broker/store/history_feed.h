@@ -18,7 +18,7 @@ class HistoryFeed {
     bool is_own = false;  // This broker appended it.
     NamespaceId namespace_id = kDefaultNamespace;
   };
-  struct News {
+  struct Batch {
     std::vector<Entry> entries;
     bool gap = false;  // Some before or among these were trimmed, or are damaged.
     bool caught_up = false;
@@ -35,7 +35,7 @@ class HistoryFeed {
   // The next messages, this transaction's included, from where the store was when it was opened. A
   // rollback takes the position back. From the first call on, readers see the history as it was at
   // that position, so one that has caught up has had exactly what this has returned.
-  virtual News follow(Amount most) = 0;
+  virtual Batch follow(Amount most) = 0;
 };
 
 }  // namespace holler::store

@@ -58,7 +58,7 @@ struct Definition {
 
 struct NewJob {
   QueueId queue = 0;
-  const OwnedMessage* content = nullptr;
+  const OwnedMessage* message = nullptr;
   std::string_view key;  // Empty if it has none.
   std::uint8_t priority = 0;
   Duration delay{0};
@@ -74,7 +74,7 @@ enum class JobState : std::uint8_t {
 struct Job {
   JobId id = 0;
   std::uint32_t attempts = 0;  // How often it has been claimed, this time included.
-  OwnedMessage content;
+  OwnedMessage message;
   std::string reason;  // Why it was moved to this queue, if it was.
   Time joined;
   LastingId lasting_id = 0;

@@ -32,11 +32,11 @@ void put_envelope(std::string& out, const Envelope& envelope) {
   }
 }
 
-void put_fixed_fields(std::string& out, const OwnedMessage& content) {
-  put_bytes(out, content.topic);
-  put_bytes(out, content.payload);
-  put_bytes(out, content.headers);
-  put_bytes(out, content.reply);
+void put_fixed_fields(std::string& out, const OwnedMessage& message) {
+  put_bytes(out, message.topic);
+  put_bytes(out, message.payload);
+  put_bytes(out, message.headers);
+  put_bytes(out, message.reply);
 }
 
 void fill_stored(stored::Envelope& out, const Envelope& envelope) {
@@ -105,18 +105,18 @@ void put_optional(std::string& out, const std::optional<std::string>& bytes) {
   if (bytes) put_bytes(out, *bytes);
 }
 
-void put_tagged_content(std::string& out, const OwnedMessage& content) {
-  put_fixed_fields(out, content);
-  if (content.envelope() == nullptr) return;
+void put_tagged_message(std::string& out, const OwnedMessage& message) {
+  put_fixed_fields(out, message);
+  if (message.envelope() == nullptr) return;
   stored::RecordTail tail;
-  fill_stored(*tail.mutable_envelope(), *content.envelope());
+  fill_stored(*tail.mutable_envelope(), *message.envelope());
   out.append(kLayoutEscape);
   if (!tail.AppendToString(&out)) throw std::length_error("a message is too large to store");
 }
 
-void put_content(std::string& out, const OwnedMessage& content) {
-  put_fixed_fields(out, content);
-  if (content.envelope() != nullptr) put_envelope(out, *content.envelope());
+void put_positional_message(std::string& out, const OwnedMessage& message) {
+  put_fixed_fields(out, message);
+  if (message.envelope() != nullptr) put_envelope(out, *message.envelope());
 }
 
 std::uint64_t FieldReader::number() {
@@ -155,24 +155,24 @@ std::optional<std::string> FieldReader::optional_text() {
   return flag() ? std::optional(text()) : std::nullopt;
 }
 
-OwnedMessage FieldReader::content() {
-  OwnedMessage content{text(), text(), text(), text()};
+OwnedMessage FieldReader::message() {
+  OwnedMessage message{text(), text(), text(), text()};
   if (rest_.starts_with(kLayoutEscape)) {
-    read_tail(content);
+    read_tail(message);
   } else if (!at_end()) {
-    content.options = core::options_with(positional_envelope());
+    message.options = core::options_with(positional_envelope());
   }
-  return content;
+  return message;
 }
 
-void FieldReader::read_tail(OwnedMessage& content) {
+void FieldReader::read_tail(OwnedMessage& message) {
   const std::string_view bytes = std::exchange(rest_, {}).substr(kLayoutEscape.size());
   stored::RecordTail tail;
   failed_ |= !tail.ParseFromArray(bytes.data(), static_cast<int>(bytes.size()));
   if (failed_ || !tail.has_envelope()) return;
   std::optional<Envelope> envelope = take_stored(*tail.mutable_envelope());
   failed_ = !envelope;
-  if (envelope) content.options = core::options_with(std::move(*envelope));
+  if (envelope) message.options = core::options_with(std::move(*envelope));
 }
 
 Envelope FieldReader::positional_envelope() {

@@ -28,10 +28,10 @@ constexpr std::string_view kLayoutEscape{"\x80\x00", 2};
 // A message starts with its topic, payload, headers and reply topic, and must be put last, because
 // the rest is optional. Stores write that rest as kLayoutEscape and a RecordTail
 // (record_tail.proto), which can gain fields.
-void put_tagged_content(std::string& out, const OwnedMessage& content);
+void put_tagged_message(std::string& out, const OwnedMessage& message);
 // The older layout, with the envelope's fields by position. It cannot grow. Old records have it,
 // and so does the stream between brokers, which older versions must be able to read.
-void put_content(std::string& out, const OwnedMessage& content);
+void put_positional_message(std::string& out, const OwnedMessage& message);
 
 // Reads from the front what was put. Past the end it yields zeros and empty strings, and fails.
 class FieldReader {
@@ -46,7 +46,7 @@ class FieldReader {
   std::optional<std::uint64_t> optional_number();
   std::optional<Duration> optional_duration();
   std::optional<std::string> optional_text();
-  OwnedMessage content();  // In either layout.
+  OwnedMessage message();  // In either layout.
 
   // Fails if it is beyond `last`.
   template <class Enum>
@@ -61,7 +61,7 @@ class FieldReader {
 
  private:
   Envelope positional_envelope();
-  void read_tail(OwnedMessage& content);
+  void read_tail(OwnedMessage& message);
 
   std::string_view rest_;
   bool failed_ = false;

@@ -32,9 +32,9 @@ std::optional<std::string_view> unseal(std::string_view record, std::uint64_t se
   return body;
 }
 
-void pack(std::string& record, const OwnedMessage& content, std::uint64_t seed) {
+void pack(std::string& record, const OwnedMessage& message, std::uint64_t seed) {
   record.clear();
-  put_tagged_content(record, content);
+  put_tagged_message(record, message);
   seal(record, seed);
 }
 
@@ -42,9 +42,9 @@ std::optional<OwnedMessage> unpack(std::string_view record, std::uint64_t seed) 
   const std::optional<std::string_view> body = unseal(record, seed);
   if (!body) return std::nullopt;
   FieldReader reader(*body);
-  OwnedMessage content = reader.content();
+  OwnedMessage message = reader.message();
   if (reader.failed() || !reader.at_end()) return std::nullopt;
-  return content;
+  return message;
 }
 
 }  // namespace holler::store

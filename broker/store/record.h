@@ -19,7 +19,7 @@ void seal(std::string& record, std::uint64_t seed);
 std::optional<std::string_view> unseal(std::string_view record, std::uint64_t seed);
 
 // A record that holds one message and nothing else. pack() replaces what `record` held.
-void pack(std::string& record, const OwnedMessage& content, std::uint64_t seed);
+void pack(std::string& record, const OwnedMessage& message, std::uint64_t seed);
 std::optional<OwnedMessage> unpack(std::string_view record, std::uint64_t seed);
 
 }  // namespace holler::store

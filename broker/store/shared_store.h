@@ -15,37 +15,37 @@ namespace holler::store {
 // ends.
 class SharedStore {
  public:
-  // What has happened since the last check_in().
-  struct News {
+  // What has happened since the last poll().
+  struct Changes {
     // Why there is no session. Between any two sessions it is set at least once, or leave() is
     // called.
-    std::optional<std::string> absence;
+    std::optional<std::string> disconnect_reason;
     bool catalog = false;           // Another broker has changed the catalog.
     bool history = false;           // The HistoryFeed may have more.
-    bool others_know_more = false;  // all_know() may now be true for a later version.
+    bool peers_advanced = false;  // all_applied() may now be true for a later version.
     std::vector<QueueId> changed;   // Others have given them jobs that may be claimed.
-    std::vector<QueueId> unserved;  // Once a second: all that have jobs which nobody holds.
+    std::vector<QueueId> with_unclaimed_jobs;  // Once a second: all that have jobs which nobody holds.
   };
 
   virtual ~SharedStore() = default;
 
-  // `wake` is called on any thread when check_in() has something to do.
+  // `wake` is called on any thread when poll() has something to do.
   virtual void listen(std::function<void()> wake) = 0;
   // Called before each transaction, and waits for nothing. It tells the others that the catalog, as
   // it was read or written up to the last commit, is in effect here.
-  virtual News check_in(Time now) = 0;
+  virtual Changes poll(Time now) = 0;
   // Ends the session, after any StoreError. A new one is sought in the background.
   virtual void leave() = 0;
 
   // Takes the exclusive lock, which one broker at a time holds, until the commit.
-  virtual void take_turn() = 0;
+  virtual void lock_exclusive() = 0;
   // Takes that lock too. If it returns true, others have changed the catalog, and it must be read
   // again.
   virtual bool lock_catalog() = 0;
   // It rises with each transaction that changes the catalog.
   virtual std::int64_t catalog_version() const = 0;
   // Whether that version is in effect on every other broker that is connected.
-  virtual bool all_know(std::int64_t version) const = 0;
+  virtual bool all_applied(std::int64_t version) const = 0;
 
   // JobStore::remembers() may be asked about these in this transaction. It looks up all at once.
   // Each call adds to those of earlier calls.

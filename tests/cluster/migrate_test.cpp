@@ -48,7 +48,7 @@ testing::Matcher<Job> is_job(const char* payload, std::uint32_t attempts, const 
   using testing::Field;
   return testing::AllOf(
       Field(&Job::attempts, attempts),
-      Field(&Job::content, OwnedMessage{"orders.new", payload, "trace=1", "replies"}),
+      Field(&Job::message, OwnedMessage{"orders.new", payload, "trace=1", "replies"}),
       Field(&Job::reason, reason), Field(&Job::joined, kStart));
 }
 
@@ -90,7 +90,7 @@ TEST_F(Migration, MovesAllOfFormatOne) {
   queue = 1;
   EXPECT_THAT(claim(), ElementsAre(is_job("dead", 1, "attempts")));
   queue = 4;
-  EXPECT_EQ(claim().at(0).content, routed_message());
+  EXPECT_EQ(claim().at(0).message, routed_message());
 
   EXPECT_THAT(store->history().rules(),
               testing::UnorderedElementsAre(KeepRule{"room", 2}, KeepRule{"prices.*", 1000, 1h}));
@@ -142,8 +142,8 @@ TEST_F(Migration, KeepsTheOrderOfAKeyAcrossBatchesAndSetsAsideWhatIsDamaged) {
   EXPECT_EQ(jobs().weight(queue), 5 * core::kMiB + 11);
   const std::vector<Job> held = claim();
   ASSERT_EQ(held.size(), 6);
-  EXPECT_EQ(held.front().content.payload, "first");
-  EXPECT_EQ(held.back().content.payload.size(), core::kMiB);
+  EXPECT_EQ(held.front().message.payload, "first");
+  EXPECT_EQ(held.back().message.payload.size(), core::kMiB);
   settle(held);
   EXPECT_THAT(payloads(claim()), ElementsAre("second"));
 }
@@ -194,7 +194,7 @@ TEST_F(Migration, KeepsLastingIdsErrorsAndSharedPayloads) {
   migrate();
   const Job found = jobs().find(dead, held.at(0).lasting_id, now).value();
   EXPECT_EQ(found.last_error, "failed");
-  EXPECT_EQ(found.content, large);
+  EXPECT_EQ(found.message, large);
   add("new");
   EXPECT_GT(claim().at(0).lasting_id, found.lasting_id);
   postgres::Connection sql({.url = url, .autocommit = true});

@@ -206,8 +206,8 @@ TEST_P(QueueModel, AgreesWithTheEngine) {
   run(99, Peek{"q.dead", 1000});
   std::map<std::string, std::string> dead_letters;
   for (const Job& job : answers.at(last_ticket).results->jobs) {
-    std::string_view headers = job.content.headers;
-    dead_letters.emplace(job.content.payload, core::take_header(headers).value);
+    std::string_view headers = job.message.headers;
+    dead_letters.emplace(job.message.payload, core::take_header(headers).value);
   }
   EXPECT_EQ(dead_letters, dead);
 }

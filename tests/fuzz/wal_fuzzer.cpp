@@ -63,7 +63,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   scan(input);
   std::string page(input);
   const auto stamp = holler::sqlite::stamp_in_page(page);
-  holler::sqlite::disown_stamp_in_page(page);
+  holler::sqlite::make_stamp_unrelated(page);
   require(stamp.has_value() == (page != input), "only a stamp is changed");
 
   constexpr std::size_t kStride = 48;

@@ -49,9 +49,9 @@ TEST_P(StoreContract, ReadsHeldJobsWithTheirEnvelopes) {
   now += 1s;
   const std::vector<Job> held = claim();
   const std::vector<Job> read = jobs().read(queue, std::array{held[3].id, held[1].id, held[0].id});
-  ASSERT_THAT(payloads(read), ElementsAre(held[3].content.payload, "1", "2"));
-  EXPECT_EQ(read[1].content, (OwnedMessage{"topic", "1"}));
-  EXPECT_EQ(read[2].content, content);
+  ASSERT_THAT(payloads(read), ElementsAre(held[3].message.payload, "1", "2"));
+  EXPECT_EQ(read[1].message, (OwnedMessage{"topic", "1"}));
+  EXPECT_EQ(read[2].message, content);
   EXPECT_EQ(read[2].joined, kStart);
   EXPECT_EQ(counts().held, 5);
 }
@@ -94,11 +94,11 @@ TEST_P(StoreContract, KeepsEveryByteOfAMessage) {
   const std::vector<OwnedMessage> contents{
       {}, {"t", std::string("\0\xff\n", 3), "a=b", "r"}, {"big", std::string(5 * core::kMiB, 'b')}};
   for (const OwnedMessage& content : contents) {
-    jobs().append(std::vector<NewJob>{{.queue = queue, .content = &content}}, now);
+    jobs().append(std::vector<NewJob>{{.queue = queue, .message = &content}}, now);
   }
   store->commit();
   restart();
-  for (const OwnedMessage& content : contents) EXPECT_TRUE(claim(1).at(0).content == content);
+  for (const OwnedMessage& content : contents) EXPECT_TRUE(claim(1).at(0).message == content);
 }
 
 TEST_P(StoreContract, AKeyOutranksPriorityAndDelay) {
@@ -313,7 +313,7 @@ TEST_P(StoreContract, ASharedMessageTakesRoomOnceAndUntilItsLastJobIsGone) {
   EXPECT_EQ(jobs().move(queues[2], jobs().mark(), 9, queue, now), 1);
   for (const QueueId each : {queues[3], queues[4]}) {
     const Job job = jobs().claim(each, kAll, now).jobs.at(0);
-    EXPECT_TRUE(job.content.payload == payload);
+    EXPECT_TRUE(job.message.payload == payload);
     jobs().settle(std::array{Settlement{each, job.id}}, now);
   }
   tidy();

@@ -34,7 +34,7 @@ void write_file(const fs::path& path, const std::string& bytes) {
 
 Strings payloads(const std::vector<Job>& jobs) {
   Strings result;
-  for (const Job& job : jobs) result.push_back(job.content.payload);
+  for (const Job& job : jobs) result.push_back(job.message.payload);
   return result;
 }
 
@@ -55,7 +55,7 @@ StoreError error_of(const std::function<void()>& work) {
 void StoreFixture::add(const std::string& payload, NewJob job) {
   const OwnedMessage content{.topic = "topic", .payload = payload};
   job.queue = queue;
-  job.content = &content;
+  job.message = &content;
   jobs().append({&job, 1}, now);
 }
 
@@ -64,7 +64,7 @@ void StoreFixture::add_many(std::size_t count, std::size_t size, NewJob job) {
   std::vector<NewJob> group;
   job.queue = queue;
   for (const OwnedMessage& content : contents) {
-    job.content = &content;
+    job.message = &content;
     group.push_back(job);
   }
   jobs().append(group, now);

@@ -10,7 +10,7 @@ namespace {
 using Action = Settlement::Action;
 
 std::string line(const Job& job) {
-  return job.content.payload + " attempts=" + std::to_string(job.attempts) +
+  return job.message.payload + " attempts=" + std::to_string(job.attempts) +
          " reason=" + job.reason + " key=" + job.key + " priority=" + std::to_string(job.priority) +
          " error=" + job.last_error;
 }
@@ -30,7 +30,7 @@ std::string heading(QueueId queue, Counts counts, std::uint64_t size, std::uint6
 
 std::string ModelDriver::describe(const Entry& entry) {
   return line({.attempts = entry.attempts,
-               .content = {.payload = entry.payload},
+               .message = {.payload = entry.payload},
                .reason = entry.reason,
                .key = entry.key,
                .priority = entry.priority,
@@ -116,7 +116,7 @@ void ModelDriver::append(JobStore& jobs) {
              .priority = static_cast<std::uint8_t>(below(2) * below(10)),
              .delay = any_delay()};
     }
-    job.content = &content;
+    job.message = &content;
     // Large messages often go to several queues, and are then shared.
     const bool is_large = content.size() >= kSharedPayloadBytes;
     for (std::size_t copies = is_large ? 1 + below(4) : 1; copies > 0; --copies) {

@@ -54,7 +54,7 @@ struct SharedHistory {
   // In the manner of a HistoryScript.
   std::string follow() {
     std::string text;
-    for (store::HistoryFeed::News batch; !batch.caught_up;) {
+    for (store::HistoryFeed::Batch batch; !batch.caught_up;) {
       batch = tables->feed()->follow({3, SIZE_MAX});
       if (batch.gap) text += " gap";
       for (const auto& entry : batch.entries) text += " " + std::to_string(entry.message.seq);

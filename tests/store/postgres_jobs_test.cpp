@@ -72,8 +72,8 @@ TEST_F(PostgresJobs, DelaysHoldBetweenBrokersWhoseClocksDiffer) {
   using namespace std::chrono_literals;
   const auto other = open_broker();
   const Time later = now + 24h;
-  store->sharing()->check_in(now);
-  other->sharing()->check_in(later);
+  store->sharing()->poll(now);
+  other->sharing()->poll(later);
   add("job", {.delay = 1h});
   store->commit();
   EXPECT_THAT(other->jobs().claim(queue, kAll, later + 59min).jobs, testing::IsEmpty());
@@ -112,7 +112,7 @@ TEST(PostgresPlans, NoStepReadsALongQueueWhateverTheStatisticsSay) {
     const OwnedMessage content;
     const auto add = [&](std::size_t count, NewJob job) {
       job.queue = queue;
-      job.content = &content;
+      job.message = &content;
       jobs.append(std::vector(count, job), kStart);
     };
     const auto rows_read = [&] {

@@ -18,7 +18,7 @@ TEST(Record, ReadsBothLayoutsOfAnEnvelope) {
   for (const core::Envelope& envelope :
        {core::Envelope{}, core::Envelope{std::string(128, '\0'), "k", "p", 0ms, 255, {death}}}) {
     const OwnedMessage content = with_envelope({"t", "payload"}, envelope);
-    for (const auto put : {put_content, put_tagged_content}) {
+    for (const auto put : {put_positional_message, put_tagged_message}) {
       std::string body;
       put(body, content);
       EXPECT_EQ(unpack_body(body), content);
@@ -29,7 +29,7 @@ TEST(Record, ReadsBothLayoutsOfAnEnvelope) {
 TEST(Record, SkipsAnUnknownFieldButRefusesABrokenTail) {
   const OwnedMessage content{"t", "payload"};
   std::string body;
-  put_tagged_content(body, content);
+  put_tagged_message(body, content);
   body.append(kLayoutEscape).append("\x7a\x03new");  // Field 15, of three bytes.
   EXPECT_EQ(unpack_body(body), content);
   body.pop_back();

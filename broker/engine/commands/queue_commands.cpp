@@ -171,9 +171,9 @@ Obstacle QueueCommands::run(const Peek& command, Task& task, Answer& answer) {
   results->jobs =
       queue->store().peek(queue->id, {command.count.value_or(kUsualPeek.count), kUsualPeek.bytes});
   for (Job& job : results->jobs) {
-    job.content = with_reason(job);
-    with_.lane.work.bytes_read += job.content.size();
-    output.take(sizeof job + job.content.size());
+    job.message = with_reason(job);
+    with_.lane.work.bytes_read += job.message.size();
+    output.take(sizeof job + job.message.size());
   }
   answer.results = std::move(results);
   return {};

@@ -37,8 +37,8 @@ void DeadLetters::give_up(DeadLetter letter) {
 }
 
 void DeadLetters::give_up(Queue& queue, Job job, Death::Reason reason) {
-  queue.lane->work.bytes_dealt += job.content.size();
-  give_up({&queue, job.id, job.content.payload.size(), reason, std::move(job.content)});
+  queue.lane->work.bytes_dealt += job.message.size();
+  give_up({&queue, job.id, job.message.payload.size(), reason, std::move(job.message)});
 }
 
 std::optional<DeadLetter> DeadLetters::take_pending(const Lane& lane) {

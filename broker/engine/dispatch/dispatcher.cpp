@@ -21,9 +21,9 @@ OwnedMessage with_reason(Job job) {
   if (!job.reason.empty()) {
     std::string header;
     core::append_header(header, {"dead-reason", job.reason});
-    job.content.headers.insert(0, header);
+    job.message.headers.insert(0, header);
   }
-  return std::move(job.content);
+  return std::move(job.message);
 }
 
 void Dispatcher::dispatch(Lane& lane) {
@@ -102,7 +102,7 @@ void Dispatcher::deal(Queue& queue, Amount most, bool only_small) {
   Queue::Hints& hints = queue.hints;
   auto claim = queue.store().claim(queue.id, most);
   std::size_t bytes = 0;
-  for (const Job& job : claim.jobs) bytes += job.content.size();
+  for (const Job& job : claim.jobs) bytes += job.message.size();
   if (!claim.jobs.empty()) hints.last_weight = bytes / claim.jobs.size() + JobDelivery().weight();
   if (claim.jobs.size() < most.count && bytes < most.bytes) {
     hints.may_have_jobs = false;
@@ -154,9 +154,9 @@ Dispatcher::Screening Dispatcher::screen(Queue& queue, Job& job, bool only_small
     dead_letters_.give_up(queue, std::move(job), Death::Reason::kExpired);
     return Screening::kGivenUp;
   }
-  if (!only_small || job.content.size() <= OutputBudget::kSmall) return Screening::kDeliver;
+  if (!only_small || job.message.size() <= OutputBudget::kSmall) return Screening::kDeliver;
   queue.hints.has_large_head = true;
-  queue.lane->work.bytes_dealt += job.content.size();
+  queue.lane->work.bytes_dealt += job.message.size();
   return Screening::kTooLarge;
 }
 
@@ -232,11 +232,11 @@ void Dispatcher::deliver(Consumer& consumer, Job job, bool was_fetched) {
                      .consumer = was_fetched ? nullptr : &consumer,
                      .job = job.id,
                      .attempt = job.attempts,
-                     .bytes = static_cast<std::uint32_t>(job.content.payload.size()),
+                     .bytes = static_cast<std::uint32_t>(job.message.payload.size()),
                      .deadline = queue.new_deadline(),
                      .group = consumer.group,
                      .was_fetched = was_fetched};
-  queue.lane->work.bytes_dealt += job.content.size() + JobDelivery().weight();
+  queue.lane->work.bytes_dealt += job.message.size() + JobDelivery().weight();
   const DeliveryId delivery = send(consumer, held.attempt, with_reason(std::move(job)));
   if (consumer.no_ack) {
     queue.settle({.job = held.job, .action = Settlement::Action::kRemove});

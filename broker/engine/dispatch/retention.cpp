@@ -50,7 +50,7 @@ void Retention::expire_head(Queue& queue) {
   // A queue with a ttl for all its jobs is mostly fed by topics, whose messages have no expiration.
   // It is looked at again only when it gets one that has.
   if (head.empty() ||
-      (!queue.spec().expiry.only_at_head && head.front().content.envelope() == nullptr)) {
+      (!queue.spec().expiry.only_at_head && head.front().message.envelope() == nullptr)) {
     hints.may_expire_at_head = head.empty() && store.size(queue.id).count > 0;
     return;
   }

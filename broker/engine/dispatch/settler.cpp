@@ -94,7 +94,7 @@ std::size_t Settler::room_freed(ClientId client, const std::vector<Settle>& comm
       if (queue.lane != &lane || (command.action != Settle::Action::kAck && !is_discarded))
         continue;
       if (const auto job = lane.store.read(queue.id, held->second.job)) {
-        freed += BufferedStore::room_for(job->content.size(), 1);
+        freed += BufferedStore::room_for(job->message.size(), 1);
       }
     }
   }

@@ -34,7 +34,7 @@ void BufferedStore::set_failure(Refusal failure) {
 }
 
 void BufferedStore::lock_out_others() {
-  if (is_shared()) unlocked([this] { shared_->take_turn(); });
+  if (is_shared()) unlocked([this] { shared_->lock_exclusive(); });
 }
 
 std::size_t BufferedStore::room_for(std::size_t size, std::size_t copies) {
@@ -58,14 +58,14 @@ std::size_t BufferedStore::net_need(std::size_t bytes, std::size_t freed) {
 }
 
 void BufferedStore::append(const store::NewJob& job) {
-  const std::size_t size = job.content->size();
-  const bool is_copy = !appends_.empty() && appends_.back().content == job.content;
+  const std::size_t size = job.message->size();
+  const bool is_copy = !appends_.empty() && appends_.back().message == job.message;
   buffered_bytes_ +=
       job.key.size() + (is_copy ? room_for(size, 3) - room_for(size, 2) : room_for(size, 1));
   appends_.push_back(job);
   Amount& appended = appended_to_[job.queue];
   if (appended.count++ == 0) note_change(job.queue);
-  appended.bytes += job.content->payload.size();
+  appended.bytes += job.message->payload.size();
 }
 
 void BufferedStore::settle(const Settlement& settlement) {

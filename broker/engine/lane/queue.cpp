@@ -12,7 +12,7 @@ namespace holler::engine {
 Time Queue::expiry_of(const Job& job) const {
   if (spec().is_dead_letter_queue()) return Time::max();
   std::optional<Duration> life = spec().expiry.only_at_head ? spec().expiry.ttl : std::nullopt;
-  if (const Envelope* envelope = job.content.envelope();
+  if (const Envelope* envelope = job.message.envelope();
       envelope != nullptr && envelope->expiration) {
     life = std::min(*envelope->expiration, life.value_or(Duration::max()));
   }

@@ -83,7 +83,7 @@ void DeadLetterRouter::route(DeadLetter& letter) {
       DeadLetters::return_damaged(letter);
       return;
     }
-    letter.message = std::move(job->content);
+    letter.message = std::move(job->message);
   }
   Plan plan = make_plan(*letter.message, {&from}, letter.reason);
   if (plan.needs_durable_lane) {

@@ -35,7 +35,7 @@ void DurableLaneRunner::run() {
 void DurableLaneRunner::run_group() {
   Lane& lane = with_.lane;
   const bool is_resting = lane.now < resting_until_;
-  with_.shared_store.check_in();
+  with_.shared_store.poll();
   with_.backups.step();
   with_.tasks.push_front(with_.blocked.resume(lane, [](ClientId) { return true; }));
   if (!is_resting) {

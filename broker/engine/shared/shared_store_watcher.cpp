@@ -6,26 +6,26 @@
 
 namespace holler::engine {
 
-void SharedStoreWatcher::check_in() {
+void SharedStoreWatcher::poll() {
   BufferedStore& store = with_.disk.store;
   if (!store.is_shared()) return;
-  const auto news = store.shared().check_in(with_.disk.now);
-  if (news.absence) {
-    if (store.is_usable()) throw StoreError(StoreError::Kind::kUndone, *news.absence);
-    if (std::exchange(logged_absence_, *news.absence) != *news.absence) {
-      with_.warn(fmt::format("the shared store is away: {}", logged_absence_));
+  const auto changes = store.shared().poll(with_.disk.now);
+  if (changes.disconnect_reason) {
+    if (store.is_usable()) throw StoreError(StoreError::Kind::kUndone, *changes.disconnect_reason);
+    if (std::exchange(logged_reason_, *changes.disconnect_reason) != *changes.disconnect_reason) {
+      with_.warn(fmt::format("the shared store is away: {}", logged_reason_));
     }
     return;
   }
   const bool is_back = !store.is_usable();
   if (is_back) {
     store.set_failure(std::nullopt);
-    if (!std::exchange(logged_absence_, {}).empty()) with_.warn("the shared store is back");
+    if (!std::exchange(logged_reason_, {}).empty()) with_.warn("the shared store is back");
   }
-  if (is_back || news.catalog) read_catalog(/*always=*/is_back);
-  if (is_back || news.history) with_.feed.wake();
-  if (news.others_know_more) with_.blocked.check_soon(with_.disk);
-  wake_queues(news);
+  if (is_back || changes.catalog) read_catalog(/*always=*/is_back);
+  if (is_back || changes.history) with_.feed.wake();
+  if (changes.peers_advanced) with_.blocked.check_soon(with_.disk);
+  wake_queues(changes);
 }
 
 void SharedStoreWatcher::read_catalog(bool always) {
@@ -34,18 +34,18 @@ void SharedStoreWatcher::read_catalog(bool always) {
   if (has_changed || always) with_.sync.read();
 }
 
-void SharedStoreWatcher::wake_queues(const store::SharedStore::News& news) {
+void SharedStoreWatcher::wake_queues(const store::SharedStore::Changes& changes) {
   constexpr Duration kFullSweepInterval = std::chrono::seconds(10);
-  for (const QueueId id : news.changed) {
+  for (const QueueId id : changes.changed) {
     if (Queue* queue = with_.catalog.find_durable(id)) queue->note_jobs();
   }
-  if (news.unserved.empty()) return;
+  if (changes.with_unclaimed_jobs.empty()) return;
   // The broker that stores a job sees to its expiry. Now and then this one looks at queues that
   // have no consumer here too, in case that broker is gone.
   const Time now = with_.disk.now;
   const bool is_full_sweep = now >= next_full_sweep_;
   if (is_full_sweep) next_full_sweep_ = now + kFullSweepInterval;
-  for (const QueueId id : news.unserved) {
+  for (const QueueId id : changes.with_unclaimed_jobs) {
     Queue* queue = with_.catalog.find_durable(id);
     if (queue == nullptr || (queue->consumers.empty() && !is_full_sweep)) continue;
     queue->hints.next_expiry = now;
@@ -80,7 +80,7 @@ bool SharedStoreWatcher::hold_answer(Task& task, Answer& answer) {
   BufferedStore& store = with_.disk.store;
   store.flush();  // Definitions that are only buffered have no version yet.
   const std::int64_t version = store.shared().catalog_version();
-  if (store.shared().all_know(version)) return false;
+  if (store.shared().all_applied(version)) return false;
   answer.survives_rollback = true;  // That of a later group.
   task.answer = std::make_unique<Answer>(std::move(answer));
   with_.blocked.await_other_brokers(task, version);
@@ -90,7 +90,7 @@ bool SharedStoreWatcher::hold_answer(Task& task, Answer& answer) {
 void SharedStoreWatcher::disconnect(const StoreError& error) {
   BufferedStore& store = with_.disk.store;
   // Its holds end with its session, so it does not matter which of them were committed.
-  logged_absence_ = error.what();
+  logged_reason_ = error.what();
   store.shared().leave();
   store.roll_back();
   store.set_failure(store_is_away());

@@ -27,7 +27,7 @@ class SharedStoreWatcher {
   explicit SharedStoreWatcher(const Parts& parts) : with_(parts) {}
 
   // Before each group: takes in what the others have done, and whether the store can be reached.
-  void check_in();
+  void poll();
   // Has the store look up the ids of these publishes with one query.
   void prefetch_ids(const std::deque<Task>& tasks);
   // Before a change to the durable catalog: locks it, and makes sure that this broker has the
@@ -42,10 +42,10 @@ class SharedStoreWatcher {
 
  private:
   void read_catalog(bool always);
-  void wake_queues(const store::SharedStore::News& news);
+  void wake_queues(const store::SharedStore::Changes& changes);
 
   const Parts with_;
-  std::string logged_absence_;
+  std::string logged_reason_;
   Time next_full_sweep_;
 };
 

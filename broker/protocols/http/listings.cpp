@@ -55,7 +55,7 @@ Json describe_rule(const store::KeepRule& rule) {
 
 Json describe_job(const store::Job& job) {
   Json object;
-  put_message(object, job.content.topic, job.content.view());
+  put_message(object, job.message.topic, job.message.view());
   return object.put("attempts", job.attempts);
 }
 

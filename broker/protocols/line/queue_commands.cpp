@@ -41,8 +41,8 @@ Refusal peek(const Command& command, ReplyWriter& replies) {
   }
   submit(replies, engine::Peek{name, count}, [&replies, name](const Answer& done) {
     for (const store::Job& job : done.results->jobs) {
-      replies.write_line("+INFO {}", encode_job({0, job.attempts, name}, job.content.topic,
-                                                job.content.view(), replies.charset()));
+      replies.write_line("+INFO {}", encode_job({0, job.attempts, name}, job.message.topic,
+                                                job.message.view(), replies.charset()));
     }
     replies.write_line("+OK {} shown", done.results->jobs.size());
   });

@@ -25,9 +25,9 @@ inline std::int64_t as_bigint(std::uint64_t amount) {
 
 // Adds a message's record to an array, and returns its size. `scratch` saves an allocation for each
 // small one.
-inline std::size_t add_record(Blobs& records, const core::OwnedMessage& content, std::uint64_t seed,
+inline std::size_t add_record(Blobs& records, const core::OwnedMessage& message, std::uint64_t seed,
                               std::string& scratch) {
-  store::pack(scratch, content, seed);
+  store::pack(scratch, message, seed);
   records.add(scratch);
   const std::size_t size = scratch.size();
   if (size > kBytesPerInsert) std::string().swap(scratch);

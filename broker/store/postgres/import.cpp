@@ -74,15 +74,15 @@ class Importer final : public store::StoreSink {
   void add_job(const StoredJob& stored) override {
     const store::Job& job = stored.job;
     if (stored.shared_message == 0) {
-      store::pack(record_, job.content, 0);
+      store::pack(record_, job.message, 0);
     } else {
-      add_shared_body(stored.shared_message, job.content);
+      add_shared_body(stored.shared_message, job.message);
       record_.clear();
     }
     jobs_.add(stored.queue, static_cast<std::int64_t>(++imported_.jobs),
               connection_.stored(job.joined), job.due ? connection_.stored(*job.due) : 0,
-              job.attempts, static_cast<std::int64_t>(job.content.size()),
-              std::ssize(job.content.payload), job.priority, job.lasting_id, stored.shared_message,
+              job.attempts, static_cast<std::int64_t>(job.message.size()),
+              std::ssize(job.message.payload), job.priority, job.lasting_id, stored.shared_message,
               job.key, job.reason, job.last_error, record_);
   }
 

@@ -108,7 +108,7 @@ class StoreOpener {
       database.execute(kSettings);
     }
 
-    for (const fs::path& each : {file_, log_of(file_)}) hide_from_others(each);
+    for (const fs::path& each : {file_, log_of(file_)}) restrict_to_owner(each);
     if (state_.is_damaged() && options_.warn) {
       options_.warn(core::quote(state_.path().string()) + " is damaged, and is written anew");
     }

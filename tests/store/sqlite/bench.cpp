@@ -85,7 +85,7 @@ class Bench {
       }
       const Duration delay(shape_ == "delayed" ? appended_ : 0);
       if (!store_->has_room(content_.size())) throw std::runtime_error("the disk is full");
-      group.push_back({.queue = queue_, .content = &content_, .key = key, .delay = delay});
+      group.push_back({.queue = queue_, .message = &content_, .key = key, .delay = delay});
     }
     store_->jobs().append(group, kStart);
     store_->commit();

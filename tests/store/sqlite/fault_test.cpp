@@ -217,7 +217,7 @@ TEST_F(DiskFault, AMessageForAThousandQueuesIsWrittenOnce) {
   EXPECT_LT(disk.bytes_written - before, kMiB * 3 / 2);
   crash();
   queue = queues.back();
-  EXPECT_EQ(claim().at(0).content.payload.size(), kMiB);
+  EXPECT_EQ(claim().at(0).message.payload.size(), kMiB);
 }
 
 TEST_F(DiskFault, RoomEndsBeforeTheDiskIsFull) {

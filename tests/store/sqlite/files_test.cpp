@@ -219,7 +219,7 @@ TEST_F(StoreFiles, AClosedStoreKeepsItsReserveButNeedsNothingFromItsLog) {
 TEST_F(StoreFiles, AFlipAnywhereInAMessageSetsItAside) {
   const OwnedMessage secret{"TOPIC", "SECRET", "HEAD", "REPLY"};
   add("before");
-  jobs().append(std::vector<NewJob>{{.queue = queue, .content = &secret, .key = "k"}}, now);
+  jobs().append(std::vector<NewJob>{{.queue = queue, .message = &secret, .key = "k"}}, now);
   add("same key", {.key = "k"});
   add("after");
   close();
@@ -246,7 +246,7 @@ TEST_F(StoreFiles, ADamagedJobSparesThoseThatCameWithIt) {
       {"t", "one"}, {"t", std::string(kMiB, 'b')}, {"t", "three"}};
   std::vector<NewJob> group;
   for (const OwnedMessage& content : contents)
-    group.push_back({.queue = queue, .content = &content});
+    group.push_back({.queue = queue, .message = &content});
   jobs().append(group, now);
   close();
   flip_bit(read_file(file()).rfind("bbbb"));

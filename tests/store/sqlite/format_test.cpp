@@ -48,7 +48,7 @@ INSTANTIATE_TEST_SUITE_P(Released, Format, testing::Values(1, 2, 3),
 auto is_job(const char* payload, std::uint32_t attempts, const char* reason = "") {
   using testing::Field;
   return testing::AllOf(
-      Field(&Job::content, OwnedMessage{"orders.new", payload, "trace=1", "replies"}),
+      Field(&Job::message, OwnedMessage{"orders.new", payload, "trace=1", "replies"}),
       Field(&Job::attempts, attempts), Field(&Job::reason, reason), Field(&Job::joined, kStart),
       Field(&Job::last_error, ""));
 }
@@ -113,7 +113,7 @@ TEST_P(Format, HasItsDefinitionsAndEnvelopes) {
   queue = 4;
   EXPECT_EQ(jobs().weight(queue), 6);
   const core::Death death{"wait", core::Death::Reason::kExpired, 2, true, kStart, "x", "k", 1s};
-  EXPECT_EQ(claim().at(0).content,
+  EXPECT_EQ(claim().at(0).message,
             with_envelope({"a%20b", "routed"}, {"by-header", "a b", "properties", 5s, 4, {death}}));
 }
 
@@ -225,7 +225,7 @@ TEST_F(Upgrade, KeepsWhatFormatThreeAdded) {
   for (const char* error : {"failed", "", ""}) {
     const std::vector<Job> held = claim();
     ASSERT_EQ(held.size(), 1);
-    EXPECT_EQ(held[0].content, shared);
+    EXPECT_EQ(held[0].message, shared);
     EXPECT_EQ(held[0].last_error, error);
     settle(held);
   }

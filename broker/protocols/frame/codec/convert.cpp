@@ -106,7 +106,7 @@ v1::ServerFrame result_frame(std::uint64_t id, const engine::Answer& answer, std
 
   const engine::Results& results = *answer.results;
   out.set_data(results.backup);
-  for (const store::Job& job : results.jobs) set_job(*out.add_jobs(), job.attempts, job.content);
+  for (const store::Job& job : results.jobs) set_job(*out.add_jobs(), job.attempts, job.message);
   std::size_t size = 0;
   const auto add_rows = [&](const auto& rows, auto& list) {
     for (const auto& row : rows) {

@@ -41,8 +41,8 @@ void HistoryLog::load_position() {
   if (position_.is_known) return;
   // Also finds whether anything was stored or lost while this broker had subscribers but no
   // database. A message's time is when its transaction began, so look back by the grace period, but
-  // not past the server's start. An erased topic leaves no time, so a long absence is always a gap.
-  const auto absence =
+  // not past the server's start. An erased topic leaves no time, so a long downtime is always a gap.
+  const auto downtime =
       std::chrono::ceil<core::Duration>(std::chrono::steady_clock::now() - opened_);
   const Result row = connection_.query(R"(
 WITH times AS (SELECT (extract(epoch FROM clock_timestamp()) * 1000)::bigint - $1 AS opened,
@@ -52,7 +52,7 @@ SELECT newest, $1 >= $3 OR least(opened, greatest(started, opened - $2)) <= grea
   (SELECT max(dropped_time) FROM history_topics),
   (SELECT max(landed) / 1000 FROM history_skips WHERE has_lost))
 FROM history_state, times)",
-                                       absence, kFeedGrace, store::kTombstoneLife);
+                                       downtime, kFeedGrace, store::kTombstoneLife);
   position_ = committed_position_ = {
       .seq = row.number(0, 0), .is_known = true, .has_pending_gap = row.number(0, 1) != 0};
 }
@@ -147,7 +147,7 @@ SET added = t.added + excluded.added, last_seq = excluded.last_seq, due = least(
   session_.notifications.history = true;
 }
 
-HistoryLog::News HistoryLog::follow(store::Amount most) {
+HistoryLog::Batch HistoryLog::follow(store::Amount most) {
   load_position();
   is_followed_ = true;
   // One statement, so that `newest` and the rows are of one moment.
@@ -158,7 +158,7 @@ FROM history_state s LEFT JOIN (
   FROM history WHERE seq > $1 ORDER BY seq LIMIT $2) h ON h.before < $3)",
                                         position_.seq, most.count, as_bigint(most.bytes));
   const Seq newest = rows.number(0, 0);
-  News batch{.gap = std::exchange(position_.has_pending_gap, false)};
+  Batch batch{.gap = std::exchange(position_.has_pending_gap, false)};
   if (rows.is_null(0, 1)) {
     batch.gap |= advance_to(newest);
   } else {

@@ -45,7 +45,7 @@ class HistoryLog final : public store::HistoryFeed {
   void append(std::span<const core::OwnedMessage* const> messages,
               std::span<const std::string> notes, core::Time now,
               store::NamespaceId namespace_id) override;
-  News follow(store::Amount most) override;
+  Batch follow(store::Amount most) override;
 
   void committed();
   void rolled_back();

@@ -97,13 +97,13 @@ JobState state_at(const Result& rows, int row) {
 }  // namespace
 
 std::optional<store::Job> job_at(const Result& rows, int row) {
-  std::optional<core::OwnedMessage> content =
+  std::optional<core::OwnedMessage> message =
       store::unpack(rows.bytes(row, job_column::kRecord), 0);
-  if (!content) return std::nullopt;
+  if (!message) return std::nullopt;
   const JobState state = state_at(rows, row);
   return store::Job{.id = rows.number(row, job_column::kPlace),
                     .attempts = static_cast<std::uint32_t>(rows.number(row, job_column::kAttempts)),
-                    .content = std::move(*content),
+                    .message = std::move(*message),
                     .reason = rows.text(row, job_column::kReason),
                     .joined = rows.time(row, job_column::kJoined),
                     .lasting_id = rows.number(row, job_column::kLastingId),

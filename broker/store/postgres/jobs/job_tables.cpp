@@ -52,10 +52,10 @@ std::int64_t due_after(Connection& connection, core::Duration delay, core::Time 
 
 // How many jobs at the front have the same message, if that is large enough to share. Otherwise 1.
 std::size_t count_sharing(std::span<const NewJob> jobs) {
-  const core::OwnedMessage* content = jobs.front().content;
-  if (content->size() < store::kSharedPayloadBytes) return 1;
+  const core::OwnedMessage* message = jobs.front().message;
+  if (message->size() < store::kSharedPayloadBytes) return 1;
   const auto end =
-      std::ranges::find_if(jobs, [&](const NewJob& job) { return job.content != content; });
+      std::ranges::find_if(jobs, [&](const NewJob& job) { return job.message != message; });
   return static_cast<std::size_t>(end - jobs.begin());
 }
 
@@ -97,11 +97,11 @@ std::span<const NewJob> JobTables::append_batch(std::span<const NewJob> jobs, Ti
   for (std::size_t bytes = 0; !jobs.empty() && bytes < kBytesPerInsert;) {
     const std::span<const NewJob> group = jobs.first(count_sharing(jobs));
     jobs = jobs.subspan(group.size());
-    const core::OwnedMessage& content = *group.front().content;
-    std::size_t uncounted_bytes = content.size();
+    const core::OwnedMessage& message = *group.front().message;
+    std::size_t uncounted_bytes = message.size();
     const auto size = static_cast<std::int64_t>(uncounted_bytes);
     const bool is_shared = group.size() > 1;
-    bytes += add_record(is_shared ? shared_records : records, content, 0, scratch) +
+    bytes += add_record(is_shared ? shared_records : records, message, 0, scratch) +
              group.size() * kBytesPerRow;
     if (is_shared) {
       shared_sizes.add(size);
@@ -111,7 +111,7 @@ std::span<const NewJob> JobTables::append_batch(std::span<const NewJob> jobs, Ti
       queues.add(job.queue);
       dues.add(due_after(connection_, job.delay, now));
       sizes.add(size);
-      weights.add(std::ssize(content.payload));
+      weights.add(std::ssize(message.payload));
       priorities.add(job.priority);
       repeats_key.add(!job.key.empty() && !seen_keys.emplace(job.queue, job.key).second ? 1 : 0);
       keys.add(job.key);
@@ -156,7 +156,7 @@ FROM (SELECT) one_row LEFT JOIN held ON true ORDER BY priority DESC, place)",
   std::size_t bytes = 0;
   for (int row = 0; row < count; ++row) {
     if (std::optional<Job> job = take_claimed(queue, rows, row)) {
-      bytes += job->content.size();
+      bytes += job->message.size();
       claim.jobs.push_back(std::move(*job));
     }
   }

@@ -136,7 +136,7 @@ void Membership::join(const std::function<bool()>& should_cancel) {
   connection.commit();
   known_ = found;
 
-  acknowledged_ = acknowledged_in_table_ = known_to_all_ = last_version_ = 0;
+  acknowledged_ = acknowledged_in_table_ = applied_by_all_ = last_version_ = 0;
   heartbeat();
   update_report([&](Report& /*report*/) {
     broker_ = joined.broker;
@@ -175,7 +175,7 @@ void Membership::report_failure(const std::string& why) {
   update_report([&](Report& report) {
     broker_ = 0;
     joined_.reset();
-    report.changes.absence = why;
+    report.changes.disconnect_reason = why;
   });
 }
 
@@ -253,12 +253,12 @@ RETURNING current_setting('synchronous_standby_names') <> '', (SELECT version FR
   }
   known_.was_synchronous = found.number(0, 0) != 0;
   known_.other_commit = {found.number(0, 3), found.number(0, 4)};
-  const bool others_know_more = known_to_all_.exchange(found.number(0, 2)) < found.number(0, 2);
-  if (found.number(0, 1) == last_version_ && !others_know_more) return;
+  const bool peers_advanced = applied_by_all_.exchange(found.number(0, 2)) < found.number(0, 2);
+  if (found.number(0, 1) == last_version_ && !peers_advanced) return;
   last_version_ = found.number(0, 1);
   update_report([&](Report& report) {
     report.catalog_version = last_version_;
-    report.changes.others_know_more |= others_know_more;
+    report.changes.peers_advanced |= peers_advanced;
   });
 }
 
@@ -269,8 +269,8 @@ void Membership::poll_tables() {
       control_.query("SELECT queue FROM queue_counts GROUP BY queue HAVING sum(jobs - held) > 0");
   update_report([&](Report& report) {
     report.changes.history = true;
-    report.changes.unserved.clear();
-    for (int row = 0; row < rows.size(); ++row) report.changes.unserved.push_back(rows.number(row));
+    report.changes.with_unclaimed_jobs.clear();
+    for (int row = 0; row < rows.size(); ++row) report.changes.with_unclaimed_jobs.push_back(rows.number(row));
   });
 }
 
@@ -287,14 +287,14 @@ void Membership::listen(std::function<void()> wake) {
 
 std::optional<Membership::Joined> Membership::take_session() {
   const std::scoped_lock lock(mutex_);
-  if (joined_) report_.changes.absence.reset();
+  if (joined_) report_.changes.disconnect_reason.reset();
   return std::exchange(joined_, {});
 }
 
 Membership::Report Membership::take_report() {
   const std::scoped_lock lock(mutex_);
   Report report = report_;
-  report_.changes = {.absence = report.changes.absence};
+  report_.changes = {.disconnect_reason = report.changes.disconnect_reason};
   return report;
 }
 

@@ -31,7 +31,7 @@ class Membership {
     std::int64_t epoch = 0;
   };
   struct Report {
-    store::SharedStore::News changes;  // Its absence is the latest, even if a new session is ready.
+    store::SharedStore::Changes changes;  // Its reason is the latest, even if a new session is ready.
     std::int64_t catalog_version = 0;
   };
 
@@ -58,7 +58,7 @@ class Membership {
   // Tells the other brokers that this version of the catalog is in effect here.
   void acknowledge(std::int64_t catalog_version);
   // The newest version of the catalog that all other brokers have acknowledged.
-  std::int64_t known_to_all() const { return known_to_all_; }
+  std::int64_t applied_by_all() const { return applied_by_all_; }
 
  private:
   using Clock = std::chrono::steady_clock;
@@ -101,7 +101,7 @@ class Membership {
   WakePipe wake_pipe_;
   std::atomic<std::int64_t> broker_ = 0;  // 0 between sessions.
   std::atomic<std::int64_t> acknowledged_ = 0;
-  std::atomic<std::int64_t> known_to_all_ = 0;
+  std::atomic<std::int64_t> applied_by_all_ = 0;
   std::atomic<std::int64_t> newest_seq_ = 0;
   std::atomic<std::int64_t> last_commit_ = 0;
 

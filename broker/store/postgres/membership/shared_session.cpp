@@ -22,7 +22,7 @@ void SharedSession::listen(std::function<void()> wake) {
   membership_.listen(std::move(wake));
 }
 
-SharedSession::News SharedSession::check_in(core::Time now) {
+SharedSession::Changes SharedSession::poll(core::Time now) {
   Connection& connection = session_.connection;
   if (!connection.is_open()) {
     adopt_session();
@@ -30,11 +30,11 @@ SharedSession::News SharedSession::check_in(core::Time now) {
     leave();
   }
   Membership::Report report = membership_.take_report();
-  News& changes = report.changes;
+  Changes& changes = report.changes;
   if (!connection.is_open()) {
-    return {.absence = changes.absence.value_or("the session with PostgreSQL has ended")};
+    return {.disconnect_reason = changes.disconnect_reason.value_or("the session with PostgreSQL has ended")};
   }
-  changes.absence.reset();
+  changes.disconnect_reason.reset();
   membership_.acknowledge(session_.catalog_version);
   changes.catalog = session_.catalog_version < std::max<std::int64_t>(report.catalog_version, 1);
   renew_connection();
@@ -72,7 +72,7 @@ void SharedSession::committed(std::int64_t newest_known_seq, bool wrote) {
   is_catalog_locked_ = session_.must_await_standbys = false;
   membership_.set_newest_seq(newest_known_seq);
   membership_.announce(std::exchange(session_.notifications, {}));
-  // The next check_in() acknowledges a new version of the catalog, so ask for one.
+  // The next poll() acknowledges a new version of the catalog, so ask for one.
   if (std::exchange(committed_version_, session_.catalog_version) != session_.catalog_version &&
       wake_) {
     wake_();

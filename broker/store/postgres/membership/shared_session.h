@@ -22,14 +22,14 @@ class SharedSession final : public store::SharedStore {
   SharedSession(const Options& options, Session& session, PublishIds& ids);
 
   void listen(std::function<void()> wake) override;
-  News check_in(core::Time now) override;
+  Changes poll(core::Time now) override;
   void leave() override;
 
-  void take_turn() override { session_.connection.lock_exclusive(); }
+  void lock_exclusive() override { session_.connection.lock_exclusive(); }
   bool lock_catalog() override;
   std::int64_t catalog_version() const override { return session_.catalog_version; }
-  bool all_know(std::int64_t version) const override {
-    return membership_.known_to_all() >= version;
+  bool all_applied(std::int64_t version) const override {
+    return membership_.applied_by_all() >= version;
   }
   void expect_ids(std::vector<std::string> ids, store::NamespaceId namespace_id) override {
     ids_.expect(std::move(ids), namespace_id);

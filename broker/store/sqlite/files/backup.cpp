@@ -18,7 +18,7 @@ constexpr std::size_t kPiece = 256 * core::kKiB;
 constexpr std::size_t kRead = 64 * core::kKiB;
 constexpr std::size_t kCopyStep = 4 * core::kMiB;
 
-[[noreturn]] void give_up(const std::string& why) {
+[[noreturn]] void fail_backup(const std::string& why) {
   throw StoreError(StoreError::Kind::kUndone, "the backup failed: " + why);
 }
 
@@ -36,7 +36,7 @@ class FileBackup final : public store::Backup {
     copy_.execute("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF");
     // SQLite repeats in the copy whatever this same connection changes in the source.
     copying_.reset(sqlite3_backup_init(copy_.handle(), "main", source.handle(), "main"));
-    if (!copying_) give_up(sqlite3_errmsg(copy_.handle()));
+    if (!copying_) fail_backup(sqlite3_errmsg(copy_.handle()));
   }
 
   std::optional<std::string> next() override {
@@ -47,10 +47,10 @@ class FileBackup final : public store::Backup {
 
  private:
   void copy() {
-    if (!space_.has_room_for_copy(left_)) give_up("the broker's disk has no room for a copy");
+    if (!space_.has_room_for_copy(left_)) fail_backup("the broker's disk has no room for a copy");
     const int result =
         sqlite3_backup_step(copying_.get(), static_cast<int>(kCopyStep / page_size_));
-    if (result != SQLITE_OK && result != SQLITE_DONE) give_up(sqlite3_errstr(result));
+    if (result != SQLITE_OK && result != SQLITE_DONE) fail_backup(sqlite3_errstr(result));
     left_ = static_cast<std::size_t>(sqlite3_backup_remaining(copying_.get())) * page_size_;
     size_ = static_cast<std::size_t>(sqlite3_backup_pagecount(copying_.get())) * page_size_;
     if (result == SQLITE_DONE) copying_.reset();
@@ -65,11 +65,11 @@ class FileBackup final : public store::Backup {
       const int result = file->pMethods->xRead(
           file, piece.data() + done, static_cast<int>(std::min(kRead, piece.size() - done)),
           static_cast<sqlite3_int64>(start));
-      if (result != SQLITE_OK) give_up(sqlite3_errstr(result));
+      if (result != SQLITE_OK) fail_backup(sqlite3_errstr(result));
     }
     if (offset_ == 0) mark_as_backup(piece);
     for (std::size_t page = 0; page < piece.size(); page += page_size_) {
-      disown_stamp_in_page(std::span(piece).subspan(page, page_size_));
+      make_stamp_unrelated(std::span(piece).subspan(page, page_size_));
     }
     offset_ += piece.size();
     return piece;
@@ -95,7 +95,7 @@ class MemoryBackup final : public store::Backup {
       if (source_.in_transaction()) return "";
       sqlite3_int64 size = 0;
       image_.reset(sqlite3_serialize(source_.handle(), "main", &size, 0));
-      if (!image_) give_up("there is no memory for a copy");
+      if (!image_) fail_backup("there is no memory for a copy");
       rest_ = {static_cast<const char*>(image_.get()), static_cast<std::size_t>(size)};
     }
     if (rest_.empty()) return std::nullopt;
@@ -125,7 +125,7 @@ std::unique_ptr<store::Backup> back_up_file(Database& source, const Space& space
     return std::make_unique<FileBackup>(source, space, scratch);
   } catch (const StoreError& error) {
     // Report it as kUndone: a failure of the copy must not stop the store.
-    give_up(error.what());
+    fail_backup(error.what());
   }
 }
 

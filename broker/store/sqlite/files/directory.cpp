@@ -102,7 +102,7 @@ bool make_private_file(const fs::path& file) {
   return true;
 }
 
-void hide_from_others(const fs::path& file) {
+void restrict_to_owner(const fs::path& file) {
   std::error_code error;  // Only its owner may change it, and some file systems have no modes.
   if ((fs::status(file, error).permissions() & fs::perms::others_all) == fs::perms::none) return;
   fs::permissions(file, fs::perms::group_all | fs::perms::others_all, fs::perm_options::remove,

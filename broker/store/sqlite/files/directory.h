@@ -35,6 +35,6 @@ std::filesystem::path log_of(const std::filesystem::path& file);
 // SQLite would let everyone read it, and the directory may not be private.
 bool make_private_file(const std::filesystem::path& file);
 // If everyone may read the file, as after a copy, restricts it to its owner.
-void hide_from_others(const std::filesystem::path& file);
+void restrict_to_owner(const std::filesystem::path& file);
 
 }  // namespace holler::sqlite

@@ -170,8 +170,8 @@ bool Space::tidy() {
   if (unused_bytes() == unused) return false;
   shrunk_ = true;
   // Returning a page may mean moving one that is in use, so go slowly while most pages are.
-  const bool hurry = unused > file_bytes() / 2 || !has_room(0);
-  return hurry || unused_bytes() <= slack;
+  const bool is_urgent = unused > file_bytes() / 2 || !has_room(0);
+  return is_urgent || unused_bytes() <= slack;
 }
 
 }  // namespace holler::sqlite

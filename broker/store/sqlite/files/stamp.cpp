@@ -39,7 +39,7 @@ std::optional<Stamp> stamp_in_page(std::string_view page) {
   return Stamp::decode(stamp_bytes(page));
 }
 
-void disown_stamp_in_page(std::span<char> page) {
+void make_stamp_unrelated(std::span<char> page) {
   const std::string_view stamp = stamp_bytes({page.data(), page.size()});
   if (stamp.empty()) return;
   char& part_of_start = page[static_cast<std::size_t>(stamp.data() - page.data())];

@@ -35,7 +35,7 @@ struct Stamp {
 std::optional<Stamp> stamp_in_page(std::string_view page);
 // If the page has a stamp, changes it to that of an unrelated store, so that a backup matches no
 // write-ahead log of its source.
-void disown_stamp_in_page(std::span<char> page);
+void make_stamp_unrelated(std::span<char> page);
 
 // Decodes a big-endian number of up to eight bytes.
 std::uint64_t big_endian(std::string_view bytes);

@@ -23,25 +23,25 @@ void HistoryTables::append(std::span<const core::OwnedMessage* const> messages, 
                            store::NamespaceId namespace_id) {
   if (messages.empty()) return;
   // Each topic is read, trimmed and written once, however many of the messages are its own.
-  struct Growing {
+  struct AppendedTopic {
     HistoryTopic stored;
     HistoryTopic topic;
   };
-  std::vector<Growing> growing;
+  std::vector<AppendedTopic> appended;
   std::unordered_map<std::string_view, std::size_t> indexes;
   for (const core::OwnedMessage* content : messages) {
-    const auto [index, is_first] = indexes.try_emplace(content->topic, growing.size());
+    const auto [index, is_first] = indexes.try_emplace(content->topic, appended.size());
     if (is_first) {
       auto stored = topics_.find(namespace_id, content->topic);
       if (!stored)
         stored = HistoryTopic{
             .name = content->topic, .change = rules_.last_change(), .namespace_id = namespace_id};
-      growing.push_back({*stored, *stored});
+      appended.push_back({*stored, *stored});
     }
-    log_.append(growing[index->second].topic, *content, now);
+    log_.append(appended[index->second].topic, *content, now);
   }
   log_.finish_append();
-  for (auto& [stored, topic] : growing) trimmer_.finish_append(stored, topic, now);
+  for (auto& [stored, topic] : appended) trimmer_.finish_append(stored, topic, now);
 }
 
 std::unique_ptr<store::HistoryReader> HistoryTables::read_after(std::string_view pattern,

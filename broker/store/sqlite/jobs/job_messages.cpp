@@ -42,8 +42,8 @@ LastingId first_id_in_row(const Rows& rows) {
 JobMessages::Sharing JobMessages::find_shared(std::span<const store::NewJob> jobs) {
   Sharing sharing;
   for (std::size_t i = 1; i < jobs.size(); ++i) {
-    const core::OwnedMessage* content = jobs[i].content;
-    if (content == jobs[i - 1].content && content->size() >= store::kSharedPayloadBytes) {
+    const core::OwnedMessage* content = jobs[i].message;
+    if (content == jobs[i - 1].message && content->size() >= store::kSharedPayloadBytes) {
       sharing.try_emplace(content, 0);
     }
   }
@@ -57,16 +57,16 @@ void JobMessages::add(LastingId id, std::span<const store::NewJob> jobs, Sharing
   };
   row_.clear();
   for (const store::NewJob& job : jobs) {
-    if (const auto shared = sharing.find(job.content); shared == sharing.end()) {
-      store::pack(record_, *job.content, static_cast<std::uint64_t>(id));
+    if (const auto shared = sharing.find(job.message); shared == sharing.end()) {
+      store::pack(record_, *job.message, static_cast<std::uint64_t>(id));
     } else {
       std::int64_t& message = shared->second;
       if (message == 0) {
         message = id;
-        shared_.add(message, *job.content);
+        shared_.add(message, *job.message);
       }
       shared_.add_reference(id, message);
-      SharedReference{message, std::ssize(job.content->payload)}.pack(record_, id);
+      SharedReference{message, std::ssize(job.message->payload)}.pack(record_, id);
     }
     if (!row_.has_room(record_.size())) write_row();
     row_.add(record_);

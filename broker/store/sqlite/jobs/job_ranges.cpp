@@ -56,10 +56,10 @@ JobRange JobRange::slice(std::int64_t from, std::int64_t length) const {
   return part;
 }
 
-store::Job JobRange::job(std::int64_t position, core::OwnedMessage content) const {
+store::Job JobRange::job(std::int64_t position, core::OwnedMessage message) const {
   return {.id = position,
           .attempts = static_cast<std::uint32_t>(attempts),
-          .content = std::move(content),
+          .message = std::move(message),
           .reason = reason,
           .joined = joined,
           .lasting_id = position - shift,

@@ -41,7 +41,7 @@ struct JobRange {
   store::LastingId last_id() const { return last - shift; }
   JobRange slice(std::int64_t from, std::int64_t length) const;
   // The job at `position`.
-  store::Job job(std::int64_t position, core::OwnedMessage content) const;
+  store::Job job(std::int64_t position, core::OwnedMessage message) const;
 };
 
 // The order and state of every job, in the tables `runs` and `job_keys`. The second has a row for

@@ -116,7 +116,7 @@ void JobTables::append(std::span<const NewJob> jobs, Time now) {
                  .key = std::string(job.key)});
     if (!counters_.is_weighed(job.queue)) continue;
     std::int64_t weight = 0;
-    for (const NewJob& each : group) weight += std::ssize(each.content->payload);
+    for (const NewJob& each : group) weight += std::ssize(each.message->payload);
     counters_.add_weight(job.queue, weight);
   }
 }
