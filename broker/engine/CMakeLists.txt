@@ -2,16 +2,6 @@
 add_library(holler_engine_api STATIC api/names.cpp api/permissions.cpp api/validation.cpp api/work_queue.cpp)
 target_link_libraries(holler_engine_api PUBLIC holler_auth holler_store PRIVATE fmt::fmt)
 
-set(generated ${CMAKE_CURRENT_BINARY_DIR}/queue_settings.pb)
-add_custom_command(
-  OUTPUT ${generated}.h ${generated}.cc
-  COMMAND protobuf::protoc --cpp_out=${CMAKE_CURRENT_BINARY_DIR} queue_settings.proto
-  WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/catalog
-  DEPENDS catalog/queue_settings.proto)
-add_custom_target(holler_engine_generated DEPENDS ${generated}.h)
-add_dependencies(holler_generated holler_engine_generated)
-set_source_files_properties(${generated}.cc PROPERTIES COMPILE_OPTIONS -w)
-
 add_library(holler_engine STATIC
   catalog/access.cpp
   catalog/catalog.cpp
@@ -51,8 +41,8 @@ add_library(holler_engine STATIC
   schedule/task.cpp
   shared/feed_reader.cpp
   shared/shared_store_watcher.cpp
-  storage_thread.cpp
-  ${generated}.cc)
-add_dependencies(holler_engine holler_engine_generated)
-target_include_directories(holler_engine SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+  storage_thread.cpp)
+# For queue_settings.pb.h.
+add_dependencies(holler_engine holler_store_generated)
+target_include_directories(holler_engine SYSTEM PRIVATE $<TARGET_PROPERTY:holler_store,BINARY_DIR>)
 target_link_libraries(holler_engine PUBLIC holler_engine_api PRIVATE fmt::fmt protobuf::libprotobuf Threads::Threads)

@@ -23,25 +23,13 @@ constexpr std::size_t kSharedPayloadBytes = 1024;
 // About what each job of such a message takes in addition.
 constexpr std::size_t kSharedJobBytes = 128;
 
-// The store keeps it, and the engine applies it.
-struct Policy {
-  std::uint32_t attempts = 15;  // 0 is no limit, as it is for `max` and `ttl`.
-  Duration backoff = std::chrono::seconds(1);
-  Duration deadline = std::chrono::minutes(30);
-  std::uint64_t max = 0;
-  Duration ttl{0};
-  bool weighed = false;  // The store counts the bytes of its payloads.
-
-  bool operator==(const Policy&) const = default;
-};
-
 struct QueueRecord {
   QueueId id = 0;
-  std::string name;  // Unique within its namespace.
-  Policy policy;
+  std::string name;          // Unique within its namespace.
   QueueId dead_letters = 0;  // 0 if it has no such queue.
   std::vector<std::string> patterns;
-  std::string settings;  // Opaque to the store.
+  std::string settings;  // Opaque to the store. The engine puts queue_settings.proto here.
+  bool weighed = false;  // The store counts the bytes of its payloads.
   NamespaceId namespace_id = kDefaultNamespace;
 
   bool operator==(const QueueRecord&) const = default;
@@ -156,11 +144,7 @@ class JobStore {
   virtual std::vector<QueueRecord> queues() = 0;
   // Ignores the record's id and patterns.
   virtual QueueId create_queue(const QueueRecord& queue) = 0;
-  QueueId create_queue(std::string_view name, const Policy& policy, QueueId dead_letters) {
-    return create_queue(
-        {.name = std::string(name), .policy = policy, .dead_letters = dead_letters});
-  }
-  // Replaces the policy, dead_letters and settings of the queue with the record's id. If that turns
+  // Replaces dead_letters, settings and weighed of the queue with the record's id. If that turns
   // weighing on, weight() may be too low until the queue is next empty.
   virtual void update_queue(const QueueRecord& queue) = 0;
   // The queue and its name are gone at once, held jobs and all. Store::tidy frees the space.

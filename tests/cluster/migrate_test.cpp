@@ -63,15 +63,12 @@ TEST_F(Migration, MovesAllOfFormatOne) {
   alter_source(read_file(FORMAT_1_PATH));
   open_source();
   const std::vector<Definition> definitions = jobs().definitions();
-  EXPECT_THAT(migrate(), FieldsAre(3, 2, 3, 10, 1, 2, 3, 1, 5));
+  std::vector<QueueRecord> queues = jobs().queues();
+  std::ranges::sort(queues.at(1).patterns);  // As PostgreSQL returns them.
+  EXPECT_THAT(migrate(), FieldsAre(3, 2, 2, 10, 1, 2, 3, 1, 5));
   EXPECT_EQ(jobs().definitions(), definitions);
-  EXPECT_THAT(jobs().queues(),
-              ElementsAre(FieldsAre(1, "work.dead", Policy{.attempts = 0}, 0, Strings{}, "", 0),
-                          FieldsAre(2, "work", Policy{3, 2s, 1min, 100, 5h}, 1,
-                                    testing::UnorderedElementsAre("orders.*", "mail"), "", 0),
-                          FieldsAre(4, "plain%20one", Policy{4, 0s, 0s, 0, 0s, true}, 0, Strings{},
-                                    "", 0)));
-  EXPECT_GT(jobs().create_queue("new", {}, 0), 4);
+  EXPECT_EQ(jobs().queues(), queues);
+  EXPECT_GT(jobs().create_queue({.name = "new"}), 4);
   EXPECT_TRUE(jobs().remembers("publish-1", now + 9min));
   EXPECT_FALSE(jobs().remembers("publish-1", now + 10min));
   EXPECT_EQ(store->damaged_count(), 1);
@@ -109,7 +106,7 @@ TEST_F(Migration, MovesWhatFormatThreeAdded) {
   alter_source(read_file(std::filesystem::path(FORMAT_1_PATH).replace_filename("format_3.sql")));
   migrate();
   EXPECT_THAT(store->namespaces(), ElementsAre(Namespace{0, "/"}, Namespace{1, "team"}));
-  EXPECT_EQ(jobs().queues().back().settings, "settings");
+  EXPECT_EQ(jobs().queues().back().settings, "\x08\x01");
   EXPECT_TRUE(jobs().remembers("second", now, 1));
   EXPECT_EQ(store->sessions().get(1, "client", now),
             (KeyValueStore::Entry{"client", "state", now + 1h}));
@@ -129,7 +126,7 @@ TEST_F(Migration, MovesWhatFormatThreeAdded) {
 
 TEST_F(Migration, KeepsTheOrderOfAKeyAcrossBatchesAndSetsAsideWhatIsDamaged) {
   open_source();
-  queue = jobs().create_queue("work", {.weighed = true}, 0);
+  queue = jobs().create_queue({.name = "work", .weighed = true});
   add("damaged");
   store->commit();
   add("first", {.key = "k"});
@@ -182,8 +179,8 @@ TEST_F(Migration, KeepsNamespacesSettingsAndKeyValueEntries) {
 
 TEST_F(Migration, KeepsLastingIdsErrorsAndSharedPayloads) {
   open_source();
-  const QueueId dead = jobs().create_queue("dead", {}, 0);
-  const QueueId second = jobs().create_queue("second", {}, 0);
+  const QueueId dead = jobs().create_queue({.name = "dead"});
+  const QueueId second = jobs().create_queue({.name = "second"});
   create_queue();
   const OwnedMessage large{"topic", std::string(core::kMiB, 'x')};
   jobs().append(std::vector<NewJob>{{queue, &large}, {second, &large}}, now);

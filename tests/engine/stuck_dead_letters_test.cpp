@@ -1,5 +1,3 @@
-#include "broker/engine/catalog/queue_settings.h"
-#include "broker/engine/exchanges/definitions.h"
 #include "tests/engine/exchange_fixture.h"
 
 namespace holler::engine {
@@ -145,13 +143,6 @@ TEST_F(StuckDeadLetters, AnAutoDeleteQueueGoesOnlyAfterThem) {
   pass(1s);
   EXPECT_THAT(drain("dead"), ElementsAre("1"));
   expect(1, Peek{"q"}, "no-queue");
-}
-
-TEST(QueueSettingsTest, AQuorumQueueOfTheFirstReleaseIsWhatItsDeclarationWouldMakeNow) {
-  using namespace std::string_literals;
-  const Definition stored{"qq", "\1\1\0\0\0\0\0\0\0\0\0\0\0\13quorum lazy\0"s};
-  EXPECT_EQ(decode_settings(settings_from_format_1({.name = "q"}, &stored)),
-            QueueSettings{amqp::spec_of({.durable = true, .lazy = true, .quorum = true})});
 }
 
 }  // namespace

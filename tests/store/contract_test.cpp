@@ -11,9 +11,9 @@ using testing::ElementsAre;
 using testing::IsEmpty;
 using Action = Settlement::Action;
 
-TEST_P(StoreContract, KeepsQueuesWithTheirPoliciesAndPatterns) {
-  const Policy policy{.attempts = 3, .backoff = 2s, .deadline = 1min, .max = ~0ULL, .ttl = 5h};
-  const QueueId mail = jobs().create_queue("mail", policy, queue);
+TEST_P(StoreContract, KeepsQueuesWithTheirSettingsAndPatterns) {
+  const QueueId mail =
+      jobs().create_queue({.name = "mail", .dead_letters = queue, .settings = "settings"});
   for (const char* pattern : {"a.*", "b", "b", "c"}) jobs().bind(mail, pattern);
   jobs().unbind(mail, "c");
   store->commit();
@@ -22,7 +22,7 @@ TEST_P(StoreContract, KeepsQueuesWithTheirPoliciesAndPatterns) {
   ASSERT_EQ(records.size(), 2);
   EXPECT_EQ(records[1].id, mail);
   EXPECT_EQ(records[1].name, "mail");
-  EXPECT_EQ(records[1].policy, policy);
+  EXPECT_EQ(records[1].settings, "settings");
   EXPECT_EQ(records[1].dead_letters, queue);
   EXPECT_THAT(records[1].patterns, ElementsAre("a.*", "b"));
   EXPECT_THAT(records[0].patterns, IsEmpty());
@@ -57,8 +57,8 @@ TEST_P(StoreContract, ReadsHeldJobsWithTheirEnvelopes) {
 }
 
 TEST_P(StoreContract, WeighsThePayloadsOfAQueueThatAsks) {
-  const QueueId other = jobs().create_queue("other", {.weighed = true}, 0);
-  queue = jobs().create_queue("weighed", {.weighed = true}, 0);
+  const QueueId other = jobs().create_queue({.name = "other", .weighed = true});
+  queue = jobs().create_queue({.name = "weighed", .weighed = true});
   for (const std::size_t size : {1U, 20U, 300U, 4000U, 50'000U}) add(std::string(size, 'x'));
   settle(claim(1));
   settle(claim(1), {.action = Action::kMove, .to = other});
@@ -70,7 +70,7 @@ TEST_P(StoreContract, WeighsThePayloadsOfAQueueThatAsks) {
   restart();
   EXPECT_EQ(jobs().weight(queue), 50'300);
   EXPECT_EQ(jobs().weight(other), 20);
-  EXPECT_TRUE(jobs().queues().back().policy.weighed);
+  EXPECT_TRUE(jobs().queues().back().weighed);
 }
 
 TEST_P(StoreContract, ADroppedQueueLeavesNothingToItsName) {
@@ -171,7 +171,7 @@ TEST_P(StoreContract, ManyDelaysThatEndTogetherAreAllCountedAndHandedOut) {
 }
 
 TEST_P(StoreContract, ExpiryGoesOnInSteps) {
-  const QueueId dead = jobs().create_queue("dead", {}, 0);
+  const QueueId dead = jobs().create_queue({.name = "dead"});
   add_many(2500, 1, {.key = "k"});
   JobStore::Expiry expiry{.oldest = now};
   std::size_t moved = 0;
@@ -227,7 +227,7 @@ TEST_P(StoreContract, SettingsCanChange) {
   EXPECT_EQ(jobs().queues().at(1), record);
   record.settings = "changed";
   record.dead_letters = queue;
-  record.policy = {.attempts = 2, .weighed = true};
+  record.weighed = true;
   jobs().update_queue(record);
   store->commit();
   jobs().update_queue({.id = record.id, .name = "mail", .settings = "undone"});
@@ -237,7 +237,7 @@ TEST_P(StoreContract, SettingsCanChange) {
 
 TEST_P(StoreContract, WeighingThatStartsLateIsExactOnceTheQueueHasBeenEmpty) {
   add(std::string(100, 'x'));
-  jobs().update_queue({.id = queue, .name = "work", .policy = {.weighed = true}});
+  jobs().update_queue({.id = queue, .name = "work", .weighed = true});
   add("12345");
   settle(claim(1));
   EXPECT_LE(jobs().weight(queue), 5);
@@ -282,7 +282,7 @@ TEST_P(StoreContract, NamespacesHaveTheirOwnQueuesDefinitionsAndIds) {
 TEST_P(StoreContract, ANamespaceWeighsWhatItsQueuesDo) {
   const NamespaceId team = store->create_namespace("team");
   const auto create = [&](const char* name, NamespaceId in) {
-    return jobs().create_queue({.name = name, .policy = {.weighed = true}, .namespace_id = in});
+    return jobs().create_queue({.name = name, .weighed = true, .namespace_id = in});
   };
   const std::vector queues{create("a", team), create("b", team), create("a", kDefaultNamespace)};
   add_shared(std::string(5000, 'x'), queues);

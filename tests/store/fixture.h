@@ -43,7 +43,7 @@ StoreError error_of(const std::function<void()>& work);
 class StoreFixture : public testing::Test {
  protected:
   JobStore& jobs() { return store->jobs(); }
-  void create_queue() { queue = jobs().create_queue("work", {}, 0); }
+  void create_queue() { queue = jobs().create_queue({.name = "work"}); }
   // `job` gives the key, priority and delay.
   void add(const std::string& payload, NewJob job = {});
   // Each has a message of its own.

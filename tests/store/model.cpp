@@ -46,7 +46,7 @@ void ModelDriver::change(Store& store) {
   JobStore& jobs = store.jobs();
   if (state_.queues.empty()) {
     for (const char* name : {"a", "b", "c"})
-      state_.queues.push_back(jobs.create_queue(name, {.weighed = true}, 0));
+      state_.queues.push_back(jobs.create_queue({.name = name, .weighed = true}));
     store.history().keep({.pattern = "kept", .count = 1'000'000}, now_);
     first_seq_ = store.history().newest();
   }
@@ -303,7 +303,7 @@ void ModelDriver::replace_queue(JobStore& jobs) {
   jobs.drop_queue(queue);
   take(kAll.count, [&](const Entry& entry) { return entry.queue == queue; });
   state_.queues.erase(state_.queues.begin());
-  state_.queues.push_back(jobs.create_queue(std::to_string(++serial_), {.weighed = true}, 0));
+  state_.queues.push_back(jobs.create_queue({.name = std::to_string(++serial_), .weighed = true}));
 }
 
 void ModelDriver::keep(HistoryStore& history) {

@@ -16,4 +16,4 @@ set_tests_properties(store.Postgres PROPERTIES LABELS "store;extended" TIMEOUT 2
 
 holler_python_test(store EXTENDED
   postgres_clock postgres_failover postgres_format postgres_large postgres_publication
-  postgres_restore postgres_start postgres_tls)
+  postgres_restore postgres_start postgres_tls upgrade)

@@ -26,7 +26,7 @@ TEST_F(PostgresFormat, VersionFourOpensWithItsSecondNamespace) {
   for (const QueueRecord& record : jobs().queues()) {
     if (record.namespace_id == team) queues[record.name] = record;
   }
-  EXPECT_EQ(queues.at("b").settings, "settings");
+  EXPECT_EQ(queues.at("b").settings, "\x08\x01");  // Only `durable` is set.
   const Job moved = jobs().peek(queues.at("failed").id, kAll, now).at(0);
   EXPECT_EQ(moved.last_error, "it broke");
   // It was appended just before its copy in `b`, and has kept that id.

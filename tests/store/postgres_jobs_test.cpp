@@ -108,7 +108,7 @@ TEST(PostgresPlans, NoStepReadsALongQueueWhateverTheStatisticsSay) {
     postgres::QueueCounts counts(session.connection);
     postgres::PublishIds ids(session);
     postgres::JobTables jobs(session, catalog, counts, ids);
-    const QueueId queue = jobs.create_queue("long", {}, 0);
+    const QueueId queue = jobs.create_queue({.name = "long"});
     const OwnedMessage content;
     const auto add = [&](std::size_t count, NewJob job) {
       job.queue = queue;
@@ -186,7 +186,7 @@ TEST_F(PostgresJobs, APayloadForAThousandQueuesIsWrittenOnce) {
   std::vector<NewJob> copies;
   copies.reserve(1000);
   for (int at = 0; at < 1000; ++at)
-    copies.push_back({jobs().create_queue(std::to_string(at), {}, 0), &content});
+    copies.push_back({jobs().create_queue({.name = std::to_string(at)}), &content});
   jobs().append(copies, now);
   store->commit();
   EXPECT_LT(sql.query("SELECT pg_total_relation_size('bodies') + pg_total_relation_size('jobs')")
@@ -202,7 +202,7 @@ TEST_F(PostgresJobs, APayloadForAThousandQueuesIsWrittenOnce) {
 
 // With plain updates of the reference counts, this would block, and then deadlock.
 TEST_F(PostgresJobs, BrokersReleaseSharedPayloadsInOppositeOrdersWithoutWaiting) {
-  const QueueId second = jobs().create_queue("second", {}, 0);
+  const QueueId second = jobs().create_queue({.name = "second"});
   for (const char letter : {'a', 'b'}) fan_out(std::string(kSharedPayloadBytes, letter), second);
   const std::vector<Job> here = claim();
   store->commit();
@@ -226,7 +226,7 @@ TEST_F(PostgresJobs, BrokersReleaseSharedPayloadsInOppositeOrdersWithoutWaiting)
 }
 
 TEST_F(PostgresJobs, AReleaseThatIsRolledBackLeavesThePayloadForItsJob) {
-  const QueueId second = jobs().create_queue("second", {}, 0);
+  const QueueId second = jobs().create_queue({.name = "second"});
   const std::string payload(kSharedPayloadBytes, 'x');
   fan_out(payload, second);
   store->commit();
@@ -246,7 +246,7 @@ TEST_F(PostgresJobs, AReleaseThatIsRolledBackLeavesThePayloadForItsJob) {
 }
 
 TEST_F(PostgresJobs, ADamagedSharedPayloadIsSetAsideWithEachJobAndThenFreed) {
-  const QueueId second = jobs().create_queue("second", {}, 0);
+  const QueueId second = jobs().create_queue({.name = "second"});
   fan_out(std::string(kSharedPayloadBytes, 'x'), second);
   store->commit();
   sql.execute("UPDATE bodies SET record = set_byte(record, 500, 0)");
@@ -258,7 +258,7 @@ TEST_F(PostgresJobs, ADamagedSharedPayloadIsSetAsideWithEachJobAndThenFreed) {
 }
 
 TEST_F(PostgresJobs, TruncatingTheJobsLeavesNoSharedPayloadBehind) {
-  fan_out(std::string(kSharedPayloadBytes, 'x'), jobs().create_queue("second", {}, 0));
+  fan_out(std::string(kSharedPayloadBytes, 'x'), jobs().create_queue({.name = "second"}));
   store->commit();
   sql.execute("TRUNCATE jobs");
   for (const char* table : {"bodies", "shared_bodies", "queue_counts"})
@@ -289,7 +289,7 @@ TEST_F(PostgresJobs, AJobClaimedOutOfOrderIsSettledWhileAnotherBrokerUnblocksIt)
 
 TEST_F(PostgresJobs, QueuesThatHaveBecomeEmptyLeaveNoCountsToScan) {
   for (int at = 0; at < 150; ++at) {
-    queue = jobs().create_queue(std::to_string(at), {}, 0);
+    queue = jobs().create_queue({.name = std::to_string(at)});
     add("job");
     settle(claim());
   }

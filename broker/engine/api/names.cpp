@@ -7,7 +7,6 @@
 #include "broker/core/limits.h"
 #include "broker/core/text/text.h"
 #include "broker/core/topic/topic.h"
-#include "client/common/invisible.h"
 
 namespace holler::engine {
 namespace {
@@ -23,26 +22,6 @@ void for_each_word(std::string_view key, const auto& visit) {
 }
 
 }  // namespace
-
-std::string shown_name(std::string_view name) {
-  std::string shown;
-  while (const auto invisible = unicode::find_invisible(name)) {
-    shown += former_shown_name(name.substr(0, invisible->offset));
-    for (const char c : name.substr(invisible->offset, invisible->size)) shown += percent(c);
-    name.remove_prefix(invisible->offset + invisible->size);
-  }
-  return shown + former_shown_name(name);
-}
-
-std::string former_shown_name(std::string_view name) {
-  std::string shown;
-  while (!name.empty()) {
-    const std::size_t size = name.front() == ' ' ? 0 : core::printable_character_size(name);
-    size == 0 ? shown.append(percent(name.front())) : shown.append(name.substr(0, size));
-    name.remove_prefix(std::max<std::size_t>(size, 1));
-  }
-  return shown;
-}
 
 std::string as_topic(std::string_view key) {
   if (key.empty()) return "_";

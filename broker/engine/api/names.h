@@ -3,15 +3,14 @@
 #include <string>
 #include <string_view>
 
+#include "broker/store/queue_name.h"
+
 // The names of queues and routing keys may be any bytes, but topics and the text protocols allow
 // only printable words. These convert between the two.
 namespace holler::engine {
 
-// A queue's name as it is listed and logged: blanks, and invisible or unprintable bytes, become
-// %XX.
-std::string shown_name(std::string_view name);
-// The same with invisible characters left as they are, which is how version 0.1.0 stored a name.
-std::string former_shown_name(std::string_view name);
+using store::former_shown_name;
+using store::shown_name;
 
 // The key itself if it is a valid topic, and otherwise a topic that resembles it.
 std::string as_topic(std::string_view key);

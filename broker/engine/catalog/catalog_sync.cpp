@@ -5,26 +5,8 @@
 #include <unordered_map>
 
 #include "broker/core/topic/topic.h"
-#include "broker/engine/api/names.h"
 
 namespace holler::engine {
-namespace {
-
-void upgrade_settings(std::vector<QueueRecord>& queues,
-                      const std::vector<Definition>& definitions) {
-  std::unordered_map<std::string, const Definition*> by_name;
-  for (const Definition& definition : definitions) {
-    if (!definition.key.starts_with('q')) continue;
-    by_name[shown_name(definition.key.substr(1))] = &definition;
-    by_name[former_shown_name(definition.key.substr(1))] = &definition;
-  }
-  for (QueueRecord& record : queues) {
-    if (record.settings.empty())
-      record.settings = settings_from_format_1(record, by_name[record.name]);
-  }
-}
-
-}  // namespace
 
 Refusal CatalogSync::open() {
   const bool was_open = disk_.store.is_open();
@@ -45,7 +27,6 @@ void CatalogSync::read(const ConsumerEnded& why) {
   Snapshot snapshot = disk_.store.call([](store::Store& store) {
     return Snapshot{store.jobs().queues(), store.jobs().definitions(), store.history().rules()};
   });
-  upgrade_settings(snapshot.queues, snapshot.definitions);
   apply(snapshot, why);
   catalog_.set_state(Catalog::State::kKnown);
 }

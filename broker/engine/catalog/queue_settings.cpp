@@ -1,10 +1,18 @@
 #include "broker/engine/catalog/queue_settings.h"
 
+#include <queue_settings.pb.h>
+
 #include "broker/engine/exchanges/definitions.h"
-#include "queue_settings.pb.h"
 
 namespace holler::engine {
 namespace {
+
+using StoredSettings = store::stored::QueueSettings;
+
+// The two enums are stored by their numbers.
+static_assert(static_cast<int>(QueueSpec::Overflow::Action::kRejectAndDeadLetter) ==
+              StoredSettings::REJECT_AND_DEAD_LETTER);
+static_assert(static_cast<int>(QueueSpec::DeadLetters::Target::kKeep) == StoredSettings::KEEP);
 
 template <class T, class Stored>
 std::optional<T> value_if(bool is_set, const Stored& value) {
@@ -16,7 +24,7 @@ std::optional<T> value_if(bool is_set, const Stored& value) {
 std::string encode(const QueueSettings& settings) {
   const auto& [durable, temporary, exclusive, auto_delete, server_named, retry, expiry, overflow,
                dead_letters, max_priority, annotations] = settings.spec;
-  stored::QueueSettings out;
+  StoredSettings out;
   out.set_durable(durable);
   out.set_temporary(temporary);
   out.set_exclusive(exclusive);
@@ -33,9 +41,10 @@ std::string encode(const QueueSettings& settings) {
   if (expiry.unused) out.set_unused(expiry.unused->count());
   if (overflow.max_jobs) out.set_max_jobs(*overflow.max_jobs);
   if (overflow.max_bytes) out.set_max_bytes(*overflow.max_bytes);
-  if (overflow.action) out.set_overflow_action(static_cast<std::uint32_t>(*overflow.action));
+  if (overflow.action)
+    out.set_overflow_action(static_cast<StoredSettings::OverflowAction>(*overflow.action));
   out.set_counts_all_jobs(overflow.counts_all_jobs);
-  out.set_dead_letter_target(static_cast<std::uint32_t>(dead_letters.target));
+  out.set_dead_letter_target(static_cast<StoredSettings::DeadLetterTarget>(dead_letters.target));
   out.set_dead_letter_exchange(dead_letters.exchange);
   if (dead_letters.key) out.set_dead_letter_key(*dead_letters.key);
   out.set_at_least_once(dead_letters.at_least_once);
@@ -49,10 +58,9 @@ std::string encode(const QueueSettings& settings) {
 QueueSettings decode_settings(const std::string& bytes) {
   using Action = QueueSpec::Overflow::Action;
   using Target = QueueSpec::DeadLetters::Target;
-  stored::QueueSettings in;
-  if (!in.ParseFromString(bytes) ||
-      in.overflow_action() > static_cast<std::uint32_t>(Action::kRejectAndDeadLetter) ||
-      in.dead_letter_target() > static_cast<std::uint32_t>(Target::kKeep)) {
+  StoredSettings in;
+  if (!in.ParseFromString(bytes) || !StoredSettings::OverflowAction_IsValid(in.overflow_action()) ||
+      !StoredSettings::DeadLetterTarget_IsValid(in.dead_letter_target())) {
     refuse_definition();
   }
   return {

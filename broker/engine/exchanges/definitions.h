@@ -24,10 +24,6 @@ std::optional<ExchangeDefinition> read_exchange(const Definition& definition);
 std::optional<Bind> read_binding(const Definition& definition);
 [[noreturn]] void refuse_definition();
 
-// The encoded settings of a queue from format 1, which had them in the queue's row and, for an AMQP
-// queue, in a definition. `definition` is null for any other queue.
-std::string settings_from_format_1(const QueueRecord& record, const Definition* definition);
-
 // About the memory that it takes once it is loaded.
 inline std::size_t cost_of(const Definition& definition) {
   return 320 + 3 * (definition.key.size() + definition.value.size());

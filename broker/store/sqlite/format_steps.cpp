@@ -1,4 +1,6 @@
+#include "broker/store/legacy_queues.h"
 #include "broker/store/sqlite/format.h"
+#include "broker/store/sqlite/jobs/catalog.h"
 
 // The schema, as the steps that built it. docs/storage-internals.md describes the result.
 namespace holler::sqlite {
@@ -91,6 +93,8 @@ INSERT INTO in_use VALUES (0);
 // job or message is rewritten. Tables whose key changes are copied, and rows that are left without
 // a checksum get one when the store starts.
 //
+// convert_queues() finishes the step.
+//
 // All new tables are made before any old one is dropped. A drop moves the table with the highest
 // root page, and `last_commit` must stay where it is for the checks in files/loss.h.
 constexpr const char* kFormatThree = R"(
@@ -117,11 +121,6 @@ CREATE TABLE new_queues (
   namespace INTEGER NOT NULL,
   name BLOB,
   settings BLOB NOT NULL,
-  attempts INTEGER NOT NULL,
-  backoff INTEGER NOT NULL,
-  deadline INTEGER NOT NULL,
-  max_jobs INTEGER NOT NULL,
-  ttl INTEGER NOT NULL,
   dead_letters INTEGER NOT NULL,
   weighed INTEGER NOT NULL,
   jobs INTEGER NOT NULL DEFAULT 0,
@@ -130,8 +129,8 @@ CREATE TABLE new_queues (
   checksum INTEGER,
   UNIQUE (name, namespace));
 INSERT INTO sqlite_sequence SELECT 'new_queues', seq FROM sqlite_sequence WHERE name = 'queues';
-INSERT INTO new_queues SELECT id, 0, name, x'', attempts, backoff, deadline, max_jobs, ttl,
-  dead_letters, weighed, jobs, delayed, weight, NULL FROM queues;
+INSERT INTO new_queues
+  SELECT id, 0, name, x'', dead_letters, weighed, jobs, delayed, weight, NULL FROM queues;
 CREATE TABLE new_definitions (
   namespace INTEGER NOT NULL, key BLOB NOT NULL, value BLOB NOT NULL,
   PRIMARY KEY (namespace, key)) WITHOUT ROWID;
@@ -161,8 +160,6 @@ CREATE TABLE new_history_erased (
   PRIMARY KEY (namespace, bucket)) WITHOUT ROWID;
 INSERT INTO new_history_erased SELECT 0, bucket, last_seq FROM history_erased;
 
-DROP TABLE queues;
-ALTER TABLE new_queues RENAME TO queues;
 DROP TABLE definitions;
 ALTER TABLE new_definitions RENAME TO definitions;
 DROP TABLE publish_ids;
@@ -175,8 +172,31 @@ CREATE INDEX history_topics_due ON history_topics (due) WHERE due IS NOT NULL;
 CREATE INDEX history_topics_emptied ON history_topics (last_seq) WHERE dropped = added;
 )";
 
+// The keys of queues' definitions start with 'q'.
+void convert_queues(Database& database) {
+  const std::string of_queues = "FROM definitions WHERE substr(key, 1, 1) = x'71'";
+  store::LegacyQueues legacy;
+  database.for_each("SELECT key, value " + of_queues, [&](const Rows& row) {
+    legacy.add_definition(row.bytes(0),
+                          unseal_definition(store::kDefaultNamespace, row.bytes(0), row.bytes(1)));
+  });
+  Statement update(database, "UPDATE new_queues SET settings = ? WHERE id = ?");
+  database.for_each(
+      "SELECT name, attempts, backoff, deadline, max_jobs, ttl, dead_letters, id "
+      "FROM queues WHERE name IS NOT NULL",
+      [&](const Rows& row) {
+        update.run(legacy.settings_of({std::string(row.bytes(0)), row.number(1), row.number(2),
+                                       row.number(3), row.number(4), row.number(5), row.number(6)}),
+                   row.number(7));
+      });
+  database.execute("DELETE " + of_queues);
+  database.execute("DROP TABLE queues; ALTER TABLE new_queues RENAME TO queues");
+}
+
 }  // namespace
 
-std::vector<FormatStep> format_steps() { return {{kFormatOne}, {kFormatTwo}, {kFormatThree}}; }
+std::vector<FormatStep> format_steps() {
+  return {{kFormatOne}, {kFormatTwo}, {kFormatThree, convert_queues}};
+}
 
 }  // namespace holler::sqlite

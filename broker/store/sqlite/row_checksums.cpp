@@ -19,8 +19,7 @@ struct CheckedTable {
 
 constexpr auto kCheckedTables = std::to_array<CheckedTable>({
     {"namespaces", "id, name", ""},
-    {"queues",
-     "namespace, name, settings, attempts, backoff, deadline, max_jobs, ttl, dead_letters, weighed",
+    {"queues", "namespace, name, settings, dead_letters, weighed",
      "name, attempts, backoff, deadline, max_jobs, ttl, dead_letters, weighed"},
     {"bindings", "queue, pattern", "queue, pattern"},
     {"history_rules", "namespace, pattern, count, age, began, began_at, ended, ended_at",

@@ -42,7 +42,7 @@ class Bench {
       measure("append", jobs, [&] { append_history(jobs); });
       return;
     }
-    queue_ = store_->jobs().create_queue("bench", {}, 0);
+    queue_ = store_->jobs().create_queue({.name = "bench"});
     // Jobs with one key go out one to a commit.
     const std::size_t trips = has_one_key() ? kGroup : 200 * kGroup;
     measure("whole trip", trips, [&] {

@@ -194,7 +194,7 @@ TEST_F(DiskFault, ACommitCostsOneSyncAndAnIdleOneNone) {
 }
 
 TEST_F(DiskFault, ALargeMessageIsWrittenOnce) {
-  const QueueId dead = jobs().create_queue("dead", {}, 0);
+  const QueueId dead = jobs().create_queue({.name = "dead"});
   add_many(1, 5 * kMiB);
   store->commit();
   const std::size_t before = disk.bytes_written;
@@ -233,7 +233,7 @@ TEST_F(DiskFault, RoomEndsBeforeTheDiskIsFull) {
 }
 
 TEST_F(DiskFault, QueuesDrainOnAFullDiskAndFillAgainWhenItHasRoom) {
-  const QueueId dead = jobs().create_queue("dead", {}, 0);
+  const QueueId dead = jobs().create_queue({.name = "dead"});
   for (int i = 0; i < 20; ++i) {
     add_many(1000, 1000);
     add("keyed", {.key = "k"});

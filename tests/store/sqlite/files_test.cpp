@@ -527,7 +527,7 @@ TEST_F(StoreFiles, AFlipInAPatternOrASettingIsRefusedUntilItIsCorrected) {
   store->history().keep({"KEPT"}, now);
   store->history().keep({"ended"}, now);
   store->history().forget("ended", now);
-  jobs().drop_queue(jobs().create_queue("dropped", {}, 0));
+  jobs().drop_queue(jobs().create_queue({.name = "dropped"}));
   close();
   sqlite::Database(file()).execute("VACUUM");  // It leaves no stale copies.
   const std::string whole = read_file(file());
@@ -538,12 +538,12 @@ TEST_F(StoreFiles, AFlipInAPatternOrASettingIsRefusedUntilItIsCorrected) {
     expect_refused("is damaged");
   }
   put_back(whole);
-  sqlite::Database(file()).execute("UPDATE queues SET ttl = 1 WHERE id = 1");
+  sqlite::Database(file()).execute("UPDATE queues SET dead_letters = 1 WHERE id = 1");
   expect_refused("row 1 of its table queues");
   sqlite::Database(file()).execute("UPDATE queues SET checksum = NULL WHERE id = 1");
   open();
   close();
-  sqlite::Database(file()).execute("UPDATE queues SET ttl = 2 WHERE id = 1");
+  sqlite::Database(file()).execute("UPDATE queues SET dead_letters = 2 WHERE id = 1");
   expect_refused("row 1 of its table queues");
 }
 

@@ -1,3 +1,4 @@
+#include "broker/store/legacy_queues.h"
 #include "broker/store/sqlite/database.h"
 #include "broker/store/sqlite/open.h"
 #include "tests/store/fixture.h"
@@ -69,15 +70,25 @@ TEST_P(Format, BecomesWhatANewStoreIs) {
 }
 
 TEST_P(Format, HasItsQueues) {
-  EXPECT_THAT(in_default_namespace(jobs().queues()),
-              ElementsAre(QueueRecord{1, "work.dead", {.attempts = 0}},
-                          QueueRecord{2, "work", {3, 2s, 1min, 100, 5h}, 1, {"orders.*", "mail"}},
-                          QueueRecord{4, "plain%20one", {4, 0s, 0s, 0, 0s, true}}));
+  LegacyQueues legacy;
+  legacy.add_definition(
+      "qplain one",
+      "\001\001\000\001\001\200\335\333\001\001\200\272\267\003\001\012\001\350\007\001\001\001\003dlx\001\003key\001\005\001\003\005other\001\004shop\001\010orders.#\001\007plain.*"s);
+  EXPECT_THAT(
+      in_default_namespace(jobs().queues()),
+      ElementsAre(
+          QueueRecord{1, "work.dead", 0, {}, legacy.settings_of({"work.dead", 0, 1000, 1'800'000})},
+          QueueRecord{2,
+                      "work",
+                      1,
+                      {"orders.*", "mail"},
+                      legacy.settings_of({"work", 3, 2000, 60'000, 100, 18'000'000, 1})},
+          QueueRecord{4, "plain%20one", 0, {}, legacy.settings_of({"plain%20one"}), true}));
   EXPECT_TRUE(jobs().remembers("publish-1", now + 9min));
   EXPECT_FALSE(jobs().remembers("publish-1", now + 10min));
   EXPECT_EQ(store->damaged_count(), 1);
   tidy();
-  EXPECT_EQ(jobs().create_queue("dropped", {}, 0), GetParam() < 3 ? 5 : 6);
+  EXPECT_EQ(jobs().create_queue({.name = "dropped"}), GetParam() < 3 ? 5 : 6);
   now += 10min;
   tidy();
   EXPECT_FALSE(jobs().remembers("publish-1", kStart)) << "it is still stored";
@@ -105,10 +116,7 @@ TEST_P(Format, HasItsDefinitionsAndEnvelopes) {
       in_default_namespace(jobs().definitions()),
       ElementsAre(
           Definition{"b\011by-header\013plain%20one\000\001k\001a\001\0011\001b\000"s, "\001"s},
-          Definition{"eby-header"s, "\001\003\001\000\001\001\005spare"s},
-          Definition{
-              "qplain one"s,
-              "\001\001\000\001\001\200\335\333\001\001\200\272\267\003\001\012\001\350\007\001\001\001\003dlx\001\003key\001\005\001\003\005other\001\004shop\001\010orders.#\001\007plain.*"s}));
+          Definition{"eby-header"s, "\001\003\001\000\001\001\005spare"s}));
 
   queue = 4;
   EXPECT_EQ(jobs().weight(queue), 6);
@@ -179,6 +187,14 @@ TEST_F(Upgrade, DoesNotGiveADamagedRowANewChecksum) {
   EXPECT_THAT(error_of([&] { open(); }).what(), testing::HasSubstr("row 2 of its table queues"));
 }
 
+TEST_F(Upgrade, IsUndoneIfTheDefinitionOfAQueueIsDamaged) {
+  load("format_2.sql",
+       "UPDATE definitions SET value = CAST(value || 'x' AS BLOB) WHERE key > x'71'");
+  EXPECT_THAT(error_of([&] { open(); }).what(), testing::HasSubstr("plain one"));
+  EXPECT_EQ(sqlite::Database(file()).ask("PRAGMA user_version"), 2);
+  EXPECT_EQ(sqlite::Database(file()).ask("SELECT count(*) FROM definitions"), 3);
+}
+
 TEST_F(Upgrade, LeavesTheStampOnItsPage) {
   load("format_2.sql");
   const auto page = [&] {
@@ -208,7 +224,7 @@ TEST_F(Upgrade, KeepsWhatFormatThreeAdded) {
   open();
   EXPECT_THAT(store->namespaces(), ElementsAre(Namespace{0, "/"}, Namespace{1, "team"}));
   EXPECT_EQ(jobs().queues().back(),
-            (QueueRecord{.id = 5, .name = "work", .settings = "settings", .namespace_id = 1}));
+            (QueueRecord{.id = 5, .name = "work", .settings = "\x08\x01", .namespace_id = 1}));
   EXPECT_EQ(jobs().definitions().back(), (Definition{"key", "value", 1}));
   EXPECT_TRUE(jobs().remembers("second", now, 1));
   EXPECT_EQ(store->retained().get(1, "topic", now), (KeyValueStore::Entry{"topic", "value"}));

@@ -9,14 +9,12 @@
 namespace holler::postgres {
 namespace {
 
-// Empty settings have no checksum, as in the rows from before version 4.
 std::string seal_settings(std::string settings) {
-  if (!settings.empty()) store::seal(settings, 0);
+  store::seal(settings, 0);
   return settings;
 }
 
 std::string unseal_settings(std::string_view record, std::string_view queue_name) {
-  if (record.empty()) return {};
   if (const auto settings = store::unseal(record, 0)) return std::string(*settings);
   throw store::StoreError(
       store::StoreError::Kind::kUndone,
@@ -45,52 +43,39 @@ store::NamespaceId CatalogTables::create_namespace(std::string_view name) {
 
 std::vector<store::QueueRecord> CatalogTables::queues() {
   const Result rows = connection_.query(R"(
-SELECT id, name, attempts, backoff, deadline, max, ttl, weighed, dead_letters, settings, namespace,
-       pattern
+SELECT id, name, dead_letters, settings, weighed, namespace, pattern
 FROM queues LEFT JOIN bindings ON queue = id ORDER BY id, pattern)");
   std::vector<store::QueueRecord> records;
   for (int row = 0; row < rows.size(); ++row) {
     if (records.empty() || records.back().id != rows.number(row, 0)) {
       records.push_back({.id = rows.number(row, 0),
                          .name = rows.text(row, 1),
-                         .policy = {.attempts = static_cast<std::uint32_t>(rows.number(row, 2)),
-                                    .backoff = rows.duration(row, 3),
-                                    .deadline = rows.duration(row, 4),
-                                    .max = static_cast<std::uint64_t>(rows.number(row, 5)),
-                                    .ttl = rows.duration(row, 6),
-                                    .weighed = rows.number(row, 7) != 0},
-                         .dead_letters = rows.number(row, 8),
-                         .settings = unseal_settings(rows.bytes(row, 9), rows.bytes(row, 1)),
-                         .namespace_id = rows.number(row, 10)});
+                         .dead_letters = rows.number(row, 2),
+                         .settings = unseal_settings(rows.bytes(row, 3), rows.bytes(row, 1)),
+                         .weighed = rows.number(row, 4) != 0,
+                         .namespace_id = rows.number(row, 5)});
     }
-    if (!rows.is_null(row, 11)) records.back().patterns.push_back(rows.text(row, 11));
+    if (!rows.is_null(row, 6)) records.back().patterns.push_back(rows.text(row, 6));
   }
   return records;
 }
 
 store::QueueId CatalogTables::create_queue(const store::QueueRecord& queue, store::QueueId id) {
   session_.change_catalog();
-  const store::Policy& policy = queue.policy;
   return connection_
       .query(R"(
-INSERT INTO queues
-  (id, namespace, name, attempts, backoff, deadline, max, ttl, weighed, dead_letters, settings)
-VALUES (coalesce(nullif($1, 0), nextval('queues_id_seq')), $2, $3, $4, $5, $6, $7, $8, $9 <> 0, $10, $11)
-RETURNING id)",
-             id, queue.namespace_id, queue.name, policy.attempts, policy.backoff, policy.deadline,
-             policy.max, policy.ttl, policy.weighed, queue.dead_letters,
-             seal_settings(queue.settings))
+INSERT INTO queues (id, namespace, name, dead_letters, settings, weighed)
+VALUES (coalesce(nullif($1, 0), nextval('queues_id_seq')), $2, $3, $4, $5, $6 <> 0) RETURNING id)",
+             id, queue.namespace_id, queue.name, queue.dead_letters, seal_settings(queue.settings),
+             queue.weighed)
       .number();
 }
 
 void CatalogTables::update_queue(const store::QueueRecord& queue) {
   session_.change_catalog();
-  const store::Policy& policy = queue.policy;
-  connection_.send(R"(
-UPDATE queues SET (attempts, backoff, deadline, max, ttl, weighed, dead_letters, settings) =
-  ($2, $3, $4, $5, $6, $7 <> 0, $8, $9) WHERE id = $1)",
-                   queue.id, policy.attempts, policy.backoff, policy.deadline, policy.max,
-                   policy.ttl, policy.weighed, queue.dead_letters, seal_settings(queue.settings));
+  connection_.send(
+      "UPDATE queues SET (dead_letters, settings, weighed) = ($2, $3, $4 <> 0) WHERE id = $1",
+      queue.id, queue.dead_letters, seal_settings(queue.settings), queue.weighed);
 }
 
 void CatalogTables::drop_queue(store::QueueId queue) {

@@ -33,7 +33,6 @@ class JobTables final : public store::JobStore {
         counts_(counts),
         ids_(ids) {}
 
-  using JobStore::create_queue;
   std::vector<store::QueueRecord> queues() override { return catalog_.queues(); }
   QueueId create_queue(const store::QueueRecord& queue) override {
     return catalog_.create_queue(queue);

@@ -10,33 +10,29 @@
 namespace holler::sqlite {
 namespace {
 
-// Binds the columns that update() may change, and then `more`.
-void write_queue(Statement& statement, const store::QueueRecord& queue, const auto&... more) {
-  const store::Policy& policy = queue.policy;
-  statement.run(queue.settings, policy.attempts, policy.backoff, policy.deadline, policy.max,
-                policy.ttl, queue.dead_letters, policy.weighed, more...);
-}
-
 std::uint64_t definition_seed(store::NamespaceId namespace_id, std::string_view key) {
   return store::checksum(key, static_cast<std::uint64_t>(namespace_id));
 }
 
 }  // namespace
 
+std::string_view unseal_definition(store::NamespaceId namespace_id, std::string_view key,
+                                   std::string_view record) {
+  if (const auto value = store::unseal(record, definition_seed(namespace_id, key))) return *value;
+  throw store::StoreError(
+      store::StoreError::Kind::kUnknown,
+      "the store has a damaged exchange, binding or queue under the key " + core::quote(key));
+}
+
 std::vector<store::QueueRecord> Catalog::records() {
   std::vector<store::QueueRecord> records;
   for (Rows rows = records_.query(); rows.next();) {
     records.push_back({.id = rows.number(0),
                        .name = std::string(rows.bytes(1)),
-                       .policy = {.attempts = static_cast<std::uint32_t>(rows.number(2)),
-                                  .backoff = rows.duration(3),
-                                  .deadline = rows.duration(4),
-                                  .max = static_cast<std::uint64_t>(rows.number(5)),
-                                  .ttl = rows.duration(6),
-                                  .weighed = rows.number(7) != 0},
-                       .dead_letters = rows.number(8),
-                       .settings = std::string(rows.bytes(9)),
-                       .namespace_id = rows.number(10)});
+                       .dead_letters = rows.number(2),
+                       .settings = std::string(rows.bytes(3)),
+                       .weighed = rows.number(4) != 0,
+                       .namespace_id = rows.number(5)});
   }
   for (Rows rows = patterns_.query(); rows.next();) {
     const auto record =
@@ -54,14 +50,14 @@ std::string Catalog::name(store::QueueId queue) {
 }
 
 store::QueueId Catalog::create(const store::QueueRecord& queue) {
-  write_queue(create_, queue, queue.namespace_id, queue.name);
+  create_.run(queue.dead_letters, queue.settings, queue.weighed, queue.namespace_id, queue.name);
   const store::QueueId id = database_.last_rowid();
   set_checksum_.run(id);
   return id;
 }
 
 void Catalog::update(const store::QueueRecord& queue) {
-  write_queue(update_, queue, queue.id);
+  update_.run(queue.dead_letters, queue.settings, queue.weighed, queue.id);
   set_checksum_.run(queue.id);
 }
 
@@ -75,13 +71,8 @@ std::vector<store::Definition> Catalog::definitions() {
   std::vector<store::Definition> all;
   for (Rows rows = definitions_.query(); rows.next();) {
     const std::string_view key = rows.bytes(0);
-    const auto value = store::unseal(rows.bytes(1), definition_seed(rows.number(2), key));
-    if (!value) {
-      throw store::StoreError(
-          store::StoreError::Kind::kUnknown,
-          "the store has a damaged exchange, binding or queue under the key " + core::quote(key));
-    }
-    all.push_back({std::string(key), std::string(*value), rows.number(2)});
+    const std::string_view value = unseal_definition(rows.number(2), key, rows.bytes(1));
+    all.push_back({std::string(key), std::string(value), rows.number(2)});
   }
   return all;
 }

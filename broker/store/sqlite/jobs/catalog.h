@@ -12,6 +12,10 @@
 
 namespace holler::sqlite {
 
+// A definition's value, from what its row holds. Throws StoreError if that fails its checksum.
+std::string_view unseal_definition(store::NamespaceId namespace_id, std::string_view key,
+                                   std::string_view record);
+
 // The rows of queues, their patterns, and definitions. It keeps nothing in memory.
 class Catalog {
  public:
@@ -35,19 +39,17 @@ class Catalog {
  private:
   Database& database_;
 
-  Statement records_{database_,
-                     "SELECT id, name, attempts, backoff, deadline, max_jobs, ttl, weighed, "
-                     "dead_letters, settings, namespace FROM queues NOT INDEXED "
-                     "WHERE name IS NOT NULL ORDER BY id"};
+  Statement records_{
+      database_,
+      "SELECT id, name, dead_letters, settings, weighed, namespace FROM queues NOT INDEXED "
+      "WHERE name IS NOT NULL ORDER BY id"};
   Statement patterns_{database_, "SELECT queue, pattern FROM bindings ORDER BY rowid"};
   Statement name_{database_, "SELECT name FROM queues WHERE id = ?"};
-  Statement create_{
-      database_,
-      "INSERT INTO queues (settings, attempts, backoff, deadline, max_jobs, ttl, "
-      "dead_letters, weighed, namespace, name) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"};
+  Statement create_{database_,
+                    "INSERT INTO queues (dead_letters, settings, weighed, namespace, name) "
+                    "VALUES (?, ?, ?, ?, ?)"};
   Statement update_{database_,
-                    "UPDATE queues SET (settings, attempts, backoff, deadline, max_jobs, ttl, "
-                    "dead_letters, weighed) = (?, ?, ?, ?, ?, ?, ?, ?) WHERE id = ?"};
+                    "UPDATE queues SET (dead_letters, settings, weighed) = (?, ?, ?) WHERE id = ?"};
   Statement drop_{database_, "UPDATE queues SET name = NULL WHERE id = ?"};
   Statement set_checksum_{database_, set_checksum_sql("queues", "id = ?")};
   Statement any_dropped_{database_, "SELECT id FROM queues WHERE name IS NULL LIMIT 1"};

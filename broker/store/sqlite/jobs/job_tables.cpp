@@ -78,13 +78,13 @@ std::string describe_job(std::int64_t position, std::string_view queue_name) {
 
 QueueId JobTables::create_queue(const store::QueueRecord& queue) {
   const QueueId id = catalog_.create(queue);
-  counters_.add_queue(id, queue.namespace_id, queue.policy.weighed);
+  counters_.add_queue(id, queue.namespace_id, queue.weighed);
   return id;
 }
 
 void JobTables::update_queue(const store::QueueRecord& queue) {
   catalog_.update(queue);
-  counters_.set_weighed(queue.id, queue.policy.weighed);
+  counters_.set_weighed(queue.id, queue.weighed);
 }
 
 void JobTables::drop_queue(QueueId queue) {

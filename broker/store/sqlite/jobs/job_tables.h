@@ -37,7 +37,6 @@ class JobTables final : public store::JobStore {
   void export_jobs(const store::QueueRecord& queue, store::StoreSink& sink);
 
   std::vector<store::QueueRecord> queues() override { return catalog_.records(); }
-  using JobStore::create_queue;
   store::QueueId create_queue(const store::QueueRecord& queue) override;
   void update_queue(const store::QueueRecord& queue) override;
   void drop_queue(store::QueueId queue) override;
