@@ -26,7 +26,8 @@ void describe(const core::Options& options, stream::QueueOptions& out) {
   out.set_priority(options.priority);
   out.set_id(options.id);
   if (options.envelope)
-    store::put_positional_message(*out.mutable_envelope(), {.options = core::options_with(*options.envelope)});
+    store::put_positional_message(*out.mutable_envelope(),
+                                  {.options = core::options_with(*options.envelope)});
 }
 
 // Nothing if the envelope is damaged.

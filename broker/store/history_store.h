@@ -70,16 +70,23 @@ class HistoryStore {
   virtual std::uint64_t newest() = 0;
 
   // Null if a message after `seq` that the pattern matches is gone, unless `seq` is 0.
-  virtual std::unique_ptr<HistoryReader> read_after(
-      std::string_view pattern, std::uint64_t seq, Time now,
-      NamespaceId namespace_id = kDefaultNamespace) = 0;
+  std::unique_ptr<HistoryReader> read_after(std::string_view pattern, std::uint64_t seq, Time now,
+                                            NamespaceId namespace_id = kDefaultNamespace) {
+    return read(pattern, seq, UINT64_MAX, now, namespace_id);
+  }
   // Starts with the last `count` of each topic, which may be 0.
-  virtual std::unique_ptr<HistoryReader> read_last(
-      std::string_view pattern, std::uint64_t count, Time now,
-      NamespaceId namespace_id = kDefaultNamespace) = 0;
+  std::unique_ptr<HistoryReader> read_last(std::string_view pattern, std::uint64_t count, Time now,
+                                           NamespaceId namespace_id = kDefaultNamespace) {
+    return read(pattern, 0, count, now, namespace_id);
+  }
 
   // Null unless brokers share the store.
   virtual HistoryFeed* feed() { return nullptr; }
+
+ private:
+  virtual std::unique_ptr<HistoryReader> read(std::string_view pattern, std::uint64_t after,
+                                              std::uint64_t last, Time now,
+                                              NamespaceId namespace_id) = 0;
 };
 
 }  // namespace holler::store

@@ -90,11 +90,6 @@ void put_bytes(std::string& out, std::string_view bytes) {
   out.append(bytes);
 }
 
-void put_optional(std::string& out, const std::optional<std::uint64_t>& number) {
-  put_number(out, number.has_value());
-  if (number) put_number(out, *number);
-}
-
 void put_optional(std::string& out, const std::optional<Duration>& duration) {
   put_number(out, duration.has_value());
   if (duration) put_duration(out, *duration);
@@ -141,10 +136,6 @@ std::string_view FieldReader::bytes() {
   const std::string_view taken = rest_.substr(0, size);
   rest_.remove_prefix(size);
   return taken;
-}
-
-std::optional<std::uint64_t> FieldReader::optional_number() {
-  return flag() ? std::optional(number()) : std::nullopt;
 }
 
 std::optional<Duration> FieldReader::optional_duration() {

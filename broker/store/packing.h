@@ -17,7 +17,7 @@ using core::Envelope;
 void put_number(std::string& out, std::uint64_t number);
 void put_bytes(std::string& out, std::string_view bytes);
 // What is optional follows a 1, or is a 0.
-void put_optional(std::string& out, const std::optional<std::uint64_t>& number);
+
 void put_optional(std::string& out, const std::optional<Duration>& duration);
 void put_optional(std::string& out, const std::optional<std::string>& bytes);
 
@@ -43,7 +43,6 @@ class FieldReader {
   bool flag() { return number() != 0; }
   std::string text() { return std::string(bytes()); }
   Duration duration() { return Duration(static_cast<Duration::rep>(number())); }
-  std::optional<std::uint64_t> optional_number();
   std::optional<Duration> optional_duration();
   std::optional<std::string> optional_text();
   OwnedMessage message();  // In either layout.

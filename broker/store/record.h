@@ -18,6 +18,11 @@ void seal(std::string& record, std::uint64_t seed);
 // The bytes that were sealed, or nothing if they fail the checksum.
 std::optional<std::string_view> unseal(std::string_view record, std::uint64_t seed);
 
+// The seed for a value that is stored under a key, so that its checksum covers the key too.
+inline std::uint64_t key_seed(NamespaceId namespace_id, std::string_view key) {
+  return checksum(key, static_cast<std::uint64_t>(namespace_id));
+}
+
 // A record that holds one message and nothing else. pack() replaces what `record` held.
 void pack(std::string& record, const OwnedMessage& message, std::uint64_t seed);
 std::optional<OwnedMessage> unpack(std::string_view record, std::uint64_t seed);

@@ -20,11 +20,12 @@ class SharedStore {
     // Why there is no session. Between any two sessions it is set at least once, or leave() is
     // called.
     std::optional<std::string> disconnect_reason;
-    bool catalog = false;           // Another broker has changed the catalog.
-    bool history = false;           // The HistoryFeed may have more.
-    bool peers_advanced = false;  // all_applied() may now be true for a later version.
-    std::vector<QueueId> changed;   // Others have given them jobs that may be claimed.
-    std::vector<QueueId> with_unclaimed_jobs;  // Once a second: all that have jobs which nobody holds.
+    bool catalog = false;          // Another broker has changed the catalog.
+    bool history = false;          // The HistoryFeed may have more.
+    bool peers_advanced = false;   // all_applied() may now be true for a later version.
+    std::vector<QueueId> changed;  // Others have given them jobs that may be claimed.
+    std::vector<QueueId>
+        with_unclaimed_jobs;  // Once a second: all that have jobs which nobody holds.
   };
 
   virtual ~SharedStore() = default;

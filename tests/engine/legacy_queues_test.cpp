@@ -61,9 +61,11 @@ TEST_F(LegacyQueuesTest, AnAmqpQueueWithEveryArgument) {
 }
 
 TEST_F(LegacyQueuesTest, AQueueWithUnlimitedDeliveriesIsWhatItsDeclarationMakes) {
-  legacy.add_definition("qq", "\1\1\0\0\0\0\0\0\0\0\0\0\0\56quorum lazy at-least-once unlimited-deliveries\0"s);
+  legacy.add_definition(
+      "qq", "\1\1\0\0\0\0\0\0\0\0\0\0\0\56quorum lazy at-least-once unlimited-deliveries\0"s);
   amqp::QueueArguments arguments{.durable = true};
-  arguments.lazy = arguments.quorum = arguments.at_least_once = arguments.unlimited_deliveries = true;
+  arguments.lazy = arguments.quorum = arguments.at_least_once = arguments.unlimited_deliveries =
+      true;
   EXPECT_EQ(convert({"q"}), QueueSettings{amqp::spec_of(arguments)});
 }
 

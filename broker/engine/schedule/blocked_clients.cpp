@@ -124,7 +124,8 @@ bool BlockedClients::can_go_on(const Wait& wait, bool has_output) {
   if (wait.cause == Cause::kOutput) return has_output || lane.output.has_reserve();
   if (wait.cause == Cause::kNextGroup || wait.cause == Cause::kPoll || !lane.store.is_usable())
     return true;
-  if (wait.cause == Cause::kOtherBrokers) return lane.store.shared().all_applied(wait.catalog_version);
+  if (wait.cause == Cause::kOtherBrokers)
+    return lane.store.shared().all_applied(wait.catalog_version);
   // With some room to spare at first, or it would be blocked and freed for every message.
   return lane.store.has_room(wait.bytes_wanted +
                              (lane.now < wait.since + kWaitForHeadroom ? headroom_ : 0));

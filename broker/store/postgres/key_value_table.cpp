@@ -18,16 +18,11 @@ constexpr std::size_t kChecksumBytes = sizeof(std::uint64_t);
 std::string_view head_of(std::string_view key) { return key.substr(0, kKeyHeadBytes); }
 std::string_view tail_of(std::string_view key) { return key.substr(head_of(key).size()); }
 
-// Makes the value's checksum cover the key and the namespace too.
-std::uint64_t seed_for(NamespaceId namespace_id, std::string_view key) {
-  return store::checksum(key, static_cast<std::uint64_t>(namespace_id));
-}
-
 }  // namespace
 
 void KeyValueTable::put(NamespaceId namespace_id, const Entry& entry) {
   Change change{entry.value, entry.expires};
-  store::seal(change.record, seed_for(namespace_id, entry.key));
+  store::seal(change.record, store::key_seed(namespace_id, entry.key));
   buffer(namespace_id, entry.key, std::move(change));
 }
 
@@ -128,7 +123,7 @@ std::optional<KeyValueTable::Entry> KeyValueTable::entry_at(NamespaceId namespac
   if (expires && *expires <= now) return std::nullopt;
   const std::string_view key = rows.bytes(row, 0);
   const std::string_view record = rows.bytes(row, 1);
-  if (const auto value = store::unseal(record, seed_for(namespace_id, key))) {
+  if (const auto value = store::unseal(record, store::key_seed(namespace_id, key))) {
     return Entry{std::string(key), std::string(*value), expires};
   }
 

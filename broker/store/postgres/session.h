@@ -7,6 +7,7 @@
 #include <string_view>
 #include <utility>
 
+#include "broker/store/damage.h"
 #include "broker/store/job_store.h"
 #include "broker/store/postgres/client/connection.h"
 
@@ -34,8 +35,8 @@ struct Session {
   }
 
   // Logs that something was moved to the table `damaged`.
-  void warn_of_damage(const std::string& what) const {
-    if (warn) warn(what + " is damaged, and was set aside in the store's table 'damaged'");
+  void warn_of_damage(const std::string& origin) const {
+    if (warn) warn(store::damage_warning(origin));
   }
 
   Connection connection;

@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 
+#include "broker/store/damage.h"
 #include "broker/store/sqlite/database.h"
 
 namespace holler::sqlite {
@@ -16,11 +17,10 @@ class Quarantine {
   Quarantine(Database& database, std::function<void(std::string_view)> warn)
       : database_(database), warn_(std::move(warn)) {}
 
-  // The caller deletes the original. `origin` is logged, as in "job 7 of queue 'mail'", and so
-  // holds nothing of the message.
+  // The caller deletes the original. See damage.h for `origin`.
   void set_aside(const std::string& origin, std::string_view record) {
     insert_.run(origin, record);
-    if (warn_) warn_(origin + " is damaged, and was set aside in the store's table 'damaged'");
+    if (warn_) warn_(store::damage_warning(origin));
   }
 
   std::uint64_t count() { return static_cast<std::uint64_t>(count_.number().value_or(0)); }

@@ -4,6 +4,7 @@
 #include <map>
 #include <random>
 
+#include "broker/store/damage.h"
 #include "broker/store/erased_topics.h"
 #include "broker/store/postgres/batching.h"
 
@@ -41,7 +42,8 @@ void HistoryLog::load_position() {
   if (position_.is_known) return;
   // Also finds whether anything was stored or lost while this broker had subscribers but no
   // database. A message's time is when its transaction began, so look back by the grace period, but
-  // not past the server's start. An erased topic leaves no time, so a long downtime is always a gap.
+  // not past the server's start. An erased topic leaves no time, so a long downtime is always a
+  // gap.
   const auto downtime =
       std::chrono::ceil<core::Duration>(std::chrono::steady_clock::now() - opened_);
   const Result row = connection_.query(R"(
@@ -228,7 +230,7 @@ std::optional<core::OwnedMessage> HistoryLog::unpack(Seq seq, std::string_view t
   if (content && content->topic == topic) return content;
   if (record.empty()) return std::nullopt;
   // Another broker may have set it aside already.
-  const std::string origin = "message " + std::to_string(seq) + " of the history";
+  const std::string origin = store::describe_kept(seq);
   connection_.lock_exclusive();
   const Result moved = connection_.query(R"(
 WITH emptied AS (UPDATE history SET record = '' WHERE seq = $1 AND record <> '' RETURNING seq),

@@ -39,23 +39,12 @@ class HistoryTables final : public store::HistoryStore {
   }
   std::uint64_t newest() override;
 
-  std::unique_ptr<store::HistoryReader> read_after(std::string_view pattern, std::uint64_t seq,
-                                                   core::Time now,
-                                                   store::NamespaceId namespace_id) override {
-    return read(pattern, seq, UINT64_MAX, now, namespace_id);
-  }
-  std::unique_ptr<store::HistoryReader> read_last(std::string_view pattern, std::uint64_t count,
-                                                  core::Time now,
-                                                  store::NamespaceId namespace_id) override {
-    return read(pattern, 0, count, now, namespace_id);
-  }
-
   store::HistoryFeed* feed() override { return &log_; }
 
  private:
   std::unique_ptr<store::HistoryReader> read(std::string_view pattern, std::uint64_t after,
                                              std::uint64_t last, core::Time now,
-                                             store::NamespaceId namespace_id);
+                                             store::NamespaceId namespace_id) override;
   void rules_changed(bool narrows);
 
   Session& session_;

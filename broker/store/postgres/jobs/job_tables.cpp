@@ -8,7 +8,8 @@
 #include <tuple>
 #include <utility>
 
-#include "broker/core/text/text.h"
+#include "broker/store/damage.h"
+#include "broker/store/grouping.h"
 #include "broker/store/postgres/batching.h"
 
 namespace holler::postgres {
@@ -50,17 +51,17 @@ std::int64_t due_after(Connection& connection, core::Duration delay, core::Time 
   return connection.stored(now + std::min(delay, core::Time::max() - now - std::chrono::years(99)));
 }
 
-// How many jobs at the front have the same message, if that is large enough to share. Otherwise 1.
-std::size_t count_sharing(std::span<const NewJob> jobs) {
-  const core::OwnedMessage* message = jobs.front().message;
-  if (message->size() < store::kSharedPayloadBytes) return 1;
-  const auto end =
-      std::ranges::find_if(jobs, [&](const NewJob& job) { return job.message != message; });
-  return static_cast<std::size_t>(end - jobs.begin());
+bool share_a_message(const NewJob& a, const NewJob& b) {
+  return a.message == b.message && a.message->size() >= store::kSharedPayloadBytes;
 }
 
 auto batch_key(const Settlement& each) {
   return std::tie(each.queue, each.action, each.delay, each.to, each.reason, each.error);
+}
+
+// A batch of moves keeps the order of its jobs' places.
+bool share_a_batch(const Settlement& a, const Settlement& b) {
+  return batch_key(a) == batch_key(b) && (a.action != Action::kMove || a.job <= b.job);
 }
 
 // Moving a job does not copy its body, so only a deletion is limited in bytes.
@@ -95,8 +96,7 @@ std::span<const NewJob> JobTables::append_batch(std::span<const NewJob> jobs, Ti
   std::set<std::pair<QueueId, std::string_view>> seen_keys;
   std::string scratch;
   for (std::size_t bytes = 0; !jobs.empty() && bytes < kBytesPerInsert;) {
-    const std::span<const NewJob> group = jobs.first(count_sharing(jobs));
-    jobs = jobs.subspan(group.size());
+    const std::span<const NewJob> group = store::take_group(jobs, share_a_message);
     const core::OwnedMessage& message = *group.front().message;
     std::size_t uncounted_bytes = message.size();
     const auto size = static_cast<std::int64_t>(uncounted_bytes);
@@ -192,8 +192,7 @@ std::optional<Job> JobTables::take_claimed(QueueId queue, const Result& rows, in
 
   const Settlement removal{.queue = queue, .job = rows.number(row, job_column::kPlace)};
   const Result name = connection_.query("SELECT (SELECT name FROM queues WHERE id = $1)", queue);
-  const std::string origin =
-      fmt::format("job {} of queue {}", removal.job, core::quote(name.bytes(0, 0)));
+  const std::string origin = store::describe_job(removal.job, name.bytes(0, 0));
   connection_.send("INSERT INTO damaged (origin, record) VALUES ($1, $2)", origin,
                    rows.bytes(row, job_column::kRecord));
   settle_batch({&removal, 1}, Time());
@@ -202,22 +201,9 @@ std::optional<Job> JobTables::take_claimed(QueueId queue, const Result& rows, in
 }
 
 void JobTables::settle(std::span<const Settlement> settlements, Time now) {
-  // Only moves must keep their order.
-  const auto moves = [](const Settlement& each) { return each.action == Action::kMove; };
-  std::vector<Settlement> sorted;
-  sorted.reserve(settlements.size());
-  std::ranges::remove_copy_if(settlements, std::back_inserter(sorted), moves);
-  std::ranges::sort(sorted, {}, batch_key);
-  std::ranges::copy_if(settlements, std::back_inserter(sorted), moves);
-
-  const auto differ = [&](const Settlement& a, const Settlement& b) {
-    return batch_key(a) != batch_key(b) || (moves(a) && b.job < a.job);
-  };
-  for (auto first = sorted.begin(); first != sorted.end();) {
-    auto end = std::adjacent_find(first, sorted.end(), differ);
-    if (end != sorted.end()) ++end;
-    settle_batch({first, end}, now);
-    first = end;
+  const std::vector<Settlement> sorted = store::sort_settlements(settlements, batch_key);
+  for (std::span<const Settlement> rest = sorted; !rest.empty();) {
+    settle_batch(store::take_group(rest, share_a_batch), now);
   }
 }
 

@@ -270,7 +270,8 @@ void Membership::poll_tables() {
   update_report([&](Report& report) {
     report.changes.history = true;
     report.changes.with_unclaimed_jobs.clear();
-    for (int row = 0; row < rows.size(); ++row) report.changes.with_unclaimed_jobs.push_back(rows.number(row));
+    for (int row = 0; row < rows.size(); ++row)
+      report.changes.with_unclaimed_jobs.push_back(rows.number(row));
   });
 }
 

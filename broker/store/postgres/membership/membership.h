@@ -31,7 +31,8 @@ class Membership {
     std::int64_t epoch = 0;
   };
   struct Report {
-    store::SharedStore::Changes changes;  // Its reason is the latest, even if a new session is ready.
+    store::SharedStore::Changes
+        changes;  // Its reason is the latest, even if a new session is ready.
     std::int64_t catalog_version = 0;
   };
 

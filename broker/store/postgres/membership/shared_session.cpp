@@ -32,7 +32,8 @@ SharedSession::Changes SharedSession::poll(core::Time now) {
   Membership::Report report = membership_.take_report();
   Changes& changes = report.changes;
   if (!connection.is_open()) {
-    return {.disconnect_reason = changes.disconnect_reason.value_or("the session with PostgreSQL has ended")};
+    return {.disconnect_reason =
+                changes.disconnect_reason.value_or("the session with PostgreSQL has ended")};
   }
   changes.disconnect_reason.reset();
   membership_.acknowledge(session_.catalog_version);

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "broker/store/damage.h"
 #include "broker/store/record.h"
 
 namespace holler::sqlite {
@@ -52,10 +53,6 @@ std::optional<core::OwnedMessage> unpack_entry(std::string_view record,
   auto content = store::unpack(record, history_seed(entry.seq, entry.topic));
   if (content && content->topic != entry.topic.name) content.reset();
   return content;
-}
-
-std::string describe_message(Seq seq) {
-  return "message " + std::to_string(seq) + " of the history";
 }
 
 }  // namespace
@@ -110,7 +107,7 @@ std::optional<HistoryLog::Message> HistoryLog::read(Seq seq) {
     if (!message.content) damaged = record;
   }
   if (!damaged.empty()) {
-    quarantine_.set_aside(describe_message(seq), damaged);
+    quarantine_.set_aside(store::describe_kept(seq), damaged);
     erase_record(seq);
   }
   return message;
@@ -139,7 +136,7 @@ void HistoryLog::export_to(store::StoreSink& sink) {
                                               rows.time(kTime),
                                               unpack_entry(record, entry),
                                               entry.topic.namespace_id};
-      if (!message.content && !record.empty()) sink.add_damaged(describe_message(seq), record);
+      if (!message.content && !record.empty()) sink.add_damaged(store::describe_kept(seq), record);
       sink.add_message(message);
     }
   }

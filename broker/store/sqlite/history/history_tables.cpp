@@ -1,17 +1,11 @@
 #include "broker/store/sqlite/history/history_tables.h"
 
 #include <algorithm>
-#include <limits>
 #include <unordered_map>
 
 #include "broker/store/sqlite/history/history_replay.h"
 
 namespace holler::sqlite {
-namespace {
-
-constexpr std::uint64_t kAll = std::numeric_limits<std::int64_t>::max();
-
-}  // namespace
 
 void HistoryTables::reload() {
   trimmer_.abandon_sweep();
@@ -44,26 +38,14 @@ void HistoryTables::append(std::span<const core::OwnedMessage* const> messages, 
   for (auto& [stored, topic] : appended) trimmer_.finish_append(stored, topic, now);
 }
 
-std::unique_ptr<store::HistoryReader> HistoryTables::read_after(std::string_view pattern,
-                                                                std::uint64_t seq, core::Time now,
-                                                                store::NamespaceId namespace_id) {
-  if (seq > newest()) return nullptr;
-  return read(pattern, seq, kAll, now, namespace_id);
-}
-
-std::unique_ptr<store::HistoryReader> HistoryTables::read_last(std::string_view pattern,
-                                                               std::uint64_t count, core::Time now,
-                                                               store::NamespaceId namespace_id) {
-  return read(pattern, 0, std::min(count, kAll), now, namespace_id);
-}
-
 std::unique_ptr<store::HistoryReader> HistoryTables::read(std::string_view pattern,
                                                           std::uint64_t after, std::uint64_t last,
                                                           core::Time now,
                                                           store::NamespaceId namespace_id) {
+  if (after > newest()) return nullptr;
   auto replay = std::make_unique<HistoryReplay>(
       HistoryReplay::Parts{log_, topics_, trimmer_, pace_}, namespace_id, pattern,
-      static_cast<Seq>(after), static_cast<std::int64_t>(last));
+      static_cast<Seq>(after), static_cast<std::int64_t>(std::min<std::uint64_t>(last, INT64_MAX)));
   if (!replay->open(now)) return nullptr;
   return replay;
 }

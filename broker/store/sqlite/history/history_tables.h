@@ -43,17 +43,10 @@ class HistoryTables final : public store::HistoryStore {
               store::NamespaceId namespace_id) override;
   std::uint64_t newest() override { return static_cast<std::uint64_t>(log_.newest()); }
 
-  std::unique_ptr<store::HistoryReader> read_after(std::string_view pattern, std::uint64_t seq,
-                                                   core::Time now,
-                                                   store::NamespaceId namespace_id) override;
-  std::unique_ptr<store::HistoryReader> read_last(std::string_view pattern, std::uint64_t count,
-                                                  core::Time now,
-                                                  store::NamespaceId namespace_id) override;
-
  private:
   std::unique_ptr<store::HistoryReader> read(std::string_view pattern, std::uint64_t after,
                                              std::uint64_t last, core::Time now,
-                                             store::NamespaceId namespace_id);
+                                             store::NamespaceId namespace_id) override;
 
   Database& database_;
   HistoryPace pace_;

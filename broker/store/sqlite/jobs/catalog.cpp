@@ -1,24 +1,16 @@
 #include "broker/store/sqlite/jobs/catalog.h"
 
 #include <algorithm>
-#include <cstdint>
 
 #include "broker/core/text/text.h"
 #include "broker/store/record.h"
 #include "broker/store/store.h"
 
 namespace holler::sqlite {
-namespace {
-
-std::uint64_t definition_seed(store::NamespaceId namespace_id, std::string_view key) {
-  return store::checksum(key, static_cast<std::uint64_t>(namespace_id));
-}
-
-}  // namespace
 
 std::string_view unseal_definition(store::NamespaceId namespace_id, std::string_view key,
                                    std::string_view record) {
-  if (const auto value = store::unseal(record, definition_seed(namespace_id, key))) return *value;
+  if (const auto value = store::unseal(record, store::key_seed(namespace_id, key))) return *value;
   throw store::StoreError(
       store::StoreError::Kind::kUnknown,
       "the store has a damaged exchange, binding or queue under the key " + core::quote(key));
@@ -80,7 +72,7 @@ std::vector<store::Definition> Catalog::definitions() {
 void Catalog::define(std::span<const store::Definition> definitions) {
   for (const auto& [key, value, namespace_id] : definitions) {
     std::string record = value;
-    store::seal(record, definition_seed(namespace_id, key));
+    store::seal(record, store::key_seed(namespace_id, key));
     value.empty() ? undefine_.run(namespace_id, key) : define_.run(namespace_id, key, record);
   }
 }

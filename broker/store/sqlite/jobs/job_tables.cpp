@@ -7,7 +7,8 @@
 #include <tuple>
 #include <utility>
 
-#include "broker/core/text/text.h"
+#include "broker/store/damage.h"
+#include "broker/store/grouping.h"
 
 namespace holler::sqlite {
 namespace {
@@ -52,26 +53,12 @@ bool settle_together(const Settlement& a, const Settlement& b) {
                                    std::tie(b.queue, b.action, b.delay, b.to, b.reason, b.error);
 }
 
-// Removes and returns the first items, for as long as each belongs with the one before it.
-template <class T>
-std::span<const T> take_group(std::span<const T>& items, bool (*belongs)(const T&, const T&)) {
-  std::size_t length = 1;
-  while (length < items.size() && belongs(items[length - 1], items[length])) ++length;
-  const std::span<const T> group = items.first(length);
-  items = items.subspan(length);
-  return group;
-}
-
 // The range as a claim leaves it.
 JobRange as_held(JobRange range) {
   ++range.attempts;
   range.state = JobRange::State::kHeld;
   range.due = JobRange::kNotDelayed;
   return range;
-}
-
-std::string describe_job(std::int64_t position, std::string_view queue_name) {
-  return "job " + std::to_string(position) + " of queue " + core::quote(queue_name);
 }
 
 }  // namespace
@@ -104,7 +91,7 @@ void JobTables::append(std::span<const NewJob> jobs, Time now) {
   std::int64_t position = counters_.take_positions(std::ssize(jobs));
   messages_.add(position, jobs, std::move(sharing));
   while (!jobs.empty()) {
-    const std::span<const NewJob> group = take_group(jobs, share_a_range);
+    const std::span<const NewJob> group = store::take_group(jobs, share_a_range);
     const NewJob& job = group.front();
     position += std::ssize(group);
     ranges_.add({.queue = job.queue,
@@ -155,20 +142,13 @@ void JobTables::set_aside_first(const JobRange& range) {
   remove_from_queue(part);
   // Erase it first, so that on a full disk the copy can take the same pages.
   messages_.erase(part);
-  quarantine_.set_aside(describe_job(part.last, catalog_.name(part.queue)), record);
+  quarantine_.set_aside(store::describe_job(part.last, catalog_.name(part.queue)), record);
 }
 
 void JobTables::settle(std::span<const Settlement> settlements, Time now) {
-  // Sort them, so that neighbours are settled together. Only among moves does the order matter.
-  const auto moves = [](const Settlement& each) { return each.action == Action::kMove; };
-  std::vector<Settlement> sorted;
-  sorted.reserve(settlements.size());
-  std::ranges::remove_copy_if(settlements, std::back_inserter(sorted), moves);
-  std::ranges::sort(sorted, {}, &Settlement::job);
-  std::ranges::copy_if(settlements, std::back_inserter(sorted), moves);
-
+  const std::vector<Settlement> sorted = store::sort_settlements(settlements, &Settlement::job);
   for (std::span<const Settlement> rest = sorted; !rest.empty();) {
-    const std::span<const Settlement> group = take_group(rest, settle_together);
+    const std::span<const Settlement> group = store::take_group(rest, settle_together);
     for (std::int64_t position = group.front().job; position <= group.back().job;) {
       const std::optional<JobRange> range = ranges_.from(group.front().queue, position);
       if (!range || range->first() > position || range->state != JobRange::State::kHeld) {
@@ -387,7 +367,7 @@ void JobTables::export_jobs(const store::QueueRecord& queue, store::StoreSink& s
       Budget budget({kStepRows, 4 * core::kMiB});
       std::vector<Job> jobs;
       if (messages_.read(*range, budget, jobs) == 0) {
-        sink.add_damaged(describe_job(range->first(), queue.name),
+        sink.add_damaged(store::describe_job(range->first(), queue.name),
                          messages_.raw_record(range->first_id()));
         --range->count;
       }
