@@ -3,6 +3,7 @@
 
 #include "broker/engine/catalog/queue_settings.h"
 #include "broker/engine/exchanges/definitions.h"
+#include "broker/store/legacy_queues.h"
 #include "broker/store/record.h"
 #include "broker/store/sqlite/packed_row.h"
 #include "broker/store/store.h"
@@ -58,8 +59,9 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
     check_definition({"e", bytes}, holler::engine::read_exchange);
     check_settings([&] { return std::string(bytes); });
     check_settings([&] {
-      const Definition queue{"q", bytes};
-      return holler::engine::settings_from_format_1({}, &queue);
+      LegacyQueues queues;
+      queues.add_definition("qname", bytes);
+      return queues.settings_of({"name"});
     });
 
     // With a true checksum, so that the fields are read.
