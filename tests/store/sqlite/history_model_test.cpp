@@ -4,17 +4,17 @@
 namespace holler::test {
 namespace {
 
-void run_trials(sqlite::HistoryPace pace) {
+void run_trials(sqlite::HistoryLimits limits) {
   for (unsigned seed = 1; seed <= 24 && !testing::Test::HasFailure(); ++seed) {
-    HistoryRig rig(pace);
-    Trial(seed, rig, pace.effort < sqlite::HistoryPace().effort).run();
+    HistoryRig rig(limits);
+    Trial(seed, rig, limits.rows_per_read < sqlite::HistoryLimits().rows_per_read).run();
   }
 }
 
-TEST(HistoryModel, AgreesAtTheUsualPace) { run_trials({}); }
-TEST(HistoryModel, AgreesWhenReadersPlanLittle) { run_trials({.window = 2, .near = 0}); }
+TEST(HistoryModel, AgreesWithTheUsualLimits) { run_trials({}); }
+TEST(HistoryModel, AgreesWhenReadersPlanLittle) { run_trials({.plan_size = 2, .near_end = 0}); }
 TEST(HistoryModel, AgreesWhenEveryJobTakesManyCalls) {
-  run_trials({.effort = 3, .cleaning = 2, .window = 3, .near = 5});
+  run_trials({.rows_per_read = 3, .rows_per_tidy = 2, .plan_size = 3, .near_end = 5});
 }
 
 }  // namespace

@@ -12,17 +12,17 @@
 
 namespace holler::test {
 
-// The history's tables on their own, so that a test can set their pace and look inside.
+// The history's tables on their own, so that a test can set their limits and look inside.
 struct HistoryRig {
   static constexpr core::Duration kGrace{0};
 
-  explicit HistoryRig(sqlite::HistoryPace chosen = {}) : pace(chosen) {
+  explicit HistoryRig(sqlite::HistoryLimits chosen = {}) : limits(chosen) {
     sqlite::define_row_checksum(database);
     sqlite::migrate(database, 0, sqlite::format_steps());
     reopen();
   }
 
-  void reopen() { tables.emplace(database, quarantine, pace); }
+  void reopen() { tables.emplace(database, quarantine, limits); }
   void commit() { database.commit(); }
   void rollback() {
     database.rollback();
@@ -39,7 +39,7 @@ struct HistoryRig {
         "length(starts) / 2 + 1)) FROM history h LEFT JOIN history_topics t ON t.id = h.topic");
   }
 
-  sqlite::HistoryPace pace;
+  sqlite::HistoryLimits limits;
   std::vector<std::string> warnings;
   sqlite::Database database{":memory:"};
   sqlite::Quarantine quarantine{database,

@@ -43,7 +43,7 @@ class HistoryTables : public testing::Test {
     return take_count();
   }
 
-  HistoryRig rig_{{.effort = 100, .cleaning = 100, .window = 64, .near = 50}};
+  HistoryRig rig_{{.rows_per_read = 100, .rows_per_tidy = 100, .plan_size = 64, .near_end = 50}};
   HistoryScript script{[this]() -> store::HistoryStore& { return history(); }};
 };
 

@@ -95,7 +95,7 @@ void HistoryLog::skip_to(Seq seq, bool has_lost) {
 }
 
 std::optional<HistoryLog::Message> HistoryLog::read(Seq seq) {
-  ++effort_;
+  ++rows_visited_;
   Message message;
   std::string damaged;
   {
@@ -146,7 +146,7 @@ bool HistoryLog::scan(Seq after, const std::function<bool(const Entry&)>& visit)
   for (Rows rows = scan_.query(after); rows.next();) {
     Entry entry = entry_in_row(rows, std::max(after + 1, first_seq_in_row(rows)));
     for (; entry.seq <= rows.number(kLastSeq); ++entry.seq, ++entry.ordinal) {
-      ++effort_;
+      ++rows_visited_;
       if (!visit(entry)) return false;
     }
   }
@@ -160,7 +160,7 @@ bool HistoryLog::list(const HistoryTopic& topic, Ordinal from,
     const std::int64_t count =
         std::min(PackedRow{rows.bytes(2)}.count(), rows.number(1) - from + 1);
     for (Seq seq = last - count + 1; seq <= last; ++seq) {
-      ++effort_;
+      ++rows_visited_;
       if (!visit(seq)) return false;
     }
   }
@@ -173,7 +173,7 @@ std::string HistoryLog::select_for_ordinal(const std::string& value) {
 }
 
 std::int64_t HistoryLog::look_up(Statement& statement, const HistoryTopic& topic, Ordinal ordinal) {
-  ++effort_;
+  ++rows_visited_;
   const auto value = statement.number(topic.id, ordinal);
   if (!value) database_.fail(SQLITE_CORRUPT);
   return *value;
@@ -206,7 +206,7 @@ std::int64_t HistoryLog::measure_dropped(const HistoryTopic& topic, store::Amoun
   for (Rows rows = sizes_.query(topic.id, topic.dropped); room.count > 0 && room.bytes > 0;) {
     // Any dropped messages that are left share a row with one that is kept.
     if (!rows.next()) return topic.dropped - topic.freed;
-    ++effort_;
+    ++rows_visited_;
     --room.count;
     room.bytes -= std::min(room.bytes, static_cast<std::size_t>(rows.number(1)));
     reached = std::max(reached, rows.number(0));

@@ -72,9 +72,9 @@ class HistoryLog {
   // Frees at most `most` dropped messages. A row is deleted when its last message is freed.
   void free_dropped(HistoryTopic& topic, std::int64_t most);
 
-  // Rises with each row that is looked at. Callers pace themselves by it, and add their own.
-  std::int64_t effort() const { return effort_; }
-  void add_effort() { ++effort_; }
+  // Rises with each row that is looked at. Callers bound their work by it, and add their own.
+  std::int64_t rows_visited() const { return rows_visited_; }
+  void count_visit() { ++rows_visited_; }
 
  private:
   // A query for `value` in the row of topic ?1 that holds ordinal ?2. It is NULL if none does.
@@ -86,7 +86,7 @@ class HistoryLog {
   Database& database_;
   Quarantine& quarantine_;
   Seq newest_ = 0;
-  std::int64_t effort_ = 0;
+  std::int64_t rows_visited_ = 0;
   std::string record_;
   // The row that append() is filling.
   struct {

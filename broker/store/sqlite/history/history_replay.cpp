@@ -10,7 +10,7 @@ namespace {
 
 using core::Time;
 
-// A scan goes on for as long as it wants one row in this many.
+// A log scan goes on for as long as it wants one row in this many.
 constexpr std::int64_t kCreditPerHit = 8;
 
 // The words before the first wildcard, without the last dot.
@@ -27,7 +27,7 @@ HistoryReplay::HistoryReplay(const Parts& parts, store::NamespaceId namespace_id
     : log_(parts.log),
       topics_(parts.topics),
       trimmer_(parts.trimmer),
-      pace_(parts.pace),
+      limits_(parts.limits),
       watching_(trimmer_.watchers(), namespace_id, pattern, *this),
       namespace_id_(namespace_id),
       after_(after),
@@ -42,12 +42,12 @@ bool HistoryReplay::matches(const HistoryTopic& topic) const {
 bool HistoryReplay::open(Time now) {
   if (after_ > 0 && log_.was_skipped(after_)) return false;
   if (after_ > 0) skip_ = log_.next_loss(after_);
-  survey(now, log_.effort() + pace_.effort);
+  scan_topics(now, log_.rows_visited() + limits_.rows_per_read);
   return !gap_;
 }
 
 HistoryReplay::Chunk HistoryReplay::next(store::Amount most, Time now) {
-  const std::int64_t limit = log_.effort() + pace_.effort;
+  const std::int64_t limit = log_.rows_visited() + limits_.rows_per_read;
   Chunk chunk;
   std::size_t bytes = 0;
   while (true) {
@@ -59,7 +59,7 @@ HistoryReplay::Chunk HistoryReplay::next(store::Amount most, Time now) {
       gap_ = false;
     }
     chunk.caught_up = at_end();
-    if (chunk.caught_up || log_.effort() >= limit) return chunk;
+    if (chunk.caught_up || log_.rows_visited() >= limit) return chunk;
     if (has_plan()) {
       if (chunk.messages.size() >= most.count || bytes >= most.bytes) return chunk;
       if (auto kept = fetch(now)) {
@@ -67,9 +67,9 @@ HistoryReplay::Chunk HistoryReplay::next(store::Amount most, Time now) {
         chunk.messages.push_back(std::move(*kept));
       }
     } else if (scan_credit_ > 0) {
-      scan(limit);
+      scan_log(limit);
     } else {
-      survey(now, limit);
+      scan_topics(now, limit);
     }
   }
 }
@@ -86,8 +86,8 @@ void HistoryReplay::on_dropped(const HistoryTopic& topic) {
     gap_ = true;
     return;
   }
-  // What a topic loses before the first survey reaches it was never part of this replay.
-  if (starting_ && topic.name > survey_->cursor) return;
+  // What a topic loses before the first topic scan reaches it was never part of this replay.
+  if (starting_ && topic.name > topic_scan_->cursor) return;
   gap_ = topic.dropped >= first_wanted(topic);
 }
 
@@ -97,33 +97,33 @@ Ordinal HistoryReplay::first_wanted(const HistoryTopic& topic) {
   return log_.first_after(topic, newest_at_start_) - last_;
 }
 
-void HistoryReplay::survey(Time now, std::int64_t limit) {
-  if (!survey_) survey_ = Survey{log_.newest()};
-  const std::int64_t before = log_.effort();
-  const bool done = survey_topics(now, limit);
-  survey_->cost += log_.effort() - before;
+void HistoryReplay::scan_topics(Time now, std::int64_t limit) {
+  if (!topic_scan_) topic_scan_ = TopicScan{log_.newest()};
+  const std::int64_t before = log_.rows_visited();
+  const bool done = plan_topics(now, limit);
+  topic_scan_->cost += log_.rows_visited() - before;
   if (!done) return;
 
   if (starting_ && after_ > 0 && topics_.may_have_erased(namespace_id_, pattern(), after_))
     gap_ = true;
   starting_ = false;
-  scan_credit_ = survey_->cost;
-  adopt_plan(plan_.size() == pace_.window ? plan_.front() : survey_->last);
-  survey_.reset();
+  scan_credit_ = topic_scan_->cost;
+  adopt_plan(plan_.size() == limits_.plan_size ? plan_.front() : topic_scan_->last);
+  topic_scan_.reset();
 }
 
-// Returns whether all have been surveyed.
-bool HistoryReplay::survey_topics(Time now, std::int64_t limit) {
+// Returns whether all have been visited.
+bool HistoryReplay::plan_topics(Time now, std::int64_t limit) {
   const bool exact = !core::has_wildcard(pattern());
   const std::string prefix(literal_prefix(pattern()));
-  std::string& cursor = survey_->cursor;
+  std::string& cursor = topic_scan_->cursor;
   if (cursor.empty()) {
-    if (!exact && log_.count_after(position_) <= pace_.near) {
-      for (HistoryTopic& topic : topics_.active_after(position_)) survey_topic(topic, now);
+    if (!exact && log_.count_after(position_) <= limits_.near_end) {
+      for (HistoryTopic& topic : topics_.active_after(position_)) plan_topic(topic, now);
       return true;
     }
     // The prefix is a topic too: a.# matches a.
-    if (auto topic = topics_.find(namespace_id_, prefix)) survey_topic(*topic, now);
+    if (auto topic = topics_.find(namespace_id_, prefix)) plan_topic(*topic, now);
     if (exact) return true;
     cursor = prefix;
   }
@@ -135,15 +135,15 @@ bool HistoryReplay::survey_topics(Time now, std::int64_t limit) {
     auto topics = topics_.named_between(namespace_id_, std::max(cursor, low), high);
     if (topics.empty()) return true;
     for (HistoryTopic& topic : topics) {
-      survey_topic(topic, now);
+      plan_topic(topic, now);
       cursor = topic.name;
-      if (log_.effort() >= limit) return false;
+      if (log_.rows_visited() >= limit) return false;
     }
   }
 }
 
-void HistoryReplay::survey_topic(HistoryTopic& topic, Time now) {
-  log_.add_effort();
+void HistoryReplay::plan_topic(HistoryTopic& topic, Time now) {
+  log_.count_visit();
   if (topic.last_seq <= position_ || !matches(topic)) return;
   trimmer_.refresh(topic, now);
   if (starting_ && after_ > 0 && topic.dropped_seq > after_) gap_ = true;
@@ -158,8 +158,8 @@ void HistoryReplay::survey_topic(HistoryTopic& topic, Time now) {
 
 // Keeps the lowest seqs that it is given. Returns false if this one is too high.
 bool HistoryReplay::add_to_plan(Seq seq) {
-  if (seq > survey_->last) return false;
-  if (plan_.size() == pace_.window) {
+  if (seq > topic_scan_->last) return false;
+  if (plan_.size() == limits_.plan_size) {
     if (seq > plan_.front()) return false;
     std::ranges::pop_heap(plan_);
     plan_.pop_back();
@@ -169,7 +169,7 @@ bool HistoryReplay::add_to_plan(Seq seq) {
   return true;
 }
 
-void HistoryReplay::scan(std::int64_t limit) {
+void HistoryReplay::scan_log(std::int64_t limit) {
   Seq reached = position_;
   const bool reached_end = log_.scan(position_, [&](const HistoryLog::Entry& entry) {
     reached = entry.seq;
@@ -179,7 +179,7 @@ void HistoryReplay::scan(std::int64_t limit) {
       plan_.push_back(entry.seq);
       scan_credit_ += kCreditPerHit;
     }
-    return scan_credit_ > 0 && plan_.size() < pace_.window && log_.effort() < limit;
+    return scan_credit_ > 0 && plan_.size() < limits_.plan_size && log_.rows_visited() < limit;
   });
   adopt_plan(reached_end ? log_.newest() : reached);
 }

@@ -23,16 +23,16 @@ void HistoryTables::append(std::span<const core::OwnedMessage* const> messages, 
   };
   std::vector<AppendedTopic> appended;
   std::unordered_map<std::string_view, std::size_t> indexes;
-  for (const core::OwnedMessage* content : messages) {
-    const auto [index, is_first] = indexes.try_emplace(content->topic, appended.size());
+  for (const core::OwnedMessage* message : messages) {
+    const auto [index, is_first] = indexes.try_emplace(message->topic, appended.size());
     if (is_first) {
-      auto stored = topics_.find(namespace_id, content->topic);
+      auto stored = topics_.find(namespace_id, message->topic);
       if (!stored)
         stored = HistoryTopic{
-            .name = content->topic, .change = rules_.last_change(), .namespace_id = namespace_id};
+            .name = message->topic, .change = rules_.last_change(), .namespace_id = namespace_id};
       appended.push_back({*stored, *stored});
     }
-    log_.append(appended[index->second].topic, *content, now);
+    log_.append(appended[index->second].topic, *message, now);
   }
   log_.finish_append();
   for (auto& [stored, topic] : appended) trimmer_.finish_append(stored, topic, now);
@@ -44,7 +44,7 @@ std::unique_ptr<store::HistoryReader> HistoryTables::read(std::string_view patte
                                                           store::NamespaceId namespace_id) {
   if (after > newest()) return nullptr;
   auto replay = std::make_unique<HistoryReplay>(
-      HistoryReplay::Parts{log_, topics_, trimmer_, pace_}, namespace_id, pattern,
+      HistoryReplay::Parts{log_, topics_, trimmer_, limits_}, namespace_id, pattern,
       static_cast<Seq>(after), static_cast<std::int64_t>(std::min<std::uint64_t>(last, INT64_MAX)));
   if (!replay->open(now)) return nullptr;
   return replay;

@@ -4,7 +4,7 @@
 
 #include "broker/store/history_store.h"
 #include "broker/store/sqlite/database.h"
-#include "broker/store/sqlite/history/history_pace.h"
+#include "broker/store/sqlite/history/history_limits.h"
 #include "broker/store/sqlite/history/history_trimmer.h"
 #include "broker/store/sqlite/quarantine.h"
 #include "broker/store/store_sink.h"
@@ -16,9 +16,9 @@ namespace holler::sqlite {
 class HistoryTables final : public store::HistoryStore {
  public:
   // The tables must exist.
-  HistoryTables(Database& database, Quarantine& quarantine, HistoryPace pace = {})
+  HistoryTables(Database& database, Quarantine& quarantine, HistoryLimits limits = {})
       : database_(database),
-        pace_(pace),
+        limits_(limits),
         rules_(database),
         topics_(database),
         log_(database, quarantine) {}
@@ -29,7 +29,7 @@ class HistoryTables final : public store::HistoryStore {
   // `has_lost` says that it is known to be, so that every reader that crosses the jump gets a gap.
   void skip_to(Seq seq, bool has_lost) { log_.skip_to(seq, has_lost); }
   // Returns whether there is more to do.
-  bool tidy(core::Time now) { return trimmer_.tidy(now, pace_.cleaning); }
+  bool tidy(core::Time now) { return trimmer_.tidy(now, limits_.rows_per_tidy); }
   // tidy() must have finished, or this would export messages that no rule wants.
   void export_to(store::StoreSink& sink);
 
@@ -49,7 +49,7 @@ class HistoryTables final : public store::HistoryStore {
                                              store::NamespaceId namespace_id) override;
 
   Database& database_;
-  HistoryPace pace_;
+  HistoryLimits limits_;
   HistoryRules rules_;
   HistoryTopics topics_;
   HistoryLog log_;

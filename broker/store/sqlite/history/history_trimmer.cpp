@@ -13,7 +13,7 @@ using core::Duration;
 using core::Time;
 
 // Deleting a row reads all its pages.
-constexpr std::size_t kMostBytesFreed = 4 * core::kMiB;
+constexpr std::size_t kMaxBytesFreed = 4 * core::kMiB;
 
 // Of `added` messages, how many are too far back for the rule's count.
 Ordinal beyond_count(const HistoryRules::Rule& rule, Ordinal added) {
@@ -88,18 +88,18 @@ Time HistoryTrimmer::next_due(const HistoryTopic& topic, const Rules& rules) {
   return oldest < HistoryTopic::kNever - longest ? oldest + longest : HistoryTopic::kNever;
 }
 
-bool HistoryTrimmer::tidy(Time now, std::int64_t effort) {
-  const bool more_to_sweep = sweep(now, effort);
-  return clean_due(now, effort) || more_to_sweep;
+bool HistoryTrimmer::tidy(Time now, std::int64_t max_rows) {
+  const bool more_to_sweep = sweep(now, max_rows);
+  return clean_due(now, max_rows) || more_to_sweep;
 }
 
-bool HistoryTrimmer::clean_due(Time now, std::int64_t effort) {
-  const std::int64_t limit = log_.effort() + effort;
-  store::Amount room{static_cast<std::size_t>(effort), kMostBytesFreed};
+bool HistoryTrimmer::clean_due(Time now, std::int64_t max_rows) {
+  const std::int64_t limit = log_.rows_visited() + max_rows;
+  store::Amount room{static_cast<std::size_t>(max_rows), kMaxBytesFreed};
   for (auto due = topics_.due_by(now); !due.empty(); due = topics_.due_by(now)) {
     for (HistoryTopic& topic : due) {
-      if (log_.effort() >= limit || room.bytes == 0) return true;
-      log_.add_effort();
+      if (log_.rows_visited() >= limit || room.bytes == 0) return true;
+      log_.count_visit();
       refresh(topic, now);
       if (topic.freed < topic.dropped) {
         trim(HistoryTopic(topic), topic, now, log_.measure_dropped(topic, room));
@@ -110,14 +110,14 @@ bool HistoryTrimmer::clean_due(Time now, std::int64_t effort) {
   return false;
 }
 
-bool HistoryTrimmer::sweep(Time now, std::int64_t effort) {
-  const std::int64_t limit = log_.effort() + effort;
+bool HistoryTrimmer::sweep(Time now, std::int64_t max_rows) {
+  const std::int64_t limit = log_.rows_visited() + max_rows;
   while (rules_.swept() < rules_.last_change()) {
     if (!sweep_) sweep_ = Sweep{rules_.last_change(), 0, log_.newest()};
     auto topics = topics_.numbered_between(sweep_->cursor, sweep_->last);
     for (HistoryTopic& topic : topics) {
-      if (log_.effort() >= limit) return true;
-      log_.add_effort();
+      if (log_.rows_visited() >= limit) return true;
+      log_.count_visit();
       refresh(topic, now);
       sweep_->cursor = topic.id;
     }

@@ -33,8 +33,8 @@ class HistoryTrimmer {
   // The same for a topic that has grown from `stored`. It frees as many rows as were added.
   void finish_append(const HistoryTopic& stored, HistoryTopic& topic, core::Time now);
 
-  // Returns whether there is more to do than `effort` allowed.
-  bool tidy(core::Time now, std::int64_t effort);
+  // Returns whether there is more to do than `max_rows` allowed.
+  bool tidy(core::Time now, std::int64_t max_rows);
   void abandon_sweep() { sweep_.reset(); }
 
  private:
@@ -52,8 +52,8 @@ class HistoryTrimmer {
   Ordinal count_unwanted(const HistoryTopic& topic, Ordinal added, const Rules& rules,
                          HistoryRules::Change moment);
   core::Time next_due(const HistoryTopic& topic, const Rules& rules);
-  bool clean_due(core::Time now, std::int64_t effort);
-  bool sweep(core::Time now, std::int64_t effort);
+  bool clean_due(core::Time now, std::int64_t max_rows);
+  bool sweep(core::Time now, std::int64_t max_rows);
 
   HistoryRules& rules_;
   HistoryTopics& topics_;

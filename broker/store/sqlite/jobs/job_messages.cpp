@@ -42,9 +42,9 @@ LastingId first_id_in_row(const Rows& rows) {
 JobMessages::Sharing JobMessages::find_shared(std::span<const store::NewJob> jobs) {
   Sharing sharing;
   for (std::size_t i = 1; i < jobs.size(); ++i) {
-    const core::OwnedMessage* content = jobs[i].message;
-    if (content == jobs[i - 1].message && content->size() >= store::kSharedPayloadBytes) {
-      sharing.try_emplace(content, 0);
+    const core::OwnedMessage* message = jobs[i].message;
+    if (message == jobs[i - 1].message && message->size() >= store::kSharedPayloadBytes) {
+      sharing.try_emplace(message, 0);
     }
   }
   return sharing;
@@ -93,12 +93,12 @@ std::int64_t JobMessages::read(const JobRange& range, store::Budget& budget,
   std::int64_t taken = 0;
   each(range.first_id(), [&](LastingId id, std::string_view record) {
     const auto reference = SharedReference::unpack(record, id);
-    std::optional<core::OwnedMessage> content =
+    std::optional<core::OwnedMessage> message =
         reference ? shared_.read(reference->message)
                   : store::unpack(record, static_cast<std::uint64_t>(id));
-    if (!content) return false;
-    budget.spend(content->size());
-    jobs.push_back(range.job(range.first() + taken, std::move(*content)));
+    if (!message) return false;
+    budget.spend(message->size());
+    jobs.push_back(range.job(range.first() + taken, std::move(*message)));
     return ++taken < range.count && !budget.spent();
   });
   return taken;
@@ -126,8 +126,8 @@ std::int64_t JobMessages::weigh(const JobRange& range) {
   each(range.first_id(), [&](LastingId id, std::string_view record) {
     if (const auto reference = SharedReference::unpack(record, id)) {
       weight += reference->payload_size;
-    } else if (const auto content = store::unpack(record, static_cast<std::uint64_t>(id))) {
-      weight += std::ssize(content->payload);
+    } else if (const auto message = store::unpack(record, static_cast<std::uint64_t>(id))) {
+      weight += std::ssize(message->payload);
     }
     return id < range.last_id();
   });
