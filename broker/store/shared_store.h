@@ -3,12 +3,21 @@
 #include <cstdint>
 #include <functional>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
 #include "broker/store/job_store.h"
 
 namespace holler::store {
+
+// How the catalog differs from an earlier version.
+struct CatalogChanges {
+  std::set<QueueId> queue_ids;          // These were created, changed or dropped.
+  std::vector<QueueRecord> queues;      // Those of them that exist now.
+  std::vector<Definition> definitions;  // These were added.
+  bool has_others = false;  // A definition was removed, or namespaces or rules have changed.
+};
 
 // The extra interface of a Store that several brokers use. The catalog is its namespaces, queues,
 // patterns, definitions and history rules. Jobs are held for a session, and go to others when that
@@ -45,6 +54,8 @@ class SharedStore {
   virtual bool lock_catalog() = 0;
   // It rises with each transaction that changes the catalog.
   virtual std::int64_t catalog_version() const = 0;
+  // After lock_catalog(). Nothing if the store no longer knows, and all must be read.
+  virtual std::optional<CatalogChanges> catalog_changes(std::int64_t since) = 0;
   // Whether that version is in effect on every other broker that is connected.
   virtual bool all_applied(std::int64_t version) const = 0;
 

@@ -15,5 +15,5 @@ add_test(NAME store.Postgres COMMAND postgres_tests)
 set_tests_properties(store.Postgres PROPERTIES LABELS "store;extended" TIMEOUT 240)
 
 holler_python_test(store EXTENDED
-  postgres_clock postgres_failover postgres_format postgres_large postgres_publication
+  postgres_catalog postgres_clock postgres_failover postgres_format postgres_large postgres_publication
   postgres_restore postgres_start postgres_tls upgrade)

@@ -392,6 +392,13 @@ CREATE UNLOGGED TABLE holler.brokers (
     schema_version bigint NOT NULL,
     CONSTRAINT brokers_schema_version_check CHECK ((schema_version = 4))
 );
+CREATE TABLE holler.catalog_changes (
+    version bigint NOT NULL,
+    queue bigint NOT NULL,
+    namespace bigint NOT NULL,
+    digest bytea NOT NULL
+)
+WITH (vacuum_truncate='false');
 CREATE TABLE holler.catalog_version (
     version bigint NOT NULL,
     row_id integer DEFAULT 1 NOT NULL
@@ -644,6 +651,8 @@ ALTER TABLE ONLY holler.bodies
     ADD CONSTRAINT bodies_pkey PRIMARY KEY (id);
 ALTER TABLE ONLY holler.brokers
     ADD CONSTRAINT brokers_pkey PRIMARY KEY (id);
+ALTER TABLE ONLY holler.catalog_changes
+    ADD CONSTRAINT catalog_changes_pkey PRIMARY KEY (version, queue, namespace, digest);
 ALTER TABLE ONLY holler.catalog_version
     ADD CONSTRAINT catalog_version_pkey PRIMARY KEY (row_id);
 ALTER TABLE ONLY holler.client_sessions

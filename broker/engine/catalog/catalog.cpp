@@ -64,7 +64,7 @@ std::vector<Queue*> Catalog::all() {
   return found;
 }
 
-std::vector<Queue*> Catalog::temporaries_of(ClientId client) {
+std::vector<Queue*> Catalog::temporaries_of(ClientId client) const {
   std::vector<Queue*> found;
   for (auto next = temporaries_.lower_bound({client, nullptr});
        next != temporaries_.end() && next->first == client; ++next) {
@@ -92,7 +92,7 @@ Refusal Catalog::check_room(const NewQueue& queue) const {
     return too_many_evictable("all users together", most, "queues");
   }
   std::size_t owned = 0;
-  for (const auto& [id, each] : evictable_) owned += each->owner == queue.client ? 1 : 0;
+  for (const Queue* each : temporaries_of(queue.client)) owned += each->is_evictable ? 1 : 0;
   if (owned < kMaxEvictablePerClient) return std::nullopt;
   return too_many_evictable("a connection", kMaxEvictablePerClient, "queues");
 }
@@ -199,12 +199,9 @@ Refusal Catalog::bind(Queue& queue, const std::string& pattern) {
   if (queue.store().failure()) return queue.store().failure();
   if (patterns_.contains(queue, pattern)) return std::nullopt;
   if (pattern_count_ >= caps_.bindings) return too_many("patterns in its queues", caps_.bindings);
-  if (queue.is_evictable) {
-    std::size_t patterns = 0;
-    for (const auto& [id, each] : evictable_) patterns += each->patterns.size();
-    if (const std::size_t most = caps_.bindings / kEvictableShare; patterns >= most) {
-      return too_many_evictable("all users together", most, "patterns");
-    }
+  if (const std::size_t most = caps_.bindings / kEvictableShare;
+      queue.is_evictable && evictable_pattern_count_ >= most) {
+    return too_many_evictable("all users together", most, "patterns");
   }
   queue.store().change_catalog(Change::kAddition,
                                [&](store::Store& store) { store.jobs().bind(queue.id, pattern); });
@@ -261,6 +258,7 @@ void Catalog::free_dropped(bool is_durable_group_running) {
 void Catalog::add_pattern(Queue& queue, const std::string& pattern) {
   patterns_.add(queue, pattern);
   ++pattern_count_;
+  if (queue.is_evictable) ++evictable_pattern_count_;
   queue.lane->events.push_back(
       {0, PatternChanged{.pattern = pattern, .added = true, .durable = queue.is_durable()}});
 }
@@ -268,6 +266,7 @@ void Catalog::add_pattern(Queue& queue, const std::string& pattern) {
 void Catalog::remove_pattern(Queue& queue, const std::string& pattern) {
   patterns_.remove(queue, pattern);
   --pattern_count_;
+  if (queue.is_evictable) --evictable_pattern_count_;
   queue.lane->events.push_back(
       {0, PatternChanged{.pattern = pattern, .durable = queue.is_durable()}});
 }

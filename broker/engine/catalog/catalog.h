@@ -48,7 +48,7 @@ class Catalog {
   std::size_t size() const { return queues_.size(); }
   bool has_durable_queues() const { return !durable_.empty(); }
   // Without the dead-letter queues, which are dropped with their queues.
-  std::vector<Queue*> temporaries_of(ClientId client);
+  std::vector<Queue*> temporaries_of(ClientId client) const;
   const std::map<QueueId, Queue*>& evictable() const { return evictable_; }
   // The queues that have a pattern for this topic. Valid until the next call.
   const std::vector<core::TopicMap::Target>& match(std::string_view topic);
@@ -99,6 +99,7 @@ class Catalog {
 
   core::TopicMap patterns_;
   std::size_t pattern_count_ = 0;
+  std::size_t evictable_pattern_count_ = 0;
   std::vector<core::TopicMap::Target> targets_;
 };
 

@@ -2,9 +2,11 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <unordered_map>
 
 #include "broker/core/topic/topic.h"
+#include "broker/engine/exchanges/definitions.h"
 
 namespace holler::engine {
 
@@ -23,20 +25,52 @@ Refusal CatalogSync::open() {
   return std::nullopt;
 }
 
-void CatalogSync::read(const ConsumerEnded& why) {
-  Snapshot snapshot = disk_.store.call([](store::Store& store) {
-    return Snapshot{store.jobs().queues(), store.jobs().definitions(), store.history().rules()};
+CatalogSync::Routes CatalogSync::read_routes() {
+  return disk_.store.call([](store::Store& store) {
+    return Routes{store.jobs().definitions(), store.history().rules()};
   });
-  apply(snapshot, why);
+}
+
+void CatalogSync::read(const ConsumerEnded& why) {
+  const auto records = disk_.store.call([](store::Store& store) { return store.jobs().queues(); });
+  const std::optional<Routes> routes = read_routes();
+  apply(records, catalog_.all(), routes, why);
   catalog_.set_state(Catalog::State::kKnown);
 }
 
-void CatalogSync::save() {
-  if (saved_ || !disk_.store.is_shared()) return;
-  saved_ = {.definitions = catalog_.exchanges().durable_definitions(),
-            .rules = catalog_.rules().all()};
-  for (const Queue* queue : catalog_.all()) {
-    if (queue->is_durable()) saved_->queues.push_back(Catalog::record_of(*queue));
+void CatalogSync::read_changes(std::int64_t version) {
+  const std::optional<store::CatalogChanges> changes = disk_.store.call(
+      [=](store::Store& store) { return store.sharing()->catalog_changes(version); });
+  if (!changes) {
+    read();
+    return;
+  }
+  // A new exchange may have to replace one in memory, which only replace_durable() does.
+  const auto is_binding = [](const Definition& each) { return read_binding(each).has_value(); };
+  std::optional<Routes> routes;
+  if (changes->has_others || !std::ranges::all_of(changes->definitions, is_binding))
+    routes = read_routes();
+
+  std::vector<Queue*> known;
+  for (const QueueId id : changes->queue_ids) {
+    if (Queue* queue = catalog_.find_durable(id)) known.push_back(queue);
+  }
+  std::ranges::sort(known, {}, &Queue::name);
+  apply(changes->queues, known, routes, {});
+  if (routes) return;
+  for (const Definition& binding : changes->definitions) {
+    catalog_.exchanges().load(binding, disk_,
+                              [this](std::string_view name) { return catalog_.find(name); });
+  }
+}
+
+void CatalogSync::save(std::string_view queue_name) {
+  if (!saved_)
+    saved_ = Saved{.routes = {catalog_.exchanges().durable_definitions(), catalog_.rules().all()}};
+  const Queue* queue = catalog_.find(queue_name);
+  for (; queue != nullptr && queue->is_durable(); queue = queue->dead_letter_queue) {
+    // Only the first state counts, as that is the one that the store may go back to.
+    if (!saved_->queues.try_emplace(queue->name, Catalog::record_of(*queue)).second) break;
   }
 }
 
@@ -45,7 +79,9 @@ void CatalogSync::roll_back() {
   if (disk_.store.is_usable()) {
     read(lost);
   } else if (saved_) {
-    apply(*saved_, lost);
+    std::vector<QueueRecord> records;
+    for (auto& [name, record] : saved_->queues) records.push_back(std::move(record));
+    apply(records, {}, std::move(saved_->routes), lost);
   }
   saved_.reset();
   wake_queues();
@@ -65,37 +101,46 @@ void CatalogSync::wake_queues() {
   }
 }
 
-void CatalogSync::apply(const Snapshot& snapshot, const ConsumerEnded& why) {
+void CatalogSync::apply(const std::vector<QueueRecord>& records, const std::vector<Queue*>& known,
+                        const std::optional<Routes>& routes, const ConsumerEnded& why) {
   std::unordered_map<QueueId, const QueueRecord*> stored;
-  for (const QueueRecord& record : snapshot.queues) stored[record.id] = &record;
+  for (const QueueRecord& record : records) stored[record.id] = &record;
 
   disk_.store.set_syncing(true);
   // By name, so each queue comes before its dead-letter queue, which goes with it.
-  for (Queue* queue : catalog_.all()) {
+  for (Queue* queue : known) {
     if (!queue->is_durable() || queue->is_dropped) continue;
     // The id of a queue whose creation was rolled back can be given out again.
     const auto found = stored.find(queue->id);
     if (found == stored.end() || found->second->name != queue->name) catalog_.drop(*queue, why);
   }
-  for (const QueueRecord& record : snapshot.queues) {
-    if (catalog_.find_durable(record.id) == nullptr) drop_namesake(record.name);
+  for (const QueueRecord& record : records) {
+    if (catalog_.find_durable(record.id) == nullptr) drop_namesake(record.name, why);
     catalog_.load(record, disk_);
   }
-  for (const QueueRecord& record : snapshot.queues) {
-    catalog_.find_durable(record.id)->dead_letter_queue =
-        catalog_.find_durable(record.dead_letters);
+  for (const QueueRecord& record : records) {
+    if (Queue* queue = catalog_.find_durable(record.id))
+      queue->dead_letter_queue = catalog_.find_durable(record.dead_letters);
   }
-  catalog_.exchanges().replace_durable(
-      snapshot.definitions, [this](std::string_view name) { return catalog_.find(name); });
-  catalog_.rules().replace(snapshot.rules, catalog_.state() == Catalog::State::kNotYetRead);
+  if (routes) {
+    catalog_.exchanges().replace_durable(
+        routes->definitions, [this](std::string_view name) { return catalog_.find(name); });
+    catalog_.rules().replace(routes->rules, catalog_.state() == Catalog::State::kNotYetRead);
+  }
   disk_.store.set_syncing(false);
 }
 
-void CatalogSync::drop_namesake(const std::string& name) {
+void CatalogSync::drop_namesake(const std::string& name, const ConsumerEnded& why) {
   Queue* queue = catalog_.find(name);
-  if (queue == nullptr || queue->is_durable() || queue->name != name) return;
+  if (queue == nullptr || queue->name != name) return;
   if (queue->spec().is_dead_letter_queue()) {
-    queue = catalog_.find(name.substr(0, name.size() - core::kDeadSuffix.size()));
+    Queue* source = catalog_.find(name.substr(0, name.size() - core::kDeadSuffix.size()));
+    if (source != nullptr && source->dead_letter_queue == queue) queue = source;
+  }
+  // It was created in the transaction that has been rolled back.
+  if (queue->is_durable()) {
+    catalog_.drop(*queue, why);
+    return;
   }
   warn_(fmt::format("the queue {} in memory is dropped, as a durable one has taken its name",
                     queue->name));

@@ -1,7 +1,10 @@
 #pragma once
 
+#include <cstdint>
 #include <functional>
+#include <map>
 #include <optional>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -22,29 +25,39 @@ class CatalogSync {
   Refusal open();
   // `why` is for the consumers of queues that turn out to be gone.
   void read(const ConsumerEnded& why = {});
+  // Reads only what other brokers have changed in a shared store since that version.
+  void read_changes(std::int64_t version);
 
-  // Before something is removed from a shared store. If the commit fails, the store cannot be read
-  // until it is back, and publishes that may be due there must be refused meanwhile.
-  void save();
+  // Before something is removed from a shared store, with the name of the queue that it affects, if
+  // any. If the commit fails, the store cannot be read until it is back, and publishes that may be
+  // due there must be refused meanwhile.
+  void save(std::string_view queue_name);
   void committed() { saved_.reset(); }
   void roll_back();
 
  private:
-  struct Snapshot {
-    std::vector<QueueRecord> queues;
+  // All of the durable catalog but its queues.
+  struct Routes {
     std::vector<Definition> definitions;
     std::vector<KeepRule> rules;
   };
+  struct Saved {
+    Routes routes;
+    std::map<std::string, QueueRecord> queues;  // By name.
+  };
 
-  void apply(const Snapshot& snapshot, const ConsumerEnded& why);
+  Routes read_routes();
+  // Loads `records`, and drops those of `known` that are not among them. `known` is by name.
+  void apply(const std::vector<QueueRecord>& records, const std::vector<Queue*>& known,
+             const std::optional<Routes>& routes, const ConsumerEnded& why);
   // Forgets what was known of the jobs of each durable queue, and wakes those that need attention.
   void wake_queues();
-  void drop_namesake(const std::string& name);
+  void drop_namesake(const std::string& name, const ConsumerEnded& why);
 
   Catalog& catalog_;
   Lane& disk_;
   const Warn& warn_;
-  std::optional<Snapshot> saved_;
+  std::optional<Saved> saved_;
 };
 
 }  // namespace holler::engine

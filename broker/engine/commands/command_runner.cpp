@@ -13,12 +13,6 @@ bool is_about_a_name(ErrorCode code) {
   return code == ErrorCode::kNoQueue || code == ErrorCode::kNotFound || code == ErrorCode::kNotKept;
 }
 
-bool removes(const Command& command) {
-  const auto* bind = std::get_if<Bind>(&command);
-  return bind != nullptr ? bind->remove
-                         : is_one_of<Unbind, DeleteQueue, DeleteExchange, Forget>(command);
-}
-
 }  // namespace
 
 template <class T>
@@ -105,8 +99,7 @@ Obstacle CommandRunner::check_and_execute(Task& task, Answer& answer, bool chang
     if (auto refusal = permit(from.user.get(), from.command)) return {std::move(refusal)};
   }
   if (changes_shared_catalog) {
-    if (auto refusal = with_.shared_store.prepare_change(removes(from.command)))
-      return {std::move(refusal)};
+    if (auto refusal = with_.shared_store.prepare_change(from.command)) return {std::move(refusal)};
     // Its queue or exchange may turn out to be in memory after all.
     if (with_.chooser.choose(task, with_.lane) == LaneChooser::Choice::kMemory) {
       return {.retry = Obstacle::Retry::kInMemoryLane};

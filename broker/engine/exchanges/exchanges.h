@@ -66,6 +66,8 @@ class Exchanges {
   std::vector<Definition> durable_definitions() const;
   // Makes these the durable exchanges and bindings. One in memory gives way to a durable namesake.
   void replace_durable(std::span<const Definition> definitions, const FindQueue& find_queue);
+  // Adds an exchange or a binding that a store has. It changes no store.
+  void load(const Definition& definition, Lane& lane, const FindQueue& find_queue);
   // Deleting something durable also deletes what is in memory and depends on it. After a rollback,
   // this brings that back.
   void restore_memory_part(const FindQueue& find_queue);
@@ -82,7 +84,6 @@ class Exchanges {
   };
 
   Refusal check_room(const Definition& definition) const;
-  void load(const Definition& definition, Lane& lane, const FindQueue& find_queue);
   void add(const ExchangeDefinition& exchange, Lane& lane);
   void add(const Bind& declared, Queue* queue, Lane& lane);
   void remove(Binding& binding);

@@ -2,9 +2,24 @@
 
 #include <fmt/format.h>
 
+#include <optional>
+#include <string_view>
 #include <utility>
 
 namespace holler::engine {
+namespace {
+
+// Nothing if the command removes nothing from the catalog, and empty if it affects no queue.
+std::optional<std::string_view> queue_of_removal(const Command& command) {
+  if (const auto* unbind = std::get_if<Unbind>(&command)) return unbind->name;
+  if (const auto* deletion = std::get_if<DeleteQueue>(&command)) return deletion->name;
+  if (const auto* bind = std::get_if<Bind>(&command); bind != nullptr && bind->remove)
+    return bind->to_exchange ? std::string_view() : std::string_view(bind->destination);
+  if (is_one_of<DeleteExchange, Forget>(command)) return std::string_view();
+  return std::nullopt;
+}
+
+}  // namespace
 
 void SharedStoreWatcher::poll() {
   BufferedStore& store = with_.disk.store;
@@ -29,9 +44,14 @@ void SharedStoreWatcher::poll() {
 }
 
 void SharedStoreWatcher::read_catalog(bool always) {
+  const std::int64_t known = with_.disk.store.shared().catalog_version();
   const bool has_changed =
       with_.disk.store.call([](store::Store& store) { return store.sharing()->lock_catalog(); });
-  if (has_changed || always) with_.sync.read();
+  if (always) {
+    with_.sync.read();
+  } else if (has_changed) {
+    with_.sync.read_changes(known);
+  }
 }
 
 void SharedStoreWatcher::wake_queues(const store::SharedStore::Changes& changes) {
@@ -69,10 +89,10 @@ void SharedStoreWatcher::prefetch_ids(const std::deque<Task>& tasks) {
   store.shared().expect_ids(std::move(ids));
 }
 
-Refusal SharedStoreWatcher::prepare_change(bool removes) {
+Refusal SharedStoreWatcher::prepare_change(const Command& command) {
   if (with_.disk.store.failure()) return with_.disk.store.failure();
   read_catalog(/*always=*/false);
-  if (removes) with_.sync.save();
+  if (const auto queue = queue_of_removal(command)) with_.sync.save(*queue);
   return std::nullopt;
 }
 

@@ -14,7 +14,7 @@ class PostgresStore final : public store::Store {
   explicit PostgresStore(const Options& options)
       : max_bytes_(options.max_bytes),
         session_{.warn = options.warn},
-        shared_(options, session_, ids_) {
+        shared_(options, session_, catalog_, ids_) {
     if (!session_.connection.is_open()) return;
     while (jobs_.release_expired_holds()) commit();
     commit();

@@ -20,18 +20,37 @@ struct Notifications {
   std::set<store::QueueId> queues;  // These may have jobs to claim.
 };
 
+// A row of catalog_changes, from which other brokers learn what to read again. It names a queue, or
+// a definition that was added, or neither for any other change.
+struct CatalogChange {
+  store::QueueId queue = 0;
+  store::NamespaceId namespace_id = store::kDefaultNamespace;
+  std::string_view definition_key;
+};
+
 // A session is one registration of a broker in the store; after any error the broker starts a new
 // one. This is the state that all parts of the store share. The store owns it.
 struct Session {
+  // A broker that is further behind than this reads the whole catalog.
+  static constexpr std::int64_t kCatalogVersionsKept = 1000;
+
   // Call it before any change to namespaces, queues, patterns, definitions or history rules.
-  void change_catalog() {
+  void change_catalog(const CatalogChange& change = {}) {
     connection.lock_exclusive();
-    if (std::exchange(notifications.catalog, true)) return;
-    const std::int64_t version =
-        connection.query("UPDATE catalog_version SET version = version + 1 RETURNING version")
-            .number();
-    // Otherwise the engine has yet to read other brokers' changes.
-    if (version == catalog_version + 1) catalog_version = version;
+    if (!std::exchange(notifications.catalog, true)) {
+      const std::int64_t version =
+          connection.query("UPDATE catalog_version SET version = version + 1 RETURNING version")
+              .number();
+      // Otherwise the engine has yet to read other brokers' changes.
+      if (version == catalog_version + 1) catalog_version = version;
+      connection.send("DELETE FROM catalog_changes WHERE version <= $1",
+                      version - kCatalogVersionsKept);
+    }
+    connection.send(R"(
+INSERT INTO catalog_changes
+SELECT version, $1, $2, CASE $3 WHEN '' THEN $3 ELSE sha256($3) END FROM catalog_version
+ON CONFLICT DO NOTHING)",
+                    change.queue, change.namespace_id, change.definition_key);
   }
 
   // Logs that something was moved to the table `damaged`.

@@ -22,6 +22,32 @@ std::string unseal_settings(std::string_view record, std::string_view queue_name
                   core::quote(queue_name)));
 }
 
+// The rows of one queue, one for each pattern, must be adjacent.
+std::vector<store::QueueRecord> to_queues(const Result& rows) {
+  std::vector<store::QueueRecord> records;
+  for (int row = 0; row < rows.size(); ++row) {
+    if (records.empty() || records.back().id != rows.number(row, 0)) {
+      records.push_back({.id = rows.number(row, 0),
+                         .name = rows.text(row, 1),
+                         .dead_letters = rows.number(row, 2),
+                         .settings = unseal_settings(rows.bytes(row, 3), rows.bytes(row, 1)),
+                         .weighed = rows.number(row, 4) != 0,
+                         .namespace_id = rows.number(row, 5)});
+    }
+    if (!rows.is_null(row, 6)) records.back().patterns.push_back(rows.text(row, 6));
+  }
+  return records;
+}
+
+std::vector<store::Definition> to_definitions(const Result& rows) {
+  std::vector<store::Definition> all;
+  all.reserve(static_cast<std::size_t>(rows.size()));
+  for (int row = 0; row < rows.size(); ++row) {
+    all.push_back({rows.text(row, 0), rows.text(row, 1), rows.number(row, 2)});
+  }
+  return all;
+}
+
 }  // namespace
 
 std::vector<store::Namespace> CatalogTables::namespaces() {
@@ -42,77 +68,93 @@ store::NamespaceId CatalogTables::create_namespace(std::string_view name) {
 }
 
 std::vector<store::QueueRecord> CatalogTables::queues() {
-  const Result rows = connection_.query(R"(
+  return to_queues(connection_.query(R"(
 SELECT id, name, dead_letters, settings, weighed, namespace, pattern
-FROM queues LEFT JOIN bindings ON queue = id ORDER BY id, pattern)");
-  std::vector<store::QueueRecord> records;
-  for (int row = 0; row < rows.size(); ++row) {
-    if (records.empty() || records.back().id != rows.number(row, 0)) {
-      records.push_back({.id = rows.number(row, 0),
-                         .name = rows.text(row, 1),
-                         .dead_letters = rows.number(row, 2),
-                         .settings = unseal_settings(rows.bytes(row, 3), rows.bytes(row, 1)),
-                         .weighed = rows.number(row, 4) != 0,
-                         .namespace_id = rows.number(row, 5)});
-    }
-    if (!rows.is_null(row, 6)) records.back().patterns.push_back(rows.text(row, 6));
-  }
-  return records;
+FROM queues LEFT JOIN bindings ON queue = id ORDER BY id, pattern)"));
 }
 
 store::QueueId CatalogTables::create_queue(const store::QueueRecord& queue, store::QueueId id) {
-  session_.change_catalog();
-  return connection_
-      .query(R"(
+  connection_.lock_exclusive();
+  if (id == 0) id = connection_.query("SELECT nextval('queues_id_seq')").number();
+  session_.change_catalog({.queue = id});
+  connection_.query(R"(
 INSERT INTO queues (id, namespace, name, dead_letters, settings, weighed)
-VALUES (coalesce(nullif($1, 0), nextval('queues_id_seq')), $2, $3, $4, $5, $6 <> 0) RETURNING id)",
-             id, queue.namespace_id, queue.name, queue.dead_letters, seal_settings(queue.settings),
-             queue.weighed)
-      .number();
+VALUES ($1, $2, $3, $4, $5, $6 <> 0))",
+                    id, queue.namespace_id, queue.name, queue.dead_letters,
+                    seal_settings(queue.settings), queue.weighed);
+  return id;
 }
 
 void CatalogTables::update_queue(const store::QueueRecord& queue) {
-  session_.change_catalog();
+  session_.change_catalog({.queue = queue.id});
   connection_.send(
       "UPDATE queues SET (dead_letters, settings, weighed) = ($2, $3, $4 <> 0) WHERE id = $1",
       queue.id, queue.dead_letters, seal_settings(queue.settings), queue.weighed);
 }
 
 void CatalogTables::drop_queue(store::QueueId queue) {
-  session_.change_catalog();
+  session_.change_catalog({.queue = queue});
   connection_.send("DELETE FROM queues WHERE id = $1", queue);
 }
 
 void CatalogTables::bind(store::QueueId queue, std::string_view pattern) {
-  session_.change_catalog();
+  session_.change_catalog({.queue = queue});
   connection_.send("INSERT INTO bindings VALUES ($1, $2) ON CONFLICT DO NOTHING", queue, pattern);
 }
 
 void CatalogTables::unbind(store::QueueId queue, std::string_view pattern) {
-  session_.change_catalog();
+  session_.change_catalog({.queue = queue});
   connection_.send("DELETE FROM bindings WHERE queue = $1 AND pattern = $2", queue, pattern);
 }
 
 std::vector<store::Definition> CatalogTables::definitions() {
-  const Result rows =
-      connection_.query("SELECT key, value, namespace FROM definitions ORDER BY namespace, key");
-  std::vector<store::Definition> all;
-  all.reserve(static_cast<std::size_t>(rows.size()));
-  for (int row = 0; row < rows.size(); ++row) {
-    all.push_back({rows.text(row, 0), rows.text(row, 1), rows.number(row, 2)});
-  }
-  return all;
+  return to_definitions(
+      connection_.query("SELECT key, value, namespace FROM definitions ORDER BY namespace, key"));
 }
 
 void CatalogTables::define(std::span<const store::Definition> definitions) {
   for (const auto& [key, value, namespace_id] : definitions) {
-    session_.change_catalog();
+    session_.change_catalog(
+        value.empty() ? CatalogChange()
+                      : CatalogChange{.namespace_id = namespace_id, .definition_key = key});
     connection_.send("DELETE FROM definitions WHERE namespace = $1 AND digest = sha256($2)",
                      namespace_id, key);
     if (value.empty()) continue;
     connection_.send("INSERT INTO definitions VALUES (sha256($1), $1, $2, $3)", key, value,
                      namespace_id);
   }
+}
+
+std::optional<store::CatalogChanges> CatalogTables::changes_since(std::int64_t version) {
+  const Result rows = connection_.query(
+      "SELECT version, queue, digest = '' FROM catalog_changes WHERE version > $1 ORDER BY version",
+      version);
+  store::CatalogChanges changes;
+  Numbers ids;
+  // Each version has a row, unless it was trimmed or is a jump after a restore.
+  std::int64_t reached = version;
+  for (int row = 0; row < rows.size(); ++row) {
+    if (rows.number(row, 0) > reached + 1) return std::nullopt;
+    reached = rows.number(row, 0);
+    if (const store::QueueId id = rows.number(row, 1); id == 0) {
+      changes.has_others |= rows.number(row, 2) != 0;
+    } else if (changes.queue_ids.insert(id).second) {
+      ids.add(id);
+    }
+  }
+  if (reached != session_.catalog_version) return std::nullopt;
+
+  changes.queues = to_queues(connection_.query(R"(
+SELECT id, name, dead_letters, settings, weighed, namespace, pattern
+FROM queues LEFT JOIN bindings ON queue = id WHERE id = ANY ($1) ORDER BY id, pattern)",
+                                               ids));
+  // LIMIT keeps the planner from scanning all definitions.
+  changes.definitions = to_definitions(connection_.query(R"(
+SELECT key, value, c.namespace FROM catalog_changes c, LATERAL (
+  SELECT key, value FROM definitions WHERE (namespace, digest) = (c.namespace, c.digest) LIMIT 1) d
+WHERE version > $1)",
+                                                         version));
+  return changes;
 }
 
 }  // namespace holler::postgres

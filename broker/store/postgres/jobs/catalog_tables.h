@@ -1,16 +1,19 @@
 #pragma once
 
+#include <cstdint>
+#include <optional>
 #include <span>
 #include <string_view>
 #include <vector>
 
 #include "broker/store/job_store.h"
 #include "broker/store/postgres/session.h"
+#include "broker/store/shared_store.h"
 
 namespace holler::postgres {
 
-// Reads and writes namespaces, queues, their patterns, and definitions. It keeps no state. Store
-// and JobStore document the functions.
+// Reads and writes namespaces, queues, their patterns, and definitions. It keeps no state. Store,
+// JobStore and SharedStore document the functions.
 class CatalogTables {
  public:
   explicit CatalogTables(Session& session) : session_(session), connection_(session.connection) {}
@@ -28,6 +31,8 @@ class CatalogTables {
 
   std::vector<store::Definition> definitions();
   void define(std::span<const store::Definition> definitions);
+
+  std::optional<store::CatalogChanges> changes_since(std::int64_t version);
 
  private:
   Session& session_;

@@ -11,8 +11,9 @@ constexpr std::chrono::seconds kRenewalDelay{2};
 
 }  // namespace
 
-SharedSession::SharedSession(const Options& options, Session& session, PublishIds& ids)
-    : url_(options.url), session_(session), ids_(ids), membership_(options) {
+SharedSession::SharedSession(const Options& options, Session& session, CatalogTables& catalog,
+                             PublishIds& ids)
+    : url_(options.url), session_(session), catalog_(catalog), ids_(ids), membership_(options) {
   session_.connection.cancel_when([this] { return !membership_.is_member(session_.broker); });
   adopt_session();
 }

@@ -4,9 +4,11 @@
 #include <cstdint>
 #include <functional>
 #include <future>
+#include <optional>
 #include <string>
 #include <vector>
 
+#include "broker/store/postgres/jobs/catalog_tables.h"
 #include "broker/store/postgres/jobs/publish_ids.h"
 #include "broker/store/postgres/membership/membership.h"
 #include "broker/store/postgres/open.h"
@@ -19,7 +21,7 @@ namespace holler::postgres {
 // and reports the outcome of each transaction back to it. It runs on the store's thread.
 class SharedSession final : public store::SharedStore {
  public:
-  SharedSession(const Options& options, Session& session, PublishIds& ids);
+  SharedSession(const Options& options, Session& session, CatalogTables& catalog, PublishIds& ids);
 
   void listen(std::function<void()> wake) override;
   Changes poll(core::Time now) override;
@@ -28,6 +30,9 @@ class SharedSession final : public store::SharedStore {
   void lock_exclusive() override { session_.connection.lock_exclusive(); }
   bool lock_catalog() override;
   std::int64_t catalog_version() const override { return session_.catalog_version; }
+  std::optional<store::CatalogChanges> catalog_changes(std::int64_t since) override {
+    return catalog_.changes_since(since);
+  }
   bool all_applied(std::int64_t version) const override {
     return membership_.applied_by_all() >= version;
   }
@@ -47,6 +52,7 @@ class SharedSession final : public store::SharedStore {
 
   const std::string url_;
   Session& session_;
+  CatalogTables& catalog_;
   PublishIds& ids_;
   Membership membership_;
   std::function<void()> wake_;

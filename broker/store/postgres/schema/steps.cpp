@@ -25,6 +25,11 @@ ALTER TABLE definitions ADD namespace bigint NOT NULL DEFAULT 0,
   DROP CONSTRAINT definitions_pkey, ADD PRIMARY KEY (namespace, digest);
 ALTER TABLE publish_ids ADD namespace bigint NOT NULL DEFAULT 0,
   DROP CONSTRAINT publish_ids_pkey, ADD PRIMARY KEY (namespace, id);
+
+-- What the latest versions of the catalog changed. CatalogChange in session.h explains the columns.
+CREATE TABLE catalog_changes (
+  version bigint, queue bigint, namespace bigint, digest bytea,
+  PRIMARY KEY (version, queue, namespace, digest)) WITH (vacuum_truncate = false);
 )";
 
 constexpr std::string_view kV4JobColumns = R"(
@@ -414,7 +419,7 @@ std::vector<SchemaStep> schema_steps() {
                                kV4BehindIndex, kV4MovedIndex, kV4Counts, kV4SharedBodyFunctions,
                                kV4JobFunctions, kV4HistoryColumns, kV4TopicIndex, kV4OrdinalIndex,
                                kV4KeyValueTables, kV4Triggers},
-                   .objects = {71, 50},
+                   .objects = {73, 50},
                    .convert = convert_queues});
   return steps;
 }
