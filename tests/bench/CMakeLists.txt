@@ -55,7 +55,7 @@ if(BUILD_TESTING)
   # Judges no speed: it fails only on a wrong or missing delivery.
   add_test(NAME bench.DrivesHollerd
     COMMAND holler-bench --brokers holler,holler-auto,holler-frames,relay --no-pin --runs 1 --seconds 0.02
-      --rows 16k,fanout,topics,wildcards,mesh,latency,paced,handover,library,confirmed,trip,amqp)
+      --rows 16k,fanout,topics,wildcards,mesh,latency,paced,handover,library,confirmed,keyed,history,trip,amqp)
   add_test(NAME bench.DrivesHollerdWithUsersAndTls
     COMMAND holler-bench --brokers holler,holler-users --no-pin --runs 1 --seconds 0.02
       --rows wildcards,tls-16k,logins --out secure)

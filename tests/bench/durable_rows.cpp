@@ -136,6 +136,25 @@ Sample measure_confirmed(const Trial& trial) {
   return {{1 / cost.elapsed, 1 / cost.elapsed}, cost};
 }
 
+// `confirmed` against Redis, with another kind of publish for Holler.
+Row confirmed_variant(std::string name, std::string method, std::string label, double target,
+                      MakeQueueSession* for_holler) {
+  const auto measure = [for_holler](const Trial& trial) -> Sample {
+    const Broker broker = trial.start({.durable = true});
+    Crew crew(
+        trial, broker,
+        trial.contestant->producer == holler_producer ? for_holler : trial.contestant->producer);
+    const Cost cost = time_jobs(trial, broker, crew);
+    return {{1 / cost.elapsed}, cost};
+  };
+  return {.name = std::move(name),
+          .group = "durable",
+          .method = std::move(method),
+          .figures = {{std::move(label), kPerSecond, times_peer("redis", target)}},
+          .measure = measure,
+          .field = Field::kWorkers};
+}
+
 Sample measure_postgres(const Trial& trial) {
   std::optional<Postgres> database;
   Tuning tuning{.durable = true};
@@ -272,10 +291,18 @@ std::vector<Row> durable_rows() {
                  "times that. Then the broker must hold as many as it confirmed. Holler: a "
                  "`QUEUE`, and `+OK` for each `PUBLISH`. Redis: `XADD` with `appendfsync always` "
                  "and no rewriting of its log.",
-       .figures = {{"synced publishes, against Redis", kPerSecond, times_peer("redis", 2)},
+       .figures = {{"synced publishes, against Redis", kPerSecond, times_peer("redis", 4)},
                    {"synced publishes, against RabbitMQ", kPerSecond, times_peer("rabbitmq", 8)}},
        .measure = measure_confirmed,
        .field = Field::kProducers},
+      confirmed_variant("keyed",
+                        "As `confirmed`, but Holler's publishes have consecutive numbers as their "
+                        "`id`, and all have one `key`.",
+                        "synced publishes with an id and a key", 1.2, holler_keyed_producer),
+      confirmed_variant(
+          "history",
+          "As `confirmed`, but Holler has a `KEEP` rule that keeps them all, and no queue.",
+          "synced publishes into history", 3, holler_history_producer),
       {.name = "trip",
        .group = "durable",
        .method = "As `confirmed`, while a worker on a second connection takes up to 1,000 jobs at "

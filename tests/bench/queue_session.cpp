@@ -46,9 +46,11 @@ class LineByLine : public QueueSession {
   virtual void take_line(std::string_view line) = 0;
 };
 
-class HollerSession final : public LineByLine {
+class HollerSession : public LineByLine {
  public:
-  HollerSession(const Feed& feed, std::string_view opening) : LineByLine(feed, line_publish) {
+  HollerSession(const Feed& feed, std::string_view opening,
+                std::string (*encode_publish)(const Message&) = line_publish)
+      : LineByLine(feed, encode_publish) {
     output() = fmt::format("MODE raw\n{}\n", opening);
   }
 
@@ -78,6 +80,52 @@ class HollerSession final : public LineByLine {
     const std::size_t id = job.find(";id=") + 4;
     output().append("ACK ").append(job.substr(id, job.find_first_of("; ", id) - id)) += '\n';
   }
+};
+
+class KeyedProducer final : public HollerSession {
+ public:
+  explicit KeyedProducer(const Feed& feed) : HollerSession(feed, "QUEUE bench bench", encode) {}
+
+ private:
+  static constexpr std::string_view kStart = "PUBLISH;key=one;id=";
+
+  static std::string encode(const Message& message) {
+    return fmt::format("{}{:012} {} {}\n", kStart, 0, message.topic, message.payload);
+  }
+  void prepare(std::span<char> publish) override {
+    fmt::format_to(publish.subspan(kStart.size()).data(), "{:012}", ++last_id_);
+  }
+
+  std::uint64_t last_id_ = 0;
+};
+
+// A ping publishes to a second topic with history. Its seq tells how many came before it.
+class HistoryProducer final : public LineByLine {
+ public:
+  explicit HistoryProducer(const Feed& feed) : LineByLine(feed, line_publish) {
+    output() = "MODE raw\nKEEP;count=1000000000 bench\nKEEP ping\nSUBSCRIBE ping\n";
+  }
+
+  bool ping() override {
+    output() += "PUBLISH ping x\n";
+    return true;
+  }
+
+ private:
+  void take_line(std::string_view line) override {
+    if (line == "+OK published to bench") {
+      count_confirms(1);
+    } else if (line.starts_with("MESSAGE;")) {
+      const std::uint64_t seq = number_after(line, "seq=");
+      if (pings_ == 0) first_seq_ = seq;
+      note_stored(seq - first_seq_ - pings_++);
+    } else if (!line.starts_with("+OK")) {
+      reject(line);
+    }
+  }
+
+  std::uint64_t first_seq_ = 0;
+  std::uint64_t pings_ = 0;
 };
 
 std::string xadd(const Message& message) {
@@ -176,6 +224,8 @@ Batch QueueSession::publish(std::size_t at_most) {
   const std::size_t first = next_;
   const std::size_t end = std::min(first + at_most, feed_.size());
   next_ = end % feed_.size();
+  for (std::size_t at = first; at < end; ++at)
+    prepare({&tape_[starts_[at]], starts_[at + 1] - starts_[at]});
   return {std::string_view(tape_).substr(starts_[first], starts_[end] - starts_[first]),
           end - first};
 }
@@ -196,6 +246,14 @@ void QueueSession::take_job(std::string_view topic, std::string_view payload) {
 
 std::unique_ptr<QueueSession> holler_producer(const Feed& feed) {
   return std::make_unique<HollerSession>(feed, "QUEUE bench bench");
+}
+
+std::unique_ptr<QueueSession> holler_keyed_producer(const Feed& feed) {
+  return std::make_unique<KeyedProducer>(feed);
+}
+
+std::unique_ptr<QueueSession> holler_history_producer(const Feed& feed) {
+  return std::make_unique<HistoryProducer>(feed);
 }
 
 std::unique_ptr<QueueSession> holler_worker(const Feed& feed) {

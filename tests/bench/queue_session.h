@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -26,6 +27,8 @@ class QueueSession : public Session {
  protected:
   QueueSession(const Feed& feed, std::string (*encode_publish)(const Message&));
 
+  // May change one encoded publish in place, each time before it is sent.
+  virtual void prepare(std::span<char> /*publish*/) {}
   void count_confirms(std::uint64_t count) { confirmed_ += count; }
   void note_stored(std::uint64_t count);
   // Throws unless the job is the next of the feed.
@@ -46,6 +49,8 @@ inline constexpr std::size_t kJobsInFlight = 1000;
 // A producer declares the queue, which exists once its first ping is answered.
 using MakeQueueSession = std::unique_ptr<QueueSession>(const Feed&);
 MakeQueueSession holler_producer;
+MakeQueueSession holler_keyed_producer;    // Each job has an id of its own, and all have one key.
+MakeQueueSession holler_history_producer;  // It has history in place of the queue.
 MakeQueueSession holler_worker;
 MakeQueueSession redis_producer;
 MakeQueueSession redis_worker;
