@@ -34,6 +34,6 @@ Refusal permit_admin(const User* user, std::string_view action) {
   return denial(user, fmt::format("{}, which is for admins", action));
 }
 
-Refusal permit_listing(const User* user) { return user != nullptr ? Refusal() : denial(user, {}); }
+Refusal require_login(const User* user) { return user != nullptr ? Refusal() : denial(user, {}); }
 
 }  // namespace holler::auth

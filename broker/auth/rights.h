@@ -14,6 +14,6 @@ core::Refusal permit_publish(const core::User* user, std::string_view topic);
 core::Refusal permit_reply_topic(const core::User* user, std::string_view topic);
 core::Refusal permit_subscribe(const core::User* user, std::string_view pattern);
 core::Refusal permit_admin(const core::User* user, std::string_view action);
-core::Refusal permit_listing(const core::User* user);
+core::Refusal require_login(const core::User* user);
 
 }  // namespace holler::auth

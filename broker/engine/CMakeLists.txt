@@ -25,6 +25,7 @@ add_library(holler_engine STATIC
   exchanges/routing.cpp
   history/replays.cpp
   lane/buffered_store.cpp
+  lane/catalog_changes.cpp
   lane/output_budget.cpp
   lane/queue.cpp
   lane/queue_schedule.cpp

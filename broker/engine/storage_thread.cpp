@@ -51,7 +51,7 @@ Engine::Setup StorageThread::complete(Engine::Setup setup) {
   setup.lock = this;
   setup.wake = [this] {
     const std::scoped_lock lock(mutex_);
-    has_shared_news_ = true;
+    has_shared_changes_ = true;
     request_step(Clock::time_point::min());
   };
   for (auto* measure : {&setup.output_room, &setup.small_output_room}) {
@@ -182,7 +182,8 @@ void StorageThread::step() {
   std::unique_lock lock(mutex_);
   std::vector<Submission> submissions = std::exchange(submissions_, {});
   const bool has_new_rights = std::exchange(has_new_rights_, false);
-  const bool has_shared_news = !is_in_durable_group_ && std::exchange(has_shared_news_, false);
+  const bool has_shared_changes =
+      !is_in_durable_group_ && std::exchange(has_shared_changes_, false);
   const bool is_stopping = is_stopping_;
   lock.unlock();
 
@@ -190,7 +191,7 @@ void StorageThread::step() {
   for (Submission& submission : submissions) engine_.submit(std::move(submission));
   if (has_new_rights) engine_.reload_rights();
   if (engine_.next_memory_run() <= now()) publish(engine_.run_memory(now()));
-  if (!is_in_durable_group_ && (has_shared_news || engine_.next_durable_run() <= now()))
+  if (!is_in_durable_group_ && (has_shared_changes || engine_.next_durable_run() <= now()))
     run_durable_group();
 
   // If the other thread is in a durable group, it will ask for the next step of that lane itself.
@@ -198,7 +199,7 @@ void StorageThread::step() {
   if (!is_in_durable_group_) due = std::min(due, engine_.next_durable_run());
   lock.lock();
   const bool has_work =
-      !is_in_durable_group_ && (has_shared_news_ || (is_stopping && engine_.has_commands()));
+      !is_in_durable_group_ && (has_shared_changes_ || (is_stopping && engine_.has_commands()));
   if (has_work) {
     next_step_ = Clock::time_point::min();
   } else if (!is_stopping) {

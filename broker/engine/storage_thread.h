@@ -90,7 +90,7 @@ class StorageThread final : private EngineLock {
   std::array<Clock::time_point, 2> sleeps_until_{Clock::time_point::min(),
                                                  Clock::time_point::min()};
   bool has_new_rights_ = false;
-  bool has_shared_news_ = false;
+  bool has_shared_changes_ = false;
   bool is_stopping_ = false;
   Engine::Status status_;
   core::Histogram commit_times_;

@@ -23,21 +23,21 @@ void FramedIo::receive(std::string_view wire) {
 }
 
 core::Block FramedIo::next_piece(Outbox& outbox, std::size_t max_size, core::BlockPool& pool) {
-  if (unwrapped_.empty() && !outbox.empty()) {
+  if (pending_output_.empty() && !outbox.empty()) {
     output_ = outbox.pop_joined(max_size, pool);
-    unwrapped_ = output_.bytes();
+    pending_output_ = output_.bytes();
   }
-  std::string_view bytes = unwrapped_.substr(0, max_size);
+  std::string_view bytes = pending_output_.substr(0, max_size);
   bytes = bytes.substr(0, framing_->best_cut(bytes));
   core::Block piece = framing_->wrap(bytes, pool);
-  unwrapped_.remove_prefix(bytes.size());
-  if (unwrapped_.empty()) output_ = {};
+  pending_output_.remove_prefix(bytes.size());
+  if (pending_output_.empty()) output_ = {};
   return piece;
 }
 
 void FramedIo::discard_output() {
   output_ = {};
-  unwrapped_ = {};
+  pending_output_ = {};
 }
 
 }  // namespace holler::net

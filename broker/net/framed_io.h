@@ -28,14 +28,14 @@ class FramedIo {
   // Wraps up to `max_size` bytes from `outbox`, with any control frames that are due.
   core::Block next_piece(Outbox& outbox, std::size_t max_size, core::BlockPool& pool);
   // Bytes that have left the outbox and are not wrapped yet.
-  std::size_t pending_output() const { return unwrapped_.size(); }
+  std::size_t pending_output() const { return pending_output_.size(); }
   void discard_output();
 
  private:
   std::unique_ptr<Framing> framing_;
   Handle<evbuffer> input_;
   core::Block output_;
-  std::string_view unwrapped_;  // The end of `output_`.
+  std::string_view pending_output_;  // The end of `output_`.
   Timer ping_timer_;
 };
 

@@ -77,8 +77,9 @@ class Endpoint : public Subscriber, public session::Topics, public Publisher {
   virtual bool can_answer_itself() const { return true; }
 
  private:
-  session::PublishResult add_to_batch(std::string_view topic, const core::Message& message) final {
-    return router().publish(*this, topic, message);
+  session::PublishResult add_to_batch(std::string_view topic, const core::Message& message,
+                                      engine::ScopeId blocking_scope) final {
+    return router().publish(*this, topic, message, blocking_scope);
   }
   core::Refusal reserve_subscription() const;
   void count_delivery(std::size_t size, std::size_t messages, std::size_t payload_bytes);

@@ -33,7 +33,7 @@ class OtherBrokers {
   virtual ~OtherBrokers() = default;
 
   // Whether messages to this topic are forwarded: it is shared, or another broker's reply topic.
-  virtual bool takes(std::string_view /*topic*/) const { return false; }
+  virtual bool should_forward(std::string_view /*topic*/) const { return false; }
 
   virtual void forward(const core::Batch& /*batch*/, const Publisher& /*publisher*/) {}
   // What the reply topics of this broker end in.
@@ -46,7 +46,7 @@ class MemoryLimit {
   // For a subscription or a request.
   virtual core::Refusal check_room_for_subscription() const = 0;
   // For a message that is to wait for storage.
-  virtual core::Refusal check_room_for_unwritten(std::size_t bytes) const = 0;
+  virtual core::Refusal check_room_for_storage(std::size_t bytes) const = 0;
 
  protected:
   ~MemoryLimit() = default;

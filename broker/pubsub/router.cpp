@@ -34,20 +34,24 @@ core::Refusal Router::check_size(const core::Message& message) const {
 }
 
 session::PublishResult Router::publish(Publisher& publisher, std::string_view topic,
-                                       const core::Message& message) {
+                                       const core::Message& message,
+                                       engine::ScopeId blocking_scope) {
   core::Refusal refusal = check_size(message);
   if (!refusal && !message.reply.empty())
     refusal = auth::permit_reply_topic(publisher.account(), message.reply);
   if (!refusal && !is_open_for(topic)) refusal = begin_batch(publisher, topic);
   if (!refusal && (message.options != nullptr || stored_.any()))
     refusal = check_for_storage(topic, message);
-  if (refusal) return {std::move(refusal)};
+  if (refusal) {
+    flush();  // Or try_append_same() would add to the batch of an earlier topic.
+    return {std::move(refusal)};
+  }
 
   if (stored_.kept) {
     // Subscribers get it from storage, with its seq.
     setup_.counters.count_in(1, message.payload.size());
     publisher.on_published({.has_receivers = true});
-  } else if (message.options != nullptr && is_forwarded_) {
+  } else if (message.options != nullptr && is_forwarded_ && !core::is_internal(topic)) {
     // The queues in other brokers' memory need the options, which a batch does not keep.
     flush();
     route(topic, {&message, 1}, message.payload.size(), wire_size(topic, message));
@@ -58,7 +62,8 @@ session::PublishResult Router::publish(Publisher& publisher, std::string_view to
   if (!stored_.any() || publisher.account() == nullptr) return {};
   using Source = engine::Publish::Source;
   return {.stored = publisher.storage().publish(
-              topic, message, stored_.kept ? Source::kKeptTopic : Source::kTopic)};
+              topic, message, stored_.kept ? Source::kTopicWithHistory : Source::kTopic,
+              blocking_scope)};
 }
 
 core::Refusal Router::check_for_storage(std::string_view topic,
@@ -70,7 +75,7 @@ core::Refusal Router::check_for_storage(std::string_view topic,
     }
   }
   if (!stored_.any()) return std::nullopt;
-  return setup_.memory.check_room_for_unwritten(message.payload.size() + message.headers.size());
+  return setup_.memory.check_room_for_storage(message.payload.size() + message.headers.size());
 }
 
 core::Refusal Router::begin_batch(Publisher& publisher, std::string_view topic) {
@@ -79,7 +84,7 @@ core::Refusal Router::begin_batch(Publisher& publisher, std::string_view topic) 
   const auth::Account* account = publisher.account();
   if (auto refusal = auth::permit_publish(account, topic)) return refusal;
   subscriptions_ = std::max<std::size_t>(find_targets(topic), 1);
-  is_forwarded_ = setup_.brokers.takes(topic);
+  is_forwarded_ = setup_.brokers.should_forward(topic);
   if (is_forwarded_ && core::is_internal(topic)) {
     targets_.clear();  // The reply is for a client of another broker.
     if (auto refusal = setup_.remote_replies.check_rate(*account)) return refusal;
@@ -135,7 +140,7 @@ void Router::fan_out(const core::Batch& batch) {
 
 bool Router::has_subscribers(std::string_view topic, const Subscriber* excluded) {
   flush();
-  if (!core::is_internal(topic) && setup_.brokers.takes(topic)) return true;
+  if (!core::is_internal(topic) && setup_.brokers.should_forward(topic)) return true;
   std::size_t ignored = excluded == nullptr ? 0 : count_matching(*excluded, topic);
   if (lossy_topics_.pattern_count() > 0) ignored += lossy_topics_.match(topic, targets_);
   return topics_.match(topic, targets_) > ignored;

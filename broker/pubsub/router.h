@@ -42,7 +42,7 @@ class Router final : public session::BatchBuffer {
   // Adds a message to the open batch, which flush() routes. A batch has one publisher, so each must
   // flush before another publishes.
   session::PublishResult publish(Publisher& publisher, std::string_view topic,
-                                 const core::Message& message);
+                                 const core::Message& message, engine::ScopeId blocking_scope);
   core::Refusal check_size(const core::Message& message) const;
 
   // For a batch that was published on this broker, and comes from another shard or from storage.

@@ -26,7 +26,7 @@ Shard::Shard(ShardContext& context, const Shared& shared,
           [this](std::size_t index) -> ShardChannel& { return shared_.shards[index]->channel_; },
           router_, storage_),
       all_(channel_, [this](std::size_t index) -> Shard& { return *shared_.shards[index]; }),
-      storage_(context, shared.contexts, shared.storage, stored_messages_),
+      storage_(context, shared.contexts, shared.storage, broadcast_events_),
       cluster_(make_cluster()),
       memory_(context, shared.memory, router_, channel_, *cluster_),
       router_({context.settings.limits, context.loop, context.stats, shared.encodings,
@@ -36,7 +36,7 @@ Shard::Shard(ShardContext& context, const Shared& shared,
       reclaimer_(context, clients_, memory_, throttle_, input_, per_shard(&Shard::reclaimer_)),
       heap_trimmer_(context.loop),
       back_pressure_(context, clients_, per_shard(&Shard::back_pressure_)),
-      stored_messages_(context, router_, *cluster_, clients_, memory_, throttle_),
+      broadcast_events_(context, router_, *cluster_, clients_, memory_, throttle_),
       authenticator_(context, clients_, per_shard(&Shard::clients_), shared.connection_limit,
                      shared.password_checker, std::move(users)),
       refusals_(context.settings.warn),
@@ -75,7 +75,7 @@ void Shard::run_iteration() {
   cluster_->read();
   if (loop.between_rounds()) clients_.resume_clients();
   heap_trimmer_.observe(clients_.size() * kBytesPerClient + loop.blocks().bytes_in_use() +
-                        stats.memory_input.get() + stats.memory_unwritten.get() +
+                        stats.memory_input.get() + stats.memory_pending_storage.get() +
                         stats.memory_subscriptions.get());
 
   // Before the output, so that no client sees a confirmation before the other shards can know.
@@ -125,8 +125,8 @@ void Shard::stop() {
   send_to_other_threads();  // Every shard's barrier must come after this one's last commands.
   all_.run_everywhere([](Shard& shard) {
     if (++shard.shards_stopped_ < shard.context_.settings.threads) return;
-    shard.storage_.submit_own(engine::Barrier(),
-                              [&shard](const engine::Answer&) { shard.close_clients(); });
+    shard.storage_.submit_for_shard(engine::Barrier(),
+                                    [&shard](const engine::Answer&) { shard.close_clients(); });
   });
 }
 

@@ -10,7 +10,7 @@
 #include "broker/server/connections/connection_setup.h"
 #include "broker/server/memory/heap_trimmer.h"
 #include "broker/server/memory/memory_reclaimer.h"
-#include "broker/server/storage/stored_messages.h"
+#include "broker/server/storage/broadcast_events.h"
 
 namespace holler::server {
 
@@ -79,7 +79,7 @@ class Shard {
   MemoryReclaimer reclaimer_;
   HeapTrimmer heap_trimmer_;
   BackPressure back_pressure_;
-  StoredMessages stored_messages_;
+  BroadcastEvents broadcast_events_;
   Authenticator authenticator_;
   RefusalLog refusals_;
   ClientServices services_;

@@ -40,8 +40,8 @@ class Session {
   // FlowControl::is_paused() has changed.
   virtual void on_paused() {}
   virtual void on_resumed() {}
-  // Its publishes have begun or ceased to wait for room in storage. Only engine::Send, and a
-  // publish with the option `waits`, can wait.
+  // Its publishes have begun or ceased to wait for room in storage. See
+  // engine::Publish::waits_for_room.
   virtual void on_storage_blocked(const engine::Blocked& /*blocked*/) {}
 };
 

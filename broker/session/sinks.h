@@ -10,6 +10,7 @@
 #include "broker/engine/api/events.h"
 
 // A sink receives what the broker has for a client. A session implements only those that it uses.
+// A sink is called in the middle of routing, so it must not publish or subscribe.
 // The functions that return a size return how many bytes they added to the client's output.
 namespace holler::session {
 

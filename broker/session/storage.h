@@ -46,7 +46,7 @@ class Storage {
   // These two add to the client's last command if they can, so that a run of them is one batch.
   // Protocols publish through Topics, which calls publish() for a topic that is stored.
   virtual BatchEntry publish(std::string_view topic, const core::Message& message,
-                             engine::Publish::Source source) = 0;
+                             engine::Publish::Source source, engine::ScopeId blocking_scope) = 0;
   virtual BatchEntry settle(engine::DeliveryId job, engine::Settle::Action action,
                             std::optional<core::Duration> delay) = 0;
 
@@ -56,10 +56,8 @@ class Storage {
   virtual void subscribe_from(engine::ReplayStart start, std::string pattern, core::Tag tag,
                               AnswerCallback on_start, ResumeCallback on_skipped = {}) = 0;
 
-  // From now on, a message to a topic waits for room in a full store, as a publish of that group.
-  virtual void wait_for_room_as(engine::GroupId group) = 0;
-  // Refuses the publishes that wait for room, of one group or, with 0, of all.
-  virtual void stop_waiting(engine::GroupId group) = 0;
+  // Refuses the publishes that wait for room, of one scope or, with 0, of all.
+  virtual void stop_waiting(engine::ScopeId scope) = 0;
   // Reports how many answers the session keeps until storage has given an earlier one.
   virtual void set_deferred_answers(std::size_t count) = 0;
   // The client has all the commands under way that it may, and is not read until some are answered.

@@ -23,8 +23,10 @@ struct PublishResult {
 class Topics {
  public:
   // Routes one message now. PublishBatch is faster for several.
-  PublishResult publish(std::string_view topic, const core::Message& message) {
-    PublishResult result = add_to_batch(topic, message);
+  // If a store is full it is refused, or with a `blocking_scope` waits as a publish of that scope.
+  PublishResult publish(std::string_view topic, const core::Message& message,
+                        engine::ScopeId blocking_scope = 0) {
+    PublishResult result = add_to_batch(topic, message, blocking_scope);
     batch_.flush();
     return result;
   }
@@ -56,7 +58,8 @@ class Topics {
 
   BatchBuffer& batch() const { return batch_; }
   // Checks the message, and opens a new batch for it if need be.
-  virtual PublishResult add_to_batch(std::string_view topic, const core::Message& message) = 0;
+  virtual PublishResult add_to_batch(std::string_view topic, const core::Message& message,
+                                     engine::ScopeId blocking_scope) = 0;
 
  private:
   friend class PublishBatch;
@@ -77,7 +80,7 @@ class PublishBatch {
   PublishResult append(std::string_view topic, const core::Message& message) {
     const bool is_simple = message.options == nullptr && message.reply.empty();
     if (is_simple && buffer_.is_open_for(topic) && buffer_.try_add(message)) return {};
-    return topics_.add_to_batch(topic, message);
+    return topics_.add_to_batch(topic, message, /*blocking_scope=*/0);
   }
   // Faster, for a message with the topic and reply topic of the last append(), and no options. If
   // it returns false, the message has not been taken and needs append().

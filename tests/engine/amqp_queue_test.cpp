@@ -15,9 +15,9 @@ using testing::IsEmpty;
 
 class AmqpQueueTest : public ExchangeFixture {
  protected:
-  static Consume consumer(std::string queue, core::Tag tag, GroupId group,
+  static Consume consumer(std::string queue, core::Tag tag, ScopeId scope,
                           std::uint64_t prefetch = kMaxHeldPerClient) {
-    return {std::move(queue), tag, prefetch, group};
+    return {std::move(queue), tag, prefetch, scope};
   }
   bool exists(std::string queue) { return run(1, Peek{std::move(queue)}) == "ok"; }
   const std::vector<Death>& deaths_of(const std::string& payload) {
@@ -94,7 +94,7 @@ TEST_F(AmqpQueueTest, AutoDeleteWaitsForTheLastConsumerAndOutlastsARollback) {
   expect(2, Leave());
   EXPECT_TRUE(exists("q"));
   fault = StoreError::Kind::kUndone;
-  expect(3, CloseGroup{1});
+  expect(3, CloseScope{1});
   pass(1s);
   EXPECT_FALSE(exists("q"));
 }
@@ -139,7 +139,7 @@ TEST_F(AmqpQueueTest, AJobThatMayHaveBeenSeenIsARepeat) {
   fill("q", {"1", "2", "3", "4"});
   expect(2, consumer("q", 1, 1, 2));
   EXPECT_THAT(received(), ElementsAre("1", "2"));
-  expect(2, CloseGroup{1, sent(last["1"].delivery)});
+  expect(2, CloseScope{1, sent(last["1"].delivery)});
   expect(2, consumer("q", 2, 2, 2));
   EXPECT_THAT(received(), ElementsAre("1!", "2"));
   expect(2, Leave{/*orderly=*/true, sent(last["2"].delivery)});
@@ -451,7 +451,7 @@ class AmqpQueueModel : public AmqpQueueTest, public testing::WithParamInterface<
     for (auto next = head(); next != entries.end(); next = head()) {
       if (next->expiry <= now) {
         die(next, Reason::kExpired);
-      } else if (group != 0 && std::ranges::count(entries, true, &Entry::held) < 2) {
+      } else if (scope != 0 && std::ranges::count(entries, true, &Entry::held) < 2) {
         next->held = true;
         dealt.push_back(next->payload + (++next->deliveries > 1 ? "!" : ""));
       } else if (is_too_long()) {
@@ -490,12 +490,12 @@ class AmqpQueueModel : public AmqpQueueTest, public testing::WithParamInterface<
   }
 
   void open_or_close(int step) {
-    if (group == 0) {
-      group = static_cast<GroupId>(step + 1);
-      expect(2, consumer("q", 1, group, 2));
+    if (scope == 0) {
+      scope = static_cast<ScopeId>(step + 1);
+      expect(2, consumer("q", 1, scope, 2));
       return;
     }
-    expect(2, CloseGroup{std::exchange(group, 0), sent(UINT64_MAX)});
+    expect(2, CloseScope{std::exchange(scope, 0), sent(UINT64_MAX)});
     for (auto entry = entries.begin(); entry != entries.end();) {
       entry = entry->held ? put_back(entry) : std::next(entry);
     }
@@ -503,7 +503,7 @@ class AmqpQueueModel : public AmqpQueueTest, public testing::WithParamInterface<
 
   std::mt19937 random{static_cast<unsigned>(GetParam())};
   Entries entries;
-  GroupId group = 0;
+  ScopeId scope = 0;
   std::map<std::string, Reason> expected_dead;
 };
 

@@ -67,7 +67,7 @@ TEST_F(WaitingCommands, AClosingClientIsToldExactlyWhatWasStored) {
   tell(2, StopWaiting{2});
   EXPECT_EQ(outcome(behind), "limit");
   EXPECT_EQ(answers.at(behind).count, 0);
-  expect(2, CloseGroup{2});
+  expect(2, CloseScope{2});
   EXPECT_FALSE(is_answered(partly));
 
   tell(2, StopWaiting());
@@ -94,7 +94,7 @@ TEST_F(WaitingCommands, ABlockedChannelCanConsumeButClosesInItsTurn) {
   const std::uint64_t sent = submit(2, flood("full", 1));
   expect(2, Consume{"other", 7, 1, 1});
   expect(2, Cancel{"other", 7});
-  const std::uint64_t close = submit(2, CloseGroup{1});
+  const std::uint64_t close = submit(2, CloseScope{1});
   EXPECT_FALSE(is_answered(close));
   make_room();
   EXPECT_EQ(outcome(sent), "ok");
@@ -128,7 +128,7 @@ TEST_F(WaitingCommands, AnAckThatWasRolledBackStillComesBeforeTheClose) {
   expect(2, Get{"other", 1, 1});
   fault = StoreError::Kind::kUndone;
   settle(2, received(), Action::kAck);
-  expect(2, CloseGroup{1});
+  expect(2, CloseScope{1});
   pass(2s);
   EXPECT_EQ(counts("other"), Counts());
 }
@@ -177,7 +177,7 @@ TEST_F(WaitingCommands, NeitherAnUnbindNorAConditionalDeleteOvertakesAPublish) {
   expect(1, Bind{"amq.direct", "other", false, "k"});
   submit(2, flood("full", 1));
   ToExchanges precious = to("amq.direct", "k", "precious");
-  precious.group = 1;
+  precious.scope = 1;
   submit(2, precious);
   submit(2, Bind{.source = "amq.direct", .destination = "other", .key = "k", .remove = true});
   const std::uint64_t deletion =
@@ -191,7 +191,7 @@ TEST_F(WaitingCommands, AGetThatOvertakesWaitsOnlyForOutputRoom) {
   const std::uint64_t sent = submit(2, flood("full", 1));
   output_room = 0;
   const std::uint64_t get = submit(2, Get{"full", 1, 2});
-  const std::uint64_t close = submit(2, CloseGroup{2});
+  const std::uint64_t close = submit(2, CloseScope{2});
   pass(1s);
   pass(1s);
   EXPECT_FALSE(is_answered(close));

@@ -35,7 +35,7 @@ struct ToTopic {
 // A batch from an AMQP channel.
 struct ToExchanges {
   std::vector<Publish::Entry> entries;
-  GroupId group = 0;
+  ScopeId scope = 0;
   bool is_transaction = false;
   std::vector<Settle> settlements;
 };
@@ -65,10 +65,10 @@ struct Given {
   Given(ToTopic one) : is_single(true) {
     one.message.options = std::make_shared<core::Options>(std::move(one.options));
     command = Publish{{{std::move(one.message),
-                        one.kept ? Publish::Source::kKeptTopic : Publish::Source::kTopic}}};
+                        one.kept ? Publish::Source::kTopicWithHistory : Publish::Source::kTopic}}};
   }
   Given(ToExchanges batch)
-      : command(Publish{std::move(batch.entries), batch.group, /*waits_for_room=*/true,
+      : command(Publish{std::move(batch.entries), batch.scope, /*waits_for_room=*/true,
                         /*stops_at_error=*/true, batch.is_transaction,
                         std::move(batch.settlements)}) {}
   Given(const SettleOne& one)

@@ -25,8 +25,8 @@ class ExchangeFixture : public EngineFixture {
   }
 
   // More than the store in memory can hold. Each payload begins with its number.
-  static ToExchanges flood(const std::string& queue, GroupId group = 0) {
-    ToExchanges command{.group = group};
+  static ToExchanges flood(const std::string& queue, ScopeId scope = 0) {
+    ToExchanges command{.scope = scope};
     for (int number = 0; number < 100; ++number) {
       command.entries.push_back(
           entry(std::to_string(number) + std::string(50'000, ' '), {"", queue}));

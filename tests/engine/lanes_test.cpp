@@ -111,6 +111,33 @@ TEST_F(Lanes, NothingRestsOnARemovalThatMayBeRolledBack) {
   EXPECT_THAT(drain("disk"), ElementsAre("kept"));
 }
 
+TEST_F(Lanes, AChangeToTheCatalogHoldsUpOnlyWhatItConcerns) {
+  expect(1, Bind{"amq.topic", "disk", false, "lost.#"});
+  expect(1, Bind{"amq.topic", "memory", false, "#"});
+  expect(1, Bind{"amq.direct", "memory", false, "k"});
+  const auto others_go_on = [this] {
+    EXPECT_EQ(now_or_not(2, to("", "memory")), "ok");
+    EXPECT_EQ(now_or_not(2, to("", "nowhere")), "ok");
+    EXPECT_EQ(now_or_not(2, to("amq.direct", "k")), "ok");
+    EXPECT_EQ(now_or_not(2, ToTopic{{"other", "x"}}), "ok");
+    EXPECT_EQ(now_or_not(2, AmqpQueue{"mine", {.exclusive = true}}), "ok");
+    EXPECT_EQ(now_or_not(2, Bind{"amq.direct", "mine", false, "k"}), "ok");
+    EXPECT_EQ(now_or_not(2, Peek{"nowhere"}), "no-queue");
+    EXPECT_EQ(now_or_not(3, to("", "disk", "by name")), "waits");
+    EXPECT_EQ(now_or_not(4, ToTopic{{"lost.a", "by pattern"}}), "waits");
+  };
+  fault = StoreError::Kind::kUndone;
+  EXPECT_EQ(during(DeleteQueue{"disk"}, others_go_on), "storage");
+  EXPECT_THAT(drain("disk"), ElementsAre("by name", "by pattern"));
+
+  const auto only_its_name_waits = [this] {
+    EXPECT_EQ(now_or_not(5, AmqpQueue{"another"}), "ok");
+    EXPECT_EQ(now_or_not(5, AmqpQueue{"new"}), "waits");
+  };
+  EXPECT_EQ(during(AmqpQueue{"new", {.durable = true}}, only_its_name_waits), "ok");
+  EXPECT_EQ(outcome(last_ticket), "conflict");
+}
+
 TEST_F(Lanes, ADeadLetterLeavesMemoryOnlyOnceTheDiskHasIt) {
   declare("source", dying_into("disk"));
   fill("source", {"dead"});
@@ -185,6 +212,7 @@ TEST_F(Lanes, AListingThatMayBeStaleHasTheCountsOfTheLastCommit) {
     run_memory_lane();
     ASSERT_TRUE(answers.contains(last_ticket));
     EXPECT_EQ(answer().results->queues.at(0).counts, (Counts{.waiting = 2}));
+    EXPECT_EQ(now_or_not(2, to("", "memory")), "ok");
   };
   EXPECT_EQ(during(to("", "disk"), list), "ok");
 }

@@ -112,7 +112,7 @@ TEST_F(Transactions, ItMayUseTheRoomThatItsAcksFree) {
     expect(client, Get{"full", 1, 2});
     const Strings got = received();
     return submit(client, ToExchanges{.entries = {entry(result, {"", "memory"})},
-                                      .group = 2,
+                                      .scope = 2,
                                       .is_transaction = true,
                                       .settlements = {{{last.at(got.at(0)).delivery}}}});
   };

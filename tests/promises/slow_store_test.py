@@ -57,8 +57,8 @@ class SlowStoreCase(PromiseTest):
         wait_until(lambda: self.admin.statistics()["storage_slow"] == 1)
         metrics = self.connect(Http).get("/metrics").decode()
         self.assertIn("\nholler_storage_slow 1\n", metrics)
-        wait = re.search(r"^holler_storage_wait_milliseconds (\d+)$", metrics, re.MULTILINE)
-        self.assertGreaterEqual(int(wait[1]), 1000)
+        wait = re.search(r"^holler_storage_wait_seconds ([\d.]+)$", metrics, re.MULTILINE)
+        self.assertGreaterEqual(float(wait[1]), 1)
         self.assertIn('holler_queue_consumers{queue="stored"} 0', metrics)
         self.assertIn('holler_queue_jobs{queue="old",state="held"} 0', metrics)
         # What the console asks for, but for the list of queues, which needs the store.

@@ -33,8 +33,8 @@ class RouterTest : public testing::Test,
 
    private:
     session::Storage& storage() override { return *this; }
-    session::BatchEntry publish(std::string_view, const core::Message&,
-                                engine::Publish::Source) override {
+    session::BatchEntry publish(std::string_view, const core::Message&, engine::Publish::Source,
+                                engine::ScopeId) override {
       return {++commands};
     }
     session::BatchEntry settle(engine::DeliveryId, engine::Settle::Action,
@@ -51,8 +51,7 @@ class RouterTest : public testing::Test,
                         session::ResumeCallback) override {
       ADD_FAILURE();
     }
-    void wait_for_room_as(engine::GroupId) override { ADD_FAILURE(); }
-    void stop_waiting(engine::GroupId) override { ADD_FAILURE(); }
+    void stop_waiting(engine::ScopeId) override { ADD_FAILURE(); }
     void set_deferred_answers(std::size_t) override { ADD_FAILURE(); }
     bool is_busy() const override { return false; }
   };
@@ -61,12 +60,12 @@ class RouterTest : public testing::Test,
     announced.emplace_back(pattern, change);
   }
   Subscriber* shard_for(core::ClientId /*client*/) override { return nullptr; }
-  bool takes(std::string_view topic) const override { return topic == "shared"; }
+  bool should_forward(std::string_view topic) const override { return topic == "shared"; }
   void forward(const core::Batch& batch, const Publisher& /*publisher*/) override {
     forwarded.emplace_back(batch.messages.size(), batch.messages.front().options != nullptr);
   }
   core::Refusal check_room_for_subscription() const override { return memory_refusal; }
-  core::Refusal check_room_for_unwritten(std::size_t /*bytes*/) const override {
+  core::Refusal check_room_for_storage(std::size_t /*bytes*/) const override {
     return memory_refusal;
   }
 

@@ -23,9 +23,9 @@ namespace holler::engine {
 // Names one delivery of a job to a client. Ids rise.
 using DeliveryId = std::uint64_t;
 
-// Names a group: some of one client's consumers, held jobs and publishes, which can share a
-// prefetch limit and be closed together. The client never reuses a number, and 0 is no group.
-using GroupId = std::uint32_t;
+// Names a scope: some of one client's consumers, held jobs and publishes, which can share a
+// prefetch limit and be closed together. The client never reuses a number, and 0 is no scope.
+using ScopeId = std::uint32_t;
 
 // The last deliveries that reached a client. Later ones never did, and so cost no attempt. Durable
 // queues and those in memory deliver independently, so each has its own.
@@ -56,10 +56,10 @@ struct Settle {
 // Stores each message in all of the queues that it is routed to, or in none.
 struct Publish {
   enum class Source : std::uint8_t {
-    kExchange,     // It has an envelope. The engine routes it, also to subscribers.
-    kTopic,        // Subscribers have had it.
-    kKeptTopic,    // Subscribers get it from the engine, because history may give it a seq.
-    kOtherBroker,  // It is only for queues in memory, each of which takes it if it has room.
+    kExchange,          // It has an envelope. The engine routes it, also to subscribers.
+    kTopic,             // Subscribers have had it.
+    kTopicWithHistory,  // Subscribers get it from the engine, because history may give it a seq.
+    kOtherBroker,       // It is only for queues in memory, each of which takes it if it has room.
   };
 
   struct Entry {
@@ -73,12 +73,12 @@ struct Publish {
   };
 
   std::vector<Entry> entries;
-  GroupId group = 0;
+  ScopeId scope = 0;
   // If a store is full, the client is Blocked until there is room. Its later commands wait too, but
   // for those that can make room. Otherwise the entry fails.
   bool waits_for_room = false;
   // Any error but `queue-full` refuses the rest of the batch. Unless that is `storage` or `limit`,
-  // the group's held jobs can then only go back, as an ack may be right behind a result that
+  // the scope's held jobs can then only go back, as an ack may be right behind a result that
   // failed.
   bool stops_at_error = false;
   // All entries and settlements take effect in one commit, or none does. A job that has gone back
@@ -182,7 +182,7 @@ struct Consume {
   std::string name;
   core::Tag tag = core::kUntagged;
   std::optional<std::uint64_t> prefetch;  // kMaxHeldPerClient is as good as no limit.
-  GroupId group = 0;
+  ScopeId scope = 0;
   bool no_ack = false;     // Its jobs are finished as they are delivered, so it has no prefetch.
   bool exclusive = false;  // Whichever comes second, this or another consumer, is `denied`.
 };
@@ -196,20 +196,20 @@ struct Cancel {
 struct Get {
   std::string name;
   core::Tag tag = core::kUntagged;
-  GroupId group = 0;
+  ScopeId scope = 0;
   bool no_ack = false;
 };
 
-// For each consumer that the group has now, or else as one limit that all of them share.
+// For each consumer that the scope has now, or else as one limit that all of them share.
 struct SetPrefetch {
-  GroupId group = 0;
+  ScopeId scope = 0;
   std::uint16_t count = 0;  // 0 is no limit.
   bool shared = false;
 };
 
 // Cancels its consumers, and puts its jobs back. No JobDelivery for it follows the answer.
-struct CloseGroup {
-  GroupId group = 0;
+struct CloseScope {
+  ScopeId scope = 0;
   LastSent last_sent;
 };
 
@@ -261,10 +261,10 @@ struct UpdateRights {
   UserPtr user;
 };
 
-// The client, or one of its groups, is closing. Its publishes that wait for room are refused as
+// The client, or one of its scopes, is closing. Its publishes that wait for room are refused as
 // `limit`, and are stored nowhere.
 struct StopWaiting {
-  GroupId group = 0;  // With none, no later publish of the client waits either.
+  ScopeId scope = 0;  // With none, no later publish of the client waits either.
 };
 
 struct ContinueReplay {
@@ -293,7 +293,7 @@ struct Leave {
 using Command =
     std::variant<Publish, Settle, DeclareQueue, Unbind, DeleteQueue, Purge, Redrive, Peek,
                  ListQueues, DeclareExchange, DeleteExchange, Bind, Consume, Cancel, Get,
-                 SetPrefetch, CloseGroup, Keep, Forget, StartReplay, ReadBackup, Barrier, Refused,
+                 SetPrefetch, CloseScope, Keep, Forget, StartReplay, ReadBackup, Barrier, Refused,
                  UpdateRights, StopWaiting, ContinueReplay, StopReplay, Drained, Paused, Leave>;
 
 template <class T, class... Types>

@@ -53,7 +53,8 @@ struct Answer {
   std::size_t consumers = 0;    // Of a declared queue.
   std::size_t lost_copies = 0;  // Of messages from other brokers, for want of room.
   // The engine uses these three if the commit fails.
-  bool survives_rollback = false;
+  bool survives_rollback = false;  // It is sent as it is, and does not become a refusal.
+
   bool has_independent_entries = false;  // Each is answered to its client on its own.
   std::uint64_t committed = 0;           // The part of `count` that earlier commits have done.
 

@@ -25,7 +25,7 @@ constexpr std::size_t kMaxDefinitionSize = 64 * core::kKiB;
 // So that no one client can use up what Caps allows.
 constexpr std::size_t kMaxConsumersPerClient = 10'000;
 constexpr std::size_t kMaxHeldPerClient = 65'535;
-constexpr std::size_t kMaxGroupsPerClient = 4096;
+constexpr std::size_t kMaxScopesPerClient = 4096;
 
 inline core::Error too_many(std::string_view what, std::size_t most) {
   return {core::ErrorCode::kLimit,

@@ -14,7 +14,7 @@ struct CommandPermissions {
   const core::User* user;
 
   bool is_admin() const { return user != nullptr && user->rights.admin; }
-  Refusal log_in() const { return auth::permit_listing(user); }
+  Refusal log_in() const { return auth::require_login(user); }
   Refusal use(const std::string& name, std::string_view what = "queue") const {
     if (user != nullptr && user->rights.may_use_queue(name)) return std::nullopt;
     return denial(user, "use the " + std::string(what) + " " + core::quote(name));
@@ -38,7 +38,7 @@ struct CommandPermissions {
   // The router has checked a message for a topic. The engine checks each queue that one reaches.
   Refusal operator()(const Publish& command) const {
     for (const Publish::Entry& entry : command.entries) {
-      if (entry.message.reply.empty()) continue;
+      if (entry.message.reply.empty() || entry.source != Publish::Source::kExchange) continue;
       if (auto refusal = auth::permit_reply_topic(user, entry.message.reply)) return refusal;
     }
     return log_in();
@@ -111,7 +111,7 @@ struct CommandPermissions {
 
   // These concern only what the client already has.
   template <class T>
-    requires(kIsOneOf<T, Settle, SetPrefetch, CloseGroup, Barrier, Refused, UpdateRights,
+    requires(kIsOneOf<T, Settle, SetPrefetch, CloseScope, Barrier, Refused, UpdateRights,
                       StopWaiting, ContinueReplay, StopReplay, Drained, Paused, Leave>)
   Refusal operator()(const T& /*command*/) const {
     return std::nullopt;

@@ -119,6 +119,7 @@ Queue& Catalog::add_new(std::string name, const QueueSettings& settings, Queue* 
                         const NewQueue& wanted, Lane& lane) {
   QueueRecord record;
   record.name = std::move(name);
+  if (lane.store.records_catalog()) lane.store.changes().add_name(record.name);
   record.settings = encode(settings);
   record.dead_letters = dead_letter_queue != nullptr ? dead_letter_queue->id : 0;
   record.weighed = settings.spec.overflow.max_bytes.has_value() || wanted.is_evictable;
@@ -235,6 +236,7 @@ void Catalog::drop(Queue& queue, const ConsumerEnded& why) {
   for (Queue* each : {&queue, queue.dead_letter_queue}) {
     if (each == nullptr) continue;
     each->is_dropped = true;
+    if (each->store().records_catalog()) each->store().changes().add_name(each->name);
     on_drop_(*each, why);
     each->lane->schedule.remove(*each);
     each->store().forget(each->id);
@@ -264,6 +266,7 @@ void Catalog::add_pattern(Queue& queue, const std::string& pattern) {
 }
 
 void Catalog::remove_pattern(Queue& queue, const std::string& pattern) {
+  if (queue.store().records_catalog()) queue.store().changes().add_removed_pattern(pattern);
   patterns_.remove(queue, pattern);
   --pattern_count_;
   if (queue.is_evictable) --evictable_pattern_count_;

@@ -37,6 +37,7 @@ class Catalog {
 
   Exchanges& exchanges() { return exchanges_; }
   HistoryRules& rules() { return rules_; }
+  CatalogChanges& uncommitted() { return disk_.store.changes(); }
   State state() const { return state_; }
   // Unless it is kKnown, any message may be one that the store wants, so the shards pass on all.
   void set_state(State state);

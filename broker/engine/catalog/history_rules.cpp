@@ -36,6 +36,7 @@ Refusal HistoryRules::forget(const std::string& pattern) {
   disk_.store.change_catalog(BufferedStore::Change::kRemoval, [&](store::Store& store) {
     store.history().forget(pattern, disk_.now);
   });
+  disk_.store.changes().add_removed_pattern(pattern);
   remove(pattern);
   return std::nullopt;
 }

@@ -40,7 +40,7 @@ Refusal CommandRunner::apply(const T& command, const Submission& from, Answer& a
   } else if constexpr (kIsOneOf<T, StopReplay>) {
     with_.replays.stop(from.client, command.replay);
   } else if constexpr (kIsOneOf<T, StopWaiting>) {
-    with_.blocked.stop_waiting(from.client, command.group, with_.lane);
+    with_.blocked.stop_waiting(from.client, command.scope, with_.lane);
   } else if constexpr (kIsOneOf<T, Drained>) {
     with_.workers.note_drained(from.client, command.bytes);
   } else {
@@ -83,7 +83,7 @@ void CommandRunner::run(Task& task) {
   const auto* batch = std::get_if<Publish>(&task.submission.command);
   if (batch != nullptr && batch->stops_at_error && answer.refusal &&
       answer.refusal->code != ErrorCode::kStorage && answer.refusal->code != ErrorCode::kLimit) {
-    with_.settler.force_return(client, batch->group);
+    with_.settler.force_return(client, batch->scope);
   }
   task.report(answer);
   if (answer.ticket == 0) return;
@@ -165,12 +165,10 @@ Obstacle CommandRunner::execute(Settle& command, Task& task, Answer& answer) {
 }
 
 Obstacle CommandRunner::execute(ListQueues& /*command*/, Task& task, Answer& answer) {
-  OutputBudget& output = with_.lane.output;
-  if (!output.ask(OutputBudget::Use::kAnswers) && !output.has_reserve()) {
+  if (!Listings::has_output_budget(with_.lane))
     return {.retry = Obstacle::Retry::kWithOutputBudget};
-  }
   answer.results = with_.listings.list(task.submission, with_.lane);
-  if (!answer.results) answer.ticket = 0;
+
   return {};
 }
 
@@ -187,7 +185,7 @@ Obstacle CommandRunner::execute(ReadBackup& command, Task& task, Answer& answer)
   return {std::move(refusal)};
 }
 
-Obstacle CommandRunner::close_durable(Task& task, std::optional<GroupId> group, bool orderly,
+Obstacle CommandRunner::close_durable(Task& task, std::optional<ScopeId> scope, bool orderly,
                                       LastSent last_sent) {
   const ClientId client = task.submission.client;
   // Acks that were rolled back come first, or their jobs would go back.
@@ -197,15 +195,15 @@ Obstacle CommandRunner::close_durable(Task& task, std::optional<GroupId> group, 
       with_.settler.settle(with_.lane, client, *settle);
   }
   with_.retries.record(client, task.submission.command);
-  with_.settler.close(with_.lane, client, group, orderly, last_sent);
+  with_.settler.close(with_.lane, client, scope, orderly, last_sent);
   task.progress.durable_part_done = true;
   return {.retry = Obstacle::Retry::kInMemoryLane};
 }
 
-Obstacle CommandRunner::execute(CloseGroup& command, Task& task, Answer& /*answer*/) {
+Obstacle CommandRunner::execute(CloseScope& command, Task& task, Answer& /*answer*/) {
   if (with_.lane.is_durable)
-    return close_durable(task, command.group, /*orderly=*/true, command.last_sent);
-  with_.settler.close(with_.lane, task.submission.client, command.group, /*orderly=*/true,
+    return close_durable(task, command.scope, /*orderly=*/true, command.last_sent);
+  with_.settler.close(with_.lane, task.submission.client, command.scope, /*orderly=*/true,
                       command.last_sent);
   return {};
 }

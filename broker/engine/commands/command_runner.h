@@ -59,7 +59,7 @@ class CommandRunner {
   Obstacle execute(Publish& command, Task& task, Answer& answer);
   Obstacle execute(Settle& command, Task& task, Answer& answer);
   Obstacle execute(ListQueues& command, Task& task, Answer& answer);
-  Obstacle execute(CloseGroup& command, Task& task, Answer& answer);
+  Obstacle execute(CloseScope& command, Task& task, Answer& answer);
   Obstacle execute(Leave& command, Task& task, Answer& answer);
   Obstacle execute(UpdateRights& command, Task& task, Answer& answer);
   Obstacle execute(Barrier& command, Task& task, Answer& answer);
@@ -68,8 +68,8 @@ class CommandRunner {
   template <class T>
   Refusal apply(const T& command, const Submission& from, Answer& answer);
 
-  // The durable lane's part of a CloseGroup or a Leave. The memory lane's follows.
-  Obstacle close_durable(Task& task, std::optional<GroupId> group, bool orderly,
+  // The durable lane's part of a CloseScope or a Leave. The memory lane's follows.
+  Obstacle close_durable(Task& task, std::optional<ScopeId> scope, bool orderly,
                          LastSent last_sent);
   void end_forbidden_in_memory(const Submission& from);
 

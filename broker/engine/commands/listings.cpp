@@ -27,19 +27,6 @@ void set_counts(QueueSummary& summary, const Queue& queue, const BufferedStore::
 }  // namespace
 
 std::shared_ptr<Results> Listings::list(const Submission& from, Lane& current) {
-  if (std::get<ListQueues>(from.command).may_be_stale) {
-    const Key key{from.client, from.ticket};
-    if (!watched_.contains(key)) return nullptr;
-    if (current.is_durable) {
-      answered_in_durable_group_.push_back(key);
-    } else {
-      watched_.erase(key);
-    }
-  }
-  return make(from, current);
-}
-
-std::shared_ptr<Results> Listings::make(const Submission& from, Lane& current) {
   using AllCounts = BufferedStore::AllCounts;
   const bool is_fresh = current.is_durable && disk_.store.is_usable();
   const AllCounts fresh = is_fresh ? disk_.store.all_counts() : AllCounts();
@@ -62,20 +49,37 @@ std::shared_ptr<Results> Listings::make(const Submission& from, Lane& current) {
   return results;
 }
 
-void Listings::watch(const Submission& from) { watched_[{from.client, from.ticket}] = {from}; }
+void Listings::watch(const Submission& from) {
+  watched_[{from.client, from.ticket}] = {from};
+  wants_durable_group_ = true;
+}
+
+void Listings::answer_in_durable_group() {
+  wants_durable_group_ = false;
+  // A copy, because the memory lane may answer some while the store is read.
+  for (const auto& [key, watched] : std::map(watched_)) {
+    if (!watched_.contains(key) || !has_output_budget(disk_)) continue;
+    disk_.events.push_back(
+        {key.first, Answer{.ticket = key.second, .results = list(watched.from, disk_)}});
+    answered_in_durable_group_.push_back(key);
+  }
+}
+
+bool Listings::has_output_budget(Lane& lane) {
+  return lane.output.ask(OutputBudget::Use::kAnswers) || lane.output.has_reserve();
+}
 
 void Listings::answer_overdue() {
   for (auto next = watched_.begin(); next != watched_.end();) {
     auto& [from, deadline] = next->second;
     if (!deadline) deadline = memory_.now + kWaitForFreshCounts;
-    if (*deadline <= memory_.now && !memory_.output.ask(OutputBudget::Use::kAnswers))
-      deadline.reset();
+    if (*deadline <= memory_.now && !has_output_budget(memory_)) deadline.reset();
     if (!deadline || *deadline > memory_.now) {
       ++next;
       continue;
     }
     memory_.events.push_back(
-        {from.client, Answer{.ticket = from.ticket, .results = make(from, memory_)}});
+        {from.client, Answer{.ticket = from.ticket, .results = list(from, memory_)}});
     next = watched_.erase(next);
   }
 }

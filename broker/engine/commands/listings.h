@@ -18,11 +18,14 @@ class Listings {
   Listings(Catalog& catalog, Lane& memory, Lane& disk)
       : catalog_(catalog), memory_(memory), disk_(disk) {}
 
-  // Null if it has been answered already.
+  static bool has_output_budget(Lane& lane);
   std::shared_ptr<Results> list(const Submission& from, Lane& current);
 
-  // For one that may be stale, when it is submitted.
+  // For one that may be stale. It keeps no order with its client's other commands, so that those do
+  // not wait for the disk either.
   void watch(const Submission& from);
+  bool wants_durable_group() const { return wants_durable_group_; }
+  void answer_in_durable_group();
   void answer_overdue();
   Time next_run() const;
   void end_durable_group();
@@ -37,13 +40,12 @@ class Listings {
     std::optional<Time> deadline;  // Set in the memory lane's next group.
   };
 
-  std::shared_ptr<Results> make(const Submission& from, Lane& current);
-
   Catalog& catalog_;
   Lane& memory_;
   Lane& disk_;
   std::map<Key, Watched> watched_;
   std::vector<Key> answered_in_durable_group_;
+  bool wants_durable_group_ = false;
 };
 
 }  // namespace holler::engine

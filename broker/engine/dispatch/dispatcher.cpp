@@ -185,7 +185,7 @@ std::optional<Answer> Dispatcher::get(ClientId client, Queue& queue, const Get& 
       return screening == Screening::kBackedUp ? std::optional(Answer()) : std::nullopt;
     }
     const std::uint64_t remaining = queue.store().counts(queue.id).waiting;
-    Consumer once{&worker, &queue, command.tag, 1, 0, command.group, command.no_ack};
+    Consumer once{&worker, &queue, command.tag, 1, 0, command.scope, command.no_ack};
     deliver(once, std::move(job), /*was_fetched=*/true);
     std::get<JobDelivery>(queue.lane->events.back().body).remaining = remaining;
     workers_.note_removal(queue);
@@ -234,7 +234,7 @@ void Dispatcher::deliver(Consumer& consumer, Job job, bool was_fetched) {
                      .attempt = job.attempts,
                      .bytes = static_cast<std::uint32_t>(job.message.payload.size()),
                      .deadline = queue.new_deadline(),
-                     .group = consumer.group,
+                     .scope = consumer.scope,
                      .was_fetched = was_fetched};
   queue.lane->work.bytes_dealt += job.message.size() + JobDelivery().weight();
   const DeliveryId delivery = send(consumer, held.attempt, with_reason(std::move(job)));

@@ -101,18 +101,18 @@ std::size_t Settler::room_freed(ClientId client, const std::vector<Settle>& comm
   return freed;
 }
 
-void Settler::force_return(ClientId client, GroupId group) {
+void Settler::force_return(ClientId client, ScopeId scope) {
   Worker* worker = workers_.find(client);
-  if (worker == nullptr || group == 0) return;
-  for (auto& [delivery, job] : worker->held) job.must_return |= job.group == group;
+  if (worker == nullptr || scope == 0) return;
+  for (auto& [delivery, job] : worker->held) job.must_return |= job.scope == scope;
 }
 
-void Settler::close(const Lane& lane, ClientId client, std::optional<GroupId> group, bool orderly,
+void Settler::close(const Lane& lane, ClientId client, std::optional<ScopeId> scope, bool orderly,
                     LastSent last_sent) {
   Worker* worker = workers_.find(client);
   if (worker == nullptr) return;
   const auto is_closed = [&](const auto& each) {
-    return each.queue->lane == &lane && group.value_or(each.group) == each.group;
+    return each.queue->lane == &lane && scope.value_or(each.scope) == each.scope;
   };
   const DeliveryId last_seen = lane.is_durable ? last_sent.durable : last_sent.in_memory;
   for (auto job = worker->held.begin(); job != worker->held.end();) {
@@ -130,12 +130,12 @@ void Settler::close(const Lane& lane, ClientId client, std::optional<GroupId> gr
   }
 
   if (lane.is_durable) return;  // The memory lane's part follows.
-  if (!group) {
+  if (!scope) {
     workers_.erase(*worker);
     return;
   }
-  worker->limits.erase(*group);
-  std::erase_if(worker->lapsed, [&](const auto& job) { return job.second == *group; });
+  worker->limits.erase(*scope);
+  std::erase_if(worker->lapsed, [&](const auto& job) { return job.second == *scope; });
 }
 
 void Settler::enforce_deadlines(const Lane& lane, const PendingSettlements& find_pending) {
@@ -154,7 +154,7 @@ void Settler::enforce_deadlines(const Lane& lane, const PendingSettlements& find
       if (job->second.queue->lane != &lane) {
         ++job;
       } else if (is_overdue(job->first, job->second)) {
-        if (job->second.group != 0) worker.lapsed[job->first] = job->second.group;
+        if (job->second.scope != 0) worker.lapsed[job->first] = job->second.scope;
         job = retry(worker, job, std::nullopt);
       } else {
         next = std::min(next, (job++)->second.deadline);

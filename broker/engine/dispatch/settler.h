@@ -33,10 +33,10 @@ class Settler {
   std::size_t room_freed(ClientId client, const std::vector<Settle>& commands, Lane& lane,
                          std::size_t enough);
 
-  // The jobs that the group holds now can no longer be settled, but only go back when it closes.
-  void force_return(ClientId client, GroupId group);
-  // Puts back the client's jobs in this lane and cancels its consumers there, for one group or all.
-  void close(const Lane& lane, ClientId client, std::optional<GroupId> group, bool orderly,
+  // The jobs that the scope holds now can no longer be settled, but only go back when it closes.
+  void force_return(ClientId client, ScopeId scope);
+  // Puts back the client's jobs in this lane and cancels its consumers there, for one scope or all.
+  void close(const Lane& lane, ClientId client, std::optional<ScopeId> scope, bool orderly,
              LastSent last_sent);
 
   void enforce_deadlines(const Lane& lane, const PendingSettlements& find_pending);

@@ -46,11 +46,11 @@ void Workers::erase(const Worker& worker) {
   if (worker.held.empty() && worker.consumers.empty()) workers_.erase(ClientId{worker.id});
 }
 
-bool Workers::uses(ClientId client, const Lane& lane, std::optional<GroupId> group) {
+bool Workers::uses(ClientId client, const Lane& lane, std::optional<ScopeId> scope) {
   const Worker* worker = find(client);
   if (worker == nullptr) return false;
   const auto matches = [&](const auto& each) {
-    return each.queue->lane == &lane && group.value_or(each.group) == each.group;
+    return each.queue->lane == &lane && scope.value_or(each.scope) == each.scope;
   };
   return std::ranges::any_of(worker->consumers, matches) ||
          std::ranges::any_of(worker->held, matches, &Worker::HeldJobs::value_type::second);
@@ -82,7 +82,7 @@ Refusal Workers::add_consumer(ClientId client, Queue& queue, const Consume& comm
     return too_many("consumers on one connection", kMaxConsumersPerClient);
   }
   worker.consumers.push_back({&worker, &queue, command.tag, command.prefetch.value_or(1), 0,
-                              command.group, command.no_ack, command.exclusive});
+                              command.scope, command.no_ack, command.exclusive});
   queue.consumers.push_back(&worker.consumers.back());
   ++consumer_count_;
   auto_delete_.spare(queue);
@@ -100,11 +100,11 @@ Refusal Workers::cancel(ClientId client, Queue& queue, core::Tag tag) {
   return std::nullopt;
 }
 
-void Workers::stop_deliveries(ClientId client, std::optional<GroupId> group) {
+void Workers::stop_deliveries(ClientId client, std::optional<ScopeId> scope) {
   Worker* worker = find(client);
   if (worker == nullptr) return;
   for (Consumer& consumer : worker->consumers)
-    consumer.is_closing |= group.value_or(consumer.group) == consumer.group;
+    consumer.is_closing |= scope.value_or(consumer.scope) == consumer.scope;
 }
 
 void Workers::remove_consumer(Consumer& consumer) {
@@ -167,20 +167,20 @@ Refusal Workers::set_prefetch(ClientId client, const SetPrefetch& command) {
   wake(worker);
   if (!command.shared) {
     for (Consumer& consumer : worker.consumers) {
-      if (consumer.group != command.group) continue;
+      if (consumer.scope != command.scope) continue;
       consumer.prefetch = command.count == 0 ? kMaxHeldPerClient : command.count;
     }
   } else if (command.count == 0) {
-    worker.limits.erase(command.group);
-  } else if (Worker::GroupLimit* limit = worker.limit_of(command.group)) {
+    worker.limits.erase(command.scope);
+  } else if (Worker::ScopeLimit* limit = worker.limit_of(command.scope)) {
     limit->prefetch = command.count;
-  } else if (worker.limits.size() < kMaxGroupsPerClient) {
+  } else if (worker.limits.size() < kMaxScopesPerClient) {
     const auto held = std::ranges::count_if(worker.held, [&](const auto& job) {
-      return job.second.group == command.group && !job.second.was_fetched;
+      return job.second.scope == command.scope && !job.second.was_fetched;
     });
-    worker.limits[command.group] = {command.count, static_cast<std::size_t>(held)};
+    worker.limits[command.scope] = {command.count, static_cast<std::size_t>(held)};
   } else {
-    return too_many("channels with a shared prefetch on one connection", kMaxGroupsPerClient);
+    return too_many("channels with a shared prefetch on one connection", kMaxScopesPerClient);
   }
   return std::nullopt;
 }
@@ -214,7 +214,7 @@ std::size_t Workers::credit_of(const Consumer& consumer) {
   const auto left = [](std::size_t most, std::size_t held) { return most - std::min(most, held); };
   const std::size_t own = std::min(left(consumer.prefetch, consumer.held),
                                    left(kMaxHeldPerClient, consumer.worker->held.size()));
-  const Worker::GroupLimit* limit = consumer.worker->limit_of(consumer.group);
+  const Worker::ScopeLimit* limit = consumer.worker->limit_of(consumer.scope);
   return limit == nullptr ? own : std::min(own, left(limit->prefetch, limit->held));
 }
 
@@ -252,7 +252,7 @@ void Workers::hold(Worker& worker, DeliveryId delivery, const HeldJob& job) {
   worker.held.emplace_hint(worker.held.end(), delivery, job);
   worker.holds_last_attempt = is_last_attempt(*job.queue, job.attempt);
   if (job.consumer != nullptr) ++job.consumer->held;
-  if (auto* limit = worker.limit_of(job.group); limit != nullptr && !job.was_fetched) ++limit->held;
+  if (auto* limit = worker.limit_of(job.scope); limit != nullptr && !job.was_fetched) ++limit->held;
   ++job.queue->held_count;
   job.queue->held_bytes += job.bytes;
   ++held_count_;
@@ -270,7 +270,7 @@ Workers::Iterator Workers::release(Worker& worker, Iterator job) {
          held.consumer != nullptr ? std::optional(held.consumer->tag) : std::nullopt, held});
   }
   if (held.consumer != nullptr) --held.consumer->held;
-  if (auto* limit = worker.limit_of(held.group); limit != nullptr && !held.was_fetched)
+  if (auto* limit = worker.limit_of(held.scope); limit != nullptr && !held.was_fetched)
     --limit->held;
   --held.queue->held_count;
   held.queue->held_bytes -= held.bytes;
@@ -318,7 +318,7 @@ void Workers::restore_holds(const std::function<Queue*(QueueId)>& find_queue) {
     if (job.queue == nullptr) continue;
     if (!job.queue->store().is_usable()) {
       Worker* worker = find(client);
-      if (worker != nullptr && job.group != 0) worker->lapsed[delivery] = job.group;
+      if (worker != nullptr && job.scope != 0) worker->lapsed[delivery] = job.scope;
       continue;
     }
     // A worker that has left returns with its jobs, until its Leave is tried again.

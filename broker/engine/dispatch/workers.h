@@ -25,7 +25,7 @@ struct Consumer {
   core::Tag tag = core::kUntagged;
   std::size_t prefetch = 1;
   std::size_t held = 0;
-  GroupId group = 0;
+  ScopeId scope = 0;
   bool no_ack = false;
   bool exclusive = false;
   bool is_closing = false;  // Its client has asked to close it, and it gets no more jobs.
@@ -39,7 +39,7 @@ struct HeldJob {
   std::uint32_t attempt = 0;
   std::uint32_t bytes = 0;  // Of its payload.
   Time deadline;
-  GroupId group = 0;
+  ScopeId scope = 0;
   bool was_fetched = false;  // By a Get, which no prefetch limits.
   bool must_return = false;  // Its result was refused, so it may no longer be acknowledged.
   bool is_settling = false;  // It will be settled when the durable lane has committed.
@@ -48,14 +48,14 @@ struct HeldJob {
 // A client that consumes, or still holds jobs.
 struct Worker {
   using HeldJobs = std::map<DeliveryId, HeldJob>;
-  struct GroupLimit {
+  struct ScopeLimit {
     std::size_t prefetch = 0;
     std::size_t held = 0;
   };
 
-  // Null if the group has none.
-  GroupLimit* limit_of(GroupId group) {
-    const auto found = limits.find(group);
+  // Null if the scope has none.
+  ScopeLimit* limit_of(ScopeId scope) {
+    const auto found = limits.find(scope);
     return found == limits.end() ? nullptr : &found->second;
   }
 
@@ -63,9 +63,9 @@ struct Worker {
   std::optional<std::string> user;  // Set once it has something that new rights may end.
   std::list<Consumer> consumers;
   HeldJobs held;
-  std::map<GroupId, GroupLimit> limits;
-  // Jobs of its groups that have gone back to their queues without its knowledge.
-  std::map<DeliveryId, GroupId> lapsed;
+  std::map<ScopeId, ScopeLimit> limits;
+  // Jobs of its scopes that have gone back to their queues without its knowledge.
+  std::map<DeliveryId, ScopeId> lapsed;
   std::size_t undrained = 0;  // Bytes of deliveries that have not left the broker.
   std::optional<Time> paused_since;
   bool holds_last_attempt = false;  // It then gets no other job.
@@ -88,8 +88,8 @@ class Workers {
   std::unordered_map<ClientId, Worker>& all() { return workers_; }
   // Unless it still holds jobs, as it can after a rollback.
   void erase(const Worker& worker);
-  // Whether the client has consumers or held jobs in this lane, in one group or in any.
-  bool uses(ClientId client, const Lane& lane, std::optional<GroupId> group);
+  // Whether the client has consumers or held jobs in this lane, in one scope or in any.
+  bool uses(ClientId client, const Lane& lane, std::optional<ScopeId> scope);
 
   // Whether a rollback would give durable jobs back to the client.
   bool may_regain_jobs(ClientId client) const { return clients_with_ended_holds_.contains(client); }
@@ -97,8 +97,8 @@ class Workers {
   bool consumes(ClientId client, const Queue& queue, core::Tag tag);
   Refusal add_consumer(ClientId client, Queue& queue, const Consume& command);
   Refusal cancel(ClientId client, Queue& queue, core::Tag tag);
-  // For a close that cannot run yet. With no group, it is for all of them.
-  void stop_deliveries(ClientId client, std::optional<GroupId> group);
+  // For a close that cannot run yet. With no scope, it is for all of them.
+  void stop_deliveries(ClientId client, std::optional<ScopeId> scope);
   void remove_consumer(Consumer& consumer);
   // Each is told `why`, with its own tag and queue. That does not auto-delete the queue.
   void end_consumers(Queue& queue, const ConsumerEnded& why);

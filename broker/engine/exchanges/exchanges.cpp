@@ -121,6 +121,7 @@ Refusal Exchanges::create(const ExchangeDefinition& exchange, Lane& lane) {
   const Definition definition = definition_of(exchange);
   if (auto refusal = check_room(definition)) return refusal;
   lane.store.define(definition);
+  note_change(exchange.name, lane);
   add(exchange, lane);
   return std::nullopt;
 }
@@ -147,10 +148,16 @@ void Exchanges::drop_doomed() {
     while (!exchange.bindings.empty()) remove(exchange.bindings.begin()->second);
     remove_all_to(&exchange);
     undefine(definition_of(exchange), *exchange.lane);
+    note_change(exchange.name, *exchange.lane);
     doomed_.erase(exchange.name);
     exchanges_.erase(entry);
   }
   is_removing_durable_ = false;
+}
+
+void Exchanges::note_change(std::string_view exchange, const Lane& lane) {
+  if ((lane.is_durable || is_removing_durable_) && disk_.store.records_catalog())
+    disk_.store.changes().add_name(exchange);
 }
 
 void Exchanges::undefine(const Definition& definition, Lane& lane) {
@@ -230,6 +237,7 @@ void Exchanges::remove(Binding& binding) {
   Exchange& source = *binding.source;
   const Definition definition = definition_of(binding.declared);
   undefine(definition, *binding.lane);
+  note_change(source.name, *binding.lane);
   announce(binding, false);
   bytes_ -= sizeof(Field) * binding.declared.arguments.size() + source.by_pattern.memory_used();
   source.by_pattern.remove_all(binding, [](std::string_view) {});

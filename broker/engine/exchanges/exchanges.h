@@ -64,7 +64,8 @@ class Exchanges {
   void unbind_all(const Queue& queue);
 
   std::vector<Definition> durable_definitions() const;
-  // Makes these the durable exchanges and bindings. One in memory gives way to a durable namesake.
+  // Makes these the durable exchanges and bindings. One in memory is dropped if a durable one has
+  // its name.
   void replace_durable(std::span<const Definition> definitions, const FindQueue& find_queue);
   // Adds an exchange or a binding that a store has. It changes no store.
   void load(const Definition& definition, Lane& lane, const FindQueue& find_queue);
@@ -89,6 +90,7 @@ class Exchanges {
   void remove(Binding& binding);
   void remove_all_to(const void* destination);
   void drop_doomed();
+  void note_change(std::string_view exchange, const Lane& lane);
   void undefine(const Definition& definition, Lane& lane);
   void announce(const Binding& binding, bool added);
 

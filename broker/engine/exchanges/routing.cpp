@@ -48,7 +48,7 @@ Routing::Routes& Routing::find(Exchange& start, const OwnedMessage& message,
   sender_ = sender != nullptr && !sender->rights.unlimited ? sender : nullptr;
   headers_.reset();
   routes_.queues.clear();
-  routes_.is_published = false;
+  routes_.is_published = routes_.is_provisional = false;
   routes_.denial.reset();
   denied_.clear();
 
@@ -66,7 +66,10 @@ Routing::Routes& Routing::find(Exchange& start, const OwnedMessage& message,
     bool matched = match(exchange, message.routing_key());
     for (const std::string& key : keys_read_by(exchange, extra_keys))
       matched |= match(exchange, key);
+    const CatalogChanges& changes = catalog_.uncommitted();
+    routes_.is_provisional |= changes.has_removals() && changes.has_exchange(exchange.name);
     if (matched || !exchange.spec.alternate) continue;
+    routes_.is_provisional |= changes.has_exchange(*exchange.spec.alternate);
     if (Exchange* other = catalog_.exchanges().find(*exchange.spec.alternate)) reach(*other);
   }
   for (const Queue* queue : denied_) {
@@ -90,6 +93,7 @@ bool Routing::match(Exchange& exchange, std::string_view key) {
   if (exchange.name.empty()) {
     Queue* queue = catalog_.find(key);
     if (queue != nullptr) reach(*queue, exchange, key);
+    routes_.is_provisional |= queue == nullptr && catalog_.uncommitted().has_queue(key);
     return queue != nullptr;
   }
   const bool is_topics = &exchange == &catalog_.exchanges().topics();
@@ -128,11 +132,12 @@ bool Routing::match(Exchange& exchange, std::string_view key) {
 }
 
 bool Routing::match_patterns(std::string_view key) {
-  const auto& targets = is_public_topic(key)
-                            ? catalog_.match(key)
-                            : catalog_.match(with_stand_ins(key.empty() ? " " : key));
+  const std::string substitute =
+      is_public_topic(key) ? "" : with_stand_ins(key.empty() ? " " : key);
+  const std::string_view topic = substitute.empty() ? key : substitute;
+  routes_.is_provisional |= catalog_.uncommitted().has_removed_pattern_for(topic);
   bool matched = false;
-  for (const auto& target : targets) {
+  for (const auto& target : catalog_.match(topic)) {
     auto& queue = static_cast<Queue&>(*target.subscriber);
     if (key.empty() && std::ranges::none_of(queue.patterns, matches_no_words)) continue;
     matched = true;

@@ -41,7 +41,7 @@ class Replays {
     std::size_t most_bytes = 0;
   };
 
-  // With no room at all it reads no message, and sends only news of a gap or of the end. Returns
+  // With no room at all it reads no message, and reports only a gap or the end. Returns
   // whether it sent anything.
   bool send_chunk(const Key& key, Amount most);
   void send_chunk(const Request& request);

@@ -177,15 +177,13 @@ void BufferedStore::remember(std::string_view id, Time until) {
 
 void BufferedStore::change_catalog(Change change, const std::function<void(Store&)>& write) {
   if (!records_catalog()) return;
-  has_catalog_changes_ = true;
-  has_removals_ |= change == Change::kRemoval;
+  changes_.add(change == Change::kRemoval);
   call(write);
 }
 
 void BufferedStore::define(Definition definition) {
   if (!records_catalog()) return;
-  has_catalog_changes_ = true;
-  has_removals_ |= definition.value.empty();
+  changes_.add(/*is_removal=*/definition.value.empty());
   definitions_.push_back(std::move(definition));
 }
 
@@ -198,7 +196,7 @@ bool BufferedStore::commit() {
     return store.commit();
   });
   changed_.clear();
-  if (definitions_.empty()) has_catalog_changes_ = has_removals_ = false;
+  if (definitions_.empty()) changes_.clear();
 
   if (listed_counts_) last_counts_ = std::exchange(listed_counts_, {});
   if (!last_counts_) return has_written;
@@ -223,7 +221,7 @@ void BufferedStore::roll_back() {
 
 void BufferedStore::forget_catalog_changes() {
   definitions_.clear();
-  has_catalog_changes_ = has_removals_ = false;
+  changes_.clear();
 }
 
 }  // namespace holler::engine

@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "broker/engine/api/types.h"
+#include "broker/engine/lane/catalog_changes.h"
 
 namespace holler::engine {
 
@@ -31,8 +32,8 @@ Error store_is_away();
 // the buffer are not copied, so they must last until flush() or commit().
 //
 // The durable store is called with the engine's lock released, so the memory lane may run during
-// any function here that reaches it. That lane may itself use only the const functions and
-// define().
+// any function here that reaches it. That lane may itself use only the const functions, changes()
+// and define().
 class BufferedStore {
  public:
   using Opener = std::function<std::unique_ptr<store::Store>()>;
@@ -122,9 +123,10 @@ class BufferedStore {
   void define(Definition definition);
   // While the catalog is made to match the store, its changes are not written back.
   void set_syncing(bool syncing) { is_syncing_ = syncing; }
-  // These two are about what has not been committed.
-  bool has_catalog_changes() const { return has_catalog_changes_; }
-  bool has_removals() const { return has_removals_; }
+  CatalogChanges& changes() { return changes_; }
+  const CatalogChanges& changes() const { return changes_; }
+  // Whether changes to the catalog are written to this store now.
+  bool records_catalog() const { return is_durable_ && is_usable() && !is_syncing_; }
 
   // False if there was nothing to commit.
   bool commit();
@@ -163,7 +165,6 @@ class BufferedStore {
   }
   // For calls that are made for each message, and that a local store answers from memory.
   decltype(auto) quick(const auto& work) { return unlocked(work, is_shared()); }
-  bool records_catalog() const { return is_durable_ && is_usable() && !is_syncing_; }
   void clear_buffer();
 
   Opener opener_;
@@ -174,8 +175,7 @@ class BufferedStore {
   store::SharedStore* shared_ = nullptr;
   Refusal failure_;
   bool is_syncing_ = false;
-  bool has_catalog_changes_ = false;
-  bool has_removals_ = false;
+  CatalogChanges changes_;
 
   std::vector<store::NewJob> appends_;
   std::vector<Settlement> settlements_;

@@ -147,8 +147,9 @@ void DeadLetterRouter::plan_hop(Plan& plan, Hop& hop, const OwnedMessage& messag
   }
   // A durable queue whose removal is rolled back must not have missed it.
   const bool is_durable =
-      disk.has_removals() ||
-      (routes != nullptr && Placement{routes->queues, false, hop.to_history}.is_durable());
+      routes == nullptr
+          ? disk.changes().has_exchange(hop.envelope.exchange)
+          : routes->is_provisional || Placement{routes->queues, false, hop.to_history}.is_durable();
   plan.needs_durable_lane = is_durable && !with_.lane.is_durable;
   if (routes == nullptr || plan.needs_durable_lane) return;
 

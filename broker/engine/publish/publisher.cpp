@@ -6,6 +6,7 @@
 #include <unordered_map>
 #include <utility>
 
+#include "broker/auth/rights.h"
 #include "broker/core/text/text.h"
 #include "broker/engine/api/names.h"
 #include "broker/engine/api/validation.h"
@@ -27,6 +28,12 @@ Error too_many_ids() {
           "the memory for the ids of recent publishes is full; try again later, use a durable "
           "queue, or "
           "raise --max-memory"};
+}
+
+// The router has checked this too, but the rights may have changed since.
+Refusal check_reply_topic(const Submission& from, const OwnedMessage& message) {
+  if (message.reply.empty() || !from.user) return std::nullopt;
+  return auth::permit_reply_topic(from.user.get(), message.reply);
 }
 
 std::size_t stored_size(const OwnedMessage& message) {
@@ -144,22 +151,27 @@ Obstacle Publisher::find_route(const Submission& from, Publish::Entry& entry, Ro
   OwnedMessage& message = entry.message;
   Catalog& catalog = with_.catalog;
   const BufferedStore& disk = with_.disk.store;
-  // If the removal is rolled back, a durable queue that it was due must not have missed this
-  // message.
-  if (!with_.lane.is_durable && disk.has_removals()) return {.retry = Retry::kInDurableLane};
-
+  // If a removal is rolled back, a queue that this message was due to must not have missed it.
+  const auto must_wait_if = [this](bool is_provisional) {
+    return is_provisional && !with_.lane.is_durable;
+  };
   const bool by_exchange = entry.source == Source::kExchange;
   Exchange* exchange =
       by_exchange ? catalog.exchanges().find(message.exchange()) : &catalog.exchanges().topics();
-  if (auto refusal = by_exchange ? check_exchange(from, entry, exchange) : Refusal())
+  if (must_wait_if(exchange == nullptr && disk.changes().has_exchange(message.exchange())))
+    return {.retry = Retry::kInDurableLane};
+  if (auto refusal =
+          by_exchange ? check_exchange(from, entry, exchange) : check_reply_topic(from, message))
     return {std::move(refusal)};
   const Routing::Routes& routes =
       routing_.find(*exchange, message, from.user.get(), entry.extra_keys);
+  if (must_wait_if(routes.is_provisional)) return {.retry = Retry::kInDurableLane};
   if (routes.denial) return {routes.denial};
   if (by_exchange) message.topic = as_topic(message.routing_key());
 
   route.queues = &routes.queues;
-  route.to_subscribers = by_exchange ? routes.is_published : entry.source == Source::kKeptTopic;
+  route.to_subscribers =
+      by_exchange ? routes.is_published : entry.source == Source::kTopicWithHistory;
   // If the topic is no longer kept, a shared store's feed is still the only way to other brokers.
   route.to_history = route.to_subscribers &&
                      ((!by_exchange && disk.is_shared()) || catalog.rules().is_kept(message.topic));

@@ -10,12 +10,12 @@ namespace {
 constexpr Duration kCheckInterval{20};
 constexpr Duration kWaitForHeadroom = std::chrono::seconds(1);
 
-GroupId group_of(const Command& command) {
-  const auto group = [](const auto& each) -> GroupId {
-    if constexpr (requires { each.group; }) return each.group;
+ScopeId scope_of(const Command& command) {
+  const auto scope = [](const auto& each) -> ScopeId {
+    if constexpr (requires { each.scope; }) return each.scope;
     return 0;
   };
-  return std::visit(group, command);
+  return std::visit(scope, command);
 }
 
 Error stopped_waiting() {
@@ -88,11 +88,11 @@ bool BlockedClients::may_overtake(const Command& command, const Wait& wait) {
 
   const auto* batch = std::get_if<Publish>(&command);
   const bool settles = batch != nullptr && !batch->settlements.empty();
-  const auto is_of_same_group = [group = group_of(command)](const Task& task) {
-    return group_of(task.submission.command) == group;
+  const auto is_of_same_scope = [scope = scope_of(command)](const Task& task) {
+    return scope_of(task.submission.command) == scope;
   };
-  return (settles || is_one_of<Get, CloseGroup>(command)) &&
-         std::ranges::none_of(wait.tasks, is_of_same_group);
+  return (settles || is_one_of<Get, CloseScope>(command)) &&
+         std::ranges::none_of(wait.tasks, is_of_same_scope);
 }
 
 bool BlockedClients::join(Task& task) {
@@ -211,9 +211,9 @@ void BlockedClients::for_each_task_of(ClientId client, const std::function<void(
     std::ranges::for_each(wait->second.tasks, visit);
 }
 
-void BlockedClients::stop_waiting(ClientId client, GroupId group, Lane& current) {
-  if (group == 0) closing_.insert(client);
-  refuse_publishes(client, group, stopped_waiting(), current);
+void BlockedClients::stop_waiting(ClientId client, ScopeId scope, Lane& current) {
+  if (scope == 0) closing_.insert(client);
+  refuse_publishes(client, scope, stopped_waiting(), current);
 }
 
 Refusal BlockedClients::refusal_to_wait(const Task& task) const {
@@ -221,23 +221,23 @@ Refusal BlockedClients::refusal_to_wait(const Task& task) const {
                                                                          : Refusal();
 }
 
-void BlockedClients::refuse_publishes(ClientId client, GroupId group, const Error& error,
+void BlockedClients::refuse_publishes(ClientId client, ScopeId scope, const Error& error,
                                       Lane& current) {
   const auto found = waits_.find(client);
   if (found == waits_.end()) return;
   Wait& wait = found->second;
-  if (group == 0 && wait.cause == Cause::kOutput) release(client, wait, current);
+  if (scope == 0 && wait.cause == Cause::kOutput) release(client, wait, current);
   // Publishes that wait for anything else soon go on, and are refused then only if there is no
   // room.
   if (wait.cause != Cause::kStoreIsFull) {
     for (Task& task : wait.tasks)
-      task.must_not_wait |= group != 0 && group_of(task.submission.command) == group;
+      task.must_not_wait |= scope != 0 && scope_of(task.submission.command) == scope;
     return;
   }
 
   const auto is_refused = [&](const Task& task) {
     const auto* batch = std::get_if<Publish>(&task.submission.command);
-    return batch != nullptr && (group == 0 || batch->group == group);
+    return batch != nullptr && (scope == 0 || batch->scope == scope);
   };
   if (is_refused(wait.tasks.front())) release(client, wait, current);
   for (Task& task : std::exchange(wait.tasks, {})) {

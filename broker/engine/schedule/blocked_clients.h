@@ -48,8 +48,8 @@ class BlockedClients {
   void for_each_task(const std::function<void(Task&)>& visit);
   void for_each_task_of(ClientId client, const std::function<void(Task&)>& visit);
 
-  void stop_waiting(ClientId client, GroupId group, Lane& current);
-  // Why the task may not wait for room or output, if its client or its group is closing.
+  void stop_waiting(ClientId client, ScopeId scope, Lane& current);
+  // Why the task may not wait for room or output, if its client or its scope is closing.
   Refusal refusal_to_wait(const Task& task) const;
   void forget(ClientId client) { closing_.erase(client); }
 
@@ -83,7 +83,7 @@ class BlockedClients {
   bool can_go_on(const Wait& wait, bool has_output);
   // It goes on in the next group, whatever it waited for.
   void release(ClientId client, Wait& wait, Lane& current);
-  void refuse_publishes(ClientId client, GroupId group, const Error& error, Lane& current);
+  void refuse_publishes(ClientId client, ScopeId scope, const Error& error, Lane& current);
 
   Lane& memory_;
   Lane& disk_;

@@ -43,6 +43,7 @@ void DurableLaneRunner::run_group() {
   }
   with_.commands.follow_up();  // Dead letters from the memory lane came before these commands.
   run_commands();
+  with_.listings.answer_in_durable_group();
   with_.replays.send_waiting();
   if (!is_resting) {
     with_.settler.enforce_deadlines(lane,
@@ -145,7 +146,8 @@ void DurableLaneRunner::recover(const StoreError& error) {
   roll_back_store(error);
   const bool is_lost =
       !lane.store.is_usable() && !lane.store.is_shared();  // A shared store comes back.
-  if (is_lost && lane.store.has_removals()) with_.catalog.set_state(Catalog::State::kInDoubt);
+  if (is_lost && lane.store.changes().has_removals())
+    with_.catalog.set_state(Catalog::State::kInDoubt);
   for (Queue* queue : with_.catalog.all()) {
     if (!queue->is_durable()) continue;
     with_.workers.set_wants_idle_worker(*queue, false);
@@ -210,7 +212,7 @@ void DurableLaneRunner::roll_back_store(const StoreError& error) {
 Time DurableLaneRunner::next_run() const {
   const Lane& lane = with_.lane;
   if (!with_.tasks.empty() || !lane.events.empty() || with_.backups.is_busy() ||
-      lane.store.has_catalog_changes()) {
+      with_.listings.wants_durable_group() || lane.store.changes().any()) {
     return lane.now;
   }
   const bool has_work = !with_.retries.due().empty() || with_.dead_letters.has_pending(lane) ||

@@ -27,8 +27,8 @@ LaneChooser::Choice LaneChooser::choose(const Task& task, const Lane& current) c
     } else if constexpr (kIsOneOf<T, ListQueues>) {
       return durable_if(with_.catalog.has_durable_queues() && with_.disk.store.is_usable(),
                         Choice::kEither);
-    } else if constexpr (kIsOneOf<T, CloseGroup>) {
-      return by_holdings(task, each.group);
+    } else if constexpr (kIsOneOf<T, CloseScope>) {
+      return by_holdings(task, each.scope);
     } else if constexpr (kIsOneOf<T, Leave>) {
       return by_holdings(task, std::nullopt);
     } else {
@@ -40,15 +40,27 @@ LaneChooser::Choice LaneChooser::choose(const Task& task, const Lane& current) c
   const Choice choice = std::visit(choose_for, command);
   if (current.is_durable) return choice;
 
-  // While a change to the durable catalog may yet be rolled back, nothing may be built on it, and
-  // no name may be called missing. The durable lane sends such a command back once that is settled.
-  const bool is_unsettled =
-      with_.disk.store.has_catalog_changes() || with_.disk.work.needs_stable_routes;
+  // The durable lane sends such a command back once its commit has ended.
+  return durable_if(depends_on_open_commit(command, choice), choice);
+}
+
+// Nothing may be built on a change that may yet be rolled back, and no name that it has removed may
+// be called missing.
+bool LaneChooser::depends_on_open_commit(const Command& command, Choice choice) const {
   const bool declares = is_one_of<DeclareQueue, DeclareExchange, DeleteExchange, Bind>(command);
-  const bool finds_nothing =
-      choice == Choice::kEither &&
-      !is_one_of<Publish, Settle, Refused, StopWaiting, UpdateRights>(command);
-  return durable_if(is_unsettled && (declares || finds_nothing), choice);
+  if (declares && with_.disk.work.needs_stable_routes) return true;
+  const CatalogChanges& changes = with_.disk.store.changes();
+  if (!changes.any() || (!declares && choice != Choice::kEither)) return false;
+  const auto names_a_change = [&]<class T>(const T& each) {
+    if constexpr (kIsOneOf<T, Bind>) {
+      return changes.has_exchange(each.source) || changes.has_queue(each.destination);
+    } else if constexpr (requires { each.name; }) {
+      return changes.has_queue(each.name);
+    } else {
+      return kIsOneOf<T, ListQueues>;
+    }
+  };
+  return std::visit(names_a_change, command);
 }
 
 LaneChooser::Choice LaneChooser::by_queue(std::string_view name) const {
@@ -64,11 +76,11 @@ LaneChooser::Choice LaneChooser::by_jobs(ClientId client, const Publish& batch) 
   return std::ranges::any_of(batch.settlements, is_durable) ? Choice::kDurable : Choice::kEither;
 }
 
-LaneChooser::Choice LaneChooser::by_holdings(const Task& task, std::optional<GroupId> group) const {
+LaneChooser::Choice LaneChooser::by_holdings(const Task& task, std::optional<ScopeId> scope) const {
   const ClientId client = task.submission.client;
-  const bool has_durable_part = with_.workers.uses(client, with_.disk, group) ||
+  const bool has_durable_part = with_.workers.uses(client, with_.disk, scope) ||
                                 with_.workers.may_regain_jobs(client) ||
-                                (!group && is_reading(client));
+                                (!scope && is_reading(client));
   return has_durable_part && !task.progress.durable_part_done ? Choice::kDurable : Choice::kMemory;
 }
 

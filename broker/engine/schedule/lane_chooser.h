@@ -37,9 +37,10 @@ class LaneChooser {
   bool is_reading(ClientId client) const;
 
  private:
+  bool depends_on_open_commit(const Command& command, Choice choice) const;
   Choice by_queue(std::string_view name) const;
   Choice by_jobs(ClientId client, const Publish& batch) const;
-  Choice by_holdings(const Task& task, std::optional<GroupId> group) const;
+  Choice by_holdings(const Task& task, std::optional<ScopeId> scope) const;
 
   const Parts with_;
 };

@@ -16,6 +16,7 @@ void MemoryLaneRunner::submit(Submission submission, bool is_urgent) {
     with_.pending_rights.add(task, update->user);
   if (const auto* list = std::get_if<ListQueues>(&command); list != nullptr && list->may_be_stale) {
     with_.listings.watch(task.submission);
+    return;
   }
   is_urgent ? tasks_.push_front(std::move(task)) : tasks_.push_back(std::move(task));
 }
@@ -62,10 +63,10 @@ void MemoryLaneRunner::route(Task& task) {
   DurableTasks& durable = with_.durable_tasks;
   with_.pending_rights.apply_to(task);
   const auto* leave = std::get_if<Leave>(&task.submission.command);
-  if (const auto* close = std::get_if<CloseGroup>(&task.submission.command);
+  if (const auto* close = std::get_if<CloseScope>(&task.submission.command);
       close != nullptr || leave != nullptr) {
     with_.workers.stop_deliveries(client,
-                                  close != nullptr ? std::optional(close->group) : std::nullopt);
+                                  close != nullptr ? std::optional(close->scope) : std::nullopt);
   }
 
   // No outcome depends on the order of these three, so they wait for nothing.

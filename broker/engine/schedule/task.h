@@ -36,7 +36,7 @@ struct Task {
   Progress progress;
   std::unique_ptr<Answer> answer;  // It is over, but has not been answered.
   bool has_new_rights = false;     // Its user has changed since a shard permitted it.
-  bool must_not_wait = false;      // Its group is closing.
+  bool must_not_wait = false;      // Its scope is closing.
 };
 
 // Turns an answer into a refusal that counts only what earlier commits have done.

@@ -74,7 +74,7 @@ class ChannelTable {
   ConsumerTable consumers_;
   std::unordered_map<ChannelId, Slot> slots_;
   std::set<ChannelId> with_deferred_;
-  engine::GroupId last_serial_ = 0;
+  engine::ScopeId last_serial_ = 0;
   std::uint32_t deliveries_ = 0;  // Of jobs that need settling. It may wrap.
 };
 

@@ -35,7 +35,7 @@ constexpr auto kMetrics = std::to_array<Metric>({
     {"storage_healthy", "storage_healthy", "1 while the disk works and has room."},
     {"storage_slow", "storage_slow",
      "1 while a commit has taken a second or more, now or in the last 30 seconds."},
-    {"storage_wait_ms", "storage_wait_milliseconds",
+    {"storage_wait_ms", "storage_wait_seconds",
      "The longest wait for storage, now or in the last 30 seconds."},
     {"cluster_connected", "cluster_connected", "1 while this broker of a cluster reaches Valkey."},
     {"cluster_gaps", "cluster_gaps_total", "Times that it may have missed others' messages."},
@@ -86,7 +86,11 @@ std::string encode_metrics(std::span<const session::Statistic> figures,
     if (figure == figures.end()) continue;
     text +=
         heading(metric.name, metric.name.ends_with("_total") ? "counter" : "gauge", metric.help);
-    text += fmt::format("holler_{} {}\n", metric.name, figure->value);
+    // Prometheus wants times in seconds.
+    text +=
+        metric.statistic.ends_with("_ms")
+            ? fmt::format("holler_{} {}\n", metric.name, static_cast<double>(figure->value) / 1000)
+            : fmt::format("holler_{} {}\n", metric.name, figure->value);
   }
   return text + encode_commit_times(commit_times);
 }

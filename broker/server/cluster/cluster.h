@@ -15,7 +15,7 @@ class Cluster : public pubsub::OtherBrokers {
   // Nothing if there is no cluster.
   virtual std::optional<bool> is_connected() const { return std::nullopt; }
   // Whether a gap among the other brokers' messages may concern this pattern.
-  virtual bool may_miss(std::string_view /*pattern*/) const { return true; }
+  virtual bool gap_affects(std::string_view /*pattern*/) const { return true; }
   // Publishers must wait.
   virtual bool is_full() const { return false; }
   // For a message that reached its topic by way of storage.

@@ -28,12 +28,12 @@ bool ClusterLink::is_shared(std::string_view topic) const {
                               [&](const auto& local) { return core::matches(local, topic); });
 }
 
-bool ClusterLink::takes(std::string_view topic) const {
+bool ClusterLink::should_forward(std::string_view topic) const {
   if (!core::is_internal(topic)) return is_shared(topic);
   return topic.starts_with(core::kReplyPrefix) && !topic.ends_with(reply_suffix_);
 }
 
-bool ClusterLink::may_miss(std::string_view pattern) const {
+bool ClusterLink::gap_affects(std::string_view pattern) const {
   // History comes by way of the shared store, even for local topics.
   return setup_.storage.has_shared_history() ||
          std::ranges::none_of(local_patterns_,

@@ -39,11 +39,11 @@ class ClusterLink final : public Cluster {
 
   explicit ClusterLink(const Setup& setup);
 
-  bool takes(std::string_view topic) const override;
+  bool should_forward(std::string_view topic) const override;
   void forward(const core::Batch& batch, const pubsub::Publisher& publisher) override;
   std::string reply_suffix() const override { return reply_suffix_; }
   std::optional<bool> is_connected() const override { return setup_.bridge.is_connected(); }
-  bool may_miss(std::string_view pattern) const override;
+  bool gap_affects(std::string_view pattern) const override;
   bool is_full() const override { return setup_.bridge.is_full(writer_.size()); }
   void forward_stored(core::ClientId publisher, const engine::LiveMessage& live) override;
   void send() override;

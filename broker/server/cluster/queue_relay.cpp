@@ -38,13 +38,13 @@ void QueueRelay::send() {
   const std::size_t bytes = std::exchange(unsent_bytes_, 0);
   const std::size_t count = unsent_.entries.size();
   unanswered_bytes_ += bytes;
-  storage_.submit_own(std::exchange(unsent_, {}),
-                      [this, bytes, count](const engine::Answer& answer) {
-                        unanswered_bytes_ -= bytes;
-                        wait_until_ = Clock::now() + kLongestRelayWait;
-                        count_lost(count - answer.count + answer.lost_copies +
-                                   (answer.results ? answer.results->failures.size() : 0));
-                      });
+  storage_.submit_for_shard(std::exchange(unsent_, {}),
+                            [this, bytes, count](const engine::Answer& answer) {
+                              unanswered_bytes_ -= bytes;
+                              wait_until_ = Clock::now() + kLongestRelayWait;
+                              count_lost(count - answer.count + answer.lost_copies +
+                                         (answer.results ? answer.results->failures.size() : 0));
+                            });
 }
 
 bool QueueRelay::must_wait() {

@@ -110,7 +110,7 @@ void Authenticator::log_in(Client& client, std::string_view user, std::string_vi
     client.protocol_session().on_login(admit(client, *account, /*used_password=*/true));
   } else {
     client.login_state().awaits_password_check = true;
-    client.end_work();
+    client.exhaust_budget();
   }
 }
 
@@ -219,7 +219,6 @@ void Authenticator::reload(Client& client, const core::User& old_user) {
     client.cut_off(old_user.name.empty()
                        ? Error{ErrorCode::kDenied, "this broker now needs a login"}
                        : Error{ErrorCode::kAuth, "this user or its password is no longer valid"});
-    set_account(client, nullptr);
     return;
   }
   state.used_password &= !account->name.empty();

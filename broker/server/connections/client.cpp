@@ -12,11 +12,11 @@
 namespace holler::server {
 namespace {
 
-constexpr std::size_t kFarBeyondCredit = 4 * core::kMiB;
+constexpr std::size_t kMaxBytesWhilePaused = 4 * core::kMiB;
 constexpr std::size_t kMostInputBeforeLogin = 8 * core::kKiB;
 constexpr std::size_t kMostUnreadAnswers = 32 * core::kKiB;
 constexpr core::Duration kCloseDeadline = std::chrono::seconds(3);
-constexpr Client::Load kNoLoad;
+constexpr Client::FlowState kIdleFlowState;
 
 }  // namespace
 
@@ -38,11 +38,13 @@ Client::~Client() {
   if (!is_session_closed_) session_->on_closed();
 }
 
-const Client::Load& Client::load() const { return load_ ? *load_ : kNoLoad; }
+const Client::FlowState& Client::flow_state() const {
+  return flow_state_ ? *flow_state_ : kIdleFlowState;
+}
 
-Client::Load& Client::edit_load() {
-  if (!load_) load_ = std::make_unique<Load>();
-  return *load_;
+Client::FlowState& Client::mutable_flow_state() {
+  if (!flow_state_) flow_state_ = std::make_unique<FlowState>();
+  return *flow_state_;
 }
 
 Client::Extras& Client::extras() {
@@ -51,7 +53,7 @@ Client::Extras& Client::extras() {
 }
 
 session::Storage& Client::storage() {
-  if (used_storage() == nullptr) {
+  if (storage_if_created() == nullptr) {
     extras().storage = std::make_unique<ClientStorage>(*this, services_.shard, services_.storage);
   }
   return *extras_->storage;
@@ -124,7 +126,7 @@ core::Refusal Client::connection_limit_refusal() {
 
 void Client::apply_rights() {
   revoke_forbidden_subscriptions();
-  if (ClientStorage* used = used_storage()) used->on_rights_changed();
+  if (ClientStorage* used = storage_if_created()) used->on_rights_changed();
   session_->on_rights_changed();
 }
 
@@ -135,21 +137,22 @@ bool Client::takes_input() const {
 }
 
 bool Client::is_input_suspended() const {
-  if (login_state_.awaits_password_check || load().input.waits_for_permit) return true;
+  if (login_state_.awaits_password_check || flow_state().input.waits_for_permit) return true;
   // Or anyone could fill the memory for backlogs, by asking for the console's files.
   if (user() == nullptr && backlog() > kMostUnreadAnswers) return true;
   // A blocked session sets its publishes aside, and is read for what may unblock or end it.
-  const ClientStorage* used = used_storage();
+  const ClientStorage* used = storage_if_created();
   if (used != nullptr && used->is_busy() && !used->is_blocked()) return true;
   if (!is_paced_by_credit()) return is_paused();
   // Credit counts bytes on the wire, where a batch has its topic and headers once. When they expand
   // far beyond it and memory is short, only not reading can stop the publisher.
-  return load().is_paused_for_memory && (load().published_while_paused >= kFarBeyondCredit ||
-                                         connection().backlog() > kMostUnreadAnswers);
+  return flow_state().is_paused_for_memory &&
+         (flow_state().published_while_paused >= kMaxBytesWhilePaused ||
+          connection().backlog() > kMostUnreadAnswers);
 }
 
 bool Client::has_room_for_input() const {
-  return !must_log_in() && (load().input.has_permit || services_.memory.has_room_for_input());
+  return !must_log_in() && (flow_state().input.has_permit || services_.memory.has_room_for_input());
 }
 
 std::size_t Client::on_input(std::string_view bytes) {
@@ -164,8 +167,9 @@ std::size_t Client::on_input(std::string_view bytes) {
       must_log_in() ? handle_input_before_login(bytes) : session_->on_input(bytes);
   if (used < bytes.size() && !may_continue()) resume_later();
   if (used > 0) check_backlog(id());
-  if (used > 0 && load().input.has_partial_record && load().input.unfinished_bytes == 0) {
-    edit_load().input.progressed_at = std::chrono::steady_clock::now();
+  if (used > 0 && flow_state().input.has_partial_record &&
+      flow_state().input.unfinished_bytes == 0) {
+    mutable_flow_state().input.progressed_at = std::chrono::steady_clock::now();
   }
   // It has caused the backlog of its own answers, just as a publisher causes that of subscribers.
   if (backlog() > std::max(backlog_before, kMostUnreadAnswers) && user() != nullptr &&
@@ -209,13 +213,13 @@ void Client::set_unfinished_input(std::size_t bytes, bool is_new) {
 
 core::Refusal Client::set_session_memory(std::size_t bytes) {
   if (!is_open()) bytes = 0;
-  const std::size_t before = load().session_memory;
+  const std::size_t before = flow_state().session_memory;
   if (bytes == before) return std::nullopt;
   if (bytes > before) {
     if (auto refusal = services_.memory.check_room_for_subscription()) return refusal;
   }
   services_.memory.resize_session_memory(before, bytes);
-  edit_load().session_memory = static_cast<std::uint32_t>(bytes);
+  mutable_flow_state().session_memory = static_cast<std::uint32_t>(bytes);
   return std::nullopt;
 }
 
@@ -226,9 +230,9 @@ void Client::on_published(const Cost& cost) {
     services_.throttle.pause(id());
   }
   if (!is_paused()) return;
-  std::uint32_t& published = edit_load().published_while_paused;
-  published = static_cast<std::uint32_t>(std::min(published + cost.bytes, kFarBeyondCredit));
-  if (is_input_suspended()) end_work();
+  std::uint32_t& published = mutable_flow_state().published_while_paused;
+  published = static_cast<std::uint32_t>(std::min(published + cost.bytes, kMaxBytesWhilePaused));
+  if (is_input_suspended()) exhaust_budget();
 }
 
 void Client::on_subscribed() {
@@ -236,15 +240,15 @@ void Client::on_subscribed() {
 }
 
 void Client::on_unsubscribing(std::string_view pattern, core::Tag tag) {
-  if (ClientStorage* used = used_storage()) used->replays().stop(pattern, tag);
+  if (ClientStorage* used = storage_if_created()) used->replays().stop(pattern, tag);
 }
 
 void Client::pause() {
-  if (edit_load().pauses++ == 0) {
+  if (mutable_flow_state().pauses++ == 0) {
     services_.shard.stats.paused_publishers.add();
     session_->on_paused();
     if (!is_paced_by_credit()) {
-      end_work();
+      exhaust_budget();
       socket().set_paused(true);
     }
   }
@@ -253,37 +257,37 @@ void Client::pause() {
 
 void Client::resume() {
   resume_later();
-  const bool is_last = --edit_load().pauses == 0;
+  const bool is_last = --mutable_flow_state().pauses == 0;
   report_pause();
   if (!is_last) return;
-  edit_load().published_while_paused = 0;
+  mutable_flow_state().published_while_paused = 0;
   services_.shard.stats.paused_publishers.subtract();
   socket().set_paused(false);
   session_->on_resumed();
 }
 
 void Client::report_pause() {
-  if (ClientStorage* used = used_storage()) {
-    used->set_paused(is_paced_by_credit() ? load().input.waits_for_permit : is_paused());
+  if (ClientStorage* used = storage_if_created()) {
+    used->set_paused(is_paced_by_credit() ? flow_state().input.waits_for_permit : is_paused());
   }
 }
 
 // Output
 
 std::size_t Client::stored_output() const {
-  return used_storage() != nullptr ? used_storage()->output_memory() : 0;
+  return storage_if_created() != nullptr ? storage_if_created()->output_memory() : 0;
 }
 
 void Client::set_withheld_output(std::size_t bytes) {
-  if (bytes != withheld_output()) edit_load().withheld_output = bytes;
+  if (bytes != withheld_output()) mutable_flow_state().withheld_output = bytes;
 }
 
 bool Client::waits_for_window() const { return withheld_output() > 0 && is_paced_by_credit(); }
 
 bool Client::has_unread_window_updates() const {
   if (!waits_for_window() || connection().backlog() > 0) return false;
-  const ClientStorage* used = used_storage();
-  return load().input.waits_for_permit ||
+  const ClientStorage* used = storage_if_created();
+  return flow_state().input.waits_for_permit ||
          (connection().held_input_memory() > 0 && used != nullptr && used->has_unanswered() &&
           services_.storage.is_stalled());
 }
@@ -291,19 +295,19 @@ bool Client::has_unread_window_updates() const {
 void Client::send(std::string_view bytes) {
   router().flush();
   spend(8 * bytes.size());
-  if (waits_for_window() && used_storage() != nullptr) {
-    used_storage()->on_output_inserted(bytes.size());
+  if (waits_for_window() && storage_if_created() != nullptr) {
+    storage_if_created()->on_output_inserted(bytes.size());
   }
   socket().send(bytes);
   if (backlog() > kMostUnreadAnswers && (user() == nullptr || services_.memory.is_backlog_full())) {
-    end_work();
+    exhaust_budget();
   }
 }
 
 void Client::deliver(core::Delivery& delivery, core::Tag tag) {
   const core::Batch& batch = delivery.batch();
   if (!is_open() || pubsub::is_room_echo(batch, id())) return;
-  ClientStorage* used = batch.messages.front().seq != 0 ? used_storage() : nullptr;
+  ClientStorage* used = batch.messages.front().seq != 0 ? storage_if_created() : nullptr;
   if (used != nullptr && used->replays().will_deliver(batch.topic, tag)) return;
   if (is_lossy() && must_skip_delivery()) return;
 
@@ -326,7 +330,8 @@ bool Client::must_skip_delivery() {
 
 // Once it has skipped something, it gets nothing from other brokers until it has been told.
 bool Client::accepts_remote() {
-  has_skipped_remote_ |= !is_lossy() && !services_.memory.has_room_for_remote(counted_backlog());
+  has_skipped_remote_ |=
+      !is_lossy() && !services_.memory.has_room_for_remote(backlog_without_largest());
   if (!has_skipped_remote_) return true;
   // So that it is cut off, and frees its memory, if it has stopped reading.
   if (!is_lossy() && limits().slow_subscriber == core::SlowSubscriber::kPause) {
@@ -342,11 +347,11 @@ void Client::report_remote_gap() {
 }
 
 void Client::send_remote_gap() {
-  const std::size_t behind = counted_backlog();
+  const std::size_t behind = backlog_without_largest();
   if (behind > limits().max_backlog || !services_.memory.has_room_for_remote(behind)) return;
   has_skipped_remote_ = false;
   for (const auto& [pattern, tag] : core::TopicMap::subscriptions_of(*this)) {
-    if (services_.cluster.may_miss(pattern)) {
+    if (services_.cluster.gap_affects(pattern)) {
       message_sink_->on_gap({session::GapCause::kOtherBroker, pattern, tag});
     }
   }
@@ -357,7 +362,7 @@ void Client::deliver_replies(std::uint64_t request, std::span<const core::Messag
   Endpoint::deliver_replies(request, replies, publisher);
   check_backlog(publisher);
   if (publisher == pubsub::kRemotePublisher && is_open() &&
-      counted_backlog() > 2 * limits().max_backlog) {
+      backlog_without_largest() > 2 * limits().max_backlog) {
     cut_off({core::ErrorCode::kSlowConsumer,
              "replies from another broker came faster than they were read; some were lost"});
   }
@@ -368,7 +373,8 @@ void Client::on_delivered(std::size_t size) {
 }
 
 void Client::check_backlog(core::ClientId cause) {
-  if (counted_backlog() > limits().max_backlog) services_.back_pressure.on_congested(*this, cause);
+  if (backlog_without_largest() > limits().max_backlog)
+    services_.back_pressure.on_congested(*this, cause);
 }
 
 void Client::on_written() {
@@ -377,7 +383,8 @@ void Client::on_written() {
     session_->on_closed();
   }
   services_.input.set_partial_record(*this, connection().has_partial_record());
-  if (load().is_paused_for_memory && is_paced_by_credit() && connection().held_input_memory() > 0) {
+  if (flow_state().is_paused_for_memory && is_paced_by_credit() &&
+      connection().held_input_memory() > 0) {
     resume_later();
   }
   if (backlog() == 0) {
@@ -389,26 +396,26 @@ void Client::on_written() {
     }
   }
   if (has_skipped_remote_) send_remote_gap();
-  if (load().back_pressure.is_monitored) services_.back_pressure.on_written(*this);
-  if (ClientStorage* used = used_storage()) used->on_written();
+  if (flow_state().back_pressure.is_monitored) services_.back_pressure.on_written(*this);
+  if (ClientStorage* used = storage_if_created()) used->on_written();
 }
 
 // Closing
 
 bool Client::is_closing() const {
-  return used_storage() != nullptr && used_storage()->is_closing();
+  return storage_if_created() != nullptr && storage_if_created()->is_closing();
 }
 
 void Client::mark_close_orderly() {
-  if (ClientStorage* used = used_storage()) used->mark_leave_orderly();
+  if (ClientStorage* used = storage_if_created()) used->mark_leave_orderly();
 }
 
 void Client::close_with(const core::Refusal& final_error) {
   router().flush();
   if (!is_open()) return;
-  if (ClientStorage* used = used_storage(); used != nullptr && used->has_unanswered()) {
+  if (ClientStorage* used = storage_if_created(); used != nullptr && used->has_unanswered()) {
     used->close_when_answered(final_error);
-    end_work();
+    exhaust_budget();
     return;
   }
   session_->on_closing(/*discard_backlog=*/false);
@@ -442,13 +449,13 @@ void Client::cut_off(const core::Error& error) {
 
 // A closing client gets nothing new, so it delays nobody while its backlog drains.
 void Client::release_resources() {
-  end_work();
+  exhaust_budget();
   leave();
   Authenticator::set_account(*this, nullptr);
-  if (ClientStorage* used = used_storage()) used->leave();
+  if (ClientStorage* used = storage_if_created()) used->leave();
   set_unfinished_input(0, /*is_new=*/false);
   set_session_memory(0);
-  if (load().back_pressure.is_monitored) services_.back_pressure.forget(*this);
+  if (flow_state().back_pressure.is_monitored) services_.back_pressure.forget(*this);
 }
 
 void Client::hand_over(std::string_view websocket_path, std::unique_ptr<net::Framing> framing) {
@@ -457,7 +464,7 @@ void Client::hand_over(std::string_view websocket_path, std::unique_ptr<net::Fra
     if (each.websocket && each.websocket->path == websocket_path) extras().next_protocol = &each;
   }
   extras().next_framing = std::move(framing);
-  end_work();
+  exhaust_budget();
   socket().hand_over();
 }
 
@@ -472,7 +479,7 @@ void Client::on_closed() {
   release_resources();
   services_.input.set_partial_record(*this, false);
   if (is_paused()) {
-    edit_load().pauses = 0;
+    mutable_flow_state().pauses = 0;
     services_.shard.stats.paused_publishers.subtract();
   }
   services_.clients.retire(id());

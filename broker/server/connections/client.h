@@ -28,7 +28,7 @@ class Client final : private net::Connection::Handler,
                      public pubsub::Endpoint {
  public:
   // The state of flow control, which only a client that sends or receives much needs.
-  struct Load {
+  struct FlowState {
     std::size_t withheld_output = 0;
     std::uint32_t session_memory = 0;
     std::uint32_t pauses = 0;
@@ -47,8 +47,8 @@ class Client final : private net::Connection::Handler,
   const session::Protocol& protocol() const { return services_.protocols[protocol_index_]; }
   session::Session& protocol_session() { return *session_; }
   session::ConnectionInfo describe() const;
-  const Load& load() const;
-  Load& edit_load();
+  const FlowState& flow_state() const;
+  FlowState& mutable_flow_state();
 
   // The connection.
   using Transport::close;
@@ -76,20 +76,20 @@ class Client final : private net::Connection::Handler,
   // Its input.
   using FlowControl::spend;
   // Makes the session stop handling input in this round.
-  void end_work() { set_budget(0); }
+  void exhaust_budget() { set_budget(0); }
   void resume_later() override;
   // What resume_later() ends in.
   void offer_input();
   // Several parts may pause a client at once, and each pause() needs its resume().
   void pause();
   void resume();
-  bool is_paused() const override { return load().pauses > 0; }
+  bool is_paused() const override { return flow_state().pauses > 0; }
   bool is_input_suspended() const override;
 
   // Its output.
   std::size_t backlog() const { return connection().backlog() + withheld_output(); }
   // Without its largest delivery, so that no single message can trip the limit.
-  std::size_t counted_backlog() const { return excess_over(backlog(), largest_delivery_); }
+  std::size_t backlog_without_largest() const { return excess_over(backlog(), largest_delivery_); }
   // The part of the backlog that came from storage.
   std::size_t stored_output() const;
   // Applies back-pressure to `cause` if the backlog is over its limit.
@@ -132,7 +132,7 @@ class Client final : private net::Connection::Handler,
   void log_refusal(std::string_view reason) override;
   void set_unfinished_input(std::size_t bytes, bool is_new) override;
   void set_withheld_output(std::size_t bytes) override;
-  std::size_t withheld_output() const override { return load().withheld_output; }
+  std::size_t withheld_output() const override { return flow_state().withheld_output; }
   core::Refusal set_session_memory(std::size_t bytes) override;
   std::size_t room_to_read_ahead() const override { return services_.memory.room_to_read_ahead(); }
   void log_in(std::string_view user, std::string_view password) override;
@@ -159,7 +159,7 @@ class Client final : private net::Connection::Handler,
   bool is_paced_by_credit() const { return protocol().pacing == session::Pacing::kByCredit; }
   Extras& extras();
   // Null if it has not used storage.
-  ClientStorage* used_storage() const { return extras_ ? extras_->storage.get() : nullptr; }
+  ClientStorage* storage_if_created() const { return extras_ ? extras_->storage.get() : nullptr; }
   bool takes_input() const;
   bool must_log_in() const { return user() == nullptr && !protocol().logs_in_each_request; }
   std::size_t handle_input_before_login(std::string_view bytes);
@@ -183,7 +183,7 @@ class Client final : private net::Connection::Handler,
   const std::uint32_t connected_at_;    // In seconds of the broker's uptime.
   ClientServices& services_;
   ConnectionLimit::Slot slot_;
-  std::unique_ptr<Load> load_;
+  std::unique_ptr<FlowState> flow_state_;
   std::unique_ptr<Extras> extras_;
   std::unique_ptr<session::Session> session_;
   session::MessageSink* message_sink_ = nullptr;

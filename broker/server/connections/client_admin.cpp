@@ -27,7 +27,7 @@ std::size_t keep_first(std::vector<Row>& rows, auto rank) {
 using session::ConnectionInfo;
 
 session::TopicListing ClientAdmin::list_topics(std::string_view filter) {
-  if (auto refusal = auth::permit_listing(client_.account())) return {std::move(refusal)};
+  if (auto refusal = auth::require_login(client_.account())) return {std::move(refusal)};
   if (auto refusal = services_.memory.check_room_for_listing()) return {std::move(refusal)};
   const core::TopicMap& topics = services_.router.topics();
   client_.spend(topics.pattern_count() * core::kKiB);

@@ -26,7 +26,7 @@ bool ClientStorage::takes_jobs() const {
 
 void ClientStorage::on_submitted(std::size_t work) {
   client_.spend(work);
-  if (is_busy()) client_.end_work();
+  if (is_busy()) client_.exhaust_budget();
 }
 
 void ClientStorage::on_answered() {

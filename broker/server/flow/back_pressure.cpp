@@ -37,7 +37,7 @@ void BackPressure::on_congested(Client& subscriber, core::ClientId publisher) {
     subscriber.cut_off(too_slow(limits, "this broker does not wait for subscribers"));
     return;
   }
-  subscriber.edit_load().back_pressure.is_monitored = true;
+  subscriber.mutable_flow_state().back_pressure.is_monitored = true;
   Congestion& congestion =
       congested_.try_emplace(subscriber.id(), shard_.settings.slow_readers).first->second;
   if (!congestion.paused.insert(publisher).second) return;
@@ -62,13 +62,13 @@ void BackPressure::resume(Ids& publishers) {
 void BackPressure::on_written(const Client& subscriber) {
   // A small margin keeps each pause short.
   const std::size_t limit = shard_.settings.limits.max_backlog;
-  if (subscriber.counted_backlog() <= limit - limit / 16) {
+  if (subscriber.backlog_without_largest() <= limit - limit / 16) {
     resume(congested_.at(subscriber.id()).paused);
   }
 }
 
 void BackPressure::forget(Client& subscriber) {
-  subscriber.edit_load().back_pressure.is_monitored = false;
+  subscriber.mutable_flow_state().back_pressure.is_monitored = false;
   resume(congested_.extract(subscriber.id()).mapped().paused);
 }
 
@@ -81,7 +81,7 @@ void BackPressure::on_throttled_delivery(Client& subscriber, core::ClientId publ
   if (awaiting_until_ != ticks_ + kThrottledTicks) {
     awaiting_until_ = keep_ticking_for(kThrottledTicks);
   }
-  ClientState& state = subscriber.edit_load().back_pressure;
+  ClientState& state = subscriber.mutable_flow_state().back_pressure;
   state.awaited_publisher = publisher;
   state.awaits_until = awaiting_until_;
 }
@@ -127,7 +127,7 @@ void BackPressure::end_throttling() {
 void BackPressure::report_waiting_subscribers() {
   Ids awaited;
   for (const auto& [id, client] : clients_) {
-    const ClientState& state = client.load().back_pressure;
+    const ClientState& state = client.flow_state().back_pressure;
     if (state.awaits_until > ticks_ && client.is_open() && client.subscription_count() > 0 &&
         client.backlog() == 0) {
       awaited.insert(state.awaited_publisher);

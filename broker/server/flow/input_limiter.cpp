@@ -32,9 +32,9 @@ InputLimiter::InputLimiter(ShardContext& shard, const ShardContexts& all, Client
       timer_(shard.loop, [this] { tick(); }) {}
 
 void InputLimiter::set_unfinished(Client& client, std::size_t bytes, bool is_new) {
-  const ClientState& old = client.load().input;
+  const ClientState& old = client.flow_state().input;
   if (bytes == 0 && old.unfinished_bytes == 0 && !old.has_permit) return;
-  ClientState& state = client.edit_load().input;
+  ClientState& state = client.mutable_flow_state().input;
   const std::size_t before =
       std::exchange(state.unfinished_bytes, static_cast<std::uint32_t>(bytes));
   if (bytes > 0 && (is_new || before == 0 || bytes / kInputProgress > before / kInputProgress)) {
@@ -51,8 +51,8 @@ void InputLimiter::set_unfinished(Client& client, std::size_t bytes, bool is_new
 }
 
 void InputLimiter::set_partial_record(Client& client, bool has_one) {
-  if (has_one == client.load().input.has_partial_record) return;
-  ClientState& state = client.edit_load().input;
+  if (has_one == client.flow_state().input.has_partial_record) return;
+  ClientState& state = client.mutable_flow_state().input;
   if (state.unfinished_bytes == 0) state.progressed_at = std::chrono::steady_clock::now();
   const std::size_t before = state.memory();
   state.has_partial_record = has_one;
@@ -71,8 +71,8 @@ bool InputLimiter::needs_permit(std::size_t unfinished) const {
 }
 
 void InputLimiter::wait(Client& client) {
-  client.edit_load().input.waits_for_permit = true;
-  client.end_work();
+  client.mutable_flow_state().input.waits_for_permit = true;
+  client.exhaust_budget();
   client.pause();
   waiting_.push_back({client.id(), std::chrono::steady_clock::now().time_since_epoch().count()});
   if (!timer_.running()) timer_.start(kTick);
@@ -103,7 +103,7 @@ bool InputLimiter::has_waited_longest(std::int64_t since) const {
 bool InputLimiter::try_grant(Client& client) {
   for (std::size_t taken = permits_.taken; taken < usual_permits_ + permits_.extra;) {
     if (!permits_.taken.compare_exchange_weak(taken, taken + 1)) continue;
-    ClientState& state = client.edit_load().input;
+    ClientState& state = client.mutable_flow_state().input;
     state.has_permit = true;
     permits_.bytes += state.unfinished_bytes;
     holders_[client.id()] = 0;
@@ -113,7 +113,7 @@ bool InputLimiter::try_grant(Client& client) {
 }
 
 void InputLimiter::take_back(Client& client) {
-  ClientState& state = client.edit_load().input;
+  ClientState& state = client.mutable_flow_state().input;
   state.has_permit = false;
   holders_.erase(client.id());
   --permits_.taken;
@@ -125,7 +125,7 @@ void InputLimiter::resume(std::list<Waiter>::iterator waiter) {
   Client* client = clients_.find(waiter->id);
   waiting_.erase(waiter);
   if (client == nullptr) return;
-  client->edit_load().input.waits_for_permit = false;
+  client->mutable_flow_state().input.waits_for_permit = false;
   client->resume();
 }
 
@@ -139,7 +139,7 @@ void InputLimiter::tick() {
   std::vector<Client*> idle;
   for (auto& [id, sent] : holders_) {
     Client* client = clients_.find(id);
-    const std::size_t before = std::exchange(sent, client->load().input.unfinished_bytes);
+    const std::size_t before = std::exchange(sent, client->flow_state().input.unfinished_bytes);
     if (before > 0 && sent < before + kInputProgress) idle.push_back(client);
   }
   for (Client* client : idle) {

@@ -36,14 +36,15 @@ void MemoryBudget::end_iteration() {
   refresh();
   const std::size_t blocked = others_.blocked + shard_.stats.memory_blocked.get();
   const std::uint64_t unblockings = others_.unblockings + shard_.stats.unblockings.get();
-  stuck_ = 0;
+  long_blocked_bytes_ = 0;
   if (std::exchange(unblockings_, unblockings) != unblockings || blocked == 0) {
     blocked_since_.reset();
   }
   if (blocked == 0) return;
   const auto now = std::chrono::steady_clock::now();
   if (!blocked_since_) blocked_since_ = now;
-  if (now - *blocked_since_ >= shard_.settings.slow_readers.max_stall) stuck_ = blocked;
+  if (now - *blocked_since_ >= shard_.settings.slow_readers.max_stall)
+    long_blocked_bytes_ = blocked;
 }
 
 std::size_t MemoryBudget::excess_held_input() const {
@@ -62,12 +63,13 @@ bool MemoryBudget::has_room_for_input() const {
 }
 
 bool MemoryBudget::has_room_for_messages() const {
-  return !is_backlog_full() && excess_over(unwritten(), stuck_) <= limits_.unwritten_share() &&
+  return !is_backlog_full() &&
+         excess_over(unwritten(), long_blocked_bytes_) <= limits_.unwritten_share() &&
          !channel_.is_full() && !cluster_.is_full();
 }
 
 bool MemoryBudget::is_another_shard_behind() const {
-  return excess_over(shard_.stats.stored_bytes_delivered.get(), others_.least_released) >
+  return excess_over(shard_.stats.stored_bytes_delivered.get(), others_.released_by_slowest_shard) >
          limits_.shard_channel_share();
 }
 
@@ -109,7 +111,7 @@ core::Refusal MemoryBudget::check_room_for_listing() const {
                      "the broker's memory for backlogs is full; try again later"};
 }
 
-core::Refusal MemoryBudget::check_room_for_unwritten(std::size_t bytes) const {
+core::Refusal MemoryBudget::check_room_for_storage(std::size_t bytes) const {
   if (bytes <= kSmallMessage ||
       unwritten() <= limits_.unwritten_share() + limits_.max_payload + spare() / 4) {
     return std::nullopt;

@@ -36,7 +36,7 @@ class MemoryBudget final : public pubsub::MemoryLimit {
   void end_iteration();
 
   core::Refusal check_room_for_subscription() const override;
-  core::Refusal check_room_for_unwritten(std::size_t bytes) const override;
+  core::Refusal check_room_for_storage(std::size_t bytes) const override;
   core::Refusal check_room_for_listing() const;
   // False keeps reads small.
   bool has_room_for_input() const;
@@ -71,7 +71,9 @@ class MemoryBudget final : public pubsub::MemoryLimit {
     return others_.stored_output + shard_.stats.memory_stored_output.get();
   }
   std::size_t live_backlog() const { return excess_over(total_backlog(), stored_output()); }
-  std::size_t unwritten() const { return others_.unwritten + shard_.stats.memory_unwritten.get(); }
+  std::size_t unwritten() const {
+    return others_.unwritten + shard_.stats.memory_pending_storage.get();
+  }
   std::size_t own_subscriptions() const;
   std::size_t spare() const { return meter_.spare(others_.subscriptions + own_subscriptions()); }
 
@@ -87,7 +89,8 @@ class MemoryBudget final : public pubsub::MemoryLimit {
   MemoryUsage others_;
   std::size_t unfinished_ = 0;
   std::size_t sessions_ = 0;
-  std::size_t stuck_ = 0;  // The blocked publishes, once none has continued for a while.
+  std::size_t long_blocked_bytes_ =
+      0;  // The blocked publishes, once none has continued for a while.
   std::uint64_t unblockings_ = 0;
   std::optional<std::chrono::steady_clock::time_point> blocked_since_;
 };

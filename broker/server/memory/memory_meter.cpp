@@ -10,11 +10,12 @@ MemoryUsage MemoryMeter::usage(const ShardContext* except) const {
     sum.input += stats.memory_input.get();
     sum.backlog += stats.memory_backlog.get();
     sum.stored_output += stats.memory_stored_output.get();
-    sum.unwritten += stats.memory_unwritten.get();
+    sum.unwritten += stats.memory_pending_storage.get();
     sum.blocked += stats.memory_blocked.get();
     sum.unblockings += stats.unblockings.get();
     sum.subscriptions += stats.memory_subscriptions.get();
-    sum.least_released = std::min(sum.least_released, stats.stored_bytes_released.get());
+    sum.released_by_slowest_shard =
+        std::min(sum.released_by_slowest_shard, stats.stored_bytes_released.get());
   }
   return sum;
 }

@@ -24,7 +24,7 @@ struct MemoryUsage {
   std::size_t blocked = 0;
   std::uint64_t unblockings = 0;
   std::size_t subscriptions = 0;
-  std::uint64_t least_released = UINT64_MAX;
+  std::uint64_t released_by_slowest_shard = UINT64_MAX;
 };
 
 // Reads the whole broker's use of memory, as of each shard's last loop iteration, and knows the

@@ -123,7 +123,7 @@ MemoryReclaimer::Candidates MemoryReclaimer::input_holders() const {
   const bool spares_permits = !input_.has_extra_permits();
   Candidates found;
   for (const auto& [id, client] : clients_) {
-    const InputLimiter::ClientState& state = client.load().input;
+    const InputLimiter::ClientState& state = client.flow_state().input;
     const std::size_t bytes =
         state.memory() + (counts_held ? client.connection().held_input_memory() : 0);
     if (bytes == 0) continue;
@@ -187,7 +187,7 @@ bool MemoryReclaimer::cut(Shortage shortage, const Candidates& candidates, std::
       if (client == nullptr) return;
       client->cut_off(reclaim_error(shortage));
       // OpenSSL frees a partial record only with the connection.
-      if (shortage == Shortage::kInput && client->load().input.has_partial_record) {
+      if (shortage == Shortage::kInput && client->flow_state().input.has_partial_record) {
         client->socket().close_now();
       }
     });

@@ -13,7 +13,8 @@ MemoryThrottle::MemoryThrottle(net::Loop& loop, ClientTable& clients, const Memo
 
 void MemoryThrottle::pause(core::ClientId client) {
   Client* found = clients_.find_open(client);
-  if (found == nullptr || std::exchange(found->edit_load().is_paused_for_memory, true)) return;
+  if (found == nullptr || std::exchange(found->mutable_flow_state().is_paused_for_memory, true))
+    return;
   found->pause();
   paused_.push_back(client);
   if (!timer_.running()) timer_.start(kTick);
@@ -23,7 +24,7 @@ bool MemoryThrottle::resume_if_room() {
   if (paused_.empty() || !memory_.may_resume_publishers()) return false;
   for (const core::ClientId id : std::exchange(paused_, {})) {
     if (Client* client = clients_.find(id)) {
-      client->edit_load().is_paused_for_memory = false;
+      client->mutable_flow_state().is_paused_for_memory = false;
       client->resume();
     }
   }

@@ -18,10 +18,10 @@ struct alignas(64) Stats : pubsub::Counters {
   Counter memory_input;
   Counter memory_subscriptions;
   Counter memory_backlog;
-  Counter memory_stored_output;  // The part of memory_backlog that came from storage.
-  Counter memory_unwritten;      // Commands that storage has not answered.
-  Counter memory_blocked;        // The part of those that waits for room in a store.
-  Counter unblockings;           // How often such commands have continued.
+  Counter memory_stored_output;    // The part of memory_backlog that came from storage.
+  Counter memory_pending_storage;  // Commands that storage has not answered.
+  Counter memory_blocked;          // The part of those that waits for room in a store.
+  Counter unblockings;             // How often such commands have continued.
   // All shards share the live messages that come from storage, which stay in memory until the last
   // shard has released them. These count their bytes from the start.
   Counter stored_bytes_delivered;

@@ -12,6 +12,8 @@ namespace holler::server {
 constexpr std::size_t kCommandWeight = 640;
 // One job of a Settle, and its part of the answer.
 constexpr std::size_t kDeliveryWeight = 64;
+// What a session keeps for each part of a batch whose answer it waits for.
+constexpr std::size_t kCallbackWeight = 256;
 // The first chunk of a replay, when the client has other things under way.
 constexpr std::size_t kSmallChunk = 16 * core::kKiB;
 

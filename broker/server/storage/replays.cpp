@@ -41,7 +41,7 @@ bool Replays::begin(std::uint64_t number, const store::HistoryReader::Chunk& fir
                               .count = replay.newest,
                               .first_seq = first.messages.empty() ? 0 : first.messages.front().seq};
   if (refusal) {
-    session_.notify(engine::StopReplay{number});
+    session_.submit_without_answer(engine::StopReplay{number});
   } else {
     stop(replay.pattern, replay.tag);
     replays_.insert(std::move(entry));
@@ -68,7 +68,7 @@ void Replays::receive(const engine::ReplayChunk& replayed) {
   if (chunk.gap) {
     endpoint.sinks().messages->on_gap({session::GapCause::kTrimmed, replay.pattern, replay.tag});
   }
-  session_.write_stored([&] {
+  session_.count_as_stored_output([&] {
     for (const store::KeptMessage& kept : chunk.messages) {
       endpoint.deliver_replayed(kept.content.topic, kept.message(), replay.tag);
     }
@@ -93,7 +93,7 @@ void Replays::request_chunk() {
   }
   if (next == replays_.end() || !std::exchange(next->second.needs_chunk, false)) return;
   last_continued_ = next->first;
-  session_.notify(engine::ContinueReplay{last_continued_});
+  session_.submit_without_answer(engine::ContinueReplay{last_continued_});
 }
 
 void Replays::stop(std::string_view pattern, core::Tag tag) {
@@ -101,7 +101,7 @@ void Replays::stop(std::string_view pattern, core::Tag tag) {
     return entry.second.has_begun() && entry.second.tag == tag && entry.second.pattern == pattern;
   });
   if (replay == replays_.end()) return;
-  session_.notify(engine::StopReplay{replays_.extract(replay).key()});
+  session_.submit_without_answer(engine::StopReplay{replays_.extract(replay).key()});
   request_chunk();
 }
 

@@ -6,8 +6,8 @@
 #include <variant>
 
 #include "broker/core/buffer/shrink.h"
+#include "broker/server/storage/broadcast_events.h"
 #include "broker/server/storage/storage_session.h"
-#include "broker/server/storage/stored_messages.h"
 
 namespace holler::server {
 namespace {
@@ -18,7 +18,7 @@ constexpr std::size_t kMostUnanswered = 4 * core::kMiB;
 }  // namespace
 
 StorageLink::StorageLink(ShardContext& shard, const ShardContexts& all,
-                         engine::StorageThread& thread, StoredMessages& messages)
+                         engine::StorageThread& thread, BroadcastEvents& messages)
     : shard_(shard),
       all_(all),
       thread_(thread),
@@ -42,25 +42,25 @@ session::CommandId StorageLink::submit(core::ClientId client, engine::Command co
   outgoing_.push_back({client, ++last_command_, std::move(command), std::move(user)});
   last_unanswered_ = &unanswered_[last_command_];
   last_unanswered_->cost = cost;
-  shard_.stats.memory_unwritten.add(cost.memory);
+  shard_.stats.memory_pending_storage.add(cost.memory);
   return last_command_;
 }
 
 void StorageLink::grow_open(std::size_t bytes) {
   last_unanswered_->cost.weight += bytes;
   last_unanswered_->cost.memory += bytes;
-  shard_.stats.memory_unwritten.add(bytes);
+  shard_.stats.memory_pending_storage.add(bytes);
 }
 
 void StorageLink::when_answered(session::CommandId command, session::AnswerCallback callback) {
   unanswered_.at(command).callbacks.push_back(std::move(callback));
 }
 
-void StorageLink::notify(core::ClientId client, engine::Command command) {
+void StorageLink::submit_without_answer(core::ClientId client, engine::Command command) {
   outgoing_.push_back({client, 0, std::move(command)});
 }
 
-void StorageLink::submit_own(engine::Command command, session::AnswerCallback callback) {
+void StorageLink::submit_for_shard(engine::Command command, session::AnswerCallback callback) {
   when_answered(submit(own_id(), std::move(command), {}, nullptr), std::move(callback));
 }
 
@@ -87,7 +87,7 @@ void StorageLink::handle(core::ClientId client, const engine::Answer& answer) {
   const auto entry = unanswered_.extract(answer.ticket);
   if (entry.empty()) return;
   const auto& [cost, callbacks] = entry.mapped();
-  shard_.stats.memory_unwritten.subtract(cost.memory);
+  shard_.stats.memory_pending_storage.subtract(cost.memory);
   if (client == own_id()) {
     callbacks.front()(answer);
   } else if (StorageSession* session = find(client)) {

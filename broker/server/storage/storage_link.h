@@ -17,7 +17,7 @@
 namespace holler::server {
 
 class StorageSession;
-class StoredMessages;
+class BroadcastEvents;
 
 // One shard's side of the storage thread: it collects commands, and hands out the events that come
 // back. Events come in batches, one for each commit, and every shard reads every batch.
@@ -29,7 +29,7 @@ class StorageLink {
   };
 
   StorageLink(ShardContext& shard, const ShardContexts& all, engine::StorageThread& thread,
-              StoredMessages& messages);
+              BroadcastEvents& messages);
 
   // The session gets the events for this client, until it is detached.
   void attach(core::ClientId client, StorageSession& session) { sessions_[client] = &session; }
@@ -47,9 +47,9 @@ class StorageLink {
   void grow_open(std::size_t bytes);
   void when_answered(session::CommandId command, session::AnswerCallback callback);
   // For a command that needs no answer.
-  void notify(core::ClientId client, engine::Command command);
+  void submit_without_answer(core::ClientId client, engine::Command command);
   // For a command of the shard itself.
-  void submit_own(engine::Command command, session::AnswerCallback callback);
+  void submit_for_shard(engine::Command command, session::AnswerCallback callback);
   // Passes the commands to the storage thread.
   void send();
 
@@ -58,8 +58,10 @@ class StorageLink {
   void read_until(std::uint64_t batches);
 
   // The weight that one session may have unanswered: an equal share for each that has any.
-  std::size_t fair_weight() const { return capacity_ / std::max<std::size_t>(busy_sessions_, 1); }
-  void count_busy_session(bool is_busy) { is_busy ? ++busy_sessions_ : --busy_sessions_; }
+  std::size_t quota_per_session() const {
+    return capacity_ / std::max<std::size_t>(active_sessions_, 1);
+  }
+  void count_active_session(bool is_active) { is_active ? ++active_sessions_ : --active_sessions_; }
   // Storage has had commands for a while, and has answered none.
   bool is_stalled() const;
   // Messages with history have come from other brokers, or been missed.
@@ -79,7 +81,7 @@ class StorageLink {
   ShardContext& shard_;
   const ShardContexts& all_;
   engine::StorageThread& thread_;
-  StoredMessages& messages_;
+  BroadcastEvents& messages_;
   const std::size_t capacity_;
   std::unordered_map<core::ClientId, StorageSession*> sessions_;
   std::vector<engine::Submission> outgoing_;
@@ -87,7 +89,7 @@ class StorageLink {
   session::CommandId last_command_ = 0;
   Unanswered* last_unanswered_ = nullptr;  // That of last_command_, until it is sent.
   std::chrono::steady_clock::time_point waiting_since_;
-  std::size_t busy_sessions_ = 0;
+  std::size_t active_sessions_ = 0;
   std::uint64_t batches_read_ = 0;
   bool has_shared_history_ = false;
 };

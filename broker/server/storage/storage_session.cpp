@@ -25,11 +25,11 @@ StorageSession::StorageSession(pubsub::Endpoint& endpoint, StorageLink& link, St
 StorageSession::~StorageSession() { link_.detach(endpoint_.id()); }
 
 bool StorageSession::is_busy() const {
-  return unanswered_weight_ + kCommandWeight * deferred_answers_ > link_.fair_weight();
+  return unanswered_weight_ + kCommandWeight * deferred_answers_ > link_.quota_per_session();
 }
 
 void StorageSession::set_unanswered(std::size_t weight, bool is_blocked) {
-  if ((weight > 0) != has_unanswered()) link_.count_busy_session(weight > 0);
+  if ((weight > 0) != has_unanswered()) link_.count_active_session(weight > 0);
   if (is_blocked_) stats_.memory_blocked.subtract(unanswered_weight_);
   if (is_blocked) stats_.memory_blocked.add(weight);
   if (is_blocked_ && !is_blocked) stats_.unblockings.add();
@@ -41,7 +41,7 @@ session::CommandId StorageSession::submit(engine::Command command) {
   endpoint_.router().flush();
   if (has_left_) return 0;
   std::size_t work = kCommandWork;
-  if (auto refusal = admit(command, work)) command = engine::Refused{std::move(*refusal)};
+  if (auto refusal = check_and_count(command, work)) command = engine::Refused{std::move(*refusal)};
   return enqueue(std::move(command), work);
 }
 
@@ -54,8 +54,8 @@ session::CommandId StorageSession::enqueue(engine::Command command, std::size_t 
 }
 
 template <class Batch>
-Batch* StorageSession::open_batch() {
-  return open_batch_bytes_ < kMaxBatchWeight ? std::get_if<Batch>(link_.find_open(open_batch_))
+Batch* StorageSession::find_open_batch() {
+  return open_batch_bytes_ < kMaxBatchWeight ? std::get_if<Batch>(link_.find_open(open_batch_id_))
                                              : nullptr;
 }
 
@@ -66,20 +66,21 @@ void StorageSession::grow_batch(std::size_t bytes) {
   on_submitted(kMessageWork);
 }
 
-// The router has checked and counted the message, and its own batch stays open.
+// The router has checked and counted the message. Unlike submit(), this does not flush its batch.
 session::BatchEntry StorageSession::publish(std::string_view topic, const core::Message& message,
-                                            engine::Publish::Source source) {
+                                            engine::Publish::Source source,
+                                            engine::ScopeId blocking_scope) {
   if (has_left_) return {};
   const std::string& user = endpoint_.account()->name;
-  auto* batch = open_batch<engine::Publish>();
+  auto* batch = find_open_batch<engine::Publish>();
   // A message that may wait for room goes alone, or it would hold back the answer to earlier ones.
-  if (batch == nullptr || waiting_group_ != 0 || batch->user != user) {
-    open_batch_ = enqueue(
+  if (batch == nullptr || blocking_scope != 0 || batch->waits_for_room || batch->user != user) {
+    open_batch_id_ = enqueue(
         engine::Publish{
-            .group = waiting_group_, .waits_for_room = waiting_group_ != 0, .user = user},
+            .scope = blocking_scope, .waits_for_room = blocking_scope != 0, .user = user},
         kCommandWork);
     open_batch_bytes_ = 0;
-    batch = open_batch<engine::Publish>();
+    batch = find_open_batch<engine::Publish>();
   }
 
   std::vector<engine::Publish::Entry>& entries = batch->entries;
@@ -93,24 +94,24 @@ session::BatchEntry StorageSession::publish(std::string_view topic, const core::
                       std::string(message.headers), std::string(message.reply), std::move(options)},
                      source});
   grow_batch(weight_of(entries.back()));
-  return {open_batch_, static_cast<std::uint32_t>(entries.size() - 1)};
+  return {open_batch_id_, static_cast<std::uint32_t>(entries.size() - 1)};
 }
 
 session::BatchEntry StorageSession::settle(engine::DeliveryId job, engine::Settle::Action action,
                                            std::optional<core::Duration> delay) {
   endpoint_.router().flush();
-  auto* batch = open_batch<engine::Settle>();
+  auto* batch = find_open_batch<engine::Settle>();
   if (batch == nullptr || batch->action != action || batch->delay != delay) {
-    open_batch_ = submit(engine::Settle{{job}, action, delay});
+    open_batch_id_ = submit(engine::Settle{{job}, action, delay});
     open_batch_bytes_ = 0;
-    return {open_batch_};
+    return {open_batch_id_};
   }
   batch->deliveries.push_back(job);
   grow_batch(kDeliveryWeight);
-  return {open_batch_, static_cast<std::uint32_t>(batch->deliveries.size() - 1)};
+  return {open_batch_id_, static_cast<std::uint32_t>(batch->deliveries.size() - 1)};
 }
 
-core::Refusal StorageSession::admit(const engine::Command& command, std::size_t& work) {
+core::Refusal StorageSession::check_and_count(const engine::Command& command, std::size_t& work) {
   if (auto refusal = engine::permit(endpoint_.account(), command)) return refusal;
   const auto* batch = std::get_if<engine::Publish>(&command);
   if (batch == nullptr) return std::nullopt;
@@ -122,7 +123,7 @@ core::Refusal StorageSession::admit(const engine::Command& command, std::size_t&
     if (auto refusal = router.check_size(entry.message.view())) return refusal;
     bytes += entry.message.payload.size();
   }
-  if (auto refusal = router.setup().memory.check_room_for_unwritten(bytes)) return refusal;
+  if (auto refusal = router.setup().memory.check_room_for_storage(bytes)) return refusal;
   stats_.count_in(batch->entries.size(), bytes);
   work += kMessageWork * batch->entries.size();
   return std::nullopt;
@@ -140,7 +141,9 @@ const std::shared_ptr<const core::User>& StorageSession::user_for_engine() {
 }
 
 void StorageSession::when_answered(session::CommandId command, session::AnswerCallback callback) {
-  if (command != 0) link_.when_answered(command, std::move(callback));
+  if (command == 0) return;
+  if (command == open_batch_id_ && link_.find_open(command) != nullptr) grow_batch(kCallbackWeight);
+  link_.when_answered(command, std::move(callback));
 }
 
 void StorageSession::subscribe_from(engine::ReplayStart start, std::string pattern, core::Tag tag,
@@ -149,8 +152,8 @@ void StorageSession::subscribe_from(engine::ReplayStart start, std::string patte
   replays_.start(start, std::move(pattern), tag, std::move(on_start), std::move(on_skipped));
 }
 
-void StorageSession::stop_waiting(engine::GroupId group) {
-  if (!has_left_) notify(engine::StopWaiting{group});
+void StorageSession::stop_waiting(engine::ScopeId scope) {
+  if (!has_left_) submit_without_answer(engine::StopWaiting{scope});
 }
 
 void StorageSession::receive(const engine::Answer& answer, std::size_t weight,
@@ -163,7 +166,7 @@ void StorageSession::receive(const engine::Answer& answer, std::size_t weight,
     }
   };
   if (answer.results) {
-    write_stored([&] { report(visible_answer(answer)); });
+    count_as_stored_output([&] { report(visible_answer(answer)); });
   } else {
     report(answer);
   }
@@ -186,14 +189,14 @@ engine::Answer StorageSession::visible_answer(engine::Answer answer) const {
 void StorageSession::receive(const engine::JobDelivery& job) {
   if (has_left_) return;  // Leaving has returned it.
   if (!takes_jobs()) {
-    notify(engine::Cancel{job.queue, job.tag});
+    submit_without_answer(engine::Cancel{job.queue, job.tag});
     if (!job.finished) {
-      notify(engine::Settle{{job.delivery}, engine::Settle::Action::kReturn});
+      submit_without_answer(engine::Settle{{job.delivery}, engine::Settle::Action::kReturn});
       return;
     }
   }
-  unreported_job_bytes_ += job.weight();
-  write_stored([&] {
+  job_bytes_to_credit_ += job.weight();
+  count_as_stored_output([&] {
     job.mark_sent(last_job_);
     endpoint_.deliver_job(job);
   });
@@ -216,29 +219,29 @@ void StorageSession::receive(const engine::Blocked& blocked) {
 // Jobs and history go at the reader's pace, so neither builds a backlog.
 void StorageSession::request_more() {
   if (has_left_) return;
-  if (has_room() && unreported_job_bytes_ > window() / 4) {
-    notify(engine::Drained{std::exchange(unreported_job_bytes_, 0)});
+  if (has_room() && job_bytes_to_credit_ > window() / 4) {
+    submit_without_answer(engine::Drained{std::exchange(job_bytes_to_credit_, 0)});
   }
   replays_.request_chunk();
 }
 
 void StorageSession::set_paused(bool is_paused) {
   if (is_consumer_ && !has_left_ && std::exchange(is_paused_, is_paused) != is_paused) {
-    notify(engine::Paused{is_paused});
+    submit_without_answer(engine::Paused{is_paused});
   }
 }
 
 void StorageSession::on_rights_changed() {
   user_.reset();
   if (has_left_ || (!is_consumer_ && !has_unanswered() && replays_.empty())) return;
-  notify(engine::UpdateRights{user_for_engine()});
+  submit_without_answer(engine::UpdateRights{user_for_engine()});
 }
 
 void StorageSession::leave() {
   if (std::exchange(has_left_, true)) return;
   set_unanswered(0, /*is_blocked=*/false);
   replays_.clear();
-  notify(engine::Leave{is_orderly_, discard_unsent_jobs(last_job_)});
+  submit_without_answer(engine::Leave{is_orderly_, discard_unsent_jobs(last_job_)});
 }
 
 }  // namespace holler::server

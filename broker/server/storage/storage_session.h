@@ -31,11 +31,10 @@ class StorageSession : public session::Storage {
   void subscribe_from(engine::ReplayStart start, std::string pattern, core::Tag tag,
                       session::AnswerCallback on_start, session::ResumeCallback on_skipped) final;
   session::BatchEntry publish(std::string_view topic, const core::Message& message,
-                              engine::Publish::Source source) final;
+                              engine::Publish::Source source, engine::ScopeId blocking_scope) final;
   session::BatchEntry settle(engine::DeliveryId job, engine::Settle::Action action,
                              std::optional<core::Duration> delay) final;
-  void wait_for_room_as(engine::GroupId group) final { waiting_group_ = group; }
-  void stop_waiting(engine::GroupId group) final;
+  void stop_waiting(engine::ScopeId scope) final;
   void set_deferred_answers(std::size_t count) final { deferred_answers_ = count; }
   bool is_busy() const final;
 
@@ -82,10 +81,12 @@ class StorageSession : public session::Storage {
   friend class Replays;
 
   pubsub::Endpoint& endpoint() const { return endpoint_; }
-  void notify(engine::Command command) { link_.notify(endpoint_.id(), std::move(command)); }
+  void submit_without_answer(engine::Command command) {
+    link_.submit_without_answer(endpoint_.id(), std::move(command));
+  }
   bool has_room() const { return backlog() <= window() / 2; }
   std::size_t window() const { return endpoint_.router().setup().limits.storage_window(); }
-  void write_stored(const auto& write) {
+  void count_as_stored_output(const auto& write) {
     const engine::LastSent job_before = last_job_;
     begin_output();
     write();
@@ -94,9 +95,9 @@ class StorageSession : public session::Storage {
   session::CommandId enqueue(engine::Command command, std::size_t work);
   // The last command, if it is of this type and may still grow.
   template <class Batch>
-  Batch* open_batch();
+  Batch* find_open_batch();
   void grow_batch(std::size_t bytes);
-  core::Refusal admit(const engine::Command& command, std::size_t& work);
+  core::Refusal check_and_count(const engine::Command& command, std::size_t& work);
   engine::Answer visible_answer(engine::Answer answer) const;
   const std::shared_ptr<const core::User>& user_for_engine();
   void set_unanswered(std::size_t weight, bool is_blocked);
@@ -108,11 +109,11 @@ class StorageSession : public session::Storage {
   Replays replays_{*this};
   std::size_t unanswered_weight_ = 0;
   std::size_t deferred_answers_ = 0;
-  std::size_t unreported_job_bytes_ = 0;  // The engine still counts them toward the window.
+  std::size_t job_bytes_to_credit_ = 0;  // The engine still counts them toward the window.
   engine::LastSent last_job_;
-  session::CommandId open_batch_ = 0;  // Of publish() or settle().
+  session::CommandId open_batch_id_ = 0;  // Of publish() or settle().
   std::size_t open_batch_bytes_ = 0;
-  engine::GroupId waiting_group_ = 0;
+
   bool is_blocked_ = false;
   bool is_consumer_ = false;
   bool is_paused_ = false;

@@ -20,7 +20,7 @@ class ChannelContext {
   // Called after each answer has been handled. It may destroy the channel.
   using AfterAnswer = std::function<void(ChannelId)>;
 
-  ChannelContext(ChannelId number, engine::GroupId serial, session::SessionContext& session,
+  ChannelContext(ChannelId number, engine::ScopeId serial, session::SessionContext& session,
                  FrameWriter& writer, const ConnectionState& connection,
                  const AfterAnswer& after_answer)
       : number_(number),
@@ -32,7 +32,7 @@ class ChannelContext {
 
   ChannelId number() const { return number_; }
   // The engine's name for the channel. Unlike the number, it is never reused.
-  engine::GroupId serial() const { return serial_; }
+  engine::ScopeId serial() const { return serial_; }
   session::SessionContext& session() const { return session_; }
   const ConnectionState& connection() const { return connection_; }
 
@@ -83,7 +83,7 @@ class ChannelContext {
 
  private:
   ChannelId number_;
-  engine::GroupId serial_;
+  engine::ScopeId serial_;
   session::SessionContext& session_;
   FrameWriter& writer_;
   const ConnectionState& connection_;

@@ -17,7 +17,7 @@ namespace holler::amqp {
 // Everything about a published message but its body. Consecutive messages with the same exchange,
 // key and properties share one, so that the properties are decoded and checked once.
 struct Metadata {
-  engine::GroupId channel = 0;
+  engine::ScopeId channel = 0;
   std::string sent_properties;
   std::shared_ptr<const core::Options> options;  // With the envelope.
   std::string topic;                             // Set only for amq.topic and for direct replies.

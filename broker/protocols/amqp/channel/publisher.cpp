@@ -94,9 +94,10 @@ session::PublishResult Publisher::publish_live(const Metadata& metadata, std::st
   std::string joined;
   if (metadata.has_properties_in_body)
     body = joined.append(metadata.envelope().properties).append(body);
-  channel_.session().storage().wait_for_room_as(channel_.serial());
+
   return channel_.session().topics().publish(
-      metadata.topic, {body, metadata.headers, metadata.reply, metadata.options.get()});
+      metadata.topic, {body, metadata.headers, metadata.reply, metadata.options.get()},
+      channel_.serial());
 }
 
 void Publisher::send_batch() {
@@ -105,7 +106,7 @@ void Publisher::send_batch() {
   batch_bytes_ = 0;
   const session::CommandId id =
       channel_.session().storage().submit(engine::Publish{.entries = std::exchange(batch_, {}),
-                                                          .group = channel_.serial(),
+                                                          .scope = channel_.serial(),
                                                           .waits_for_room = true,
                                                           .stops_at_error = true});
   expect_answer(id, [this, first, last](const engine::Answer& answer) {

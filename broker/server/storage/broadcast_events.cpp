@@ -1,16 +1,16 @@
-#include "broker/server/storage/stored_messages.h"
+#include "broker/server/storage/broadcast_events.h"
 
 #include "broker/server/connections/client_table.h"
 
 namespace holler::server {
 
-void StoredMessages::receive(core::ClientId publisher, const engine::LiveMessage& live) {
+void BroadcastEvents::receive(core::ClientId publisher, const engine::LiveMessage& live) {
   deliver(publisher, live.message);
   // Other brokers read a message that has history from the shared store.
   if (live.message.seq == 0) cluster_.forward_stored(publisher, live);
 }
 
-void StoredMessages::receive(core::ClientId /*none*/, const engine::FeedMessages& feed) {
+void BroadcastEvents::receive(core::ClientId /*none*/, const engine::FeedMessages& feed) {
   if (feed.gap) clients_.report_remote_gap();
   for (const auto& [kept, publisher] : *feed.entries) {
     deliver(publisher.value_or(pubsub::kRemotePublisher), kept);
@@ -18,7 +18,7 @@ void StoredMessages::receive(core::ClientId /*none*/, const engine::FeedMessages
   if (shard_.index == 0) shard_.stats.cluster_jobs_lost.add(feed.lost_copies);
 }
 
-void StoredMessages::deliver(core::ClientId publisher, const store::KeptMessage& kept) {
+void BroadcastEvents::deliver(core::ClientId publisher, const store::KeptMessage& kept) {
   const core::Message message = kept.message();
   const bool is_local = publisher != pubsub::kRemotePublisher;
   shard_.stats.stored_bytes_delivered.add(sizeof(engine::Event) + kept.content.size());

@@ -15,10 +15,10 @@ class ClientTable;
 
 // Handles the storage events that every shard gets: live messages that went by way of storage, and
 // changes to which topics are stored.
-class StoredMessages {
+class BroadcastEvents {
  public:
-  StoredMessages(ShardContext& shard, pubsub::Router& router, Cluster& cluster,
-                 ClientTable& clients, const MemoryBudget& memory, MemoryThrottle& throttle)
+  BroadcastEvents(ShardContext& shard, pubsub::Router& router, Cluster& cluster,
+                  ClientTable& clients, const MemoryBudget& memory, MemoryThrottle& throttle)
       : shard_(shard),
         router_(router),
         cluster_(cluster),
