@@ -55,14 +55,14 @@ class SlowStoreCase(PromiseTest):
 
     def check_monitoring(self):
         wait_until(lambda: self.admin.statistics()["storage_slow"] == 1)
-        metrics = self.connect(Http).get("/metrics").decode()
+        http = self.connect(Http)
+        metrics = http.get("/metrics").decode()
         self.assertIn("\nholler_storage_slow 1\n", metrics)
         wait = re.search(r"^holler_storage_wait_seconds ([\d.]+)$", metrics, re.MULTILINE)
         self.assertGreaterEqual(float(wait[1]), 1)
         self.assertIn('holler_queue_consumers{queue="stored"} 0', metrics)
         self.assertIn('holler_queue_jobs{queue="old",state="held"} 0', metrics)
         # What the console asks for, but for the list of queues, which needs the store.
-        http = self.connect(Http)
         self.assertGreaterEqual(json.loads(http.get("/v1/stats"))["storage_wait_ms"], 1000)
         for path in ("/", "/v1/me", "/v1/topics", "/v1/connections", "/v1/queues/old/jobs"):
             http.get(path)
@@ -101,3 +101,12 @@ class SlowDiskTest(SlowStoreCase):
 
     def test_a_publish_waits_for_an_fsync(self):
         self.check_a_publish_that_waits(self.hanging_fsync(), self.disk.was_disturbed)
+
+    def test_a_removal_waits_for_an_fsync(self):
+        self.admin.run("QUEUE gone gone")
+        with self.hanging_fsync():
+            self.publisher.send(b"DROP gone\n")
+            wait_until(self.disk.was_disturbed)
+            self.check_queues_in_memory()
+            self.check_transient_amqp()
+        self.publisher.await_confirm()
