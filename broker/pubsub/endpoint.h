@@ -21,6 +21,7 @@ namespace holler::pubsub {
 // Someone who publishes, subscribes and makes requests, within its rights and limits. It needs no
 // connection: a subclass names its account, its storage and its sinks, and may add flow control
 // through the hooks. It runs on its router's thread, and must leave() before it is destroyed.
+// NOLINTNEXTLINE(misc-multiple-inheritance): as members, its roles would need pointers back to it.
 class Endpoint : public Subscriber, public session::Topics, public Publisher {
  public:
   bool has_subscribers(std::string_view topic) final {

@@ -38,6 +38,7 @@ struct BrokerInfo {
 //
 // The three parts that concern the connection are base classes, because pointers to them would add
 // to the size of every idle connection. Topics and Storage also work without a connection.
+// NOLINTNEXTLINE(misc-multiple-inheritance): see above.
 class SessionContext : protected Transport, protected FlowControl, protected Login {
  public:
   const BrokerInfo& broker() const { return broker_; }

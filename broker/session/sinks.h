@@ -44,7 +44,7 @@ class ReplySink {
  public:
   virtual std::size_t on_reply(std::uint64_t request, const core::Message& reply) = 0;
   // Never called for an inbox.
-  virtual void on_request_failed(std::uint64_t /*request*/, const core::Error& /*error*/) {}
+  virtual void on_request_failed(std::uint64_t request, const core::Error& error) = 0;
 
  protected:
   ~ReplySink() = default;

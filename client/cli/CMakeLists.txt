@@ -9,8 +9,13 @@ add_library(holler_cli_text STATIC input/line_splitter.cpp output/text.cpp)
 target_include_directories(holler_cli_text PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(holler_cli_text PUBLIC fmt::fmt PRIVATE PkgConfig::libcrypto)
 
+# Apart from the above, which is fuzzed without the client library.
+add_library(holler_cli_confirms STATIC confirm_tracker.cpp)
+target_include_directories(holler_cli_confirms PUBLIC ${PROJECT_SOURCE_DIR})
+target_link_libraries(holler_cli_confirms PUBLIC holler::client PRIVATE fmt::fmt)
+
 add_executable(holler
-  command.cpp command_line.cpp confirm_tracker.cpp credentials.cpp main.cpp
+  command.cpp command_line.cpp credentials.cpp main.cpp
   commands/backup.cpp commands/bench.cpp commands/chat.cpp commands/keep.cpp commands/listings.cpp
   commands/pub.cpp commands/queue.cpp commands/reply.cpp commands/request.cpp commands/sub.cpp
   commands/list_storage.cpp commands/work.cpp
@@ -18,9 +23,9 @@ add_executable(holler
   output/json.cpp output/message_format.cpp output/output.cpp output/print_loop.cpp
   process/child.cpp process/interrupt.cpp)
 target_link_libraries(holler PRIVATE
-  holler::client holler_cli_text holler_usage CLI11::CLI11 nlohmann_json::nlohmann_json
-  PkgConfig::libedit)
-holler_precompile(holler holler_cli_text)
+  holler::client holler_cli_confirms holler_cli_text holler_usage CLI11::CLI11
+  nlohmann_json::nlohmann_json PkgConfig::libedit)
+holler_precompile(holler holler_cli_confirms holler_cli_text)
 # CLI11 is slow to optimise, and runs once.
 set_source_files_properties(command_line.cpp PROPERTIES
   COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON

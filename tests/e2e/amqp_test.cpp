@@ -36,7 +36,7 @@ std::string raw_frame(FrameType type, ChannelId channel, std::string_view payloa
 std::string start_of_message(std::uint64_t body_size, ChannelId channel = 1) {
   std::string header;
   Writer writer(header);
-  writer.fields(make_method_id(kBasicClass, 0), std::uint64_t{body_size}, std::uint16_t{0});
+  writer.fields(make_method_id(kBasicClass, 0), body_size, std::uint16_t{0});
   return AmqpClient::frame(BasicPublish(), channel) +
          raw_frame(FrameType::kHeader, channel, header);
 }

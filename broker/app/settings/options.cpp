@@ -105,15 +105,15 @@ class Loader {
 
   // Rejects two settings that conflict. The text names them as {0} and {1}: by key if either came
   // from the file, and otherwise by flag.
-  [[noreturn]] void refuse(std::string_view key, std::string_view other,
+  [[noreturn]] void refuse(std::string_view first, std::string_view second,
                            const std::string& text) const {
-    for (const std::string_view given : {key, other}) {
+    for (const std::string_view given : {first, second}) {
       if (const auto found = places_in_file_.find(given); found != places_in_file_.end()) {
         throw std::runtime_error(found->second + ": " +
-                                 fmt::format(fmt::runtime(text), key, other));
+                                 fmt::format(fmt::runtime(text), first, second));
       }
     }
-    throw std::runtime_error(fmt::format(fmt::runtime(text), flag_for(key), flag_for(other)));
+    throw std::runtime_error(fmt::format(fmt::runtime(text), flag_for(first), flag_for(second)));
   }
 
   void require_both(std::string_view key, std::string_view other) const {

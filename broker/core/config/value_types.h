@@ -48,9 +48,9 @@ ValueType<T> choice(std::string_view placeholder, std::string expected,
 
 // At least `min_count` items, with commas between them.
 template <class T>
-ValueType<std::vector<T>> list_of(std::string expected,
-                                  std::function<std::optional<T>(std::string_view)> parse_item,
-                                  std::size_t min_count = 0) {
+ValueType<std::vector<T>> list_of(
+    std::string expected, const std::function<std::optional<T>(std::string_view)>& parse_item,
+    std::size_t min_count = 0) {
   return {kListPlaceholder, std::move(expected),
           [=](std::string_view text) -> std::optional<std::vector<T>> {
             std::vector<T> items;

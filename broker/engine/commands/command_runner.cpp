@@ -172,6 +172,7 @@ Obstacle CommandRunner::execute(ListQueues& /*command*/, Task& task, Answer& ans
   return {};
 }
 
+// NOLINTNEXTLINE(readability-make-member-function-const): the template would then be chosen.
 Obstacle CommandRunner::execute(Barrier& /*command*/, Task& task, Answer& answer) {
   answer.survives_rollback = true;
   return {.retry = with_.durable_tasks.has_backlog_before(task.sequence) ? Obstacle::Retry::kSoon

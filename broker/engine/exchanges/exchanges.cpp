@@ -203,8 +203,8 @@ void Exchanges::add(const Bind& declared, Queue* queue, Lane& lane) {
   announce(binding, true);
 }
 
-Refusal Exchanges::unbind(Exchange& source, const Bind& declared) {
-  const auto found = source.bindings.find(definition_of(declared).key);
+Refusal Exchanges::unbind(Exchange& source, const Bind& binding) {
+  const auto found = source.bindings.find(definition_of(binding).key);
   if (found == source.bindings.end()) return source.lane->store.failure();
   if (found->second.lane->store.failure()) return found->second.lane->store.failure();
   is_removing_durable_ = found->second.lane->is_durable;

@@ -90,7 +90,7 @@ Obstacle Publisher::publish(const Submission& from, Publish& batch, Progress& pr
   Route route;
   if (Obstacle obstacle = find_route(from, entry, route)) return obstacle;
   const Placement placement = route.placement();
-  const Obstacle doubt{route.may_lack_queues ? not_stored_durably() : Refusal()};
+  Obstacle doubt{route.may_lack_queues ? not_stored_durably() : Refusal()};
 
   // Before the check for room, because the first copy may be what has filled the queue.
   const bool is_stored = route.to_history || !placement.queues.empty();

@@ -119,7 +119,7 @@ bool BlockedClients::hold_up(Task& task, Lane& current) {
 }
 
 // `wait` may be gone once the store has been asked.
-bool BlockedClients::can_go_on(const Wait& wait, bool has_output) {
+bool BlockedClients::can_go_on(const Wait& wait, bool has_output) const {
   Lane& lane = *wait.lane;
   if (wait.cause == Cause::kOutput) return has_output || lane.output.has_reserve();
   if (wait.cause == Cause::kNextGroup || wait.cause == Cause::kPoll || !lane.store.is_usable())

@@ -80,7 +80,7 @@ class BlockedClients {
   // Null if the task has joined a wait that there was.
   Wait* start(Task& task, Cause cause, Lane& current, Lane& owner);
   static bool may_overtake(const Command& command, const Wait& wait);
-  bool can_go_on(const Wait& wait, bool has_output);
+  bool can_go_on(const Wait& wait, bool has_output) const;
   // It goes on in the next group, whatever it waited for.
   void release(ClientId client, Wait& wait, Lane& current);
   void refuse_publishes(ClientId client, ScopeId scope, const Error& error, Lane& current);

@@ -23,9 +23,9 @@ void DurableTasks::push_back(Task& task) {
 }
 
 void DurableTasks::push_front(std::vector<Task> tasks) {
-  for (auto task = tasks.rbegin(); task != tasks.rend(); ++task) {
-    ++clients_[owners_.emplace_front(task->submission.client)].tasks;
-    tasks_.push_front(std::move(*task));
+  for (; !tasks.empty(); tasks.pop_back()) {
+    ++clients_[owners_.emplace_front(tasks.back().submission.client)].tasks;
+    tasks_.push_front(std::move(tasks.back()));
   }
 }
 

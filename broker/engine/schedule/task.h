@@ -24,8 +24,8 @@ struct Progress {
 
 // A command inside the engine.
 struct Task {
-  // Moves what it has done so far into `answer`.
-  void report(Answer& answer);
+  // Moves what it has done so far into `to`.
+  void report(Answer& to);
   // The answer if it can go no further.
   Answer refused(const Error& error);
   void add_deliveries_to(std::unordered_set<DeliveryId>& settled) const;

@@ -39,6 +39,8 @@ class Session final : public session::Session,
   std::size_t on_reply(std::uint64_t request, const core::Message& reply) override {
     return channels_.deliver_reply(static_cast<core::Tag>(request), reply);
   }
+  // It has only inboxes, which do not fail.
+  void on_request_failed(std::uint64_t /*request*/, const core::Error& /*error*/) override {}
   void on_consumer_ended(const engine::ConsumerEnded& ended) override {
     channels_.on_consumer_ended(ended);
   }

@@ -26,7 +26,7 @@ session::TopicListing list_topics(session::Admin& admin, std::string_view filter
 
 Session::Session(session::SessionContext& context)
     : context_(context), shared_([] {
-        thread_local const auto state = std::make_shared<ThreadState>();
+        thread_local auto state = std::make_shared<ThreadState>();
         return state;
       }()) {}
 

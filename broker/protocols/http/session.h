@@ -22,6 +22,7 @@ namespace holler::http {
 // One HTTP connection. It takes one request at a time through its phases, with their timeouts: read
 // the head, authenticate, read the body, run a handler, respond. It owns the handlers, and all run
 // on the connection's thread.
+// NOLINTNEXTLINE(misc-multiple-inheritance): Responder is an interface, but for two shorthands.
 class Session final : public session::Session, private Responder {
  public:
   Session(session::SessionContext& context, std::shared_ptr<const Settings> settings);

@@ -23,6 +23,7 @@ namespace holler::server {
 // it only between loop iterations.
 //
 // An idle connection must stay small, so what only some need is allocated on first use.
+// NOLINTNEXTLINE(misc-multiple-inheritance): as members, its parts would need pointers back to it.
 class Client final : private net::Connection::Handler,
                      public session::SessionContext,
                      public pubsub::Endpoint {

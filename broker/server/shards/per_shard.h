@@ -31,7 +31,7 @@ class PerShard {
 
   // Asks every shard, and calls `done` on this one with all their answers.
   template <class T>
-  void gather(std::function<std::vector<T>(Part&)> ask,
+  void gather(const std::function<std::vector<T>(Part&)>& ask,
               std::function<void(std::vector<T>)> done) const {
     struct Progress {
       std::size_t missing;

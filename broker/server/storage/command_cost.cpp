@@ -36,7 +36,7 @@ std::size_t weight_of(const engine::Publish::Entry& entry) {
   if (const core::Options* options = entry.message.options.get()) {
     weight += sizeof *options + options->id.size() + options->key.size();
   }
-  for (const std::string& key : entry.extra_keys) weight += sizeof key + key.size();
+  for (const std::string& key : entry.extra_keys) weight += sizeof(std::string) + key.size();
   return weight;
 }
 

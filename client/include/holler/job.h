@@ -56,7 +56,7 @@ class [[nodiscard]] Job : public Message {
   friend class JobInbox;
   Job(const Message& message, std::shared_ptr<detail::Outbox> outbox);
   bool settle(const detail::Settlement& settlement,
-              std::shared_ptr<detail::FutureState> receipt = nullptr);
+              std::shared_ptr<detail::FutureState> confirmation = nullptr);
 
   std::shared_ptr<detail::Outbox> outbox_;
   std::atomic<bool> settled_ = false;

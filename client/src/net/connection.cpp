@@ -5,7 +5,6 @@
 namespace holler::detail {
 namespace {
 
-constexpr std::size_t kLargestWelcome = 16 * 1024;
 // Not the broker's current limit, because a stored message may date from a higher one.
 constexpr std::size_t kLargestFrame = std::size_t{512} * 1024 * 1024 + wire::kFrameAllowance;
 constexpr int kMissedHeartbeats = 3;
@@ -44,7 +43,7 @@ bool can_be_first_frame(std::string_view body) {
 
 Connection::Connection(EventLoop& loop, const Url& url, const Address& address,
                        const Options& options, Deadline deadline)
-    : loop_(loop), socket_(loop, address, deadline), max_frame_(kLargestWelcome) {
+    : loop_(loop), socket_(loop, address, deadline) {
   if (url.tls) socket_.start_tls(loop, options.tls, url.host, deadline);
   send_hello(options);
   try {

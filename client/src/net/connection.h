@@ -28,6 +28,8 @@ class Connection {
   std::size_t frame_size() const { return frame_size_; }
 
  private:
+  static constexpr std::size_t kLargestWelcome = 16 * 1024;
+
   void send_hello(const Options& options);
   void await_welcome(Deadline deadline);
   void send(const v1::ClientFrame& frame);
@@ -39,7 +41,7 @@ class Connection {
   std::string_view input_;
   v1::ServerFrame frame_;
   std::size_t frame_size_ = 0;
-  std::size_t max_frame_;
+  std::size_t max_frame_ = kLargestWelcome;
   v1::Welcome welcome_;
   Deadline received_at_;
   Deadline sent_at_;

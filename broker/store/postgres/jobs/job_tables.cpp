@@ -135,7 +135,7 @@ void JobTables::end_delays(QueueId queue, Time now, std::size_t at_least) {
 
 JobTables::Claim JobTables::claim(QueueId queue, Amount most, Time now) {
   // Every row also has the queue's next due time. With no job, there is one row with only that.
-  static const std::string sql = fmt::format(R"(
+  static const std::string kSql = fmt::format(R"(
 WITH found AS (
   SELECT ctid AS id, priority, place, size FROM jobs
   WHERE queue = $1 AND holder = 0 AND due = 0 AND NOT behind
@@ -147,10 +147,10 @@ chosen AS (
   WHERE before < $4), {}
 SELECT {}, (SELECT * FROM first_due($1))
 FROM (SELECT) one_row LEFT JOIN held ON true ORDER BY priority DESC, place)",
-                                             kHoldChosen, kJobColumns);
+                                              kHoldChosen, kJobColumns);
   end_delays(queue, now, most.count);
   const Result rows =
-      connection_.query(sql, queue, session_.broker, as_bigint(most.count), as_bigint(most.bytes));
+      connection_.query(kSql, queue, session_.broker, as_bigint(most.count), as_bigint(most.bytes));
   const int count = rows.is_null(0, job_column::kPlace) ? 0 : rows.size();
   Claim claim;
   std::size_t bytes = 0;
@@ -173,14 +173,14 @@ FROM (SELECT) one_row LEFT JOIN held ON true ORDER BY priority DESC, place)",
 }
 
 std::optional<Job> JobTables::claim_job(QueueId queue, store::LastingId job, Time /*now*/) {
-  static const std::string sql = fmt::format(R"(
+  static const std::string kSql = fmt::format(R"(
 WITH chosen AS (
   SELECT ctid AS id FROM jobs WHERE queue = $1 AND place = (SELECT place_of($1, $3)) AND holder = 0
   FOR UPDATE SKIP LOCKED), {}
 SELECT {} FROM held)",
-                                             kHoldChosen, kJobColumns);
+                                              kHoldChosen, kJobColumns);
   connection_.lock_exclusive();  // The job may be delayed or behind its key.
-  const Result rows = connection_.query(sql, queue, session_.broker, job);
+  const Result rows = connection_.query(kSql, queue, session_.broker, job);
   return rows.size() == 0 ? std::nullopt : take_claimed(queue, rows, 0);
 }
 
