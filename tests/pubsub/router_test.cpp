@@ -16,54 +16,62 @@ using testing::ElementsAre;
 using testing::IsEmpty;
 using testing::Pair;
 
-// Stands in for all that is around a router.
-class RouterTest : public testing::Test,
-                   public OtherShards,
-                   public OtherBrokers,
-                   public MemoryLimit {
+// Accepts publishes, and expects nothing else.
+struct FakeStorage final : session::Storage {
+  session::BatchEntry publish(std::string_view, const core::Message&, engine::Publish::Source,
+                              engine::ScopeId) override {
+    return {++commands};
+  }
+  session::BatchEntry settle(engine::DeliveryId, engine::Settle::Action,
+                             std::optional<core::Duration>) override {
+    ADD_FAILURE();
+    return {};
+  }
+  session::CommandId submit(engine::Command /*command*/) override {
+    ADD_FAILURE();
+    return 0;
+  }
+  void when_answered(session::CommandId, session::AnswerCallback) override { ADD_FAILURE(); }
+  void subscribe_from(engine::ReplayStart, std::string, core::Tag, session::AnswerCallback,
+                      session::ResumeCallback) override {
+    ADD_FAILURE();
+  }
+  void stop_waiting(engine::ScopeId) override { ADD_FAILURE(); }
+  void set_deferred_answers(std::size_t) override { ADD_FAILURE(); }
+  bool is_busy() const override { return false; }
+
+  session::CommandId commands = 0;
+};
+
+struct FakeCluster final : OtherBrokers {
+  bool should_forward(std::string_view topic) const override { return topic == "shared"; }
+  void forward(const core::Batch& batch, const Publisher& /*publisher*/) override {
+    forwarded.emplace_back(batch.messages.size(), batch.messages.front().options != nullptr);
+  }
+
+  // The size of each batch, and whether it had options.
+  std::vector<std::pair<std::size_t, bool>> forwarded;
+};
+
+// Stands in for the other shards and the memory limit.
+class RouterTest : public testing::Test, public OtherShards, public MemoryLimit {
  protected:
-  class Client final : public TestEndpoint, private session::Storage {
+  class Client final : public TestEndpoint {
    public:
-    using TestEndpoint::publish;
     using TestEndpoint::TestEndpoint;
     bool accepts_remote() override { return has_room; }
+    FakeStorage& storage() override { return storage_; }
 
     bool has_room = true;
-    session::CommandId commands = 0;
 
    private:
-    session::Storage& storage() override { return *this; }
-    session::BatchEntry publish(std::string_view, const core::Message&, engine::Publish::Source,
-                                engine::ScopeId) override {
-      return {++commands};
-    }
-    session::BatchEntry settle(engine::DeliveryId, engine::Settle::Action,
-                               std::optional<core::Duration>) override {
-      ADD_FAILURE();
-      return {};
-    }
-    session::CommandId submit(engine::Command /*command*/) override {
-      ADD_FAILURE();
-      return 0;
-    }
-    void when_answered(session::CommandId, session::AnswerCallback) override { ADD_FAILURE(); }
-    void subscribe_from(engine::ReplayStart, std::string, core::Tag, session::AnswerCallback,
-                        session::ResumeCallback) override {
-      ADD_FAILURE();
-    }
-    void stop_waiting(engine::ScopeId) override { ADD_FAILURE(); }
-    void set_deferred_answers(std::size_t) override { ADD_FAILURE(); }
-    bool is_busy() const override { return false; }
+    FakeStorage storage_;
   };
 
   void announce(std::string_view pattern, SubscriptionChange change) override {
     announced.emplace_back(pattern, change);
   }
   Subscriber* shard_for(core::ClientId /*client*/) override { return nullptr; }
-  bool should_forward(std::string_view topic) const override { return topic == "shared"; }
-  void forward(const core::Batch& batch, const Publisher& /*publisher*/) override {
-    forwarded.emplace_back(batch.messages.size(), batch.messages.front().options != nullptr);
-  }
   core::Refusal check_room_for_subscription() const override { return memory_refusal; }
   core::Refusal check_room_for_storage(std::size_t /*bytes*/) const override {
     return memory_refusal;
@@ -77,8 +85,7 @@ class RouterTest : public testing::Test,
   }
 
   std::vector<std::pair<std::string, SubscriptionChange>> announced;
-  std::vector<std::pair<std::size_t, bool>>
-      forwarded;  // The size of a batch, and if it had options.
+  FakeCluster cluster;
   core::Refusal memory_refusal;
 
   core::Limits limits{.max_payload = 100};
@@ -86,7 +93,7 @@ class RouterTest : public testing::Test,
   net::Loop loop;
   Counters counters;
   RemoteReplies replies{limits, core::kMiB};
-  Router router{{limits, loop, counters, encodings, replies, *this, *this, *this}};
+  Router router{{limits, loop, counters, encodings, replies, *this, cluster, *this}};
   auth::Account account{{.rights = core::Rights::all()}, std::make_shared<auth::Account::Usage>()};
   Client ann{router, 1, account};
   Client bob{router, 2, account};
@@ -212,7 +219,7 @@ TEST_F(RouterTest, ForwardsAMessageWithOptionsAlone) {
     batch.append("shared", {.payload = "3", .options = &options});
     batch.append("local", {"4"});
   }
-  EXPECT_THAT(forwarded, ElementsAre(Pair(2, false), Pair(1, true)));
+  EXPECT_THAT(cluster.forwarded, ElementsAre(Pair(2, false), Pair(1, true)));
   EXPECT_TRUE(ann.has_subscribers("shared"));
 }
 
@@ -226,7 +233,7 @@ TEST_F(RouterTest, ARemoteBatchSkipsThoseWithoutRoomAndIsNotSentBack) {
   });
   EXPECT_THAT(ann.received, IsEmpty());
   EXPECT_THAT(bob.received, ElementsAre("shared 1"));
-  EXPECT_THAT(forwarded, IsEmpty());
+  EXPECT_THAT(cluster.forwarded, IsEmpty());
 }
 
 TEST_F(RouterTest, AQueuedMessageIsAlsoLiveButOneWithHistoryWaitsForStorage) {
