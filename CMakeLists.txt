@@ -63,6 +63,10 @@ function(holler_precompile)
   endforeach()
 endfunction()
 
+# For code that runs once and is slow to optimise. A release must not use -O0: the linker keeps one
+# copy of each template, and could pick an unoptimised std::string for the whole program.
+set(startup_code_optimisation $<IF:$<CONFIG:Debug>,-O0,-O1>)
+
 add_subdirectory(proto)
 add_subdirectory(client)
 if(HOLLER_BROKER OR HOLLER_COMMAND)

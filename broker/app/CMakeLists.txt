@@ -20,7 +20,7 @@ target_compile_definitions(holler_app PUBLIC HOLLER_VERSION="${PROJECT_VERSION}"
 set_source_files_properties(settings/config_file.cpp PROPERTIES
   COMPILE_OPTIONS "-UNDEBUG;-fno-sanitize=thread")
 # CLI11 and toml++ are slow to optimise, and nothing here runs for each message.
-target_compile_options(holler_app PRIVATE -O0)
+target_compile_options(holler_app PRIVATE ${startup_code_optimisation})
 
 add_executable(hollerd main.cpp)
 target_link_libraries(hollerd PRIVATE holler_app)

@@ -28,5 +28,5 @@ target_link_libraries(holler PRIVATE
 holler_precompile(holler holler_cli_confirms holler_cli_text)
 # CLI11 is slow to optimise, and runs once.
 set_source_files_properties(command_line.cpp PROPERTIES
-  COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON
+  COMPILE_OPTIONS ${startup_code_optimisation} SKIP_PRECOMPILE_HEADERS ON
   COMPILE_DEFINITIONS HOLLER_VERSION="${PROJECT_VERSION}")

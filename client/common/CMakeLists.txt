@@ -8,4 +8,4 @@ add_library(holler_usage STATIC
 target_include_directories(holler_usage PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(holler_usage PRIVATE CLI11::CLI11 fmt::fmt)
 # CLI11 is slow to optimise, and runs once.
-target_compile_options(holler_usage PRIVATE -O0)
+target_compile_options(holler_usage PRIVATE ${startup_code_optimisation})

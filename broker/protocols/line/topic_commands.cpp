@@ -68,8 +68,11 @@ Refusal TopicCommands::publish(const Command& command, const Reader::Event& line
 Refusal TopicCommands::confirm(session::PublishResult result, std::string_view topic) {
   if (result.stored) {
     fmt::memory_buffer line;
-    if (!topic.empty()) fmt::format_to(fmt::appender(line), "+OK published to {}", topic);
-    replies_.write_when_answered(result.stored, {line.data(), line.size()});
+    if (!topic.empty()) {
+line.append(std::string_view("+OK published to "));
+line.append(topic);
+}
+replies_.write_when_answered(result.stored, {line.data(), line.size()});
   } else if (!result.refusal && !topic.empty()) {
     replies_.write_line("+OK published to {}", topic);
   }
