@@ -81,7 +81,7 @@ bool Bridge::is_full(std::size_t unsubmitted) const {
 }
 
 void Bridge::take_entries(std::size_t shard, Entries& entries) {
-  Inbox& inbox = inboxes_[shard];
+  ShardQueue& inbox = inboxes_[shard];
   if (!entries.empty() || !inbox.has_entries) return;
   const std::scoped_lock lock(mutex_);
   entries.swap(inbox.entries);
@@ -247,7 +247,7 @@ void Bridge::distribute_entries() {
     bool is_awake = true;
     {
       const std::scoped_lock lock(mutex_);
-      for (Inbox& inbox : inboxes_) {
+      for (ShardQueue& inbox : inboxes_) {
         inbox.weight += weight;
         inbox.entries.insert(inbox.entries.end(), received_.begin(), received_.end());
         is_awake &= inbox.has_entries.exchange(true);
@@ -258,7 +258,7 @@ void Bridge::distribute_entries() {
   }
   if (!read_connection_) return;
   read_connection_->set_paused(std::ranges::any_of(
-      inboxes_, [&](const Inbox& inbox) { return inbox.weight > inbox_capacity_; }));
+      inboxes_, [&](const ShardQueue& inbox) { return inbox.weight > inbox_capacity_; }));
 }
 
 }  // namespace holler::cluster

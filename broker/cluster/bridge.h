@@ -69,7 +69,7 @@ class Bridge {
  private:
   using Clock = std::chrono::steady_clock;
 
-  struct alignas(64) Inbox {
+  struct alignas(64) ShardQueue {
     Entries entries;
     std::atomic<bool> has_entries = false;
     std::atomic<std::size_t> weight = 0;  // Bytes of the entries that its shard has not finished.
@@ -126,7 +126,7 @@ class Bridge {
   bool has_attempted_ = false;
   bool is_serving_ = false;
   std::vector<OutgoingEntry> submitted_;
-  std::vector<Inbox> inboxes_;
+  std::vector<ShardQueue> inboxes_;
   std::jthread thread_;
 };
 

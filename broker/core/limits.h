@@ -33,7 +33,7 @@ struct Limits {
   std::size_t unfinished_input_share() const { return percent(13); }
   std::size_t held_input_share() const { return percent(2); }
   std::size_t shard_channel_share() const { return percent(3); }
-  std::size_t unwritten_share() const { return percent(3); }
+  std::size_t pending_storage_share() const { return percent(3); }
   std::size_t memory_queue_share() const { return percent(9); }
   // Publish ids in memory. All above own_id_share() is borrowed from the subscriptions' share.
   std::size_t publish_id_share() const { return percent(9); }

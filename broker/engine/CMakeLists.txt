@@ -16,7 +16,7 @@ add_library(holler_engine STATIC
   dispatch/auto_delete.cpp
   dispatch/dead_letters.cpp
   dispatch/dispatcher.cpp
-  dispatch/retention.cpp
+  dispatch/queue_trimmer.cpp
   dispatch/settler.cpp
   dispatch/workers.cpp
   engine.cpp
@@ -42,7 +42,7 @@ add_library(holler_engine STATIC
   schedule/task.cpp
   shared/feed_reader.cpp
   shared/shared_store_watcher.cpp
-  storage_thread.cpp)
+  engine_runner.cpp)
 # For queue_settings.pb.h.
 add_dependencies(holler_engine holler_store_generated)
 target_include_directories(holler_engine SYSTEM PRIVATE $<TARGET_PROPERTY:holler_store,BINARY_DIR>)

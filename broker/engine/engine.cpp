@@ -14,13 +14,13 @@ struct Engine::Parts {
   struct ForLane {
     ForLane(Parts& all, Lane& lane)
         : writer(lane, all.memory, all.dispatcher),
-          dead_letter_router({lane, all.disk, all.catalog, all.dead_letters, all.admission, writer,
-                              all.setup.read_fields, all.setup.find_user,
+          dead_letter_router({lane, all.durable_lane, all.catalog, all.dead_letters, all.admission,
+                              writer, all.setup.read_fields, all.setup.find_user,
                               all.setup.are_backlogs_full, all.setup.warn}),
-          publisher({lane, all.memory, all.disk, all.catalog, all.admission, all.eviction,
+          publisher({lane, all.memory, all.durable_lane, all.catalog, all.admission, all.eviction,
                      all.settler, writer, dead_letter_router, all.setup.read_fields,
                      all.setup.find_user}),
-          queue_commands({lane, all.disk, all.catalog, all.declarations, all.workers,
+          queue_commands({lane, all.durable_lane, all.catalog, all.declarations, all.workers,
                           all.dispatcher, all.dead_letters, dead_letter_router, all.auto_delete}) {}
 
     JobWriter writer;
@@ -34,13 +34,13 @@ struct Engine::Parts {
         memory({setup.open_memory, /*is_durable=*/false, nullptr, setup.output_room,
                 setup.small_output_room},
                now),
-        disk({setup.open_disk, /*is_durable=*/true, setup.lock, setup.output_room,
-              setup.small_output_room},
-             now) {}
+        durable_lane({setup.open_disk, /*is_durable=*/true, setup.lock, setup.output_room,
+                      setup.small_output_room},
+                     now) {}
 
   CommandRunner::Parts command_parts(Lane& lane, ForLane& own) {
     return {lane,           memory,
-            disk,           catalog,
+            durable_lane,   catalog,
             sync,           declarations,
             workers,        settler,
             auto_delete,    own.dead_letter_router,
@@ -49,18 +49,18 @@ struct Engine::Parts {
             backups,        feed,
             shared_store,   chooser,
             blocked,        durable_tasks,
-            pending_rights, retries};
+            pending_rights, resubmissions};
   }
 
   void forget(Queue& queue, const ConsumerEnded& why) {
     workers.forget(queue, why);
-    dead_letters.forget(queue, disk);
+    dead_letters.forget(queue, durable_lane);
     auto_delete.spare(queue);
   }
 
   Output run_group(Lane& lane, auto& runner) {
     // While output is short, the lanes take turns. One that waits for its store has had its turn.
-    const Lane& other = lane.is_durable ? memory : disk;
+    const Lane& other = lane.is_durable ? memory : durable_lane;
     const bool yields =
         last_with_budget == &lane && other.output.has_waiters() && !durable_runner.is_running();
     if (lane.output.begin_group(yields)) last_with_budget = &lane;
@@ -72,44 +72,45 @@ struct Engine::Parts {
 
   const Setup setup;
   Lane memory;
-  Lane disk;
+  Lane durable_lane;
   const Lane* last_with_budget = nullptr;
 
-  Catalog catalog{disk, setup.caps, setup.memory_limit,
+  Catalog catalog{durable_lane, setup.caps, setup.memory_limit,
                   [this](Queue& queue, const ConsumerEnded& why) { forget(queue, why); }};
-  CatalogSync sync{catalog, disk, setup.warn};
-  Declarations declarations{catalog, sync, memory, disk, setup.find_user};
+  CatalogSync sync{catalog, durable_lane, setup.warn};
+  Declarations declarations{catalog, sync, memory, durable_lane, setup.find_user};
 
   AutoDelete auto_delete;
   Workers workers{auto_delete, setup.window, setup.caps, memory.now};
   DeadLetters dead_letters{setup.caps.held_jobs};
-  Retention retention{workers, dead_letters};
-  Dispatcher dispatcher{workers, retention, dead_letters, auto_delete};
+  QueueTrimmer trimmer{workers, dead_letters};
+  Dispatcher dispatcher{workers, trimmer, dead_letters, auto_delete};
   Settler settler{workers, dead_letters};
 
-  Admission admission{dispatcher, memory, disk, setup.memory_limit};
+  Admission admission{dispatcher, memory, durable_lane, setup.memory_limit};
   Eviction eviction{catalog, memory, setup.memory_limit, setup.warn};
   ForLane for_memory{*this, memory};
-  ForLane for_disk{*this, disk};
+  ForLane for_durable{*this, durable_lane};
 
-  Replays replays{disk, catalog.rules(), setup.window, setup.caps.replays};
-  Backups backups{disk};
-  Listings listings{catalog, memory, disk};
+  Replays replays{durable_lane, catalog.rules(), setup.window, setup.caps.replays};
+  Backups backups{durable_lane};
+  Listings listings{catalog, memory, durable_lane};
 
-  BlockedClients blocked{memory, disk, setup.memory_limit};
+  BlockedClients blocked{memory, durable_lane, setup.memory_limit};
   DurableTasks durable_tasks;
   PendingRights pending_rights;
-  Retries retries;
-  LaneChooser chooser{{disk, catalog, workers, settler, replays, backups}};
-  FeedReader feed{disk, memory, for_disk.publisher};
-  SharedStoreWatcher shared_store{{disk, catalog, sync, workers, blocked, feed, setup.warn}};
+  Resubmissions resubmissions;
+  LaneChooser chooser{{durable_lane, catalog, workers, settler, replays, backups}};
+  FeedReader feed{durable_lane, memory, for_durable.publisher};
+  SharedStoreWatcher shared_store{
+      {durable_lane, catalog, sync, workers, blocked, feed, setup.warn}};
 
   CommandRunner memory_commands{command_parts(memory, for_memory)};
-  CommandRunner durable_commands{command_parts(disk, for_disk)};
+  CommandRunner durable_commands{command_parts(durable_lane, for_durable)};
   MemoryLaneRunner memory_runner{
       {memory, memory_commands, chooser, blocked, durable_tasks, pending_rights, listings, workers,
        settler, dispatcher, dead_letters, for_memory.dead_letter_router, auto_delete, eviction}};
-  DurableLaneRunner durable_runner{{disk,
+  DurableLaneRunner durable_runner{{durable_lane,
                                     memory,
                                     memory_runner,
                                     durable_commands,
@@ -117,7 +118,7 @@ struct Engine::Parts {
                                     blocked,
                                     durable_tasks,
                                     pending_rights,
-                                    retries,
+                                    resubmissions,
                                     catalog,
                                     sync,
                                     shared_store,
@@ -129,10 +130,10 @@ struct Engine::Parts {
                                     settler,
                                     dispatcher,
                                     dead_letters,
-                                    for_disk.dead_letter_router,
+                                    for_durable.dead_letter_router,
                                     auto_delete,
-                                    for_disk.writer,
-                                    for_disk.publisher,
+                                    for_durable.writer,
+                                    for_durable.publisher,
                                     setup.has_disk_appeared,
                                     setup.warn}};
 };
@@ -140,7 +141,7 @@ struct Engine::Parts {
 Engine::Engine(Setup setup, Time now) : parts_(std::make_unique<Parts>(std::move(setup), now)) {
   if (!parts_->setup.disk_exists) return;
   const Refusal refusal = parts_->sync.open();
-  BufferedStore& store = parts_->disk.store;
+  BufferedStore& store = parts_->durable_lane.store;
   if (store.is_shared()) {
     store.shared().listen(parts_->setup.wake);
   } else if (refusal) {
@@ -157,7 +158,8 @@ void Engine::reload_rights() {
   if (!parts_->setup.find_user) return;
   std::map<ClientId, std::string> names;
   const auto note_user = [&](const Task& task) {
-    if (task.submission.ticket != 0) names[task.submission.client] = name_of(task.submission.user);
+    if (task.submission.command_id != 0)
+      names[task.submission.client] = name_of(task.submission.user);
   };
   parts_->blocked.for_each_task(note_user);
   for (const auto& [client, worker] : parts_->workers.all()) {
@@ -180,9 +182,9 @@ Engine::Output Engine::run_memory(Time now) {
 }
 
 Engine::Output Engine::run_durable(Time now) {
-  parts_->disk.now = now;
+  parts_->durable_lane.now = now;
   parts_->memory.now = std::max(parts_->memory.now, now);  // It may act on queues in memory too.
-  return parts_->run_group(parts_->disk, parts_->durable_runner);
+  return parts_->run_group(parts_->durable_lane, parts_->durable_runner);
 }
 
 Time Engine::next_memory_run() const { return parts_->memory_runner.next_run(); }
@@ -191,12 +193,13 @@ Time Engine::next_durable_run() const { return parts_->durable_runner.next_run()
 
 bool Engine::has_commands() const {
   return parts_->memory_runner.has_tasks() || !parts_->durable_tasks.empty() ||
-         parts_->blocked.has_unfinished_work() || parts_->dead_letters.has_pending(parts_->disk);
+         parts_->blocked.has_unfinished_work() ||
+         parts_->dead_letters.has_pending(parts_->durable_lane);
 }
 
 void Engine::shift_clock(Duration step) {
   Parts& parts = *parts_;
-  for (Lane* lane : {&parts.memory, &parts.disk}) {
+  for (Lane* lane : {&parts.memory, &parts.durable_lane}) {
     lane->now += step;
     parts.dead_letters.shift_timers(*lane, step);
   }
@@ -205,7 +208,7 @@ void Engine::shift_clock(Duration step) {
   parts.shared_store.shift_timers(step);
   parts.blocked.shift_timers(step);
   parts.listings.restart_timers();
-  parts.workers.shift_timers(step, parts.memory, parts.disk);
+  parts.workers.shift_timers(step, parts.memory, parts.durable_lane);
   for (Queue* queue : parts.catalog.all()) {
     if (queue->unused_since) *queue->unused_since += step;
     // Its other times are stored ones, and are read again.

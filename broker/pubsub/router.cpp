@@ -36,15 +36,20 @@ core::Refusal Router::check_size(const core::Message& message) const {
 session::PublishResult Router::publish(Publisher& publisher, std::string_view topic,
                                        const core::Message& message,
                                        engine::ScopeId blocking_scope) {
-  core::Refusal refusal = check_size(message);
-  if (!refusal && !message.reply.empty())
-    refusal = auth::permit_reply_topic(publisher.account(), message.reply);
-  if (!refusal && !is_open_for(topic)) refusal = begin_batch(publisher, topic);
-  if (!refusal && (message.options != nullptr || stored_.any()))
-    refusal = check_for_storage(topic, message);
-  if (refusal) {
+  const auto refuse = [this](core::Refusal refusal) -> session::PublishResult {
     flush();  // Or try_append_same() would add to the batch of an earlier topic.
     return {std::move(refusal)};
+  };
+  if (auto refusal = check_size(message)) return refuse(std::move(refusal));
+  if (!message.reply.empty()) {
+    if (auto refusal = auth::permit_reply_topic(publisher.account(), message.reply))
+      return refuse(std::move(refusal));
+  }
+  if (!is_open_for(topic)) {
+    if (auto refusal = begin_batch(publisher, topic)) return {std::move(refusal)};
+  }
+  if (message.options != nullptr || stored_.any()) {
+    if (auto refusal = check_for_storage(topic, message)) return refuse(std::move(refusal));
   }
 
   if (stored_.kept) {

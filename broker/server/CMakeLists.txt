@@ -8,7 +8,7 @@ add_library(holler_server STATIC
   memory/heap_trimmer.cpp memory/memory_budget.cpp memory/memory_meter.cpp
   memory/memory_reclaimer.cpp memory/memory_throttle.cpp memory/read_rate_monitor.cpp
   shards/shard_batch.cpp shards/shard_channel.cpp
-  storage/command_cost.cpp storage/replays.cpp storage/storage_link.cpp
+  storage/command_cost.cpp storage/client_replays.cpp storage/storage_link.cpp
   storage/storage_session.cpp storage/broadcast_events.cpp storage/stored_output.cpp)
 target_link_libraries(holler_server
   PUBLIC holler_auth holler_cluster holler_engine holler_net holler_pubsub holler_session

@@ -12,7 +12,7 @@
 #include <utility>
 
 #include "broker/cluster/bridge.h"
-#include "broker/engine/storage_thread.h"
+#include "broker/engine/engine_runner.h"
 #include "broker/server/shard.h"
 
 namespace holler::server {
@@ -37,12 +37,12 @@ Broker::Broker(Settings settings, Stores stores, std::vector<session::Protocol> 
       password_checker_(
           settings_.threads, [this](std::size_t shard) { contexts_[shard].waker.wake(); },
           settings_.warn),
-      storage_thread_(start_storage(std::move(stores))),
+      engine_(start_storage(std::move(stores))),
       bridge_(start_bridge()),
-      status_(contexts_, memory_, *storage_thread_, bridge_.get()) {
+      status_(contexts_, memory_, *engine_, bridge_.get()) {
   const Shard::Shared shared{shards_,      contexts_,       protocols_,        info_,
                              status_,      memory_,         connection_limit_, input_permits_,
-                             encodings_,   remote_replies_, password_checker_, *storage_thread_,
+                             encodings_,   remote_replies_, password_checker_, *engine_,
                              bridge_.get()};
   for (ShardContext& context : contexts_) {
     shards_.push_back(std::make_unique<Shard>(context, shared, users_));
@@ -51,8 +51,8 @@ Broker::Broker(Settings settings, Stores stores, std::vector<session::Protocol> 
 
 Broker::~Broker() = default;
 
-std::unique_ptr<engine::StorageThread> Broker::start_storage(Stores stores) {
-  return std::make_unique<engine::StorageThread>(
+std::unique_ptr<engine::EngineRunner> Broker::start_storage(Stores stores) {
+  return std::make_unique<engine::EngineRunner>(
       engine::Engine::Setup{
           .open_disk = std::move(stores.open_disk),
           .open_memory = std::move(stores.open_memory),
@@ -154,7 +154,7 @@ void Broker::set_access(core::Access access) {
     const std::scoped_lock lock(users_mutex_);
     users_ = std::make_shared<auth::UserTable>(std::move(access), users_.get());
   }
-  storage_thread_->reload_rights();
+  engine_->reload_rights();
   first_shard().replace_users_everywhere(users_);
 }
 

@@ -11,7 +11,7 @@
 
 #include "broker/auth/password_checker.h"
 #include "broker/auth/user_table.h"
-#include "broker/engine/storage_thread.h"
+#include "broker/engine/engine_runner.h"
 #include "broker/net/handles.h"
 #include "broker/net/listener.h"
 #include "broker/net/tls/tls.h"
@@ -66,7 +66,7 @@ class Broker {
   Shard& first_shard() { return *shards_.front(); }
 
  private:
-  std::unique_ptr<engine::StorageThread> start_storage(Stores stores);
+  std::unique_ptr<engine::EngineRunner> start_storage(Stores stores);
   std::unique_ptr<cluster::Bridge> start_bridge();
   void accept(net::Descriptor socket, const session::Protocol& protocol,
               const net::TlsContext* tls);
@@ -85,7 +85,7 @@ class Broker {
   std::mutex users_mutex_;  // The storage thread reads what the first shard replaces.
   std::shared_ptr<const auth::UserTable> users_;
   auth::PasswordChecker password_checker_;
-  const std::unique_ptr<engine::StorageThread> storage_thread_;
+  const std::unique_ptr<engine::EngineRunner> engine_;
   const std::unique_ptr<cluster::Bridge> bridge_;  // Null on a single broker.
   BrokerStatus status_;
   std::vector<std::unique_ptr<Shard>> shards_;

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "broker/cluster/bridge.h"
-#include "broker/engine/storage_thread.h"
+#include "broker/engine/engine_runner.h"
 #include "broker/server/memory/memory_meter.h"
 
 namespace holler::server {
@@ -24,7 +24,7 @@ session::Statistics BrokerStatus::statistics() const {
     return total;
   };
   const MemoryUsage memory = memory_.usage();
-  const engine::StorageThread::Status storage = storage_.status();
+  const engine::EngineRunner::Status storage = storage_.status();
   std::vector<session::Statistic> figures{
       {"connections", sum(&Stats::connections)},
       {"connections_total", sum(&Stats::connections_total)},
@@ -44,7 +44,7 @@ session::Statistics BrokerStatus::statistics() const {
       {"jobs_held", storage.jobs_held},
       {"damaged_messages", storage.damaged_messages},
       {"storage_healthy", storage.healthy ? 1U : 0U},
-      {"storage_slow", storage.store_wait >= engine::StorageThread::kSlow ? 1U : 0U},
+      {"storage_slow", storage.store_wait >= engine::EngineRunner::kSlow ? 1U : 0U},
       {"storage_wait_ms", static_cast<std::uint64_t>(storage.store_wait.count())},
   };
   if (bridge_ != nullptr) {

@@ -8,7 +8,7 @@
 #include "broker/session/admin.h"
 
 namespace holler::engine {
-class StorageThread;
+class EngineRunner;
 }
 
 namespace holler::cluster {
@@ -24,7 +24,7 @@ class BrokerStatus {
  public:
   // `bridge` is null on a single broker.
   BrokerStatus(const ShardContexts& shards, const MemoryMeter& memory,
-               const engine::StorageThread& storage, const cluster::Bridge* bridge)
+               const engine::EngineRunner& storage, const cluster::Bridge* bridge)
       : shards_(shards), memory_(memory), storage_(storage), bridge_(bridge) {}
 
   // Before the shards start. Its certificate's expiry is a statistic.
@@ -39,7 +39,7 @@ class BrokerStatus {
  private:
   const ShardContexts& shards_;
   const MemoryMeter& memory_;
-  const engine::StorageThread& storage_;
+  const engine::EngineRunner& storage_;
   const cluster::Bridge* const bridge_;
   const net::TlsContext* tls_ = nullptr;
   const std::chrono::steady_clock::time_point started_ = std::chrono::steady_clock::now();

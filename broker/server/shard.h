@@ -31,7 +31,7 @@ class Shard {
     core::SharedEncodings& encodings;
     pubsub::RemoteReplies& remote_replies;
     auth::PasswordChecker& password_checker;
-    engine::StorageThread& storage;
+    engine::EngineRunner& storage;
     cluster::Bridge* bridge;  // Null on a single broker.
   };
 

@@ -43,8 +43,8 @@ struct ConnectionInfo {
   std::chrono::seconds age{};
   std::size_t subscriptions = 0;
   std::size_t backlog = 0;
-  std::size_t holding = 0;  // How many publishers wait for it.
-  bool paused = false;      // It waits for a subscriber, or for memory.
+  std::size_t publishers_waiting = 0;  // How many publishers wait for it.
+  bool paused = false;                 // It waits for a subscriber, or for memory.
 };
 
 struct ConnectionListing {

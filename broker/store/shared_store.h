@@ -12,7 +12,7 @@
 namespace holler::store {
 
 // How the catalog differs from an earlier version.
-struct CatalogChanges {
+struct CatalogDiff {
   std::set<QueueId> queue_ids;          // These were created, changed or dropped.
   std::vector<QueueRecord> queues;      // Those of them that exist now.
   std::vector<Definition> definitions;  // These were added.
@@ -55,7 +55,7 @@ class SharedStore {
   // It rises with each transaction that changes the catalog.
   virtual std::int64_t catalog_version() const = 0;
   // After lock_catalog(). Nothing if the store no longer knows, and all must be read.
-  virtual std::optional<CatalogChanges> catalog_changes(std::int64_t since) = 0;
+  virtual std::optional<CatalogDiff> catalog_changes(std::int64_t since) = 0;
   // Whether that version is in effect on every other broker that is connected.
   virtual bool all_applied(std::int64_t version) const = 0;
 

@@ -1,4 +1,4 @@
-"""All scenarios. Each acts through a Scene, and uses only names that begin with its own."""
+"""All scenarios. Each acts through a ScenarioContext, and uses only names that begin with its own."""
 
 from concurrent.futures import ThreadPoolExecutor
 

@@ -158,7 +158,7 @@ class Wire(Peer):
         return list(iter(self.next, last))
 
 
-class Scene(contextlib.ExitStack):
+class ScenarioContext(contextlib.ExitStack):
     def __init__(self, name, port):
         super().__init__()
         self._prefix = name
@@ -209,6 +209,6 @@ class Scene(contextlib.ExitStack):
 
 
 def play(name, port):
-    with Scene(name, port) as scene:
+    with ScenarioContext(name, port) as scene:
         SCENARIOS[name](scene)
         return scene.record

@@ -40,7 +40,7 @@ std::string value_of(Options options, std::string_view key) {
 
 class ConfigTest : public testing::Test {
  protected:
-  Options load(const std::string& text, std::vector<Given> overrides = {}) const {
+  Options load(const std::string& text, std::vector<RawSetting> overrides = {}) const {
     std::ofstream(file, std::ios::binary) << text;
     return load_options({file, std::move(overrides)});
   }

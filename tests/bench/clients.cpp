@@ -9,7 +9,7 @@ namespace holler::bench {
 namespace {
 
 constexpr std::size_t kReadSize = 256 * kKiB;
-constexpr std::chrono::seconds kPatience(10);
+constexpr std::chrono::seconds kWaitTimeout(10);
 
 // Linux takes ever longer to find a source port once one address has used half of them.
 constexpr std::size_t kConnectionsPerAddress = 4000;
@@ -143,7 +143,7 @@ bool Clients::poll(std::chrono::milliseconds timeout) {
 }
 
 void Clients::wait() {
-  if (!poll(kPatience)) {
+  if (!poll(kWaitTimeout)) {
     throw std::runtime_error("the broker went silent while deliveries or replies were due");
   }
 }

@@ -93,7 +93,7 @@ Sample measure_multitude(const Trial& trial) {
   const double empty = sum(&Process::resident_bytes);
 
   const Descriptor speaker = connect_and_send(brokers.front(), "");
-  std::list<Crowd> crowds;
+  std::list<ConnectionSet> crowds;
   for (std::size_t left = kMultitude - 1; const Broker& broker : brokers) {
     const std::size_t size = left / (brokers.size() - crowds.size());
     crowds.emplace_back(broker.port(), size);
@@ -105,12 +105,12 @@ Sample measure_multitude(const Trial& trial) {
   const double cpu_before = sum(&Process::cpu_seconds);
   std::vector<double> times;
   for (std::uint64_t round = 0; round < kChatLines; ++round) {
-    for (const Crowd& crowd : crowds) crowd.listen();
-    const std::string line = Crowd::line(round);
+    for (const ConnectionSet& crowd : crowds) crowd.listen();
+    const std::string line = ConnectionSet::line(round);
     const Clock::time_point start = Clock::now();
     checked(::send(speaker.get(), line.data(), line.size(), MSG_NOSIGNAL), "send");
     Clock::time_point end = start;
-    for (const Crowd& crowd : crowds) end = std::max(end, crowd.await_heard());
+    for (const ConnectionSet& crowd : crowds) end = std::max(end, crowd.await_heard());
     times.push_back(Seconds(end - start).count());
   }
   const double cpu = sum(&Process::cpu_seconds) - cpu_before;

@@ -19,7 +19,7 @@ std::string ask_shell(const std::string& script, const std::string& argument,
 }
 
 // One file with a self-signed certificate and its key.
-std::string make_certificate(const Site& site) {
+std::string make_certificate(const BrokerResources& site) {
   return ask_shell(
       R"(openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -noenc -subj /CN=bench \
            -keyout "$0" -out "$0" && echo "made $0")",
@@ -27,7 +27,7 @@ std::string make_certificate(const Site& site) {
 }
 
 // The patterns that the workloads need come last, behind others that share their first word.
-std::string users_config(const Site& site) {
+std::string users_config(const BrokerResources& site) {
   const std::string hash = ask_shell(fmt::format(R"(echo {} | "$0" hash-password)", kPassword),
                                      site.program, "$argon2id");
   return fmt::format(
@@ -41,7 +41,8 @@ std::string users_config(const Site& site) {
       "'bench.admin.#', 'bench', 'bench.*.*']");
 }
 
-Launch launch_holler(const std::string& threads, const Site& site, const Tuning& tuning) {
+Launch launch_holler(const std::string& threads, const BrokerResources& site,
+                     const Tuning& tuning) {
   const std::string& chosen = tuning.holler_threads.empty() ? threads : tuning.holler_threads;
   Launch launch{.arguments = {"--port", "0", "--threads", chosen, "--data", site.directory},
                 .ready = kListening,
@@ -61,7 +62,7 @@ Launch launch_holler(const std::string& threads, const Site& site, const Tuning&
   return launch;
 }
 
-Launch launch_nats(const Site& site, const Tuning& tuning) {
+Launch launch_nats(const BrokerResources& site, const Tuning& tuning) {
   Launch launch{.arguments = {"--config"},
                 .config = fmt::format("listen: 127.0.0.1:{}\n"
                                       "ping_interval: \"1h\"\n"
@@ -77,7 +78,7 @@ Launch launch_nats(const Site& site, const Tuning& tuning) {
 }
 
 // Protected mode admits 127.0.0.1 alone, and the generator connects from other loopback addresses.
-Launch launch_redis(const Site& site, const Tuning& tuning) {
+Launch launch_redis(const BrokerResources& site, const Tuning& tuning) {
   return {.config = fmt::format("bind 127.0.0.1\n"
                                 "port {}\n"
                                 "protected-mode no\n"
@@ -96,7 +97,7 @@ Launch launch_redis(const Site& site, const Tuning& tuning) {
 
 // Mosquitto writes each delivery by itself, so Nagle's algorithm is the only batching it has.
 // "user root" only stops it from changing its user, which would let it outlive the benchmark.
-Launch launch_mosquitto(const Site& site, const Tuning& tuning) {
+Launch launch_mosquitto(const BrokerResources& site, const Tuning& tuning) {
   return {.arguments = {"-c"},
           .config = fmt::format("listener {} 127.0.0.1\n"
                                 "allow_anonymous true\n"
@@ -113,7 +114,7 @@ Launch launch_mosquitto(const Site& site, const Tuning& tuning) {
 // A node that is named on the command line starts no epmd, and this one has no distribution port
 // either. Its syslog client opens a socket even when unused. RABBITMQ_ALLOW_INPUT makes the script
 // become the server, so that killing it is enough.
-Launch launch_rabbitmq(const Site& site, const Tuning& /*tuning*/) {
+Launch launch_rabbitmq(const BrokerResources& site, const Tuning& /*tuning*/) {
   const std::string port = std::to_string(site.port);
   Launch launch{
       .environment = {"HOME=" + site.directory, "ERL_EPMD_PORT=" + port, "ERL_CRASH_DUMP_SECONDS=0",
@@ -155,7 +156,7 @@ std::vector<Contestant> all_contestants(const Programs& programs) {
                     .role = Role::kHoller,
                     .program = programs.hollerd,
                     .dialect = speak<line_wire>,
-                    .launch = [](const Site& site,
+                    .launch = [](const BrokerResources& site,
                                  const Tuning& tuning) { return launch_holler("1", site, tuning); },
                     .version_flag = "--version",
                     .settings =
@@ -165,7 +166,7 @@ std::vector<Contestant> all_contestants(const Programs& programs) {
   Contestant automatic = holler;
   automatic.name = "holler-auto";
   automatic.role = Role::kVariant;
-  automatic.launch = [](const Site& site, const Tuning& tuning) {
+  automatic.launch = [](const BrokerResources& site, const Tuning& tuning) {
     return launch_holler("auto", site, tuning);
   };
   automatic.settings = "`--threads auto`, which sees one CPU where the broker is pinned";
@@ -175,7 +176,7 @@ std::vector<Contestant> all_contestants(const Programs& programs) {
   frames.name = "holler-frames";
   frames.role = Role::kVariant;
   frames.dialect = frame_dialect;
-  frames.launch = [](const Site& site, const Tuning& tuning) {
+  frames.launch = [](const BrokerResources& site, const Tuning& tuning) {
     Launch launch = launch_holler("1", site, tuning);
     launch.ready = "frames on 127.0.0.1:";
     return launch;
@@ -187,7 +188,7 @@ std::vector<Contestant> all_contestants(const Programs& programs) {
   users.name = "holler-users";
   users.role = Role::kVariant;
   users.dialect = speak<login_wire>;
-  users.launch = [](const Site& site, const Tuning& tuning) {
+  users.launch = [](const BrokerResources& site, const Tuning& tuning) {
     Tuning with_users = tuning;
     with_users.users = true;
     return launch_holler("1", site, with_users);
@@ -255,7 +256,7 @@ std::vector<Contestant> all_contestants(const Programs& programs) {
        .role = Role::kRelay,
        .program = programs.relay,
        .dialect = speak<relay_wire>,
-       .launch = [](const Site&,
+       .launch = [](const BrokerResources&,
                     const Tuning&) { return Launch{.ready = kListening, .picks_port = true}; },
        .settings = "copies the publisher's bytes, unparsed, to every subscriber: the limit"},
   };

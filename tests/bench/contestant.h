@@ -31,7 +31,7 @@ struct Tuning {
 };
 
 // What a broker may use.
-struct Site {
+struct BrokerResources {
   std::uint16_t port;
   std::string directory;
   std::string program;
@@ -57,7 +57,7 @@ struct Contestant {
   Role role;
   std::string program;
   MakeDialect dialect;  // null if it runs only durable rows
-  Launch (*launch)(const Site&, const Tuning&);
+  Launch (*launch)(const BrokerResources&, const Tuning&);
   std::string version_flag;
   std::string version_prefix;  // what stands before the version in the answer to that flag,
   // or, if there is no flag, in the real path of the program

@@ -24,7 +24,7 @@ class Listener final : public Session {
     const std::string_view lines = bytes.substr(0, whole);
     if (lines == "PONG\n") {
       count_pong();
-    } else if (lines == Crowd::line(delivered())) {
+    } else if (lines == ConnectionSet::line(delivered())) {
       count_deliveries(0, 1);
     } else {
       throw std::runtime_error(fmt::format("a listener got {:?}", lines));
@@ -63,7 +63,7 @@ void attend(std::uint16_t port, std::size_t size, const Descriptor& channel) {
 
 }  // namespace
 
-Crowd::Crowd(std::uint16_t port, std::size_t size) {
+ConnectionSet::ConnectionSet(std::uint16_t port, std::size_t size) {
   std::array<int, 2> ends{};
   checked(::socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()), "socketpair");
   channel_ = Descriptor(ends[0]);
@@ -88,20 +88,22 @@ Crowd::Crowd(std::uint16_t port, std::size_t size) {
   }
 }
 
-Crowd::~Crowd() { end(); }
+ConnectionSet::~ConnectionSet() { end(); }
 
-void Crowd::end() const {
+void ConnectionSet::end() const {
   ::kill(id_, SIGKILL);
   ::waitpid(id_, nullptr, 0);
 }
 
-std::string Crowd::line(std::uint64_t round) {
+std::string ConnectionSet::line(std::uint64_t round) {
   return "hello everyone, for time number " + std::to_string(round) + "\n";
 }
 
-void Crowd::listen() const { checked(::send(channel_.get(), "!", 1, MSG_NOSIGNAL), "send"); }
+void ConnectionSet::listen() const {
+  checked(::send(channel_.get(), "!", 1, MSG_NOSIGNAL), "send");
+}
 
-Clock::time_point Crowd::await_heard() const {
+Clock::time_point ConnectionSet::await_heard() const {
   Clock::time_point time;
   if (checked(::read(channel_.get(), &time, sizeof time), "read") == 0) {
     throw std::runtime_error("a process of the crowd has failed");

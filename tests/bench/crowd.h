@@ -12,15 +12,15 @@ namespace holler::bench {
 
 // Connections in the room of one broker. They are in a process of their own, because one process
 // may not have the descriptors for several such crowds.
-class Crowd {
+class ConnectionSet {
  public:
   // Returns once all are in the room.
-  Crowd(std::uint16_t port, std::size_t size);
-  Crowd(const Crowd&) = delete;
-  Crowd& operator=(const Crowd&) = delete;
-  Crowd(Crowd&&) = delete;
-  Crowd& operator=(Crowd&&) = delete;
-  ~Crowd();
+  ConnectionSet(std::uint16_t port, std::size_t size);
+  ConnectionSet(const ConnectionSet&) = delete;
+  ConnectionSet& operator=(const ConnectionSet&) = delete;
+  ConnectionSet(ConnectionSet&&) = delete;
+  ConnectionSet& operator=(ConnectionSet&&) = delete;
+  ~ConnectionSet();
 
   // What is to be said in each round, from 0.
   static std::string line(std::uint64_t round);

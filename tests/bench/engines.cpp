@@ -10,7 +10,7 @@ namespace {
 
 constexpr uid_t kNobody = 65534;
 
-Launch launch_valkey(const Site& site, const Tuning& /*tuning*/) {
+Launch launch_valkey(const BrokerResources& site, const Tuning& /*tuning*/) {
   return {.config = fmt::format("bind 127.0.0.1\nport {}\nsave \"\"\ndir \"{}\"\n", site.port,
                                 site.directory),
           .ready = "Ready to accept connections"};

@@ -32,7 +32,7 @@ class Reentry : public ClientTest {
 };
 
 void Reentry::call_everything_and_destroy_the_client(From from) {
-  auto peer = connect({.timeout = kPatience, .reconnect_delay = 2ms});
+  auto peer = connect({.timeout = kWaitTimeout, .reconnect_delay = 2ms});
   auto echo = peer.serve("echo", [](const Message& m) { return std::string(m.payload()); });
   std::optional<Client> client;
   TextLog steps;
@@ -43,7 +43,7 @@ void Reentry::call_everything_and_destroy_the_client(From from) {
     client->publish("inner", "pulled");
     client->flush();
     steps.add(next_payload(inbox));
-    steps.add(client->request("echo", "answered", {kPatience}).get().payload());
+    steps.add(client->request("echo", "answered", {kWaitTimeout}).get().payload());
     client->close();
     steps.add(CODE_OF(client->publish("inner", "late")));
     client.reset();
@@ -151,7 +151,7 @@ class SlowReader : public testing::Test {
 };
 
 TEST_F(SlowReader, PushesBackOnThePublisherAndLosesNothing) {
-  auto reader = connect({.timeout = kPatience, .receive_buffer = kLarge});
+  auto reader = connect({.timeout = kWaitTimeout, .receive_buffer = kLarge});
   Gate gate;
   std::size_t received = 0;
   const auto subscription = reader.subscribe("t", [&](const Message&) {
@@ -167,7 +167,7 @@ TEST_F(SlowReader, PushesBackOnThePublisherAndLosesNothing) {
   reader.publish_confirmed("elsewhere", "results still flow").get();
 
   gate.open();
-  writer.flush(kPatience);
+  writer.flush(kWaitTimeout);
   reader.close();
   EXPECT_EQ(received, sent);
   EXPECT_EQ(subscription.gaps(), 0U);
@@ -192,7 +192,7 @@ TEST_F(SlowReader, TwoServicesThatPublishToEachOtherCannotHang) {
 }
 
 TEST_F(SlowReader, AFullInboxHoldsUpTheOthersUntilItIsPulledOrCancelled) {
-  auto client = connect({.timeout = kPatience, .receive_buffer = 0});
+  auto client = connect({.timeout = kWaitTimeout, .receive_buffer = 0});
   auto neglected = client.subscribe("neglected");
   auto wanted = client.subscribe("wanted");
   for (const bool pull : {true, false}) {
@@ -225,7 +225,7 @@ TEST_F(Close, RunsTheRemainingCallbacksAndSendsWhatTheyPublish) {
     ASSERT_EQ(next_payload(results), std::to_string(i));
     ASSERT_EQ(next_payload(unread), std::to_string(i));
   }
-  EXPECT_EQ(CODE_OF(unread.next(kPatience)), "closed");
+  EXPECT_EQ(CODE_OF(unread.next(kWaitTimeout)), "closed");
   EXPECT_EQ(CODE_OF(client.subscribe("t")), "closed");
   EXPECT_EQ(CODE_OF(client.close()), "none");
 }

@@ -73,7 +73,7 @@ class Gate {
 };
 
 inline std::string next_payload(Inbox& inbox) {
-  return std::string(inbox.next(kPatience).value().payload());
+  return std::string(inbox.next(kWaitTimeout).value().payload());
 }
 
 class ClientTest : public testing::Test {
@@ -82,14 +82,14 @@ class ClientTest : public testing::Test {
 
   // Options with long timeouts, which reconnect quickly and record events and errors.
   Options recording_options() {
-    return {.connect_timeout = kPatience,
-            .timeout = kPatience,
+    return {.connect_timeout = kWaitTimeout,
+            .timeout = kWaitTimeout,
             .reconnect_delay = 2ms,
             .max_reconnect_delay = 10ms,
             .on_event = [this](const Event& event) { events.add(describe(event)); },
             .on_error = [this](const Error& error) { errors.add(error.what()); }};
   }
-  Client connect(Options options = {.timeout = kPatience}) const {
+  Client connect(Options options = {.timeout = kWaitTimeout}) const {
     return Client::connect(url_of(broker.frame_port()), std::move(options));
   }
 

@@ -49,7 +49,7 @@ TEST_F(History, StartsFromLastOrAfterAndGoesOnLive) {
   EXPECT_EQ(read(current), "ce.");
   publish("h.a", "fg");
   for (const unsigned nth : {2U, 3U, 7U, 8U}) {
-    EXPECT_EQ(rest.next(kPatience).value().seq(), seqs[nth]);
+    EXPECT_EQ(rest.next(kWaitTimeout).value().seq(), seqs[nth]);
   }
   EXPECT_EQ(CODE_OF(reader.subscribe("other", {.last = 1})), "not-kept");
   EXPECT_EQ(CODE_OF(reader.subscribe("h.a", {.last = 1, .after = 1})), "syntax");

@@ -75,7 +75,7 @@ TEST_F(Publish, KeepsOrderAcrossTopicsHeadersAndSizes) {
   };
   for (std::size_t i = 0; i < 5000; ++i) client.publish(topic(i), payload(i), {headers(i)});
   for (std::size_t i = 0; i < 5000; ++i) {
-    const Message message = inbox.next(kPatience).value();
+    const Message message = inbox.next(kWaitTimeout).value();
     ASSERT_TRUE(message.topic() == topic(i) && message.headers() == headers(i) &&
                 message.payload() == payload(i))
         << i;
@@ -154,7 +154,7 @@ TEST_F(Request, EachGetsItsOwnAnswer) {
   std::vector<Future<Message>> answers;
   answers.reserve(1000);
   for (int i = 0; i < 1000; ++i) {
-    answers.push_back(client.request("echo", std::to_string(i), {kPatience, {{"end", "!"}}}));
+    answers.push_back(client.request("echo", std::to_string(i), {kWaitTimeout, {{"end", "!"}}}));
   }
   for (std::size_t i = 0; i < answers.size(); ++i) {
     ASSERT_EQ(answers[i].get().payload(), std::to_string(i) + "!");
@@ -167,14 +167,14 @@ TEST_F(Request, CanBeAnsweredLaterOrFail) {
   auto client = connect();
   auto inbox = client.subscribe("ask");
   const auto answer = client.request("ask", "?", {.timeout = Duration::max()});
-  const Message question = inbox.next(kPatience).value();
+  const Message question = inbox.next(kWaitTimeout).value();
   EXPECT_FALSE(answer.wait_for(1ms));
   client.reply(question, "yes", {{{"h", "v"}}});
   EXPECT_EQ(answer.get().header("h"), "v");
 
   EXPECT_EQ(CODE_OF(client.request("ask", "?", {.timeout = 20ms}).get()), "timeout");
   inbox.cancel();
-  EXPECT_EQ(CODE_OF(client.request("ask", "?", {kPatience}).get()), "no-responders");
+  EXPECT_EQ(CODE_OF(client.request("ask", "?", {kWaitTimeout}).get()), "no-responders");
   EXPECT_EQ(CODE_OF(inbox.next(0ms)), "closed");
 }
 

@@ -30,7 +30,7 @@ class Queues : public ProxyTest {
     return jobs;
   }
   QueueInfo info() { return admin.storage().queues.at(0); }
-  static Job take(JobInbox& jobs) { return jobs.next(kPatience).value(); }
+  static Job take(JobInbox& jobs) { return jobs.next(kWaitTimeout).value(); }
   static std::string label(const Job& job) {
     return std::string(job.payload()) + ':' + std::to_string(job.attempt());
   }
@@ -169,7 +169,7 @@ TEST_F(Queues, ClosingCostsNoAttemptAndAJobMayOutliveItsClient) {
   EXPECT_FALSE(job->is_held());
   EXPECT_EQ(job->payload(), "a");
   EXPECT_EQ(CODE_OF(job->ack_confirmed().get()), "no-job");
-  EXPECT_EQ(CODE_OF(jobs.next(kPatience)), "closed");
+  EXPECT_EQ(CODE_OF(jobs.next(kWaitTimeout)), "closed");
 }
 
 TEST_F(Queues, AfterAReconnectOldJobsAreStaleAndTheConsumerIsBack) {
@@ -189,7 +189,7 @@ TEST_F(Queues, AfterAReconnectOldJobsAreStaleAndTheConsumerIsBack) {
   }
 
   admin.drop_queue("q");
-  EXPECT_EQ(CODE_OF(jobs.next(kPatience)), "no-queue");
+  EXPECT_EQ(CODE_OF(jobs.next(kWaitTimeout)), "no-queue");
   EXPECT_THAT(errors.await(2),
               ElementsAre(StartsWith("no-job: 1 job"), "no-queue: the queue q was dropped"));
 }
@@ -257,7 +257,7 @@ TEST_F(Queues, ReplicasShareRequests) {
   const auto two = other.serve_queue("q", [](const Message&) { return "two"; });
   Strings answers;
   while (answers.size() < 2) {
-    answers.emplace_back(admin.request("t", "", {kPatience}).get().payload());
+    answers.emplace_back(admin.request("t", "", {kWaitTimeout}).get().payload());
   }
   EXPECT_THAT(answers, testing::UnorderedElementsAre("one", "two"));
   EXPECT_TRUE(wait_until([&] { return info().held == 0; }));

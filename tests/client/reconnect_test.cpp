@@ -42,7 +42,7 @@ TEST_F(Reconnect, WhatWasSentIsReportedOnceAndNeverSentAgain) {
   auto inbox = client.subscribe("t");
   proxy.set_silent(true);
   client.publish("t", "lost");
-  const auto request = client.request("t", std::string(1000, 'x'), {kPatience});
+  const auto request = client.request("t", std::string(1000, 'x'), {kWaitTimeout});
   ASSERT_TRUE(wait_until([&] { return proxy.swallowed() > 1000; }));
   proxy.set_silent(false);
   proxy.cut();
@@ -92,7 +92,7 @@ TEST_F(Reconnect, CanBeTurnedOff) {
   broker.stop();
   EXPECT_THAT(events.await(2), ElementsAre("down shutting-down", "closed shutting-down"));
   EXPECT_EQ(next_payload(inbox), "kept");
-  EXPECT_EQ(CODE_OF(inbox.next(kPatience)), "shutting-down");
+  EXPECT_EQ(CODE_OF(inbox.next(kWaitTimeout)), "shutting-down");
   EXPECT_EQ(CODE_OF(client.publish("t", "")), "shutting-down");
 }
 
@@ -115,7 +115,7 @@ TEST_F(Reconnect, TheNextBrokerMayRefuseWhatTheLastAllowed) {
                        CODE_OF(huge.get()), CODE_OF(client.flush())}),
               ElementsAre("none", "too-long", "none", "too-long", "too-long"));
   EXPECT_EQ(next_payload(kept), "before");
-  EXPECT_EQ(CODE_OF(refused.next(kPatience)), "limit");
+  EXPECT_EQ(CODE_OF(refused.next(kWaitTimeout)), "limit");
   EXPECT_THAT(errors.await(1), ElementsAre(StartsWith("limit: the subscription to u")));
 }
 
@@ -153,7 +153,7 @@ TEST_F(Reconnect, FourThreadsPublishThroughAHundredDisconnects) {
         auto& mine = futures[thread];
         while (!stop.stop_requested()) {
           mine.push_back(client.publish_confirmed("t", name(thread, mine.size())));
-          ASSERT_TRUE(mine.size() % 4 != 0 || mine.back().wait_for(kPatience));
+          ASSERT_TRUE(mine.size() % 4 != 0 || mine.back().wait_for(kWaitTimeout));
         }
       });
     }
@@ -191,7 +191,7 @@ TEST_F(Reconnect, FiveHundredClientsReturnSpreadOutAfterARestart) {
   std::vector<Client> clients;
   std::vector<Inbox> inboxes;
   for (auto& time : returns) {
-    Options options{.timeout = kPatience, .reconnect_delay = 2s, .max_reconnect_delay = 2s};
+    Options options{.timeout = kWaitTimeout, .reconnect_delay = 2s, .max_reconnect_delay = 2s};
     options.on_event = [&](const Event& event) {
       if (event.kind != Event::Kind::kReconnected) return;
       time = Clock::now();

@@ -174,7 +174,7 @@ TEST(TlsPeer, IsToldTheNameAndMustSpeakTls12OrLater) {
     return error_of([&] {
       return Client::connect("hollers://" + address,
                              {.tls = {.ca_file = authority.ca(), .server_name = "broker.example"},
-                              .connect_timeout = kPatience});
+                              .connect_timeout = kWaitTimeout});
     });
   };
   EXPECT_THAT(meet("-tls1_2").what(), testing::HasSubstr("this came through TLS"));

@@ -100,15 +100,15 @@ TEST(Bridge, EveryProtocolHearsEveryOtherOnAnyBroker) {
   const GuardedBroker one("", joining(valkey.url()));
   const GuardedBroker two("", joining(valkey.url(), four_threads()));
   const GuardedBroker three("", joining(valkey.url()));
-  std::vector<std::unique_ptr<Speaker>> listeners;
+  std::vector<std::unique_ptr<ProtocolClient>> listeners;
   for (const Broker* broker : {&*one, &*two, &*three}) {
-    for (const Tongue& tongue : all_tongues()) {
+    for (const ProtocolUnderTest& tongue : all_tongues()) {
       listeners.push_back(tongue.connect(*broker, "root"));
-      ASSERT_EQ(listeners.back()->act(Speaker::Action::kSubscribe, "orders.*"), "ok");
+      ASSERT_EQ(listeners.back()->act(ProtocolClient::Action::kSubscribe, "orders.*"), "ok");
     }
   }
   for (const Broker* broker : {&*one, &*two}) {
-    for (const Tongue& from : all_tongues()) {
+    for (const ProtocolUnderTest& from : all_tongues()) {
       from.connect(*broker, "root")->say("orders." + from.name, "zwölf Pizzen");
       for (const auto& listener : listeners) {
         EXPECT_EQ(listener->hear(), "orders." + from.name + " trace=7 zwölf Pizzen");

@@ -15,7 +15,7 @@ class Publish:
 
 
 @dataclass
-class Hearing:
+class ReceivedLog:
     """What one connection got through its subscription."""
 
     door: str
@@ -27,7 +27,7 @@ class Hearing:
 class Records:
     def __init__(self):
         self.streams = {}  # "KIND/DOOR/SERIAL": the publishes of one connection.
-        self.hearings = []
+        self.received_logs = []
         self.histories = {}  # Door: (seq, payload), over all its connections.
         self.deliveries = []  # Of jobs.
         self.done = []  # (door, payload) for each confirmed ACK.
@@ -56,7 +56,7 @@ class Audit:
         self.faults = []
         self._check_jobs()
         self._check_history()
-        for hearing in records.hearings:
+        for hearing in records.received_logs:
             self._check_hearing(hearing)
 
     def _forbid(self, what, culprits):

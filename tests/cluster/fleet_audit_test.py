@@ -2,10 +2,10 @@
 
 import unittest
 
-from tests.cluster.fleet_audit import GAP, Audit, Hearing, Publish, Records
+from tests.cluster.fleet_audit import GAP, Audit, ReceivedLog, Publish, Records
 
 
-class Objections(unittest.TestCase):
+class AuditFailureTest(unittest.TestCase):
     def setUp(self):
         self.records = records = Records()
         for kind in ("live", "jobs", "kept"):
@@ -14,7 +14,7 @@ class Objections(unittest.TestCase):
             stream += [Publish(f"{name}/{number}", number + 1, True) for number in range(4)]
         self.live, self.jobs, self.kept = records.streams.values()
         self.heard = [each.payload for each in self.live]
-        records.hearings.append(Hearing("a", 0, self.heard))
+        records.received_logs.append(ReceivedLog("a", 0, self.heard))
         records.deliveries += [each.payload for each in self.jobs]
         records.done += [("a", each.payload) for each in self.jobs]
         for door in "ab":

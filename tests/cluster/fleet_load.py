@@ -5,7 +5,7 @@ import threading
 import time
 from collections import deque
 
-from tests.cluster.fleet_audit import GAP, Hearing, Publish, Records
+from tests.cluster.fleet_audit import GAP, ReceivedLog, Publish, Records
 
 PACE = 0.02  # Seconds between one publisher's messages.
 SILENCE = 8  # After this many, a client takes its connection for dead.
@@ -119,8 +119,8 @@ class Load:
 
     def _listen(self, lines, door):
         lines.run("SUBSCRIBE live.#")
-        hearing = Hearing(door, time.monotonic())
-        self.records.hearings.append(hearing)
+        hearing = ReceivedLog(door, time.monotonic())
+        self.records.received_logs.append(hearing)
         try:
             while self._running:
                 line = lines.read()

@@ -67,7 +67,7 @@ def check_what_is_published(fleet):
         assert amqp.recv(11, socket.MSG_WAITALL)[7:] == b"\0\x0a\0\x0a", "no connection.start"
 
 
-class Hostage:
+class HeldJobCheck:
     """A job that is held at one broker, and must come to a worker at another."""
 
     def __init__(self, holder, rescuer):
@@ -116,7 +116,7 @@ class Trial:
         records, since, done_before = self.records, time.monotonic(), len(self.records.done)
 
         def lacking():
-            latest = {each.door: each.lines for each in list(records.hearings)}
+            latest = {each.door: each.lines for each in list(records.received_logs)}
             readers = {
                 "live": latest,
                 "kept": {d: [p for _, p in list(h)] for d, h in records.histories.copy().items()},
@@ -163,7 +163,7 @@ class Trial:
     def hostage(self, broker):
         other = BROKERS[BROKERS.index(broker) - 1]
         with self.connect(broker) as holder, self.connect(other) as rescuer:
-            hostage = Hostage(holder, rescuer)
+            hostage = HeldJobCheck(holder, rescuer)
             yield hostage
             self.handovers.append(hostage.release())
 

@@ -31,7 +31,7 @@ class Migration : public StoreFixture {
   }
   postgres::Imported migrate() {
     store.reset();
-    const postgres::Imported moved = postgres::import_store(url, [this](StoreSink& sink) {
+    const postgres::Imported moved = postgres::import_store(url, [this](ExportTarget& sink) {
       sqlite::export_from_disk({.directory = scratch.path()}, script.now, sink);
     });
     store = postgres::open({.url = url});
@@ -229,7 +229,7 @@ TEST_F(Migration, KeepsWhatIsKnownOfGaps) {
 TEST_F(Migration, OneThatFailsStoresNothing) {
   alter_source(read_file(FORMAT_1_PATH));
   error_of([this] {
-    postgres::import_store(url, [this](StoreSink& sink) {
+    postgres::import_store(url, [this](ExportTarget& sink) {
       sqlite::export_from_disk({.directory = scratch.path()}, now, sink);
       throw StoreError(StoreError::Kind::kUndone, "interrupted");
     });

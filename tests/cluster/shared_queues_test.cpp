@@ -86,7 +86,7 @@ TEST_F(SharedQueues, CompetingConsumersGetEachJobOnceAndEachKeyInOrder) {
   std::mutex mutex;
   std::map<std::string, std::vector<std::size_t>> seen;
   std::size_t taken = 0;
-  const auto limit = std::chrono::steady_clock::now() + 2 * kPatience;
+  const auto limit = std::chrono::steady_clock::now() + 2 * kWaitTimeout;
   on_both([&](Broker& broker) {
     Worker worker(broker, "CONSUME;prefetch=4 q");
     Worker publisher(broker);

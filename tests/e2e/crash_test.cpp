@@ -205,7 +205,7 @@ void run_round(Broker& broker, Ledger& ledger, const std::vector<Role>& roles,
       }
     }));
   }
-  EXPECT_TRUE(wait_until(std::cref(time_to_kill), 3 * kPatience));
+  EXPECT_TRUE(wait_until(std::cref(time_to_kill), 3 * kWaitTimeout));
   killed = true;
   broker.stop(SIGKILL);
   for (auto& client : clients) client.get();

@@ -10,14 +10,14 @@ namespace holler::test {
 namespace {
 
 struct Attempt {
-  Speaker::Action action;
+  ProtocolClient::Action action;
   std::string target;
   std::set<std::string> allowed;
   std::string outcome = "ok";
 };
 
 std::vector<Attempt> all_attempts() {
-  using enum Speaker::Action;
+  using enum ProtocolClient::Action;
   return {{kPublish, "orders.b", {"publisher"}},
           {kPublish, "secret", {}},
           {kPublish, "room", {}},
@@ -61,7 +61,7 @@ TEST(EveryProtocol, EnforcesEveryPermission) {
     root.run(command);
   }
 
-  for (const Tongue& tongue : all_tongues()) {
+  for (const ProtocolUnderTest& tongue : all_tongues()) {
     for (const auto& [action, target, allowed, outcome] : all_attempts()) {
       root.run("QUEUE billing.spare x");
       root.run("KEEP orders.spare");
@@ -78,12 +78,12 @@ TEST(EveryProtocol, EnforcesEveryPermission) {
 
 TEST(EveryProtocol, HearsEveryOther) {
   const GuardedBroker broker("", {"--amqp-port", "0"});
-  std::vector<std::unique_ptr<Speaker>> listeners;
-  for (const Tongue& tongue : all_tongues()) {
+  std::vector<std::unique_ptr<ProtocolClient>> listeners;
+  for (const ProtocolUnderTest& tongue : all_tongues()) {
     listeners.push_back(tongue.connect(*broker, "root"));
-    ASSERT_EQ(listeners.back()->act(Speaker::Action::kSubscribe, "orders.*"), "ok");
+    ASSERT_EQ(listeners.back()->act(ProtocolClient::Action::kSubscribe, "orders.*"), "ok");
   }
-  for (const Tongue& from : all_tongues()) {
+  for (const ProtocolUnderTest& from : all_tongues()) {
     from.connect(*broker, "root")->say("orders." + from.name, "zwölf Pizzen");
     for (const auto& listener : listeners) {
       EXPECT_EQ(listener->hear(), "orders." + from.name + " trace=7 zwölf Pizzen");

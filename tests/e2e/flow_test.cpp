@@ -117,7 +117,7 @@ TEST(Flow, ASteadySlowReaderIsCutOffOnlyIfItKeepsOthersWaiting) {
   Flood to_loner(broker, "private");
   Flood to_both(broker, "shared");
 
-  ASSERT_TRUE(wait_until([&] { return logged_as_slow(broker, "laggard"); }, 2 * kPatience));
+  ASSERT_TRUE(wait_until([&] { return logged_as_slow(broker, "laggard"); }, 2 * kWaitTimeout));
   slow = false;
   const auto sent_to_both = to_both.finish();
   const auto sent_to_loner = to_loner.finish();

@@ -12,7 +12,7 @@
 namespace holler::test {
 namespace {
 
-using Action = Speaker::Action;
+using Action = ProtocolClient::Action;
 using Phrases = std::map<Action, std::string>;
 
 // With `target` in the place of @.
@@ -29,7 +29,7 @@ std::string summary(const std::string& topic, const std::string& trace,
   return topic + " trace=" + trace + " " + payload;
 }
 
-class LinesSpeaker : public Speaker {
+class LinesSpeaker : public ProtocolClient {
  public:
   std::optional<std::string> act(Action action, const std::string& target) override {
     static const Phrases kCommands = {{Action::kPublish, "PUBLISH @ x"},
@@ -103,7 +103,7 @@ class WebSocketSpeaker final : public LinesSpeaker {
   RawWebSocket socket_;
 };
 
-class FrameSpeaker final : public Speaker {
+class FrameSpeaker final : public ProtocolClient {
  public:
   FrameSpeaker(const Broker& broker, const std::string& user)
       : client_(broker, "user: '" + user + "' password: 'secret'") {}
@@ -151,7 +151,7 @@ class FrameSpeaker final : public Speaker {
   FrameClient client_;
 };
 
-class HttpSpeaker final : public Speaker {
+class HttpSpeaker final : public ProtocolClient {
  public:
   HttpSpeaker(const Broker& broker, const std::string& user) : client_(broker) {
     client_.log_in(user, "secret");
@@ -191,7 +191,7 @@ class HttpSpeaker final : public Speaker {
   HttpClient client_;
 };
 
-class AmqpSpeaker final : public Speaker {
+class AmqpSpeaker final : public ProtocolClient {
  public:
   AmqpSpeaker(const Broker& broker, const std::string& user) : client_(broker, {.user = user}) {
     client_.ask<amqp::ConfirmSelectOk>(amqp::ConfirmSelect());
@@ -241,13 +241,13 @@ class AmqpSpeaker final : public Speaker {
 };
 
 template <class Kind>
-std::unique_ptr<Speaker> connect_as(const Broker& broker, const std::string& user) {
+std::unique_ptr<ProtocolClient> connect_as(const Broker& broker, const std::string& user) {
   return std::make_unique<Kind>(broker, user);
 }
 
 }  // namespace
 
-std::vector<Tongue> all_tongues() {
+std::vector<ProtocolUnderTest> all_tongues() {
   return {{"lines", connect_as<TelnetSpeaker>},
           {"frames", connect_as<FrameSpeaker>},
           {"amqp", connect_as<AmqpSpeaker>},

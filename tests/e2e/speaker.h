@@ -12,7 +12,7 @@ namespace holler::test {
 
 // A client of any protocol, logged in with the password "secret", for tests that try them all
 // alike.
-class Speaker {
+class ProtocolClient {
  public:
   enum class Action : std::uint8_t {
     kPublish,
@@ -33,7 +33,7 @@ class Speaker {
     kKick,
   };
 
-  virtual ~Speaker() = default;
+  virtual ~ProtocolClient() = default;
 
   // "ok" or the error's code. Nothing if the protocol has no way to do it.
   virtual std::optional<std::string> act(Action action, const std::string& target) = 0;
@@ -43,11 +43,11 @@ class Speaker {
   virtual std::string hear() = 0;
 };
 
-struct Tongue {
+struct ProtocolUnderTest {
   std::string name;
-  std::unique_ptr<Speaker> (*connect)(const Broker& broker, const std::string& user);
+  std::unique_ptr<ProtocolClient> (*connect)(const Broker& broker, const std::string& user);
 };
 
-std::vector<Tongue> all_tongues();
+std::vector<ProtocolUnderTest> all_tongues();
 
 }  // namespace holler::test

@@ -194,7 +194,7 @@ TEST_F(AmqpQueueTest, ANoAckConsumerIsSparedTheDiskUntilItFallsBehind) {
 
   expect(1, flood("q"));
   EXPECT_LT(deliveries.size(), 30);
-  for (int round = 0; round < 10; ++round) expect(2, Drained{core::kMiB});
+  for (int round = 0; round < 10; ++round) expect(2, JobsWritten{core::kMiB});
   const Strings all = received();
   ASSERT_EQ(all.size(), 100);
   for (std::size_t at = 0; at < all.size(); ++at) EXPECT_EQ(std::stoul(all[at]), at);
@@ -314,7 +314,7 @@ TEST_F(AmqpQueueTest, ASenderWaitsForRoomAndCanStillSettle) {
   Strings all;
   for (Strings some = received(); !some.empty(); some = received()) {
     all.insert(all.end(), some.begin(), some.end());
-    engine->submit({1, 0, Drained{core::kMiB}});
+    engine->submit({1, 0, JobsWritten{core::kMiB}});
     settle(1, some, Action::kAck);
     pass(20ms);
   }

@@ -122,7 +122,8 @@ class EngineFixture : public testing::Test {
   void note(const Engine::Output& output) {
     output_room -= std::min(output_room, output.bytes);
     for (const auto& [client, body] : output.events) {
-      if (const auto* answer = std::get_if<Answer>(&body)) answers.emplace(answer->ticket, *answer);
+      if (const auto* answer = std::get_if<Answer>(&body))
+        answers.emplace(answer->command_id, *answer);
       if (const auto* job = std::get_if<JobDelivery>(&body)) deliveries.emplace_back(client, *job);
       if (const auto* event = std::get_if<Blocked>(&body)) blocked[client] = event->reason;
       if (const auto* event = std::get_if<ConsumerEnded>(&body)) ended.push_back(event->tag);

@@ -230,7 +230,7 @@ TEST_F(Lanes, IdsDoNotTakeTheRoomOfJobs) {
   expect(1, WorkQueue{.name = "fleeting", .pattern = "t", .memory = true});
   expect(2, Consume{.name = "fleeting", .no_ack = true});
   const auto publish = [this](int id) {
-    engine->submit({2, 0, Drained{core::kMiB}});
+    engine->submit({2, 0, JobsWritten{core::kMiB}});
     return run(1, ToTopic{{"t", "x"}, {.id = std::string(200, 'x') + std::to_string(id)}});
   };
   int id = 0;

@@ -17,7 +17,7 @@
 namespace holler::fuzz {
 namespace {
 
-std::unique_ptr<Speaker> speaker_for(Port port) {
+std::unique_ptr<ProtocolDriver> speaker_for(Port port) {
   if (port == Port::kLines) return std::make_unique<LineSpeaker>();
   if (port == Port::kFrames) return std::make_unique<FrameSpeaker>();
   if (port == Port::kHttp) return std::make_unique<HttpSpeaker>();

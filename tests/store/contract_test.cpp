@@ -1,3 +1,5 @@
+#include <random>
+#include <set>
 #include <thread>
 
 #include "tests/store/fixture.h"
@@ -194,6 +196,28 @@ TEST_P(StoreContract, RemembersAnIdUntilItsTime) {
   tidy();
   EXPECT_TRUE(jobs().remembers("renewed", now));
   EXPECT_FALSE(jobs().remembers("short", kStart)) << "it is still stored";
+}
+
+TEST_P(StoreContract, KnowsEachIdWhateverTheirOrder) {
+  std::mt19937 random(7);
+  std::set<std::string> known;
+  std::set<std::string> committed;
+  for (int run = 0; run < 30; ++run) {
+    // Runs of rising ids, which cross earlier ones and repeat themselves.
+    for (auto number = 1000 + random() % 2000, left = random() % 100; left > 0;
+         --left, number += random() % 4) {
+      const std::string id = std::to_string(number);
+      ASSERT_EQ(jobs().remembers(id, now), known.contains(id)) << id;
+      if (random() % 8 != 0 && known.insert(id).second) jobs().remember(id, now + 1h);
+    }
+    if (run % 5 == 4) {
+      store->rollback();
+      known = committed;
+    } else if (run % 2 == 0) {
+      store->commit();
+      committed = known;
+    }
+  }
 }
 
 TEST_P(StoreContract, RoomRunsOutAtTheLimitAndComesBack) {

@@ -62,7 +62,7 @@ struct SharedHistory {
     return text.erase(0, 1);
   }
 
-  postgres::Session session;
+  postgres::StoreContext session;
   postgres::Connection& connection = session.connection;
   std::optional<postgres::HistoryTables> tables;
   HistoryScript script{[this]() -> store::HistoryStore& { return *tables; }};

@@ -100,7 +100,7 @@ TEST_F(PostgresJobs, TheServerEndsATransactionThatIsLeftOpen) {
 
 TEST(PostgresPlans, NoStepReadsALongQueueWhateverTheStatisticsSay) {
   for (const char* key : {"", "k"}) {
-    postgres::Session session{
+    postgres::StoreContext session{
         .connection = postgres::Connection({test::Postgres::shared().create_database()}),
         .broker = 1};
     postgres::prepare_schema(session.connection, postgres::schema_steps());

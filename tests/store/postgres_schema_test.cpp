@@ -122,7 +122,7 @@ TEST_F(PostgresSchema, AnUpgradeThatIsKilledAtItsEndChangesNothing) {
 
 TEST_F(PostgresSchema, AnImportDoesNotUpgradeAStoreThatItRefuses) {
   make_old_store();
-  EXPECT_THAT([&] { import_store(url, [](store::StoreSink&) {}); },
+  EXPECT_THAT([&] { import_store(url, [](store::ExportTarget&) {}); },
               testing::ThrowsMessage<store::StoreError>(testing::HasSubstr("already has data")));
   EXPECT_EQ(number("SELECT version FROM schema_version"), 3);
 }

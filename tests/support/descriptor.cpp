@@ -21,7 +21,7 @@ void Descriptor::close() {
 }
 
 bool Descriptor::wait_for(short events) const {
-  constexpr auto kTimeout = static_cast<int>(std::chrono::milliseconds(kPatience).count());
+  constexpr auto kTimeout = static_cast<int>(std::chrono::milliseconds(kWaitTimeout).count());
   pollfd watch{.fd = number_, .events = events};
   return checked(::poll(&watch, 1, kTimeout), "poll") > 0;
 }

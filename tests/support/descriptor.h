@@ -23,7 +23,7 @@ class Descriptor {
 
   [[nodiscard]] int get() const { return number_; }
   void close();
-  // Waits up to kPatience for poll() `events`, an error or a hang-up; false if none came.
+  // Waits up to kWaitTimeout for poll() `events`, an error or a hang-up; false if none came.
   [[nodiscard]] bool wait_for(short events) const;
 
  private:

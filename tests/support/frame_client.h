@@ -21,8 +21,8 @@ std::string as_text(const google::protobuf::Message& message);
 // The same, without the errors' prose, which is no part of the protocol.
 std::string describe(v1::ServerFrame frame);
 
-// A blocking client of the frame protocol. Every wait throws after kPatience. It counts credit but
-// does not obey it, and grants no window by itself.
+// A blocking client of the frame protocol. Every wait throws after kWaitTimeout. It counts credit
+// but does not obey it, and grants no window by itself.
 class FrameClient {
  public:
   // Says Hello, with `options` as more fields in text format, and reads the Welcome.

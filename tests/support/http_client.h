@@ -25,7 +25,7 @@ struct ServerEvent {
   std::string data;
 };
 
-// A blocking HTTP client on one connection. Every wait throws after kPatience.
+// A blocking HTTP client on one connection. Every wait throws after kWaitTimeout.
 class HttpClient {
  public:
   explicit HttpClient(const Broker& broker, std::optional<int> receive_buffer = {})

@@ -15,7 +15,7 @@ namespace holler::test {
 
 using Lines = std::vector<std::string>;
 
-// A blocking client of the line protocol. Every wait throws after kPatience. Lines are returned
+// A blocking client of the line protocol. Every wait throws after kWaitTimeout. Lines are returned
 // without their LF but with any CR. One thread may send while another reads.
 // It speaks TLS if the endpoint does, and then an end without close_notify throws.
 class LineClient {

@@ -27,7 +27,7 @@ struct ProcessOptions {
 };
 
 // A child process whose output is collected as it comes. It is killed when this object is
-// destroyed, or when the thread that started it ends. Waits throw after kPatience.
+// destroyed, or when the thread that started it ends. Waits throw after kWaitTimeout.
 class Process {
  public:
   // The program, command[0], is looked up on PATH. If it cannot be run the status is 127.

@@ -40,7 +40,7 @@ class SlowLink(io.RawIOBase):
         return size
 
 
-class Speaker:
+class ProtocolClient:
     port = ""  # The Broker's attribute that has it.
 
     def __init__(self, broker, tls=False, login=None, source="127.0.0.1", **options):
@@ -89,7 +89,7 @@ TLS.check_hostname = False
 TLS.verify_mode = ssl.CERT_NONE
 
 
-class Lines(Speaker):
+class Lines(ProtocolClient):
     port = "port"
 
     def open(self, login):
@@ -192,7 +192,7 @@ class WebSocket(Lines):
                 return b"".join(pieces)
 
 
-class Http(Speaker):
+class Http(ProtocolClient):
     port = "http_port"
 
     def open(self, login):
@@ -238,7 +238,7 @@ class Http(Speaker):
         self.socket.shutdown(socket.SHUT_WR)
 
 
-class Frames(Speaker):
+class Frames(ProtocolClient):
     port = "frame_port"
 
     def open(self, login, **hello):
@@ -306,7 +306,7 @@ class Frames(Speaker):
         self.send(frames.encode(goodbye={}))
 
 
-class Amqp(Speaker):
+class Amqp(ProtocolClient):
     port = "amqp_port"
     FRAME_MAX = 131072
 

@@ -30,20 +30,20 @@ void add_flag_for(CLI::App& app, const core::Setting& setting) {
 
 // The last of a repeated flag wins, except that lists are joined. An empty variable counts as
 // unset.
-std::optional<Given> flag_or_variable(const CLI::App& app, const core::Setting& setting,
-                                      std::vector<std::string>& notes) {
+std::optional<RawSetting> flag_or_variable(const CLI::App& app, const core::Setting& setting,
+                                           std::vector<std::string>& notes) {
   const std::string flag = flag_for(setting.key);
   if (const auto& texts = app.get_option(flag)->results(); !texts.empty()) {
     std::string text = texts.back();
     if (setting.placeholder == core::kListPlaceholder)
       text = fmt::format("{}", fmt::join(texts, ","));
     if (setting.secret) text = usage::without_padding(texts.back());
-    return Given{setting.key, text, flag};
+    return RawSetting{setting.key, text, flag};
   }
   const std::string variable = variable_for(setting.key);
   const auto text = usage::read_variable(variable);
   if (!text) return std::nullopt;
-  if (!usage::is_service_link(variable, *text)) return Given{setting.key, *text, variable};
+  if (!usage::is_service_link(variable, *text)) return RawSetting{setting.key, *text, variable};
   notes.push_back(variable + " is ignored, because it holds the address of a Kubernetes Service");
   return std::nullopt;
 }

@@ -17,7 +17,7 @@ void migrate_store(const Options& options) {
         "migrate needs --data DIR and --store postgres://user:password@host/database");
   }
   const postgres::Imported moved =
-      postgres::import_store(options.store, [&](store::StoreSink& sink) {
+      postgres::import_store(options.store, [&](store::ExportTarget& sink) {
         const auto now = std::chrono::floor<core::Duration>(std::chrono::system_clock::now());
         sqlite::export_from_disk({.directory = options.data}, now, sink);
       });

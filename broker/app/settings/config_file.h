@@ -12,7 +12,7 @@
 namespace holler::app {
 
 struct ConfigFile {
-  std::vector<Given> settings;  // Their keys are known, and their values not yet checked.
+  std::vector<RawSetting> settings;  // Their keys are known, and their values not yet checked.
   core::Access access;
   std::string user_without_password;  // "FILE:LINE" of one such user, if there is any.
 };

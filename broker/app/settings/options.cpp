@@ -30,8 +30,9 @@ class Loader {
     options_.notes = sources.notes;
     ConfigFile file = sources.file.empty() ? ConfigFile() : read_config_file(sources.file, table_);
     options_.settings.access = std::move(file.access);
-    for (const Given& given : file.settings) apply_from_file(given, sources.file.parent_path());
-    for (const Given& given : sources.overrides) apply_override(given);
+    for (const RawSetting& given : file.settings)
+      apply_from_file(given, sources.file.parent_path());
+    for (const RawSetting& given : sources.overrides) apply_override(given);
     apply_secret_file("store", options_.store_file);
     apply_secret_file("cluster", options_.cluster_file);
 
@@ -55,7 +56,7 @@ class Loader {
   }
 
   // The value is not repeated, because a secret may have been pasted in the wrong place.
-  void apply_from_file(const Given& given, const std::filesystem::path& directory) {
+  void apply_from_file(const RawSetting& given, const std::filesystem::path& directory) {
     const core::Setting& target = setting(given.key);
     if (!target.store(given.text, directory)) {
       throw std::runtime_error(
@@ -64,7 +65,7 @@ class Loader {
     places_in_file_[given.key] = given.place;
   }
 
-  void apply_override(const Given& given) {
+  void apply_override(const RawSetting& given) {
     const core::Setting& target = setting(given.key);
     const std::string before = target.show();
     if (!target.store(given.text, {})) {

@@ -55,7 +55,7 @@ struct Options {
 };
 
 // One setting as the user wrote it. A list has commas between its items.
-struct Given {
+struct RawSetting {
   std::string key;
   std::string text;
   std::string place;  // "--port", "HOLLER_PORT" or "holler.toml:3".
@@ -63,8 +63,8 @@ struct Given {
 
 // Everything that options are loaded from.
 struct Sources {
-  std::filesystem::path file;    // Empty if there is none.
-  std::vector<Given> overrides;  // Flags and variables, one for each key at most.
+  std::filesystem::path file;         // Empty if there is none.
+  std::vector<RawSetting> overrides;  // Flags and variables, one for each key at most.
   // The cgroup's limit at start-up, kept so that a reload computes the same defaults.
   std::optional<std::size_t> cgroup_memory;
   std::vector<std::string> warnings;  // About the variables.

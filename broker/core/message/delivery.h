@@ -75,10 +75,13 @@ class Delivery {
 
   const Batch& batch() const { return batch_; }
 
+  // Valid until the next call. Formats beyond the first few share a slot, and so are encoded again.
   const Block& encoded(Encoder encoder) {
     std::size_t at = 0;
-    while (encodings_.at(at).encoder != nullptr && encodings_[at].encoder != encoder) ++at;
-    if (encodings_[at].encoder == nullptr) encodings_[at] = {encoder, encode(encoder)};
+    while (at + 1 < kMostFormats && encodings_[at].encoder != nullptr &&
+           encodings_[at].encoder != encoder)
+      ++at;
+    if (encodings_[at].encoder != encoder) encodings_[at] = {encoder, encode(encoder)};
     return encodings_[at].block;
   }
 

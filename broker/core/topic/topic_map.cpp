@@ -101,7 +101,7 @@ void TopicMap::drop(Subscriber& subscriber, std::size_t slot) {
     moved.subscriber->memberships_[moved.slot].slot = member_slot;
   }
   if (slot + 1 < memberships.size()) {
-    const Subscriber::Membership moved = memberships[slot] = memberships.back();
+    const Subscriber::RouteLink moved = memberships[slot] = memberships.back();
     moved.route->members[moved.slot].slot = static_cast<std::uint32_t>(slot);
   }
   route.members.pop_back();

@@ -51,13 +51,13 @@ class Subscriber {
  private:
   friend class TopicMap;
 
-  struct Membership {
+  struct RouteLink {
     Route* route;
     std::uint32_t slot;  // In the route's list.
     std::uint32_t count;
   };
 
-  std::vector<Membership> memberships_;
+  std::vector<RouteLink> memberships_;
   std::uint64_t last_match_ = 0;
 };
 

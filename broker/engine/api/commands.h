@@ -77,9 +77,9 @@ struct Publish {
   // If a store is full, the client is Blocked until there is room. Its later commands wait too, but
   // for those that can make room. Otherwise the entry fails.
   bool waits_for_room = false;
-  // Any error but `queue-full` refuses the rest of the batch. Unless that is `storage` or `limit`,
-  // the scope's held jobs can then only go back, as an ack may be right behind a result that
-  // failed.
+  // Stop at the first error other than `queue-full`. Unless it is `storage` or `limit`, the scope's
+  // held
+  // jobs can no longer be acknowledged, because a pipelined ack may depend on the failed publish.
   bool stops_at_error = false;
   // All entries and settlements take effect in one commit, or none does. A job that has gone back
   // to its queue refuses it as `no-job`.
@@ -276,11 +276,12 @@ struct StopReplay {
 };
 
 // This much of the jobs that were delivered has been written to the client's socket.
-struct Drained {
+struct JobsWritten {
   std::size_t bytes = 0;
 };
 
-// The broker is not reading from the client, which so cannot settle. Its deadlines stand still.
+// The broker has stopped reading this client, so it cannot settle jobs. Its deadlines are
+// suspended.
 struct Paused {
   bool paused = false;
 };
@@ -294,7 +295,7 @@ using Command =
     std::variant<Publish, Settle, DeclareQueue, Unbind, DeleteQueue, Purge, Redrive, Peek,
                  ListQueues, DeclareExchange, DeleteExchange, Bind, Consume, Cancel, Get,
                  SetPrefetch, CloseScope, Keep, Forget, StartReplay, ReadBackup, Barrier, Refused,
-                 UpdateRights, StopWaiting, ContinueReplay, StopReplay, Drained, Paused, Leave>;
+                 UpdateRights, StopWaiting, ContinueReplay, StopReplay, JobsWritten, Paused, Leave>;
 
 template <class T, class... Types>
 constexpr bool kIsOneOf = (std::is_same_v<T, Types> || ...);
@@ -308,7 +309,7 @@ bool is_one_of(const Command& command) {
 // that client is Blocked.
 struct Submission {
   ClientId client = 0;
-  std::uint64_t ticket = 0;  // Comes back in the answer. 0 asks for no answer.
+  std::uint64_t command_id = 0;  // Comes back in the answer. 0 asks for no answer.
   Command command;
   UserPtr user;  // For the rights that depend on routes or owners.
 };

@@ -45,7 +45,7 @@ struct Results {
 // `results`. The rest were not handled, because of `refusal`: they are stored nowhere, unless it
 // says that the outcome is unknown.
 struct Answer {
-  std::uint64_t ticket = 0;
+  std::uint64_t command_id = 0;
   Refusal refusal;
   std::uint64_t count = 0;  // For a replay, the newest seq.
   std::shared_ptr<const Results> results;
@@ -79,7 +79,7 @@ struct JobDelivery {
   bool reports_attempts = false;
   std::uint64_t remaining = 0;  // For a Get: the jobs that still wait.
 
-  // What it takes of the consumer's window. The client reports that back in Drained.
+  // What it takes of the consumer's window. The client reports that back in JobsWritten.
   std::size_t weight() const { return message.size() + 64; }
   void mark_sent(LastSent& last) const { (durable ? last.durable : last.in_memory) = delivery; }
 };

@@ -39,14 +39,14 @@ bool is_public_topic(std::string_view key) {
   return !key.empty() && !core::is_internal(key) && !core::check_topic(key);
 }
 
-void spell_out(std::string_view key, bool is_pattern, std::string& spelled) {
+void encode_routing_key(std::string_view key, bool is_pattern, std::string& spelled) {
   spelled = "=";
   for_each_word(key, [&](std::string_view word) {
     spelled.append(is_pattern && (word == "*" || word == "#") ? "." : ".=").append(word);
   });
 }
 
-std::string with_stand_ins(std::string_view key) {
+std::string mask_invalid_words(std::string_view key) {
   std::string topic;
   for_each_word(key, [&](std::string_view word) {
     const bool is_odd =

@@ -32,17 +32,18 @@ std::size_t cost_of_settings(const std::string& encoded) {
 
 }  // namespace
 
-Catalog::Catalog(Lane& disk, const Caps& caps, std::size_t memory_limit, OnDrop on_drop)
-    : disk_(disk),
+Catalog::Catalog(Lane& durable_lane, const Caps& caps, std::size_t memory_limit, OnDrop on_drop)
+    : durable_lane_(durable_lane),
       caps_(caps),
       on_drop_(std::move(on_drop)),
-      exchanges_(disk, caps.bindings, std::min(kMaxDefinitionBytes, memory_limit / 3 * 2)),
-      rules_(disk, caps.rules) {}
+      exchanges_(durable_lane, caps.bindings, std::min(kMaxDefinitionBytes, memory_limit / 3 * 2)),
+      rules_(durable_lane, caps.rules) {}
 
 void Catalog::set_state(State state) {
   const bool wants_all = state != State::kKnown;
   if (wants_all == (std::exchange(state_, state) != State::kKnown)) return;
-  disk_.events.push_back({0, PatternChanged{.pattern = "#", .added = wants_all, .durable = true}});
+  durable_lane_.events.push_back(
+      {0, PatternChanged{.pattern = "#", .added = wants_all, .durable = true}});
 }
 
 Queue* Catalog::find(std::string_view name) {
@@ -145,7 +146,7 @@ Queue& Catalog::load(const QueueRecord& record, Lane& lane) {
     queue->id = record.id;
     queue->name = record.name;
     queue->lane = &lane;
-    if (!lane.is_durable) queue->created_during_call = disk_.store.calls_finished() + 1;
+    if (!lane.is_durable) queue->created_during_call = durable_lane_.store.calls_finished() + 1;
     set_settings(*queue, record.settings);
     if (queue->spec().is_dead_letter_queue()) ++dead_letter_queue_count_;
     if (lane.is_durable) durable_[record.id] = queue;
@@ -253,7 +254,8 @@ void Catalog::drop(Queue& queue, const ConsumerEnded& why) {
 
 void Catalog::free_dropped(bool is_durable_group_running) {
   std::erase_if(dropped_, [&](const auto& queue) {
-    return !is_durable_group_running || queue->created_during_call > disk_.store.calls_finished();
+    return !is_durable_group_running ||
+           queue->created_during_call > durable_lane_.store.calls_finished();
   });
 }
 

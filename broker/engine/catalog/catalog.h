@@ -33,11 +33,11 @@ class Catalog {
   // Called for each queue just before it goes, with what its consumers are to be told.
   using OnDrop = std::function<void(Queue&, const ConsumerEnded& why)>;
 
-  Catalog(Lane& disk, const Caps& caps, std::size_t memory_limit, OnDrop on_drop);
+  Catalog(Lane& durable_lane, const Caps& caps, std::size_t memory_limit, OnDrop on_drop);
 
   Exchanges& exchanges() { return exchanges_; }
   HistoryRules& rules() { return rules_; }
-  CatalogChanges& uncommitted() { return disk_.store.changes(); }
+  CatalogChanges& uncommitted() { return durable_lane_.store.changes(); }
   State state() const { return state_; }
   // Unless it is kKnown, any message may be one that the store wants, so the shards pass on all.
   void set_state(State state);
@@ -68,7 +68,7 @@ class Catalog {
   Refusal unbind(Queue& queue, const std::string& pattern);
   // With its dead-letter queue. The objects last until free_dropped().
   void drop(Queue& queue, const ConsumerEnded& why = {});
-  // A durable group that is under way may point to those that were there when it last ran.
+  // Frees dropped queues, except those that a running durable group may still point to.
   void free_dropped(bool is_durable_group_running);
 
   // Adds a queue that a store has, or brings it up to date. It changes no store.
@@ -83,7 +83,7 @@ class Catalog {
   void add_pattern(Queue& queue, const std::string& pattern);
   void remove_pattern(Queue& queue, const std::string& pattern);
 
-  Lane& disk_;
+  Lane& durable_lane_;
   const Caps caps_;
   const OnDrop on_drop_;
   State state_ = State::kKnown;

@@ -11,14 +11,14 @@
 namespace holler::engine {
 
 Refusal CatalogSync::open() {
-  const bool was_open = disk_.store.is_open();
-  if (auto refusal = disk_.store.open()) return refusal;
+  const bool was_open = durable_lane_.store.is_open();
+  if (auto refusal = durable_lane_.store.open()) return refusal;
   if (was_open) return std::nullopt;
-  if (disk_.store.is_shared()) {
+  if (durable_lane_.store.is_shared()) {
     // Until SharedStoreWatcher has reached it.
-    disk_.store.set_failure(store_is_away());
+    durable_lane_.store.set_failure(store_unavailable());
     catalog_.set_state(Catalog::State::kNotYetRead);
-    return disk_.store.failure();
+    return durable_lane_.store.failure();
   }
   read();
   wake_queues();
@@ -26,20 +26,21 @@ Refusal CatalogSync::open() {
 }
 
 CatalogSync::Routes CatalogSync::read_routes() {
-  return disk_.store.call([](store::Store& store) {
+  return durable_lane_.store.call([](store::Store& store) {
     return Routes{store.jobs().definitions(), store.history().rules()};
   });
 }
 
 void CatalogSync::read(const ConsumerEnded& why) {
-  const auto records = disk_.store.call([](store::Store& store) { return store.jobs().queues(); });
+  const auto records =
+      durable_lane_.store.call([](store::Store& store) { return store.jobs().queues(); });
   const std::optional<Routes> routes = read_routes();
   apply(records, catalog_.all(), routes, why);
   catalog_.set_state(Catalog::State::kKnown);
 }
 
 void CatalogSync::read_changes(std::int64_t version) {
-  const std::optional<store::CatalogChanges> changes = disk_.store.call(
+  const std::optional<store::CatalogDiff> changes = durable_lane_.store.call(
       [=](store::Store& store) { return store.sharing()->catalog_changes(version); });
   if (!changes) {
     read();
@@ -59,7 +60,7 @@ void CatalogSync::read_changes(std::int64_t version) {
   apply(changes->queues, known, routes, {});
   if (routes) return;
   for (const Definition& binding : changes->definitions) {
-    catalog_.exchanges().load(binding, disk_,
+    catalog_.exchanges().load(binding, durable_lane_,
                               [this](std::string_view name) { return catalog_.find(name); });
   }
 }
@@ -76,7 +77,7 @@ void CatalogSync::save(std::string_view queue_name) {
 
 void CatalogSync::roll_back() {
   const ConsumerEnded lost{.lost = true};
-  if (disk_.store.is_usable()) {
+  if (durable_lane_.store.is_usable()) {
     read(lost);
   } else if (saved_) {
     std::vector<QueueRecord> records;
@@ -90,9 +91,9 @@ void CatalogSync::roll_back() {
 }
 
 void CatalogSync::wake_queues() {
-  const bool is_usable = disk_.store.is_usable();
+  const bool is_usable = durable_lane_.store.is_usable();
   const BufferedStore::AllCounts with_jobs =
-      is_usable ? disk_.store.all_counts() : BufferedStore::AllCounts();
+      is_usable ? durable_lane_.store.all_counts() : BufferedStore::AllCounts();
   for (Queue* queue : catalog_.all()) {
     if (!queue->is_durable()) continue;
     queue->hints = {};
@@ -106,7 +107,7 @@ void CatalogSync::apply(const std::vector<QueueRecord>& records, const std::vect
   std::unordered_map<QueueId, const QueueRecord*> stored;
   for (const QueueRecord& record : records) stored[record.id] = &record;
 
-  disk_.store.set_syncing(true);
+  durable_lane_.store.set_syncing(true);
   // By name, so each queue comes before its dead-letter queue, which goes with it.
   for (Queue* queue : known) {
     if (!queue->is_durable() || queue->is_dropped) continue;
@@ -115,8 +116,8 @@ void CatalogSync::apply(const std::vector<QueueRecord>& records, const std::vect
     if (found == stored.end() || found->second->name != queue->name) catalog_.drop(*queue, why);
   }
   for (const QueueRecord& record : records) {
-    if (catalog_.find_durable(record.id) == nullptr) drop_namesake(record.name, why);
-    catalog_.load(record, disk_);
+    if (catalog_.find_durable(record.id) == nullptr) drop_queue_with_same_name(record.name, why);
+    catalog_.load(record, durable_lane_);
   }
   for (const QueueRecord& record : records) {
     if (Queue* queue = catalog_.find_durable(record.id))
@@ -127,10 +128,10 @@ void CatalogSync::apply(const std::vector<QueueRecord>& records, const std::vect
         routes->definitions, [this](std::string_view name) { return catalog_.find(name); });
     catalog_.rules().replace(routes->rules, catalog_.state() == Catalog::State::kNotYetRead);
   }
-  disk_.store.set_syncing(false);
+  durable_lane_.store.set_syncing(false);
 }
 
-void CatalogSync::drop_namesake(const std::string& name, const ConsumerEnded& why) {
+void CatalogSync::drop_queue_with_same_name(const std::string& name, const ConsumerEnded& why) {
   Queue* queue = catalog_.find(name);
   if (queue == nullptr || queue->name != name) return;
   if (queue->spec().is_dead_letter_queue()) {

@@ -18,8 +18,8 @@ class CatalogSync {
  public:
   using Warn = std::function<void(std::string_view)>;
 
-  CatalogSync(Catalog& catalog, Lane& disk, const Warn& warn)
-      : catalog_(catalog), disk_(disk), warn_(warn) {}
+  CatalogSync(Catalog& catalog, Lane& durable_lane, const Warn& warn)
+      : catalog_(catalog), durable_lane_(durable_lane), warn_(warn) {}
 
   // Opens the store, if need be, and takes in what it has.
   Refusal open();
@@ -52,10 +52,10 @@ class CatalogSync {
              const std::optional<Routes>& routes, const ConsumerEnded& why);
   // Forgets what was known of the jobs of each durable queue, and wakes those that need attention.
   void wake_queues();
-  void drop_namesake(const std::string& name, const ConsumerEnded& why);
+  void drop_queue_with_same_name(const std::string& name, const ConsumerEnded& why);
 
   Catalog& catalog_;
-  Lane& disk_;
+  Lane& durable_lane_;
   const Warn& warn_;
   std::optional<Saved> saved_;
 };

@@ -24,8 +24,9 @@ Refusal Declarations::run(const DeclareQueue& command, const Submission& from) {
   const bool is_durable = command.spec.lifetime() == Lifetime::kDurable;
   if (catalog_.find(command.name) == nullptr) {
     if (command.passive) return no_queue(command.name);
-    if (auto refusal = command.check ? command.check(nullptr, is_durable && disk_.store.is_shared())
-                                     : Refusal()) {
+    if (auto refusal = command.check
+                           ? command.check(nullptr, is_durable && durable_lane_.store.is_shared())
+                           : Refusal()) {
       return refusal;
     }
     // A store that is opened only now may turn out to have the queue.
@@ -51,7 +52,8 @@ Refusal Declarations::create(const DeclareQueue& command, const Submission& from
   if (from.user && (spec.has_dead_letter_exchange() || queue.is_evictable)) {
     queue.settings.declarer = from.user->name;
   }
-  return catalog_.create(std::move(queue), spec.lifetime() == Lifetime::kDurable ? disk_ : memory_);
+  return catalog_.create(std::move(queue),
+                         spec.lifetime() == Lifetime::kDurable ? durable_lane_ : memory_);
 }
 
 Refusal Declarations::repeat(Queue& queue, const DeclareQueue& command, const Submission& from) {
@@ -87,14 +89,14 @@ Refusal Declarations::run(const DeclareExchange& command) {
   if (exchanges_.find(command.name) == nullptr) {
     if (command.passive) return no_exchange(command.name);
     if (command.name.starts_with(kReservedPrefix)) return reserved_name(command.name);
-    if (spec.durable && spec.auto_delete && disk_.store.is_shared()) {
+    if (spec.durable && spec.auto_delete && durable_lane_.store.is_shared()) {
       return cannot_be_shared("exchange", "auto_delete");
     }
     if (auto refusal = spec.durable ? sync_.open() : Refusal()) return refusal;
   }
   const Exchange* exchange = exchanges_.find(command.name);
   if (exchange == nullptr)
-    return exchanges_.create({command.name, spec}, spec.durable ? disk_ : memory_);
+    return exchanges_.create({command.name, spec}, spec.durable ? durable_lane_ : memory_);
   if (command.passive) return std::nullopt;
   if (exchange->lane->store.failure() && !exchange->is_built_in())
     return exchange->lane->store.failure();
@@ -106,7 +108,7 @@ Refusal Declarations::run(const DeleteExchange& command) {
     return reserved_name(command.name);
   Exchange* exchange = exchanges_.find(command.name);
   // A commit that failed may have deleted it here and not on disk.
-  if (exchange == nullptr) return disk_.store.failure();
+  if (exchange == nullptr) return durable_lane_.store.failure();
   if (exchange->lane->store.failure()) return exchange->lane->store.failure();
   if (command.if_unused && !exchange->bindings.empty()) {
     return Error{ErrorCode::kConflict,
@@ -123,7 +125,7 @@ Refusal Declarations::run(Bind command, const Submission& from) {
   const Exchange* exchange = command.to_exchange ? exchanges_.find(command.destination) : nullptr;
   Queue* queue = command.to_exchange ? nullptr : catalog_.find(command.destination);
   if (source == nullptr || (exchange == nullptr && queue == nullptr)) {
-    if (command.remove) return disk_.store.failure();
+    if (command.remove) return durable_lane_.store.failure();
     if (source == nullptr) return no_exchange(command.source);
     return command.to_exchange ? no_exchange(command.destination) : no_queue(command.destination);
   }
@@ -149,7 +151,7 @@ Refusal Declarations::bind(Exchange& source, Bind& command, Queue* queue, const 
   }
   const bool is_durable = source.lane->is_durable && destination.is_durable;
   if (auto refusal = is_durable ? sync_.open() : Refusal()) return refusal;
-  return exchanges_.bind(command, queue, is_durable ? disk_ : memory_);
+  return exchanges_.bind(command, queue, is_durable ? durable_lane_ : memory_);
 }
 
 Refusal Declarations::bind_pattern(Queue& queue, const Bind& command) {

@@ -9,13 +9,13 @@ namespace holler::engine {
 // stores what it changes.
 class Declarations {
  public:
-  Declarations(Catalog& catalog, CatalogSync& sync, Lane& memory, Lane& disk,
+  Declarations(Catalog& catalog, CatalogSync& sync, Lane& memory, Lane& durable_lane,
                const UserFinder& find_user)
       : catalog_(catalog),
         exchanges_(catalog.exchanges()),
         sync_(sync),
         memory_(memory),
-        disk_(disk),
+        durable_lane_(durable_lane),
         find_user_(find_user) {}
 
   Refusal run(const DeclareQueue& command, const Submission& from);
@@ -37,7 +37,7 @@ class Declarations {
   Exchanges& exchanges_;
   CatalogSync& sync_;
   Lane& memory_;
-  Lane& disk_;
+  Lane& durable_lane_;
   const UserFinder& find_user_;
 };
 

@@ -20,8 +20,9 @@ Refusal HistoryRules::keep(const Keep& command) {
   rule.count = command.count.value_or(rule.count);
   rule.age = command.age.value_or(rule.age);
   if (found != rules_.end() && rule == found->second) return std::nullopt;
-  disk_.store.change_catalog(BufferedStore::Change::kAddition,
-                             [&](store::Store& store) { store.history().keep(rule, disk_.now); });
+  durable_lane_.store.change_catalog(BufferedStore::Change::kAddition, [&](store::Store& store) {
+    store.history().keep(rule, durable_lane_.now);
+  });
   add(rule);
   return std::nullopt;
 }
@@ -32,11 +33,11 @@ Refusal HistoryRules::forget(const std::string& pattern) {
     return Error{ErrorCode::kNotKept,
                  fmt::format("no history is kept under the pattern {}", pattern)};
   }
-  if (disk_.store.failure()) return disk_.store.failure();
-  disk_.store.change_catalog(BufferedStore::Change::kRemoval, [&](store::Store& store) {
-    store.history().forget(pattern, disk_.now);
+  if (durable_lane_.store.failure()) return durable_lane_.store.failure();
+  durable_lane_.store.change_catalog(BufferedStore::Change::kRemoval, [&](store::Store& store) {
+    store.history().forget(pattern, durable_lane_.now);
   });
-  disk_.store.changes().add_removed_pattern(pattern);
+  durable_lane_.store.changes().add_removed_pattern(pattern);
   remove(pattern);
   return std::nullopt;
 }
@@ -55,13 +56,14 @@ void HistoryRules::add(const KeepRule& rule) {
   if (!rules_.insert_or_assign(rule.pattern, rule).second) return;
   has_only_first_rules_ = false;
   patterns_.add(history_, rule.pattern);
-  disk_.events.push_back({0, PatternChanged{.pattern = rule.pattern, .kept = true, .added = true}});
+  durable_lane_.events.push_back(
+      {0, PatternChanged{.pattern = rule.pattern, .kept = true, .added = true}});
 }
 
 void HistoryRules::remove(const std::string& pattern) {
   rules_.erase(pattern);
   patterns_.remove(history_, pattern);
-  disk_.events.push_back({0, PatternChanged{.pattern = pattern, .kept = true}});
+  durable_lane_.events.push_back({0, PatternChanged{.pattern = pattern, .kept = true}});
 }
 
 bool HistoryRules::may_be_kept(std::string_view pattern) const {

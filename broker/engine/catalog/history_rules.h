@@ -14,7 +14,8 @@ namespace holler::engine {
 // durable lane changes it.
 class HistoryRules {
  public:
-  HistoryRules(Lane& disk, std::size_t max_rules) : disk_(disk), max_rules_(max_rules) {}
+  HistoryRules(Lane& durable_lane, std::size_t max_rules)
+      : durable_lane_(durable_lane), max_rules_(max_rules) {}
 
   // The store must be usable.
   Refusal keep(const Keep& command);
@@ -24,8 +25,9 @@ class HistoryRules {
 
   bool is_kept(std::string_view topic) { return patterns_.match(topic, targets_) > 0; }
   bool may_be_kept(std::string_view pattern) const;
-  // Whether it is kept by a rule that a shard can have missed only because it published before the
-  // shared store was first read.
+  // True if the topic has history, and the rules are still those first read from the shared store.
+  // A
+  // shard may have published before it knew them.
   bool was_kept_before_first_read(std::string_view topic) {
     return has_only_first_rules_ && is_kept(topic);
   }
@@ -35,7 +37,7 @@ class HistoryRules {
   void add(const KeepRule& rule);
   void remove(const std::string& pattern);
 
-  Lane& disk_;
+  Lane& durable_lane_;
   const std::size_t max_rules_;
   std::map<std::string, KeepRule, std::less<>> rules_;
   core::TopicMap patterns_;

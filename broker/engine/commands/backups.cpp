@@ -14,19 +14,19 @@ Refusal Backups::read(const Submission& from, bool from_start) {
     return Error{ErrorCode::kStorage, "no backup is under way; start again"};
   }
   reader_ = from.client;
-  ticket_ = from.ticket;
+  ticket_ = from.command_id;
   return std::nullopt;
 }
 
 void Backups::step() {
-  waits_for_output_ = ticket_ && !disk_.output.ask(OutputBudget::Use::kBackup);
+  waits_for_output_ = ticket_ && !durable_lane_.output.ask(OutputBudget::Use::kBackup);
   if (!ticket_ || waits_for_output_) return;
   Answer answer{*ticket_};
   std::optional<std::string> bytes;
   try {
     if (!backup_)
-      backup_ = disk_.store.call([](store::Store& store) { return store.start_backup(); });
-    bytes = disk_.store.call([this](store::Store&) { return backup_->next(); });
+      backup_ = durable_lane_.store.call([](store::Store& store) { return store.start_backup(); });
+    bytes = durable_lane_.store.call([this](store::Store&) { return backup_->next(); });
   } catch (const StoreError& error) {
     if (error.kind() == StoreError::Kind::kUnknown) throw;
     answer.refusal = {ErrorCode::kStorage, error.what()};
@@ -34,8 +34,8 @@ void Backups::step() {
   if (bytes && bytes->empty()) return;  // The copy is still being made.
   if (!bytes) backup_.reset();
   answer.results = std::make_shared<Results>(Results{.backup = std::move(bytes).value_or("")});
-  disk_.output.take(answer.results->backup.size());
-  disk_.events.push_back({reader_, std::move(answer)});
+  durable_lane_.output.take(answer.results->backup.size());
+  durable_lane_.events.push_back({reader_, std::move(answer)});
   ticket_.reset();
 }
 
@@ -43,8 +43,8 @@ void Backups::end(ClientId client, const Error& error) {
   if (client != reader_) return;
   backup_.reset();
   waits_for_output_ = false;
-  if (const auto ticket = std::exchange(ticket_, {}))
-    disk_.events.push_back({client, Answer{*ticket, error}});
+  if (const auto command_id = std::exchange(ticket_, {}))
+    durable_lane_.events.push_back({client, Answer{*command_id, error}});
 }
 
 }  // namespace holler::engine

@@ -12,7 +12,7 @@ namespace holler::engine {
 // that other clients are served meanwhile.
 class Backups {
  public:
-  explicit Backups(Lane& disk) : disk_(disk) {}
+  explicit Backups(Lane& durable_lane) : durable_lane_(durable_lane) {}
 
   // The store must be usable. Unless this refuses, step() answers the command.
   Refusal read(const Submission& from, bool from_start);
@@ -26,7 +26,7 @@ class Backups {
   bool is_busy() const { return ticket_ && !waits_for_output_; }
 
  private:
-  Lane& disk_;
+  Lane& durable_lane_;
   std::unique_ptr<store::Backup> backup_;
   ClientId reader_ = 0;
   std::optional<std::uint64_t> ticket_;

@@ -5,7 +5,7 @@
 #include "broker/engine/schedule/durable_tasks.h"
 #include "broker/engine/schedule/lane_chooser.h"
 #include "broker/engine/schedule/pending_rights.h"
-#include "broker/engine/schedule/retries.h"
+#include "broker/engine/schedule/resubmissions.h"
 #include "broker/engine/shared/shared_store_watcher.h"
 
 namespace holler::engine {
@@ -17,7 +17,7 @@ class CommandRunner {
   struct Parts {
     Lane& lane;
     Lane& memory;
-    Lane& disk;
+    Lane& durable_lane;
     Catalog& catalog;
     CatalogSync& sync;
     Declarations& declarations;
@@ -36,15 +36,15 @@ class CommandRunner {
     BlockedClients& blocked;
     DurableTasks& durable_tasks;
     PendingRights& pending_rights;
-    Retries& retries;
+    Resubmissions& resubmissions;
   };
 
-  explicit CommandRunner(const Parts& parts) : with_(parts) {}
+  explicit CommandRunner(const Parts& parts) : parts_(parts) {}
 
   // The task is left empty if it has to wait, or has gone to the other lane.
   void run(Task& task);
   // Sends on the dead letters that the lane's queues have given up, and deletes abandoned queues.
-  void follow_up();
+  void run_side_effects();
   // The part of a Leave that is in memory, which may be done twice. False if it must be repeated
   // soon.
   bool leave_memory(ClientId client, const Leave& command);
@@ -73,7 +73,7 @@ class CommandRunner {
                          LastSent last_sent);
   void end_forbidden_in_memory(const Submission& from);
 
-  const Parts with_;
+  const Parts parts_;
 };
 
 }  // namespace holler::engine

@@ -28,9 +28,9 @@ void set_counts(QueueSummary& summary, const Queue& queue, const BufferedStore::
 
 std::shared_ptr<Results> Listings::list(const Submission& from, Lane& current) {
   using AllCounts = BufferedStore::AllCounts;
-  const bool is_fresh = current.is_durable && disk_.store.is_usable();
-  const AllCounts fresh = is_fresh ? disk_.store.all_counts() : AllCounts();
-  const AllCounts* durable = is_fresh ? &fresh : disk_.store.last_counts();
+  const bool is_fresh = current.is_durable && durable_lane_.store.is_usable();
+  const AllCounts fresh = is_fresh ? durable_lane_.store.all_counts() : AllCounts();
+  const AllCounts* durable = is_fresh ? &fresh : durable_lane_.store.last_counts();
   const AllCounts in_memory = memory_.store.is_open() ? memory_.store.all_counts() : AllCounts();
 
   auto results = std::make_shared<Results>(Results{.rules = catalog_.rules().all()});
@@ -50,7 +50,7 @@ std::shared_ptr<Results> Listings::list(const Submission& from, Lane& current) {
 }
 
 void Listings::watch(const Submission& from) {
-  watched_[{from.client, from.ticket}] = {from};
+  watched_[{from.client, from.command_id}] = {from};
   wants_durable_group_ = true;
 }
 
@@ -58,9 +58,10 @@ void Listings::answer_in_durable_group() {
   wants_durable_group_ = false;
   // A copy, because the memory lane may answer some while the store is read.
   for (const auto& [key, watched] : std::map(watched_)) {
-    if (!watched_.contains(key) || !has_output_budget(disk_)) continue;
-    disk_.events.push_back(
-        {key.first, Answer{.ticket = key.second, .results = list(watched.from, disk_)}});
+    if (!watched_.contains(key) || !has_output_budget(durable_lane_)) continue;
+    durable_lane_.events.push_back(
+        {key.first,
+         Answer{.command_id = key.second, .results = list(watched.from, durable_lane_)}});
     answered_in_durable_group_.push_back(key);
   }
 }
@@ -79,7 +80,7 @@ void Listings::answer_overdue() {
       continue;
     }
     memory_.events.push_back(
-        {from.client, Answer{.ticket = from.ticket, .results = list(from, memory_)}});
+        {from.client, Answer{.command_id = from.command_id, .results = list(from, memory_)}});
     next = watched_.erase(next);
   }
 }

@@ -15,8 +15,8 @@ namespace holler::engine {
 // second.
 class Listings {
  public:
-  Listings(Catalog& catalog, Lane& memory, Lane& disk)
-      : catalog_(catalog), memory_(memory), disk_(disk) {}
+  Listings(Catalog& catalog, Lane& memory, Lane& durable_lane)
+      : catalog_(catalog), memory_(memory), durable_lane_(durable_lane) {}
 
   static bool has_output_budget(Lane& lane);
   std::shared_ptr<Results> list(const Submission& from, Lane& current);
@@ -42,7 +42,7 @@ class Listings {
 
   Catalog& catalog_;
   Lane& memory_;
-  Lane& disk_;
+  Lane& durable_lane_;
   std::map<Key, Watched> watched_;
   std::vector<Key> answered_in_durable_group_;
   bool wants_durable_group_ = false;

@@ -20,7 +20,7 @@ bool has_unheld_jobs(const Queue& queue) {
 
 Queue* QueueCommands::find(std::string_view name, Purpose purpose, const Task& task,
                            Obstacle& obstacle) {
-  Queue* queue = with_.catalog.find(name);
+  Queue* queue = parts_.catalog.find(name);
   if (queue == nullptr) {
     obstacle.refusal = no_queue(name);
   } else if (queue->store().failure()) {
@@ -38,17 +38,17 @@ Queue* QueueCommands::find(std::string_view name, Purpose purpose, const Task& t
 }
 
 std::uint64_t QueueCommands::count_waiting(Queue& queue) {
-  with_.dispatcher.serve(queue);
+  parts_.dispatcher.serve(queue);
   return queue.store().counts(queue.id).waiting + queue.stuck.count;
 }
 
 Obstacle QueueCommands::run(const DeclareQueue& command, Task& task, Answer& answer) {
   const Submission& from = task.submission;
-  const bool existed = with_.catalog.find(command.name) != nullptr;
-  if (auto refusal = with_.declarations.run(command, from)) return {std::move(refusal)};
-  Queue& queue = *with_.catalog.find(command.name);
-  if (queue.spec().exclusive) with_.workers.find_or_add(from.client).user = name_of(from.user);
-  if (!command.passive) with_.auto_delete.spare(queue);
+  const bool existed = parts_.catalog.find(command.name) != nullptr;
+  if (auto refusal = parts_.declarations.run(command, from)) return {std::move(refusal)};
+  Queue& queue = *parts_.catalog.find(command.name);
+  if (queue.spec().exclusive) parts_.workers.find_or_add(from.client).user = name_of(from.user);
+  if (!command.passive) parts_.auto_delete.spare(queue);
   if (existed || queue.spec().expiry.unused) AutoDelete::note_use(queue);
   if (existed) answer.count = count_waiting(queue);
   answer.consumers = queue.consumers.size();
@@ -58,23 +58,23 @@ Obstacle QueueCommands::run(const DeclareQueue& command, Task& task, Answer& ans
 Obstacle QueueCommands::run(const Unbind& command, Task& task, Answer& /*answer*/) {
   Obstacle obstacle;
   Queue* queue = find(command.name, Purpose::kInspect, task, obstacle);
-  return queue == nullptr ? obstacle : Obstacle{with_.catalog.unbind(*queue, command.pattern)};
+  return queue == nullptr ? obstacle : Obstacle{parts_.catalog.unbind(*queue, command.pattern)};
 }
 
 Obstacle QueueCommands::run(const DeleteQueue& command, Task& task, Answer& answer) {
-  const Queue* named = with_.catalog.find(command.name);
+  const Queue* named = parts_.catalog.find(command.name);
   if (auto refusal =
           command.as_owner ? check_control(named, task.submission, "delete a queue") : Refusal()) {
     return {std::move(refusal)};
   }
   // A commit that failed may have dropped it here and not on disk.
-  if (named == nullptr && command.if_exists) return {with_.disk.store.failure()};
+  if (named == nullptr && command.if_exists) return {parts_.durable_lane.store.failure()};
   Obstacle obstacle;
   Queue* queue = find(command.name, Purpose::kManage, task, obstacle);
   if (queue == nullptr) return obstacle;
 
   const std::uint64_t waiting = count_waiting(*queue);
-  with_.dead_letter_router.route_pending();  // Its dead letters leave first.
+  parts_.dead_letter_router.route_pending();  // Its dead letters leave first.
   if (!DeadLetters::may_drop(*queue)) return {.retry = Obstacle::Retry::kSoon};
   const bool is_in_use = command.if_unused && !queue->consumers.empty();
   const Counts counts = command.if_empty ? queue->store().counts(queue->id) : Counts();
@@ -85,7 +85,7 @@ Obstacle QueueCommands::run(const DeleteQueue& command, Task& task, Answer& answ
                                                     is_in_use ? "in use" : "not empty")}};
   }
   answer.count = waiting;
-  with_.catalog.drop(*queue);
+  parts_.catalog.drop(*queue);
   return {};
 }
 
@@ -95,7 +95,7 @@ Refusal QueueCommands::begin_step(Queue& queue, Progress& progress) {
                ? Refusal()
                : no_queue(queue.name);
   }
-  with_.dispatcher.serve(queue);
+  parts_.dispatcher.serve(queue);
   progress.before = queue.store().call([](store::Store& store) { return store.jobs().mark(); });
   progress.queue = queue.id;
   progress.is_durable = queue.is_durable();
@@ -103,7 +103,7 @@ Refusal QueueCommands::begin_step(Queue& queue, Progress& progress) {
 }
 
 Obstacle QueueCommands::end_step(Queue& source, std::size_t count, Progress& progress) {
-  with_.workers.note_removal(source);
+  parts_.workers.note_removal(source);
   progress.count += count;
   return {.retry = count > 0 && has_unheld_jobs(source) ? Obstacle::Retry::kNextGroup
                                                         : Obstacle::Retry::kNever};
@@ -113,12 +113,12 @@ Obstacle QueueCommands::run(const Purge& command, Task& task, Answer& /*answer*/
   Obstacle obstacle;
   if (command.as_owner)
     obstacle.refusal =
-        check_control(with_.catalog.find(command.name), task.submission, "purge a queue");
+        check_control(parts_.catalog.find(command.name), task.submission, "purge a queue");
   Queue* queue = obstacle ? nullptr : find(command.name, Purpose::kInspect, task, obstacle);
   if (queue == nullptr) return obstacle;
   if (auto refusal = begin_step(*queue, task.progress)) return {std::move(refusal)};
 
-  const std::size_t stuck = with_.dead_letters.purge(*queue);
+  const std::size_t stuck = parts_.dead_letters.purge(*queue);
   const std::size_t purged =
       queue->store().call([&, before = task.progress.before](store::Store& store) {
         return store.jobs().purge(queue->id, before, kJobsPerStep);
@@ -152,9 +152,9 @@ Obstacle QueueCommands::run(const Redrive& command, Task& task, Answer& /*answer
   const std::size_t moved =
       queue->store().call([&, before = task.progress.before](store::Store& store) {
         return store.jobs().move(dead.id, before, std::min(room, kJobsPerStep), queue->id,
-                                 with_.lane.now);
+                                 parts_.lane.now);
       });
-  with_.workers.note_removal(*queue);
+  parts_.workers.note_removal(*queue);
   return end_step(dead, moved, task.progress);
 }
 
@@ -162,7 +162,7 @@ Obstacle QueueCommands::run(const Peek& command, Task& task, Answer& answer) {
   Obstacle obstacle;
   Queue* queue = find(command.name, Purpose::kInspect, task, obstacle);
   if (queue == nullptr) return obstacle;
-  OutputBudget& output = with_.lane.output;
+  OutputBudget& output = parts_.lane.output;
   if (!output.ask(OutputBudget::Use::kAnswers) &&
       (!output.has_reserve() || has_unheld_jobs(*queue))) {
     return {.retry = Obstacle::Retry::kWithOutputBudget};
@@ -172,7 +172,7 @@ Obstacle QueueCommands::run(const Peek& command, Task& task, Answer& answer) {
       queue->store().peek(queue->id, {command.count.value_or(kUsualPeek.count), kUsualPeek.bytes});
   for (Job& job : results->jobs) {
     job.message = with_reason(job);
-    with_.lane.work.bytes_read += job.message.size();
+    parts_.lane.work.bytes_read += job.message.size();
     output.take(sizeof job + job.message.size());
   }
   answer.results = std::move(results);
@@ -188,30 +188,30 @@ Obstacle QueueCommands::run(const Consume& command, Task& task, Answer& answer) 
   // Jobs that are beyond its limit, or have expired at its head, are not for this consumer. Nor may
   // a job come before the answer, as one would if this only changes a prefetch.
   if (queue->spec().expiry.only_at_head &&
-      !with_.workers.consumes(from.client, *queue, command.tag)) {
-    with_.dispatcher.serve(*queue);
+      !parts_.workers.consumes(from.client, *queue, command.tag)) {
+    parts_.dispatcher.serve(*queue);
   }
-  obstacle.refusal = with_.workers.add_consumer(from.client, *queue, command);
-  with_.workers.find_or_add(from.client).user = name_of(from.user);
+  obstacle.refusal = parts_.workers.add_consumer(from.client, *queue, command);
+  parts_.workers.find_or_add(from.client).user = name_of(from.user);
   return obstacle;
 }
 
 Obstacle QueueCommands::run(const Cancel& command, Task& task, Answer& answer) {
   answer.survives_rollback = true;
-  Queue* queue = with_.catalog.find(command.name);
+  Queue* queue = parts_.catalog.find(command.name);
   return {queue == nullptr ? no_queue(command.name)
-                           : with_.workers.cancel(task.submission.client, *queue, command.tag)};
+                           : parts_.workers.cancel(task.submission.client, *queue, command.tag)};
 }
 
 Obstacle QueueCommands::run(const Get& command, Task& task, Answer& answer) {
   Obstacle obstacle;
   Queue* queue = find(command.name, Purpose::kUse, task, obstacle);
   if (queue == nullptr) return obstacle;
-  const bool only_small = !with_.lane.output.ask(OutputBudget::Use::kAnswers);
-  if (only_small && !with_.lane.output.has_reserve())
+  const bool only_small = !parts_.lane.output.ask(OutputBudget::Use::kAnswers);
+  if (only_small && !parts_.lane.output.has_reserve())
     return {.retry = Obstacle::Retry::kWithOutputBudget};
   std::optional<Answer> got =
-      with_.dispatcher.get(task.submission.client, *queue, command, only_small);
+      parts_.dispatcher.get(task.submission.client, *queue, command, only_small);
   if (!got) {
     return {.retry = only_small && queue->hints.has_large_head ? Obstacle::Retry::kWithOutputBudget
                                                                : Obstacle::Retry::kNextGroup};

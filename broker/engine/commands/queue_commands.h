@@ -14,7 +14,7 @@ class QueueCommands {
  public:
   struct Parts {
     Lane& lane;
-    const Lane& disk;
+    const Lane& durable_lane;
     Catalog& catalog;
     Declarations& declarations;
     Workers& workers;
@@ -24,7 +24,7 @@ class QueueCommands {
     AutoDelete& auto_delete;
   };
 
-  explicit QueueCommands(const Parts& parts) : with_(parts) {}
+  explicit QueueCommands(const Parts& parts) : parts_(parts) {}
 
   Obstacle run(const DeclareQueue& command, Task& task, Answer& answer);
   Obstacle run(const Unbind& command, Task& task, Answer& answer);
@@ -53,7 +53,7 @@ class QueueCommands {
   Refusal begin_step(Queue& queue, Progress& progress);
   Obstacle end_step(Queue& source, std::size_t count, Progress& progress);
 
-  const Parts with_;
+  const Parts parts_;
 };
 
 }  // namespace holler::engine

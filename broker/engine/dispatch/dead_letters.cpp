@@ -37,7 +37,7 @@ void DeadLetters::give_up(DeadLetter letter) {
 }
 
 void DeadLetters::give_up(Queue& queue, Job job, Death::Reason reason) {
-  queue.lane->work.bytes_dealt += job.message.size();
+  queue.lane->work.bytes_delivered += job.message.size();
   give_up({&queue, job.id, job.message.payload.size(), reason, std::move(job.message)});
 }
 
@@ -49,11 +49,11 @@ std::optional<DeadLetter> DeadLetters::take_pending(const Lane& lane) {
   return letter;
 }
 
-void DeadLetters::pass_to(const Lane& disk, DeadLetter letter) {
+void DeadLetters::pass_to(const Lane& durable_lane, DeadLetter letter) {
   letter.message.reset();  // It may wait for long, and can be read again.
   letter.is_in_other_lane = true;
   ++letter.queue->dead_letters_in_other_lane;
-  lanes_[disk].pending.push_back(std::move(letter));
+  lanes_[durable_lane].pending.push_back(std::move(letter));
 }
 
 void DeadLetters::end_pending(const DeadLetter& letter) {
@@ -117,7 +117,7 @@ bool DeadLetters::has_stuck_share(std::size_t count) const {
   return count >= std::clamp<std::size_t>(max_held_ / 16, 1, kMaxStuckPerQueue);
 }
 
-bool DeadLetters::is_backed_up(const Queue& queue) const {
+bool DeadLetters::has_too_many_pending(const Queue& queue) const {
   return has_stuck_share(queue.stuck.count + queue.dead_letters_in_other_lane);
 }
 
@@ -167,23 +167,23 @@ bool DeadLetters::may_drop(Queue& queue) {
   return true;
 }
 
-void DeadLetters::forget(Queue& queue, const Lane& disk) {
+void DeadLetters::forget(Queue& queue, const Lane& durable_lane) {
   purge(queue);
   if (queue.dead_letters_pending == 0) return;
   const auto is_own = [&](const DeadLetter& letter) { return letter.queue == &queue; };
   std::erase_if(lanes_[*queue.lane].pending, is_own);
-  std::erase_if(lanes_[disk].pending, is_own);
+  std::erase_if(lanes_[durable_lane].pending, is_own);
 }
 
-void DeadLetters::committed(const Lane& disk) {
+void DeadLetters::committed(const Lane& durable_lane) {
   taken_.clear();
-  std::deque<Stuck>& stuck = lanes_[disk].stuck;
+  std::deque<Stuck>& stuck = lanes_[durable_lane].stuck;
   for (auto each = stuck.rbegin(); each != stuck.rend() && !each->is_committed; ++each)
     each->is_committed = true;
 }
 
-void DeadLetters::undo(const Lane& disk) {
-  State& state = lanes_[disk];
+void DeadLetters::undo(const Lane& durable_lane) {
+  State& state = lanes_[durable_lane];
   for (const Stuck& stuck : std::exchange(state.stuck, {})) remove_stuck(stuck);
   for (const DeadLetter& letter : std::exchange(state.pending, {})) undo(letter);
 }

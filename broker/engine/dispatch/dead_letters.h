@@ -42,10 +42,10 @@ class DeadLetters {
   // It cannot be read, so it goes back for the next claim to set it aside.
   static void return_damaged(const DeadLetter& letter);
   // For one from a queue in memory that is due to a durable queue.
-  void pass_to(const Lane& disk, DeadLetter letter);
+  void pass_to(const Lane& durable_lane, DeadLetter letter);
 
   // If true, the queue gives up no more jobs by itself until some have left.
-  bool is_backed_up(const Queue& queue) const;
+  bool has_too_many_pending(const Queue& queue) const;
   bool can_keep_stuck(const Queue& queue) const;
   void retry_stuck(const Lane& lane);
   Time next_retry(const Lane& lane) const;
@@ -55,11 +55,11 @@ class DeadLetters {
   // is first asked have been dealt with. Later ones are dropped with it.
   static bool may_drop(Queue& queue);
   // The queue is about to be dropped.
-  void forget(Queue& queue, const Lane& disk);
+  void forget(Queue& queue, const Lane& durable_lane);
 
   // For the durable lane, as in Workers.
-  void committed(const Lane& disk);
-  void undo(const Lane& disk);
+  void committed(const Lane& durable_lane);
+  void undo(const Lane& durable_lane);
   // The same for one that has been taken.
   void undo(const DeadLetter& letter);
   void restore(const std::function<Queue*(QueueId)>& find_queue);

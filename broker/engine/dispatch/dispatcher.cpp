@@ -30,12 +30,12 @@ void Dispatcher::dispatch(Lane& lane) {
   QueueSchedule& schedule = lane.schedule;
   schedule.wake_due(lane.now);
   workers_.wake_queues();
-  while (schedule.has_output_waiters() && !lane.work.has_dealt_enough() &&
+  while (schedule.has_output_waiters() && !lane.work.has_delivered_enough() &&
          lane.output.ask(kForJobs)) {
     serve(schedule.take_output_waiter(), /*is_first_in_line=*/true);
   }
   // Those that are woken again meanwhile wait for the next group, behind any that are left.
-  for (auto left = schedule.ready_count(); left > 0 && !lane.work.has_dealt_enough(); --left) {
+  for (auto left = schedule.ready_count(); left > 0 && !lane.work.has_delivered_enough(); --left) {
     serve(schedule.take_ready());
   }
   if (schedule.has_output_waiters()) lane.output.wait(kForJobs);
@@ -49,8 +49,8 @@ void Dispatcher::serve(Queue& queue, bool is_first_in_line) {
     hints.may_have_jobs = true;
   }
   // No job goes out while one that has outlived its ttl might be ahead of it.
-  if (retention_.expire_all(queue) && hints.may_have_jobs) deliver_waiting(queue, is_first_in_line);
-  retention_.trim(queue);
+  if (trimmer_.expire_all(queue) && hints.may_have_jobs) deliver_waiting(queue, is_first_in_line);
+  trimmer_.trim(queue);
   const Time next_check = auto_delete_.check(queue);
   queue.lane->schedule.wake_at(
       queue, std::min({hints.next_due, hints.next_expiry, hints.head_expiry, next_check}));
@@ -65,7 +65,8 @@ void Dispatcher::deliver_waiting(Queue& queue, bool is_first_in_line) {
   const Amount wanted = demand(queue, /*only_idle=*/false);
   if (wanted.count == 0) return;
   if (is_first_in_line && lane.output.ask(kForJobs)) {
-    deal(queue, {wanted.count, std::min(wanted.bytes, lane.output.left())}, /*only_small=*/false);
+    claim_and_deliver(queue, {wanted.count, std::min(wanted.bytes, lane.output.left())},
+                      /*only_small=*/false);
     return;
   }
 
@@ -75,7 +76,8 @@ void Dispatcher::deliver_waiting(Queue& queue, bool is_first_in_line) {
   const Amount small = queue.hints.has_large_head ? Amount() : demand(queue, /*only_idle=*/true);
   if (small.count == 0) return;
   if (lane.output.has_reserve()) {
-    deal(queue, {small.count, std::min(small.bytes, OutputBudget::kSmall)}, /*only_small=*/true);
+    claim_and_deliver(queue, {small.count, std::min(small.bytes, OutputBudget::kSmall)},
+                      /*only_small=*/true);
   } else {
     queue.hints.next_due = std::min(queue.hints.next_due, lane.now + kWaitForReserve);
   }
@@ -98,7 +100,7 @@ Amount Dispatcher::demand(const Queue& queue, bool only_idle) const {
   return {std::min(total.count, most), std::min(total.bytes, kMaxClaim.bytes)};
 }
 
-void Dispatcher::deal(Queue& queue, Amount most, bool only_small) {
+void Dispatcher::claim_and_deliver(Queue& queue, Amount most, bool only_small) {
   Queue::Hints& hints = queue.hints;
   auto claim = queue.store().claim(queue.id, most);
   std::size_t bytes = 0;
@@ -117,8 +119,8 @@ void Dispatcher::deal(Queue& queue, Amount most, bool only_small) {
   bool met_last_attempt = false;
   Screening screening = Screening::kDeliver;
   for (Job& job : claim.jobs) {
-    if (screening < Screening::kBackedUp) screening = screen(queue, job, only_small);
-    if (screening >= Screening::kBackedUp) put_back(queue, job);
+    if (screening < Screening::kTooManyDeadLetters) screening = screen(queue, job, only_small);
+    if (screening >= Screening::kTooManyDeadLetters) put_back(queue, job);
     if (screening != Screening::kDeliver) continue;
     const bool is_last = is_last_attempt(queue, job.attempts);
     met_last_attempt |= is_last;
@@ -132,9 +134,9 @@ void Dispatcher::deal(Queue& queue, Amount most, bool only_small) {
   }
   workers_.set_wants_idle_worker(queue, stopped_at_last_attempt);
   // The queue is woken again when one of its dead letters leaves.
-  if (screening == Screening::kBackedUp) hints.may_have_jobs = false;
+  if (screening == Screening::kTooManyDeadLetters) hints.may_have_jobs = false;
   // Last attempts come in crowds, and each large claim of them would be read only to go back.
-  hints.claim_limit = met_last_attempt || screening == Screening::kBackedUp
+  hints.claim_limit = met_last_attempt || screening == Screening::kTooManyDeadLetters
                           ? 1
                           : 2 * std::min(hints.claim_limit, kMaxClaim.count);
 }
@@ -150,13 +152,13 @@ Dispatcher::Screening Dispatcher::screen(Queue& queue, Job& job, bool only_small
   const Time expiry = queue.expiry_of(job);
   queue.hints.may_expire_at_head |= expiry != Time::max();
   if (expiry < queue.lane->now) {
-    if (dead_letters_.is_backed_up(queue)) return Screening::kBackedUp;
+    if (dead_letters_.has_too_many_pending(queue)) return Screening::kTooManyDeadLetters;
     dead_letters_.give_up(queue, std::move(job), Death::Reason::kExpired);
     return Screening::kGivenUp;
   }
   if (!only_small || job.message.size() <= OutputBudget::kSmall) return Screening::kDeliver;
   queue.hints.has_large_head = true;
-  queue.lane->work.bytes_dealt += job.message.size();
+  queue.lane->work.bytes_delivered += job.message.size();
   return Screening::kTooLarge;
 }
 
@@ -168,7 +170,7 @@ std::optional<Answer> Dispatcher::get(ClientId client, Queue& queue, const Get& 
   }
   AutoDelete::note_use(queue);
   serve(queue);
-  if ((only_small && queue.hints.has_large_head) || !retention_.expire_all(queue))
+  if ((only_small && queue.hints.has_large_head) || !trimmer_.expire_all(queue))
     return std::nullopt;
 
   for (std::size_t step = 0; step < kMaxClaim.count; ++step) {
@@ -177,12 +179,12 @@ std::optional<Answer> Dispatcher::get(ClientId client, Queue& queue, const Get& 
     Job& job = claim.jobs.front();
     const Screening screening = screen(queue, job, only_small);
     if (screening == Screening::kGivenUp) {
-      if (queue.lane->work.has_dealt_enough()) break;
+      if (queue.lane->work.has_delivered_enough()) break;
       continue;
     }
     if (screening != Screening::kDeliver) {
       put_back(queue, job);
-      return screening == Screening::kBackedUp ? std::optional(Answer()) : std::nullopt;
+      return screening == Screening::kTooManyDeadLetters ? std::optional(Answer()) : std::nullopt;
     }
     const std::uint64_t remaining = queue.store().counts(queue.id).waiting;
     Consumer once{&worker, &queue, command.tag, 1, 0, command.scope, command.no_ack};
@@ -236,7 +238,7 @@ void Dispatcher::deliver(Consumer& consumer, Job job, bool was_fetched) {
                      .deadline = queue.new_deadline(),
                      .scope = consumer.scope,
                      .was_fetched = was_fetched};
-  queue.lane->work.bytes_dealt += job.message.size() + JobDelivery().weight();
+  queue.lane->work.bytes_delivered += job.message.size() + JobDelivery().weight();
   const DeliveryId delivery = send(consumer, held.attempt, with_reason(std::move(job)));
   if (consumer.no_ack) {
     queue.settle({.job = held.job, .action = Settlement::Action::kRemove});
@@ -252,7 +254,7 @@ DeliveryId Dispatcher::send(const Consumer& consumer, std::uint32_t attempt, Own
   const auto& job = event.body.emplace<JobDelivery>(
       JobDelivery{workers_.next_delivery(), consumer.tag, queue.name, attempt, std::move(message),
                   consumer.no_ack, queue.is_durable(), queue.spec().retry.reports_attempts});
-  consumer.worker->undrained += job.weight();
+  consumer.worker->unsent_bytes += job.weight();
   queue.lane->output.take(job.weight());
   return job.delivery;
 }

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <optional>
 
-#include "broker/engine/dispatch/retention.h"
+#include "broker/engine/dispatch/queue_trimmer.h"
 
 namespace holler::engine {
 
@@ -14,10 +14,10 @@ OwnedMessage with_reason(Job job);
 // own, so both lanes use it.
 class Dispatcher {
  public:
-  Dispatcher(Workers& workers, Retention& retention, DeadLetters& dead_letters,
+  Dispatcher(Workers& workers, QueueTrimmer& trimmer, DeadLetters& dead_letters,
              AutoDelete& auto_delete)
       : workers_(workers),
-        retention_(retention),
+        trimmer_(trimmer),
         dead_letters_(dead_letters),
         auto_delete_(auto_delete) {}
 
@@ -39,22 +39,22 @@ class Dispatcher {
   enum class Screening : std::uint8_t {
     kDeliver,
     kGivenUp,
-    kBackedUp,  // It has expired, but must stay until other dead letters have left.
-    kTooLarge,  // For the output budget's reserve.
+    kTooManyDeadLetters,  // It has expired, but must stay until other dead letters have left.
+    kTooLarge,            // For the output budget's reserve.
   };
 
   // Without `is_first_in_line`, other queues have waited longer for the output budget.
   void serve(Queue& queue, bool is_first_in_line);
   void deliver_waiting(Queue& queue, bool is_first_in_line);
   Amount demand(const Queue& queue, bool only_idle) const;
-  void deal(Queue& queue, Amount most, bool only_small);
+  void claim_and_deliver(Queue& queue, Amount most, bool only_small);
   Screening screen(Queue& queue, Job& job, bool only_small);
   Consumer* next_consumer(Queue& queue, bool must_be_idle);
   void deliver(Consumer& consumer, Job job, bool was_fetched);
   DeliveryId send(const Consumer& consumer, std::uint32_t attempt, OwnedMessage message);
 
   Workers& workers_;
-  Retention& retention_;
+  QueueTrimmer& trimmer_;
   DeadLetters& dead_letters_;
   AutoDelete& auto_delete_;
 };

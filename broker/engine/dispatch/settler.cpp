@@ -23,7 +23,7 @@ std::vector<EntryFailure> Settler::settle(const Lane& lane, ClientId client,
   Worker* worker = workers_.find(client);
   for (std::size_t index = 0; index < command.deliveries.size(); ++index) {
     const DeliveryId delivery = command.deliveries[index];
-    if (worker != nullptr && !worker->lapsed.empty()) worker->lapsed.erase(delivery);
+    if (worker != nullptr && !worker->requeued.empty()) worker->requeued.erase(delivery);
     const auto job = worker != nullptr ? worker->held.find(delivery) : Workers::Iterator();
     if (worker == nullptr || job == worker->held.end() || job->second.must_return ||
         job->second.is_settling) {
@@ -71,7 +71,8 @@ Refusal Settler::check_held(ClientId client, const Settle& command) {
   const Worker* worker = workers_.find(client);
   const auto is_lost = [&](DeliveryId delivery) {
     const auto job = worker->held.find(delivery);
-    return job == worker->held.end() ? worker->lapsed.contains(delivery) : job->second.must_return;
+    return job == worker->held.end() ? worker->requeued.contains(delivery)
+                                     : job->second.must_return;
   };
   if (worker == nullptr || std::ranges::none_of(command.deliveries, is_lost)) return std::nullopt;
   return Error{ErrorCode::kNoJob,
@@ -135,7 +136,7 @@ void Settler::close(const Lane& lane, ClientId client, std::optional<ScopeId> sc
     return;
   }
   worker->limits.erase(*scope);
-  std::erase_if(worker->lapsed, [&](const auto& job) { return job.second == *scope; });
+  std::erase_if(worker->requeued, [&](const auto& job) { return job.second == *scope; });
 }
 
 void Settler::enforce_deadlines(const Lane& lane, const PendingSettlements& find_pending) {
@@ -154,7 +155,7 @@ void Settler::enforce_deadlines(const Lane& lane, const PendingSettlements& find
       if (job->second.queue->lane != &lane) {
         ++job;
       } else if (is_overdue(job->first, job->second)) {
-        if (job->second.scope != 0) worker.lapsed[job->first] = job->second.scope;
+        if (job->second.scope != 0) worker.requeued[job->first] = job->second.scope;
         job = retry(worker, job, std::nullopt);
       } else {
         next = std::min(next, (job++)->second.deadline);

@@ -185,9 +185,9 @@ Refusal Workers::set_prefetch(ClientId client, const SetPrefetch& command) {
   return std::nullopt;
 }
 
-void Workers::note_drained(ClientId client, std::size_t bytes) {
+void Workers::note_written(ClientId client, std::size_t bytes) {
   if (Worker* worker = find(client)) {
-    worker->undrained -= std::min(worker->undrained, bytes);
+    worker->unsent_bytes -= std::min(worker->unsent_bytes, bytes);
     wake(*worker);
   }
 }
@@ -220,7 +220,7 @@ std::size_t Workers::credit_of(const Consumer& consumer) {
 
 bool Workers::can_take(const Consumer& consumer) const {
   const Worker& worker = *consumer.worker;
-  if (consumer.is_closing || credit_of(consumer) == 0 || worker.undrained >= window_ ||
+  if (consumer.is_closing || credit_of(consumer) == 0 || worker.unsent_bytes >= window_ ||
       worker.holds_last_attempt || worker.paused_since) {
     return false;
   }
@@ -303,7 +303,7 @@ void Workers::committed() {
 // It ends every durable hold. Those that were committed go to `ended_holds_`, and so are restored.
 void Workers::undo_deliveries() {
   for (auto& [id, worker] : workers_) {
-    worker.undrained = 0;
+    worker.unsent_bytes = 0;
     for (auto job = worker.held.begin(); job != worker.held.end();) {
       job->second.must_return = false;  // Its client may never hear of the refusal.
       job = job->second.queue->is_durable() ? release(worker, job) : std::next(job);
@@ -318,7 +318,7 @@ void Workers::restore_holds(const std::function<Queue*(QueueId)>& find_queue) {
     if (job.queue == nullptr) continue;
     if (!job.queue->store().is_usable()) {
       Worker* worker = find(client);
-      if (worker != nullptr && job.scope != 0) worker->lapsed[delivery] = job.scope;
+      if (worker != nullptr && job.scope != 0) worker->requeued[delivery] = job.scope;
       continue;
     }
     // A worker that has left returns with its jobs, until its Leave is tried again.
@@ -329,12 +329,12 @@ void Workers::restore_holds(const std::function<Queue*(QueueId)>& find_queue) {
   }
 }
 
-void Workers::shift_timers(Duration step, const Lane& memory, const Lane& disk) {
+void Workers::shift_timers(Duration step, const Lane& memory, const Lane& durable_lane) {
   const auto shift = [step](Time& time) {
     if (time != Time::max()) time += step;
   };
   shift(next_deadline(memory));
-  shift(next_deadline(disk));
+  shift(next_deadline(durable_lane));
   for (auto& [id, worker] : workers_) {
     if (worker.paused_since) shift(*worker.paused_since);
     for (auto& [delivery, job] : worker.held) shift(job.deadline);

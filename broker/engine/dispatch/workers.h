@@ -65,8 +65,8 @@ struct Worker {
   HeldJobs held;
   std::map<ScopeId, ScopeLimit> limits;
   // Jobs of its scopes that have gone back to their queues without its knowledge.
-  std::map<DeliveryId, ScopeId> lapsed;
-  std::size_t undrained = 0;  // Bytes of deliveries that have not left the broker.
+  std::map<DeliveryId, ScopeId> requeued;
+  std::size_t unsent_bytes = 0;  // Bytes of deliveries that have not left the broker.
   std::optional<Time> paused_since;
   bool holds_last_attempt = false;  // It then gets no other job.
   bool is_woken = false;
@@ -107,11 +107,11 @@ class Workers {
   void forget(Queue& queue, const ConsumerEnded& why);
 
   Refusal set_prefetch(ClientId client, const SetPrefetch& command);
-  void note_drained(ClientId client, std::size_t bytes);
+  void note_written(ClientId client, std::size_t bytes);
   void set_paused(ClientId client, bool paused, Time now);
   // How many more jobs it may hold.
   static std::size_t credit_of(const Consumer& consumer);
-  std::size_t window_left(const Worker& worker) const { return window_ - worker.undrained; }
+  std::size_t window_left(const Worker& worker) const { return window_ - worker.unsent_bytes; }
   bool can_take(const Consumer& consumer) const;
   // While a queue's next job is a last attempt, its workers get no other jobs, until one is idle.
   void set_wants_idle_worker(Queue& queue, bool wants);
@@ -141,7 +141,7 @@ class Workers {
   void undo_deliveries();
   void restore_holds(const std::function<Queue*(QueueId)>& find_queue);
 
-  void shift_timers(Duration step, const Lane& memory, const Lane& disk);
+  void shift_timers(Duration step, const Lane& memory, const Lane& durable_lane);
 
  private:
   struct Deadline {

@@ -26,15 +26,15 @@ Error no_exchange(std::string_view name) {
   return {ErrorCode::kNotFound, fmt::format("there is no exchange {}", core::quote(name))};
 }
 
-Exchanges::Exchanges(Lane& disk, std::size_t max_bindings, std::size_t max_bytes)
-    : disk_(disk), max_bindings_(max_bindings), max_bytes_(max_bytes) {
+Exchanges::Exchanges(Lane& durable_lane, std::size_t max_bindings, std::size_t max_bytes)
+    : durable_lane_(durable_lane), max_bindings_(max_bindings), max_bytes_(max_bytes) {
   for (const auto& [name, kind] : {std::pair{"", Kind::kDirect},
                                    {"amq.direct", Kind::kDirect},
                                    {"amq.fanout", Kind::kFanout},
                                    {"amq.headers", Kind::kHeaders},
                                    {"amq.match", Kind::kHeaders},
                                    {"amq.topic", Kind::kTopic}}) {
-    add({name, {kind, /*durable=*/true}}, disk_);
+    add({name, {kind, /*durable=*/true}}, durable_lane_);
   }
   topics_ = find(kTopicExchange);
   bytes_ = 0;
@@ -60,21 +60,22 @@ void Exchanges::replace_durable(std::span<const Definition> definitions,
       if (binding.lane->is_durable && !stored.contains(key)) remove(binding);
     }
   }
-  doomed_.clear();  // The store decides which durable exchanges there are, and not auto-delete.
+  pending_deletes_
+      .clear();  // The store decides which durable exchanges there are, and not auto-delete.
   for (const auto& [name, exchange] : exchanges_) {
     if (exchange.is_built_in()) continue;
     const Definition own = definition_of(exchange);
     const auto found = stored.find(own.key);
     const bool is_stored = found != stored.end();
     if (exchange.lane->is_durable ? !is_stored || found->second != own.value : is_stored)
-      doomed_.insert(name);
+      pending_deletes_.insert(name);
   }
-  drop_doomed();
+  run_pending_deletes();
 
   for (const Definition& definition : definitions) {
-    if (const auto exchange = read_exchange(definition)) add(*exchange, disk_);
+    if (const auto exchange = read_exchange(definition)) add(*exchange, durable_lane_);
   }
-  for (const Definition& definition : definitions) load(definition, disk_, find_queue);
+  for (const Definition& definition : definitions) load(definition, durable_lane_, find_queue);
 }
 
 void Exchanges::restore_memory_part(const FindQueue& find_queue) {
@@ -137,27 +138,27 @@ void Exchanges::add(const ExchangeDefinition& exchange, Lane& lane) {
 
 void Exchanges::drop(Exchange& exchange) {
   is_removing_durable_ = exchange.lane->is_durable;
-  doomed_.insert(exchange.name);
-  drop_doomed();
+  pending_deletes_.insert(exchange.name);
+  run_pending_deletes();
 }
 
-void Exchanges::drop_doomed() {
-  while (!doomed_.empty()) {
-    const auto entry = exchanges_.find(*doomed_.begin());
+void Exchanges::run_pending_deletes() {
+  while (!pending_deletes_.empty()) {
+    const auto entry = exchanges_.find(*pending_deletes_.begin());
     Exchange& exchange = entry->second;
     while (!exchange.bindings.empty()) remove(exchange.bindings.begin()->second);
     remove_all_to(&exchange);
     undefine(definition_of(exchange), *exchange.lane);
     note_change(exchange.name, *exchange.lane);
-    doomed_.erase(exchange.name);
+    pending_deletes_.erase(exchange.name);
     exchanges_.erase(entry);
   }
   is_removing_durable_ = false;
 }
 
 void Exchanges::note_change(std::string_view exchange, const Lane& lane) {
-  if ((lane.is_durable || is_removing_durable_) && disk_.store.records_catalog())
-    disk_.store.changes().add_name(exchange);
+  if ((lane.is_durable || is_removing_durable_) && durable_lane_.store.records_catalog())
+    durable_lane_.store.changes().add_name(exchange);
 }
 
 void Exchanges::undefine(const Definition& definition, Lane& lane) {
@@ -196,7 +197,7 @@ void Exchanges::add(const Bind& declared, Queue* queue, Lane& lane) {
   if (source.spec.kind == Kind::kDirect) source.by_key.emplace(binding.declared.key, &binding);
   if (source.spec.kind != Kind::kTopic) return;
   std::string pattern;
-  spell_out(declared.key, /*is_pattern=*/true, pattern);
+  encode_routing_key(declared.key, /*is_pattern=*/true, pattern);
   bytes_ -= source.by_pattern.memory_used();
   source.by_pattern.add(binding, pattern);
   bytes_ += source.by_pattern.memory_used();
@@ -209,14 +210,14 @@ Refusal Exchanges::unbind(Exchange& source, const Bind& binding) {
   if (found->second.lane->store.failure()) return found->second.lane->store.failure();
   is_removing_durable_ = found->second.lane->is_durable;
   remove(found->second);
-  drop_doomed();
+  run_pending_deletes();
   return std::nullopt;
 }
 
 void Exchanges::unbind_all(const Queue& queue) {
   is_removing_durable_ = queue.is_durable();
   remove_all_to(&queue);
-  drop_doomed();
+  run_pending_deletes();
 }
 
 std::vector<Bind> Exchanges::bindings_to(const Queue& queue) const {
@@ -247,7 +248,7 @@ void Exchanges::remove(Binding& binding) {
   source.bindings.erase(definition.key);
   // Other brokers may have bindings of their own.
   if (source.spec.auto_delete && source.bindings.empty() && !source.lane->store.is_shared()) {
-    doomed_.insert(source.name);
+    pending_deletes_.insert(source.name);
   }
 }
 

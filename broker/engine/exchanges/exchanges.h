@@ -34,8 +34,8 @@ struct Exchange {
   Lane* lane = nullptr;
   std::map<std::string, Binding> bindings;                 // By the keys of their definitions.
   std::set<std::pair<std::string_view, Binding*>> by_key;  // For a direct exchange.
-  core::TopicMap by_pattern;                               // For a topic exchange. See spell_out().
-  std::uint64_t last_visit = 0;                            // For Routing.
+  core::TopicMap by_pattern;     // For a topic exchange. See encode_routing_key().
+  std::uint64_t last_visit = 0;  // For Routing.
 
   bool is_built_in() const { return name.empty() || name.starts_with(kReservedPrefix); }
 };
@@ -48,7 +48,7 @@ class Exchanges {
  public:
   using FindQueue = std::function<Queue*(std::string_view)>;
 
-  Exchanges(Lane& disk, std::size_t max_bindings, std::size_t max_bytes);
+  Exchanges(Lane& durable_lane, std::size_t max_bindings, std::size_t max_bytes);
 
   Exchange* find(std::string_view name);
   Exchange& topics() { return *topics_; }
@@ -89,18 +89,19 @@ class Exchanges {
   void add(const Bind& declared, Queue* queue, Lane& lane);
   void remove(Binding& binding);
   void remove_all_to(const void* destination);
-  void drop_doomed();
+  void run_pending_deletes();
   void note_change(std::string_view exchange, const Lane& lane);
   void undefine(const Definition& definition, Lane& lane);
   void announce(const Binding& binding, bool added);
 
-  Lane& disk_;
+  Lane& durable_lane_;
   const std::size_t max_bindings_;
   const std::size_t max_bytes_;
   std::map<std::string, Exchange, std::less<>> exchanges_;
   Exchange* topics_ = nullptr;
   std::set<std::pair<const void*, Binding*>> by_destination_;
-  std::set<std::string> doomed_;  // A chain of auto-deletes may be too long to recurse along.
+  std::set<std::string>
+      pending_deletes_;  // A chain of auto-deletes may be too long to recurse along.
   bool is_removing_durable_ = false;
   std::vector<Removed> removed_with_durable_;
   std::size_t bytes_ = 0;

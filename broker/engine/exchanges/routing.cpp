@@ -119,8 +119,8 @@ bool Routing::match(Exchange& exchange, std::string_view key) {
       }
       break;
     case ExchangeSpec::Kind::kTopic:
-      spell_out(key, /*is_pattern=*/false, spelled_);
-      exchange.by_pattern.match(spelled_, targets_);
+      encode_routing_key(key, /*is_pattern=*/false, encoded_key_);
+      exchange.by_pattern.match(encoded_key_, targets_);
       for (const auto& target : targets_) {
         const auto& binding = static_cast<const Binding&>(*target.subscriber);
         // The room is hidden from wildcards here too.
@@ -133,7 +133,7 @@ bool Routing::match(Exchange& exchange, std::string_view key) {
 
 bool Routing::match_patterns(std::string_view key) {
   const std::string substitute =
-      is_public_topic(key) ? "" : with_stand_ins(key.empty() ? " " : key);
+      is_public_topic(key) ? "" : mask_invalid_words(key.empty() ? " " : key);
   const std::string_view topic = substitute.empty() ? key : substitute;
   routes_.is_provisional |= catalog_.uncommitted().has_removed_pattern_for(topic);
   bool matched = false;

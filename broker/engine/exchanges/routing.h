@@ -58,7 +58,7 @@ class Routing {
   std::vector<Exchange*> reached_;
   std::vector<const Queue*> denied_;
   std::vector<core::TopicMap::Target> targets_;
-  std::string spelled_;
+  std::string encoded_key_;
 };
 
 }  // namespace holler::engine

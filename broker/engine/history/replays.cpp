@@ -19,19 +19,20 @@ Refusal Replays::open(ClientId client, const StartReplay& command, Answer& answe
     return Error{ErrorCode::kNotKept,
                  fmt::format("no history is kept that {} could match", command.pattern)};
   }
-  if (disk_.store.failure()) return disk_.store.failure();
+  if (durable_lane_.store.failure()) return durable_lane_.store.failure();
   if (readers_.size() >= max_replays_) return too_many("replays under way", max_replays_);
 
   const ReplayStart& start = command.start;
   const std::uint64_t newest =
-      disk_.store.call([](store::Store& store) { return store.history().newest(); });
+      durable_lane_.store.call([](store::Store& store) { return store.history().newest(); });
   if (start.after > newest) {
     return Error{ErrorCode::kGap,
                  fmt::format("the newest seq is {}; after=0 reads all there is", newest)};
   }
-  auto reader = disk_.store.call([&](store::Store& store) {
-    return start.after ? store.history().read_after(command.pattern, *start.after, disk_.now)
-                       : store.history().read_last(command.pattern, start.last, disk_.now);
+  auto reader = durable_lane_.store.call([&](store::Store& store) {
+    return start.after
+               ? store.history().read_after(command.pattern, *start.after, durable_lane_.now)
+               : store.history().read_last(command.pattern, start.last, durable_lane_.now);
   });
   if (reader == nullptr) return history_was_trimmed();
   readers_[{client, command.replay}] = {command.pattern, std::move(reader)};
@@ -47,39 +48,42 @@ bool Replays::has_reader(ClientId client) const {
 void Replays::advance(ClientId client, std::uint64_t replay, std::size_t most_bytes) {
   const Request request{{client, replay}, most_bytes};
   if (!readers_.contains(request.replay)) return;
-  if (waiting_.empty() && disk_.output.ask(kForReplays)) {
+  if (waiting_.empty() && durable_lane_.output.ask(kForReplays)) {
     send_chunk(request);
-  } else if (!disk_.output.has_reserve() || !send_chunk(request.replay, {})) {
+  } else if (!durable_lane_.output.has_reserve() || !send_chunk(request.replay, {})) {
     waiting_.push_back(request);
   }
 }
 
 void Replays::send_waiting() {
-  while (!waiting_.empty() && !disk_.work.is_enough() && disk_.output.ask(kForReplays)) {
+  while (!waiting_.empty() && !durable_lane_.work.is_enough() &&
+         durable_lane_.output.ask(kForReplays)) {
     send_chunk(waiting_.front());
     waiting_.pop_front();
   }
-  if (!waiting_.empty()) disk_.output.wait(kForReplays);
+  if (!waiting_.empty()) durable_lane_.output.wait(kForReplays);
 }
 
 void Replays::send_chunk(const Request& request) {
   if (!readers_.contains(request.replay)) return;
-  send_chunk(request.replay,
-             {chunk_.count, std::min({chunk_.bytes, request.most_bytes, disk_.output.left()})});
+  send_chunk(
+      request.replay,
+      {chunk_.count, std::min({chunk_.bytes, request.most_bytes, durable_lane_.output.left()})});
 }
 
 bool Replays::send_chunk(const Key& key, Amount most) {
   store::HistoryReader& reader = *readers_.at(key).reader;
   // The call flushes first, so the reader sees every message that has gone out live.
-  auto chunk = disk_.store.call([&](store::Store&) { return reader.next(most, disk_.now); });
+  auto chunk =
+      durable_lane_.store.call([&](store::Store&) { return reader.next(most, durable_lane_.now); });
   if (most.count == 0 && !chunk.caught_up && !chunk.gap && chunk.messages.empty()) return false;
   if (chunk.caught_up) readers_.erase(key);
   std::size_t bytes = 0;
   for (const KeptMessage& message : chunk.messages)
     bytes += sizeof(message) + message.content.size();
-  disk_.output.take(bytes);
-  disk_.work.bytes_read += bytes;
-  disk_.events.push_back({key.first, ReplayChunk{key.second, std::move(chunk)}});
+  durable_lane_.output.take(bytes);
+  durable_lane_.work.bytes_read += bytes;
+  durable_lane_.events.push_back({key.first, ReplayChunk{key.second, std::move(chunk)}});
   return true;
 }
 
@@ -94,7 +98,7 @@ void Replays::stop_forbidden(ClientId client, const core::Rights& rights) {
        next != readers_.end() && next->first.first == client;) {
     const auto& [key, replay] = *next++;
     if (rights.may_subscribe(replay.pattern)) continue;
-    disk_.events.push_back({client, ReplayChunk{key.second, {.caught_up = true}}});
+    durable_lane_.events.push_back({client, ReplayChunk{key.second, {.caught_up = true}}});
     stop(client, key.second);
   }
 }
@@ -107,7 +111,8 @@ void Replays::stop_all(ClientId client) {
 void Replays::roll_back() {
   waiting_.clear();
   for (const auto& [key, reader] : std::exchange(readers_, {})) {
-    disk_.events.push_back({key.first, ReplayChunk{key.second, {.gap = true, .caught_up = true}}});
+    durable_lane_.events.push_back(
+        {key.first, ReplayChunk{key.second, {.gap = true, .caught_up = true}}});
   }
 }
 

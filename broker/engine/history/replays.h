@@ -15,8 +15,12 @@ namespace holler::engine {
 // the durable lane.
 class Replays {
  public:
-  Replays(Lane& disk, const HistoryRules& rules, std::size_t chunk_bytes, std::size_t max_replays)
-      : disk_(disk), rules_(rules), chunk_{4096, chunk_bytes}, max_replays_(max_replays) {}
+  Replays(Lane& durable_lane, const HistoryRules& rules, std::size_t chunk_bytes,
+          std::size_t max_replays)
+      : durable_lane_(durable_lane),
+        rules_(rules),
+        chunk_{4096, chunk_bytes},
+        max_replays_(max_replays) {}
 
   // The answer's count is the newest seq.
   Refusal open(ClientId client, const StartReplay& command, Answer& answer);
@@ -46,7 +50,7 @@ class Replays {
   bool send_chunk(const Key& key, Amount most);
   void send_chunk(const Request& request);
 
-  Lane& disk_;
+  Lane& durable_lane_;
   const HistoryRules& rules_;
   const Amount chunk_;
   const std::size_t max_replays_;

@@ -9,7 +9,7 @@ namespace holler::engine {
 
 using store::Store;
 
-Error store_is_away() {
+Error store_unavailable() {
   return {ErrorCode::kStorage, "the shared store is away; nothing was changed, so try again"};
 }
 

@@ -26,7 +26,7 @@ class EngineLock {
   ~EngineLock() = default;
 };
 
-Error store_is_away();
+Error store_unavailable();
 
 // A store that is opened on first use, with a buffer that passes changes on in batches. Messages in
 // the buffer are not copied, so they must last until flush() or commit().

@@ -19,13 +19,13 @@ namespace holler::engine {
 struct Lane {
   // What the current group has done so far. A limit on each keeps a commit short and small.
   struct Work {
-    std::size_t bytes_dealt = 0;
+    std::size_t bytes_delivered = 0;
     std::size_t bytes_read = 0;
     std::size_t jobs_appended = 0;
     std::size_t live_bytes = 0;        // Of dead letters that were published to topics.
     bool needs_stable_routes = false;  // While it routes a transaction, which it does twice.
 
-    bool has_dealt_enough() const { return bytes_dealt >= kMaxBytes; }
+    bool has_delivered_enough() const { return bytes_delivered >= kMaxBytes; }
     bool is_enough() const { return bytes_read >= kMaxBytes || jobs_appended >= kMaxJobs; }
   };
   static constexpr std::size_t kMaxBytes = 16 * core::kMiB;

@@ -56,7 +56,7 @@ Obstacle Admission::check_room(const Placement& placement, std::size_t message_s
 Obstacle Admission::check_room(const RoomNeeded& needed) {
   const auto& [on_disk, in_memory, last_in_memory] = needed;
   // The disk first, because the memory lane may use room while the disk is asked.
-  const bool disk_is_full = on_disk > 0 && !disk_.store.has_room(on_disk);
+  const bool disk_is_full = on_disk > 0 && !durable_lane_.store.has_room(on_disk);
   if (in_memory > 0 && !memory_.store.has_room(in_memory)) {
     Obstacle obstacle{Error{
         ErrorCode::kQueueFull,
@@ -71,7 +71,7 @@ Obstacle Admission::check_room(const RoomNeeded& needed) {
   if (!disk_is_full) return {};
   return {Error{ErrorCode::kStorage,
                 "the disk is nearly full or --max-disk is reached; finish or purge some jobs"},
-          Shortage{&disk_, on_disk}};
+          Shortage{&durable_lane_, on_disk}};
 }
 
 }  // namespace holler::engine

@@ -19,8 +19,11 @@ struct RoomNeeded {
 // Decides whether queues are below their limits, and whether the stores have room.
 class Admission {
  public:
-  Admission(Dispatcher& dispatcher, Lane& memory, Lane& disk, std::size_t memory_limit)
-      : dispatcher_(dispatcher), memory_(memory), disk_(disk), memory_limit_(memory_limit) {}
+  Admission(Dispatcher& dispatcher, Lane& memory, Lane& durable_lane, std::size_t memory_limit)
+      : dispatcher_(dispatcher),
+        memory_(memory),
+        durable_lane_(durable_lane),
+        memory_limit_(memory_limit) {}
 
   // Whether the queue takes so many more jobs, with such payloads. A publisher is also refused for
   // its stuck dead letters, which could otherwise pile up without limit.
@@ -33,7 +36,7 @@ class Admission {
  private:
   Dispatcher& dispatcher_;
   Lane& memory_;
-  Lane& disk_;
+  Lane& durable_lane_;
   const std::size_t memory_limit_;
 };
 

@@ -72,7 +72,7 @@ std::vector<std::string> extra_keys_of(const Envelope& envelope, FieldsReader re
 
 void DeadLetterRouter::route_pending() {
   // It is a member so that roll_back() finds it if the store throws.
-  while ((current_ = with_.dead_letters.take_pending(with_.lane))) route(*current_);
+  while ((current_ = parts_.dead_letters.take_pending(parts_.lane))) route(*current_);
 }
 
 void DeadLetterRouter::route(DeadLetter& letter) {
@@ -87,16 +87,16 @@ void DeadLetterRouter::route(DeadLetter& letter) {
   }
   Plan plan = make_plan(*letter.message, {&from}, letter.reason);
   if (plan.needs_durable_lane) {
-    with_.dead_letters.pass_to(with_.disk, std::move(letter));
+    parts_.dead_letters.pass_to(parts_.durable_lane, std::move(letter));
     return;
   }
   if (!may_move(from, plan)) {
-    with_.dead_letters.keep_stuck(letter);
+    parts_.dead_letters.keep_stuck(letter);
     return;
   }
   carry_out(*std::exchange(letter.message, {}), plan);
-  if (from.lane == &with_.lane) {
-    with_.dead_letters.finish(letter);
+  if (from.lane == &parts_.lane) {
+    parts_.dead_letters.finish(letter);
   } else {
     moved_.push_back(std::move(letter));
   }
@@ -109,13 +109,13 @@ Obstacle DeadLetterRouter::route_rejected(const OwnedMessage& message,
   if (rejecting.empty()) return {};
   Plan plan = make_plan(message, rejecting, Death::Reason::kOverflow);
   if (plan.needs_durable_lane) return {.retry = Obstacle::Retry::kInDurableLane};
-  if (plan.live_bytes > std::max(with_.admission.memory_limit(), 2 * message.size())) {
+  if (plan.live_bytes > std::max(parts_.admission.memory_limit(), 2 * message.size())) {
     return {.refusal = Error{ErrorCode::kQueueFull,
                              "too many queues reject this message and would publish it"},
             .is_too_large = true};
   }
   if (has_published_enough(plan)) return {.retry = Obstacle::Retry::kNextGroup};
-  Obstacle obstacle = with_.admission.check_room(plan.room);
+  Obstacle obstacle = parts_.admission.check_room(plan.room);
   if (!obstacle) carry_out(message, plan);
   return obstacle;
 }
@@ -128,7 +128,7 @@ DeadLetterRouter::Plan DeadLetterRouter::make_plan(const OwnedMessage& message,
                              ? *message.envelope()
                              : Envelope{std::string(kTopicExchange), message.topic};
   for (Queue* queue : from) {
-    plan.hops.push_back({queue, after_death(first, *queue, reason, with_.lane.now)});
+    plan.hops.push_back({queue, after_death(first, *queue, reason, parts_.lane.now)});
     if (reason == Death::Reason::kOverflow) plan.have_rejected.insert(queue);
   }
   // More hops are added meanwhile.
@@ -140,21 +140,21 @@ DeadLetterRouter::Plan DeadLetterRouter::make_plan(const OwnedMessage& message,
 
 void DeadLetterRouter::plan_hop(Plan& plan, Hop& hop, const OwnedMessage& message) {
   const Routing::Routes* routes = find_routes(hop, message);
-  const BufferedStore& disk = with_.disk.store;
+  const BufferedStore& durable = parts_.durable_lane.store;
   if (routes != nullptr) {
     hop.to_subscribers = routes->is_published;
-    hop.to_history = routes->is_published && with_.catalog.rules().is_kept(hop.envelope.key);
+    hop.to_history = routes->is_published && parts_.catalog.rules().is_kept(hop.envelope.key);
   }
   // A durable queue whose removal is rolled back must not have missed it.
   const bool is_durable =
       routes == nullptr
-          ? disk.changes().has_exchange(hop.envelope.exchange)
+          ? durable.changes().has_exchange(hop.envelope.exchange)
           : routes->is_provisional || Placement{routes->queues, false, hop.to_history}.is_durable();
-  plan.needs_durable_lane = is_durable && !with_.lane.is_durable;
+  plan.needs_durable_lane = is_durable && !parts_.lane.is_durable;
   if (routes == nullptr || plan.needs_durable_lane) return;
 
   plan.is_blocked |= routes->denial.has_value();
-  if (hop.to_history && disk.failure()) {
+  if (hop.to_history && durable.failure()) {
     plan.is_blocked = true;
     hop.to_subscribers = hop.to_history = false;
   }
@@ -170,21 +170,21 @@ void DeadLetterRouter::plan_hop(Plan& plan, Hop& hop, const OwnedMessage& messag
 }
 
 const Routing::Routes* DeadLetterRouter::find_routes(Hop& hop, const OwnedMessage& message) {
-  Exchange* exchange = with_.catalog.exchanges().find(hop.envelope.exchange);
+  Exchange* exchange = parts_.catalog.exchanges().find(hop.envelope.exchange);
   if (exchange == nullptr) return nullptr;
   Queue& from = *hop.from;
   if (const auto& declarer = from.settings->declarer)
-    hop.sender = current_user(with_.find_user, *declarer);
+    hop.sender = current_user(parts_.find_user, *declarer);
   std::vector<std::string> extra_keys;
-  if (!from.spec().dead_letters.key) extra_keys = extra_keys_of(hop.envelope, with_.read_fields);
+  if (!from.spec().dead_letters.key) extra_keys = extra_keys_of(hop.envelope, parts_.read_fields);
 
   const OwnedMessage without_payload{.headers = message.headers,
                                      .options = core::options_with(hop.envelope)};
   const Routing::Routes& routes =
       routing_.find(*exchange, without_payload, hop.sender.get(), extra_keys);
   if (routes.denial && !std::exchange(from.has_warned, true)) {
-    with_.warn(fmt::format("dead letters of the queue {} cannot be passed on: {}", from.name,
-                           routes.denial->text));
+    parts_.warn(fmt::format("dead letters of the queue {} cannot be passed on: {}", from.name,
+                            routes.denial->text));
   }
   return &routes;
 }
@@ -199,7 +199,7 @@ bool DeadLetterRouter::offer(Plan& plan, Queue& queue, const Envelope& envelope,
   Amount& added = plan.added[&queue];
   const Amount more{added.count + 1, added.bytes + bytes};
   // The target's own stuck dead letters do not count, or two queues could wait for each other.
-  if (!with_.admission.check_limit(queue, more, /*counts_stuck=*/false)) {
+  if (!parts_.admission.check_limit(queue, more, /*counts_stuck=*/false)) {
     added = more;
     return true;
   }
@@ -207,7 +207,7 @@ bool DeadLetterRouter::offer(Plan& plan, Queue& queue, const Envelope& envelope,
     plan.was_rejected = true;
     plan.have_rejected.insert(&queue);
     plan.hops.push_back(
-        {&queue, after_death(envelope, queue, Death::Reason::kOverflow, with_.lane.now)});
+        {&queue, after_death(envelope, queue, Death::Reason::kOverflow, parts_.lane.now)});
   } else {
     plan.is_blocked = true;
   }
@@ -215,8 +215,8 @@ bool DeadLetterRouter::offer(Plan& plan, Queue& queue, const Envelope& envelope,
 }
 
 bool DeadLetterRouter::has_published_enough(const Plan& plan) const {
-  return plan.live_bytes > 0 && with_.lane.work.live_bytes >=
-                                    std::min(Lane::kMaxBytes, with_.admission.memory_limit() / 2);
+  return plan.live_bytes > 0 && parts_.lane.work.live_bytes >=
+                                    std::min(Lane::kMaxBytes, parts_.admission.memory_limit() / 2);
 }
 
 bool DeadLetterRouter::may_move(const Queue& from, const Plan& plan) {
@@ -225,9 +225,9 @@ bool DeadLetterRouter::may_move(const Queue& from, const Plan& plan) {
   if (!plan.is_stored && (from.spec().dead_letters.at_least_once || plan.was_rejected))
     return false;
   // It has no publisher that could be paused for slow subscribers, so it waits itself.
-  if (plan.live_bytes > 0 && with_.are_backlogs_full()) return false;
-  const bool has_room = !with_.admission.check_room(plan.room);
-  if (plan.hops.size() > 1) return has_room && plan.live_bytes <= with_.admission.memory_limit();
+  if (plan.live_bytes > 0 && parts_.are_backlogs_full()) return false;
+  const bool has_room = !parts_.admission.check_room(plan.room);
+  if (plan.hops.size() > 1) return has_room && plan.live_bytes <= parts_.admission.memory_limit();
   if (has_room) return true;
 
   // A store that is full of messages which wait to expire must still be able to pass them on.
@@ -239,11 +239,11 @@ bool DeadLetterRouter::may_move(const Queue& from, const Plan& plan) {
 }
 
 void DeadLetterRouter::carry_out(OwnedMessage message, Plan& plan) {
-  with_.lane.work.live_bytes += plan.live_bytes;
+  parts_.lane.work.live_bytes += plan.live_bytes;
   for (Hop& hop : plan.hops) {
     if (hop.queues.empty() && !hop.to_subscribers) continue;
     if (copied_bytes_ >= Lane::kMaxBytes) {
-      with_.lane.store.flush();
+      parts_.lane.store.flush();
       copies_.clear();
       copied_bytes_ = 0;
     }
@@ -252,19 +252,19 @@ void DeadLetterRouter::carry_out(OwnedMessage message, Plan& plan) {
     copy.topic = as_topic(hop.envelope.key);
     copy.options = core::options_with(std::move(hop.envelope));
     copied_bytes_ += sizeof copy + copy.size();
-    with_.writer.write(copy, hop.placement(), {0, hop.sender.get()});
+    parts_.writer.write(copy, hop.placement(), {0, hop.sender.get()});
   }
 }
 
 void DeadLetterRouter::committed() {
-  for (const DeadLetter& letter : std::exchange(moved_, {})) with_.dead_letters.finish(letter);
+  for (const DeadLetter& letter : std::exchange(moved_, {})) parts_.dead_letters.finish(letter);
   copies_.clear();
   copied_bytes_ = 0;
 }
 
 void DeadLetterRouter::roll_back() {
   if (current_) moved_.push_back(*std::exchange(current_, {}));
-  for (const DeadLetter& letter : std::exchange(moved_, {})) with_.dead_letters.undo(letter);
+  for (const DeadLetter& letter : std::exchange(moved_, {})) parts_.dead_letters.undo(letter);
   committed();
 }
 

@@ -22,7 +22,7 @@ class DeadLetterRouter {
  public:
   struct Parts {
     Lane& lane;
-    Lane& disk;
+    Lane& durable_lane;
     Catalog& catalog;
     DeadLetters& dead_letters;
     Admission& admission;
@@ -34,7 +34,7 @@ class DeadLetterRouter {
   };
 
   explicit DeadLetterRouter(const Parts& parts)
-      : with_(parts), routing_(parts.catalog, parts.read_fields) {}
+      : parts_(parts), routing_(parts.catalog, parts.read_fields) {}
 
   void route_pending();
   // For a message that these queues have rejected. Some may dead-letter what they reject.
@@ -84,7 +84,7 @@ class DeadLetterRouter {
   bool may_move(const Queue& from, const Plan& plan);
   void carry_out(OwnedMessage message, Plan& plan);
 
-  const Parts with_;
+  const Parts parts_;
   Routing routing_;
   std::optional<DeadLetter> current_;
   // From queues in memory, which keep them until the durable lane has committed their copies.

@@ -63,14 +63,14 @@ Obstacle Publisher::run(const Submission& from, Publish& batch, Progress& progre
     return obstacle;
   };
   if (batch.is_transaction) {
-    with_.lane.work.needs_stable_routes = true;
+    parts_.lane.work.needs_stable_routes = true;
     const Obstacle obstacle = publish_all_or_none(from, batch, progress);
-    with_.lane.work.needs_stable_routes = false;
+    parts_.lane.work.needs_stable_routes = false;
     return with_advice(obstacle);
   }
 
   for (; progress.count < batch.entries.size(); ++progress.count) {
-    if (with_.lane.work.is_enough()) return {.retry = Retry::kNextGroup};
+    if (parts_.lane.work.is_enough()) return {.retry = Retry::kNextGroup};
     Obstacle obstacle = publish(from, batch, progress);
     if (!obstacle) continue;
     obstacle = with_advice(std::move(obstacle));
@@ -95,7 +95,7 @@ Obstacle Publisher::publish(const Submission& from, Publish& batch, Progress& pr
   // Before the check for room, because the first copy may be what has filled the queue.
   const bool is_stored = route.to_history || !placement.queues.empty();
   std::string id = is_stored ? id_of(message, batch.user) : std::string();
-  Lane& id_lane = placement.is_durable() ? with_.disk : with_.memory;
+  Lane& id_lane = placement.is_durable() ? parts_.durable_lane : parts_.memory;
   if (!id.empty()) {
     if (id_lane.store.remembers(id)) {
       return incomplete_ids_.contains(id) ? complete_in_memory(message, placement.queues, id)
@@ -105,9 +105,9 @@ Obstacle Publisher::publish(const Submission& from, Publish& batch, Progress& pr
   }
 
   if (Obstacle obstacle = check_limits(from.client, message, placement.queues)) return obstacle;
-  if (with_.eviction.make_room(placement.queues, stored_size(message)))
+  if (parts_.eviction.make_room(placement.queues, stored_size(message)))
     return publish(from, batch, progress);
-  if (Obstacle obstacle = with_.admission.check_room(placement, stored_size(message)))
+  if (Obstacle obstacle = parts_.admission.check_room(placement, stored_size(message)))
     return obstacle;
 
   if (!id.empty() && id_lane.is_durable) {
@@ -124,8 +124,8 @@ Obstacle Publisher::publish(const Submission& from, Publish& batch, Progress& pr
 
 void Publisher::write(const Submission& from, Publish::Entry& entry, const Route& route,
                       std::string memory_id, Progress& progress) {
-  with_.writer.write(entry.message, route.placement(), {from.client, from.user.get()},
-                     std::move(memory_id));
+  parts_.writer.write(entry.message, route.placement(), {from.client, from.user.get()},
+                      std::move(memory_id));
   if (entry.mandatory && route.queues->empty() && !route.to_history) {
     progress.failures.push_back(
         {progress.count, std::nullopt, std::move(entry.message), route.to_subscribers});
@@ -140,7 +140,7 @@ Refusal Publisher::check_exchange(const Submission& from, const Publish::Entry& 
     return Error{ErrorCode::kDenied, fmt::format("only exchanges send to the internal exchange {}",
                                                  core::quote(exchange->name))};
   }
-  if (!entry.reply_queue.empty() && with_.catalog.find(entry.reply_queue) != nullptr) {
+  if (!entry.reply_queue.empty() && parts_.catalog.find(entry.reply_queue) != nullptr) {
     return core::denial(from.user.get(),
                         "have replies sent to the queue " + core::quote(entry.reply_queue));
   }
@@ -149,16 +149,16 @@ Refusal Publisher::check_exchange(const Submission& from, const Publish::Entry& 
 
 Obstacle Publisher::find_route(const Submission& from, Publish::Entry& entry, Route& route) {
   OwnedMessage& message = entry.message;
-  Catalog& catalog = with_.catalog;
-  const BufferedStore& disk = with_.disk.store;
+  Catalog& catalog = parts_.catalog;
+  const BufferedStore& durable = parts_.durable_lane.store;
   // If a removal is rolled back, a queue that this message was due to must not have missed it.
   const auto must_wait_if = [this](bool is_provisional) {
-    return is_provisional && !with_.lane.is_durable;
+    return is_provisional && !parts_.lane.is_durable;
   };
   const bool by_exchange = entry.source == Source::kExchange;
   Exchange* exchange =
       by_exchange ? catalog.exchanges().find(message.exchange()) : &catalog.exchanges().topics();
-  if (must_wait_if(exchange == nullptr && disk.changes().has_exchange(message.exchange())))
+  if (must_wait_if(exchange == nullptr && durable.changes().has_exchange(message.exchange())))
     return {.retry = Retry::kInDurableLane};
   if (auto refusal =
           by_exchange ? check_exchange(from, entry, exchange) : check_reply_topic(from, message))
@@ -173,8 +173,8 @@ Obstacle Publisher::find_route(const Submission& from, Publish::Entry& entry, Ro
   route.to_subscribers =
       by_exchange ? routes.is_published : entry.source == Source::kTopicWithHistory;
   // If the topic is no longer kept, a shared store's feed is still the only way to other brokers.
-  route.to_history = route.to_subscribers &&
-                     ((!by_exchange && disk.is_shared()) || catalog.rules().is_kept(message.topic));
+  route.to_history = route.to_subscribers && ((!by_exchange && durable.is_shared()) ||
+                                              catalog.rules().is_kept(message.topic));
   route.may_lack_queues =
       catalog.state() != Catalog::State::kKnown &&
       (exchange->name.empty() ? routes.queues.empty() : exchange->lane->is_durable);
@@ -189,17 +189,18 @@ Obstacle Publisher::find_route(const Submission& from, Publish::Entry& entry, Ro
   }
   // A disk that has failed does not come back, so a message that may be due there is stored
   // nowhere.
-  if (route.may_lack_queues && catalog.state() == Catalog::State::kInDoubt) return {disk.failure()};
+  if (route.may_lack_queues && catalog.state() == Catalog::State::kInDoubt)
+    return {durable.failure()};
   if (!route.placement().is_durable()) return {};
-  if (disk.failure()) return {disk.failure()};
-  return {.retry = with_.lane.is_durable ? Retry::kNever : Retry::kInDurableLane};
+  if (durable.failure()) return {durable.failure()};
+  return {.retry = parts_.lane.is_durable ? Retry::kNever : Retry::kInDurableLane};
 }
 
 // A queue in memory that is full now may not be once this group's changes to it have taken effect:
 // its consumers may take the jobs that it has yet to get, and the client may have settled one.
 bool Publisher::may_change_with_commit(const Queue& queue, ClientId client) const {
-  return with_.lane.is_durable && !queue.is_durable() &&
-         (queue.reserved.count > 0 || with_.settler.has_deferred(client));
+  return parts_.lane.is_durable && !queue.is_durable() &&
+         (queue.reserved.count > 0 || parts_.settler.has_deferred(client));
 }
 
 Obstacle Publisher::check_limits(ClientId client, const OwnedMessage& message,
@@ -207,14 +208,14 @@ Obstacle Publisher::check_limits(ClientId client, const OwnedMessage& message,
   Refusal last_refusal;
   std::vector<Queue*> rejecting;
   for (Queue* queue : queues) {
-    Refusal refusal = with_.admission.check_limit(*queue, {1, message.payload.size()});
+    Refusal refusal = parts_.admission.check_limit(*queue, {1, message.payload.size()});
     if (!refusal) continue;
     if (may_change_with_commit(*queue, client)) return {.retry = Retry::kNextGroup};
     last_refusal = std::move(refusal);
     rejecting.push_back(queue);
   }
   if (!last_refusal) return {};
-  Obstacle obstacle = with_.dead_letter_router.route_rejected(message, std::move(rejecting));
+  Obstacle obstacle = parts_.dead_letter_router.route_rejected(message, std::move(rejecting));
   return obstacle ? obstacle : Obstacle{std::move(last_refusal)};
 }
 
@@ -222,23 +223,23 @@ Obstacle Publisher::complete_in_memory(OwnedMessage& message, std::vector<Queue*
                                        const std::string& id) {
   std::erase_if(queues, std::mem_fn(&Queue::is_durable));
   if (Obstacle obstacle = check_limits(0, message, queues)) return obstacle;
-  if (Obstacle obstacle = with_.admission.check_room({queues}, stored_size(message)))
+  if (Obstacle obstacle = parts_.admission.check_room({queues}, stored_size(message)))
     return obstacle;
   incomplete_ids_.erase(split_ids_.emplace_back(id));
-  with_.writer.write(message, {queues}, {});
+  parts_.writer.write(message, {queues}, {});
   return {};
 }
 
 void Publisher::roll_back() {
-  std::erase_if(incomplete_ids_, [&](const auto& id) { return id.second < with_.lane.now; });
+  std::erase_if(incomplete_ids_, [&](const auto& id) { return id.second < parts_.lane.now; });
   for (std::string& id : std::exchange(split_ids_, {}))
-    incomplete_ids_[std::move(id)] = with_.lane.now + kRememberIds;
+    incomplete_ids_[std::move(id)] = parts_.lane.now + kRememberIds;
 }
 
 Obstacle Publisher::publish_all_or_none(const Submission& from, Publish& batch,
                                         Progress& progress) {
   for (const Settle& settle : batch.settlements) {
-    if (auto refusal = with_.settler.check_held(from.client, settle)) return {std::move(refusal)};
+    if (auto refusal = parts_.settler.check_held(from.client, settle)) return {std::move(refusal)};
   }
   if (Obstacle obstacle = admit_all(from, batch)) return obstacle;
 
@@ -249,7 +250,7 @@ Obstacle Publisher::publish_all_or_none(const Submission& from, Publish& batch,
     if (Route route; !find_route(from, entry, route)) write(from, entry, route, {}, progress);
   }
   for (const Settle& settle : batch.settlements)
-    with_.settler.settle(with_.lane, from.client, settle);
+    parts_.settler.settle(parts_.lane, from.client, settle);
   return {};
 }
 
@@ -260,7 +261,8 @@ Obstacle Publisher::admit_all(const Submission& from, Publish& batch) {
   for (Publish::Entry& entry : batch.entries) {
     Route route;
     if (Obstacle obstacle = find_route(from, entry, route)) return obstacle;
-    if (route.may_lack_queues) return {with_.disk.store.failure().value_or(store_is_away())};
+    if (route.may_lack_queues)
+      return {parts_.durable_lane.store.failure().value_or(store_unavailable())};
     room.add(route.placement(), entry.message.size());
     for (Queue* queue : *route.queues) {
       Amount& amount = added[queue];
@@ -269,53 +271,53 @@ Obstacle Publisher::admit_all(const Submission& from, Publish& batch) {
     }
   }
   for (Queue* queue : reached) {
-    Refusal refusal = with_.admission.check_limit(*queue, added.at(queue));
+    Refusal refusal = parts_.admission.check_limit(*queue, added.at(queue));
     if (refusal && may_change_with_commit(*queue, from.client)) return {.retry = Retry::kNextGroup};
     if (refusal) return {std::move(refusal)};
   }
   const auto in_memory =
-      static_cast<std::size_t>(std::ranges::count(reached, &with_.memory, &Queue::lane));
-  if (in_memory > 0 && with_.eviction.make_room(reached, room.in_memory / in_memory))
+      static_cast<std::size_t>(std::ranges::count(reached, &parts_.memory, &Queue::lane));
+  if (in_memory > 0 && parts_.eviction.make_room(reached, room.in_memory / in_memory))
     return admit_all(from, batch);
 
   // It may use the room that its settlements free.
   const auto net = [&](Lane& lane, std::size_t bytes) {
     if (bytes == 0 || lane.store.has_room(bytes)) return bytes;
     return lane.store.net_need(
-        bytes, with_.settler.room_freed(from.client, batch.settlements, lane, bytes));
+        bytes, parts_.settler.room_freed(from.client, batch.settlements, lane, bytes));
   };
-  room.on_disk = net(with_.disk, room.on_disk);
-  room.in_memory = net(with_.memory, room.in_memory);
-  return with_.admission.check_room(room);
+  room.on_disk = net(parts_.durable_lane, room.on_disk);
+  room.in_memory = net(parts_.memory, room.in_memory);
+  return parts_.admission.check_room(room);
 }
 
 Obstacle Publisher::relay(OwnedMessage& message, const std::string& user, std::size_t& lost) {
-  UserPtr sender = with_.find_user ? with_.find_user(user) : nullptr;
-  if (with_.find_user && !sender)
+  UserPtr sender = parts_.find_user ? parts_.find_user(user) : nullptr;
+  if (parts_.find_user && !sender)
     sender = std::make_shared<core::User>();  // Unknown here, so it has no rights.
   std::vector<Queue*> queues = routing_.find_relayed(message, sender.get()).queues;
   std::erase_if(queues, std::mem_fn(&Queue::is_durable));
   std::string id = id_of(message, user);
-  if (queues.empty() || (!id.empty() && with_.memory.store.remembers(id))) return {};
-  if (with_.eviction.make_room(queues, stored_size(message))) return relay(message, user, lost);
+  if (queues.empty() || (!id.empty() && parts_.memory.store.remembers(id))) return {};
+  if (parts_.eviction.make_room(queues, stored_size(message))) return relay(message, user, lost);
 
   std::vector<Queue*> rejecting;
   std::erase_if(queues, [&](Queue* queue) {
-    if (with_.admission.check_limit(*queue, {1, message.payload.size()}))
+    if (parts_.admission.check_limit(*queue, {1, message.payload.size()}))
       rejecting.push_back(queue);
     return !rejecting.empty() && rejecting.back() == queue;
   });
-  if (with_.dead_letter_router.route_rejected(message, rejecting).retry == Retry::kInDurableLane) {
+  if (parts_.dead_letter_router.route_rejected(message, rejecting).retry == Retry::kInDurableLane) {
     return {.retry = Retry::kInDurableLane};
   }
   lost += rejecting.size();
-  if (queues.empty() || with_.admission.check_room({queues}, stored_size(message))) {
+  if (queues.empty() || parts_.admission.check_room({queues}, stored_size(message))) {
     lost += queues.size();
     return {};
   }
   // Its publisher cannot be refused, so a possible repeat is better than a loss.
-  if (!with_.memory.store.has_room_for_id()) id.clear();
-  with_.writer.write(message, {queues}, {}, std::move(id));
+  if (!parts_.memory.store.has_room_for_id()) id.clear();
+  parts_.writer.write(message, {queues}, {}, std::move(id));
   return {};
 }
 

@@ -19,7 +19,7 @@ class Publisher {
   struct Parts {
     Lane& lane;
     Lane& memory;
-    Lane& disk;
+    Lane& durable_lane;
     Catalog& catalog;
     Admission& admission;
     Eviction& eviction;
@@ -31,7 +31,7 @@ class Publisher {
   };
 
   explicit Publisher(const Parts& parts)
-      : with_(parts), routing_(parts.catalog, parts.read_fields) {}
+      : parts_(parts), routing_(parts.catalog, parts.read_fields) {}
 
   // Goes on from `progress`. The entries must last until the commit, and may be moved from.
   Obstacle run(const Submission& from, Publish& batch, Progress& progress);
@@ -70,11 +70,12 @@ class Publisher {
   void write(const Submission& from, Publish::Entry& entry, const Route& route,
              std::string memory_id, Progress& progress);
 
-  const Parts with_;
+  const Parts parts_;
   Routing routing_;
-  // A shared store may commit although this broker sees a failure, and so leaves out the copies in
-  // memory. These are the ids of this group's messages that have both kinds of copy, and of those
-  // that were left that way, with the time until which a repeat may come to complete them.
+  // A shared store may commit although this broker sees a failure, and the copies in memory are
+  // then
+  // not written. `split_ids_` has this group's ids that have both kinds of copy. `incomplete_ids_`
+  // has those that a repeated publish may still complete, and until when.
   std::vector<std::string> split_ids_;
   std::map<std::string, Time> incomplete_ids_;
 };

@@ -24,8 +24,10 @@ Error stopped_waiting() {
 
 }  // namespace
 
-BlockedClients::BlockedClients(Lane& memory, Lane& disk, std::size_t memory_limit)
-    : memory_(memory), disk_(disk), headroom_(std::min(core::kMiB, memory_limit / 8)) {}
+BlockedClients::BlockedClients(Lane& memory, Lane& durable_lane, std::size_t memory_limit)
+    : memory_(memory),
+      durable_lane_(durable_lane),
+      headroom_(std::min(core::kMiB, memory_limit / 8)) {}
 
 BlockedClients::Wait* BlockedClients::start(Task& task, Cause cause, Lane& current, Lane& owner) {
   const ClientId client = task.submission.client;
@@ -68,13 +70,14 @@ void BlockedClients::await_output(Task& task, Lane& current) {
 }
 
 void BlockedClients::await_other_brokers(Task& task, std::int64_t catalog_version) {
-  if (Wait* wait = start(task, Cause::kOtherBrokers, disk_, disk_))
+  if (Wait* wait = start(task, Cause::kOtherBrokers, durable_lane_, durable_lane_))
     wait->catalog_version = catalog_version;
 }
 
 bool BlockedClients::may_overtake(const Command& command, const Wait& wait) {
   // No outcome depends on the order of these.
-  if (is_one_of<UpdateRights, StopWaiting, Drained, Paused, ContinueReplay>(command)) return true;
+  if (is_one_of<UpdateRights, StopWaiting, JobsWritten, Paused, ContinueReplay>(command))
+    return true;
   // Every other wait ends without the client's help.
   if (wait.cause != Cause::kStoreIsFull) return false;
   // Settling and consuming make room. A session sends these only when they do not depend on the
@@ -102,7 +105,7 @@ bool BlockedClients::join(Task& task) {
   return true;
 }
 
-bool BlockedClients::hold_up(Task& task, Lane& current) {
+bool BlockedClients::queue_if_blocked(Task& task, Lane& current) {
   const ClientId client = task.submission.client;
   auto wait = waits_.find(client);
   if (wait == waits_.end()) return false;
@@ -245,7 +248,7 @@ void BlockedClients::refuse_publishes(ClientId client, ScopeId scope, const Erro
       wait.tasks.push_back(std::move(task));
       continue;
     }
-    if (task.submission.ticket != 0) current.events.push_back({client, task.refused(error)});
+    if (task.submission.command_id != 0) current.events.push_back({client, task.refused(error)});
     lanes_[current].refused.push_back(std::move(task));
   }
   if (wait.tasks.empty()) waits_.erase(found);
@@ -262,16 +265,16 @@ void BlockedClients::committed(const Lane& current) {
 }
 
 void BlockedClients::roll_back(const Error& error) {
-  for (const ClientId client : std::exchange(lanes_[disk_].begun, {})) {
+  for (const ClientId client : std::exchange(lanes_[durable_lane_].begun, {})) {
     const auto wait = waits_.find(client);
     if (wait == waits_.end()) continue;
     Task& task = wait->second.tasks.front();
     if (!task.answer && task.progress.count == task.progress.committed) continue;
     task.answer = std::make_unique<Answer>(task.refused(error));
     undo(*task.answer, error);
-    release(client, wait->second, disk_);
+    release(client, wait->second, durable_lane_);
   }
-  lanes_[disk_].refused.clear();
+  lanes_[durable_lane_].refused.clear();
 }
 
 void BlockedClients::shift_timers(Duration step) {
@@ -280,7 +283,7 @@ void BlockedClients::shift_timers(Duration step) {
     if (wait.retry_overtakers_at) *wait.retry_overtakers_at += step;
   }
   check_soon(memory_);
-  check_soon(disk_);
+  check_soon(durable_lane_);
 }
 
 }  // namespace holler::engine

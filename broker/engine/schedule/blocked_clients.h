@@ -18,7 +18,7 @@ namespace holler::engine {
 // running.
 class BlockedClients {
  public:
-  BlockedClients(Lane& memory, Lane& disk, std::size_t memory_limit);
+  BlockedClients(Lane& memory, Lane& durable_lane, std::size_t memory_limit);
 
   // These take the task. If it has overtaken a blocked one, it joins that wait and soon tries
   // again.
@@ -31,7 +31,7 @@ class BlockedClients {
 
   bool contains(ClientId client) const { return waits_.contains(client); }
   // Takes the task if it must stay behind one that waits.
-  bool hold_up(Task& task, Lane& current);
+  bool queue_if_blocked(Task& task, Lane& current);
   // Takes the task if its client waits at all.
   bool join(Task& task);
 
@@ -86,7 +86,7 @@ class BlockedClients {
   void refuse_publishes(ClientId client, ScopeId scope, const Error& error, Lane& current);
 
   Lane& memory_;
-  Lane& disk_;
+  Lane& durable_lane_;
   const std::size_t headroom_;
   std::map<ClientId, Wait> waits_;
   std::set<ClientId> closing_;

@@ -22,7 +22,7 @@ class DurableLaneRunner {
     BlockedClients& blocked;
     DurableTasks& tasks;
     PendingRights& pending_rights;
-    Retries& retries;
+    Resubmissions& resubmissions;
     Catalog& catalog;
     CatalogSync& sync;
     SharedStoreWatcher& shared_store;
@@ -62,11 +62,11 @@ class DurableLaneRunner {
   void refuse_group(const Error& refusal);
   void roll_back_store(const StoreError& error);
 
-  const Parts with_;
+  const Parts parts_;
   std::size_t started_ = 0;   // How many of the tasks belong to this group.
   std::size_t finished_ = 0;  // One fewer while a command runs.
   Time next_tidy_;
-  Time resting_until_;  // After an error, so that a failing disk is not hammered.
+  Time backoff_until_;  // After an error, so that a failing disk is not hammered.
   std::string logged_refusal_;
   bool is_running_ = false;
   bool is_healthy_ = true;

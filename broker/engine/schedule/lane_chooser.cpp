@@ -16,7 +16,7 @@ LaneChooser::Choice LaneChooser::choose(const Task& task, const Lane& current) c
     if constexpr (kIsOneOf<T, Publish>) {
       return by_jobs(client, each);
     } else if constexpr (kIsOneOf<T, Settle>) {
-      return durable_if(with_.settler.has_durable_job(client, each), Choice::kEither);
+      return durable_if(parts_.settler.has_durable_job(client, each), Choice::kEither);
     } else if constexpr (kIsOneOf<T, Refused, StopWaiting, UpdateRights>) {
       return Choice::kEither;
     } else if constexpr (kIsOneOf<T, Consume, Cancel, Get, Peek, Purge, Redrive, DeleteQueue,
@@ -25,8 +25,9 @@ LaneChooser::Choice LaneChooser::choose(const Task& task, const Lane& current) c
     } else if constexpr (kIsOneOf<T, DeclareQueue>) {
       return durable_if(by_queue(each.name) == Choice::kDurable, Choice::kMemory);
     } else if constexpr (kIsOneOf<T, ListQueues>) {
-      return durable_if(with_.catalog.has_durable_queues() && with_.disk.store.is_usable(),
-                        Choice::kEither);
+      return durable_if(
+          parts_.catalog.has_durable_queues() && parts_.durable_lane.store.is_usable(),
+          Choice::kEither);
     } else if constexpr (kIsOneOf<T, CloseScope>) {
       return by_holdings(task, each.scope);
     } else if constexpr (kIsOneOf<T, Leave>) {
@@ -48,8 +49,8 @@ LaneChooser::Choice LaneChooser::choose(const Task& task, const Lane& current) c
 // be called missing.
 bool LaneChooser::depends_on_open_commit(const Command& command, Choice choice) const {
   const bool declares = is_one_of<DeclareQueue, DeclareExchange, DeleteExchange, Bind>(command);
-  if (declares && with_.disk.work.needs_stable_routes) return true;
-  const CatalogChanges& changes = with_.disk.store.changes();
+  if (declares && parts_.durable_lane.work.needs_stable_routes) return true;
+  const CatalogChanges& changes = parts_.durable_lane.store.changes();
   if (!changes.any() || (!declares && choice != Choice::kEither)) return false;
   const auto names_a_change = [&]<class T>(const T& each) {
     if constexpr (kIsOneOf<T, Bind>) {
@@ -64,41 +65,41 @@ bool LaneChooser::depends_on_open_commit(const Command& command, Choice choice) 
 }
 
 LaneChooser::Choice LaneChooser::by_queue(std::string_view name) const {
-  const Queue* queue = with_.catalog.find(name);
+  const Queue* queue = parts_.catalog.find(name);
   if (queue == nullptr) return Choice::kEither;
   return queue->is_durable() ? Choice::kDurable : Choice::kMemory;
 }
 
 LaneChooser::Choice LaneChooser::by_jobs(ClientId client, const Publish& batch) const {
   const auto is_durable = [&](const Settle& settle) {
-    return with_.settler.has_durable_job(client, settle);
+    return parts_.settler.has_durable_job(client, settle);
   };
   return std::ranges::any_of(batch.settlements, is_durable) ? Choice::kDurable : Choice::kEither;
 }
 
 LaneChooser::Choice LaneChooser::by_holdings(const Task& task, std::optional<ScopeId> scope) const {
   const ClientId client = task.submission.client;
-  const bool has_durable_part = with_.workers.uses(client, with_.disk, scope) ||
-                                with_.workers.may_regain_jobs(client) ||
+  const bool has_durable_part = parts_.workers.uses(client, parts_.durable_lane, scope) ||
+                                parts_.workers.may_regain_jobs(client) ||
                                 (!scope && is_reading(client));
   return has_durable_part && !task.progress.durable_part_done ? Choice::kDurable : Choice::kMemory;
 }
 
 bool LaneChooser::is_reading(ClientId client) const {
-  return with_.replays.has_reader(client) || with_.backups.is_read_by(client);
+  return parts_.replays.has_reader(client) || parts_.backups.is_read_by(client);
 }
 
 bool LaneChooser::changes_durable_catalog(const Command& command) const {
   // Another broker may just have declared what is missing here, or deleted what is there.
-  const bool is_shared = with_.disk.store.is_shared();
+  const bool is_shared = parts_.durable_lane.store.is_shared();
   const auto is_durable = [](const auto* found, bool if_missing) {
     return found == nullptr ? if_missing : found->lane->is_durable;
   };
   const auto queue = [&](std::string_view name, bool if_missing) {
-    return is_durable(with_.catalog.find(name), if_missing);
+    return is_durable(parts_.catalog.find(name), if_missing);
   };
   const auto exchange = [&](std::string_view name, bool if_missing) {
-    return is_durable(with_.catalog.exchanges().find(name), if_missing);
+    return is_durable(parts_.catalog.exchanges().find(name), if_missing);
   };
 
   const auto changes = [&]<class T>(const T& each) {
@@ -109,7 +110,7 @@ bool LaneChooser::changes_durable_catalog(const Command& command) const {
     } else if constexpr (kIsOneOf<T, DeclareExchange>) {
       return !each.passive && !each.name.starts_with(kReservedPrefix) &&
              exchange(each.name, each.spec.durable) &&
-             (is_shared || with_.catalog.exchanges().find(each.name) == nullptr);
+             (is_shared || parts_.catalog.exchanges().find(each.name) == nullptr);
     } else if constexpr (kIsOneOf<T, DeleteExchange>) {
       return exchange(each.name, is_shared);
     } else if constexpr (kIsOneOf<T, Bind>) {

@@ -20,7 +20,7 @@ class LaneChooser {
   };
 
   struct Parts {
-    const Lane& disk;
+    const Lane& durable_lane;
     Catalog& catalog;
     Workers& workers;
     Settler& settler;
@@ -28,7 +28,7 @@ class LaneChooser {
     const Backups& backups;
   };
 
-  explicit LaneChooser(const Parts& parts) : with_(parts) {}
+  explicit LaneChooser(const Parts& parts) : parts_(parts) {}
 
   Choice choose(const Task& task, const Lane& current) const;
   // Whether it may add to what the durable store has declared, or remove from it.
@@ -42,7 +42,7 @@ class LaneChooser {
   Choice by_jobs(ClientId client, const Publish& batch) const;
   Choice by_holdings(const Task& task, std::optional<ScopeId> scope) const;
 
-  const Parts with_;
+  const Parts parts_;
 };
 
 }  // namespace holler::engine

@@ -47,7 +47,7 @@ class MemoryLaneRunner {
   void route(Task& task);
   void tidy();
 
-  const Parts with_;
+  const Parts parts_;
   std::deque<Task> tasks_;
   std::size_t started_ = 0;  // Of those, in this group.
   std::uint64_t last_sequence_ = 0;

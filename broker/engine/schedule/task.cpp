@@ -19,7 +19,7 @@ void Task::report(Answer& to) {
 }
 
 Answer Task::refused(const Error& error) {
-  Answer refusal{submission.ticket, error};
+  Answer refusal{submission.command_id, error};
   report(refusal);
   return refusal;
 }
@@ -35,7 +35,7 @@ void Task::add_deliveries_to(std::unordered_set<DeliveryId>& settled) const {
 }
 
 void undo(Answer& answer, const Error& error) {
-  Answer undone{.ticket = answer.ticket,
+  Answer undone{.command_id = answer.command_id,
                 .refusal = error,
                 .count = answer.committed,
                 .lost_copies = answer.lost_copies,

@@ -15,7 +15,7 @@ constexpr Duration kWaitForShards{5};
 }  // namespace
 
 bool FeedReader::has_more() const {
-  const BufferedStore& store = disk_.store;
+  const BufferedStore& store = durable_lane_.store;
   return store.is_shared() && store.is_usable() && (is_woken_ || own_seen_ != store.fed_count());
 }
 
@@ -27,7 +27,7 @@ bool FeedReader::has_room() const {
 
 Time FeedReader::next_run() const {
   if (!has_more()) return Time::max();
-  return has_room() ? disk_.now : disk_.now + kWaitForShards;
+  return has_room() ? durable_lane_.now : durable_lane_.now + kWaitForShards;
 }
 
 void FeedReader::read() {
@@ -36,10 +36,10 @@ void FeedReader::read() {
 }
 
 void FeedReader::read_page() {
-  auto read = disk_.store.call(
+  auto read = durable_lane_.store.call(
       [](store::Store& store) { return store.history().feed()->follow(kFeedPage); });
   is_woken_ = !read.caught_up;
-  own_seen_ = disk_.store.fed_count();
+  own_seen_ = durable_lane_.store.fed_count();
   if (read.entries.empty() && !read.gap) return;
 
   const auto entries = std::make_shared<std::vector<FeedMessages::Entry>>();
@@ -59,7 +59,7 @@ void FeedReader::read_page() {
         {std::move(entry.message), entry.is_own ? std::optional(note.publisher) : std::nullopt});
   }
   pages_.push_back(std::move(page));
-  disk_.events.push_back({0, std::move(event)});
+  durable_lane_.events.push_back({0, std::move(event)});
 }
 
 }  // namespace holler::engine

@@ -14,8 +14,8 @@ namespace holler::engine {
 // got this broker's own when they were published. It belongs to the durable lane.
 class FeedReader {
  public:
-  FeedReader(Lane& disk, const Lane& memory, Publisher& publisher)
-      : disk_(disk), memory_(memory), publisher_(publisher) {}
+  FeedReader(Lane& durable_lane, const Lane& memory, Publisher& publisher)
+      : durable_lane_(durable_lane), memory_(memory), publisher_(publisher) {}
 
   // The feed may have grown.
   void wake() { is_woken_ = true; }
@@ -33,7 +33,7 @@ class FeedReader {
   bool has_room() const;
   void read_page();
 
-  Lane& disk_;
+  Lane& durable_lane_;
   const Lane& memory_;
   Publisher& publisher_;
   bool is_woken_ = false;

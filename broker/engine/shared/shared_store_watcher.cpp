@@ -22,60 +22,60 @@ std::optional<std::string_view> queue_of_removal(const Command& command) {
 }  // namespace
 
 void SharedStoreWatcher::poll() {
-  BufferedStore& store = with_.disk.store;
+  BufferedStore& store = parts_.durable_lane.store;
   if (!store.is_shared()) return;
-  const auto changes = store.shared().poll(with_.disk.now);
+  const auto changes = store.shared().poll(parts_.durable_lane.now);
   if (changes.disconnect_reason) {
     if (store.is_usable()) throw StoreError(StoreError::Kind::kUndone, *changes.disconnect_reason);
     if (std::exchange(logged_reason_, *changes.disconnect_reason) != *changes.disconnect_reason) {
-      with_.warn(fmt::format("the shared store is away: {}", logged_reason_));
+      parts_.warn(fmt::format("the shared store is away: {}", logged_reason_));
     }
     return;
   }
   const bool is_back = !store.is_usable();
   if (is_back) {
     store.set_failure(std::nullopt);
-    if (!std::exchange(logged_reason_, {}).empty()) with_.warn("the shared store is back");
+    if (!std::exchange(logged_reason_, {}).empty()) parts_.warn("the shared store is back");
   }
   if (is_back || changes.catalog) read_catalog(/*always=*/is_back);
-  if (is_back || changes.history) with_.feed.wake();
-  if (changes.peers_advanced) with_.blocked.check_soon(with_.disk);
+  if (is_back || changes.history) parts_.feed.wake();
+  if (changes.peers_advanced) parts_.blocked.check_soon(parts_.durable_lane);
   wake_queues(changes);
 }
 
 void SharedStoreWatcher::read_catalog(bool always) {
-  const std::int64_t known = with_.disk.store.shared().catalog_version();
-  const bool has_changed =
-      with_.disk.store.call([](store::Store& store) { return store.sharing()->lock_catalog(); });
+  const std::int64_t known = parts_.durable_lane.store.shared().catalog_version();
+  const bool has_changed = parts_.durable_lane.store.call(
+      [](store::Store& store) { return store.sharing()->lock_catalog(); });
   if (always) {
-    with_.sync.read();
+    parts_.sync.read();
   } else if (has_changed) {
-    with_.sync.read_changes(known);
+    parts_.sync.read_changes(known);
   }
 }
 
 void SharedStoreWatcher::wake_queues(const store::SharedStore::Changes& changes) {
   constexpr Duration kFullSweepInterval = std::chrono::seconds(10);
   for (const QueueId id : changes.changed) {
-    if (Queue* queue = with_.catalog.find_durable(id)) queue->note_jobs();
+    if (Queue* queue = parts_.catalog.find_durable(id)) queue->note_jobs();
   }
   if (changes.with_unclaimed_jobs.empty()) return;
   // The broker that stores a job sees to its expiry. Now and then this one looks at queues that
   // have no consumer here too, in case that broker is gone.
-  const Time now = with_.disk.now;
+  const Time now = parts_.durable_lane.now;
   const bool is_full_sweep = now >= next_full_sweep_;
   if (is_full_sweep) next_full_sweep_ = now + kFullSweepInterval;
   for (const QueueId id : changes.with_unclaimed_jobs) {
-    Queue* queue = with_.catalog.find_durable(id);
+    Queue* queue = parts_.catalog.find_durable(id);
     if (queue == nullptr || (queue->consumers.empty() && !is_full_sweep)) continue;
     queue->hints.next_expiry = now;
     queue->hints.may_expire_at_head |= is_full_sweep;
-    with_.workers.note_removal(*queue);
+    parts_.workers.note_removal(*queue);
   }
 }
 
 void SharedStoreWatcher::prefetch_ids(const std::deque<Task>& tasks) {
-  BufferedStore& store = with_.disk.store;
+  BufferedStore& store = parts_.durable_lane.store;
   if (!store.is_shared() || !store.is_usable()) return;
   std::vector<std::string> ids;
   for (const Task& task : tasks) {
@@ -90,30 +90,30 @@ void SharedStoreWatcher::prefetch_ids(const std::deque<Task>& tasks) {
 }
 
 Refusal SharedStoreWatcher::prepare_change(const Command& command) {
-  if (with_.disk.store.failure()) return with_.disk.store.failure();
+  if (parts_.durable_lane.store.failure()) return parts_.durable_lane.store.failure();
   read_catalog(/*always=*/false);
-  if (const auto queue = queue_of_removal(command)) with_.sync.save(*queue);
+  if (const auto queue = queue_of_removal(command)) parts_.sync.save(*queue);
   return std::nullopt;
 }
 
 bool SharedStoreWatcher::hold_answer(Task& task, Answer& answer) {
-  BufferedStore& store = with_.disk.store;
+  BufferedStore& store = parts_.durable_lane.store;
   store.flush();  // Definitions that are only buffered have no version yet.
   const std::int64_t version = store.shared().catalog_version();
   if (store.shared().all_applied(version)) return false;
   answer.survives_rollback = true;  // That of a later group.
   task.answer = std::make_unique<Answer>(std::move(answer));
-  with_.blocked.await_other_brokers(task, version);
+  parts_.blocked.await_other_brokers(task, version);
   return true;
 }
 
 void SharedStoreWatcher::disconnect(const StoreError& error) {
-  BufferedStore& store = with_.disk.store;
+  BufferedStore& store = parts_.durable_lane.store;
   // Its holds end with its session, so it does not matter which of them were committed.
   logged_reason_ = error.what();
   store.shared().leave();
   store.roll_back();
-  store.set_failure(store_is_away());
+  store.set_failure(store_unavailable());
 }
 
 }  // namespace holler::engine

@@ -15,7 +15,7 @@ namespace holler::engine {
 class SharedStoreWatcher {
  public:
   struct Parts {
-    Lane& disk;
+    Lane& durable_lane;
     Catalog& catalog;
     CatalogSync& sync;
     Workers& workers;
@@ -24,7 +24,7 @@ class SharedStoreWatcher {
     const CatalogSync::Warn& warn;
   };
 
-  explicit SharedStoreWatcher(const Parts& parts) : with_(parts) {}
+  explicit SharedStoreWatcher(const Parts& parts) : parts_(parts) {}
 
   // Before each group: takes in what the others have done, and whether the store can be reached.
   void poll();
@@ -44,7 +44,7 @@ class SharedStoreWatcher {
   void read_catalog(bool always);
   void wake_queues(const store::SharedStore::Changes& changes);
 
-  const Parts with_;
+  const Parts parts_;
   std::string logged_reason_;
   Time next_full_sweep_;
 };

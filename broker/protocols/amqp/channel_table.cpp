@@ -146,7 +146,7 @@ Failure ChannelTable::run_while_closed(Slot& slot, const Frame& frame) {
     if (const auto refusal = memory_.report()) {
       return Error{Code::kNotAllowed, "no more channels: " + refusal->text, id};
     }
-    ChannelContext context(frame.channel, ++last_serial_, session_, writer_, state_, after_answer_);
+    ChannelContext context(frame.channel, ++last_scope_, session_, writer_, state_, after_answer_);
     context.method = id;
     slot.channel.emplace(std::move(context), batcher_, blocking_, consumers_, memory_);
     if (state_.stage == Stage::kRunning) blocking_.dropped().count = 0;

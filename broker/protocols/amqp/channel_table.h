@@ -19,7 +19,7 @@ namespace holler::amqp {
 class ChannelTable {
  public:
   ChannelTable(session::SessionContext& session, FrameWriter& writer, const ConnectionState& state,
-               Batcher& batcher, Blocking& blocking, MemoryMeter& memory)
+               Batcher& batcher, Blocking& blocking, ConnectionMemory& memory)
       : session_(session),
         writer_(writer),
         state_(state),
@@ -69,12 +69,12 @@ class ChannelTable {
   const ConnectionState& state_;
   Batcher& batcher_;
   Blocking& blocking_;
-  MemoryMeter& memory_;
+  ConnectionMemory& memory_;
   const ChannelContext::AfterAnswer after_answer_ = [this](ChannelId id) { after_answer(id); };
   ConsumerTable consumers_;
   std::unordered_map<ChannelId, Slot> slots_;
   std::set<ChannelId> with_deferred_;
-  engine::ScopeId last_serial_ = 0;
+  engine::ScopeId last_scope_ = 0;
   std::uint32_t deliveries_ = 0;  // Of jobs that need settling. It may wrap.
 };
 

@@ -55,7 +55,7 @@ class Session final : public session::Session,
   ConnectionState state_;
   Splitter splitter_;
   FrameWriter writer_;
-  MemoryMeter memory_;
+  ConnectionMemory memory_;
   Blocking blocking_;
   Batcher batcher_;
   ChannelTable channels_;

@@ -7,7 +7,7 @@ namespace holler::http {
 using core::Error;
 using core::ErrorCode;
 
-LoginAttempt log_in_caller(const Request& request, LoginPolicy policy, session::Login& login) {
+LoginOutcome log_in_caller(const Request& request, LoginPolicy policy, session::Login& login) {
   const auto authorization = request.field("authorization");
   if (authorization && policy != LoginPolicy::kIgnored && login.has_users()) {
     const auto credentials = decode_basic(*authorization);

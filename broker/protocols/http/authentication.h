@@ -9,13 +9,13 @@
 // callers over one connection.
 namespace holler::http {
 
-struct LoginAttempt {
+struct LoginOutcome {
   core::Refusal refusal;
   bool checks_password = false;  // The outcome then comes through Session::on_login().
 };
 
 // Logs in by the Authorization field, or else by the client certificate, or else logs out.
-LoginAttempt log_in_caller(const Request& request, LoginPolicy policy, session::Login& login);
+LoginOutcome log_in_caller(const Request& request, LoginPolicy policy, session::Login& login);
 
 // Whether the broker allows callers without a login, and this is one.
 bool is_anonymous(const session::Login& login);

@@ -25,7 +25,7 @@ Json describe_connection(const session::ConnectionInfo& row) {
       .put("age_seconds", row.age.count())
       .put("subscriptions", row.subscriptions)
       .put("backlog", row.backlog)
-      .put("holding_up", row.holding)
+      .put("holding_up", row.publishers_waiting)
       .put("paused", row.paused);
 }
 

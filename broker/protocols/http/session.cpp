@@ -118,7 +118,7 @@ void Session::on_head() {
     respond({.content_type = "text/plain"});
   } else {
     phase_ = Phase::kLoggingIn;
-    const LoginAttempt attempt = log_in_caller(request, login_policy(), context_.login());
+    const LoginOutcome attempt = log_in_caller(request, login_policy(), context_.login());
     if (!attempt.checks_password) on_login(attempt.refusal);
   }
 }

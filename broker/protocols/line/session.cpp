@@ -133,22 +133,34 @@ void Session::run_line(const Reader::Event& line, std::string_view& input,
     replies_.write_error(*refusal);
   } else if (command.verb == Verb::kPublish && replies_.is_quiet() && line.in_place &&
              !command.attributes && !command.payload.empty()) {
-    publish_repeats(line.text.substr(0, line.text.size() - command.payload.size()),
-                    command.argument, input, batch);
+    publish_plain_lines(line.text.substr(0, line.text.size() - command.payload.size()),
+                        command.argument, input, batch);
   }
 }
 
-// The fast path: lines that repeat the `prefix` of the last one, "PUBLISH topic ", are not parsed.
-void Session::publish_repeats(std::string_view prefix, std::string_view topic,
-                              std::string_view& input, session::PublishBatch& batch) {
-  const session::FlowControl& flow = context().flow();
+// The fast path, for plain PUBLISH lines that need no reply. It stops at any line that needs more.
+// `prefix` is "PUBLISH topic " as the last line had it.
+void Session::publish_plain_lines(std::string_view prefix, std::string_view topic,
+                                  std::string_view& input, session::PublishBatch& batch) {
+  constexpr std::string_view kVerb = "PUBLISH ";
+  session::FlowControl& flow = context().flow();
   std::string_view rest = input;
   while (flow.may_continue()) {
-    const auto payload = reader_.next_starting_with(prefix, rest);
-    if (!payload) break;
-    if (batch.try_append_same({.payload = *payload, .known_plain = true})) continue;
+    const char* const line = rest.data();
+    auto payload = reader_.next_starting_with(prefix, rest);
+    if (payload && batch.try_append_same({.payload = *payload, .known_plain = true})) continue;
+    input = {line, rest.data() + rest.size()};
+    if (!payload) {
+      payload = reader_.next_starting_with(kVerb, rest);
+      const std::size_t blank = payload ? payload->find(' ') : std::string_view::npos;
+      if (blank == std::string_view::npos) return;
+      topic = payload->substr(0, blank);
+      payload->remove_prefix(blank + 1);
+      prefix = {line, payload->data()};
+      flow.spend(kCommandWork);
+    }
     const auto result = batch.append(topic, {.payload = *payload, .known_plain = true});
-    if (result.refusal) context().transport().close(*result.refusal);
+    if (result.refusal) return;
     if (result.stored) replies_.write_when_answered(result.stored, {});
   }
   input = rest;

@@ -69,10 +69,10 @@ Refusal TopicCommands::confirm(session::PublishResult result, std::string_view t
   if (result.stored) {
     fmt::memory_buffer line;
     if (!topic.empty()) {
-line.append(std::string_view("+OK published to "));
-line.append(topic);
-}
-replies_.write_when_answered(result.stored, {line.data(), line.size()});
+      line.append(std::string_view("+OK published to "));
+      line.append(topic);
+    }
+    replies_.write_when_answered(result.stored, {line.data(), line.size()});
   } else if (!result.refusal && !topic.empty()) {
     replies_.write_line("+OK published to {}", topic);
   }

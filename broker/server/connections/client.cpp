@@ -76,7 +76,7 @@ session::ConnectionInfo Client::describe() const {
           .age = services_.status.uptime() - std::chrono::seconds(connected_at_),
           .subscriptions = subscription_count(),
           .backlog = backlog(),
-          .holding = services_.back_pressure.publishers_paused_by(id()),
+          .publishers_waiting = services_.back_pressure.publishers_paused_by(id()),
           .paused = is_paused()};
 }
 

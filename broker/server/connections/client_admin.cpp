@@ -65,7 +65,7 @@ void ClientAdmin::list_connections(std::function<void(const session::ConnectionL
        done = std::move(done)](std::vector<ConnectionInfo> rows) {
         if (home.find_open(id) == nullptr) return;
         const std::size_t omitted = keep_first(rows, [](const ConnectionInfo& row) {
-          return std::tuple(SIZE_MAX - row.holding, SIZE_MAX - row.backlog, row.id);
+          return std::tuple(SIZE_MAX - row.publishers_waiting, SIZE_MAX - row.backlog, row.id);
         });
         done({.rows = std::move(rows), .omitted = omitted});
       });

@@ -64,7 +64,7 @@ bool MemoryBudget::has_room_for_input() const {
 
 bool MemoryBudget::has_room_for_messages() const {
   return !is_backlog_full() &&
-         excess_over(unwritten(), long_blocked_bytes_) <= limits_.unwritten_share() &&
+         excess_over(pending_storage(), long_blocked_bytes_) <= limits_.pending_storage_share() &&
          !channel_.is_full() && !cluster_.is_full();
 }
 
@@ -113,7 +113,7 @@ core::Refusal MemoryBudget::check_room_for_listing() const {
 
 core::Refusal MemoryBudget::check_room_for_storage(std::size_t bytes) const {
   if (bytes <= kSmallMessage ||
-      unwritten() <= limits_.unwritten_share() + limits_.max_payload + spare() / 4) {
+      pending_storage() <= limits_.pending_storage_share() + limits_.max_payload + spare() / 4) {
     return std::nullopt;
   }
   return core::Error{core::ErrorCode::kLimit,

@@ -71,8 +71,8 @@ class MemoryBudget final : public pubsub::MemoryLimit {
     return others_.stored_output + shard_.stats.memory_stored_output.get();
   }
   std::size_t live_backlog() const { return excess_over(total_backlog(), stored_output()); }
-  std::size_t unwritten() const {
-    return others_.unwritten + shard_.stats.memory_pending_storage.get();
+  std::size_t pending_storage() const {
+    return others_.pending_storage + shard_.stats.memory_pending_storage.get();
   }
   std::size_t own_subscriptions() const;
   std::size_t spare() const { return meter_.spare(others_.subscriptions + own_subscriptions()); }

@@ -10,7 +10,7 @@ MemoryUsage MemoryMeter::usage(const ShardContext* except) const {
     sum.input += stats.memory_input.get();
     sum.backlog += stats.memory_backlog.get();
     sum.stored_output += stats.memory_stored_output.get();
-    sum.unwritten += stats.memory_pending_storage.get();
+    sum.pending_storage += stats.memory_pending_storage.get();
     sum.blocked += stats.memory_blocked.get();
     sum.unblockings += stats.unblockings.get();
     sum.subscriptions += stats.memory_subscriptions.get();

@@ -20,7 +20,7 @@ struct MemoryUsage {
   std::size_t input = 0;
   std::size_t backlog = 0;
   std::size_t stored_output = 0;
-  std::size_t unwritten = 0;
+  std::size_t pending_storage = 0;
   std::size_t blocked = 0;
   std::uint64_t unblockings = 0;
   std::size_t subscriptions = 0;

@@ -18,13 +18,13 @@ constexpr std::size_t kMostUnanswered = 4 * core::kMiB;
 }  // namespace
 
 StorageLink::StorageLink(ShardContext& shard, const ShardContexts& all,
-                         engine::StorageThread& thread, BroadcastEvents& messages)
+                         engine::EngineRunner& thread, BroadcastEvents& messages)
     : shard_(shard),
       all_(all),
       thread_(thread),
       messages_(messages),
-      capacity_(std::min(kMostUnanswered,
-                         shard.settings.limits.unwritten_share() / 2 / shard.settings.threads)) {}
+      capacity_(std::min(kMostUnanswered, shard.settings.limits.pending_storage_share() / 2 /
+                                              shard.settings.threads)) {}
 
 void StorageLink::detach(core::ClientId client) {
   sessions_.erase(client);
@@ -84,7 +84,7 @@ void StorageLink::handle(core::ClientId client, const auto& event) {
 
 void StorageLink::handle(core::ClientId client, const engine::Answer& answer) {
   if (shard_of(client) != shard_.index) return;
-  const auto entry = unanswered_.extract(answer.ticket);
+  const auto entry = unanswered_.extract(answer.command_id);
   if (entry.empty()) return;
   const auto& [cost, callbacks] = entry.mapped();
   shard_.stats.memory_pending_storage.subtract(cost.memory);

@@ -10,7 +10,7 @@
 
 #include "broker/engine/api/commands.h"
 #include "broker/engine/api/events.h"
-#include "broker/engine/storage_thread.h"
+#include "broker/engine/engine_runner.h"
 #include "broker/server/shards/shard_context.h"
 #include "broker/session/storage.h"
 
@@ -28,7 +28,7 @@ class StorageLink {
     std::size_t memory = 0;
   };
 
-  StorageLink(ShardContext& shard, const ShardContexts& all, engine::StorageThread& thread,
+  StorageLink(ShardContext& shard, const ShardContexts& all, engine::EngineRunner& thread,
               BroadcastEvents& messages);
 
   // The session gets the events for this client, until it is detached.
@@ -39,7 +39,7 @@ class StorageLink {
                             std::shared_ptr<const core::User> user);
   // The command itself, for adding to it. Null once it has been sent, or another has followed it.
   engine::Command* find_open(session::CommandId command) {
-    return !outgoing_.empty() && command != 0 && outgoing_.back().ticket == command
+    return !outgoing_.empty() && command != 0 && outgoing_.back().command_id == command
                ? &outgoing_.back().command
                : nullptr;
   }
@@ -80,7 +80,7 @@ class StorageLink {
 
   ShardContext& shard_;
   const ShardContexts& all_;
-  engine::StorageThread& thread_;
+  engine::EngineRunner& thread_;
   BroadcastEvents& messages_;
   const std::size_t capacity_;
   std::unordered_map<core::ClientId, StorageSession*> sessions_;

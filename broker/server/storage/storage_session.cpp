@@ -220,7 +220,7 @@ void StorageSession::receive(const engine::Blocked& blocked) {
 void StorageSession::request_more() {
   if (has_left_) return;
   if (has_room() && job_bytes_to_credit_ > window() / 4) {
-    submit_without_answer(engine::Drained{std::exchange(job_bytes_to_credit_, 0)});
+    submit_without_answer(engine::JobsWritten{std::exchange(job_bytes_to_credit_, 0)});
   }
   replays_.request_chunk();
 }

@@ -9,7 +9,7 @@
 #include "broker/engine/api/events.h"
 #include "broker/pubsub/endpoint.h"
 #include "broker/server/shards/stats.h"
-#include "broker/server/storage/replays.h"
+#include "broker/server/storage/client_replays.h"
 #include "broker/server/storage/storage_link.h"
 #include "broker/session/storage.h"
 
@@ -41,7 +41,7 @@ class StorageSession : public session::Storage {
   bool has_unanswered() const { return unanswered_weight_ > 0; }
   // Its publishes wait for room in a store.
   bool is_blocked() const { return is_blocked_; }
-  Replays& replays() { return replays_; }
+  ClientReplays& replays() { return replays_; }
   // A consumer that is not read cannot settle its jobs, so their deadlines stand still.
   void set_paused(bool is_paused);
   void on_rights_changed();
@@ -78,7 +78,7 @@ class StorageSession : public session::Storage {
   virtual engine::LastSent discard_unsent_jobs(engine::LastSent last) { return last; }
 
  private:
-  friend class Replays;
+  friend class ClientReplays;
 
   pubsub::Endpoint& endpoint() const { return endpoint_; }
   void submit_without_answer(engine::Command command) {
@@ -106,7 +106,7 @@ class StorageSession : public session::Storage {
   StorageLink& link_;
   Stats& stats_;
   std::shared_ptr<const core::User> user_;  // A copy, because a reload replaces the endpoint's.
-  Replays replays_{*this};
+  ClientReplays replays_{*this};
   std::size_t unanswered_weight_ = 0;
   std::size_t deferred_answers_ = 0;
   std::size_t job_bytes_to_credit_ = 0;  // The engine still counts them toward the window.

@@ -20,7 +20,7 @@ add_library(holler_postgres STATIC
   membership/epoch.cpp
   membership/leases.cpp
   membership/membership.cpp
-  membership/shared_session.cpp
+  membership/postgres_shared_store.cpp
   open.cpp
   schema/released_steps.cpp
   schema/schema.cpp

@@ -51,9 +51,9 @@ class Batch {
 };
 
 // Writes what an export gives it, in the session's transaction.
-class Importer final : public store::StoreSink {
+class Importer final : public store::ExportTarget {
  public:
-  explicit Importer(Session& session) : session_(session), connection_(session.connection) {}
+  explicit Importer(StoreContext& session) : context_(session), connection_(session.connection) {}
 
   void add_namespace(const store::Namespace& added) override {
     connection_.send("INSERT INTO namespaces VALUES ($1, $2)", added.id, added.name);
@@ -155,7 +155,7 @@ class Importer final : public store::StoreSink {
     connection_.send(
         "INSERT INTO shared_bodies SELECT body, max(size), count(*) FROM jobs WHERE shared GROUP "
         "BY body");
-    session_.change_catalog();
+    context_.change_catalog();
     // So that the first broker begins an epoch: the directory may have been an older copy.
     connection_.send(
         "UPDATE store SET server_start = NULL, written_by = pg_current_xact_id()::xid");
@@ -178,12 +178,12 @@ SELECT setval('places', greatest($1 + 1, $2)), setval('queues_id_seq', (SELECT m
     shared_bodies_.add(-message, record_);
   }
 
-  Session& session_;
+  StoreContext& context_;
   Connection& connection_;
-  CatalogTables catalog_{session_};
+  CatalogTables catalog_{context_};
   QueueCounts counts_{connection_};
-  KeyValueTable retained_{KeyValueTable::kRetained, session_, counts_};
-  KeyValueTable sessions_{KeyValueTable::kSessions, session_, counts_};
+  KeyValueTable retained_{KeyValueTable::kRetained, context_, counts_};
+  KeyValueTable sessions_{KeyValueTable::kSessions, context_, counts_};
   Imported imported_;
   store::LastingId next_lasting_id_ = 0;
   std::unordered_set<std::int64_t> sent_bodies_;  // Only saves sending them again.
@@ -247,9 +247,9 @@ void require_unused(Connection& connection) {
 }  // namespace
 
 Imported import_store(const std::string& url,
-                      const std::function<void(store::StoreSink&)>& source) {
+                      const std::function<void(store::ExportTarget&)>& source) {
   constexpr core::Duration kTimeout = std::chrono::minutes(10);
-  Session session{Connection({.url = url, .timeout = kTimeout, .idle_timeout = 6 * kTimeout})};
+  StoreContext session{Connection({.url = url, .timeout = kTimeout, .idle_timeout = 6 * kTimeout})};
   Connection& connection = session.connection;
   require_unused(connection);  // First, so that a store in use is not upgraded.
   prepare_schema(connection, schema_steps());

@@ -4,7 +4,7 @@
 #include <functional>
 #include <string>
 
-#include "broker/store/store_sink.h"
+#include "broker/store/export_target.h"
 
 namespace holler::postgres {
 
@@ -22,6 +22,7 @@ struct Imported {
 
 // Stores what `source` gives its sink, in one transaction. Throws store::StoreError, and stores
 // nothing, if the database has data or a broker is using it.
-Imported import_store(const std::string& url, const std::function<void(store::StoreSink&)>& source);
+Imported import_store(const std::string& url,
+                      const std::function<void(store::ExportTarget&)>& source);
 
 }  // namespace holler::postgres

@@ -53,7 +53,7 @@ void KeyValueTable::flush() {
   }
   discard_buffered();
   counts_.bytes_changed();
-  session_.must_await_standbys = true;  // An erase may find the entry gone already.
+  context_.must_await_standbys = true;  // An erase may find the entry gone already.
   connection_.lock_exclusive();
   connection_.send(fmt::format(R"(
 DELETE FROM {0} WHERE ctid = ANY (ARRAY(
@@ -137,7 +137,7 @@ INSERT INTO damaged (origin, record) SELECT $5, record FROM gone RETURNING id)",
                                                      table_),
                                          namespace_id, head_of(key), tail_of(key), record, origin);
   counts_.bytes_changed();
-  if (moved.size() > 0) session_.warn_of_damage(origin);
+  if (moved.size() > 0) context_.warn_of_damage(origin);
   return std::nullopt;
 }
 

@@ -9,7 +9,7 @@
 
 #include "broker/store/key_value_store.h"
 #include "broker/store/postgres/jobs/queue_counts.h"
-#include "broker/store/postgres/session.h"
+#include "broker/store/postgres/store_context.h"
 
 namespace holler::postgres {
 
@@ -24,8 +24,8 @@ class KeyValueTable final : public store::KeyValueStore {
   static constexpr std::string_view kSessions = "client_sessions";
 
   // `table` is one of those two.
-  KeyValueTable(std::string_view table, Session& session, QueueCounts& counts)
-      : table_(table), session_(session), connection_(session.connection), counts_(counts) {}
+  KeyValueTable(std::string_view table, StoreContext& session, QueueCounts& counts)
+      : table_(table), context_(session), connection_(session.connection), counts_(counts) {}
 
   void put(store::NamespaceId namespace_id, const Entry& entry) override;
   std::optional<Entry> get(store::NamespaceId namespace_id, std::string_view key,
@@ -54,7 +54,7 @@ class KeyValueTable final : public store::KeyValueStore {
                                 core::Time now);
 
   const std::string_view table_;
-  Session& session_;
+  StoreContext& context_;
   Connection& connection_;
   QueueCounts& counts_;
   std::map<std::pair<store::NamespaceId, std::string>, Change> buffered_;

@@ -3,7 +3,7 @@
 #include "broker/store/postgres/history/history_tables.h"
 #include "broker/store/postgres/jobs/job_tables.h"
 #include "broker/store/postgres/key_value_table.h"
-#include "broker/store/postgres/membership/shared_session.h"
+#include "broker/store/postgres/membership/postgres_shared_store.h"
 
 namespace holler::postgres {
 namespace {
@@ -13,9 +13,9 @@ class PostgresStore final : public store::Store {
  public:
   explicit PostgresStore(const Options& options)
       : max_bytes_(options.max_bytes),
-        session_{.warn = options.warn},
-        shared_(options, session_, catalog_, ids_) {
-    if (!session_.connection.is_open()) return;
+        context_{.warn = options.warn},
+        shared_(options, context_, catalog_, ids_) {
+    if (!context_.connection.is_open()) return;
     while (jobs_.release_expired_holds()) commit();
     commit();
   }
@@ -36,7 +36,7 @@ class PostgresStore final : public store::Store {
     retained_.flush();
     sessions_.flush();
     shared_.before_commit();
-    const bool wrote = session_.connection.commit();
+    const bool wrote = context_.connection.commit();
     end_transaction();
     history_.committed();
     shared_.committed(history_.newest_known(), wrote);
@@ -44,7 +44,7 @@ class PostgresStore final : public store::Store {
   }
 
   void rollback() override {
-    session_.connection.rollback();
+    context_.connection.rollback();
     end_transaction();
     history_.rolled_back();
     shared_.rolled_back();
@@ -72,7 +72,7 @@ class PostgresStore final : public store::Store {
 
   std::uint64_t damaged_count() override {
     return static_cast<std::uint64_t>(
-        session_.connection.query("SELECT count(*) FROM damaged").number());
+        context_.connection.query("SELECT count(*) FROM damaged").number());
   }
 
  private:
@@ -84,15 +84,15 @@ class PostgresStore final : public store::Store {
   }
 
   const std::size_t max_bytes_;
-  Session session_;
-  CatalogTables catalog_{session_};
-  QueueCounts counts_{session_.connection};
-  PublishIds ids_{session_};
-  JobTables jobs_{session_, catalog_, counts_, ids_};
-  KeyValueTable retained_{KeyValueTable::kRetained, session_, counts_};
-  KeyValueTable sessions_{KeyValueTable::kSessions, session_, counts_};
-  SharedSession shared_;
-  HistoryTables history_{session_};  // Last, as it reads from the session that `shared_` opens.
+  StoreContext context_;
+  CatalogTables catalog_{context_};
+  QueueCounts counts_{context_.connection};
+  PublishIds ids_{context_};
+  JobTables jobs_{context_, catalog_, counts_, ids_};
+  KeyValueTable retained_{KeyValueTable::kRetained, context_, counts_};
+  KeyValueTable sessions_{KeyValueTable::kSessions, context_, counts_};
+  PostgresSharedStore shared_;
+  HistoryTables history_{context_};  // Last, as it reads from the session that `shared_` opens.
 };
 
 }  // namespace

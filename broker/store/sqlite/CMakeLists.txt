@@ -24,7 +24,7 @@ add_library(holler_sqlite STATIC
   history/history_tables.cpp
   history/history_topics.cpp
   history/history_trimmer.cpp
-  jobs/catalog.cpp
+  jobs/catalog_tables.cpp
   jobs/job_messages.cpp
   jobs/job_ranges.cpp
   jobs/job_tables.cpp

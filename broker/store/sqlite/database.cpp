@@ -69,7 +69,7 @@ void Database::for_each(std::string sql, const std::function<void(const Rows&)>&
   for (Rows rows = select.query(); rows.next();) visit(rows);
 }
 
-bool Database::is_sound(std::string_view table) {
+bool Database::passes_integrity_check(std::string_view table) {
   // A number is the most faults to report.
   Statement check(*this,
                   "PRAGMA integrity_check(" + std::string(table.empty() ? "1" : table) + ")");

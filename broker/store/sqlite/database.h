@@ -35,7 +35,7 @@ class Database {
   // Runs one query once, and calls `visit` with each row.
   void for_each(std::string sql, const std::function<void(const Rows&)>& visit);
   // Reads all of a table and its indexes, or with no name the whole file, and looks for damage.
-  bool is_sound(std::string_view table = {});
+  bool passes_integrity_check(std::string_view table = {});
 
   // A Statement that writes calls begin() itself. Each of these does nothing if it is not needed.
   void begin();

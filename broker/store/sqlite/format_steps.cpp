@@ -1,6 +1,6 @@
 #include "broker/store/legacy_queues.h"
 #include "broker/store/sqlite/format.h"
-#include "broker/store/sqlite/jobs/catalog.h"
+#include "broker/store/sqlite/jobs/catalog_tables.h"
 
 // The schema, as the steps that built it. docs/storage-internals.md describes the result.
 namespace holler::sqlite {

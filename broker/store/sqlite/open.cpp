@@ -90,7 +90,7 @@ class StoreOpener {
     handle_loss(find_loss_in_files(file_, options_.vfs, state_));
     if (!RawFile::has_bytes(file_, options_.vfs)) {
       // Without this, after a crash the new file would look like a store that has been emptied.
-      state_.save(StateFile::kMaking);
+      state_.save(StateFile::kBeingCreated);
       make_private_file(file_);
     }
     return open_file();
@@ -164,10 +164,11 @@ class StoreOpener {
 
     steps_.insert(steps_.end(), options_.later_formats.begin(), options_.later_formats.end());
     format_ = check_format(database, steps_.size());
-    if (format_ == 0 && state_.stamp() != StateFile::kMaking) handle_loss(Loss{"has been emptied"});
+    if (format_ == 0 && state_.stamp() != StateFile::kBeingCreated)
+      handle_loss(Loss{"has been emptied"});
     handle_loss(find_lost_commits(database, file_, options_.vfs, state_));
     // A checkpoint that was cut short leaves pages that make sense only with the whole log.
-    if (!fault_.empty() && !database.is_sound()) database.fail(SQLITE_CORRUPT);
+    if (!fault_.empty() && !database.passes_integrity_check()) database.fail(SQLITE_CORRUPT);
     return database;
   }
 
@@ -207,7 +208,7 @@ std::string accept_loss(const Options& options) {
   return StoreOpener(options).accept_loss();
 }
 
-void export_from_disk(const Options& options, core::Time now, store::StoreSink& sink) {
+void export_from_disk(const Options& options, core::Time now, store::ExportTarget& sink) {
   if (is_absent(options.directory / kStoreFile)) refuse_absent(options);
   Options unchanged = options;
   unchanged.jump_seq = false;  // An export appends nothing.

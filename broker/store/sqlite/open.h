@@ -9,9 +9,9 @@
 #include <string_view>
 #include <vector>
 
+#include "broker/store/export_target.h"
 #include "broker/store/sqlite/format.h"
 #include "broker/store/store.h"
-#include "broker/store/store_sink.h"
 
 namespace holler::sqlite {
 
@@ -46,7 +46,7 @@ std::string accept_loss(const Options& options);
 
 // Gives `sink` all that the store holds. It throws as open_on_disk() does, and if there is no
 // store.
-void export_from_disk(const Options& options, core::Time now, store::StoreSink& sink);
+void export_from_disk(const Options& options, core::Time now, store::ExportTarget& sink);
 
 // Nothing in it outlives the object. has_room_for_id() keeps publish ids within `max_id_bytes`, and
 // has_room() keeps all else within `max_bytes`. For both, 0 is no limit.

@@ -66,7 +66,7 @@ void check_rows(Database& database, std::size_t format) {
           *row, table));
     }
     // An index has its own copy of names and patterns.
-    if (!database.is_sound(table)) database.fail(SQLITE_CORRUPT);
+    if (!database.passes_integrity_check(table)) database.fail(SQLITE_CORRUPT);
   }
 }
 

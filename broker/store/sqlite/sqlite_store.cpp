@@ -186,7 +186,7 @@ std::unique_ptr<store::Backup> SqliteStore::start_backup() {
   return back_up_file(database_, space_, directory_->path());
 }
 
-void SqliteStore::export_to(store::StoreSink& sink, core::Time now) {
+void SqliteStore::export_to(store::ExportTarget& sink, core::Time now) {
   // After this, each topic's row says what its rules have dropped.
   for (bool more = true; more; commit()) more = tidy(now);
 

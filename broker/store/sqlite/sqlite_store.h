@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "broker/store/export_target.h"
 #include "broker/store/sqlite/database.h"
 #include "broker/store/sqlite/files/commit_guard.h"
 #include "broker/store/sqlite/files/directory.h"
@@ -19,7 +20,6 @@
 #include "broker/store/sqlite/key_value_table.h"
 #include "broker/store/sqlite/quarantine.h"
 #include "broker/store/store.h"
-#include "broker/store/store_sink.h"
 
 namespace holler::sqlite {
 
@@ -55,7 +55,7 @@ class SqliteStore final : public store::Store {
   ~SqliteStore() override;
 
   // For a store on disk. It is tidied first, as a broker would, and keeps all that it holds.
-  void export_to(store::StoreSink& sink, core::Time now);
+  void export_to(store::ExportTarget& sink, core::Time now);
 
   std::vector<store::Namespace> namespaces() override;
   store::NamespaceId create_namespace(std::string_view name) override;

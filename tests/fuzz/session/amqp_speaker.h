@@ -13,7 +13,7 @@
 
 namespace holler::amqp {
 
-class AmqpSpeaker : public fuzz::Speaker {
+class AmqpSpeaker : public fuzz::ProtocolDriver {
  public:
   using Choices = fuzz::Choices;
 

@@ -8,7 +8,7 @@
 
 namespace holler::fuzz {
 
-class FrameSpeaker : public Speaker {
+class FrameSpeaker : public ProtocolDriver {
  public:
   std::string greeting(Choices& choices) override {
     v1::ClientFrame frame;

@@ -5,7 +5,7 @@
 namespace holler::fuzz {
 
 // HTTP, with the event streams and WebSockets that a connection may turn into.
-class HttpSpeaker : public Speaker {
+class HttpSpeaker : public ProtocolDriver {
  public:
   std::string greeting(Choices& choices) override { return choices.one_in(2) ? upgrade() : ""; }
 

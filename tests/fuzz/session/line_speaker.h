@@ -12,7 +12,7 @@
 
 namespace holler::fuzz {
 
-class LineSpeaker : public Speaker {
+class LineSpeaker : public ProtocolDriver {
  public:
   std::string greeting(Choices& choices) override {
     return std::string(choices.of({"MODE raw\n", "", "MODE raw quiet\n", "\xff\xfd\x06"}));

@@ -22,10 +22,10 @@ constexpr std::chrono::milliseconds kTimeout = std::chrono::seconds(30);
 // A client's connection. All that it reads is checked by its speaker.
 class Peer {
  public:
-  Peer(net::Descriptor socket, std::unique_ptr<Speaker> speaker)
+  Peer(net::Descriptor socket, std::unique_ptr<ProtocolDriver> speaker)
       : socket_(std::move(socket)), speaker_(std::move(speaker)) {}
 
-  Speaker& speaker() { return *speaker_; }
+  ProtocolDriver& speaker() { return *speaker_; }
   bool has_ended() const { return has_ended_; }
   void add(std::string_view bytes) { unsent_ += bytes; }
 
@@ -82,7 +82,7 @@ class Peer {
   }
 
   net::Descriptor socket_;
-  std::unique_ptr<Speaker> speaker_;
+  std::unique_ptr<ProtocolDriver> speaker_;
   std::string unsent_;
   std::string unchecked_;
   bool has_ended_ = false;

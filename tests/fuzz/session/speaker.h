@@ -8,9 +8,9 @@
 namespace holler::fuzz {
 
 // A client's side of one protocol, without the socket.
-class Speaker {
+class ProtocolDriver {
  public:
-  virtual ~Speaker() = default;
+  virtual ~ProtocolDriver() = default;
 
   // The bytes that take a new connection through its handshake.
   virtual std::string greeting(Choices& choices) = 0;

@@ -18,7 +18,7 @@ Error not_transactional() { return {Code::kPreconditionFailed, "channel is not t
 }  // namespace
 
 Channel::Channel(ChannelContext context, Batcher& batcher, Blocking& blocking,
-                 ConsumerTable& consumers, MemoryMeter& memory)
+                 ConsumerTable& consumers, ConnectionMemory& memory)
     : context_(std::move(context)),
       memory_(memory),
       publisher_(context_, batcher, blocking),

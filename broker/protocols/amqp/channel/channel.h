@@ -18,7 +18,7 @@ constexpr std::size_t kMethodWork = 2 * core::kKiB;
 class Channel {
  public:
   Channel(ChannelContext context, Batcher& batcher, Blocking& blocking, ConsumerTable& consumers,
-          MemoryMeter& memory);
+          ConnectionMemory& memory);
 
   // A frame that `overtakes` deferred ones may arrive in the middle of a message.
   Failure run(const Frame& frame, bool overtakes);
@@ -46,7 +46,7 @@ class Channel {
   void count_memory();
 
   ChannelContext context_;
-  MemoryMeter& memory_;
+  ConnectionMemory& memory_;
   Publisher publisher_;
   Settlements settlements_;
   Consumers consumers_;

@@ -20,11 +20,11 @@ class ChannelContext {
   // Called after each answer has been handled. It may destroy the channel.
   using AfterAnswer = std::function<void(ChannelId)>;
 
-  ChannelContext(ChannelId number, engine::ScopeId serial, session::SessionContext& session,
+  ChannelContext(ChannelId number, engine::ScopeId scope, session::SessionContext& session,
                  FrameWriter& writer, const ConnectionState& connection,
                  const AfterAnswer& after_answer)
       : number_(number),
-        serial_(serial),
+        scope_(scope),
         session_(session),
         writer_(writer),
         connection_(connection),
@@ -32,7 +32,7 @@ class ChannelContext {
 
   ChannelId number() const { return number_; }
   // The engine's name for the channel. Unlike the number, it is never reused.
-  engine::ScopeId serial() const { return serial_; }
+  engine::ScopeId scope() const { return scope_; }
   session::SessionContext& session() const { return session_; }
   const ConnectionState& connection() const { return connection_; }
 
@@ -83,7 +83,7 @@ class ChannelContext {
 
  private:
   ChannelId number_;
-  engine::ScopeId serial_;
+  engine::ScopeId scope_;
   session::SessionContext& session_;
   FrameWriter& writer_;
   const ConnectionState& connection_;

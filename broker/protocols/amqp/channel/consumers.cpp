@@ -43,7 +43,7 @@ Failure Consumers::run(const BasicQos& method) {
     return std::nullopt;
   }
   is_known_to_engine_ = true;
-  channel_.call(engine::SetPrefetch{channel_.serial(), method.prefetch_count, method.global},
+  channel_.call(engine::SetPrefetch{channel_.scope(), method.prefetch_count, method.global},
                 [this](const engine::Answer&) { channel_.send(BasicQosOk()); });
   return std::nullopt;
 }
@@ -59,7 +59,7 @@ Failure Consumers::run(const BasicConsume& method) {
   if (method.queue == kDirectReplyTo) return consume_replies(method, name);
 
   engine::Consume command{
-      .scope = channel_.serial(), .no_ack = method.no_ack, .exclusive = method.exclusive};
+      .scope = channel_.scope(), .no_ack = method.no_ack, .exclusive = method.exclusive};
   if (auto failure = channel_.resolve_queue(method.queue, command.name)) return failure;
   command.prefetch = prefetch_ == 0 ? engine::kMaxHeldPerClient : prefetch_;
   command.tag = add({this, Consumer::Kind::kQueue, name, command.name});
@@ -98,7 +98,7 @@ Failure Consumers::run(const BasicCancel& method) {
 
 Failure Consumers::run(const BasicGet& method) {
   if (getter_ == core::kUntagged) getter_ = add({this, Consumer::Kind::kGet});
-  engine::Get command{.tag = getter_, .scope = channel_.serial(), .no_ack = method.no_ack};
+  engine::Get command{.tag = getter_, .scope = channel_.scope(), .no_ack = method.no_ack};
   if (auto failure = channel_.resolve_queue(method.queue, command.name)) return failure;
   is_known_to_engine_ = true;
   ++table_.pending_gets;
@@ -156,7 +156,7 @@ void Consumers::on_ended(const Consumer& consumer, const engine::ConsumerEnded& 
 
 bool Consumers::close() {
   if (std::exchange(is_known_to_engine_, false)) {
-    channel_.call_unchecked(engine::CloseScope{channel_.serial(), last_sent_},
+    channel_.call_unchecked(engine::CloseScope{channel_.scope(), last_sent_},
                             [](const engine::Answer&) {});
     return false;
   }

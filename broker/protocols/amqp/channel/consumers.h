@@ -33,7 +33,7 @@ struct ConsumerTable {
 class Consumers {
  public:
   Consumers(ChannelContext& channel, Settlements& settlements, ConsumerTable& table,
-            MemoryMeter& memory)
+            ConnectionMemory& memory)
       : channel_(channel), settlements_(settlements), table_(table), memory_(memory) {}
 
   Failure run(const BasicQos& method);
@@ -61,7 +61,7 @@ class Consumers {
   ChannelContext& channel_;
   Settlements& settlements_;
   ConsumerTable& table_;
-  MemoryMeter& memory_;
+  ConnectionMemory& memory_;
   std::map<std::string, core::Tag, std::less<>> by_name_;
   core::Tag getter_ = core::kUntagged;
   std::string reply_topic_;

@@ -58,7 +58,7 @@ Failure MessageAssembler::take_header(std::string_view payload) {
   const std::size_t max = channel_.session().broker().limits.max_payload;
   if (header.body_size > max) return too_large(header.body_size, max);
   const Metadata* last = last_metadata_.get();
-  if (last == nullptr || last->channel != channel_.serial() ||
+  if (last == nullptr || last->channel != channel_.scope() ||
       last->sent_properties != header.properties || last->envelope().key != key_ ||
       last->envelope().exchange != exchange_) {
     if (auto failure = read_metadata(header.properties)) return failure;
@@ -121,7 +121,7 @@ Failure MessageAssembler::read_metadata(std::string_view sent_properties) {
   metadata->headers = to_headers(properties);
   choose_topic(*envelope, *metadata);
 
-  metadata->channel = channel_.serial();
+  metadata->channel = channel_.scope();
   metadata->sent_properties = sent_properties;
   metadata->options = std::move(options);
   metadata->bytes = bytes_of(*metadata);

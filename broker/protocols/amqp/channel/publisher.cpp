@@ -97,7 +97,7 @@ session::PublishResult Publisher::publish_live(const Metadata& metadata, std::st
 
   return channel_.session().topics().publish(
       metadata.topic, {body, metadata.headers, metadata.reply, metadata.options.get()},
-      channel_.serial());
+      channel_.scope());
 }
 
 void Publisher::send_batch() {
@@ -106,7 +106,7 @@ void Publisher::send_batch() {
   batch_bytes_ = 0;
   const session::CommandId id =
       channel_.session().storage().submit(engine::Publish{.entries = std::exchange(batch_, {}),
-                                                          .scope = channel_.serial(),
+                                                          .scope = channel_.scope(),
                                                           .waits_for_room = true,
                                                           .stops_at_error = true});
   expect_answer(id, [this, first, last](const engine::Answer& answer) {
@@ -176,7 +176,7 @@ void Publisher::send_ack() {
 void Publisher::give_up() {
   if (std::exchange(has_given_up_, true)) return;
   blocking_.dropped().reason = blocking_.reason();
-  channel_.session().storage().stop_waiting(channel_.serial());
+  channel_.session().storage().stop_waiting(channel_.scope());
 }
 
 void Publisher::count_dropped(std::uint64_t count) {

@@ -6,7 +6,7 @@
 
 #include "broker/protocols/amqp/channel/publisher.h"
 #include "broker/protocols/amqp/channel/unsettled_deliveries.h"
-#include "broker/protocols/amqp/memory_meter.h"
+#include "broker/protocols/amqp/connection_memory.h"
 
 namespace holler::amqp {
 
@@ -15,7 +15,7 @@ namespace holler::amqp {
 class Settlements {
  public:
   Settlements(ChannelContext& channel, const Publisher& publisher, Batcher& batcher,
-              MemoryMeter& memory)
+              ConnectionMemory& memory)
       : channel_(channel), publisher_(publisher), batcher_(batcher), memory_(memory) {}
 
   Failure run(const BasicAck& method);
@@ -61,7 +61,7 @@ class Settlements {
   ChannelContext& channel_;
   const Publisher& publisher_;
   Batcher& batcher_;
-  MemoryMeter& memory_;
+  ConnectionMemory& memory_;
   UnsettledDeliveries unsettled_;
   std::vector<Held> held_;
   std::vector<Uncommitted> uncommitted_;

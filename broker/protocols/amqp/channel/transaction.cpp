@@ -32,7 +32,7 @@ Failure Transaction::commit() {
   if (publisher_.has_given_up()) return drop(count);
   channel_.session().flow().spend(bytes_);
   engine::Publish command{.entries = std::exchange(messages_, {}),
-                          .scope = channel_.serial(),
+                          .scope = channel_.scope(),
                           .waits_for_room = true,
                           .stops_at_error = true,
                           .is_transaction = true,

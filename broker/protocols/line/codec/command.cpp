@@ -263,9 +263,11 @@ Refusal parse_arguments(const VerbInfo& info, std::string_view rest, Command& co
 
 std::string_view take_word(std::string_view& text) {
   const char* end = text.data() + text.size();
-  const char* word_begin =
-      std::find_if_not(text.data(), end, [](char c) { return core::is_blank(c); });
-  const char* word_end = std::find_if(word_begin, end, [](char c) { return core::is_blank(c); });
+  const char* word_begin = text.data();
+  while (word_begin != end && core::is_blank(*word_begin)) ++word_begin;
+  const char* word_end = word_begin;
+  // One comparison settles nearly every byte.
+  while (word_end != end && (*word_end > ' ' || !core::is_blank(*word_end))) ++word_end;
   text = {word_end, end};
   return {word_begin, word_end};
 }

@@ -31,8 +31,8 @@ NameRange::NameRange(std::string_view pattern) {
   }
 }
 
-HistoryLog::HistoryLog(Session& session)
-    : session_(session), connection_(session.connection), origin_(random_origin()) {
+HistoryLog::HistoryLog(StoreContext& session)
+    : context_(session), connection_(session.connection), origin_(random_origin()) {
   if (!connection_.is_open()) return;
   position_ = committed_position_ = {
       .seq = connection_.query("SELECT newest FROM history_state").number(), .is_known = true};
@@ -146,7 +146,7 @@ SET added = t.added + excluded.added, last_seq = excluded.last_seq, due = least(
   if (bytes_used_) *bytes_used_ += bytes;
   appended_count_ += messages.size();
   position_.appended = before + std::ssize(messages);
-  session_.notifications.history = true;
+  context_.notifications.history = true;
 }
 
 HistoryLog::Batch HistoryLog::follow(store::Amount most) {
@@ -237,7 +237,7 @@ WITH emptied AS (UPDATE history SET record = '' WHERE seq = $1 AND record <> '' 
 counted AS (UPDATE history_state SET bytes = bytes - length($3) FROM emptied)
 INSERT INTO damaged (origin, record) SELECT $2, $3 FROM emptied RETURNING id)",
                                          seq, origin, record);
-  if (moved.size() > 0) session_.warn_of_damage(origin);
+  if (moved.size() > 0) context_.warn_of_damage(origin);
   return std::nullopt;
 }
 

@@ -11,7 +11,7 @@
 
 #include "broker/store/history_feed.h"
 #include "broker/store/postgres/history/history_rules.h"
-#include "broker/store/postgres/session.h"
+#include "broker/store/postgres/store_context.h"
 
 namespace holler::postgres {
 
@@ -40,7 +40,7 @@ class HistoryLog final : public store::HistoryFeed {
     std::shared_ptr<RuleSet> rules;
   };
 
-  explicit HistoryLog(Session& session);
+  explicit HistoryLog(StoreContext& session);
 
   void append(std::span<const core::OwnedMessage* const> messages,
               std::span<const std::string> notes, core::Time now,
@@ -80,7 +80,7 @@ class HistoryLog final : public store::HistoryFeed {
   // Moves the position over numbers that have no row, and returns whether messages were missed.
   bool advance_to(Seq seq);
 
-  Session& session_;
+  StoreContext& context_;
   Connection& connection_;
   const std::int64_t origin_;  // Tells this broker's messages from those of others.
   const std::chrono::steady_clock::time_point opened_ = std::chrono::steady_clock::now();

@@ -6,7 +6,7 @@
 namespace holler::postgres {
 
 void HistoryTables::keep(const store::KeepRule& rule, core::Time now) {
-  session_.change_catalog();
+  context_.change_catalog();
   trimmer_.apply_current_rules(rule.namespace_id, rule.pattern, now);
   const Result old = connection_.query(
       "SELECT count, age FROM history_rules WHERE namespace = $1 AND pattern = $2",
@@ -28,7 +28,7 @@ void HistoryTables::keep(const store::KeepRule& rule, core::Time now) {
 
 void HistoryTables::forget(std::string_view pattern, core::Time /*now*/,
                            store::NamespaceId namespace_id) {
-  session_.change_catalog();
+  context_.change_catalog();
   connection_.send("DELETE FROM history_rules WHERE namespace = $1 AND pattern = $2", namespace_id,
                    pattern);
   rules_changed(/*narrows=*/true);

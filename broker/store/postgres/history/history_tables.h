@@ -19,8 +19,8 @@ namespace holler::postgres {
 // After a rule is narrowed the trimmer visits all topics. `history_state.sweep` is the next one.
 class HistoryTables final : public store::HistoryStore {
  public:
-  explicit HistoryTables(Session& session)
-      : session_(session), connection_(session.connection), log_(session) {}
+  explicit HistoryTables(StoreContext& session)
+      : context_(session), connection_(session.connection), log_(session) {}
 
   void committed() { log_.committed(); }
   void rolled_back() { log_.rolled_back(); }
@@ -47,7 +47,7 @@ class HistoryTables final : public store::HistoryStore {
                                              store::NamespaceId namespace_id) override;
   void rules_changed(bool narrows);
 
-  Session& session_;
+  StoreContext& context_;
   Connection& connection_;
   HistoryLog log_;
   HistoryTrimmer trimmer_{connection_, log_};

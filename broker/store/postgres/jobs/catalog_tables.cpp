@@ -61,9 +61,9 @@ std::vector<store::Namespace> CatalogTables::namespaces() {
 store::NamespaceId CatalogTables::create_namespace(std::string_view name) {
   connection_.lock_exclusive();
   const Result found = connection_.query("SELECT id FROM namespaces WHERE name = $1", name);
-  session_.must_await_standbys = true;
+  context_.must_await_standbys = true;
   if (found.size() > 0) return found.number();
-  session_.change_catalog();
+  context_.change_catalog();
   return connection_.query("INSERT INTO namespaces (name) VALUES ($1) RETURNING id", name).number();
 }
 
@@ -76,7 +76,7 @@ FROM queues LEFT JOIN bindings ON queue = id ORDER BY id, pattern)"));
 store::QueueId CatalogTables::create_queue(const store::QueueRecord& queue, store::QueueId id) {
   connection_.lock_exclusive();
   if (id == 0) id = connection_.query("SELECT nextval('queues_id_seq')").number();
-  session_.change_catalog({.queue = id});
+  context_.change_catalog({.queue = id});
   connection_.query(R"(
 INSERT INTO queues (id, namespace, name, dead_letters, settings, weighed)
 VALUES ($1, $2, $3, $4, $5, $6 <> 0))",
@@ -86,24 +86,24 @@ VALUES ($1, $2, $3, $4, $5, $6 <> 0))",
 }
 
 void CatalogTables::update_queue(const store::QueueRecord& queue) {
-  session_.change_catalog({.queue = queue.id});
+  context_.change_catalog({.queue = queue.id});
   connection_.send(
       "UPDATE queues SET (dead_letters, settings, weighed) = ($2, $3, $4 <> 0) WHERE id = $1",
       queue.id, queue.dead_letters, seal_settings(queue.settings), queue.weighed);
 }
 
 void CatalogTables::drop_queue(store::QueueId queue) {
-  session_.change_catalog({.queue = queue});
+  context_.change_catalog({.queue = queue});
   connection_.send("DELETE FROM queues WHERE id = $1", queue);
 }
 
 void CatalogTables::bind(store::QueueId queue, std::string_view pattern) {
-  session_.change_catalog({.queue = queue});
+  context_.change_catalog({.queue = queue});
   connection_.send("INSERT INTO bindings VALUES ($1, $2) ON CONFLICT DO NOTHING", queue, pattern);
 }
 
 void CatalogTables::unbind(store::QueueId queue, std::string_view pattern) {
-  session_.change_catalog({.queue = queue});
+  context_.change_catalog({.queue = queue});
   connection_.send("DELETE FROM bindings WHERE queue = $1 AND pattern = $2", queue, pattern);
 }
 
@@ -114,7 +114,7 @@ std::vector<store::Definition> CatalogTables::definitions() {
 
 void CatalogTables::define(std::span<const store::Definition> definitions) {
   for (const auto& [key, value, namespace_id] : definitions) {
-    session_.change_catalog(
+    context_.change_catalog(
         value.empty() ? CatalogChange()
                       : CatalogChange{.namespace_id = namespace_id, .definition_key = key});
     connection_.send("DELETE FROM definitions WHERE namespace = $1 AND digest = sha256($2)",
@@ -125,11 +125,11 @@ void CatalogTables::define(std::span<const store::Definition> definitions) {
   }
 }
 
-std::optional<store::CatalogChanges> CatalogTables::changes_since(std::int64_t version) {
+std::optional<store::CatalogDiff> CatalogTables::changes_since(std::int64_t version) {
   const Result rows = connection_.query(
       "SELECT version, queue, digest = '' FROM catalog_changes WHERE version > $1 ORDER BY version",
       version);
-  store::CatalogChanges changes;
+  store::CatalogDiff changes;
   Numbers ids;
   // Each version has a row, unless it was trimmed or is a jump after a restore.
   std::int64_t reached = version;
@@ -142,7 +142,7 @@ std::optional<store::CatalogChanges> CatalogTables::changes_since(std::int64_t v
       ids.add(id);
     }
   }
-  if (reached != session_.catalog_version) return std::nullopt;
+  if (reached != context_.catalog_version) return std::nullopt;
 
   changes.queues = to_queues(connection_.query(R"(
 SELECT id, name, dead_letters, settings, weighed, namespace, pattern

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "broker/store/job_store.h"
-#include "broker/store/postgres/session.h"
+#include "broker/store/postgres/store_context.h"
 #include "broker/store/shared_store.h"
 
 namespace holler::postgres {
@@ -16,7 +16,8 @@ namespace holler::postgres {
 // JobStore and SharedStore document the functions.
 class CatalogTables {
  public:
-  explicit CatalogTables(Session& session) : session_(session), connection_(session.connection) {}
+  explicit CatalogTables(StoreContext& session)
+      : context_(session), connection_(session.connection) {}
 
   std::vector<store::Namespace> namespaces();
   store::NamespaceId create_namespace(std::string_view name);
@@ -32,10 +33,10 @@ class CatalogTables {
   std::vector<store::Definition> definitions();
   void define(std::span<const store::Definition> definitions);
 
-  std::optional<store::CatalogChanges> changes_since(std::int64_t version);
+  std::optional<store::CatalogDiff> changes_since(std::int64_t version);
 
  private:
-  Session& session_;
+  StoreContext& context_;
   Connection& connection_;
 };
 

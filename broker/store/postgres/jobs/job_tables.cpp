@@ -117,7 +117,7 @@ std::span<const NewJob> JobTables::append_batch(std::span<const NewJob> jobs, Ti
       keys.add(job.key);
       shared_indexes.add(is_shared ? std::ssize(shared_records) : 0);
       if (is_shared) records.add("");
-      session_.notifications.queues.insert(job.queue);
+      context_.notifications.queues.insert(job.queue);
       counts_.job_added(job.queue, std::exchange(uncounted_bytes, 0));
     }
   }
@@ -150,7 +150,7 @@ FROM (SELECT) one_row LEFT JOIN held ON true ORDER BY priority DESC, place)",
                                               kHoldChosen, kJobColumns);
   end_delays(queue, now, most.count);
   const Result rows =
-      connection_.query(kSql, queue, session_.broker, as_bigint(most.count), as_bigint(most.bytes));
+      connection_.query(kSql, queue, context_.broker, as_bigint(most.count), as_bigint(most.bytes));
   const int count = rows.is_null(0, job_column::kPlace) ? 0 : rows.size();
   Claim claim;
   std::size_t bytes = 0;
@@ -163,7 +163,7 @@ FROM (SELECT) one_row LEFT JOIN held ON true ORDER BY priority DESC, place)",
   if (claim.jobs.size() == most.count) return claim;
   if (bytes >= most.bytes) {
     // Other brokers may have skipped jobs that this claim locked but did not take.
-    session_.notifications.queues.insert(queue);
+    context_.notifications.queues.insert(queue);
   } else if (std::ssize(claim.jobs) < count) {
     claim.next_due = now;
   } else if (!rows.is_null(0, job_column::kCount)) {
@@ -180,7 +180,7 @@ WITH chosen AS (
 SELECT {} FROM held)",
                                               kHoldChosen, kJobColumns);
   connection_.lock_exclusive();  // The job may be delayed or behind its key.
-  const Result rows = connection_.query(kSql, queue, session_.broker, job);
+  const Result rows = connection_.query(kSql, queue, context_.broker, job);
   return rows.size() == 0 ? std::nullopt : take_claimed(queue, rows, 0);
 }
 
@@ -196,7 +196,7 @@ std::optional<Job> JobTables::take_claimed(QueueId queue, const Result& rows, in
   connection_.send("INSERT INTO damaged (origin, record) VALUES ($1, $2)", origin,
                    rows.bytes(row, job_column::kRecord));
   settle_batch({&removal, 1}, Time());
-  session_.warn_of_damage(origin);
+  context_.warn_of_damage(origin);
   return std::nullopt;
 }
 
@@ -217,7 +217,7 @@ void JobTables::settle_batch(std::span<const Settlement> batch, Time now) {
   if (how.action == Action::kRemove || how.action == Action::kMove) {
     const QueueId to = how.action == Action::kMove ? how.to : 0;
     connection_.send("SELECT remove_jobs($1, lock_held($1, $2, $3), $4, $5, $6, $7)", how.queue,
-                     places, session_.broker, to, how.reason, how.error, now);
+                     places, context_.broker, to, how.reason, how.error, now);
     jobs_removed(how.queue, to);
     return;
   }
@@ -227,18 +227,18 @@ void JobTables::settle_batch(std::span<const Settlement> batch, Time now) {
 UPDATE jobs SET holder = 0, due = $4, attempts = attempts - $5,
   last_error = coalesce(nullif($6, ''), last_error)
 WHERE ctid = ANY ((SELECT lock_held($1, $2, $3))::tid[]))",
-                   how.queue, places, session_.broker,
+                   how.queue, places, context_.broker,
                    is_retry ? due_after(connection_, how.delay, now) : 0, is_retry ? 0 : 1,
                    is_retry ? how.error : std::string_view());
-  session_.notifications.queues.insert(how.queue);
+  context_.notifications.queues.insert(how.queue);
 }
 
 void JobTables::jobs_removed(QueueId from, QueueId to) {
   counts_.queue_changed(from);
   counts_.queue_changed(to);
-  session_.must_await_standbys = true;  // It may have found the jobs gone already.
-  if (keyed_.contains(from)) session_.notifications.queues.insert(from);
-  if (to != 0) session_.notifications.queues.insert(to);
+  context_.must_await_standbys = true;  // It may have found the jobs gone already.
+  if (keyed_.contains(from)) context_.notifications.queues.insert(from);
+  if (to != 0) context_.notifications.queues.insert(to);
 }
 
 JobTables::Expiry JobTables::expire(QueueId queue, Time cutoff, QueueId to, std::string_view reason,

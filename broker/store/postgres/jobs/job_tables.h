@@ -11,7 +11,7 @@
 #include "broker/store/postgres/jobs/job_reader.h"
 #include "broker/store/postgres/jobs/publish_ids.h"
 #include "broker/store/postgres/jobs/queue_counts.h"
-#include "broker/store/postgres/session.h"
+#include "broker/store/postgres/store_context.h"
 
 namespace holler::postgres {
 
@@ -26,8 +26,8 @@ class JobTables final : public store::JobStore {
   using QueueId = store::QueueId;
   using Time = core::Time;
 
-  JobTables(Session& session, CatalogTables& catalog, QueueCounts& counts, PublishIds& ids)
-      : session_(session),
+  JobTables(StoreContext& session, CatalogTables& catalog, QueueCounts& counts, PublishIds& ids)
+      : context_(session),
         connection_(session.connection),
         catalog_(catalog),
         counts_(counts),
@@ -93,7 +93,7 @@ class JobTables final : public store::JobStore {
   void end_delays(QueueId queue, Time now, std::size_t at_least = 0);
   void jobs_removed(QueueId from, QueueId to);
 
-  Session& session_;
+  StoreContext& context_;
   Connection& connection_;
   CatalogTables& catalog_;
   QueueCounts& counts_;

@@ -32,7 +32,7 @@ SELECT wanted, until FROM unnest($2) wanted, LATERAL (
     }
   }
   const bool is_repeat = cache.known.find(id)->second > now;
-  session_.must_await_standbys |= is_repeat;
+  context_.must_await_standbys |= is_repeat;
   return is_repeat;
 }
 

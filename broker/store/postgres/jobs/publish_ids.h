@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "broker/store/postgres/session.h"
+#include "broker/store/postgres/store_context.h"
 
 namespace holler::postgres {
 
@@ -15,7 +15,7 @@ namespace holler::postgres {
 // functions.
 class PublishIds {
  public:
-  explicit PublishIds(Session& session) : session_(session), connection_(session.connection) {}
+  explicit PublishIds(StoreContext& session) : context_(session), connection_(session.connection) {}
 
   void expect(std::vector<std::string> ids, store::NamespaceId namespace_id);
   bool remembers(std::string_view id, core::Time now, store::NamespaceId namespace_id);
@@ -35,7 +35,7 @@ class PublishIds {
     Expiries unsaved;
   };
 
-  Session& session_;
+  StoreContext& context_;
   Connection& connection_;
   std::map<store::NamespaceId, Cache> by_namespace_;
 };

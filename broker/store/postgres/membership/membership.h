@@ -14,7 +14,7 @@
 #include "broker/store/postgres/membership/epoch.h"
 #include "broker/store/postgres/membership/leases.h"
 #include "broker/store/postgres/open.h"
-#include "broker/store/postgres/session.h"
+#include "broker/store/postgres/store_context.h"
 #include "broker/store/shared_store.h"
 
 namespace holler::postgres {

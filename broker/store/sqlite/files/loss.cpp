@@ -22,7 +22,7 @@ bool is_whole_with_log(const fs::path& file, const std::string& vfs) {
     database.keep_log_at_close(true);
     database.execute("PRAGMA locking_mode = EXCLUSIVE");
     define_row_checksum(database);
-    return database.is_sound();
+    return database.passes_integrity_check();
   } catch (const store::StoreError&) {
     return false;
   }
@@ -52,7 +52,7 @@ std::optional<Loss> find_loss_in_files(const fs::path& file, const std::string& 
                                        const StateFile& state) {
   const bool has_log = RawFile::has_bytes(log_of(file), vfs);
   if (!RawFile::has_bytes(file, vfs)) {
-    if (state.stamp() == StateFile::kMaking && !has_log) return std::nullopt;
+    if (state.stamp() == StateFile::kBeingCreated && !has_log) return std::nullopt;
     std::error_code error;
     const bool is_there = fs::exists(fs::symlink_status(file, error));
     if (!is_there && !has_log && !state.stamp() && !state.is_damaged()) return std::nullopt;
@@ -77,7 +77,7 @@ std::optional<Loss> find_lost_commits(Database& database, const fs::path& file,
                                       const std::string& vfs, const StateFile& state) {
   const std::optional<Stamp>& confirmed = state.stamp();
   // Only an operator puts a backup there, and readers are told of that as a gap.
-  if (confirmed == StateFile::kMaking || is_backup(database)) return std::nullopt;
+  if (confirmed == StateFile::kBeingCreated || is_backup(database)) return std::nullopt;
   if (!confirmed) {
     if (!is_in_use(database) || has_log_header(file, vfs)) return std::nullopt;
     return Loss{

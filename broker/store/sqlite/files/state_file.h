@@ -19,7 +19,7 @@ constexpr std::string_view kStateFile = "holler.state";
 class StateFile {
  public:
   // What the file holds while the store is being made, and has confirmed nothing.
-  static constexpr Stamp kMaking{};
+  static constexpr Stamp kBeingCreated{};
 
   // Reads it, and changes nothing.
   StateFile(const Directory& directory, std::string vfs);

@@ -42,7 +42,7 @@ std::endian order_of(std::string_view header) {
   return word(header, 0) == kMagic ? std::endian::little : std::endian::big;
 }
 
-bool is_sound(std::string_view header) {
+bool passes_integrity_check(std::string_view header) {
   const std::uint32_t page_size = word(header, 2);
   return (word(header, 0) & ~1U) == kMagic && word(header, 1) == kVersion &&
          std::has_single_bit(page_size) && page_size >= 512 && page_size <= 65536 &&
@@ -67,7 +67,7 @@ Summary scan(std::size_t size, const Reader& read) {
   const std::string header = read(0, kHeaderSize);
   // The log is new, or its store was closed.
   if (header.find_first_not_of('\0') == std::string::npos) return {};
-  if (!is_sound(header)) return {.is_damaged = true};
+  if (!passes_integrity_check(header)) return {.is_damaged = true};
 
   Summary summary{.page_size = word(header, 2)};
   std::optional<Stamp> uncommitted;

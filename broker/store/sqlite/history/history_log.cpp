@@ -124,18 +124,18 @@ void HistoryLog::erase_record(Seq seq) {
   rewrite_.run(rest.row().starts, rest.row().records, last);
 }
 
-void HistoryLog::export_to(store::StoreSink& sink) {
+void HistoryLog::export_to(store::ExportTarget& sink) {
   for (Rows rows = read_.query(0); rows.next();) {
     for (Seq seq = first_seq_in_row(rows); seq <= rows.number(kLastSeq); ++seq) {
       const Entry entry = entry_in_row(rows, seq);
       if (entry.ordinal <= entry.topic.dropped) continue;
       const std::string_view record = record_in_row(rows, seq);
-      const store::StoreSink::Message message{seq,
-                                              entry.topic.name,
-                                              entry.ordinal,
-                                              rows.time(kTime),
-                                              unpack_entry(record, entry),
-                                              entry.topic.namespace_id};
+      const store::ExportTarget::Message message{seq,
+                                                 entry.topic.name,
+                                                 entry.ordinal,
+                                                 rows.time(kTime),
+                                                 unpack_entry(record, entry),
+                                                 entry.topic.namespace_id};
       if (!message.content && !record.empty()) sink.add_damaged(store::describe_kept(seq), record);
       sink.add_message(message);
     }

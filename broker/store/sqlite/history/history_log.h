@@ -5,11 +5,11 @@
 #include <optional>
 #include <string>
 
+#include "broker/store/export_target.h"
 #include "broker/store/sqlite/database.h"
 #include "broker/store/sqlite/history/history_topic.h"
 #include "broker/store/sqlite/packed_row.h"
 #include "broker/store/sqlite/quarantine.h"
-#include "broker/store/store_sink.h"
 
 namespace holler::sqlite {
 
@@ -54,7 +54,7 @@ class HistoryLog {
   std::optional<Message> read(Seq seq);
 
   // All that are not dropped.
-  void export_to(store::StoreSink& sink);
+  void export_to(store::ExportTarget& sink);
 
   // These two go on for as long as `visit` returns true, and say whether they reached the end.
   bool scan(Seq after, const std::function<bool(const Entry&)>& visit);

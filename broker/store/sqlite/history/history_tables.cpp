@@ -50,7 +50,7 @@ std::unique_ptr<store::HistoryReader> HistoryTables::read(std::string_view patte
   return replay;
 }
 
-void HistoryTables::export_to(store::StoreSink& sink) {
+void HistoryTables::export_to(store::ExportTarget& sink) {
   for (const store::KeepRule& rule : rules()) sink.add_rule(rule);
   database_.for_each(HistoryTopic::select(" FROM history_topics t"), [&](const Rows& row) {
     const HistoryTopic topic = HistoryTopic::from(row);

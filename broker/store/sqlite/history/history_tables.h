@@ -2,12 +2,12 @@
 
 #include <string_view>
 
+#include "broker/store/export_target.h"
 #include "broker/store/history_store.h"
 #include "broker/store/sqlite/database.h"
 #include "broker/store/sqlite/history/history_limits.h"
 #include "broker/store/sqlite/history/history_trimmer.h"
 #include "broker/store/sqlite/quarantine.h"
-#include "broker/store/store_sink.h"
 
 namespace holler::sqlite {
 
@@ -31,7 +31,7 @@ class HistoryTables final : public store::HistoryStore {
   // Returns whether there is more to do.
   bool tidy(core::Time now) { return trimmer_.tidy(now, limits_.rows_per_tidy); }
   // tidy() must have finished, or this would export messages that no rule wants.
-  void export_to(store::StoreSink& sink);
+  void export_to(store::ExportTarget& sink);
 
   std::vector<store::KeepRule> rules() override { return rules_.in_force(); }
   void keep(const store::KeepRule& rule, core::Time now) override { rules_.keep(rule, now); }

@@ -360,7 +360,7 @@ bool JobTables::tidy(Time now) {
   return wake_due_queues(now) || more_dropped;
 }
 
-void JobTables::export_jobs(const store::QueueRecord& queue, store::StoreSink& sink) {
+void JobTables::export_jobs(const store::QueueRecord& queue, store::ExportTarget& sink) {
   for (auto range = ranges_.from(queue.id, 0); range;
        range = ranges_.from(queue.id, range->last + 1)) {
     while (range->count > 0) {

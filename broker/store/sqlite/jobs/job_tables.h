@@ -6,15 +6,15 @@
 #include <string_view>
 #include <vector>
 
+#include "broker/store/export_target.h"
 #include "broker/store/job_store.h"
 #include "broker/store/sqlite/database.h"
-#include "broker/store/sqlite/jobs/catalog.h"
+#include "broker/store/sqlite/jobs/catalog_tables.h"
 #include "broker/store/sqlite/jobs/job_messages.h"
 #include "broker/store/sqlite/jobs/job_ranges.h"
 #include "broker/store/sqlite/jobs/publish_ids.h"
 #include "broker/store/sqlite/jobs/queue_counters.h"
 #include "broker/store/sqlite/quarantine.h"
-#include "broker/store/store_sink.h"
 
 namespace holler::sqlite {
 
@@ -34,7 +34,7 @@ class JobTables final : public store::JobStore {
   void skip_ids_to(store::LastingId next) { counters_.take_positions(next - mark()); }
   // Returns whether there is more to do.
   bool tidy(core::Time now);
-  void export_jobs(const store::QueueRecord& queue, store::StoreSink& sink);
+  void export_jobs(const store::QueueRecord& queue, store::ExportTarget& sink);
 
   std::vector<store::QueueRecord> queues() override { return catalog_.records(); }
   store::QueueId create_queue(const store::QueueRecord& queue) override;
@@ -110,7 +110,7 @@ class JobTables final : public store::JobStore {
   Database& database_;
   Quarantine& quarantine_;
   PublishIds& ids_;
-  Catalog catalog_{database_};
+  CatalogTables catalog_{database_};
   QueueCounters counters_{database_};
   JobRanges ranges_{database_, counters_};
   JobMessages messages_{database_};

@@ -1,5 +1,7 @@
 #include "broker/store/sqlite/jobs/publish_ids.h"
 
+#include <utility>
+
 #include <cstdint>
 
 namespace holler::sqlite {
@@ -9,6 +11,29 @@ constexpr std::int64_t kIdsPerTidy = 1000;
 
 }  // namespace
 
+std::string PublishIds::insert_sql(std::size_t rows) {
+  std::string sql = "INSERT OR REPLACE INTO publish_ids (namespace, until, id) VALUES (?1, ?2, ?)";
+  for (std::size_t row = 1; row < rows; ++row) sql += ", (?1, ?2, ?)";
+  return sql;
+}
+
+bool PublishIds::contains(store::NamespaceId namespace_id, std::string_view id, core::Time now) {
+  if (gap_ && gap_->contains(namespace_id, id)) return false;
+  insert_pending();
+  Rows rows = first_from_.query(namespace_id, id);
+  const bool has_next = rows.next();
+  if (has_next && rows.bytes(0) == id) return rows.time(1) > now;
+  if (!gap_) gap_.emplace();
+  gap_->namespace_id = namespace_id;
+  gap_->low = id;
+  if (has_next) {
+    gap_->high = rows.bytes(0);
+  } else {
+    gap_->high.reset();
+  }
+  return false;
+}
+
 void PublishIds::add(store::NamespaceId namespace_id, std::string_view id, core::Time until) {
   if (namespace_id != batch_namespace_ || until != batch_until_ || !batch_.has_room(id.size())) {
     save_batch();
@@ -16,11 +41,31 @@ void PublishIds::add(store::NamespaceId namespace_id, std::string_view id, core:
   batch_namespace_ = namespace_id;
   batch_until_ = until;
   batch_.add(id);
-  insert_.run(namespace_id, id, until);
+  ++pending_;
+  if (gap_ && gap_->contains(namespace_id, id)) gap_->low = id;
+}
+
+void PublishIds::insert_pending() {
+  const PackedRow ids = batch_.row();
+  const auto insert = [&]<std::size_t... kAt>(Statement& statement, std::index_sequence<kAt...>) {
+    statement.run(batch_namespace_, batch_until_,
+                  ids.at(ids.count() - pending_ + std::int64_t{kAt})...);
+    pending_ -= std::int64_t{sizeof...(kAt)};
+  };
+  while (pending_ >= std::int64_t{kIdsPerInsert})
+    insert(insert_many_, std::make_index_sequence<kIdsPerInsert>());
+  while (pending_ > 0) insert(insert_one_, std::make_index_sequence<1>());
+}
+
+void PublishIds::discard_batch() {
+  batch_.clear();
+  pending_ = 0;
+  gap_.reset();
 }
 
 void PublishIds::save_batch() {
   if (batch_.empty()) return;
+  insert_pending();
   insert_batch_.run(batch_until_, batch_namespace_, batch_.row().starts, batch_.row().records);
   batch_.clear();
 }

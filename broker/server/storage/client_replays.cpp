@@ -1,4 +1,4 @@
-#include "broker/server/storage/replays.h"
+#include "broker/server/storage/client_replays.h"
 
 #include <algorithm>
 #include <cstddef>
@@ -11,8 +11,8 @@
 
 namespace holler::server {
 
-void Replays::start(engine::ReplayStart start, std::string pattern, core::Tag tag,
-                    session::AnswerCallback on_start, session::ResumeCallback on_skipped) {
+void ClientReplays::start(engine::ReplayStart start, std::string pattern, core::Tag tag,
+                          session::AnswerCallback on_start, session::ResumeCallback on_skipped) {
   const std::uint64_t number = ++last_number_;
   engine::StartReplay command{number, pattern, start};
   if (!empty() || session_.has_unanswered() || !session_.has_room()) {
@@ -30,7 +30,7 @@ void Replays::start(engine::ReplayStart start, std::string pattern, core::Tag ta
                   });
 }
 
-bool Replays::begin(std::uint64_t number, const store::HistoryReader::Chunk& first) {
+bool ClientReplays::begin(std::uint64_t number, const store::HistoryReader::Chunk& first) {
   auto entry = replays_.extract(number);
   Replay& replay = entry.mapped();
   const session::AnswerCallback on_start = std::exchange(replay.on_start, {});
@@ -51,7 +51,7 @@ bool Replays::begin(std::uint64_t number, const store::HistoryReader::Chunk& fir
   return !refusal;
 }
 
-void Replays::receive(const engine::ReplayChunk& replayed) {
+void ClientReplays::receive(const engine::ReplayChunk& replayed) {
   const store::HistoryReader::Chunk& chunk = replayed.chunk;
   if (!replays_.contains(replayed.replay)) return;
   // Over many topics, it takes the store some empty chunks to learn whether there is a gap.
@@ -80,7 +80,7 @@ void Replays::receive(const engine::ReplayChunk& replayed) {
   replays_.erase(replayed.replay);
 }
 
-void Replays::request_chunk() {
+void ClientReplays::request_chunk() {
   if (empty()) return;
   const auto last = replays_.find(last_continued_);
   if (last != replays_.end() && !last->second.needs_chunk) return;
@@ -96,7 +96,7 @@ void Replays::request_chunk() {
   session_.submit_without_answer(engine::ContinueReplay{last_continued_});
 }
 
-void Replays::stop(std::string_view pattern, core::Tag tag) {
+void ClientReplays::stop(std::string_view pattern, core::Tag tag) {
   const auto replay = std::ranges::find_if(replays_, [&](const auto& entry) {
     return entry.second.has_begun() && entry.second.tag == tag && entry.second.pattern == pattern;
   });
@@ -105,7 +105,7 @@ void Replays::stop(std::string_view pattern, core::Tag tag) {
   request_chunk();
 }
 
-bool Replays::will_deliver(std::string_view topic, core::Tag tag) const {
+bool ClientReplays::will_deliver(std::string_view topic, core::Tag tag) const {
   const auto replaying =
       static_cast<std::size_t>(std::ranges::count_if(replays_, [&](const auto& entry) {
         return entry.second.has_begun() && entry.second.tag == tag &&

@@ -1,4 +1,4 @@
-#include "broker/engine/storage_thread.h"
+#include "broker/engine/engine_runner.h"
 
 #include <fmt/format.h>
 
@@ -24,7 +24,7 @@ Duration wall_time() {
 
 }  // namespace
 
-StorageThread::StorageThread(Engine::Setup setup, std::size_t shards, std::function<void()> wake)
+EngineRunner::EngineRunner(Engine::Setup setup, std::size_t shards, std::function<void()> wake)
     : wake_(std::move(wake)),
       warn_(setup.warn),
       batches_(shards),
@@ -40,14 +40,14 @@ StorageThread::StorageThread(Engine::Setup setup, std::size_t shards, std::funct
   }
 }
 
-StorageThread::~StorageThread() {
+EngineRunner::~EngineRunner() {
   const std::scoped_lock lock(mutex_);
   is_stopping_ = true;
   next_step_ = Clock::time_point::min();
   has_work_.notify_all();
 }
 
-Engine::Setup StorageThread::complete(Engine::Setup setup) {
+Engine::Setup EngineRunner::complete(Engine::Setup setup) {
   setup.lock = this;
   setup.wake = [this] {
     const std::scoped_lock lock(mutex_);
@@ -72,15 +72,15 @@ Engine::Setup StorageThread::complete(Engine::Setup setup) {
 }
 
 // Wall time, because it is stored. It jumps only in follow_wall_clock().
-Time StorageThread::now() const { return Time(steady_time() + clock_offset_); }
+Time EngineRunner::now() const { return Time(steady_time() + clock_offset_); }
 
-StorageThread::Clock::time_point StorageThread::on_steady_clock(Time time) const {
+EngineRunner::Clock::time_point EngineRunner::on_steady_clock(Time time) const {
   return Clock::time_point(std::min(time, now() + std::chrono::hours(1)).time_since_epoch() -
                            clock_offset_);
 }
 
 // The two clocks run at one speed, and part only when the wall clock is set or the machine sleeps.
-void StorageThread::follow_wall_clock() {
+void EngineRunner::follow_wall_clock() {
   const Duration before = steady_time();
   const Duration wall = wall_time();
   const Duration after = steady_time();
@@ -90,7 +90,7 @@ void StorageThread::follow_wall_clock() {
   engine_.shift_clock(step);
 }
 
-void StorageThread::submit(std::vector<Submission>& submissions) {
+void EngineRunner::submit(std::vector<Submission>& submissions) {
   const std::scoped_lock lock(mutex_);
   if (submissions_.empty()) {
     submissions_.swap(submissions);
@@ -101,13 +101,13 @@ void StorageThread::submit(std::vector<Submission>& submissions) {
   request_step(Clock::time_point::min());
 }
 
-void StorageThread::reload_rights() {
+void EngineRunner::reload_rights() {
   const std::scoped_lock lock(mutex_);
   has_new_rights_ = true;
   request_step(Clock::time_point::min());
 }
 
-void StorageThread::request_step(Clock::time_point time) {
+void EngineRunner::request_step(Clock::time_point time) {
   if (time >= next_step_) return;
   next_step_ = time;
   // A thread that is awake sleeps until the minimum. It will see the request soon, unless it is in
@@ -116,7 +116,7 @@ void StorageThread::request_step(Clock::time_point time) {
   if (time < (durable_group_began_ ? later : earlier)) has_work_.notify_one();
 }
 
-StorageThread::EventBatches StorageThread::take_batches(std::size_t shard, std::size_t count) {
+EngineRunner::EventBatches EngineRunner::take_batches(std::size_t shard, std::size_t count) {
   const std::scoped_lock lock(mutex_);
   EventBatches& waiting = batches_[shard];
   const auto end = waiting.begin() + static_cast<std::ptrdiff_t>(count);
@@ -125,7 +125,7 @@ StorageThread::EventBatches StorageThread::take_batches(std::size_t shard, std::
   return taken;
 }
 
-StorageThread::Status StorageThread::status() const {
+EngineRunner::Status EngineRunner::status() const {
   const std::scoped_lock lock(mutex_);
   const Clock::time_point time = Clock::now();
   Clock::duration wait = time - durable_group_began_.value_or(time);
@@ -133,12 +133,12 @@ StorageThread::Status StorageThread::status() const {
   return {status_, std::chrono::floor<Duration>(wait)};
 }
 
-core::Histogram StorageThread::commit_times() const {
+core::Histogram EngineRunner::commit_times() const {
   const std::scoped_lock lock(mutex_);
   return commit_times_;
 }
 
-void StorageThread::release() {
+void EngineRunner::release() {
   // The store is also called while the engine is constructed, when no thread has the lock.
   if (!is_in_durable_group_) return;
   if (const Time due = engine_.next_memory_run(); due < memory_run_requested_) {
@@ -149,7 +149,7 @@ void StorageThread::release() {
   engine_mutex_.unlock();
 }
 
-void StorageThread::acquire() {
+void EngineRunner::acquire() {
   if (!is_in_durable_group_ || engine_mutex_.try_lock()) return;
   is_durable_lane_resuming_ = true;
   engine_mutex_.lock();
@@ -157,7 +157,7 @@ void StorageThread::acquire() {
   is_durable_lane_resuming_.notify_all();
 }
 
-void StorageThread::run(std::size_t thread) {
+void EngineRunner::run(std::size_t thread) {
   while (wait_for_work(thread)) {
     // A mutex is not fair, and a busy memory lane must not starve the durable one.
     is_durable_lane_resuming_.wait(true);
@@ -166,7 +166,7 @@ void StorageThread::run(std::size_t thread) {
   }
 }
 
-bool StorageThread::wait_for_work(std::size_t thread) {
+bool EngineRunner::wait_for_work(std::size_t thread) {
   std::unique_lock lock(mutex_);
   while (Clock::now() < next_step_) {
     if (is_stopping_) return false;
@@ -178,7 +178,7 @@ bool StorageThread::wait_for_work(std::size_t thread) {
   return true;
 }
 
-void StorageThread::step() {
+void EngineRunner::step() {
   std::unique_lock lock(mutex_);
   std::vector<Submission> submissions = std::exchange(submissions_, {});
   const bool has_new_rights = std::exchange(has_new_rights_, false);
@@ -207,7 +207,7 @@ void StorageThread::step() {
   }
 }
 
-void StorageThread::run_durable_group() {
+void EngineRunner::run_durable_group() {
   const Clock::time_point began = Clock::now();
   const std::uint64_t commits = engine_.status().commits;
   {
@@ -241,7 +241,7 @@ void StorageThread::run_durable_group() {
   }
 }
 
-void StorageThread::publish(Engine::Output output) {
+void EngineRunner::publish(Engine::Output output) {
   const bool has_events = !output.events.empty();
   std::shared_ptr<const Events> events;
   if (has_events) {

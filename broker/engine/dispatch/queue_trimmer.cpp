@@ -1,4 +1,4 @@
-#include "broker/engine/dispatch/retention.h"
+#include "broker/engine/dispatch/queue_trimmer.h"
 
 #include <algorithm>
 
@@ -15,7 +15,7 @@ bool is_over_limit(const Queue& queue, Amount amount) {
          amount.bytes > limit.max_bytes.value_or(UINT64_MAX);
 }
 
-bool Retention::expire_all(Queue& queue) {
+bool QueueTrimmer::expire_all(Queue& queue) {
   const Time now = queue.lane->now;
   if (queue.hints.next_expiry > now) return true;
   queue.hints.next_expiry = Time::max();
@@ -34,15 +34,15 @@ bool Retention::expire_all(Queue& queue) {
   return queue.hints.next_expiry > now;
 }
 
-void Retention::trim(Queue& queue) {
+void QueueTrimmer::trim(Queue& queue) {
   queue.hints.head_expiry = Time::max();
-  if (dead_letters_.is_backed_up(queue)) return;
+  if (dead_letters_.has_too_many_pending(queue)) return;
   if (queue.hints.may_expire_at_head) expire_head(queue);
   const QueueSpec::Overflow& limit = queue.spec().overflow;
   if ((limit.max_jobs || limit.max_bytes) && !limit.rejects()) drop_oldest(queue);
 }
 
-void Retention::expire_head(Queue& queue) {
+void QueueTrimmer::expire_head(Queue& queue) {
   BufferedStore& store = queue.store();
   const Time now = queue.lane->now;
   Queue::Hints& hints = queue.hints;
@@ -73,7 +73,7 @@ void Retention::expire_head(Queue& queue) {
   }
 }
 
-void Retention::drop_oldest(Queue& queue) {
+void QueueTrimmer::drop_oldest(Queue& queue) {
   const QueueSpec::Overflow& limit = queue.spec().overflow;
   BufferedStore& store = queue.store();
   // A first look without the lock spares other brokers the wait.
@@ -97,7 +97,7 @@ void Retention::drop_oldest(Queue& queue) {
       dead_letters_.give_up(queue, std::move(job),
                             has_expired ? Death::Reason::kExpired : Death::Reason::kOverflow);
     }
-    if (claim.jobs.empty() || queue.lane->work.has_dealt_enough()) return;
+    if (claim.jobs.empty() || queue.lane->work.has_delivered_enough()) return;
   }
 }
 

@@ -12,7 +12,7 @@
 namespace holler::store {
 
 // Takes all that a store holds, one item at a time, in the order of these functions.
-class StoreSink {
+class ExportTarget {
  public:
   struct StoredJob {
     QueueId queue = 0;
@@ -41,7 +41,7 @@ class StoreSink {
     NamespaceId namespace_id = kDefaultNamespace;
   };
 
-  virtual ~StoreSink() = default;
+  virtual ~ExportTarget() = default;
 
   // All but the default one.
   virtual void add_namespace(const Namespace& added) = 0;

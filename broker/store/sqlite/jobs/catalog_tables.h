@@ -17,9 +17,9 @@ std::string_view unseal_definition(store::NamespaceId namespace_id, std::string_
                                    std::string_view record);
 
 // The rows of queues, their patterns, and definitions. It keeps nothing in memory.
-class Catalog {
+class CatalogTables {
  public:
-  explicit Catalog(Database& database) : database_(database) {}
+  explicit CatalogTables(Database& database) : database_(database) {}
 
   std::vector<store::QueueRecord> records();
   std::string name(store::QueueId queue);

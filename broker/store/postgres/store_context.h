@@ -30,7 +30,7 @@ struct CatalogChange {
 
 // A session is one registration of a broker in the store; after any error the broker starts a new
 // one. This is the state that all parts of the store share. The store owns it.
-struct Session {
+struct StoreContext {
   // A broker that is further behind than this reads the whole catalog.
   static constexpr std::int64_t kCatalogVersionsKept = 1000;
 

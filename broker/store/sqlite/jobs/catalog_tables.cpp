@@ -1,4 +1,4 @@
-#include "broker/store/sqlite/jobs/catalog.h"
+#include "broker/store/sqlite/jobs/catalog_tables.h"
 
 #include <algorithm>
 
@@ -16,7 +16,7 @@ std::string_view unseal_definition(store::NamespaceId namespace_id, std::string_
       "the store has a damaged exchange, binding or queue under the key " + core::quote(key));
 }
 
-std::vector<store::QueueRecord> Catalog::records() {
+std::vector<store::QueueRecord> CatalogTables::records() {
   std::vector<store::QueueRecord> records;
   for (Rows rows = records_.query(); rows.next();) {
     records.push_back({.id = rows.number(0),
@@ -36,30 +36,30 @@ std::vector<store::QueueRecord> Catalog::records() {
   return records;
 }
 
-std::string Catalog::name(store::QueueId queue) {
+std::string CatalogTables::name(store::QueueId queue) {
   Rows rows = name_.query(queue);
   return std::string(rows.next() ? rows.bytes(0) : "");
 }
 
-store::QueueId Catalog::create(const store::QueueRecord& queue) {
+store::QueueId CatalogTables::create(const store::QueueRecord& queue) {
   create_.run(queue.dead_letters, queue.settings, queue.weighed, queue.namespace_id, queue.name);
   const store::QueueId id = database_.last_rowid();
   set_checksum_.run(id);
   return id;
 }
 
-void Catalog::update(const store::QueueRecord& queue) {
+void CatalogTables::update(const store::QueueRecord& queue) {
   update_.run(queue.dead_letters, queue.settings, queue.weighed, queue.id);
   set_checksum_.run(queue.id);
 }
 
-void Catalog::drop(store::QueueId queue) {
+void CatalogTables::drop(store::QueueId queue) {
   unbind_all_.run(queue);
   drop_.run(queue);
   set_checksum_.run(queue);
 }
 
-std::vector<store::Definition> Catalog::definitions() {
+std::vector<store::Definition> CatalogTables::definitions() {
   std::vector<store::Definition> all;
   for (Rows rows = definitions_.query(); rows.next();) {
     const std::string_view key = rows.bytes(0);
@@ -69,7 +69,7 @@ std::vector<store::Definition> Catalog::definitions() {
   return all;
 }
 
-void Catalog::define(std::span<const store::Definition> definitions) {
+void CatalogTables::define(std::span<const store::Definition> definitions) {
   for (const auto& [key, value, namespace_id] : definitions) {
     std::string record = value;
     store::seal(record, store::key_seed(namespace_id, key));

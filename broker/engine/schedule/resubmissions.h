@@ -9,7 +9,7 @@ namespace holler::engine {
 
 // Commands whose failure nobody could be told of, such as a client's leaving. If the durable lane
 // rolls them back, they are submitted again.
-class Retries {
+class Resubmissions {
  public:
   // Before it runs.
   void record(ClientId client, Command command) {

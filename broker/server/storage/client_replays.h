@@ -15,9 +15,9 @@ class StorageSession;
 
 // One client's replays: subscriptions that first get history, a chunk at a time and as fast as the
 // client reads. One chunk is under way for all of them, in round-robin order.
-class Replays {
+class ClientReplays {
  public:
-  explicit Replays(StorageSession& session) : session_(session) {}
+  explicit ClientReplays(StorageSession& session) : session_(session) {}
 
   void start(engine::ReplayStart start, std::string pattern, core::Tag tag,
              session::AnswerCallback on_start, session::ResumeCallback on_skipped);

@@ -12,25 +12,26 @@
 #include "broker/store/postgres/jobs/publish_ids.h"
 #include "broker/store/postgres/membership/membership.h"
 #include "broker/store/postgres/open.h"
-#include "broker/store/postgres/session.h"
+#include "broker/store/postgres/store_context.h"
 #include "broker/store/shared_store.h"
 
 namespace holler::postgres {
 
 // The SharedStore. It owns the Membership, installs each session that the membership thread opens,
 // and reports the outcome of each transaction back to it. It runs on the store's thread.
-class SharedSession final : public store::SharedStore {
+class PostgresSharedStore final : public store::SharedStore {
  public:
-  SharedSession(const Options& options, Session& session, CatalogTables& catalog, PublishIds& ids);
+  PostgresSharedStore(const Options& options, StoreContext& session, CatalogTables& catalog,
+                      PublishIds& ids);
 
   void listen(std::function<void()> wake) override;
   Changes poll(core::Time now) override;
   void leave() override;
 
-  void lock_exclusive() override { session_.connection.lock_exclusive(); }
+  void lock_exclusive() override { context_.connection.lock_exclusive(); }
   bool lock_catalog() override;
-  std::int64_t catalog_version() const override { return session_.catalog_version; }
-  std::optional<store::CatalogChanges> catalog_changes(std::int64_t since) override {
+  std::int64_t catalog_version() const override { return context_.catalog_version; }
+  std::optional<store::CatalogDiff> catalog_changes(std::int64_t since) override {
     return catalog_.changes_since(since);
   }
   bool all_applied(std::int64_t version) const override {
@@ -51,7 +52,7 @@ class SharedSession final : public store::SharedStore {
   void renew_connection();
 
   const std::string url_;
-  Session& session_;
+  StoreContext& context_;
   CatalogTables& catalog_;
   PublishIds& ids_;
   Membership membership_;

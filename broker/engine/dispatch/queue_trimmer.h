@@ -9,9 +9,9 @@ namespace holler::engine {
 bool is_over_limit(const Queue& queue, Amount amount);
 
 // Gives up the jobs of a queue that have expired, or that are beyond its limit.
-class Retention {
+class QueueTrimmer {
  public:
-  Retention(Workers& workers, DeadLetters& dead_letters)
+  QueueTrimmer(Workers& workers, DeadLetters& dead_letters)
       : workers_(workers), dead_letters_(dead_letters) {}
 
   // Applies a ttl that is for all its jobs. False if expired ones may be left.

@@ -23,7 +23,7 @@ namespace holler::engine {
 // It has two threads, which share one lock. Usually one does all the work. While that one waits for
 // the durable store it releases the lock, and the other runs the memory lane. Commands that arrive
 // during one commit make up the next.
-class StorageThread final : private EngineLock {
+class EngineRunner final : private EngineLock {
  public:
   using EventBatches = std::vector<std::shared_ptr<const Events>>;
 
@@ -37,9 +37,9 @@ class StorageThread final : private EngineLock {
   };
 
   // `wake` is called on one of the threads when there are events for the shards.
-  StorageThread(Engine::Setup setup, std::size_t shards, std::function<void()> wake);
+  EngineRunner(Engine::Setup setup, std::size_t shards, std::function<void()> wake);
   // Runs the commands that are left.
-  ~StorageThread();
+  ~EngineRunner();
 
   // Empties `submissions`.
   void submit(std::vector<Submission>& submissions);

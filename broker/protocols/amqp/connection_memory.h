@@ -11,9 +11,9 @@ namespace holler::amqp {
 
 // Adds up the memory that a connection's parts hold, and reports it to the broker's budget. Each
 // part keeps its own counter up to date.
-class MemoryMeter {
+class ConnectionMemory {
  public:
-  explicit MemoryMeter(session::FlowControl& flow) : flow_(flow) {}
+  explicit ConnectionMemory(session::FlowControl& flow) : flow_(flow) {}
 
   // Reports what lasts: channels, consumers, delivery tags and read-ahead. Growth may be refused.
   core::Refusal report() {
