@@ -129,6 +129,16 @@ TEST(Lines, InRawModeEveryByteButLfIsData) {
                          {}}});
 }
 
+TEST(Lines, QuietPublishesInOneWriteAreReadLikeAnyOthers) {
+  expect_conversations(
+      Broker(),
+      {{"MODE raw quiet\nPUBLISH t 1\nPUBLISH u 2\nPUBLISH t 3 4\nPUBLISH t..u 5\nPUBLISH t 6\n"
+        "PUBLISH t\t7 8\nPUBLISH  t 9\nPUBLISH u 10\nPUBLISH t  11\nPUBLISH * 12\nPING\n",
+        {"-ERR bad-topic", "-ERR bad-topic", "PONG"},
+        {"MESSAGE t 1", "MESSAGE u 2", "MESSAGE t 3 4", "MESSAGE t 6", "MESSAGE t 7 8",
+         "MESSAGE t 9", "MESSAGE u 10", "MESSAGE t  11"}}});
+}
+
 TEST(Lines, OnlyPayloadsThatAreNotPlainAreEscaped) {
   expect_conversations(
       Broker(), {{"PUBLISH t C:\\new\ttab é \xe9 \xc2\xa0\n",

@@ -14,6 +14,19 @@ using core::Refusal;
 
 constexpr std::size_t kCommandWork = 512;
 
+// Takes the lines that begin with `prefix`, for as long as the open batch takes them unchecked.
+void append_to_same_topic(const Reader& reader, std::string_view prefix, std::string_view& input,
+                          session::PublishBatch& batch, const session::FlowControl& flow) {
+  std::string_view rest = input;
+  while (flow.may_continue()) {
+    std::string_view next = rest;
+    const auto payload = reader.next_starting_with(prefix, next);
+    if (!payload || !batch.try_append_same({.payload = *payload, .known_plain = true})) break;
+    rest = next;
+  }
+  input = rest;
+}
+
 }  // namespace
 
 static_assert(sizeof(Session) <= 120, "each idle connection pays for this");
@@ -133,37 +146,32 @@ void Session::run_line(const Reader::Event& line, std::string_view& input,
     replies_.write_error(*refusal);
   } else if (command.verb == Verb::kPublish && replies_.is_quiet() && line.in_place &&
              !command.attributes && !command.payload.empty()) {
-    publish_plain_lines(line.text.substr(0, line.text.size() - command.payload.size()),
-                        command.argument, input, batch);
+    publish_plain_lines(line.text.substr(0, line.text.size() - command.payload.size()), input,
+                        batch);
   }
 }
 
 // The fast path, for plain PUBLISH lines that need no reply. It stops at any line that needs more.
 // `prefix` is "PUBLISH topic " as the last line had it.
-void Session::publish_plain_lines(std::string_view prefix, std::string_view topic,
-                                  std::string_view& input, session::PublishBatch& batch) {
-  constexpr std::string_view kVerb = "PUBLISH ";
+void Session::publish_plain_lines(std::string_view prefix, std::string_view& input,
+                                  session::PublishBatch& batch) {
   session::FlowControl& flow = context().flow();
-  std::string_view rest = input;
-  while (flow.may_continue()) {
-    const char* const line = rest.data();
-    auto payload = reader_.next_starting_with(prefix, rest);
-    if (payload && batch.try_append_same({.payload = *payload, .known_plain = true})) continue;
-    input = {line, rest.data() + rest.size()};
-    if (!payload) {
-      payload = reader_.next_starting_with(kVerb, rest);
-      const std::size_t blank = payload ? payload->find(' ') : std::string_view::npos;
-      if (blank == std::string_view::npos) return;
-      topic = payload->substr(0, blank);
-      payload->remove_prefix(blank + 1);
-      prefix = {line, payload->data()};
-      flow.spend(kCommandWork);
-    }
-    const auto result = batch.append(topic, {.payload = *payload, .known_plain = true});
+  while (true) {
+    append_to_same_topic(reader_, prefix, input, batch, flow);
+    std::string_view rest = input;
+    const auto words =
+        flow.may_continue() ? reader_.next_starting_with("PUBLISH ", rest) : std::nullopt;
+    const std::size_t blank = words ? words->find(' ') : std::string_view::npos;
+    if (!words || blank == std::string_view::npos) return;
+    const std::string_view payload = words->substr(blank + 1);
+    const auto result =
+        batch.append(words->substr(0, blank), {.payload = payload, .known_plain = true});
     if (result.refusal) return;
     if (result.stored) replies_.write_when_answered(result.stored, {});
+    flow.spend(kCommandWork);
+    prefix = {input.data(), payload.data()};
+    input = rest;
   }
-  input = rest;
 }
 
 void Session::refuse_protocol(std::string_view name) {

@@ -42,7 +42,7 @@ class Session final : public session::Session, private session::JobSink {
   // Whether the line is to be parsed. If not, it has been refused.
   bool check_line(Reader::Event& line);
   void run_line(const Reader::Event& line, std::string_view& input, session::PublishBatch& batch);
-  void publish_plain_lines(std::string_view prefix, std::string_view topic, std::string_view& input,
+  void publish_plain_lines(std::string_view prefix, std::string_view& input,
                            session::PublishBatch& batch);
   void refuse_protocol(std::string_view name);
 

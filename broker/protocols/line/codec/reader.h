@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -42,14 +43,16 @@ class Reader {
   // follows `head`, which must itself be plain.
   std::optional<std::string_view> next_starting_with(std::string_view head,
                                                      std::string_view& input) const {
-    if (state_ != State::kBetweenLines || !input.starts_with(head)) return std::nullopt;
-    const std::string_view rest = input.substr(head.size());
+    if (state_ != State::kBetweenLines || input.size() < head.size()) return std::nullopt;
+    // Not starts_with() and substr(), whose checks of bounds would be repeated for each message.
+    if (std::memcmp(input.data(), head.data(), head.size()) != 0) return std::nullopt;
+    const std::string_view rest(input.data() + head.size(), input.size() - head.size());
     const std::size_t size = plain_prefix(rest);
     const std::size_t end =
         size + (wants_crlf() && size < rest.size() && rest[size] == '\r' ? 1 : 0);
     if (end == rest.size() || rest[end] != '\n') return std::nullopt;
-    input = rest.substr(end + 1);
-    return rest.substr(0, size);
+    input = {rest.data() + end + 1, rest.size() - end - 1};
+    return std::string_view(rest.data(), size);
   }
 
   // From the next line on, only LF is special: no telnet, no editing keys, and CR is data.
