@@ -138,6 +138,51 @@ TEST_F(Lanes, AChangeToTheCatalogHoldsUpOnlyWhatItConcerns) {
   EXPECT_EQ(outcome(last_ticket), "conflict");
 }
 
+TEST_F(Lanes, AnExchangeThatGoesWithADurableQueueComesBackWithIt) {
+  for (const bool is_shared_with_memory : {false, true}) {
+    expect(1, DeclareExchange{
+                  "x", {ExchangeSpec::Kind::kFanout, /*durable=*/false, /*auto_delete=*/true}});
+    expect(1, Bind{"x", "disk"});
+    expect(1, Bind{"amq.topic", "x", /*to_exchange=*/true, "t"});
+    if (is_shared_with_memory) expect(1, Bind{"x", "memory"});
+    const auto shards_still_pass_it_on = [&] {
+      if (is_shared_with_memory) {
+        EXPECT_EQ(now_or_not(2, DeleteQueue{"memory"}), "ok");
+      }
+      run_memory_lane();
+      EXPECT_EQ(patterns["t"], 1);
+      EXPECT_EQ(now_or_not(3, ToTopic{{"t", "kept"}}), "waits");
+    };
+    fault = StoreError::Kind::kUndone;
+    EXPECT_EQ(during(DeleteQueue{"disk"}, shards_still_pass_it_on), "storage");
+    EXPECT_EQ(patterns["t"], 1);
+    EXPECT_THAT(drain("disk"), ElementsAre("kept"));
+  }
+}
+
+TEST_F(Lanes, ARollbackGivesNoBindingToANewQueueOfTheSameName) {
+  expect(1, DeclareExchange{"e", {ExchangeSpec::Kind::kFanout, /*durable=*/true}});
+  expect(1, Bind{"e", "memory"});
+  const auto replace = [this] {
+    EXPECT_EQ(now_or_not(2, DeleteQueue{"memory"}), "ok");
+    EXPECT_EQ(now_or_not(2, AmqpQueue{"memory"}), "waits");
+  };
+  fault = StoreError::Kind::kUndone;
+  EXPECT_EQ(during(DeleteExchange{"e"}, replace), "storage");
+  expect(1, to("e", ""));
+  EXPECT_EQ(counts("memory"), Counts());
+}
+
+TEST_F(Lanes, ABindingThatIsRolledBackKeepsNothingFromTheAlternate) {
+  expect(1, DeclareExchange{"other", {ExchangeSpec::Kind::kFanout}});
+  expect(1, Bind{"other", "memory"});
+  expect(1, DeclareExchange{"e", {.durable = true, .alternate = "other"}});
+  fault = StoreError::Kind::kUndone;
+  const auto publish = [this] { EXPECT_EQ(now_or_not(2, to("e", "k", "kept")), "waits"); };
+  EXPECT_EQ(during(Bind{"e", "amq.direct", /*to_exchange=*/true, "k"}, publish), "storage");
+  EXPECT_THAT(drain("memory"), ElementsAre("kept"));
+}
+
 TEST_F(Lanes, ADeadLetterLeavesMemoryOnlyOnceTheDiskHasIt) {
   declare("source", dying_into("disk"));
   fill("source", {"dead"});

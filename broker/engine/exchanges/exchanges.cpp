@@ -80,10 +80,12 @@ void Exchanges::replace_durable(std::span<const Definition> definitions,
 
 void Exchanges::restore_memory_part(const FindQueue& find_queue) {
   const std::vector<Removed> removed = std::exchange(removed_with_durable_, {});
+  is_part_of_durable_change_ = true;
   for (const auto& [definition, lane] : removed) {
     if (const auto exchange = read_exchange(definition)) add(*exchange, *lane);
   }
   for (const auto& [definition, lane] : removed) load(definition, *lane, find_queue);
+  is_part_of_durable_change_ = false;
 }
 
 std::vector<Definition> Exchanges::durable_definitions() const {
@@ -137,7 +139,7 @@ void Exchanges::add(const ExchangeDefinition& exchange, Lane& lane) {
 }
 
 void Exchanges::drop(Exchange& exchange) {
-  is_removing_durable_ = exchange.lane->is_durable;
+  is_part_of_durable_change_ = exchange.lane->is_durable;
   pending_deletes_.insert(exchange.name);
   run_pending_deletes();
 }
@@ -146,6 +148,9 @@ void Exchanges::run_pending_deletes() {
   while (!pending_deletes_.empty()) {
     const auto entry = exchanges_.find(*pending_deletes_.begin());
     Exchange& exchange = entry->second;
+    // It may be unused only because of a durable removal, and then must come back with that.
+    const CatalogChanges& changes = durable_lane_.store.changes();
+    is_part_of_durable_change_ |= changes.has_removals() && changes.has_exchange(exchange.name);
     while (!exchange.bindings.empty()) remove(exchange.bindings.begin()->second);
     remove_all_to(&exchange);
     undefine(definition_of(exchange), *exchange.lane);
@@ -153,18 +158,18 @@ void Exchanges::run_pending_deletes() {
     pending_deletes_.erase(exchange.name);
     exchanges_.erase(entry);
   }
-  is_removing_durable_ = false;
+  is_part_of_durable_change_ = false;
 }
 
-void Exchanges::note_change(std::string_view exchange, const Lane& lane) {
-  if ((lane.is_durable || is_removing_durable_) && durable_lane_.store.records_catalog())
-    durable_lane_.store.changes().add_name(exchange);
+void Exchanges::note_change(std::string_view name, const Lane& lane) {
+  if ((lane.is_durable || is_part_of_durable_change_) && durable_lane_.store.records_catalog())
+    durable_lane_.store.changes().add_name(name);
 }
 
 void Exchanges::undefine(const Definition& definition, Lane& lane) {
   lane.store.define({definition.key});
   bytes_ -= cost_of(definition);
-  if (is_removing_durable_ && !lane.is_durable) {
+  if (is_part_of_durable_change_ && !lane.is_durable) {
     removed_with_durable_.push_back({definition, &lane});
   }
 }
@@ -175,6 +180,7 @@ Refusal Exchanges::bind(const Bind& binding, Queue* queue, Lane& lane) {
   if (by_destination_.size() >= max_bindings_) return too_many("bindings", max_bindings_);
   if (auto refusal = check_room(definition)) return refusal;
   lane.store.define(definition);
+  if (binding.to_exchange) note_change(binding.source, lane);
   add(binding, queue, lane);
   return std::nullopt;
 }
@@ -208,14 +214,14 @@ Refusal Exchanges::unbind(Exchange& source, const Bind& binding) {
   const auto found = source.bindings.find(definition_of(binding).key);
   if (found == source.bindings.end()) return source.lane->store.failure();
   if (found->second.lane->store.failure()) return found->second.lane->store.failure();
-  is_removing_durable_ = found->second.lane->is_durable;
+  is_part_of_durable_change_ = found->second.lane->is_durable;
   remove(found->second);
   run_pending_deletes();
   return std::nullopt;
 }
 
 void Exchanges::unbind_all(const Queue& queue) {
-  is_removing_durable_ = queue.is_durable();
+  is_part_of_durable_change_ = queue.is_durable();
   remove_all_to(&queue);
   run_pending_deletes();
 }
@@ -239,6 +245,8 @@ void Exchanges::remove(Binding& binding) {
   const Definition definition = definition_of(binding.declared);
   undefine(definition, *binding.lane);
   note_change(source.name, *binding.lane);
+  // A rollback restores it by name, so no other queue or exchange may take that name meanwhile.
+  if (!binding.lane->is_durable) note_change(binding.declared.destination, *binding.lane);
   announce(binding, false);
   bytes_ -= sizeof(Field) * binding.declared.arguments.size() + source.by_pattern.memory_used();
   source.by_pattern.remove_all(binding, [](std::string_view) {});
@@ -263,7 +271,9 @@ void Exchanges::announce(const Binding& binding, bool added) {
   }
   if (core::check_pattern(pattern)) return;
   const bool durable = binding.queue != nullptr && binding.queue->is_durable();
-  binding.lane->events.push_back(
+  // The shards must not hear of a durable change before its commit.
+  Lane& lane = is_part_of_durable_change_ ? durable_lane_ : *binding.lane;
+  lane.events.push_back(
       {0, PatternChanged{.pattern = std::move(pattern), .added = added, .durable = durable}});
 }
 

@@ -90,7 +90,7 @@ class Exchanges {
   void remove(Binding& binding);
   void remove_all_to(const void* destination);
   void run_pending_deletes();
-  void note_change(std::string_view exchange, const Lane& lane);
+  void note_change(std::string_view name, const Lane& lane);
   void undefine(const Definition& definition, Lane& lane);
   void announce(const Binding& binding, bool added);
 
@@ -102,7 +102,7 @@ class Exchanges {
   std::set<std::pair<const void*, Binding*>> by_destination_;
   std::set<std::string>
       pending_deletes_;  // A chain of auto-deletes may be too long to recurse along.
-  bool is_removing_durable_ = false;
+  bool is_part_of_durable_change_ = false;
   std::vector<Removed> removed_with_durable_;
   std::size_t bytes_ = 0;
   std::uint64_t last_visit_ = 0;

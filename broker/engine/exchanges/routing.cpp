@@ -67,7 +67,7 @@ Routing::Routes& Routing::find(Exchange& start, const OwnedMessage& message,
     for (const std::string& key : keys_read_by(exchange, extra_keys))
       matched |= match(exchange, key);
     const CatalogChanges& changes = catalog_.uncommitted();
-    routes_.is_provisional |= changes.has_removals() && changes.has_exchange(exchange.name);
+    routes_.is_provisional |= changes.has_exchange(exchange.name);
     if (matched || !exchange.spec.alternate) continue;
     routes_.is_provisional |= changes.has_exchange(*exchange.spec.alternate);
     if (Exchange* other = catalog_.exchanges().find(*exchange.spec.alternate)) reach(*other);

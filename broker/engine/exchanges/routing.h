@@ -22,7 +22,7 @@ class Routing {
   struct Routes {
     std::vector<Queue*> queues;  // Those that the sender has a right to.
     bool is_published = false;   // It reached kTopicExchange with a key that is a topic.
-    // A removal that is not yet committed may have changed its way, and may be rolled back.
+    // A change that is not yet committed may have changed its way, and may be rolled back.
     bool is_provisional = false;
     Refusal denial;  // If it also leads to what the sender has no right to.
   };

@@ -20,7 +20,7 @@ class CatalogChanges {
   ~CatalogChanges() { clear(); }
 
   void add(bool is_removal);
-  // A queue or an exchange is being made or deleted, or an exchange is losing a binding.
+  // A queue or an exchange is being made or deleted, or its bindings are changing.
   void add_name(std::string_view name) { names_.emplace(name); }
   // A queue or history no longer takes these topics.
   void add_removed_pattern(std::string_view pattern) { patterns_.add(owner_, pattern); }

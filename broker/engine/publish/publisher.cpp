@@ -295,7 +295,9 @@ Obstacle Publisher::relay(OwnedMessage& message, const std::string& user, std::s
   UserPtr sender = parts_.find_user ? parts_.find_user(user) : nullptr;
   if (parts_.find_user && !sender)
     sender = std::make_shared<core::User>();  // Unknown here, so it has no rights.
-  std::vector<Queue*> queues = routing_.find_relayed(message, sender.get()).queues;
+  const Routing::Routes& routes = routing_.find_relayed(message, sender.get());
+  if (routes.is_provisional && !parts_.lane.is_durable) return {.retry = Retry::kInDurableLane};
+  std::vector<Queue*> queues = routes.queues;
   std::erase_if(queues, std::mem_fn(&Queue::is_durable));
   std::string id = id_of(message, user);
   if (queues.empty() || (!id.empty() && parts_.memory.store.remembers(id))) return {};
