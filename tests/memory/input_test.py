@@ -76,6 +76,9 @@ class InputTest(MemoryTrial):
         for client in self.crowd(1200):
             socket.socket.sendall(client.socket, most_of_a_record)
         wait_until(lambda: "unfinished input is full" in self.broker.log())
+        # Input counts as stalled after 100 ms. Until then, the largest is closed first.
+        stalled_at = time.monotonic() + 0.1
+        wait_until(lambda: time.monotonic() > stalled_at)
         self.connect().publish("t", b"x" * 100 * KIB)
 
     @for_each(*ALL)
