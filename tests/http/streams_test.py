@@ -117,9 +117,15 @@ class Streams(HttpTest):
         for number in range(400):
             publisher.run(f"PUBLISH t {number:<65536}")
         self.assertIn("+INFO slow_consumers 0", publisher.run("STATS"))
-        numbers = []
-        while (event := stream.next_event()).name == "message":
-            numbers.append(int(event.data["payload"]))
-        self.assertEqual((event.name, numbers), ("gap", list(range(len(numbers)))))
-        publisher.run("PUBLISH t again")
-        self.assertEqual(take(stream, 1), [(None, "again")])
+        # The kernel may enlarge the socket's buffer during the burst, so there can be several gaps.
+        last, is_after_gap, gaps = -1, False, 0
+        while (event := take(stream, 1)[0]) != (None, "again"):
+            if event == "gap":
+                is_after_gap, gaps = True, gaps + 1
+                publisher.run("PUBLISH t again")
+                continue
+            number = int(event[1])
+            self.assertIn(number, range(last + 2, 400) if is_after_gap else [last + 1])
+            last, is_after_gap = number, False
+        self.assertGreater(gaps, 0)
+        self.assertEqual(is_after_gap, last < 399)
