@@ -10,31 +10,31 @@ namespace holler::wire {
 // feed.
 class HelloSniffer {
  public:
-  enum class Verdict : std::uint8_t { kUndecided, kHello, kOther };
+  enum class Result : std::uint8_t { kUndecided, kHello, kOther };
 
   // Takes the input in order. The result is final by the third byte.
-  Verdict check(std::string_view input) {
-    for (; verdict_ == Verdict::kUndecided && !input.empty(); input.remove_prefix(1)) {
-      verdict_ = classify(static_cast<unsigned char>(input.front()));
+  Result check(std::string_view input) {
+    for (; result_ == Result::kUndecided && !input.empty(); input.remove_prefix(1)) {
+      result_ = classify(static_cast<unsigned char>(input.front()));
     }
-    return verdict_;
+    return result_;
   }
 
  private:
   enum class Next : std::uint8_t { kSize, kSizeRest, kTag };
 
-  Verdict classify(unsigned char byte) {
+  Result classify(unsigned char byte) {
     constexpr unsigned char kHelloTag = 0x1A;
     constexpr unsigned char kShortestHello = 13;  // The tags, the sizes and "holler.v1".
     constexpr unsigned char kLargestRest = 8;     // 1 KiB.
-    if (next_ == Next::kTag) return byte == kHelloTag ? Verdict::kHello : Verdict::kOther;
+    if (next_ == Next::kTag) return byte == kHelloTag ? Result::kHello : Result::kOther;
     const bool possible = next_ == Next::kSize ? byte >= kShortestHello : byte <= kLargestRest;
     next_ = byte < 0x80 ? Next::kTag : Next::kSizeRest;
-    return possible ? Verdict::kUndecided : Verdict::kOther;
+    return possible ? Result::kUndecided : Result::kOther;
   }
 
   Next next_ = Next::kSize;
-  Verdict verdict_ = Verdict::kUndecided;
+  Result result_ = Result::kUndecided;
 };
 
 }  // namespace holler::wire

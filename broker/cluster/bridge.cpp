@@ -43,7 +43,7 @@ Bridge::Bridge(Setup setup)
                         }},
       ticker_(loop_, [this] { tick(); }),
       retry_(loop_, [this] { connect(); }),
-      writer_({id_, setup_.settings.backlog, 4 * setup_.limits.max_payload,
+      writer_({id_, setup_.settings.max_stream_bytes, 4 * setup_.limits.max_payload,
                [this](Position position) { on_joined(position); },
                [this](Position at, std::size_t bytes) { reader_.on_own_append(at, bytes); },
                setup_.reply_key}),
@@ -65,9 +65,9 @@ Bridge::~Bridge() {
 }
 
 void Bridge::submit(std::vector<OutgoingEntry> entries) {
-  std::size_t weight = 0;
-  for (const OutgoingEntry& outgoing : entries) weight += outgoing.weight();
-  outgoing_bytes_ += weight;
+  std::size_t bytes = 0;
+  for (const OutgoingEntry& outgoing : entries) bytes += outgoing.memory_bytes();
+  outgoing_bytes_ += bytes;
   std::unique_lock lock(mutex_);
   const bool was_woken = !submitted_.empty();
   std::ranges::move(entries, std::back_inserter(submitted_));
@@ -89,8 +89,8 @@ void Bridge::take_entries(std::size_t shard, Entries& entries) {
 }
 
 void Bridge::finish(std::size_t shard, const Entry& entry) {
-  const std::size_t before = inboxes_[shard].weight.fetch_sub(entry.weight());
-  if (before > inbox_capacity_ && before - entry.weight() <= inbox_capacity_) waker_.wake();
+  const std::size_t before = inboxes_[shard].bytes.fetch_sub(entry.memory_bytes());
+  if (before > inbox_capacity_ && before - entry.memory_bytes() <= inbox_capacity_) waker_.wake();
 }
 
 void Bridge::run() {
@@ -124,7 +124,7 @@ void Bridge::take_submitted() {
     entries.swap(submitted_);
   }
   for (OutgoingEntry& outgoing : entries) {
-    writer_bytes_ += outgoing.weight();
+    writer_bytes_ += outgoing.memory_bytes();
     writer_.add(std::move(outgoing));
   }
   // The last eighth of the share is for entries that shards are still building or submitting.
@@ -135,7 +135,8 @@ void Bridge::take_submitted() {
                     "report a gap",
                     core::format_size(capacity / core::kKiB * core::kKiB)));
   }
-  const std::size_t released = std::exchange(writer_bytes_, writer_.weight()) - writer_.weight();
+  const std::size_t released =
+      std::exchange(writer_bytes_, writer_.memory_bytes()) - writer_.memory_bytes();
   // A shard that paused because of unsubmitted bytes checks again when it submits them.
   if (released > 0 && outgoing_bytes_.fetch_sub(released) > pause_level_ && !is_full(0))
     setup_.wake_shards();
@@ -242,13 +243,13 @@ void Bridge::add_gap(std::string_view cause) {
 
 void Bridge::distribute_entries() {
   if (!received_.empty()) {
-    std::size_t weight = 0;
-    for (const auto& entry : received_) weight += entry ? entry->weight() : 0;
+    std::size_t bytes = 0;
+    for (const auto& entry : received_) bytes += entry ? entry->memory_bytes() : 0;
     bool is_awake = true;
     {
       const std::scoped_lock lock(mutex_);
       for (ShardQueue& inbox : inboxes_) {
-        inbox.weight += weight;
+        inbox.bytes += bytes;
         inbox.entries.insert(inbox.entries.end(), received_.begin(), received_.end());
         is_awake &= inbox.has_entries.exchange(true);
       }
@@ -258,7 +259,7 @@ void Bridge::distribute_entries() {
   }
   if (!read_connection_) return;
   read_connection_->set_paused(std::ranges::any_of(
-      inboxes_, [&](const ShardQueue& inbox) { return inbox.weight > inbox_capacity_; }));
+      inboxes_, [&](const ShardQueue& inbox) { return inbox.bytes > inbox_capacity_; }));
 }
 
 }  // namespace holler::cluster

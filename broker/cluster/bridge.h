@@ -72,7 +72,7 @@ class Bridge {
   struct alignas(64) ShardQueue {
     Entries entries;
     std::atomic<bool> has_entries = false;
-    std::atomic<std::size_t> weight = 0;  // Bytes of the entries that its shard has not finished.
+    std::atomic<std::size_t> bytes = 0;  // Bytes of the entries that its shard has not finished.
   };
 
   void run();

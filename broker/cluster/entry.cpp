@@ -17,10 +17,10 @@ namespace {
 
 constexpr int kMaxBatchMessages = 1024;
 // What these take in memory once they are parsed.
-constexpr std::size_t kBatchWeight = 256;
-constexpr std::size_t kSizeWeight = 4;
+constexpr std::size_t kBatchOverhead = 256;
+constexpr std::size_t kSizeOverhead = 4;
 
-void describe(const core::Options& options, stream::QueueOptions& out) {
+void describe(const core::MessageOptions& options, stream::QueueOptions& out) {
   out.set_delay_ms(options.delay.count());
   out.set_key(options.key);
   out.set_priority(options.priority);
@@ -31,9 +31,9 @@ void describe(const core::Options& options, stream::QueueOptions& out) {
 }
 
 // Nothing if the envelope is damaged.
-std::optional<core::Options> options_of(const stream::QueueOptions& described) {
-  core::Options options{core::Duration(described.delay_ms()), described.id(), described.key(),
-                        described.priority()};
+std::optional<core::MessageOptions> options_of(const stream::QueueOptions& described) {
+  core::MessageOptions options{core::Duration(described.delay_ms()), described.id(),
+                               described.key(), described.priority()};
   if (described.envelope().empty()) return options;
   store::FieldReader reader(described.envelope());
   const core::OwnedMessage read = reader.message();
@@ -123,8 +123,8 @@ void EntryWriter::add(const core::Batch& batch, std::string_view user) {
       payloads_.append(message.payload);
     }
     const auto count = static_cast<std::size_t>(sizes.size());
-    open_size_ += kBatchWeight + batch.topic.size() + first.headers.size() + first.reply.size() +
-                  user.size() + count * kSizeWeight + payloads_.size() - before;
+    open_size_ += kBatchOverhead + batch.topic.size() + first.headers.size() + first.reply.size() +
+                  user.size() + count * kSizeOverhead + payloads_.size() - before;
     rest = rest.subspan(count);
     if (open_size_ >= kFullEntrySize) finish();
   }
@@ -132,14 +132,14 @@ void EntryWriter::add(const core::Batch& batch, std::string_view user) {
 
 void EntryWriter::finish() {
   finished_.push_back({description_->SerializeAsString(), std::exchange(payloads_, {})});
-  finished_weight_ += finished_.back().weight();
+  finished_bytes_ += finished_.back().memory_bytes();
   description_->Clear();
   open_size_ = 0;
 }
 
 std::vector<OutgoingEntry> EntryWriter::take() {
   if (open_size_ > 0) finish();
-  finished_weight_ = 0;
+  finished_bytes_ = 0;
   return std::exchange(finished_, {});
 }
 
@@ -154,12 +154,13 @@ std::unique_ptr<Entry> Entry::parse(std::string_view description, std::string pa
                                            static_cast<int>(description.size()))) {
     return nullptr;
   }
-  entry->weight_ = kBatchWeight + description.size() + payloads.size();
+  entry->memory_bytes_ = kBatchOverhead + description.size() + payloads.size();
   entry->payloads_ = std::move(payloads);
   for (const stream::Batch& batch : entry->description_->batches()) {
     entry->starts_.push_back(entry->described_bytes_);
     for (const std::uint32_t size : batch.sizes()) entry->described_bytes_ += size;
-    entry->weight_ += kBatchWeight + kSizeWeight * static_cast<std::size_t>(batch.sizes_size());
+    entry->memory_bytes_ +=
+        kBatchOverhead + kSizeOverhead * static_cast<std::size_t>(batch.sizes_size());
   }
   return entry;
 }
@@ -200,10 +201,10 @@ std::size_t Entry::read(std::size_t batch, std::vector<core::Message>& messages)
 
 void Entry::copy_to(std::size_t batch, std::vector<engine::Publish::Entry>& entries) const {
   const stream::Batch& described = description_->batches(static_cast<int>(batch));
-  std::shared_ptr<const core::Options> options;
+  std::shared_ptr<const core::MessageOptions> options;
   if (described.has_options()) {
-    options =
-        std::make_shared<core::Options>(options_of(described.options()).value_or(core::Options()));
+    options = std::make_shared<core::MessageOptions>(
+        options_of(described.options()).value_or(core::MessageOptions()));
   }
   std::size_t at = starts_[batch];
   for (const std::uint32_t size : described.sizes()) {

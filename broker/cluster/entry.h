@@ -35,7 +35,7 @@ struct OutgoingEntry {
   std::string payloads;
 
   std::string description(const EntryHeader& header, std::string_view reply_key = {}) const;
-  std::size_t weight() const {
+  std::size_t memory_bytes() const {
     return batches.capacity() + payloads.capacity() + 2 * sizeof(*this);
   }
 };
@@ -49,7 +49,7 @@ class EntryWriter {
   // `user` is the publisher's name.
   void add(const core::Batch& batch, std::string_view user);
   // An estimate of the bytes that take() would return.
-  std::size_t size() const { return finished_weight_ + open_size_; }
+  std::size_t size() const { return finished_bytes_ + open_size_; }
   std::vector<OutgoingEntry> take();
 
  private:
@@ -59,7 +59,7 @@ class EntryWriter {
   std::string payloads_;
   std::size_t open_size_ = 0;
   std::vector<OutgoingEntry> finished_;
-  std::size_t finished_weight_ = 0;
+  std::size_t finished_bytes_ = 0;
 };
 
 // An entry that has been read. Any thread may look at it.
@@ -82,7 +82,7 @@ class Entry {
   // Appends its messages with their options, for the queues in memory.
   void copy_to(std::size_t batch, std::vector<engine::Publish::Entry>& entries) const;
   std::string_view user(std::size_t batch) const;
-  std::size_t weight() const { return weight_; }
+  std::size_t memory_bytes() const { return memory_bytes_; }
   std::uint64_t batch_id() const { return batch_id_; }
 
  private:
@@ -92,7 +92,7 @@ class Entry {
   std::string payloads_;
   std::vector<std::size_t> starts_;  // Of each batch, in the payloads.
   std::size_t described_bytes_ = 0;
-  std::size_t weight_ = 0;
+  std::size_t memory_bytes_ = 0;
   const std::uint64_t batch_id_ = core::new_batch_id();
 };
 

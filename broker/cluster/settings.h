@@ -22,7 +22,7 @@ struct Settings {
   std::filesystem::path certificate;     // Empty if it presents no client certificate.
   std::filesystem::path key;
   core::Duration timeout = std::chrono::seconds(3);
-  std::size_t backlog = 128 * core::kMiB;  // What the stream may take of Valkey's memory.
+  std::size_t max_stream_bytes = 128 * core::kMiB;  // What the stream may take of Valkey's memory.
   PropertiesCheck are_properties = nullptr;
 };
 

@@ -127,7 +127,7 @@ void StreamReader::finish_entry() {
 
 void StreamReader::accept(std::unique_ptr<Entry> entry) {
   if (entry) {
-    largest_entry_ = std::max(largest_entry_, entry->weight());
+    largest_entry_ = std::max(largest_entry_, entry->memory_bytes());
     if (entry->header().sender == setup_.own_sender) return;
     const SequenceTracker::Order order = sequences_.check(entry->header());
     if (order == SequenceTracker::Order::kDuplicate) return;

@@ -51,7 +51,7 @@ void StreamWriter::attach(ValkeyConnection& connection) {
 void StreamWriter::detach() {
   connection_ = nullptr;
   last_position_.reset();
-  sent_ = sent_weight_ = 0;
+  sent_ = sent_bytes_ = 0;
 }
 
 void StreamWriter::trim() {
@@ -74,11 +74,11 @@ void StreamWriter::on_reply(const RespValue& reply) {
     return;
   }
   if (std::exchange(last_position_, position)) {
-    const std::size_t weight = unconfirmed_.front().weight;
+    const std::size_t bytes = unconfirmed_.front().bytes;
     --sent_;
-    sent_weight_ -= weight;
+    sent_bytes_ -= bytes;
     pop();
-    setup_.on_appended(*position, weight);
+    setup_.on_appended(*position, bytes);
   } else {
     setup_.on_joined(*position);
   }
@@ -86,9 +86,9 @@ void StreamWriter::on_reply(const RespValue& reply) {
 }
 
 void StreamWriter::add(OutgoingEntry outgoing) {
-  const std::size_t weight = outgoing.batches.empty() ? 0 : outgoing.weight();
-  weight_ += weight;
-  unconfirmed_.push_back({{setup_.sender, ++last_number_}, std::move(outgoing), weight});
+  const std::size_t bytes = outgoing.batches.empty() ? 0 : outgoing.memory_bytes();
+  memory_bytes_ += bytes;
+  unconfirmed_.push_back({{setup_.sender, ++last_number_}, std::move(outgoing), bytes});
   send_more();
 }
 
@@ -97,9 +97,9 @@ void StreamWriter::probe() {
 }
 
 void StreamWriter::send_more() {
-  while (last_position_ && sent_ < unconfirmed_.size() && sent_weight_ < kAppendWindow) {
-    const auto& [header, outgoing, weight] = unconfirmed_[sent_++];
-    sent_weight_ += weight;
+  while (last_position_ && sent_ < unconfirmed_.size() && sent_bytes_ < kAppendWindow) {
+    const auto& [header, outgoing, bytes] = unconfirmed_[sent_++];
+    sent_bytes_ += bytes;
     connection_->send_command({"XADD", kStreamKey, "NOMKSTREAM", "*", "d",
                                outgoing.description(header, setup_.reply_key), "p",
                                outgoing.payloads});
@@ -109,16 +109,16 @@ void StreamWriter::send_more() {
 }
 
 bool StreamWriter::drop_oldest(std::size_t capacity) {
-  const std::size_t before = weight_;
-  while (sent_ == 0 && weight_ > capacity && unconfirmed_.size() > 1) {
+  const std::size_t before = memory_bytes_;
+  while (sent_ == 0 && memory_bytes_ > capacity && unconfirmed_.size() > 1) {
     pop();
     unconfirmed_.front().header.follows_loss = true;
   }
-  return weight_ < before;
+  return memory_bytes_ < before;
 }
 
 void StreamWriter::pop() {
-  weight_ -= unconfirmed_.front().weight;
+  memory_bytes_ -= unconfirmed_.front().bytes;
   unconfirmed_.pop_front();
 }
 

@@ -39,14 +39,14 @@ class StreamWriter {
   bool halve_stream_cap();
 
   // The bytes of unconfirmed entries, not counting probes.
-  std::size_t weight() const { return weight_; }
+  std::size_t memory_bytes() const { return memory_bytes_; }
   std::size_t stream_cap() const { return setup_.stream_cap; }
 
  private:
   struct Unconfirmed {
     EntryHeader header;
     OutgoingEntry outgoing;
-    std::size_t weight;
+    std::size_t bytes;
   };
 
   void send_more();
@@ -58,9 +58,9 @@ class StreamWriter {
   std::optional<Position> last_position_;  // The last append on this connection.
   std::deque<Unconfirmed> unconfirmed_;
   std::uint64_t last_number_ = 0;
-  std::size_t weight_ = 0;
+  std::size_t memory_bytes_ = 0;
   std::size_t sent_ = 0;  // How many of `unconfirmed_` have been sent.
-  std::size_t sent_weight_ = 0;
+  std::size_t sent_bytes_ = 0;
   std::size_t bytes_since_trim_ = 0;
 };
 

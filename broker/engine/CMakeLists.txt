@@ -33,7 +33,7 @@ add_library(holler_engine STATIC
   publish/dead_letter_router.cpp
   publish/eviction.cpp
   publish/job_writer.cpp
-  publish/publisher.cpp
+  publish/publish_runner.cpp
   schedule/blocked_clients.cpp
   schedule/durable_lane_runner.cpp
   schedule/durable_tasks.cpp

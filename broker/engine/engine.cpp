@@ -17,15 +17,15 @@ struct Engine::Parts {
           dead_letter_router({lane, all.durable_lane, all.catalog, all.dead_letters, all.admission,
                               writer, all.setup.read_fields, all.setup.find_user,
                               all.setup.are_backlogs_full, all.setup.warn}),
-          publisher({lane, all.memory, all.durable_lane, all.catalog, all.admission, all.eviction,
-                     all.settler, writer, dead_letter_router, all.setup.read_fields,
-                     all.setup.find_user}),
+          publish_runner({lane, all.memory, all.durable_lane, all.catalog, all.admission,
+                          all.eviction, all.settler, writer, dead_letter_router,
+                          all.setup.read_fields, all.setup.find_user}),
           queue_commands({lane, all.durable_lane, all.catalog, all.declarations, all.workers,
                           all.dispatcher, all.dead_letters, dead_letter_router, all.auto_delete}) {}
 
     JobWriter writer;
     DeadLetterRouter dead_letter_router;
-    Publisher publisher;
+    PublishRunner publish_runner;
     QueueCommands queue_commands;
   };
 
@@ -39,23 +39,34 @@ struct Engine::Parts {
                      now) {}
 
   CommandRunner::Parts command_parts(Lane& lane, ForLane& own) {
-    return {lane,           memory,
-            durable_lane,   catalog,
-            sync,           declarations,
-            workers,        settler,
-            auto_delete,    own.dead_letter_router,
-            own.publisher,  own.queue_commands,
-            listings,       replays,
-            backups,        feed,
-            shared_store,   chooser,
-            blocked,        durable_tasks,
-            pending_rights, resubmissions};
+    return {lane,
+            memory,
+            durable_lane,
+            catalog,
+            sync,
+            declarations,
+            workers,
+            settler,
+            auto_delete,
+            own.dead_letter_router,
+            own.publish_runner,
+            own.queue_commands,
+            listings,
+            replays,
+            backups,
+            feed,
+            shared_store,
+            chooser,
+            blocked,
+            durable_tasks,
+            pending_rights,
+            resubmissions};
   }
 
   void forget(Queue& queue, const ConsumerEnded& why) {
     workers.forget(queue, why);
     dead_letters.forget(queue, durable_lane);
-    auto_delete.spare(queue);
+    auto_delete.cancel(queue);
   }
 
   Output run_group(Lane& lane, auto& runner) {
@@ -101,7 +112,7 @@ struct Engine::Parts {
   PendingRights pending_rights;
   Resubmissions resubmissions;
   LaneChooser chooser{{durable_lane, catalog, workers, settler, replays, backups}};
-  FeedReader feed{durable_lane, memory, for_durable.publisher};
+  FeedReader feed{durable_lane, memory, for_durable.publish_runner};
   SharedStoreWatcher shared_store{
       {durable_lane, catalog, sync, workers, blocked, feed, setup.warn}};
 
@@ -133,7 +144,7 @@ struct Engine::Parts {
                                     for_durable.dead_letter_router,
                                     auto_delete,
                                     for_durable.writer,
-                                    for_durable.publisher,
+                                    for_durable.publish_runner,
                                     setup.has_disk_appeared,
                                     setup.warn}};
 };

@@ -30,8 +30,8 @@ class Publisher {
   virtual void on_published(const Cost& /*cost*/) {}
 
   // It was recently paused for a subscriber, so more of its messages are probably waiting.
-  bool is_throttled() const { return is_throttled_; }
-  void set_throttled(bool is_throttled) { is_throttled_ = is_throttled; }
+  bool was_paused() const { return was_paused_; }
+  void set_was_paused(bool was_paused) { was_paused_ = was_paused; }
 
  protected:
   explicit Publisher(core::ClientId id) : id_(id) {}
@@ -39,7 +39,7 @@ class Publisher {
 
  private:
   const core::ClientId id_;
-  bool is_throttled_ = false;
+  bool was_paused_ = false;
 };
 
 // Whatever the router delivers to: a client, or all the clients of another shard.

@@ -73,7 +73,7 @@ session::PublishResult Router::publish(Publisher& publisher, std::string_view to
 
 core::Refusal Router::check_for_storage(std::string_view topic,
                                         const core::Message& message) const {
-  if (const core::Options* options = message.options) {
+  if (const core::MessageOptions* options = message.options) {
     if (auto refusal = engine::validate(*options)) return refusal;
     if (options->delay > core::Duration(0) && !stored_.queued) {
       return engine::no_queue_for_delay(topic);
@@ -110,7 +110,7 @@ std::size_t Router::find_targets(std::string_view topic) {
 void Router::route(std::string_view topic, std::span<const core::Message> messages,
                    std::size_t payload_bytes, std::size_t bytes) {
   setup_.counters.count_in(messages.size(), payload_bytes);
-  const core::Batch batch{publisher_->id(), publisher_->is_throttled(), topic, messages,
+  const core::Batch batch{publisher_->id(), publisher_->was_paused(), topic, messages,
                           payload_bytes};
   fan_out(batch);
   if (is_forwarded_) setup_.brokers.forward(batch, *publisher_);

@@ -79,7 +79,7 @@ class Broker {
   ConnectionLimit connection_limit_{settings_.max_connections, settings_.warn};
   InputLimiter::Permits input_permits_{settings_.threads};
   core::SharedEncodings encodings_;
-  pubsub::RemoteReplies remote_replies_{settings_.limits, settings_.cluster.backlog};
+  pubsub::RemoteReplies remote_replies_{settings_.limits, settings_.cluster.max_stream_bytes};
   ShardContexts contexts_;
   MemoryMeter memory_{settings_.limits, contexts_, encodings_};
   std::mutex users_mutex_;  // The storage thread reads what the first shard replaces.

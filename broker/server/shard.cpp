@@ -53,8 +53,8 @@ Shard::Shard(ShardContext& context, const Shared& shared,
                      }),
       clients_(context) {}
 
-std::unique_ptr<Cluster> Shard::make_cluster() {
-  if (shared_.bridge == nullptr) return std::make_unique<Cluster>();
+std::unique_ptr<ClusterView> Shard::make_cluster() {
+  if (shared_.bridge == nullptr) return std::make_unique<ClusterView>();
   return std::make_unique<ClusterLink>(ClusterLink::Setup{context_, *shared_.bridge,
                                                           shared_.remote_replies, router_, channel_,
                                                           storage_, clients_, throttle_});

@@ -59,7 +59,7 @@ class Shard {
  private:
   template <class Part>
   PerShard<Part> per_shard(Part Shard::* part);
-  std::unique_ptr<Cluster> make_cluster();
+  std::unique_ptr<ClusterView> make_cluster();
   void run_iteration();
   void send_to_other_threads();
   void stop();
@@ -71,7 +71,7 @@ class Shard {
   ShardChannel channel_;
   const PerShard<Shard> all_;
   StorageLink storage_;
-  const std::unique_ptr<Cluster> cluster_;
+  const std::unique_ptr<ClusterView> cluster_;
   MemoryBudget memory_;
   pubsub::Router router_;
   MemoryThrottle throttle_;

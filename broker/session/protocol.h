@@ -37,7 +37,7 @@ struct OpenPort {
 };
 
 // Everywhere that clients can connect.
-struct Endpoints {
+struct Listeners {
   std::vector<OpenPort> ports;
   std::vector<WebSocketEndpoint> websockets;  // Also of protocols whose own port is off.
 };
@@ -58,7 +58,7 @@ struct Protocol {
   // for each Protocol: a reload reads the file into a second Protocol, to compare the two.
   std::vector<core::Setting> settings;
   // If set, called once when the ports are open, before the first session is made.
-  std::function<void(const Endpoints&)> on_listening;
+  std::function<void(const Listeners&)> on_listening;
   // Called for each connection, on the thread that serves it. The context outlives the session.
   std::function<std::unique_ptr<Session>(SessionContext&)> make_session;
 };

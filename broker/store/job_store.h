@@ -28,8 +28,8 @@ struct QueueRecord {
   std::string name;          // Unique within its namespace.
   QueueId dead_letters = 0;  // 0 if it has no such queue.
   std::vector<std::string> patterns;
-  std::string settings;  // Opaque to the store. The engine puts queue_settings.proto here.
-  bool weighed = false;  // The store counts the bytes of its payloads.
+  std::string settings;       // Opaque to the store. The engine puts queue_settings.proto here.
+  bool counts_bytes = false;  // The store counts the bytes of its payloads.
   NamespaceId namespace_id = kDefaultNamespace;
 
   bool operator==(const QueueRecord&) const = default;
@@ -144,8 +144,8 @@ class JobStore {
   virtual std::vector<QueueRecord> queues() = 0;
   // Ignores the record's id and patterns.
   virtual QueueId create_queue(const QueueRecord& queue) = 0;
-  // Replaces dead_letters, settings and weighed of the queue with the record's id. If that turns
-  // weighing on, weight() may be too low until the queue is next empty.
+  // Replaces dead_letters, settings and counts_bytes of the queue with the record's id. If that
+  // turns counting on, payload_bytes() may be too low until the queue is next empty.
   virtual void update_queue(const QueueRecord& queue) = 0;
   // The queue and its name are gone at once, held jobs and all. Store::tidy frees the space.
   virtual void drop_queue(QueueId queue) = 0;
@@ -185,11 +185,11 @@ class JobStore {
   virtual std::vector<QueueSummary> counts_of_all(Time now) = 0;
   // All of counts(), and cheap enough for each message.
   virtual std::uint64_t size(QueueId queue) = 0;
-  // Of all payloads in a queue that is weighed, and as cheap. Damage may leave it too high until
+  // Of all payloads in a queue with counts_bytes, and as cheap. Damage may leave it too high until
   // the queue is next empty.
-  virtual std::uint64_t weight(QueueId queue) = 0;
-  // The sum of weight() over the namespace's queues. To cap a namespace, weigh all of them.
-  virtual std::uint64_t namespace_weight(NamespaceId namespace_id) = 0;
+  virtual std::uint64_t payload_bytes(QueueId queue) = 0;
+  // The sum of payload_bytes() over the namespace's queues. To cap a namespace, count them all.
+  virtual std::uint64_t namespace_payload_bytes(NamespaceId namespace_id) = 0;
   // When the oldest of its jobs joined it, held and delayed ones included.
   virtual std::optional<Time> oldest(QueueId queue) = 0;
 

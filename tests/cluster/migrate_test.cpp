@@ -126,7 +126,7 @@ TEST_F(Migration, MovesWhatFormatThreeAdded) {
 
 TEST_F(Migration, KeepsTheOrderOfAKeyAcrossBatchesAndSetsAsideWhatIsDamaged) {
   open_source();
-  queue = jobs().create_queue({.name = "work", .weighed = true});
+  queue = jobs().create_queue({.name = "work", .counts_bytes = true});
   add("damaged");
   store->commit();
   add("first", {.key = "k"});
@@ -136,7 +136,7 @@ TEST_F(Migration, KeepsTheOrderOfAKeyAcrossBatchesAndSetsAsideWhatIsDamaged) {
   alter_source("UPDATE job_messages SET records = zeroblob(20) WHERE last = 1");
   EXPECT_EQ(migrate().jobs, 7);
   EXPECT_EQ(store->damaged_count(), 1);
-  EXPECT_EQ(jobs().weight(queue), 5 * core::kMiB + 11);
+  EXPECT_EQ(jobs().payload_bytes(queue), 5 * core::kMiB + 11);
   const std::vector<Job> held = claim();
   ASSERT_EQ(held.size(), 6);
   EXPECT_EQ(held.front().message.payload, "first");

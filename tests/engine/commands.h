@@ -28,7 +28,7 @@ struct AmqpExchange {
 // One message that a shard has routed.
 struct ToTopic {
   OwnedMessage message;
-  core::Options options;
+  core::MessageOptions options;
   bool kept = false;
 };
 
@@ -63,7 +63,7 @@ struct Given {
       : command(exchange.passive ? DeclareExchange{.name = exchange.name, .passive = true}
                                  : amqp::declare_exchange(exchange.name, exchange.spec)) {}
   Given(ToTopic one) : is_single(true) {
-    one.message.options = std::make_shared<core::Options>(std::move(one.options));
+    one.message.options = std::make_shared<core::MessageOptions>(std::move(one.options));
     command = Publish{{{std::move(one.message),
                         one.kept ? Publish::Source::kTopicWithHistory : Publish::Source::kTopic}}};
   }

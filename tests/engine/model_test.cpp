@@ -19,7 +19,7 @@ constexpr Duration kTtl = 6s;
 
 struct ModelJob {
   std::string payload;
-  core::Options options;
+  core::MessageOptions options;
   Time joined;
   Time due;
   std::uint32_t attempts = 0;

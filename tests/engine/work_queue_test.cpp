@@ -75,7 +75,7 @@ TEST_F(WorkQueueTest, AWorkerWhoseSocketIsFullGetsNoMore) {
   for (int i = 0; i < 4; ++i) run(1, job(std::string(600'000, 'x')));
   run(2, Consume{.name = "q", .prefetch = 100});
   EXPECT_EQ(deliveries.size(), 2);
-  run(2, JobsWritten{2 * deliveries.back().second.weight()});
+  run(2, JobsWritten{2 * deliveries.back().second.memory_bytes()});
   EXPECT_EQ(deliveries.size(), 4);
 }
 

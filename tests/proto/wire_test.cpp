@@ -14,7 +14,7 @@ namespace {
 
 using namespace std::string_literals;
 using Strings = std::vector<std::string>;
-using Verdict = HelloSniffer::Verdict;
+using Result = HelloSniffer::Result;
 
 TEST(Splitter, FindsTheSameFramesWhereverTheStreamIsCut) {
   const std::string large(128, '\x80');
@@ -137,10 +137,10 @@ TEST(HelloSniffer, KnowsEveryHelloByItsThirdByte) {
     std::string bytes;
     append_frame(frame, bytes);
     HelloSniffer sniffer;
-    ASSERT_EQ(sniffer.check(bytes.substr(0, 1)), Verdict::kUndecided);
-    ASSERT_NE(sniffer.check(bytes.substr(1, 1)), Verdict::kOther);
-    ASSERT_EQ(sniffer.check(bytes.substr(2, 1)), Verdict::kHello);
-    ASSERT_EQ(sniffer.check("more"), Verdict::kHello);
+    ASSERT_EQ(sniffer.check(bytes.substr(0, 1)), Result::kUndecided);
+    ASSERT_NE(sniffer.check(bytes.substr(1, 1)), Result::kOther);
+    ASSERT_EQ(sniffer.check(bytes.substr(2, 1)), Result::kHello);
+    ASSERT_EQ(sniffer.check("more"), Result::kHello);
   }
 }
 
@@ -148,8 +148,8 @@ TEST(HelloSniffer, TakesNothingElseForOne) {
   for (const auto* opening : {"\n", "\n\x1a", "\r\n", "a\n", "é", "\xef\xbb\xbf", "\xff\xfb\x1f",
                               "GET", "\x16\x03\x01", "\x80\x09\x1a"}) {
     HelloSniffer sniffer;
-    EXPECT_EQ(sniffer.check(opening), Verdict::kOther) << opening;
-    EXPECT_EQ(sniffer.check("\x0d\x1a"), Verdict::kOther) << opening;
+    EXPECT_EQ(sniffer.check(opening), Result::kOther) << opening;
+    EXPECT_EQ(sniffer.check("\x0d\x1a"), Result::kOther) << opening;
   }
 }
 

@@ -211,7 +211,7 @@ TEST_F(RouterTest, ARequestTimesOut) {
 }
 
 TEST_F(RouterTest, ForwardsAMessageWithOptionsAlone) {
-  const core::Options options{.key = "k"};
+  const core::MessageOptions options{.key = "k"};
   {
     session::PublishBatch batch(ann);
     batch.append("shared", {"1"});

@@ -58,21 +58,21 @@ TEST_P(StoreContract, ReadsHeldJobsWithTheirEnvelopes) {
   EXPECT_EQ(counts().held, 5);
 }
 
-TEST_P(StoreContract, WeighsThePayloadsOfAQueueThatAsks) {
-  const QueueId other = jobs().create_queue({.name = "other", .weighed = true});
-  queue = jobs().create_queue({.name = "weighed", .weighed = true});
+TEST_P(StoreContract, CountsThePayloadBytesOfAQueueThatAsks) {
+  const QueueId other = jobs().create_queue({.name = "other", .counts_bytes = true});
+  queue = jobs().create_queue({.name = "weighed", .counts_bytes = true});
   for (const std::size_t size : {1U, 20U, 300U, 4000U, 50'000U}) add(std::string(size, 'x'));
   settle(claim(1));
   settle(claim(1), {.action = Action::kMove, .to = other});
   claim(1);
   EXPECT_EQ(jobs().purge(queue, jobs().mark(), 1), 1);
-  EXPECT_EQ(jobs().weight(queue), 50'300);
+  EXPECT_EQ(jobs().payload_bytes(queue), 50'300);
   store->commit();
   add("undone");
   restart();
-  EXPECT_EQ(jobs().weight(queue), 50'300);
-  EXPECT_EQ(jobs().weight(other), 20);
-  EXPECT_TRUE(jobs().queues().back().weighed);
+  EXPECT_EQ(jobs().payload_bytes(queue), 50'300);
+  EXPECT_EQ(jobs().payload_bytes(other), 20);
+  EXPECT_TRUE(jobs().queues().back().counts_bytes);
 }
 
 TEST_P(StoreContract, ADroppedQueueLeavesNothingToItsName) {
@@ -251,7 +251,7 @@ TEST_P(StoreContract, SettingsCanChange) {
   EXPECT_EQ(jobs().queues().at(1), record);
   record.settings = "changed";
   record.dead_letters = queue;
-  record.weighed = true;
+  record.counts_bytes = true;
   jobs().update_queue(record);
   store->commit();
   jobs().update_queue({.id = record.id, .name = "mail", .settings = "undone"});
@@ -259,15 +259,15 @@ TEST_P(StoreContract, SettingsCanChange) {
   EXPECT_EQ(jobs().queues().at(1), record);
 }
 
-TEST_P(StoreContract, WeighingThatStartsLateIsExactOnceTheQueueHasBeenEmpty) {
+TEST_P(StoreContract, CountingBytesThatStartsLateIsExactOnceTheQueueHasBeenEmpty) {
   add(std::string(100, 'x'));
-  jobs().update_queue({.id = queue, .name = "work", .weighed = true});
+  jobs().update_queue({.id = queue, .name = "work", .counts_bytes = true});
   add("12345");
   settle(claim(1));
-  EXPECT_LE(jobs().weight(queue), 5);
+  EXPECT_LE(jobs().payload_bytes(queue), 5);
   drain();
   add("123");
-  EXPECT_EQ(jobs().weight(queue), 3);
+  EXPECT_EQ(jobs().payload_bytes(queue), 3);
 }
 
 TEST_P(StoreContract, NamespacesKeepTheirIds) {
@@ -303,25 +303,25 @@ TEST_P(StoreContract, NamespacesHaveTheirOwnQueuesDefinitionsAndIds) {
   EXPECT_TRUE(jobs().remembers("both", now));
 }
 
-TEST_P(StoreContract, ANamespaceWeighsWhatItsQueuesDo) {
+TEST_P(StoreContract, ANamespaceHasThePayloadBytesOfItsQueues) {
   const NamespaceId team = store->create_namespace("team");
   const auto create = [&](const char* name, NamespaceId in) {
-    return jobs().create_queue({.name = name, .weighed = true, .namespace_id = in});
+    return jobs().create_queue({.name = name, .counts_bytes = true, .namespace_id = in});
   };
   const std::vector queues{create("a", team), create("b", team), create("a", kDefaultNamespace)};
   add_shared(std::string(5000, 'x'), queues);
-  EXPECT_EQ(jobs().namespace_weight(team), 10'000);
+  EXPECT_EQ(jobs().namespace_payload_bytes(team), 10'000);
   jobs().drop_queue(queues[0]);
-  EXPECT_EQ(jobs().namespace_weight(team), 5000);
+  EXPECT_EQ(jobs().namespace_payload_bytes(team), 5000);
   store->commit();
   add_shared("undone", {queues[1]});
   restart();
-  EXPECT_EQ(jobs().namespace_weight(team), 5000);
+  EXPECT_EQ(jobs().namespace_payload_bytes(team), 5000);
   queue = queues[1];
   drain();
   tidy();
-  EXPECT_EQ(jobs().namespace_weight(team), 0);
-  EXPECT_EQ(jobs().namespace_weight(kDefaultNamespace), 5000);
+  EXPECT_EQ(jobs().namespace_payload_bytes(team), 0);
+  EXPECT_EQ(jobs().namespace_payload_bytes(kDefaultNamespace), 5000);
 }
 
 TEST_P(StoreContract, ASharedMessageTakesRoomOnceAndUntilItsLastJobIsGone) {

@@ -21,9 +21,9 @@ Strings lines(const std::vector<Job>& jobs) {
   return result;
 }
 
-std::string heading(QueueId queue, Counts counts, std::uint64_t size, std::uint64_t weight) {
+std::string heading(QueueId queue, Counts counts, std::uint64_t size, std::uint64_t bytes) {
   return testing::PrintToString(
-      std::tuple(queue, counts.waiting, counts.delayed, counts.held, size, weight));
+      std::tuple(queue, counts.waiting, counts.delayed, counts.held, size, bytes));
 }
 
 }  // namespace
@@ -46,7 +46,7 @@ void ModelDriver::change(Store& store) {
   JobStore& jobs = store.jobs();
   if (state_.queues.empty()) {
     for (const char* name : {"a", "b", "c"})
-      state_.queues.push_back(jobs.create_queue({.name = name, .weighed = true}));
+      state_.queues.push_back(jobs.create_queue({.name = name, .counts_bytes = true}));
     store.history().keep({.pattern = "kept", .count = 1'000'000}, now_);
     first_seq_ = store.history().newest();
   }
@@ -303,7 +303,8 @@ void ModelDriver::replace_queue(JobStore& jobs) {
   jobs.drop_queue(queue);
   take(kAll.count, [&](const Entry& entry) { return entry.queue == queue; });
   state_.queues.erase(state_.queues.begin());
-  state_.queues.push_back(jobs.create_queue({.name = std::to_string(++serial_), .weighed = true}));
+  state_.queues.push_back(
+      jobs.create_queue({.name = std::to_string(++serial_), .counts_bytes = true}));
 }
 
 void ModelDriver::keep(HistoryStore& history) {
@@ -319,11 +320,11 @@ Strings ModelDriver::describe(const State& state) const {
     const std::vector<std::size_t> ready = claimable(state, queue, now_);
     Strings listed(ready.size());
     Counts counts;
-    std::uint64_t weight = 0;
+    std::uint64_t bytes = 0;
     for (std::size_t i = 0; i < state.jobs.size(); ++i) {
       const Entry& entry = state.jobs[i];
       if (entry.queue != queue) continue;
-      weight += entry.payload.size();
+      bytes += entry.payload.size();
       if (entry.held_as != 0) {
         ++counts.held;
         continue;
@@ -333,7 +334,7 @@ Strings ModelDriver::describe(const State& state) const {
       (index < ready.size() ? listed[index] : listed.emplace_back()) = describe(entry);
     }
     std::sort(listed.begin() + std::ssize(ready), listed.end());
-    all.push_back(heading(queue, counts, counts.waiting + counts.delayed + counts.held, weight));
+    all.push_back(heading(queue, counts, counts.waiting + counts.delayed + counts.held, bytes));
     all.insert(all.end(), listed.begin(), listed.end());
   }
   return all;
@@ -350,8 +351,8 @@ Strings ModelDriver::describe(Store& store) const {
   }
   JobStore& jobs = store.jobs();
   for (const QueueRecord& queue : jobs.queues()) {
-    all.push_back(
-        heading(queue.id, jobs.counts(queue.id, now_), jobs.size(queue.id), jobs.weight(queue.id)));
+    all.push_back(heading(queue.id, jobs.counts(queue.id, now_), jobs.size(queue.id),
+                          jobs.payload_bytes(queue.id)));
     Strings listed = lines(jobs.peek(queue.id, kAll, now_));
     const auto ready = std::min(std::ssize(claimable(state_, queue.id, now_)), std::ssize(listed));
     std::sort(listed.begin() + ready, listed.end());

@@ -27,15 +27,15 @@ namespace {
 // Tells the protocols where clients can connect, and returns them.
 std::vector<session::Protocol> start_protocols(const Options& options,
                                                const std::vector<ListeningPort>& ports) {
-  session::Endpoints endpoints;
-  for (const ListeningPort& port : ports) endpoints.ports.push_back(port.info);
+  session::Listeners listeners;
+  for (const ListeningPort& port : ports) listeners.ports.push_back(port.info);
   std::vector<session::Protocol> protocols;
   for (const Service& service : options.services) {
     protocols.push_back(service.protocol);
-    if (service.protocol.websocket) endpoints.websockets.push_back(*service.protocol.websocket);
+    if (service.protocol.websocket) listeners.websockets.push_back(*service.protocol.websocket);
   }
   for (const session::Protocol& protocol : protocols) {
-    if (protocol.on_listening) protocol.on_listening(endpoints);
+    if (protocol.on_listening) protocol.on_listening(listeners);
   }
   return protocols;
 }

@@ -202,7 +202,8 @@ std::vector<core::Setting> settings_of(Options& options) {
       make_setting("cluster_timeout", settings.cluster.timeout,
                    core::time_between(core::Duration(100), std::chrono::minutes(10)),
                    "How long Valkey may be silent before it counts as away"),
-      make_setting("cluster_backlog", settings.cluster.backlog, core::size_from(core::kMiB),
+      make_setting("cluster_backlog", settings.cluster.max_stream_bytes,
+                   core::size_from(core::kMiB),
                    "Valkey's memory for brokers that are behind or away"),
 
       make_setting(

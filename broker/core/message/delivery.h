@@ -22,7 +22,7 @@ using ClientId = std::uint64_t;
 // Consecutive messages from one publisher to one topic: the unit that is routed.
 struct Batch {
   ClientId publisher = 0;
-  bool publisher_throttled = false;  // It has been paused lately, so more is probably waiting.
+  bool publisher_was_paused = false;  // It has been paused lately, so more is probably waiting.
   std::string_view topic;
   std::span<const Message> messages;
   std::size_t payload_bytes = 0;

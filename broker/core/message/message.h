@@ -8,14 +8,14 @@
 
 namespace holler::core {
 
-struct Options;
+struct MessageOptions;
 
 // A message as it is routed. It points into the publisher's input, or into an OwnedMessage.
 struct Message {
   std::string_view payload;
   std::string_view headers;  // Written by append_header, read by take_header.
   std::string_view reply;
-  const Options* options = nullptr;  // Most have none.
+  const MessageOptions* options = nullptr;  // Most have none.
   bool known_plain = false;  // The payload has no control bytes, so text needs no second scan.
   std::uint64_t seq = 0;     // Its place in history, if it is kept.
 };

@@ -54,14 +54,14 @@ struct Envelope {
 
 // All that a publisher can say about a message besides its payload, headers and reply topic. Most
 // messages have none, and messages with the same options may share one object.
-struct Options {
+struct MessageOptions {
   Duration delay{0};
   std::string id;   // A repeat of it is not stored again.
   std::string key;  // A queue runs jobs with the same key one at a time, in order.
   std::uint64_t priority = 0;
   std::optional<Envelope> envelope;
 
-  bool operator==(const Options&) const = default;
+  bool operator==(const MessageOptions&) const = default;
 };
 
 }  // namespace holler::core

@@ -16,7 +16,7 @@ struct OwnedMessage {
   std::string payload;
   std::string headers;
   std::string reply;
-  std::shared_ptr<const Options> options;  // May be null. A store keeps only the envelope.
+  std::shared_ptr<const MessageOptions> options;  // May be null. A store keeps only the envelope.
 
   Message view() const { return {payload, headers, reply, options.get()}; }
   // Null if it was published to a topic, and not to an exchange.
@@ -39,8 +39,8 @@ struct OwnedMessage {
 };
 
 // Options that have nothing but an envelope.
-inline std::shared_ptr<const Options> options_with(Envelope envelope) {
-  return std::make_shared<Options>(Options{.envelope = std::move(envelope)});
+inline std::shared_ptr<const MessageOptions> options_with(Envelope envelope) {
+  return std::make_shared<MessageOptions>(MessageOptions{.envelope = std::move(envelope)});
 }
 
 }  // namespace holler::core

@@ -80,7 +80,7 @@ struct JobDelivery {
   std::uint64_t remaining = 0;  // For a Get: the jobs that still wait.
 
   // What it takes of the consumer's window. The client reports that back in JobsWritten.
-  std::size_t weight() const { return message.size() + 64; }
+  std::size_t memory_bytes() const { return message.size() + 64; }
   void mark_sent(LastSent& last) const { (durable ? last.durable : last.in_memory) = delivery; }
 };
 

@@ -72,7 +72,7 @@ Refusal first_refusal(std::initializer_list<Refusal> refusals) {
   return std::nullopt;
 }
 
-Refusal validate(const core::Options& options) {
+Refusal validate(const core::MessageOptions& options) {
   return first_refusal(
       {check_range("delay", options.delay, Duration(0)),
        check_range("priority", options.priority, 0, 9),

@@ -19,7 +19,7 @@ Refusal check_range(std::string_view name, std::optional<Duration> value, Durati
 Refusal first_refusal(std::initializer_list<Refusal> refusals);
 
 // Shards check options, because subscribers may get the message before the engine does.
-Refusal validate(const core::Options& options);
+Refusal validate(const core::MessageOptions& options);
 Refusal validate(const Command& command);
 
 Error no_queue_for_delay(std::string_view topic);

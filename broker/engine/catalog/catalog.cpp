@@ -123,7 +123,7 @@ Queue& Catalog::add_new(std::string name, const QueueSettings& settings, Queue* 
   if (lane.store.records_catalog()) lane.store.changes().add_name(record.name);
   record.settings = encode(settings);
   record.dead_letters = dead_letter_queue != nullptr ? dead_letter_queue->id : 0;
-  record.weighed = settings.spec.overflow.max_bytes.has_value() || wanted.is_evictable;
+  record.counts_bytes = settings.spec.overflow.max_bytes.has_value() || wanted.is_evictable;
   const auto write = [&](store::Store& store) { record.id = store.jobs().create_queue(record); };
   lane.is_durable ? lane.store.change_catalog(Change::kAddition, write) : lane.store.call(write);
 
@@ -173,7 +173,7 @@ QueueRecord Catalog::record_of(const Queue& queue) {
   record.name = queue.name;
   record.settings = encode(*queue.settings);
   record.dead_letters = queue.dead_letter_queue != nullptr ? queue.dead_letter_queue->id : 0;
-  record.weighed = queue.spec().overflow.max_bytes.has_value();
+  record.counts_bytes = queue.spec().overflow.max_bytes.has_value();
   record.patterns = queue.patterns;
   return record;
 }

@@ -153,7 +153,7 @@ void CommandRunner::run_side_effects() {
 }
 
 Obstacle CommandRunner::execute(Publish& command, Task& task, Answer& /*answer*/) {
-  return parts_.publisher.run(task.submission, command, task.progress);
+  return parts_.publish_runner.run(task.submission, command, task.progress);
 }
 
 Obstacle CommandRunner::execute(Settle& command, Task& task, Answer& answer) {

@@ -25,7 +25,7 @@ class CommandRunner {
     Settler& settler;
     AutoDelete& auto_delete;
     DeadLetterRouter& dead_letter_router;
-    Publisher& publisher;
+    PublishRunner& publish_runner;
     QueueCommands& queue_commands;
     Listings& listings;
     Replays& replays;

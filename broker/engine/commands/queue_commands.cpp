@@ -48,7 +48,7 @@ Obstacle QueueCommands::run(const DeclareQueue& command, Task& task, Answer& ans
   if (auto refusal = parts_.declarations.run(command, from)) return {std::move(refusal)};
   Queue& queue = *parts_.catalog.find(command.name);
   if (queue.spec().exclusive) parts_.workers.find_or_add(from.client).user = name_of(from.user);
-  if (!command.passive) parts_.auto_delete.spare(queue);
+  if (!command.passive) parts_.auto_delete.cancel(queue);
   if (existed || queue.spec().expiry.unused) AutoDelete::note_use(queue);
   if (existed) answer.count = count_waiting(queue);
   answer.consumers = queue.consumers.size();

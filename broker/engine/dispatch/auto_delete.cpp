@@ -23,7 +23,7 @@ void AutoDelete::note_consumer_left(Queue& queue) {
   if (queue.spec().expiry.unused) note_use(queue);
 }
 
-void AutoDelete::spare(Queue& queue) {
+void AutoDelete::cancel(Queue& queue) {
   queue.is_abandoned = false;
   due_[*queue.lane].erase(&queue);
 }

@@ -13,7 +13,7 @@ class AutoDelete {
   static void note_use(Queue& queue);
   void note_consumer_left(Queue& queue);
   // It is not to be deleted for the consumers that it has lost so far.
-  void spare(Queue& queue);
+  void cancel(Queue& queue);
   // Called whenever the queue is served. Returns when to call it again.
   Time check(Queue& queue);
 

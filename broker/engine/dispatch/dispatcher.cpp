@@ -94,7 +94,8 @@ Amount Dispatcher::demand(const Queue& queue, bool only_idle) const {
     const std::size_t bytes = workers_.window_left(*consumer->worker);
     // The window limits the count too, or a consumer with no prefetch would claim many that go
     // back.
-    total.count += std::min(Workers::credit_of(*consumer), bytes / queue.hints.last_weight + 1);
+    total.count +=
+        std::min(Workers::credit_of(*consumer), bytes / queue.hints.last_delivery_bytes + 1);
     total.bytes += bytes;
   }
   return {std::min(total.count, most), std::min(total.bytes, kMaxClaim.bytes)};
@@ -105,7 +106,8 @@ void Dispatcher::claim_and_deliver(Queue& queue, Amount most, bool only_small) {
   auto claim = queue.store().claim(queue.id, most);
   std::size_t bytes = 0;
   for (const Job& job : claim.jobs) bytes += job.message.size();
-  if (!claim.jobs.empty()) hints.last_weight = bytes / claim.jobs.size() + JobDelivery().weight();
+  if (!claim.jobs.empty())
+    hints.last_delivery_bytes = bytes / claim.jobs.size() + JobDelivery().memory_bytes();
   if (claim.jobs.size() < most.count && bytes < most.bytes) {
     hints.may_have_jobs = false;
     hints.next_due = claim.next_due.value_or(Time::max());
@@ -238,7 +240,7 @@ void Dispatcher::deliver(Consumer& consumer, Job job, bool was_fetched) {
                      .deadline = queue.new_deadline(),
                      .scope = consumer.scope,
                      .was_fetched = was_fetched};
-  queue.lane->work.bytes_delivered += job.message.size() + JobDelivery().weight();
+  queue.lane->work.bytes_delivered += job.message.size() + JobDelivery().memory_bytes();
   const DeliveryId delivery = send(consumer, held.attempt, with_reason(std::move(job)));
   if (consumer.no_ack) {
     queue.settle({.job = held.job, .action = Settlement::Action::kRemove});
@@ -254,8 +256,8 @@ DeliveryId Dispatcher::send(const Consumer& consumer, std::uint32_t attempt, Own
   const auto& job = event.body.emplace<JobDelivery>(
       JobDelivery{workers_.next_delivery(), consumer.tag, queue.name, attempt, std::move(message),
                   consumer.no_ack, queue.is_durable(), queue.spec().retry.reports_attempts});
-  consumer.worker->unsent_bytes += job.weight();
-  queue.lane->output.take(job.weight());
+  consumer.worker->unsent_bytes += job.memory_bytes();
+  queue.lane->output.take(job.memory_bytes());
   return job.delivery;
 }
 

@@ -85,7 +85,7 @@ Refusal Workers::add_consumer(ClientId client, Queue& queue, const Consume& comm
                               command.scope, command.no_ack, command.exclusive});
   queue.consumers.push_back(&worker.consumers.back());
   ++consumer_count_;
-  auto_delete_.spare(queue);
+  auto_delete_.cancel(queue);
   AutoDelete::note_use(queue);
   return std::nullopt;
 }
@@ -134,7 +134,7 @@ void Workers::end_consumer(Consumer& consumer, ConsumerEnded why) {
 void Workers::end_consumers(Queue& queue, const ConsumerEnded& why) {
   while (!queue.consumers.empty()) {
     end_consumer(*queue.consumers.back(), why);
-    auto_delete_.spare(queue);
+    auto_delete_.cancel(queue);
   }
 }
 
@@ -147,7 +147,7 @@ void Workers::end_forbidden_consumers(ClientId client, const core::Rights& right
     if (rights.may_use_queue(queue.name) || (queue.spec().server_named && queue.owner == client))
       continue;
     end_consumer(consumer, {.denied = true});
-    if (queue.spec().exclusive) auto_delete_.spare(queue);
+    if (queue.spec().exclusive) auto_delete_.cancel(queue);
   }
 }
 

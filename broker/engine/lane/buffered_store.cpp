@@ -147,7 +147,7 @@ Amount BufferedStore::size_at_most(QueueId queue) {
   const Amount appended = found == appended_to_.end() ? Amount() : found->second;
   return quick([&] {
     return Amount{store_->jobs().size(queue) + appended.count,
-                  store_->jobs().weight(queue) + appended.bytes};
+                  store_->jobs().payload_bytes(queue) + appended.bytes};
   });
 }
 

@@ -97,7 +97,7 @@ class BufferedStore {
   // Empty if the held job is damaged.
   std::optional<Job> read(QueueId queue, JobId job);
   Counts counts(QueueId queue);
-  // All its jobs, and their payloads if it is weighed.
+  // All its jobs, and their payload bytes if the store counts those.
   Amount size(QueueId queue);
   // The same without a flush, so jobs that were just settled still count.
   Amount size_at_most(QueueId queue);

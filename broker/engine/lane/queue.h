@@ -30,11 +30,11 @@ struct Queue : core::Subscriber {
   // What the dispatcher has learned of the jobs, which spares it calls to the store. The defaults
   // say that nothing is known.
   struct Hints {
-    Time next_due = Time::max();         // A delay ends.
-    Time next_expiry;                    // For a ttl that applies to all its jobs.
-    Time head_expiry = Time::max();      // For any other.
-    std::size_t last_weight = 1;         // Of a delivery, to guess how many fit a window.
-    std::size_t claim_limit = SIZE_MAX;  // Small after a claim that could not all be delivered.
+    Time next_due = Time::max();          // A delay ends.
+    Time next_expiry;                     // For a ttl that applies to all its jobs.
+    Time head_expiry = Time::max();       // For any other.
+    std::size_t last_delivery_bytes = 1;  // Of a delivery, to guess how many fit a window.
+    std::size_t claim_limit = SIZE_MAX;   // Small after a claim that could not all be delivered.
     bool may_have_jobs = true;
     bool may_expire_at_head = true;
     bool has_large_head = false;  // Its next job is too large for the output budget's reserve.

@@ -12,7 +12,7 @@ namespace {
 
 constexpr std::size_t kMaxDeaths = 64;
 // What a dead letter for subscribers takes besides its size.
-constexpr std::size_t kLiveOverhead = sizeof(Event) + sizeof(core::Options) + sizeof(Death);
+constexpr std::size_t kLiveOverhead = sizeof(Event) + sizeof(core::MessageOptions) + sizeof(Death);
 
 // The envelope with which the queue sends it to its dead-letter exchange.
 Envelope after_death(Envelope envelope, const Queue& queue, Death::Reason reason, Time now) {

@@ -47,8 +47,8 @@ void JobWriter::send_to_subscribers(const OwnedMessage& message, bool is_kept, S
 }
 
 void JobWriter::append(Queue& queue, OwnedMessage& message, bool may_move) {
-  static const core::Options kNoOptions;
-  const core::Options& options = message.options ? *message.options : kNoOptions;
+  static const core::MessageOptions kNoOptions;
+  const core::MessageOptions& options = message.options ? *message.options : kNoOptions;
   if (options.delay == Duration(0) && dispatcher_.deliver_directly(queue, message, may_move))
     return;
 

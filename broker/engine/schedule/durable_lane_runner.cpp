@@ -116,7 +116,7 @@ void DurableLaneRunner::commit() {
   parts_.dead_letters.committed(lane);
   parts_.blocked.committed(lane);
   parts_.resubmissions.committed();
-  parts_.publisher.committed();
+  parts_.publish_runner.committed();
   // What the group has done to queues in memory takes effect only now.
   parts_.writer.committed();
   parts_.dead_letter_router.committed();
@@ -138,7 +138,7 @@ void DurableLaneRunner::recover(const StoreError& error) {
                             is_unknown ? "the outcome is unknown" : "nothing was changed")});
 
   parts_.resubmissions.roll_back();
-  parts_.publisher.roll_back();
+  parts_.publish_runner.roll_back();
   parts_.writer.roll_back();
   parts_.dead_letter_router.roll_back();
   parts_.dead_letters.undo(lane);

@@ -37,7 +37,7 @@ class DurableLaneRunner {
     DeadLetterRouter& dead_letter_router;
     const AutoDelete& auto_delete;
     JobWriter& writer;
-    Publisher& publisher;
+    PublishRunner& publish_runner;
     const std::function<bool()>& has_disk_appeared;
     const CatalogSync::Warn& warn;
   };

@@ -12,7 +12,7 @@
 namespace holler::engine {
 
 inline std::string write_feed_note(ClientId publisher, std::string_view user,
-                                   const core::Options* options) {
+                                   const core::MessageOptions* options) {
   std::string note;
   store::put_number(note, publisher);
   store::put_number(note,
@@ -25,7 +25,7 @@ inline std::string write_feed_note(ClientId publisher, std::string_view user,
 
 struct FeedNote {
   ClientId publisher = 0;
-  core::Options options;
+  core::MessageOptions options;
   std::string user;
 };
 

@@ -52,8 +52,8 @@ void FeedReader::read_page() {
     if (!entry.is_own && memory_.store.is_open()) {
       OwnedMessage copy = entry.message.content;
       if (copy.envelope() != nullptr) note.options.envelope = *copy.envelope();
-      copy.options = std::make_shared<core::Options>(std::move(note.options));
-      publisher_.relay(copy, note.user, event.lost_copies);
+      copy.options = std::make_shared<core::MessageOptions>(std::move(note.options));
+      publish_runner_.relay(copy, note.user, event.lost_copies);
     }
     entries->push_back(
         {std::move(entry.message), entry.is_own ? std::optional(note.publisher) : std::nullopt});

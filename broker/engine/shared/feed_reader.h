@@ -5,7 +5,7 @@
 #include <deque>
 #include <memory>
 
-#include "broker/engine/publish/publisher.h"
+#include "broker/engine/publish/publish_runner.h"
 
 namespace holler::engine {
 
@@ -14,8 +14,8 @@ namespace holler::engine {
 // got this broker's own when they were published. It belongs to the durable lane.
 class FeedReader {
  public:
-  FeedReader(Lane& durable_lane, const Lane& memory, Publisher& publisher)
-      : durable_lane_(durable_lane), memory_(memory), publisher_(publisher) {}
+  FeedReader(Lane& durable_lane, const Lane& memory, PublishRunner& publish_runner)
+      : durable_lane_(durable_lane), memory_(memory), publish_runner_(publish_runner) {}
 
   // The feed may have grown.
   void wake() { is_woken_ = true; }
@@ -35,7 +35,7 @@ class FeedReader {
 
   Lane& durable_lane_;
   const Lane& memory_;
-  Publisher& publisher_;
+  PublishRunner& publish_runner_;
   bool is_woken_ = false;
   std::uint64_t own_seen_ = 0;
   std::deque<Page> pages_;

@@ -82,7 +82,7 @@ void SharedStoreWatcher::prefetch_ids(const std::deque<Task>& tasks) {
     const auto* batch = std::get_if<Publish>(&task.submission.command);
     for (std::size_t at = task.progress.count; batch != nullptr && at < batch->entries.size();
          ++at) {
-      std::string id = Publisher::id_of(batch->entries[at].message, batch->user);
+      std::string id = PublishRunner::id_of(batch->entries[at].message, batch->user);
       if (!id.empty()) ids.push_back(std::move(id));
     }
   }

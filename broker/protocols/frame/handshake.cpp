@@ -25,7 +25,7 @@ Handshake::Handshake(session::SessionContext& context, FrameWriter& writer)
 }
 
 void Handshake::check_protocol(std::string_view input) {
-  if (awaits_hello() && sniffer_.check(input) == wire::HelloSniffer::Verdict::kOther) {
+  if (awaits_hello() && sniffer_.check(input) == wire::HelloSniffer::Result::kOther) {
     refuse_protocol();
   }
 }

@@ -22,7 +22,7 @@ bool Publisher::publish_batch(const v1::Batch& batch, Cursor& next) {
   std::string headers;
   core::Refusal refusal = pack(batch.headers(), headers);
   if (!refusal && !reply.empty()) refusal = core::check_topic(reply);
-  std::optional<core::Options> options;
+  std::optional<core::MessageOptions> options;
   if (batch.has_options()) {
     const v1::QueueOptions& given = batch.options();
     options = {duration_of(given.delay_ms()), given.id(), given.key(), given.priority()};

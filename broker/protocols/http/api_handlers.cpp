@@ -51,7 +51,7 @@ void ApiHandlers::run(const Call& call, const Request& request) {
       show_stats();
       break;
     case Operation::kMe:
-      responder_.respond_json(describe_caller(context_.login().user(), settings_.endpoints.ports));
+      responder_.respond_json(describe_caller(context_.login().user(), settings_.listeners.ports));
       break;
     case Operation::kHealth:
       show_health();

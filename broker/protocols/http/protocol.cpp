@@ -26,7 +26,7 @@ session::Protocol protocol() {
                    core::make_setting("http.timeout", http->timeout,
                                       core::time_from(core::Duration(1)),
                                       "How long a request may stall, or a connection be idle")},
-      .on_listening = [http](const session::Endpoints& endpoints) { http->endpoints = endpoints; },
+      .on_listening = [http](const session::Listeners& listeners) { http->listeners = listeners; },
       .make_session =
           [http](session::SessionContext& context) {
             return std::make_unique<Session>(context, http);

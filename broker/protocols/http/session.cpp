@@ -124,7 +124,7 @@ void Session::on_head() {
 }
 
 std::optional<session::WebSocketEndpoint> Session::find_websocket(const Request& request) const {
-  for (const session::WebSocketEndpoint& endpoint : settings_->endpoints.websockets) {
+  for (const session::WebSocketEndpoint& endpoint : settings_->listeners.websockets) {
     if (endpoint.path == request.path) return endpoint;
   }
   return std::nullopt;

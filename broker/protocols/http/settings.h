@@ -14,7 +14,7 @@ struct Settings {
   std::vector<std::string> hosts;     // Names, besides localhost, that work without a login.
   std::vector<net::Network> proxies;  // Their X-Forwarded fields are trusted.
   core::Duration timeout = std::chrono::seconds(30);
-  session::Endpoints endpoints;  // The whole broker's, for /v1/me and WebSocket upgrades.
+  session::Listeners listeners;  // The whole broker's, for /v1/me and WebSocket upgrades.
 };
 
 }  // namespace holler::http

@@ -15,11 +15,11 @@ using core::Error;
 using core::ErrorCode;
 using core::Refusal;
 
-std::optional<core::Options> publish_options(const Command& command) {
+std::optional<core::MessageOptions> publish_options(const Command& command) {
   if (!command.attributes) return std::nullopt;
   const Attributes& given = *command.attributes;
-  return core::Options{given.delay.value_or(core::Duration(0)), given.id.value_or(""),
-                       given.key.value_or(""), given.priority.value_or(0)};
+  return core::MessageOptions{given.delay.value_or(core::Duration(0)), given.id.value_or(""),
+                              given.key.value_or(""), given.priority.value_or(0)};
 }
 
 }  // namespace

@@ -13,7 +13,7 @@
 #include "broker/cluster/entry.h"
 #include "broker/net/events.h"
 #include "broker/pubsub/router.h"
-#include "broker/server/cluster/cluster.h"
+#include "broker/server/cluster/cluster_view.h"
 #include "broker/server/cluster/queue_relay.h"
 #include "broker/server/memory/memory_throttle.h"
 #include "broker/server/shards/shard_channel.h"
@@ -24,7 +24,7 @@ class ClientTable;
 
 // One shard's side of the bridge to the other brokers: it forwards what the shard's clients
 // publish, and delivers what comes back. The first shard also feeds the in-memory queues.
-class ClusterLink final : public Cluster {
+class ClusterLink final : public ClusterView {
  public:
   struct Setup {
     ShardContext& shard;

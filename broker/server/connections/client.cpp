@@ -314,8 +314,8 @@ void Client::deliver(core::Delivery& delivery, core::Tag tag) {
   on_delivered(message_sink_->on_messages(delivery, tag));
   services_.shard.stats.count_out(batch.messages.size(), batch.payload_bytes);
   if (is_lossy()) return;
-  if (batch.publisher_throttled) {
-    services_.back_pressure.on_throttled_delivery(*this, batch.publisher);
+  if (batch.publisher_was_paused) {
+    services_.back_pressure.on_delivery_after_pause(*this, batch.publisher);
   }
   check_backlog(batch.publisher);
 }

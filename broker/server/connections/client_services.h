@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "broker/server/broker_status.h"
-#include "broker/server/cluster/cluster.h"
+#include "broker/server/cluster/cluster_view.h"
 #include "broker/server/connections/authenticator.h"
 #include "broker/server/connections/refusal_log.h"
 #include "broker/server/flow/back_pressure.h"
@@ -29,7 +29,7 @@ struct ClientServices {
   ShardChannel& channel;
   pubsub::Router& router;
   StorageLink& storage;
-  const Cluster& cluster;
+  const ClusterView& cluster;
   Authenticator& authenticator;
   BackPressure& back_pressure;
   InputLimiter& input;

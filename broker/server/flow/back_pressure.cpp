@@ -15,7 +15,7 @@ namespace holler::server {
 namespace {
 
 // For how long a pause, or a message from a paused publisher, suggests that more is to come.
-constexpr std::uint32_t kThrottledTicks = 5 * kTicksPerSecond;
+constexpr std::uint32_t kWasPausedTicks = 5 * kTicksPerSecond;
 
 core::Error too_slow(const core::Limits& limits, std::string_view why) {
   return {core::ErrorCode::kSlowConsumer, fmt::format("fell {} behind and {}; messages were lost",
@@ -51,8 +51,8 @@ void BackPressure::resume(Ids& publishers) {
   for (const core::ClientId publisher : std::exchange(publishers, {})) {
     all_.run_on(shard_of(publisher), [publisher](BackPressure& owner) {
       if (Client* client = owner.clients_.find(publisher)) {
-        owner.throttled_until_[publisher] = owner.keep_ticking_for(kThrottledTicks);
-        client->set_throttled(true);
+        owner.was_paused_until_[publisher] = owner.keep_ticking_for(kWasPausedTicks);
+        client->set_was_paused(true);
         client->resume();
       }
     });
@@ -77,9 +77,9 @@ std::size_t BackPressure::publishers_paused_by(core::ClientId subscriber) const 
   return found == congested_.end() ? 0 : found->second.paused.size();
 }
 
-void BackPressure::on_throttled_delivery(Client& subscriber, core::ClientId publisher) {
-  if (awaiting_until_ != ticks_ + kThrottledTicks) {
-    awaiting_until_ = keep_ticking_for(kThrottledTicks);
+void BackPressure::on_delivery_after_pause(Client& subscriber, core::ClientId publisher) {
+  if (awaiting_until_ != ticks_ + kWasPausedTicks) {
+    awaiting_until_ = keep_ticking_for(kWasPausedTicks);
   }
   ClientState& state = subscriber.mutable_flow_state().back_pressure;
   state.awaited_publisher = publisher;
@@ -116,9 +116,9 @@ void BackPressure::tick() {
 }
 
 void BackPressure::end_throttling() {
-  std::erase_if(throttled_until_, [this](const auto& entry) {
+  std::erase_if(was_paused_until_, [this](const auto& entry) {
     if (entry.second > ticks_) return false;
-    if (Client* client = clients_.find(entry.first)) client->set_throttled(false);
+    if (Client* client = clients_.find(entry.first)) client->set_was_paused(false);
     return true;
   });
 }

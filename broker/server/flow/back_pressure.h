@@ -21,7 +21,7 @@ class ClientTable;
 class BackPressure {
  public:
   struct ClientState {
-    // The client expects more from this throttled publisher, until that tick.
+    // The client expects more from this publisher, which was paused, until that tick.
     core::ClientId awaited_publisher = 0;
     std::uint32_t awaits_until = 0;
     bool is_monitored = false;  // It has a Congestion.
@@ -32,7 +32,7 @@ class BackPressure {
   // `publisher` has taken the subscriber over its limit.
   void on_congested(Client& subscriber, core::ClientId publisher);
   // A subscriber that gets this and then has no backlog is being kept waiting by a slower one.
-  void on_throttled_delivery(Client& subscriber, core::ClientId publisher);
+  void on_delivery_after_pause(Client& subscriber, core::ClientId publisher);
   // These two are for a monitored subscriber.
   void on_written(const Client& subscriber);
   void forget(Client& subscriber);
@@ -61,7 +61,7 @@ class BackPressure {
   const PerShard<BackPressure> all_;
   net::Timer timer_;
   std::unordered_map<core::ClientId, Congestion> congested_;
-  std::unordered_map<core::ClientId, std::uint32_t> throttled_until_;  // By publisher.
+  std::unordered_map<core::ClientId, std::uint32_t> was_paused_until_;  // By publisher.
   std::uint32_t ticks_ = 0;
   std::uint32_t ticking_until_ = 0;
   std::uint32_t awaiting_until_ = 0;  // The latest `awaits_until` of any client.

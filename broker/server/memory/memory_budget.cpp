@@ -12,7 +12,7 @@ constexpr std::size_t kSmallMessage = core::kKiB;
 }  // namespace
 
 MemoryBudget::MemoryBudget(ShardContext& shard, const MemoryMeter& meter, pubsub::Router& router,
-                           ShardChannel& channel, const Cluster& cluster)
+                           ShardChannel& channel, const ClusterView& cluster)
     : shard_(shard),
       meter_(meter),
       router_(router),

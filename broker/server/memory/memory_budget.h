@@ -8,7 +8,7 @@
 #include "broker/core/error.h"
 #include "broker/pubsub/links.h"
 #include "broker/pubsub/router.h"
-#include "broker/server/cluster/cluster.h"
+#include "broker/server/cluster/cluster_view.h"
 #include "broker/server/memory/memory_meter.h"
 #include "broker/server/shards/shard_channel.h"
 
@@ -27,7 +27,7 @@ class MemoryBudget final : public pubsub::MemoryLimit {
   };
 
   MemoryBudget(ShardContext& shard, const MemoryMeter& meter, pubsub::Router& router,
-               ShardChannel& channel, const Cluster& cluster);
+               ShardChannel& channel, const ClusterView& cluster);
 
   void resize_unfinished_input(std::size_t from, std::size_t to) { unfinished_ += to - from; }
   void resize_session_memory(std::size_t from, std::size_t to) { sessions_ += to - from; }
@@ -81,7 +81,7 @@ class MemoryBudget final : public pubsub::MemoryLimit {
   const MemoryMeter& meter_;
   const pubsub::Router& router_;
   const ShardChannel& channel_;
-  const Cluster& cluster_;
+  const ClusterView& cluster_;
   const core::Limits& limits_;
   const std::size_t pause_level_;
   const std::size_t input_share_;

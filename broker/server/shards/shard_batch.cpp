@@ -6,7 +6,7 @@ void ShardBatch::add_batch(const core::Batch& batch,
                            std::shared_ptr<const core::SharedPayload> last_payload) {
   const core::Message* const shared = last_payload ? &batch.messages.back() : nullptr;
   if (last_payload) shared_bytes_ += last_payload->bytes.size();
-  items_.push_back({std::nullopt, batch.publisher_throttled,
+  items_.push_back({std::nullopt, batch.publisher_was_paused,
                     static_cast<std::uint16_t>(batch.topic.size()),
                     static_cast<std::uint32_t>(batch.messages.size()), batch.publisher,
                     std::move(last_payload)});
@@ -46,7 +46,7 @@ void ShardBatch::unpack(Reader& reader, std::vector<core::Message>& scratch) con
                          sizes->known_plain});
       payload_bytes += sizes->payload;
     }
-    core::Batch batch{item.publisher, item.publisher_throttled, topic, scratch, payload_bytes};
+    core::Batch batch{item.publisher, item.publisher_was_paused, topic, scratch, payload_bytes};
     if (item.last_payload) {
       scratch.back().payload = item.last_payload->bytes;
       batch.payload_bytes += item.last_payload->bytes.size();

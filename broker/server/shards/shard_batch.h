@@ -46,7 +46,7 @@ class ShardBatch {
  private:
   struct Item {
     std::optional<pubsub::SubscriptionChange> change;  // Nothing for a batch of messages.
-    bool publisher_throttled;
+    bool publisher_was_paused;
     std::uint16_t topic_size;
     std::uint32_t message_count;
     core::ClientId publisher;

@@ -22,10 +22,10 @@ void BroadcastEvents::deliver(core::ClientId publisher, const store::KeptMessage
   const core::Message message = kept.message();
   const bool is_local = publisher != pubsub::kRemotePublisher;
   shard_.stats.stored_bytes_delivered.add(sizeof(engine::Event) + kept.content.size());
-  // Whether the publisher was throttled is not known here. Assuming so is harmless, because only a
-  // subscriber that has really paused it can be held to delay others.
+  // Whether the publisher was recently paused is not known here. Assuming so is harmless, because
+  // only a subscriber that has really paused it can be held to delay others.
   const core::Batch batch{.publisher = publisher,
-                          .publisher_throttled = is_local,
+                          .publisher_was_paused = is_local,
                           .topic = kept.content.topic,
                           .messages = {&message, 1},
                           .payload_bytes = message.payload.size(),

@@ -4,7 +4,7 @@
 
 #include "broker/engine/api/events.h"
 #include "broker/pubsub/router.h"
-#include "broker/server/cluster/cluster.h"
+#include "broker/server/cluster/cluster_view.h"
 #include "broker/server/memory/memory_budget.h"
 #include "broker/server/memory/memory_throttle.h"
 #include "broker/server/shards/stats.h"
@@ -17,7 +17,7 @@ class ClientTable;
 // changes to which topics are stored.
 class BroadcastEvents {
  public:
-  BroadcastEvents(ShardContext& shard, pubsub::Router& router, Cluster& cluster,
+  BroadcastEvents(ShardContext& shard, pubsub::Router& router, ClusterView& cluster,
                   ClientTable& clients, const MemoryBudget& memory, MemoryThrottle& throttle)
       : shard_(shard),
         router_(router),
@@ -38,7 +38,7 @@ class BroadcastEvents {
 
   ShardContext& shard_;
   pubsub::Router& router_;
-  Cluster& cluster_;
+  ClusterView& cluster_;
   ClientTable& clients_;
   const MemoryBudget& memory_;
   MemoryThrottle& throttle_;

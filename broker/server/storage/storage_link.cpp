@@ -47,7 +47,7 @@ session::CommandId StorageLink::submit(core::ClientId client, engine::Command co
 }
 
 void StorageLink::grow_open(std::size_t bytes) {
-  last_unanswered_->cost.weight += bytes;
+  last_unanswered_->cost.quota_bytes += bytes;
   last_unanswered_->cost.memory += bytes;
   shard_.stats.memory_pending_storage.add(bytes);
 }
@@ -91,7 +91,7 @@ void StorageLink::handle(core::ClientId client, const engine::Answer& answer) {
   if (client == own_id()) {
     callbacks.front()(answer);
   } else if (StorageSession* session = find(client)) {
-    session->receive(answer, cost.weight, callbacks);
+    session->receive(answer, cost.quota_bytes, callbacks);
   }
 }
 

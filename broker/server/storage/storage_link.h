@@ -24,7 +24,8 @@ class BroadcastEvents;
 class StorageLink {
  public:
   struct Cost {
-    std::size_t weight = 0;  // Toward its session's fair share. It is handed back with the answer.
+    std::size_t quota_bytes =
+        0;  // Toward its session's fair share. It is handed back with the answer.
     std::size_t memory = 0;
   };
 
@@ -57,7 +58,7 @@ class StorageLink {
   std::uint64_t event_batches_read() const { return batches_read_; }
   void read_until(std::uint64_t batches);
 
-  // The weight that one session may have unanswered: an equal share for each that has any.
+  // The bytes that one session may have unanswered: an equal share for each that has any.
   std::size_t quota_per_session() const {
     return capacity_ / std::max<std::size_t>(active_sessions_, 1);
   }

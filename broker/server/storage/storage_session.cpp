@@ -13,7 +13,7 @@ namespace {
 constexpr std::size_t kCommandWork = 2 * core::kKiB;
 constexpr std::size_t kMessageWork = 512;
 // A batch is answered as a whole, so a large one would delay its first entries.
-constexpr std::size_t kMaxBatchWeight = 512 * core::kKiB;
+constexpr std::size_t kMaxBatchBytes = 512 * core::kKiB;
 
 }  // namespace
 
@@ -25,15 +25,15 @@ StorageSession::StorageSession(pubsub::Endpoint& endpoint, StorageLink& link, St
 StorageSession::~StorageSession() { link_.detach(endpoint_.id()); }
 
 bool StorageSession::is_busy() const {
-  return unanswered_weight_ + kCommandWeight * deferred_answers_ > link_.quota_per_session();
+  return unanswered_bytes_ + kCommandOverhead * deferred_answers_ > link_.quota_per_session();
 }
 
-void StorageSession::set_unanswered(std::size_t weight, bool is_blocked) {
-  if ((weight > 0) != has_unanswered()) link_.count_active_session(weight > 0);
-  if (is_blocked_) stats_.memory_blocked.subtract(unanswered_weight_);
-  if (is_blocked) stats_.memory_blocked.add(weight);
+void StorageSession::set_unanswered(std::size_t bytes, bool is_blocked) {
+  if ((bytes > 0) != has_unanswered()) link_.count_active_session(bytes > 0);
+  if (is_blocked_) stats_.memory_blocked.subtract(unanswered_bytes_);
+  if (is_blocked) stats_.memory_blocked.add(bytes);
   if (is_blocked_ && !is_blocked) stats_.unblockings.add();
-  unanswered_weight_ = weight;
+  unanswered_bytes_ = bytes;
   is_blocked_ = is_blocked;
 }
 
@@ -48,21 +48,21 @@ session::CommandId StorageSession::submit(engine::Command command) {
 session::CommandId StorageSession::enqueue(engine::Command command, std::size_t work) {
   const StorageLink::Cost cost = cost_of(command);
   is_consumer_ |= std::holds_alternative<engine::Consume>(command);
-  set_unanswered(unanswered_weight_ + cost.weight, is_blocked_);
+  set_unanswered(unanswered_bytes_ + cost.quota_bytes, is_blocked_);
   on_submitted(work);
   return link_.submit(endpoint_.id(), std::move(command), cost, user_for_engine());
 }
 
 template <class Batch>
 Batch* StorageSession::find_open_batch() {
-  return open_batch_bytes_ < kMaxBatchWeight ? std::get_if<Batch>(link_.find_open(open_batch_id_))
-                                             : nullptr;
+  return open_batch_bytes_ < kMaxBatchBytes ? std::get_if<Batch>(link_.find_open(open_batch_id_))
+                                            : nullptr;
 }
 
 void StorageSession::grow_batch(std::size_t bytes) {
   open_batch_bytes_ += bytes;
   link_.grow_open(bytes);
-  set_unanswered(unanswered_weight_ + bytes, is_blocked_);
+  set_unanswered(unanswered_bytes_ + bytes, is_blocked_);
   on_submitted(kMessageWork);
 }
 
@@ -84,16 +84,16 @@ session::BatchEntry StorageSession::publish(std::string_view topic, const core::
   }
 
   std::vector<engine::Publish::Entry>& entries = batch->entries;
-  std::shared_ptr<const core::Options> options;
+  std::shared_ptr<const core::MessageOptions> options;
   if (message.options != nullptr) {
     if (!entries.empty()) options = entries.back().message.options;
     if (!options || *options != *message.options)
-      options = std::make_shared<core::Options>(*message.options);
+      options = std::make_shared<core::MessageOptions>(*message.options);
   }
   entries.push_back({{std::string(topic), std::string(message.payload),
                       std::string(message.headers), std::string(message.reply), std::move(options)},
                      source});
-  grow_batch(weight_of(entries.back()));
+  grow_batch(memory_of(entries.back()));
   return {open_batch_id_, static_cast<std::uint32_t>(entries.size() - 1)};
 }
 
@@ -107,7 +107,7 @@ session::BatchEntry StorageSession::settle(engine::DeliveryId job, engine::Settl
     return {open_batch_id_};
   }
   batch->deliveries.push_back(job);
-  grow_batch(kDeliveryWeight);
+  grow_batch(kDeliveryOverhead);
   return {open_batch_id_, static_cast<std::uint32_t>(batch->deliveries.size() - 1)};
 }
 
@@ -142,7 +142,8 @@ const std::shared_ptr<const core::User>& StorageSession::user_for_engine() {
 
 void StorageSession::when_answered(session::CommandId command, session::AnswerCallback callback) {
   if (command == 0) return;
-  if (command == open_batch_id_ && link_.find_open(command) != nullptr) grow_batch(kCallbackWeight);
+  if (command == open_batch_id_ && link_.find_open(command) != nullptr)
+    grow_batch(kCallbackOverhead);
   link_.when_answered(command, std::move(callback));
 }
 
@@ -156,10 +157,10 @@ void StorageSession::stop_waiting(engine::ScopeId scope) {
   if (!has_left_) submit_without_answer(engine::StopWaiting{scope});
 }
 
-void StorageSession::receive(const engine::Answer& answer, std::size_t weight,
+void StorageSession::receive(const engine::Answer& answer, std::size_t bytes,
                              std::span<const session::AnswerCallback> callbacks) {
   if (has_left_) return;
-  set_unanswered(unanswered_weight_ - weight, is_blocked_);
+  set_unanswered(unanswered_bytes_ - bytes, is_blocked_);
   const auto report = [&](const engine::Answer& shown) {
     for (const session::AnswerCallback& callback : callbacks) {
       if (!has_left_) callback(shown);
@@ -195,7 +196,7 @@ void StorageSession::receive(const engine::JobDelivery& job) {
       return;
     }
   }
-  job_bytes_to_credit_ += job.weight();
+  job_bytes_to_credit_ += job.memory_bytes();
   count_as_stored_output([&] {
     job.mark_sent(last_job_);
     endpoint_.deliver_job(job);
@@ -212,7 +213,7 @@ void StorageSession::receive(const engine::ReplayChunk& replayed) {
 }
 
 void StorageSession::receive(const engine::Blocked& blocked) {
-  set_unanswered(unanswered_weight_, !blocked.reason.empty());
+  set_unanswered(unanswered_bytes_, !blocked.reason.empty());
   if (!has_left_) on_blocked(blocked);
 }
 

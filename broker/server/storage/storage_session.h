@@ -38,7 +38,7 @@ class StorageSession : public session::Storage {
   void set_deferred_answers(std::size_t count) final { deferred_answers_ = count; }
   bool is_busy() const final;
 
-  bool has_unanswered() const { return unanswered_weight_ > 0; }
+  bool has_unanswered() const { return unanswered_bytes_ > 0; }
   // Its publishes wait for room in a store.
   bool is_blocked() const { return is_blocked_; }
   ClientReplays& replays() { return replays_; }
@@ -51,7 +51,7 @@ class StorageSession : public session::Storage {
   void leave();
 
   // StorageLink calls these.
-  void receive(const engine::Answer& answer, std::size_t weight,
+  void receive(const engine::Answer& answer, std::size_t bytes,
                std::span<const session::AnswerCallback> callbacks);
   void receive(const engine::JobDelivery& job);
   void receive(const engine::ConsumerEnded& ended);
@@ -100,14 +100,14 @@ class StorageSession : public session::Storage {
   core::Refusal check_and_count(const engine::Command& command, std::size_t& work);
   engine::Answer visible_answer(engine::Answer answer) const;
   const std::shared_ptr<const core::User>& user_for_engine();
-  void set_unanswered(std::size_t weight, bool is_blocked);
+  void set_unanswered(std::size_t bytes, bool is_blocked);
 
   pubsub::Endpoint& endpoint_;
   StorageLink& link_;
   Stats& stats_;
   std::shared_ptr<const core::User> user_;  // A copy, because a reload replaces the endpoint's.
   ClientReplays replays_{*this};
-  std::size_t unanswered_weight_ = 0;
+  std::size_t unanswered_bytes_ = 0;
   std::size_t deferred_answers_ = 0;
   std::size_t job_bytes_to_credit_ = 0;  // The engine still counts them toward the window.
   engine::LastSent last_job_;

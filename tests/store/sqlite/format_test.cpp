@@ -119,7 +119,7 @@ TEST_P(Format, HasItsDefinitionsAndEnvelopes) {
           Definition{"eby-header"s, "\001\003\001\000\001\001\005spare"s}));
 
   queue = 4;
-  EXPECT_EQ(jobs().weight(queue), 6);
+  EXPECT_EQ(jobs().payload_bytes(queue), 6);
   const core::Death death{"wait", core::Death::Reason::kExpired, 2, true, kStart, "x", "k", 1s};
   EXPECT_EQ(claim().at(0).message,
             with_envelope({"a%20b", "routed"}, {"by-header", "a b", "properties", 5s, 4, {death}}));

@@ -105,7 +105,7 @@ Failure MessageAssembler::read_metadata(std::string_view sent_properties) {
                              core::quote(*properties.user_id), core::quote(login))};
   }
   auto metadata = std::make_shared<Metadata>();
-  auto options = std::make_shared<core::Options>();
+  auto options = std::make_shared<core::MessageOptions>();
   core::Envelope* envelope = &options->envelope.emplace();
   envelope->exchange = exchange_;
   envelope->key = key_;

@@ -19,10 +19,10 @@ namespace holler::amqp {
 struct Metadata {
   engine::ScopeId channel = 0;
   std::string sent_properties;
-  std::shared_ptr<const core::Options> options;  // With the envelope.
-  std::string topic;                             // Set only for amq.topic and for direct replies.
-  std::string headers;                           // The properties, as other protocols see them.
-  std::string reply;                             // The reply topic.
+  std::shared_ptr<const core::MessageOptions> options;  // With the envelope.
+  std::string topic;    // Set only for amq.topic and for direct replies.
+  std::string headers;  // The properties, as other protocols see them.
+  std::string reply;    // The reply topic.
   std::vector<std::string> cc_keys;
   std::string reply_queue;              // Its reply_to, if the publisher has no right to that name.
   bool has_properties_in_body = false;  // See wrap_reply().

@@ -30,7 +30,7 @@ Fields all_attributes(const Fields& fields, const Fields& parameters) {
   return all;
 }
 
-core::Refusal set_option(const Field& option, core::Options& options) {
+core::Refusal set_option(const Field& option, core::MessageOptions& options) {
   const auto& [name, value] = option;
   if (name == "id") {
     options.id = value;

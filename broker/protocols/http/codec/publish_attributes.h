@@ -13,7 +13,7 @@ namespace holler::http {
 struct PublishAttributes {
   std::string headers;
   std::string reply;
-  std::optional<core::Options> options;
+  std::optional<core::MessageOptions> options;
 };
 
 core::Refusal read_publish_attributes(const Fields& fields, const Fields& parameters,

@@ -75,7 +75,7 @@ class RequestReader::Parser final : private beast::http::basic_parser<true> {
   }
 
   void check_first_bytes(std::string_view piece) {
-    if (hello_.check(piece) == wire::HelloSniffer::Verdict::kHello) {
+    if (hello_.check(piece) == wire::HelloSniffer::Result::kHello) {
       refuse(Code::kWrongProtocol, "frames");
     }
     if (lines_.starts_with("\x16\x03")) refuse(Code::kWrongProtocol, "TLS");

@@ -12,7 +12,7 @@ using namespace std::string_view_literals;
 
 std::optional<std::string_view> ProtocolSniffer::check_bytes(std::string_view input) {
   if (is_done_) return std::nullopt;
-  if (hello_.check(input) == wire::HelloSniffer::Verdict::kHello) return kFrames;
+  if (hello_.check(input) == wire::HelloSniffer::Result::kHello) return kFrames;
   constexpr std::size_t kLongestSignature = 5;
   constexpr auto kSignatures = std::to_array<std::pair<std::string_view, std::string_view>>(
       {{"\x16\x03", "TLS"}, {"AMQP\0"sv, kAmqp}, {"\r\n\r\n\0"sv, kProxy}});

@@ -31,7 +31,7 @@ std::vector<store::QueueRecord> to_queues(const Result& rows) {
                          .name = rows.text(row, 1),
                          .dead_letters = rows.number(row, 2),
                          .settings = unseal_settings(rows.bytes(row, 3), rows.bytes(row, 1)),
-                         .weighed = rows.number(row, 4) != 0,
+                         .counts_bytes = rows.number(row, 4) != 0,
                          .namespace_id = rows.number(row, 5)});
     }
     if (!rows.is_null(row, 6)) records.back().patterns.push_back(rows.text(row, 6));
@@ -81,7 +81,7 @@ store::QueueId CatalogTables::create_queue(const store::QueueRecord& queue, stor
 INSERT INTO queues (id, namespace, name, dead_letters, settings, weighed)
 VALUES ($1, $2, $3, $4, $5, $6 <> 0))",
                     id, queue.namespace_id, queue.name, queue.dead_letters,
-                    seal_settings(queue.settings), queue.weighed);
+                    seal_settings(queue.settings), queue.counts_bytes);
   return id;
 }
 
@@ -89,7 +89,7 @@ void CatalogTables::update_queue(const store::QueueRecord& queue) {
   context_.change_catalog({.queue = queue.id});
   connection_.send(
       "UPDATE queues SET (dead_letters, settings, weighed) = ($2, $3, $4 <> 0) WHERE id = $1",
-      queue.id, queue.dead_letters, seal_settings(queue.settings), queue.weighed);
+      queue.id, queue.dead_letters, seal_settings(queue.settings), queue.counts_bytes);
 }
 
 void CatalogTables::drop_queue(store::QueueId queue) {

@@ -87,7 +87,7 @@ std::span<const NewJob> JobTables::append_batch(std::span<const NewJob> jobs, Ti
   Numbers queues;
   Numbers dues;
   Numbers sizes;
-  Numbers weights;
+  Numbers payload_sizes;
   Numbers priorities;
   Numbers repeats_key;  // Whether an earlier job of this batch has the same queue and key.
   Blobs keys;
@@ -111,7 +111,7 @@ std::span<const NewJob> JobTables::append_batch(std::span<const NewJob> jobs, Ti
       queues.add(job.queue);
       dues.add(due_after(connection_, job.delay, now));
       sizes.add(size);
-      weights.add(std::ssize(message.payload));
+      payload_sizes.add(std::ssize(message.payload));
       priorities.add(job.priority);
       repeats_key.add(!job.key.empty() && !seen_keys.emplace(job.queue, job.key).second ? 1 : 0);
       keys.add(job.key);
@@ -124,7 +124,7 @@ std::span<const NewJob> JobTables::append_batch(std::span<const NewJob> jobs, Ti
   // So that the places of a key's jobs rise in the order of their commits.
   if (!seen_keys.empty()) connection_.lock_exclusive();
   connection_.send(kAppendJobs, shared_records, shared_sizes, shared_counts, queues, dues, sizes,
-                   weights, priorities, repeats_key, keys, shared_indexes, records, now);
+                   payload_sizes, priorities, repeats_key, keys, shared_indexes, records, now);
   return jobs;
 }
 

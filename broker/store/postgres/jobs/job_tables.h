@@ -67,9 +67,9 @@ class JobTables final : public store::JobStore {
   store::Counts counts(QueueId queue, Time now) override;
   std::vector<store::QueueSummary> counts_of_all(Time now) override;
   std::uint64_t size(QueueId queue) override { return counts_.amount_in(queue).count; }
-  std::uint64_t weight(QueueId queue) override { return counts_.amount_in(queue).bytes; }
-  std::uint64_t namespace_weight(NamespaceId namespace_id) override {
-    return counts_.namespace_weight(namespace_id);
+  std::uint64_t payload_bytes(QueueId queue) override { return counts_.amount_in(queue).bytes; }
+  std::uint64_t namespace_payload_bytes(NamespaceId namespace_id) override {
+    return counts_.namespace_payload_bytes(namespace_id);
   }
 
   bool remembers(std::string_view id, Time now, NamespaceId namespace_id) override {

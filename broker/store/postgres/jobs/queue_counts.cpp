@@ -45,7 +45,7 @@ store::Amount QueueCounts::amount_in(store::QueueId queue) {
                             static_cast<std::size_t>(sums.number(0, 1))};
 }
 
-std::uint64_t QueueCounts::namespace_weight(store::NamespaceId namespace_id) {
+std::uint64_t QueueCounts::namespace_payload_bytes(store::NamespaceId namespace_id) {
   const Result sum = connection_.query(
       "SELECT sum(weight)::bigint FROM queue_counts "
       "WHERE (SELECT weighed AND namespace = $1 FROM queues WHERE id = queue)",

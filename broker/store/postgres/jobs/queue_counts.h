@@ -25,7 +25,7 @@ class QueueCounts {
   std::vector<store::QueueSummary> counts_of_all();
   // The number of jobs, and the bytes of their payloads.
   store::Amount amount_in(store::QueueId queue);
-  std::uint64_t namespace_weight(store::NamespaceId namespace_id);
+  std::uint64_t namespace_payload_bytes(store::NamespaceId namespace_id);
   // About what all jobs and key-value entries take in the database.
   std::size_t bytes_used();
 

@@ -23,7 +23,7 @@ std::vector<store::QueueRecord> CatalogTables::records() {
                        .name = std::string(rows.bytes(1)),
                        .dead_letters = rows.number(2),
                        .settings = std::string(rows.bytes(3)),
-                       .weighed = rows.number(4) != 0,
+                       .counts_bytes = rows.number(4) != 0,
                        .namespace_id = rows.number(5)});
   }
   for (Rows rows = patterns_.query(); rows.next();) {
@@ -42,14 +42,15 @@ std::string CatalogTables::name(store::QueueId queue) {
 }
 
 store::QueueId CatalogTables::create(const store::QueueRecord& queue) {
-  create_.run(queue.dead_letters, queue.settings, queue.weighed, queue.namespace_id, queue.name);
+  create_.run(queue.dead_letters, queue.settings, queue.counts_bytes, queue.namespace_id,
+              queue.name);
   const store::QueueId id = database_.last_rowid();
   set_checksum_.run(id);
   return id;
 }
 
 void CatalogTables::update(const store::QueueRecord& queue) {
-  update_.run(queue.dead_letters, queue.settings, queue.weighed, queue.id);
+  update_.run(queue.dead_letters, queue.settings, queue.counts_bytes, queue.id);
   set_checksum_.run(queue.id);
 }
 

@@ -10,7 +10,8 @@ namespace {
 
 using store::LastingId;
 
-// The record of a job whose message is shared. It has the size so that weighing reads no message.
+// The record of a job whose message is shared. It has the size so that counting bytes reads no
+// message.
 struct SharedReference {
   std::int64_t message = 0;
   std::int64_t payload_size = 0;
@@ -121,17 +122,17 @@ std::int64_t JobMessages::measure(const JobRange& range, store::Budget& budget) 
   return id - range.first_id();
 }
 
-std::int64_t JobMessages::weigh(const JobRange& range) {
-  std::int64_t weight = 0;
+std::int64_t JobMessages::payload_bytes(const JobRange& range) {
+  std::int64_t bytes = 0;
   each(range.first_id(), [&](LastingId id, std::string_view record) {
     if (const auto reference = SharedReference::unpack(record, id)) {
-      weight += reference->payload_size;
+      bytes += reference->payload_size;
     } else if (const auto message = store::unpack(record, static_cast<std::uint64_t>(id))) {
-      weight += std::ssize(message->payload);
+      bytes += std::ssize(message->payload);
     }
     return id < range.last_id();
   });
-  return weight;
+  return bytes;
 }
 
 void JobMessages::erase(const JobRange& range) {

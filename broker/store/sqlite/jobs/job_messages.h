@@ -33,7 +33,7 @@ class JobMessages {
   // Spends the budget on the first jobs of the range, without reading them. Returns how many.
   std::int64_t measure(const JobRange& range, store::Budget& budget);
   // The bytes of the payloads that are not damaged.
-  std::int64_t weigh(const JobRange& range);
+  std::int64_t payload_bytes(const JobRange& range);
   void erase(const JobRange& range);
 
   // What to set aside for a damaged job. Of those that share a message, only the last gets a copy.

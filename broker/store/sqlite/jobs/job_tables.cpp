@@ -65,13 +65,13 @@ JobRange as_held(JobRange range) {
 
 QueueId JobTables::create_queue(const store::QueueRecord& queue) {
   const QueueId id = catalog_.create(queue);
-  counters_.add_queue(id, queue.namespace_id, queue.weighed);
+  counters_.add_queue(id, queue.namespace_id, queue.counts_bytes);
   return id;
 }
 
 void JobTables::update_queue(const store::QueueRecord& queue) {
   catalog_.update(queue);
-  counters_.set_weighed(queue.id, queue.weighed);
+  counters_.set_counts_bytes(queue.id, queue.counts_bytes);
 }
 
 void JobTables::drop_queue(QueueId queue) {
@@ -101,10 +101,10 @@ void JobTables::append(std::span<const NewJob> jobs, Time now) {
                  .joined = now,
                  .due = due_after(job.delay, now),
                  .key = std::string(job.key)});
-    if (!counters_.is_weighed(job.queue)) continue;
-    std::int64_t weight = 0;
-    for (const NewJob& each : group) weight += std::ssize(each.message->payload);
-    counters_.add_weight(job.queue, weight);
+    if (!counters_.counts_bytes(job.queue)) continue;
+    std::int64_t bytes = 0;
+    for (const NewJob& each : group) bytes += std::ssize(each.message->payload);
+    counters_.add_payload_bytes(job.queue, bytes);
   }
 }
 
@@ -186,9 +186,10 @@ void JobTables::apply(const Settlement& settlement, JobRange part, Time now) {
 
 void JobTables::remove_from_queue(const JobRange& part) {
   ranges_.remove(part);
-  if (!counters_.is_weighed(part.queue)) return;
-  // An empty queue weighs nothing, which saves reading the messages.
-  counters_.add_weight(part.queue, size(part.queue) == 0 ? 0 : -messages_.weigh(part));
+  if (!counters_.counts_bytes(part.queue)) return;
+  // An empty queue has no bytes, which saves reading the messages.
+  counters_.add_payload_bytes(part.queue,
+                              size(part.queue) == 0 ? 0 : -messages_.payload_bytes(part));
 }
 
 void JobTables::transfer(JobRange part, QueueId to, std::string_view reason, Time now) {
@@ -204,7 +205,7 @@ void JobTables::transfer(JobRange part, QueueId to, std::string_view reason, Tim
                .reason = std::string(reason),
                .error = std::move(part.error),
                .damage = part.damage});
-  if (counters_.is_weighed(to)) counters_.add_weight(to, messages_.weigh(part));
+  if (counters_.counts_bytes(to)) counters_.add_payload_bytes(to, messages_.payload_bytes(part));
 }
 
 std::optional<Job> JobTables::read_one(const JobRange& range, std::int64_t position) {

@@ -71,11 +71,11 @@ class JobTables final : public store::JobStore {
   std::uint64_t size(store::QueueId queue) override {
     return static_cast<std::uint64_t>(counters_.counts(queue).jobs);
   }
-  std::uint64_t weight(store::QueueId queue) override {
-    return static_cast<std::uint64_t>(counters_.weight(queue));
+  std::uint64_t payload_bytes(store::QueueId queue) override {
+    return static_cast<std::uint64_t>(counters_.payload_bytes(queue));
   }
-  std::uint64_t namespace_weight(store::NamespaceId namespace_id) override {
-    return static_cast<std::uint64_t>(counters_.namespace_weight(namespace_id));
+  std::uint64_t namespace_payload_bytes(store::NamespaceId namespace_id) override {
+    return static_cast<std::uint64_t>(counters_.namespace_payload_bytes(namespace_id));
   }
 
   Expiry expire(store::QueueId queue, core::Time cutoff, store::QueueId to, std::string_view reason,
@@ -104,7 +104,7 @@ class JobTables final : public store::JobStore {
   // Each of these takes jobs that have been cut from their range.
   void apply(const store::Settlement& settlement, JobRange part, core::Time now);
   void transfer(JobRange part, store::QueueId to, std::string_view reason, core::Time now);
-  // Their messages must still be there, to be weighed.
+  // Their messages must still be there, for their bytes to be counted.
   void remove_from_queue(const JobRange& part);
 
   Database& database_;

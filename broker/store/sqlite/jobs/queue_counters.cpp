@@ -9,17 +9,17 @@ using store::QueueId;
 void QueueCounters::load() {
   queues_.clear();
   changed_.clear();
-  namespace_weights_.clear();
+  namespace_bytes_.clear();
   wake_order_.clear();
   for (Rows rows = load_queues_.query(); rows.next();) {
     const bool dropped = rows.number(6) != 0;
     Queue& queue = queues_[rows.number(0)];
     queue = {.namespace_id = rows.number(1),
              .counts = {.jobs = rows.number(2), .delayed = rows.number(3)},
-             .weight = dropped ? 0 : rows.number(4),
-             .weighed = !dropped && rows.number(5) != 0,
+             .payload_bytes = dropped ? 0 : rows.number(4),
+             .counts_bytes = !dropped && rows.number(5) != 0,
              .dropped = dropped};
-    namespace_weights_[queue.namespace_id] += queue.weight;
+    namespace_bytes_[queue.namespace_id] += queue.payload_bytes;
     if (queue.counts.delayed > 0) set_wake_time(rows.number(0), core::Time::min());
   }
   for (Rows rows = load_held_.query(); rows.next();) {
@@ -33,18 +33,18 @@ void QueueCounters::load() {
 void QueueCounters::save() {
   for (const QueueId id : changed_) {
     const Queue& queue = queues_.at(id);
-    save_queue_.run(queue.counts.jobs, queue.counts.delayed, queue.weight, id);
+    save_queue_.run(queue.counts.jobs, queue.counts.delayed, queue.payload_bytes, id);
   }
   changed_.clear();
   if (std::exchange(positions_taken_, false)) save_position_.run(next_position_);
 }
 
-void QueueCounters::add_queue(QueueId queue, store::NamespaceId namespace_id, bool weighed) {
-  queues_[queue] = {.namespace_id = namespace_id, .weighed = weighed};
+void QueueCounters::add_queue(QueueId queue, store::NamespaceId namespace_id, bool counts_bytes) {
+  queues_[queue] = {.namespace_id = namespace_id, .counts_bytes = counts_bytes};
 }
 
 void QueueCounters::drop_queue(QueueId queue) {
-  set_weighed(queue, false);
+  set_counts_bytes(queue, false);
   queues_.at(queue).dropped = true;
 }
 
@@ -60,17 +60,17 @@ QueueCounters::Queue& QueueCounters::touch(QueueId queue) {
   return touched;
 }
 
-void QueueCounters::set_weighed(QueueId queue, bool weighed) {
-  if (!weighed) add_weight(queue, -weight(queue));
-  queues_.at(queue).weighed = weighed;
+void QueueCounters::set_counts_bytes(QueueId queue, bool counts_bytes) {
+  if (!counts_bytes) add_payload_bytes(queue, -payload_bytes(queue));
+  queues_.at(queue).counts_bytes = counts_bytes;
 }
 
-void QueueCounters::add_weight(QueueId queue, std::int64_t bytes) {
+void QueueCounters::add_payload_bytes(QueueId queue, std::int64_t bytes) {
   Queue& changed = touch(queue);
-  const std::int64_t weight =
-      changed.counts.jobs == 0 ? 0 : std::max<std::int64_t>(0, changed.weight + bytes);
-  namespace_weights_[changed.namespace_id] += weight - changed.weight;
-  changed.weight = weight;
+  const std::int64_t sum =
+      changed.counts.jobs == 0 ? 0 : std::max<std::int64_t>(0, changed.payload_bytes + bytes);
+  namespace_bytes_[changed.namespace_id] += sum - changed.payload_bytes;
+  changed.payload_bytes = sum;
 }
 
 void QueueCounters::set_wake_time(QueueId queue, core::Time time) {

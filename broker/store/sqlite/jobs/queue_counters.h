@@ -27,8 +27,8 @@ class QueueCounters {
   void load();
   void save();
 
-  void add_queue(store::QueueId queue, store::NamespaceId namespace_id, bool weighed);
-  // Its jobs are still counted until they are deleted, but it has no weight.
+  void add_queue(store::QueueId queue, store::NamespaceId namespace_id, bool counts_bytes);
+  // Its jobs are still counted until they are deleted, but their bytes are not.
   void drop_queue(store::QueueId queue);
   bool is_dropped(store::QueueId queue) const { return queues_.at(queue).dropped; }
   void erase_queue(store::QueueId queue);
@@ -36,12 +36,12 @@ class QueueCounters {
   const QueueCounts& counts(store::QueueId queue) const { return queues_.at(queue).counts; }
   QueueCounts& change(store::QueueId queue) { return touch(queue).counts; }
 
-  bool is_weighed(store::QueueId queue) const { return queues_.at(queue).weighed; }
-  void set_weighed(store::QueueId queue, bool weighed);
-  std::int64_t weight(store::QueueId queue) const { return queues_.at(queue).weight; }
-  // The weight never goes below 0, and is 0 if the queue has no jobs.
-  void add_weight(store::QueueId queue, std::int64_t bytes);
-  std::int64_t namespace_weight(store::NamespaceId id) { return namespace_weights_[id]; }
+  bool counts_bytes(store::QueueId queue) const { return queues_.at(queue).counts_bytes; }
+  void set_counts_bytes(store::QueueId queue, bool counts_bytes);
+  std::int64_t payload_bytes(store::QueueId queue) const { return queues_.at(queue).payload_bytes; }
+  // The sum never goes below 0, and is 0 if the queue has no jobs.
+  void add_payload_bytes(store::QueueId queue, std::int64_t bytes);
+  std::int64_t namespace_payload_bytes(store::NamespaceId id) { return namespace_bytes_[id]; }
 
   // When to look for delays that have ended in a queue. Too early does no harm.
   static constexpr core::Time kNever = core::Time::max();
@@ -58,9 +58,9 @@ class QueueCounters {
   struct Queue {
     store::NamespaceId namespace_id = store::kDefaultNamespace;
     QueueCounts counts;
-    std::int64_t weight = 0;
+    std::int64_t payload_bytes = 0;
     core::Time wake_time = kNever;
-    bool weighed = false;
+    bool counts_bytes = false;
     bool dropped = false;
   };
 
@@ -69,7 +69,7 @@ class QueueCounters {
   Database& database_;
   std::unordered_map<store::QueueId, Queue> queues_;
   std::set<store::QueueId> changed_;
-  std::unordered_map<store::NamespaceId, std::int64_t> namespace_weights_;
+  std::unordered_map<store::NamespaceId, std::int64_t> namespace_bytes_;
   std::set<std::pair<core::Time, store::QueueId>> wake_order_;
   std::int64_t next_position_ = 0;
   bool positions_taken_ = false;

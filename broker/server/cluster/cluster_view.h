@@ -10,7 +10,7 @@ namespace holler::server {
 
 // One shard's view of the other brokers. This class is that of a broker that stands alone, and
 // ClusterLink that of one in a cluster.
-class Cluster : public pubsub::OtherBrokers {
+class ClusterView : public pubsub::OtherBrokers {
  public:
   // Nothing if there is no cluster.
   virtual std::optional<bool> is_connected() const { return std::nullopt; }

@@ -1,4 +1,4 @@
-#include "broker/engine/publish/publisher.h"
+#include "broker/engine/publish/publish_runner.h"
 
 #include <fmt/format.h>
 
@@ -43,7 +43,7 @@ std::size_t stored_size(const OwnedMessage& message) {
 }  // namespace
 
 // This is stored, so it must not change. The user is empty without a login.
-std::string Publisher::id_of(const OwnedMessage& message, const std::string& user) {
+std::string PublishRunner::id_of(const OwnedMessage& message, const std::string& user) {
   if (!message.options || message.options->id.empty()) return {};
   std::string id;
   id.reserve(user.size() + message.topic.size() + message.options->id.size() + 2);
@@ -51,7 +51,7 @@ std::string Publisher::id_of(const OwnedMessage& message, const std::string& use
   return id;
 }
 
-Obstacle Publisher::run(const Submission& from, Publish& batch, Progress& progress) {
+Obstacle PublishRunner::run(const Submission& from, Publish& batch, Progress& progress) {
   const auto with_advice = [&](Obstacle obstacle) {
     if (!batch.waits_for_room) {
       obstacle.shortage.reset();
@@ -83,7 +83,7 @@ Obstacle Publisher::run(const Submission& from, Publish& batch, Progress& progre
   return {};
 }
 
-Obstacle Publisher::publish(const Submission& from, Publish& batch, Progress& progress) {
+Obstacle PublishRunner::publish(const Submission& from, Publish& batch, Progress& progress) {
   Publish::Entry& entry = batch.entries[progress.count];
   OwnedMessage& message = entry.message;
   if (entry.source == Source::kOtherBroker) return relay(message, batch.user, progress.lost_copies);
@@ -122,8 +122,8 @@ Obstacle Publisher::publish(const Submission& from, Publish& batch, Progress& pr
   return doubt;
 }
 
-void Publisher::write(const Submission& from, Publish::Entry& entry, const Route& route,
-                      std::string memory_id, Progress& progress) {
+void PublishRunner::write(const Submission& from, Publish::Entry& entry, const Route& route,
+                          std::string memory_id, Progress& progress) {
   parts_.writer.write(entry.message, route.placement(), {from.client, from.user.get()},
                       std::move(memory_id));
   if (entry.mandatory && route.queues->empty() && !route.to_history) {
@@ -132,8 +132,8 @@ void Publisher::write(const Submission& from, Publish::Entry& entry, const Route
   }
 }
 
-Refusal Publisher::check_exchange(const Submission& from, const Publish::Entry& entry,
-                                  const Exchange* exchange) {
+Refusal PublishRunner::check_exchange(const Submission& from, const Publish::Entry& entry,
+                                      const Exchange* exchange) {
   if (auto refusal = validate(*entry.message.options)) return refusal;
   if (exchange == nullptr) return no_exchange(entry.message.exchange());
   if (exchange->spec.internal) {
@@ -147,7 +147,7 @@ Refusal Publisher::check_exchange(const Submission& from, const Publish::Entry& 
   return std::nullopt;
 }
 
-Obstacle Publisher::find_route(const Submission& from, Publish::Entry& entry, Route& route) {
+Obstacle PublishRunner::find_route(const Submission& from, Publish::Entry& entry, Route& route) {
   OwnedMessage& message = entry.message;
   Catalog& catalog = parts_.catalog;
   const BufferedStore& durable = parts_.durable_lane.store;
@@ -198,13 +198,13 @@ Obstacle Publisher::find_route(const Submission& from, Publish::Entry& entry, Ro
 
 // A queue in memory that is full now may not be once this group's changes to it have taken effect:
 // its consumers may take the jobs that it has yet to get, and the client may have settled one.
-bool Publisher::may_change_with_commit(const Queue& queue, ClientId client) const {
+bool PublishRunner::may_change_with_commit(const Queue& queue, ClientId client) const {
   return parts_.lane.is_durable && !queue.is_durable() &&
          (queue.reserved.count > 0 || parts_.settler.has_deferred(client));
 }
 
-Obstacle Publisher::check_limits(ClientId client, const OwnedMessage& message,
-                                 const std::vector<Queue*>& queues) {
+Obstacle PublishRunner::check_limits(ClientId client, const OwnedMessage& message,
+                                     const std::vector<Queue*>& queues) {
   Refusal last_refusal;
   std::vector<Queue*> rejecting;
   for (Queue* queue : queues) {
@@ -219,8 +219,8 @@ Obstacle Publisher::check_limits(ClientId client, const OwnedMessage& message,
   return obstacle ? obstacle : Obstacle{std::move(last_refusal)};
 }
 
-Obstacle Publisher::complete_in_memory(OwnedMessage& message, std::vector<Queue*> queues,
-                                       const std::string& id) {
+Obstacle PublishRunner::complete_in_memory(OwnedMessage& message, std::vector<Queue*> queues,
+                                           const std::string& id) {
   std::erase_if(queues, std::mem_fn(&Queue::is_durable));
   if (Obstacle obstacle = check_limits(0, message, queues)) return obstacle;
   if (Obstacle obstacle = parts_.admission.check_room({queues}, stored_size(message)))
@@ -230,14 +230,14 @@ Obstacle Publisher::complete_in_memory(OwnedMessage& message, std::vector<Queue*
   return {};
 }
 
-void Publisher::roll_back() {
+void PublishRunner::roll_back() {
   std::erase_if(incomplete_ids_, [&](const auto& id) { return id.second < parts_.lane.now; });
   for (std::string& id : std::exchange(split_ids_, {}))
     incomplete_ids_[std::move(id)] = parts_.lane.now + kRememberIds;
 }
 
-Obstacle Publisher::publish_all_or_none(const Submission& from, Publish& batch,
-                                        Progress& progress) {
+Obstacle PublishRunner::publish_all_or_none(const Submission& from, Publish& batch,
+                                            Progress& progress) {
   for (const Settle& settle : batch.settlements) {
     if (auto refusal = parts_.settler.check_held(from.client, settle)) return {std::move(refusal)};
   }
@@ -254,7 +254,7 @@ Obstacle Publisher::publish_all_or_none(const Submission& from, Publish& batch,
   return {};
 }
 
-Obstacle Publisher::admit_all(const Submission& from, Publish& batch) {
+Obstacle PublishRunner::admit_all(const Submission& from, Publish& batch) {
   std::unordered_map<Queue*, Amount> added;
   std::vector<Queue*> reached;
   RoomNeeded room;
@@ -291,7 +291,7 @@ Obstacle Publisher::admit_all(const Submission& from, Publish& batch) {
   return parts_.admission.check_room(room);
 }
 
-Obstacle Publisher::relay(OwnedMessage& message, const std::string& user, std::size_t& lost) {
+Obstacle PublishRunner::relay(OwnedMessage& message, const std::string& user, std::size_t& lost) {
   UserPtr sender = parts_.find_user ? parts_.find_user(user) : nullptr;
   if (parts_.find_user && !sender)
     sender = std::make_shared<core::User>();  // Unknown here, so it has no rights.

@@ -14,7 +14,7 @@ namespace holler::engine {
 
 // Runs Publish commands: it routes each message, and stores it in all that it is due or in none.
 // Each lane has one. That of the memory lane stops at the first message which is due to the disk.
-class Publisher {
+class PublishRunner {
  public:
   struct Parts {
     Lane& lane;
@@ -30,7 +30,7 @@ class Publisher {
     const UserFinder& find_user;
   };
 
-  explicit Publisher(const Parts& parts)
+  explicit PublishRunner(const Parts& parts)
       : parts_(parts), routing_(parts.catalog, parts.read_fields) {}
 
   // Goes on from `progress`. The entries must last until the commit, and may be moved from.
