@@ -47,7 +47,7 @@ class ExportTarget {
   virtual void add_namespace(const Namespace& added) = 0;
   virtual void add_queue(const QueueRecord& queue) = 0;
   virtual void add_definition(const Definition& definition) = 0;
-  // Each queue's come in the order in which they joined it.
+  // The jobs of a queue come in the order in which they joined it.
   virtual void add_job(const StoredJob& job) = 0;
   // Every lasting id that the store has ever given is below this.
   virtual void set_next_lasting_id(LastingId next) = 0;
@@ -61,7 +61,7 @@ class ExportTarget {
   // The last seq of the erased topics in one erased_topic_bucket().
   virtual void add_erased(NamespaceId namespace_id, std::int64_t bucket, std::int64_t last_seq) = 0;
   // A jump of seq. `has_lost` says that messages are known to be missing there.
-  virtual void add_skip(std::int64_t left_at, std::int64_t landed, bool has_lost) = 0;
+  virtual void add_skip(std::int64_t from, std::int64_t to, bool has_lost) = 0;
   virtual void set_newest(std::int64_t seq) = 0;
 
   // This one may come at any time.

@@ -32,9 +32,9 @@ class SharedStore {
     bool catalog = false;          // Another broker has changed the catalog.
     bool history = false;          // The HistoryFeed may have more.
     bool peers_advanced = false;   // all_applied() may now be true for a later version.
-    std::vector<QueueId> changed;  // Others have given them jobs that may be claimed.
-    std::vector<QueueId>
-        with_unclaimed_jobs;  // Once a second: all that have jobs which nobody holds.
+    std::vector<QueueId> changed;  // Queues that others have given jobs to claim.
+    // Once a second: all queues that have jobs which nobody holds.
+    std::vector<QueueId> with_unclaimed_jobs;
   };
 
   virtual ~SharedStore() = default;
@@ -44,7 +44,7 @@ class SharedStore {
   // Called before each transaction, and waits for nothing. It tells the others that the catalog, as
   // it was read or written up to the last commit, is in effect here.
   virtual Changes poll(Time now) = 0;
-  // Ends the session, after any StoreError. A new one is sought in the background.
+  // Ends the session, after any StoreError. A new one is opened in the background.
   virtual void leave() = 0;
 
   // Takes the exclusive lock, which one broker at a time holds, until the commit.

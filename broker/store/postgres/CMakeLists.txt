@@ -5,14 +5,14 @@ add_library(holler_postgres STATIC
   client/home.cpp
   client/probe.cpp
   client/server_clock.cpp
+  client/values.cpp
   history/history_log.cpp
   history/history_replay.cpp
   history/history_rules.cpp
   history/history_tables.cpp
-  history/history_trimmer.cpp
   import.cpp
   jobs/catalog_tables.cpp
-  jobs/job_reader.cpp
+  jobs/job_rows.cpp
   jobs/job_tables.cpp
   jobs/publish_ids.cpp
   jobs/queue_counts.cpp
@@ -20,7 +20,6 @@ add_library(holler_postgres STATIC
   membership/epoch.cpp
   membership/leases.cpp
   membership/membership.cpp
-  membership/postgres_shared_store.cpp
   open.cpp
   schema/released_steps.cpp
   schema/schema.cpp

@@ -3,11 +3,8 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
-#include <string>
 
 #include "broker/core/text/units.h"
-#include "broker/store/postgres/client/connection.h"
-#include "broker/store/record.h"
 
 // Limits on the work of one statement.
 namespace holler::postgres {
@@ -21,17 +18,6 @@ constexpr std::size_t kBytesDeletedPerStep = 32 * core::kMiB;
 // For a limit that may be SIZE_MAX.
 inline std::int64_t as_bigint(std::uint64_t amount) {
   return static_cast<std::int64_t>(std::min<std::uint64_t>(amount, INT64_MAX));
-}
-
-// Adds a message's record to an array, and returns its size. `scratch` saves an allocation for each
-// small one.
-inline std::size_t add_record(Blobs& records, const core::OwnedMessage& message, std::uint64_t seed,
-                              std::string& scratch) {
-  store::pack(scratch, message, seed);
-  records.add(scratch);
-  const std::size_t size = scratch.size();
-  if (size > kBytesPerInsert) std::string().swap(scratch);
-  return size;
 }
 
 }  // namespace holler::postgres

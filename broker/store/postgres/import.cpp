@@ -13,47 +13,37 @@
 #include "broker/store/postgres/key_value_table.h"
 #include "broker/store/postgres/schema/schema.h"
 #include "broker/store/record.h"
-#include "broker/store/store.h"
 
 namespace holler::postgres {
 namespace {
 
-using store::StoreError;
-
 // Gathers rows for a statement that has an array for each column.
-template <class... Columns>
+template <class... Arrays>
 class Batch {
  public:
   Batch(Connection& connection, std::string_view sql) : connection_(connection), sql_(sql) {}
 
-  void add(const auto&... values) {
-    std::size_t bytes = 0;
-    std::apply(
-        [&](Columns&... columns) {
-          (columns.add(values), ...);
-          bytes = (columns.encoded().size() + ...);
-        },
-        columns_);
-    if (bytes >= 2 * core::kMiB) flush();
+  void add(const auto&... row) {
+    rows_.add(row...);
+    const auto bytes = [](const Arrays&... column) { return (column.encoded().size() + ...); };
+    if (std::apply(bytes, rows_.arrays) >= 2 * core::kMiB) flush();
   }
 
   // Waits for the server, which bounds the memory in use.
   void flush() {
-    if (std::get<0>(columns_).empty()) return;
-    std::apply([&](const Columns&... columns) { connection_.query(sql_, columns...); }, columns_);
-    columns_ = {};
+    if (!rows_.empty()) connection_.query(sql_, std::exchange(rows_, {}));
   }
 
  private:
   Connection& connection_;
   std::string_view sql_;
-  std::tuple<Columns...> columns_;
+  Columns<Arrays...> rows_;
 };
 
-// Writes what an export gives it, in the session's transaction.
+// Writes what an export gives it, in the connection's transaction.
 class Importer final : public store::ExportTarget {
  public:
-  explicit Importer(StoreContext& session) : context_(session), connection_(session.connection) {}
+  explicit Importer(StoreContext& context) : context_(context), connection_(context.connection) {}
 
   void add_namespace(const store::Namespace& added) override {
     connection_.send("INSERT INTO namespaces VALUES ($1, $2)", added.id, added.name);
@@ -80,7 +70,7 @@ class Importer final : public store::ExportTarget {
       record_.clear();
     }
     jobs_.add(stored.queue, static_cast<std::int64_t>(++imported_.jobs),
-              connection_.stored(job.joined), job.due ? connection_.stored(*job.due) : 0,
+              connection_.server_time(job.joined), job.due ? connection_.server_time(*job.due) : 0,
               job.attempts, static_cast<std::int64_t>(job.message.size()),
               std::ssize(job.message.payload), job.priority, job.lasting_id, stored.shared_message,
               job.key, job.reason, job.last_error, record_);
@@ -90,7 +80,7 @@ class Importer final : public store::ExportTarget {
 
   void add_publish_id(store::NamespaceId namespace_id, std::string_view id,
                       core::Time until) override {
-    ids_.add(id, connection_.stored(until), namespace_id);
+    ids_.add(id, connection_.server_time(until), namespace_id);
     ++imported_.publish_ids;
   }
 
@@ -111,7 +101,7 @@ class Importer final : public store::ExportTarget {
 
   void add_topic(const Topic& topic) override {
     topics_.add(topic.name, topic.added, topic.dropped, topic.first_seq, topic.last_seq,
-                topic.dropped_seq, connection_.stored(topic.dropped_at), topic.namespace_id);
+                topic.dropped_seq, connection_.server_time(topic.dropped_at), topic.namespace_id);
   }
 
   void add_message(const Message& message) override {
@@ -121,8 +111,8 @@ class Importer final : public store::ExportTarget {
       ++imported_.messages;
     }
     history_bytes_ += record_.size() + kBytesPerKeptRow;
-    messages_.add(message.seq, message.ordinal, connection_.stored(message.time), message.topic,
-                  record_, message.namespace_id);
+    messages_.add(message.seq, message.ordinal, connection_.server_time(message.time),
+                  message.topic, record_, message.namespace_id);
   }
 
   void add_erased(store::NamespaceId namespace_id, std::int64_t bucket,
@@ -130,9 +120,8 @@ class Importer final : public store::ExportTarget {
     connection_.send("INSERT INTO history_erased VALUES ($1, $2, $3)", bucket, last_seq,
                      namespace_id);
   }
-  void add_skip(std::int64_t left_at, std::int64_t landed, bool has_lost) override {
-    connection_.send("INSERT INTO history_skips VALUES ($1, $2, $3 <> 0)", landed, left_at,
-                     has_lost);
+  void add_skip(std::int64_t from, std::int64_t to, bool has_lost) override {
+    connection_.send("INSERT INTO history_skips VALUES ($1, $2, $3 <> 0)", to, from, has_lost);
   }
   void set_newest(std::int64_t seq) override { imported_.newest = seq; }
 
@@ -206,7 +195,7 @@ FROM unnest($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14) given
 INSERT INTO bodies OVERRIDING SYSTEM VALUE SELECT * FROM unnest($1, $2) ON CONFLICT DO NOTHING)"};
   Batch<Blobs, Numbers, Numbers> ids_{connection_,
                                       "INSERT INTO publish_ids SELECT * FROM unnest($1, $2, $3)"};
-  // They are due at once, and the first broker to tidy works out when they are next.
+  // Each is due at once, so the first broker to tidy works out its real due time.
   Batch<Blobs, Numbers, Numbers, Numbers, Numbers, Numbers, Numbers, Numbers> topics_{connection_,
                                                                                       R"(
 INSERT INTO history_topics
@@ -221,10 +210,9 @@ SELECT *, 0, '' FROM unnest($1, $2, $3, $4, $5, $6))"};
 
 // False if the table does not exist, as in an older version of the schema.
 bool has_rows(Connection& connection, std::string_view table, std::string_view condition = "true") {
-  if (connection.query(fmt::format("SELECT to_regclass('{}') IS NULL", table)).number() != 0)
-    return false;
-  return connection.query(fmt::format("SELECT FROM {} WHERE {} LIMIT 1", table, condition)).size() >
-         0;
+  return connection.query(fmt::format("SELECT to_regclass('{}') IS NOT NULL", table)).flag() &&
+         !connection.query(fmt::format("SELECT FROM {} WHERE {} LIMIT 1", table, condition))
+              .empty();
 }
 
 // Also keeps brokers from joining until the transaction ends.
@@ -235,12 +223,10 @@ void require_unused(Connection& connection) {
   lock_schema(connection);
   if (std::ranges::any_of(kDataTables, [&](auto table) { return has_rows(connection, table); }) ||
       has_rows(connection, "namespaces", "id <> 0")) {
-    throw StoreError(StoreError::Kind::kUndone,
-                     "the store in PostgreSQL already has data; --store must name an empty one");
+    fail("the store in PostgreSQL already has data; --store must name an empty one");
   }
   if (has_rows(connection, "brokers", "seen + lease > clock_timestamp()")) {
-    throw StoreError(StoreError::Kind::kUndone,
-                     "a broker is using the store in PostgreSQL; stop it first");
+    fail("a broker is using the store in PostgreSQL; stop it first");
   }
 }
 
@@ -249,14 +235,14 @@ void require_unused(Connection& connection) {
 Imported import_store(const std::string& url,
                       const std::function<void(store::ExportTarget&)>& source) {
   constexpr core::Duration kTimeout = std::chrono::minutes(10);
-  StoreContext session{Connection({.url = url, .timeout = kTimeout, .idle_timeout = 6 * kTimeout})};
-  Connection& connection = session.connection;
+  StoreContext context{Connection({.url = url, .timeout = kTimeout, .idle_timeout = 6 * kTimeout})};
+  Connection& connection = context.connection;
   require_unused(connection);  // First, so that a store in use is not upgraded.
   prepare_schema(connection, schema_steps());
   connection.set_time(std::chrono::floor<core::Duration>(std::chrono::system_clock::now()));
   require_unused(connection);
   connection.send("DELETE FROM history_skips");
-  Importer importer(session);
+  Importer importer(context);
   source(importer);
   return importer.finish();
 }

@@ -38,18 +38,13 @@ void KeyValueTable::buffer(NamespaceId namespace_id, std::string_view key, Chang
 
 void KeyValueTable::flush() {
   if (buffered_.empty()) return;
-  Numbers namespaces;
-  Blobs heads;
-  Blobs tails;
-  Numbers expiries;
-  Blobs records;
+  Columns<Numbers, Blobs, Blobs> keys;
+  Columns<Numbers, Blobs> values;
   for (const auto& [key, change] : buffered_) {
-    namespaces.add(key.first);
-    heads.add(head_of(key.second));
-    tails.add(tail_of(key.second));
-    expiries.add(change.expires ? std::max<std::int64_t>(connection_.stored(*change.expires), 1)
-                                : 0);
-    records.add(change.record);
+    keys.add(key.first, head_of(key.second), tail_of(key.second));
+    values.add(
+        change.expires ? std::max<std::int64_t>(connection_.server_time(*change.expires), 1) : 0,
+        change.record);
   }
   discard_buffered();
   counts_.bytes_changed();
@@ -60,12 +55,12 @@ DELETE FROM {0} WHERE ctid = ANY (ARRAY(
   SELECT (SELECT ctid FROM {0} WHERE namespace = n AND head = h AND tail_digest = sha256(t))
   FROM unnest($1, $2, $3) given (n, h, t))))",
                                table_),
-                   namespaces, heads, tails);
+                   keys);
   connection_.send(fmt::format(R"(
 INSERT INTO {} SELECT n, h, sha256(t), t, expires, length(h) + length(t) + length(record) + $6, record
 FROM unnest($1, $2, $3, $4, $5) given (n, h, t, expires, record) WHERE record <> '')",
                                table_),
-                   namespaces, heads, tails, expiries, records, kBytesPerRow);
+                   keys, values, kBytesPerRow);
 }
 
 void KeyValueTable::discard_buffered() {
@@ -81,7 +76,7 @@ std::optional<KeyValueTable::Entry> KeyValueTable::get(NamespaceId namespace_id,
                   "WHERE namespace = $1 AND head = $2 AND tail_digest = sha256($3)",
                   table_),
       namespace_id, head_of(key), tail_of(key));
-  return rows.size() == 0 ? std::nullopt : entry_at(namespace_id, rows, 0, now);
+  return rows.empty() ? std::nullopt : entry_in(namespace_id, rows, now);
 }
 
 KeyValueTable::Page KeyValueTable::scan(NamespaceId namespace_id, std::string_view prefix,
@@ -104,25 +99,24 @@ WHERE before < $6 ORDER BY key)",
                                         kBytesPerRow + kChecksumBytes);
   Page page;
   store::Budget budget(most);
-  for (int row = 0; row < rows.size() && !budget.spent(); ++row) {
-    const std::string_view key = rows.bytes(row, 0);
+  for (const Row row : rows) {
+    if (budget.spent()) break;
+    const std::string_view key = row.bytes(0);
     if (!key.starts_with(prefix)) return page;
-    budget.spend(std::max(key.size() + rows.bytes(row, 1).size(), kChecksumBytes) - kChecksumBytes);
-    if (auto entry = entry_at(namespace_id, rows, row, now))
-      page.entries.push_back(std::move(*entry));
+    budget.spend(std::max(key.size() + row.bytes(1).size(), kChecksumBytes) - kChecksumBytes);
+    if (auto entry = entry_in(namespace_id, row, now)) page.entries.push_back(std::move(*entry));
     if (budget.spent()) page.next = std::string(key) + '\0';
   }
   if (budget.spent() && !page.next) page.next = from;
   return page;
 }
 
-std::optional<KeyValueTable::Entry> KeyValueTable::entry_at(NamespaceId namespace_id,
-                                                            const Result& rows, int row,
-                                                            core::Time now) {
-  const auto expires = rows.number(row, 2) == 0 ? std::nullopt : std::optional(rows.time(row, 2));
+std::optional<KeyValueTable::Entry> KeyValueTable::entry_in(NamespaceId namespace_id,
+                                                            const Row& row, core::Time now) {
+  const auto expires = row.number(2) == 0 ? std::nullopt : std::optional(row.time(2));
   if (expires && *expires <= now) return std::nullopt;
-  const std::string_view key = rows.bytes(row, 0);
-  const std::string_view record = rows.bytes(row, 1);
+  const std::string_view key = row.bytes(0);
+  const std::string_view record = row.bytes(1);
   if (const auto value = store::unseal(record, store::key_seed(namespace_id, key))) {
     return Entry{std::string(key), std::string(*value), expires};
   }
@@ -137,7 +131,7 @@ INSERT INTO damaged (origin, record) SELECT $5, record FROM gone RETURNING id)",
                                                      table_),
                                          namespace_id, head_of(key), tail_of(key), record, origin);
   counts_.bytes_changed();
-  if (moved.size() > 0) context_.warn_of_damage(origin);
+  if (!moved.empty()) context_.warn_of_damage(origin);
   return std::nullopt;
 }
 
@@ -147,7 +141,7 @@ bool KeyValueTable::tidy(core::Time now) {
       "SELECT ctid AS id, size FROM {} WHERE expires > 0 AND expires <= $1 ORDER BY expires LIMIT "
       "$2",
       table_);
-  if (connection_.query(expired, now, 1).size() == 0) return false;
+  if (connection_.query(expired, now, 1).empty()) return false;
   connection_.lock_exclusive();
   connection_.send(fmt::format(R"(
 DELETE FROM {} WHERE ctid = ANY (ARRAY(
@@ -157,7 +151,7 @@ DELETE FROM {} WHERE ctid = ANY (ARRAY(
                                table_, expired),
                    now, kRowsPerStep, kBytesDeletedPerStep);
   counts_.bytes_changed();
-  return connection_.query(expired, now, 1).size() > 0;
+  return !connection_.query(expired, now, 1).empty();
 }
 
 }  // namespace holler::postgres

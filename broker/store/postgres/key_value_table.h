@@ -24,8 +24,8 @@ class KeyValueTable final : public store::KeyValueStore {
   static constexpr std::string_view kSessions = "client_sessions";
 
   // `table` is one of those two.
-  KeyValueTable(std::string_view table, StoreContext& session, QueueCounts& counts)
-      : table_(table), context_(session), connection_(session.connection), counts_(counts) {}
+  KeyValueTable(std::string_view table, StoreContext& context, QueueCounts& counts)
+      : table_(table), context_(context), connection_(context.connection), counts_(counts) {}
 
   void put(store::NamespaceId namespace_id, const Entry& entry) override;
   std::optional<Entry> get(store::NamespaceId namespace_id, std::string_view key,
@@ -50,8 +50,7 @@ class KeyValueTable final : public store::KeyValueStore {
 
   void buffer(store::NamespaceId namespace_id, std::string_view key, Change change);
   // The entry in a row of key, record and expiry, unless it has expired or is damaged.
-  std::optional<Entry> entry_at(store::NamespaceId namespace_id, const Result& rows, int row,
-                                core::Time now);
+  std::optional<Entry> entry_in(store::NamespaceId namespace_id, const Row& row, core::Time now);
 
   const std::string_view table_;
   StoreContext& context_;

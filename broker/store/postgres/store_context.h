@@ -38,9 +38,8 @@ struct StoreContext {
   void change_catalog(const CatalogChange& change = {}) {
     connection.lock_exclusive();
     if (!std::exchange(notifications.catalog, true)) {
-      const std::int64_t version =
-          connection.query("UPDATE catalog_version SET version = version + 1 RETURNING version")
-              .number();
+      constexpr auto kBump = "UPDATE catalog_version SET version = version + 1 RETURNING version";
+      const std::int64_t version = connection.query(kBump).number();
       // Otherwise the engine has yet to read other brokers' changes.
       if (version == catalog_version + 1) catalog_version = version;
       connection.send("DELETE FROM catalog_changes WHERE version <= $1",

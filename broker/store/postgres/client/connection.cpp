@@ -14,10 +14,6 @@ namespace {
 using core::Duration;
 using store::StoreError;
 
-constexpr Oid kBytea = 17;
-constexpr Oid kBigint = 20;
-constexpr Oid kByteaArray = 1001;
-constexpr Oid kBigintArray = 1016;
 constexpr int kBinary = 1;
 constexpr std::size_t kMaxPipelined = 256;
 // What the server has not read yet waits in libpq's buffer.
@@ -37,24 +33,6 @@ SET enable_seqscan = off; SET enable_bitmapscan = off; SET enable_sort = off;
 SET enable_hashjoin = off; SET enable_mergejoin = off;
 SELECT set_config('synchronous_commit', CASE current_setting('synchronous_commit')
   WHEN 'remote_apply' THEN 'remote_apply' ELSE 'on' END, false))";
-
-void put_big_endian(char* to, std::uint64_t value, std::size_t width) {
-  for (std::size_t at = width; at-- > 0; value >>= 8) to[at] = static_cast<char>(value & 0xff);
-}
-
-void append_big_endian(std::string& to, std::uint64_t value, std::size_t width) {
-  std::array<char, 8> bytes{};
-  put_big_endian(bytes.data(), value, width);
-  to.append(bytes.data(), width);
-}
-
-// One dimension, no NULLs, the type, the length, and the first index.
-constexpr std::size_t kLengthOffset = 12;
-std::string array_header(Oid element) {
-  std::string header;
-  for (const Oid field : {1U, 0U, element, 0U, 1U}) append_big_endian(header, field, 4);
-  return header;
-}
 
 std::string_view first_line(std::string_view text) { return text.substr(0, text.find('\n')); }
 
@@ -94,37 +72,8 @@ std::optional<std::string> check_url(const std::string& url) {
          "password";
 }
 
-std::int64_t Result::number(int row, int column) const {
-  const std::string_view field = bytes(row, column);
-  std::uint64_t value = !field.empty() && (field.front() & 0x80) != 0 ? ~0ULL : 0;
-  for (const char byte : field) value = value << 8 | static_cast<unsigned char>(byte);
-  return static_cast<std::int64_t>(value);
-}
-
-std::string_view Result::bytes(int row, int column) const {
-  return {PQgetvalue(handle_.get(), row, column),
-          static_cast<std::size_t>(PQgetlength(handle_.get(), row, column))};
-}
-
-template <class Element>
-void Array<Element>::add(Element element) {
-  if constexpr (std::is_integral_v<Element>) {
-    if (empty()) encoded_ = array_header(kBigint);
-    append_big_endian(encoded_, 8, 4);
-    append_big_endian(encoded_, static_cast<std::uint64_t>(element), 8);
-  } else {
-    if (empty()) encoded_ = array_header(kBytea);
-    append_big_endian(encoded_, element.size(), 4);
-    encoded_.append(element);
-  }
-  put_big_endian(&encoded_[kLengthOffset], ++size_, 4);
-}
-template class Array<std::int64_t>;
-template class Array<std::string_view>;
-
 Connection::Connection(const Options& options) : options_(options) {
-  if (const auto fault = check_url(options.url))
-    throw StoreError(StoreError::Kind::kUndone, *fault);
+  if (const auto fault = check_url(options.url)) fail(*fault);
   handle_ = connect_to(options.url);
   check(PQstatus(handle_.get()) == CONNECTION_OK);
   PQsetNoticeReceiver(handle_.get(), detect_cancelled_wait, was_wait_cancelled_.get());
@@ -138,9 +87,9 @@ Connection::Connection(const Options& options) : options_(options) {
 void Connection::close() {
   handle_.reset();
   prepared_.clear();
-  pipelined_ = pipelined_bytes_ = 0;
+  pipelined_count_ = pipelined_bytes_ = 0;
   last_large_transfer_.reset();
-  in_transaction_ = has_exclusive_lock_ = committing_ = false;
+  in_transaction_ = has_exclusive_lock_ = is_committing_ = false;
 }
 
 void Connection::adopt(Connection other) {
@@ -150,7 +99,7 @@ void Connection::adopt(Connection other) {
   *this = std::move(other);
 }
 
-std::int64_t Connection::stored(core::Time time) {
+std::int64_t Connection::server_time(core::Time time) {
   begin();
   const Duration skew = clock_.skew();
   return (std::min(time.time_since_epoch(), Duration::max() - std::chrono::abs(skew)) + skew)
@@ -161,23 +110,7 @@ Connection::Backend Connection::backend() {
   const Result row = query(
       "SELECT pid, (extract(epoch FROM backend_start) * 1000000)::bigint "
       "FROM pg_stat_get_activity(pg_backend_pid())");
-  return {row.number(0, 0), row.number(0, 1)};
-}
-
-Connection::Parameter Connection::encode_number(std::int64_t value) {
-  Parameter parameter{kBigint};
-  append_big_endian(parameter.own, static_cast<std::uint64_t>(value), 8);
-  return parameter;
-}
-
-Connection::Parameter Connection::encode(std::string_view value) { return {kBytea, {}, value}; }
-
-Connection::Parameter Connection::encode(const Numbers& values) {
-  return {kBigintArray, values.empty() ? array_header(kBigint) : "", values.encoded()};
-}
-
-Connection::Parameter Connection::encode(const Blobs& values) {
-  return {kByteaArray, values.empty() ? array_header(kBytea) : "", values.encoded()};
+  return {row.number(0), row.number(1)};
 }
 
 void Connection::begin() {
@@ -187,17 +120,17 @@ void Connection::begin() {
   if (!clock_.needs_reading()) return;
   const auto asked = std::chrono::steady_clock::now();
   send_plain("SELECT (extract(epoch FROM clock_timestamp()) * 1000)::bigint");
-  clock_.add_reading(asked, finish().duration(0, 0));
+  clock_.add_reading(asked, finish().duration(0));
 }
 
 void Connection::prepare_to_send() {
   begin();
-  if (pipelined_ >= kMaxPipelined || pipelined_bytes_ >= kMaxPipelinedBytes) finish();
+  if (pipelined_count_ >= kMaxPipelined || pipelined_bytes_ >= kMaxPipelinedBytes) finish();
 }
 
 void Connection::send_plain(const char* sql) {
   check(PQsendQueryParams(handle_.get(), sql, 0, nullptr, nullptr, nullptr, nullptr, kBinary));
-  ++pipelined_;
+  ++pipelined_count_;
 }
 
 void Connection::send_encoded(std::string_view sql, std::span<const Parameter> parameters) {
@@ -205,8 +138,7 @@ void Connection::send_encoded(std::string_view sql, std::span<const Parameter> p
   std::vector<const char*> values;
   std::vector<int> lengths;
   for (const Parameter& parameter : parameters) {
-    // Never a null pointer, which would be NULL.
-    const std::string_view bytes = parameter.borrowed.empty() ? parameter.own : parameter.borrowed;
+    const std::string_view bytes = parameter.bytes();
     types.push_back(parameter.type);
     values.push_back(bytes.data());
     lengths.push_back(static_cast<int>(bytes.size()));
@@ -218,12 +150,12 @@ void Connection::send_encoded(std::string_view sql, std::span<const Parameter> p
   const auto [entry, is_new] = prepared_.try_emplace(std::string(sql));
   auto& [text, name] = *entry;
   if (is_new) {
-    name = std::to_string(++last_name_);
+    name = std::to_string(++last_statement_number_);
     check(PQsendPrepare(handle_.get(), name.c_str(), text.c_str(), count, types.data()));
   }
   check(PQsendQueryPrepared(handle_.get(), name.c_str(), count, values.data(), lengths.data(),
                             formats.data(), kBinary));
-  ++pipelined_;
+  ++pipelined_count_;
 }
 
 Result Connection::finish() {
@@ -238,7 +170,8 @@ std::vector<Result> Connection::collect(const std::function<void()>& while_waiti
   std::optional<std::string> failure;
   bool is_transient = false;
   for (;;) {
-    Result result = next_result(while_waiting);
+    while (PQisBusy(handle_.get()) != 0) wait_for_server(while_waiting);
+    Result result(PQgetResult(handle_.get()), clock_.skew());
     const PGresult* handle = result.handle();
     if (PQstatus(handle_.get()) != CONNECTION_OK) {
       disconnect(failure.value_or(PQerrorMessage(handle_.get())));
@@ -254,21 +187,16 @@ std::vector<Result> Connection::collect(const std::function<void()>& while_waiti
     failure = error_field(handle, PG_DIAG_MESSAGE_PRIMARY, PQresultErrorMessage(handle));
     is_transient = is_temporary(error_field(handle, PG_DIAG_SQLSTATE, ""));
   }
-  pipelined_ = pipelined_bytes_ = 0;
+  pipelined_count_ = pipelined_bytes_ = 0;
   if (!failure) return results;
   prepared_.clear();  // Those that came after the failure were skipped.
   // A transaction that is still open has not been committed.
-  const bool is_undone =
-      !std::exchange(committing_, false) || PQtransactionStatus(handle_.get()) == PQTRANS_INERROR;
+  const bool is_undone = !std::exchange(is_committing_, false) ||
+                         PQtransactionStatus(handle_.get()) == PQTRANS_INERROR;
   const auto kind = is_undone ? StoreError::Kind::kUndone : StoreError::Kind::kUnknown;
   const std::string text = fmt::format("PostgreSQL says: {}", first_line(*failure));
   if (is_transient) throw Unavailable(kind, text);
   throw StoreError(kind, text);
-}
-
-Result Connection::next_result(const std::function<void()>& while_waiting) {
-  while (PQisBusy(handle_.get()) != 0) wait_for_server(while_waiting);
-  return {PQgetResult(handle_.get()), clock_.skew()};
 }
 
 void Connection::wait_for_server(const std::function<void()>& while_waiting) {
@@ -280,7 +208,7 @@ void Connection::wait_for_server(const std::function<void()>& while_waiting) {
   while (::poll(&ready, 1, kWaitSliceMs) <= 0) {
     if (while_waiting) while_waiting();
     if (std::chrono::steady_clock::now() > limit || (should_cancel_ && should_cancel_())) {
-      disconnect(committing_
+      disconnect(is_committing_
                      ? "it does not finish a commit; it may be waiting for a synchronous standby"
                      : "it does not answer");
     }
@@ -308,11 +236,11 @@ bool Connection::commit() {
   // If the server has already closed the session, fail now, while the outcome is known. The first
   // read gets its error message, and the second the end of the stream.
   for (int read = 0; read < 2; ++read) check(PQconsumeInput(handle_.get()));
-  committing_ = true;
+  is_committing_ = true;
   send_plain("COMMIT");
-  const bool wrote = finish().number() != 0;
+  const bool wrote = finish().flag();
   if (*was_wait_cancelled_) disconnect("a commit's wait for a synchronous standby was cancelled");
-  in_transaction_ = has_exclusive_lock_ = committing_ = false;
+  in_transaction_ = has_exclusive_lock_ = is_committing_ = false;
   return wrote;
 }
 
@@ -320,7 +248,7 @@ void Connection::rollback() {
   has_exclusive_lock_ = false;
   if (!std::exchange(in_transaction_, false)) return;
   try {
-    if (pipelined_ > 0) finish();
+    if (pipelined_count_ > 0) finish();
     send_plain("ROLLBACK");
     finish();
   } catch (const StoreError&) {
@@ -354,7 +282,7 @@ void Connection::check(int succeeded) {
 }
 
 void Connection::disconnect(std::string_view why) {
-  const auto kind = committing_ ? StoreError::Kind::kUnknown : StoreError::Kind::kUndone;
+  const auto kind = is_committing_ ? StoreError::Kind::kUnknown : StoreError::Kind::kUndone;
   const std::string text = fmt::format("PostgreSQL cannot be used: {}", first_line(why));
   close();
   throw Unavailable(kind, text);

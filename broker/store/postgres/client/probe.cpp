@@ -11,16 +11,16 @@ namespace {
 
 constexpr std::string_view kTooManyConnections = "53300";
 
-// Later ones override earlier ones, unless they are null. So the URL overrides those before it.
-using Parameters = std::array<const char*, 6>;
-constexpr Parameters kKeywords{"connect_timeout",      "fallback_application_name",
-                               "target_session_attrs", "dbname",
-                               "target_session_attrs", nullptr};
-Parameters values_for(const std::string& url, const char* forced_target = nullptr) {
+// libpq lets later parameters override earlier ones, unless they are null. "dbname" is the URL.
+using ConnectParameters = std::array<const char*, 6>;
+constexpr ConnectParameters kKeywords{"connect_timeout",      "fallback_application_name",
+                                      "target_session_attrs", "dbname",
+                                      "target_session_attrs", nullptr};
+ConnectParameters values_for(const std::string& url, const char* forced_target = nullptr) {
   return {"3", "hollerd", "read-write", url.c_str(), forced_target, nullptr};
 }
 
-ConnectionHandle connect_with(const Parameters& values) {
+ConnectionHandle connect_with(const ConnectParameters& values) {
   return {PQconnectdbParams(kKeywords.data(), values.data(), 1), PQfinish};
 }
 
@@ -83,8 +83,9 @@ std::optional<std::string> find_refusal(const std::string& url) {
   std::string reason = on_one_line(PQerrorMessage(attempt.get()));
   const std::vector<std::string> states = retry_for_sqlstates(attempt.get());
   // A full server makes libpq try again without TLS, which may be refused for that alone.
-  if (is_connected(attempt) || std::ranges::count(states, kTooManyConnections) > 0)
+  if (is_connected(attempt) || std::ranges::count(states, kTooManyConnections) > 0) {
     return std::nullopt;
+  }
   if (!std::ranges::all_of(states, is_temporary)) return reason;
   if (PQconnectionNeedsPassword(attempt.get()) != 0) return reason;
   if (!states.empty()) return std::nullopt;

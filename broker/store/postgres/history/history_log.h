@@ -17,7 +17,8 @@ namespace holler::postgres {
 
 using Seq = std::int64_t;
 
-// A message that no rule wants keeps its row until it is this old, for the brokers that follow.
+// A message that no rule wants keeps its row until it is this old, so that every broker can read
+// it.
 constexpr core::Duration kFeedGrace = std::chrono::seconds(30);
 // What a message takes besides its record, with the indexes.
 constexpr std::size_t kBytesPerKeptRow = 200;
@@ -35,12 +36,12 @@ class HistoryLog final : public store::HistoryFeed {
  public:
   struct State {
     Seq newest = 0;
-    Seq horizon = 0;  // The last that readers may see.
-    std::int64_t last_trim = 0;
+    Seq last_visible = 0;        // Readers must not get ahead of follow().
+    std::int64_t last_trim = 0;  // The highest `history_topics.trim`.
     std::shared_ptr<RuleSet> rules;
   };
 
-  explicit HistoryLog(StoreContext& session);
+  explicit HistoryLog(StoreContext& context);
 
   void append(std::span<const core::OwnedMessage* const> messages,
               std::span<const std::string> notes, core::Time now,
@@ -52,9 +53,10 @@ class HistoryLog final : public store::HistoryFeed {
 
   // The highest seq that this broker has confirmed or passed on.
   Seq newest_known() const {
-    return std::max(committed_position_.seq, committed_position_.appended);
+    return std::max(committed_position_.seq, committed_position_.last_appended);
   }
 
+  Seq newest();
   State state();
   std::vector<store::KeepRule> rules();
   // About what all messages take in the database. Cheap enough for each message.
@@ -68,9 +70,9 @@ class HistoryLog final : public store::HistoryFeed {
  private:
   struct Position {
     Seq seq = 0;
-    Seq appended = 0;              // The last that this broker has stored.
+    Seq last_appended = 0;         // By this broker.
     bool is_known = false;         // False until the database is first reached.
-    bool has_pending_gap = false;  // Subscribers missed messages before that.
+    bool has_pending_gap = false;  // Subscribers missed messages before it was reached.
   };
 
   void load_position();
@@ -83,7 +85,7 @@ class HistoryLog final : public store::HistoryFeed {
   StoreContext& context_;
   Connection& connection_;
   const std::int64_t origin_;  // Tells this broker's messages from those of others.
-  const std::chrono::steady_clock::time_point opened_ = std::chrono::steady_clock::now();
+  const std::chrono::steady_clock::time_point opened_at_ = std::chrono::steady_clock::now();
   Position position_;
   Position committed_position_;
   std::optional<std::size_t> bytes_used_;  // For one transaction.

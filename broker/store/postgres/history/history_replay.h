@@ -26,26 +26,32 @@ class HistoryReplay final : public store::HistoryReader {
 
  private:
   struct TopicScan {
-    NameRange rest;
-    Seq lowest = 0;
-    std::int64_t wanted = 0;
+    NameRange remaining;
+    Seq lowest_seq = 0;  // Of the messages to deliver that it has found so far.
+    std::int64_t message_count = 0;
   };
   // A jump of seq, past numbers that the store may have given out and lost.
   struct Skip {
-    Seq left_at = 0;
-    Seq landed = 0;
+    Seq from = 0;
+    Seq to = 0;
   };
-  struct Row {
-    Seq seq = 0;
+  // What decides whether a message is delivered, from the first five columns of a row.
+  struct Candidate {
+    explicit Candidate(const Row& row)
+        : seq(row.number(0)),
+          topic(row.bytes(1)),
+          ordinal(row.number(2)),
+          time(row.time(3)),
+          added_at_start(row.number(4)) {}
+
+    Seq seq;
     std::string_view topic;
-    std::int64_t ordinal = 0;
+    std::int64_t ordinal;
     core::Time time;
-    std::int64_t added_at_start = 0;
+    std::int64_t added_at_start;  // The topic's last ordinal when the replay began.
   };
 
-  static Row row_of(const Result& rows, int row);
-  bool should_deliver(const Row& row) const;
-
+  bool should_deliver(const Candidate& message) const;
   // These two return whether a message that it should deliver is gone.
   bool scan_topics();
   bool may_have_erased();
@@ -62,13 +68,13 @@ class HistoryReplay final : public store::HistoryReader {
   const store::NamespaceId namespace_;
   const std::string pattern_;
   const NameRange names_;
-  const Seq after_;
-  const std::int64_t last_;
+  const Seq after_seq_;
+  const std::int64_t last_count_;
   const core::Time start_time_;
-  const HistoryLog::State at_start_;
-  const Seq start_;
+  const HistoryLog::State state_at_start_;
+  const Seq start_seq_;  // Later messages arrived during the replay, and are all delivered.
   Seq position_;
-  std::int64_t seen_trim_;
+  std::int64_t last_checked_trim_;
   std::optional<TopicScan> topic_scan_;
   std::optional<Skip> skip_;
   std::vector<Seq> plan_;  // In order: all that it may want from `position_` to `planned_to_`.

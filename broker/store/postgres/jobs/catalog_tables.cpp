@@ -4,7 +4,6 @@
 
 #include "broker/core/text/text.h"
 #include "broker/store/record.h"
-#include "broker/store/store.h"
 
 namespace holler::postgres {
 namespace {
@@ -16,34 +15,31 @@ std::string seal_settings(std::string settings) {
 
 std::string unseal_settings(std::string_view record, std::string_view queue_name) {
   if (const auto settings = store::unseal(record, 0)) return std::string(*settings);
-  throw store::StoreError(
-      store::StoreError::Kind::kUndone,
-      fmt::format("the settings of the queue {} in PostgreSQL are damaged; restore a backup",
-                  core::quote(queue_name)));
+  fail(fmt::format("the settings of the queue {} in PostgreSQL are damaged; restore a backup",
+                   core::quote(queue_name)));
 }
 
 // The rows of one queue, one for each pattern, must be adjacent.
 std::vector<store::QueueRecord> to_queues(const Result& rows) {
   std::vector<store::QueueRecord> records;
-  for (int row = 0; row < rows.size(); ++row) {
-    if (records.empty() || records.back().id != rows.number(row, 0)) {
-      records.push_back({.id = rows.number(row, 0),
-                         .name = rows.text(row, 1),
-                         .dead_letters = rows.number(row, 2),
-                         .settings = unseal_settings(rows.bytes(row, 3), rows.bytes(row, 1)),
-                         .counts_bytes = rows.number(row, 4) != 0,
-                         .namespace_id = rows.number(row, 5)});
+  for (const Row row : rows) {
+    if (records.empty() || records.back().id != row.number(0)) {
+      records.push_back({.id = row.number(0),
+                         .name = row.text(1),
+                         .dead_letters = row.number(2),
+                         .settings = unseal_settings(row.bytes(3), row.bytes(1)),
+                         .counts_bytes = row.flag(4),
+                         .namespace_id = row.number(5)});
     }
-    if (!rows.is_null(row, 6)) records.back().patterns.push_back(rows.text(row, 6));
+    if (!row.is_null(6)) records.back().patterns.push_back(row.text(6));
   }
   return records;
 }
 
 std::vector<store::Definition> to_definitions(const Result& rows) {
   std::vector<store::Definition> all;
-  all.reserve(static_cast<std::size_t>(rows.size()));
-  for (int row = 0; row < rows.size(); ++row) {
-    all.push_back({rows.text(row, 0), rows.text(row, 1), rows.number(row, 2)});
+  for (const Row row : rows) {
+    all.push_back({row.text(0), row.text(1), row.number(2)});
   }
   return all;
 }
@@ -53,8 +49,7 @@ std::vector<store::Definition> to_definitions(const Result& rows) {
 std::vector<store::Namespace> CatalogTables::namespaces() {
   const Result rows = connection_.query("SELECT id, name FROM namespaces ORDER BY id");
   std::vector<store::Namespace> all;
-  all.reserve(static_cast<std::size_t>(rows.size()));
-  for (int row = 0; row < rows.size(); ++row) all.push_back({rows.number(row), rows.text(row, 1)});
+  for (const Row row : rows) all.push_back({row.number(0), row.text(1)});
   return all;
 }
 
@@ -62,7 +57,7 @@ store::NamespaceId CatalogTables::create_namespace(std::string_view name) {
   connection_.lock_exclusive();
   const Result found = connection_.query("SELECT id FROM namespaces WHERE name = $1", name);
   context_.must_await_standbys = true;
-  if (found.size() > 0) return found.number();
+  if (!found.empty()) return found.number();
   context_.change_catalog();
   return connection_.query("INSERT INTO namespaces (name) VALUES ($1) RETURNING id", name).number();
 }
@@ -133,11 +128,11 @@ std::optional<store::CatalogDiff> CatalogTables::changes_since(std::int64_t vers
   Numbers ids;
   // Each version has a row, unless it was trimmed or is a jump after a restore.
   std::int64_t reached = version;
-  for (int row = 0; row < rows.size(); ++row) {
-    if (rows.number(row, 0) > reached + 1) return std::nullopt;
-    reached = rows.number(row, 0);
-    if (const store::QueueId id = rows.number(row, 1); id == 0) {
-      changes.has_others |= rows.number(row, 2) != 0;
+  for (const Row row : rows) {
+    if (row.number(0) > reached + 1) return std::nullopt;
+    reached = row.number(0);
+    if (const store::QueueId id = row.number(1); id == 0) {
+      changes.has_others |= row.flag(2);
     } else if (changes.queue_ids.insert(id).second) {
       ids.add(id);
     }

@@ -16,8 +16,8 @@ namespace holler::postgres {
 // JobStore and SharedStore document the functions.
 class CatalogTables {
  public:
-  explicit CatalogTables(StoreContext& session)
-      : context_(session), connection_(session.connection) {}
+  explicit CatalogTables(StoreContext& context)
+      : context_(context), connection_(context.connection) {}
 
   std::vector<store::Namespace> namespaces();
   store::NamespaceId create_namespace(std::string_view name);

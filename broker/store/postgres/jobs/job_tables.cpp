@@ -11,6 +11,8 @@
 #include "broker/store/damage.h"
 #include "broker/store/grouping.h"
 #include "broker/store/postgres/batching.h"
+#include "broker/store/postgres/jobs/job_rows.h"
+#include "broker/store/record.h"
 
 namespace holler::postgres {
 namespace {
@@ -48,7 +50,8 @@ held AS (
 
 std::int64_t due_after(Connection& connection, core::Duration delay, core::Time now) {
   if (delay <= core::Duration::zero()) return 0;
-  return connection.stored(now + std::min(delay, core::Time::max() - now - std::chrono::years(99)));
+  return connection.server_time(now +
+                                std::min(delay, core::Time::max() - now - std::chrono::years(99)));
 }
 
 bool share_a_message(const NewJob& a, const NewJob& b) {
@@ -73,7 +76,7 @@ std::int64_t bytes_per_step(store::QueueId to) {
 
 void JobTables::drop_queue(QueueId queue) {
   catalog_.drop_queue(queue);
-  keyed_.erase(queue);
+  queues_with_keys_.erase(queue);
 }
 
 void JobTables::append(std::span<const NewJob> jobs, Time now) {
@@ -81,50 +84,35 @@ void JobTables::append(std::span<const NewJob> jobs, Time now) {
 }
 
 std::span<const NewJob> JobTables::append_batch(std::span<const NewJob> jobs, Time now) {
-  Blobs shared_records;
-  Numbers shared_sizes;
-  Numbers shared_counts;
-  Numbers queues;
-  Numbers dues;
-  Numbers sizes;
-  Numbers payload_sizes;
-  Numbers priorities;
-  Numbers repeats_key;  // Whether an earlier job of this batch has the same queue and key.
-  Blobs keys;
-  Numbers shared_indexes;  // Into `shared_records`, from 1. It is 0 if the job has its own record.
-  Blobs records;
+  Columns<Blobs, Numbers, Numbers> shared;
+  Columns<Numbers, Numbers, Numbers, Numbers, Numbers, Numbers, Blobs, Numbers, Blobs> rows;
   std::set<std::pair<QueueId, std::string_view>> seen_keys;
-  std::string scratch;
+  std::string record;
   for (std::size_t bytes = 0; !jobs.empty() && bytes < kBytesPerInsert;) {
     const std::span<const NewJob> group = store::take_group(jobs, share_a_message);
     const core::OwnedMessage& message = *group.front().message;
     std::size_t uncounted_bytes = message.size();
     const auto size = static_cast<std::int64_t>(uncounted_bytes);
-    const bool is_shared = group.size() > 1;
-    bytes += add_record(is_shared ? shared_records : records, message, 0, scratch) +
-             group.size() * kBytesPerRow;
-    if (is_shared) {
-      shared_sizes.add(size);
-      shared_counts.add(std::ssize(group));
+    store::pack(record, message, 0);
+    bytes += record.size() + group.size() * kBytesPerRow;
+    std::int64_t shared_index = 0;  // From 1, or 0 if the job has its own record.
+    if (group.size() > 1) {
+      shared.add(record, size, std::ssize(group));
+      shared_index = std::ssize(shared);
+      record.clear();
     }
     for (const NewJob& job : group) {
-      queues.add(job.queue);
-      dues.add(due_after(connection_, job.delay, now));
-      sizes.add(size);
-      payload_sizes.add(std::ssize(message.payload));
-      priorities.add(job.priority);
-      repeats_key.add(!job.key.empty() && !seen_keys.emplace(job.queue, job.key).second ? 1 : 0);
-      keys.add(job.key);
-      shared_indexes.add(is_shared ? std::ssize(shared_records) : 0);
-      if (is_shared) records.add("");
+      const bool repeats_key = !job.key.empty() && !seen_keys.emplace(job.queue, job.key).second;
+      rows.add(job.queue, due_after(connection_, job.delay, now), size, std::ssize(message.payload),
+               job.priority, repeats_key, job.key, shared_index, record);
       context_.notifications.queues.insert(job.queue);
       counts_.job_added(job.queue, std::exchange(uncounted_bytes, 0));
     }
   }
+  std::string().swap(record);  // It may be large, and libpq is about to make another copy.
   // So that the places of a key's jobs rise in the order of their commits.
   if (!seen_keys.empty()) connection_.lock_exclusive();
-  connection_.send(kAppendJobs, shared_records, shared_sizes, shared_counts, queues, dues, sizes,
-                   payload_sizes, priorities, repeats_key, keys, shared_indexes, records, now);
+  connection_.send(kAppendJobs, shared, rows, now);
   return jobs;
 }
 
@@ -151,11 +139,11 @@ FROM (SELECT) one_row LEFT JOIN held ON true ORDER BY priority DESC, place)",
   end_delays(queue, now, most.count);
   const Result rows =
       connection_.query(kSql, queue, context_.broker, as_bigint(most.count), as_bigint(most.bytes));
-  const int count = rows.is_null(0, job_column::kPlace) ? 0 : rows.size();
+  const int count = rows.is_null(job_column::kPlace) ? 0 : rows.size();
   Claim claim;
   std::size_t bytes = 0;
   for (int row = 0; row < count; ++row) {
-    if (std::optional<Job> job = take_claimed(queue, rows, row)) {
+    if (std::optional<Job> job = take_claimed(queue, rows.at(row))) {
       bytes += job->message.size();
       claim.jobs.push_back(std::move(*job));
     }
@@ -165,9 +153,9 @@ FROM (SELECT) one_row LEFT JOIN held ON true ORDER BY priority DESC, place)",
     // Other brokers may have skipped jobs that this claim locked but did not take.
     context_.notifications.queues.insert(queue);
   } else if (std::ssize(claim.jobs) < count) {
-    claim.next_due = now;
-  } else if (!rows.is_null(0, job_column::kCount)) {
-    claim.next_due = std::max(now, rows.time(0, job_column::kCount));
+    claim.next_due = now;  // A damaged job was set aside, which may have unblocked another.
+  } else if (!rows.is_null(job_column::kExtra)) {
+    claim.next_due = std::max(now, rows.time(job_column::kExtra));
   }
   return claim;
 }
@@ -181,20 +169,20 @@ SELECT {} FROM held)",
                                               kHoldChosen, kJobColumns);
   connection_.lock_exclusive();  // The job may be delayed or behind its key.
   const Result rows = connection_.query(kSql, queue, context_.broker, job);
-  return rows.size() == 0 ? std::nullopt : take_claimed(queue, rows, 0);
+  return rows.empty() ? std::nullopt : take_claimed(queue, rows);
 }
 
-std::optional<Job> JobTables::take_claimed(QueueId queue, const Result& rows, int row) {
-  if (!rows.is_null(row, job_column::kKey)) keyed_.insert(queue);
-  if (rows.number(row, job_column::kIsBehind) != 0) claimed_out_of_order_.insert(queue);
-  std::optional<Job> job = job_at(rows, row);
+std::optional<Job> JobTables::take_claimed(QueueId queue, const Row& row) {
+  if (!row.is_null(job_column::kKey)) queues_with_keys_.insert(queue);
+  if (row.flag(job_column::kIsBehind)) queues_claimed_out_of_order_.insert(queue);
+  std::optional<Job> job = job_in(row);
   if (job) return job;
 
-  const Settlement removal{.queue = queue, .job = rows.number(row, job_column::kPlace)};
+  const Settlement removal{.queue = queue, .job = row.number(job_column::kPlace)};
   const Result name = connection_.query("SELECT (SELECT name FROM queues WHERE id = $1)", queue);
-  const std::string origin = store::describe_job(removal.job, name.bytes(0, 0));
+  const std::string origin = store::describe_job(removal.job, name.bytes(0));
   connection_.send("INSERT INTO damaged (origin, record) VALUES ($1, $2)", origin,
-                   rows.bytes(row, job_column::kRecord));
+                   row.bytes(job_column::kRecord));
   settle_batch({&removal, 1}, Time());
   context_.warn_of_damage(origin);
   return std::nullopt;
@@ -213,7 +201,7 @@ void JobTables::settle_batch(std::span<const Settlement> batch, Time now) {
   const Settlement& how = batch.front();
   // A broker with the exclusive lock may update a held job that is behind its key, to unblock it.
   // Locking that job's row first could deadlock with it.
-  if (claimed_out_of_order_.contains(how.queue)) connection_.lock_exclusive();
+  if (queues_claimed_out_of_order_.contains(how.queue)) connection_.lock_exclusive();
   if (how.action == Action::kRemove || how.action == Action::kMove) {
     const QueueId to = how.action == Action::kMove ? how.to : 0;
     connection_.send("SELECT remove_jobs($1, lock_held($1, $2, $3), $4, $5, $6, $7)", how.queue,
@@ -237,7 +225,7 @@ void JobTables::jobs_removed(QueueId from, QueueId to) {
   counts_.queue_changed(from);
   counts_.queue_changed(to);
   context_.must_await_standbys = true;  // It may have found the jobs gone already.
-  if (keyed_.contains(from)) context_.notifications.queues.insert(from);
+  if (queues_with_keys_.contains(from)) context_.notifications.queues.insert(from);
   if (to != 0) context_.notifications.queues.insert(to);
 }
 
@@ -245,8 +233,8 @@ JobTables::Expiry JobTables::expire(QueueId queue, Time cutoff, QueueId to, std:
                                     Time now) {
   const Result done = connection_.query("SELECT * FROM expire($1, $2, $3, $4, $5, $6, $7)", queue,
                                         cutoff, to, reason, now, kRowsPerStep, bytes_per_step(to));
-  Expiry expiry{.moved = static_cast<std::size_t>(done.number(0, 0))};
-  if (!done.is_null(0, 1)) expiry.oldest = done.time(0, 1);
+  Expiry expiry{.moved = done.amount(0)};
+  if (!done.is_null(1)) expiry.oldest = done.time(1);
   if (expiry.moved > 0) jobs_removed(queue, to);
   return expiry;
 }
@@ -256,25 +244,47 @@ std::size_t JobTables::move(QueueId queue, Mark before, std::size_t most, QueueI
       "SELECT remove_jobs($1, lock_oldest($1, $2, $3, $4, false), $5, '', '', $6)", queue, before,
       std::min(most, kRowsPerStep), bytes_per_step(to), to, now);
   jobs_removed(queue, to);
-  return static_cast<std::size_t>(removed.number());
+  return removed.amount();
 }
 
 JobTables::Mark JobTables::mark() { return connection_.query("SELECT nextval('places')").number(); }
 
+std::vector<Job> JobTables::read(QueueId queue, std::span<const store::JobId> jobs) {
+  const std::string sql =
+      fmt::format("SELECT {} FROM jobs WHERE queue = $1 AND place = $2", kJobColumns);
+  std::vector<Job> found;
+  for (const store::JobId id : jobs) {
+    for (const Row row : connection_.query(sql, queue, id)) {
+      if (std::optional<Job> job = job_in(row)) found.push_back(std::move(*job));
+    }
+  }
+  return found;
+}
+
 std::vector<Job> JobTables::peek(QueueId queue, Amount most, Time now) {
   end_delays(queue, now);
-  return reader_.peek(queue, most);
+  return peek_jobs(connection_, queue, most);
 }
 
 std::optional<Job> JobTables::find(QueueId queue, store::LastingId job, Time now) {
   end_delays(queue, now);
-  return reader_.find(queue, job);
+  const Result row = connection_.query(
+      fmt::format("SELECT {} FROM jobs WHERE queue = $1 AND place = (SELECT place_of($1, $2))",
+                  kJobColumns),
+      queue, job);
+  return row.empty() ? std::nullopt : job_in(row);
 }
 
 JobTables::Page JobTables::list(QueueId queue, store::JobState state, std::optional<Cursor> from,
                                 Amount most, Time now) {
   end_delays(queue, now);
-  return reader_.list(queue, state, from.value_or(Cursor()), most);
+  return list_jobs(connection_, queue, state, from.value_or(Cursor()), most);
+}
+
+std::optional<core::Time> JobTables::oldest(QueueId queue) {
+  const Result first =
+      connection_.query("SELECT joined FROM jobs WHERE queue = $1 ORDER BY place LIMIT 1", queue);
+  return first.empty() ? std::nullopt : std::optional(first.time(0));
 }
 
 store::Counts JobTables::counts(QueueId queue, Time now) {
@@ -297,7 +307,7 @@ SELECT true = ANY (ARRAY[clear_dropped_queues($2, $3), release_pending($2, $3),
                          end_all_delays($1, $2), merge_counts($2)]))",
                                             now, kRowsPerStep, kBytesDeletedPerStep);
   counts_.clear_cache();
-  return release_expired_holds() || has_more.number() != 0;
+  return release_expired_holds() || has_more.flag();
 }
 
 }  // namespace holler::postgres

@@ -8,14 +8,13 @@
 
 #include "broker/store/job_store.h"
 #include "broker/store/postgres/jobs/catalog_tables.h"
-#include "broker/store/postgres/jobs/job_reader.h"
 #include "broker/store/postgres/jobs/publish_ids.h"
 #include "broker/store/postgres/jobs/queue_counts.h"
 #include "broker/store/postgres/store_context.h"
 
 namespace holler::postgres {
 
-// The JobStore. It appends, claims, settles and moves jobs itself, and passes the other calls to
+// The JobStore. It works on jobs itself, and passes calls about queues, counts and publish ids to
 // the parts that it is given. A job is a row of `jobs`, and its JobId is its place: a number from
 // one sequence, taken when the job joins a queue.
 class JobTables final : public store::JobStore {
@@ -26,9 +25,9 @@ class JobTables final : public store::JobStore {
   using QueueId = store::QueueId;
   using Time = core::Time;
 
-  JobTables(StoreContext& session, CatalogTables& catalog, QueueCounts& counts, PublishIds& ids)
-      : context_(session),
-        connection_(session.connection),
+  JobTables(StoreContext& context, CatalogTables& catalog, QueueCounts& counts, PublishIds& ids)
+      : context_(context),
+        connection_(context.connection),
         catalog_(catalog),
         counts_(counts),
         ids_(ids) {}
@@ -55,14 +54,12 @@ class JobTables final : public store::JobStore {
   std::size_t move(QueueId queue, Mark before, std::size_t most, QueueId to, Time now) override;
   Mark mark() override;
 
-  std::vector<Job> read(QueueId queue, std::span<const store::JobId> jobs) override {
-    return reader_.read(queue, jobs);
-  }
+  std::vector<Job> read(QueueId queue, std::span<const store::JobId> jobs) override;
   std::vector<Job> peek(QueueId queue, Amount most, Time now) override;
   std::optional<Job> find(QueueId queue, store::LastingId job, Time now) override;
   Page list(QueueId queue, store::JobState state, std::optional<Cursor> from, Amount most,
             Time now) override;
-  std::optional<Time> oldest(QueueId queue) override { return reader_.oldest(queue); }
+  std::optional<Time> oldest(QueueId queue) override;
 
   store::Counts counts(QueueId queue, Time now) override;
   std::vector<store::QueueSummary> counts_of_all(Time now) override;
@@ -87,7 +84,7 @@ class JobTables final : public store::JobStore {
   // Stores as many of the jobs as fit one statement, and returns the rest.
   std::span<const store::NewJob> append_batch(std::span<const store::NewJob> jobs, Time now);
   // The job of a row that was just claimed. A damaged one is set aside instead.
-  std::optional<Job> take_claimed(QueueId queue, const Result& rows, int row);
+  std::optional<Job> take_claimed(QueueId queue, const Row& row);
   // The settlements differ only in their jobs.
   void settle_batch(std::span<const store::Settlement> batch, Time now);
   void end_delays(QueueId queue, Time now, std::size_t at_least = 0);
@@ -98,11 +95,10 @@ class JobTables final : public store::JobStore {
   CatalogTables& catalog_;
   QueueCounts& counts_;
   PublishIds& ids_;
-  JobReader reader_{connection_};
   // Queues in which this broker has claimed a job with a key. Removing it may unblock another.
-  std::set<QueueId> keyed_;
+  std::set<QueueId> queues_with_keys_;
   // Queues in which it has claimed a job that was behind its key.
-  std::set<QueueId> claimed_out_of_order_;
+  std::set<QueueId> queues_claimed_out_of_order_;
 };
 
 }  // namespace holler::postgres

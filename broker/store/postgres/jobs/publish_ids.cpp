@@ -27,9 +27,7 @@ bool PublishIds::remembers(std::string_view id, core::Time now, store::Namespace
 SELECT wanted, until FROM unnest($2) wanted, LATERAL (
   SELECT until FROM publish_ids WHERE namespace = $1 AND id = wanted LIMIT 1) found)",
                                           namespace_id, ids);
-    for (int row = 0; row < rows.size(); ++row) {
-      cache.known.find(rows.bytes(row, 0))->second = rows.time(row, 1);
-    }
+    for (const Row row : rows) cache.known.find(row.bytes(0))->second = row.time(1);
   }
   const bool is_repeat = cache.known.find(id)->second > now;
   context_.must_await_standbys |= is_repeat;
@@ -42,14 +40,10 @@ void PublishIds::remember(std::string_view id, core::Time until, store::Namespac
 }
 
 void PublishIds::flush() {
-  Blobs ids;
-  Numbers times;
-  Numbers namespaces;
+  Columns<Blobs, Numbers, Numbers> ids;
   for (auto& [namespace_id, cache] : by_namespace_) {
     for (const auto& [id, until] : std::exchange(cache.unsaved, {})) {
-      ids.add(id);
-      times.add(connection_.stored(until));
-      namespaces.add(namespace_id);
+      ids.add(id, connection_.server_time(until), namespace_id);
     }
   }
   if (ids.empty()) return;
@@ -57,14 +51,14 @@ void PublishIds::flush() {
   connection_.send(
       "INSERT INTO publish_ids SELECT unnest($1), unnest($2), unnest($3) "
       "ON CONFLICT (namespace, id) DO UPDATE SET until = excluded.until",
-      ids, times, namespaces);
+      ids);
 }
 
 bool PublishIds::tidy(core::Time now) {
   flush();
   const Result has_expired =
       connection_.query("SELECT (SELECT until FROM publish_ids ORDER BY until LIMIT 1) <= $1", now);
-  if (has_expired.number() == 0) return false;
+  if (!has_expired.flag()) return false;
   by_namespace_.clear();
   connection_.lock_exclusive();
   const Result is_full_step = connection_.query(R"(
@@ -72,7 +66,7 @@ WITH gone AS (DELETE FROM publish_ids WHERE ctid = ANY (ARRAY(
   SELECT ctid FROM publish_ids WHERE until <= $1 ORDER BY until LIMIT $2)) RETURNING 1)
 SELECT count(*) = $2 FROM gone)",
                                                 now, kRowsPerStep);
-  return is_full_step.number() != 0;
+  return is_full_step.flag();
 }
 
 }  // namespace holler::postgres

@@ -15,7 +15,7 @@ namespace holler::postgres {
 // functions.
 class PublishIds {
  public:
-  explicit PublishIds(StoreContext& session) : context_(session), connection_(session.connection) {}
+  explicit PublishIds(StoreContext& context) : context_(context), connection_(context.connection) {}
 
   void expect(std::vector<std::string> ids, store::NamespaceId namespace_id);
   bool remembers(std::string_view id, core::Time now, store::NamespaceId namespace_id);
@@ -30,8 +30,8 @@ class PublishIds {
  private:
   using Expiries = std::map<std::string, core::Time, std::less<>>;
   struct Cache {
-    std::vector<std::string> expected;
-    Expiries known;  // Time::min() for an id that the table lacks.
+    std::vector<std::string> expected;  // To be looked up with the next id that is not known.
+    Expiries known;                     // Time::min() for an id that the table lacks.
     Expiries unsaved;
   };
 

@@ -3,21 +3,13 @@
 #include <utility>
 
 namespace holler::postgres {
-namespace {
-
-store::Counts counts_at(const Result& rows, int row) {
-  const auto at = [&](int column) { return static_cast<std::uint64_t>(rows.number(row, column)); };
-  return {.waiting = at(0), .delayed = at(1), .held = at(2)};
-}
-
-}  // namespace
 
 store::Counts QueueCounts::counts(store::QueueId queue) {
   const Result sums = connection_.query(
       "SELECT sum(jobs - delayed - held)::bigint, sum(delayed)::bigint, sum(held)::bigint "
       "FROM queue_counts WHERE queue = $1",
       queue);
-  return counts_at(sums, 0);
+  return {.waiting = sums.amount(0), .delayed = sums.amount(1), .held = sums.amount(2)};
 }
 
 std::vector<store::QueueSummary> QueueCounts::counts_of_all() {
@@ -27,9 +19,8 @@ SELECT sum(jobs - delayed - held)::bigint, sum(delayed)::bigint, sum(held)::bigi
 FROM queue_counts c GROUP BY queue
 HAVING sum(jobs) > 0 AND (SELECT true FROM queues WHERE id = queue) ORDER BY queue)");
   std::vector<store::QueueSummary> all;
-  all.reserve(static_cast<std::size_t>(rows.size()));
-  for (int row = 0; row < rows.size(); ++row) {
-    all.push_back({rows.number(row, 3), counts_at(rows, row), rows.time(row, 4)});
+  for (const Row row : rows) {
+    all.push_back({row.number(3), {row.amount(0), row.amount(1), row.amount(2)}, row.time(4)});
   }
   return all;
 }
@@ -41,8 +32,7 @@ store::Amount QueueCounts::amount_in(store::QueueId queue) {
   if (const auto found = amounts_.find(queue); found != amounts_.end()) return found->second;
   const Result sums = connection_.query(
       "SELECT sum(jobs)::bigint, sum(weight)::bigint FROM queue_counts WHERE queue = $1", queue);
-  return amounts_[queue] = {static_cast<std::size_t>(sums.number(0, 0)),
-                            static_cast<std::size_t>(sums.number(0, 1))};
+  return amounts_[queue] = {sums.amount(0), sums.amount(1)};
 }
 
 std::uint64_t QueueCounts::namespace_payload_bytes(store::NamespaceId namespace_id) {
@@ -50,15 +40,12 @@ std::uint64_t QueueCounts::namespace_payload_bytes(store::NamespaceId namespace_
       "SELECT sum(weight)::bigint FROM queue_counts "
       "WHERE (SELECT weighed AND namespace = $1 FROM queues WHERE id = queue)",
       namespace_id);
-  return static_cast<std::uint64_t>(sum.number());
+  return sum.amount();
 }
 
 std::size_t QueueCounts::bytes_used() {
-  if (!bytes_used_) {
-    bytes_used_ = static_cast<std::size_t>(
-        connection_.query("SELECT sum(size + $1 * jobs)::bigint FROM queue_counts", kBytesPerRow)
-            .number());
-  }
+  constexpr std::string_view kSql = "SELECT sum(size + $1 * jobs)::bigint FROM queue_counts";
+  if (!bytes_used_) bytes_used_ = connection_.query(kSql, kBytesPerRow).amount();
   return *bytes_used_;
 }
 

@@ -20,7 +20,7 @@ class QueueCounts {
  public:
   explicit QueueCounts(Connection& connection) : connection_(connection) {}
 
-  // These two count a job as delayed until its delay has been ended in the table.
+  // These two count a job as delayed until end_delays() has updated its row.
   store::Counts counts(store::QueueId queue);
   std::vector<store::QueueSummary> counts_of_all();
   // The number of jobs, and the bytes of their payloads.

@@ -41,16 +41,16 @@ FROM store, history_state)",
                                       known.newest_seq, known.epoch, known.own_commit.writer,
                                       known.own_commit.number, known.other_commit.writer,
                                       known.other_commit.number);
-  return {.id = row.number(0, 0),
-          .epoch = row.number(0, 1),
-          .newest_seq = row.number(0, 2),
-          .server_microseconds = row.number(0, 3),
-          .has_restarted = row.number(0, 4) != 0,
-          .has_new_timeline = row.number(0, 5) != 0,
-          .is_restored = row.number(0, 6) != 0,
-          .has_unmarked_loss = row.number(0, 7) != 0,
-          .was_emptied = row.number(0, 8) != 0,
-          .lacks_commits = row.number(0, 9) != 0};
+  return {.id = row.number(0),
+          .epoch = row.number(1),
+          .newest_seq = row.number(2),
+          .server_microseconds = row.number(3),
+          .has_restarted = row.flag(4),
+          .has_new_timeline = row.flag(5),
+          .is_restored = row.flag(6),
+          .has_unmarked_loss = row.flag(7),
+          .was_emptied = row.flag(8),
+          .lacks_commits = row.flag(9)};
 }
 
 // Why commits may be missing. Empty if nothing suggests that.
@@ -75,9 +75,9 @@ std::int64_t choose_jump_target(const StoreStatus& found, const KnownStore& know
   const std::int64_t highest = std::max(found.newest_seq, known.newest_seq);
   if (clock > highest) return clock;
   // The clocks are behind, or once were ahead. A random step keeps two restores of a backup apart.
-  constexpr std::int64_t kFar = std::int64_t{1} << 30;
+  constexpr std::int64_t kMinStep = std::int64_t{1} << 30;
   std::random_device source;
-  return highest + std::uniform_int_distribution<std::int64_t>(kFar, 4 * kFar)(source);
+  return highest + std::uniform_int_distribution<std::int64_t>(kMinStep, 4 * kMinStep)(source);
 }
 
 void jump_seq(Connection& connection, std::int64_t target, bool has_lost) {
@@ -121,10 +121,10 @@ KnownStore enter_epoch(Connection& connection, const KnownStore& known, const Op
   found = read_status(connection, known);  // Others may have appended meanwhile.
   const std::string_view loss = find_loss(found, known);
   const std::int64_t target = choose_jump_target(found, known);
-  KnownStore now{found.id, found.epoch, found.newest_seq};
+  KnownStore entered{found.id, found.epoch, found.newest_seq};
   if (options.jump_seq) {
     jump_seq(connection, target, !loss.empty());
-    now.newest_seq = target;
+    entered.newest_seq = target;
   }
   jump_ids(connection, target);
   connection.send(R"(
@@ -135,7 +135,7 @@ DELETE FROM last_commits WHERE writer IN (
                   kMarksKept);
   if (is_epoch_due(found, known)) {
     begin_epoch(connection, target);
-    now.epoch = target;
+    entered.epoch = target;
   }
   // The sessions in a dump are over, and the jobs that they held are free.
   if (found.is_restored || found.was_emptied) connection.send("DELETE FROM brokers");
@@ -144,7 +144,7 @@ DELETE FROM last_commits WHERE writer IN (
         fmt::format("the store in PostgreSQL {}; seq jumps from {} to {}, and readers get a gap",
                     loss, found.newest_seq, target));
   }
-  return now;
+  return entered;
 }
 
 void check_epoch(Connection& connection, std::int64_t epoch) {

@@ -3,7 +3,6 @@
 #include <utility>
 
 #include "broker/store/postgres/schema/steps.h"
-#include "broker/store/store.h"
 
 namespace holler::postgres {
 namespace {
@@ -20,13 +19,12 @@ SELECT (SELECT pg_terminate_backend(a.pid) FROM pg_stat_get_activity(gone.pid) a
 }  // namespace
 
 std::int64_t Leases::begin(Connection& connection, core::Duration lease) {
-  return connection
-      .query(R"(
+  const Result added = connection.query(R"(
 INSERT INTO brokers
 SELECT nextval('broker_ids'), pid, backend_start, clock_timestamp(), $1 * interval '1 ms', 0, $2
 FROM pg_stat_get_activity(pg_backend_pid()) RETURNING id)",
-             lease, schema_steps().size())
-      .number();
+                                        lease, schema_steps().size());
+  return added.number();
 }
 
 void Leases::move(Connection& connection, std::int64_t broker) {
@@ -35,9 +33,7 @@ UPDATE brokers SET (pid, started) = (
   SELECT a.pid, a.backend_start FROM pg_stat_get_activity(pg_backend_pid()) a)
 WHERE id = $1 RETURNING id)",
                                         broker);
-  if (moved.size() == 0) {
-    throw store::StoreError(store::StoreError::Kind::kUndone, "this broker has lost its lease");
-  }
+  if (moved.empty()) fail("this broker has lost its lease");
   connection.commit();
 }
 
@@ -53,16 +49,16 @@ FROM brokers WHERE id <> $1)",
                                        own_broker);
   const auto now = std::chrono::steady_clock::now();
   const std::map<std::int64_t, Renewal> before = std::exchange(renewals_, {});
-  for (int row = 0; row < rows.size(); ++row) {
-    const std::int64_t broker = rows.number(row, 0);
-    const std::int64_t seen = rows.number(row, 1);
+  for (const Row row : rows) {
+    const std::int64_t broker = row.number(0);
+    const std::int64_t seen = row.number(1);
     const auto last = before.find(broker);
     const bool is_unchanged = last != before.end() && last->second.seen == seen;
     const Renewal& renewal = renewals_[broker] = is_unchanged ? last->second : Renewal{seen, now};
     // A step of the server's clock makes every lease look expired, so also time it locally.
-    const core::Duration lease = rows.duration(row, 2);
-    const bool looks_expired = rows.number(row, 3) != 0;
-    if (now - renewal.noticed >= (looks_expired ? lease / 2 : lease)) {
+    const core::Duration lease = row.duration(2);
+    const bool looks_expired = row.flag(3);
+    if (now - renewal.first_seen_here >= (looks_expired ? lease / 2 : lease)) {
       connection.query(kEndSession, broker, seen);
     }
   }

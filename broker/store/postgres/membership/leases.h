@@ -25,8 +25,8 @@ class Leases {
 
  private:
   struct Renewal {
-    std::int64_t seen = 0;
-    std::chrono::steady_clock::time_point noticed;
+    std::int64_t seen = 0;  // The column, by the server's clock.
+    std::chrono::steady_clock::time_point first_seen_here;
   };
 
   std::map<std::int64_t, Renewal> renewals_;  // The latest of each session.

@@ -70,8 +70,7 @@ Membership::Membership(Options options) : options_(std::move(options)), writer_(
     is_unavailable = !join_at_start();  // Another broker may have been repairing the store.
   }
   if (const auto refusal = is_unavailable ? find_refusal(options_.url) : std::nullopt) {
-    throw store::StoreError(store::StoreError::Kind::kUndone,
-                            "PostgreSQL cannot be used: " + *refusal);
+    fail("PostgreSQL cannot be used: " + *refusal);
   }
   thread_ = std::jthread([this](const std::stop_token& stop) { run(stop); });
 }
@@ -84,7 +83,11 @@ Membership::~Membership() {
 void Membership::run(const std::stop_token& stop) {
   while (!stop.stop_requested()) {
     try {
-      broker_ == 0 ? join([stop] { return stop.stop_requested(); }) : run_once();
+      if (active_session_ == 0) {
+        join([stop] { return stop.stop_requested(); });
+      } else {
+        run_once();
+      }
     } catch (const store::StoreError& error) {
       report_failure(error.what());
       wake_pipe_.wait(-1, Clock::now() + kRetryInterval);
@@ -110,8 +113,8 @@ void Membership::join(const std::function<bool()>& should_cancel) {
   control_.execute("SET synchronous_commit = off");
   end_last_session();  // First, since it may have a lock.
 
-  Joined joined{Connection({.url = options_.url})};
-  Connection& connection = joined.connection;
+  Session session{Connection({.url = options_.url})};
+  Connection& connection = session.connection;
   connection.cancel_when(should_cancel);
   set_backend(connection.backend());
   const auto on_progress = [this](std::string_view progress) {
@@ -119,28 +122,30 @@ void Membership::join(const std::function<bool()>& should_cancel) {
     startup_deadline_ = Clock::now() + kProgressInterval + kStartupTimeout;
     if (options_.warn) options_.warn(progress);
   };
-  if (prepare_schema(connection, schema_steps(), known_.id, on_progress) == 0 && options_.warn) {
+  if (prepare_schema(connection, schema_steps(), known_store_.id, on_progress) == 0 &&
+      options_.warn) {
     options_.warn("there was no store in PostgreSQL, so an empty one was made");
   }
 
-  if (last_broker_ != 0) Leases::end(control_, last_broker_);
+  if (latest_session_ != 0) Leases::end(control_, latest_session_);
   control_.query("LISTEN holler");
 
-  known_.newest_seq = std::max<std::int64_t>(known_.newest_seq, newest_seq_);
-  known_.own_commit = {writer_, last_commit_};
-  const KnownStore found = enter_epoch(connection, known_, options_);
-  joined.epoch = found.epoch;
-  last_broker_ = joined.broker = Leases::begin(connection, options_.lease);
+  known_store_.newest_seq = std::max<std::int64_t>(known_store_.newest_seq, newest_seq_);
+  known_store_.own_commit = {writer_, last_commit_};
+  const KnownStore found = enter_epoch(connection, known_store_, options_);
+  session.epoch = found.epoch;
+  latest_session_ = session.broker = Leases::begin(connection, options_.lease);
   // If a standby is down, this thread waits for it here, while the engine refuses commands at once.
-  mark_commit(connection, found.epoch, known_.own_commit, /*await_standbys=*/true);
+  mark_commit(connection, found.epoch, known_store_.own_commit, /*await_standbys=*/true);
   connection.commit();
-  known_ = found;
+  known_store_ = found;
 
-  acknowledged_ = acknowledged_in_table_ = applied_by_all_ = last_version_ = 0;
+  acknowledged_version_ = stored_acknowledged_version_ = applied_by_all_ =
+      reported_catalog_version_ = 0;
   heartbeat();
   update_report([&](Report& /*report*/) {
-    broker_ = joined.broker;
-    joined_ = std::move(joined);
+    active_session_ = session.broker;
+    ready_session_ = std::move(session);
   });
 }
 
@@ -165,7 +170,7 @@ void Membership::shut_down() {
   try {
     if (!control_.is_open()) return;
     send_notifications();
-    Leases::end(control_, last_broker_);
+    Leases::end(control_, latest_session_);
   } catch (const store::StoreError&) {  // NOLINT(bugprone-empty-catch): its lease will run out.
   }
 }
@@ -173,17 +178,17 @@ void Membership::shut_down() {
 void Membership::report_failure(const std::string& why) {
   control_.close();
   update_report([&](Report& report) {
-    broker_ = 0;
-    joined_.reset();
+    active_session_ = 0;
+    ready_session_.reset();
     report.changes.disconnect_reason = why;
   });
 }
 
 void Membership::run_once() {
-  const bool has_sent = send_notifications();
-  if (has_sent || Clock::now() >= next_heartbeat_) heartbeat();
+  const bool catalog_changed = send_notifications();
+  if (catalog_changed || Clock::now() >= next_heartbeat_) heartbeat();
   if (Clock::now() >= next_poll_) poll_tables();
-  // Last, since any statement may have read some.
+  // Last, since any statement above may have received notifications.
   if (read_notifications()) next_heartbeat_ = Clock::now();
   wake_pipe_.wait(control_.socket(), next_heartbeat_);
 }
@@ -192,11 +197,11 @@ bool Membership::send_notifications() {
   Notifications notifications;
   {
     const std::scoped_lock lock(mutex_);
-    std::swap(notifications, unsent_);
+    std::swap(notifications, unsent_notifications_);
   }
-  if (const std::int64_t version = acknowledged_; version != acknowledged_in_table_) {
-    control_.send("UPDATE brokers SET knows = $2 WHERE id = $1", last_broker_, version);
-    acknowledged_in_table_ = version;
+  if (const std::int64_t version = acknowledged_version_; version != stored_acknowledged_version_) {
+    control_.send("UPDATE brokers SET knows = $2 WHERE id = $1", latest_session_, version);
+    stored_acknowledged_version_ = version;
     notifications.catalog = true;
   }
   std::string words;
@@ -244,34 +249,32 @@ RETURNING current_setting('synchronous_standby_names') <> '', (SELECT version FR
   least((SELECT version FROM catalog_version), (SELECT min(knows) FROM brokers
         WHERE id <> $1 AND seen > clock_timestamp() - $2 * interval '1 ms')),
   (SELECT writer FROM other), (SELECT number FROM other))",
-                                      last_broker_, kMaxSilence, writer_);
-  if (found.size() == 0) {
-    throw store::StoreError(
-        store::StoreError::Kind::kUndone,
-        "this broker has lost its lease: it was silent for too long, or the store "
-        "was emptied or restored");
+                                      latest_session_, kMaxSilence, writer_);
+  if (found.empty()) {
+    fail(
+        "this broker has lost its lease: it was silent for too long, or the store was emptied or "
+        "restored");
   }
-  known_.was_synchronous = found.number(0, 0) != 0;
-  known_.other_commit = {found.number(0, 3), found.number(0, 4)};
-  const bool peers_advanced = applied_by_all_.exchange(found.number(0, 2)) < found.number(0, 2);
-  if (found.number(0, 1) == last_version_ && !peers_advanced) return;
-  last_version_ = found.number(0, 1);
+  known_store_.was_synchronous = found.flag(0);
+  known_store_.other_commit = {found.number(3), found.number(4)};
+  const bool peers_advanced = applied_by_all_.exchange(found.number(2)) < found.number(2);
+  if (found.number(1) == reported_catalog_version_ && !peers_advanced) return;
+  reported_catalog_version_ = found.number(1);
   update_report([&](Report& report) {
-    report.catalog_version = last_version_;
+    report.catalog_version = reported_catalog_version_;
     report.changes.peers_advanced |= peers_advanced;
   });
 }
 
 void Membership::poll_tables() {
   next_poll_ = Clock::now() + kPollInterval;
-  leases_.end_expired(control_, last_broker_);
+  leases_.end_expired(control_, latest_session_);
   const Result rows =
       control_.query("SELECT queue FROM queue_counts GROUP BY queue HAVING sum(jobs - held) > 0");
   update_report([&](Report& report) {
     report.changes.history = true;
     report.changes.with_unclaimed_jobs.clear();
-    for (int row = 0; row < rows.size(); ++row)
-      report.changes.with_unclaimed_jobs.push_back(rows.number(row));
+    for (const Row row : rows) report.changes.with_unclaimed_jobs.push_back(row.number());
   });
 }
 
@@ -286,10 +289,10 @@ void Membership::listen(std::function<void()> wake) {
   wake_ = std::move(wake);
 }
 
-std::optional<Membership::Joined> Membership::take_session() {
+std::optional<Membership::Session> Membership::take_session() {
   const std::scoped_lock lock(mutex_);
-  if (joined_) report_.changes.disconnect_reason.reset();
-  return std::exchange(joined_, {});
+  if (ready_session_) report_.changes.disconnect_reason.reset();
+  return std::exchange(ready_session_, {});
 }
 
 Membership::Report Membership::take_report() {
@@ -300,20 +303,20 @@ Membership::Report Membership::take_report() {
 }
 
 void Membership::leave(std::int64_t broker) {
-  if (broker_.compare_exchange_strong(broker, 0)) wake_pipe_.wake();
+  if (active_session_.compare_exchange_strong(broker, 0)) wake_pipe_.wake();
 }
 
 void Membership::announce(const Notifications& notifications) {
   if (!notifications.catalog && !notifications.history && notifications.queues.empty()) return;
   const std::scoped_lock lock(mutex_);
-  unsent_.catalog |= notifications.catalog;
-  unsent_.history |= notifications.history;
-  unsent_.queues.insert(notifications.queues.begin(), notifications.queues.end());
+  unsent_notifications_.catalog |= notifications.catalog;
+  unsent_notifications_.history |= notifications.history;
+  unsent_notifications_.queues.insert(notifications.queues.begin(), notifications.queues.end());
   wake_pipe_.wake();
 }
 
 void Membership::acknowledge(std::int64_t catalog_version) {
-  if (acknowledged_.exchange(catalog_version) != catalog_version) wake_pipe_.wake();
+  if (acknowledged_version_.exchange(catalog_version) != catalog_version) wake_pipe_.wake();
 }
 
 }  // namespace holler::postgres

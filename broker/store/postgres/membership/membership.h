@@ -25,14 +25,14 @@ namespace holler::postgres {
 // its lease. The public functions may be called on any thread.
 class Membership {
  public:
-  struct Joined {
+  struct Session {
     Connection connection;
     std::int64_t broker = 0;
     std::int64_t epoch = 0;
   };
   struct Report {
-    store::SharedStore::Changes
-        changes;  // Its reason is the latest, even if a new session is ready.
+    // Its disconnect_reason stays set until the next session has been taken.
+    store::SharedStore::Changes changes;
     std::int64_t catalog_version = 0;
   };
 
@@ -43,9 +43,9 @@ class Membership {
   ~Membership();
 
   void listen(std::function<void()> wake);
-  std::optional<Joined> take_session();
+  std::optional<Session> take_session();
   Report take_report();
-  bool is_member(std::int64_t broker) const { return broker_ == broker; }
+  bool is_member(std::int64_t broker) const { return active_session_ == broker; }
   void leave(std::int64_t broker);
 
   // Call it when the session moves to another connection.
@@ -100,8 +100,8 @@ class Membership {
   const Options options_;
   const std::int64_t writer_;
   WakePipe wake_pipe_;
-  std::atomic<std::int64_t> broker_ = 0;  // 0 between sessions.
-  std::atomic<std::int64_t> acknowledged_ = 0;
+  std::atomic<std::int64_t> active_session_ = 0;  // 0 between sessions.
+  std::atomic<std::int64_t> acknowledged_version_ = 0;
   std::atomic<std::int64_t> applied_by_all_ = 0;
   std::atomic<std::int64_t> newest_seq_ = 0;
   std::atomic<std::int64_t> last_commit_ = 0;
@@ -109,20 +109,20 @@ class Membership {
   // Used only by the thread.
   Connection control_;
   Leases leases_;
-  KnownStore known_;
-  std::int64_t last_broker_ = 0;
-  std::int64_t acknowledged_in_table_ = 0;
-  std::int64_t last_version_ = 0;
+  KnownStore known_store_;
+  std::int64_t latest_session_ = 0;
+  std::int64_t stored_acknowledged_version_ = 0;
+  std::int64_t reported_catalog_version_ = 0;
   Clock::time_point startup_deadline_;
   Clock::time_point next_heartbeat_;
   Clock::time_point next_poll_;
 
   std::mutex mutex_;  // Guards this group.
   std::function<void()> wake_;
-  std::optional<Joined> joined_;
+  std::optional<Session> ready_session_;
   Connection::Backend backend_;  // Of the latest attempt to join, even a failed one.
   Report report_;
-  Notifications unsent_;
+  Notifications unsent_notifications_;
 
   std::jthread thread_;
 };

@@ -5,8 +5,6 @@
 #include <algorithm>
 #include <array>
 
-#include "broker/store/store.h"
-
 namespace holler::postgres {
 namespace {
 
@@ -27,8 +25,7 @@ constexpr auto kExpendableTables = std::to_array<std::string_view>(
 
 [[noreturn]] void refuse(Connection& connection, std::string_view why) {
   connection.rollback();
-  throw store::StoreError(store::StoreError::Kind::kUndone,
-                          fmt::format("the store in PostgreSQL {}", why));
+  fail(fmt::format("the store in PostgreSQL {}", why));
 }
 
 [[noreturn]] void refuse_as_broken(Connection& connection, std::string_view why) {
@@ -55,7 +52,7 @@ void require_one_row(Connection& connection, std::string_view table) {
 }
 
 // Checks that the store is usable. Returns its version, or 0 if there is no store.
-std::size_t inspect(Connection& connection, std::span<const SchemaStep> steps) {
+std::size_t read_checked_version(Connection& connection, std::span<const SchemaStep> steps) {
   const Result found = connection.query(R"(
 WITH own AS (SELECT oid, relname, relkind FROM pg_class
              WHERE relnamespace = to_regnamespace('holler'))
@@ -65,20 +62,19 @@ SELECT (SELECT count(*) FROM own WHERE relkind IN ('r', 'i', 'S')),
   EXISTS (SELECT FROM own WHERE relname = 'schema_version'),
   EXISTS (SELECT FROM own WHERE relname IN ('jobs', 'bindings', 'history_state')))");
   constexpr std::string_view kIncomplete = "lacks some of its tables, indexes or triggers";
-  if (found.number(0, 2) == 0) {
-    if (found.number(0, 3) != 0) refuse_as_broken(connection, kIncomplete);
+  if (!found.flag(2)) {
+    if (found.flag(3)) refuse_as_broken(connection, kIncomplete);
     return 0;
   }
   require_one_row(connection, "schema_version");
-  const auto version =
-      static_cast<std::size_t>(connection.query("SELECT version FROM schema_version").number());
+  const std::size_t version = connection.query("SELECT version FROM schema_version").amount();
   if (version > steps.size()) {
     refuse(connection,
            fmt::format("has version {}, and this broker knows only up to {}; run a newer broker",
                        version, steps.size()));
   }
   const SchemaStep::ObjectCounts& expected = steps[std::max<std::size_t>(version, 1) - 1].objects;
-  if (found.number(0, 0) < expected.relations || found.number(0, 1) < expected.triggers) {
+  if (found.number(0) < expected.relations || found.number(1) < expected.triggers) {
     refuse_as_broken(connection, kIncomplete);
   }
   require_one_row(connection, "catalog_version");
@@ -86,7 +82,7 @@ SELECT (SELECT count(*) FROM own WHERE relkind IN ('r', 'i', 'S')),
   if (version < 2) return version;
   require_one_row(connection, "store");
   const Result emptied = connection.query("SELECT emptied FROM store");
-  if (!emptied.is_null(0, 0)) refuse_as_emptied(connection, emptied.bytes(0, 0));
+  if (!emptied.is_null(0)) refuse_as_emptied(connection, emptied.bytes(0));
   return version;
 }
 
@@ -104,7 +100,7 @@ void require_same_store(Connection& connection, std::size_t version, std::int64_
 
 void create(Connection& connection, std::span<const SchemaStep> steps) {
   // The owner of an existing schema may lack the right to create one, even with IF NOT EXISTS.
-  if (connection.query("SELECT to_regnamespace('holler') IS NULL").number() != 0) {
+  if (connection.query("SELECT to_regnamespace('holler') IS NULL").flag()) {
     connection.execute("CREATE SCHEMA holler");
   }
   for (const SchemaStep& step : steps) {
@@ -155,7 +151,7 @@ std::size_t prepare_schema(Connection& connection, std::span<const SchemaStep> s
                            std::int64_t store_id,
                            const std::function<void(std::string_view)>& on_progress) {
   lock_schema(connection);
-  const std::size_t version = inspect(connection, steps);
+  const std::size_t version = read_checked_version(connection, steps);
   if (store_id != 0) require_same_store(connection, version, store_id);
   if (version < steps.size()) {
     version == 0 ? create(connection, steps) : upgrade(connection, steps, version, on_progress);

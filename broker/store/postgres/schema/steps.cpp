@@ -393,17 +393,15 @@ void convert_queues(Connection& connection, const std::function<void()>& report_
   store::LegacyQueues legacy;
   const Result definitions = connection.query(
       "DELETE FROM definitions WHERE substr(key, 1, 1) = 'q' RETURNING key, value");
-  for (int row = 0; row < definitions.size(); ++row) {
-    legacy.add_definition(definitions.bytes(row, 0), definitions.bytes(row, 1));
-  }
+  for (const Row row : definitions) legacy.add_definition(row.bytes(0), row.bytes(1));
   const Result rows = connection.query(
       "SELECT name, attempts, backoff, deadline, max, ttl, dead_letters, id FROM queues");
-  for (int row = 0; row < rows.size(); ++row) {
-    std::string settings = legacy.settings_of(
-        {rows.text(row, 0), rows.number(row, 1), rows.number(row, 2), rows.number(row, 3),
-         rows.number(row, 4), rows.number(row, 5), rows.number(row, 6)});
+  for (const Row row : rows) {
+    std::string settings =
+        legacy.settings_of({row.text(0), row.number(1), row.number(2), row.number(3), row.number(4),
+                            row.number(5), row.number(6)});
     store::seal(settings, 0);
-    connection.send("UPDATE queues SET settings = $1 WHERE id = $2", settings, rows.number(row, 7));
+    connection.send("UPDATE queues SET settings = $1 WHERE id = $2", settings, row.number(7));
     report_progress();
   }
   connection.execute(
