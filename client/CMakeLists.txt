@@ -3,7 +3,7 @@ pkg_check_modules(holler_needs REQUIRED IMPORTED_TARGET
   libevent_core>=2.1 libevent_openssl>=2.1 openssl>=3.0)
 
 add_library(holler_client STATIC
-  src/client.cpp src/client_impl.cpp src/error.cpp src/io_thread.cpp src/job.cpp src/message.cpp
+  src/client.cpp src/error.cpp src/io_thread.cpp src/job.cpp src/message.cpp
   src/future_state.cpp src/subscription.cpp src/validation.cpp
   src/net/connection.cpp src/net/event_loop.cpp src/net/resolver.cpp src/net/socket.cpp
   src/net/tls.cpp src/net/url.cpp

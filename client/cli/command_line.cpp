@@ -147,8 +147,8 @@ class Parser final : public Arguments {
       return true;
     };
     // The help shows --file as "--file FILE".
-    const bool named = name.starts_with('-');
-    std::string placeholder = named ? name.substr(name.rfind('-') + 1) : "";
+    const bool is_flag = name.starts_with('-');
+    std::string placeholder = is_flag ? name.substr(name.rfind('-') + 1) : "";
     for (char& letter : placeholder) letter = static_cast<char>(std::toupper(letter));
     return app_.add_option(name, on_results, help)->option_text(placeholder);
   }
@@ -159,9 +159,9 @@ class Parser final : public Arguments {
       std::string digits = CLI::detail::trim_copy(text);
       // Not left to CLI11 alone, which takes -1 for a huge number and 010 for 8.
       const bool is_zero = digits.find_first_of("0123456789", 1) == std::string::npos;
-      const bool plain = !digits.starts_with('-') && (!digits.starts_with('0') || is_zero);
+      const bool is_decimal = !digits.starts_with('-') && (!digits.starts_with('0') || is_zero);
       const auto number =
-          plain && accepts(kind.apply_unit, digits) ? parse_number(digits) : std::nullopt;
+          is_decimal && accepts(kind.apply_unit, digits) ? parse_number(digits) : std::nullopt;
       if (!number || *number < kind.least || *number > kind.most) {
         throw UsageError(fmt::format("{} takes {}, not '{}'", name.substr(name.find("--")),
                                      kind.expected, text));
@@ -226,8 +226,8 @@ std::optional<std::string> mistyped_flag(std::span<char*> all, const CLI::App& a
 // Other variables may be the broker's, or the user's own.
 void note_mistyped_variables() {
   for (const std::string& name : usage::unknown_variables({})) {
-    if (const auto meant = usage::nearest_variable(name, usage::command_variables())) {
-      note(fmt::format("{} is ignored; did you mean {}?", name, *meant));
+    if (const auto intended = usage::nearest_variable(name, usage::command_variables())) {
+      note(fmt::format("{} is ignored; did you mean {}?", name, *intended));
     }
   }
 }
@@ -273,7 +273,7 @@ std::optional<Invocation> parse_command_line(int argc, char** argv) {
     throw UsageError(fmt::format("{}; see `{} --help`", problem, invocation.name));
   }
   note_mistyped_variables();
-  invocation.credentials.complete(invocation.url);
+  invocation.credentials.fill_in_missing(invocation.url);
   return invocation;
 }
 

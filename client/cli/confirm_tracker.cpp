@@ -27,7 +27,7 @@ void ConfirmTracker::wait_for_all() {
 }
 
 void ConfirmTracker::wait_for_oldest() {
-  const std::uint64_t line = ++answered_;
+  const std::uint64_t line = ++answered_count_;
   try {
     unanswered_.front().get();
   } catch (const Error& error) {
@@ -60,7 +60,8 @@ void ConfirmTracker::report(const std::function<void(std::string_view)>& print) 
     print(fmt::format("{} ({}): {}", error.code() == Error::kUnknown ? "in doubt" : "refused",
                       error.code(), describe(lines)));
   }
-  print(fmt::format("any other line up to {} was accepted, and none after it was sent", answered_));
+  print(fmt::format("any other line up to {} was accepted, and none after it was sent",
+                    answered_count_));
   throw Error(failures_.front().error);
 }
 

@@ -37,7 +37,7 @@ class ConfirmTracker {
   void wait_for_oldest();
 
   std::deque<Future<void>> unanswered_;
-  std::uint64_t answered_ = 0;
+  std::uint64_t answered_count_ = 0;
   std::size_t bytes_since_check_ = 0;
   std::vector<Failure> failures_;
 };

@@ -17,10 +17,10 @@ constexpr const char* kPasswordFileVariable = "HOLLER_PASSWORD_FILE";
 
 // The first line. Reading stops well past the longest password, which the library then refuses.
 std::string read_password(const std::string& path) {
-  constexpr std::size_t kEnough = 1024;
+  constexpr std::size_t kMaxBytes = 1024;
   std::ifstream file(path, std::ios::binary);
   std::string line;
-  for (char c = 0; line.size() < kEnough && file.get(c) && c != '\n';) line += c;
+  for (char c = 0; line.size() < kMaxBytes && file.get(c) && c != '\n';) line += c;
   const std::string name = "the password file " + path;
   if (!file && !file.eof()) {
     throw std::system_error(errno, std::generic_category(), "cannot read " + name);
@@ -68,15 +68,16 @@ void Credentials::declare(Arguments& arguments) {
   }
 }
 
-void Credentials::complete(const std::string& url) {
+void Credentials::fill_in_missing(const std::string& url) {
   if (user_ && url.find('@') != std::string::npos) {
     throw UsageError("the URL names a user too; take that out, or leave out --user");
   }
   const bool has_password_flag = password_ || password_file_;
   for (const Setting& setting : settings()) {
     std::optional<std::string>& value = this->*setting.value;
-    if (value || (has_password_flag && (&value == &password_ || &value == &password_file_)))
+    if (value || (has_password_flag && (&value == &password_ || &value == &password_file_))) {
       continue;
+    }
     const std::string text = usage::read_variable(setting.variable).value_or("");
     if (!text.empty()) value = text;
   }

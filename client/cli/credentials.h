@@ -16,7 +16,7 @@ class Credentials {
  public:
   void declare(Arguments& arguments);
   // Call after parsing. Fills in the rest from the environment and the password file.
-  void complete(const std::string& url);
+  void fill_in_missing(const std::string& url);
 
   void apply_to(Options& options) const;
   // Sets the variables with which a child `holler` logs in as the same user.

@@ -15,8 +15,9 @@ constexpr int kUsageFailure = 2;
 
 std::string_view advice_for(const Error& error) {
   const std::string_view code = error.code();
-  if (code == Error::kUnreachable)
+  if (code == Error::kUnreachable) {
     return "start hollerd, or name a broker with --url or HOLLER_URL";
+  }
   if (code == Error::kBadUrl) return "check --url and HOLLER_URL";
   if (code == Error::kAuth) return "check --user and the password";
   if (code == Error::kTls) return "`holler --help` lists the flags for certificates";

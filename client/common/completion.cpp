@@ -25,7 +25,7 @@ struct Shell {
   bool is_fish = false;
 };
 
-std::string backslashed(std::string_view text, std::string_view special) {
+std::string escape_with_backslash(std::string_view text, std::string_view special) {
   std::string result;
   for (const char c : text) {
     if (special.find(c) != std::string_view::npos) result += '\\';
@@ -36,17 +36,19 @@ std::string backslashed(std::string_view text, std::string_view special) {
 
 std::string posix_quote(std::string_view text) {
   std::string word = "'";
-  for (const char c : text) c == '\'' ? word += R"('\'')" : word += c;
+  for (const char c : text) word += c == '\'' ? R"('\'')" : std::string(1, c);
   return word + "'";
 }
 
-std::string fish_quote(std::string_view text) { return "'" + backslashed(text, R"(\')") + "'"; }
+std::string fish_quote(std::string_view text) {
+  return "'" + escape_with_backslash(text, R"(\')") + "'";
+}
 
 std::string bash_offer(std::string_view word, std::string_view) { return posix_quote(word); }
 
 std::string zsh_offer(std::string_view word, std::string_view help) {
-  return posix_quote(backslashed(word, R"(\:)") + (help.empty() ? "" : ":") +
-                     backslashed(help, R"(\)"));
+  return posix_quote(escape_with_backslash(word, R"(\:)") + (help.empty() ? "" : ":") +
+                     escape_with_backslash(help, R"(\)"));
 }
 
 std::string fish_offer(std::string_view word, std::string_view help) {

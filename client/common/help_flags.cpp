@@ -21,7 +21,7 @@ Flag describe_flag(const CLI::Option& option) {
   for (const std::string& name : option.get_lnames()) flag.names.push_back("--" + name);
   if (option.get_items_expected_max() > 0) {
     flag.value = option.get_option_text();
-    flag.initial = option.get_default_str();
+    flag.default_value = option.get_default_str();
   }
   return flag;
 }

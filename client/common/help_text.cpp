@@ -16,7 +16,7 @@ constexpr std::size_t kWidestLabel = 26;
 using Rows = std::vector<std::pair<std::string, std::string>>;
 
 // Continues `line`, which is `indent` wide, with `text`, and indents further lines as much.
-std::string wrapped(std::string line, std::size_t indent, const std::string& text) {
+std::string wrap_words(std::string line, std::size_t indent, const std::string& text) {
   std::string lines;
   std::istringstream words(text);
   for (std::string word; words >> word;) {
@@ -38,7 +38,7 @@ std::string help_section(std::string_view title, const Rows& rows) {
   for (const auto& [name, help] : rows) {
     const bool fits = name.size() <= width;
     if (!fits) text += fmt::format("  {}\n", name);
-    text += wrapped(fmt::format("  {:<{}}  ", fits ? name : "", width), width + 4, help);
+    text += wrap_words(fmt::format("  {:<{}}  ", fits ? name : "", width), width + 4, help);
   }
   return text;
 }
@@ -55,7 +55,7 @@ std::string help_text(const Command& command) {
   Rows flags;
   for (const Flag& flag : command.flags) flags.emplace_back(label(flag), explanation(flag));
 
-  std::string text = wrapped("", 0, command.summary + ".");
+  std::string text = wrap_words("", 0, command.summary + ".");
   text += fmt::format("\nUsage: {}\n", synopsis(command));
   if (!command.examples.empty()) text += "\nExamples:\n";
   for (const Example& example : command.examples) {
@@ -67,7 +67,7 @@ std::string help_text(const Command& command) {
     text += fmt::format("\nIt also takes the flags that `{} --help` lists.\n",
                         command.path.substr(0, command.path.find(' ')));
   }
-  return command.notes.empty() ? text : text + '\n' + wrapped("", 0, command.notes);
+  return command.notes.empty() ? text : text + '\n' + wrap_words("", 0, command.notes);
 }
 
 }  // namespace holler::usage

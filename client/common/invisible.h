@@ -48,8 +48,9 @@ struct Invisible {
 
   std::string hex_digits() const {
     std::string digits;
-    for (const unsigned shift : {12U, 8U, 4U, 0U})
+    for (const unsigned shift : {12U, 8U, 4U, 0U}) {
       digits += "0123456789ABCDEF"[point >> shift & 15U];
+    }
     return digits;
   }
   // "a no-break space (U+00A0)"

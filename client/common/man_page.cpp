@@ -18,7 +18,7 @@ std::string roff(std::string_view text) {
   std::string line = text.starts_with('.') ? R"(\&)" : "";
   for (const char c : text) {
     const std::size_t index = kSpecial.find(c);
-    index == std::string_view::npos ? line += c : line += kEscapes[index];
+    line += index == std::string_view::npos ? std::string(1, c) : kEscapes[index];
   }
   return line;
 }

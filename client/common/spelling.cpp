@@ -6,7 +6,7 @@
 namespace holler::usage {
 namespace {
 
-std::string folded(std::string_view text) {
+std::string normalized(std::string_view text) {
   std::string result(text);
   for (char& c : result) {
     if (c == '_') c = '-';
@@ -39,11 +39,11 @@ std::size_t edit_distance(std::string_view a, std::string_view b) {
 
 std::optional<std::string> nearest_spelling(std::string_view typed,
                                             const std::vector<std::string>& names) {
-  const std::string word = folded(typed);
+  const std::string word = normalized(typed);
   std::optional<std::string> best;
   std::size_t fewest = 3;
   for (const std::string& name : names) {
-    const std::size_t edits = edit_distance(word, folded(name));
+    const std::size_t edits = edit_distance(word, normalized(name));
     // Two edits turn a short name into an unrelated word.
     if (edits >= fewest || 3 * edits > name.size()) continue;
     fewest = edits;
@@ -55,9 +55,10 @@ std::optional<std::string> nearest_spelling(std::string_view typed,
 std::optional<std::string> nearest(std::string_view typed, const std::vector<std::string>& names) {
   if (auto name = nearest_spelling(typed, names)) return name;
   if (typed.size() < 3) return std::nullopt;
-  const std::string word = folded(typed);
-  const auto found = std::ranges::find_if(
-      names, [&](const std::string& name) { return folded(name).find(word) != std::string::npos; });
+  const std::string word = normalized(typed);
+  const auto found = std::ranges::find_if(names, [&](const std::string& name) {
+    return normalized(name).find(word) != std::string::npos;
+  });
   return found == names.end() ? std::nullopt : std::optional(*found);
 }
 

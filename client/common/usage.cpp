@@ -65,13 +65,14 @@ std::string label(const Flag& flag) {
 }
 
 std::string explanation(const Flag& flag) {
-  return flag.initial.empty() ? flag.help : fmt::format("{} ({})", flag.help, flag.initial);
+  return flag.default_value.empty() ? flag.help
+                                    : fmt::format("{} ({})", flag.help, flag.default_value);
 }
 
 std::string suggestion(const Command& command, std::string_view word) {
-  std::string meant = word.starts_with('-') ? "" : nearest_command(command, word);
-  if (meant.empty()) meant = nearest_flag(command, word);
-  return meant.empty() ? meant : fmt::format("; did you mean {}?", meant);
+  std::string intended = word.starts_with('-') ? "" : nearest_command(command, word);
+  if (intended.empty()) intended = nearest_flag(command, word);
+  return intended.empty() ? intended : fmt::format("; did you mean {}?", intended);
 }
 
 std::string without_secret(std::string_view word) {

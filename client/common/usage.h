@@ -15,8 +15,8 @@ struct Flag {
   // Empty if it takes none. Shells complete FILE, DIR, and choices such as "text|json".
   std::string value;
   std::string help;
-  std::string initial;    // The default, if there is one to show.
-  bool inherited = true;  // Whether it also applies to subcommands.
+  std::string default_value;  // Empty if there is none to show.
+  bool inherited = true;      // Whether it also applies to subcommands.
 };
 
 struct Argument {

@@ -78,8 +78,8 @@ std::vector<std::string> unknown_variables(const std::vector<std::string>& known
 std::optional<std::string> nearest_variable(std::string_view name, std::vector<std::string> known) {
   // The prefix would make all names look alike.
   for (std::string& each : known) each.erase(0, kVariablePrefix.size());
-  const auto meant = nearest(name.substr(kVariablePrefix.size()), known);
-  return meant ? std::optional(std::string(kVariablePrefix) + *meant) : std::nullopt;
+  const auto intended = nearest(name.substr(kVariablePrefix.size()), known);
+  return intended ? std::optional(std::string(kVariablePrefix) + *intended) : std::nullopt;
 }
 
 }  // namespace holler::usage

@@ -1,24 +1,28 @@
 #include "holler/client.h"
 
-#include "client/src/client_impl.h"
+#include <atomic>
+#include <thread>
+
+#include "client/src/errors.h"
+#include "client/src/io_thread.h"
 #include "client/src/validation.h"
 
 namespace holler {
 namespace {
 
-using detail::after;
-using detail::milliseconds;
+using detail::deadline_after;
+using detail::wire_milliseconds;
 using Wait = detail::Outbox::Wait;
 
-std::string checked(std::string_view name) {
+std::string checked_name(std::string_view name) {
   detail::check_pattern(name);
   return std::string(name);
 }
 
-v1::ClientFrame manage(v1::ManageQueue::Action action, std::string_view queue) {
+v1::ClientFrame manage_queue_frame(v1::ManageQueue::Action action, std::string_view queue) {
   v1::ClientFrame frame;
   frame.mutable_manage_queue()->set_action(action);
-  frame.mutable_manage_queue()->set_name(checked(queue));
+  frame.mutable_manage_queue()->set_name(checked_name(queue));
   return frame;
 }
 
@@ -32,18 +36,25 @@ QueueSettings settings_of(const v1::QueueSettings& from) {
   return settings;
 }
 
-std::shared_ptr<detail::SubscriptionState> state_for(std::string_view source) {
+std::shared_ptr<detail::SubscriptionState> new_subscription(std::string_view source) {
   auto state = std::make_shared<detail::SubscriptionState>();
-  state->source = checked(source);
+  state->source = checked_name(source);
   return state;
 }
 
-std::shared_ptr<detail::SubscriptionState> consumer_of(std::string_view queue,
-                                                       const ConsumeOptions& options) {
+std::shared_ptr<detail::SubscriptionState> new_consumer(std::string_view queue,
+                                                        const ConsumeOptions& options) {
   if (options.prefetch == 0) throw Error(Error::kSyntax, "prefetch is at least 1");
-  auto state = state_for(queue);
+  auto state = new_subscription(queue);
   state->prefetch = options.prefetch;
   return state;
+}
+
+// Closing the client must release what the handlers capture, so only CallbackQueue keeps them.
+Options without_handlers(Options options) {
+  options.on_event = nullptr;
+  options.on_error = nullptr;
+  return options;
 }
 
 std::vector<Count> counts_of(const v1::Result& result) {
@@ -53,6 +64,54 @@ std::vector<Count> counts_of(const v1::Result& result) {
 }
 
 }  // namespace
+
+// The private state of a Client: it creates the parts, and starts and stops the two threads. The
+// outbox and the subscriptions are shared, because handles and callbacks can outlive the client.
+class Client::Impl {
+ public:
+  // Returns once connected, or throws.
+  Impl(std::vector<detail::Url> urls, Options options,
+       const std::shared_ptr<detail::Waker>& waker = std::make_shared<detail::Waker>())
+      : timeout(options.timeout),
+        subscriptions(std::make_shared<detail::Subscriptions>(options, waker)),
+        outbox(std::make_shared<detail::Outbox>(
+            options, waker,
+            [to = subscriptions](const Error& error) { to->callbacks().post(error); })),
+        io_thread_(std::move(urls), without_handlers(std::move(options)), waker, *outbox,
+                   *subscriptions) {
+    io_thread_.start();
+    callback_thread_ = std::thread([owner = subscriptions] { owner->callbacks().run(); });
+  }
+
+  ~Impl() {
+    io_thread_.stop();
+    if (callback_thread_.get_id() == std::this_thread::get_id()) callback_thread_.detach();
+    if (callback_thread_.joinable()) callback_thread_.join();
+  }
+
+  // Drains and disconnects. False if received messages had to be dropped. It may be called again,
+  // and by several threads at once.
+  bool shut_down(detail::Deadline deadline) {
+    outbox->wait_until_answered(deadline);
+    const bool drained = subscriptions->drain(deadline);
+    if (!drained) subscriptions->cancel_all();
+    outbox->close(detail::closed_error());
+    outbox->wait_until_answered(deadline);  // For what the last callbacks published.
+    io_thread_.send_goodbye();
+    io_thread_.stop();
+    subscriptions->callbacks().wait_until_finished();
+    return drained;
+  }
+
+  const Duration timeout;
+  const std::shared_ptr<detail::Subscriptions> subscriptions;
+  const std::shared_ptr<detail::Outbox> outbox;
+  std::atomic<bool> reading_backup = false;
+
+ private:
+  detail::IoThread io_thread_;
+  std::thread callback_thread_;
+};
 
 Client Client::connect(std::string_view urls, Options options) {
   detail::check_client_name(options.name);
@@ -84,7 +143,7 @@ void Client::end() noexcept {
   if (!impl_) return;
   impl_->subscriptions->callbacks().mute_if_in_callback();
   impl_->subscriptions->cancel_all();
-  impl_->shut_down(after(impl_->timeout));
+  impl_->shut_down(deadline_after(impl_->timeout));
 }
 
 void Client::publish(std::string_view topic, std::string_view payload,
@@ -105,12 +164,12 @@ Future<void> Client::publish_confirmed(std::string_view topic, std::string_view 
 }
 
 void Client::flush() { flush(impl_->timeout); }
-void Client::flush(Duration timeout) { impl_->outbox->flush(after(timeout)); }
+void Client::flush(Duration timeout) { impl_->outbox->flush(deadline_after(timeout)); }
 
 Subscription Client::open(std::shared_ptr<detail::SubscriptionState> state, Callback callback) {
   // Copied, because the callback may start, and destroy this client, before the call returns.
   const auto impl = impl_;
-  const detail::Deadline deadline = after(impl->timeout);
+  const detail::Deadline deadline = deadline_after(impl->timeout);
   impl->outbox->wait_until_sent(deadline);
   impl->subscriptions->open(state, std::move(callback),
                             std::chrono::ceil<Duration>(deadline - detail::Clock::now()));
@@ -123,7 +182,7 @@ Subscription Client::open(std::shared_ptr<detail::SubscriptionState> state, Call
 Subscription Client::subscribe(std::string_view pattern, Callback callback,
                                const SubscribeOptions& options) {
   if (options.last && options.after) throw Error(Error::kSyntax, "give last or after, not both");
-  auto state = state_for(pattern);
+  auto state = new_subscription(pattern);
   if (options.last || options.after) state->position.emplace(options);
   return open(std::move(state), std::move(callback));
 }
@@ -133,12 +192,12 @@ Inbox Client::subscribe(std::string_view pattern, const SubscribeOptions& option
 }
 
 Subscription Client::consume(std::string_view queue, Worker worker, const ConsumeOptions& options) {
-  return open(consumer_of(queue, options), [worker = std::move(worker), outbox = impl_->outbox](
-                                               const Message& job) { worker(Job(job, outbox)); });
+  return open(new_consumer(queue, options), [worker = std::move(worker), outbox = impl_->outbox](
+                                                const Message& job) { worker(Job(job, outbox)); });
 }
 
 JobInbox Client::consume(std::string_view queue, const ConsumeOptions& options) {
-  return {Inbox(open(consumer_of(queue, options), nullptr)), impl_->outbox};
+  return {Inbox(open(new_consumer(queue, options), nullptr)), impl_->outbox};
 }
 
 Future<Message> Client::request(std::string_view topic, std::string_view payload,
@@ -179,41 +238,43 @@ void Client::declare_queue(std::string_view queue, std::string_view pattern,
                            const QueueSettings& settings) {
   v1::ClientFrame frame;
   v1::DeclareQueue& declare = *frame.mutable_declare_queue();
-  declare.set_name(checked(queue));
-  declare.set_pattern(checked(pattern));
+  declare.set_name(checked_name(queue));
+  declare.set_pattern(checked_name(pattern));
   v1::QueueSettings& wanted = *declare.mutable_settings();
   if (settings.attempts) wanted.set_attempts(*settings.attempts);
-  if (settings.backoff) wanted.set_backoff_ms(milliseconds(*settings.backoff));
-  if (settings.deadline) wanted.set_deadline_ms(milliseconds(*settings.deadline));
+  if (settings.backoff) wanted.set_backoff_ms(wire_milliseconds(*settings.backoff));
+  if (settings.deadline) wanted.set_deadline_ms(wire_milliseconds(*settings.deadline));
   if (settings.max) wanted.set_max(*settings.max);
-  if (settings.ttl) wanted.set_ttl_ms(milliseconds(*settings.ttl));
+  if (settings.ttl) wanted.set_ttl_ms(wire_milliseconds(*settings.ttl));
   wanted.set_memory(settings.memory);
   wanted.set_temporary(settings.temporary);
   impl_->outbox->query(std::move(frame));
 }
 
 void Client::unbind_queue(std::string_view queue, std::string_view pattern) {
-  v1::ClientFrame frame = manage(v1::ManageQueue::UNBIND, queue);
-  frame.mutable_manage_queue()->set_pattern(checked(pattern));
+  v1::ClientFrame frame = manage_queue_frame(v1::ManageQueue::UNBIND, queue);
+  frame.mutable_manage_queue()->set_pattern(checked_name(pattern));
   impl_->outbox->query(std::move(frame));
 }
 
 void Client::drop_queue(std::string_view queue) {
-  impl_->outbox->query(manage(v1::ManageQueue::DROP, queue), Wait::kUntilDone);
+  impl_->outbox->query(manage_queue_frame(v1::ManageQueue::DROP, queue), Wait::kUntilDone);
 }
 
 std::uint64_t Client::purge_queue(std::string_view queue) {
-  return impl_->outbox->query(manage(v1::ManageQueue::PURGE, queue), Wait::kUntilDone)->number();
+  return impl_->outbox->query(manage_queue_frame(v1::ManageQueue::PURGE, queue), Wait::kUntilDone)
+      ->number();
 }
 
 std::uint64_t Client::redrive_queue(std::string_view queue) {
-  return impl_->outbox->query(manage(v1::ManageQueue::REDRIVE, queue), Wait::kUntilDone)->number();
+  return impl_->outbox->query(manage_queue_frame(v1::ManageQueue::REDRIVE, queue), Wait::kUntilDone)
+      ->number();
 }
 
 std::vector<PeekedJob> Client::peek_queue(std::string_view queue, std::uint32_t count) {
   std::vector<PeekedJob> jobs;
   if (count == 0) return jobs;
-  v1::ClientFrame frame = manage(v1::ManageQueue::PEEK, queue);
+  v1::ClientFrame frame = manage_queue_frame(v1::ManageQueue::PEEK, queue);
   frame.mutable_manage_queue()->set_count(count);
   const auto result = impl_->outbox->query(std::move(frame));
   for (v1::Job& job : *result->mutable_jobs()) {
@@ -225,15 +286,15 @@ std::vector<PeekedJob> Client::peek_queue(std::string_view queue, std::uint32_t 
 void Client::keep(std::string_view pattern, const KeepSettings& settings) {
   v1::ClientFrame frame;
   v1::KeepRule& rule = *frame.mutable_keep()->mutable_rule();
-  rule.set_pattern(checked(pattern));
+  rule.set_pattern(checked_name(pattern));
   if (settings.count) rule.set_count(*settings.count);
-  if (settings.age) rule.set_age_ms(milliseconds(*settings.age));
+  if (settings.age) rule.set_age_ms(wire_milliseconds(*settings.age));
   impl_->outbox->query(std::move(frame));
 }
 
 void Client::forget(std::string_view pattern) {
   v1::ClientFrame frame;
-  frame.mutable_forget()->set_pattern(checked(pattern));
+  frame.mutable_forget()->set_pattern(checked_name(pattern));
   impl_->outbox->query(std::move(frame));
 }
 
@@ -278,7 +339,7 @@ void Client::backup(const std::function<void(std::string_view)>& write) {
 
 Topics Client::topics(std::string_view filter) {
   v1::ClientFrame frame;
-  frame.mutable_list_topics()->set_filter(checked(filter));
+  frame.mutable_list_topics()->set_filter(checked_name(filter));
   const auto result = impl_->outbox->query(std::move(frame));
   return {counts_of(*result), result->omitted()};
 }
@@ -297,8 +358,8 @@ void Client::close() { close(impl_->timeout); }
 void Client::close(Duration timeout) {
   // Copied, because one of the last callbacks may destroy this client.
   const auto impl = impl_;
-  const bool drained = impl->shut_down(after(timeout));
-  impl->outbox->flush(after(Duration::zero()));
+  const bool drained = impl->shut_down(deadline_after(timeout));
+  impl->outbox->flush(deadline_after(Duration::zero()));
   if (!drained) {
     throw Error(Error::kTimeout, "the client closed before every message had been handled");
   }

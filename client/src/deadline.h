@@ -14,12 +14,12 @@ using Deadline = Clock::time_point;
 // Stands for "no timeout", but cannot overflow the clock.
 constexpr Duration kForever = std::chrono::years(20);
 
-inline Deadline after(Duration wait) {
+inline Deadline deadline_after(Duration wait) {
   return Clock::now() + std::clamp(wait, Duration::zero(), kForever);
 }
 
-// For the wire, which has no negative times.
-inline std::uint64_t milliseconds(Duration time) {
+// A negative time becomes 0, since frames cannot carry one.
+inline std::uint64_t wire_milliseconds(Duration time) {
   return static_cast<std::uint64_t>(std::max(time, Duration::zero()).count());
 }
 

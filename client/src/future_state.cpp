@@ -26,7 +26,9 @@ const FutureState::Value& FutureState::get() {
   return *value_;
 }
 
-bool wait_for(FutureState& state, Duration timeout) { return state.wait_until(after(timeout)); }
+bool wait_for(FutureState& state, Duration timeout) {
+  return state.wait_until(deadline_after(timeout));
+}
 void wait_for_success(FutureState& state) { state.get(); }
 Message reply_of(FutureState& state) { return std::get<Message>(state.get()); }
 

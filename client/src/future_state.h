@@ -23,7 +23,7 @@ class FutureState {
   using Value = std::variant<std::monostate, Message, std::shared_ptr<v1::Result>, Error>;
 
   explicit FutureState(Duration timeout = kForever)
-      : timeout_(timeout), deadline_(after(timeout)) {}
+      : timeout_(timeout), deadline_(deadline_after(timeout)) {}
 
   // Does nothing if there is a value already.
   void complete(Value value);

@@ -21,7 +21,7 @@ void block_signals() {
 }
 
 // Runs `work` and returns what it threw. Running out of memory or threads becomes `limit`.
-std::optional<Error> failure_of(auto work) {
+std::optional<Error> catch_error(auto work) {
   try {
     work();
     return std::nullopt;
@@ -37,7 +37,7 @@ bool is_refused_login(std::string_view code) {
 }
 
 // Whether a failure to connect has a more specific cause than "nothing answers there".
-bool is_specific(std::string_view code) {
+bool has_specific_cause(std::string_view code) {
   return is_refused_login(code) || code == Error::kTls || code == Error::kLimit ||
          code == Error::kWrongProtocol;
 }
@@ -76,7 +76,7 @@ void IoThread::post(Event::Kind kind, std::optional<Error> reason) {
 
 void IoThread::run() {
   block_signals();
-  if (const auto failure = failure_of([&] { connect(); })) {
+  if (const auto failure = catch_error([&] { connect(); })) {
     first_connection_.complete(*failure);
     return;
   }
@@ -101,23 +101,23 @@ void IoThread::run() {
   outbox_.queue()->on_closed(reason);
   subscriptions_.on_closed(reason);
   post(Event::Kind::kClosed, failure);
-  end_.complete({});
+  finished_.complete({});
 }
 
 void IoThread::send_goodbye() {
   closing_ = true;
   loop_.waker()->wake();
-  if (subscriptions_.is_connected()) end_.wait_until(after(kGoodbyeWait));
+  if (subscriptions_.is_connected()) finished_.wait_until(deadline_after(kGoodbyeWait));
 }
 
 void IoThread::connect() {
   std::string code(Error::kUnreachable);
   std::string causes;
   for (const Url& url : urls_) {
-    const auto failure = failure_of([&] { connect_to(url); });
+    const auto failure = catch_error([&] { connect_to(url); });
     if (!failure) return;
     if (loop_.is_stopped()) throw closed_error();
-    if (is_specific(failure->code()) && !is_refused_login(code)) code = failure->code();
+    if (has_specific_cause(failure->code()) && !is_refused_login(code)) code = failure->code();
     causes.append(causes.empty() ? "cannot connect to " : ", nor to ").append(to_string(url));
     causes.append(" (").append(failure->text()).append(")");
   }
@@ -126,10 +126,10 @@ void IoThread::connect() {
 
 void IoThread::connect_to(const Url& url) {
   std::optional<Error> cause;
-  for (const Address& address : resolve(loop_, url, after(options_.connect_timeout))) {
-    const auto failure = failure_of([&] {
+  for (const Address& address : resolve(loop_, url, deadline_after(options_.connect_timeout))) {
+    const auto failure = catch_error([&] {
       connection_ = std::make_unique<Connection>(loop_, url, address, options_,
-                                                 after(options_.connect_timeout));
+                                                 deadline_after(options_.connect_timeout));
     });
     if (!failure) {
       url_ = to_string(url);
@@ -138,8 +138,9 @@ void IoThread::connect_to(const Url& url) {
     // Trying the host's other addresses would only add to the broker's count of failed logins.
     if (is_refused_login(failure->code())) throw Error(*failure);
     // Prefer the error from an address that answered.
-    if (!cause || cause->code() == Error::kUnreachable || is_specific(failure->code()))
+    if (!cause || cause->code() == Error::kUnreachable || has_specific_cause(failure->code())) {
       cause = failure;
+    }
   }
   throw Error(cause.value());
 }
@@ -148,11 +149,11 @@ void IoThread::connect_to(const Url& url) {
 // fix, so it is retried, but slowly and for a limited time: each try costs the broker a hash.
 std::optional<Error> IoThread::reconnect() {
   std::optional<Deadline> login_deadline;
-  std::string reported;
+  std::string last_reported;
   Duration extra_pause{};
   while (true) {
-    auto failure = failure_of([&] {
-      const Deadline end = after(extra_pause + backoff_.next());
+    auto failure = catch_error([&] {
+      const Deadline end = deadline_after(extra_pause + backoff_.next());
       do {
         loop_.wait(end);
       } while (Clock::now() < end);
@@ -160,12 +161,12 @@ std::optional<Error> IoThread::reconnect() {
     });
     if (!failure || loop_.is_stopped()) return failure;
 
-    if (is_specific(failure->code()) &&
-        std::exchange(reported, failure->what()) != failure->what()) {
+    if (has_specific_cause(failure->code()) &&
+        std::exchange(last_reported, failure->what()) != failure->what()) {
       subscriptions_.callbacks().post(*failure);
     }
     const bool refused = is_refused_login(failure->code());
-    if (refused && !login_deadline) login_deadline = after(options_.login_patience);
+    if (refused && !login_deadline) login_deadline = deadline_after(options_.login_patience);
     if (refused && Clock::now() >= *login_deadline) return failure;
     extra_pause = refused ? backoff_.largest() : Duration::zero();
   }
@@ -173,9 +174,9 @@ std::optional<Error> IoThread::reconnect() {
 
 // Returns why the connection ended.
 Error IoThread::run_connection(bool is_first) {
-  return *failure_of([&] {
-    outbox_.queue()->on_connected(url_, connection_->welcome(), ++connections_);
-    const bool restoring = subscriptions_.on_connected(connections_);
+  return *catch_error([&] {
+    outbox_.queue()->on_connected(url_, connection_->welcome(), ++connection_count_);
+    const bool restoring = subscriptions_.on_connected(connection_count_);
     if (is_first) {
       first_connection_.complete({});
     } else if (!restoring) {
@@ -207,15 +208,15 @@ void IoThread::handle(v1::ServerFrame& frame) {
   }
 }
 
-// Fixes the outbox's last id before taking the subscriptions' frames, so that a request cannot
+// Reads the outbox's newest id before taking the subscriptions' frames, so that a request cannot
 // overtake an earlier cancel().
 void IoThread::send_pending() {
   if (sent_goodbye_) return;
   sent_goodbye_ = closing_;
-  const std::uint64_t through = outbox_.queue()->prepare_to_send();
+  const std::uint64_t last_id = outbox_.queue()->prepare_to_send();
   output_.clear();
   subscriptions_.take_frames(output_);
-  outbox_.queue()->take_frames(through, output_);
+  outbox_.queue()->take_frames(last_id, output_);
   if (sent_goodbye_) {
     v1::ClientFrame frame;
     frame.mutable_goodbye();

@@ -48,14 +48,14 @@ class IoThread {
   EventLoop loop_;
   Backoff backoff_;
   FutureState first_connection_;
-  FutureState end_;
+  FutureState finished_;
   std::atomic<bool> closing_ = false;
   std::mutex join_mutex_;
   std::thread thread_;
 
   std::unique_ptr<Connection> connection_;
   std::string url_;  // Of the latest connection.
-  std::uint64_t connections_ = 0;
+  std::uint64_t connection_count_ = 0;
   bool sent_goodbye_ = false;
   std::string output_;
 };

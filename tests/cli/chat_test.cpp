@@ -31,8 +31,9 @@ class Window {
       screen.erase(screen.find_last_not_of('\n') + 1);
       return screen.ends_with(rows);
     };
-    if (!wait_until(shown))
+    if (!wait_until(shown)) {
       throw std::runtime_error("expected:\n" + rows + "\nbut saw:\n" + screen);
+    }
   }
 
  private:

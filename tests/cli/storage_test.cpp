@@ -76,8 +76,9 @@ TEST_F(Storage, SubStartsInHistoryAndResumesAfterARestart) {
   EXPECT_EQ(run({"sub", "h.*", "--last", "1", "-n", "1", "--json"}).output,
             "{\"topic\":\"h.a\",\"seq\":" + seqs.text(5) + ",\"payload\":\"5\"}\n");
 
-  for (const std::string& seq : {seqs.text(1), seqs.text(6)})
+  for (const std::string& seq : {seqs.text(1), seqs.text(6)}) {
     expect_failure(run({"sub", "h.*", "--after", seq}), 1, "--after 0");
+  }
 
   const auto sub = listen({"sub", "h.*", "--after", seqs.text(2), "-n", "4", "--lines"});
   sub->wait_for_output("5\n");

@@ -347,8 +347,9 @@ TEST(Bridge, ARepeatedEntryIsDroppedAndAMissingOrDamagedOneIsAGap) {
     }
   };
   const auto expect_gap = [&] { EXPECT_THAT(reader.read_line(), StartsWith("NOTICE gap t ")); };
-  for (const std::uint64_t number : {5U, 6U, 5U, 6U, 7U})
+  for (const std::uint64_t number : {5U, 6U, 5U, 6U, 7U}) {
     append(number, "t", std::to_string(number) + " ");
+  }
   EXPECT_EQ(hear(reader, 8, 5).gaps, 0);
   append(9, "t", "9 ");
   EXPECT_EQ(hear(reader, 10, 8).gaps, 1);

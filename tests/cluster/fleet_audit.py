@@ -18,7 +18,7 @@ class Publish:
 class ReceivedLog:
     """What one connection got through its subscription."""
 
-    door: str
+    endpoint: str
     since: float
     lines: list = field(default_factory=list)
     was_cut: bool = False
@@ -26,18 +26,18 @@ class ReceivedLog:
 
 class Records:
     def __init__(self):
-        self.streams = {}  # "KIND/DOOR/SERIAL": the publishes of one connection.
+        self.streams = {}  # "KIND/ENDPOINT/SERIAL": the publishes of one connection.
         self.received_logs = []
-        self.histories = {}  # Door: (seq, payload), over all its connections.
+        self.histories = {}  # Endpoint: (seq, payload), over all its connections.
         self.deliveries = []  # Of jobs.
-        self.done = []  # (door, payload) for each confirmed ACK.
+        self.done = []  # (endpoint, payload) for each confirmed ACK.
         # Spells, as (start, end), that may cost live messages.
         self.kills = []
         self.outages = []
         self._serials = itertools.count()
 
-    def add_stream(self, kind, door, stream):
-        name = f"{kind}/{door}/{next(self._serials)}"
+    def add_stream(self, kind, endpoint, stream):
+        name = f"{kind}/{endpoint}/{next(self._serials)}"
         self.streams[name] = stream
         return name
 
@@ -85,29 +85,29 @@ class Audit:
 
     def _check_history(self):
         histories = self._records.histories
-        for door, history in histories.items():
-            self._check_stored("kept", door, [payload for _, payload in history])
+        for endpoint, history in histories.items():
+            self._check_stored("kept", endpoint, [payload for _, payload in history])
             pairs = itertools.pairwise(seq for seq, _ in history)
-            self._forbid(f"out of order at {door}", (b for a, b in pairs if b <= a))
-            self._check_order(door, [payload for _, payload in history])
+            self._forbid(f"out of order at {endpoint}", (b for a, b in pairs if b <= a))
+            self._check_order(endpoint, [payload for _, payload in history])
         differing = {frozenset(each) for each in histories.values()}
         self._forbid(
             "kept, but not alike for all",
             set().union(*differing) - frozenset.intersection(*differing),
         )
 
-    def _check_order(self, door, payloads):
+    def _check_order(self, endpoint, payloads):
         last = {}
         for payload in payloads:
             stream, number = payload.rsplit("/", 1)
             if int(number) <= last.get(stream, -1):
-                self.faults.append(f"{payload} is late or a repeat at {door}")
+                self.faults.append(f"{payload} is late or a repeat at {endpoint}")
             last[stream] = int(number)
 
     def _check_hearing(self, hearing):
         lines = list(hearing.lines)
         heard = [line for line in lines if line != GAP]
-        self._check_order(hearing.door, heard)
+        self._check_order(hearing.endpoint, heard)
         self._forbid("never sent", set(heard) - self._records.payloads("live", True, None))
         self.counts["live: delivered"] += len(heard)
         self.counts["live: gap notices"] += len(lines) - len(heard)
@@ -137,4 +137,4 @@ class Audit:
             self.counts["live: died with their broker"] += len(hole)
         else:
             why = "for no reason" if GAP in meanwhile else "in silence"
-            self._forbid(f"missed {why} at {hearing.door}", (each.payload for each in hole))
+            self._forbid(f"missed {why} at {hearing.endpoint}", (each.payload for each in hole))

@@ -17,8 +17,8 @@ class AuditFailureTest(unittest.TestCase):
         records.received_logs.append(ReceivedLog("a", 0, self.heard))
         records.deliveries += [each.payload for each in self.jobs]
         records.done += [("a", each.payload) for each in self.jobs]
-        for door in "ab":
-            records.histories[door] = [(seq, each.payload) for seq, each in enumerate(self.kept)]
+        for endpoint in "ab":
+            records.histories[endpoint] = list(enumerate(each.payload for each in self.kept))
         self.expect(None)
 
     def expect(self, fault):

@@ -87,11 +87,11 @@ class Fleet:
         command = ["docker", "logs", self.containers[service]]
         return subprocess.check_output(command, stderr=subprocess.STDOUT, text=True)
 
-    def address(self, door, port):
+    def address(self, endpoint, port):
         """Where the host reaches that port of a broker, or of HAProxy."""
-        if door in BROKERS:
-            return f"{self.subnet}.{11 + BROKERS.index(door)}", port
-        host, published = self.docker("port", door, str(port)).split(":")
+        if endpoint in BROKERS:
+            return f"{self.subnet}.{11 + BROKERS.index(endpoint)}", port
+        host, published = self.docker("port", endpoint, str(port)).split(":")
         return host, int(published)
 
     def disconnect(self, broker, network):

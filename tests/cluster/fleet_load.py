@@ -61,23 +61,23 @@ def parse_delivery(line):
 
 
 class Load:
-    """At each door: three publishers, a subscriber, a reader of history, and a worker."""
+    """At each endpoint: three publishers, a subscriber, a reader of history, and a worker."""
 
-    def __init__(self, doors):
+    def __init__(self, endpoints):
         self.records = Records()
         self._crashes = []
         self._publishing = self._running = True
-        with Lines(next(iter(doors.values()))) as admin:
+        with Lines(next(iter(endpoints.values()))) as admin:
             admin.run("QUEUE;attempts=1000 work jobs.#")
             admin.run("KEEP;count=1000000 kept.#")
         self._publishers = [
-            self._start(lambda: self._publishing, address, self._publish, door, kind)
-            for door, address in doors.items()
+            self._start(lambda: self._publishing, address, self._publish, endpoint, kind)
+            for endpoint, address in endpoints.items()
             for kind in ("live", "jobs", "kept")
         ]
         self._others = [
-            self._start(lambda: self._running, address, role, door)
-            for door, address in doors.items()
+            self._start(lambda: self._running, address, role, endpoint)
+            for endpoint, address in endpoints.items()
             for role in (self._listen, self._read_history, self._work)
         ]
 
@@ -106,20 +106,20 @@ class Load:
         thread.start()
         return thread
 
-    def _publish(self, lines, door, kind):
+    def _publish(self, lines, endpoint, kind):
         stream = []
-        name = self.records.add_stream(kind, door, stream)
+        name = self.records.add_stream(kind, endpoint, stream)
         while self._publishing:
             publish = Publish(f"{name}/{len(stream)}", time.monotonic())
             stream.append(publish)
-            answer = lines.ask(f"PUBLISH {kind}.{door} {publish.payload}")
+            answer = lines.ask(f"PUBLISH {kind}.{endpoint} {publish.payload}")
             if "unknown" not in answer:
                 publish.confirmed = answer.startswith("+OK")
             time.sleep(PACE)
 
-    def _listen(self, lines, door):
+    def _listen(self, lines, endpoint):
         lines.run("SUBSCRIBE live.#")
-        hearing = ReceivedLog(door, time.monotonic())
+        hearing = ReceivedLog(endpoint, time.monotonic())
         self.records.received_logs.append(hearing)
         try:
             while self._running:
@@ -131,8 +131,8 @@ class Load:
             hearing.was_cut = self._publishing
             raise
 
-    def _read_history(self, lines, door):
-        history = self.records.histories.setdefault(door, [])
+    def _read_history(self, lines, endpoint):
+        history = self.records.histories.setdefault(endpoint, [])
         lines.run(f"SUBSCRIBE;after={history[-1][0] if history else 0} kept.#")
         while self._running:
             if not (line := lines.read()).startswith("NOTICE"):
@@ -140,7 +140,7 @@ class Load:
                 history.append((int(attributes["seq"]), payload))
 
     # Each PONG is a tick of its clock, so that it always holds some jobs when a fault comes.
-    def _work(self, lines, door):
+    def _work(self, lines, endpoint):
         lines.run("CONSUME;prefetch=50 work")
         held, acknowledged = [], deque()
         lines.send("PING")
@@ -156,6 +156,6 @@ class Load:
                 lines.send("".join(f"ACK {job}\n" for job, _ in held) + "PING")
                 held.clear()
             elif line.startswith("+OK"):
-                self.records.done.append((door, acknowledged.popleft()))
+                self.records.done.append((endpoint, acknowledged.popleft()))
             elif line.startswith("-ERR"):
                 acknowledged.popleft()

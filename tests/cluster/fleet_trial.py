@@ -18,7 +18,7 @@ from tests.cluster.fleet_audit import Audit
 from tests.cluster.fleet_containers import BROKERS, Fleet
 from tests.cluster.fleet_load import Broken, Lines, Load, parse_delivery
 
-DOORS = (*BROKERS, "haproxy")
+ENDPOINTS = (*BROKERS, "haproxy")
 PATIENCE = 60
 HANDOVER = 15  # Seconds within which the jobs of a lost broker are promised to go to others.
 IN_FLIGHT = 2  # A fault can cost a live message that was sent this long before it.
@@ -98,39 +98,39 @@ class HeldJobCheck:
 class Trial:
     def __init__(self, fleet):
         self.fleet = fleet
-        self.doors = {door: fleet.address(door, 4655) for door in DOORS}
+        self.endpoints = {endpoint: fleet.address(endpoint, 4655) for endpoint in ENDPOINTS}
         with self.connect("haproxy") as admin:
             admin.run("QUEUE hostages hostages")
-        self.load = Load(self.doors)
+        self.load = Load(self.endpoints)
         self.records = self.load.records
         self.handovers = []
 
-    def connect(self, door):
-        return Lines(self.doors[door], PATIENCE)
+    def connect(self, endpoint):
+        return Lines(self.endpoints[endpoint], PATIENCE)
 
     def statistic(self, broker, name):
         return json.loads(get(self.fleet.address(broker, 4657), "/v1/stats")[1])[name]
 
     def await_traffic(self, *kinds):
-        """Until what each door publishes from now on has reached all who are due it."""
+        """Until what each endpoint publishes from now on has reached all who are due it."""
         records, since, done_before = self.records, time.monotonic(), len(self.records.done)
 
         def lacking():
-            latest = {each.door: each.lines for each in list(records.received_logs)}
+            latest = {each.endpoint: each.lines for each in list(records.received_logs)}
             readers = {
                 "live": latest,
                 "kept": {d: [p for _, p in list(h)] for d, h in records.histories.copy().items()},
-                "jobs": dict.fromkeys(DOORS, records.deliveries),
+                "jobs": dict.fromkeys(ENDPOINTS, records.deliveries),
             }
             for kind in kinds:
-                for source in DOORS:
+                for source in ENDPOINTS:
                     streams = records.streams_of(f"{kind}/{source}/").values()
                     fresh = {p.payload for s in streams for p in list(s) if p.sent > since}
-                    for door in DOORS:
-                        if fresh.isdisjoint(list(readers[kind].get(door, ()))):
-                            yield f"{kind} from {source} at {door}"
+                    for endpoint in ENDPOINTS:
+                        if fresh.isdisjoint(list(readers[kind].get(endpoint, ()))):
+                            yield f"{kind} from {source} at {endpoint}"
             if "jobs" in kinds:
-                yield from set(DOORS) - {door for door, _ in records.done[done_before:]}
+                yield from set(ENDPOINTS) - {endpoint for endpoint, _ in records.done[done_before:]}
 
         wait_for(lambda: list(lacking()))
 
@@ -139,11 +139,11 @@ class Trial:
             wait_for(lambda name=name: [(b, name) for b in BROKERS if not self.statistic(b, name)])
         self.await_traffic("live", "jobs", "kept")
 
-        def answer_at(door):
-            with self.connect(door) as lines:
+        def answer_at(endpoint):
+            with self.connect(endpoint) as lines:
                 return lines.ask("REQUEST;timeout=1s quote ?")
 
-        wait_for(lambda: [door for door in DOORS if answer_at(door) != "REPLY twelve"])
+        wait_for(lambda: [each for each in ENDPOINTS if answer_at(each) != "REPLY twelve"])
 
     def await_outage(self, statistic):
         wait_for(lambda: [broker for broker in BROKERS if self.statistic(broker, statistic)])

@@ -6,8 +6,8 @@
 #include "broker/store/sqlite/database.h"
 #include "broker/store/sqlite/open.h"
 #include "tests/e2e/worker.h"
-#include "tests/store/fixture.h"
 #include "tests/store/history_script.h"
+#include "tests/store/sqlite/frozen_jobs.h"
 #include "tests/support/postgres.h"
 
 namespace holler::store {
@@ -18,7 +18,7 @@ using testing::ElementsAre;
 using testing::FieldsAre;
 using testing::HasSubstr;
 
-class Migration : public StoreFixture {
+class Migration : public FrozenJobsFixture {
  protected:
   Migration() { script.now = now; }
 
@@ -44,14 +44,6 @@ class Migration : public StoreFixture {
   test::HistoryScript script{[this]() -> HistoryStore& { return store->history(); }};
 };
 
-testing::Matcher<Job> is_job(const char* payload, std::uint32_t attempts, const char* reason = "") {
-  using testing::Field;
-  return testing::AllOf(
-      Field(&Job::attempts, attempts),
-      Field(&Job::message, OwnedMessage{"orders.new", payload, "trace=1", "replies"}),
-      Field(&Job::reason, reason), Field(&Job::joined, kStart));
-}
-
 // The message in the frozen store that was published to an exchange.
 OwnedMessage routed_message() {
   const core::Death death{"wait", core::Death::Reason::kExpired, 2, true, kStart, "x", "k", 1s};
@@ -75,17 +67,7 @@ TEST_F(Migration, MovesAllOfFormatOne) {
 
   queue = 2;
   EXPECT_EQ(counts(), (Counts{.waiting = 6, .delayed = 2}));
-  const std::vector<Job> held = claim();
-  EXPECT_THAT(held, ElementsAre(is_job("urgent", 1), is_job("held", 2), is_job("waiting 1", 1),
-                                is_job("waiting 2", 1), is_job("first of key", 1)));
-  settle(held);
-  add("new");
-  now += 10s;
-  EXPECT_THAT(payloads(claim()), ElementsAre("retried", "second of key", "new"));
-  now += 50s;
-  EXPECT_THAT(claim(), ElementsAre(is_job("delayed", 1)));
-  queue = 1;
-  EXPECT_THAT(claim(), ElementsAre(is_job("dead", 1, "attempts")));
+  expect_frozen_jobs();
   queue = 4;
   EXPECT_EQ(claim().at(0).message, routed_message());
 

@@ -111,8 +111,9 @@ void expect_ok(const std::string& line) {
 [[noreturn]] void publish(LineClient& client, Ledger& ledger) {
   for (std::deque<std::size_t> unanswered;;) {
     std::string lines;
-    while (unanswered.size() < kInFlight)
+    while (unanswered.size() < kInFlight) {
       lines += publish_line(unanswered.emplace_back(ledger.issue()));
+    }
     client.send(lines);
     for (; unanswered.size() > kInFlight / 2; unanswered.pop_front()) {
       expect_ok(client.read_line());

@@ -52,7 +52,7 @@ TEST(Flow, ABurstPausesItsPublisherAloneAndLosesNothing) {
   EXPECT_EQ(other.read_line(), "MESSAGE other goes on");
   EXPECT_LT(counter(bystander, "memory_backlog"), 8 * kMiB);
 
-  auto received = read_parcels(reader, "t");
+  auto received = read_bulk_messages(reader, "t");
   const auto sent = flood.finish();
   expect_complete(received.get(), "t", sent);
   EXPECT_EQ(counter(bystander, "slow_consumers"), 0);
@@ -80,12 +80,12 @@ TEST(Flow, TenReadersGetEverythingAndTheOneThatNeverReadsIsCutOff) {
   std::list<LineClient> readers;
   std::vector<std::future<Received>> results;
   while (readers.size() < 10) {
-    results.push_back(read_parcels(readers.emplace_back(subscriber(broker, "t")), "t"));
+    results.push_back(read_bulk_messages(readers.emplace_back(subscriber(broker, "t")), "t"));
   }
   Flood flood(broker, "t");
 
   ASSERT_TRUE(wait_until([&] { return logged_as_slow(broker, "sleepyhead"); }));
-  auto last_words = read_parcels(stalled, "t");
+  auto last_words = read_bulk_messages(stalled, "t");
   const auto sent = flood.finish();
   EXPECT_EQ(last_words.get().then, "-ERR slow-consumer");
   EXPECT_EQ(stalled.read_to_end(), Lines{});
@@ -98,7 +98,7 @@ TEST(Flow, TheTimeForAStallCanBeSet) {
   auto stalled = subscriber(broker, "t");
   Flood flood(broker, "t");
   broker.process().wait_for_errors("read less than 1MiB in 200ms");
-  EXPECT_EQ(read_parcels(stalled, "t").get().then, "-ERR slow-consumer");
+  EXPECT_EQ(read_bulk_messages(stalled, "t").get().then, "-ERR slow-consumer");
   flood.finish();
 }
 
@@ -111,9 +111,9 @@ TEST(Flow, ASteadySlowReaderIsCutOffOnlyIfItKeepsOthersWaiting) {
   auto eager = subscriber(broker, "shared");
   laggard.run("CLIENT laggard");
   std::atomic<bool> slow = true;
-  auto loner_got = read_parcels(loner, "private", [&] { return slow.load(); });
-  auto laggard_got = read_parcels(laggard, "shared", [&] { return slow.load(); });
-  auto eager_got = read_parcels(eager, "shared");
+  auto loner_got = read_bulk_messages(loner, "private", [&] { return slow.load(); });
+  auto laggard_got = read_bulk_messages(laggard, "shared", [&] { return slow.load(); });
+  auto eager_got = read_bulk_messages(eager, "shared");
   Flood to_loner(broker, "private");
   Flood to_both(broker, "shared");
 
@@ -125,7 +125,7 @@ TEST(Flow, ASteadySlowReaderIsCutOffOnlyIfItKeepsOthersWaiting) {
   expect_complete(loner_got.get(), "private", sent_to_loner);
   const auto cut = laggard_got.get();
   EXPECT_EQ(cut.then, "-ERR slow-consumer");
-  EXPECT_GT(cut.parcels * kParcelSize, 16 * kMiB) << "it had about 10 seconds at 4 MiB/s";
+  EXPECT_GT(cut.messages * kBulkMessageSize, 16 * kMiB) << "it had about 10 seconds at 4 MiB/s";
 }
 
 TEST(Flow, DisconnectModeCutsAtTheLimit) {
@@ -134,7 +134,8 @@ TEST(Flow, DisconnectModeCutsAtTheLimit) {
   auto reader = subscriber(broker, "t");
   reader.run("CLIENT steady");
   // The default mode never cuts a reader like this one.
-  auto received = read_parcels(reader, "t", [&] { return !logged_as_slow(broker, "steady"); });
+  auto received =
+      read_bulk_messages(reader, "t", [&] { return !logged_as_slow(broker, "steady"); });
   Flood flood(broker, "t");
   ASSERT_TRUE(wait_until([&] { return counter(monitor, "slow_consumers") == 1; }));
   flood.finish();
@@ -171,8 +172,9 @@ TEST(Flow, BusyClientsStarveNobody) {
   const Broker broker;
   auto client = subscriber(broker, "mine");
   std::list<Chatterbox> busy;
-  while (busy.size() < kMostThreads)
+  while (busy.size() < kMostThreads) {
     busy.emplace_back(broker, repeated("PUBLISH noise 0123456789\n", 4000));
+  }
   ASSERT_TRUE(wait_until([&] { return counter(client, "messages_in") > 0; }));
 
   auto newcomer = chatter(broker);

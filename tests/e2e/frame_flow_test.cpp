@@ -18,19 +18,19 @@ namespace {
 using testing::ElementsAre;
 using testing::HasSubstr;
 
-void publish_parcel(FrameClient& publisher, std::size_t number) {
+void publish_bulk_message(FrameClient& publisher, std::size_t number) {
   v1::ClientFrame frame;
   v1::Batch& batch = *frame.mutable_publish()->add_batches();
   batch.set_topic("t");
-  batch.set_payloads(parcel("t", number).substr(2));
+  batch.set_payloads(bulk_message("t", number).substr(2));
   publisher.send(frame);
 }
 
-// Publishes parcels until the broker withholds credit, and returns how many.
+// Publishes bulk messages until the broker withholds credit, and returns how many.
 std::size_t exhaust_credit(FrameClient& publisher, LineClient& monitor) {
   std::size_t sent = 0;
   EXPECT_TRUE(wait_until([&] {
-    while (publisher.credit() > 0) publish_parcel(publisher, sent++);
+    while (publisher.credit() > 0) publish_bulk_message(publisher, sent++);
     const bool paused = counter(monitor, "paused_publishers") == 1;
     // Credit may follow the first answer.
     EXPECT_EQ(publisher.sync(), Lines{});
@@ -40,8 +40,8 @@ std::size_t exhaust_credit(FrameClient& publisher, LineClient& monitor) {
   return sent;
 }
 
-// Reads parcels up to the first thing that is not the next one.
-Received take_parcels(FrameClient& reader, bool grant) {
+// Reads bulk messages up to the first thing that is not the next one.
+Received take_bulk_messages(FrameClient& reader, bool grant) {
   Received received;
   while (received.then.empty()) {
     const v1::ServerFrame frame = reader.read();
@@ -49,8 +49,8 @@ Received take_parcels(FrameClient& reader, bool grant) {
     for (const v1::Batch& batch : frame.delivery().batches()) {
       wire::for_each_payload(batch, [&](std::string_view payload) {
         const std::string message = batch.topic() + " " + std::string(payload);
-        if (received.then.empty() && message == parcel("t", received.parcels)) {
-          ++received.parcels;
+        if (received.then.empty() && message == bulk_message("t", received.messages)) {
+          ++received.messages;
         } else {
           received.then += "MESSAGE " + message.substr(0, 80);
         }
@@ -68,7 +68,7 @@ TEST(FrameFlow, APausedPublisherGetsNoCreditButIsStillServed) {
   reader.subscribe(1, "t");
   FrameClient publisher(broker);
   const std::size_t sent = exhaust_credit(publisher, monitor);
-  EXPECT_LT(sent * kParcelSize, 4 * kMiB);
+  EXPECT_LT(sent * kBulkMessageSize, 4 * kMiB);
 
   publisher.subscribe(1, "news");
   monitor.send("PUBLISH news heard\n");
@@ -76,7 +76,7 @@ TEST(FrameFlow, APausedPublisherGetsNoCreditButIsStillServed) {
   EXPECT_LE(publisher.credit(), 0);
 
   monitor.send("PUBLISH t end\n");
-  expect_complete(take_parcels(reader, /*grant=*/true), "t", sent);
+  expect_complete(take_bulk_messages(reader, /*grant=*/true), "t", sent);
   publisher.await_credit();
   EXPECT_EQ(counter(monitor, "slow_consumers"), 0);
 }
@@ -106,7 +106,7 @@ TEST(FrameFlow, PublishingWithoutCreditEndsTheConnection) {
   reader.subscribe(1, "t");
   FrameClient publisher(broker);
   const std::size_t sent = exhaust_credit(publisher, monitor);
-  publish_parcel(publisher, sent);
+  publish_bulk_message(publisher, sent);
   EXPECT_THAT(publisher.read_to_end(), ElementsAre(R"(goodbye { code: "limit" })"));
   EXPECT_EQ(counter(monitor, "messages_in"), sent);
 }
@@ -138,11 +138,11 @@ TEST(FrameFlow, ASlowConsumerIsCutOffBetweenFrames) {
     stalled.subscribe(1, "t");
     Flood flood(broker, "t");
     ASSERT_TRUE(wait_until([&] { return logged_as_slow(broker, "sleepyhead"); }));
-    const Received received = take_parcels(stalled, /*grant=*/false);
+    const Received received = take_bulk_messages(stalled, /*grant=*/false);
     EXPECT_EQ(received.then, R"(goodbye { code: "slow-consumer" })");
     EXPECT_EQ(stalled.read_to_end(), Lines{});
-    EXPECT_GT(received.parcels, 0);
-    EXPECT_LT(received.parcels, flood.finish());
+    EXPECT_GT(received.messages, 0);
+    EXPECT_LT(received.messages, flood.finish());
   }
 }
 
@@ -154,14 +154,14 @@ TEST(FrameFlow, StoppingSendsWhatWaitedForTheWindowAndThenGoodbye) {
   constexpr std::size_t kCount = 100;
   for (std::size_t number = 0; number < kCount; ++number) {
     publisher.await_credit();
-    publish_parcel(publisher, number);
+    publish_bulk_message(publisher, number);
   }
   publisher.sync();
   broker.process().signal(SIGTERM);
 
   const std::string goodbye = R"(goodbye { code: "shutting-down" })";
-  const Received received = take_parcels(reader, /*grant=*/false);
-  EXPECT_EQ(received.parcels, kCount);
+  const Received received = take_bulk_messages(reader, /*grant=*/false);
+  EXPECT_EQ(received.messages, kCount);
   EXPECT_EQ(received.then, goodbye);
   EXPECT_EQ(reader.read_to_end(), Lines{});
   EXPECT_EQ(publisher.read_to_end(), Lines{goodbye});

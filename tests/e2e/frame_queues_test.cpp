@@ -185,7 +185,7 @@ TEST(FrameHistory, AReplayHasSeqsAndGoesLive) {
 TEST(FrameHistory, AReaderThatTrimmingOvertakesGetsAGap) {
   const Broker broker;
   const Seqs seqs(broker);
-  Worker publisher(broker, "KEEP t\n" + repeated("PUBLISH " + parcel("t", 0) + "\n", 300));
+  Worker publisher(broker, "KEEP t\n" + repeated("PUBLISH " + bulk_message("t", 0) + "\n", 300));
   FrameClient client(broker, "window: 1");
   EXPECT_EQ(client.ask("subscribe { subscription: 1 pattern: 't' after: 0 }"),
             "result { number: " + seqs.text(300) + " first_seq: " + seqs.text(1) + " }");
@@ -193,8 +193,9 @@ TEST(FrameHistory, AReaderThatTrimmingOvertakesGetsAGap) {
   client.send("window { bytes: 100000000 }");
   std::uint64_t seq = seqs[0];
   v1::ServerFrame frame;
-  while (!(frame = client.read()).delivery().gap())
+  while (!(frame = client.read()).delivery().gap()) {
     ASSERT_EQ(frame.delivery().batches(0).seqs(0), ++seq);
+  }
   EXPECT_THAT(describe(client.read()), HasSubstr(R"(payloads: "new" seqs: )" + seqs.text(301)));
 }
 
@@ -202,7 +203,7 @@ TEST(FrameBackup, ACopyOfABusyBrokerStartsAnother) {
   const Broker broker;
   constexpr std::size_t kJobs = 200;
   Worker publisher(broker, "QUEUE q t");
-  for (std::size_t i = 0; i < kJobs; ++i) publisher.must("PUBLISH " + parcel("t", i));
+  for (std::size_t i = 0; i < kJobs; ++i) publisher.must("PUBLISH " + bulk_message("t", i));
 
   const ScratchDirectory restored;
   std::ofstream copy(restored.path() / "holler.db");
@@ -216,8 +217,9 @@ TEST(FrameBackup, ACopyOfABusyBrokerStartsAnother) {
 
   const Broker second({"--data", restored.path()});
   Worker worker(second, "CONSUME;prefetch=1000 q");
-  for (std::size_t i = 0; i < kJobs; ++i)
-    ASSERT_TRUE("t " + worker.take().payload == parcel("t", i)) << i;
+  for (std::size_t i = 0; i < kJobs; ++i) {
+    ASSERT_TRUE("t " + worker.take().payload == bulk_message("t", i)) << i;
+  }
 }
 
 }  // namespace

@@ -31,8 +31,10 @@ Lines replay(const Broker& broker, const std::string& rest) {
   return lines;
 }
 
-void publish_parcels(Worker& publisher, std::size_t from, std::size_t to) {
-  for (auto i = from; i < to; ++i) publisher.client().send("PUBLISH " + parcel("t", i) + "\n");
+void publish_bulk_messages(Worker& publisher, std::size_t from, std::size_t to) {
+  for (auto i = from; i < to; ++i) {
+    publisher.client().send("PUBLISH " + bulk_message("t", i) + "\n");
+  }
   publisher.must("");
 }
 
@@ -170,18 +172,18 @@ TEST(History, ARefusedOrRepeatedPublishIsNotKept) {
 TEST(History, ALongReplayGoesAtTheReadersPaceAndJoinsLiveTraffic) {
   const Broker broker({"--max-backlog", "1MiB"});
   const Seqs seqs(broker);
-  constexpr std::size_t kParcels = 16 * kMiB / kParcelSize;
+  constexpr std::size_t kBulkMessages = 16 * kMiB / kBulkMessageSize;
   Worker publisher(broker, "MODE quiet\nKEEP;count=100000000 t");
-  publish_parcels(publisher, 0, kParcels / 2);
+  publish_bulk_messages(publisher, 0, kBulkMessages / 2);
   auto reader = subscriber(broker, "nothing");
   reader.run("SUBSCRIBE;after=0 t");
   // A live subscriber that read nothing would stop this publisher, and then be cut off.
-  publish_parcels(publisher, kParcels / 2, kParcels);
+  publish_bulk_messages(publisher, kBulkMessages / 2, kBulkMessages);
   EXPECT_LT(counter(publisher.client(), "memory_backlog"), 3 * kMiB);
 
   std::atomic<std::size_t> read = 0;
   auto live = std::async(std::launch::async, [&] {
-    std::size_t sent = kParcels;
+    std::size_t sent = kBulkMessages;
     for (int caught_up = 0; caught_up < 20 && read != SIZE_MAX;
          caught_up += read + 5 >= sent ? 1 : 0) {
       publisher.must(repeated("PUBLISH t live\n", 5));
@@ -193,7 +195,7 @@ TEST(History, ALongReplayGoesAtTheReadersPaceAndJoinsLiveTraffic) {
   Pace pace(32 * kMiB);
   std::string line;
   while ((line = reader.read_line()) ==
-         kept(seqs[read + 1], read < kParcels ? parcel("t", read) : "t live")) {
+         kept(seqs[read + 1], read < kBulkMessages ? bulk_message("t", read) : "t live")) {
     pace.take(line.size());
     ++read;
   }
@@ -217,19 +219,20 @@ TEST(History, AGapAmongThousandsOfTopicsIsStillAnError) {
 TEST(History, AReaderThatTrimmingOvertakesGetsANotice) {
   const Broker broker;
   const Seqs seqs(broker);
-  constexpr std::size_t kParcels = 16 * kMiB / kParcelSize;
-  Worker publisher(broker, "MODE quiet\nKEEP;count=" + std::to_string(kParcels) + " t");
-  publish_parcels(publisher, 0, kParcels);
+  constexpr std::size_t kBulkMessages = 16 * kMiB / kBulkMessageSize;
+  Worker publisher(broker, "MODE quiet\nKEEP;count=" + std::to_string(kBulkMessages) + " t");
+  publish_bulk_messages(publisher, 0, kBulkMessages);
   auto reader = subscriber(broker, "nothing");
   reader.run("SUBSCRIBE;after=0 t");
-  publisher.must(repeated("PUBLISH t new\n", kParcels));
+  publisher.must(repeated("PUBLISH t new\n", kBulkMessages));
 
   std::size_t read = 0;
   std::string line;
-  while ((line = reader.read_line()) == kept(seqs[read + 1], parcel("t", read))) ++read;
+  while ((line = reader.read_line()) == kept(seqs[read + 1], bulk_message("t", read))) ++read;
   EXPECT_THAT(line.substr(0, 80), StartsWith("NOTICE gap t "));
-  for (std::size_t i = 1; i <= kParcels; ++i)
-    ASSERT_EQ(reader.read_line(), kept(seqs[kParcels + i], "t new"));
+  for (std::size_t i = 1; i <= kBulkMessages; ++i) {
+    ASSERT_EQ(reader.read_line(), kept(seqs[kBulkMessages + i], "t new"));
+  }
 }
 
 }  // namespace

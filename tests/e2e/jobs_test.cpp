@@ -172,7 +172,7 @@ TEST(Jobs, DeadlinesStandStillWhileTheirConnectionIsNotRead) {
   const Job job = worker.take();
   std::atomic<bool> flooding = true;
   auto flood = std::async(std::launch::async, [&] {
-    const std::string lines = "TOUCH " + job.id + "\nPUBLISH " + parcel("flood", 0) + "\n";
+    const std::string lines = "TOUCH " + job.id + "\nPUBLISH " + bulk_message("flood", 0) + "\n";
     while (flooding) worker.client().send(lines);
   });
   EXPECT_TRUE(wait_until([&] { return counter(other.client(), "paused_publishers") == 1; }));
@@ -190,15 +190,17 @@ TEST(Jobs, DeadlinesStandStillWhileTheirConnectionIsNotRead) {
 
 TEST(Jobs, AConsumerThatDoesNotReadIsNotSentItsWholePrefetch) {
   const Broker broker({"--max-backlog", "1MiB"});
-  constexpr std::size_t kCount = 16 * kMiB / kParcelSize;
+  constexpr std::size_t kCount = 16 * kMiB / kBulkMessageSize;
   Worker admin(broker, "QUEUE q t");
   auto slow = subscriber(broker, "nothing");
   slow.run("CONSUME;prefetch=60000 q");
-  for (std::size_t i = 0; i < kCount; ++i) admin.client().send("PUBLISH " + parcel("t", i) + "\n");
+  for (std::size_t i = 0; i < kCount; ++i) {
+    admin.client().send("PUBLISH " + bulk_message("t", i) + "\n");
+  }
   EXPECT_EQ(admin.run(""), Lines(kCount, "+OK"));
   EXPECT_LT(counter(admin.client(), "jobs_held"), kCount / 2);
   for (std::size_t i = 0; i < kCount; ++i) {
-    ASSERT_TRUE("t " + Job(slow.read_line()).payload == parcel("t", i)) << i;
+    ASSERT_TRUE("t " + Job(slow.read_line()).payload == bulk_message("t", i)) << i;
   }
 }
 

@@ -33,11 +33,11 @@ void expect_refusal(const Lines& flags, const std::string& cause, ProcessOptions
   EXPECT_EQ(process.output(), "");
 }
 
-// Publishes more parcels to `t` than the kernel will hold for a subscriber; returns how many.
+// Publishes more bulk messages to `t` than the kernel will hold for a subscriber; returns how many.
 std::size_t build_backlog(const Broker& broker) {
-  constexpr std::size_t kCount = 8 * kMiB / kParcelSize;
+  constexpr std::size_t kCount = 8 * kMiB / kBulkMessageSize;
   auto publisher = script(broker);
-  for (std::size_t i = 0; i < kCount; ++i) publisher.send("PUBLISH " + parcel("t", i) + "\n");
+  for (std::size_t i = 0; i < kCount; ++i) publisher.send("PUBLISH " + bulk_message("t", i) + "\n");
   EXPECT_EQ(publisher.sync(), Lines{});
   return kCount;
 }
@@ -185,8 +185,8 @@ TEST(Shutdown, StopsAcceptingAndFlushesBacklogs) {
   broker.process().signal(SIGTERM);
   EXPECT_EQ(code(idle.read_line()), "-ERR shutting-down");
   EXPECT_THROW(LineClient{broker.endpoint()}, std::system_error);
-  const auto received = read_parcels(reader, "t").get();
-  EXPECT_EQ(received.parcels, sent);
+  const auto received = read_bulk_messages(reader, "t").get();
+  EXPECT_EQ(received.messages, sent);
   EXPECT_EQ(received.then, "-ERR shutting-down");
   idle.close();
   reader.close();

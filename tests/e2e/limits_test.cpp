@@ -110,7 +110,7 @@ TEST(Memory, FullBacklogsPausePublishersAndThenCutTheLargestThatIsNotRead) {
   auto publisher = script(broker);
   std::size_t few = 0;
   while (counter(publisher, "memory_backlog") < 256 * kKiB) {
-    publisher.send("PUBLISH " + parcel("few", few++) + "\n");
+    publisher.send("PUBLISH " + bulk_message("few", few++) + "\n");
   }
   publisher.send("PUBLISH few end\n");
 
@@ -122,10 +122,10 @@ TEST(Memory, FullBacklogsPausePublishersAndThenCutTheLargestThatIsNotRead) {
     return logged_as_slow(broker, "hoarder");
   }));
   EXPECT_TRUE(paused);
-  auto last_words = read_parcels(hoarder, "t");
+  auto last_words = read_bulk_messages(hoarder, "t");
   flood.finish();
   EXPECT_EQ(last_words.get().then, "-ERR slow-consumer");
-  expect_complete(read_parcels(modest, "few").get(), "few", few);
+  expect_complete(read_bulk_messages(modest, "few").get(), "few", few);
 }
 
 TEST(Memory, FullSubscriptionsRefuseMoreAndStopNothingElse) {

@@ -259,14 +259,14 @@ TEST(Queues, FullMemoryQueuesRefuseAndTheRestGoesOn) {
   Worker worker(broker, "QUEUE;memory q t\nQUEUE disk d");
   std::size_t stored = 0;
   Lines answer;
-  while ((answer = worker.run("PUBLISH " + parcel("t", stored))) == Lines{"+OK"}) {
-    ASSERT_LT(++stored, kMiB / kParcelSize);
+  while ((answer = worker.run("PUBLISH " + bulk_message("t", stored))) == Lines{"+OK"}) {
+    ASSERT_LT(++stored, kMiB / kBulkMessageSize);
   }
   EXPECT_EQ(answer, Lines{"-ERR queue-full"});
   EXPECT_GT(stored, 20);
-  worker.must("PUBLISH " + parcel("d", 0) + "\nCONSUME q");
+  worker.must("PUBLISH " + bulk_message("d", 0) + "\nCONSUME q");
   EXPECT_EQ(worker.finish(stored).size(), stored);
-  worker.must("PUBLISH " + parcel("t", 0));
+  worker.must("PUBLISH " + bulk_message("t", 0));
 }
 
 TEST(Queues, RepliesKeepTheOrderOfStoredAndUnstoredCommands) {

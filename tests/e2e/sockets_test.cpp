@@ -98,8 +98,9 @@ TEST(Sockets, KeepaliveWatchesIdleConnections) {
 TEST(Sockets, HoldsFifteenThousandConnections) {
   constexpr std::size_t kConnections = 15'000;
   const auto hard = hard_descriptor_limit();
-  if (hard < kConnections + 100)
+  if (hard < kConnections + 100) {
     GTEST_SKIP() << "a process may have only " << hard << " descriptors";
+  }
   const rlimit all{.rlim_cur = hard, .rlim_max = hard};
   checked(::setrlimit(RLIMIT_NOFILE, &all), "setrlimit");
 

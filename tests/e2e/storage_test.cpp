@@ -51,12 +51,12 @@ std::string refusal_of(const fs::path& data) {
   return process.errors();
 }
 
-// Publishes parcels to `t` until storage refuses one, and returns how many it took.
+// Publishes bulk messages to `t` until storage refuses one, and returns how many it took.
 std::size_t fill(const Broker& broker) {
   Worker publisher(broker);
   std::size_t stored = 0;
   Lines answer;
-  while ((answer = publisher.run("PUBLISH " + parcel("t", stored))) == Lines{"+OK"} &&
+  while ((answer = publisher.run("PUBLISH " + bulk_message("t", stored))) == Lines{"+OK"} &&
          stored < 2000) {
     ++stored;
   }
@@ -64,7 +64,7 @@ std::size_t fill(const Broker& broker) {
   return stored;
 }
 
-// Expects a full broker to go on with all else, and to hand out the `stored` parcels of queue `q`.
+// Expects a full broker to go on with all else, and to hand out the `stored` jobs of queue `q`.
 void drain_while_full(const Broker& broker, std::size_t stored) {
   auto listener = subscriber(broker, "live");
   Worker worker(broker, "PUBLISH live on");
@@ -73,7 +73,7 @@ void drain_while_full(const Broker& broker, std::size_t stored) {
   worker.must("CONSUME;prefetch=10 q");
   for (std::size_t i = 0; i < stored; ++i) {
     const Job job = worker.take();
-    ASSERT_TRUE("t " + job.payload == parcel("t", i)) << i;
+    ASSERT_TRUE("t " + job.payload == bulk_message("t", i)) << i;
     worker.must("ACK " + job.id);
   }
   EXPECT_EQ(worker.counts("q"), kEmpty);
@@ -82,7 +82,7 @@ void drain_while_full(const Broker& broker, std::size_t stored) {
 void expect_recovery(const Broker& broker) {
   Worker worker(broker);
   EXPECT_TRUE(wait_until([&] { return counter(worker.client(), "storage_healthy") == 1; }));
-  worker.must("PUBLISH " + parcel("t", 0) + "\nCONSUME q");
+  worker.must("PUBLISH " + bulk_message("t", 0) + "\nCONSUME q");
   EXPECT_EQ(worker.finish(1).size(), 1);
 }
 
@@ -246,11 +246,11 @@ TEST_F(SmallDisk, PublishesAreRefusedBeforeItIsQuiteFull) {
 TEST_F(SmallDisk, JobsCanBeFinishedWhenAnotherProgramHasFilledIt) {
   Worker publisher(broker());
   constexpr std::size_t kStored = 50;
-  for (std::size_t i = 0; i < kStored; ++i) publisher.must("PUBLISH " + parcel("t", i));
+  for (std::size_t i = 0; i < kStored; ++i) publisher.must("PUBLISH " + bulk_message("t", i));
   std::ofstream(disk() / "ballast") << repeated("x", 8 * kMiB);
   ASSERT_EQ(fs::space(disk()).available, 0);
   EXPECT_TRUE(wait_until([&] { return counter(publisher.client(), "storage_healthy") == 0; }));
-  publisher.expect({{"PUBLISH " + parcel("t", 0), "-ERR storage"}});
+  publisher.expect({{"PUBLISH " + bulk_message("t", 0), "-ERR storage"}});
   drain_while_full(broker(), kStored);
   fs::remove(disk() / "ballast");
   expect_recovery(broker());

@@ -153,7 +153,7 @@ TEST_F(Tls, ABurstPausesItsPublisherAndLosesNothing) {
   Flood flood(broker, "t");
   ASSERT_TRUE(wait_until([&] { return counter(monitor, "paused_publishers") == 1; }));
   EXPECT_LT(counter(monitor, "memory_backlog"), 8 * kMiB);
-  auto received = read_parcels(reader, "t");
+  auto received = read_bulk_messages(reader, "t");
   const auto sent = flood.finish();
   expect_complete(received.get(), "t", sent);
 }
@@ -163,11 +163,12 @@ TEST_F(Tls, OnlyTheSubscriberThatNeverReadsIsCutOffAndItIsToldWhy) {
   auto stalled = subscriber(broker, "t");
   auto steady = subscriber(broker, "u");
   stalled.run("CLIENT sleepyhead");
-  auto received = read_parcels(steady, "u", [&] { return !logged_as_slow(broker, "sleepyhead"); });
+  auto received =
+      read_bulk_messages(steady, "u", [&] { return !logged_as_slow(broker, "sleepyhead"); });
   Flood to_steady(broker, "u");
   const Flood to_stalled(broker, "t");
   ASSERT_TRUE(wait_until([&] { return logged_as_slow(broker, "sleepyhead"); }));
-  EXPECT_EQ(read_parcels(stalled, "t").get().then, "-ERR slow-consumer");
+  EXPECT_EQ(read_bulk_messages(stalled, "t").get().then, "-ERR slow-consumer");
   EXPECT_EQ(stalled.read_to_end(), Lines{});
   const auto sent = to_steady.finish();
   expect_complete(received.get(), "u", sent);

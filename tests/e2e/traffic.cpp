@@ -8,16 +8,18 @@
 
 namespace holler::test {
 
-std::string parcel(const std::string& topic, std::size_t number) {
+std::string bulk_message(const std::string& topic, std::size_t number) {
   auto payload = std::to_string(number);
-  payload.resize(kParcelSize, static_cast<char>('a' + (number % 26)));
+  payload.resize(kBulkMessageSize, static_cast<char>('a' + (number % 26)));
   return topic + " " + payload;
 }
 
 Flood::Flood(const Broker& broker, const std::string& topic)
     : client_(script(broker)), sent_(std::async(std::launch::async, [this, topic] {
         std::size_t count = 0;
-        while (!stop_.stop_requested()) client_.send("PUBLISH " + parcel(topic, count++) + "\n");
+        while (!stop_.stop_requested()) {
+          client_.send("PUBLISH " + bulk_message(topic, count++) + "\n");
+        }
         client_.send("PUBLISH " + topic + " end\n");
         EXPECT_EQ(client_.sync(), Lines{});
         return count;
@@ -35,22 +37,22 @@ void Pace::take(std::size_t bytes) {
   std::this_thread::sleep_until(due_);
 }
 
-std::future<Received> read_parcels(LineClient& client, const std::string& topic,
-                                   std::function<bool()> slow) {
+std::future<Received> read_bulk_messages(LineClient& client, const std::string& topic,
+                                         std::function<bool()> slow) {
   return std::async(std::launch::async, [&client, topic, slow = std::move(slow)] {
     Pace pace(4 * kMiB);
     for (std::size_t count = 0;; ++count) {
       const auto line = client.read_line();
-      if (line != "MESSAGE " + parcel(topic, count)) {
-        return Received{.parcels = count, .then = code(line).substr(0, 80)};
+      if (line != "MESSAGE " + bulk_message(topic, count)) {
+        return Received{.messages = count, .then = code(line).substr(0, 80)};
       }
-      if (slow && slow()) pace.take(kParcelSize);
+      if (slow && slow()) pace.take(kBulkMessageSize);
     }
   });
 }
 
 void expect_complete(const Received& received, const std::string& topic, std::size_t count) {
-  EXPECT_EQ(received.parcels, count);
+  EXPECT_EQ(received.messages, count);
   EXPECT_EQ(received.then, "MESSAGE " + topic + " end");
 }
 

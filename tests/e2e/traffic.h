@@ -11,13 +11,13 @@
 
 namespace holler::test {
 
-// The payload size of the numbered messages that flow tests send.
-inline constexpr std::size_t kParcelSize = 16 * kKiB;
+// The payload size of a bulk message: one of the numbered messages that flow tests send.
+inline constexpr std::size_t kBulkMessageSize = 16 * kKiB;
 
-// The end of a PUBLISH or MESSAGE line for the parcel `number`.
-std::string parcel(const std::string& topic, std::size_t number);
+// The end of a PUBLISH or MESSAGE line for the bulk message `number`.
+std::string bulk_message(const std::string& topic, std::size_t number);
 
-// Publishes parcels from a thread, as fast as the broker reads them.
+// Publishes bulk messages from a thread, as fast as the broker reads them.
 class Flood {
  public:
   Flood(const Broker& broker, const std::string& topic);
@@ -27,7 +27,7 @@ class Flood {
   Flood& operator=(Flood&&) = delete;
   ~Flood();
 
-  // Publishes a last message, `end`, and returns how many parcels the broker accepted before it.
+  // Publishes `end`, and returns how many bulk messages the broker accepted before it.
   std::size_t finish();
 
  private:
@@ -48,15 +48,15 @@ class Pace {
 };
 
 struct Received {
-  std::size_t parcels = 0;  // Intact and in order, from the first.
-  std::string then;         // The line after those, as a code().
+  std::size_t messages = 0;  // Intact and in order, from the first.
+  std::string then;          // The line after those, as a code().
 };
 
-// Reads parcels on a thread: at 4 MiB/s while `slow` holds, and otherwise at full speed.
-std::future<Received> read_parcels(LineClient& client, const std::string& topic,
-                                   std::function<bool()> slow = {});
+// Reads bulk messages on a thread: at 4 MiB/s while `slow` holds, and otherwise at full speed.
+std::future<Received> read_bulk_messages(LineClient& client, const std::string& topic,
+                                         std::function<bool()> slow = {});
 
-// Expects that a reader got all `count` parcels of a Flood, and its end.
+// Expects that a reader got all `count` bulk messages of a Flood, and its end.
 void expect_complete(const Received& received, const std::string& topic, std::size_t count);
 
 // Whether one line of the broker's log says that the client `name` was cut off for being slow.

@@ -196,8 +196,9 @@ TEST(Users, OneUsersIdDoesNotSwallowAnothersPublish) {
   const GuardedBroker broker(shop());
   LineClient root = logged_in(broker, "root");
   root.run("QUEUE q orders.#");
-  for (const char* user : {"shop", "root", "shop"})
+  for (const char* user : {"shop", "root", "shop"}) {
     logged_in(broker, user).run("PUBLISH;id=1 orders.a x");
+  }
   EXPECT_EQ(root.run("PEEK q").size(), 2);
 }
 

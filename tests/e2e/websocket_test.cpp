@@ -208,7 +208,7 @@ TEST(WebSocket, ASlowReaderPausesItsPublisherAndLosesNothing) {
   ASSERT_TRUE(wait_until([&] { return counter(monitor, "paused_publishers") == 1; }));
   auto received = std::async(std::launch::async, [&] {
     std::size_t count = 0;
-    while (reader.read() == "MESSAGE " + parcel("t", count)) ++count;
+    while (reader.read() == "MESSAGE " + bulk_message("t", count)) ++count;
     return count;
   });
   const auto sent = flood.finish();
@@ -223,8 +223,9 @@ TEST(WebSocket, OneThatNeverReadsIsCutOffBetweenTwoMessages) {
   const Flood flood(broker, "t");
   ASSERT_TRUE(wait_until([&] { return logged_as_slow(broker, "sleepyhead"); }));
   std::string message;
-  for (std::size_t count = 0; (message = reader.read()) == "MESSAGE " + parcel("t", count);)
+  for (std::size_t count = 0; (message = reader.read()) == "MESSAGE " + bulk_message("t", count);) {
     ++count;
+  }
   EXPECT_EQ(code(message), "-ERR slow-consumer");
   EXPECT_EQ(reader.read_to_end(), Lines{"(close 1008)"});
 }
@@ -234,17 +235,17 @@ TEST(WebSocket, APublisherIsPausedByItsSubscriber) {
   auto monitor = script(broker);
   auto reader = subscriber(broker, "t");
   Ws publisher(broker);
-  constexpr std::size_t kParcels = 512;
+  constexpr std::size_t kBulkMessages = 512;
   auto sending = std::async(std::launch::async, [&] {
     publisher.stream().send(Ws::frame("MODE quiet"));
-    for (std::size_t number = 0; number < kParcels; ++number) {
-      publisher.stream().send(Ws::frame("PUBLISH " + parcel("t", number)));
+    for (std::size_t number = 0; number < kBulkMessages; ++number) {
+      publisher.stream().send(Ws::frame("PUBLISH " + bulk_message("t", number)));
     }
     publisher.stream().send(Ws::frame("PUBLISH t end"));
   });
   ASSERT_TRUE(wait_until([&] { return counter(monitor, "paused_publishers") == 1; }));
-  EXPECT_LT(counter(monitor, "messages_in"), kParcels);
-  expect_complete(read_parcels(reader, "t").get(), "t", kParcels);
+  EXPECT_LT(counter(monitor, "messages_in"), kBulkMessages);
+  expect_complete(read_bulk_messages(reader, "t").get(), "t", kBulkMessages);
   sending.get();
 }
 

@@ -64,8 +64,8 @@ class Backup final : public Command {
       throw UsageError(fmt::format("'{}' is no plain file; name one, such as backup.db", path_));
     }
     Client client = context.connect();
-    std::signal(SIGXFSZ,
-                SIG_IGN);  // So that `ulimit -f` is an error, and the partial file is removed.
+    // So that exceeding `ulimit -f` is an error, and the partial file is removed.
+    std::signal(SIGXFSZ, SIG_IGN);
     catch_interrupts();
     AtomicFile file(path_);
     std::uint64_t size = 0;

@@ -48,8 +48,8 @@ class Progress {
   Seconds elapsed() const { return Clock::now() - started_; }
 
   void show(std::uint64_t done) {
-    if (elapsed() < next_) return;
-    next_ = elapsed() + kPollInterval;
+    if (elapsed() < next_draw_) return;
+    next_draw_ = elapsed() + kPollInterval;
     draw(fmt::format("{} of {} messages, {:.0f}/s", done, total_,
                      static_cast<double>(done) / elapsed().count()));
   }
@@ -62,7 +62,7 @@ class Progress {
   std::uint64_t total_;
   bool visible_ = is_ansi_terminal(STDERR_FILENO);
   Clock::time_point started_ = Clock::now();
-  Seconds next_{};
+  Seconds next_draw_{};
 };
 
 class Bench final : public Command {
@@ -94,8 +94,9 @@ class Bench final : public Command {
     constexpr std::uint64_t kPublishesPerUpdate = 256;
     const auto delivered = [&] {
       std::uint64_t least = count_;
-      for (const CountingSubscriber& subscriber : subscribers)
+      for (const CountingSubscriber& subscriber : subscribers) {
         least = std::min(least, subscriber.received());
+      }
       return least;
     };
     const std::string payload(size_, 'x');

@@ -26,11 +26,10 @@ class Pub final : public Command {
 
   void run(const Context& context) override {
     read_queue_options();
-    // Slow subscribers may hold a pipeline up for any time. Heartbeats notice a broker that is
-    // gone.
+    // No timeout: slow subscribers may stall it for any time, and heartbeats detect a dead broker.
     Client client = context.connect({.timeout = Duration::max(), .send_buffer = kSendBuffer});
     catch_interrupts();
-    if (const auto payload = payloads_.single(client.broker().max_payload)) {
+    if (const auto payload = payloads_.single_payload(client.broker().max_payload)) {
       client.publish_confirmed(topic_, *payload, options_).get();
     } else {
       publish_lines(client);

@@ -18,7 +18,7 @@ class Reply final : public Command {
 
   void run(const Context& context) override {
     Client client = from_queue_ ? context.connect_to_resume() : context.connect_to_listen();
-    answer_ = payloads_.single(client.broker().max_payload);
+    answer_ = payloads_.single_payload(client.broker().max_payload);
     if (from_queue_) {
       serve_queue(client, context.output);
     } else {

@@ -7,23 +7,23 @@ namespace {
 class Sub final : public Command {
   void declare(Arguments& arguments) override {
     arguments.optional("PATTERN", pattern_, "Such as 'orders.*'; by default '#', all but the room");
-    arguments.number("--last", start_.last, "Start with this many of each topic, from history");
-    arguments.number("--after", start_.after, "Start in history after this seq; 0 is all of it");
+    arguments.number("--last", options_.last, "Start with this many of each topic, from history");
+    arguments.number("--after", options_.after, "Start in history after this seq; 0 is all of it");
     arguments.exclusive({"--last", "--after"});
     print_loop_.declare(arguments);
   }
 
   void run(const Context& context) override {
     Client client =
-        start_.last || start_.after ? context.connect_to_resume() : context.connect_to_listen();
+        options_.last || options_.after ? context.connect_to_resume() : context.connect_to_listen();
     const std::string pattern = pattern_.value_or("#");
-    Inbox inbox = client.subscribe(pattern, start_);
+    Inbox inbox = client.subscribe(pattern, options_);
     print_loop_.run("subscribed to " + pattern, context.output,
                     [&](Duration wait) { return inbox.next(wait); });
   }
 
   std::optional<std::string> pattern_;
-  SubscribeOptions start_;
+  SubscribeOptions options_;
   PrintLoop print_loop_;
 };
 

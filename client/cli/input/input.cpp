@@ -41,10 +41,10 @@ bool read_pieces(int descriptor, const std::string& name,
 }  // namespace
 
 std::string read_file(const std::string& path, std::size_t limit) {
-  const bool named = path != "-";
-  const std::string name = named ? path : "standard input";
+  const bool is_file = path != "-";
+  const std::string name = is_file ? path : "standard input";
   const std::string failure = "cannot open " + name;
-  const Descriptor file(named ? checked(::open(path.c_str(), O_RDONLY), failure) : -1);
+  const Descriptor file(is_file ? checked(::open(path.c_str(), O_RDONLY), failure) : -1);
   std::string bytes;
   const auto append = [&](std::string_view piece) {
     bytes += piece;
@@ -53,7 +53,7 @@ std::string read_file(const std::string& path, std::size_t limit) {
         "{} is over the broker's limit of {} bytes; split it, or raise hollerd's --max-payload",
         name, limit));
   };
-  if (!read_pieces(named ? file.get() : STDIN_FILENO, name, append, [] {})) die_if_interrupted();
+  if (!read_pieces(is_file ? file.get() : STDIN_FILENO, name, append, [] {})) die_if_interrupted();
   return bytes;
 }
 

@@ -33,7 +33,7 @@ void LineSplitter::finish() {
 }
 
 std::string_view LineSplitter::without_bom(std::string_view line) const {
-  if (number_ > 1) return line;
+  if (line_number_ > 1) return line;
   for (const std::string_view mark : {"\xFF\xFE"sv, "\xFE\xFF"sv, "\0\0\xFE\xFF"sv}) {
     if (!line.starts_with(mark)) continue;
     throw BadLine(
@@ -47,14 +47,14 @@ void LineSplitter::check_size(std::size_t size) const {
   if (size <= limit_) return;
   throw BadLine(fmt::format(
       "line {} is over the broker's limit of {} bytes; split it, or raise hollerd's --max-payload",
-      number_, limit_));
+      line_number_, limit_));
 }
 
 void LineSplitter::emit(std::string_view line) {
   check_size(line.size());
   on_line_(line);
   unfinished_.clear();
-  ++number_;
+  ++line_number_;
 }
 
 }  // namespace holler::cli

@@ -34,7 +34,7 @@ class LineSplitter {
   std::size_t limit_;
   std::function<void(std::string_view)> on_line_;
   std::string unfinished_;
-  std::uint64_t number_ = 1;
+  std::uint64_t line_number_ = 1;
 };
 
 }  // namespace holler::cli

@@ -13,14 +13,14 @@ void PayloadSource::declare(Arguments& arguments, const std::string& help) {
   arguments.exclusive({"TEXT", "--file"});
 }
 
-std::optional<std::string> PayloadSource::single(std::size_t limit) const {
+std::optional<std::string> PayloadSource::single_payload(std::size_t limit) const {
   return file_ ? read_file(*file_, limit) : text_;
 }
 
 void PayloadSource::for_each(std::size_t limit,
                              const std::function<void(std::string_view)>& on_payload,
                              const std::function<void()>& on_idle) const {
-  if (const auto payload = single(limit)) {
+  if (const auto payload = single_payload(limit)) {
     on_payload(*payload);
     return;
   }

@@ -11,7 +11,7 @@ class PayloadSource {
 
   bool is_single() const { return text_ || file_; }
   // The argument or the file, if there is one.
-  std::optional<std::string> single(std::size_t limit) const;
+  std::optional<std::string> single_payload(std::size_t limit) const;
   // See read_lines().
   void for_each(std::size_t limit, const std::function<void(std::string_view)>& on_payload,
                 const std::function<void()>& on_idle) const;

@@ -26,8 +26,9 @@ std::vector<char*> pointers_to(std::vector<std::string>& strings) {
 
 pid_t spawn(std::vector<std::string>& words, const Environment& environment, int input) {
   std::vector<std::string> variables;
-  for (const auto& [name, value] : environment)
+  for (const auto& [name, value] : environment) {
     variables.push_back(fmt::format("{}={}", name, value));
+  }
 
   posix_spawn_file_actions_t actions;
   ::posix_spawn_file_actions_init(&actions);

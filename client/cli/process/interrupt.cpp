@@ -6,11 +6,11 @@
 namespace holler::cli {
 namespace {
 
-std::atomic<int> caught = 0;
+std::atomic<int> caught_signal = 0;
 std::atomic<pid_t> child_group = 0;
 
 void on_interrupt(int number) {
-  if (caught.exchange(number) == 0) return;
+  if (caught_signal.exchange(number) == 0) return;
   if (const pid_t group = child_group; group != 0) ::kill(-group, number);
   std::signal(number, SIG_DFL);
   std::raise(number);
@@ -27,10 +27,10 @@ void catch_interrupts() {
 
 void forward_second_interrupt_to(pid_t group) { child_group = group; }
 
-bool interrupted() { return caught != 0; }
+bool interrupted() { return caught_signal != 0; }
 
 void die_if_interrupted() {
-  if (interrupted()) std::raise(caught);
+  if (interrupted()) std::raise(caught_signal);
 }
 
 }  // namespace holler::cli

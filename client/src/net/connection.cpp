@@ -26,10 +26,11 @@ void check_not_text(std::string_view input) {
   }
 }
 
-// No frame starts as a TLS alert does, since there is no field 0.
+// A TLS alert cannot be mistaken for a frame: its second byte would be a tag for field 0.
 void check_not_tls_alert(std::string_view input) {
-  if (input.starts_with("\x15\x03"))
+  if (input.starts_with("\x15\x03")) {
     throw Error(Error::kTls, "that port speaks TLS; write hollers://");
+  }
 }
 
 // Checked before parsing, because protobuf logs errors about another protocol's bytes.
@@ -69,7 +70,7 @@ void Connection::send_hello(const Options& options) {
   hello.set_password(options.password);
   hello.set_heartbeat_ms(static_cast<std::uint32_t>(
       std::clamp<Duration::rep>(options.heartbeat.count(), 0, UINT32_MAX)));
-  hello.set_window(kFirstWindow);
+  hello.set_window(kInitialWindow);
   send(frame);
 }
 
@@ -104,7 +105,7 @@ void Connection::send(const v1::ClientFrame& frame) {
 void Connection::wait() {
   const Duration heartbeat(welcome_.heartbeat_ms());
   if (heartbeat == Duration::zero()) {
-    loop_.wait(after(kForever));
+    loop_.wait(deadline_after(kForever));
     read();
     return;
   }

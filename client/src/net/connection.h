@@ -48,6 +48,6 @@ class Connection {
 };
 
 // The receive window in Hello. 0 would turn flow control off; Window frames grant the real amount.
-constexpr std::uint32_t kFirstWindow = 1;
+constexpr std::uint32_t kInitialWindow = 1;
 
 }  // namespace holler::detail

@@ -18,7 +18,7 @@
 namespace holler::detail {
 namespace {
 
-constexpr std::size_t kLibeventRead = 4096;
+constexpr std::size_t kLibeventReadSize = 4096;
 constexpr std::size_t kLargestRead = 256 * 1024;
 constexpr std::size_t kLargestWrite = 1024 * 1024;
 
@@ -31,8 +31,9 @@ Owned<bufferevent> own_stream(bufferevent* stream, int fd) {
   // libevent closes the socket in the next loop iteration, which may never run, so shut it down
   // now.
   return {stream, [](bufferevent* finished) {
-            if (const int open = bufferevent_getfd(finished); open >= 0)
+            if (const int open = bufferevent_getfd(finished); open >= 0) {
               ::shutdown(open, SHUT_RDWR);
+            }
             bufferevent_free(finished);
           }};
 }
@@ -56,7 +57,7 @@ Socket::Socket(EventLoop& loop, const Address& address, Deadline deadline)
     throw system_failure(errno);
   }
   while (!connected_) {
-    if (end_) throw system_failure(*end_);
+    if (end_errno_) throw system_failure(*end_errno_);
     if (Clock::now() >= deadline) throw system_failure(ETIMEDOUT);
     loop.wait(deadline);
   }
@@ -73,15 +74,16 @@ void Socket::start_tls(EventLoop& loop, const TlsOptions& options, const std::st
       own_stream(bufferevent_openssl_socket_new(loop.base(), fd, session.release(),
                                                 BUFFEREVENT_SSL_CONNECTING, BEV_OPT_CLOSE_ON_FREE),
                  fd);
-  tls_ = true;
+  uses_tls_ = true;
   connected_ = false;
   watch_stream();
   bufferevent_enable(stream_.get(), EV_READ);
   while (!connected_) {
-    if (end_) throw_tls_failure();
-    if (end_ || Clock::now() >= deadline) {
+    if (end_errno_) throw_tls_failure();
+    if (end_errno_ || Clock::now() >= deadline) {
       throw Error(Error::kUnreachable,
-                  std::string("the connection was accepted, but ") + (end_ ? "closed" : "silent") +
+                  std::string("the connection was accepted, but ") +
+                      (end_errno_ ? "closed" : "silent") +
                       " in the TLS handshake; a port without TLS takes holler://");
     }
     loop.wait(deadline);
@@ -100,8 +102,8 @@ void Socket::on_event(short what) {
   if ((what & BEV_EVENT_CONNECTED) != 0) {
     connected_ = true;
   } else if ((what & BEV_EVENT_WRITING) == 0) {
-    end_ = (what & BEV_EVENT_EOF) != 0 ? 0 : errno;
-  } else if (tls_ && !end_) {
+    end_errno_ = (what & BEV_EVENT_EOF) != 0 ? 0 : errno;
+  } else if (uses_tls_ && !end_errno_) {
     // After a failed write, reading goes on: the broker's last results may still be there. libevent
     // disables it on a TLS stream.
     bufferevent_enable(stream_.get(), EV_READ);
@@ -119,7 +121,7 @@ void Socket::throw_tls_failure() const {
 
 // Writing through the bufferevent costs a loop iteration, so it gets only what send() did not take.
 void Socket::send(std::string_view bytes) {
-  if (!tls_ && evbuffer_get_length(bufferevent_get_output(stream_.get())) == 0) {
+  if (!uses_tls_ && evbuffer_get_length(bufferevent_get_output(stream_.get())) == 0) {
     const ssize_t sent =
         ::send(bufferevent_getfd(stream_.get()), bytes.data(), bytes.size(), MSG_NOSIGNAL);
     if (sent > 0) bytes.remove_prefix(static_cast<std::size_t>(sent));
@@ -131,13 +133,13 @@ void Socket::send(std::string_view bytes) {
 
 std::string_view Socket::receive() {
   std::size_t size = bufferevent_read(stream_.get(), input_.get(), kLargestRead);
-  if (size == 0 && end_) {
-    if (tls_) throw_tls_failure();
-    if (*end_ == 0) throw Error(Error::kDisconnected, "the broker closed the connection");
-    throw Error(Error::kDisconnected, system_failure(*end_).text());
+  if (size == 0 && end_errno_) {
+    if (uses_tls_) throw_tls_failure();
+    if (*end_errno_ == 0) throw Error(Error::kDisconnected, "the broker closed the connection");
+    throw Error(Error::kDisconnected, system_failure(*end_errno_).text());
   }
   // libevent reads no more than this at a time, however much is waiting.
-  if (size == kLibeventRead && !tls_) {
+  if (size == kLibeventReadSize && !uses_tls_) {
     const ssize_t more =
         ::recv(bufferevent_getfd(stream_.get()), input_.get() + size, kLargestRead - size, 0);
     if (more > 0) size += static_cast<std::size_t>(more);

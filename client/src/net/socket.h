@@ -38,8 +38,8 @@ class Socket {
   std::unique_ptr<char[]> input_;
   bool connected_ = false;
   unsigned long tls_alert_ = 0;
-  bool tls_ = false;
-  std::optional<int> end_;  // An errno, or 0 if the peer closed.
+  bool uses_tls_ = false;
+  std::optional<int> end_errno_;  // Set once it has ended; 0 if the peer closed.
 };
 
 }  // namespace holler::detail

@@ -7,7 +7,7 @@ namespace holler::detail {
 namespace {
 
 // Flow control does not apply to errors, so they need a limit while a callback blocks.
-constexpr std::size_t kMostWaitingErrors = 10'000;
+constexpr std::size_t kMaxWaitingErrors = 10'000;
 
 }  // namespace
 
@@ -22,7 +22,7 @@ CallbackQueue::CallbackQueue(const Options& options, std::mutex& mutex,
 void CallbackQueue::post(Event event) {
   const Lock lock(mutex_);
   tasks_.emplace_back(std::move(event));
-  work_.notify_one();
+  has_tasks_.notify_one();
 }
 
 void CallbackQueue::post(const Error& error) {
@@ -31,13 +31,13 @@ void CallbackQueue::post(const Error& error) {
 }
 
 void CallbackQueue::push(const Error& error) {
-  if (waiting_errors_ == kMostWaitingErrors) {
+  if (waiting_errors_ == kMaxWaitingErrors) {
     ++omitted_errors_;
     return;
   }
   ++waiting_errors_;
   tasks_.emplace_back(error);
-  work_.notify_one();
+  has_tasks_.notify_one();
 }
 
 void CallbackQueue::discard_deliveries(
@@ -59,7 +59,7 @@ void CallbackQueue::run() {
   Lock lock(mutex_);
   thread_ = std::this_thread::get_id();
   for (bool last = false; !last;) {
-    work_.wait(lock, [&] { return !tasks_.empty(); });
+    has_tasks_.wait(lock, [&] { return !tasks_.empty(); });
     Task task = std::move(tasks_.front());
     tasks_.pop_front();
     const auto* event = std::get_if<Event>(&task);

@@ -33,7 +33,7 @@ class CallbackQueue {
   void post(Event event);
   void post(const Error& error);
   // Call after push(): once for all the deliveries of a read.
-  void wake() { work_.notify_one(); }
+  void wake() { has_tasks_.notify_one(); }
   // Waits until run() has returned, unless called from a callback.
   void wait_until_finished();
   // If called from a callback, on_event and on_error are not called again.
@@ -67,7 +67,7 @@ class CallbackQueue {
   std::mutex& mutex_;
   std::condition_variable& progress_;
   const OnDone on_done_;
-  std::condition_variable work_;
+  std::condition_variable has_tasks_;
   std::deque<Task> tasks_;
   std::size_t waiting_errors_ = 0;
   std::size_t omitted_errors_ = 0;

@@ -24,14 +24,14 @@ class ReceiveWindow {
   // How much to grant now, or 0 if it is too little to be worth a frame. Draining ignores the
   // capacity: what remains is finite, and must not be held up by a full inbox.
   std::int64_t grant_due(bool draining) const {
-    const std::int64_t room = draining ? kLargest : capacity_ - buffered_;
-    const std::int64_t grant = std::min(room, kLargest) - granted_;
-    return grant > std::min(capacity_, kLargest) / 8 ? grant : 0;
+    const std::int64_t room = draining ? kMaxGrant : capacity_ - buffered_;
+    const std::int64_t grant = std::min(room, kMaxGrant) - granted_;
+    return grant > std::min(capacity_, kMaxGrant) / 8 ? grant : 0;
   }
 
  private:
   // Small messages take far more room in memory than on the wire, so room is granted in parts.
-  static constexpr std::int64_t kLargest = 1024 * 1024;
+  static constexpr std::int64_t kMaxGrant = 1024 * 1024;
 
   std::int64_t capacity_;
   std::int64_t granted_ = 0;

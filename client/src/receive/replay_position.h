@@ -22,7 +22,7 @@ class ReplayPosition {
   void on_subscribed(const v1::Result& result);
 
   bool has_seen(const Message& message) const {
-    return message.seq() != 0 && message.seq() <= resumed_at_;
+    return message.seq() != 0 && message.seq() <= resumed_seq_;
   }
   // Moves past the batch. True if messages before it may have been missed.
   [[nodiscard]] bool advance(const Batch& batch);
@@ -31,10 +31,10 @@ class ReplayPosition {
   void on_disconnected();
 
  private:
-  std::optional<std::uint64_t> last_;
-  std::optional<std::uint64_t> seen_;   // Everything up to this seq has been delivered.
-  std::optional<std::uint64_t> start_;  // The seq after which the broker began to deliver.
-  std::uint64_t resumed_at_ = 0;
+  std::optional<std::uint64_t> last_count_;
+  std::optional<std::uint64_t> delivered_seq_;     // Everything up to this seq has been delivered.
+  std::optional<std::uint64_t> replay_start_seq_;  // The broker began to deliver after it.
+  std::uint64_t resumed_seq_ = 0;
   bool restarting_ = false;
 };
 

@@ -36,7 +36,7 @@ void Subscriptions::open(const std::shared_ptr<SubscriptionState>& state, Client
     do {
       state->number = ++newest_number_;
     } while (state->number == 0 || !states_.emplace(state->number, state).second);
-    ++live_;
+    ++active_count_;
     send_subscribe(*state);
   }
   try {
@@ -50,7 +50,7 @@ void Subscriptions::open(const std::shared_ptr<SubscriptionState>& state, Client
 std::optional<Message> Subscriptions::pull(SubscriptionState& state, Duration timeout) {
   Lock lock(mutex_);
   const auto ready = [&] { return !state.inbox.empty() || state.end; };
-  if (!ready() && !state.inbox_changed.wait_until(lock, after(timeout), ready)) {
+  if (!ready() && !state.inbox_changed.wait_until(lock, deadline_after(timeout), ready)) {
     return std::nullopt;
   }
   if (state.inbox.empty()) throw Error(*state.end);
@@ -77,8 +77,9 @@ void Subscriptions::cancel(SubscriptionState& state) {
     callback = std::move(state.callback);
     states_.erase(entry);
   }
-  if (!callbacks_.in_callback())
+  if (!callbacks_.in_callback()) {
     progress_.wait(lock, [&] { return !callbacks_.is_running(state); });
+  }
 }
 
 std::optional<Error> Subscriptions::end_reason(const SubscriptionState& state) const {
@@ -110,7 +111,7 @@ bool Subscriptions::drain(Deadline deadline) {
     return_undelivered_jobs();
   }
   return progress_.wait_until(lock, deadline, [&] {
-    return live_ == 0 && (callbacks_.in_callback() || !callbacks_.has_deliveries());
+    return active_count_ == 0 && (callbacks_.in_callback() || !callbacks_.has_deliveries());
   });
 }
 
@@ -121,8 +122,8 @@ bool Subscriptions::is_connected() const {
 
 bool Subscriptions::on_connected(std::uint64_t connection) {
   const Lock lock(mutex_);
-  connection_ = connection;
-  window_.reset(kFirstWindow);
+  connection_number_ = connection;
+  window_.reset(kInitialWindow);
   for (const auto& [number, state] : states_) {
     if (state->end) continue;
     send_subscribe(*state);
@@ -133,9 +134,9 @@ bool Subscriptions::on_connected(std::uint64_t connection) {
 
 void Subscriptions::take_frames(std::string& out) {
   const Lock lock(mutex_);
-  out += frames_;
-  frames_.clear();
-  returns_.take_frames(out);
+  out += unsent_frames_;
+  unsent_frames_.clear();
+  returned_jobs_.take_frames(out);
   if (const std::int64_t grant = window_.grant_due(draining_); grant > 0) {
     v1::ClientFrame frame;
     frame.mutable_window()->set_bytes(static_cast<std::uint32_t>(grant));
@@ -183,19 +184,19 @@ void Subscriptions::on_delivery(v1::Delivery& delivery, std::size_t wire_size) {
   const Lock lock(mutex_);
   window_.on_received(wire_size);
   const auto found = states_.find(delivery.subscription());
-  const bool is_live = found != states_.end() && !found->second->end;
+  const bool is_active = found != states_.end() && !found->second->end;
   for (v1::Job& job : *delivery.mutable_jobs()) {
-    if (is_live && !draining_) {
-      accept(found->second, BatchCursor(job, connection_));
+    if (is_active && !draining_) {
+      enqueue(found->second, BatchCursor(job, connection_number_));
     } else {
-      return_job({job.id(), connection_});
+      return_job({job.id(), connection_number_});
     }
   }
-  if (!is_live) return;
+  if (!is_active) return;
 
   SubscriptionState& state = *found->second;
   if (delivery.gap()) report_gap(state);
-  for (v1::Batch& batch : *delivery.mutable_batches()) accept(found->second, batch);
+  for (v1::Batch& batch : *delivery.mutable_batches()) enqueue(found->second, batch);
   if (state.position) state.position->on_replay_end(delivery.resume_after());
   if (!delivery.ended()) return;
   if (draining_) {
@@ -210,7 +211,7 @@ void Subscriptions::on_delivery(v1::Delivery& delivery, std::size_t wire_size) {
   }
 }
 
-void Subscriptions::accept(const std::shared_ptr<SubscriptionState>& state, v1::Batch& batch) {
+void Subscriptions::enqueue(const std::shared_ptr<SubscriptionState>& state, v1::Batch& batch) {
   BatchCursor cursor(batch);
   if (auto& position = state->position) {
     while (position->has_seen(cursor.message())) {
@@ -218,10 +219,10 @@ void Subscriptions::accept(const std::shared_ptr<SubscriptionState>& state, v1::
     }
     if (position->advance(cursor.batch())) report_gap(*state);
   }
-  accept(state, std::move(cursor));
+  enqueue(state, std::move(cursor));
 }
 
-void Subscriptions::accept(const std::shared_ptr<SubscriptionState>& state, BatchCursor cursor) {
+void Subscriptions::enqueue(const std::shared_ptr<SubscriptionState>& state, BatchCursor cursor) {
   window_.reserve(cursor.cost());
   if (state->callback) {
     callbacks_.push({state, std::move(cursor)});
@@ -240,9 +241,9 @@ void Subscriptions::report_gap(SubscriptionState& state) {
 
 void Subscriptions::on_disconnected() {
   const Lock lock(mutex_);
-  connection_ = 0;
-  frames_.clear();
-  returns_.take();
+  connection_number_ = 0;
+  unsent_frames_.clear();
+  returned_jobs_.take();
   restoring_.clear();
   awaiting_result_.clear();
   return_undelivered_jobs();
@@ -280,7 +281,7 @@ void Subscriptions::send_subscribe(const SubscriptionState& state) {
     if (state.position) state.position->fill(subscribe);
   }
   if (state.is_consumer() || state.position) awaiting_result_[state.number] = false;
-  wire::append_frame(frame, frames_);
+  wire::append_frame(frame, unsent_frames_);
   waker_->wake();
 }
 
@@ -292,13 +293,13 @@ void Subscriptions::send_unsubscribe(std::uint32_t number) {
   }
   v1::ClientFrame frame;
   frame.mutable_unsubscribe()->set_subscription(number);
-  wire::append_frame(frame, frames_);
+  wire::append_frame(frame, unsent_frames_);
   waker_->wake();
 }
 
 void Subscriptions::return_job(const JobRef& job) {
-  if (job.connection != connection_) return;
-  returns_.add(job.id, {v1::Settle::RETURN});
+  if (job.connection != connection_number_) return;
+  returned_jobs_.add(job.id, {v1::Settle::RETURN});
   waker_->wake();
 }
 
@@ -318,7 +319,7 @@ void Subscriptions::return_undelivered_jobs(const SubscriptionState* only) {
 void Subscriptions::end(SubscriptionState& state, const Error& reason) {
   if (state.end) return;
   state.end = reason;
-  --live_;
+  --active_count_;
   if (state.confirmation) std::exchange(state.confirmation, nullptr)->complete(reason);
   state.inbox_changed.notify_all();
   progress_.notify_all();

@@ -58,15 +58,15 @@ class Subscriptions {
   void send_subscribe(const SubscriptionState& state);
   void send_unsubscribe(std::uint32_t number);
   void finish_subscribe(SubscriptionState& state, const v1::Result& result);
-  void accept(const std::shared_ptr<SubscriptionState>& state, BatchCursor cursor);
-  void accept(const std::shared_ptr<SubscriptionState>& state, v1::Batch& batch);
+  void enqueue(const std::shared_ptr<SubscriptionState>& state, BatchCursor cursor);
+  void enqueue(const std::shared_ptr<SubscriptionState>& state, v1::Batch& batch);
   void release(const SubscriptionState& state, const BatchCursor& cursor, bool handled);
   void report_gap(SubscriptionState& state);
   void return_job(const JobRef& job);
   // Of one consumer, or of all.
   void return_undelivered_jobs(const SubscriptionState* only = nullptr);
   void end(SubscriptionState& state, const Error& reason);
-  bool connected() const { return connection_ != 0; }
+  bool connected() const { return connection_number_ != 0; }
 
   const std::shared_ptr<Waker> waker_;
   mutable std::mutex mutex_;
@@ -75,14 +75,14 @@ class Subscriptions {
   ReceiveWindow window_;
   std::map<std::uint32_t, std::shared_ptr<SubscriptionState>> states_;  // Until cancelled.
   std::uint32_t newest_number_ = 0;
-  std::size_t live_ = 0;  // How many have not ended.
-  std::string frames_;    // To be sent.
-  SettleBatcher returns_;
+  std::size_t active_count_ = 0;  // How many have not ended.
+  std::string unsent_frames_;
+  SettleBatcher returned_jobs_;
   std::set<std::uint32_t> restoring_;
   // The protocol lets a consumer or a replay be unsubscribed only after its Result. These await
   // theirs, and the value says whether to unsubscribe then.
   std::map<std::uint32_t, bool> awaiting_result_;
-  std::uint64_t connection_ = 0;  // 0 while disconnected.
+  std::uint64_t connection_number_ = 0;  // 0 while disconnected.
   bool draining_ = false;
   std::optional<Error> close_reason_;
 };

@@ -22,7 +22,7 @@ void FailureReporter::fail(const PendingFrame& frame, std::uint32_t first, std::
 
   const auto record = [&](std::thread::id thread) {
     Failure& failure =
-        unflushed_.try_emplace(thread, Failure{error, frame.id, frame.id}).first->second;
+        unthrown_.try_emplace(thread, Failure{error, frame.id, frame.id}).first->second;
     failure.first_frame = std::min(failure.first_frame, frame.id);
     failure.last_frame = std::max(failure.last_frame, frame.id);
   };
@@ -30,13 +30,13 @@ void FailureReporter::fail(const PendingFrame& frame, std::uint32_t first, std::
   std::ranges::for_each(frame.threads, record);
 }
 
-void FailureReporter::throw_unflushed(std::uint64_t through) {
+void FailureReporter::throw_unflushed(std::uint64_t last_id) {
   std::optional<Error> error;
   for (const std::thread::id thread : {std::this_thread::get_id(), std::thread::id()}) {
-    const auto found = unflushed_.find(thread);
-    if (found == unflushed_.end() || found->second.first_frame > through) continue;
+    const auto found = unthrown_.find(thread);
+    if (found == unthrown_.end() || found->second.first_frame > last_id) continue;
     if (!error) error = found->second.error;
-    if (found->second.last_frame <= through) unflushed_.erase(found);
+    if (found->second.last_frame <= last_id) unthrown_.erase(found);
   }
   if (error) throw Error(*error);
 }

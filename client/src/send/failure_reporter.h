@@ -20,9 +20,9 @@ class FailureReporter {
   void fail(const PendingFrame& frame, std::uint32_t first, std::uint32_t count,
             const Error& error);
   void fail(const PendingFrame& frame, const Error& error) { fail(frame, 0, frame.items, error); }
-  // For flush(). Throws the calling thread's first failure in a frame with an id up to `through`,
+  // For flush(). Throws the calling thread's first failure in a frame with an id up to `last_id`,
   // or else one that no flush() has thrown yet.
-  void throw_unflushed(std::uint64_t through);
+  void throw_unflushed(std::uint64_t last_id);
 
  private:
   struct Failure {
@@ -34,7 +34,7 @@ class FailureReporter {
   OnError on_error_;
   // By publishing thread, so that one thread's flush() cannot swallow another's failure. The entry
   // for the default id goes to whichever thread flushes next.
-  std::map<std::thread::id, Failure> unflushed_;
+  std::map<std::thread::id, Failure> unthrown_;
 };
 
 }  // namespace holler::detail

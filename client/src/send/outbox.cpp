@@ -68,7 +68,7 @@ std::shared_ptr<FutureState> Outbox::request(std::string_view topic, std::string
 }
 
 std::shared_ptr<v1::Result> Outbox::query(v1::ClientFrame frame, Wait wait) {
-  const Deadline send_by = after(timeout_);
+  const Deadline send_by = deadline_after(timeout_);
   const auto state = std::make_shared<FutureState>(wait == Wait::kTimeout ? timeout_ : kForever);
   Lock lock(mutex_);
   if (!wait_for_room(lock, timeout_)) throw full_error();
@@ -96,7 +96,9 @@ void Outbox::check_payload(std::string_view payload) const {
 
 bool Outbox::wait_for_room(Lock& lock, Duration timeout) {
   const auto ready = [&] { return queue_.buffered_bytes() < capacity_ || close_reason_; };
-  if (!ready() && timeout > Duration::zero()) progress_.wait_until(lock, after(timeout), ready);
+  if (!ready() && timeout > Duration::zero()) {
+    progress_.wait_until(lock, deadline_after(timeout), ready);
+  }
   if (close_reason_) throw Error(*close_reason_);
   return ready();
 }
@@ -104,24 +106,24 @@ bool Outbox::wait_for_room(Lock& lock, Duration timeout) {
 std::optional<std::uint64_t> Outbox::wait_until_answered(Deadline deadline) {
   Lock lock(mutex_);
   if (queue_.seal_all()) waker_->wake();
-  const std::uint64_t through = queue_.newest_id();
-  const auto answered = [&] { return queue_.is_answered(through); };
-  return progress_.wait_until(lock, deadline, answered) ? std::optional(through) : std::nullopt;
+  const std::uint64_t last_id = queue_.newest_id();
+  const auto answered = [&] { return queue_.is_answered(last_id); };
+  return progress_.wait_until(lock, deadline, answered) ? std::optional(last_id) : std::nullopt;
 }
 
 void Outbox::flush(Deadline deadline) {
-  const auto through = wait_until_answered(deadline);
-  if (!through) {
+  const auto last_id = wait_until_answered(deadline);
+  if (!last_id) {
     throw Error(Error::kTimeout,
                 "not every message is confirmed yet: a subscriber is slow, or the broker is away");
   }
-  queue()->failures().throw_unflushed(*through);
+  queue()->failures().throw_unflushed(*last_id);
 }
 
 void Outbox::wait_until_sent(Deadline deadline) {
   Lock lock(mutex_);
-  const std::uint64_t through = queue_.newest_id();
-  if (progress_.wait_until(lock, deadline, [&] { return queue_.is_sent(through); })) return;
+  const std::uint64_t last_id = queue_.newest_id();
+  if (progress_.wait_until(lock, deadline, [&] { return queue_.is_sent(last_id); })) return;
   throw Error(Error::kTimeout,
               "earlier messages have yet to leave: a subscriber is slow, or the broker is away");
 }

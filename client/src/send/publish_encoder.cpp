@@ -33,7 +33,8 @@ bool can_share(const v1::Batch& batch, const PublishOptions& options) {
   if (!batch.has_options()) return !is_for_queues(options);
   const v1::QueueOptions& packed = batch.options();
   return packed.id().empty() && options.id.empty() && packed.key() == options.key &&
-         packed.delay_ms() == milliseconds(options.delay) && packed.priority() == options.priority;
+         packed.delay_ms() == wire_milliseconds(options.delay) &&
+         packed.priority() == options.priority;
 }
 
 // What a batch counts towards the broker's limit on protobuf values in a frame: itself and its
@@ -75,7 +76,7 @@ void PublishEncoder::start_batch(std::string_view topic, const PublishOptions& o
   copy_headers(options.headers, *batch_.mutable_headers());
   if (is_for_queues(options)) {
     v1::QueueOptions& packed = *batch_.mutable_options();
-    packed.set_delay_ms(milliseconds(options.delay));
+    packed.set_delay_ms(wire_milliseconds(options.delay));
     packed.set_id(options.id);
     packed.set_key(options.key);
     packed.set_priority(options.priority);

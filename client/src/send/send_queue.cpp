@@ -12,7 +12,7 @@ constexpr std::size_t kMaxEagerFrames = 4;
 // The broker remembers a message id for ten minutes. One of those is left as a margin.
 constexpr Duration kResendWithin = std::chrono::minutes(9);
 // About how much memory a future takes.
-constexpr std::size_t kOutcomeCost = 256;
+constexpr std::size_t kFutureCost = 256;
 
 using Kind = PendingFrame::Kind;
 
@@ -21,7 +21,7 @@ Error stale_job_error() {
           "the connection that brought it has ended, so the broker has taken it back"};
 }
 
-Error limit_lowered() {
+Error lowered_limit_error() {
   return {Error::kTooLong, "the broker has come back with a lower limit on payloads"};
 }
 
@@ -43,8 +43,8 @@ bool SendQueue::add_message(std::string_view topic, std::string_view payload,
                             const PublishOptions& options,
                             std::shared_ptr<FutureState> confirmation) {
   const auto kind = options.id.empty() ? Kind::kPublish : Kind::kIdempotentPublish;
-  if (open_ != nullptr &&
-      (open_->kind != kind || !encoder_.has_room(payload, options, limits_.max_values()))) {
+  if (open_publish_ != nullptr &&
+      (open_publish_->kind != kind || !encoder_.has_room(payload, options, limits_.max_values()))) {
     seal_publish();
   }
   const std::size_t size_before = encoder_.size();
@@ -57,16 +57,16 @@ bool SendQueue::add_message(std::string_view topic, std::string_view payload,
   }
   encoder_.add(payload);
 
-  const bool opens_frame = open_ == nullptr;
+  const bool opens_frame = open_publish_ == nullptr;
   if (opens_frame) {
-    open_ = &pending_[++newest_id_];
-    open_->id = newest_id_;
-    open_->kind = kind;
+    open_publish_ = &pending_[++newest_id_];
+    open_publish_->id = newest_id_;
+    open_publish_->kind = kind;
   }
-  const std::size_t cost = encoder_.size() - size_before + (confirmation ? kOutcomeCost : 0);
-  open_->cost += cost;
+  const std::size_t cost = encoder_.size() - size_before + (confirmation ? kFutureCost : 0);
+  open_publish_->cost += cost;
   buffered_bytes_ += cost;
-  open_->add(std::move(confirmation));
+  open_publish_->add(std::move(confirmation));
   return opens_frame;
 }
 
@@ -89,23 +89,23 @@ bool SendQueue::add_settlement(const JobRef& job, const Settlement& settlement,
 std::uint64_t SendQueue::add_call(v1::ClientFrame frame, Deadline send_by,
                                   std::shared_ptr<FutureState> state) {
   seal_all();
-  const std::size_t cost = frame.ByteSizeLong() + kOutcomeCost;
+  const std::size_t cost = frame.ByteSizeLong() + kFutureCost;
   calls_.emplace(++newest_id_, Call{std::move(frame), cost, send_by, std::move(state)});
   buffered_bytes_ += cost;
   return newest_id_;
 }
 
 bool SendQueue::seal_all() {
-  if (open_ == nullptr && ordered_settlements_.empty()) return false;
+  if (open_publish_ == nullptr && ordered_settlements_.empty()) return false;
   seal_publish();
   seal_settlements();
   return true;
 }
 
 void SendQueue::seal_publish() {
-  if (open_ == nullptr) return;
-  open_->bytes = encoder_.finish(open_->id);
-  open_ = nullptr;
+  if (open_publish_ == nullptr) return;
+  open_publish_->bytes = encoder_.finish(open_publish_->id);
+  open_publish_ = nullptr;
 }
 
 void SendQueue::seal_settlements() {
@@ -115,13 +115,13 @@ void SendQueue::seal_settlements() {
     group.pending.id = ++newest_id_;
     group.encode(newest_id_, group.pending.bytes);
     pending_.emplace(newest_id_, std::move(group.pending));
-    ++settle_frames_;
+    ++pending_settle_frames_;
   }
 }
 
 void SendQueue::on_connected(const std::string& url, const v1::Welcome& welcome,
                              std::uint64_t connection) {
-  connection_ = connection;
+  connection_number_ = connection;
   credit_ = welcome.credit();
   limits_ = welcome.limits();
   broker_ = {.url = url,
@@ -132,14 +132,14 @@ void SendQueue::on_connected(const std::string& url, const v1::Welcome& welcome,
 }
 
 std::uint64_t SendQueue::prepare_to_send() {
-  if (settle_frames_ < kMaxEagerFrames) seal_settlements();
+  if (pending_settle_frames_ < kMaxEagerFrames) seal_settlements();
   return newest_id_;
 }
 
-void SendQueue::take_frames(std::uint64_t through, std::string& out) {
+void SendQueue::take_frames(std::uint64_t last_id, std::string& out) {
   urgent_settlements_.take_frames(out);
   const std::pair before(sent_id_, resends_.size());
-  for (const bool resent = take_resends(out); resent && sent_id_ < through; ++sent_id_) {
+  for (const bool resent = take_resends(out); resent && sent_id_ < last_id; ++sent_id_) {
     const std::uint64_t id = sent_id_ + 1;
     if (const auto frame = pending_.find(id); frame != pending_.end()) {
       if (!take_pending(frame->second, out)) break;
@@ -147,7 +147,7 @@ void SendQueue::take_frames(std::uint64_t through, std::string& out) {
       if (!take_call(id, call->second, out)) break;
     }
   }
-  if (before != std::pair(sent_id_, resends_.size())) progressed_ = true;
+  if (before != std::pair(sent_id_, resends_.size())) has_progressed_ = true;
 }
 
 bool SendQueue::take_resends(std::string& out) {
@@ -169,12 +169,12 @@ bool SendQueue::take_pending(PendingFrame& frame, std::string& out) {
     return true;
   }
   if (credit_ <= 0) return false;
-  if (&frame == open_) {
+  if (&frame == open_publish_) {
     if (publishes_in_flight_ >= kMaxEagerFrames) return false;
     seal_publish();
   }
   if (frame.bytes.size() > limits_.max_frame()) {
-    fail(frame, limit_lowered());
+    fail(frame, lowered_limit_error());
     return true;
   }
   out += frame.bytes;
@@ -195,7 +195,7 @@ bool SendQueue::take_call(std::uint64_t id, Call& call, std::string& out) {
   v1::ClientFrame frame = std::move(call.frame);
   const auto left = std::chrono::ceil<Duration>(call.send_by - Clock::now());
   if (left <= Duration::zero() || call.cost > limits_.max_frame()) {
-    call.state->complete(left <= Duration::zero() ? unsent_error() : limit_lowered());
+    call.state->complete(left <= Duration::zero() ? unsent_error() : lowered_limit_error());
     calls_.erase(id);
     return true;
   }
@@ -213,8 +213,9 @@ bool SendQueue::take_call(std::uint64_t id, Call& call, std::string& out) {
 }
 
 std::shared_ptr<FutureState> SendQueue::on_result(const v1::Result& result) {
-  if (result.id() > sent_id_ || (!resends_.empty() && result.id() >= resends_.front()))
+  if (result.id() > sent_id_ || (!resends_.empty() && result.id() >= resends_.front())) {
     return nullptr;
+  }
   if (const auto call = calls_.extract(result.id())) return std::move(call.mapped().state);
   const auto entry = pending_.find(result.id());
   if (entry == pending_.end()) return nullptr;
@@ -224,14 +225,15 @@ std::shared_ptr<FutureState> SendQueue::on_result(const v1::Result& result) {
   for (const v1::Refusal& refusal : result.refusals()) {
     failures_.fail(frame, refusal.first(), refusal.count(), to_error(refusal.error()));
   }
-  for (const PendingFrame::Confirmation& confirmation : frame.confirmations)
+  for (const PendingFrame::Confirmation& confirmation : frame.confirmations) {
     confirmation.state->complete({});
+  }
   remove(frame);
   return nullptr;
 }
 
 void SendQueue::on_connection_lost() {
-  connection_ = 0;
+  connection_number_ = 0;
   urgent_settlements_.take();
   seal_settlements();
 }
@@ -251,7 +253,7 @@ void SendQueue::on_disconnected(const Error& reason) {
   }
   fail_calls(sent_id_, unknown);
   publishes_in_flight_ = 0;
-  progressed_ = true;
+  has_progressed_ = true;
 }
 
 void SendQueue::on_closed(const Error& reason) {
@@ -264,7 +266,7 @@ void SendQueue::on_closed(const Error& reason) {
   fail_calls(newest_id_, unsent);
   resends_.clear();
   sent_id_ = newest_id_;
-  progressed_ = true;
+  has_progressed_ = true;
 }
 
 void SendQueue::fail(PendingFrame& frame, const Error& error) {
@@ -273,14 +275,14 @@ void SendQueue::fail(PendingFrame& frame, const Error& error) {
 }
 
 void SendQueue::remove(const PendingFrame& frame) {
-  progressed_ = true;
+  has_progressed_ = true;
   buffered_bytes_ -= frame.cost;
-  if (frame.kind == Kind::kSettle) --settle_frames_;
+  if (frame.kind == Kind::kSettle) --pending_settle_frames_;
   pending_.erase(std::uint64_t{frame.id});
 }
 
-void SendQueue::fail_calls(std::uint64_t through, const Error& error) {
-  while (!calls_.empty() && calls_.begin()->first <= through) {
+void SendQueue::fail_calls(std::uint64_t last_id, const Error& error) {
+  while (!calls_.empty() && calls_.begin()->first <= last_id) {
     calls_.extract(calls_.begin()).mapped().state->complete(error);
   }
 }

@@ -38,17 +38,17 @@ class SendQueue {
 
   BrokerInfo broker() const { return broker_; }
   const v1::Limits& limits() const { return limits_; }
-  bool can_settle(const JobRef& job) const { return job.connection == connection_; }
+  bool can_settle(const JobRef& job) const { return job.connection == connection_number_; }
   std::size_t buffered_bytes() const { return buffered_bytes_; }
   std::uint64_t newest_id() const { return newest_id_; }
-  bool is_sent(std::uint64_t through) const { return sent_id_ >= through && resends_.empty(); }
-  // Calls do not count.
-  bool is_answered(std::uint64_t through) const {
-    return pending_.empty() || pending_.begin()->first > through;
+  bool is_sent(std::uint64_t last_id) const { return sent_id_ >= last_id && resends_.empty(); }
+  // Of publishes and settlements only.
+  bool is_answered(std::uint64_t last_id) const {
+    return pending_.empty() || pending_.begin()->first > last_id;
   }
   FailureReporter& failures() { return failures_; }
   // Whether a frame was sent or removed since the last call, so that waiting threads may go on.
-  bool take_progress() { return std::exchange(progressed_, false); }
+  bool take_progress() { return std::exchange(has_progressed_, false); }
 
   // For the I/O thread.
 
@@ -56,7 +56,7 @@ class SendQueue {
   // Queues the acknowledgements that are due, and returns the newest id.
   std::uint64_t prepare_to_send();
   // Appends the frames up to that id, as far as the credit goes.
-  void take_frames(std::uint64_t through, std::string& out);
+  void take_frames(std::uint64_t last_id, std::string& out);
   void on_credit(std::uint32_t bytes) { credit_ += bytes; }
   // If the Result is for a call, returns its FutureState, to be completed outside the lock.
   std::shared_ptr<FutureState> on_result(const v1::Result& result);
@@ -83,11 +83,11 @@ class SendQueue {
   bool take_call(std::uint64_t id, Call& call, std::string& out);
   void fail(PendingFrame& frame, const Error& error);
   void remove(const PendingFrame& frame);
-  void fail_calls(std::uint64_t through, const Error& error);
+  void fail_calls(std::uint64_t last_id, const Error& error);
 
   std::map<std::uint64_t, PendingFrame> pending_;
   std::map<std::uint64_t, Call> calls_;
-  PendingFrame* open_ = nullptr;  // The newest Publish, while `encoder_` is filling it.
+  PendingFrame* open_publish_ = nullptr;  // The newest Publish, while `encoder_` is filling it.
   PublishEncoder encoder_;
   FailureReporter failures_;
   std::deque<std::uint64_t> resends_;  // Oldest first.
@@ -95,14 +95,14 @@ class SendQueue {
   // the queue, so that a job does not miss its deadline while a publish waits for credit.
   SettleBatcher ordered_settlements_;
   SettleBatcher urgent_settlements_;
-  std::size_t settle_frames_ = 0;  // In `pending_`.
+  std::size_t pending_settle_frames_ = 0;  // In `pending_`.
   std::size_t publishes_in_flight_ = 0;
-  std::uint64_t connection_ = 0;  // 0 while disconnected.
+  std::uint64_t connection_number_ = 0;  // 0 while disconnected.
   std::uint64_t newest_id_ = 0;
   std::uint64_t sent_id_ = 0;
   std::size_t buffered_bytes_ = 0;
   std::int64_t credit_ = 0;
-  bool progressed_ = false;
+  bool has_progressed_ = false;
   BrokerInfo broker_;
   v1::Limits limits_;
 };

@@ -19,8 +19,9 @@ void SettleBatcher::Group::encode(std::uint64_t id, std::string& out) const {
   settle.set_id(id);
   settle.set_verdict(settlement.kind);
   settle.mutable_jobs()->Add(jobs.begin(), jobs.end());
-  if (settlement.delay)
-    settle.set_delay_ms(milliseconds(std::min(*settlement.delay, kLongestDelay)));
+  if (settlement.delay) {
+    settle.set_delay_ms(wire_milliseconds(std::min(*settlement.delay, kLongestDelay)));
+  }
   wire::append_frame(frame, out);
 }
 

@@ -117,7 +117,7 @@ TEST_F(SendQueueTest, ACallGetsItsIdUnlessItExpiredFirst) {
   const auto expired = std::make_shared<detail::FutureState>();
   const auto timely = std::make_shared<detail::FutureState>();
   queue.add_call(query, detail::Clock::now() - 1s, expired);
-  queue.add_call(query, detail::after(1h), timely);
+  queue.add_call(query, detail::deadline_after(1h), timely);
   EXPECT_EQ(answer(2), nullptr);
   EXPECT_EQ(sent(), Strings{"2"});
   EXPECT_EQ(CODE_OF(expired->get()), "timeout");

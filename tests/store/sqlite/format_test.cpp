@@ -1,7 +1,7 @@
 #include "broker/store/legacy_queues.h"
 #include "broker/store/sqlite/database.h"
 #include "broker/store/sqlite/open.h"
-#include "tests/store/fixture.h"
+#include "tests/store/sqlite/frozen_jobs.h"
 
 namespace holler::store {
 namespace {
@@ -12,7 +12,7 @@ using testing::ElementsAre;
 using testing::FieldsAre;
 
 // NOLINTNEXTLINE(misc-multiple-inheritance): it is how GoogleTest gives a fixture a parameter.
-class Format : public StoreFixture, public testing::WithParamInterface<int> {
+class Format : public FrozenJobsFixture, public testing::WithParamInterface<int> {
  protected:
   static std::string dump() {
     return read_file(std::filesystem::path(FORMAT_1_PATH)
@@ -45,14 +45,6 @@ class Format : public StoreFixture, public testing::WithParamInterface<int> {
 
 INSTANTIATE_TEST_SUITE_P(Released, Format, testing::Values(1, 2, 3),
                          testing::PrintToStringParamName());
-
-auto is_job(const char* payload, std::uint32_t attempts, const char* reason = "") {
-  using testing::Field;
-  return testing::AllOf(
-      Field(&Job::message, OwnedMessage{"orders.new", payload, "trace=1", "replies"}),
-      Field(&Job::attempts, attempts), Field(&Job::reason, reason), Field(&Job::joined, kStart),
-      Field(&Job::last_error, ""));
-}
 
 Strings schema_in(const std::filesystem::path& directory) {
   sqlite::Database database(directory / sqlite::kStoreFile);
@@ -98,17 +90,7 @@ TEST_P(Format, HasItsJobsInEveryState) {
   tidy();
   EXPECT_EQ(counts(), (Counts{.waiting = 6, .delayed = 2}));
   EXPECT_EQ(jobs().expire(queue, now - 1ms, 1, "ttl", now).oldest, kStart);
-  const std::vector<Job> held = claim();
-  EXPECT_THAT(held, ElementsAre(is_job("urgent", 1), is_job("held", 2), is_job("waiting 1", 1),
-                                is_job("waiting 2", 1), is_job("first of key", 1)));
-  settle(held);
-  add("new");
-  now += 10s;
-  EXPECT_THAT(payloads(claim()), ElementsAre("retried", "second of key", "new"));
-  now += 50s;
-  EXPECT_THAT(claim(), ElementsAre(is_job("delayed", 1)));
-  queue = 1;
-  EXPECT_THAT(claim(), ElementsAre(is_job("dead", 1, "attempts")));
+  expect_frozen_jobs();
 }
 
 TEST_P(Format, HasItsDefinitionsAndEnvelopes) {

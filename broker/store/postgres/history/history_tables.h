@@ -26,8 +26,7 @@ class HistoryTables final : public store::HistoryStore {
   std::size_t bytes_used() { return log_.bytes_used(); }
   Seq newest_known() const { return log_.newest_known(); }
   // Records which messages the rules have dropped, and deletes them. Readers apply the rules
-  // themselves, so this may come late, and any broker may do it. Returns whether there is more to
-  // do.
+  // themselves, so this may come late, and any broker may do it. Returns true if there is more.
   bool tidy(core::Time now);
 
   std::vector<store::KeepRule> rules() override { return log_.rules(); }
