@@ -12,6 +12,7 @@
 #include "broker/core/error.h"
 #include "broker/core/histogram.h"
 #include "broker/core/message/delivery.h"
+#include "broker/core/topic/topic.h"
 #include "broker/core/topic/topic_map.h"
 
 namespace holler::session {
@@ -57,7 +58,11 @@ struct ConnectionListing {
 // What a client may learn about the broker and other clients, and do to them.
 class Admin {
  public:
-  virtual TopicListing list_topics(std::string_view filter) = 0;
+  // `filter` is a pattern, a topic, or empty for all. Anything else is refused.
+  TopicListing find_topics(std::string_view filter) {
+    const core::Refusal refusal = filter.empty() ? std::nullopt : core::check_pattern(filter);
+    return refusal ? TopicListing{refusal} : list_topics(filter);
+  }
   virtual Statistics statistics() = 0;
   // These two call `done` at once or later, unless this client has closed by then.
   virtual void list_connections(std::function<void(const ConnectionListing&)> done) = 0;
@@ -68,11 +73,12 @@ class Admin {
   virtual bool is_healthy() const = 0;
   // The broker still serves, but is about to stop.
   virtual bool is_draining() const = 0;
-  // Nothing on a single broker.
+  // Empty if the broker is not part of a cluster.
   virtual std::optional<bool> is_cluster_connected() const = 0;
 
  protected:
   ~Admin() = default;
+  virtual TopicListing list_topics(std::string_view filter) = 0;
 };
 
 }  // namespace holler::session

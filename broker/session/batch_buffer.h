@@ -16,7 +16,8 @@ class BatchBuffer {
  public:
   bool is_open_for(std::string_view topic) const { return is_open_ && topic == topic_; }
 
-  // False if the message needs more than to be added to an open batch.
+  // The fast path. Returns false, without adding the message, if no batch is open, the topic is
+  // stored, or the payload is too large.
   bool try_add(const core::Message& message) {
     if (!is_live_only_ || message.payload.size() > max_payload_) return false;
     add(message);
@@ -36,9 +37,9 @@ class BatchBuffer {
   explicit BatchBuffer(std::size_t max_payload) : max_payload_(max_payload) {}
   ~BatchBuffer() = default;
 
-  // An estimate.
+  // Estimates the bytes that the message takes when it is sent to a subscriber.
   static std::size_t wire_size(std::string_view topic, const core::Message& message) {
-    return kFraming + topic.size() + message.payload.size() + message.headers.size() +
+    return kFramingBytes + topic.size() + message.payload.size() + message.headers.size() +
            message.reply.size();
   }
 
@@ -46,7 +47,8 @@ class BatchBuffer {
   virtual void route(std::string_view topic, std::span<const core::Message> messages,
                      std::size_t payload_bytes, std::size_t bytes) = 0;
 
-  // The batch is routed when it reaches `byte_limit`. It is live only if nothing stores its topic.
+  // The batch is routed when it reaches `byte_limit`. `is_live_only` means that no queue or
+  // history stores its topic.
   void open(std::string_view topic, std::size_t byte_limit, bool is_live_only) {
     topic_ = topic;
     byte_limit_ = byte_limit;
@@ -56,7 +58,8 @@ class BatchBuffer {
 
   // The copy has no options, which need not outlive this call.
   void add(const core::Message& message) {
-    // Field by field: a copy of the whole would wait for the caller's writes to reach the cache.
+    // Copied field by field. The caller has just written the fields one by one, and loading the
+    // whole struct at once would stall the processor until those writes are finished.
     core::Message& added = messages_[count_++];
     added.payload = {message.payload.data(), message.payload.size()};
     added.headers = {message.headers.data(), message.headers.size()};
@@ -64,12 +67,12 @@ class BatchBuffer {
     added.known_plain = message.known_plain;
     payload_bytes_ += message.payload.size();
     bytes_ += wire_size(topic_, message);
-    if (bytes_ >= byte_limit_ || count_ == kMostMessages) flush();
+    if (bytes_ >= byte_limit_ || count_ == kMaxMessages) flush();
   }
 
  private:
-  static constexpr std::size_t kFraming = 12;
-  static constexpr std::size_t kMostMessages = 1024;  // Keeps a batch in the processor's cache.
+  static constexpr std::size_t kFramingBytes = 12;
+  static constexpr std::size_t kMaxMessages = 1024;  // Keeps a batch in the processor's cache.
 
   const std::size_t max_payload_;
   bool is_open_ = false;
@@ -79,7 +82,7 @@ class BatchBuffer {
   std::size_t payload_bytes_ = 0;
   std::size_t bytes_ = 0;
   std::size_t byte_limit_ = 0;
-  std::array<core::Message, kMostMessages> messages_;
+  std::array<core::Message, kMaxMessages> messages_;
 };
 
 }  // namespace holler::session

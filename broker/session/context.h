@@ -21,7 +21,7 @@ namespace holler::session {
 
 // The settings that a protocol may depend on. Fixed before the first connection.
 struct BrokerInfo {
-  // Nothing if the protocol of that name has no port open.
+  // Empty if the protocol of that name has no port open.
   std::optional<std::uint16_t> port_of(std::string_view protocol) const {
     const auto found = ports.find(protocol);
     return found == ports.end() ? std::nullopt : std::optional(found->second);

@@ -24,7 +24,7 @@ class FlowControl {
   // The broker is not handling the client's input, so no timeout should be held against it.
   virtual bool is_input_suspended() const = 0;
 
-  // Reports the size of the line or frame that has not ended yet, and whether it is a new one.
+  // Reports the size of the incomplete line or frame, and whether it began since the last report.
   virtual void set_unfinished_input(std::size_t bytes, bool is_new) = 0;
   // Reports output that waits in the session. It counts as part of the backlog.
   virtual void set_withheld_output(std::size_t bytes) = 0;

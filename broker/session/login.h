@@ -17,8 +17,8 @@ class Login {
     return user_ == nullptr ? kNone : user_->rights;
   }
 
-  // Ends in Session::on_login(), at once or later; input waits meanwhile. A refusal leaves the
-  // client who it was. A broker with no users takes any login.
+  // Ends in Session::on_login(), at once or later; input waits meanwhile. After a refusal the
+  // client keeps its previous user. A broker with no users accepts any login.
   virtual void log_in(std::string_view user, std::string_view password) = 0;
   // The common name in the client's verified certificate, or empty. The broker logs the client in
   // by it, unless the protocol logs in each request.

@@ -51,8 +51,8 @@ class Storage {
                             std::optional<core::Duration> delay) = 0;
 
   // Subscribes unless the answer is a refusal, and sends history to the MessageSink until it has
-  // caught up. If it then stands beyond the last message sent, `on_skipped` gets the seq to resume
-  // after.
+  // caught up. If the replay has by then passed the seq of the last message that it sent,
+  // `on_skipped` gets the seq after which the client should resume.
   virtual void subscribe_from(engine::ReplayStart start, std::string pattern, core::Tag tag,
                               AnswerCallback on_start, ResumeCallback on_skipped = {}) = 0;
 
@@ -60,7 +60,7 @@ class Storage {
   virtual void stop_waiting(engine::ScopeId scope) = 0;
   // Reports how many answers the session keeps until storage has given an earlier one.
   virtual void set_deferred_answers(std::size_t count) = 0;
-  // The client has all the commands under way that it may, and is not read until some are answered.
+  // The client has reached its limit of unanswered commands, and is not read until some finish.
   virtual bool is_busy() const = 0;
 
  protected:

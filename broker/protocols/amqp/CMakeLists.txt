@@ -5,8 +5,8 @@ add_library(holler_amqp_codec STATIC
 target_link_libraries(holler_amqp_codec PUBLIC holler_engine_api PRIVATE fmt::fmt)
 
 add_library(holler_amqp STATIC
-  blocking.cpp channel_table.cpp deferred_frames.cpp frame_writer.cpp handshake.cpp protocol.cpp
-  session.cpp
+  blocking_monitor.cpp channel_table.cpp deferred_frames.cpp frame_writer.cpp handshake.cpp
+  protocol.cpp session.cpp
   channel/batcher.cpp channel/channel.cpp channel/channel_context.cpp channel/consumers.cpp
   channel/message_assembler.cpp channel/publisher.cpp channel/settlements.cpp channel/topology.cpp
   channel/transaction.cpp)

@@ -9,13 +9,14 @@
 namespace holler::amqp {
 namespace {
 
-// No window limits what basic.get fetches, so many channels must not each fetch a large message.
+// basic.get has no prefetch limit, so this stops many channels from each fetching a large message.
 constexpr std::size_t kMaxPendingGets = 4;
 constexpr std::size_t kSmallMethod = core::kKiB;
 constexpr std::size_t kMaxDeferred = 256 * core::kKiB;
 // More than the sockets' own buffers hold.
 constexpr std::size_t kMaxReadAhead = 16 * core::kMiB;
-// Well above what the engine lets a client hold, so only deliveries that it took back can reach it.
+// Well above the number of jobs that the engine lets a client hold. A client reaches it only by
+// never acknowledging deliveries whose jobs the engine has since taken back.
 constexpr std::size_t kMaxUnsettled = 100'000;
 constexpr std::size_t kMaxUnsettledInFullMemory = 1000;
 constexpr std::uint32_t kCountUnsettledEvery = 1024;
@@ -31,18 +32,18 @@ bool manages_consumers(MethodId id) {
 
 }  // namespace
 
-Failure ChannelTable::take(const Frame& frame) {
-  if (state_.stage != Stage::kRunning) {
-    return Error{Code::kCommandInvalid, "open the connection before a channel"};
+Failure ChannelTable::on_frame(const Frame& frame) {
+  if (connection_.stage != Stage::kRunning) {
+    return Error{kCommandInvalid, "open the connection before a channel"};
   }
-  if (frame.channel > state_.channel_max) {
-    return Error{Code::kNotAllowed,
-                 fmt::format("channels are numbered up to {}", state_.channel_max), frame.method()};
+  if (frame.channel > connection_.channel_max) {
+    return Error{kNotAllowed,
+                 fmt::format("channels are numbered up to {}", connection_.channel_max),
+                 frame.method()};
   }
   Slot& slot = slots_[frame.channel];
   memory_.channels = slots_.size();
-  if (slot.channel && frame.method() == BasicPublish::kId)
-    slot.channel->settlements().note_publish();
+  if (slot.channel && frame.method() == BasicPublish::kId) slot.channel->settlements.note_publish();
   const bool overtakes = !slot.deferred.empty();
   if ((!overtakes || may_overtake(slot, frame.method())) && !must_wait(slot, frame)) {
     Failure failure = run(slot, frame, overtakes);
@@ -58,39 +59,40 @@ Failure ChannelTable::take(const Frame& frame) {
 
 // Methods that may make room in storage overtake the publishes that wait for room.
 bool ChannelTable::may_overtake(Slot& slot, MethodId id) const {
-  if (!blocking_.is_blocked() || !slot.channel || slot.channel->publisher().has_given_up() ||
-      !slot.deferred.has_only_publishes()) {
+  if (!connection_.blocking.is_blocked() || !slot.channel ||
+      slot.channel->publisher.is_dropping() || !slot.deferred.has_only_publishes()) {
     return false;
   }
   return manages_consumers(id) ||
-         (is_settlement(id) && !slot.channel->settlements().waits_for_publishes());
+         (is_settlement(id) && !slot.channel->settlements.waits_for_publishes());
 }
 
 bool ChannelTable::must_wait(Slot& slot, const Frame& frame) {
   const MethodId id = frame.method();
   if (std::optional<Channel>& channel = slot.channel) {
-    if (channel->context().is_calling() || !channel->context().is_open()) return true;
-    if (channel->publisher().has_given_up()) {
-      batcher_.flush();
+    if (channel->context.awaits_answer() || !channel->context.is_open()) return true;
+    if (channel->publisher.is_dropping()) {
+      connection_.batcher.flush();
       return !channel->is_idle();
     }
-    if (blocking_.is_saturated() &&
+    if (connection_.blocking.is_blocked_and_busy() &&
         (is_part_of_publish(id) || frame.payload.size() > kSmallMethod ||
          (id == TxCommit::kId && channel->has_uncommitted_messages()))) {
       return true;
     }
   }
   if (is_part_of_publish(id) || is_settlement(id)) return false;
-  batcher_.flush();
+  connection_.batcher.flush();
   if (consumers_.pending_gets >= kMaxPendingGets && id == BasicGet::kId) return true;
   return slot.channel && !slot.channel->is_idle() &&
-         !(blocking_.is_blocked() && manages_consumers(id));
+         !(connection_.blocking.is_blocked() && manages_consumers(id));
 }
 
 Failure ChannelTable::run_deferred() {
   Failure failure;
   const auto may_run = [&] {
-    return !failure && state_.stage != Stage::kClosed && session_.flow().may_continue();
+    return !failure && connection_.stage != Stage::kClosed &&
+           connection_.session.flow().may_continue();
   };
   for (auto next = with_deferred_.begin(); next != with_deferred_.end() && may_run();) {
     const ChannelId number = *next++;
@@ -113,8 +115,10 @@ Failure ChannelTable::run_deferred() {
 // blocked publishes. That is worth the memory only once the connection has stalled.
 bool ChannelTable::may_defer_more() const {
   const std::size_t bytes = memory_.deferred_bytes;
-  if (bytes == 0 || (bytes < kMaxDeferred && !blocking_.is_saturated())) return true;
-  return blocking_.is_stalled() && bytes < kMaxReadAhead && memory_.may_read_ahead();
+  if (bytes == 0 || (bytes < kMaxDeferred && !connection_.blocking.is_blocked_and_busy())) {
+    return true;
+  }
+  return connection_.blocking.is_stalled() && bytes < kMaxReadAhead && memory_.may_read_ahead();
 }
 
 bool ChannelTable::is_idle() const {
@@ -126,9 +130,9 @@ bool ChannelTable::is_idle() const {
 Failure ChannelTable::run(Slot& slot, const Frame& frame, bool overtakes) {
   if (!slot.channel) return run_while_closed(slot, frame);
   if (Failure failure = slot.channel->run(frame, overtakes)) {
-    if (failure->ends_connection()) return failure;
-    batcher_.flush();
-    slot.channel->context().fail(std::move(*failure));
+    if (failure->code.closes_connection) return failure;
+    connection_.batcher.flush();
+    slot.channel->context.fail(std::move(*failure));
   }
   finish_closing(slot);
   return std::nullopt;
@@ -140,19 +144,19 @@ Failure ChannelTable::run_while_closed(Slot& slot, const Frame& frame) {
   if (id == ChannelCloseOk::kId) {
     slot.awaits_close_ok = false;
   } else if (slot.awaits_close_ok) {
-    if (id == ChannelClose::kId) writer_.send(frame.channel, ChannelCloseOk());
+    if (id == ChannelClose::kId) connection_.writer.send(frame.channel, ChannelCloseOk());
   } else if (id == ChannelOpen::kId) {
-    session_.flow().spend(kMethodWork);
+    connection_.session.flow().spend(kMethodWork);
     if (const auto refusal = memory_.report()) {
-      return Error{Code::kNotAllowed, "no more channels: " + refusal->text, id};
+      return Error{kNotAllowed, "no more channels: " + refusal->text, id};
     }
-    ChannelContext context(frame.channel, ++last_scope_, session_, writer_, state_, after_answer_);
-    context.method = id;
-    slot.channel.emplace(std::move(context), batcher_, blocking_, consumers_, memory_);
-    if (state_.stage == Stage::kRunning) blocking_.dropped().count = 0;
-    writer_.send(frame.channel, ChannelOpenOk());
+    slot.channel.emplace(ChannelContext(connection_, frame.channel, ++last_scope_, after_answer_),
+                         consumers_);
+    slot.channel->context.method = id;
+    if (connection_.stage == Stage::kRunning) connection_.dropped.count = 0;
+    connection_.writer.send(frame.channel, ChannelOpenOk());
   } else {
-    return Error{Code::kChannelError, "expected 'channel.open'", id};
+    return Error{kChannelError, "expected 'channel.open'", id};
   }
   return std::nullopt;
 }
@@ -165,8 +169,8 @@ void ChannelTable::after_answer(ChannelId number) {
 }
 
 void ChannelTable::finish_closing(Slot& slot) {
-  if (slot.channel->context().is_open() || !slot.channel->finish_closing()) return;
-  slot.awaits_close_ok = slot.channel->context().error().has_value();
+  if (slot.channel->context.is_open() || !slot.channel->finish_closing()) return;
+  slot.awaits_close_ok = slot.channel->context.error().has_value();
   slot.channel.reset();
 }
 
@@ -178,14 +182,14 @@ void ChannelTable::erase_if_unused(ChannelId number, const Slot& slot) {
   memory_.report();
 }
 
-std::size_t ChannelTable::deliver(const engine::JobDelivery& job) {
+std::size_t ChannelTable::on_job(const engine::JobDelivery& job) {
   if (!job.finished && ++deliveries_ % kCountUnsettledEvery == 0) limit_unsettled();
   const auto found = consumers_.by_tag.find(job.tag);
   return found == consumers_.by_tag.end() ? 0 : found->second.owner->deliver(found->second, job);
 }
 
-std::size_t ChannelTable::deliver_reply(core::Tag tag, const core::Message& reply) {
-  const Consumer& consumer = consumers_.by_tag.at(tag);
+std::size_t ChannelTable::on_reply(std::uint64_t request, const core::Message& reply) {
+  const Consumer& consumer = consumers_.by_tag.at(static_cast<core::Tag>(request));
   return consumer.owner->deliver_reply(consumer, reply);
 }
 
@@ -200,46 +204,47 @@ void ChannelTable::on_consumer_ended(const engine::ConsumerEnded& ended) {
 // A delivery tag stays valid after its queue is deleted or its deadline passes, so tags cannot be
 // forgotten. If they take too much memory, the channel that has the most is closed.
 void ChannelTable::limit_unsettled() {
-  Slot* worst = nullptr;
+  Slot* fullest = nullptr;
   std::size_t largest = 0;
   std::size_t total = 0;
   for (auto& [number, slot] : slots_) {
-    if (!slot.channel || !slot.channel->context().is_open()) continue;
-    const std::size_t count = slot.channel->settlements().size();
+    if (!slot.channel || !slot.channel->context.is_open()) continue;
+    const std::size_t count = slot.channel->settlements.size();
     total += count;
     if (count <= largest) continue;
     largest = count;
-    worst = &slot;
+    fullest = &slot;
   }
-  if (worst == nullptr || total <= kMaxUnsettledInFullMemory) return;
-  ChannelContext& channel = worst->channel->context();
+  if (fullest == nullptr || total <= kMaxUnsettledInFullMemory) return;
+  ChannelContext& channel = fullest->channel->context;
   if (total > kMaxUnsettled) {
-    channel.fail({Code::kPreconditionFailed,
+    channel.fail({kPreconditionFailed,
                   fmt::format("over {} deliveries are unacknowledged; acknowledge also those whose "
                               "queue is gone or whose deadline has passed",
                               kMaxUnsettled)});
   } else if (const auto refusal = memory_.report()) {
-    channel.fail({Code::kResourceError,
+    channel.fail({kResourceError,
                   fmt::format("{} deliveries are unacknowledged, and {}", total, refusal->text)});
   }
-  finish_closing(*worst);
+  finish_closing(*fullest);
 }
 
 void ChannelTable::cancel_consumers() {
   for (const auto& [tag, consumer] : consumers_.by_tag) {
     if (consumer.kind != Consumer::Kind::kQueue) continue;
-    session_.storage().submit(engine::Cancel{consumer.queue, tag});
+    connection_.session.storage().submit(engine::Cancel{consumer.queue, tag});
   }
 }
 
-void ChannelTable::give_up_closing_channels() {
-  const bool closes_all =
-      state_.stage >= Stage::kClosing || session_.transport().connection().has_input_ended();
+void ChannelTable::unblock_closing_channels() {
+  const bool closes_all = connection_.stage >= Stage::kClosing ||
+                          connection_.session.transport().connection().has_input_ended();
   for (auto& [number, slot] : slots_) {
-    if (slot.channel && (closes_all || slot.deferred.has_channel_close()))
-      slot.channel->publisher().give_up();
+    if (slot.channel && (closes_all || slot.deferred.has_channel_close())) {
+      slot.channel->publisher.start_dropping();
+    }
   }
-  session_.flow().resume_later();
+  connection_.session.flow().resume_later();
 }
 
 void ChannelTable::clear() {

@@ -8,6 +8,7 @@
 
 #include "broker/protocols/amqp/channel/channel.h"
 #include "broker/protocols/amqp/deferred_frames.h"
+#include "broker/session/sinks.h"
 
 namespace holler::amqp {
 
@@ -16,34 +17,22 @@ namespace holler::amqp {
 // On a channel, publishes and settlements are pipelined. Any other method runs alone: it waits
 // until the engine has answered everything before it, and later frames wait for its own answer.
 // Frames that wait are deferred, and the other channels go on.
-class ChannelTable {
+class ChannelTable final : public session::JobSink, public session::ReplySink {
  public:
-  ChannelTable(session::SessionContext& session, FrameWriter& writer, const ConnectionState& state,
-               Batcher& batcher, Blocking& blocking, ConnectionMemory& memory)
-      : session_(session),
-        writer_(writer),
-        state_(state),
-        batcher_(batcher),
-        blocking_(blocking),
-        memory_(memory) {}
+  explicit ChannelTable(Connection& connection) : connection_(connection) {}
 
   // A failure from these two closes the connection. One that closes only a channel is handled here.
-  Failure take(const Frame& frame);
+  Failure on_frame(const Frame& frame);
   Failure run_deferred();
   bool has_deferred() const { return !with_deferred_.empty(); }
-  // If not, the connection is not read.
+  // While this is false, the session takes no more frames from its input.
   bool may_defer_more() const;
   // No frame is deferred, and the engine owes no answer.
   bool is_idle() const;
 
-  // These two return the number of bytes sent.
-  std::size_t deliver(const engine::JobDelivery& job);
-  std::size_t deliver_reply(core::Tag tag, const core::Message& reply);
-  void on_consumer_ended(const engine::ConsumerEnded& ended);
-
   void cancel_consumers();
   // Has each channel that the client wants to close stop waiting for room in storage.
-  void give_up_closing_channels();
+  void unblock_closing_channels();
   // Destroys all channels and frees their memory.
   void clear();
 
@@ -55,6 +44,12 @@ class ChannelTable {
     DeferredFrames deferred;
   };
 
+  std::size_t on_job(const engine::JobDelivery& job) override;
+  void on_consumer_ended(const engine::ConsumerEnded& ended) override;
+  std::size_t on_reply(std::uint64_t request, const core::Message& reply) override;
+  // AMQP makes no requests. It only opens inboxes, which do not fail.
+  void on_request_failed(std::uint64_t /*request*/, const core::Error& /*error*/) override {}
+
   bool must_wait(Slot& slot, const Frame& frame);
   bool may_overtake(Slot& slot, MethodId id) const;
   Failure run(Slot& slot, const Frame& frame, bool overtakes);
@@ -64,16 +59,12 @@ class ChannelTable {
   void erase_if_unused(ChannelId number, const Slot& slot);
   void limit_unsettled();
 
-  session::SessionContext& session_;
-  FrameWriter& writer_;
-  const ConnectionState& state_;
-  Batcher& batcher_;
-  Blocking& blocking_;
-  ConnectionMemory& memory_;
+  Connection& connection_;
+  ConnectionMemory& memory_ = connection_.memory;
   const ChannelContext::AfterAnswer after_answer_ = [this](ChannelId id) { after_answer(id); };
   ConsumerTable consumers_;
   std::unordered_map<ChannelId, Slot> slots_;
-  std::set<ChannelId> with_deferred_;
+  std::set<ChannelId> with_deferred_;  // The slots that have deferred frames.
   engine::ScopeId last_scope_ = 0;
   std::uint32_t deliveries_ = 0;  // Of jobs that need settling. It may wrap.
 };

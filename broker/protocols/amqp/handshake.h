@@ -3,13 +3,8 @@
 #include <cstddef>
 #include <functional>
 #include <string_view>
-#include <utility>
 
-#include "broker/protocols/amqp/codec/error.h"
-#include "broker/protocols/amqp/codec/methods.h"
-#include "broker/protocols/amqp/connection_state.h"
-#include "broker/protocols/amqp/frame_writer.h"
-#include "broker/session/context.h"
+#include "broker/protocols/amqp/connection.h"
 
 namespace holler::amqp {
 
@@ -17,32 +12,29 @@ namespace holler::amqp {
 // session destroys it when the connection is open.
 class Handshake {
  public:
-  // `start_heartbeats` is called if the client asks for them.
-  Handshake(session::SessionContext& session, FrameWriter& writer, ConnectionState& state,
-            std::function<void(core::Duration)> start_heartbeats)
-      : session_(session),
-        writer_(writer),
-        state_(state),
-        start_heartbeats_(std::move(start_heartbeats)) {}
+  // `on_timeout` is called if it still exists when the broker's login timeout has passed.
+  Handshake(Connection& connection, std::function<void()> on_timeout);
 
   // Closes the connection if `input` is not AMQP 0-9-1.
   void take_protocol_header(std::string_view& input);
-  bool expects(MethodId id) const;
-  // Runs the method that it expects.
-  Failure run(std::string_view arguments);
+  // Like dispatch(), for the one method that the connection's stage waits for.
+  bool run_expected(MethodId id, std::string_view arguments, Failure& failure);
+  Failure run(const ConnectionStartOk& method);
+  Failure run(const ConnectionTuneOk& method);
+  Failure run(const ConnectionOpen& method);
   Failure on_login(const core::Refusal& refusal);
+
   std::string_view mechanisms() const;
+  // Zero until the client has asked for heartbeats.
+  core::Duration heartbeat_interval() const { return heartbeat_interval_; }
 
  private:
-  Failure start(const ConnectionStartOk& method);
-  Failure tune(const ConnectionTuneOk& method);
-  Failure open(const ConnectionOpen& method);
   bool has_certified_user() const;
 
-  session::SessionContext& session_;
-  FrameWriter& writer_;
-  ConnectionState& state_;
-  std::function<void(core::Duration)> start_heartbeats_;
+  Connection& connection_;
+  session::SessionContext& session_ = connection_.session;
+  net::Timer deadline_;
+  core::Duration heartbeat_interval_{0};
   std::size_t header_bytes_ = 0;  // Of the protocol header, received so far.
 };
 

@@ -10,7 +10,8 @@
 namespace holler::frame {
 
 // Flow control from client to broker: how many more bytes of Publish and Request frames the client
-// may send. A paused publisher can still use up its credit, so many publishers get less each.
+// may send. A paused publisher can still use up the credit that it has. To bound that memory, a
+// thread's publishers share a budget.
 class PublishCredit {
  public:
   static constexpr std::size_t kMinimum = 16 * core::kKiB;  // Also the initial credit.

@@ -2,10 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <utility>
-
-#include "broker/core/topic/topic.h"
-#include "broker/protocols/frame/codec/convert.h"
 
 namespace holler::frame {
 namespace {
@@ -17,32 +15,37 @@ using core::Refusal;
 constexpr std::size_t kFrameWork = 2 * core::kKiB;
 constexpr std::size_t kLargestReusedFrame = 128 * core::kKiB;
 
-session::TopicListing list_topics(session::Admin& admin, std::string_view filter) {
-  if (auto refusal = filter.empty() ? std::nullopt : core::check_pattern(filter)) return {refusal};
-  return admin.list_topics(filter);
-}
+constexpr core::Duration kHelloDeadline = std::chrono::seconds(5);
+constexpr core::Duration kFastestHeartbeat{50};
+constexpr core::Duration kSlowestHeartbeat = std::chrono::hours(1);
 
 }  // namespace
 
 Session::Session(session::SessionContext& context)
-    : context_(context), shared_([] {
+    : context_(context), thread_([] {
         thread_local auto state = std::make_shared<ThreadState>();
         return state;
-      }()) {}
+      }()) {
+  hello_deadline_ =
+      std::make_unique<net::Timer>(context.transport().loop(), [this] { refuse_protocol(); });
+  hello_deadline_->start(kHelloDeadline);
+}
 
 std::size_t Session::on_input(std::string_view input) {
   const std::size_t offered = input.size();
   session::FlowControl& flow = context_.flow();
-  handshake_.check_protocol(input);
+  if (awaits_hello() && sniffer_.check(input) == wire::HelloSniffer::Result::kOther) {
+    refuse_protocol();
+  }
   if (writer_.heartbeat() && (suspended_ || !input.empty())) writer_.heartbeat()->on_received();
   if (suspended_) continue_suspended();
   bool saw_frame = false;
   while (!input.empty() && flow.may_continue() && !suspended_) {
     const auto event =
-        splitter_.next(input, handshake_.awaits_hello() ? wire::kMaxHello : writer_.max_frame());
+        splitter_.next(input, awaits_hello() ? wire::kMaxHello : writer_.max_frame());
     if (event.kind == wire::Splitter::Kind::kNeedMore) break;
     saw_frame = true;
-    if (const Refusal refusal = handle(event)) context_.transport().close(*refusal);
+    if (const Refusal refusal = parse_and_run(event)) context_.transport().close(*refusal);
   }
   if (suspended_ && !must_wait_for_storage(suspended_->frame)) flow.resume_later();
   splitter_.release();
@@ -52,49 +55,57 @@ std::size_t Session::on_input(std::string_view input) {
   return offered - input.size();
 }
 
-Refusal Session::handle(const wire::Splitter::Event& event) {
+// In text, since the client is most likely a person with telnet.
+void Session::refuse_protocol() {
+  const auto lines = context_.broker().port_of("lines");
+  context_.transport().send(fmt::format("-ERR {} this port takes Protocol Buffers frames{}\r\n",
+                                        core::name(ErrorCode::kWrongProtocol),
+                                        lines ? fmt::format("; telnet to port {}", *lines) : ""));
+  context_.transport().close();
+}
+
+Refusal Session::parse_and_run(const wire::Splitter::Event& event) {
   if (event.kind == wire::Splitter::Kind::kTooLong || wire::has_too_many_values(event.body)) {
     return Error{ErrorCode::kTooLong,
                  fmt::format("a frame may have {} bytes and {} values, and a Hello {} bytes",
                              writer_.max_frame(), wire::kMaxValues, wire::kMaxHello)};
   }
   context_.flow().spend(kFrameWork);
-  v1::ClientFrame& frame = shared_->frame;
+  v1::ClientFrame& frame = thread_->frame;
   Refusal refusal;
   if (!wire::parse(event.body, frame)) {
     refusal = {ErrorCode::kSyntax, "that is no ClientFrame, or a batch's sizes do not add up"};
-  } else if (frame.has_hello() != handshake_.awaits_hello()) {
+  } else if (frame.has_hello() != awaits_hello()) {
     refusal = {ErrorCode::kSyntax, "Hello comes first, and once"};
   } else if ((frame.has_publish() || frame.has_request()) && !credit_.spend(event.wire_size)) {
     refusal = {ErrorCode::kLimit, "publish only while your credit is above 0"};
   } else {
-    refusal = dispatch(frame);
+    refusal = run(frame);
   }
 
   // Each string in a reused frame keeps the largest capacity that it ever had.
-  shared_->bytes_since_clear += event.wire_size;
-  if (event.wire_size > kLargestReusedFrame || shared_->bytes_since_clear > 4 * core::kMiB) {
+  thread_->bytes_since_clear += event.wire_size;
+  if (event.wire_size > kLargestReusedFrame || thread_->bytes_since_clear > 4 * core::kMiB) {
     frame.Clear();
-    shared_->bytes_since_clear = 0;
+    thread_->bytes_since_clear = 0;
   }
   return refusal;
 }
 
-Refusal Session::dispatch(v1::ClientFrame& frame) {
+Refusal Session::run(v1::ClientFrame& frame) {
   if (must_wait_for_storage(frame)) {
-    suspend(frame, std::nullopt);
+    suspend(frame, /*has_begun=*/false);
     return std::nullopt;
   }
   switch (frame.kind_case()) {
     case v1::ClientFrame::kHello:
-      return handshake_.run(frame.hello(), *this);
+      return run_hello(frame.hello());
     case v1::ClientFrame::kPublish:
     case v1::ClientFrame::kSettle:
-      results_.begin_frame(frame.has_publish() ? frame.publish().id() : frame.settle().id());
-      if (Cursor next; !run_items(frame, next)) suspend(frame, next);
+      if (!batches_.run(frame)) suspend(frame, /*has_begun=*/true);
       break;
     case v1::ClientFrame::kRequest:
-      publisher_.request(frame.request());
+      run_request(frame.request());
       break;
     case v1::ClientFrame::kWindow:
       writer_.open_window(frame.window().bytes());
@@ -110,7 +121,7 @@ Refusal Session::dispatch(v1::ClientFrame& frame) {
       break;
     case v1::ClientFrame::kListTopics:
       writer_.write(result_frame(frame.list_topics().id(),
-                                 list_topics(context_.admin(), frame.list_topics().filter()),
+                                 context_.admin().find_topics(frame.list_topics().filter()),
                                  writer_.max_frame()));
       break;
     case v1::ClientFrame::kGetStats:
@@ -123,26 +134,113 @@ Refusal Session::dispatch(v1::ClientFrame& frame) {
     case v1::ClientFrame::kHeartbeat:
       break;
     default:
-      if (queues_.run(frame)) break;
-      return Error{ErrorCode::kSyntax, "this broker does not know that kind of frame"};
+      auto request = to_storage_request(frame);
+      if (!request) {
+        return Error{ErrorCode::kSyntax, "this broker does not know that kind of frame"};
+      }
+      submit(std::move(*request));
   }
   return std::nullopt;
 }
 
-bool Session::run_items(const v1::ClientFrame& frame, Cursor& next) {
-  const bool is_done = frame.has_publish() ? publisher_.publish(frame.publish(), next)
-                                           : queues_.settle(frame.settle(), next.item);
-  if (is_done) results_.end_frame();
-  return is_done;
+// Unless the Hello is refused, this ends in on_login(), at once or later.
+Refusal Session::run_hello(const v1::Hello& hello) {
+  if (hello.version() != wire::kVersion) {
+    return Error{ErrorCode::kWrongProtocol, fmt::format("this broker speaks {}", wire::kVersion)};
+  }
+  if (auto refusal = context_.transport().set_name(hello.name())) return refusal;
+  hello_deadline_.reset();
+  writer_.open_window(hello.window() == 0 ? DeliveryWindow::kUnlimited : hello.window());
+  heartbeat_ms_ = hello.heartbeat_ms();
+  session::Login& login = context_.login();
+  if (!hello.user().empty() || !hello.password().empty()) {
+    login.log_in(hello.user(), hello.password());
+  } else if (login.user() == nullptr) {
+    return login.connection_limit_refusal().value_or(
+        Error{ErrorCode::kDenied, "this broker needs a user and a password"});
+  } else {
+    on_login(std::nullopt);
+  }
+  return std::nullopt;
+}
+
+void Session::on_login(const Refusal& refusal) {
+  if (refusal) {
+    context_.transport().close(*refusal);
+    return;
+  }
+  v1::ServerFrame frame;
+  v1::Welcome& welcome = *frame.mutable_welcome();
+  if (heartbeat_ms_ != 0) {
+    const core::Duration interval =
+        std::clamp(core::Duration(heartbeat_ms_), kFastestHeartbeat, kSlowestHeartbeat);
+    welcome.set_heartbeat_ms(static_cast<std::uint32_t>(interval.count()));
+    writer_.start_heartbeat(interval, [this] { on_heartbeat_timeout(); });
+  }
+  welcome.set_version(std::string(wire::kVersion));
+  welcome.set_release(HOLLER_VERSION);
+  welcome.set_credit(PublishCredit::kMinimum);
+  const core::Limits& configured = context_.broker().limits;
+  v1::Limits& limits = *welcome.mutable_limits();
+  limits.set_max_payload(static_cast<std::uint32_t>(configured.max_payload));
+  limits.set_max_frame(static_cast<std::uint32_t>(writer_.max_frame()));
+  limits.set_max_values(wire::kMaxValues);
+  limits.set_max_headers(core::kMaxHeadersSize);
+  limits.set_max_subscriptions(static_cast<std::uint32_t>(configured.max_subscriptions));
+  writer_.write(frame);
+}
+
+void Session::on_heartbeat_timeout() {
+  if (context_.flow().is_input_suspended() || suspended_) {
+    writer_.heartbeat()->on_received();  // The broker is not reading, so silence does not count.
+  } else if (context_.transport().is_open()) {
+    context_.transport().cut_off({ErrorCode::kTimeout, "nothing was heard for three heartbeats"});
+  }
+}
+
+void Session::run_request(const v1::Request& frame) {
+  std::string headers;
+  Refusal refusal = pack_headers(frame.headers(), headers);
+  const core::Duration timeout =
+      frame.timeout_ms() == 0 ? core::kDefaultRequestTimeout : core::Duration(frame.timeout_ms());
+  if (!refusal) {
+    refusal =
+        context_.topics().request(frame.id(), frame.topic(), {frame.payload(), headers}, timeout);
+  }
+  if (refusal) writer_.write_result(frame.id(), refusal);
+}
+
+std::size_t Session::on_reply(std::uint64_t request, const core::Message& reply) {
+  v1::ServerFrame frame = result_frame(request, std::nullopt);
+  v1::Reply& out = *frame.mutable_result()->mutable_reply();
+  out.set_payload(std::string(reply.payload));
+  out.set_reply(std::string(reply.reply));
+  unpack_headers(reply.headers, *out.mutable_headers());
+  return writer_.write(frame);
+}
+
+void Session::submit(StorageRequest request) {
+  const std::uint64_t id = request.id;
+  if (!request.command) {
+    writer_.write_result(id, Error{ErrorCode::kSyntax, "this broker does not know that action"});
+    return;
+  }
+  const bool changes_routes = request.changes_routes;
+  if (changes_routes) ++route_changes_;
+  context_.storage().submit(std::move(*request.command), [=, this](const engine::Answer& answer) {
+    if (changes_routes) --route_changes_;
+    // The engine counts a queue's jobs when it is declared or dropped, but the Result does not.
+    changes_routes ? writer_.write_result(id, answer.refusal) : writer_.write_result(id, answer);
+  });
 }
 
 // A connection's frames take effect in order, although storage answers later.
 bool Session::must_wait_for_storage(const v1::ClientFrame& frame) const {
-  if (frame.has_publish() || frame.has_request()) return queues_.is_changing_routes();
+  if (frame.has_publish() || frame.has_request()) return route_changes_ > 0;
   return frame.has_unsubscribe() && subscriptions_.is_pending(frame.unsubscribe().subscription());
 }
 
-void Session::suspend(v1::ClientFrame& frame, std::optional<Cursor> next) {
+void Session::suspend(v1::ClientFrame& frame, bool has_begun) {
   // A parsed batch or header takes far more memory than its bytes on the wire.
   constexpr int kBytesPerObject = 200;
   int objects = frame.request().headers_size();
@@ -153,15 +251,16 @@ void Session::suspend(v1::ClientFrame& frame, std::optional<Cursor> next) {
   }
   const std::size_t memory =
       frame.ByteSizeLong() + static_cast<std::size_t>(kBytesPerObject * objects + 8 * numbers);
-  suspended_ = std::make_unique<Suspended>(Suspended{std::move(frame), next, memory});
+  suspended_ =
+      std::make_unique<SuspendedFrame>(SuspendedFrame{std::move(frame), has_begun, memory});
 }
 
 void Session::continue_suspended() {
-  if (suspended_->next) {
-    if (run_items(suspended_->frame, *suspended_->next)) suspended_.reset();
+  if (suspended_->has_begun) {
+    if (batches_.run(suspended_->frame)) suspended_.reset();
   } else if (!must_wait_for_storage(suspended_->frame)) {
-    const std::unique_ptr<Suspended> resumed = std::move(suspended_);
-    dispatch(resumed->frame);
+    const std::unique_ptr<SuspendedFrame> resumed = std::move(suspended_);
+    run(resumed->frame);
   }
 }
 
@@ -173,20 +272,6 @@ void Session::grant_credit() {
     frame.mutable_credit()->set_bytes(bytes);
     writer_.write(frame);
   }
-}
-
-void Session::on_login(const Refusal& refusal) {
-  if (refusal) {
-    context_.transport().close(*refusal);
-    return;
-  }
-  handshake_.finish([this] {
-    if (context_.flow().is_input_suspended() || suspended_) {
-      writer_.heartbeat()->on_received();  // The silence is the broker's doing.
-    } else if (context_.transport().is_open()) {
-      context_.transport().cut_off({ErrorCode::kTimeout, "nothing was heard for three heartbeats"});
-    }
-  });
 }
 
 void Session::on_end_of_input() {
@@ -208,7 +293,7 @@ void Session::write_final_error(const Error& error) {
 void Session::on_closed() {
   std::exchange(splitter_, {});  // An assignment would keep its buffer.
   suspended_.reset();
-  results_.clear();
+  batches_.clear();
 }
 
 }  // namespace holler::frame

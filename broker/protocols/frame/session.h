@@ -2,24 +2,20 @@
 
 #include <cstddef>
 #include <memory>
-#include <optional>
 #include <string_view>
 
-#include "broker/protocols/frame/frame_writer.h"
-#include "broker/protocols/frame/handshake.h"
+#include "broker/protocols/frame/batch_runner.h"
 #include "broker/protocols/frame/publish_credit.h"
-#include "broker/protocols/frame/publisher.h"
-#include "broker/protocols/frame/queue_commands.h"
-#include "broker/protocols/frame/result_queue.h"
 #include "broker/protocols/frame/subscriptions.h"
 #include "broker/session/session.h"
+#include "proto/hello_sniffer.h"
 #include "proto/splitter.h"
 
 namespace holler::frame {
 
-// One connection of the frame protocol. It parses the input and has each frame run, in order. It
+// One connection of the frame protocol. It parses the input and runs each frame, in order. It
 // owns the other classes of this folder, and all run on the connection's thread.
-class Session final : public session::Session {
+class Session final : public session::Session, private session::ReplySink {
  public:
   explicit Session(session::SessionContext& context);
 
@@ -31,42 +27,52 @@ class Session final : public session::Session {
     std::size_t publishers = 0;
   };
   // A frame that waits for storage to answer an earlier one, or for more work budget.
-  struct Suspended {
+  struct SuspendedFrame {
     v1::ClientFrame frame;
-    std::optional<Cursor> next;  // Not set if it has not begun.
+    bool has_begun = false;
     std::size_t memory = 0;
   };
 
   std::size_t on_input(std::string_view input) override;
   void on_end_of_input() override;
   void write_final_error(const core::Error& error) override;
-  session::Sinks sinks() override { return {&subscriptions_, &publisher_, &subscriptions_}; }
+  session::Sinks sinks() override { return {&subscriptions_, this, &subscriptions_}; }
   void on_closing(bool discard_backlog) override { writer_.release_withheld(discard_backlog); }
   void on_closed() override;
   void on_login(const core::Refusal& refusal) override;
   void on_resumed() override { grant_credit(); }
+  std::size_t on_reply(std::uint64_t request, const core::Message& reply) override;
+  void on_request_failed(std::uint64_t request, const core::Error& error) override {
+    writer_.write_result(request, error);
+  }
 
-  // A refusal from these two ends the connection.
-  core::Refusal handle(const wire::Splitter::Event& event);
-  core::Refusal dispatch(v1::ClientFrame& frame);
-  // Goes on with a Publish or a Settle. False if it is not finished.
-  bool run_items(const v1::ClientFrame& frame, Cursor& next);
+  bool awaits_hello() const { return hello_deadline_ != nullptr; }
+  void refuse_protocol();
+  // A refusal from these three ends the connection.
+  core::Refusal parse_and_run(const wire::Splitter::Event& event);
+  core::Refusal run(v1::ClientFrame& frame);
+  core::Refusal run_hello(const v1::Hello& hello);
+  void run_request(const v1::Request& frame);
+  void submit(StorageRequest request);
+  void on_heartbeat_timeout();
+
   bool must_wait_for_storage(const v1::ClientFrame& frame) const;
-  void suspend(v1::ClientFrame& frame, std::optional<Cursor> next);
+  void suspend(v1::ClientFrame& frame, bool has_begun);
   void continue_suspended();
   void grant_credit();
 
   session::SessionContext& context_;
-  std::shared_ptr<ThreadState> shared_;
+  std::shared_ptr<ThreadState> thread_;
   wire::Splitter splitter_;
-  std::unique_ptr<Suspended> suspended_;
-  PublishCredit credit_{shared_->publishers};
+  std::unique_ptr<SuspendedFrame> suspended_;
+  PublishCredit credit_{thread_->publishers};
   FrameWriter writer_{context_};
-  ResultQueue results_{context_, writer_};
-  Handshake handshake_{context_, writer_};
-  Publisher publisher_{context_, writer_, results_};
+  BatchRunner batches_{context_, writer_};
   Subscriptions subscriptions_{context_, writer_};
-  QueueCommands queues_{context_, writer_, results_};
+  std::unique_ptr<net::Timer> hello_deadline_;  // Null once the Hello has come.
+  wire::HelloSniffer sniffer_;
+  std::uint32_t heartbeat_ms_ = 0;   // As the Hello has asked.
+  std::uint32_t route_changes_ = 0;  // Unanswered commands that may change which topics are stored.
 };
 
 }  // namespace holler::frame

@@ -1,43 +1,223 @@
 #include "broker/protocols/http/api_handlers.h"
 
+#include <functional>
 #include <string>
 #include <utility>
 
 #include "broker/core/text/units.h"
-#include "broker/core/topic/topic.h"
 #include "broker/protocols/http/codec/publish_attributes.h"
 #include "broker/protocols/http/console/assets.h"
-#include "broker/protocols/http/listings.h"
 #include "broker/protocols/http/metrics.h"
 
 namespace holler::http {
+namespace {
 
 using core::ErrorCode;
 using engine::Answer;
+using session::SessionContext;
 
-void ApiHandlers::run(const Call& call, const Request& request) {
+// The describe_ functions make the JSON objects that openapi.yaml specifies.
+
+std::string_view name_of(engine::Lifetime lifetime) {
+  if (lifetime == engine::Lifetime::kDurable) return "durable";
+  return lifetime == engine::Lifetime::kMemory ? "memory" : "temporary";
+}
+
+Json describe_topic(const core::TopicMap::Row& row) {
+  const auto& [pattern, subscribers] = row;
+  return Json().put("pattern", pattern).put("subscribers", subscribers);
+}
+
+Json describe_connection(const session::ConnectionInfo& row) {
+  return Json()
+      .put_id("id", row.id)
+      .put("protocol", row.protocol)
+      .put("peer", row.address)
+      .put("name", row.name)
+      .put("user", row.user)
+      .put("age_seconds", row.age.count())
+      .put("subscriptions", row.subscriptions)
+      .put("backlog", row.backlog)
+      .put("holding_up", row.publishers_waiting)
+      .put("paused", row.paused);
+}
+
+Json describe_queue(const engine::QueueSummary& queue) {
+  return Json()
+      .put("name", queue.name)
+      .put_each("patterns", queue.patterns, std::identity())
+      .put("waiting", queue.counts.waiting)
+      .put("delayed", queue.counts.delayed)
+      .put("held", queue.counts.held)
+      .put("consumers", queue.consumers)
+      .put("oldest_age_ms", queue.oldest_age.count())
+      .put("lifetime", name_of(queue.spec->lifetime()))
+      .put("attempts", queue.spec->retry.max_attempts)
+      .put("backoff_ms", queue.spec->retry.backoff.count())
+      .put("deadline_ms", queue.spec->retry.deadline.count())
+      .put("max", queue.spec->overflow.max_jobs.value_or(0))
+      .put("ttl_ms", queue.spec->expiry.ttl.value_or(core::Duration(0)).count());
+}
+
+Json describe_rule(const store::KeepRule& rule) {
+  return Json()
+      .put("pattern", rule.pattern)
+      .put("count", rule.count)
+      .put("age_ms", rule.age.count());
+}
+
+Json describe_job(const store::Job& job) {
+  Json object;
+  put_message(object, job.message.topic, job.message.view());
+  return object.put("attempts", job.attempts);
+}
+
+Json describe_rights(const core::Rights& rights) {
+  return Json()
+      .put_each("publish", rights.publish, std::identity())
+      .put_each("subscribe", rights.subscribe, std::identity())
+      .put_each("queues", rights.queues, std::identity())
+      .put("admin", rights.admin);
+}
+
+Json describe_port(const session::OpenPort& port) {
+  return Json().put("service", port.service).put("port", port.number).put("tls", port.tls);
+}
+
+// `user` is null for a caller that has not been admitted.
+Json describe_caller(const core::User* user, std::span<const session::OpenPort> ports) {
+  Json caller;
+  user == nullptr || user->name.empty() ? caller.put_null("user") : caller.put("user", user->name);
+  user == nullptr ? caller.put_null("rights") : caller.put("rights", describe_rights(user->rights));
+  return caller.put("login_required", user == nullptr)
+      .put("release", HOLLER_VERSION)
+      .put_each("ports", ports, describe_port);
+}
+
+Json describe_queues(const Answer& answer) {
+  return Json()
+      .put_each("queues", answer.results->queues, describe_queue)
+      .put_each("history", answer.results->rules, describe_rule);
+}
+
+// For a session::TopicListing or a session::ConnectionListing.
+void respond_with_listing(Responder& responder, std::string_view key, const auto& listing,
+                          auto describe_row) {
+  if (listing.refusal) {
+    responder.refuse(*listing.refusal);
+  } else {
+    responder.respond_json(
+        Json().put_each(key, listing.rows, describe_row).put("omitted", listing.omitted));
+  }
+}
+
+void publish(const Call& call, const Request& request, SessionContext& context,
+             Responder& responder) {
+  PublishAttributes given;
+  session::PublishResult result{read_publish_attributes(request.fields, call.parameters, given)};
+  if (!result.refusal) {
+    result = context.topics().publish(call.argument, {request.body, given.headers, given.reply,
+                                                      given.options ? &*given.options : nullptr});
+  }
+  // A caller that opens a new connection for each message can be slowed only by a late response.
+  const auto confirm = [&responder, topic = call.argument](const core::Refusal& error) {
+    responder.respond_when_unpaused(
+        error ? refusal(*error) : Response{.body = Json().put("published", topic).line()});
+  };
+  result.stored ? context.storage().when_done(result.stored, confirm) : confirm(result.refusal);
+}
+
+void kick(std::string_view id, session::Admin& admin, Responder& responder) {
+  const auto target = core::parse_number(id);
+  if (!target) {
+    responder.refuse({ErrorCode::kSyntax, "a connection's id is a number, from /v1/connections"});
+    return;
+  }
+  admin.kick(*target, [&responder, target](const core::Refusal& error, bool found) {
+    found ? responder.respond_json(Json().put_id("kicked", *target))
+          : responder.refuse(
+                error.value_or(core::Error{ErrorCode::kNotFound, "no connection has that id"}));
+  });
+}
+
+engine::Peek peek_command(const Call& call) {
+  const auto text = value_of(call.parameters, "count");
+  // A malformed count becomes 0, which the engine refuses with a text that gives the valid range.
+  return {call.argument,
+          text ? std::optional(core::parse_number(*text).value_or(0)) : std::nullopt};
+}
+
+void show_stats(const session::Statistics& statistics, Responder& responder) {
+  Json figures;
+  for (const auto& [name, value] : statistics.figures) figures.put(name, value);
+  statistics.refusal ? responder.refuse(*statistics.refusal) : responder.respond_json(figures);
+}
+
+void show_metrics(SessionContext& context, Responder& responder) {
+  const session::Statistics statistics = context.admin().statistics();
+  if (statistics.refusal) {
+    responder.refuse(*statistics.refusal);
+    return;
+  }
+  // If storage fails, the other metrics are still sent: that is when they are needed most.
+  context.storage().submit(
+      engine::ListQueues{.may_be_stale = true}, [&responder, statistics](const Answer& done) {
+        std::string text = encode_metrics(statistics.figures, statistics.commit_times);
+        if (done.results) text += encode_metrics(done.results->queues);
+        responder.respond({.body = std::move(text), .content_type = kMetricsType});
+      });
+}
+
+// A broker that is stopping never gets here, but closes the connection with a 503 too.
+void show_health(const session::Admin& admin, Responder& responder) {
+  Json health;
+  health.put("healthy", true);
+  if (const auto linked = admin.is_cluster_connected()) health.put("cluster_connected", *linked);
+  admin.is_healthy() ? responder.respond_json(health)
+                     : responder.refuse({ErrorCode::kStorage, "storage is full, or it is failing"});
+}
+
+// HAProxy takes a 404 to mean "send no new clients", and any other failure to mean "dead".
+Response readiness(const session::Admin& admin, const Request& request) {
+  if (!admin.is_draining()) return {.body = Json().put("ready", true).line()};
+  return refusal(request.query == "draining=404" ? 404 : 503,
+                 {ErrorCode::kShuttingDown, "the broker is about to stop"});
+}
+
+}  // namespace
+
+void run_handler(const Call& call, const Request& request, const Settings& settings,
+                 SessionContext& context, Responder& responder) {
+  const auto submit = [&](engine::Command command, Json (*describe)(const Answer&)) {
+    context.storage().submit(std::move(command), [&responder, describe](const Answer& done) {
+      done.refusal ? responder.refuse(*done.refusal) : responder.respond_json(describe(done));
+    });
+  };
   switch (call.route->operation) {
     case Operation::kPublish:
-      publish(call, request);
+      publish(call, request, context, responder);
       break;
-    case Operation::kListTopics:
-      list_topics(value_of(call.parameters, "filter").value_or(""));
+    case Operation::kListTopics: {
+      const std::string_view filter = value_of(call.parameters, "filter").value_or("");
+      respond_with_listing(responder, "topics", context.admin().find_topics(filter),
+                           describe_topic);
       break;
+    }
     case Operation::kListConnections:
-      context_.admin().list_connections([this](const session::ConnectionListing& listing) {
-        listing.refusal ? responder_.refuse(*listing.refusal)
-                        : responder_.respond_json(describe_connections(listing));
+      context.admin().list_connections([&responder](const session::ConnectionListing& listing) {
+        respond_with_listing(responder, "connections", listing, describe_connection);
       });
       break;
     case Operation::kKick:
-      kick(call.argument);
+      kick(call.argument, context.admin(), responder);
       break;
     case Operation::kListQueues:
-      submit(engine::ListQueues(),
-             [](const Answer& done) { return describe_queues(*done.results); });
+      submit(engine::ListQueues(), describe_queues);
       break;
     case Operation::kPeek:
-      peek(call);
+      submit(peek_command(call), [](const Answer& done) {
+        return Json().put_each("jobs", done.results->jobs, describe_job);
+      });
       break;
     case Operation::kPurge:
       submit(engine::Purge{call.argument},
@@ -48,122 +228,31 @@ void ApiHandlers::run(const Call& call, const Request& request) {
              [](const Answer& done) { return Json().put("redriven", done.count); });
       break;
     case Operation::kStats:
-      show_stats();
+      show_stats(context.admin().statistics(), responder);
       break;
     case Operation::kMe:
-      responder_.respond_json(describe_caller(context_.login().user(), settings_.listeners.ports));
+      responder.respond_json(describe_caller(context.login().user(), settings.listeners.ports));
       break;
     case Operation::kHealth:
-      show_health();
+      show_health(context.admin(), responder);
       break;
     case Operation::kReadiness:
-      show_readiness(request);
+      responder.respond(readiness(context.admin(), request));
       break;
     case Operation::kMetrics:
-      show_metrics();
+      show_metrics(context, responder);
       break;
     case Operation::kFile: {
       const Asset file = find_asset(request.path).value();
-      responder_.respond({.body = std::string(file.body), .content_type = file.content_type});
+      responder.respond({.body = std::string(file.body), .content_type = file.content_type});
       break;
     }
-    case Operation::kEvents:
     case Operation::kWebSocket:
-      break;  // The session sends these elsewhere.
+      upgrade_to_websocket(request, settings, context, responder);
+      break;
+    case Operation::kEvents:
+      break;  // The session gives it to its EventStream.
   }
-}
-
-void ApiHandlers::publish(const Call& call, const Request& request) {
-  PublishAttributes given;
-  session::PublishResult result{read_publish_attributes(request.fields, call.parameters, given)};
-  if (!result.refusal) {
-    result = context_.topics().publish(call.argument, {request.body, given.headers, given.reply,
-                                                       given.options ? &*given.options : nullptr});
-  }
-  // Only delaying the response slows a caller that opens a new connection for each message.
-  const auto confirm = [this, topic = call.argument](const core::Refusal& error) {
-    responder_.respond_when_unpaused(
-        error ? refusal(*error) : Response{.body = Json().put("published", topic).line()});
-  };
-  result.stored ? context_.storage().when_done(result.stored, confirm) : confirm(result.refusal);
-}
-
-void ApiHandlers::list_topics(std::string_view filter) {
-  session::TopicListing listing{filter.empty() ? std::nullopt : core::check_pattern(filter)};
-  if (!listing.refusal) listing = context_.admin().list_topics(filter);
-  listing.refusal ? responder_.refuse(*listing.refusal)
-                  : responder_.respond_json(describe_topics(listing.rows, listing.omitted));
-}
-
-void ApiHandlers::kick(std::string_view id) {
-  const auto target = core::parse_number(id);
-  if (!target) {
-    responder_.refuse({ErrorCode::kSyntax, "a connection's id is a number, from /v1/connections"});
-    return;
-  }
-  context_.admin().kick(*target, [this, target](const core::Refusal& error, bool found) {
-    found ? responder_.respond_json(Json().put_id("kicked", *target))
-          : responder_.refuse(
-                error.value_or(core::Error{ErrorCode::kNotFound, "no connection has that id"}));
-  });
-}
-
-void ApiHandlers::peek(const Call& call) {
-  const auto text = value_of(call.parameters, "count");
-  // A malformed count becomes 0, which the engine refuses with a text that gives the valid range.
-  const auto count = text ? std::optional(core::parse_number(*text).value_or(0)) : std::nullopt;
-  submit(engine::Peek{call.argument, count},
-         [](const Answer& done) { return describe_jobs(done.results->jobs); });
-}
-
-void ApiHandlers::show_stats() {
-  const session::Statistics statistics = context_.admin().statistics();
-  Json figures;
-  for (const auto& [name, value] : statistics.figures) figures.put(name, value);
-  statistics.refusal ? responder_.refuse(*statistics.refusal) : responder_.respond_json(figures);
-}
-
-void ApiHandlers::show_metrics() {
-  const session::Statistics statistics = context_.admin().statistics();
-  if (statistics.refusal) {
-    responder_.refuse(*statistics.refusal);
-    return;
-  }
-  // If storage fails, the other metrics are still sent: that is when they are needed most.
-  context_.storage().submit(
-      engine::ListQueues{.may_be_stale = true}, [this, statistics](const Answer& done) {
-        std::string text = encode_metrics(statistics.figures, statistics.commit_times);
-        if (done.results) text += encode_metrics(done.results->queues);
-        responder_.respond({.body = std::move(text), .content_type = kMetricsType});
-      });
-}
-
-// A broker that is stopping never gets here, but closes the connection with a 503 too.
-void ApiHandlers::show_health() {
-  const session::Admin& admin = context_.admin();
-  Json health;
-  health.put("healthy", true);
-  if (const auto linked = admin.is_cluster_connected()) health.put("cluster_connected", *linked);
-  admin.is_healthy()
-      ? responder_.respond_json(health)
-      : responder_.refuse({ErrorCode::kStorage, "storage is full, or it is failing"});
-}
-
-// To HAProxy a 404 means to send no new clients, and any other failure that the broker is dead.
-void ApiHandlers::show_readiness(const Request& request) {
-  if (context_.admin().is_draining()) {
-    responder_.respond(refusal(request.query == "draining=404" ? 404 : 503,
-                               {ErrorCode::kShuttingDown, "the broker is about to stop"}));
-  } else {
-    responder_.respond_json(Json().put("ready", true));
-  }
-}
-
-void ApiHandlers::submit(engine::Command command, std::function<Json(const Answer&)> describe) {
-  context_.storage().submit(
-      std::move(command), [this, describe = std::move(describe)](const Answer& done) {
-        done.refusal ? responder_.refuse(*done.refusal) : responder_.respond_json(describe(done));
-      });
 }
 
 }  // namespace holler::http

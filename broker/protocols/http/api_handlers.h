@@ -1,8 +1,5 @@
 #pragma once
 
-#include <functional>
-#include <string_view>
-
 #include "broker/protocols/http/codec/routes.h"
 #include "broker/protocols/http/responder.h"
 #include "broker/protocols/http/settings.h"
@@ -10,28 +7,13 @@
 
 namespace holler::http {
 
-// Runs the routes that have a single response, which is all but event streams and WebSockets.
-class ApiHandlers {
- public:
-  ApiHandlers(session::SessionContext& context, const Settings& settings, Responder& responder)
-      : context_(context), settings_(settings), responder_(responder) {}
+// Runs any route but an event stream, and answers through `responder`, at once or later.
+void run_handler(const Call& call, const Request& request, const Settings& settings,
+                 session::SessionContext& context, Responder& responder);
 
-  void run(const Call& call, const Request& request);
-
- private:
-  void publish(const Call& call, const Request& request);
-  void list_topics(std::string_view filter);
-  void kick(std::string_view id);
-  void peek(const Call& call);
-  void show_stats();
-  void show_metrics();
-  void show_health();
-  void show_readiness(const Request& request);
-  void submit(engine::Command command, std::function<Json(const engine::Answer&)> describe);
-
-  session::SessionContext& context_;
-  const Settings& settings_;
-  Responder& responder_;
-};
+// The handler of a WebSocket's path, in upgrade.cpp. It completes the handshake and hands the
+// connection to that path's protocol, or else refuses the request.
+void upgrade_to_websocket(const Request& request, const Settings& settings,
+                          session::SessionContext& context, Responder& responder);
 
 }  // namespace holler::http

@@ -47,7 +47,7 @@ constexpr auto kMetrics = std::to_array<Metric>({
     {"threads", "threads", "Threads that serve connections."},
 });
 
-std::string heading(std::string_view name, std::string_view type, std::string_view help) {
+std::string metric_header(std::string_view name, std::string_view type, std::string_view help) {
   return fmt::format("# HELP holler_{0} {1}\n# TYPE holler_{0} {2}\n", name, help, type);
 }
 
@@ -62,8 +62,9 @@ std::string label_of(const engine::QueueSummary& queue) {
 }
 
 std::string encode_commit_times(const core::Histogram& times) {
-  std::string text = heading("commit_duration_seconds", "histogram",
-                             "Time to write one group of changes to the disk, and to sync it.");
+  std::string text =
+      metric_header("commit_duration_seconds", "histogram",
+                    "Time to write one group of changes to the disk, and to sync it.");
   for (std::size_t at = 0; at < times.at_most.size(); ++at) {
     text += fmt::format("holler_commit_duration_seconds_bucket{{le=\"{}\"}} {}\n",
                         core::Histogram::kBounds[at], times.at_most[at]);
@@ -79,13 +80,13 @@ std::string encode_commit_times(const core::Histogram& times) {
 
 std::string encode_metrics(std::span<const session::Statistic> figures,
                            const core::Histogram& commit_times) {
-  std::string text = heading("build_info", "gauge", "The broker's release.") +
+  std::string text = metric_header("build_info", "gauge", "The broker's release.") +
                      "holler_build_info{version=\"" HOLLER_VERSION "\"} 1\n";
   for (const Metric& metric : kMetrics) {
     const auto figure = std::ranges::find(figures, metric.statistic, &session::Statistic::name);
     if (figure == figures.end()) continue;
-    text +=
-        heading(metric.name, metric.name.ends_with("_total") ? "counter" : "gauge", metric.help);
+    text += metric_header(metric.name, metric.name.ends_with("_total") ? "counter" : "gauge",
+                          metric.help);
     // Prometheus wants times in seconds.
     text +=
         metric.statistic.ends_with("_ms")
@@ -96,10 +97,10 @@ std::string encode_metrics(std::span<const session::Statistic> figures,
 }
 
 std::string encode_metrics(std::span<const engine::QueueSummary> queues) {
-  std::string jobs = heading("queue_jobs", "gauge", "Jobs in a queue.");
-  std::string consumers = heading("queue_consumers", "gauge", "Consumers of a queue.");
-  std::string ages = heading("queue_oldest_job_age_seconds", "gauge",
-                             "Time since the oldest job of a queue joined it.");
+  std::string jobs = metric_header("queue_jobs", "gauge", "Jobs in a queue.");
+  std::string consumers = metric_header("queue_consumers", "gauge", "Consumers of a queue.");
+  std::string ages = metric_header("queue_oldest_job_age_seconds", "gauge",
+                                   "Time since the oldest job of a queue joined it.");
   for (const engine::QueueSummary& queue : queues) {
     const std::string label = label_of(queue);
     consumers += fmt::format("holler_queue_consumers{{{}}} {}\n", label, queue.consumers);

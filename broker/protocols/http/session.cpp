@@ -2,15 +2,14 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
 #include <utility>
 
 #include "broker/core/text/text.h"
+#include "broker/protocols/http/api_handlers.h"
 #include "broker/protocols/http/authentication.h"
 #include "broker/protocols/http/codec/forwarding.h"
 #include "broker/protocols/http/codec/server_sent_events.h"
 #include "broker/protocols/http/codec/site_policy.h"
-#include "broker/protocols/http/upgrade.h"
 
 namespace holler::http {
 
@@ -18,9 +17,7 @@ using core::ErrorCode;
 
 constexpr std::size_t kRequestWork = 16 * core::kKiB;
 // The timeout starts again whenever a request's body or a response has advanced by this much.
-constexpr std::size_t kProgress = 64 * core::kKiB;
-// Well within the minute after which proxies close a silent stream.
-constexpr core::Duration kMaxKeepAliveInterval = std::chrono::seconds(15);
+constexpr std::size_t kMinProgress = 64 * core::kKiB;
 
 Session::Session(session::SessionContext& context, std::shared_ptr<const Settings> settings)
     : context_(context), settings_(std::move(settings)) {
@@ -59,13 +56,13 @@ bool Session::read_from(std::string_view& input) {
   switch (step) {
     case RequestReader::Step::kNeedMore:
       if (phase_ == Phase::kBody) body_since_restart_ += offered;
-      if (body_since_restart_ >= kProgress) restart_timer();
+      if (body_since_restart_ >= kMinProgress) restart_timer();
       return false;
     case RequestReader::Step::kHead:
       on_head();
       break;
     case RequestReader::Step::kComplete:
-      run(std::get<Call>(std::exchange(routed_, {})));
+      run(std::get<Call>(std::exchange(call_or_refusal_, {})));
       break;
     case RequestReader::Step::kRefused:
       refuse_unreadable(reader_->failure());
@@ -100,8 +97,9 @@ void Session::on_head() {
     transport_.set_peer(find_client(request, *proxy_, settings_->proxies));
     restore_host_and_scheme(request);
   }
-  routed_ = resolve(request, /*is_websocket_path=*/find_websocket(request).has_value());
-  const Call* call = std::get_if<Call>(&routed_);
+  call_or_refusal_ =
+      resolve(request, /*is_websocket_path=*/settings_->find_websocket(request.path) != nullptr);
+  const Call* call = std::get_if<Call>(&call_or_refusal_);
   const bool wants_body = request.method != "HEAD";
   response_options_ = {.cors_fields = cors_fields(request, *settings_),
                        .keep_alive = request.keep_alive,
@@ -123,21 +121,14 @@ void Session::on_head() {
   }
 }
 
-std::optional<session::WebSocketEndpoint> Session::find_websocket(const Request& request) const {
-  for (const session::WebSocketEndpoint& endpoint : settings_->listeners.websockets) {
-    if (endpoint.path == request.path) return endpoint;
-  }
-  return std::nullopt;
-}
-
 LoginPolicy Session::login_policy() const {
-  const Call* call = std::get_if<Call>(&routed_);
+  const Call* call = std::get_if<Call>(&call_or_refusal_);
   return call == nullptr ? LoginPolicy::kIgnored : call->route->login;
 }
 
 // The console's files and the health checks. The console must load to be able to show a refusal.
 bool Session::is_public() const {
-  return std::holds_alternative<Call>(routed_) && login_policy() == LoginPolicy::kIgnored;
+  return std::holds_alternative<Call>(call_or_refusal_) && login_policy() == LoginPolicy::kIgnored;
 }
 
 // A browser hides most of these refusals, and only the operator can fix their cause.
@@ -155,11 +146,13 @@ void Session::on_login(const core::Refusal& error) {
     refuse_and_log(*wrong_host);
   } else if (const auto not_admitted = check_admitted(login_policy(), context_.login())) {
     refuse(*not_admitted);
-  } else if (auto* no_route = std::get_if<Response>(&routed_)) {
+  } else if (auto* no_route = std::get_if<Response>(&call_or_refusal_)) {
     respond(std::move(*no_route));
   } else {
     phase_ = Phase::kBody;
-    if (std::get<Call>(routed_).route->operation != Operation::kPublish) reader_->ignore_body();
+    if (std::get<Call>(call_or_refusal_).route->operation != Operation::kPublish) {
+      reader_->ignore_body();
+    }
     if (!reader_->awaits_body()) return;
     restart_timer();
     if (request.is_http_1_1 &&
@@ -174,11 +167,8 @@ void Session::run(const Call& call) {
   const Request& request = reader_->request();
   if (call.route->operation == Operation::kEvents) {
     events_.start(call, request);
-  } else if (call.route->operation == Operation::kWebSocket) {
-    upgrade_to_websocket(request, find_websocket(request).value_or(session::WebSocketEndpoint()),
-                         keep_alive_interval(), context_, *this);
   } else {
-    api_.run(call, request);
+    run_handler(call, request, *settings_, context_, *this);
   }
   reader_.reset();
 }
@@ -188,7 +178,7 @@ void Session::respond(Response response) {
   if (reader_ && reader_->awaits_body()) response_options_.keep_alive = false;
   write(std::move(response));
   const bool keep_alive = std::exchange(response_options_, {}).keep_alive;
-  routed_ = {};
+  call_or_refusal_ = {};
   reader_.reset();
   phase_ = Phase::kHead;
   has_responded_ = true;
@@ -234,8 +224,8 @@ void Session::on_end_of_input() {
 }
 
 void Session::on_closing(bool discard_backlog) {
-  // The client would take a final error for the response to a request that has already run, or to
-  // its next one.
+  // A final error is left out where the client would mistake it for the response to a request that
+  // has already run, or to its next request.
   const bool has_unrun_request = is_mid_request() && phase_ != Phase::kHandling;
   omits_final_error_ =
       discard_backlog && (!has_unrun_request || transport_.connection().backlog() > 0);
@@ -253,13 +243,9 @@ void Session::write_final_error(const core::Error& error) {
   }
 }
 
-core::Duration Session::keep_alive_interval() const {
-  return std::min(settings_->timeout, kMaxKeepAliveInterval);
-}
-
 void Session::restart_timer() {
   body_since_restart_ = 0;
-  timer_.start(phase_ == Phase::kStreaming ? keep_alive_interval() : settings_->timeout);
+  timer_.start(phase_ == Phase::kStreaming ? settings_->keep_alive_interval() : settings_->timeout);
 }
 
 void Session::on_timer() {
@@ -269,7 +255,7 @@ void Session::on_timer() {
     if (!has_backlog) transport_.send(kHeartbeat);
   } else if (has_backlog) {
     const std::uint64_t taken = transport_.connection().bytes_taken();
-    if (taken < std::exchange(taken_at_last_timeout_, taken) + kProgress) {
+    if (taken < std::exchange(taken_at_last_timeout_, taken) + kMinProgress) {
       transport_.output().abort();
     }
   } else if (!is_reading() || context_.flow().is_input_suspended()) {

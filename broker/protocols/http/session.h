@@ -8,7 +8,6 @@
 #include <variant>
 
 #include "broker/net/events.h"
-#include "broker/protocols/http/api_handlers.h"
 #include "broker/protocols/http/codec/request_reader.h"
 #include "broker/protocols/http/codec/routes.h"
 #include "broker/protocols/http/event_stream.h"
@@ -20,9 +19,9 @@
 namespace holler::http {
 
 // One HTTP connection. It takes one request at a time through its phases, with their timeouts: read
-// the head, authenticate, read the body, run a handler, respond. It owns the handlers, and all run
-// on the connection's thread.
-// NOLINTNEXTLINE(misc-multiple-inheritance): Responder is an interface, but for two shorthands.
+// the head, authenticate, read the body, run a handler, respond. All of it runs on the
+// connection's thread.
+// NOLINTNEXTLINE(misc-multiple-inheritance): Responder is an interface, plus two helpers.
 class Session final : public session::Session, private Responder {
  public:
   Session(session::SessionContext& context, std::shared_ptr<const Settings> settings);
@@ -51,12 +50,10 @@ class Session final : public session::Session, private Responder {
   void refuse_unreadable(const RequestReader::Failure& failure);
   void on_head();
   void run(const Call& call);
-  std::optional<session::WebSocketEndpoint> find_websocket(const Request& request) const;
   LoginPolicy login_policy() const;
   bool is_public() const;
   void refuse_and_log(const core::Error& error);
   void write(Response response);
-  core::Duration keep_alive_interval() const;
   void restart_timer();
   void on_timer();
 
@@ -64,18 +61,17 @@ class Session final : public session::Session, private Responder {
   session::Transport& transport_ = context_.transport();
   const std::shared_ptr<const Settings> settings_;
   std::unique_ptr<const net::Address> proxy_;  // The peer, if it is a configured HTTP proxy.
-  ApiHandlers api_{context_, *settings_, *this};
   EventStream events_{context_, *this};
   net::Timer timer_{transport_.loop(), [this] { on_timer(); }};
 
   // The current request. The reader is freed as soon as a handler has seen it.
   std::optional<RequestReader> reader_;
-  std::variant<Call, Response> routed_;  // A Response if no route takes the request.
+  std::variant<Call, Response> call_or_refusal_;  // Refused if no route matches.
   ResponseOptions response_options_;
   std::optional<Response> held_response_;
 
-  std::size_t body_since_restart_ = 0;
-  std::uint64_t taken_at_last_timeout_ = 0;
+  std::size_t body_since_restart_ = 0;       // Bytes received since the timer was restarted.
+  std::uint64_t taken_at_last_timeout_ = 0;  // Bytes of output that the client had read by then.
   Phase phase_ = Phase::kHead;
   bool has_responded_ = false;
   bool is_in_on_input_ = false;  // The request may then be in use further up the stack.

@@ -1,5 +1,3 @@
-#include "broker/protocols/http/upgrade.h"
-
 #include <fmt/format.h>
 
 #include <string>
@@ -7,12 +5,12 @@
 
 #include "broker/core/limits.h"
 #include "broker/net/websocket/websocket.h"
+#include "broker/protocols/http/api_handlers.h"
 
 namespace holler::http {
 
-void upgrade_to_websocket(const Request& request, const session::WebSocketEndpoint& endpoint,
-                          core::Duration ping_interval, session::SessionContext& context,
-                          Responder& responder) {
+void upgrade_to_websocket(const Request& request, const Settings& settings,
+                          session::SessionContext& context, Responder& responder) {
   const bool asks_to_upgrade = request.is_http_1_1 && request.lists("connection", "upgrade") &&
                                request.lists("upgrade", "websocket");
   const auto key = request.field("sec-websocket-key");
@@ -32,6 +30,8 @@ void upgrade_to_websocket(const Request& request, const session::WebSocketEndpoi
     response.fields += fields + field_line("Sec-WebSocket-Version", net::kWebSocketVersion);
     responder.respond(std::move(response));
   } else if (const auto accept = net::websocket_accept(key.value_or(""))) {
+    const session::WebSocketEndpoint* found = settings.find_websocket(request.path);
+    const auto endpoint = found ? *found : session::WebSocketEndpoint();
     fields += field_line("Sec-WebSocket-Accept", *accept);
     if (request.lists("sec-websocket-protocol", endpoint.subprotocol)) {
       fields += field_line("Sec-WebSocket-Protocol", endpoint.subprotocol);
@@ -39,8 +39,9 @@ void upgrade_to_websocket(const Request& request, const session::WebSocketEndpoi
     context.transport().send(fmt::format("HTTP/1.1 101 Switching Protocols\r\n{}\r\n", fields));
     // No message is longer, even with every byte escaped. The next session applies exact limits.
     const std::size_t longest = 4 * context.broker().limits.max_payload + 2 * core::kMaxHeadersSize;
-    context.transport().hand_over(request.path,
-                                  net::make_websocket(endpoint.messages, longest, ping_interval));
+    context.transport().hand_over(
+        request.path,
+        net::make_websocket(endpoint.messages, longest, settings.keep_alive_interval()));
   } else {
     responder.refuse({core::ErrorCode::kSyntax, "Sec-WebSocket-Key is 16 bytes in base64"});
   }

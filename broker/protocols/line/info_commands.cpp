@@ -1,23 +1,20 @@
-#include "broker/protocols/line/info_commands.h"
-
 #include "broker/core/text/text.h"
-#include "broker/core/topic/topic.h"
-#include "broker/protocols/line/codec/command.h"
+#include "broker/protocols/line/commands.h"
 
 namespace holler::line {
 
-core::Refusal write_statistics(session::Admin& admin, ReplyWriter& replies) {
-  const session::Statistics statistics = admin.statistics();
+core::Refusal write_statistics(ReplyWriter& replies) {
+  const session::Statistics statistics = replies.context().admin().statistics();
   if (statistics.refusal) return statistics.refusal;
-  for (const auto& [name, value] : statistics.figures)
+  for (const auto& [name, value] : statistics.figures) {
     replies.write_line("+INFO {} {}", name, value);
+  }
   replies.write_line("+OK end of statistics");
   return std::nullopt;
 }
 
-core::Refusal write_topics(std::string_view filter, session::Admin& admin, ReplyWriter& replies) {
-  if (auto error = filter.empty() ? std::nullopt : core::check_pattern(filter)) return error;
-  const auto [refusal, rows, omitted] = admin.list_topics(filter);
+core::Refusal write_topics(std::string_view filter, ReplyWriter& replies) {
+  const auto [refusal, rows, omitted] = replies.context().admin().find_topics(filter);
   if (refusal) return refusal;
   for (const auto& [pattern, count] : rows) replies.write_line("+INFO {} {}", pattern, count);
   if (omitted == 0) {

@@ -1,11 +1,10 @@
-#include "broker/protocols/line/queue_commands.h"
-
 #include <fmt/ranges.h>
 
 #include <string>
 #include <utility>
 
 #include "broker/engine/api/work_queue.h"
+#include "broker/protocols/line/commands.h"
 
 namespace holler::line {
 namespace {
@@ -21,16 +20,19 @@ std::string describe_settings(const engine::QueueSummary& queue) {
                   has_deadline ? core::format_duration(spec.retry.deadline) : "none");
   if (spec.retry.max_attempts != 0) text += fmt::format(" attempts={}", spec.retry.max_attempts);
   if (spec.overflow.max_jobs > 0U) text += fmt::format(" max={}", *spec.overflow.max_jobs);
-  if (spec.expiry.ttl > core::Duration(0))
+  if (spec.expiry.ttl > core::Duration(0)) {
     text += " ttl=" + core::format_duration(*spec.expiry.ttl);
+  }
   if (spec.lifetime() == engine::Lifetime::kMemory) text += " memory";
   if (spec.lifetime() == engine::Lifetime::kTemporary) text += " temporary";
   return text;
 }
 
-void submit(ReplyWriter& replies, engine::Command command, session::AnswerCallback on_success) {
+// A refusal by storage is written when it comes, so this returns none.
+Refusal submit(ReplyWriter& replies, engine::Command command, session::AnswerCallback on_success) {
   replies.context().storage().submit(std::move(command),
                                      replies.await_storage(std::move(on_success)));
+  return std::nullopt;
 }
 
 Refusal peek(const Command& command, ReplyWriter& replies) {
@@ -39,14 +41,13 @@ Refusal peek(const Command& command, ReplyWriter& replies) {
   if (!count && !command.second_argument.empty()) {
     return syntax_error(*find_verb("PEEK"), "the count is a whole number");
   }
-  submit(replies, engine::Peek{name, count}, [&replies, name](const Answer& done) {
+  return submit(replies, engine::Peek{name, count}, [&replies, name](const Answer& done) {
     for (const store::Job& job : done.results->jobs) {
       replies.write_line("+INFO {}", encode_job({0, job.attempts, name}, job.message.topic,
                                                 job.message.view(), replies.charset()));
     }
     replies.write_line("+OK {} shown", done.results->jobs.size());
   });
-  return std::nullopt;
 }
 
 Refusal settle(const Command& command, ReplyWriter& replies) {
@@ -83,71 +84,47 @@ Refusal run_queue_command(const Command& command, ReplyWriter& replies) {
   const std::string pattern(command.second_argument);
   const Attributes given = command.attributes.value_or(Attributes());
   // Echoing the arguments is safe, because the engine has validated them by then.
-  const auto ok = [&replies](std::string text) {
-    return
-        [&replies, text = std::move(text)](const Answer&) { replies.write_line("+OK {}", text); };
+  const auto run = [&replies](engine::Command request, std::string text) {
+    return submit(replies, std::move(request), [&replies, text = std::move(text)](const Answer&) {
+      replies.write_line("+OK {}", text);
+    });
   };
-  const auto ok_with_count = [&replies](const char* text) {
-    return
-        [&replies, text](const Answer& done) { replies.write_line("+OK {} {}", done.count, text); };
+  const auto run_and_count = [&replies](engine::Command request, const char* text) {
+    return submit(replies, std::move(request), [&replies, text](const Answer& done) {
+      replies.write_line("+OK {} {}", done.count, text);
+    });
   };
 
   switch (command.verb) {
     case Verb::kQueue:
-      submit(replies,
-             engine::declare_work_queue({name, pattern, given.attempts, given.max, given.backoff,
-                                         given.deadline, given.ttl, given.memory, given.temporary}),
-             ok(fmt::format("queue {} takes {}", name, pattern)));
-      break;
+      return run(
+          engine::declare_work_queue({name, pattern, given.attempts, given.max, given.backoff,
+                                      given.deadline, given.ttl, given.memory, given.temporary}),
+          fmt::format("queue {} takes {}", name, pattern));
     case Verb::kUnbind:
-      submit(replies, engine::Unbind{name, pattern},
-             ok(fmt::format("queue {} no longer takes {}", name, pattern)));
-      break;
+      return run(engine::Unbind{name, pattern}, "queue " + name + " no longer takes " + pattern);
     case Verb::kDrop:
-      submit(replies, engine::DeleteQueue{name}, ok("dropped " + name));
-      break;
+      return run(engine::DeleteQueue{name}, "dropped " + name);
     case Verb::kConsume:
-      submit(replies, engine::Consume{name, core::kUntagged, given.prefetch},
-             ok("consuming " + name));
-      break;
+      return run(engine::Consume{name, core::kUntagged, given.prefetch}, "consuming " + name);
     case Verb::kCancel:
-      submit(replies, engine::Cancel{name}, ok("no more jobs from " + name));
-      break;
+      return run(engine::Cancel{name}, "no more jobs from " + name);
     case Verb::kKeep:
-      submit(replies, engine::Keep{name, given.count, given.age}, ok("keeping " + name));
-      break;
+      return run(engine::Keep{name, given.count, given.age}, "keeping " + name);
     case Verb::kForget:
-      submit(replies, engine::Forget{name}, ok("no longer keeping " + name));
-      break;
+      return run(engine::Forget{name}, "no longer keeping " + name);
     case Verb::kPurge:
-      submit(replies, engine::Purge{name}, ok_with_count("purged"));
-      break;
+      return run_and_count(engine::Purge{name}, "purged");
     case Verb::kRedrive:
-      submit(replies, engine::Redrive{name}, ok_with_count("moved back"));
-      break;
+      return run_and_count(engine::Redrive{name}, "moved back");
     case Verb::kQueues:
-      submit(replies, engine::ListQueues(),
-             [&replies](const Answer& done) { write_queues(*done.results, replies); });
-      break;
+      return submit(replies, engine::ListQueues(),
+                    [&replies](const Answer& done) { write_queues(*done.results, replies); });
     case Verb::kPeek:
       return peek(command, replies);
     default:
       return settle(command, replies);
   }
-  return std::nullopt;
-}
-
-std::size_t write_job(const engine::JobDelivery& job, ReplyWriter& replies) {
-  std::string line = encode_job({job.delivery, job.attempt, job.queue}, job.message.topic,
-                                job.message.view(), replies.charset());
-  replies.context().transport().output().send(line.append(replies.ending()));
-  return line.size();
-}
-
-void write_consumer_ended(const engine::ConsumerEnded& ended, ReplyWriter& replies) {
-  replies.write_notice(ended.denied ? "denied" : "no-queue", ended.queue,
-                       ended.denied ? "is no longer allowed, so no more jobs come from it"
-                                    : "has been dropped, or its storage has failed");
 }
 
 }  // namespace holler::line

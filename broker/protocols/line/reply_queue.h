@@ -14,8 +14,8 @@ namespace holler::line {
 // Keeps replies in the order of their commands, although storage answers late.
 class ReplyQueue {
  public:
-  // The place of a run of publishes or settlements, which are consecutive entries of one storage
-  // command. It keeps its address until it is sent.
+  // Stands for the replies to a run of publishes or settlements that are consecutive entries of one
+  // storage command. It keeps its address until it is sent.
   struct Entry {
     std::string lines;  // Before the answer, the reply for one success. After it, all replies.
     session::CommandId command = 0;
@@ -26,7 +26,7 @@ class ReplyQueue {
   };
 
   bool empty() const { return entries_.empty(); }
-  // Null if it has become part of the last entry.
+  // Returns the new entry, or null if the last entry was extended instead.
   Entry* add_entry(session::BatchEntry pending, std::string_view on_success) {
     if (Entry* last = empty() ? nullptr : &entries_.back();
         last != nullptr && last->command == pending.command &&
@@ -42,7 +42,8 @@ class ReplyQueue {
     entries_.back().later_replies.push(lines, pool);
   }
 
-  // Sends all that precedes the first unanswered entry. Returns the bytes of add_reply() in that.
+  // Sends all that precedes the first unanswered entry. Returns how many of the bytes sent
+  // came from add_reply().
   std::size_t send_ready(auto& connection) {
     std::size_t released = 0;
     for (; !entries_.empty() && entries_.front().is_answered; entries_.pop_front()) {

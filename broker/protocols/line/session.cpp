@@ -3,7 +3,7 @@
 #include <string>
 
 #include "broker/core/text/text.h"
-#include "broker/protocols/line/info_commands.h"
+#include "broker/protocols/line/commands.h"
 
 namespace holler::line {
 namespace {
@@ -14,7 +14,8 @@ using core::Refusal;
 
 constexpr std::size_t kCommandWork = 512;
 
-// Takes the lines that begin with `prefix`, for as long as the open batch takes them unchecked.
+// Publishes the following lines that begin with `prefix`, until one needs more than the fast path
+// of the open batch.
 void append_to_same_topic(const Reader& reader, std::string_view prefix, std::string_view& input,
                           session::PublishBatch& batch, const session::FlowControl& flow) {
   std::string_view rest = input;
@@ -47,13 +48,13 @@ std::size_t Session::on_input(std::string_view input) {
   bool saw_line = false;
   while (!input.empty() && flow.may_continue() && !replies_.is_awaiting_storage()) {
     if (topics_.is_awaiting_reply() && !reader_.has_interrupt(input)) break;
-    const Reader::Event event = read(input);
+    const Reader::Event event = read_event(input);
     if (topics_.is_awaiting_reply() && event.kind != Reader::Kind::kQuit) {
       topics_.interrupt_request();
     }
     saw_line |= event.kind == Reader::Kind::kLine;
     flow.spend(kCommandWork);
-    handle(event, input, batch);
+    handle_event(event, input, batch);
   }
   batch.flush();
 
@@ -67,13 +68,14 @@ std::size_t Session::on_input(std::string_view input) {
   return offered - input.size();
 }
 
-Reader::Event Session::read(std::string_view& input) {
+Reader::Event Session::read_event(std::string_view& input) {
   const Reader::Event event = reader_.next(input);
   replies_.set_crlf(reader_.wants_crlf());
   return event;
 }
 
-void Session::handle(Reader::Event event, std::string_view& input, session::PublishBatch& batch) {
+void Session::handle_event(Reader::Event event, std::string_view& input,
+                           session::PublishBatch& batch) {
   switch (event.kind) {
     case Reader::Kind::kNeedMore:
       break;
@@ -85,7 +87,7 @@ void Session::handle(Reader::Event event, std::string_view& input, session::Publ
       break;
     case Reader::Kind::kQuit:
       // telnet follows Ctrl-C with an option request, and hides all output until that is answered.
-      if (const auto next = read(input); next.kind == Reader::Kind::kTelnetAnswer) {
+      if (const auto next = read_event(input); next.kind == Reader::Kind::kTelnetAnswer) {
         context().transport().send(next.text);
       }
       if (topics_.is_awaiting_reply()) topics_.interrupt_request();
@@ -128,9 +130,9 @@ void Session::run_line(const Reader::Event& line, std::string_view& input,
   Refusal refusal = parse_command(line.text, command);
   if (!context().login().user() && command.verb != Verb::kAuth && command.verb != Verb::kQuit) {
     if (core::trim_blanks(line.text).empty()) return;
-    const Refusal full = context().login().connection_limit_refusal();
-    full ? context().transport().close(*full)
-         : replies_.write_error({ErrorCode::kDenied, "log in first: AUTH user password"});
+    const Refusal limit_refusal = context().login().connection_limit_refusal();
+    limit_refusal ? context().transport().close(*limit_refusal)
+                  : replies_.write_error({ErrorCode::kDenied, "log in first: AUTH user password"});
     return;
   }
   if (!refusal && command.has_payload()) {
@@ -205,9 +207,9 @@ Refusal Session::run(const Command& command) {
     case Verb::kUnsubscribe:
       return topics_.unsubscribe(command.argument);
     case Verb::kStats:
-      return write_statistics(context().admin(), replies_);
+      return write_statistics(replies_);
     case Verb::kTopics:
-      return write_topics(command.argument, context().admin(), replies_);
+      return write_topics(command.argument, replies_);
     case Verb::kHelp:
       return write_help(command.argument, replies_);
     case Verb::kAuth:
@@ -284,6 +286,19 @@ void Session::quit() {
   context().transport().close();
 }
 
+std::size_t Session::on_job(const engine::JobDelivery& job) {
+  std::string line = encode_job({job.delivery, job.attempt, job.queue}, job.message.topic,
+                                job.message.view(), replies_.charset());
+  context().transport().output().send(line.append(replies_.ending()));
+  return line.size();
+}
+
+void Session::on_consumer_ended(const engine::ConsumerEnded& ended) {
+  replies_.write_notice(ended.denied ? "denied" : "no-queue", ended.queue,
+                        ended.denied ? "is no longer allowed, so no more jobs come from it"
+                                     : "has been dropped, or its storage has failed");
+}
+
 void Session::on_end_of_input() {
   if (topics_.is_awaiting_reply() || replies_.is_awaiting_storage()) return;
   if (reader_.is_mid_line()) {
@@ -295,8 +310,9 @@ void Session::on_end_of_input() {
 }
 
 void Session::write_final_error(const Error& error) {
-  if (auto* framing = context().transport().connection().framing())
+  if (auto* framing = context().transport().connection().framing()) {
     framing->explain_end(error.code);
+  }
   replies_.write_error(error);
 }
 

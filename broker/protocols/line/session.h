@@ -7,7 +7,6 @@
 #include "broker/protocols/line/codec/length_checker.h"
 #include "broker/protocols/line/codec/protocol_sniffer.h"
 #include "broker/protocols/line/codec/reader.h"
-#include "broker/protocols/line/queue_commands.h"
 #include "broker/protocols/line/reply_writer.h"
 #include "broker/protocols/line/topic_commands.h"
 #include "broker/session/context.h"
@@ -27,18 +26,17 @@ class Session final : public session::Session, private session::JobSink {
   void on_end_of_input() override;
   void write_final_error(const core::Error& error) override;
   session::Sinks sinks() override { return {&topics_, &topics_, this}; }
-  // Replies are still queued only if the client is cut off, and its final error cannot wait.
+  // Replies are still queued only if the client is being cut off. They are dropped so that the
+  // final error does not wait behind them.
   void on_closing(bool /*discard_backlog*/) override { replies_.discard_queued(); }
   void on_closed() override { reader_.release(/*all=*/true); }
   void on_login(const core::Refusal& refusal) override;
   void on_rights_changed() override { topics_.join_room(); }
-  std::size_t on_job(const engine::JobDelivery& job) override { return write_job(job, replies_); }
-  void on_consumer_ended(const engine::ConsumerEnded& ended) override {
-    write_consumer_ended(ended, replies_);
-  }
+  std::size_t on_job(const engine::JobDelivery& job) override;
+  void on_consumer_ended(const engine::ConsumerEnded& ended) override;
 
-  Reader::Event read(std::string_view& input);
-  void handle(Reader::Event event, std::string_view& input, session::PublishBatch& batch);
+  Reader::Event read_event(std::string_view& input);
+  void handle_event(Reader::Event event, std::string_view& input, session::PublishBatch& batch);
   // Whether the line is to be parsed. If not, it has been refused.
   bool check_line(Reader::Event& line);
   void run_line(const Reader::Event& line, std::string_view& input, session::PublishBatch& batch);

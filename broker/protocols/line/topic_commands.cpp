@@ -36,9 +36,9 @@ Refusal TopicCommands::publish(const Command& command, const Reader::Event& line
     message.payload = unescaped;
     message.known_plain = false;
   }
-  if (const std::size_t most = context().broker().limits.max_payload;
-      message.payload.size() > most) {
-    context().transport().close(core::payload_too_long(most));
+  if (const std::size_t max_payload = context().broker().limits.max_payload;
+      message.payload.size() > max_payload) {
+    context().transport().close(core::payload_too_long(max_payload));
     return std::nullopt;
   }
 
@@ -46,15 +46,15 @@ Refusal TopicCommands::publish(const Command& command, const Reader::Event& line
   if (command.verb == Verb::kPublish) {
     const auto options = publish_options(command);
     if (options) message.options = &*options;
-    refusal = confirm(batch.append(command.argument, message),
-                      replies_.is_quiet() ? "" : command.argument);
+    refusal = answer_publish(batch.append(command.argument, message),
+                             replies_.is_quiet() ? "" : command.argument);
   } else if (command.verb == Verb::kRequest) {
     const auto timeout = command.attributes ? command.attributes->timeout : std::nullopt;
     refusal = context().topics().request(++last_request_, command.argument, message,
                                          timeout.value_or(core::kDefaultRequestTimeout));
     is_awaiting_reply_ = !refusal;
   } else if (is_in_room_) {
-    refusal = confirm(batch.append(core::kRoom, message), {});
+    refusal = answer_publish(batch.append(core::kRoom, message), {});
   } else if (!core::trim_blanks(line.text).empty()) {
     refusal = {ErrorCode::kNotInRoom,
                "that is chat, and you have left the room; HELP lists the commands, and SUBSCRIBE "
@@ -65,7 +65,7 @@ Refusal TopicCommands::publish(const Command& command, const Reader::Event& line
   return refusal;
 }
 
-Refusal TopicCommands::confirm(session::PublishResult result, std::string_view topic) {
+Refusal TopicCommands::answer_publish(session::PublishResult result, std::string_view topic) {
   if (result.stored) {
     fmt::memory_buffer line;
     if (!topic.empty()) {

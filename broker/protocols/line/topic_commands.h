@@ -37,8 +37,9 @@ class TopicCommands final : public session::MessageSink, public session::ReplySi
   std::size_t on_reply(std::uint64_t request, const core::Message& reply) override;
   void on_request_failed(std::uint64_t request, const core::Error& error) override;
 
-  // With an empty `topic`, only a refusal by storage is written.
-  core::Refusal confirm(session::PublishResult result, std::string_view topic);
+  // Writes "+OK published to TOPIC", now or once it is stored, unless `topic` is empty. Returns a
+  // refusal that is known already; a later one from storage is written when it comes.
+  core::Refusal answer_publish(session::PublishResult result, std::string_view topic);
   session::SessionContext& context() const { return replies_.context(); }
 
   ReplyWriter& replies_;

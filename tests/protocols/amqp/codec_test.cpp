@@ -72,8 +72,9 @@ TEST(AmqpTables, TakeEveryWidthOfInteger) {
 
 TEST(AmqpTables, NestOnlySoFar) {
   std::string table;
-  for (int depth = 1; depth < kMaxTableDepth; ++depth)
+  for (int depth = 1; depth < kMaxTableDepth; ++depth) {
     table = TableWriter().table("t", table).bytes();
+  }
   EXPECT_TRUE(is_table(table));
   EXPECT_FALSE(is_table(TableWriter().table("t", table).bytes()));
 }
@@ -232,7 +233,7 @@ TEST(AmqpDeathHeaders, AddToThoseThatTheMessageWasPublishedWith) {
 TEST(AmqpErrors, AreCutBetweenCharacters) {
   std::string text;
   for (int i = 0; i < 200; ++i) text += "é";
-  EXPECT_EQ((Error{Code::kNotFound, text}.reply_text()), "NOT_FOUND - " + text.substr(0, 242));
+  EXPECT_EQ((Error{kNotFound, text}.reply_text()), "NOT_FOUND - " + text.substr(0, 242));
 }
 
 }  // namespace

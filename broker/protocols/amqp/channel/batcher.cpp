@@ -29,12 +29,16 @@ void Batcher::send_settlements() {
   if (!settlements_.deliveries.empty()) session_.storage().submit(std::exchange(settlements_, {}));
 }
 
+void Batcher::add_ack(Publisher& publisher) {
+  if (acks_.empty() || acks_.back() != &publisher) acks_.push_back(&publisher);
+}
+
 void Batcher::send_acks_soon() {
   if (!acks_.empty() && !ack_timer_.running()) ack_timer_.start(core::Duration(0));
 }
 
 void Batcher::send_acks() {
-  for (Publisher* publisher : acks_) publisher->send_batched_ack();
+  for (Publisher* publisher : acks_) publisher->send_ack();
   acks_.clear();
 }
 
@@ -43,7 +47,7 @@ void Batcher::flush() {
   send_publishes();
   send_settlements();
   send_acks();
-  last_metadata_.reset();
+  last_metadata.reset();
 }
 
 void Batcher::forget(const Publisher& publisher) {
@@ -53,7 +57,7 @@ void Batcher::forget(const Publisher& publisher) {
 
 void Batcher::clear() {
   publisher_ = nullptr;
-  last_metadata_.reset();
+  last_metadata.reset();
   std::exchange(settlements_, {});  // Unlike an assignment, this frees the capacity.
   std::exchange(acks_, {});
 }

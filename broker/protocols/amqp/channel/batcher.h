@@ -4,11 +4,12 @@
 #include <vector>
 
 #include "broker/net/events.h"
-#include "broker/protocols/amqp/channel/message_assembler.h"
+#include "broker/session/context.h"
 
 namespace holler::amqp {
 
 class Publisher;
+struct Metadata;
 
 using SettleAction = engine::Settle::Action;
 
@@ -18,12 +19,13 @@ class Batcher {
  public:
   explicit Batcher(session::SessionContext& session);
 
-  // Only one channel at a time has a batch of publishes. This sends that of any other.
+  // Only one channel at a time may collect publishes, so this sends any other channel's batch.
   void begin_publishes(Publisher& publisher);
   void send_publishes();
   void add_settlement(engine::DeliveryId delivery, SettleAction action);
   void send_settlements();
-  void add_ack(Publisher& publisher) { acks_.push_back(&publisher); }
+  // Has the publisher send its basic.ack at the next flush(), so that one covers many messages.
+  void add_ack(Publisher& publisher);
   // For acks that are added outside a read: sends them later in this iteration of the event loop.
   void send_acks_soon();
   void send_acks();
@@ -32,8 +34,9 @@ class Batcher {
   void forget(const Publisher& publisher);
   // Drops everything and frees its memory.
   void clear();
-  // Kept until the next flush(), so that a change of the user's rights takes effect.
-  std::shared_ptr<const Metadata>& last_metadata() { return last_metadata_; }
+
+  // MessageAssembler's cache. flush() empties it, so that a change of rights takes effect.
+  std::shared_ptr<const Metadata> last_metadata;
 
  private:
   session::SessionContext& session_;
@@ -41,7 +44,6 @@ class Batcher {
   engine::Settle settlements_;
   std::vector<Publisher*> acks_;
   net::Timer ack_timer_;
-  std::shared_ptr<const Metadata> last_metadata_;
 };
 
 }  // namespace holler::amqp

@@ -5,7 +5,6 @@
 #include <string_view>
 
 #include "broker/protocols/amqp/channel/consumers.h"
-#include "broker/protocols/amqp/channel/topology.h"
 #include "broker/protocols/amqp/channel/transaction.h"
 
 namespace holler::amqp {
@@ -17,8 +16,8 @@ constexpr std::size_t kMethodWork = 2 * core::kKiB;
 // the part that runs it.
 class Channel {
  public:
-  Channel(ChannelContext context, Batcher& batcher, Blocking& blocking, ConsumerTable& consumers,
-          ConnectionMemory& memory);
+  Channel(ChannelContext initial, ConsumerTable& table)
+      : context(std::move(initial)), consumers_(context, settlements, table) {}
 
   // A frame that `overtakes` deferred ones may arrive in the middle of a message.
   Failure run(const Frame& frame, bool overtakes);
@@ -26,11 +25,8 @@ class Channel {
   // Call it while the channel is closing. Returns true once it has closed and may be destroyed.
   bool finish_closing();
 
-  bool is_idle() const { return !context_.is_calling() && publisher_.confirms().is_idle(); }
+  bool is_idle() const { return !context.awaits_answer() && publisher.confirms().is_idle(); }
   bool has_uncommitted_messages() const { return transaction_ && transaction_->has_messages(); }
-  ChannelContext& context() { return context_; }
-  Publisher& publisher() { return publisher_; }
-  Settlements& settlements() { return settlements_; }
 
   // Methods for the channel as a whole.
   Failure run(const ChannelFlow& method);
@@ -40,20 +36,20 @@ class Channel {
   Failure run(const TxCommit& method);
   Failure run(const TxRollback& method);
 
+  ChannelContext context;
+  Publisher publisher{context};
+  Settlements settlements{context, publisher};
+
  private:
   Failure run_method(std::string_view arguments);
-  Failure take_content(const Frame& frame);
+  Failure on_content(const Frame& frame);
   void count_memory();
 
-  ChannelContext context_;
-  ConnectionMemory& memory_;
-  Publisher publisher_;
-  Settlements settlements_;
+  ConnectionMemory& memory_ = context.connection.memory;
   Consumers consumers_;
-  MessageAssembler assembler_;
-  Topology topology_;
+  MessageAssembler assembler_{context, consumers_.reply_topic()};
   std::unique_ptr<Transaction> transaction_;
-  std::size_t counted_bytes_ = 0;
+  std::size_t counted_bytes_ = 0;  // Its part of ConnectionMemory::message_bytes.
 };
 
 }  // namespace holler::amqp

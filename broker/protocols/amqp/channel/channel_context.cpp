@@ -24,7 +24,7 @@ void ChannelContext::fail_in_storage(Error error) {
 
 Failure ChannelContext::resolve_queue(std::string_view given, std::string& name) const {
   name = given.empty() ? last_queue : given;
-  if (name.empty()) return Error{Code::kNotFound, "no previously declared queue"};
+  if (name.empty()) return Error{kNotFound, "no previously declared queue"};
   return std::nullopt;
 }
 

@@ -6,10 +6,7 @@
 #include <utility>
 
 #include "broker/engine/api/commands.h"
-#include "broker/protocols/amqp/codec/error.h"
-#include "broker/protocols/amqp/connection_state.h"
-#include "broker/protocols/amqp/frame_writer.h"
-#include "broker/session/context.h"
+#include "broker/protocols/amqp/connection.h"
 
 namespace holler::amqp {
 
@@ -20,27 +17,15 @@ class ChannelContext {
   // Called after each answer has been handled. It may destroy the channel.
   using AfterAnswer = std::function<void(ChannelId)>;
 
-  ChannelContext(ChannelId number, engine::ScopeId scope, session::SessionContext& session,
-                 FrameWriter& writer, const ConnectionState& connection,
+  ChannelContext(Connection& owner, ChannelId id, engine::ScopeId scope_id,
                  const AfterAnswer& after_answer)
-      : number_(number),
-        scope_(scope),
-        session_(session),
-        writer_(writer),
-        connection_(connection),
-        after_answer_(after_answer) {}
-
-  ChannelId number() const { return number_; }
-  // The engine's name for the channel. Unlike the number, it is never reused.
-  engine::ScopeId scope() const { return scope_; }
-  session::SessionContext& session() const { return session_; }
-  const ConnectionState& connection() const { return connection_; }
+      : connection(owner), number(id), scope(scope_id), after_answer_(after_answer) {}
 
   // Takes a method, or a method, properties and a body.
-  auto send(const auto&... parts) { return writer_.send(number_, parts...); }
+  auto send(const auto&... parts) { return connection.writer.send(number, parts...); }
 
-  // Runs a command for the current method. The channel's later frames wait for the answer. If it is
-  // a refusal, the channel fails and `done` is not called.
+  // Submits a command for the current method, and makes the channel's later frames wait for the
+  // answer. If that is a refusal, the channel fails and `done` is not called.
   void call(engine::Command command, auto done) {
     call_unchecked(std::move(command),
                    [this, done = std::move(done)](const engine::Answer& answer) {
@@ -49,22 +34,22 @@ class ChannelContext {
   }
   // The same, but `done` also gets refusals.
   void call_unchecked(engine::Command command, auto done) {
-    is_calling_ = true;
-    when_answered(session_.storage().submit(std::move(command)),
+    awaits_answer_ = true;
+    when_answered(connection.session.storage().submit(std::move(command)),
                   [this, done = std::move(done)](const engine::Answer& answer) {
                     done(answer);
-                    is_calling_ = false;
+                    awaits_answer_ = false;
                   });
   }
   // For a command that later frames need not wait for.
   void when_answered(session::CommandId id, auto done) {
-    session_.storage().when_answered(id,
-                                     [this, done = std::move(done)](const engine::Answer& answer) {
-                                       done(answer);
-                                       after_answer_(number_);
-                                     });
+    connection.session.storage().when_answered(
+        id, [this, done = std::move(done)](const engine::Answer& answer) {
+          done(answer);
+          after_answer_(number);
+        });
   }
-  bool is_calling() const { return is_calling_; }
+  bool awaits_answer() const { return awaits_answer_; }
   // Fails the channel and returns false if `answer` is a refusal.
   bool check(const engine::Answer& answer);
 
@@ -78,19 +63,17 @@ class ChannelContext {
   // Copies `given` to `name`. An empty name stands for the last queue declared.
   Failure resolve_queue(std::string_view given, std::string& name) const;
 
-  MethodId method = 0;  // The last one that was run.
+  Connection& connection;
+  const ChannelId number;
+  const engine::ScopeId scope;  // The engine's id for the channel. Unlike `number`, never reused.
+  MethodId method = 0;          // The last one that was run.
   std::string last_queue;
 
  private:
-  ChannelId number_;
-  engine::ScopeId scope_;
-  session::SessionContext& session_;
-  FrameWriter& writer_;
-  const ConnectionState& connection_;
   const AfterAnswer& after_answer_;
   Failure error_;
   bool is_open_ = true;
-  bool is_calling_ = false;
+  bool awaits_answer_ = false;
   bool has_storage_error_ = false;
 };
 

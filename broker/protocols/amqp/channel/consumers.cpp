@@ -35,15 +35,14 @@ std::string_view properties_of(const engine::JobDelivery& job, std::string& buff
 }  // namespace
 
 Failure Consumers::run(const BasicQos& method) {
-  if (method.prefetch_size != 0) return Error{Code::kNotImplemented, "prefetch_size!=0"};
+  if (method.prefetch_size != 0) return Error{kNotImplemented, "prefetch_size!=0"};
   if (!method.global) prefetch_ = method.prefetch_count;
-  if (!method.global &&
-      (by_name_.empty() || !channel_.connection().qos_changes_running_consumers)) {
+  if (!method.global && (by_name_.empty() || !channel_.connection.qos_changes_running_consumers)) {
     channel_.send(BasicQosOk());
     return std::nullopt;
   }
-  is_known_to_engine_ = true;
-  channel_.call(engine::SetPrefetch{channel_.scope(), method.prefetch_count, method.global},
+  has_engine_scope_ = true;
+  channel_.call(engine::SetPrefetch{channel_.scope, method.prefetch_count, method.global},
                 [this](const engine::Answer&) { channel_.send(BasicQosOk()); });
   return std::nullopt;
 }
@@ -52,18 +51,18 @@ Failure Consumers::run(const BasicConsume& method) {
   const std::string name =
       method.consumer_tag.empty() ? random_name("amq.ctag-") : std::string(method.consumer_tag);
   if (by_name_.contains(name)) {
-    return Error{Code::kNotAllowed, "attempt to reuse consumer tag " + core::quote(name)};
+    return Error{kNotAllowed, "attempt to reuse consumer tag " + core::quote(name)};
   }
   if (auto failure = check_consumer_arguments(method.arguments)) return failure;
   if (const auto refusal = memory_.report()) return to_amqp_error(*refusal);
   if (method.queue == kDirectReplyTo) return consume_replies(method, name);
 
   engine::Consume command{
-      .scope = channel_.scope(), .no_ack = method.no_ack, .exclusive = method.exclusive};
+      .scope = channel_.scope, .no_ack = method.no_ack, .exclusive = method.exclusive};
   if (auto failure = channel_.resolve_queue(method.queue, command.name)) return failure;
   command.prefetch = prefetch_ == 0 ? engine::kMaxHeldPerClient : prefetch_;
   command.tag = add({this, Consumer::Kind::kQueue, name, command.name});
-  is_known_to_engine_ = true;
+  has_engine_scope_ = true;
   channel_.call(std::move(command), [this, name, no_wait = method.no_wait](const engine::Answer&) {
     if (!no_wait) channel_.send(BasicConsumeOk{name});
   });
@@ -71,10 +70,10 @@ Failure Consumers::run(const BasicConsume& method) {
 }
 
 Failure Consumers::consume_replies(const BasicConsume& method, const std::string& name) {
-  if (!method.no_ack) return Error{Code::kPreconditionFailed, "reply consumer cannot acknowledge"};
-  if (!reply_topic_.empty()) return Error{Code::kPreconditionFailed, "reply consumer already set"};
-  reply_topic_ =
-      channel_.session().topics().open_inbox(add({this, Consumer::Kind::kDirectReplies, name}));
+  if (!method.no_ack) return Error{kPreconditionFailed, "reply consumer cannot acknowledge"};
+  if (!reply_topic_.empty()) return Error{kPreconditionFailed, "reply consumer already set"};
+  reply_topic_ = channel_.connection.session.topics().open_inbox(
+      add({this, Consumer::Kind::kDirectReplies, name}));
   if (!method.no_wait) channel_.send(BasicConsumeOk{name});
   return std::nullopt;
 }
@@ -97,10 +96,10 @@ Failure Consumers::run(const BasicCancel& method) {
 }
 
 Failure Consumers::run(const BasicGet& method) {
-  if (getter_ == core::kUntagged) getter_ = add({this, Consumer::Kind::kGet});
-  engine::Get command{.tag = getter_, .scope = channel_.scope(), .no_ack = method.no_ack};
+  if (get_tag_ == core::kUntagged) get_tag_ = add({this, Consumer::Kind::kGet});
+  engine::Get command{.tag = get_tag_, .scope = channel_.scope, .no_ack = method.no_ack};
   if (auto failure = channel_.resolve_queue(method.queue, command.name)) return failure;
-  is_known_to_engine_ = true;
+  has_engine_scope_ = true;
   ++table_.pending_gets;
   channel_.call_unchecked(std::move(command), [this](const engine::Answer& answer) {
     --table_.pending_gets;
@@ -140,14 +139,14 @@ std::size_t Consumers::deliver_reply(const Consumer& consumer, const core::Messa
 void Consumers::on_ended(const Consumer& consumer, const engine::ConsumerEnded& ended) {
   // A client that does not support basic.cancel has its channel closed instead, unless the queue
   // was simply deleted. RabbitMQ does not tell it of that either.
-  if (channel_.connection().supports_cancel) {
+  if (channel_.connection.supports_cancel) {
     channel_.send(BasicCancel{consumer.name, /*no_wait=*/true});
   } else if (ended.denied) {
     channel_.fail(
-        {Code::kAccessRefused, "the user may no longer use the queue " + core::quote(ended.queue)});
+        {kAccessRefused, "the user may no longer use the queue " + core::quote(ended.queue)});
   } else if (ended.lost) {
     channel_.fail(
-        {Code::kResourceError,
+        {kResourceError,
          fmt::format("the queue {} was dropped for want of memory, or its storage has failed",
                      core::quote(ended.queue))});
   }
@@ -155,13 +154,13 @@ void Consumers::on_ended(const Consumer& consumer, const engine::ConsumerEnded& 
 }
 
 bool Consumers::close() {
-  if (std::exchange(is_known_to_engine_, false)) {
-    channel_.call_unchecked(engine::CloseScope{channel_.scope(), last_sent_},
+  if (std::exchange(has_engine_scope_, false)) {
+    channel_.call_unchecked(engine::CloseScope{channel_.scope, last_sent_},
                             [](const engine::Answer&) {});
     return false;
   }
   while (!by_name_.empty()) remove(by_name_.begin()->second);
-  remove(getter_);
+  remove(get_tag_);
   return true;
 }
 
@@ -182,7 +181,7 @@ void Consumers::remove(core::Tag tag) {
   --memory_.consumers;
   memory_.report();
   if (entry.mapped().kind != Consumer::Kind::kDirectReplies) return;
-  channel_.session().topics().close_inbox(tag);
+  channel_.connection.session.topics().close_inbox(tag);
   reply_topic_.clear();
 }
 

@@ -32,9 +32,8 @@ struct ConsumerTable {
 // A channel's consumers: runs basic.qos, consume, cancel and get, and sends deliveries.
 class Consumers {
  public:
-  Consumers(ChannelContext& channel, Settlements& settlements, ConsumerTable& table,
-            ConnectionMemory& memory)
-      : channel_(channel), settlements_(settlements), table_(table), memory_(memory) {}
+  Consumers(ChannelContext& channel, Settlements& settlements, ConsumerTable& table)
+      : channel_(channel), settlements_(settlements), table_(table) {}
 
   Failure run(const BasicQos& method);
   Failure run(const BasicConsume& method);
@@ -49,7 +48,7 @@ class Consumers {
   // jobs, and must be called again after the answer.
   bool close();
 
-  ChannelId channel() const { return channel_.number(); }
+  ChannelId channel() const { return channel_.number; }
   // Empty unless the channel consumes direct replies.
   const std::string& reply_topic() const { return reply_topic_; }
 
@@ -61,14 +60,14 @@ class Consumers {
   ChannelContext& channel_;
   Settlements& settlements_;
   ConsumerTable& table_;
-  ConnectionMemory& memory_;
+  ConnectionMemory& memory_ = channel_.connection.memory;
   std::map<std::string, core::Tag, std::less<>> by_name_;
-  core::Tag getter_ = core::kUntagged;
+  core::Tag get_tag_ = core::kUntagged;  // Of the kGet consumer, once there is one.
   std::string reply_topic_;
   std::uint64_t last_delivery_tag_ = 0;
   engine::LastSent last_sent_;
   std::uint16_t prefetch_ = 0;
-  bool is_known_to_engine_ = false;
+  bool has_engine_scope_ = false;  // If so, closing needs an engine::CloseScope.
 };
 
 }  // namespace holler::amqp

@@ -33,7 +33,7 @@ std::size_t bytes_of(const Metadata& metadata) {
 }
 
 Error too_large(std::uint64_t size, std::size_t max) {
-  return {Code::kPreconditionFailed,
+  return {kPreconditionFailed,
           fmt::format("message size {} is larger than configured max size {}; send it in parts, or "
                       "raise --max-payload",
                       size, max)};
@@ -42,7 +42,7 @@ Error too_large(std::uint64_t size, std::size_t max) {
 }  // namespace
 
 Failure MessageAssembler::run(const BasicPublish& method) {
-  if (method.immediate) return Error{Code::kNotImplemented, "immediate=true"};
+  if (method.immediate) return Error{kNotImplemented, "immediate=true"};
   expected_ = FrameType::kHeader;
   message_.mandatory = method.mandatory;
   if (exchange_ != method.exchange) exchange_ = method.exchange;
@@ -50,15 +50,15 @@ Failure MessageAssembler::run(const BasicPublish& method) {
   return std::nullopt;
 }
 
-Failure MessageAssembler::take_header(std::string_view payload) {
+Failure MessageAssembler::on_header(std::string_view payload) {
   ContentHeader header;
   if (expected_ != FrameType::kHeader || !decode_content_header(payload, header)) {
-    return Error{Code::kUnexpectedFrame, "a content header of class 60 follows each basic.publish"};
+    return Error{kUnexpectedFrame, "a content header of class 60 follows each basic.publish"};
   }
-  const std::size_t max = channel_.session().broker().limits.max_payload;
+  const std::size_t max = channel_.connection.session.broker().limits.max_payload;
   if (header.body_size > max) return too_large(header.body_size, max);
   const Metadata* last = last_metadata_.get();
-  if (last == nullptr || last->channel != channel_.scope() ||
+  if (last == nullptr || last->channel != channel_.scope ||
       last->sent_properties != header.properties || last->envelope().key != key_ ||
       last->envelope().exchange != exchange_) {
     if (auto failure = read_metadata(header.properties)) return failure;
@@ -74,15 +74,15 @@ Failure MessageAssembler::take_header(std::string_view payload) {
   return std::nullopt;
 }
 
-Failure MessageAssembler::take_body(std::string_view part) {
+Failure MessageAssembler::on_body(std::string_view part) {
   if (expected_ != FrameType::kBody) {
-    return Error{Code::kUnexpectedFrame, "a body follows basic.publish and its content header"};
+    return Error{kUnexpectedFrame, "a body follows basic.publish and its content header"};
   }
   const std::size_t missing = body_size_ - message_.earlier_parts.size();
   if (part.size() > missing) {
-    return Error{Code::kFrameError, "a body is longer than its content header says"};
+    return Error{kFrameError, "a body is longer than its content header says"};
   }
-  channel_.session().flow().spend(part.size());
+  channel_.connection.session.flow().spend(part.size());
   if (part.size() < missing) {
     message_.earlier_parts.append(part);
   } else {
@@ -93,14 +93,14 @@ Failure MessageAssembler::take_body(std::string_view part) {
 }
 
 Failure MessageAssembler::read_metadata(std::string_view sent_properties) {
-  session::SessionContext& session = channel_.session();
+  session::SessionContext& session = channel_.connection.session;
   session.flow().spend(16 * sent_properties.size());
   Properties properties;
   if (!decode_properties(sent_properties, properties)) return malformed_frame();
   const std::string& login =
-      session.login().has_users() ? session.login().user()->name : channel_.connection().login;
+      session.login().has_users() ? session.login().user()->name : channel_.connection.login;
   if (properties.user_id && *properties.user_id != login) {
-    return Error{Code::kPreconditionFailed,
+    return Error{kPreconditionFailed,
                  fmt::format("user_id property set to {} but authenticated user was {}",
                              core::quote(*properties.user_id), core::quote(login))};
   }
@@ -112,8 +112,9 @@ Failure MessageAssembler::read_metadata(std::string_view sent_properties) {
   envelope->priority = properties.priority.value_or(0);
   Failure failure;
   std::string reply_to;
-  if (properties.expiration)
+  if (properties.expiration) {
     failure = read_expiration(*properties.expiration, envelope->expiration);
+  }
   if (!failure) failure = read_reply_to(properties, reply_to, *metadata);
   if (!failure) failure = read_cc_keys(properties.headers.value_or(""), metadata->cc_keys);
   if (failure) return failure;
@@ -121,7 +122,7 @@ Failure MessageAssembler::read_metadata(std::string_view sent_properties) {
   metadata->headers = to_headers(properties);
   choose_topic(*envelope, *metadata);
 
-  metadata->channel = channel_.scope();
+  metadata->channel = channel_.scope;
   metadata->sent_properties = sent_properties;
   metadata->options = std::move(options);
   metadata->bytes = bytes_of(*metadata);
@@ -135,14 +136,14 @@ Failure MessageAssembler::read_reply_to(Properties& properties, std::string& buf
   if (!properties.reply_to) return std::nullopt;
   if (properties.reply_to == kDirectReplyTo) {
     if (reply_topic_.empty()) {
-      return Error{Code::kPreconditionFailed, "fast reply consumer does not exist"};
+      return Error{kPreconditionFailed, "fast reply consumer does not exist"};
     }
     properties.reply_to = buffer = ReplyAddress{reply_topic_, /*is_amqp_client=*/true}.key();
   }
   if (auto address = ReplyAddress::parse(*properties.reply_to)) {
     metadata.reply = std::move(address->topic);
   } else if (!properties.reply_to->starts_with(engine::kReservedPrefix) &&
-             !channel_.session().login().rights().may_send_to(
+             !channel_.connection.session.login().rights().may_send_to(
                  engine::shown_name(*properties.reply_to))) {
     // The engine refuses the message if such a queue exists. Otherwise the publisher could make a
     // service write to a queue that it may not write to itself.

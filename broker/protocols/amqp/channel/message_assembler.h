@@ -9,7 +9,6 @@
 #include "broker/core/topic/topic.h"
 #include "broker/protocols/amqp/channel/channel_context.h"
 #include "broker/protocols/amqp/channel/partial_body.h"
-#include "broker/protocols/amqp/codec/methods.h"
 #include "broker/protocols/amqp/codec/properties.h"
 
 namespace holler::amqp {
@@ -45,15 +44,13 @@ struct IncomingMessage {
 // Builds a message from its frames (basic.publish, a content header and the body), and checks it.
 class MessageAssembler {
  public:
-  // `last_metadata` is a cache that the connection's channels share. `reply_topic` is that of the
-  // channel's direct reply-to consumer, or empty while it has none.
-  MessageAssembler(const ChannelContext& channel, std::shared_ptr<const Metadata>& last_metadata,
-                   const std::string& reply_topic)
-      : channel_(channel), last_metadata_(last_metadata), reply_topic_(reply_topic) {}
+  // `reply_topic` is that of the channel's direct reply-to consumer, or empty while it has none.
+  MessageAssembler(const ChannelContext& channel, const std::string& reply_topic)
+      : channel_(channel), reply_topic_(reply_topic) {}
 
   Failure run(const BasicPublish& method);
-  Failure take_header(std::string_view payload);
-  Failure take_body(std::string_view part);
+  Failure on_header(std::string_view payload);
+  Failure on_body(std::string_view part);
   bool expects_content() const { return expected_ != FrameType::kMethod; }
   // Complete after the header or body frame that makes expects_content() false.
   IncomingMessage& message() { return message_; }
@@ -68,7 +65,7 @@ class MessageAssembler {
   Failure read_reply_to(Properties& properties, std::string& buffer, Metadata& metadata) const;
 
   const ChannelContext& channel_;
-  std::shared_ptr<const Metadata>& last_metadata_;
+  std::shared_ptr<const Metadata>& last_metadata_ = channel_.connection.batcher.last_metadata;
   const std::string& reply_topic_;
   FrameType expected_ = FrameType::kMethod;
   std::string exchange_;

@@ -29,75 +29,81 @@ void Publisher::expect_answer(session::CommandId id, auto handle_failures) {
       has_topic_messages_in_engine_ = false;
       send_ack();
     } else {
-      batch_ack();  // One ack covers all the answers that arrive together.
-      batcher_.send_acks_soon();
+      // One ack covers all the answers that arrive together.
+      if (confirms_.has_ack()) connection_.batcher.add_ack(*this);
+      connection_.batcher.send_acks_soon();
     }
   });
 }
 
 Failure Publisher::publish(IncomingMessage& message) {
   const Metadata& metadata = *message.metadata;
-  if (has_given_up_) {
+  if (is_dropping_) {
     message.earlier_parts = {};
     const std::uint64_t number = confirms_.add_publish();
-    refuse(number, number, {core::ErrorCode::kLimit, blocking_.dropped().reason});
+    refuse(number, number, {core::ErrorCode::kLimit, connection_.dropped.reason});
     return std::nullopt;
   }
-  if (may_publish_live(message)) {
+  if (may_publish_directly(message)) {
     if (message.earlier_parts.size() == 0) return publish_to_topic(metadata, message.last_part);
     return publish_to_topic(metadata, message.take_body());
   }
-  batcher_.begin_publishes(*this);
+  connection_.batcher.begin_publishes(*this);
   confirms_.add_publish();
   has_topic_messages_in_engine_ |= !metadata.topic.empty();
   batch_bytes_ += message.body_size() + metadata.bytes;
   fill_engine_message(batch_.emplace_back(), message);
-  if (batch_.size() == kMaxBatchMessages || batch_bytes_ >= kMaxBatchBytes)
-    batcher_.send_publishes();
+  if (batch_.size() == kMaxBatchMessages || batch_bytes_ >= kMaxBatchBytes) {
+    connection_.batcher.send_publishes();
+  }
   return std::nullopt;
 }
 
 // A message for a topic goes through the engine if that may have to refuse or return it. Later ones
 // then do too, so that they stay in order.
-bool Publisher::may_publish_live(const IncomingMessage& message) const {
+bool Publisher::may_publish_directly(const IncomingMessage& message) const {
   const Metadata& metadata = *message.metadata;
   if (metadata.topic.empty()) return false;
   if (metadata.is_direct_reply()) return true;
   return metadata.cc_keys.empty() && metadata.reply_queue.empty() &&
          !has_topic_messages_in_engine_ &&
-         (!message.mandatory || channel_.session().topics().has_subscribers(metadata.topic));
+         (!message.mandatory || connection_.session.topics().has_subscribers(metadata.topic));
 }
 
 Failure Publisher::publish_to_topic(const Metadata& metadata, std::string_view body) {
-  batcher_.send_publishes();
-  session::PublishResult result = publish_live(metadata, body);
+  connection_.batcher.send_publishes();
+  session::PublishResult result = publish_directly(metadata, body);
   if (result.refusal) {
     if (result.refusal->code != core::ErrorCode::kLimit) return to_amqp_error(*result.refusal);
-    // Not the client's mistake, so it gets a nack. Passing it through the engine keeps the order.
-    result.stored.command = channel_.session().storage().submit(engine::Refused{*result.refusal});
+    // A limit is not the client's mistake, so the message gets a nack. The engine echoes the
+    // refusal, which keeps it in order with the answers to earlier publishes.
+    result.stored.command = connection_.session.storage().submit(engine::Refused{*result.refusal});
   }
   const std::uint64_t number = confirms_.add_publish();
   if (!result.stored) {
     confirms_.accept_latest();
-    batch_ack();
+    if (confirms_.has_ack()) connection_.batcher.add_ack(*this);
   } else {
     expect_answer(result.stored.command,
                   [this, number, index = result.stored.index](const engine::Answer& answer) {
-                    if (const core::Refusal& refusal = answer.refusal_of(index))
+                    if (const core::Refusal& refusal = answer.refusal_of(index)) {
                       refuse(number, number, *refusal);
+                    }
                   });
   }
   return std::nullopt;
 }
 
-session::PublishResult Publisher::publish_live(const Metadata& metadata, std::string_view body) {
+session::PublishResult Publisher::publish_directly(const Metadata& metadata,
+                                                   std::string_view body) {
   std::string joined;
-  if (metadata.has_properties_in_body)
+  if (metadata.has_properties_in_body) {
     body = joined.append(metadata.envelope().properties).append(body);
+  }
 
-  return channel_.session().topics().publish(
+  return connection_.session.topics().publish(
       metadata.topic, {body, metadata.headers, metadata.reply, metadata.options.get()},
-      channel_.scope());
+      channel_.scope);
 }
 
 void Publisher::send_batch() {
@@ -105,10 +111,10 @@ void Publisher::send_batch() {
   const std::uint64_t first = last + 1 - batch_.size();
   batch_bytes_ = 0;
   const session::CommandId id =
-      channel_.session().storage().submit(engine::Publish{.entries = std::exchange(batch_, {}),
-                                                          .scope = channel_.scope(),
-                                                          .waits_for_room = true,
-                                                          .stops_at_error = true});
+      connection_.session.storage().submit(engine::Publish{.entries = std::exchange(batch_, {}),
+                                                           .scope = channel_.scope,
+                                                           .waits_for_room = true,
+                                                           .stops_at_error = true});
   expect_answer(id, [this, first, last](const engine::Answer& answer) {
     if (answer.results) {
       for (const engine::EntryFailure& failure : answer.results->failures) {
@@ -124,14 +130,14 @@ void Publisher::send_batch() {
   });
 }
 
-// The engine knows of queues and history, but not of subscribers.
+// The engine does not know whether a subscriber has received the message, so that is checked here.
 void Publisher::return_if_unrouted(const engine::EntryFailure& failure) {
   const core::OwnedMessage& content = *failure.returned;
   const core::Envelope& envelope = *content.envelope();
-  if (failure.was_published && channel_.session().topics().has_subscribers(envelope.key)) return;
-  const auto code = static_cast<std::uint16_t>(Code::kNoRoute);
-  channel_.send(BasicReturn{code, "NO_ROUTE", envelope.exchange, envelope.key}, envelope.properties,
-                content.payload);
+  if (failure.was_published && connection_.session.topics().has_subscribers(envelope.key)) return;
+  constexpr std::uint16_t kNoRoute = 312;
+  channel_.send(BasicReturn{kNoRoute, "NO_ROUTE", envelope.exchange, envelope.key},
+                envelope.properties, content.payload);
 }
 
 // A nack promises that the message is stored nowhere. The channel is closed instead if the client
@@ -145,10 +151,12 @@ void Publisher::refuse(std::uint64_t first, std::uint64_t last, const core::Erro
       error.code == core::ErrorCode::kLimit;
   // A client that is closing its connection may ignore channel errors, so it is told in the close.
   const bool is_closing =
-      channel_.connection().stage == Stage::kClosing || channel_.session().transport().is_closing();
-  if (is_transient && (has_given_up_ || (is_closing && !confirms_.is_enabled()))) {
-    if (!has_given_up_)
-      blocking_.dropped().reason = blocking_.is_blocked() ? blocking_.reason() : error.text;
+      connection_.stage == Stage::kClosing || connection_.session.transport().is_closing();
+  if (is_transient && (is_dropping_ || (is_closing && !confirms_.is_enabled()))) {
+    if (!is_dropping_) {
+      connection_.dropped.reason =
+          connection_.blocking.is_blocked() ? connection_.blocking.reason() : error.text;
+    }
     count_dropped(last - first + 1);
     if (!confirms_.is_enabled()) return;
   }
@@ -160,28 +168,19 @@ void Publisher::refuse(std::uint64_t first, std::uint64_t last, const core::Erro
   channel_.fail_in_storage(to_amqp_error(error, BasicPublish::kId));
 }
 
-void Publisher::batch_ack() {
-  if (confirms_.has_ack() && !std::exchange(has_batched_ack_, true)) batcher_.add_ack(*this);
-}
-
-void Publisher::send_batched_ack() {
-  has_batched_ack_ = false;
-  send_ack();
-}
-
 void Publisher::send_ack() {
   if (confirms_.has_ack()) channel_.send(confirms_.take_ack());
 }
 
-void Publisher::give_up() {
-  if (std::exchange(has_given_up_, true)) return;
-  blocking_.dropped().reason = blocking_.reason();
-  channel_.session().storage().stop_waiting(channel_.scope());
+void Publisher::start_dropping() {
+  if (std::exchange(is_dropping_, true)) return;
+  connection_.dropped.reason = connection_.blocking.reason();
+  connection_.session.storage().stop_waiting(channel_.scope);
 }
 
 void Publisher::count_dropped(std::uint64_t count) {
   dropped_ += count;
-  blocking_.dropped().count += count;
+  connection_.dropped.count += count;
 }
 
 }  // namespace holler::amqp

@@ -5,8 +5,6 @@
 #include <string_view>
 #include <vector>
 
-#include "broker/protocols/amqp/blocking.h"
-#include "broker/protocols/amqp/channel/batcher.h"
 #include "broker/protocols/amqp/channel/confirm_tracker.h"
 #include "broker/protocols/amqp/channel/message_assembler.h"
 
@@ -18,18 +16,17 @@ using EngineMessage = engine::Publish::Entry;
 void fill_engine_message(EngineMessage& result, IncomingMessage& message);
 
 // Routes a channel's messages, and tells the client their outcomes: ack, nack, return or a channel
-// error. A message for a topic is published live, straight to subscribers. Any other is sent to the
+// error. A message for a topic is published directly to its subscribers. Any other is sent to the
 // engine in a batch.
 class Publisher {
  public:
-  Publisher(ChannelContext& channel, Batcher& batcher, Blocking& blocking)
-      : channel_(channel), batcher_(batcher), blocking_(blocking) {}
+  explicit Publisher(ChannelContext& channel) : channel_(channel) {}
   Publisher(const Publisher&) = delete;
   Publisher& operator=(const Publisher&) = delete;
-  ~Publisher() { batcher_.forget(*this); }
+  ~Publisher() { connection_.batcher.forget(*this); }
 
   Failure publish(IncomingMessage& message);
-  session::PublishResult publish_live(const Metadata& metadata, std::string_view body);
+  session::PublishResult publish_directly(const Metadata& metadata, std::string_view body);
   // Sends basic.return for a mandatory message that no queue took, unless a subscriber got it.
   void return_if_unrouted(const engine::EntryFailure& failure);
 
@@ -40,33 +37,29 @@ class Publisher {
   bool has_pending() const { return !batch_.empty() || !confirms_.is_idle(); }
 
   // The client wants to close and storage has no room: from now on messages are dropped.
-  void give_up();
-  bool has_given_up() const { return has_given_up_; }
+  void start_dropping();
+  bool is_dropping() const { return is_dropping_; }
   void count_dropped(std::uint64_t count);
-  Error dropped_error(std::uint64_t count) const { return blocking_.dropped().error(count); }
+
   std::uint64_t dropped() const { return dropped_; }
 
-  // For the Batcher.
+  // Called by the Batcher.
   void send_batch();
-  void send_batched_ack();
 
  private:
-  bool may_publish_live(const IncomingMessage& message) const;
+  bool may_publish_directly(const IncomingMessage& message) const;
   Failure publish_to_topic(const Metadata& metadata, std::string_view body);
   void expect_answer(session::CommandId id, auto handle_failures);
-  void batch_ack();
   void refuse(std::uint64_t first, std::uint64_t last, const core::Error& error);
 
   ChannelContext& channel_;
-  Batcher& batcher_;
-  Blocking& blocking_;
+  Connection& connection_ = channel_.connection;
   ConfirmTracker confirms_;
   std::vector<EngineMessage> batch_;
   std::size_t batch_bytes_ = 0;
   std::uint64_t dropped_ = 0;
   bool has_topic_messages_in_engine_ = false;
-  bool has_batched_ack_ = false;
-  bool has_given_up_ = false;
+  bool is_dropping_ = false;
 };
 
 }  // namespace holler::amqp

@@ -18,7 +18,7 @@ Failure Settlements::run(const BasicReject& method) {
 }
 
 Failure Settlements::run(const BasicRecoverAsync& method) {
-  if (!method.requeue) return Error{Code::kNotImplemented, "requeue=false"};
+  if (!method.requeue) return Error{kNotImplemented, "requeue=false"};
   return settle(0, /*multiple=*/true, SettleAction::kRetry, /*at_commit=*/false);
 }
 
@@ -34,39 +34,40 @@ void Settlements::add_delivery(std::uint64_t tag, engine::DeliveryId delivery) {
 }
 
 Failure Settlements::settle(std::uint64_t tag, bool multiple, SettleAction action, bool at_commit) {
-  const bool is_held =
+  const bool is_delayed =
       action != SettleAction::kRetry && waits_for_publishes() && publisher_.has_pending();
   const bool is_known =
       unsettled_.take(tag, multiple, [&](const UnsettledDeliveries::Entry& entry) {
         if (at_commit) {
           uncommitted_.push_back({entry, action});
-        } else if (is_held) {
-          held_.push_back({publisher_.confirms().published(), entry.delivery, action});
+        } else if (is_delayed) {
+          delayed_.push_back({publisher_.confirms().published(), entry.delivery, action});
         } else {
           send(entry.delivery, action);
         }
       });
   count_memory();
   if (is_known) return std::nullopt;
-  return Error{Code::kPreconditionFailed, fmt::format("unknown delivery tag {}", tag)};
+  return Error{kPreconditionFailed, fmt::format("unknown delivery tag {}", tag)};
 }
 
 // A dropped message may have been the job's result. Left unsettled, the job is requeued by the
 // close.
 void Settlements::send(engine::DeliveryId delivery, SettleAction action) {
-  if (publisher_.dropped() == 0) batcher_.add_settlement(delivery, action);
+  if (publisher_.dropped() == 0) channel_.connection.batcher.add_settlement(delivery, action);
 }
 
-void Settlements::send_held() {
-  if (held_.empty()) return;
-  auto next = held_.begin();
-  for (; next != held_.end() && next->after_publish <= publisher_.confirms().answered(); ++next) {
+void Settlements::send_delayed() {
+  if (delayed_.empty()) return;
+  auto next = delayed_.begin();
+  for (; next != delayed_.end() && next->after_publish <= publisher_.confirms().answered();
+       ++next) {
     send(next->delivery, next->action);
   }
-  held_.erase(held_.begin(), next);
-  if (held_.empty()) held_.shrink_to_fit();
+  delayed_.erase(delayed_.begin(), next);
+  if (delayed_.empty()) delayed_.shrink_to_fit();
   count_memory();
-  batcher_.send_settlements();
+  channel_.connection.batcher.send_settlements();
 }
 
 std::vector<engine::Settle> Settlements::commit() {
@@ -82,7 +83,9 @@ std::vector<engine::Settle> Settlements::commit() {
 void Settlements::roll_back() {
   std::vector<UnsettledDeliveries::Entry> entries;
   entries.reserve(uncommitted_.size());
-  for (const Uncommitted& each : std::exchange(uncommitted_, {})) entries.push_back(each.entry);
+  for (const UncommittedSettlement& each : std::exchange(uncommitted_, {})) {
+    entries.push_back(each.entry);
+  }
   unsettled_.put_back(entries);
   count_memory();
 }
@@ -93,8 +96,9 @@ void Settlements::release_memory() {
 }
 
 void Settlements::count_memory() {
-  const std::size_t bytes = unsettled_.memory_used() + held_.capacity() * sizeof(Held) +
-                            uncommitted_.capacity() * sizeof(Uncommitted);
+  const std::size_t bytes = unsettled_.memory_used() +
+                            delayed_.capacity() * sizeof(DelayedSettlement) +
+                            uncommitted_.capacity() * sizeof(UncommittedSettlement);
   if (bytes == counted_bytes_) return;
   memory_.tag_bytes += bytes - std::exchange(counted_bytes_, bytes);
   memory_.report();

@@ -5,13 +5,13 @@
 namespace holler::amqp {
 
 // A commit cannot pause for slow subscribers, so it is limited to the size of one largest message.
-Failure Transaction::hold(IncomingMessage& message) {
+Failure Transaction::add(IncomingMessage& message) {
   constexpr std::size_t kOverhead = 512;
   const std::size_t bytes = message.body_size() + message.metadata->bytes + kOverhead;
-  const std::size_t max = channel_.session().broker().limits.max_payload;
+  const std::size_t max = channel_.connection.session.broker().limits.max_payload;
   if (bytes_ > 0 && bytes_ + bytes > max) {
     message.earlier_parts = {};
-    return Error{Code::kPreconditionFailed,
+    return Error{kPreconditionFailed,
                  fmt::format("a transaction may hold {} bytes; commit more often, or raise "
                              "--max-payload",
                              max)};
@@ -29,10 +29,10 @@ Failure Transaction::hold(IncomingMessage& message) {
 // requeues the jobs.
 Failure Transaction::commit() {
   const std::size_t count = messages_.size() + replies_.size();
-  if (publisher_.has_given_up()) return drop(count);
-  channel_.session().flow().spend(bytes_);
+  if (publisher_.is_dropping()) return drop(count);
+  channel_.connection.session.flow().spend(bytes_);
   engine::Publish command{.entries = std::exchange(messages_, {}),
-                          .scope = channel_.scope(),
+                          .scope = channel_.scope,
                           .waits_for_room = true,
                           .stops_at_error = true,
                           .is_transaction = true,
@@ -52,7 +52,7 @@ Failure Transaction::finish_commit(std::size_t count, const engine::Answer& answ
   bytes_ = 0;
   if (answer.refusal) {
     const bool is_dropped =
-        publisher_.has_given_up() && answer.refusal->code == core::ErrorCode::kLimit;
+        publisher_.is_dropping() && answer.refusal->code == core::ErrorCode::kLimit;
     return is_dropped ? drop(count) : to_amqp_error(*answer.refusal);
   }
   if (answer.results) {
@@ -62,7 +62,9 @@ Failure Transaction::finish_commit(std::size_t count, const engine::Answer& answ
   }
   // Direct replies are not stored, and their delivery is not guaranteed.
   for (const auto& [metadata, body] : replies) {
-    if (channel_.session().transport().is_open()) publisher_.publish_live(*metadata, body);
+    if (channel_.connection.session.transport().is_open()) {
+      publisher_.publish_directly(*metadata, body);
+    }
   }
   channel_.send(TxCommitOk());
   return std::nullopt;
@@ -70,7 +72,7 @@ Failure Transaction::finish_commit(std::size_t count, const engine::Answer& answ
 
 Error Transaction::drop(std::size_t count) {
   publisher_.count_dropped(count);
-  return publisher_.dropped_error(count);
+  return channel_.connection.dropped.error(count);
 }
 
 void Transaction::roll_back() {

@@ -16,7 +16,7 @@ class Transaction {
   Transaction(ChannelContext& channel, Publisher& publisher, Settlements& settlements)
       : channel_(channel), publisher_(publisher), settlements_(settlements) {}
 
-  Failure hold(IncomingMessage& message);
+  Failure add(IncomingMessage& message);
   Failure commit();
   void roll_back();
 

@@ -18,18 +18,18 @@ constexpr std::int64_t kMaxMilliseconds = core::Duration(std::chrono::days(3650)
 constexpr std::size_t kMaxCcKeys = 1000;
 
 // Reads a table of arguments, and keeps the first error.
-class Arguments {
+class ArgumentReader {
  public:
-  explicit Arguments(std::string_view table) : table_(table) {}
+  explicit ArgumentReader(std::string_view table) : table_(table) {}
 
   const Failure& failure() const { return failure_; }
 
   void refuse(std::string_view name, std::string_view why) {
     if (failure_) return;
-    failure_ = {Code::kPreconditionFailed, fmt::format("invalid arg '{}': {}", name, why)};
+    failure_ = {kPreconditionFailed, fmt::format("invalid arg '{}': {}", name, why)};
   }
 
-  // They are accepted if they are false or 0.
+  // Refuses each of these arguments unless it is absent, false or 0.
   void refuse_unsupported(std::initializer_list<std::string_view> names) {
     for (const std::string_view name : names) {
       const Value value = find_field(table_, name);
@@ -77,7 +77,7 @@ class Arguments {
 };
 
 // Equal values get equal strings, whatever their width. A number never equals a text.
-std::optional<std::string> canonical(const Value& value) {
+std::optional<std::string> comparable_form(const Value& value) {
   if (value.type == 'V') return std::nullopt;
   if (value.text()) return std::string(value.bytes);
   const std::string mark{'\0', '\xff'};
@@ -89,7 +89,7 @@ std::optional<std::string> canonical(const Value& value) {
 }  // namespace
 
 Failure read_arguments(const QueueDeclare& method, QueueArguments& result) {
-  Arguments arguments(method.arguments);
+  ArgumentReader arguments(method.arguments);
   result.durable = method.durable;
   result.exclusive = method.exclusive;
   result.auto_delete = method.auto_delete;
@@ -128,9 +128,9 @@ Failure read_arguments(const ExchangeDeclare& method, engine::ExchangeSpec& resu
   constexpr auto kKinds = std::to_array<std::string_view>({"direct", "fanout", "topic", "headers"});
   const auto* kind = std::ranges::find(kKinds, method.type);
   if (kind == kKinds.end()) {
-    return Error{Code::kCommandInvalid, "unknown exchange type " + core::quote(method.type)};
+    return Error{kCommandInvalid, "unknown exchange type " + core::quote(method.type)};
   }
-  Arguments arguments(method.arguments);
+  ArgumentReader arguments(method.arguments);
   result = {.kind = static_cast<engine::ExchangeSpec::Kind>(kind - kKinds.begin()),
             .durable = method.durable,
             .auto_delete = method.auto_delete,
@@ -140,7 +140,7 @@ Failure read_arguments(const ExchangeDeclare& method, engine::ExchangeSpec& resu
 }
 
 Failure check_consumer_arguments(std::string_view table) {
-  Arguments arguments(table);
+  ArgumentReader arguments(table);
   arguments.refuse_unsupported(
       {"x-priority", "x-credit", "x-consumer-timeout", "x-stream-offset", "x-stream-filter"});
   return arguments.failure();
@@ -151,7 +151,7 @@ Failure read_expiration(std::string_view text, std::optional<core::Duration>& ex
   const char* end = text.data() + text.size();
   if (std::from_chars(text.data(), end, milliseconds).ptr != end || milliseconds < 0 ||
       milliseconds > kMaxMilliseconds) {
-    return Error{Code::kPreconditionFailed,
+    return Error{kPreconditionFailed,
                  fmt::format("invalid expiration {}: it takes from 0 to {} milliseconds",
                              core::quote(text), kMaxMilliseconds)};
   }
@@ -169,7 +169,7 @@ Failure read_cc_keys(std::string_view headers, std::vector<std::string>& keys) {
       if (is_valid) keys.emplace_back(*key);
     }
     if (!is_valid) {
-      return Error{Code::kPreconditionFailed,
+      return Error{kPreconditionFailed,
                    fmt::format("invalid message: {} takes an array of up to {} routing keys", name,
                                kMaxCcKeys)};
     }
@@ -181,7 +181,7 @@ engine::Fields to_fields(std::string_view table) {
   engine::Fields fields;
   while (!table.empty()) {
     const Field field = take_field(table);
-    fields.push_back({std::string(field.name), canonical(field.value)});
+    fields.push_back({std::string(field.name), comparable_form(field.value)});
   }
   return fields;
 }
@@ -196,8 +196,9 @@ engine::Fields header_fields(std::string_view properties) {
   });
   std::vector<std::string> keys;
   read_cc_keys(headers, keys);
-  for (std::string& key : keys)
+  for (std::string& key : keys) {
     fields.push_back({std::string(engine::kExtraKeyField), std::move(key)});
+  }
   return fields;
 }
 

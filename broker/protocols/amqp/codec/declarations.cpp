@@ -36,49 +36,51 @@ bool is_from_amqp(const QueueSpec& spec) {
 }
 
 // A queue that AMQP declared must be asked for exactly as it is. For one that another protocol
-// made, it is enough to get what is asked for.
-core::Refusal compare(const QueueSpec& asked, const engine::ExistingQueue& queue) {
-  const QueueSpec& has = queue.spec;
-  const bool is_exact = is_from_amqp(has);
-  const auto agrees = [&](const auto& wanted, const auto& actual) {
-    return wanted == actual || (!is_exact && !wanted);
+// made, only the settings that the declaration gives must match.
+core::Refusal compare(const QueueSpec& wanted, const engine::ExistingQueue& queue) {
+  const QueueSpec& actual = queue.spec;
+  const bool is_exact = is_from_amqp(actual);
+  const auto agrees = [&](const auto& wanted_value, const auto& actual_value) {
+    return wanted_value == actual_value || (!is_exact && !wanted_value);
   };
   const auto is_unlimited = [](const QueueSpec& spec) {
     return spec.annotations.ends_with(kUnlimitedAnnotation);
   };
   const bool overflows_alike =
-      is_exact || !asked.overflow.max_jobs || asked.overflow.action == has.overflow.action;
+      is_exact || !wanted.overflow.max_jobs || wanted.overflow.action == actual.overflow.action;
   return first_difference(
       "queue", queue.name,
-      {{"durable", agrees(asked.durable, has.durable)},
-       {"auto_delete", asked.auto_delete == has.auto_delete},
-       {"x-message-ttl", agrees(asked.expiry.ttl, has.expiry.ttl)},
-       {"x-expires", agrees(asked.expiry.unused, has.expiry.unused)},
-       {"x-max-length", agrees(asked.overflow.max_jobs, has.overflow.max_jobs) && overflows_alike},
-       {"x-max-length-bytes", agrees(asked.overflow.max_bytes, has.overflow.max_bytes)},
-       {"x-overflow", agrees(asked.overflow.action, has.overflow.action)},
+      {{"durable", agrees(wanted.durable, actual.durable)},
+       {"auto_delete", wanted.auto_delete == actual.auto_delete},
+       {"x-message-ttl", agrees(wanted.expiry.ttl, actual.expiry.ttl)},
+       {"x-expires", agrees(wanted.expiry.unused, actual.expiry.unused)},
+       {"x-max-length",
+        agrees(wanted.overflow.max_jobs, actual.overflow.max_jobs) && overflows_alike},
+       {"x-max-length-bytes", agrees(wanted.overflow.max_bytes, actual.overflow.max_bytes)},
+       {"x-overflow", agrees(wanted.overflow.action, actual.overflow.action)},
        {"x-dead-letter-exchange",
-        asked.has_dead_letter_exchange() == has.has_dead_letter_exchange() &&
-            asked.dead_letters.exchange == has.dead_letters.exchange},
-       {"x-dead-letter-routing-key", asked.dead_letters.key == has.dead_letters.key},
-       {"x-max-priority",
-        is_exact ? asked.max_priority == has.max_priority : asked.max_priority <= has.max_priority},
-       {"x-delivery-limit", agrees(asked.retry.max_attempts, has.retry.max_attempts) &&
-                                is_unlimited(asked) == is_unlimited(has)},
+        wanted.has_dead_letter_exchange() == actual.has_dead_letter_exchange() &&
+            wanted.dead_letters.exchange == actual.dead_letters.exchange},
+       {"x-dead-letter-routing-key", wanted.dead_letters.key == actual.dead_letters.key},
+       {"x-max-priority", is_exact ? wanted.max_priority == actual.max_priority
+                                   : wanted.max_priority <= actual.max_priority},
+       {"x-delivery-limit", agrees(wanted.retry.max_attempts, actual.retry.max_attempts) &&
+                                is_unlimited(wanted) == is_unlimited(actual)},
        {"x-dead-letter-strategy",
-        asked.dead_letters.at_least_once == has.dead_letters.at_least_once},
-       {"arguments", !is_exact || asked.annotations == has.annotations}});
+        wanted.dead_letters.at_least_once == actual.dead_letters.at_least_once},
+       {"arguments", !is_exact || wanted.annotations == actual.annotations}});
 }
 
 core::Refusal check_new(std::string_view name, const QueueSpec& spec, bool is_shared) {
-  if (name.starts_with(engine::kReservedPrefix) && !spec.server_named)
+  if (name.starts_with(engine::kReservedPrefix) && !spec.server_named) {
     return engine::reserved_name(name);
+  }
   if (!is_shared || (!spec.auto_delete && !spec.expiry.unused)) return std::nullopt;
   return engine::cannot_be_shared("queue", spec.auto_delete ? "auto_delete" : "x-expires");
 }
 
-core::Refusal check_repeat(std::string_view name, const QueueSpec& spec,
-                           const engine::ExistingQueue& queue) {
+core::Refusal check_redeclaration(std::string_view name, const QueueSpec& spec,
+                                  const engine::ExistingQueue& queue) {
   if (queue.declared_name != name && is_from_amqp(queue.spec)) {
     return core::Error{core::ErrorCode::kConflict,
                        fmt::format("another queue is shown as {}; choose a different name",
@@ -104,8 +106,9 @@ QueueSpec spec_of(const QueueArguments& arguments) {
       .overflow = {arguments.max_length, arguments.max_bytes, arguments.overflow},
       .dead_letters = {.key = arguments.dead_letter_key, .at_least_once = arguments.at_least_once},
       .max_priority = arguments.max_priority};
-  if (arguments.delivery_limit)
+  if (arguments.delivery_limit) {
     spec.retry.max_attempts = static_cast<std::uint32_t>(*arguments.delivery_limit + 1);
+  }
   if (arguments.dead_letter_exchange) {
     spec.dead_letters.target = QueueSpec::DeadLetters::Target::kExchange;
     spec.dead_letters.exchange = *arguments.dead_letter_exchange;
@@ -124,20 +127,20 @@ engine::DeclareQueue declare_queue(std::string name, const QueueArguments& argum
                       const engine::ExistingQueue* existing, bool is_shared) {
     if (auto refusal = engine::check_range("x-delivery-limit", limit, 0, INT32_MAX)) return refusal;
     return existing == nullptr ? check_new(name, spec, is_shared)
-                               : check_repeat(name, spec, *existing);
+                               : check_redeclaration(name, spec, *existing);
   };
   return command;
 }
 
 engine::DeclareExchange declare_exchange(std::string name, const engine::ExchangeSpec& spec) {
   engine::DeclareExchange command{std::move(name), spec};
-  command.check = [name = command.name, asked = spec](const engine::ExchangeSpec& has) {
+  command.check = [name = command.name, wanted = spec](const engine::ExchangeSpec& actual) {
     return first_difference("exchange", name,
-                            {{"type", asked.kind == has.kind},
-                             {"durable", asked.durable == has.durable},
-                             {"auto_delete", asked.auto_delete == has.auto_delete},
-                             {"internal", asked.internal == has.internal},
-                             {"alternate-exchange", asked.alternate == has.alternate}});
+                            {{"type", wanted.kind == actual.kind},
+                             {"durable", wanted.durable == actual.durable},
+                             {"auto_delete", wanted.auto_delete == actual.auto_delete},
+                             {"internal", wanted.internal == actual.internal},
+                             {"alternate-exchange", wanted.alternate == actual.alternate}});
   };
   return command;
 }

@@ -6,7 +6,8 @@
 
 #include "broker/engine/api/commands.h"
 
-// Turns AMQP's declarations into the engine's, with RabbitMQ's rules and words for a repeat.
+// Turns AMQP's declarations into the engine's, with RabbitMQ's rules and error texts for a
+// queue or exchange that is declared again.
 namespace holler::amqp {
 
 // The flags and arguments of queue.declare.
@@ -24,9 +25,9 @@ struct QueueArguments {
   std::optional<std::string> dead_letter_exchange;
   std::optional<std::string> dead_letter_key;
   std::optional<std::uint64_t> max_priority;
-  std::optional<std::uint64_t> delivery_limit;  // How often a job may come back.
-  bool lazy = false;                  // It means nothing here, but a repeat must have it too.
-  bool unlimited_deliveries = false;  // x-delivery-limit was negative.
+  std::optional<std::uint64_t> delivery_limit;  // How often a job may be redelivered.
+  bool lazy = false;                            // No effect, but a redeclaration must match it.
+  bool unlimited_deliveries = false;            // x-delivery-limit was negative.
   bool quorum = false;
   bool at_least_once = false;
 };

@@ -15,16 +15,17 @@ std::string_view reason_of(const core::Death& death) {
   return kReasons.at(static_cast<std::size_t>(death.reason));
 }
 
-bool describes(const Value& entry, const core::Death& death) {
+bool is_entry_for(const Value& entry, const core::Death& death) {
   return find_field(entry.table(), "queue").text() == death.queue &&
          find_field(entry.table(), "reason").text() == reason_of(death);
 }
 
+// `earlier` is the x-death array that the message was published with.
 void append_death(std::string& array, const core::Death& death, std::string_view earlier) {
   std::uint64_t count = death.count;
   while (!earlier.empty()) {
     const Value entry = take_value(earlier);
-    if (!describes(entry, death)) continue;
+    if (!is_entry_for(entry, death)) continue;
     count += static_cast<std::uint64_t>(find_field(entry.table(), "count").integer().value_or(1));
   }
   std::string keys;
@@ -37,8 +38,9 @@ void append_death(std::string& array, const core::Death& death, std::string_view
       .integer("time", time.count(), 'T')
       .text("exchange", death.exchange)
       .add("routing-keys", {'A', keys});
-  if (death.expiration)
+  if (death.expiration) {
     entry.text("original-expiration", std::to_string(death.expiration->count()));
+  }
   append_value(array, {'F', entry.bytes()});
 }
 
@@ -58,22 +60,23 @@ std::string with_death_headers(std::string_view properties,
                                const std::vector<core::Death>& deaths) {
   Properties decoded;
   if (!decode_properties(properties, decoded)) decoded = {};
-  const std::string_view old = decoded.headers.value_or("");
-  std::string_view earlier = find_field(old, "x-death").array();
+  const std::string_view old_headers = decoded.headers.value_or("");
+  std::string_view earlier = find_field(old_headers, "x-death").array();
 
-  TableWriter headers = without_fields(
-      old, {"x-death", "x-last-death-exchange", "x-last-death-queue", "x-last-death-reason"});
+  TableWriter headers = without_fields(old_headers, {"x-death", "x-last-death-exchange",
+                                                     "x-last-death-queue", "x-last-death-reason"});
   std::string entries;
   for (const core::Death& death : deaths) append_death(entries, death, earlier);
   while (!earlier.empty()) {
     const Value entry = take_value(earlier);
-    if (std::ranges::none_of(deaths, [&](const auto& death) { return describes(entry, death); })) {
+    if (std::ranges::none_of(deaths,
+                             [&](const auto& death) { return is_entry_for(entry, death); })) {
       append_value(entries, entry);
     }
   }
   headers.add("x-death", {'A', entries});
   const auto first = std::ranges::find_if(deaths, &core::Death::is_first);
-  if (first != deaths.end() && find_field(old, "x-first-death-reason").type == 'V') {
+  if (first != deaths.end() && find_field(old_headers, "x-first-death-reason").type == 'V') {
     headers.text("x-first-death-exchange", first->exchange)
         .text("x-first-death-queue", first->queue)
         .text("x-first-death-reason", reason_of(*first));

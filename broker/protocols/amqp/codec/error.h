@@ -10,31 +10,33 @@
 
 namespace holler::amqp {
 
-// AMQP's reply codes.
-enum class Code : std::uint16_t {
-  kNoRoute = 312,
-  kConnectionForced = 320,
-  kAccessRefused = 403,
-  kNotFound = 404,
-  kResourceLocked = 405,
-  kPreconditionFailed = 406,
-  kFrameError = 501,
-  kSyntaxError = 502,
-  kCommandInvalid = 503,
-  kChannelError = 504,
-  kUnexpectedFrame = 505,
-  kResourceError = 506,
-  kNotAllowed = 530,
-  kNotImplemented = 540,
+struct ReplyCode {
+  std::uint16_t number;
+  std::string_view name;
+  bool closes_connection;  // Otherwise it closes only the channel.
 };
+
+constexpr ReplyCode kConnectionForced{320, "CONNECTION_FORCED", true};
+constexpr ReplyCode kAccessRefused{403, "ACCESS_REFUSED", false};
+constexpr ReplyCode kNotFound{404, "NOT_FOUND", false};
+constexpr ReplyCode kResourceLocked{405, "RESOURCE_LOCKED", false};
+constexpr ReplyCode kPreconditionFailed{406, "PRECONDITION_FAILED", false};
+constexpr ReplyCode kFrameError{501, "FRAME_ERROR", true};
+constexpr ReplyCode kSyntaxError{502, "SYNTAX_ERROR", true};
+constexpr ReplyCode kCommandInvalid{503, "COMMAND_INVALID", true};
+constexpr ReplyCode kChannelError{504, "CHANNEL_ERROR", true};
+constexpr ReplyCode kUnexpectedFrame{505, "UNEXPECTED_FRAME", true};
+// The standard has this close the connection, but other channels may not need the failed storage.
+constexpr ReplyCode kResourceError{506, "RESOURCE_ERROR", false};
+constexpr ReplyCode kNotAllowed{530, "NOT_ALLOWED", true};
+constexpr ReplyCode kNotImplemented{540, "NOT_IMPLEMENTED", true};
 
 // Why a channel or a connection is closed.
 struct Error {
-  Code code;
+  ReplyCode code;
   std::string text;
   MethodId method = 0;  // The method that caused it.
 
-  bool ends_connection() const;
   // As in "NOT_FOUND - no queue 'a'", and short enough to send.
   std::string reply_text() const;
 };
@@ -45,8 +47,7 @@ using Failure = std::optional<Error>;
 // Makes a ConnectionClose or a ChannelClose, which points into `text`.
 template <class Close>
 Close close_method(const Error& error, std::string_view text) {
-  return {static_cast<std::uint16_t>(error.code), text,
-          static_cast<std::uint16_t>(error.method >> 16U),
+  return {error.code.number, text, static_cast<std::uint16_t>(error.method >> 16U),
           static_cast<std::uint16_t>(error.method)};
 }
 

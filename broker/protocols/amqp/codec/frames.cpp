@@ -8,7 +8,8 @@ namespace {
 using Outcome = Splitter::Outcome;
 
 // Parses the frame at the start of `bytes`. `size` becomes the number of bytes needed to go on.
-Outcome inspect(std::string_view bytes, std::size_t max_payload, Frame& frame, std::size_t& size) {
+Outcome parse_frame(std::string_view bytes, std::size_t max_payload, Frame& frame,
+                    std::size_t& size) {
   size = kFrameHeadSize;
   if (bytes.size() < size) return Outcome::kNeedMore;
   Reader reader(bytes);
@@ -26,11 +27,11 @@ Outcome inspect(std::string_view bytes, std::size_t max_payload, Frame& frame, s
   return bytes[size - 1] == kFrameEnd ? Outcome::kFrame : Outcome::kMalformed;
 }
 
-// Capacity follows the bytes received, not the announced size, and never exceeds `whole`.
-void append_part(std::string& bytes, std::string_view part, std::size_t whole) {
+// Capacity follows the bytes received, not the announced size, and never exceeds `frame_size`.
+void append_part(std::string& bytes, std::string_view part, std::size_t frame_size) {
   if (const std::size_t needed = bytes.size() + part.size(); needed > bytes.capacity()) {
     std::string larger;  // bytes.reserve() would at least double the capacity.
-    larger.reserve(std::min(whole, 2 * needed));
+    larger.reserve(std::min(frame_size, 2 * needed));
     bytes.swap(larger.append(bytes));
   }
   bytes.append(part);
@@ -39,22 +40,22 @@ void append_part(std::string& bytes, std::string_view part, std::size_t whole) {
 }  // namespace
 
 Outcome Splitter::next(std::string_view& input, std::size_t max_payload, Frame& frame) {
-  if (finished_) release();
+  if (is_complete_) release();
   if (partial_.empty()) {
     std::size_t size = 0;
-    const Outcome outcome = inspect(input, max_payload, frame, size);
+    const Outcome outcome = parse_frame(input, max_payload, frame, size);
     if (outcome == Outcome::kFrame) input.remove_prefix(size);
     if (outcome != Outcome::kNeedMore) return outcome;
   }
-  return gather(input, max_payload, frame);
+  return accumulate(input, max_payload, frame);
 }
 
-Outcome Splitter::gather(std::string_view& input, std::size_t max_payload, Frame& frame) {
+Outcome Splitter::accumulate(std::string_view& input, std::size_t max_payload, Frame& frame) {
   while (true) {
     std::size_t size = 0;
-    const Outcome outcome = inspect(partial_, max_payload, frame, size);
-    finished_ = outcome != Outcome::kNeedMore;
-    if (finished_ || input.empty()) return outcome;
+    const Outcome outcome = parse_frame(partial_, max_payload, frame, size);
+    is_complete_ = outcome != Outcome::kNeedMore;
+    if (is_complete_ || input.empty()) return outcome;
     const std::size_t count = std::min(input.size(), size - partial_.size());
     append_part(partial_, input.substr(0, count), size);
     input.remove_prefix(count);
@@ -62,9 +63,9 @@ Outcome Splitter::gather(std::string_view& input, std::size_t max_payload, Frame
 }
 
 void Splitter::release() {
-  if (!finished_) return;
+  if (!is_complete_) return;
   std::string().swap(partial_);
-  finished_ = false;
+  is_complete_ = false;
 }
 
 bool decode_content_header(std::string_view payload, ContentHeader& header) {

@@ -46,10 +46,10 @@ class Splitter {
   void release();
 
  private:
-  Outcome gather(std::string_view& input, std::size_t max_payload, Frame& frame);
+  Outcome accumulate(std::string_view& input, std::size_t max_payload, Frame& frame);
 
   std::string partial_;
-  bool finished_ = false;
+  bool is_complete_ = false;
 };
 
 struct ContentHeader {

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 
 #include "broker/core/limits.h"
 #include "broker/core/text/text.h"
+#include "broker/core/text/units.h"
 #include "broker/core/topic/topic.h"
 #include "broker/protocols/amqp/codec/omitted_headers.h"
 #include "broker/protocols/amqp/codec/table.h"
@@ -18,14 +18,14 @@ struct MappedProperty {
   std::optional<std::string_view> Properties::* property;
 };
 
-constexpr auto kBothWays = std::to_array<MappedProperty>({
+constexpr auto kMappedBothWays = std::to_array<MappedProperty>({
     {"content-type", &Properties::content_type},
     {"content-encoding", &Properties::content_encoding},
     {"correlation-id", &Properties::correlation_id},
 });
 
 // The prefix keeps these apart from the publisher's own headers.
-constexpr auto kFromAmqpOnly = std::to_array<MappedProperty>({
+constexpr auto kMappedFromAmqpOnly = std::to_array<MappedProperty>({
     {"amqp-message-id", &Properties::message_id},
     {"amqp-type", &Properties::type},
     {"amqp-user-id", &Properties::user_id},
@@ -33,10 +33,11 @@ constexpr auto kFromAmqpOnly = std::to_array<MappedProperty>({
     {"amqp-cluster-id", &Properties::cluster_id},
 });
 
-constexpr std::string_view kToAmqp = "amq.rabbitmq.reply-to.";
-constexpr std::string_view kToOthers = "amq.rabbitmq.reply-to.holler.";
+constexpr std::string_view kAmqpReplyPrefix = "amq.rabbitmq.reply-to.";
+constexpr std::string_view kOtherReplyPrefix = "amq.rabbitmq.reply-to.holler.";
 
-// Not a valid topic, so clients of other protocols cannot forge properties such as the user id.
+// The reply topic that marks a message as made by wrap_reply(). It is not a valid topic, so clients
+// of other protocols cannot forge properties such as the user id.
 constexpr std::string_view kWrappedMark = core::kReplyPrefix;
 constexpr std::string_view kWrappedProperties = "amqp-properties";
 constexpr std::string_view kWrappedSize = "amqp-properties-size";
@@ -50,7 +51,7 @@ std::string headers_within(std::size_t max, const Properties& properties, Omitte
     headers.resize(before);
     omitted.add(name);
   };
-  for (const auto& [name, property] : kBothWays) {
+  for (const auto& [name, property] : kMappedBothWays) {
     if (properties.*property) add(name, *(properties.*property));
   }
   for (std::string_view table = properties.headers.value_or(""); !table.empty();) {
@@ -64,7 +65,7 @@ std::string headers_within(std::size_t max, const Properties& properties, Omitte
       omitted.add(name);
     }
   }
-  for (const auto& [name, property] : kFromAmqpOnly) {
+  for (const auto& [name, property] : kMappedFromAmqpOnly) {
     if (properties.*property) add(name, *(properties.*property));
   }
   if (properties.timestamp) add("amqp-timestamp", std::to_string(*properties.timestamp));
@@ -78,15 +79,17 @@ std::string headers_within(std::size_t max, const Properties& properties, Omitte
 }  // namespace
 
 std::optional<ReplyAddress> ReplyAddress::parse(std::string_view key) {
-  if (!key.starts_with(kToAmqp)) return std::nullopt;
-  ReplyAddress address{std::string(core::kReplyPrefix), !key.starts_with(kToOthers)};
-  address.topic.append(key.substr((address.is_amqp_client ? kToAmqp : kToOthers).size()));
+  if (!key.starts_with(kAmqpReplyPrefix)) return std::nullopt;
+  ReplyAddress address{std::string(core::kReplyPrefix), !key.starts_with(kOtherReplyPrefix)};
+  address.topic.append(
+      key.substr((address.is_amqp_client ? kAmqpReplyPrefix : kOtherReplyPrefix).size()));
   if (core::check_topic(address.topic)) return std::nullopt;
   return address;
 }
 
 std::string ReplyAddress::key() const {
-  return std::string(is_amqp_client ? kToAmqp : kToOthers).append(topic, core::kReplyPrefix.size());
+  return std::string(is_amqp_client ? kAmqpReplyPrefix : kOtherReplyPrefix)
+      .append(topic, core::kReplyPrefix.size());
 }
 
 std::string to_headers(const Properties& properties) {
@@ -107,10 +110,10 @@ std::string to_properties(const core::Message& message) {
   TableWriter table;
   for (std::string_view rest = message.headers; !rest.empty();) {
     const core::Header header = core::take_header(rest);
-    const auto* mapped = std::ranges::find_if(kBothWays, [&](const MappedProperty& each) {
+    const auto* mapped = std::ranges::find_if(kMappedBothWays, [&](const MappedProperty& each) {
       return core::equal_ignoring_case(each.header, header.name) && !(properties.*each.property);
     });
-    if (mapped != kBothWays.end() && header.value.size() <= kMaxShortString) {
+    if (mapped != kMappedBothWays.end() && header.value.size() <= kMaxShortString) {
       properties.*mapped->property = header.value;
     } else {
       table.text(header.name, header.value);
@@ -138,9 +141,8 @@ Reply unwrap_reply(const core::Message& message) {
   }
   const auto [name, value] = core::take_header(headers);
   if (name == kWrappedProperties) return {std::string(value), message.payload};
-  std::size_t size = 0;
-  std::from_chars(value.data(), value.data() + value.size(), size);
-  const std::string_view properties = message.payload.substr(0, size);
+  const std::string_view properties =
+      message.payload.substr(0, core::parse_number(value).value_or(0));
   return {std::string(properties), message.payload.substr(properties.size())};
 }
 

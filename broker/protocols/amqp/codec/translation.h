@@ -17,7 +17,7 @@ constexpr std::string_view kDirectReplyTo = "amq.rabbitmq.reply-to";
 // A reply topic, written as a routing key of the default exchange.
 struct ReplyAddress {
   std::string topic;
-  bool is_amqp_client = false;  // The requester is one, so a reply keeps all its properties.
+  bool is_amqp_client = false;  // The requester uses AMQP, so a reply keeps all its properties.
 
   // Empty unless `key` is such an address.
   static std::optional<ReplyAddress> parse(std::string_view key);

@@ -2,13 +2,49 @@
 
 #include <algorithm>
 
+#include "broker/engine/api/work_queue.h"
+
 namespace holler::frame {
 namespace {
 
 constexpr std::size_t kRowOverhead = 32;
+constexpr bool kChangesRoutes = true;
 
 std::uint64_t milliseconds(core::Duration duration) {
   return static_cast<std::uint64_t>(duration.count());
+}
+
+engine::DeclareQueue to_command(const v1::DeclareQueue& frame) {
+  const v1::QueueSettings& settings = frame.settings();
+  return engine::declare_work_queue(
+      {frame.name(), frame.pattern(), number_if(settings.has_attempts(), settings.attempts()),
+       number_if(settings.has_max(), settings.max()),
+       duration_if(settings.has_backoff_ms(), settings.backoff_ms()),
+       duration_if(settings.has_deadline_ms(), settings.deadline_ms()),
+       duration_if(settings.has_ttl_ms(), settings.ttl_ms()), settings.memory(),
+       settings.temporary()});
+}
+
+engine::Keep to_command(const v1::KeepRule& rule) {
+  return {rule.pattern(), number_if(rule.has_count(), rule.count()),
+          duration_if(rule.has_age_ms(), rule.age_ms())};
+}
+
+StorageRequest to_request(const v1::ManageQueue& frame) {
+  switch (frame.action()) {
+    case v1::ManageQueue::PEEK:
+      return {frame.id(), engine::Peek{frame.name(), number_if(frame.count() != 0, frame.count())}};
+    case v1::ManageQueue::PURGE:
+      return {frame.id(), engine::Purge{frame.name()}};
+    case v1::ManageQueue::REDRIVE:
+      return {frame.id(), engine::Redrive{frame.name()}};
+    case v1::ManageQueue::UNBIND:
+      return {frame.id(), engine::Unbind{frame.name(), frame.pattern()}, kChangesRoutes};
+    case v1::ManageQueue::DROP:
+      return {frame.id(), engine::DeleteQueue{frame.name()}, kChangesRoutes};
+    default:
+      return {frame.id()};
+  }
 }
 
 void set_row(v1::QueueInfo& out, const engine::QueueSummary& queue) {
@@ -43,14 +79,14 @@ void add_count(v1::Result& result, std::string_view name, std::uint64_t value) {
 
 }  // namespace
 
-core::Refusal pack(const Headers& headers, std::string& packed) {
+core::Refusal pack_headers(const Headers& headers, std::string& packed) {
   for (const v1::Header& header : headers) {
     if (auto refusal = core::append_header(packed, {header.name(), header.value()})) return refusal;
   }
   return std::nullopt;
 }
 
-void unpack(std::string_view packed, Headers& headers) {
+void unpack_headers(std::string_view packed, Headers& headers) {
   while (!packed.empty()) {
     const auto [name, value] = core::take_header(packed);
     v1::Header& header = *headers.Add();
@@ -71,6 +107,25 @@ std::optional<std::uint64_t> number_if(bool is_set, std::uint64_t value) {
   return is_set ? std::optional(value) : std::nullopt;
 }
 
+std::optional<StorageRequest> to_storage_request(const v1::ClientFrame& frame) {
+  switch (frame.kind_case()) {
+    case v1::ClientFrame::kDeclareQueue:
+      return {{frame.declare_queue().id(), to_command(frame.declare_queue()), kChangesRoutes}};
+    case v1::ClientFrame::kManageQueue:
+      return to_request(frame.manage_queue());
+    case v1::ClientFrame::kListQueues:
+      return {{frame.list_queues().id(), engine::ListQueues()}};
+    case v1::ClientFrame::kKeep:
+      return {{frame.keep().id(), to_command(frame.keep().rule()), kChangesRoutes}};
+    case v1::ClientFrame::kForget:
+      return {{frame.forget().id(), engine::Forget{frame.forget().pattern()}, kChangesRoutes}};
+    case v1::ClientFrame::kReadBackup:
+      return {{frame.read_backup().id(), engine::ReadBackup{frame.read_backup().start()}}};
+    default:
+      return std::nullopt;
+  }
+}
+
 void set_error(v1::Error& out, const core::Error& error) {
   out.set_code(std::string(core::name(error.code)));
   out.set_text(error.text);
@@ -81,7 +136,7 @@ void set_job(v1::Job& out, std::uint32_t attempt, const core::OwnedMessage& cont
   out.set_topic(content.topic);
   out.set_payload(content.payload);
   if (!content.reply.empty()) out.set_reply(content.reply);
-  unpack(content.headers, *out.mutable_headers());
+  unpack_headers(content.headers, *out.mutable_headers());
 }
 
 v1::ServerFrame delivery_frame(core::Tag subscription) {
@@ -138,8 +193,9 @@ v1::ServerFrame result_frame(std::uint64_t id, const session::TopicListing& list
 
 v1::ServerFrame result_frame(std::uint64_t id, const session::Statistics& statistics) {
   v1::ServerFrame frame = result_frame(id, statistics.refusal);
-  for (const auto& [name, value] : statistics.figures)
+  for (const auto& [name, value] : statistics.figures) {
     add_count(*frame.mutable_result(), name, value);
+  }
   return frame;
 }
 

@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "broker/core/error.h"
+#include "broker/engine/api/commands.h"
 #include "broker/engine/api/events.h"
 #include "broker/session/admin.h"
 #include "holler/v1/frames.pb.h"
@@ -16,13 +17,22 @@ namespace holler::frame {
 
 using Headers = google::protobuf::RepeatedPtrField<v1::Header>;
 
-core::Refusal pack(const Headers& headers, std::string& packed);
-void unpack(std::string_view packed, Headers& headers);
+core::Refusal pack_headers(const Headers& headers, std::string& packed);
+void unpack_headers(std::string_view packed, Headers& headers);
 
 // Saturates, so that a huge value is refused as too long and does not wrap.
 core::Duration duration_of(std::uint64_t milliseconds);
 std::optional<core::Duration> duration_if(bool is_set, std::uint64_t milliseconds);
 std::optional<std::uint64_t> number_if(bool is_set, std::uint64_t value);
+
+// What a frame that manages queues, history rules or backups asks of storage.
+struct StorageRequest {
+  std::uint64_t id = 0;
+  std::optional<engine::Command> command;  // Empty for a ManageQueue with an unknown action.
+  bool changes_routes = false;             // It may change which topics are stored.
+};
+// Empty if the frame is of another kind.
+std::optional<StorageRequest> to_storage_request(const v1::ClientFrame& frame);
 
 void set_error(v1::Error& out, const core::Error& error);
 void set_job(v1::Job& out, std::uint32_t attempt, const core::OwnedMessage& content);

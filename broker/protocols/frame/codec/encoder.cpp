@@ -9,23 +9,23 @@
 namespace holler::frame {
 namespace {
 
-using Coded = google::protobuf::io::CodedOutputStream;
+using CodedStream = google::protobuf::io::CodedOutputStream;
 using Messages = std::span<const core::Message>;
 
 // Every field here has a number below 16, so its tag is one byte.
-constexpr char delimited(int field) { return static_cast<char>(field * 8 + 2); }
-constexpr char varint(int field) { return static_cast<char>(field * 8); }
+constexpr char delimited_tag(int field) { return static_cast<char>(field * 8 + 2); }
+constexpr char varint_tag(int field) { return static_cast<char>(field * 8); }
 
 // The same code measures a frame, with a Sizer, and then writes it, with a Writer.
 struct Sizer {
   void tag(char) { ++size; }
-  void number(std::uint64_t value) { size += Coded::VarintSize64(value); }
+  void number(std::uint64_t value) { size += CodedStream::VarintSize64(value); }
   void bytes(std::string_view value) { size += value.size(); }
-  void field(int number_of_field, auto put_contents) {
+  void field(int field_number, auto put_contents) {
     const std::size_t before = size;
     put_contents(*this);
     number(size - before);
-    tag(delimited(number_of_field));
+    tag(delimited_tag(field_number));
   }
   std::size_t size = 0;
 };
@@ -34,15 +34,16 @@ struct Writer {
   void tag(char value) { *out++ = value; }
   void number(std::uint64_t value) {
     out = reinterpret_cast<char*>(
-        Coded::WriteVarint64ToArray(value, reinterpret_cast<std::uint8_t*>(out)));
+        CodedStream::WriteVarint64ToArray(value, reinterpret_cast<std::uint8_t*>(out)));
   }
   void bytes(std::string_view value) { out = std::copy_n(value.data(), value.size(), out); }
-  void field(int number_of_field, auto put_contents) {
+  void field(int field_number, auto put_contents) {
     Sizer sizer;
     put_contents(sizer);
-    tag(delimited(number_of_field));
+    tag(delimited_tag(field_number));
     number(sizer.size);
-    // A local copy stays in a register, where this one might be changed by any byte written.
+    // A local copy can stay in a register. The compiler must assume that each byte written may
+    // change `*this`.
     Writer contents = *this;
     put_contents(contents);
     out = contents.out;
@@ -103,12 +104,12 @@ core::Block encode_batches(const core::Batch& batch, core::BlockPool& pool) {
 }
 
 DeliveryHead::DeliveryHead(std::uint32_t subscription, std::size_t batches_size) {
-  const std::size_t delivery_size = 1 + Coded::VarintSize32(subscription) + batches_size;
+  const std::size_t delivery_size = 1 + CodedStream::VarintSize32(subscription) + batches_size;
   Writer writer{bytes_.data()};
-  writer.number(1 + Coded::VarintSize64(delivery_size) + delivery_size);
-  writer.tag(delimited(v1::ServerFrame::kDeliveryFieldNumber));
+  writer.number(1 + CodedStream::VarintSize64(delivery_size) + delivery_size);
+  writer.tag(delimited_tag(v1::ServerFrame::kDeliveryFieldNumber));
   writer.number(delivery_size);
-  writer.tag(varint(v1::Delivery::kSubscriptionFieldNumber));
+  writer.tag(varint_tag(v1::Delivery::kSubscriptionFieldNumber));
   writer.number(subscription);
   size_ = static_cast<std::size_t>(writer.out - bytes_.data());
 }

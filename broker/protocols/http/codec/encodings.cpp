@@ -50,8 +50,9 @@ std::string to_base64(std::string_view bytes) {
 }
 
 std::optional<Credentials> decode_basic(std::string_view authorization) {
-  if (!core::equal_ignoring_case(core::take_until(authorization, ' '), "basic"))
+  if (!core::equal_ignoring_case(core::take_until(authorization, ' '), "basic")) {
     return std::nullopt;
+  }
   const std::string pair = from_base64(core::trim_blanks(authorization)).value_or("");
   const std::size_t colon = pair.find(':');
   if (colon == std::string::npos) return std::nullopt;

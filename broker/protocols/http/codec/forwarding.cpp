@@ -43,7 +43,7 @@ net::Address find_client(const Request& request, const net::Address& peer,
   std::vector<std::string_view> hops = request.elements("x-forwarded-for");
   for (; !hops.empty() && is_proxy(client, proxies); hops.pop_back()) {
     const auto hop = parse_hop(hops.back());
-    if (!hop) break;  // Such as "unknown". The proxy that wrote it stands for its client.
+    if (!hop) break;  // Such as "unknown". The proxy that wrote it counts as the client.
     client = *hop;
   }
   return client;

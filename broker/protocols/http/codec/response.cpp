@@ -3,7 +3,7 @@
 #include <fmt/chrono.h>
 #include <fmt/format.h>
 
-#include <array>
+#include <boost/beast/http/status.hpp>
 #include <ctime>
 
 #include "broker/protocols/http/codec/json.h"
@@ -43,26 +43,10 @@ int status_for(core::ErrorCode code) {
   }
 }
 
-std::string_view reason_for(int status) {
-  static constexpr auto kReasons = std::to_array<std::pair<int, std::string_view>>({
-      {200, "OK"},
-      {400, "Bad Request"},
-      {401, "Unauthorized"},
-      {403, "Forbidden"},
-      {404, "Not Found"},
-      {405, "Method Not Allowed"},
-      {408, "Request Timeout"},
-      {409, "Conflict"},
-      {413, "Content Too Large"},
-      {426, "Upgrade Required"},
-      {429, "Too Many Requests"},
-      {431, "Request Header Fields Too Large"},
-      {503, "Service Unavailable"},
-  });
-  for (const auto& [number, reason] : kReasons) {
-    if (number == status) return reason;
-  }
-  return {};
+std::string reason_for(int status) {
+  if (status == 413) return "Content Too Large";  // Beast has the name from before RFC 9110.
+  namespace beast_http = boost::beast::http;
+  return std::string(beast_http::obsolete_reason(static_cast<beast_http::status>(status)));
 }
 
 // The status line and the fields that every response has.

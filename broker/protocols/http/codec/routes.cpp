@@ -44,7 +44,7 @@ bool is_unambiguous(const Route& route, std::string_view argument) {
          (route.operation != Operation::kPublish || !argument.ends_with("/events"));
 }
 
-// If the path is the route's, gives what stands for its braces.
+// If `path` is the route's, returns the part of it that matches the route's {placeholder}.
 std::optional<std::string_view> match(const Route& route, std::string_view path) {
   if (route.path == "/" && path.starts_with("/console/") && find_asset(path)) return "";
   const std::size_t brace = route.path.find('{');
@@ -59,7 +59,7 @@ std::optional<std::string_view> match(const Route& route, std::string_view path)
   return is_unambiguous(route, argument) ? std::optional(argument) : std::nullopt;
 }
 
-bool takes(const Route& route, std::string_view name) {
+bool takes_parameter(const Route& route, std::string_view name) {
   for (std::string_view known = route.parameters; !known.empty();) {
     const std::string_view each = core::take_until(known, ' ');
     if (each.ends_with('.') ? name.starts_with(each) : name == each) return true;
@@ -70,7 +70,7 @@ bool takes(const Route& route, std::string_view name) {
 // A misspelt parameter would otherwise change the meaning of a request silently.
 core::Refusal check_parameters(const Route& route, const Fields& parameters) {
   for (const auto& [name, value] : parameters) {
-    if (!takes(route, name)) {
+    if (!takes_parameter(route, name)) {
       return core::Error{
           core::ErrorCode::kSyntax,
           fmt::format("{} is no parameter of this route, which takes: {}{}", core::quote(name),
@@ -99,7 +99,7 @@ std::variant<Call, Response> decode_call(const Route& route, std::string_view ar
   return Call{&route, std::move(*decoded), std::move(*parameters)};
 }
 
-// Clients send nothing of a URL from its # on.
+// Advice for a request that matches no route. Clients drop a URL's # and all that follows it.
 std::string_view hint_for(const Request& request) {
   const std::string_view path = request.path;
   if (!path.starts_with("/v1/topics/")) return "/openapi.yaml lists the routes";

@@ -47,11 +47,11 @@ std::span<const Route> routes();
 // A request that has found its route, with everything decoded.
 struct Call {
   const Route* route = nullptr;
-  std::string argument;  // What stands for the braces in the route's path.
+  std::string argument;  // The value of the {placeholder} in the route's path.
   Fields parameters;
 };
 
-// Routes a request by its head, or refuses it. With `is_websocket_path`, its path stands for /ws.
+// Routes a request by its head, or refuses it. With `is_websocket_path`, it takes the route /ws.
 std::variant<Call, Response> resolve(const Request& request, bool is_websocket_path = false);
 
 }  // namespace holler::http

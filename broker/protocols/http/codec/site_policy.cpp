@@ -38,7 +38,7 @@ bool opens_the_console(const Request& request) {
 }
 
 // Without its port, and the dot that may end it.
-std::string_view name_in(std::string_view host) {
+std::string_view host_name(std::string_view host) {
   const std::size_t colon = host.rfind(':');
   if (colon != std::string_view::npos && core::parse_number(host.substr(colon + 1))) {
     host = host.substr(0, colon);
@@ -55,9 +55,9 @@ bool is_ip_literal(std::string_view name) {
 }
 
 core::Refusal check_name(std::string_view host, const Settings& settings) {
-  const std::string_view name = name_in(host);
+  const std::string_view name = host_name(host);
   const auto is_name = [&](std::string_view known) {
-    return core::equal_ignoring_case(name_in(known), name);
+    return core::equal_ignoring_case(host_name(known), name);
   };
   if (is_name("localhost") || is_ip_literal(name) || std::ranges::any_of(settings.hosts, is_name)) {
     return std::nullopt;

@@ -28,27 +28,29 @@ bool is_upper(char c) { return c >= 'A' && c <= 'Z'; }
 // Whether a line that starts with a verb, but not in capitals, is meant as that command.
 bool reads_as_command(Verb verb, std::string_view word, std::string_view rest) {
   const std::string_view first = take_word(rest);
-  const bool at_most_one = take_word(rest).empty();
-  const bool bare = word.find(';') == std::string_view::npos;
+  const bool has_at_most_one_argument = take_word(rest).empty();
+  const bool has_no_attributes = word.find(';') == std::string_view::npos;
   switch (verb) {
     case Verb::kPublish:
     case Verb::kAuth:
       return true;  // A payload or a password must never be taken for chat.
     case Verb::kSubscribe:
     case Verb::kUnsubscribe:
-      return !first.empty() && at_most_one && !word.ends_with(';');
+      return !first.empty() && has_at_most_one_argument && !word.ends_with(';');
     case Verb::kHelp:
-      return bare && at_most_one && (first.empty() || find_verb(first) != nullptr);
+      return has_no_attributes && has_at_most_one_argument &&
+             (first.empty() || find_verb(first) != nullptr);
     case Verb::kPing:
     case Verb::kQuit:
-      return bare && first.empty();
+      return has_no_attributes && first.empty();
     default:
       return false;
   }
 }
 
-// It quotes nothing, since a password or a payload may follow the character.
-Refusal check_separators(std::string_view words) {
+// Refuses an invisible character. The error quotes nothing, since a password or a payload may
+// follow the character.
+Refusal check_no_invisible(std::string_view words) {
   const auto invisible = unicode::find_invisible(words);
   if (!invisible) return std::nullopt;
   return Error{ErrorCode::kSyntax,
@@ -70,10 +72,10 @@ std::string with_plain_blanks(std::string_view text) {
 Refusal check_for_hidden_command(std::string_view line, std::string_view word, Command& command) {
   if (!unicode::find_invisible(word)) return std::nullopt;
   const std::string plain = with_plain_blanks(line.substr(0, core::kMaxHeadersSize));
-  Command meant;
-  if (!parse_command(plain, meant) && meant.verb == Verb::kChat) return std::nullopt;
-  command.verb = meant.verb;  // A client that has not logged in is told only of AUTH's errors.
-  return check_separators(word);
+  Command intended;
+  if (!parse_command(plain, intended) && intended.verb == Verb::kChat) return std::nullopt;
+  command.verb = intended.verb;  // A client that has not logged in is told only of AUTH's errors.
+  return check_no_invisible(word);
 }
 
 // For a line whose first word is no verb. It is chat, unless it was meant as a command.
@@ -91,7 +93,7 @@ Refusal parse_without_verb(std::string_view line, std::string_view word, Command
 
 // The arguments that may not have an invisible character. Topics and names are checked where they
 // are used, and a password may have one.
-std::string_view plain_arguments(const Command& command) {
+std::string_view visible_only_arguments(const Command& command) {
   std::string_view words = command.argument;
   switch (command.verb) {
     case Verb::kMode:
@@ -109,7 +111,7 @@ std::string_view plain_arguments(const Command& command) {
   }
 }
 
-// A space would join the first argument to the last attribute's value.
+// A Unicode space, typed for a blank, would join the first argument to the last attribute's value.
 Refusal check_no_space_in(std::string_view attributes) {
   while (const auto invisible = unicode::find_invisible(attributes)) {
     if (invisible->is_space) {
@@ -250,13 +252,13 @@ Refusal parse_arguments(const VerbInfo& info, std::string_view rest, Command& co
 
   const bool takes_none = info.shape == Shape::kNothing;
   if (!take_word(rest).empty() || (takes_none && !command.argument.empty())) {
-    return check_separators(words).value_or(too_many_words(info, words));
+    return check_no_invisible(words).value_or(too_many_words(info, words));
   }
   if ((command.argument.empty() && !takes_none && info.shape != Shape::kOptionalWord) ||
       (command.second_argument.empty() && info.shape == Shape::kTwoWords)) {
-    return check_separators(words).value_or(syntax_error(info, "an argument is missing"));
+    return check_no_invisible(words).value_or(syntax_error(info, "an argument is missing"));
   }
-  return check_separators(plain_arguments(command));
+  return check_no_invisible(visible_only_arguments(command));
 }
 
 }  // namespace
@@ -266,7 +268,7 @@ std::string_view take_word(std::string_view& text) {
   const char* word_begin = text.data();
   while (word_begin != end && core::is_blank(*word_begin)) ++word_begin;
   const char* word_end = word_begin;
-  // One comparison settles nearly every byte.
+  // For speed: the first comparison alone decides for nearly every byte.
   while (word_end != end && (*word_end > ' ' || !core::is_blank(*word_end))) ++word_end;
   text = {word_end, end};
   return {word_begin, word_end};
@@ -279,25 +281,25 @@ Error syntax_error(const VerbInfo& info, std::string_view problem) {
 Refusal parse_command(std::string_view line, Command& command) {
   std::string_view rest = line;
   const std::string_view word = take_word(rest);
-  const bool slashed = word.starts_with('/');
-  std::string_view attributes = word.substr(slashed ? 1 : 0);
+  const bool has_slash = word.starts_with('/');
+  std::string_view attributes = word.substr(has_slash ? 1 : 0);
   const std::string_view name = core::take_until(attributes, ';');
   const VerbInfo* info = find_verb(name);
   if (info == nullptr) return parse_without_verb(line, word, command);
 
-  const bool explicit_verb = slashed || name == info->name;
-  if (!explicit_verb && !reads_as_command(info->verb, word, rest)) {
+  const bool is_explicit = has_slash || name == info->name;
+  if (!is_explicit && !reads_as_command(info->verb, word, rest)) {
     command.payload = line;
     return std::nullopt;
   }
-  if (!explicit_verb && std::ranges::any_of(name, is_upper)) {
+  if (!is_explicit && std::ranges::any_of(name, is_upper)) {
     return Error{
         ErrorCode::kAmbiguous,
         fmt::format("for the command, write {}; to chat, write SAY {} ...", info->usage(), name)};
   }
 
   command.verb = info->verb;
-  if (name.size() + (slashed ? 1 : 0) < word.size()) {
+  if (name.size() + (has_slash ? 1 : 0) < word.size()) {
     // An error would quote the attributes, which may be the password.
     if (info->verb == Verb::kAuth) return syntax_error(*info, "it takes no attributes");
     if (auto refusal = parse_attributes(*info, attributes, command)) return refusal;

@@ -17,7 +17,7 @@ char* write_hex(char c, std::string_view digits, char* out) {
 }
 
 // How many bytes the one at `at` becomes: 1, 2 or 4.
-std::size_t width(std::string_view payload, std::size_t at) {
+std::size_t escaped_width(std::string_view payload, std::size_t at) {
   const auto byte = static_cast<unsigned char>(payload[at]);
   if (byte == '\\' || byte == '\n' || byte == '\r') return 2;
   if ((byte < 0x20 && byte != '\t') || byte == 0x7F || byte == 0xFF) return 4;
@@ -42,13 +42,13 @@ bool is_unreserved(char c) {
 
 std::size_t escaped_size(std::string_view payload) {
   std::size_t size = 0;
-  for (std::size_t at = 0; at < payload.size(); ++at) size += width(payload, at);
+  for (std::size_t at = 0; at < payload.size(); ++at) size += escaped_width(payload, at);
   return size;
 }
 
 char* write_escaped(std::string_view payload, char* out) {
   for (std::size_t at = 0; at < payload.size(); ++at) {
-    const std::size_t size = width(payload, at);
+    const std::size_t size = escaped_width(payload, at);
     if (size > 1) *out++ = '\\';
     if (size == 4) {
       *out++ = 'x';

@@ -26,17 +26,17 @@ bool LengthChecker::fits(std::string_view line, std::size_t max_payload) {
   const std::string_view payload = line.substr(head.size() - command.payload.size());
   if (!command.escaped) return payload.size() <= max_payload;
 
-  if (measured_ > payload.size()) {
+  if (scanned_ > payload.size()) {
     // Backspace took some away. Counting again would let one key cost a pass over megabytes.
     const auto size = static_cast<std::uint32_t>(payload.size());
-    unescaped_ -= std::min(unescaped_, measured_ - size);
-    measured_ = size;
+    unescaped_size_ -= std::min(unescaped_size_, scanned_ - size);
+    scanned_ = size;
   }
   // The last three bytes may be part of an escape that has not all arrived.
-  for (; measured_ + 3 < payload.size(); ++unescaped_) {
-    if (payload[measured_++] == '\\') measured_ += payload[measured_] == 'x' ? 3U : 1U;
+  for (; scanned_ + 3 < payload.size(); ++unescaped_size_) {
+    if (payload[scanned_++] == '\\') scanned_ += payload[scanned_] == 'x' ? 3U : 1U;
   }
-  return unescaped_ <= max_payload && payload.size() <= 4 * max_payload;
+  return unescaped_size_ <= max_payload && payload.size() <= 4 * max_payload;
 }
 
 }  // namespace holler::line

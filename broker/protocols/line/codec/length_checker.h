@@ -15,8 +15,8 @@ class LengthChecker {
   void reset() { *this = {}; }
 
  private:
-  std::uint32_t measured_ = 0;  // Bytes of the escaped payload.
-  std::uint32_t unescaped_ = 0;
+  std::uint32_t scanned_ = 0;         // Bytes of the escaped payload that have been looked at,
+  std::uint32_t unescaped_size_ = 0;  // and how many bytes those stand for.
 };
 
 }  // namespace holler::line

@@ -34,8 +34,9 @@ std::optional<std::string_view> ProtocolSniffer::check_line(std::string_view lin
   const std::string_view method = take_word(line);
   const std::string_view target = take_word(line);
   const std::string_view version = take_word(line);
-  if (method == "PROXY" && (target == "TCP4" || target == "TCP6" || target == "UNKNOWN"))
+  if (method == "PROXY" && (target == "TCP4" || target == "TCP6" || target == "UNKNOWN")) {
     return kProxy;
+  }
   const bool is_target = target.starts_with('/') || target == "*" || method == "CONNECT" ||
                          target.find("://") != std::string_view::npos;
   if (is_target && core::equal_ignoring_case(version.substr(0, 5), "HTTP/") &&

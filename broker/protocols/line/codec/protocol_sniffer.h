@@ -29,7 +29,7 @@ class ProtocolSniffer {
  private:
   wire::HelloSniffer hello_;
   std::uint8_t ruled_out_ = 0;  // A bit for each signature that the first bytes do not match.
-  std::uint8_t size_ : 3 = 0;   // How many of them have come.
+  std::uint8_t size_ : 3 = 0;   // How many of the first bytes have come.
   bool is_done_ : 1 = false;
 };
 

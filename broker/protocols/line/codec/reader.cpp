@@ -37,20 +37,20 @@ unsigned char take_byte(std::string_view& input) {
 // Lines that end in CR LF, and raw lines with control bytes, need no copy either.
 Reader::Event Reader::next_slow_path(std::string_view& input, std::size_t plain_size) {
   if (input.empty()) return {};
-  if (literal_) {
+  if (is_literal_) {
     const std::size_t end = input.find('\n', plain_size);
     if (end != std::string_view::npos) return take_line(input, end, 1, false);
   } else if (input.substr(plain_size).starts_with("\r\n")) {
-    terminal_ = true;
+    is_terminal_ = true;
     return take_line(input, plain_size, 2, true);
   }
   state_ = State::kText;
   append(input.substr(0, plain_size));
   input.remove_prefix(plain_size);
-  return assemble(input);
+  return next_buffered(input);
 }
 
-Reader::Event Reader::assemble(std::string_view& input) {
+Reader::Event Reader::next_buffered(std::string_view& input) {
   if (state_ == State::kLineReturned) {
     release();
     return next(input);
@@ -65,7 +65,7 @@ Reader::Event Reader::assemble(std::string_view& input) {
           break;
         }
         input.remove_prefix(1);
-        terminal_ = true;
+        is_terminal_ = true;
         return finish_line();
       case State::kAfterEraseLine:
         state_ = State::kText;
@@ -96,7 +96,7 @@ Reader::Event Reader::assemble(std::string_view& input) {
 
 Reader::Event Reader::on_text(std::string_view& input) {
   const std::size_t size =
-      literal_ ? std::min(input.find('\n'), input.size()) : plain_prefix(input);
+      is_literal_ ? std::min(input.find('\n'), input.size()) : plain_prefix(input);
   append(input.substr(0, size));
   input.remove_prefix(size);
   if (input.empty()) return {};
@@ -122,7 +122,7 @@ Reader::Event Reader::on_command(unsigned char byte) {
     append("\xFF");
     return {};
   }
-  terminal_ = true;
+  is_terminal_ = true;
   if (byte == kInterrupt || byte == kEof) return {Kind::kQuit};
   if (byte >= kWill) {
     answer_[1] = static_cast<char>(byte);
@@ -167,15 +167,15 @@ Reader::Event Reader::on_subnegotiation(unsigned char byte) {
 
 Reader::Event Reader::finish_line() {
   state_ = State::kLineReturned;
-  at_start_ = false;
+  is_at_start_ = false;
   return {Kind::kLine, line_, is_plain(line_), false};
 }
 
 void Reader::append(std::string_view text) {
   line_.append(text);
-  if (at_start_ && line_.size() >= kByteOrderMark.size()) {
+  if (is_at_start_ && line_.size() >= kByteOrderMark.size()) {
     if (line_.starts_with(kByteOrderMark)) line_.erase(0, kByteOrderMark.size());
-    at_start_ = false;
+    is_at_start_ = false;
   }
 }
 
@@ -206,7 +206,7 @@ void Reader::release(bool all) {
 }
 
 bool Reader::has_interrupt(std::string_view input) const {
-  if (literal_) return false;
+  if (is_literal_) return false;
   while (!input.empty()) {
     if (take_byte(input) != kIac || input.empty()) continue;
     const unsigned char command = take_byte(input);

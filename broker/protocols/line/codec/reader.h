@@ -25,8 +25,8 @@ class Reader {
   struct Event {
     Kind kind = Kind::kNeedMore;
     std::string_view text;
-    bool plain = false;     // As scan.h defines it.
-    bool in_place = false;  // `text` is part of the input; else it lasts until the next call.
+    bool plain = false;     // See is_plain().
+    bool in_place = false;  // `text` points into the input. If not, it lasts until the next call.
   };
 
   // Takes bytes from `input` up to the next event.
@@ -36,7 +36,7 @@ class Reader {
       if (size < input.size() && input[size] == '\n') return take_line(input, size, 1, true);
       return next_slow_path(input, size);
     }
-    return assemble(input);
+    return next_buffered(input);
   }
 
   // Takes the next line only if it starts with `head`, is plain and is complete, and returns what
@@ -56,11 +56,11 @@ class Reader {
   }
 
   // From the next line on, only LF is special: no telnet, no editing keys, and CR is data.
-  void set_literal() { literal_ = true; }
-  // The same, for MODE raw.
-  void set_raw() { raw_ = literal_ = true; }
-  bool is_raw() const { return raw_; }
-  bool wants_crlf() const { return terminal_ && !literal_; }
+  void set_literal() { is_literal_ = true; }
+  // The same, and remembers that the client has asked for it with MODE raw.
+  void set_raw() { is_raw_ = is_literal_ = true; }
+  bool is_raw() const { return is_raw_; }
+  bool wants_crlf() const { return is_terminal_ && !is_literal_; }
 
   // The line so far.
   std::string_view unfinished() const;
@@ -92,7 +92,7 @@ class Reader {
   }
 
   Event next_slow_path(std::string_view& input, std::size_t plain_size);
-  Event assemble(std::string_view& input);
+  Event next_buffered(std::string_view& input);
   Event on_text(std::string_view& input);
   Event on_command(unsigned char byte);
   Event on_option(unsigned char option);
@@ -103,10 +103,10 @@ class Reader {
 
   std::string line_;
   State state_ = State::kText;  // So that the first line is checked for a byte-order mark.
-  bool at_start_ : 1 = true;
-  bool raw_ : 1 = false;
-  bool literal_ : 1 = false;
-  bool terminal_ : 1 = false;  // The client has sent CR LF or a telnet command.
+  bool is_at_start_ : 1 = true;
+  bool is_raw_ : 1 = false;
+  bool is_literal_ : 1 = false;
+  bool is_terminal_ : 1 = false;  // The client has sent CR LF or a telnet command.
   char answer_[3] = {};
   std::uint16_t subnegotiation_size_ = 0;
 };

@@ -27,7 +27,7 @@ __m128i printable_ascii(const char* bytes) {
 }
 
 // A bit for each byte that may not be plain: controls but tab, 0x7F, 0xFF and 0xC2.
-unsigned candidates(const char* bytes) {
+unsigned candidate_mask(const char* bytes) {
   const __m128i all = load(bytes);
   const auto equal = [&](int value) {
     return _mm_cmpeq_epi8(all, _mm_set1_epi8(static_cast<char>(value)));
@@ -68,7 +68,7 @@ std::size_t plain_prefix(std::string_view text) {
   at = ascii_prefix(text);
   if (at < text.size() && text[at] == '\n') return at;
   for (; at + kVector <= text.size(); at += kVector) {
-    for (unsigned found = candidates(&text[at]); found != 0; found &= found - 1) {
+    for (unsigned found = candidate_mask(&text[at]); found != 0; found &= found - 1) {
       const std::size_t candidate = at + static_cast<std::size_t>(std::countr_zero(found));
       if (!is_plain_at(text, candidate)) return candidate;
     }

@@ -127,13 +127,12 @@ std::string general_help() {
       "Whatever you type goes to everyone else in the room, unless it is a command.\n"
       "Write a command in capitals, or after a slash: /ping\n";
   for (const VerbInfo& info : kVerbs) {
-    if (!info.example.empty()) text += fmt::format("  {:<23} {}\n", info.usage(), info.summary);
+    text += fmt::format("  {:<23} {}\n", info.usage(), info.summary);
   }
   return text + "Try SUBSCRIBE orders.* and then PUBLISH orders.new two pizzas\n";
 }
 
 std::string help_for(const VerbInfo& info) {
-  if (info.example.empty()) return fmt::format("{} {}\n", info.name, info.summary);
   return fmt::format("{}: {}\n{}Example: {}\n", info.usage(), info.summary, info.details,
                      info.example);
 }

@@ -56,13 +56,13 @@ struct VerbInfo {
   std::string_view arguments;
   std::string_view attributes;  // Joined by blanks. One that ends in = takes a value.
   std::string_view summary;
-  std::string_view details;  // Lines.
+  std::string_view details;  // For HELP VERB: lines that end in LF.
   std::string_view example;
 
   std::string usage() const;
 };
 
-// In any case; null if it is no verb.
+// Ignores case. Null if there is no such verb.
 const VerbInfo* find_verb(std::string_view name);
 
 // Lines that end in LF.

@@ -6,7 +6,6 @@
 #include <string_view>
 
 #include "broker/protocols/amqp/codec/error.h"
-#include "broker/protocols/amqp/connection_state.h"
 #include "broker/protocols/amqp/frame_writer.h"
 #include "broker/session/context.h"
 
@@ -23,12 +22,14 @@ struct DroppedMessages {
 
 // Tracks whether a connection's publishes must wait, and sends connection.blocked and unblocked.
 // It is "paused" while a subscriber is behind, and "blocked" while storage has no room.
-class Blocking {
+class BlockingMonitor {
  public:
   // `on_stalled` is called repeatedly while is_stalled().
-  Blocking(session::SessionContext& session, FrameWriter& writer, const ConnectionState& state,
-           std::function<void()> on_stalled);
+  BlockingMonitor(session::SessionContext& session, FrameWriter& writer,
+                  std::function<void()> on_stalled);
 
+  // Called if the client understands connection.blocked.
+  void enable_notifications() { notifies_client_ = true; }
   void on_paused();
   void on_resumed();
   // An empty reason means that there is room again.
@@ -37,10 +38,9 @@ class Blocking {
   bool is_blocked() const { return !reason_.empty(); }
   const std::string& reason() const { return reason_; }
   // Blocked, with as many commands waiting in storage as one connection may have.
-  bool is_saturated() const { return is_blocked() && session_.storage().is_busy(); }
+  bool is_blocked_and_busy() const { return is_blocked() && session_.storage().is_busy(); }
   // Blocked for several seconds, in which no message was stored.
   bool is_stalled() const;
-  DroppedMessages& dropped() { return dropped_; }
 
  private:
   void notify_client();
@@ -48,15 +48,14 @@ class Blocking {
 
   session::SessionContext& session_;
   FrameWriter& writer_;
-  const ConnectionState& state_;
   std::function<void()> on_stalled_;
   net::Timer pause_timer_;
   net::Timer probe_timer_;
   std::string reason_;
   core::Duration blocked_for_{0};
   bool is_long_paused_ = false;
+  bool notifies_client_ = false;
   bool has_sent_blocked_ = false;
-  DroppedMessages dropped_;
 };
 
 }  // namespace holler::amqp

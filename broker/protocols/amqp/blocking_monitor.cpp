@@ -1,4 +1,4 @@
-#include "broker/protocols/amqp/blocking.h"
+#include "broker/protocols/amqp/blocking_monitor.h"
 
 #include <fmt/format.h>
 
@@ -17,15 +17,15 @@ constexpr core::Duration kStallTime = std::chrono::seconds(3);
 
 Error DroppedMessages::error(std::uint64_t messages) const {
   const auto subject = messages == 1 ? "1 message was" : fmt::format("{} messages were", messages);
-  return {Code::kResourceError, fmt::format("{} not stored before the close: {}", subject, reason),
+  return {kResourceError, fmt::format("{} not stored before the close: {}", subject, reason),
           BasicPublish::kId};
 }
 
-Blocking::Blocking(session::SessionContext& session, FrameWriter& writer,
-                   const ConnectionState& state, std::function<void()> on_stalled)
+BlockingMonitor::BlockingMonitor(session::SessionContext& session, FrameWriter& writer,
+                                 std::function<void()> on_stalled)
     : session_(session),
       writer_(writer),
-      state_(state),
+
       on_stalled_(std::move(on_stalled)),
       pause_timer_(session.transport().loop(),
                    [this] {
@@ -34,16 +34,16 @@ Blocking::Blocking(session::SessionContext& session, FrameWriter& writer,
                    }),
       probe_timer_(session.transport().loop(), [this] { probe(); }) {}
 
-void Blocking::on_paused() { pause_timer_.start(kLongPause); }
+void BlockingMonitor::on_paused() { pause_timer_.start(kLongPause); }
 
-void Blocking::on_resumed() {
+void BlockingMonitor::on_resumed() {
   is_long_paused_ = false;
   notify_client();
 }
 
-void Blocking::on_blocked(std::string_view reason) {
-  if (session_.transport().is_closing())
-    return;  // Its messages are being refused: no room has been found.
+void BlockingMonitor::on_blocked(std::string_view reason) {
+  // While closing, the wait ends because the messages are refused, not because there is room.
+  if (session_.transport().is_closing()) return;
   reason_ = reason;
   blocked_for_ = {};
   notify_client();
@@ -51,11 +51,11 @@ void Blocking::on_blocked(std::string_view reason) {
   session_.flow().resume_later();
 }
 
-bool Blocking::is_stalled() const { return blocked_for_ >= kStallTime; }
+bool BlockingMonitor::is_stalled() const { return blocked_for_ >= kStallTime; }
 
-void Blocking::notify_client() {
+void BlockingMonitor::notify_client() {
   const bool must_wait = is_long_paused_ || is_blocked();
-  if (!state_.supports_blocked || std::exchange(has_sent_blocked_, must_wait) == must_wait) return;
+  if (!notifies_client_ || std::exchange(has_sent_blocked_, must_wait) == must_wait) return;
   if (!must_wait) {
     writer_.send(0, ConnectionUnblocked());
   } else if (is_long_paused_) {
@@ -67,7 +67,7 @@ void Blocking::notify_client() {
 
 // A blocked client may not be read, so only a write can show that it has gone. That matters because
 // its own unacknowledged jobs or exclusive queues may be what fills storage.
-void Blocking::probe() {
+void BlockingMonitor::probe() {
   if (!is_blocked() || !session_.transport().is_open()) return;
   if (session_.transport().connection().has_lost_output()) {
     session_.transport().cut_off(

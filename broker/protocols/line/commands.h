@@ -1,0 +1,16 @@
+#pragma once
+
+#include "broker/protocols/line/codec/command.h"
+#include "broker/protocols/line/reply_writer.h"
+
+// The commands that keep no state in the session.
+namespace holler::line {
+
+// STATS, TOPICS and HELP, in info_commands.cpp.
+core::Refusal write_statistics(ReplyWriter& replies);
+core::Refusal write_topics(std::string_view filter, ReplyWriter& replies);
+core::Refusal write_help(std::string_view verb, ReplyWriter& replies);
+// All commands for queues and history rules, in queue_commands.cpp.
+core::Refusal run_queue_command(const Command& command, ReplyWriter& replies);
+
+}  // namespace holler::line
