@@ -16,8 +16,8 @@ add_library(holler_engine STATIC
   dispatch/auto_delete.cpp
   dispatch/dead_letters.cpp
   dispatch/dispatcher.cpp
-  dispatch/queue_trimmer.cpp
   dispatch/settler.cpp
+  dispatch/trimming.cpp
   dispatch/workers.cpp
   engine.cpp
   exchanges/definitions.cpp
@@ -35,11 +35,11 @@ add_library(holler_engine STATIC
   publish/job_writer.cpp
   publish/publish_runner.cpp
   schedule/blocked_clients.cpp
-  schedule/durable_lane_runner.cpp
-  schedule/durable_tasks.cpp
+  schedule/committer.cpp
   schedule/lane_chooser.cpp
-  schedule/memory_lane_runner.cpp
+  schedule/lane_runner.cpp
   schedule/task.cpp
+  schedule/task_queues.cpp
   shared/feed_reader.cpp
   shared/shared_store_watcher.cpp
   engine_runner.cpp)

@@ -4,15 +4,18 @@
 #include <map>
 #include <utility>
 
-#include "broker/engine/schedule/durable_lane_runner.h"
+#include "broker/engine/dispatch/auto_delete.h"
+#include "broker/engine/schedule/committer.h"
+#include "broker/engine/schedule/lane_runner.h"
 
 namespace holler::engine {
 
-// All the parts of the engine, each after those that it is given.
-struct Engine::Parts {
-  // The parts that each lane has for itself.
-  struct ForLane {
-    ForLane(Parts& all, Lane& lane)
+// Owns all the parts of the engine, and has them take the steps of each lane's groups in order.
+struct Engine::Impl {
+  // The parts that each lane has for itself. They only store what they are given, so they may be
+  // given parts that are constructed later.
+  struct LaneParts {
+    LaneParts(Impl& all, Lane& lane)
         : writer(lane, all.memory, all.dispatcher),
           dead_letter_router({lane, all.durable_lane, all.catalog, all.dead_letters, all.admission,
                               writer, all.setup.read_fields, all.setup.find_user,
@@ -21,140 +24,143 @@ struct Engine::Parts {
                           all.eviction, all.settler, writer, dead_letter_router,
                           all.setup.read_fields, all.setup.find_user}),
           queue_commands({lane, all.durable_lane, all.catalog, all.declarations, all.workers,
-                          all.dispatcher, all.dead_letters, dead_letter_router, all.auto_delete}) {}
+                          all.dispatcher, all.dead_letters, dead_letter_router}),
+          commands({lane, all.durable_lane, all.catalog, all.sync, all.declarations, all.workers,
+                    all.settler, dead_letter_router, publish_runner, queue_commands, all.listings,
+                    all.replays, all.backups, all.feed, all.shared_store, all.chooser, all.blocked,
+                    all.tasks}),
+          runner({lane, commands, all.chooser, all.tasks, all.blocked, all.workers, all.settler,
+                  all.dispatcher, all.dead_letters, all.replays}) {}
 
     JobWriter writer;
     DeadLetterRouter dead_letter_router;
     PublishRunner publish_runner;
     QueueCommands queue_commands;
+    CommandRunner commands;
+    LaneRunner runner;
   };
 
-  Parts(Setup given, Time now)
+  Impl(Setup given, Time now)
       : setup(std::move(given)),
-        memory({setup.open_memory, /*is_durable=*/false, nullptr, setup.output_room,
-                setup.small_output_room},
-               now),
-        durable_lane({setup.open_disk, /*is_durable=*/true, setup.lock, setup.output_room,
-                      setup.small_output_room},
-                     now) {}
+        memory(/*durable=*/false, setup.open_memory, nullptr, output_room, now),
+        durable_lane(/*durable=*/true, setup.open_disk, setup.lock, output_room, now) {}
 
-  CommandRunner::Parts command_parts(Lane& lane, ForLane& own) {
-    return {lane,
-            memory,
-            durable_lane,
-            catalog,
-            sync,
-            declarations,
-            workers,
-            settler,
-            auto_delete,
-            own.dead_letter_router,
-            own.publish_runner,
-            own.queue_commands,
-            listings,
-            replays,
-            backups,
-            feed,
-            shared_store,
-            chooser,
-            blocked,
-            durable_tasks,
-            pending_rights,
-            resubmissions};
-  }
-
-  void forget(Queue& queue, const ConsumerEnded& why) {
-    workers.forget(queue, why);
-    dead_letters.forget(queue, durable_lane);
-    auto_delete.cancel(queue);
-  }
-
-  Output run_group(Lane& lane, auto& runner) {
-    // While output is short, the lanes take turns. One that waits for its store has had its turn.
-    const Lane& other = lane.is_durable ? memory : durable_lane;
-    const bool yields =
-        last_with_budget == &lane && other.output.has_waiters() && !durable_runner.is_running();
-    if (lane.output.begin_group(yields)) last_with_budget = &lane;
-    runner.run();
-    catalog.free_dropped(durable_runner.is_running());
-    return {std::exchange(lane.events, {}),
-            lane.output.end_group() + std::exchange(lane.work, {}).live_bytes};
-  }
+  void begin_group(Lane& lane);
+  Output end_group(Lane& lane);
+  void run_memory_group();
+  void run_durable_group();
+  void tidy_durable_store();
 
   const Setup setup;
+  const OutputBudget::Room output_room{setup.output_room, setup.small_output_room};
   Lane memory;
   Lane durable_lane;
-  const Lane* last_with_budget = nullptr;
 
-  Catalog catalog{durable_lane, setup.caps, setup.memory_limit,
-                  [this](Queue& queue, const ConsumerEnded& why) { forget(queue, why); }};
+  Workers workers{setup.window, setup.caps, memory.now};
+  DeadLetters dead_letters{setup.caps.held_jobs};
+  Dispatcher dispatcher{workers, dead_letters};
+  Settler settler{workers, dead_letters};
+
+  Catalog catalog{memory, durable_lane, setup.caps, setup.memory_limit,
+                  [this](Queue& queue, const ConsumerEnded& why) {
+                    workers.forget(queue, why);
+                    dead_letters.forget(queue);
+                    cancel_auto_delete(queue);
+                  }};
   CatalogSync sync{catalog, durable_lane, setup.warn};
   Declarations declarations{catalog, sync, memory, durable_lane, setup.find_user};
 
-  AutoDelete auto_delete;
-  Workers workers{auto_delete, setup.window, setup.caps, memory.now};
-  DeadLetters dead_letters{setup.caps.held_jobs};
-  QueueTrimmer trimmer{workers, dead_letters};
-  Dispatcher dispatcher{workers, trimmer, dead_letters, auto_delete};
-  Settler settler{workers, dead_letters};
-
   Admission admission{dispatcher, memory, durable_lane, setup.memory_limit};
   Eviction eviction{catalog, memory, setup.memory_limit, setup.warn};
-  ForLane for_memory{*this, memory};
-  ForLane for_durable{*this, durable_lane};
-
   Replays replays{durable_lane, catalog.rules(), setup.window, setup.caps.replays};
   Backups backups{durable_lane};
   Listings listings{catalog, memory, durable_lane};
 
+  TaskQueues tasks;
   BlockedClients blocked{memory, durable_lane, setup.memory_limit};
-  DurableTasks durable_tasks;
-  PendingRights pending_rights;
-  Resubmissions resubmissions;
   LaneChooser chooser{{durable_lane, catalog, workers, settler, replays, backups}};
+  LaneParts for_memory{*this, memory};
+  LaneParts for_durable{*this, durable_lane};
+
   FeedReader feed{durable_lane, memory, for_durable.publish_runner};
   SharedStoreWatcher shared_store{
       {durable_lane, catalog, sync, workers, blocked, feed, setup.warn}};
+  Committer committer{{durable_lane, tasks, blocked, catalog, sync, shared_store, replays, backups,
+                       workers, settler, dead_letters, for_durable.dead_letter_router,
+                       for_durable.writer, for_durable.publish_runner, setup.warn}};
 
-  CommandRunner memory_commands{command_parts(memory, for_memory)};
-  CommandRunner durable_commands{command_parts(durable_lane, for_durable)};
-  MemoryLaneRunner memory_runner{
-      {memory, memory_commands, chooser, blocked, durable_tasks, pending_rights, listings, workers,
-       settler, dispatcher, dead_letters, for_memory.dead_letter_router, auto_delete, eviction}};
-  DurableLaneRunner durable_runner{{durable_lane,
-                                    memory,
-                                    memory_runner,
-                                    durable_commands,
-                                    chooser,
-                                    blocked,
-                                    durable_tasks,
-                                    pending_rights,
-                                    resubmissions,
-                                    catalog,
-                                    sync,
-                                    shared_store,
-                                    feed,
-                                    replays,
-                                    backups,
-                                    listings,
-                                    workers,
-                                    settler,
-                                    dispatcher,
-                                    dead_letters,
-                                    for_durable.dead_letter_router,
-                                    auto_delete,
-                                    for_durable.writer,
-                                    for_durable.publish_runner,
-                                    setup.has_disk_appeared,
-                                    setup.warn}};
+  const Lane* last_lane_with_budget = nullptr;
+  bool is_in_durable_group = false;
+  std::string logged_open_error;
+  std::uint64_t damaged_messages = 0;
 };
 
-Engine::Engine(Setup setup, Time now) : parts_(std::make_unique<Parts>(std::move(setup), now)) {
-  if (!parts_->setup.disk_exists) return;
-  const Refusal refusal = parts_->sync.open();
-  BufferedStore& store = parts_->durable_lane.store;
+void Engine::Impl::begin_group(Lane& lane) {
+  // While output is short, the lanes take turns. One that waits for its store has had its turn.
+  const Lane& other = lane.is_durable ? memory : durable_lane;
+  const bool is_turn_of_other =
+      last_lane_with_budget == &lane && other.output.has_waiters() && !is_in_durable_group;
+  if (lane.output.begin_group(/*only_reserve=*/is_turn_of_other)) last_lane_with_budget = &lane;
+}
+
+Engine::Output Engine::Impl::end_group(Lane& lane) {
+  tasks.end_group(lane);
+  catalog.free_dropped(is_in_durable_group);
+  return {std::exchange(lane.events, {}),
+          lane.output.end_group() + std::exchange(lane.work, {}).live_bytes};
+}
+
+void Engine::Impl::run_memory_group() {
+  for_memory.runner.resume();
+  for_memory.runner.run_tasks();
+  listings.answer_overdue_scrapes();
+  for_memory.runner.serve_queues();
+  if (memory.now >= memory.next_tidy) {
+    // Evictable queues may have taken the room that a blocked publisher waits for.
+    if (const std::size_t bytes = blocked.largest_shortage(memory)) eviction.make_room(bytes);
+    memory.tidy_store();
+  }
+  memory.store.commit();
+  for_memory.dead_letter_router.committed();
+  blocked.committed(memory);
+}
+
+void Engine::Impl::run_durable_group() {
+  const bool is_backing_off = durable_lane.now < durable_lane.backoff_until;
+  shared_store.poll();
+  backups.step();
+  if (!is_backing_off) tasks.add_retries();
+  for_durable.runner.resume();
+  shared_store.prefetch_ids(tasks.of(durable_lane));
+  for_durable.runner.run_tasks();
+  listings.answer_scrapes();
+  replays.send_waiting();
+  if (!is_backing_off) {
+    for_durable.runner.serve_queues();
+    if (durable_lane.now >= durable_lane.next_tidy) tidy_durable_store();
+  }
+  feed.read();
+  committer.commit();
+}
+
+void Engine::Impl::tidy_durable_store() {
+  if (!durable_lane.store.is_open() && setup.has_disk_appeared()) {
+    const Refusal refusal = sync.open();
+    if (refusal && std::exchange(logged_open_error, refusal->text) != refusal->text) {
+      setup.warn(refusal->text);
+    }
+  }
+  durable_lane.tidy_store();
+  if (!durable_lane.store.is_usable()) return;
+  damaged_messages = durable_lane.store.call(std::mem_fn(&store::Store::damaged_count));
+}
+
+Engine::Engine(Setup setup, Time now) : impl_(std::make_unique<Impl>(std::move(setup), now)) {
+  if (!impl_->setup.disk_exists) return;
+  const Refusal refusal = impl_->sync.open();
+  BufferedStore& store = impl_->durable_lane.store;
   if (store.is_shared()) {
-    store.shared().listen(parts_->setup.wake);
+    store.shared().listen(impl_->setup.wake);
   } else if (refusal) {
     throw StoreError(StoreError::Kind::kUndone, refusal->text);
   }
@@ -162,65 +168,89 @@ Engine::Engine(Setup setup, Time now) : parts_(std::make_unique<Parts>(std::move
 
 Engine::~Engine() = default;
 
-void Engine::submit(Submission submission) { parts_->memory_runner.submit(std::move(submission)); }
+void Engine::submit(Submission submission) {
+  const auto* list = std::get_if<ListQueues>(&submission.command);
+  if (list != nullptr && list->may_be_stale) {
+    impl_->listings.add_scrape(std::move(submission));
+  } else {
+    impl_->tasks.add(std::move(submission));
+  }
+}
 
 // A client's own UpdateRights may come later than what another shard submits under the new rights.
 void Engine::reload_rights() {
-  if (!parts_->setup.find_user) return;
+  if (!impl_->setup.find_user) return;
   std::map<ClientId, std::string> names;
-  const auto note_user = [&](const Task& task) {
-    if (task.submission.command_id != 0)
-      names[task.submission.client] = name_of(task.submission.user);
-  };
-  parts_->blocked.for_each_task(note_user);
-  for (const auto& [client, worker] : parts_->workers.all()) {
+  impl_->blocked.for_each_task([&](const Task& task) {
+    const Submission& from = task.submission;
+    if (from.command_id != 0) names[from.client] = name_of(from.user);
+  });
+  for (const auto& [client, worker] : impl_->workers.all()) {
     if (worker.user) names[client] = *worker.user;
   }
   for (const auto& [client, name] : names) {
-    parts_->memory_runner.submit(
-        {client, 0, UpdateRights{current_user(parts_->setup.find_user, name)}},
-        /*is_urgent=*/true);
+    const UserPtr user = current_user(impl_->setup.find_user, name);
+    impl_->tasks.add({client, 0, UpdateRights{user}}, /*is_urgent=*/true);
   }
 }
 
 Engine::Output Engine::run_memory(Time now) {
-  parts_->memory.now = std::max(parts_->memory.now, now);
-  BufferedStore& store = parts_->memory.store;
-  store.set_ids_may_grow(parts_->setup.report_id_memory(store.id_bytes()));
-  Output output = parts_->run_group(parts_->memory, parts_->memory_runner);
-  parts_->setup.report_id_memory(store.id_bytes());
-  return output;
+  Lane& lane = impl_->memory;
+  lane.now = std::max(lane.now, now);
+  lane.store.set_ids_may_grow(impl_->setup.report_id_memory(lane.store.id_bytes()));
+  impl_->begin_group(lane);
+  impl_->run_memory_group();
+  impl_->setup.report_id_memory(lane.store.id_bytes());
+  return impl_->end_group(lane);
 }
 
 Engine::Output Engine::run_durable(Time now) {
-  parts_->durable_lane.now = now;
-  parts_->memory.now = std::max(parts_->memory.now, now);  // It may act on queues in memory too.
-  return parts_->run_group(parts_->durable_lane, parts_->durable_runner);
+  impl_->durable_lane.now = now;
+  impl_->memory.now = std::max(impl_->memory.now, now);  // It may act on queues in memory too.
+  impl_->begin_group(impl_->durable_lane);
+  impl_->is_in_durable_group = true;
+  try {
+    impl_->run_durable_group();
+  } catch (const StoreError& error) {
+    impl_->committer.roll_back(error);
+  }
+  impl_->is_in_durable_group = false;
+  impl_->listings.remove_answered_scrapes();
+  // The memory lane resumes no client that is in the durable lane, and some have now left it.
+  impl_->blocked.check_soon(impl_->memory);
+  return impl_->end_group(impl_->durable_lane);
 }
 
-Time Engine::next_memory_run() const { return parts_->memory_runner.next_run(); }
+Time Engine::next_memory_run() const {
+  if (impl_->workers.has_new_capacity()) return impl_->memory.now;
+  return std::min(impl_->for_memory.runner.next_run(), impl_->listings.next_run());
+}
 
-Time Engine::next_durable_run() const { return parts_->durable_runner.next_run(); }
+Time Engine::next_durable_run() const {
+  const Lane& lane = impl_->durable_lane;
+  if (impl_->backups.is_busy() || impl_->listings.has_new_scrapes() || lane.store.changes().any()) {
+    return lane.now;
+  }
+  const Time for_retries =
+      impl_->tasks.retries().empty() ? Time::max() : std::max(lane.now, lane.backoff_until);
+  return std::min({impl_->for_durable.runner.next_run(), impl_->feed.next_run(), for_retries});
+}
 
 bool Engine::has_commands() const {
-  return parts_->memory_runner.has_tasks() || !parts_->durable_tasks.empty() ||
-         parts_->blocked.has_unfinished_work() ||
-         parts_->dead_letters.has_pending(parts_->durable_lane);
+  return !impl_->tasks.of(impl_->memory).empty() || !impl_->tasks.of(impl_->durable_lane).empty() ||
+         impl_->blocked.has_unfinished_work() ||
+         impl_->dead_letters.has_pending(impl_->durable_lane);
 }
 
 void Engine::shift_clock(Duration step) {
-  Parts& parts = *parts_;
-  for (Lane* lane : {&parts.memory, &parts.durable_lane}) {
-    lane->now += step;
-    parts.dead_letters.shift_timers(*lane, step);
-  }
-  parts.memory_runner.shift_timers(step);
-  parts.durable_runner.shift_timers(step);
-  parts.shared_store.shift_timers(step);
-  parts.blocked.shift_timers(step);
-  parts.listings.restart_timers();
-  parts.workers.shift_timers(step, parts.memory, parts.durable_lane);
-  for (Queue* queue : parts.catalog.all()) {
+  impl_->memory.shift_clock(step);
+  impl_->durable_lane.shift_clock(step);
+  impl_->dead_letters.shift_timers(step);
+  impl_->shared_store.shift_timers(step);
+  impl_->blocked.shift_timers(step);
+  impl_->workers.shift_timers(step);
+  impl_->listings.restart_timers();
+  for (Queue* queue : impl_->catalog.all()) {
     if (queue->unused_since) *queue->unused_since += step;
     // Its other times are stored ones, and are read again.
     queue->hints.next_expiry = queue->lane->now;
@@ -229,9 +259,8 @@ void Engine::shift_clock(Duration step) {
 }
 
 Engine::Status Engine::status() const {
-  const DurableLaneRunner& durable = parts_->durable_runner;
-  return {durable.is_healthy(), parts_->catalog.size(), parts_->workers.held_count(),
-          durable.damaged_messages(), durable.commits()};
+  return {impl_->committer.is_healthy(), impl_->catalog.size(), impl_->workers.held_count(),
+          impl_->damaged_messages, impl_->committer.commits()};
 }
 
 }  // namespace holler::engine

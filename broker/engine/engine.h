@@ -29,9 +29,9 @@ class Engine {
     std::size_t window = core::kMiB;  // Jobs, or history, that may wait for one client's socket.
     std::size_t memory_limit = SIZE_MAX;  // That of the store in memory.
     Caps caps;
-    std::function<void(std::string_view)> warn;
-    FieldsReader read_fields =
-        nullptr;  // Without it, headers exchanges see the message's own headers.
+    Warn warn;
+    // Without it, headers exchanges see the message's own headers.
+    FieldsReader read_fields = nullptr;
     // A user's current rights, or null if there is no such user. Without it, there are no users.
     std::function<UserPtr(std::string_view name)> find_user;
     // The bytes that may still be added to all clients' backlogs. Without it, there is no limit.
@@ -85,9 +85,9 @@ class Engine {
   Status status() const;
 
  private:
-  struct Parts;
+  struct Impl;
 
-  std::unique_ptr<Parts> parts_;
+  std::unique_ptr<Impl> impl_;
 };
 
 }  // namespace holler::engine

@@ -292,8 +292,9 @@ TEST_F(AmqpQueueTest, ARejectedPublishEntersNoQueue) {
   for (const char* name : {"free", "q"}) expect(1, Bind{"amq.fanout", name});
   expect(2, consumer("q", 1, 1, 1));
   ToExchanges command;
-  for (const char* payload : {"1", "2", "3"})
+  for (const char* payload : {"1", "2", "3"}) {
     command.entries.push_back(entry(payload, {"amq.fanout"}));
+  }
   expect(1, command);
   EXPECT_THAT(failures(), ElementsAre(2));
   EXPECT_THAT(received(), ElementsAre("1"));

@@ -80,8 +80,9 @@ TEST_F(WaitingCommands, AClosingClientIsToldExactlyWhatWasStored) {
 
 TEST_F(WaitingCommands, AFailedCommitUndoesOnlyItsOwnPartOfABatch) {
   constexpr std::size_t kCopies = 256;
-  for (std::size_t copy = 0; copy < kCopies; ++copy)
+  for (std::size_t copy = 0; copy < kCopies; ++copy) {
     expect(1, WorkQueue{"q" + std::to_string(copy), "t"});
+  }
   const Publish::Entry entry{{"t", "x"}, Publish::Source::kTopic};
   during_commit = [&] { during_commit = [&] { fault = StoreError::Kind::kUndone; }; };
   const std::uint64_t partly = submit(2, Publish{.entries = std::vector(300, entry)});

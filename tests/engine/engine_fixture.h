@@ -20,8 +20,12 @@ class BreakableStore final : public store::Store {
  public:
   using Fault = std::optional<StoreError::Kind>;
 
-  BreakableStore(std::unique_ptr<Store> store, Fault& fault, std::function<void()>& during_commit)
-      : store_(std::move(store)), fault_(fault), during_commit_(during_commit) {}
+  BreakableStore(std::unique_ptr<Store> store, Fault& fault, std::function<void()>& during_commit,
+                 std::size_t& job_store_calls)
+      : store_(std::move(store)),
+        fault_(fault),
+        during_commit_(during_commit),
+        job_store_calls_(job_store_calls) {}
 
   bool commit() override {
     if (const auto meanwhile = std::exchange(during_commit_, {})) meanwhile();
@@ -29,7 +33,10 @@ class BreakableStore final : public store::Store {
     return store_->commit();
   }
 
-  store::JobStore& jobs() override { return store_->jobs(); }
+  store::JobStore& jobs() override {
+    ++job_store_calls_;
+    return store_->jobs();
+  }
   store::HistoryStore& history() override { return store_->history(); }
   std::vector<store::Namespace> namespaces() override { return store_->namespaces(); }
   store::NamespaceId create_namespace(std::string_view name) override {
@@ -47,6 +54,7 @@ class BreakableStore final : public store::Store {
   std::unique_ptr<Store> store_;
   Fault& fault_;
   std::function<void()>& during_commit_;
+  std::size_t& job_store_calls_;
 };
 
 // Each test program has its own kind. It finds what it stored before while the directory exists.
@@ -70,7 +78,7 @@ class EngineFixture : public testing::Test {
             .open_disk =
                 [this] {
                   return std::make_unique<BreakableStore>(open_engine_store(directory), fault,
-                                                          during_commit);
+                                                          during_commit, job_store_calls);
                 },
             .open_memory =
                 [] { return sqlite::open_in_memory(4 * core::kMiB, /*max_id_bytes=*/core::kMiB); },
@@ -122,17 +130,21 @@ class EngineFixture : public testing::Test {
   void note(const Engine::Output& output) {
     output_room -= std::min(output_room, output.bytes);
     for (const auto& [client, body] : output.events) {
-      if (const auto* answer = std::get_if<Answer>(&body))
+      if (const auto* answer = std::get_if<Answer>(&body)) {
         answers.emplace(answer->command_id, *answer);
+      }
       if (const auto* job = std::get_if<JobDelivery>(&body)) deliveries.emplace_back(client, *job);
       if (const auto* event = std::get_if<Blocked>(&body)) blocked[client] = event->reason;
       if (const auto* event = std::get_if<ConsumerEnded>(&body)) ended.push_back(event->tag);
-      if (const auto* event = std::get_if<ReplayChunk>(&body))
+      if (const auto* event = std::get_if<ReplayChunk>(&body)) {
         replayed.emplace_back(client, *event);
-      if (const auto* event = std::get_if<LiveMessage>(&body))
+      }
+      if (const auto* event = std::get_if<LiveMessage>(&body)) {
         live.push_back(event->message.content.topic);
-      if (const auto* event = std::get_if<PatternChanged>(&body))
+      }
+      if (const auto* event = std::get_if<PatternChanged>(&body)) {
         patterns[event->pattern] += event->added ? 1 : -1;
+      }
     }
   }
 
@@ -168,6 +180,7 @@ class EngineFixture : public testing::Test {
   Time now{std::chrono::days(20'000)};
   BreakableStore::Fault fault;
   std::function<void()> during_commit;
+  std::size_t job_store_calls = 0;  // To the store on disk.
   std::set<std::uint64_t> singles;
   std::size_t output_room = SIZE_MAX;
   std::size_t small_output_room = 0;

@@ -59,8 +59,9 @@ class ExchangeFixture : public EngineFixture {
   }
   void fill(const std::string& queue, const Strings& payloads) {
     ToExchanges command;
-    for (const std::string& payload : payloads)
+    for (const std::string& payload : payloads) {
       command.entries.push_back(entry(payload, {"", queue}));
+    }
     expect(1, std::move(command));
   }
   const Answer& answer() { return answers.at(last_ticket); }
@@ -88,8 +89,9 @@ class ExchangeFixture : public EngineFixture {
   }
   void settle(core::ClientId client, const Strings& payloads, Settle::Action action) {
     Settle command{.action = action, .is_unconfirmed = true};
-    for (const std::string& payload : payloads)
+    for (const std::string& payload : payloads) {
       command.deliveries.push_back(last.at(payload).delivery);
+    }
     expect(client, std::move(command));
   }
 

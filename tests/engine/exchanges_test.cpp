@@ -36,8 +36,9 @@ class ExchangesTest : public ExchangeFixture {
                             std::span<const std::string> key) {
     if (pattern.empty()) return key.empty();
     if (pattern[0] == "#" && topic_matches(pattern.subspan(1), key)) return true;
-    if (key.empty() || (pattern[0] != "#" && pattern[0] != "*" && pattern[0] != key[0]))
+    if (key.empty() || (pattern[0] != "#" && pattern[0] != "*" && pattern[0] != key[0])) {
       return false;
+    }
     return topic_matches(pattern.subspan(pattern[0] == "#" ? 0 : 1), key.subspan(1));
   }
 };

@@ -35,6 +35,14 @@ class Lanes : public ExchangeFixture {
   }
 
   Settle ack(const std::string& payload) { return {{last.at(payload).delivery}}; }
+
+  static Publish from_other_broker(std::string topic, std::string payload) {
+    return {.entries = {{{std::move(topic), std::move(payload)}, Publish::Source::kOtherBroker}},
+            .user = "sender"};
+  }
+  void allow_other_brokers() {
+    users[50] = std::make_shared<core::User>(core::User{"sender", "", {.unlimited = true}});
+  }
 };
 
 TEST_F(Lanes, QueuesInMemoryAreServedDuringACommit) {
@@ -183,6 +191,25 @@ TEST_F(Lanes, ABindingThatIsRolledBackKeepsNothingFromTheAlternate) {
   EXPECT_THAT(drain("memory"), ElementsAre("kept"));
 }
 
+TEST_F(Lanes, AMessageFromAnotherBrokerWaitsForARemovalOnItsRoute) {
+  allow_other_brokers();
+  expect(1, DeclareExchange{"e", {ExchangeSpec::Kind::kFanout, /*durable=*/true}});
+  expect(1, Bind{"amq.topic", "e", /*to_exchange=*/true, "t"});
+  expect(1, Bind{"e", "memory"});
+  const auto relay = [this] {
+    EXPECT_EQ(now_or_not(2, from_other_broker("t", "relayed")), "waits");
+  };
+
+  fault = StoreError::Kind::kUndone;
+  EXPECT_EQ(during(DeleteExchange{"e"}, relay), "storage");
+  EXPECT_EQ(outcome(last_ticket), "ok");
+  EXPECT_THAT(drain("memory"), ElementsAre("relayed"));
+
+  EXPECT_EQ(during(DeleteExchange{"e"}, relay), "ok");
+  EXPECT_EQ(outcome(last_ticket), "ok");
+  EXPECT_THAT(drain("memory"), IsEmpty());
+}
+
 TEST_F(Lanes, ADeadLetterLeavesMemoryOnlyOnceTheDiskHasIt) {
   declare("source", dying_into("disk"));
   fill("source", {"dead"});
@@ -260,6 +287,23 @@ TEST_F(Lanes, AListingThatMayBeStaleHasTheCountsOfTheLastCommit) {
     EXPECT_EQ(now_or_not(2, to("", "memory")), "ok");
   };
   EXPECT_EQ(during(to("", "disk"), list), "ok");
+}
+
+TEST_F(Lanes, OneReadOfTheCountsServesAllListingsThatMayBeStale) {
+  fill("disk", {"1", "2"});
+  const auto store_calls_for = [this](ClientId clients) {
+    const std::size_t before = job_store_calls;
+    answers.clear();
+    for (ClientId client = 1; client <= clients; ++client) {
+      submit(client, ListQueues{.may_be_stale = true});
+    }
+    run_until_idle();
+    EXPECT_EQ(answers.size(), clients);
+    for (const auto& [id, each] : answers) EXPECT_EQ(each.results->queues.at(0).counts.waiting, 2);
+    return job_store_calls - before;
+  };
+  const std::size_t for_one = store_calls_for(1);
+  EXPECT_EQ(store_calls_for(10), for_one);
 }
 
 TEST_F(Lanes, ACommitIsBoundedByItsCopies) {

@@ -133,8 +133,9 @@ class QueueModel : public EngineFixture, public testing::WithParamInterface<int>
   void apply_time() {
     for (ModelJob& job : jobs) {
       if (!job.payload.empty() && job.holder != 0 && job.deadline <= now) retry(job, std::nullopt);
-      if (!job.payload.empty() && job.holder == 0 && job.joined + kTtl <= now)
+      if (!job.payload.empty() && job.holder == 0 && job.joined + kTtl <= now) {
         dead_letter(job, "ttl");
+      }
     }
     std::erase_if(jobs, [](const ModelJob& job) { return job.payload.empty(); });
   }
@@ -161,8 +162,10 @@ class QueueModel : public EngineFixture, public testing::WithParamInterface<int>
       return other.holder == 0 && other.attempts + 1 == kAttempts;
     });
     for (const auto& [worker, count] : prefetch) {
-      if (job == nullptr || (may_drain && std::ranges::count(jobs, worker, &ModelJob::holder) > 0))
+      if (job == nullptr ||
+          (may_drain && std::ranges::count(jobs, worker, &ModelJob::holder) > 0)) {
         continue;
+      }
       ASSERT_FALSE(may_take(worker, *job)) << "job " << job->payload << " waits for nothing";
     }
     const Counts actual = counts("q");

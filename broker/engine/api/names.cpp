@@ -39,20 +39,20 @@ bool is_public_topic(std::string_view key) {
   return !key.empty() && !core::is_internal(key) && !core::check_topic(key);
 }
 
-void encode_routing_key(std::string_view key, bool is_pattern, std::string& spelled) {
-  spelled = "=";
+void encode_routing_key(std::string_view key, bool is_pattern, std::string& encoded) {
+  encoded = "=";
   for_each_word(key, [&](std::string_view word) {
-    spelled.append(is_pattern && (word == "*" || word == "#") ? "." : ".=").append(word);
+    encoded.append(is_pattern && (word == "*" || word == "#") ? "." : ".=").append(word);
   });
 }
 
 std::string mask_invalid_words(std::string_view key) {
   std::string topic;
   for_each_word(key, [&](std::string_view word) {
-    const bool is_odd =
+    const bool is_invalid =
         word.empty() || core::has_wildcard(word) || (topic.empty() && core::is_internal(word));
     // No valid pattern has a blank, so only a wildcard matches one.
-    topic.append(topic.empty() ? "" : ".").append(is_odd ? " " : word);
+    topic.append(topic.empty() ? "" : ".").append(is_invalid ? " " : word);
   });
   return topic;
 }

@@ -19,7 +19,7 @@ bool is_public_topic(std::string_view key);
 
 // Rewrites a key or a binding's pattern for the TopicMap of a topic exchange. Each word gets a
 // prefix, so that none is empty or hidden from wildcards. An empty key has no words.
-void encode_routing_key(std::string_view key, bool is_pattern, std::string& spelled);
+void encode_routing_key(std::string_view key, bool is_pattern, std::string& encoded);
 // For matching a key that is not a public topic against ordinary patterns: each word that a topic
 // could not have becomes one that only a wildcard matches. The key must not be empty.
 std::string mask_invalid_words(std::string_view key);

@@ -32,8 +32,8 @@ struct QueueSpec {
     // The last attempt goes to a worker that holds nothing else, so that a crash which another job
     // causes cannot make this one a dead letter.
     bool isolates_last_attempt = false;
-    bool counts_orderly_return =
-        true;                       // A consumer that closes in order costs its jobs an attempt.
+    // Whether a consumer that closes in an orderly way costs its jobs an attempt.
+    bool counts_orderly_return = true;
     bool reports_attempts = false;  // Protocols add the count to a repeated delivery.
 
     bool operator==(const Retry&) const = default;
@@ -87,8 +87,8 @@ struct QueueSpec {
   Expiry expiry;
   Overflow overflow;
   DeadLetters dead_letters;
-  std::optional<std::uint64_t>
-      max_priority;         // Higher ones count as this. With none, all are equal.
+  // Higher priorities count as this one. With none, all are equal.
+  std::optional<std::uint64_t> max_priority;
   std::string annotations;  // What the declaring protocol wants to remember. The engine ignores it.
 
   Lifetime lifetime() const {

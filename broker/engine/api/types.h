@@ -1,5 +1,9 @@
 #pragma once
 
+#include <functional>
+#include <memory>
+#include <string_view>
+
 #include "broker/core/access.h"
 #include "broker/core/error.h"
 #include "broker/core/message/delivery.h"
@@ -32,5 +36,7 @@ using store::StoreError;
 
 // Null stands for a client that may do everything, as on a broker with no users.
 using UserPtr = std::shared_ptr<const core::User>;
+// Writes a warning to the log.
+using Warn = std::function<void(std::string_view)>;
 
 }  // namespace holler::engine

@@ -32,11 +32,13 @@ std::size_t cost_of_settings(const std::string& encoded) {
 
 }  // namespace
 
-Catalog::Catalog(Lane& durable_lane, const Caps& caps, std::size_t memory_limit, OnDrop on_drop)
+Catalog::Catalog(Lane& memory, Lane& durable_lane, const Caps& caps, std::size_t memory_limit,
+                 OnDrop on_drop)
     : durable_lane_(durable_lane),
       caps_(caps),
       on_drop_(std::move(on_drop)),
-      exchanges_(durable_lane, caps.bindings, std::min(kMaxDefinitionBytes, memory_limit / 3 * 2)),
+      exchanges_(memory, durable_lane, std::bind_front(&Catalog::find, this), caps.bindings,
+                 std::min(kMaxDefinitionBytes, memory_limit / 3 * 2)),
       rules_(durable_lane, caps.rules) {}
 
 void Catalog::set_state(State state) {
@@ -54,8 +56,8 @@ Queue* Catalog::find(std::string_view name) {
 }
 
 Queue* Catalog::find_durable(QueueId id) {
-  const auto found = durable_.find(id);
-  return found == durable_.end() ? nullptr : found->second;
+  const auto found = durable_by_id_.find(id);
+  return found == durable_by_id_.end() ? nullptr : found->second;
 }
 
 std::vector<Queue*> Catalog::all() {
@@ -67,8 +69,8 @@ std::vector<Queue*> Catalog::all() {
 
 std::vector<Queue*> Catalog::temporaries_of(ClientId client) const {
   std::vector<Queue*> found;
-  for (auto next = temporaries_.lower_bound({client, nullptr});
-       next != temporaries_.end() && next->first == client; ++next) {
+  for (auto next = temporaries_by_owner_.lower_bound({client, nullptr});
+       next != temporaries_by_owner_.end() && next->first == client; ++next) {
     if (!next->second->spec().is_dead_letter_queue()) found.push_back(next->second);
   }
   return found;
@@ -80,13 +82,15 @@ const std::vector<core::TopicMap::Target>& Catalog::match(std::string_view topic
 }
 
 Refusal Catalog::check_room(const NewQueue& queue) const {
-  if (queues_.size() - dead_letter_queue_count_ >= caps_.queues)
+  if (queues_.size() - dead_letter_queue_count_ >= caps_.queues) {
     return too_many("queues", caps_.queues);
+  }
   if (queue.needs_pattern && pattern_count_ >= caps_.bindings) {
     return too_many("patterns in its queues", caps_.bindings);
   }
-  if (auto refusal = exchanges_.check_room(cost_of_settings(encode(queue.settings))))
+  if (auto refusal = exchanges_.check_room(cost_of_settings(encode(queue.settings)))) {
     return refusal;
+  }
   if (!queue.is_evictable) return std::nullopt;
 
   if (const std::size_t most = caps_.queues / kEvictableShare; evictable_.size() >= most) {
@@ -131,7 +135,7 @@ Queue& Catalog::add_new(std::string name, const QueueSettings& settings, Queue* 
   queue.dead_letter_queue = dead_letter_queue;
   if (settings.spec.lifetime() == Lifetime::kTemporary) {
     queue.owner = wanted.client;
-    temporaries_.emplace(queue.owner, &queue);
+    temporaries_by_owner_.emplace(queue.owner, &queue);
   }
   queue.is_evictable = wanted.is_evictable;
   if (queue.is_evictable) evictable_[queue.id] = &queue;
@@ -146,10 +150,10 @@ Queue& Catalog::load(const QueueRecord& record, Lane& lane) {
     queue->id = record.id;
     queue->name = record.name;
     queue->lane = &lane;
-    if (!lane.is_durable) queue->created_during_call = durable_lane_.store.calls_finished() + 1;
+    if (!lane.is_durable) queue->created_in_durable_call = durable_lane_.store.calls_finished() + 1;
     set_settings(*queue, record.settings);
     if (queue->spec().is_dead_letter_queue()) ++dead_letter_queue_count_;
-    if (lane.is_durable) durable_[record.id] = queue;
+    if (lane.is_durable) durable_by_id_[record.id] = queue;
     queues_.emplace(queue->name, std::move(made));
   } else {
     set_settings(*queue, record.settings);
@@ -179,7 +183,7 @@ QueueRecord Catalog::record_of(const Queue& queue) {
 }
 
 void Catalog::set_settings(Queue& queue, const std::string& encoded) {
-  queue.settings = settings_.get(encoded);
+  queue.settings = settings_pool_.get(encoded);
   const std::size_t cost = cost_of_settings(encoded);
   exchanges_.resize_definitions(
       std::exchange(queue.settings_cost, static_cast<std::uint32_t>(cost)), cost);
@@ -189,7 +193,7 @@ Refusal Catalog::change_settings(Queue& queue, const QueueSettings& settings) {
   const std::string encoded = encode(settings);
   if (auto refusal = exchanges_.check_room(cost_of_settings(encoded))) return refusal;
   set_settings(queue, encoded);
-  queue.has_warned = false;
+  queue.has_logged_denial = false;
   const QueueRecord record = record_of(queue);
   queue.store().change_catalog(Change::kAddition,
                                [&](store::Store& store) { store.jobs().update_queue(record); });
@@ -245,17 +249,17 @@ void Catalog::drop(Queue& queue, const ConsumerEnded& why) {
     exchanges_.unbind_all(*each);
     exchanges_.resize_definitions(each->settings_cost, 0);
     if (each->spec().is_dead_letter_queue()) --dead_letter_queue_count_;
-    if (each->is_durable()) durable_.erase(each->id);
+    if (each->is_durable()) durable_by_id_.erase(each->id);
     if (each->is_evictable) evictable_.erase(each->id);
-    temporaries_.erase({each->owner, each});
-    dropped_.push_back(std::move(queues_.extract(each->name).mapped()));
+    temporaries_by_owner_.erase({each->owner, each});
+    dropped_queues_.push_back(std::move(queues_.extract(each->name).mapped()));
   }
 }
 
 void Catalog::free_dropped(bool is_durable_group_running) {
-  std::erase_if(dropped_, [&](const auto& queue) {
+  std::erase_if(dropped_queues_, [&](const auto& queue) {
     return !is_durable_group_running ||
-           queue->created_during_call > durable_lane_.store.calls_finished();
+           queue->created_in_durable_call > durable_lane_.store.calls_finished();
   });
 }
 

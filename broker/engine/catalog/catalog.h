@@ -26,28 +26,28 @@ class Catalog {
   enum class State : std::uint8_t {
     kKnown,
     kNotYetRead,  // A shared store has not been reached since the start.
-    kInDoubt,     // The disk failed in a commit that removed something, which a restart may bring
-                  // back.
+    kInDoubt,     // A commit that removed something failed, and a restart may undo the removal.
   };
 
   // Called for each queue just before it goes, with what its consumers are to be told.
   using OnDrop = std::function<void(Queue&, const ConsumerEnded& why)>;
 
-  Catalog(Lane& durable_lane, const Caps& caps, std::size_t memory_limit, OnDrop on_drop);
+  Catalog(Lane& memory, Lane& durable_lane, const Caps& caps, std::size_t memory_limit,
+          OnDrop on_drop);
 
   Exchanges& exchanges() { return exchanges_; }
   HistoryRules& rules() { return rules_; }
   CatalogChanges& uncommitted() { return durable_lane_.store.changes(); }
   State state() const { return state_; }
-  // Unless it is kKnown, any message may be one that the store wants, so the shards pass on all.
+  // Unless it is kKnown, any message may be due to a durable queue, so shards pass on all of them.
   void set_state(State state);
 
   // By its name as it is shown, or as it was declared.
   Queue* find(std::string_view name);
   Queue* find_durable(QueueId id);
-  std::vector<Queue*> all();  // By name.
+  std::vector<Queue*> all();  // Sorted by name.
   std::size_t size() const { return queues_.size(); }
-  bool has_durable_queues() const { return !durable_.empty(); }
+  bool has_durable_queues() const { return !durable_by_id_.empty(); }
   // Without the dead-letter queues, which are dropped with their queues.
   std::vector<Queue*> temporaries_of(ClientId client) const;
   const std::map<QueueId, Queue*>& evictable() const { return evictable_; }
@@ -89,14 +89,14 @@ class Catalog {
   State state_ = State::kKnown;
   Exchanges exchanges_;
   HistoryRules rules_;
-  SettingsPool settings_;
+  SettingsPool settings_pool_;
 
   std::map<std::string_view, std::unique_ptr<Queue>> queues_;  // The keys are their names.
   std::size_t dead_letter_queue_count_ = 0;
-  std::unordered_map<QueueId, Queue*> durable_;
-  std::set<std::pair<ClientId, Queue*>> temporaries_;
+  std::unordered_map<QueueId, Queue*> durable_by_id_;
+  std::set<std::pair<ClientId, Queue*>> temporaries_by_owner_;
   std::map<QueueId, Queue*> evictable_;
-  std::vector<std::unique_ptr<Queue>> dropped_;
+  std::vector<std::unique_ptr<Queue>> dropped_queues_;
 
   core::TopicMap patterns_;
   std::size_t pattern_count_ = 0;

@@ -25,17 +25,17 @@ Refusal CatalogSync::open() {
   return std::nullopt;
 }
 
-CatalogSync::Routes CatalogSync::read_routes() {
+CatalogSync::StoredRouting CatalogSync::read_routing() {
   return durable_lane_.store.call([](store::Store& store) {
-    return Routes{store.jobs().definitions(), store.history().rules()};
+    return StoredRouting{store.jobs().definitions(), store.history().rules()};
   });
 }
 
 void CatalogSync::read(const ConsumerEnded& why) {
   const auto records =
       durable_lane_.store.call([](store::Store& store) { return store.jobs().queues(); });
-  const std::optional<Routes> routes = read_routes();
-  apply(records, catalog_.all(), routes, why);
+  const std::optional<StoredRouting> routing = read_routing();
+  apply(records, catalog_.all(), routing, why);
   catalog_.set_state(Catalog::State::kKnown);
 }
 
@@ -48,30 +48,28 @@ void CatalogSync::read_changes(std::int64_t version) {
   }
   // A new exchange may have to replace one in memory, which only replace_durable() does.
   const auto is_binding = [](const Definition& each) { return read_binding(each).has_value(); };
-  std::optional<Routes> routes;
-  if (changes->has_others || !std::ranges::all_of(changes->definitions, is_binding))
-    routes = read_routes();
+  std::optional<StoredRouting> routing;
+  if (changes->has_others || !std::ranges::all_of(changes->definitions, is_binding)) {
+    routing = read_routing();
+  }
 
-  std::vector<Queue*> known;
+  std::vector<Queue*> loaded;
   for (const QueueId id : changes->queue_ids) {
-    if (Queue* queue = catalog_.find_durable(id)) known.push_back(queue);
+    if (Queue* queue = catalog_.find_durable(id)) loaded.push_back(queue);
   }
-  std::ranges::sort(known, {}, &Queue::name);
-  apply(changes->queues, known, routes, {});
-  if (routes) return;
-  for (const Definition& binding : changes->definitions) {
-    catalog_.exchanges().load(binding, durable_lane_,
-                              [this](std::string_view name) { return catalog_.find(name); });
-  }
+  std::ranges::sort(loaded, {}, &Queue::name);
+  apply(changes->queues, loaded, routing, {});
+  if (!routing) catalog_.exchanges().load(changes->definitions, durable_lane_);
 }
 
-void CatalogSync::save(std::string_view queue_name) {
-  if (!saved_)
-    saved_ = Saved{.routes = {catalog_.exchanges().durable_definitions(), catalog_.rules().all()}};
+void CatalogSync::take_snapshot(std::string_view queue_name) {
+  if (!snapshot_) {
+    snapshot_ = Snapshot{{catalog_.exchanges().durable_definitions(), catalog_.rules().all()}};
+  }
   const Queue* queue = catalog_.find(queue_name);
   for (; queue != nullptr && queue->is_durable(); queue = queue->dead_letter_queue) {
     // Only the first state counts, as that is the one that the store may go back to.
-    if (!saved_->queues.try_emplace(queue->name, Catalog::record_of(*queue)).second) break;
+    if (!snapshot_->queues.try_emplace(queue->name, Catalog::record_of(*queue)).second) break;
   }
 }
 
@@ -79,15 +77,14 @@ void CatalogSync::roll_back() {
   const ConsumerEnded lost{.lost = true};
   if (durable_lane_.store.is_usable()) {
     read(lost);
-  } else if (saved_) {
+  } else if (snapshot_) {
     std::vector<QueueRecord> records;
-    for (auto& [name, record] : saved_->queues) records.push_back(std::move(record));
-    apply(records, {}, std::move(saved_->routes), lost);
+    for (auto& [name, record] : snapshot_->queues) records.push_back(std::move(record));
+    apply(records, {}, std::move(snapshot_->routing), lost);
   }
-  saved_.reset();
+  snapshot_.reset();
   wake_queues();
-  catalog_.exchanges().restore_memory_part(
-      [this](std::string_view name) { return catalog_.find(name); });
+  catalog_.exchanges().restore_memory_part();
 }
 
 void CatalogSync::wake_queues() {
@@ -97,19 +94,21 @@ void CatalogSync::wake_queues() {
   for (Queue* queue : catalog_.all()) {
     if (!queue->is_durable()) continue;
     queue->hints = {};
-    if (with_jobs.contains(queue->id) || queue->spec().expiry.unused || queue->is_abandoned)
+    if (with_jobs.contains(queue->id) || queue->spec().expiry.unused ||
+        queue->has_lost_last_consumer) {
       queue->wake();
+    }
   }
 }
 
-void CatalogSync::apply(const std::vector<QueueRecord>& records, const std::vector<Queue*>& known,
-                        const std::optional<Routes>& routes, const ConsumerEnded& why) {
+void CatalogSync::apply(const std::vector<QueueRecord>& records, const std::vector<Queue*>& loaded,
+                        const std::optional<StoredRouting>& routing, const ConsumerEnded& why) {
   std::unordered_map<QueueId, const QueueRecord*> stored;
   for (const QueueRecord& record : records) stored[record.id] = &record;
 
   durable_lane_.store.set_syncing(true);
   // By name, so each queue comes before its dead-letter queue, which goes with it.
-  for (Queue* queue : known) {
+  for (Queue* queue : loaded) {
     if (!queue->is_durable() || queue->is_dropped) continue;
     // The id of a queue whose creation was rolled back can be given out again.
     const auto found = stored.find(queue->id);
@@ -120,13 +119,13 @@ void CatalogSync::apply(const std::vector<QueueRecord>& records, const std::vect
     catalog_.load(record, durable_lane_);
   }
   for (const QueueRecord& record : records) {
-    if (Queue* queue = catalog_.find_durable(record.id))
+    if (Queue* queue = catalog_.find_durable(record.id)) {
       queue->dead_letter_queue = catalog_.find_durable(record.dead_letters);
+    }
   }
-  if (routes) {
-    catalog_.exchanges().replace_durable(
-        routes->definitions, [this](std::string_view name) { return catalog_.find(name); });
-    catalog_.rules().replace(routes->rules, catalog_.state() == Catalog::State::kNotYetRead);
+  if (routing) {
+    catalog_.exchanges().replace_durable(routing->definitions);
+    catalog_.rules().replace(routing->rules, catalog_.state() == Catalog::State::kNotYetRead);
   }
   durable_lane_.store.set_syncing(false);
 }
@@ -138,14 +137,12 @@ void CatalogSync::drop_queue_with_same_name(const std::string& name, const Consu
     Queue* source = catalog_.find(name.substr(0, name.size() - core::kDeadSuffix.size()));
     if (source != nullptr && source->dead_letter_queue == queue) queue = source;
   }
-  // It was created in the transaction that has been rolled back.
-  if (queue->is_durable()) {
-    catalog_.drop(*queue, why);
-    return;
+  // A durable one was created in the transaction that has been rolled back.
+  if (!queue->is_durable()) {
+    warn_(fmt::format("the queue {} in memory is dropped, as a durable one has taken its name",
+                      queue->name));
   }
-  warn_(fmt::format("the queue {} in memory is dropped, as a durable one has taken its name",
-                    queue->name));
-  catalog_.drop(*queue);
+  catalog_.drop(*queue, queue->is_durable() ? why : ConsumerEnded());
 }
 
 }  // namespace holler::engine

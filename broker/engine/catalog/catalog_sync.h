@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <functional>
 #include <map>
 #include <optional>
 #include <string>
@@ -16,8 +15,6 @@ namespace holler::engine {
 // rollback, and when other brokers have changed it. Only the durable lane uses it.
 class CatalogSync {
  public:
-  using Warn = std::function<void(std::string_view)>;
-
   CatalogSync(Catalog& catalog, Lane& durable_lane, const Warn& warn)
       : catalog_(catalog), durable_lane_(durable_lane), warn_(warn) {}
 
@@ -31,25 +28,25 @@ class CatalogSync {
   // Before something is removed from a shared store, with the name of the queue that it affects, if
   // any. If the commit fails, the store cannot be read until it is back, and publishes that may be
   // due there must be refused meanwhile.
-  void save(std::string_view queue_name);
-  void committed() { saved_.reset(); }
+  void take_snapshot(std::string_view queue_name);
+  void committed() { snapshot_.reset(); }
   void roll_back();
 
  private:
-  // All of the durable catalog but its queues.
-  struct Routes {
+  // All of the durable catalog but its queues: exchanges, bindings and the rules of history.
+  struct StoredRouting {
     std::vector<Definition> definitions;
     std::vector<KeepRule> rules;
   };
-  struct Saved {
-    Routes routes;
+  struct Snapshot {
+    StoredRouting routing;
     std::map<std::string, QueueRecord> queues;  // By name.
   };
 
-  Routes read_routes();
-  // Loads `records`, and drops those of `known` that are not among them. `known` is by name.
-  void apply(const std::vector<QueueRecord>& records, const std::vector<Queue*>& known,
-             const std::optional<Routes>& routes, const ConsumerEnded& why);
+  StoredRouting read_routing();
+  // Loads `records`, and drops those of `loaded` (sorted by name) that are not among them.
+  void apply(const std::vector<QueueRecord>& records, const std::vector<Queue*>& loaded,
+             const std::optional<StoredRouting>& routing, const ConsumerEnded& why);
   // Forgets what was known of the jobs of each durable queue, and wakes those that need attention.
   void wake_queues();
   void drop_queue_with_same_name(const std::string& name, const ConsumerEnded& why);
@@ -57,7 +54,7 @@ class CatalogSync {
   Catalog& catalog_;
   Lane& durable_lane_;
   const Warn& warn_;
-  std::optional<Saved> saved_;
+  std::optional<Snapshot> snapshot_;
 };
 
 }  // namespace holler::engine

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <tuple>
 
 #include "broker/core/text/text.h"
 #include "broker/core/topic/topic.h"
@@ -24,21 +23,18 @@ Refusal Declarations::run(const DeclareQueue& command, const Submission& from) {
   const bool is_durable = command.spec.lifetime() == Lifetime::kDurable;
   if (catalog_.find(command.name) == nullptr) {
     if (command.passive) return no_queue(command.name);
-    if (auto refusal = command.check
-                           ? command.check(nullptr, is_durable && durable_lane_.store.is_shared())
-                           : Refusal()) {
+    const bool is_shared = is_durable && durable_lane_.store.is_shared();
+    if (auto refusal = command.check ? command.check(nullptr, is_shared) : Refusal()) {
       return refusal;
     }
     // A store that is opened only now may turn out to have the queue.
     if (auto refusal = is_durable ? sync_.open() : memory_.store.open()) return refusal;
   }
   Queue* existing = catalog_.find(command.name);
-  if (auto refusal =
-          existing != nullptr ? repeat(*existing, command, from) : create(command, from)) {
-    return refusal;
-  }
-  return command.pattern ? catalog_.bind(*catalog_.find(command.name), *command.pattern)
-                         : Refusal();
+  Refusal refusal =
+      existing != nullptr ? redeclare(*existing, command, from) : create(command, from);
+  if (refusal || !command.pattern) return refusal;
+  return catalog_.bind(*catalog_.find(command.name), *command.pattern);
 }
 
 Refusal Declarations::create(const DeclareQueue& command, const Submission& from) {
@@ -56,18 +52,18 @@ Refusal Declarations::create(const DeclareQueue& command, const Submission& from
                          spec.lifetime() == Lifetime::kDurable ? durable_lane_ : memory_);
 }
 
-Refusal Declarations::repeat(Queue& queue, const DeclareQueue& command, const Submission& from) {
+Refusal Declarations::redeclare(Queue& queue, const DeclareQueue& command, const Submission& from) {
   // Whoever may send to a queue may ask whether it is there.
-  const bool may_look =
+  const bool may_ask =
       command.passive && !queue.spec().exclusive &&
       (queue.spec().server_named || (from.user && from.user->rights.may_send_to(queue.name)));
-  if (auto refusal = may_look ? Refusal() : check_use(queue, from)) return refusal;
+  if (auto refusal = may_ask ? Refusal() : check_use(queue, from)) return refusal;
   if (queue.store().failure() || command.passive) return queue.store().failure();
 
   const ExistingQueue existing{queue.name, queue.declared_name(), queue.spec(),
                                queue.owner == from.client};
-  if (auto refusal =
-          command.check ? command.check(&existing, queue.store().is_shared()) : Refusal()) {
+  const bool is_shared = queue.store().is_shared();
+  if (auto refusal = command.check ? command.check(&existing, is_shared) : Refusal()) {
     return refusal;
   }
 
@@ -95,17 +91,18 @@ Refusal Declarations::run(const DeclareExchange& command) {
     if (auto refusal = spec.durable ? sync_.open() : Refusal()) return refusal;
   }
   const Exchange* exchange = exchanges_.find(command.name);
-  if (exchange == nullptr)
-    return exchanges_.create({command.name, spec}, spec.durable ? durable_lane_ : memory_);
+  if (exchange == nullptr) return exchanges_.create({command.name, spec});
   if (command.passive) return std::nullopt;
-  if (exchange->lane->store.failure() && !exchange->is_built_in())
+  if (exchange->lane->store.failure() && !exchange->is_built_in()) {
     return exchange->lane->store.failure();
+  }
   return command.check ? command.check(exchange->spec) : Refusal();
 }
 
 Refusal Declarations::run(const DeleteExchange& command) {
-  if (command.name.empty() || command.name.starts_with(kReservedPrefix))
+  if (command.name.empty() || command.name.starts_with(kReservedPrefix)) {
     return reserved_name(command.name);
+  }
   Exchange* exchange = exchanges_.find(command.name);
   // A commit that failed may have deleted it here and not on disk.
   if (exchange == nullptr) return durable_lane_.store.failure();
@@ -119,8 +116,9 @@ Refusal Declarations::run(const DeleteExchange& command) {
 }
 
 Refusal Declarations::run(Bind command, const Submission& from) {
-  if (command.source.empty() || (command.to_exchange && command.destination.empty()))
+  if (command.source.empty() || (command.to_exchange && command.destination.empty())) {
     return reserved_name("");
+  }
   Exchange* source = exchanges_.find(command.source);
   const Exchange* exchange = command.to_exchange ? exchanges_.find(command.destination) : nullptr;
   Queue* queue = command.to_exchange ? nullptr : catalog_.find(command.destination);
@@ -166,15 +164,11 @@ bool Declarations::remove_forbidden_bindings(Queue& queue, const core::Rights& r
   std::erase_if(patterns, [&](const std::string& each) { return rights.may_subscribe(each); });
   for (const std::string& pattern : patterns) catalog_.unbind(queue, pattern);
 
-  std::vector<Bind> bindings = exchanges_.bindings_to(queue);
-  std::erase_if(bindings, [&](const Bind& each) {
-    return each.source == kTopicExchange ? rights.may_subscribe(each.key)
-                                         : rights.may_use_queue(each.source);
+  const bool had_bindings = exchanges_.unbind_if(queue, [&](const Bind& each) {
+    return each.source == kTopicExchange ? !rights.may_subscribe(each.key)
+                                         : !rights.may_use_queue(each.source);
   });
-  for (const Bind& binding : bindings) {
-    if (Exchange* source = exchanges_.find(binding.source)) exchanges_.unbind(*source, binding);
-  }
-  return !patterns.empty() || !bindings.empty();
+  return !patterns.empty() || had_bindings;
 }
 
 }  // namespace holler::engine

@@ -29,7 +29,7 @@ class Declarations {
 
  private:
   Refusal create(const DeclareQueue& command, const Submission& from);
-  Refusal repeat(Queue& queue, const DeclareQueue& command, const Submission& from);
+  Refusal redeclare(Queue& queue, const DeclareQueue& command, const Submission& from);
   Refusal bind(Exchange& source, Bind& command, Queue* queue, const Lane& destination);
   Refusal bind_pattern(Queue& queue, const Bind& command);
 

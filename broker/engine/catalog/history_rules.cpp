@@ -55,14 +55,14 @@ void HistoryRules::replace(const std::vector<KeepRule>& rules, bool is_first_rea
 void HistoryRules::add(const KeepRule& rule) {
   if (!rules_.insert_or_assign(rule.pattern, rule).second) return;
   has_only_first_rules_ = false;
-  patterns_.add(history_, rule.pattern);
+  patterns_.add(pattern_owner_, rule.pattern);
   durable_lane_.events.push_back(
       {0, PatternChanged{.pattern = rule.pattern, .kept = true, .added = true}});
 }
 
 void HistoryRules::remove(const std::string& pattern) {
   rules_.erase(pattern);
-  patterns_.remove(history_, pattern);
+  patterns_.remove(pattern_owner_, pattern);
   durable_lane_.events.push_back({0, PatternChanged{.pattern = pattern, .kept = true}});
 }
 

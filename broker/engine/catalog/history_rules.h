@@ -26,8 +26,7 @@ class HistoryRules {
   bool is_kept(std::string_view topic) { return patterns_.match(topic, targets_) > 0; }
   bool may_be_kept(std::string_view pattern) const;
   // True if the topic has history, and the rules are still those first read from the shared store.
-  // A
-  // shard may have published before it knew them.
+  // A shard may have published before it knew them.
   bool was_kept_before_first_read(std::string_view topic) {
     return has_only_first_rules_ && is_kept(topic);
   }
@@ -41,7 +40,7 @@ class HistoryRules {
   const std::size_t max_rules_;
   std::map<std::string, KeepRule, std::less<>> rules_;
   core::TopicMap patterns_;
-  core::Placeholder history_;
+  core::Placeholder pattern_owner_;
   std::vector<core::TopicMap::Target> targets_;
   bool has_only_first_rules_ = false;
 };

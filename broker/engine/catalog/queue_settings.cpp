@@ -41,8 +41,9 @@ std::string encode(const QueueSettings& settings) {
   if (expiry.unused) out.set_unused(expiry.unused->count());
   if (overflow.max_jobs) out.set_max_jobs(*overflow.max_jobs);
   if (overflow.max_bytes) out.set_max_bytes(*overflow.max_bytes);
-  if (overflow.action)
+  if (overflow.action) {
     out.set_overflow_action(static_cast<StoredSettings::OverflowAction>(*overflow.action));
+  }
   out.set_counts_all_jobs(overflow.counts_all_jobs);
   out.set_dead_letter_target(static_cast<StoredSettings::DeadLetterTarget>(dead_letters.target));
   out.set_dead_letter_exchange(dead_letters.exchange);

@@ -5,7 +5,7 @@
 namespace holler::engine {
 
 Refusal Backups::read(const Submission& from, bool from_start) {
-  if (ticket_ || (backup_ && reader_ != from.client)) {
+  if (pending_command_ || (backup_ && reader_ != from.client)) {
     return Error{ErrorCode::kLimit, "another backup is being read; try again when it is done"};
   }
   if (from_start) {
@@ -14,18 +14,19 @@ Refusal Backups::read(const Submission& from, bool from_start) {
     return Error{ErrorCode::kStorage, "no backup is under way; start again"};
   }
   reader_ = from.client;
-  ticket_ = from.command_id;
+  pending_command_ = from.command_id;
   return std::nullopt;
 }
 
 void Backups::step() {
-  waits_for_output_ = ticket_ && !durable_lane_.output.ask(OutputBudget::Use::kBackup);
-  if (!ticket_ || waits_for_output_) return;
-  Answer answer{*ticket_};
+  waits_for_output_ = pending_command_ && !durable_lane_.output.ask(OutputBudget::Use::kBackup);
+  if (!pending_command_ || waits_for_output_) return;
+  Answer answer{*pending_command_};
   std::optional<std::string> bytes;
   try {
-    if (!backup_)
+    if (!backup_) {
       backup_ = durable_lane_.store.call([](store::Store& store) { return store.start_backup(); });
+    }
     bytes = durable_lane_.store.call([this](store::Store&) { return backup_->next(); });
   } catch (const StoreError& error) {
     if (error.kind() == StoreError::Kind::kUnknown) throw;
@@ -36,15 +37,16 @@ void Backups::step() {
   answer.results = std::make_shared<Results>(Results{.backup = std::move(bytes).value_or("")});
   durable_lane_.output.take(answer.results->backup.size());
   durable_lane_.events.push_back({reader_, std::move(answer)});
-  ticket_.reset();
+  pending_command_.reset();
 }
 
 void Backups::end(ClientId client, const Error& error) {
   if (client != reader_) return;
   backup_.reset();
   waits_for_output_ = false;
-  if (const auto command_id = std::exchange(ticket_, {}))
+  if (const auto command_id = std::exchange(pending_command_, {})) {
     durable_lane_.events.push_back({client, Answer{*command_id, error}});
+  }
 }
 
 }  // namespace holler::engine

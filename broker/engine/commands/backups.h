@@ -18,18 +18,20 @@ class Backups {
   Refusal read(const Submission& from, bool from_start);
   // Called before anything is changed in a group.
   void step();
-  bool is_read_by(ClientId client) const { return client == reader_ && (backup_ || ticket_); }
+  bool is_read_by(ClientId client) const {
+    return client == reader_ && (backup_ || pending_command_);
+  }
   // If this client is the reader.
   void end(ClientId client, const Error& error);
   void fail(const Error& error) { end(reader_, error); }
   // Whether step() has work, other than waiting for the output budget.
-  bool is_busy() const { return ticket_ && !waits_for_output_; }
+  bool is_busy() const { return pending_command_ && !waits_for_output_; }
 
  private:
   Lane& durable_lane_;
   std::unique_ptr<store::Backup> backup_;
   ClientId reader_ = 0;
-  std::optional<std::uint64_t> ticket_;
+  std::optional<std::uint64_t> pending_command_;
   bool waits_for_output_ = false;
 };
 

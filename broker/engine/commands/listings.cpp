@@ -9,12 +9,14 @@ namespace {
 
 constexpr Duration kWaitForFreshCounts{250};
 
-void set_counts(QueueSummary& summary, const Queue& queue, const BufferedStore::AllCounts* all,
+bool may_send_listing(Lane& lane) {
+  return lane.output.ask(OutputBudget::Use::kAnswers) || lane.output.has_reserve();
+}
+
+void set_counts(QueueSummary& summary, const Queue& queue, const BufferedStore::AllCounts& all,
                 Time now) {
-  summary.has_counts = all != nullptr;
-  const auto found =
-      all != nullptr ? all->find(queue.id) : BufferedStore::AllCounts::const_iterator();
-  if (all == nullptr || found == all->end()) return;
+  const auto found = all.find(queue.id);
+  if (found == all.end()) return;
   summary.counts = found->second.counts;
   // The store holds stuck dead letters, but no consumer does.
   const std::uint64_t stuck = std::min<std::uint64_t>(queue.stuck.count, summary.counts.held);
@@ -26,22 +28,36 @@ void set_counts(QueueSummary& summary, const Queue& queue, const BufferedStore::
 
 }  // namespace
 
-std::shared_ptr<Results> Listings::list(const Submission& from, Lane& current) {
-  using AllCounts = BufferedStore::AllCounts;
-  const bool is_fresh = current.is_durable && durable_lane_.store.is_usable();
-  const AllCounts fresh = is_fresh ? durable_lane_.store.all_counts() : AllCounts();
-  const AllCounts* durable = is_fresh ? &fresh : durable_lane_.store.last_counts();
-  const AllCounts in_memory = memory_.store.is_open() ? memory_.store.all_counts() : AllCounts();
+Obstacle Listings::run(const Submission& from, Lane& current, Answer& answer) {
+  if (!may_send_listing(current)) return {.retry = Obstacle::Retry::kWithOutputBudget};
+  answer.results = list(from, read_counts(current), current);
+  return {};
+}
 
+Listings::StoreCounts Listings::read_counts(const Lane& current) {
+  StoreCounts counts;
+  if (current.is_durable && durable_lane_.store.is_usable()) {
+    counts.durable = durable_lane_.store.all_counts();
+  } else if (const auto* last = durable_lane_.store.last_counts()) {
+    counts.durable = *last;
+  }
+  if (memory_.store.is_open()) counts.in_memory = memory_.store.all_counts();
+  return counts;
+}
+
+std::shared_ptr<Results> Listings::list(const Submission& from, const StoreCounts& counts,
+                                        Lane& current) {
   auto results = std::make_shared<Results>(Results{.rules = catalog_.rules().all()});
   for (const Queue* queue : catalog_.all()) {
     if (is_locked_to(from, *queue)) continue;
-    results->queues.push_back(
-        {queue->name, {queue->settings, &queue->spec()}, queue->patterns, queue->consumers.size()});
-    set_counts(results->queues.back(), *queue, queue->is_durable() ? durable : &in_memory,
-               current.now);
+    const auto& of_store = queue->is_durable() ? counts.durable : counts.in_memory;
+    QueueSummary summary{
+        queue->name, {queue->settings, &queue->spec()}, queue->patterns, queue->consumers.size()};
+    summary.has_counts = of_store.has_value();
+    if (of_store) set_counts(summary, *queue, *of_store, current.now);
     // These join the queue with the commit that releases this answer.
-    if (current.is_durable) results->queues.back().counts.waiting += queue->reserved.count;
+    if (current.is_durable) summary.counts.waiting += queue->reserved.count;
+    results->queues.push_back(std::move(summary));
   }
   const std::size_t bytes = results->queues.size() * core::kKiB;
   current.work.bytes_read += bytes;
@@ -49,51 +65,61 @@ std::shared_ptr<Results> Listings::list(const Submission& from, Lane& current) {
   return results;
 }
 
-void Listings::watch(const Submission& from) {
-  watched_[{from.client, from.command_id}] = {from};
-  wants_durable_group_ = true;
+void Listings::add_scrape(Submission from) {
+  scrapes_.push_back({std::move(from)});
+  has_new_scrapes_ = true;
 }
 
-void Listings::answer_in_durable_group() {
-  wants_durable_group_ = false;
-  // A copy, because the memory lane may answer some while the store is read.
-  for (const auto& [key, watched] : std::map(watched_)) {
-    if (!watched_.contains(key) || !has_output_budget(durable_lane_)) continue;
-    durable_lane_.events.push_back(
-        {key.first,
-         Answer{.command_id = key.second, .results = list(watched.from, durable_lane_)}});
-    answered_in_durable_group_.push_back(key);
+void Listings::send_answer(const Scrape& scrape, const StoreCounts& counts, Lane& current) {
+  Answer answer{.command_id = scrape.from.command_id,
+                .results = list(scrape.from, counts, current)};
+  current.events.push_back({scrape.from.client, std::move(answer)});
+}
+
+void Listings::answer_scrapes() {
+  has_new_scrapes_ = false;
+  if (scrapes_.empty() || !may_send_listing(durable_lane_)) return;
+  // Before the loop, also because scrapes may come and go while the store is read.
+  const StoreCounts counts = read_counts(durable_lane_);
+  for (Scrape& scrape : scrapes_) {
+    if (!may_send_listing(durable_lane_)) return;
+    send_answer(scrape, counts, durable_lane_);
+    scrape.is_answered = true;
   }
 }
 
-bool Listings::has_output_budget(Lane& lane) {
-  return lane.output.ask(OutputBudget::Use::kAnswers) || lane.output.has_reserve();
+void Listings::remove_answered_scrapes() {
+  std::erase_if(scrapes_, std::mem_fn(&Scrape::is_answered));
 }
 
-void Listings::answer_overdue() {
-  for (auto next = watched_.begin(); next != watched_.end();) {
-    auto& [from, deadline] = next->second;
-    if (!deadline) deadline = memory_.now + kWaitForFreshCounts;
-    if (*deadline <= memory_.now && !has_output_budget(memory_)) deadline.reset();
-    if (!deadline || *deadline > memory_.now) {
-      ++next;
-      continue;
+void Listings::answer_overdue_scrapes() {
+  const auto is_overdue = [this](const Scrape& scrape) {
+    return scrape.deadline && *scrape.deadline <= memory_.now;
+  };
+  std::optional<StoreCounts> counts;
+  for (Scrape& scrape : scrapes_) {
+    if (!scrape.deadline) scrape.deadline = memory_.now + kWaitForFreshCounts;
+    if (!is_overdue(scrape)) continue;
+    if (may_send_listing(memory_)) {
+      if (!counts) counts = read_counts(memory_);
+      send_answer(scrape, *counts, memory_);
+    } else {
+      scrape.deadline.reset();
     }
-    memory_.events.push_back(
-        {from.client, Answer{.command_id = from.command_id, .results = list(from, memory_)}});
-    next = watched_.erase(next);
   }
+  std::erase_if(scrapes_, is_overdue);
 }
 
 Time Listings::next_run() const {
   Time next = Time::max();
-  for (const auto& [key, watched] : watched_)
-    next = std::min(next, watched.deadline.value_or(memory_.now));
+  for (const Scrape& scrape : scrapes_) {
+    next = std::min(next, scrape.deadline.value_or(memory_.now));
+  }
   return next;
 }
 
-void Listings::end_durable_group() {
-  for (const Key& key : std::exchange(answered_in_durable_group_, {})) watched_.erase(key);
+void Listings::restart_timers() {
+  for (Scrape& scrape : scrapes_) scrape.deadline.reset();
 }
 
 }  // namespace holler::engine

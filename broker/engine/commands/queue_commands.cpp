@@ -5,37 +5,37 @@
 #include <algorithm>
 
 #include "broker/core/topic/topic.h"
+#include "broker/engine/dispatch/auto_delete.h"
 
 namespace holler::engine {
 namespace {
 
-constexpr Amount kUsualPeek{10, 256 * core::kKiB};
+constexpr Amount kDefaultPeek{10, 256 * core::kKiB};
 constexpr std::size_t kJobsPerStep = 5000;  // Of a purge or a redrive.
 
 bool has_unheld_jobs(const Queue& queue) {
   return queue.store().counts(queue.id).held < queue.store().size(queue.id).count;
 }
 
-}  // namespace
+enum class Purpose : std::uint8_t {
+  kUse,
+  kInspect,  // An admin may, even if it is exclusive to another client.
+  kManage,   // The same, but it must not be a dead-letter queue.
+};
 
-Queue* QueueCommands::find(std::string_view name, Purpose purpose, const Task& task,
-                           Obstacle& obstacle) {
-  Queue* queue = parts_.catalog.find(name);
-  if (queue == nullptr) {
-    obstacle.refusal = no_queue(name);
-  } else if (queue->store().failure()) {
-    obstacle.refusal = queue->store().failure();
-  } else if (purpose == Purpose::kUse) {
-    obstacle.refusal = check_use(*queue, task.submission);
-  } else if (is_locked_to(task.submission, *queue)) {
-    obstacle.refusal = locked(*queue);
-  } else if (purpose == Purpose::kManage && queue->spec().is_dead_letter_queue()) {
-    obstacle.refusal = {ErrorCode::kConflict,
-                        fmt::format("{} holds dead letters; name {} instead", name,
-                                    name.substr(0, name.size() - core::kDeadSuffix.size()))};
-  }
-  return obstacle.refusal ? nullptr : queue;
+// Refuses if there is no such queue, if its store has failed, or if the client may not.
+Refusal check_queue(const Queue* queue, std::string_view name, Purpose purpose, const Task& task) {
+  if (queue == nullptr) return no_queue(name);
+  if (queue->store().failure()) return queue->store().failure();
+  if (purpose == Purpose::kUse) return check_use(*queue, task.submission);
+  if (is_locked_to(task.submission, *queue)) return locked(*queue);
+  if (purpose == Purpose::kInspect || !queue->spec().is_dead_letter_queue()) return std::nullopt;
+  return Error{ErrorCode::kConflict,
+               fmt::format("{} holds dead letters; name {} instead", name,
+                           name.substr(0, name.size() - core::kDeadSuffix.size()))};
 }
+
+}  // namespace
 
 std::uint64_t QueueCommands::count_waiting(Queue& queue) {
   parts_.dispatcher.serve(queue);
@@ -48,41 +48,40 @@ Obstacle QueueCommands::run(const DeclareQueue& command, Task& task, Answer& ans
   if (auto refusal = parts_.declarations.run(command, from)) return {std::move(refusal)};
   Queue& queue = *parts_.catalog.find(command.name);
   if (queue.spec().exclusive) parts_.workers.find_or_add(from.client).user = name_of(from.user);
-  if (!command.passive) parts_.auto_delete.cancel(queue);
-  if (existed || queue.spec().expiry.unused) AutoDelete::note_use(queue);
+  if (!command.passive) cancel_auto_delete(queue);
+  if (existed || queue.spec().expiry.unused) note_use(queue);
   if (existed) answer.count = count_waiting(queue);
   answer.consumers = queue.consumers.size();
   return {};
 }
 
 Obstacle QueueCommands::run(const Unbind& command, Task& task, Answer& /*answer*/) {
-  Obstacle obstacle;
-  Queue* queue = find(command.name, Purpose::kInspect, task, obstacle);
-  return queue == nullptr ? obstacle : Obstacle{parts_.catalog.unbind(*queue, command.pattern)};
+  Queue* queue = parts_.catalog.find(command.name);
+  if (auto refusal = check_queue(queue, command.name, Purpose::kInspect, task)) return {refusal};
+  return {parts_.catalog.unbind(*queue, command.pattern)};
 }
 
 Obstacle QueueCommands::run(const DeleteQueue& command, Task& task, Answer& answer) {
-  const Queue* named = parts_.catalog.find(command.name);
-  if (auto refusal =
-          command.as_owner ? check_control(named, task.submission, "delete a queue") : Refusal()) {
-    return {std::move(refusal)};
+  Queue* queue = parts_.catalog.find(command.name);
+  if (command.as_owner) {
+    if (auto refusal = check_control(queue, task.submission, "delete a queue")) return {refusal};
   }
   // A commit that failed may have dropped it here and not on disk.
-  if (named == nullptr && command.if_exists) return {parts_.durable_lane.store.failure()};
-  Obstacle obstacle;
-  Queue* queue = find(command.name, Purpose::kManage, task, obstacle);
-  if (queue == nullptr) return obstacle;
+  if (queue == nullptr && command.if_exists) return {parts_.durable_lane.store.failure()};
+  if (auto refusal = check_queue(queue, command.name, Purpose::kManage, task)) return {refusal};
 
   const std::uint64_t waiting = count_waiting(*queue);
   parts_.dead_letter_router.route_pending();  // Its dead letters leave first.
-  if (!DeadLetters::may_drop(*queue)) return {.retry = Obstacle::Retry::kSoon};
-  const bool is_in_use = command.if_unused && !queue->consumers.empty();
-  const Counts counts = command.if_empty ? queue->store().counts(queue->id) : Counts();
-  if (is_in_use ||
-      (command.if_empty &&
-       counts.waiting + counts.delayed + queue->stuck.count + queue->reserved.count > 0)) {
-    return {Error{ErrorCode::kConflict, fmt::format("the queue {} is {}", queue->name,
-                                                    is_in_use ? "in use" : "not empty")}};
+  if (!DeadLetters::may_drop(*queue)) return {.retry = Obstacle::Retry::kAfterPause};
+  const auto conflict = [&](std::string_view state) {
+    return Error{ErrorCode::kConflict, fmt::format("the queue {} is {}", queue->name, state)};
+  };
+  if (command.if_unused && !queue->consumers.empty()) return {conflict("in use")};
+  if (command.if_empty) {
+    const Counts counts = queue->store().counts(queue->id);
+    if (counts.waiting + counts.delayed + queue->stuck.count + queue->reserved.count > 0) {
+      return {conflict("not empty")};
+    }
   }
   answer.count = waiting;
   parts_.catalog.drop(*queue);
@@ -90,46 +89,40 @@ Obstacle QueueCommands::run(const DeleteQueue& command, Task& task, Answer& answ
 }
 
 Refusal QueueCommands::begin_step(Queue& queue, Progress& progress) {
-  if (progress.queue != 0) {
-    return progress.queue == queue.id && progress.is_durable == queue.is_durable()
-               ? Refusal()
-               : no_queue(queue.name);
-  }
+  if (progress.queue == queue.id && progress.is_durable == queue.is_durable()) return std::nullopt;
+  if (progress.queue != 0) return no_queue(queue.name);
   parts_.dispatcher.serve(queue);
-  progress.before = queue.store().call([](store::Store& store) { return store.jobs().mark(); });
+  progress.mark = queue.store().call([](store::Store& store) { return store.jobs().mark(); });
   progress.queue = queue.id;
   progress.is_durable = queue.is_durable();
   return std::nullopt;
 }
 
 Obstacle QueueCommands::end_step(Queue& source, std::size_t count, Progress& progress) {
-  parts_.workers.note_removal(source);
+  parts_.workers.note_changed_in_store(source);
   progress.count += count;
-  return {.retry = count > 0 && has_unheld_jobs(source) ? Obstacle::Retry::kNextGroup
-                                                        : Obstacle::Retry::kNever};
+  if (count == 0 || !has_unheld_jobs(source)) return {};
+  return {.retry = Obstacle::Retry::kNextGroup};
 }
 
 Obstacle QueueCommands::run(const Purge& command, Task& task, Answer& /*answer*/) {
-  Obstacle obstacle;
-  if (command.as_owner)
-    obstacle.refusal =
-        check_control(parts_.catalog.find(command.name), task.submission, "purge a queue");
-  Queue* queue = obstacle ? nullptr : find(command.name, Purpose::kInspect, task, obstacle);
-  if (queue == nullptr) return obstacle;
+  Queue* queue = parts_.catalog.find(command.name);
+  if (command.as_owner) {
+    if (auto refusal = check_control(queue, task.submission, "purge a queue")) return {refusal};
+  }
+  if (auto refusal = check_queue(queue, command.name, Purpose::kInspect, task)) return {refusal};
   if (auto refusal = begin_step(*queue, task.progress)) return {std::move(refusal)};
 
   const std::size_t stuck = parts_.dead_letters.purge(*queue);
-  const std::size_t purged =
-      queue->store().call([&, before = task.progress.before](store::Store& store) {
-        return store.jobs().purge(queue->id, before, kJobsPerStep);
-      });
+  const std::size_t purged = queue->store().call([&](store::Store& store) {
+    return store.jobs().purge(queue->id, task.progress.mark, kJobsPerStep);
+  });
   return end_step(*queue, stuck + purged, task.progress);
 }
 
 Obstacle QueueCommands::run(const Redrive& command, Task& task, Answer& /*answer*/) {
-  Obstacle obstacle;
-  Queue* queue = find(command.name, Purpose::kManage, task, obstacle);
-  if (queue == nullptr) return obstacle;
+  Queue* queue = parts_.catalog.find(command.name);
+  if (auto refusal = check_queue(queue, command.name, Purpose::kManage, task)) return {refusal};
   if (queue->dead_letter_queue == nullptr) {
     return {Error{ErrorCode::kConflict,
                   fmt::format("the queue {} keeps no dead letters of its own", queue->name)}};
@@ -139,9 +132,8 @@ Obstacle QueueCommands::run(const Redrive& command, Task& task, Answer& /*answer
   queue->store().lock_out_others();
   Queue& dead = *queue->dead_letter_queue;
   const std::uint64_t most = queue->spec().overflow.max_jobs.value_or(UINT64_MAX);
-  const std::size_t room =
-      most -
-      std::min<std::uint64_t>(most, queue->store().size(queue->id).count + queue->reserved.count);
+  const std::uint64_t size = queue->store().size(queue->id).count + queue->reserved.count;
+  const std::size_t room = most - std::min(most, size);
   if (room == 0) {
     if (!has_unheld_jobs(dead)) return {};
     return {
@@ -149,27 +141,25 @@ Obstacle QueueCommands::run(const Redrive& command, Task& task, Answer& /*answer
               fmt::format("the queue {} is full; {} jobs were moved, and the rest are still in {}",
                           queue->name, task.progress.count, dead.name)}};
   }
-  const std::size_t moved =
-      queue->store().call([&, before = task.progress.before](store::Store& store) {
-        return store.jobs().move(dead.id, before, std::min(room, kJobsPerStep), queue->id,
-                                 parts_.lane.now);
-      });
-  parts_.workers.note_removal(*queue);
+  const std::size_t moved = queue->store().call([&](store::Store& store) {
+    return store.jobs().move(dead.id, task.progress.mark, std::min(room, kJobsPerStep), queue->id,
+                             parts_.lane.now);
+  });
+  parts_.workers.note_changed_in_store(*queue);
   return end_step(dead, moved, task.progress);
 }
 
 Obstacle QueueCommands::run(const Peek& command, Task& task, Answer& answer) {
-  Obstacle obstacle;
-  Queue* queue = find(command.name, Purpose::kInspect, task, obstacle);
-  if (queue == nullptr) return obstacle;
+  Queue* queue = parts_.catalog.find(command.name);
+  if (auto refusal = check_queue(queue, command.name, Purpose::kInspect, task)) return {refusal};
   OutputBudget& output = parts_.lane.output;
   if (!output.ask(OutputBudget::Use::kAnswers) &&
       (!output.has_reserve() || has_unheld_jobs(*queue))) {
     return {.retry = Obstacle::Retry::kWithOutputBudget};
   }
   auto results = std::make_shared<Results>();
-  results->jobs =
-      queue->store().peek(queue->id, {command.count.value_or(kUsualPeek.count), kUsualPeek.bytes});
+  results->jobs = queue->store().peek(
+      queue->id, {command.count.value_or(kDefaultPeek.count), kDefaultPeek.bytes});
   for (Job& job : results->jobs) {
     job.message = with_reason(job);
     parts_.lane.work.bytes_read += job.message.size();
@@ -179,37 +169,33 @@ Obstacle QueueCommands::run(const Peek& command, Task& task, Answer& answer) {
   return {};
 }
 
-Obstacle QueueCommands::run(const Consume& command, Task& task, Answer& answer) {
+Obstacle QueueCommands::run(const Consume& command, Task& task, Answer& /*answer*/) {
   const Submission& from = task.submission;
-  answer.survives_rollback = true;
-  Obstacle obstacle;
-  Queue* queue = find(command.name, Purpose::kUse, task, obstacle);
-  if (queue == nullptr) return obstacle;
+  Queue* queue = parts_.catalog.find(command.name);
+  if (auto refusal = check_queue(queue, command.name, Purpose::kUse, task)) return {refusal};
   // Jobs that are beyond its limit, or have expired at its head, are not for this consumer. Nor may
   // a job come before the answer, as one would if this only changes a prefetch.
   if (queue->spec().expiry.only_at_head &&
-      !parts_.workers.consumes(from.client, *queue, command.tag)) {
+      parts_.workers.find_consumer(from.client, *queue, command.tag) == nullptr) {
     parts_.dispatcher.serve(*queue);
   }
-  obstacle.refusal = parts_.workers.add_consumer(from.client, *queue, command);
   parts_.workers.find_or_add(from.client).user = name_of(from.user);
-  return obstacle;
+  return {parts_.workers.add_consumer(from.client, *queue, command)};
 }
 
-Obstacle QueueCommands::run(const Cancel& command, Task& task, Answer& answer) {
-  answer.survives_rollback = true;
+Obstacle QueueCommands::run(const Cancel& command, Task& task, Answer& /*answer*/) {
   Queue* queue = parts_.catalog.find(command.name);
   return {queue == nullptr ? no_queue(command.name)
                            : parts_.workers.cancel(task.submission.client, *queue, command.tag)};
 }
 
 Obstacle QueueCommands::run(const Get& command, Task& task, Answer& answer) {
-  Obstacle obstacle;
-  Queue* queue = find(command.name, Purpose::kUse, task, obstacle);
-  if (queue == nullptr) return obstacle;
+  Queue* queue = parts_.catalog.find(command.name);
+  if (auto refusal = check_queue(queue, command.name, Purpose::kUse, task)) return {refusal};
   const bool only_small = !parts_.lane.output.ask(OutputBudget::Use::kAnswers);
-  if (only_small && !parts_.lane.output.has_reserve())
+  if (only_small && !parts_.lane.output.has_reserve()) {
     return {.retry = Obstacle::Retry::kWithOutputBudget};
+  }
   std::optional<Answer> got =
       parts_.dispatcher.get(task.submission.client, *queue, command, only_small);
   if (!got) {

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <string_view>
 
 #include "broker/engine/catalog/declarations.h"
 #include "broker/engine/publish/dead_letter_router.h"
@@ -21,7 +20,6 @@ class QueueCommands {
     Dispatcher& dispatcher;
     DeadLetters& dead_letters;
     DeadLetterRouter& dead_letter_router;
-    AutoDelete& auto_delete;
   };
 
   explicit QueueCommands(const Parts& parts) : parts_(parts) {}
@@ -37,15 +35,6 @@ class QueueCommands {
   Obstacle run(const Get& command, Task& task, Answer& answer);
 
  private:
-  enum class Purpose : std::uint8_t {
-    kUse,
-    kInspect,  // An admin may, even if it is exclusive to another client.
-    kManage,   // The same, but it must not be a dead-letter queue.
-  };
-
-  // Null, with `obstacle` refused, if there is no such queue, its store has failed or the client
-  // may not.
-  Queue* find(std::string_view name, Purpose purpose, const Task& task, Obstacle& obstacle);
   // The jobs that wait, once the commands before this one have had their effect.
   std::uint64_t count_waiting(Queue& queue);
   // For a command that takes a step in each group. Refuses if its queue has been replaced since the

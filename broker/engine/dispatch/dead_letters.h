@@ -22,8 +22,8 @@ struct DeadLetter {
   bool is_in_other_lane = false;
 };
 
-// Takes the jobs that queues give up, and sends each where its queue's settings say. Those for an
-// exchange wait here for DeadLetterRouter. One that cannot move yet is "stuck": it stays held in
+// Takes the jobs that queues dead-letter, and sends each where its queue's settings say. Those for
+// an exchange wait here for DeadLetterRouter. One that cannot move yet is "stuck": it stays held in
 // its queue, and is tried again.
 class DeadLetters {
  public:
@@ -31,40 +31,41 @@ class DeadLetters {
   explicit DeadLetters(std::size_t max_held) : max_held_(max_held) {}
 
   // The store must hold the job.
-  void give_up(DeadLetter letter);
-  void give_up(Queue& queue, Job job, Death::Reason reason);
+  void add(DeadLetter letter);
+  void add(Queue& queue, Job job, Death::Reason reason);
 
   bool has_pending(const Lane& lane) const { return !lanes_[lane].pending.empty(); }
-  // One of the next four must follow.
+  // The caller must pass the letter on to one of the four functions below.
   std::optional<DeadLetter> take_pending(const Lane& lane);
   void finish(const DeadLetter& letter);
   void keep_stuck(const DeadLetter& letter);
   // It cannot be read, so it goes back for the next claim to set it aside.
   static void return_damaged(const DeadLetter& letter);
   // For one from a queue in memory that is due to a durable queue.
-  void pass_to(const Lane& durable_lane, DeadLetter letter);
+  void pass_to_durable_lane(DeadLetter letter);
 
-  // If true, the queue gives up no more jobs by itself until some have left.
+  // If true, the queue dead-letters no more jobs by itself until some have left.
   bool has_too_many_pending(const Queue& queue) const;
   bool can_keep_stuck(const Queue& queue) const;
   void retry_stuck(const Lane& lane);
-  Time next_retry(const Lane& lane) const;
+  // When there are next dead letters to route, or stuck ones to retry.
+  Time next_run(const Lane& lane) const;
   // Deletes the queue's stuck dead letters, and returns how many there were.
   std::size_t purge(Queue& queue);
   // For a queue that is to be dropped: false until the dead letters that are on their way when this
   // is first asked have been dealt with. Later ones are dropped with it.
   static bool may_drop(Queue& queue);
   // The queue is about to be dropped.
-  void forget(Queue& queue, const Lane& durable_lane);
+  void forget(Queue& queue);
 
   // For the durable lane, as in Workers.
-  void committed(const Lane& durable_lane);
-  void undo(const Lane& durable_lane);
+  void committed();
+  void roll_back();
   // The same for one that has been taken.
-  void undo(const DeadLetter& letter);
+  void roll_back(const DeadLetter& letter);
   void restore(const std::function<Queue*(QueueId)>& find_queue);
 
-  void shift_timers(const Lane& lane, Duration step) { lanes_[lane].next_retry += step; }
+  void shift_timers(Duration step);
 
  private:
   struct Stuck {
@@ -72,16 +73,16 @@ class DeadLetters {
     JobId job;
     std::uint32_t bytes;
     Death::Reason reason;
-    bool is_committed = false;  // The claim that holds it is.
+    bool is_committed = false;  // Whether the claim that holds it has been committed.
   };
   struct State {
     std::deque<DeadLetter> pending;
     std::deque<Stuck> stuck;
     Time next_retry;
-    Duration pause{0};
+    Duration retry_interval{0};
   };
 
-  bool has_stuck_share(std::size_t count) const;
+  bool reaches_stuck_quota(std::size_t count) const;
   static void end_pending(const DeadLetter& letter);
   void add_stuck(const Stuck& stuck);
   void remove_stuck(const Stuck& stuck);
@@ -90,7 +91,7 @@ class DeadLetters {
   PerLane<State> lanes_;
   std::size_t stuck_count_ = 0;
   // Durable ones that were stuck at the last commit, and have been taken since.
-  std::vector<std::pair<QueueId, Stuck>> taken_;
+  std::vector<std::pair<QueueId, Stuck>> removed_since_commit_;
 };
 
 }  // namespace holler::engine

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "broker/engine/dispatch/auto_delete.h"
+
 namespace holler::engine {
 namespace {
 
@@ -10,10 +12,6 @@ constexpr OutputBudget::Use kForJobs = OutputBudget::Use::kJobs;
 constexpr Amount kMaxClaim{4096, 4 * core::kMiB};
 constexpr Duration kWaitForFewerHeld{100};
 constexpr Duration kWaitForReserve{20};
-
-void put_back(Queue& queue, const Job& job) {
-  queue.settle({.job = job.id, .action = Settlement::Action::kReturn});
-}
 
 }  // namespace
 
@@ -32,7 +30,7 @@ void Dispatcher::dispatch(Lane& lane) {
   workers_.wake_queues();
   while (schedule.has_output_waiters() && !lane.work.has_delivered_enough() &&
          lane.output.ask(kForJobs)) {
-    serve(schedule.take_output_waiter(), /*is_first_in_line=*/true);
+    serve(schedule.take_output_waiter(), /*is_next_for_output=*/true);
   }
   // Those that are woken again meanwhile wait for the next group, behind any that are left.
   for (auto left = schedule.ready_count(); left > 0 && !lane.work.has_delivered_enough(); --left) {
@@ -41,7 +39,7 @@ void Dispatcher::dispatch(Lane& lane) {
   if (schedule.has_output_waiters()) lane.output.wait(kForJobs);
 }
 
-void Dispatcher::serve(Queue& queue, bool is_first_in_line) {
+void Dispatcher::serve(Queue& queue, bool is_next_for_output) {
   if (!queue.store().is_usable()) return;
   Queue::Hints& hints = queue.hints;
   if (hints.next_due <= queue.lane->now) {
@@ -49,14 +47,16 @@ void Dispatcher::serve(Queue& queue, bool is_first_in_line) {
     hints.may_have_jobs = true;
   }
   // No job goes out while one that has outlived its ttl might be ahead of it.
-  if (trimmer_.expire_all(queue) && hints.may_have_jobs) deliver_waiting(queue, is_first_in_line);
-  trimmer_.trim(queue);
-  const Time next_check = auto_delete_.check(queue);
+  if (expire_all(queue, workers_) && hints.may_have_jobs) {
+    deliver_waiting(queue, is_next_for_output);
+  }
+  trim_head(queue, dead_letters_);
+  const Time next_check = check_auto_delete(queue);
   queue.lane->schedule.wake_at(
       queue, std::min({hints.next_due, hints.next_expiry, hints.head_expiry, next_check}));
 }
 
-void Dispatcher::deliver_waiting(Queue& queue, bool is_first_in_line) {
+void Dispatcher::deliver_waiting(Queue& queue, bool is_next_for_output) {
   Lane& lane = *queue.lane;
   if (workers_.holds_left() == 0) {
     queue.hints.next_due = lane.now + kWaitForFewerHeld;
@@ -64,7 +64,7 @@ void Dispatcher::deliver_waiting(Queue& queue, bool is_first_in_line) {
   }
   const Amount wanted = demand(queue, /*only_idle=*/false);
   if (wanted.count == 0) return;
-  if (is_first_in_line && lane.output.ask(kForJobs)) {
+  if (is_next_for_output && lane.output.ask(kForJobs)) {
     claim_and_deliver(queue, {wanted.count, std::min(wanted.bytes, lane.output.left())},
                       /*only_small=*/false);
     return;
@@ -73,10 +73,12 @@ void Dispatcher::deliver_waiting(Queue& queue, bool is_first_in_line) {
   lane.schedule.wait_for_output(queue);
   // Only idle consumers get the reserve. Slow ones would keep it used up, and large jobs would
   // never go.
-  const Amount small = queue.hints.has_large_head ? Amount() : demand(queue, /*only_idle=*/true);
-  if (small.count == 0) return;
+  const Amount small_demand =
+      queue.hints.has_large_head ? Amount() : demand(queue, /*only_idle=*/true);
+  if (small_demand.count == 0) return;
   if (lane.output.has_reserve()) {
-    claim_and_deliver(queue, {small.count, std::min(small.bytes, OutputBudget::kSmall)},
+    claim_and_deliver(queue,
+                      {small_demand.count, std::min(small_demand.bytes, OutputBudget::kSmall)},
                       /*only_small=*/true);
   } else {
     queue.hints.next_due = std::min(queue.hints.next_due, lane.now + kWaitForReserve);
@@ -106,8 +108,9 @@ void Dispatcher::claim_and_deliver(Queue& queue, Amount most, bool only_small) {
   auto claim = queue.store().claim(queue.id, most);
   std::size_t bytes = 0;
   for (const Job& job : claim.jobs) bytes += job.message.size();
-  if (!claim.jobs.empty())
+  if (!claim.jobs.empty()) {
     hints.last_delivery_bytes = bytes / claim.jobs.size() + JobDelivery().memory_bytes();
+  }
   if (claim.jobs.size() < most.count && bytes < most.bytes) {
     hints.may_have_jobs = false;
     hints.next_due = claim.next_due.value_or(Time::max());
@@ -119,11 +122,11 @@ void Dispatcher::claim_and_deliver(Queue& queue, Amount most, bool only_small) {
   bool has_stopped = false;
   bool stopped_at_last_attempt = false;
   bool met_last_attempt = false;
-  Screening screening = Screening::kDeliver;
+  Verdict verdict = Verdict::kDeliver;
   for (Job& job : claim.jobs) {
-    if (screening < Screening::kTooManyDeadLetters) screening = screen(queue, job, only_small);
-    if (screening >= Screening::kTooManyDeadLetters) put_back(queue, job);
-    if (screening != Screening::kDeliver) continue;
+    if (verdict < Verdict::kTooManyDeadLetters) verdict = check_claimed(queue, job, only_small);
+    if (verdict >= Verdict::kTooManyDeadLetters) queue.put_back(job.id);
+    if (verdict != Verdict::kDeliver) continue;
     const bool is_last = is_last_attempt(queue, job.attempts);
     met_last_attempt |= is_last;
     if (Consumer* consumer =
@@ -132,36 +135,37 @@ void Dispatcher::claim_and_deliver(Queue& queue, Amount most, bool only_small) {
       continue;
     }
     if (!std::exchange(has_stopped, true)) stopped_at_last_attempt = is_last;
-    put_back(queue, job);
+    queue.put_back(job.id);
   }
   workers_.set_wants_idle_worker(queue, stopped_at_last_attempt);
   // The queue is woken again when one of its dead letters leaves.
-  if (screening == Screening::kTooManyDeadLetters) hints.may_have_jobs = false;
-  // Last attempts come in crowds, and each large claim of them would be read only to go back.
-  hints.claim_limit = met_last_attempt || screening == Screening::kTooManyDeadLetters
+  if (verdict == Verdict::kTooManyDeadLetters) hints.may_have_jobs = false;
+  // Many jobs tend to reach their last attempt together, and most of a large claim of them would be
+  // read only to be put back.
+  hints.claim_limit = met_last_attempt || verdict == Verdict::kTooManyDeadLetters
                           ? 1
                           : 2 * std::min(hints.claim_limit, kMaxClaim.count);
 }
 
-Dispatcher::Screening Dispatcher::screen(Queue& queue, Job& job, bool only_small) {
+Dispatcher::Verdict Dispatcher::check_claimed(Queue& queue, Job& job, bool only_small) {
   queue.hints.has_large_head = false;
   if (const auto most = queue.spec().retry.max_attempts; most != 0 && job.attempts > most) {
     // The broker died during its last attempt.
-    dead_letters_.give_up(queue, std::move(job), Death::Reason::kOutOfAttempts);
-    return Screening::kGivenUp;
+    dead_letters_.add(queue, std::move(job), Death::Reason::kOutOfAttempts);
+    return Verdict::kDeadLettered;
   }
   // It may still go at the very end of its time, so that a ttl of 0 means now or never.
   const Time expiry = queue.expiry_of(job);
   queue.hints.may_expire_at_head |= expiry != Time::max();
   if (expiry < queue.lane->now) {
-    if (dead_letters_.has_too_many_pending(queue)) return Screening::kTooManyDeadLetters;
-    dead_letters_.give_up(queue, std::move(job), Death::Reason::kExpired);
-    return Screening::kGivenUp;
+    if (dead_letters_.has_too_many_pending(queue)) return Verdict::kTooManyDeadLetters;
+    dead_letters_.add(queue, std::move(job), Death::Reason::kExpired);
+    return Verdict::kDeadLettered;
   }
-  if (!only_small || job.message.size() <= OutputBudget::kSmall) return Screening::kDeliver;
+  if (!only_small || job.message.size() <= OutputBudget::kSmall) return Verdict::kDeliver;
   queue.hints.has_large_head = true;
   queue.lane->work.bytes_delivered += job.message.size();
-  return Screening::kTooLarge;
+  return Verdict::kTooLarge;
 }
 
 std::optional<Answer> Dispatcher::get(ClientId client, Queue& queue, const Get& command,
@@ -170,29 +174,30 @@ std::optional<Answer> Dispatcher::get(ClientId client, Queue& queue, const Get& 
   if (!command.no_ack && (worker.held.size() >= kMaxHeldPerClient || workers_.holds_left() == 0)) {
     return Answer{.refusal = Error{ErrorCode::kLimit, "too many jobs are held; settle some first"}};
   }
-  AutoDelete::note_use(queue);
+  note_use(queue);
   serve(queue);
-  if ((only_small && queue.hints.has_large_head) || !trimmer_.expire_all(queue))
+  if ((only_small && queue.hints.has_large_head) || !expire_all(queue, workers_)) {
     return std::nullopt;
+  }
 
   for (std::size_t step = 0; step < kMaxClaim.count; ++step) {
     auto claim = queue.store().claim(queue.id, {1, 1});
     if (claim.jobs.empty()) return Answer();
     Job& job = claim.jobs.front();
-    const Screening screening = screen(queue, job, only_small);
-    if (screening == Screening::kGivenUp) {
+    const Verdict verdict = check_claimed(queue, job, only_small);
+    if (verdict == Verdict::kDeadLettered) {
       if (queue.lane->work.has_delivered_enough()) break;
       continue;
     }
-    if (screening != Screening::kDeliver) {
-      put_back(queue, job);
-      return screening == Screening::kTooManyDeadLetters ? std::optional(Answer()) : std::nullopt;
+    if (verdict != Verdict::kDeliver) {
+      queue.put_back(job.id);
+      return verdict == Verdict::kTooManyDeadLetters ? std::optional(Answer()) : std::nullopt;
     }
     const std::uint64_t remaining = queue.store().counts(queue.id).waiting;
-    Consumer once{&worker, &queue, command.tag, 1, 0, command.scope, command.no_ack};
-    deliver(once, std::move(job), /*was_fetched=*/true);
+    Consumer one_time_consumer{&worker, &queue, command.tag, 1, 0, command.scope, command.no_ack};
+    deliver(one_time_consumer, std::move(job), /*was_fetched=*/true);
     std::get<JobDelivery>(queue.lane->events.back().body).remaining = remaining;
-    workers_.note_removal(queue);
+    workers_.note_changed_in_store(queue);
     return Answer{.count = 1};
   }
   // With no room for more stuck dead letters, the same ones may be in the way for ever.
@@ -200,12 +205,14 @@ std::optional<Answer> Dispatcher::get(ClientId client, Queue& queue, const Get& 
 }
 
 bool Dispatcher::deliver_directly(Queue& queue, OwnedMessage& message, bool may_move) {
-  const auto has_taker = [&] {
+  const auto next_is_no_ack = [&] {
     return !queue.consumers.empty() &&
            queue.consumers[queue.next_consumer % queue.consumers.size()]->no_ack;
   };
   // The consumers may change while the store is asked.
-  if (!has_taker() || queue.store().size_at_most(queue.id).count > 0 || !has_taker()) return false;
+  if (!next_is_no_ack() || queue.store().size_at_most(queue.id).count > 0 || !next_is_no_ack()) {
+    return false;
+  }
   const std::size_t index = queue.next_consumer % queue.consumers.size();
   const Consumer& consumer = *queue.consumers[index];
   if (!workers_.can_take(consumer) || queue.lane->schedule.has_output_waiters() ||
@@ -222,8 +229,9 @@ Consumer* Dispatcher::next_consumer(Queue& queue, bool must_be_idle) {
   for (std::size_t step = 0; step < count; ++step) {
     const std::size_t index = (queue.next_consumer + step) % count;
     Consumer* consumer = queue.consumers[index];
-    if (!workers_.can_take(*consumer) || (must_be_idle && !consumer->worker->held.empty()))
+    if (!workers_.can_take(*consumer) || (must_be_idle && !consumer->worker->held.empty())) {
       continue;
+    }
     queue.next_consumer = index + 1;
     return consumer;
   }
@@ -243,7 +251,7 @@ void Dispatcher::deliver(Consumer& consumer, Job job, bool was_fetched) {
   queue.lane->work.bytes_delivered += job.message.size() + JobDelivery().memory_bytes();
   const DeliveryId delivery = send(consumer, held.attempt, with_reason(std::move(job)));
   if (consumer.no_ack) {
-    queue.settle({.job = held.job, .action = Settlement::Action::kRemove});
+    queue.remove(held.job);
   } else {
     workers_.hold(*consumer.worker, delivery, held);
   }

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <optional>
 
-#include "broker/engine/dispatch/queue_trimmer.h"
+#include "broker/engine/dispatch/trimming.h"
 
 namespace holler::engine {
 
@@ -14,12 +14,8 @@ OwnedMessage with_reason(Job job);
 // own, so both lanes use it.
 class Dispatcher {
  public:
-  Dispatcher(Workers& workers, QueueTrimmer& trimmer, DeadLetters& dead_letters,
-             AutoDelete& auto_delete)
-      : workers_(workers),
-        trimmer_(trimmer),
-        dead_letters_(dead_letters),
-        auto_delete_(auto_delete) {}
+  Dispatcher(Workers& workers, DeadLetters& dead_letters)
+      : workers_(workers), dead_letters_(dead_letters) {}
 
   // Serves the lane's queues that are due, until the group has done enough.
   void dispatch(Lane& lane);
@@ -36,27 +32,25 @@ class Dispatcher {
 
  private:
   // What is to happen to a job that has been claimed. The last two hold up the jobs behind it.
-  enum class Screening : std::uint8_t {
+  enum class Verdict : std::uint8_t {
     kDeliver,
-    kGivenUp,
+    kDeadLettered,
     kTooManyDeadLetters,  // It has expired, but must stay until other dead letters have left.
     kTooLarge,            // For the output budget's reserve.
   };
 
-  // Without `is_first_in_line`, other queues have waited longer for the output budget.
-  void serve(Queue& queue, bool is_first_in_line);
-  void deliver_waiting(Queue& queue, bool is_first_in_line);
+  // Without `is_next_for_output`, other queues have waited longer for the output budget.
+  void serve(Queue& queue, bool is_next_for_output);
+  void deliver_waiting(Queue& queue, bool is_next_for_output);
   Amount demand(const Queue& queue, bool only_idle) const;
   void claim_and_deliver(Queue& queue, Amount most, bool only_small);
-  Screening screen(Queue& queue, Job& job, bool only_small);
+  Verdict check_claimed(Queue& queue, Job& job, bool only_small);
   Consumer* next_consumer(Queue& queue, bool must_be_idle);
   void deliver(Consumer& consumer, Job job, bool was_fetched);
   DeliveryId send(const Consumer& consumer, std::uint32_t attempt, OwnedMessage message);
 
   Workers& workers_;
-  QueueTrimmer& trimmer_;
   DeadLetters& dead_letters_;
-  AutoDelete& auto_delete_;
 };
 
 }  // namespace holler::engine

@@ -25,7 +25,7 @@ std::vector<EntryFailure> Settler::settle(const Lane& lane, ClientId client,
     const DeliveryId delivery = command.deliveries[index];
     if (worker != nullptr && !worker->requeued.empty()) worker->requeued.erase(delivery);
     const auto job = worker != nullptr ? worker->held.find(delivery) : Workers::Iterator();
-    if (worker == nullptr || job == worker->held.end() || job->second.must_return ||
+    if (worker == nullptr || job == worker->held.end() || job->second.may_not_be_settled ||
         job->second.is_settling) {
       if (command.is_unconfirmed) continue;
       failures.push_back(
@@ -49,7 +49,7 @@ bool Settler::has_durable_job(ClientId client, const Settle& command) {
   return worker != nullptr && std::ranges::any_of(command.deliveries, [&](DeliveryId delivery) {
            const auto job = worker->held.find(delivery);
            return job != worker->held.end() ? job->second.queue->is_durable()
-                                            : workers_.may_regain_jobs(client);
+                                            : workers_.has_uncommitted_releases(client);
          });
 }
 
@@ -66,15 +66,17 @@ void Settler::end_durable_group(bool is_committed) {
   }
 }
 
-// A job whose queue was deleted is as good as settled.
+// A job whose queue was deleted counts as settled.
 Refusal Settler::check_held(ClientId client, const Settle& command) {
   const Worker* worker = workers_.find(client);
-  const auto is_lost = [&](DeliveryId delivery) {
+  const auto has_gone_back = [&](DeliveryId delivery) {
     const auto job = worker->held.find(delivery);
     return job == worker->held.end() ? worker->requeued.contains(delivery)
-                                     : job->second.must_return;
+                                     : job->second.may_not_be_settled;
   };
-  if (worker == nullptr || std::ranges::none_of(command.deliveries, is_lost)) return std::nullopt;
+  if (worker == nullptr || std::ranges::none_of(command.deliveries, has_gone_back)) {
+    return std::nullopt;
+  }
   return Error{ErrorCode::kNoJob,
                "a message that this settles has gone back to its queue, so nothing was committed"};
 }
@@ -92,8 +94,9 @@ std::size_t Settler::room_freed(ClientId client, const std::vector<Settle>& comm
       const bool is_discarded =
           command.action == Settle::Action::kDeadLetter &&
           queue.spec().dead_letters.target == QueueSpec::DeadLetters::Target::kDiscard;
-      if (queue.lane != &lane || (command.action != Settle::Action::kAck && !is_discarded))
+      if (queue.lane != &lane || (command.action != Settle::Action::kAck && !is_discarded)) {
         continue;
+      }
       if (const auto job = lane.store.read(queue.id, held->second.job)) {
         freed += BufferedStore::room_for(job->message.size(), 1);
       }
@@ -102,10 +105,10 @@ std::size_t Settler::room_freed(ClientId client, const std::vector<Settle>& comm
   return freed;
 }
 
-void Settler::force_return(ClientId client, ScopeId scope) {
+void Settler::forbid_settling(ClientId client, ScopeId scope) {
   Worker* worker = workers_.find(client);
   if (worker == nullptr || scope == 0) return;
-  for (auto& [delivery, job] : worker->held) job.must_return |= job.scope == scope;
+  for (auto& [delivery, job] : worker->held) job.may_not_be_settled |= job.scope == scope;
 }
 
 void Settler::close(const Lane& lane, ClientId client, std::optional<ScopeId> scope, bool orderly,
@@ -139,8 +142,8 @@ void Settler::close(const Lane& lane, ClientId client, std::optional<ScopeId> sc
   std::erase_if(worker->requeued, [&](const auto& job) { return job.second == *scope; });
 }
 
-void Settler::enforce_deadlines(const Lane& lane, const PendingSettlements& find_pending) {
-  Time& next = workers_.next_deadline(lane);
+void Settler::enforce_deadlines(Lane& lane, const PendingSettlements& find_pending) {
+  Time& next = lane.next_deadline;
   if (next > lane.now) return;
   next = Time::max();
   std::optional<std::unordered_set<DeliveryId>> pending;
@@ -169,8 +172,9 @@ void Settler::apply(Worker& worker, Workers::Iterator job, Settle::Action action
                     std::optional<Duration> delay) {
   const Queue& queue = *job->second.queue;
   // A job in a dead-letter queue has nowhere further to go.
-  if (action == Settle::Action::kDeadLetter && queue.spec().is_dead_letter_queue())
+  if (action == Settle::Action::kDeadLetter && queue.spec().is_dead_letter_queue()) {
     action = Settle::Action::kRetry;
+  }
   switch (action) {
     case Settle::Action::kAck:
       release(worker, job, {.action = Settlement::Action::kRemove});
@@ -182,7 +186,7 @@ void Settler::apply(Worker& worker, Workers::Iterator job, Settle::Action action
       job->second.deadline = queue.new_deadline();
       break;
     case Settle::Action::kDeadLetter:
-      give_up(worker, job, Death::Reason::kRejected);
+      dead_letter(worker, job, Death::Reason::kRejected);
       break;
     case Settle::Action::kRetry:
       retry(worker, job, delay);
@@ -195,15 +199,16 @@ Workers::Iterator Settler::retry(Worker& worker, Workers::Iterator job,
   const QueueSpec::Retry& retry = job->second.queue->spec().retry;
   const std::uint32_t attempt = job->second.attempt;
   if (retry.max_attempts != 0 && attempt >= retry.max_attempts) {
-    return give_up(worker, job, Death::Reason::kOutOfAttempts);
+    return dead_letter(worker, job, Death::Reason::kOutOfAttempts);
   }
   return release(worker, job,
                  {.action = Settlement::Action::kRetry,
                   .delay = delay.value_or(backoff_after(retry, attempt))});
 }
 
-Workers::Iterator Settler::give_up(Worker& worker, Workers::Iterator job, Death::Reason reason) {
-  dead_letters_.give_up({job->second.queue, job->second.job, job->second.bytes, reason});
+Workers::Iterator Settler::dead_letter(Worker& worker, Workers::Iterator job,
+                                       Death::Reason reason) {
+  dead_letters_.add({job->second.queue, job->second.job, job->second.bytes, reason});
   return workers_.release(worker, job);
 }
 

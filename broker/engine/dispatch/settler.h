@@ -34,12 +34,12 @@ class Settler {
                          std::size_t enough);
 
   // The jobs that the scope holds now can no longer be settled, but only go back when it closes.
-  void force_return(ClientId client, ScopeId scope);
+  void forbid_settling(ClientId client, ScopeId scope);
   // Puts back the client's jobs in this lane and cancels its consumers there, for one scope or all.
   void close(const Lane& lane, ClientId client, std::optional<ScopeId> scope, bool orderly,
              LastSent last_sent);
 
-  void enforce_deadlines(const Lane& lane, const PendingSettlements& find_pending);
+  void enforce_deadlines(Lane& lane, const PendingSettlements& find_pending);
 
  private:
   struct Deferred {
@@ -54,7 +54,7 @@ class Settler {
              std::optional<Duration> delay);
   // These return the next job.
   Workers::Iterator retry(Worker& worker, Workers::Iterator job, std::optional<Duration> delay);
-  Workers::Iterator give_up(Worker& worker, Workers::Iterator job, Death::Reason reason);
+  Workers::Iterator dead_letter(Worker& worker, Workers::Iterator job, Death::Reason reason);
   Workers::Iterator release(Worker& worker, Workers::Iterator job, Settlement settlement);
 
   Workers& workers_;

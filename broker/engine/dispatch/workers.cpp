@@ -5,27 +5,17 @@
 #include <algorithm>
 #include <utility>
 
+#include "broker/engine/dispatch/auto_delete.h"
+
 namespace holler::engine {
-namespace {
-
-Consumer* find_consumer(Worker* worker, const Queue& queue, core::Tag tag) {
-  if (worker == nullptr) return nullptr;
-  const auto found = std::ranges::find_if(worker->consumers, [&](const Consumer& consumer) {
-    return consumer.queue == &queue && consumer.tag == tag;
-  });
-  return found == worker->consumers.end() ? nullptr : &*found;
-}
-
-}  // namespace
 
 bool is_last_attempt(const Queue& queue, std::uint32_t attempt) {
   const QueueSpec::Retry& retry = queue.spec().retry;
   return retry.isolates_last_attempt && attempt > 1 && attempt == retry.max_attempts;
 }
 
-Workers::Workers(AutoDelete& auto_delete, std::size_t window, const Caps& caps, Time now)
-    : auto_delete_(auto_delete),
-      window_(window),
+Workers::Workers(std::size_t window, const Caps& caps, Time now)
+    : window_(window),
       caps_(caps),
       // Above the ids of any earlier run, and still exact in a double, which is all some clients
       // have.
@@ -56,22 +46,25 @@ bool Workers::uses(ClientId client, const Lane& lane, std::optional<ScopeId> sco
          std::ranges::any_of(worker->held, matches, &Worker::HeldJobs::value_type::second);
 }
 
-bool Workers::consumes(ClientId client, const Queue& queue, core::Tag tag) {
-  return find_consumer(find(client), queue, tag) != nullptr;
+Consumer* Workers::find_consumer(ClientId client, const Queue& queue, core::Tag tag) {
+  Worker* worker = find(client);
+  if (worker == nullptr) return nullptr;
+  for (Consumer& consumer : worker->consumers) {
+    if (consumer.queue == &queue && consumer.tag == tag) return &consumer;
+  }
+  return nullptr;
 }
 
 Refusal Workers::add_consumer(ClientId client, Queue& queue, const Consume& command) {
-  if (Consumer* consumer = find_consumer(find(client), queue, command.tag)) {
+  if (Consumer* consumer = find_consumer(client, queue, command.tag)) {
     consumer->prefetch = command.prefetch.value_or(consumer->prefetch);
     queue.wake();
     return std::nullopt;
   }
   if (command.exclusive && queue.store().is_shared()) {
-    return Error{
-        ErrorCode::kDenied,
-        fmt::format(
-            "the queue {} is shared with other brokers, so no consumer can have it to itself",
-            queue.name)};
+    return Error{ErrorCode::kDenied,
+                 "the queue " + queue.name +
+                     " is shared with other brokers, so no consumer can have it to itself"};
   }
   if (consumer_count_ >= caps_.consumers) return too_many("consumers", caps_.consumers);
   if (!queue.consumers.empty() && (command.exclusive || queue.consumers.front()->exclusive)) {
@@ -85,13 +78,13 @@ Refusal Workers::add_consumer(ClientId client, Queue& queue, const Consume& comm
                               command.scope, command.no_ack, command.exclusive});
   queue.consumers.push_back(&worker.consumers.back());
   ++consumer_count_;
-  auto_delete_.cancel(queue);
-  AutoDelete::note_use(queue);
+  cancel_auto_delete(queue);
+  note_use(queue);
   return std::nullopt;
 }
 
 Refusal Workers::cancel(ClientId client, Queue& queue, core::Tag tag) {
-  Consumer* consumer = find_consumer(find(client), queue, tag);
+  Consumer* consumer = find_consumer(client, queue, tag);
   if (consumer == nullptr) {
     return Error{ErrorCode::kNotSubscribed,
                  fmt::format("this connection does not consume from {}", queue.name)};
@@ -103,8 +96,9 @@ Refusal Workers::cancel(ClientId client, Queue& queue, core::Tag tag) {
 void Workers::stop_deliveries(ClientId client, std::optional<ScopeId> scope) {
   Worker* worker = find(client);
   if (worker == nullptr) return;
-  for (Consumer& consumer : worker->consumers)
+  for (Consumer& consumer : worker->consumers) {
     consumer.is_closing |= scope.value_or(consumer.scope) == consumer.scope;
+  }
 }
 
 void Workers::remove_consumer(Consumer& consumer) {
@@ -119,8 +113,8 @@ void Workers::remove_consumer(Consumer& consumer) {
   worker.consumers.erase(
       std::ranges::find(worker.consumers, &consumer, [](auto& each) { return &each; }));
   --consumer_count_;
-  auto_delete_.note_consumer_left(queue);
-  wake(worker);
+  note_consumer_left(queue);
+  note_new_capacity(worker);
 }
 
 void Workers::end_consumer(Consumer& consumer, ConsumerEnded why) {
@@ -134,7 +128,7 @@ void Workers::end_consumer(Consumer& consumer, ConsumerEnded why) {
 void Workers::end_consumers(Queue& queue, const ConsumerEnded& why) {
   while (!queue.consumers.empty()) {
     end_consumer(*queue.consumers.back(), why);
-    auto_delete_.cancel(queue);
+    cancel_auto_delete(queue);
   }
 }
 
@@ -144,10 +138,11 @@ void Workers::end_forbidden_consumers(ClientId client, const core::Rights& right
   for (auto next = worker->consumers.begin(); next != worker->consumers.end();) {
     Consumer& consumer = *next++;
     Queue& queue = *consumer.queue;
-    if (rights.may_use_queue(queue.name) || (queue.spec().server_named && queue.owner == client))
+    if (rights.may_use_queue(queue.name) || (queue.spec().server_named && queue.owner == client)) {
       continue;
+    }
     end_consumer(consumer, {.denied = true});
-    if (queue.spec().exclusive) auto_delete_.cancel(queue);
+    if (queue.spec().exclusive) cancel_auto_delete(queue);
   }
 }
 
@@ -164,7 +159,7 @@ void Workers::forget(Queue& queue, const ConsumerEnded& why) {
 
 Refusal Workers::set_prefetch(ClientId client, const SetPrefetch& command) {
   Worker& worker = find_or_add(client);
-  wake(worker);
+  note_new_capacity(worker);
   if (!command.shared) {
     for (Consumer& consumer : worker.consumers) {
       if (consumer.scope != command.scope) continue;
@@ -188,7 +183,7 @@ Refusal Workers::set_prefetch(ClientId client, const SetPrefetch& command) {
 void Workers::note_written(ClientId client, std::size_t bytes) {
   if (Worker* worker = find(client)) {
     worker->unsent_bytes -= std::min(worker->unsent_bytes, bytes);
-    wake(*worker);
+    note_new_capacity(*worker);
   }
 }
 
@@ -203,10 +198,9 @@ void Workers::set_paused(ClientId client, bool paused, Time now) {
   const Duration pause = now - *std::exchange(worker->paused_since, {});
   for (auto& [delivery, job] : worker->held) {
     if (job.deadline != Time::max()) job.deadline += pause;
-    Time& next = next_deadline(*job.queue->lane);
-    next = std::min(next, job.deadline);
+    job.queue->lane->next_deadline = std::min(job.queue->lane->next_deadline, job.deadline);
   }
-  wake(*worker);
+  note_new_capacity(*worker);
 }
 
 std::size_t Workers::credit_of(const Consumer& consumer) {
@@ -237,11 +231,12 @@ void Workers::set_wants_idle_worker(Queue& queue, bool wants) {
     return;
   }
   --idle_workers_wanted_;
-  for (const Consumer* consumer : queue.consumers) wake(*consumer->worker);
+  for (const Consumer* consumer : queue.consumers) note_new_capacity(*consumer->worker);
 }
 
-// A key may be free now, and the job that waited for an idle worker may be gone.
-void Workers::note_removal(Queue& queue) {
+// A job that waited behind another with the same key may be deliverable now, and the job that
+// waited for an idle worker may be gone.
+void Workers::note_changed_in_store(Queue& queue) {
   set_wants_idle_worker(queue, false);
   queue.hints.has_large_head = false;
   queue.store().note_change(queue.id);
@@ -256,46 +251,47 @@ void Workers::hold(Worker& worker, DeliveryId delivery, const HeldJob& job) {
   ++job.queue->held_count;
   job.queue->held_bytes += job.bytes;
   ++held_count_;
-  Time& next = next_deadline(*job.queue->lane);
-  next = std::min(next, job.deadline);
+  job.queue->lane->next_deadline = std::min(job.queue->lane->next_deadline, job.deadline);
 }
 
 Workers::Iterator Workers::release(Worker& worker, Iterator job) {
   const auto& [delivery, held] = *job;
-  if (held.queue->is_durable() && delivery <= last_committed_) {
-    if (ended_holds_.empty() || ended_holds_.back().client != worker.id)
+  if (held.queue->is_durable() && delivery <= last_committed_delivery_) {
+    if (ended_holds_.empty() || ended_holds_.back().client != worker.id) {
       clients_with_ended_holds_.insert(worker.id);
+    }
     ended_holds_.push_back(
         {worker.id, delivery, held.queue->id,
          held.consumer != nullptr ? std::optional(held.consumer->tag) : std::nullopt, held});
   }
   if (held.consumer != nullptr) --held.consumer->held;
-  if (auto* limit = worker.limit_of(held.scope); limit != nullptr && !held.was_fetched)
+  if (auto* limit = worker.limit_of(held.scope); limit != nullptr && !held.was_fetched) {
     --limit->held;
+  }
   --held.queue->held_count;
   held.queue->held_bytes -= held.bytes;
   --held_count_;
   worker.holds_last_attempt = false;
-  wake(worker);
+  note_new_capacity(worker);
   return worker.held.erase(job);
 }
 
-void Workers::wake(Worker& worker) {
-  if (!std::exchange(worker.is_woken, true)) woken_.push_back(worker.id);
+void Workers::note_new_capacity(Worker& worker) {
+  if (!std::exchange(worker.has_new_capacity, true)) with_new_capacity_.push_back(worker.id);
 }
 
 void Workers::wake_queues() {
-  for (const ClientId id : woken_) {
+  for (const ClientId id : with_new_capacity_) {
     if (Worker* worker = find(id)) {
-      worker->is_woken = false;
+      worker->has_new_capacity = false;
       for (const Consumer& consumer : worker->consumers) consumer.queue->wake();
     }
   }
-  woken_.clear();
+  with_new_capacity_.clear();
 }
 
 void Workers::committed() {
-  last_committed_ = last_delivery_;
+  last_committed_delivery_ = last_delivery_;
   ended_holds_.clear();
   clients_with_ended_holds_.clear();
 }
@@ -305,7 +301,7 @@ void Workers::undo_deliveries() {
   for (auto& [id, worker] : workers_) {
     worker.unsent_bytes = 0;
     for (auto job = worker.held.begin(); job != worker.held.end();) {
-      job->second.must_return = false;  // Its client may never hear of the refusal.
+      job->second.may_not_be_settled = false;  // Its client may never hear of the refusal.
       job = job->second.queue->is_durable() ? release(worker, job) : std::next(job);
     }
   }
@@ -323,21 +319,18 @@ void Workers::restore_holds(const std::function<Queue*(QueueId)>& find_queue) {
     }
     // A worker that has left returns with its jobs, until its Leave is tried again.
     Worker& worker = find_or_add(client);
-    job.must_return = false;
-    job.consumer = tag ? find_consumer(&worker, *job.queue, *tag) : nullptr;
+    job.may_not_be_settled = false;
+    job.consumer = tag ? find_consumer(client, *job.queue, *tag) : nullptr;
     hold(worker, delivery, job);
   }
 }
 
-void Workers::shift_timers(Duration step, const Lane& memory, const Lane& durable_lane) {
-  const auto shift = [step](Time& time) {
-    if (time != Time::max()) time += step;
-  };
-  shift(next_deadline(memory));
-  shift(next_deadline(durable_lane));
+void Workers::shift_timers(Duration step) {
   for (auto& [id, worker] : workers_) {
-    if (worker.paused_since) shift(*worker.paused_since);
-    for (auto& [delivery, job] : worker.held) shift(job.deadline);
+    if (worker.paused_since) *worker.paused_since += step;
+    for (auto& [delivery, job] : worker.held) {
+      if (job.deadline != Time::max()) job.deadline += step;
+    }
   }
 }
 

@@ -12,7 +12,7 @@
 #include <vector>
 
 #include "broker/engine/api/limits.h"
-#include "broker/engine/dispatch/auto_delete.h"
+#include "broker/engine/lane/queue.h"
 
 namespace holler::engine {
 
@@ -40,9 +40,9 @@ struct HeldJob {
   std::uint32_t bytes = 0;  // Of its payload.
   Time deadline;
   ScopeId scope = 0;
-  bool was_fetched = false;  // By a Get, which no prefetch limits.
-  bool must_return = false;  // Its result was refused, so it may no longer be acknowledged.
-  bool is_settling = false;  // It will be settled when the durable lane has committed.
+  bool was_fetched = false;         // By a Get, which no prefetch limits.
+  bool may_not_be_settled = false;  // A publish that its ack may depend on has failed.
+  bool is_settling = false;         // It will be settled when the durable lane has committed.
 };
 
 // A client that consumes, or still holds jobs.
@@ -69,9 +69,10 @@ struct Worker {
   std::size_t unsent_bytes = 0;  // Bytes of deliveries that have not left the broker.
   std::optional<Time> paused_since;
   bool holds_last_attempt = false;  // It then gets no other job.
-  bool is_woken = false;
+  bool has_new_capacity = false;
 };
 
+// Whether this attempt must go to a worker that holds nothing else.
 bool is_last_attempt(const Queue& queue, std::uint32_t attempt);
 
 // Who consumes which queue, who holds which job, and how many more each may take. It is shared by
@@ -81,20 +82,22 @@ class Workers {
   using Iterator = Worker::HeldJobs::iterator;
 
   // A worker gets no more jobs while `window` bytes of them have not left the broker.
-  Workers(AutoDelete& auto_delete, std::size_t window, const Caps& caps, Time now);
+  Workers(std::size_t window, const Caps& caps, Time now);
 
   Worker* find(ClientId client);
   Worker& find_or_add(ClientId client);
   std::unordered_map<ClientId, Worker>& all() { return workers_; }
-  // Unless it still holds jobs, as it can after a rollback.
+  // Does nothing if it still holds jobs, as it can after a rollback.
   void erase(const Worker& worker);
   // Whether the client has consumers or held jobs in this lane, in one scope or in any.
   bool uses(ClientId client, const Lane& lane, std::optional<ScopeId> scope);
 
   // Whether a rollback would give durable jobs back to the client.
-  bool may_regain_jobs(ClientId client) const { return clients_with_ended_holds_.contains(client); }
+  bool has_uncommitted_releases(ClientId client) const {
+    return clients_with_ended_holds_.contains(client);
+  }
 
-  bool consumes(ClientId client, const Queue& queue, core::Tag tag);
+  Consumer* find_consumer(ClientId client, const Queue& queue, core::Tag tag);
   Refusal add_consumer(ClientId client, Queue& queue, const Consume& command);
   Refusal cancel(ClientId client, Queue& queue, core::Tag tag);
   // For a close that cannot run yet. With no scope, it is for all of them.
@@ -115,8 +118,8 @@ class Workers {
   bool can_take(const Consumer& consumer) const;
   // While a queue's next job is a last attempt, its workers get no other jobs, until one is idle.
   void set_wants_idle_worker(Queue& queue, bool wants);
-  // Jobs have left the queue while nobody held them.
-  void note_removal(Queue& queue);
+  // Jobs have been moved or removed directly in the store, and not by settling them.
+  void note_changed_in_store(Queue& queue);
 
   DeliveryId next_delivery() { return ++last_delivery_; }
   void hold(Worker& worker, DeliveryId delivery, const HeldJob& job);
@@ -127,27 +130,21 @@ class Workers {
   std::size_t holds_left() const {
     return caps_.held_jobs - std::min(caps_.held_jobs, held_count_);
   }
-  // No job of the lane has an earlier deadline.
-  Time& next_deadline(const Lane& lane) { return deadlines_[lane].next; }
-  Time next_deadline(const Lane& lane) const { return deadlines_[lane].next; }
 
   // Wakes the queues of the workers that can take more than before.
   void wake_queues();
-  bool has_woken() const { return !woken_.empty(); }
+  bool has_new_capacity() const { return !with_new_capacity_.empty(); }
 
   // These three are for the durable lane. A rollback undoes the deliveries since the last commit
-  // before the catalog is read again, and restores the holds that had ended after that.
+  // before the catalog is read again. Afterwards it restores the holds that the group had ended.
   void committed();
   void undo_deliveries();
   void restore_holds(const std::function<Queue*(QueueId)>& find_queue);
 
-  void shift_timers(Duration step, const Lane& memory, const Lane& durable_lane);
+  void shift_timers(Duration step);
 
  private:
-  struct Deadline {
-    Time next = Time::max();
-  };
-  // A committed hold that has ended since, in terms that outlast its queue and its consumer.
+  // A hold that has ended since the last commit. It has ids, as its queue and consumer may go.
   struct EndedHold {
     ClientId client;
     DeliveryId delivery;
@@ -156,17 +153,15 @@ class Workers {
     HeldJob job;
   };
 
-  void wake(Worker& worker);
+  void note_new_capacity(Worker& worker);
   void end_consumer(Consumer& consumer, ConsumerEnded why);
 
-  AutoDelete& auto_delete_;
   const std::size_t window_;
   const Caps caps_;
   std::unordered_map<ClientId, Worker> workers_;
-  std::vector<ClientId> woken_;
-  PerLane<Deadline> deadlines_;
+  std::vector<ClientId> with_new_capacity_;
   DeliveryId last_delivery_;
-  DeliveryId last_committed_ = 0;
+  DeliveryId last_committed_delivery_ = 0;
   std::vector<EndedHold> ended_holds_;
   std::unordered_set<ClientId> clients_with_ended_holds_;
   std::size_t consumer_count_ = 0;

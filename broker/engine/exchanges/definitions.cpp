@@ -52,7 +52,7 @@ std::optional<ExchangeDefinition> read_exchange(const Definition& definition) {
   return exchange;
 }
 
-// All of a binding tells it from others, so all of it is the key.
+// Bindings that differ in any field are distinct, so every field is part of the key.
 Definition definition_of(const Bind& binding) {
   std::string key(1, kBindingKind);
   put_bytes(key, binding.source);

@@ -16,18 +16,19 @@ const void* destination_of(const Binding& binding) {
   return binding.queue != nullptr ? static_cast<const void*>(binding.queue) : binding.exchange;
 }
 
-Definition definition_of(const Exchange& exchange) {
-  return engine::definition_of(ExchangeDefinition{exchange.name, exchange.spec});
-}
-
 }  // namespace
 
 Error no_exchange(std::string_view name) {
   return {ErrorCode::kNotFound, fmt::format("there is no exchange {}", core::quote(name))};
 }
 
-Exchanges::Exchanges(Lane& durable_lane, std::size_t max_bindings, std::size_t max_bytes)
-    : durable_lane_(durable_lane), max_bindings_(max_bindings), max_bytes_(max_bytes) {
+Exchanges::Exchanges(Lane& memory, Lane& durable_lane, FindQueue find_queue,
+                     std::size_t max_bindings, std::size_t max_bytes)
+    : memory_(memory),
+      durable_lane_(durable_lane),
+      find_queue_(std::move(find_queue)),
+      max_bindings_(max_bindings),
+      max_bytes_(max_bytes) {
   for (const auto& [name, kind] : {std::pair{"", Kind::kDirect},
                                    {"amq.direct", Kind::kDirect},
                                    {"amq.fanout", Kind::kFanout},
@@ -40,18 +41,21 @@ Exchanges::Exchanges(Lane& durable_lane, std::size_t max_bindings, std::size_t m
   bytes_ = 0;
 }
 
-void Exchanges::load(const Definition& definition, Lane& lane, const FindQueue& find_queue) {
-  if (const auto exchange = read_exchange(definition)) add(*exchange, lane);
-  const auto binding = read_binding(definition);
-  if (!binding || find(binding->source) == nullptr) return;
-  Queue* queue = binding->to_exchange ? nullptr : find_queue(binding->destination);
-  if (binding->to_exchange ? find(binding->destination) != nullptr : queue != nullptr) {
-    add(*binding, queue, lane);
+void Exchanges::load(std::span<const Definition> definitions, Lane& lane) {
+  for (const Definition& definition : definitions) {
+    if (const auto exchange = read_exchange(definition)) add(*exchange, lane);
+  }
+  for (const Definition& definition : definitions) {
+    const auto binding = read_binding(definition);
+    if (!binding || find(binding->source) == nullptr) continue;
+    Queue* queue = binding->to_exchange ? nullptr : find_queue_(binding->destination);
+    if (binding->to_exchange ? find(binding->destination) != nullptr : queue != nullptr) {
+      add(*binding, queue, lane);
+    }
   }
 }
 
-void Exchanges::replace_durable(std::span<const Definition> definitions,
-                                const FindQueue& find_queue) {
+void Exchanges::replace_durable(std::span<const Definition> definitions) {
   std::map<std::string_view, std::string_view> stored;
   for (const Definition& definition : definitions) stored.emplace(definition.key, definition.value);
   for (auto& [name, exchange] : exchanges_) {
@@ -60,39 +64,33 @@ void Exchanges::replace_durable(std::span<const Definition> definitions,
       if (binding.lane->is_durable && !stored.contains(key)) remove(binding);
     }
   }
-  pending_deletes_
-      .clear();  // The store decides which durable exchanges there are, and not auto-delete.
+  // The store decides which durable exchanges there are, and not auto-delete.
+  pending_deletes_.clear();
   for (const auto& [name, exchange] : exchanges_) {
     if (exchange.is_built_in()) continue;
     const Definition own = definition_of(exchange);
     const auto found = stored.find(own.key);
     const bool is_stored = found != stored.end();
-    if (exchange.lane->is_durable ? !is_stored || found->second != own.value : is_stored)
+    if (exchange.lane->is_durable ? !is_stored || found->second != own.value : is_stored) {
       pending_deletes_.insert(name);
+    }
   }
   run_pending_deletes();
-
-  for (const Definition& definition : definitions) {
-    if (const auto exchange = read_exchange(definition)) add(*exchange, durable_lane_);
-  }
-  for (const Definition& definition : definitions) load(definition, durable_lane_, find_queue);
+  load(definitions, durable_lane_);
 }
 
-void Exchanges::restore_memory_part(const FindQueue& find_queue) {
-  const std::vector<Removed> removed = std::exchange(removed_with_durable_, {});
+void Exchanges::restore_memory_part() {
   is_part_of_durable_change_ = true;
-  for (const auto& [definition, lane] : removed) {
-    if (const auto exchange = read_exchange(definition)) add(*exchange, *lane);
-  }
-  for (const auto& [definition, lane] : removed) load(definition, *lane, find_queue);
+  load(std::exchange(removed_with_durable_, {}), memory_);
   is_part_of_durable_change_ = false;
 }
 
 std::vector<Definition> Exchanges::durable_definitions() const {
   std::vector<Definition> all;
   for (const auto& [name, exchange] : exchanges_) {
-    if (exchange.lane->is_durable && !exchange.is_built_in())
+    if (exchange.lane->is_durable && !exchange.is_built_in()) {
       all.push_back(definition_of(exchange));
+    }
     for (const auto& [key, binding] : exchange.bindings) {
       if (binding.lane->is_durable) all.push_back(definition_of(binding.declared));
     }
@@ -119,7 +117,8 @@ Refusal Exchanges::check_room(std::size_t cost) const {
                "the memory for exchanges, bindings and queue settings is full; delete some"};
 }
 
-Refusal Exchanges::create(const ExchangeDefinition& exchange, Lane& lane) {
+Refusal Exchanges::create(const ExchangeDefinition& exchange) {
+  Lane& lane = exchange.spec.durable ? durable_lane_ : memory_;
   if (exchanges_.size() >= kMaxExchanges) return too_many("exchanges", kMaxExchanges);
   const Definition definition = definition_of(exchange);
   if (auto refusal = check_room(definition)) return refusal;
@@ -153,7 +152,7 @@ void Exchanges::run_pending_deletes() {
     is_part_of_durable_change_ |= changes.has_removals() && changes.has_exchange(exchange.name);
     while (!exchange.bindings.empty()) remove(exchange.bindings.begin()->second);
     remove_all_to(&exchange);
-    undefine(definition_of(exchange), *exchange.lane);
+    erase_definition(definition_of(exchange), *exchange.lane);
     note_change(exchange.name, *exchange.lane);
     pending_deletes_.erase(exchange.name);
     exchanges_.erase(entry);
@@ -162,16 +161,15 @@ void Exchanges::run_pending_deletes() {
 }
 
 void Exchanges::note_change(std::string_view name, const Lane& lane) {
-  if ((lane.is_durable || is_part_of_durable_change_) && durable_lane_.store.records_catalog())
+  if ((lane.is_durable || is_part_of_durable_change_) && durable_lane_.store.records_catalog()) {
     durable_lane_.store.changes().add_name(name);
+  }
 }
 
-void Exchanges::undefine(const Definition& definition, Lane& lane) {
+void Exchanges::erase_definition(const Definition& definition, Lane& lane) {
   lane.store.define({definition.key});
   bytes_ -= cost_of(definition);
-  if (is_part_of_durable_change_ && !lane.is_durable) {
-    removed_with_durable_.push_back({definition, &lane});
-  }
+  if (is_part_of_durable_change_ && !lane.is_durable) removed_with_durable_.push_back(definition);
 }
 
 Refusal Exchanges::bind(const Bind& binding, Queue* queue, Lane& lane) {
@@ -197,8 +195,7 @@ void Exchanges::add(const Bind& declared, Queue* queue, Lane& lane) {
   binding.exchange = queue == nullptr ? find(declared.destination) : nullptr;
   binding.lane = &lane;
   by_destination_.emplace(destination_of(binding), &binding);
-  bytes_ += cost_of(definition);
-  bytes_ += sizeof(Field) * declared.arguments.size();
+  bytes_ += cost_of(definition) + sizeof(Field) * declared.arguments.size();
 
   if (source.spec.kind == Kind::kDirect) source.by_key.emplace(binding.declared.key, &binding);
   if (source.spec.kind != Kind::kTopic) return;
@@ -207,7 +204,7 @@ void Exchanges::add(const Bind& declared, Queue* queue, Lane& lane) {
   bytes_ -= source.by_pattern.memory_used();
   source.by_pattern.add(binding, pattern);
   bytes_ += source.by_pattern.memory_used();
-  announce(binding, true);
+  notify_shards(binding, true);
 }
 
 Refusal Exchanges::unbind(Exchange& source, const Bind& binding) {
@@ -226,13 +223,17 @@ void Exchanges::unbind_all(const Queue& queue) {
   run_pending_deletes();
 }
 
-std::vector<Bind> Exchanges::bindings_to(const Queue& queue) const {
-  std::vector<Bind> found;
-  for (auto next = by_destination_.lower_bound({&queue, nullptr});
-       next != by_destination_.end() && next->first == &queue; ++next) {
-    found.push_back(next->second->declared);
+bool Exchanges::unbind_if(const Queue& queue, const std::function<bool(const Bind&)>& predicate) {
+  std::size_t count = 0;
+  auto next = by_destination_.lower_bound({&queue, nullptr});
+  while (next != by_destination_.end() && next->first == &queue) {
+    Binding& binding = *(next++)->second;
+    if (!predicate(binding.declared)) continue;
+    remove(binding);
+    ++count;
   }
-  return found;
+  run_pending_deletes();
+  return count > 0;
 }
 
 void Exchanges::remove_all_to(const void* destination) {
@@ -243,11 +244,11 @@ void Exchanges::remove_all_to(const void* destination) {
 void Exchanges::remove(Binding& binding) {
   Exchange& source = *binding.source;
   const Definition definition = definition_of(binding.declared);
-  undefine(definition, *binding.lane);
+  erase_definition(definition, *binding.lane);
   note_change(source.name, *binding.lane);
   // A rollback restores it by name, so no other queue or exchange may take that name meanwhile.
   if (!binding.lane->is_durable) note_change(binding.declared.destination, *binding.lane);
-  announce(binding, false);
+  notify_shards(binding, false);
   bytes_ -= sizeof(Field) * binding.declared.arguments.size() + source.by_pattern.memory_used();
   source.by_pattern.remove_all(binding, [](std::string_view) {});
   bytes_ += source.by_pattern.memory_used();
@@ -261,7 +262,7 @@ void Exchanges::remove(Binding& binding) {
 }
 
 // A binding from the topics makes the shards pass on what is published to those that it matches.
-void Exchanges::announce(const Binding& binding, bool added) {
+void Exchanges::notify_shards(const Binding& binding, bool added) {
   if (binding.source != topics_) return;
   // The word > is valid in a topic but not in a pattern, so * stands in for it.
   std::string pattern;

@@ -28,9 +28,7 @@ struct Binding : core::Subscriber {
   Lane* lane = nullptr;  // The durable one if both of its ends are durable.
 };
 
-struct Exchange {
-  std::string name;
-  ExchangeSpec spec;
+struct Exchange : ExchangeDefinition {
   Lane* lane = nullptr;
   std::map<std::string, Binding> bindings;                 // By the keys of their definitions.
   std::set<std::pair<std::string_view, Binding*>> by_key;  // For a direct exchange.
@@ -48,30 +46,32 @@ class Exchanges {
  public:
   using FindQueue = std::function<Queue*(std::string_view)>;
 
-  Exchanges(Lane& durable_lane, std::size_t max_bindings, std::size_t max_bytes);
+  Exchanges(Lane& memory, Lane& durable_lane, FindQueue find_queue, std::size_t max_bindings,
+            std::size_t max_bytes);
 
   Exchange* find(std::string_view name);
   Exchange& topics() { return *topics_; }
-  std::vector<Bind> bindings_to(const Queue& queue) const;
   // A new number for each message that is routed, with which it marks where it has been.
   std::uint64_t next_visit() { return ++last_visit_; }
 
-  Refusal create(const ExchangeDefinition& exchange, Lane& lane);
+  Refusal create(const ExchangeDefinition& exchange);
   void drop(Exchange& exchange);
   // `queue` is null if it leads to an exchange. Both ends must exist.
   Refusal bind(const Bind& binding, Queue* queue, Lane& lane);
   Refusal unbind(Exchange& source, const Bind& binding);
   void unbind_all(const Queue& queue);
+  // For a queue in memory. Returns whether there were any such bindings.
+  bool unbind_if(const Queue& queue, const std::function<bool(const Bind&)>& predicate);
 
   std::vector<Definition> durable_definitions() const;
   // Makes these the durable exchanges and bindings. One in memory is dropped if a durable one has
   // its name.
-  void replace_durable(std::span<const Definition> definitions, const FindQueue& find_queue);
-  // Adds an exchange or a binding that a store has. It changes no store.
-  void load(const Definition& definition, Lane& lane, const FindQueue& find_queue);
+  void replace_durable(std::span<const Definition> definitions);
+  // Adds exchanges and bindings that a store has. It changes no store.
+  void load(std::span<const Definition> definitions, Lane& lane);
   // Deleting something durable also deletes what is in memory and depends on it. After a rollback,
   // this brings that back.
-  void restore_memory_part(const FindQueue& find_queue);
+  void restore_memory_part();
   void committed() { removed_with_durable_.clear(); }
 
   // The settings of queues share the limit on memory for definitions.
@@ -79,11 +79,6 @@ class Exchanges {
   void resize_definitions(std::size_t from, std::size_t to) { bytes_ += to - from; }
 
  private:
-  struct Removed {
-    Definition definition;
-    Lane* lane;
-  };
-
   Refusal check_room(const Definition& definition) const;
   void add(const ExchangeDefinition& exchange, Lane& lane);
   void add(const Bind& declared, Queue* queue, Lane& lane);
@@ -91,19 +86,22 @@ class Exchanges {
   void remove_all_to(const void* destination);
   void run_pending_deletes();
   void note_change(std::string_view name, const Lane& lane);
-  void undefine(const Definition& definition, Lane& lane);
-  void announce(const Binding& binding, bool added);
+  void erase_definition(const Definition& definition, Lane& lane);
+  void notify_shards(const Binding& binding, bool added);
 
+  Lane& memory_;
   Lane& durable_lane_;
+  const FindQueue find_queue_;
   const std::size_t max_bindings_;
   const std::size_t max_bytes_;
   std::map<std::string, Exchange, std::less<>> exchanges_;
   Exchange* topics_ = nullptr;
   std::set<std::pair<const void*, Binding*>> by_destination_;
-  std::set<std::string>
-      pending_deletes_;  // A chain of auto-deletes may be too long to recurse along.
+  // A chain of auto-deletes may be too long to recurse along.
+  std::set<std::string> pending_deletes_;
+  // Set while what is in memory changes because of a durable change, which may be rolled back.
   bool is_part_of_durable_change_ = false;
-  std::vector<Removed> removed_with_durable_;
+  std::vector<Definition> removed_with_durable_;  // What restore_memory_part() brings back.
   std::size_t bytes_ = 0;
   std::uint64_t last_visit_ = 0;
 };

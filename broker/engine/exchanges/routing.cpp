@@ -50,13 +50,13 @@ Routing::Routes& Routing::find(Exchange& start, const OwnedMessage& message,
   routes_.queues.clear();
   routes_.is_published = routes_.is_provisional = false;
   routes_.denial.reset();
-  denied_.clear();
+  denied_queues_.clear();
 
-  reached_.clear();
+  to_visit_.clear();
   reach(start);
-  while (!reached_.empty()) {
-    Exchange& exchange = *reached_.back();
-    reached_.pop_back();
+  while (!to_visit_.empty()) {
+    Exchange& exchange = *to_visit_.back();
+    to_visit_.pop_back();
     if (&exchange == &catalog_.exchanges().topics() && is_public_topic(message.routing_key())) {
       routes_.is_published = may_publish(message.routing_key());
       if (!routes_.is_published) {
@@ -64,15 +64,16 @@ Routing::Routes& Routing::find(Exchange& start, const OwnedMessage& message,
       }
     }
     bool matched = match(exchange, message.routing_key());
-    for (const std::string& key : keys_read_by(exchange, extra_keys))
+    for (const std::string& key : keys_read_by(exchange, extra_keys)) {
       matched |= match(exchange, key);
+    }
     const CatalogChanges& changes = catalog_.uncommitted();
     routes_.is_provisional |= changes.has_exchange(exchange.name);
     if (matched || !exchange.spec.alternate) continue;
     routes_.is_provisional |= changes.has_exchange(*exchange.spec.alternate);
     if (Exchange* other = catalog_.exchanges().find(*exchange.spec.alternate)) reach(*other);
   }
-  for (const Queue* queue : denied_) {
+  for (const Queue* queue : denied_queues_) {
     if (queue->last_visit == visit_ || routes_.denial) continue;
     // Knowing the name of a server-named queue is a right to send there, so it is not revealed.
     routes_.denial = core::denial(sender_, queue->spec().server_named
@@ -101,7 +102,7 @@ bool Routing::match(Exchange& exchange, std::string_view key) {
   if (exchange.bindings.empty()) return matched;
   const auto take = [&](const Binding& binding) {
     matched = true;
-    follow(binding, key);
+    binding.queue != nullptr ? reach(*binding.queue, exchange, key) : reach(*binding.exchange);
   };
   switch (exchange.spec.kind) {
     case ExchangeSpec::Kind::kDirect:
@@ -123,7 +124,7 @@ bool Routing::match(Exchange& exchange, std::string_view key) {
       exchange.by_pattern.match(encoded_key_, targets_);
       for (const auto& target : targets_) {
         const auto& binding = static_cast<const Binding&>(*target.subscriber);
-        // The room is hidden from wildcards here too.
+        // As for subscribers, no wildcard matches the topic of the chat room.
         if (!is_topics || key != core::kRoom || binding.declared.key == key) take(binding);
       }
       break;
@@ -173,12 +174,8 @@ bool Routing::has_headers_for(const Binding& binding) {
   return !any_will_do;
 }
 
-void Routing::follow(const Binding& binding, std::string_view key) {
-  binding.queue != nullptr ? reach(*binding.queue, *binding.source, key) : reach(*binding.exchange);
-}
-
 void Routing::reach(Exchange& exchange) {
-  if (std::exchange(exchange.last_visit, visit_) != visit_) reached_.push_back(&exchange);
+  if (std::exchange(exchange.last_visit, visit_) != visit_) to_visit_.push_back(&exchange);
 }
 
 void Routing::reach(Queue& queue, const Exchange& by, std::string_view key) {
@@ -191,7 +188,7 @@ void Routing::reach(Queue& queue, const Exchange& by, std::string_view key) {
     queue.last_visit = visit_;
     routes_.queues.push_back(&queue);
   } else if (std::exchange(queue.last_denial, visit_) != visit_) {
-    denied_.push_back(&queue);
+    denied_queues_.push_back(&queue);
   }
 }
 

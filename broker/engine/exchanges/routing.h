@@ -22,7 +22,7 @@ class Routing {
   struct Routes {
     std::vector<Queue*> queues;  // Those that the sender has a right to.
     bool is_published = false;   // It reached kTopicExchange with a key that is a topic.
-    // A change that is not yet committed may have changed its way, and may be rolled back.
+    // The route may depend on a change that is not yet committed, and may be rolled back.
     bool is_provisional = false;
     Refusal denial;  // If it also leads to what the sender has no right to.
   };
@@ -42,7 +42,6 @@ class Routing {
   bool match_patterns(std::string_view key);
   bool has_headers_for(const Binding& binding);
 
-  void follow(const Binding& binding, std::string_view key);
   void reach(Exchange& exchange);
   void reach(Queue& queue, const Exchange& by, std::string_view key);
   bool may_publish(std::string_view key) const;
@@ -55,8 +54,8 @@ class Routing {
   bool is_relayed_ = false;
   std::optional<Fields> headers_;  // Sorted, once they are needed.
   Routes routes_;
-  std::vector<Exchange*> reached_;
-  std::vector<const Queue*> denied_;
+  std::vector<Exchange*> to_visit_;
+  std::vector<const Queue*> denied_queues_;
   std::vector<core::TopicMap::Target> targets_;
   std::string encoded_key_;
 };

@@ -48,27 +48,26 @@ bool Replays::has_reader(ClientId client) const {
 void Replays::advance(ClientId client, std::uint64_t replay, std::size_t most_bytes) {
   const Request request{{client, replay}, most_bytes};
   if (!readers_.contains(request.replay)) return;
-  if (waiting_.empty() && durable_lane_.output.ask(kForReplays)) {
-    send_chunk(request);
+  if (waiting_for_output_.empty() && durable_lane_.output.ask(kForReplays)) {
+    send_full_chunk(request);
   } else if (!durable_lane_.output.has_reserve() || !send_chunk(request.replay, {})) {
-    waiting_.push_back(request);
+    waiting_for_output_.push_back(request);
   }
 }
 
 void Replays::send_waiting() {
-  while (!waiting_.empty() && !durable_lane_.work.is_enough() &&
+  while (!waiting_for_output_.empty() && !durable_lane_.work.is_enough() &&
          durable_lane_.output.ask(kForReplays)) {
-    send_chunk(waiting_.front());
-    waiting_.pop_front();
+    send_full_chunk(waiting_for_output_.front());
+    waiting_for_output_.pop_front();
   }
-  if (!waiting_.empty()) durable_lane_.output.wait(kForReplays);
+  if (!waiting_for_output_.empty()) durable_lane_.output.wait(kForReplays);
 }
 
-void Replays::send_chunk(const Request& request) {
+void Replays::send_full_chunk(const Request& request) {
   if (!readers_.contains(request.replay)) return;
-  send_chunk(
-      request.replay,
-      {chunk_.count, std::min({chunk_.bytes, request.most_bytes, durable_lane_.output.left()})});
+  send_chunk(request.replay, {max_chunk_.count, std::min({max_chunk_.bytes, request.most_bytes,
+                                                          durable_lane_.output.left()})});
 }
 
 bool Replays::send_chunk(const Key& key, Amount most) {
@@ -79,8 +78,9 @@ bool Replays::send_chunk(const Key& key, Amount most) {
   if (most.count == 0 && !chunk.caught_up && !chunk.gap && chunk.messages.empty()) return false;
   if (chunk.caught_up) readers_.erase(key);
   std::size_t bytes = 0;
-  for (const KeptMessage& message : chunk.messages)
+  for (const KeptMessage& message : chunk.messages) {
     bytes += sizeof(message) + message.content.size();
+  }
   durable_lane_.output.take(bytes);
   durable_lane_.work.bytes_read += bytes;
   durable_lane_.events.push_back({key.first, ReplayChunk{key.second, std::move(chunk)}});
@@ -90,7 +90,7 @@ bool Replays::send_chunk(const Key& key, Amount most) {
 void Replays::stop(ClientId client, std::uint64_t replay) {
   const Key key{client, replay};
   if (readers_.erase(key) == 0) return;
-  std::erase_if(waiting_, [&](const Request& request) { return request.replay == key; });
+  std::erase_if(waiting_for_output_, [&](const Request& request) { return request.replay == key; });
 }
 
 void Replays::stop_forbidden(ClientId client, const core::Rights& rights) {
@@ -105,11 +105,12 @@ void Replays::stop_forbidden(ClientId client, const core::Rights& rights) {
 
 void Replays::stop_all(ClientId client) {
   readers_.erase(readers_.lower_bound({client, 0}), readers_.upper_bound({client, UINT64_MAX}));
-  std::erase_if(waiting_, [&](const Request& request) { return request.replay.first == client; });
+  std::erase_if(waiting_for_output_,
+                [&](const Request& request) { return request.replay.first == client; });
 }
 
 void Replays::roll_back() {
-  waiting_.clear();
+  waiting_for_output_.clear();
   for (const auto& [key, reader] : std::exchange(readers_, {})) {
     durable_lane_.events.push_back(
         {key.first, ReplayChunk{key.second, {.gap = true, .caught_up = true}}});

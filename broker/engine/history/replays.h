@@ -19,7 +19,7 @@ class Replays {
           std::size_t max_replays)
       : durable_lane_(durable_lane),
         rules_(rules),
-        chunk_{4096, chunk_bytes},
+        max_chunk_{4096, chunk_bytes},
         max_replays_(max_replays) {}
 
   // The answer's count is the newest seq.
@@ -45,17 +45,17 @@ class Replays {
     std::size_t most_bytes = 0;
   };
 
-  // With no room at all it reads no message, and reports only a gap or the end. Returns
-  // whether it sent anything.
+  // If `most` is empty, it reports only a gap or the end. Returns whether it sent anything.
   bool send_chunk(const Key& key, Amount most);
-  void send_chunk(const Request& request);
+  // As much as the request and the output budget allow.
+  void send_full_chunk(const Request& request);
 
   Lane& durable_lane_;
   const HistoryRules& rules_;
-  const Amount chunk_;
+  const Amount max_chunk_;
   const std::size_t max_replays_;
   std::map<Key, Replay> readers_;
-  std::deque<Request> waiting_;
+  std::deque<Request> waiting_for_output_;
 };
 
 }  // namespace holler::engine

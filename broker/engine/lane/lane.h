@@ -1,7 +1,9 @@
 #pragma once
 
-#include <array>
 #include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <set>
 #include <utility>
 
 #include "broker/engine/api/events.h"
@@ -23,7 +25,7 @@ struct Lane {
     std::size_t bytes_read = 0;
     std::size_t jobs_appended = 0;
     std::size_t live_bytes = 0;        // Of dead letters that were published to topics.
-    bool needs_stable_routes = false;  // While it routes a transaction, which it does twice.
+    bool needs_stable_routes = false;  // Set while a transaction is routed, which is done twice.
 
     bool has_delivered_enough() const { return bytes_delivered >= kMaxBytes; }
     bool is_enough() const { return bytes_read >= kMaxBytes || jobs_appended >= kMaxJobs; }
@@ -33,44 +35,71 @@ struct Lane {
   static constexpr std::size_t kMaxCommands = 20'000;
   static constexpr Duration kTidyInterval = std::chrono::seconds(1);
 
-  struct Setup {
-    BufferedStore::Opener open;
-    bool is_durable = false;
-    EngineLock* lock = nullptr;
-    OutputBudget::Measure output;
-    OutputBudget::Measure output_with_reserve;
-  };
-
-  Lane(Setup setup, Time start)
-      : is_durable(setup.is_durable),
+  Lane(bool durable, BufferedStore::Opener open, EngineLock* lock,
+       const OutputBudget::Room& output_room, Time start)
+      : is_durable(durable),
         now(start),
-        store(std::move(setup.open), now, is_durable, setup.lock),
-        output(std::move(setup.output), std::move(setup.output_with_reserve), now) {}
+        store(std::move(open), now, durable, lock),
+        output(output_room, now) {}
+
+  // Lets the store do a step of its housekeeping, and sets when the next is due.
+  void tidy_store() {
+    next_tidy = now + kTidyInterval;
+    const auto tidy = [this](store::Store& each) { return each.tidy(now); };
+    if (store.is_usable() && store.call(tidy)) next_tidy = now;
+  }
+  void shift_clock(Duration step) {
+    for (Time* time : {&now, &next_deadline, &next_tidy, &backoff_until}) {
+      if (*time != Time::max()) *time += step;
+    }
+  }
 
   const bool is_durable;
   Time now;  // It stands still during a group of this lane.
   BufferedStore store;
   OutputBudget output;
   QueueSchedule schedule;
+  std::set<Queue*> queues_to_delete;  // See dispatch/auto_delete.h.
+  Time next_deadline = Time::max();   // No held job has an earlier deadline.
+  Time next_tidy = now + kTidyInterval;
+  Time backoff_until;  // After a disk error, the queues are not served until then.
   Work work;
   Events events;  // Released when the group has been committed.
 };
 
 // One T for each lane.
 template <class T>
-class PerLane {
- public:
-  T& operator[](const Lane& lane) { return values_[lane.is_durable ? 1 : 0]; }
-  const T& operator[](const Lane& lane) const { return values_[lane.is_durable ? 1 : 0]; }
+struct PerLane {
+  T& operator[](const Lane& lane) { return lane.is_durable ? durable : memory; }
+  const T& operator[](const Lane& lane) const { return lane.is_durable ? durable : memory; }
 
- private:
-  std::array<T, 2> values_{};
+  T memory;
+  T durable;
 };
 
 // Room that a message needs, and that a store does not have.
 struct Shortage {
   Lane* lane = nullptr;
   std::size_t bytes = 0;
+};
+
+// Why a command, or one message of it, cannot be finished now. It is empty on success.
+struct Obstacle {
+  enum class Retry : std::uint8_t {
+    kNever,
+    kNextGroup,
+    kAfterPause,  // It waits for something that the other lane does.
+    kInDurableLane,
+    kInMemoryLane,
+    kWithOutputBudget,
+  };
+
+  Refusal refusal;
+  std::optional<Shortage> shortage;  // It is refused only for want of this room.
+  bool is_too_large = false;         // It is refused because no store in memory could ever hold it.
+  Retry retry = Retry::kNever;       // It is not refused, but must run again.
+
+  explicit operator bool() const { return refusal || retry != Retry::kNever; }
 };
 
 }  // namespace holler::engine

@@ -15,39 +15,41 @@ namespace holler::engine {
 class OutputBudget {
  public:
   enum class Use : std::uint8_t { kJobs, kReplays, kAnswers, kBackup };
-  using Measure = std::function<std::size_t()>;
+  // How many bytes clients' backlogs can still take.
+  struct Room {
+    std::function<std::size_t()> for_any;    // Without it, there is no limit.
+    std::function<std::size_t()> for_small;  // Includes the reserve. Without it, there is none.
+  };
 
   // Output up to this size may use a reserve, so that large items cannot hold it up.
   static constexpr std::size_t kSmall = 64 * core::kKiB;
 
-  // Without `measure`, there is no limit. Without `measure_with_reserve`, there is no reserve.
-  OutputBudget(Measure measure, Measure measure_with_reserve, const Time& now);
+  OutputBudget(const Room& room, const Time& now) : room_(room), now_(now) {}
 
-  // With `yields`, the group gets only the reserve, and the rest is left for the other lane.
-  // Returns whether it has any budget.
-  bool begin_group(bool yields);
-  bool has_waiters() const { return !waiting_.empty() && left() == 0; }
+  // With `only_reserve`, the rest is left for the other lane. Returns whether the group has any
+  // budget besides the reserve.
+  bool begin_group(bool only_reserve);
+  bool has_waiters() const { return !waiting_uses_.empty() && left() == 0; }
   // Returns how much has been taken since the last call.
   std::size_t end_group();
 
   // Whether one more item may go, however large. If not, the caller must ask again in every group.
   bool ask(Use use);
-  bool has_reserve() const { return with_reserve_ > taken_; }
+  bool has_reserve() const { return budget_with_reserve_ > taken_bytes_; }
   // For a use that has more to send, but cannot in this group.
   void wait(Use use);
-  void take(std::size_t bytes) { taken_ += bytes; }
-  std::size_t left() const { return budget_ > taken_ ? budget_ - taken_ : 0; }
+  void take(std::size_t bytes) { taken_bytes_ += bytes; }
+  std::size_t left() const { return budget_ > taken_bytes_ ? budget_ - taken_bytes_ : 0; }
   Time next_run() const;
 
  private:
-  Measure measure_;
-  Measure measure_with_reserve_;
+  const Room& room_;
   const Time& now_;
   std::size_t budget_ = SIZE_MAX;
-  std::size_t with_reserve_ = 0;
-  std::size_t taken_ = 0;
-  std::vector<Use> waiting_;  // The one that has waited longest first.
-  std::optional<Use> only_use_;
+  std::size_t budget_with_reserve_ = 0;
+  std::size_t taken_bytes_ = 0;
+  std::vector<Use> waiting_uses_;  // The one that has waited longest first.
+  std::optional<Use> only_use_;    // The one whose turn it is, if some have had to wait.
 };
 
 }  // namespace holler::engine

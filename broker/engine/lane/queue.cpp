@@ -21,8 +21,9 @@ Time Queue::expiry_of(const Job& job) const {
 
 void Queue::note_jobs() {
   hints.may_have_jobs = true;
-  if (const auto ttl = ttl_for_all())
+  if (const auto ttl = ttl_for_all()) {
     hints.next_expiry = std::min(hints.next_expiry, lane->now + *ttl);
+  }
   wake();
 }
 

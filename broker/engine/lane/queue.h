@@ -32,8 +32,8 @@ struct Queue : core::Subscriber {
   struct Hints {
     Time next_due = Time::max();          // A delay ends.
     Time next_expiry;                     // For a ttl that applies to all its jobs.
-    Time head_expiry = Time::max();       // For any other.
-    std::size_t last_delivery_bytes = 1;  // Of a delivery, to guess how many fit a window.
+    Time head_expiry = Time::max();       // When the job at its head expires.
+    std::size_t last_delivery_bytes = 1;  // To guess how many deliveries fit a window.
     std::size_t claim_limit = SIZE_MAX;   // Small after a claim that could not all be delivered.
     bool may_have_jobs = true;
     bool may_expire_at_head = true;
@@ -61,10 +61,12 @@ struct Queue : core::Subscriber {
   }
 
   void wake() { lane->schedule.wake(*this); }
-  // Jobs have joined it, or have become free.
+  // Jobs have been added to it, or are no longer held.
   void note_jobs();
-  // For a job that the store holds.
+  // These three are for a job that the store holds. put_back() costs it no attempt.
   void settle(Settlement settlement);
+  void remove(JobId job) { settle({.job = job, .action = Settlement::Action::kRemove}); }
+  void put_back(JobId job) { settle({.job = job, .action = Settlement::Action::kReturn}); }
   // The jobs that are neither held nor delayed, and the payloads of those that are not held.
   Amount waiting() const;
 
@@ -80,10 +82,12 @@ struct Queue : core::Subscriber {
   bool is_evictable = false;
   // The durable lane may still point to a queue that the memory lane has dropped.
   bool is_dropped = false;
-  std::uint64_t created_during_call = 0;  // Of the durable store.
-  bool has_warned = false;                // Of dead letters that its declarer may not send.
+  // For a queue in memory: the number of the durable store's call during which it was created. The
+  // durable lane cannot point to it before that call has finished.
+  std::uint64_t created_in_durable_call = 0;
+  bool has_logged_denial = false;  // Of dead letters that its declarer may not send.
 
-  // For Routing.
+  // For Routing: the number of the last message that reached it, and that was denied entry.
   std::uint64_t last_visit = 0;
   std::uint64_t last_denial = 0;
 
@@ -94,20 +98,21 @@ struct Queue : core::Subscriber {
   std::size_t held_bytes = 0;  // Of payloads, those of dead letters included.
   bool wants_idle_worker = false;
   Hints hints;
-  QueueSchedule::Slot schedule;
+  QueueSchedule::Membership schedule;
 
   // For JobWriter: jobs that will join it when the durable lane has committed.
   Amount reserved;
 
   // For DeadLetters.
   Amount stuck;
-  std::uint32_t dead_letters_pending = 0;
-  std::uint32_t dead_letters_in_other_lane = 0;  // Of those.
-  std::optional<std::uint32_t> dead_letters_before_drop;
-  bool has_put_back = false;  // Dead letters that could not be held may be among its jobs.
+  std::uint32_t dead_letters_pending = 0;        // Those that are on their way to an exchange.
+  std::uint32_t dead_letters_in_other_lane = 0;  // Of those, the ones left to the durable lane.
+  std::optional<std::uint32_t> dead_letters_before_drop;  // See DeadLetters::may_drop().
+  // Stuck dead letters that were too many to hold may be among its jobs.
+  bool has_unheld_dead_letters = false;
 
-  // For AutoDelete.
-  bool is_abandoned = false;
+  // For dispatch/auto_delete.h.
+  bool has_lost_last_consumer = false;
   std::optional<Time> unused_since;
 };
 

@@ -10,14 +10,14 @@ void QueueSchedule::wake(Queue& queue) {
 }
 
 void QueueSchedule::wake_at(Queue& queue, Time time) {
-  if (time == queue.schedule.alarm) return;
-  alarms_.erase({std::exchange(queue.schedule.alarm, time), &queue});
-  if (time != Time::max()) alarms_.emplace(time, &queue);
+  if (time == queue.schedule.wake_time) return;
+  wake_times_.erase({std::exchange(queue.schedule.wake_time, time), &queue});
+  if (time != Time::max()) wake_times_.emplace(time, &queue);
 }
 
 void QueueSchedule::wake_due(Time now) {
-  while (!alarms_.empty() && alarms_.begin()->first <= now) {
-    Queue& queue = *alarms_.begin()->second;
+  while (!wake_times_.empty() && wake_times_.begin()->first <= now) {
+    Queue& queue = *wake_times_.begin()->second;
     wake_at(queue, Time::max());
     wake(queue);
   }
@@ -49,7 +49,7 @@ void QueueSchedule::remove(Queue& queue) {
 
 Time QueueSchedule::next_run(Time now) const {
   if (!ready_.empty()) return now;
-  return alarms_.empty() ? Time::max() : alarms_.begin()->first;
+  return wake_times_.empty() ? Time::max() : wake_times_.begin()->first;
 }
 
 }  // namespace holler::engine

@@ -15,15 +15,15 @@ struct Queue;
 // lists, and so costs no time.
 class QueueSchedule {
  public:
-  // What a queue holds, so that these lists need not be searched.
-  struct Slot {
-    Time alarm = Time::max();
+  // Which lists a queue is in. The queue holds this, so that they need not be searched.
+  struct Membership {
+    Time wake_time = Time::max();
     bool is_ready = false;
     bool waits_for_output = false;
   };
 
   void wake(Queue& queue);
-  // Replaces its alarm. Time::max() is none.
+  // Replaces any time that was set before. Time::max() is never.
   void wake_at(Queue& queue, Time time);
   void wake_due(Time now);
   std::size_t ready_count() const { return ready_.size(); }
@@ -40,7 +40,7 @@ class QueueSchedule {
  private:
   std::deque<Queue*> ready_;
   std::deque<Queue*> waiting_for_output_;
-  std::set<std::pair<Time, Queue*>> alarms_;
+  std::set<std::pair<Time, Queue*>> wake_times_;
 };
 
 }  // namespace holler::engine

@@ -15,14 +15,15 @@ constexpr std::size_t kMaxDeaths = 64;
 constexpr std::size_t kLiveOverhead = sizeof(Event) + sizeof(core::MessageOptions) + sizeof(Death);
 
 // The envelope with which the queue sends it to its dead-letter exchange.
-Envelope after_death(Envelope envelope, const Queue& queue, Death::Reason reason, Time now) {
+Envelope dead_letter_envelope(Envelope envelope, const Queue& queue, Death::Reason reason,
+                              Time now) {
   std::vector<Death>& deaths = envelope.deaths;
-  const auto alike = std::ranges::find_if(deaths, [&](const Death& death) {
+  const auto same_cause = std::ranges::find_if(deaths, [&](const Death& death) {
     return death.queue == queue.declared_name() && death.reason == reason;
   });
-  if (alike != deaths.end()) {
-    ++alike->count;
-    std::rotate(deaths.begin(), alike, alike + 1);
+  if (same_cause != deaths.end()) {
+    ++same_cause->count;
+    std::rotate(deaths.begin(), same_cause, same_cause + 1);
   } else {
     Death death{std::string(queue.declared_name()),
                 reason,
@@ -46,13 +47,14 @@ Envelope after_death(Envelope envelope, const Queue& queue, Death::Reason reason
 bool would_cycle(const std::vector<Death>& deaths, const Queue& queue) {
   for (const Death& death : deaths) {
     if (death.reason == Death::Reason::kRejected) return false;
-    if (queue.spec().has_dead_letter_exchange() && death.queue == queue.declared_name())
+    if (queue.spec().has_dead_letter_exchange() && death.queue == queue.declared_name()) {
       return true;
+    }
   }
   return deaths.size() >= kMaxDeaths;  // The oldest may have been forgotten.
 }
 
-bool dead_letters_rejected(const Queue* queue) {
+bool dead_letters_what_it_rejects(const Queue* queue) {
   return queue->spec().overflow.action == QueueSpec::Overflow::Action::kRejectAndDeadLetter &&
          queue->spec().has_dead_letter_exchange();
 }
@@ -72,7 +74,7 @@ std::vector<std::string> extra_keys_of(const Envelope& envelope, FieldsReader re
 
 void DeadLetterRouter::route_pending() {
   // It is a member so that roll_back() finds it if the store throws.
-  while ((current_ = parts_.dead_letters.take_pending(parts_.lane))) route(*current_);
+  while ((current_letter_ = parts_.dead_letters.take_pending(parts_.lane))) route(*current_letter_);
 }
 
 void DeadLetterRouter::route(DeadLetter& letter) {
@@ -87,25 +89,25 @@ void DeadLetterRouter::route(DeadLetter& letter) {
   }
   Plan plan = make_plan(*letter.message, {&from}, letter.reason);
   if (plan.needs_durable_lane) {
-    parts_.dead_letters.pass_to(parts_.durable_lane, std::move(letter));
+    parts_.dead_letters.pass_to_durable_lane(std::move(letter));
     return;
   }
   if (!may_move(from, plan)) {
     parts_.dead_letters.keep_stuck(letter);
     return;
   }
-  carry_out(*std::exchange(letter.message, {}), plan);
+  write_copies(*std::exchange(letter.message, {}), plan);
   if (from.lane == &parts_.lane) {
     parts_.dead_letters.finish(letter);
   } else {
-    moved_.push_back(std::move(letter));
+    awaiting_commit_.push_back(std::move(letter));
   }
 }
 
 // The publisher is refused and keeps the message, so copies that a queue cannot have are left out.
 Obstacle DeadLetterRouter::route_rejected(const OwnedMessage& message,
                                           std::vector<Queue*> rejecting) {
-  std::erase_if(rejecting, std::not_fn(dead_letters_rejected));
+  std::erase_if(rejecting, std::not_fn(dead_letters_what_it_rejects));
   if (rejecting.empty()) return {};
   Plan plan = make_plan(message, rejecting, Death::Reason::kOverflow);
   if (plan.needs_durable_lane) return {.retry = Obstacle::Retry::kInDurableLane};
@@ -114,9 +116,9 @@ Obstacle DeadLetterRouter::route_rejected(const OwnedMessage& message,
                              "too many queues reject this message and would publish it"},
             .is_too_large = true};
   }
-  if (has_published_enough(plan)) return {.retry = Obstacle::Retry::kNextGroup};
+  if (exceeds_live_limit(plan)) return {.retry = Obstacle::Retry::kNextGroup};
   Obstacle obstacle = parts_.admission.check_room(plan.room);
-  if (!obstacle) carry_out(message, plan);
+  if (!obstacle) write_copies(message, plan);
   return obstacle;
 }
 
@@ -128,8 +130,8 @@ DeadLetterRouter::Plan DeadLetterRouter::make_plan(const OwnedMessage& message,
                              ? *message.envelope()
                              : Envelope{std::string(kTopicExchange), message.topic};
   for (Queue* queue : from) {
-    plan.hops.push_back({queue, after_death(first, *queue, reason, parts_.lane.now)});
-    if (reason == Death::Reason::kOverflow) plan.have_rejected.insert(queue);
+    plan.hops.push_back({queue, dead_letter_envelope(first, *queue, reason, parts_.lane.now)});
+    if (reason == Death::Reason::kOverflow) plan.rejecting_queues.insert(queue);
   }
   // More hops are added meanwhile.
   for (std::size_t at = 0; at < plan.hops.size() && !plan.needs_durable_lane; ++at) {
@@ -159,7 +161,7 @@ void DeadLetterRouter::plan_hop(Plan& plan, Hop& hop, const OwnedMessage& messag
     hop.to_subscribers = hop.to_history = false;
   }
   for (Queue* queue : routes->queues) {
-    if (offer(plan, *queue, hop.envelope, message.payload.size())) hop.queues.push_back(queue);
+    if (plan_copy(plan, *queue, hop.envelope, message.payload.size())) hop.queues.push_back(queue);
   }
   const std::size_t size = message.size() -
                            (message.envelope() != nullptr ? message.envelope()->size() : 0) +
@@ -173,8 +175,9 @@ const Routing::Routes* DeadLetterRouter::find_routes(Hop& hop, const OwnedMessag
   Exchange* exchange = parts_.catalog.exchanges().find(hop.envelope.exchange);
   if (exchange == nullptr) return nullptr;
   Queue& from = *hop.from;
-  if (const auto& declarer = from.settings->declarer)
+  if (const auto& declarer = from.settings->declarer) {
     hop.sender = current_user(parts_.find_user, *declarer);
+  }
   std::vector<std::string> extra_keys;
   if (!from.spec().dead_letters.key) extra_keys = extra_keys_of(hop.envelope, parts_.read_fields);
 
@@ -182,16 +185,16 @@ const Routing::Routes* DeadLetterRouter::find_routes(Hop& hop, const OwnedMessag
                                      .options = core::options_with(hop.envelope)};
   const Routing::Routes& routes =
       routing_.find(*exchange, without_payload, hop.sender.get(), extra_keys);
-  if (routes.denial && !std::exchange(from.has_warned, true)) {
+  if (routes.denial && !std::exchange(from.has_logged_denial, true)) {
     parts_.warn(fmt::format("dead letters of the queue {} cannot be passed on: {}", from.name,
                             routes.denial->text));
   }
   return &routes;
 }
 
-bool DeadLetterRouter::offer(Plan& plan, Queue& queue, const Envelope& envelope,
-                             std::size_t bytes) {
-  if (plan.have_rejected.contains(&queue) || would_cycle(envelope.deaths, queue)) return false;
+bool DeadLetterRouter::plan_copy(Plan& plan, Queue& queue, const Envelope& envelope,
+                                 std::size_t bytes) {
+  if (plan.rejecting_queues.contains(&queue) || would_cycle(envelope.deaths, queue)) return false;
   if (!queue.store().is_usable()) {
     plan.is_blocked = true;
     return false;
@@ -203,27 +206,28 @@ bool DeadLetterRouter::offer(Plan& plan, Queue& queue, const Envelope& envelope,
     added = more;
     return true;
   }
-  if (dead_letters_rejected(&queue)) {
+  if (dead_letters_what_it_rejects(&queue)) {
     plan.was_rejected = true;
-    plan.have_rejected.insert(&queue);
+    plan.rejecting_queues.insert(&queue);
     plan.hops.push_back(
-        {&queue, after_death(envelope, queue, Death::Reason::kOverflow, parts_.lane.now)});
+        {&queue, dead_letter_envelope(envelope, queue, Death::Reason::kOverflow, parts_.lane.now)});
   } else {
     plan.is_blocked = true;
   }
   return false;
 }
 
-bool DeadLetterRouter::has_published_enough(const Plan& plan) const {
+bool DeadLetterRouter::exceeds_live_limit(const Plan& plan) const {
   return plan.live_bytes > 0 && parts_.lane.work.live_bytes >=
                                     std::min(Lane::kMaxBytes, parts_.admission.memory_limit() / 2);
 }
 
 bool DeadLetterRouter::may_move(const Queue& from, const Plan& plan) {
-  if (plan.is_blocked || has_published_enough(plan)) return false;
+  if (plan.is_blocked || exceeds_live_limit(plan)) return false;
   // One that simply has no route is discarded, unless its queue says otherwise.
-  if (!plan.is_stored && (from.spec().dead_letters.at_least_once || plan.was_rejected))
+  if (!plan.is_stored && (from.spec().dead_letters.at_least_once || plan.was_rejected)) {
     return false;
+  }
   // It has no publisher that could be paused for slow subscribers, so it waits itself.
   if (plan.live_bytes > 0 && parts_.are_backlogs_full()) return false;
   const bool has_room = !parts_.admission.check_room(plan.room);
@@ -238,7 +242,7 @@ bool DeadLetterRouter::may_move(const Queue& from, const Plan& plan) {
   });
 }
 
-void DeadLetterRouter::carry_out(OwnedMessage message, Plan& plan) {
+void DeadLetterRouter::write_copies(OwnedMessage message, Plan& plan) {
   parts_.lane.work.live_bytes += plan.live_bytes;
   for (Hop& hop : plan.hops) {
     if (hop.queues.empty() && !hop.to_subscribers) continue;
@@ -257,14 +261,18 @@ void DeadLetterRouter::carry_out(OwnedMessage message, Plan& plan) {
 }
 
 void DeadLetterRouter::committed() {
-  for (const DeadLetter& letter : std::exchange(moved_, {})) parts_.dead_letters.finish(letter);
+  for (const DeadLetter& letter : std::exchange(awaiting_commit_, {})) {
+    parts_.dead_letters.finish(letter);
+  }
   copies_.clear();
   copied_bytes_ = 0;
 }
 
 void DeadLetterRouter::roll_back() {
-  if (current_) moved_.push_back(*std::exchange(current_, {}));
-  for (const DeadLetter& letter : std::exchange(moved_, {})) parts_.dead_letters.undo(letter);
+  if (current_letter_) awaiting_commit_.push_back(*std::exchange(current_letter_, {}));
+  for (const DeadLetter& letter : std::exchange(awaiting_commit_, {})) {
+    parts_.dead_letters.roll_back(letter);
+  }
   committed();
 }
 

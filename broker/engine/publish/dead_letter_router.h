@@ -3,7 +3,6 @@
 #include <cstddef>
 #include <deque>
 #include <functional>
-#include <memory>
 #include <optional>
 #include <unordered_map>
 #include <unordered_set>
@@ -30,7 +29,7 @@ class DeadLetterRouter {
     FieldsReader read_fields;
     const UserFinder& find_user;
     const std::function<bool()>& are_backlogs_full;
-    const std::function<void(std::string_view)>& warn;
+    const Warn& warn;
   };
 
   explicit DeadLetterRouter(const Parts& parts)
@@ -57,13 +56,12 @@ class DeadLetterRouter {
     Placement placement() const { return {queues, to_subscribers, to_history}; }
   };
 
-  // All that follows from giving up one message. A queue that rejects it may dead-letter it in
-  // turn.
+  // Where one dead letter goes. A queue that rejects it may dead-letter it in turn.
   struct Plan {
     std::deque<Hop> hops;
     std::unordered_map<const Queue*, Amount> added;
     // Each passes a message on only once, or full queues that lead to each other would multiply it.
-    std::unordered_set<const Queue*> have_rejected;
+    std::unordered_set<const Queue*> rejecting_queues;
     RoomNeeded room;
     std::size_t live_bytes = 0;
     bool needs_durable_lane = false;  // If so, the rest is not filled in.
@@ -79,16 +77,16 @@ class DeadLetterRouter {
   // Null if its exchange is missing.
   const Routing::Routes* find_routes(Hop& hop, const OwnedMessage& message);
   // Whether the queue will take a copy. If not, the plan says what follows from that.
-  bool offer(Plan& plan, Queue& queue, const Envelope& envelope, std::size_t bytes);
-  bool has_published_enough(const Plan& plan) const;
+  bool plan_copy(Plan& plan, Queue& queue, const Envelope& envelope, std::size_t bytes);
+  bool exceeds_live_limit(const Plan& plan) const;
   bool may_move(const Queue& from, const Plan& plan);
-  void carry_out(OwnedMessage message, Plan& plan);
+  void write_copies(OwnedMessage message, Plan& plan);
 
   const Parts parts_;
   Routing routing_;
-  std::optional<DeadLetter> current_;
+  std::optional<DeadLetter> current_letter_;
   // From queues in memory, which keep them until the durable lane has committed their copies.
-  std::vector<DeadLetter> moved_;
+  std::vector<DeadLetter> awaiting_commit_;
   std::deque<OwnedMessage> copies_;  // The lane's store may point to these.
   std::size_t copied_bytes_ = 0;
 };

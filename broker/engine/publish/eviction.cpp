@@ -21,17 +21,17 @@ bool Eviction::make_room(const std::vector<Queue*>& queues, std::size_t message_
   const std::size_t others = copies - targets.size();
   std::erase_if(targets, [](const Queue* queue) { return queue->is_dropped; });
   const std::size_t least = room_for(std::max<std::size_t>(others, 1));
-  if (least > memory_limit_) return false;  // It would be in vain.
+  if (least > memory_limit_) return false;  // No eviction could make the room.
 
-  for (bool has_acted = false;; has_acted = true) {
+  for (bool has_evicted = false;; has_evicted = true) {
     const std::size_t bytes = room_for(others + targets.size());
-    Queue* victim = largest();
+    Queue* victim = largest_queue();
     // Empty queues are dropped only if it is the number of their copies that does not fit.
     const bool are_too_many = targets.size() > 1 && bytes > memory_limit_ / 2;
     if (victim == nullptr && !targets.empty() && (are_too_many || memory_.store.has_room(least))) {
       victim = targets.back();
     }
-    if (victim == nullptr) return has_acted;
+    if (victim == nullptr) return has_evicted;
     if (reclaim(bytes)) return true;
     std::erase(targets, victim);
     evict(*victim);
@@ -40,11 +40,13 @@ bool Eviction::make_room(const std::vector<Queue*>& queues, std::size_t message_
 }
 
 void Eviction::make_room(std::size_t bytes) {
-  for (Queue* victim = largest(); victim != nullptr && !reclaim(bytes); victim = largest())
+  for (Queue* victim = largest_queue(); victim != nullptr && !reclaim(bytes);
+       victim = largest_queue()) {
     evict(*victim);
+  }
 }
 
-Queue* Eviction::largest() {
+Queue* Eviction::largest_queue() {
   Queue* largest = nullptr;
   std::size_t most = 0;
   for (const auto& [id, queue] : catalog_.evictable()) {

@@ -1,8 +1,6 @@
 #pragma once
 
 #include <cstddef>
-#include <functional>
-#include <string_view>
 #include <vector>
 
 #include "broker/engine/catalog/catalog.h"
@@ -13,8 +11,7 @@ namespace holler::engine {
 // this drops those, the largest first, so that they hold up nobody else's messages.
 class Eviction {
  public:
-  Eviction(Catalog& catalog, Lane& memory, std::size_t memory_limit,
-           const std::function<void(std::string_view)>& warn)
+  Eviction(Catalog& catalog, Lane& memory, std::size_t memory_limit, const Warn& warn)
       : catalog_(catalog), memory_(memory), memory_limit_(memory_limit), warn_(warn) {}
 
   // For a message to these queues. If it returns true, some may be gone, so route it again.
@@ -23,7 +20,7 @@ class Eviction {
 
  private:
   // Null if all are empty.
-  Queue* largest();
+  Queue* largest_queue();
   // Frees what dropped queues have left in the store. False if that does not make the room.
   bool reclaim(std::size_t bytes);
   void evict(Queue& queue);
@@ -31,7 +28,7 @@ class Eviction {
   Catalog& catalog_;
   Lane& memory_;
   const std::size_t memory_limit_;
-  const std::function<void(std::string_view)>& warn_;
+  const Warn& warn_;
 };
 
 }  // namespace holler::engine

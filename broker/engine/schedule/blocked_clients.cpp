@@ -29,65 +29,64 @@ BlockedClients::BlockedClients(Lane& memory, Lane& durable_lane, std::size_t mem
       durable_lane_(durable_lane),
       headroom_(std::min(core::kMiB, memory_limit / 8)) {}
 
-BlockedClients::Wait* BlockedClients::start(Task& task, Cause cause, Lane& current, Lane& owner) {
+BlockedClients::Wait* BlockedClients::start(Task& task, Cause cause, Lane& current,
+                                            Lane& checking_lane) {
   const ClientId client = task.submission.client;
   const auto check_by = [](LaneState& state, Time time) {
     state.next_check = std::min(state.next_check, time);
   };
-  if (join(task)) {
+  if (join_wait(task)) {
     waits_.at(client).retry_overtakers_at = memory_.now + kCheckInterval;
-    check_by(lanes_[memory_], memory_.now + kCheckInterval);
+    check_by(lanes_.memory, memory_.now + kCheckInterval);
     return nullptr;
   }
   const bool is_immediate = cause == Cause::kNextGroup || cause == Cause::kOtherBrokers;
-  check_by(lanes_[owner], is_immediate ? owner.now : current.now + kCheckInterval);
-  Wait& wait = waits_[client] = {.cause = cause, .lane = &owner, .since = current.now};
+  check_by(lanes_[checking_lane], is_immediate ? checking_lane.now : current.now + kCheckInterval);
+  Wait& wait = waits_[client] = {.cause = cause, .lane = &checking_lane, .since = current.now};
   if (task.wait_number == 0) task.wait_number = ++last_wait_number_;
-  wait.tasks.push_back(std::exchange(task, {}));
-  lanes_[current].begun.push_back(client);
+  wait.tasks.push_back(task.take());
+  lanes_[current].new_waits.push_back(client);
   return &wait;
 }
 
-void BlockedClients::await_next_group(Task& task, Lane& current, Lane& next) {
-  start(task, Cause::kNextGroup, current, next);
-}
-
-void BlockedClients::await_poll(Task& task, Lane& current) {
-  start(task, Cause::kPoll, current, current);
-}
-
-void BlockedClients::await_room(Task& task, Lane& current, Shortage shortage, std::string reason) {
-  const ClientId client = task.submission.client;
-  if (Wait* wait = start(task, Cause::kStoreIsFull, current, *shortage.lane)) {
-    wait->bytes_wanted = shortage.bytes;
-    current.events.push_back({client, Blocked{std::move(reason)}});
+void BlockedClients::add(Task& task, Lane& current, const Obstacle& obstacle) {
+  if (obstacle.retry == Obstacle::Retry::kWithOutputBudget) {
+    start(task, Cause::kOutput, current, current);
+    lanes_[current].wants_output = true;
+  } else if (obstacle.retry == Obstacle::Retry::kAfterPause) {
+    start(task, Cause::kPause, current, current);
+  } else if (obstacle.retry != Obstacle::Retry::kNever) {
+    Lane& next = obstacle.retry == Obstacle::Retry::kInMemoryLane ? memory_ : current;
+    start(task, Cause::kNextGroup, current, next);
+  } else if (Wait* wait = start(task, Cause::kStoreIsFull, current, *obstacle.shortage->lane)) {
+    wait->bytes_wanted = obstacle.shortage->bytes;
+    current.events.push_back({task.submission.client, Blocked{obstacle.refusal->text}});
   }
 }
 
-void BlockedClients::await_output(Task& task, Lane& current) {
-  start(task, Cause::kOutput, current, current);
-  lanes_[current].wants_output = true;
-}
-
 void BlockedClients::await_other_brokers(Task& task, std::int64_t catalog_version) {
-  if (Wait* wait = start(task, Cause::kOtherBrokers, durable_lane_, durable_lane_))
+  if (Wait* wait = start(task, Cause::kOtherBrokers, durable_lane_, durable_lane_)) {
     wait->catalog_version = catalog_version;
+  }
 }
 
 bool BlockedClients::may_overtake(const Command& command, const Wait& wait) {
   // No outcome depends on the order of these.
-  if (is_one_of<UpdateRights, StopWaiting, JobsWritten, Paused, ContinueReplay>(command))
+  if (is_one_of<UpdateRights, StopWaiting, JobsWritten, Paused, ContinueReplay>(command)) {
     return true;
+  }
   // Every other wait ends without the client's help.
   if (wait.cause != Cause::kStoreIsFull) return false;
   // Settling and consuming make room. A session sends these only when they do not depend on the
   // publishes before them.
-  if (is_one_of<Settle, DeclareQueue, DeclareExchange, Consume, SetPrefetch, Cancel>(command))
+  if (is_one_of<Settle, DeclareQueue, DeclareExchange, Consume, SetPrefetch, Cancel>(command)) {
     return true;
+  }
   // A message that waits must not lose its route, nor be missed by a condition.
   if (const auto* bind = std::get_if<Bind>(&command)) return !bind->remove;
-  if (const auto* deletion = std::get_if<DeleteQueue>(&command))
+  if (const auto* deletion = std::get_if<DeleteQueue>(&command)) {
     return !deletion->if_empty && !deletion->if_unused;
+  }
 
   const auto* batch = std::get_if<Publish>(&command);
   const bool settles = batch != nullptr && !batch->settlements.empty();
@@ -98,10 +97,10 @@ bool BlockedClients::may_overtake(const Command& command, const Wait& wait) {
          std::ranges::none_of(wait.tasks, is_of_same_scope);
 }
 
-bool BlockedClients::join(Task& task) {
+bool BlockedClients::join_wait(Task& task) {
   const auto wait = waits_.find(task.submission.client);
   if (wait == waits_.end()) return false;
-  wait->second.tasks.push_back(std::exchange(task, {}));
+  wait->second.tasks.push_back(task.take());
   return true;
 }
 
@@ -111,31 +110,34 @@ bool BlockedClients::queue_if_blocked(Task& task, Lane& current) {
   if (wait == waits_.end()) return false;
   if (std::holds_alternative<Leave>(task.submission.command)) {
     // What it sent before still runs, but nothing waits for room or output any more.
-    closing_.insert(client);
-    if (wait->second.cause == Cause::kOutput) release(client, wait->second, current);
+    closing_clients_.insert(client);
+    if (wait->second.cause == Cause::kOutput) end_wait(client, wait->second, current);
     if (wait->second.cause == Cause::kStoreIsFull) {
       refuse_publishes(client, 0, {ErrorCode::kStorage, "the client left"}, current);
     }
     wait = waits_.find(client);
   }
-  return wait != waits_.end() && !may_overtake(task.submission.command, wait->second) && join(task);
+  return wait != waits_.end() && !may_overtake(task.submission.command, wait->second) &&
+         join_wait(task);
 }
 
 // `wait` may be gone once the store has been asked.
-bool BlockedClients::can_go_on(const Wait& wait, bool has_output) const {
+bool BlockedClients::is_finished(const Wait& wait, bool has_output) const {
   Lane& lane = *wait.lane;
   if (wait.cause == Cause::kOutput) return has_output || lane.output.has_reserve();
-  if (wait.cause == Cause::kNextGroup || wait.cause == Cause::kPoll || !lane.store.is_usable())
+  if (wait.cause == Cause::kNextGroup || wait.cause == Cause::kPause || !lane.store.is_usable()) {
     return true;
-  if (wait.cause == Cause::kOtherBrokers)
+  }
+  if (wait.cause == Cause::kOtherBrokers) {
     return lane.store.shared().all_applied(wait.catalog_version);
-  // With some room to spare at first, or it would be blocked and freed for every message.
+  }
+  // At first it waits for spare room too, or it would be blocked and unblocked for every message.
   return lane.store.has_room(wait.bytes_wanted +
                              (lane.now < wait.since + kWaitForHeadroom ? headroom_ : 0));
 }
 
 std::vector<Task> BlockedClients::resume(Lane& current,
-                                         const std::function<bool(ClientId)>& is_free) {
+                                         const std::function<bool(ClientId)>& may_resume) {
   LaneState& state = lanes_[current];
   const bool has_output = state.wants_output && current.output.ask(OutputBudget::Use::kAnswers);
   if (current.now < state.next_check && !has_output) return {};
@@ -143,20 +145,21 @@ std::vector<Task> BlockedClients::resume(Lane& current,
   state.wants_output = false;
 
   // The other lane may run while a store is asked, so all are decided on before any is taken out.
-  std::vector<std::pair<std::uint64_t, ClientId>> over;
+  std::vector<std::pair<std::uint64_t, ClientId>> finished;
   for (const auto& [client, wait] : waits_) {
-    if (wait.lane == &current && is_free(client))
-      over.emplace_back(wait.tasks.front().wait_number, client);
+    if (wait.lane == &current && may_resume(client)) {
+      finished.emplace_back(wait.tasks.front().wait_number, client);
+    }
   }
-  std::erase_if(over, [&](const auto& each) {
+  std::erase_if(finished, [&](const auto& each) {
     const auto wait = waits_.find(each.second);
     return wait == waits_.end() || wait->second.lane != &current ||
-           !can_go_on(wait->second, has_output);
+           !is_finished(wait->second, has_output);
   });
-  std::ranges::sort(over);  // Those that have waited longest go first.
+  std::ranges::sort(finished);  // Those that have waited longest go first.
 
   std::vector<Task> resumed;
-  for (const auto& [number, client] : over) {
+  for (const auto& [number, client] : finished) {
     const auto wait = waits_.find(client);
     if (wait == waits_.end() || wait->second.lane != &current) continue;
     if (wait->second.cause == Cause::kStoreIsFull) current.events.push_back({client, Blocked()});
@@ -165,7 +168,7 @@ std::vector<Task> BlockedClients::resume(Lane& current,
   }
   for (auto& [client, wait] : waits_) {
     if (!current.is_durable && wait.retry_overtakers_at.value_or(Time::max()) <= current.now &&
-        is_free(client)) {
+        may_resume(client)) {
       // All but the first are routed again. Those that may not overtake come back in the same
       // order.
       wait.retry_overtakers_at.reset();
@@ -180,9 +183,10 @@ std::vector<Task> BlockedClients::resume(Lane& current,
   return resumed;
 }
 
-void BlockedClients::release(ClientId client, Wait& wait, Lane& current) {
-  if (std::exchange(wait.cause, Cause::kNextGroup) == Cause::kStoreIsFull)
+void BlockedClients::end_wait(ClientId client, Wait& wait, Lane& current) {
+  if (std::exchange(wait.cause, Cause::kNextGroup) == Cause::kStoreIsFull) {
     current.events.push_back({client, Blocked()});
+  }
   wait.lane = &memory_;  // That lane routes every command, and is never stalled.
   check_soon(memory_);
 }
@@ -199,8 +203,9 @@ bool BlockedClients::has_unfinished_work() const {
 std::size_t BlockedClients::largest_shortage(const Lane& lane) const {
   std::size_t most = 0;
   for (const auto& [client, wait] : waits_) {
-    if (wait.cause == Cause::kStoreIsFull && wait.lane == &lane)
+    if (wait.cause == Cause::kStoreIsFull && wait.lane == &lane) {
       most = std::max(most, wait.bytes_wanted);
+    }
   }
   return most;
 }
@@ -210,18 +215,19 @@ void BlockedClients::for_each_task(const std::function<void(Task&)>& visit) {
 }
 
 void BlockedClients::for_each_task_of(ClientId client, const std::function<void(Task&)>& visit) {
-  if (const auto wait = waits_.find(client); wait != waits_.end())
+  if (const auto wait = waits_.find(client); wait != waits_.end()) {
     std::ranges::for_each(wait->second.tasks, visit);
+  }
 }
 
 void BlockedClients::stop_waiting(ClientId client, ScopeId scope, Lane& current) {
-  if (scope == 0) closing_.insert(client);
+  if (scope == 0) closing_clients_.insert(client);
   refuse_publishes(client, scope, stopped_waiting(), current);
 }
 
 Refusal BlockedClients::refusal_to_wait(const Task& task) const {
-  return task.must_not_wait || closing_.contains(task.submission.client) ? stopped_waiting()
-                                                                         : Refusal();
+  return task.must_not_wait || closing_clients_.contains(task.submission.client) ? stopped_waiting()
+                                                                                 : Refusal();
 }
 
 void BlockedClients::refuse_publishes(ClientId client, ScopeId scope, const Error& error,
@@ -229,12 +235,13 @@ void BlockedClients::refuse_publishes(ClientId client, ScopeId scope, const Erro
   const auto found = waits_.find(client);
   if (found == waits_.end()) return;
   Wait& wait = found->second;
-  if (scope == 0 && wait.cause == Cause::kOutput) release(client, wait, current);
+  if (scope == 0 && wait.cause == Cause::kOutput) end_wait(client, wait, current);
   // Publishes that wait for anything else soon go on, and are refused then only if there is no
   // room.
   if (wait.cause != Cause::kStoreIsFull) {
-    for (Task& task : wait.tasks)
+    for (Task& task : wait.tasks) {
       task.must_not_wait |= scope != 0 && scope_of(task.submission.command) == scope;
+    }
     return;
   }
 
@@ -242,39 +249,41 @@ void BlockedClients::refuse_publishes(ClientId client, ScopeId scope, const Erro
     const auto* batch = std::get_if<Publish>(&task.submission.command);
     return batch != nullptr && (scope == 0 || batch->scope == scope);
   };
-  if (is_refused(wait.tasks.front())) release(client, wait, current);
+  if (is_refused(wait.tasks.front())) end_wait(client, wait, current);
   for (Task& task : std::exchange(wait.tasks, {})) {
     if (!is_refused(task)) {
       wait.tasks.push_back(std::move(task));
       continue;
     }
-    if (task.submission.command_id != 0) current.events.push_back({client, task.refused(error)});
-    lanes_[current].refused.push_back(std::move(task));
+    if (task.submission.command_id != 0) {
+      current.events.push_back({client, task.make_answer(error)});
+    }
+    lanes_[current].refused_tasks.push_back(std::move(task));
   }
   if (wait.tasks.empty()) waits_.erase(found);
 }
 
 void BlockedClients::committed(const Lane& current) {
-  for (const ClientId client : std::exchange(lanes_[current].begun, {})) {
+  for (const ClientId client : std::exchange(lanes_[current].new_waits, {})) {
     const auto wait = waits_.find(client);
     if (wait == waits_.end()) continue;
     Progress& progress = wait->second.tasks.front().progress;
     progress.committed = progress.count;
   }
-  lanes_[current].refused.clear();
+  lanes_[current].refused_tasks.clear();
 }
 
 void BlockedClients::roll_back(const Error& error) {
-  for (const ClientId client : std::exchange(lanes_[durable_lane_].begun, {})) {
+  for (const ClientId client : std::exchange(lanes_.durable.new_waits, {})) {
     const auto wait = waits_.find(client);
     if (wait == waits_.end()) continue;
     Task& task = wait->second.tasks.front();
     if (!task.answer && task.progress.count == task.progress.committed) continue;
-    task.answer = std::make_unique<Answer>(task.refused(error));
-    undo(*task.answer, error);
-    release(client, wait->second, durable_lane_);
+    task.answer = std::make_unique<Answer>(task.make_answer(error));
+    refuse_after_rollback(*task.answer, error);
+    end_wait(client, wait->second, durable_lane_);
   }
-  lanes_[durable_lane_].refused.clear();
+  lanes_.durable.refused_tasks.clear();
 }
 
 void BlockedClients::shift_timers(Duration step) {

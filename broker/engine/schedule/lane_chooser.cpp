@@ -4,54 +4,57 @@
 
 namespace holler::engine {
 
-LaneChooser::Choice LaneChooser::choose(const Task& task, const Lane& current) const {
-  if (task.answer) return Choice::kEither;
-  const ClientId client = task.submission.client;
+LaneChoice LaneChooser::choose(const Task& task, const Lane& current) const {
+  if (task.answer) return LaneChoice::kEither;
   const Command& command = task.submission.command;
-  const auto durable_if = [](bool condition, Choice otherwise) {
-    return condition ? Choice::kDurable : otherwise;
+  const auto has_durable_job = [&](const Settle& settle) {
+    return parts_.settler.has_durable_job(task.submission.client, settle);
+  };
+  const auto durable_if = [](bool condition, LaneChoice otherwise) {
+    return condition ? LaneChoice::kDurable : otherwise;
   };
 
   const auto choose_for = [&]<class T>(const T& each) {
     if constexpr (kIsOneOf<T, Publish>) {
-      return by_jobs(client, each);
+      return durable_if(std::ranges::any_of(each.settlements, has_durable_job),
+                        LaneChoice::kEither);
     } else if constexpr (kIsOneOf<T, Settle>) {
-      return durable_if(parts_.settler.has_durable_job(client, each), Choice::kEither);
+      return durable_if(has_durable_job(each), LaneChoice::kEither);
     } else if constexpr (kIsOneOf<T, Refused, StopWaiting, UpdateRights>) {
-      return Choice::kEither;
+      return LaneChoice::kEither;
     } else if constexpr (kIsOneOf<T, Consume, Cancel, Get, Peek, Purge, Redrive, DeleteQueue,
                                   Unbind>) {
       return by_queue(each.name);
     } else if constexpr (kIsOneOf<T, DeclareQueue>) {
-      return durable_if(by_queue(each.name) == Choice::kDurable, Choice::kMemory);
+      return durable_if(by_queue(each.name) == LaneChoice::kDurable, LaneChoice::kMemory);
     } else if constexpr (kIsOneOf<T, ListQueues>) {
       return durable_if(
           parts_.catalog.has_durable_queues() && parts_.durable_lane.store.is_usable(),
-          Choice::kEither);
+          LaneChoice::kEither);
     } else if constexpr (kIsOneOf<T, CloseScope>) {
-      return by_holdings(task, each.scope);
+      return by_consumers_and_held_jobs(task, each.scope);
     } else if constexpr (kIsOneOf<T, Leave>) {
-      return by_holdings(task, std::nullopt);
+      return by_consumers_and_held_jobs(task, std::nullopt);
     } else {
       return durable_if(kIsOneOf<T, StartReplay, ContinueReplay, StopReplay, ReadBackup, Barrier>,
-                        Choice::kMemory);
+                        LaneChoice::kMemory);
     }
   };
-  if (changes_durable_catalog(command)) return Choice::kDurable;
-  const Choice choice = std::visit(choose_for, command);
+  if (changes_durable_catalog(command)) return LaneChoice::kDurable;
+  const LaneChoice choice = std::visit(choose_for, command);
   if (current.is_durable) return choice;
 
   // The durable lane sends such a command back once its commit has ended.
-  return durable_if(depends_on_open_commit(command, choice), choice);
+  return durable_if(depends_on_uncommitted_change(command, choice), choice);
 }
 
 // Nothing may be built on a change that may yet be rolled back, and no name that it has removed may
 // be called missing.
-bool LaneChooser::depends_on_open_commit(const Command& command, Choice choice) const {
+bool LaneChooser::depends_on_uncommitted_change(const Command& command, LaneChoice choice) const {
   const bool declares = is_one_of<DeclareQueue, DeclareExchange, DeleteExchange, Bind>(command);
   if (declares && parts_.durable_lane.work.needs_stable_routes) return true;
   const CatalogChanges& changes = parts_.durable_lane.store.changes();
-  if (!changes.any() || (!declares && choice != Choice::kEither)) return false;
+  if (!changes.any() || (!declares && choice != LaneChoice::kEither)) return false;
   const auto names_a_change = [&]<class T>(const T& each) {
     if constexpr (kIsOneOf<T, Bind>) {
       return changes.has_exchange(each.source) || changes.has_queue(each.destination);
@@ -64,25 +67,20 @@ bool LaneChooser::depends_on_open_commit(const Command& command, Choice choice) 
   return std::visit(names_a_change, command);
 }
 
-LaneChooser::Choice LaneChooser::by_queue(std::string_view name) const {
+LaneChoice LaneChooser::by_queue(std::string_view name) const {
   const Queue* queue = parts_.catalog.find(name);
-  if (queue == nullptr) return Choice::kEither;
-  return queue->is_durable() ? Choice::kDurable : Choice::kMemory;
+  if (queue == nullptr) return LaneChoice::kEither;
+  return queue->is_durable() ? LaneChoice::kDurable : LaneChoice::kMemory;
 }
 
-LaneChooser::Choice LaneChooser::by_jobs(ClientId client, const Publish& batch) const {
-  const auto is_durable = [&](const Settle& settle) {
-    return parts_.settler.has_durable_job(client, settle);
-  };
-  return std::ranges::any_of(batch.settlements, is_durable) ? Choice::kDurable : Choice::kEither;
-}
-
-LaneChooser::Choice LaneChooser::by_holdings(const Task& task, std::optional<ScopeId> scope) const {
+LaneChoice LaneChooser::by_consumers_and_held_jobs(const Task& task,
+                                                   std::optional<ScopeId> scope) const {
   const ClientId client = task.submission.client;
   const bool has_durable_part = parts_.workers.uses(client, parts_.durable_lane, scope) ||
-                                parts_.workers.may_regain_jobs(client) ||
+                                parts_.workers.has_uncommitted_releases(client) ||
                                 (!scope && is_reading(client));
-  return has_durable_part && !task.progress.durable_part_done ? Choice::kDurable : Choice::kMemory;
+  return has_durable_part && !task.progress.durable_part_done ? LaneChoice::kDurable
+                                                              : LaneChoice::kMemory;
 }
 
 bool LaneChooser::is_reading(ClientId client) const {

@@ -10,15 +10,15 @@
 
 namespace holler::engine {
 
+enum class LaneChoice : std::uint8_t {
+  kMemory,
+  kDurable,
+  kEither,  // A Publish may still find in the memory lane that it needs the other.
+};
+
 // Decides which lane a command must run in, as things stand.
 class LaneChooser {
  public:
-  enum class Choice : std::uint8_t {
-    kMemory,
-    kDurable,
-    kEither,  // A Publish may still find in the memory lane that it needs the other.
-  };
-
   struct Parts {
     const Lane& durable_lane;
     Catalog& catalog;
@@ -30,17 +30,16 @@ class LaneChooser {
 
   explicit LaneChooser(const Parts& parts) : parts_(parts) {}
 
-  Choice choose(const Task& task, const Lane& current) const;
+  LaneChoice choose(const Task& task, const Lane& current) const;
   // Whether it may add to what the durable store has declared, or remove from it.
   bool changes_durable_catalog(const Command& command) const;
   // Whether the client has a replay or a backup under way.
   bool is_reading(ClientId client) const;
 
  private:
-  bool depends_on_open_commit(const Command& command, Choice choice) const;
-  Choice by_queue(std::string_view name) const;
-  Choice by_jobs(ClientId client, const Publish& batch) const;
-  Choice by_holdings(const Task& task, std::optional<ScopeId> scope) const;
+  bool depends_on_uncommitted_change(const Command& command, LaneChoice choice) const;
+  LaneChoice by_queue(std::string_view name) const;
+  LaneChoice by_consumers_and_held_jobs(const Task& task, std::optional<ScopeId> scope) const;
 
   const Parts parts_;
 };

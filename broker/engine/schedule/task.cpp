@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <utility>
-
 namespace holler::engine {
 
 void Task::report(Answer& to) {
@@ -18,10 +16,10 @@ void Task::report(Answer& to) {
   }
 }
 
-Answer Task::refused(const Error& error) {
-  Answer refusal{submission.command_id, error};
-  report(refusal);
-  return refusal;
+Answer Task::make_answer(Refusal refusal) {
+  Answer made{submission.command_id, std::move(refusal)};
+  report(made);
+  return made;
 }
 
 void Task::add_deliveries_to(std::unordered_set<DeliveryId>& settled) const {
@@ -34,7 +32,7 @@ void Task::add_deliveries_to(std::unordered_set<DeliveryId>& settled) const {
   }
 }
 
-void undo(Answer& answer, const Error& error) {
+void refuse_after_rollback(Answer& answer, const Error& error) {
   Answer undone{.command_id = answer.command_id,
                 .refusal = error,
                 .count = answer.committed,

@@ -16,7 +16,8 @@ constexpr Duration kWaitForShards{5};
 
 bool FeedReader::has_more() const {
   const BufferedStore& store = durable_lane_.store;
-  return store.is_shared() && store.is_usable() && (is_woken_ || own_seen_ != store.fed_count());
+  return store.is_shared() && store.is_usable() &&
+         (may_have_more_ || own_messages_read_ != store.fed_count());
 }
 
 bool FeedReader::has_room() const {
@@ -38,8 +39,8 @@ void FeedReader::read() {
 void FeedReader::read_page() {
   auto read = durable_lane_.store.call(
       [](store::Store& store) { return store.history().feed()->follow(kFeedPage); });
-  is_woken_ = !read.caught_up;
-  own_seen_ = durable_lane_.store.fed_count();
+  may_have_more_ = !read.caught_up;
+  own_messages_read_ = durable_lane_.store.fed_count();
   if (read.entries.empty() && !read.gap) return;
 
   const auto entries = std::make_shared<std::vector<FeedMessages::Entry>>();

@@ -18,7 +18,7 @@ class FeedReader {
       : durable_lane_(durable_lane), memory_(memory), publish_runner_(publish_runner) {}
 
   // The feed may have grown.
-  void wake() { is_woken_ = true; }
+  void wake() { may_have_more_ = true; }
   // While the shards are behind with earlier messages, new ones wait in the store.
   void read();
   Time next_run() const;
@@ -36,8 +36,8 @@ class FeedReader {
   Lane& durable_lane_;
   const Lane& memory_;
   PublishRunner& publish_runner_;
-  bool is_woken_ = false;
-  std::uint64_t own_seen_ = 0;
+  bool may_have_more_ = false;
+  std::uint64_t own_messages_read_ = 0;
   std::deque<Page> pages_;
 };
 

@@ -13,8 +13,9 @@ namespace {
 std::optional<std::string_view> queue_of_removal(const Command& command) {
   if (const auto* unbind = std::get_if<Unbind>(&command)) return unbind->name;
   if (const auto* deletion = std::get_if<DeleteQueue>(&command)) return deletion->name;
-  if (const auto* bind = std::get_if<Bind>(&command); bind != nullptr && bind->remove)
+  if (const auto* bind = std::get_if<Bind>(&command); bind != nullptr && bind->remove) {
     return bind->to_exchange ? std::string_view() : std::string_view(bind->destination);
+  }
   if (is_one_of<DeleteExchange, Forget>(command)) return std::string_view();
   return std::nullopt;
 }
@@ -35,7 +36,9 @@ void SharedStoreWatcher::poll() {
   const bool is_back = !store.is_usable();
   if (is_back) {
     store.set_failure(std::nullopt);
-    if (!std::exchange(logged_reason_, {}).empty()) parts_.warn("the shared store is back");
+    if (!std::exchange(logged_reason_, {}).empty()) {
+      parts_.warn("the shared store is back");
+    }
   }
   if (is_back || changes.catalog) read_catalog(/*always=*/is_back);
   if (is_back || changes.history) parts_.feed.wake();
@@ -70,7 +73,7 @@ void SharedStoreWatcher::wake_queues(const store::SharedStore::Changes& changes)
     if (queue == nullptr || (queue->consumers.empty() && !is_full_sweep)) continue;
     queue->hints.next_expiry = now;
     queue->hints.may_expire_at_head |= is_full_sweep;
-    parts_.workers.note_removal(*queue);
+    parts_.workers.note_changed_in_store(*queue);
   }
 }
 
@@ -92,7 +95,7 @@ void SharedStoreWatcher::prefetch_ids(const std::deque<Task>& tasks) {
 Refusal SharedStoreWatcher::prepare_change(const Command& command) {
   if (parts_.durable_lane.store.failure()) return parts_.durable_lane.store.failure();
   read_catalog(/*always=*/false);
-  if (const auto queue = queue_of_removal(command)) parts_.sync.save(*queue);
+  if (const auto queue = queue_of_removal(command)) parts_.sync.take_snapshot(*queue);
   return std::nullopt;
 }
 
@@ -101,7 +104,7 @@ bool SharedStoreWatcher::hold_answer(Task& task, Answer& answer) {
   store.flush();  // Definitions that are only buffered have no version yet.
   const std::int64_t version = store.shared().catalog_version();
   if (store.shared().all_applied(version)) return false;
-  answer.survives_rollback = true;  // That of a later group.
+  answer.survives_rollback = true;  // A later group may be rolled back while it waits.
   task.answer = std::make_unique<Answer>(std::move(answer));
   parts_.blocked.await_other_brokers(task, version);
   return true;

@@ -21,7 +21,7 @@ class SharedStoreWatcher {
     Workers& workers;
     BlockedClients& blocked;
     FeedReader& feed;
-    const CatalogSync::Warn& warn;
+    const Warn& warn;
   };
 
   explicit SharedStoreWatcher(const Parts& parts) : parts_(parts) {}
@@ -45,7 +45,7 @@ class SharedStoreWatcher {
   void wake_queues(const store::SharedStore::Changes& changes);
 
   const Parts parts_;
-  std::string logged_reason_;
+  std::string logged_reason_;  // Why the store is away. Each reason is logged once.
   Time next_full_sweep_;
 };
 

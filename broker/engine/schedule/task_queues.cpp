@@ -1,0 +1,105 @@
+#include "broker/engine/schedule/task_queues.h"
+
+#include <algorithm>
+#include <iterator>
+#include <utility>
+
+namespace holler::engine {
+namespace {
+
+void prepend(std::deque<Task>& queue, std::vector<Task> tasks) {
+  std::move(tasks.rbegin(), tasks.rend(), std::front_inserter(queue));
+}
+
+}  // namespace
+
+void TaskQueues::add(Submission submission, bool is_urgent) {
+  Task task{std::move(submission), ++last_sequence_};
+  if (const auto* update = std::get_if<UpdateRights>(&task.submission.command)) {
+    NewRights& rights = new_rights_[task.submission.client];
+    rights = {update->user, task.sequence, rights.unfinished_updates + 1};
+  }
+  std::deque<Task>& tasks = lanes_.memory.tasks;
+  is_urgent ? tasks.push_front(std::move(task)) : tasks.push_back(std::move(task));
+}
+
+void TaskQueues::put_back(const Lane& lane, std::vector<Task> tasks) {
+  if (lane.is_durable) {
+    for (const Task& task : tasks) ++durable_clients_[task.submission.client].task_count;
+  }
+  prepend(lanes_[lane].tasks, std::move(tasks));
+}
+
+Task& TaskQueues::start_next(const Lane& lane) {
+  Task& task = lanes_[lane].tasks[lanes_[lane].started++];
+  apply_new_rights(task);
+  return task;
+}
+
+void TaskQueues::end_group(const Lane& lane) {
+  std::vector<Task> backlogs;
+  for (LaneTasks& queue = lanes_[lane]; queue.started > 0; --queue.started) {
+    const ClientId client = queue.tasks.front().submission.client;
+    queue.tasks.pop_front();
+    if (!lane.is_durable || --durable_clients_.at(client).task_count > 0) continue;
+    std::ranges::move(durable_clients_.at(client).backlog, std::back_inserter(backlogs));
+    durable_clients_.erase(client);
+  }
+  prepend(lanes_.memory.tasks, std::move(backlogs));
+}
+
+void TaskQueues::for_each_task(const std::function<void(const Task&)>& visit) const {
+  const auto& [in_memory, started] = lanes_.memory;
+  std::for_each(in_memory.begin() + static_cast<std::ptrdiff_t>(started), in_memory.end(), visit);
+  std::ranges::for_each(lanes_.durable.tasks, visit);
+  for (const auto& [id, client] : durable_clients_) std::ranges::for_each(client.backlog, visit);
+}
+
+void TaskQueues::hand_to_durable_lane(Task& task) {
+  ++durable_clients_[task.submission.client].task_count;
+  lanes_.durable.tasks.push_back(task.take());
+}
+
+void TaskQueues::add_to_backlog(Task& task) {
+  durable_clients_.at(task.submission.client).backlog.push_back(task.take());
+}
+
+bool TaskQueues::has_backlog(ClientId client) const {
+  const auto found = durable_clients_.find(client);
+  return found != durable_clients_.end() && !found->second.backlog.empty();
+}
+
+bool TaskQueues::has_backlog_before(std::uint64_t sequence) const {
+  return std::ranges::any_of(durable_clients_, [=](const auto& client) {
+    return !client.second.backlog.empty() && client.second.backlog.front().sequence < sequence;
+  });
+}
+
+void TaskQueues::apply_new_rights(Task& task) const {
+  if (new_rights_.empty()) return;
+  const auto found = new_rights_.find(task.submission.client);
+  if (found == new_rights_.end() || task.sequence > found->second.sequence) return;
+  task.submission.user = found->second.user;
+  task.has_new_rights = true;
+}
+
+void TaskQueues::finish_rights_update(ClientId client) {
+  if (has_backlog(client)) {
+    for (Task& task : durable_clients_.at(client).backlog) apply_new_rights(task);
+  }
+  if (--new_rights_.at(client).unfinished_updates == 0) new_rights_.erase(client);
+}
+
+void TaskQueues::retry_on_rollback(ClientId client, Command command) {
+  to_retry_on_rollback_.push_back({client, 0, std::move(command)});
+}
+
+void TaskQueues::roll_back() {
+  std::ranges::move(std::exchange(to_retry_on_rollback_, {}), std::back_inserter(retries_));
+}
+
+void TaskQueues::add_retries() {
+  for (Submission& retry : std::exchange(retries_, {})) add(std::move(retry));
+}
+
+}  // namespace holler::engine

@@ -1,0 +1,77 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <deque>
+#include <functional>
+#include <unordered_map>
+#include <vector>
+
+#include "broker/engine/lane/lane.h"
+#include "broker/engine/schedule/task.h"
+
+namespace holler::engine {
+
+// The tasks that wait for their turn in each lane.
+//
+// A client is "in the durable lane" from when one of its tasks is handed to that lane until the
+// group which runs it has ended. To keep its commands in order, one that must run in the memory
+// lane meanwhile goes into the client's backlog, and so do all that follow it.
+class TaskQueues {
+ public:
+  // Every command begins in the memory lane. With `is_urgent`, it goes ahead of all others.
+  void add(Submission submission, bool is_urgent = false);
+  // Puts tasks that have waited at the front of the lane's queue.
+  void put_back(const Lane& lane, std::vector<Task> tasks);
+  const std::deque<Task>& of(const Lane& lane) const { return lanes_[lane].tasks; }
+  // The task stays in place until end_group(), because the store may point into it.
+  Task& start_next(const Lane& lane);
+  // Removes the tasks that were started, and puts back the backlogs that waited for them.
+  void end_group(const Lane& lane);
+  // Visits all but those that the memory lane has started.
+  void for_each_task(const std::function<void(const Task&)>& visit) const;
+
+  // These two take the task.
+  void hand_to_durable_lane(Task& task);
+  void add_to_backlog(Task& task);
+  bool is_in_durable_lane(ClientId client) const { return durable_clients_.contains(client); }
+  bool has_backlog(ClientId client) const;
+  bool has_backlog_before(std::uint64_t sequence) const;
+
+  // New rights apply from the moment that they are submitted, and so also to the client's commands
+  // which are ahead of the UpdateRights. They are kept here until that command has finished.
+  void apply_new_rights(Task& task) const;
+  void finish_rights_update(ClientId client);
+
+  // Nobody can be told if some commands fail, such as a client's leaving. The durable lane records
+  // these before it runs them. A rollback makes them retries, which add_retries() submits again.
+  void retry_on_rollback(ClientId client, Command command);
+  void committed() { to_retry_on_rollback_.clear(); }
+  void roll_back();
+  const std::vector<Submission>& retries() const { return retries_; }
+  void add_retries();
+
+ private:
+  struct LaneTasks {
+    std::deque<Task> tasks;   // References to these stay valid while more are added.
+    std::size_t started = 0;  // How many of them belong to the current group.
+  };
+  struct DurableClient {
+    std::size_t task_count = 0;
+    std::vector<Task> backlog;
+  };
+  struct NewRights {
+    UserPtr user;  // This and `sequence` are those of the latest UpdateRights.
+    std::uint64_t sequence = 0;
+    std::size_t unfinished_updates = 0;
+  };
+
+  PerLane<LaneTasks> lanes_;
+  std::uint64_t last_sequence_ = 0;
+  std::unordered_map<ClientId, DurableClient> durable_clients_;
+  std::unordered_map<ClientId, NewRights> new_rights_;
+  std::vector<Submission> to_retry_on_rollback_;
+  std::vector<Submission> retries_;
+};
+
+}  // namespace holler::engine
