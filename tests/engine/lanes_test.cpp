@@ -210,6 +210,32 @@ TEST_F(Lanes, AMessageFromAnotherBrokerWaitsForARemovalOnItsRoute) {
   EXPECT_THAT(drain("memory"), IsEmpty());
 }
 
+TEST_F(Lanes, ABindingThatIsRolledBackKeepsNoMessageOfAnotherBrokerFromTheAlternate) {
+  allow_other_brokers();
+  expect(1, DeclareExchange{"other", {ExchangeSpec::Kind::kFanout}});
+  expect(1, Bind{"other", "memory"});
+  expect(1, DeclareExchange{"e", {.durable = true, .alternate = "other"}});
+  expect(1, Bind{"amq.topic", "e", /*to_exchange=*/true, "t"});
+  const auto relay = [this] { EXPECT_EQ(now_or_not(2, from_other_broker("t", "kept")), "waits"); };
+  fault = StoreError::Kind::kUndone;
+  EXPECT_EQ(during(Bind{"e", "disk", /*to_exchange=*/false, "t"}, relay), "storage");
+  EXPECT_THAT(drain("memory"), ElementsAre("kept"));
+}
+
+TEST_F(Lanes, ARollbackRestoresNoBindingThatNewRightsForbid) {
+  expect(1, DeclareExchange{"e", {ExchangeSpec::Kind::kFanout, /*durable=*/true}});
+  expect(2, AmqpQueue{"mine", {.exclusive = true}});
+  expect(2, Bind{"e", "mine"});
+  const auto revoke = [this] {
+    const auto user = std::make_shared<core::User>(core::User{"owner", "", {.queues = {"mine"}}});
+    EXPECT_EQ(now_or_not(2, UpdateRights{user}), "ok");
+  };
+  fault = StoreError::Kind::kUndone;
+  EXPECT_EQ(during(DeleteExchange{"e"}, revoke), "storage");
+  expect(1, to("e", "", "secret"));
+  EXPECT_EQ(counts("mine"), Counts());
+}
+
 TEST_F(Lanes, ADeadLetterLeavesMemoryOnlyOnceTheDiskHasIt) {
   declare("source", dying_into("disk"));
   fill("source", {"dead"});

@@ -178,7 +178,11 @@ Refusal Exchanges::bind(const Bind& binding, Queue* queue, Lane& lane) {
   if (by_destination_.size() >= max_bindings_) return too_many("bindings", max_bindings_);
   if (auto refusal = check_room(definition)) return refusal;
   lane.store.define(definition);
-  if (binding.to_exchange) note_change(binding.source, lane);
+  // A rollback would change the route of a message that this keeps from the alternate exchange, or
+  // that it leads to another exchange.
+  if (binding.to_exchange || find(binding.source)->spec.alternate) {
+    note_change(binding.source, lane);
+  }
   add(binding, queue, lane);
   return std::nullopt;
 }
@@ -224,7 +228,12 @@ void Exchanges::unbind_all(const Queue& queue) {
 }
 
 bool Exchanges::unbind_if(const Queue& queue, const std::function<bool(const Bind&)>& predicate) {
-  std::size_t count = 0;
+  // A rollback must not bring back any that have gone with a durable exchange.
+  std::size_t count = std::erase_if(removed_with_durable_, [&](const Definition& definition) {
+    const std::optional<Bind> removed = read_binding(definition);
+    return removed && !removed->to_exchange && removed->destination == queue.name &&
+           predicate(*removed);
+  });
   auto next = by_destination_.lower_bound({&queue, nullptr});
   while (next != by_destination_.end() && next->first == &queue) {
     Binding& binding = *(next++)->second;
