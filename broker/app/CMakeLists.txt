@@ -4,9 +4,8 @@ find_package(spdlog REQUIRED)
 find_path(HOLLER_TOML_DIR toml++/toml.h REQUIRED)
 
 add_library(holler_app STATIC
-  commands/accept_loss.cpp commands/command_line.cpp commands/migrate.cpp
-  commands/password_input.cpp commands/run.cpp commands/serve.cpp
-  settings/config_file.cpp settings/config_keys.cpp settings/exposure.cpp settings/memory_plan.cpp
+  commands/hash_password.cpp commands/run.cpp commands/serve.cpp commands/store_commands.cpp
+  settings/config_file.cpp settings/config_keys.cpp settings/memory_plan.cpp
   settings/options.cpp settings/table.cpp settings/text_file.cpp
   host.cpp log.cpp ports.cpp preflight.cpp protocols.cpp reloader.cpp stores.cpp)
 target_link_libraries(holler_app

@@ -32,7 +32,7 @@ std::optional<std::size_t> tighter(std::optional<std::size_t> a, std::optional<s
 }
 
 // Version 2 writes "max" for no limit, and version 1 a number near 2^63. Beyond memory.high the
-// kernel does not kill the process, but all but stops it.
+// kernel does not kill the process, but slows it almost to a stop.
 std::optional<std::size_t> memory_limit_in(const std::filesystem::path& group) {
   constexpr std::size_t kUnlimited = SIZE_MAX / 4;
   std::optional<std::size_t> tightest;
@@ -45,7 +45,7 @@ std::optional<std::size_t> memory_limit_in(const std::filesystem::path& group) {
   return tightest;
 }
 
-// Of the process's control group and those above it.
+// The lowest limit on the process's control group or on one above it.
 std::optional<std::size_t> tightest_limit(
     const std::filesystem::path& root, const std::string& controller,
     std::optional<std::size_t> (*limit_in)(const std::filesystem::path&)) {

@@ -27,7 +27,7 @@ std::string escape_for(LogFormat format, std::string_view text) {
   return line;
 }
 
-spdlog::level::level_enum threshold(LogLevel level) {
+spdlog::level::level_enum spdlog_level(LogLevel level) {
   if (level == LogLevel::kInfo) return spdlog::level::info;
   return level == LogLevel::kWarning ? spdlog::level::warn : spdlog::level::err;
 }
@@ -49,22 +49,14 @@ Log::Log(LogSettings settings) : format_(settings.format), impl_(std::make_uniqu
                                  ? R"({"time":"%Y-%m-%dT%H:%M:%S.%eZ","level":"%l","message":"%v"})"
                                  : "%Y-%m-%dT%H:%M:%S.%eZ %l %v",
                              spdlog::pattern_time_type::utc);
-  impl_->logger->set_level(threshold(settings.level));
+  impl_->logger->set_level(spdlog_level(settings.level));
 }
 
 // Joins the writer before the logger that it uses is freed.
 Log::~Log() { impl_->writer.reset(); }
 
-void Log::info(std::string_view text) {
-  impl_->logger->log(spdlog::level::info, escape_for(format_, text));
-}
-
-void Log::warn(std::string_view text) {
-  impl_->logger->log(spdlog::level::warn, escape_for(format_, text));
-}
-
-void Log::error(std::string_view text) {
-  impl_->logger->log(spdlog::level::err, escape_for(format_, text));
+void Log::write(LogLevel level, std::string_view text) {
+  impl_->logger->log(spdlog_level(level), escape_for(format_, text));
 }
 
 }  // namespace holler::app

@@ -20,12 +20,14 @@ class Log {
   explicit Log(LogSettings settings);
   ~Log();
 
-  void info(std::string_view text);
-  void warn(std::string_view text);
-  void error(std::string_view text);
+  void info(std::string_view text) { write(LogLevel::kInfo, text); }
+  void warn(std::string_view text) { write(LogLevel::kWarning, text); }
+  void error(std::string_view text) { write(LogLevel::kError, text); }
 
  private:
   struct Impl;
+  void write(LogLevel level, std::string_view text);
+
   LogFormat format_;
   std::unique_ptr<Impl> impl_;
 };

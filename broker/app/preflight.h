@@ -10,6 +10,11 @@
 
 namespace holler::app {
 
+// Throws if listening on `addresses`, which are those of `options.host`, would expose the broker or
+// its users' passwords to a network by accident. Returns warnings for the operator.
+std::vector<std::string> check_exposure(const Options& options,
+                                        const std::vector<net::Address>& addresses);
+
 // The checks that need neither a port nor the data directory, and what they load. The constructor
 // throws an error message for the user.
 struct Preflight {

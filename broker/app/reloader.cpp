@@ -7,7 +7,7 @@
 #include <stdexcept>
 #include <utility>
 
-#include "broker/app/settings/exposure.h"
+#include "broker/app/preflight.h"
 
 namespace holler::app {
 namespace {
@@ -42,9 +42,9 @@ Reloader::Reloader(Setup setup, server::Broker& broker, Log& log)
     : setup_(std::move(setup)),
       broker_(broker),
       log_(log),
-      poll_(broker.main_loop(), [this] { finish_if_loaded(); }),
+      poll_timer_(broker.main_loop(), [this] { finish_if_loaded(); }),
       on_hangup_(broker.main_loop(), SIGHUP, [this] { start(); }),
-      in_force_(setup_.running.settings.access) {
+      current_access_(setup_.running.settings.access) {
   mask_hangup(SIG_UNBLOCK);
 }
 
@@ -54,12 +54,12 @@ void Reloader::start() {
   if (requested_again_) return;
   // std::async defers this to the loop only if it cannot start a thread.
   loading_ = std::async([this] { return load(); });
-  poll_.start(kLoadPollInterval);
+  poll_timer_.start(kLoadPollInterval);
 }
 
 Options Reloader::load() const {
   Options wanted = load_options(setup_.sources);
-  refuse_to_drop_access_control(in_force_, wanted.settings.access);
+  refuse_to_drop_access_control(current_access_, wanted.settings.access);
   // Check the new users against the addresses and ports in use, not those in the file.
   Options in_force = setup_.running;
   in_force.settings.access = wanted.settings.access;
@@ -83,13 +83,13 @@ Options Reloader::load() const {
 
 void Reloader::finish_if_loaded() {
   if (loading_.wait_for(core::Duration(0)) == std::future_status::timeout) {
-    poll_.start(kLoadPollInterval);
+    poll_timer_.start(kLoadPollInterval);
     return;
   }
   try {
     const Options wanted = loading_.get();
-    in_force_ = wanted.settings.access;
-    broker_.set_access(in_force_);
+    current_access_ = wanted.settings.access;
+    broker_.set_access(current_access_);
     for (const std::string& warning : wanted.warnings) log_.warn(warning);
     log_.info("reloaded: " + describe(wanted.settings.access));
   } catch (const std::exception& error) {

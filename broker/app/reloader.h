@@ -35,9 +35,9 @@ class Reloader {
   const Setup setup_;
   server::Broker& broker_;
   Log& log_;
-  net::Timer poll_;
+  net::Timer poll_timer_;
   net::SignalWatch on_hangup_;
-  core::Access in_force_;  // Changes only while nothing is loading.
+  core::Access current_access_;  // Changes only while nothing is loading.
   bool requested_again_ = false;
   std::future<Options> loading_;  // Last, so that its thread ends before what it reads.
 };

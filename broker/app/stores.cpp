@@ -27,6 +27,30 @@ bool is_certainly_missing(const std::filesystem::path& directory) {
   return !fs::exists(directory, unreachable);
 }
 
+bool has_store_file(const Options& options) {
+  std::error_code ignored;
+  return std::filesystem::exists(options.data / sqlite::kStoreFile, ignored);
+}
+
+std::unique_ptr<store::Store> open_sqlite(const Options& options, Log& log) {
+  if (options.settings.cluster.server) {
+    throw store::StoreError(
+        store::StoreError::Kind::kUndone,
+        "in a cluster, durable queues and history need a shared store; start the "
+        "brokers with --store postgres://..., or use a queue in memory");
+  }
+  if (options.data.empty()) {
+    throw store::StoreError(store::StoreError::Kind::kUndone,
+                            "there is no home directory; start the broker with --data DIR");
+  }
+  const bool is_new = !has_store_file(options);
+  auto store = sqlite::open_on_disk(
+      {.directory = options.data, .max_disk = options.max_disk, .warn = options.settings.warn});
+  log.info(fmt::format("queues and history are in {}{}", core::quote(options.data.string()),
+                       is_new ? ", in a new store" : ""));
+  return store;
+}
+
 server::Stores local_stores(const Options& options, Log& log) {
   const bool missing = is_certainly_missing(options.data);
   std::error_code unreachable;
@@ -36,65 +60,34 @@ server::Stores local_stores(const Options& options, Log& log) {
     log.warn(fmt::format("what is stored in {} is not used, because a cluster needs --store",
                          core::quote(options.data.string())));
   }
-  return {
-      .open_disk =
-          [&, clustered] {
-            if (clustered) {
-              throw store::StoreError(
-                  store::StoreError::Kind::kUndone,
-                  "in a cluster, durable queues and history need a shared store; start the brokers "
-                  "with --store postgres://..., or use a queue in memory");
-            }
-            if (options.data.empty()) {
-              throw store::StoreError(
-                  store::StoreError::Kind::kUndone,
-                  "there is no home directory; start the broker with --data DIR");
-            }
-            std::error_code ignored;
-            const bool is_new =
-                !std::filesystem::exists(options.data / sqlite::kStoreFile, ignored);
-            auto store = sqlite::open_on_disk({.directory = options.data,
-                                               .max_disk = options.max_disk,
-                                               .warn = options.settings.warn});
-            log.info(fmt::format("queues and history are in {}{}",
-                                 core::quote(options.data.string()),
-                                 is_new ? ", in a new store" : ""));
-            return store;
-          },
-      .disk_exists = !missing && !clustered,
-      .has_disk_appeared =
-          [&, used_by_another_broker = false, clustered]() mutable {
-            std::error_code ignored;
-            if (clustered || used_by_another_broker || options.data.empty() ||
-                !std::filesystem::exists(options.data / sqlite::kStoreFile, ignored)) {
-              return false;
-            }
-            // Try only once, which logs the refusal. Retrying would take over the store while that
-            // broker restarts.
-            used_by_another_broker = sqlite::is_in_use(options.data);
-            return true;
-          },
+  const auto has_appeared = [&, used_by_another_broker = false, clustered]() mutable {
+    if (clustered || used_by_another_broker || options.data.empty() || !has_store_file(options)) {
+      return false;
+    }
+    // If another broker has the store, try to open it only once, which logs the refusal. Retrying
+    // would take over the store while that broker restarts.
+    used_by_another_broker = sqlite::is_in_use(options.data);
+    return true;
   };
+  return {.open_disk = [&] { return open_sqlite(options, log); },
+          .disk_exists = !missing && !clustered,
+          .has_disk_appeared = has_appeared};
 }
 
 server::Stores shared_stores(const Options& options, Log& log) {
-  std::error_code ignored;
-  if (std::filesystem::exists(options.data / sqlite::kStoreFile, ignored)) {
+  if (has_store_file(options)) {
     log.warn(fmt::format("what is stored in {} is not used with --store; hollerd migrate moves it",
                          core::quote(options.data.string())));
   }
-  return {
-      .open_disk =
-          [&] {
-            auto store = postgres::open({.url = options.store,
-                                         .max_bytes = options.max_disk,
-                                         .lease = options.store_lease,
-                                         .warn = options.settings.warn});
-            log.info("queues and history are in PostgreSQL");
-            return store;
-          },
-      .disk_exists = true,
+  const auto open = [&] {
+    auto store = postgres::open({.url = options.store,
+                                 .max_bytes = options.max_disk,
+                                 .lease = options.store_lease,
+                                 .warn = options.settings.warn});
+    log.info("queues and history are in PostgreSQL");
+    return store;
   };
+  return {.open_disk = open, .disk_exists = true};
 }
 
 }  // namespace

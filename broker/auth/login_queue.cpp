@@ -7,22 +7,22 @@ namespace holler::auth {
 namespace {
 
 constexpr std::chrono::milliseconds kFirstDelay{100};
-constexpr std::size_t kWrongRemembered = 16;
+constexpr std::size_t kMaxWrongGuessesKept = 16;
 
 }  // namespace
 
-bool LoginQueue::is_known(const LoginAttempt& login) const {
+bool LoginQueue::was_accepted_before(const LoginAttempt& login) const {
   const auto found = accepted_.find(login.user);
-  // A decoy may borrow the very hash that this user had before a reload.
+  // A decoy's hash may be the one that this user had before a reload removed the user.
   return !login.is_decoy && found != accepted_.end() && found->second == login.digest;
 }
 
 bool LoginQueue::admits_at_once(const LoginAttempt& login, Time now) const {
-  if (!is_known(login)) return false;
+  if (!was_accepted_before(login)) return false;
   const auto found = sources_.find(login.source);
   if (found == sources_.end()) return true;
   const Source& source = found->second;
-  return source.waiting.empty() && !source.hashing && now >= source.not_before;
+  return source.waiting.empty() && !source.is_hashing && now >= source.not_before;
 }
 
 void LoginQueue::add(LoginAttempt login) {
@@ -35,9 +35,9 @@ void LoginQueue::finish_without_hashing(Source& source, Time now) {
     // Checked first, so that logins that timed out during the last hash are not hashed.
     if (now >= login.started + kLongestWait) {
       finish(std::move(login), LoginAttempt::Outcome::kTimedOut, now);
-    } else if (now >= source.not_before && is_known(login)) {
+    } else if (now >= source.not_before && was_accepted_before(login)) {
       finish(std::move(login), LoginAttempt::Outcome::kAccepted, now);
-    } else if (std::ranges::count(source.wrong, login.digest) > 0) {
+    } else if (std::ranges::count(source.wrong_guesses, login.digest) > 0) {
       refuse(source, std::move(login), now);
     } else {
       break;
@@ -59,23 +59,23 @@ std::optional<LoginAttempt> LoginQueue::next_to_hash(Time now) {
     if (chosen == nullptr || source.not_before < chosen->not_before) chosen = &source;
   }
   if (chosen == nullptr) return std::nullopt;
-  chosen->hashing = true;
+  chosen->is_hashing = true;
   LoginAttempt login = std::move(chosen->waiting.front());
   chosen->waiting.pop_front();
   return login;
 }
 
-void LoginQueue::report(LoginAttempt login, bool right, Time now) {
+void LoginQueue::report(LoginAttempt login, bool is_correct, Time now) {
   Source& source = sources_.at(login.source);
-  source.hashing = false;
-  if (right) {
+  source.is_hashing = false;
+  if (is_correct) {
     accepted_[login.user] = login.digest;
     source.not_before = now;
     finish(std::move(login), LoginAttempt::Outcome::kAccepted, now);
     return;
   }
-  if (source.wrong.size() == kWrongRemembered) source.wrong.pop_front();
-  source.wrong.push_back(login.digest);
+  if (source.wrong_guesses.size() == kMaxWrongGuessesKept) source.wrong_guesses.pop_front();
+  source.wrong_guesses.push_back(login.digest);
   source.not_before = refuse(source, std::move(login), now);
 }
 

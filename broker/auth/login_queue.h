@@ -23,7 +23,9 @@ struct LoginAttempt {
   std::string user;
   std::string password;
   std::string hash;
-  bool is_decoy = false;  // No such user has a password, and `hash` is there to take as long.
+  // There is no such user with a password, so `hash` is another user's, to make the refusal take as
+  // long as for a wrong password.
+  bool is_decoy = false;
   LoginDigest digest{};
   std::chrono::steady_clock::time_point started;
   Outcome outcome = Outcome::kTimedOut;
@@ -47,7 +49,7 @@ class LoginQueue {
 
   // Finishes the logins that need no hash. If it returns one, report() must follow.
   std::optional<LoginAttempt> next_to_hash(Time now);
-  void report(LoginAttempt login, bool right, Time now);
+  void report(LoginAttempt login, bool is_correct, Time now);
 
   std::vector<LoginAttempt> take_finished(Time now);
   Time next_due() const;
@@ -55,14 +57,14 @@ class LoginQueue {
  private:
   struct Source {
     std::deque<LoginAttempt> waiting;
-    std::deque<LoginDigest> wrong;  // The latest few. Repeating one needs no hash.
+    std::deque<LoginDigest> wrong_guesses;  // The latest few. Repeating one needs no hash.
     Time not_before;
     Time last_failure;
     unsigned failures = 0;
-    bool hashing = false;
+    bool is_hashing = false;
   };
 
-  bool is_known(const LoginAttempt& login) const;
+  bool was_accepted_before(const LoginAttempt& login) const;
   void finish_without_hashing(Source& source, Time now);
   void finish(LoginAttempt login, LoginAttempt::Outcome outcome, Time when);
   Time refuse(Source& source, LoginAttempt login, Time now);

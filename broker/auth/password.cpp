@@ -26,7 +26,7 @@ std::string hash_password(std::string_view password) {
 }
 
 bool is_password_hash(std::string_view text) {
-  // It attempts -1 for what it cannot decode, whatever the limits.
+  // libsodium returns -1 for text that it cannot decode, whatever limits are passed.
   return text.find('\0') == std::string_view::npos &&
          crypto_pwhash_argon2id_str_needs_rehash(std::string(text).c_str(), 1, 8192) >= 0;
 }

@@ -19,9 +19,10 @@ bool PasswordChecker::check(LoginAttempt login) {
   if (queue_.admits_at_once(login, login.started)) return true;
   queue_.add(std::move(login));
   has_new_attempts_ = true;
-  added_.notify_one();
-  if (!thread_.joinable())
+  attempt_added_.notify_one();
+  if (!thread_.joinable()) {
     thread_ = std::jthread([this](const std::stop_token& stop) { run(stop); });
+  }
   return false;
 }
 
@@ -45,20 +46,20 @@ void PasswordChecker::run(const std::stop_token& stop) {
       if (!results_[shard].has_any.exchange(true)) wake_(shard);
     }
     if (!login) {
-      added_.wait_until(lock, stop,
-                        std::min(queue_.next_due(), now() + LoginQueue::kForgetFailuresAfter),
-                        [this] { return has_new_attempts_; });
+      attempt_added_.wait_until(
+          lock, stop, std::min(queue_.next_due(), now() + LoginQueue::kForgetFailuresAfter),
+          [this] { return has_new_attempts_; });
       continue;
     }
     lock.unlock();
-    const bool right = verify_password(login->hash, login->password) && !login->is_decoy;
+    const bool is_correct = verify_password(login->hash, login->password) && !login->is_decoy;
     // An unknown name is not logged, as it may be a password typed in the wrong field.
-    if (!right) {
+    if (!is_correct) {
       warn_(fmt::format("login failed from {} for {}", login->source,
                         login->is_decoy ? "an unknown user" : core::quote(login->user)));
     }
     lock.lock();
-    queue_.report(std::move(*login), right, now());
+    queue_.report(std::move(*login), is_correct, now());
   }
 }
 

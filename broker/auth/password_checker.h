@@ -35,7 +35,7 @@ class PasswordChecker {
   const std::function<void(std::size_t)> wake_;
   const std::function<void(std::string_view)> warn_;
   std::mutex mutex_;
-  std::condition_variable_any added_;
+  std::condition_variable_any attempt_added_;
   bool has_new_attempts_ = false;
   LoginQueue queue_;
   std::vector<Results> results_;

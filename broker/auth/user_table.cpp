@@ -5,8 +5,8 @@
 namespace holler::auth {
 namespace {
 
-bool take_one(std::atomic<std::size_t>& used, std::size_t most) {
-  for (std::size_t seen = used; most == 0 || seen < most;) {
+bool take_one(std::atomic<std::size_t>& used, std::size_t max) {
+  for (std::size_t seen = used; max == 0 || seen < max;) {
     if (used.compare_exchange_weak(seen, seen + 1)) return true;
   }
   return false;

@@ -33,7 +33,7 @@ class UserTable {
   // Usage carries over from `previous`, which may be null.
   UserTable(core::Access access, const UserTable* previous);
 
-  // Null if there is no such user. The empty name is that of whoever has not logged in.
+  // Null if there is no such user. The empty name is that of the anonymous user.
   const Account* find(std::string_view name) const;
   bool has_users() const { return accounts_.size() > (accounts_.contains("") ? 1U : 0U); }
   // The hash of some user. Checking an unknown name against it takes as long as a known one.

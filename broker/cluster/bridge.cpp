@@ -22,7 +22,7 @@ std::uint64_t random_id() {
   return id;
 }
 
-core::Duration tick_of(const Settings& settings) {
+core::Duration tick_interval(const Settings& settings) {
   return settings.timeout / ValkeyConnection::kTicksPerTimeout;
 }
 
@@ -30,7 +30,7 @@ core::Duration tick_of(const Settings& settings) {
 
 Bridge::Bridge(Setup setup)
     : setup_(std::move(setup)),
-      id_(random_id()),
+      broker_id_(random_id()),
       pause_level_(std::min(kMaxOutgoingBytes, setup_.limits.cluster_outgoing_share() / 2)),
       inbox_capacity_(std::min(kMaxInboxBytes, setup_.limits.cluster_incoming_share() / 2)),
       tls_(setup_.settings.server.value().secure
@@ -41,21 +41,20 @@ Bridge::Bridge(Setup setup)
                         [this](const std::string& reason) {
                           if (!failure_) failure_ = reason;
                         }},
-      ticker_(loop_, [this] { tick(); }),
-      retry_(loop_, [this] { connect(); }),
-      writer_({id_, setup_.settings.max_stream_bytes, 4 * setup_.limits.max_payload,
-               [this](Position position) { on_joined(position); },
-               [this](Position at, std::size_t bytes) { reader_.on_own_append(at, bytes); },
+      tick_timer_(loop_, [this] { tick(); }),
+      retry_timer_(loop_, [this] { connect(); }),
+      writer_({broker_id_, setup_.settings.max_stream_bytes, 4 * setup_.limits.max_payload,
+               [this](StreamId id) { on_joined(id); },
+               [this](StreamId at, std::size_t bytes) { reader_.on_own_append(at, bytes); },
                setup_.reply_key}),
-      reader_(loop_, {id_, setup_.limits.max_payload, setup_.settings.are_properties,
-                      kTicksPerProbe * tick_of(setup_.settings), [this] { on_connected(); },
+      reader_(loop_, {broker_id_, setup_.limits.max_payload, setup_.settings.are_properties,
+                      kTicksPerProbe * tick_interval(setup_.settings), [this] { on_connected(); },
                       [this](std::shared_ptr<const Entry> entry) { on_entry(std::move(entry)); },
                       [this](std::string_view cause) { add_gap(cause); }}),
       waker_(loop_),
       inboxes_(setup_.shards),
       thread_([this] { run(); }) {
-  std::unique_lock lock(mutex_);
-  attempted_.wait_for(lock, setup_.settings.timeout, [this] { return has_attempted_; });
+  first_attempt_.get_future().wait_for(setup_.settings.timeout);
   is_serving_ = true;
 }
 
@@ -81,14 +80,14 @@ bool Bridge::is_full(std::size_t unsubmitted) const {
 }
 
 void Bridge::take_entries(std::size_t shard, Entries& entries) {
-  ShardQueue& inbox = inboxes_[shard];
+  Inbox& inbox = inboxes_[shard];
   if (!entries.empty() || !inbox.has_entries) return;
   const std::scoped_lock lock(mutex_);
   entries.swap(inbox.entries);
   inbox.has_entries = false;
 }
 
-void Bridge::finish(std::size_t shard, const Entry& entry) {
+void Bridge::mark_routed(std::size_t shard, const Entry& entry) {
   const std::size_t before = inboxes_[shard].bytes.fetch_sub(entry.memory_bytes());
   if (before > inbox_capacity_ && before - entry.memory_bytes() <= inbox_capacity_) waker_.wake();
 }
@@ -138,8 +137,9 @@ void Bridge::take_submitted() {
   const std::size_t released =
       std::exchange(writer_bytes_, writer_.memory_bytes()) - writer_.memory_bytes();
   // A shard that paused because of unsubmitted bytes checks again when it submits them.
-  if (released > 0 && outgoing_bytes_.fetch_sub(released) > pause_level_ && !is_full(0))
+  if (released > 0 && outgoing_bytes_.fetch_sub(released) > pause_level_ && !is_full(0)) {
     setup_.wake_shards();
+  }
 }
 
 void Bridge::connect() {
@@ -156,14 +156,15 @@ void Bridge::connect() {
       }));
 }
 
-void Bridge::on_joined(Position position) {
-  if (!std::exchange(has_joined_, true)) {
-    std::unique_lock lock(mutex_);
-    const bool is_late = is_serving_;
-    lock.unlock();
-    if (is_late) add_gap("this broker had clients before it first reached Valkey");
+void Bridge::end_first_attempt() {
+  if (!std::exchange(has_attempted_, true)) first_attempt_.set_value();
+}
+
+void Bridge::on_joined(StreamId id) {
+  if (!std::exchange(has_joined_, true) && is_serving_) {
+    add_gap("this broker had clients before it first reached Valkey");
   }
-  if (read_connection_) reader_.attach(*read_connection_, position);
+  if (read_connection_) reader_.attach(*read_connection_, id);
 }
 
 void Bridge::on_connected() {
@@ -172,9 +173,7 @@ void Bridge::on_connected() {
   has_dropped_ = false;
   reported_failure_.clear();
   setup_.inform("joined the cluster at " + connection_setup_.target.server.address());
-  const std::scoped_lock lock(mutex_);
-  has_attempted_ = true;
-  attempted_.notify_all();
+  end_first_attempt();
 }
 
 void Bridge::on_entry(std::shared_ptr<const Entry> entry) {
@@ -212,15 +211,13 @@ void Bridge::report_outage() {
                     core::format_size(writer_.stream_cap())));
   }
   retry_delay_ = std::clamp(2 * retry_delay_, kFirstRetryDelay, kMaxRetryDelay);
-  retry_.start(retry_delay_);
+  retry_timer_.start(retry_delay_);
   setup_.wake_shards();
-  const std::scoped_lock lock(mutex_);
-  has_attempted_ = true;
-  attempted_.notify_all();
+  end_first_attempt();
 }
 
 void Bridge::tick() {
-  ticker_.start(tick_of(setup_.settings));
+  tick_timer_.start(tick_interval(setup_.settings));
   if (write_connection_) write_connection_->tick();
   if (read_connection_) read_connection_->tick();
   if (++ticks_ % kTicksPerProbe != 0 || !connected_) return;
@@ -245,21 +242,21 @@ void Bridge::distribute_entries() {
   if (!received_.empty()) {
     std::size_t bytes = 0;
     for (const auto& entry : received_) bytes += entry ? entry->memory_bytes() : 0;
-    bool is_awake = true;
+    bool were_shards_woken = true;
     {
       const std::scoped_lock lock(mutex_);
-      for (ShardQueue& inbox : inboxes_) {
+      for (Inbox& inbox : inboxes_) {
         inbox.bytes += bytes;
         inbox.entries.insert(inbox.entries.end(), received_.begin(), received_.end());
-        is_awake &= inbox.has_entries.exchange(true);
+        were_shards_woken &= inbox.has_entries.exchange(true);
       }
     }
     received_.clear();
-    if (!is_awake) setup_.wake_shards();
+    if (!were_shards_woken) setup_.wake_shards();
   }
   if (!read_connection_) return;
   read_connection_->set_paused(std::ranges::any_of(
-      inboxes_, [&](const ShardQueue& inbox) { return inbox.bytes > inbox_capacity_; }));
+      inboxes_, [&](const Inbox& inbox) { return inbox.bytes > inbox_capacity_; }));
 }
 
 }  // namespace holler::cluster

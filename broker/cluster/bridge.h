@@ -2,11 +2,11 @@
 
 #include <atomic>
 #include <chrono>
-#include <condition_variable>
 #include <cstddef>
 #include <cstdint>
 #include <deque>
 #include <functional>
+#include <future>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -50,7 +50,7 @@ class Bridge {
   // Appends what is waiting, unless that takes longer than the timeout.
   ~Bridge();
 
-  std::uint64_t broker_id() const { return id_; }
+  std::uint64_t broker_id() const { return broker_id_; }
   bool is_connected() const { return connected_; }
   std::uint64_t gaps() const { return gaps_; }
 
@@ -64,15 +64,15 @@ class Bridge {
   void take_entries(std::size_t shard, Entries& entries);
 
   // A shard calls this when it has routed an entry. Reading pauses while any shard is far behind.
-  void finish(std::size_t shard, const Entry& entry);
+  void mark_routed(std::size_t shard, const Entry& entry);
 
  private:
   using Clock = std::chrono::steady_clock;
 
-  struct alignas(64) ShardQueue {
+  struct alignas(64) Inbox {
     Entries entries;
     std::atomic<bool> has_entries = false;
-    std::atomic<std::size_t> bytes = 0;  // Bytes of the entries that its shard has not finished.
+    std::atomic<std::size_t> bytes = 0;  // Bytes of the entries that its shard has not routed.
   };
 
   void run();
@@ -80,7 +80,8 @@ class Bridge {
   void take_submitted();
 
   void connect();
-  void on_joined(Position position);
+  void end_first_attempt();
+  void on_joined(StreamId id);
   void on_connected();
   void on_entry(std::shared_ptr<const Entry> entry);
   void disconnect();
@@ -91,7 +92,7 @@ class Bridge {
   void distribute_entries();
 
   const Setup setup_;
-  const std::uint64_t id_;
+  const std::uint64_t broker_id_;
   const std::size_t pause_level_;
   const std::size_t inbox_capacity_;
   const std::unique_ptr<net::TlsContext> tls_;  // Null without TLS.
@@ -99,8 +100,8 @@ class Bridge {
 
   // Only its own thread uses these.
   net::Loop loop_;
-  net::Timer ticker_;
-  net::Timer retry_;
+  net::Timer tick_timer_;
+  net::Timer retry_timer_;
   std::optional<ValkeyConnection> write_connection_;
   std::optional<ValkeyConnection> read_connection_;
   StreamWriter writer_;
@@ -113,20 +114,20 @@ class Bridge {
   core::Duration retry_delay_{0};
   Clock::time_point next_gap_warning_;
   std::uint64_t ticks_ = 0;
+  bool has_attempted_ = false;
   bool has_joined_ = false;
   bool has_dropped_ = false;  // In this outage.
 
   net::Waker waker_;
+  std::promise<void> first_attempt_;      // Set when the first attempt to connect has ended.
+  std::atomic<bool> is_serving_ = false;  // The constructor has returned.
   std::atomic<bool> connected_ = false;
   std::atomic<bool> stopping_ = false;
   std::atomic<std::uint64_t> gaps_ = 0;
   std::atomic<std::size_t> outgoing_bytes_ = 0;
   std::mutex mutex_;
-  std::condition_variable attempted_;
-  bool has_attempted_ = false;
-  bool is_serving_ = false;
   std::vector<OutgoingEntry> submitted_;
-  std::vector<ShardQueue> inboxes_;
+  std::vector<Inbox> inboxes_;
   std::jthread thread_;
 };
 

@@ -25,9 +25,10 @@ void describe(const core::MessageOptions& options, stream::QueueOptions& out) {
   out.set_key(options.key);
   out.set_priority(options.priority);
   out.set_id(options.id);
-  if (options.envelope)
+  if (options.envelope) {
     store::put_positional_message(*out.mutable_envelope(),
                                   {.options = core::options_with(*options.envelope)});
+  }
 }
 
 // Nothing if the envelope is damaged.
@@ -117,8 +118,9 @@ void EntryWriter::add(const core::Batch& batch, std::string_view user) {
     for (const core::Message& message :
          rest.first(std::min<std::size_t>(rest.size(), kMaxBatchMessages))) {
       if (message.headers != first.headers || message.reply != first.reply ||
-          message.options != first.options)
+          message.options != first.options) {
         break;
+      }
       sizes.Add(static_cast<std::uint32_t>(message.payload.size()));
       payloads_.append(message.payload);
     }
@@ -126,11 +128,11 @@ void EntryWriter::add(const core::Batch& batch, std::string_view user) {
     open_size_ += kBatchOverhead + batch.topic.size() + first.headers.size() + first.reply.size() +
                   user.size() + count * kSizeOverhead + payloads_.size() - before;
     rest = rest.subspan(count);
-    if (open_size_ >= kFullEntrySize) finish();
+    if (open_size_ >= kFullEntrySize) finish_entry();
   }
 }
 
-void EntryWriter::finish() {
+void EntryWriter::finish_entry() {
   finished_.push_back({description_->SerializeAsString(), std::exchange(payloads_, {})});
   finished_bytes_ += finished_.back().memory_bytes();
   description_->Clear();
@@ -138,7 +140,7 @@ void EntryWriter::finish() {
 }
 
 std::vector<OutgoingEntry> EntryWriter::take() {
-  if (open_size_ > 0) finish();
+  if (open_size_ > 0) finish_entry();
   finished_bytes_ = 0;
   return std::exchange(finished_, {});
 }
@@ -157,7 +159,7 @@ std::unique_ptr<Entry> Entry::parse(std::string_view description, std::string pa
   entry->memory_bytes_ = kBatchOverhead + description.size() + payloads.size();
   entry->payloads_ = std::move(payloads);
   for (const stream::Batch& batch : entry->description_->batches()) {
-    entry->starts_.push_back(entry->described_bytes_);
+    entry->batch_offsets_.push_back(entry->described_bytes_);
     for (const std::uint32_t size : batch.sizes()) entry->described_bytes_ += size;
     entry->memory_bytes_ +=
         kBatchOverhead + kSizeOverhead * static_cast<std::size_t>(batch.sizes_size());
@@ -173,7 +175,7 @@ std::string_view Entry::reply_key() const { return description_->reply_key(); }
 
 bool Entry::is_valid(std::size_t max_payload, PropertiesCheck are_properties) const {
   const auto fits = [=](std::uint32_t size) { return size <= max_payload; };
-  auto start = starts_.begin();
+  auto start = batch_offsets_.begin();
   return described_bytes_ == payloads_.size() &&
          std::ranges::all_of(description_->batches(), [&](const stream::Batch& batch) {
            return is_valid_batch(batch, std::string_view(payloads_).substr(*start++),
@@ -186,17 +188,21 @@ std::string_view Entry::topic(std::size_t batch) const {
   return description_->batches(static_cast<int>(batch)).topic();
 }
 
+std::size_t Entry::message_count(std::size_t batch) const {
+  return static_cast<std::size_t>(description_->batches(static_cast<int>(batch)).sizes_size());
+}
+
 std::size_t Entry::read(std::size_t batch, std::vector<core::Message>& messages) const {
   const stream::Batch& described = description_->batches(static_cast<int>(batch));
   messages.assign(static_cast<std::size_t>(described.sizes_size()),
                   {.headers = described.headers(), .reply = described.reply()});
-  std::size_t at = starts_[batch];
+  std::size_t at = batch_offsets_[batch];
   auto message = messages.begin();
   for (const std::uint32_t size : described.sizes()) {
     (message++)->payload = {payloads_.data() + at, size};
     at += size;
   }
-  return at - starts_[batch];
+  return at - batch_offsets_[batch];
 }
 
 void Entry::copy_to(std::size_t batch, std::vector<engine::Publish::Entry>& entries) const {
@@ -206,7 +212,7 @@ void Entry::copy_to(std::size_t batch, std::vector<engine::Publish::Entry>& entr
     options = std::make_shared<core::MessageOptions>(
         options_of(described.options()).value_or(core::MessageOptions()));
   }
-  std::size_t at = starts_[batch];
+  std::size_t at = batch_offsets_[batch];
   for (const std::uint32_t size : described.sizes()) {
     entries.push_back({{described.topic(), payloads_.substr(at, size), described.headers(),
                         described.reply(), options},

@@ -53,7 +53,7 @@ class EntryWriter {
   std::vector<OutgoingEntry> take();
 
  private:
-  void finish();
+  void finish_entry();
 
   std::unique_ptr<stream::Description> description_;
   std::string payloads_;
@@ -75,8 +75,9 @@ class Entry {
   // below may be called only on a valid entry.
   bool is_valid(std::size_t max_payload, PropertiesCheck are_properties) const;
 
-  std::size_t batch_count() const { return starts_.size(); }
+  std::size_t batch_count() const { return batch_offsets_.size(); }
   std::string_view topic(std::size_t batch) const;
+  std::size_t message_count(std::size_t batch) const;
   // Replaces `messages`, and returns the size of their payloads.
   std::size_t read(std::size_t batch, std::vector<core::Message>& messages) const;
   // Appends its messages with their options, for the queues in memory.
@@ -90,7 +91,7 @@ class Entry {
 
   std::unique_ptr<stream::Description> description_;
   std::string payloads_;
-  std::vector<std::size_t> starts_;  // Of each batch, in the payloads.
+  std::vector<std::size_t> batch_offsets_;  // Of each batch, in the payloads.
   std::size_t described_bytes_ = 0;
   std::size_t memory_bytes_ = 0;
   const std::uint64_t batch_id_ = core::new_batch_id();

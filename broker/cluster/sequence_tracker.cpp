@@ -10,11 +10,11 @@ SequenceTracker::Order SequenceTracker::check(const EntryHeader& header) {
   // Each restart of a broker makes a new sender, so those not seen recently are forgotten.
   if (senders_.size() >= kMaxSenders) {
     std::erase_if(senders_, [&](const auto& each) {
-      return clock_ - each.second.last_seen >= kMaxSenders / 2;
+      return check_count_ - each.second.last_seen >= kMaxSenders / 2;
     });
   }
   const auto [found, is_new] = senders_.try_emplace(header.sender, Sender{header.number, 0});
-  found->second.last_seen = ++clock_;
+  found->second.last_seen = ++check_count_;
   if (is_new) return header.follows_loss ? Order::kAfterGap : Order::kNext;
   if (header.number <= found->second.number) return Order::kDuplicate;
   return std::exchange(found->second.number, header.number) + 1 == header.number ? Order::kNext

@@ -21,7 +21,7 @@ class SequenceTracker {
   };
 
   std::unordered_map<std::uint64_t, Sender> senders_;
-  std::uint64_t clock_ = 0;
+  std::uint64_t check_count_ = 0;
 };
 
 }  // namespace holler::cluster

@@ -9,20 +9,20 @@ constexpr std::size_t kMaxOwnEntries = 4096;
 // Valkey builds a whole reply in its own memory.
 constexpr std::size_t kReplyBytes = 2 * core::kMiB;
 constexpr std::size_t kMaxEntriesPerReply = 1024;
-constexpr std::size_t kFloodBytes = 32 * core::kKiB;
-constexpr core::Duration kFloodPause{2};
+constexpr std::size_t kHeavyLoadBytes = 32 * core::kKiB;
+constexpr core::Duration kHeavyLoadPause{2};
 
 // XREAD answers [[key, [[id, [name, value, ...]], ...]]].
 constexpr std::size_t kEntryDepth = 4;
-constexpr std::size_t kPartsOfEntry = 5;
+constexpr std::size_t kFieldsPerEntry = 5;
 
 }  // namespace
 
 StreamReader::StreamReader(net::Loop& loop, Setup setup)
-    : setup_(std::move(setup)), pause_(loop, [this] { read_next(); }) {}
+    : setup_(std::move(setup)), pause_timer_(loop, [this] { read_next(); }) {}
 
-void StreamReader::attach(ValkeyConnection& connection, Position joined) {
-  const Position before_joining{joined.epoch, joined.index - 1};
+void StreamReader::attach(ValkeyConnection& connection, StreamId joined) {
+  const StreamId before_joining{joined.epoch, joined.index - 1};
   if (!cursor_) {
     cursor_ = before_joining;
   } else if (cursor_->epoch != joined.epoch) {
@@ -43,24 +43,25 @@ void StreamReader::attach(ValkeyConnection& connection, Position joined) {
 
 void StreamReader::detach() {
   connection_ = nullptr;
-  parts_.clear();
-  own_.clear();
+  entry_fields_.clear();
+  own_indexes_.clear();
   own_bytes_ = 0;
   read_pending_ = has_reply_ = false;
 }
 
-void StreamReader::on_own_append(Position position, std::size_t bytes) {
-  if (own_.size() < kMaxOwnEntries) own_.push_back(position.index);
+void StreamReader::on_own_append(StreamId id, std::size_t bytes) {
+  if (own_indexes_.size() < kMaxOwnEntries) own_indexes_.push_back(id.index);
   own_bytes_ += bytes;
-  newest_own_ = position.index;
+  newest_own_ = id.index;
   if (read_pending_) return;
-  skip_own();
-  if (!own_.empty()) read_next();
+  skip_own_entries();
+  if (!own_indexes_.empty()) read_next();
 }
 
-void StreamReader::skip_own() {
-  for (; cursor_ && !own_.empty() && own_.front() <= cursor_->index + 1; own_.pop_front()) {
-    cursor_->index = std::max(cursor_->index, own_.front());
+void StreamReader::skip_own_entries() {
+  for (; cursor_ && !own_indexes_.empty() && own_indexes_.front() <= cursor_->index + 1;
+       own_indexes_.pop_front()) {
+    cursor_->index = std::max(cursor_->index, own_indexes_.front());
   }
 }
 
@@ -68,9 +69,9 @@ void StreamReader::skip_own() {
 // heavy load it then skips the read, which would only return its own entries.
 void StreamReader::read_next() {
   if (connection_ == nullptr || !cursor_ || read_pending_) return;
-  skip_own();
-  if (std::exchange(own_bytes_, 0) >= kFloodBytes && cursor_->index >= newest_own_) {
-    pause_.start(kFloodPause);
+  skip_own_entries();
+  if (std::exchange(own_bytes_, 0) >= kHeavyLoadBytes && cursor_->index >= newest_own_) {
+    pause_timer_.start(kHeavyLoadPause);
     return;
   }
   read_pending_ = true;
@@ -80,7 +81,7 @@ void StreamReader::read_next() {
   largest_entry_ = largest_entry_ / 2 + 1;
   connection_->send_command({"XREAD", "COUNT", std::to_string(count), "BLOCK",
                              std::to_string(setup_.block_time.count()), "STREAMS", kStreamKey,
-                             cursor_->id()});
+                             cursor_->text()});
 }
 
 void StreamReader::on_reply(RespValue& value) {
@@ -91,7 +92,7 @@ void StreamReader::on_reply(RespValue& value) {
   }
   if (!std::exchange(has_reply_, true)) setup_.on_reading();
   if (depth >= kEntryDepth) {
-    if (parts_.size() <= kPartsOfEntry) parts_.push_back(std::move(value));
+    if (entry_fields_.size() <= kFieldsPerEntry) entry_fields_.push_back(std::move(value));
     if (still_open < kEntryDepth) finish_entry();
   }
   if (still_open > 0) return;
@@ -100,29 +101,28 @@ void StreamReader::on_reply(RespValue& value) {
 }
 
 void StreamReader::finish_entry() {
-  std::vector<RespValue> parts = std::exchange(parts_, {});
-  const auto position = Position::parse(parts.front().text);
-  if (!position || !cursor_ || position->epoch != cursor_->epoch ||
-      position->index <= cursor_->index) {
+  std::vector<RespValue> fields = std::exchange(entry_fields_, {});
+  const auto id = StreamId::parse(fields.front().text);
+  if (!id || !cursor_ || id->epoch != cursor_->epoch || id->index <= cursor_->index) {
     connection_->fail("the stream has been emptied or replaced");
     return;
   }
-  if (std::exchange(cursor_->index, position->index) + 1 != position->index) {
+  if (std::exchange(cursor_->index, id->index) + 1 != id->index) {
     setup_.on_gap("the stream was trimmed before this broker had read it; raise --cluster-backlog");
   }
-  if (parts.size() > 2 && parts[1].text == "joined") {
+  if (fields.size() > 2 && fields[1].text == "joined") {
     // The new server may lack the old one's last entries, and their senders may be gone, so
     // sequence numbers cannot be relied on to show the loss.
-    if (std::exchange(run_id_, parts[2].text).value_or(parts[2].text) != parts[2].text) {
+    if (std::exchange(run_id_, fields[2].text).value_or(fields[2].text) != fields[2].text) {
       setup_.on_gap("Valkey has restarted or failed over, and may have lost its last entries");
     }
     return;
   }
 
-  const auto is_text = [](const RespValue& part) { return part.kind == RespValue::Kind::kText; };
-  const bool is_complete = parts.size() == kPartsOfEntry && parts[1].text == "d" &&
-                           parts[3].text == "p" && std::ranges::all_of(parts, is_text);
-  accept(is_complete ? Entry::parse(parts[2].text, std::move(parts[4].text)) : nullptr);
+  const auto is_text = [](const RespValue& field) { return field.kind == RespValue::Kind::kText; };
+  const bool is_complete = fields.size() == kFieldsPerEntry && fields[1].text == "d" &&
+                           fields[3].text == "p" && std::ranges::all_of(fields, is_text);
+  accept(is_complete ? Entry::parse(fields[2].text, std::move(fields[4].text)) : nullptr);
 }
 
 void StreamReader::accept(std::unique_ptr<Entry> entry) {

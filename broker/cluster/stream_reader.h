@@ -33,32 +33,32 @@ class StreamReader {
   StreamReader(net::Loop& loop, Setup setup);
 
   // `joined` is an entry that this broker has just appended.
-  void attach(ValkeyConnection& connection, Position joined);
+  void attach(ValkeyConnection& connection, StreamId joined);
   void detach();
   void on_reply(RespValue& value);
-  void on_own_append(Position position, std::size_t bytes);
+  void on_own_append(StreamId id, std::size_t bytes);
 
  private:
   void finish_entry();
   void accept(std::unique_ptr<Entry> entry);
   void read_next();
-  void skip_own();
+  void skip_own_entries();
 
   const Setup setup_;
   ValkeyConnection* connection_ = nullptr;
-  std::optional<Position> cursor_;
+  std::optional<StreamId> cursor_;
   std::optional<std::string> run_id_;  // Of the server that stored the entries up to the cursor.
   SequenceTracker sequences_;
-  std::vector<RespValue> parts_;  // The fields of the entry being read.
+  std::vector<RespValue> entry_fields_;  // Of the entry being read.
   bool has_reply_ = false;
   bool read_pending_ = false;
   std::size_t largest_entry_ = core::kMiB;  // A decaying maximum.
 
-  std::deque<std::uint64_t> own_;  // The indexes of this broker's entries beyond the cursor.
-  std::size_t own_bytes_ = 0;      // Appended since the last read.
+  std::deque<std::uint64_t> own_indexes_;  // Of this broker's entries beyond the cursor.
+  std::size_t own_bytes_ = 0;              // Appended since the last read.
   std::uint64_t newest_own_ = 0;
   std::uint64_t expected_index_ = 0;  // The pending read must not come back empty before this.
-  net::Timer pause_;
+  net::Timer pause_timer_;
 };
 
 }  // namespace holler::cluster

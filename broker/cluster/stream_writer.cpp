@@ -30,7 +30,7 @@ while length > 1 and redis.call('MEMORY', 'USAGE', KEYS[1], 'SAMPLES', 0) > tonu
 end
 return length)";
 
-Position start_of_new_stream() {
+StreamId start_of_new_stream() {
   std::uint64_t random = 0;
   evutil_secure_rng_get_bytes(&random, sizeof(random));
   return {kFirstEpoch + random % kFirstEpoch, 1};
@@ -45,13 +45,13 @@ StreamWriter::StreamWriter(Setup setup) : setup_(std::move(setup)) {
 void StreamWriter::attach(ValkeyConnection& connection) {
   connection_ = &connection;
   trim();
-  connection.send_command({"EVAL", kJoinScript, "1", kStreamKey, start_of_new_stream().id()});
+  connection.send_command({"EVAL", kJoinScript, "1", kStreamKey, start_of_new_stream().text()});
 }
 
 void StreamWriter::detach() {
   connection_ = nullptr;
-  last_position_.reset();
-  sent_ = sent_bytes_ = 0;
+  last_id_.reset();
+  sent_count_ = sent_bytes_ = 0;
 }
 
 void StreamWriter::trim() {
@@ -67,20 +67,20 @@ bool StreamWriter::halve_stream_cap() {
 
 void StreamWriter::on_reply(const RespValue& reply) {
   if (reply.kind == RespValue::Kind::kNumber) return;  // The reply to a trim.
-  const auto position = Position::parse(reply.text);
-  if (!position || (last_position_ && (sent_ == 0 || position->epoch != last_position_->epoch ||
-                                       position->index <= last_position_->index))) {
+  const auto id = StreamId::parse(reply.text);
+  if (!id || (last_id_ &&
+              (sent_count_ == 0 || id->epoch != last_id_->epoch || id->index <= last_id_->index))) {
     connection_->fail("the stream has been emptied or replaced");
     return;
   }
-  if (std::exchange(last_position_, position)) {
+  if (std::exchange(last_id_, id)) {
     const std::size_t bytes = unconfirmed_.front().bytes;
-    --sent_;
+    --sent_count_;
     sent_bytes_ -= bytes;
     pop();
-    setup_.on_appended(*position, bytes);
+    setup_.on_appended(*id, bytes);
   } else {
-    setup_.on_joined(*position);
+    setup_.on_joined(*id);
   }
   send_more();
 }
@@ -93,12 +93,12 @@ void StreamWriter::add(OutgoingEntry outgoing) {
 }
 
 void StreamWriter::probe() {
-  if (last_position_ && unconfirmed_.empty()) add({});
+  if (last_id_ && unconfirmed_.empty()) add({});
 }
 
 void StreamWriter::send_more() {
-  while (last_position_ && sent_ < unconfirmed_.size() && sent_bytes_ < kAppendWindow) {
-    const auto& [header, outgoing, bytes] = unconfirmed_[sent_++];
+  while (last_id_ && sent_count_ < unconfirmed_.size() && sent_bytes_ < kAppendWindow) {
+    const auto& [header, outgoing, bytes] = unconfirmed_[sent_count_++];
     sent_bytes_ += bytes;
     connection_->send_command({"XADD", kStreamKey, "NOMKSTREAM", "*", "d",
                                outgoing.description(header, setup_.reply_key), "p",
@@ -110,7 +110,7 @@ void StreamWriter::send_more() {
 
 bool StreamWriter::drop_oldest(std::size_t capacity) {
   const std::size_t before = memory_bytes_;
-  while (sent_ == 0 && memory_bytes_ > capacity && unconfirmed_.size() > 1) {
+  while (sent_count_ == 0 && memory_bytes_ > capacity && unconfirmed_.size() > 1) {
     pop();
     unconfirmed_.front().header.follows_loss = true;
   }

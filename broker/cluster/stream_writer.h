@@ -19,8 +19,8 @@ class StreamWriter {
     std::size_t stream_cap;  // In bytes.
     std::size_t min_stream_cap;
     // Called with the position of the first entry that a new connection appends.
-    std::function<void(Position)> on_joined;
-    std::function<void(Position, std::size_t bytes)> on_appended;
+    std::function<void(StreamId)> on_joined;
+    std::function<void(StreamId, std::size_t bytes)> on_appended;
     std::string reply_key;  // Every entry carries it.
   };
 
@@ -55,11 +55,11 @@ class StreamWriter {
 
   Setup setup_;
   ValkeyConnection* connection_ = nullptr;
-  std::optional<Position> last_position_;  // The last append on this connection.
+  std::optional<StreamId> last_id_;  // The last append on this connection.
   std::deque<Unconfirmed> unconfirmed_;
   std::uint64_t last_number_ = 0;
   std::size_t memory_bytes_ = 0;
-  std::size_t sent_ = 0;  // How many of `unconfirmed_` have been sent.
+  std::size_t sent_count_ = 0;  // How many of `unconfirmed_` have been sent.
   std::size_t sent_bytes_ = 0;
   std::size_t bytes_since_trim_ = 0;
 };

@@ -7,8 +7,9 @@
 namespace holler::core {
 namespace {
 
-bool any_matches(const std::vector<std::string>& grants, std::string_view topic) {
-  return std::ranges::any_of(grants, [&](const auto& grant) { return matches(grant, topic); });
+bool any_grant(const std::vector<std::string>& grants,
+               bool (*allows)(std::string_view grant, std::string_view), std::string_view text) {
+  return std::ranges::any_of(grants, [&](const auto& grant) { return allows(grant, text); });
 }
 
 }  // namespace
@@ -19,27 +20,27 @@ Rights Rights::all() {
 }
 
 bool Rights::may_publish(std::string_view topic) const {
-  return unlimited || topic.starts_with(kReplyPrefix) || any_matches(publish, topic);
+  return unlimited || topic.starts_with(kReplyPrefix) || any_grant(publish, matches, topic);
 }
 
 bool Rights::may_subscribe(std::string_view pattern) const {
-  return unlimited ||
-         std::ranges::any_of(subscribe, [&](const auto& grant) { return covers(grant, pattern); });
+  return unlimited || any_grant(subscribe, covers, pattern);
 }
 
 bool Rights::may_use_queue(std::string_view name) const {
   if (unlimited) return true;
-  // Names are not topics: # has the queues that are called `room` or `_x` too.
-  const auto granted = [this](std::string_view each) {
-    return std::ranges::any_of(queues, [&](const auto& grant) { return words_match(grant, each); });
-  };
-  return granted(name) ||
-         (name.ends_with(kDeadSuffix) && granted(name.substr(0, name.size() - kDeadSuffix.size())));
+  // Queue names are not topics, so # also matches queues that are called `room` or `_x`.
+  if (any_grant(queues, words_match, name)) return true;
+  return name.ends_with(kDeadSuffix) &&
+         any_grant(queues, words_match, name.substr(0, name.size() - kDeadSuffix.size()));
 }
 
 bool Rights::may_publish_to_name(std::string_view name) const {
-  return unlimited ||
-         std::ranges::any_of(publish, [&](const auto& grant) { return words_match(grant, name); });
+  return unlimited || any_grant(publish, words_match, name);
+}
+
+bool Access::has_passwords() const {
+  return std::ranges::any_of(users, [](const User& user) { return !user.password_hash.empty(); });
 }
 
 Error denial(const User* user, std::string_view action) {

@@ -25,11 +25,11 @@ struct Rights {
 
   static Rights all();
 
-  // A reply topic that the broker made is known only to those who got the request.
+  // Anyone may publish to a reply topic, because only those who got the request know it.
   bool may_publish(std::string_view topic) const;
-  // Whether one grant has every topic that the pattern matches.
+  // Whether one grant covers every topic that the pattern matches.
   bool may_subscribe(std::string_view pattern) const;
-  // Its dead letters go with a queue.
+  // The right to use a queue includes its dead-letter queue.
   bool may_use_queue(std::string_view name) const;
   // Whether a grant to publish matches the name of a queue or exchange, or a key that is no topic.
   bool may_publish_to_name(std::string_view name) const;
@@ -39,7 +39,7 @@ struct Rights {
 };
 
 struct User {
-  std::string name;           // Empty for whoever has not logged in.
+  std::string name;           // Empty for the anonymous user.
   std::string password_hash;  // Empty if only a certificate logs in.
   Rights rights;
 };
@@ -49,6 +49,8 @@ Error denial(const User* user, std::string_view action);
 
 // With neither users nor anonymous rights, everyone may do everything.
 struct Access {
+  bool has_passwords() const;
+
   std::vector<User> users;
   std::optional<Rights> anonymous;
 };

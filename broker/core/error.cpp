@@ -1,59 +1,41 @@
 #include "broker/core/error.h"
 
+#include <algorithm>
+#include <array>
+
 namespace holler::core {
 
 std::string_view name(ErrorCode code) {
-  switch (code) {
-    case ErrorCode::kAmbiguous:
-      return "ambiguous";
-    case ErrorCode::kAuth:
-      return "auth";
-    case ErrorCode::kBadTopic:
-      return "bad-topic";
-    case ErrorCode::kConflict:
-      return "conflict";
-    case ErrorCode::kDenied:
-      return "denied";
-    case ErrorCode::kGap:
-      return "gap";
-    case ErrorCode::kLimit:
-      return "limit";
-    case ErrorCode::kLocked:
-      return "locked";
-    case ErrorCode::kNoJob:
-      return "no-job";
-    case ErrorCode::kNoQueue:
-      return "no-queue";
-    case ErrorCode::kNoResponders:
-      return "no-responders";
-    case ErrorCode::kNotFound:
-      return "not-found";
-    case ErrorCode::kNotInRoom:
-      return "not-in-room";
-    case ErrorCode::kNotKept:
-      return "not-kept";
-    case ErrorCode::kNotSubscribed:
-      return "not-subscribed";
-    case ErrorCode::kQueueFull:
-      return "queue-full";
-    case ErrorCode::kShuttingDown:
-      return "shutting-down";
-    case ErrorCode::kSlowConsumer:
-      return "slow-consumer";
-    case ErrorCode::kStorage:
-      return "storage";
-    case ErrorCode::kSyntax:
-      return "syntax";
-    case ErrorCode::kTimeout:
-      return "timeout";
-    case ErrorCode::kTooLong:
-      return "too-long";
-    case ErrorCode::kUnterminatedLine:
-      return "unterminated-line";
-    case ErrorCode::kWrongProtocol:
-      return "wrong-protocol";
-  }
-  return {};
+  // In the order of ErrorCode, which is alphabetical.
+  static constexpr auto kNames = std::to_array<std::string_view>({
+      "ambiguous",
+      "auth",
+      "bad-topic",
+      "conflict",
+      "denied",
+      "gap",
+      "limit",
+      "locked",
+      "no-job",
+      "no-queue",
+      "no-responders",
+      "not-found",
+      "not-in-room",
+      "not-kept",
+      "not-subscribed",
+      "queue-full",
+      "shutting-down",
+      "slow-consumer",
+      "storage",
+      "syntax",
+      "timeout",
+      "too-long",
+      "unterminated-line",
+      "wrong-protocol",
+  });
+  static_assert(std::ranges::is_sorted(kNames));
+  static_assert(kNames.size() == static_cast<std::size_t>(ErrorCode::kWrongProtocol) + 1);
+  return kNames.at(static_cast<std::size_t>(code));
 }
 
 }  // namespace holler::core

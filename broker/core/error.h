@@ -7,7 +7,7 @@
 
 namespace holler::core {
 
-// Every protocol reports these, under the same names.
+// Every protocol reports these, under the same names. Keep them in alphabetical order.
 enum class ErrorCode : std::uint8_t {
   kAmbiguous,
   kAuth,

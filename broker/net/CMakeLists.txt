@@ -20,7 +20,6 @@ add_library(holler_net STATIC
   socket.cpp
   tls/certificates.cpp
   tls/client_authorities.cpp
-  tls/file_stamp.cpp
   tls/handshakes.cpp
   tls/identity.cpp
   tls/tls.cpp

@@ -29,7 +29,7 @@ constexpr std::size_t kMaxIovecs = 256;
 constexpr std::size_t kPieceSize = 31 * core::kKiB;
 constexpr std::uint32_t kMinChainSize = 1024;  // Of an evbuffer.
 constexpr std::size_t kTlsWriteBuffer = 17 * core::kKiB;
-constexpr core::Duration kLinger = std::chrono::seconds(3);
+constexpr core::Duration kLingerTime = std::chrono::seconds(3);
 constexpr core::Duration kWaitForPeerToClose = std::chrono::seconds(1);
 
 }  // namespace
@@ -37,16 +37,18 @@ constexpr core::Duration kWaitForPeerToClose = std::chrono::seconds(1);
 Connection::Connection(Loop& loop, Stream stream, Handler& handler)
     : loop_(loop),
       handler_(handler),
-      events_(std::move(stream.events)),
-      secure_(bufferevent_openssl_get_ssl(events_.get()) != nullptr),
+      bufferevent_(std::move(stream.events)),
+      uses_tls_(tls_session() != nullptr),
       input_ended_(stream.input_ended) {
-  if (stream.proxied_for) loop_.shared().proxied_clients.emplace(this, *stream.proxied_for);
+  if (stream.proxied_for) {
+    loop_.connections().proxied_clients.emplace(this, *stream.proxied_for);
+  }
   if (stream.framing) {
-    framed_ = std::make_unique<FramedIo>(loop_, std::move(stream.framing),
-                                         [this] { return backlog() == 0 && accepts_output(); });
+    framed_io_ = std::make_unique<FramedIo>(loop_, std::move(stream.framing),
+                                            [this] { return backlog() == 0 && accepts_output(); });
   }
   bufferevent_setcb(
-      events_.get(),
+      bufferevent_.get(),
       [](bufferevent*, void* self) { static_cast<Connection*>(self)->on_readable(); },
       [](bufferevent*, void* context) {
         auto* self = static_cast<Connection*>(context);
@@ -55,35 +57,38 @@ Connection::Connection(Loop& loop, Stream stream, Handler& handler)
       },
       [](bufferevent*, short what, void* self) { static_cast<Connection*>(self)->on_event(what); },
       this);
-  bufferevent_set_max_single_write(events_.get(), kMaxWriteSize);
-  if (secure_) watch_tls_reads();
+  bufferevent_set_max_single_write(bufferevent_.get(), kMaxWriteSize);
+  if (uses_tls_) watch_tls_reads();
   update_reading();
-  if (input_ended_ || evbuffer_get_length(bufferevent_get_input(events_.get())) > 0) read_soon();
+  if (input_ended_ || evbuffer_get_length(bufferevent_get_input(bufferevent_.get())) > 0) {
+    read_soon();
+  }
 }
 
 Connection::~Connection() {
   // libevent defers freeing the TLS session until all due reads have run, and each of those may
   // allocate buffers for another partial record. So this one's are freed now.
-  if (secure_ && has_partial_record_) {
-    SSL* session = bufferevent_openssl_get_ssl(events_.get());
-    SSL_clear(session);
-    SSL_free_buffers(session);
+  if (uses_tls_ && has_partial_record_) {
+    SSL_clear(tls_session());
+    SSL_free_buffers(tls_session());
     // An evbuffer frees reserved space only when it is drained, so give it a byte to drain.
-    evbuffer* input = bufferevent_get_input(events_.get());
+    evbuffer* input = bufferevent_get_input(bufferevent_.get());
     evbuffer_add(input, "", 1);
     evbuffer_drain(input, evbuffer_get_length(input));
   }
   set_held(0);
   set_pending_write(0);
-  loop_.shared().proxied_clients.erase(this);
+  loop_.connections().proxied_clients.erase(this);
 }
 
-int Connection::socket() const { return bufferevent_getfd(events_.get()); }
+int Connection::socket() const { return bufferevent_getfd(bufferevent_.get()); }
+
+SSL* Connection::tls_session() const { return bufferevent_openssl_get_ssl(bufferevent_.get()); }
 
 std::optional<Address> Connection::proxied_for() const {
-  const auto found = loop_.shared().proxied_clients.find(this);
-  return found == loop_.shared().proxied_clients.end() ? std::nullopt
-                                                       : std::optional(found->second);
+  const auto& clients = loop_.connections().proxied_clients;
+  const auto found = clients.find(this);
+  return found == clients.end() ? std::nullopt : std::optional(found->second);
 }
 
 std::string Connection::peer() const {
@@ -93,7 +98,7 @@ std::string Connection::peer() const {
 }
 
 void Connection::set_proxied_for(const Address& client) {
-  loop_.shared().proxied_clients.insert_or_assign(this, client);
+  loop_.connections().proxied_clients.insert_or_assign(this, client);
 }
 
 Address Connection::peer_address() const {
@@ -101,35 +106,36 @@ Address Connection::peer_address() const {
 }
 
 evbuffer* Connection::held_input() const {
-  return framed_ ? framed_->input() : bufferevent_get_input(events_.get());
+  return framed_io_ ? framed_io_->input() : bufferevent_get_input(bufferevent_.get());
 }
 
 void Connection::read_soon() {
-  bufferevent_trigger(events_.get(), EV_READ, BEV_TRIG_DEFER_CALLBACKS);
+  bufferevent_trigger(bufferevent_.get(), EV_READ, BEV_TRIG_DEFER_CALLBACKS);
 }
 
 void Connection::on_readable() {
-  if (!framed_ && (held_ > 0 || input_ended_)) {
+  if (!framed_io_ && (held_bytes_ > 0 || input_ended_)) {
     offer_input();
     return;
   }
-  evbuffer* input = bufferevent_get_input(events_.get());
-  char* buffer = loop_.shared().read_buffer.get();
+  evbuffer* input = bufferevent_get_input(bufferevent_.get());
+  char* buffer = loop_.connections().read_buffer.get();
   auto size = static_cast<std::size_t>(evbuffer_remove(input, buffer, Loop::kReadBufferSize));
-  if (size == kLibeventReadSize && !secure_ && held_ == 0 && handler_.has_room_for_input()) {
+  if (size == kLibeventReadSize && !uses_tls_ && held_bytes_ == 0 &&
+      handler_.has_room_for_input()) {
     // An end of input or an error is ignored here, since libevent's next read gets it again.
     const ssize_t more = ::recv(socket(), buffer + size, Loop::kReadBufferSize - size, 0);
     size += static_cast<std::size_t>(std::max<ssize_t>(more, 0));
   }
   if (!is_open()) return;
-  if (framed_) {
-    framed_->receive({buffer, size});
-    if (framed_->framing().has_own_output()) schedule();
+  if (framed_io_) {
+    framed_io_->receive({buffer, size});
+    if (framed_io_->framing().has_own_output()) schedule();
     offer_input();
     return;
   }
   const std::size_t used = handler_.on_input({buffer, size});
-  if (used == size) ++loop_.shared().consumed_reads;
+  if (used == size) ++loop_.connections().consumed_reads;
   if (used < size) evbuffer_prepend(input, buffer + used, size - used);
   after_input(size - used);
 }
@@ -144,7 +150,7 @@ void Connection::offer_input() {
     size -= used;
   }
   after_input(size);
-  if (has_input_ended() && held_ == 0 && is_open()) handler_.on_input_end();
+  if (has_input_ended() && held_bytes_ == 0 && is_open()) handler_.on_input_end();
 }
 
 void Connection::after_input(std::size_t held) {
@@ -156,16 +162,16 @@ void Connection::after_input(std::size_t held) {
 
 // An evbuffer keeps its peak capacity until it is empty.
 void Connection::set_held(std::size_t held) {
-  held_ = static_cast<std::uint32_t>(held);
-  const std::uint32_t memory = held == 0 ? 0 : std::max(held_memory_, held_ + kMinChainSize);
-  loop_.shared().held_input_memory += memory;
-  loop_.shared().held_input_memory -= std::exchange(held_memory_, memory);
+  held_bytes_ = static_cast<std::uint32_t>(held);
+  const std::uint32_t memory = held == 0 ? 0 : std::max(held_memory_, held_bytes_ + kMinChainSize);
+  loop_.connections().held_input_memory += memory;
+  loop_.connections().held_input_memory -= std::exchange(held_memory_, memory);
 }
 
 // Tracks partial TLS records, which libevent does not report. It reads only when the socket is
 // readable, so a read that would block is in the middle of a record.
 void Connection::watch_tls_reads() {
-  BIO* wire = SSL_get_rbio(bufferevent_openssl_get_ssl(events_.get()));
+  BIO* wire = SSL_get_rbio(tls_session());
   BIO_set_callback_arg(wire, reinterpret_cast<char*>(this));
   BIO_set_callback_ex(wire,
                       [](BIO* bio, int operation, const char*, std::size_t, int, long, int result,
@@ -187,30 +193,31 @@ void Connection::on_event(short what) {
   if (what & BEV_EVENT_READING) {
     input_ended_ = true;
     // With TLS, libevent can report the end before it has stored the last bytes.
-    secure_ ? read_soon() : offer_input();
+    uses_tls_ ? read_soon() : offer_input();
   }
-  if (secure_) {
+  if (uses_tls_) {
     // With TLS, libevent disables both directions when either ends.
-    if (pending_write_ > 0) bufferevent_enable(events_.get(), EV_WRITE);
-    if (reading_ && !input_ended_) bufferevent_enable(events_.get(), EV_READ);
+    if (pending_write_ > 0) bufferevent_enable(bufferevent_.get(), EV_WRITE);
+    if (is_reading_ && !input_ended_) bufferevent_enable(bufferevent_.get(), EV_READ);
   }
   schedule();
 }
 
 void Connection::set_paused(bool paused) {
-  paused_ = paused;
+  is_paused_ = paused;
   update_reading();
 }
 
 void Connection::update_reading() {
-  const bool wanted = !input_ended_ && (state_ >= State::kClosing ||
-                                        (is_open() && !paused_ && held_ < kMaxReadAhead));
-  if (wanted == std::exchange(reading_, wanted)) return;
-  (wanted ? bufferevent_enable : bufferevent_disable)(events_.get(), EV_READ);
+  const bool should_read =
+      !input_ended_ &&
+      (state_ >= State::kClosing || (is_open() && !is_paused_ && held_bytes_ < kMaxReadAhead));
+  if (should_read == std::exchange(is_reading_, should_read)) return;
+  (should_read ? bufferevent_enable : bufferevent_disable)(bufferevent_.get(), EV_READ);
 }
 
 bool Connection::accepts_output() {
-  if (!is_open() || output_lost_) return false;
+  if (!is_open() || has_lost_output_) return false;
   if (pending_write_ == 0) schedule();
   return true;
 }
@@ -229,39 +236,39 @@ std::size_t Connection::send_from(Outbox& waiting) {
 }
 
 void Connection::schedule() {
-  if (!std::exchange(scheduled_, true)) loop_.schedule(*this);
+  if (!std::exchange(is_scheduled_, true)) loop_.schedule(*this);
 }
 
 // on_closed is called only here, when the loop holds no other pointer to this connection.
 std::size_t Connection::service() {
   const std::size_t written = write_out();
-  if (state_ >= State::kClosing && held_ > 0) {
-    evbuffer_drain(held_input(), held_);
+  if (state_ >= State::kClosing && held_bytes_ > 0) {
+    evbuffer_drain(held_input(), held_bytes_);
     set_held(0);
   }
   if (state_ == State::kHandingOver && backlog() == 0) {
     state_ = State::kClosed;
-    if (!output_lost_) handler_.on_handed_over(release_stream());
+    if (!has_lost_output_) handler_.on_handed_over(release_stream());
   }
   if (state_ == State::kClosing && backlog() == 0) {
     state_ = State::kLingering;
     if (!peer_closes_first_) end_output();
-    if (!input_ended_) close_within(peer_closes_first_ ? kWaitForPeerToClose : kLinger);
+    if (!input_ended_) close_within(peer_closes_first_ ? kWaitForPeerToClose : kLingerTime);
   }
-  if (state_ == State::kLingering && (input_ended_ || output_lost_)) state_ = State::kClosed;
+  if (state_ == State::kLingering && (input_ended_ || has_lost_output_)) state_ = State::kClosed;
   if (state_ == State::kClosed) {
     handler_.on_closed();
   } else {
-    scheduled_ = false;
+    is_scheduled_ = false;
     handler_.on_written();
   }
   return written;
 }
 
 void Connection::end_output() {
-  if (secure_ && !output_lost_) {
+  if (uses_tls_ && !has_lost_output_) {
     lift_unsent_limit(socket());
-    SSL_shutdown(bufferevent_openssl_get_ssl(events_.get()));
+    SSL_shutdown(tls_session());
     ERR_clear_error();
   }
   ::shutdown(socket(), SHUT_WR);
@@ -269,16 +276,16 @@ void Connection::end_output() {
 
 // Leaves a bufferevent without a socket behind, so that later calls are harmless.
 Stream Connection::release_stream() {
-  bufferevent_setcb(events_.get(), nullptr, nullptr, nullptr, nullptr);
+  bufferevent_setcb(bufferevent_.get(), nullptr, nullptr, nullptr, nullptr);
   set_held(0);
-  secure_ = false;
-  return {.events = std::exchange(events_, own(bufferevent_socket_new(loop_.base(), -1, 0))),
+  uses_tls_ = false;
+  return {.events = std::exchange(bufferevent_, own(bufferevent_socket_new(loop_.base(), -1, 0))),
           .input_ended = std::exchange(input_ended_, true),
           .proxied_for = proxied_for()};
 }
 
 std::size_t Connection::write_out() {
-  if (secure_ || framed_) return write_in_pieces();
+  if (uses_tls_ || framed_io_) return write_in_pieces();
   if (pending_write_ > 0 || outbox_.empty()) return 0;
   std::array<iovec, kMaxIovecs> vectors;  // NOLINT(*-member-init): only the used ones are read.
   std::size_t count = 0;
@@ -295,7 +302,7 @@ std::size_t Connection::write_out() {
   const ssize_t result = count == 1 ? ::send(socket(), vectors[0].iov_base, offered, MSG_NOSIGNAL)
                                     : ::sendmsg(socket(), &message, MSG_NOSIGNAL);
   const auto written = static_cast<std::size_t>(std::max<ssize_t>(result, 0));
-  written_ += written;
+  bytes_written_ += written;
   for (std::size_t left = written; !outbox_.empty();) {
     core::Block block = outbox_.pop();
     if (block.size() > left) {
@@ -310,33 +317,32 @@ std::size_t Connection::write_out() {
 std::size_t Connection::write_in_pieces() {
   std::size_t written = 0;
   while (pending_write_ == 0 && has_next_piece()) {
-    core::Block piece = framed_ ? framed_->next_piece(outbox_, kPieceSize, loop_.blocks())
-                                : outbox_.pop_joined(kPieceSize, loop_.blocks());
+    core::Block piece = framed_io_ ? framed_io_->next_piece(outbox_, kPieceSize, loop_.blocks())
+                                   : outbox_.pop_joined(kPieceSize, loop_.blocks());
     const std::size_t size = written < kMaxWriteSize ? write_piece(piece.bytes()) : 0;
     written += size;
     if (size < piece.size()) write_when_ready(std::move(piece), size);
   }
-  written_ += written;
+  bytes_written_ += written;
   return written;
 }
 
 bool Connection::has_next_piece() {
   if (backlog() > 0) return true;
-  if (!framed_ || output_lost_) return false;
-  if (state_ == State::kClosing) framed_->framing().end_output();
-  return framed_->framing().has_own_output();
+  if (!framed_io_ || has_lost_output_) return false;
+  if (state_ == State::kClosing) framed_io_->framing().end_output();
+  return framed_io_->framing().has_own_output();
 }
 
 // SSL_write takes all or nothing, and must be retried with the same bytes. The bufferevent does
 // that retry, and reports any error.
 std::size_t Connection::write_piece(std::string_view bytes) {
-  if (!secure_) {
+  if (!uses_tls_) {
     const ssize_t result = ::send(socket(), bytes.data(), bytes.size(), MSG_NOSIGNAL);
     return static_cast<std::size_t>(std::max<ssize_t>(result, 0));
   }
   std::size_t size = 0;
-  SSL* session = bufferevent_openssl_get_ssl(events_.get());
-  if (SSL_write_ex(session, bytes.data(), bytes.size(), &size) == 1) return size;
+  if (SSL_write_ex(tls_session(), bytes.data(), bytes.size(), &size) == 1) return size;
   ERR_clear_error();
   return 0;
 }
@@ -347,26 +353,25 @@ void Connection::write_when_ready(core::Block block, std::size_t offset) {
   const std::string_view rest = block.bytes().substr(offset);
   set_pending_write(rest.size());
   evbuffer_add_reference(
-      bufferevent_get_output(events_.get()), rest.data(), rest.size(),
+      bufferevent_get_output(bufferevent_.get()), rest.data(), rest.size(),
       [](const void*, std::size_t, void* released) { core::Block::adopt(released); },
       std::move(block).release());
 }
 
 // The previous pending write has finished or failed, and counts as written either way.
 void Connection::set_pending_write(std::size_t size) {
-  const std::size_t memory = kMinChainSize + (secure_ ? kTlsWriteBuffer : 0);
-  if (pending_write_ > 0) loop_.shared().pending_write_memory -= memory;
-  if (size > 0) loop_.shared().pending_write_memory += memory;
-  written_ += std::exchange(pending_write_, size);
+  const std::size_t memory = kMinChainSize + (uses_tls_ ? kTlsWriteBuffer : 0);
+  if (pending_write_ > 0) loop_.connections().pending_write_memory -= memory;
+  if (size > 0) loop_.connections().pending_write_memory += memory;
+  bytes_written_ += std::exchange(pending_write_, size);
 }
 
 std::uint64_t Connection::bytes_taken() const {
-  if (secure_) {
-    BIO* wire = SSL_get_wbio(bufferevent_openssl_get_ssl(events_.get()));
-    return BIO_number_written(wire) - platform::bytes_in_flight(socket());
+  if (uses_tls_) {
+    return BIO_number_written(SSL_get_wbio(tls_session())) - platform::bytes_in_flight(socket());
   }
-  const std::size_t unwritten = evbuffer_get_length(bufferevent_get_output(events_.get()));
-  return written_ + pending_write_ - unwritten - platform::bytes_in_flight(socket());
+  const std::size_t unwritten = evbuffer_get_length(bufferevent_get_output(bufferevent_.get()));
+  return bytes_written_ + pending_write_ - unwritten - platform::bytes_in_flight(socket());
 }
 
 void Connection::discard_backlog() {
@@ -375,11 +380,11 @@ void Connection::discard_backlog() {
 }
 
 void Connection::fail_output() {
-  output_lost_ = true;
+  has_lost_output_ = true;
   outbox_ = {};
-  if (framed_) framed_->discard_output();
-  bufferevent_disable(events_.get(), EV_WRITE);
-  evbuffer* output = bufferevent_get_output(events_.get());
+  if (framed_io_) framed_io_->discard_output();
+  bufferevent_disable(bufferevent_.get(), EV_WRITE);
+  evbuffer* output = bufferevent_get_output(bufferevent_.get());
   evbuffer_unfreeze(output, 1);
   evbuffer_drain(output, pending_write_);
   set_pending_write(0);
@@ -403,7 +408,7 @@ void Connection::hand_over() {
   state_ = State::kHandingOver;
   update_reading();
   schedule();
-  close_within(kLinger);
+  close_within(kLingerTime);
 }
 
 void Connection::close_now() {

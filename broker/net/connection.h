@@ -39,7 +39,7 @@ class Connection {
     virtual void on_closed() = 0;
     // Called when hand_over() succeeds. on_closed follows.
     virtual void on_handed_over(Stream stream) = 0;
-    // False keeps reads small.
+    // If not, the connection reads only a little at a time.
     virtual bool has_room_for_input() const = 0;
 
    protected:
@@ -55,7 +55,7 @@ class Connection {
   // Calls on_input even if nothing is held.
   void offer_input();
   bool has_input_ended() const {
-    return input_ended_ || (framed_ && framed_->framing().has_input_ended());
+    return input_ended_ || (framed_io_ && framed_io_->framing().has_input_ended());
   }
 
   // The memory of the input that the handler has not used.
@@ -70,16 +70,16 @@ class Connection {
   std::size_t send_from(Outbox& waiting);
 
   std::size_t backlog() const {
-    return outbox_.size() + pending_write_ + (framed_ ? framed_->pending_output() : 0);
+    return outbox_.size() + pending_write_ + (framed_io_ ? framed_io_->pending_output() : 0);
   }
   // How much the peer has received so far.
   std::uint64_t bytes_taken() const;
-  // Offsets in the output. Bytes before the first have been freed, and bytes after the second can
-  // still be discarded.
-  std::uint64_t bytes_written() const { return written_; }
-  std::uint64_t bytes_begun() const { return written_ + backlog() - outbox_.size(); }
+  // Offsets in the output. Bytes before bytes_written() have been freed, and bytes after
+  // bytes_begun() can still be discarded.
+  std::uint64_t bytes_written() const { return bytes_written_; }
+  std::uint64_t bytes_begun() const { return bytes_written_ + backlog() - outbox_.size(); }
   // A write has failed, so the peer is gone.
-  bool has_lost_output() const { return output_lost_; }
+  bool has_lost_output() const { return has_lost_output_; }
   // Drops the backlog, except for the rest of the line or frame that is being written.
   void discard_backlog();
 
@@ -97,9 +97,8 @@ class Connection {
   // Sends the backlog, and then gives up the stream with the input that has not been used.
   void hand_over();
 
-  bool is_secure() const { return secure_; }
   // Null if there is none.
-  Framing* framing() const { return framed_ ? &framed_->framing() : nullptr; }
+  Framing* framing() const { return framed_io_ ? &framed_io_->framing() : nullptr; }
   std::string peer() const;
   // Behind a proxy, this is the address of the proxy's client.
   Address peer_address() const;
@@ -114,6 +113,7 @@ class Connection {
   enum class State : std::uint8_t { kOpen, kHandingOver, kClosing, kLingering, kClosed };
 
   int socket() const;
+  ssl_st* tls_session() const;
   std::optional<Address> proxied_for() const;
   evbuffer* held_input() const;
   void on_readable();
@@ -140,21 +140,21 @@ class Connection {
 
   Loop& loop_;
   Handler& handler_;
-  Handle<bufferevent> events_;
+  Handle<bufferevent> bufferevent_;
   std::unique_ptr<Timer> deadline_;
-  std::unique_ptr<FramedIo> framed_;
+  std::unique_ptr<FramedIo> framed_io_;
   Outbox outbox_;
-  std::uint64_t written_ = 0;
+  std::uint64_t bytes_written_ = 0;
   std::size_t pending_write_ = 0;  // Bytes in the bufferevent, ahead of the outbox.
-  std::uint32_t held_ = 0;
+  std::uint32_t held_bytes_ = 0;
   std::uint32_t held_memory_ = 0;
   State state_ = State::kOpen;
-  bool secure_;
-  bool paused_ = false;
-  bool reading_ = false;
+  bool uses_tls_;
+  bool is_paused_ = false;
+  bool is_reading_ = false;
   bool input_ended_;
-  bool output_lost_ = false;
-  bool scheduled_ = false;
+  bool has_lost_output_ = false;
+  bool is_scheduled_ = false;
   bool peer_closes_first_ : 1 = false;
   bool has_partial_record_ : 1 = false;
 };

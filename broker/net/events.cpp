@@ -38,6 +38,11 @@ SignalWatch::SignalWatch(Loop& loop, int signal, std::function<void()> callback)
   event_add(handle(), nullptr);
 }
 
+ReadWatch::ReadWatch(Loop& loop, int descriptor, std::function<void()> callback)
+    : Event(loop, descriptor, EV_READ | EV_PERSIST, std::move(callback)) {
+  event_add(handle(), nullptr);
+}
+
 Waker::Pipe Waker::make_pipe() {
   std::array<int, 2> ends{};
   if (platform::open_pipe(ends, platform::Blocking::kNo) != 0) {
@@ -47,16 +52,10 @@ Waker::Pipe Waker::make_pipe() {
 }
 
 Waker::Waker(Loop& loop)
-    : pipe_(make_pipe()),
-      event_(own(event_new(
-          loop.base(), pipe_.in.get(), EV_READ | EV_PERSIST,
-          [](int in, short, void*) {
-            std::array<char, 256> bytes{};
-            std::ignore = ::read(in, bytes.data(), bytes.size());
-          },
-          nullptr))) {
-  event_add(event_.get(), nullptr);
-}
+    : pipe_(make_pipe()), watch_(loop, pipe_.in.get(), [this] {
+        std::array<char, 256> bytes{};
+        std::ignore = ::read(pipe_.in.get(), bytes.data(), bytes.size());
+      }) {}
 
 // If the pipe is full, the loop will wake anyway.
 void Waker::wake() const { std::ignore = ::write(pipe_.out.get(), "", 1); }

@@ -31,12 +31,22 @@ class Timer : public Event {
 
   // Fires once, `delay` from now.
   void start(core::Duration delay);
+  // The same, unless it is already running.
+  void start_if_idle(core::Duration delay) {
+    if (!running()) start(delay);
+  }
   bool running() const;
 };
 
 class SignalWatch : public Event {
  public:
   SignalWatch(Loop& loop, int signal, std::function<void()> callback);
+};
+
+// Calls back for as long as the descriptor has input, or its input has ended.
+class ReadWatch : public Event {
+ public:
+  ReadWatch(Loop& loop, int descriptor, std::function<void()> callback);
 };
 
 // Lets any thread end a loop's wait.
@@ -53,7 +63,7 @@ class Waker {
   static Pipe make_pipe();
 
   Pipe pipe_;
-  Handle<event> event_;
+  ReadWatch watch_;
 };
 
 }  // namespace holler::net

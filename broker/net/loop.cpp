@@ -40,22 +40,23 @@ void Loop::poll(bool wait) {
   if (!between_rounds() || next_round_.size() < kManyWrites) return;
   const auto until = std::chrono::steady_clock::now() + kMaxCoalescingTime;
   do {
-    shared_.consumed_reads = 0;
+    connections_.consumed_reads = 0;
     event_base_loop(base_.get(), EVLOOP_ONCE | EVLOOP_NONBLOCK);
-  } while (shared_.consumed_reads > 0 && std::chrono::steady_clock::now() < until);
+  } while (connections_.consumed_reads > 0 && std::chrono::steady_clock::now() < until);
 }
 
 void Loop::flush() {
-  for (Connection* connection : responding_) connection->write_out();
-  responding_.clear();
+  for (Connection* connection : write_first_) connection->write_out();
+  write_first_.clear();
 
   if (round_.empty()) round_.swap(next_round_);
-  for (std::size_t cost = 0; served_ < round_.size() && cost < kMaxFlushCost; ++served_) {
-    cost += kWriteCost + round_[served_]->service();
+  for (std::size_t cost = 0; served_count_ < round_.size() && cost < kMaxFlushCost;
+       ++served_count_) {
+    cost += kWriteCost + round_[served_count_]->service();
   }
-  if (served_ == round_.size()) {
+  if (served_count_ == round_.size()) {
     round_.clear();
-    served_ = 0;
+    served_count_ = 0;
   }
 }
 

@@ -22,7 +22,7 @@ class Loop {
   static constexpr std::size_t kReadBufferSize = 256 * core::kKiB;
 
   // State that is kept once for all connections, so that an idle one stays small.
-  struct Shared {
+  struct ConnectionState {
     std::unique_ptr<char[]> read_buffer = std::make_unique_for_overwrite<char[]>(kReadBufferSize);
     std::size_t held_input_memory = 0;
     std::size_t pending_write_memory = 0;  // In libevent and OpenSSL, while sockets are full.
@@ -46,26 +46,28 @@ class Loop {
   core::BlockPool& blocks() { return blocks_; }
 
   // The memory of all output that has not been written.
-  std::size_t output_memory() const { return blocks_.memory_used() + shared_.pending_write_memory; }
+  std::size_t output_memory() const {
+    return blocks_.memory_used() + connections_.pending_write_memory;
+  }
   // The memory of all input that handlers have not used.
-  std::size_t held_input() const { return shared_.held_input_memory; }
+  std::size_t held_input() const { return connections_.held_input_memory; }
 
   // The rest is for Connection.
-  Shared& shared() { return shared_; }
+  ConnectionState& connections() { return connections_; }
   // Has the next round call Connection::service().
   void schedule(Connection& connection) { next_round_.push_back(&connection); }
   // Has the next flush() write to it ahead of the round, because its peer awaits a response.
-  void write_first(Connection& connection) { responding_.push_back(&connection); }
+  void write_first(Connection& connection) { write_first_.push_back(&connection); }
   void count_partial_tls_record();
 
  private:
   core::BlockPool blocks_;  // Freeing the base releases the last blocks, so this comes first.
   Handle<event_base> base_;
-  Shared shared_;
-  std::vector<Connection*> responding_;
+  ConnectionState connections_;
+  std::vector<Connection*> write_first_;
   std::vector<Connection*> round_;
   std::vector<Connection*> next_round_;
-  std::size_t served_ = 0;           // Connections of `round_`.
+  std::size_t served_count_ = 0;     // Connections of `round_`.
   std::size_t partial_records_ = 0;  // Begun in this poll.
 };
 

@@ -28,11 +28,6 @@ void set_connection_options(int socket) {
   platform::limit_unsent_bytes(socket, static_cast<int>(core::kMiB));
 }
 
-// The port is at the same place in both families.
-in_port_t& port_field(Address& address) {
-  return reinterpret_cast<sockaddr_in&>(address.storage).sin_port;
-}
-
 }  // namespace
 
 Address Address::from_bytes(std::string_view host, std::uint16_t port) {
@@ -46,7 +41,7 @@ Address Address::from_bytes(std::string_view host, std::uint16_t port) {
     address.size = sizeof(sockaddr_in);
     std::memcpy(&reinterpret_cast<sockaddr_in*>(address.raw())->sin_addr, host.data(), 4);
   }
-  port_field(address) = htons(port);
+  address.set_port(port);
   return address;
 }
 
@@ -73,9 +68,13 @@ std::string Address::network() const {
   return copy.host() + "/64";
 }
 
+// The port is at the same place in both families.
 std::uint16_t Address::port() const {
-  Address copy = *this;
-  return ntohs(port_field(copy));
+  return ntohs(reinterpret_cast<const sockaddr_in*>(raw())->sin_port);
+}
+
+void Address::set_port(std::uint16_t port) {
+  reinterpret_cast<sockaddr_in*>(raw())->sin_port = htons(port);
 }
 
 std::string Address::text() const {
@@ -114,7 +113,7 @@ std::vector<Descriptor> listen_on(const std::vector<Address>& addresses, std::ui
   std::vector<Descriptor> sockets;
   int failure = 0;
   for (Address address : addresses) {
-    port_field(address) = htons(port);
+    address.set_port(port);
     Descriptor socket(platform::open_tcp_socket(address.storage.ss_family));
     const int number = socket.get();
     if (number >= 0) {

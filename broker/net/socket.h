@@ -25,6 +25,7 @@ struct Address {
 
   std::string host() const;
   std::uint16_t port() const;
+  void set_port(std::uint16_t port);
   std::string text() const;  // "127.0.0.1:4655" or "[::1]:4655"
   // The range that one client probably controls: an IPv4 address, or a /64 of IPv6.
   std::string network() const;

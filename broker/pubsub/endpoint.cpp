@@ -22,7 +22,7 @@ using core::Refusal;
 Refusal Endpoint::subscribe(std::string_view pattern, core::Tag tag) {
   router().flush();  // First, because routing may cut this endpoint off.
   if (auto refusal = core::check_pattern(pattern)) return refusal;
-  charge(kSubscriptionWork);
+  spend_work(kSubscriptionWork);
   if (auto refusal = auth::permit_subscribe(account(), pattern)) return refusal;
   if (router().topics().contains(*this, pattern, tag)) return std::nullopt;
   if (!is_free_subscription(pattern, tag)) {
@@ -34,13 +34,13 @@ Refusal Endpoint::subscribe(std::string_view pattern, core::Tag tag) {
 }
 
 Refusal Endpoint::reserve_subscription() const {
-  const std::size_t most = router().setup().limits.max_subscriptions;
-  if (subscription_count() >= most && limited_subscriptions() >= most) {
+  const std::size_t max = router().setup().limits.max_subscriptions;
+  if (subscription_count() >= max && limited_subscriptions() >= max) {
     return Error{
         ErrorCode::kLimit,
         fmt::format(
             "a connection may have {} subscriptions; use a wildcard, or raise --max-subscriptions",
-            most)};
+            max)};
   }
   if (auto refusal = router().setup().memory.check_room_for_subscription()) return refusal;
   if (account()->take_subscription()) return std::nullopt;
@@ -50,14 +50,15 @@ Refusal Endpoint::reserve_subscription() const {
 
 Refusal Endpoint::unsubscribe(std::string_view pattern, core::Tag tag) {
   if (auto refusal = core::check_pattern(pattern)) return refusal;
-  charge(kSubscriptionWork);
+  spend_work(kSubscriptionWork);
   on_unsubscribing(pattern, tag);
   if (!router().unsubscribe(*this, pattern, tag, is_lossy_)) {
     return Error{ErrorCode::kNotSubscribed,
                  fmt::format("this connection has no subscription to {}", pattern)};
   }
-  if (account() != nullptr && !is_free_subscription(pattern, tag))
+  if (account() != nullptr && !is_free_subscription(pattern, tag)) {
     --account()->usage->subscriptions;
+  }
   return std::nullopt;
 }
 
@@ -95,11 +96,11 @@ Refusal Endpoint::request(std::uint64_t request, std::string_view topic, core::M
   if (auto refusal = router().check_size(message)) return refusal;
   if (auto refusal = router().setup().memory.check_room_for_subscription()) return refusal;
   if (!router().has_subscribers(topic, can_answer_itself() ? nullptr : this) &&
-      !router().stored_topics().match(topic).queued) {
+      !router().stored_topics().match(topic).has_queue) {
     return Error{ErrorCode::kNoResponders,
                  fmt::format("nobody who could answer is subscribed to {}", topic)};
   }
-  charge(kSubscriptionWork);
+  spend_work(kSubscriptionWork);
 
   Requests& requests = router().requests();
   const std::string reply_topic = requests.open(*this, request, timeout);

@@ -18,9 +18,10 @@
 
 namespace holler::pubsub {
 
-// Someone who publishes, subscribes and makes requests, within its rights and limits. It needs no
-// connection: a subclass names its account, its storage and its sinks, and may add flow control
-// through the hooks. It runs on its router's thread, and must leave() before it is destroyed.
+// A participant that publishes, subscribes and makes requests, within its rights and limits. It
+// needs no connection: a subclass supplies its account, its storage and its sinks, and may add flow
+// control through the hooks. It runs on its router's thread, and must leave() before it is
+// destroyed.
 // NOLINTNEXTLINE(misc-multiple-inheritance): as members, its roles would need pointers back to it.
 class Endpoint : public Subscriber, public session::Topics, public Publisher {
  public:
@@ -30,7 +31,7 @@ class Endpoint : public Subscriber, public session::Topics, public Publisher {
   core::Refusal subscribe(std::string_view pattern, core::Tag tag) final;
   core::Refusal unsubscribe(std::string_view pattern, core::Tag tag) final;
   std::string_view interned_pattern(std::string_view pattern) const final {
-    return router().topics().stored(pattern);
+    return router().topics().interned_pattern(pattern);
   }
   void make_lossy() final;
   core::Refusal request(std::uint64_t request, std::string_view topic, core::Message message,
@@ -69,7 +70,7 @@ class Endpoint : public Subscriber, public session::Topics, public Publisher {
   bool is_lossy() const { return is_lossy_; }
 
   // `work` is as session::FlowControl counts it.
-  virtual void charge(std::size_t /*work*/) {}
+  virtual void spend_work(std::size_t /*work*/) {}
   virtual void on_subscribed() {}
   virtual void on_unsubscribing(std::string_view /*pattern*/, core::Tag /*tag*/) {}
   // A sink has written this many bytes.

@@ -42,7 +42,7 @@ class Publisher {
   bool was_paused_ = false;
 };
 
-// Whatever the router delivers to: a client, or all the clients of another shard.
+// What the router delivers to: a client, or all the clients of another shard.
 class Subscriber : public core::Subscriber {
  public:
   // Asked before each batch from another broker, whose publisher cannot be made to wait.

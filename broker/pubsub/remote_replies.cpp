@@ -2,6 +2,7 @@
 
 #include <event2/util.h>
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <sodium.h>
 
 #include <algorithm>
@@ -12,7 +13,7 @@ namespace holler::pubsub {
 namespace {
 
 constexpr std::size_t kSignatureSize = 16;
-constexpr std::size_t kMostKeys = 10'000;
+constexpr std::size_t kMaxKeys = 10'000;
 constexpr std::size_t kBytesPerAnswered = 48;
 // The least that a reply takes of the stream.
 constexpr std::size_t kBytesPerReply = 256;
@@ -23,17 +24,17 @@ std::string random_key() {
   return key;
 }
 
-std::string signature(const std::string& key, std::string_view stem, RemoteReplies::Kind kind) {
-  const std::string text = fmt::format("{}{}", static_cast<int>(kind), stem);
+std::string signature(const std::string& key, std::string_view unsigned_topic,
+                      RemoteReplies::Kind kind) {
+  const std::string text = fmt::format("{}{}", static_cast<int>(kind), unsigned_topic);
   std::array<unsigned char, crypto_shorthash_BYTES> hash{};
   crypto_shorthash(hash.data(), reinterpret_cast<const unsigned char*>(text.data()), text.size(),
                    reinterpret_cast<const unsigned char*>(key.data()));
-  std::string digits;
-  for (const unsigned char byte : hash) digits += fmt::format("{:02x}", byte);
-  return digits;
+  return fmt::format("{:02x}", fmt::join(hash, ""));
 }
 
-// One that may publish anywhere can fill the stream that way too, so pacing it would gain nothing.
+// A user with any right to publish can already fill the stream, so limiting its replies would gain
+// nothing.
 bool is_rate_limited(const core::User& user) { return user.rights.publish.empty(); }
 
 }  // namespace
@@ -41,20 +42,20 @@ bool is_rate_limited(const core::User& user) { return user.rights.publish.empty(
 RemoteReplies::RemoteReplies(const core::Limits& limits, std::size_t stream_size)
     : own_key_(random_key()),
       bytes_per_second_(std::max(stream_size / 16, core::kKiB)),
-      burst_(limits.max_payload),
-      most_answered_(limits.max_memory / 256 / kBytesPerAnswered) {}
+      burst_bytes_(limits.max_payload),
+      max_answered_(limits.max_memory / 256 / kBytesPerAnswered) {}
 
-std::string RemoteReplies::sign(std::string_view stem, Kind kind) const {
-  return std::string(stem) + signature(own_key_, stem, kind);
+std::string RemoteReplies::sign(std::string_view unsigned_topic, Kind kind) const {
+  return std::string(unsigned_topic) + signature(own_key_, unsigned_topic, kind);
 }
 
 bool RemoteReplies::learn_key(std::uint64_t broker, std::string_view key) {
   if (key.size() != crypto_shorthash_KEYBYTES) return false;
   const std::scoped_lock lock(mutex_);
-  // Each restart of a broker makes a new one.
-  if (keys_.size() >= kMostKeys) {
+  // Each restart of a broker makes a new key, so those not seen recently are forgotten.
+  if (keys_.size() >= kMaxKeys) {
     std::erase_if(keys_, [&](const auto& each) {
-      return keys_seen_ - each.second.last_seen >= kMostKeys / 2;
+      return keys_seen_ - each.second.last_seen >= kMaxKeys / 2;
     });
   }
   return keys_.insert_or_assign(broker, Key{std::string(key), ++keys_seen_}).second;
@@ -68,10 +69,12 @@ std::optional<RemoteReplies::Kind> RemoteReplies::kind_of(std::string_view topic
   std::from_chars(word.data(), word.data() + word.size(), broker, 16);
   const auto key = keys_.find(broker);
   if (key == keys_.end() || word != fmt::format("{:016x}", broker)) return std::nullopt;
-  const std::string_view stem = topic.substr(0, dot - kSignatureSize);
+  const std::string_view unsigned_topic = topic.substr(0, dot - kSignatureSize);
   for (const Kind kind : {Kind::kRequest, Kind::kInbox}) {
-    const std::string expected = signature(key->second.bytes, stem, kind);
-    if (sodium_memcmp(expected.data(), &topic[stem.size()], kSignatureSize) == 0) return kind;
+    const std::string expected = signature(key->second.bytes, unsigned_topic, kind);
+    if (sodium_memcmp(expected.data(), &topic[unsigned_topic.size()], kSignatureSize) == 0) {
+      return kind;
+    }
   }
   return std::nullopt;
 }
@@ -80,14 +83,14 @@ bool RemoteReplies::is_first_reply(std::string_view topic) {
   const std::size_t hash = std::hash<std::string_view>()(topic);
   if (!answered_.insert(hash).second) return false;
   answered_in_order_.push_back(hash);
-  if (answered_in_order_.size() > most_answered_) {
+  if (answered_in_order_.size() > max_answered_) {
     answered_.erase(answered_in_order_.front());
     answered_in_order_.pop_front();
   }
   return true;
 }
 
-RemoteReplies::Clock::duration RemoteReplies::time_for(std::size_t bytes) const {
+RemoteReplies::Clock::duration RemoteReplies::time_to_send(std::size_t bytes) const {
   return std::chrono::microseconds(bytes * 1'000'000 / bytes_per_second_);
 }
 
@@ -100,15 +103,16 @@ RemoteReplies::Decision RemoteReplies::decide(std::string_view topic, const core
   if (kind == Kind::kRequest) return {is_first_reply(topic) ? 1U : 0U};
   if (!is_rate_limited(user)) return {replies};
   Clock::time_point& busy_until = busy_until_[user.name];
-  busy_until = std::max(busy_until, now) + time_for(bytes + kBytesPerReply * replies);
-  return {replies, std::max(busy_until - now - time_for(burst_), Clock::duration())};
+  busy_until = std::max(busy_until, now) + time_to_send(bytes + kBytesPerReply * replies);
+  return {replies, std::max(busy_until - now - time_to_send(burst_bytes_), Clock::duration())};
 }
 
 core::Refusal RemoteReplies::check_rate(const core::User& user, Clock::time_point now) {
   if (!is_rate_limited(user)) return std::nullopt;
   const std::scoped_lock lock(mutex_);
   const auto found = busy_until_.find(user.name);
-  if (found == busy_until_.end() || found->second <= now + time_for(3 * burst_ + 2 * core::kMiB)) {
+  if (found == busy_until_.end() ||
+      found->second <= now + time_to_send(3 * burst_bytes_ + 2 * core::kMiB)) {
     return std::nullopt;
   }
   return core::Error{core::ErrorCode::kLimit,

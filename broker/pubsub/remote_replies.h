@@ -39,15 +39,15 @@ class RemoteReplies {
   RemoteReplies(const core::Limits& limits, std::size_t stream_size);
 
   const std::string& own_key() const { return own_key_; }
-  // Returns `stem` followed by 16 hexadecimal digits.
-  std::string sign(std::string_view stem, Kind kind) const;
+  // Returns `unsigned_topic` followed by 16 hexadecimal digits.
+  std::string sign(std::string_view unsigned_topic, Kind kind) const;
   // Returns whether that broker is new.
   bool learn_key(std::uint64_t broker, std::string_view key);
 
-  // `topic` is a signed stem, a dot, and its broker's id in hexadecimal.
+  // `topic` is a result of sign(), a dot, and its broker's id in hexadecimal.
   Decision decide(std::string_view topic, const core::User& user, std::size_t replies,
                   std::size_t bytes, Clock::time_point now = Clock::now());
-  // Refuses a user that is far ahead of its rate, which it can get by reconnecting.
+  // Refuses a user that is far over its rate. Pausing is not enough, since a user can reconnect.
   core::Refusal check_rate(const core::User& user, Clock::time_point now = Clock::now());
 
  private:
@@ -58,18 +58,18 @@ class RemoteReplies {
 
   std::optional<Kind> kind_of(std::string_view topic) const;
   bool is_first_reply(std::string_view topic);
-  Clock::duration time_for(std::size_t bytes) const;
+  Clock::duration time_to_send(std::size_t bytes) const;
 
   const std::string own_key_;
   const std::size_t bytes_per_second_;
-  const std::size_t burst_;
-  const std::size_t most_answered_;
+  const std::size_t burst_bytes_;
+  const std::size_t max_answered_;
   std::mutex mutex_;
   std::unordered_map<std::uint64_t, Key> keys_;
   std::uint64_t keys_seen_ = 0;
   std::unordered_set<std::size_t> answered_;  // Hashes of the latest requests' topics.
   std::deque<std::size_t> answered_in_order_;
-  // By user: when its replies to inboxes would all have been sent, had they kept to the pace.
+  // By user: when its replies to inboxes would all have been sent, at the allowed rate.
   std::map<std::string, Clock::time_point> busy_until_;
 };
 

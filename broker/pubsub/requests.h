@@ -19,9 +19,9 @@ namespace holler::pubsub {
 
 class Endpoint;
 
-// One shard's requests that wait for a reply. A reply topic names who waits,
-// `_reply.CLIENT.REQUEST.SECRET`, so any shard can route a reply without knowing of the request.
-// In a cluster, one more word names the broker.
+// One shard's requests that wait for a reply. A reply topic names the client that waits,
+// `_reply.CLIENT.REQUEST.SECRET`, so any shard can route a reply without knowing of the request. In
+// a cluster, one more word names the broker.
 class Requests final : private Subscriber {
  public:
   Requests(net::Loop& loop, const RemoteReplies& signer, OtherShards& shards,
@@ -32,31 +32,31 @@ class Requests final : private Subscriber {
   // an inbox, which takes any number of replies until it is cancelled.
   std::string open(Endpoint& requester, std::uint64_t request,
                    std::optional<core::Duration> timeout);
-  void cancel(core::ClientId client, std::uint64_t request) { waiting_.erase({client, request}); }
+  void cancel(core::ClientId client, std::uint64_t request) { requests_.erase({client, request}); }
   void cancel_all(core::ClientId client);
   // Does nothing if the request has been answered.
   void fail(core::ClientId client, std::uint64_t request, const core::Error& error);
 
-  // Who takes a message to this internal topic.
+  // The subscriber that gets a message to this internal topic: this object, or another shard.
   Subscriber& receiver_of(std::string_view topic);
   std::size_t memory_used() const;
 
  private:
   using Key = std::pair<core::ClientId, std::uint64_t>;
-  struct Waiting {
+  struct OpenRequest {
     Endpoint* requester = nullptr;
     std::string topic;
     std::optional<net::Timer> timer;  // An inbox has none.
   };
 
-  static Key parse(std::string_view topic);
+  static Key parse_reply_topic(std::string_view topic);
   void deliver(core::Delivery& delivery, core::Tag tag) override;
 
   net::Loop& loop_;
   const RemoteReplies& signer_;
   OtherShards& shards_;
   const OtherBrokers& brokers_;
-  std::map<Key, Waiting> waiting_;
+  std::map<Key, OpenRequest> requests_;
 };
 
 }  // namespace holler::pubsub

@@ -12,7 +12,7 @@ namespace holler::pubsub {
 // The room is the chat topic that line clients are in from the start. These are the rules in which
 // routing treats it differently. Wildcards do not match it either: see is_hidden_from_wildcards().
 
-// A speaker does not get its own lines back.
+// A publisher does not get its own messages to the room back.
 inline bool is_room_echo(const core::Batch& batch, core::ClientId subscriber) {
   return batch.publisher == subscriber && batch.topic == core::kRoom;
 }

@@ -13,19 +13,19 @@ namespace holler::pubsub {
 namespace {
 
 // About two milliseconds of writing to sockets.
-constexpr std::size_t kMostWorkPerRound = 8 * core::kMiB;
+constexpr std::size_t kMaxWorkPerRound = 8 * core::kMiB;
 // What a delivery costs beyond its bytes.
 constexpr std::size_t kDeliveryWork = 128;
 // With less, a huge fan-out would cost a system call for every few messages.
-constexpr std::size_t kSmallestBatch = 4 * core::kKiB;
-constexpr std::size_t kLargestBatch = 240 * core::kKiB;
+constexpr std::size_t kMinBatchSize = 4 * core::kKiB;
+constexpr std::size_t kMaxBatchSize = 240 * core::kKiB;
 
 }  // namespace
 
 Router::Router(const Setup& setup)
     : BatchBuffer(setup.limits.max_payload),
       setup_(setup),
-      work_per_round_(std::min(kMostWorkPerRound, setup.limits.backlog_share() / 16)),
+      work_per_round_(std::min(kMaxWorkPerRound, setup.limits.backlog_share() / 16)),
       requests_(setup.loop, setup.remote_replies, setup.shards, setup.brokers) {}
 
 core::Refusal Router::check_size(const core::Message& message) const {
@@ -37,22 +37,23 @@ session::PublishResult Router::publish(Publisher& publisher, std::string_view to
                                        const core::Message& message,
                                        engine::ScopeId blocking_scope) {
   const auto refuse = [this](core::Refusal refusal) -> session::PublishResult {
-    flush();  // Or try_append_same() would add to the batch of an earlier topic.
+    flush();  // Otherwise try_append_same() would add to the batch of an earlier topic.
     return {std::move(refusal)};
   };
   if (auto refusal = check_size(message)) return refuse(std::move(refusal));
   if (!message.reply.empty()) {
-    if (auto refusal = auth::permit_reply_topic(publisher.account(), message.reply))
+    if (auto refusal = auth::permit_reply_topic(publisher.account(), message.reply)) {
       return refuse(std::move(refusal));
+    }
   }
   if (!is_open_for(topic)) {
     if (auto refusal = begin_batch(publisher, topic)) return {std::move(refusal)};
   }
-  if (message.options != nullptr || stored_.any()) {
+  if (message.options != nullptr || stored_match_.any()) {
     if (auto refusal = check_for_storage(topic, message)) return refuse(std::move(refusal));
   }
 
-  if (stored_.kept) {
+  if (stored_match_.has_history) {
     // Subscribers get it from storage, with its seq.
     setup_.counters.count_in(1, message.payload.size());
     publisher.on_published({.has_receivers = true});
@@ -64,10 +65,11 @@ session::PublishResult Router::publish(Publisher& publisher, std::string_view to
     add(message);
   }
   // Routing may have cut the publisher off, which takes its account away.
-  if (!stored_.any() || publisher.account() == nullptr) return {};
+  if (!stored_match_.any() || publisher.account() == nullptr) return {};
   using Source = engine::Publish::Source;
   return {.stored = publisher.storage().publish(
-              topic, message, stored_.kept ? Source::kTopicWithHistory : Source::kTopic,
+              topic, message,
+              stored_match_.has_history ? Source::kTopicWithHistory : Source::kTopic,
               blocking_scope)};
 }
 
@@ -75,11 +77,11 @@ core::Refusal Router::check_for_storage(std::string_view topic,
                                         const core::Message& message) const {
   if (const core::MessageOptions* options = message.options) {
     if (auto refusal = engine::validate(*options)) return refusal;
-    if (options->delay > core::Duration(0) && !stored_.queued) {
+    if (options->delay > core::Duration(0) && !stored_match_.has_queue) {
       return engine::no_queue_for_delay(topic);
     }
   }
-  if (!stored_.any()) return std::nullopt;
+  if (!stored_match_.any()) return std::nullopt;
   return setup_.memory.check_room_for_storage(message.payload.size() + message.headers.size());
 }
 
@@ -88,16 +90,16 @@ core::Refusal Router::begin_batch(Publisher& publisher, std::string_view topic) 
   if (auto refusal = core::check_topic(topic)) return refusal;
   const auth::Account* account = publisher.account();
   if (auto refusal = auth::permit_publish(account, topic)) return refusal;
-  subscriptions_ = std::max<std::size_t>(find_targets(topic), 1);
+  matching_subscriptions_ = std::max<std::size_t>(find_targets(topic), 1);
   is_forwarded_ = setup_.brokers.should_forward(topic);
   if (is_forwarded_ && core::is_internal(topic)) {
     targets_.clear();  // The reply is for a client of another broker.
     if (auto refusal = setup_.remote_replies.check_rate(*account)) return refusal;
   }
   publisher_ = &publisher;
-  stored_ = stored_topics_.match(topic);
-  open(topic, std::clamp(work_per_round_ / subscriptions_, kSmallestBatch, kLargestBatch),
-       !stored_.any());
+  stored_match_ = stored_topics_.match(topic);
+  open(topic, std::clamp(work_per_round_ / matching_subscriptions_, kMinBatchSize, kMaxBatchSize),
+       !stored_match_.any());
   return std::nullopt;
 }
 
@@ -115,7 +117,7 @@ void Router::route(std::string_view topic, std::span<const core::Message> messag
   fan_out(batch);
   if (is_forwarded_) setup_.brokers.forward(batch, *publisher_);
   publisher_->on_published({.bytes = bytes,
-                            .work = (bytes + kDeliveryWork) * subscriptions_,
+                            .work = (bytes + kDeliveryWork) * matching_subscriptions_,
                             .has_receivers = is_forwarded_ || !targets_.empty()});
 }
 
@@ -129,7 +131,8 @@ std::size_t Router::count_receivers(std::string_view topic) {
   return targets_.size();
 }
 
-// All are asked first, so that the memory that this batch takes counts against none of them.
+// All subscribers are asked before any gets the batch, so that its memory does not make the later
+// ones refuse it.
 void Router::deliver_to_accepting(const core::Batch& batch) {
   std::erase_if(targets_, [](const core::TopicMap::Target& target) {
     // Only this class adds to the map, and only subscribers of that type.
@@ -188,27 +191,17 @@ void Router::announce(std::string_view pattern, bool added, bool is_lossy) {
 }
 
 void Router::announce_lossy(std::string_view pattern, bool added) {
-  count_lossy(pattern, added);
-  setup_.shards.announce(
-      pattern, added ? SubscriptionChange::kLossyAdded : SubscriptionChange::kLossyRemoved);
+  const auto change = added ? SubscriptionChange::kLossyAdded : SubscriptionChange::kLossyRemoved;
+  apply(lossy_subscribers_, pattern, change);
+  setup_.shards.announce(pattern, change);
 }
 
-void Router::count_lossy(std::string_view pattern, bool added) {
-  if (added) {
-    lossy_topics_.add(lossy_subscribers_, pattern);
-  } else {
-    lossy_topics_.remove(lossy_subscribers_, pattern);
-  }
-}
-
-void Router::apply(Subscriber& shard, std::string_view pattern, SubscriptionChange change) {
-  if (change == SubscriptionChange::kAdded) {
-    topics_.add(shard, pattern);
-  } else if (change == SubscriptionChange::kRemoved) {
-    topics_.remove(shard, pattern);
-  } else {
-    count_lossy(pattern, change == SubscriptionChange::kLossyAdded);
-  }
+void Router::apply(core::Subscriber& shard, std::string_view pattern, SubscriptionChange change) {
+  using enum SubscriptionChange;
+  if (change == kAdded) topics_.add(shard, pattern);
+  if (change == kRemoved) topics_.remove(shard, pattern);
+  if (change == kLossyAdded) lossy_topics_.add(lossy_subscribers_, pattern);
+  if (change == kLossyRemoved) lossy_topics_.remove(lossy_subscribers_, pattern);
 }
 
 }  // namespace holler::pubsub

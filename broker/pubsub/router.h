@@ -65,8 +65,8 @@ class Router final : public session::BatchBuffer {
   void unsubscribe_all(Subscriber& subscriber, bool is_lossy);
   // Makes its present subscriptions lossy.
   void make_lossy(const Subscriber& subscriber);
-  // Repeats what another shard has announced.
-  void apply(Subscriber& shard, std::string_view pattern, SubscriptionChange change);
+  // Applies a change that another shard has announced.
+  void apply(core::Subscriber& shard, std::string_view pattern, SubscriptionChange change);
   // How many of its untagged subscriptions match.
   std::size_t count_matching(const Subscriber& subscriber, std::string_view topic) {
     return topics_.count_matching(subscriber, topic);
@@ -91,12 +91,11 @@ class Router final : public session::BatchBuffer {
   void fan_out(const core::Batch& batch);
   void announce(std::string_view pattern, bool added, bool is_lossy);
   void announce_lossy(std::string_view pattern, bool added);
-  void count_lossy(std::string_view pattern, bool added);
 
   const Setup setup_;
   const std::size_t work_per_round_;
   core::TopicMap topics_;
-  // The lossy subscriptions of all shards once more, only to count them.
+  // A second copy of the lossy subscriptions of all shards, which is used only to count them.
   core::TopicMap lossy_topics_;
   core::Placeholder lossy_subscribers_;
   StoredTopics stored_topics_;
@@ -105,10 +104,10 @@ class Router final : public session::BatchBuffer {
 
   // These describe the open batch.
   Publisher* publisher_ = nullptr;
-  StoredTopics::Match stored_;
+  StoredTopics::Match stored_match_;
   bool is_forwarded_ = false;  // To other brokers.
 
-  std::size_t subscriptions_ = 0;  // On all shards, and at least 1.
+  std::size_t matching_subscriptions_ = 0;  // On all shards, and at least 1.
 };
 
 }  // namespace holler::pubsub

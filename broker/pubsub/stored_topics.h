@@ -12,10 +12,10 @@ namespace holler::pubsub {
 class StoredTopics {
  public:
   struct Match {
-    bool queued = false;
-    bool kept = false;       // It has history.
-    bool in_memory = false;  // One of the queues may be in memory.
-    bool any() const { return queued || kept; }
+    bool has_queue = false;
+    bool has_history = false;
+    bool has_memory_queue = false;  // One of the queues may be in memory.
+    bool any() const { return has_queue || has_history; }
   };
 
   Match match(std::string_view topic) {
@@ -27,7 +27,7 @@ class StoredTopics {
   Match find(std::string_view topic);
 
   core::TopicMap patterns_;
-  core::Placeholder queues_;
+  core::Placeholder memory_queues_;
   core::Placeholder durable_queues_;
   core::Placeholder history_;
   std::vector<core::TopicMap::Target> targets_;

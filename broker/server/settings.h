@@ -13,9 +13,10 @@
 #include "broker/engine/api/limits.h"
 #include "broker/net/network.h"
 #include "broker/server/flow/ticks.h"
-#include "broker/server/shards/client_id.h"
 
 namespace holler::server {
+
+constexpr std::size_t kMaxShards = 256;
 
 // Fixed before the first shard starts.
 struct Settings {

@@ -13,50 +13,46 @@ constexpr std::size_t kBytesPerClient = 1500;
 
 template <class Part>
 PerShard<Part> Shard::per_shard(Part Shard::* part) {
-  return {channel_,
-          [this, part](std::size_t index) -> Part& { return *shared_.shards[index].*part; }};
+  return {channel_, [this, part](std::size_t index) -> Part& { return *shards_[index].*part; }};
 }
 
-Shard::Shard(ShardContext& context, const Shared& shared,
-             std::shared_ptr<const auth::UserTable> users)
+Shard::Shard(ShardContext& context, BrokerContext& broker,
+             const std::vector<std::unique_ptr<Shard>>& shards)
     : context_(context),
-      shared_(shared),
+      shards_(shards),
       channel_(
-          context,
-          [this](std::size_t index) -> ShardChannel& { return shared_.shards[index]->channel_; },
+          context, [this](std::size_t index) -> ShardChannel& { return shards_[index]->channel_; },
           router_, storage_),
-      all_(channel_, [this](std::size_t index) -> Shard& { return *shared_.shards[index]; }),
-      storage_(context, shared.contexts, shared.storage, broadcast_events_),
-      cluster_(make_cluster()),
-      memory_(context, shared.memory, router_, channel_, *cluster_),
-      router_({context.settings.limits, context.loop, context.stats, shared.encodings,
-               shared.remote_replies, channel_, *cluster_, memory_}),
+      all_shards_(channel_, [this](std::size_t index) -> Shard& { return *shards_[index]; }),
+      storage_(context, broker.shards, broker.storage, broadcast_events_),
+      cluster_(make_cluster_view(broker)),
+      memory_(context, broker.memory, router_, channel_, *cluster_),
+      router_({context.settings.limits, context.loop, context.stats, broker.encodings,
+               broker.remote_replies, channel_, *cluster_, memory_}),
       throttle_(context.loop, clients_, memory_),
-      input_(context, shared.contexts, clients_, memory_, shared.input_permits),
-      reclaimer_(context, clients_, memory_, throttle_, input_, per_shard(&Shard::reclaimer_)),
+      input_limiter_(context, broker.shards, clients_, memory_, broker.input_permits),
+      reclaimer_(context, clients_, memory_, throttle_, input_limiter_,
+                 per_shard(&Shard::reclaimer_)),
       heap_trimmer_(context.loop),
       back_pressure_(context, clients_, per_shard(&Shard::back_pressure_)),
       broadcast_events_(context, router_, *cluster_, clients_, memory_, throttle_),
-      authenticator_(context, clients_, per_shard(&Shard::clients_), shared.connection_limit,
-                     shared.password_checker, std::move(users)),
-      refusals_(context.settings.warn),
-      services_{context,       shared.protocols, shared.info,
-                shared.status, clients_,         per_shard(&Shard::clients_),
-                channel_,      router_,          storage_,
-                *cluster_,     authenticator_,   back_pressure_,
-                input_,        memory_,          throttle_,
-                refusals_},
+      authenticator_(context, clients_, broker.connection_limit, broker.password_checker,
+                     broker.users.get()),
+      refusal_log_(context.settings.warn),
+      services_{context,  broker,    clients_,       channel_,       router_,
+                storage_, *cluster_, authenticator_, back_pressure_, input_limiter_,
+                memory_,  throttle_, refusal_log_},
       connection_setup_(services_),
       stop_deadline_(context.loop,
                      [this] {
                        for (auto& [id, client] : clients_) client.socket().abort();
                      }),
-      clients_(context) {}
+      clients_(context, per_shard(&Shard::clients_), broker.connection_limit) {}
 
-std::unique_ptr<ClusterView> Shard::make_cluster() {
-  if (shared_.bridge == nullptr) return std::make_unique<ClusterView>();
-  return std::make_unique<ClusterLink>(ClusterLink::Setup{context_, *shared_.bridge,
-                                                          shared_.remote_replies, router_, channel_,
+std::unique_ptr<ClusterView> Shard::make_cluster_view(BrokerContext& broker) {
+  if (broker.bridge == nullptr) return std::make_unique<ClusterView>();
+  return std::make_unique<ClusterLink>(ClusterLink::Setup{context_, *broker.bridge,
+                                                          broker.remote_replies, router_, channel_,
                                                           storage_, clients_, throttle_});
 }
 
@@ -68,7 +64,7 @@ void Shard::run() {
 void Shard::run_iteration() {
   net::Loop& loop = context_.loop;
   const Stats& stats = context_.stats;
-  loop.poll(/*wait=*/!clients_.has_resuming() && !loop.has_output() &&
+  loop.poll(/*wait=*/!clients_.has_clients_to_resume() && !loop.has_output() &&
             !cluster_->has_more_to_read());
   channel_.read();
   authenticator_.read_results();
@@ -78,16 +74,17 @@ void Shard::run_iteration() {
                         stats.memory_input.get() + stats.memory_pending_storage.get() +
                         stats.memory_subscriptions.get());
 
-  // Before the output, so that no client sees a confirmation before the other shards can know.
+  // This comes before the output, so that the other shards know of a change by the time that a
+  // client sees it confirmed.
   send_to_other_threads();
   loop.flush();
   if (loop.between_rounds()) ++context_.round;
 
-  clients_.destroy_retired();
+  clients_.destroy_closed();
   memory_.end_iteration();
   reclaimer_.end_iteration();
   if (throttle_.resume_if_room()) reclaimer_.on_publishers_resumed();
-  input_.grant_permits();
+  input_limiter_.grant_permits();
   send_to_other_threads();
 }
 
@@ -100,31 +97,27 @@ void Shard::send_to_other_threads() {
 
 void Shard::assign(std::size_t shard, const std::shared_ptr<AcceptedSocket>& accepted,
                    const net::TlsContext* tls, const session::Protocol& protocol) {
-  all_.run_on(shard, [accepted, tls, &protocol](Shard& owner) {
+  all_shards_.run_on(shard, [accepted, tls, &protocol](Shard& owner) {
     owner.connection_setup_.start(accepted, tls, protocol);
   });
 }
 
-void Shard::evict(const ConnectionLimit::Victim& victim) {
-  server::evict(services_.all_clients, shared_.connection_limit, victim);
-}
-
 void Shard::replace_users_everywhere(const std::shared_ptr<const auth::UserTable>& users) {
-  all_.run_everywhere([users](Shard& shard) { shard.authenticator_.replace_users(users); });
-  // So that it holds on every shard by the time that the caller says so.
+  all_shards_.run_everywhere([users](Shard& shard) { shard.authenticator_.replace_users(users); });
+  // Sent now, so that the new users apply on every shard once the caller logs the reload.
   channel_.send();
 }
 
 void Shard::stop_all() {
-  if (!context_.is_stopping) all_.run_everywhere(&Shard::stop);
+  if (!context_.is_stopping) all_shards_.run_everywhere(&Shard::stop);
 }
 
 void Shard::stop() {
   context_.is_stopping = true;
-  connection_setup_.abandon_all();
+  connection_setup_.close_all();
   send_to_other_threads();  // Every shard's barrier must come after this one's last commands.
-  all_.run_everywhere([](Shard& shard) {
-    if (++shard.shards_stopped_ < shard.context_.settings.threads) return;
+  all_shards_.run_everywhere([](Shard& shard) {
+    if (++shard.stopped_shard_count_ < shard.context_.settings.threads) return;
     shard.storage_.submit_for_shard(engine::Barrier(),
                                     [&shard](const engine::Answer&) { shard.close_clients(); });
   });

@@ -18,24 +18,9 @@ namespace holler::server {
 // parts, gives each what it needs, and runs the loop. No part knows of it.
 class Shard {
  public:
-  // What the broker has for all its shards. It must outlive them.
-  struct Shared {
-    const std::vector<std::unique_ptr<Shard>>& shards;
-    const ShardContexts& contexts;
-    const std::vector<session::Protocol>& protocols;
-    const session::BrokerInfo& info;
-    const BrokerStatus& status;
-    const MemoryMeter& memory;
-    ConnectionLimit& connection_limit;
-    InputLimiter::Permits& input_permits;
-    core::SharedEncodings& encodings;
-    pubsub::RemoteReplies& remote_replies;
-    auth::PasswordChecker& password_checker;
-    engine::EngineRunner& storage;
-    cluster::Bridge* bridge;  // Null on a single broker.
-  };
-
-  Shard(ShardContext& context, const Shared& shared, std::shared_ptr<const auth::UserTable> users);
+  // `shards` must be complete before any of them runs.
+  Shard(ShardContext& context, BrokerContext& broker,
+        const std::vector<std::unique_ptr<Shard>>& shards);
 
   // Returns when stop_all() has closed its clients.
   void run();
@@ -45,21 +30,17 @@ class Shard {
   // Sets the connection up on that shard.
   void assign(std::size_t shard, const std::shared_ptr<AcceptedSocket>& accepted,
               const net::TlsContext* tls, const session::Protocol& protocol);
-  void evict(const ConnectionLimit::Victim& victim);
   void replace_users_everywhere(const std::shared_ptr<const auth::UserTable>& users);
   // Every shard stops taking input. Once no message is under way, they close their clients.
   void stop_all();
 
-  // What an endpoint without a connection, and its StorageSession, are made from.
-  ShardContext& context() { return context_; }
-  core::ClientId next_client_id() { return clients_.next_id(); }
-  pubsub::Router& router() { return router_; }
-  StorageLink& storage() { return storage_; }
+  // Also what an endpoint without a connection, and its StorageSession, are made from.
+  ClientServices& services() { return services_; }
 
  private:
   template <class Part>
   PerShard<Part> per_shard(Part Shard::* part);
-  std::unique_ptr<ClusterView> make_cluster();
+  std::unique_ptr<ClusterView> make_cluster_view(BrokerContext& broker);
   void run_iteration();
   void send_to_other_threads();
   void stop();
@@ -67,27 +48,27 @@ class Shard {
 
   // Some parts refer to each other, and no constructor calls a part that comes later.
   ShardContext& context_;
-  const Shared shared_;
+  const std::vector<std::unique_ptr<Shard>>& shards_;
   ShardChannel channel_;
-  const PerShard<Shard> all_;
+  const PerShard<Shard> all_shards_;
   StorageLink storage_;
   const std::unique_ptr<ClusterView> cluster_;
   MemoryBudget memory_;
   pubsub::Router router_;
   MemoryThrottle throttle_;
-  InputLimiter input_;
+  InputLimiter input_limiter_;
   MemoryReclaimer reclaimer_;
   HeapTrimmer heap_trimmer_;
   BackPressure back_pressure_;
   BroadcastEvents broadcast_events_;
   Authenticator authenticator_;
-  RefusalLog refusals_;
+  RefusalLog refusal_log_;
   ClientServices services_;
   ConnectionSetup connection_setup_;
   net::Timer stop_deadline_;
   ClientTable clients_;  // Last, because a client uses the parts until it is destroyed.
 
-  std::size_t shards_stopped_ = 0;
+  std::size_t stopped_shard_count_ = 0;
   bool is_closing_ = false;
 };
 

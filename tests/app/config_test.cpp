@@ -9,8 +9,8 @@
 #include <string>
 #include <vector>
 
+#include "broker/app/preflight.h"
 #include "broker/app/settings/config_file.h"
-#include "broker/app/settings/exposure.h"
 #include "broker/app/settings/options.h"
 #include "broker/app/settings/table.h"
 #include "broker/core/text/text.h"

@@ -18,9 +18,9 @@ class NoConnection : public testing::Test {
  protected:
   class Participant final : public pubsub::TestEndpoint {
    public:
-    Participant(Shard& shard, const auth::Account& account)
-        : TestEndpoint(shard.router(), shard.next_client_id(), account),
-          storage_(*this, shard.storage(), shard.context().stats) {}
+    Participant(ClientServices& services, const auth::Account& account)
+        : TestEndpoint(services.router, services.clients.next_id(), account),
+          storage_(*this, services.storage, services.shard.stats) {}
     ~Participant() override { storage_.leave(); }
 
     StorageSession& storage() override { return storage_; }
@@ -60,8 +60,8 @@ class NoConnection : public testing::Test {
                  .open_memory = [] { return sqlite::open_in_memory(0); }},
                 {}};
   auth::Account account{{.rights = core::Rights::all()}, std::make_shared<auth::Account::Usage>()};
-  Participant sender{broker.first_shard(), account};
-  Participant receiver{broker.first_shard(), account};
+  Participant sender{broker.first_shard().services(), account};
+  Participant receiver{broker.first_shard().services(), account};
 };
 
 TEST_F(NoConnection, PublishesAndSubscribes) {

@@ -1,12 +1,12 @@
-#include "broker/app/commands/serve.h"
-
 #include <fmt/format.h>
 
 #include <csignal>
+#include <cstdio>
 #include <cstdlib>
 #include <exception>
-#include <optional>
+#include <thread>
 
+#include "broker/app/commands/commands.h"
 #include "broker/app/host.h"
 #include "broker/app/log.h"
 #include "broker/app/ports.h"
@@ -67,21 +67,21 @@ void run_broker(const Sources& sources, const Options& loaded, Log& log) {
   // libevent restores these handlers when the watches end. A further signal must not interrupt the
   // last commit, or the last messages to the cluster.
   for (const int signal : {SIGTERM, SIGINT}) std::signal(signal, SIG_IGN);
-  net::Timer drained(broker.main_loop(), stop);
+  net::Timer drain_timer(broker.main_loop(), stop);
   const net::SignalWatch on_terminate(broker.main_loop(), SIGTERM, [&] {
-    if (broker.is_draining() || options.drain_time == core::Duration::zero()) {
+    if (options.drain_time == core::Duration::zero() || !broker.begin_drain()) {
       stop();
       return;
     }
-    broker.begin_drain();
     log.info("draining for " + core::format_duration(options.drain_time));
-    drained.start(options.drain_time);
+    drain_timer.start(options.drain_time);
   });
   const net::SignalWatch on_interrupt(broker.main_loop(), SIGINT, stop);
   Reloader reloader({sources, loaded, preflight.addresses, preflight.tls.get()}, broker, log);
-  std::optional<net::TlsWatch> tls_watch;
+  std::jthread tls_watch;
   if (preflight.tls) {
-    tls_watch.emplace(*preflight.tls, options.settings.inform, options.settings.warn);
+    tls_watch =
+        net::watch_tls_files(*preflight.tls, options.settings.inform, options.settings.warn);
   }
 
   for (const std::string& note : options.notes) log.info(note);
@@ -95,6 +95,18 @@ void run_broker(const Sources& sources, const Options& loaded, Log& log) {
 }
 
 }  // namespace
+
+void check_config(const Sources& sources) {
+  const Options options = load_options(sources);
+  for (const std::string& note : options.notes) fmt::print("{}\n", note);
+  for (const std::string& warning : Preflight(options).warnings) {
+    fmt::print(stderr, "hollerd: warning: {}\n", warning);
+  }
+  fmt::print("{}: {}\n",
+             sources.file.empty() ? "no --config file is named, and the other settings are good"
+                                  : core::quote(sources.file.string()) + " is good",
+             describe(options.settings.access));
+}
 
 int serve(const Sources& sources) {
   Reloader::defer_signal();

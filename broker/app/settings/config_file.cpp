@@ -22,9 +22,9 @@
 namespace holler::app {
 namespace {
 
-constexpr std::size_t kLargestConfig = 16 * core::kMiB;
+constexpr std::size_t kMaxConfigSize = 16 * core::kMiB;
 // toml++ recurses for each part of a dotted key, with no limit of its own.
-constexpr std::size_t kLongestConfigLine = 8 * core::kKiB;
+constexpr std::size_t kMaxConfigLineSize = 8 * core::kKiB;
 
 std::string_view line_of(std::string_view text, std::size_t number) {
   for (; number > 1; --number) core::take_until(text, '\n');
@@ -74,10 +74,10 @@ class ConfigReader {
   ConfigFile read(std::string_view text) {
     std::string_view rest = text;
     for (std::size_t line = 1; !rest.empty(); ++line) {
-      if (core::take_until(rest, '\n').size() <= kLongestConfigLine) continue;
+      if (core::take_until(rest, '\n').size() <= kMaxConfigLineSize) continue;
       throw std::runtime_error(
           fmt::format("{}:{}: a line may have {}; a list can go on over several", name_, line,
-                      core::format_size(kLongestConfigLine)));
+                      core::format_size(kMaxConfigLineSize)));
     }
     toml::table root;
     try {
@@ -123,8 +123,9 @@ class ConfigReader {
   // In the order of the file, all known, and none twice.
   std::vector<Entry> entries_of(const toml::table& table, const std::string& table_name) const {
     std::multimap<toml::source_position, std::pair<const toml::key*, const toml::node*>> in_order;
-    for (const auto& [key, value] : table)
+    for (const auto& [key, value] : table) {
       in_order.emplace(key.source().begin, std::pair(&key, &value));
+    }
 
     std::vector<Entry> entries;
     for (const auto& [position, pair] : in_order) {
@@ -270,7 +271,7 @@ ConfigFile read_config_file(const std::filesystem::path& path,
                             const std::vector<core::Setting>& settings) {
   const std::string quoted = core::quote(path.string());
   const std::string prefix = "cannot read " + quoted + ": ";
-  const std::string text = read_text_file(path, kLargestConfig,
+  const std::string text = read_text_file(path, kMaxConfigSize,
                                           {.not_regular = prefix + "it is not a regular file",
                                            .too_large = prefix + "it is over ",
                                            .unreadable = prefix});

@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <functional>
 
 #include "broker/app/settings/table.h"
 
@@ -29,92 +30,66 @@ std::size_t remaining(std::size_t whole, std::size_t used) { return whole - std:
 // bytes.
 std::string rounded_size(std::size_t bytes) { return core::format_size(bytes / kMiB * kMiB); }
 
-class MemoryPlanner {
- public:
-  MemoryPlanner(std::size_t limit, const std::function<bool(std::string_view)>& is_given,
-                Options& options)
-      : limit_(limit), is_given_(is_given), options_(options) {}
-
-  void plan() {
-    if (!is_given_("max_memory")) choose_budget();
-    choose_connections();
-    if (!choices_.empty()) {
-      options_.notes.push_back(
-          fmt::format("memory is limited to {}, of which {}, so it runs with {}",
-                      rounded_size(limit_), reservation(), fmt::join(choices_, " ")));
-    }
-    warn_if_over_limit();
+// `reservation` says what the program itself takes of `limit`.
+std::string over_limit_warning(std::size_t budget, std::size_t limit, std::size_t reserved,
+                               const std::string& reservation, bool is_budget_given) {
+  std::string advice = "raise the limit";
+  if (remaining(limit, reserved) >= kMinBudget) {
+    advice += is_budget_given ? ", or lower --max-memory" : ", or lower --max-payload";
+  } else {
+    advice += " to " + rounded_size(reserved + kProgramMemory) + " or more";
   }
-
- private:
-  // The other half is for connections, and for the kernel's socket buffers and file cache.
-  void choose_budget() {
-    std::size_t budget = std::max(available_ / 2 / kMiB * kMiB, kMinBudget);
-    // A configured payload limit must not become invalid because of the container's limit.
-    if (is_given_("max_payload")) {
-      budget = std::max(budget, limits_.max_payload * kMemoryPerPayload);
-    }
-    lower("max_memory", limits_.max_memory, budget, core::format_size);
-    lower("max_payload", limits_.max_payload, budget / kMemoryPerPayload, core::format_size);
-    lower("max_backlog", limits_.max_backlog, budget / kMemoryPerBacklog, core::format_size);
-  }
-
-  void choose_connections() {
-    // A configured budget that takes all the memory gets a warning, but must still leave room for
-    // connections.
-    const std::size_t room = std::max(remaining(available_, limits_.max_memory), available_ / 8);
-    const std::size_t each = options_.tls.ports.empty() ? kConnectionMemory : kTlsConnectionMemory;
-    lower("max_connections", options_.settings.max_connections,
-          std::max(room / each, kMinConnections),
-          [](std::size_t count) { return std::to_string(count); });
-  }
-
-  void lower(std::string_view key, std::size_t& value, std::size_t max,
-             std::string (*show)(std::size_t)) {
-    if (is_given_(key)) return;
-    options_.fitted.emplace_back(key);
-    if (value <= max) return;
-    value = max;
-    choices_.push_back(fmt::format("{} {}", flag_for(key), show(value)));
-  }
-
-  void warn_if_over_limit() {
-    if (limits_.max_memory <= available_) return;
-    std::string advice = "raise the limit";
-    if (available_ >= kMinBudget) {
-      advice += is_given_("max_memory") ? ", or lower --max-memory" : ", or lower --max-payload";
-    } else {
-      advice += " to " + rounded_size(reserved_ + kProgramMemory) + " or more";
-    }
-    options_.warnings.push_back(fmt::format(
-        "a budget of {} does not fit in the memory limit of {}, of which {}, so the kernel may "
-        "kill the broker; {}",
-        core::format_size(limits_.max_memory), rounded_size(limit_), reservation(), advice));
-  }
-
-  std::string reservation() const {
-    return fmt::format("the program{} {}",
-                       has_passwords_ ? " and checking a password take" : " takes",
-                       core::format_size(reserved_));
-  }
-
-  const std::size_t limit_;
-  const std::function<bool(std::string_view)>& is_given_;
-  Options& options_;
-  core::Limits& limits_ = options_.settings.limits;
-  const bool has_passwords_ =
-      std::ranges::any_of(options_.settings.access.users,
-                          [](const core::User& user) { return !user.password_hash.empty(); });
-  const std::size_t reserved_ = kProgramMemory + (has_passwords_ ? kPasswordMemory : 0);
-  const std::size_t available_ = remaining(limit_, reserved_);
-  std::vector<std::string> choices_;
-};
+  return fmt::format(
+      "a budget of {} does not fit in the memory limit of {}, of which {}, so the kernel may "
+      "kill the broker; {}",
+      core::format_size(budget), rounded_size(limit), reservation, advice);
+}
 
 }  // namespace
 
 void fit_to_memory_limit(std::size_t limit, const std::function<bool(std::string_view)>& is_given,
                          Options& options) {
-  MemoryPlanner(limit, is_given, options).plan();
+  core::Limits& limits = options.settings.limits;
+  const bool has_passwords = options.settings.access.has_passwords();
+  const std::size_t reserved = kProgramMemory + (has_passwords ? kPasswordMemory : 0);
+  const std::size_t available = remaining(limit, reserved);
+  std::vector<std::string> chosen_flags;
+  const auto lower = [&](std::string_view key, std::size_t& value, std::size_t max, auto show) {
+    if (is_given(key)) return;
+    options.fitted_keys.emplace_back(key);
+    if (value <= max) return;
+    value = max;
+    chosen_flags.push_back(fmt::format("{} {}", flag_for(key), show(value)));
+  };
+
+  if (!is_given("max_memory")) {
+    // The other half is for connections, and for the kernel's socket buffers and file cache.
+    std::size_t budget = std::max(available / 2 / kMiB * kMiB, kMinBudget);
+    // A configured payload limit must not become invalid because of the container's limit.
+    if (is_given("max_payload")) budget = std::max(budget, limits.max_payload * kMemoryPerPayload);
+    lower("max_memory", limits.max_memory, budget, core::format_size);
+    lower("max_payload", limits.max_payload, budget / kMemoryPerPayload, core::format_size);
+    lower("max_backlog", limits.max_backlog, budget / kMemoryPerBacklog, core::format_size);
+  }
+  // A configured budget that takes all the memory gets a warning, but must still leave room for
+  // connections.
+  const std::size_t room = std::max(remaining(available, limits.max_memory), available / 8);
+  const std::size_t each = options.tls.ports.empty() ? kConnectionMemory : kTlsConnectionMemory;
+  lower("max_connections", options.settings.max_connections, std::max(room / each, kMinConnections),
+        std::identity());
+
+  const std::string reservation =
+      fmt::format("the program{} {}", has_passwords ? " and checking a password take" : " takes",
+                  core::format_size(reserved));
+  if (!chosen_flags.empty()) {
+    options.notes.push_back(fmt::format("memory is limited to {}, of which {}, so it runs with {}",
+                                        rounded_size(limit), reservation,
+                                        fmt::join(chosen_flags, " ")));
+  }
+  if (limits.max_memory > available) {
+    options.warnings.push_back(over_limit_warning(limits.max_memory, limit, reserved, reservation,
+                                                  is_given("max_memory")));
+  }
 }
 
 }  // namespace holler::app

@@ -30,8 +30,9 @@ class Loader {
     options_.notes = sources.notes;
     ConfigFile file = sources.file.empty() ? ConfigFile() : read_config_file(sources.file, table_);
     options_.settings.access = std::move(file.access);
-    for (const RawSetting& given : file.settings)
+    for (const RawSetting& given : file.settings) {
       apply_from_file(given, sources.file.parent_path());
+    }
     for (const RawSetting& given : sources.overrides) apply_override(given);
     apply_secret_file("store", options_.store_file);
     apply_secret_file("cluster", options_.cluster_file);
@@ -80,7 +81,7 @@ class Loader {
       options_.warnings.push_back(fmt::format("{}: {} has no effect, because {} overrides it",
                                               overridden.mapped(), given.key, given.place));
     }
-    overridden_.push_back(given.key);
+    overridden_keys_.push_back(given.key);
   }
 
   // For a setting whose value may also be in a file, which KEY_file names.
@@ -101,7 +102,7 @@ class Loader {
   }
 
   bool is_given(std::string_view key) const {
-    return places_in_file_.contains(key) || std::ranges::count(overridden_, key) > 0;
+    return places_in_file_.contains(key) || std::ranges::count(overridden_keys_, key) > 0;
   }
 
   // Rejects two settings that conflict. The text names them as {0} and {1}: by key if either came
@@ -138,9 +139,10 @@ class Loader {
                "{0} and {1} are both " + std::to_string(*port) + "; give each its own number");
       }
     }
-    if (taken.empty())
+    if (taken.empty()) {
       refuse(base_key, options_.services.at(1).protocol.port_key,
              "every port is off; give {0} a number");
+    }
   }
 
   void resolve_tls() {
@@ -152,8 +154,9 @@ class Loader {
     if (tls.certificate.empty()) return;
     require_both("tls.certificate", "tls.key");
     if (!is_given("tls.ports")) {
-      for (const Service& service : options_.services)
+      for (const Service& service : options_.services) {
         tls.ports.emplace_back(service.protocol.name);
+      }
     }
     std::ranges::sort(tls.ports);
   }
@@ -196,7 +199,7 @@ class Loader {
   Options options_;
   const std::vector<core::Setting> table_ = settings_of(options_);
   std::map<std::string, std::string, std::less<>> places_in_file_;
-  std::vector<std::string> overridden_;
+  std::vector<std::string> overridden_keys_;
 };
 
 }  // namespace
@@ -224,8 +227,8 @@ std::vector<std::string> changes_that_need_restart(Options running, Options want
     const std::string& key = before[i].key;
     const bool reloads = before[i].reloads && !(tls_switched && key.starts_with("tls."));
     // A default that was fitted to the memory limit is not an edit.
-    const bool is_fitted =
-        std::ranges::count(running.fitted, key) > 0 && std::ranges::count(wanted.fitted, key) > 0;
+    const bool is_fitted = std::ranges::count(running.fitted_keys, key) > 0 &&
+                           std::ranges::count(wanted.fitted_keys, key) > 0;
     if (!reloads && !is_fitted && before[i].show() != after[i].show()) keys.push_back(key);
   }
   // If no edit explains a lower budget, the file has gained its first password. Checking passwords

@@ -46,7 +46,7 @@ struct Options {
   std::filesystem::path cluster_file;  // The same for the cluster's URL.
   core::Duration store_lease = std::chrono::seconds(8);
   std::optional<std::size_t> memory_limit;  // Of the process. 0 is none, and empty the cgroup's.
-  std::vector<std::string> fitted;          // The keys whose defaults were fitted to that limit.
+  std::vector<std::string> fitted_keys;     // The keys whose defaults were fitted to that limit.
   LogSettings log;
   TlsOptions tls;
   server::Settings settings;

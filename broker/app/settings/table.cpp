@@ -17,10 +17,10 @@ namespace {
 using Path = std::filesystem::path;
 
 core::ValueType<std::size_t> thread_count() {
-  core::ValueType<std::size_t> type = core::count_up_to(server::kMostShards);
+  core::ValueType<std::size_t> type = core::count_up_to(server::kMaxShards);
   type.expected = "auto or " + type.expected;
   type.parse = [number = type.parse](std::string_view text) {
-    return core::equal_ignoring_case(text, "auto") ? std::min(usable_cpus(), server::kMostShards)
+    return core::equal_ignoring_case(text, "auto") ? std::min(usable_cpus(), server::kMaxShards)
                                                    : number(text);
   };
   return type;
@@ -64,8 +64,9 @@ core::ValueType<std::optional<cluster::ValkeyEndpoint>> valkey_url() {
           "off, or valkey://[user:password@]host[:port][/database], with valkeys:// for TLS and "
           "%25 for a %",
           [](std::string_view text) -> std::optional<Value> {
-            if (text.empty() || core::equal_ignoring_case(text, "off"))
+            if (text.empty() || core::equal_ignoring_case(text, "off")) {
               return std::make_optional<Value>();
+            }
             Value server = cluster::ValkeyEndpoint::parse(text);
             return server ? std::make_optional<Value>(std::move(server)) : std::nullopt;
           },
@@ -89,8 +90,9 @@ std::string protocol_names(const Options& options) {
 core::ValueType<std::vector<std::string>> protocol_list(const Options& options) {
   const auto parse = [&options](std::string_view text) -> std::optional<std::string> {
     for (const Service& service : options.services) {
-      if (core::equal_ignoring_case(text, service.protocol.name))
+      if (core::equal_ignoring_case(text, service.protocol.name)) {
         return std::string(service.protocol.name);
+      }
     }
     return std::nullopt;
   };
@@ -109,7 +111,7 @@ core::Setting secret(core::Setting setting) {
   return setting;
 }
 
-core::Setting reloading(core::Setting setting) {
+core::Setting reloadable(core::Setting setting) {
   setting.reloads = true;
   return setting;
 }
@@ -129,11 +131,11 @@ std::vector<core::Setting> settings_of(Options& options) {
       make_setting("host", options.host, net::host_name(), "Name or address to listen on")};
   for (Service& service : options.services) table.push_back(port_setting(service));
   const std::vector<core::Setting> common{
-      reloading(make_setting("allow_anonymous", options.allow_anonymous, core::on_or_off(),
-                             "Listen beyond loopback even with no users")),
-      reloading(make_setting("allow_plaintext_logins", options.allow_plaintext_logins,
-                             core::on_or_off(),
-                             "Take passwords beyond loopback even on ports without TLS")),
+      reloadable(make_setting("allow_anonymous", options.allow_anonymous, core::on_or_off(),
+                              "Listen beyond loopback even with no users")),
+      reloadable(make_setting("allow_plaintext_logins", options.allow_plaintext_logins,
+                              core::on_or_off(),
+                              "Take passwords beyond loopback even on ports without TLS")),
       make_setting("trusted_proxies", settings.trusted_proxies, net::network_list(),
                    "Load balancers, which must start each connection with a PROXY header"),
       make_setting("threads", settings.threads, thread_count(),
@@ -219,15 +221,15 @@ std::vector<core::Setting> settings_of(Options& options) {
                                            {"error", LogLevel::kError}}),
                    "The least that is logged"),
 
-      reloading(make_setting("tls.certificate", tls.certificate, file,
-                             "The broker's certificate and its chain, as PEM; turns TLS on")),
-      reloading(make_setting("tls.key", tls.key, file, "The certificate's private key")),
-      reloading(
+      reloadable(make_setting("tls.certificate", tls.certificate, file,
+                              "The broker's certificate and its chain, as PEM; turns TLS on")),
+      reloadable(make_setting("tls.key", tls.key, file, "The certificate's private key")),
+      reloadable(
           make_setting("tls.client_ca", tls.client_ca, file, "Who may sign clients' certificates")),
-      reloading(make_setting("tls.client_certificates", tls.require_client_certificate,
-                             core::choice<bool>("optional|required", "optional or required",
-                                                {{"optional", false}, {"required", true}}),
-                             "Whether a client must show a certificate")),
+      reloadable(make_setting("tls.client_certificates", tls.require_client_certificate,
+                              core::choice<bool>("optional|required", "optional or required",
+                                                 {{"optional", false}, {"required", true}}),
+                              "Whether a client must show a certificate")),
       make_setting("tls.ports", tls.ports, protocol_list(options),
                    "Which of " + protocol_names(options) + " speak TLS", "all"),
   };

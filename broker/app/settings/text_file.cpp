@@ -31,8 +31,9 @@ std::string read_text_file(const std::filesystem::path& path, std::size_t max_si
   std::string text(size == 0 ? std::min(max_size, kMaxSecretSize) : size, '\0');
   stream.read(text.data(), std::ssize(text));
   text.resize(static_cast<std::size_t>(stream.gcount()));
-  if (text.size() < size)
+  if (text.size() < size) {
     throw std::runtime_error(errors.unreadable + "it changed while it was read");
+  }
   return text;
 }
 

@@ -6,13 +6,13 @@
 
 namespace holler::cluster {
 
-std::optional<Position> Position::parse(std::string_view id) {
+std::optional<StreamId> StreamId::parse(std::string_view id) {
   const auto epoch = core::parse_number(core::take_until(id, '-'));
   const auto index = core::parse_number(id);
-  return epoch && index ? std::optional(Position{*epoch, *index}) : std::nullopt;
+  return epoch && index ? std::optional(StreamId{*epoch, *index}) : std::nullopt;
 }
 
-std::string Position::id() const { return fmt::format("{}-{}", epoch, index); }
+std::string StreamId::text() const { return fmt::format("{}-{}", epoch, index); }
 
 ValkeyConnection::ValkeyConnection(net::Loop& loop, const Setup& setup,
                                    std::function<void(RespValue&)> on_value)

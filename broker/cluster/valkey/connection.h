@@ -17,12 +17,12 @@ namespace holler::cluster {
 constexpr std::string_view kStreamKey = "holler:stream";
 
 // The id of an entry in the stream.
-struct Position {
+struct StreamId {
   std::uint64_t epoch = 0;  // Chosen when the stream was made.
   std::uint64_t index = 0;  // Rises by one with each entry.
 
-  static std::optional<Position> parse(std::string_view id);
-  std::string id() const;
+  static std::optional<StreamId> parse(std::string_view id);
+  std::string text() const;
 };
 
 // One logged-in connection to Valkey, on the bridge's thread. Commands may be sent before it is

@@ -29,10 +29,15 @@ std::vector<net::Address> look_up(const std::string& host) {
   }
 }
 
-void set_port(net::Address& address, std::uint16_t port) {
-  (address.storage.ss_family == AF_INET6
-       ? reinterpret_cast<sockaddr_in6*>(address.raw())->sin6_port
-       : reinterpret_cast<sockaddr_in*>(address.raw())->sin_port) = htons(port);
+// A session that verifies that the server's certificate is for `host`.
+net::Handle<ssl_st> new_tls_session(const net::TlsContext& tls, std::string host) {
+  auto session = tls.new_session();
+  if (X509_VERIFY_PARAM_set1_ip_asc(SSL_get0_param(session.get()), host.c_str()) != 1) {
+    if (host.ends_with('.')) host.pop_back();
+    if (SSL_set1_host(session.get(), host.c_str()) != 1) throw std::bad_alloc();
+    SSL_ctrl(session.get(), SSL_CTRL_SET_TLSEXT_HOSTNAME, TLSEXT_NAMETYPE_host_name, host.data());
+  }
+  return session;
 }
 
 }  // namespace
@@ -65,12 +70,12 @@ void Connector::on_timer() {
 
 void Connector::try_next(const std::string& last_failure) {
   events_.reset();
-  if (tried_ == addresses_.size()) {
+  if (tried_count_ == addresses_.size()) {
     on_failure_(last_failure);
     return;
   }
-  net::Address& address = addresses_[tried_++];
-  set_port(address, target_.server.port);
+  net::Address& address = addresses_[tried_count_++];
+  address.set_port(target_.server.port);
   net::Descriptor socket(platform::open_tcp_socket(address.storage.ss_family));
   const int on = 1;
   if (socket.get() < 0 ||
@@ -90,7 +95,7 @@ void Connector::try_next(const std::string& last_failure) {
 
 void Connector::on_event(short what) {
   if ((what & BEV_EVENT_CONNECTED) == 0) {
-    if (bufferevent_openssl_get_ssl(events_.get()) != nullptr) tried_ = addresses_.size();
+    if (bufferevent_openssl_get_ssl(events_.get()) != nullptr) tried_count_ = addresses_.size();
     try_next(failure());
     return;
   }

@@ -7,10 +7,10 @@
 #include <vector>
 
 #include "broker/cluster/valkey/endpoint.h"
-#include "broker/cluster/valkey/tls.h"
 #include "broker/net/events.h"
 #include "broker/net/socket.h"
 #include "broker/net/stream.h"
+#include "broker/net/tls/tls.h"
 
 namespace holler::cluster {
 
@@ -43,7 +43,7 @@ class Connector {
   const std::function<void(const std::string&)> on_failure_;
   std::future<std::vector<net::Address>> lookup_;
   std::vector<net::Address> addresses_;
-  std::size_t tried_ = 0;
+  std::size_t tried_count_ = 0;
   bool was_asked_for_certificate_ = false;
   net::Handle<bufferevent> events_;
   net::Timer timer_;

@@ -53,11 +53,11 @@ std::optional<RespValue> RespReader::read_line(std::string_view line) {
   const auto size = core::parse_number(rest);
   failed_ = (!is_array && type != '$') ||
             (rest != "-1" && size.value_or(UINT64_MAX) > UINT32_MAX) ||
-            (is_array && left_.size() == kMaxDepth);
+            (is_array && elements_left_.size() == kMaxDepth);
   if (failed_) return std::nullopt;
   if (!size || (is_array && *size == 0)) return RespValue{kNothing};
   if (is_array) {
-    left_.push_back(*size);
+    elements_left_.push_back(*size);
   } else {
     text_missing_ = *size + kLineEnd.size();
     text_.kind = *size <= max_string_size_ ? kText : kTooLarge;
@@ -67,9 +67,9 @@ std::optional<RespValue> RespReader::read_line(std::string_view line) {
 }
 
 RespValue RespReader::finish(RespValue value) {
-  value.depth = left_.size();
-  while (!left_.empty() && --left_.back() == 0) left_.pop_back();
-  value.still_open = left_.size();
+  value.depth = elements_left_.size();
+  while (!elements_left_.empty() && --elements_left_.back() == 0) elements_left_.pop_back();
+  value.still_open = elements_left_.size();
   return value;
 }
 

@@ -38,8 +38,8 @@ class RespReader {
   const std::size_t max_string_size_;
   std::string line_;
   RespValue text_;
-  std::size_t text_missing_ = 0;     // With its line end.
-  std::vector<std::uint64_t> left_;  // The elements still to come in each open array.
+  std::size_t text_missing_ = 0;              // With its line end.
+  std::vector<std::uint64_t> elements_left_;  // The elements still to come in each open array.
   bool failed_ = false;
 };
 

@@ -41,14 +41,4 @@ net::TlsConfig tls_config(const Settings& settings) {
           }};
 }
 
-net::Handle<ssl_st> new_tls_session(const net::TlsContext& tls, std::string host) {
-  auto session = tls.new_session();
-  if (X509_VERIFY_PARAM_set1_ip_asc(SSL_get0_param(session.get()), host.c_str()) != 1) {
-    if (host.ends_with('.')) host.pop_back();
-    if (SSL_set1_host(session.get(), host.c_str()) != 1) throw std::bad_alloc();
-    SSL_ctrl(session.get(), SSL_CTRL_SET_TLSEXT_HOSTNAME, TLSEXT_NAMETYPE_host_name, host.data());
-  }
-  return session;
-}
-
 }  // namespace holler::cluster

@@ -60,7 +60,7 @@ void BlockPool::recycle(Block::Header* header) {
   free_lists_[size_class(header->capacity)].push_back(header);
 }
 
-void BlockPool::release_spares() {
+void BlockPool::release_free_blocks() {
   for (auto& free_list : free_lists_) {
     for (Block::Header* header : std::exchange(free_list, {})) ::operator delete(header);
   }

@@ -67,7 +67,7 @@ class BlockPool {
   BlockPool() = default;
   BlockPool(const BlockPool&) = delete;
   BlockPool& operator=(const BlockPool&) = delete;
-  ~BlockPool() { release_spares(); }
+  ~BlockPool() { release_free_blocks(); }
 
   // An empty block with at least this capacity.
   Block take(std::size_t capacity);
@@ -77,7 +77,7 @@ class BlockPool {
   std::size_t bytes_in_use() const { return in_use_; }
   // The same, plus the overhead of each reference and of the allocator.
   std::size_t memory_used() const { return in_use_ + kBytesPerReference * references_; }
-  void release_spares();
+  void release_free_blocks();
 
  private:
   friend class Block;

@@ -63,8 +63,9 @@ ValueType<std::vector<T>> list_of(
           },
           [](const std::vector<T>& items) {
             std::string text;
-            for (const T& item : items)
+            for (const T& item : items) {
               text.append(text.empty() ? "" : ",").append(std::string(item));
+            }
             return text;
           }};
 }

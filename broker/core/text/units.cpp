@@ -21,22 +21,6 @@ constexpr auto kTimeUnits = std::to_array<Unit>(
 constexpr auto kSizeUnits = std::to_array<Unit>(
     {{"TiB", kMiB * kMiB}, {"GiB", kMiB * kKiB}, {"MiB", kMiB}, {"KiB", kKiB}, {"B", 1}});
 
-std::optional<std::uint64_t> parse(std::string_view text, std::span<const Unit> units) {
-  // Leaves room to count the milliseconds in nanoseconds.
-  constexpr std::uint64_t kLargest = std::uint64_t{1} << 42U;
-  text = trim_blanks(text);
-  std::uint64_t number = 0;
-  const auto [rest, failure] = std::from_chars(text.data(), text.data() + text.size(), number);
-  if (failure != std::errc{}) return std::nullopt;
-  const std::string_view suffix = trim_blanks({rest, text.data() + text.size()});
-  for (const Unit& unit : units) {
-    if (equal_ignoring_case(suffix, unit.name) && number <= kLargest / unit.factor) {
-      return number * unit.factor;
-    }
-  }
-  return std::nullopt;
-}
-
 std::string format(std::uint64_t value, std::span<const Unit> units) {
   for (const Unit& unit : units) {
     if (unit.factor == 1 || (value != 0 && value % unit.factor == 0)) {
@@ -56,8 +40,19 @@ std::optional<std::uint64_t> parse_number(std::string_view text) {
 }
 
 std::optional<Duration> parse_duration(std::string_view text) {
-  const auto count = parse(text, kTimeUnits);
-  return count ? std::optional(Duration(*count)) : std::nullopt;
+  // Leaves room to count the milliseconds in nanoseconds.
+  constexpr std::uint64_t kLargest = std::uint64_t{1} << 42U;
+  text = trim_blanks(text);
+  std::uint64_t number = 0;
+  const auto [rest, failure] = std::from_chars(text.data(), text.data() + text.size(), number);
+  if (failure != std::errc{}) return std::nullopt;
+  const std::string_view suffix = trim_blanks({rest, text.data() + text.size()});
+  for (const Unit& unit : kTimeUnits) {
+    if (equal_ignoring_case(suffix, unit.name) && number <= kLargest / unit.factor) {
+      return Duration(number * unit.factor);
+    }
+  }
+  return std::nullopt;
 }
 
 std::string format_duration(Duration duration) {

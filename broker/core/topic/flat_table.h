@@ -13,10 +13,10 @@ namespace holler::core {
 template <class T>
 class FlatTable {
  public:
-  // Null if no item with this hash is `wanted`.
-  T* find(std::size_t hash, const auto& wanted) const {
-    for (std::size_t at = wrap(hash); slots_[at].item; at = next(at)) {
-      if (slots_[at].hash == hash && wanted(*slots_[at].item)) return slots_[at].item.get();
+  // Null if `is_wanted` accepts no item with this hash.
+  T* find(std::size_t hash, const auto& is_wanted) const {
+    for (std::size_t at = slot_index(hash); slots_[at].item; at = next(at)) {
+      if (slots_[at].hash == hash && is_wanted(*slots_[at].item)) return slots_[at].item.get();
     }
     return nullptr;
   }
@@ -27,12 +27,12 @@ class FlatTable {
   }
 
   void erase(std::size_t hash, const T& item) {
-    std::size_t hole = wrap(hash);
+    std::size_t hole = slot_index(hash);
     while (slots_[hole].item.get() != &item) hole = next(hole);
     slots_[hole].item.reset();
     // Backward-shift deletion, so that a search may stop at the first empty slot.
     for (std::size_t at = next(hole); slots_[at].item; at = next(at)) {
-      if (wrap(at - slots_[at].hash) >= wrap(at - hole)) {
+      if (slot_index(at - slots_[at].hash) >= slot_index(at - hole)) {
         slots_[std::exchange(hole, at)] = std::move(slots_[at]);
       }
     }
@@ -55,11 +55,11 @@ class FlatTable {
     std::unique_ptr<T> item;
   };
 
-  std::size_t wrap(std::size_t hash) const { return hash & (slots_.size() - 1); }
-  std::size_t next(std::size_t at) const { return wrap(at + 1); }
+  std::size_t slot_index(std::size_t hash) const { return hash & (slots_.size() - 1); }
+  std::size_t next(std::size_t at) const { return slot_index(at + 1); }
 
   T& place(Slot slot) {
-    std::size_t at = wrap(slot.hash);
+    std::size_t at = slot_index(slot.hash);
     while (slots_[at].item) at = next(at);
     return *(slots_[at] = std::move(slot)).item;
   }

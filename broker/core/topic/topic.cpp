@@ -16,7 +16,7 @@ Error bad_topic(std::string_view text, std::string_view why) {
 }
 
 // Nearly every topic is dotted ASCII words, and this runs for each batch.
-bool is_ordinary(std::string_view topic) {
+bool is_plain_ascii_topic(std::string_view topic) {
   char previous = '.';
   for (const char c : topic) {
     const auto byte = static_cast<unsigned char>(c);
@@ -72,7 +72,7 @@ std::string probably_meant(std::string_view pattern) {
   return meant;
 }
 
-// Among neighbouring wildcards, every * comes first and one # last.
+// A pattern's words, with each run of wildcards rewritten as all its * and then at most one #.
 std::vector<std::string_view> in_normal_form(std::string_view pattern) {
   std::vector<std::string_view> words;
   while (!pattern.empty()) {
@@ -89,7 +89,7 @@ std::vector<std::string_view> in_normal_form(std::string_view pattern) {
 }  // namespace
 
 Refusal check_topic(std::string_view topic) {
-  if (is_ordinary(topic)) return std::nullopt;
+  if (is_plain_ascii_topic(topic)) return std::nullopt;
   if (auto refusal = check_visible(topic)) return refusal;
   return check_stored_topic(topic);
 }
@@ -100,7 +100,7 @@ Refusal check_pattern(std::string_view pattern) {
 }
 
 Refusal check_stored_topic(std::string_view topic) {
-  if (is_ordinary(topic)) return std::nullopt;
+  if (is_plain_ascii_topic(topic)) return std::nullopt;
   if (auto refusal = check_words(topic)) return refusal;
   if (has_wildcard(topic)) return bad_topic(topic, "has a wildcard; those are for subscribing");
   return std::nullopt;
@@ -121,23 +121,23 @@ bool matches(std::string_view pattern, std::string_view topic) {
 
 bool words_match(std::string_view pattern, std::string_view topic) {
   // On a mismatch only the last # backtracks, which keeps this quadratic at worst.
-  bool seen_hash = false;
-  std::string_view pattern_after_hash;
-  std::string_view topic_after_hash;
+  bool can_backtrack = false;
+  std::string_view backtrack_pattern;
+  std::string_view backtrack_topic;
   while (!pattern.empty() || !topic.empty()) {
     const std::string_view wanted = take_until(pattern, '.');
     if (wanted == "#") {
-      seen_hash = true;
-      pattern_after_hash = pattern;
-      topic_after_hash = topic;
+      can_backtrack = true;
+      backtrack_pattern = pattern;
+      backtrack_topic = topic;
       continue;
     }
     const std::string_view word = take_until(topic, '.');
     if (!word.empty() && (wanted == "*" || wanted == word)) continue;
-    if (!seen_hash || topic_after_hash.empty()) return false;
-    take_until(topic_after_hash, '.');
-    pattern = pattern_after_hash;
-    topic = topic_after_hash;
+    if (!can_backtrack || backtrack_topic.empty()) return false;
+    take_until(backtrack_topic, '.');
+    pattern = backtrack_pattern;
+    topic = backtrack_topic;
   }
   return true;
 }

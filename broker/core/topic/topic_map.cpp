@@ -44,15 +44,15 @@ bool TopicMap::remove(Subscriber& subscriber, std::string_view pattern, Tag tag)
   const Route* route = find(pattern);
   const std::size_t slot = route == nullptr ? kNoSlot : find_slot(subscriber, *route, tag);
   if (slot == kNoSlot) return false;
-  drop(subscriber, slot);
+  remove_membership(subscriber, slot);
   return true;
 }
 
 void TopicMap::remove_all(Subscriber& subscriber,
-                          const std::function<void(std::string_view)>& removing) {
+                          const std::function<void(std::string_view)>& on_removing) {
   while (!subscriber.memberships_.empty()) {
-    removing(subscriber.memberships_.back().route->pattern);
-    drop(subscriber, subscriber.memberships_.size() - 1);
+    on_removing(subscriber.memberships_.back().route->pattern);
+    remove_membership(subscriber, subscriber.memberships_.size() - 1);
   }
 }
 
@@ -87,7 +87,7 @@ std::size_t TopicMap::find_slot(const Subscriber& subscriber, const Route& route
   return kNoSlot;
 }
 
-void TopicMap::drop(Subscriber& subscriber, std::size_t slot) {
+void TopicMap::remove_membership(Subscriber& subscriber, std::size_t slot) {
   auto& memberships = subscriber.memberships_;
   Route& route = *memberships[slot].route;
   --route.subscriptions;
@@ -101,7 +101,7 @@ void TopicMap::drop(Subscriber& subscriber, std::size_t slot) {
     moved.subscriber->memberships_[moved.slot].slot = member_slot;
   }
   if (slot + 1 < memberships.size()) {
-    const Subscriber::RouteLink moved = memberships[slot] = memberships.back();
+    const Subscriber::Membership moved = memberships[slot] = memberships.back();
     moved.route->members[moved.slot].slot = static_cast<std::uint32_t>(slot);
   }
   route.members.pop_back();
@@ -116,14 +116,16 @@ void TopicMap::drop(Subscriber& subscriber, std::size_t slot) {
 }
 
 void TopicMap::find_routes(std::string_view topic) {
-  matched_.clear();
-  if (const Route* exact = find(topic)) matched_.push_back(exact);
-  if (!wildcards_.empty() && !is_hidden_from_wildcards(topic)) wildcards_.match(topic, matched_);
+  matched_routes_.clear();
+  if (const Route* exact = find(topic)) matched_routes_.push_back(exact);
+  if (!wildcards_.empty() && !is_hidden_from_wildcards(topic)) {
+    wildcards_.match(topic, matched_routes_);
+  }
 }
 
 std::size_t TopicMap::count_matching(const Subscriber& subscriber, std::string_view topic) {
   find_routes(topic);
-  return static_cast<std::size_t>(std::ranges::count_if(matched_, [&](const Route* route) {
+  return static_cast<std::size_t>(std::ranges::count_if(matched_routes_, [&](const Route* route) {
     return find_slot(subscriber, *route, kUntagged) != kNoSlot;
   }));
 }
@@ -131,15 +133,15 @@ std::size_t TopicMap::count_matching(const Subscriber& subscriber, std::string_v
 std::size_t TopicMap::match(std::string_view topic, std::vector<Target>& targets) {
   find_routes(topic);
   targets.clear();
-  ++matches_;
-  const bool may_repeat = matched_.size() > 1;
+  ++match_number_;
+  const bool may_repeat = matched_routes_.size() > 1;
   std::size_t subscriptions = 0;
-  for (const Route* route : matched_) {
+  for (const Route* route : matched_routes_) {
     subscriptions += route->subscriptions;
     for (const Route::Member& member : route->members) {
       if (may_repeat && member.tag == kUntagged) {
-        if (member.subscriber->last_match_ == matches_) continue;
-        member.subscriber->last_match_ = matches_;
+        if (member.subscriber->last_match_ == match_number_) continue;
+        member.subscriber->last_match_ = match_number_;
       }
       targets.push_back({member.subscriber, member.tag});
     }

@@ -51,13 +51,13 @@ class Subscriber {
  private:
   friend class TopicMap;
 
-  struct RouteLink {
+  struct Membership {
     Route* route;
     std::uint32_t slot;  // In the route's list.
     std::uint32_t count;
   };
 
-  std::vector<RouteLink> memberships_;
+  std::vector<Membership> memberships_;
   std::uint64_t last_match_ = 0;
 };
 
@@ -81,14 +81,16 @@ class TopicMap {
   // Subscriptions are counted, so that one subscriber can stand for many: each add needs a remove.
   void add(Subscriber& subscriber, std::string_view pattern, Tag tag = kUntagged);
   bool remove(Subscriber& subscriber, std::string_view pattern, Tag tag = kUntagged);
-  void remove_all(Subscriber& subscriber, const std::function<void(std::string_view)>& removing);
+  void remove_all(Subscriber& subscriber, const std::function<void(std::string_view)>& on_removing);
   bool contains(const Subscriber& subscriber, std::string_view pattern, Tag tag = kUntagged) const;
 
   static std::vector<std::pair<std::string_view, Tag>> subscriptions_of(
       const Subscriber& subscriber);
 
   // The map's own copy of a pattern that has a subscription.
-  std::string_view stored(std::string_view pattern) const { return find(pattern)->pattern; }
+  std::string_view interned_pattern(std::string_view pattern) const {
+    return find(pattern)->pattern;
+  }
 
   // Replaces `targets`, and returns how many subscriptions they stand for.
   std::size_t match(std::string_view topic, std::vector<Target>& targets);
@@ -107,12 +109,12 @@ class TopicMap {
   static std::size_t find_slot(const Subscriber& subscriber, const Route& route, Tag tag);
   Route* find(std::string_view pattern) const;
   void find_routes(std::string_view topic);
-  void drop(Subscriber& subscriber, std::size_t slot);
+  void remove_membership(Subscriber& subscriber, std::size_t slot);
 
   FlatTable<Route> routes_;
   WildcardTrie wildcards_;
-  std::vector<const Route*> matched_;
-  std::uint64_t matches_ = 0;
+  std::vector<const Route*> matched_routes_;
+  std::uint64_t match_number_ = 0;
   std::size_t route_bytes_ = 0;
 };
 

@@ -10,13 +10,13 @@ constexpr std::hash<std::string_view> kHashWord;
 }  // namespace
 
 // The product spreads addresses that differ only by a node's size.
-std::size_t WildcardTrie::key(const Node* parent, std::size_t word_hash) {
+std::size_t WildcardTrie::table_hash(const Node* parent, std::size_t word_hash) {
   return word_hash ^ (reinterpret_cast<std::uintptr_t>(parent) * 0x9E3779B97F4A7C15U >> 32U);
 }
 
 WildcardTrie::Node* WildcardTrie::child(const Node* parent, std::string_view word,
                                         std::size_t word_hash) const {
-  return nodes_.find(key(parent, word_hash),
+  return nodes_.find(table_hash(parent, word_hash),
                      [&](const Node& node) { return node.parent == parent && node.word == word; });
 }
 
@@ -26,8 +26,8 @@ void WildcardTrie::insert(std::string_view pattern, const Route* route) {
     const std::string_view word = take_until(pattern, '.');
     Node* next = child(node, word, kHashWord(word));
     if (next == nullptr) {
-      next = &nodes_.insert(key(node, kHashWord(word)), {node, std::string(word)});
-      link(*next, true);
+      next = &nodes_.insert(table_hash(node, kHashWord(word)), {node, std::string(word)});
+      set_linked(*next, true);
       word_bytes_ += word.size();
     }
     node = next;
@@ -42,21 +42,21 @@ void WildcardTrie::erase(std::string_view pattern) {
     node = child(node, word, kHashWord(word));
   }
   node->route = nullptr;
-  while (node != &root_ && node->route == nullptr && node->star == nullptr &&
-         node->hash == nullptr && node->literal_children == 0) {
+  while (node != &root_ && node->route == nullptr && node->one_word_child == nullptr &&
+         node->any_words_child == nullptr && node->literal_children == 0) {
     Node* parent = node->parent;
-    link(*node, false);
+    set_linked(*node, false);
     word_bytes_ -= node->word.size();
-    nodes_.erase(key(parent, kHashWord(node->word)), *node);
+    nodes_.erase(table_hash(parent, kHashWord(node->word)), *node);
     node = parent;
   }
 }
 
-void WildcardTrie::link(Node& node, bool linked) {
+void WildcardTrie::set_linked(Node& node, bool linked) {
   if (node.word == "*") {
-    node.parent->star = linked ? &node : nullptr;
+    node.parent->one_word_child = linked ? &node : nullptr;
   } else if (node.word == "#") {
-    node.parent->hash = linked ? &node : nullptr;
+    node.parent->any_words_child = linked ? &node : nullptr;
   } else if (linked) {
     ++node.parent->literal_children;
   } else {
@@ -65,8 +65,8 @@ void WildcardTrie::link(Node& node, bool linked) {
 }
 
 // A # may match no word, so reaching a node reaches the chain of # below it too.
-void WildcardTrie::reach(Node* node) {
-  for (; node != nullptr && node->last_step != step_; node = node->hash) {
+void WildcardTrie::add_reached(Node* node) {
+  for (; node != nullptr && node->last_step != step_; node = node->any_words_child) {
     node->last_step = step_;
     reached_.push_back(node);
   }
@@ -75,17 +75,17 @@ void WildcardTrie::reach(Node* node) {
 void WildcardTrie::match(std::string_view topic, std::vector<const Route*>& found) {
   reached_.clear();
   ++step_;
-  reach(&root_);
+  add_reached(&root_);
   while (!topic.empty() && !reached_.empty()) {
     const std::string_view word = take_until(topic, '.');
     const std::size_t word_hash = kHashWord(word);
-    previous_.swap(reached_);
+    previously_reached_.swap(reached_);
     reached_.clear();
     ++step_;
-    for (Node* node : previous_) {
-      if (node->parent != nullptr && node->parent->hash == node) reach(node);
-      reach(node->star);
-      if (node->literal_children > 0) reach(child(node, word, word_hash));
+    for (Node* node : previously_reached_) {
+      if (node->parent != nullptr && node->parent->any_words_child == node) add_reached(node);
+      add_reached(node->one_word_child);
+      if (node->literal_children > 0) add_reached(child(node, word, word_hash));
     }
   }
   for (const Node* node : reached_) {

@@ -27,24 +27,24 @@ class WildcardTrie {
   struct Node {
     Node* parent = nullptr;
     std::string word;
-    Node* star = nullptr;
-    Node* hash = nullptr;
+    Node* one_word_child = nullptr;   // For *.
+    Node* any_words_child = nullptr;  // For #.
     const Route* route = nullptr;
     std::size_t literal_children = 0;
     std::uint64_t last_step = 0;
   };
 
-  static std::size_t key(const Node* parent, std::size_t word_hash);
+  static std::size_t table_hash(const Node* parent, std::size_t word_hash);
   Node* child(const Node* parent, std::string_view word, std::size_t word_hash) const;
-  static void link(Node& node, bool linked);
-  void reach(Node* node);
+  static void set_linked(Node& node, bool linked);
+  void add_reached(Node* node);
 
   Node root_;
   FlatTable<Node> nodes_;  // By parent and word.
   std::size_t word_bytes_ = 0;
   std::uint64_t step_ = 0;
   std::vector<Node*> reached_;
-  std::vector<Node*> previous_;
+  std::vector<Node*> previously_reached_;
 };
 
 }  // namespace holler::core

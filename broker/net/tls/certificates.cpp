@@ -1,5 +1,6 @@
 #include "broker/net/tls/certificates.h"
 
+#include <fmt/chrono.h>
 #include <fmt/format.h>
 #include <openssl/err.h>
 #include <openssl/pem.h>
@@ -90,12 +91,8 @@ std::chrono::sys_seconds expiry_of(const X509* certificate) {
 }
 
 std::string format_date(std::chrono::sys_seconds time) {
-  const std::time_t seconds = time.time_since_epoch().count();
-  std::tm parts{};
-  ::gmtime_r(&seconds, &parts);
-  std::string text(32, '\0');
-  text.resize(std::strftime(text.data(), text.size(), "%Y-%m-%d %H:%M:%S UTC", &parts));
-  return text;
+  return fmt::format("{:%Y-%m-%d %H:%M:%S} UTC",
+                     fmt::gmtime(std::time_t{time.time_since_epoch().count()}));
 }
 
 std::string check_dates(const X509* certificate) {

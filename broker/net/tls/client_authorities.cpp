@@ -69,8 +69,8 @@ std::vector<std::string> trust_client_authorities(SSL_CTX* context, const PemFil
     }
   }
   X509_VERIFY_PARAM_set_flags(SSL_CTX_get0_param(context), X509_V_FLAG_PARTIAL_CHAIN);
-  const int demand = require_certificate ? SSL_VERIFY_FAIL_IF_NO_PEER_CERT : 0;
-  SSL_CTX_set_verify(context, SSL_VERIFY_PEER | demand, nullptr);
+  const int required_flag = require_certificate ? SSL_VERIFY_FAIL_IF_NO_PEER_CERT : 0;
+  SSL_CTX_set_verify(context, SSL_VERIFY_PEER | required_flag, nullptr);
   SSL_CTX_set_cert_verify_callback(context, verify_client, nullptr);
   return warnings;
 }

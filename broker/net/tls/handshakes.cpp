@@ -22,9 +22,9 @@ constexpr std::size_t kMaxRunning = 512;
 // OpenSSL takes a ClientHello of 128 KiB, in a buffer that is a third larger.
 constexpr std::size_t kMaxHandshakeMemory = 224 * core::kKiB;
 constexpr core::Duration kDeadlineWhileOthersWait = std::chrono::seconds(2);
-constexpr core::Duration kSweepInterval{250};
+constexpr core::Duration kDeadlineCheckInterval{250};
 
-Handle<bufferevent> plain_events(Loop& loop, Descriptor socket) {
+Handle<bufferevent> plain_bufferevent(Loop& loop, Descriptor socket) {
   return own(bufferevent_socket_new(loop.base(), socket.release(), BEV_OPT_CLOSE_ON_FREE));
 }
 
@@ -79,15 +79,15 @@ struct Handshakes::Attempt {
   std::optional<Address> proxied_for;
   std::string peer;
   Descriptor socket;  // Until `events` has it.
-  Handle<event> first_bytes;
+  std::unique_ptr<ReadWatch> first_bytes;
   Handle<bufferevent> events;
-  Clock::time_point since = Clock::now();  // When it entered its current list.
+  Clock::time_point listed_at = Clock::now();  // When it entered its current list.
   Attempts::iterator position;
   std::string source;
 
   void move(Attempts& from, Attempts& to) {
     to.splice(to.end(), from, position);
-    since = Clock::now();
+    listed_at = Clock::now();
   }
 };
 
@@ -97,14 +97,14 @@ Handshakes::Handshakes(Loop& loop, core::Duration deadline, std::size_t memory,
       deadline_(deadline),
       max_running_(std::clamp<std::size_t>(memory / kMaxHandshakeMemory, 4, kMaxRunning)),
       on_failure_(std::move(on_failure)),
-      sweeper_(loop, [this] { sweep(); }) {}
+      deadline_timer_(loop, [this] { fail_overdue(); }) {}
 
 Handshakes::~Handshakes() = default;
 
 void Handshakes::start(Descriptor socket, const std::optional<Address>& proxied_for,
                        const TlsContext* tls, OnReady on_ready) {
   if (tls == nullptr) {
-    on_ready({.events = plain_events(loop_, std::move(socket)), .proxied_for = proxied_for});
+    on_ready({.events = plain_bufferevent(loop_, std::move(socket)), .proxied_for = proxied_for});
     return;
   }
   const int number = socket.get();
@@ -112,18 +112,13 @@ void Handshakes::start(Descriptor socket, const std::optional<Address>& proxied_
                         proxied_for ? proxied_for->text() : peer_text(number), std::move(socket)});
   Attempt& attempt = connected_.back();
   attempt.position = std::prev(connected_.end());
-  attempt.first_bytes = own(event_new(
-      loop_.base(), number, EV_READ,
-      [](int, short, void* context) {
-        auto* readable = static_cast<Attempt*>(context);
-        readable->owner.on_first_bytes(*readable);
-      },
-      &attempt));
-  event_add(attempt.first_bytes.get(), nullptr);
-  if (!sweeper_.running()) sweeper_.start(kSweepInterval);
+  attempt.first_bytes =
+      std::make_unique<ReadWatch>(loop_, number, [this, &attempt] { on_first_bytes(attempt); });
+  deadline_timer_.start_if_idle(kDeadlineCheckInterval);
 }
 
 void Handshakes::on_first_bytes(Attempt& attempt) {
+  attempt.first_bytes.reset();
   unsigned char first = 0;
   if (::recv(attempt.socket.get(), &first, 1, MSG_PEEK) != 1) {
     connected_.erase(attempt.position);  // Health checks close like this, so do not warn.
@@ -181,9 +176,9 @@ void Handshakes::on_finished(Attempt& attempt, short what) {
   run_waiting();
 }
 
-void Handshakes::sweep() {
+void Handshakes::fail_overdue() {
   const auto has_one_older = [now = Clock::now()](const Attempts& list, core::Duration age) {
-    return !list.empty() && now - list.front().since > age;
+    return !list.empty() && now - list.front().listed_at > age;
   };
   const core::Duration deadline_under_load = std::min(deadline_ / 2, kDeadlineWhileOthersWait);
   while (has_one_older(connected_, deadline_)) {
@@ -201,7 +196,7 @@ void Handshakes::sweep() {
     fail(running_, running_.front(), "it took too long");
     run_waiting();
   }
-  if (!connected_.empty() || !running_.empty()) sweeper_.start(kSweepInterval);
+  if (!connected_.empty() || !running_.empty()) deadline_timer_.start(kDeadlineCheckInterval);
 }
 
 void Handshakes::fail(Attempts& list, Attempt& attempt, std::string_view reason) {
@@ -209,7 +204,7 @@ void Handshakes::fail(Attempts& list, Attempt& attempt, std::string_view reason)
   list.erase(attempt.position);
 }
 
-void Handshakes::abandon_all() {
+void Handshakes::close_all() {
   connected_.clear();
   waiting_.clear();
   waiting_by_source_.clear();

@@ -30,7 +30,7 @@ class Handshakes {
   // Without `tls`, it calls `on_ready` at once.
   void start(Descriptor socket, const std::optional<Address>& proxied_for, const TlsContext* tls,
              OnReady on_ready);
-  void abandon_all();
+  void close_all();
 
  private:
   using Clock = std::chrono::steady_clock;
@@ -41,7 +41,7 @@ class Handshakes {
   void run_waiting();
   Attempt& take_next();
   void on_finished(Attempt& attempt, short what);
-  void sweep();
+  void fail_overdue();
   void fail(Attempts& list, Attempt& attempt, std::string_view reason);
 
   Loop& loop_;
@@ -56,7 +56,7 @@ class Handshakes {
   // The attempts of `waiting_` by source network, oldest first.
   std::map<std::string, std::deque<Attempt*>> waiting_by_source_;
   std::string last_source_;
-  Timer sweeper_;
+  Timer deadline_timer_;
 };
 
 }  // namespace holler::net

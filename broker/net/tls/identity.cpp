@@ -19,27 +19,27 @@ constexpr int kMinSecurityBits = 112;  // RSA with 2,048 bits, or SHA-224.
 
 bool is_self_signed(X509* certificate) { return X509_self_signed(certificate, 0) == 1; }
 
-void require_matching_certificate_first(const Certificates& all, EVP_PKEY* key,
+void require_matching_certificate_first(const Certificates& certificates, EVP_PKEY* key,
                                         const PemFile& chain_file, const PemFile& key_file) {
-  const auto matching = std::ranges::find_if(all, [key](const Handle<X509>& each) {
+  const auto matching = std::ranges::find_if(certificates, [key](const Handle<X509>& each) {
     return X509_check_private_key(each.get(), key) == 1;
   });
-  if (matching == all.end()) {
+  if (matching == certificates.end()) {
     key_file.refuse(
         fmt::format("it must be the certificate's own private key, and is not that of {}",
-                    subject_of(all.front().get())));
+                    subject_of(certificates.front().get())));
   }
-  if (matching == all.begin()) return;
+  if (matching == certificates.begin()) return;
   chain_file.refuse(fmt::format(
       "the chain is in the wrong order: it begins with {}; put the broker's own certificate, {}, "
       "first and its issuers after it",
-      subject_of(all.front().get()), subject_of(matching->get())));
+      subject_of(certificates.front().get()), subject_of(matching->get())));
 }
 
 // Prefers an issuer that is valid now. Null if there is none.
-X509* find_issuer(X509* certificate, const Certificates& all) {
+X509* find_issuer(X509* certificate, const Certificates& certificates) {
   X509* found = nullptr;
-  for (const Handle<X509>& each : all) {
+  for (const Handle<X509>& each : certificates) {
     if (X509_NAME_cmp(X509_get_issuer_name(certificate), X509_get_subject_name(each.get())) != 0 ||
         X509_verify(certificate, X509_get0_pubkey(each.get())) != 1) {
       continue;
@@ -52,10 +52,10 @@ X509* find_issuer(X509* certificate, const Certificates& all) {
 
 // The chain that a peer builds from the file. It accepts intermediates in any order, and uses its
 // own copy of the root.
-Chain chain_in(const Certificates& all) {
-  Chain chain{all.front().get()};
+Chain chain_in(const Certificates& certificates) {
+  Chain chain{certificates.front().get()};
   while (!is_self_signed(chain.back())) {
-    X509* issuer = find_issuer(chain.back(), all);
+    X509* issuer = find_issuer(chain.back(), certificates);
     if (issuer == nullptr || is_self_signed(issuer) || std::ranges::count(chain, issuer) > 0) break;
     chain.push_back(issuer);
   }
@@ -126,14 +126,15 @@ std::string rare_curve_of(const EVP_PKEY* key) {
   return curve == "prime256v1" || curve == "secp384r1" || curve == "secp521r1" ? "" : curve;
 }
 
-std::vector<std::string> find_warnings(const Certificates& all, TlsSide side) {
-  X509* leaf = all.front().get();
+std::vector<std::string> find_warnings(const Certificates& certificates, TlsSide side) {
+  X509* leaf = certificates.front().get();
   std::vector<std::string> warnings;
   if (side == TlsSide::kServer && X509_get_ext_by_NID(leaf, NID_subject_alt_name, -1) < 0) {
     warnings.emplace_back(
         "has no subjectAltName, so browsers and many other clients will refuse it");
   }
-  if (all.size() > 1 && !is_self_signed(leaf) && find_issuer(leaf, all) == nullptr) {
+  if (certificates.size() > 1 && !is_self_signed(leaf) &&
+      find_issuer(leaf, certificates) == nullptr) {
     warnings.push_back(fmt::format(
         "has a chain without its issuer, {}, so only peers that have that one will accept it",
         issuer_of(leaf)));
@@ -147,34 +148,36 @@ std::vector<std::string> find_warnings(const Certificates& all, TlsSide side) {
   return warnings;
 }
 
-void install_chain(SSL_CTX* context, const Certificates& all, EVP_PKEY* key, const PemFile& file) {
-  bool is_taken = SSL_CTX_use_certificate(context, all.front().get()) == 1 &&
-                  SSL_CTX_use_PrivateKey(context, key) == 1;
-  for (std::size_t at = 1; is_taken && at < all.size(); ++at) {
-    is_taken = SSL_CTX_ctrl(context, SSL_CTRL_CHAIN_CERT, 1, all[at].get()) == 1;
+void install_chain(SSL_CTX* context, const Certificates& certificates, EVP_PKEY* key,
+                   const PemFile& file) {
+  bool is_accepted = SSL_CTX_use_certificate(context, certificates.front().get()) == 1 &&
+                     SSL_CTX_use_PrivateKey(context, key) == 1;
+  for (std::size_t at = 1; is_accepted && at < certificates.size(); ++at) {
+    is_accepted = SSL_CTX_ctrl(context, SSL_CTRL_CHAIN_CERT, 1, certificates[at].get()) == 1;
   }
-  if (!is_taken) file.refuse_with_error("OpenSSL will not present it");
+  if (!is_accepted) file.refuse_with_error("OpenSSL will not present it");
 }
 
 }  // namespace
 
 Identity load_identity(SSL_CTX* context, TlsSide side, const PemFile& chain_file,
                        const PemFile& key_file) {
-  const Certificates all = chain_file.read_certificates();
+  const Certificates certificates = chain_file.read_certificates();
   const Handle<EVP_PKEY> key = key_file.read_key();
-  require_matching_certificate_first(all, key.get(), chain_file, key_file);
-  const Chain chain = chain_in(all);
-  if (const std::string problem = check_chain(chain, side); !problem.empty())
+  require_matching_certificate_first(certificates, key.get(), chain_file, key_file);
+  const Chain chain = chain_in(certificates);
+  if (const std::string problem = check_chain(chain, side); !problem.empty()) {
     chain_file.refuse(problem);
+  }
 
   const X509* first_to_expire = *std::ranges::min_element(chain, {}, expiry_of);
   Identity identity{subject_of(chain.front()), expiry_of(first_to_expire),
                     subject_of(first_to_expire)};
-  for (const std::string& warning : find_warnings(all, side)) {
+  for (const std::string& warning : find_warnings(certificates, side)) {
     identity.warnings.push_back(fmt::format("{} {}", chain_file.name(), warning));
   }
   ERR_clear_error();  // The checks leave some behind.
-  install_chain(context, all, key.get(), chain_file);
+  install_chain(context, certificates, key.get(), chain_file);
   return identity;
 }
 

@@ -1,6 +1,7 @@
 #include "broker/net/tls/tls.h"
 
 #include <openssl/ssl.h>
+#include <sys/stat.h>
 
 #include <stdexcept>
 #include <string>
@@ -38,6 +39,17 @@ Identity load_server_files(SSL_CTX* context, const TlsSettings& settings) {
 
 }  // namespace
 
+FileStamp::FileStamp(const std::filesystem::path& path) {
+  struct stat status{};
+  if (::stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return;
+  std::error_code ignored;
+  resolved = std::filesystem::canonical(path, ignored);
+  written = std::filesystem::last_write_time(path, ignored);
+  changed = status.st_ctime;
+  inode = status.st_ino;
+  size = status.st_size;
+}
+
 TlsConfig server_tls_config(const TlsSettings& settings) {
   return {TlsSide::kServer,
           {settings.certificate, settings.key, settings.client_ca},
@@ -55,7 +67,7 @@ TlsContext::Renewal TlsContext::renew() {
   const std::scoped_lock lock(files_mutex_);
   Renewal renewal;
   try {
-    if (stamps_of(config_) != loaded_) renewal.identity = load(config_);
+    if (stamps_of(config_) != loaded_stamps_) renewal.identity = load(config_);
     last_error_.clear();
   } catch (const std::exception& error) {
     if (std::exchange(last_error_, error.what()) != error.what()) renewal.new_error = last_error_;
@@ -71,16 +83,16 @@ TlsContext::Stamps TlsContext::stamps() const {
 Identity TlsContext::load(const TlsConfig& config) {
   // Taken first, so that a change during the reading is noticed later.
   Stamps before = stamps_of(config);
-  Handle<ssl_ctx_st> fresh =
+  Handle<ssl_ctx_st> new_context =
       own(SSL_CTX_new(config.side == TlsSide::kServer ? TLS_server_method() : TLS_client_method()));
-  SSL_CTX_set_min_proto_version(fresh.get(), TLS1_2_VERSION);
+  SSL_CTX_set_min_proto_version(new_context.get(), TLS1_2_VERSION);
   // Every protocol here delimits its own messages, so it notices a truncated one.
-  SSL_CTX_set_options(fresh.get(), SSL_OP_IGNORE_UNEXPECTED_EOF | SSL_OP_NO_RENEGOTIATION);
-  Identity identity = config.load(fresh.get());
+  SSL_CTX_set_options(new_context.get(), SSL_OP_IGNORE_UNEXPECTED_EOF | SSL_OP_NO_RENEGOTIATION);
+  Identity identity = config.load(new_context.get());
 
-  loaded_ = std::move(before);
+  loaded_stamps_ = std::move(before);
   const std::scoped_lock lock(mutex_);
-  context_.swap(fresh);
+  context_.swap(new_context);
   identity_ = identity;
   return identity;
 }

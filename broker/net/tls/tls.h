@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstdint>
+#include <ctime>
 #include <filesystem>
 #include <functional>
 #include <mutex>
@@ -8,7 +10,6 @@
 #include <vector>
 
 #include "broker/net/handles.h"
-#include "broker/net/tls/file_stamp.h"
 #include "broker/net/tls/identity.h"
 
 namespace holler::net {
@@ -30,6 +31,19 @@ struct TlsConfig {
 };
 
 TlsConfig server_tls_config(const TlsSettings& settings);
+
+// Changes when a file is written or replaced, or a link on the way to it leads somewhere else.
+struct FileStamp {
+  // Empty for anything but a regular file.
+  explicit FileStamp(const std::filesystem::path& path);
+  bool operator==(const FileStamp&) const = default;
+
+  std::filesystem::path resolved;
+  std::filesystem::file_time_type written;
+  std::time_t changed = 0;  // ctime, which a copy cannot preserve.
+  std::uint64_t inode = 0;
+  std::int64_t size = 0;
+};
 
 // Either side of TLS 1.2 and later, with certificates that can be replaced while it is in use.
 // A replacement affects only new sessions. Any thread may call it.
@@ -63,7 +77,7 @@ class TlsContext {
   // wait for it.
   mutable std::mutex files_mutex_;
   TlsConfig config_;
-  Stamps loaded_;
+  Stamps loaded_stamps_;
   std::string last_error_;
 
   mutable std::mutex mutex_;

@@ -43,12 +43,12 @@ class WebSocket final : public Framing {
     return end == std::string_view::npos ? bytes.size() : end + 1;
   }
   bool has_own_output() const override {
-    return !closed_ && (closing_ || ping_due_ || reader_.has_ping());
+    return !has_sent_close_ && (close_due_ || ping_due_ || reader_.has_ping());
   }
   core::Duration ping_interval() const override { return ping_interval_; }
   void ping() override { ping_due_ = true; }
   void explain_end(core::ErrorCode code) override;
-  void end_output() override { closing_ = true; }
+  void end_output() override { close_due_ = true; }
 
  private:
   bool is_text() const { return reader_.type() == MessageType::kText; }
@@ -58,8 +58,8 @@ class WebSocket final : public Framing {
   WebSocketReader::Close own_close_{CloseCode::kNormal, {}};  // Unless the reader has one.
   bool output_is_mid_line_ = false;
   bool ping_due_ = false;
-  bool closing_ = false;
-  bool closed_ = false;
+  bool close_due_ = false;
+  bool has_sent_close_ = false;
 };
 
 void WebSocket::explain_end(core::ErrorCode code) {
@@ -81,7 +81,7 @@ core::Block WebSocket::wrap(std::string_view bytes, core::BlockPool& pool) {
     append_frame(wire, continues ? Opcode::kContinuation : Opcode::kText, !output_is_mid_line_,
                  line);
   }
-  if (closing_ && !std::exchange(closed_, true)) {
+  if (close_due_ && !std::exchange(has_sent_close_, true)) {
     const WebSocketReader::Close end = reader_.end().value_or(own_close_);
     std::string payload;
     append_big_endian(payload, static_cast<std::uint16_t>(end.code), 2);

@@ -16,13 +16,13 @@ bool is_valid_close_code(unsigned code) {
 }  // namespace
 
 bool WebSocketReader::Utf8Check::accept(std::uint8_t byte) {
-  if (missing_ == 0 && byte < 0x80) return true;
-  if (missing_ > 0) {
+  if (bytes_missing_ == 0 && byte < 0x80) return true;
+  if (bytes_missing_ > 0) {
     if (byte < min_ || byte > max_) return false;
-    --missing_;
+    --bytes_missing_;
   } else {
     if (byte < 0xC2 || byte > 0xF4) return false;
-    missing_ = static_cast<std::uint8_t>(1 + (byte >= 0xE0 ? 1 : 0) + (byte >= 0xF0 ? 1 : 0));
+    bytes_missing_ = static_cast<std::uint8_t>(1 + (byte >= 0xE0 ? 1 : 0) + (byte >= 0xF0 ? 1 : 0));
   }
   min_ = 0x80;
   max_ = 0xBF;

@@ -60,10 +60,10 @@ class WebSocketReader {
   class Utf8Check {
    public:
     bool accept(std::uint8_t byte);
-    bool is_between_characters() const { return missing_ == 0; }
+    bool is_between_characters() const { return bytes_missing_ == 0; }
 
    private:
-    std::uint8_t missing_ = 0;
+    std::uint8_t bytes_missing_ = 0;
     std::uint8_t min_ = 0;  // The range of the next continuation byte.
     std::uint8_t max_ = 0;
   };

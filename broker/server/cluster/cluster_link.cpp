@@ -23,13 +23,13 @@ ClusterLink::ClusterLink(const Setup& setup)
       replier_timer_(setup.shard.loop, [this] { resume_repliers(); }),
       relay_(setup.shard, setup.storage) {}
 
-bool ClusterLink::is_shared(std::string_view topic) const {
+bool ClusterLink::is_cluster_wide(std::string_view topic) const {
   return std::ranges::none_of(local_patterns_,
                               [&](const auto& local) { return core::matches(local, topic); });
 }
 
 bool ClusterLink::should_forward(std::string_view topic) const {
-  if (!core::is_internal(topic)) return is_shared(topic);
+  if (!core::is_internal(topic)) return is_cluster_wide(topic);
   return topic.starts_with(core::kReplyPrefix) && !topic.ends_with(reply_suffix_);
 }
 
@@ -51,7 +51,7 @@ void ClusterLink::forward(const core::Batch& batch, const pubsub::Publisher& pub
 
 void ClusterLink::forward_stored(core::ClientId publisher, const engine::LiveMessage& live) {
   const core::OwnedMessage& content = live.message.content;
-  if (shard_of(publisher) != setup_.shard.index || !is_shared(content.topic)) return;
+  if (shard_of(publisher) != setup_.shard.index || !is_cluster_wide(content.topic)) return;
   const core::Message message = content.view();
   write({.publisher = publisher, .topic = content.topic, .messages = {&message, 1}}, live.user);
 }
@@ -75,7 +75,7 @@ void ClusterLink::forward_replies(core::Batch batch, const core::User& user) {
   if (replier == nullptr || replier->is_paused()) return;
   replier->pause();
   paused_repliers_.emplace(Clock::now() + pause, batch.publisher);
-  if (!replier_timer_.running()) replier_timer_.start(kReplierTick);
+  replier_timer_.start_if_idle(kReplierTick);
 }
 
 void ClusterLink::resume_repliers() {
@@ -92,8 +92,8 @@ void ClusterLink::send() {
 
 void ClusterLink::read() {
   const ShardContext& shard = setup_.shard;
-  if (std::exchange(round_, shard.round) != shard.round) work_ = 0;
-  has_more_ = false;
+  if (std::exchange(round_, shard.round) != shard.round) work_in_round_ = 0;
+  has_more_to_read_ = false;
   if (shard.is_stopping) return;
   while (true) {
     if (entries_.empty()) {
@@ -102,15 +102,15 @@ void ClusterLink::read() {
       // A queue whose pattern was confirmed before these were published must get them.
       setup_.channel.read();
     }
-    has_more_ = work_ >= setup_.router.work_per_round();
-    if (has_more_ || relay_.must_wait()) break;
+    has_more_to_read_ = work_in_round_ >= setup_.router.work_per_round();
+    if (has_more_to_read_ || relay_.must_wait()) break;
     if (const cluster::Entry* entry = entries_.front().get()) {
-      work_ += deliver(*entry, next_batch_++);
+      work_in_round_ += deliver(*entry, next_batch_++);
       if (next_batch_ < entry->batch_count()) continue;
-      setup_.bridge.finish(shard.index, *entry);
+      setup_.bridge.mark_routed(shard.index, *entry);
     } else {
       setup_.clients.report_remote_gap();
-      work_ += setup_.clients.size() * kRemoteBatchWork;
+      work_in_round_ += setup_.clients.size() * kRemoteBatchWork;
     }
     entries_.pop_front();
     next_batch_ = 0;
@@ -120,8 +120,8 @@ void ClusterLink::read() {
 
 std::size_t ClusterLink::deliver(const cluster::Entry& entry, std::size_t batch) {
   const std::string_view topic = entry.topic(batch);
-  if (!is_shared(topic)) return kRemoteBatchWork;
-  if (setup_.shard.index == 0 && setup_.router.stored_topics().match(topic).in_memory) {
+  if (!is_cluster_wide(topic)) return kRemoteBatchWork;
+  if (setup_.shard.index == 0 && setup_.router.stored_topics().match(topic).has_memory_queue) {
     relay_.add(entry, batch);
   }
   std::size_t bytes = 0;

@@ -42,23 +42,22 @@ class ClusterLink final : public ClusterView {
   bool should_forward(std::string_view topic) const override;
   void forward(const core::Batch& batch, const pubsub::Publisher& publisher) override;
   std::string reply_suffix() const override { return reply_suffix_; }
-  std::optional<bool> is_connected() const override { return setup_.bridge.is_connected(); }
   bool gap_affects(std::string_view pattern) const override;
   bool is_full() const override { return setup_.bridge.is_full(writer_.size()); }
   void forward_stored(core::ClientId publisher, const engine::LiveMessage& live) override;
   void send() override;
   void read() override;
-  bool has_more_to_read() const override { return has_more_; }
+  bool has_more_to_read() const override { return has_more_to_read_; }
 
  private:
   using Clock = std::chrono::steady_clock;
 
   // False if --cluster-local keeps it on each broker.
-  bool is_shared(std::string_view topic) const;
+  bool is_cluster_wide(std::string_view topic) const;
   void write(const core::Batch& batch, std::string_view user);
   void forward_replies(core::Batch batch, const core::User& user);
   void resume_repliers();
-  // Returns the work that it took.
+  // Returns the work that it took, as session::FlowControl counts it.
   std::size_t deliver(const cluster::Entry& entry, std::size_t batch);
 
   const Setup setup_;
@@ -73,8 +72,8 @@ class ClusterLink final : public ClusterView {
   std::size_t next_batch_ = 0;  // Of the first entry.
   std::vector<core::Message> messages_;
   std::uint64_t round_ = 0;
-  std::size_t work_ = 0;  // In that round.
-  bool has_more_ = false;
+  std::size_t work_in_round_ = 0;
+  bool has_more_to_read_ = false;
 };
 
 }  // namespace holler::server

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <optional>
 #include <string_view>
 
 #include "broker/engine/api/events.h"
@@ -12,11 +11,9 @@ namespace holler::server {
 // ClusterLink that of one in a cluster.
 class ClusterView : public pubsub::OtherBrokers {
  public:
-  // Nothing if there is no cluster.
-  virtual std::optional<bool> is_connected() const { return std::nullopt; }
   // Whether a gap among the other brokers' messages may concern this pattern.
   virtual bool gap_affects(std::string_view /*pattern*/) const { return true; }
-  // Publishers must wait.
+  // Whether so much waits to be forwarded that publishers must pause.
   virtual bool is_full() const { return false; }
   // For a message that reached its topic by way of storage.
   virtual void forward_stored(core::ClientId /*publisher*/, const engine::LiveMessage& /*live*/) {}

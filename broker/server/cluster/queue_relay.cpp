@@ -1,13 +1,15 @@
 #include "broker/server/cluster/queue_relay.h"
 
+#include <span>
 #include <utility>
+
+#include "broker/server/storage/command_cost.h"
 
 namespace holler::server {
 namespace {
 
-constexpr std::size_t kCopyOverhead = 2 * sizeof(engine::Publish::Entry);
 // Live messages wait no longer than this for an engine that is stuck on its store.
-constexpr core::Duration kLongestRelayWait{1000};
+constexpr core::Duration kMaxRelayWait{1000};
 
 }  // namespace
 
@@ -18,30 +20,28 @@ QueueRelay::QueueRelay(ShardContext& shard, StorageLink& storage)
       timer_(shard.loop, [] {}) {}
 
 void QueueRelay::add(const cluster::Entry& entry, std::size_t batch) {
-  const std::size_t payload_bytes = entry.read(batch, messages_);
+  const std::size_t count = entry.message_count(batch);
   if (unanswered_bytes_ > capacity_) {
-    count_lost(messages_.size());
+    count_lost(count);
     return;
   }
   if (unsent_.user != entry.user(batch)) send();
   unsent_.user = entry.user(batch);
   entry.copy_to(batch, unsent_.entries);
-  unsent_bytes_ += messages_.size() * (kCopyOverhead + unsent_.entries.back().message.size() -
-                                       messages_.back().payload.size()) +
-                   payload_bytes;
+  for (const auto& copy : std::span(unsent_.entries).last(count)) unsent_bytes_ += memory_of(copy);
   if (unsent_bytes_ > capacity_ / 16) send();
 }
 
 void QueueRelay::send() {
   if (unsent_.entries.empty()) return;
-  if (unanswered_bytes_ == 0) wait_until_ = Clock::now() + kLongestRelayWait;
+  if (unanswered_bytes_ == 0) wait_until_ = Clock::now() + kMaxRelayWait;
   const std::size_t bytes = std::exchange(unsent_bytes_, 0);
   const std::size_t count = unsent_.entries.size();
   unanswered_bytes_ += bytes;
   storage_.submit_for_shard(std::exchange(unsent_, {}),
                             [this, bytes, count](const engine::Answer& answer) {
                               unanswered_bytes_ -= bytes;
-                              wait_until_ = Clock::now() + kLongestRelayWait;
+                              wait_until_ = Clock::now() + kMaxRelayWait;
                               count_lost(count - answer.count + answer.lost_copies +
                                          (answer.results ? answer.results->failures.size() : 0));
                             });
@@ -49,7 +49,7 @@ void QueueRelay::send() {
 
 bool QueueRelay::must_wait() {
   if (unanswered_bytes_ <= capacity_ || Clock::now() >= wait_until_) return false;
-  if (!timer_.running()) timer_.start(kLongestRelayWait / 4);
+  timer_.start_if_idle(kMaxRelayWait / 4);
   return true;
 }
 

@@ -3,7 +3,6 @@
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
-#include <vector>
 
 #include "broker/cluster/entry.h"
 #include "broker/engine/api/commands.h"
@@ -32,7 +31,6 @@ class QueueRelay {
   ShardContext& shard_;
   StorageLink& storage_;
   const std::size_t capacity_;
-  std::vector<core::Message> messages_;
   engine::Publish unsent_;
   std::size_t unsent_bytes_ = 0;
   std::size_t unanswered_bytes_ = 0;

@@ -15,18 +15,15 @@ using core::Error;
 using core::ErrorCode;
 using core::Refusal;
 
-Authenticator::Authenticator(ShardContext& shard, ClientTable& clients,
-                             PerShard<ClientTable> all_clients, ConnectionLimit& limit,
+Authenticator::Authenticator(ShardContext& shard, ClientTable& clients, ConnectionLimit& limit,
                              auth::PasswordChecker& checker,
                              std::shared_ptr<const auth::UserTable> users)
     : shard_(shard),
-      failures_(shard.stats.login_failures),
       clients_(clients),
-      all_clients_(std::move(all_clients)),
-      limit_(limit),
-      checker_(checker),
+      connection_limit_(limit),
+      password_checker_(checker),
       users_(std::move(users)),
-      timer_(shard.loop, [this] { close_expired(); }) {}
+      timer_(shard.loop, [this] { reject_late_logins(); }) {}
 
 void Authenticator::admit_new(Client& client) {
   const bool is_per_request = client.protocol().logs_in_each_request;
@@ -36,14 +33,14 @@ void Authenticator::admit_new(Client& client) {
       account == nullptr ? Refusal() : admit(client, *account, /*used_password=*/false);
   if (client.account() != nullptr) return;
   count_connection(client, nullptr);
-  if (is_per_request) return;  // Its request may be a probe, which is always answered.
+  if (is_per_request) return;  // Its request may be a health check, which is always answered.
   if (refusal && (!account->name.empty() || !users_->has_users())) {
     client.reject(*refusal);
-  } else if (!limit_.has_room_for_login()) {
+  } else if (!connection_limit_.has_room_for_login()) {
     client.reject(refuse_as_full());
   } else {
-    deadlines_.emplace_back(Clock::now() + shard_.settings.login_timeout, client.id());
-    if (!timer_.running()) timer_.start(shard_.settings.login_timeout);
+    login_deadlines_.emplace_back(Clock::now() + shard_.settings.login_timeout, client.id());
+    timer_.start_if_idle(shard_.settings.login_timeout);
   }
 }
 
@@ -56,11 +53,12 @@ bool Authenticator::count_connection(Client& client, const Account* account) {
     status = Status::kAnonymous;
   }
   const bool is_logged_in = status == Status::kLoggedIn;
-  if (is_logged_in && client.slot().status() == status) return true;
-  const auto [has_room, victim] = limit_.change(
-      client.slot(), status, is_logged_in ? "" : client.connection().peer_address().network(),
-      {.shard = shard_.index, .client = client.id()});
-  if (victim) evict(all_clients_, limit_, *victim);
+  if (is_logged_in && client.connection_slot().status() == status) return true;
+  const auto [has_room, victim] =
+      connection_limit_.change(client.connection_slot(), status,
+                               is_logged_in ? "" : client.connection().peer_address().network(),
+                               {.shard = shard_.index, .client = client.id()});
+  if (victim) clients_.evict(*victim);
   return has_room;
 }
 
@@ -69,23 +67,24 @@ void Authenticator::on_address_changed(Client& client) {
 }
 
 Error Authenticator::refuse_as_full() {
-  limit_.warn_full();
+  connection_limit_.warn_full();
   return {
       ErrorCode::kLimit,
       fmt::format("this broker takes {} connections; try again later, or raise --max-connections",
                   shard_.settings.max_connections)};
 }
 
-void Authenticator::close_expired() {
+void Authenticator::reject_late_logins() {
   const Clock::time_point now = Clock::now();
-  for (; !deadlines_.empty() && deadlines_.front().first <= now; deadlines_.pop_front()) {
-    Client* client = clients_.find(deadlines_.front().second);
+  for (; !login_deadlines_.empty() && login_deadlines_.front().first <= now;
+       login_deadlines_.pop_front()) {
+    Client* client = clients_.find(login_deadlines_.front().second);
     if (client == nullptr || client->account() != nullptr) continue;
     client->reject({ErrorCode::kTimeout, "no login came within " +
                                              core::format_duration(shard_.settings.login_timeout)});
   }
-  if (!deadlines_.empty()) {
-    timer_.start(std::chrono::ceil<core::Duration>(deadlines_.front().first - now));
+  if (!login_deadlines_.empty()) {
+    timer_.start(std::chrono::ceil<core::Duration>(login_deadlines_.front().first - now));
   }
 }
 
@@ -106,7 +105,7 @@ void Authenticator::log_in(Client& client, std::string_view user, std::string_vi
       .password = std::string(password.substr(0, core::kMaxPasswordSize + 1)),
       .hash = is_decoy ? users_->decoy_hash() : account->password_hash,
       .is_decoy = is_decoy};
-  if (checker_.check(std::move(attempt))) {
+  if (password_checker_.check(std::move(attempt))) {
     client.protocol_session().on_login(admit(client, *account, /*used_password=*/true));
   } else {
     client.login_state().awaits_password_check = true;
@@ -115,8 +114,10 @@ void Authenticator::log_in(Client& client, std::string_view user, std::string_vi
 }
 
 void Authenticator::read_results() {
-  for (const auth::LoginAttempt& attempt : checker_.take_results(shard_.index)) {
-    if (attempt.outcome != auth::LoginAttempt::Outcome::kAccepted) failures_.add();
+  for (const auth::LoginAttempt& attempt : password_checker_.take_results(shard_.index)) {
+    if (attempt.outcome != auth::LoginAttempt::Outcome::kAccepted) {
+      shard_.stats.login_failures.add();
+    }
     Client* client = clients_.find_open(attempt.client);
     if (client == nullptr) continue;
     client->login_state().awaits_password_check = false;
@@ -149,7 +150,7 @@ Refusal Authenticator::log_in_by_certificate(Client& client, std::string_view us
 void Authenticator::transfer(Client& from, Client& to) {
   const Account* account = from.account();
   set_account(from, nullptr);  // First, or the two would count as two connections.
-  to.slot() = std::move(from.slot());
+  to.connection_slot() = std::move(from.connection_slot());
   if (account == nullptr) {
     admit_new(to);
   } else if (const Refusal refusal = admit(to, *account, from.login_state().used_password)) {
@@ -175,11 +176,11 @@ Refusal Authenticator::admit(Client& client, const Account& account, bool used_p
     }
     if (!count_connection(client, &account)) {
       --account.usage->connections;
-      client.login_state().found_broker_full |= account.name.empty();
+      client.login_state().was_refused_as_full |= account.name.empty();
       return refuse_as_full();
     }
     set_account(client, &account);
-    --account.usage->connections;  // It was counted twice.
+    --account.usage->connections;  // take_connection() and set_account() both counted it.
     client.apply_rights();
   }
   client.login_state().used_password = used_password;
@@ -206,11 +207,11 @@ void Authenticator::replace_users(std::shared_ptr<const auth::UserTable> users) 
   // The clients point into the old table until they have their new accounts.
   const auto old = std::exchange(users_, std::move(users));
   for (auto& [id, client] : clients_) {
-    if (client.account() != nullptr) reload(client, *client.account());
+    if (client.account() != nullptr) reassign_account(client, *client.account());
   }
 }
 
-void Authenticator::reload(Client& client, const core::User& old_user) {
+void Authenticator::reassign_account(Client& client, const core::User& old_user) {
   const Account* account = users_->find(users_->has_users() ? old_user.name : "");
   ClientState& state = client.login_state();
   if (account == nullptr || (state.used_password && users_->has_users() &&

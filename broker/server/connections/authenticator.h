@@ -11,7 +11,6 @@
 #include "broker/core/error.h"
 #include "broker/net/events.h"
 #include "broker/server/connections/connection_limit.h"
-#include "broker/server/shards/per_shard.h"
 #include "broker/server/shards/shard_context.h"
 
 namespace holler::server {
@@ -19,19 +18,18 @@ namespace holler::server {
 class Client;
 class ClientTable;
 
-// Gives one shard's clients their accounts, and takes them away: at a login, a reload or a close.
-// It keeps the counts of connections, for each user and for the broker, in step.
+// Assigns accounts to one shard's clients, and withdraws them, at a login, a reload or a close. It
+// also keeps the counts of connections up to date, for each user and for the broker.
 class Authenticator {
  public:
   struct ClientState {
     bool awaits_password_check : 1 = false;
     bool used_password : 1 = false;
-    bool found_broker_full : 1 = false;
+    bool was_refused_as_full : 1 = false;
   };
 
-  Authenticator(ShardContext& shard, ClientTable& clients, PerShard<ClientTable> all_clients,
-                ConnectionLimit& limit, auth::PasswordChecker& checker,
-                std::shared_ptr<const auth::UserTable> users);
+  Authenticator(ShardContext& shard, ClientTable& clients, ConnectionLimit& limit,
+                auth::PasswordChecker& checker, std::shared_ptr<const auth::UserTable> users);
 
   const auth::UserTable& users() const { return *users_; }
   void replace_users(std::shared_ptr<const auth::UserTable> users);
@@ -58,19 +56,18 @@ class Authenticator {
 
   core::Refusal finish_login(Client& client, const auth::LoginAttempt& attempt);
   core::Refusal admit(Client& client, const auth::Account& account, bool used_password);
-  // Counts the client as one with that account, which may be null. False if there is no room.
+  // Tells the ConnectionLimit that the client now has that account, which may be null. False if
+  // there is no room.
   bool count_connection(Client& client, const auth::Account* account);
-  void reload(Client& client, const core::User& old_user);
-  void close_expired();
+  void reassign_account(Client& client, const core::User& old_user);
+  void reject_late_logins();
 
-  const ShardContext& shard_;
-  Counter& failures_;
+  ShardContext& shard_;
   ClientTable& clients_;
-  const PerShard<ClientTable> all_clients_;
-  ConnectionLimit& limit_;
-  auth::PasswordChecker& checker_;
+  ConnectionLimit& connection_limit_;
+  auth::PasswordChecker& password_checker_;
   std::shared_ptr<const auth::UserTable> users_;
-  std::deque<std::pair<Clock::time_point, core::ClientId>> deadlines_;
+  std::deque<std::pair<Clock::time_point, core::ClientId>> login_deadlines_;
   net::Timer timer_;
 };
 

@@ -13,8 +13,8 @@ namespace holler::server {
 namespace {
 
 constexpr std::size_t kMaxBytesWhilePaused = 4 * core::kMiB;
-constexpr std::size_t kMostInputBeforeLogin = 8 * core::kKiB;
-constexpr std::size_t kMostUnreadAnswers = 32 * core::kKiB;
+constexpr std::size_t kMaxInputBeforeLogin = 8 * core::kKiB;
+constexpr std::size_t kMaxUnreadAnswers = 32 * core::kKiB;
 constexpr core::Duration kCloseDeadline = std::chrono::seconds(3);
 constexpr Client::FlowState kIdleFlowState;
 
@@ -22,14 +22,14 @@ constexpr Client::FlowState kIdleFlowState;
 
 Client::Client(ClientServices& services, core::ClientId id, net::Stream stream,
                std::string certified_name, const session::Protocol& protocol)
-    : SessionContext(services.info, *this, services.router, services.shard.loop, std::move(stream),
-                     *this),
+    : SessionContext(services.broker.info, *this, services.router, services.shard.loop,
+                     std::move(stream), *this),
       Endpoint(services.router, id),
-      protocol_index_(static_cast<std::uint8_t>(&protocol - services.protocols.data())),
-      connected_at_(static_cast<std::uint32_t>(services.status.uptime().count())),
+      protocol_index_(static_cast<std::uint8_t>(&protocol - services.broker.protocols.data())),
+      connected_at_(static_cast<std::uint32_t>(services.broker.uptime().count())),
       services_(services) {
-  round_ = static_cast<std::uint8_t>(services.shard.round - 1);
-  if (!certified_name.empty()) extras().certified_name = std::move(certified_name);
+  budget_round_ = static_cast<std::uint8_t>(services.shard.round - 1);
+  if (!certified_name.empty()) on_demand().certified_name = std::move(certified_name);
   session_ = protocol.make_session(*this);
   message_sink_ = session_->sinks().messages;
 }
@@ -47,33 +47,34 @@ Client::FlowState& Client::mutable_flow_state() {
   return *flow_state_;
 }
 
-Client::Extras& Client::extras() {
-  if (!extras_) extras_ = std::make_unique<Extras>();
-  return *extras_;
+Client::OnDemandState& Client::on_demand() {
+  if (!on_demand_) on_demand_ = std::make_unique<OnDemandState>();
+  return *on_demand_;
 }
 
 session::Storage& Client::storage() {
   if (storage_if_created() == nullptr) {
-    extras().storage = std::make_unique<ClientStorage>(*this, services_.shard, services_.storage);
+    on_demand().storage =
+        std::make_unique<ClientStorage>(*this, services_.shard, services_.storage);
   }
-  return *extras_->storage;
+  return *on_demand_->storage;
 }
 
 session::Admin& Client::admin() {
   router().flush();
-  std::optional<ClientAdmin>& admin = extras().admin;
+  std::optional<ClientAdmin>& admin = on_demand().admin;
   return admin ? *admin : admin.emplace(*this, services_);
 }
 
 session::ConnectionInfo Client::describe() const {
   const bool is_websocket = connection().framing() != nullptr && protocol().websocket;
   return {.id = id(),
-          .name = extras_ ? extras_->name : "",
+          .name = on_demand_ ? on_demand_->name : "",
           .user = user() == nullptr ? "" : user()->name,
           .protocol = is_websocket ? protocol().websocket->connection_type : protocol().name,
           .address = connection().peer(),
           .admitted = user() != nullptr,
-          .age = services_.status.uptime() - std::chrono::seconds(connected_at_),
+          .age = services_.broker.uptime() - std::chrono::seconds(connected_at_),
           .subscriptions = subscription_count(),
           .backlog = backlog(),
           .publishers_waiting = services_.back_pressure.publishers_paused_by(id()),
@@ -85,7 +86,7 @@ core::Refusal Client::set_name(std::string_view name) {
     return core::Error{core::ErrorCode::kSyntax,
                        "a client's name is up to 255 bytes of printable UTF-8"};
   }
-  if (extras_ || !name.empty()) extras().name = name;
+  if (on_demand_ || !name.empty()) on_demand().name = name;
   return std::nullopt;
 }
 
@@ -95,13 +96,13 @@ void Client::set_peer(const net::Address& address) {
 }
 
 void Client::log_refusal(std::string_view reason) {
-  services_.refusals.write(fmt::format("refused {}: {}", connection().peer(), reason));
+  services_.refusal_log.write(fmt::format("refused {}: {}", connection().peer(), reason));
 }
 
 // Login
 
 std::string_view Client::certified_name() const {
-  return extras_ ? std::string_view(extras_->certified_name) : "";
+  return on_demand_ ? std::string_view(on_demand_->certified_name) : "";
 }
 
 void Client::log_in(std::string_view user, std::string_view password) {
@@ -120,35 +121,38 @@ void Client::log_out() {
 }
 
 core::Refusal Client::connection_limit_refusal() {
-  if (!login_state_.found_broker_full || user() != nullptr) return std::nullopt;
+  if (!login_state_.was_refused_as_full || user() != nullptr) return std::nullopt;
   return services_.authenticator.refuse_as_full();
 }
 
 void Client::apply_rights() {
   revoke_forbidden_subscriptions();
-  if (ClientStorage* used = storage_if_created()) used->on_rights_changed();
+  if (ClientStorage* storage = storage_if_created()) storage->on_rights_changed();
   session_->on_rights_changed();
 }
 
 // Input
 
-bool Client::takes_input() const {
+bool Client::can_handle_input() const {
   return is_open() && !services_.shard.is_stopping && !is_closing();
 }
 
 bool Client::is_input_suspended() const {
   if (login_state_.awaits_password_check || flow_state().input.waits_for_permit) return true;
-  // Or anyone could fill the memory for backlogs, by asking for the console's files.
-  if (user() == nullptr && backlog() > kMostUnreadAnswers) return true;
-  // A blocked session sets its publishes aside, and is read for what may unblock or end it.
-  const ClientStorage* used = storage_if_created();
-  if (used != nullptr && used->is_busy() && !used->is_blocked()) return true;
+  // Otherwise a client without a login could fill the memory for backlogs, by asking for the
+  // console's files and not reading them.
+  if (user() == nullptr && backlog() > kMaxUnreadAnswers) return true;
+  // A session whose publishes wait for room in a store is still read, because its input may make
+  // room or close it.
+  const ClientStorage* storage = storage_if_created();
+  if (storage != nullptr && storage->is_busy() && !storage->is_blocked()) return true;
   if (!is_paced_by_credit()) return is_paused();
-  // Credit counts bytes on the wire, where a batch has its topic and headers once. When they expand
-  // far beyond it and memory is short, only not reading can stop the publisher.
+  // Credit counts bytes on the wire, where a batch has its topic and headers only once, so its
+  // messages can take far more memory than the credit. If memory is short then, the publisher is
+  // stopped by not reading its input.
   return flow_state().is_paused_for_memory &&
-         (flow_state().published_while_paused >= kMaxBytesWhilePaused ||
-          connection().backlog() > kMostUnreadAnswers);
+         (flow_state().bytes_published_while_paused >= kMaxBytesWhilePaused ||
+          connection().backlog() > kMaxUnreadAnswers);
 }
 
 bool Client::has_room_for_input() const {
@@ -158,9 +162,9 @@ bool Client::has_room_for_input() const {
 std::size_t Client::on_input(std::string_view bytes) {
   // Whatever another shard confirmed before this input was read has been sent here by now.
   services_.channel.read();
-  if (!takes_input() || is_input_suspended()) return 0;
+  if (!can_handle_input() || is_input_suspended()) return 0;
   const auto round = static_cast<std::uint8_t>(services_.shard.round);
-  if (std::exchange(round_, round) != round) set_budget(router().work_per_round());
+  if (std::exchange(budget_round_, round) != round) set_budget(router().work_per_round());
 
   const std::size_t backlog_before = backlog();
   const std::size_t used =
@@ -171,8 +175,9 @@ std::size_t Client::on_input(std::string_view bytes) {
       flow_state().input.unfinished_bytes == 0) {
     mutable_flow_state().input.progressed_at = std::chrono::steady_clock::now();
   }
-  // It has caused the backlog of its own answers, just as a publisher causes that of subscribers.
-  if (backlog() > std::max(backlog_before, kMostUnreadAnswers) && user() != nullptr &&
+  // A client that piles up unread answers is paused, like a publisher that fills the backlogs of
+  // subscribers.
+  if (backlog() > std::max(backlog_before, kMaxUnreadAnswers) && user() != nullptr &&
       !waits_for_window() && services_.memory.is_backlog_full()) {
     services_.throttle.pause(id());
   }
@@ -181,34 +186,34 @@ std::size_t Client::on_input(std::string_view bytes) {
 
 std::size_t Client::handle_input_before_login(std::string_view bytes) {
   const std::size_t used =
-      session_->on_input(bytes.substr(0, kMostInputBeforeLogin - input_before_login_));
+      session_->on_input(bytes.substr(0, kMaxInputBeforeLogin - input_before_login_));
   input_before_login_ = static_cast<std::uint16_t>(input_before_login_ + used);
   if (!must_log_in()) {
     if (used < bytes.size()) resume_later();
-  } else if (input_before_login_ == kMostInputBeforeLogin && !login_state_.awaits_password_check) {
+  } else if (input_before_login_ == kMaxInputBeforeLogin && !login_state_.awaits_password_check) {
     reject({core::ErrorCode::kDenied,
-            "log in within the first " + core::format_size(kMostInputBeforeLogin)});
+            "log in within the first " + core::format_size(kMaxInputBeforeLogin)});
   }
   return used;
 }
 
 void Client::on_input_end() {
   services_.channel.read();
-  if (takes_input() && !login_state_.awaits_password_check) session_->on_end_of_input();
+  if (can_handle_input() && !login_state_.awaits_password_check) session_->on_end_of_input();
 }
 
 void Client::resume_later() {
-  if (!is_resuming_) services_.clients.resume_next_round(id());
-  is_resuming_ = true;
+  if (!is_resume_scheduled_) services_.clients.resume_next_round(id());
+  is_resume_scheduled_ = true;
 }
 
 void Client::offer_input() {
-  is_resuming_ = false;
+  is_resume_scheduled_ = false;
   socket().offer_input();
 }
 
 void Client::set_unfinished_input(std::size_t bytes, bool is_new) {
-  services_.input.set_unfinished(*this, is_open() ? bytes : 0, is_new);
+  services_.input_limiter.set_unfinished(*this, is_open() ? bytes : 0, is_new);
 }
 
 core::Refusal Client::set_session_memory(std::size_t bytes) {
@@ -225,26 +230,25 @@ core::Refusal Client::set_session_memory(std::size_t bytes) {
 
 void Client::on_published(const Cost& cost) {
   spend(cost.work);
-  const MemoryBudget& memory = services_.memory;
-  if (cost.has_receivers && (memory.is_backlog_full() || memory.is_channel_full())) {
+  if (cost.has_receivers && (services_.memory.is_backlog_full() || services_.channel.is_full())) {
     services_.throttle.pause(id());
   }
   if (!is_paused()) return;
-  std::uint32_t& published = mutable_flow_state().published_while_paused;
+  std::uint32_t& published = mutable_flow_state().bytes_published_while_paused;
   published = static_cast<std::uint32_t>(std::min(published + cost.bytes, kMaxBytesWhilePaused));
   if (is_input_suspended()) exhaust_budget();
 }
 
 void Client::on_subscribed() {
-  if (services_.memory.is_channel_full()) services_.throttle.pause(id());
+  if (services_.channel.is_full()) services_.throttle.pause(id());
 }
 
 void Client::on_unsubscribing(std::string_view pattern, core::Tag tag) {
-  if (ClientStorage* used = storage_if_created()) used->replays().stop(pattern, tag);
+  if (ClientStorage* storage = storage_if_created()) storage->replays().stop(pattern, tag);
 }
 
 void Client::pause() {
-  if (mutable_flow_state().pauses++ == 0) {
+  if (mutable_flow_state().pause_count++ == 0) {
     services_.shard.stats.paused_publishers.add();
     session_->on_paused();
     if (!is_paced_by_credit()) {
@@ -252,23 +256,23 @@ void Client::pause() {
       socket().set_paused(true);
     }
   }
-  report_pause();
+  tell_storage_of_pause();
 }
 
 void Client::resume() {
   resume_later();
-  const bool is_last = --mutable_flow_state().pauses == 0;
-  report_pause();
+  const bool is_last = --mutable_flow_state().pause_count == 0;
+  tell_storage_of_pause();
   if (!is_last) return;
-  mutable_flow_state().published_while_paused = 0;
+  mutable_flow_state().bytes_published_while_paused = 0;
   services_.shard.stats.paused_publishers.subtract();
   socket().set_paused(false);
   session_->on_resumed();
 }
 
-void Client::report_pause() {
-  if (ClientStorage* used = storage_if_created()) {
-    used->set_paused(is_paced_by_credit() ? flow_state().input.waits_for_permit : is_paused());
+void Client::tell_storage_of_pause() {
+  if (ClientStorage* storage = storage_if_created()) {
+    storage->set_paused(is_paced_by_credit() ? flow_state().input.waits_for_permit : is_paused());
   }
 }
 
@@ -286,9 +290,9 @@ bool Client::waits_for_window() const { return withheld_output() > 0 && is_paced
 
 bool Client::has_unread_window_updates() const {
   if (!waits_for_window() || connection().backlog() > 0) return false;
-  const ClientStorage* used = storage_if_created();
+  const ClientStorage* storage = storage_if_created();
   return flow_state().input.waits_for_permit ||
-         (connection().held_input_memory() > 0 && used != nullptr && used->has_unanswered() &&
+         (connection().held_input_memory() > 0 && storage != nullptr && storage->has_unanswered() &&
           services_.storage.is_stalled());
 }
 
@@ -299,7 +303,7 @@ void Client::send(std::string_view bytes) {
     storage_if_created()->on_output_inserted(bytes.size());
   }
   socket().send(bytes);
-  if (backlog() > kMostUnreadAnswers && (user() == nullptr || services_.memory.is_backlog_full())) {
+  if (backlog() > kMaxUnreadAnswers && (user() == nullptr || services_.memory.is_backlog_full())) {
     exhaust_budget();
   }
 }
@@ -307,8 +311,8 @@ void Client::send(std::string_view bytes) {
 void Client::deliver(core::Delivery& delivery, core::Tag tag) {
   const core::Batch& batch = delivery.batch();
   if (!is_open() || pubsub::is_room_echo(batch, id())) return;
-  ClientStorage* used = batch.messages.front().seq != 0 ? storage_if_created() : nullptr;
-  if (used != nullptr && used->replays().will_deliver(batch.topic, tag)) return;
+  ClientStorage* storage = batch.messages.front().seq != 0 ? storage_if_created() : nullptr;
+  if (storage != nullptr && storage->replays().will_deliver(batch.topic, tag)) return;
   if (is_lossy() && must_skip_delivery()) return;
 
   on_delivered(message_sink_->on_messages(delivery, tag));
@@ -320,20 +324,21 @@ void Client::deliver(core::Delivery& delivery, core::Tag tag) {
   check_backlog(batch.publisher);
 }
 
-// Once it has skipped something, it gets nothing until it has been told.
+// Once a lossy client has skipped a message, it gets no more until it has been told of the gap.
 bool Client::must_skip_delivery() {
-  has_skipped_ |= !services_.memory.has_room_for_lossy(backlog());
-  if (!has_skipped_) return false;
+  owes_gap_notice_ |= !services_.memory.has_room_for_lossy(backlog());
+  if (!owes_gap_notice_) return false;
   if (backlog() == 0) on_written();
   return true;
 }
 
-// Once it has skipped something, it gets nothing from other brokers until it has been told.
+// Once the client has skipped a message from another broker, it gets no more of those until it has
+// been told of the gap.
 bool Client::accepts_remote() {
-  has_skipped_remote_ |=
+  owes_remote_gap_notice_ |=
       !is_lossy() && !services_.memory.has_room_for_remote(backlog_without_largest());
-  if (!has_skipped_remote_) return true;
-  // So that it is cut off, and frees its memory, if it has stopped reading.
+  if (!owes_remote_gap_notice_) return true;
+  // Monitor it, so that it is cut off and its memory is freed if it has stopped reading.
   if (!is_lossy() && limits().slow_subscriber == core::SlowSubscriber::kPause) {
     services_.back_pressure.on_congested(*this, pubsub::kRemotePublisher);
   }
@@ -342,14 +347,16 @@ bool Client::accepts_remote() {
 
 void Client::report_remote_gap() {
   if (subscription_count() == 0) return;
-  has_skipped_remote_ = true;
+  owes_remote_gap_notice_ = true;
   send_remote_gap();
 }
 
 void Client::send_remote_gap() {
-  const std::size_t behind = backlog_without_largest();
-  if (behind > limits().max_backlog || !services_.memory.has_room_for_remote(behind)) return;
-  has_skipped_remote_ = false;
+  const std::size_t bytes_behind = backlog_without_largest();
+  if (bytes_behind > limits().max_backlog || !services_.memory.has_room_for_remote(bytes_behind)) {
+    return;
+  }
+  owes_remote_gap_notice_ = false;
   for (const auto& [pattern, tag] : core::TopicMap::subscriptions_of(*this)) {
     if (services_.cluster.gap_affects(pattern)) {
       message_sink_->on_gap({session::GapCause::kOtherBroker, pattern, tag});
@@ -373,8 +380,9 @@ void Client::on_delivered(std::size_t size) {
 }
 
 void Client::check_backlog(core::ClientId cause) {
-  if (backlog_without_largest() > limits().max_backlog)
+  if (backlog_without_largest() > limits().max_backlog) {
     services_.back_pressure.on_congested(*this, cause);
+  }
 }
 
 void Client::on_written() {
@@ -382,7 +390,7 @@ void Client::on_written() {
     is_session_closed_ = true;
     session_->on_closed();
   }
-  services_.input.set_partial_record(*this, connection().has_partial_record());
+  services_.input_limiter.set_partial_record(*this, connection().has_partial_record());
   if (flow_state().is_paused_for_memory && is_paced_by_credit() &&
       connection().held_input_memory() > 0) {
     resume_later();
@@ -390,14 +398,14 @@ void Client::on_written() {
   if (backlog() == 0) {
     largest_delivery_ = 0;
     if (user() == nullptr && is_open()) resume_later();
-    if (has_skipped_) {
-      has_skipped_ = false;
+    if (owes_gap_notice_) {
+      owes_gap_notice_ = false;
       message_sink_->on_gap({session::GapCause::kFellBehind});
     }
   }
-  if (has_skipped_remote_) send_remote_gap();
+  if (owes_remote_gap_notice_) send_remote_gap();
   if (flow_state().back_pressure.is_monitored) services_.back_pressure.on_written(*this);
-  if (ClientStorage* used = storage_if_created()) used->on_written();
+  if (ClientStorage* storage = storage_if_created()) storage->on_written();
 }
 
 // Closing
@@ -407,14 +415,15 @@ bool Client::is_closing() const {
 }
 
 void Client::mark_close_orderly() {
-  if (ClientStorage* used = storage_if_created()) used->mark_leave_orderly();
+  if (ClientStorage* storage = storage_if_created()) storage->mark_leave_orderly();
 }
 
 void Client::close_with(const core::Refusal& final_error) {
   router().flush();
   if (!is_open()) return;
-  if (ClientStorage* used = storage_if_created(); used != nullptr && used->has_unanswered()) {
-    used->close_when_answered(final_error);
+  if (ClientStorage* storage = storage_if_created();
+      storage != nullptr && storage->has_unanswered()) {
+    storage->close_when_answered(final_error);
     exhaust_budget();
     return;
   }
@@ -435,9 +444,9 @@ void Client::cut_off(const core::Error& error) {
     return;
   }
   is_cut_off_ = true;
-  const bool has_name = extras_ && !extras_->name.empty();
+  const bool has_name = on_demand_ && !on_demand_->name.empty();
   services_.shard.settings.warn(
-      fmt::format("cut off {} at {}: {}: {}", has_name ? core::quote(extras_->name) : "a client",
+      fmt::format("cut off {} at {}: {}: {}", has_name ? core::quote(on_demand_->name) : "a client",
                   connection().peer(), core::name(error.code), error.text));
   if (error.code == core::ErrorCode::kSlowConsumer) services_.shard.stats.slow_consumers.add();
   session_->on_closing(/*discard_backlog=*/true);
@@ -452,37 +461,37 @@ void Client::release_resources() {
   exhaust_budget();
   leave();
   Authenticator::set_account(*this, nullptr);
-  if (ClientStorage* used = storage_if_created()) used->leave();
+  if (ClientStorage* storage = storage_if_created()) storage->leave();
   set_unfinished_input(0, /*is_new=*/false);
   set_session_memory(0);
-  if (flow_state().back_pressure.is_monitored) services_.back_pressure.forget(*this);
+  if (flow_state().back_pressure.is_monitored) services_.back_pressure.stop_monitoring(*this);
 }
 
 void Client::hand_over(std::string_view websocket_path, std::unique_ptr<net::Framing> framing) {
   router().flush();
-  for (const session::Protocol& each : services_.protocols) {
-    if (each.websocket && each.websocket->path == websocket_path) extras().next_protocol = &each;
+  for (const session::Protocol& each : services_.broker.protocols) {
+    if (each.websocket && each.websocket->path == websocket_path) on_demand().next_protocol = &each;
   }
-  extras().next_framing = std::move(framing);
+  on_demand().next_framing = std::move(framing);
   exhaust_budget();
   socket().hand_over();
 }
 
 void Client::on_handed_over(net::Stream stream) {
-  if (services_.shard.is_stopping || is_cut_off_ || extras().next_protocol == nullptr) return;
-  stream.framing = std::move(extras_->next_framing);
-  Client& next = services_.clients.add(services_, std::move(stream), *extras_->next_protocol);
+  if (services_.shard.is_stopping || is_cut_off_ || on_demand().next_protocol == nullptr) return;
+  stream.framing = std::move(on_demand_->next_framing);
+  Client& next = services_.clients.add(services_, std::move(stream), *on_demand_->next_protocol);
   services_.authenticator.transfer(*this, next);
 }
 
 void Client::on_closed() {
   release_resources();
-  services_.input.set_partial_record(*this, false);
+  services_.input_limiter.set_partial_record(*this, false);
   if (is_paused()) {
-    mutable_flow_state().pauses = 0;
+    mutable_flow_state().pause_count = 0;
     services_.shard.stats.paused_publishers.subtract();
   }
-  services_.clients.retire(id());
+  services_.clients.destroy_later(id());
 }
 
 }  // namespace holler::server

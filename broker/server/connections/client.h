@@ -18,7 +18,7 @@
 
 namespace holler::server {
 
-// One connection, whatever it speaks. It owns the protocol's session, feeds it input, and is the
+// One connection, in any protocol. It owns the protocol's session, feeds it input, and is the
 // context that the session acts through. ClientTable owns it, on its shard's thread, and destroys
 // it only between loop iterations.
 //
@@ -32,20 +32,19 @@ class Client final : private net::Connection::Handler,
   struct FlowState {
     std::size_t withheld_output = 0;
     std::uint32_t session_memory = 0;
-    std::uint32_t pauses = 0;
-    std::uint32_t published_while_paused = 0;
-    bool is_paused_for_memory = false;  // MemoryThrottle's.
+    std::uint32_t pause_count = 0;
+    std::uint32_t bytes_published_while_paused = 0;
+    bool is_paused_for_memory = false;  // Set by MemoryThrottle.
     BackPressure::ClientState back_pressure;
     InputLimiter::ClientState input;
   };
 
-  // `protocol` is one of those in `services`.
-  // It has no rights until the Authenticator admits it.
+  // `protocol` is one of the broker's. The client has no rights until the Authenticator admits it.
   Client(ClientServices& services, core::ClientId id, net::Stream stream,
          std::string certified_name, const session::Protocol& protocol);
   ~Client() override;
 
-  const session::Protocol& protocol() const { return services_.protocols[protocol_index_]; }
+  const session::Protocol& protocol() const { return services_.broker.protocols[protocol_index_]; }
   session::Session& protocol_session() { return *session_; }
   session::ConnectionInfo describe() const;
   const FlowState& flow_state() const;
@@ -60,7 +59,8 @@ class Client final : private net::Connection::Handler,
   void cut_off(const core::Error& error) override;
   bool is_cut_off() const { return is_cut_off_; }
   void mark_close_orderly() override;
-  // Closes within a deadline. It is not logged, as anyone could fill the log that way.
+  // Closes with this error within a deadline. Unlike cut_off(), it logs nothing, because anyone
+  // could fill the log that way.
   void reject(const core::Error& error);
 
   // Its login.
@@ -70,7 +70,7 @@ class Client final : private net::Connection::Handler,
   void set_account(const auth::Account* account) { set_user(account); }
   std::string_view certified_name() const override;
   Authenticator::ClientState& login_state() { return login_state_; }
-  ConnectionLimit::Slot& slot() { return slot_; }
+  ConnectionLimit::Slot& connection_slot() { return connection_slot_; }
   // Ends what its account no longer allows, and tells the session.
   void apply_rights();
 
@@ -79,17 +79,17 @@ class Client final : private net::Connection::Handler,
   // Makes the session stop handling input in this round.
   void exhaust_budget() { set_budget(0); }
   void resume_later() override;
-  // What resume_later() ends in.
+  // Hands the session its unused input. resume_later() schedules this.
   void offer_input();
   // Several parts may pause a client at once, and each pause() needs its resume().
   void pause();
   void resume();
-  bool is_paused() const override { return flow_state().pauses > 0; }
+  bool is_paused() const override { return flow_state().pause_count > 0; }
   bool is_input_suspended() const override;
 
   // Its output.
   std::size_t backlog() const { return connection().backlog() + withheld_output(); }
-  // Without its largest delivery, so that no single message can trip the limit.
+  // The backlog without its largest delivery, so that no single message can trip the limit.
   std::size_t backlog_without_largest() const { return excess_over(backlog(), largest_delivery_); }
   // The part of the backlog that came from storage.
   std::size_t stored_output() const;
@@ -99,11 +99,12 @@ class Client final : private net::Connection::Handler,
   bool waits_for_window() const;
   // The window may be closed only because the broker has not read the input that opens it.
   bool has_unread_window_updates() const;
-  // Messages from other brokers have been lost.
+  // Tells the client that messages from other brokers have been lost.
   void report_remote_gap();
 
  private:
-  struct Extras {
+  // What only some clients need.
+  struct OnDemandState {
     std::string name;
     std::string certified_name;
     std::unique_ptr<ClientStorage> storage;
@@ -150,42 +151,45 @@ class Client final : private net::Connection::Handler,
                        core::ClientId publisher) override;
   bool accepts_remote() override;
   void on_published(const Cost& cost) override;
-  void charge(std::size_t work) override { spend(work); }
+  void spend_work(std::size_t work) override { spend(work); }
   void on_subscribed() override;
   void on_unsubscribing(std::string_view pattern, core::Tag tag) override;
   void on_delivered(std::size_t size) override;
   bool can_answer_itself() const override { return is_paced_by_credit(); }
 
-  const core::Limits& limits() const { return services_.info.limits; }
+  const core::Limits& limits() const { return services_.broker.info.limits; }
   bool is_paced_by_credit() const { return protocol().pacing == session::Pacing::kByCredit; }
-  Extras& extras();
+  OnDemandState& on_demand();
   // Null if it has not used storage.
-  ClientStorage* storage_if_created() const { return extras_ ? extras_->storage.get() : nullptr; }
-  bool takes_input() const;
+  ClientStorage* storage_if_created() const {
+    return on_demand_ ? on_demand_->storage.get() : nullptr;
+  }
+  bool can_handle_input() const;
   bool must_log_in() const { return user() == nullptr && !protocol().logs_in_each_request; }
   std::size_t handle_input_before_login(std::string_view bytes);
-  void report_pause();
+  void tell_storage_of_pause();
   bool must_skip_delivery();
   void send_remote_gap();
   void release_resources();
 
-  // The order leaves no padding.
+  // The members are ordered so that there is no padding between them.
   std::uint16_t input_before_login_ = 0;
-  // The low bits of the round that its work budget is for. A false match only keeps the old budget.
-  std::uint8_t round_ = 0;
+  // The low bits of the round that its work budget is for. If they wrap around to the same value,
+  // the client only keeps its old budget for one more round.
+  std::uint8_t budget_round_ = 0;
   const std::uint8_t protocol_index_;
   Authenticator::ClientState login_state_;
-  bool has_skipped_ : 1 = false;         // It is lossy, and has yet to be told of a gap.
-  bool has_skipped_remote_ : 1 = false;  // The same for messages from other brokers.
-  bool is_resuming_ : 1 = false;
+  bool owes_gap_notice_ : 1 = false;         // It is lossy, and has yet to be told of a gap.
+  bool owes_remote_gap_notice_ : 1 = false;  // The same for messages from other brokers.
+  bool is_resume_scheduled_ : 1 = false;
   bool is_cut_off_ : 1 = false;
   bool is_session_closed_ : 1 = false;
   std::uint32_t largest_delivery_ = 0;  // Since the backlog was last empty.
   const std::uint32_t connected_at_;    // In seconds of the broker's uptime.
   ClientServices& services_;
-  ConnectionLimit::Slot slot_;
+  ConnectionLimit::Slot connection_slot_;
   std::unique_ptr<FlowState> flow_state_;
-  std::unique_ptr<Extras> extras_;
+  std::unique_ptr<OnDemandState> on_demand_;
   std::unique_ptr<session::Session> session_;
   session::MessageSink* message_sink_ = nullptr;
 };

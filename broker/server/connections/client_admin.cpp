@@ -14,9 +14,9 @@ namespace {
 
 // Sorts the first `kMaxListing` rows and drops the rest. Returns how many it dropped.
 template <class Row>
-std::size_t keep_first(std::vector<Row>& rows, auto rank) {
+std::size_t sort_and_truncate(std::vector<Row>& rows, auto sort_key) {
   const std::size_t shown = std::min(rows.size(), core::kMaxListing);
-  std::ranges::partial_sort(rows, rows.begin() + static_cast<std::ptrdiff_t>(shown), {}, rank);
+  std::ranges::partial_sort(rows, rows.begin() + static_cast<std::ptrdiff_t>(shown), {}, sort_key);
   const std::size_t omitted = rows.size() - shown;
   rows.resize(shown);
   return omitted;
@@ -36,7 +36,7 @@ session::TopicListing ClientAdmin::list_topics(std::string_view filter) {
     std::erase_if(listing.rows,
                   [&](const auto& row) { return !rights.may_subscribe(row.pattern); });
   }
-  listing.omitted = keep_first(listing.rows, &core::TopicMap::Row::pattern);
+  listing.omitted = sort_and_truncate(listing.rows, &core::TopicMap::Row::pattern);
   return listing;
 }
 
@@ -45,7 +45,7 @@ session::Statistics ClientAdmin::statistics() {
     return {std::move(refusal)};
   }
   services_.memory.refresh();
-  return services_.status.statistics();
+  return services_.broker.statistics();
 }
 
 void ClientAdmin::list_connections(std::function<void(const session::ConnectionListing&)> done) {
@@ -53,7 +53,7 @@ void ClientAdmin::list_connections(std::function<void(const session::ConnectionL
     done({std::move(refusal)});
     return;
   }
-  services_.all_clients.gather<ConnectionInfo>(
+  services_.clients.all_shards().gather<ConnectionInfo>(
       [](ClientTable& clients) {
         std::vector<ConnectionInfo> rows;
         for (const auto& [id, client] : clients) {
@@ -61,10 +61,10 @@ void ClientAdmin::list_connections(std::function<void(const session::ConnectionL
         }
         return rows;
       },
-      [&home = services_.clients, id = client_.id(),
+      [&own_shard = services_.clients, id = client_.id(),
        done = std::move(done)](std::vector<ConnectionInfo> rows) {
-        if (home.find_open(id) == nullptr) return;
-        const std::size_t omitted = keep_first(rows, [](const ConnectionInfo& row) {
+        if (own_shard.find_open(id) == nullptr) return;
+        const std::size_t omitted = sort_and_truncate(rows, [](const ConnectionInfo& row) {
           return std::tuple(SIZE_MAX - row.publishers_waiting, SIZE_MAX - row.backlog, row.id);
         });
         done({.rows = std::move(rows), .omitted = omitted});
@@ -77,16 +77,16 @@ void ClientAdmin::kick(core::ClientId target,
     done(refusal, false);
     return;
   }
-  services_.all_clients.gather<core::ClientId>(
+  services_.clients.all_shards().gather<core::ClientId>(
       [target](ClientTable& clients) -> std::vector<core::ClientId> {
         Client* client = clients.find_open(target);
         if (client == nullptr) return {};
         client->cut_off({core::ErrorCode::kDenied, "an admin has closed this connection"});
         return {target};
       },
-      [&home = services_.clients, id = client_.id(),
+      [&own_shard = services_.clients, id = client_.id(),
        done = std::move(done)](const std::vector<core::ClientId>& kicked) {
-        if (home.find_open(id) != nullptr) done(std::nullopt, !kicked.empty());
+        if (own_shard.find_open(id) != nullptr) done(std::nullopt, !kicked.empty());
       });
 }
 

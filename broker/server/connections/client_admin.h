@@ -20,11 +20,12 @@ class ClientAdmin final : public session::Admin {
   void kick(core::ClientId target,
             std::function<void(const core::Refusal&, bool found)> done) override;
   bool is_healthy() const override {
-    return !services_.shard.is_stopping && services_.status.is_storage_healthy();
+    return !services_.shard.is_stopping && services_.broker.storage.status().healthy;
   }
-  bool is_draining() const override { return services_.status.is_draining(); }
+  bool is_draining() const override { return services_.broker.is_draining; }
   std::optional<bool> is_cluster_connected() const override {
-    return services_.cluster.is_connected();
+    const auto& bridge = services_.broker.bridge;
+    return bridge ? std::optional(bridge->is_connected()) : std::nullopt;
   }
 
  private:

@@ -1,8 +1,6 @@
 #pragma once
 
-#include <vector>
-
-#include "broker/server/broker_status.h"
+#include "broker/server/broker_context.h"
 #include "broker/server/cluster/cluster_view.h"
 #include "broker/server/connections/authenticator.h"
 #include "broker/server/connections/refusal_log.h"
@@ -10,10 +8,7 @@
 #include "broker/server/flow/input_limiter.h"
 #include "broker/server/memory/memory_budget.h"
 #include "broker/server/memory/memory_throttle.h"
-#include "broker/server/shards/per_shard.h"
 #include "broker/server/storage/storage_link.h"
-#include "broker/session/context.h"
-#include "broker/session/protocol.h"
 
 namespace holler::server {
 
@@ -21,21 +16,18 @@ namespace holler::server {
 // pointer.
 struct ClientServices {
   ShardContext& shard;
-  const std::vector<session::Protocol>& protocols;
-  const session::BrokerInfo& info;
-  const BrokerStatus& status;
+  const BrokerContext& broker;
   ClientTable& clients;
-  PerShard<ClientTable> all_clients;
   ShardChannel& channel;
   pubsub::Router& router;
   StorageLink& storage;
   const ClusterView& cluster;
   Authenticator& authenticator;
   BackPressure& back_pressure;
-  InputLimiter& input;
+  InputLimiter& input_limiter;
   MemoryBudget& memory;
   MemoryThrottle& throttle;
-  RefusalLog& refusals;
+  RefusalLog& refusal_log;
 };
 
 }  // namespace holler::server

@@ -42,7 +42,7 @@ class ClientStorage final : public StorageSession {
   Client& client_;
   const net::Loop& loop_;
   StoredOutput output_;
-  // As of begin_output().
+  // Recorded by begin_output().
   std::uint64_t begin_offset_ = 0;
   std::size_t begin_memory_ = 0;
   std::optional<core::Refusal> final_error_;

@@ -36,24 +36,29 @@ void ClientTable::report_remote_gap() {
 }
 
 void ClientTable::resume_clients() {
-  for (const core::ClientId id : std::exchange(resuming_, {})) {
+  for (const core::ClientId id : std::exchange(to_resume_, {})) {
     if (Client* client = find(id)) client->offer_input();
   }
 }
 
-void ClientTable::destroy_retired() {
-  if (retired_.empty()) return;
-  for (const core::ClientId id : std::exchange(retired_, {})) clients_.erase(id);
+void ClientTable::destroy_closed() {
+  if (closed_.empty()) return;
+  for (const core::ClientId id : std::exchange(closed_, {})) clients_.erase(id);
   core::shrink_if_sparse(clients_);
   shard_.stats.connections.set(clients_.size());
 }
 
-void evict(const PerShard<ClientTable>& tables, ConnectionLimit& limit,
-           const ConnectionLimit::Victim& victim) {
-  tables.run_on(victim.shard, [&limit, victim](ClientTable& clients) {
-    const auto location = limit.locate(victim);
+void ClientTable::run_on_client(core::ClientId id, std::function<void(Client&)> action) {
+  all_shards_.run_on(shard_of(id), [id, action = std::move(action)](ClientTable& clients) {
+    if (Client* client = clients.find(id)) action(*client);
+  });
+}
+
+void ClientTable::evict(const ConnectionLimit::Victim& victim) {
+  all_shards_.run_on(victim.shard, [victim](ClientTable& clients) {
+    const auto location = clients.limit_.locate(victim);
     if (!location) return;
-    limit.warn_full();
+    clients.limit_.warn_full();
     Client* client = clients.find(location->client);
     if (client == nullptr) {
       ::shutdown(location->socket, SHUT_RDWR);  // Its handshake then fails.

@@ -2,7 +2,9 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <unordered_map>
+#include <utility>
 #include <vector>
 
 #include "broker/server/connections/client.h"
@@ -14,9 +16,10 @@ namespace holler::server {
 // Owns one shard's clients.
 class ClientTable {
  public:
-  explicit ClientTable(ShardContext& shard) : shard_(shard) {}
+  ClientTable(ShardContext& shard, PerShard<ClientTable> all_shards, ConnectionLimit& limit)
+      : shard_(shard), all_shards_(std::move(all_shards)), limit_(limit) {}
 
-  // Never given out again. An endpoint that has no connection takes its id from here too.
+  // An id is never reused. An endpoint that has no connection takes its id from here too.
   core::ClientId next_id() { return make_client_id(shard_.index, ++last_serial_); }
   Client& add(ClientServices& services, net::Stream stream, const session::Protocol& protocol);
   // Null if it is gone, or on another shard.
@@ -27,25 +30,29 @@ class ClientTable {
   auto begin() { return clients_.begin(); }
   auto end() { return clients_.end(); }
   std::size_t size() const { return clients_.size(); }
+  const PerShard<ClientTable>& all_shards() const { return all_shards_; }
+  // Runs the action on the client's own shard, unless the client is gone by then.
+  void run_on_client(core::ClientId id, std::function<void(Client&)> action);
+  // Closes a connection without a login, on any shard, to make room for another.
+  void evict(const ConnectionLimit::Victim& victim);
+
   void report_remote_gap();
 
-  void resume_next_round(core::ClientId id) { resuming_.push_back(id); }
-  bool has_resuming() const { return !resuming_.empty(); }
+  void resume_next_round(core::ClientId id) { to_resume_.push_back(id); }
+  bool has_clients_to_resume() const { return !to_resume_.empty(); }
   void resume_clients();
-  // A closed client may still be in a call, so only destroy_retired() destroys it.
-  void retire(core::ClientId id) { retired_.push_back(id); }
-  void destroy_retired();
+  // A closed client may still be in a call, so only destroy_closed() destroys it.
+  void destroy_later(core::ClientId id) { closed_.push_back(id); }
+  void destroy_closed();
 
  private:
   ShardContext& shard_;
+  const PerShard<ClientTable> all_shards_;
+  ConnectionLimit& limit_;
   std::unordered_map<core::ClientId, Client> clients_;
-  std::vector<core::ClientId> resuming_;
-  std::vector<core::ClientId> retired_;
+  std::vector<core::ClientId> to_resume_;
+  std::vector<core::ClientId> closed_;
   std::uint64_t last_serial_ = 0;
 };
-
-// Closes a connection without a login, on any shard, to make room for another.
-void evict(const PerShard<ClientTable>& tables, ConnectionLimit& limit,
-           const ConnectionLimit::Victim& victim);
 
 }  // namespace holler::server

@@ -44,13 +44,13 @@ ConnectionLimit::Outcome ConnectionLimit::accept(Slot& slot, const std::string& 
                                                  const Location& location) {
   const std::scoped_lock lock(mutex_);
   std::optional<Victim> victim;
-  if (open_ >= cap_ + kMostBeyondCap) {
+  if (open_count_ >= cap_ + kMaxBeyondCap) {
     victim = evict(pending_);
     if (!victim) return {.has_room = false};
   }
-  ++open_;
+  ++open_count_;
   slot.limit_ = this;
-  renumber(slot);
+  assign_serial(slot);
   slot.status_ = Status::kPending;
   records_[slot.serial_] = {source, location};
   pending_.add(source, slot.serial_);
@@ -63,35 +63,35 @@ ConnectionLimit::Outcome ConnectionLimit::change(Slot& slot, Status status,
   const std::scoped_lock lock(mutex_);
   const bool was_admitted = slot.status_ != Status::kPending;
   const bool is_admitted = status != Status::kPending;
-  const bool joins = is_admitted && !was_admitted;
+  const bool becomes_admitted = is_admitted && !was_admitted;
   std::optional<Victim> victim;
-  if (joins && admitted_ >= cap_) {
+  if (becomes_admitted && admitted_count_ >= cap_) {
     if (status == Status::kLoggedIn) victim = evict(anonymous_);
     if (!victim) return {.has_room = false};
   }
-  const bool is_evicted = !forget(slot);
-  if (joins && !victim && open_ > cap_) victim = evict(pending_);
-  if (joins) ++admitted_;
-  if (was_admitted && !is_admitted) --admitted_;
-  if (slot.status_ == Status::kLoggedIn) renumber(slot);
+  const bool is_evicted = !remove_record(slot);
+  if (becomes_admitted && !victim && open_count_ > cap_) victim = evict(pending_);
+  if (becomes_admitted) ++admitted_count_;
+  if (was_admitted && !is_admitted) --admitted_count_;
+  if (slot.status_ == Status::kLoggedIn) assign_serial(slot);
   slot.status_ = status;
   if (status != Status::kLoggedIn) {
     records_[slot.serial_] = {source, location};
-    if (!is_evicted) order_of(status).add(source, slot.serial_);
+    if (!is_evicted) eviction_order(status).add(source, slot.serial_);
   }
   return {.victim = victim};
 }
 
 bool ConnectionLimit::has_room_for_login() {
   const std::scoped_lock lock(mutex_);
-  return admitted_ < cap_ || !anonymous_.empty();
+  return admitted_count_ < cap_ || !anonymous_.empty();
 }
 
 std::vector<ConnectionLimit::Victim> ConnectionLimit::evict_some() {
-  constexpr std::size_t kMostAtOnce = 64;
+  constexpr std::size_t kMaxAtOnce = 64;
   const std::scoped_lock lock(mutex_);
   EvictionOrder& order = pending_.size() > 1 ? pending_ : anonymous_;
-  std::vector<Victim> victims(std::min(kMostAtOnce, order.size() / 2));
+  std::vector<Victim> victims(std::min(kMaxAtOnce, order.size() / 2));
   std::ranges::generate(victims, [&] { return *evict(order); });
   return victims;
 }
@@ -122,16 +122,17 @@ void ConnectionLimit::warn_full() {
                   cap_));
 }
 
-bool ConnectionLimit::forget(const Slot& slot) {
+bool ConnectionLimit::remove_record(const Slot& slot) {
   const auto record = records_.extract(slot.serial_);
-  return record.empty() || order_of(slot.status_).remove(record.mapped().source, slot.serial_);
+  return record.empty() ||
+         eviction_order(slot.status_).remove(record.mapped().source, slot.serial_);
 }
 
 void ConnectionLimit::release(const Slot& slot) {
   const std::scoped_lock lock(mutex_);
-  forget(slot);
-  --open_;
-  if (slot.status_ != Status::kPending) --admitted_;
+  remove_record(slot);
+  --open_count_;
+  if (slot.status_ != Status::kPending) --admitted_count_;
 }
 
 }  // namespace holler::server

@@ -19,13 +19,14 @@
 namespace holler::server {
 
 // Counts connections against --max-connections, and chooses which one without a login is evicted to
-// make room: the oldest of the address that has most. Any thread may call it.
+// make room: the oldest one from the address that has the most. Any thread may call it.
 //
-// The cap is on those that have been admitted. A few more may be open, so that a new client can
-// always log in, send a probe, or be told that the broker is full.
+// The cap counts only admitted connections, which are those that have rights. A few more may be
+// open, so that a new client can always log in, send a health check, or be told that the broker is
+// full.
 class ConnectionLimit {
  public:
-  static constexpr std::size_t kMostBeyondCap = 256;
+  static constexpr std::size_t kMaxBeyondCap = 256;
 
   enum class Status : std::uint8_t {
     kPending,    // It has no rights yet.
@@ -78,7 +79,8 @@ class ConnectionLimit {
   Outcome change(Slot& slot, Status status, const std::string& source, const Location& location);
   // Whether a login would be admitted.
   bool has_room_for_login();
-  // For when descriptors have run out. The newer half stays, since those may be about to log in.
+  // Chooses victims when descriptors have run out. The newer half of the candidates stays, since
+  // those may be about to log in.
   std::vector<Victim> evict_some();
   // Nothing if it has gone or logged in since.
   std::optional<Location> locate(const Victim& victim);
@@ -112,21 +114,21 @@ class ConnectionLimit {
     Location location;
   };
 
-  EvictionOrder& order_of(Status status) {
+  EvictionOrder& eviction_order(Status status) {
     return status == Status::kPending ? pending_ : anonymous_;
   }
   std::optional<Victim> evict(EvictionOrder& order);
-  void renumber(Slot& slot) { slot.serial_ = ++last_serial_ & (UINT64_MAX >> 8U); }
+  void assign_serial(Slot& slot) { slot.serial_ = ++last_serial_ & (UINT64_MAX >> 8U); }
   // False if it had been chosen for eviction.
-  bool forget(const Slot& slot);
+  bool remove_record(const Slot& slot);
   void release(const Slot& slot);
 
   const std::size_t cap_;
   const std::function<void(std::string_view)> warn_;
   std::atomic<std::chrono::steady_clock::time_point> next_warning_;
   std::mutex mutex_;
-  std::size_t open_ = 0;
-  std::size_t admitted_ = 0;
+  std::size_t open_count_ = 0;
+  std::size_t admitted_count_ = 0;
   std::uint64_t last_serial_ = 0;
   std::map<std::uint64_t, Record> records_;  // Of those that can be evicted.
   EvictionOrder pending_;

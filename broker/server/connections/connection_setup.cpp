@@ -16,7 +16,7 @@ ConnectionSetup::ConnectionSetup(ClientServices& services)
       settings_(services.shard.settings),
       proxy_reader_(services.shard.loop, settings_.login_timeout,
                     [this](std::string_view proxy, std::string_view reason) {
-                      services_.refusals.write(
+                      services_.refusal_log.write(
                           fmt::format("the trusted proxy {} owes a PROXY header, and {}; an HTTP "
                                       "proxy belongs in --http-proxies instead",
                                       proxy, reason));
@@ -24,7 +24,7 @@ ConnectionSetup::ConnectionSetup(ClientServices& services)
       handshakes_(services.shard.loop, settings_.login_timeout,
                   settings_.limits.unfinished_input_share() / settings_.threads,
                   [this](std::string_view peer, std::string_view reason) {
-                    services_.refusals.write(
+                    services_.refusal_log.write(
                         fmt::format("the TLS handshake with {} failed: {}", peer, reason));
                   }) {}
 
@@ -32,7 +32,7 @@ void ConnectionSetup::start(const std::shared_ptr<AcceptedSocket>& accepted,
                             const net::TlsContext* tls, const session::Protocol& protocol) {
   const auto on_ready = [this, accepted, &protocol](net::Stream stream) {
     Client& client = services_.clients.add(services_, std::move(stream), protocol);
-    client.slot() = std::move(accepted->slot);
+    client.connection_slot() = std::move(accepted->slot);
     services_.authenticator.admit_new(client);
   };
   if (!comes_from_proxy(accepted->socket)) {
@@ -46,9 +46,9 @@ void ConnectionSetup::start(const std::shared_ptr<AcceptedSocket>& accepted,
       });
 }
 
-void ConnectionSetup::abandon_all() {
-  proxy_reader_.abandon_all();
-  handshakes_.abandon_all();
+void ConnectionSetup::close_all() {
+  proxy_reader_.close_all();
+  handshakes_.close_all();
 }
 
 bool ConnectionSetup::comes_from_proxy(const net::Descriptor& socket) const {

@@ -23,7 +23,7 @@ class ConnectionSetup {
   // `tls` may be null.
   void start(const std::shared_ptr<AcceptedSocket>& accepted, const net::TlsContext* tls,
              const session::Protocol& protocol);
-  void abandon_all();
+  void close_all();
 
  private:
   bool comes_from_proxy(const net::Descriptor& socket) const;

@@ -15,13 +15,13 @@ class RefusalLog {
   explicit RefusalLog(std::function<void(std::string_view)> warn) : warn_(std::move(warn)) {}
 
   void write(std::string text) {
-    constexpr std::size_t kMostPerMinute = 5;
+    constexpr std::size_t kMaxPerMinute = 5;
     if (const auto now = std::chrono::steady_clock::now(); now >= minute_ends_) {
       minute_ends_ = now + std::chrono::minutes(1);
       count_ = 0;
     }
-    if (++count_ == kMostPerMinute) text += "; no more of these are logged this minute";
-    if (count_ <= kMostPerMinute) warn_(text);
+    if (++count_ == kMaxPerMinute) text += "; no more of these are logged this minute";
+    if (count_ <= kMaxPerMinute) warn_(text);
   }
 
  private:

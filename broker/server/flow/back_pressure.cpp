@@ -24,10 +24,11 @@ core::Error too_slow(const core::Limits& limits, std::string_view why) {
 
 }  // namespace
 
-BackPressure::BackPressure(ShardContext& shard, ClientTable& clients, PerShard<BackPressure> all)
+BackPressure::BackPressure(ShardContext& shard, ClientTable& clients,
+                           PerShard<BackPressure> all_shards)
     : shard_(shard),
       clients_(clients),
-      all_(std::move(all)),
+      all_shards_(std::move(all_shards)),
       timer_(shard.loop, [this] { tick(); }) {}
 
 void BackPressure::on_congested(Client& subscriber, core::ClientId publisher) {
@@ -40,16 +41,14 @@ void BackPressure::on_congested(Client& subscriber, core::ClientId publisher) {
   subscriber.mutable_flow_state().back_pressure.is_monitored = true;
   Congestion& congestion =
       congested_.try_emplace(subscriber.id(), shard_.settings.slow_readers).first->second;
-  if (!congestion.paused.insert(publisher).second) return;
+  if (!congestion.paused_publishers.insert(publisher).second) return;
   keep_ticking_for(1);
-  all_.run_on(shard_of(publisher), [publisher](BackPressure& owner) {
-    if (Client* client = owner.clients_.find(publisher)) client->pause();
-  });
+  clients_.run_on_client(publisher, &Client::pause);
 }
 
-void BackPressure::resume(Ids& publishers) {
+void BackPressure::resume(ClientIds& publishers) {
   for (const core::ClientId publisher : std::exchange(publishers, {})) {
-    all_.run_on(shard_of(publisher), [publisher](BackPressure& owner) {
+    all_shards_.run_on(shard_of(publisher), [publisher](BackPressure& owner) {
       if (Client* client = owner.clients_.find(publisher)) {
         owner.was_paused_until_[publisher] = owner.keep_ticking_for(kWasPausedTicks);
         client->set_was_paused(true);
@@ -63,18 +62,18 @@ void BackPressure::on_written(const Client& subscriber) {
   // A small margin keeps each pause short.
   const std::size_t limit = shard_.settings.limits.max_backlog;
   if (subscriber.backlog_without_largest() <= limit - limit / 16) {
-    resume(congested_.at(subscriber.id()).paused);
+    resume(congested_.at(subscriber.id()).paused_publishers);
   }
 }
 
-void BackPressure::forget(Client& subscriber) {
+void BackPressure::stop_monitoring(Client& subscriber) {
   subscriber.mutable_flow_state().back_pressure.is_monitored = false;
-  resume(congested_.extract(subscriber.id()).mapped().paused);
+  resume(congested_.extract(subscriber.id()).mapped().paused_publishers);
 }
 
 std::size_t BackPressure::publishers_paused_by(core::ClientId subscriber) const {
   const auto found = congested_.find(subscriber);
-  return found == congested_.end() ? 0 : found->second.paused.size();
+  return found == congested_.end() ? 0 : found->second.paused_publishers.size();
 }
 
 void BackPressure::on_delivery_after_pause(Client& subscriber, core::ClientId publisher) {
@@ -88,13 +87,13 @@ void BackPressure::on_delivery_after_pause(Client& subscriber, core::ClientId pu
 
 std::uint32_t BackPressure::keep_ticking_for(std::uint32_t ticks) {
   ticking_until_ = std::max(ticking_until_, ticks_ + ticks);
-  if (!timer_.running()) timer_.start(kTick);
+  timer_.start_if_idle(kTick);
   return ticks_ + ticks;
 }
 
 void BackPressure::tick() {
   ++ticks_;
-  end_throttling();
+  expire_was_paused();
   if (awaiting_until_ > ticks_) report_waiting_subscribers();
 
   std::vector<std::pair<Client*, std::optional<std::string>>> finished;
@@ -104,18 +103,20 @@ void BackPressure::tick() {
     const auto reason = congestion.detector.tick({
         .bytes_taken = client->connection().bytes_taken(),
         .has_backlog = client->backlog() > 0,
-        .over_limit = !congestion.paused.empty(),
+        .over_limit = !congestion.paused_publishers.empty(),
         .kept_others_waiting = std::exchange(congestion.delays_others, false),
     });
-    if (reason || congestion.detector.has_expired()) finished.emplace_back(client, reason);
+    if (reason || congestion.detector.has_expired()) {
+      finished.emplace_back(client, reason);
+    }
   }
   for (const auto& [client, reason] : finished) {
-    reason ? client->cut_off(too_slow(shard_.settings.limits, *reason)) : forget(*client);
+    reason ? client->cut_off(too_slow(shard_.settings.limits, *reason)) : stop_monitoring(*client);
   }
   if (!congested_.empty() || ticking_until_ > ticks_) timer_.start(kTick);
 }
 
-void BackPressure::end_throttling() {
+void BackPressure::expire_was_paused() {
   std::erase_if(was_paused_until_, [this](const auto& entry) {
     if (entry.second > ticks_) return false;
     if (Client* client = clients_.find(entry.first)) client->set_was_paused(false);
@@ -125,19 +126,20 @@ void BackPressure::end_throttling() {
 
 // The subscriber that has paused their publisher may be on any shard.
 void BackPressure::report_waiting_subscribers() {
-  Ids awaited;
+  ClientIds awaited_publishers;
   for (const auto& [id, client] : clients_) {
     const ClientState& state = client.flow_state().back_pressure;
     if (state.awaits_until > ticks_ && client.is_open() && client.subscription_count() > 0 &&
         client.backlog() == 0) {
-      awaited.insert(state.awaited_publisher);
+      awaited_publishers.insert(state.awaited_publisher);
     }
   }
-  if (awaited.empty()) return;
-  all_.run_everywhere([awaited](BackPressure& each) {
+  if (awaited_publishers.empty()) return;
+  all_shards_.run_everywhere([awaited_publishers](BackPressure& each) {
     for (auto& [id, congestion] : each.congested_) {
       congestion.delays_others |= std::ranges::any_of(
-          congestion.paused, [&](core::ClientId paused) { return awaited.contains(paused); });
+          congestion.paused_publishers,
+          [&](core::ClientId publisher) { return awaited_publishers.contains(publisher); });
     }
   });
 }

@@ -21,44 +21,46 @@ class ClientTable;
 class BackPressure {
  public:
   struct ClientState {
-    // The client expects more from this publisher, which was paused, until that tick.
+    // The client has had a message from this recently paused publisher, and counts as waiting for
+    // more until the tick `awaits_until`.
     core::ClientId awaited_publisher = 0;
     std::uint32_t awaits_until = 0;
     bool is_monitored = false;  // It has a Congestion.
   };
 
-  BackPressure(ShardContext& shard, ClientTable& clients, PerShard<BackPressure> all);
+  BackPressure(ShardContext& shard, ClientTable& clients, PerShard<BackPressure> all_shards);
 
   // `publisher` has taken the subscriber over its limit.
   void on_congested(Client& subscriber, core::ClientId publisher);
-  // A subscriber that gets this and then has no backlog is being kept waiting by a slower one.
+  // The subscriber has had a message from a recently paused publisher. If it then has no backlog, a
+  // slower subscriber is keeping it waiting.
   void on_delivery_after_pause(Client& subscriber, core::ClientId publisher);
   // These two are for a monitored subscriber.
   void on_written(const Client& subscriber);
-  void forget(Client& subscriber);
+  void stop_monitoring(Client& subscriber);
 
   std::size_t publishers_paused_by(core::ClientId subscriber) const;
 
  private:
-  using Ids = std::unordered_set<core::ClientId>;
+  using ClientIds = std::unordered_set<core::ClientId>;
   struct Congestion {
     explicit Congestion(SlowReaderLimits limits) : detector(limits) {}
 
     SlowSubscriberDetector detector;
-    Ids paused;                  // Empty once the subscriber is under the limit again.
-    bool delays_others = false;  // In this tick.
+    ClientIds paused_publishers;  // Empty once the subscriber is under the limit again.
+    bool delays_others = false;   // In this tick.
   };
 
-  void resume(Ids& publishers);
-  // Returns the tick at which that time ends.
+  void resume(ClientIds& publishers);
+  // Keeps the timer going for this many ticks, and returns the number of the last of them.
   std::uint32_t keep_ticking_for(std::uint32_t ticks);
   void tick();
-  void end_throttling();
+  void expire_was_paused();
   void report_waiting_subscribers();
 
   ShardContext& shard_;
   ClientTable& clients_;
-  const PerShard<BackPressure> all_;
+  const PerShard<BackPressure> all_shards_;
   net::Timer timer_;
   std::unordered_map<core::ClientId, Congestion> congested_;
   std::unordered_map<core::ClientId, std::uint32_t> was_paused_until_;  // By publisher.

@@ -27,7 +27,8 @@ class InputLimiter {
     // The memory of its unfinished message and TLS record.
     std::size_t memory() const;
 
-    std::chrono::steady_clock::time_point progressed_at;  // It began a message, or sent much of it.
+    // When it last began a message, or sent 32 KiB more of it.
+    std::chrono::steady_clock::time_point progressed_at;
     std::uint32_t unfinished_bytes = 0;
     bool has_partial_record = false;
     bool waits_for_permit = false;
@@ -42,24 +43,24 @@ class InputLimiter {
       for (auto& since : waiting_since) since = kNever;
     }
 
-    std::atomic<std::size_t> taken = 0;
-    std::atomic<std::size_t> bytes = 0;  // The unfinished input of their holders.
-    // Each client that wastes a permit adds one, so that many such clients delay nobody for long.
-    // Each finished message halves them.
+    std::atomic<std::size_t> granted = 0;
+    std::atomic<std::size_t> holder_bytes = 0;  // The unfinished input of their holders.
+    // Permits beyond the base count. A client that gets a permit and then sends little adds one, so
+    // that many such clients delay nobody for long. Each finished message halves the number.
     std::atomic<std::size_t> extra = 0;
     // By shard: when its first client that could use a permit began to wait.
     std::vector<std::atomic<std::int64_t>> waiting_since;
   };
 
-  InputLimiter(ShardContext& shard, const ShardContexts& all, ClientTable& clients,
+  InputLimiter(ShardContext& shard, const ShardContexts& all_shards, ClientTable& clients,
                MemoryBudget& memory, Permits& permits);
 
   // May pause the client until it gets a permit.
   void set_unfinished(Client& client, std::size_t bytes, bool is_new);
-  void set_partial_record(Client& client, bool has_one);
+  void set_partial_record(Client& client, bool has_record);
   // Called at the end of each loop iteration.
   void grant_permits();
-  bool has_waiters() const { return !waiting_.empty(); }
+  bool has_waiters() const { return !waiters_.empty(); }
   bool has_extra_permits() const { return permits_.extra > 0; }
 
  private:
@@ -69,23 +70,23 @@ class InputLimiter {
   };
 
   bool needs_permit(std::size_t unfinished) const;
-  void wait(Client& client);
+  void wait_for_permit(Client& client);
   bool has_waited_longest(std::int64_t since) const;
   bool try_grant(Client& client);
-  void take_back(Client& client);
+  void revoke_permit(Client& client);
   void resume(std::list<Waiter>::iterator waiter);
   void wake_waiting_shards() const;
   void tick();
 
   ShardContext& shard_;
-  const ShardContexts& all_;
+  const ShardContexts& all_shards_;
   ClientTable& clients_;
   MemoryBudget& memory_;
   Permits& permits_;
-  const std::size_t usual_permits_;
-  std::list<Waiter> waiting_;
-  // Those that have a permit, and how much each had sent at the last tick.
-  std::unordered_map<core::ClientId, std::size_t> holders_;
+  const std::size_t base_permit_count_;
+  std::list<Waiter> waiters_;
+  // For each holder of a permit, the size of its unfinished message at the last tick.
+  std::unordered_map<core::ClientId, std::size_t> permit_holders_;
   net::Timer timer_;
 };
 

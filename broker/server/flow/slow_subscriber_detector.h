@@ -25,14 +25,14 @@ class SlowSubscriberDetector {
   // Returns the reason to cut the subscriber off, if there is one.
   std::optional<std::string> tick(const Sample& sample);
   // It has been under the limit for so long that its record no longer matters.
-  bool has_expired() const { return ticks_under_limit_ >= kWindow; }
+  bool has_expired() const { return ticks_under_limit_ >= kWindowTicks; }
 
  private:
-  static constexpr std::uint32_t kWindow = 60 * kTicksPerSecond;
+  static constexpr std::uint32_t kWindowTicks = 60 * kTicksPerSecond;
 
   SlowReaderLimits limits_;
-  std::vector<std::uint64_t> taken_;
-  std::bitset<kWindow> kept_others_waiting_;
+  std::vector<std::uint64_t> taken_by_tick_;
+  std::bitset<kWindowTicks> kept_others_waiting_;
   std::uint64_t ticks_with_backlog_ = 0;
   std::uint32_t ticks_under_limit_ = 0;
 };

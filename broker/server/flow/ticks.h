@@ -9,7 +9,7 @@
 namespace holler::server {
 
 // Slow readers are judged in timer ticks and not by a clock, so that time in which the broker
-// itself stood still is not held against them.
+// itself was stalled does not count against them.
 constexpr core::Duration kTick{100};
 constexpr std::uint32_t kTicksPerSecond = 10;
 

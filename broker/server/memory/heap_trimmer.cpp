@@ -6,7 +6,7 @@
 namespace holler::server {
 namespace {
 
-constexpr core::Duration kInterval{500};
+constexpr core::Duration kTrimInterval{500};
 
 }  // namespace
 
@@ -17,17 +17,18 @@ void HeapTrimmer::configure_allocator() {
   platform::keep_large_allocations_apart();
 }
 
-HeapTrimmer::HeapTrimmer(net::Loop& loop) : loop_(loop), timer_(loop, [this] { sweep(); }) {
-  timer_.start(kInterval);
+HeapTrimmer::HeapTrimmer(net::Loop& loop)
+    : loop_(loop), timer_(loop, [this] { trim_if_shrunk(); }) {
+  timer_.start(kTrimInterval);
 }
 
-void HeapTrimmer::sweep() {
-  timer_.start(kInterval);
+void HeapTrimmer::trim_if_shrunk() {
+  timer_.start(kTrimInterval);
   const std::size_t needed = std::exchange(recent_peak_, current_);
   peak_ = std::max(peak_, needed);
   if (peak_ - needed < std::max(128 * core::kKiB, peak_ / 4)) return;
   peak_ = needed;
-  loop_.blocks().release_spares();
+  loop_.blocks().release_free_blocks();
   platform::return_free_pages();
 }
 

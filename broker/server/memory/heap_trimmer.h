@@ -22,7 +22,7 @@ class HeapTrimmer {
   }
 
  private:
-  void sweep();
+  void trim_if_shrunk();
 
   net::Loop& loop_;
   net::Timer timer_;

@@ -27,15 +27,15 @@ void MemoryBudget::refresh() {
   shard_.stats.memory_input.set(own_input());
   shard_.stats.memory_backlog.set(shard_.loop.output_memory());
   shard_.stats.memory_subscriptions.set(own_subscriptions());
-  others_ = meter_.usage(/*except=*/&shard_);
+  other_shards_ = meter_.usage(/*except=*/&shard_);
 }
 
 // Blocked publishes slow all senders while consumers make room. But they may wait for hours, and
 // must not then hold up the messages that go elsewhere.
 void MemoryBudget::end_iteration() {
   refresh();
-  const std::size_t blocked = others_.blocked + shard_.stats.memory_blocked.get();
-  const std::uint64_t unblockings = others_.unblockings + shard_.stats.unblockings.get();
+  const std::size_t blocked = other_shards_.blocked + shard_.stats.memory_blocked.get();
+  const std::uint64_t unblockings = other_shards_.unblockings + shard_.stats.unblockings.get();
   long_blocked_bytes_ = 0;
   if (std::exchange(unblockings_, unblockings) != unblockings || blocked == 0) {
     blocked_since_.reset();
@@ -43,18 +43,19 @@ void MemoryBudget::end_iteration() {
   if (blocked == 0) return;
   const auto now = std::chrono::steady_clock::now();
   if (!blocked_since_) blocked_since_ = now;
-  if (now - *blocked_since_ >= shard_.settings.slow_readers.max_stall)
+  if (now - *blocked_since_ >= shard_.settings.slow_readers.max_stall) {
     long_blocked_bytes_ = blocked;
+  }
 }
 
 std::size_t MemoryBudget::excess_held_input() const {
   const std::size_t held = shard_.loop.held_input();
   if (held <= held_input_share_) return 0;
-  return excess_over(held, held_input_share_ + spare() / 8 / shard_.settings.threads);
+  return excess_over(held, held_input_share_ + lendable_memory() / 8 / shard_.settings.threads);
 }
 
 std::size_t MemoryBudget::own_subscriptions() const {
-  return router_.topics().memory_used() + router_.requests().memory_used() + sessions_;
+  return router_.topics().memory_used() + router_.requests().memory_used() + session_bytes_;
 }
 
 bool MemoryBudget::has_room_for_input() const {
@@ -69,8 +70,8 @@ bool MemoryBudget::has_room_for_messages() const {
 }
 
 bool MemoryBudget::is_another_shard_behind() const {
-  return excess_over(shard_.stats.stored_bytes_delivered.get(), others_.released_by_slowest_shard) >
-         limits_.shard_channel_share();
+  return excess_over(shard_.stats.stored_bytes_delivered.get(),
+                     other_shards_.released_by_slowest_shard) > limits_.shard_channel_share();
 }
 
 bool MemoryBudget::may_resume_publishers() const {
@@ -78,16 +79,17 @@ bool MemoryBudget::may_resume_publishers() const {
          !is_another_shard_behind() && !cluster_.is_full();
 }
 
-// While memory is plentiful it absorbs a burst like any subscriber. After that it gets little, so
-// that a few that have stalled do not starve the rest.
+// While memory is plentiful, a lossy subscriber may have the usual backlog. After that it may have
+// only a small one, so that a few stalled subscribers do not starve the rest.
 bool MemoryBudget::has_room_for_lossy(std::size_t backlog) const {
   const std::size_t total = live_backlog();
   if (total > pause_level_ / 2) return false;
   return backlog <= (total > pause_level_ / 4 ? limits_.storage_window() : limits_.max_backlog);
 }
 
-// Local publishers can keep any subscriber at its limit, so this allows more. But it ends before
-// the level at which they would be paused.
+// Local publishers can keep any subscriber at its backlog limit, so messages from other brokers may
+// go beyond that limit. They are skipped before total memory reaches the level at which local
+// publishers would be paused.
 bool MemoryBudget::has_room_for_remote(std::size_t backlog) const {
   const std::size_t total = live_backlog();
   if (total > pause_level_ / 4 * 3) return backlog == 0;
@@ -98,7 +100,7 @@ core::Refusal MemoryBudget::check_room_for_subscription() const {
   // Every shard keeps every pattern, so the others will soon hold about as much, whatever they
   // report now.
   const std::size_t copies = (shard_.settings.threads - 1) * router_.topics().memory_used();
-  const std::size_t elsewhere = std::max(others_.subscriptions, copies);
+  const std::size_t elsewhere = std::max(other_shards_.subscriptions, copies);
   if (elsewhere + own_subscriptions() < limits_.subscription_share()) return std::nullopt;
   return core::Error{core::ErrorCode::kLimit,
                      "the broker's memory for subscriptions and requests is full; drop some, or "
@@ -112,8 +114,9 @@ core::Refusal MemoryBudget::check_room_for_listing() const {
 }
 
 core::Refusal MemoryBudget::check_room_for_storage(std::size_t bytes) const {
-  if (bytes <= kSmallMessage ||
-      pending_storage() <= limits_.pending_storage_share() + limits_.max_payload + spare() / 4) {
+  if (bytes <= kSmallMessage || pending_storage() <= limits_.pending_storage_share() +
+                                                         limits_.max_payload +
+                                                         lendable_memory() / 4) {
     return std::nullopt;
   }
   return core::Error{core::ErrorCode::kLimit,
@@ -124,13 +127,13 @@ core::Refusal MemoryBudget::check_room_for_storage(std::size_t bytes) const {
 std::size_t MemoryBudget::excess(Shortage shortage) const {
   switch (shortage) {
     case Shortage::kInput:
-      return excess_over(others_.input + own_input(), input_share_);
+      return excess_over(other_shards_.input + own_input(), input_share_);
     case Shortage::kAllBacklogs:
-      return excess_over(total_backlog(), limits_.backlog_share() + spare() / 4 * 3);
+      return excess_over(total_backlog(), limits_.backlog_share() + lendable_memory() / 4 * 3);
     case Shortage::kLiveBacklogs:
       return excess_over(live_backlog(), pause_level_ / 8 * 7);
     case Shortage::kStoredOutput:
-      return excess_over(stored_output(), meter_.stored_output_level(spare()) / 8 * 7);
+      return excess_over(stored_output(), meter_.stored_output_level(lendable_memory()) / 8 * 7);
   }
   return 0;
 }

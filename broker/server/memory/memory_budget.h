@@ -29,8 +29,8 @@ class MemoryBudget final : public pubsub::MemoryLimit {
   MemoryBudget(ShardContext& shard, const MemoryMeter& meter, pubsub::Router& router,
                ShardChannel& channel, const ClusterView& cluster);
 
-  void resize_unfinished_input(std::size_t from, std::size_t to) { unfinished_ += to - from; }
-  void resize_session_memory(std::size_t from, std::size_t to) { sessions_ += to - from; }
+  void resize_unfinished_input(std::size_t from, std::size_t to) { unfinished_bytes_ += to - from; }
+  void resize_session_memory(std::size_t from, std::size_t to) { session_bytes_ += to - from; }
   // Updates this shard's counters, and reads those of the others.
   void refresh();
   void end_iteration();
@@ -38,7 +38,7 @@ class MemoryBudget final : public pubsub::MemoryLimit {
   core::Refusal check_room_for_subscription() const override;
   core::Refusal check_room_for_storage(std::size_t bytes) const override;
   core::Refusal check_room_for_listing() const;
-  // False keeps reads small.
+  // If not, connections read only a little at a time.
   bool has_room_for_input() const;
   // Whether subscribers, storage, the other shards and the cluster can all take more.
   bool has_room_for_messages() const;
@@ -48,34 +48,35 @@ class MemoryBudget final : public pubsub::MemoryLimit {
   bool has_room_for_remote(std::size_t backlog) const;
   // Blocked clients may be read ahead into half of the subscriptions' share.
   std::size_t room_to_read_ahead() const {
-    return excess_over(spare(), limits_.subscription_share() / 2);
+    return excess_over(lendable_memory(), limits_.subscription_share() / 2);
   }
 
   bool is_backlog_full() const { return live_backlog() > pause_level_; }
-  bool is_channel_full() const { return channel_.is_full(); }
-  // It has yet to deliver many of the messages from storage that this one has.
+  // Whether another shard is far behind this one in delivering the messages from storage.
   bool is_another_shard_behind() const;
-  // All that MemoryThrottle pauses clients for has eased.
+  // Whether every shortage that MemoryThrottle pauses clients for has ended.
   bool may_resume_publishers() const;
 
   // How many bytes must be freed.
   std::size_t excess(Shortage shortage) const;
-  std::size_t unfinished_input() const { return others_.input + unfinished_; }
-  // Of this shard: input that was read and not yet handled, beyond the share for that.
+  std::size_t unfinished_input() const { return other_shards_.input + unfinished_bytes_; }
+  // By how much this shard's input that was read, but not yet handled, exceeds its share.
   std::size_t excess_held_input() const;
-  std::size_t own_input() const { return unfinished_ + excess_held_input(); }
+  std::size_t own_input() const { return unfinished_bytes_ + excess_held_input(); }
 
  private:
-  std::size_t total_backlog() const { return others_.backlog + shard_.loop.output_memory(); }
+  std::size_t total_backlog() const { return other_shards_.backlog + shard_.loop.output_memory(); }
   std::size_t stored_output() const {
-    return others_.stored_output + shard_.stats.memory_stored_output.get();
+    return other_shards_.stored_output + shard_.stats.memory_stored_output.get();
   }
   std::size_t live_backlog() const { return excess_over(total_backlog(), stored_output()); }
   std::size_t pending_storage() const {
-    return others_.pending_storage + shard_.stats.memory_pending_storage.get();
+    return other_shards_.pending_storage + shard_.stats.memory_pending_storage.get();
   }
   std::size_t own_subscriptions() const;
-  std::size_t spare() const { return meter_.spare(others_.subscriptions + own_subscriptions()); }
+  std::size_t lendable_memory() const {
+    return meter_.lendable_memory(other_shards_.subscriptions + own_subscriptions());
+  }
 
   ShardContext& shard_;
   const MemoryMeter& meter_;
@@ -86,11 +87,11 @@ class MemoryBudget final : public pubsub::MemoryLimit {
   const std::size_t pause_level_;
   const std::size_t input_share_;
   const std::size_t held_input_share_;
-  MemoryUsage others_;
-  std::size_t unfinished_ = 0;
-  std::size_t sessions_ = 0;
-  std::size_t long_blocked_bytes_ =
-      0;  // The blocked publishes, once none has continued for a while.
+  MemoryUsage other_shards_;
+  std::size_t unfinished_bytes_ = 0;
+  std::size_t session_bytes_ = 0;
+  // The memory of blocked publishes, once none of them has continued for a while. Otherwise 0.
+  std::size_t long_blocked_bytes_ = 0;
   std::uint64_t unblockings_ = 0;
   std::optional<std::chrono::steady_clock::time_point> blocked_since_;
 };

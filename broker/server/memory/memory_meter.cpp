@@ -3,7 +3,7 @@
 namespace holler::server {
 
 MemoryUsage MemoryMeter::usage(const ShardContext* except) const {
-  MemoryUsage sum{.backlog = encodings_.memory_used(), .subscriptions = lent_to_ids_};
+  MemoryUsage sum{.backlog = encodings_.memory_used(), .subscriptions = borrowed_for_ids_};
   for (const ShardContext& shard : shards_) {
     if (&shard == except) continue;
     const Stats& stats = shard.stats;
@@ -27,15 +27,15 @@ std::size_t MemoryMeter::room_for_small_output() const {
 
 std::size_t MemoryMeter::room_with_reserve(std::size_t reserve) const {
   const MemoryUsage used = usage();
-  const std::size_t level = stored_output_level(spare(used.subscriptions)) + reserve;
+  const std::size_t level = stored_output_level(lendable_memory(used.subscriptions)) + reserve;
   // A little at a time, because escaping can make it four times as large.
   return std::min(excess_over(level, used.stored_output), limits_.backlog_share() / 16);
 }
 
 bool MemoryMeter::set_id_memory(std::size_t bytes) {
-  const std::size_t lent = excess_over(bytes, limits_.own_id_share());
-  if (lent != lent_to_ids_) lent_to_ids_ = lent;
-  return lent == 0 || spare(usage().subscriptions) > 0;
+  const std::size_t borrowed = excess_over(bytes, limits_.own_id_share());
+  if (borrowed != borrowed_for_ids_) borrowed_for_ids_ = borrowed;
+  return borrowed == 0 || lendable_memory(usage().subscriptions) > 0;
 }
 
 bool MemoryMeter::are_backlogs_full() const {

@@ -40,12 +40,13 @@ class MemoryMeter {
   // Publishers are paused when the backlogs of live messages take more.
   std::size_t pause_level() const { return limits_.backlog_share() / 4 * 3; }
   // Subscriptions seldom need their share, so what they leave is lent to short-lived uses.
-  std::size_t spare(std::size_t subscriptions) const {
+  std::size_t lendable_memory(std::size_t subscriptions) const {
     return excess_over(limits_.subscription_share(), subscriptions);
   }
-  // Jobs and replays have a level apart from live messages, so that neither can starve the other.
-  std::size_t stored_output_level(std::size_t spare) const {
-    return limits_.backlog_share() / 4 + spare / 2;
+  // Jobs and replays wait when their output takes more. Live messages have a separate limit, so
+  // that neither can starve the other.
+  std::size_t stored_output_level(std::size_t lendable) const {
+    return limits_.backlog_share() / 4 + lendable / 2;
   }
 
   // The bytes of jobs and replays that may be added to backlogs now.
@@ -53,7 +54,7 @@ class MemoryMeter {
   // The same for what is known to be small. It has a reserve that large messages cannot use up.
   std::size_t room_for_small_output() const;
   bool are_backlogs_full() const;
-  // Returns whether publish ids may take more than this.
+  // Records the memory that publish ids take, and returns whether they may take more.
   bool set_id_memory(std::size_t bytes);
 
  private:
@@ -62,7 +63,7 @@ class MemoryMeter {
   const core::Limits& limits_;
   const ShardContexts& shards_;
   const core::SharedEncodings& encodings_;
-  std::atomic<std::size_t> lent_to_ids_ = 0;  // It counts as subscriptions.
+  std::atomic<std::size_t> borrowed_for_ids_ = 0;  // It counts as subscriptions.
 };
 
 }  // namespace holler::server

@@ -24,7 +24,7 @@ class MemoryReclaimer {
  public:
   MemoryReclaimer(ShardContext& shard, ClientTable& clients, MemoryBudget& memory,
                   const MemoryThrottle& throttle, const InputLimiter& input,
-                  PerShard<MemoryReclaimer> all);
+                  PerShard<MemoryReclaimer> all_shards);
 
   void end_iteration();
   void on_publishers_resumed() { ticks_paused_ = 0; }
@@ -36,7 +36,8 @@ class MemoryReclaimer {
     std::pair<int, std::int64_t> rank;  // The highest is cut first.
     std::size_t bytes;
     core::ClientId id;
-    bool is_due = true;  // If not, it soon will be, and no smaller one is cut in its place.
+    // If false, it is about to count as stalled, so no smaller one is cut off in its place.
+    bool may_cut_now = true;
   };
   using Candidates = std::vector<Candidate>;
   using FindCandidates = std::function<Candidates(MemoryReclaimer&)>;
@@ -46,22 +47,22 @@ class MemoryReclaimer {
   void tick();
   void check_readers();
   void reclaim(FindCandidates find);
-  void choose(Candidates candidates);
+  void cut_off_enough(Candidates candidates);
   // Returns whether it cut any.
-  bool cut(Shortage shortage, const Candidates& candidates, std::size_t wanted);
+  bool cut_off(Shortage shortage, const Candidates& candidates, std::size_t bytes_to_free);
 
   Candidates input_holders() const;
   Candidates backlog_holders() const;
-  Candidates stalled_readers(bool slow_ones_too);
+  Candidates stalled_readers(bool include_slow);
 
   ShardContext& shard_;
   ClientTable& clients_;
   MemoryBudget& memory_;
   const MemoryThrottle& throttle_;
-  const InputLimiter& input_;
-  const PerShard<MemoryReclaimer> all_;
-  ReadRateMonitor readers_;
-  std::size_t ticks_paused_ = 0;  // For which senders have waited for live backlogs.
+  const InputLimiter& input_limiter_;
+  const PerShard<MemoryReclaimer> all_shards_;
+  ReadRateMonitor read_rates_;
+  std::size_t ticks_paused_ = 0;  // How long senders have waited for live backlogs to shrink.
   net::Timer timer_;
 
   // Only the first shard uses these.

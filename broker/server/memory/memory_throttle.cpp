@@ -13,11 +13,12 @@ MemoryThrottle::MemoryThrottle(net::Loop& loop, ClientTable& clients, const Memo
 
 void MemoryThrottle::pause(core::ClientId client) {
   Client* found = clients_.find_open(client);
-  if (found == nullptr || std::exchange(found->mutable_flow_state().is_paused_for_memory, true))
+  if (found == nullptr || std::exchange(found->mutable_flow_state().is_paused_for_memory, true)) {
     return;
+  }
   found->pause();
   paused_.push_back(client);
-  if (!timer_.running()) timer_.start(kTick);
+  timer_.start_if_idle(kTick);
 }
 
 bool MemoryThrottle::resume_if_room() {

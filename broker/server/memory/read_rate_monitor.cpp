@@ -6,22 +6,22 @@
 
 namespace holler::server {
 
-std::size_t ReadRateMonitor::Mark::advance(std::uint64_t bytes_taken, std::size_t least) {
-  if (bytes_taken >= taken + least) *this = {bytes_taken};
+std::size_t ReadRateMonitor::Progress::advance(std::uint64_t bytes_taken, std::size_t min_bytes) {
+  if (bytes_taken >= bytes_at_last_progress + min_bytes) *this = {bytes_taken};
   return ticks++;
 }
 
 ReadRateMonitor::Rate ReadRateMonitor::observe(core::ClientId id, std::uint64_t bytes_taken) {
-  const auto found = earlier_.find(id);
-  Marks& marks = observed_[id] =
-      found == earlier_.end() ? Marks{{bytes_taken}, {bytes_taken}} : found->second;
-  const bool is_slow = marks.slow.advance(bytes_taken, core::kMiB) >= window_;
-  const std::size_t ticks_stalled = marks.stalled.advance(bytes_taken, 32 * core::kKiB);
+  const auto found = previous_tick_.find(id);
+  ClientProgress& progress = current_tick_[id] =
+      found == previous_tick_.end() ? ClientProgress{{bytes_taken}, {bytes_taken}} : found->second;
+  const bool is_slow = progress.slow.advance(bytes_taken, core::kMiB) >= window_;
+  const std::size_t ticks_stalled = progress.stalled.advance(bytes_taken, 32 * core::kKiB);
   if (ticks_stalled >= window_) return Rate::kStalled;
   if (2 * ticks_stalled >= window_) return Rate::kStalling;
   return is_slow ? Rate::kSlow : Rate::kReading;
 }
 
-void ReadRateMonitor::end_tick() { earlier_ = std::exchange(observed_, {}); }
+void ReadRateMonitor::end_tick() { previous_tick_ = std::exchange(current_tick_, {}); }
 
 }  // namespace holler::server

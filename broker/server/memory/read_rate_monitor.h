@@ -20,27 +20,27 @@ class ReadRateMonitor {
 
   explicit ReadRateMonitor(std::size_t window_in_ticks) : window_(window_in_ticks) {}
 
-  // Once a tick for each client that has a backlog, and then end_tick().
+  // Call this once a tick for each client that has a backlog, and then call end_tick().
   Rate observe(core::ClientId id, std::uint64_t bytes_taken);
   // Forgets those that were not observed.
   void end_tick();
 
  private:
-  struct Mark {
-    // Returns the ticks since it last read `least` more.
-    std::size_t advance(std::uint64_t bytes_taken, std::size_t least);
+  struct Progress {
+    // Returns the ticks since it last read `min_bytes` more.
+    std::size_t advance(std::uint64_t bytes_taken, std::size_t min_bytes);
 
-    std::uint64_t taken;
+    std::uint64_t bytes_at_last_progress;
     std::size_t ticks = 0;
   };
-  struct Marks {
-    Mark stalled;
-    Mark slow;
+  struct ClientProgress {
+    Progress stalled;
+    Progress slow;
   };
 
   const std::size_t window_;
-  std::unordered_map<core::ClientId, Marks> earlier_;
-  std::unordered_map<core::ClientId, Marks> observed_;
+  std::unordered_map<core::ClientId, ClientProgress> previous_tick_;
+  std::unordered_map<core::ClientId, ClientProgress> current_tick_;
 };
 
 }  // namespace holler::server

@@ -34,18 +34,18 @@ class PerShard {
   void gather(const std::function<std::vector<T>(Part&)>& ask,
               std::function<void(std::vector<T>)> done) const {
     struct Progress {
-      std::size_t missing;
+      std::size_t shards_left;
       std::function<void(std::vector<T>)> done;
       std::vector<T> answers;
     };
     const auto progress =
         std::make_shared<Progress>(Progress{channel_.shard_count(), std::move(done), {}});
     for (std::size_t shard = 0; shard < channel_.shard_count(); ++shard) {
-      run_on(shard, [ask, progress, &back = channel_.channel_of(shard),
-                     home = channel_.own_index()](Part& part) {
-        back.run_on(home, [answer = ask(part), progress] {
+      run_on(shard, [ask, progress, &answering_channel = channel_.channel_of(shard),
+                     asking_shard = channel_.own_index()](Part& part) {
+        answering_channel.run_on(asking_shard, [answer = ask(part), progress] {
           progress->answers.insert(progress->answers.end(), answer.begin(), answer.end());
-          if (--progress->missing == 0) progress->done(std::move(progress->answers));
+          if (--progress->shards_left == 0) progress->done(std::move(progress->answers));
         });
       });
     }

@@ -27,7 +27,8 @@ void ShardBatch::add_change(std::string_view pattern, pubsub::SubscriptionChange
   bytes_.append(pattern);
 }
 
-void ShardBatch::unpack(Reader& reader, std::vector<core::Message>& scratch) const {
+void ShardBatch::unpack(pubsub::Router& router, pubsub::Subscriber& sender,
+                        std::vector<core::Message>& scratch) const {
   const char* next_byte = bytes_.data();
   const auto take = [&](std::size_t size) {
     return std::string_view(std::exchange(next_byte, next_byte + size), size);
@@ -36,7 +37,7 @@ void ShardBatch::unpack(Reader& reader, std::vector<core::Message>& scratch) con
   for (const Item& item : items_) {
     const std::string_view topic = take(item.topic_size);
     if (item.change) {
-      reader.on_change(topic, *item.change);
+      router.apply(sender, topic, *item.change);
       continue;
     }
     scratch.clear();
@@ -52,7 +53,7 @@ void ShardBatch::unpack(Reader& reader, std::vector<core::Message>& scratch) con
       batch.payload_bytes += item.last_payload->bytes.size();
       batch.shared_id = item.last_payload->batch_id;
     }
-    reader.on_batch(batch);
+    router.deliver(batch);
   }
   for (const Task& task : tasks_) task();
 }

@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "broker/core/message/delivery.h"
-#include "broker/pubsub/links.h"
+#include "broker/pubsub/router.h"
 
 namespace holler::server {
 
@@ -19,22 +19,15 @@ using Task = std::function<void()>;
 // All that one shard sends another after a loop iteration: messages, subscription changes, tasks.
 class ShardBatch {
  public:
-  class Reader {
-   public:
-    virtual void on_batch(const core::Batch& batch) = 0;
-    virtual void on_change(std::string_view pattern, pubsub::SubscriptionChange change) = 0;
-
-   protected:
-    ~Reader() = default;
-  };
-
   // If `last_payload` is set, the payload of the last message is shared instead of copied.
   void add_batch(const core::Batch& batch, std::shared_ptr<const core::SharedPayload> last_payload);
   void add_change(std::string_view pattern, pubsub::SubscriptionChange change);
   void add_task(Task task) { tasks_.push_back(std::move(task)); }
 
+  // `sender` stands for the sending shard in the router.
   // Tasks run last, so a task sees the effect of all that was added before it.
-  void unpack(Reader& reader, std::vector<core::Message>& scratch) const;
+  void unpack(pubsub::Router& router, pubsub::Subscriber& sender,
+              std::vector<core::Message>& scratch) const;
   void clear();
 
   bool empty() const { return items_.empty() && tasks_.empty(); }

@@ -10,9 +10,9 @@ namespace holler::server {
 namespace {
 
 // More would only lengthen the loop iteration in which the receiver reads it.
-constexpr std::size_t kMostInFlight = 2 * core::kMiB;
-constexpr std::size_t kLargestSpare = 512 * core::kKiB;
-constexpr std::size_t kMostSpares = 2;
+constexpr std::size_t kMaxBytesInFlight = 2 * core::kMiB;
+constexpr std::size_t kMaxReusableBatchSize = 512 * core::kKiB;
+constexpr std::size_t kMaxReusableBatches = 2;
 
 }  // namespace
 
@@ -22,7 +22,7 @@ ShardChannel::ShardChannel(ShardContext& shard, Lookup channel_of, pubsub::Route
       channel_of_(std::move(channel_of)),
       router_(router),
       storage_(storage),
-      capacity_(std::min(kMostInFlight,
+      capacity_(std::min(kMaxBytesInFlight,
                          shard.settings.limits.shard_channel_share() / shard.settings.threads)) {
   for (std::size_t index = 0; index < shard.settings.threads; ++index) {
     peers_.push_back(index == shard.index ? nullptr : std::make_unique<Peer>(*this));
@@ -45,7 +45,7 @@ void ShardChannel::Peer::deliver(core::Delivery& delivery, core::Tag /*tag*/) {
         core::SharedPayload{core::new_batch_id(), std::string(last)});
   }
   outgoing.add_batch(batch, delivery.shared_payload);
-  channel_.unsent_ += outgoing.size() - before;
+  channel_.unsent_bytes_ += outgoing.size() - before;
 }
 
 void ShardChannel::announce(std::string_view pattern, pubsub::SubscriptionChange change) {
@@ -53,7 +53,7 @@ void ShardChannel::announce(std::string_view pattern, pubsub::SubscriptionChange
     if (peer == nullptr) continue;
     const std::size_t before = peer->outgoing.size();
     peer->outgoing.add_change(pattern, change);
-    unsent_ += peer->outgoing.size() - before;
+    unsent_bytes_ += peer->outgoing.size() - before;
   }
 }
 
@@ -66,7 +66,7 @@ void ShardChannel::run_on(std::size_t shard, Task task) {
 }
 
 void ShardChannel::send() {
-  if (unsent_ > 0) unread_ += std::exchange(unsent_, 0);
+  if (unsent_bytes_ > 0) unread_bytes_ += std::exchange(unsent_bytes_, 0);
   for (std::size_t index = 0; index < peers_.size(); ++index) {
     if (Peer* peer = peers_[index].get(); peer != nullptr && !peer->outgoing.empty()) {
       peer->outgoing = channel_of_(index).receive(
@@ -76,19 +76,19 @@ void ShardChannel::send() {
 }
 
 ShardBatch ShardChannel::receive(Incoming incoming) {
-  ShardBatch spare;
+  ShardBatch empty_batch;
   bool was_woken = false;
   {
     const std::scoped_lock lock(mutex_);
     incoming_.push_back(std::move(incoming));
     was_woken = has_incoming_.exchange(true);
-    if (!spares_.empty()) {
-      spare = std::move(spares_.back());
-      spares_.pop_back();
+    if (!reusable_batches_.empty()) {
+      empty_batch = std::move(reusable_batches_.back());
+      reusable_batches_.pop_back();
     }
   }
   if (!was_woken) shard_.waker.wake();
-  return spare;
+  return empty_batch;
 }
 
 // Each shard's batch is read after the storage events that its sender had read, and before any
@@ -102,26 +102,29 @@ void ShardChannel::read() {
 void ShardChannel::read_incoming() {
   {
     const std::scoped_lock lock(mutex_);
-    reading_.swap(incoming_);
+    being_read_.swap(incoming_);
     has_incoming_ = false;
   }
-  for (const Incoming& incoming : reading_) {
+  for (const Incoming& incoming : being_read_) {
     storage_.read_until(incoming.event_batches_read);
-    incoming.batch.unpack(*peers_[incoming.sender], scratch_);
+    incoming.batch.unpack(router_, *peers_[incoming.sender], scratch_);
     ShardChannel& sender = channel_of_(incoming.sender);
-    if (sender.unread_.fetch_sub(incoming.batch.size()) > sender.capacity_) {
+    if (sender.unread_bytes_.fetch_sub(incoming.batch.size()) > sender.capacity_) {
       sender.shard_.waker.wake();
     }
   }
   {
     const std::scoped_lock lock(mutex_);
-    for (Incoming& incoming : reading_) {
-      if (spares_.size() == kMostSpares || incoming.batch.size() > kLargestSpare) continue;
+    for (Incoming& incoming : being_read_) {
+      if (reusable_batches_.size() == kMaxReusableBatches ||
+          incoming.batch.size() > kMaxReusableBatchSize) {
+        continue;
+      }
       incoming.batch.clear();
-      spares_.push_back(std::move(incoming.batch));
+      reusable_batches_.push_back(std::move(incoming.batch));
     }
   }
-  reading_.clear();
+  being_read_.clear();
 }
 
 }  // namespace holler::server

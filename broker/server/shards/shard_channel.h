@@ -36,7 +36,7 @@ class ShardChannel final : public pubsub::OtherShards {
   void read();
 
   // Too much of what this shard sent is still unread. It is woken when that changes.
-  bool is_full() const { return unsent_ + unread_ > capacity_; }
+  bool is_full() const { return unsent_bytes_ + unread_bytes_ > capacity_; }
   // To be used only on the thread of that shard.
   ShardChannel& channel_of(std::size_t shard) const { return channel_of_(shard); }
   std::size_t own_index() const { return shard_.index; }
@@ -44,14 +44,10 @@ class ShardChannel final : public pubsub::OtherShards {
 
  private:
   // Stands for all the subscribers of another shard.
-  class Peer final : public pubsub::Subscriber, public ShardBatch::Reader {
+  class Peer final : public pubsub::Subscriber {
    public:
     explicit Peer(ShardChannel& channel) : channel_(channel) {}
     void deliver(core::Delivery& delivery, core::Tag tag) override;
-    void on_batch(const core::Batch& batch) override { channel_.router_.deliver(batch); }
-    void on_change(std::string_view pattern, pubsub::SubscriptionChange change) override {
-      channel_.router_.apply(*this, pattern, change);
-    }
 
     ShardBatch outgoing;
 
@@ -64,7 +60,7 @@ class ShardChannel final : public pubsub::OtherShards {
     ShardBatch batch;
   };
 
-  // On the sender's thread. Returns an empty batch to reuse.
+  // Called on the sender's thread. Returns an empty batch to reuse.
   ShardBatch receive(Incoming incoming);
   void read_incoming();
 
@@ -74,16 +70,16 @@ class ShardChannel final : public pubsub::OtherShards {
   StorageLink& storage_;
   const std::size_t capacity_;
   std::vector<std::unique_ptr<Peer>> peers_;  // Null at this shard's own index.
-  std::size_t unsent_ = 0;
-  std::vector<Incoming> reading_;
+  std::size_t unsent_bytes_ = 0;
+  std::vector<Incoming> being_read_;
   std::vector<core::Message> scratch_;
 
   // Other threads use what follows.
   alignas(64) std::atomic<bool> has_incoming_ = false;
-  std::atomic<std::size_t> unread_ = 0;
+  std::atomic<std::size_t> unread_bytes_ = 0;
   std::mutex mutex_;
   std::vector<Incoming> incoming_;
-  std::vector<ShardBatch> spares_;
+  std::vector<ShardBatch> reusable_batches_;
 };
 
 }  // namespace holler::server

@@ -4,12 +4,19 @@
 #include <cstdint>
 #include <deque>
 
+#include "broker/core/message/delivery.h"
 #include "broker/net/events.h"
 #include "broker/net/loop.h"
 #include "broker/server/settings.h"
 #include "broker/server/shards/stats.h"
 
 namespace holler::server {
+
+// A client's id names its shard, so any thread knows where to send something for it.
+constexpr core::ClientId make_client_id(std::size_t shard, std::uint64_t serial) {
+  return serial * kMaxShards + shard;
+}
+constexpr std::size_t shard_of(core::ClientId id) { return id % kMaxShards; }
 
 // The basics that every part of a shard needs. Other threads only read `stats` and use `waker`.
 struct ShardContext {

@@ -1,12 +1,13 @@
-#include "broker/app/commands/password_input.h"
-
 #include <fmt/format.h>
 #include <unistd.h>
 
 #include <cstdio>
 #include <stdexcept>
+#include <string>
 #include <string_view>
 
+#include "broker/app/commands/commands.h"
+#include "broker/auth/password.h"
 #include "broker/core/access.h"
 #include "broker/core/text/text.h"
 
@@ -27,6 +28,7 @@ std::string read_piped_password() {
   return text;
 }
 
+// Refuses a password that some protocol could not carry.
 void check_new_password(std::string_view password) {
   if (password.empty() || password.size() > core::kMaxPasswordSize) {
     throw std::runtime_error(fmt::format("a password has 1 to {} bytes, and this one is {}",
@@ -44,13 +46,14 @@ void check_new_password(std::string_view password) {
 
 }  // namespace
 
-std::string read_new_password() {
-  const bool typed = ::isatty(STDIN_FILENO) == 1;
-  std::string password = typed ? ask_without_echo("Password: ") : read_piped_password();
+void hash_password() {
+  const bool is_terminal = ::isatty(STDIN_FILENO) == 1;
+  std::string password = is_terminal ? ask_without_echo("Password: ") : read_piped_password();
   check_new_password(password);
-  if (typed && ask_without_echo("Again: ") != password)
+  if (is_terminal && ask_without_echo("Again: ") != password) {
     throw std::runtime_error("the two passwords differ");
-  return password;
+  }
+  fmt::print("{}\n", auth::hash_password(password));
 }
 
 }  // namespace holler::app

@@ -1,10 +1,10 @@
-#include "broker/app/commands/migrate.h"
-
 #include <fmt/format.h>
 
 #include <chrono>
+#include <cstdio>
 #include <stdexcept>
 
+#include "broker/app/commands/commands.h"
 #include "broker/core/text/text.h"
 #include "broker/store/postgres/import.h"
 #include "broker/store/sqlite/open.h"
@@ -36,6 +36,24 @@ void migrate_store(const Options& options) {
       "it would hand out the same jobs.\n",
       core::quote(options.data.string()), moved.queues, moved.patterns, moved.definitions,
       moved.jobs, moved.publish_ids, moved.rules, moved.messages, moved.newest, moved.damaged);
+}
+
+void accept_loss(const Options& options) {
+  const auto warn = [](std::string_view text) {
+    fmt::print(stderr, "hollerd: warning: {}\n", text);
+  };
+  const std::string fault =
+      sqlite::accept_loss({.directory = options.data, .max_disk = options.max_disk, .warn = warn});
+  const std::string place = core::quote(options.data.string());
+  if (fault.empty()) {
+    fmt::print("The store in {} has lost nothing.\n", place);
+    return;
+  }
+  fmt::print(
+      "The store in {} {}.\n"
+      "The broker will start with what is left. Jobs that were finished in the lost commits are\n"
+      "delivered again, and readers of history get a gap.\n",
+      place, fault);
 }
 
 }  // namespace holler::app
