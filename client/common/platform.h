@@ -58,6 +58,9 @@ inline std::size_t bytes_in_flight(int socket) {
   return static_cast<std::size_t>(bytes);
 }
 
+// Lengthens a file with blocks that are its own but have not been written. It may do less, or nothing.
+inline void preallocate(int file, off_t offset, off_t bytes) { ::fallocate(file, 0, offset, bytes); }
+
 // The CPUs that this process may run on.
 inline std::size_t allowed_cpus() {
   cpu_set_t allowed;
@@ -90,6 +93,7 @@ inline int open_tcp_socket(int family) {
 inline void shorten_keepalive(int /*socket*/) {}
 inline void limit_unsent_bytes(int /*socket*/, int /*bytes*/) {}
 inline std::size_t bytes_in_flight(int /*socket*/) { return 0; }
+inline void preallocate(int /*file*/, off_t /*offset*/, off_t /*bytes*/) {}
 inline std::size_t allowed_cpus() { return std::thread::hardware_concurrency(); }
 
 #endif

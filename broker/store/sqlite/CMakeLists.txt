@@ -9,6 +9,7 @@ add_library(holler_sqlite STATIC
   row_checksums.cpp
   sqlite_store.cpp
   files/backup.cpp
+  files/coalescing_vfs.cpp
   files/commit_guard.cpp
   files/directory.cpp
   files/file_watch.cpp

@@ -42,12 +42,12 @@ std::string describe_failure(int result) {
 
 void Database::Close::operator()(sqlite3* handle) const { sqlite3_close_v2(handle); }
 
-Database::Database(const std::string& path, const std::string& vfs) : path_(path) {
+Database::Database(const std::string& path, std::unique_ptr<CoalescingVfs> vfs) : path_(path), vfs_(std::move(vfs)) {
   sqlite3* handle = nullptr;
   const int result = sqlite3_open_v2(
       path.c_str(), &handle,
       SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX | SQLITE_OPEN_EXRESCODE,
-      vfs.empty() ? nullptr : vfs.c_str());
+      vfs_ ? vfs_->name() : nullptr);
   handle_.reset(handle);
   check(result);
 }

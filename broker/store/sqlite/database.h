@@ -11,6 +11,7 @@
 #include <string_view>
 
 #include "broker/core/message/owned_message.h"
+#include "broker/store/sqlite/files/coalescing_vfs.h"
 
 namespace holler::sqlite {
 
@@ -24,9 +25,11 @@ class Rows;
 // are thrown as store::StoreError.
 class Database {
  public:
-  // Creates the file if there is none. `path` may be ":memory:", and an empty `vfs` is the usual
-  // one.
-  explicit Database(const std::string& path, const std::string& vfs = {});
+  // Creates the file if there is none. `path` may be ":memory:". A null `vfs` is the usual one.
+  explicit Database(const std::string& path, std::unique_ptr<CoalescingVfs> vfs = nullptr);
+  Database(Database&&) = default;
+  Database& operator=(Database&&) = delete;  // It would free the old VFS before its connection.
+
 
   // Runs statements once, in the open transaction if there is one. It begins none.
   void execute(const std::string& sql);
@@ -66,6 +69,7 @@ class Database {
   };
 
   std::string path_;
+  std::unique_ptr<CoalescingVfs> vfs_;
   std::unique_ptr<sqlite3, Close> handle_;
   std::size_t bytes_written_ = 0;
   // Once the disk has failed, nothing more may be confirmed.

@@ -154,7 +154,7 @@ class StoreOpener {
 
   Database open_file() {
     const bool has_log = RawFile::has_bytes(log_of(file_), options_.vfs);
-    Database database(file_.string(), options_.vfs);
+    Database database(file_.string(), std::make_unique<CoalescingVfs>(options_.vfs));
     // Closing would copy the log into a store that has been refused.
     database.keep_log_at_close(has_log);
     if (sqlite3_db_readonly(database.handle(), "main") != 0) database.fail(SQLITE_READONLY);

@@ -85,7 +85,7 @@ TEST(PowerCut, AtEveryMomentOfTheFirstTwoStartsLeavesAStoreThatOpens) {
 void make_old_store(const sqlite::Options& options, int format) {
   const auto dump = std::filesystem::path(FORMAT_1_PATH)
                         .replace_filename("format_" + std::to_string(format) + ".sql");
-  sqlite::Database database(options.directory / sqlite::kStoreFile, options.vfs);
+  sqlite::Database database(options.directory / sqlite::kStoreFile, std::make_unique<sqlite::CoalescingVfs>(options.vfs));
   database.execute(read_file(dump) +
                    "PRAGMA locking_mode = EXCLUSIVE; PRAGMA journal_mode = WAL; "
                    "PRAGMA synchronous = FULL; UPDATE publish_ids SET until = until + 1");
@@ -281,7 +281,7 @@ TEST_F(DiskFault, AStoreOfFormatOneIsUpgradedAndDrainsOnAFullDisk) {
   store.reset();
   options.directory /= "old";
   const std::string file = options.directory / sqlite::kStoreFile;
-  sqlite::Database(file, options.vfs)
+  sqlite::Database(file, std::make_unique<sqlite::CoalescingVfs>(options.vfs))
       .execute(read_file(FORMAT_1_PATH) +
                "PRAGMA locking_mode = EXCLUSIVE; PRAGMA journal_mode = WAL");
   // The reserve, as a broker leaves it.

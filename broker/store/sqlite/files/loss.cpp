@@ -18,7 +18,7 @@ constexpr std::size_t kFormatOffset = 60;  // Of user_version, in SQLite's heade
 
 bool is_whole_with_log(const fs::path& file, const std::string& vfs) {
   try {
-    Database database(file.string(), vfs);
+    Database database(file.string(), std::make_unique<CoalescingVfs>(vfs));
     database.keep_log_at_close(true);
     database.execute("PRAGMA locking_mode = EXCLUSIVE");
     define_row_checksum(database);
