@@ -12,7 +12,6 @@
 #include "broker/core/error.h"
 #include "broker/core/histogram.h"
 #include "broker/core/message/delivery.h"
-#include "broker/core/topic/topic.h"
 #include "broker/core/topic/topic_map.h"
 
 namespace holler::session {
@@ -59,10 +58,7 @@ struct ConnectionListing {
 class Admin {
  public:
   // `filter` is a pattern, a topic, or empty for all. Anything else is refused.
-  TopicListing find_topics(std::string_view filter) {
-    const core::Refusal refusal = filter.empty() ? std::nullopt : core::check_pattern(filter);
-    return refusal ? TopicListing{refusal} : list_topics(filter);
-  }
+  virtual TopicListing list_topics(std::string_view filter) = 0;
   virtual Statistics statistics() = 0;
   // These two call `done` at once or later, unless this client has closed by then.
   virtual void list_connections(std::function<void(const ConnectionListing&)> done) = 0;
@@ -78,7 +74,6 @@ class Admin {
 
  protected:
   ~Admin() = default;
-  virtual TopicListing list_topics(std::string_view filter) = 0;
 };
 
 }  // namespace holler::session

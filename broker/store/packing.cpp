@@ -87,7 +87,7 @@ void put_number(std::string& out, std::uint64_t number) {
 
 void put_bytes(std::string& out, std::string_view bytes) {
   put_number(out, bytes.size());
-  out.append(bytes);
+  if (!bytes.empty()) out.append(bytes);
 }
 
 void put_optional(std::string& out, const std::optional<Duration>& duration) {

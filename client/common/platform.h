@@ -58,8 +58,11 @@ inline std::size_t bytes_in_flight(int socket) {
   return static_cast<std::size_t>(bytes);
 }
 
-// Lengthens a file with blocks that are its own but have not been written. It may do less, or nothing.
-inline void preallocate(int file, off_t offset, off_t bytes) { ::fallocate(file, 0, offset, bytes); }
+// Lengthens a file with blocks that are its own but have not been written. It may do less, or
+// nothing.
+inline void preallocate(int file, off_t offset, off_t bytes) {
+  ::fallocate(file, 0, offset, bytes);
+}
 
 // The CPUs that this process may run on.
 inline std::size_t allowed_cpus() {

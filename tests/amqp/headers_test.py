@@ -5,7 +5,7 @@ import os
 import subprocess
 
 import pika
-from pika import spec
+from pika import frame, spec
 
 from tests.amqp.fixture import AmqpTest
 from tests.amqp.scene import Consumer, await_ready, counts, publish
@@ -135,3 +135,25 @@ class Headers(AmqpTest):
             body = (bytes(range(251)) * 1200)[:size]
             publish(self.client, "q", body)
             self.assertTrue(self.read_in_small_frames(frame_max)[1] == body)
+
+    def test_messages_of_one_write_to_one_topic_are_each_routed_by_their_own_headers(self):
+        self.client.exchange_bind("amq.headers", "amq.topic", "t")
+        self.client.queue_bind("q", "amq.headers", arguments={"kind": 1})
+        self.client.queue_declare("all", durable=True)
+        self.client.queue_bind("all", "amq.topic", "t")
+        kinds = [1, "1", 1, 1, 2, 2, 1, "1"]
+        wire = self.wire().open()
+        wire.send(
+            b"".join(
+                each.marshal()
+                for number, kind in enumerate(kinds)
+                for each in (
+                    frame.Method(1, spec.Basic.Publish(exchange="amq.topic", routing_key="t")),
+                    frame.Header(1, 1, pika.BasicProperties(headers={"kind": kind})),
+                    frame.Body(1, str(number).encode()),
+                )
+            )
+        )
+        await_ready(self.client, "all", len(kinds))
+        got = [self.client.basic_get("q", auto_ack=True)[2] for _ in range(5)]
+        self.assertEqual(got, [b"0", b"2", b"3", b"6", None])

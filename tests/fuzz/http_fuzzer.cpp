@@ -19,8 +19,9 @@ namespace {
 constexpr std::size_t kMaxBody = 200;
 
 void check_refusal(const core::Refusal& error) {
-  require(!error || nlohmann::json::parse(refusal(*error).body)["error"]["text"] == error->text,
-          "an error's text survives");
+  require(
+      !error || nlohmann::json::parse(error_response(*error).body)["error"]["text"] == error->text,
+      "an error's text survives");
 }
 
 void check_request(const Request& request) {

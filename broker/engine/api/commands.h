@@ -78,14 +78,15 @@ struct Publish {
   // for those that can make room. Otherwise the entry fails.
   bool waits_for_room = false;
   // Stop at the first error other than `queue-full`. Unless it is `storage` or `limit`, the scope's
-  // held
-  // jobs can no longer be acknowledged, because a pipelined ack may depend on the failed publish.
+  // held jobs can no longer be acknowledged, because a pipelined ack may depend on that publish.
   bool stops_at_error = false;
   // All entries and settlements take effect in one commit, or none does. A job that has gone back
   // to its queue refuses it as `no-job`.
   bool is_transaction = false;
   std::vector<Settle> settlements;
   std::string user;  // Ids are for each user. For kOtherBroker, these rights apply.
+  // If an entry has to wait, those before it get a partial Answer meanwhile.
+  bool wants_partial_answers = false;
 };
 
 // Queues.

@@ -52,6 +52,10 @@ struct Answer {
   std::uint64_t first_seq = 0;  // Of a replay, once its first chunk has come.
   std::size_t consumers = 0;    // Of a declared queue.
   std::size_t lost_copies = 0;  // Of messages from other brokers, for want of room.
+  // If not 0, this is only about so many first entries, and the rest have to wait. The answer to
+  // the whole command follows.
+  std::uint64_t partial_entries = 0;
+
   // The engine uses these three if the commit fails.
   bool survives_rollback = false;  // It is sent as it is, and does not become a refusal.
 

@@ -133,6 +133,9 @@ bool CommandRunner::postpone(Task& task, Obstacle& obstacle) {
     }
   }
   if (obstacle.retry == Obstacle::Retry::kNever && !obstacle.shortage) return false;
+  if (auto partial = task.make_partial_answer()) {
+    parts_.lane.events.push_back({task.submission.client, std::move(*partial)});
+  }
   if (obstacle.retry == Obstacle::Retry::kInDurableLane) {
     parts_.tasks.hand_to_durable_lane(task);
   } else {

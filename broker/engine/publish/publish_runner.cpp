@@ -36,6 +36,15 @@ Refusal check_reply_topic(const Submission& from, const OwnedMessage& message) {
   return auth::permit_reply_topic(from.user.get(), message.reply);
 }
 
+// Whether find_route() looks only at what the two have in common.
+bool are_routed_alike(const Publish::Entry& a, const Publish::Entry& b) {
+  const OwnedMessage& message = b.message;
+  return a.source == b.source && a.source != Source::kExchange && message.reply.empty() &&
+         a.message.topic == message.topic && a.message.headers == message.headers &&
+         a.message.envelope() == message.envelope() &&
+         (!message.options || message.options->delay == Duration(0));
+}
+
 std::size_t stored_size(const OwnedMessage& message) {
   return message.size() + (message.options ? message.options->key.size() : 0);
 }
@@ -69,9 +78,10 @@ Obstacle PublishRunner::run(const Submission& from, Publish& batch, Progress& pr
     return with_advice(obstacle);
   }
 
+  Route route;
   for (; progress.count < batch.entries.size(); ++progress.count) {
     if (parts_.lane.work.is_enough()) return {.retry = Retry::kNextGroup};
-    Obstacle obstacle = publish(from, batch, progress);
+    Obstacle obstacle = publish(from, batch, progress, route);
     if (!obstacle) continue;
     obstacle = with_advice(std::move(obstacle));
     if (!obstacle.refusal || obstacle.shortage ||
@@ -83,13 +93,20 @@ Obstacle PublishRunner::run(const Submission& from, Publish& batch, Progress& pr
   return {};
 }
 
-Obstacle PublishRunner::publish(const Submission& from, Publish& batch, Progress& progress) {
+Obstacle PublishRunner::publish(const Submission& from, Publish& batch, Progress& progress,
+                                Route& route) {
   Publish::Entry& entry = batch.entries[progress.count];
   OwnedMessage& message = entry.message;
   if (entry.source == Source::kOtherBroker) return relay(message, batch.user, progress.lost_copies);
-  Route route;
-  if (Obstacle obstacle = find_route(from, entry, route)) return obstacle;
+  if (!std::exchange(route.serves_next, false)) {
+    if (Obstacle obstacle = find_route(from, entry, route)) return obstacle;
+  }
   const Placement placement = route.placement();
+  // Nothing but the durable lane deletes a durable queue, so such a route cannot go stale here.
+  route.serves_next = progress.count + 1 < batch.entries.size() && placement.is_durable() &&
+                      std::ranges::all_of(placement.queues, &Queue::is_durable) &&
+                      are_routed_alike(entry, batch.entries[progress.count + 1]);
+
   Obstacle doubt{route.may_lack_queues ? not_stored_durably() : Refusal()};
 
   // Before the check for room, because the first copy may be what has filled the queue.
@@ -105,8 +122,10 @@ Obstacle PublishRunner::publish(const Submission& from, Publish& batch, Progress
   }
 
   if (Obstacle obstacle = check_limits(from.client, message, placement.queues)) return obstacle;
-  if (parts_.eviction.make_room(placement.queues, stored_size(message)))
-    return publish(from, batch, progress);
+  if (parts_.eviction.make_room(placement.queues, stored_size(message))) {
+    route = {};
+    return publish(from, batch, progress, route);
+  }
   if (Obstacle obstacle = parts_.admission.check_room(placement, stored_size(message)))
     return obstacle;
 

@@ -52,11 +52,13 @@ class PublishRunner {
     bool to_subscribers = false;
     bool to_history = false;
     bool may_lack_queues = false;  // The catalog may not know all that it is due.
+    bool serves_next = false;      // The next entry has the same route.
 
     Placement placement() const { return {*queues, to_subscribers, to_history}; }
   };
 
-  Obstacle publish(const Submission& from, Publish& batch, Progress& progress);
+  // `route` is that of the entry before.
+  Obstacle publish(const Submission& from, Publish& batch, Progress& progress, Route& route);
   Obstacle publish_all_or_none(const Submission& from, Publish& batch, Progress& progress);
   Obstacle admit_all(const Submission& from, Publish& batch);
   Obstacle find_route(const Submission& from, Publish::Entry& entry, Route& route);
@@ -73,9 +75,8 @@ class PublishRunner {
   const Parts parts_;
   Routing routing_;
   // A shared store may commit although this broker sees a failure, and the copies in memory are
-  // then
-  // not written. `split_ids_` has this group's ids that have both kinds of copy. `incomplete_ids_`
-  // has those that a repeated publish may still complete, and until when.
+  // then not written. `split_ids_` has this group's ids that have both kinds of copy.
+  // `incomplete_ids_` has those that a repeated publish may still complete, and until when.
   std::vector<std::string> split_ids_;
   std::map<std::string, Time> incomplete_ids_;
 };

@@ -22,6 +22,17 @@ Answer Task::make_answer(Refusal refusal) {
   return made;
 }
 
+std::optional<Answer> Task::make_partial_answer() const {
+  const auto* batch = std::get_if<Publish>(&submission.command);
+  if (batch == nullptr || !batch->wants_partial_answers || progress.count == 0) return std::nullopt;
+  return Answer{.command_id = submission.command_id,
+                .count = progress.count,
+                .results = std::make_shared<Results>(Results{.failures = progress.failures}),
+                .partial_entries = progress.count,
+                .has_independent_entries = true,
+                .committed = progress.committed};
+}
+
 void Task::add_deliveries_to(std::unordered_set<DeliveryId>& settled) const {
   const auto add = [&](const Settle& settle) {
     settled.insert(settle.deliveries.begin(), settle.deliveries.end());
@@ -37,6 +48,7 @@ void refuse_after_rollback(Answer& answer, const Error& error) {
                 .refusal = error,
                 .count = answer.committed,
                 .lost_copies = answer.lost_copies,
+                .partial_entries = answer.partial_entries,
                 .survives_rollback = true};
   if (undone.count > 0 && !answer.has_independent_entries) {
     undone.refusal->text = fmt::format("only the first {} were done: {}", undone.count, error.text);

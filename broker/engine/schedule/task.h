@@ -31,6 +31,8 @@ struct Task {
   void report(Answer& to);
   // An answer that reports what it has done so far.
   Answer make_answer(Refusal refusal = {});
+  // The same before it waits, if its command wants that and has done anything.
+  std::optional<Answer> make_partial_answer() const;
   // Adds the deliveries that it settles.
   void add_deliveries_to(std::unordered_set<DeliveryId>& settled) const;
 

@@ -121,7 +121,7 @@ Refusal Session::run(v1::ClientFrame& frame) {
       break;
     case v1::ClientFrame::kListTopics:
       writer_.write(result_frame(frame.list_topics().id(),
-                                 context_.admin().find_topics(frame.list_topics().filter()),
+                                 context_.admin().list_topics(frame.list_topics().filter()),
                                  writer_.max_frame()));
       break;
     case v1::ClientFrame::kGetStats:

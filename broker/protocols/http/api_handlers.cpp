@@ -122,7 +122,7 @@ void publish(const Call& call, const Request& request, SessionContext& context,
   // A caller that opens a new connection for each message can be slowed only by a late response.
   const auto confirm = [&responder, topic = call.argument](const core::Refusal& error) {
     responder.respond_when_unpaused(
-        error ? refusal(*error) : Response{.body = Json().put("published", topic).line()});
+        error ? error_response(*error) : Response{.body = Json().put("published", topic).line()});
   };
   result.stored ? context.storage().when_done(result.stored, confirm) : confirm(result.refusal);
 }
@@ -180,8 +180,8 @@ void show_health(const session::Admin& admin, Responder& responder) {
 // HAProxy takes a 404 to mean "send no new clients", and any other failure to mean "dead".
 Response readiness(const session::Admin& admin, const Request& request) {
   if (!admin.is_draining()) return {.body = Json().put("ready", true).line()};
-  return refusal(request.query == "draining=404" ? 404 : 503,
-                 {ErrorCode::kShuttingDown, "the broker is about to stop"});
+  return error_response(request.query == "draining=404" ? 404 : 503,
+                        {ErrorCode::kShuttingDown, "the broker is about to stop"});
 }
 
 }  // namespace
@@ -199,7 +199,7 @@ void run_handler(const Call& call, const Request& request, const Settings& setti
       break;
     case Operation::kListTopics: {
       const std::string_view filter = value_of(call.parameters, "filter").value_or("");
-      respond_with_listing(responder, "topics", context.admin().find_topics(filter),
+      respond_with_listing(responder, "topics", context.admin().list_topics(filter),
                            describe_topic);
       break;
     }

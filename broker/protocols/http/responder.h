@@ -12,7 +12,7 @@ class Responder {
  public:
   virtual void respond(Response response) = 0;
   void respond_json(const Json& object) { respond({.body = object.line()}); }
-  void refuse(const core::Error& error) { respond(refusal(error)); }
+  void refuse(const core::Error& error) { respond(error_response(error)); }
   // Holds the response back while flow control has paused the client.
   virtual void respond_when_unpaused(Response response) = 0;
   // Sends the head of an event stream. False if the request was HEAD, so that nothing may follow.

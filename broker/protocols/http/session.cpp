@@ -75,7 +75,7 @@ void Session::refuse_unreadable(const RequestReader::Failure& failure) {
   response_options_.keep_alive = false;
   if (failure.error.code != ErrorCode::kWrongProtocol) {
     response_options_.cors_fields = cors_fields(reader_->request(), *settings_);
-    respond(refusal(failure.status, failure.error));
+    respond(error_response(failure.status, failure.error));
   } else if (has_responded_) {
     refuse({ErrorCode::kSyntax, "this is no request; was the last Content-Length right?"});
   } else {
@@ -239,7 +239,7 @@ void Session::write_final_error(const core::Error& error) {
   if (phase_ == Phase::kStreaming) {
     transport_.send(encode_notice("end", error));
   } else if (!omits_final_error_) {
-    write(refusal(error));
+    write(error_response(error));
   }
 }
 

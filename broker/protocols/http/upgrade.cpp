@@ -26,7 +26,7 @@ void upgrade_to_websocket(const Request& request, const Settings& settings,
           "proxy_http_version 1.1, and proxy_set_header for each)";
       context.transport().log_refusal(text);
     }
-    Response response = refusal(426, {core::ErrorCode::kWrongProtocol, std::move(text)});
+    Response response = error_response(426, {core::ErrorCode::kWrongProtocol, std::move(text)});
     response.fields += fields + field_line("Sec-WebSocket-Version", net::kWebSocketVersion);
     responder.respond(std::move(response));
   } else if (const auto accept = net::websocket_accept(key.value_or(""))) {

@@ -14,7 +14,7 @@ core::Refusal write_statistics(ReplyWriter& replies) {
 }
 
 core::Refusal write_topics(std::string_view filter, ReplyWriter& replies) {
-  const auto [refusal, rows, omitted] = replies.context().admin().find_topics(filter);
+  const auto [refusal, rows, omitted] = replies.context().admin().list_topics(filter);
   if (refusal) return refusal;
   for (const auto& [pattern, count] : rows) replies.write_line("+INFO {} {}", pattern, count);
   if (omitted == 0) {

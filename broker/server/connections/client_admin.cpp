@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "broker/auth/rights.h"
+#include "broker/core/topic/topic.h"
 #include "broker/server/connections/client_table.h"
 
 namespace holler::server {
@@ -27,6 +28,9 @@ std::size_t sort_and_truncate(std::vector<Row>& rows, auto sort_key) {
 using session::ConnectionInfo;
 
 session::TopicListing ClientAdmin::list_topics(std::string_view filter) {
+  if (auto refusal = filter.empty() ? std::nullopt : core::check_pattern(filter)) {
+    return {std::move(refusal)};
+  }
   if (auto refusal = auth::require_login(client_.account())) return {std::move(refusal)};
   if (auto refusal = services_.memory.check_room_for_listing()) return {std::move(refusal)};
   const core::TopicMap& topics = services_.router.topics();

@@ -13,18 +13,18 @@ namespace holler::server {
 namespace {
 
 // More would only make each commit longer.
-constexpr std::size_t kMostUnanswered = 4 * core::kMiB;
+constexpr std::size_t kMaxUnanswered = 4 * core::kMiB;
 
 }  // namespace
 
 StorageLink::StorageLink(ShardContext& shard, const ShardContexts& all,
-                         engine::EngineRunner& thread, BroadcastEvents& messages)
+                         engine::EngineRunner& runner, BroadcastEvents& broadcasts)
     : shard_(shard),
       all_(all),
-      thread_(thread),
-      messages_(messages),
-      capacity_(std::min(kMostUnanswered, shard.settings.limits.pending_storage_share() / 2 /
-                                              shard.settings.threads)) {}
+      engine_(runner),
+      broadcasts_(broadcasts),
+      capacity_(std::min(kMaxUnanswered, shard.settings.limits.pending_storage_share() / 2 /
+                                             shard.settings.threads)) {}
 
 void StorageLink::detach(core::ClientId client) {
   sessions_.erase(client);
@@ -52,7 +52,7 @@ void StorageLink::grow_open(std::size_t bytes) {
   shard_.stats.memory_pending_storage.add(bytes);
 }
 
-void StorageLink::when_answered(session::CommandId command, session::AnswerCallback callback) {
+void StorageLink::when_answered(session::CommandId command, Callback callback) {
   unanswered_.at(command).callbacks.push_back(std::move(callback));
 }
 
@@ -61,11 +61,11 @@ void StorageLink::submit_without_answer(core::ClientId client, engine::Command c
 }
 
 void StorageLink::submit_for_shard(engine::Command command, session::AnswerCallback callback) {
-  when_answered(submit(own_id(), std::move(command), {}, nullptr), std::move(callback));
+  when_answered(submit(own_id(), std::move(command), {}, nullptr), {std::move(callback)});
 }
 
 void StorageLink::send() {
-  if (!outgoing_.empty()) thread_.submit(outgoing_);
+  if (!outgoing_.empty()) engine_.submit(outgoing_);
 }
 
 bool StorageLink::is_stalled() const {
@@ -78,29 +78,43 @@ void StorageLink::handle(core::ClientId client, const auto& event) {
     if (StorageSession* session = find(client)) session->receive(event);
   } else {
     has_shared_history_ |= std::is_same_v<decltype(event), const engine::FeedMessages&>;
-    messages_.receive(client, event);
+    broadcasts_.receive(client, event);
   }
 }
 
 void StorageLink::handle(core::ClientId client, const engine::Answer& answer) {
   if (shard_of(client) != shard_.index) return;
+  if (answer.partial_entries != 0) {
+    handle_partial(client, answer);
+    return;
+  }
   const auto entry = unanswered_.extract(answer.command_id);
   if (entry.empty()) return;
   const auto& [cost, callbacks] = entry.mapped();
   shard_.stats.memory_pending_storage.subtract(cost.memory);
   if (client == own_id()) {
-    callbacks.front()(answer);
+    callbacks.front().call(answer);
   } else if (StorageSession* session = find(client)) {
     session->receive(answer, cost.quota_bytes, callbacks);
   }
+}
+
+void StorageLink::handle_partial(core::ClientId client, const engine::Answer& answer) {
+  std::vector<Callback>& waiting = unanswered_.at(answer.command_id).callbacks;
+  const auto end = std::ranges::find_if(
+      waiting, [&](const Callback& each) { return each.entries > answer.partial_entries; });
+  const std::vector<Callback> due(std::make_move_iterator(waiting.begin()),
+                                  std::make_move_iterator(end));
+  waiting.erase(waiting.begin(), end);
+  if (StorageSession* session = find(client)) session->receive(answer, 0, due);
 }
 
 void StorageLink::read_until(std::uint64_t batches) {
   if (batches <= batches_read_) return;
   waiting_since_ = std::chrono::steady_clock::now();
   const std::size_t count = batches - std::exchange(batches_read_, batches);
-  for (const auto& events : thread_.take_batches(shard_.index, count)) {
-    messages_.begin_event_batch();
+  for (const auto& events : engine_.take_batches(shard_.index, count)) {
+    broadcasts_.begin_event_batch();
     for (const engine::Event& event : *events) {
       std::visit([&](const auto& content) { handle(event.client, content); }, event.body);
     }

@@ -24,13 +24,17 @@ class BroadcastEvents;
 class StorageLink {
  public:
   struct Cost {
-    std::size_t quota_bytes =
-        0;  // Toward its session's fair share. It is handed back with the answer.
+    // Toward its session's fair share. It is handed back with the answer.
+    std::size_t quota_bytes = 0;
     std::size_t memory = 0;
   };
+  struct Callback {
+    session::AnswerCallback call;
+    std::uint32_t entries = UINT32_MAX;  // A partial answer about so many is enough for it.
+  };
 
-  StorageLink(ShardContext& shard, const ShardContexts& all, engine::EngineRunner& thread,
-              BroadcastEvents& messages);
+  StorageLink(ShardContext& shard, const ShardContexts& all, engine::EngineRunner& runner,
+              BroadcastEvents& broadcasts);
 
   // The session gets the events for this client, until it is detached.
   void attach(core::ClientId client, StorageSession& session) { sessions_[client] = &session; }
@@ -46,7 +50,7 @@ class StorageLink {
   }
   // The command that find_open() returned has grown by this much.
   void grow_open(std::size_t bytes);
-  void when_answered(session::CommandId command, session::AnswerCallback callback);
+  void when_answered(session::CommandId command, Callback callback);
   // For a command that needs no answer.
   void submit_without_answer(core::ClientId client, engine::Command command);
   // For a command of the shard itself.
@@ -54,7 +58,7 @@ class StorageLink {
   // Passes the commands to the storage thread.
   void send();
 
-  std::uint64_t event_batches_available() const { return thread_.batch_count(); }
+  std::uint64_t event_batches_available() const { return engine_.batch_count(); }
   std::uint64_t event_batches_read() const { return batches_read_; }
   void read_until(std::uint64_t batches);
 
@@ -71,24 +75,26 @@ class StorageLink {
  private:
   struct Unanswered {
     Cost cost;
-    std::vector<session::AnswerCallback> callbacks;
+    std::vector<Callback> callbacks;
   };
 
   core::ClientId own_id() const { return make_client_id(shard_.index, 0); }
   StorageSession* find(core::ClientId client) const;
   void handle(core::ClientId client, const engine::Answer& answer);
+  void handle_partial(core::ClientId client, const engine::Answer& answer);
   void handle(core::ClientId client, const auto& event);
 
   ShardContext& shard_;
   const ShardContexts& all_;
-  engine::EngineRunner& thread_;
-  BroadcastEvents& messages_;
+  engine::EngineRunner& engine_;
+  BroadcastEvents& broadcasts_;
   const std::size_t capacity_;
   std::unordered_map<core::ClientId, StorageSession*> sessions_;
   std::vector<engine::Submission> outgoing_;
   std::unordered_map<session::CommandId, Unanswered> unanswered_;
   session::CommandId last_command_ = 0;
-  Unanswered* last_unanswered_ = nullptr;  // That of last_command_, until it is sent.
+  Unanswered* last_unanswered_ =
+      nullptr;  // That of last_command_, which saves a lookup for each entry.
   std::chrono::steady_clock::time_point waiting_since_;
   std::size_t active_sessions_ = 0;
   std::uint64_t batches_read_ = 0;

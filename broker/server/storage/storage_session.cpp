@@ -1,6 +1,7 @@
 #include "broker/server/storage/storage_session.h"
 
 #include <algorithm>
+#include <bit>
 #include <optional>
 #include <variant>
 
@@ -73,28 +74,40 @@ session::BatchEntry StorageSession::publish(std::string_view topic, const core::
   if (has_left_) return {};
   const std::string& user = endpoint_.account()->name;
   auto* batch = find_open_batch<engine::Publish>();
-  // A message that may wait for room goes alone, or it would hold back the answer to earlier ones.
-  if (batch == nullptr || blocking_scope != 0 || batch->waits_for_room || batch->user != user) {
-    open_batch_id_ = enqueue(
-        engine::Publish{
-            .scope = blocking_scope, .waits_for_room = blocking_scope != 0, .user = user},
-        kCommandWork);
+  if (batch == nullptr || batch->scope != blocking_scope || batch->user != user) {
+    // Confirms must not wait with a later message: a worker acks a job only once its result is
+    // confirmed, and that ack may be what makes room.
+    const bool may_wait = blocking_scope != 0;
+    open_batch_id_ = enqueue(engine::Publish{.scope = blocking_scope,
+                                             .waits_for_room = may_wait,
+                                             .user = user,
+                                             .wants_partial_answers = may_wait},
+                             kCommandWork);
     open_batch_bytes_ = 0;
     batch = find_open_batch<engine::Publish>();
+    // Batches of a steady publisher are alike, and growing one would move all of its entries.
+    const std::size_t expected = std::bit_ceil(last_batch_entries_);
+    batch->entries.reserve(expected);
+    if (expected > 1) grow_batch(expected * sizeof(engine::Publish::Entry));
   }
-
   std::vector<engine::Publish::Entry>& entries = batch->entries;
   std::shared_ptr<const core::MessageOptions> options;
   if (message.options != nullptr) {
     if (!entries.empty()) options = entries.back().message.options;
-    if (!options || *options != *message.options)
+    if (!options || *options != *message.options) {
       options = std::make_shared<core::MessageOptions>(*message.options);
+    }
   }
-  entries.push_back({{std::string(topic), std::string(message.payload),
-                      std::string(message.headers), std::string(message.reply), std::move(options)},
-                     source});
-  grow_batch(memory_of(entries.back()));
-  return {open_batch_id_, static_cast<std::uint32_t>(entries.size() - 1)};
+  engine::Publish::Entry& entry = entries.emplace_back();
+  entry.source = source;
+  entry.message.topic = topic;
+  entry.message.payload = message.payload;
+  if (!message.headers.empty()) entry.message.headers = message.headers;
+  if (!message.reply.empty()) entry.message.reply = message.reply;
+  entry.message.options = std::move(options);
+  grow_batch(memory_of(entry));
+  last_batch_entries_ = static_cast<std::uint32_t>(entries.size());
+  return {open_batch_id_, last_batch_entries_ - 1};
 }
 
 session::BatchEntry StorageSession::settle(engine::DeliveryId job, engine::Settle::Action action,
@@ -144,7 +157,8 @@ void StorageSession::when_answered(session::CommandId command, session::AnswerCa
   if (command == 0) return;
   if (command == open_batch_id_ && link_.find_open(command) != nullptr)
     grow_batch(kCallbackOverhead);
-  link_.when_answered(command, std::move(callback));
+  link_.when_answered(
+      command, {std::move(callback), command == open_batch_id_ ? last_batch_entries_ : UINT32_MAX});
 }
 
 void StorageSession::subscribe_from(engine::ReplayStart start, std::string pattern, core::Tag tag,
@@ -158,12 +172,12 @@ void StorageSession::stop_waiting(engine::ScopeId scope) {
 }
 
 void StorageSession::receive(const engine::Answer& answer, std::size_t bytes,
-                             std::span<const session::AnswerCallback> callbacks) {
+                             std::span<const StorageLink::Callback> callbacks) {
   if (has_left_) return;
   set_unanswered(unanswered_bytes_ - bytes, is_blocked_);
   const auto report = [&](const engine::Answer& shown) {
-    for (const session::AnswerCallback& callback : callbacks) {
-      if (!has_left_) callback(shown);
+    for (const StorageLink::Callback& callback : callbacks) {
+      if (!has_left_) callback.call(shown);
     }
   };
   if (answer.results) {

@@ -52,7 +52,7 @@ class StorageSession : public session::Storage {
 
   // StorageLink calls these.
   void receive(const engine::Answer& answer, std::size_t bytes,
-               std::span<const session::AnswerCallback> callbacks);
+               std::span<const StorageLink::Callback> callbacks);
   void receive(const engine::JobDelivery& job);
   void receive(const engine::ConsumerEnded& ended);
   void receive(const engine::ReplayChunk& replayed);
@@ -113,6 +113,7 @@ class StorageSession : public session::Storage {
   engine::LastSent last_job_;
   session::CommandId open_batch_id_ = 0;  // Of publish() or settle().
   std::size_t open_batch_bytes_ = 0;
+  std::uint32_t last_batch_entries_ = 0;  // Of the last batch of publish().
 
   bool is_blocked_ = false;
   bool is_consumer_ = false;

@@ -42,7 +42,8 @@ std::string describe_failure(int result) {
 
 void Database::Close::operator()(sqlite3* handle) const { sqlite3_close_v2(handle); }
 
-Database::Database(const std::string& path, std::unique_ptr<CoalescingVfs> vfs) : path_(path), vfs_(std::move(vfs)) {
+Database::Database(const std::string& path, std::unique_ptr<CoalescingVfs> vfs)
+    : path_(path), vfs_(std::move(vfs)) {
   sqlite3* handle = nullptr;
   const int result = sqlite3_open_v2(
       path.c_str(), &handle,

@@ -30,7 +30,6 @@ class Database {
   Database(Database&&) = default;
   Database& operator=(Database&&) = delete;  // It would free the old VFS before its connection.
 
-
   // Runs statements once, in the open transaction if there is one. It begins none.
   void execute(const std::string& sql);
   // Runs one statement once, and returns the number that it yields, or 0.

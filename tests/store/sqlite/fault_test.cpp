@@ -85,7 +85,8 @@ TEST(PowerCut, AtEveryMomentOfTheFirstTwoStartsLeavesAStoreThatOpens) {
 void make_old_store(const sqlite::Options& options, int format) {
   const auto dump = std::filesystem::path(FORMAT_1_PATH)
                         .replace_filename("format_" + std::to_string(format) + ".sql");
-  sqlite::Database database(options.directory / sqlite::kStoreFile, std::make_unique<sqlite::CoalescingVfs>(options.vfs));
+  sqlite::Database database(options.directory / sqlite::kStoreFile,
+                            std::make_unique<sqlite::CoalescingVfs>(options.vfs));
   database.execute(read_file(dump) +
                    "PRAGMA locking_mode = EXCLUSIVE; PRAGMA journal_mode = WAL; "
                    "PRAGMA synchronous = FULL; UPDATE publish_ids SET until = until + 1");

@@ -468,7 +468,7 @@ TEST_F(StoreFiles, ARestoreReusesNoSeqHoweverOftenItIsDone) {
   std::uint64_t lost = keep("x");
   for (int i = 0; i < 2; ++i) {
     restore(copy);
-    const std::uint64_t landed = store->history().newest();
+    const std::uint64_t after_skip = store->history().newest();
     EXPECT_EQ(replay(first), "b!");
     const std::uint64_t next = keep("c");
     EXPECT_GT(next, lost);
@@ -477,7 +477,7 @@ TEST_F(StoreFiles, ARestoreReusesNoSeqHoweverOftenItIsDone) {
     open();
     EXPECT_EQ(replay(next), "") << "it is still taken for a backup";
     EXPECT_EQ(replay(lost), "refused");
-    EXPECT_EQ(replay(landed), "c");
+    EXPECT_EQ(replay(after_skip), "c");
     EXPECT_EQ(replay(first), "b!c");
     EXPECT_EQ(replay(0), "abc");
     lost = next;

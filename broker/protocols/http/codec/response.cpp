@@ -65,9 +65,13 @@ std::string field_line(std::string_view name, std::string_view value) {
   return fmt::format("{}: {}\r\n", name, value);
 }
 
-Response refusal(const core::Error& error) { return refusal(status_for(error.code), error); }
+Response error_response(const core::Error& error) {
+  return error_response(status_for(error.code), error);
+}
 
-Response refusal(int status, const core::Error& error) { return {status, to_json(error).line()}; }
+Response error_response(int status, const core::Error& error) {
+  return {status, to_json(error).line()};
+}
 
 bool is_retry(const Response& response, const ResponseOptions& options) {
   return options.is_event_source && (response.status == 429 || response.status == 503);

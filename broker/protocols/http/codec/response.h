@@ -18,8 +18,8 @@ struct Response {
 };
 
 // The error as JSON, under the status that suits its code.
-Response refusal(const core::Error& error);
-Response refusal(int status, const core::Error& error);
+Response error_response(const core::Error& error);
+Response error_response(int status, const core::Error& error);
 
 // What a request determines about the encoding of its response.
 struct ResponseOptions {

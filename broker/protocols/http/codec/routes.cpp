@@ -92,10 +92,10 @@ std::variant<Call, Response> decode_call(const Route& route, std::string_view ar
   auto decoded = percent_decode(argument);
   auto parameters = decode_query(query);
   if (!decoded || !parameters) {
-    return refusal({core::ErrorCode::kSyntax,
-                    "in a URL, % is followed by two hex digits; write % itself as %25"});
+    return error_response({core::ErrorCode::kSyntax,
+                           "in a URL, % is followed by two hex digits; write % itself as %25"});
   }
-  if (const auto error = check_parameters(route, *parameters)) return refusal(*error);
+  if (const auto error = check_parameters(route, *parameters)) return error_response(*error);
   return Call{&route, std::move(*decoded), std::move(*parameters)};
 }
 
@@ -126,10 +126,10 @@ std::variant<Call, Response> resolve(const Request& request, bool is_websocket_p
   }
   const std::string path = core::quote(request.path);
   if (allowed.empty()) {
-    return refusal({core::ErrorCode::kNotFound,
-                    fmt::format("there is nothing at {}; {}", path, hint_for(request))});
+    return error_response({core::ErrorCode::kNotFound,
+                           fmt::format("there is nothing at {}; {}", path, hint_for(request))});
   }
-  Response response = refusal(
+  Response response = error_response(
       405,
       {core::ErrorCode::kSyntax, fmt::format("{} takes {}; {}", path, allowed, hint_for(request))});
   response.fields = field_line("Allow", allowed);

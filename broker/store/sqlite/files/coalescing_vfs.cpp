@@ -23,7 +23,9 @@ class CoalescingFile : public sqlite3_file {
   CoalescingFile() : sqlite3_file{&kMethods} { pending_.reserve(kWritePiece); }
 
   // SQLite does not share its descriptor.
-  void open_for_preallocation(const char* path) { descriptor_ = net::Descriptor(::open(path, O_WRONLY | O_CLOEXEC)); }
+  void open_for_preallocation(const char* path) {
+    descriptor_ = net::Descriptor(::open(path, O_WRONLY | O_CLOEXEC));
+  }
 
   static sqlite3_file* base_of(sqlite3_file* file) {
     return reinterpret_cast<sqlite3_file*>(&of(file) + 1);
@@ -72,7 +74,8 @@ class CoalescingFile : public sqlite3_file {
 
   static int size(sqlite3_file* file, sqlite3_int64* bytes) {
     const int result = pass_on<&sqlite3_io_methods::xFileSize>(file, bytes);
-    if (result == SQLITE_OK && !of(file).pending_.empty()) *bytes = std::max(*bytes, of(file).end());
+    if (result == SQLITE_OK && !of(file).pending_.empty())
+      *bytes = std::max(*bytes, of(file).end());
     return result;
   }
 
@@ -105,8 +108,9 @@ class CoalescingFile : public sqlite3_file {
     return result;
   }
 
-  net::Descriptor descriptor_;  // Closing it ends the process's locks on the file, so it stays open.
- std::string pending_;
+  net::Descriptor
+      descriptor_;  // Closing it ends the process's locks on the file, so it stays open.
+  std::string pending_;
   sqlite3_int64 start_ = 0;  // Where `pending_` belongs in the file.
 };
 

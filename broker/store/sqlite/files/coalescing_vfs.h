@@ -10,9 +10,9 @@ namespace holler::sqlite {
 // SQLite makes a system call for each page, and two for each page of the log. The kernel takes the
 // same bytes in less than half the time if they come in large pieces.
 //
-// A write may therefore fail late: in the next write, sync or truncation, or in a read of its bytes.
-// SQLite ends each commit and checkpoint with a sync, so those still fail. It has no shared memory,
-// so a database needs `locking_mode = EXCLUSIVE` to have a write-ahead log.
+// A write may therefore fail late: in the next write, sync or truncation, or in a read of its
+// bytes. SQLite ends each commit and checkpoint with a sync, so those still fail. It has no shared
+// memory, so a database needs `locking_mode = EXCLUSIVE` to have a write-ahead log.
 class CoalescingVfs {
  public:
   // An empty `base` is the usual VFS. This must outlive the connections that use it.

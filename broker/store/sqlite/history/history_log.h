@@ -46,7 +46,7 @@ class HistoryLog {
   bool was_skipped(Seq seq) { return next_skip_.number(seq).value_or(seq) < seq; }
   // How many messages have been appended since `seq`.
   std::int64_t count_after(Seq seq) { return newest_ - seq - skipped_.number(seq).value_or(0); }
-  // The newest seq before the first skip that landed beyond `seq` and is known to have lost
+  // The newest seq before the first skip that ends beyond `seq` and is known to have lost
   // messages.
   std::optional<Seq> next_loss(Seq seq) { return next_loss_.number(seq); }
 
