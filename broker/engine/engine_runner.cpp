@@ -110,8 +110,8 @@ void EngineRunner::reload_rights() {
 void EngineRunner::request_step(Clock::time_point time) {
   if (time >= next_step_) return;
   next_step_ = time;
-  // A thread that is awake sleeps until the minimum. It will see the request soon, unless it is in
-  // a durable group.
+  // For a thread that is awake, sleeps_until_ is the minimum. It will see the request soon, unless
+  // it is in a durable group.
   const auto [earlier, later] = std::minmax(sleeps_until_[0], sleeps_until_[1]);
   if (time < (durable_group_began_ ? later : earlier)) has_work_.notify_one();
 }
@@ -191,8 +191,9 @@ void EngineRunner::step() {
   for (Submission& submission : submissions) engine_.submit(std::move(submission));
   if (has_new_rights) engine_.reload_rights();
   if (engine_.next_memory_run() <= now()) publish(engine_.run_memory(now()));
-  if (!is_in_durable_group_ && (has_shared_changes || engine_.next_durable_run() <= now()))
+  if (!is_in_durable_group_ && (has_shared_changes || engine_.next_durable_run() <= now())) {
     run_durable_group();
+  }
 
   // If the other thread is in a durable group, it will ask for the next step of that lane itself.
   Time due = memory_run_requested_ = engine_.next_memory_run();
@@ -226,8 +227,9 @@ void EngineRunner::run_durable_group() {
   {
     const std::scoped_lock lock(mutex_);
     durable_group_began_.reset();
-    if (engine_.status().commits != commits)
+    if (engine_.status().commits != commits) {
       commit_times_.observe(std::chrono::duration<double>(taken).count());
+    }
     if (taken >= recent_wait_ || ended >= recent_wait_ended_ + kWaitIsRecentFor) {
       recent_wait_ = taken;
       recent_wait_ended_ = ended;

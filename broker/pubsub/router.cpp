@@ -192,16 +192,23 @@ void Router::announce(std::string_view pattern, bool added, bool is_lossy) {
 
 void Router::announce_lossy(std::string_view pattern, bool added) {
   const auto change = added ? SubscriptionChange::kLossyAdded : SubscriptionChange::kLossyRemoved;
-  apply(lossy_subscribers_, pattern, change);
+  count_lossy(pattern, added);
   setup_.shards.announce(pattern, change);
 }
 
-void Router::apply(core::Subscriber& shard, std::string_view pattern, SubscriptionChange change) {
+void Router::count_lossy(std::string_view pattern, bool added) {
+  if (added) {
+    lossy_topics_.add(lossy_subscribers_, pattern);
+  } else {
+    lossy_topics_.remove(lossy_subscribers_, pattern);
+  }
+}
+
+void Router::apply(Subscriber& shard, std::string_view pattern, SubscriptionChange change) {
   using enum SubscriptionChange;
   if (change == kAdded) topics_.add(shard, pattern);
   if (change == kRemoved) topics_.remove(shard, pattern);
-  if (change == kLossyAdded) lossy_topics_.add(lossy_subscribers_, pattern);
-  if (change == kLossyRemoved) lossy_topics_.remove(lossy_subscribers_, pattern);
+  if (change == kLossyAdded || change == kLossyRemoved) count_lossy(pattern, change == kLossyAdded);
 }
 
 }  // namespace holler::pubsub

@@ -66,7 +66,7 @@ class Router final : public session::BatchBuffer {
   // Makes its present subscriptions lossy.
   void make_lossy(const Subscriber& subscriber);
   // Applies a change that another shard has announced.
-  void apply(core::Subscriber& shard, std::string_view pattern, SubscriptionChange change);
+  void apply(Subscriber& shard, std::string_view pattern, SubscriptionChange change);
   // How many of its untagged subscriptions match.
   std::size_t count_matching(const Subscriber& subscriber, std::string_view topic) {
     return topics_.count_matching(subscriber, topic);
@@ -91,6 +91,7 @@ class Router final : public session::BatchBuffer {
   void fan_out(const core::Batch& batch);
   void announce(std::string_view pattern, bool added, bool is_lossy);
   void announce_lossy(std::string_view pattern, bool added);
+  void count_lossy(std::string_view pattern, bool added);
 
   const Setup setup_;
   const std::size_t work_per_round_;

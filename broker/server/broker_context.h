@@ -23,7 +23,7 @@
 
 namespace holler::server {
 
-// How to get at the stores, which are opened on the storage thread when they are first needed.
+// How to get at the stores, which are opened on the engine's threads when they are first needed.
 struct Stores {
   std::function<std::unique_ptr<store::Store>()> open_disk;
   std::function<std::unique_ptr<store::Store>()> open_memory;
@@ -32,7 +32,7 @@ struct Stores {
   std::function<bool()> has_disk_appeared = [] { return false; };
 };
 
-// The current users. The storage thread reads them while the first shard may replace them.
+// The current users. The engine reads them while the first shard may replace them.
 class CurrentUsers {
  public:
   explicit CurrentUsers(core::Access access) { replace(std::move(access)); }

@@ -52,8 +52,8 @@ class Storage {
                             std::optional<core::Duration> delay) = 0;
 
   // Subscribes unless the answer is a refusal, and sends history to the MessageSink until it has
-  // caught up. If the replay has by then passed the seq of the last message that it sent,
-  // `on_skipped` gets the seq after which the client should resume.
+  // caught up. If it catches up at a seq above the last one that it sent, `on_skipped` gets that
+  // seq, for the client to resume after.
   virtual void subscribe_from(engine::ReplayStart start, std::string pattern, core::Tag tag,
                               AnswerCallback on_start, ResumeCallback on_skipped = {}) = 0;
 

@@ -68,8 +68,9 @@ std::optional<Envelope> take_stored(stored::Envelope& in) {
                     std::move(*in.mutable_properties()), expiration_of(in),
                     static_cast<std::uint8_t>(in.priority())};
   for (const stored::Death& death : in.deaths()) {
-    if (death.reason() > static_cast<std::uint32_t>(Death::Reason::kOutOfAttempts))
+    if (death.reason() > static_cast<std::uint32_t>(Death::Reason::kOutOfAttempts)) {
       return std::nullopt;
+    }
     envelope.deaths.push_back(
         {std::string(death.queue()), static_cast<Death::Reason>(death.reason()), death.count(),
          death.is_first(), Time(Duration(death.time())), std::string(death.exchange()),

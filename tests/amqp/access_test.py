@@ -8,7 +8,7 @@ import tempfile
 import pika
 
 from tests.amqp.fixture import AmqpTest, users
-from tests.amqp.scene import Consumer, Wire, brief, counts, drain, outcome, publish, sync
+from tests.amqp.scenario_context import Consumer, Wire, brief, counts, drain, outcome, publish, sync
 from tests.support.broker import wait_until
 
 DENIED = "channel 403 ACCESS_REFUSED"

@@ -9,7 +9,7 @@ import pika
 from pika import frame, spec
 
 from tests.amqp.fixture import AmqpTest, users
-from tests.amqp.scene import Consumer, await_ready, counts, drain, publish
+from tests.amqp.scenario_context import Consumer, await_ready, counts, drain, publish
 
 BODY = bytes(60_000)
 CLOSE = spec.Connection.Close(200, "", 0, 0)

@@ -3,7 +3,7 @@
 import pika
 from pika import frame, spec
 
-from tests.amqp.scene import Consumer, await_ready, counts, drain, get_all, outcome, publish, scenario, sync
+from tests.amqp.scenario_context import Consumer, await_ready, counts, drain, get_all, outcome, publish, scenario, sync
 
 CAPABILITIES = """publisher_confirms basic.nack consumer_cancel_notify exchange_exchange_bindings connection.blocked
     authentication_failure_close per_consumer_qos direct_reply_to"""

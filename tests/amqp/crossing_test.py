@@ -9,7 +9,7 @@ import tempfile
 from pika import frame, spec
 
 from tests.amqp.fixture import AmqpTest
-from tests.amqp.scene import Consumer, Wire, await_ready, brief, drain, get_all, outcome, publish, sync
+from tests.amqp.scenario_context import Consumer, Wire, await_ready, brief, drain, get_all, outcome, publish, sync
 from tests.support.broker import Broker, wait_until
 
 

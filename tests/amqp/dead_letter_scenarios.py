@@ -5,7 +5,7 @@ import datetime
 from pika import spec
 from pika.exceptions import NackError, UnroutableError
 
-from tests.amqp.scene import Consumer, await_ready, brief, counts, drain, outcome, publish, scenario
+from tests.amqp.scenario_context import Consumer, await_ready, brief, counts, drain, outcome, publish, scenario
 from tests.support.broker import wait_until
 
 

@@ -4,7 +4,7 @@ from pika.exceptions import NackError
 
 from tests.amqp.dead_letter_scenarios import reject
 from tests.amqp.fixture import AmqpTest, users
-from tests.amqp.scene import await_ready, counts, drain, publish, sync
+from tests.amqp.scenario_context import await_ready, counts, drain, publish, sync
 
 AT_LEAST_ONCE = {
     "x-queue-type": "quorum",

@@ -6,7 +6,7 @@ import decimal
 import pika
 from pika import spec
 
-from tests.amqp.scene import Consumer, drain, get_all, outcome, publish, scenario
+from tests.amqp.scenario_context import Consumer, drain, get_all, outcome, publish, scenario
 from tests.support.broker import wait_until
 
 

@@ -4,7 +4,7 @@ import unittest
 
 import pika
 
-from tests.amqp.scene import Wire, connect
+from tests.amqp.scenario_context import Wire, connect
 from tests.support.broker import Broker, LineClient, hash_password
 
 secret_hash = functools.cache(lambda: hash_password("secret"))

@@ -8,7 +8,7 @@ import pika
 from pika import frame, spec
 
 from tests.amqp.fixture import AmqpTest
-from tests.amqp.scene import Consumer, await_ready, counts, publish
+from tests.amqp.scenario_context import Consumer, await_ready, counts, publish
 from tests.support.broker import PATIENCE
 
 LARGE = {"before": "a", "trace": "x" * 20_000, "after": "b"}

@@ -2,7 +2,7 @@
 
 
 from tests.amqp.fixture import AmqpTest
-from tests.amqp.scene import Consumer, brief, drain, publish, sync
+from tests.amqp.scenario_context import Consumer, brief, drain, publish, sync
 
 
 class Patterns(AmqpTest):

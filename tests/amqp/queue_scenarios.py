@@ -2,7 +2,7 @@
 
 from pika import spec
 
-from tests.amqp.scene import (
+from tests.amqp.scenario_context import (
     Consumer,
     await_ready,
     brief,

@@ -2,7 +2,7 @@
 
 from tests.amqp.dead_letter_scenarios import reject
 from tests.amqp.fixture import AmqpTest
-from tests.amqp.scene import await_ready, outcome, publish
+from tests.amqp.scenario_context import await_ready, outcome, publish
 
 QUORUM = {"x-queue-type": "quorum"}
 

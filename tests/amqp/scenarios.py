@@ -3,7 +3,7 @@
 from concurrent.futures import ThreadPoolExecutor
 
 from tests.amqp import connection_scenarios, dead_letter_scenarios, exchange_scenarios, queue_scenarios  # noqa: F401
-from tests.amqp.scene import SCENARIOS, play
+from tests.amqp.scenario_context import SCENARIOS, play
 
 
 def play_all(port):

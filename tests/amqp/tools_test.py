@@ -3,7 +3,7 @@
 import subprocess
 
 from tests.amqp.fixture import AmqpTest
-from tests.amqp.scene import await_ready, counts
+from tests.amqp.scenario_context import await_ready, counts
 from tests.support.broker import PATIENCE, wait_until
 
 

@@ -8,7 +8,7 @@ import threading
 import pika
 
 from tests.amqp.fixture import AmqpTest, users
-from tests.amqp.scene import Consumer, await_ready, brief, connect, counts, drain, outcome, publish
+from tests.amqp.scenario_context import Consumer, await_ready, brief, connect, counts, drain, outcome, publish
 
 
 class Transactions(AmqpTest):

@@ -73,8 +73,9 @@ TEST_F(Logins, GuessesThatRanOutWhileTheThreadWasBusyAreNotTried) {
 TEST_F(Logins, GuessingInParallelIsNoFaster) {
   queue.add(login("home", "right"));
   run_for(kNoTime);
-  for (int i = 0; i < 1000; ++i)
+  for (int i = 0; i < 1000; ++i) {
     queue.add(login("guesser", i == 500 ? "right" : std::to_string(i)));
+  }
   EXPECT_EQ(run_for(kNoTime), Counts());
   EXPECT_FALSE(queue.admits_at_once(login("guesser", "right"), now));
   EXPECT_TRUE(queue.admits_at_once(login("home", "right"), now));

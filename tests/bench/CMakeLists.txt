@@ -9,9 +9,9 @@ add_library(holler_bench STATIC
   clients.cpp
   cluster_rows.cpp
   contestant.cpp
-  crowd.cpp
+  connection_set.cpp
   durable_rows.cpp
-  engines.cpp
+  cluster_servers.cpp
   frame_dialect.cpp
   growth_rows.cpp
   library.cpp

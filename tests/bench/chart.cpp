@@ -61,7 +61,7 @@ std::string chart(const Results& results) {
   std::string panels;
   std::size_t count = 0;
   for (const RowResult& result : results.rows) {
-    if (result.row->field == Field::kHollerAlone) continue;
+    if (result.row->participants == Participants::kHollerAlone) continue;
     for (std::size_t figure = 0; figure < result.row->figures.size(); ++figure, ++count) {
       panels += fmt::format("<g transform=\"translate({} {})\">\n{}\n</g>\n",
                             kMargin + (count % kColumns * kPanelWidth),

@@ -7,8 +7,8 @@
 #include <stdexcept>
 #include <thread>
 
-#include "tests/bench/crowd.h"
-#include "tests/bench/engines.h"
+#include "tests/bench/cluster_servers.h"
+#include "tests/bench/connection_set.h"
 #include "tests/bench/row.h"
 #include "tests/bench/wires.h"
 
@@ -132,7 +132,7 @@ std::vector<Row> cluster_rows() {
                    {"across two brokers: CPU a message at the subscriber's", kNanoseconds},
                    {"across two brokers: CPU a message in all servers", kNanoseconds}},
        .measure = measure_across,
-       .field = Field::kDuel,
+       .participants = Participants::kHollerAndOnePeer,
        .pinned = false},
       {.name = "multitude",
        .group = "cluster",
@@ -145,7 +145,7 @@ std::vector<Row> cluster_rows() {
                    {"its growth for each connection", kBytes},
                    {"their CPU for each listener of a line", kMicroseconds}},
        .measure = measure_multitude,
-       .field = Field::kHollerAlone,
+       .participants = Participants::kHollerAlone,
        .pinned = false}};
 }
 

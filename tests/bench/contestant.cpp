@@ -200,7 +200,7 @@ std::vector<Contestant> all_contestants(const Programs& programs) {
 
   holler.handshake = Handshake::kAtOnce;
   frames.handshake = Handshake::kAtOnce;
-  holler.engines = programs;
+  holler.cluster_programs = programs;
   holler.library = holler_library;
   holler.producer = holler_producer;
   holler.worker = holler_worker;
@@ -266,8 +266,9 @@ std::string version_of(const Contestant& contestant) {
   if (contestant.version_flag.empty()) {
     const std::string& prefix = contestant.version_prefix;
     for (const auto& part : std::filesystem::weakly_canonical(contestant.program)) {
-      if (!prefix.empty() && part.string().starts_with(prefix))
+      if (!prefix.empty() && part.string().starts_with(prefix)) {
         return part.string().substr(prefix.size());
+      }
     }
     return {};
   }

@@ -69,7 +69,7 @@ struct Contestant {
   bool speaks_amqp = false;
   std::size_t most_runs = SIZE_MAX;
   Handshake handshake = Handshake::kNever;  // in the rows with TLS
-  Programs engines;                         // for Holler's clusters
+  Programs cluster_programs;                // for Holler's clusters
 };
 
 std::vector<Contestant> all_contestants(const Programs& programs);

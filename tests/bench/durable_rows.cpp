@@ -6,7 +6,7 @@
 #include <stdexcept>
 #include <thread>
 
-#include "tests/bench/engines.h"
+#include "tests/bench/cluster_servers.h"
 #include "tests/bench/row.h"
 
 namespace holler::bench {
@@ -152,7 +152,7 @@ Row confirmed_variant(std::string name, std::string method, std::string label, d
           .method = std::move(method),
           .figures = {{std::move(label), kPerSecond, times_peer("redis", target)}},
           .measure = measure,
-          .field = Field::kWorkers};
+          .participants = Participants::kWorkers};
 }
 
 Sample measure_postgres(const Trial& trial) {
@@ -275,7 +275,7 @@ Row backlog_row(const std::string& name, std::uint64_t millions) {
                   {label("on disk after the purge"), kMebibytes}},
       .measure =
           [millions](const Trial& trial) { return measure_backlog(trial, millions * 1'000'000); },
-      .field = Field::kHollerAlone,
+      .participants = Participants::kHollerAlone,
       .most_runs = 1,
       .only_by_name = millions > 1};
 }
@@ -294,7 +294,7 @@ std::vector<Row> durable_rows() {
        .figures = {{"synced publishes, against Redis", kPerSecond, times_peer("redis", 4)},
                    {"synced publishes, against RabbitMQ", kPerSecond, times_peer("rabbitmq", 8)}},
        .measure = measure_confirmed,
-       .field = Field::kProducers},
+       .participants = Participants::kProducers},
       confirmed_variant("keyed",
                         "As `confirmed`, but Holler's publishes have consecutive numbers as their "
                         "`id`, and all have one `key`.",
@@ -313,7 +313,7 @@ std::vector<Row> durable_rows() {
        .figures = {{"publish, consume and acknowledge, synced", kPerSecond,
                     times_peer("redis", 1.5)}},
        .measure = measure_trip,
-       .field = Field::kWorkers},
+       .participants = Participants::kWorkers},
       {.name = "amqp-transient",
        .group = "amqp",
        .method = "One connection publishes transient messages of 128 B through the default "
@@ -324,21 +324,21 @@ std::vector<Row> durable_rows() {
        .figures = {{"AMQP, transient, publisher to consumer", kPerSecond,
                     times_peer("rabbitmq", 8)}},
        .measure = measure_amqp_transient,
-       .field = Field::kAmqp},
+       .participants = Participants::kAmqp},
       {.name = "amqp-confirmed",
        .group = "amqp",
        .method = "`confirmed` with that client for both brokers: persistent messages, publisher "
                  "confirms, and a queue declared durable and of the type `quorum`.",
        .figures = {{"AMQP, persistent and confirmed", kPerSecond, times_peer("rabbitmq", 5)}},
        .measure = measure_amqp_confirmed,
-       .field = Field::kAmqp},
+       .participants = Participants::kAmqp},
       {.name = "postgres",
        .group = "cluster",
        .method = "`confirmed`, unpinned, with `--store`. PostgreSQL is on a local socket and has "
                  "its default settings, so a commit is synced.",
        .figures = {{"confirmed publishes into PostgreSQL", kPerSecond, times_peer("rabbitmq", 1)}},
        .measure = measure_postgres,
-       .field = Field::kDuel,
+       .participants = Participants::kHollerAndOnePeer,
        .pinned = false},
       backlog_row("backlog", 1),
       backlog_row("backlog-10m", 10)};

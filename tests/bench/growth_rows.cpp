@@ -124,7 +124,7 @@ Row growth_row(std::string name, Sample (*measure)(const Trial&), std::string me
           .group = "growth",
           .method = std::move(method),
           .measure = measure,
-          .field = Field::kHollerAlone};
+          .participants = Participants::kHollerAlone};
 }
 
 Sample measure_subscriptions(const Trial& trial) {

@@ -97,13 +97,13 @@ std::vector<Row> library_rows() {
                      "generator's CPU.",
            .figures = {{label, kPerSecond, times_best_peer(2)}},
            .measure = measure_library,
-           .field = Field::kLibraries},
+           .participants = Participants::kLibraries},
           {.name = "library-unpinned",
            .group = "unpinned",
            .method = "As `library`, with no process pinned.",
            .figures = {{label + ", unpinned", kPerSecond, times_best_peer(2)}},
            .measure = measure_library,
-           .field = Field::kLibraries,
+           .participants = Participants::kLibraries,
            .pinned = false}};
 }
 

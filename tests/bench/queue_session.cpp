@@ -224,8 +224,9 @@ Batch QueueSession::publish(std::size_t at_most) {
   const std::size_t first = next_;
   const std::size_t end = std::min(first + at_most, feed_.size());
   next_ = end % feed_.size();
-  for (std::size_t at = first; at < end; ++at)
+  for (std::size_t at = first; at < end; ++at) {
     prepare({&tape_[starts_[at]], starts_[at + 1] - starts_[at]});
+  }
   return {std::string_view(tape_).substr(starts_[first], starts_[end] - starts_[first]),
           end - first};
 }

@@ -59,7 +59,7 @@ std::string figure_tables(const Results& results) {
   for_each_figure(results, [&](const RowResult& result, std::size_t figure) {
     const std::string& label = result.row->figures[figure].label;
     const auto [ratio, target, verdict] = judge(result, figure);
-    if (result.row->field == Field::kHollerAlone) {
+    if (result.row->participants == Participants::kHollerAlone) {
       alone.push_back({label, value_cell(result, result.entries.data(), figure), target, verdict});
       return;
     }
@@ -107,7 +107,7 @@ std::string cost_cell(const Entry* entry) {
 std::string cost_table(const Results& results) {
   std::vector<Cells> lines;
   for (const RowResult& result : results.rows) {
-    if (result.row->field == Field::kHollerAlone) continue;
+    if (result.row->participants == Participants::kHollerAlone) continue;
     lines.push_back(
         across(results, fmt::format("`{}`", result.row->name),
                [&](const Contestant& contestant) { return cost_cell(result.find(contestant)); }));

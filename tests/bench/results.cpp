@@ -96,7 +96,7 @@ Judgement judge(const RowResult& result, std::size_t figure) {
   if (!at_least_as_good(*value, bound, unit)) {
     judgement.verdict = "**missed**";
   } else if (target->against_peers && target->peer.empty() && peer.rivals < kPeers &&
-             result.row->field != Field::kLibraries) {
+             result.row->participants != Participants::kLibraries) {
     judgement.verdict = fmt::format("met against {} of {} peers", peer.rivals, kPeers);
   } else {
     judgement.verdict = "met";

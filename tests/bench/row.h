@@ -50,14 +50,14 @@ struct Sample {
   std::optional<Cost> cost;
 };
 
-enum class Field : std::uint8_t {
+enum class Participants : std::uint8_t {
   kEveryone,
-  kDuel,       // Holler, and the peer that the first figure's target names
-  kBrokers,    // the work needs routing, which the relay cannot do
-  kLibraries,  // those whose client library is here
-  kProducers,  // those with a durable queue
-  kWorkers,    // those whose jobs the generator can also take
-  kTls,        // those that are set up for TLS here
+  kHollerAndOnePeer,  // Holler, and the peer that the first figure's target names
+  kBrokers,           // the work needs routing, which the relay cannot do
+  kLibraries,         // those whose client library is here
+  kProducers,         // those with a durable queue
+  kWorkers,           // those whose jobs the generator can also take
+  kTls,               // those that are set up for TLS here
   kAmqp,
   kHollerAlone,
 };
@@ -69,7 +69,7 @@ struct Row {
   std::string method;
   std::vector<Figure> figures;
   std::function<Sample(const Trial&)> measure;
-  Field field = Field::kEveryone;
+  Participants participants = Participants::kEveryone;
   bool pinned = true;
   std::size_t most_runs = SIZE_MAX;
   bool only_by_name = false;  // too slow to run by default, or with its group

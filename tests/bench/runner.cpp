@@ -19,19 +19,19 @@ void raise_descriptor_limit() {
 }
 
 bool takes_part(const Contestant& contestant, const Row& row) {
-  const Field field = row.field;
-  if (field == Field::kDuel) {
+  const Participants participants = row.participants;
+  if (participants == Participants::kHollerAndOnePeer) {
     const std::optional<Target>& target = row.figures.front().target;
     return contestant.role == Role::kHoller || (target && contestant.name == target->peer);
   }
-  if (field == Field::kHollerAlone) return contestant.role == Role::kHoller;
-  if (field == Field::kLibraries) return contestant.library != nullptr;
-  if (field == Field::kProducers) return contestant.producer != nullptr;
-  if (field == Field::kWorkers) return contestant.worker != nullptr;
-  if (field == Field::kAmqp) return contestant.speaks_amqp;
-  if (field == Field::kTls) return contestant.handshake != Handshake::kNever;
+  if (participants == Participants::kHollerAlone) return contestant.role == Role::kHoller;
+  if (participants == Participants::kLibraries) return contestant.library != nullptr;
+  if (participants == Participants::kProducers) return contestant.producer != nullptr;
+  if (participants == Participants::kWorkers) return contestant.worker != nullptr;
+  if (participants == Participants::kAmqp) return contestant.speaks_amqp;
+  if (participants == Participants::kTls) return contestant.handshake != Handshake::kNever;
   if (contestant.dialect == nullptr) return false;
-  return field == Field::kEveryone || contestant.role != Role::kRelay;
+  return participants == Participants::kEveryone || contestant.role != Role::kRelay;
 }
 
 std::string describe(const Row& row, const Sample& sample) {

@@ -20,7 +20,7 @@ Row tls_row(const std::string& plain_row, const std::string& size, std::size_t p
                 const Cost cost = trial.flood(broker, rig);
                 return Sample{{1 / cost.elapsed}, cost};
               },
-          .field = Field::kTls};
+          .participants = Participants::kTls};
 }
 
 // Only a connection that has logged in gets a pong, and any error fails the run.
@@ -48,7 +48,7 @@ std::vector<Row> security_rows() {
                  "`hollerd hash-password`. The generator's time is included.",
        .figures = {{"10,000 clients log in", kMilliseconds, absolute(10)}},
        .measure = measure_logins,
-       .field = Field::kHollerAlone}};
+       .participants = Participants::kHollerAlone}};
 }
 
 }  // namespace holler::bench

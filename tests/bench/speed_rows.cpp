@@ -20,7 +20,7 @@ struct Throughput {
   std::string method;
   std::function<Workload()> workload;
   double target;
-  Field field = Field::kEveryone;
+  Participants participants = Participants::kEveryone;
 };
 
 Row throughput_row(const Throughput& spec) {
@@ -35,7 +35,7 @@ Row throughput_row(const Throughput& spec) {
                 const Cost cost = trial.flood(broker, rig);
                 return Sample{{1 / cost.elapsed}, cost};
               },
-          .field = spec.field};
+          .participants = spec.participants};
 }
 
 Row unpinned_row(const Throughput& spec) {
@@ -131,16 +131,16 @@ std::vector<Row> speed_rows() {
       throughput_row({"topics", "10,000 topics, 128 B",
                       "One publisher goes through 10,000 topics in shuffled order; each of 100 "
                       "subscribers has subscribed to 100 of them by name.",
-                      scattered_topics, 2.5, Field::kBrokers}),
+                      scattered_topics, 2.5, Participants::kBrokers}),
       throughput_row({"wildcards", "10,000 topics by wildcard, 128 B",
                       "The traffic of `topics`, but each subscriber holds one pattern, "
                       "`bench.NN.*` (`PSUBSCRIBE` in Redis, `+` in MQTT).",
-                      scattered_wildcards, 1, Field::kBrokers}),
+                      scattered_wildcards, 1, Participants::kBrokers}),
       throughput_row({"mesh", "50 to 50, 128 B",
                       "50 publishers share one topic and the limit in flight; each of 50 "
                       "subscribers gets everything, and checks each publisher's order. The rate "
                       "counts deliveries.",
-                      shaped({.publishers = 50, .subscribers = 50}), 1, Field::kBrokers}),
+                      shaped({.publishers = 50, .subscribers = 50}), 1, Participants::kBrokers}),
       {.name = "latency",
        .group = "speed",
        .method = "From publishing 128 B to having checked its delivery; only then is the next one "
@@ -173,7 +173,7 @@ std::vector<Row> speed_rows() {
                               {"broker CPU a message, across shards", kNanoseconds},
                               {"cost of the hand-over", kNanoseconds}},
                   .measure = measure_handover,
-                  .field = Field::kHollerAlone,
+                  .participants = Participants::kHollerAlone,
                   .pinned = false});
   return rows;
 }

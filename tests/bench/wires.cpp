@@ -69,8 +69,9 @@ std::string line_publish(const Message& message) {
 
 std::string resp_array(std::initializer_list<std::string_view> items) {
   std::string array = fmt::format("*{}\r\n", items.size());
-  for (const std::string_view item : items)
+  for (const std::string_view item : items) {
     array += fmt::format("${}\r\n{}\r\n", item.size(), item);
+  }
   return array;
 }
 

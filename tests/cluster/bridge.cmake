@@ -1,6 +1,6 @@
 holler_test(bridge
   SOURCES
-    cluster/bridge_test.cpp client/proxy.cpp e2e/conversation.cpp e2e/speaker.cpp e2e/worker.cpp
+    cluster/bridge_test.cpp client/proxy.cpp e2e/conversation.cpp e2e/protocol_client.cpp e2e/worker.cpp
   LIBRARIES holler_amqp_client holler_cluster holler_frame_client holler_http_client
     holler_test_postgres
   EXTENDED *)

@@ -10,8 +10,8 @@
 #include "tests/client/proxy.h"
 #include "tests/e2e/conversation.h"
 #include "tests/e2e/guarded_broker.h"
+#include "tests/e2e/protocol_client.h"
 #include "tests/e2e/raw_websocket.h"
-#include "tests/e2e/speaker.h"
 #include "tests/e2e/worker.h"
 #include "tests/support/amqp_client.h"
 #include "tests/support/certificates.h"
@@ -102,13 +102,13 @@ TEST(Bridge, EveryProtocolHearsEveryOtherOnAnyBroker) {
   const GuardedBroker three("", joining(valkey.url()));
   std::vector<std::unique_ptr<ProtocolClient>> listeners;
   for (const Broker* broker : {&*one, &*two, &*three}) {
-    for (const ProtocolUnderTest& tongue : all_tongues()) {
-      listeners.push_back(tongue.connect(*broker, "root"));
+    for (const ProtocolUnderTest& protocol : all_protocols()) {
+      listeners.push_back(protocol.connect(*broker, "root"));
       ASSERT_EQ(listeners.back()->act(ProtocolClient::Action::kSubscribe, "orders.*"), "ok");
     }
   }
   for (const Broker* broker : {&*one, &*two}) {
-    for (const ProtocolUnderTest& from : all_tongues()) {
+    for (const ProtocolUnderTest& from : all_protocols()) {
       from.connect(*broker, "root")->say("orders." + from.name, "zwölf Pizzen");
       for (const auto& listener : listeners) {
         EXPECT_EQ(listener->hear(), "orders." + from.name + " trace=7 zwölf Pizzen");

@@ -20,7 +20,7 @@ import yaml
 from tests.cluster.fleet_containers import run
 from tests.memory.trial import at_once
 from tests.support.broker import wait_until
-from tests.support.speakers import Lines, Refused
+from tests.support.protocol_clients import Lines, Refused
 
 MANIFEST = re.search(r"```yaml\n(.*?)```", Path("docs/kubernetes.md").read_text(), re.DOTALL)[1]
 LIMITS = ("--memory", "128m", "--memory-swap", "128m", "--cpus", "1")

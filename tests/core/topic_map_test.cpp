@@ -81,8 +81,9 @@ TEST(Pattern, OverlapsExactlyWhenSomeTopicMatchesBoth) {
   std::vector<std::bitset<64>> matched(patterns.size());
   const auto topics = sequences({"a", "b"}, 5);
   for (std::size_t i = 0; i < patterns.size(); ++i) {
-    for (std::size_t t = 0; t < topics.size(); ++t)
+    for (std::size_t t = 0; t < topics.size(); ++t) {
       matched[i][t] = naive_match(patterns[i], topics[t]);
+    }
     for (std::size_t j = 0; j <= i; ++j) {
       ASSERT_EQ(overlap(join(patterns[i]), join(patterns[j])), (matched[i] & matched[j]).any())
           << join(patterns[i]) << " " << join(patterns[j]);

@@ -4,7 +4,7 @@ holler_test(e2e
     commands_test.cpp conversation.cpp crash_test.cpp every_protocol_test.cpp flow_test.cpp
     frame_flow_test.cpp frame_queues_test.cpp frames_test.cpp history_test.cpp http_test.cpp
     jobs_test.cpp lifecycle_test.cpp limits_test.cpp lines_test.cpp operator_test.cpp
-    queues_test.cpp real_clients_test.cpp routing_test.cpp sockets_test.cpp speaker.cpp
+    queues_test.cpp real_clients_test.cpp routing_test.cpp sockets_test.cpp protocol_client.cpp
     storage_test.cpp stress_test.cpp tls_test.cpp traffic.cpp users_test.cpp websocket_test.cpp
     worker.cpp
   LIBRARIES holler_amqp_client holler_frame_client holler_http_client

@@ -3,7 +3,7 @@
 #include <gtest/gtest.h>
 
 #include "tests/e2e/guarded_broker.h"
-#include "tests/e2e/speaker.h"
+#include "tests/e2e/protocol_client.h"
 #include "tests/e2e/worker.h"
 
 namespace holler::test {
@@ -61,14 +61,14 @@ TEST(EveryProtocol, EnforcesEveryPermission) {
     root.run(command);
   }
 
-  for (const ProtocolUnderTest& tongue : all_tongues()) {
+  for (const ProtocolUnderTest& protocol : all_protocols()) {
     for (const auto& [action, target, allowed, outcome] : all_attempts()) {
       root.run("QUEUE billing.spare x");
       root.run("KEEP orders.spare");
       for (const auto& [user, rights] : users) {
-        if (const auto result = tongue.connect(*broker, user)->act(action, target)) {
+        if (const auto result = protocol.connect(*broker, user)->act(action, target)) {
           EXPECT_EQ(*result, allowed.contains(user) ? outcome : "denied")
-              << user << " through " << tongue.name << ", action " << static_cast<int>(action)
+              << user << " through " << protocol.name << ", action " << static_cast<int>(action)
               << " on " << target;
         }
       }
@@ -79,11 +79,11 @@ TEST(EveryProtocol, EnforcesEveryPermission) {
 TEST(EveryProtocol, HearsEveryOther) {
   const GuardedBroker broker("", {"--amqp-port", "0"});
   std::vector<std::unique_ptr<ProtocolClient>> listeners;
-  for (const ProtocolUnderTest& tongue : all_tongues()) {
-    listeners.push_back(tongue.connect(*broker, "root"));
+  for (const ProtocolUnderTest& protocol : all_protocols()) {
+    listeners.push_back(protocol.connect(*broker, "root"));
     ASSERT_EQ(listeners.back()->act(ProtocolClient::Action::kSubscribe, "orders.*"), "ok");
   }
-  for (const ProtocolUnderTest& from : all_tongues()) {
+  for (const ProtocolUnderTest& from : all_protocols()) {
     from.connect(*broker, "root")->say("orders." + from.name, "zwölf Pizzen");
     for (const auto& listener : listeners) {
       EXPECT_EQ(listener->hear(), "orders." + from.name + " trace=7 zwölf Pizzen");

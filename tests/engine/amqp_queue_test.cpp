@@ -203,7 +203,7 @@ TEST_F(AmqpQueueTest, ANoAckConsumerIsSparedTheDiskUntilItFallsBehind) {
 
 TEST_F(AmqpQueueTest, AMessageIsDelayedByExpiringIntoAnotherQueue) {
   declare("work", {.durable = true});
-  declare("wait", dying_into("work", {.durable = true, .message_ttl = 10s}));
+  declare("wait", dead_lettering_to("work", {.durable = true, .message_ttl = 10s}));
   expect(1, ToExchanges{
                 {entry("soon", {"", "wait", "props", 2s}), entry("late", {"", "wait", "", 1h})}});
   const Time sent = now;
@@ -235,8 +235,8 @@ TEST_F(AmqpQueueTest, ATtlOfZeroIsNowOrNever) {
 }
 
 TEST_F(AmqpQueueTest, DeathsAreCountedAndOnlyACycleWithARejectionGoesOn) {
-  declare("work", dying_into("wait"));
-  declare("wait", dying_into("work", {.message_ttl = 1s}));
+  declare("work", dead_lettering_to("wait"));
+  declare("wait", dead_lettering_to("work", {.message_ttl = 1s}));
   fill("work", {"1"});
   expect(2, consumer("work", 1, 1));
   for (int round = 0; round < 3; ++round) {
@@ -250,8 +250,8 @@ TEST_F(AmqpQueueTest, DeathsAreCountedAndOnlyACycleWithARejectionGoesOn) {
               ElementsAre(FieldsAre("wait", Reason::kExpired, 3, false, now - 2s, "", "wait", _),
                           FieldsAre("work", Reason::kRejected, 3, true, now - 3s, "", "work", _)));
 
-  declare("a", dying_into("b", {.message_ttl = 1s}));
-  declare("b", dying_into("a", {.message_ttl = 1s}));
+  declare("a", dead_lettering_to("b", {.message_ttl = 1s}));
+  declare("b", dead_lettering_to("a", {.message_ttl = 1s}));
   fill("a", {"2"});
   pass(1s);
   EXPECT_EQ(counts("b").waiting, 1);
@@ -261,7 +261,7 @@ TEST_F(AmqpQueueTest, DeathsAreCountedAndOnlyACycleWithARejectionGoesOn) {
 
 TEST_F(AmqpQueueTest, ADeliveryLimitEndsTheRepeats) {
   declare("dead");
-  declare("q", dying_into("dead", {.delivery_limit = 1}));
+  declare("q", dead_lettering_to("dead", {.delivery_limit = 1}));
   fill("q", {"1", "2"});
   expect(2, consumer("q", 1, 1));
   received();
@@ -275,7 +275,7 @@ TEST_F(AmqpQueueTest, ADeliveryLimitEndsTheRepeats) {
 
 TEST_F(AmqpQueueTest, BytesAreLimitedAcrossARestart) {
   declare("dead", {.durable = true});
-  declare("q", dying_into("dead", {.durable = true, .max_bytes = 6}));
+  declare("q", dead_lettering_to("dead", {.durable = true, .max_bytes = 6}));
   fill("q", {"aaa", "bb", "c"});
   crash_and_restart();
   expect(2, Get{"q"});
@@ -288,7 +288,8 @@ TEST_F(AmqpQueueTest, BytesAreLimitedAcrossARestart) {
 TEST_F(AmqpQueueTest, ARejectedPublishEntersNoQueue) {
   declare("dead");
   declare("free");
-  declare("q", dying_into("dead", {.max_length = 1, .overflow = Overflow::kRejectAndDeadLetter}));
+  declare("q",
+          dead_lettering_to("dead", {.max_length = 1, .overflow = Overflow::kRejectAndDeadLetter}));
   for (const char* name : {"free", "q"}) expect(1, Bind{"amq.fanout", name});
   expect(2, consumer("q", 1, 1, 1));
   ToExchanges command;
@@ -344,8 +345,8 @@ TEST_F(AmqpQueueTest, AWaitForMemoryOutlastsAFailedCommitButNotItsClient) {
 
 TEST_F(AmqpQueueTest, DeadLettersWaitForRoomAndLeaveAFullStore) {
   declare("work");
-  declare("wait", dying_into("work", {.message_ttl = 5s}));
-  declare("lasting", dying_into("work", {.durable = true, .message_ttl = 1s}));
+  declare("wait", dead_lettering_to("work", {.message_ttl = 5s}));
+  declare("lasting", dead_lettering_to("work", {.durable = true, .message_ttl = 1s}));
   submit(2, flood("wait"));
   expect(2, Leave());
   const std::uint64_t stored = counts("wait").waiting;
@@ -389,7 +390,7 @@ TEST_F(AmqpQueueTest, FullQueuesThatDeadLetterToEachOtherComeToAnEnd) {
 TEST_F(AmqpQueueTest, ADeadLetterThatWaitsForRoomIsRejectedOnlyOnce) {
   declare("last");
   declare("closed",
-          dying_into("last", {.max_length = 0, .overflow = Overflow::kRejectAndDeadLetter}));
+          dead_lettering_to("last", {.max_length = 0, .overflow = Overflow::kRejectAndDeadLetter}));
   expect(1, WorkQueue{.name = "full", .pattern = "full", .max = 1});
   fill("full", {"in the way"});
   for (const char* name : {"closed", "full"}) expect(1, Bind{"amq.fanout", name});
@@ -510,11 +511,11 @@ class AmqpQueueModel : public AmqpQueueTest, public testing::WithParamInterface<
 
 TEST_P(AmqpQueueModel, AgreesWithTheEngine) {
   declare("dead");
-  declare("q", dying_into("dead", {.message_ttl = kLife + 1ms,
-                                   .max_length = kLongest,
-                                   .max_bytes = kMostBytes,
-                                   .max_priority = 2,
-                                   .delivery_limit = 2}));
+  declare("q", dead_lettering_to("dead", {.message_ttl = kLife + 1ms,
+                                          .max_length = kLongest,
+                                          .max_bytes = kMostBytes,
+                                          .max_priority = 2,
+                                          .delivery_limit = 2}));
   for (int step = 0; step < 800; ++step) {
     const auto choice = random() % 100;
     if (choice < 45) {

@@ -33,7 +33,7 @@ TEST_F(WaitingCommands, NewRightsApplyToThoseThatAreParked) {
   make_room();
   EXPECT_EQ(outcome(partly), "denied");
   EXPECT_EQ(answers.at(partly).count, stored);
-  for (const auto ticket : others) EXPECT_EQ(outcome(ticket), "denied");
+  for (const auto command_id : others) EXPECT_EQ(outcome(command_id), "denied");
   EXPECT_EQ(counts("full"), Counts());
 }
 
@@ -144,7 +144,7 @@ TEST_F(WaitingCommands, AFailedSyncLeavesTheLastCounts) {
 }
 
 TEST_F(WaitingCommands, TheLastCountsIncludeTheDeadLettersOfTheLastCommit) {
-  declare("q", dying_into("other", {.max_length = 0}));
+  declare("q", dead_lettering_to("other", {.max_length = 0}));
   submit(1, to("", "q"));
   run_each_lane_once();
   fault = StoreError::Kind::kUnknown;

@@ -5,7 +5,7 @@ import functools
 import pika
 
 from tests.amqp.fixture import AmqpTest
-from tests.amqp.scene import await_ready, counts, drain, get_all, outcome, publish
+from tests.amqp.scenario_context import await_ready, counts, drain, get_all, outcome, publish
 from tests.support.broker import hash_password
 
 MIB = 1024 * 1024

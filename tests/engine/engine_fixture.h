@@ -101,9 +101,9 @@ class EngineFixture : public testing::Test {
   }
 
   std::uint64_t submit(ClientId client, Given given) {
-    engine->submit({client, ++last_ticket, std::move(given.command), users[client]});
-    if (given.is_single) singles.insert(last_ticket);
-    return last_ticket;
+    engine->submit({client, ++last_command_id, std::move(given.command), users[client]});
+    if (given.is_single) singles.insert(last_command_id);
+    return last_command_id;
   }
 
   // As another thread does while the durable lane waits for its store.
@@ -149,14 +149,14 @@ class EngineFixture : public testing::Test {
   }
 
   // "ok", or the error's code.
-  std::string code_of(std::uint64_t ticket) {
-    const Answer& answer = answers.at(ticket);
-    const Refusal& refusal = singles.contains(ticket) ? answer.refusal_of(0) : answer.refusal;
+  std::string code_of(std::uint64_t command_id) {
+    const Answer& answer = answers.at(command_id);
+    const Refusal& refusal = singles.contains(command_id) ? answer.refusal_of(0) : answer.refusal;
     return std::string(refusal ? core::name(refusal->code) : "ok");
   }
-  std::string outcome(std::uint64_t ticket) {
+  std::string outcome(std::uint64_t command_id) {
     run_until_idle();
-    return code_of(ticket);
+    return code_of(command_id);
   }
   std::string run(ClientId client, Given given) {
     return outcome(submit(client, std::move(given)));
@@ -164,7 +164,7 @@ class EngineFixture : public testing::Test {
 
   Counts counts(std::string_view name) {
     EXPECT_EQ(run(1, ListQueues()), "ok");
-    for (const QueueSummary& queue : answers.at(last_ticket).results->queues) {
+    for (const QueueSummary& queue : answers.at(last_command_id).results->queues) {
       if (queue.name == name) return queue.counts;
     }
     ADD_FAILURE() << "no queue " << name;
@@ -186,7 +186,7 @@ class EngineFixture : public testing::Test {
   std::size_t small_output_room = 0;
   Caps caps;
   std::optional<Engine> engine;
-  std::uint64_t last_ticket = 0;
+  std::uint64_t last_command_id = 0;
   std::map<std::uint64_t, Answer> answers;
   std::vector<std::pair<core::ClientId, JobDelivery>> deliveries;
   std::map<core::ClientId, std::shared_ptr<const core::User>> users;

@@ -18,7 +18,8 @@ class ExchangeFixture : public EngineFixture {
   using Reason = Death::Reason;
   using Action = Settle::Action;
 
-  static amqp::QueueArguments dying_into(std::string queue, amqp::QueueArguments arguments = {}) {
+  static amqp::QueueArguments dead_lettering_to(std::string queue,
+                                                amqp::QueueArguments arguments = {}) {
     arguments.dead_letter_exchange = "";
     arguments.dead_letter_key = std::move(queue);
     return arguments;
@@ -39,9 +40,9 @@ class ExchangeFixture : public EngineFixture {
     run_until_idle();
   }
 
-  bool is_answered(std::uint64_t ticket) {
+  bool is_answered(std::uint64_t command_id) {
     run_until_idle();
-    return answers.contains(ticket);
+    return answers.contains(command_id);
   }
 
   static Publish::Entry entry(std::string payload, Envelope envelope) {
@@ -52,7 +53,7 @@ class ExchangeFixture : public EngineFixture {
   }
 
   void expect(core::ClientId client, Given command, std::string_view expected = "ok") {
-    EXPECT_EQ(run(client, std::move(command)), expected) << "command " << last_ticket;
+    EXPECT_EQ(run(client, std::move(command)), expected) << "command " << last_command_id;
   }
   void declare(std::string name, amqp::QueueArguments arguments = {}) {
     expect(1, AmqpQueue{std::move(name), std::move(arguments)});
@@ -64,7 +65,7 @@ class ExchangeFixture : public EngineFixture {
     }
     expect(1, std::move(command));
   }
-  const Answer& answer() { return answers.at(last_ticket); }
+  const Answer& answer() { return answers.at(last_command_id); }
   std::vector<std::size_t> failures() {
     std::vector<std::size_t> entries;
     if (!answer().results) return entries;

@@ -20,18 +20,18 @@ class Lanes : public ExchangeFixture {
 
   // Runs client 1's command, and `meanwhile` during its commit.
   std::string during(Given durable, std::function<void()> meanwhile) {
-    const std::uint64_t ticket = submit(1, std::move(durable));
+    const std::uint64_t command_id = submit(1, std::move(durable));
     during_commit = std::move(meanwhile);
-    const std::string result = outcome(ticket);
+    const std::string result = outcome(command_id);
     EXPECT_FALSE(during_commit) << "it needed no commit";
     return result;
   }
 
   // Only the memory lane runs.
-  std::string now_or_not(ClientId client, Given given) {
-    const std::uint64_t ticket = submit(client, std::move(given));
+  std::string run_in_memory_lane(ClientId client, Given given) {
+    const std::uint64_t command_id = submit(client, std::move(given));
     run_memory_lane();
-    return answers.contains(ticket) ? code_of(ticket) : "waits";
+    return answers.contains(command_id) ? code_of(command_id) : "waits";
   }
 
   Settle ack(const std::string& payload) { return {{last.at(payload).delivery}}; }
@@ -47,15 +47,15 @@ class Lanes : public ExchangeFixture {
 
 TEST_F(Lanes, QueuesInMemoryAreServedDuringACommit) {
   const auto traffic = [this] {
-    EXPECT_EQ(now_or_not(2, AmqpQueue{"new", {.exclusive = true}}), "ok");
-    EXPECT_EQ(now_or_not(2, Bind{"amq.direct", "new", false, "k"}), "ok");
-    EXPECT_EQ(now_or_not(2, Consume{"new"}), "ok");
-    EXPECT_EQ(now_or_not(3, to("amq.direct", "k", "quick")), "ok");
+    EXPECT_EQ(run_in_memory_lane(2, AmqpQueue{"new", {.exclusive = true}}), "ok");
+    EXPECT_EQ(run_in_memory_lane(2, Bind{"amq.direct", "new", false, "k"}), "ok");
+    EXPECT_EQ(run_in_memory_lane(2, Consume{"new"}), "ok");
+    EXPECT_EQ(run_in_memory_lane(3, to("amq.direct", "k", "quick")), "ok");
     ASSERT_THAT(received(), ElementsAre("quick"));
-    EXPECT_EQ(now_or_not(2, ack("quick")), "ok");
-    EXPECT_EQ(now_or_not(2, Leave()), "ok");
-    EXPECT_EQ(now_or_not(3, Peek{"new"}), "no-queue");
-    EXPECT_EQ(now_or_not(3, to("", "disk")), "waits");
+    EXPECT_EQ(run_in_memory_lane(2, ack("quick")), "ok");
+    EXPECT_EQ(run_in_memory_lane(2, Leave()), "ok");
+    EXPECT_EQ(run_in_memory_lane(3, Peek{"new"}), "no-queue");
+    EXPECT_EQ(run_in_memory_lane(3, to("", "disk")), "waits");
   };
   EXPECT_EQ(during(to("", "disk"), traffic), "ok");
   EXPECT_EQ(counts("disk").waiting, 2);
@@ -64,7 +64,7 @@ TEST_F(Lanes, QueuesInMemoryAreServedDuringACommit) {
 TEST_F(Lanes, AMessageForBothStoresEntersMemoryOnlyWithItsCommit) {
   expect(2, Consume{.name = "memory", .no_ack = true});
   const auto others_pass = [this] {
-    EXPECT_EQ(now_or_not(3, to("", "memory", "other")), "ok");
+    EXPECT_EQ(run_in_memory_lane(3, to("", "memory", "other")), "ok");
     EXPECT_THAT(received(), ElementsAre("other"));
   };
   fault = StoreError::Kind::kUndone;
@@ -76,10 +76,10 @@ TEST_F(Lanes, AMessageForBothStoresEntersMemoryOnlyWithItsCommit) {
 
 TEST_F(Lanes, OneClientsCommandsKeepTheirOrder) {
   const auto behind = [this] {
-    EXPECT_EQ(now_or_not(1, to("", "memory", "2")), "waits");
-    EXPECT_EQ(now_or_not(1, Get{.name = "memory", .no_ack = true}), "waits");
-    EXPECT_EQ(now_or_not(1, to("amq.fanout", "", "3")), "waits");
-    EXPECT_EQ(now_or_not(1, to("", "memory", "4")), "waits");
+    EXPECT_EQ(run_in_memory_lane(1, to("", "memory", "2")), "waits");
+    EXPECT_EQ(run_in_memory_lane(1, Get{.name = "memory", .no_ack = true}), "waits");
+    EXPECT_EQ(run_in_memory_lane(1, to("amq.fanout", "", "3")), "waits");
+    EXPECT_EQ(run_in_memory_lane(1, to("", "memory", "4")), "waits");
   };
   EXPECT_EQ(during(to("amq.fanout", "", "1"), behind), "ok");
   EXPECT_THAT(received(), ElementsAre("1"));
@@ -90,9 +90,9 @@ TEST_F(Lanes, RoomAndLimitsCountCopiesThatWaitForACommit) {
   declare("short", {.max_length = 1, .overflow = Overflow::kReject});
   expect(1, Bind{"amq.fanout", "short"});
   const auto no_room = [this] {
-    EXPECT_EQ(now_or_not(2, to("", "short")), "ok");
+    EXPECT_EQ(run_in_memory_lane(2, to("", "short")), "ok");
     EXPECT_THAT(failures(), ElementsAre(0));
-    EXPECT_EQ(now_or_not(2, to("", "memory", std::string(2'500'000, 'x'))), "waits");
+    EXPECT_EQ(run_in_memory_lane(2, to("", "memory", std::string(2'500'000, 'x'))), "waits");
   };
   EXPECT_EQ(during(to("amq.fanout", "", std::string(2'500'000, 'x')), no_room), "ok");
   EXPECT_EQ(counts("short").waiting, 1);
@@ -100,22 +100,22 @@ TEST_F(Lanes, RoomAndLimitsCountCopiesThatWaitForACommit) {
 
 TEST_F(Lanes, AQueueInMemoryMayBeDeletedWhileItsCopyWaits) {
   EXPECT_EQ(during(to("amq.fanout", ""),
-                   [this] { EXPECT_EQ(now_or_not(2, DeleteQueue{"memory"}), "ok"); }),
+                   [this] { EXPECT_EQ(run_in_memory_lane(2, DeleteQueue{"memory"}), "ok"); }),
             "ok");
   EXPECT_EQ(counts("disk").waiting, 1);
 }
 
 TEST_F(Lanes, NothingRestsOnARemovalThatMayBeRolledBack) {
-  std::array<std::uint64_t, 2> tickets{};
+  std::array<std::uint64_t, 2> command_ids{};
   const auto wait = [&] {
-    tickets = {submit(2, to("amq.fanout", "", "kept")), submit(3, AmqpQueue{"disk"})};
-    EXPECT_EQ(now_or_not(4, Peek{"disk"}), "waits");
-    for (const auto ticket : tickets) EXPECT_FALSE(answers.contains(ticket));
+    command_ids = {submit(2, to("amq.fanout", "", "kept")), submit(3, AmqpQueue{"disk"})};
+    EXPECT_EQ(run_in_memory_lane(4, Peek{"disk"}), "waits");
+    for (const auto command_id : command_ids) EXPECT_FALSE(answers.contains(command_id));
   };
   fault = StoreError::Kind::kUndone;
   EXPECT_EQ(during(DeleteQueue{"disk"}, wait), "storage");
-  EXPECT_EQ(outcome(tickets[0]), "ok");
-  EXPECT_EQ(outcome(tickets[1]), "conflict");
+  EXPECT_EQ(outcome(command_ids[0]), "ok");
+  EXPECT_EQ(outcome(command_ids[1]), "conflict");
   EXPECT_THAT(drain("disk"), ElementsAre("kept"));
 }
 
@@ -124,26 +124,26 @@ TEST_F(Lanes, AChangeToTheCatalogHoldsUpOnlyWhatItConcerns) {
   expect(1, Bind{"amq.topic", "memory", false, "#"});
   expect(1, Bind{"amq.direct", "memory", false, "k"});
   const auto others_go_on = [this] {
-    EXPECT_EQ(now_or_not(2, to("", "memory")), "ok");
-    EXPECT_EQ(now_or_not(2, to("", "nowhere")), "ok");
-    EXPECT_EQ(now_or_not(2, to("amq.direct", "k")), "ok");
-    EXPECT_EQ(now_or_not(2, ToTopic{{"other", "x"}}), "ok");
-    EXPECT_EQ(now_or_not(2, AmqpQueue{"mine", {.exclusive = true}}), "ok");
-    EXPECT_EQ(now_or_not(2, Bind{"amq.direct", "mine", false, "k"}), "ok");
-    EXPECT_EQ(now_or_not(2, Peek{"nowhere"}), "no-queue");
-    EXPECT_EQ(now_or_not(3, to("", "disk", "by name")), "waits");
-    EXPECT_EQ(now_or_not(4, ToTopic{{"lost.a", "by pattern"}}), "waits");
+    EXPECT_EQ(run_in_memory_lane(2, to("", "memory")), "ok");
+    EXPECT_EQ(run_in_memory_lane(2, to("", "nowhere")), "ok");
+    EXPECT_EQ(run_in_memory_lane(2, to("amq.direct", "k")), "ok");
+    EXPECT_EQ(run_in_memory_lane(2, ToTopic{{"other", "x"}}), "ok");
+    EXPECT_EQ(run_in_memory_lane(2, AmqpQueue{"mine", {.exclusive = true}}), "ok");
+    EXPECT_EQ(run_in_memory_lane(2, Bind{"amq.direct", "mine", false, "k"}), "ok");
+    EXPECT_EQ(run_in_memory_lane(2, Peek{"nowhere"}), "no-queue");
+    EXPECT_EQ(run_in_memory_lane(3, to("", "disk", "by name")), "waits");
+    EXPECT_EQ(run_in_memory_lane(4, ToTopic{{"lost.a", "by pattern"}}), "waits");
   };
   fault = StoreError::Kind::kUndone;
   EXPECT_EQ(during(DeleteQueue{"disk"}, others_go_on), "storage");
   EXPECT_THAT(drain("disk"), ElementsAre("by name", "by pattern"));
 
   const auto only_its_name_waits = [this] {
-    EXPECT_EQ(now_or_not(5, AmqpQueue{"another"}), "ok");
-    EXPECT_EQ(now_or_not(5, AmqpQueue{"new"}), "waits");
+    EXPECT_EQ(run_in_memory_lane(5, AmqpQueue{"another"}), "ok");
+    EXPECT_EQ(run_in_memory_lane(5, AmqpQueue{"new"}), "waits");
   };
   EXPECT_EQ(during(AmqpQueue{"new", {.durable = true}}, only_its_name_waits), "ok");
-  EXPECT_EQ(outcome(last_ticket), "conflict");
+  EXPECT_EQ(outcome(last_command_id), "conflict");
 }
 
 TEST_F(Lanes, AnExchangeThatGoesWithADurableQueueComesBackWithIt) {
@@ -155,11 +155,11 @@ TEST_F(Lanes, AnExchangeThatGoesWithADurableQueueComesBackWithIt) {
     if (is_shared_with_memory) expect(1, Bind{"x", "memory"});
     const auto shards_still_pass_it_on = [&] {
       if (is_shared_with_memory) {
-        EXPECT_EQ(now_or_not(2, DeleteQueue{"memory"}), "ok");
+        EXPECT_EQ(run_in_memory_lane(2, DeleteQueue{"memory"}), "ok");
       }
       run_memory_lane();
       EXPECT_EQ(patterns["t"], 1);
-      EXPECT_EQ(now_or_not(3, ToTopic{{"t", "kept"}}), "waits");
+      EXPECT_EQ(run_in_memory_lane(3, ToTopic{{"t", "kept"}}), "waits");
     };
     fault = StoreError::Kind::kUndone;
     EXPECT_EQ(during(DeleteQueue{"disk"}, shards_still_pass_it_on), "storage");
@@ -172,8 +172,8 @@ TEST_F(Lanes, ARollbackGivesNoBindingToANewQueueOfTheSameName) {
   expect(1, DeclareExchange{"e", {ExchangeSpec::Kind::kFanout, /*durable=*/true}});
   expect(1, Bind{"e", "memory"});
   const auto replace = [this] {
-    EXPECT_EQ(now_or_not(2, DeleteQueue{"memory"}), "ok");
-    EXPECT_EQ(now_or_not(2, AmqpQueue{"memory"}), "waits");
+    EXPECT_EQ(run_in_memory_lane(2, DeleteQueue{"memory"}), "ok");
+    EXPECT_EQ(run_in_memory_lane(2, AmqpQueue{"memory"}), "waits");
   };
   fault = StoreError::Kind::kUndone;
   EXPECT_EQ(during(DeleteExchange{"e"}, replace), "storage");
@@ -186,7 +186,7 @@ TEST_F(Lanes, ABindingThatIsRolledBackKeepsNothingFromTheAlternate) {
   expect(1, Bind{"other", "memory"});
   expect(1, DeclareExchange{"e", {.durable = true, .alternate = "other"}});
   fault = StoreError::Kind::kUndone;
-  const auto publish = [this] { EXPECT_EQ(now_or_not(2, to("e", "k", "kept")), "waits"); };
+  const auto publish = [this] { EXPECT_EQ(run_in_memory_lane(2, to("e", "k", "kept")), "waits"); };
   EXPECT_EQ(during(Bind{"e", "amq.direct", /*to_exchange=*/true, "k"}, publish), "storage");
   EXPECT_THAT(drain("memory"), ElementsAre("kept"));
 }
@@ -197,16 +197,16 @@ TEST_F(Lanes, AMessageFromAnotherBrokerWaitsForARemovalOnItsRoute) {
   expect(1, Bind{"amq.topic", "e", /*to_exchange=*/true, "t"});
   expect(1, Bind{"e", "memory"});
   const auto relay = [this] {
-    EXPECT_EQ(now_or_not(2, from_other_broker("t", "relayed")), "waits");
+    EXPECT_EQ(run_in_memory_lane(2, from_other_broker("t", "relayed")), "waits");
   };
 
   fault = StoreError::Kind::kUndone;
   EXPECT_EQ(during(DeleteExchange{"e"}, relay), "storage");
-  EXPECT_EQ(outcome(last_ticket), "ok");
+  EXPECT_EQ(outcome(last_command_id), "ok");
   EXPECT_THAT(drain("memory"), ElementsAre("relayed"));
 
   EXPECT_EQ(during(DeleteExchange{"e"}, relay), "ok");
-  EXPECT_EQ(outcome(last_ticket), "ok");
+  EXPECT_EQ(outcome(last_command_id), "ok");
   EXPECT_THAT(drain("memory"), IsEmpty());
 }
 
@@ -216,7 +216,9 @@ TEST_F(Lanes, ABindingThatIsRolledBackKeepsNoMessageOfAnotherBrokerFromTheAltern
   expect(1, Bind{"other", "memory"});
   expect(1, DeclareExchange{"e", {.durable = true, .alternate = "other"}});
   expect(1, Bind{"amq.topic", "e", /*to_exchange=*/true, "t"});
-  const auto relay = [this] { EXPECT_EQ(now_or_not(2, from_other_broker("t", "kept")), "waits"); };
+  const auto relay = [this] {
+    EXPECT_EQ(run_in_memory_lane(2, from_other_broker("t", "kept")), "waits");
+  };
   fault = StoreError::Kind::kUndone;
   EXPECT_EQ(during(Bind{"e", "disk", /*to_exchange=*/false, "t"}, relay), "storage");
   EXPECT_THAT(drain("memory"), ElementsAre("kept"));
@@ -228,7 +230,7 @@ TEST_F(Lanes, ARollbackRestoresNoBindingThatNewRightsForbid) {
   expect(2, Bind{"e", "mine"});
   const auto revoke = [this] {
     const auto user = std::make_shared<core::User>(core::User{"owner", "", {.queues = {"mine"}}});
-    EXPECT_EQ(now_or_not(2, UpdateRights{user}), "ok");
+    EXPECT_EQ(run_in_memory_lane(2, UpdateRights{user}), "ok");
   };
   fault = StoreError::Kind::kUndone;
   EXPECT_EQ(during(DeleteExchange{"e"}, revoke), "storage");
@@ -237,7 +239,7 @@ TEST_F(Lanes, ARollbackRestoresNoBindingThatNewRightsForbid) {
 }
 
 TEST_F(Lanes, ADeadLetterLeavesMemoryOnlyOnceTheDiskHasIt) {
-  declare("source", dying_into("disk"));
+  declare("source", dead_lettering_to("disk"));
   fill("source", {"dead"});
   expect(2, Get{"source"});
   fault = StoreError::Kind::kUndone;
@@ -249,7 +251,7 @@ TEST_F(Lanes, ADeadLetterLeavesMemoryOnlyOnceTheDiskHasIt) {
 }
 
 TEST_F(Lanes, ATemporaryQueueOutlastsItsOwnerUntilItsDeadLettersAreStored) {
-  expect(2, AmqpQueue{"mine", dying_into("disk", {.exclusive = true})});
+  expect(2, AmqpQueue{"mine", dead_lettering_to("disk", {.exclusive = true})});
   fill("mine", {"dead"});
   expect(2, Get{"mine"});
   received();
@@ -280,7 +282,7 @@ TEST_F(Lanes, ADurableJobThatWasOvertakenAndNeverSentCostsNoAttempt) {
   expect(2, Consume{"disk", 1});
   expect(2, Consume{"memory", 2});
   const auto overtake_and_leave = [this] {
-    EXPECT_EQ(now_or_not(3, to("", "memory", "quick")), "ok");
+    EXPECT_EQ(run_in_memory_lane(3, to("", "memory", "quick")), "ok");
     ASSERT_THAT(received(), ElementsAre("quick"));
     LastSent last_sent;
     last.at("quick").mark_sent(last_sent);
@@ -297,20 +299,21 @@ TEST_F(Lanes, AClientThatLeavesWhileItsQueueIsBeingDeletedIsNotLeftHoldingItsJob
   expect(2, Get{"disk"});
   received();
   fault = StoreError::Kind::kUndone;
-  EXPECT_EQ(during(DeleteQueue{"disk"}, [this] { EXPECT_EQ(now_or_not(2, Leave()), "waits"); }),
-            "storage");
+  EXPECT_EQ(
+      during(DeleteQueue{"disk"}, [this] { EXPECT_EQ(run_in_memory_lane(2, Leave()), "waits"); }),
+      "storage");
   EXPECT_EQ(counts("disk"), (Counts{.waiting = 1}));
 }
 
 TEST_F(Lanes, AListingThatMayBeStaleHasTheCountsOfTheLastCommit) {
   fill("disk", {"1", "2"});
   const auto list = [this] {
-    EXPECT_EQ(now_or_not(2, ListQueues{.may_be_stale = true}), "waits");
+    EXPECT_EQ(run_in_memory_lane(2, ListQueues{.may_be_stale = true}), "waits");
     now += 250ms;
     run_memory_lane();
-    ASSERT_TRUE(answers.contains(last_ticket));
+    ASSERT_TRUE(answers.contains(last_command_id));
     EXPECT_EQ(answer().results->queues.at(0).counts, (Counts{.waiting = 2}));
-    EXPECT_EQ(now_or_not(2, to("", "memory")), "ok");
+    EXPECT_EQ(run_in_memory_lane(2, to("", "memory")), "ok");
   };
   EXPECT_EQ(during(to("", "disk"), list), "ok");
 }

@@ -123,7 +123,7 @@ class QueueModel : public EngineFixture, public testing::WithParamInterface<int>
   }
 
   void crash() {
-    // When such a job is dead_letters depends on the consumers; engine_test.cpp has that case.
+    // When such a job is dead-lettered depends on the consumers; see work_queue_test.cpp.
     if (std::ranges::count(jobs, kAttempts, &ModelJob::attempts) > 0) return;
     for (ModelJob& job : jobs) job.holder = 0;
     prefetch.clear();
@@ -208,7 +208,7 @@ TEST_P(QueueModel, AgreesWithTheEngine) {
   EXPECT_GT(handed_out[kAttempts], 0);
   run(99, Peek{"q.dead", 1000});
   std::map<std::string, std::string> dead_letters;
-  for (const Job& job : answers.at(last_ticket).results->jobs) {
+  for (const Job& job : answers.at(last_command_id).results->jobs) {
     std::string_view headers = job.message.headers;
     dead_letters.emplace(job.message.payload, core::take_header(headers).value);
   }

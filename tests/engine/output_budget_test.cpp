@@ -61,14 +61,14 @@ TEST_F(OutputBudgetTest, NoKindOfOutputStarvesAnother) {
   pass(1s);
   EXPECT_THAT(deliveries, IsEmpty());
   EXPECT_THAT(replayed, IsEmpty());
-  for (const auto ticket : reads) EXPECT_FALSE(is_answered(ticket));
+  for (const auto command_id : reads) EXPECT_FALSE(is_answered(command_id));
 
   for (int round = 0; round < 20; ++round) allow_one_item();
   std::set<core::ClientId> served;
   for (const auto& [client, job] : deliveries) served.insert(client);
   for (const auto& [client, chunk] : replayed) served.insert(client);
   EXPECT_THAT(served, ElementsAre(2, 3, 7, 8));
-  for (const auto ticket : reads) EXPECT_TRUE(is_answered(ticket));
+  for (const auto command_id : reads) EXPECT_TRUE(is_answered(command_id));
   EXPECT_LE(deliveries.size() + replayed.size() + reads.size(), 20);
 }
 

@@ -7,7 +7,7 @@ import pika
 from pika import spec
 
 from tests.amqp.fixture import AmqpTest
-from tests.amqp.scene import Consumer, Wire, brief, counts, drain, publish
+from tests.amqp.scenario_context import Consumer, Wire, brief, counts, drain, publish
 from tests.support.broker import LineClient, hash_password, wait_until
 
 EVERYTHING = 'publish = ["#"]\nsubscribe = ["#"]\nqueues = ["#"]\n'

@@ -45,8 +45,8 @@ TEST_F(StuckDeadLetters, AtLeastOnceWaitsForAnExchangeAndARoute) {
 
 TEST_F(StuckDeadLetters, TheyOutlastACrashAndTheExpiryOfTheirQueue) {
   declare("q",
-          dying_into("dead",
-                     {.durable = true, .message_ttl = 1s, .expires = 2s, .at_least_once = true}));
+          dead_lettering_to(
+              "dead", {.durable = true, .message_ttl = 1s, .expires = 2s, .at_least_once = true}));
   fill("q", Strings(3000, "x"));
   pass(1min);
   crash_and_restart();
@@ -58,8 +58,9 @@ TEST_F(StuckDeadLetters, TheyOutlastACrashAndTheExpiryOfTheirQueue) {
 }
 
 TEST_F(StuckDeadLetters, TheyCountTowardsALimitThatRejectsAndCanBePurged) {
-  declare("q", dying_into("none",
-                          {.max_length = 1, .overflow = Overflow::kReject, .at_least_once = true}));
+  declare("q",
+          dead_lettering_to(
+              "none", {.max_length = 1, .overflow = Overflow::kReject, .at_least_once = true}));
   fill("q", {"1"});
   reject_one("q");
   fill("q", {"2"});
@@ -72,8 +73,8 @@ TEST_F(StuckDeadLetters, TheyCountTowardsALimitThatRejectsAndCanBePurged) {
 TEST_F(StuckDeadLetters, OneThatIsRejectedOnwardWaitsForTheLastQueue) {
   declare("last", {.max_length = 1, .overflow = Overflow::kReject});
   declare("closed",
-          dying_into("last", {.max_length = 0, .overflow = Overflow::kRejectAndDeadLetter}));
-  declare("q", dying_into("closed", {.max_length = 0}));
+          dead_lettering_to("last", {.max_length = 0, .overflow = Overflow::kRejectAndDeadLetter}));
+  declare("q", dead_lettering_to("closed", {.max_length = 0}));
   fill("q", {"1", "2", "3"});
   for (const char* next : {"1", "2", "3"}) {
     pass(1s);
@@ -83,7 +84,7 @@ TEST_F(StuckDeadLetters, OneThatIsRejectedOnwardWaitsForTheLastQueue) {
 
 TEST_F(StuckDeadLetters, OneThatIsTriedAgainStaysAheadOfANewOne) {
   declare("dead", {.max_length = 1, .overflow = Overflow::kReject});
-  declare("q", dying_into("dead", {.max_length = 0}));
+  declare("q", dead_lettering_to("dead", {.max_length = 0}));
   fill("q", {"1", "2"});
   now += 1s;
   fill("q", {"3"});
@@ -101,7 +102,8 @@ TEST_F(StuckDeadLetters, AGetLooksPastThoseThatHaveExpired) {
 }
 
 TEST_F(StuckDeadLetters, AQueueStopsAtAnExpiredJobOnceItHasItsShare) {
-  declare("q", dying_into("dead", {.durable = true, .message_ttl = 1s, .at_least_once = true}));
+  declare("q",
+          dead_lettering_to("dead", {.durable = true, .message_ttl = 1s, .at_least_once = true}));
   fill("q", Strings(3000, "x"));
   pass(2s);
   expect(2, Get{"q"});
@@ -118,10 +120,10 @@ TEST_F(StuckDeadLetters, AQueueStopsAtAnExpiredJobOnceItHasItsShare) {
 TEST_F(StuckDeadLetters, OneQueueLeavesSlotsToOthersAndOutlastsWhatItHadToPutBack) {
   caps.held_jobs = 40;
   crash_and_restart();
-  declare("hog", dying_into("none", {.at_least_once = true}));
+  declare("hog", dead_lettering_to("none", {.at_least_once = true}));
   fill("hog", Strings(10, "x"));
   for (int count = 0; count < 10; ++count) reject_one("hog");
-  declare("q", dying_into("none", {.expires = 5s, .at_least_once = true}));
+  declare("q", dead_lettering_to("none", {.expires = 5s, .at_least_once = true}));
   fill("q", {"1", "2", "3"});
   for (int count = 0; count < 3; ++count) reject_one("q");
   pass(2s);
@@ -134,7 +136,7 @@ TEST_F(StuckDeadLetters, OneQueueLeavesSlotsToOthersAndOutlastsWhatItHadToPutBac
 }
 
 TEST_F(StuckDeadLetters, AnAutoDeleteQueueGoesOnlyAfterThem) {
-  declare("q", dying_into("dead", {.auto_delete = true, .at_least_once = true}));
+  declare("q", dead_lettering_to("dead", {.auto_delete = true, .at_least_once = true}));
   fill("q", {"1"});
   expect(2, Consume{"q"});
   settle(2, received(), Action::kDeadLetter);

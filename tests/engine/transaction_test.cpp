@@ -56,7 +56,7 @@ TEST_F(Transactions, AllOfItIsOneCommit) {
 TEST_F(Transactions, LimitsCountItsEarlierMessages) {
   declare("dead");
   declare("short",
-          dying_into("dead", {.max_length = 1, .overflow = Overflow::kRejectAndDeadLetter}));
+          dead_lettering_to("dead", {.max_length = 1, .overflow = Overflow::kRejectAndDeadLetter}));
   declare("light", {.max_bytes = 1, .overflow = Overflow::kReject});
   expect(1, WorkQueue{.name = "capped", .pattern = "capped", .max = 1});
   for (const char* name : {"short", "light", "capped"}) {
@@ -81,13 +81,13 @@ TEST_F(Transactions, ADenialOrAMissingExchangeOrAFailedCommitLeavesNothing) {
 TEST_F(Transactions, ItWaitsWholeForRoom) {
   declare("full");
   submit(3, flood("full"));
-  const std::uint64_t ticket = submit(2, with(to("", "memory", std::string(100'000, 'x'))));
+  const std::uint64_t command_id = submit(2, with(to("", "memory", std::string(100'000, 'x'))));
   pass(2s);
-  EXPECT_FALSE(is_answered(ticket));
+  EXPECT_FALSE(is_answered(command_id));
   expect_nothing_done();
   expect(1, Purge{"full"});
   pass(1s);
-  EXPECT_EQ(outcome(ticket), "ok");
+  EXPECT_EQ(outcome(command_id), "ok");
   EXPECT_EQ(counts("memory").waiting, 2);
   EXPECT_EQ(counts("input"), Counts());
 }
@@ -117,9 +117,9 @@ TEST_F(Transactions, ItMayUseTheRoomThatItsAcksFree) {
                                       .settlements = {{{last.at(got.at(0)).delivery}}}});
   };
   for (core::ClientId round = 0; round < 40; ++round) {
-    const std::uint64_t ticket = forward(3 + (round % 2), body);
-    ASSERT_TRUE(is_answered(ticket));
-    EXPECT_EQ(outcome(ticket), "ok");
+    const std::uint64_t command_id = forward(3 + (round % 2), body);
+    ASSERT_TRUE(is_answered(command_id));
+    EXPECT_EQ(outcome(command_id), "ok");
   }
   EXPECT_FALSE(is_answered(forward(4, std::string(core::kMiB, ' '))));
   EXPECT_FALSE(is_answered(parked));

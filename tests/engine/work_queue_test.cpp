@@ -101,11 +101,11 @@ TEST_F(WorkQueueTest, AFailedCommitUndoesItsWholeGroupAndTheEngineGoesOn) {
   const SettleOne ack = last_job(Action::kAck);
 
   fault = StoreError::Kind::kUndone;
-  const std::array tickets = {submit(1, job("lost")), submit(2, ack),
-                              submit(1, WorkQueue{"new", "t"})};
+  const std::array command_ids = {submit(1, job("lost")), submit(2, ack),
+                                  submit(1, WorkQueue{"new", "t"})};
   engine->submit({3, 0, Leave()});
   deliveries.clear();
-  for (const auto ticket : tickets) EXPECT_EQ(outcome(ticket), "storage");
+  for (const auto command_id : command_ids) EXPECT_EQ(outcome(command_id), "storage");
   EXPECT_TRUE(deliveries.empty());
   EXPECT_FALSE(engine->status().healthy);
   EXPECT_EQ(run(1, Peek{"new"}), "no-queue");
@@ -126,7 +126,7 @@ TEST_F(WorkQueueTest, NothingIsConfirmedOnDiskAfterAnUnknownOutcome) {
   run(1, WorkQueue{.name = "m", .pattern = "u", .memory = true});
   fault = StoreError::Kind::kUnknown;
   EXPECT_EQ(run(1, job("x")), "storage");
-  EXPECT_NE(answers.at(last_ticket).refusal->text.find("unknown"), std::string::npos);
+  EXPECT_NE(answers.at(last_command_id).refusal->text.find("unknown"), std::string::npos);
   pass(1min);
   EXPECT_EQ(run(1, job("y")), "storage");
   EXPECT_EQ(run(1, job("z", "u")), "ok");

@@ -7,21 +7,21 @@
 #include <random>
 
 #include "proto/protobuf_log.h"
-#include "tests/fuzz/session/amqp_speaker.h"
-#include "tests/fuzz/session/frame_speaker.h"
-#include "tests/fuzz/session/http_speaker.h"
-#include "tests/fuzz/session/line_speaker.h"
+#include "tests/fuzz/session/amqp_driver.h"
+#include "tests/fuzz/session/frame_driver.h"
+#include "tests/fuzz/session/http_driver.h"
+#include "tests/fuzz/session/line_driver.h"
 #include "tests/fuzz/session/peer.h"
 #include "tests/fuzz/session/running_broker.h"
 
 namespace holler::fuzz {
 namespace {
 
-std::unique_ptr<ProtocolDriver> speaker_for(Port port) {
-  if (port == Port::kLines) return std::make_unique<LineSpeaker>();
-  if (port == Port::kFrames) return std::make_unique<FrameSpeaker>();
-  if (port == Port::kHttp) return std::make_unique<HttpSpeaker>();
-  return std::make_unique<amqp::AmqpSpeaker>();
+std::unique_ptr<ProtocolDriver> driver_for(Port port) {
+  if (port == Port::kLines) return std::make_unique<LineDriver>();
+  if (port == Port::kFrames) return std::make_unique<FrameDriver>();
+  if (port == Port::kHttp) return std::make_unique<HttpDriver>();
+  return std::make_unique<amqp::AmqpDriver>();
 }
 
 // Two commands would rightly fail the checks. A line connection lasts until its REQUEST times out,
@@ -47,7 +47,7 @@ class Script {
       : choices_(input),
         is_memory_tight_(choices_.one_in(8)),
         broker_(choices_.one_in(4) ? 2 : 1, is_memory_tight_ ? core::kMiB : 64 * core::kMiB),
-        observer_(broker_.connect(Port::kLines), speaker_for(Port::kLines)) {}
+        observer_(broker_.connect(Port::kLines), driver_for(Port::kLines)) {}
 
   void run() {
     ask("MODE raw\n");
@@ -70,15 +70,15 @@ class Script {
     std::optional<Peer>& peer = peers_.at(choices_.below(peers_.size()));
     if (!peer) {
       const auto port = choices_.below<Port>(4);
-      peer.emplace(broker_.connect(port), speaker_for(port));
-      if (!choices_.one_in(32)) peer->add(peer->speaker().greeting(choices_));
+      peer.emplace(broker_.connect(port), driver_for(port));
+      if (!choices_.one_in(32)) peer->add(peer->driver().greeting(choices_));
     }
     switch (choices_.below(64)) {
       case 60:
         add_any_bytes(*peer, choices_.bytes(choices_.below(48)));
         break;
       case 61:
-        add_any_bytes(*peer, damaged(peer->speaker().command(choices_)));
+        add_any_bytes(*peer, damaged(peer->driver().command(choices_)));
         break;
       case 62:
         peer->end_input();
@@ -88,7 +88,7 @@ class Script {
         peer.reset();
         return;
       default:
-        peer->add(peer->speaker().command(choices_));
+        peer->add(peer->driver().command(choices_));
     }
     if (choices_.one_in(2)) return;  // It goes out together with the next command.
     peer->write(choices_.one_in(4) ? choices_.below(256) : SIZE_MAX);

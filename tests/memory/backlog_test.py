@@ -7,7 +7,7 @@ from pika import spec
 
 from tests.memory.trial import KIB, MIB, SCALE, MemoryTrial, at_once, for_each
 from tests.support.broker import wait_until
-from tests.support.speakers import Amqp, Frames, Http, Lines, WebSocket
+from tests.support.protocol_clients import Amqp, Frames, Http, Lines, WebSocket
 
 
 class BacklogTest(MemoryTrial):

@@ -3,7 +3,7 @@
 import re
 
 from tests.memory.trial import MIB, SCALE, MemoryTrial, for_each
-from tests.support.speakers import Http, Lines
+from tests.support.protocol_clients import Http, Lines
 
 MAX_JOBS_IN_COMMIT = 65_536  # The publish that reaches it is still finished.
 

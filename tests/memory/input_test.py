@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from tests.memory.trial import IDLE_COST, IDLE_COST_OF_TLS, IS_SANITIZED, KIB, MIB, MemoryTrial
 from tests.memory.trial import SCALE, at_once, for_each
 from tests.support.broker import wait_until
-from tests.support.speakers import ALL, Amqp, Frames, Http, Lines, WebSocket
+from tests.support.protocol_clients import ALL, Amqp, Frames, Http, Lines, WebSocket
 
 LARGE = b"x" * 4_000_000
 

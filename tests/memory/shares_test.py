@@ -4,7 +4,7 @@ import contextlib
 import itertools
 
 from tests.memory.trial import MIB, MemoryTrial, at_once, for_each
-from tests.support.speakers import Lines, Refused
+from tests.support.protocol_clients import Lines, Refused
 
 LARGE = b"x" * 4_000_000
 

@@ -1,7 +1,7 @@
 """Jobs and replays, which go out only as memory allows."""
 
 from tests.memory.trial import MIB, MemoryTrial, at_once, for_each
-from tests.support.speakers import Amqp, Frames, Http, Lines, WebSocket
+from tests.support.protocol_clients import Amqp, Frames, Http, Lines, WebSocket
 
 
 class StoredTest(MemoryTrial):

@@ -12,7 +12,7 @@ import unittest
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from tests.support import speakers
+from tests.support import protocol_clients
 from tests.support.broker import Broker, tls_config
 
 KIB, MIB = 1024, 1024 * 1024
@@ -22,11 +22,11 @@ IS_SANITIZED = "HOLLER_SANITIZED" in os.environ
 
 # As docs/operations.md states them.
 IDLE_COST = {
-    speakers.Lines: 2 * KIB,
-    speakers.Frames: 2.5 * KIB,
-    speakers.Http: 2.5 * KIB,
-    speakers.Amqp: 4 * KIB,
-    speakers.WebSocket: 2.5 * KIB,
+    protocol_clients.Lines: 2 * KIB,
+    protocol_clients.Frames: 2.5 * KIB,
+    protocol_clients.Http: 2.5 * KIB,
+    protocol_clients.Amqp: 4 * KIB,
+    protocol_clients.WebSocket: 2.5 * KIB,
 }
 IDLE_COST_OF_TLS = 20 * KIB
 
@@ -64,7 +64,7 @@ class MemoryTrial(unittest.TestCase):
             environment=environment,
         )
         self.cleanup.callback(self.broker.stop)
-        self.admin = self.connect(speakers.Lines)
+        self.admin = self.connect(protocol_clients.Lines)
 
     def connect(self, kind=None):
         client = (kind or self.kind)(self.broker, tls=self.tls)

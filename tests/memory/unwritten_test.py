@@ -9,7 +9,7 @@ from pika import spec
 from tests.memory.trial import MemoryTrial, at_once, for_each
 from tests.model.disk import SYNC, Disk
 from tests.support.broker import wait_until
-from tests.support.speakers import ALL, Amqp, Lines
+from tests.support.protocol_clients import ALL, Amqp, Lines
 
 LARGE = b"x" * 4_000_000
 

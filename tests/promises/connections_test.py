@@ -6,7 +6,7 @@ import socket
 
 from tests.promises.fixture import PromiseTest, user
 from tests.support.broker import tls_config
-from tests.support.speakers import ALL, Frames, Http, Lines, Refused
+from tests.support.protocol_clients import ALL, Frames, Http, Lines, Refused
 
 RIGHTS = 'publish = ["t"]\nsubscribe = ["t"]'
 

@@ -7,7 +7,7 @@ from pika import spec
 
 from tests.model.disk import SYNC, Disk
 from tests.promises.fixture import PromiseTest
-from tests.support.speakers import Amqp, Refused
+from tests.support.protocol_clients import Amqp, Refused
 
 
 class FailedDiskTest(PromiseTest):

@@ -1,7 +1,7 @@
 import unittest
 
 from tests.support.broker import Broker, hash_password
-from tests.support.speakers import Lines
+from tests.support.protocol_clients import Lines
 
 
 def user(name, rights=""):

@@ -3,7 +3,7 @@
 import itertools
 
 from tests.promises.fixture import PromiseTest
-from tests.support.speakers import Amqp, Refused
+from tests.support.protocol_clients import Amqp, Refused
 
 BATCH = 100
 

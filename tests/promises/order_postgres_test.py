@@ -3,7 +3,7 @@
 from tests.promises import order_test
 from tests.support.broker import wait_until
 from tests.support.postgres import Postgres, url_of
-from tests.support.speakers import Frames, Http, Refused
+from tests.support.protocol_clients import Frames, Http, Refused
 
 
 class OrderOnPostgresTest(order_test.OrderTest):

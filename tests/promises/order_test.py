@@ -2,7 +2,7 @@
 
 from tests.promises.fixture import PromiseTest
 from tests.support import frames
-from tests.support.speakers import Frames
+from tests.support.protocol_clients import Frames
 
 
 def publish(number, topic):

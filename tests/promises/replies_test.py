@@ -10,7 +10,7 @@ from pika import spec
 
 from tests.promises.fixture import PromiseTest, user
 from tests.support.broker import wait_until
-from tests.support.speakers import ALL, Amqp, Http, Lines, Refused
+from tests.support.protocol_clients import ALL, Amqp, Http, Lines, Refused
 
 MIB = 1024 * 1024
 LARGE = b"x" * MIB

@@ -8,7 +8,7 @@ import subprocess
 from tests.promises.slow_store_test import SlowStoreCase
 from tests.support.broker import wait_until
 from tests.support.postgres import Postgres, program, url_of
-from tests.support.speakers import Refused
+from tests.support.protocol_clients import Refused
 
 
 class SlowPostgresTest(SlowStoreCase):

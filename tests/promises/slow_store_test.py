@@ -12,7 +12,7 @@ from pika import spec
 from tests.model.disk import SYNC, Disk
 from tests.promises.fixture import PromiseTest
 from tests.support.broker import PATIENCE, wait_until
-from tests.support.speakers import Amqp, Frames, Http, Lines
+from tests.support.protocol_clients import Amqp, Frames, Http, Lines
 
 
 class SlowStoreCase(PromiseTest):

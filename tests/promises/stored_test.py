@@ -7,7 +7,7 @@ from pika import spec
 
 from tests.promises.fixture import PromiseTest, user
 from tests.support.broker import PATIENCE
-from tests.support.speakers import Amqp, Http
+from tests.support.protocol_clients import Amqp, Http
 
 
 class StoredTest(PromiseTest):

@@ -4,7 +4,7 @@ from pika import spec
 
 from tests.promises.fixture import PromiseTest
 from tests.support.broker import wait_until
-from tests.support.speakers import Amqp, Frames, Http, Lines, Refused
+from tests.support.protocol_clients import Amqp, Frames, Http, Lines, Refused
 
 
 class WatchingTest(PromiseTest):

@@ -3,7 +3,7 @@
 from tests.promises.fixture import PromiseTest
 from tests.support import frames
 from tests.support.broker import wait_until
-from tests.support.speakers import Frames
+from tests.support.protocol_clients import Frames
 
 
 class WindowTest(PromiseTest):

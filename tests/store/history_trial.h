@@ -99,8 +99,9 @@ class Trial {
     const char* favourite = any(kTopics);
     for (std::size_t left = below(12); left > 0; --left) {
       const std::string topic = below(2) == 0 ? favourite : any(kTopics);
-      if (model_.keeps(topic))
+      if (model_.keeps(topic)) {
         model_.messages.push_back({{topic, std::to_string(random_())}, now_});
+      }
     }
     std::vector<const core::OwnedMessage*> group;
     for (std::size_t i = before; i < model_.messages.size(); ++i) {

@@ -54,8 +54,9 @@ TEST_P(StoreContract, ValuesAreApartByTableAndNamespace) {
 
 TEST_P(StoreContract, ScansAPrefixInPages) {
   KeyValueStore& table = store->retained();
-  for (const char* key : {"b", "a\xff\xff", "a", "a.2", "A", "a.1", "a\xff"})
+  for (const char* key : {"b", "a\xff\xff", "a", "a.2", "A", "a.1", "a\xff"}) {
     table.put(0, {key, "v"});
+  }
   table.put(0, {"a.0", "expired", now});
   for (const Amount page : {Amount{1, 100}, Amount{2, 100}, Amount{100, 1}, kAll}) {
     EXPECT_THAT(scan_keys(table, "a", now, page),

@@ -45,8 +45,9 @@ void ModelDriver::expect_lasting_id(Entry& entry, const Job& job) {
 void ModelDriver::change(Store& store) {
   JobStore& jobs = store.jobs();
   if (state_.queues.empty()) {
-    for (const char* name : {"a", "b", "c"})
+    for (const char* name : {"a", "b", "c"}) {
       state_.queues.push_back(jobs.create_queue({.name = name, .counts_bytes = true}));
+    }
     store.history().keep({.pattern = "kept", .count = 1'000'000}, now_);
     first_seq_ = store.history().newest();
   }

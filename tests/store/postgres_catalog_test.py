@@ -5,7 +5,7 @@ from pika import spec
 from tests.store.postgres_case import PostgresCase
 from tests.support.broker import wait_until
 from tests.support.postgres import url_of
-from tests.support.speakers import Amqp
+from tests.support.protocol_clients import Amqp
 
 REFUSE_COMMITS_OF_REMOVALS = """
 CREATE FUNCTION public.refuse() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN RAISE 'no'; END $$;

@@ -147,8 +147,9 @@ TEST_F(PostgresHistory, TheFeedHasAllNamespacesAndEachIsTrimmedByItsOwnRules) {
   }
   one.commit();
   std::vector<store::NamespaceId> followed;
-  for (const auto& entry : other.tables->feed()->follow({9, 999}).entries)
+  for (const auto& entry : other.tables->feed()->follow({9, 999}).entries) {
     followed.push_back(entry.namespace_id);
+  }
   EXPECT_THAT(followed, testing::ElementsAre(0, 0, 0, 7, 7, 7));
 
   one.tidy_after(1min);

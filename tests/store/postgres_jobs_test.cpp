@@ -102,7 +102,7 @@ TEST(PostgresPlans, NoStepReadsALongQueueWhateverTheStatisticsSay) {
   for (const char* key : {"", "k"}) {
     postgres::StoreContext session{
         .connection = postgres::Connection({test::Postgres::shared().create_database()}),
-        .broker = 1};
+        .session_id = 1};
     postgres::prepare_schema(session.connection, postgres::schema_steps());
     postgres::CatalogTables catalog(session);
     postgres::QueueCounts counts(session.connection);
@@ -185,8 +185,9 @@ TEST_F(PostgresJobs, APayloadForAThousandQueuesIsWrittenOnce) {
   const OwnedMessage content{"topic", std::string(core::kMiB, 'x')};
   std::vector<NewJob> copies;
   copies.reserve(1000);
-  for (int at = 0; at < 1000; ++at)
+  for (int at = 0; at < 1000; ++at) {
     copies.push_back({jobs().create_queue({.name = std::to_string(at)}), &content});
+  }
   jobs().append(copies, now);
   store->commit();
   EXPECT_LT(sql.query("SELECT pg_total_relation_size('bodies') + pg_total_relation_size('jobs')")
@@ -196,8 +197,9 @@ TEST_F(PostgresJobs, APayloadForAThousandQueuesIsWrittenOnce) {
 
   for (const NewJob& copy : copies) jobs().drop_queue(copy.queue);
   tidy();
-  for (const char* table : {"jobs", "bodies", "shared_bodies", "queue_counts WHERE queue > 0"})
+  for (const char* table : {"jobs", "bodies", "shared_bodies", "queue_counts WHERE queue > 0"}) {
     EXPECT_EQ(rows_in(table), 0) << table;
+  }
 }
 
 // With plain updates of the reference counts, this would block, and then deadlock.
@@ -220,8 +222,9 @@ TEST_F(PostgresJobs, BrokersReleaseSharedPayloadsInOppositeOrdersWithoutWaiting)
   EXPECT_EQ(rows_in("pending_releases"), 2);
   EXPECT_EQ(rows_in("bodies"), 2);
   tidy();
-  for (const char* table : {"pending_releases", "shared_bodies", "bodies"})
+  for (const char* table : {"pending_releases", "shared_bodies", "bodies"}) {
     EXPECT_EQ(rows_in(table), 0) << table;
+  }
   EXPECT_EQ(bytes_counted(), 0);
 }
 
@@ -250,8 +253,9 @@ TEST_F(PostgresJobs, ADamagedSharedPayloadIsSetAsideWithEachJobAndThenFreed) {
   fan_out(std::string(kSharedPayloadBytes, 'x'), second);
   store->commit();
   sql.execute("UPDATE bodies SET record = set_byte(record, 500, 0)");
-  for (const QueueId each : {queue, second})
+  for (const QueueId each : {queue, second}) {
     EXPECT_THAT(jobs().claim(each, kAll, now).jobs, testing::IsEmpty());
+  }
   store->commit();
   EXPECT_EQ(store->damaged_count(), 2);
   EXPECT_EQ(rows_in("bodies"), 0);
@@ -261,8 +265,9 @@ TEST_F(PostgresJobs, TruncatingTheJobsLeavesNoSharedPayloadBehind) {
   fan_out(std::string(kSharedPayloadBytes, 'x'), jobs().create_queue({.name = "second"}));
   store->commit();
   sql.execute("TRUNCATE jobs");
-  for (const char* table : {"bodies", "shared_bodies", "queue_counts"})
+  for (const char* table : {"bodies", "shared_bodies", "queue_counts"}) {
     EXPECT_EQ(rows_in(table), 0) << table;
+  }
 }
 
 TEST_F(PostgresJobs, AJobClaimedOutOfOrderIsSettledWhileAnotherBrokerUnblocksIt) {

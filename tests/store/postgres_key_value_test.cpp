@@ -24,8 +24,9 @@ class PostgresKeyValues : public PostgresFixture {
 
 TEST_F(PostgresKeyValues, KeysTooLongForAnIndexKeepTheirOrder) {
   std::string start;
-  for (std::uint64_t at = 1; start.size() < 20'000; ++at)
+  for (std::uint64_t at = 1; start.size() < 20'000; ++at) {
     start += std::to_string(at * at * at * 7919);
+  }
   for (const char* end : {"b2", "c", "a", "b1", ""}) store->retained().put(0, {start + end, end});
   store->retained().put(0, {start.substr(0, 1000), "short"});
   store->retained().erase(0, start + "a");

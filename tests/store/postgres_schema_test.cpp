@@ -77,7 +77,7 @@ TEST_F(PostgresSchema, AnUpgradeRewritesNoJobAndReportsProgress) {
   prepare_schema(connection, schema_steps(), 0, [&](auto line) { log.emplace_back(line); });
   EXPECT_EQ(number(location), before);
   EXPECT_THAT(log, testing::Contains(testing::HasSubstr("from version 3 to ")));
-  EXPECT_EQ(connection.query("SHOW statement_timeout").bytes(0, 0), "12s");
+  EXPECT_EQ(connection.query("SHOW statement_timeout").bytes(0), "12s");
 }
 
 TEST_F(PostgresSchema, AnUpgradeOutlastsTheStatementTimeoutAndGoesOnReporting) {
@@ -147,7 +147,7 @@ TEST_F(PostgresSchema, CommitsAreNeverLessThanSynchronous) {
   for (const auto& [asked, used] :
        {std::pair{"off", "on"}, {"local", "on"}, {"remote_apply", "remote_apply"}}) {
     Connection other({url + "&options=-csynchronous_commit%3D" + asked});
-    EXPECT_EQ(other.query("SHOW synchronous_commit").bytes(0, 0), used);
+    EXPECT_EQ(other.query("SHOW synchronous_commit").bytes(0), used);
   }
 }
 

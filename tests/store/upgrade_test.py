@@ -13,7 +13,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from tests.amqp.scene import await_ready, connect, drain, outcome, publish
+from tests.amqp.scenario_context import await_ready, connect, drain, outcome, publish
 from tests.store.postgres_case import PostgresCase
 from tests.support.broker import PATIENCE, Broker, wait_until
 from tests.support.postgres import url_of

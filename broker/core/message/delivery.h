@@ -34,7 +34,7 @@ struct Batch {
 // From this size on, threads share a batch's bytes and its encodings instead of each making a copy.
 constexpr std::size_t kWorthSharingAcrossThreads = std::size_t{512} * 1024;
 
-// They stay below 2^63, and those above are free for other uses.
+// For Batch::shared_id. These stay below 2^63, and BroadcastEvents counts down from the maximum.
 inline std::uint64_t new_batch_id() {
   static std::atomic<std::uint64_t> last = 0;
   return ++last;
@@ -85,7 +85,7 @@ class Delivery {
     return encodings_[at].block;
   }
 
-  // The last message's, once a target has made it.
+  // The last message's payload, copied once for all other shards. Null until the first needs it.
   std::shared_ptr<const SharedPayload> shared_payload;
 
  private:

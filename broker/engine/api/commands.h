@@ -67,8 +67,8 @@ struct Publish {
     Source source = Source::kExchange;
     bool mandatory = false;  // If no queue takes it, it comes back.
     std::vector<std::string> extra_keys;
-    // Where its answer is to go, if the publisher has no right to that name. It is refused if such
-    // a queue exists.
+    // Its reply-to, set only if the publisher may not send to that name. The publish is denied if a
+    // queue has that name.
     std::string reply_queue;
   };
 

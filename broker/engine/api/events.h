@@ -59,8 +59,9 @@ struct Answer {
   // The engine uses these three if the commit fails.
   bool survives_rollback = false;  // It is sent as it is, and does not become a refusal.
 
-  bool has_independent_entries = false;  // Each is answered to its client on its own.
-  std::uint64_t committed = 0;           // The part of `count` that earlier commits have done.
+  // The client gets a result for each entry, so a refusal need not say how many were done.
+  bool has_independent_entries = false;
+  std::uint64_t committed = 0;  // The part of `count` that earlier commits have done.
 
   // What became of one entry of a batch.
   const Refusal& refusal_of(std::size_t index) const {
@@ -132,7 +133,7 @@ struct PatternChanged {
   std::string pattern;
   bool kept = false;  // History wants it, and not a queue.
   bool added = false;
-  bool durable = false;  // It leads to nothing but a durable queue.
+  bool durable = false;  // Only a durable queue uses this pattern.
 };
 
 struct Event {

@@ -39,7 +39,8 @@ class Catalog {
   HistoryRules& rules() { return rules_; }
   CatalogChanges& uncommitted() { return durable_lane_.store.changes(); }
   State state() const { return state_; }
-  // Unless it is kKnown, any message may be due to a durable queue, so shards pass on all of them.
+  // Unless it is kKnown, any message may be routed to a durable queue, so shards pass on all of
+  // them.
   void set_state(State state);
 
   // By its name as it is shown, or as it was declared.

@@ -27,7 +27,7 @@ class CatalogSync {
 
   // Before something is removed from a shared store, with the name of the queue that it affects, if
   // any. If the commit fails, the store cannot be read until it is back, and publishes that may be
-  // due there must be refused meanwhile.
+  // routed there must be refused meanwhile.
   void take_snapshot(std::string_view queue_name);
   void committed() { snapshot_.reset(); }
   void roll_back();

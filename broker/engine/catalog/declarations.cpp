@@ -132,7 +132,8 @@ Refusal Declarations::run(Bind command, const Submission& from) {
   if (auto refusal = check_use(*queue, from)) return refusal;
   if (source == &exchanges_.topics()) {
     if (is_pattern_for(*queue, command.key)) return bind_pattern(*queue, command);
-    // It would be kept with its arguments, in memory that only a right to queues may take.
+    // Such a binding stores its arguments, and only a user with a `queues` right may use that
+    // memory.
     if (queue->is_evictable && !command.remove) {
       return core::denial(from.user.get(), "bind by a key that is no pattern");
     }

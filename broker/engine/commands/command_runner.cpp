@@ -53,7 +53,7 @@ Obstacle CommandRunner::execute(T& command, Task& task, Answer& answer) {
   } else if constexpr (kIsOneOf<T, Refused>) {
     return {command.error};
   } else if constexpr (kIsOneOf<T, Barrier>) {
-    if (parts_.tasks.has_backlog_before(task.sequence)) {
+    if (parts_.tasks.has_deferred_before(task.sequence)) {
       return {.retry = Obstacle::Retry::kAfterPause};
     }
   } else if constexpr (kIsOneOf<T, ContinueReplay>) {

@@ -41,7 +41,7 @@ class DeadLetters {
   void keep_stuck(const DeadLetter& letter);
   // It cannot be read, so it goes back for the next claim to set it aside.
   static void return_damaged(const DeadLetter& letter);
-  // For one from a queue in memory that is due to a durable queue.
+  // For one from a queue in memory that is routed to a durable queue.
   void pass_to_durable_lane(DeadLetter letter);
 
   // If true, the queue dead-letters no more jobs by itself until some have left.
@@ -61,7 +61,7 @@ class DeadLetters {
   // For the durable lane, as in Workers.
   void committed();
   void roll_back();
-  // The same for one that has been taken.
+  // The same for a letter that take_pending() has returned.
   void roll_back(const DeadLetter& letter);
   void restore(const std::function<Queue*(QueueId)>& find_queue);
 

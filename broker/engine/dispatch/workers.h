@@ -103,7 +103,7 @@ class Workers {
   // For a close that cannot run yet. With no scope, it is for all of them.
   void stop_deliveries(ClientId client, std::optional<ScopeId> scope);
   void remove_consumer(Consumer& consumer);
-  // Each is told `why`, with its own tag and queue. That does not auto-delete the queue.
+  // Ends the queue's consumers, and sends each `why`. That does not auto-delete the queue.
   void end_consumers(Queue& queue, const ConsumerEnded& why);
   void end_forbidden_consumers(ClientId client, const core::Rights& rights);
   // The queue is about to be dropped.

@@ -81,7 +81,11 @@ void Exchanges::replace_durable(std::span<const Definition> definitions) {
 
 void Exchanges::restore_memory_part() {
   is_part_of_durable_change_ = true;
-  load(std::exchange(removed_with_durable_, {}), memory_);
+  std::vector<Definition> removed;
+  for (auto& [queue, definition] : std::exchange(removed_with_durable_, {})) {
+    removed.push_back(std::move(definition));
+  }
+  load(removed, memory_);
   is_part_of_durable_change_ = false;
 }
 
@@ -169,7 +173,11 @@ void Exchanges::note_change(std::string_view name, const Lane& lane) {
 void Exchanges::erase_definition(const Definition& definition, Lane& lane) {
   lane.store.define({definition.key});
   bytes_ -= cost_of(definition);
-  if (is_part_of_durable_change_ && !lane.is_durable) removed_with_durable_.push_back(definition);
+  if (is_part_of_durable_change_ && !lane.is_durable) {
+    const std::optional<Bind> binding = read_binding(definition);
+    removed_with_durable_.emplace(binding && !binding->to_exchange ? binding->destination : "",
+                                  definition);
+  }
 }
 
 Refusal Exchanges::bind(const Bind& binding, Queue* queue, Lane& lane) {
@@ -178,8 +186,8 @@ Refusal Exchanges::bind(const Bind& binding, Queue* queue, Lane& lane) {
   if (by_destination_.size() >= max_bindings_) return too_many("bindings", max_bindings_);
   if (auto refusal = check_room(definition)) return refusal;
   lane.store.define(definition);
-  // A rollback would change the route of a message that this keeps from the alternate exchange, or
-  // that it leads to another exchange.
+  // Such a binding can take messages to another exchange, or away from the alternate. A rollback
+  // would change their route, so they wait for the commit.
   if (binding.to_exchange || find(binding.source)->spec.alternate) {
     note_change(binding.source, lane);
   }
@@ -229,11 +237,13 @@ void Exchanges::unbind_all(const Queue& queue) {
 
 bool Exchanges::unbind_if(const Queue& queue, const std::function<bool(const Bind&)>& predicate) {
   // A rollback must not bring back any that have gone with a durable exchange.
-  std::size_t count = std::erase_if(removed_with_durable_, [&](const Definition& definition) {
-    const std::optional<Bind> removed = read_binding(definition);
-    return removed && !removed->to_exchange && removed->destination == queue.name &&
-           predicate(*removed);
-  });
+  std::size_t count = 0;
+  for (auto [each, end] = removed_with_durable_.equal_range(queue.name); each != end;) {
+    const std::optional<Bind> removed = read_binding(each->second);
+    const bool is_chosen = removed && predicate(*removed);
+    count += is_chosen ? 1 : 0;
+    each = is_chosen ? removed_with_durable_.erase(each) : std::next(each);
+  }
   auto next = by_destination_.lower_bound({&queue, nullptr});
   while (next != by_destination_.end() && next->first == &queue) {
     Binding& binding = *(next++)->second;

@@ -101,7 +101,8 @@ class Exchanges {
   std::set<std::string> pending_deletes_;
   // Set while what is in memory changes because of a durable change, which may be rolled back.
   bool is_part_of_durable_change_ = false;
-  std::vector<Definition> removed_with_durable_;  // What restore_memory_part() brings back.
+  // What restore_memory_part() brings back. The key is the queue that a binding led to, or empty.
+  std::multimap<std::string, Definition> removed_with_durable_;
   std::size_t bytes_ = 0;
   std::uint64_t last_visit_ = 0;
 };

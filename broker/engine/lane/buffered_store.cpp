@@ -69,8 +69,9 @@ void BufferedStore::append(const store::NewJob& job) {
 }
 
 void BufferedStore::settle(const Settlement& settlement) {
-  if (settlements_.empty() || settlements_.back().queue != settlement.queue)
+  if (settlements_.empty() || settlements_.back().queue != settlement.queue) {
     note_change(settlement.queue);
+  }
   if (settlement.to != 0) note_change(settlement.to);
   settlements_.push_back(settlement);
 }
@@ -85,7 +86,7 @@ void BufferedStore::keep_in_feed(const OwnedMessage& message, std::string note) 
   kept_.push_back(&message);
   notes_.push_back(std::move(note));
   buffered_bytes_ += room_for(message.size(), 1);
-  ++fed_count_;
+  ++feed_append_count_;
 }
 
 void BufferedStore::flush() {
@@ -191,8 +192,9 @@ bool BufferedStore::commit() {
   if (!is_usable()) return false;
   std::vector<std::pair<QueueId, Counts>> counted;
   const bool has_written = call([&](Store& store) {
-    for (const QueueId queue : changed_)
+    for (const QueueId queue : changed_) {
       counted.emplace_back(queue, store.jobs().counts(queue, now_));
+    }
     return store.commit();
   });
   changed_.clear();

@@ -88,7 +88,7 @@ class BufferedStore {
   std::uint64_t keep(const OwnedMessage& message);
   // The same for a shared store, where only readers of the feed learn the seq.
   void keep_in_feed(const OwnedMessage& message, std::string note);
-  std::uint64_t fed_count() const { return fed_count_; }
+  std::uint64_t feed_append_count() const { return feed_append_count_; }
   void flush();
   void flush_if_large();
 
@@ -186,7 +186,7 @@ class BufferedStore {
   std::size_t buffered_bytes_ = 0;
   std::size_t reserved_bytes_ = 0;
   std::size_t overdraft_ = 0;  // What net_need() has allowed since there last was room.
-  std::uint64_t fed_count_ = 0;
+  std::uint64_t feed_append_count_ = 0;
   std::uint64_t calls_finished_ = 0;
 
   std::optional<AllCounts> last_counts_;

@@ -20,8 +20,9 @@ void RoomNeeded::add(const Placement& placement, std::size_t message_size) {
 
 Refusal Admission::check_limit(Queue& queue, Amount more, bool counts_stuck) {
   const QueueSpec::Overflow& limit = queue.spec().overflow;
-  if ((!limit.max_jobs && !limit.max_bytes) || !limit.rejects() || queue.is_dropped)
+  if ((!limit.max_jobs && !limit.max_bytes) || !limit.rejects() || queue.is_dropped) {
     return std::nullopt;
+  }
   BufferedStore& store = queue.store();
   store.lock_out_others();
   const Amount stuck = counts_stuck && !limit.counts_all_jobs ? queue.stuck : Amount();

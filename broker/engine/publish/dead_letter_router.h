@@ -16,7 +16,7 @@
 namespace holler::engine {
 
 // Publishes dead letters to their queues' dead-letter exchanges. A dead letter moves in one step to
-// all that it is due, or stays where it is. Each lane has one.
+// all its destinations, or stays where it is. Each lane has one.
 class DeadLetterRouter {
  public:
   struct Parts {
@@ -65,7 +65,7 @@ class DeadLetterRouter {
     RoomNeeded room;
     std::size_t live_bytes = 0;
     bool needs_durable_lane = false;  // If so, the rest is not filled in.
-    bool is_blocked = false;          // A queue that it is due cannot have it now.
+    bool is_blocked = false;          // A destination queue cannot take it now.
     bool was_rejected = false;
     bool is_stored = false;  // By some queue or history.
   };

@@ -49,8 +49,9 @@ void JobWriter::send_to_subscribers(const OwnedMessage& message, bool is_kept, S
 void JobWriter::append(Queue& queue, OwnedMessage& message, bool may_move) {
   static const core::MessageOptions kNoOptions;
   const core::MessageOptions& options = message.options ? *message.options : kNoOptions;
-  if (options.delay == Duration(0) && dispatcher_.deliver_directly(queue, message, may_move))
+  if (options.delay == Duration(0) && dispatcher_.deliver_directly(queue, message, may_move)) {
     return;
+  }
 
   const QueueSpec& spec = queue.spec();
   const std::uint64_t priority =

@@ -107,7 +107,7 @@ Obstacle PublishRunner::publish(const Submission& from, Publish& batch, Progress
                       std::ranges::all_of(placement.queues, &Queue::is_durable) &&
                       are_routed_alike(entry, batch.entries[progress.count + 1]);
 
-  Obstacle doubt{route.may_lack_queues ? not_stored_durably() : Refusal()};
+  Obstacle if_queues_unknown{route.may_lack_queues ? not_stored_durably() : Refusal()};
 
   // Before the check for room, because the first copy may be what has filled the queue.
   const bool is_stored = route.to_history || !placement.queues.empty();
@@ -116,7 +116,7 @@ Obstacle PublishRunner::publish(const Submission& from, Publish& batch, Progress
   if (!id.empty()) {
     if (id_lane.store.remembers(id)) {
       return incomplete_ids_.contains(id) ? complete_in_memory(message, placement.queues, id)
-                                          : doubt;
+                                          : if_queues_unknown;
     }
     if (!id_lane.store.has_room_for_id()) return {too_many_ids()};
   }
@@ -126,8 +126,9 @@ Obstacle PublishRunner::publish(const Submission& from, Publish& batch, Progress
     route = {};
     return publish(from, batch, progress, route);
   }
-  if (Obstacle obstacle = parts_.admission.check_room(placement, stored_size(message)))
+  if (Obstacle obstacle = parts_.admission.check_room(placement, stored_size(message))) {
     return obstacle;
+  }
 
   if (!id.empty() && id_lane.is_durable) {
     id_lane.store.remember(id, id_lane.now + kRememberIds);
@@ -136,9 +137,9 @@ Obstacle PublishRunner::publish(const Submission& from, Publish& batch, Progress
     }
     id.clear();
   }
-  if (doubt) entry.mandatory = false;  // It is refused, and so is not returned as well.
+  if (if_queues_unknown) entry.mandatory = false;  // It is refused, and so is not returned as well.
   write(from, entry, route, std::move(id), progress);
-  return doubt;
+  return if_queues_unknown;
 }
 
 void PublishRunner::write(const Submission& from, Publish::Entry& entry, const Route& route,
@@ -170,15 +171,16 @@ Obstacle PublishRunner::find_route(const Submission& from, Publish::Entry& entry
   OwnedMessage& message = entry.message;
   Catalog& catalog = parts_.catalog;
   const BufferedStore& durable = parts_.durable_lane.store;
-  // If a removal is rolled back, a queue that this message was due to must not have missed it.
+  // If a removal is rolled back, a queue that this message was routed to must not have missed it.
   const auto must_wait_if = [this](bool is_provisional) {
     return is_provisional && !parts_.lane.is_durable;
   };
   const bool by_exchange = entry.source == Source::kExchange;
   Exchange* exchange =
       by_exchange ? catalog.exchanges().find(message.exchange()) : &catalog.exchanges().topics();
-  if (must_wait_if(exchange == nullptr && durable.changes().has_exchange(message.exchange())))
+  if (must_wait_if(exchange == nullptr && durable.changes().has_exchange(message.exchange()))) {
     return {.retry = Retry::kInDurableLane};
+  }
   if (auto refusal =
           by_exchange ? check_exchange(from, entry, exchange) : check_reply_topic(from, message))
     return {std::move(refusal)};
@@ -206,10 +208,11 @@ Obstacle PublishRunner::find_route(const Submission& from, Publish::Entry& entry
   if (routes.queues.empty() && message.options && message.options->delay > Duration(0)) {
     return {no_queue_for_delay(message.topic)};
   }
-  // A disk that has failed does not come back, so a message that may be due there is stored
+  // A disk that has failed does not come back, so a message that may be routed there is stored
   // nowhere.
-  if (route.may_lack_queues && catalog.state() == Catalog::State::kInDoubt)
+  if (route.may_lack_queues && catalog.state() == Catalog::State::kInDoubt) {
     return {durable.failure()};
+  }
   if (!route.placement().is_durable()) return {};
   if (durable.failure()) return {durable.failure()};
   return {.retry = parts_.lane.is_durable ? Retry::kNever : Retry::kInDurableLane};
@@ -242,8 +245,9 @@ Obstacle PublishRunner::complete_in_memory(OwnedMessage& message, std::vector<Qu
                                            const std::string& id) {
   std::erase_if(queues, std::mem_fn(&Queue::is_durable));
   if (Obstacle obstacle = check_limits(0, message, queues)) return obstacle;
-  if (Obstacle obstacle = parts_.admission.check_room({queues}, stored_size(message)))
+  if (Obstacle obstacle = parts_.admission.check_room({queues}, stored_size(message))) {
     return obstacle;
+  }
   incomplete_ids_.erase(split_ids_.emplace_back(id));
   parts_.writer.write(message, {queues}, {});
   return {};
@@ -251,8 +255,9 @@ Obstacle PublishRunner::complete_in_memory(OwnedMessage& message, std::vector<Qu
 
 void PublishRunner::roll_back() {
   std::erase_if(incomplete_ids_, [&](const auto& id) { return id.second < parts_.lane.now; });
-  for (std::string& id : std::exchange(split_ids_, {}))
+  for (std::string& id : std::exchange(split_ids_, {})) {
     incomplete_ids_[std::move(id)] = parts_.lane.now + kRememberIds;
+  }
 }
 
 Obstacle PublishRunner::publish_all_or_none(const Submission& from, Publish& batch,
@@ -268,8 +273,9 @@ Obstacle PublishRunner::publish_all_or_none(const Submission& from, Publish& bat
     // It fails only if its exchange was auto-deleted meanwhile, which then had no route for it.
     if (Route route; !find_route(from, entry, route)) write(from, entry, route, {}, progress);
   }
-  for (const Settle& settle : batch.settlements)
+  for (const Settle& settle : batch.settlements) {
     parts_.settler.settle(parts_.lane, from.client, settle);
+  }
   return {};
 }
 
@@ -280,8 +286,9 @@ Obstacle PublishRunner::admit_all(const Submission& from, Publish& batch) {
   for (Publish::Entry& entry : batch.entries) {
     Route route;
     if (Obstacle obstacle = find_route(from, entry, route)) return obstacle;
-    if (route.may_lack_queues)
+    if (route.may_lack_queues) {
       return {parts_.durable_lane.store.failure().value_or(store_unavailable())};
+    }
     room.add(route.placement(), entry.message.size());
     for (Queue* queue : *route.queues) {
       Amount& amount = added[queue];
@@ -296,8 +303,9 @@ Obstacle PublishRunner::admit_all(const Submission& from, Publish& batch) {
   }
   const auto in_memory =
       static_cast<std::size_t>(std::ranges::count(reached, &parts_.memory, &Queue::lane));
-  if (in_memory > 0 && parts_.eviction.make_room(reached, room.in_memory / in_memory))
+  if (in_memory > 0 && parts_.eviction.make_room(reached, room.in_memory / in_memory)) {
     return admit_all(from, batch);
+  }
 
   // It may use the room that its settlements free.
   const auto net = [&](Lane& lane, std::size_t bytes) {
@@ -312,8 +320,9 @@ Obstacle PublishRunner::admit_all(const Submission& from, Publish& batch) {
 
 Obstacle PublishRunner::relay(OwnedMessage& message, const std::string& user, std::size_t& lost) {
   UserPtr sender = parts_.find_user ? parts_.find_user(user) : nullptr;
-  if (parts_.find_user && !sender)
+  if (parts_.find_user && !sender) {
     sender = std::make_shared<core::User>();  // Unknown here, so it has no rights.
+  }
   const Routing::Routes& routes = routing_.find_relayed(message, sender.get());
   if (routes.is_provisional && !parts_.lane.is_durable) return {.retry = Retry::kInDurableLane};
   std::vector<Queue*> queues = routes.queues;
@@ -324,8 +333,9 @@ Obstacle PublishRunner::relay(OwnedMessage& message, const std::string& user, st
 
   std::vector<Queue*> rejecting;
   std::erase_if(queues, [&](Queue* queue) {
-    if (parts_.admission.check_limit(*queue, {1, message.payload.size()}))
+    if (parts_.admission.check_limit(*queue, {1, message.payload.size()})) {
       rejecting.push_back(queue);
+    }
     return !rejecting.empty() && rejecting.back() == queue;
   });
   if (parts_.dead_letter_router.route_rejected(message, rejecting).retry == Retry::kInDurableLane) {

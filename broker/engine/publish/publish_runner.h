@@ -12,8 +12,8 @@
 
 namespace holler::engine {
 
-// Runs Publish commands: it routes each message, and stores it in all that it is due or in none.
-// Each lane has one. That of the memory lane stops at the first message which is due to the disk.
+// Runs Publish commands: it routes each message, and stores it in all its destinations or in none.
+// Each lane has one. That of the memory lane stops at the first message for the disk.
 class PublishRunner {
  public:
   struct Parts {
@@ -46,12 +46,12 @@ class PublishRunner {
   void roll_back();
 
  private:
-  // Where one entry is due.
+  // The destinations of one entry.
   struct Route {
     const std::vector<Queue*>* queues = nullptr;  // Valid until the next one is found.
     bool to_subscribers = false;
     bool to_history = false;
-    bool may_lack_queues = false;  // The catalog may not know all that it is due.
+    bool may_lack_queues = false;  // The catalog may be missing some of its queues.
     bool serves_next = false;      // The next entry has the same route.
 
     Placement placement() const { return {*queues, to_subscribers, to_history}; }

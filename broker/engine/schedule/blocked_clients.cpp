@@ -82,7 +82,7 @@ bool BlockedClients::may_overtake(const Command& command, const Wait& wait) {
   if (is_one_of<Settle, DeclareQueue, DeclareExchange, Consume, SetPrefetch, Cancel>(command)) {
     return true;
   }
-  // A message that waits must not lose its route, nor be missed by a condition.
+  // These must not remove a waiting message's route, or check a condition without that message.
   if (const auto* bind = std::get_if<Bind>(&command)) return !bind->remove;
   if (const auto* deletion = std::get_if<DeleteQueue>(&command)) {
     return !deletion->if_empty && !deletion->if_unused;

@@ -36,8 +36,8 @@ void LaneRunner::start_in_memory_lane(Task& task) {
   // No outcome depends on the order of these three, so they wait for nothing.
   if (!is_one_of<JobsWritten, Paused, UpdateRights>(command)) {
     const bool is_behind_commit = tasks.is_in_durable_lane(client);
-    if (is_behind_commit && (tasks.has_backlog(client) || parts_.blocked.contains(client))) {
-      tasks.add_to_backlog(task);
+    if (is_behind_commit && (tasks.has_deferred(client) || parts_.blocked.contains(client))) {
+      tasks.defer(task);
       return;
     }
     if (parts_.blocked.queue_if_blocked(task, parts_.lane)) return;
@@ -45,7 +45,7 @@ void LaneRunner::start_in_memory_lane(Task& task) {
     if (is_behind_commit || choice == LaneChoice::kDurable) {
       // So that a client that connects again finds its temporary queues gone.
       if (leave != nullptr && !is_behind_commit) parts_.commands.leave_memory(client, *leave);
-      choice == LaneChoice::kMemory ? tasks.add_to_backlog(task) : tasks.hand_to_durable_lane(task);
+      choice == LaneChoice::kMemory ? tasks.defer(task) : tasks.hand_to_durable_lane(task);
       return;
     }
   }

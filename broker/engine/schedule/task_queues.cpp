@@ -37,22 +37,22 @@ Task& TaskQueues::start_next(const Lane& lane) {
 }
 
 void TaskQueues::end_group(const Lane& lane) {
-  std::vector<Task> backlogs;
+  std::vector<Task> resumed;
   for (LaneTasks& queue = lanes_[lane]; queue.started > 0; --queue.started) {
     const ClientId client = queue.tasks.front().submission.client;
     queue.tasks.pop_front();
     if (!lane.is_durable || --durable_clients_.at(client).task_count > 0) continue;
-    std::ranges::move(durable_clients_.at(client).backlog, std::back_inserter(backlogs));
+    std::ranges::move(durable_clients_.at(client).deferred, std::back_inserter(resumed));
     durable_clients_.erase(client);
   }
-  prepend(lanes_.memory.tasks, std::move(backlogs));
+  prepend(lanes_.memory.tasks, std::move(resumed));
 }
 
 void TaskQueues::for_each_task(const std::function<void(const Task&)>& visit) const {
   const auto& [in_memory, started] = lanes_.memory;
   std::for_each(in_memory.begin() + static_cast<std::ptrdiff_t>(started), in_memory.end(), visit);
   std::ranges::for_each(lanes_.durable.tasks, visit);
-  for (const auto& [id, client] : durable_clients_) std::ranges::for_each(client.backlog, visit);
+  for (const auto& [id, client] : durable_clients_) std::ranges::for_each(client.deferred, visit);
 }
 
 void TaskQueues::hand_to_durable_lane(Task& task) {
@@ -60,18 +60,18 @@ void TaskQueues::hand_to_durable_lane(Task& task) {
   lanes_.durable.tasks.push_back(task.take());
 }
 
-void TaskQueues::add_to_backlog(Task& task) {
-  durable_clients_.at(task.submission.client).backlog.push_back(task.take());
+void TaskQueues::defer(Task& task) {
+  durable_clients_.at(task.submission.client).deferred.push_back(task.take());
 }
 
-bool TaskQueues::has_backlog(ClientId client) const {
+bool TaskQueues::has_deferred(ClientId client) const {
   const auto found = durable_clients_.find(client);
-  return found != durable_clients_.end() && !found->second.backlog.empty();
+  return found != durable_clients_.end() && !found->second.deferred.empty();
 }
 
-bool TaskQueues::has_backlog_before(std::uint64_t sequence) const {
+bool TaskQueues::has_deferred_before(std::uint64_t sequence) const {
   return std::ranges::any_of(durable_clients_, [=](const auto& client) {
-    return !client.second.backlog.empty() && client.second.backlog.front().sequence < sequence;
+    return !client.second.deferred.empty() && client.second.deferred.front().sequence < sequence;
   });
 }
 
@@ -84,8 +84,8 @@ void TaskQueues::apply_new_rights(Task& task) const {
 }
 
 void TaskQueues::finish_rights_update(ClientId client) {
-  if (has_backlog(client)) {
-    for (Task& task : durable_clients_.at(client).backlog) apply_new_rights(task);
+  if (has_deferred(client)) {
+    for (Task& task : durable_clients_.at(client).deferred) apply_new_rights(task);
   }
   if (--new_rights_.at(client).unfinished_updates == 0) new_rights_.erase(client);
 }

@@ -16,7 +16,7 @@ namespace holler::engine {
 //
 // A client is "in the durable lane" from when one of its tasks is handed to that lane until the
 // group which runs it has ended. To keep its commands in order, one that must run in the memory
-// lane meanwhile goes into the client's backlog, and so do all that follow it.
+// lane meanwhile is deferred, and so are all that follow it.
 class TaskQueues {
  public:
   // Every command begins in the memory lane. With `is_urgent`, it goes ahead of all others.
@@ -26,17 +26,17 @@ class TaskQueues {
   const std::deque<Task>& of(const Lane& lane) const { return lanes_[lane].tasks; }
   // The task stays in place until end_group(), because the store may point into it.
   Task& start_next(const Lane& lane);
-  // Removes the tasks that were started, and puts back the backlogs that waited for them.
+  // Removes the tasks that were started, and puts back the deferred ones that waited for them.
   void end_group(const Lane& lane);
   // Visits all but those that the memory lane has started.
   void for_each_task(const std::function<void(const Task&)>& visit) const;
 
   // These two take the task.
   void hand_to_durable_lane(Task& task);
-  void add_to_backlog(Task& task);
+  void defer(Task& task);
   bool is_in_durable_lane(ClientId client) const { return durable_clients_.contains(client); }
-  bool has_backlog(ClientId client) const;
-  bool has_backlog_before(std::uint64_t sequence) const;
+  bool has_deferred(ClientId client) const;
+  bool has_deferred_before(std::uint64_t sequence) const;
 
   // New rights apply from the moment that they are submitted, and so also to the client's commands
   // which are ahead of the UpdateRights. They are kept here until that command has finished.
@@ -58,7 +58,7 @@ class TaskQueues {
   };
   struct DurableClient {
     std::size_t task_count = 0;
-    std::vector<Task> backlog;
+    std::vector<Task> deferred;
   };
   struct NewRights {
     UserPtr user;  // This and `sequence` are those of the latest UpdateRights.

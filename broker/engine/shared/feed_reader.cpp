@@ -17,7 +17,7 @@ constexpr Duration kWaitForShards{5};
 bool FeedReader::has_more() const {
   const BufferedStore& store = durable_lane_.store;
   return store.is_shared() && store.is_usable() &&
-         (may_have_more_ || own_messages_read_ != store.fed_count());
+         (may_have_more_ || own_messages_read_ != store.feed_append_count());
 }
 
 bool FeedReader::has_room() const {
@@ -40,7 +40,7 @@ void FeedReader::read_page() {
   auto read = durable_lane_.store.call(
       [](store::Store& store) { return store.history().feed()->follow(kFeedPage); });
   may_have_more_ = !read.caught_up;
-  own_messages_read_ = durable_lane_.store.fed_count();
+  own_messages_read_ = durable_lane_.store.feed_append_count();
   if (read.entries.empty() && !read.gap) return;
 
   const auto entries = std::make_shared<std::vector<FeedMessages::Entry>>();

@@ -13,12 +13,14 @@ std::size_t memory_of_command(const Command& command) {
   std::size_t bytes = kCommandOverhead;
   if constexpr (requires { command.name; }) bytes += command.name.size();
   if constexpr (requires { command.pattern.size(); }) bytes += command.pattern.size();
-  if constexpr (requires { command.deliveries; })
+  if constexpr (requires { command.deliveries; }) {
     bytes += kDeliveryOverhead * command.deliveries.size();
+  }
   if constexpr (requires { command.entries; }) {
     for (const engine::Publish::Entry& entry : command.entries) bytes += memory_of(entry);
-    for (const engine::Settle& settlement : command.settlements)
+    for (const engine::Settle& settlement : command.settlements) {
       bytes += memory_of_command(settlement);
+    }
   }
   if constexpr (requires { command.arguments; }) {
     for (const engine::Field& field : command.arguments) {

@@ -19,7 +19,7 @@ namespace holler::server {
 class StorageSession;
 class BroadcastEvents;
 
-// One shard's side of the storage thread: it collects commands, and hands out the events that come
+// One shard's side of the engine: it collects commands, and hands out the events that come
 // back. Events come in batches, one for each commit, and every shard reads every batch.
 class StorageLink {
  public:
@@ -55,7 +55,7 @@ class StorageLink {
   void submit_without_answer(core::ClientId client, engine::Command command);
   // For a command of the shard itself.
   void submit_for_shard(engine::Command command, session::AnswerCallback callback);
-  // Passes the commands to the storage thread.
+  // Passes the commands to the engine.
   void send();
 
   std::uint64_t event_batches_available() const { return engine_.batch_count(); }

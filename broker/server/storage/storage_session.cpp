@@ -155,8 +155,9 @@ const std::shared_ptr<const core::User>& StorageSession::user_for_engine() {
 
 void StorageSession::when_answered(session::CommandId command, session::AnswerCallback callback) {
   if (command == 0) return;
-  if (command == open_batch_id_ && link_.find_open(command) != nullptr)
+  if (command == open_batch_id_ && link_.find_open(command) != nullptr) {
     grow_batch(kCallbackOverhead);
+  }
   link_.when_answered(
       command, {std::move(callback), command == open_batch_id_ ? last_batch_entries_ : UINT32_MAX});
 }

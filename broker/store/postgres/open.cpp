@@ -22,7 +22,7 @@ class PostgresStore final : public store::Store, private store::SharedStore {
  public:
   explicit PostgresStore(const Options& options)
       : options_(options), context_{.warn = options.warn}, membership_(options) {
-    connection_.cancel_when([this] { return !membership_.is_member(context_.broker); });
+    connection_.cancel_when([this] { return !membership_.is_member(context_.session_id); });
     adopt_session();
     history_.emplace(context_);
     if (!connection_.is_open()) return;
@@ -103,7 +103,7 @@ class PostgresStore final : public store::Store, private store::SharedStore {
   Changes poll(core::Time now) override {
     if (!connection_.is_open()) {
       adopt_session();
-    } else if (!membership_.is_member(context_.broker)) {
+    } else if (!membership_.is_member(context_.session_id)) {
       leave();
     }
     Membership::Report report = membership_.take_report();
@@ -122,7 +122,7 @@ class PostgresStore final : public store::Store, private store::SharedStore {
 
   void leave() override {
     connection_.close();
-    membership_.leave(context_.broker);
+    membership_.leave(context_.session_id);
     if (wake_) wake_();  // The next session may be ready.
   }
 
@@ -156,7 +156,7 @@ class PostgresStore final : public store::Store, private store::SharedStore {
     std::optional<Membership::Session> session = membership_.take_session();
     if (!session) return;
     connection_.adopt(std::move(session->connection));
-    context_.broker = session->broker;
+    context_.session_id = session->session_id;
     context_.epoch = session->epoch;
     context_.catalog_version = committed_catalog_version_ = 0;
   }
@@ -169,7 +169,7 @@ class PostgresStore final : public store::Store, private store::SharedStore {
       const auto last = connection_.last_large_transfer();
       if (!last || now < std::max(*last, last_replacement_) + kReplacementDelay) return;
       last_replacement_ = now;
-      replacement_session_ = context_.broker;
+      replacement_session_ = context_.session_id;
       replacement_ =
           std::async(std::launch::async, [url = options_.url] { return Connection({.url = url}); });
     }
@@ -183,10 +183,10 @@ class PostgresStore final : public store::Store, private store::SharedStore {
     } catch (const store::StoreError&) {
       return;  // The server may have no connection to spare. The old one serves meanwhile.
     }
-    if (replacement_session_ != context_.broker) return;
+    if (replacement_session_ != context_.session_id) return;
     connection_.adopt(std::move(replacement));
     membership_.set_backend(connection_.backend());
-    Leases::move(connection_, context_.broker);
+    Leases::move(connection_, context_.session_id);
   }
 
   void end_transaction() {

@@ -59,7 +59,7 @@ ON CONFLICT DO NOTHING)",
 
   Connection connection;
   std::function<void(std::string_view)> warn;  // May be empty.
-  std::int64_t broker = 0;                     // Its row in `brokers`, and the holder of its jobs.
+  std::int64_t session_id = 0;                 // Its row in `brokers`, and the holder of its jobs.
   std::int64_t catalog_version = 0;            // The one that the engine has.
   std::int64_t epoch = 0;                      // Of the store, when this session began.
 

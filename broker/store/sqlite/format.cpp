@@ -33,8 +33,9 @@ std::size_t check_format(Database& database, std::size_t newest) {
   const std::int64_t format = database.ask("PRAGMA user_version");
   const bool empty = database.ask("SELECT count(*) FROM sqlite_schema") == 0;
   if (application == 0 && format == 0 && empty) return 0;
-  if (application != kApplicationId && application != kBackupId)
+  if (application != kApplicationId && application != kBackupId) {
     database.refuse("was not made by Holler");
+  }
   if (std::cmp_greater(format, newest)) {
     database.refuse("has format " + std::to_string(format) +
                     " and needs a newer Holler; this one reads up to format " +

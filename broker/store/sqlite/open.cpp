@@ -164,8 +164,9 @@ class StoreOpener {
 
     steps_.insert(steps_.end(), options_.later_formats.begin(), options_.later_formats.end());
     format_ = check_format(database, steps_.size());
-    if (format_ == 0 && state_.stamp() != StateFile::kBeingCreated)
+    if (format_ == 0 && state_.stamp() != StateFile::kBeingCreated) {
       handle_loss(Loss{"has been emptied"});
+    }
     handle_loss(find_lost_commits(database, file_, options_.vfs, state_));
     // A checkpoint that was cut short leaves pages that make sense only with the whole log.
     if (!fault_.empty() && !database.passes_integrity_check()) database.fail(SQLITE_CORRUPT);

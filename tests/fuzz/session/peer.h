@@ -12,20 +12,20 @@
 
 #include "broker/net/handles.h"
 #include "tests/fuzz/require.h"
-#include "tests/fuzz/session/speaker.h"
+#include "tests/fuzz/session/driver.h"
 
 namespace holler::fuzz {
 
 // Only a failing run waits this long.
 constexpr std::chrono::milliseconds kTimeout = std::chrono::seconds(30);
 
-// A client's connection. All that it reads is checked by its speaker.
+// A client's connection. All that it reads is checked by its driver.
 class Peer {
  public:
-  Peer(net::Descriptor socket, std::unique_ptr<ProtocolDriver> speaker)
-      : socket_(std::move(socket)), speaker_(std::move(speaker)) {}
+  Peer(net::Descriptor socket, std::unique_ptr<ProtocolDriver> driver)
+      : socket_(std::move(socket)), driver_(std::move(driver)) {}
 
-  ProtocolDriver& speaker() { return *speaker_; }
+  ProtocolDriver& driver() { return *driver_; }
   bool has_ended() const { return has_ended_; }
   void add(std::string_view bytes) { unsent_ += bytes; }
 
@@ -57,7 +57,7 @@ class Peer {
     if (has_ended_) trace("is closed");
     unchecked_ += arrived;
     std::string_view rest = unchecked_;
-    while (const std::size_t used = rest.empty() ? 0 : speaker_->check(rest)) {
+    while (const std::size_t used = rest.empty() ? 0 : driver_->check(rest)) {
       rest.remove_prefix(used);
     }
     unchecked_.erase(0, unchecked_.size() - rest.size());
@@ -82,7 +82,7 @@ class Peer {
   }
 
   net::Descriptor socket_;
-  std::unique_ptr<ProtocolDriver> speaker_;
+  std::unique_ptr<ProtocolDriver> driver_;
   std::string unsent_;
   std::string unchecked_;
   bool has_ended_ = false;

@@ -73,8 +73,9 @@ class StoreFiles : public StoreFixture {
   std::string back_up() {
     store->commit();
     std::string copy;
-    for (const auto backup = store->start_backup(); const auto piece = backup->next();)
+    for (const auto backup = store->start_backup(); const auto piece = backup->next();) {
       copy += *piece;
+    }
     return copy;
   }
   void restore(const std::string& copy) {
@@ -245,8 +246,9 @@ TEST_F(StoreFiles, ADamagedJobSparesThoseThatCameWithIt) {
   const std::vector<OwnedMessage> contents{
       {"t", "one"}, {"t", std::string(kMiB, 'b')}, {"t", "three"}};
   std::vector<NewJob> group;
-  for (const OwnedMessage& content : contents)
+  for (const OwnedMessage& content : contents) {
     group.push_back({.queue = queue, .message = &content});
+  }
   jobs().append(group, now);
   close();
   flip_bit(read_file(file()).rfind("bbbb"));

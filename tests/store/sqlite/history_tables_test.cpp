@@ -189,8 +189,9 @@ TEST_F(HistoryTables, ForgettingFreesInShortSteps) {
   script.publish("a", 3000);
   publish_to_many("b.", 1000);
   history().forget("#", script.now);
-  for (bool more = true; more;)
+  for (bool more = true; more;) {
     EXPECT_LT(cost_of([&] { more = rig_.tables->tidy(script.now); }), 50'000);
+  }
   EXPECT_EQ(rig_.rows("history"), 0);
   EXPECT_EQ(rig_.rows("history_rules"), 0);
 }

@@ -30,7 +30,7 @@ void Batcher::send_settlements() {
 }
 
 void Batcher::add_ack(Publisher& publisher) {
-  if (acks_.empty() || acks_.back() != &publisher) acks_.push_back(&publisher);
+  if (!std::exchange(publisher.is_in_ack_batch, true)) acks_.push_back(&publisher);
 }
 
 void Batcher::send_acks_soon() {
@@ -38,7 +38,10 @@ void Batcher::send_acks_soon() {
 }
 
 void Batcher::send_acks() {
-  for (Publisher* publisher : acks_) publisher->send_ack();
+  for (Publisher* publisher : acks_) {
+    publisher->is_in_ack_batch = false;
+    publisher->send_ack();
+  }
   acks_.clear();
 }
 

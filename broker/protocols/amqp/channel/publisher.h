@@ -45,6 +45,7 @@ class Publisher {
 
   // Called by the Batcher.
   void send_batch();
+  bool is_in_ack_batch = false;
 
  private:
   bool may_publish_directly(const IncomingMessage& message) const;

@@ -60,9 +60,6 @@ class Result : public Row {
   Iterator begin() const { return {this, 0}; }
   Iterator end() const { return {this, size()}; }
 
-  using Row::bytes;
-  std::string_view bytes(int row, int column) const { return at(row).bytes(column); }
-
  private:
   std::unique_ptr<PGresult, void (*)(PGresult*)> handle_;
 };

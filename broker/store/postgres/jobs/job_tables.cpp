@@ -137,8 +137,8 @@ SELECT {}, (SELECT * FROM first_due($1))
 FROM (SELECT) one_row LEFT JOIN held ON true ORDER BY priority DESC, place)",
                                               kHoldChosen, kJobColumns);
   end_delays(queue, now, most.count);
-  const Result rows =
-      connection_.query(kSql, queue, context_.broker, as_bigint(most.count), as_bigint(most.bytes));
+  const Result rows = connection_.query(kSql, queue, context_.session_id, as_bigint(most.count),
+                                        as_bigint(most.bytes));
   const int count = rows.is_null(job_column::kPlace) ? 0 : rows.size();
   Claim claim;
   std::size_t bytes = 0;
@@ -168,7 +168,7 @@ WITH chosen AS (
 SELECT {} FROM held)",
                                               kHoldChosen, kJobColumns);
   connection_.lock_exclusive();  // The job may be delayed or behind its key.
-  const Result rows = connection_.query(kSql, queue, context_.broker, job);
+  const Result rows = connection_.query(kSql, queue, context_.session_id, job);
   return rows.empty() ? std::nullopt : take_claimed(queue, rows);
 }
 
@@ -205,7 +205,7 @@ void JobTables::settle_batch(std::span<const Settlement> batch, Time now) {
   if (how.action == Action::kRemove || how.action == Action::kMove) {
     const QueueId to = how.action == Action::kMove ? how.to : 0;
     connection_.send("SELECT remove_jobs($1, lock_held($1, $2, $3), $4, $5, $6, $7)", how.queue,
-                     places, context_.broker, to, how.reason, how.error, now);
+                     places, context_.session_id, to, how.reason, how.error, now);
     jobs_removed(how.queue, to);
     return;
   }
@@ -215,7 +215,7 @@ void JobTables::settle_batch(std::span<const Settlement> batch, Time now) {
 UPDATE jobs SET holder = 0, due = $4, attempts = attempts - $5,
   last_error = coalesce(nullif($6, ''), last_error)
 WHERE ctid = ANY ((SELECT lock_held($1, $2, $3))::tid[]))",
-                   how.queue, places, context_.broker,
+                   how.queue, places, context_.session_id,
                    is_retry ? due_after(connection_, how.delay, now) : 0, is_retry ? 0 : 1,
                    is_retry ? how.error : std::string_view());
   context_.notifications.queues.insert(how.queue);

@@ -27,39 +27,40 @@ FROM pg_stat_get_activity(pg_backend_pid()) RETURNING id)",
   return added.number();
 }
 
-void Leases::move(Connection& connection, std::int64_t broker) {
+void Leases::move(Connection& connection, std::int64_t session_id) {
   const Result moved = connection.query(R"(
 UPDATE brokers SET (pid, started) = (
   SELECT a.pid, a.backend_start FROM pg_stat_get_activity(pg_backend_pid()) a)
 WHERE id = $1 RETURNING id)",
-                                        broker);
+                                        session_id);
   if (moved.empty()) fail("this broker has lost its lease");
   connection.commit();
 }
 
-void Leases::end(Connection& connection, std::int64_t broker) {
-  connection.query(kEndSession, broker, 0);
+void Leases::end(Connection& connection, std::int64_t session_id) {
+  connection.query(kEndSession, session_id, 0);
 }
 
-void Leases::end_expired(Connection& connection, std::int64_t own_broker) {
+void Leases::end_expired(Connection& connection, std::int64_t own_session_id) {
   const Result rows = connection.query(R"(
 SELECT id, (extract(epoch FROM seen) * 1000000)::bigint, (extract(epoch FROM lease) * 1000)::bigint,
   seen + lease < clock_timestamp()
 FROM brokers WHERE id <> $1)",
-                                       own_broker);
+                                       own_session_id);
   const auto now = std::chrono::steady_clock::now();
   const std::map<std::int64_t, Renewal> before = std::exchange(renewals_, {});
   for (const Row row : rows) {
-    const std::int64_t broker = row.number(0);
+    const std::int64_t session_id = row.number(0);
     const std::int64_t seen = row.number(1);
-    const auto last = before.find(broker);
+    const auto last = before.find(session_id);
     const bool is_unchanged = last != before.end() && last->second.seen == seen;
-    const Renewal& renewal = renewals_[broker] = is_unchanged ? last->second : Renewal{seen, now};
+    const Renewal& renewal = renewals_[session_id] =
+        is_unchanged ? last->second : Renewal{seen, now};
     // A step of the server's clock makes every lease look expired, so also time it locally.
     const core::Duration lease = row.duration(2);
     const bool looks_expired = row.flag(3);
     if (now - renewal.first_seen_here >= (looks_expired ? lease / 2 : lease)) {
-      connection.query(kEndSession, broker, seen);
+      connection.query(kEndSession, session_id, seen);
     }
   }
 }

@@ -15,13 +15,13 @@ class Leases {
   // Returns the id of a new session, which is this connection's.
   static std::int64_t begin(Connection& connection, core::Duration lease);
   // Gives a session to this connection, and commits. Throws store::StoreError if it has ended.
-  static void move(Connection& connection, std::int64_t broker);
+  static void move(Connection& connection, std::int64_t session_id);
   // Also ends the session's process, which undoes any transaction that it has left open.
-  static void end(Connection& connection, std::int64_t broker);
+  static void end(Connection& connection, std::int64_t session_id);
 
   // Ends the other sessions whose leases have run out. Call it about once a second. The server's
   // clock may have been set either way, so this broker must also see that renewals have stopped.
-  void end_expired(Connection& connection, std::int64_t own_broker);
+  void end_expired(Connection& connection, std::int64_t own_session_id);
 
  private:
   struct Renewal {

@@ -134,7 +134,7 @@ void Membership::join(const std::function<bool()>& should_cancel) {
   known_store_.own_commit = {writer_, last_commit_};
   const KnownStore found = enter_epoch(connection, known_store_, options_);
   session.epoch = found.epoch;
-  latest_session_ = session.broker = Leases::begin(connection, options_.lease);
+  latest_session_ = session.session_id = Leases::begin(connection, options_.lease);
   // If a standby is down, this thread waits for it here, while the engine refuses commands at once.
   mark_commit(connection, found.epoch, known_store_.own_commit, /*await_standbys=*/true);
   connection.commit();
@@ -144,7 +144,7 @@ void Membership::join(const std::function<bool()>& should_cancel) {
       reported_catalog_version_ = 0;
   heartbeat();
   update_report([&](Report& /*report*/) {
-    active_session_ = session.broker;
+    active_session_ = session.session_id;
     ready_session_ = std::move(session);
   });
 }
@@ -302,8 +302,8 @@ Membership::Report Membership::take_report() {
   return report;
 }
 
-void Membership::leave(std::int64_t broker) {
-  if (active_session_.compare_exchange_strong(broker, 0)) wake_pipe_.wake();
+void Membership::leave(std::int64_t session_id) {
+  if (active_session_.compare_exchange_strong(session_id, 0)) wake_pipe_.wake();
 }
 
 void Membership::announce(const Notifications& notifications) {

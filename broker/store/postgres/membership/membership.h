@@ -27,7 +27,7 @@ class Membership {
  public:
   struct Session {
     Connection connection;
-    std::int64_t broker = 0;
+    std::int64_t session_id = 0;
     std::int64_t epoch = 0;
   };
   struct Report {
@@ -45,8 +45,8 @@ class Membership {
   void listen(std::function<void()> wake);
   std::optional<Session> take_session();
   Report take_report();
-  bool is_member(std::int64_t broker) const { return active_session_ == broker; }
-  void leave(std::int64_t broker);
+  bool is_member(std::int64_t session_id) const { return active_session_ == session_id; }
+  void leave(std::int64_t session_id);
 
   // Call it when the session moves to another connection.
   void set_backend(Connection::Backend backend);

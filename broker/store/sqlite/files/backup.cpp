@@ -119,9 +119,10 @@ std::unique_ptr<store::Backup> back_up_file(Database& source, const Space& space
     const std::filesystem::path scratch = directory / "backup.tmp";
     std::error_code ignored;
     std::filesystem::remove(scratch, ignored);
-    if (!make_private_file(scratch))
+    if (!make_private_file(scratch)) {
       throw StoreError(StoreError::Kind::kUndone,
                        "backup.tmp is in the way, in the data directory");
+    }
     return std::make_unique<FileBackup>(source, space, scratch);
   } catch (const StoreError& error) {
     // Report it as kUndone: a failure of the copy must not stop the store.

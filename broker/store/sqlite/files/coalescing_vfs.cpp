@@ -74,8 +74,9 @@ class CoalescingFile : public sqlite3_file {
 
   static int size(sqlite3_file* file, sqlite3_int64* bytes) {
     const int result = pass_on<&sqlite3_io_methods::xFileSize>(file, bytes);
-    if (result == SQLITE_OK && !of(file).pending_.empty())
+    if (result == SQLITE_OK && !of(file).pending_.empty()) {
       *bytes = std::max(*bytes, of(file).end());
+    }
     return result;
   }
 

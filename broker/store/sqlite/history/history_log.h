@@ -42,7 +42,8 @@ class HistoryLog {
 
   // Makes `seq`, which is higher, the newest, and records the numbers in between as skipped.
   void skip_to(Seq seq, bool has_lost);
-  // If so, a reader that has seen `seq` got it from another store, or from a lost commit.
+  // Whether `seq` lies inside a jump. A reader that has seen it got it from another store, or from
+  // a lost commit.
   bool was_skipped(Seq seq) { return next_skip_.number(seq).value_or(seq) < seq; }
   // How many messages have been appended since `seq`.
   std::int64_t count_after(Seq seq) { return newest_ - seq - skipped_.number(seq).value_or(0); }

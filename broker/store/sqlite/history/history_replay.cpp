@@ -104,8 +104,9 @@ void HistoryReplay::scan_topics(Time now, std::int64_t limit) {
   topic_scan_->cost += log_.rows_visited() - before;
   if (!done) return;
 
-  if (starting_ && after_ > 0 && topics_.may_have_erased(namespace_id_, pattern(), after_))
+  if (starting_ && after_ > 0 && topics_.may_have_erased(namespace_id_, pattern(), after_)) {
     gap_ = true;
+  }
   starting_ = false;
   scan_credit_ = topic_scan_->cost;
   adopt_plan(plan_.size() == limits_.plan_size ? plan_.front() : topic_scan_->last);

@@ -27,9 +27,10 @@ void HistoryTables::append(std::span<const core::OwnedMessage* const> messages, 
     const auto [index, is_first] = indexes.try_emplace(message->topic, appended.size());
     if (is_first) {
       auto stored = topics_.find(namespace_id, message->topic);
-      if (!stored)
+      if (!stored) {
         stored = HistoryTopic{
             .name = message->topic, .change = rules_.last_change(), .namespace_id = namespace_id};
+      }
       appended.push_back({*stored, *stored});
     }
     log_.append(appended[index->second].topic, *message, now);

@@ -40,8 +40,9 @@ void HistoryTrimmer::trim(const HistoryTopic& stored, HistoryTopic& topic, Time 
   const std::int64_t reflected = std::max(stored.change, rules_.swept());
   for (const auto* rule : rules) {
     for (const auto& change : {rule->began, rule->ended}) {
-      if (change.number > reflected)
+      if (change.number > reflected) {
         topic.dropped = count_unwanted(topic, stored.added, rules, change);
+      }
     }
   }
   topic.change = rules_.last_change();
@@ -50,8 +51,9 @@ void HistoryTrimmer::trim(const HistoryTopic& stored, HistoryTopic& topic, Time 
   if (topic.dropped != stored.dropped) {
     topic.dropped_seq = log_.seq_of(topic, topic.dropped);
     topic.dropped_at = now;
-    for (Watcher* watcher : watchers_.match(topic.namespace_id, topic.name))
+    for (Watcher* watcher : watchers_.match(topic.namespace_id, topic.name)) {
       watcher->on_dropped(topic);
+    }
   }
   log_.free_dropped(topic, most_freed);
 

@@ -16,8 +16,9 @@ using store::QueueId;
 
 std::uint64_t checksum_of(std::initializer_list<std::int64_t> numbers) {
   std::string fields;
-  for (const std::int64_t each : numbers)
+  for (const std::int64_t each : numbers) {
     store::put_number(fields, static_cast<std::uint64_t>(each));
+  }
   return store::checksum(fields);
 }
 

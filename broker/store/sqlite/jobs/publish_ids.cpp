@@ -52,8 +52,9 @@ void PublishIds::insert_pending() {
                   ids.at(ids.count() - pending_ + std::int64_t{kAt})...);
     pending_ -= std::int64_t{sizeof...(kAt)};
   };
-  while (pending_ >= std::int64_t{kIdsPerInsert})
+  while (pending_ >= std::int64_t{kIdsPerInsert}) {
     insert(insert_many_, std::make_index_sequence<kIdsPerInsert>());
+  }
   while (pending_ > 0) insert(insert_one_, std::make_index_sequence<1>());
 }
 

@@ -4,11 +4,11 @@
 #include "proto/codec.h"
 #include "proto/splitter.h"
 #include "tests/fuzz/require.h"
-#include "tests/fuzz/session/speaker.h"
+#include "tests/fuzz/session/driver.h"
 
 namespace holler::fuzz {
 
-class FrameSpeaker : public ProtocolDriver {
+class FrameDriver : public ProtocolDriver {
  public:
   std::string greeting(Choices& choices) override {
     v1::ClientFrame frame;

@@ -1,4 +1,4 @@
-#include "tests/bench/engines.h"
+#include "tests/bench/cluster_servers.h"
 
 #include <fmt/format.h>
 
@@ -29,7 +29,7 @@ std::vector<std::string> without_root(std::vector<std::string> command) {
 
 Valkey::Valkey(const Trial& trial)
     : server_({.role = Role::kPeer,
-               .program = trial.contestant->engines.redis,
+               .program = trial.contestant->cluster_programs.redis,
                .dialect = nullptr,
                .launch = launch_valkey},
               {}, trial.broker_cpus) {}
@@ -41,7 +41,7 @@ Broker Valkey::start_member(const Trial& trial) const {
 }
 
 Postgres::Postgres(const Trial& trial) {
-  const std::filesystem::path programs = trial.contestant->engines.postgres;
+  const std::filesystem::path programs = trial.contestant->cluster_programs.postgres;
   const std::filesystem::path data = directory_.path() / "data";
   if (::geteuid() == 0) checked(::chown(directory_.path().c_str(), kNobody, kNobody), "chown");
   const Process initdb(without_root({programs / "initdb", "--no-locale", "--encoding=UTF8",

@@ -1,4 +1,4 @@
-#include "tests/bench/crowd.h"
+#include "tests/bench/connection_set.h"
 
 #include <fmt/format.h>
 #include <sys/prctl.h>

@@ -9,11 +9,11 @@
 #include "broker/protocols/amqp/codec/properties.h"
 #include "broker/protocols/amqp/codec/table.h"
 #include "tests/fuzz/require.h"
-#include "tests/fuzz/session/speaker.h"
+#include "tests/fuzz/session/driver.h"
 
 namespace holler::amqp {
 
-class AmqpSpeaker : public fuzz::ProtocolDriver {
+class AmqpDriver : public fuzz::ProtocolDriver {
  public:
   using Choices = fuzz::Choices;
 

@@ -48,6 +48,6 @@ struct ProtocolUnderTest {
   std::unique_ptr<ProtocolClient> (*connect)(const Broker& broker, const std::string& user);
 };
 
-std::vector<ProtocolUnderTest> all_tongues();
+std::vector<ProtocolUnderTest> all_protocols();
 
 }  // namespace holler::test

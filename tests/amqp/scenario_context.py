@@ -209,6 +209,6 @@ class ScenarioContext(contextlib.ExitStack):
 
 
 def play(name, port):
-    with ScenarioContext(name, port) as scene:
-        SCENARIOS[name](scene)
-        return scene.record
+    with ScenarioContext(name, port) as context:
+        SCENARIOS[name](context)
+        return context.record

@@ -1,4 +1,4 @@
-#include "tests/e2e/speaker.h"
+#include "tests/e2e/protocol_client.h"
 
 #include <map>
 #include <stdexcept>
@@ -29,7 +29,7 @@ std::string summary(const std::string& topic, const std::string& trace,
   return topic + " trace=" + trace + " " + payload;
 }
 
-class LinesSpeaker : public ProtocolClient {
+class LinesProtocolClient : public ProtocolClient {
  public:
   std::optional<std::string> act(Action action, const std::string& target) override {
     static const Phrases kCommands = {{Action::kPublish, "PUBLISH @ x"},
@@ -75,9 +75,9 @@ class LinesSpeaker : public ProtocolClient {
   }
 };
 
-class TelnetSpeaker final : public LinesSpeaker {
+class TelnetProtocolClient final : public LinesProtocolClient {
  public:
-  TelnetSpeaker(const Broker& broker, const std::string& user) : client_(broker.endpoint()) {
+  TelnetProtocolClient(const Broker& broker, const std::string& user) : client_(broker.endpoint()) {
     must("AUTH " + user + " secret");
   }
 
@@ -88,9 +88,9 @@ class TelnetSpeaker final : public LinesSpeaker {
   LineClient client_;
 };
 
-class WebSocketSpeaker final : public LinesSpeaker {
+class WebSocketProtocolClient final : public LinesProtocolClient {
  public:
-  WebSocketSpeaker(const Broker& broker, const std::string& user) : socket_(broker) {
+  WebSocketProtocolClient(const Broker& broker, const std::string& user) : socket_(broker) {
     must("AUTH " + user + " secret");
   }
 
@@ -103,9 +103,9 @@ class WebSocketSpeaker final : public LinesSpeaker {
   RawWebSocket socket_;
 };
 
-class FrameSpeaker final : public ProtocolClient {
+class FrameProtocolClient final : public ProtocolClient {
  public:
-  FrameSpeaker(const Broker& broker, const std::string& user)
+  FrameProtocolClient(const Broker& broker, const std::string& user)
       : client_(broker, "user: '" + user + "' password: 'secret'") {}
 
   std::optional<std::string> act(Action action, const std::string& target) override {
@@ -151,9 +151,9 @@ class FrameSpeaker final : public ProtocolClient {
   FrameClient client_;
 };
 
-class HttpSpeaker final : public ProtocolClient {
+class HttpProtocolClient final : public ProtocolClient {
  public:
-  HttpSpeaker(const Broker& broker, const std::string& user) : client_(broker) {
+  HttpProtocolClient(const Broker& broker, const std::string& user) : client_(broker) {
     client_.log_in(user, "secret");
   }
 
@@ -191,9 +191,10 @@ class HttpSpeaker final : public ProtocolClient {
   HttpClient client_;
 };
 
-class AmqpSpeaker final : public ProtocolClient {
+class AmqpProtocolClient final : public ProtocolClient {
  public:
-  AmqpSpeaker(const Broker& broker, const std::string& user) : client_(broker, {.user = user}) {
+  AmqpProtocolClient(const Broker& broker, const std::string& user)
+      : client_(broker, {.user = user}) {
     client_.ask<amqp::ConfirmSelectOk>(amqp::ConfirmSelect());
   }
 
@@ -247,12 +248,12 @@ std::unique_ptr<ProtocolClient> connect_as(const Broker& broker, const std::stri
 
 }  // namespace
 
-std::vector<ProtocolUnderTest> all_tongues() {
-  return {{"lines", connect_as<TelnetSpeaker>},
-          {"frames", connect_as<FrameSpeaker>},
-          {"amqp", connect_as<AmqpSpeaker>},
-          {"http", connect_as<HttpSpeaker>},
-          {"websocket", connect_as<WebSocketSpeaker>}};
+std::vector<ProtocolUnderTest> all_protocols() {
+  return {{"lines", connect_as<TelnetProtocolClient>},
+          {"frames", connect_as<FrameProtocolClient>},
+          {"amqp", connect_as<AmqpProtocolClient>},
+          {"http", connect_as<HttpProtocolClient>},
+          {"websocket", connect_as<WebSocketProtocolClient>}};
 }
 
 }  // namespace holler::test

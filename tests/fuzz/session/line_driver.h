@@ -8,11 +8,11 @@
 #include "broker/core/text/units.h"
 #include "broker/core/topic/topic.h"
 #include "tests/fuzz/require.h"
-#include "tests/fuzz/session/speaker.h"
+#include "tests/fuzz/session/driver.h"
 
 namespace holler::fuzz {
 
-class LineSpeaker : public ProtocolDriver {
+class LineDriver : public ProtocolDriver {
  public:
   std::string greeting(Choices& choices) override {
     return std::string(choices.of({"MODE raw\n", "", "MODE raw quiet\n", "\xff\xfd\x06"}));

@@ -1,11 +1,11 @@
 #pragma once
 
-#include "tests/fuzz/session/line_speaker.h"
+#include "tests/fuzz/session/line_driver.h"
 
 namespace holler::fuzz {
 
 // HTTP, with the event streams and WebSockets that a connection may turn into.
-class HttpSpeaker : public ProtocolDriver {
+class HttpDriver : public ProtocolDriver {
  public:
   std::string greeting(Choices& choices) override { return choices.one_in(2) ? upgrade() : ""; }
 
@@ -159,7 +159,7 @@ class HttpSpeaker : public ProtocolDriver {
     return start + size;
   }
 
-  LineSpeaker lines_;
+  LineDriver lines_;
   bool has_upgraded_ = false;  // As far as the client's commands go.
   Stage stage_ = Stage::kResponses;
 };
