@@ -83,12 +83,12 @@ session::BatchEntry StorageSession::publish(std::string_view topic, const core::
                                              .user = user,
                                              .wants_partial_answers = may_wait},
                              kCommandWork);
-    open_batch_bytes_ = 0;
-    batch = find_open_batch<engine::Publish>();
+    batch = &std::get<engine::Publish>(*link_.find_open(open_batch_id_));
     // Batches of a steady publisher are alike, and growing one would move all of its entries.
     const std::size_t expected = std::bit_ceil(last_batch_entries_);
     batch->entries.reserve(expected);
     if (expected > 1) grow_batch(expected * sizeof(engine::Publish::Entry));
+    open_batch_bytes_ = 0;  // Only what is in use counts toward its limit.
   }
   std::vector<engine::Publish::Entry>& entries = batch->entries;
   std::shared_ptr<const core::MessageOptions> options;

@@ -66,6 +66,16 @@ TEST_F(Coalescing, AWriteThatFailsLateFailsTheSyncAndIsNeverRepeated) {
   EXPECT_EQ(size(), 0);
 }
 
+TEST_F(Coalescing, AWriteFailsOnlyIfTheFileLacksItsBytes) {
+  ASSERT_EQ(write(0, "old frame"), SQLITE_OK);
+  ASSERT_EQ(sync(), SQLITE_OK);
+  disk.unwritable = "file";
+  ASSERT_EQ(write(4, "frame"), SQLITE_OK);
+  EXPECT_EQ(sync(), SQLITE_OK);
+  ASSERT_EQ(write(0, "new frame"), SQLITE_OK);
+  EXPECT_EQ(sync(), SQLITE_FULL);
+}
+
 TEST_F(Coalescing, BehavesAsAPlainFile) {
   std::mt19937 random(1);
   std::string expected;

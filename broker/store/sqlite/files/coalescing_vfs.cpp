@@ -105,8 +105,19 @@ class CoalescingFile : public sqlite3_file {
     if (pending_.empty()) return SQLITE_OK;
     const int result = pass_on<&sqlite3_io_methods::xWrite>(
         this, static_cast<const void*>(pending_.data()), static_cast<int>(pending_.size()), start_);
+    const int outcome = result == SQLITE_OK ? result : check_failed_write(result);
     pending_.clear();
-    return result;
+    return outcome;
+  }
+
+  // The log is reused, so the bytes that could not be written may be there already. A commit is
+  // then whole, and a restart would find it, so it must not be refused.
+  int check_failed_write(int failure) {
+    std::string found(pending_.size(), '\0');
+    const int result = pass_on<&sqlite3_io_methods::xRead>(this, static_cast<void*>(found.data()),
+                                                           static_cast<int>(found.size()), start_);
+    if (result == SQLITE_OK) return found == pending_ ? SQLITE_OK : failure;
+    return result == SQLITE_IOERR_SHORT_READ ? failure : result;
   }
 
   net::Descriptor
