@@ -6,6 +6,9 @@
 #include <algorithm>
 #include <iterator>
 
+#include "broker/cluster/control.h"
+#include "broker/core/text/text.h"
+
 namespace holler::cluster {
 namespace {
 
@@ -15,6 +18,8 @@ constexpr std::size_t kMaxInboxBytes = 2 * core::kMiB;
 constexpr core::Duration kFirstRetryDelay{25};
 constexpr core::Duration kMaxRetryDelay{1000};
 constexpr int kTicksPerProbe = 2;
+constexpr core::Duration kHeartbeatInterval{1000};
+constexpr core::Duration kMinSilence = 3 * kHeartbeatInterval;
 
 std::uint64_t random_id() {
   std::uint64_t id = 0;
@@ -43,10 +48,16 @@ Bridge::Bridge(Setup setup)
                         }},
       tick_timer_(loop_, [this] { tick(); }),
       retry_timer_(loop_, [this] { connect(); }),
+      heartbeat_timer_(loop_, [this] { send_heartbeat(); }),
       writer_({broker_id_, setup_.settings.max_stream_bytes, 4 * setup_.limits.max_payload,
                [this](StreamId id) { on_joined(id); },
                [this](StreamId at, std::size_t bytes) { reader_.on_own_append(at, bytes); },
-               setup_.reply_key}),
+               [this](StreamId id, Clock::time_point sent) {
+                 if (!unread_heartbeat_) unread_heartbeat_ = {id, sent};
+                 // From here on, the other brokers will notice if this one dies.
+                 if (connected_) end_first_attempt();
+               },
+               [this](std::string_view policy) { warn_of_eviction(policy); }, setup_.reply_key}),
       reader_(loop_, {broker_id_, setup_.limits.max_payload, setup_.settings.are_properties,
                       kTicksPerProbe * tick_interval(setup_.settings), [this] { on_connected(); },
                       [this](std::shared_ptr<const Entry> entry) { on_entry(std::move(entry)); },
@@ -61,6 +72,13 @@ Bridge::Bridge(Setup setup)
 Bridge::~Bridge() {
   stopping_ = true;
   waker_.wake();
+}
+
+void Bridge::set_status(session::BrokerStatus status) {
+  const std::scoped_lock lock(mutex_);
+  if (status.name != status_.name || status.state != status_.state) is_status_new_ = true;
+  status_ = std::move(status);
+  if (is_status_new_) waker_.wake();
 }
 
 void Bridge::submit(std::vector<OutgoingEntry> entries) {
@@ -98,7 +116,13 @@ void Bridge::run() {
   while (!stopping_) run_iteration();
 
   const Clock::time_point deadline = Clock::now() + setup_.settings.timeout;
-  while (outgoing_bytes_ > 0 && Clock::now() < deadline) run_iteration();
+  take_submitted();
+  writer_.add_control(write_goodbye());
+  has_said_goodbye_ = true;
+  // Without a connection, the goodbye alone is not worth waiting for.
+  while ((outgoing_bytes_ > 0 || (connected_ && !writer_.is_idle())) && Clock::now() < deadline) {
+    run_iteration();
+  }
   if (outgoing_bytes_ > 0) {
     setup_.warn(
         "stopping with messages that Valkey has not confirmed; the other brokers may never "
@@ -111,6 +135,8 @@ void Bridge::run_iteration() {
   loop_.poll(/*wait=*/!loop_.has_output());
   if (failure_) report_outage();
   take_submitted();
+  if (is_status_new_ && connected_) send_heartbeat();
+  check_peers();
   distribute_entries();
   loop_.flush();
   if (failure_) report_outage();
@@ -168,23 +194,61 @@ void Bridge::on_joined(StreamId id) {
 }
 
 void Bridge::on_connected() {
-  writer_.probe();  // Announces this broker's reply key at once.
   connected_ = true;
+  peers_.restart_clocks(Clock::now());
+  send_heartbeat();
   has_dropped_ = false;
   reported_failure_.clear();
   setup_.inform("joined the cluster at " + connection_setup_.target.server.address());
-  end_first_attempt();
 }
 
 void Bridge::on_entry(std::shared_ptr<const Entry> entry) {
-  // A new broker needs this one's reply key before it answers a request from a queue.
-  if (setup_.learn_reply_key(entry->header().sender, entry->reply_key())) writer_.probe();
-  if (entry->batch_count() > 0) add_entry(std::move(entry));
+  const std::uint64_t sender = entry->header().sender;
+  // A new broker needs to know of this one, and of its reply key, at once.
+  bool is_new = setup_.learn_reply_key(sender, entry->reply_key());
+  if (auto status = read_heartbeat(*entry)) {
+    is_new |= peers_.on_heartbeat(std::move(*status), Clock::now());
+  } else if (is_goodbye(*entry)) {
+    peers_.on_goodbye(sender);
+  } else {
+    peers_.on_entry(sender, Clock::now());
+  }
+  if (is_new) is_status_new_ = true;
+  if (entry->batch_count() > 0 || is_question_or_reply(*entry)) add_entry(std::move(entry));
+}
+
+void Bridge::send_heartbeat() {
+  heartbeat_timer_.start(kHeartbeatInterval);
+  if (!connected_ || has_said_goodbye_ || writer_.awaits_heartbeat()) return;
+  const std::scoped_lock lock(mutex_);
+  is_status_new_ = false;
+  writer_.add_heartbeat(write_heartbeat(status_));
+}
+
+// Silence is judged only once the reader has passed this broker's own heartbeat, and by the time at
+// which that was sent. So no other broker is blamed for a delay of this one, or of Valkey.
+void Bridge::check_peers() {
+  if (!unread_heartbeat_ || !connected_ || !reader_.has_read(unread_heartbeat_->first)) return;
+  const core::Duration limit = std::max(setup_.settings.timeout, kMinSilence);
+  for (const std::string& name : peers_.mark_silent(unread_heartbeat_->second - limit)) {
+    setup_.warn(fmt::format("the broker {} has fallen silent; it has died, or is cut off", name));
+    add_gap("another broker may have confirmed messages that it never passed on");
+  }
+  unread_heartbeat_.reset();
+}
+
+void Bridge::warn_of_eviction(std::string_view policy) {
+  if (std::exchange(reported_policy_, policy) == policy) return;
+  setup_.warn(
+      fmt::format("Valkey's maxmemory-policy is {}, so when it is full it evicts the whole stream, "
+                  "and all subscribers get a gap; set it to noeviction",
+                  core::quote(policy)));
 }
 
 // Both connections are replaced together, so that they always lead to the same server.
 void Bridge::disconnect() {
   connected_ = false;
+  unread_heartbeat_.reset();
   writer_.detach();
   reader_.detach();
   if (write_connection_) write_connection_->abort();
@@ -221,8 +285,9 @@ void Bridge::tick() {
   if (write_connection_) write_connection_->tick();
   if (read_connection_) read_connection_->tick();
   if (++ticks_ % kTicksPerProbe != 0 || !connected_) return;
-  writer_.probe();
   retry_delay_ = {};
+  // With a short timeout, a broken connection must show sooner than the next heartbeat.
+  if (setup_.settings.timeout < kMinSilence) send_heartbeat();
 }
 
 void Bridge::add_entry(std::shared_ptr<const Entry> entry) {

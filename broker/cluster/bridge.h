@@ -14,6 +14,7 @@
 #include <thread>
 #include <vector>
 
+#include "broker/cluster/peers.h"
 #include "broker/cluster/settings.h"
 #include "broker/cluster/stream_reader.h"
 #include "broker/cluster/stream_writer.h"
@@ -47,12 +48,15 @@ class Bridge {
   // Waits for the first attempt to connect. If that fails, the received entries begin with a gap.
   // Throws an error message for the user if the TLS files cannot be used.
   explicit Bridge(Setup setup);
-  // Appends what is waiting, unless that takes longer than the timeout.
+  // Appends what is waiting and then a goodbye, unless that takes longer than the timeout.
   ~Bridge();
 
   std::uint64_t broker_id() const { return broker_id_; }
   bool is_connected() const { return connected_; }
   std::uint64_t gaps() const { return gaps_; }
+  const Peers& peers() const { return peers_; }
+  // What its heartbeats say from now on.
+  void set_status(session::BrokerStatus status);
 
   void submit(std::vector<OutgoingEntry> entries);
   // Whether publishers must pause, counting the bytes that the calling shard has not submitted yet.
@@ -87,6 +91,9 @@ class Bridge {
   void disconnect();
   void report_outage();
   void tick();
+  void send_heartbeat();
+  void check_peers();
+  void warn_of_eviction(std::string_view policy);
   void add_entry(std::shared_ptr<const Entry> entry);
   void add_gap(std::string_view cause);
   void distribute_entries();
@@ -102,6 +109,7 @@ class Bridge {
   net::Loop loop_;
   net::Timer tick_timer_;
   net::Timer retry_timer_;
+  net::Timer heartbeat_timer_;
   std::optional<ValkeyConnection> write_connection_;
   std::optional<ValkeyConnection> read_connection_;
   StreamWriter writer_;
@@ -113,9 +121,13 @@ class Bridge {
 
   core::Duration retry_delay_{0};
   Clock::time_point next_gap_warning_;
+  // This broker's latest heartbeat, and when it was sent, until the reader has passed it.
+  std::optional<std::pair<StreamId, Clock::time_point>> unread_heartbeat_;
+  std::string reported_policy_;
   std::uint64_t ticks_ = 0;
   bool has_attempted_ = false;
   bool has_joined_ = false;
+  bool has_said_goodbye_ = false;
   bool has_dropped_ = false;  // In this outage.
 
   net::Waker waker_;
@@ -123,9 +135,13 @@ class Bridge {
   std::atomic<bool> is_serving_ = false;  // The constructor has returned.
   std::atomic<bool> connected_ = false;
   std::atomic<bool> stopping_ = false;
+  std::atomic<bool> is_status_new_ = false;  // The others should not wait for the next heartbeat.
   std::atomic<std::uint64_t> gaps_ = 0;
   std::atomic<std::size_t> outgoing_bytes_ = 0;
+  Peers peers_;
+
   std::mutex mutex_;
+  session::BrokerStatus status_;
   std::vector<OutgoingEntry> submitted_;
   std::vector<Inbox> inboxes_;
   std::jthread thread_;

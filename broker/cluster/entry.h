@@ -69,6 +69,7 @@ class Entry {
   static std::unique_ptr<Entry> parse(std::string_view description, std::string payloads);
   ~Entry();
 
+  const stream::Description& description() const { return *description_; }
   EntryHeader header() const;
   std::string_view reply_key() const;
   // Whether all of it is what a client of this broker could have published. The functions

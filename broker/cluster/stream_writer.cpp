@@ -30,6 +30,13 @@ while length > 1 and redis.call('MEMORY', 'USAGE', KEYS[1], 'SAMPLES', 0) > tonu
 end
 return length)";
 
+// The stream has no expiry, so only these policies can evict it.
+constexpr std::string_view kEvictingPolicy = "allkeys-";
+constexpr std::string_view kPolicyScript = R"(
+local memory = redis.call('INFO', 'memory')
+if memory:match('\nmaxmemory:(%d+)') == '0' then return 0 end
+return memory:match('maxmemory_policy:(allkeys%-%a+)') or 0)";
+
 StreamId start_of_new_stream() {
   std::uint64_t random = 0;
   evutil_secure_rng_get_bytes(&random, sizeof(random));
@@ -44,6 +51,7 @@ StreamWriter::StreamWriter(Setup setup) : setup_(std::move(setup)) {
 
 void StreamWriter::attach(ValkeyConnection& connection) {
   connection_ = &connection;
+  connection.send_command({"EVAL", kPolicyScript, "0"});
   trim();
   connection.send_command({"EVAL", kJoinScript, "1", kStreamKey, start_of_new_stream().text()});
 }
@@ -66,7 +74,11 @@ bool StreamWriter::halve_stream_cap() {
 }
 
 void StreamWriter::on_reply(const RespValue& reply) {
-  if (reply.kind == RespValue::Kind::kNumber) return;  // The reply to a trim.
+  if (reply.kind == RespValue::Kind::kNumber) return;  // The reply to a script.
+  if (reply.text.starts_with(kEvictingPolicy)) {
+    setup_.on_evicting_server(reply.text);
+    return;
+  }
   const auto id = StreamId::parse(reply.text);
   if (!id || (last_id_ &&
               (sent_count_ == 0 || id->epoch != last_id_->epoch || id->index <= last_id_->index))) {
@@ -77,6 +89,8 @@ void StreamWriter::on_reply(const RespValue& reply) {
     const std::size_t bytes = unconfirmed_.front().bytes;
     --sent_count_;
     sent_bytes_ -= bytes;
+    if (unconfirmed_.front().header.number == heartbeat_number_)
+      setup_.on_heartbeat(*id, heartbeat_added_);
     pop();
     setup_.on_appended(*id, bytes);
   } else {
@@ -86,14 +100,21 @@ void StreamWriter::on_reply(const RespValue& reply) {
 }
 
 void StreamWriter::add(OutgoingEntry outgoing) {
-  const std::size_t bytes = outgoing.batches.empty() ? 0 : outgoing.memory_bytes();
+  const std::size_t bytes = outgoing.memory_bytes();
   memory_bytes_ += bytes;
   unconfirmed_.push_back({{setup_.sender, ++last_number_}, std::move(outgoing), bytes});
   send_more();
 }
 
-void StreamWriter::probe() {
-  if (last_id_ && unconfirmed_.empty()) add({});
+void StreamWriter::add_control(OutgoingEntry outgoing) {
+  unconfirmed_.push_back({{setup_.sender, ++last_number_}, std::move(outgoing), 0});
+  send_more();
+}
+
+void StreamWriter::add_heartbeat(OutgoingEntry heartbeat) {
+  heartbeat_number_ = last_number_ + 1;
+  heartbeat_added_ = Clock::now();
+  add_control(std::move(heartbeat));
 }
 
 void StreamWriter::send_more() {
@@ -118,6 +139,7 @@ bool StreamWriter::drop_oldest(std::size_t capacity) {
 }
 
 void StreamWriter::pop() {
+  if (unconfirmed_.front().header.number == heartbeat_number_) heartbeat_number_ = 0;
   memory_bytes_ -= unconfirmed_.front().bytes;
   unconfirmed_.pop_front();
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <deque>
@@ -14,6 +15,8 @@ namespace holler::cluster {
 // confirms it, and resends the unconfirmed ones on a new connection. Runs on the bridge's thread.
 class StreamWriter {
  public:
+  using Clock = std::chrono::steady_clock;
+
   struct Setup {
     std::uint64_t sender;
     std::size_t stream_cap;  // In bytes.
@@ -21,6 +24,10 @@ class StreamWriter {
     // Called with the position of the first entry that a new connection appends.
     std::function<void(StreamId)> on_joined;
     std::function<void(StreamId, std::size_t bytes)> on_appended;
+    // Called when Valkey confirms a heartbeat, with the time at which it was added.
+    std::function<void(StreamId, Clock::time_point)> on_heartbeat;
+    // Called with the server's maxmemory-policy, if that may evict the stream.
+    std::function<void(std::string_view)> on_evicting_server;
     std::string reply_key;  // Every entry carries it.
   };
 
@@ -33,12 +40,17 @@ class StreamWriter {
   void add(OutgoingEntry outgoing);
   // Drops the oldest entries beyond `capacity` bytes, but never the newest. False if none went.
   bool drop_oldest(std::size_t capacity);
-  // Appends an empty entry, which tests the connection and lets readers notice a gap before it.
-  void probe();
+  // For an entry that is not counted in memory_bytes().
+  void add_control(OutgoingEntry outgoing);
+  // A heartbeat also tests the connection, and lets readers notice a gap before it. Only one may be
+  // unconfirmed at a time.
+  void add_heartbeat(OutgoingEntry heartbeat);
+  bool awaits_heartbeat() const { return heartbeat_number_ != 0; }
+  bool is_idle() const { return unconfirmed_.empty(); }
   // For a server with less memory than the cap. False if the cap is at its minimum.
   bool halve_stream_cap();
 
-  // The bytes of unconfirmed entries, not counting probes.
+  // The bytes of unconfirmed entries, not counting those of add_control().
   std::size_t memory_bytes() const { return memory_bytes_; }
   std::size_t stream_cap() const { return setup_.stream_cap; }
 
@@ -58,6 +70,8 @@ class StreamWriter {
   std::optional<StreamId> last_id_;  // The last append on this connection.
   std::deque<Unconfirmed> unconfirmed_;
   std::uint64_t last_number_ = 0;
+  std::uint64_t heartbeat_number_ = 0;  // Of the one that is unconfirmed, or 0.
+  Clock::time_point heartbeat_added_;
   std::size_t memory_bytes_ = 0;
   std::size_t sent_count_ = 0;  // How many of `unconfirmed_` have been sent.
   std::size_t sent_bytes_ = 0;

@@ -259,8 +259,9 @@ void Engine::shift_clock(Duration step) {
 }
 
 Engine::Status Engine::status() const {
-  return {impl_->committer.is_healthy(), impl_->catalog.size(), impl_->workers.held_count(),
-          impl_->damaged_messages, impl_->committer.commits()};
+  return {impl_->committer.is_healthy(), impl_->catalog.size(),
+          impl_->workers.held_count(),   impl_->damaged_messages,
+          impl_->committer.commits(),    impl_->catalog.state() != Catalog::State::kNotYetRead};
 }
 
 }  // namespace holler::engine

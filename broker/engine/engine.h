@@ -53,6 +53,7 @@ class Engine {
     std::uint64_t jobs_held = 0;
     std::uint64_t damaged_messages = 0;
     std::uint64_t commits = 0;  // Those that wrote to the disk.
+    bool has_read_catalog = true;
   };
 
   struct Output {

@@ -1,6 +1,6 @@
 add_library(holler_server STATIC
   broker.cpp broker_context.cpp shard.cpp
-  cluster/cluster_link.cpp cluster/queue_relay.cpp
+  cluster/cluster_link.cpp cluster/cluster_survey.cpp cluster/queue_relay.cpp
   connections/authenticator.cpp connections/client.cpp connections/client_admin.cpp
   connections/client_storage.cpp connections/client_table.cpp connections/connection_limit.cpp
   connections/connection_setup.cpp
@@ -10,6 +10,7 @@ add_library(holler_server STATIC
   shards/shard_batch.cpp shards/shard_channel.cpp
   storage/command_cost.cpp storage/client_replays.cpp storage/storage_link.cpp
   storage/storage_session.cpp storage/broadcast_events.cpp storage/stored_output.cpp)
+target_compile_definitions(holler_server PRIVATE HOLLER_VERSION="${PROJECT_VERSION}")
 target_link_libraries(holler_server
   PUBLIC holler_auth holler_cluster holler_engine holler_net holler_pubsub holler_session
   PRIVATE fmt::fmt Threads::Threads)

@@ -39,9 +39,10 @@ Shard::Shard(ShardContext& context, BrokerContext& broker,
       authenticator_(context, clients_, broker.connection_limit, broker.password_checker,
                      broker.users.get()),
       refusal_log_(context.settings.warn),
+      survey_(context, broker, clients_, router_),
       services_{context,  broker,    clients_,       channel_,       router_,
                 storage_, *cluster_, authenticator_, back_pressure_, input_limiter_,
-                memory_,  throttle_, refusal_log_},
+                memory_,  throttle_, refusal_log_,   survey_},
       connection_setup_(services_),
       stop_deadline_(context.loop,
                      [this] {
@@ -53,7 +54,7 @@ std::unique_ptr<ClusterView> Shard::make_cluster_view(BrokerContext& broker) {
   if (broker.bridge == nullptr) return std::make_unique<ClusterView>();
   return std::make_unique<ClusterLink>(ClusterLink::Setup{context_, *broker.bridge,
                                                           broker.remote_replies, router_, channel_,
-                                                          storage_, clients_, throttle_});
+                                                          storage_, clients_, throttle_, survey_});
 }
 
 void Shard::run() {

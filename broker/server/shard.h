@@ -63,6 +63,7 @@ class Shard {
   BroadcastEvents broadcast_events_;
   Authenticator authenticator_;
   RefusalLog refusal_log_;
+  ClusterSurvey survey_;
   ClientServices services_;
   ConnectionSetup connection_setup_;
   net::Timer stop_deadline_;

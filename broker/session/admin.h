@@ -7,6 +7,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "broker/core/error.h"
@@ -27,17 +28,48 @@ struct Statistics {
   core::Histogram commit_times;
 };
 
+// What one broker of a cluster last said of itself.
+struct BrokerStatus {
+  enum class State : std::uint8_t {
+    kServing,
+    kDraining,
+    kSilent,  // It has died, or it or this broker is cut off.
+  };
+
+  std::uint64_t id = 0;  // It changes at each start.
+  std::string name;      // Its host and line port, as one printable word.
+  std::string release;
+  State state = State::kServing;
+  std::vector<std::pair<std::string, std::uint64_t>> figures;  // Its Statistics.
+
+  std::string_view state_name() const {
+    if (state == State::kSilent) return "silent";
+    return state == State::kDraining ? "draining" : "serving";
+  }
+};
+
+struct BrokerListing {
+  core::Refusal refusal;
+  std::vector<BrokerStatus> rows;  // This broker, and then the others by name.
+};
+
+// Which brokers a listing or a kick concerns: one of these two, or a BrokerStatus::id.
+using BrokerChoice = std::optional<std::uint64_t>;
+constexpr BrokerChoice kThisBroker;
+constexpr BrokerChoice kAllBrokers = 0;
+
 struct TopicListing {
   core::Refusal refusal;
   std::vector<core::TopicMap::Row> rows;  // Sorted; valid until a subscription changes.
   std::size_t omitted = 0;
+  std::vector<std::uint64_t> unanswered;  // The brokers whose rows are missing.
 };
 
 struct ConnectionInfo {
   core::ClientId id = 0;
   std::string name;
   std::string user;
-  std::string_view protocol;
+  std::string protocol;
   std::string address;
   bool admitted = false;
   std::chrono::seconds age{};
@@ -45,6 +77,7 @@ struct ConnectionInfo {
   std::size_t backlog = 0;
   std::size_t publishers_waiting = 0;  // How many publishers wait for it.
   bool paused = false;                 // It waits for a subscriber, or for memory.
+  std::uint64_t broker = 0;
 };
 
 struct ConnectionListing {
@@ -52,6 +85,7 @@ struct ConnectionListing {
   // Those that make publishers wait come first. Then the order is by backlog, and by id.
   std::vector<ConnectionInfo> rows;
   std::size_t omitted = 0;
+  std::vector<std::uint64_t> unanswered;  // The brokers whose rows are missing.
 };
 
 // What a client may learn about the broker and other clients, and do to them.
@@ -60,13 +94,19 @@ class Admin {
   // `filter` is a pattern, a topic, or empty for all. Anything else is refused.
   virtual TopicListing list_topics(std::string_view filter) = 0;
   virtual Statistics statistics() = 0;
-  // These two call `done` at once or later, unless this client has closed by then.
-  virtual void list_connections(std::function<void(const ConnectionListing&)> done) = 0;
-  virtual void kick(core::ClientId target,
-                    std::function<void(const core::Refusal&, bool found)> done) = 0;
+  virtual BrokerListing list_brokers() = 0;
+  // These three call `done` at once or later, unless this client has closed by then.
+  virtual void list_topics(BrokerChoice brokers, std::string_view filter,
+                           std::function<void(const TopicListing&)> done) = 0;
+  virtual void list_connections(BrokerChoice brokers,
+                                std::function<void(const ConnectionListing&)> done) = 0;
+  virtual void kick(BrokerChoice broker, core::ClientId target,
+                    std::function<void(const core::Refusal&)> done) = 0;
 
-  // These three need no rights.
+  // The rest need no rights.
   virtual bool is_healthy() const = 0;
+  // False until it has first read the catalog of a shared store.
+  virtual bool knows_queues() const = 0;
   // The broker still serves, but is about to stop.
   virtual bool is_draining() const = 0;
   // Empty if the broker is not part of a cluster.

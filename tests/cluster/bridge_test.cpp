@@ -283,6 +283,53 @@ TEST(Bridge, SlowsAPublisherAndFlushesAtAStop) {
   one.stop();
 }
 
+TEST(Bridge, ABrokerThatDiesWithConfirmedMessagesIsAGap) {
+  const Valkey valkey;
+  Proxy proxy(valkey.port());
+  Broker one(joining(url_of(proxy)));
+  const Broker two(joining(valkey.url(), four_threads()));
+  LineClient reader = subscriber(two, "t");
+  LineClient publisher = script(one);
+  publish(publisher, numbered(0, 10));
+  EXPECT_EQ(hear(reader, 10).gaps, 0);
+  proxy.set_silent(true);
+  publish(publisher, numbered(10, 3000));
+  one.stop(SIGKILL);
+  EXPECT_THAT(reader.read_line(), StartsWith("NOTICE gap t "));
+  two.process().wait_for_errors("has fallen silent");
+}
+
+TEST(Bridge, AnOrderlyStopIsNoGapAndABrokerThatWasCutOffIsWatchedAgain) {
+  const Valkey valkey;
+  Proxy proxy(valkey.port());
+  const Broker watcher(joining(valkey.url()));
+  Broker stopped(joining(valkey.url()));
+  Broker cut_off(joining(url_of(proxy)));
+  LineClient reader = subscriber(watcher, "t");
+  LineClient publisher = script(cut_off);
+  stopped.stop();
+
+  proxy.set_down(true);
+  proxy.cut();
+  publish(publisher, numbered(0, 10));
+  EXPECT_THAT(reader.read_line(), StartsWith("NOTICE gap t "));
+  proxy.set_down(false);
+  EXPECT_EQ(hear(reader, 10).messages, 10);
+
+  // By now the stopped broker has been quiet for twice as long as it takes to fall silent.
+  cut_off.stop(SIGKILL);
+  EXPECT_THAT(reader.read_line(), StartsWith("NOTICE gap t "));
+  EXPECT_EQ(figure(watcher, "cluster_gaps"), 2U);
+}
+
+TEST(Bridge, NamesAPolicyThatWouldEvictTheStream) {
+  const Valkey evicting({"--maxmemory", "1gb", "--maxmemory-policy", "allkeys-lru"});
+  EXPECT_THAT(Broker(joining(evicting.url())).log(),
+              AllOf(HasSubstr("allkeys-lru"), HasSubstr("noeviction"), HasSubstr("joined")));
+  const Valkey unlimited({"--maxmemory-policy", "allkeys-lru"});
+  EXPECT_THAT(Broker(joining(unlimited.url())).log(), Not(HasSubstr("noeviction")));
+}
+
 TEST(Bridge, ASilentLinkIsFoundAndCostsNothing) {
   const Valkey valkey;
   Proxy proxy(valkey.port());

@@ -12,6 +12,7 @@ from selenium.webdriver.support.expected_conditions import alert_is_present
 
 from tests.console.browser import Browser
 from tests.support.broker import Broker, LineClient, hash_password, repeating
+from tests.support.valkey import Valkey
 
 # Without blanks or dots, it is also a valid topic, queue name and client name.
 MARKUP = "<img/src=x/onerror=alert(1)><i>&amp;"
@@ -440,6 +441,27 @@ class Connections(ConsoleCase):
         browser.until(lambda: "sluggish" not in browser.texts("tbody")[0], "its row to go")
         self.assertEqual(browser.focused(), "Connections")
         self.assertIn("+INFO slow_consumers 0", publisher.do("STATS"))
+
+    def test_a_cluster_shows_its_brokers_and_all_their_connections(self):
+        flags = ("--cluster", Valkey(self).url)
+        self.start(*flags)
+        other = Broker("--shutdown-timeout", "0s", *flags)
+        self.addCleanup(other.stop)
+        far = LineClient(other.port)
+        self.addCleanup(far.close)
+        far.do("CLIENT far")
+        self.open("connections")
+        browser.see("tbody tr", f":{other.port}")
+        browser.see("tbody tr", "lines on")
+        browser.run("document.querySelector('[aria-label=\"Kick far\"]').click()")
+        browser.see("dialog", "Kick far?")
+        browser.press(Keys.TAB, Keys.ENTER)
+        self.assertIn("an admin has closed", far.read_line())
+
+        other.kill()
+        browser.see(".state", "silent")
+        other.start()
+        browser.until(lambda: "silent" not in browser.texts(".state"), "its successor")
 
 
 class Login(ConsoleCase):

@@ -2,6 +2,7 @@
 #include <string>
 #include <vector>
 
+#include "broker/cluster/control.h"
 #include "broker/cluster/entry.h"
 #include "broker/cluster/valkey/endpoint.h"
 #include "broker/cluster/valkey/resp.h"
@@ -51,6 +52,32 @@ void pass_on(const Entry& entry, std::size_t batch) {
           "a batch reads back");
 }
 
+std::unique_ptr<Entry> read_back(const OutgoingEntry& outgoing, const Entry& original) {
+  auto copy = Entry::parse(outgoing.description(original.header()), {});
+  require(copy != nullptr, "a control entry reads back");
+  return copy;
+}
+
+void pass_on_control(const Entry& entry) {
+  if (const auto status = read_heartbeat(entry)) {
+    require(status->name.find_first_of(" \n\x1b") == std::string::npos, "a name is one word");
+    const auto copy = read_heartbeat(*read_back(write_heartbeat(*status), entry));
+    require(copy && copy->name == status->name && copy->figures == status->figures,
+            "a heartbeat reads back");
+  }
+  if (const auto question = read_question(entry)) {
+    const auto copy = read_question(*read_back(write_question(*question), entry));
+    require(copy && copy->kind == question->kind && copy->filter == question->filter,
+            "a question reads back");
+  }
+  if (const auto reply = read_reply(entry, 0)) {
+    const auto copy = read_reply(*read_back(write_reply(*reply), entry), 0);
+    require(copy && copy->topics == reply->topics &&
+                copy->connections.size() == reply->connections.size(),
+            "a reply reads back");
+  }
+}
+
 }  // namespace
 }  // namespace holler::cluster
 
@@ -68,5 +95,6 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   const auto entry = Entry::parse(input.substr(1 + payloads.size()), std::string(payloads));
   if (!entry || !entry->is_valid(64, any_properties)) return 0;
   for (std::size_t batch = 0; batch < entry->batch_count(); ++batch) pass_on(*entry, batch);
+  pass_on_control(*entry);
   return 0;
 }

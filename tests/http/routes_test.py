@@ -22,6 +22,7 @@ class Routes(HttpTest):
             "GET /v1/topics",
             *2 * [f"DELETE /v1/connections/{victim['id']}"],
             "GET /v1/queues",
+            "GET /v1/brokers",
             *(f"{method} /v1/queues/{name}/jobs" for method in ("GET", "DELETE") for name in "qx"),
             *(f"POST /v1/queues/{name}/redrive" for name in ("q", "x", "q.dead")),
             *(

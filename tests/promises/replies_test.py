@@ -2,14 +2,11 @@
 
 import contextlib
 import re
-import socket
-import subprocess
-import tempfile
 
 from pika import spec
 
 from tests.promises.fixture import PromiseTest, user
-from tests.support.broker import wait_until
+from tests.support.valkey import Valkey
 from tests.support.protocol_clients import ALL, Amqp, Http, Lines, Refused
 
 MIB = 1024 * 1024
@@ -27,28 +24,10 @@ class RepliesTest(PromiseTest):
         )
 
     def setUp(self):
-        self.start_redis()
-        flags = ("--cluster", f"valkey://127.0.0.1:{self.redis_port}", "--max-payload", "1MiB")
+        self.valkey = Valkey(self)
+        flags = ("--cluster", self.valkey.url, "--max-payload", "1MiB")
         flags += ("--cluster-backlog", "64MiB")
         self.far, self.near = (self.start(*flags, config=self.users) for _ in range(2))
-
-    def start_redis(self):
-        # A socket that is bound and does not listen keeps others off the port.
-        reservation = self.enterContext(socket.socket())
-        reservation.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-        reservation.bind(("127.0.0.1", 0))
-        self.redis_port = reservation.getsockname()[1]
-        folder = self.enterContext(tempfile.TemporaryDirectory())
-        command = ["redis-server", "--bind", "127.0.0.1", "--port", str(self.redis_port)]
-        server = self.enterContext(
-            subprocess.Popen([*command, "--save", ""], cwd=folder, stdout=subprocess.DEVNULL)
-        )
-        self.addCleanup(server.terminate)
-        wait_until(lambda: self.redis("PING") == "PONG\n")
-
-    def redis(self, *words):
-        command = ["redis-cli", "-h", "127.0.0.1", "-p", str(self.redis_port), *words]
-        return subprocess.run(command, capture_output=True, text=True).stdout
 
     def large_replies_in_stream(self):
         """Counts once all that the near broker has taken so far has crossed."""
@@ -56,7 +35,7 @@ class RepliesTest(PromiseTest):
         listener.subscribe("t")
         self.connect(Lines, "caller").publish("t", b"last")
         self.assertEqual(listener.receive(), b"last")
-        return int(self.redis("MEMORY", "USAGE", "holler:stream", "SAMPLES", "0")) // MIB
+        return int(self.valkey.run("MEMORY", "USAGE", "holler:stream", "SAMPLES", "0")) // MIB
 
     def reply_topic(self, service):
         return re.search(r"reply=([^ ;]+)", service.next_line().decode())[1]

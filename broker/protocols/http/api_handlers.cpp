@@ -28,6 +28,19 @@ Json describe_topic(const core::TopicMap::Row& row) {
   return Json().put("pattern", pattern).put("subscribers", subscribers);
 }
 
+std::string broker_id(std::uint64_t id) { return std::to_string(id); }
+
+Json describe_broker(const session::BrokerStatus& broker) {
+  Json figures;
+  for (const auto& [name, value] : broker.figures) figures.put(name, value);
+  return Json()
+      .put_id("id", broker.id)
+      .put("name", broker.name)
+      .put("release", broker.release)
+      .put("state", broker.state_name())
+      .put("stats", figures);
+}
+
 Json describe_connection(const session::ConnectionInfo& row) {
   return Json()
       .put_id("id", row.id)
@@ -39,7 +52,8 @@ Json describe_connection(const session::ConnectionInfo& row) {
       .put("subscriptions", row.subscriptions)
       .put("backlog", row.backlog)
       .put("holding_up", row.publishers_waiting)
-      .put("paused", row.paused);
+      .put("paused", row.paused)
+      .put_id("broker", row.broker);
 }
 
 Json describe_queue(const engine::QueueSummary& queue) {
@@ -101,14 +115,18 @@ Json describe_queues(const Answer& answer) {
 }
 
 // For a session::TopicListing or a session::ConnectionListing.
-void respond_with_listing(Responder& responder, std::string_view key, const auto& listing,
-                          auto describe_row) {
-  if (listing.refusal) {
-    responder.refuse(*listing.refusal);
-  } else {
-    responder.respond_json(
-        Json().put_each(key, listing.rows, describe_row).put("omitted", listing.omitted));
-  }
+auto listing_responder(Responder& responder, session::BrokerChoice brokers, std::string_view key,
+                       auto describe_row) {
+  return [&responder, brokers, key, describe_row](const auto& listing) {
+    if (listing.refusal) {
+      responder.refuse(*listing.refusal);
+      return;
+    }
+    Json object;
+    object.put_each(key, listing.rows, describe_row).put("omitted", listing.omitted);
+    if (brokers) object.put_each("unanswered", listing.unanswered, broker_id);
+    responder.respond_json(object);
+  };
 }
 
 void publish(const Call& call, const Request& request, SessionContext& context,
@@ -127,17 +145,44 @@ void publish(const Call& call, const Request& request, SessionContext& context,
   result.stored ? context.storage().when_done(result.stored, confirm) : confirm(result.refusal);
 }
 
-void kick(std::string_view id, session::Admin& admin, Responder& responder) {
+void kick(std::string_view id, session::BrokerChoice broker, session::Admin& admin,
+          Responder& responder) {
   const auto target = core::parse_number(id);
   if (!target) {
     responder.refuse({ErrorCode::kSyntax, "a connection's id is a number, from /v1/connections"});
     return;
   }
-  admin.kick(*target, [&responder, target](const core::Refusal& error, bool found) {
-    found ? responder.respond_json(Json().put_id("kicked", *target))
-          : responder.refuse(
-                error.value_or(core::Error{ErrorCode::kNotFound, "no connection has that id"}));
+  admin.kick(broker, *target, [&responder, target](const core::Refusal& error) {
+    error ? responder.refuse(*error) : responder.respond_json(Json().put_id("kicked", *target));
   });
+}
+
+// The routes that take the parameter `broker`.
+void run_on_brokers(const Call& call, session::Admin& admin, Responder& responder) {
+  session::BrokerChoice brokers = session::kThisBroker;
+  if (const auto given = value_of(call.parameters, "broker")) {
+    const bool is_all = core::equal_ignoring_case(*given, "all");
+    brokers = is_all ? session::kAllBrokers : core::parse_number(*given);
+    if (!is_all && brokers.value_or(0) == 0) {
+      responder.refuse({ErrorCode::kSyntax, "broker is all, or an id from /v1/brokers"});
+      return;
+    }
+  }
+  if (call.route->operation == Operation::kKick) {
+    kick(call.argument, brokers, admin, responder);
+  } else if (call.route->operation == Operation::kListConnections) {
+    admin.list_connections(
+        brokers, listing_responder(responder, brokers, "connections", describe_connection));
+  } else {
+    admin.list_topics(brokers, value_of(call.parameters, "filter").value_or(""),
+                      listing_responder(responder, brokers, "topics", describe_topic));
+  }
+}
+
+void show_brokers(const session::BrokerListing& listing, Responder& responder) {
+  listing.refusal
+      ? responder.refuse(*listing.refusal)
+      : responder.respond_json(Json().put_each("brokers", listing.rows, describe_broker));
 }
 
 engine::Peek peek_command(const Call& call) {
@@ -179,6 +224,10 @@ void show_health(const session::Admin& admin, Responder& responder) {
 
 // HAProxy takes a 404 to mean "send no new clients", and any other failure to mean "dead".
 Response readiness(const session::Admin& admin, const Request& request) {
+  if (!admin.knows_queues()) {
+    return error_response(
+        {ErrorCode::kStorage, "the shared store has not been reached since this broker started"});
+  }
   if (!admin.is_draining()) return {.body = Json().put("ready", true).line()};
   return error_response(request.query == "draining=404" ? 404 : 503,
                         {ErrorCode::kShuttingDown, "the broker is about to stop"});
@@ -197,19 +246,13 @@ void run_handler(const Call& call, const Request& request, const Settings& setti
     case Operation::kPublish:
       publish(call, request, context, responder);
       break;
-    case Operation::kListTopics: {
-      const std::string_view filter = value_of(call.parameters, "filter").value_or("");
-      respond_with_listing(responder, "topics", context.admin().list_topics(filter),
-                           describe_topic);
-      break;
-    }
+    case Operation::kListTopics:
     case Operation::kListConnections:
-      context.admin().list_connections([&responder](const session::ConnectionListing& listing) {
-        respond_with_listing(responder, "connections", listing, describe_connection);
-      });
-      break;
     case Operation::kKick:
-      kick(call.argument, context.admin(), responder);
+      run_on_brokers(call, context.admin(), responder);
+      break;
+    case Operation::kListBrokers:
+      show_brokers(context.admin().list_brokers(), responder);
       break;
     case Operation::kListQueues:
       submit(engine::ListQueues(), describe_queues);

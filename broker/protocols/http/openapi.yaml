@@ -86,6 +86,7 @@ paths:
       summary: List the patterns that are subscribed to
       parameters:
         - {name: filter, in: query, schema: {type: string}, description: A pattern.}
+        - $ref: "#/components/parameters/Broker"
       responses:
         "200":
           description: Sorted by pattern.
@@ -106,12 +107,15 @@ paths:
                         pattern: {type: string}
                         subscribers: {type: integer}
                   omitted: {type: integer, description: How many more there are.}
+                  unanswered: {$ref: "#/components/schemas/Unanswered"}
         default: {$ref: "#/components/responses/Refused"}
 
   /v1/connections:
     get:
       operationId: listConnections
       summary: List connections (admin)
+      parameters:
+        - $ref: "#/components/parameters/Broker"
       responses:
         "200":
           description: Those that hold up publishers come first, and then the largest backlogs.
@@ -124,6 +128,7 @@ paths:
                 properties:
                   connections: {type: array, items: {$ref: "#/components/schemas/Connection"}}
                   omitted: {type: integer, description: How many more there are.}
+                  unanswered: {$ref: "#/components/schemas/Unanswered"}
         default: {$ref: "#/components/responses/Refused"}
 
   /v1/connections/{id}:
@@ -132,6 +137,7 @@ paths:
       summary: Close a connection (admin)
       parameters:
         - {name: id, in: path, required: true, schema: {$ref: "#/components/schemas/Id"}}
+        - {name: broker, in: query, schema: {$ref: "#/components/schemas/Id"}, description: The broker that has the connection. The default is this one.}
       responses:
         "200":
           description: It is being closed.
@@ -239,6 +245,23 @@ paths:
                            paused_publishers, slow_consumers, storage_healthy, uptime_seconds]
         default: {$ref: "#/components/responses/Refused"}
 
+  /v1/brokers:
+    get:
+      operationId: listBrokers
+      summary: List the brokers of the cluster (admin)
+      responses:
+        "200":
+          description: This broker comes first, and then the others by name. Their figures are up to 2 s old.
+          content:
+            application/json:
+              schema:
+                type: object
+                additionalProperties: false
+                required: [brokers]
+                properties:
+                  brokers: {type: array, items: {$ref: "#/components/schemas/Broker"}}
+        default: {$ref: "#/components/responses/Refused"}
+
   /v1/me:
     get:
       operationId: me
@@ -302,7 +325,7 @@ paths:
         - {name: draining, in: query, schema: {const: "404"}, description: "Makes a draining broker answer 404, for HAProxy's `disable-on-404`."}
       responses:
         "200":
-          description: It should, even if storage or the cluster is away.
+          description: It should, even if storage or the cluster is away. With a shared store, only once that has first been reached.
           content:
             application/json:
               schema:
@@ -364,11 +387,18 @@ components:
       scheme: basic
       description: A request with `X-Requested-With` gets its 401 without `WWW-Authenticate`.
 
+  parameters:
+    Broker:
+      name: broker
+      in: query
+      schema: {type: string}
+      description: "`all` for the whole cluster, or an id from /v1/brokers (admin). The default is this broker."
+
   responses:
     Refused:
       description: |
         What any request can get. 400: `syntax`, `bad-topic` or `wrong-protocol`. 401: `auth`.
-        403: `denied`. 408: `timeout`. 413 and 431: `too-long`. 426: `wrong-protocol`.
+        403: `denied`. 404: `not-found`. 408: `timeout`. 413 and 431: `too-long`. 426: `wrong-protocol`.
         429: `limit`. 503: `storage` or `shutting-down`.
       content: &error
         application/json:
@@ -420,10 +450,26 @@ components:
         payload: {type: string}
         payload_base64: {type: string}
 
+    Broker:
+      type: object
+      additionalProperties: false
+      required: [id, name, release, state, stats]
+      properties:
+        id: {$ref: "#/components/schemas/Id", description: It changes at each start.}
+        name: {type: string, description: Its host name and line port.}
+        release: {type: string}
+        state: {enum: [serving, draining, silent], description: "A silent one has died, or it or this broker is cut off."}
+        stats: {type: object, additionalProperties: {type: integer}, description: "Its /v1/stats, when it was last heard."}
+
+    Unanswered:
+      description: With the parameter `broker`, the brokers that are silent or did not answer within 2 s.
+      type: array
+      items: {$ref: "#/components/schemas/Id"}
+
     Connection:
       type: object
       additionalProperties: false
-      required: [id, protocol, peer, name, user, age_seconds, subscriptions, backlog, holding_up, paused]
+      required: [id, protocol, peer, name, user, age_seconds, subscriptions, backlog, holding_up, paused, broker]
       properties:
         id: {$ref: "#/components/schemas/Id"}
         protocol: {type: string}
@@ -435,6 +481,7 @@ components:
         backlog: {type: integer, description: Bytes that it has yet to read.}
         holding_up: {type: integer, description: How many publishers wait for it.}
         paused: {type: boolean, description: It waits for a subscriber.}
+        broker: {$ref: "#/components/schemas/Id"}
 
     Queue:
       type: object

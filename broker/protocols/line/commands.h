@@ -7,7 +7,7 @@
 namespace holler::line {
 
 // STATS, TOPICS and HELP, in info_commands.cpp.
-core::Refusal write_statistics(ReplyWriter& replies);
+core::Refusal write_statistics(std::string_view scope, ReplyWriter& replies);
 core::Refusal write_topics(std::string_view filter, ReplyWriter& replies);
 core::Refusal write_help(std::string_view verb, ReplyWriter& replies);
 // All commands for queues and history rules, in queue_commands.cpp.

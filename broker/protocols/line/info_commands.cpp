@@ -3,7 +3,26 @@
 
 namespace holler::line {
 
-core::Refusal write_statistics(ReplyWriter& replies) {
+namespace {
+
+core::Refusal write_brokers(ReplyWriter& replies) {
+  const auto [refusal, brokers] = replies.context().admin().list_brokers();
+  if (refusal) return refusal;
+  for (const session::BrokerStatus& broker : brokers) {
+    std::string figures;
+    for (const auto& [name, value] : broker.figures) figures += fmt::format(" {}={}", name, value);
+    replies.write_line("+INFO {} state={} release={}{}", broker.name, broker.state_name(),
+                       broker.release, figures);
+  }
+  replies.write_line("+OK {} listed", brokers.size());
+  return std::nullopt;
+}
+
+}  // namespace
+
+core::Refusal write_statistics(std::string_view scope, ReplyWriter& replies) {
+  if (core::equal_ignoring_case(scope, "cluster")) return write_brokers(replies);
+  if (!scope.empty()) return syntax_error(*find_verb("STATS"), "only cluster may follow it");
   const session::Statistics statistics = replies.context().admin().statistics();
   if (statistics.refusal) return statistics.refusal;
   for (const auto& [name, value] : statistics.figures) {
@@ -14,7 +33,7 @@ core::Refusal write_statistics(ReplyWriter& replies) {
 }
 
 core::Refusal write_topics(std::string_view filter, ReplyWriter& replies) {
-  const auto [refusal, rows, omitted] = replies.context().admin().list_topics(filter);
+  const auto [refusal, rows, omitted, unanswered] = replies.context().admin().list_topics(filter);
   if (refusal) return refusal;
   for (const auto& [pattern, count] : rows) replies.write_line("+INFO {} {}", pattern, count);
   if (omitted == 0) {

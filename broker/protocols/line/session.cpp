@@ -207,7 +207,7 @@ Refusal Session::run(const Command& command) {
     case Verb::kUnsubscribe:
       return topics_.unsubscribe(command.argument);
     case Verb::kStats:
-      return write_statistics(replies_);
+      return write_statistics(command.argument, replies_);
     case Verb::kTopics:
       return write_topics(command.argument, replies_);
     case Verb::kHelp:

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "broker/core/topic/topic.h"
+#include "broker/server/cluster/cluster_survey.h"
 #include "broker/server/connections/client_table.h"
 
 namespace holler::server {
@@ -105,7 +106,11 @@ void ClusterLink::read() {
     has_more_to_read_ = work_in_round_ >= setup_.router.work_per_round();
     if (has_more_to_read_ || relay_.must_wait()) break;
     if (const cluster::Entry* entry = entries_.front().get()) {
-      work_in_round_ += deliver(*entry, next_batch_++);
+      if (entry->batch_count() == 0) {
+        setup_.survey.receive(*entry);
+      } else {
+        work_in_round_ += deliver(*entry, next_batch_++);
+      }
       if (next_batch_ < entry->batch_count()) continue;
       setup_.bridge.mark_routed(shard.index, *entry);
     } else {

@@ -21,6 +21,7 @@
 namespace holler::server {
 
 class ClientTable;
+class ClusterSurvey;
 
 // One shard's side of the bridge to the other brokers: it forwards what the shard's clients
 // publish, and delivers what comes back. The first shard also feeds the in-memory queues.
@@ -35,6 +36,7 @@ class ClusterLink final : public ClusterView {
     StorageLink& storage;
     ClientTable& clients;
     MemoryThrottle& throttle;
+    ClusterSurvey& survey;
   };
 
   explicit ClusterLink(const Setup& setup);

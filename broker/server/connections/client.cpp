@@ -71,7 +71,8 @@ session::ConnectionInfo Client::describe() const {
   return {.id = id(),
           .name = on_demand_ ? on_demand_->name : "",
           .user = user() == nullptr ? "" : user()->name,
-          .protocol = is_websocket ? protocol().websocket->connection_type : protocol().name,
+          .protocol =
+              std::string(is_websocket ? protocol().websocket->connection_type : protocol().name),
           .address = connection().peer(),
           .admitted = user() != nullptr,
           .age = services_.broker.uptime() - std::chrono::seconds(connected_at_),

@@ -16,12 +16,17 @@ class ClientAdmin final : public session::Admin {
 
   session::TopicListing list_topics(std::string_view filter) override;
   session::Statistics statistics() override;
-  void list_connections(std::function<void(const session::ConnectionListing&)> done) override;
-  void kick(core::ClientId target,
-            std::function<void(const core::Refusal&, bool found)> done) override;
+  session::BrokerListing list_brokers() override;
+  void list_topics(session::BrokerChoice brokers, std::string_view filter,
+                   std::function<void(const session::TopicListing&)> done) override;
+  void list_connections(session::BrokerChoice brokers,
+                        std::function<void(const session::ConnectionListing&)> done) override;
+  void kick(session::BrokerChoice broker, core::ClientId target,
+            std::function<void(const core::Refusal&)> done) override;
   bool is_healthy() const override {
     return !services_.shard.is_stopping && services_.broker.storage.status().healthy;
   }
+  bool knows_queues() const override { return services_.broker.storage.status().has_read_catalog; }
   bool is_draining() const override { return services_.broker.is_draining; }
   std::optional<bool> is_cluster_connected() const override {
     const auto& bridge = services_.broker.bridge;
@@ -29,6 +34,10 @@ class ClientAdmin final : public session::Admin {
   }
 
  private:
+  // Calls `done` unless the client has closed meanwhile, with a refusal if no broker has that id.
+  void ask(session::BrokerChoice brokers, cluster::Question question,
+           std::function<void(core::Refusal, ClusterSurvey::Result)> done);
+
   Client& client_;
   ClientServices& services_;
 };

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "broker/server/broker_context.h"
+#include "broker/server/cluster/cluster_survey.h"
 #include "broker/server/cluster/cluster_view.h"
 #include "broker/server/connections/authenticator.h"
 #include "broker/server/connections/refusal_log.h"
@@ -28,6 +29,7 @@ struct ClientServices {
   MemoryBudget& memory;
   MemoryThrottle& throttle;
   RefusalLog& refusal_log;
+  ClusterSurvey& survey;
 };
 
 }  // namespace holler::server

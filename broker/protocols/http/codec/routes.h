@@ -22,6 +22,7 @@ enum class Operation : std::uint8_t {
   kPurge,
   kRedrive,
   kStats,
+  kListBrokers,
   kMe,
   kHealth,
   kReadiness,

@@ -46,6 +46,15 @@ interface Connection {
   backlog: number;
   holding_up: number;
   paused: boolean;
+  broker: string;
+}
+
+interface Broker {
+  id: string;
+  name: string;
+  release: string;
+  state: "serving" | "draining" | "silent";
+  stats: Stats;
 }
 
 interface Queue {

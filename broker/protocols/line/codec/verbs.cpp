@@ -55,7 +55,9 @@ constexpr auto kVerbs = std::to_array<VerbInfo>({
      "With a pattern, it lists those that the pattern matches.\n"
      "With a topic, it lists those that would get a message to it.\n",
      "TOPICS orders.#"},
-    {"STATS", Verb::kStats, Shape::kNothing, "", "", "lists the broker's counters", "", "STATS"},
+    {"STATS", Verb::kStats, Shape::kOptionalWord, "[cluster]", "", "lists the broker's counters",
+     "With cluster, it lists each broker of the cluster on a line, with its state and counters.\n",
+     "STATS"},
     {"HELP", Verb::kHelp, Shape::kOptionalWord, "[verb]", "", "explains a command, with an example",
      "", "HELP PUBLISH"},
     {"QUIT", Verb::kQuit, Shape::kNothing, "", "", "closes the connection, as Ctrl-C and Ctrl-D do",

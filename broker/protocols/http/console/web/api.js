@@ -201,12 +201,20 @@ export function redrive(queue) {
   return write("POST", `v1/queues/${segment(queue)}/redrive`);
 }
 
-/** @returns {Promise<{connections: Connection[], omitted: number}>} */
-export function connections() {
-  return read("v1/connections");
+/** @returns {Promise<{brokers: Broker[]}>} */
+export function brokers() {
+  return read("v1/brokers");
 }
 
-/** @param {string} id */
-export async function kick(id) {
-  await write("DELETE", `v1/connections/${segment(id)}`);
+/**
+ * Of the whole cluster.
+ * @returns {Promise<{connections: Connection[], omitted: number}>}
+ */
+export function connections() {
+  return read("v1/connections?broker=all");
+}
+
+/** @param {Connection} connection */
+export async function kick({ id, broker }) {
+  await write("DELETE", `v1/connections/${segment(id)}?broker=${segment(broker)}`);
 }

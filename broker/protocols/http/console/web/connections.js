@@ -1,4 +1,5 @@
 import * as api from "./api.js";
+import { brokersTable } from "./brokers.js";
 import { button, element, setText } from "./dom.js";
 import { telnet } from "./examples.js";
 import { count, counted, size } from "./format.js";
@@ -65,6 +66,14 @@ export function connectionsView(rights) {
   }
 
   const outcome = new Outcome();
+  const brokerTable = brokersTable();
+  /**
+   * By id. It is empty unless this broker is part of a cluster.
+   * @type {Map<string, string>}
+   */
+  let brokerNames = new Map();
+  /** @param {Connection} connection */
+  const brokerOf = (connection) => brokerNames.get(connection.broker) ?? "";
 
   /** @param {Connection} connection */
   function kick(connection) {
@@ -76,7 +85,7 @@ export function connectionsView(rights) {
     };
     confirmThen(view, words, () =>
       outcome.of(async () => {
-        await api.kick(connection.id);
+        await api.kick(connection);
         return `Kicked ${nameOf(connection)}`;
       }),
     );
@@ -86,7 +95,7 @@ export function connectionsView(rights) {
   const columns = [
     clientColumn,
     stateColumn,
-    textColumn("Protocol", (connection) => connection.protocol, ""),
+    textColumn("Protocol", (c) => [c.protocol, brokerOf(c)].filter(Boolean).join(" on "), ""),
     textColumn("User", (connection) => connection.user || "–", ""),
     textColumn("Subscriptions", (connection) => count(connection.subscriptions)),
     textColumn("Backlog", (connection) => size(connection.backlog)),
@@ -107,8 +116,8 @@ export function connectionsView(rights) {
     title: "Open now",
     columns,
     // Ids start over when the broker does.
-    keyOf: ({ id, peer }) => `${id} ${peer}`,
-    wordsOf: ({ name, peer, user, protocol }) => `${name} ${peer} ${user} ${protocol}`,
+    keyOf: ({ broker, id, peer }) => `${broker} ${id} ${peer}`,
+    wordsOf: (c) => `${c.name} ${c.peer} ${c.user} ${c.protocol} ${brokerOf(c)}`,
     whenEmpty: emptyState("Nobody is connected", "Be the first:", telnet()),
     tools: [outcome.element],
   });
@@ -116,6 +125,12 @@ export function connectionsView(rights) {
   return {
     element: view,
     async refresh() {
+      const { brokers } = await api.brokers();
+      if ("cluster_connected" in brokers[0].stats) {
+        if (!brokerTable.element.isConnected) table.element.before(brokerTable.element);
+        brokerTable.show(brokers);
+        brokerNames = new Map(brokers.map(({ id, name }) => [id, name]));
+      }
       const { connections, omitted } = await api.connections();
       table.show(connections, omitted);
     },

@@ -1,0 +1,173 @@
+#include "broker/server/cluster/cluster_survey.h"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <tuple>
+#include <utility>
+
+#include "broker/server/connections/client_table.h"
+#include "broker/server/connections/listing.h"
+
+namespace holler::server {
+namespace {
+
+using cluster::Question;
+using cluster::Reply;
+
+constexpr core::Duration kSurveyTimeout{2000};
+constexpr core::Duration kSurveyTick{100};
+constexpr core::Duration kStatusInterval{500};
+// A broker that stands alone has no id of its own.
+constexpr std::uint64_t kOnlyBroker = 1;
+
+std::string host_name() {
+  std::array<char, 256> name{};
+  ::gethostname(name.data(), name.size() - 1);
+  return name.data();
+}
+
+std::vector<session::ConnectionInfo> describe_clients(ClientTable& clients) {
+  std::vector<session::ConnectionInfo> rows;
+  for (const auto& [id, client] : clients) {
+    if (client.is_open()) rows.push_back(client.describe());
+  }
+  return rows;
+}
+
+// Returns the id if the client was there.
+std::vector<core::ClientId> kick_client(core::ClientId id, ClientTable& clients) {
+  Client* client = clients.find_open(id);
+  if (client == nullptr) return {};
+  client->cut_off({core::ErrorCode::kDenied, "an admin has closed this connection"});
+  return {id};
+}
+
+}  // namespace
+
+ClusterSurvey::ClusterSurvey(ShardContext& shard, const BrokerContext& broker, ClientTable& clients,
+                             pubsub::Router& router)
+    : shard_(shard),
+      broker_(broker),
+      clients_(clients),
+      router_(router),
+      own_id_(broker.bridge ? broker.bridge->broker_id() : kOnlyBroker),
+      deadline_timer_(shard.loop, [this] { finish_overdue(); }),
+      status_timer_(shard.loop, [this] { report_status(); }) {
+  if (shard.index == 0 && broker.bridge) status_timer_.start(core::Duration(0));
+}
+
+session::BrokerStatus ClusterSurvey::own_status() const {
+  using State = session::BrokerStatus::State;
+  session::BrokerStatus status{
+      .id = own_id_,
+      .name = cluster::as_printable_word(
+          fmt::format("{}:{}", host_name(), broker_.info.port_of("lines").value_or(0))),
+      .release = HOLLER_VERSION,
+      .state = broker_.is_draining || shard_.is_stopping ? State::kDraining : State::kServing};
+  const session::Statistics statistics = broker_.statistics();
+  for (const auto& [name, value] : statistics.figures) status.figures.emplace_back(name, value);
+  return status;
+}
+
+void ClusterSurvey::report_status() {
+  broker_.bridge->set_status(own_status());
+  status_timer_.start(kStatusInterval);
+}
+
+std::vector<session::BrokerStatus> ClusterSurvey::list_brokers() const {
+  std::vector<session::BrokerStatus> all{own_status()};
+  if (!broker_.bridge) return all;
+  for (session::BrokerStatus& peer : broker_.bridge->peers().list()) {
+    // While this broker is cut off itself, it hears none of them.
+    if (!broker_.bridge->is_connected()) peer.state = session::BrokerStatus::State::kSilent;
+    all.push_back(std::move(peer));
+  }
+  std::ranges::sort(all.begin() + 1, all.end(), {}, &session::BrokerStatus::name);
+  return all;
+}
+
+void ClusterSurvey::ask(Question question, Callback done) {
+  question.id = make_client_id(shard_.index, ++question_count_);
+  Pending& pending = pending_[question.id];
+  pending = {.done = std::move(done), .deadline = Clock::now() + kSurveyTimeout};
+  for (const session::BrokerStatus& each : list_brokers()) {
+    if (question.broker != 0 && question.broker != each.id) continue;
+    if (each.state == session::BrokerStatus::State::kSilent) {
+      pending.result.unanswered.push_back(each.id);
+    } else {
+      pending.awaited.insert(each.id);
+    }
+  }
+  const bool asks_itself = pending.awaited.contains(own_id_);
+  if (pending.awaited.size() > (asks_itself ? 1U : 0U)) {
+    broker_.bridge->submit({cluster::write_question(question)});
+    deadline_timer_.start_if_idle(kSurveyTick);
+  }
+  if (asks_itself) {
+    answer(question, [this](Reply reply) { add_reply(own_id_, std::move(reply)); });
+  } else if (pending.awaited.empty()) {
+    finish(question.id);
+  }
+}
+
+void ClusterSurvey::receive(const cluster::Entry& entry) {
+  const std::uint64_t sender = entry.header().sender;
+  if (auto reply = cluster::read_reply(entry, own_id_)) add_reply(sender, std::move(*reply));
+  const std::optional<Question> question = cluster::read_question(entry);
+  if (!question || shard_.index != 0 || (question->broker != 0 && question->broker != own_id_)) {
+    return;
+  }
+  answer(*question, [this, sender](Reply reply) {
+    reply.to_broker = sender;
+    broker_.bridge->submit({cluster::write_reply(reply)});
+  });
+}
+
+void ClusterSurvey::answer(const Question& question, std::function<void(Reply)> done) {
+  const std::uint64_t id = question.id;
+  if (question.kind == Question::Kind::kListTopics) {
+    std::vector<core::TopicMap::Row> rows = router_.topics().list(question.filter);
+    Reply reply{.omitted = sort_and_truncate(rows, &core::TopicMap::Row::pattern), .question = id};
+    for (const auto& [pattern, subscribers] : rows) reply.topics.emplace_back(pattern, subscribers);
+    done(std::move(reply));
+  } else if (question.kind == Question::Kind::kKick) {
+    clients_.all_shards().gather<core::ClientId>(
+        std::bind_front(kick_client, question.connection),
+        [id, done = std::move(done)](const std::vector<core::ClientId>& kicked) {
+          done({.has_kicked = !kicked.empty(), .question = id});
+        });
+  } else {
+    clients_.all_shards().gather<session::ConnectionInfo>(
+        describe_clients,
+        [this, id, done = std::move(done)](std::vector<session::ConnectionInfo> rows) {
+          const std::size_t omitted = sort_and_truncate(rows, connection_order);
+          for (session::ConnectionInfo& row : rows) row.broker = own_id_;
+          done({.connections = std::move(rows), .omitted = omitted, .question = id});
+        });
+  }
+}
+
+void ClusterSurvey::add_reply(std::uint64_t broker, Reply reply) {
+  const auto found = pending_.find(reply.question);
+  if (found == pending_.end() || found->second.awaited.erase(broker) == 0) return;
+  found->second.result.replies.push_back(std::move(reply));
+  if (found->second.awaited.empty()) finish(found->first);
+}
+
+void ClusterSurvey::finish(std::uint64_t question) {
+  Pending pending = std::move(pending_.extract(question).mapped());
+  std::ranges::copy(pending.awaited, std::back_inserter(pending.result.unanswered));
+  pending.done(std::move(pending.result));
+}
+
+void ClusterSurvey::finish_overdue() {
+  while (!pending_.empty() && pending_.begin()->second.deadline <= Clock::now()) {
+    finish(pending_.begin()->first);
+  }
+  if (!pending_.empty()) deadline_timer_.start(kSurveyTick);
+}
+
+}  // namespace holler::server

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <set>
+#include <vector>
+
+#include "broker/cluster/control.h"
+#include "broker/net/events.h"
+#include "broker/pubsub/router.h"
+#include "broker/server/broker_context.h"
+
+namespace holler::server {
+
+class ClientTable;
+
+// Runs one shard's listings and kicks on this broker and on the others, and gathers the replies.
+// The first shard also answers the other brokers, and reports this one's status to them.
+class ClusterSurvey {
+ public:
+  struct Result {
+    std::vector<cluster::Reply> replies;
+    std::vector<std::uint64_t> unanswered;  // The brokers that are silent, or were too slow.
+  };
+  using Callback = std::function<void(Result)>;
+
+  ClusterSurvey(ShardContext& shard, const BrokerContext& broker, ClientTable& clients,
+                pubsub::Router& router);
+
+  // This broker is first.
+  std::vector<session::BrokerStatus> list_brokers() const;
+  std::uint64_t own_id() const { return own_id_; }
+  // Calls `done` once, at once or later. An id that no broker has gets neither kind of result.
+  void ask(cluster::Question question, Callback done);
+  // For each entry that is a question or a reply.
+  void receive(const cluster::Entry& entry);
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  struct Pending {
+    std::set<std::uint64_t> awaited;
+    Result result;
+    Callback done;
+    Clock::time_point deadline;
+  };
+
+  session::BrokerStatus own_status() const;
+  void report_status();
+  void answer(const cluster::Question& question, std::function<void(cluster::Reply)> done);
+  void add_reply(std::uint64_t broker, cluster::Reply reply);
+  void finish(std::uint64_t question);
+  void finish_overdue();
+
+  ShardContext& shard_;
+  const BrokerContext& broker_;
+  ClientTable& clients_;
+  pubsub::Router& router_;
+  const std::uint64_t own_id_;
+  std::map<std::uint64_t, Pending> pending_;  // The oldest is first.
+  std::uint64_t question_count_ = 0;
+  net::Timer deadline_timer_;
+  net::Timer status_timer_;
+};
+
+}  // namespace holler::server
