@@ -1,5 +1,5 @@
 # `docker compose up`, then `telnet localhost 4655`, or open http://localhost:4657.
-# `docker compose --profile cluster up` adds a cluster of three brokers, on ports 4755 and 4757.
+# `docker compose up haproxy` starts a cluster of three brokers instead, on ports 4755 and 4757.
 # docs/operations.md and docs/cluster.md list the variables.
 
 x-confined: &confined
@@ -65,6 +65,7 @@ services:
 
   holler1:
     <<: *member
+    hostname: holler1
     build: *build
     networks:
       engines: {}
@@ -72,12 +73,14 @@ services:
 
   holler2:
     <<: *member
+    hostname: holler2
     networks:
       engines: {}
       front: {ipv4_address: "${HOLLER_SUBNET:-10.46.55}.12"}
 
   holler3:
     <<: *member
+    hostname: holler3
     networks:
       engines: {}
       front: {ipv4_address: "${HOLLER_SUBNET:-10.46.55}.13"}

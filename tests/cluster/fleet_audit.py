@@ -32,7 +32,6 @@ class Records:
         self.deliveries = []  # Of jobs.
         self.done = []  # (endpoint, payload) for each confirmed ACK.
         # Spells, as (start, end), that may cost live messages.
-        self.kills = []
         self.outages = []
         self._serials = itertools.count()
 
@@ -123,18 +122,14 @@ class Audit:
                 elif publish.confirmed and publish.sent > hearing.since:
                     hole.append(publish)
             if not hearing.was_cut:
-                self._explain(hearing, hole, lines[start:], stream[-1] if stream else None)
+                self._explain(hearing, hole, lines[start:])
 
-    def _explain(self, hearing, hole, meanwhile, last_of_stream=None):
-        def lies_in(spells):
-            return any(start <= hole[0].sent and hole[-1].sent <= end for start, end in spells)
-
+    def _explain(self, hearing, hole, meanwhile):
         if not hole:
             return
-        if GAP in meanwhile and lies_in(self._records.outages):
+        outages = self._records.outages
+        if GAP in meanwhile and any(a <= hole[0].sent and hole[-1].sent <= b for a, b in outages):
             self.counts["live: missed, with a gap notice"] += len(hole)
-        elif last_of_stream and last_of_stream.confirmed is None and lies_in(self._records.kills):
-            self.counts["live: died with their broker"] += len(hole)
         else:
             why = "for no reason" if GAP in meanwhile else "in silence"
             self._forbid(f"missed {why} at {hearing.endpoint}", (each.payload for each in hole))

@@ -54,11 +54,13 @@ class AuditFailureTest(unittest.TestCase):
         self.heard.append(self.heard.pop(1))
         self.expect("missed in silence")
 
-    def test_only_a_killed_broker_takes_the_end_of_a_stream(self):
+    def test_the_end_of_a_killed_brokers_stream_needs_a_notice_too(self):
         del self.heard[2:]
         self.live[-1].confirmed = None
         self.expect("missed in silence")
-        self.records.kills.append((0, 9))
+        self.records.outages.append((0, 9))
+        self.expect("missed in silence")
+        self.heard.append(GAP)
         self.expect(None)
         del self.heard[0]
         self.expect("missed in silence")

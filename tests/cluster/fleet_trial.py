@@ -14,13 +14,14 @@ import sys
 import threading
 import time
 
-from tests.cluster.fleet_audit import Audit
+from tests.cluster.fleet_audit import GAP, Audit
 from tests.cluster.fleet_containers import BROKERS, Fleet
 from tests.cluster.fleet_load import Broken, Lines, Load, parse_delivery
 
 ENDPOINTS = (*BROKERS, "haproxy")
 PATIENCE = 60
 HANDOVER = 15  # Seconds within which the jobs of a lost broker are promised to go to others.
+GAP_WITHIN = 5  # Seconds within which a lost broker is promised to cause a gap.
 IN_FLIGHT = 2  # A fault can cost a live message that was sent this long before it.
 STARTED = time.monotonic()
 
@@ -62,6 +63,11 @@ def check_what_is_published(fleet):
     networks = fleet.inspect("haproxy")["NetworkSettings"]["Networks"]
     host = networks[f"{fleet.project}_default"]["Gateway"]
     assert any(row["peer"].startswith(f"{host}:") for row in rows), (host, rows)
+
+    def brokers():
+        return {row["name"] for row in json.loads(get(site, "/v1/brokers")[1])["brokers"]}
+
+    wait_for(lambda: brokers() ^ {f"{each}:4655" for each in BROKERS})
     with socket.create_connection(fleet.address("haproxy", 5672), PATIENCE) as amqp:
         amqp.sendall(b"AMQP\0\0\x09\x01")
         assert amqp.recv(11, socket.MSG_WAITALL)[7:] == b"\0\x0a\0\x0a", "no connection.start"
@@ -78,10 +84,12 @@ class HeldJobCheck:
         holder.run("CANCEL hostages")
         rescuer.run("CONSUME hostages")
 
+    def start_clock(self):
+        self._since = time.monotonic()
+
     def await_rescue(self, attempt):
-        since = time.monotonic()
         self._rescued, _ = parse_delivery(self._rescuer.read())
-        self._seconds = time.monotonic() - since
+        self._seconds = time.monotonic() - self._since
         assert self._seconds <= HANDOVER, f"the job came after {self._seconds} s"
         assert int(self._rescued["attempt"]) == attempt, self._rescued
 
@@ -104,6 +112,7 @@ class Trial:
         self.load = Load(self.endpoints)
         self.records = self.load.records
         self.handovers = []
+        self.gap_delays = []
 
     def connect(self, endpoint):
         return Lines(self.endpoints[endpoint], PATIENCE)
@@ -167,31 +176,49 @@ class Trial:
             yield hostage
             self.handovers.append(hostage.release())
 
+    @contextlib.contextmanager
+    def expecting_gaps(self, lost_broker):
+        """The subscribers of the other brokers must be told soon after the block."""
+        latest = {each.endpoint: each.lines for each in list(self.records.received_logs)}
+        starts = {each: len(latest[each]) for each in BROKERS if each != lost_broker}
+        yield
+        since = time.monotonic()
+        wait_for(lambda: [each for each, at in starts.items() if GAP not in latest[each][at:]])
+        self.gap_delays.append(time.monotonic() - since)
+        assert self.gap_delays[-1] <= GAP_WITHIN, f"the gap came after {self.gap_delays[-1]} s"
+
     def kill_broker(self, broker):
-        with self.fault(f"killing {broker}", self.records.kills):
+        with self.fault(f"killing {broker}", self.records.outages):
             with self.hostage(broker) as hostage:
-                self.fleet.docker("kill", broker)
+                with self.expecting_gaps(broker):
+                    self.fleet.docker("kill", broker)
+                    hostage.start_clock()
                 hostage.await_rescue(attempt=2)
             self.fleet.docker("start", broker)
 
     def restart_broker(self, broker):
         turned_away = f"readiness/{broker} is stopping"
         before = self.fleet.log("haproxy").count(turned_away)
+        gaps = {each: self.statistic(each, "cluster_gaps") for each in BROKERS if each != broker}
         with self.fault(f"restarting {broker}"):
             with self.hostage(broker) as hostage:
                 stopping = threading.Thread(target=self.fleet.docker, args=("stop", broker))
                 stopping.start()
+                hostage.start_clock()
                 hostage.await_rescue(attempt=1)
             stopping.join()
             assert self.fleet.docker("wait", broker) == "0"
             assert self.fleet.log("haproxy").count(turned_away) > before
             self.fleet.docker("start", broker)
+        assert gaps == {each: self.statistic(each, "cluster_gaps") for each in gaps}
 
     def cut_off_broker(self, broker, networks):
         name = f"cutting {broker} off from {' and '.join(networks)}"
         with self.fault(name, self.records.outages), self.hostage(broker) as hostage:
-            for network in networks:
-                self.fleet.disconnect(broker, network)
+            with self.expecting_gaps(broker):
+                for network in networks:
+                    self.fleet.disconnect(broker, network)
+                hostage.start_clock()
             hostage.await_rescue(attempt=2)
             for network in networks:
                 self.fleet.reconnect(broker, network)
@@ -245,6 +272,7 @@ class Trial:
         for name, count in sorted(Audit(self.records).counts.items()):
             print(f"{count:8} {name}")
         print(f"A held job came to another broker within {max(self.handovers):.1f} s.")
+        print(f"A lost broker caused a gap within {max(self.gap_delays):.1f} s.")
 
 
 def main():

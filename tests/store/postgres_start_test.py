@@ -1,10 +1,18 @@
 """A broker that starts waits for a server that is unavailable, and exits if it is refused."""
 
+import contextlib
+import http.client
 import subprocess
 
 from tests.store.postgres_case import PostgresCase
 from tests.support.broker import wait_until
 from tests.support.postgres import program, url_of
+
+
+def readiness(broker):
+    with contextlib.closing(http.client.HTTPConnection("127.0.0.1", broker.http_port)) as probe:
+        probe.request("GET", "/readyz")
+        return probe.getresponse().status
 
 
 class Starts(PostgresCase):
@@ -23,8 +31,10 @@ class Starts(PostgresCase):
         client = self.client(broker)
         self.assertRegex(client.answer("QUEUE q t"), "^-ERR storage")
         wait_until(lambda: reason in broker.log(), broker.log)
+        self.assertEqual(readiness(broker), 503)
         remedy()
         wait_until(lambda: client.answer("QUEUE q t").startswith("+OK"), broker.log)
+        self.assertEqual(readiness(broker), 200)
         client.close()
         self.halt(broker)
 
