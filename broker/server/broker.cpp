@@ -85,6 +85,14 @@ void Broker::run() {
   first_shard().run();
 }
 
+bool Broker::begin_drain(core::Duration time) {
+  if (context_.is_draining.exchange(true)) return false;
+  ClientServices& services = first_shard().services();
+  services.cluster.begin_drain();
+  services.clients.begin_drain(std::chrono::steady_clock::now() + time);
+  return true;
+}
+
 void Broker::stop() {
   listeners_.clear();
   first_shard().stop_all();

@@ -29,11 +29,13 @@ class Broker {
   // Returns when stop() has closed all clients.
   void run();
 
-  // Tells health checks that the broker is about to stop. False if it has done so before.
-  bool begin_drain() { return !context_.is_draining.exchange(true); }
+  
   std::vector<session::Statistic> statistics() const { return context_.statistics().figures; }
 
   // The rest is for the first shard's thread.
+  // Tells clients and health checks that the broker stops after this time. False if it has done so
+  // before.
+  bool begin_drain(core::Duration time);
   void stop();
   // Clients keep what they are still allowed, and are told of the rest.
   void set_access(core::Access access);

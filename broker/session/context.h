@@ -42,6 +42,9 @@ struct BrokerInfo {
 class SessionContext : protected Transport, protected FlowControl, protected Login {
  public:
   const BrokerInfo& broker() const { return broker_; }
+  // Set once the broker is draining: it serves for this much longer, and then stops.
+  virtual std::optional<core::Duration> drain_time_left() const = 0;
+
   Transport& transport() { return *this; }
   FlowControl& flow() { return *this; }
   Login& login() { return *this; }

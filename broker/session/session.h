@@ -36,6 +36,8 @@ class Session {
   virtual void on_login(const core::Refusal& /*refusal*/) {}
   // Called when the client is first admitted, after a login, and after a reload of the users.
   virtual void on_rights_changed() {}
+  // The broker has begun to drain. A later connection has to ask SessionContext::drain_time_left().
+  virtual void on_draining() {}
 
   // FlowControl::is_paused() has changed.
   virtual void on_paused() {}

@@ -6,3 +6,8 @@ holler_test(bridge
   EXTENDED *)
 target_compile_definitions(bridge_tests PRIVATE HOLLER_PATH="$<TARGET_FILE:holler>")
 add_dependencies(bridge_tests holler)
+
+holler_test(drain
+  SOURCES cluster/drain_test.cpp e2e/conversation.cpp e2e/worker.cpp
+  LIBRARIES holler_frame_client holler_http_client holler_test_postgres
+  EXTENDED DrainingJobs.*)

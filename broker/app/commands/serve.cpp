@@ -69,7 +69,7 @@ void run_broker(const Sources& sources, const Options& loaded, Log& log) {
   for (const int signal : {SIGTERM, SIGINT}) std::signal(signal, SIG_IGN);
   net::Timer drain_timer(broker.main_loop(), stop);
   const net::SignalWatch on_terminate(broker.main_loop(), SIGTERM, [&] {
-    if (options.drain_time == core::Duration::zero() || !broker.begin_drain()) {
+    if (options.drain_time == core::Duration::zero() || !broker.begin_drain(options.drain_time)) {
       stop();
       return;
     }

@@ -287,6 +287,11 @@ struct Paused {
   bool paused = false;
 };
 
+// While this is on, consumers get no jobs from a shared store, so that those of other brokers do.
+struct YieldJobs {
+  bool yields = false;
+};
+
 struct Leave {
   bool orderly = false;
   LastSent last_sent;
@@ -296,7 +301,7 @@ using Command =
     std::variant<Publish, Settle, DeclareQueue, Unbind, DeleteQueue, Purge, Redrive, Peek,
                  ListQueues, DeclareExchange, DeleteExchange, Bind, Consume, Cancel, Get,
                  SetPrefetch, CloseScope, Keep, Forget, StartReplay, ReadBackup, Barrier, Refused,
-                 UpdateRights, StopWaiting, ContinueReplay, StopReplay, JobsWritten, Paused, Leave>;
+                 UpdateRights, StopWaiting, ContinueReplay, StopReplay, JobsWritten, Paused, YieldJobs, Leave>;
 
 template <class T, class... Types>
 constexpr bool kIsOneOf = (std::is_same_v<T, Types> || ...);

@@ -62,6 +62,8 @@ Obstacle CommandRunner::execute(T& command, Task& task, Answer& answer) {
     parts_.replays.stop(from.client, command.replay);
   } else if constexpr (kIsOneOf<T, StopWaiting>) {
     parts_.blocked.stop_waiting(from.client, command.scope, parts_.lane);
+  } else if constexpr (kIsOneOf<T, YieldJobs>) {
+    parts_.workers.set_yields_shared_jobs(command.yields);
   } else if constexpr (kIsOneOf<T, JobsWritten>) {
     parts_.workers.note_written(from.client, command.bytes);
   } else {

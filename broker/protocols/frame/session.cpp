@@ -187,6 +187,18 @@ void Session::on_login(const Refusal& refusal) {
   limits.set_max_values(wire::kMaxValues);
   limits.set_max_headers(core::kMaxHeadersSize);
   limits.set_max_subscriptions(static_cast<std::uint32_t>(configured.max_subscriptions));
+  if (const auto left = context_.drain_time_left()) {
+    welcome.mutable_draining()->set_time_left_ms(static_cast<std::uint64_t>(left->count()));
+  }
+  writer_.write(frame);
+  is_welcomed_ = true;
+}
+
+void Session::on_draining() {
+  if (!is_welcomed_) return;
+  v1::ServerFrame frame;
+  frame.mutable_draining()->set_time_left_ms(
+      static_cast<std::uint64_t>(context_.drain_time_left()->count()));
   writer_.write(frame);
 }
 

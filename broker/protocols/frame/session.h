@@ -40,6 +40,7 @@ class Session final : public session::Session, private session::ReplySink {
   void on_closing(bool discard_backlog) override { writer_.release_withheld(discard_backlog); }
   void on_closed() override;
   void on_login(const core::Refusal& refusal) override;
+  void on_draining() override;
   void on_resumed() override { grant_credit(); }
   std::size_t on_reply(std::uint64_t request, const core::Message& reply) override;
   void on_request_failed(std::uint64_t request, const core::Error& error) override {
@@ -71,6 +72,7 @@ class Session final : public session::Session, private session::ReplySink {
   Subscriptions subscriptions_{context_, writer_};
   std::unique_ptr<net::Timer> hello_deadline_;  // Null once the Hello has come.
   wire::HelloSniffer sniffer_;
+  bool is_welcomed_ = false;
   std::uint32_t heartbeat_ms_ = 0;   // As the Hello has asked.
   std::uint32_t route_changes_ = 0;  // Unanswered commands that may change which topics are stored.
 };

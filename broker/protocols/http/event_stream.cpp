@@ -79,6 +79,15 @@ void EventStream::open(std::string_view pattern) {
   context_.topics().make_lossy();
   context_.transport().set_name("events of " + std::string(pattern));
   context_.transport().send(kHeartbeat);  // Some clients show nothing until the body has begun.
+  warn_if_draining();
+}
+
+void EventStream::warn_if_draining() {
+  const auto left = context_.drain_time_left();
+  if (!is_open_ || !left) return;
+  context_.transport().send(encode_notice(
+      "draining", {ErrorCode::kShuttingDown,
+                   "this broker stops within " + std::to_string(left->count()) + "ms"}));
 }
 
 std::size_t EventStream::on_messages(core::Delivery& delivery, core::Tag /*tag*/) {

@@ -20,6 +20,8 @@ class EventStream final : public session::MessageSink {
       : context_(context), responder_(responder) {}
 
   void start(const Call& call, const Request& request);
+  // Does nothing before the stream has begun.
+  void warn_if_draining();
 
  private:
   std::size_t on_messages(core::Delivery& delivery, core::Tag tag) override;

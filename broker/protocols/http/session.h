@@ -35,6 +35,7 @@ class Session final : public session::Session, private Responder {
   session::Sinks sinks() override { return {.messages = &events_}; }
   void on_closing(bool discard_backlog) override;
   void on_login(const core::Refusal& error) override;
+  void on_draining() override { events_.warn_if_draining(); }
   void on_resumed() override { restart_timer(); }
 
   void respond(Response response) override;

@@ -135,11 +135,16 @@ void Session::run_line(const Reader::Event& line, std::string_view& input,
                   : replies_.write_error({ErrorCode::kDenied, "log in first: AUTH user password"});
     return;
   }
+  if (!refusal) topics_.note_command(command);
   if (!refusal && command.has_payload()) {
     refusal = topics_.publish(command, line, batch);
   } else if (!refusal) {
     batch.flush();
     refusal = run(command);
+    // These may come from a client that connected after the drain had begun, and means to stay.
+    if (command.verb == Verb::kSubscribe || command.verb == Verb::kConsume) {
+      topics_.warn_if_draining();
+    }
   }
   if (refusal) {
     if (reader_.is_raw() && line.text.ends_with('\r')) {

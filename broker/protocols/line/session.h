@@ -32,6 +32,7 @@ class Session final : public session::Session, private session::JobSink {
   void on_closed() override { reader_.release(/*all=*/true); }
   void on_login(const core::Refusal& refusal) override;
   void on_rights_changed() override { topics_.join_room(); }
+  void on_draining() override { topics_.warn_if_draining(); }
   std::size_t on_job(const engine::JobDelivery& job) override;
   void on_consumer_ended(const engine::ConsumerEnded& ended) override;
 

@@ -117,6 +117,30 @@ void TopicCommands::leave_room() {
   if (std::exchange(is_in_room_, false)) context().topics().unsubscribe(core::kRoom);
 }
 
+bool TopicCommands::is_for_chat(const Command& command) {
+  switch (command.verb) {
+    case Verb::kChat:
+    case Verb::kSay:
+    case Verb::kAuth:
+    case Verb::kClient:
+    case Verb::kHelp:
+    case Verb::kPing:
+      return true;
+    case Verb::kSubscribe:
+    case Verb::kPublish:
+      return command.argument == core::kRoom;
+    default:
+      return false;
+  }
+}
+
+void TopicCommands::warn_if_draining() {
+  const auto left = context().drain_time_left();
+  if (!left || only_chats_ || std::exchange(is_warned_, true)) return;
+  replies_.write_notice("draining", fmt::format("{}ms", left->count()),
+                        "until this broker stops; move to another if there is one");
+}
+
 void TopicCommands::interrupt_request() {
   context().topics().cancel_requests();
   on_request_failed(last_request_, {ErrorCode::kTimeout, "interrupted before a reply came"});

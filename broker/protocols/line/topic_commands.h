@@ -27,6 +27,11 @@ class TopicCommands final : public session::MessageSink, public session::ReplySi
   void join_room();
   void leave_room();
 
+  // Someone who only chats should see only chat, and so is not warned.
+  void note_command(const Command& command) { only_chats_ = only_chats_ && is_for_chat(command); }
+  // Warns only once.
+  void warn_if_draining();
+
   bool is_awaiting_reply() const { return is_awaiting_reply_; }
   void interrupt_request();
 
@@ -40,12 +45,15 @@ class TopicCommands final : public session::MessageSink, public session::ReplySi
   // Writes "+OK published to TOPIC", now or once it is stored, unless `topic` is empty. Returns a
   // refusal that is known already; a later one from storage is written when it comes.
   core::Refusal answer_publish(session::PublishResult result, std::string_view topic);
+  static bool is_for_chat(const Command& command);
   session::SessionContext& context() const { return replies_.context(); }
 
   ReplyWriter& replies_;
   std::uint32_t last_request_ = 0;
   bool is_in_room_ = true;
   bool is_awaiting_reply_ = false;
+  bool only_chats_ = true;
+  bool is_warned_ = false;
 };
 
 }  // namespace holler::line

@@ -14,6 +14,7 @@ namespace {
 
 constexpr std::size_t kRemoteBatchWork = 512;
 constexpr core::Duration kReplierTick{20};
+constexpr core::Duration kYieldTick{100};
 
 }  // namespace
 
@@ -22,6 +23,7 @@ ClusterLink::ClusterLink(const Setup& setup)
       local_patterns_(setup.shard.settings.cluster.local),
       reply_suffix_(fmt::format(".{:016x}", setup.bridge.broker_id())),
       replier_timer_(setup.shard.loop, [this] { resume_repliers(); }),
+      yield_timer_(setup.shard.loop, [this] { update_job_yield(); }),
       relay_(setup.shard, setup.storage) {}
 
 bool ClusterLink::is_cluster_wide(std::string_view topic) const {
@@ -85,6 +87,20 @@ void ClusterLink::resume_repliers() {
     if (Client* client = setup_.clients.find(id)) client->resume();
   }
   if (!paused_repliers_.empty()) replier_timer_.start(kReplierTick);
+}
+
+// A draining broker leaves new jobs to the others, but only while its clients have one to go to.
+void ClusterLink::update_job_yield() {
+  const auto is_serving = [](const session::BrokerStatus& peer) {
+    return peer.state == session::BrokerStatus::State::kServing;
+  };
+  const bool yields =
+      setup_.bridge.is_connected() && std::ranges::any_of(setup_.bridge.peers().list(), is_serving);
+  if (std::exchange(yields_jobs_, yields) != yields) {
+    setup_.storage.submit_without_answer(make_client_id(setup_.shard.index, 0),
+                                         engine::YieldJobs{yields});
+  }
+  yield_timer_.start(kYieldTick);
 }
 
 void ClusterLink::send() {

@@ -50,6 +50,7 @@ class ClusterLink final : public ClusterView {
   void send() override;
   void read() override;
   bool has_more_to_read() const override { return has_more_to_read_; }
+  void begin_drain() override { update_job_yield(); }
 
  private:
   using Clock = std::chrono::steady_clock;
@@ -59,6 +60,7 @@ class ClusterLink final : public ClusterView {
   void write(const core::Batch& batch, std::string_view user);
   void forward_replies(core::Batch batch, const core::User& user);
   void resume_repliers();
+  void update_job_yield();
   // Returns the work that it took, as session::FlowControl counts it.
   std::size_t deliver(const cluster::Entry& entry, std::size_t batch);
 
@@ -68,6 +70,8 @@ class ClusterLink final : public ClusterView {
   cluster::EntryWriter writer_;
   std::multimap<Clock::time_point, core::ClientId> paused_repliers_;
   net::Timer replier_timer_;
+  net::Timer yield_timer_;
+  bool yields_jobs_ = false;
 
   QueueRelay relay_;
   cluster::Bridge::Entries entries_;

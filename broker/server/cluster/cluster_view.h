@@ -23,6 +23,9 @@ class ClusterView : public pubsub::OtherBrokers {
   // Delivers what has come, as far as one round's work budget allows.
   virtual void read() {}
   virtual bool has_more_to_read() const { return false; }
+
+  // For the first shard.
+  virtual void begin_drain() {}
 };
 
 }  // namespace holler::server

@@ -52,6 +52,13 @@ Client::OnDemandState& Client::on_demand() {
   return *on_demand_;
 }
 
+std::optional<core::Duration> Client::drain_time_left() const {
+  const auto& end = services_.shard.drain_ends;
+  if (!end) return std::nullopt;
+  return std::max(std::chrono::ceil<core::Duration>(*end - std::chrono::steady_clock::now()),
+                  core::Duration::zero());
+}
+
 session::Storage& Client::storage() {
   if (storage_if_created() == nullptr) {
     on_demand().storage =

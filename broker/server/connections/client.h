@@ -123,6 +123,7 @@ class Client final : private net::Connection::Handler,
   bool has_room_for_input() const override;
 
   // session::SessionContext
+  std::optional<core::Duration> drain_time_left() const override;
   session::Storage& storage() override;
   session::Admin& admin() override;
   net::Loop& loop() override { return services_.shard.loop; }

@@ -22,7 +22,7 @@ struct ClientServices {
   ShardChannel& channel;
   pubsub::Router& router;
   StorageLink& storage;
-  const ClusterView& cluster;
+  ClusterView& cluster;
   Authenticator& authenticator;
   BackPressure& back_pressure;
   InputLimiter& input_limiter;

@@ -35,6 +35,15 @@ void ClientTable::report_remote_gap() {
   for (auto& [id, client] : clients_) client.report_remote_gap();
 }
 
+void ClientTable::begin_drain(std::chrono::steady_clock::time_point end) {
+  all_shards_.run_everywhere([end](ClientTable& table) {
+    table.shard_.drain_ends = end;
+    for (auto& [id, client] : table) {
+      if (client.is_open()) client.protocol_session().on_draining();
+    }
+  });
+}
+
 void ClientTable::resume_clients() {
   for (const core::ClientId id : std::exchange(to_resume_, {})) {
     if (Client* client = find(id)) client->offer_input();

@@ -37,6 +37,8 @@ class ClientTable {
   void evict(const ConnectionLimit::Victim& victim);
 
   void report_remote_gap();
+  // Warns the clients of all shards that the broker stops at that time.
+  void begin_drain(std::chrono::steady_clock::time_point end);
 
   void resume_next_round(core::ClientId id) { to_resume_.push_back(id); }
   bool has_clients_to_resume() const { return !to_resume_.empty(); }

@@ -1,8 +1,10 @@
 #pragma once
 
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <deque>
+#include <optional>
 
 #include "broker/core/message/delivery.h"
 #include "broker/net/events.h"
@@ -30,6 +32,7 @@ struct ShardContext {
   // In a round, each connection that has output is written to once, and each client gets one work
   // budget. With very many connections a round takes several loop iterations.
   std::uint64_t round = 1;
+  std::optional<std::chrono::steady_clock::time_point> drain_ends;  // Set once it is draining.
   bool is_stopping = false;
   Stats stats;
 };
