@@ -51,7 +51,9 @@ Bridge::Bridge(Setup setup)
       heartbeat_timer_(loop_, [this] { send_heartbeat(); }),
       writer_({broker_id_, setup_.settings.max_stream_bytes, 4 * setup_.limits.max_payload,
                [this](StreamId id) { on_joined(id); },
-               [this](StreamId at, std::size_t bytes) { reader_.on_own_append(at, bytes); },
+               [this](StreamId at, std::size_t bytes, bool is_read_back) {
+                 reader_.on_own_append(at, bytes, is_read_back);
+               },
                [this](StreamId id, Clock::time_point sent) {
                  if (!unread_heartbeat_) unread_heartbeat_ = {id, sent};
                  // From here on, the other brokers will notice if this one dies.
@@ -204,6 +206,10 @@ void Bridge::on_connected() {
 
 void Bridge::on_entry(std::shared_ptr<const Entry> entry) {
   const std::uint64_t sender = entry->header().sender;
+  if (sender == broker_id_) {
+    add_entry(std::move(entry));
+    return;
+  }
   // A new broker needs to know of this one, and of its reply key, at once.
   bool is_new = setup_.learn_reply_key(sender, entry->reply_key());
   if (auto status = read_heartbeat(*entry)) {
@@ -214,7 +220,9 @@ void Bridge::on_entry(std::shared_ptr<const Entry> entry) {
     peers_.on_entry(sender, Clock::now());
   }
   if (is_new) is_status_new_ = true;
-  if (entry->batch_count() > 0 || is_question_or_reply(*entry)) add_entry(std::move(entry));
+  if (entry->batch_count() > 0 || is_question_or_reply(*entry) || is_marker(*entry)) {
+    add_entry(std::move(entry));
+  }
 }
 
 void Bridge::send_heartbeat() {

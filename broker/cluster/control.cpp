@@ -82,6 +82,32 @@ std::optional<session::BrokerStatus> read_heartbeat(const Entry& entry) {
   return status;
 }
 
+OutgoingEntry write_marker(const Marker& marker) {
+  stream::Description description;
+  stream::Marker& out = *description.mutable_marker();
+  out.set_token(marker.token);
+  out.set_client(marker.client);
+  out.set_other_broker(marker.other_broker);
+  out.set_other_client(marker.other_client);
+  out.set_shard(marker.shard);
+  out.set_shard_count(marker.shard_count);
+  return {.batches = description.SerializeAsString(), .is_read_back = true};
+}
+
+bool is_marker(const Entry& entry) {
+  return entry.description().has_marker() && entry.batch_count() == 0;
+}
+
+std::optional<Marker> read_marker(const Entry& entry) {
+  const stream::Marker& in = entry.description().marker();
+  if (!is_marker(entry) || in.shard() >= in.shard_count() ||
+      in.shard_count() > Marker::kMaxShardCount) {
+    return std::nullopt;
+  }
+  return Marker{in.token(),        in.client(), in.other_broker(),
+                in.other_client(), in.shard(),  in.shard_count()};
+}
+
 OutgoingEntry write_goodbye() {
   stream::Description description;
   description.set_goodbye(true);

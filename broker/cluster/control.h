@@ -32,6 +32,21 @@ struct Reply {
   std::uint64_t question = 0;
 };
 
+// Marks a place among one shard's messages, for a client that moves between two brokers.
+struct Marker {
+  static constexpr std::uint32_t kMaxShardCount = 256;
+
+  std::uint64_t token = 0;    // Names the move.
+  core::ClientId client = 0;  // The client's id on the sender.
+  std::uint64_t other_broker = 0;
+  core::ClientId other_client = 0;  // Its id there. Only the old broker knows it.
+  std::uint32_t shard = 0;
+  std::uint32_t shard_count = 0;
+
+  bool operator==(const Marker&) const = default;
+};
+
+OutgoingEntry write_marker(const Marker& marker);
 OutgoingEntry write_heartbeat(const session::BrokerStatus& status);
 // A broker's last entry.
 OutgoingEntry write_goodbye();
@@ -42,9 +57,11 @@ OutgoingEntry write_reply(const Reply& reply);
 // Whether it is a question or a reply, which the shards handle.
 bool is_question_or_reply(const Entry& entry);
 bool is_goodbye(const Entry& entry);
+bool is_marker(const Entry& entry);
 // These return nothing for an entry of another kind.
 std::optional<session::BrokerStatus> read_heartbeat(const Entry& entry);
 std::optional<Question> read_question(const Entry& entry);
+std::optional<Marker> read_marker(const Entry& entry);
 // Also nothing if it is for another broker.
 std::optional<Reply> read_reply(const Entry& entry, std::uint64_t own_broker);
 

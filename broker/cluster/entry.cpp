@@ -95,7 +95,8 @@ std::string OutgoingEntry::description(const EntryHeader& header,
   return head.SerializeAsString().append(batches);
 }
 
-EntryWriter::EntryWriter() : description_(std::make_unique<stream::Description>()) {}
+EntryWriter::EntryWriter(std::uint32_t shard)
+    : shard_(shard), description_(std::make_unique<stream::Description>()) {}
 
 EntryWriter::~EntryWriter() = default;
 
@@ -133,6 +134,7 @@ void EntryWriter::add(const core::Batch& batch, std::string_view user) {
 }
 
 void EntryWriter::finish_entry() {
+  description_->set_shard(shard_);
   finished_.push_back({description_->SerializeAsString(), std::exchange(payloads_, {})});
   finished_bytes_ += finished_.back().memory_bytes();
   description_->Clear();
@@ -170,6 +172,8 @@ std::unique_ptr<Entry> Entry::parse(std::string_view description, std::string pa
 EntryHeader Entry::header() const {
   return {description_->sender(), description_->number(), description_->follows_loss()};
 }
+
+std::uint32_t Entry::shard() const { return description_->shard(); }
 
 std::string_view Entry::reply_key() const { return description_->reply_key(); }
 

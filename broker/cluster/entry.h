@@ -33,6 +33,7 @@ struct EntryHeader {
 struct OutgoingEntry {
   std::string batches;
   std::string payloads;
+  bool is_read_back = false;  // Its sender needs to see where it stands in the stream.
 
   std::string description(const EntryHeader& header, std::string_view reply_key = {}) const;
   std::size_t memory_bytes() const {
@@ -43,7 +44,7 @@ struct OutgoingEntry {
 // Encodes a shard's batches into entries, on that shard's thread.
 class EntryWriter {
  public:
-  EntryWriter();
+  explicit EntryWriter(std::uint32_t shard = 0);
   ~EntryWriter();
 
   // `user` is the publisher's name.
@@ -54,6 +55,8 @@ class EntryWriter {
 
  private:
   void finish_entry();
+
+  const std::uint32_t shard_;
 
   std::unique_ptr<stream::Description> description_;
   std::string payloads_;
@@ -72,6 +75,7 @@ class Entry {
   const stream::Description& description() const { return *description_; }
   EntryHeader header() const;
   std::string_view reply_key() const;
+  std::uint32_t shard() const;
   // Whether all of it is what a client of this broker could have published. The functions
   // below may be called only on a valid entry.
   bool is_valid(std::size_t max_payload, PropertiesCheck are_properties) const;

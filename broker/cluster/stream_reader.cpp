@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "broker/cluster/control.h"
+
 namespace holler::cluster {
 namespace {
 
@@ -49,13 +51,13 @@ void StreamReader::detach() {
   read_pending_ = has_reply_ = false;
 }
 
-void StreamReader::on_own_append(StreamId id, std::size_t bytes) {
-  if (own_indexes_.size() < kMaxOwnEntries) own_indexes_.push_back(id.index);
+void StreamReader::on_own_append(StreamId id, std::size_t bytes, bool is_read_back) {
+  if (!is_read_back && own_indexes_.size() < kMaxOwnEntries) own_indexes_.push_back(id.index);
   own_bytes_ += bytes;
   newest_own_ = id.index;
   if (read_pending_) return;
   skip_own_entries();
-  if (!own_indexes_.empty()) read_next();
+  if (!own_indexes_.empty() || is_read_back) read_next();
 }
 
 void StreamReader::skip_own_entries() {
@@ -128,7 +130,10 @@ void StreamReader::finish_entry() {
 void StreamReader::accept(std::unique_ptr<Entry> entry) {
   if (entry) {
     largest_entry_ = std::max(largest_entry_, entry->memory_bytes());
-    if (entry->header().sender == setup_.own_sender) return;
+    if (entry->header().sender == setup_.own_sender) {
+      if (is_marker(*entry)) setup_.on_entry(std::move(entry));
+      return;
+    }
     const SequenceTracker::Order order = sequences_.check(entry->header());
     if (order == SequenceTracker::Order::kDuplicate) return;
     if (order == SequenceTracker::Order::kAfterGap) {

@@ -26,7 +26,8 @@ class StreamReader {
     PropertiesCheck are_properties;
     core::Duration block_time;
     std::function<void()> on_reading;  // At the first reply on a connection.
-    std::function<void(std::shared_ptr<const Entry>)> on_entry;  // Including heartbeats.
+    // Including heartbeats, and this broker's own markers.
+    std::function<void(std::shared_ptr<const Entry>)> on_entry;
     std::function<void(std::string_view cause)> on_gap;
   };
 
@@ -36,7 +37,7 @@ class StreamReader {
   void attach(ValkeyConnection& connection, StreamId joined);
   void detach();
   void on_reply(RespValue& value);
-  void on_own_append(StreamId id, std::size_t bytes);
+  void on_own_append(StreamId id, std::size_t bytes, bool is_read_back);
   // Whether all entries up to this one of the same stream have been reported.
   bool has_read(StreamId id) const { return cursor_ && cursor_->index >= id.index; }
 

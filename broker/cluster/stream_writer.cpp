@@ -87,12 +87,13 @@ void StreamWriter::on_reply(const RespValue& reply) {
   }
   if (std::exchange(last_id_, id)) {
     const std::size_t bytes = unconfirmed_.front().bytes;
+    const bool is_read_back = unconfirmed_.front().outgoing.is_read_back;
     --sent_count_;
     sent_bytes_ -= bytes;
     if (unconfirmed_.front().header.number == heartbeat_number_)
       setup_.on_heartbeat(*id, heartbeat_added_);
     pop();
-    setup_.on_appended(*id, bytes);
+    setup_.on_appended(*id, bytes, is_read_back);
   } else {
     setup_.on_joined(*id);
   }

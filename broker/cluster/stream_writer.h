@@ -23,7 +23,7 @@ class StreamWriter {
     std::size_t min_stream_cap;
     // Called with the position of the first entry that a new connection appends.
     std::function<void(StreamId)> on_joined;
-    std::function<void(StreamId, std::size_t bytes)> on_appended;
+    std::function<void(StreamId, std::size_t bytes, bool is_read_back)> on_appended;
     // Called when Valkey confirms a heartbeat, with the time at which it was added.
     std::function<void(StreamId, Clock::time_point)> on_heartbeat;
     // Called with the server's maxmemory-policy, if that may evict the stream.

@@ -16,6 +16,7 @@ namespace holler::server {
 
 Broker::Broker(Settings settings, Stores stores, std::vector<session::Protocol> protocols)
     : context_(std::move(settings), std::move(stores), std::move(protocols)) {
+  if (context_.bridge) context_.info.id_in_cluster = context_.bridge->broker_id();
   for (ShardContext& shard : context_.shards) {
     shards_.push_back(std::make_unique<Shard>(shard, context_, shards_));
   }

@@ -29,7 +29,6 @@ class Broker {
   // Returns when stop() has closed all clients.
   void run();
 
-  
   std::vector<session::Statistic> statistics() const { return context_.statistics().figures; }
 
   // The rest is for the first shard's thread.

@@ -14,6 +14,7 @@
 #include "broker/session/flow_control.h"
 #include "broker/session/login.h"
 #include "broker/session/storage.h"
+#include "broker/session/switchover.h"
 #include "broker/session/topics.h"
 #include "broker/session/transport.h"
 
@@ -31,6 +32,7 @@ struct BrokerInfo {
   std::size_t threads = 1;
   core::Duration login_timeout{};
   std::map<std::string_view, std::uint16_t> ports;
+  std::uint64_t id_in_cluster = 0;  // 0 if it is in none.
 };
 
 // All that a session can do, grouped by subject. Rights, limits, statistics and flow control are
@@ -49,9 +51,10 @@ class SessionContext : protected Transport, protected FlowControl, protected Log
   FlowControl& flow() { return *this; }
   Login& login() { return *this; }
   Topics& topics() { return topics_; }
-  // These two are set up on first use.
+  // These three are set up on first use.
   virtual Storage& storage() = 0;
   virtual Admin& admin() = 0;
+  virtual Switchover& switchover() = 0;
 
  protected:
   SessionContext(const BrokerInfo& broker, Topics& topics, BatchBuffer& batch, net::Loop& loop,

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <exception>
+#include <optional>
 #include <system_error>
 
 #include "holler/error.h"
@@ -13,6 +15,18 @@ inline Error closed_error() { return {Error::kClosed, "the client was closed"}; 
 
 inline Error system_failure(int errno_value) {
   return {Error::kUnreachable, std::generic_category().message(errno_value)};
+}
+
+// Runs `work` and returns what it threw. Running out of memory or threads becomes `limit`.
+std::optional<Error> catch_error(auto work) {
+  try {
+    work();
+    return std::nullopt;
+  } catch (const Error& error) {
+    return error;
+  } catch (const std::exception& error) {
+    return Error(Error::kLimit, error.what());
+  }
 }
 
 inline Error unsent_error() {

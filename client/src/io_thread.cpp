@@ -2,9 +2,11 @@
 
 #include <pthread.h>
 
+#include <algorithm>
 #include <csignal>
 
 #include "client/src/errors.h"
+#include "client/src/net/dial.h"
 
 namespace holler::detail {
 namespace {
@@ -18,28 +20,6 @@ void block_signals() {
   sigset_t all;
   ::sigfillset(&all);
   ::pthread_sigmask(SIG_BLOCK, &all, nullptr);
-}
-
-// Runs `work` and returns what it threw. Running out of memory or threads becomes `limit`.
-std::optional<Error> catch_error(auto work) {
-  try {
-    work();
-    return std::nullopt;
-  } catch (const Error& error) {
-    return error;
-  } catch (const std::exception& error) {
-    return Error(Error::kLimit, error.what());
-  }
-}
-
-bool is_refused_login(std::string_view code) {
-  return code == Error::kAuth || code == Error::kDenied;
-}
-
-// Whether a failure to connect has a more specific cause than "nothing answers there".
-bool has_specific_cause(std::string_view code) {
-  return is_refused_login(code) || code == Error::kTls || code == Error::kLimit ||
-         code == Error::kWrongProtocol;
 }
 
 FutureState::Value value_of(v1::Result& result) {
@@ -86,6 +66,9 @@ void IoThread::run() {
     const Deadline start = Clock::now();
     Error reason = run_connection(is_first);
     backoff_.connection_lasted(Clock::now() - start);
+    move_schedule_.reset();
+    switchover_.reset();
+    old_connection_.reset();
     connection_.reset();
     outbox_.queue()->on_connection_lost();
     subscriptions_.on_disconnected();
@@ -111,38 +94,8 @@ void IoThread::send_goodbye() {
 }
 
 void IoThread::connect() {
-  std::string code(Error::kUnreachable);
-  std::string causes;
-  for (const Url& url : urls_) {
-    const auto failure = catch_error([&] { connect_to(url); });
-    if (!failure) return;
-    if (loop_.is_stopped()) throw closed_error();
-    if (has_specific_cause(failure->code()) && !is_refused_login(code)) code = failure->code();
-    causes.append(causes.empty() ? "cannot connect to " : ", nor to ").append(to_string(url));
-    causes.append(" (").append(failure->text()).append(")");
-  }
-  throw Error(code, causes);
-}
-
-void IoThread::connect_to(const Url& url) {
-  std::optional<Error> cause;
-  for (const Address& address : resolve(loop_, url, deadline_after(options_.connect_timeout))) {
-    const auto failure = catch_error([&] {
-      connection_ = std::make_unique<Connection>(loop_, url, address, options_,
-                                                 deadline_after(options_.connect_timeout));
-    });
-    if (!failure) {
-      url_ = to_string(url);
-      return;
-    }
-    // Trying the host's other addresses would only add to the broker's count of failed logins.
-    if (is_refused_login(failure->code())) throw Error(*failure);
-    // Prefer the error from an address that answered.
-    if (!cause || cause->code() == Error::kUnreachable || has_specific_cause(failure->code())) {
-      cause = failure;
-    }
-  }
-  throw Error(cause.value());
+  connection_ = dial(loop_, urls_, options_, Wanted::kAnyBroker);
+  url_ = connection_->url();
 }
 
 // Returns why it gave up, if it did. A refused login may be a mistake that the operator is about to
@@ -182,29 +135,61 @@ Error IoThread::run_connection(bool is_first) {
     } else if (!restoring) {
       post(Event::Kind::kReconnected);
     }
+    if (connection_->welcome().has_draining()) on_draining(connection_->welcome().draining());
     while (true) {
-      bool delivered = false;
-      while (v1::ServerFrame* frame = connection_->next_frame()) {
-        delivered = delivered || frame->has_delivery();
-        handle(*frame);
+      const Deadline due = exchange_frames();
+      const Deadline move_at = next_move().value_or(Deadline::max());
+      if (Clock::now() >= move_at) {
+        begin_switchover();
+      } else {
+        loop_.wait(std::min(due, move_at));
       }
-      if (delivered) subscriptions_.callbacks().wake();
-      send_pending();
-      connection_->wait();
     }
   });
 }
 
-void IoThread::handle(v1::ServerFrame& frame) {
+// Handles what has arrived, and sends what is waiting. Returns by when it must run again.
+Deadline IoThread::exchange_frames() {
+  connection_->poll();
+  bool delivered = false;
+  while (v1::ServerFrame* frame = connection_->next_frame()) {
+    delivered = delivered || frame->has_delivery();
+    handle(*frame, connection_->frame_size());
+  }
+  if (delivered) subscriptions_.callbacks().wake();
+  if (old_connection_ &&
+      !old_connection_->receive([this](v1::Result& result) { handle_result(result); })) {
+    old_connection_.reset();
+  }
+  if (switchover_) continue_switchover();
+  send_pending();
+
+  Deadline due = connection_->next_poll();
+  if (switchover_) due = std::min(due, switchover_->next_step());
+  if (old_connection_) due = std::min(due, old_connection_->next_poll());
+  return due;
+}
+
+void IoThread::handle(v1::ServerFrame& frame, std::size_t wire_size) {
   if (frame.has_delivery()) {
-    subscriptions_.on_delivery(*frame.mutable_delivery(), connection_->frame_size());
+    subscriptions_.on_delivery(*frame.mutable_delivery(), wire_size);
   } else if (frame.has_credit()) {
     outbox_.queue()->on_credit(frame.credit().bytes());
-  } else if ((frame.result().id() & Subscriptions::kSubscribeId) != 0) {
-    if (subscriptions_.on_result(frame.result())) post(Event::Kind::kReconnected);
   } else if (frame.has_result()) {
-    const auto call = outbox_.queue()->on_result(frame.result());
-    if (call) call->complete(value_of(*frame.mutable_result()));
+    handle_result(*frame.mutable_result());
+  } else if (frame.has_draining()) {
+    on_draining(frame.draining());
+  }
+}
+
+void IoThread::handle_result(v1::Result& result) {
+  if ((result.id() & Subscriptions::kSubscribeId) != 0) {
+    if (subscriptions_.on_result(result)) post(Event::Kind::kReconnected);
+  } else if ((result.id() & Switchover::kSwitchoverId) != 0) {
+    if (switchover_) switchover_->on_result(result);
+  } else {
+    const auto call = outbox_.queue()->on_result(result);
+    if (call) call->complete(value_of(result));
   }
 }
 
@@ -212,7 +197,8 @@ void IoThread::handle(v1::ServerFrame& frame) {
 // overtake an earlier cancel().
 void IoThread::send_pending() {
   if (sent_goodbye_) return;
-  sent_goodbye_ = closing_;
+  const bool is_closing = closing_;
+  sent_goodbye_ = is_closing && !switchover_ && !old_connection_;
   const std::uint64_t last_id = outbox_.queue()->prepare_to_send();
   output_.clear();
   subscriptions_.take_frames(output_);
@@ -223,6 +209,82 @@ void IoThread::send_pending() {
     wire::append_frame(frame, output_);
   }
   connection_->send(output_);
+  if (old_connection_) old_connection_->send_pending(is_closing);
+}
+
+// Outside a cluster, another broker would have other messages and queues, so the client stays.
+void IoThread::on_draining(const v1::Draining& warning) {
+  if (connection_->welcome().broker() == 0) return;
+  const auto longest = static_cast<std::uint64_t>(kForever.count());
+  move_schedule_.emplace(options_,
+                         Duration(std::min<std::uint64_t>(warning.time_left_ms(), longest)));
+}
+
+std::optional<Deadline> IoThread::next_move() const {
+  if (!move_schedule_ || switchover_ || old_connection_ || closing_) return std::nullopt;
+  return move_schedule_->next_attempt();
+}
+
+// Returns once it has connected to another broker, or has failed to. The present connection is
+// served meanwhile.
+void IoThread::begin_switchover() {
+  if (!outbox_.queue()->can_move() || !subscriptions_.can_move()) {
+    move_schedule_->postpone();
+    return;
+  }
+  // The present URL comes last. It is still worth a try, because it may be a load balancer's.
+  std::vector<Url> urls = urls_;
+  const auto present =
+      std::ranges::find_if(urls, [&](const Url& url) { return to_string(url) == url_; });
+  std::ranges::rotate(urls, std::next(present));
+  Options options = options_;
+  options.connect_timeout = move_schedule_->connect_timeout();
+
+  std::optional<Error> end;  // Of the present connection.
+  loop_.set_background([&] {
+    Deadline due;
+    if (!end) end = catch_error([&] { due = exchange_frames(); });
+    if (end) throw Error(*end);
+    return due;
+  });
+  std::unique_ptr<Connection> next;
+  const auto failure =
+      catch_error([&] { next = dial(loop_, urls, options, Wanted::kBrokerToMoveTo); });
+  loop_.set_background(nullptr);
+  if (end) throw Error(*end);
+  if (loop_.is_stopped()) throw closed_error();
+
+  if (!failure) {
+    switchover_.emplace(*connection_, std::move(next), outbox_, subscriptions_);
+  } else if (is_refused_login(failure->code())) {
+    move_schedule_.reset();  // More tries would only have this address throttled.
+  } else {
+    move_schedule_->postpone();
+  }
+}
+
+void IoThread::continue_switchover() {
+  const Switchover::Status status = closing_ ? Switchover::Status::kFailed : switchover_->step();
+  if (status == Switchover::Status::kUnderWay) return;
+  if (status == Switchover::Status::kReady) {
+    switch_connections();
+  } else {
+    switchover_->cancel();
+    move_schedule_->postpone();
+  }
+  switchover_.reset();
+}
+
+void IoThread::switch_connections() {
+  move_schedule_.reset();
+  std::unique_ptr<Connection> old = std::exchange(connection_, switchover_->take_connection());
+  url_ = connection_->url();
+  outbox_.queue()->on_moved(url_, connection_->welcome(), ++connection_count_);
+  std::string last_frames;
+  subscriptions_.on_moved(connection_count_, last_frames);
+  old->send(last_frames);
+  old_connection_.emplace(std::move(old), outbox_, subscriptions_);
+  for (auto& [frame, wire_size] : switchover_->take_early_frames()) handle(frame, wire_size);
 }
 
 }  // namespace holler::detail

@@ -7,6 +7,9 @@
 #include <thread>
 #include <vector>
 
+#include "client/src/move/move_schedule.h"
+#include "client/src/move/old_connection.h"
+#include "client/src/move/switchover.h"
 #include "client/src/net/backoff.h"
 #include "client/src/net/connection.h"
 #include "client/src/net/url.h"
@@ -16,8 +19,8 @@
 namespace holler::detail {
 
 // The thread that does all network I/O. It connects, moves frames between the broker and the
-// outbox and subscriptions, and reconnects. Both must outlive it. Its public methods are for other
-// threads.
+// outbox and subscriptions, reconnects, and moves away from a broker that is draining. Both must
+// outlive it. Its public methods are for other threads.
 class IoThread {
  public:
   IoThread(std::vector<Url> urls, Options options, std::shared_ptr<Waker> waker, Outbox& outbox,
@@ -34,11 +37,21 @@ class IoThread {
  private:
   void run();
   void connect();
-  void connect_to(const Url& url);
+
   std::optional<Error> reconnect();
   Error run_connection(bool is_first);
-  void handle(v1::ServerFrame& frame);
+  Deadline exchange_frames();
+  void handle(v1::ServerFrame& frame, std::size_t wire_size);
+  void handle_result(v1::Result& result);
   void send_pending();
+
+  void on_draining(const v1::Draining& warning);
+  // Nothing unless the client waits to try.
+  std::optional<Deadline> next_move() const;
+  void begin_switchover();
+  void continue_switchover();
+  void switch_connections();
+
   void post(Event::Kind kind, std::optional<Error> reason = {});
 
   const std::vector<Url> urls_;
@@ -54,6 +67,10 @@ class IoThread {
   std::thread thread_;
 
   std::unique_ptr<Connection> connection_;
+  // The three stages of a move. The schedule lasts until a switchover has succeeded.
+  std::optional<MoveSchedule> move_schedule_;
+  std::optional<Switchover> switchover_;
+  std::optional<OldConnection> old_connection_;
   std::string url_;  // Of the latest connection.
   std::uint64_t connection_count_ = 0;
   bool sent_goodbye_ = false;

@@ -15,6 +15,8 @@ class Proxy {
   explicit Proxy(std::uint16_t target);
 
   std::uint16_t port() const { return port_; }
+  // For new connections.
+  void set_target(std::uint16_t target) { target_ = target; }
   // Resets every connection.
   void cut();
   // While silent, it discards all bytes and tells neither side that the other has gone.
@@ -34,7 +36,7 @@ class Proxy {
   void accept();
   bool relay(const Descriptor& from, const Descriptor& to, bool from_client);
 
-  std::uint16_t target_;
+  std::atomic<std::uint16_t> target_;
   std::uint16_t port_ = 0;
   Descriptor listener_;
   std::list<Pair> pairs_;

@@ -94,6 +94,11 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   const std::string_view payloads = input.substr(1, data[0] % 8);
   const auto entry = Entry::parse(input.substr(1 + payloads.size()), std::string(payloads));
   if (!entry || !entry->is_valid(64, any_properties)) return 0;
+  if (const auto marker = read_marker(*entry)) {
+    holler::require(marker->shard < Marker::kMaxShardCount, "a marker names a shard");
+    const auto copy = Entry::parse(write_marker(*marker).description(entry->header()), "");
+    holler::require(copy && read_marker(*copy) == marker, "a marker reads back");
+  }
   for (std::size_t batch = 0; batch < entry->batch_count(); ++batch) pass_on(*entry, batch);
   pass_on_control(*entry);
   return 0;

@@ -29,6 +29,9 @@ struct Batch {
   bool on_every_shard = false;  // It comes from storage, so no shard passes it on.
   // If not 0, other threads deliver these same bytes under this id.
   std::uint64_t shared_id = 0;
+  // If it comes from the cluster's stream: the broker and the shard that it was published on.
+  std::uint64_t remote_broker = 0;
+  std::uint32_t remote_shard = 0;
 };
 
 // From this size on, threads share a batch's bytes and its encodings instead of each making a copy.

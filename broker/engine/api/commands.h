@@ -1,5 +1,6 @@
 #pragma once
 
+#include <any>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -249,6 +250,13 @@ struct ReadBackup {
 // Answered once the durable store has committed all that came before it, from any client.
 struct Barrier {};
 
+// Comes back as an event too, and so gives every shard the same place among the events.
+struct Checkpoint {
+  std::any note;  // For the shards.
+  // All history that a shared store has by now goes to subscribers before it.
+  bool follows_feed = false;
+};
+
 // Stands in for a command that was refused on its way, so that the answer keeps its place.
 struct Refused {
   Error error;
@@ -297,11 +305,11 @@ struct Leave {
   LastSent last_sent;
 };
 
-using Command =
-    std::variant<Publish, Settle, DeclareQueue, Unbind, DeleteQueue, Purge, Redrive, Peek,
-                 ListQueues, DeclareExchange, DeleteExchange, Bind, Consume, Cancel, Get,
-                 SetPrefetch, CloseScope, Keep, Forget, StartReplay, ReadBackup, Barrier, Refused,
-                 UpdateRights, StopWaiting, ContinueReplay, StopReplay, JobsWritten, Paused, YieldJobs, Leave>;
+using Command = std::variant<Publish, Settle, DeclareQueue, Unbind, DeleteQueue, Purge, Redrive,
+                             Peek, ListQueues, DeclareExchange, DeleteExchange, Bind, Consume,
+                             Cancel, Get, SetPrefetch, CloseScope, Keep, Forget, StartReplay,
+                             ReadBackup, Barrier, Checkpoint, Refused, UpdateRights, StopWaiting,
+                             ContinueReplay, StopReplay, JobsWritten, Paused, YieldJobs, Leave>;
 
 template <class T, class... Types>
 constexpr bool kIsOneOf = (std::is_same_v<T, Types> || ...);

@@ -49,9 +49,10 @@ struct Answer {
   Refusal refusal;
   std::uint64_t count = 0;  // For a replay, the newest seq.
   std::shared_ptr<const Results> results;
-  std::uint64_t first_seq = 0;  // Of a replay, once its first chunk has come.
-  std::size_t consumers = 0;    // Of a declared queue.
-  std::size_t lost_copies = 0;  // Of messages from other brokers, for want of room.
+  std::uint64_t first_seq = 0;      // Of a replay, once its first chunk has come.
+  std::size_t consumers = 0;        // Of a declared queue.
+  std::size_t lost_copies = 0;      // Of messages from other brokers, for want of room.
+  bool is_queue_in_memory = false;  // For a Consume.
   // If not 0, this is only about so many first entries, and the rest have to wait. The answer to
   // the whole command follows.
   std::uint64_t partial_entries = 0;
@@ -108,7 +109,7 @@ struct Blocked {
   std::string reason;  // Empty once it may go on.
 };
 
-// The next three are for every shard.
+// The next three, and Checkpoint, are for every shard.
 
 // A message for the current subscribers of its topic. The event's client is the publisher.
 struct LiveMessage {
@@ -139,7 +140,7 @@ struct PatternChanged {
 struct Event {
   ClientId client = 0;
   std::variant<Answer, JobDelivery, ConsumerEnded, ReplayChunk, Blocked, LiveMessage, FeedMessages,
-               PatternChanged>
+               PatternChanged, Checkpoint>
       body;
 };
 

@@ -111,8 +111,9 @@ struct CommandPermissions {
 
   // These concern only what the client already has.
   template <class T>
-    requires(kIsOneOf<T, Settle, SetPrefetch, CloseScope, Barrier, Refused, UpdateRights,
-                      StopWaiting, ContinueReplay, StopReplay, JobsWritten, Paused, YieldJobs, Leave>)
+    requires(
+        kIsOneOf<T, Settle, SetPrefetch, CloseScope, Barrier, Checkpoint, Refused, UpdateRights,
+                 StopWaiting, ContinueReplay, StopReplay, JobsWritten, Paused, YieldJobs, Leave>)
   Refusal operator()(const T& /*command*/) const {
     return std::nullopt;
   }

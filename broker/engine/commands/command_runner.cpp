@@ -56,6 +56,8 @@ Obstacle CommandRunner::execute(T& command, Task& task, Answer& answer) {
     if (parts_.tasks.has_deferred_before(task.sequence)) {
       return {.retry = Obstacle::Retry::kAfterPause};
     }
+  } else if constexpr (kIsOneOf<T, Checkpoint>) {
+    return checkpoint(command);
   } else if constexpr (kIsOneOf<T, ContinueReplay>) {
     parts_.replays.advance(from.client, command.replay, SIZE_MAX);
   } else if constexpr (kIsOneOf<T, StopReplay>) {
@@ -163,6 +165,18 @@ Obstacle CommandRunner::settle(const Settle& command, Task& task, Answer& answer
   answer.survives_rollback = command.is_unconfirmed;
   task.progress.failures = parts_.settler.settle(parts_.lane, client, command);
   task.progress.count = command.deliveries.size();
+  return {};
+}
+
+Obstacle CommandRunner::checkpoint(const Checkpoint& command) {
+  if (parts_.lane.is_durable) {
+    const Refusal& failure = parts_.lane.store.failure();
+    if (failure && !parts_.catalog.rules().all().empty()) return {failure};
+    parts_.feed.wake();
+    parts_.feed.read();
+    if (parts_.feed.has_more()) return {.retry = Obstacle::Retry::kAfterPause};
+  }
+  parts_.lane.events.push_back({0, command});
   return {};
 }
 

@@ -31,6 +31,9 @@ LaneChoice LaneChooser::choose(const Task& task, const Lane& current) const {
       return durable_if(
           parts_.catalog.has_durable_queues() && parts_.durable_lane.store.is_usable(),
           LaneChoice::kEither);
+    } else if constexpr (kIsOneOf<T, Checkpoint>) {
+      return durable_if(each.follows_feed && parts_.durable_lane.store.is_shared(),
+                        LaneChoice::kMemory);
     } else if constexpr (kIsOneOf<T, CloseScope>) {
       return by_consumers_and_held_jobs(task, each.scope);
     } else if constexpr (kIsOneOf<T, Leave>) {

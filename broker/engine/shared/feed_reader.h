@@ -21,6 +21,7 @@ class FeedReader {
   void wake() { may_have_more_ = true; }
   // While the shards are behind with earlier messages, new ones wait in the store.
   void read();
+  bool has_more() const;
   Time next_run() const;
 
  private:
@@ -29,7 +30,6 @@ class FeedReader {
     std::size_t bytes = 0;
   };
 
-  bool has_more() const;
   bool has_room() const;
   void read_page();
 

@@ -127,6 +127,9 @@ Refusal Session::run(v1::ClientFrame& frame) {
     case v1::ClientFrame::kGetStats:
       writer_.write(result_frame(frame.get_stats().id(), context_.admin().statistics()));
       break;
+    case v1::ClientFrame::kSwitchover:
+      run_switchover(frame.switchover());
+      break;
     case v1::ClientFrame::kGoodbye:
       context_.transport().mark_close_orderly();
       context_.transport().close();
@@ -180,6 +183,7 @@ void Session::on_login(const Refusal& refusal) {
   welcome.set_version(std::string(wire::kVersion));
   welcome.set_release(HOLLER_VERSION);
   welcome.set_credit(PublishCredit::kMinimum);
+  welcome.set_broker(context_.broker().id_in_cluster);
   const core::Limits& configured = context_.broker().limits;
   v1::Limits& limits = *welcome.mutable_limits();
   limits.set_max_payload(static_cast<std::uint32_t>(configured.max_payload));
@@ -229,6 +233,31 @@ std::size_t Session::on_reply(std::uint64_t request, const core::Message& reply)
   out.set_reply(std::string(reply.reply));
   unpack_headers(reply.headers, *out.mutable_headers());
   return writer_.write(frame);
+}
+
+void Session::run_switchover(const v1::Switchover& frame) {
+  using Side = session::Switchover::Side;
+  session::Switchover& switchover = context_.switchover();
+  const auto answer = [this, id = frame.id()](const Refusal& refusal) {
+    writer_.write_result(id, refusal);
+  };
+  switch (frame.step()) {
+    case v1::Switchover::LEAVE:
+      answer(switchover.begin(Side::kLeaving, frame.token(), frame.other_broker()));
+      break;
+    case v1::Switchover::ARRIVE:
+      answer(switchover.begin(Side::kArriving, frame.token(), frame.other_broker()));
+      break;
+    case v1::Switchover::CUT:
+      switchover.cut(answer);
+      break;
+    case v1::Switchover::CANCEL:
+      switchover.cancel();
+      answer(std::nullopt);
+      break;
+    default:
+      answer(Error{ErrorCode::kSyntax, "this broker does not know that step"});
+  }
 }
 
 void Session::submit(StorageRequest request) {

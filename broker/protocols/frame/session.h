@@ -54,6 +54,7 @@ class Session final : public session::Session, private session::ReplySink {
   core::Refusal run(v1::ClientFrame& frame);
   core::Refusal run_hello(const v1::Hello& hello);
   void run_request(const v1::Request& frame);
+  void run_switchover(const v1::Switchover& frame);
   void submit(StorageRequest request);
   void on_heartbeat_timeout();
 

@@ -64,7 +64,10 @@ void Subscriptions::consume(const v1::Consume& frame) {
       [this, id = frame.id(), tag, name = frame.queue()](const Answer& answer) {
         pending_.erase(tag);
         if (!answer.refusal) queues_[tag] = name;
-        writer_.write_result(id, answer);
+        v1::ServerFrame result = result_frame(id, answer.refusal);
+        result.mutable_result()->set_in_memory(answer.is_queue_in_memory &&
+                                               context_.broker().id_in_cluster != 0);
+        writer_.write(result);
       });
 }
 

@@ -22,9 +22,11 @@ ClusterLink::ClusterLink(const Setup& setup)
     : setup_(setup),
       local_patterns_(setup.shard.settings.cluster.local),
       reply_suffix_(fmt::format(".{:016x}", setup.bridge.broker_id())),
+      writer_(static_cast<std::uint32_t>(setup.shard.index)),
       replier_timer_(setup.shard.loop, [this] { resume_repliers(); }),
       yield_timer_(setup.shard.loop, [this] { update_job_yield(); }),
-      relay_(setup.shard, setup.storage) {}
+      relay_(setup.shard, setup.storage),
+      switchovers_(setup.shard, setup.bridge, setup.channel, setup.clients) {}
 
 bool ClusterLink::is_cluster_wide(std::string_view topic) const {
   return std::ranges::none_of(local_patterns_,
@@ -123,7 +125,7 @@ void ClusterLink::read() {
     if (has_more_to_read_ || relay_.must_wait()) break;
     if (const cluster::Entry* entry = entries_.front().get()) {
       if (entry->batch_count() == 0) {
-        setup_.survey.receive(*entry);
+        receive_control(*entry);
       } else {
         work_in_round_ += deliver(*entry, next_batch_++);
       }
@@ -131,12 +133,26 @@ void ClusterLink::read() {
       setup_.bridge.mark_routed(shard.index, *entry);
     } else {
       setup_.clients.report_remote_gap();
+      switchovers_.on_gap();
       work_in_round_ += setup_.clients.size() * kRemoteBatchWork;
     }
     entries_.pop_front();
     next_batch_ = 0;
   }
   relay_.send();
+}
+
+void ClusterLink::receive_control(const cluster::Entry& entry) {
+  if (const auto marker = cluster::read_marker(entry)) {
+    switchovers_.on_marker(*marker, entry.header().sender);
+  } else {
+    setup_.survey.receive(entry);
+  }
+}
+
+void ClusterLink::on_checkpoint(const engine::Checkpoint& checkpoint) {
+  send();
+  switchovers_.mark(std::any_cast<cluster::Marker>(checkpoint.note));
 }
 
 std::size_t ClusterLink::deliver(const cluster::Entry& entry, std::size_t batch) {
@@ -153,7 +169,9 @@ std::size_t ClusterLink::deliver(const cluster::Entry& entry, std::size_t batch)
                        .messages = messages_,
                        .payload_bytes = bytes,
                        .on_every_shard = true,
-                       .shared_id = entry.batch_id()};
+                       .shared_id = entry.batch_id(),
+                       .remote_broker = entry.header().sender,
+                       .remote_shard = entry.shard()};
   });
   if (receivers == 0) return kRemoteBatchWork;
   const std::size_t framing = topic.size() + messages_.front().headers.size() + 16;

@@ -15,6 +15,7 @@
 #include "broker/pubsub/router.h"
 #include "broker/server/cluster/cluster_view.h"
 #include "broker/server/cluster/queue_relay.h"
+#include "broker/server/cluster/switchovers.h"
 #include "broker/server/memory/memory_throttle.h"
 #include "broker/server/shards/shard_channel.h"
 
@@ -50,6 +51,8 @@ class ClusterLink final : public ClusterView {
   void send() override;
   void read() override;
   bool has_more_to_read() const override { return has_more_to_read_; }
+  Switchovers* switchovers() override { return &switchovers_; }
+  void on_checkpoint(const engine::Checkpoint& checkpoint) override;
   void begin_drain() override { update_job_yield(); }
 
  private:
@@ -61,6 +64,7 @@ class ClusterLink final : public ClusterView {
   void forward_replies(core::Batch batch, const core::User& user);
   void resume_repliers();
   void update_job_yield();
+  void receive_control(const cluster::Entry& entry);
   // Returns the work that it took, as session::FlowControl counts it.
   std::size_t deliver(const cluster::Entry& entry, std::size_t batch);
 
@@ -74,6 +78,7 @@ class ClusterLink final : public ClusterView {
   bool yields_jobs_ = false;
 
   QueueRelay relay_;
+  Switchovers switchovers_;
   cluster::Bridge::Entries entries_;
   std::size_t next_batch_ = 0;  // Of the first entry.
   std::vector<core::Message> messages_;

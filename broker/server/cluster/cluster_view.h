@@ -7,6 +7,8 @@
 
 namespace holler::server {
 
+class Switchovers;
+
 // One shard's view of the other brokers. This class is that of a broker that stands alone, and
 // ClusterLink that of one in a cluster.
 class ClusterView : public pubsub::OtherBrokers {
@@ -24,6 +26,9 @@ class ClusterView : public pubsub::OtherBrokers {
   virtual void read() {}
   virtual bool has_more_to_read() const { return false; }
 
+  // Null outside a cluster.
+  virtual Switchovers* switchovers() { return nullptr; }
+  virtual void on_checkpoint(const engine::Checkpoint& /*checkpoint*/) {}
   // For the first shard.
   virtual void begin_drain() {}
 };

@@ -73,6 +73,13 @@ session::Admin& Client::admin() {
   return admin ? *admin : admin.emplace(*this, services_);
 }
 
+ClientSwitchover& Client::switchover() {
+  std::unique_ptr<ClientSwitchover>& switchover = on_demand().switchover;
+  if (!switchover)
+    switchover = std::make_unique<ClientSwitchover>(*this, services_.cluster.switchovers());
+  return *switchover;
+}
+
 session::ConnectionInfo Client::describe() const {
   const bool is_websocket = connection().framing() != nullptr && protocol().websocket;
   return {.id = id(),
@@ -252,6 +259,8 @@ void Client::on_subscribed() {
 }
 
 void Client::on_unsubscribing(std::string_view pattern, core::Tag tag) {
+  // The subscription goes on at another broker, which does not know of this gap.
+  if (is_moving_ && owes_remote_gap_notice_) send_gap(pattern, tag);
   if (ClientStorage* storage = storage_if_created()) storage->replays().stop(pattern, tag);
 }
 
@@ -319,6 +328,7 @@ void Client::send(std::string_view bytes) {
 void Client::deliver(core::Delivery& delivery, core::Tag tag) {
   const core::Batch& batch = delivery.batch();
   if (!is_open() || pubsub::is_room_echo(batch, id())) return;
+  if (is_moving_ && !switchover().admits(batch)) return;
   ClientStorage* storage = batch.messages.front().seq != 0 ? storage_if_created() : nullptr;
   if (storage != nullptr && storage->replays().will_deliver(batch.topic, tag)) return;
   if (is_lossy() && must_skip_delivery()) return;
@@ -366,9 +376,7 @@ void Client::send_remote_gap() {
   }
   owes_remote_gap_notice_ = false;
   for (const auto& [pattern, tag] : core::TopicMap::subscriptions_of(*this)) {
-    if (services_.cluster.gap_affects(pattern)) {
-      message_sink_->on_gap({session::GapCause::kOtherBroker, pattern, tag});
-    }
+    if (services_.cluster.gap_affects(pattern)) send_gap(pattern, tag);
   }
 }
 
@@ -467,6 +475,7 @@ void Client::cut_off(const core::Error& error) {
 // A closing client gets nothing new, so it delays nobody while its backlog drains.
 void Client::release_resources() {
   exhaust_budget();
+  if (is_moving_) switchover().end();
   leave();
   Authenticator::set_account(*this, nullptr);
   if (ClientStorage* storage = storage_if_created()) storage->leave();

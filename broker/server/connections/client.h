@@ -10,6 +10,7 @@
 
 #include "broker/net/connection.h"
 #include "broker/pubsub/endpoint.h"
+#include "broker/server/cluster/client_switchover.h"
 #include "broker/server/connections/client_admin.h"
 #include "broker/server/connections/client_services.h"
 #include "broker/server/connections/client_storage.h"
@@ -102,6 +103,14 @@ class Client final : private net::Connection::Handler,
   // Tells the client that messages from other brokers have been lost.
   void report_remote_gap();
 
+  // Its move to or from another broker.
+  ClientSwitchover& switchover() override;
+  // While this is on, switchover() decides which live messages it gets.
+  void set_is_moving(bool is_moving) { is_moving_ = is_moving; }
+  void send_gap(std::string_view pattern, core::Tag tag) {
+    message_sink_->on_gap({session::GapCause::kOtherBroker, pattern, tag});
+  }
+
  private:
   // What only some clients need.
   struct OnDemandState {
@@ -109,6 +118,7 @@ class Client final : private net::Connection::Handler,
     std::string certified_name;
     std::unique_ptr<ClientStorage> storage;
     std::optional<ClientAdmin> admin;
+    std::unique_ptr<ClientSwitchover> switchover;
     // For hand_over().
     const session::Protocol* next_protocol = nullptr;
     std::unique_ptr<net::Framing> next_framing;
@@ -185,6 +195,7 @@ class Client final : private net::Connection::Handler,
   bool is_resume_scheduled_ : 1 = false;
   bool is_cut_off_ : 1 = false;
   bool is_session_closed_ : 1 = false;
+  bool is_moving_ : 1 = false;
   std::uint32_t largest_delivery_ = 0;  // Since the backlog was last empty.
   const std::uint32_t connected_at_;    // In seconds of the broker's uptime.
   ClientServices& services_;

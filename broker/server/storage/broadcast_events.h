@@ -29,6 +29,9 @@ class BroadcastEvents {
   void begin_event_batch() { --shared_id_; }
   void receive(core::ClientId publisher, const engine::LiveMessage& live);
   void receive(core::ClientId none, const engine::FeedMessages& feed);
+  void receive(core::ClientId /*none*/, const engine::Checkpoint& checkpoint) {
+    cluster_.on_checkpoint(checkpoint);
+  }
   void receive(core::ClientId /*none*/, const engine::PatternChanged& change) {
     router_.stored_topics().apply(change);
   }

@@ -44,7 +44,7 @@ bool can_be_first_frame(std::string_view body) {
 
 Connection::Connection(EventLoop& loop, const Url& url, const Address& address,
                        const Options& options, Deadline deadline)
-    : loop_(loop), socket_(loop, address, deadline) {
+    : loop_(loop), url_(to_string(url)), socket_(loop, address, deadline) {
   if (url.tls) socket_.start_tls(loop, options.tls, url.host, deadline);
   send_hello(options);
   try {
@@ -102,16 +102,17 @@ void Connection::send(const v1::ClientFrame& frame) {
   send(bytes);
 }
 
-void Connection::wait() {
+Deadline Connection::next_poll() const {
   const Duration heartbeat(welcome_.heartbeat_ms());
-  if (heartbeat == Duration::zero()) {
-    loop_.wait(deadline_after(kForever));
-    read();
-    return;
-  }
+  if (heartbeat == Duration::zero()) return deadline_after(kForever);
+  return std::min(received_at_ + kMissedHeartbeats * heartbeat, sent_at_ + heartbeat / 2);
+}
+
+void Connection::poll() {
+  if (input_.empty()) read();
+  const Duration heartbeat(welcome_.heartbeat_ms());
+  if (heartbeat == Duration::zero()) return;
   const Duration max_silence = kMissedHeartbeats * heartbeat;
-  loop_.wait(std::min(received_at_ + max_silence, sent_at_ + heartbeat / 2));
-  read();
   const Deadline now = Clock::now();
   if (now >= received_at_ + max_silence) {
     throw Error(Error::kDisconnected,

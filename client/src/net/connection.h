@@ -18,10 +18,14 @@ class Connection {
              Deadline deadline);
 
   const v1::Welcome& welcome() const { return welcome_; }
+  const std::string& url() const { return url_; }
 
   void send(std::string_view frames);
-  // Waits until there may be something to do.
-  void wait();
+  void send(const v1::ClientFrame& frame);
+  // Takes in what the loop has read, and sees to the heartbeats. Call it after each wait of the
+  // loop, which must end by next_poll().
+  void poll();
+  Deadline next_poll() const;
   // The next of the frames that have arrived, or null. Valid until the next call.
   v1::ServerFrame* next_frame();
   // The size of that frame on the wire.
@@ -32,10 +36,10 @@ class Connection {
 
   void send_hello(const Options& options);
   void await_welcome(Deadline deadline);
-  void send(const v1::ClientFrame& frame);
   void read();
 
   EventLoop& loop_;
+  const std::string url_;
   Socket socket_;
   wire::Splitter splitter_;
   std::string_view input_;

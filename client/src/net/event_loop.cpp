@@ -58,6 +58,7 @@ EventLoop::EventLoop(std::shared_ptr<Waker> waker)
 }
 
 void EventLoop::wait(Deadline deadline) {
+  if (background_) deadline = std::min(deadline, background_due_);
   if (!stopped_) {
     const auto left =
         std::max(std::chrono::ceil<Duration>(deadline - Clock::now()), Duration::zero());
@@ -66,6 +67,12 @@ void EventLoop::wait(Deadline deadline) {
     event_base_loop(base(), EVLOOP_ONCE);
   }
   if (stopped_) throw closed_error();
+  if (background_) background_due_ = background_();
+}
+
+void EventLoop::set_background(std::function<Deadline()> work) {
+  background_ = std::move(work);
+  background_due_ = Clock::now();
 }
 
 void EventLoop::stop() {

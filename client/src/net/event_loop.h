@@ -2,6 +2,7 @@
 
 #include <array>
 #include <atomic>
+#include <functional>
 #include <memory>
 
 #include "client/src/deadline.h"
@@ -43,6 +44,9 @@ class EventLoop {
 
   // Returns after a socket event, a wake-up, or the deadline. Throws `closed` once stopped.
   void wait(Deadline deadline);
+  // Until it is replaced, `work` runs at the end of every wait(), and returns by when it must run
+  // again. That keeps one connection served while sequential code opens another.
+  void set_background(std::function<Deadline()> work);
   // For any thread.
   void stop();
   bool is_stopped() const { return stopped_; }
@@ -55,6 +59,8 @@ class EventLoop {
   Owned<event_base> base_;
   Owned<event> wake_event_;
   Owned<event> timer_;
+  std::function<Deadline()> background_;
+  Deadline background_due_;
   std::atomic<bool> stopped_ = false;
 };
 

@@ -1,5 +1,6 @@
 #include "client/src/receive/subscriptions.h"
 
+#include <algorithm>
 #include <utility>
 #include <vector>
 
@@ -13,6 +14,40 @@ Error describe_end(const SubscriptionState& state, std::string_view what, const 
   std::string text = state.is_consumer() ? "the consumer of " : "the subscription to ";
   text.append(state.source).append(" ").append(what).append(": ").append(cause.text());
   return {cause.code(), text};
+}
+
+v1::ClientFrame subscribe_frame(const SubscriptionState& state) {
+  v1::ClientFrame frame;
+  if (state.is_consumer()) {
+    v1::Consume& consume = *frame.mutable_consume();
+    consume.set_id(Subscriptions::kSubscribeId | state.number);
+    consume.set_subscription(state.number);
+    consume.set_queue(state.source);
+    consume.set_prefetch(state.prefetch);
+  } else {
+    v1::Subscribe& subscribe = *frame.mutable_subscribe();
+    subscribe.set_id(Subscriptions::kSubscribeId | state.number);
+    subscribe.set_subscription(state.number);
+    subscribe.set_pattern(state.source);
+    if (state.position) state.position->fill(subscribe);
+  }
+  return frame;
+}
+
+void append_unsubscribe(std::uint32_t number, std::string& out) {
+  v1::ClientFrame frame;
+  frame.mutable_unsubscribe()->set_subscription(number);
+  wire::append_frame(frame, out);
+}
+
+void append_window(std::uint32_t bytes, std::string& out) {
+  v1::ClientFrame frame;
+  frame.mutable_window()->set_bytes(bytes);
+  wire::append_frame(frame, out);
+}
+
+bool holds_no_jobs(const std::pair<const std::uint32_t, HeldCount>& consumer) {
+  return *consumer.second == 0;
 }
 
 }  // namespace
@@ -37,6 +72,7 @@ void Subscriptions::open(const std::shared_ptr<SubscriptionState>& state, Client
       state->number = ++newest_number_;
     } while (state->number == 0 || !states_.emplace(state->number, state).second);
     ++active_count_;
+    if (state->is_consumer()) std::erase_if(held_jobs_, holds_no_jobs);
     send_subscribe(*state);
   }
   try {
@@ -134,13 +170,14 @@ bool Subscriptions::on_connected(std::uint64_t connection) {
 
 void Subscriptions::take_frames(std::string& out) {
   const Lock lock(mutex_);
-  out += unsent_frames_;
-  unsent_frames_.clear();
-  returned_jobs_.take_frames(out);
+  if (old_) start_moved_consumers();
+  if (!moving_) {
+    out += unsent_frames_;
+    unsent_frames_.clear();
+  }
+  returned_jobs_.take_frames(connection_number_, out);
   if (const std::int64_t grant = window_.grant_due(draining_); grant > 0) {
-    v1::ClientFrame frame;
-    frame.mutable_window()->set_bytes(static_cast<std::uint32_t>(grant));
-    wire::append_frame(frame, out);
+    append_window(static_cast<std::uint32_t>(grant), out);
     window_.on_granted(grant);
   }
 }
@@ -169,6 +206,7 @@ bool Subscriptions::on_result(const v1::Result& result) {
 
 void Subscriptions::finish_subscribe(SubscriptionState& state, const v1::Result& result) {
   if (!result.has_error()) {
+    state.is_in_memory = result.in_memory();
     if (state.position) state.position->on_subscribed(result);
     if (state.confirmation) std::exchange(state.confirmation, nullptr)->complete({});
   } else if (state.confirmation) {
@@ -182,22 +220,31 @@ void Subscriptions::finish_subscribe(SubscriptionState& state, const v1::Result&
 
 void Subscriptions::on_delivery(v1::Delivery& delivery, std::size_t wire_size) {
   const Lock lock(mutex_);
+  if (old_ && !old_->unended.empty()) {
+    old_->waiting.emplace_back(std::move(delivery), wire_size);
+    return;
+  }
   window_.on_received(wire_size);
+  route(delivery);
+}
+
+void Subscriptions::route(v1::Delivery& delivery) {
+  if (moving_ && delivery.ended()) moving_->erase(delivery.subscription());
   const auto found = states_.find(delivery.subscription());
   const bool is_active = found != states_.end() && !found->second->end;
   for (v1::Job& job : *delivery.mutable_jobs()) {
     if (is_active && !draining_) {
-      enqueue(found->second, BatchCursor(job, connection_number_));
+      HeldCount& held = held_jobs_[found->first];
+      if (!held) held = std::make_shared<std::atomic<std::size_t>>(0);
+      ++*held;
+      enqueue(found->second, BatchCursor(job, connection_number_, held));
     } else {
       return_job({job.id(), connection_number_});
     }
   }
   if (!is_active) return;
-
+  route_messages(found->second, delivery);
   SubscriptionState& state = *found->second;
-  if (delivery.gap()) report_gap(state);
-  for (v1::Batch& batch : *delivery.mutable_batches()) enqueue(found->second, batch);
-  if (state.position) state.position->on_replay_end(delivery.resume_after());
   if (!delivery.ended()) return;
   if (draining_) {
     end(state, closed_error());
@@ -211,8 +258,22 @@ void Subscriptions::on_delivery(v1::Delivery& delivery, std::size_t wire_size) {
   }
 }
 
+void Subscriptions::route_messages(const std::shared_ptr<SubscriptionState>& state,
+                                   v1::Delivery& delivery) {
+  if (delivery.gap()) report_gap(*state);
+  for (v1::Batch& batch : *delivery.mutable_batches()) enqueue(state, batch);
+  if (state->position) state->position->on_replay_end(delivery.resume_after());
+}
+
 void Subscriptions::enqueue(const std::shared_ptr<SubscriptionState>& state, v1::Batch& batch) {
   BatchCursor cursor(batch);
+  if (!cursor.batch().seqs.empty()) {
+    while (cursor.message().seq() <= state->repeats_until_seq) {
+      if (!cursor.advance()) return;
+    }
+    state->repeats_until_seq = 0;
+    state->last_seq = cursor.batch().seqs.back();
+  }
   if (auto& position = state->position) {
     while (position->has_seen(cursor.message())) {
       if (!cursor.advance()) return;
@@ -246,9 +307,13 @@ void Subscriptions::on_disconnected() {
   returned_jobs_.take();
   restoring_.clear();
   awaiting_result_.clear();
+  held_jobs_.clear();
+  moving_.reset();
+  old_.reset();
   return_undelivered_jobs();
   for (const auto& [number, state] : states_) {
     if (state->end) continue;
+    state->last_seq = state->repeats_until_seq = 0;  // The next broker may have another store.
     if (state->position) {
       state->position->on_disconnected();
     } else if (!state->confirmation && !state->is_consumer()) {
@@ -264,24 +329,131 @@ void Subscriptions::on_closed(const Error& reason) {
   for (const auto& [number, state] : states_) end(*state, reason);
 }
 
+bool Subscriptions::can_move() const {
+  const Lock lock(mutex_);
+  return !close_reason_ && std::ranges::none_of(states_, [](const auto& each) {
+    return each.second->is_in_memory && !each.second->end;
+  });
+}
+
+std::optional<std::size_t> Subscriptions::begin_move(std::string& out) {
+  const Lock lock(mutex_);
+  const auto is_unconfirmed = [](const auto& each) { return each.second->confirmation != nullptr; };
+  if (!unsent_frames_.empty() || !restoring_.empty() || !awaiting_result_.empty() ||
+      std::ranges::any_of(states_, is_unconfirmed)) {
+    return std::nullopt;
+  }
+  moving_.emplace();
+  std::size_t count = 0;
+  for (const auto& [number, state] : states_) {
+    if (state->end) continue;
+    moving_->insert(number);
+    if (state->is_consumer()) continue;
+    v1::ClientFrame frame = subscribe_frame(*state);
+    if (auto position = state->position) {  // A copy, because the old broker goes on delivering.
+      position->on_disconnected();
+      position->fill(*frame.mutable_subscribe());
+    }
+    wire::append_frame(frame, out);
+    ++count;
+  }
+  return count;
+}
+
+void Subscriptions::cancel_move() {
+  const Lock lock(mutex_);
+  moving_.reset();
+}
+
+void Subscriptions::on_moved(std::uint64_t connection, std::string& old_out) {
+  const Lock lock(mutex_);
+  old_ = OldBroker{.connection = std::exchange(connection_number_, connection),
+                   .unended = *std::exchange(moving_, {}),
+                   .held_jobs = std::exchange(held_jobs_, {}),
+                   .consumers = {},
+                   .waiting = {}};
+  window_.reset(kInitialWindow);
+  for (const std::uint32_t number : old_->unended) {
+    append_unsubscribe(number, old_out);
+    const auto found = states_.find(number);
+    if (found != states_.end() && found->second->is_consumer()) old_->consumers.insert(number);
+  }
+  // What is left there is finite, and must not be held up by a full receive buffer.
+  append_window(UINT32_MAX, old_out);
+  return_undelivered_jobs();
+}
+
+void Subscriptions::on_old_delivery(v1::Delivery& delivery) {
+  const Lock lock(mutex_);
+  for (const v1::Job& job : delivery.jobs()) return_job({job.id(), old_->connection});
+  const std::uint32_t number = delivery.subscription();
+  if (!old_->unended.contains(number)) return;
+  if (const auto found = states_.find(number); found != states_.end() && !found->second->end) {
+    route_messages(found->second, delivery);
+    if (delivery.has_error() && !found->second->is_consumer()) report_gap(*found->second);
+  }
+  if (delivery.ended()) end_on_old_broker(number);
+}
+
+void Subscriptions::end_on_old_broker(std::uint32_t number) {
+  if (const auto found = states_.find(number); found != states_.end()) {
+    found->second->repeats_until_seq = found->second->last_seq;
+  }
+  old_->unended.erase(number);
+  if (!old_->unended.empty()) return;
+  for (auto& [delivery, wire_size] : std::exchange(old_->waiting, {})) {
+    window_.on_received(wire_size);
+    route(delivery);
+  }
+}
+
+// A consumer waits for its old jobs. Otherwise it could hold twice its prefetch, and the deadline
+// of a new job could pass while an old one runs.
+void Subscriptions::start_moved_consumers() {
+  std::erase_if(old_->held_jobs, holds_no_jobs);
+  std::erase_if(old_->consumers, [&](std::uint32_t number) {
+    const auto found = states_.find(number);
+    if (found == states_.end() || found->second->end) return true;
+    if (draining_) {
+      end(*found->second, closed_error());
+      return true;
+    }
+    if (old_->unended.contains(number) || old_->held_jobs.contains(number)) return false;
+    send_subscribe(*found->second);
+    return true;
+  });
+}
+
+void Subscriptions::take_old_frames(std::string& out) {
+  const Lock lock(mutex_);
+  returned_jobs_.take_frames(old_->connection, out);
+}
+
+bool Subscriptions::needs_old_connection() const {
+  const Lock lock(mutex_);
+  return !old_->unended.empty() || !std::ranges::all_of(old_->held_jobs, holds_no_jobs);
+}
+
+void Subscriptions::on_old_connection_ended() {
+  const Lock lock(mutex_);
+  while (!old_->unended.empty()) {
+    const std::uint32_t number = *old_->unended.begin();
+    const auto found = states_.find(number);
+    if (found != states_.end() && !found->second->end && !found->second->is_consumer()) {
+      report_gap(*found->second);
+    }
+    end_on_old_broker(number);
+  }
+  old_->held_jobs.clear();
+  start_moved_consumers();
+  returned_jobs_.discard(old_->connection);
+  old_.reset();
+}
+
 void Subscriptions::send_subscribe(const SubscriptionState& state) {
   if (!connected()) return;
-  v1::ClientFrame frame;
-  if (state.is_consumer()) {
-    v1::Consume& consume = *frame.mutable_consume();
-    consume.set_id(kSubscribeId | state.number);
-    consume.set_subscription(state.number);
-    consume.set_queue(state.source);
-    consume.set_prefetch(state.prefetch);
-  } else {
-    v1::Subscribe& subscribe = *frame.mutable_subscribe();
-    subscribe.set_id(kSubscribeId | state.number);
-    subscribe.set_subscription(state.number);
-    subscribe.set_pattern(state.source);
-    if (state.position) state.position->fill(subscribe);
-  }
   if (state.is_consumer() || state.position) awaiting_result_[state.number] = false;
-  wire::append_frame(frame, unsent_frames_);
+  wire::append_frame(subscribe_frame(state), unsent_frames_);
   waker_->wake();
 }
 
@@ -291,15 +463,14 @@ void Subscriptions::send_unsubscribe(std::uint32_t number) {
     waiting->second = true;
     return;
   }
-  v1::ClientFrame frame;
-  frame.mutable_unsubscribe()->set_subscription(number);
-  wire::append_frame(frame, unsent_frames_);
+  append_unsubscribe(number, unsent_frames_);
   waker_->wake();
 }
 
 void Subscriptions::return_job(const JobRef& job) {
-  if (job.connection != connection_number_) return;
-  returned_jobs_.add(job.id, {v1::Settle::RETURN});
+  job.count_as_settled();
+  if (job.connection != connection_number_ && !(old_ && job.connection == old_->connection)) return;
+  returned_jobs_.add(job, {v1::Settle::RETURN});
   waker_->wake();
 }
 

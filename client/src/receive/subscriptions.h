@@ -8,6 +8,7 @@
 #include <optional>
 #include <set>
 #include <string>
+#include <vector>
 
 #include "client/src/net/event_loop.h"
 #include "client/src/receive/callback_queue.h"
@@ -52,9 +53,40 @@ class Subscriptions {
   void on_disconnected();
   void on_closed(const Error& reason);
 
+  // For a move to another broker, on the I/O thread.
+
+  // False while closing, and with a consumer whose queue no other broker has.
+  bool can_move() const;
+  // Appends the frames that subscribe on the new broker, and returns how many they are. Later
+  // changes to the table are not sent until cancel_move() or on_moved(). Nothing if one is under
+  // way now.
+  std::optional<std::size_t> begin_move(std::string& out);
+  void cancel_move();
+  // The present connection becomes the old one, and `old_out` gets the frames that end all
+  // subscriptions there. The new broker's deliveries wait until they have ended.
+  void on_moved(std::uint64_t connection, std::string& old_out);
+  void on_old_delivery(v1::Delivery& delivery);
+  void take_old_frames(std::string& out);
+  bool needs_old_connection() const;
+  void on_old_connection_ended();
+
  private:
   using Lock = std::unique_lock<std::mutex>;
 
+  // What is left on the broker that the client is moving from.
+  struct OldBroker {
+    std::uint64_t connection = 0;
+    std::set<std::uint32_t> unended;  // Subscriptions and consumers that may still deliver there.
+    std::map<std::uint32_t, HeldCount> held_jobs;
+    std::set<std::uint32_t> consumers;  // Those that have yet to start on the new broker.
+    // From the new broker, with their sizes on the wire. Its window limits them.
+    std::vector<std::pair<v1::Delivery, std::size_t>> waiting;
+  };
+
+  void route(v1::Delivery& delivery);
+  void route_messages(const std::shared_ptr<SubscriptionState>& state, v1::Delivery& delivery);
+  void end_on_old_broker(std::uint32_t number);
+  void start_moved_consumers();
   void send_subscribe(const SubscriptionState& state);
   void send_unsubscribe(std::uint32_t number);
   void finish_subscribe(SubscriptionState& state, const v1::Result& result);
@@ -82,7 +114,10 @@ class Subscriptions {
   // The protocol lets a consumer or a replay be unsubscribed only after its Result. These await
   // theirs, and the value says whether to unsubscribe then.
   std::map<std::uint32_t, bool> awaiting_result_;
-  std::uint64_t connection_number_ = 0;  // 0 while disconnected.
+  std::uint64_t connection_number_ = 0;            // 0 while disconnected.
+  std::map<std::uint32_t, HeldCount> held_jobs_;   // By consumer. It may have been cancelled.
+  std::optional<std::set<std::uint32_t>> moving_;  // Those that were active at begin_move().
+  std::optional<OldBroker> old_;
   bool draining_ = false;
   std::optional<Error> close_reason_;
 };

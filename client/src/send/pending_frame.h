@@ -36,7 +36,8 @@ struct PendingFrame {
 
   Kind kind = Kind::kPublish;
   std::uint64_t id = 0;
-  std::string bytes;  // Kept until it is sent or, if idempotent, until it is answered.
+  std::uint64_t connection = 0;  // For a Settle: the one that delivered its jobs.
+  std::string bytes;             // Kept until it is sent or, if idempotent, until it is answered.
   // By the wall clock, because the steady clock stops while a machine sleeps.
   std::optional<std::chrono::system_clock::time_point> first_sent;
   std::size_t cost = 0;  // Bytes counted against the send buffer.

@@ -73,6 +73,7 @@ bool SendQueue::add_message(std::string_view topic, std::string_view payload,
 bool SendQueue::add_settlement(const JobRef& job, const Settlement& settlement,
                                std::shared_ptr<FutureState> confirmation) {
   const bool is_final = settlement.kind == v1::Settle::ACK || settlement.kind == v1::Settle::DEAD;
+  if (settlement.kind != v1::Settle::TOUCH) job.count_as_settled();
   if (!can_settle(job)) {
     if (!is_final) return false;  // The broker has requeued the job, so nothing is lost.
     PendingFrame stale{.kind = Kind::kSettle, .id = newest_id_};
@@ -82,8 +83,9 @@ bool SendQueue::add_settlement(const JobRef& job, const Settlement& settlement,
   }
   SettleBatcher& batcher = is_final ? ordered_settlements_ : urgent_settlements_;
   const bool is_first = batcher.empty();
-  batcher.add(job.id, settlement).add(std::move(confirmation));
-  return is_first;
+  batcher.add(job, settlement).add(std::move(confirmation));
+  // The last job of an old connection lets its consumer start on the new one.
+  return is_first || job.connection == old_connection_;
 }
 
 std::uint64_t SendQueue::add_call(v1::ClientFrame frame, Deadline send_by,
@@ -122,6 +124,7 @@ void SendQueue::seal_settlements() {
 void SendQueue::on_connected(const std::string& url, const v1::Welcome& welcome,
                              std::uint64_t connection) {
   connection_number_ = connection;
+  has_temporary_queue_ = is_paused_ = false;
   credit_ = welcome.credit();
   limits_ = welcome.limits();
   broker_ = {.url = url,
@@ -137,7 +140,8 @@ std::uint64_t SendQueue::prepare_to_send() {
 }
 
 void SendQueue::take_frames(std::uint64_t last_id, std::string& out) {
-  urgent_settlements_.take_frames(out);
+  urgent_settlements_.take_frames(connection_number_, out);
+  if (is_paused_) return;
   const std::pair before(sent_id_, resends_.size());
   for (const bool resent = take_resends(out); resent && sent_id_ < last_id; ++sent_id_) {
     const std::uint64_t id = sent_id_ + 1;
@@ -163,11 +167,16 @@ bool SendQueue::take_resends(std::string& out) {
   return true;
 }
 
+bool SendQueue::take_settlement(PendingFrame& frame, std::string& out) {
+  const bool is_old = frame.connection == old_connection_;
+  // On another connection it could overtake the publishes before it.
+  if (is_old && publishes_in_flight_ > 0) return false;
+  (is_old ? old_frames_ : out) += std::exchange(frame.bytes, {});
+  return true;
+}
+
 bool SendQueue::take_pending(PendingFrame& frame, std::string& out) {
-  if (frame.kind == Kind::kSettle) {
-    out += std::exchange(frame.bytes, {});
-    return true;
-  }
+  if (frame.kind == Kind::kSettle) return take_settlement(frame, out);
   if (credit_ <= 0) return false;
   if (&frame == open_publish_) {
     if (publishes_in_flight_ >= kMaxEagerFrames) return false;
@@ -205,6 +214,7 @@ bool SendQueue::take_call(std::uint64_t id, Call& call, std::string& out) {
     frame.mutable_request()->set_timeout_ms(static_cast<std::uint32_t>(left.count()));
   } else {
     set_query_id(frame, id);
+    has_temporary_queue_ |= frame.declare_queue().settings().temporary();
   }
   const std::size_t start = out.size();
   wire::append_frame(frame, out);
@@ -233,7 +243,8 @@ std::shared_ptr<FutureState> SendQueue::on_result(const v1::Result& result) {
 }
 
 void SendQueue::on_connection_lost() {
-  connection_number_ = 0;
+  connection_number_ = old_connection_ = 0;
+  old_frames_.clear();
   urgent_settlements_.take();
   seal_settlements();
 }
@@ -267,6 +278,39 @@ void SendQueue::on_closed(const Error& reason) {
   resends_.clear();
   sent_id_ = newest_id_;
   has_progressed_ = true;
+}
+
+void SendQueue::on_moved(const std::string& url, const v1::Welcome& welcome,
+                         std::uint64_t connection) {
+  old_connection_ = connection_number_;
+  last_old_id_ = sent_id_;
+  on_connected(url, welcome, connection);
+}
+
+void SendQueue::take_old_frames(std::string& out) {
+  urgent_settlements_.take_frames(old_connection_, out);
+  out += std::exchange(old_frames_, {});
+}
+
+bool SendQueue::needs_old_connection() const {
+  const auto is_old = [&](const auto& each) { return each.second.connection == old_connection_; };
+  return (!calls_.empty() && calls_.begin()->first <= last_old_id_) ||
+         ordered_settlements_.has_jobs_of(old_connection_) ||
+         urgent_settlements_.has_jobs_of(old_connection_) || std::ranges::any_of(pending_, is_old);
+}
+
+void SendQueue::on_old_connection_ended(const Error& reason) {
+  if (ordered_settlements_.has_jobs_of(old_connection_)) seal_settlements();
+  urgent_settlements_.discard(old_connection_);
+  old_frames_.clear();
+  const Error unknown = unknown_outcome(reason.what());
+  for (auto next = pending_.begin(); next != pending_.end();) {
+    PendingFrame& frame = (next++)->second;
+    if (frame.connection != old_connection_) continue;
+    fail(frame, frame.id > sent_id_ ? stale_job_error() : unknown);
+  }
+  fail_calls(last_old_id_, unknown);
+  old_connection_ = 0;
 }
 
 void SendQueue::fail(PendingFrame& frame, const Error& error) {

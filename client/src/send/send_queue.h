@@ -21,6 +21,8 @@ namespace holler::detail {
 // Frames get consecutive ids and are sent in that order. After a disconnection, those above the
 // last id sent are still good. The others have an unknown outcome, except that messages with an id
 // are sent again, first.
+//
+// After a move to another broker, the old connection stays for its jobs and unanswered calls.
 class SendQueue {
  public:
   explicit SendQueue(FailureReporter::OnError on_error) : failures_(std::move(on_error)) {}
@@ -38,7 +40,9 @@ class SendQueue {
 
   BrokerInfo broker() const { return broker_; }
   const v1::Limits& limits() const { return limits_; }
-  bool can_settle(const JobRef& job) const { return job.connection == connection_number_; }
+  bool can_settle(const JobRef& job) const {
+    return job.connection == connection_number_ || job.connection == old_connection_;
+  }
   std::size_t buffered_bytes() const { return buffered_bytes_; }
   std::uint64_t newest_id() const { return newest_id_; }
   bool is_sent(std::uint64_t last_id) const { return sent_id_ >= last_id && resends_.empty(); }
@@ -67,6 +71,21 @@ class SendQueue {
   // Fails all that is left.
   void on_closed(const Error& reason);
 
+  // For a move to another broker.
+
+  // A temporary queue would end with its connection.
+  bool can_move() const { return !has_temporary_queue_; }
+  // While it is paused, only settlements that skip the queue are sent.
+  void set_paused(bool paused) { is_paused_ = paused; }
+  // Whether every publish and settlement that was sent has been answered.
+  bool is_quiet() const { return resends_.empty() && is_answered(sent_id_); }
+  // It must be quiet. The present connection becomes the old one.
+  void on_moved(const std::string& url, const v1::Welcome& welcome, std::uint64_t connection);
+  // Call after take_frames().
+  void take_old_frames(std::string& out);
+  bool needs_old_connection() const;
+  void on_old_connection_ended(const Error& reason);
+
  private:
   struct Call {
     v1::ClientFrame frame;  // Until it is sent.
@@ -77,9 +96,10 @@ class SendQueue {
 
   void seal_publish();
   void seal_settlements();
-  // These three return false if something has to wait.
+  // These four return false if something has to wait.
   bool take_resends(std::string& out);
   bool take_pending(PendingFrame& frame, std::string& out);
+  bool take_settlement(PendingFrame& frame, std::string& out);
   bool take_call(std::uint64_t id, Call& call, std::string& out);
   void fail(PendingFrame& frame, const Error& error);
   void remove(const PendingFrame& frame);
@@ -98,11 +118,16 @@ class SendQueue {
   std::size_t pending_settle_frames_ = 0;  // In `pending_`.
   std::size_t publishes_in_flight_ = 0;
   std::uint64_t connection_number_ = 0;  // 0 while disconnected.
+  std::uint64_t old_connection_ = 0;     // 0 if there is none.
+  std::uint64_t last_old_id_ = 0;        // Calls up to this one were sent on the old connection.
+  std::string old_frames_;
   std::uint64_t newest_id_ = 0;
   std::uint64_t sent_id_ = 0;
   std::size_t buffered_bytes_ = 0;
   std::int64_t credit_ = 0;
   bool has_progressed_ = false;
+  bool is_paused_ = false;
+  bool has_temporary_queue_ = false;
   BrokerInfo broker_;
   v1::Limits limits_;
 };

@@ -25,17 +25,32 @@ void SettleBatcher::Group::encode(std::uint64_t id, std::string& out) const {
   wire::append_frame(frame, out);
 }
 
-PendingFrame& SettleBatcher::add(std::uint64_t job, const Settlement& settlement) {
+bool SettleBatcher::has_jobs_of(std::uint64_t connection) const {
+  return std::ranges::any_of(
+      groups_, [&](const Group& group) { return group.pending.connection == connection; });
+}
+
+PendingFrame& SettleBatcher::add(const JobRef& job, const Settlement& settlement) {
   if (empty() || groups_.back().settlement != settlement ||
+      groups_.back().pending.connection != job.connection ||
       groups_.back().jobs.size() == kLargestGroup) {
     groups_.push_back({settlement});
+    groups_.back().pending.connection = job.connection;
   }
-  groups_.back().jobs.push_back(job);
+  groups_.back().jobs.push_back(job.id);
   return groups_.back().pending;
 }
 
-void SettleBatcher::take_frames(std::string& out) {
-  for (const Group& group : take()) group.encode(0, out);
+void SettleBatcher::take_frames(std::uint64_t connection, std::string& out) {
+  for (const Group& group : groups_) {
+    if (group.pending.connection == connection) group.encode(0, out);
+  }
+  discard(connection);
+}
+
+void SettleBatcher::discard(std::uint64_t connection) {
+  std::erase_if(groups_,
+                [&](const Group& group) { return group.pending.connection == connection; });
 }
 
 }  // namespace holler::detail

@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "client/src/receive/batch.h"
 #include "client/src/send/pending_frame.h"
 #include "holler/v1/frames.pb.h"
 
@@ -32,11 +33,13 @@ class SettleBatcher {
   };
 
   bool empty() const { return groups_.empty(); }
+  bool has_jobs_of(std::uint64_t connection) const;
   // Returns the frame that the job has joined.
-  PendingFrame& add(std::uint64_t job, const Settlement& settlement);
+  PendingFrame& add(const JobRef& job, const Settlement& settlement);
   std::vector<Group> take() { return std::exchange(groups_, {}); }
-  // Appends every group as a frame with id 0.
-  void take_frames(std::string& out);
+  // Appends each group of that connection as a frame with id 0.
+  void take_frames(std::uint64_t connection, std::string& out);
+  void discard(std::uint64_t connection);
 
  private:
   std::vector<Group> groups_;

@@ -110,6 +110,28 @@ TEST_F(SendQueueTest, AfterADisconnectOnlyMessagesWithAnIdAreResentAndTheyGoFirs
   EXPECT_EQ(sent(), (Strings{"2 safe", "3 unsent"}));
 }
 
+TEST_F(SendQueueTest, AnAckOnTheOldConnectionWaitsForThePublishesBeforeIt) {
+  connect();
+  v1::Welcome welcome;
+  welcome.set_credit(1000);
+  *welcome.mutable_limits() = queue.limits();
+  queue.on_moved("other", welcome, connections + 1);
+  publish("result");
+  settle(7, v1::Settle::ACK);
+  std::string old_frames;
+  EXPECT_EQ(sent(), Strings{"1 result"});
+  queue.take_old_frames(old_frames);
+  EXPECT_EQ(old_frames, "");
+
+  answer(1);
+  EXPECT_EQ(sent(), Strings{});
+  queue.take_old_frames(old_frames);
+  EXPECT_NE(old_frames, "");
+  EXPECT_TRUE(queue.needs_old_connection());
+  answer(2);
+  EXPECT_FALSE(queue.needs_old_connection());
+}
+
 TEST_F(SendQueueTest, ACallGetsItsIdUnlessItExpiredFirst) {
   connect();
   v1::ClientFrame query;

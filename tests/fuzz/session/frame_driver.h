@@ -151,7 +151,7 @@ class FrameDriver : public ProtocolDriver {
   }
 
   void fill_with_rare_kind(v1::ClientFrame& frame, Choices& choices) {
-    switch (choices.below(7)) {
+    switch (choices.below(8)) {
       case 0:
         numbered(frame.mutable_keep()).mutable_rule()->set_pattern(std::string(choices.pattern()));
         break;
@@ -169,6 +169,9 @@ class FrameDriver : public ProtocolDriver {
         break;
       case 5:
         numbered(frame.mutable_read_backup()).set_start(choices.one_in(2));
+        break;
+      case 6:
+        numbered(frame.mutable_switchover()).set_step(choices.below<v1::Switchover::Step>(5));
         break;
       default:
         frame.mutable_goodbye();

@@ -157,6 +157,7 @@ v1::ServerFrame result_frame(std::uint64_t id, const engine::Answer& answer, std
   v1::Result& out = *frame.mutable_result();
   out.set_number(answer.count);
   out.set_first_seq(answer.first_seq);
+
   if (answer.refusal || !answer.results) return frame;
 
   const engine::Results& results = *answer.results;
