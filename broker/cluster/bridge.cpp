@@ -17,8 +17,10 @@ constexpr std::size_t kMaxOutgoingBytes = 4 * core::kMiB;
 constexpr std::size_t kMaxInboxBytes = 2 * core::kMiB;
 constexpr core::Duration kFirstRetryDelay{25};
 constexpr core::Duration kMaxRetryDelay{1000};
-constexpr int kTicksPerProbe = 2;
+constexpr int kTicksPerLinkCheck = 2;
 constexpr core::Duration kHeartbeatInterval{1000};
+constexpr core::Duration kLateHeartbeat{1500};
+constexpr core::Duration kMaxGoodbyeWait{1000};
 constexpr core::Duration kMinSilence = 3 * kHeartbeatInterval;
 
 std::uint64_t random_id() {
@@ -60,10 +62,11 @@ Bridge::Bridge(Setup setup)
                  if (connected_) end_first_attempt();
                },
                [this](std::string_view policy) { warn_of_eviction(policy); }, setup_.reply_key}),
-      reader_(loop_, {broker_id_, setup_.limits.max_payload, setup_.settings.are_properties,
-                      kTicksPerProbe * tick_interval(setup_.settings), [this] { on_connected(); },
-                      [this](std::shared_ptr<const Entry> entry) { on_entry(std::move(entry)); },
-                      [this](std::string_view cause) { add_gap(cause); }}),
+      reader_(loop_,
+              {broker_id_, setup_.limits.max_payload, setup_.settings.are_properties,
+               kTicksPerLinkCheck * tick_interval(setup_.settings), [this] { on_connected(); },
+               [this](std::shared_ptr<const Entry> entry) { on_entry(std::move(entry)); },
+               [this](std::string_view cause) { add_gap(cause); }}),
       waker_(loop_),
       inboxes_(setup_.shards),
       thread_([this] { run(); }) {
@@ -119,12 +122,14 @@ void Bridge::run() {
 
   const Clock::time_point deadline = Clock::now() + setup_.settings.timeout;
   take_submitted();
-  writer_.add_control(write_goodbye());
+  writer_.add_uncounted(write_goodbye());
   has_said_goodbye_ = true;
-  // Without a connection, the goodbye alone is not worth waiting for.
-  while ((outgoing_bytes_ > 0 || (connected_ && !writer_.is_idle())) && Clock::now() < deadline) {
-    run_iteration();
-  }
+  if (retry_timer_.running()) retry_timer_.start(core::Duration(0));
+  while (outgoing_bytes_ > 0 && Clock::now() < deadline) run_iteration();
+  // Without the goodbye the others report a gap, which is not worth a long wait.
+  const Clock::time_point goodbye_deadline = std::min(deadline, Clock::now() + kMaxGoodbyeWait);
+  heartbeat_timer_.start(kMaxGoodbyeWait);
+  while (has_joined_ && !writer_.is_idle() && Clock::now() < goodbye_deadline) run_iteration();
   if (outgoing_bytes_ > 0) {
     setup_.warn(
         "stopping with messages that Valkey has not confirmed; the other brokers may never "
@@ -197,7 +202,6 @@ void Bridge::on_joined(StreamId id) {
 
 void Bridge::on_connected() {
   connected_ = true;
-  peers_.restart_clocks(Clock::now());
   send_heartbeat();
   has_dropped_ = false;
   reported_failure_.clear();
@@ -217,7 +221,7 @@ void Bridge::on_entry(std::shared_ptr<const Entry> entry) {
   } else if (is_goodbye(*entry)) {
     peers_.on_goodbye(sender);
   } else {
-    peers_.on_entry(sender, Clock::now());
+    is_new |= peers_.on_other_entry(sender, Clock::now());
   }
   if (is_new) is_status_new_ = true;
   if (entry->batch_count() > 0 || is_question_or_reply(*entry) || is_marker(*entry)) {
@@ -228,6 +232,8 @@ void Bridge::on_entry(std::shared_ptr<const Entry> entry) {
 void Bridge::send_heartbeat() {
   heartbeat_timer_.start(kHeartbeatInterval);
   if (!connected_ || has_said_goodbye_ || writer_.awaits_heartbeat()) return;
+  const Clock::time_point now = Clock::now();
+  if (now - std::exchange(last_heartbeat_, now) > kLateHeartbeat) peers_.restart_clocks(now);
   const std::scoped_lock lock(mutex_);
   is_status_new_ = false;
   writer_.add_heartbeat(write_heartbeat(status_));
@@ -242,6 +248,8 @@ void Bridge::check_peers() {
     setup_.warn(fmt::format("the broker {} has fallen silent; it has died, or is cut off", name));
     add_gap("another broker may have confirmed messages that it never passed on");
   }
+  // It may have gone on confirming after the first gap, which later subscribers have not had.
+  if (peers_.forget_dead(Clock::now())) add_gap("a broker that fell silent has not returned");
   unread_heartbeat_.reset();
 }
 
@@ -292,7 +300,7 @@ void Bridge::tick() {
   tick_timer_.start(tick_interval(setup_.settings));
   if (write_connection_) write_connection_->tick();
   if (read_connection_) read_connection_->tick();
-  if (++ticks_ % kTicksPerProbe != 0 || !connected_) return;
+  if (++ticks_ % kTicksPerLinkCheck != 0 || !connected_) return;
   retry_delay_ = {};
   // With a short timeout, a broken connection must show sooner than the next heartbeat.
   if (setup_.settings.timeout < kMinSilence) send_heartbeat();

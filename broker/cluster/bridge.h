@@ -121,8 +121,9 @@ class Bridge {
 
   core::Duration retry_delay_{0};
   Clock::time_point next_gap_warning_;
-  // This broker's latest heartbeat, and when it was sent, until the reader has passed it.
+  // The oldest of this broker's heartbeats that the reader has not passed, and when it was sent.
   std::optional<std::pair<StreamId, Clock::time_point>> unread_heartbeat_;
+  Clock::time_point last_heartbeat_;
   std::string reported_policy_;
   std::uint64_t ticks_ = 0;
   bool has_attempted_ = false;

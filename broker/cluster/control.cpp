@@ -120,29 +120,32 @@ bool is_question_or_reply(const Entry& entry) {
   return entry.description().has_question() || entry.description().has_reply();
 }
 
-OutgoingEntry write_question(const Question& question) {
+OutgoingEntry write_question(const SurveyQuestion& question) {
   stream::Description description;
   stream::Question& out = *description.mutable_question();
   out.set_kind(static_cast<std::uint32_t>(question.kind));
   out.set_filter(question.filter);
   out.set_connection(question.connection);
-  out.set_broker(question.broker);
+  for (const std::uint64_t broker : question.brokers) out.add_brokers(broker);
   out.set_id(question.id);
   return {description.SerializeAsString()};
 }
 
-std::optional<Question> read_question(const Entry& entry) {
+std::optional<SurveyQuestion> read_question(const Entry& entry) {
   const stream::Question& in = entry.description().question();
   if (!entry.description().has_question() ||
-      in.kind() > static_cast<std::uint32_t>(Question::Kind::kKick)) {
+      in.kind() > static_cast<std::uint32_t>(SurveyQuestion::Kind::kKick)) {
     return std::nullopt;
   }
   if (!in.filter().empty() && core::check_pattern(in.filter())) return std::nullopt;
-  return Question{static_cast<Question::Kind>(in.kind()), in.filter(), in.connection(), in.broker(),
-                  in.id()};
+  return SurveyQuestion{static_cast<SurveyQuestion::Kind>(in.kind()),
+                        in.filter(),
+                        in.connection(),
+                        {in.brokers().begin(), in.brokers().end()},
+                        in.id()};
 }
 
-OutgoingEntry write_reply(const Reply& reply) {
+OutgoingEntry write_reply(const SurveyReply& reply) {
   stream::Description description;
   stream::Reply& out = *description.mutable_reply();
   out.set_omitted(reply.omitted + write_rows(reply.connections, *out.mutable_connections()) +
@@ -153,13 +156,13 @@ OutgoingEntry write_reply(const Reply& reply) {
   return {description.SerializeAsString()};
 }
 
-std::optional<Reply> read_reply(const Entry& entry, std::uint64_t own_broker) {
+std::optional<SurveyReply> read_reply(const Entry& entry, std::uint64_t own_broker) {
   const stream::Reply& in = entry.description().reply();
   if (!entry.description().has_reply() || in.to_broker() != own_broker) return std::nullopt;
-  Reply reply{.omitted = in.omitted(),
-              .has_kicked = in.has_kicked(),
-              .to_broker = own_broker,
-              .question = in.question()};
+  SurveyReply reply{.omitted = in.omitted(),
+                    .has_kicked = in.has_kicked(),
+                    .to_broker = own_broker,
+                    .question = in.question()};
   for (const stream::Connection& row : in.connections()) {
     reply.connections.push_back({.id = row.id(),
                                  .name = row.name(),

@@ -13,23 +13,23 @@
 namespace holler::cluster {
 
 // What an admin of one broker wants of the others.
-struct Question {
+struct SurveyQuestion {
   enum class Kind : std::uint8_t { kListConnections, kListTopics, kKick };
 
   Kind kind = Kind::kListConnections;
-  std::string filter;             // For kListTopics.
-  core::ClientId connection = 0;  // For kKick.
-  std::uint64_t broker = 0;       // The one that is asked, or 0 for all.
-  std::uint64_t id = 0;           // Chosen by the broker that asks.
+  std::string filter;                  // For kListTopics.
+  core::ClientId connection = 0;       // For kKick.
+  std::vector<std::uint64_t> brokers;  // Those that are to answer.
+  std::uint64_t id = 0;                // Chosen by the broker that asks.
 };
 
-struct Reply {
+struct SurveyReply {
   std::vector<session::ConnectionInfo> connections;
   std::vector<std::pair<std::string, std::size_t>> topics;  // Patterns, and their subscribers.
-  std::size_t omitted = 0;
+  std::size_t omitted = 0;                                  // How many more rows there are.
   bool has_kicked = false;
-  std::uint64_t to_broker = 0;
-  std::uint64_t question = 0;
+  std::uint64_t to_broker = 0;  // The one that asked.
+  std::uint64_t question = 0;   // Its SurveyQuestion::id.
 };
 
 // Marks a place among one shard's messages, for a client that moves between two brokers.
@@ -50,9 +50,9 @@ OutgoingEntry write_marker(const Marker& marker);
 OutgoingEntry write_heartbeat(const session::BrokerStatus& status);
 // A broker's last entry.
 OutgoingEntry write_goodbye();
-OutgoingEntry write_question(const Question& question);
+OutgoingEntry write_question(const SurveyQuestion& question);
 // The last rows are counted as omitted if an entry has no room for them.
-OutgoingEntry write_reply(const Reply& reply);
+OutgoingEntry write_reply(const SurveyReply& reply);
 
 // Whether it is a question or a reply, which the shards handle.
 bool is_question_or_reply(const Entry& entry);
@@ -60,10 +60,10 @@ bool is_goodbye(const Entry& entry);
 bool is_marker(const Entry& entry);
 // These return nothing for an entry of another kind.
 std::optional<session::BrokerStatus> read_heartbeat(const Entry& entry);
-std::optional<Question> read_question(const Entry& entry);
+std::optional<SurveyQuestion> read_question(const Entry& entry);
 std::optional<Marker> read_marker(const Entry& entry);
 // Also nothing if it is for another broker.
-std::optional<Reply> read_reply(const Entry& entry, std::uint64_t own_broker);
+std::optional<SurveyReply> read_reply(const Entry& entry, std::uint64_t own_broker);
 
 // With a question mark for each blank, quote, backslash and byte that is not printable ASCII, so
 // that it needs no escaping in a line or as a key in JSON.

@@ -16,26 +16,33 @@ class Peers {
  public:
   using Clock = std::chrono::steady_clock;
 
-  // Its first heartbeat makes a broker known. Returns whether it was unknown or silent.
+  // These two return whether the broker was unknown or silent.
   bool on_heartbeat(session::BrokerStatus status, Clock::time_point now);
-  // For any entry.
-  void on_entry(std::uint64_t broker, Clock::time_point now);
+  bool on_other_entry(std::uint64_t broker, Clock::time_point now);
   // It has stopped, and all that it accepted is in the stream.
   void on_goodbye(std::uint64_t broker);
-  // After an outage, which may have silenced the others too.
+  // After an outage or a stall of this broker, which the others may have shared.
   void restart_clocks(Clock::time_point now);
   // Marks those that have not been heard since `time` as silent. Returns the names of the new ones.
   std::vector<std::string> mark_silent(Clock::time_point time);
 
-  // A silent one is listed for some minutes, or until a new broker has its name.
+  // Forgets the silent ones that will not return: a new broker has their name, or they have been
+  // silent for ten minutes. Returns whether there were any.
+  bool forget_dead(Clock::time_point now);
+
   std::vector<session::BrokerStatus> list() const;
 
  private:
   struct Peer {
     session::BrokerStatus status;
+    Clock::time_point first_heard;
     Clock::time_point last_heard;
+    Clock::time_point clock_start;  // Its silence counts from here.
     bool is_silent = false;
   };
+
+  // `mutex_` must be held.
+  bool hear(std::uint64_t broker, Clock::time_point now);
 
   mutable std::mutex mutex_;
   std::map<std::uint64_t, Peer> peers_;

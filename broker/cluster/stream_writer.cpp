@@ -107,7 +107,7 @@ void StreamWriter::add(OutgoingEntry outgoing) {
   send_more();
 }
 
-void StreamWriter::add_control(OutgoingEntry outgoing) {
+void StreamWriter::add_uncounted(OutgoingEntry outgoing) {
   unconfirmed_.push_back({{setup_.sender, ++last_number_}, std::move(outgoing), 0});
   send_more();
 }
@@ -115,7 +115,7 @@ void StreamWriter::add_control(OutgoingEntry outgoing) {
 void StreamWriter::add_heartbeat(OutgoingEntry heartbeat) {
   heartbeat_number_ = last_number_ + 1;
   heartbeat_added_ = Clock::now();
-  add_control(std::move(heartbeat));
+  add_uncounted(std::move(heartbeat));
 }
 
 void StreamWriter::send_more() {

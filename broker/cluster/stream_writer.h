@@ -40,8 +40,8 @@ class StreamWriter {
   void add(OutgoingEntry outgoing);
   // Drops the oldest entries beyond `capacity` bytes, but never the newest. False if none went.
   bool drop_oldest(std::size_t capacity);
-  // For an entry that is not counted in memory_bytes().
-  void add_control(OutgoingEntry outgoing);
+  // For a heartbeat or a goodbye. It is not counted in memory_bytes(), and so pauses nobody.
+  void add_uncounted(OutgoingEntry outgoing);
   // A heartbeat also tests the connection, and lets readers notice a gap before it. Only one may be
   // unconfirmed at a time.
   void add_heartbeat(OutgoingEntry heartbeat);
@@ -50,7 +50,7 @@ class StreamWriter {
   // For a server with less memory than the cap. False if the cap is at its minimum.
   bool halve_stream_cap();
 
-  // The bytes of unconfirmed entries, not counting those of add_control().
+  // The bytes of unconfirmed entries, not counting those of add_uncounted().
   std::size_t memory_bytes() const { return memory_bytes_; }
   std::size_t stream_cap() const { return setup_.stream_cap; }
 

@@ -6,6 +6,7 @@
 #include <future>
 
 #include "broker/cluster/entry.h"
+#include "broker/cluster/peers.h"
 #include "broker/cluster/sequence_tracker.h"
 #include "tests/client/proxy.h"
 #include "tests/e2e/conversation.h"
@@ -50,6 +51,13 @@ std::string url_of(const Proxy& proxy) {
 std::uint64_t figure(const Broker& broker, const std::string& name) {
   LineClient client = script(broker);
   return counter(client, name);
+}
+
+std::size_t brokers_known_to(const Broker& broker) {
+  LineClient client = script(broker);
+  client.send("STATS cluster\n");
+  return static_cast<std::size_t>(std::ranges::count_if(
+      client.sync(), [](const std::string& line) { return line.starts_with("+INFO"); }));
 }
 
 bool becomes_connected(const Broker& broker, bool connected = true) {
@@ -307,7 +315,11 @@ TEST(Bridge, AnOrderlyStopIsNoGapAndABrokerThatWasCutOffIsWatchedAgain) {
   Broker cut_off(joining(url_of(proxy)));
   LineClient reader = subscriber(watcher, "t");
   LineClient publisher = script(cut_off);
+  EXPECT_TRUE(wait_until([&] { return brokers_known_to(watcher) == 3; }));
+  // The goodbye must also follow a connection that has just broken.
+  valkey.run({"CLIENT", "KILL", "TYPE", "normal"});
   stopped.stop();
+  EXPECT_TRUE(wait_until([&] { return brokers_known_to(watcher) == 2; }));
 
   proxy.set_down(true);
   proxy.cut();
@@ -316,10 +328,52 @@ TEST(Bridge, AnOrderlyStopIsNoGapAndABrokerThatWasCutOffIsWatchedAgain) {
   proxy.set_down(false);
   EXPECT_EQ(hear(reader, 10).messages, 10);
 
-  // By now the stopped broker has been quiet for twice as long as it takes to fall silent.
   cut_off.stop(SIGKILL);
   EXPECT_THAT(reader.read_line(), StartsWith("NOTICE gap t "));
   EXPECT_EQ(figure(watcher, "cluster_gaps"), 2U);
+
+  // It might have confirmed more after that gap, so its death is another for new subscribers.
+  LineClient late = subscriber(watcher, "t");
+  cut_off.restart();
+  EXPECT_THAT(late.read_line(), StartsWith("NOTICE gap t "));
+}
+
+TEST(Bridge, ResetsOfTheLinkDoNotPutOffTheGap) {
+  const Valkey valkey;
+  const Broker watcher(joining(valkey.url()));
+  Broker killed(joining(valkey.url()));
+  ASSERT_TRUE(wait_until([&] { return brokers_known_to(watcher) == 2; }));
+  killed.stop(SIGKILL);
+  std::uint64_t last_reset = 0;
+  EXPECT_TRUE(wait_until([&] {
+    // Every other second.
+    if (const std::uint64_t now = figure(watcher, "uptime_seconds") / 2;
+        std::exchange(last_reset, now) != now) {
+      valkey.run({"CLIENT", "KILL", "TYPE", "normal"});
+    }
+    return figure(watcher, "cluster_gaps") == 1;
+  }));
+}
+
+TEST(Peers, AreWatchedFromTheirFirstEntryAndOnlyALaterNamesakeReplacesOne) {
+  using std::chrono::seconds;
+  const cluster::Peers::Clock::time_point start{std::chrono::hours(1)};
+  cluster::Peers peers;
+  EXPECT_TRUE(peers.on_other_entry(7, start));
+  peers.on_heartbeat({.id = 1, .name = "a"}, start);
+  peers.on_heartbeat({.id = 2, .name = "a"}, start);
+  EXPECT_FALSE(peers.on_other_entry(2, start + seconds(5)));
+  EXPECT_THAT(peers.mark_silent(start + seconds(1)), ElementsAre("a", "7"));
+  EXPECT_THAT(peers.mark_silent(start + seconds(2)), IsEmpty());
+  EXPECT_FALSE(peers.forget_dead(start + seconds(5)));
+
+  peers.on_heartbeat({.id = 3, .name = "a"}, start + seconds(6));
+  EXPECT_TRUE(peers.forget_dead(start + seconds(6)));
+  EXPECT_EQ(peers.list().size(), 2U);
+  peers.restart_clocks(start + seconds(60));
+  EXPECT_THAT(peers.mark_silent(start + seconds(59)), IsEmpty());
+  EXPECT_TRUE(peers.forget_dead(start + std::chrono::minutes(11)));
+  EXPECT_EQ(peers.list().size(), 2U);
 }
 
 TEST(Bridge, NamesAPolicyThatWouldEvictTheStream) {
@@ -378,7 +432,8 @@ TEST(Bridge, LinksThatBreakUnderLoadCostNoMessageAndRepeatNone) {
 
 TEST(Bridge, ARepeatedEntryIsDroppedAndAMissingOrDamagedOneIsAGap) {
   const Valkey valkey;
-  const Broker broker(joining(valkey.url(), {"--max-payload", "4MiB"}));
+  // The sender of these entries must not count as silent meanwhile.
+  const Broker broker(joining(valkey.url(), {"--max-payload", "4MiB", "--cluster-timeout", "1m"}));
   LineClient reader = subscriber(broker, "t");
   LineClient server({"127.0.0.1", valkey.port()});
   const auto append = [&](std::uint64_t number, std::string_view topic, std::string_view payload) {

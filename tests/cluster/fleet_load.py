@@ -40,7 +40,8 @@ class Lines:
         self._socket.sendall(line.encode() + b"\n")
 
     def read(self):
-        line = self._input.readline()
+        while (line := self._input.readline()).startswith("NOTICE draining"):
+            pass
         if not line.endswith("\n") or line.startswith("-ERR shutting-down"):
             raise Broken(line)
         return line[:-1]

@@ -460,6 +460,7 @@ class Connections(ConsoleCase):
 
         other.kill()
         browser.see(".state", "silent")
+        browser.see("main", "No answer from")
         other.start()
         browser.until(lambda: "silent" not in browser.texts(".state"), "its successor")
 

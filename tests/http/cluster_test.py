@@ -108,8 +108,8 @@ class OneView(HttpTest):
 
         self.other.kill()
         self.other.start()
-        self.assertNotEqual(self.await_state(self.other, "serving")["id"], other)
-        self.assertEqual(len(self.get("/v1/brokers").json["brokers"]), 2)
+        wait_until(lambda: other not in [row["id"] for row in self.get("/v1/brokers").json["brokers"]])
+        self.await_state(self.other, "serving")
 
     def test_only_an_admin_may_look_beyond_its_broker(self):
         user = f'[[users]]\nname = "u"\npassword_hash = "{hash_password("p")}"\n'

@@ -45,6 +45,13 @@ bool are_routed_alike(const Publish::Entry& a, const Publish::Entry& b) {
          (!message.options || message.options->delay == Duration(0));
 }
 
+// Nothing but the durable lane deletes a durable queue, so such a route cannot go stale in a batch.
+bool may_reuse_route(const Placement& placement, const Publish& batch, std::size_t index) {
+  return index + 1 < batch.entries.size() && placement.is_durable() &&
+         std::ranges::all_of(placement.queues, &Queue::is_durable) &&
+         are_routed_alike(batch.entries[index], batch.entries[index + 1]);
+}
+
 std::size_t stored_size(const OwnedMessage& message) {
   return message.size() + (message.options ? message.options->key.size() : 0);
 }
@@ -102,10 +109,7 @@ Obstacle PublishRunner::publish(const Submission& from, Publish& batch, Progress
     if (Obstacle obstacle = find_route(from, entry, route)) return obstacle;
   }
   const Placement placement = route.placement();
-  // Nothing but the durable lane deletes a durable queue, so such a route cannot go stale here.
-  route.serves_next = progress.count + 1 < batch.entries.size() && placement.is_durable() &&
-                      std::ranges::all_of(placement.queues, &Queue::is_durable) &&
-                      are_routed_alike(entry, batch.entries[progress.count + 1]);
+  route.serves_next = may_reuse_route(placement, batch, progress.count);
 
   Obstacle if_queues_unknown{route.may_lack_queues ? not_stored_durably() : Refusal()};
 

@@ -8,7 +8,8 @@ namespace holler::engine {
 namespace {
 
 void prepend(std::deque<Task>& queue, std::vector<Task> tasks) {
-  std::move(tasks.rbegin(), tasks.rend(), std::front_inserter(queue));
+  queue.insert(queue.begin(), std::make_move_iterator(tasks.begin()),
+               std::make_move_iterator(tasks.end()));
 }
 
 }  // namespace

@@ -124,7 +124,8 @@ auto listing_responder(Responder& responder, session::BrokerChoice brokers, std:
     }
     Json object;
     object.put_each(key, listing.rows, describe_row).put("omitted", listing.omitted);
-    if (brokers) object.put_each("unanswered", listing.unanswered, broker_id);
+    if (brokers != session::kThisBroker)
+      object.put_each("unanswered", listing.unanswered, broker_id);
     responder.respond_json(object);
   };
 }
@@ -163,7 +164,7 @@ void run_on_brokers(const Call& call, session::Admin& admin, Responder& responde
   if (const auto given = value_of(call.parameters, "broker")) {
     const bool is_all = core::equal_ignoring_case(*given, "all");
     brokers = is_all ? session::kAllBrokers : core::parse_number(*given);
-    if (!is_all && brokers.value_or(0) == 0) {
+    if (!is_all && (!brokers || brokers == session::kAllBrokers)) {
       responder.refuse({ErrorCode::kSyntax, "broker is all, or an id from /v1/brokers"});
       return;
     }

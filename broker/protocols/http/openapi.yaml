@@ -86,7 +86,7 @@ paths:
       summary: List the patterns that are subscribed to
       parameters:
         - {name: filter, in: query, schema: {type: string}, description: A pattern.}
-        - $ref: "#/components/parameters/Broker"
+        - {name: broker, in: query, schema: {type: string}, description: "`all`, or an id from /v1/brokers (admin). The default is this broker."}
       responses:
         "200":
           description: Sorted by pattern.
@@ -115,7 +115,7 @@ paths:
       operationId: listConnections
       summary: List connections (admin)
       parameters:
-        - $ref: "#/components/parameters/Broker"
+        - {name: broker, in: query, schema: {type: string}, description: "`all`, or an id from /v1/brokers (admin). The default is this broker."}
       responses:
         "200":
           description: Those that hold up publishers come first, and then the largest backlogs.
@@ -386,13 +386,6 @@ components:
       type: http
       scheme: basic
       description: A request with `X-Requested-With` gets its 401 without `WWW-Authenticate`.
-
-  parameters:
-    Broker:
-      name: broker
-      in: query
-      schema: {type: string}
-      description: "`all` for the whole cluster, or an id from /v1/brokers (admin). The default is this broker."
 
   responses:
     Refused:

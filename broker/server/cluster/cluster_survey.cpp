@@ -14,12 +14,14 @@
 namespace holler::server {
 namespace {
 
-using cluster::Question;
-using cluster::Reply;
+using cluster::SurveyQuestion;
+using cluster::SurveyReply;
 
 constexpr core::Duration kSurveyTimeout{2000};
 constexpr core::Duration kSurveyTick{100};
 constexpr core::Duration kStatusInterval{500};
+// Beyond this, the oldest are dropped: their senders have probably stopped waiting.
+constexpr std::size_t kMaxWaitingQuestions = 32;
 // A broker that stands alone has no id of its own.
 constexpr std::uint64_t kOnlyBroker = 1;
 
@@ -27,6 +29,11 @@ std::string host_name() {
   std::array<char, 256> name{};
   ::gethostname(name.data(), name.size() - 1);
   return name.data();
+}
+
+// The line port, or any other if that is off.
+std::uint16_t naming_port(const session::BrokerInfo& info) {
+  return info.port_of("lines").value_or(info.ports.empty() ? 0 : info.ports.begin()->second);
 }
 
 std::vector<session::ConnectionInfo> describe_clients(ClientTable& clients) {
@@ -54,6 +61,7 @@ ClusterSurvey::ClusterSurvey(ShardContext& shard, const BrokerContext& broker, C
       clients_(clients),
       router_(router),
       own_id_(broker.bridge ? broker.bridge->broker_id() : kOnlyBroker),
+      answer_timer_(shard.loop, [this] { answer_next(); }),
       deadline_timer_(shard.loop, [this] { finish_overdue(); }),
       status_timer_(shard.loop, [this] { report_status(); }) {
   if (shard.index == 0 && broker.bridge) status_timer_.start(core::Duration(0));
@@ -63,8 +71,8 @@ session::BrokerStatus ClusterSurvey::own_status() const {
   using State = session::BrokerStatus::State;
   session::BrokerStatus status{
       .id = own_id_,
-      .name = cluster::as_printable_word(
-          fmt::format("{}:{}", host_name(), broker_.info.port_of("lines").value_or(0))),
+      .name =
+          cluster::as_printable_word(fmt::format("{}:{}", host_name(), naming_port(broker_.info))),
       .release = HOLLER_VERSION,
       .state = broker_.is_draining || shard_.is_stopping ? State::kDraining : State::kServing};
   const session::Statistics statistics = broker_.statistics();
@@ -89,12 +97,12 @@ std::vector<session::BrokerStatus> ClusterSurvey::list_brokers() const {
   return all;
 }
 
-void ClusterSurvey::ask(Question question, Callback done) {
+void ClusterSurvey::ask(session::BrokerChoice brokers, SurveyQuestion question, Callback done) {
   question.id = make_client_id(shard_.index, ++question_count_);
   Pending& pending = pending_[question.id];
   pending = {.done = std::move(done), .deadline = Clock::now() + kSurveyTimeout};
   for (const session::BrokerStatus& each : list_brokers()) {
-    if (question.broker != 0 && question.broker != each.id) continue;
+    if (brokers != session::kAllBrokers && brokers.value_or(own_id_) != each.id) continue;
     if (each.state == session::BrokerStatus::State::kSilent) {
       pending.result.unanswered.push_back(each.id);
     } else {
@@ -103,11 +111,12 @@ void ClusterSurvey::ask(Question question, Callback done) {
   }
   const bool asks_itself = pending.awaited.contains(own_id_);
   if (pending.awaited.size() > (asks_itself ? 1U : 0U)) {
+    question.brokers.assign(pending.awaited.begin(), pending.awaited.end());
     broker_.bridge->submit({cluster::write_question(question)});
     deadline_timer_.start_if_idle(kSurveyTick);
   }
   if (asks_itself) {
-    answer(question, [this](Reply reply) { add_reply(own_id_, std::move(reply)); });
+    answer(question, [this](SurveyReply reply) { add_reply(own_id_, std::move(reply)); });
   } else if (pending.awaited.empty()) {
     finish(question.id);
   }
@@ -116,24 +125,34 @@ void ClusterSurvey::ask(Question question, Callback done) {
 void ClusterSurvey::receive(const cluster::Entry& entry) {
   const std::uint64_t sender = entry.header().sender;
   if (auto reply = cluster::read_reply(entry, own_id_)) add_reply(sender, std::move(*reply));
-  const std::optional<Question> question = cluster::read_question(entry);
-  if (!question || shard_.index != 0 || (question->broker != 0 && question->broker != own_id_)) {
-    return;
-  }
-  answer(*question, [this, sender](Reply reply) {
-    reply.to_broker = sender;
-    broker_.bridge->submit({cluster::write_reply(reply)});
+  std::optional<SurveyQuestion> question = cluster::read_question(entry);
+  if (!question || shard_.index != 0 || std::ranges::count(question->brokers, own_id_) == 0) return;
+  if (waiting_.size() == kMaxWaitingQuestions) waiting_.pop_front();
+  waiting_.emplace_back(sender, std::move(*question));
+  answer_timer_.start_if_idle(core::Duration(0));
+}
+
+void ClusterSurvey::answer_next() {
+  if (waiting_.empty() || std::exchange(is_answering_, true)) return;
+  const auto [sender, question] = std::move(waiting_.front());
+  waiting_.pop_front();
+  answer(question, [this, to = sender](SurveyReply reply) {
+    reply.to_broker = to;
+    if (!broker_.bridge->is_full(0)) broker_.bridge->submit({cluster::write_reply(reply)});
+    is_answering_ = false;
+    answer_timer_.start_if_idle(core::Duration(0));
   });
 }
 
-void ClusterSurvey::answer(const Question& question, std::function<void(Reply)> done) {
+void ClusterSurvey::answer(const SurveyQuestion& question, std::function<void(SurveyReply)> done) {
   const std::uint64_t id = question.id;
-  if (question.kind == Question::Kind::kListTopics) {
+  if (question.kind == SurveyQuestion::Kind::kListTopics) {
     std::vector<core::TopicMap::Row> rows = router_.topics().list(question.filter);
-    Reply reply{.omitted = sort_and_truncate(rows, &core::TopicMap::Row::pattern), .question = id};
+    SurveyReply reply{.omitted = sort_and_truncate(rows, &core::TopicMap::Row::pattern),
+                      .question = id};
     for (const auto& [pattern, subscribers] : rows) reply.topics.emplace_back(pattern, subscribers);
     done(std::move(reply));
-  } else if (question.kind == Question::Kind::kKick) {
+  } else if (question.kind == SurveyQuestion::Kind::kKick) {
     clients_.all_shards().gather<core::ClientId>(
         std::bind_front(kick_client, question.connection),
         [id, done = std::move(done)](const std::vector<core::ClientId>& kicked) {
@@ -150,7 +169,7 @@ void ClusterSurvey::answer(const Question& question, std::function<void(Reply)> 
   }
 }
 
-void ClusterSurvey::add_reply(std::uint64_t broker, Reply reply) {
+void ClusterSurvey::add_reply(std::uint64_t broker, SurveyReply reply) {
   const auto found = pending_.find(reply.question);
   if (found == pending_.end() || found->second.awaited.erase(broker) == 0) return;
   found->second.result.replies.push_back(std::move(reply));

@@ -1,9 +1,11 @@
 #pragma once
 
 #include <cstdint>
+#include <deque>
 #include <functional>
 #include <map>
 #include <set>
+#include <utility>
 #include <vector>
 
 #include "broker/cluster/control.h"
@@ -20,7 +22,7 @@ class ClientTable;
 class ClusterSurvey {
  public:
   struct Result {
-    std::vector<cluster::Reply> replies;
+    std::vector<cluster::SurveyReply> replies;
     std::vector<std::uint64_t> unanswered;  // The brokers that are silent, or were too slow.
   };
   using Callback = std::function<void(Result)>;
@@ -30,9 +32,9 @@ class ClusterSurvey {
 
   // This broker is first.
   std::vector<session::BrokerStatus> list_brokers() const;
-  std::uint64_t own_id() const { return own_id_; }
+
   // Calls `done` once, at once or later. An id that no broker has gets neither kind of result.
-  void ask(cluster::Question question, Callback done);
+  void ask(session::BrokerChoice brokers, cluster::SurveyQuestion question, Callback done);
   // For each entry that is a question or a reply.
   void receive(const cluster::Entry& entry);
 
@@ -48,8 +50,10 @@ class ClusterSurvey {
 
   session::BrokerStatus own_status() const;
   void report_status();
-  void answer(const cluster::Question& question, std::function<void(cluster::Reply)> done);
-  void add_reply(std::uint64_t broker, cluster::Reply reply);
+  void answer(const cluster::SurveyQuestion& question,
+              std::function<void(cluster::SurveyReply)> done);
+  void answer_next();
+  void add_reply(std::uint64_t broker, cluster::SurveyReply reply);
   void finish(std::uint64_t question);
   void finish_overdue();
 
@@ -60,6 +64,10 @@ class ClusterSurvey {
   const std::uint64_t own_id_;
   std::map<std::uint64_t, Pending> pending_;  // The oldest is first.
   std::uint64_t question_count_ = 0;
+  // The other brokers' questions, each with its sender. They are answered one at a time.
+  std::deque<std::pair<std::uint64_t, cluster::SurveyQuestion>> waiting_;
+  bool is_answering_ = false;
+  net::Timer answer_timer_;
   net::Timer deadline_timer_;
   net::Timer status_timer_;
 };

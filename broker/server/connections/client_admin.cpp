@@ -20,11 +20,11 @@ core::Refusal check_filter(std::string_view filter) {
 }
 
 // The rows point into `replies`.
-session::TopicListing add_up_topics(const std::vector<cluster::Reply>& replies) {
+session::TopicListing add_up_topics(const std::vector<cluster::SurveyReply>& replies) {
   std::map<std::string_view, std::size_t> sums;
   std::optional<std::string_view> last_complete;  // Beyond it, some broker has left patterns out.
   session::TopicListing listing;
-  for (const cluster::Reply& reply : replies) {
+  for (const cluster::SurveyReply& reply : replies) {
     for (const auto& [pattern, subscribers] : reply.topics) sums[pattern] += subscribers;
     if (reply.omitted == 0 || reply.topics.empty()) continue;
     const std::string_view last = reply.topics.back().first;
@@ -73,24 +73,24 @@ session::BrokerListing ClientAdmin::list_brokers() {
   return {.rows = services_.survey.list_brokers()};
 }
 
-void ClientAdmin::ask(session::BrokerChoice brokers, cluster::Question question,
+void ClientAdmin::ask(session::BrokerChoice brokers, cluster::SurveyQuestion question,
                       std::function<void(core::Refusal, ClusterSurvey::Result)> done) {
-  question.broker = brokers.value_or(services_.survey.own_id());
-  services_.survey.ask(std::move(question), [&clients = services_.clients, id = client_.id(),
-                                             done = std::move(done)](ClusterSurvey::Result result) {
-    if (clients.find_open(id) == nullptr) return;
-    core::Refusal refusal;
-    if (result.replies.empty() && result.unanswered.empty()) {
-      refusal = {core::ErrorCode::kNotFound,
-                 "no broker has that id; each start gives it a new one"};
-    }
-    done(std::move(refusal), std::move(result));
-  });
+  services_.survey.ask(brokers, std::move(question),
+                       [&clients = services_.clients, id = client_.id(),
+                        done = std::move(done)](ClusterSurvey::Result result) {
+                         if (clients.find_open(id) == nullptr) return;
+                         core::Refusal refusal;
+                         if (result.replies.empty() && result.unanswered.empty()) {
+                           refusal = {core::ErrorCode::kNotFound,
+                                      "no broker has that id; each start gives it a new one"};
+                         }
+                         done(std::move(refusal), std::move(result));
+                       });
 }
 
 void ClientAdmin::list_topics(session::BrokerChoice brokers, std::string_view filter,
                               std::function<void(const session::TopicListing&)> done) {
-  if (!brokers) {
+  if (brokers == session::kThisBroker) {
     done(list_topics(filter));
     return;
   }
@@ -103,7 +103,7 @@ void ClientAdmin::list_topics(session::BrokerChoice brokers, std::string_view fi
     return;
   }
   client_.spend(services_.router.topics().pattern_count() * core::kKiB);
-  ask(brokers, {.kind = cluster::Question::Kind::kListTopics, .filter = std::string(filter)},
+  ask(brokers, {.kind = cluster::SurveyQuestion::Kind::kListTopics, .filter = std::string(filter)},
       [done = std::move(done)](core::Refusal unknown, ClusterSurvey::Result result) {
         session::TopicListing listing = add_up_topics(result.replies);
         listing.refusal = std::move(unknown);
@@ -118,11 +118,11 @@ void ClientAdmin::list_connections(session::BrokerChoice brokers,
     done({std::move(refusal)});
     return;
   }
-  ask(brokers, {.kind = cluster::Question::Kind::kListConnections},
+  ask(brokers, {.kind = cluster::SurveyQuestion::Kind::kListConnections},
       [done = std::move(done)](core::Refusal unknown, ClusterSurvey::Result result) {
         session::ConnectionListing listing{.refusal = std::move(unknown),
                                            .unanswered = std::move(result.unanswered)};
-        for (cluster::Reply& reply : result.replies) {
+        for (cluster::SurveyReply& reply : result.replies) {
           std::ranges::move(reply.connections, std::back_inserter(listing.rows));
           listing.omitted += reply.omitted;
         }
@@ -141,7 +141,7 @@ void ClientAdmin::kick(session::BrokerChoice broker, core::ClientId target,
     done(refusal);
     return;
   }
-  ask(broker, {.kind = cluster::Question::Kind::kKick, .connection = target},
+  ask(broker, {.kind = cluster::SurveyQuestion::Kind::kKick, .connection = target},
       [done = std::move(done)](core::Refusal outcome, const ClusterSurvey::Result& result) {
         if (!result.unanswered.empty()) {
           outcome = {core::ErrorCode::kTimeout,

@@ -35,7 +35,7 @@ class ClientAdmin final : public session::Admin {
 
  private:
   // Calls `done` unless the client has closed meanwhile, with a refusal if no broker has that id.
-  void ask(session::BrokerChoice brokers, cluster::Question question,
+  void ask(session::BrokerChoice brokers, cluster::SurveyQuestion question,
            std::function<void(core::Refusal, ClusterSurvey::Result)> done);
 
   Client& client_;

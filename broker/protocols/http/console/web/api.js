@@ -208,7 +208,7 @@ export function brokers() {
 
 /**
  * Of the whole cluster.
- * @returns {Promise<{connections: Connection[], omitted: number}>}
+ * @returns {Promise<{connections: Connection[], omitted: number, unanswered: string[]}>}
  */
 export function connections() {
   return read("v1/connections?broker=all");

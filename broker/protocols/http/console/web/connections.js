@@ -66,6 +66,7 @@ export function connectionsView(rights) {
   }
 
   const outcome = new Outcome();
+  const missing = element("p", { class: "faint" });
   const brokerTable = brokersTable();
   /**
    * By id. It is empty unless this broker is part of a cluster.
@@ -121,6 +122,7 @@ export function connectionsView(rights) {
     whenEmpty: emptyState("Nobody is connected", "Be the first:", telnet()),
     tools: [outcome.element],
   });
+  table.element.append(missing);
   const view = page("Connections", SUMMARY, table.element);
   return {
     element: view,
@@ -131,7 +133,9 @@ export function connectionsView(rights) {
         brokerTable.show(brokers);
         brokerNames = new Map(brokers.map(({ id, name }) => [id, name]));
       }
-      const { connections, omitted } = await api.connections();
+      const { connections, omitted, unanswered } = await api.connections();
+      const names = unanswered.map((id) => brokerNames.get(id) ?? id).join(", ");
+      setText(missing, names && `No answer from ${names}.`);
       table.show(connections, omitted);
     },
   };
