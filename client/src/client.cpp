@@ -57,7 +57,7 @@ Options without_handlers(Options options) {
   return options;
 }
 
-std::vector<Count> counts_of(const v1::Result& result) {
+std::vector<Count> counts_of(const auto& result) {
   std::vector<Count> counts;
   for (const v1::Count& count : result.counts()) counts.push_back({count.name(), count.value()});
   return counts;
@@ -348,6 +348,17 @@ std::vector<Count> Client::stats() {
   v1::ClientFrame frame;
   frame.mutable_get_stats();
   return counts_of(*impl_->outbox->query(std::move(frame)));
+}
+
+std::vector<BrokerStatus> Client::brokers() {
+  v1::ClientFrame frame;
+  frame.mutable_get_stats()->set_cluster(true);
+  const auto result = impl_->outbox->query(std::move(frame));
+  std::vector<BrokerStatus> all;
+  for (const v1::BrokerStatus& each : result->brokers()) {
+    all.push_back({each.name(), each.release(), each.state(), counts_of(each)});
+  }
+  return all;
 }
 
 BrokerInfo Client::broker() const { return impl_->outbox->queue()->broker(); }

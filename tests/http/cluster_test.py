@@ -1,6 +1,9 @@
 """Any broker shows the whole cluster."""
 
+import json
+import os
 import signal
+import subprocess
 
 from tests.http.fixture import HttpTest, basic
 from tests.support.broker import Broker, LineClient, hash_password, wait_until
@@ -39,6 +42,12 @@ class OneView(HttpTest):
         own, other = self.lines().run("STATS Cluster")
         self.assertRegex(own, rf"^\+INFO \S+:{self.broker.port} state=serving .* messages_in=0 ")
         self.assertRegex(other, rf"^\+INFO \S+:{self.other.port} state=serving .* messages_in=3 ")
+        url = f"holler://127.0.0.1:{self.broker.frame_port}"
+        command = [os.environ["HOLLER"], "--url", url, "stats", "--cluster"]
+        printed = subprocess.check_output(command, text=True).splitlines()
+        self.assertRegex(printed[1], rf"^\S+:{self.other.port} state=serving .* messages_in=3 ")
+        rows = map(json.loads, subprocess.check_output([*command, "--json"]).splitlines())
+        self.assertEqual([row["stats"]["messages_in"] for row in rows], [0, 3])
 
         self.other.process.terminate()
         self.await_state(self.other, "draining")

@@ -125,7 +125,9 @@ Refusal Session::run(v1::ClientFrame& frame) {
                                  writer_.max_frame()));
       break;
     case v1::ClientFrame::kGetStats:
-      writer_.write(result_frame(frame.get_stats().id(), context_.admin().statistics()));
+      writer_.write(frame.get_stats().cluster()
+                        ? result_frame(frame.get_stats().id(), context_.admin().list_brokers())
+                        : result_frame(frame.get_stats().id(), context_.admin().statistics()));
       break;
     case v1::ClientFrame::kSwitchover:
       run_switchover(frame.switchover());

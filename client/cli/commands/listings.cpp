@@ -18,14 +18,31 @@ void print_counts(const std::vector<Count>& counts, bool json, Output& output) {
   }
 }
 
+std::string describe_broker(const BrokerStatus& broker, const Output& output) {
+  std::string line = fmt::format("{} state={} release={}", output.highlight(printable(broker.name)),
+                                 printable(broker.state), printable(broker.release));
+  for (const auto& [name, value] : broker.stats)
+    line += fmt::format(" {}={}", printable(name), value);
+  return line;
+}
+
 class ListStats final : public Command {
   void declare(Arguments& arguments) override {
-    arguments.flag("--json", json_, "Print one JSON object");
-  }
-  void run(const Context& context) override {
-    print_counts(context.connect().stats(), json_, context.output);
+    arguments.flag("--cluster", cluster_, "List each broker of the cluster, on a line");
+    arguments.flag("--json", json_, "Print one JSON object, or one for each broker");
   }
 
+  void run(const Context& context) override {
+    if (!cluster_) {
+      print_counts(context.connect().stats(), json_, context.output);
+      return;
+    }
+    for (const BrokerStatus& broker : context.connect().brokers()) {
+      context.output.write_line(json_ ? to_json(broker) : describe_broker(broker, context.output));
+    }
+  }
+
+  bool cluster_ = false;
   bool json_ = false;
 };
 

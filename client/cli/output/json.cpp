@@ -69,4 +69,10 @@ std::string to_json(const std::vector<Count>& counts) {
   return one_line(object);
 }
 
+std::string to_json(const BrokerStatus& broker) {
+  Json object{{"name", broker.name}, {"release", broker.release}, {"state", broker.state}};
+  for (const Count& count : broker.stats) object["stats"][count.name] = count.value;
+  return one_line(object);
+}
+
 }  // namespace holler::cli

@@ -12,5 +12,6 @@ std::string to_json(const Message& message, std::optional<std::uint32_t> attempt
 std::string to_json(const QueueInfo& queue);
 std::string to_json(const KeepRule& rule);
 std::string to_json(const std::vector<Count>& counts);
+std::string to_json(const BrokerStatus& broker);
 
 }  // namespace holler::cli

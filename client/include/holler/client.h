@@ -34,6 +34,13 @@ struct Count {
   std::uint64_t value = 0;
 };
 
+struct BrokerStatus {
+  std::string name;  // Its host name and line port.
+  std::string release;
+  std::string state;         // "serving", "draining" or "silent".
+  std::vector<Count> stats;  // When it was last heard.
+};
+
 struct Topics {
   std::vector<Count> patterns;  // Sorted, each with its number of subscriptions.
   std::uint64_t omitted = 0;    // Patterns that did not fit in the answer.
@@ -142,6 +149,8 @@ class [[nodiscard]] Client {
   Topics topics(std::string_view filter = {});
   // The broker's counters.
   std::vector<Count> stats();
+  // The brokers of the cluster. The one that this client is connected to is first.
+  std::vector<BrokerStatus> brokers();
   BrokerInfo broker() const;
   bool is_connected() const;
 

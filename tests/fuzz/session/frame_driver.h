@@ -166,6 +166,7 @@ class FrameDriver : public ProtocolDriver {
         break;
       case 4:
         numbered(frame.mutable_get_stats());
+        frame.mutable_get_stats()->set_cluster(choices.one_in(2));
         break;
       case 5:
         numbered(frame.mutable_read_backup()).set_start(choices.one_in(2));

@@ -71,7 +71,7 @@ void set_row(v1::KeepRule& out, const store::KeepRule& rule) {
   if (rule.age.count() != 0) out.set_age_ms(milliseconds(rule.age));
 }
 
-void add_count(v1::Result& result, std::string_view name, std::uint64_t value) {
+void add_count(auto& result, std::string_view name, std::uint64_t value) {
   v1::Count& count = *result.add_counts();
   count.set_name(std::string(name));
   count.set_value(value);
@@ -196,6 +196,18 @@ v1::ServerFrame result_frame(std::uint64_t id, const session::Statistics& statis
   v1::ServerFrame frame = result_frame(id, statistics.refusal);
   for (const auto& [name, value] : statistics.figures) {
     add_count(*frame.mutable_result(), name, value);
+  }
+  return frame;
+}
+
+v1::ServerFrame result_frame(std::uint64_t id, const session::BrokerListing& listing) {
+  v1::ServerFrame frame = result_frame(id, listing.refusal);
+  for (const session::BrokerStatus& broker : listing.rows) {
+    v1::BrokerStatus& out = *frame.mutable_result()->add_brokers();
+    out.set_name(broker.name);
+    out.set_release(broker.release);
+    out.set_state(std::string(broker.state_name()));
+    for (const auto& [name, value] : broker.figures) add_count(out, name, value);
   }
   return frame;
 }

@@ -44,5 +44,6 @@ v1::ServerFrame result_frame(std::uint64_t id, const engine::Answer& answer, std
 v1::ServerFrame result_frame(std::uint64_t id, const session::TopicListing& listing,
                              std::size_t max_size);
 v1::ServerFrame result_frame(std::uint64_t id, const session::Statistics& statistics);
+v1::ServerFrame result_frame(std::uint64_t id, const session::BrokerListing& listing);
 
 }  // namespace holler::frame
