@@ -8,10 +8,7 @@ from tests.support.broker import wait_until
 from tests.support.postgres import url_of
 
 WAITING = "FROM pg_stat_activity WHERE wait_event = 'SyncRep'"
-LEFTOVERS = (
-    "SELECT 1 FROM holler.queue_counts "
-    "WHERE writer NOT IN (SELECT pid FROM holler.brokers UNION SELECT 0)"
-)
+LEFTOVERS = "SELECT 1 FROM holler.queue_counts WHERE writer NOT IN (SELECT id FROM holler.brokers)"
 
 
 class StandbyCase(PostgresCase):

@@ -1,4 +1,4 @@
-// What only the frozen store of version 4 holds. postgres_format_test.py checks the rest of it.
+// What only the frozen stores from version 4 on hold. postgres_format_test.py checks the rest.
 
 #include "tests/store/postgres_fixture.h"
 
@@ -8,11 +8,15 @@ namespace {
 using testing::ElementsAre;
 using testing::FieldsAre;
 
-class PostgresFormat : public StoreFixture {};
+// NOLINTNEXTLINE(misc-multiple-inheritance): it is how GoogleTest gives a fixture a parameter.
+class PostgresFormat : public StoreFixture, public testing::WithParamInterface<int> {};
 
-TEST_F(PostgresFormat, VersionFourOpensWithItsSecondNamespace) {
+INSTANTIATE_TEST_SUITE_P(Version, PostgresFormat, testing::Values(4, 5),
+                         testing::PrintToStringParamName());
+
+TEST_P(PostgresFormat, OpensWithItsSecondNamespace) {
   postgres::Connection({.url = database_for(scratch.path()), .autocommit = true})
-      .execute(read_file(POSTGRES_FORMAT_4_PATH));
+      .execute(read_file(POSTGRES_FORMAT_PREFIX + std::to_string(GetParam()) + ".sql"));
   store = in_postgres(scratch.path(), 0);
   ASSERT_THAT(store->namespaces(), ElementsAre(FieldsAre(0, "/"), FieldsAre(testing::_, "team")));
   const NamespaceId team = store->namespaces().back().id;

@@ -107,6 +107,29 @@ TEST_F(PostgresSchema, AnUpgradeEndsAnOlderBrokersSessionAndRejectsItsStatements
   }
 }
 
+TEST_F(PostgresSchema, AnUpgradeFromVersionFourFindsJobsInEveryState) {
+  const std::vector<SchemaStep> steps = schema_steps();
+  prepare({steps.begin(), steps.begin() + 4});
+  // Ready, urgent, delayed, held by a session that is gone, and behind the key of that.
+  connection.execute(R"(
+INSERT INTO jobs
+SELECT 1, nextval('places'), 0, due, holder, 0, 1, 1, priority, behind, NULL, key::bytea, '', 'x', NULL,
+  false, ''
+FROM (VALUES (0, 0, 0, false, NULL), (0, 0, 9, false, NULL), (5, 0, 0, false, NULL),
+             (0, 7, 0, false, 'k'), (0, 0, 0, true, 'k')) given (due, holder, priority, behind, key))");
+  connection.commit();
+  prepare(steps);
+  EXPECT_EQ(number("SELECT end_delays(1, 5, 10)"), 1);
+  EXPECT_TRUE(number("SELECT end_holds(ARRAY(SELECT c FROM all_counts() c), 10)"));
+  EXPECT_EQ(number("SELECT count(*) FROM ready_places(1) r JOIN jobs ON jobs.priority = r.priority "
+                   "AND place >= low AND place < high AND NOT behind"),
+            4);
+  EXPECT_EQ(number("SELECT cardinality(lock_oldest(1, 99, 99, 99, false))"), 5);
+  EXPECT_THROW(
+      Connection({url}).execute("INSERT INTO brokers VALUES (1, 1, now(), now(), '8 s', 0, 4)"),
+      store::StoreError);
+}
+
 TEST_F(PostgresSchema, AnUpgradeThatIsKilledAtItsEndChangesNothing) {
   make_old_store();
   std::vector<SchemaStep> steps = schema_steps();

@@ -21,6 +21,7 @@ add_library(holler_postgres STATIC
   membership/leases.cpp
   membership/membership.cpp
   open.cpp
+  schema/fifth_step.cpp
   schema/released_steps.cpp
   schema/schema.cpp
   schema/steps.cpp)

@@ -242,6 +242,7 @@ Imported import_store(const std::string& url,
   connection.set_time(std::chrono::floor<core::Duration>(std::chrono::system_clock::now()));
   require_unused(connection);
   connection.send("DELETE FROM history_skips");
+  connection.send("DELETE FROM key_starts");  // The places begin again.
   Importer importer(context);
   source(importer);
   return importer.finish();

@@ -22,31 +22,35 @@ struct PageQuery {
 };
 
 constexpr PageQuery kReadyPage{R"(
-(SELECT * FROM jobs WHERE queue = $1 AND holder = 0 AND due = 0 AND NOT behind
-   AND priority BETWEEN 255 - $4 AND 255 - $4 AND place > $5
- ORDER BY priority DESC, place LIMIT $2)
-UNION ALL
-(SELECT * FROM jobs WHERE queue = $1 AND holder = 0 AND due = 0 AND NOT behind
-   AND priority < 255 - $4
- ORDER BY priority DESC, place LIMIT $2))",
+SELECT job.* FROM ready_places($1) r, LATERAL (
+  SELECT * FROM jobs WHERE queue = $1 AND holder = 0 AND due = 0 AND NOT behind
+    AND priority = r.priority AND place + 0 < high
+    AND place + 0 > greatest(low - 1, CASE WHEN 255 - r.priority = $4 THEN $5 END)
+  ORDER BY place + 0 LIMIT $2) job
+WHERE 255 - r.priority >= $4 LIMIT $2)",
                                "255 - priority"};
 constexpr PageQuery kDelayedPage{R"(
-SELECT * FROM jobs WHERE queue = $1 AND due > 0 AND (due, place) > ($4, $5)
-ORDER BY due, place LIMIT $2)",
+SELECT job.* FROM first_due($1) start, LATERAL (
+  SELECT * FROM jobs WHERE queue = $1 AND due > 0 AND (due, place) > (greatest(start - 1, $4), $5)
+  ORDER BY due, place LIMIT $2) job)",
                                  "due"};
 constexpr PageQuery kBehindPage{R"(
-SELECT * FROM jobs WHERE queue = $1 AND behind AND due = 0 AND holder = 0 AND place + 0 > $5
+SELECT * FROM jobs WHERE queue = $1 AND behind AND due = 0 AND holder = 0
+  AND place + 0 > $5 AND place + 0 >= (SELECT min(first_place) FROM counts_of($1))
 ORDER BY place + 0 LIMIT $2)",
                                 "$4"};
 constexpr PageQuery kHeldPage{R"(
-SELECT held.* FROM holders() broker, LATERAL (
-  SELECT * FROM jobs WHERE holder > 0 AND (holder, queue, place) > (broker, $1, $5)
-  ORDER BY holder, queue, place LIMIT $2) held
-WHERE holder = broker AND queue = $1)",
+SELECT job.* FROM (
+  SELECT lower(h)::bigint, min(first_place) FROM counts_of($1), unnest(holders) h GROUP BY 1
+) holding (broker, start), LATERAL (
+  SELECT * FROM jobs WHERE holder > 0 AND holder = broker AND queue = $1
+    AND place + 0 > $5 AND place + 0 >= start
+  ORDER BY place + 0 LIMIT $2) job)",
                               "$4"};
 // Delayed or behind their keys. It is run only when few jobs are ready, so it skips few rows.
 constexpr PageQuery kBlockedPage{R"(
-SELECT * FROM jobs WHERE queue = $1 AND holder = 0 AND (due > 0 OR behind) AND place > $5
+SELECT * FROM jobs WHERE queue = $1 AND holder = 0 AND (due > 0 OR behind)
+  AND place > $5 AND place >= (SELECT min(first_place) FROM counts_of($1))
 ORDER BY place LIMIT $2)",
                                  "$4"};
 

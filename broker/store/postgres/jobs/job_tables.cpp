@@ -22,6 +22,8 @@ using store::NewJob;
 using store::Settlement;
 using Action = Settlement::Action;
 
+constexpr std::size_t kHoldsPerStep = 5 * kRowsPerStep;
+
 // $1 to $3 have an element for each shared message, and $4 to $12 one for each job.
 constexpr std::string_view kAppendJobs = R"(
 WITH added AS (
@@ -125,9 +127,12 @@ JobTables::Claim JobTables::claim(QueueId queue, Amount most, Time now) {
   // Every row also has the queue's next due time. With no job, there is one row with only that.
   static const std::string kSql = fmt::format(R"(
 WITH found AS (
-  SELECT ctid AS id, priority, place, size FROM jobs
-  WHERE queue = $1 AND holder = 0 AND due = 0 AND NOT behind
-  ORDER BY priority DESC, place LIMIT $3 FOR UPDATE SKIP LOCKED),
+  SELECT job.* FROM ready_places($1) r, LATERAL (
+    SELECT ctid AS id, priority, place, size FROM jobs
+    WHERE queue = $1 AND holder = 0 AND due = 0 AND NOT behind
+      AND priority = r.priority AND place + 0 >= low AND place + 0 < high
+    ORDER BY place + 0 FOR UPDATE SKIP LOCKED) job
+  LIMIT $3),
 chosen AS (
   SELECT id FROM (
     SELECT id, sum(size) OVER (ORDER BY priority DESC, place ROWS UNBOUNDED PRECEDING) - size AS before
@@ -282,8 +287,10 @@ JobTables::Page JobTables::list(QueueId queue, store::JobState state, std::optio
 }
 
 std::optional<core::Time> JobTables::oldest(QueueId queue) {
-  const Result first =
-      connection_.query("SELECT joined FROM jobs WHERE queue = $1 ORDER BY place LIMIT 1", queue);
+  const Result first = connection_.query(R"(
+SELECT joined FROM jobs WHERE queue = $1 AND place >= (SELECT min(first_place) FROM counts_of($1))
+ORDER BY place LIMIT 1)",
+                                         queue);
   return first.empty() ? std::nullopt : std::optional(first.time(0));
 }
 
@@ -293,21 +300,27 @@ store::Counts JobTables::counts(QueueId queue, Time now) {
 }
 
 std::vector<store::QueueSummary> JobTables::counts_of_all(Time now) {
-  connection_.send("SELECT end_all_delays($1, $2)", now, kRowsPerStep);
+  connection_.send("SELECT end_all_delays(ARRAY(SELECT c FROM all_counts() c), $1, $2)", now,
+                   kRowsPerStep);
   return counts_.counts_of_all();
 }
 
 bool JobTables::release_expired_holds() {
-  return connection_.query("SELECT end_holds($1)", 5 * kRowsPerStep).number() > 0;
+  constexpr std::string_view kSql = "SELECT end_holds(ARRAY(SELECT c FROM all_counts() c), $1)";
+  return connection_.query(kSql, kHoldsPerStep).flag();
 }
 
 bool JobTables::tidy(Time now) {
+  connection_.send("SELECT look_for_old_snapshot()");
   const Result has_more = connection_.query(R"(
-SELECT true = ANY (ARRAY[clear_dropped_queues($2, $3), release_pending($2, $3),
-                         end_all_delays($1, $2), merge_counts($2)]))",
-                                            now, kRowsPerStep, kBytesDeletedPerStep);
+WITH found AS MATERIALIZED (SELECT ARRAY(SELECT c FROM all_counts() c) AS counts)
+SELECT true = ANY (ARRAY[
+  clear_dropped_queues(counts, $2, $3), release_pending($2, $3), end_all_delays(counts, $1, $2),
+  end_holds(counts, $4), merge_counts(counts, $2), clear_counts(counts, $2), clear_key_starts($2)])
+FROM found)",
+                                            now, kRowsPerStep, kBytesDeletedPerStep, kHoldsPerStep);
   counts_.clear_cache();
-  return release_expired_holds() || has_more.flag();
+  return has_more.flag();
 }
 
 }  // namespace holler::postgres

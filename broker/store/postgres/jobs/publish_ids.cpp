@@ -56,14 +56,18 @@ void PublishIds::flush() {
 
 bool PublishIds::tidy(core::Time now) {
   flush();
-  const Result has_expired =
-      connection_.query("SELECT (SELECT until FROM publish_ids ORDER BY until LIMIT 1) <= $1", now);
+  const Result has_expired = connection_.query(R"(
+WITH found AS MATERIALIZED (SELECT (
+  SELECT until FROM publish_ids WHERE until >= tidy_position('publish_ids') ORDER BY until LIMIT 1))
+SELECT until <= $1, set_tidy_position('publish_ids', least(until, $1)) FROM found)",
+                                               now);
   if (!has_expired.flag()) return false;
   by_namespace_.clear();
   connection_.lock_exclusive();
   const Result is_full_step = connection_.query(R"(
 WITH gone AS (DELETE FROM publish_ids WHERE ctid = ANY (ARRAY(
-  SELECT ctid FROM publish_ids WHERE until <= $1 ORDER BY until LIMIT $2)) RETURNING 1)
+  SELECT ctid FROM publish_ids WHERE until BETWEEN tidy_position('publish_ids') AND $1
+  ORDER BY until LIMIT $2)) RETURNING 1)
 SELECT count(*) = $2 FROM gone)",
                                                 now, kRowsPerStep);
   return is_full_step.flag();

@@ -7,17 +7,20 @@ namespace holler::postgres {
 store::Counts QueueCounts::counts(store::QueueId queue) {
   const Result sums = connection_.query(
       "SELECT sum(jobs - delayed - held)::bigint, sum(delayed)::bigint, sum(held)::bigint "
-      "FROM queue_counts WHERE queue = $1",
+      "FROM counts_of($1)",
       queue);
   return {.waiting = sums.amount(0), .delayed = sums.amount(1), .held = sums.amount(2)};
 }
 
 std::vector<store::QueueSummary> QueueCounts::counts_of_all() {
   const Result rows = connection_.query(R"(
-SELECT sum(jobs - delayed - held)::bigint, sum(delayed)::bigint, sum(held)::bigint, queue,
-  (SELECT joined FROM jobs WHERE queue = c.queue ORDER BY place LIMIT 1)
-FROM queue_counts c GROUP BY queue
-HAVING sum(jobs) > 0 AND (SELECT true FROM queues WHERE id = queue) ORDER BY queue)");
+SELECT waiting, delayed, held, queue,
+  (SELECT joined FROM jobs WHERE queue = c.queue AND place >= start ORDER BY place LIMIT 1)
+FROM (
+  SELECT sum(jobs - delayed - held)::bigint, sum(delayed)::bigint, sum(held)::bigint, queue,
+    min(first_place)
+  FROM all_counts() GROUP BY queue HAVING sum(jobs) > 0) c (waiting, delayed, held, queue, start)
+WHERE (SELECT true FROM queues WHERE id = queue) ORDER BY queue)");
   std::vector<store::QueueSummary> all;
   for (const Row row : rows) {
     all.push_back({row.number(3), {row.amount(0), row.amount(1), row.amount(2)}, row.time(4)});
@@ -30,21 +33,21 @@ store::Amount QueueCounts::amount_in(store::QueueId queue) {
   const bool has_lock = connection_.has_exclusive_lock();
   if (std::exchange(amounts_read_under_lock_, has_lock) != has_lock) amounts_.clear();
   if (const auto found = amounts_.find(queue); found != amounts_.end()) return found->second;
-  const Result sums = connection_.query(
-      "SELECT sum(jobs)::bigint, sum(weight)::bigint FROM queue_counts WHERE queue = $1", queue);
+  const Result sums =
+      connection_.query("SELECT sum(jobs)::bigint, sum(weight)::bigint FROM counts_of($1)", queue);
   return amounts_[queue] = {sums.amount(0), sums.amount(1)};
 }
 
 std::uint64_t QueueCounts::namespace_payload_bytes(store::NamespaceId namespace_id) {
   const Result sum = connection_.query(
-      "SELECT sum(weight)::bigint FROM queue_counts "
+      "SELECT sum(weight)::bigint FROM all_counts() "
       "WHERE (SELECT weighed AND namespace = $1 FROM queues WHERE id = queue)",
       namespace_id);
   return sum.amount();
 }
 
 std::size_t QueueCounts::bytes_used() {
-  constexpr std::string_view kSql = "SELECT sum(size + $1 * jobs)::bigint FROM queue_counts";
+  constexpr std::string_view kSql = "SELECT sum(size + $1 * jobs)::bigint FROM all_counts()";
   if (!bytes_used_) bytes_used_ = connection_.query(kSql, kBytesPerRow).amount();
   return *bytes_used_;
 }

@@ -34,8 +34,8 @@ SELECT id, epoch, newest, (extract(epoch FROM clock_timestamp()) * 1000000)::big
   NOT written_by = store.xmin OR system_id <> server_system_id(),
   (SELECT left_at < $1 AND NOT has_lost FROM history_skips WHERE landed > $1 ORDER BY landed LIMIT 1),
   written_by IS NULL,
-  (coalesce((SELECT number FROM last_commits WHERE writer = $3), 0) < $4 OR
-   coalesce((SELECT number FROM last_commits WHERE writer = $5), 0) < $6)
+  (coalesce((SELECT number FROM all_last_commits() WHERE writer = $3), 0) < $4 OR
+   coalesce((SELECT number FROM all_last_commits() WHERE writer = $5), 0) < $6)
     AND NOT EXISTS (SELECT FROM history_skips WHERE landed > $2 AND has_lost)
 FROM store, history_state)",
                                       known.newest_seq, known.epoch, known.own_commit.writer,
@@ -128,10 +128,10 @@ KnownStore enter_epoch(Connection& connection, const KnownStore& known, const Op
   }
   jump_ids(connection, target);
   connection.send(R"(
-DELETE FROM last_commits WHERE writer IN (
-  SELECT writer FROM last_commits
-  WHERE writer IN (SELECT writer FROM last_commits ORDER BY written DESC OFFSET $1)
-  FOR UPDATE SKIP LOCKED))",
+DELETE FROM last_commits WHERE ctid = ANY (ARRAY(
+  SELECT locked.ctid FROM (SELECT * FROM all_last_commits() ORDER BY written DESC OFFSET $1) old,
+    LATERAL (SELECT ctid FROM last_commits WHERE (writer, generation) = (old.writer, old.generation)
+             FOR UPDATE SKIP LOCKED) locked)))",
                   kMarksKept);
   if (is_epoch_due(found, known)) {
     begin_epoch(connection, target);

@@ -22,7 +22,8 @@ std::int64_t Leases::begin(Connection& connection, core::Duration lease) {
   const Result added = connection.query(R"(
 INSERT INTO brokers
 SELECT nextval('broker_ids'), pid, backend_start, clock_timestamp(), $1 * interval '1 ms', 0, $2
-FROM pg_stat_get_activity(pg_backend_pid()) RETURNING id)",
+FROM pg_stat_get_activity(pg_backend_pid())
+RETURNING id, set_config('holler.session', id::text, false))",
                                         lease, schema_steps().size());
   return added.number();
 }
@@ -31,7 +32,8 @@ void Leases::move(Connection& connection, std::int64_t session_id) {
   const Result moved = connection.query(R"(
 UPDATE brokers SET (pid, started) = (
   SELECT a.pid, a.backend_start FROM pg_stat_get_activity(pg_backend_pid()) a)
-WHERE id = $1 RETURNING id)",
+WHERE id = $1 AND generation >= (SELECT * FROM broker_generation($1))
+RETURNING set_config('holler.session', id::text, false), look_for_old_snapshot())",
                                         session_id);
   if (moved.empty()) fail("this broker has lost its lease");
   connection.commit();
@@ -45,7 +47,7 @@ void Leases::end_expired(Connection& connection, std::int64_t own_session_id) {
   const Result rows = connection.query(R"(
 SELECT id, (extract(epoch FROM seen) * 1000000)::bigint, (extract(epoch FROM lease) * 1000)::bigint,
   seen + lease < clock_timestamp()
-FROM brokers WHERE id <> $1)",
+FROM all_brokers() WHERE id <> $1)",
                                        own_session_id);
   const auto now = std::chrono::steady_clock::now();
   const std::map<std::int64_t, Renewal> before = std::exchange(renewals_, {});

@@ -20,6 +20,7 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr core::Duration kHeartbeatInterval = 250ms;
+constexpr std::int64_t kHeartbeatsPerGeneration = 32;  // Of the row in `brokers`.
 constexpr core::Duration kPollInterval = 1s;
 constexpr core::Duration kRetryInterval = 250ms;
 // A broker that has been silent for longer does not hold up a declaration.
@@ -129,6 +130,7 @@ void Membership::join(const std::function<bool()>& should_cancel) {
 
   if (latest_session_ != 0) Leases::end(control_, latest_session_);
   control_.query("LISTEN holler");
+  for (Connection* each : {&control_, &connection}) each->query("SELECT look_for_old_snapshot()");
 
   known_store_.newest_seq = std::max<std::int64_t>(known_store_.newest_seq, newest_seq_);
   known_store_.own_commit = {writer_, last_commit_};
@@ -200,7 +202,10 @@ bool Membership::send_notifications() {
     std::swap(notifications, unsent_notifications_);
   }
   if (const std::int64_t version = acknowledged_version_; version != stored_acknowledged_version_) {
-    control_.send("UPDATE brokers SET knows = $2 WHERE id = $1", latest_session_, version);
+    control_.send(
+        "UPDATE brokers SET knows = $2 "
+        "WHERE id = $1 AND generation >= (SELECT * FROM broker_generation($1))",
+        latest_session_, version);
     stored_acknowledged_version_ = version;
     notifications.catalog = true;
   }
@@ -243,13 +248,16 @@ bool Membership::read_notifications() {
 void Membership::heartbeat() {
   next_heartbeat_ = Clock::now() + kHeartbeatInterval;
   const Result found = control_.query(R"(
-WITH other AS (SELECT * FROM last_commits WHERE writer <> $3 AND number > 0 ORDER BY written DESC LIMIT 1)
-UPDATE brokers SET seen = clock_timestamp() WHERE id = $1
+WITH other AS (
+  SELECT * FROM all_last_commits() WHERE writer <> $3 AND number > 0 ORDER BY written DESC LIMIT 1)
+UPDATE brokers SET seen = clock_timestamp(), generation = $4
+WHERE id = $1 AND generation >= (SELECT * FROM broker_generation($1))
 RETURNING current_setting('synchronous_standby_names') <> '', (SELECT version FROM catalog_version),
-  least((SELECT version FROM catalog_version), (SELECT min(knows) FROM brokers
+  least((SELECT version FROM catalog_version), (SELECT min(knows) FROM all_brokers()
         WHERE id <> $1 AND seen > clock_timestamp() - $2 * interval '1 ms')),
   (SELECT writer FROM other), (SELECT number FROM other))",
-                                      latest_session_, kMaxSilence, writer_);
+                                      latest_session_, kMaxSilence, writer_,
+                                      ++heartbeats_ / kHeartbeatsPerGeneration);
   if (found.empty()) {
     fail(
         "this broker has lost its lease: it was silent for too long, or the store was emptied or "
@@ -268,9 +276,10 @@ RETURNING current_setting('synchronous_standby_names') <> '', (SELECT version FR
 
 void Membership::poll_tables() {
   next_poll_ = Clock::now() + kPollInterval;
+  control_.send("SELECT look_for_old_snapshot()");
   leases_.end_expired(control_, latest_session_);
   const Result rows =
-      control_.query("SELECT queue FROM queue_counts GROUP BY queue HAVING sum(jobs - held) > 0");
+      control_.query("SELECT queue FROM all_counts() GROUP BY queue HAVING sum(jobs - held) > 0");
   update_report([&](Report& report) {
     report.changes.history = true;
     report.changes.with_unclaimed_jobs.clear();

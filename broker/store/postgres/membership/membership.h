@@ -111,6 +111,7 @@ class Membership {
   Leases leases_;
   KnownStore known_store_;
   std::int64_t latest_session_ = 0;
+  std::int64_t heartbeats_ = 0;
   std::int64_t stored_acknowledged_version_ = 0;
   std::int64_t reported_catalog_version_ = 0;
   Clock::time_point startup_deadline_;

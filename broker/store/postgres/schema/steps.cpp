@@ -419,6 +419,7 @@ std::vector<SchemaStep> schema_steps() {
                                kV4KeyValueTables, kV4Triggers},
                    .objects = {73, 50},
                    .convert = convert_queues});
+  steps.push_back(fifth_step());
   return steps;
 }
 

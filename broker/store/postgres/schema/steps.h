@@ -30,5 +30,7 @@ std::vector<SchemaStep> schema_steps();
 
 // The first three of them.
 std::vector<SchemaStep> released_steps();
+// The one from version 4 to 5.
+SchemaStep fifth_step();
 
 }  // namespace holler::postgres
