@@ -6,6 +6,7 @@
 
 #include "broker/core/text/text.h"
 #include "broker/store/postgres/batching.h"
+#include "broker/store/record.h"
 
 namespace holler::postgres {
 namespace {

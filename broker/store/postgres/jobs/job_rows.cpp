@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "broker/store/postgres/batching.h"
+#include "broker/store/record.h"
 
 namespace holler::postgres {
 namespace {
