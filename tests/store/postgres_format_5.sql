@@ -23,17 +23,17 @@ BEGIN
       weight = weight + more_weight, first_place = least(first_place, low_place),
       first_due = least(first_due, low_due), ready = coalesce(ready + more_ready, ready),
       holders = coalesce(holders + more_holders, holders)
-    WHERE queue = q AND writer = own_writer() AND generation = (SELECT * FROM own_generation(q))
+    WHERE queue = q AND writer = counts_writer() AND generation = (SELECT * FROM own_generation(q))
       AND changes < 512;
     EXIT WHEN FOUND;
     SELECT * INTO own FROM queue_counts
-    WHERE queue = q AND writer = own_writer() AND generation = (SELECT * FROM own_generation(q))
+    WHERE queue = q AND writer = counts_writer() AND generation = (SELECT * FROM own_generation(q))
     FOR UPDATE;
     IF FOUND THEN
       -- Before adding, so that the next claim finds the new ranges as they are, however many.
       PERFORM narrow_bounds(own);
     ELSE
-      INSERT INTO queue_counts VALUES (q, own_writer(), 0, 0, 0, 0, 0);
+      INSERT INTO queue_counts VALUES (q, counts_writer(), 0, 0, 0, 0, 0);
     END IF;
   END LOOP;
 END $$;
@@ -401,8 +401,8 @@ CREATE FUNCTION holler.mark_commit(own_writer bigint, own_number bigint, must_wa
   UPDATE last_commits
   SET number = own_number, written = clock_timestamp(),
       generation = greatest(generation, own_number / 32)
-  WHERE ctid = (
-    SELECT ctid FROM last_commits WHERE writer = own_writer ORDER BY generation DESC LIMIT 1);
+  WHERE writer = own_writer AND generation >= (
+    SELECT generation FROM last_commits WHERE writer = own_writer ORDER BY generation DESC LIMIT 1);
   IF NOT FOUND THEN INSERT INTO last_commits VALUES (own_writer, own_number, clock_timestamp()); END IF;
 END $$;
 CREATE FUNCTION holler.merge_counts(counts holler.queue_counts[], most bigint) RETURNS boolean
@@ -410,7 +410,7 @@ CREATE FUNCTION holler.merge_counts(counts holler.queue_counts[], most bigint) R
     AS $$
 DECLARE
   ended queue_counts[] := ARRAY(
-    SELECT c FROM unnest(counts) c WHERE writer <> own_writer()
+    SELECT c FROM unnest(counts) c WHERE writer <> counts_writer()
       AND writer NOT IN (SELECT id FROM all_brokers()) AND predates_snapshots(written_by)
     LIMIT most);
   locked tid[];
@@ -422,6 +422,11 @@ BEGIN
   SELECT ARRAY(SELECT c FROM deleted) INTO gone;
   PERFORM add_counts(queue, jobs, delayed, held, size, weight, first_place, first_due, ready, holders)
   FROM unnest(gone);
+  -- Their changes count too, or the bounds of a quiet queue would never be narrowed.
+  UPDATE queue_counts c SET changes = c.changes + g.changes
+  FROM (SELECT queue, sum(changes) AS changes FROM unnest(gone) GROUP BY queue) g
+  WHERE c.queue = g.queue AND c.writer = counts_writer()
+    AND c.generation = (SELECT * FROM own_generation(g.queue));
   RETURN cardinality(locked) >= most;
 END $$;
 CREATE FUNCTION holler.narrow_bounds(own holler.queue_counts) RETURNS void
@@ -496,9 +501,9 @@ CREATE FUNCTION holler.oldest_unheld(q bigint) RETURNS SETOF bigint
 CREATE FUNCTION holler.own_generation(q bigint) RETURNS SETOF bigint
     LANGUAGE sql STABLE
     AS $$
-  SELECT generation FROM queue_counts WHERE queue = q AND writer = own_writer()
+  SELECT generation FROM queue_counts WHERE queue = q AND writer = counts_writer()
   ORDER BY generation DESC LIMIT 1 $$;
-CREATE FUNCTION holler.own_writer() RETURNS bigint
+CREATE FUNCTION holler.counts_writer() RETURNS bigint
     LANGUAGE sql STABLE
     AS $$
   SELECT coalesce(nullif(current_setting('holler.session', true), '')::bigint, -pg_backend_pid()) $$;

@@ -1,3 +1,4 @@
+#include <fmt/format.h>
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
@@ -7,6 +8,7 @@
 #include "broker/store/postgres/open.h"
 #include "broker/store/postgres/schema/schema.h"
 #include "tests/support/postgres.h"
+#include "tests/support/wait.h"
 
 namespace holler::postgres {
 namespace {
@@ -105,6 +107,38 @@ TEST_F(PostgresSchema, AnUpgradeEndsAnOlderBrokersSessionAndRejectsItsStatements
        {kOldJoin, kOldAppend, "SELECT take_turn()", "SELECT take_out(1, '{}', 0, '', 0)"}) {
     EXPECT_THROW(Connection({url}).execute(statement), store::StoreError) << statement;
   }
+}
+
+TEST_F(PostgresSchema, ACommitThatWaitsForAnEarlierOneOfItsBrokerKeepsOneRow) {
+  prepare(schema_steps());
+  connection.execute("SELECT mark_commit(7, 1, true); SELECT mark_commit(7, 40, true)");
+  connection.commit();
+  connection.execute("SELECT mark_commit(7, 70, true)");
+  auto later = std::async(std::launch::async,
+                          [this] { return number("SELECT 1 FROM mark_commit(7, 71, true)"); });
+  EXPECT_TRUE(test::wait_until([this] {
+    return number(
+               "SELECT count(*) FROM pg_stat_activity WHERE wait_event_type = 'Lock' AND datname = "
+               "current_database()") == 1;
+  }));
+  connection.commit();
+  later.get();
+  EXPECT_EQ(number("SELECT count(*) FROM last_commits"), 1);
+  EXPECT_EQ(number("SELECT number FROM last_commits"), 71);
+}
+
+TEST_F(PostgresSchema, ShortSessionsLeaveFewHoldersBehind) {
+  prepare(schema_steps());
+  for (int session = 1; session <= 200; ++session) {
+    connection.execute(
+        fmt::format("SELECT set_config('holler.session', '{0}', false);"
+                    "SELECT merge_counts(ARRAY(SELECT c FROM all_counts() c), 10);"
+                    "SELECT add_counts(1, 0, 0, 0, 0, 0, more_holders => "
+                    "nummultirange(numrange({0}, {0}, '[]')))",
+                    session));
+    connection.commit();
+  }
+  EXPECT_LT(number("SELECT count(*) FROM queue_counts, unnest(holders)"), 64);
 }
 
 TEST_F(PostgresSchema, AnUpgradeFromVersionFourFindsJobsInEveryState) {

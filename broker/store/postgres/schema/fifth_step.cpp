@@ -8,7 +8,8 @@ namespace {
 
 constexpr std::string_view kV5SnapshotFunctions = R"(
 -- Looks for a snapshot that was already held at this connection's previous call, and remembers its
--- xmin. Autovacuum has no user, and a standby's feedback has no database.
+-- xmin. It must be over 10 transactions old, or 1,000 at the first call. Autovacuum has no user,
+-- and a standby's feedback has no database.
 CREATE FUNCTION look_for_old_snapshot() RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
   previous xid := nullif(current_setting('holler.last_look', true), '');
@@ -27,7 +28,8 @@ END $$;
 CREATE FUNCTION old_snapshot() RETURNS xid LANGUAGE sql STABLE
   AS $$ SELECT nullif(current_setting('holler.old_snapshot', true), '')::xid $$;
 
--- Whether the row versions that this transaction replaced are free to be vacuumed.
+-- Whether the row versions that the transaction `written_by` replaced are free to be vacuumed. An
+-- id from before a wraparound or a restore can have a negative age.
 CREATE FUNCTION predates_snapshots(written_by xid) RETURNS boolean LANGUAGE sql STABLE
   AS 'SELECT old_snapshot() IS NULL OR abs(age(written_by)::bigint) > age(old_snapshot())';
 
@@ -57,7 +59,8 @@ CREATE FUNCTION all_brokers() RETURNS SETOF brokers LANGUAGE sql STABLE AS $$
       SELECT * FROM brokers WHERE id < found.id ORDER BY id DESC, generation DESC LIMIT 1) next)
   SELECT * FROM found $$;
 
--- For a statement that changes the session's row. It may have risen by the time that is locked.
+-- No row if the session has ended. To change its row, compare with >=, because the generation may
+-- rise while the statement waits for that row.
 CREATE FUNCTION broker_generation(broker bigint) RETURNS SETOF bigint LANGUAGE sql STABLE
   AS 'SELECT generation FROM brokers WHERE id = broker ORDER BY generation DESC LIMIT 1';
 
@@ -72,14 +75,15 @@ CREATE FUNCTION all_last_commits() RETURNS SETOF last_commits LANGUAGE sql STABL
   SELECT * FROM found WHERE old_snapshot() IS NOT NULL
   UNION ALL (SELECT * FROM last_commits WHERE old_snapshot() IS NULL ORDER BY writer) $$;
 
+-- A generation lasts 32 commits. It is compared with >= for the same reason as in `brokers`.
 CREATE OR REPLACE FUNCTION mark_commit(own_writer bigint, own_number bigint, must_wait boolean)
 RETURNS void LANGUAGE plpgsql AS $$ BEGIN
   IF NOT must_wait AND pg_current_xact_id_if_assigned() IS NULL THEN RETURN; END IF;
   UPDATE last_commits
   SET number = own_number, written = clock_timestamp(),
       generation = greatest(generation, own_number / 32)
-  WHERE ctid = (
-    SELECT ctid FROM last_commits WHERE writer = own_writer ORDER BY generation DESC LIMIT 1);
+  WHERE writer = own_writer AND generation >= (
+    SELECT generation FROM last_commits WHERE writer = own_writer ORDER BY generation DESC LIMIT 1);
   IF NOT FOUND THEN INSERT INTO last_commits VALUES (own_writer, own_number, clock_timestamp()); END IF;
 END $$;
 )";
@@ -100,8 +104,8 @@ CREATE INDEX jobs_keyed ON jobs (key, queue, (place + 0)) WHERE key IS NOT NULL)
 constexpr std::string_view kV5CountsColumns = R"(
 ALTER TABLE queue_counts ALTER writer TYPE bigint,
   ADD generation bigint NOT NULL DEFAULT 0,
-  ADD changes bigint NOT NULL DEFAULT 0,  -- How much has happened in this generation.
-  ADD written_by xid NOT NULL DEFAULT '0',
+  ADD changes bigint NOT NULL DEFAULT 0,  -- In this generation: 8 an update, and 1 a job.
+  ADD written_by xid NOT NULL DEFAULT '0',  -- The transaction that last changed the counts.
   -- The bounds. Each job is within those of at least one row of its queue.
   ADD first_place bigint,
   ADD first_due bigint,
@@ -110,11 +114,11 @@ ALTER TABLE queue_counts ALTER writer TYPE bigint,
   DROP CONSTRAINT queue_counts_pkey, ADD PRIMARY KEY (queue, writer, generation);
 
 -- A connection that has no session writes under its negated pid.
-CREATE FUNCTION own_writer() RETURNS bigint LANGUAGE sql STABLE AS $$
+CREATE FUNCTION counts_writer() RETURNS bigint LANGUAGE sql STABLE AS $$
   SELECT coalesce(nullif(current_setting('holler.session', true), '')::bigint, -pg_backend_pid()) $$;
 
 CREATE FUNCTION own_generation(q bigint) RETURNS SETOF bigint LANGUAGE sql STABLE AS $$
-  SELECT generation FROM queue_counts WHERE queue = q AND writer = own_writer()
+  SELECT generation FROM queue_counts WHERE queue = q AND writer = counts_writer()
   ORDER BY generation DESC LIMIT 1 $$;
 
 CREATE FUNCTION counts_of(q bigint) RETURNS SETOF queue_counts LANGUAGE sql STABLE AS $$
@@ -154,7 +158,7 @@ RETURNS TABLE (priority integer, low bigint, high bigint) LANGUAGE sql STABLE AS
   SELECT p.* FROM (SELECT range_agg(r) FROM counts_of(q), unnest(ready) r) united (ranges),
     places_in(ranges) p $$;
 
--- Closes the smallest gaps, so that a row stays small.
+-- Closes all but the 40 largest gaps, so that a row stays small.
 CREATE FUNCTION coarsen(ranges nummultirange) RETURNS nummultirange LANGUAGE plpgsql AS $$ BEGIN
   RETURN ranges + coalesce((
     SELECT range_agg(gap) FROM (
@@ -169,8 +173,8 @@ LANGUAGE sql STABLE AS $$
   ORDER BY place + 0 LIMIT 1 $$;
 
 -- Moves the bounds of the queue's other rows to this one, as their writers may be idle. That needs
--- the exclusive lock, so only a session does it, only if they would slow scans down, and it never
--- waits.
+-- the exclusive lock, so only a session does it, and it never waits. Without an old snapshot, only
+-- a row with more than four ranges slows scans down enough to be worth it.
 CREATE FUNCTION take_over_bounds(INOUT own queue_counts) LANGUAGE plpgsql AS $$
 DECLARE other queue_counts;
 BEGIN
@@ -232,17 +236,17 @@ BEGIN
       weight = weight + more_weight, first_place = least(first_place, low_place),
       first_due = least(first_due, low_due), ready = coalesce(ready + more_ready, ready),
       holders = coalesce(holders + more_holders, holders)
-    WHERE queue = q AND writer = own_writer() AND generation = (SELECT * FROM own_generation(q))
+    WHERE queue = q AND writer = counts_writer() AND generation = (SELECT * FROM own_generation(q))
       AND changes < 512;
     EXIT WHEN FOUND;
     SELECT * INTO own FROM queue_counts
-    WHERE queue = q AND writer = own_writer() AND generation = (SELECT * FROM own_generation(q))
+    WHERE queue = q AND writer = counts_writer() AND generation = (SELECT * FROM own_generation(q))
     FOR UPDATE;
     IF FOUND THEN
       -- Before adding, so that the next claim finds the new ranges as they are, however many.
       PERFORM narrow_bounds(own);
     ELSE
-      INSERT INTO queue_counts VALUES (q, own_writer(), 0, 0, 0, 0, 0);
+      INSERT INTO queue_counts VALUES (q, counts_writer(), 0, 0, 0, 0, 0);
     END IF;
   END LOOP;
 END $$;
@@ -521,7 +525,7 @@ CREATE FUNCTION merge_counts(counts queue_counts[], most bigint) RETURNS boolean
 LANGUAGE plpgsql AS $$
 DECLARE
   ended queue_counts[] := ARRAY(
-    SELECT c FROM unnest(counts) c WHERE writer <> own_writer()
+    SELECT c FROM unnest(counts) c WHERE writer <> counts_writer()
       AND writer NOT IN (SELECT id FROM all_brokers()) AND predates_snapshots(written_by)
     LIMIT most);
   locked tid[];
@@ -533,6 +537,11 @@ BEGIN
   SELECT ARRAY(SELECT c FROM deleted) INTO gone;
   PERFORM add_counts(queue, jobs, delayed, held, size, weight, first_place, first_due, ready, holders)
   FROM unnest(gone);
+  -- Their changes count too, or the bounds of a quiet queue would never be narrowed.
+  UPDATE queue_counts c SET changes = c.changes + g.changes
+  FROM (SELECT queue, sum(changes) AS changes FROM unnest(gone) GROUP BY queue) g
+  WHERE c.queue = g.queue AND c.writer = counts_writer()
+    AND c.generation = (SELECT * FROM own_generation(g.queue));
   RETURN cardinality(locked) >= most;
 END $$;
 )";
