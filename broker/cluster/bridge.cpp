@@ -79,6 +79,10 @@ Bridge::~Bridge() {
   waker_.wake();
 }
 
+bool Bridge::has_overdue_peer() const {
+  return peers_.has_overdue(Clock::now() - (kMinSilence - kHeartbeatInterval));
+}
+
 void Bridge::set_status(session::BrokerStatus status) {
   const std::scoped_lock lock(mutex_);
   if (status.name != status_.name || status.state != status_.state) is_status_new_ = true;

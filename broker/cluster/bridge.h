@@ -55,6 +55,8 @@ class Bridge {
   bool is_connected() const { return connected_; }
   std::uint64_t gaps() const { return gaps_; }
   const Peers& peers() const { return peers_; }
+  // Whether other brokers may have reported a peer as silent that this one has yet to report.
+  bool has_overdue_peer() const;
   // What its heartbeats say from now on.
   void set_status(session::BrokerStatus status);
 

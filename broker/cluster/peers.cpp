@@ -51,6 +51,13 @@ std::vector<std::string> Peers::mark_silent(Clock::time_point time) {
   return names;
 }
 
+bool Peers::has_overdue(Clock::time_point time) const {
+  const std::scoped_lock lock(mutex_);
+  return std::ranges::any_of(peers_, [&](const auto& each) {
+    return !each.second.is_silent && each.second.last_heard < time;
+  });
+}
+
 bool Peers::forget_dead(Clock::time_point now) {
   const std::scoped_lock lock(mutex_);
   const auto is_dead = [&](const auto& entry) {

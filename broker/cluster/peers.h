@@ -26,6 +26,9 @@ class Peers {
   // Marks those that have not been heard since `time` as silent. Returns the names of the new ones.
   std::vector<std::string> mark_silent(Clock::time_point time);
 
+  // Whether one has not been heard since `time`, but is not yet marked as silent.
+  bool has_overdue(Clock::time_point time) const;
+
   // Forgets the silent ones that will not return: a new broker has their name, or they have been
   // silent for ten minutes. Returns whether there were any.
   bool forget_dead(Clock::time_point now);

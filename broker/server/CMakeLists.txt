@@ -1,6 +1,6 @@
 add_library(holler_server STATIC
   broker.cpp broker_context.cpp shard.cpp
-  cluster/client_switchover.cpp cluster/switchovers.cpp
+  cluster/client_switchover.cpp cluster/shard_switchovers.cpp
   cluster/cluster_link.cpp cluster/cluster_survey.cpp cluster/queue_relay.cpp
   connections/authenticator.cpp connections/client.cpp connections/client_admin.cpp
   connections/client_storage.cpp connections/client_table.cpp connections/connection_limit.cpp

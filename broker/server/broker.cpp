@@ -88,9 +88,7 @@ void Broker::run() {
 
 bool Broker::begin_drain(core::Duration time) {
   if (context_.is_draining.exchange(true)) return false;
-  ClientServices& services = first_shard().services();
-  services.cluster.begin_drain();
-  services.clients.begin_drain(std::chrono::steady_clock::now() + time);
+  first_shard().services().clients.begin_drain(std::chrono::steady_clock::now() + time);
   return true;
 }
 

@@ -93,7 +93,7 @@ class Client::Impl {
   // and by several threads at once.
   bool shut_down(detail::Deadline deadline) {
     outbox->wait_until_answered(deadline);
-    const bool drained = subscriptions->drain(deadline);
+    const bool drained = subscriptions->close(deadline);
     if (!drained) subscriptions->cancel_all();
     outbox->close(detail::closed_error());
     outbox->wait_until_answered(deadline);  // For what the last callbacks published.

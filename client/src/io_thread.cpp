@@ -67,9 +67,9 @@ void IoThread::run() {
     Error reason = run_connection(is_first);
     backoff_.connection_lasted(Clock::now() - start);
     move_schedule_.reset();
-    switchover_.reset();
-    old_connection_.reset();
+    attempt_.reset();
     connection_.reset();
+    if (old_connection_) leave_old_connection();
     outbox_.queue()->on_connection_lost();
     subscriptions_.on_disconnected();
     if (closing_) loop_.stop();
@@ -140,7 +140,7 @@ Error IoThread::run_connection(bool is_first) {
       const Deadline due = exchange_frames();
       const Deadline move_at = next_move().value_or(Deadline::max());
       if (Clock::now() >= move_at) {
-        begin_switchover();
+        begin_attempt();
       } else {
         loop_.wait(std::min(due, move_at));
       }
@@ -161,11 +161,11 @@ Deadline IoThread::exchange_frames() {
       !old_connection_->receive([this](v1::Result& result) { handle_result(result); })) {
     old_connection_.reset();
   }
-  if (switchover_) continue_switchover();
+  if (attempt_) continue_attempt();
   send_pending();
 
   Deadline due = connection_->next_poll();
-  if (switchover_) due = std::min(due, switchover_->next_step());
+  if (attempt_) due = std::min(due, attempt_->next_step());
   if (old_connection_) due = std::min(due, old_connection_->next_poll());
   return due;
 }
@@ -185,8 +185,8 @@ void IoThread::handle(v1::ServerFrame& frame, std::size_t wire_size) {
 void IoThread::handle_result(v1::Result& result) {
   if ((result.id() & Subscriptions::kSubscribeId) != 0) {
     if (subscriptions_.on_result(result)) post(Event::Kind::kReconnected);
-  } else if ((result.id() & Switchover::kSwitchoverId) != 0) {
-    if (switchover_) switchover_->on_result(result);
+  } else if ((result.id() & MoveAttempt::kSwitchoverId) != 0) {
+    if (attempt_) attempt_->on_result(result);
   } else {
     const auto call = outbox_.queue()->on_result(result);
     if (call) call->complete(value_of(result));
@@ -198,7 +198,7 @@ void IoThread::handle_result(v1::Result& result) {
 void IoThread::send_pending() {
   if (sent_goodbye_) return;
   const bool is_closing = closing_;
-  sent_goodbye_ = is_closing && !switchover_ && !old_connection_;
+  sent_goodbye_ = is_closing && !attempt_ && !old_connection_;
   const std::uint64_t last_id = outbox_.queue()->prepare_to_send();
   output_.clear();
   subscriptions_.take_frames(output_);
@@ -221,13 +221,13 @@ void IoThread::on_draining(const v1::Draining& warning) {
 }
 
 std::optional<Deadline> IoThread::next_move() const {
-  if (!move_schedule_ || switchover_ || old_connection_ || closing_) return std::nullopt;
+  if (!move_schedule_ || attempt_ || old_connection_ || closing_) return std::nullopt;
   return move_schedule_->next_attempt();
 }
 
 // Returns once it has connected to another broker, or has failed to. The present connection is
 // served meanwhile.
-void IoThread::begin_switchover() {
+void IoThread::begin_attempt() {
   if (!outbox_.queue()->can_move() || !subscriptions_.can_move()) {
     move_schedule_->postpone();
     return;
@@ -255,7 +255,7 @@ void IoThread::begin_switchover() {
   if (loop_.is_stopped()) throw closed_error();
 
   if (!failure) {
-    switchover_.emplace(*connection_, std::move(next), outbox_, subscriptions_);
+    attempt_.emplace(*connection_, std::move(next), outbox_, subscriptions_, *move_schedule_);
   } else if (is_refused_login(failure->code())) {
     move_schedule_.reset();  // More tries would only have this address throttled.
   } else {
@@ -263,28 +263,46 @@ void IoThread::begin_switchover() {
   }
 }
 
-void IoThread::continue_switchover() {
-  const Switchover::Status status = closing_ ? Switchover::Status::kFailed : switchover_->step();
-  if (status == Switchover::Status::kUnderWay) return;
-  if (status == Switchover::Status::kReady) {
+void IoThread::continue_attempt() {
+  const MoveAttempt::Status status = closing_ ? MoveAttempt::Status::kFailed : attempt_->step();
+  if (status == MoveAttempt::Status::kUnderWay) return;
+  if (status == MoveAttempt::Status::kReady) {
     switch_connections();
   } else {
-    switchover_->cancel();
+    attempt_->cancel();
     move_schedule_->postpone();
   }
-  switchover_.reset();
+  attempt_.reset();
+}
+
+// The new connection has broken. The old one cannot outlast it, because a later ack there could
+// finish a job whose result was lost with the new one. A Goodbye costs jobs no attempt.
+void IoThread::leave_old_connection() {
+  catch_error([&] {
+    std::string unsendable;
+    outbox_.queue()->set_paused(true);
+    const std::uint64_t last_id = outbox_.queue()->prepare_to_send();
+    outbox_.queue()->take_frames(last_id, unsendable);
+    old_connection_->send_pending(/*is_closing=*/true);
+    const Deadline end = deadline_after(kGoodbyeWait);
+    while (Clock::now() < end &&
+           old_connection_->receive([this](v1::Result& result) { handle_result(result); })) {
+      loop_.wait(std::min(end, old_connection_->next_poll()));
+    }
+  });
+  old_connection_.reset();
 }
 
 void IoThread::switch_connections() {
   move_schedule_.reset();
-  std::unique_ptr<Connection> old = std::exchange(connection_, switchover_->take_connection());
+  std::unique_ptr<Connection> old = std::exchange(connection_, attempt_->take_connection());
   url_ = connection_->url();
   outbox_.queue()->on_moved(url_, connection_->welcome(), ++connection_count_);
   std::string last_frames;
   subscriptions_.on_moved(connection_count_, last_frames);
   old->send(last_frames);
   old_connection_.emplace(std::move(old), outbox_, subscriptions_);
-  for (auto& [frame, wire_size] : switchover_->take_early_frames()) handle(frame, wire_size);
+  for (auto& [frame, wire_size] : attempt_->take_early_frames()) handle(frame, wire_size);
 }
 
 }  // namespace holler::detail

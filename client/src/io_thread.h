@@ -7,9 +7,9 @@
 #include <thread>
 #include <vector>
 
+#include "client/src/move/move_attempt.h"
 #include "client/src/move/move_schedule.h"
 #include "client/src/move/old_connection.h"
-#include "client/src/move/switchover.h"
 #include "client/src/net/backoff.h"
 #include "client/src/net/connection.h"
 #include "client/src/net/url.h"
@@ -48,9 +48,10 @@ class IoThread {
   void on_draining(const v1::Draining& warning);
   // Nothing unless the client waits to try.
   std::optional<Deadline> next_move() const;
-  void begin_switchover();
-  void continue_switchover();
+  void begin_attempt();
+  void continue_attempt();
   void switch_connections();
+  void leave_old_connection();
 
   void post(Event::Kind kind, std::optional<Error> reason = {});
 
@@ -67,9 +68,9 @@ class IoThread {
   std::thread thread_;
 
   std::unique_ptr<Connection> connection_;
-  // The three stages of a move. The schedule lasts until a switchover has succeeded.
+  // The three stages of a move. The schedule lasts until an attempt has succeeded.
   std::optional<MoveSchedule> move_schedule_;
-  std::optional<Switchover> switchover_;
+  std::optional<MoveAttempt> attempt_;
   std::optional<OldConnection> old_connection_;
   std::string url_;  // Of the latest connection.
   std::uint64_t connection_count_ = 0;

@@ -82,23 +82,18 @@ class DrainingJobs : public testing::Test {
   Worker worker{draining, "QUEUE q t\nCONSUME q"};
 };
 
-TEST_F(DrainingJobs, NewJobsGoToOtherBrokersWhileHeldOnesAreSettled) {
+TEST_F(DrainingJobs, AConsumerThatStaysIsServedWhileAnotherBrokerIsServing) {
   Broker other(flags);
   ASSERT_TRUE(wait_until([&] { return script(draining).run("STATS cluster").size() == 2; }));
   worker.must("PUBLISH t held");
   const Job held = worker.take();
   begin_drain();
   worker.must("PUBLISH t new\nACK " + held.id);
-  EXPECT_THAT(worker.offered(), IsEmpty());
-  EXPECT_THAT(Worker(other, "CONSUME q").finish(1), ElementsAre("new/1"));
+  EXPECT_THAT(worker.finish(1), ElementsAre("new/1"));
+  Worker(other).must("PUBLISH t from the other");
+  EXPECT_THAT(worker.finish(1), ElementsAre("from the other/1"));
   worker.await_counts("q", kEmpty);
-
-  worker.must("QUEUE;memory own m\nCONSUME own\nPUBLISH m local");
-  EXPECT_THAT(worker.finish(1), ElementsAre("local/1"));
-
-  worker.must("PUBLISH t nowhere else");
   other.stop(SIGINT);
-  EXPECT_THAT(worker.finish(1), ElementsAre("nowhere else/1"));
 }
 
 TEST_F(DrainingJobs, TheOnlyBrokerGoesOnDealing) {

@@ -3,13 +3,16 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include <atomic>
 #include <csignal>
+#include <functional>
 #include <future>
 #include <list>
 #include <map>
 #include <set>
 #include <sstream>
 
+#include "broker/store/postgres/client/connection.h"
 #include "tests/client/fixture.h"
 #include "tests/client/proxy.h"
 #include "tests/e2e/conversation.h"
@@ -23,6 +26,9 @@ namespace {
 
 using testing::HasSubstr;
 using testing::IsEmpty;
+
+// An attempt to move gets a quarter of the connect timeout. With this, none gives up.
+constexpr auto kPatientConnect = 8 * kWaitTimeout;
 
 // A broker of a cluster, whose drain lasts until the test ends it.
 class Member : public Broker {
@@ -139,9 +145,9 @@ class Move : public testing::Test {
     all.insert(all.end(), {"--cluster", valkey.url(), "--threads", threads});
     return all;
   }
-  Client connect(const std::string& urls) {
+  Client connect(const std::string& urls, Duration connect_timeout = kPatientConnect) {
     return Client::connect(urls,
-                           {.connect_timeout = kWaitTimeout,
+                           {.connect_timeout = connect_timeout,
                             .timeout = kWaitTimeout,
                             .reconnect_delay = 20ms,
                             .max_reconnect_delay = 50ms,
@@ -200,7 +206,8 @@ TEST_F(Move, SubscribersGetEachMessageOnceAndInOrder) {
 }
 
 TEST_F(Move, AFullReceiveBufferHoldsNothingUp) {
-  Client client = Client::connect(from.url() + ',' + to.url(), {.receive_buffer = 0});
+  Client client = Client::connect(from.url() + ',' + to.url(),
+                                  {.connect_timeout = kPatientConnect, .receive_buffer = 0});
   Inbox inbox = client.subscribe("t");
   std::list<Counting> publishers;
   publishers.emplace_back("old", by_lines(from, "t")).await_more();
@@ -271,7 +278,8 @@ TEST_F(Move, AClientWithAQueueInMemoryStays) {
   Client consumer = connect();
   Client owner = connect();
   Client unbound = connect();
-  unbound.declare_queue("q", "t", {.memory = true});
+  Client declarer = connect();
+  declarer.declare_queue("q", "t", {.memory = true});
   JobInbox jobs = consumer.consume("q");
   owner.declare_queue("mine", "t", {.temporary = true});
   from.drain();
@@ -284,10 +292,12 @@ TEST_F(Move, AClientWithAQueueInMemoryStays) {
   jobs.cancel();
   EXPECT_TRUE(arrives(consumer, to));
   EXPECT_EQ(owner.broker().url, from.url());
+  EXPECT_EQ(declarer.broker().url, from.url());
+  EXPECT_NO_THROW(declarer.consume("q").cancel());
 }
 
 TEST_F(Move, WhileValkeyStallsTheClientStaysAndMissesNothingSilently) {
-  Client client = connect();
+  Client client = connect(from.url() + ',' + to.url(), 12s);
   Inbox inbox = client.subscribe("t");
   valkey.signal(SIGSTOP);
   from.drain();
@@ -330,6 +340,10 @@ TEST_F(Move, ACancelAfterTheCutReportsWhatWasLeftOut) {
   FrameClient old_side(from);
   FrameClient new_side(to);
   const std::string done = "result { id: 9 }";
+  EXPECT_THAT(old_side.ask(step("LEAVE", new_side)), HasSubstr("syntax"));
+  EXPECT_THAT(old_side.ask(step("CATCH_UP", new_side)), HasSubstr("syntax"));
+  from.drain();
+  ASSERT_TRUE(old_side.read().has_draining());
   EXPECT_THAT(old_side.ask(step("CUT", new_side)), HasSubstr("syntax"));
   EXPECT_THAT(old_side.ask(step("LEAVE", old_side)), HasSubstr("syntax"));
   old_side.subscribe(1, "t");
@@ -346,6 +360,24 @@ TEST_F(Move, ACancelAfterTheCutReportsWhatWasLeftOut) {
   EXPECT_EQ(describe(old_side.read()), done);
   by_lines(from, "t")({"after the cancel"});
   EXPECT_EQ(old_side.read().delivery().batches(0).payloads(), "after the cancel");
+}
+
+TEST_F(Move, AGapThatOnlyTheNewBrokerHasReportedIsNotSkipped) {
+  Strings patient_flags = joining("1");
+  patient_flags.insert(patient_flags.end(), {"--cluster-timeout", "10m"});
+  const Member patient(patient_flags);
+  ASSERT_TRUE(wait_until([&] {
+    return script(patient).run("STATS cluster").size() == 3 &&
+           script(to).run("STATS cluster").size() == 3;
+  }));
+  Client client = connect(patient.url() + ',' + to.url());
+  const Inbox inbox = client.subscribe("t");
+  from.stop(SIGKILL);
+  to.process().wait_for_errors("has fallen silent");
+  EXPECT_EQ(inbox.gaps(), 0U);
+  patient.drain();
+  ASSERT_TRUE(arrives(client, to));
+  EXPECT_GT(inbox.gaps(), 0U);
 }
 
 TEST_F(Move, TheCommandHearsAllOfARollingRestart) {
@@ -388,7 +420,15 @@ TEST_F(MoveWithLocalTopics, TheirSubscribersGetAGap) {
 
 class MoveWithStore : public Move {
  protected:
-  MoveWithStore() : Move({"--store", Postgres::shared().create_database()}) {}
+  MoveWithStore()
+      : Move({"--store", Postgres::shared().create_database(), "--cluster-timeout", "1m"}) {}
+
+  // Until the result is closed, no broker can read the feed.
+  postgres::Connection stall_store() const {
+    postgres::Connection connection({.url = flags[1], .idle_timeout = 10min});
+    connection.execute("LOCK TABLE history");
+    return connection;
+  }
 };
 
 TEST_F(MoveWithStore, HistoryIsNeitherMissedNorRepeated) {
@@ -412,6 +452,104 @@ TEST_F(MoveWithStore, HistoryIsNeitherMissedNorRepeated) {
   const Counts published = finish_all(publishers);
   for (Inbox& inbox : inboxes) expect_each_once_in_order(inbox, published);
   EXPECT_THAT(trouble.all(), IsEmpty());
+}
+
+TEST_F(MoveWithStore, AStalledStoreDelaysTheMoveAndNothingElse) {
+  Client client = connect();
+  client.keep("kept", {.count = 10});
+  Inbox inbox = client.subscribe("t");
+  postgres::Connection stall = stall_store();
+  from.drain();
+  ASSERT_TRUE(to.comes_to_have_clients(1));
+  std::list<Counting> publishers;
+  publishers.emplace_back("new", by_lines(to, "t"));
+  publishers.emplace_back("own", by_library(client, "t"));
+  expect_each_once_in_order(inbox, finish_all(publishers));
+  EXPECT_EQ(client.broker().url, from.url());
+
+  stall.close();
+  ASSERT_TRUE(arrives(client, to));
+  EXPECT_EQ(inbox.gaps(), 0U);
+}
+
+TEST_F(MoveWithStore, WithoutHistoryAStalledStoreDoesNotDelayTheMove) {
+  Client client = connect();
+  Inbox inbox = client.subscribe("t");
+  const postgres::Connection stall = stall_store();
+  std::list<Counting> publishers;
+  publishers.emplace_back("new", by_lines(to, "t"));
+  from.drain();
+  ASSERT_TRUE(arrives(client, to));
+  expect_each_once_in_order(inbox, finish_all(publishers));
+}
+
+TEST_F(MoveWithStore, AReaderThatHasJoinedTheLiveMessagesNeedsNoHistoryToMove) {
+  Client client = connect();
+  client.keep("t", {.count = 10});
+  Inbox inbox = client.subscribe("t", {.last = 0});
+  client.publish("t", "kept");
+  EXPECT_EQ(next_payload(inbox), "kept");
+  client.forget("t");
+  from.drain();
+  ASSERT_TRUE(arrives(client, to));
+  client.publish("t", "live");
+  EXPECT_EQ(next_payload(inbox), "live");
+  EXPECT_THAT(trouble.all(), IsEmpty());
+}
+
+TEST_F(MoveWithStore, AJobIsAcknowledgedWhileAnAttemptHangs) {
+  Client client = connect();
+  client.declare_queue("q", "t");
+  JobInbox jobs = client.consume("q");
+  const Inbox inbox = client.subscribe("other");
+  client.publish("t", "job");
+  holler::Job held = jobs.next(kWaitTimeout).value();
+  valkey.signal(SIGSTOP);
+  from.drain();
+  EXPECT_TRUE(wait_until([&] { return to.figure("subscriptions") == 1; }));
+  auto acknowledged = held.ack_confirmed();
+  EXPECT_TRUE(wait_until([&] {
+    return testing::Value(script(from).run("QUEUES"), testing::Contains(HasSubstr("held=0")));
+  }));
+  valkey.signal(SIGCONT);
+  acknowledged.get();
+  EXPECT_TRUE(arrives(client, to));
+}
+
+TEST_F(MoveWithStore, AConsumerKeepsItsWholePrefetchAndNoMore) {
+  Client client = connect();
+  client.declare_queue("q", "t");
+  JobInbox jobs = client.consume("q", {.prefetch = 3});
+  std::list<holler::Job> held;
+  const auto take = [&] { held.push_back(jobs.next(kWaitTimeout).value()); };
+  for (int i = 0; i < 2; ++i) client.publish("t", "old");
+  take();
+  take();
+  from.drain();
+  ASSERT_TRUE(arrives(client, to));
+  for (int i = 0; i < 4; ++i) client.publish("t", "new");
+  client.flush();
+  for (std::size_t waiting = 3; waiting > 0; --waiting) {
+    take();
+    EXPECT_EQ(client.peek_queue("q").size(), waiting);
+    held.front().ack_confirmed().get();
+    held.pop_front();
+  }
+  EXPECT_TRUE(from.comes_to_have_clients(0));
+  EXPECT_THAT(trouble.all(), IsEmpty());
+}
+
+TEST_F(MoveWithStore, IfTheNewConnectionBreaksOldJobsKeepTheirAttempt) {
+  Proxy proxy(to.frame_port());
+  Client client = connect(from.url() + ',' + url_of(proxy.port()));
+  client.declare_queue("q", "t");
+  JobInbox jobs = client.consume("q");
+  client.publish("t", "long");
+  const holler::Job held = jobs.next(kWaitTimeout).value();
+  from.drain();
+  ASSERT_TRUE(wait_until([&] { return client.broker().url != from.url(); }));
+  proxy.cut();
+  EXPECT_EQ(jobs.next(kWaitTimeout).value().attempt(), 1U);
 }
 
 TEST_F(MoveWithStore, HeldJobsAreSettledOnTheOldConnection) {

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <any>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -187,6 +186,7 @@ struct Consume {
   ScopeId scope = 0;
   bool no_ack = false;     // Its jobs are finished as they are delivered, so it has no prefetch.
   bool exclusive = false;  // Whichever comes second, this or another consumer, is `denied`.
+  bool only_prefetch = false;  // It may change a consumer, but not create one.
 };
 
 struct Cancel {
@@ -250,11 +250,16 @@ struct ReadBackup {
 // Answered once the durable store has committed all that came before it, from any client.
 struct Barrier {};
 
-// Comes back as an event too, and so gives every shard the same place among the events.
-struct Checkpoint {
-  std::any note;  // For the shards.
-  // All history that a shared store has by now goes to subscribers before it.
-  bool follows_feed = false;
+// Answered once all history that a shared store has by now has gone to subscribers.
+struct CatchUp {};
+
+// Makes every shard mark the cut for a client that moves between brokers. It comes back as an
+// event, and so has the same place among the events of every shard. The fields are for the marker.
+struct MarkCut {
+  std::uint64_t token = 0;
+  ClientId client = 0;
+  std::uint64_t other_broker = 0;
+  ClientId other_client = 0;
 };
 
 // Stands in for a command that was refused on its way, so that the answer keeps its place.
@@ -295,11 +300,6 @@ struct Paused {
   bool paused = false;
 };
 
-// While this is on, consumers get no jobs from a shared store, so that those of other brokers do.
-struct YieldJobs {
-  bool yields = false;
-};
-
 struct Leave {
   bool orderly = false;
   LastSent last_sent;
@@ -308,8 +308,8 @@ struct Leave {
 using Command = std::variant<Publish, Settle, DeclareQueue, Unbind, DeleteQueue, Purge, Redrive,
                              Peek, ListQueues, DeclareExchange, DeleteExchange, Bind, Consume,
                              Cancel, Get, SetPrefetch, CloseScope, Keep, Forget, StartReplay,
-                             ReadBackup, Barrier, Checkpoint, Refused, UpdateRights, StopWaiting,
-                             ContinueReplay, StopReplay, JobsWritten, Paused, YieldJobs, Leave>;
+                             ReadBackup, Barrier, CatchUp, MarkCut, Refused, UpdateRights,
+                             StopWaiting, ContinueReplay, StopReplay, JobsWritten, Paused, Leave>;
 
 template <class T, class... Types>
 constexpr bool kIsOneOf = (std::is_same_v<T, Types> || ...);

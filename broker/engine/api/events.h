@@ -109,7 +109,7 @@ struct Blocked {
   std::string reason;  // Empty once it may go on.
 };
 
-// The next three, and Checkpoint, are for every shard.
+// The next three, and MarkCut, are for every shard.
 
 // A message for the current subscribers of its topic. The event's client is the publisher.
 struct LiveMessage {
@@ -140,7 +140,7 @@ struct PatternChanged {
 struct Event {
   ClientId client = 0;
   std::variant<Answer, JobDelivery, ConsumerEnded, ReplayChunk, Blocked, LiveMessage, FeedMessages,
-               PatternChanged, Checkpoint>
+               PatternChanged, MarkCut>
       body;
 };
 

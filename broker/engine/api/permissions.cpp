@@ -112,8 +112,8 @@ struct CommandPermissions {
   // These concern only what the client already has.
   template <class T>
     requires(
-        kIsOneOf<T, Settle, SetPrefetch, CloseScope, Barrier, Checkpoint, Refused, UpdateRights,
-                 StopWaiting, ContinueReplay, StopReplay, JobsWritten, Paused, YieldJobs, Leave>)
+        kIsOneOf<T, Settle, SetPrefetch, CloseScope, Barrier, CatchUp, MarkCut, Refused,
+                 UpdateRights, StopWaiting, ContinueReplay, StopReplay, JobsWritten, Paused, Leave>)
   Refusal operator()(const T& /*command*/) const {
     return std::nullopt;
   }

@@ -31,6 +31,7 @@ class HistoryRules {
     return has_only_first_rules_ && is_kept(topic);
   }
   std::vector<KeepRule> all() const;
+  bool empty() const { return rules_.empty(); }
 
  private:
   void add(const KeepRule& rule);

@@ -56,16 +56,16 @@ Obstacle CommandRunner::execute(T& command, Task& task, Answer& answer) {
     if (parts_.tasks.has_deferred_before(task.sequence)) {
       return {.retry = Obstacle::Retry::kAfterPause};
     }
-  } else if constexpr (kIsOneOf<T, Checkpoint>) {
-    return checkpoint(command);
+  } else if constexpr (kIsOneOf<T, CatchUp>) {
+    return catch_up(task);
+  } else if constexpr (kIsOneOf<T, MarkCut>) {
+    parts_.lane.events.push_back({0, command});
   } else if constexpr (kIsOneOf<T, ContinueReplay>) {
     parts_.replays.advance(from.client, command.replay, SIZE_MAX);
   } else if constexpr (kIsOneOf<T, StopReplay>) {
     parts_.replays.stop(from.client, command.replay);
   } else if constexpr (kIsOneOf<T, StopWaiting>) {
     parts_.blocked.stop_waiting(from.client, command.scope, parts_.lane);
-  } else if constexpr (kIsOneOf<T, YieldJobs>) {
-    parts_.workers.set_yields_shared_jobs(command.yields);
   } else if constexpr (kIsOneOf<T, JobsWritten>) {
     parts_.workers.note_written(from.client, command.bytes);
   } else {
@@ -168,15 +168,16 @@ Obstacle CommandRunner::settle(const Settle& command, Task& task, Answer& answer
   return {};
 }
 
-Obstacle CommandRunner::checkpoint(const Checkpoint& command) {
-  if (parts_.lane.is_durable) {
-    const Refusal& failure = parts_.lane.store.failure();
-    if (failure && !parts_.catalog.rules().all().empty()) return {failure};
-    parts_.feed.wake();
-    parts_.feed.read();
-    if (parts_.feed.has_more()) return {.retry = Obstacle::Retry::kAfterPause};
-  }
-  parts_.lane.events.push_back({0, command});
+// One read of the feed serves all the tasks of the group that were submitted before it.
+Obstacle CommandRunner::catch_up(const Task& task) {
+  Lane& lane = parts_.lane;
+  if (!lane.is_durable || task.sequence <= lane.work.caught_up_sequence) return {};
+  if (const Refusal& failure = lane.store.failure()) return {failure};
+  const std::uint64_t newest = parts_.tasks.last_sequence();
+  parts_.feed.wake();
+  parts_.feed.read();
+  if (parts_.feed.has_more()) return {.retry = Obstacle::Retry::kAfterPause};
+  lane.work.caught_up_sequence = newest;
   return {};
 }
 

@@ -51,7 +51,7 @@ class CommandRunner {
   template <class T>
   Obstacle execute(T& command, Task& task, Answer& answer);
   Obstacle settle(const Settle& command, Task& task, Answer& answer);
-  Obstacle checkpoint(const Checkpoint& command);
+  Obstacle catch_up(const Task& task);
   Obstacle read_backup(const ReadBackup& command, const Submission& from, Answer& answer);
   Obstacle close_scope(const CloseScope& command, Task& task);
   Obstacle leave(const Leave& command, Task& task);

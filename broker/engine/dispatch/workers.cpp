@@ -61,6 +61,7 @@ Refusal Workers::add_consumer(ClientId client, Queue& queue, const Consume& comm
     queue.wake();
     return std::nullopt;
   }
+  if (command.only_prefetch) return Error{ErrorCode::kNotSubscribed, "there is no such consumer"};
   if (command.exclusive && queue.store().is_shared()) {
     return Error{ErrorCode::kDenied,
                  "the queue " + queue.name +
@@ -203,11 +204,6 @@ void Workers::set_paused(ClientId client, bool paused, Time now) {
   note_new_capacity(*worker);
 }
 
-void Workers::set_yields_shared_jobs(bool yields) {
-  yields_shared_jobs_ = yields;
-  for (auto& [id, worker] : workers_) note_new_capacity(worker);
-}
-
 std::size_t Workers::credit_of(const Consumer& consumer) {
   if (consumer.no_ack) return kMaxHeldPerClient;
   const auto left = [](std::size_t most, std::size_t held) { return most - std::min(most, held); };
@@ -223,7 +219,6 @@ bool Workers::can_take(const Consumer& consumer) const {
       worker.holds_last_attempt || worker.paused_since) {
     return false;
   }
-  if (yields_shared_jobs_ && consumer.queue->store().is_shared()) return false;
   if (consumer.queue->wants_idle_worker) return worker.held.empty();
   return idle_workers_wanted_ == 0 ||
          std::ranges::none_of(worker.consumers,

@@ -112,7 +112,6 @@ class Workers {
   Refusal set_prefetch(ClientId client, const SetPrefetch& command);
   void note_written(ClientId client, std::size_t bytes);
   void set_paused(ClientId client, bool paused, Time now);
-  void set_yields_shared_jobs(bool yields);
   // How many more jobs it may hold.
   static std::size_t credit_of(const Consumer& consumer);
   std::size_t window_left(const Worker& worker) const { return window_ - worker.unsent_bytes; }
@@ -168,7 +167,6 @@ class Workers {
   std::size_t consumer_count_ = 0;
   std::size_t held_count_ = 0;
   std::size_t idle_workers_wanted_ = 0;
-  bool yields_shared_jobs_ = false;
 };
 
 }  // namespace holler::engine

@@ -74,8 +74,7 @@ void Committer::refuse_group(const Error& refusal) {
   std::erase_if(events, [](const Event& event) {
     return std::holds_alternative<JobDelivery>(event.body) ||
            std::holds_alternative<LiveMessage>(event.body) ||
-           std::holds_alternative<FeedMessages>(event.body) ||
-           std::holds_alternative<Checkpoint>(event.body);
+           std::holds_alternative<FeedMessages>(event.body);
   });
   for (Event& event : events) {
     if (auto* replay = std::get_if<ReplayChunk>(&event.body)) {

@@ -31,9 +31,8 @@ LaneChoice LaneChooser::choose(const Task& task, const Lane& current) const {
       return durable_if(
           parts_.catalog.has_durable_queues() && parts_.durable_lane.store.is_usable(),
           LaneChoice::kEither);
-    } else if constexpr (kIsOneOf<T, Checkpoint>) {
-      return durable_if(each.follows_feed && parts_.durable_lane.store.is_shared(),
-                        LaneChoice::kMemory);
+    } else if constexpr (kIsOneOf<T, CatchUp>) {
+      return durable_if(has_shared_history(), LaneChoice::kMemory);
     } else if constexpr (kIsOneOf<T, CloseScope>) {
       return by_consumers_and_held_jobs(task, each.scope);
     } else if constexpr (kIsOneOf<T, Leave>) {
@@ -84,6 +83,10 @@ LaneChoice LaneChooser::by_consumers_and_held_jobs(const Task& task,
                                 (!scope && is_reading(client));
   return has_durable_part && !task.progress.durable_part_done ? LaneChoice::kDurable
                                                               : LaneChoice::kMemory;
+}
+
+bool LaneChooser::has_shared_history() const {
+  return parts_.durable_lane.store.is_shared() && !parts_.catalog.rules().empty();
 }
 
 bool LaneChooser::is_reading(ClientId client) const {

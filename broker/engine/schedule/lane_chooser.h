@@ -38,6 +38,7 @@ class LaneChooser {
 
  private:
   bool depends_on_uncommitted_change(const Command& command, LaneChoice choice) const;
+  bool has_shared_history() const;
   LaneChoice by_queue(std::string_view name) const;
   LaneChoice by_consumers_and_held_jobs(const Task& task, std::optional<ScopeId> scope) const;
 

@@ -244,8 +244,15 @@ void Session::run_switchover(const v1::Switchover& frame) {
     writer_.write_result(id, refusal);
   };
   switch (frame.step()) {
-    case v1::Switchover::LEAVE:
-      answer(switchover.begin(Side::kLeaving, frame.token(), frame.other_broker()));
+    case v1::Switchover::LEAVE: {
+      v1::ServerFrame result = result_frame(
+          frame.id(), switchover.begin(Side::kLeaving, frame.token(), frame.other_broker()));
+      result.mutable_result()->set_replaying(switchover.is_replaying());
+      writer_.write(result);
+      break;
+    }
+    case v1::Switchover::CATCH_UP:
+      switchover.catch_up(answer);
       break;
     case v1::Switchover::ARRIVE:
       answer(switchover.begin(Side::kArriving, frame.token(), frame.other_broker()));

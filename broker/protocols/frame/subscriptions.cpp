@@ -1,5 +1,6 @@
 #include "broker/protocols/frame/subscriptions.h"
 
+#include <algorithm>
 #include <optional>
 #include <utility>
 
@@ -55,7 +56,20 @@ void Subscriptions::replay(const v1::Subscribe& frame) {
       std::move(on_skipped));
 }
 
+void Subscriptions::change_prefetch(const v1::Consume& frame) {
+  context_.storage().submit(
+      engine::Consume{.name = frame.queue(),
+                      .tag = frame.subscription(),
+                      .prefetch = std::max(frame.prefetch(), 1U),
+                      .only_prefetch = true},
+      [this, id = frame.id()](const Answer& answer) { writer_.write_result(id, answer.refusal); });
+}
+
 void Subscriptions::consume(const v1::Consume& frame) {
+  if (frame.only_prefetch()) {
+    change_prefetch(frame);
+    return;
+  }
   const core::Tag tag = frame.subscription();
   if (!check_unused(frame.id(), tag)) return;
   pending_.insert(tag);

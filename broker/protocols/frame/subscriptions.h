@@ -34,6 +34,7 @@ class Subscriptions final : public session::MessageSink, public session::JobSink
 
   // False, with the frame `id` refused, if the tag is in use.
   bool check_unused(std::uint64_t id, core::Tag tag);
+  void change_prefetch(const v1::Consume& frame);
   void replay(const v1::Subscribe& frame);
   void write_end(core::Tag tag, bool denied = false);
 

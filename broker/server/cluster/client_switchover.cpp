@@ -2,19 +2,31 @@
 
 #include <utility>
 
-#include "broker/server/cluster/switchovers.h"
+#include "broker/server/cluster/shard_switchovers.h"
 #include "broker/server/connections/client.h"
 
 namespace holler::server {
 
+namespace {
+
+core::Error not_draining_error() {
+  return {core::ErrorCode::kSyntax, "that step is for a broker that is draining"};
+}
+
+}  // namespace
+
 core::Refusal ClientSwitchover::begin(Side side, std::uint64_t token, std::uint64_t other_broker) {
   using core::ErrorCode;
-  if (shard_ == nullptr || !shard_->is_connected()) {
+  if (switchovers_ == nullptr || !switchovers_->is_connected()) {
     return core::Error{ErrorCode::kGap, "this broker cannot reach the others of a cluster"};
+  }
+  if (side == Side::kLeaving && !switchovers_->is_draining()) return not_draining_error();
+  if (side == Side::kArriving && switchovers_->is_stream_full()) {
+    return core::Error{ErrorCode::kLimit, "too much is waiting to go to the other brokers"};
   }
   // An arrival costs entries in the stream, so a connection gets only one.
   if (move_ || (side == Side::kArriving && has_arrived_) || other_broker == 0 ||
-      other_broker == client_.broker().id_in_cluster || !shard_->add(token, *this)) {
+      other_broker == client_.broker().id_in_cluster || !switchovers_->add(token, *this)) {
     return core::Error{
         ErrorCode::kSyntax,
         "a switchover needs a fresh token and another broker; a connection has one at "
@@ -25,6 +37,19 @@ core::Refusal ClientSwitchover::begin(Side side, std::uint64_t token, std::uint6
   client_.set_is_moving(true);
   return std::nullopt;
 }
+
+void ClientSwitchover::catch_up(Callback done) {
+  if (switchovers_ == nullptr || !switchovers_->is_draining()) {
+    done(not_draining_error());
+    return;
+  }
+  session::SessionContext& context = client_;
+  context.storage().submit(
+      engine::CatchUp{},
+      [done = std::move(done)](const engine::Answer& answer) { done(answer.refusal); });
+}
+
+bool ClientSwitchover::is_replaying() const { return client_.is_replaying(); }
 
 void ClientSwitchover::cut(Callback done) {
   if (!move_ || std::exchange(move_->is_cutting, true)) {
@@ -47,7 +72,7 @@ void ClientSwitchover::cancel() {
 }
 
 void ClientSwitchover::end() {
-  shard_->remove(move_->token);
+  switchovers_->remove(move_->token);
   move_.reset();
   client_.set_is_moving(false);
 }
@@ -59,28 +84,31 @@ bool ClientSwitchover::admits(const core::Batch& batch) {
   return is_admitted;
 }
 
-// The old broker first catches up on shared history, so that it delivers all that the new one had
-// passed before the client subscribed there.
 void ClientSwitchover::mark_all_shards(core::ClientId other_client) {
-  const cluster::Marker marker{.token = move_->token,
-                               .client = client_.id(),
-                               .other_broker = move_->cut.other_broker(),
-                               .other_client = other_client};
-  session::SessionContext& context = client_;
-  context.storage().submit(engine::Checkpoint{marker, move_->side == Side::kLeaving},
-                           [this, token = move_->token](const engine::Answer& answer) {
-                             if (answer.refusal && is_current(token)) fail(*answer.refusal);
-                           });
+  switchovers_->mark_all_shards({.token = move_->token,
+                                 .client = client_.id(),
+                                 .other_broker = move_->cut.other_broker(),
+                                 .other_client = other_client});
 }
 
+// Only an arrival's markers make a leaver write its own, or two leavers could answer each other for
+// ever.
 void ClientSwitchover::on_marker(const cluster::Marker& marker, std::uint64_t sender) {
   Cut& cut = move_->cut;
   const bool is_leaving = move_->side == Side::kLeaving;
-  if (sender == cut.other_broker()) cut.of_other_broker.add(marker.shard, marker.shard_count);
-  const std::uint64_t new_broker = is_leaving ? cut.other_broker() : client_.broker().id_in_cluster;
-  if (sender == new_broker && !cut.of_new_broker.are_all_in()) {
-    cut.of_new_broker.add(marker.shard, marker.shard_count);
-    if (is_leaving && cut.of_new_broker.are_all_in()) mark_all_shards(marker.client);
+  const std::uint64_t own_broker = client_.broker().id_in_cluster;
+  const std::uint64_t new_broker = is_leaving ? cut.other_broker() : own_broker;
+  const std::uint64_t old_broker = is_leaving ? own_broker : cut.other_broker();
+  const bool is_of_arrival =
+      sender == new_broker && marker.other_broker == old_broker && marker.other_client == 0;
+  const bool is_of_departure = sender == old_broker && marker.other_broker == new_broker &&
+                               marker.other_client == client_.id();
+  if (is_leaving ? is_of_arrival : is_of_departure) {
+    cut.of_other_broker.add(marker.shard, marker.shard_count);
+  }
+  if (is_of_arrival && !cut.for_third_brokers.are_all_in()) {
+    cut.for_third_brokers.add(marker.shard, marker.shard_count);
+    if (is_leaving && cut.for_third_brokers.are_all_in()) mark_all_shards(marker.client);
   }
   answer_if_done();
 }
@@ -111,13 +139,16 @@ void ClientSwitchover::answer_if_done() {
     return;
   }
   const Callback done = std::exchange(move_->done, {});
-  if (!failure) is_leaving ? report_local_topics() : end();
+  if (!failure) is_leaving ? report_gaps_on_leaving() : end();
   done(failure);
 }
 
-void ClientSwitchover::report_local_topics() {
+// The new broker has other messages on local topics. It may also have reported a dead broker before
+// the client came, which this one would report only after the client has left.
+void ClientSwitchover::report_gaps_on_leaving() {
+  const bool is_gap_due = client_.owes_remote_gap() || switchovers_->has_overdue_peer();
   for (const auto& [pattern, tag] : core::TopicMap::subscriptions_of(client_)) {
-    if (shard_->overlaps_local_topics(pattern)) client_.send_gap(pattern, tag);
+    if (is_gap_due || switchovers_->overlaps_local_topics(pattern)) client_.send_gap(pattern, tag);
   }
 }
 

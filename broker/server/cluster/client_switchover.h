@@ -11,7 +11,7 @@
 namespace holler::server {
 
 class Client;
-class Switchovers;
+class ShardSwitchovers;
 
 // One client's side of a move between brokers, on the client's shard. The steps are:
 //
@@ -19,17 +19,19 @@ class Switchovers;
 // 2. When the old broker has read all those markers, its own shards mark the cut. In this order, a
 //    publisher that moves at the same time cannot have a later message before the cut and an
 //    earlier one after it.
-// 3. The new broker is done when it has read all markers, and all its shards have delivered what
-// the
-//    client published on the old one.
+// 3. The new broker is done when it has read all markers, and all its shards have delivered
+//    what the client published on the old one.
 //
 // It has no timeout. The client cancels or closes if it takes too long.
 class ClientSwitchover final : public session::Switchover {
  public:
-  // `shard` is null outside a cluster.
-  ClientSwitchover(Client& client, Switchovers* shard) : client_(client), shard_(shard) {}
+  // `switchovers` is null outside a cluster.
+  ClientSwitchover(Client& client, ShardSwitchovers* switchovers)
+      : client_(client), switchovers_(switchovers) {}
 
   core::Refusal begin(Side side, std::uint64_t token, std::uint64_t other_broker) override;
+  void catch_up(Callback done) override;
+  bool is_replaying() const override;
   void cut(Callback done) override;
   void cancel() override;
 
@@ -37,7 +39,7 @@ class ClientSwitchover final : public session::Switchover {
   bool admits(const core::Batch& batch);
   void end();
 
-  // The rest is for Switchovers. A `token` may be that of a move which has ended.
+  // The rest is for ShardSwitchovers. A `token` may be that of a move which has ended.
   void on_marker(const cluster::Marker& marker, std::uint64_t sender);
   void on_own_shard_marked(std::uint64_t token, std::size_t shard);
   void on_own_shard_caught_up(std::uint64_t token, std::size_t shard);
@@ -59,11 +61,11 @@ class ClientSwitchover final : public session::Switchover {
   bool is_current(std::uint64_t token) const { return move_ && move_->token == token; }
   void mark_all_shards(core::ClientId other_client);
   void answer_if_done();
-  // The new broker has other messages on those, so their subscriptions get a gap.
-  void report_local_topics();
+  // Sends the gaps that the new broker will not report.
+  void report_gaps_on_leaving();
 
   Client& client_;
-  Switchovers* const shard_;
+  ShardSwitchovers* const switchovers_;
   std::optional<Move> move_;
   bool has_arrived_ = false;
 };

@@ -14,7 +14,6 @@ namespace {
 
 constexpr std::size_t kRemoteBatchWork = 512;
 constexpr core::Duration kReplierTick{20};
-constexpr core::Duration kYieldTick{100};
 
 }  // namespace
 
@@ -24,9 +23,8 @@ ClusterLink::ClusterLink(const Setup& setup)
       reply_suffix_(fmt::format(".{:016x}", setup.bridge.broker_id())),
       writer_(static_cast<std::uint32_t>(setup.shard.index)),
       replier_timer_(setup.shard.loop, [this] { resume_repliers(); }),
-      yield_timer_(setup.shard.loop, [this] { update_job_yield(); }),
       relay_(setup.shard, setup.storage),
-      switchovers_(setup.shard, setup.bridge, setup.channel, setup.clients) {}
+      switchovers_(setup.shard, setup.bridge, setup.channel, setup.storage, setup.clients) {}
 
 bool ClusterLink::is_cluster_wide(std::string_view topic) const {
   return std::ranges::none_of(local_patterns_,
@@ -91,20 +89,6 @@ void ClusterLink::resume_repliers() {
   if (!paused_repliers_.empty()) replier_timer_.start(kReplierTick);
 }
 
-// A draining broker leaves new jobs to the others, but only while its clients have one to go to.
-void ClusterLink::update_job_yield() {
-  const auto is_serving = [](const session::BrokerStatus& peer) {
-    return peer.state == session::BrokerStatus::State::kServing;
-  };
-  const bool yields =
-      setup_.bridge.is_connected() && std::ranges::any_of(setup_.bridge.peers().list(), is_serving);
-  if (std::exchange(yields_jobs_, yields) != yields) {
-    setup_.storage.submit_without_answer(make_client_id(setup_.shard.index, 0),
-                                         engine::YieldJobs{yields});
-  }
-  yield_timer_.start(kYieldTick);
-}
-
 void ClusterLink::send() {
   if (writer_.size() > 0) setup_.bridge.submit(writer_.take());
 }
@@ -150,9 +134,12 @@ void ClusterLink::receive_control(const cluster::Entry& entry) {
   }
 }
 
-void ClusterLink::on_checkpoint(const engine::Checkpoint& checkpoint) {
+void ClusterLink::mark_cut(const engine::MarkCut& mark) {
   send();
-  switchovers_.mark(std::any_cast<cluster::Marker>(checkpoint.note));
+  switchovers_.mark({.token = mark.token,
+                     .client = mark.client,
+                     .other_broker = mark.other_broker,
+                     .other_client = mark.other_client});
 }
 
 std::size_t ClusterLink::deliver(const cluster::Entry& entry, std::size_t batch) {

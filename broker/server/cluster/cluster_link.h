@@ -15,7 +15,7 @@
 #include "broker/pubsub/router.h"
 #include "broker/server/cluster/cluster_view.h"
 #include "broker/server/cluster/queue_relay.h"
-#include "broker/server/cluster/switchovers.h"
+#include "broker/server/cluster/shard_switchovers.h"
 #include "broker/server/memory/memory_throttle.h"
 #include "broker/server/shards/shard_channel.h"
 
@@ -51,9 +51,8 @@ class ClusterLink final : public ClusterView {
   void send() override;
   void read() override;
   bool has_more_to_read() const override { return has_more_to_read_; }
-  Switchovers* switchovers() override { return &switchovers_; }
-  void on_checkpoint(const engine::Checkpoint& checkpoint) override;
-  void begin_drain() override { update_job_yield(); }
+  ShardSwitchovers* switchovers() override { return &switchovers_; }
+  void mark_cut(const engine::MarkCut& mark) override;
 
  private:
   using Clock = std::chrono::steady_clock;
@@ -63,7 +62,6 @@ class ClusterLink final : public ClusterView {
   void write(const core::Batch& batch, std::string_view user);
   void forward_replies(core::Batch batch, const core::User& user);
   void resume_repliers();
-  void update_job_yield();
   void receive_control(const cluster::Entry& entry);
   // Returns the work that it took, as session::FlowControl counts it.
   std::size_t deliver(const cluster::Entry& entry, std::size_t batch);
@@ -74,11 +72,9 @@ class ClusterLink final : public ClusterView {
   cluster::EntryWriter writer_;
   std::multimap<Clock::time_point, core::ClientId> paused_repliers_;
   net::Timer replier_timer_;
-  net::Timer yield_timer_;
-  bool yields_jobs_ = false;
 
   QueueRelay relay_;
-  Switchovers switchovers_;
+  ShardSwitchovers switchovers_;
   cluster::Bridge::Entries entries_;
   std::size_t next_batch_ = 0;  // Of the first entry.
   std::vector<core::Message> messages_;

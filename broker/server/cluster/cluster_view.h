@@ -7,7 +7,7 @@
 
 namespace holler::server {
 
-class Switchovers;
+class ShardSwitchovers;
 
 // One shard's view of the other brokers. This class is that of a broker that stands alone, and
 // ClusterLink that of one in a cluster.
@@ -27,10 +27,8 @@ class ClusterView : public pubsub::OtherBrokers {
   virtual bool has_more_to_read() const { return false; }
 
   // Null outside a cluster.
-  virtual Switchovers* switchovers() { return nullptr; }
-  virtual void on_checkpoint(const engine::Checkpoint& /*checkpoint*/) {}
-  // For the first shard.
-  virtual void begin_drain() {}
+  virtual ShardSwitchovers* switchovers() { return nullptr; }
+  virtual void mark_cut(const engine::MarkCut& /*mark*/) {}
 };
 
 }  // namespace holler::server

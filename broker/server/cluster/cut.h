@@ -40,18 +40,20 @@ class Cut {
   // For a batch that the client's shard is delivering now.
   bool is_after(const core::Batch& batch) const {
     if (batch.remote_broker == other_broker_) return of_other_broker.has(batch.remote_shard);
-    if (batch.remote_broker != 0) return of_new_broker.are_all_in();
-    // What comes from storage is in one order with the Checkpoint that makes the shards mark.
+    if (batch.remote_broker != 0) return for_third_brokers.are_all_in();
+    // What comes from storage is in one order with the MarkCut that makes the shards mark.
     return of_own_shards.has(shard_of(batch.on_every_shard ? client_ : batch.publisher));
   }
 
   bool is_complete() const {
-    return of_own_shards.are_all_in() && of_other_broker.are_all_in() && of_new_broker.are_all_in();
+    return of_own_shards.are_all_in() && of_other_broker.are_all_in() &&
+           for_third_brokers.are_all_in();
   }
 
   Markers of_own_shards;  // These come through the ShardChannel, and the others through the stream.
   Markers of_other_broker;
-  Markers of_new_broker;
+  // The new broker's markers as the stream has them. The last cuts the messages of third brokers.
+  Markers for_third_brokers;
 
  private:
   core::ClientId client_;

@@ -75,9 +75,15 @@ session::Admin& Client::admin() {
 
 ClientSwitchover& Client::switchover() {
   std::unique_ptr<ClientSwitchover>& switchover = on_demand().switchover;
-  if (!switchover)
+  if (!switchover) {
     switchover = std::make_unique<ClientSwitchover>(*this, services_.cluster.switchovers());
+  }
   return *switchover;
+}
+
+bool Client::is_replaying() const {
+  ClientStorage* storage = storage_if_created();
+  return storage != nullptr && !storage->replays().empty();
 }
 
 session::ConnectionInfo Client::describe() const {

@@ -107,6 +107,8 @@ class Client final : private net::Connection::Handler,
   ClientSwitchover& switchover() override;
   // While this is on, switchover() decides which live messages it gets.
   void set_is_moving(bool is_moving) { is_moving_ = is_moving; }
+  bool is_replaying() const;
+  bool owes_remote_gap() const { return owes_remote_gap_notice_; }
   void send_gap(std::string_view pattern, core::Tag tag) {
     message_sink_->on_gap({session::GapCause::kOtherBroker, pattern, tag});
   }

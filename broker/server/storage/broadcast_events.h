@@ -29,9 +29,7 @@ class BroadcastEvents {
   void begin_event_batch() { --shared_id_; }
   void receive(core::ClientId publisher, const engine::LiveMessage& live);
   void receive(core::ClientId none, const engine::FeedMessages& feed);
-  void receive(core::ClientId /*none*/, const engine::Checkpoint& checkpoint) {
-    cluster_.on_checkpoint(checkpoint);
-  }
+  void receive(core::ClientId /*none*/, const engine::MarkCut& mark) { cluster_.mark_cut(mark); }
   void receive(core::ClientId /*none*/, const engine::PatternChanged& change) {
     router_.stored_topics().apply(change);
   }

@@ -1,6 +1,7 @@
 #include "client/src/receive/subscriptions.h"
 
 #include <algorithm>
+#include <iterator>
 #include <utility>
 #include <vector>
 
@@ -105,7 +106,7 @@ void Subscriptions::cancel(SubscriptionState& state) {
   state.cancelled = true;
   if (const auto entry = states_.find(state.number);
       entry != states_.end() && entry->second.get() == &state) {
-    if (!state.end && !draining_) send_unsubscribe(state.number);
+    if (!state.end && !closing_) send_unsubscribe(state.number);
     if (state.is_consumer()) return_undelivered_jobs(&state);
     end(state, {Error::kClosed, "the subscription was cancelled"});
     for (const BatchCursor& cursor : state.inbox) release(state, cursor, /*handled=*/false);
@@ -130,16 +131,16 @@ void Subscriptions::cancel_all() {
   for (const auto& [number, state] : states_) {
     state->cancelled = true;
     callbacks.push_back(std::move(state->callback));
-    if (!state->end && !draining_) send_unsubscribe(number);
+    if (!state->end && !closing_) send_unsubscribe(number);
     end(*state, *close_reason_);
   }
   return_undelivered_jobs();
 }
 
-bool Subscriptions::drain(Deadline deadline) {
+bool Subscriptions::close(Deadline deadline) {
   Lock lock(mutex_);
   if (!close_reason_) close_reason_ = closed_error();
-  if (!std::exchange(draining_, true)) {
+  if (!std::exchange(closing_, true)) {
     for (const auto& [number, state] : states_) {
       if (!connected()) end(*state, *close_reason_);
       if (!state->end) send_unsubscribe(number);
@@ -170,13 +171,13 @@ bool Subscriptions::on_connected(std::uint64_t connection) {
 
 void Subscriptions::take_frames(std::string& out) {
   const Lock lock(mutex_);
-  if (old_) start_moved_consumers();
-  if (!moving_) {
+  if (old_) advance_moved_consumers();
+  if (!numbers_being_moved_) {
     out += unsent_frames_;
     unsent_frames_.clear();
   }
   returned_jobs_.take_frames(connection_number_, out);
-  if (const std::int64_t grant = window_.grant_due(draining_); grant > 0) {
+  if (const std::int64_t grant = window_.grant_due(closing_); grant > 0) {
     append_window(static_cast<std::uint32_t>(grant), out);
     window_.on_granted(grant);
   }
@@ -220,7 +221,7 @@ void Subscriptions::finish_subscribe(SubscriptionState& state, const v1::Result&
 
 void Subscriptions::on_delivery(v1::Delivery& delivery, std::size_t wire_size) {
   const Lock lock(mutex_);
-  if (old_ && !old_->unended.empty()) {
+  if (old_ && !old_->still_delivering.empty()) {
     old_->waiting.emplace_back(std::move(delivery), wire_size);
     return;
   }
@@ -229,11 +230,12 @@ void Subscriptions::on_delivery(v1::Delivery& delivery, std::size_t wire_size) {
 }
 
 void Subscriptions::route(v1::Delivery& delivery) {
-  if (moving_ && delivery.ended()) moving_->erase(delivery.subscription());
+  if (numbers_being_moved_ && delivery.ended())
+    numbers_being_moved_->erase(delivery.subscription());
   const auto found = states_.find(delivery.subscription());
   const bool is_active = found != states_.end() && !found->second->end;
   for (v1::Job& job : *delivery.mutable_jobs()) {
-    if (is_active && !draining_) {
+    if (is_active && !closing_) {
       HeldCount& held = held_jobs_[found->first];
       if (!held) held = std::make_shared<std::atomic<std::size_t>>(0);
       ++*held;
@@ -246,7 +248,7 @@ void Subscriptions::route(v1::Delivery& delivery) {
   route_messages(found->second, delivery);
   SubscriptionState& state = *found->second;
   if (!delivery.ended()) return;
-  if (draining_) {
+  if (closing_) {
     end(state, closed_error());
   } else {
     const Error reason = delivery.has_error()
@@ -308,7 +310,7 @@ void Subscriptions::on_disconnected() {
   restoring_.clear();
   awaiting_result_.clear();
   held_jobs_.clear();
-  moving_.reset();
+  numbers_being_moved_.reset();
   old_.reset();
   return_undelivered_jobs();
   for (const auto& [number, state] : states_) {
@@ -319,7 +321,7 @@ void Subscriptions::on_disconnected() {
     } else if (!state->confirmation && !state->is_consumer()) {
       ++state->gaps;
     }
-    if (draining_) end(*state, closed_error());
+    if (closing_) end(*state, closed_error());
   }
 }
 
@@ -336,22 +338,31 @@ bool Subscriptions::can_move() const {
   });
 }
 
-std::optional<std::size_t> Subscriptions::begin_move(std::string& out) {
+bool Subscriptions::begin_move() {
   const Lock lock(mutex_);
   const auto is_unconfirmed = [](const auto& each) { return each.second->confirmation != nullptr; };
   if (!unsent_frames_.empty() || !restoring_.empty() || !awaiting_result_.empty() ||
       std::ranges::any_of(states_, is_unconfirmed)) {
-    return std::nullopt;
+    return false;
   }
-  moving_.emplace();
+  numbers_being_moved_.emplace();
+  for (const auto& [number, state] : states_) {
+    if (!state->end) numbers_being_moved_->insert(number);
+  }
+  return true;
+}
+
+std::size_t Subscriptions::subscribe_on_new_broker(bool is_replaying, std::string& out) const {
+  const Lock lock(mutex_);
   std::size_t count = 0;
   for (const auto& [number, state] : states_) {
-    if (state->end) continue;
-    moving_->insert(number);
-    if (state->is_consumer()) continue;
+    if (state->end || state->is_consumer() || !numbers_being_moved_->contains(number)) continue;
     v1::ClientFrame frame = subscribe_frame(*state);
-    if (auto position = state->position) {  // A copy, because the old broker goes on delivering.
-      position->on_disconnected();
+    if (!is_replaying) {
+      // The old broker delivers all that came before, even what history no longer keeps.
+      frame.mutable_subscribe()->clear_replay();
+    } else if (auto position = state->position) {
+      position->on_disconnected();  // On a copy, because the old broker goes on delivering.
       position->fill(*frame.mutable_subscribe());
     }
     wire::append_frame(frame, out);
@@ -362,22 +373,25 @@ std::optional<std::size_t> Subscriptions::begin_move(std::string& out) {
 
 void Subscriptions::cancel_move() {
   const Lock lock(mutex_);
-  moving_.reset();
+  numbers_being_moved_.reset();
 }
 
 void Subscriptions::on_moved(std::uint64_t connection, std::string& old_out) {
   const Lock lock(mutex_);
   old_ = OldBroker{.connection = std::exchange(connection_number_, connection),
-                   .unended = *std::exchange(moving_, {}),
-                   .held_jobs = std::exchange(held_jobs_, {}),
-                   .consumers = {},
-                   .waiting = {}};
+                   .held_jobs = std::exchange(held_jobs_, {})};
   window_.reset(kInitialWindow);
-  for (const std::uint32_t number : old_->unended) {
+  for (const std::uint32_t number : *numbers_being_moved_) {
     append_unsubscribe(number, old_out);
     const auto found = states_.find(number);
-    if (found != states_.end() && found->second->is_consumer()) old_->consumers.insert(number);
+    if (found != states_.end() && found->second->is_consumer()) {
+      old_->still_consuming.insert(number);
+      old_->prefetches[number] = 0;
+    } else {
+      old_->still_delivering.insert(number);
+    }
   }
+  numbers_being_moved_.reset();
   // What is left there is finite, and must not be held up by a full receive buffer.
   append_window(UINT32_MAX, old_out);
   return_undelivered_jobs();
@@ -387,10 +401,12 @@ void Subscriptions::on_old_delivery(v1::Delivery& delivery) {
   const Lock lock(mutex_);
   for (const v1::Job& job : delivery.jobs()) return_job({job.id(), old_->connection});
   const std::uint32_t number = delivery.subscription();
-  if (!old_->unended.contains(number)) return;
+  if (delivery.ended()) old_->still_consuming.erase(number);
+  if (!old_->still_delivering.contains(number)) return;
   if (const auto found = states_.find(number); found != states_.end() && !found->second->end) {
     route_messages(found->second, delivery);
-    if (delivery.has_error() && !found->second->is_consumer()) report_gap(*found->second);
+    window_.allow_excess();
+    if (delivery.has_error()) report_gap(*found->second);
   }
   if (delivery.ended()) end_on_old_broker(number);
 }
@@ -399,29 +415,50 @@ void Subscriptions::end_on_old_broker(std::uint32_t number) {
   if (const auto found = states_.find(number); found != states_.end()) {
     found->second->repeats_until_seq = found->second->last_seq;
   }
-  old_->unended.erase(number);
-  if (!old_->unended.empty()) return;
+  old_->still_delivering.erase(number);
+  if (!old_->still_delivering.empty()) return;
   for (auto& [delivery, wire_size] : std::exchange(old_->waiting, {})) {
     window_.on_received(wire_size);
     route(delivery);
   }
 }
 
-// A consumer waits for its old jobs. Otherwise it could hold twice its prefetch, and the deadline
-// of a new job could pass while an old one runs.
-void Subscriptions::start_moved_consumers() {
-  std::erase_if(old_->held_jobs, holds_no_jobs);
-  std::erase_if(old_->consumers, [&](std::uint32_t number) {
-    const auto found = states_.find(number);
-    if (found == states_.end() || found->second->end) return true;
-    if (draining_) {
-      end(*found->second, closed_error());
-      return true;
-    }
-    if (old_->unended.contains(number) || old_->held_jobs.contains(number)) return false;
-    send_subscribe(*found->second);
+void Subscriptions::advance_moved_consumers() {
+  auto& prefetches = old_->prefetches;
+  for (auto next = prefetches.begin(); next != prefetches.end();) {
+    next = advance_moved_consumer(next->first, next->second) ? prefetches.erase(next)
+                                                             : std::next(next);
+  }
+}
+
+// Its jobs from the old broker count against its prefetch, or it could hold twice as many, and the
+// deadline of a new job could pass while the old ones run.
+bool Subscriptions::advance_moved_consumer(std::uint32_t number, std::uint32_t& prefetch) {
+  const auto found = states_.find(number);
+  if (found == states_.end() || found->second->end) return true;
+  SubscriptionState& state = *found->second;
+  const bool has_started = prefetch != 0;
+  if (closing_) {
+    if (!has_started) end(state, closed_error());
     return true;
-  });
+  }
+  if (old_->still_consuming.contains(number)) return false;
+  const auto jobs = old_->held_jobs.find(number);
+  const std::size_t held = jobs == old_->held_jobs.end() ? 0 : jobs->second->load();
+  if (held + prefetch >= state.prefetch) return false;
+
+  prefetch = state.prefetch - static_cast<std::uint32_t>(held);
+  v1::ClientFrame frame = subscribe_frame(state);
+  v1::Consume& consume = *frame.mutable_consume();
+  consume.set_prefetch(prefetch);
+  if (has_started) {
+    consume.set_only_prefetch(true);
+    consume.clear_id();
+  } else {
+    awaiting_result_[number] = false;
+  }
+  wire::append_frame(frame, unsent_frames_);
+  return held == 0;
 }
 
 void Subscriptions::take_old_frames(std::string& out) {
@@ -431,21 +468,21 @@ void Subscriptions::take_old_frames(std::string& out) {
 
 bool Subscriptions::needs_old_connection() const {
   const Lock lock(mutex_);
-  return !old_->unended.empty() || !std::ranges::all_of(old_->held_jobs, holds_no_jobs);
+  return !old_->still_delivering.empty() || !old_->still_consuming.empty() ||
+         !std::ranges::all_of(old_->held_jobs, holds_no_jobs);
 }
 
 void Subscriptions::on_old_connection_ended() {
   const Lock lock(mutex_);
-  while (!old_->unended.empty()) {
-    const std::uint32_t number = *old_->unended.begin();
+  while (!old_->still_delivering.empty()) {
+    const std::uint32_t number = *old_->still_delivering.begin();
     const auto found = states_.find(number);
-    if (found != states_.end() && !found->second->end && !found->second->is_consumer()) {
-      report_gap(*found->second);
-    }
+    if (found != states_.end() && !found->second->end) report_gap(*found->second);
     end_on_old_broker(number);
   }
+  old_->still_consuming.clear();
   old_->held_jobs.clear();
-  start_moved_consumers();
+  advance_moved_consumers();
   returned_jobs_.discard(old_->connection);
   old_.reset();
 }
@@ -501,7 +538,7 @@ void Subscriptions::release(const SubscriptionState& state, const BatchCursor& c
                             bool handled) {
   if (!handled && state.is_consumer()) return_job(cursor.batch().job);
   window_.release(cursor.cost());
-  if (connected() && window_.grant_due(draining_) > 0) waker_->wake();
+  if (connected() && window_.grant_due(closing_) > 0) waker_->wake();
 }
 
 }  // namespace holler::detail

@@ -8,6 +8,7 @@
 #include <optional>
 #include <set>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "client/src/net/event_loop.h"
@@ -38,7 +39,7 @@ class Subscriptions {
   // Does not wait for a running callback, and leaves inboxes the messages that have arrived.
   void cancel_all();
   // Unsubscribes all, and waits until their last messages are handled. False at the deadline.
-  bool drain(Deadline deadline);
+  bool close(Deadline deadline);
   std::optional<Error> end_reason(const SubscriptionState& state) const;
   bool is_connected() const;
 
@@ -57,10 +58,12 @@ class Subscriptions {
 
   // False while closing, and with a consumer whose queue no other broker has.
   bool can_move() const;
-  // Appends the frames that subscribe on the new broker, and returns how many they are. Later
-  // changes to the table are not sent until cancel_move() or on_moved(). Nothing if one is under
-  // way now.
-  std::optional<std::size_t> begin_move(std::string& out);
+  // Fixes which subscriptions move: changes to the table are not sent until cancel_move() or
+  // on_moved(). False, and does nothing, while an earlier change is unsent or unanswered.
+  bool begin_move();
+  // Appends the frames that subscribe on the new broker, and returns how many they are. Readers of
+  // history need a replay there only if the old broker `is_replaying`.
+  std::size_t subscribe_on_new_broker(bool is_replaying, std::string& out) const;
   void cancel_move();
   // The present connection becomes the old one, and `old_out` gets the frames that end all
   // subscriptions there. The new broker's deliveries wait until they have ended.
@@ -76,17 +79,22 @@ class Subscriptions {
   // What is left on the broker that the client is moving from.
   struct OldBroker {
     std::uint64_t connection = 0;
-    std::set<std::uint32_t> unended;  // Subscriptions and consumers that may still deliver there.
-    std::map<std::uint32_t, HeldCount> held_jobs;
-    std::set<std::uint32_t> consumers;  // Those that have yet to start on the new broker.
+    // The subscriptions and the consumers that have yet to end there.
+    std::set<std::uint32_t> still_delivering{};
+    std::set<std::uint32_t> still_consuming{};
+    std::map<std::uint32_t, HeldCount> held_jobs{};
+    // Consumers that lack their full prefetch on the new broker, with what they have there.
+    std::map<std::uint32_t, std::uint32_t> prefetches{};
     // From the new broker, with their sizes on the wire. Its window limits them.
-    std::vector<std::pair<v1::Delivery, std::size_t>> waiting;
+    std::vector<std::pair<v1::Delivery, std::size_t>> waiting{};
   };
 
   void route(v1::Delivery& delivery);
   void route_messages(const std::shared_ptr<SubscriptionState>& state, v1::Delivery& delivery);
   void end_on_old_broker(std::uint32_t number);
-  void start_moved_consumers();
+  void advance_moved_consumers();
+  // True once there is no more to do for it.
+  bool advance_moved_consumer(std::uint32_t number, std::uint32_t& prefetch);
   void send_subscribe(const SubscriptionState& state);
   void send_unsubscribe(std::uint32_t number);
   void finish_subscribe(SubscriptionState& state, const v1::Result& result);
@@ -114,11 +122,12 @@ class Subscriptions {
   // The protocol lets a consumer or a replay be unsubscribed only after its Result. These await
   // theirs, and the value says whether to unsubscribe then.
   std::map<std::uint32_t, bool> awaiting_result_;
-  std::uint64_t connection_number_ = 0;            // 0 while disconnected.
-  std::map<std::uint32_t, HeldCount> held_jobs_;   // By consumer. It may have been cancelled.
-  std::optional<std::set<std::uint32_t>> moving_;  // Those that were active at begin_move().
+  std::uint64_t connection_number_ = 0;           // 0 while disconnected.
+  std::map<std::uint32_t, HeldCount> held_jobs_;  // By consumer. It may have been cancelled.
+  std::optional<std::set<std::uint32_t>>
+      numbers_being_moved_;  // Those that were active at begin_move().
   std::optional<OldBroker> old_;
-  bool draining_ = false;
+  bool closing_ = false;
   std::optional<Error> close_reason_;
 };
 

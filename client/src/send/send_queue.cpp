@@ -84,7 +84,7 @@ bool SendQueue::add_settlement(const JobRef& job, const Settlement& settlement,
   SettleBatcher& batcher = is_final ? ordered_settlements_ : urgent_settlements_;
   const bool is_first = batcher.empty();
   batcher.add(job, settlement).add(std::move(confirmation));
-  // The last job of an old connection lets its consumer start on the new one.
+  // Each job of an old connection makes room for one on the new.
   return is_first || job.connection == old_connection_;
 }
 
@@ -124,7 +124,7 @@ void SendQueue::seal_settlements() {
 void SendQueue::on_connected(const std::string& url, const v1::Welcome& welcome,
                              std::uint64_t connection) {
   connection_number_ = connection;
-  has_temporary_queue_ = is_paused_ = false;
+  has_declared_memory_queue_ = is_paused_ = false;
   credit_ = welcome.credit();
   limits_ = welcome.limits();
   broker_ = {.url = url,
@@ -141,14 +141,14 @@ std::uint64_t SendQueue::prepare_to_send() {
 
 void SendQueue::take_frames(std::uint64_t last_id, std::string& out) {
   urgent_settlements_.take_frames(connection_number_, out);
-  if (is_paused_) return;
   const std::pair before(sent_id_, resends_.size());
   for (const bool resent = take_resends(out); resent && sent_id_ < last_id; ++sent_id_) {
     const std::uint64_t id = sent_id_ + 1;
     if (const auto frame = pending_.find(id); frame != pending_.end()) {
+      if (is_paused_ && frame->second.kind != Kind::kSettle) break;
       if (!take_pending(frame->second, out)) break;
     } else if (const auto call = calls_.find(id); call != calls_.end()) {
-      if (!take_call(id, call->second, out)) break;
+      if (is_paused_ || !take_call(id, call->second, out)) break;
     }
   }
   if (before != std::pair(sent_id_, resends_.size())) has_progressed_ = true;
@@ -214,7 +214,8 @@ bool SendQueue::take_call(std::uint64_t id, Call& call, std::string& out) {
     frame.mutable_request()->set_timeout_ms(static_cast<std::uint32_t>(left.count()));
   } else {
     set_query_id(frame, id);
-    has_temporary_queue_ |= frame.declare_queue().settings().temporary();
+    const v1::QueueSettings& declared = frame.declare_queue().settings();
+    has_declared_memory_queue_ |= declared.memory() || declared.temporary();
   }
   const std::size_t start = out.size();
   wire::append_frame(frame, out);

@@ -73,13 +73,13 @@ class SendQueue {
 
   // For a move to another broker.
 
-  // A temporary queue would end with its connection.
-  bool can_move() const { return !has_temporary_queue_; }
-  // While it is paused, only settlements that skip the queue are sent.
+  // No other broker has a queue that is in this one's memory.
+  bool can_move() const { return !has_declared_memory_queue_; }
+  // While it is paused, new publishes and calls wait, and so do the settlements behind them.
   void set_paused(bool paused) { is_paused_ = paused; }
-  // Whether every publish and settlement that was sent has been answered.
-  bool is_quiet() const { return resends_.empty() && is_answered(sent_id_); }
-  // It must be quiet. The present connection becomes the old one.
+  // Whether every publish that was sent has been answered.
+  bool has_all_publish_answers() const { return resends_.empty() && publishes_in_flight_ == 0; }
+  // Only if that is so. The present connection becomes the old one.
   void on_moved(const std::string& url, const v1::Welcome& welcome, std::uint64_t connection);
   // Call after take_frames().
   void take_old_frames(std::string& out);
@@ -127,7 +127,7 @@ class SendQueue {
   std::int64_t credit_ = 0;
   bool has_progressed_ = false;
   bool is_paused_ = false;
-  bool has_temporary_queue_ = false;
+  bool has_declared_memory_queue_ = false;
   BrokerInfo broker_;
   v1::Limits limits_;
 };

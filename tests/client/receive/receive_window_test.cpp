@@ -18,6 +18,21 @@ TEST(ReceiveWindow, GrantsOnlyFreeRoomAndNotInSmallAmounts) {
   EXPECT_EQ(window.grant_due(false), 101);
 }
 
+TEST(ReceiveWindow, AfterAMoveHasOverfilledItGrantsHalfOfWhatIsReleased) {
+  detail::ReceiveWindow window(800);
+  window.reserve(5000);
+  window.allow_excess();
+  EXPECT_EQ(window.grant_due(false), 0);
+  window.release(400);
+  EXPECT_EQ(window.grant_due(false), 200);
+  for (int i = 0; i < 10; ++i) {
+    window.reserve(1000);
+    window.release(1000);
+  }
+  window.release(4600);
+  EXPECT_EQ(window.grant_due(false), 800);
+}
+
 TEST(ReceiveWindow, GrantsAtMostAMebibyteAndIgnoresAFullBufferWhileDraining) {
   EXPECT_EQ(detail::ReceiveWindow(SIZE_MAX).grant_due(false), 1 << 20);
   detail::ReceiveWindow window(800);

@@ -132,6 +132,20 @@ TEST_F(SendQueueTest, AnAckOnTheOldConnectionWaitsForThePublishesBeforeIt) {
   EXPECT_FALSE(queue.needs_old_connection());
 }
 
+TEST_F(SendQueueTest, APauseHoldsOnlyTheAcksThatFollowAPublish) {
+  connect();
+  queue.set_paused(true);
+  settle(7, v1::Settle::ACK);
+  EXPECT_EQ(sent(), Strings{"1 job7"});
+  EXPECT_TRUE(queue.has_all_publish_answers());
+  publish("result");
+  settle(8, v1::Settle::ACK);
+  EXPECT_EQ(sent(), Strings{});
+  queue.set_paused(false);
+  EXPECT_EQ(sent(), (Strings{"2 result", "3 job8"}));
+  EXPECT_FALSE(queue.has_all_publish_answers());
+}
+
 TEST_F(SendQueueTest, ACallGetsItsIdUnlessItExpiredFirst) {
   connect();
   v1::ClientFrame query;

@@ -172,7 +172,7 @@ class FrameDriver : public ProtocolDriver {
         numbered(frame.mutable_read_backup()).set_start(choices.one_in(2));
         break;
       case 6:
-        numbered(frame.mutable_switchover()).set_step(choices.below<v1::Switchover::Step>(5));
+        numbered(frame.mutable_switchover()).set_step(choices.below<v1::Switchover::Step>(6));
         break;
       default:
         frame.mutable_goodbye();

@@ -1,10 +1,13 @@
 #pragma once
 
+#include <algorithm>
+#include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <utility>
 #include <vector>
 
+#include "client/src/move/move_schedule.h"
 #include "client/src/net/connection.h"
 #include "client/src/receive/subscriptions.h"
 #include "client/src/send/outbox.h"
@@ -15,7 +18,7 @@ namespace holler::detail {
 // cut in the live messages. Until it is ready nothing is delivered from the new broker, and nothing
 // is published there, so it can be given up at any point. It runs on the I/O thread, and never
 // waits.
-class Switchover {
+class MoveAttempt {
  public:
   enum class Status { kUnderWay, kReady, kFailed };
   // With its size on the wire.
@@ -24,9 +27,8 @@ class Switchover {
   // Set in the id of its frames.
   static constexpr std::uint64_t kSwitchoverId = std::uint64_t{1} << 62U;
 
-  // Pauses the outbox.
-  Switchover(Connection& from, std::unique_ptr<Connection> to, Outbox& outbox,
-             Subscriptions& subscriptions);
+  MoveAttempt(Connection& from, std::unique_ptr<Connection> to, Outbox& outbox,
+              Subscriptions& subscriptions, const MoveSchedule& schedule);
 
   // Call after each wait of the loop, which must end by next_step().
   Status step();
@@ -41,10 +43,22 @@ class Switchover {
   EarlyFrames take_early_frames() { return std::move(early_frames_); }
 
  private:
-  enum class Phase { kAwaitingQuiet, kSubscribing, kCutting };
+  // Each lasts until all its frames are answered.
+  enum class Phase {
+    kProbing,  // Nothing is held back until the old broker has shown that its store answers.
+    kPausing,
+    kLeaving,
+    kSubscribing,
+    kCatchingUp,  // The old broker delivers the history that came before the new subscriptions.
+    kCutting,     // Only now can giving up cost messages.
+    kDone,
+  };
 
   void read_new_broker();
-  void subscribe_if_quiet();
+  void advance();
+  void leave_if_answered();
+  void subscribe();
+  void set_deadline(Duration timeout) { deadline_ = std::min(deadline_after(timeout), end_); }
   void ask(Connection& broker, v1::Switchover::Step step, const Connection& other);
   void count_answer(const v1::Result& result);
   std::uint64_t frame_id() const { return kSwitchoverId | (token_ >> 2U); }
@@ -54,10 +68,13 @@ class Switchover {
   Outbox& outbox_;
   Subscriptions& subscriptions_;
   const std::uint64_t token_;
+  const Duration timeout_;
+  const Deadline end_;
   Deadline deadline_;
-  Phase phase_ = Phase::kAwaitingQuiet;
+  Phase phase_ = Phase::kProbing;
   std::size_t unanswered_ = 0;
   bool has_failed_ = false;
+  bool is_old_broker_replaying_ = false;
   EarlyFrames early_frames_;
 };
 

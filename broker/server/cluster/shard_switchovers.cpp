@@ -1,32 +1,40 @@
-#include "broker/server/cluster/switchovers.h"
+#include "broker/server/cluster/shard_switchovers.h"
 
 #include <algorithm>
 #include <vector>
 
 #include "broker/core/topic/topic.h"
 #include "broker/server/connections/client_table.h"
+#include "broker/server/storage/storage_link.h"
 
 namespace holler::server {
 
 static_assert(cluster::Marker::kMaxShardCount == kMaxShards);
 
-bool Switchovers::overlaps_local_topics(std::string_view pattern) const {
+bool ShardSwitchovers::overlaps_local_topics(std::string_view pattern) const {
   return std::ranges::any_of(shard_.settings.cluster.local,
                              [&](const auto& local) { return core::overlap(local, pattern); });
 }
 
-void Switchovers::mark(cluster::Marker marker) {
+// In the name of no client, because a client's commands wait for its earlier ones, and those may
+// be waiting for the durable store.
+void ShardSwitchovers::mark_all_shards(const engine::MarkCut& command) {
+  constexpr core::ClientId kNoClient = UINT64_MAX;
+  storage_.submit_without_answer(kNoClient, command);
+}
+
+void ShardSwitchovers::mark(cluster::Marker marker) {
   marker.shard = static_cast<std::uint32_t>(shard_.index);
   marker.shard_count = static_cast<std::uint32_t>(shard_.settings.threads);
   bridge_.submit({cluster::write_marker(marker)});
   clients_.run_on_client(marker.client, [marker](Client& client) {
     client.switchover().on_own_shard_marked(marker.token, marker.shard);
   });
-  channel_
-      .send();  // A task runs after all messages of its ShardBatch, so no later one may join it.
+  // A task runs after all messages of its ShardBatch, so no later message may join that batch.
+  channel_.send();
 }
 
-void Switchovers::on_marker(const cluster::Marker& marker, std::uint64_t sender) {
+void ShardSwitchovers::on_marker(const cluster::Marker& marker, std::uint64_t sender) {
   if (const auto found = by_token_.find(marker.token); found != by_token_.end()) {
     found->second->on_marker(marker, sender);
   }
@@ -41,7 +49,7 @@ void Switchovers::on_marker(const cluster::Marker& marker, std::uint64_t sender)
   }
 }
 
-void Switchovers::on_gap() {
+void ShardSwitchovers::on_gap() {
   // A copy, because an answer can close its client.
   for (const auto& [token, switchover] : std::vector(by_token_.begin(), by_token_.end())) {
     switchover->fail({core::ErrorCode::kGap, "messages from other brokers may have been missed"});
