@@ -253,7 +253,8 @@ void Bridge::check_peers() {
     add_gap("another broker may have confirmed messages that it never passed on");
   }
   // It may have gone on confirming after the first gap, which later subscribers have not had.
-  if (peers_.forget_dead(Clock::now())) add_gap("a broker that fell silent has not returned");
+  if (peers_.forget_dead(Clock::now()))
+    add_gap("a broker that fell silent has died, and may have confirmed more meanwhile");
   unread_heartbeat_.reset();
 }
 
