@@ -69,9 +69,9 @@ server::Stores local_stores(const Options& options, Log& log) {
     used_by_another_broker = sqlite::is_in_use(options.data);
     return true;
   };
-  return {.open_disk = [&] { return open_sqlite(options, log); },
-          .disk_exists = !missing && !clustered,
-          .has_disk_appeared = has_appeared};
+  return {.open_durable = [&] { return open_sqlite(options, log); },
+          .durable_store_exists = !missing && !clustered,
+          .has_durable_store_appeared = has_appeared};
 }
 
 server::Stores shared_stores(const Options& options, Log& log) {
@@ -87,7 +87,7 @@ server::Stores shared_stores(const Options& options, Log& log) {
     log.info("queues and history are in PostgreSQL");
     return store;
   };
-  return {.open_disk = open, .disk_exists = true};
+  return {.open_durable = open, .durable_store_exists = true};
 }
 
 }  // namespace

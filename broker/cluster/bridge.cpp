@@ -252,7 +252,7 @@ void Bridge::check_peers() {
     setup_.warn(fmt::format("the broker {} has fallen silent; it has died, or is cut off", name));
     add_gap("another broker may have confirmed messages that it never passed on");
   }
-  // It may have gone on confirming after the first gap, which later subscribers have not had.
+  // It may have confirmed more after the first gap, and clients that subscribed since got no gap.
   if (peers_.forget_dead(Clock::now()))
     add_gap("a broker that fell silent has died, and may have confirmed more meanwhile");
   unread_heartbeat_.reset();

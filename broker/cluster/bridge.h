@@ -55,7 +55,7 @@ class Bridge {
   bool is_connected() const { return connected_; }
   std::uint64_t gaps() const { return gaps_; }
   const Peers& peers() const { return peers_; }
-  // Whether other brokers may have reported a peer as silent that this one has yet to report.
+  // Whether a peer may yet cause a gap here, which a client that leaves would miss.
   bool has_overdue_peer() const;
   // What its heartbeats say from now on.
   void set_status(session::BrokerStatus status);
@@ -65,6 +65,8 @@ class Bridge {
   // Shards are woken when this changes. While Valkey is unreachable, publishers continue and the
   // oldest entries are dropped.
   bool is_full(std::size_t unsubmitted) const;
+  // Whether even an entry that cannot wait has no room.
+  bool is_over_share() const { return outgoing_bytes_ > setup_.limits.cluster_outgoing_share(); }
 
   // Moves the shard's received entries into `entries`, if that is empty.
   void take_entries(std::size_t shard, Entries& entries);

@@ -91,7 +91,7 @@ OutgoingEntry write_marker(const Marker& marker) {
   out.set_other_client(marker.other_client);
   out.set_shard(marker.shard);
   out.set_shard_count(marker.shard_count);
-  return {.batches = description.SerializeAsString(), .is_read_back = true};
+  return {.encoded_description = description.SerializeAsString(), .is_read_back = true};
 }
 
 bool is_marker(const Entry& entry) {

@@ -92,7 +92,7 @@ std::string OutgoingEntry::description(const EntryHeader& header,
   head.set_number(header.number);
   head.set_follows_loss(header.follows_loss);
   head.mutable_reply_key()->assign(reply_key);
-  return head.SerializeAsString().append(batches);
+  return head.SerializeAsString().append(encoded_description);
 }
 
 EntryWriter::EntryWriter(std::uint32_t shard)

@@ -31,13 +31,13 @@ struct EntryHeader {
 
 // An encoded entry without its header, which the stream's writer adds when it sends it.
 struct OutgoingEntry {
-  std::string batches;
+  std::string encoded_description;
   std::string payloads;
-  bool is_read_back = false;  // Its sender needs to see where it stands in the stream.
+  bool is_read_back = false;  // Its sender reads it too, to learn its position.
 
   std::string description(const EntryHeader& header, std::string_view reply_key = {}) const;
   std::size_t memory_bytes() const {
-    return batches.capacity() + payloads.capacity() + 2 * sizeof(*this);
+    return encoded_description.capacity() + payloads.capacity() + 2 * sizeof(*this);
   }
 };
 

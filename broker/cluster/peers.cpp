@@ -37,7 +37,9 @@ void Peers::on_goodbye(std::uint64_t broker) {
 
 void Peers::restart_clocks(Clock::time_point now) {
   const std::scoped_lock lock(mutex_);
-  for (auto& [id, peer] : peers_) peer.clock_start = now;
+  for (auto& [id, peer] : peers_) {
+    if (peer.clock_start == peer.last_heard) peer.clock_start = now;
+  }
 }
 
 std::vector<std::string> Peers::mark_silent(Clock::time_point time) {
@@ -53,9 +55,8 @@ std::vector<std::string> Peers::mark_silent(Clock::time_point time) {
 
 bool Peers::has_overdue(Clock::time_point time) const {
   const std::scoped_lock lock(mutex_);
-  return std::ranges::any_of(peers_, [&](const auto& each) {
-    return !each.second.is_silent && each.second.last_heard < time;
-  });
+  return std::ranges::any_of(peers_,
+                             [&](const auto& each) { return each.second.last_heard < time; });
 }
 
 bool Peers::forget_dead(Clock::time_point now) {

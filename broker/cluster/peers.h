@@ -21,12 +21,13 @@ class Peers {
   bool on_other_entry(std::uint64_t broker, Clock::time_point now);
   // It has stopped, and all that it accepted is in the stream.
   void on_goodbye(std::uint64_t broker);
-  // After an outage or a stall of this broker, which the others may have shared.
+  // Counts every peer's silence from now. After this broker has stalled or lost Valkey, earlier
+  // silence proves nothing. It does so once for each silence, or a slow link could hide a death.
   void restart_clocks(Clock::time_point now);
   // Marks those that have not been heard since `time` as silent. Returns the names of the new ones.
   std::vector<std::string> mark_silent(Clock::time_point time);
 
-  // Whether one has not been heard since `time`, but is not yet marked as silent.
+  // Whether one has not been heard since `time`, and so may yet cause a gap.
   bool has_overdue(Clock::time_point time) const;
 
   // Forgets the silent ones that will not return: a new broker has their name, or they have been

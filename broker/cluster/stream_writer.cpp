@@ -125,7 +125,8 @@ void StreamWriter::send_more() {
     connection_->send_command({"XADD", kStreamKey, "NOMKSTREAM", "*", "d",
                                outgoing.description(header, setup_.reply_key), "p",
                                outgoing.payloads});
-    bytes_since_trim_ += kEntryOverhead + outgoing.batches.size() + outgoing.payloads.size();
+    bytes_since_trim_ +=
+        kEntryOverhead + outgoing.encoded_description.size() + outgoing.payloads.size();
     if (bytes_since_trim_ >= setup_.stream_cap / kTrimsPerCap) trim();
   }
 }

@@ -35,9 +35,10 @@ struct Limits {
   std::size_t shard_channel_share() const { return percent(3); }
   std::size_t pending_storage_share() const { return percent(3); }
   std::size_t memory_queue_share() const { return percent(9); }
-  // Publish ids in memory. All above own_id_share() is borrowed from the subscriptions' share.
+  // Publish ids in memory. All above unborrowed_id_share() is borrowed from the subscriptions'
+  // share.
   std::size_t publish_id_share() const { return percent(9); }
-  std::size_t own_id_share() const { return percent(1); }
+  std::size_t unborrowed_id_share() const { return percent(1); }
   std::size_t cluster_outgoing_share() const { return percent(clustered ? 6 : 0); }
   std::size_t cluster_incoming_share() const { return percent(clustered ? 2 : 0); }
   // Headroom outside the shares. Each is checked once per loop iteration, so it can be overrun

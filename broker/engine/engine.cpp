@@ -43,7 +43,7 @@ struct Engine::Impl {
   Impl(Setup given, Time now)
       : setup(std::move(given)),
         memory(/*durable=*/false, setup.open_memory, nullptr, output_room, now),
-        durable_lane(/*durable=*/true, setup.open_disk, setup.lock, output_room, now) {}
+        durable_lane(/*durable=*/true, setup.open_durable, setup.lock, output_room, now) {}
 
   void begin_group(Lane& lane);
   Output end_group(Lane& lane);
@@ -144,7 +144,7 @@ void Engine::Impl::run_durable_group() {
 }
 
 void Engine::Impl::tidy_durable_store() {
-  if (!durable_lane.store.is_open() && setup.has_disk_appeared()) {
+  if (!durable_lane.store.is_open() && setup.has_durable_store_appeared()) {
     const Refusal refusal = sync.open();
     if (refusal && std::exchange(logged_open_error, refusal->text) != refusal->text) {
       setup.warn(refusal->text);
@@ -156,7 +156,7 @@ void Engine::Impl::tidy_durable_store() {
 }
 
 Engine::Engine(Setup setup, Time now) : impl_(std::make_unique<Impl>(std::move(setup), now)) {
-  if (!impl_->setup.disk_exists) return;
+  if (!impl_->setup.durable_store_exists) return;
   const Refusal refusal = impl_->sync.open();
   BufferedStore& store = impl_->durable_lane.store;
   if (store.is_shared()) {

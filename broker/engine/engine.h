@@ -21,11 +21,11 @@ namespace holler::engine {
 class Engine {
  public:
   struct Setup {
-    BufferedStore::Opener open_disk;
+    BufferedStore::Opener open_durable;
     BufferedStore::Opener open_memory;
-    bool disk_exists = false;  // If not, it is opened when something first needs it.
+    bool durable_store_exists = false;  // If not, it is opened when something first needs it.
     // Asked once a second until the disk is open, as a store may be moved into its place.
-    std::function<bool()> has_disk_appeared = [] { return false; };
+    std::function<bool()> has_durable_store_appeared = [] { return false; };
     std::size_t window = core::kMiB;  // Jobs, or history, that may wait for one client's socket.
     std::size_t memory_limit = SIZE_MAX;  // That of the store in memory.
     Caps caps;

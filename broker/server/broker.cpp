@@ -99,7 +99,7 @@ void Broker::stop() {
 
 void Broker::set_access(core::Access access) {
   context_.users.replace(std::move(access));
-  context_.storage.reload_rights();
+  context_.engine_runner.reload_rights();
   first_shard().replace_users_everywhere(context_.users.get());
 }
 

@@ -25,10 +25,10 @@ engine::Engine::Setup engine_setup(Stores stores, const Settings& settings,
     const auth::Account* account = table->find(name);
     return account == nullptr ? nullptr : std::shared_ptr<const core::User>(table, account);
   };
-  return {.open_disk = std::move(stores.open_disk),
+  return {.open_durable = std::move(stores.open_durable),
           .open_memory = std::move(stores.open_memory),
-          .disk_exists = stores.disk_exists,
-          .has_disk_appeared = std::move(stores.has_disk_appeared),
+          .durable_store_exists = stores.durable_store_exists,
+          .has_durable_store_appeared = std::move(stores.has_durable_store_appeared),
           .window = settings.limits.storage_window(),
           .memory_limit = settings.limits.memory_queue_share(),
           .caps = settings.queue_caps,
@@ -70,8 +70,8 @@ BrokerContext::BrokerContext(Settings all_settings, Stores stores,
       password_checker(
           settings.threads, [this](std::size_t shard) { shards[shard].waker.wake(); },
           settings.warn),
-      storage(engine_setup(std::move(stores), settings, users, memory), settings.threads,
-              [this] { wake_all(shards); }),
+      engine_runner(engine_setup(std::move(stores), settings, users, memory), settings.threads,
+                    [this] { wake_all(shards); }),
       bridge(start_bridge(settings, shards, remote_replies)) {}
 
 std::chrono::seconds BrokerContext::uptime() const {
@@ -86,7 +86,7 @@ session::Statistics BrokerContext::statistics() const {
     return total;
   };
   const MemoryUsage used = memory.usage();
-  const engine::EngineRunner::Status status = storage.status();
+  const engine::EngineRunner::Status status = engine_runner.status();
   std::vector<session::Statistic> figures{
       {"connections", sum(&Stats::connections)},
       {"connections_total", sum(&Stats::connections_total)},
@@ -120,7 +120,7 @@ session::Statistics BrokerContext::statistics() const {
   }
   figures.push_back({"uptime_seconds", static_cast<std::uint64_t>(uptime().count())});
   figures.push_back({"threads", shards.size()});
-  return {.figures = std::move(figures), .commit_times = storage.commit_times()};
+  return {.figures = std::move(figures), .commit_times = engine_runner.commit_times()};
 }
 
 }  // namespace holler::server

@@ -25,11 +25,11 @@ namespace holler::server {
 
 // How to get at the stores, which are opened on the engine's threads when they are first needed.
 struct Stores {
-  std::function<std::unique_ptr<store::Store>()> open_disk;
+  std::function<std::unique_ptr<store::Store>()> open_durable;
   std::function<std::unique_ptr<store::Store>()> open_memory;
-  bool disk_exists = false;
+  bool durable_store_exists = false;
   engine::FieldsReader read_fields = nullptr;
-  std::function<bool()> has_disk_appeared = [] { return false; };
+  std::function<bool()> has_durable_store_appeared = [] { return false; };
 };
 
 // The current users. The engine reads them while the first shard may replace them.
@@ -68,7 +68,7 @@ struct BrokerContext {
   MemoryMeter memory{settings.limits, shards, encodings};
   CurrentUsers users{settings.access};
   auth::PasswordChecker password_checker;
-  engine::EngineRunner storage;
+  engine::EngineRunner engine_runner;
   const std::unique_ptr<cluster::Bridge> bridge;  // Null on a single broker.
   const std::chrono::steady_clock::time_point started_at = std::chrono::steady_clock::now();
   // The broker still serves, but tells health checks that it is about to stop.

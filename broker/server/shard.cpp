@@ -24,7 +24,7 @@ Shard::Shard(ShardContext& context, BrokerContext& broker,
           context, [this](std::size_t index) -> ShardChannel& { return shards_[index]->channel_; },
           router_, storage_),
       all_shards_(channel_, [this](std::size_t index) -> Shard& { return *shards_[index]; }),
-      storage_(context, broker.shards, broker.storage, broadcast_events_),
+      storage_(context, broker.shards, broker.engine_runner, broadcast_events_),
       cluster_(make_cluster_view(broker)),
       memory_(context, broker.memory, router_, channel_, *cluster_),
       router_({context.settings.limits, context.loop, context.stats, broker.encodings,
@@ -46,7 +46,7 @@ Shard::Shard(ShardContext& context, BrokerContext& broker,
       connection_setup_(services_),
       stop_deadline_(context.loop,
                      [this] {
-                       for (auto& [id, client] : clients_) client.socket().abort();
+                       for (auto& [id, client] : clients_) client.mutable_connection().abort();
                      }),
       clients_(context, per_shard(&Shard::clients_), broker.connection_limit) {}
 

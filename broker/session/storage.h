@@ -32,7 +32,8 @@ class Storage {
  public:
   virtual CommandId submit(engine::Command command) = 0;
   // To be called before the session returns to the event loop. A command may have many callbacks.
-  // One for a batch that may wait for room can be told only of the entries that it has by then.
+  // If a batch has to wait for room, a callback may get a partial answer, which covers the entries
+  // that were added before it.
   virtual void when_answered(CommandId command, AnswerCallback callback) = 0;
   // `callback` gets the entry's refusal, which is empty if it has succeeded.
   void when_done(BatchEntry entry, auto callback) {

@@ -58,7 +58,7 @@ class Transport {
   ~Transport() = default;
 
   // Unlike output(), it leaves the open batch alone, which may be another client's.
-  net::Connection& socket() { return connection_; }
+  net::Connection& mutable_connection() { return connection_; }
   virtual void close_with(const core::Refusal& final_error) = 0;
 
  private:

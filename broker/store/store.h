@@ -62,7 +62,8 @@ class Store {
 
   // Returns once the changes are synced. If there are none, it costs nothing and returns false.
   virtual bool commit() = 0;
-  // Returns to the last commit, with the jobs that were held then. History readers are void.
+  // Returns to the last commit, with the jobs that were held then. It invalidates every
+  // HistoryReader.
   virtual void rollback() = 0;
 
   // Whether `bytes` more may be appended, on top of what has been since the last commit. While it

@@ -278,6 +278,7 @@ void IoThread::continue_attempt() {
 // The new connection has broken. The old one cannot outlast it, because a later ack there could
 // finish a job whose result was lost with the new one. A Goodbye costs jobs no attempt.
 void IoThread::leave_old_connection() {
+  subscriptions_.drop_prefetched_jobs();  // The new broker may requeue them meanwhile.
   catch_error([&] {
     std::string unsendable;
     outbox_.queue()->set_paused(true);

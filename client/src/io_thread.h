@@ -46,7 +46,7 @@ class IoThread {
   void send_pending();
 
   void on_draining(const v1::Draining& warning);
-  // Nothing unless the client waits to try.
+  // When the next attempt to move is due; nothing if none is scheduled.
   std::optional<Deadline> next_move() const;
   void begin_attempt();
   void continue_attempt();

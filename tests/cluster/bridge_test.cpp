@@ -372,6 +372,11 @@ TEST(Peers, AreWatchedFromTheirFirstEntryAndOnlyALaterNamesakeReplacesOne) {
   EXPECT_EQ(peers.list().size(), 2U);
   peers.restart_clocks(start + seconds(60));
   EXPECT_THAT(peers.mark_silent(start + seconds(59)), IsEmpty());
+  peers.restart_clocks(start + seconds(62));
+  peers.on_other_entry(3, start + seconds(63));
+  EXPECT_THAT(peers.mark_silent(start + seconds(61)), ElementsAre("a"));
+  peers.on_other_entry(2, start + seconds(64));
+  EXPECT_TRUE(peers.has_overdue(start + seconds(2))) << "a silent one owes its second gap";
   EXPECT_TRUE(peers.forget_dead(start + std::chrono::minutes(11)));
   EXPECT_EQ(peers.list().size(), 2U);
 }

@@ -75,14 +75,14 @@ class EngineFixture : public testing::Test {
     now += Duration(100);
     engine.emplace(
         Engine::Setup{
-            .open_disk =
+            .open_durable =
                 [this] {
                   return std::make_unique<BreakableStore>(open_engine_store(directory), fault,
                                                           during_commit, job_store_calls);
                 },
             .open_memory =
                 [] { return sqlite::open_in_memory(4 * core::kMiB, /*max_id_bytes=*/core::kMiB); },
-            .disk_exists = std::filesystem::exists(directory),
+            .durable_store_exists = std::filesystem::exists(directory),
             .memory_limit = 4 * core::kMiB,
             .caps = caps,
             .warn = [this](std::string_view text) { warnings.emplace_back(text); },

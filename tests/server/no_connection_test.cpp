@@ -56,7 +56,7 @@ class NoConnection : public testing::Test {
   }
 
   Broker broker{settings(),
-                {.open_disk = [] { return sqlite::open_in_memory(0); },
+                {.open_durable = [] { return sqlite::open_in_memory(0); },
                  .open_memory = [] { return sqlite::open_in_memory(0); }},
                 {}};
   auth::Account account{{.rights = core::Rights::all()}, std::make_shared<auth::Account::Usage>()};

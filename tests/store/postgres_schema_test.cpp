@@ -22,7 +22,7 @@ class PostgresSchema : public testing::Test {
 
   // A store of version 3 with one job.
   void make_old_store() {
-    prepare(released_steps());
+    prepare(steps_to_v3());
     connection.execute(kOldAppend);
     connection.commit();
   }
@@ -172,7 +172,7 @@ TEST_F(PostgresSchema, AnUpgradeThatIsKilledAtItsEndChangesNothing) {
     upgrading.query("SELECT pg_terminate_backend(pg_backend_pid())");
   };
   EXPECT_THROW(prepare(steps), store::StoreError);
-  EXPECT_EQ(prepare_schema(connection, released_steps()), 3);
+  EXPECT_EQ(prepare_schema(connection, steps_to_v3()), 3);
   EXPECT_EQ(prepare_schema(connection, schema_steps()), 3);
   EXPECT_EQ(number("SELECT count(*) FROM jobs"), 1);
 }

@@ -26,7 +26,8 @@ struct Batch {
   std::string_view topic;
   std::span<const Message> messages;
   std::size_t payload_bytes = 0;
-  bool on_every_shard = false;  // It comes from storage, so no shard passes it on.
+  // Every shard gets it directly, from the engine or the cluster's stream, so none passes it on.
+  bool on_every_shard = false;
   // If not 0, other threads deliver these same bytes under this id.
   std::uint64_t shared_id = 0;
   // If it comes from the cluster's stream: the broker and the shard that it was published on.

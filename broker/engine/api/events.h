@@ -53,8 +53,7 @@ struct Answer {
   std::size_t consumers = 0;        // Of a declared queue.
   std::size_t lost_copies = 0;      // Of messages from other brokers, for want of room.
   bool is_queue_in_memory = false;  // For a Consume.
-  // If not 0, this is only about so many first entries, and the rest have to wait. The answer to
-  // the whole command follows.
+  // If not 0, this is a partial answer for so many first entries. The full answer follows.
   std::uint64_t partial_entries = 0;
 
   // The engine uses these three if the commit fails.

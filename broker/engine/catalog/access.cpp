@@ -26,7 +26,7 @@ bool is_locked_to(const Submission& from, const Queue& queue) {
          !from.user->rights.admin;
 }
 
-Refusal check_control(const Queue* queue, const Submission& from, std::string_view action) {
+Refusal check_purge_or_delete(const Queue* queue, const Submission& from, std::string_view action) {
   if (queue != nullptr && queue->is_exclusive_to(from.client)) return std::nullopt;
   if (from.user && !from.user->rights.admin) {
     return core::denial(from.user.get(), fmt::format("{}, which is for admins", action));

@@ -22,6 +22,6 @@ Refusal check_use(const Queue& queue, const Submission& from);
 // Whether it is exclusive to another client. An admin may still look into it, and unbind it.
 bool is_locked_to(const Submission& from, const Queue& queue);
 // For purging or deleting as its owner. `queue` is null if there is none.
-Refusal check_control(const Queue* queue, const Submission& from, std::string_view action);
+Refusal check_purge_or_delete(const Queue* queue, const Submission& from, std::string_view action);
 
 }  // namespace holler::engine

@@ -54,11 +54,19 @@ Obstacle CommandRunner::execute(T& command, Task& task, Answer& answer) {
     return {command.error};
   } else if constexpr (kIsOneOf<T, Barrier>) {
     if (parts_.tasks.has_deferred_before(task.sequence)) {
-      return {.retry = Obstacle::Retry::kAfterPause};
+      return {.retry = Obstacle::Retry::kAfterDelay};
     }
   } else if constexpr (kIsOneOf<T, CatchUp>) {
     return catch_up(task);
-  } else if constexpr (kIsOneOf<T, MarkCut>) {
+  } else {
+    execute_infallible(command, from);
+  }
+  return {};
+}
+
+template <class T>
+void CommandRunner::execute_infallible(T& command, const Submission& from) {
+  if constexpr (kIsOneOf<T, MarkCut>) {
     parts_.lane.events.push_back({0, command});
   } else if constexpr (kIsOneOf<T, ContinueReplay>) {
     parts_.replays.advance(from.client, command.replay, SIZE_MAX);
@@ -72,7 +80,6 @@ Obstacle CommandRunner::execute(T& command, Task& task, Answer& answer) {
     static_assert(kIsOneOf<T, Paused>);
     parts_.workers.set_paused(from.client, command.paused, parts_.lane.now);
   }
-  return {};
 }
 
 void CommandRunner::run(Task& task) {
@@ -176,7 +183,7 @@ Obstacle CommandRunner::catch_up(const Task& task) {
   const std::uint64_t newest = parts_.tasks.last_sequence();
   parts_.feed.wake();
   parts_.feed.read();
-  if (parts_.feed.has_more()) return {.retry = Obstacle::Retry::kAfterPause};
+  if (parts_.feed.has_more()) return {.retry = Obstacle::Retry::kAfterDelay};
   lane.work.caught_up_sequence = newest;
   return {};
 }
@@ -218,7 +225,7 @@ Obstacle CommandRunner::leave(const Leave& command, Task& task) {
   const ClientId client = task.submission.client;
   if (!parts_.lane.is_durable) {
     if (leave_memory(client, command)) return {};
-    return {.retry = Obstacle::Retry::kAfterPause};
+    return {.retry = Obstacle::Retry::kAfterDelay};
   }
   parts_.replays.stop_all(client);
   parts_.backups.end(client, {ErrorCode::kStorage, "the reader left"});

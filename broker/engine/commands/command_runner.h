@@ -50,6 +50,9 @@ class CommandRunner {
 
   template <class T>
   Obstacle execute(T& command, Task& task, Answer& answer);
+  // For the commands that are never refused and never wait.
+  template <class T>
+  void execute_infallible(T& command, const Submission& from);
   Obstacle settle(const Settle& command, Task& task, Answer& answer);
   Obstacle catch_up(const Task& task);
   Obstacle read_backup(const ReadBackup& command, const Submission& from, Answer& answer);

@@ -64,7 +64,8 @@ Obstacle QueueCommands::run(const Unbind& command, Task& task, Answer& /*answer*
 Obstacle QueueCommands::run(const DeleteQueue& command, Task& task, Answer& answer) {
   Queue* queue = parts_.catalog.find(command.name);
   if (command.as_owner) {
-    if (auto refusal = check_control(queue, task.submission, "delete a queue")) return {refusal};
+    if (auto refusal = check_purge_or_delete(queue, task.submission, "delete a queue"))
+      return {refusal};
   }
   // A commit that failed may have dropped it here and not on disk.
   if (queue == nullptr && command.if_exists) return {parts_.durable_lane.store.failure()};
@@ -72,7 +73,7 @@ Obstacle QueueCommands::run(const DeleteQueue& command, Task& task, Answer& answ
 
   const std::uint64_t waiting = count_waiting(*queue);
   parts_.dead_letter_router.route_pending();  // Its dead letters leave first.
-  if (!DeadLetters::may_drop(*queue)) return {.retry = Obstacle::Retry::kAfterPause};
+  if (!DeadLetters::may_drop(*queue)) return {.retry = Obstacle::Retry::kAfterDelay};
   const auto conflict = [&](std::string_view state) {
     return Error{ErrorCode::kConflict, fmt::format("the queue {} is {}", queue->name, state)};
   };
@@ -108,7 +109,8 @@ Obstacle QueueCommands::end_step(Queue& source, std::size_t count, Progress& pro
 Obstacle QueueCommands::run(const Purge& command, Task& task, Answer& /*answer*/) {
   Queue* queue = parts_.catalog.find(command.name);
   if (command.as_owner) {
-    if (auto refusal = check_control(queue, task.submission, "purge a queue")) return {refusal};
+    if (auto refusal = check_purge_or_delete(queue, task.submission, "purge a queue"))
+      return {refusal};
   }
   if (auto refusal = check_queue(queue, command.name, Purpose::kInspect, task)) return {refusal};
   if (auto refusal = begin_step(*queue, task.progress)) return {std::move(refusal)};

@@ -49,7 +49,7 @@ void drop_oldest(Queue& queue, DeadLetters& dead_letters) {
   };
   for (Amount waiting = queue.waiting(); waiting.count > 0 && is_over_limit(queue, waiting);
        waiting = queue.waiting()) {
-    // A claim counts more bytes than the payloads, so it never takes too many.
+    // claim() counts whole messages and the limit only payloads, so it takes no more than must go.
     Amount most = kMaxTrimmedAtOnce;
     if (const std::size_t count = excess(waiting.count, limit.max_jobs); count > 0) {
       most.count = std::min(count, most.count);

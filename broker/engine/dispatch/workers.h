@@ -60,7 +60,8 @@ struct Worker {
   }
 
   ClientId id = 0;
-  std::optional<std::string> user;  // Set once it has something that new rights may end.
+  // Its name. Set once it has a consumer or a replay that a change of rights could end.
+  std::optional<std::string> user;
   std::list<Consumer> consumers;
   HeldJobs held;
   std::map<ScopeId, ScopeLimit> limits;

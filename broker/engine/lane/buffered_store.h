@@ -70,7 +70,7 @@ class BufferedStore {
     return unlocked([&]() -> decltype(auto) { return work(*store_); });
   }
 
-  // While this stays the same, the lane has not got past the call that it is in.
+  // Counts the calls to the store that have returned. If it is unchanged, the same one still runs.
   std::uint64_t calls_finished() const { return calls_finished_; }
 
   // The room that a message takes in so many queues.

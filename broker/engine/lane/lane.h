@@ -26,7 +26,8 @@ struct Lane {
     std::size_t jobs_appended = 0;
     std::size_t live_bytes = 0;        // Of dead letters that were published to topics.
     bool needs_stable_routes = false;  // Set while a transaction is routed, which is done twice.
-    std::uint64_t caught_up_sequence = 0;  // The feed was read after this task was submitted.
+    // This group's read of the feed already serves CatchUp tasks up to this Task::sequence.
+    std::uint64_t caught_up_sequence = 0;
 
     bool has_delivered_enough() const { return bytes_delivered >= kMaxBytes; }
     bool is_enough() const { return bytes_read >= kMaxBytes || jobs_appended >= kMaxJobs; }
@@ -89,7 +90,7 @@ struct Obstacle {
   enum class Retry : std::uint8_t {
     kNever,
     kNextGroup,
-    kAfterPause,  // It waits for something that the other lane does.
+    kAfterDelay,  // It runs again after a short delay.
     kInDurableLane,
     kInMemoryLane,
     kWithOutputBudget,

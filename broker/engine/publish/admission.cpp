@@ -13,9 +13,9 @@ void RoomNeeded::add(const Placement& placement, std::size_t message_size) {
       last_in_memory = queue;
     }
   }
-  on_disk += BufferedStore::room_for(message_size, durable);
-  if (placement.to_history) on_disk += BufferedStore::room_for(message_size, 1);
-  in_memory += BufferedStore::room_for(message_size, placement.queues.size() - durable);
+  durable_bytes += BufferedStore::room_for(message_size, durable);
+  if (placement.to_history) durable_bytes += BufferedStore::room_for(message_size, 1);
+  memory_bytes += BufferedStore::room_for(message_size, placement.queues.size() - durable);
 }
 
 Refusal Admission::check_limit(Queue& queue, Amount more, bool counts_stuck) {
@@ -55,24 +55,24 @@ Obstacle Admission::check_room(const Placement& placement, std::size_t message_s
 }
 
 Obstacle Admission::check_room(const RoomNeeded& needed) {
-  const auto& [on_disk, in_memory, last_in_memory] = needed;
+  const auto& [durable_bytes, memory_bytes, last_in_memory] = needed;
   // The disk first, because the memory lane may use room while the disk is asked.
-  const bool disk_is_full = on_disk > 0 && !durable_lane_.store.has_room(on_disk);
-  if (in_memory > 0 && !memory_.store.has_room(in_memory)) {
+  const bool disk_is_full = durable_bytes > 0 && !durable_lane_.store.has_room(durable_bytes);
+  if (memory_bytes > 0 && !memory_.store.has_room(memory_bytes)) {
     Obstacle obstacle{Error{
         ErrorCode::kQueueFull,
         fmt::format("the memory for queues such as {} is full", last_in_memory->spec().server_named
                                                                     ? "those bound there"
                                                                     : last_in_memory->name)}};
     // The store needs some of its room for itself, so anything larger might wait for ever.
-    obstacle.is_too_large = in_memory > memory_limit_ / 4 * 3;
-    if (!obstacle.is_too_large) obstacle.shortage = {&memory_, in_memory};
+    obstacle.is_too_large = memory_bytes > memory_limit_ / 4 * 3;
+    if (!obstacle.is_too_large) obstacle.shortage = {&memory_, memory_bytes};
     return obstacle;
   }
   if (!disk_is_full) return {};
   return {Error{ErrorCode::kStorage,
                 "the disk is nearly full or --max-disk is reached; finish or purge some jobs"},
-          Shortage{&durable_lane_, on_disk}};
+          Shortage{&durable_lane_, durable_bytes}};
 }
 
 }  // namespace holler::engine

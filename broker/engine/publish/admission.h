@@ -11,8 +11,8 @@ namespace holler::engine {
 struct RoomNeeded {
   void add(const Placement& placement, std::size_t message_size);
 
-  std::size_t on_disk = 0;
-  std::size_t in_memory = 0;
+  std::size_t durable_bytes = 0;
+  std::size_t memory_bytes = 0;
   const Queue* last_in_memory = nullptr;  // For naming in an error.
 };
 

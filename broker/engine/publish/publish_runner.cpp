@@ -307,7 +307,7 @@ Obstacle PublishRunner::admit_all(const Submission& from, Publish& batch) {
   }
   const auto in_memory =
       static_cast<std::size_t>(std::ranges::count(reached, &parts_.memory, &Queue::lane));
-  if (in_memory > 0 && parts_.eviction.make_room(reached, room.in_memory / in_memory)) {
+  if (in_memory > 0 && parts_.eviction.make_room(reached, room.memory_bytes / in_memory)) {
     return admit_all(from, batch);
   }
 
@@ -317,8 +317,8 @@ Obstacle PublishRunner::admit_all(const Submission& from, Publish& batch) {
     return lane.store.net_need(
         bytes, parts_.settler.room_freed(from.client, batch.settlements, lane, bytes));
   };
-  room.on_disk = net(parts_.durable_lane, room.on_disk);
-  room.in_memory = net(parts_.memory, room.in_memory);
+  room.durable_bytes = net(parts_.durable_lane, room.durable_bytes);
+  room.memory_bytes = net(parts_.memory, room.memory_bytes);
   return parts_.admission.check_room(room);
 }
 

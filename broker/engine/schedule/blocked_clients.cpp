@@ -53,8 +53,8 @@ void BlockedClients::add(Task& task, Lane& current, const Obstacle& obstacle) {
   if (obstacle.retry == Obstacle::Retry::kWithOutputBudget) {
     start(task, Cause::kOutput, current, current);
     lanes_[current].wants_output = true;
-  } else if (obstacle.retry == Obstacle::Retry::kAfterPause) {
-    start(task, Cause::kPause, current, current);
+  } else if (obstacle.retry == Obstacle::Retry::kAfterDelay) {
+    start(task, Cause::kDelay, current, current);
   } else if (obstacle.retry != Obstacle::Retry::kNever) {
     Lane& next = obstacle.retry == Obstacle::Retry::kInMemoryLane ? memory_ : current;
     start(task, Cause::kNextGroup, current, next);
@@ -125,7 +125,7 @@ bool BlockedClients::queue_if_blocked(Task& task, Lane& current) {
 bool BlockedClients::is_finished(const Wait& wait, bool has_output) const {
   Lane& lane = *wait.lane;
   if (wait.cause == Cause::kOutput) return has_output || lane.output.has_reserve();
-  if (wait.cause == Cause::kNextGroup || wait.cause == Cause::kPause || !lane.store.is_usable()) {
+  if (wait.cause == Cause::kNextGroup || wait.cause == Cause::kDelay || !lane.store.is_usable()) {
     return true;
   }
   if (wait.cause == Cause::kOtherBrokers) {

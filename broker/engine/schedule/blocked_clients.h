@@ -54,7 +54,7 @@ class BlockedClients {
   void shift_timers(Duration step);
 
  private:
-  enum class Cause : std::uint8_t { kNextGroup, kPause, kStoreIsFull, kOutput, kOtherBrokers };
+  enum class Cause : std::uint8_t { kNextGroup, kDelay, kStoreIsFull, kOutput, kOtherBrokers };
 
   struct Wait {
     Cause cause = Cause::kNextGroup;

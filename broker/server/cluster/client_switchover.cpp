@@ -119,9 +119,9 @@ void ClientSwitchover::on_own_shard_marked(std::uint64_t token, std::size_t shar
   answer_if_done();
 }
 
-void ClientSwitchover::on_own_shard_caught_up(std::uint64_t token, std::size_t shard) {
+void ClientSwitchover::on_old_publishes_delivered(std::uint64_t token, std::size_t shard) {
   if (!is_current(token)) return;
-  move_->caught_up.add(shard, client_.broker().threads);
+  move_->old_publishes_delivered.add(shard, client_.broker().threads);
   answer_if_done();
 }
 
@@ -135,7 +135,8 @@ void ClientSwitchover::answer_if_done() {
   if (!move_ || !move_->done) return;
   const bool is_leaving = move_->side == Side::kLeaving;
   const core::Refusal failure = move_->failure;
-  if (!failure && !(move_->cut.is_complete() && (is_leaving || move_->caught_up.are_all_in()))) {
+  if (!failure &&
+      !(move_->cut.is_complete() && (is_leaving || move_->old_publishes_delivered.are_all_in()))) {
     return;
   }
   const Callback done = std::exchange(move_->done, {});

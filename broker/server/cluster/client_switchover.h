@@ -42,7 +42,7 @@ class ClientSwitchover final : public session::Switchover {
   // The rest is for ShardSwitchovers. A `token` may be that of a move which has ended.
   void on_marker(const cluster::Marker& marker, std::uint64_t sender);
   void on_own_shard_marked(std::uint64_t token, std::size_t shard);
-  void on_own_shard_caught_up(std::uint64_t token, std::size_t shard);
+  void on_old_publishes_delivered(std::uint64_t token, std::size_t shard);
   void fail(const core::Error& error);
 
  private:
@@ -51,7 +51,7 @@ class ClientSwitchover final : public session::Switchover {
     std::uint64_t token;
     Cut cut;
     // The shards that have delivered all that the client published on the old broker.
-    Cut::Markers caught_up{};
+    Cut::Markers old_publishes_delivered{};
     Callback done{};
     core::Refusal failure{};
     bool is_cutting = false;

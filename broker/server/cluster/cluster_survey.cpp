@@ -138,7 +138,7 @@ void ClusterSurvey::answer_next() {
   waiting_.pop_front();
   answer(question, [this, to = sender](SurveyReply reply) {
     reply.to_broker = to;
-    if (!broker_.bridge->is_full(0)) broker_.bridge->submit({cluster::write_reply(reply)});
+    if (!broker_.bridge->is_over_share()) broker_.bridge->submit({cluster::write_reply(reply)});
     is_answering_ = false;
     answer_timer_.start_if_idle(core::Duration(0));
   });

@@ -41,7 +41,8 @@ class Cut {
   bool is_after(const core::Batch& batch) const {
     if (batch.remote_broker == other_broker_) return of_other_broker.has(batch.remote_shard);
     if (batch.remote_broker != 0) return for_third_brokers.are_all_in();
-    // What comes from storage is in one order with the MarkCut that makes the shards mark.
+    // The engine's events reach every shard in the same order as MarkCut, so for those the marker
+    // of the client's own shard decides.
     return of_own_shards.has(shard_of(batch.on_every_shard ? client_ : batch.publisher));
   }
 

@@ -38,13 +38,13 @@ void ShardSwitchovers::on_marker(const cluster::Marker& marker, std::uint64_t se
   if (const auto found = by_token_.find(marker.token); found != by_token_.end()) {
     found->second->on_marker(marker, sender);
   }
-  // This one follows all that an arriving client has published on its old broker.
+  // A marker from the client's shard on the old broker follows all that it published there.
   if (marker.other_broker == bridge_.broker_id() && marker.other_client != 0 &&
       marker.shard == shard_of(marker.client) &&
       shard_of(marker.other_client) < shard_.settings.threads) {
     clients_.run_on_client(marker.other_client,
                            [token = marker.token, shard = shard_.index](Client& client) {
-                             client.switchover().on_own_shard_caught_up(token, shard);
+                             client.switchover().on_old_publishes_delivered(token, shard);
                            });
   }
 }

@@ -25,7 +25,7 @@ class ShardSwitchovers {
       : shard_(shard), bridge_(bridge), channel_(channel), storage_(storage), clients_(clients) {}
 
   bool is_connected() const { return bridge_.is_connected(); }
-  bool is_stream_full() const { return bridge_.is_full(0); }
+  bool is_stream_full() const { return bridge_.is_over_share(); }
   bool is_draining() const { return shard_.drain_ends.has_value(); }
   bool has_overdue_peer() const { return bridge_.has_overdue_peer(); }
   // Whether the pattern matches any topic that --cluster-local keeps on one broker.

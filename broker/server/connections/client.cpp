@@ -112,7 +112,7 @@ core::Refusal Client::set_name(std::string_view name) {
 }
 
 void Client::set_peer(const net::Address& address) {
-  socket().set_proxied_for(address);
+  mutable_connection().set_proxied_for(address);
   services_.authenticator.on_address_changed(*this);
 }
 
@@ -230,7 +230,7 @@ void Client::resume_later() {
 
 void Client::offer_input() {
   is_resume_scheduled_ = false;
-  socket().offer_input();
+  mutable_connection().offer_input();
 }
 
 void Client::set_unfinished_input(std::size_t bytes, bool is_new) {
@@ -276,7 +276,7 @@ void Client::pause() {
     session_->on_paused();
     if (!is_paced_by_credit()) {
       exhaust_budget();
-      socket().set_paused(true);
+      mutable_connection().set_paused(true);
     }
   }
   tell_storage_of_pause();
@@ -289,7 +289,7 @@ void Client::resume() {
   if (!is_last) return;
   mutable_flow_state().bytes_published_while_paused = 0;
   services_.shard.stats.paused_publishers.subtract();
-  socket().set_paused(false);
+  mutable_connection().set_paused(false);
   session_->on_resumed();
 }
 
@@ -325,7 +325,7 @@ void Client::send(std::string_view bytes) {
   if (waits_for_window() && storage_if_created() != nullptr) {
     storage_if_created()->on_output_inserted(bytes.size());
   }
-  socket().send(bytes);
+  mutable_connection().send(bytes);
   if (backlog() > kMaxUnreadAnswers && (user() == nullptr || services_.memory.is_backlog_full())) {
     exhaust_budget();
   }
@@ -451,18 +451,18 @@ void Client::close_with(const core::Refusal& final_error) {
   }
   session_->on_closing(/*discard_backlog=*/false);
   if (final_error) session_->write_final_error(*final_error);
-  socket().close();
+  mutable_connection().close();
   release_resources();
 }
 
 void Client::reject(const core::Error& error) {
   close(error);
-  socket().close_within(kCloseDeadline);
+  mutable_connection().close_within(kCloseDeadline);
 }
 
 void Client::cut_off(const core::Error& error) {
   if (is_cut_off_) {
-    socket().abort();
+    mutable_connection().abort();
     return;
   }
   is_cut_off_ = true;
@@ -472,9 +472,9 @@ void Client::cut_off(const core::Error& error) {
                   connection().peer(), core::name(error.code), error.text));
   if (error.code == core::ErrorCode::kSlowConsumer) services_.shard.stats.slow_consumers.add();
   session_->on_closing(/*discard_backlog=*/true);
-  socket().discard_backlog();
+  mutable_connection().discard_backlog();
   session_->write_final_error(error);
-  socket().close_within(kCloseDeadline);
+  mutable_connection().close_within(kCloseDeadline);
   release_resources();
 }
 
@@ -497,7 +497,7 @@ void Client::hand_over(std::string_view websocket_path, std::unique_ptr<net::Fra
   }
   on_demand().next_framing = std::move(framing);
   exhaust_budget();
-  socket().hand_over();
+  mutable_connection().hand_over();
 }
 
 void Client::on_handed_over(net::Stream stream) {

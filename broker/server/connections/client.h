@@ -55,7 +55,7 @@ class Client final : private net::Connection::Handler,
   using Transport::close;
   using Transport::connection;
   using Transport::is_open;
-  using Transport::socket;
+  using Transport::mutable_connection;
   void close_with(const core::Refusal& final_error) override;
   void cut_off(const core::Error& error) override;
   bool is_cut_off() const { return is_cut_off_; }

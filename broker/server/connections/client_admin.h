@@ -24,9 +24,11 @@ class ClientAdmin final : public session::Admin {
   void kick(session::BrokerChoice broker, core::ClientId target,
             std::function<void(const core::Refusal&)> done) override;
   bool is_healthy() const override {
-    return !services_.shard.is_stopping && services_.broker.storage.status().healthy;
+    return !services_.shard.is_stopping && services_.broker.engine_runner.status().healthy;
   }
-  bool knows_queues() const override { return services_.broker.storage.status().has_read_catalog; }
+  bool knows_queues() const override {
+    return services_.broker.engine_runner.status().has_read_catalog;
+  }
   bool is_draining() const override { return services_.broker.is_draining; }
   std::optional<bool> is_cluster_connected() const override {
     const auto& bridge = services_.broker.bridge;

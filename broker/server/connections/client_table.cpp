@@ -77,7 +77,7 @@ void ClientTable::evict(const ConnectionLimit::Victim& victim) {
     client->close({core::ErrorCode::kLimit,
                    "this broker has too many connections, so one without a login gives way; try "
                    "again later"});
-    client->socket().close_now();
+    client->mutable_connection().close_now();
   });
 }
 

@@ -33,7 +33,7 @@ std::size_t MemoryMeter::room_with_reserve(std::size_t reserve) const {
 }
 
 bool MemoryMeter::set_id_memory(std::size_t bytes) {
-  const std::size_t borrowed = excess_over(bytes, limits_.own_id_share());
+  const std::size_t borrowed = excess_over(bytes, limits_.unborrowed_id_share());
   if (borrowed != borrowed_for_ids_) borrowed_for_ids_ = borrowed;
   return borrowed == 0 || lendable_memory(usage().subscriptions) > 0;
 }

@@ -188,7 +188,7 @@ bool MemoryReclaimer::cut_off(Shortage shortage, const Candidates& candidates,
       client.cut_off(reclaim_error(shortage));
       // OpenSSL frees a partial record only with the connection.
       if (shortage == Shortage::kInput && client.flow_state().input.has_partial_record) {
-        client.socket().close_now();
+        client.mutable_connection().close_now();
       }
     });
     has_cut = true;

@@ -19,7 +19,7 @@ namespace holler::server {
 class StorageLink;
 
 // Carries messages, subscription changes and tasks between one shard and the others. What it sends
-// collects in one ShardBatch for each, which send() hands over under the only lock between shards.
+// collects in one ShardBatch for each, which send() hands over under one lock.
 class ShardChannel final : public pubsub::OtherShards {
  public:
   using Lookup = std::function<ShardChannel&(std::size_t shard)>;

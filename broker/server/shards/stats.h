@@ -23,7 +23,7 @@ struct alignas(64) Stats : pubsub::Counters {
   Counter memory_blocked;          // The part of those that waits for room in a store.
   Counter unblockings;             // How often such commands have continued.
   // All shards share the live messages that come from storage, which stay in memory until the last
-  // shard has released them. These count their bytes from the start.
+  // shard has released them. Both are running totals of their bytes.
   Counter stored_bytes_delivered;
   Counter stored_bytes_released;
 };

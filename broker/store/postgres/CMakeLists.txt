@@ -21,9 +21,9 @@ add_library(holler_postgres STATIC
   membership/leases.cpp
   membership/membership.cpp
   open.cpp
-  schema/fifth_step.cpp
-  schema/released_steps.cpp
   schema/schema.cpp
-  schema/steps.cpp)
+  schema/step_to_v4.cpp
+  schema/step_to_v5.cpp
+  schema/steps_to_v3.cpp)
 target_link_libraries(holler_postgres PUBLIC holler_store PkgConfig::libpq PRIVATE fmt::fmt)
 holler_precompile(holler_postgres)

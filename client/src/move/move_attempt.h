@@ -45,7 +45,7 @@ class MoveAttempt {
  private:
   // Each lasts until all its frames are answered.
   enum class Phase {
-    kProbing,  // Nothing is held back until the old broker has shown that its store answers.
+    kProbing,  // The client holds nothing back until the old broker's store has answered.
     kPausing,
     kLeaving,
     kSubscribing,

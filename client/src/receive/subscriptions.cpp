@@ -302,6 +302,11 @@ void Subscriptions::report_gap(SubscriptionState& state) {
                                     (state.position ? " with those that are kept" : "")});
 }
 
+void Subscriptions::drop_prefetched_jobs() {
+  const Lock lock(mutex_);
+  return_undelivered_jobs();
+}
+
 void Subscriptions::on_disconnected() {
   const Lock lock(mutex_);
   connection_number_ = 0;
@@ -506,7 +511,7 @@ void Subscriptions::send_unsubscribe(std::uint32_t number) {
 
 void Subscriptions::return_job(const JobRef& job) {
   job.count_as_settled();
-  if (job.connection != connection_number_ && !(old_ && job.connection == old_->connection)) return;
+  if (job.connection != connection_number_ && (!old_ || job.connection != old_->connection)) return;
   returned_jobs_.add(job, {v1::Settle::RETURN});
   waker_->wake();
 }

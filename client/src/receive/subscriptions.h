@@ -52,6 +52,7 @@ class Subscriptions {
   bool on_result(const v1::Result& result);
   void on_delivery(v1::Delivery& delivery, std::size_t wire_size);
   void on_disconnected();
+  void drop_prefetched_jobs();
   void on_closed(const Error& reason);
 
   // For a move to another broker, on the I/O thread.

@@ -79,7 +79,7 @@ class SendQueue {
   void set_paused(bool paused) { is_paused_ = paused; }
   // Whether every publish that was sent has been answered.
   bool has_all_publish_answers() const { return resends_.empty() && publishes_in_flight_ == 0; }
-  // Only if that is so. The present connection becomes the old one.
+  // Requires has_all_publish_answers(). The present connection becomes the old one.
   void on_moved(const std::string& url, const v1::Welcome& welcome, std::uint64_t connection);
   // Call after take_frames().
   void take_old_frames(std::string& out);

@@ -72,7 +72,7 @@ class RunningBroker {
 
   static server::Stores stores(std::size_t max_memory) {
     const std::size_t share = core::Limits{.max_memory = max_memory}.memory_queue_share();
-    return {.open_disk = [] { return sqlite::open_in_memory(0); },
+    return {.open_durable = [] { return sqlite::open_in_memory(0); },
             .open_memory = [share] { return sqlite::open_in_memory(share); },
             .read_fields = amqp::fields_reader()};
   }

@@ -25,12 +25,16 @@ struct SchemaStep {
   std::function<void(Connection&, const std::function<void()>& report_progress)> convert;
 };
 
-// All steps. The one at index N leads from version N to N + 1.
-std::vector<SchemaStep> schema_steps();
+std::vector<SchemaStep> steps_to_v3();
+SchemaStep step_to_v4();
+SchemaStep step_to_v5();
 
-// The first three of them.
-std::vector<SchemaStep> released_steps();
-// The one from version 4 to 5.
-SchemaStep fifth_step();
+// All steps. The one at index N leads from version N to N + 1.
+inline std::vector<SchemaStep> schema_steps() {
+  std::vector<SchemaStep> steps = steps_to_v3();
+  steps.push_back(step_to_v4());
+  steps.push_back(step_to_v5());
+  return steps;
+}
 
 }  // namespace holler::postgres

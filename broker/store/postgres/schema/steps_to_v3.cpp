@@ -380,7 +380,7 @@ END $$;
 
 }  // namespace
 
-std::vector<SchemaStep> released_steps() {
+std::vector<SchemaStep> steps_to_v3() {
   return {
       {{kBaseSchema, kCatalogTables, kJobTables, kJobFunctions, kHistorySchema}, {47, 5}},
       {{kSecondStep}, {51, 33}},

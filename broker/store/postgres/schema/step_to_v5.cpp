@@ -494,8 +494,8 @@ CREATE FUNCTION lock_counts(wanted queue_counts[]) RETURNS tid[] LANGUAGE plpgsq
     FOR UPDATE SKIP LOCKED) locked);
 END $$;
 
--- The next two leave a row that has changed under an old snapshot, as it hides its dead versions.
--- They return whether there may be more to do.
+-- The next two do not delete a row that has changed under an old snapshot: scans would then have
+-- to read its dead versions. They return whether there may be more to do.
 
 -- Deletes the rows of empty queues: of dropped ones, and of others once there are many.
 CREATE FUNCTION clear_counts(counts queue_counts[], most bigint) RETURNS boolean
@@ -548,7 +548,7 @@ END $$;
 
 }  // namespace
 
-SchemaStep fifth_step() {
+SchemaStep step_to_v5() {
   return {.scripts = {kV5SnapshotFunctions, kV5Membership, kV5ReadyIndex, kV5HeldIndex,
                       kV5KeyedIndex, kV5CountsColumns, kV5Bounds, kV5Counting, kV5FirstBounds,
                       kV5Keys, kV5JobFunctions, kV5TidyingFunctions},

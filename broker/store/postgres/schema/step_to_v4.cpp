@@ -411,16 +411,13 @@ void convert_queues(Connection& connection, const std::function<void()>& report_
 
 }  // namespace
 
-std::vector<SchemaStep> schema_steps() {
-  std::vector<SchemaStep> steps = released_steps();
-  steps.push_back({.scripts = {kV4Catalog, kV4JobColumns, kV4DelayedIndex, kV4HeldIndex,
-                               kV4BehindIndex, kV4MovedIndex, kV4Counts, kV4SharedBodyFunctions,
-                               kV4JobFunctions, kV4HistoryColumns, kV4TopicIndex, kV4OrdinalIndex,
-                               kV4KeyValueTables, kV4Triggers},
-                   .objects = {73, 50},
-                   .convert = convert_queues});
-  steps.push_back(fifth_step());
-  return steps;
+SchemaStep step_to_v4() {
+  return {.scripts = {kV4Catalog, kV4JobColumns, kV4DelayedIndex, kV4HeldIndex, kV4BehindIndex,
+                      kV4MovedIndex, kV4Counts, kV4SharedBodyFunctions, kV4JobFunctions,
+                      kV4HistoryColumns, kV4TopicIndex, kV4OrdinalIndex, kV4KeyValueTables,
+                      kV4Triggers},
+          .objects = {73, 50},
+          .convert = convert_queues};
 }
 
 }  // namespace holler::postgres
