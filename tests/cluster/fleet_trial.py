@@ -120,6 +120,10 @@ class Trial:
     def statistic(self, broker, name):
         return json.loads(get(self.fleet.address(broker, 4657), "/v1/stats")[1])[name]
 
+    def states_seen_by(self, broker):
+        rows = json.loads(get(self.fleet.address(broker, 4657), "/v1/brokers")[1])["brokers"]
+        return [row["state"] for row in rows]
+
     def await_traffic(self, *kinds):
         """Until what each endpoint publishes from now on has reached all who are due it."""
         records, since, done_before = self.records, time.monotonic(), len(self.records.done)
@@ -146,6 +150,8 @@ class Trial:
     def await_recovery(self):
         for name in ("cluster_connected", "storage_healthy"):
             wait_for(lambda name=name: [(b, name) for b in BROKERS if not self.statistic(b, name)])
+        # A killed broker's second gap comes when the others replace it with its successor.
+        wait_for(lambda: [b for b in BROKERS if self.states_seen_by(b) != ["serving"] * len(BROKERS)])
         self.await_traffic("live", "jobs", "kept")
 
         def answer_at(endpoint):
