@@ -270,7 +270,14 @@ void ModelDriver::expire(JobStore& jobs) {
   const QueueId queue = state_.queues[below(2)];
   const QueueId to = state_.queues[2];
   const Time cutoff = now_ - Duration(below(100));
-  const JobStore::Expiry expiry = jobs.expire(queue, cutoff, to, "ttl", now_);
+  JobStore::Expiry expiry;
+  // One call does only some milliseconds of work.
+  for (bool has_more = true; has_more;) {
+    const JobStore::Expiry step = jobs.expire(queue, cutoff, to, "ttl", now_);
+    expiry.moved += step.moved;
+    expiry.oldest = step.oldest;
+    has_more = step.moved > 0 && step.oldest && *step.oldest <= cutoff;
+  }
   const auto unheld = [&](const Entry& e) { return e.queue == queue && e.held_as == 0; };
   const auto old =
       take(kAll.count, [&](const Entry& e) { return unheld(e) && e.joined <= cutoff; });
