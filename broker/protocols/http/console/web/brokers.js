@@ -1,8 +1,8 @@
 // The table of a cluster's brokers, and their health.
 
-import { element, setText } from "./dom.js";
+import { element } from "./dom.js";
 import { count, duration } from "./format.js";
-import { liveTable, textColumn } from "./table.js";
+import { liveTable, stateColumn, textColumn } from "./table.js";
 
 /**
  * @param {Broker} broker
@@ -16,25 +16,11 @@ function healthOf({ state, stats }) {
   return stats.storage_slow === 1 ? ["storage is slow", "warn"] : ["serving", "good"];
 }
 
-/** @type {import("./table.js").Column<Broker>} */
-const healthColumn = {
-  title: "State",
-  kind: "wide",
-  fill(cell) {
-    const state = cell.appendChild(element("span", { class: "state" }));
-    return (broker) => {
-      const [text, tone] = healthOf(broker);
-      setText(state, text);
-      state.dataset.tone = tone;
-    };
-  },
-};
-
 export function brokersTable() {
   /** @type {import("./table.js").Column<Broker>[]} */
   const columns = [
     textColumn("Broker", ({ name }) => name, "lead"),
-    healthColumn,
+    stateColumn(healthOf),
     textColumn("Release", ({ release }) => release, ""),
     textColumn("Up for", ({ stats }) => duration(stats.uptime_seconds)),
     textColumn("Connections", ({ stats }) => count(stats.connections)),

@@ -4,7 +4,7 @@ import { button, element, setText } from "./dom.js";
 import { telnet } from "./examples.js";
 import { count, counted, size } from "./format.js";
 import { visible } from "./message.js";
-import { liveTable, textColumn } from "./table.js";
+import { liveTable, stateColumn, textColumn } from "./table.js";
 import { card, confirmThen, emptyState, lacksRight, Outcome, page } from "./widgets.js";
 
 /** @typedef {import("./table.js").Column<Connection>} Column */
@@ -40,20 +40,6 @@ function stateOf({ holding_up, paused }) {
   if (holding_up > 0) return [`holds up ${counted(holding_up, "publisher")}`, "bad"];
   return paused ? ["held back", "warn"] : ["flowing", "good"];
 }
-
-/** @type {Column} */
-const stateColumn = {
-  title: "State",
-  kind: "wide",
-  fill(cell) {
-    const state = cell.appendChild(element("span", { class: "state" }));
-    return (connection) => {
-      const [text, tone] = stateOf(connection);
-      setText(state, text);
-      state.dataset.tone = tone;
-    };
-  },
-};
 
 /**
  * @param {Rights} rights
@@ -95,7 +81,7 @@ export function connectionsView(rights) {
   /** @type {Column[]} */
   const columns = [
     clientColumn,
-    stateColumn,
+    stateColumn(stateOf),
     textColumn("Protocol", (c) => [c.protocol, brokerOf(c)].filter(Boolean).join(" on "), ""),
     textColumn("User", (connection) => connection.user || "–", ""),
     textColumn("Subscriptions", (connection) => count(connection.subscriptions)),

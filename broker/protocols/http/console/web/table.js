@@ -26,6 +26,26 @@ export function textColumn(title, textOf, kind = "number") {
 
 /**
  * @template Item
+ * @param {(item: Item) => [text: string, tone: string]} stateOf
+ * @returns {Column<Item>}
+ */
+export function stateColumn(stateOf) {
+  return {
+    title: "State",
+    kind: "wide",
+    fill(cell) {
+      const state = cell.appendChild(element("span", { class: "state" }));
+      return (item) => {
+        const [text, tone] = stateOf(item);
+        setText(state, text);
+        state.dataset.tone = tone;
+      };
+    },
+  };
+}
+
+/**
+ * @template Item
  * @param {object} layout
  * @param {string} layout.title
  * @param {Column<Item>[]} layout.columns
