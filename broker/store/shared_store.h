@@ -1,10 +1,13 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <functional>
 #include <optional>
 #include <set>
+#include <span>
 #include <string>
+#include <unordered_map>
 #include <vector>
 
 #include "broker/store/job_store.h"
@@ -37,6 +40,22 @@ class SharedStore {
     std::vector<QueueId> with_unclaimed_jobs;
   };
 
+  // This broker's consumers of one queue.
+  struct OwnUsage {
+    QueueId queue = 0;
+    std::size_t consumers = 0;
+    bool is_exclusive = false;
+  };
+
+  // How the other brokers use a queue.
+  struct Usage {
+    std::size_t consumers = 0;  // Of all other sessions that are alive.
+    bool is_exclusive = false;  // One of those has the queue to itself.
+    // By the database's clock, since any broker (this one too) last reported on the queue or had
+    // consumers on it. It may be too short, but never too long. Empty if none has ever reported.
+    std::optional<Duration> idle;
+  };
+
   virtual ~SharedStore() = default;
 
   // `wake` is called on any thread when poll() has something to do.
@@ -63,6 +82,16 @@ class SharedStore {
   // Each call adds to those of earlier calls.
   virtual void expect_ids(std::vector<std::string> ids,
                           NamespaceId namespace_id = kDefaultNamespace) = 0;
+
+  // Replaces what this session has reported for these queues, and counts as a use of each. It is
+  // part of the current transaction, waits for no other broker, and passes over a queue that no
+  // longer exists. A new session starts with no consumers. At most one round trip for them all.
+  virtual void report_usage(std::span<const OwnUsage> queues) = 0;
+  // What others have committed by now, in one round trip. To decide anything by it, take
+  // lock_exclusive() first.
+  virtual Usage usage(QueueId queue) = 0;
+  // For listings: the other live sessions' consumers, for each queue that has any. One round trip.
+  virtual std::unordered_map<QueueId, std::size_t> other_consumers() = 0;
 };
 
 }  // namespace holler::store

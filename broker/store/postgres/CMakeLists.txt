@@ -16,6 +16,7 @@ add_library(holler_postgres STATIC
   jobs/job_tables.cpp
   jobs/publish_ids.cpp
   jobs/queue_counts.cpp
+  jobs/queue_usage.cpp
   key_value_table.cpp
   membership/epoch.cpp
   membership/leases.cpp
@@ -24,6 +25,7 @@ add_library(holler_postgres STATIC
   schema/schema.cpp
   schema/step_to_v4.cpp
   schema/step_to_v5.cpp
+  schema/step_to_v6.cpp
   schema/steps_to_v3.cpp)
 target_link_libraries(holler_postgres PUBLIC holler_store PkgConfig::libpq PRIVATE fmt::fmt)
 holler_precompile(holler_postgres)

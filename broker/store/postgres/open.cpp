@@ -3,10 +3,13 @@
 #include <algorithm>
 #include <chrono>
 #include <future>
+#include <span>
+#include <unordered_map>
 #include <utility>
 
 #include "broker/store/postgres/history/history_tables.h"
 #include "broker/store/postgres/jobs/job_tables.h"
+#include "broker/store/postgres/jobs/queue_usage.h"
 #include "broker/store/postgres/key_value_table.h"
 #include "broker/store/postgres/membership/membership.h"
 
@@ -79,6 +82,7 @@ class PostgresStore final : public store::Store, private store::SharedStore {
   bool tidy(core::Time now) override {
     bool has_more = jobs_.tidy(now);
     has_more |= ids_.tidy(now);
+    has_more |= usage_.tidy();
     has_more |= retained_.tidy(now);
     has_more |= sessions_.tidy(now);
     return history_->tidy(now) || has_more;
@@ -152,6 +156,12 @@ class PostgresStore final : public store::Store, private store::SharedStore {
     ids_.expect(std::move(ids), namespace_id);
   }
 
+  void report_usage(std::span<const OwnUsage> queues) override { usage_.report(queues); }
+  Usage usage(store::QueueId queue) override { return usage_.usage(queue); }
+  std::unordered_map<store::QueueId, std::size_t> other_consumers() override {
+    return usage_.other_consumers();
+  }
+
   void adopt_session() {
     std::optional<Membership::Session> session = membership_.take_session();
     if (!session) return;
@@ -204,6 +214,7 @@ class PostgresStore final : public store::Store, private store::SharedStore {
   CatalogTables catalog_{context_};
   QueueCounts counts_{connection_};
   PublishIds ids_{context_};
+  QueueUsage usage_{context_};
   JobTables jobs_{context_, catalog_, counts_, ids_};
   KeyValueTable retained_{KeyValueTable::kRetained, context_, counts_};
   KeyValueTable sessions_{KeyValueTable::kSessions, context_, counts_};

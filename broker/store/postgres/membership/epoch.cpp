@@ -100,7 +100,7 @@ void begin_epoch(Connection& connection, std::int64_t target) {
   connection.send(
       "UPDATE store SET epoch = $1, server_start = pg_postmaster_start_time(), "
       "timeline = server_timeline(), system_id = server_system_id(), "
-      "written_by = pg_current_xact_id()::xid",
+      "written_by = pg_current_xact_id()::xid, epoch_start = clock_timestamp()",
       target);
 }
 

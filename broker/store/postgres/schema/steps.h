@@ -28,12 +28,14 @@ struct SchemaStep {
 std::vector<SchemaStep> steps_to_v3();
 SchemaStep step_to_v4();
 SchemaStep step_to_v5();
+SchemaStep step_to_v6();
 
 // All steps. The one at index N leads from version N to N + 1.
 inline std::vector<SchemaStep> schema_steps() {
   std::vector<SchemaStep> steps = steps_to_v3();
   steps.push_back(step_to_v4());
   steps.push_back(step_to_v5());
+  steps.push_back(step_to_v6());
   return steps;
 }
 
