@@ -6,7 +6,7 @@ add_executable(postgres_tests
   ../cluster/migrate_test.cpp ../cluster/shared_history_test.cpp
   history_contract_test.cpp postgres_format_test.cpp postgres_history_test.cpp
   postgres_jobs_test.cpp postgres_key_value_test.cpp postgres_schema_test.cpp
-  postgres_snapshot_test.cpp)
+  postgres_snapshot_test.cpp postgres_usage_test.cpp)
 target_link_libraries(postgres_tests PRIVATE holler_amqp_client holler_engine holler_frame_client holler_sqlite
   holler_test_postgres GTest::gmock_main)
 target_compile_definitions(postgres_tests PRIVATE MODEL_SEEDS=1

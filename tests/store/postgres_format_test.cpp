@@ -1,5 +1,7 @@
 // What only the frozen stores from version 4 on hold. postgres_format_test.py checks the rest.
 
+#include <chrono>
+
 #include "tests/store/postgres_fixture.h"
 
 namespace holler::store {
@@ -11,7 +13,7 @@ using testing::FieldsAre;
 // NOLINTNEXTLINE(misc-multiple-inheritance): it is how GoogleTest gives a fixture a parameter.
 class PostgresFormat : public StoreFixture, public testing::WithParamInterface<int> {};
 
-INSTANTIATE_TEST_SUITE_P(Version, PostgresFormat, testing::Values(4, 5),
+INSTANTIATE_TEST_SUITE_P(Version, PostgresFormat, testing::Values(4, 5, 6),
                          testing::PrintToStringParamName());
 
 TEST_P(PostgresFormat, OpensWithItsSecondNamespace) {
@@ -40,6 +42,24 @@ TEST_P(PostgresFormat, OpensWithItsSecondNamespace) {
     EXPECT_THAT(peek(), ElementsAre(std::string(1100, 's')));
     EXPECT_EQ(drain(), 1);
   }
+}
+
+using PostgresFormatSix = StoreFixture;
+
+// In the dump, a session with a long lease has queue 2 to itself, and queue 3 was used earlier.
+TEST_F(PostgresFormatSix, ARestoreBringsNoConsumerBackAndCountsAsAUse) {
+  postgres::Connection sql({.url = database_for(scratch.path()), .autocommit = true});
+  sql.execute(read_file(POSTGRES_FORMAT_PREFIX "6.sql"));
+  sql.execute("UPDATE holler.queue_usage SET used = now() - interval '1 day'");
+  store = in_postgres(scratch.path(), 0);
+  for (int round = 0; round < 2; ++round, tidy()) {
+    EXPECT_THAT(store->sharing()->other_consumers(), testing::IsEmpty());
+    for (const QueueId used : {2, 3}) {
+      EXPECT_THAT(store->sharing()->usage(used),
+                  FieldsAre(0, false, testing::Optional(testing::Lt(std::chrono::hours(1)))));
+    }
+  }
+  EXPECT_EQ(sql.query("SELECT max(session) FROM holler.queue_usage").number(), 0);
 }
 
 }  // namespace

@@ -47,7 +47,7 @@ class Publications(PostgresCase):
         self.work(self.start())
 
     def test_one_that_is_there_during_an_upgrade(self):
-        for version in 1, 2, 3, 4:
+        for version in 1, 2, 3, 4, 5:
             with self.subTest(version=version):
                 dump = Path(__file__).with_name(f"postgres_format_{version}.sql").read_text()
                 self.postgres.sql("DROP SCHEMA IF EXISTS holler CASCADE;" + dump, user="holler")

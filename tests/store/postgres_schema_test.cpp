@@ -164,6 +164,17 @@ FROM (VALUES (0, 0, 0, false, NULL), (0, 0, 9, false, NULL), (5, 0, 0, false, NU
       store::StoreError);
 }
 
+TEST_F(PostgresSchema, AnUpgradeFromVersionFiveKeepsItsBrokersOut) {
+  const std::vector<SchemaStep> steps = schema_steps();
+  prepare({steps.begin(), steps.begin() + 5});
+  const std::string join = "INSERT INTO brokers VALUES (1, 1, now(), now(), '8 s', 0, 5)";
+  connection.execute(join);
+  connection.commit();
+  prepare(steps);
+  EXPECT_EQ(number("SELECT count(*) FROM brokers"), 0);
+  EXPECT_THROW(Connection({url}).execute(join), store::StoreError);
+}
+
 TEST_F(PostgresSchema, AnUpgradeThatIsKilledAtItsEndChangesNothing) {
   make_old_store();
   std::vector<SchemaStep> steps = schema_steps();

@@ -4,10 +4,12 @@
 #include <random>
 
 #include "broker/store/postgres/jobs/job_tables.h"
+#include "broker/store/postgres/jobs/queue_usage.h"
 #include "broker/store/postgres/membership/epoch.h"
 #include "broker/store/postgres/membership/leases.h"
 #include "broker/store/postgres/schema/schema.h"
 #include "tests/store/postgres_fixture.h"
+#include "tests/support/wait.h"
 
 namespace holler::store {
 namespace {
@@ -42,8 +44,11 @@ class MeteredBroker {
       jobs.tidy(now);
       ids_.tidy(now);
       counts_.bytes_used();
+      usage_.tidy();
     });
   }
+
+  postgres::QueueUsage& usage() { return usage_; }
 
  private:
   std::int64_t reads() {
@@ -65,6 +70,7 @@ FROM unnest($1) id)";
   postgres::QueueCounts counts_{connection_};
   postgres::PublishIds ids_{context_};
   postgres::JobTables jobs_{context_, catalog_, counts_, ids_};
+  postgres::QueueUsage usage_{context_};
   postgres::Numbers relations_;
   std::int64_t commits_ = 0;
 };
@@ -210,6 +216,34 @@ INSTANTIATE_TEST_SUITE_P(
                     Workload{.name = "Keys", .rounds = 160, .batch = 20, .keys = 60}),
     [](const auto& workload) { return workload.param.name; });
 
+TEST(PostgresUsageUnderASnapshot, LateReportsReadNoMoreThanEarlyOnes) {
+  const std::string url = test::Postgres::shared().create_database();
+  MeteredBroker reporter{url};
+  MeteredBroker reader{url};
+  QueueId queue = 0;
+  reader.transact([&](JobStore& jobs) { queue = jobs.create_queue({.name = "used"}); });
+  const Connection dump = hold_snapshot(url);
+  std::array<std::int64_t, 4> reads{};
+  for (std::int64_t& part : reads) {
+    for (std::size_t round = 0; round < 16; ++round) {
+      // Each report is a change, so none can be skipped.
+      std::vector<SharedStore::OwnUsage> reports;
+      for (std::size_t count = 1; count <= 50; ++count) reports.push_back({queue, count});
+      part += reporter.transact([&](JobStore& /*jobs*/) { reporter.usage().report(reports); });
+    }
+  }
+  EXPECT_LT(reads[3], reads[1] * 3 / 2);
+
+  // There are 3,200 dead versions by now.
+  const auto look = [&](JobStore& /*jobs*/) {
+    EXPECT_EQ(reader.usage().usage(queue).consumers, 50);
+    EXPECT_EQ(reader.usage().other_consumers().at(queue), 50);
+    reader.usage().tidy();
+  };
+  reader.transact(look);
+  EXPECT_LT(reader.transact(look), 100);
+}
+
 class PostgresBounds : public PostgresFixture {
  protected:
   // Passes enough jobs through the queue that their broker narrows its bounds.
@@ -241,6 +275,21 @@ TEST_F(PostgresBounds, AJobThatIsCommittedAfterLaterOnesHaveGoneIsFound) {
   store->commit();
   EXPECT_EQ(other->jobs().oldest(queue), now);
   EXPECT_THAT(payloads(other->jobs().claim(queue, kAll, now).jobs), testing::ElementsAre("late"));
+}
+
+TEST_F(PostgresBounds, AQueueBecomesIdleAlthoughTheRowOfItsEndedSessionStays) {
+  other->sharing()->report_usage(std::vector<SharedStore::OwnUsage>{{queue, 1}});
+  other->commit();
+  // The store notices a snapshot that is over 10 transactions old at two looks.
+  tidy();
+  for (int round = 0; round < 20; ++round) sql.query("SELECT pg_current_xact_id()");
+  tidy();
+  other->sharing()->leave();
+  EXPECT_TRUE(test::wait_until([this] {
+    tidy();
+    return store->sharing()->usage(queue).idle > Duration::zero();
+  }));
+  EXPECT_EQ(rows_in("queue_usage WHERE session <> 0"), 1);
 }
 
 TEST_F(PostgresBounds, AJobWhoseClaimIsRolledBackIsFound) {
