@@ -11,7 +11,7 @@ add_dependencies(holler_generated holler_cluster_generated)
 set_source_files_properties(${generated}.cc PROPERTIES COMPILE_OPTIONS -w)
 
 add_library(holler_cluster STATIC
-  bridge.cpp control.cpp entry.cpp peers.cpp sequence_tracker.cpp stream_reader.cpp
+  bridge.cpp control.cpp entry.cpp packets.cpp peers.cpp sequence_tracker.cpp stream_reader.cpp
   stream_writer.cpp
   valkey/connection.cpp valkey/connector.cpp valkey/endpoint.cpp valkey/resp.cpp valkey/tls.cpp
   ${generated}.cc)

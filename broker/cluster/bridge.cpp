@@ -22,12 +22,12 @@ constexpr core::Duration kHeartbeatInterval{1000};
 constexpr core::Duration kLateHeartbeat{1500};
 constexpr core::Duration kMaxGoodbyeWait{1000};
 constexpr core::Duration kMinSilence = 3 * kHeartbeatInterval;
+// The longest that it takes to find the other brokers, if one of them dies meanwhile.
+constexpr core::Duration kMaxDiscovery = 2 * kMinSilence;
+// Besides the messages in it. All declarations together are much smaller.
+constexpr std::size_t kMaxPacketOverhead = 256 * core::kMiB;
 
-std::uint64_t random_id() {
-  std::uint64_t id = 0;
-  evutil_secure_rng_get_bytes(&id, sizeof(id));
-  return id;
-}
+using PeerEventKind = engine::PeerEvent::Kind;
 
 core::Duration tick_interval(const Settings& settings) {
   return settings.timeout / ValkeyConnection::kTicksPerTimeout;
@@ -37,7 +37,7 @@ core::Duration tick_interval(const Settings& settings) {
 
 Bridge::Bridge(Setup setup)
     : setup_(std::move(setup)),
-      broker_id_(random_id()),
+      broker_id_(setup_.broker_id),
       pause_level_(std::min(kMaxOutgoingBytes, setup_.limits.cluster_outgoing_share() / 2)),
       inbox_capacity_(std::min(kMaxInboxBytes, setup_.limits.cluster_incoming_share() / 2)),
       tls_(setup_.settings.server.value().secure
@@ -66,18 +66,36 @@ Bridge::Bridge(Setup setup)
               {broker_id_, setup_.limits.max_payload, setup_.settings.are_properties,
                kTicksPerLinkCheck * tick_interval(setup_.settings), [this] { on_connected(); },
                [this](std::shared_ptr<const Entry> entry) { on_entry(std::move(entry)); },
-               [this](std::string_view cause) { add_gap(cause); }}),
+               [this](std::string_view cause) { add_gap(cause); },
+               [this](std::uint64_t sender) { on_loss(sender); }}),
+      packets_(broker_id_, setup_.limits.max_payload + kMaxPacketOverhead),
       waker_(loop_),
       inboxes_(setup_.shards),
       thread_([this] { run(); }) {
   first_attempt_.get_future().wait_for(setup_.settings.timeout);
+  if (connected_) setup_.engine.await_cluster(kMaxDiscovery);
   is_serving_ = true;
 }
 
 Bridge::~Bridge() {
+  setup_.engine.set_transport(nullptr);
   stopping_ = true;
   waker_.wake();
 }
+
+void Bridge::stop_serving() {
+  is_serving_ = false;
+  waker_.wake();
+}
+
+void Bridge::send(std::vector<engine::PeerPacket> packets) {
+  std::vector<OutgoingEntry> entries;
+  for (const engine::PeerPacket& packet : packets) write_pieces(packet, entries);
+  submit(std::move(entries));
+}
+
+// Well above the level at which publishers are paused, so that live messages cannot starve jobs.
+bool Bridge::is_congested() const { return outgoing_bytes_ > pause_level_ + pause_level_ / 2; }
 
 bool Bridge::has_overdue_peer() const {
   return peers_.has_overdue(Clock::now() - (kMinSilence - kHeartbeatInterval));
@@ -120,6 +138,7 @@ void Bridge::mark_routed(std::size_t shard, const Entry& entry) {
 }
 
 void Bridge::run() {
+  setup_.engine.set_transport(this);
   connect();
   tick();
   while (!stopping_) run_iteration();
@@ -150,7 +169,10 @@ void Bridge::run_iteration() {
   check_peers();
   distribute_entries();
   loop_.flush();
-  if (failure_) report_outage();
+  if (failure_) {
+    report_outage();
+    distribute_entries();
+  }
 }
 
 void Bridge::take_submitted() {
@@ -198,6 +220,7 @@ void Bridge::end_first_attempt() {
 }
 
 void Bridge::on_joined(StreamId id) {
+  has_created_stream_ = !has_joined_ && id.index == 1;
   if (!std::exchange(has_joined_, true) && is_serving_) {
     add_gap("this broker had clients before it first reached Valkey");
   }
@@ -206,6 +229,8 @@ void Bridge::on_joined(StreamId id) {
 
 void Bridge::on_connected() {
   connected_ = true;
+  peer_events_.push_back(
+      {has_created_stream_ ? PeerEventKind::kConnectedAsFirst : PeerEventKind::kConnected});
   send_heartbeat();
   has_dropped_ = false;
   reported_failure_.clear();
@@ -221,16 +246,28 @@ void Bridge::on_entry(std::shared_ptr<const Entry> entry) {
   // A new broker needs to know of this one, and of its reply key, at once.
   bool is_new = setup_.learn_reply_key(sender, entry->reply_key());
   if (auto status = read_heartbeat(*entry)) {
+    const bool is_draining = status->state == session::BrokerStatus::State::kDraining;
+    peer_events_.push_back(
+        {is_draining ? PeerEventKind::kDraining : PeerEventKind::kServing, sender});
     is_new |= peers_.on_heartbeat(std::move(*status), Clock::now());
   } else if (is_goodbye(*entry)) {
     peers_.on_goodbye(sender);
+    peer_events_.push_back({PeerEventKind::kStopped, sender});
   } else {
     is_new |= peers_.on_other_entry(sender, Clock::now());
   }
   if (is_new) is_status_new_ = true;
-  if (entry->batch_count() > 0 || is_question_or_reply(*entry) || is_marker(*entry)) {
+  if (is_piece(*entry)) {
+    if (auto packet = packets_.add(*entry))
+      peer_events_.push_back({PeerEventKind::kPacket, sender, std::move(*packet)});
+  } else if (entry->batch_count() > 0 || is_question_or_reply(*entry) || is_marker(*entry)) {
     add_entry(std::move(entry));
   }
+}
+
+void Bridge::on_loss(std::uint64_t sender) {
+  packets_.forget(sender);
+  peer_events_.push_back({PeerEventKind::kPacketsLost, sender});
 }
 
 void Bridge::send_heartbeat() {
@@ -248,7 +285,10 @@ void Bridge::send_heartbeat() {
 void Bridge::check_peers() {
   if (!unread_heartbeat_ || !connected_ || !reader_.has_read(unread_heartbeat_->first)) return;
   const core::Duration limit = std::max(setup_.settings.timeout, kMinSilence);
-  for (const std::string& name : peers_.mark_silent(unread_heartbeat_->second - limit)) {
+  for (const session::BrokerStatus& peer : peers_.mark_silent(unread_heartbeat_->second - limit)) {
+    packets_.forget(peer.id);
+    peer_events_.push_back({PeerEventKind::kSilent, peer.id});
+    const std::string name = peer.name.empty() ? std::to_string(peer.id) : peer.name;
     setup_.warn(fmt::format("the broker {} has fallen silent; it has died, or is cut off", name));
     add_gap("another broker may have confirmed messages that it never passed on");
   }
@@ -268,7 +308,7 @@ void Bridge::warn_of_eviction(std::string_view policy) {
 
 // Both connections are replaced together, so that they always lead to the same server.
 void Bridge::disconnect() {
-  connected_ = false;
+  if (connected_.exchange(false)) peer_events_.push_back({PeerEventKind::kDisconnected});
   unread_heartbeat_.reset();
   writer_.detach();
   reader_.detach();
@@ -312,7 +352,7 @@ void Bridge::tick() {
 }
 
 void Bridge::add_entry(std::shared_ptr<const Entry> entry) {
-  if (!stopping_) received_.push_back(std::move(entry));
+  if (is_serving_ && !stopping_) received_.push_back(std::move(entry));
 }
 
 void Bridge::add_gap(std::string_view cause) {
@@ -325,6 +365,7 @@ void Bridge::add_gap(std::string_view cause) {
 }
 
 void Bridge::distribute_entries() {
+  if (!peer_events_.empty()) setup_.engine.receive(peer_events_);
   if (!received_.empty()) {
     std::size_t bytes = 0;
     for (const auto& entry : received_) bytes += entry ? entry->memory_bytes() : 0;
@@ -341,8 +382,10 @@ void Bridge::distribute_entries() {
     if (!were_shards_woken) setup_.wake_shards();
   }
   if (!read_connection_) return;
-  read_connection_->set_paused(std::ranges::any_of(
-      inboxes_, [&](const Inbox& inbox) { return inbox.bytes > inbox_capacity_; }));
+  read_connection_->set_paused(is_serving_ &&
+                               std::ranges::any_of(inboxes_, [&](const Inbox& inbox) {
+                                 return inbox.bytes > inbox_capacity_;
+                               }));
 }
 
 }  // namespace holler::cluster

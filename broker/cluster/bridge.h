@@ -14,28 +14,32 @@
 #include <thread>
 #include <vector>
 
+#include "broker/cluster/packets.h"
 #include "broker/cluster/peers.h"
 #include "broker/cluster/settings.h"
 #include "broker/cluster/stream_reader.h"
 #include "broker/cluster/stream_writer.h"
 #include "broker/cluster/valkey/tls.h"
 #include "broker/core/limits.h"
+#include "broker/engine/engine_runner.h"
 #include "broker/net/loop.h"
 
 namespace holler::cluster {
 
 // Connects this broker to the others through a Valkey stream, on a thread that it owns. Shards
 // submit outgoing entries, and every shard receives the other brokers' entries in the same
-// order. Any thread may call it.
-class Bridge {
+// order. It also carries the engine's packets. Any thread may call it.
+class Bridge final : private engine::PeerTransport {
  public:
   using Entries = std::deque<std::shared_ptr<const Entry>>;  // Null stands for a gap.
 
   // The callbacks are called on the bridge's thread.
   struct Setup {
+    std::uint64_t broker_id;
     const Settings& settings;
     const core::Limits& limits;
     std::size_t shards;
+    engine::EngineRunner& engine;
     std::function<void()> wake_shards;
     std::function<void(std::string_view)> warn;
     std::function<void(std::string_view)> inform;
@@ -45,7 +49,8 @@ class Bridge {
     std::function<bool(std::uint64_t broker, std::string_view key)> learn_reply_key;
   };
 
-  // Waits for the first attempt to connect. If that fails, the received entries begin with a gap.
+  // Waits for the first attempt to connect, and then until the engine has the other brokers'
+  // declarations. If that attempt fails, the received entries begin with a gap.
   // Throws an error message for the user if the TLS files cannot be used.
   explicit Bridge(Setup setup);
   // Appends what is waiting and then a goodbye, unless that takes longer than the timeout.
@@ -59,6 +64,9 @@ class Bridge {
   bool has_overdue_peer() const;
   // What its heartbeats say from now on.
   void set_status(session::BrokerStatus status);
+
+  // The shards take no more entries, but the engine still needs its packets.
+  void stop_serving();
 
   void submit(std::vector<OutgoingEntry> entries);
   // Whether publishers must pause, counting the bytes that the calling shard has not submitted yet.
@@ -83,6 +91,9 @@ class Bridge {
     std::atomic<std::size_t> bytes = 0;  // Bytes of the entries that its shard has not routed.
   };
 
+  void send(std::vector<engine::PeerPacket> packets) override;
+  bool is_congested() const override;
+
   void run();
   void run_iteration();
   void take_submitted();
@@ -92,6 +103,7 @@ class Bridge {
   void on_joined(StreamId id);
   void on_connected();
   void on_entry(std::shared_ptr<const Entry> entry);
+  void on_loss(std::uint64_t sender);
   void disconnect();
   void report_outage();
   void tick();
@@ -118,7 +130,9 @@ class Bridge {
   std::optional<ValkeyConnection> read_connection_;
   StreamWriter writer_;
   StreamReader reader_;
+  PacketAssembler packets_;
   Entries received_;
+  std::vector<engine::PeerEvent> peer_events_;
   std::size_t writer_bytes_ = 0;  // The writer's part of `outgoing_bytes_`.
   std::optional<std::string> failure_;
   std::string reported_failure_;
@@ -132,12 +146,13 @@ class Bridge {
   std::uint64_t ticks_ = 0;
   bool has_attempted_ = false;
   bool has_joined_ = false;
+  bool has_created_stream_ = false;
   bool has_said_goodbye_ = false;
   bool has_dropped_ = false;  // In this outage.
 
   net::Waker waker_;
   std::promise<void> first_attempt_;      // Set when the first attempt to connect has ended.
-  std::atomic<bool> is_serving_ = false;  // The constructor has returned.
+  std::atomic<bool> is_serving_ = false;  // From the constructor's end to stop_serving().
   std::atomic<bool> connected_ = false;
   std::atomic<bool> stopping_ = false;
   std::atomic<bool> is_status_new_ = false;  // The others should not wait for the next heartbeat.

@@ -9,8 +9,6 @@
 
 #include "broker/core/limits.h"
 #include "broker/core/topic/topic.h"
-#include "broker/engine/api/validation.h"
-#include "broker/store/packing.h"
 
 namespace holler::cluster {
 namespace {
@@ -19,28 +17,6 @@ constexpr int kMaxBatchMessages = 1024;
 // What these take in memory once they are parsed.
 constexpr std::size_t kBatchOverhead = 256;
 constexpr std::size_t kSizeOverhead = 4;
-
-void describe(const core::MessageOptions& options, stream::QueueOptions& out) {
-  out.set_delay_ms(options.delay.count());
-  out.set_key(options.key);
-  out.set_priority(options.priority);
-  out.set_id(options.id);
-  if (options.envelope) {
-    store::put_positional_message(*out.mutable_envelope(),
-                                  {.options = core::options_with(*options.envelope)});
-  }
-}
-
-// Nothing if the envelope is damaged.
-std::optional<core::MessageOptions> options_of(const stream::QueueOptions& described) {
-  core::MessageOptions options{core::Duration(described.delay_ms()), described.id(),
-                               described.key(), described.priority()};
-  if (described.envelope().empty()) return options;
-  store::FieldReader reader(described.envelope());
-  const core::OwnedMessage read = reader.message();
-  if (read.options) options.envelope = read.options->envelope;
-  return reader.failed() || !reader.at_end() ? std::nullopt : std::optional(std::move(options));
-}
 
 // The first header of AMQP's direct reply is its properties, or else their size, and each payload
 // then begins with them.
@@ -63,23 +39,12 @@ bool is_valid_direct_reply(const stream::Batch& batch, std::string_view payloads
 bool is_valid_batch(const stream::Batch& batch, std::string_view payloads,
                     PropertiesCheck are_properties) {
   if (batch.sizes().empty() || batch.sizes_size() > kMaxBatchMessages ||
-      batch.user().size() > core::kMaxUserNameSize || core::check_stored_topic(batch.topic()) ||
-      !core::are_headers(batch.headers())) {
+      core::check_stored_topic(batch.topic()) || !core::are_headers(batch.headers())) {
     return false;
   }
-  if (batch.reply() == core::kReplyPrefix) {
-    if (!is_valid_direct_reply(batch, payloads, are_properties)) return false;
-  } else if (!batch.reply().empty() && core::check_stored_topic(batch.reply())) {
-    return false;
-  }
-  if (!batch.has_options()) return true;
-  const auto options = options_of(batch.options());
-  if (!options || engine::validate(*options)) return false;
-  const std::optional<core::Envelope>& envelope = options->envelope;
-  // A dead letter has no properties if it was published in another protocol.
-  return !envelope ||
-         (envelope->key == batch.topic() && envelope->exchange.size() <= core::kMaxNameSize &&
-          (envelope->properties.empty() || are_properties(envelope->properties)));
+  if (batch.reply() == core::kReplyPrefix)
+    return is_valid_direct_reply(batch, payloads, are_properties);
+  return batch.reply().empty() || !core::check_stored_topic(batch.reply());
 }
 
 }  // namespace
@@ -91,6 +56,7 @@ std::string OutgoingEntry::description(const EntryHeader& header,
   head.set_sender(header.sender);
   head.set_number(header.number);
   head.set_follows_loss(header.follows_loss);
+  head.set_unconfirmed_before(header.unconfirmed_before);
   head.mutable_reply_key()->assign(reply_key);
   return head.SerializeAsString().append(encoded_description);
 }
@@ -100,26 +66,19 @@ EntryWriter::EntryWriter(std::uint32_t shard)
 
 EntryWriter::~EntryWriter() = default;
 
-void EntryWriter::add(const core::Batch& batch, std::string_view user) {
+void EntryWriter::add(const core::Batch& batch) {
   for (auto rest = batch.messages; !rest.empty();) {
     const core::Message& first = rest.front();
     stream::Batch& out = *description_->add_batches();
     out.mutable_topic()->assign(batch.topic);
     if (!first.headers.empty()) out.mutable_headers()->assign(first.headers);
     if (!first.reply.empty()) out.mutable_reply()->assign(first.reply);
-    if (!user.empty()) out.mutable_user()->assign(user);
-    // No queue takes a reply, and the reader would refuse its envelope, whose key is not the topic.
-    if (first.options != nullptr && !core::is_internal(batch.topic)) {
-      describe(*first.options, *out.mutable_options());
-      open_size_ += out.options().ByteSizeLong();
-    }
     if (payloads_.empty()) payloads_.reserve(batch.payload_bytes);
     const std::size_t before = payloads_.size();
     auto& sizes = *out.mutable_sizes();
     for (const core::Message& message :
          rest.first(std::min<std::size_t>(rest.size(), kMaxBatchMessages))) {
-      if (message.headers != first.headers || message.reply != first.reply ||
-          message.options != first.options) {
+      if (message.headers != first.headers || message.reply != first.reply) {
         break;
       }
       sizes.Add(static_cast<std::uint32_t>(message.payload.size()));
@@ -127,7 +86,7 @@ void EntryWriter::add(const core::Batch& batch, std::string_view user) {
     }
     const auto count = static_cast<std::size_t>(sizes.size());
     open_size_ += kBatchOverhead + batch.topic.size() + first.headers.size() + first.reply.size() +
-                  user.size() + count * kSizeOverhead + payloads_.size() - before;
+                  count * kSizeOverhead + payloads_.size() - before;
     rest = rest.subspan(count);
     if (open_size_ >= kFullEntrySize) finish_entry();
   }
@@ -170,7 +129,8 @@ std::unique_ptr<Entry> Entry::parse(std::string_view description, std::string pa
 }
 
 EntryHeader Entry::header() const {
-  return {description_->sender(), description_->number(), description_->follows_loss()};
+  return {description_->sender(), description_->number(), description_->follows_loss(),
+          description_->unconfirmed_before()};
 }
 
 std::uint32_t Entry::shard() const { return description_->shard(); }
@@ -178,6 +138,7 @@ std::uint32_t Entry::shard() const { return description_->shard(); }
 std::string_view Entry::reply_key() const { return description_->reply_key(); }
 
 bool Entry::is_valid(std::size_t max_payload, PropertiesCheck are_properties) const {
+  if (description_->has_piece()) return batch_count() == 0;
   const auto fits = [=](std::uint32_t size) { return size <= max_payload; };
   auto start = batch_offsets_.begin();
   return described_bytes_ == payloads_.size() &&
@@ -207,26 +168,6 @@ std::size_t Entry::read(std::size_t batch, std::vector<core::Message>& messages)
     at += size;
   }
   return at - batch_offsets_[batch];
-}
-
-void Entry::copy_to(std::size_t batch, std::vector<engine::Publish::Entry>& entries) const {
-  const stream::Batch& described = description_->batches(static_cast<int>(batch));
-  std::shared_ptr<const core::MessageOptions> options;
-  if (described.has_options()) {
-    options = std::make_shared<core::MessageOptions>(
-        options_of(described.options()).value_or(core::MessageOptions()));
-  }
-  std::size_t at = batch_offsets_[batch];
-  for (const std::uint32_t size : described.sizes()) {
-    entries.push_back({{described.topic(), payloads_.substr(at, size), described.headers(),
-                        described.reply(), options},
-                       engine::Publish::Source::kOtherBroker});
-    at += size;
-  }
-}
-
-std::string_view Entry::user(std::size_t batch) const {
-  return description_->batches(static_cast<int>(batch)).user();
 }
 
 }  // namespace holler::cluster

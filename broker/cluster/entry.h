@@ -9,7 +9,6 @@
 
 #include "broker/cluster/settings.h"
 #include "broker/core/message/delivery.h"
-#include "broker/engine/api/commands.h"
 
 // Encodes and decodes the entries of the Valkey stream. stream.proto defines their format.
 namespace holler::cluster {
@@ -27,6 +26,7 @@ struct EntryHeader {
   std::uint64_t sender = 0;
   std::uint64_t number = 0;
   bool follows_loss = false;
+  std::uint64_t unconfirmed_before = 0;
 };
 
 // An encoded entry without its header, which the stream's writer adds when it sends it.
@@ -47,8 +47,7 @@ class EntryWriter {
   explicit EntryWriter(std::uint32_t shard = 0);
   ~EntryWriter();
 
-  // `user` is the publisher's name.
-  void add(const core::Batch& batch, std::string_view user);
+  void add(const core::Batch& batch);
   // An estimate of the bytes that take() would return.
   std::size_t size() const { return finished_bytes_ + open_size_; }
   std::vector<OutgoingEntry> take();
@@ -85,9 +84,8 @@ class Entry {
   std::size_t message_count(std::size_t batch) const;
   // Replaces `messages`, and returns the size of their payloads.
   std::size_t read(std::size_t batch, std::vector<core::Message>& messages) const;
-  // Appends its messages with their options, for the queues in memory.
-  void copy_to(std::size_t batch, std::vector<engine::Publish::Entry>& entries) const;
-  std::string_view user(std::size_t batch) const;
+  std::string_view payloads() const { return payloads_; }
+
   std::size_t memory_bytes() const { return memory_bytes_; }
   std::uint64_t batch_id() const { return batch_id_; }
 

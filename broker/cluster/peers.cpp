@@ -42,15 +42,15 @@ void Peers::restart_clocks(Clock::time_point now) {
   }
 }
 
-std::vector<std::string> Peers::mark_silent(Clock::time_point time) {
+std::vector<session::BrokerStatus> Peers::mark_silent(Clock::time_point time) {
   const std::scoped_lock lock(mutex_);
-  std::vector<std::string> names;
+  std::vector<session::BrokerStatus> silent;
   for (auto& [id, peer] : peers_) {
     if (peer.clock_start < time && !std::exchange(peer.is_silent, true)) {
-      names.push_back(peer.status.name.empty() ? std::to_string(id) : peer.status.name);
+      silent.push_back(peer.status);
     }
   }
-  return names;
+  return silent;
 }
 
 bool Peers::has_overdue(Clock::time_point time) const {

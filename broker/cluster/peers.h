@@ -24,8 +24,8 @@ class Peers {
   // Counts every peer's silence from now. After this broker has stalled or lost Valkey, earlier
   // silence proves nothing. It does so once for each silence, or a slow link could hide a death.
   void restart_clocks(Clock::time_point now);
-  // Marks those that have not been heard since `time` as silent. Returns the names of the new ones.
-  std::vector<std::string> mark_silent(Clock::time_point time);
+  // Marks those that have not been heard since `time` as silent. Returns the new ones.
+  std::vector<session::BrokerStatus> mark_silent(Clock::time_point time);
 
   // Whether one has not been heard since `time`, and so may yet cause a gap.
   bool has_overdue(Clock::time_point time) const;

@@ -17,8 +17,10 @@ SequenceTracker::Order SequenceTracker::check(const EntryHeader& header) {
   found->second.last_seen = ++check_count_;
   if (is_new) return header.follows_loss ? Order::kAfterGap : Order::kNext;
   if (header.number <= found->second.number) return Order::kDuplicate;
-  return std::exchange(found->second.number, header.number) + 1 == header.number ? Order::kNext
-                                                                                 : Order::kAfterGap;
+  const std::uint64_t missing = header.number - found->second.number - 1;
+  if (missing > 0 && missing <= header.unconfirmed_before) return Order::kEarly;
+  found->second.number = header.number;
+  return missing == 0 ? Order::kNext : Order::kAfterGap;
 }
 
 }  // namespace holler::cluster

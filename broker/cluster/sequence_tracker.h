@@ -10,7 +10,13 @@ namespace holler::cluster {
 // Remembers the last entry number of each other broker, to detect duplicates and gaps.
 class SequenceTracker {
  public:
-  enum class Order : std::uint8_t { kNext, kDuplicate, kAfterGap };
+  enum class Order : std::uint8_t {
+    kNext,
+    kDuplicate,
+    // Valkey has refused an entry before it, as when it is out of memory. Both will be sent again.
+    kEarly,
+    kAfterGap,
+  };
 
   Order check(const EntryHeader& header);
 

@@ -135,9 +135,11 @@ void StreamReader::accept(std::unique_ptr<Entry> entry) {
       return;
     }
     const SequenceTracker::Order order = sequences_.check(entry->header());
-    if (order == SequenceTracker::Order::kDuplicate) return;
+    if (order == SequenceTracker::Order::kDuplicate || order == SequenceTracker::Order::kEarly)
+      return;
     if (order == SequenceTracker::Order::kAfterGap) {
       setup_.on_gap("some of what another broker sent never came");
+      setup_.on_loss(entry->header().sender);
     }
   }
   if (!entry || !entry->is_valid(setup_.max_payload, setup_.are_properties)) {

@@ -29,6 +29,8 @@ class StreamReader {
     // Including heartbeats, and this broker's own markers.
     std::function<void(std::shared_ptr<const Entry>)> on_entry;
     std::function<void(std::string_view cause)> on_gap;
+    // Entries of this sender have been lost. It is called before the next one is reported.
+    std::function<void(std::uint64_t sender)> on_loss;
   };
 
   StreamReader(net::Loop& loop, Setup setup);

@@ -120,7 +120,8 @@ void StreamWriter::add_heartbeat(OutgoingEntry heartbeat) {
 
 void StreamWriter::send_more() {
   while (last_id_ && sent_count_ < unconfirmed_.size() && sent_bytes_ < kAppendWindow) {
-    const auto& [header, outgoing, bytes] = unconfirmed_[sent_count_++];
+    auto& [header, outgoing, bytes] = unconfirmed_[sent_count_];
+    header.unconfirmed_before = sent_count_++;
     sent_bytes_ += bytes;
     connection_->send_command({"XADD", kStreamKey, "NOMKSTREAM", "*", "d",
                                outgoing.description(header, setup_.reply_key), "p",

@@ -4,9 +4,11 @@
 #include <map>
 #include <utility>
 
+#include "broker/engine/cluster/cluster.h"
 #include "broker/engine/dispatch/auto_delete.h"
 #include "broker/engine/schedule/committer.h"
 #include "broker/engine/schedule/lane_runner.h"
+#include "broker/engine/shared/shared_usage.h"
 
 namespace holler::engine {
 
@@ -22,13 +24,29 @@ struct Engine::Impl {
                               all.setup.are_backlogs_full, all.setup.warn}),
           publish_runner({lane, all.memory, all.durable_lane, all.catalog, all.admission,
                           all.eviction, all.settler, writer, dead_letter_router,
-                          all.setup.read_fields, all.setup.find_user}),
+                          all.setup.read_fields, all.setup.cluster}),
           queue_commands({lane, all.durable_lane, all.catalog, all.declarations, all.workers,
                           all.dispatcher, all.dead_letters, dead_letter_router}),
-          commands({lane, all.durable_lane, all.catalog, all.sync, all.declarations, all.workers,
-                    all.settler, dead_letter_router, publish_runner, queue_commands, all.listings,
-                    all.replays, all.backups, all.feed, all.shared_store, all.chooser, all.blocked,
-                    all.tasks}),
+          commands({lane,
+                    all.durable_lane,
+                    all.catalog,
+                    all.sync,
+                    all.declarations,
+                    all.workers,
+                    all.settler,
+                    dead_letter_router,
+                    publish_runner,
+                    queue_commands,
+                    all.listings,
+                    all.replays,
+                    all.backups,
+                    all.feed,
+                    all.shared_store,
+                    all.shared_usage,
+                    all.chooser,
+                    all.blocked,
+                    all.tasks,
+                    all.cluster}),
           runner({lane, commands, all.chooser, all.tasks, all.blocked, all.workers, all.settler,
                   all.dispatcher, all.dead_letters, all.replays}) {}
 
@@ -44,6 +62,11 @@ struct Engine::Impl {
       : setup(std::move(given)),
         memory(/*durable=*/false, setup.open_memory, nullptr, output_room, now),
         durable_lane(/*durable=*/true, setup.open_durable, setup.lock, output_room, now) {}
+
+  Impl(const Impl&) = delete;
+  Impl& operator=(const Impl&) = delete;
+  // A task that is destroyed gives up what it has under way in the cluster.
+  ~Impl() { tasks.clear(); }
 
   void begin_group(Lane& lane);
   Output end_group(Lane& lane);
@@ -77,17 +100,20 @@ struct Engine::Impl {
   Listings listings{catalog, memory, durable_lane};
 
   TaskQueues tasks;
+  Cluster cluster{{setup.cluster, memory, durable_lane, catalog, declarations, workers, settler,
+                   admission, eviction, for_memory.writer, listings, tasks, setup.warn}};
   BlockedClients blocked{memory, durable_lane, setup.memory_limit};
   LaneChooser chooser{{durable_lane, catalog, workers, settler, replays, backups}};
   LaneParts for_memory{*this, memory};
   LaneParts for_durable{*this, durable_lane};
 
-  FeedReader feed{durable_lane, memory, for_durable.publish_runner};
-  SharedStoreWatcher shared_store{
-      {durable_lane, catalog, sync, workers, blocked, feed, setup.warn}};
+  FeedReader feed{durable_lane};
+  SharedStoreWatcher shared_store{{durable_lane, catalog, sync, workers, blocked, feed, setup.warn,
+                                   std::bind_front(&Cluster::on_durable_catalog_read, &cluster)}};
+  SharedUsage shared_usage{durable_lane, catalog, workers, shared_store};
   Committer committer{{durable_lane, tasks, blocked, catalog, sync, shared_store, replays, backups,
                        workers, settler, dead_letters, for_durable.dead_letter_router,
-                       for_durable.writer, for_durable.publish_runner, setup.warn}};
+                       for_durable.writer, setup.warn}};
 
   const Lane* last_lane_with_budget = nullptr;
   bool is_in_durable_group = false;
@@ -106,28 +132,38 @@ void Engine::Impl::begin_group(Lane& lane) {
 Engine::Output Engine::Impl::end_group(Lane& lane) {
   tasks.end_group(lane);
   catalog.free_dropped(is_in_durable_group);
+  blocked.split_answers(lane.events);
+  cluster.send_events(lane.events);
   return {std::exchange(lane.events, {}),
-          lane.output.end_group() + std::exchange(lane.work, {}).live_bytes};
+          lane.output.end_group() + std::exchange(lane.work, {}).live_bytes,
+          lane.is_durable ? std::vector<PeerPacket>() : cluster.take_packets()};
 }
 
 void Engine::Impl::run_memory_group() {
+  workers.set_transport_full(setup.is_transport_full());
+  if (cluster.read_input()) blocked.check_soon(memory);
   for_memory.runner.resume();
   for_memory.runner.run_tasks();
+  cluster.after_tasks();
   listings.answer_overdue_scrapes();
   for_memory.runner.serve_queues();
+  cluster.after_dispatch();
   if (memory.now >= memory.next_tidy) {
     // Evictable queues may have taken the room that a blocked publisher waits for.
     if (const std::size_t bytes = blocked.largest_shortage(memory)) eviction.make_room(bytes);
     memory.tidy_store();
   }
   memory.store.commit();
+  cluster.committed();
   for_memory.dead_letter_router.committed();
   blocked.committed(memory);
 }
 
 void Engine::Impl::run_durable_group() {
   const bool is_backing_off = durable_lane.now < durable_lane.backoff_until;
-  shared_store.poll();
+  if (const auto session = shared_store.poll(); session != SharedStoreWatcher::Session::kSame) {
+    shared_usage.on_new_session(session == SharedStoreWatcher::Session::kAfterOutage);
+  }
   backups.step();
   if (!is_backing_off) tasks.add_retries();
   for_durable.runner.resume();
@@ -140,6 +176,7 @@ void Engine::Impl::run_durable_group() {
     if (durable_lane.now >= durable_lane.next_tidy) tidy_durable_store();
   }
   feed.read();
+  shared_usage.report();
   committer.commit();
 }
 
@@ -177,6 +214,10 @@ void Engine::submit(Submission submission) {
   }
 }
 
+void Engine::receive(PeerEvent event) { impl_->cluster.receive(std::move(event)); }
+
+void Engine::begin_handover() { impl_->cluster.begin_handover(); }
+
 // A client's own UpdateRights may come later than what another shard submits under the new rights.
 void Engine::reload_rights() {
   if (!impl_->setup.find_user) return;
@@ -189,6 +230,7 @@ void Engine::reload_rights() {
     if (worker.user) names[client] = *worker.user;
   }
   for (const auto& [client, name] : names) {
+    if (is_remote_client(client)) continue;  // Its own broker sees to its rights.
     const UserPtr user = current_user(impl_->setup.find_user, name);
     impl_->tasks.add({client, 0, UpdateRights{user}}, /*is_urgent=*/true);
   }
@@ -223,12 +265,16 @@ Engine::Output Engine::run_durable(Time now) {
 
 Time Engine::next_memory_run() const {
   if (impl_->workers.has_new_capacity()) return impl_->memory.now;
-  return std::min(impl_->for_memory.runner.next_run(), impl_->listings.next_run());
+  constexpr Duration kWaitForTransport{5};
+  return std::min(
+      {impl_->for_memory.runner.next_run(), impl_->listings.next_run(), impl_->cluster.next_run(),
+       impl_->workers.is_transport_full() ? impl_->memory.now + kWaitForTransport : Time::max()});
 }
 
 Time Engine::next_durable_run() const {
   const Lane& lane = impl_->durable_lane;
-  if (impl_->backups.is_busy() || impl_->listings.has_new_scrapes() || lane.store.changes().any()) {
+  if (impl_->backups.is_busy() || impl_->listings.has_new_scrapes() || lane.store.changes().any() ||
+      !lane.queues_to_report.empty()) {
     return lane.now;
   }
   const Time for_retries =
@@ -247,9 +293,11 @@ void Engine::shift_clock(Duration step) {
   impl_->durable_lane.shift_clock(step);
   impl_->dead_letters.shift_timers(step);
   impl_->shared_store.shift_timers(step);
+  impl_->shared_usage.shift_timers(step);
   impl_->blocked.shift_timers(step);
   impl_->workers.shift_timers(step);
   impl_->listings.restart_timers();
+  impl_->cluster.shift_clock(step);
   for (Queue* queue : impl_->catalog.all()) {
     if (queue->unused_since) *queue->unused_since += step;
     // Its other times are stored ones, and are read again.
@@ -259,9 +307,10 @@ void Engine::shift_clock(Duration step) {
 }
 
 Engine::Status Engine::status() const {
-  return {impl_->committer.is_healthy(), impl_->catalog.size(),
-          impl_->workers.held_count(),   impl_->damaged_messages,
-          impl_->committer.commits(),    impl_->catalog.state() != Catalog::State::kNotYetRead};
+  return {impl_->committer.is_healthy(),  impl_->catalog.size(),
+          impl_->workers.held_count(),    impl_->damaged_messages,
+          impl_->committer.commits(),     impl_->catalog.state() != Catalog::State::kNotYetRead,
+          impl_->cluster.knows_cluster(), impl_->cluster.has_handed_over()};
 }
 
 }  // namespace holler::engine

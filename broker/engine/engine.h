@@ -8,6 +8,7 @@
 
 #include "broker/engine/api/events.h"
 #include "broker/engine/api/limits.h"
+#include "broker/engine/api/peers.h"
 #include "broker/engine/lane/buffered_store.h"
 
 namespace holler::engine {
@@ -45,6 +46,9 @@ class Engine {
     // Called on any thread when other brokers have given run_durable() something to do.
     std::function<void()> wake;
     EngineLock* lock = nullptr;
+    ClusterSettings cluster;
+    // Whether so much waits to go to other brokers that their clients should get no more jobs.
+    std::function<bool()> is_transport_full = [] { return false; };
   };
 
   struct Status {
@@ -54,11 +58,14 @@ class Engine {
     std::uint64_t damaged_messages = 0;
     std::uint64_t commits = 0;  // Those that wrote to the disk.
     bool has_read_catalog = true;
+    bool knows_cluster = true;  // It has found the other brokers, and has their declarations.
+    bool has_handed_over = false;
   };
 
   struct Output {
     Events events;
-    std::size_t bytes = 0;  // What they took of Setup::output_room.
+    std::size_t bytes = 0;            // What they took of Setup::output_room.
+    std::vector<PeerPacket> packets;  // To be sent once the shards have the events.
   };
 
   // Throws StoreError if the store on disk exists and cannot be opened.
@@ -66,6 +73,9 @@ class Engine {
   ~Engine();
 
   void submit(Submission submission);
+  void receive(PeerEvent event);
+  // Gives the queues in memory to other brokers. All clients must have left.
+  void begin_handover();
   // The users have been reloaded. Their rights apply at once to all that clients have under way.
   void reload_rights();
 

@@ -54,6 +54,10 @@ Engine::Setup EngineRunner::complete(Engine::Setup setup) {
     has_shared_changes_ = true;
     request_step(Clock::time_point::min());
   };
+  setup.is_transport_full = [this] {
+    const std::scoped_lock lock(transport_mutex_);
+    return transport_ != nullptr && transport_->is_congested();
+  };
   for (auto* measure : {&setup.output_room, &setup.small_output_room}) {
     if (!*measure) continue;
     *measure = [this, of_shards = std::move(*measure)] {
@@ -105,6 +109,31 @@ void EngineRunner::reload_rights() {
   const std::scoped_lock lock(mutex_);
   has_new_rights_ = true;
   request_step(Clock::time_point::min());
+}
+
+void EngineRunner::set_transport(PeerTransport* transport) {
+  const std::scoped_lock lock(transport_mutex_);
+  transport_ = transport;
+}
+
+void EngineRunner::receive(std::vector<PeerEvent>& events) {
+  const std::scoped_lock lock(mutex_);
+  std::ranges::move(events, std::back_inserter(peer_events_));
+  events.clear();
+  request_step(Clock::time_point::min());
+}
+
+bool EngineRunner::await_cluster(Duration limit) {
+  std::unique_lock lock(mutex_);
+  return has_new_status_.wait_for(lock, limit, [this] { return status_.knows_cluster; });
+}
+
+bool EngineRunner::hand_over(Duration limit) {
+  std::unique_lock lock(mutex_);
+  wants_handover_ = true;
+  request_step(Clock::time_point::min());
+  return has_new_status_.wait_for(lock, kWaitForHeldJobs + limit,
+                                  [this] { return status_.has_handed_over; });
 }
 
 void EngineRunner::request_step(Clock::time_point time) {
@@ -181,7 +210,9 @@ bool EngineRunner::wait_for_work(std::size_t thread) {
 void EngineRunner::step() {
   std::unique_lock lock(mutex_);
   std::vector<Submission> submissions = std::exchange(submissions_, {});
+  std::vector<PeerEvent> peer_events = std::exchange(peer_events_, {});
   const bool has_new_rights = std::exchange(has_new_rights_, false);
+  const bool wants_handover = std::exchange(wants_handover_, false);
   const bool has_shared_changes =
       !is_in_durable_group_ && std::exchange(has_shared_changes_, false);
   const bool is_stopping = is_stopping_;
@@ -189,7 +220,9 @@ void EngineRunner::step() {
 
   if (!is_in_durable_group_) follow_wall_clock();
   for (Submission& submission : submissions) engine_.submit(std::move(submission));
+  for (PeerEvent& event : peer_events) engine_.receive(std::move(event));
   if (has_new_rights) engine_.reload_rights();
+  if (wants_handover) engine_.begin_handover();
   if (engine_.next_memory_run() <= now()) publish(engine_.run_memory(now()));
   if (!is_in_durable_group_ && (has_shared_changes || engine_.next_durable_run() <= now())) {
     run_durable_group();
@@ -243,22 +276,31 @@ void EngineRunner::run_durable_group() {
   }
 }
 
+// A peer is told that its declaration is in effect only when the shards can know of it. And a
+// broker stops only once its last packets are with the transport.
 void EngineRunner::publish(Engine::Output output) {
-  const bool has_events = !output.events.empty();
-  std::shared_ptr<const Events> events;
-  if (has_events) {
-    unread_bytes_ += output.bytes;
-    events.reset(std::make_unique<const Events>(std::move(output.events)).release(),
-                 [this, bytes = output.bytes](const Events* read) {
-                   std::default_delete<const Events>()(read);
-                   unread_bytes_ -= bytes;
-                 });
+  if (!output.events.empty()) publish_events(std::move(output.events), output.bytes);
+  if (!output.packets.empty()) {
+    const std::scoped_lock lock(transport_mutex_);
+    if (transport_ != nullptr) transport_->send(std::move(output.packets));
   }
+  const std::scoped_lock lock(mutex_);
+  status_ = engine_.status();
+  has_new_status_.notify_all();
+}
+
+void EngineRunner::publish_events(Events events, std::size_t bytes) {
+  unread_bytes_ += bytes;
+  const std::shared_ptr<const Events> shared(
+      std::make_unique<const Events>(std::move(events)).release(),
+      [this, bytes](const Events* read) {
+        std::default_delete<const Events>()(read);
+        unread_bytes_ -= bytes;
+      });
   {
     const std::scoped_lock lock(mutex_);
     status_ = engine_.status();
-    if (!has_events) return;
-    for (EventBatches& batches : batches_) batches.push_back(events);
+    for (EventBatches& batches : batches_) batches.push_back(shared);
     ++batch_count_;
   }
   wake_();

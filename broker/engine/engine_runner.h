@@ -18,6 +18,16 @@
 
 namespace holler::engine {
 
+// Carries packets to the other brokers. It is called on the engine's threads, and must not block.
+class PeerTransport {
+ public:
+  virtual void send(std::vector<PeerPacket> packets) = 0;
+  virtual bool is_congested() const = 0;
+
+ protected:
+  ~PeerTransport() = default;
+};
+
 // Runs the engine, and passes its events to the shards. Any thread may call it.
 //
 // It has two threads, which share one lock. Usually one does all the work. While that one waits for
@@ -46,6 +56,15 @@ class EngineRunner final : private EngineLock {
   // Called once Setup::find_user gives the new users. They apply to all that is submitted later.
   void reload_rights();
 
+  // Null once the transport is gone.
+  void set_transport(PeerTransport* transport);
+  // Empties `events`.
+  void receive(std::vector<PeerEvent>& events);
+  // These two block, and return whether they have succeeded within the limit. That of a handover
+  // does not count the wait for held jobs.
+  bool await_cluster(Duration limit);
+  bool hand_over(Duration limit);
+
   // How many batches of events there have been. All shards get each at the same instant, so none
   // can confirm what another cannot know.
   std::uint64_t batch_count() const { return batch_count_; }
@@ -72,6 +91,7 @@ class EngineRunner final : private EngineLock {
   void step();
   void run_durable_group();
   void publish(Engine::Output output);
+  void publish_events(Events events, std::size_t bytes);
   // Makes sure that a thread looks at the engine by then. `mutex_` must be held.
   void request_step(Clock::time_point time);
 
@@ -84,12 +104,15 @@ class EngineRunner final : private EngineLock {
   // Shards take only this lock, which is never held for long.
   mutable std::mutex mutex_;
   std::condition_variable has_work_;
+  std::condition_variable has_new_status_;
   std::vector<Submission> submissions_;
+  std::vector<PeerEvent> peer_events_;
   std::vector<EventBatches> batches_;  // For each shard.
   Clock::time_point next_step_;
   std::array<Clock::time_point, 2> sleeps_until_{Clock::time_point::min(),
                                                  Clock::time_point::min()};
   bool has_new_rights_ = false;
+  bool wants_handover_ = false;
   bool has_shared_changes_ = false;
   bool is_stopping_ = false;
   Engine::Status status_;
@@ -97,6 +120,9 @@ class EngineRunner final : private EngineLock {
   std::optional<Clock::time_point> durable_group_began_;
   Clock::duration recent_wait_{};
   Clock::time_point recent_wait_ended_;
+
+  std::mutex transport_mutex_;
+  PeerTransport* transport_ = nullptr;
 
   // It guards the rest.
   std::mutex engine_mutex_;

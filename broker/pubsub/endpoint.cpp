@@ -95,7 +95,10 @@ Refusal Endpoint::request(std::uint64_t request, std::string_view topic, core::M
   if (auto refusal = auth::permit_publish(account(), topic)) return refusal;
   if (auto refusal = router().check_size(message)) return refusal;
   if (auto refusal = router().setup().memory.check_room_for_subscription()) return refusal;
-  if (!router().has_subscribers(topic, can_answer_itself() ? nullptr : this) &&
+  // Other brokers are not asked, so there a request without a responder times out.
+  const bool is_forwarded =
+      !core::is_internal(topic) && router().setup().brokers.should_forward(topic);
+  if (!is_forwarded && !router().has_subscribers(topic, can_answer_itself() ? nullptr : this) &&
       !router().stored_topics().match(topic).has_queue) {
     return Error{ErrorCode::kNoResponders,
                  fmt::format("nobody who could answer is subscribed to {}", topic)};

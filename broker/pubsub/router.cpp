@@ -57,10 +57,6 @@ session::PublishResult Router::publish(Publisher& publisher, std::string_view to
     // Subscribers get it from storage, with its seq.
     setup_.counters.count_in(1, message.payload.size());
     publisher.on_published({.has_receivers = true});
-  } else if (message.options != nullptr && is_forwarded_ && !core::is_internal(topic)) {
-    // The queues in other brokers' memory need the options, which a batch does not keep.
-    flush();
-    route(topic, {&message, 1}, message.payload.size(), wire_size(topic, message));
   } else {
     add(message);
   }
@@ -148,7 +144,7 @@ void Router::fan_out(const core::Batch& batch) {
 
 bool Router::has_subscribers(std::string_view topic, const Subscriber* excluded) {
   flush();
-  if (!core::is_internal(topic) && setup_.brokers.should_forward(topic)) return true;
+
   std::size_t ignored = excluded == nullptr ? 0 : count_matching(*excluded, topic);
   if (lossy_topics_.pattern_count() > 0) ignored += lossy_topics_.match(topic, targets_);
   return topics_.match(topic, targets_) > ignored;

@@ -56,7 +56,7 @@ class Router final : public session::BatchBuffer {
   }
   // Each other shard that has subscribers counts as one.
   std::size_t count_receivers(std::string_view topic);
-  // Lossy subscribers do not count, and other brokers always do. `excluded` may be null.
+  // On this broker. Lossy subscribers do not count. `excluded` may be null.
   bool has_subscribers(std::string_view topic, const Subscriber* excluded);
 
   // A lossy subscription gets messages, but counts for no request and no `mandatory` publish.

@@ -7,14 +7,12 @@ StoredTopics::Match StoredTopics::find(std::string_view topic) {
   Match match;
   for (const auto& target : targets_) {
     (target.subscriber == &history_ ? match.has_history : match.has_queue) = true;
-    match.has_memory_queue |= target.subscriber == &memory_queues_;
   }
   return match;
 }
 
 void StoredTopics::apply(const engine::PatternChanged& change) {
-  core::Placeholder& queues = change.durable ? durable_queues_ : memory_queues_;
-  core::Placeholder& owner = change.kept ? history_ : queues;
+  core::Placeholder& owner = change.kept ? history_ : queues_;
   if (change.added) {
     patterns_.add(owner, change.pattern);
   } else {

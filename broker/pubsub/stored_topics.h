@@ -14,7 +14,7 @@ class StoredTopics {
   struct Match {
     bool has_queue = false;
     bool has_history = false;
-    bool has_memory_queue = false;  // One of the queues may be in memory.
+
     bool any() const { return has_queue || has_history; }
   };
 
@@ -27,8 +27,7 @@ class StoredTopics {
   Match find(std::string_view topic);
 
   core::TopicMap patterns_;
-  core::Placeholder memory_queues_;
-  core::Placeholder durable_queues_;
+  core::Placeholder queues_;
   core::Placeholder history_;
   std::vector<core::TopicMap::Target> targets_;
 };

@@ -1,7 +1,7 @@
 add_library(holler_server STATIC
   broker.cpp broker_context.cpp shard.cpp
   cluster/client_switchover.cpp cluster/shard_switchovers.cpp
-  cluster/cluster_link.cpp cluster/cluster_survey.cpp cluster/queue_relay.cpp
+  cluster/cluster_link.cpp cluster/cluster_survey.cpp 
   connections/authenticator.cpp connections/client.cpp connections/client_admin.cpp
   connections/client_storage.cpp connections/client_table.cpp connections/connection_limit.cpp
   connections/connection_setup.cpp
@@ -14,4 +14,4 @@ add_library(holler_server STATIC
 target_compile_definitions(holler_server PRIVATE HOLLER_VERSION="${PROJECT_VERSION}")
 target_link_libraries(holler_server
   PUBLIC holler_auth holler_cluster holler_engine holler_net holler_pubsub holler_session
-  PRIVATE fmt::fmt Threads::Threads)
+  PRIVATE fmt::fmt PkgConfig::libevent Threads::Threads)

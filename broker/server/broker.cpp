@@ -16,7 +16,7 @@ namespace holler::server {
 
 Broker::Broker(Settings settings, Stores stores, std::vector<session::Protocol> protocols)
     : context_(std::move(settings), std::move(stores), std::move(protocols)) {
-  if (context_.bridge) context_.info.id_in_cluster = context_.bridge->broker_id();
+  context_.info.id_in_cluster = context_.id_in_cluster;
   for (ShardContext& shard : context_.shards) {
     shards_.push_back(std::make_unique<Shard>(shard, context_, shards_));
   }
@@ -84,6 +84,12 @@ void Broker::run() {
     threads.emplace_back([&shard = *shards_[index]] { shard.run(); });
   }
   first_shard().run();
+  threads.clear();
+  if (context_.bridge && !context_.engine_runner.hand_over(context_.settings.shutdown_timeout)) {
+    context_.settings.warn(
+        "stopping before the other brokers have all that is in this one's queues in memory; raise "
+        "--shutdown-timeout");
+  }
 }
 
 bool Broker::begin_drain(core::Duration time) {
@@ -94,6 +100,7 @@ bool Broker::begin_drain(core::Duration time) {
 
 void Broker::stop() {
   listeners_.clear();
+  if (context_.bridge) context_.bridge->stop_serving();
   first_shard().stop_all();
 }
 

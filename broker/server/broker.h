@@ -26,7 +26,8 @@ class Broker {
   // long as run().
   void serve(net::Descriptor listening_socket, std::string_view protocol_name,
              const net::TlsContext* tls = nullptr);
-  // Returns when stop() has closed all clients.
+  // Returns when stop() has closed all clients, and other brokers have taken over the queues in
+  // memory.
   void run();
 
   std::vector<session::Statistic> statistics() const { return context_.statistics().figures; }

@@ -1,5 +1,6 @@
 #include "broker/server/broker_context.h"
 
+#include <event2/util.h>
 #include <cstdint>
 #include <string_view>
 #include <utility>
@@ -18,7 +19,13 @@ ShardContexts make_shard_contexts(const Settings& settings) {
   return shards;
 }
 
-engine::Engine::Setup engine_setup(Stores stores, const Settings& settings,
+engine::BrokerId random_broker_id() {
+  engine::BrokerId id = 0;
+  evutil_secure_rng_get_bytes(&id, sizeof(id));
+  return id | 2U;  // Above the ids that stand for no broker, and for the only one.
+}
+
+engine::Engine::Setup engine_setup(Stores stores, const Settings& settings, engine::BrokerId id,
                                    const CurrentUsers& users, MemoryMeter& memory) {
   const auto find_user = [&users](std::string_view name) {
     const auto table = users.get();
@@ -38,16 +45,19 @@ engine::Engine::Setup engine_setup(Stores stores, const Settings& settings,
           .output_room = [&memory] { return memory.room_for_stored_output(); },
           .small_output_room = [&memory] { return memory.room_for_small_output(); },
           .are_backlogs_full = [&memory] { return memory.are_backlogs_full(); },
-          .report_id_memory = [&memory](std::size_t bytes) { return memory.set_id_memory(bytes); }};
+          .report_id_memory = [&memory](std::size_t bytes) { return memory.set_id_memory(bytes); },
+          .cluster = {id, settings.cluster.timeout, settings.cluster.local,
+                      settings.cluster.are_properties}};
 }
 
-std::unique_ptr<cluster::Bridge> start_bridge(const Settings& settings, const ShardContexts& shards,
-                                              pubsub::RemoteReplies& replies) {
+std::unique_ptr<cluster::Bridge> start_bridge(BrokerContext& broker) {
+  const Settings& settings = broker.settings;
   if (!settings.cluster.server) return nullptr;
   return std::make_unique<cluster::Bridge>(cluster::Bridge::Setup{
-      settings.cluster, settings.limits, settings.threads, [&shards] { wake_all(shards); },
-      settings.warn, settings.inform, replies.own_key(),
-      std::bind_front(&pubsub::RemoteReplies::learn_key, &replies)});
+      broker.id_in_cluster, settings.cluster, settings.limits, settings.threads,
+      broker.engine_runner, [&broker] { wake_all(broker.shards); }, settings.warn, settings.inform,
+      broker.remote_replies.own_key(),
+      std::bind_front(&pubsub::RemoteReplies::learn_key, &broker.remote_replies)});
 }
 
 }  // namespace
@@ -70,9 +80,10 @@ BrokerContext::BrokerContext(Settings all_settings, Stores stores,
       password_checker(
           settings.threads, [this](std::size_t shard) { shards[shard].waker.wake(); },
           settings.warn),
-      engine_runner(engine_setup(std::move(stores), settings, users, memory), settings.threads,
-                    [this] { wake_all(shards); }),
-      bridge(start_bridge(settings, shards, remote_replies)) {}
+      id_in_cluster(settings.cluster.server ? random_broker_id() : 0),
+      engine_runner(engine_setup(std::move(stores), settings, id_in_cluster, users, memory),
+                    settings.threads, [this] { wake_all(shards); }),
+      bridge(start_bridge(*this)) {}
 
 std::chrono::seconds BrokerContext::uptime() const {
   return std::chrono::duration_cast<std::chrono::seconds>(std::chrono::steady_clock::now() -
@@ -112,7 +123,6 @@ session::Statistics BrokerContext::statistics() const {
   if (bridge != nullptr) {
     figures.push_back({"cluster_connected", bridge->is_connected() ? 1U : 0U});
     figures.push_back({"cluster_gaps", bridge->gaps()});
-    figures.push_back({"cluster_jobs_lost", sum(&Stats::cluster_jobs_lost)});
   }
   if (tls != nullptr) {
     const std::chrono::seconds expiry = tls->identity().expiry.time_since_epoch();

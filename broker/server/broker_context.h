@@ -68,6 +68,7 @@ struct BrokerContext {
   MemoryMeter memory{settings.limits, shards, encodings};
   CurrentUsers users{settings.access};
   auth::PasswordChecker password_checker;
+  const engine::BrokerId id_in_cluster;  // 0 on a single broker.
   engine::EngineRunner engine_runner;
   const std::unique_ptr<cluster::Bridge> bridge;  // Null on a single broker.
   const std::chrono::steady_clock::time_point started_at = std::chrono::steady_clock::now();

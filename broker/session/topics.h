@@ -30,7 +30,7 @@ class Topics {
     batch_.flush();
     return result;
   }
-  // Lossy subscribers do not count, and other brokers always do.
+  // On this broker. Lossy subscribers do not count.
   virtual bool has_subscribers(std::string_view topic) = 0;
 
   // Messages go to the session's MessageSink: one copy for each tag, and one for all untagged

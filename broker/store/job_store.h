@@ -50,6 +50,7 @@ struct NewJob {
   std::string_view key;  // Empty if it has none.
   std::uint8_t priority = 0;
   Duration delay{0};
+  std::uint32_t attempts = 0;  // For a job from another broker's memory. A shared store ignores it.
 };
 
 enum class JobState : std::uint8_t {

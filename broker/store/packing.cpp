@@ -13,25 +13,6 @@ void put_duration(std::string& out, Duration duration) {
   put_number(out, static_cast<std::uint64_t>(duration.count()));
 }
 
-void put_envelope(std::string& out, const Envelope& envelope) {
-  put_bytes(out, envelope.exchange);
-  put_bytes(out, envelope.key);
-  put_bytes(out, envelope.properties);
-  put_optional(out, envelope.expiration);
-  put_number(out, envelope.priority);
-  put_number(out, envelope.deaths.size());
-  for (const Death& death : envelope.deaths) {
-    put_bytes(out, death.queue);
-    put_number(out, static_cast<std::uint64_t>(death.reason));
-    put_number(out, death.count);
-    put_number(out, death.is_first);
-    put_duration(out, death.time.time_since_epoch());
-    put_bytes(out, death.exchange);
-    put_bytes(out, death.key);
-    put_optional(out, death.expiration);
-  }
-}
-
 void put_fixed_fields(std::string& out, const OwnedMessage& message) {
   put_bytes(out, message.topic);
   put_bytes(out, message.payload);
@@ -108,11 +89,6 @@ void put_tagged_message(std::string& out, const OwnedMessage& message) {
   fill_stored(*tail.mutable_envelope(), *message.envelope());
   out.append(kLayoutEscape);
   if (!tail.AppendToString(&out)) throw std::length_error("a message is too large to store");
-}
-
-void put_positional_message(std::string& out, const OwnedMessage& message) {
-  put_fixed_fields(out, message);
-  if (message.envelope() != nullptr) put_envelope(out, *message.envelope());
 }
 
 std::uint64_t FieldReader::number() {

@@ -29,10 +29,6 @@ constexpr std::string_view kLayoutEscape{"\x80\x00", 2};
 // the rest is optional. Stores write that rest as kLayoutEscape and a RecordTail
 // (record_tail.proto), which can gain fields.
 void put_tagged_message(std::string& out, const OwnedMessage& message);
-// The older layout, with the envelope's fields by position. It cannot grow. Old records have it,
-// and so does the stream between brokers, which older versions must be able to read.
-void put_positional_message(std::string& out, const OwnedMessage& message);
-
 // Reads from the front what was put. Past the end it yields zeros and empty strings, and fails.
 class FieldReader {
  public:
@@ -45,7 +41,7 @@ class FieldReader {
   Duration duration() { return Duration(static_cast<Duration::rep>(number())); }
   std::optional<Duration> optional_duration();
   std::optional<std::string> optional_text();
-  OwnedMessage message();  // In either layout.
+  OwnedMessage message();  // Also in the older layout, with the envelope's fields by position.
 
   // Fails if it is beyond `last`.
   template <class Enum>

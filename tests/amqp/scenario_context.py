@@ -1,6 +1,7 @@
 """What a scenario acts through: clients of one broker, and a record of what they see."""
 
 import contextlib
+import itertools
 import re
 import time
 
@@ -159,12 +160,17 @@ class Wire(Peer):
 
 
 class ScenarioContext(contextlib.ExitStack):
-    def __init__(self, name, port):
+    def __init__(self, name, ports):
         super().__init__()
         self._prefix = name
-        self.port = port
+        self._ports = itertools.cycle(ports)
         self.record = {}
         self._spare = None
+
+    @property
+    def port(self):
+        """In a cluster, each connection goes to the next broker."""
+        return next(self._ports)
 
     def name(self, word):
         return f"{self._prefix}.{word}"
@@ -208,7 +214,7 @@ class ScenarioContext(contextlib.ExitStack):
         wait_until(lambda: "404" in self.outcome(lambda c: c.queue_declare(queue, passive=True)))
 
 
-def play(name, port):
-    with ScenarioContext(name, port) as context:
+def play(name, *ports):
+    with ScenarioContext(name, ports) as context:
         SCENARIOS[name](context)
         return context.record

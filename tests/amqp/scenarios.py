@@ -6,10 +6,10 @@ from tests.amqp import connection_scenarios, dead_letter_scenarios, exchange_sce
 from tests.amqp.scenario_context import SCENARIOS, play
 
 
-def play_all(port):
+def play_all(*ports):
     """Returns a future of each one's record."""
     alone = "topic_space"  # It binds "#", and would get the others' messages.
     with ThreadPoolExecutor(4) as pool:
-        played = {alone: pool.submit(play, alone, port)}
+        played = {alone: pool.submit(play, alone, *ports)}
         played[alone].exception()
-        return played | {name: pool.submit(play, name, port) for name in SCENARIOS if name != alone}
+        return played | {name: pool.submit(play, name, *ports) for name in SCENARIOS if name != alone}

@@ -181,8 +181,10 @@ TEST(Bridge, FeedsQueuesInMemoryAndRefusesDurableOnes) {
   }
   Worker worker(two, "QUEUE;memory q t\nQUEUE;memory;max=1 small t");
   LineClient publisher = script(one);
-  publish(publisher, "PUBLISH;id=a t low\nPUBLISH;id=a t low\nPUBLISH;priority=9 t high\n");
-  ASSERT_TRUE(wait_until([&] { return figure(two, "cluster_jobs_lost") == 1; }));
+  publish(publisher, "PUBLISH;id=a t low\nPUBLISH;id=a t low\n");
+  EXPECT_EQ(code(publisher.ask("PUBLISH t refused")), "-ERR queue-full");
+  worker.must("DROP small");
+  publish(publisher, "PUBLISH;priority=9 t high\n");
   worker.must("CONSUME q");
   EXPECT_THAT(worker.finish(2), ElementsAre("high/1", "low/1"));
 
@@ -205,58 +207,28 @@ TEST(Bridge, OnlyTheBrokerThatTakesAPublishStoresIt) {
   EXPECT_EQ(worker.counts("shared"), "waiting=1 delayed=0 held=0");
 }
 
-TEST(Bridge, AQueueBehindAnExchangeTakesOnlyFromThoseWhoMaySendToIt) {
+TEST(Bridge, APublisherNeedsTheRightToAQueueOnAnotherBroker) {
   const Valkey valkey;
-  const Flags flags = joining(valkey.url(), {"--store", Postgres::shared().create_database()});
   const std::string users =
       user_table("ann", "publish = ['t.*']") + user_table("bob", "publish = ['t.*', 'behind']");
-  const GuardedBroker one(users + user_table("stranger", "publish = ['#']"), flags);
-  const GuardedBroker two(users, flags);
-  const auto as = [](const Broker& broker, const std::string& user) {
-    LineClient client(broker.endpoint());
-    client.run("AUTH " + user + " secret");
-    return client;
-  };
-  as(*two, "root").run("KEEP t.kept");
+  const GuardedBroker one(users, joining(valkey.url()));
+  const GuardedBroker two(users, joining(valkey.url()));
   AmqpClient owner(*two, {.user = "root"});
   owner.ask<amqp::ExchangeDeclareOk>(amqp::ExchangeDeclare{.exchange = "x", .type = "fanout"});
   owner.ask<amqp::ExchangeBindOk>(
       amqp::ExchangeBind{.destination = "x", .source = "amq.topic", .routing_key = "t.*"});
-  for (const auto& [name, exchange] : {std::pair("behind", "x"), std::pair("open", "amq.topic")}) {
-    owner.ask<amqp::QueueDeclareOk>(amqp::QueueDeclare{.queue = name, .exclusive = true});
-    owner.ask<amqp::QueueBindOk>(
-        amqp::QueueBind{.queue = name, .exchange = exchange, .routing_key = "t.*"});
-  }
-  const auto count = [&](const char* name) {
-    return owner.ask<amqp::QueueDeclareOk>(amqp::QueueDeclare{.queue = name, .passive = true})
-        .message_count;
+  owner.ask<amqp::QueueDeclareOk>(amqp::QueueDeclare{.queue = "behind", .exclusive = true});
+  owner.ask<amqp::QueueBindOk>(amqp::QueueBind{.queue = "behind", .exchange = "x"});
+  const auto publish_as = [&](const std::string& user) {
+    LineClient client(one->endpoint());
+    client.run("AUTH " + user + " secret");
+    return code(client.ask("PUBLISH t.live hello"));
   };
-
-  // Over the bridge, and through the store.
-  std::uint32_t sent = 0;
-  std::uint32_t allowed = 0;
-  for (const std::string topic : {"t.live", "t.kept"}) {
-    for (const std::string user : {"ann", "stranger", "bob"}) {
-      as(*one, user).run("PUBLISH " + topic + " hello");
-      ++sent;
-      ASSERT_TRUE(wait_until([&] { return count("open") == sent; })) << user << " to " << topic;
-      allowed += user == "bob" ? 1U : 0U;
-      EXPECT_EQ(count("behind"), allowed) << user << " to " << topic;
-    }
-  }
-
-  // By way of the engine.
-  AmqpClient admin(*one, {.user = "root"});
-  admin.ask<amqp::ExchangeBindOk>(
-      amqp::ExchangeBind{.destination = "amq.topic", .source = "amq.fanout"});
-  for (const std::string user : {"ann", "bob"}) {
-    AmqpClient publisher(*one, {.user = user});
-    publisher.publish("amq.fanout", "t.live", "hello");
-    ++sent;
-    ASSERT_TRUE(wait_until([&] { return count("open") == sent; })) << user;
-    allowed += user == "bob" ? 1U : 0U;
-    EXPECT_EQ(count("behind"), allowed) << user;
-  }
+  EXPECT_EQ(publish_as("ann"), "-ERR denied");
+  EXPECT_EQ(publish_as("bob"), "+OK");
+  EXPECT_EQ(owner.ask<amqp::QueueDeclareOk>(amqp::QueueDeclare{.queue = "behind", .passive = true})
+                .message_count,
+            1U);
 }
 
 TEST(Bridge, SlowsAPublisherAndFlushesAtAStop) {
@@ -363,7 +335,8 @@ TEST(Peers, AreWatchedFromTheirFirstEntryAndOnlyALaterNamesakeReplacesOne) {
   peers.on_heartbeat({.id = 1, .name = "a"}, start);
   peers.on_heartbeat({.id = 2, .name = "a"}, start);
   EXPECT_FALSE(peers.on_other_entry(2, start + seconds(5)));
-  EXPECT_THAT(peers.mark_silent(start + seconds(1)), ElementsAre("a", "7"));
+  const auto named = [](const char* name) { return testing::Field(&session::BrokerStatus::name, name); };
+EXPECT_THAT(peers.mark_silent(start + seconds(1)), ElementsAre(named("a"), named("")));
   EXPECT_THAT(peers.mark_silent(start + seconds(2)), IsEmpty());
   EXPECT_FALSE(peers.forget_dead(start + seconds(5)));
 
@@ -374,7 +347,7 @@ TEST(Peers, AreWatchedFromTheirFirstEntryAndOnlyALaterNamesakeReplacesOne) {
   EXPECT_THAT(peers.mark_silent(start + seconds(59)), IsEmpty());
   peers.restart_clocks(start + seconds(62));
   peers.on_other_entry(3, start + seconds(63));
-  EXPECT_THAT(peers.mark_silent(start + seconds(61)), ElementsAre("a"));
+  EXPECT_THAT(peers.mark_silent(start + seconds(61)), ElementsAre(named("a")));
   peers.on_other_entry(2, start + seconds(64));
   EXPECT_TRUE(peers.has_overdue(start + seconds(2))) << "a silent one owes its second gap";
   EXPECT_TRUE(peers.forget_dead(start + std::chrono::minutes(11)));
@@ -693,6 +666,18 @@ TEST(ClusterUrl, IsReadAsPeopleWriteIt) {
         "valkey://::1", "valkey://a%z@h", "valkey://h/x", "valkey://h?a", "valkey://.h"}) {
     EXPECT_EQ(ValkeyEndpoint::parse(url), std::nullopt) << url;
   }
+}
+
+TEST(SequenceTracker, WaitsForAnEntryThatValkeyMayHaveRefused) {
+  using enum cluster::SequenceTracker::Order;
+  cluster::SequenceTracker senders;
+  EXPECT_EQ(senders.check({.number = 1}), kNext);
+  EXPECT_EQ(senders.check({.number = 3, .unconfirmed_before = 1}), kEarly);
+  EXPECT_EQ(senders.check({.number = 2}), kNext);
+  EXPECT_EQ(senders.check({.number = 3, .unconfirmed_before = 1}), kNext);
+  // Valkey has confirmed the fourth, and then lost it.
+  EXPECT_EQ(senders.check({.number = 5, .unconfirmed_before = 1}), kEarly);
+  EXPECT_EQ(senders.check({.number = 6, .unconfirmed_before = 1}), kAfterGap);
 }
 
 TEST(SequenceTracker, ForgetsOnlySendersNotSeenRecently) {

@@ -35,14 +35,6 @@ class Lanes : public ExchangeFixture {
   }
 
   Settle ack(const std::string& payload) { return {{last.at(payload).delivery}}; }
-
-  static Publish from_other_broker(std::string topic, std::string payload) {
-    return {.entries = {{{std::move(topic), std::move(payload)}, Publish::Source::kOtherBroker}},
-            .user = "sender"};
-  }
-  void allow_other_brokers() {
-    users[50] = std::make_shared<core::User>(core::User{"sender", "", {.unlimited = true}});
-  }
 };
 
 TEST_F(Lanes, QueuesInMemoryAreServedDuringACommit) {
@@ -191,36 +183,34 @@ TEST_F(Lanes, ABindingThatIsRolledBackKeepsNothingFromTheAlternate) {
   EXPECT_THAT(drain("memory"), ElementsAre("kept"));
 }
 
-TEST_F(Lanes, AMessageFromAnotherBrokerWaitsForARemovalOnItsRoute) {
-  allow_other_brokers();
+TEST_F(Lanes, AMessageForATopicWaitsForARemovalOnItsRoute) {
   expect(1, DeclareExchange{"e", {ExchangeSpec::Kind::kFanout, /*durable=*/true}});
   expect(1, Bind{"amq.topic", "e", /*to_exchange=*/true, "t"});
   expect(1, Bind{"e", "memory"});
-  const auto relay = [this] {
-    EXPECT_EQ(run_in_memory_lane(2, from_other_broker("t", "relayed")), "waits");
+  const auto publish = [this] {
+    EXPECT_EQ(run_in_memory_lane(2, ToTopic{{"t", "routed"}}), "waits");
   };
 
   fault = StoreError::Kind::kUndone;
-  EXPECT_EQ(during(DeleteExchange{"e"}, relay), "storage");
+  EXPECT_EQ(during(DeleteExchange{"e"}, publish), "storage");
   EXPECT_EQ(outcome(last_command_id), "ok");
-  EXPECT_THAT(drain("memory"), ElementsAre("relayed"));
+  EXPECT_THAT(drain("memory"), ElementsAre("routed"));
 
-  EXPECT_EQ(during(DeleteExchange{"e"}, relay), "ok");
+  EXPECT_EQ(during(DeleteExchange{"e"}, publish), "ok");
   EXPECT_EQ(outcome(last_command_id), "ok");
   EXPECT_THAT(drain("memory"), IsEmpty());
 }
 
-TEST_F(Lanes, ABindingThatIsRolledBackKeepsNoMessageOfAnotherBrokerFromTheAlternate) {
-  allow_other_brokers();
+TEST_F(Lanes, ABindingThatIsRolledBackKeepsNoMessageForATopicFromTheAlternate) {
   expect(1, DeclareExchange{"other", {ExchangeSpec::Kind::kFanout}});
   expect(1, Bind{"other", "memory"});
   expect(1, DeclareExchange{"e", {.durable = true, .alternate = "other"}});
   expect(1, Bind{"amq.topic", "e", /*to_exchange=*/true, "t"});
-  const auto relay = [this] {
-    EXPECT_EQ(run_in_memory_lane(2, from_other_broker("t", "kept")), "waits");
+  const auto publish = [this] {
+    EXPECT_EQ(run_in_memory_lane(2, ToTopic{{"t", "kept"}}), "waits");
   };
   fault = StoreError::Kind::kUndone;
-  EXPECT_EQ(during(Bind{"e", "disk", /*to_exchange=*/false, "t"}, relay), "storage");
+  EXPECT_EQ(during(Bind{"e", "disk", /*to_exchange=*/false, "t"}, publish), "storage");
   EXPECT_THAT(drain("memory"), ElementsAre("kept"));
 }
 

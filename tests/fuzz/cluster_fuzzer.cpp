@@ -4,6 +4,7 @@
 
 #include "broker/cluster/control.h"
 #include "broker/cluster/entry.h"
+#include "broker/cluster/packets.h"
 #include "broker/cluster/valkey/endpoint.h"
 #include "broker/cluster/valkey/resp.h"
 #include "broker/core/topic/topic.h"
@@ -31,24 +32,15 @@ void pass_on(const Entry& entry, std::size_t batch) {
   require(!core::check_topic(entry.topic(batch)), "a valid entry has good topics");
   for (std::string_view rest = messages.front().headers; !rest.empty();) core::take_header(rest);
 
-  std::vector<engine::Publish::Entry> published;
-  entry.copy_to(batch, published);
-  require(published.size() == messages.size(), "queues get every message");
-  for (core::Message& message : messages) message.options = published[0].message.options.get();
   EntryWriter writer;
-  writer.add({.topic = entry.topic(batch), .messages = messages}, entry.user(batch));
+  writer.add({.topic = entry.topic(batch), .messages = messages});
   const OutgoingEntry outgoing = writer.take().at(0);
   const auto copy = Entry::parse(outgoing.description(entry.header()), outgoing.payloads);
   require(copy && copy->is_valid(64, any_properties) && copy->batch_count() == 1,
           "a copy is valid");
   std::vector<core::Message> copies;
-  std::vector<engine::Publish::Entry> republished;
-  copy->copy_to(0, republished);
-  if (core::is_internal(entry.topic(batch))) published.back().message.options.reset();
   require(copy->read(0, copies) == bytes && copies.size() == messages.size() &&
-              copies.back().payload == messages.back().payload &&
-              republished.back().message == published.back().message &&
-              copy->user(0) == entry.user(batch),
+              copies.back().payload == messages.back().payload,
           "a batch reads back");
 }
 
@@ -59,6 +51,13 @@ std::unique_ptr<Entry> read_back(const OutgoingEntry& outgoing, const Entry& ori
 }
 
 void pass_on_control(const Entry& entry) {
+  if (is_piece(entry)) {
+    PacketAssembler assembler(/*own_broker=*/1, /*max_packet=*/64);
+    for (int repeat = 0; repeat < 2; ++repeat) {
+      const auto packet = assembler.add(entry);
+      require(!packet || *packet == entry.payloads(), "no packet is made of a repeated piece");
+    }
+  }
   if (const auto status = read_heartbeat(entry)) {
     require(status->name.find_first_of(" \n\x1b") == std::string::npos, "a name is one word");
     const auto copy = read_heartbeat(*read_back(write_heartbeat(*status), entry));

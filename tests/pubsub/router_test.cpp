@@ -210,7 +210,7 @@ TEST_F(RouterTest, ARequestTimesOut) {
   EXPECT_THAT(ann.received, ElementsAre("failed timeout"));
 }
 
-TEST_F(RouterTest, ForwardsAMessageWithOptionsAlone) {
+TEST_F(RouterTest, ForwardsOneBatchForEachSharedTopic) {
   const core::MessageOptions options{.key = "k"};
   {
     session::PublishBatch batch(ann);
@@ -219,8 +219,8 @@ TEST_F(RouterTest, ForwardsAMessageWithOptionsAlone) {
     batch.append("shared", {.payload = "3", .options = &options});
     batch.append("local", {"4"});
   }
-  EXPECT_THAT(cluster.forwarded, ElementsAre(Pair(2, false), Pair(1, true)));
-  EXPECT_TRUE(ann.has_subscribers("shared"));
+  EXPECT_THAT(cluster.forwarded, ElementsAre(Pair(3, false)));
+  EXPECT_FALSE(ann.has_subscribers("shared"));
 }
 
 TEST_F(RouterTest, ARemoteBatchSkipsThoseWithoutRoomAndIsNotSentBack) {

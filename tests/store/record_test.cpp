@@ -12,6 +12,30 @@ std::optional<OwnedMessage> unpack_body(std::string body) {
   return unpack(body, 1);
 }
 
+// As 0.1.0 stored a message that has an envelope.
+void put_positional_message(std::string& out, const OwnedMessage& message) {
+  for (const std::string* field :
+       {&message.topic, &message.payload, &message.headers, &message.reply})
+    put_bytes(out, *field);
+  const Envelope& envelope = *message.envelope();
+  put_bytes(out, envelope.exchange);
+  put_bytes(out, envelope.key);
+  put_bytes(out, envelope.properties);
+  put_optional(out, envelope.expiration);
+  put_number(out, envelope.priority);
+  put_number(out, envelope.deaths.size());
+  for (const Death& death : envelope.deaths) {
+    put_bytes(out, death.queue);
+    put_number(out, static_cast<std::uint64_t>(death.reason));
+    put_number(out, death.count);
+    put_number(out, death.is_first);
+    put_number(out, static_cast<std::uint64_t>(death.time.time_since_epoch().count()));
+    put_bytes(out, death.exchange);
+    put_bytes(out, death.key);
+    put_optional(out, death.expiration);
+  }
+}
+
 TEST(Record, ReadsBothLayoutsOfAnEnvelope) {
   const core::Death death{"q", core::Death::Reason::kExpired, 0, true, kStart, "x", "k", 0ms};
   // An exchange name of 128 bytes has a length that starts as kLayoutEscape does.

@@ -59,7 +59,8 @@ struct Publish {
     kExchange,          // It has an envelope. The engine routes it, also to subscribers.
     kTopic,             // Subscribers have had it.
     kTopicWithHistory,  // Subscribers get it from the engine, because history may give it a seq.
-    kOtherBroker,       // It is only for queues in memory, each of which takes it if it has room.
+    kRejected,  // The queues in `extra_keys` have rejected it for another broker, and dead-letter
+                // it.
   };
 
   struct Entry {
@@ -84,7 +85,7 @@ struct Publish {
   // to its queue refuses it as `no-job`.
   bool is_transaction = false;
   std::vector<Settle> settlements;
-  std::string user;  // Ids are for each user. For kOtherBroker, these rights apply.
+  std::string user;  // Ids are for each user.
   // If an entry has to wait, those before it get a partial Answer meanwhile.
   bool wants_partial_answers = false;
 };
@@ -101,9 +102,8 @@ struct ExistingQueue {
 // The answer counts the jobs that wait, and the consumers.
 struct DeclareQueue {
   // Decides whether the declaration stands, by its protocol's rules and in that protocol's words.
-  // `existing` is null if the queue is to be made, and `is_shared` says whether brokers would share
-  // it. It runs on the engine's threads.
-  using Check = std::function<Refusal(const ExistingQueue* existing, bool is_shared)>;
+  // `existing` is null if the queue is to be made. It runs on the engine's threads.
+  using Check = std::function<Refusal(const ExistingQueue* existing)>;
 
   std::string name;
   QueueSpec spec;
@@ -164,6 +164,7 @@ struct DeclareExchange {
 struct DeleteExchange {
   std::string name;
   bool if_unused = false;
+  bool is_automatic = false;  // Only if it is still to be auto-deleted.
 };
 
 // Adding a binding twice, or removing one that is not there, is no error.
@@ -300,16 +301,24 @@ struct Paused {
   bool paused = false;
 };
 
+// A shard's reply to FindSubscribers, with those of its topics that have any.
+struct SubscribersFound {
+  BrokerId peer = 0;
+  std::uint64_t call = 0;
+  std::vector<std::string> topics;
+};
+
 struct Leave {
   bool orderly = false;
   LastSent last_sent;
 };
 
-using Command = std::variant<Publish, Settle, DeclareQueue, Unbind, DeleteQueue, Purge, Redrive,
-                             Peek, ListQueues, DeclareExchange, DeleteExchange, Bind, Consume,
-                             Cancel, Get, SetPrefetch, CloseScope, Keep, Forget, StartReplay,
-                             ReadBackup, Barrier, CatchUp, MarkCut, Refused, UpdateRights,
-                             StopWaiting, ContinueReplay, StopReplay, JobsWritten, Paused, Leave>;
+using Command =
+    std::variant<Publish, Settle, DeclareQueue, Unbind, DeleteQueue, Purge, Redrive, Peek,
+                 ListQueues, DeclareExchange, DeleteExchange, Bind, Consume, Cancel, Get,
+                 SetPrefetch, CloseScope, Keep, Forget, StartReplay, ReadBackup, Barrier, CatchUp,
+                 MarkCut, Refused, UpdateRights, StopWaiting, ContinueReplay, StopReplay,
+                 JobsWritten, Paused, SubscribersFound, Leave>;
 
 template <class T, class... Types>
 constexpr bool kIsOneOf = (std::is_same_v<T, Types> || ...);

@@ -49,10 +49,9 @@ struct Answer {
   Refusal refusal;
   std::uint64_t count = 0;  // For a replay, the newest seq.
   std::shared_ptr<const Results> results;
-  std::uint64_t first_seq = 0;      // Of a replay, once its first chunk has come.
-  std::size_t consumers = 0;        // Of a declared queue.
-  std::size_t lost_copies = 0;      // Of messages from other brokers, for want of room.
-  bool is_queue_in_memory = false;  // For a Consume.
+  std::uint64_t first_seq = 0;    // Of a replay, once its first chunk has come.
+  std::size_t consumers = 0;      // Of a declared queue.
+  bool is_own_temporary = false;  // For a Consume: its queue goes when this client does.
   // If not 0, this is a partial answer for so many first entries. The full answer follows.
   std::uint64_t partial_entries = 0;
 
@@ -94,7 +93,7 @@ struct ConsumerEnded {
   core::Tag tag = core::kUntagged;
   std::string queue;
   bool denied = false;  // The client may no longer use the queue.
-  bool lost = false;    // The queue was evicted, or its store has failed.
+  bool lost = false;    // The queue was evicted, or its store or its broker has failed.
 };
 
 // Once a replay has caught up, every later LiveMessage is new to its client, and no earlier one is.
@@ -108,12 +107,11 @@ struct Blocked {
   std::string reason;  // Empty once it may go on.
 };
 
-// The next three, and MarkCut, are for every shard.
+// The next four, and MarkCut, are for every shard.
 
 // A message for the current subscribers of its topic. The event's client is the publisher.
 struct LiveMessage {
   KeptMessage message;  // Its seq is 0 if history does not keep it.
-  std::string user;     // Whose rights apply to it on other brokers.
 };
 
 // Kept messages for subscribers, from a store that brokers share, in the order of seq.
@@ -124,8 +122,7 @@ struct FeedMessages {
   };
 
   std::shared_ptr<const std::vector<Entry>> entries;
-  bool gap = false;             // Some before or among these are lost.
-  std::size_t lost_copies = 0;  // Queues in memory had no room for so many.
+  bool gap = false;  // Some before or among these are lost.
 };
 
 // Tells the shards which topics the engine wants.
@@ -133,13 +130,19 @@ struct PatternChanged {
   std::string pattern;
   bool kept = false;  // History wants it, and not a queue.
   bool added = false;
-  bool durable = false;  // Only a durable queue uses this pattern.
+};
+
+// Another broker asks which of these topics have subscribers here. The first shard replies.
+struct FindSubscribers {
+  BrokerId peer = 0;
+  std::uint64_t call = 0;
+  std::vector<std::string> topics;
 };
 
 struct Event {
   ClientId client = 0;
   std::variant<Answer, JobDelivery, ConsumerEnded, ReplayChunk, Blocked, LiveMessage, FeedMessages,
-               PatternChanged, MarkCut>
+               PatternChanged, FindSubscribers, MarkCut>
       body;
 };
 

@@ -111,9 +111,9 @@ struct CommandPermissions {
 
   // These concern only what the client already has.
   template <class T>
-    requires(
-        kIsOneOf<T, Settle, SetPrefetch, CloseScope, Barrier, CatchUp, MarkCut, Refused,
-                 UpdateRights, StopWaiting, ContinueReplay, StopReplay, JobsWritten, Paused, Leave>)
+    requires(kIsOneOf<T, Settle, SetPrefetch, CloseScope, Barrier, CatchUp, MarkCut, Refused,
+                      UpdateRights, StopWaiting, ContinueReplay, StopReplay, JobsWritten, Paused,
+                      SubscribersFound, Leave>)
   Refusal operator()(const T& /*command*/) const {
     return std::nullopt;
   }

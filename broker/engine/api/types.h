@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <memory>
 #include <string_view>
@@ -33,6 +34,16 @@ using store::QueueId;
 using store::QueueRecord;
 using store::Settlement;
 using store::StoreError;
+
+// Chosen at random when a broker of a cluster starts.
+using BrokerId = std::uint64_t;
+
+// Shards give their clients lower ids than these. The first are for commands that the engine gives
+// itself, and the second for the clients of other brokers.
+constexpr ClientId kFirstInternalClient = ClientId{1} << 62;
+constexpr ClientId kFirstRemoteClient = ClientId{1} << 63;
+
+constexpr bool is_remote_client(ClientId client) { return client >= kFirstRemoteClient; }
 
 // Null stands for a client that may do everything, as on a broker with no users.
 using UserPtr = std::shared_ptr<const core::User>;

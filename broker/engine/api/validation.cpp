@@ -96,13 +96,6 @@ Error reserved_name(std::string_view name) {
                                      core::quote(name))};
 }
 
-Error cannot_be_shared(std::string_view what, std::string_view setting) {
-  return {ErrorCode::kConflict,
-          fmt::format("a durable {0} is shared with other brokers, so it cannot have {1}; leave "
-                      "that out, or declare the {0} not durable",
-                      what, setting)};
-}
-
 Error history_was_trimmed() {
   return {ErrorCode::kGap,
           "some of those messages are no longer kept; after=0 reads all that remains"};

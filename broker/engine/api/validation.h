@@ -25,6 +25,5 @@ Refusal validate(const Command& command);
 Error no_queue_for_delay(std::string_view topic);
 Error history_was_trimmed();
 Error reserved_name(std::string_view name);
-Error cannot_be_shared(std::string_view what, std::string_view setting);
 
 }  // namespace holler::engine

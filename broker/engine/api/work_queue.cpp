@@ -88,7 +88,7 @@ QueueSpec dead_letter_spec_of(const QueueSpec& queue) {
 
 DeclareQueue declare_work_queue(WorkQueue queue) {
   DeclareQueue command{queue.name, spec_of(queue), queue.pattern};
-  command.check = [stated = std::move(queue)](const ExistingQueue* existing, bool /*is_shared*/) {
+  command.check = [stated = std::move(queue)](const ExistingQueue* existing) {
     const Refusal refusal = check_settings(stated);
     return refusal || existing == nullptr ? refusal : find_conflict(stated, *existing);
   };

@@ -41,11 +41,15 @@ Catalog::Catalog(Lane& memory, Lane& durable_lane, const Caps& caps, std::size_t
                  std::min(kMaxDefinitionBytes, memory_limit / 3 * 2)),
       rules_(durable_lane, caps.rules) {}
 
+void Catalog::set_observer(CatalogObserver& observer) {
+  observer_ = &observer;
+  exchanges_.set_observer(observer);
+}
+
 void Catalog::set_state(State state) {
   const bool wants_all = state != State::kKnown;
   if (wants_all == (std::exchange(state_, state) != State::kKnown)) return;
-  durable_lane_.events.push_back(
-      {0, PatternChanged{.pattern = "#", .added = wants_all, .durable = true}});
+  durable_lane_.events.push_back({0, PatternChanged{.pattern = "#", .added = wants_all}});
 }
 
 Queue* Catalog::find(std::string_view name) {
@@ -58,6 +62,16 @@ Queue* Catalog::find(std::string_view name) {
 Queue* Catalog::find_durable(QueueId id) {
   const auto found = durable_by_id_.find(id);
   return found == durable_by_id_.end() ? nullptr : found->second;
+}
+
+Queue* Catalog::find_in_memory(QueueId id) {
+  const auto found = in_memory_by_id_.find(id);
+  return found == in_memory_by_id_.end() ? nullptr : found->second;
+}
+
+bool Catalog::has_remote_queues() const {
+  return std::ranges::any_of(in_memory_by_id_,
+                             [](const auto& each) { return each.second->is_remote(); });
 }
 
 std::vector<Queue*> Catalog::all() {
@@ -111,12 +125,16 @@ Refusal Catalog::create(NewQueue queue, Lane& lane) {
     return Error{ErrorCode::kConflict,
                  fmt::format("the queue {} has the name that its dead letters need", other->name)};
   }
-  if (auto refusal = check_room(queue)) return refusal;
+  if (auto refusal = queue.home == 0 ? check_room(queue) : Refusal()) return refusal;
+  if (observer_ != nullptr && !lane.is_durable && queue.home == 0) {
+    if (auto refusal = observer_->check_addition()) return refusal;
+  }
 
   Queue* dead = spec.has_dead_letter_queue()
                     ? &add_new(dead_name, {dead_letter_spec_of(spec)}, nullptr, queue, lane)
                     : nullptr;
-  add_new(name, queue.settings, dead, queue, lane);
+  Queue& made = add_new(name, queue.settings, dead, queue, lane);
+  if (is_observed(made)) observer_->on_queue_created(made);
   return std::nullopt;
 }
 
@@ -133,7 +151,10 @@ Queue& Catalog::add_new(std::string name, const QueueSettings& settings, Queue* 
 
   Queue& queue = load(record, lane);
   queue.dead_letter_queue = dead_letter_queue;
-  if (settings.spec.lifetime() == Lifetime::kTemporary) {
+  queue.home = wanted.home;
+  if (queue.is_remote()) {
+    queue.owner = kFirstRemoteClient;  // No client has this id.
+  } else if (settings.spec.lifetime() == Lifetime::kTemporary) {
     queue.owner = wanted.client;
     temporaries_by_owner_.emplace(queue.owner, &queue);
   }
@@ -153,7 +174,7 @@ Queue& Catalog::load(const QueueRecord& record, Lane& lane) {
     if (!lane.is_durable) queue->created_in_durable_call = durable_lane_.store.calls_finished() + 1;
     set_settings(*queue, record.settings);
     if (queue->spec().is_dead_letter_queue()) ++dead_letter_queue_count_;
-    if (lane.is_durable) durable_by_id_[record.id] = queue;
+    (lane.is_durable ? durable_by_id_ : in_memory_by_id_)[record.id] = queue;
     queues_.emplace(queue->name, std::move(made));
   } else {
     set_settings(*queue, record.settings);
@@ -200,19 +221,25 @@ Refusal Catalog::change_settings(Queue& queue, const QueueSettings& settings) {
   return std::nullopt;
 }
 
-Refusal Catalog::bind(Queue& queue, const std::string& pattern) {
-  // First, since the pattern may be left from a commit that failed.
-  if (queue.store().failure()) return queue.store().failure();
-  if (patterns_.contains(queue, pattern)) return std::nullopt;
+Refusal Catalog::check_room_for_pattern(const Queue& queue) const {
   if (pattern_count_ >= caps_.bindings) return too_many("patterns in its queues", caps_.bindings);
   if (const std::size_t most = caps_.bindings / kEvictableShare;
       queue.is_evictable && evictable_pattern_count_ >= most) {
     return too_many_evictable("all users together", most, "patterns");
   }
+  return is_observed(queue) ? observer_->check_addition() : Refusal();
+}
+
+Refusal Catalog::bind(Queue& queue, const std::string& pattern) {
+  // First, since the pattern may be left from a commit that failed.
+  if (queue.store().failure()) return queue.store().failure();
+  if (patterns_.contains(queue, pattern)) return std::nullopt;
+  if (auto refusal = queue.is_remote() ? Refusal() : check_room_for_pattern(queue)) return refusal;
   queue.store().change_catalog(Change::kAddition,
                                [&](store::Store& store) { store.jobs().bind(queue.id, pattern); });
   queue.patterns.push_back(pattern);
   add_pattern(queue, pattern);
+  if (is_observed(queue)) observer_->on_pattern(queue, pattern, /*added=*/true);
   return std::nullopt;
 }
 
@@ -225,8 +252,15 @@ Refusal Catalog::unbind(Queue& queue, const std::string& pattern) {
   queue.store().change_catalog(
       Change::kRemoval, [&](store::Store& store) { store.jobs().unbind(queue.id, pattern); });
   remove_pattern(queue, pattern);
+  if (is_observed(queue)) observer_->on_pattern(queue, pattern, /*added=*/false);
   std::erase(queue.patterns, pattern);
   return std::nullopt;
+}
+
+void Catalog::unbind_all(Queue& queue) {
+  for (const std::string& pattern : std::exchange(queue.patterns, {}))
+    remove_pattern(queue, pattern);
+  exchanges_.unbind_all(queue);
 }
 
 void Catalog::drop(Queue& queue, const ConsumerEnded& why) {
@@ -238,6 +272,7 @@ void Catalog::drop(Queue& queue, const ConsumerEnded& why) {
   queue.is_durable() ? queue.store().change_catalog(Change::kRemoval, write)
                      : queue.store().call(write);
 
+  if (is_observed(queue)) observer_->on_queue_dropped(queue);
   for (Queue* each : {&queue, queue.dead_letter_queue}) {
     if (each == nullptr) continue;
     each->is_dropped = true;
@@ -249,7 +284,7 @@ void Catalog::drop(Queue& queue, const ConsumerEnded& why) {
     exchanges_.unbind_all(*each);
     exchanges_.resize_definitions(each->settings_cost, 0);
     if (each->spec().is_dead_letter_queue()) --dead_letter_queue_count_;
-    if (each->is_durable()) durable_by_id_.erase(each->id);
+    (each->is_durable() ? durable_by_id_ : in_memory_by_id_).erase(each->id);
     if (each->is_evictable) evictable_.erase(each->id);
     temporaries_by_owner_.erase({each->owner, each});
     dropped_queues_.push_back(std::move(queues_.extract(each->name).mapped()));
@@ -267,8 +302,7 @@ void Catalog::add_pattern(Queue& queue, const std::string& pattern) {
   patterns_.add(queue, pattern);
   ++pattern_count_;
   if (queue.is_evictable) ++evictable_pattern_count_;
-  queue.lane->events.push_back(
-      {0, PatternChanged{.pattern = pattern, .added = true, .durable = queue.is_durable()}});
+  queue.lane->events.push_back({0, PatternChanged{.pattern = pattern, .added = true}});
 }
 
 void Catalog::remove_pattern(Queue& queue, const std::string& pattern) {
@@ -276,8 +310,7 @@ void Catalog::remove_pattern(Queue& queue, const std::string& pattern) {
   patterns_.remove(queue, pattern);
   --pattern_count_;
   if (queue.is_evictable) --evictable_pattern_count_;
-  queue.lane->events.push_back(
-      {0, PatternChanged{.pattern = pattern, .durable = queue.is_durable()}});
+  queue.lane->events.push_back({0, PatternChanged{.pattern = pattern}});
 }
 
 }  // namespace holler::engine

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "broker/engine/api/limits.h"
+#include "broker/engine/catalog/catalog_observer.h"
 #include "broker/engine/catalog/history_rules.h"
 #include "broker/engine/catalog/queue_settings.h"
 #include "broker/engine/exchanges/exchanges.h"
@@ -35,6 +36,7 @@ class Catalog {
   Catalog(Lane& memory, Lane& durable_lane, const Caps& caps, std::size_t memory_limit,
           OnDrop on_drop);
 
+  void set_observer(CatalogObserver& observer);
   Exchanges& exchanges() { return exchanges_; }
   HistoryRules& rules() { return rules_; }
   CatalogChanges& uncommitted() { return durable_lane_.store.changes(); }
@@ -46,9 +48,11 @@ class Catalog {
   // By its name as it is shown, or as it was declared.
   Queue* find(std::string_view name);
   Queue* find_durable(QueueId id);
+  Queue* find_in_memory(QueueId id);
   std::vector<Queue*> all();  // Sorted by name.
   std::size_t size() const { return queues_.size(); }
   bool has_durable_queues() const { return !durable_by_id_.empty(); }
+  bool has_remote_queues() const;
   // Without the dead-letter queues, which are dropped with their queues.
   std::vector<Queue*> temporaries_of(ClientId client) const;
   const std::map<QueueId, Queue*>& evictable() const { return evictable_; }
@@ -61,12 +65,15 @@ class Catalog {
     ClientId client = 0;
     bool is_evictable = false;
     bool needs_pattern = false;
+    BrokerId home = 0;  // If it is remote. Its home has checked the limits.
   };
   // The name must be free, and the lane's store usable.
   Refusal create(NewQueue queue, Lane& lane);
   Refusal change_settings(Queue& queue, const QueueSettings& settings);
   Refusal bind(Queue& queue, const std::string& pattern);
   Refusal unbind(Queue& queue, const std::string& pattern);
+  // Removes the patterns and bindings of a remote queue.
+  void unbind_all(Queue& queue);
   // With its dead-letter queue. The objects last until free_dropped().
   void drop(Queue& queue, const ConsumerEnded& why = {});
   // Frees dropped queues, except those that a running durable group may still point to.
@@ -78,6 +85,10 @@ class Catalog {
 
  private:
   Refusal check_room(const NewQueue& queue) const;
+  Refusal check_room_for_pattern(const Queue& queue) const;
+  bool is_observed(const Queue& queue) const {
+    return observer_ != nullptr && !queue.is_durable() && !queue.is_remote();
+  }
   Queue& add_new(std::string name, const QueueSettings& settings, Queue* dead_letter_queue,
                  const NewQueue& wanted, Lane& lane);
   void set_settings(Queue& queue, const std::string& encoded);
@@ -87,6 +98,7 @@ class Catalog {
   Lane& durable_lane_;
   const Caps caps_;
   const OnDrop on_drop_;
+  CatalogObserver* observer_ = nullptr;
   State state_ = State::kKnown;
   Exchanges exchanges_;
   HistoryRules rules_;
@@ -95,6 +107,7 @@ class Catalog {
   std::map<std::string_view, std::unique_ptr<Queue>> queues_;  // The keys are their names.
   std::size_t dead_letter_queue_count_ = 0;
   std::unordered_map<QueueId, Queue*> durable_by_id_;
+  std::unordered_map<QueueId, Queue*> in_memory_by_id_;
   std::set<std::pair<ClientId, Queue*>> temporaries_by_owner_;
   std::map<QueueId, Queue*> evictable_;
   std::vector<std::unique_ptr<Queue>> dropped_queues_;

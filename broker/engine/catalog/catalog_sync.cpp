@@ -64,7 +64,7 @@ void CatalogSync::read_changes(std::int64_t version) {
 
 void CatalogSync::take_snapshot(std::string_view queue_name) {
   if (!snapshot_) {
-    snapshot_ = Snapshot{{catalog_.exchanges().durable_definitions(), catalog_.rules().all()}};
+    snapshot_ = Snapshot{{catalog_.exchanges().definitions(durable_lane_), catalog_.rules().all()}};
   }
   const Queue* queue = catalog_.find(queue_name);
   for (; queue != nullptr && queue->is_durable(); queue = queue->dead_letter_queue) {
@@ -116,7 +116,8 @@ void CatalogSync::apply(const std::vector<QueueRecord>& records, const std::vect
   }
   for (const QueueRecord& record : records) {
     if (catalog_.find_durable(record.id) == nullptr) drop_queue_with_same_name(record.name, why);
-    catalog_.load(record, durable_lane_);
+    if (Queue& queue = catalog_.load(record, durable_lane_); queue.spec().expiry.unused)
+      queue.wake();
   }
   for (const QueueRecord& record : records) {
     if (Queue* queue = catalog_.find_durable(record.id)) {
@@ -138,7 +139,7 @@ void CatalogSync::drop_queue_with_same_name(const std::string& name, const Consu
     if (source != nullptr && source->dead_letter_queue == queue) queue = source;
   }
   // A durable one was created in the transaction that has been rolled back.
-  if (!queue->is_durable()) {
+  if (!queue->is_durable() && !queue->is_remote()) {
     warn_(fmt::format("the queue {} in memory is dropped, as a durable one has taken its name",
                       queue->name));
   }

@@ -23,8 +23,8 @@ Refusal Declarations::run(const DeclareQueue& command, const Submission& from) {
   const bool is_durable = command.spec.lifetime() == Lifetime::kDurable;
   if (catalog_.find(command.name) == nullptr) {
     if (command.passive) return no_queue(command.name);
-    const bool is_shared = is_durable && durable_lane_.store.is_shared();
-    if (auto refusal = command.check ? command.check(nullptr, is_shared) : Refusal()) {
+
+    if (auto refusal = command.check ? command.check(nullptr) : Refusal()) {
       return refusal;
     }
     // A store that is opened only now may turn out to have the queue.
@@ -62,8 +62,8 @@ Refusal Declarations::redeclare(Queue& queue, const DeclareQueue& command, const
 
   const ExistingQueue existing{queue.name, queue.declared_name(), queue.spec(),
                                queue.owner == from.client};
-  const bool is_shared = queue.store().is_shared();
-  if (auto refusal = command.check ? command.check(&existing, is_shared) : Refusal()) {
+
+  if (auto refusal = command.check ? command.check(&existing) : Refusal()) {
     return refusal;
   }
 
@@ -85,9 +85,6 @@ Refusal Declarations::run(const DeclareExchange& command) {
   if (exchanges_.find(command.name) == nullptr) {
     if (command.passive) return no_exchange(command.name);
     if (command.name.starts_with(kReservedPrefix)) return reserved_name(command.name);
-    if (spec.durable && spec.auto_delete && durable_lane_.store.is_shared()) {
-      return cannot_be_shared("exchange", "auto_delete");
-    }
     if (auto refusal = spec.durable ? sync_.open() : Refusal()) return refusal;
   }
   const Exchange* exchange = exchanges_.find(command.name);
@@ -107,6 +104,7 @@ Refusal Declarations::run(const DeleteExchange& command) {
   // A commit that failed may have deleted it here and not on disk.
   if (exchange == nullptr) return durable_lane_.store.failure();
   if (exchange->lane->store.failure()) return exchange->lane->store.failure();
+  if (command.is_automatic && !exchange->is_unused) return std::nullopt;
   if (command.if_unused && !exchange->bindings.empty()) {
     return Error{ErrorCode::kConflict,
                  fmt::format("the exchange {} is in use", core::quote(command.name))};

@@ -19,6 +19,8 @@ class Declarations {
         find_user_(find_user) {}
 
   Refusal run(const DeclareQueue& command, const Submission& from);
+  // The part of that for a queue which exists, without its pattern.
+  Refusal redeclare(Queue& queue, const DeclareQueue& command, const Submission& from);
   Refusal run(const DeclareExchange& command);
   Refusal run(const DeleteExchange& command);
   Refusal run(Bind command, const Submission& from);
@@ -29,7 +31,7 @@ class Declarations {
 
  private:
   Refusal create(const DeclareQueue& command, const Submission& from);
-  Refusal redeclare(Queue& queue, const DeclareQueue& command, const Submission& from);
+
   Refusal bind(Exchange& source, Bind& command, Queue* queue, const Lane& destination);
   Refusal bind_pattern(Queue& queue, const Bind& command);
 

@@ -4,6 +4,7 @@
 
 #include "broker/engine/api/permissions.h"
 #include "broker/engine/api/validation.h"
+#include "broker/engine/cluster/cluster.h"
 #include "broker/engine/dispatch/auto_delete.h"
 
 namespace holler::engine {
@@ -22,7 +23,7 @@ Obstacle CommandRunner::execute(T& command, Task& task, Answer& answer) {
   if constexpr (requires { parts_.queue_commands.run(command, task, answer); }) {
     return parts_.queue_commands.run(command, task, answer);
   } else if constexpr (kIsOneOf<T, Publish>) {
-    return parts_.publish_runner.run(from, command, task.progress);
+    return parts_.cluster.publisher().run(task, command, parts_.publish_runner, parts_.lane);
   } else if constexpr (kIsOneOf<T, Settle>) {
     return settle(command, task, answer);
   } else if constexpr (kIsOneOf<T, ListQueues>) {
@@ -53,7 +54,8 @@ Obstacle CommandRunner::execute(T& command, Task& task, Answer& answer) {
   } else if constexpr (kIsOneOf<T, Refused>) {
     return {command.error};
   } else if constexpr (kIsOneOf<T, Barrier>) {
-    if (parts_.tasks.has_deferred_before(task.sequence)) {
+    if (parts_.tasks.has_deferred_before(task.sequence) ||
+        parts_.blocked.awaits_peers_before(task.sequence)) {
       return {.retry = Obstacle::Retry::kAfterDelay};
     }
   } else if constexpr (kIsOneOf<T, CatchUp>) {
@@ -74,6 +76,8 @@ void CommandRunner::execute_infallible(T& command, const Submission& from) {
     parts_.replays.stop(from.client, command.replay);
   } else if constexpr (kIsOneOf<T, StopWaiting>) {
     parts_.blocked.stop_waiting(from.client, command.scope, parts_.lane);
+  } else if constexpr (kIsOneOf<T, SubscribersFound>) {
+    parts_.cluster.reply(command);
   } else if constexpr (kIsOneOf<T, JobsWritten>) {
     parts_.workers.note_written(from.client, command.bytes);
   } else {
@@ -84,7 +88,15 @@ void CommandRunner::execute_infallible(T& command, const Submission& from) {
 
 void CommandRunner::run(Task& task) {
   const ClientId client = task.submission.client;
+  // A task that has overtaken a blocked one is tried now and then, whatever it waits for.
+  if (task.until && !task.until()) {
+    parts_.blocked.add(task, parts_.lane, {.retry = Obstacle::Retry::kAfterPeers});
+    return;
+  }
+  task.until = nullptr;
+  if (parts_.cluster.gate().is_finished(task)) return;
   if (task.answer) {
+    parts_.cluster.gate().release(task, *task.answer);
     parts_.lane.events.push_back({client, std::move(*task.answer)});
     return;
   }
@@ -110,19 +122,31 @@ void CommandRunner::run(Task& task) {
     parts_.settler.forbid_settling(client, batch->scope);
   }
   task.report(answer);
-  if (answer.command_id == 0) return;
-  if (changes_shared_catalog && !answer.refusal && parts_.shared_store.hold_answer(task, answer)) {
-    return;
+  if (answer.command_id != 0) send_answer(task, answer, changes_shared_catalog);
+}
+
+void CommandRunner::send_answer(Task& task, Answer& answer, bool changes_shared_catalog) {
+  if (!answer.refusal) {
+    if (changes_shared_catalog && parts_.shared_store.hold_answer(task, answer)) return;
+    if (const Obstacle wait =
+            parts_.lane.is_durable ? Obstacle() : parts_.cluster.gate().after(task)) {
+      task.answer = std::make_unique<Answer>(std::move(answer));
+      parts_.blocked.add(task, parts_.lane, wait);
+      return;
+    }
   }
-  parts_.lane.events.push_back({client, std::move(answer)});
+  parts_.lane.events.push_back({task.submission.client, std::move(answer)});
 }
 
 Obstacle CommandRunner::check_and_execute(Task& task, Answer& answer, bool changes_shared_catalog) {
   Submission& from = task.submission;
+  if (Obstacle obstacle = parts_.cluster.publisher().finish_round(task, parts_.lane))
+    return obstacle;
   if (auto refusal = validate(from.command)) return {std::move(refusal)};
   if (task.has_new_rights && from.user) {
     if (auto refusal = permit(from.user.get(), from.command)) return {std::move(refusal)};
   }
+  if (Obstacle obstacle = parts_.cluster.gate().before(task, parts_.lane)) return obstacle;
   if (changes_shared_catalog) {
     if (auto refusal = parts_.shared_store.prepare_change(from.command)) {
       return {std::move(refusal)};
@@ -158,8 +182,11 @@ bool CommandRunner::postpone(Task& task, Obstacle& obstacle) {
 void CommandRunner::run_side_effects() {
   parts_.dead_letter_router.route_pending();
   while (Queue* queue = take_queue_to_delete(parts_.lane)) {
+    if (!parts_.shared_usage.may_auto_delete(*queue)) continue;
     const DeleteQueue retry{.name = queue->name, .if_exists = true, .if_unused = true};
-    if (parts_.lane.is_durable) parts_.tasks.retry_on_rollback(0, retry);
+    // A shared queue may be in use again by the time that its store is back.
+    if (parts_.lane.is_durable && !parts_.lane.store.is_shared())
+      parts_.tasks.retry_on_rollback(0, retry);
     parts_.catalog.drop(*queue);
   }
 }
@@ -235,6 +262,7 @@ Obstacle CommandRunner::leave(const Leave& command, Task& task) {
 bool CommandRunner::leave_memory(ClientId client, const Leave& command) {
   parts_.settler.close(parts_.lane, client, std::nullopt, command.orderly, command.last_sent);
   parts_.blocked.forget(client);
+  parts_.cluster.gate().on_leave(client);
   run_side_effects();
   bool is_done = true;
   for (Queue* queue : parts_.catalog.temporaries_of(client)) {

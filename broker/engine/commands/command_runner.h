@@ -5,8 +5,11 @@
 #include "broker/engine/schedule/lane_chooser.h"
 #include "broker/engine/schedule/task_queues.h"
 #include "broker/engine/shared/shared_store_watcher.h"
+#include "broker/engine/shared/shared_usage.h"
 
 namespace holler::engine {
+
+class Cluster;
 
 // Runs one command: it checks it, passes it to the part that knows it, and then answers it or makes
 // it wait. Each lane has one.
@@ -28,9 +31,11 @@ class CommandRunner {
     Backups& backups;
     FeedReader& feed;
     SharedStoreWatcher& shared_store;
+    SharedUsage& shared_usage;
     const LaneChooser& chooser;
     BlockedClients& blocked;
     TaskQueues& tasks;
+    Cluster& cluster;
   };
 
   explicit CommandRunner(const Parts& parts) : parts_(parts) {}
@@ -45,6 +50,8 @@ class CommandRunner {
 
  private:
   Obstacle check_and_execute(Task& task, Answer& answer, bool changes_shared_catalog);
+  // Sends the answer, or holds it back until other brokers know of what the command has done.
+  void send_answer(Task& task, Answer& answer, bool changes_shared_catalog);
   // False if the task is finished, and then the obstacle is at most a refusal.
   bool postpone(Task& task, Obstacle& obstacle);
 

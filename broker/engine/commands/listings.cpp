@@ -30,8 +30,40 @@ void set_counts(QueueSummary& summary, const Queue& queue, const BufferedStore::
 
 Obstacle Listings::run(const Submission& from, Lane& current, Answer& answer) {
   if (!may_send_listing(current)) return {.retry = Obstacle::Retry::kWithOutputBudget};
-  answer.results = list(from, read_counts(current), current);
+  StoreCounts counts = read_counts(current);
+  counts.has_other_brokers = true;
+  if (BufferedStore& durable = durable_lane_.store;
+      current.is_durable && durable.is_shared() && durable.is_usable()) {
+    counts.other_consumers =
+        durable.call([](store::Store& store) { return store.sharing()->other_consumers(); });
+  }
+  answer.results = list(from, counts, current);
   return {};
+}
+
+Listings::Figures Listings::count_own_in_memory() {
+  Figures figures;
+  if (!memory_.store.is_open()) return figures;
+  const BufferedStore::AllCounts counts = memory_.store.all_counts();
+  for (const Queue* queue : catalog_.all()) {
+    if (queue->is_durable() || queue->is_remote()) continue;
+    QueueSummary& summary = figures[queue->id];
+    summary.consumers = queue->consumers.size();
+    set_counts(summary, *queue, counts, memory_.now);
+  }
+  return figures;
+}
+
+void Listings::set_remote_counts(BrokerId home, Figures figures) {
+  remote_counts_.erase(home);
+  if (!figures.empty()) remote_counts_.emplace(home, std::move(figures));
+}
+
+const QueueSummary* Listings::figures_of_remote(const Queue& queue) const {
+  const auto of_home = remote_counts_.find(queue.home);
+  if (of_home == remote_counts_.end()) return nullptr;
+  const auto found = of_home->second.find(queue.id_at_home);
+  return found == of_home->second.end() ? nullptr : &found->second;
 }
 
 Listings::StoreCounts Listings::read_counts(const Lane& current) {
@@ -53,6 +85,19 @@ std::shared_ptr<Results> Listings::list(const Submission& from, const StoreCount
     const auto& of_store = queue->is_durable() ? counts.durable : counts.in_memory;
     QueueSummary summary{
         queue->name, {queue->settings, &queue->spec()}, queue->patterns, queue->consumers.size()};
+    if (queue->is_remote()) {
+      const QueueSummary* figures = counts.has_other_brokers ? figures_of_remote(*queue) : nullptr;
+      if (figures == nullptr) continue;
+      summary.consumers = figures->consumers;
+      summary.counts = figures->counts;
+      summary.oldest_age = figures->oldest_age;
+      results->queues.push_back(std::move(summary));
+      continue;
+    }
+    if (const auto others = counts.other_consumers.find(queue->id);
+        queue->is_durable() && others != counts.other_consumers.end()) {
+      summary.consumers += others->second;
+    }
     summary.has_counts = of_store.has_value();
     if (of_store) set_counts(summary, *queue, *of_store, current.now);
     // These join the queue with the commit that releases this answer.

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <optional>
+#include <unordered_map>
 #include <vector>
 
 #include "broker/engine/catalog/catalog.h"
@@ -13,10 +15,19 @@ namespace holler::engine {
 // the last commit. If both answer, the shard ignores the second.
 class Listings {
  public:
+  // Only the figures of each summary are filled in.
+  using Figures = std::unordered_map<QueueId, QueueSummary>;
+
   Listings(Catalog& catalog, Lane& memory, Lane& durable_lane)
       : catalog_(catalog), memory_(memory), durable_lane_(durable_lane) {}
 
   Obstacle run(const Submission& from, Lane& current, Answer& answer);
+
+  // For the queues in memory whose home is this broker.
+  Figures count_own_in_memory();
+  // A remote queue is listed only if its home has given its figures. A scrape lists none, so that
+  // the metrics of all brokers add up.
+  void set_remote_counts(BrokerId home, Figures figures);
 
   // A scrape keeps no order with its client's other commands, so that those do not wait for the
   // disk either.
@@ -39,15 +50,20 @@ class Listings {
   struct StoreCounts {
     std::optional<BufferedStore::AllCounts> durable;  // Empty if they are not known.
     std::optional<BufferedStore::AllCounts> in_memory;
+    bool has_other_brokers = false;
+    std::unordered_map<QueueId, std::size_t> other_consumers;  // Of durable queues.
   };
 
   StoreCounts read_counts(const Lane& current);
   std::shared_ptr<Results> list(const Submission& from, const StoreCounts& counts, Lane& current);
+  // Null if its home has not given them.
+  const QueueSummary* figures_of_remote(const Queue& queue) const;
   void send_answer(const Scrape& scrape, const StoreCounts& counts, Lane& current);
 
   Catalog& catalog_;
   Lane& memory_;
   Lane& durable_lane_;
+  std::map<BrokerId, Figures> remote_counts_;
   std::vector<Scrape> scrapes_;
   bool has_new_scrapes_ = false;
 };

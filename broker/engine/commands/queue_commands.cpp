@@ -6,6 +6,7 @@
 
 #include "broker/core/topic/topic.h"
 #include "broker/engine/dispatch/auto_delete.h"
+#include "broker/engine/shared/shared_usage.h"
 
 namespace holler::engine {
 namespace {
@@ -51,7 +52,8 @@ Obstacle QueueCommands::run(const DeclareQueue& command, Task& task, Answer& ans
   if (!command.passive) cancel_auto_delete(queue);
   if (existed || queue.spec().expiry.unused) note_use(queue);
   if (existed) answer.count = count_waiting(queue);
-  answer.consumers = queue.consumers.size();
+  const std::size_t elsewhere = existed ? SharedUsage::other_consumers(queue) : 0;
+  answer.consumers = queue.consumers.size() + elsewhere;
   return {};
 }
 
@@ -77,7 +79,8 @@ Obstacle QueueCommands::run(const DeleteQueue& command, Task& task, Answer& answ
   const auto conflict = [&](std::string_view state) {
     return Error{ErrorCode::kConflict, fmt::format("the queue {} is {}", queue->name, state)};
   };
-  if (command.if_unused && !queue->consumers.empty()) return {conflict("in use")};
+  if (command.if_unused && (!queue->consumers.empty() || SharedUsage::other_consumers(*queue) > 0))
+    return {conflict("in use")};
   if (command.if_empty) {
     const Counts counts = queue->store().counts(queue->id);
     if (counts.waiting + counts.delayed + queue->stuck.count + queue->reserved.count > 0) {
@@ -181,8 +184,13 @@ Obstacle QueueCommands::run(const Consume& command, Task& task, Answer& answer) 
       parts_.workers.find_consumer(from.client, *queue, command.tag) == nullptr) {
     parts_.dispatcher.serve(*queue);
   }
+  // With a consumer here already, no other broker has an exclusive one.
+  if (queue->consumers.empty() && !command.only_prefetch) {
+    if (auto refusal = SharedUsage::check_consumer(*queue, command.exclusive))
+      return {std::move(refusal)};
+  }
   parts_.workers.find_or_add(from.client).user = name_of(from.user);
-  answer.is_queue_in_memory = !queue->is_durable();
+  answer.is_own_temporary = queue->owner == from.client;
   return {parts_.workers.add_consumer(from.client, *queue, command)};
 }
 

@@ -10,12 +10,19 @@ bool has_dead_letters(const Queue& queue) {
 
 }  // namespace
 
+void note_consumers_changed(const Queue& queue) {
+  if (queue.store().is_shared()) queue.lane->queues_to_report.insert(queue.id);
+}
+
 void note_use(Queue& queue) {
   queue.unused_since.reset();
   queue.wake();
+  if (queue.spec().expiry.unused) note_consumers_changed(queue);
 }
 
 void note_consumer_left(Queue& queue) {
+  if (queue.is_remote()) return;
+  note_consumers_changed(queue);
   if (queue.consumers.empty() && queue.spec().auto_delete) {
     queue.has_lost_last_consumer = true;
     queue.lane->queues_to_delete.insert(&queue);
@@ -45,8 +52,7 @@ Time check_auto_delete(Queue& queue) {
 Queue* take_queue_to_delete(Lane& lane) {
   while (!lane.queues_to_delete.empty()) {
     Queue* queue = lane.queues_to_delete.extract(lane.queues_to_delete.begin()).value();
-    // A shared queue may be in use on another broker.
-    if (!has_dead_letters(*queue) && !lane.store.is_shared() && lane.store.is_usable()) {
+    if (!has_dead_letters(*queue) && lane.store.is_usable()) {
       return queue;
     }
   }

@@ -42,6 +42,10 @@ void Dispatcher::dispatch(Lane& lane) {
 void Dispatcher::serve(Queue& queue, bool is_next_for_output) {
   if (!queue.store().is_usable()) return;
   Queue::Hints& hints = queue.hints;
+  if (queue.is_remote()) {
+    if (std::exchange(hints.may_have_jobs, false)) queue.lane->queues_to_forward.insert(queue.id);
+    return;
+  }
   if (hints.next_due <= queue.lane->now) {
     hints.next_due = Time::max();
     hints.may_have_jobs = true;
@@ -206,7 +210,7 @@ std::optional<Answer> Dispatcher::get(ClientId client, Queue& queue, const Get& 
 
 bool Dispatcher::deliver_directly(Queue& queue, OwnedMessage& message, bool may_move) {
   const auto next_is_no_ack = [&] {
-    return !queue.consumers.empty() &&
+    return !queue.consumers.empty() && !queue.is_remote() &&
            queue.consumers[queue.next_consumer % queue.consumers.size()]->no_ack;
   };
   // The consumers may change while the store is asked.

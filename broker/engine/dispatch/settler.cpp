@@ -94,7 +94,8 @@ std::size_t Settler::room_freed(ClientId client, const std::vector<Settle>& comm
       const bool is_discarded =
           command.action == Settle::Action::kDeadLetter &&
           queue.spec().dead_letters.target == QueueSpec::DeadLetters::Target::kDiscard;
-      if (queue.lane != &lane || (command.action != Settle::Action::kAck && !is_discarded)) {
+      if (queue.lane != &lane || queue.is_remote() ||
+          (command.action != Settle::Action::kAck && !is_discarded)) {
         continue;
       }
       if (const auto job = lane.store.read(queue.id, held->second.job)) {
@@ -142,6 +143,22 @@ void Settler::close(const Lane& lane, ClientId client, std::optional<ScopeId> sc
   std::erase_if(worker->requeued, [&](const auto& job) { return job.second == *scope; });
 }
 
+void Settler::take_back(const std::function<bool(const Queue&)>& is_chosen) {
+  for (auto& [id, worker] : workers_.all()) {
+    for (auto job = worker.held.begin(); job != worker.held.end();) {
+      const Queue& queue = *job->second.queue;
+      if (!is_chosen(queue)) {
+        ++job;
+        continue;
+      }
+      if (job->second.scope != 0) worker.requeued[job->first] = job->second.scope;
+      job = queue.spec().retry.counts_orderly_return
+                ? retry(worker, job, Duration(0))
+                : release(worker, job, {.action = Settlement::Action::kReturn});
+    }
+  }
+}
+
 void Settler::enforce_deadlines(Lane& lane, const PendingSettlements& find_pending) {
   Time& next = lane.next_deadline;
   if (next > lane.now) return;
@@ -154,6 +171,7 @@ void Settler::enforce_deadlines(Lane& lane, const PendingSettlements& find_pendi
     return !pending->contains(delivery);
   };
   for (auto& [id, worker] : workers_.all()) {
+    if (is_remote_client(id)) continue;  // Its own broker sees to its deadlines.
     for (auto job = worker.held.begin(); !worker.paused_since && job != worker.held.end();) {
       if (job->second.queue->lane != &lane) {
         ++job;
@@ -196,6 +214,8 @@ void Settler::apply(Worker& worker, Workers::Iterator job, Settle::Action action
 
 Workers::Iterator Settler::retry(Worker& worker, Workers::Iterator job,
                                  std::optional<Duration> delay) {
+  if (job->second.queue->is_remote())
+    return settle_at_home(worker, job, Settle::Action::kRetry, delay);
   const QueueSpec::Retry& retry = job->second.queue->spec().retry;
   const std::uint32_t attempt = job->second.attempt;
   if (retry.max_attempts != 0 && attempt >= retry.max_attempts) {
@@ -208,13 +228,25 @@ Workers::Iterator Settler::retry(Worker& worker, Workers::Iterator job,
 
 Workers::Iterator Settler::dead_letter(Worker& worker, Workers::Iterator job,
                                        Death::Reason reason) {
+  if (job->second.queue->is_remote())
+    return settle_at_home(worker, job, Settle::Action::kDeadLetter);
   dead_letters_.add({job->second.queue, job->second.job, job->second.bytes, reason});
   return workers_.release(worker, job);
 }
 
 Workers::Iterator Settler::release(Worker& worker, Workers::Iterator job, Settlement settlement) {
+  if (job->second.queue->is_remote()) {
+    const bool is_done = settlement.action == Settlement::Action::kRemove;
+    return settle_at_home(worker, job, is_done ? Settle::Action::kAck : Settle::Action::kReturn);
+  }
   settlement.job = job->second.job;
   job->second.queue->settle(settlement);
+  return workers_.release(worker, job);
+}
+
+Workers::Iterator Settler::settle_at_home(Worker& worker, Workers::Iterator job,
+                                          Settle::Action action, std::optional<Duration> delay) {
+  workers_.homes().settle(worker.id, job->second, action, delay);
   return workers_.release(worker, job);
 }
 

@@ -39,6 +39,9 @@ class Settler {
   void close(const Lane& lane, ClientId client, std::optional<ScopeId> scope, bool orderly,
              LastSent last_sent);
 
+  // Puts back all jobs that are held of these queues, as an orderly close would. Their clients are
+  // not told, and can no longer settle them.
+  void take_back(const std::function<bool(const Queue&)>& is_chosen);
   void enforce_deadlines(Lane& lane, const PendingSettlements& find_pending);
 
  private:
@@ -56,6 +59,9 @@ class Settler {
   Workers::Iterator retry(Worker& worker, Workers::Iterator job, std::optional<Duration> delay);
   Workers::Iterator dead_letter(Worker& worker, Workers::Iterator job, Death::Reason reason);
   Workers::Iterator release(Worker& worker, Workers::Iterator job, Settlement settlement);
+
+  Workers::Iterator settle_at_home(Worker& worker, Workers::Iterator job, Settle::Action action,
+                                   std::optional<Duration> delay = {});
 
   Workers& workers_;
   DeadLetters& dead_letters_;

@@ -62,14 +62,9 @@ Refusal Workers::add_consumer(ClientId client, Queue& queue, const Consume& comm
     return std::nullopt;
   }
   if (command.only_prefetch) return Error{ErrorCode::kNotSubscribed, "there is no such consumer"};
-  if (command.exclusive && queue.store().is_shared()) {
-    return Error{ErrorCode::kDenied,
-                 "the queue " + queue.name +
-                     " is shared with other brokers, so no consumer can have it to itself"};
-  }
   if (consumer_count_ >= caps_.consumers) return too_many("consumers", caps_.consumers);
   if (!queue.consumers.empty() && (command.exclusive || queue.consumers.front()->exclusive)) {
-    return Error{ErrorCode::kDenied, fmt::format("the queue {} is in exclusive use", queue.name)};
+    return in_exclusive_use(queue);
   }
   Worker& worker = find_or_add(client);
   if (worker.consumers.size() >= kMaxConsumersPerClient) {
@@ -79,6 +74,7 @@ Refusal Workers::add_consumer(ClientId client, Queue& queue, const Consume& comm
                               command.scope, command.no_ack, command.exclusive});
   queue.consumers.push_back(&worker.consumers.back());
   ++consumer_count_;
+  note_consumers_changed(queue);
   cancel_auto_delete(queue);
   note_use(queue);
   return std::nullopt;
@@ -108,6 +104,7 @@ void Workers::remove_consumer(Consumer& consumer) {
     if (job.consumer == &consumer) job.consumer = nullptr;
   }
   Queue& queue = *consumer.queue;
+  if (queue.is_remote() && !queue.is_dropped) homes_->cancel(consumer);
   const auto place = std::ranges::find(queue.consumers, &consumer);
   if (std::cmp_less(place - queue.consumers.begin(), queue.next_consumer)) --queue.next_consumer;
   queue.consumers.erase(place);
@@ -215,14 +212,22 @@ std::size_t Workers::credit_of(const Consumer& consumer) {
 
 bool Workers::can_take(const Consumer& consumer) const {
   const Worker& worker = *consumer.worker;
-  if (consumer.is_closing || credit_of(consumer) == 0 || worker.unsent_bytes >= window_ ||
-      worker.holds_last_attempt || worker.paused_since) {
+  if (consumer.is_closing || credit_of(consumer) == 0 || is_window_full(worker) ||
+      worker.holds_last_attempt || worker.paused_since ||
+      (is_transport_full_ && is_remote_client(worker.id))) {
     return false;
   }
   if (consumer.queue->wants_idle_worker) return worker.held.empty();
   return idle_workers_wanted_ == 0 ||
          std::ranges::none_of(worker.consumers,
                               [](const Consumer& other) { return other.queue->wants_idle_worker; });
+}
+
+void Workers::set_transport_full(bool is_full) {
+  if (!std::exchange(is_transport_full_, is_full) || is_full) return;
+  for (auto& [id, worker] : workers_) {
+    if (is_remote_client(id)) note_new_capacity(worker);
+  }
 }
 
 void Workers::set_wants_idle_worker(Queue& queue, bool wants) {
@@ -300,7 +305,7 @@ void Workers::committed() {
 // It ends every durable hold. Those that were committed go to `ended_holds_`, and so are restored.
 void Workers::undo_deliveries() {
   for (auto& [id, worker] : workers_) {
-    worker.unsent_bytes = 0;
+    if (!is_remote_client(id)) worker.unsent_bytes = 0;
     for (auto job = worker.held.begin(); job != worker.held.end();) {
       job->second.may_not_be_settled = false;  // Its client may never hear of the refusal.
       job = job->second.queue->is_durable() ? release(worker, job) : std::next(job);

@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "broker/engine/api/limits.h"
+#include "broker/engine/dispatch/queue_homes.h"
 #include "broker/engine/lane/queue.h"
 
 namespace holler::engine {
@@ -85,6 +86,10 @@ class Workers {
   // A worker gets no more jobs while `window` bytes of them have not left the broker.
   Workers(std::size_t window, const Caps& caps, Time now);
 
+  // It must be set before there is any remote queue.
+  void set_homes(QueueHomes& homes) { homes_ = &homes; }
+  QueueHomes& homes() const { return *homes_; }
+
   Worker* find(ClientId client);
   Worker& find_or_add(ClientId client);
   std::unordered_map<ClientId, Worker>& all() { return workers_; }
@@ -104,6 +109,7 @@ class Workers {
   // For a close that cannot run yet. With no scope, it is for all of them.
   void stop_deliveries(ClientId client, std::optional<ScopeId> scope);
   void remove_consumer(Consumer& consumer);
+  void end_consumer(Consumer& consumer, ConsumerEnded why);
   // Ends the queue's consumers, and sends each `why`. That does not auto-delete the queue.
   void end_consumers(Queue& queue, const ConsumerEnded& why);
   void end_forbidden_consumers(ClientId client, const core::Rights& rights);
@@ -116,7 +122,12 @@ class Workers {
   // How many more jobs it may hold.
   static std::size_t credit_of(const Consumer& consumer);
   std::size_t window_left(const Worker& worker) const { return window_ - worker.unsent_bytes; }
+  bool is_window_full(const Worker& worker) const { return worker.unsent_bytes >= window_; }
+  bool is_window_filling(const Worker& worker) const { return worker.unsent_bytes >= window_ / 2; }
   bool can_take(const Consumer& consumer) const;
+  // While the transport to other brokers is full, their clients get no jobs.
+  void set_transport_full(bool is_full);
+  bool is_transport_full() const { return is_transport_full_; }
   // While a queue's next job is a last attempt, its workers get no other jobs, until one is idle.
   void set_wants_idle_worker(Queue& queue, bool wants);
   // Jobs have been moved or removed directly in the store, and not by settling them.
@@ -155,7 +166,6 @@ class Workers {
   };
 
   void note_new_capacity(Worker& worker);
-  void end_consumer(Consumer& consumer, ConsumerEnded why);
 
   const std::size_t window_;
   const Caps caps_;
@@ -168,6 +178,8 @@ class Workers {
   std::size_t consumer_count_ = 0;
   std::size_t held_count_ = 0;
   std::size_t idle_workers_wanted_ = 0;
+  QueueHomes* homes_ = nullptr;
+  bool is_transport_full_ = false;
 };
 
 }  // namespace holler::engine

@@ -67,9 +67,17 @@ Definition definition_of(const Bind& binding) {
 }
 
 std::optional<Bind> read_binding(const Definition& definition) {
-  if (!definition.key.starts_with(kBindingKind)) return std::nullopt;
-  expect_end(value_of(definition));
-  FieldReader in(std::string_view(definition.key).substr(1));
+  if (definition.key.starts_with(kBindingKind)) expect_end(value_of(definition));
+  return read_binding_key(definition.key);
+}
+
+std::string_view exchange_name_in(std::string_view key) {
+  return key.starts_with(kExchangeKind) ? key.substr(1) : std::string_view();
+}
+
+std::optional<Bind> read_binding_key(std::string_view key) {
+  if (!key.starts_with(kBindingKind)) return std::nullopt;
+  FieldReader in(key.substr(1));
   Bind binding{in.text(), in.text(), in.flag(), in.text()};
   while (!in.at_end() && !in.failed()) binding.arguments.push_back({in.text(), in.optional_text()});
   expect_end(in);

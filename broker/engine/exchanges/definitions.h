@@ -21,6 +21,9 @@ Definition definition_of(const Bind& binding);
 // Each yields nothing for another kind, and throws StoreError for what it cannot read.
 std::optional<ExchangeDefinition> read_exchange(const Definition& definition);
 std::optional<Bind> read_binding(const Definition& definition);
+// The same for a key alone. The name is empty if it is not an exchange's.
+std::optional<Bind> read_binding_key(std::string_view key);
+std::string_view exchange_name_in(std::string_view key);
 [[noreturn]] void refuse_definition();
 
 // About the memory that it takes once it is loaded.

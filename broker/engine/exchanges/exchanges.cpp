@@ -89,17 +89,56 @@ void Exchanges::restore_memory_part() {
   is_part_of_durable_change_ = false;
 }
 
-std::vector<Definition> Exchanges::durable_definitions() const {
+void Exchanges::committed() {
+  for (const auto& [queue, definition] : std::exchange(removed_with_durable_, {})) {
+    if (observer_ != nullptr) observer_->on_definition(definition, /*added=*/false);
+  }
+}
+
+std::vector<Definition> Exchanges::definitions(const Lane& lane) const {
   std::vector<Definition> all;
   for (const auto& [name, exchange] : exchanges_) {
-    if (exchange.lane->is_durable && !exchange.is_built_in()) {
-      all.push_back(definition_of(exchange));
-    }
+    if (exchange.lane == &lane && !exchange.is_built_in()) all.push_back(definition_of(exchange));
+  }
+  for (const auto& [name, exchange] : exchanges_) {
     for (const auto& [key, binding] : exchange.bindings) {
-      if (binding.lane->is_durable) all.push_back(definition_of(binding.declared));
+      if (binding.lane == &lane) all.push_back(definition_of(binding.declared));
     }
   }
   return all;
+}
+
+bool Exchanges::load_in_memory(const Definition& definition) {
+  if (const std::optional<ExchangeDefinition> wanted = read_exchange(definition)) {
+    Exchange* exchange = find(wanted->name);
+    if (wanted->spec.durable || (exchange != nullptr && exchange->lane->is_durable)) return false;
+    if (exchange != nullptr && exchange->spec != wanted->spec) drop(*exchange);
+    add(*wanted, memory_);
+    return true;
+  }
+  const std::optional<Bind> binding = read_binding(definition);
+  const Exchange* source = binding ? find(binding->source) : nullptr;
+  if (source == nullptr) return false;
+  Queue* queue = binding->to_exchange ? nullptr : find_queue_(binding->destination);
+  const Exchange* exchange = binding->to_exchange ? find(binding->destination) : nullptr;
+  if (queue == nullptr && exchange == nullptr) return false;
+  if (source->lane->is_durable && (queue != nullptr ? queue->lane : exchange->lane)->is_durable)
+    return false;
+  add(*binding, queue, memory_);
+  return true;
+}
+
+void Exchanges::unload(const std::string& key) {
+  if (const std::optional<Bind> binding = read_binding_key(key)) {
+    Exchange* source = find(binding->source);
+    if (source == nullptr) return;
+    const auto found = source->bindings.find(key);
+    if (found != source->bindings.end() && !found->second.lane->is_durable)
+      unbind(*source, *binding);
+  } else if (Exchange* exchange = find(exchange_name_in(key));
+             exchange != nullptr && !exchange->lane->is_durable) {
+    drop(*exchange);
+  }
 }
 
 Exchange* Exchanges::find(std::string_view name) {
@@ -107,12 +146,19 @@ Exchange* Exchanges::find(std::string_view name) {
   return found == exchanges_.end() ? nullptr : &found->second;
 }
 
-Refusal Exchanges::check_room(const Definition& definition) const {
+Refusal Exchanges::check_addition(const Definition& definition, const Lane& lane) const {
   if (definition.key.size() + definition.value.size() > kMaxDefinitionSize) {
     return Error{ErrorCode::kTooLong, "the arguments of a declaration may have " +
                                           core::format_size(kMaxDefinitionSize)};
   }
-  return check_room(cost_of(definition));
+  if (auto refusal = check_room(cost_of(definition))) return refusal;
+  return observer_ != nullptr && !lane.is_durable ? observer_->check_addition() : Refusal();
+}
+
+void Exchanges::define(const Definition& definition, Lane& lane) {
+  lane.store.define(definition);
+  if (observer_ != nullptr && !lane.is_durable)
+    observer_->on_definition(definition, /*added=*/true);
 }
 
 Refusal Exchanges::check_room(std::size_t cost) const {
@@ -125,8 +171,8 @@ Refusal Exchanges::create(const ExchangeDefinition& exchange) {
   Lane& lane = exchange.spec.durable ? durable_lane_ : memory_;
   if (exchanges_.size() >= kMaxExchanges) return too_many("exchanges", kMaxExchanges);
   const Definition definition = definition_of(exchange);
-  if (auto refusal = check_room(definition)) return refusal;
-  lane.store.define(definition);
+  if (auto refusal = check_addition(definition, lane)) return refusal;
+  define(definition, lane);
   note_change(exchange.name, lane);
   add(exchange, lane);
   return std::nullopt;
@@ -173,7 +219,10 @@ void Exchanges::note_change(std::string_view name, const Lane& lane) {
 void Exchanges::erase_definition(const Definition& definition, Lane& lane) {
   lane.store.define({definition.key});
   bytes_ -= cost_of(definition);
-  if (is_part_of_durable_change_ && !lane.is_durable) {
+  if (lane.is_durable) return;
+  if (!is_part_of_durable_change_ || durable_lane_.store.is_syncing()) {
+    if (observer_ != nullptr) observer_->on_definition(definition, /*added=*/false);
+  } else {
     const std::optional<Bind> binding = read_binding(definition);
     removed_with_durable_.emplace(binding && !binding->to_exchange ? binding->destination : "",
                                   definition);
@@ -184,8 +233,8 @@ Refusal Exchanges::bind(const Bind& binding, Queue* queue, Lane& lane) {
   const Definition definition = definition_of(binding);
   if (find(binding.source)->bindings.contains(definition.key)) return std::nullopt;
   if (by_destination_.size() >= max_bindings_) return too_many("bindings", max_bindings_);
-  if (auto refusal = check_room(definition)) return refusal;
-  lane.store.define(definition);
+  if (auto refusal = check_addition(definition, lane)) return refusal;
+  define(definition, lane);
   // Such a binding can take messages to another exchange, or away from the alternate. A rollback
   // would change their route, so they wait for the commit.
   if (binding.to_exchange || find(binding.source)->spec.alternate) {
@@ -201,6 +250,7 @@ void Exchanges::add(const Bind& declared, Queue* queue, Lane& lane) {
   const auto [entry, added] = source.bindings.try_emplace(definition.key);
   if (!added) return;
   Binding& binding = entry->second;
+  source.is_unused = false;
   binding.declared = declared;
   binding.source = &source;
   binding.queue = queue;
@@ -274,10 +324,11 @@ void Exchanges::remove(Binding& binding) {
   source.by_key.erase({binding.declared.key, &binding});
   by_destination_.erase({destination_of(binding), &binding});
   source.bindings.erase(definition.key);
-  // Other brokers may have bindings of their own.
-  if (source.spec.auto_delete && source.bindings.empty() && !source.lane->store.is_shared()) {
-    pending_deletes_.insert(source.name);
-  }
+  if (!source.spec.auto_delete || !source.bindings.empty() ||
+      pending_deletes_.contains(source.name))
+    return;
+  source.is_unused = defer_deletion_ && defer_deletion_(source);
+  if (!source.is_unused) pending_deletes_.insert(source.name);
 }
 
 // A binding from the topics makes the shards pass on what is published to those that it matches.
@@ -290,11 +341,10 @@ void Exchanges::notify_shards(const Binding& binding, bool added) {
     pattern.append(pattern.empty() ? "" : ".").append(word == ">" ? "*" : word);
   }
   if (core::check_pattern(pattern)) return;
-  const bool durable = binding.queue != nullptr && binding.queue->is_durable();
+
   // The shards must not hear of a durable change before its commit.
   Lane& lane = is_part_of_durable_change_ ? durable_lane_ : *binding.lane;
-  lane.events.push_back(
-      {0, PatternChanged{.pattern = std::move(pattern), .added = added, .durable = durable}});
+  lane.events.push_back({0, PatternChanged{.pattern = std::move(pattern), .added = added}});
 }
 
 }  // namespace holler::engine

@@ -7,9 +7,11 @@
 #include <set>
 #include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "broker/core/topic/topic_map.h"
+#include "broker/engine/catalog/catalog_observer.h"
 #include "broker/engine/exchanges/definitions.h"
 #include "broker/engine/lane/queue.h"
 
@@ -34,6 +36,7 @@ struct Exchange : ExchangeDefinition {
   std::set<std::pair<std::string_view, Binding*>> by_key;  // For a direct exchange.
   core::TopicMap by_pattern;     // For a topic exchange. See encode_routing_key().
   std::uint64_t last_visit = 0;  // For Routing.
+  bool is_unused = false;        // It has lost its last binding, and its auto-deletion is deferred.
 
   bool is_built_in() const { return name.empty() || name.starts_with(kReservedPrefix); }
 };
@@ -49,6 +52,12 @@ class Exchanges {
   Exchanges(Lane& memory, Lane& durable_lane, FindQueue find_queue, std::size_t max_bindings,
             std::size_t max_bytes);
 
+  void set_observer(CatalogObserver& observer) { observer_ = &observer; }
+  // It is asked when an exchange is to be auto-deleted. If it returns true, it sees to that itself.
+  void set_deletion_deferrer(std::function<bool(const Exchange&)> defer) {
+    defer_deletion_ = std::move(defer);
+  }
+
   Exchange* find(std::string_view name);
   Exchange& topics() { return *topics_; }
   // A new number for each message that is routed, with which it marks where it has been.
@@ -63,23 +72,30 @@ class Exchanges {
   // For a queue in memory. Returns whether there were any such bindings.
   bool unbind_if(const Queue& queue, const std::function<bool(const Bind&)>& predicate);
 
-  std::vector<Definition> durable_definitions() const;
+  // The exchanges come before the bindings.
+  std::vector<Definition> definitions(const Lane& lane) const;
   // Makes these the durable exchanges and bindings. One in memory is dropped if a durable one has
   // its name.
   void replace_durable(std::span<const Definition> definitions);
   // Adds exchanges and bindings that a store has. It changes no store.
   void load(std::span<const Definition> definitions, Lane& lane);
+  // For what another broker has in memory. It replaces an exchange in memory that differs. False if
+  // it is durable here, or if it is a binding and an end is missing.
+  bool load_in_memory(const Definition& definition);
+  // Removes the exchange or binding with this key, if that is in memory.
+  void unload(const std::string& key);
   // Deleting something durable also deletes what is in memory and depends on it. After a rollback,
   // this brings that back.
   void restore_memory_part();
-  void committed() { removed_with_durable_.clear(); }
+  void committed();
 
   // The settings of queues share the limit on memory for definitions.
   Refusal check_room(std::size_t cost) const;
   void resize_definitions(std::size_t from, std::size_t to) { bytes_ += to - from; }
 
  private:
-  Refusal check_room(const Definition& definition) const;
+  Refusal check_addition(const Definition& definition, const Lane& lane) const;
+  void define(const Definition& definition, Lane& lane);
   void add(const ExchangeDefinition& exchange, Lane& lane);
   void add(const Bind& declared, Queue* queue, Lane& lane);
   void remove(Binding& binding);
@@ -96,6 +112,8 @@ class Exchanges {
   const std::size_t max_bytes_;
   std::map<std::string, Exchange, std::less<>> exchanges_;
   Exchange* topics_ = nullptr;
+  CatalogObserver* observer_ = nullptr;
+  std::function<bool(const Exchange&)> defer_deletion_;
   std::set<std::pair<const void*, Binding*>> by_destination_;
   // A chain of auto-deletes may be too long to recurse along.
   std::set<std::string> pending_deletes_;

@@ -83,13 +83,6 @@ Routing::Routes& Routing::find(Exchange& start, const OwnedMessage& message,
   return routes_;
 }
 
-Routing::Routes& Routing::find_relayed(const OwnedMessage& message, const core::User* sender) {
-  is_relayed_ = true;
-  find(catalog_.exchanges().topics(), message, sender);
-  is_relayed_ = false;
-  return routes_;
-}
-
 bool Routing::match(Exchange& exchange, std::string_view key) {
   if (exchange.name.empty()) {
     Queue* queue = catalog_.find(key);
@@ -193,7 +186,7 @@ void Routing::reach(Queue& queue, const Exchange& by, std::string_view key) {
 }
 
 bool Routing::may_publish(std::string_view key) const {
-  if (sender_ == nullptr || is_relayed_) return true;
+  if (sender_ == nullptr) return true;
   return is_public_topic(key) ? sender_->rights.may_publish(key)
                               : sender_->rights.may_publish_to_name(key);
 }

@@ -33,8 +33,6 @@ class Routing {
   // Valid until the next call. `sender` is null on a broker with no users.
   Routes& find(Exchange& start, const OwnedMessage& message, const core::User* sender,
                std::span<const std::string> extra_keys = {});
-  // Starts at kTopicExchange, for a message from another broker, which has checked its topic.
-  Routes& find_relayed(const OwnedMessage& message, const core::User* sender);
 
  private:
   // These return whether anything matched.
@@ -51,7 +49,7 @@ class Routing {
   std::uint64_t visit_ = 0;
   const OwnedMessage* message_ = nullptr;
   const core::User* sender_ = nullptr;
-  bool is_relayed_ = false;
+
   std::optional<Fields> headers_;  // Sorted, once they are needed.
   Routes routes_;
   std::vector<Exchange*> to_visit_;

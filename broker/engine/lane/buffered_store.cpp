@@ -43,7 +43,7 @@ std::size_t BufferedStore::room_for(std::size_t size, std::size_t copies) {
 }
 
 bool BufferedStore::has_room(std::size_t bytes) {
-  bytes += buffered_bytes_ + reserved_bytes_;
+  bytes += buffered_bytes_ + reserved_bytes_ + offered_bytes_;
   if (!quick([&] { return store_->has_room(bytes); })) return false;
   overdraft_ = 0;
   return true;

@@ -78,6 +78,8 @@ class BufferedStore {
   bool has_room(std::size_t bytes);
   // Room that is promised to messages which will be appended later.
   void set_reserved(std::size_t bytes) { reserved_bytes_ = bytes; }
+  // The same for messages that other brokers have offered.
+  void set_offered(std::size_t bytes) { offered_bytes_ = bytes; }
   // The room that must be there for `bytes`, if the same commit frees some. A full store may grow a
   // little this way, because a result is often somewhat larger than its job.
   std::size_t net_need(std::size_t bytes, std::size_t freed);
@@ -123,6 +125,7 @@ class BufferedStore {
   void define(Definition definition);
   // While the catalog is made to match the store, its changes are not written back.
   void set_syncing(bool syncing) { is_syncing_ = syncing; }
+  bool is_syncing() const { return is_syncing_; }
   CatalogChanges& changes() { return changes_; }
   const CatalogChanges& changes() const { return changes_; }
   // Whether changes to the catalog are written to this store now.
@@ -185,6 +188,7 @@ class BufferedStore {
   std::unordered_map<QueueId, Amount> appended_to_;
   std::size_t buffered_bytes_ = 0;
   std::size_t reserved_bytes_ = 0;
+  std::size_t offered_bytes_ = 0;
   std::size_t overdraft_ = 0;  // What net_need() has allowed since there last was room.
   std::uint64_t feed_append_count_ = 0;
   std::uint64_t calls_finished_ = 0;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -61,8 +62,10 @@ struct Lane {
   BufferedStore store;
   OutputBudget output;
   QueueSchedule schedule;
-  std::set<Queue*> queues_to_delete;  // See dispatch/auto_delete.h.
-  Time next_deadline = Time::max();   // No held job has an earlier deadline.
+  std::set<Queue*> queues_to_delete;    // See dispatch/auto_delete.h.
+  std::set<QueueId> queues_to_report;   // Shared ones whose use has changed. See SharedUsage.
+  std::set<QueueId> queues_to_forward;  // Remote ones that may have jobs here.
+  Time next_deadline = Time::max();     // No held job has an earlier deadline.
   Time next_tidy = now + kTidyInterval;
   Time backoff_until;  // After a disk error, the queues are not served until then.
   Work work;
@@ -85,6 +88,12 @@ struct Shortage {
   std::size_t bytes = 0;
 };
 
+// A publisher that has not waited for long waits for spare room too, or it would be blocked and
+// unblocked for every message.
+inline std::size_t headroom_after(Duration wait, std::size_t memory_limit) {
+  return wait < std::chrono::seconds(1) ? std::min(core::kMiB, memory_limit / 8) : 0;
+}
+
 // Why a command, or one message of it, cannot be finished now. It is empty on success.
 struct Obstacle {
   enum class Retry : std::uint8_t {
@@ -94,6 +103,8 @@ struct Obstacle {
     kInDurableLane,
     kInMemoryLane,
     kWithOutputBudget,
+    kAfterPeers,  // Once Task::until holds.
+    kInNewRound,  // Once other brokers have been asked about this entry.
   };
 
   Refusal refusal;

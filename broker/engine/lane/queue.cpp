@@ -53,6 +53,10 @@ Error no_queue(std::string_view name) {
   return {ErrorCode::kNoQueue, std::move(text)};
 }
 
+Error in_exclusive_use(const Queue& queue) {
+  return {ErrorCode::kDenied, fmt::format("the queue {} is in exclusive use", queue.name)};
+}
+
 Error locked(const Queue& queue) {
   return {ErrorCode::kLocked,
           fmt::format("the queue {} is exclusive to another connection", core::quote(queue.name))};

@@ -47,8 +47,13 @@ struct Queue : core::Subscriber {
     return settings->declared_name.empty() ? name : settings->declared_name;
   }
   bool is_durable() const { return lane->is_durable; }
+  bool is_remote() const { return home != 0; }
   BufferedStore& store() const { return lane->store; }
   bool is_exclusive_to(ClientId client) const { return spec().exclusive && owner == client; }
+  bool dead_letters_what_it_rejects() const {
+    return spec().overflow.action == QueueSpec::Overflow::Action::kRejectAndDeadLetter &&
+           spec().has_dead_letter_exchange();
+  }
   // The ttl that applies to all its jobs wherever they are, if it has one.
   std::optional<Duration> ttl_for_all() const {
     return spec().expiry.only_at_head ? std::nullopt : spec().expiry.ttl;
@@ -87,6 +92,14 @@ struct Queue : core::Subscriber {
   std::uint64_t created_in_durable_call = 0;
   bool has_logged_denial = false;  // Of dead letters that its declarer may not send.
 
+  // For a queue in memory in a cluster. If another broker has its jobs, that is its `home`, and it
+  // is remote. The store here then has only jobs that are on their way there.
+  BrokerId home = 0;
+  QueueId id_at_home = 0;
+  std::uint64_t stamp = 0;   // Of two queues with one name, the one with the higher stands.
+  BrokerId former_home = 0;  // It is still sending the jobs, and new ones wait for that.
+  Amount offered;            // Jobs that peers have been promised room for.
+
   // For Routing: the number of the last message that reached it, and that was denied entry.
   std::uint64_t last_visit = 0;
   std::uint64_t last_denial = 0;
@@ -118,5 +131,6 @@ struct Queue : core::Subscriber {
 
 Error no_queue(std::string_view name);
 Error locked(const Queue& queue);
+Error in_exclusive_use(const Queue& queue);
 
 }  // namespace holler::engine

@@ -4,6 +4,12 @@
 
 namespace holler::engine {
 
+namespace {
+
+constexpr std::size_t kMaxWaitingForHome = 4096;
+
+}  // namespace
+
 void RoomNeeded::add(const Placement& placement, std::size_t message_size) {
   std::size_t durable = 0;
   for (const Queue* queue : placement.queues) {
@@ -19,6 +25,12 @@ void RoomNeeded::add(const Placement& placement, std::size_t message_size) {
 }
 
 Refusal Admission::check_limit(Queue& queue, Amount more, bool counts_stuck) {
+  // Its home applies its limits, and only dead letters wait here.
+  if (queue.is_remote()) {
+    if (queue.store().size_at_most(queue.id).count + queue.reserved.count < kMaxWaitingForHome)
+      return std::nullopt;
+    return Error{ErrorCode::kQueueFull, "the broker that has the queue is behind"};
+  }
   const QueueSpec::Overflow& limit = queue.spec().overflow;
   if ((!limit.max_jobs && !limit.max_bytes) || !limit.rejects() || queue.is_dropped) {
     return std::nullopt;
@@ -27,8 +39,9 @@ Refusal Admission::check_limit(Queue& queue, Amount more, bool counts_stuck) {
   store.lock_out_others();
   const Amount stuck = counts_stuck && !limit.counts_all_jobs ? queue.stuck : Amount();
   const auto overflows = [&](Amount has) {
-    return is_over_limit(queue, {has.count + more.count + stuck.count + queue.reserved.count,
-                                 has.bytes + more.bytes + stuck.bytes + queue.reserved.bytes});
+    return is_over_limit(
+        queue, {has.count + more.count + stuck.count + queue.reserved.count + queue.offered.count,
+                has.bytes + more.bytes + stuck.bytes + queue.reserved.bytes + queue.offered.bytes});
   };
   if (!overflows(store.size_at_most(queue.id))) return std::nullopt;
 

@@ -54,11 +54,6 @@ bool would_cycle(const std::vector<Death>& deaths, const Queue& queue) {
   return deaths.size() >= kMaxDeaths;  // The oldest may have been forgotten.
 }
 
-bool dead_letters_what_it_rejects(const Queue* queue) {
-  return queue->spec().overflow.action == QueueSpec::Overflow::Action::kRejectAndDeadLetter &&
-         queue->spec().has_dead_letter_exchange();
-}
-
 // A message keeps the extra keys that it was published with until a queue gives it a new key.
 std::vector<std::string> extra_keys_of(const Envelope& envelope, FieldsReader read_fields) {
   std::vector<std::string> keys;
@@ -107,7 +102,7 @@ void DeadLetterRouter::route(DeadLetter& letter) {
 // The publisher is refused and keeps the message, so copies that a queue cannot have are left out.
 Obstacle DeadLetterRouter::route_rejected(const OwnedMessage& message,
                                           std::vector<Queue*> rejecting) {
-  std::erase_if(rejecting, std::not_fn(dead_letters_what_it_rejects));
+  std::erase_if(rejecting, std::not_fn(&Queue::dead_letters_what_it_rejects));
   if (rejecting.empty()) return {};
   Plan plan = make_plan(message, rejecting, Death::Reason::kOverflow);
   if (plan.needs_durable_lane) return {.retry = Obstacle::Retry::kInDurableLane};
@@ -206,7 +201,7 @@ bool DeadLetterRouter::plan_copy(Plan& plan, Queue& queue, const Envelope& envel
     added = more;
     return true;
   }
-  if (dead_letters_what_it_rejects(&queue)) {
+  if (queue.dead_letters_what_it_rejects() && !queue.is_remote()) {
     plan.was_rejected = true;
     plan.rejecting_queues.insert(&queue);
     plan.hops.push_back(
@@ -256,7 +251,7 @@ void DeadLetterRouter::write_copies(OwnedMessage message, Plan& plan) {
     copy.topic = as_topic(hop.envelope.key);
     copy.options = core::options_with(std::move(hop.envelope));
     copied_bytes_ += sizeof copy + copy.size();
-    parts_.writer.write(copy, hop.placement(), {0, hop.sender.get()});
+    parts_.writer.write(copy, hop.placement(), /*publisher=*/0);
   }
 }
 

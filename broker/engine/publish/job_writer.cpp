@@ -7,9 +7,9 @@
 
 namespace holler::engine {
 
-void JobWriter::write(OwnedMessage& message, const Placement& placement, Sender sender,
+void JobWriter::write(OwnedMessage& message, const Placement& placement, ClientId publisher,
                       std::string id) {
-  if (placement.to_subscribers) send_to_subscribers(message, placement.to_history, sender);
+  if (placement.to_subscribers) send_to_subscribers(message, placement.to_history, publisher);
   lane_.work.jobs_appended += placement.queues.size();
 
   const auto is_own = [this](const Queue* queue) { return queue->lane == &lane_; };
@@ -36,29 +36,30 @@ void JobWriter::write(OwnedMessage& message, const Placement& placement, Sender 
   lane_.store.flush_if_large();
 }
 
-void JobWriter::send_to_subscribers(const OwnedMessage& message, bool is_kept, Sender sender) {
-  std::string user = sender.user != nullptr ? sender.user->name : std::string();
+void JobWriter::send_to_subscribers(const OwnedMessage& message, bool is_kept, ClientId publisher) {
   if (is_kept && lane_.store.is_shared()) {
-    lane_.store.keep_in_feed(message, write_feed_note(sender.client, user, message.options.get()));
+    lane_.store.keep_in_feed(message, write_feed_note(publisher));
     return;
   }
   const std::uint64_t seq = is_kept ? lane_.store.keep(message) : 0;
-  lane_.events.push_back({sender.client, LiveMessage{{seq, message}, std::move(user)}});
+  lane_.events.push_back({publisher, LiveMessage{{seq, message}}});
 }
 
 void JobWriter::append(Queue& queue, OwnedMessage& message, bool may_move) {
+  const bool is_delayed = message.options && message.options->delay > Duration(0);
+  if (is_delayed || !dispatcher_.deliver_directly(queue, message, may_move))
+    store(queue, message, 0);
+}
+
+void JobWriter::store(Queue& queue, const OwnedMessage& message, std::uint32_t attempts) {
   static const core::MessageOptions kNoOptions;
   const core::MessageOptions& options = message.options ? *message.options : kNoOptions;
-  if (options.delay == Duration(0) && dispatcher_.deliver_directly(queue, message, may_move)) {
-    return;
-  }
-
   const QueueSpec& spec = queue.spec();
   const std::uint64_t priority =
       std::min<std::uint64_t>(options.envelope ? options.envelope->priority : options.priority,
                               spec.max_priority.value_or(0));
-  queue.store().append(
-      {queue.id, &message, options.key, static_cast<std::uint8_t>(priority), options.delay});
+  queue.store().append({queue.id, &message, options.key, static_cast<std::uint8_t>(priority),
+                        options.delay, attempts});
   queue.hints.may_expire_at_head |= (spec.expiry.only_at_head && spec.expiry.ttl) ||
                                     (options.envelope && options.envelope->expiration);
   queue.note_jobs();

@@ -18,17 +18,16 @@ constexpr Duration kRememberIds = std::chrono::minutes(10);
 // appends them only once its commit has succeeded, so a message that is refused is stored nowhere.
 class JobWriter {
  public:
-  struct Sender {
-    ClientId client = 0;
-    const core::User* user = nullptr;
-  };
-
   JobWriter(Lane& lane, Lane& memory, Dispatcher& dispatcher)
       : lane_(lane), memory_(memory), dispatcher_(dispatcher) {}
 
   // `message` must last until the lane's store is flushed, and may be moved from unless it is for
   // no queue. `id`, unless it is empty, is to be remembered in the store in memory.
-  void write(OwnedMessage& message, const Placement& placement, Sender sender, std::string id = {});
+  void write(OwnedMessage& message, const Placement& placement, ClientId publisher,
+             std::string id = {});
+
+  // Appends one job, which may have been delivered on another broker before.
+  static void store(Queue& queue, const OwnedMessage& message, std::uint32_t attempts);
 
   // For the durable lane.
   void committed();
@@ -41,7 +40,7 @@ class JobWriter {
     std::string id;
   };
 
-  void send_to_subscribers(const OwnedMessage& message, bool is_kept, Sender sender);
+  void send_to_subscribers(const OwnedMessage& message, bool is_kept, ClientId publisher);
   void append(Queue& queue, OwnedMessage& message, bool may_move);
 
   Lane& lane_;

@@ -8,6 +8,7 @@
 
 #include "broker/auth/rights.h"
 #include "broker/core/text/text.h"
+#include "broker/core/topic/topic.h"
 #include "broker/engine/api/names.h"
 #include "broker/engine/api/validation.h"
 
@@ -21,13 +22,6 @@ Error not_stored_durably() {
   return {ErrorCode::kStorage,
           "the shared store has not been reached since this broker started, so this has gone only "
           "to subscribers and to queues in memory"};
-}
-
-Error too_many_ids() {
-  return {ErrorCode::kLimit,
-          "the memory for the ids of recent publishes is full; try again later, use a durable "
-          "queue, or "
-          "raise --max-memory"};
 }
 
 // The router has checked this too, but the rights may have changed since.
@@ -52,11 +46,37 @@ bool may_reuse_route(const Placement& placement, const Publish& batch, std::size
          are_routed_alike(batch.entries[index], batch.entries[index + 1]);
 }
 
+}  // namespace
+
 std::size_t stored_size(const OwnedMessage& message) {
   return message.size() + (message.options ? message.options->key.size() : 0);
 }
 
-}  // namespace
+Error too_many_ids() {
+  return {ErrorCode::kLimit,
+          "the memory for the ids of recent publishes is full; try again later, use a durable "
+          "queue, or raise --max-memory"};
+}
+
+Error copies_too_large() {
+  return {
+      ErrorCode::kTooLong,
+      "its copies are too large for queues in memory; make them durable, or raise --max-memory"};
+}
+
+Obstacle as_the_batch_wants(const Publish& batch, Obstacle obstacle) {
+  if (!batch.waits_for_room) {
+    obstacle.shortage.reset();
+  } else if (obstacle.is_too_large) {
+    obstacle.refusal = copies_too_large();
+  }
+  return obstacle;
+}
+
+bool stops_the_batch(const Publish& batch, const Obstacle& obstacle) {
+  return !obstacle.refusal || obstacle.shortage ||
+         (batch.stops_at_error && obstacle.refusal->code != ErrorCode::kQueueFull);
+}
 
 // This is stored, so it must not change. The user is empty without a login.
 std::string PublishRunner::id_of(const OwnedMessage& message, const std::string& user) {
@@ -67,22 +87,14 @@ std::string PublishRunner::id_of(const OwnedMessage& message, const std::string&
   return id;
 }
 
-Obstacle PublishRunner::run(const Submission& from, Publish& batch, Progress& progress) {
-  const auto with_advice = [&](Obstacle obstacle) {
-    if (!batch.waits_for_room) {
-      obstacle.shortage.reset();
-    } else if (obstacle.is_too_large) {
-      obstacle.refusal = {ErrorCode::kTooLong,
-                          "its copies are too large for queues in memory; make them durable, or "
-                          "raise --max-memory"};
-    }
-    return obstacle;
-  };
+Obstacle PublishRunner::run(const Submission& from, Publish& batch, Progress& progress,
+                            RemoteCopies* remote) {
+  remote_ = remote;
   if (batch.is_transaction) {
     parts_.lane.work.needs_stable_routes = true;
     const Obstacle obstacle = publish_all_or_none(from, batch, progress);
     parts_.lane.work.needs_stable_routes = false;
-    return with_advice(obstacle);
+    return as_the_batch_wants(batch, obstacle);
   }
 
   Route route;
@@ -90,11 +102,8 @@ Obstacle PublishRunner::run(const Submission& from, Publish& batch, Progress& pr
     if (parts_.lane.work.is_enough()) return {.retry = Retry::kNextGroup};
     Obstacle obstacle = publish(from, batch, progress, route);
     if (!obstacle) continue;
-    obstacle = with_advice(std::move(obstacle));
-    if (!obstacle.refusal || obstacle.shortage ||
-        (batch.stops_at_error && obstacle.refusal->code != ErrorCode::kQueueFull)) {
-      return obstacle;
-    }
+    obstacle = as_the_batch_wants(batch, std::move(obstacle));
+    if (stops_the_batch(batch, obstacle)) return obstacle;
     progress.failures.push_back({progress.count, std::move(obstacle.refusal)});
   }
   return {};
@@ -104,28 +113,29 @@ Obstacle PublishRunner::publish(const Submission& from, Publish& batch, Progress
                                 Route& route) {
   Publish::Entry& entry = batch.entries[progress.count];
   OwnedMessage& message = entry.message;
-  if (entry.source == Source::kOtherBroker) return relay(message, batch.user, progress.lost_copies);
+  if (entry.source == Source::kRejected) return route_rejected(entry);
   if (!std::exchange(route.serves_next, false)) {
-    if (Obstacle obstacle = find_route(from, entry, route)) return obstacle;
+    if (Obstacle obstacle = find_agreed_route(from, batch, progress.count, route)) return obstacle;
   }
   const Placement placement = route.placement();
-  route.serves_next = may_reuse_route(placement, batch, progress.count);
-
+  route.serves_next = !route.needs_peers() && may_reuse_route(placement, batch, progress.count);
   Obstacle if_queues_unknown{route.may_lack_queues ? not_stored_durably() : Refusal()};
 
   // Before the check for room, because the first copy may be what has filled the queue.
-  const bool is_stored = route.to_history || !placement.queues.empty();
-  std::string id = is_stored ? id_of(message, batch.user) : std::string();
+  const std::string id = id_of(message, batch.user);
   Lane& id_lane = placement.is_durable() ? parts_.durable_lane : parts_.memory;
-  if (!id.empty()) {
-    if (id_lane.store.remembers(id)) {
-      return incomplete_ids_.contains(id) ? complete_in_memory(message, placement.queues, id)
-                                          : if_queues_unknown;
-    }
-    if (!id_lane.store.has_room_for_id()) return {too_many_ids()};
+  const bool keeps_id = !id.empty() && (route.to_history || !placement.queues.empty());
+  if (keeps_id && id_lane.store.remembers(id)) {
+    Obstacle obstacle = publish_repeat(entry, progress.count, route, id);
+    return obstacle ? obstacle : if_queues_unknown;
   }
+  if (keeps_id && !id_lane.store.has_room_for_id()) return {too_many_ids()};
 
-  if (Obstacle obstacle = check_limits(from.client, message, placement.queues)) return obstacle;
+  Obstacle at_limit = check_limits(from.client, message, placement.queues);
+  if (!route.remote.queues.empty() && at_limit.retry == Retry::kNever && !at_limit.shortage) {
+    if (Refusal refusal = remote_->reject(progress.count, message)) return {std::move(refusal)};
+  }
+  if (at_limit) return at_limit;
   if (parts_.eviction.make_room(placement.queues, stored_size(message))) {
     route = {};
     return publish(from, batch, progress, route);
@@ -134,23 +144,27 @@ Obstacle PublishRunner::publish(const Submission& from, Publish& batch, Progress
     return obstacle;
   }
 
-  if (!id.empty() && id_lane.is_durable) {
-    id_lane.store.remember(id, id_lane.now + kRememberIds);
-    if (id_lane.store.is_shared() && !std::ranges::all_of(placement.queues, &Queue::is_durable)) {
-      incomplete_ids_.erase(split_ids_.emplace_back(id));
-    }
-    id.clear();
-  }
+  if (keeps_id && id_lane.is_durable) id_lane.store.remember(id, id_lane.now + kRememberIds);
   if (if_queues_unknown) entry.mandatory = false;  // It is refused, and so is not returned as well.
-  write(from, entry, route, std::move(id), progress);
+  write(from, entry, route, id, progress);
   return if_queues_unknown;
 }
 
+// A shared store may commit although this broker sees a failure, and the copies in memory are then
+// not written. So with such a store the id is also remembered wherever there is one of those, and a
+// repeat makes up for any that is missing.
 void PublishRunner::write(const Submission& from, Publish::Entry& entry, const Route& route,
-                          std::string memory_id, Progress& progress) {
-  parts_.writer.write(entry.message, route.placement(), {from.client, from.user.get()},
-                      std::move(memory_id));
-  if (entry.mandatory && route.queues->empty() && !route.to_history) {
+                          const std::string& id, Progress& progress) {
+  const Placement placement = route.placement();
+  if (!route.remote.queues.empty())
+    remote_->add(progress.count, entry.message, id, route.remote.queues);
+  const bool is_id_for_memory =
+      !id.empty() && !std::ranges::all_of(placement.queues, &Queue::is_durable) &&
+      (!placement.is_durable() ||
+       (parts_.durable_lane.store.is_shared() && parts_.memory.store.has_room_for_id()));
+  parts_.writer.write(entry.message, placement, from.client, is_id_for_memory ? id : std::string());
+  if (entry.mandatory && placement.queues.empty() && route.remote.queues.empty() &&
+      !route.to_history) {
     progress.failures.push_back(
         {progress.count, std::nullopt, std::move(entry.message), route.to_subscribers});
   }
@@ -188,8 +202,7 @@ Obstacle PublishRunner::find_route(const Submission& from, Publish::Entry& entry
   if (auto refusal =
           by_exchange ? check_exchange(from, entry, exchange) : check_reply_topic(from, message))
     return {std::move(refusal)};
-  const Routing::Routes& routes =
-      routing_.find(*exchange, message, from.user.get(), entry.extra_keys);
+  Routing::Routes& routes = routing_.find(*exchange, message, from.user.get(), entry.extra_keys);
   if (must_wait_if(routes.is_provisional)) return {.retry = Retry::kInDurableLane};
   if (routes.denial) return {routes.denial};
   if (by_exchange) message.topic = as_topic(message.routing_key());
@@ -217,9 +230,50 @@ Obstacle PublishRunner::find_route(const Submission& from, Publish::Entry& entry
   if (route.may_lack_queues && catalog.state() == Catalog::State::kInDoubt) {
     return {durable.failure()};
   }
+  if (parts_.cluster.own_id != 0) split_off_remote(routes.queues, entry, route);
   if (!route.placement().is_durable()) return {};
   if (durable.failure()) return {durable.failure()};
   return {.retry = parts_.lane.is_durable ? Retry::kNever : Retry::kInDurableLane};
+}
+
+void PublishRunner::split_off_remote(std::vector<Queue*>& queues, const Publish::Entry& entry,
+                                     Route& route) {
+  const OwnedMessage& message = entry.message;
+  const bool is_local_topic =
+      !route.to_history && message.exchange() == kTopicExchange &&
+      std::ranges::any_of(parts_.cluster.local_topics, [&](const std::string& pattern) {
+        return core::matches(pattern, message.topic);
+      });
+  remote_queues_.clear();
+  std::erase_if(queues, [&](Queue* queue) {
+    // A temporary queue is a subscription, so it gets a local topic only from its own broker.
+    if (queue->is_remote() &&
+        !(is_local_topic && queue->spec().lifetime() == Lifetime::kTemporary)) {
+      remote_queues_.push_back(queue);
+    }
+    return queue->is_remote();
+  });
+  route.remote = {
+      .queues = remote_queues_,
+      .needs_subscribers = entry.mandatory && route.to_subscribers && !route.to_history &&
+                           !is_local_topic && queues.empty() && remote_queues_.empty(),
+      .has_local_part = !queues.empty() || route.to_subscribers || route.may_lack_queues};
+}
+
+Obstacle PublishRunner::find_agreed_route(const Submission& from, Publish& batch, std::size_t index,
+                                          Route& route) {
+  route.remote = {};
+  Obstacle obstacle = find_route(from, batch.entries[index], route);
+  if (obstacle.refusal || !route.needs_peers() || (remote_ != nullptr && remote_->covers(index)))
+    return obstacle;
+  return {.retry = Retry::kInNewRound};
+}
+
+std::optional<PublishRunner::RemoteRoute> PublishRunner::find_remote_route(const Submission& from,
+                                                                           Publish::Entry& entry) {
+  Route route;
+  if (find_route(from, entry, route).refusal || route.queues == nullptr) return std::nullopt;
+  return route.remote;
 }
 
 // A queue in memory that is full now may not be once this group's changes to it have taken effect:
@@ -234,8 +288,10 @@ Obstacle PublishRunner::check_limits(ClientId client, const OwnedMessage& messag
   Refusal last_refusal;
   std::vector<Queue*> rejecting;
   for (Queue* queue : queues) {
+    if (queue->former_home != 0) return {.retry = Retry::kAfterDelay};
     Refusal refusal = parts_.admission.check_limit(*queue, {1, message.payload.size()});
     if (!refusal) continue;
+    if (queue->offered.count > 0) return {.retry = Retry::kAfterDelay};
     if (may_change_with_commit(*queue, client)) return {.retry = Retry::kNextGroup};
     last_refusal = std::move(refusal);
     rejecting.push_back(queue);
@@ -245,23 +301,25 @@ Obstacle PublishRunner::check_limits(ClientId client, const OwnedMessage& messag
   return obstacle ? obstacle : Obstacle{std::move(last_refusal)};
 }
 
-Obstacle PublishRunner::complete_in_memory(OwnedMessage& message, std::vector<Queue*> queues,
-                                           const std::string& id) {
-  std::erase_if(queues, std::mem_fn(&Queue::is_durable));
-  if (Obstacle obstacle = check_limits(0, message, queues)) return obstacle;
-  if (Obstacle obstacle = parts_.admission.check_room({queues}, stored_size(message))) {
+// Each broker knows best whether its own queues in memory have had the message.
+Obstacle PublishRunner::publish_repeat(Publish::Entry& entry, std::size_t index, const Route& route,
+                                       const std::string& id) {
+  std::vector<Queue*> missed = *route.queues;
+  std::erase_if(missed, std::mem_fn(&Queue::is_durable));
+  if (!missed.empty() &&
+      (!parts_.durable_lane.store.is_shared() || parts_.memory.store.remembers(id) ||
+       !parts_.memory.store.has_room_for_id())) {
+    missed.clear();
+  }
+  if (Obstacle obstacle = check_limits(0, entry.message, missed)) return obstacle;
+  if (Obstacle obstacle = parts_.admission.check_room({missed}, stored_size(entry.message)))
     return obstacle;
+  if (!route.remote.queues.empty()) {
+    if (Refusal refusal = remote_->reject(index, entry.message)) return {std::move(refusal)};
+    remote_->add(index, entry.message, id, route.remote.queues);
   }
-  incomplete_ids_.erase(split_ids_.emplace_back(id));
-  parts_.writer.write(message, {queues}, {});
+  if (!missed.empty()) parts_.writer.write(entry.message, {missed}, /*publisher=*/0, id);
   return {};
-}
-
-void PublishRunner::roll_back() {
-  std::erase_if(incomplete_ids_, [&](const auto& id) { return id.second < parts_.lane.now; });
-  for (std::string& id : std::exchange(split_ids_, {})) {
-    incomplete_ids_[std::move(id)] = parts_.lane.now + kRememberIds;
-  }
 }
 
 Obstacle PublishRunner::publish_all_or_none(const Submission& from, Publish& batch,
@@ -287,9 +345,13 @@ Obstacle PublishRunner::admit_all(const Submission& from, Publish& batch) {
   std::unordered_map<Queue*, Amount> added;
   std::vector<Queue*> reached;
   RoomNeeded room;
-  for (Publish::Entry& entry : batch.entries) {
+  for (std::size_t index = 0; index < batch.entries.size(); ++index) {
+    const Publish::Entry& entry = batch.entries[index];
     Route route;
-    if (Obstacle obstacle = find_route(from, entry, route)) return obstacle;
+    if (Obstacle obstacle = find_agreed_route(from, batch, index, route)) return obstacle;
+    if (!route.remote.queues.empty()) {
+      if (Refusal refusal = remote_->reject(index, entry.message)) return {std::move(refusal)};
+    }
     if (route.may_lack_queues) {
       return {parts_.durable_lane.store.failure().value_or(store_unavailable())};
     }
@@ -302,6 +364,8 @@ Obstacle PublishRunner::admit_all(const Submission& from, Publish& batch) {
   }
   for (Queue* queue : reached) {
     Refusal refusal = parts_.admission.check_limit(*queue, added.at(queue));
+    if (queue->former_home != 0 || (refusal && queue->offered.count > 0))
+      return {.retry = Retry::kAfterDelay};
     if (refusal && may_change_with_commit(*queue, from.client)) return {.retry = Retry::kNextGroup};
     if (refusal) return {std::move(refusal)};
   }
@@ -322,38 +386,12 @@ Obstacle PublishRunner::admit_all(const Submission& from, Publish& batch) {
   return parts_.admission.check_room(room);
 }
 
-Obstacle PublishRunner::relay(OwnedMessage& message, const std::string& user, std::size_t& lost) {
-  UserPtr sender = parts_.find_user ? parts_.find_user(user) : nullptr;
-  if (parts_.find_user && !sender) {
-    sender = std::make_shared<core::User>();  // Unknown here, so it has no rights.
-  }
-  const Routing::Routes& routes = routing_.find_relayed(message, sender.get());
-  if (routes.is_provisional && !parts_.lane.is_durable) return {.retry = Retry::kInDurableLane};
-  std::vector<Queue*> queues = routes.queues;
-  std::erase_if(queues, std::mem_fn(&Queue::is_durable));
-  std::string id = id_of(message, user);
-  if (queues.empty() || (!id.empty() && parts_.memory.store.remembers(id))) return {};
-  if (parts_.eviction.make_room(queues, stored_size(message))) return relay(message, user, lost);
-
+Obstacle PublishRunner::route_rejected(const Publish::Entry& entry) {
   std::vector<Queue*> rejecting;
-  std::erase_if(queues, [&](Queue* queue) {
-    if (parts_.admission.check_limit(*queue, {1, message.payload.size()})) {
-      rejecting.push_back(queue);
-    }
-    return !rejecting.empty() && rejecting.back() == queue;
-  });
-  if (parts_.dead_letter_router.route_rejected(message, rejecting).retry == Retry::kInDurableLane) {
-    return {.retry = Retry::kInDurableLane};
+  for (const std::string& name : entry.extra_keys) {
+    if (Queue* queue = parts_.catalog.find(name)) rejecting.push_back(queue);
   }
-  lost += rejecting.size();
-  if (queues.empty() || parts_.admission.check_room({queues}, stored_size(message))) {
-    lost += queues.size();
-    return {};
-  }
-  // Its publisher cannot be refused, so a possible repeat is better than a loss.
-  if (!parts_.memory.store.has_room_for_id()) id.clear();
-  parts_.writer.write(message, {queues}, {}, std::move(id));
-  return {};
+  return parts_.dead_letter_router.route_rejected(entry.message, std::move(rejecting));
 }
 
 }  // namespace holler::engine

@@ -8,7 +8,6 @@ namespace holler::engine {
 namespace {
 
 constexpr Duration kCheckInterval{20};
-constexpr Duration kWaitForHeadroom = std::chrono::seconds(1);
 
 ScopeId scope_of(const Command& command) {
   const auto scope = [](const auto& each) -> ScopeId {
@@ -25,9 +24,7 @@ Error stopped_waiting() {
 }  // namespace
 
 BlockedClients::BlockedClients(Lane& memory, Lane& durable_lane, std::size_t memory_limit)
-    : memory_(memory),
-      durable_lane_(durable_lane),
-      headroom_(std::min(core::kMiB, memory_limit / 8)) {}
+    : memory_(memory), durable_lane_(durable_lane), memory_limit_(memory_limit) {}
 
 BlockedClients::Wait* BlockedClients::start(Task& task, Cause cause, Lane& current,
                                             Lane& checking_lane) {
@@ -40,7 +37,8 @@ BlockedClients::Wait* BlockedClients::start(Task& task, Cause cause, Lane& curre
     check_by(lanes_.memory, memory_.now + kCheckInterval);
     return nullptr;
   }
-  const bool is_immediate = cause == Cause::kNextGroup || cause == Cause::kOtherBrokers;
+  const bool is_immediate =
+      cause == Cause::kNextGroup || cause == Cause::kSharedCatalog || cause == Cause::kPeers;
   check_by(lanes_[checking_lane], is_immediate ? checking_lane.now : current.now + kCheckInterval);
   Wait& wait = waits_[client] = {.cause = cause, .lane = &checking_lane, .since = current.now};
   if (task.wait_number == 0) task.wait_number = ++last_wait_number_;
@@ -53,6 +51,8 @@ void BlockedClients::add(Task& task, Lane& current, const Obstacle& obstacle) {
   if (obstacle.retry == Obstacle::Retry::kWithOutputBudget) {
     start(task, Cause::kOutput, current, current);
     lanes_[current].wants_output = true;
+  } else if (obstacle.retry == Obstacle::Retry::kAfterPeers) {
+    start(task, Cause::kPeers, current, memory_);
   } else if (obstacle.retry == Obstacle::Retry::kAfterDelay) {
     start(task, Cause::kDelay, current, current);
   } else if (obstacle.retry != Obstacle::Retry::kNever) {
@@ -65,7 +65,7 @@ void BlockedClients::add(Task& task, Lane& current, const Obstacle& obstacle) {
 }
 
 void BlockedClients::await_other_brokers(Task& task, std::int64_t catalog_version) {
-  if (Wait* wait = start(task, Cause::kOtherBrokers, durable_lane_, durable_lane_)) {
+  if (Wait* wait = start(task, Cause::kSharedCatalog, durable_lane_, durable_lane_)) {
     wait->catalog_version = catalog_version;
   }
 }
@@ -100,7 +100,10 @@ bool BlockedClients::may_overtake(const Command& command, const Wait& wait) {
 bool BlockedClients::join_wait(Task& task) {
   const auto wait = waits_.find(task.submission.client);
   if (wait == waits_.end()) return false;
-  wait->second.tasks.push_back(task.take());
+  std::vector<Task>& tasks = wait->second.tasks;
+  Task taken = task.take();
+  if (wait->second.cause != Cause::kPeers || !merged_.merge(tasks.back(), taken))
+    tasks.push_back(std::move(taken));
   return true;
 }
 
@@ -124,16 +127,16 @@ bool BlockedClients::queue_if_blocked(Task& task, Lane& current) {
 // `wait` may be gone once the store has been asked.
 bool BlockedClients::is_finished(const Wait& wait, bool has_output) const {
   Lane& lane = *wait.lane;
+  if (const auto& until = wait.tasks.front().until) return until();
   if (wait.cause == Cause::kOutput) return has_output || lane.output.has_reserve();
   if (wait.cause == Cause::kNextGroup || wait.cause == Cause::kDelay || !lane.store.is_usable()) {
     return true;
   }
-  if (wait.cause == Cause::kOtherBrokers) {
+  if (wait.cause == Cause::kSharedCatalog) {
     return lane.store.shared().all_applied(wait.catalog_version);
   }
-  // At first it waits for spare room too, or it would be blocked and unblocked for every message.
   return lane.store.has_room(wait.bytes_wanted +
-                             (lane.now < wait.since + kWaitForHeadroom ? headroom_ : 0));
+                             headroom_after(lane.now - wait.since, memory_limit_));
 }
 
 std::vector<Task> BlockedClients::resume(Lane& current,
@@ -200,6 +203,15 @@ bool BlockedClients::has_unfinished_work() const {
       waits_, [](const auto& wait) { return wait.second.cause == Cause::kNextGroup; });
 }
 
+bool BlockedClients::awaits_peers_before(std::uint64_t sequence) const {
+  return std::ranges::any_of(waits_, [=](const auto& each) {
+    const Wait& wait = each.second;
+    const Task& first = wait.tasks.front();
+    return first.sequence < sequence && wait.cause != Cause::kStoreIsFull &&
+           (first.until || first.peer_work);
+  });
+}
+
 std::size_t BlockedClients::largest_shortage(const Lane& lane) const {
   std::size_t most = 0;
   for (const auto& [client, wait] : waits_) {
@@ -247,7 +259,8 @@ void BlockedClients::refuse_publishes(ClientId client, ScopeId scope, const Erro
 
   const auto is_refused = [&](const Task& task) {
     const auto* batch = std::get_if<Publish>(&task.submission.command);
-    return batch != nullptr && (scope == 0 || batch->scope == scope);
+    return batch != nullptr && !task.progress.awaits_remote_copies &&
+           (scope == 0 || batch->scope == scope);
   };
   if (is_refused(wait.tasks.front())) end_wait(client, wait, current);
   for (Task& task : std::exchange(wait.tasks, {})) {

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "broker/engine/lane/lane.h"
+#include "broker/engine/schedule/merged_batches.h"
 #include "broker/engine/schedule/task.h"
 
 namespace holler::engine {
@@ -37,6 +38,8 @@ class BlockedClients {
   Time next_run(const Lane& lane) const;
   // Whether any would go on without anybody's help.
   bool has_unfinished_work() const;
+  // Whether any that came before this Task::sequence waits for other brokers.
+  bool awaits_peers_before(std::uint64_t sequence) const;
   // The most room that is waited for in the lane's store.
   std::size_t largest_shortage(const Lane& lane) const;
 
@@ -52,9 +55,18 @@ class BlockedClients {
   // What they did in this group of the durable lane is undone.
   void roll_back(const Error& error);
   void shift_timers(Duration step);
+  // For all events, before they leave the engine.
+  void split_answers(Events& events) { merged_.split_answers(events); }
 
  private:
-  enum class Cause : std::uint8_t { kNextGroup, kDelay, kStoreIsFull, kOutput, kOtherBrokers };
+  enum class Cause : std::uint8_t {
+    kNextGroup,
+    kDelay,
+    kStoreIsFull,
+    kOutput,
+    kSharedCatalog,
+    kPeers
+  };
 
   struct Wait {
     Cause cause = Cause::kNextGroup;
@@ -83,7 +95,8 @@ class BlockedClients {
 
   Lane& memory_;
   Lane& durable_lane_;
-  const std::size_t headroom_;
+  const std::size_t memory_limit_;
+  MergedBatches merged_;
   std::map<ClientId, Wait> waits_;
   std::set<ClientId> closing_clients_;
   std::uint64_t last_wait_number_ = 0;

@@ -22,7 +22,7 @@ void Committer::commit() {
   parts_.dead_letters.committed();
   parts_.blocked.committed(lane);
   parts_.tasks.committed();
-  parts_.publish_runner.committed();
+
   // What the group has done to queues in memory takes effect only now.
   parts_.writer.committed();
   parts_.dead_letter_router.committed();
@@ -44,7 +44,7 @@ void Committer::roll_back(const StoreError& error) {
                             is_unknown ? "the outcome is unknown" : "nothing was changed")});
 
   parts_.tasks.roll_back();
-  parts_.publish_runner.roll_back();
+
   parts_.writer.roll_back();
   parts_.dead_letter_router.roll_back();
   parts_.dead_letters.roll_back();

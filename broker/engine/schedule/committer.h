@@ -27,7 +27,7 @@ class Committer {
     DeadLetters& dead_letters;
     DeadLetterRouter& dead_letter_router;
     JobWriter& writer;
-    PublishRunner& publish_runner;
+
     const Warn& warn;
   };
 

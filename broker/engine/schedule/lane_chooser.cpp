@@ -6,6 +6,8 @@ namespace holler::engine {
 
 LaneChoice LaneChooser::choose(const Task& task, const Lane& current) const {
   if (task.answer) return LaneChoice::kEither;
+  if (task.progress.needs_memory_lane || task.progress.awaits_remote_copies)
+    return LaneChoice::kMemory;
   const Command& command = task.submission.command;
   const auto has_durable_job = [&](const Settle& settle) {
     return parts_.settler.has_durable_job(task.submission.client, settle);

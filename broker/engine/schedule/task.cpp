@@ -7,7 +7,7 @@ namespace holler::engine {
 void Task::report(Answer& to) {
   to.count += progress.count;
   to.committed = progress.committed;
-  to.lost_copies = progress.lost_copies;
+
   const auto* batch = std::get_if<Publish>(&submission.command);
   to.has_independent_entries = batch != nullptr && !batch->stops_at_error;
   if (!progress.failures.empty()) {
@@ -24,7 +24,9 @@ Answer Task::make_answer(Refusal refusal) {
 
 std::optional<Answer> Task::make_partial_answer() const {
   const auto* batch = std::get_if<Publish>(&submission.command);
-  if (batch == nullptr || !batch->wants_partial_answers || progress.count == 0) return std::nullopt;
+  if (batch == nullptr || !batch->wants_partial_answers || progress.count == 0 ||
+      progress.awaits_remote_copies)
+    return std::nullopt;
   return Answer{.command_id = submission.command_id,
                 .count = progress.count,
                 .results = std::make_shared<Results>(Results{.failures = progress.failures}),
@@ -47,7 +49,7 @@ void refuse_after_rollback(Answer& answer, const Error& error) {
   Answer undone{.command_id = answer.command_id,
                 .refusal = error,
                 .count = answer.committed,
-                .lost_copies = answer.lost_copies,
+
                 .partial_entries = answer.partial_entries,
                 .survives_rollback = true};
   if (undone.count > 0 && !answer.has_independent_entries) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <unordered_set>
 #include <utility>
@@ -15,13 +16,18 @@ struct Progress {
   std::uint64_t count = 0;
   std::uint64_t committed = 0;  // Of that count.
   std::vector<EntryFailure> failures;
-  std::size_t lost_copies = 0;
+
   // For a purge or a redrive: its queue, and a mark that leaves out jobs which are added later.
   bool is_durable = false;
   QueueId queue = 0;
   store::JobStore::Mark mark = 0;
   bool durable_part_done = false;  // For a command that has a part in each lane.
+  // For a command that involves other brokers. It goes on in the memory lane if either is set.
+  bool needs_memory_lane = false;
+  bool awaits_remote_copies = false;  // So some of `count` must not be confirmed yet.
 };
+
+struct PeerWork;
 
 // A command inside the engine.
 struct Task {
@@ -41,8 +47,10 @@ struct Task {
   std::uint64_t wait_number = 0;  // Counts tasks as they first wait in BlockedClients.
   Progress progress;
   std::unique_ptr<Answer> answer;  // Set if it has finished, and its answer is held back.
-  bool has_new_rights = false;     // Its user has changed since a shard permitted it.
-  bool must_not_wait = false;      // Its scope is closing.
+  std::shared_ptr<PeerWork> peer_work;
+  std::function<bool()> until;  // It must not run again before this holds.
+  bool has_new_rights = false;  // Its user has changed since a shard permitted it.
+  bool must_not_wait = false;   // Its scope is closing.
 };
 
 // Turns an answer into a refusal that counts only what earlier commits have done.

@@ -14,15 +14,17 @@ void prepend(std::deque<Task>& queue, std::vector<Task> tasks) {
 
 }  // namespace
 
-void TaskQueues::add(Submission submission, bool is_urgent) {
+Task& TaskQueues::add(Submission submission, bool is_urgent) {
   Task task{std::move(submission), ++last_sequence_};
   if (const auto* update = std::get_if<UpdateRights>(&task.submission.command)) {
     NewRights& rights = new_rights_[task.submission.client];
     rights = {update->user, task.sequence, rights.unfinished_updates + 1};
   }
   std::deque<Task>& tasks = lanes_.memory.tasks;
-  is_urgent ? tasks.push_front(std::move(task)) : tasks.push_back(std::move(task));
+  return is_urgent ? tasks.emplace_front(std::move(task)) : tasks.emplace_back(std::move(task));
 }
+
+void TaskQueues::clear() { *this = {}; }
 
 void TaskQueues::put_back(const Lane& lane, std::vector<Task> tasks) {
   if (lane.is_durable) {

@@ -20,7 +20,9 @@ namespace holler::engine {
 class TaskQueues {
  public:
   // Every command begins in the memory lane. With `is_urgent`, it goes ahead of all others.
-  void add(Submission submission, bool is_urgent = false);
+  Task& add(Submission submission, bool is_urgent = false);
+  // Destroys all tasks.
+  void clear();
   std::uint64_t last_sequence() const { return last_sequence_; }
   // Puts tasks that have waited at the front of the lane's queue.
   void put_back(const Lane& lane, std::vector<Task> tasks);

@@ -49,15 +49,8 @@ void FeedReader::read_page() {
   Page page{entries, kPageOverhead};
   for (auto& entry : read.entries) {
     page.bytes += sizeof entry + entry.message.content.size();
-    FeedNote note = read_feed_note(entry.note);
-    if (!entry.is_own && memory_.store.is_open()) {
-      OwnedMessage copy = entry.message.content;
-      if (copy.envelope() != nullptr) note.options.envelope = *copy.envelope();
-      copy.options = std::make_shared<core::MessageOptions>(std::move(note.options));
-      publish_runner_.relay(copy, note.user, event.lost_copies);
-    }
-    entries->push_back(
-        {std::move(entry.message), entry.is_own ? std::optional(note.publisher) : std::nullopt});
+    entries->push_back({std::move(entry.message),
+                        entry.is_own ? std::optional(read_feed_note(entry.note)) : std::nullopt});
   }
   pages_.push_back(std::move(page));
   durable_lane_.events.push_back({0, std::move(event)});

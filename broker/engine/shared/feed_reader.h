@@ -4,18 +4,15 @@
 #include <cstdint>
 #include <deque>
 #include <memory>
-
-#include "broker/engine/publish/publish_runner.h"
+#include "broker/engine/lane/lane.h"
 
 namespace holler::engine {
 
 // Reads the kept messages of all brokers from a shared store, and passes them to the shards: that
-// is their only way to subscribers. Those of other brokers also go to the queues in memory, which
-// got this broker's own when they were published. It belongs to the durable lane.
+// is their only way to subscribers. It belongs to the durable lane.
 class FeedReader {
  public:
-  FeedReader(Lane& durable_lane, const Lane& memory, PublishRunner& publish_runner)
-      : durable_lane_(durable_lane), memory_(memory), publish_runner_(publish_runner) {}
+  explicit FeedReader(Lane& durable_lane) : durable_lane_(durable_lane) {}
 
   // The feed may have grown.
   void wake() { may_have_more_ = true; }
@@ -34,8 +31,7 @@ class FeedReader {
   void read_page();
 
   Lane& durable_lane_;
-  const Lane& memory_;
-  PublishRunner& publish_runner_;
+
   bool may_have_more_ = false;
   std::uint64_t own_messages_read_ = 0;
   std::deque<Page> pages_;

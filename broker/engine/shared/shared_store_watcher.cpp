@@ -22,18 +22,19 @@ std::optional<std::string_view> queue_of_removal(const Command& command) {
 
 }  // namespace
 
-void SharedStoreWatcher::poll() {
+SharedStoreWatcher::Session SharedStoreWatcher::poll() {
   BufferedStore& store = parts_.durable_lane.store;
-  if (!store.is_shared()) return;
+  if (!store.is_shared()) return Session::kSame;
   const auto changes = store.shared().poll(parts_.durable_lane.now);
   if (changes.disconnect_reason) {
     if (store.is_usable()) throw StoreError(StoreError::Kind::kUndone, *changes.disconnect_reason);
     if (std::exchange(logged_reason_, *changes.disconnect_reason) != *changes.disconnect_reason) {
       parts_.warn(fmt::format("the shared store is away: {}", logged_reason_));
     }
-    return;
+    return Session::kSame;
   }
   const bool is_back = !store.is_usable();
+  const Session session = logged_reason_.empty() ? Session::kFirst : Session::kAfterOutage;
   if (is_back) {
     store.set_failure(std::nullopt);
     if (!std::exchange(logged_reason_, {}).empty()) {
@@ -44,6 +45,7 @@ void SharedStoreWatcher::poll() {
   if (is_back || changes.history) parts_.feed.wake();
   if (changes.peers_advanced) parts_.blocked.check_soon(parts_.durable_lane);
   wake_queues(changes);
+  return is_back ? session : Session::kSame;
 }
 
 void SharedStoreWatcher::read_catalog(bool always) {
@@ -55,6 +57,7 @@ void SharedStoreWatcher::read_catalog(bool always) {
   } else if (has_changed) {
     parts_.sync.read_changes(known);
   }
+  if (always || has_changed) parts_.on_catalog_read(always);
 }
 
 void SharedStoreWatcher::wake_queues(const store::SharedStore::Changes& changes) {

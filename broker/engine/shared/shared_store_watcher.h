@@ -1,7 +1,9 @@
 #pragma once
 
 #include <deque>
+#include <functional>
 #include <string>
+#include <utility>
 
 #include "broker/engine/catalog/catalog_sync.h"
 #include "broker/engine/schedule/blocked_clients.h"
@@ -22,12 +24,16 @@ class SharedStoreWatcher {
     BlockedClients& blocked;
     FeedReader& feed;
     const Warn& warn;
+    // Called when the catalog has been read, with whether the store had been away.
+    std::function<void(bool)> on_catalog_read;
   };
 
-  explicit SharedStoreWatcher(const Parts& parts) : parts_(parts) {}
+  explicit SharedStoreWatcher(Parts parts) : parts_(std::move(parts)) {}
+
+  enum class Session : std::uint8_t { kSame, kFirst, kAfterOutage };
 
   // Before each group: takes in what the others have done, and whether the store can be reached.
-  void poll();
+  Session poll();
   // Has the store look up the ids of these publishes with one query.
   void prefetch_ids(const std::deque<Task>& tasks);
   // Before a change to the durable catalog: locks it, and makes sure that this broker has the

@@ -79,7 +79,7 @@ void Subscriptions::consume(const v1::Consume& frame) {
         pending_.erase(tag);
         if (!answer.refusal) queues_[tag] = name;
         v1::ServerFrame result = result_frame(id, answer.refusal);
-        result.mutable_result()->set_in_memory(answer.is_queue_in_memory &&
+        result.mutable_result()->set_temporary(answer.is_own_temporary &&
                                                context_.broker().id_in_cluster != 0);
         writer_.write(result);
       });

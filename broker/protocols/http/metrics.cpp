@@ -39,8 +39,6 @@ constexpr auto kMetrics = std::to_array<Metric>({
      "The longest wait for storage, now or in the last 30 seconds."},
     {"cluster_connected", "cluster_connected", "1 while this broker of a cluster reaches Valkey."},
     {"cluster_gaps", "cluster_gaps_total", "Times that it may have missed others' messages."},
-    {"cluster_jobs_lost", "cluster_jobs_lost_total",
-     "Messages from other brokers that an in-memory queue could not take."},
     {"tls_certificate_expiry", "tls_certificate_expiry_timestamp_seconds",
      "When the first certificate of the broker's chain expires."},
     {"uptime_seconds", "uptime_seconds", "Time since the broker started."},

@@ -23,7 +23,7 @@ ClusterLink::ClusterLink(const Setup& setup)
       reply_suffix_(fmt::format(".{:016x}", setup.bridge.broker_id())),
       writer_(static_cast<std::uint32_t>(setup.shard.index)),
       replier_timer_(setup.shard.loop, [this] { resume_repliers(); }),
-      relay_(setup.shard, setup.storage),
+
       switchovers_(setup.shard, setup.bridge, setup.channel, setup.storage, setup.clients) {}
 
 bool ClusterLink::is_cluster_wide(std::string_view topic) const {
@@ -46,7 +46,7 @@ bool ClusterLink::gap_affects(std::string_view pattern) const {
 void ClusterLink::forward(const core::Batch& batch, const pubsub::Publisher& publisher) {
   const core::User* user = publisher.account();
   if (!core::is_internal(batch.topic)) {
-    write(batch, user != nullptr ? std::string_view(user->name) : "");
+    write(batch);
   } else if (user != nullptr) {
     forward_replies(batch, *user);
   }
@@ -56,15 +56,14 @@ void ClusterLink::forward_stored(core::ClientId publisher, const engine::LiveMes
   const core::OwnedMessage& content = live.message.content;
   if (shard_of(publisher) != setup_.shard.index || !is_cluster_wide(content.topic)) return;
   const core::Message message = content.view();
-  write({.publisher = publisher, .topic = content.topic, .messages = {&message, 1}}, live.user);
+  write({.publisher = publisher, .topic = content.topic, .messages = {&message, 1}});
 }
 
-void ClusterLink::write(const core::Batch& batch, std::string_view user) {
-  writer_.add(batch, user);
+void ClusterLink::write(const core::Batch& batch) {
+  writer_.add(batch);
   if (is_full()) setup_.throttle.pause(batch.publisher);
 }
 
-// No queue takes a reply, so it needs neither options nor a user.
 void ClusterLink::forward_replies(core::Batch batch, const core::User& user) {
   std::size_t bytes = batch.payload_bytes;
   for (const core::Message& message : batch.messages) bytes += message.headers.size();
@@ -72,7 +71,7 @@ void ClusterLink::forward_replies(core::Batch batch, const core::User& user) {
       setup_.replies.decide(batch.topic, user, batch.messages.size(), bytes);
   if (forwarded == 0) return;
   batch.messages = batch.messages.first(forwarded);
-  write(batch, "");
+  write(batch);
   if (pause <= Clock::duration()) return;
   Client* replier = setup_.clients.find(batch.publisher);
   if (replier == nullptr || replier->is_paused()) return;
@@ -102,11 +101,11 @@ void ClusterLink::read() {
     if (entries_.empty()) {
       setup_.bridge.take_entries(shard.index, entries_);
       if (entries_.empty()) break;
-      // A queue whose pattern was confirmed before these were published must get them.
+      // A subscription that was confirmed before these were published must get them.
       setup_.channel.read();
     }
     has_more_to_read_ = work_in_round_ >= setup_.router.work_per_round();
-    if (has_more_to_read_ || relay_.must_wait()) break;
+    if (has_more_to_read_) break;
     if (const cluster::Entry* entry = entries_.front().get()) {
       if (entry->batch_count() == 0) {
         receive_control(*entry);
@@ -123,7 +122,6 @@ void ClusterLink::read() {
     entries_.pop_front();
     next_batch_ = 0;
   }
-  relay_.send();
 }
 
 void ClusterLink::receive_control(const cluster::Entry& entry) {
@@ -142,12 +140,19 @@ void ClusterLink::mark_cut(const engine::MarkCut& mark) {
                      .other_client = mark.other_client});
 }
 
+// Each shard's router knows the subscriptions of all.
+void ClusterLink::find_subscribers(const engine::FindSubscribers& question) {
+  if (setup_.shard.index != 0) return;
+  engine::SubscribersFound found{question.peer, question.call, question.topics};
+  std::erase_if(found.topics, [this](const std::string& topic) {
+    return !setup_.router.has_subscribers(topic, nullptr);
+  });
+  setup_.storage.submit_without_answer(engine::kFirstInternalClient, std::move(found));
+}
+
 std::size_t ClusterLink::deliver(const cluster::Entry& entry, std::size_t batch) {
   const std::string_view topic = entry.topic(batch);
   if (!is_cluster_wide(topic)) return kRemoteBatchWork;
-  if (setup_.shard.index == 0 && setup_.router.stored_topics().match(topic).has_memory_queue) {
-    relay_.add(entry, batch);
-  }
   std::size_t bytes = 0;
   const std::size_t receivers = setup_.router.deliver_remote(topic, [&] {
     bytes = entry.read(batch, messages_);

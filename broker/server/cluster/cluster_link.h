@@ -14,10 +14,10 @@
 #include "broker/net/events.h"
 #include "broker/pubsub/router.h"
 #include "broker/server/cluster/cluster_view.h"
-#include "broker/server/cluster/queue_relay.h"
 #include "broker/server/cluster/shard_switchovers.h"
 #include "broker/server/memory/memory_throttle.h"
 #include "broker/server/shards/shard_channel.h"
+#include "broker/server/storage/storage_link.h"
 
 namespace holler::server {
 
@@ -25,7 +25,7 @@ class ClientTable;
 class ClusterSurvey;
 
 // One shard's side of the bridge to the other brokers: it forwards what the shard's clients
-// publish, and delivers what comes back. The first shard also feeds the in-memory queues.
+// publish, and delivers what comes back.
 class ClusterLink final : public ClusterView {
  public:
   struct Setup {
@@ -53,13 +53,14 @@ class ClusterLink final : public ClusterView {
   bool has_more_to_read() const override { return has_more_to_read_; }
   ShardSwitchovers* switchovers() override { return &switchovers_; }
   void mark_cut(const engine::MarkCut& mark) override;
+  void find_subscribers(const engine::FindSubscribers& question) override;
 
  private:
   using Clock = std::chrono::steady_clock;
 
   // False if --cluster-local keeps it on each broker.
   bool is_cluster_wide(std::string_view topic) const;
-  void write(const core::Batch& batch, std::string_view user);
+  void write(const core::Batch& batch);
   void forward_replies(core::Batch batch, const core::User& user);
   void resume_repliers();
   void receive_control(const cluster::Entry& entry);
@@ -73,7 +74,6 @@ class ClusterLink final : public ClusterView {
   std::multimap<Clock::time_point, core::ClientId> paused_repliers_;
   net::Timer replier_timer_;
 
-  QueueRelay relay_;
   ShardSwitchovers switchovers_;
   cluster::Bridge::Entries entries_;
   std::size_t next_batch_ = 0;  // Of the first entry.

@@ -29,6 +29,7 @@ class ClusterView : public pubsub::OtherBrokers {
   // Null outside a cluster.
   virtual ShardSwitchovers* switchovers() { return nullptr; }
   virtual void mark_cut(const engine::MarkCut& /*mark*/) {}
+  virtual void find_subscribers(const engine::FindSubscribers& /*question*/) {}
 };
 
 }  // namespace holler::server

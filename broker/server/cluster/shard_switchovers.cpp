@@ -19,8 +19,7 @@ bool ShardSwitchovers::overlaps_local_topics(std::string_view pattern) const {
 // In the name of no client, because a client's commands wait for its earlier ones, and those may
 // be waiting for the durable store.
 void ShardSwitchovers::mark_all_shards(const engine::MarkCut& command) {
-  constexpr core::ClientId kNoClient = UINT64_MAX;
-  storage_.submit_without_answer(kNoClient, command);
+  storage_.submit_without_answer(engine::kFirstInternalClient, command);
 }
 
 void ShardSwitchovers::mark(cluster::Marker marker) {

@@ -27,7 +27,8 @@ class ClientAdmin final : public session::Admin {
     return !services_.shard.is_stopping && services_.broker.engine_runner.status().healthy;
   }
   bool knows_queues() const override {
-    return services_.broker.engine_runner.status().has_read_catalog;
+    const auto status = services_.broker.engine_runner.status();
+    return status.has_read_catalog && status.knows_cluster;
   }
   bool is_draining() const override { return services_.broker.is_draining; }
   std::optional<bool> is_cluster_connected() const override {

@@ -13,7 +13,6 @@ struct alignas(64) Stats : pubsub::Counters {
   Counter paused_publishers;
   Counter slow_consumers;
   Counter login_failures;
-  Counter cluster_jobs_lost;
 
   Counter memory_input;
   Counter memory_subscriptions;

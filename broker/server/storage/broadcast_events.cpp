@@ -15,7 +15,6 @@ void BroadcastEvents::receive(core::ClientId /*none*/, const engine::FeedMessage
   for (const auto& [kept, publisher] : *feed.entries) {
     deliver(publisher.value_or(pubsub::kRemotePublisher), kept);
   }
-  if (shard_.index == 0) shard_.stats.cluster_jobs_lost.add(feed.lost_copies);
 }
 
 void BroadcastEvents::deliver(core::ClientId publisher, const store::KeptMessage& kept) {

@@ -30,6 +30,9 @@ class BroadcastEvents {
   void receive(core::ClientId publisher, const engine::LiveMessage& live);
   void receive(core::ClientId none, const engine::FeedMessages& feed);
   void receive(core::ClientId /*none*/, const engine::MarkCut& mark) { cluster_.mark_cut(mark); }
+  void receive(core::ClientId /*none*/, const engine::FindSubscribers& question) {
+    cluster_.find_subscribers(question);
+  }
   void receive(core::ClientId /*none*/, const engine::PatternChanged& change) {
     router_.stored_topics().apply(change);
   }

@@ -147,8 +147,9 @@ void Consumers::on_ended(const Consumer& consumer, const engine::ConsumerEnded& 
   } else if (ended.lost) {
     channel_.fail(
         {kResourceError,
-         fmt::format("the queue {} was dropped for want of memory, or its storage has failed",
-                     core::quote(ended.queue))});
+         fmt::format(
+             "the queue {} was dropped for want of memory, or its storage or broker has failed",
+             core::quote(ended.queue))});
   }
   remove(ended.tag);
 }

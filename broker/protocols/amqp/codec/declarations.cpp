@@ -71,12 +71,9 @@ core::Refusal compare(const QueueSpec& wanted, const engine::ExistingQueue& queu
        {"arguments", !is_exact || wanted.annotations == actual.annotations}});
 }
 
-core::Refusal check_new(std::string_view name, const QueueSpec& spec, bool is_shared) {
-  if (name.starts_with(engine::kReservedPrefix) && !spec.server_named) {
-    return engine::reserved_name(name);
-  }
-  if (!is_shared || (!spec.auto_delete && !spec.expiry.unused)) return std::nullopt;
-  return engine::cannot_be_shared("queue", spec.auto_delete ? "auto_delete" : "x-expires");
+core::Refusal check_new(std::string_view name, const QueueSpec& spec) {
+  if (!name.starts_with(engine::kReservedPrefix) || spec.server_named) return std::nullopt;
+  return engine::reserved_name(name);
 }
 
 core::Refusal check_redeclaration(std::string_view name, const QueueSpec& spec,
@@ -123,11 +120,10 @@ engine::DeclareQueue declare_queue(std::string name, const QueueArguments& argum
                                    bool server_named) {
   engine::DeclareQueue command{std::move(name), spec_of(arguments)};
   command.spec.server_named = server_named;
-  command.check = [name = command.name, spec = command.spec, limit = arguments.delivery_limit](
-                      const engine::ExistingQueue* existing, bool is_shared) {
+  command.check = [name = command.name, spec = command.spec,
+                   limit = arguments.delivery_limit](const engine::ExistingQueue* existing) {
     if (auto refusal = engine::check_range("x-delivery-limit", limit, 0, INT32_MAX)) return refusal;
-    return existing == nullptr ? check_new(name, spec, is_shared)
-                               : check_redeclaration(name, spec, *existing);
+    return existing == nullptr ? check_new(name, spec) : check_redeclaration(name, spec, *existing);
   };
   return command;
 }

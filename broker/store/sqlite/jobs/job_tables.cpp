@@ -45,7 +45,8 @@ std::vector<NewJob> grouped_by_queue(std::span<const NewJob> jobs) {
 }
 
 bool share_a_range(const NewJob& a, const NewJob& b) {
-  return a.queue == b.queue && a.priority == b.priority && a.delay == b.delay && a.key == b.key;
+  return a.queue == b.queue && a.priority == b.priority && a.delay == b.delay && a.key == b.key &&
+         a.attempts == b.attempts;
 }
 
 bool settle_together(const Settlement& a, const Settlement& b) {
@@ -98,6 +99,7 @@ void JobTables::append(std::span<const NewJob> jobs, Time now) {
                  .last = position - 1,
                  .count = std::ssize(group),
                  .priority = job.priority,
+                 .attempts = job.attempts,
                  .joined = now,
                  .due = due_after(job.delay, now),
                  .key = std::string(job.key)});

@@ -1,0 +1,277 @@
+#include "broker/engine/cluster/catalog_mirror.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <tuple>
+#include <unordered_set>
+#include <utility>
+
+#include "broker/core/limits.h"
+#include "broker/core/topic/topic.h"
+#include "broker/engine/api/names.h"
+#include "broker/engine/api/validation.h"
+#include "broker/engine/catalog/queue_settings.h"
+#include "broker/engine/cluster/wire.h"
+#include "broker/engine/exchanges/definitions.h"
+
+namespace holler::engine {
+namespace {
+
+void describe_queue(const Queue& queue, peer::Change& change) {
+  change.set_stamp(queue.stamp);
+  peer::Queue& out = *change.mutable_queue();
+  out.set_name(std::string(queue.declared_name()));
+  out.set_settings(encode(*queue.settings));
+  out.set_id(queue.id);
+  if (queue.dead_letter_queue != nullptr) out.set_dead_letter_id(queue.dead_letter_queue->id);
+}
+
+void describe_pattern(const Queue& queue, const std::string& pattern, peer::Change& change) {
+  change.mutable_pattern()->set_queue(queue.name);
+  change.mutable_pattern()->set_pattern(pattern);
+}
+
+bool is_spec_in_memory(const QueueSpec& spec) {
+  return spec.lifetime() != Lifetime::kDurable && !spec.is_dead_letter_queue() &&
+         (spec.expiry.only_at_head || spec.has_dead_letter_queue()) &&
+         !first_refusal({check_range("", spec.retry.backoff, Duration(0)),
+                         check_range("", spec.retry.deadline, Duration(0)),
+                         check_range("", spec.expiry.ttl, Duration(0)),
+                         check_range("", spec.expiry.unused, Duration(0))});
+}
+
+void set_home(Queue& queue, BrokerId home, std::uint64_t stamp, const peer::Queue& there) {
+  for (Queue* each : {&queue, queue.dead_letter_queue}) {
+    if (each == nullptr) continue;
+    each->home = home;
+    each->stamp = stamp;
+    each->id_at_home = each == &queue ? there.id() : there.dead_letter_id();
+    each->former_home = 0;
+    each->hints = {};
+    each->wake();
+  }
+}
+
+}  // namespace
+
+Refusal CatalogMirror::check_addition() const {
+  return parts_.links.is_cut_off() ? peers_unreachable() : Refusal();
+}
+
+void CatalogMirror::on_queue_created(Queue& queue) {
+  queue.stamp = parts_.links.next_stamp();
+  if (queue.dead_letter_queue != nullptr) queue.dead_letter_queue->stamp = queue.stamp;
+  describe_queue(queue, parts_.links.announce());
+}
+
+void CatalogMirror::on_queue_dropped(const Queue& queue) {
+  peer::Change& change = parts_.links.announce();
+  change.set_is_removal(true);
+  change.mutable_queue()->set_name(queue.name);
+}
+
+void CatalogMirror::on_pattern(const Queue& queue, const std::string& pattern, bool added) {
+  peer::Change& change = parts_.links.announce();
+  change.set_is_removal(!added);
+  describe_pattern(queue, pattern, change);
+}
+
+const Queue* CatalogMirror::memory_queue_of(const Definition& definition) const {
+  const std::optional<Bind> binding = read_binding_key(definition.key);
+  const Queue* queue =
+      binding && !binding->to_exchange ? parts_.catalog.find(binding->destination) : nullptr;
+  return queue != nullptr && !queue->is_durable() ? queue : nullptr;
+}
+
+void CatalogMirror::on_definition(const Definition& definition, bool added) {
+  const Queue* queue = memory_queue_of(definition);
+  // It goes because of another broker's change to the durable catalog. This broker may be late to
+  // see that, and the definition may since have been made again.
+  const bool is_catching_up = parts_.durable_lane.store.is_syncing();
+  std::uint64_t stamp = 0;
+  if (queue != nullptr) {
+    if (queue->is_dropped || is_applying_ || (is_catching_up && queue->is_remote())) return;
+  } else if (is_catching_up) {
+    stamps_.forget(definition.key);
+    return;
+  } else {
+    stamp = is_applying_ ? stamps_.find(definition.key).time : parts_.links.next_stamp();
+    stamps_.set(definition.key, {stamp, !added});
+    if (is_applying_) return;
+  }
+  peer::Change& change = parts_.links.announce();
+  change.set_is_removal(!added);
+  change.set_stamp(stamp);
+  write_definition(definition, *change.mutable_definition());
+}
+
+void CatalogMirror::describe(peer::Packet& packet) const {
+  for (const Queue* queue : parts_.catalog.all()) {
+    if (queue->is_durable() || queue->is_remote()) continue;
+    if (!queue->spec().is_dead_letter_queue()) describe_queue(*queue, *packet.add_changes());
+    for (const std::string& pattern : queue->patterns) {
+      describe_pattern(*queue, pattern, *packet.add_changes());
+    }
+  }
+  for (const auto& [key, stamp] : stamps_.all()) {
+    if (!stamp.is_removal) continue;
+    peer::Change& change = *packet.add_changes();
+    change.set_is_removal(true);
+    change.set_stamp(stamp.time);
+    change.mutable_definition()->set_key(key);
+  }
+  for (const Definition& definition : parts_.catalog.exchanges().definitions(parts_.memory)) {
+    const Queue* queue = memory_queue_of(definition);
+    if (queue != nullptr && queue->is_remote()) continue;
+    peer::Change& change = *packet.add_changes();
+    if (queue == nullptr) change.set_stamp(stamps_.find(definition.key).time);
+    write_definition(definition, *change.mutable_definition());
+  }
+}
+
+void CatalogMirror::apply(BrokerId peer, const peer::Packet& packet) {
+  is_applying_ = true;
+  if (packet.has_open()) keep_only_queues_in(peer, packet);
+  for (const peer::Change& change : packet.changes()) {
+    try {
+      if (!apply(peer, change)) peers_to_refresh_.insert(peer);
+    } catch (const StoreError&) {
+      parts_.warn("another broker has announced a declaration that cannot be read");
+    }
+  }
+  is_applying_ = false;
+}
+
+// The packet goes on to give the patterns and bindings of those that stay.
+void CatalogMirror::keep_only_queues_in(BrokerId peer, const peer::Packet& packet) {
+  std::unordered_set<QueueId> ids;
+  for (const peer::Change& change : packet.changes()) {
+    if (change.has_queue()) ids.insert({change.queue().id(), change.queue().dead_letter_id()});
+  }
+  // By name, so each queue comes before its dead-letter queue, which goes with it.
+  for (Queue* queue : parts_.catalog.all()) {
+    if (queue->home != peer || queue->is_dropped) continue;
+    if (ids.contains(queue->id_at_home)) {
+      parts_.catalog.unbind_all(*queue);
+    } else if (!queue->spec().is_dead_letter_queue()) {
+      parts_.catalog.drop(*queue);
+    }
+  }
+}
+
+Queue* CatalogMirror::find_queue_of(BrokerId peer, std::string_view name) const {
+  Queue* queue = parts_.catalog.find(name);
+  return queue != nullptr && queue->home == peer ? queue : nullptr;
+}
+
+bool CatalogMirror::apply(BrokerId peer, const peer::Change& change) {
+  if (change.has_definition()) return apply_definition(peer, change);
+  if (change.has_queue() && !change.is_removal()) return apply_queue(peer, change);
+  if (change.has_queue()) {
+    Queue* queue = find_queue_of(peer, change.queue().name());
+    if (queue != nullptr && !queue->spec().is_dead_letter_queue()) parts_.catalog.drop(*queue);
+  } else if (Queue* queue = find_queue_of(peer, change.pattern().queue())) {
+    const std::string& pattern = change.pattern().pattern();
+    if (core::check_stored_pattern(pattern)) refuse_definition();
+    change.is_removal() ? parts_.catalog.unbind(*queue, pattern)
+                        : parts_.catalog.bind(*queue, pattern);
+  }
+  return true;
+}
+
+// Two queues have one name only if a broker was cut off, or has handed the queue over.
+bool CatalogMirror::gives_way(const Queue& queue, BrokerId peer, std::uint64_t stamp) const {
+  const BrokerId home = queue.is_remote() ? queue.home : parts_.links.settings().own_id;
+  return !queue.is_durable() && std::tie(queue.stamp, home) < std::tie(stamp, peer);
+}
+
+bool CatalogMirror::make_way(const std::string& name, BrokerId peer, std::uint64_t stamp) {
+  Queue* queue = parts_.catalog.find(name);
+  if (queue == nullptr) return true;
+  if (!gives_way(*queue, peer, stamp)) return false;
+  if (queue->spec().is_dead_letter_queue()) {
+    queue =
+        parts_.catalog.find(queue->name.substr(0, queue->name.size() - core::kDeadSuffix.size()));
+  }
+  if (!queue->is_remote()) {
+    parts_.warn(fmt::format(
+        "the queue {} in memory is dropped, as its name was taken while this broker was cut off",
+        queue->name));
+  }
+  parts_.catalog.drop(*queue, {.lost = true});
+  return true;
+}
+
+bool CatalogMirror::apply_queue(BrokerId peer, const peer::Change& change) {
+  const peer::Queue& there = change.queue();
+  QueueSettings settings = decode_settings(there.settings());
+  if (there.name().empty() || there.name().size() > core::kMaxNameSize ||
+      !is_spec_in_memory(settings.spec)) {
+    refuse_definition();
+  }
+  Queue* queue = parts_.catalog.find(there.name());
+  if (queue != nullptr && queue->home == peer && queue->id_at_home == there.id()) return true;
+
+  // If this broker has jobs for it, they stay, and are forwarded to the new home.
+  if (queue != nullptr && gives_way(*queue, peer, change.stamp()) &&
+      queue->spec() == settings.spec && settings.spec.lifetime() == Lifetime::kMemory) {
+    parts_.before_move(*queue, there.is_adopted());
+    set_home(*queue, peer, change.stamp(), there);
+    if (!there.is_adopted()) parts_.catalog.unbind_all(*queue);
+    parts_.after_move(*queue);
+    return true;
+  }
+  const std::string dead_name = shown_name(there.name()) + std::string(core::kDeadSuffix);
+  if (!make_way(there.name(), peer, change.stamp()) ||
+      (settings.spec.has_dead_letter_queue() && !make_way(dead_name, peer, change.stamp())) ||
+      parts_.memory.store.open() ||
+      parts_.catalog.create({.name = there.name(), .settings = std::move(settings), .home = peer},
+                            parts_.memory)) {
+    return false;
+  }
+  set_home(*parts_.catalog.find(there.name()), peer, change.stamp(), there);
+  return !there.is_adopted();  // Such a queue has bindings already.
+}
+
+bool CatalogMirror::apply_definition(BrokerId peer, const peer::Change& change) {
+  const Definition definition = read_definition(change.definition());
+  Exchanges& exchanges = parts_.catalog.exchanges();
+  const DefinitionStamps::Stamp stamp{change.stamp(), change.is_removal()};
+  const bool has_home = stamp.time == 0;
+  if (!has_home && stamp < stamps_.find(definition.key)) return true;
+  const Queue* queue = memory_queue_of(definition);
+  if (change.is_removal()) {
+    // A stamp may be left from a durable queue that had this name.
+    if (has_home || queue == nullptr) exchanges.unload(definition.key);
+  } else {
+    const bool is_meant = has_home ? queue != nullptr && queue->home == peer : queue == nullptr;
+    if (!is_meant || !exchanges.load_in_memory(definition)) return false;
+  }
+  if (!has_home) stamps_.set(definition.key, stamp);
+  return true;
+}
+
+void CatalogMirror::drop_queues_of(BrokerId peer) {
+  peers_to_refresh_.erase(peer);
+  is_applying_ = true;
+  for (Queue* queue : parts_.catalog.all()) {
+    if (queue->home == peer && !queue->spec().is_dead_letter_queue()) {
+      parts_.catalog.drop(*queue, {.lost = true});
+    }
+  }
+  is_applying_ = false;
+}
+
+void CatalogMirror::adopt(Queue& queue) {
+  const BrokerId former_home = queue.home;
+  parts_.before_move(queue, /*is_handed_over=*/true);
+  set_home(queue, 0, parts_.links.next_stamp(), {});
+  queue.former_home = former_home;
+  if (queue.dead_letter_queue != nullptr) queue.dead_letter_queue->former_home = former_home;
+  peer::Change& change = parts_.links.announce();
+  describe_queue(queue, change);
+  change.mutable_queue()->set_is_adopted(true);
+}
+
+}  // namespace holler::engine

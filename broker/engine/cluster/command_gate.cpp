@@ -1,0 +1,194 @@
+#include "broker/engine/cluster/command_gate.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "broker/core/topic/topic.h"
+
+namespace holler::engine {
+namespace {
+
+// Null if it names no queue.
+const std::string* queue_named_by(const Command& command) {
+  const auto name = []<class T>(const T& each) -> const std::string* {
+    if constexpr (kIsOneOf<T, DeclareQueue, Unbind, DeleteQueue, Purge, Redrive, Peek, Consume,
+                           Cancel, Get>) {
+      return &each.name;
+    } else if constexpr (kIsOneOf<T, Bind>) {
+      return each.to_exchange ? nullptr : &each.destination;
+    } else {
+      return nullptr;
+    }
+  };
+  return std::visit(name, command);
+}
+
+bool adds_to_catalog(const Command& command) {
+  const auto adds = []<class T>(const T& each) {
+    if constexpr (kIsOneOf<T, DeclareQueue, DeclareExchange>) return !each.passive;
+    if constexpr (kIsOneOf<T, Bind>) return !each.remove;
+    return false;
+  };
+  return std::visit(adds, command);
+}
+
+}  // namespace
+
+bool CommandGate::is_finished(const Task& task) {
+  if (!task.peer_work || !task.peer_work->is_answered) return false;
+  // Its consumer may have begun after the new rights had been applied.
+  if (const UserPtr& user = task.submission.user; task.has_new_rights && user) {
+    parts_.workers.end_forbidden_consumers(task.submission.client, user->rights);
+  }
+  return true;
+}
+
+Obstacle CommandGate::before(Task& task, const Lane& lane) {
+  if (!parts_.links.is_clustered()) return {};
+  const Submission& from = task.submission;
+  const std::string* name = queue_named_by(from.command);
+  Queue* queue = name != nullptr ? parts_.catalog.find(*name) : nullptr;
+  if (is_remote_client(from.client)) {
+    if (name != nullptr && !parts_.clients.may_use(from.client, queue)) return {no_queue(*name)};
+  } else if (queue != nullptr && queue->is_remote()) {
+    return parts_.commands.forward(task, *queue);
+  }
+  // It was sent to a home that no longer has the queue, and its lane must be chosen again.
+  if (name != nullptr && std::exchange(task.progress.needs_memory_lane, false))
+    return {.retry = Obstacle::Retry::kNextGroup};
+  const bool is_listing = std::holds_alternative<ListQueues>(from.command);
+  if ((name != nullptr && queue == nullptr) || is_listing ||
+      is_one_of<DeclareExchange, DeleteExchange, Bind>(from.command)) {
+    if (Obstacle obstacle = await_declarations(task, parts_.links)) return obstacle;
+  }
+  if (Obstacle obstacle = is_listing ? parts_.counts.gather(task) : await_names(task))
+    return obstacle;
+  if (!lane.is_durable) {
+    version_before_ = parts_.links.version();
+    parts_.consumers.take_told_homes();
+  }
+  return {};
+}
+
+CommandGate::NameUse CommandGate::names_used_by(const Command& command) const {
+  if (const auto* queue = std::get_if<DeclareQueue>(&command)) {
+    if (queue->passive || queue->spec.server_named || parts_.catalog.find(queue->name) != nullptr) {
+      return {};
+    }
+    NameUse use{
+        {NameClaims::for_queue(queue->name)}, true, queue->spec.lifetime() == Lifetime::kDurable};
+    if (queue->spec.has_dead_letter_queue()) {
+      use.names.push_back(use.names.front() + std::string(core::kDeadSuffix));
+    }
+    return use;
+  }
+  if (const auto* declaration = std::get_if<DeclareExchange>(&command)) {
+    const bool is_new = parts_.catalog.exchanges().find(declaration->name) == nullptr;
+    return {{NameClaims::for_exchange(declaration->name)},
+            is_new && !declaration->passive,
+            declaration->spec.durable};
+  }
+  if (const auto* deletion = std::get_if<DeleteExchange>(&command)) {
+    const Exchange* exchange = parts_.catalog.exchanges().find(deletion->name);
+    if (deletion->is_automatic && (exchange == nullptr || !exchange->is_unused)) return {};
+    // Whether it is unused depends on the bindings in memory too.
+    return {{NameClaims::for_exchange(deletion->name)},
+            exchange != nullptr &&
+                (!exchange->lane->is_durable || deletion->if_unused || deletion->is_automatic),
+            exchange != nullptr && exchange->lane->is_durable && !deletion->is_automatic};
+  }
+  const auto* binding = std::get_if<Bind>(&command);
+  return binding != nullptr ? names_used_by(*binding) : NameUse();
+}
+
+// A queue's home orders the changes to its bindings, and the shared store those to durable ones.
+CommandGate::NameUse CommandGate::names_used_by(const Bind& command) const {
+  const auto is_in_memory = [this](const std::string& name) {
+    const Exchange* exchange = parts_.catalog.exchanges().find(name);
+    return exchange != nullptr && !exchange->lane->is_durable;
+  };
+  NameUse use{{NameClaims::for_exchange(command.source)}, is_in_memory(command.source)};
+  if (command.to_exchange) {
+    use.names.push_back(NameClaims::for_exchange(command.destination));
+    use.needs_claim |= is_in_memory(command.destination);
+  } else {
+    const Queue* queue = parts_.catalog.find(command.destination);
+    use.needs_claim &= queue != nullptr && queue->is_durable();
+  }
+  return use;
+}
+
+Obstacle CommandGate::await_names(Task& task) {
+  NameUse use = names_used_by(task.submission.command);
+  if (use.needs_claim) return claim(task, std::move(use));
+  if (task.peer_work) task.peer_work->claim.reset();
+  auto are_free = [this, names = std::move(use.names)] {
+    return parts_.links.is_cut_off() ||
+           std::ranges::none_of(names, std::bind_front(&NameClaims::is_claimed, &parts_.claims));
+  };
+  return are_free() ? Obstacle() : wait_until(task, std::move(are_free));
+}
+
+// A broker that is cut off goes on without it, and the catalog then refuses any addition in memory.
+Obstacle CommandGate::claim(Task& task, NameUse use) {
+  const PeerLinks& links = parts_.links;
+  const auto must_go_without = [&links, is_durable = use.is_durable] {
+    return is_durable ? !links.is_connected() : links.is_cut_off();
+  };
+  if (must_go_without()) {
+    const auto* deletion = std::get_if<DeleteExchange>(&task.submission.command);
+    return {deletion != nullptr && deletion->is_automatic ? peers_unreachable() : Refusal()};
+  }
+  std::optional<NameClaims::Claim>& held = work_of(task).claim;
+  // Its stamp must be above those of the claims that may have been granted.
+  if (!held && !links.is_up_to_date()) {
+    return wait_until(
+        task, [&links, must_go_without] { return must_go_without() || links.is_up_to_date(); });
+  }
+  NameClaims::Claim& own = held ? *held : held.emplace(parts_.claims, std::move(use.names));
+  if (own.is_granted()) return {};
+  return wait_until(task,
+                    [&own, must_go_without] { return must_go_without() || own.is_granted(); });
+}
+
+Obstacle CommandGate::after(Task& task) {
+  PeerLinks& links = parts_.links;
+  if (!links.is_clustered()) return {};
+  const Command& command = task.submission.command;
+  if (adds_to_catalog(command) || is_one_of<Unbind, DeleteQueue, DeleteExchange, Bind>(command)) {
+    // Even if it has changed nothing, since another client may just have made the same change.
+    const std::uint64_t version = links.version();
+    if (links.is_cut_off() || links.all_applied(version)) return {};
+    work_of(task).has_declared = adds_to_catalog(command) && version != version_before_;
+    return wait_until(
+        task, [&links, version] { return links.is_cut_off() || links.all_applied(version); });
+  }
+  if (const auto* prefetch = std::get_if<SetPrefetch>(&command)) {
+    parts_.consumers.set_prefetch(task.submission.client, *prefetch);
+  }
+  const auto* settle = std::get_if<Settle>(&command);
+  if (settle != nullptr ? settle->is_unconfirmed : !is_one_of<SetPrefetch, CloseScope>(command)) {
+    return {};
+  }
+  const std::set<BrokerId> homes = parts_.consumers.take_told_homes();
+  if (homes.empty()) return {};
+  std::vector<CallPtr>& calls = work_of(task).calls;
+  for (const BrokerId home : homes)
+    links.send(calls.emplace_back(links.make_call(home))).set_ping(true);
+  return wait_for(task, calls);
+}
+
+void CommandGate::release(const Task& task, Answer& answer) const {
+  if (!task.peer_work || answer.refusal) return;
+  const PeerWork& work = *task.peer_work;
+  if (work.has_declared && parts_.links.is_cut_off()) {
+    answer = {answer.command_id,
+              Error{ErrorCode::kStorage,
+                    "the other brokers can no longer be reached; the outcome is unknown"}};
+  } else if (std::holds_alternative<Settle>(task.submission.command) &&
+             std::ranges::any_of(work.calls, &Call::has_failed)) {
+    answer = {answer.command_id, link_lost_meanwhile()};
+  }
+}
+
+}  // namespace holler::engine

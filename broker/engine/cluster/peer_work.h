@@ -1,0 +1,62 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "broker/engine/cluster/name_claims.h"
+#include "broker/engine/cluster/peer_links.h"
+#include "broker/engine/cluster/publish_round.h"
+#include "broker/engine/lane/lane.h"
+#include "broker/engine/schedule/task.h"
+
+namespace holler::engine {
+
+// What one task has under way with other brokers.
+struct PeerWork {
+  std::optional<NameClaims::Claim> claim;
+  std::vector<CallPtr> calls;
+  bool has_declared = false;  // It has added to the catalog, and all peers must learn of that.
+
+  // For a command that goes to a queue's home.
+  std::size_t tries = 0;
+  bool may_have_run = false;  // A try ended with no reply.
+  bool is_answered = false;
+
+  // For a Publish.
+  std::optional<PublishRound> round;
+  std::size_t round_limit = SIZE_MAX;  // Small after a round that a peer cut short.
+};
+
+inline PeerWork& work_of(Task& task) {
+  if (!task.peer_work) task.peer_work = std::make_shared<PeerWork>();
+  return *task.peer_work;
+}
+
+// The task runs again once `condition` holds.
+inline Obstacle wait_until(Task& task, std::function<bool()> condition) {
+  task.until = std::move(condition);
+  return {.retry = Obstacle::Retry::kAfterPeers};
+}
+
+inline Obstacle wait_for(Task& task, std::vector<CallPtr> calls) {
+  return wait_until(
+      task, [calls = std::move(calls)] { return std::ranges::all_of(calls, &Call::has_ended); });
+}
+
+// While a link opens, this broker may lack some of that peer's declarations. Without a transport
+// it has to go by those that it knows.
+inline Obstacle await_declarations(Task& task, const PeerLinks& links) {
+  const auto may_go_on = [&links] { return !links.is_connected() || links.is_up_to_date(); };
+  return may_go_on() ? Obstacle() : wait_until(task, may_go_on);
+}
+
+inline Obstacle await_links(Task& task, const PeerLinks& links) {
+  return wait_until(task, [&links] { return links.is_cut_off() || links.is_up_to_date(); });
+}
+
+}  // namespace holler::engine

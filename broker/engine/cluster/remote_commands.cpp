@@ -1,0 +1,105 @@
+#include "broker/engine/cluster/remote_commands.h"
+
+#include <memory>
+#include <utility>
+
+#include "broker/engine/catalog/access.h"
+#include "broker/engine/cluster/wire.h"
+
+namespace holler::engine {
+
+Obstacle RemoteCommands::forward(Task& task, Queue& queue) {
+  const Submission& from = task.submission;
+  PeerWork& work = work_of(task);
+  work.claim.reset();
+  task.progress.needs_memory_lane = true;  // Even if the queue has gone by then.
+  const bool is_open = parts_.links.is_open(queue.home);
+  const auto* cancel = std::get_if<Cancel>(&from.command);
+  if (cancel != nullptr &&
+      (!is_open || parts_.workers.find_consumer(from.client, queue, cancel->tag) == nullptr)) {
+    return {};
+  }
+  if (!is_open) {
+    if (!parts_.links.is_cut_off()) return await_links(task, parts_.links);
+    return {work.may_have_run ? link_lost_meanwhile() : peers_unreachable()};
+  }
+  // The home has said that it does not have the queue, and this broker has yet to learn why.
+  if (++work.tries % 2 == 0) return {.retry = Obstacle::Retry::kAfterDelay};
+
+  // A declaration that does not fit is refused only if the home still has that queue.
+  const auto* declaration = std::get_if<DeclareQueue>(&from.command);
+  const Refusal refusal =
+      declaration != nullptr ? parts_.declarations.redeclare(queue, *declaration, from) : Refusal();
+
+  const CallPtr call = parts_.links.make_call(queue.home);
+  peer::Item& item = parts_.links.send(call, from.client);
+  item.set_queue(queue.name);
+  parts_.consumers.note_request(from.client, queue.home);
+  if (cancel != nullptr) {
+    item.set_cancel(cancel->tag);
+  } else if (refusal) {
+    item.mutable_request()->mutable_declare()->set_passive(true);
+  } else {
+    write_request(from, *item.mutable_request());
+  }
+  call->on_end = [this, from, refusal,
+                  weak_work = std::weak_ptr(task.peer_work)](const Call& ended) {
+    const std::shared_ptr<PeerWork> its_work = weak_work.lock();
+    std::optional<Answer> answer = read_reply(from, ended);
+    if (!its_work) return;
+    its_work->may_have_run |= ended.has_failed();
+    its_work->is_answered = answer.has_value();
+    if (!answer || from.command_id == 0) return;
+    parts_.memory.events.push_back(
+        {from.client, refusal ? Answer{from.command_id, refusal} : std::move(*answer)});
+  };
+  return wait_for(task, {call});
+}
+
+void RemoteCommands::write_request(const Submission& from, peer::Request& out) {
+  if (from.user && !from.user->rights.unlimited) write_user(*from.user, *out.mutable_user());
+  if (const auto* consume = std::get_if<Consume>(&from.command)) {
+    parts_.consumers.describe(from.client, *consume, *out.mutable_consume());
+    return;
+  }
+  if (const auto* get = std::get_if<Get>(&from.command))
+    parts_.consumers.begin_get(from.client, *get);
+  write_command(from.command, out);
+}
+
+std::optional<Answer> RemoteCommands::read_reply(const Submission& from, const Call& call) {
+  const peer::Reply& reply = call.reply;
+  Answer answer{
+      .command_id = from.command_id, .count = reply.count(), .consumers = reply.consumers()};
+  if (reply.has_refusal()) answer.refusal = read_error(reply.refusal());
+  if (const auto* get = std::get_if<Get>(&from.command)) {
+    if (parts_.consumers.end_get(from.client, get->tag)) return Answer{from.command_id, {}, 1};
+    if (answer.count > 0) return std::nullopt;  // The queue has moved, and the job with it.
+  }
+  if (call.has_failed() || (answer.refusal && answer.refusal->code == ErrorCode::kNoQueue)) {
+    return std::nullopt;
+  }
+  if (answer.refusal) return answer;
+
+  if (const auto* consume = std::get_if<Consume>(&from.command)) {
+    Queue* queue = parts_.catalog.find(consume->name);
+    if (queue == nullptr || queue->home != call.peer) return std::nullopt;
+    parts_.workers.find_or_add(from.client).user = name_of(from.user);
+    answer.refusal = parts_.consumers.add(from.client, *queue, *consume);
+  } else if (const auto* cancel = std::get_if<Cancel>(&from.command)) {
+    Queue* queue = parts_.catalog.find(cancel->name);
+    if (queue == nullptr || queue->home != call.peer) return std::nullopt;
+    answer.refusal = parts_.workers.cancel(from.client, *queue, cancel->tag);
+  } else if (std::holds_alternative<Peek>(from.command)) {
+    auto results = std::make_shared<Results>();
+    for (const peer::Message& job : reply.jobs()) {
+      results->jobs.push_back(
+          {.attempts = job.attempts(), .message = read_message(job, parts_.links.settings())});
+      parts_.memory.output.take(results->jobs.back().message.size());
+    }
+    answer.results = std::move(results);
+  }
+  return answer;
+}
+
+}  // namespace holler::engine

@@ -1,0 +1,84 @@
+#pragma once
+
+#include <cstddef>
+#include <map>
+#include <set>
+#include <unordered_map>
+#include <utility>
+#include <vector>
+
+#include "broker/engine/catalog/catalog.h"
+#include "broker/engine/cluster/peer_links.h"
+#include "broker/engine/dispatch/queue_homes.h"
+#include "broker/engine/dispatch/settler.h"
+#include "broker/engine/dispatch/workers.h"
+
+namespace holler::engine {
+
+// This broker's consumers of remote queues. The home chooses who gets a job. This broker holds the
+// job for its client as it would any other, and so sees to deadlines, rights and closing.
+class RemoteConsumers final : public QueueHomes {
+ public:
+  struct Parts {
+    Lane& memory;
+    Catalog& catalog;
+    Workers& workers;
+    Settler& settler;
+    PeerLinks& links;
+  };
+
+  explicit RemoteConsumers(const Parts& parts) : parts_(parts) {}
+
+  void settle(ClientId client, const HeldJob& job, Settle::Action action,
+              std::optional<Duration> delay) override;
+  void cancel(const Consumer& consumer) override;
+
+  // The home is to be told when this client leaves.
+  void note_request(ClientId client, BrokerId home) { clients_[client].homes[home]; }
+  void describe(ClientId client, const Consume& command, peer::Consume& out) const;
+  // For a Consume that the home has accepted.
+  Refusal add(ClientId client, Queue& queue, const Consume& command);
+  void begin_get(ClientId client, const Get& command);
+  // Returns whether it has had its job.
+  bool end_get(ClientId client, core::Tag tag);
+  void set_prefetch(ClientId client, const SetPrefetch& command);
+  void leave(ClientId client);
+
+  // The homes that have been told anything since the last call.
+  std::set<BrokerId> take_told_homes() { return std::exchange(told_homes_, {}); }
+
+  void on_delivery(BrokerId peer, const peer::Item& item);
+  void on_ended(BrokerId peer, const peer::Item& item);
+  // Lets the homes send more to the clients that have room again.
+  void report_written();
+
+  // The link has closed, and the home takes its jobs back.
+  void detach(BrokerId peer);
+  // Tells the home of the consumers that these queues have here.
+  void attach(BrokerId peer, const std::vector<Queue*>& queues);
+
+ private:
+  struct PendingGet {
+    Get command;
+    bool has_job = false;
+  };
+
+  struct Client {
+    std::map<BrokerId, std::size_t> homes;  // With the bytes that each counts toward the window.
+    std::map<core::Tag, PendingGet> gets;
+  };
+
+  void send_settlement(BrokerId home, ClientId client, DeliveryId delivery, Settle::Action action,
+                       std::optional<Duration> delay = {});
+  Queue* find_queue_of(BrokerId peer, const std::string& name) const;
+  // False if nobody here wants it any more.
+  bool deliver(ClientId id, Client& client, Queue& queue, const peer::Delivery& in,
+               JobDelivery job);
+
+  const Parts parts_;
+  std::unordered_map<ClientId, Client> clients_;
+  std::set<std::pair<ClientId, BrokerId>> wanting_written_;
+  std::set<BrokerId> told_homes_;
+};
+
+}  // namespace holler::engine

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <map>
+#include <utility>
+
+#include "broker/engine/cluster/peer_work.h"
+#include "broker/engine/publish/publish_runner.h"
+
+namespace holler::engine {
+
+// Runs a Publish whose entries may be for queues on other brokers, one PublishRound at a time. The
+// client waits meanwhile, so its messages stay in order, and are confirmed once every queue has
+// them.
+class RemotePublisher {
+ public:
+  RemotePublisher(PeerLinks& links, Lane& memory) : links_(links), memory_(memory) {}
+
+  // Ends a round whose messages some broker may have stored. It must come first whenever the task
+  // runs again, because nothing may refuse those messages any more.
+  Obstacle finish_round(Task& task, const Lane& lane);
+  Obstacle run(Task& task, Publish& batch, PublishRunner& runner, const Lane& lane);
+  void forget(BrokerId peer);
+
+ private:
+  Obstacle begin_round(Task& task, Publish& batch, PublishRunner& runner);
+  Obstacle read_offers(Task& task, Publish& batch);
+  Obstacle finish_put(Task& task);
+  static Obstacle finish_commit(Task& task);
+  // Why a peer has stopped at an entry.
+  Obstacle obstacle_in(const Call& call, Task& task);
+
+  PeerLinks& links_;
+  Lane& memory_;
+  // Publishers that wait for about as much room on one peer share a call. The key has the number of
+  // bits in that size.
+  std::map<std::pair<BrokerId, int>, CallPtr> room_calls_;
+};
+
+}  // namespace holler::engine

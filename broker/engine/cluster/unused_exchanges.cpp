@@ -1,0 +1,45 @@
+#include "broker/engine/cluster/unused_exchanges.h"
+
+#include <vector>
+
+#include "broker/engine/cluster/peer_work.h"
+
+namespace holler::engine {
+namespace {
+
+constexpr Duration kAutoDeleteInterval{1000};
+
+}  // namespace
+
+void UnusedExchanges::add(const Exchange& exchange, bool is_own_doing) {
+  next_tries_[exchange.name] = now_ + kAutoDeleteInterval;
+  if (!is_own_doing) return;
+  Task& task = submit(exchange.name);
+  // Claimed now, so that whoever learns of the binding's removal waits for the outcome.
+  if (links_.is_clustered() && links_.is_up_to_date()) {
+    work_of(task).claim.emplace(claims_, std::vector{NameClaims::for_exchange(exchange.name)});
+  }
+}
+
+// Each has a client of its own, so that none waits for another.
+Task& UnusedExchanges::submit(const std::string& name) {
+  return tasks_.add({++last_client_, 0, DeleteExchange{.name = name, .is_automatic = true}});
+}
+
+void UnusedExchanges::run() {
+  for (auto next = next_tries_.begin(); next != next_tries_.end();) {
+    auto& [name, time] = *next;
+    if (time > now_) {
+      ++next;
+    } else if (const Exchange* exchange = catalog_.exchanges().find(name);
+               exchange == nullptr || !exchange->is_unused) {
+      next = next_tries_.erase(next);
+    } else {
+      time = now_ + kAutoDeleteInterval;
+      if (!claims_.is_claimed(NameClaims::for_exchange(name))) submit(name);
+      ++next;
+    }
+  }
+}
+
+}  // namespace holler::engine

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "broker/engine/catalog/catalog.h"
+#include "broker/engine/cluster/name_claims.h"
+#include "broker/engine/schedule/task_queues.h"
+
+namespace holler::engine {
+
+// Auto-deletes the exchanges that other brokers may be binding at the same moment. That takes a
+// command, which claims the name and then looks again.
+class UnusedExchanges {
+ public:
+  UnusedExchanges(Catalog& catalog, TaskQueues& tasks, PeerLinks& links, NameClaims& claims,
+                  const Time& now)
+      : catalog_(catalog), tasks_(tasks), links_(links), claims_(claims), now_(now) {}
+
+  // The exchange has lost its last binding. If another broker has caused that, it normally deletes
+  // the exchange, and this one looks only later.
+  void add(const Exchange& exchange, bool is_own_doing);
+  void run();
+  bool is_busy() const { return !next_tries_.empty(); }
+
+ private:
+  Task& submit(const std::string& name);
+
+  Catalog& catalog_;
+  TaskQueues& tasks_;
+  PeerLinks& links_;
+  NameClaims& claims_;
+  const Time& now_;
+  std::map<std::string, Time> next_tries_;
+  ClientId last_client_ = kFirstInternalClient;
+};
+
+}  // namespace holler::engine

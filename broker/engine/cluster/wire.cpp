@@ -1,0 +1,204 @@
+#include "broker/engine/cluster/wire.h"
+
+#include <algorithm>
+#include <memory>
+#include <utility>
+
+#include "broker/core/limits.h"
+#include "broker/core/topic/topic.h"
+#include "broker/engine/api/limits.h"
+#include "broker/engine/api/validation.h"
+#include "broker/engine/exchanges/definitions.h"
+#include "broker/store/packing.h"
+
+namespace holler::engine {
+namespace {
+
+// The header `dead-reason` may take a job's headers beyond their limit.
+bool are_job_headers(std::string_view headers) {
+  for (std::size_t before = SIZE_MAX; std::exchange(before, headers.size()) != headers.size();) {
+    for (const std::string_view reason : {"rejected", "ttl", "attempts"}) {
+      if (headers.size() <= core::kMaxHeadersSize) return core::are_headers(headers);
+      std::string first;
+      core::append_header(first, {"dead-reason", reason});
+      if (headers.starts_with(first)) headers.remove_prefix(first.size());
+    }
+  }
+  return false;
+}
+
+bool is_valid_envelope(const Envelope& envelope, const ClusterSettings& settings) {
+  return envelope.exchange.size() <= core::kMaxNameSize &&
+         envelope.key.size() <= core::kMaxNameSize &&
+         (envelope.properties.empty() || settings.are_properties == nullptr ||
+          settings.are_properties(envelope.properties));
+}
+
+std::vector<std::string> read_patterns(const auto& in) {
+  for (const std::string& pattern : in) require_valid(!core::check_stored_pattern(pattern));
+  return {in.begin(), in.end()};
+}
+
+Bind read_bind(const peer::Bind& in, const std::string& queue) {
+  std::optional<Bind> binding;
+  try {
+    binding = read_binding(read_definition(in.binding()));
+  } catch (const StoreError&) {
+    throw DamagedPacket();
+  }
+  if (!binding || binding->to_exchange) throw DamagedPacket();
+  binding->destination = queue;
+  binding->remove = in.remove();
+  return std::move(*binding);
+}
+
+template <class T>
+std::optional<T> unless_empty(const T& value) {
+  return value == T() ? std::nullopt : std::optional(value);
+}
+
+}  // namespace
+
+void write_packed(const OwnedMessage& message, peer::Message& out) {
+  out.mutable_packed()->reserve(message.size() + 32);
+  store::put_tagged_message(*out.mutable_packed(), message);
+}
+
+void write_message(const OwnedMessage& message, peer::Message& out) {
+  write_packed(message, out);
+  if (!message.options) return;
+  out.set_delay_ms(message.options->delay.count());
+  if (!message.options->key.empty()) out.set_key(message.options->key);
+  out.set_priority(static_cast<std::uint32_t>(message.options->priority));
+}
+
+OwnedMessage read_message(const peer::Message& in, const ClusterSettings& settings) {
+  store::FieldReader reader(in.packed());
+  OwnedMessage message = reader.message();
+  require_valid(
+      !reader.failed() && reader.at_end() && !core::check_stored_topic(message.topic) &&
+      are_job_headers(message.headers) &&
+      (message.reply.empty() || !core::check_stored_topic(message.reply)) &&
+      (message.envelope() == nullptr || is_valid_envelope(*message.envelope(), settings)));
+  if (in.delay_ms() != 0 || !in.key().empty() || in.priority() != 0) {
+    core::MessageOptions options{
+        .delay = Duration(in.delay_ms()), .key = in.key(), .priority = in.priority()};
+    if (message.envelope() != nullptr) options.envelope = *message.envelope();
+    message.options = std::make_shared<core::MessageOptions>(std::move(options));
+  }
+  require_valid(!message.options || !validate(*message.options));
+  return message;
+}
+
+void write_error(const Error& error, peer::Error& out) {
+  out.set_code(static_cast<std::uint32_t>(error.code));
+  out.set_text(error.text);
+}
+
+Error read_error(const peer::Error& in) {
+  require_valid(in.code() <= static_cast<std::uint32_t>(ErrorCode::kWrongProtocol));
+  Error error{static_cast<ErrorCode>(in.code()), in.text()};
+  std::ranges::replace_if(error.text, [](unsigned char byte) { return byte < ' '; }, '?');
+  return error;
+}
+
+void write_definition(const Definition& definition, peer::Definition& out) {
+  out.set_key(definition.key);
+  out.set_value(definition.value);
+}
+
+Definition read_definition(const peer::Definition& in) { return {in.key(), in.value()}; }
+
+// The home holds every job until this broker has it, so that none is lost between the two.
+void write_consume(const Consume& command, std::size_t scope_prefetch, peer::Consume& out) {
+  out.set_tag(command.tag);
+  out.set_prefetch(command.no_ack ? kMaxHeldPerClient : command.prefetch.value_or(0));
+  out.set_scope(command.no_ack ? 0 : command.scope);
+  out.set_exclusive(command.exclusive);
+  out.set_only_prefetch(command.only_prefetch);
+  out.set_scope_prefetch(static_cast<std::uint32_t>(scope_prefetch));
+}
+
+Consume read_consume(const peer::Consume& in, const std::string& queue) {
+  return {.name = queue,
+          .tag = static_cast<core::Tag>(in.tag()),
+          .prefetch = unless_empty(in.prefetch()),
+          .scope = in.scope(),
+          .exclusive = in.exclusive(),
+          .only_prefetch = in.only_prefetch()};
+}
+
+void write_command(const Command& command, peer::Request& out) {
+  const auto write = [&]<class T>(const T& each) {
+    if constexpr (kIsOneOf<T, DeclareQueue>) {
+      out.mutable_declare()->set_passive(each.passive);
+      out.mutable_declare()->set_pattern(each.pattern.value_or(""));
+    } else if constexpr (kIsOneOf<T, Unbind>) {
+      out.set_unbind(each.pattern);
+    } else if constexpr (kIsOneOf<T, DeleteQueue>) {
+      out.mutable_delete_queue()->set_as_owner(each.as_owner);
+      out.mutable_delete_queue()->set_if_unused(each.if_unused);
+      out.mutable_delete_queue()->set_if_empty(each.if_empty);
+    } else if constexpr (kIsOneOf<T, Purge>) {
+      out.mutable_purge()->set_as_owner(each.as_owner);
+    } else if constexpr (kIsOneOf<T, Redrive>) {
+      out.set_redrive(true);
+    } else if constexpr (kIsOneOf<T, Peek>) {
+      out.set_peek(each.count.value_or(0));
+    } else if constexpr (kIsOneOf<T, Bind>) {
+      write_definition(definition_of(each), *out.mutable_bind()->mutable_binding());
+      out.mutable_bind()->set_remove(each.remove);
+    } else if constexpr (kIsOneOf<T, Get>) {
+      out.set_get(each.tag);
+    }
+  };
+  std::visit(write, command);
+}
+
+Command read_command(const peer::Request& in, const std::string& queue) {
+  switch (in.command_case()) {
+    case peer::Request::kDeclare:
+      require_valid(in.declare().pattern().empty() || !core::check_pattern(in.declare().pattern()));
+      return DeclareQueue{.name = queue,
+                          .pattern = unless_empty(in.declare().pattern()),
+                          .passive = in.declare().passive()};
+    case peer::Request::kUnbind:
+      return Unbind{queue, in.unbind()};
+    case peer::Request::kDeleteQueue:
+      return DeleteQueue{.name = queue,
+                         .as_owner = in.delete_queue().as_owner(),
+                         .if_unused = in.delete_queue().if_unused(),
+                         .if_empty = in.delete_queue().if_empty()};
+    case peer::Request::kPurge:
+      return Purge{queue, in.purge().as_owner()};
+    case peer::Request::kRedrive:
+      return Redrive{queue};
+    case peer::Request::kPeek:
+      return Peek{queue, unless_empty(in.peek())};
+    case peer::Request::kBind:
+      return read_bind(in.bind(), queue);
+    case peer::Request::kConsume:
+      return read_consume(in.consume(), queue);
+    case peer::Request::kGet:
+      return Get{queue, static_cast<core::Tag>(in.get())};
+    default:
+      throw DamagedPacket();
+  }
+}
+
+void write_user(const core::User& user, peer::User& out) {
+  out.set_name(user.name);
+  out.mutable_publish()->Add(user.rights.publish.begin(), user.rights.publish.end());
+  out.mutable_subscribe()->Add(user.rights.subscribe.begin(), user.rights.subscribe.end());
+  out.mutable_queues()->Add(user.rights.queues.begin(), user.rights.queues.end());
+  out.set_admin(user.rights.admin);
+}
+
+UserPtr read_user(const peer::User& in) {
+  return std::make_shared<core::User>(
+      core::User{.name = in.name(),
+                 .rights = {read_patterns(in.publish()), read_patterns(in.subscribe()),
+                            read_patterns(in.queues()), in.admin()}});
+}
+
+}  // namespace holler::engine
