@@ -335,8 +335,10 @@ TEST(Peers, AreWatchedFromTheirFirstEntryAndOnlyALaterNamesakeReplacesOne) {
   peers.on_heartbeat({.id = 1, .name = "a"}, start);
   peers.on_heartbeat({.id = 2, .name = "a"}, start);
   EXPECT_FALSE(peers.on_other_entry(2, start + seconds(5)));
-  const auto named = [](const char* name) { return testing::Field(&session::BrokerStatus::name, name); };
-EXPECT_THAT(peers.mark_silent(start + seconds(1)), ElementsAre(named("a"), named("")));
+  const auto named = [](const char* name) {
+    return testing::Field(&session::BrokerStatus::name, name);
+  };
+  EXPECT_THAT(peers.mark_silent(start + seconds(1)), ElementsAre(named("a"), named("")));
   EXPECT_THAT(peers.mark_silent(start + seconds(2)), IsEmpty());
   EXPECT_FALSE(peers.forget_dead(start + seconds(5)));
 
@@ -417,7 +419,7 @@ TEST(Bridge, ARepeatedEntryIsDroppedAndAMissingOrDamagedOneIsAGap) {
   const auto append = [&](std::uint64_t number, std::string_view topic, std::string_view payload) {
     const core::Message message{payload};
     cluster::EntryWriter writer;
-    writer.add({.topic = topic, .messages = {&message, 1}}, {});
+    writer.add({.topic = topic, .messages = {&message, 1}});
     const cluster::OutgoingEntry outgoing = writer.take().at(0);
     server.send("*7\r\n");
     for (const std::string& word :

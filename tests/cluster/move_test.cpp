@@ -274,26 +274,27 @@ TEST_F(Move, ItTriesAgainWhileALoadBalancerLeadsBack) {
   EXPECT_THAT(trouble.all(), IsEmpty());
 }
 
-TEST_F(Move, AClientWithAQueueInMemoryStays) {
+TEST_F(Move, AQueueInMemoryFollowsItsConsumerButATemporaryOneKeepsItsOwner) {
   Client consumer = connect();
   Client owner = connect();
-  Client unbound = connect();
-  Client declarer = connect();
-  declarer.declare_queue("q", "t", {.memory = true});
+  consumer.declare_queue("q", "t", {.memory = true});
+  consumer.declare_queue("unread", "t", {.memory = true});
   JobInbox jobs = consumer.consume("q");
   owner.declare_queue("mine", "t", {.temporary = true});
   from.drain();
-  ASSERT_TRUE(arrives(unbound, to));
-  unbound.publish("t", "job");
-  EXPECT_EQ(jobs.next(kWaitTimeout).value().payload(), "job");
-  EXPECT_EQ(consumer.broker().url, from.url());
+  ASSERT_TRUE(arrives(consumer, to));
+  consumer.publish("t", "before");
+  Job first = jobs.next(kWaitTimeout).value();
+  EXPECT_EQ(first.payload(), "before");
+  first.ack();
   EXPECT_EQ(owner.peek_queue("mine").size(), 1U);
-
-  jobs.cancel();
-  EXPECT_TRUE(arrives(consumer, to));
   EXPECT_EQ(owner.broker().url, from.url());
-  EXPECT_EQ(declarer.broker().url, from.url());
-  EXPECT_NO_THROW(declarer.consume("q").cancel());
+
+  owner.close();
+  from.stop(SIGINT);
+  consumer.publish("t", "after");
+  EXPECT_EQ(jobs.next(kWaitTimeout).value().payload(), "after");
+  EXPECT_EQ(consumer.peek_queue("unread").size(), 2U);
 }
 
 TEST_F(Move, WhileValkeyStallsTheClientStaysAndMissesNothingSilently) {

@@ -49,9 +49,9 @@ struct Answer {
   Refusal refusal;
   std::uint64_t count = 0;  // For a replay, the newest seq.
   std::shared_ptr<const Results> results;
-  std::uint64_t first_seq = 0;    // Of a replay, once its first chunk has come.
-  std::size_t consumers = 0;      // Of a declared queue.
-  bool is_own_temporary = false;  // For a Consume: its queue goes when this client does.
+  std::uint64_t first_seq = 0;  // Of a replay, once its first chunk has come.
+  std::size_t consumers = 0;    // Of a declared queue.
+
   // If not 0, this is a partial answer for so many first entries. The full answer follows.
   std::uint64_t partial_entries = 0;
 

@@ -231,7 +231,7 @@ bool CatalogMirror::apply_queue(BrokerId peer, const peer::Change& change) {
     return false;
   }
   set_home(*parts_.catalog.find(there.name()), peer, change.stamp(), there);
-  return !there.is_adopted();  // Such a queue has bindings already.
+  return true;
 }
 
 bool CatalogMirror::apply_definition(BrokerId peer, const peer::Change& change) {
@@ -272,6 +272,13 @@ void CatalogMirror::adopt(Queue& queue) {
   peer::Change& change = parts_.links.announce();
   describe_queue(queue, change);
   change.mutable_queue()->set_is_adopted(true);
+  // For a new broker, which may never have heard of the queue from its former home.
+  for (const Queue* each : {&queue, queue.dead_letter_queue}) {
+    if (each == nullptr) continue;
+    for (const std::string& pattern : each->patterns) on_pattern(*each, pattern, /*added=*/true);
+    for (const Definition& binding : parts_.catalog.exchanges().bindings_to(*each))
+      on_definition(binding, /*added=*/true);
+  }
 }
 
 }  // namespace holler::engine

@@ -111,8 +111,10 @@ void Cluster::read_packet(BrokerId peer, const std::string& bytes) {
   if (!links_.accept(peer, packet)) return;
   if (packet.has_open()) claims_.forget(peer);
   for (const peer::Change& change : packet.changes()) claims_.apply(peer, change);
+  const bool is_new_link = links_.take_newly_opened(peer);
+  if (is_new_link) refresh_peers();  // It may bring what their declarations have lacked.
   mirror_.apply(peer, packet);
-  if (links_.take_newly_opened(peer)) {
+  if (is_new_link) {
     std::vector<Queue*> queues = parts_.catalog.all();
     std::erase_if(queues, [=](const Queue* queue) { return queue->home != peer; });
     consumers_.attach(peer, queues);

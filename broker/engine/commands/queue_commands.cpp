@@ -174,7 +174,7 @@ Obstacle QueueCommands::run(const Peek& command, Task& task, Answer& answer) {
   return {};
 }
 
-Obstacle QueueCommands::run(const Consume& command, Task& task, Answer& answer) {
+Obstacle QueueCommands::run(const Consume& command, Task& task, Answer& /*answer*/) {
   const Submission& from = task.submission;
   Queue* queue = parts_.catalog.find(command.name);
   if (auto refusal = check_queue(queue, command.name, Purpose::kUse, task)) return {refusal};
@@ -190,7 +190,7 @@ Obstacle QueueCommands::run(const Consume& command, Task& task, Answer& answer) 
       return {std::move(refusal)};
   }
   parts_.workers.find_or_add(from.client).user = name_of(from.user);
-  answer.is_own_temporary = queue->owner == from.client;
+
   return {parts_.workers.add_consumer(from.client, *queue, command)};
 }
 

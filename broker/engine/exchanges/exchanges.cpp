@@ -108,6 +108,15 @@ std::vector<Definition> Exchanges::definitions(const Lane& lane) const {
   return all;
 }
 
+std::vector<Definition> Exchanges::bindings_to(const Queue& queue) const {
+  std::vector<Definition> found;
+  for (auto next = by_destination_.lower_bound({&queue, nullptr});
+       next != by_destination_.end() && next->first == &queue; ++next) {
+    found.push_back(definition_of(next->second->declared));
+  }
+  return found;
+}
+
 bool Exchanges::load_in_memory(const Definition& definition) {
   if (const std::optional<ExchangeDefinition> wanted = read_exchange(definition)) {
     Exchange* exchange = find(wanted->name);

@@ -74,6 +74,7 @@ class Exchanges {
 
   // The exchanges come before the bindings.
   std::vector<Definition> definitions(const Lane& lane) const;
+  std::vector<Definition> bindings_to(const Queue& queue) const;
   // Makes these the durable exchanges and bindings. One in memory is dropped if a durable one has
   // its name.
   void replace_durable(std::span<const Definition> definitions);

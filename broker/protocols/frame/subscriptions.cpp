@@ -78,10 +78,7 @@ void Subscriptions::consume(const v1::Consume& frame) {
       [this, id = frame.id(), tag, name = frame.queue()](const Answer& answer) {
         pending_.erase(tag);
         if (!answer.refusal) queues_[tag] = name;
-        v1::ServerFrame result = result_frame(id, answer.refusal);
-        result.mutable_result()->set_temporary(answer.is_own_temporary &&
-                                               context_.broker().id_in_cluster != 0);
-        writer_.write(result);
+        writer_.write(result_frame(id, answer.refusal));
       });
 }
 

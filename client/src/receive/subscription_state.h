@@ -22,7 +22,7 @@ struct SubscriptionState {
   std::optional<ReplayPosition> position;            // If it started in history.
   std::shared_ptr<FutureState> confirmation;         // Null once the broker has answered.
   std::shared_ptr<const Client::Callback> callback;  // Null for an inbox, and once cancelled.
-  bool is_temporary = false;   // Of a consumer: its queue goes when this connection does.
+
   std::uint64_t last_seq = 0;  // Of the last message with history.
   // After a move: the old broker has delivered up to this seq, and the new one may repeat those.
   std::uint64_t repeats_until_seq = 0;

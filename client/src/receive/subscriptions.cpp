@@ -207,7 +207,6 @@ bool Subscriptions::on_result(const v1::Result& result) {
 
 void Subscriptions::finish_subscribe(SubscriptionState& state, const v1::Result& result) {
   if (!result.has_error()) {
-    state.is_temporary = result.temporary();
     if (state.position) state.position->on_subscribed(result);
     if (state.confirmation) std::exchange(state.confirmation, nullptr)->complete({});
   } else if (state.confirmation) {
@@ -338,9 +337,7 @@ void Subscriptions::on_closed(const Error& reason) {
 
 bool Subscriptions::can_move() const {
   const Lock lock(mutex_);
-  return !close_reason_ && std::ranges::none_of(states_, [](const auto& each) {
-    return each.second->is_temporary && !each.second->end;
-  });
+  return !close_reason_;
 }
 
 bool Subscriptions::begin_move() {

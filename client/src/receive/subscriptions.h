@@ -57,7 +57,7 @@ class Subscriptions {
 
   // For a move to another broker, on the I/O thread.
 
-  // False while closing, and with a consumer whose queue no other broker has.
+  // False while closing.
   bool can_move() const;
   // Fixes which subscriptions move: changes to the table are not sent until cancel_move() or
   // on_moved(). False, and does nothing, while an earlier change is unsent or unanswered.

@@ -124,7 +124,7 @@ void SendQueue::seal_settlements() {
 void SendQueue::on_connected(const std::string& url, const v1::Welcome& welcome,
                              std::uint64_t connection) {
   connection_number_ = connection;
-  has_declared_memory_queue_ = is_paused_ = false;
+  has_temporary_queue_ = is_paused_ = false;
   credit_ = welcome.credit();
   limits_ = welcome.limits();
   broker_ = {.url = url,
@@ -215,7 +215,7 @@ bool SendQueue::take_call(std::uint64_t id, Call& call, std::string& out) {
   } else {
     set_query_id(frame, id);
     const v1::QueueSettings& declared = frame.declare_queue().settings();
-    has_declared_memory_queue_ |= declared.memory() || declared.temporary();
+    has_temporary_queue_ |= declared.temporary();
   }
   const std::size_t start = out.size();
   wire::append_frame(frame, out);

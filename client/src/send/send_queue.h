@@ -73,8 +73,8 @@ class SendQueue {
 
   // For a move to another broker.
 
-  // No other broker has a queue that is in this one's memory.
-  bool can_move() const { return !has_declared_memory_queue_; }
+  // A temporary queue would go with this connection.
+  bool can_move() const { return !has_temporary_queue_; }
   // While it is paused, new publishes and calls wait, and so do the settlements behind them.
   void set_paused(bool paused) { is_paused_ = paused; }
   // Whether every publish that was sent has been answered.
@@ -127,7 +127,7 @@ class SendQueue {
   std::int64_t credit_ = 0;
   bool has_progressed_ = false;
   bool is_paused_ = false;
-  bool has_declared_memory_queue_ = false;
+  bool has_temporary_queue_ = false;
   BrokerInfo broker_;
   v1::Limits limits_;
 };
