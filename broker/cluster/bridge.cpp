@@ -24,8 +24,6 @@ constexpr core::Duration kMaxGoodbyeWait{1000};
 constexpr core::Duration kMinSilence = 3 * kHeartbeatInterval;
 // The longest that it takes to find the other brokers, if one of them dies meanwhile.
 constexpr core::Duration kMaxDiscovery = 2 * kMinSilence;
-// Besides the messages in it. All declarations together are much smaller.
-constexpr std::size_t kMaxPacketOverhead = 256 * core::kMiB;
 
 using PeerEventKind = engine::PeerEvent::Kind;
 
@@ -68,7 +66,7 @@ Bridge::Bridge(Setup setup)
                [this](std::shared_ptr<const Entry> entry) { on_entry(std::move(entry)); },
                [this](std::string_view cause) { add_gap(cause); },
                [this](std::uint64_t sender) { on_loss(sender); }}),
-      packets_(broker_id_, setup_.limits.max_payload + kMaxPacketOverhead),
+      packets_(broker_id_),
       waker_(loop_),
       inboxes_(setup_.shards),
       thread_([this] { run(); }) {
@@ -220,7 +218,8 @@ void Bridge::end_first_attempt() {
 }
 
 void Bridge::on_joined(StreamId id) {
-  has_created_stream_ = !has_joined_ && id.index == 1;
+  // After an outage, the others may just be slower to come back.
+  has_created_stream_ = !has_attempted_ && id.index == 1;
   if (!std::exchange(has_joined_, true) && is_serving_) {
     add_gap("this broker had clients before it first reached Valkey");
   }

@@ -29,7 +29,7 @@ std::optional<std::string> PacketAssembler::add(const Entry& piece) {
   std::string packet = std::move(unfinished_[sender]);
   forget(sender);
   if (place.offset() == 0) packet.clear();
-  if (place.offset() != packet.size() || place.packet_size() > max_packet_) return std::nullopt;
+  if (place.offset() != packet.size()) return std::nullopt;
   packet.append(piece.payloads());
   if (packet.size() >= place.packet_size()) return packet;
   unfinished_[sender] = std::move(packet);

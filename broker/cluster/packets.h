@@ -20,8 +20,7 @@ bool is_piece(const Entry& entry);
 // Puts together the packets that are for this broker.
 class PacketAssembler {
  public:
-  PacketAssembler(std::uint64_t own_broker, std::size_t max_packet)
-      : own_broker_(own_broker), max_packet_(max_packet) {}
+  explicit PacketAssembler(std::uint64_t own_broker) : own_broker_(own_broker) {}
 
   // Returns the packet that this piece completes. One whose start was missed is left out.
   std::optional<std::string> add(const Entry& piece);
@@ -29,7 +28,7 @@ class PacketAssembler {
 
  private:
   const std::uint64_t own_broker_;
-  const std::size_t max_packet_;
+
   std::unordered_map<std::uint64_t, std::string> unfinished_;  // By their senders.
 };
 

@@ -45,6 +45,7 @@ add_library(holler_engine STATIC
   dispatch/dispatcher.cpp
   dispatch/settler.cpp
   dispatch/trimming.cpp
+  dispatch/turns.cpp
   dispatch/workers.cpp
   engine.cpp
   exchanges/definitions.cpp

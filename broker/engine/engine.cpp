@@ -101,7 +101,8 @@ struct Engine::Impl {
 
   TaskQueues tasks;
   Cluster cluster{{setup.cluster, memory, durable_lane, catalog, declarations, workers, settler,
-                   admission, eviction, for_memory.writer, listings, tasks, setup.warn}};
+                   dead_letters, admission, eviction, for_memory.writer, listings, tasks,
+                   setup.warn}};
   BlockedClients blocked{memory, durable_lane, setup.memory_limit};
   LaneChooser chooser{{durable_lane, catalog, workers, settler, replays, backups}};
   LaneParts for_memory{*this, memory};
@@ -161,9 +162,7 @@ void Engine::Impl::run_memory_group() {
 
 void Engine::Impl::run_durable_group() {
   const bool is_backing_off = durable_lane.now < durable_lane.backoff_until;
-  if (const auto session = shared_store.poll(); session != SharedStoreWatcher::Session::kSame) {
-    shared_usage.on_new_session(session == SharedStoreWatcher::Session::kAfterOutage);
-  }
+  if (shared_store.poll()) shared_usage.on_new_session();
   backups.step();
   if (!is_backing_off) tasks.add_retries();
   for_durable.runner.resume();
@@ -293,7 +292,7 @@ void Engine::shift_clock(Duration step) {
   impl_->durable_lane.shift_clock(step);
   impl_->dead_letters.shift_timers(step);
   impl_->shared_store.shift_timers(step);
-  impl_->shared_usage.shift_timers(step);
+
   impl_->blocked.shift_timers(step);
   impl_->workers.shift_timers(step);
   impl_->listings.restart_timers();

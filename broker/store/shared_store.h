@@ -54,6 +54,9 @@ class SharedStore {
     // By the database's clock, since any broker (this one too) last reported on the queue or had
     // consumers on it. It may be too short, but never too long. Empty if none has ever reported.
     std::optional<Duration> idle;
+    // A session that used it in the last 15 s has ended. Its consumers may come back with a new
+    // one.
+    bool has_lost_broker = false;
   };
 
   virtual ~SharedStore() = default;

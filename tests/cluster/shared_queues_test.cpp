@@ -119,6 +119,20 @@ TEST_F(SharedQueues, CompetingConsumersGetEachJobOnceAndEachKeyInOrder) {
   EXPECT_EQ(at_b.counts("q"), kEmpty);
 }
 
+TEST_F(SharedQueues, APublishersBrokerLeavesJobsForConsumersElsewhereButNotForEver) {
+  at_a.must("QUEUE q t\nCONSUME;prefetch=1000 q");
+  at_b.must("CONSUME;prefetch=3 q");
+  Worker publisher(a);
+  std::size_t published = 0;
+  ASSERT_TRUE(wait_until([&] {
+    publisher.must("PUBLISH t " + std::to_string(++published));
+    return at_b.offered().size() == 3;
+  }));
+  EXPECT_LT(published, 1000U);
+  publisher.must("PUBLISH t more\nPUBLISH t more\nPUBLISH t more");
+  EXPECT_TRUE(wait_until([&] { return at_a.offered().size() == published; }));
+}
+
 TEST_F(SharedQueues, DelaysPrioritiesAndDeadLettersCross) {
   at_a.must(
       "QUEUE;attempts=1 q t\nQUEUE;ttl=50ms brief b\nPUBLISH;delay=300ms t late\n"

@@ -52,7 +52,7 @@ std::unique_ptr<Entry> read_back(const OutgoingEntry& outgoing, const Entry& ori
 
 void pass_on_control(const Entry& entry) {
   if (is_piece(entry)) {
-    PacketAssembler assembler(/*own_broker=*/1, /*max_packet=*/64);
+    PacketAssembler assembler(/*own_broker=*/1);
     for (int repeat = 0; repeat < 2; ++repeat) {
       const auto packet = assembler.add(entry);
       require(!packet || *packet == entry.payloads(), "no packet is made of a repeated piece");

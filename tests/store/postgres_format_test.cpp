@@ -55,8 +55,9 @@ TEST_F(PostgresFormatSix, ARestoreBringsNoConsumerBackAndCountsAsAUse) {
   for (int round = 0; round < 2; ++round, tidy()) {
     EXPECT_THAT(store->sharing()->other_consumers(), testing::IsEmpty());
     for (const QueueId used : {2, 3}) {
-      EXPECT_THAT(store->sharing()->usage(used),
-                  FieldsAre(0, false, testing::Optional(testing::Lt(std::chrono::hours(1)))));
+      EXPECT_THAT(
+          store->sharing()->usage(used),
+          FieldsAre(0, false, testing::Optional(testing::Lt(std::chrono::hours(1))), testing::_));
     }
   }
   EXPECT_EQ(sql.query("SELECT max(session) FROM holler.queue_usage").number(), 0);

@@ -34,7 +34,7 @@ class PostgresUsage : public PostgresFixture {
     return reports;
   }
   static auto has_consumers(std::size_t count, bool is_exclusive = false) {
-    return testing::FieldsAre(count, is_exclusive, testing::_);
+    return testing::FieldsAre(count, is_exclusive, testing::_, testing::_);
   }
 
   SharedStore::Usage usage() {
@@ -59,13 +59,15 @@ class PostgresUsage : public PostgresFixture {
     ASSERT_THAT(usage(), has_consumers(1, true));
     end();
     ASSERT_TRUE(test::wait_until([this] { return usage().consumers == 0; }));
-    EXPECT_THAT(usage(), testing::FieldsAre(0, false, Duration::zero()));
+    EXPECT_THAT(usage(), testing::FieldsAre(0, false, Duration::zero(), true));
     EXPECT_THAT(listing(), testing::IsEmpty());
     tidy();
+    EXPECT_TRUE(usage().has_lost_broker);
     EXPECT_EQ(rows_in("queue_usage WHERE session <> 0"), 0);
     EXPECT_LT(idle(), kHour);
     pass_an_hour();
     EXPECT_GE(idle(), kHour);
+    EXPECT_FALSE(usage().has_lost_broker);
   }
 
   std::unique_ptr<Store> other = open_broker();
@@ -76,7 +78,7 @@ TEST_F(PostgresUsage, ABrokerSeesTheSumOfWhatTheOthersHaveCommitted) {
   store->commit();
   other->sharing()->report_usage(Reports{{queue, 9}});
   other->jobs().mark();  // Waits for the statement.
-  EXPECT_THAT(usage(), testing::FieldsAre(0, false, testing::Eq(std::nullopt)));
+  EXPECT_THAT(usage(), testing::FieldsAre(0, false, testing::Eq(std::nullopt), false));
   other->rollback();
 
   const auto third = open_broker();
@@ -181,7 +183,7 @@ TEST_F(PostgresUsage, ReportsInAnyOrderWaitNeitherForEachOtherNorForADrop) {
   report(*other, one_consumer_on(queues));
   store->commit();
   third->commit();
-  EXPECT_THAT(usage(), testing::FieldsAre(0, false, testing::Eq(std::nullopt)));
+  EXPECT_THAT(usage(), testing::FieldsAre(0, false, testing::Eq(std::nullopt), false));
   EXPECT_THAT(listing(), testing::IsEmpty());
 
   third->sharing()->leave();

@@ -24,6 +24,7 @@ void describe_queue(const Queue& queue, peer::Change& change) {
   out.set_name(std::string(queue.declared_name()));
   out.set_settings(encode(*queue.settings));
   out.set_id(queue.id);
+  out.set_is_evictable(queue.is_evictable);
   if (queue.dead_letter_queue != nullptr) out.set_dead_letter_id(queue.dead_letter_queue->id);
 }
 
@@ -100,10 +101,33 @@ void CatalogMirror::on_definition(const Definition& definition, bool added) {
     stamps_.set(definition.key, {stamp, !added});
     if (is_applying_) return;
   }
+  announce(definition, {stamp, !added});
+}
+
+void CatalogMirror::announce(const Definition& definition, DefinitionStamps::Stamp stamp) {
   peer::Change& change = parts_.links.announce();
-  change.set_is_removal(!added);
-  change.set_stamp(stamp);
+  change.set_is_removal(stamp.is_removal);
+  change.set_stamp(stamp.time);
   write_definition(definition, *change.mutable_definition());
+}
+
+// A peer removes the bindings that it knows of before their exchange. If any are left, it had given
+// this broker up, and has auto-deleted the exchange for that reason.
+bool CatalogMirror::revive_if_in_use(const std::string& key) {
+  const Exchange* exchange = parts_.catalog.exchanges().find(exchange_name_in(key));
+  if (exchange == nullptr || exchange->lane->is_durable || !exchange->spec.auto_delete)
+    return false;
+  std::vector<Definition> own_bindings;
+  for (const auto& [id, binding] : exchange->bindings) {
+    if (binding.queue != nullptr && !binding.queue->is_durable() && !binding.queue->is_remote()) {
+      own_bindings.push_back(definition_of(binding.declared));
+    }
+  }
+  if (own_bindings.empty()) return false;
+  stamps_.set(key, {parts_.links.next_stamp()});
+  announce(definition_of(*exchange), stamps_.find(key));
+  for (const Definition& binding : own_bindings) announce(binding, {});
+  return true;
 }
 
 void CatalogMirror::describe(peer::Packet& packet) const {
@@ -213,9 +237,13 @@ bool CatalogMirror::apply_queue(BrokerId peer, const peer::Change& change) {
   Queue* queue = parts_.catalog.find(there.name());
   if (queue != nullptr && queue->home == peer && queue->id_at_home == there.id()) return true;
 
+  if (parts_.catalog.uncommitted().has_queue(there.name())) return false;
+
   // If this broker has jobs for it, they stay, and are forwarded to the new home.
   if (queue != nullptr && gives_way(*queue, peer, change.stamp()) &&
       queue->spec() == settings.spec && settings.spec.lifetime() == Lifetime::kMemory) {
+    // A peer may have heard of this broker's queue, and not of the other.
+    if (!queue->is_remote() && !there.is_adopted()) on_queue_dropped(*queue);
     parts_.before_move(*queue, there.is_adopted());
     set_home(*queue, peer, change.stamp(), there);
     if (!there.is_adopted()) parts_.catalog.unbind_all(*queue);
@@ -226,7 +254,10 @@ bool CatalogMirror::apply_queue(BrokerId peer, const peer::Change& change) {
   if (!make_way(there.name(), peer, change.stamp()) ||
       (settings.spec.has_dead_letter_queue() && !make_way(dead_name, peer, change.stamp())) ||
       parts_.memory.store.open() ||
-      parts_.catalog.create({.name = there.name(), .settings = std::move(settings), .home = peer},
+      parts_.catalog.create({.name = there.name(),
+                             .settings = std::move(settings),
+                             .is_evictable = there.is_evictable(),
+                             .home = peer},
                             parts_.memory)) {
     return false;
   }
@@ -242,6 +273,7 @@ bool CatalogMirror::apply_definition(BrokerId peer, const peer::Change& change) 
   if (!has_home && stamp < stamps_.find(definition.key)) return true;
   const Queue* queue = memory_queue_of(definition);
   if (change.is_removal()) {
+    if (revive_if_in_use(definition.key)) return true;
     // A stamp may be left from a durable queue that had this name.
     if (has_home || queue == nullptr) exchanges.unload(definition.key);
   } else {

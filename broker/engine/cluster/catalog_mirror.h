@@ -56,6 +56,9 @@ class CatalogMirror final : public CatalogObserver {
   const Queue* memory_queue_of(const Definition& definition) const;
   Queue* find_queue_of(BrokerId peer, std::string_view name) const;
 
+  void announce(const Definition& definition, DefinitionStamps::Stamp stamp);
+  bool revive_if_in_use(const std::string& key);
+
   // These return false if the change does not fit.
   bool apply(BrokerId peer, const peer::Change& change);
   bool apply_queue(BrokerId peer, const peer::Change& change);

@@ -40,6 +40,7 @@ bool Cluster::read_input() {
     handle(input_.front());
   }
   links_.check_timers();
+  for (const BrokerId peer : links_.lost_peers()) on_peer_gone(peer, /*orderly=*/false);
   unused_exchanges_.run();
   if (!mirror_.has_peers_to_refresh()) {
     next_refresh_ = now_ + kRefreshInterval;
@@ -98,8 +99,10 @@ void Cluster::handle(PeerEvent& event) {
       links_.reopen(event.peer);
       break;
     case Kind::kSilent:
+      if (!links_.keep_as_overdue(event.peer)) on_peer_gone(event.peer, /*orderly=*/false);
+      break;
     case Kind::kStopped:
-      on_peer_gone(event.peer, event.kind == Kind::kStopped);
+      on_peer_gone(event.peer, /*orderly=*/true);
       break;
   }
 }
@@ -132,6 +135,9 @@ void Cluster::read_item(BrokerId peer, peer::Item& item) {
     case peer::Item::kLeave:
     case peer::Item::kAttach:
       clients_.receive(peer, item);
+      break;
+    case peer::Item::kPause:
+      clients_.set_paused(peer, item.pause());
       break;
     case peer::Item::kPing:
       links_.reply(peer, item.call());
@@ -211,6 +217,7 @@ void Cluster::before_move(Queue& queue, bool is_handed_over) {
     }
     if (!is_handed_over) parts_.workers.end_consumers(*each, {.lost = true});
     parts_.workers.set_wants_idle_worker(*each, false);
+    parts_.dead_letters.put_back_stuck(*each);
     cancel_auto_delete(*each);
     each->unused_since.reset();
   }

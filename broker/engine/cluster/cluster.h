@@ -26,6 +26,7 @@ class Cluster {
     Declarations& declarations;
     Workers& workers;
     Settler& settler;
+    DeadLetters& dead_letters;
     Admission& admission;
     Eviction& eviction;
     JobWriter& writer;
@@ -47,7 +48,7 @@ class Cluster {
   // The steps of a group of the memory lane, in this order. The first returns whether anything has
   // happened that a task may be waiting for.
   bool read_input();
-  void after_tasks() { consumers_.report_written(); }
+  void after_tasks() { consumers_.grant_room(); }
   void after_dispatch();
   void committed() { incoming_.committed(); }
   // For either lane. The memory lane then takes the packets.
@@ -91,7 +92,8 @@ class Cluster {
   RemotePublisher publisher_{links_, parts_.memory};
   IncomingCopies incoming_;
   JobForwarder forwarder_{parts_.memory, parts_.catalog, links_, now_};
-  Handover handover_{{parts_.catalog, links_, mirror_, clients_, incoming_, forwarder_, now_}};
+  Handover handover_{
+      {parts_.catalog, links_, mirror_, clients_, incoming_, forwarder_, now_, parts_.warn}};
   CommandGate gate_{
       {parts_.catalog, parts_.workers, links_, claims_, clients_, commands_, consumers_, counts_}};
 };

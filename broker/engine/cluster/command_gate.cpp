@@ -23,6 +23,12 @@ const std::string* queue_named_by(const Command& command) {
   return std::visit(name, command);
 }
 
+bool settles_with_confirmation(const Command& command) {
+  if (const auto* settle = std::get_if<Settle>(&command)) return !settle->is_unconfirmed;
+  const auto* batch = std::get_if<Publish>(&command);
+  return batch != nullptr && !batch->settlements.empty();
+}
+
 bool adds_to_catalog(const Command& command) {
   const auto adds = []<class T>(const T& each) {
     if constexpr (kIsOneOf<T, DeclareQueue, DeclareExchange>) return !each.passive;
@@ -54,8 +60,10 @@ Obstacle CommandGate::before(Task& task, const Lane& lane) {
     return parts_.commands.forward(task, *queue);
   }
   // It was sent to a home that no longer has the queue, and its lane must be chosen again.
-  if (name != nullptr && std::exchange(task.progress.needs_memory_lane, false))
+  if (task.peer_work && std::exchange(task.peer_work->was_forwarded, false)) {
+    task.progress.needs_memory_lane = false;
     return {.retry = Obstacle::Retry::kNextGroup};
+  }
   const bool is_listing = std::holds_alternative<ListQueues>(from.command);
   if ((name != nullptr && queue == nullptr) || is_listing ||
       is_one_of<DeclareExchange, DeleteExchange, Bind>(from.command)) {
@@ -63,10 +71,7 @@ Obstacle CommandGate::before(Task& task, const Lane& lane) {
   }
   if (Obstacle obstacle = is_listing ? parts_.counts.gather(task) : await_names(task))
     return obstacle;
-  if (!lane.is_durable) {
-    version_before_ = parts_.links.version();
-    parts_.consumers.take_told_homes();
-  }
+  if (!lane.is_durable) version_before_ = parts_.links.version();
   return {};
 }
 
@@ -141,54 +146,68 @@ Obstacle CommandGate::claim(Task& task, NameUse use) {
   }
   std::optional<NameClaims::Claim>& held = work_of(task).claim;
   // Its stamp must be above those of the claims that may have been granted.
-  if (!held && !links.is_up_to_date()) {
+  if (!held && !links.has_all_links())
     return wait_until(
-        task, [&links, must_go_without] { return must_go_without() || links.is_up_to_date(); });
-  }
+        task, [&links, must_go_without] { return must_go_without() || links.has_all_links(); });
   NameClaims::Claim& own = held ? *held : held.emplace(parts_.claims, std::move(use.names));
   if (own.is_granted()) return {};
   return wait_until(task,
                     [&own, must_go_without] { return must_go_without() || own.is_granted(); });
 }
 
-Obstacle CommandGate::after(Task& task) {
-  PeerLinks& links = parts_.links;
-  if (!links.is_clustered()) return {};
+Obstacle CommandGate::after(Task& task, const Lane& lane) {
+  if (!parts_.links.is_clustered()) return {};
+  const ClientId client = task.submission.client;
   const Command& command = task.submission.command;
   if (adds_to_catalog(command) || is_one_of<Unbind, DeleteQueue, DeleteExchange, Bind>(command)) {
-    // Even if it has changed nothing, since another client may just have made the same change.
-    const std::uint64_t version = links.version();
-    if (links.is_cut_off() || links.all_applied(version)) return {};
-    work_of(task).has_declared = adds_to_catalog(command) && version != version_before_;
-    return wait_until(
-        task, [&links, version] { return links.is_cut_off() || links.all_applied(version); });
+    return lane.is_durable ? Obstacle() : await_effect(task);
   }
+  if (!parts_.consumers.has_homes(client)) return {};
   if (const auto* prefetch = std::get_if<SetPrefetch>(&command)) {
-    parts_.consumers.set_prefetch(task.submission.client, *prefetch);
-  }
-  const auto* settle = std::get_if<Settle>(&command);
-  if (settle != nullptr ? settle->is_unconfirmed : !is_one_of<SetPrefetch, CloseScope>(command)) {
+    parts_.consumers.set_prefetch(client, *prefetch);
+  } else if (const auto* close = std::get_if<CloseScope>(&command)) {
+    parts_.consumers.set_prefetch(client, {close->scope, 0, /*shared=*/true});
+  } else if (!settles_with_confirmation(command)) {
     return {};
   }
-  const std::set<BrokerId> homes = parts_.consumers.take_told_homes();
-  if (homes.empty()) return {};
-  std::vector<CallPtr>& calls = work_of(task).calls;
-  for (const BrokerId home : homes)
-    links.send(calls.emplace_back(links.make_call(home))).set_ping(true);
-  return wait_for(task, calls);
+  if (!lane.is_durable) return ping_homes(task);
+  work_of(task).owes_pings = true;  // Jobs in memory are settled only after the commit.
+  return {.retry = Obstacle::Retry::kInMemoryLane};
 }
 
-void CommandGate::release(const Task& task, Answer& answer) const {
-  if (!task.peer_work || answer.refusal) return;
-  const PeerWork& work = *task.peer_work;
+// It waits even if it has changed nothing, since another client may just have made the same change.
+Obstacle CommandGate::await_effect(Task& task) {
+  const PeerLinks& links = parts_.links;
+  const auto is_in_effect = [&links, version = links.version()] {
+    return links.is_cut_off() || links.all_applied(version);
+  };
+  if (is_in_effect()) return {};
+  work_of(task).has_declared =
+      adds_to_catalog(task.submission.command) && links.version() != version_before_;
+  return wait_until(task, is_in_effect);
+}
+
+Obstacle CommandGate::ping_homes(Task& task) {
+  std::vector<CallPtr> calls = parts_.consumers.ping_homes(task.submission.client);
+  if (calls.empty()) return {};
+  work_of(task).calls = calls;
+  return wait_for(task, std::move(calls));
+}
+
+Obstacle CommandGate::before_held_answer(Task& task) {
+  Answer& answer = *task.answer;
+  if (!task.peer_work || answer.refusal) return {};
+  PeerWork& work = *task.peer_work;
+  if (std::exchange(work.owes_pings, false)) return ping_homes(task);
   if (work.has_declared && parts_.links.is_cut_off()) {
     answer = {answer.command_id,
               Error{ErrorCode::kStorage,
                     "the other brokers can no longer be reached; the outcome is unknown"}};
-  } else if (std::holds_alternative<Settle>(task.submission.command) &&
+  } else if (settles_with_confirmation(task.submission.command) &&
              std::ranges::any_of(work.calls, &Call::has_failed)) {
     answer = {answer.command_id, link_lost_meanwhile()};
   }
+  return {};
 }
 
 }  // namespace holler::engine

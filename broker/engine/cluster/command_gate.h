@@ -35,10 +35,10 @@ class CommandGate {
   bool is_finished(const Task& task);
   // With no obstacle, the command runs here.
   Obstacle before(Task& task, const Lane& lane);
-  // For a command that has succeeded in the memory lane. An obstacle holds its answer back.
-  Obstacle after(Task& task);
-  // For an answer that was held back.
-  void release(const Task& task, Answer& answer) const;
+  // For a command that has succeeded. An obstacle holds its answer back.
+  Obstacle after(Task& task, const Lane& lane);
+  // Before such an answer is sent. This may change it, or hold it back again.
+  Obstacle before_held_answer(Task& task);
   void on_leave(ClientId client) { parts_.consumers.leave(client); }
 
  private:
@@ -55,6 +55,8 @@ class CommandGate {
   NameUse names_used_by(const Bind& command) const;
   Obstacle await_names(Task& task);
   Obstacle claim(Task& task, NameUse use);
+  Obstacle await_effect(Task& task);
+  Obstacle ping_homes(Task& task);
 
   const Parts parts_;
   std::uint64_t version_before_ = 0;  // Of the memory lane's current command.

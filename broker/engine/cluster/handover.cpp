@@ -12,7 +12,18 @@ void Handover::begin() {
 
 void Handover::run() {
   if (!is_running()) return;
-  if (!parts_.links.is_connected() || successors().empty()) {
+  for (const auto& [id, call] : requests_) {
+    if (call->state == Call::State::kReplied && call->reply.count() == 0)
+      refusing_peers_.insert(call->peer);
+  }
+  const std::vector<Queue*> queues = own_queues();
+  const bool has_no_successor = std::ranges::all_of(
+      parts_.links.peers(), [this](BrokerId peer) { return refusing_peers_.contains(peer); });
+  const bool has_work = (!queues.empty() && !has_no_successor) || parts_.forwarder.is_busy() ||
+                        parts_.incoming.has_offers();
+  if (!has_work || parts_.links.is_cut_off()) {
+    if (has_work)
+      parts_.warn("the other brokers cannot be reached, so this one's queues in memory are lost");
     stage_ = Stage::kDone;
     return;
   }
@@ -23,7 +34,7 @@ void Handover::run() {
     stage_ = Stage::kMoving;
     return;  // The last changes to the queues are announced before the requests go.
   }
-  move_queues();
+  ask_for_adoption(queues);
 }
 
 std::vector<BrokerId> Handover::successors() const {
@@ -45,23 +56,16 @@ std::vector<Queue*> Handover::own_queues() const {
   return queues;
 }
 
-void Handover::move_queues() {
-  for (const auto& [id, call] : requests_) {
-    if (call->has_ended() && call->reply.count() == 0) refusing_peers_.insert(call->peer);
-  }
+void Handover::ask_for_adoption(const std::vector<Queue*>& queues) {
   const std::vector<BrokerId> peers = successors();
   if (peers.empty()) return;
-  const std::vector<Queue*> queues = own_queues();
   for (const Queue* queue : queues) {
     CallPtr& call = requests_[queue->id];
     if (call && (!call->has_ended() || call->reply.count() > 0)) continue;
-    call = parts_.links.make_call(peers[static_cast<std::size_t>(queue->id) / 2 % peers.size()]);
+    call = parts_.links.make_call(peers[request_count_++ % peers.size()]);
     peer::Item& item = parts_.links.send(call);
     item.set_queue(queue->name);
     item.set_adopt(true);
-  }
-  if (queues.empty() && !parts_.forwarder.is_busy() && !parts_.incoming.has_offers()) {
-    stage_ = Stage::kDone;
   }
 }
 

@@ -27,6 +27,7 @@ class Handover {
     const IncomingCopies& incoming;
     const JobForwarder& forwarder;
     const Time& now;
+    const Warn& warn;
   };
 
   explicit Handover(const Parts& parts) : parts_(parts) {}
@@ -42,16 +43,17 @@ class Handover {
  private:
   enum class Stage : std::uint8_t { kServing, kFinishingJobs, kMoving, kDone };
 
-  // Those that are ready to serve for longest, or none.
+  // The peers that can be asked now. Those that are draining count only if all are.
   std::vector<BrokerId> successors() const;
   std::vector<Queue*> own_queues() const;
-  void move_queues();
+  void ask_for_adoption(const std::vector<Queue*>& queues);
 
   const Parts parts_;
   Stage stage_ = Stage::kServing;
   Time began_;
   std::map<QueueId, CallPtr> requests_;
   std::set<BrokerId> refusing_peers_;
+  std::size_t request_count_ = 0;
 };
 
 }  // namespace holler::engine

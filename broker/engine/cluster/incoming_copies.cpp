@@ -64,9 +64,7 @@ Obstacle IncomingCopies::admit(Arrival& arrival, const Offer& offer) {
     Queue* queue = parts_.catalog.find_in_memory(id);
     // The sender is about to learn that it has gone or moved.
     if (queue == nullptr || queue->is_remote()) return send_again();
-    if (queue->former_home != 0 && !(is_forwarded && queue->former_home == arrival.peer)) {
-      return send_again();
-    }
+    if (queue->former_home != 0 && !is_forwarded) return send_again();
     arrival.queues.push_back(queue);
   }
   if (arrival.queues.empty()) return {};
@@ -95,14 +93,15 @@ Obstacle IncomingCopies::check_limits(Arrival& arrival, const Offer& offer) {
   Refusal last_refusal;
   arrival.dead_lettering_queues.clear();
   for (Queue* queue : arrival.queues) {
-    if (queue->former_home != 0) continue;  // These jobs were in it already.
+    if (queue->former_home == arrival.peer) continue;  // These jobs were in it already.
     Refusal refusal = parts_.admission.check_limit(*queue, {1, arrival.copy.payload_size()});
     if (!refusal) continue;
     // Its consumers may take what has been offered, or that may be withdrawn. A transaction needs
     // room for all of its own at once.
     const auto own = offer.in_queues.find(queue->id);
     const bool counts_own = arrival.batch.is_transaction() && own != offer.in_queues.end();
-    if (queue->offered.count > (counts_own ? own->second.count : 0)) return send_again();
+    if (queue->has_fresh_offers() && queue->offered.count > (counts_own ? own->second.count : 0))
+      return send_again();
     last_refusal = std::move(refusal);
     if (queue->dead_letters_what_it_rejects()) arrival.dead_lettering_queues.push_back(queue->id);
   }
@@ -112,6 +111,7 @@ Obstacle IncomingCopies::check_limits(Arrival& arrival, const Offer& offer) {
 void IncomingCopies::reserve(const Arrival& arrival, Offer& offer) {
   offer.in_store.add({arrival.queues}, arrival.copy.size());
   for (Queue* queue : arrival.queues) {
+    if (queue->offered.count == 0) queue->offered_since = parts_.memory.now;
     for (Amount* amount : {&queue->offered, &offer.in_queues[queue->id]}) {
       ++amount->count;
       amount->bytes += arrival.copy.payload_size();
@@ -142,7 +142,7 @@ void IncomingCopies::commit(BrokerId peer, const peer::Item& item) {
     parts_.links.reply(peer, item.call());
   } else {
     // As a command, because dead letters may need the durable lane.
-    parts_.clients.submit_once(peer, item.call(), std::move(rejected));
+    parts_.clients.submit_for_peer(peer, item.call(), std::move(rejected));
   }
 }
 

@@ -10,6 +10,7 @@ namespace holler::engine {
 namespace {
 
 constexpr Amount kMaxForwarded{4096, 256 * core::kKiB};
+constexpr std::size_t kMaxBytesInFlight = core::kMiB;
 constexpr Duration kForwardRetryDelay{100};
 
 void write_job(Job job, Time now, peer::Copies::Copy& out) {
@@ -30,6 +31,10 @@ void write_job(Job job, Time now, peer::Copies::Copy& out) {
 
 void JobForwarder::run() {
   for (const QueueId id : std::exchange(memory_.queues_to_forward, {})) transfers_[id];
+  bytes_in_flight_ = 0;
+  for (const auto& [id, transfer] : transfers_) {
+    if (transfer.call && !transfer.call->has_ended()) bytes_in_flight_ += transfer.bytes;
+  }
   for (auto next = transfers_.begin(); next != transfers_.end();) {
     Queue* queue = catalog_.find_in_memory(next->first);
     next =
@@ -43,7 +48,9 @@ bool JobForwarder::step(Queue& queue, Transfer& transfer) {
     finish_call(queue, transfer);
   }
   if (!queue.is_remote() || queue.store().size(queue.id).count == 0) return false;
-  if (now_ < transfer.next_try || !links_.is_open(queue.home)) return true;
+  if (bytes_in_flight_ >= kMaxBytesInFlight || now_ < transfer.next_try ||
+      !links_.is_open(queue.home))
+    return true;
   std::vector<Job> jobs =
       take_jobs(queue, transfer.is_next_rejected ? Amount{1, 1} : kMaxForwarded);
   if (jobs.empty()) {
@@ -60,6 +67,7 @@ bool JobForwarder::step(Queue& queue, Transfer& transfer) {
     copy.set_is_rejected(transfer.is_next_rejected);
     write_job(std::move(job), memory_.now, copy);
   }
+  bytes_in_flight_ += transfer.bytes = out.ByteSizeLong();
   return true;
 }
 

@@ -22,6 +22,7 @@ class JobForwarder {
   struct Transfer {
     CallPtr call;
     std::vector<JobId> jobs;  // Held for that call.
+    std::size_t bytes = 0;
     Time next_try;
     bool is_next_rejected = false;  // The queue is full, and dead-letters what it rejects.
   };
@@ -36,6 +37,7 @@ class JobForwarder {
   PeerLinks& links_;
   const Time& now_;
   std::map<QueueId, Transfer> transfers_;
+  std::size_t bytes_in_flight_ = 0;
 };
 
 }  // namespace holler::engine

@@ -11,6 +11,9 @@ namespace {
 // Peers answer a new broker at once, and otherwise show themselves by a heartbeat each second.
 constexpr Duration kWaitForPeers{1500};
 
+// Another broker may need a second to try again, then a name lookup, and then a connection.
+constexpr Duration kWaitForOverduePeers{12'000};
+
 // So that the clock cannot overflow.
 constexpr std::uint64_t kMaxClock = UINT64_MAX / 2;
 
@@ -37,7 +40,7 @@ PeerLinks::PeerLinks(const ClusterSettings& settings, const Time& now,
 
 bool PeerLinks::is_up_to_date() const {
   return knows_cluster_ && !is_cut_off_ && std::ranges::none_of(links_, [](const auto& each) {
-           return each.second.awaits_declarations;
+           return each.second.awaits_declarations && !each.second.is_overdue;
          });
 }
 
@@ -57,6 +60,7 @@ void PeerLinks::on_connected(bool is_first) {
   is_connected_ = has_output_ = true;
   is_cut_off_ = false;
   knows_cluster_ |= is_first;
+  for (auto& [peer, link] : links_) link.is_heard = false;
   state_since_ = now_;
 }
 
@@ -79,11 +83,33 @@ void PeerLinks::check_timers() {
 void PeerLinks::hear(BrokerId peer, std::optional<bool> is_draining) {
   const auto [entry, is_new] = links_.try_emplace(peer);
   if (is_new) close(peer, entry->second, next_stamp());
+  entry->second.is_heard = true;
+  entry->second.is_overdue = false;
   entry->second.is_draining = is_draining.value_or(entry->second.is_draining);
 }
 
 void PeerLinks::reopen(BrokerId peer) {
   if (links_.contains(peer)) close(peer, links_.at(peer), next_stamp());
+}
+
+bool PeerLinks::keep_as_overdue(BrokerId peer) {
+  const auto link = links_.find(peer);
+  if (link == links_.end() || link->second.is_heard) return false;
+  link->second.is_overdue = true;
+  reopen(peer);
+  return true;
+}
+
+bool PeerLinks::has_overdue_peers() const {
+  return std::ranges::any_of(links_, [](const auto& each) { return each.second.is_overdue; });
+}
+
+std::vector<BrokerId> PeerLinks::lost_peers() const {
+  if (!is_connected_ || now_ < state_since_ + kWaitForOverduePeers || !has_overdue_peers())
+    return {};
+  std::vector<BrokerId> lost = peers();
+  std::erase_if(lost, [this](BrokerId peer) { return !links_.at(peer).is_overdue; });
+  return lost;
 }
 
 void PeerLinks::remove(BrokerId peer) {
@@ -98,7 +124,10 @@ void PeerLinks::refresh(BrokerId peer) {
 }
 
 void PeerLinks::close(BrokerId peer, Link& link, std::uint64_t next_session) {
-  const Link old = std::exchange(link, {.session = next_session, .is_draining = link.is_draining});
+  const Link old = std::exchange(link, {.session = next_session,
+                                        .is_draining = link.is_draining,
+                                        .is_heard = link.is_heard,
+                                        .is_overdue = link.is_overdue});
   has_output_ = true;
   for (const auto& [number, call] : old.calls) {
     call->state = Call::State::kFailed;

@@ -48,8 +48,9 @@ class PeerLinks {
   bool is_cut_off() const { return is_cut_off_; }
   // This broker has found the others once, since its start.
   bool knows_cluster() const { return knows_cluster_; }
-  // It has the current declarations of every peer.
+  // It has the current declarations of every peer, but for those that are overdue.
   bool is_up_to_date() const;
+  bool has_all_links() const { return is_up_to_date() && !has_overdue_peers(); }
   bool is_open(BrokerId peer) const;
   std::vector<BrokerId> peers() const;
   bool is_draining(BrokerId peer) const { return links_.at(peer).is_draining; }
@@ -58,6 +59,12 @@ class PeerLinks {
   void on_disconnected();
   void hear(BrokerId peer, std::optional<bool> is_draining = {});
   void reopen(BrokerId peer);
+  // For a peer that has fallen silent. False if it is to be given up. If this broker has itself
+  // just come back from an outage, the peer may only be slower at that, and is overdue for a while.
+  bool keep_as_overdue(BrokerId peer);
+  // The overdue peers whose time is up.
+  std::vector<BrokerId> lost_peers() const;
+  bool has_overdue_peers() const;
   void remove(BrokerId peer);
   // Asks for all of its declarations again.
   void refresh(BrokerId peer);
@@ -83,7 +90,9 @@ class PeerLinks {
   bool all_applied(std::uint64_t version) const;
 
   void check_timers();
-  bool has_timers() const { return is_connected_ ? !knows_cluster_ : !is_cut_off_; }
+  bool has_timers() const {
+    return is_connected_ ? !knows_cluster_ || has_overdue_peers() : !is_cut_off_;
+  }
   bool has_output() const { return has_output_; }
   // `describe` adds all of this broker's declarations to a packet.
   std::vector<PeerPacket> take_packets(const std::function<void(peer::Packet&)>& describe);
@@ -99,6 +108,8 @@ class PeerLinks {
     bool owes_open = true;
     bool owes_applied = false;
     bool is_draining = false;
+    bool is_heard = true;  // Since this broker last connected.
+    bool is_overdue = false;
     peer::Packet items;
     std::map<std::uint64_t, CallPtr> calls;
   };

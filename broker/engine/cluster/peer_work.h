@@ -20,15 +20,18 @@ namespace holler::engine {
 struct PeerWork {
   std::optional<NameClaims::Claim> claim;
   std::vector<CallPtr> calls;
+  bool owes_pings = false;    // To the homes of jobs that it settles with a durable commit.
   bool has_declared = false;  // It has added to the catalog, and all peers must learn of that.
 
   // For a command that goes to a queue's home.
-  std::size_t tries = 0;
-  bool may_have_run = false;  // A try ended with no reply.
+  bool was_forwarded = false;
+  bool was_sent_back = false;  // The home no longer has the queue.
+  bool may_have_run = false;   // A try ended with no reply.
   bool is_answered = false;
 
   // For a Publish.
   std::optional<PublishRound> round;
+  Refusal refusal_after_commit;        // It ends the batch.
   std::size_t round_limit = SIZE_MAX;  // Small after a round that a peer cut short.
 };
 
@@ -56,7 +59,7 @@ inline Obstacle await_declarations(Task& task, const PeerLinks& links) {
 }
 
 inline Obstacle await_links(Task& task, const PeerLinks& links) {
-  return wait_until(task, [&links] { return links.is_cut_off() || links.is_up_to_date(); });
+  return wait_until(task, [&links] { return links.is_cut_off() || links.has_all_links(); });
 }
 
 }  // namespace holler::engine

@@ -71,9 +71,9 @@ class PublishRound final : public RemoteCopies {
            std::span<Queue* const> queues) override;
 
  private:
-  // One peer's part. The first two are for the next call, or `indexes` for the last.
+  // One peer's part.
   struct Share {
-    peer::Copies copies;
+    peer::Copies copies;               // For the next call.
     std::vector<std::size_t> indexes;  // Of the entries, for the copies that are to be stored.
     CallPtr call;
     std::uint64_t offer = 0;  // Its call, while it may hold room.

@@ -27,7 +27,10 @@ void write_answer(const Answer& answer, peer::Reply& out) {
 
 ClientId RemoteClients::find_or_add(const Origin& origin) {
   const auto [entry, is_new] = ids_.try_emplace(origin, last_id_ + 1);
-  if (is_new) origins_[++last_id_] = origin;
+  if (is_new) {
+    origins_[++last_id_] = origin;
+    parts_.workers.set_paused(last_id_, paused_peers_.contains(origin.first), parts_.memory.now);
+  }
   return entry->second;
 }
 
@@ -78,7 +81,7 @@ void RemoteClients::request(ClientId client, const peer::Item& item) {
       {client, item.call(), std::move(command), in.has_user() ? read_user(in.user()) : nullptr});
 }
 
-void RemoteClients::submit_once(BrokerId peer, std::uint64_t call, Command command) {
+void RemoteClients::submit_for_peer(BrokerId peer, std::uint64_t call, Command command) {
   parts_.tasks.add({find_or_add({peer, kThePeerItself}), call, std::move(command)});
 }
 
@@ -128,6 +131,7 @@ bool RemoteClients::may_use(ClientId client, const Queue* queue) const {
 }
 
 void RemoteClients::detach(BrokerId peer) {
+  paused_peers_.erase(peer);
   for (auto next = ids_.lower_bound({peer, 0}); next != ids_.end() && next->first.first == peer;
        next = ids_.erase(next)) {
     origins_.erase(next->second);
@@ -148,6 +152,18 @@ void RemoteClients::end(ClientId client, bool orderly) {
   const Leave leave{orderly, {.in_memory = UINT64_MAX}};
   parts_.settler.close(parts_.memory, client, std::nullopt, orderly, leave.last_sent);
   parts_.tasks.add({client, 0, leave});
+}
+
+void RemoteClients::set_paused(BrokerId peer, bool is_paused) {
+  if (is_paused) {
+    paused_peers_.insert(peer);
+  } else {
+    paused_peers_.erase(peer);
+  }
+  for (auto next = ids_.lower_bound({peer, 0}); next != ids_.end() && next->first.first == peer;
+       ++next) {
+    parts_.workers.set_paused(next->second, is_paused, parts_.memory.now);
+  }
 }
 
 void RemoteClients::stop_deliveries() {

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <map>
+#include <set>
 #include <unordered_map>
 #include <utility>
 #include <vector>
@@ -32,7 +33,7 @@ class RemoteClients {
   // For the items that a RemoteConsumers or a RemoteCommands sends.
   void receive(BrokerId peer, const peer::Item& item);
   // For a command of the peer itself. Its answer is the reply to `call`.
-  void submit_once(BrokerId peer, std::uint64_t call, Command command);
+  void submit_for_peer(BrokerId peer, std::uint64_t call, Command command);
   // Whether its command may run on this queue, which may be null.
   bool may_use(ClientId client, const Queue* queue) const;
   // Takes out the events that are for these clients, and sends them.
@@ -44,6 +45,7 @@ class RemoteClients {
   // Ends the detached clients, whose jobs go back.
   void release_detached(BrokerId peer, bool orderly);
 
+  void set_paused(BrokerId peer, bool is_paused);
   void stop_deliveries();
   bool hold_jobs() const;
   // Commands are sent back from now on, as if their queues had gone.
@@ -65,6 +67,7 @@ class RemoteClients {
   std::map<Origin, ClientId> ids_;
   std::unordered_map<ClientId, Origin> origins_;
   std::map<BrokerId, std::vector<ClientId>> detached_;
+  std::set<BrokerId> paused_peers_;
   ClientId last_id_ = kFirstRemoteClient;
   bool refuses_commands_ = false;
 };

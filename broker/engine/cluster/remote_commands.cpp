@@ -12,7 +12,8 @@ Obstacle RemoteCommands::forward(Task& task, Queue& queue) {
   const Submission& from = task.submission;
   PeerWork& work = work_of(task);
   work.claim.reset();
-  task.progress.needs_memory_lane = true;  // Even if the queue has gone by then.
+  work.was_forwarded = task.progress.needs_memory_lane =
+      true;  // Even if the queue has gone by then.
   const bool is_open = parts_.links.is_open(queue.home);
   const auto* cancel = std::get_if<Cancel>(&from.command);
   if (cancel != nullptr &&
@@ -23,8 +24,8 @@ Obstacle RemoteCommands::forward(Task& task, Queue& queue) {
     if (!parts_.links.is_cut_off()) return await_links(task, parts_.links);
     return {work.may_have_run ? link_lost_meanwhile() : peers_unreachable()};
   }
-  // The home has said that it does not have the queue, and this broker has yet to learn why.
-  if (++work.tries % 2 == 0) return {.retry = Obstacle::Retry::kAfterDelay};
+  // This broker is about to learn where the queue has gone.
+  if (std::exchange(work.was_sent_back, false)) return {.retry = Obstacle::Retry::kAfterDelay};
 
   // A declaration that does not fit is refused only if the home still has that queue.
   const auto* declaration = std::get_if<DeclareQueue>(&from.command);
@@ -49,6 +50,7 @@ Obstacle RemoteCommands::forward(Task& task, Queue& queue) {
     if (!its_work) return;
     its_work->may_have_run |= ended.has_failed();
     its_work->is_answered = answer.has_value();
+    its_work->was_sent_back = !answer && !ended.has_failed();
     if (!answer || from.command_id == 0) return;
     parts_.memory.events.push_back(
         {from.client, refusal ? Answer{from.command_id, refusal} : std::move(*answer)});

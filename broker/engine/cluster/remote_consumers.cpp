@@ -7,7 +7,7 @@ namespace holler::engine {
 void RemoteConsumers::settle(ClientId client, const HeldJob& job, Settle::Action action,
                              std::optional<Duration> delay) {
   send_settlement(job.queue->home, client, static_cast<DeliveryId>(job.job), action, delay);
-  told_homes_.insert(job.queue->home);
+  note_unconfirmed(client, job.queue->home);
 }
 
 void RemoteConsumers::send_settlement(BrokerId home, ClientId client, DeliveryId delivery,
@@ -30,7 +30,24 @@ void RemoteConsumers::cancel(const Consumer& consumer) {
   peer::Item& item = parts_.links.send(consumer.queue->home, consumer.worker->id);
   item.set_queue(consumer.queue->name);
   item.set_cancel(consumer.tag);
-  told_homes_.insert(consumer.queue->home);
+  note_unconfirmed(consumer.worker->id, consumer.queue->home);
+}
+
+void RemoteConsumers::note_unconfirmed(ClientId client, BrokerId home) {
+  if (const auto found = clients_.find(client);
+      found != clients_.end() && parts_.links.is_open(home)) {
+    found->second.homes[home].needs_ping = true;
+  }
+}
+
+std::vector<CallPtr> RemoteConsumers::ping_homes(ClientId client) {
+  std::vector<CallPtr> calls;
+  if (!has_homes(client)) return calls;
+  for (auto& [home, state] : clients_.at(client).homes) {
+    if (!std::exchange(state.needs_ping, false)) continue;
+    parts_.links.send(calls.emplace_back(parts_.links.make_call(home))).set_ping(true);
+  }
+  return calls;
 }
 
 void RemoteConsumers::describe(ClientId client, const Consume& command, peer::Consume& out) const {
@@ -57,19 +74,19 @@ bool RemoteConsumers::end_get(ClientId client, core::Tag tag) {
 void RemoteConsumers::set_prefetch(ClientId client, const SetPrefetch& command) {
   const auto found = clients_.find(client);
   if (found == clients_.end()) return;
-  for (const auto& [home, bytes] : found->second.homes) {
+  for (auto& [home, state] : found->second.homes) {
     peer::SetPrefetch& out = *parts_.links.send(home, client).mutable_set_prefetch();
     out.set_scope(command.scope);
     out.set_count(command.count);
     out.set_shared(command.shared);
-    told_homes_.insert(home);
+    state.needs_ping = true;
   }
 }
 
 void RemoteConsumers::leave(ClientId client) {
   const auto entry = clients_.extract(client);
   if (entry.empty()) return;
-  for (const auto& [home, bytes] : entry.mapped().homes) {
+  for (const auto& [home, state] : entry.mapped().homes) {
     parts_.links.send(home, client).set_leave(true);
     wanting_written_.erase({client, home});
   }
@@ -90,12 +107,14 @@ void RemoteConsumers::on_delivery(BrokerId peer, const peer::Item& item) {
                   .attempt = in.message().attempts(),
                   .message = read_message(in.message(), parts_.links.settings()),
                   .remaining = in.remaining()};
-  client->second.homes[peer] += job.memory_bytes();
+  client->second.homes[peer].unreported_bytes += job.memory_bytes();
   if (in.wants_written()) wanting_written_.emplace(item.client(), peer);
   Queue* queue = find_queue_of(peer, item.queue());
   if (queue == nullptr || !deliver(item.client(), client->second, *queue, in, std::move(job))) {
     send_settlement(peer, item.client(), in.id(), Settle::Action::kReturn);
   }
+  if (parts_.memory.output.left() == 0 && paused_homes_.insert(peer).second)
+    parts_.links.send(peer).set_pause(true);
 }
 
 bool RemoteConsumers::deliver(ClientId id, Client& client, Queue& queue, const peer::Delivery& in,
@@ -111,7 +130,11 @@ bool RemoteConsumers::deliver(ClientId id, Client& client, Queue& queue, const p
     job.finished = get->second.command.no_ack;
   } else {
     held.consumer = parts_.workers.find_consumer(id, queue, job.tag);
-    if (held.consumer == nullptr || held.consumer->is_closing) return false;
+    if (held.consumer == nullptr) return false;
+    if (held.consumer->is_closing) {
+      cancel(*held.consumer);  // Or the job would come straight back.
+      return false;
+    }
     held.scope = held.consumer->scope;
     job.finished = held.consumer->no_ack;
   }
@@ -139,17 +162,23 @@ void RemoteConsumers::on_ended(BrokerId peer, const peer::Item& item) {
   }
 }
 
-void RemoteConsumers::report_written() {
+void RemoteConsumers::grant_room() {
+  if (!paused_homes_.empty() && parts_.memory.output.ask(OutputBudget::Use::kJobs)) {
+    for (const BrokerId home : std::exchange(paused_homes_, {}))
+      parts_.links.send(home).set_pause(false);
+  }
   std::erase_if(wanting_written_, [this](const auto& each) {
     const auto& [client, home] = each;
     const Worker* worker = parts_.workers.find(client);
     if (worker != nullptr && parts_.workers.is_window_full(*worker)) return false;
-    parts_.links.send(home, client).set_written(std::exchange(clients_.at(client).homes[home], 0));
+    parts_.links.send(home, client)
+        .set_written(std::exchange(clients_.at(client).homes[home].unreported_bytes, 0));
     return true;
   });
 }
 
 void RemoteConsumers::detach(BrokerId peer) {
+  paused_homes_.erase(peer);
   parts_.settler.take_back([=](const Queue& queue) { return queue.home == peer; });
   for (auto& [id, client] : clients_) {
     client.homes.erase(peer);

@@ -44,13 +44,16 @@ class RemoteConsumers final : public QueueHomes {
   void set_prefetch(ClientId client, const SetPrefetch& command);
   void leave(ClientId client);
 
-  // The homes that have been told anything since the last call.
-  std::set<BrokerId> take_told_homes() { return std::exchange(told_homes_, {}); }
+  bool has_homes(ClientId client) const { return clients_.contains(client); }
+  // Calls the homes that have been sent a settlement or the like for this client since the last
+  // time.
+  std::vector<CallPtr> ping_homes(ClientId client);
 
   void on_delivery(BrokerId peer, const peer::Item& item);
   void on_ended(BrokerId peer, const peer::Item& item);
-  // Lets the homes send more to the clients that have room again.
-  void report_written();
+  // Lets the homes send more to the clients that have room again, and has them all pause while this
+  // broker has no memory for more output.
+  void grant_room();
 
   // The link has closed, and the home takes its jobs back.
   void detach(BrokerId peer);
@@ -63,13 +66,19 @@ class RemoteConsumers final : public QueueHomes {
     bool has_job = false;
   };
 
+  struct Home {
+    std::size_t unreported_bytes = 0;  // It counts these toward the client's window.
+    bool needs_ping = false;
+  };
+
   struct Client {
-    std::map<BrokerId, std::size_t> homes;  // With the bytes that each counts toward the window.
+    std::map<BrokerId, Home> homes;
     std::map<core::Tag, PendingGet> gets;
   };
 
   void send_settlement(BrokerId home, ClientId client, DeliveryId delivery, Settle::Action action,
                        std::optional<Duration> delay = {});
+  void note_unconfirmed(ClientId client, BrokerId home);
   Queue* find_queue_of(BrokerId peer, const std::string& name) const;
   // False if nobody here wants it any more.
   bool deliver(ClientId id, Client& client, Queue& queue, const peer::Delivery& in,
@@ -78,7 +87,7 @@ class RemoteConsumers final : public QueueHomes {
   const Parts parts_;
   std::unordered_map<ClientId, Client> clients_;
   std::set<std::pair<ClientId, BrokerId>> wanting_written_;
-  std::set<BrokerId> told_homes_;
+  std::set<BrokerId> paused_homes_;
 };
 
 }  // namespace holler::engine

@@ -50,7 +50,8 @@ Obstacle RemotePublisher::run(Task& task, Publish& batch, PublishRunner& runner,
   }
   Obstacle obstacle = runner.run(task.submission, batch, progress, round);
   if (round != nullptr && round->has_copies()) {
-    // An obstacle is met again once those copies have been committed.
+    // Any other obstacle is met again once those copies have been committed.
+    if (!obstacle.shortage) work_of(task).refusal_after_commit = std::move(obstacle.refusal);
     progress.awaits_remote_copies = true;
     return finish_round(task, lane);
   }
@@ -58,7 +59,8 @@ Obstacle RemotePublisher::run(Task& task, Publish& batch, PublishRunner& runner,
   if (round != nullptr && obstacle.retry != Obstacle::Retry::kInDurableLane) end_round(task);
   if (obstacle.retry != Obstacle::Retry::kInNewRound) return obstacle;
   if (!lane.is_durable) return begin_round(task, batch, runner);
-  // A rollback would say that the later entries are stored nowhere.
+  // Only after the commit. If that fails, the answer says that the later entries are stored
+  // nowhere.
   progress.needs_memory_lane = true;
   return {.retry = Obstacle::Retry::kInMemoryLane};
 }
@@ -134,7 +136,7 @@ Obstacle RemotePublisher::finish_put(Task& task) {
 Obstacle RemotePublisher::finish_commit(Task& task) {
   const std::optional<std::size_t> in_doubt = round_of(task)->first_in_doubt();
   end_round(task);
-  if (!in_doubt) return {};
+  if (!in_doubt) return {std::exchange(work_of(task).refusal_after_commit, {})};
   Progress& progress = task.progress;
   progress.committed = progress.count = *in_doubt;
   std::erase_if(progress.failures,
@@ -152,7 +154,8 @@ Obstacle RemotePublisher::obstacle_in(const Call& call, Task& task) {
     room = links_.make_call(call.peer);
     links_.send(room).set_await_room(bytes);
   }
-  wait_for(task, {room});
+  // That call ends the wait, and not any room on this broker.
+  task.until = [room = room] { return room->has_ended(); };
   obstacle.shortage = {&memory_, 0};
   return obstacle;
 }

@@ -11,12 +11,12 @@ constexpr Duration kAutoDeleteInterval{1000};
 
 }  // namespace
 
-void UnusedExchanges::add(const Exchange& exchange, bool is_own_doing) {
+void UnusedExchanges::add(const Exchange& exchange, bool was_unbound_here) {
   next_tries_[exchange.name] = now_ + kAutoDeleteInterval;
-  if (!is_own_doing) return;
+  if (!was_unbound_here) return;
   Task& task = submit(exchange.name);
   // Claimed now, so that whoever learns of the binding's removal waits for the outcome.
-  if (links_.is_clustered() && links_.is_up_to_date()) {
+  if (links_.is_clustered() && links_.has_all_links()) {
     work_of(task).claim.emplace(claims_, std::vector{NameClaims::for_exchange(exchange.name)});
   }
 }

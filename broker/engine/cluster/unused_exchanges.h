@@ -19,7 +19,7 @@ class UnusedExchanges {
 
   // The exchange has lost its last binding. If another broker has caused that, it normally deletes
   // the exchange, and this one looks only later.
-  void add(const Exchange& exchange, bool is_own_doing);
+  void add(const Exchange& exchange, bool was_unbound_here);
   void run();
   bool is_busy() const { return !next_tries_.empty(); }
 

@@ -96,8 +96,11 @@ void CommandRunner::run(Task& task) {
   task.until = nullptr;
   if (parts_.cluster.gate().is_finished(task)) return;
   if (task.answer) {
-    parts_.cluster.gate().release(task, *task.answer);
-    parts_.lane.events.push_back({client, std::move(*task.answer)});
+    if (const Obstacle wait = parts_.cluster.gate().before_held_answer(task)) {
+      parts_.blocked.add(task, parts_.lane, wait);
+    } else {
+      parts_.lane.events.push_back({client, std::move(*task.answer)});
+    }
     return;
   }
   const bool changes_shared_catalog =
@@ -128,8 +131,7 @@ void CommandRunner::run(Task& task) {
 void CommandRunner::send_answer(Task& task, Answer& answer, bool changes_shared_catalog) {
   if (!answer.refusal) {
     if (changes_shared_catalog && parts_.shared_store.hold_answer(task, answer)) return;
-    if (const Obstacle wait =
-            parts_.lane.is_durable ? Obstacle() : parts_.cluster.gate().after(task)) {
+    if (const Obstacle wait = parts_.cluster.gate().after(task, parts_.lane)) {
       task.answer = std::make_unique<Answer>(std::move(answer));
       parts_.blocked.add(task, parts_.lane, wait);
       return;

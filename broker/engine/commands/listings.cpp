@@ -31,7 +31,7 @@ void set_counts(QueueSummary& summary, const Queue& queue, const BufferedStore::
 Obstacle Listings::run(const Submission& from, Lane& current, Answer& answer) {
   if (!may_send_listing(current)) return {.retry = Obstacle::Retry::kWithOutputBudget};
   StoreCounts counts = read_counts(current);
-  counts.has_other_brokers = true;
+  counts.lists_remote_queues = true;
   if (BufferedStore& durable = durable_lane_.store;
       current.is_durable && durable.is_shared() && durable.is_usable()) {
     counts.other_consumers =
@@ -86,7 +86,8 @@ std::shared_ptr<Results> Listings::list(const Submission& from, const StoreCount
     QueueSummary summary{
         queue->name, {queue->settings, &queue->spec()}, queue->patterns, queue->consumers.size()};
     if (queue->is_remote()) {
-      const QueueSummary* figures = counts.has_other_brokers ? figures_of_remote(*queue) : nullptr;
+      const QueueSummary* figures =
+          counts.lists_remote_queues ? figures_of_remote(*queue) : nullptr;
       if (figures == nullptr) continue;
       summary.consumers = figures->consumers;
       summary.counts = figures->counts;

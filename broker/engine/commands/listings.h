@@ -50,7 +50,7 @@ class Listings {
   struct StoreCounts {
     std::optional<BufferedStore::AllCounts> durable;  // Empty if they are not known.
     std::optional<BufferedStore::AllCounts> in_memory;
-    bool has_other_brokers = false;
+    bool lists_remote_queues = false;
     std::unordered_map<QueueId, std::size_t> other_consumers;  // Of durable queues.
   };
 

@@ -83,7 +83,12 @@ Obstacle QueueCommands::run(const DeleteQueue& command, Task& task, Answer& answ
     return {conflict("in use")};
   if (command.if_empty) {
     const Counts counts = queue->store().counts(queue->id);
-    if (counts.waiting + counts.delayed + queue->stuck.count + queue->reserved.count > 0) {
+    // What another broker holds may be its stuck dead letters.
+    const bool may_have_stuck = queue->store().is_shared() &&
+                                queue->spec().has_dead_letter_exchange() &&
+                                counts.held > queue->held_count;
+    if (may_have_stuck ||
+        counts.waiting + counts.delayed + queue->stuck.count + queue->reserved.count > 0) {
       return {conflict("not empty")};
     }
   }

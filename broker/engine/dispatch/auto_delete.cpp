@@ -10,19 +10,19 @@ bool has_dead_letters(const Queue& queue) {
 
 }  // namespace
 
-void note_consumers_changed(const Queue& queue) {
+void report_usage_soon(const Queue& queue) {
   if (queue.store().is_shared()) queue.lane->queues_to_report.insert(queue.id);
 }
 
 void note_use(Queue& queue) {
   queue.unused_since.reset();
   queue.wake();
-  if (queue.spec().expiry.unused) note_consumers_changed(queue);
+  if (queue.spec().expiry.unused) report_usage_soon(queue);
 }
 
 void note_consumer_left(Queue& queue) {
   if (queue.is_remote()) return;
-  note_consumers_changed(queue);
+  report_usage_soon(queue);
   if (queue.consumers.empty() && queue.spec().auto_delete) {
     queue.has_lost_last_consumer = true;
     queue.lane->queues_to_delete.insert(&queue);

@@ -7,7 +7,7 @@
 namespace holler::engine {
 
 // Other brokers that share it are to be told.
-void note_consumers_changed(const Queue& queue);
+void report_usage_soon(const Queue& queue);
 void note_use(Queue& queue);
 void note_consumer_left(Queue& queue);
 // It is not to be deleted for the consumers that it has lost so far.

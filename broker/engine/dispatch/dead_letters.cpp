@@ -151,11 +151,17 @@ void DeadLetters::retry_stuck(const Lane& lane) {
 }
 
 std::size_t DeadLetters::purge(Queue& queue) {
+  return end_stuck(queue, Settlement::Action::kRemove);
+}
+
+void DeadLetters::put_back_stuck(Queue& queue) { end_stuck(queue, Settlement::Action::kRetry); }
+
+std::size_t DeadLetters::end_stuck(Queue& queue, Settlement::Action action) {
   if (queue.stuck.count == 0) return 0;
   return std::erase_if(lanes_[*queue.lane].stuck, [&](const Stuck& stuck) {
     if (stuck.queue != &queue) return false;
     remove_stuck(stuck);
-    if (!queue.is_dropped) queue.remove(stuck.job);
+    if (!queue.is_dropped) queue.settle({.job = stuck.job, .action = action});
     return true;
   });
 }

@@ -52,6 +52,8 @@ class DeadLetters {
   Time next_run(const Lane& lane) const;
   // Deletes the queue's stuck dead letters, and returns how many there were.
   std::size_t purge(Queue& queue);
+  // Makes them ordinary jobs again, for a queue that moves to another broker.
+  void put_back_stuck(Queue& queue);
   // For a queue that is to be dropped: false until the dead letters that are on their way when this
   // is first asked have been dealt with. Later ones are dropped with it.
   static bool may_drop(Queue& queue);
@@ -86,6 +88,7 @@ class DeadLetters {
   static void end_pending(const DeadLetter& letter);
   void add_stuck(const Stuck& stuck);
   void remove_stuck(const Stuck& stuck);
+  std::size_t end_stuck(Queue& queue, Settlement::Action action);
 
   const std::size_t max_held_;
   PerLane<State> lanes_;

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "broker/engine/dispatch/auto_delete.h"
+#include "broker/engine/dispatch/turns.h"
 
 namespace holler::engine {
 namespace {
@@ -50,14 +51,16 @@ void Dispatcher::serve(Queue& queue, bool is_next_for_output) {
     hints.next_due = Time::max();
     hints.may_have_jobs = true;
   }
+  end_turn_if_due(queue);
   // No job goes out while one that has outlived its ttl might be ahead of it.
   if (expire_all(queue, workers_) && hints.may_have_jobs) {
     deliver_waiting(queue, is_next_for_output);
   }
   trim_head(queue, dead_letters_);
   const Time next_check = check_auto_delete(queue);
-  queue.lane->schedule.wake_at(
-      queue, std::min({hints.next_due, hints.next_expiry, hints.head_expiry, next_check}));
+  queue.lane->schedule.wake_at(queue,
+                               std::min({hints.next_due, hints.next_expiry, hints.head_expiry,
+                                         hints.turns.others_until, next_check}));
 }
 
 void Dispatcher::deliver_waiting(Queue& queue, bool is_next_for_output) {
@@ -66,7 +69,8 @@ void Dispatcher::deliver_waiting(Queue& queue, bool is_next_for_output) {
     queue.hints.next_due = lane.now + kWaitForFewerHeld;
     return;
   }
-  const Amount wanted = demand(queue, /*only_idle=*/false);
+  Amount wanted = demand(queue, /*only_idle=*/false);
+  wanted.count = limit_to_own_turn(queue, wanted.count);
   if (wanted.count == 0) return;
   if (is_next_for_output && lane.output.ask(kForJobs)) {
     claim_and_deliver(queue, {wanted.count, std::min(wanted.bytes, lane.output.left())},
@@ -116,7 +120,7 @@ void Dispatcher::claim_and_deliver(Queue& queue, Amount most, bool only_small) {
     hints.last_delivery_bytes = bytes / claim.jobs.size() + JobDelivery().memory_bytes();
   }
   if (claim.jobs.size() < most.count && bytes < most.bytes) {
-    hints.may_have_jobs = false;
+    hints.may_have_jobs = hints.turns.is_catching_up = false;
     hints.next_due = claim.next_due.value_or(Time::max());
   } else {
     queue.wake();
@@ -214,7 +218,8 @@ bool Dispatcher::deliver_directly(Queue& queue, OwnedMessage& message, bool may_
            queue.consumers[queue.next_consumer % queue.consumers.size()]->no_ack;
   };
   // The consumers may change while the store is asked.
-  if (!next_is_no_ack() || queue.store().size_at_most(queue.id).count > 0 || !next_is_no_ack()) {
+  if (!next_is_no_ack() || shares_new_jobs(queue) ||
+      queue.store().size_at_most(queue.id).count > 0 || !next_is_no_ack()) {
     return false;
   }
   const std::size_t index = queue.next_consumer % queue.consumers.size();

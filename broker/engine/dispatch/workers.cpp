@@ -74,7 +74,7 @@ Refusal Workers::add_consumer(ClientId client, Queue& queue, const Consume& comm
                               command.scope, command.no_ack, command.exclusive});
   queue.consumers.push_back(&worker.consumers.back());
   ++consumer_count_;
-  note_consumers_changed(queue);
+  report_usage_soon(queue);
   cancel_auto_delete(queue);
   note_use(queue);
   return std::nullopt;

@@ -27,6 +27,16 @@ struct QueueSettings {
 // What the engine has in memory for a queue. Its jobs are in the lane's store. It is a Subscriber
 // only so that a TopicMap can match its patterns.
 struct Queue : core::Subscriber {
+  // For dispatch/turns.h.
+  struct Turns {
+    Time others_until = Time::max();  // Set while jobs are left for other brokers.
+    Time counted_at;
+    std::size_t other_consumers = 0;
+    std::size_t added = 0;        // Since the last claim.
+    std::size_t credit = 0;       // What is left over from dividing those.
+    bool is_catching_up = false;  // It claims freely until it finds no more jobs.
+  };
+
   // What the dispatcher has learned of the jobs, which spares it calls to the store. The defaults
   // say that nothing is known.
   struct Hints {
@@ -35,6 +45,7 @@ struct Queue : core::Subscriber {
     Time head_expiry = Time::max();       // When the job at its head expires.
     std::size_t last_delivery_bytes = 1;  // To guess how many deliveries fit a window.
     std::size_t claim_limit = SIZE_MAX;   // Small after a claim that could not all be delivered.
+    Turns turns;
     bool may_have_jobs = true;
     bool may_expire_at_head = true;
     bool has_large_head = false;  // Its next job is too large for the output budget's reserve.
@@ -53,6 +64,10 @@ struct Queue : core::Subscriber {
   bool dead_letters_what_it_rejects() const {
     return spec().overflow.action == QueueSpec::Overflow::Action::kRejectAndDeadLetter &&
            spec().has_dead_letter_exchange();
+  }
+  // If it is full only because of these, it may soon have room. Older ones wait for a slow store.
+  bool has_fresh_offers() const {
+    return offered.count > 0 && lane->now < offered_since + std::chrono::seconds(1);
   }
   // The ttl that applies to all its jobs wherever they are, if it has one.
   std::optional<Duration> ttl_for_all() const {
@@ -99,6 +114,7 @@ struct Queue : core::Subscriber {
   std::uint64_t stamp = 0;   // Of two queues with one name, the one with the higher stands.
   BrokerId former_home = 0;  // It is still sending the jobs, and new ones wait for that.
   Amount offered;            // Jobs that peers have been promised room for.
+  Time offered_since;
 
   // For Routing: the number of the last message that reached it, and that was denied entry.
   std::uint64_t last_visit = 0;

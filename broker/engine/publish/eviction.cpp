@@ -50,6 +50,7 @@ Queue* Eviction::largest_queue() {
   Queue* largest = nullptr;
   std::size_t most = 0;
   for (const auto& [id, queue] : catalog_.evictable()) {
+    if (queue->is_remote()) continue;
     const Amount has = memory_.store.size_at_most(id);
     const std::size_t bytes = has.bytes + (has.count * BufferedStore::kRowBytes);
     if (bytes <= most) continue;

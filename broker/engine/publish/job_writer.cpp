@@ -62,6 +62,7 @@ void JobWriter::store(Queue& queue, const OwnedMessage& message, std::uint32_t a
                         options.delay, attempts});
   queue.hints.may_expire_at_head |= (spec.expiry.only_at_head && spec.expiry.ttl) ||
                                     (options.envelope && options.envelope->expiration);
+  ++queue.hints.turns.added;
   queue.note_jobs();
 }
 

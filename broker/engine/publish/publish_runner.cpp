@@ -291,7 +291,7 @@ Obstacle PublishRunner::check_limits(ClientId client, const OwnedMessage& messag
     if (queue->former_home != 0) return {.retry = Retry::kAfterDelay};
     Refusal refusal = parts_.admission.check_limit(*queue, {1, message.payload.size()});
     if (!refusal) continue;
-    if (queue->offered.count > 0) return {.retry = Retry::kAfterDelay};
+    if (queue->has_fresh_offers()) return {.retry = Retry::kAfterDelay};
     if (may_change_with_commit(*queue, client)) return {.retry = Retry::kNextGroup};
     last_refusal = std::move(refusal);
     rejecting.push_back(queue);
@@ -333,7 +333,11 @@ Obstacle PublishRunner::publish_all_or_none(const Submission& from, Publish& bat
   for (; progress.count < batch.entries.size(); ++progress.count) {
     Publish::Entry& entry = batch.entries[progress.count];
     // It fails only if its exchange was auto-deleted meanwhile, which then had no route for it.
-    if (Route route; !find_route(from, entry, route)) write(from, entry, route, {}, progress);
+    Route route;
+    if (find_route(from, entry, route)) continue;
+    // Another broker may have bound a queue meanwhile, which then came too late for it.
+    if (remote_ == nullptr) route.remote = {};
+    write(from, entry, route, {}, progress);
   }
   for (const Settle& settle : batch.settlements) {
     parts_.settler.settle(parts_.lane, from.client, settle);
@@ -345,10 +349,17 @@ Obstacle PublishRunner::admit_all(const Submission& from, Publish& batch) {
   std::unordered_map<Queue*, Amount> added;
   std::vector<Queue*> reached;
   RoomNeeded room;
+  bool needs_durable_lane = false;
   for (std::size_t index = 0; index < batch.entries.size(); ++index) {
     const Publish::Entry& entry = batch.entries[index];
     Route route;
-    if (Obstacle obstacle = find_agreed_route(from, batch, index, route)) return obstacle;
+    Obstacle obstacle = find_agreed_route(from, batch, index, route);
+    // A later entry may need other brokers, which only the memory lane asks.
+    if (obstacle.retry == Retry::kInDurableLane && route.queues != nullptr) {
+      needs_durable_lane = true;
+      continue;
+    }
+    if (obstacle) return obstacle;
     if (!route.remote.queues.empty()) {
       if (Refusal refusal = remote_->reject(index, entry.message)) return {std::move(refusal)};
     }
@@ -362,9 +373,10 @@ Obstacle PublishRunner::admit_all(const Submission& from, Publish& batch) {
       amount.bytes += entry.message.payload.size();
     }
   }
+  if (needs_durable_lane) return {.retry = Retry::kInDurableLane};
   for (Queue* queue : reached) {
     Refusal refusal = parts_.admission.check_limit(*queue, added.at(queue));
-    if (queue->former_home != 0 || (refusal && queue->offered.count > 0))
+    if (queue->former_home != 0 || (refusal && queue->has_fresh_offers()))
       return {.retry = Retry::kAfterDelay};
     if (refusal && may_change_with_commit(*queue, from.client)) return {.retry = Retry::kNextGroup};
     if (refusal) return {std::move(refusal)};

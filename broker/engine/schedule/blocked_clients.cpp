@@ -17,6 +17,11 @@ ScopeId scope_of(const Command& command) {
   return std::visit(scope, command);
 }
 
+void refuse_undone(Task& task, const Error& error) {
+  task.answer = std::make_unique<Answer>(task.make_answer(error));
+  refuse_after_rollback(*task.answer, error);
+}
+
 Error stopped_waiting() {
   return {ErrorCode::kLimit, "the client closed while this waited for room, so it was not stored"};
 }
@@ -35,6 +40,7 @@ BlockedClients::Wait* BlockedClients::start(Task& task, Cause cause, Lane& curre
   if (join_wait(task)) {
     waits_.at(client).retry_overtakers_at = memory_.now + kCheckInterval;
     check_by(lanes_.memory, memory_.now + kCheckInterval);
+    lanes_[current].joined_waits.push_back(client);
     return nullptr;
   }
   const bool is_immediate =
@@ -58,13 +64,17 @@ void BlockedClients::add(Task& task, Lane& current, const Obstacle& obstacle) {
   } else if (obstacle.retry != Obstacle::Retry::kNever) {
     Lane& next = obstacle.retry == Obstacle::Retry::kInMemoryLane ? memory_ : current;
     start(task, Cause::kNextGroup, current, next);
-  } else if (Wait* wait = start(task, Cause::kStoreIsFull, current, *obstacle.shortage->lane)) {
+  } else {
+    std::function<bool()> has_remote_room = std::exchange(task.until, nullptr);
+    Wait* wait = start(task, Cause::kStoreIsFull, current, *obstacle.shortage->lane);
+    if (wait == nullptr) return;
     wait->bytes_wanted = obstacle.shortage->bytes;
+    wait->has_remote_room = std::move(has_remote_room);
     current.events.push_back({task.submission.client, Blocked{obstacle.refusal->text}});
   }
 }
 
-void BlockedClients::await_other_brokers(Task& task, std::int64_t catalog_version) {
+void BlockedClients::await_shared_catalog(Task& task, std::int64_t catalog_version) {
   if (Wait* wait = start(task, Cause::kSharedCatalog, durable_lane_, durable_lane_)) {
     wait->catalog_version = catalog_version;
   }
@@ -127,7 +137,8 @@ bool BlockedClients::queue_if_blocked(Task& task, Lane& current) {
 // `wait` may be gone once the store has been asked.
 bool BlockedClients::is_finished(const Wait& wait, bool has_output) const {
   Lane& lane = *wait.lane;
-  if (const auto& until = wait.tasks.front().until) return until();
+  if (wait.cause == Cause::kPeers) return !wait.tasks.front().until || wait.tasks.front().until();
+  if (wait.cause == Cause::kStoreIsFull && wait.has_remote_room) return wait.has_remote_room();
   if (wait.cause == Cause::kOutput) return has_output || lane.output.has_reserve();
   if (wait.cause == Cause::kNextGroup || wait.cause == Cause::kDelay || !lane.store.is_usable()) {
     return true;
@@ -283,6 +294,9 @@ void BlockedClients::committed(const Lane& current) {
     Progress& progress = wait->second.tasks.front().progress;
     progress.committed = progress.count;
   }
+  for (const ClientId client : std::exchange(lanes_[current].joined_waits, {})) {
+    for_each_task_of(client, [](Task& task) { task.progress.committed = task.progress.count; });
+  }
   lanes_[current].refused_tasks.clear();
 }
 
@@ -292,9 +306,13 @@ void BlockedClients::roll_back(const Error& error) {
     if (wait == waits_.end()) continue;
     Task& task = wait->second.tasks.front();
     if (!task.answer && task.progress.count == task.progress.committed) continue;
-    task.answer = std::make_unique<Answer>(task.make_answer(error));
-    refuse_after_rollback(*task.answer, error);
+    refuse_undone(task, error);
     end_wait(client, wait->second, durable_lane_);
+  }
+  for (const ClientId client : std::exchange(lanes_.durable.joined_waits, {})) {
+    for_each_task_of(client, [&](Task& task) {
+      if (task.progress.count != task.progress.committed) refuse_undone(task, error);
+    });
   }
   lanes_.durable.refused_tasks.clear();
 }

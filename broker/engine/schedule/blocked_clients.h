@@ -24,7 +24,7 @@ class BlockedClients {
   // again.
   void add(Task& task, Lane& current, const Obstacle& obstacle);
   // It goes on once other brokers have this version of the catalog.
-  void await_other_brokers(Task& task, std::int64_t catalog_version);
+  void await_shared_catalog(Task& task, std::int64_t catalog_version);
 
   bool contains(ClientId client) const { return waits_.contains(client); }
   // Takes the task if it must stay behind one that waits.
@@ -74,6 +74,7 @@ class BlockedClients {
     std::vector<Task> tasks;
     Time since;
     std::size_t bytes_wanted = 0;
+    std::function<bool()> has_remote_room;  // Set if that store is another broker's.
     std::int64_t catalog_version = 0;
     // Set if a task has overtaken the first one and has then had to wait too.
     std::optional<Time> retry_overtakers_at;
@@ -81,8 +82,9 @@ class BlockedClients {
   struct LaneState {
     Time next_check = Time::max();
     bool wants_output = false;
-    std::vector<ClientId> new_waits;  // The clients that began to wait in this group.
-    std::vector<Task> refused_tasks;  // The store may point into them until the commit.
+    std::vector<ClientId> new_waits;     // The clients that began to wait in this group.
+    std::vector<ClientId> joined_waits;  // Those with an overtaking task that has had to wait too.
+    std::vector<Task> refused_tasks;     // The store may point into them until the commit.
   };
 
   // Null if the task has joined an existing wait.

@@ -29,11 +29,11 @@ bool are_alike(const Settle& a, const Settle& b) {
 auto& entries_of(Publish& batch) { return batch.entries; }
 auto& entries_of(Settle& batch) { return batch.deliveries; }
 
-// Those of its parts that are done must be answered, even while a later one waits for room.
-bool take_wish_for_partial_answers(Publish& batch) {
+// Parts that are done must be answered while a later one waits for room. Returns the old setting.
+bool turn_on_partial_answers(Publish& batch) {
   return std::exchange(batch.wants_partial_answers, true);
 }
-bool take_wish_for_partial_answers(Settle& /*batch*/) { return false; }
+bool turn_on_partial_answers(Settle& /*batch*/) { return false; }
 
 }  // namespace
 
@@ -52,11 +52,10 @@ bool MergedBatches::merge(Task& last, Task& next) {
     if (size + entries_of(*from).size() > kMaxMergedEntries) return false;
     std::deque<Part>& parts = merged_[{first.client, first.command_id}];
     if (parts.empty()) {
-      parts.push_back({first.command_id, 0, size, take_wish_for_partial_answers(*into)});
+      parts.push_back({first.command_id, 0, size, turn_on_partial_answers(*into)});
     }
     std::ranges::move(entries_of(*from), std::back_inserter(entries));
-    parts.push_back(
-        {second.command_id, size, entries.size(), take_wish_for_partial_answers(*from)});
+    parts.push_back({second.command_id, size, entries.size(), turn_on_partial_answers(*from)});
     last.has_new_rights |= next.has_new_rights;
     return true;
   };

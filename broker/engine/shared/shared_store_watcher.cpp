@@ -22,19 +22,19 @@ std::optional<std::string_view> queue_of_removal(const Command& command) {
 
 }  // namespace
 
-SharedStoreWatcher::Session SharedStoreWatcher::poll() {
+bool SharedStoreWatcher::poll() {
   BufferedStore& store = parts_.durable_lane.store;
-  if (!store.is_shared()) return Session::kSame;
+  if (!store.is_shared()) return false;
   const auto changes = store.shared().poll(parts_.durable_lane.now);
   if (changes.disconnect_reason) {
     if (store.is_usable()) throw StoreError(StoreError::Kind::kUndone, *changes.disconnect_reason);
     if (std::exchange(logged_reason_, *changes.disconnect_reason) != *changes.disconnect_reason) {
       parts_.warn(fmt::format("the shared store is away: {}", logged_reason_));
     }
-    return Session::kSame;
+    return false;
   }
   const bool is_back = !store.is_usable();
-  const Session session = logged_reason_.empty() ? Session::kFirst : Session::kAfterOutage;
+
   if (is_back) {
     store.set_failure(std::nullopt);
     if (!std::exchange(logged_reason_, {}).empty()) {
@@ -45,7 +45,7 @@ SharedStoreWatcher::Session SharedStoreWatcher::poll() {
   if (is_back || changes.history) parts_.feed.wake();
   if (changes.peers_advanced) parts_.blocked.check_soon(parts_.durable_lane);
   wake_queues(changes);
-  return is_back ? session : Session::kSame;
+  return is_back;
 }
 
 void SharedStoreWatcher::read_catalog(bool always) {
@@ -109,7 +109,7 @@ bool SharedStoreWatcher::hold_answer(Task& task, Answer& answer) {
   if (store.shared().all_applied(version)) return false;
   answer.survives_rollback = true;  // A later group may be rolled back while it waits.
   task.answer = std::make_unique<Answer>(std::move(answer));
-  parts_.blocked.await_other_brokers(task, version);
+  parts_.blocked.await_shared_catalog(task, version);
   return true;
 }
 

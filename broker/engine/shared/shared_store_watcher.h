@@ -30,10 +30,9 @@ class SharedStoreWatcher {
 
   explicit SharedStoreWatcher(Parts parts) : parts_(std::move(parts)) {}
 
-  enum class Session : std::uint8_t { kSame, kFirst, kAfterOutage };
-
   // Before each group: takes in what the others have done, and whether the store can be reached.
-  Session poll();
+  // Returns whether a new session has begun.
+  bool poll();
   // Has the store look up the ids of these publishes with one query.
   void prefetch_ids(const std::deque<Task>& tasks);
   // Before a change to the durable catalog: locks it, and makes sure that this broker has the

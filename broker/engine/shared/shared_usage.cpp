@@ -1,15 +1,16 @@
 #include "broker/engine/shared/shared_usage.h"
 
 #include <algorithm>
+#include <optional>
+#include <unordered_map>
 #include <utility>
+#include <vector>
 
 #include "broker/engine/dispatch/auto_delete.h"
 
 namespace holler::engine {
 namespace {
 
-// After an outage, the other brokers have this long to report their consumers again.
-constexpr Duration kWaitForOtherBrokers = std::chrono::seconds(15);
 constexpr Duration kMinUsageCheckInterval = std::chrono::seconds(1);
 
 store::SharedStore::Usage usage_of(const Queue& queue) {
@@ -34,10 +35,6 @@ Refusal SharedUsage::check_consumer(const Queue& queue, bool is_exclusive) {
 
 bool SharedUsage::may_auto_delete(Queue& queue) {
   if (!queue.store().is_shared()) return true;
-  if (lane_.now < no_deletions_until_) {
-    if (std::ranges::count(postponed_, queue.id) == 0) postponed_.push_back(queue.id);
-    return false;
-  }
   // Without the lock, two brokers whose last consumers go at once could each leave it to the other.
   if (!queue.has_lost_last_consumer && is_used_elsewhere(queue)) return false;
   return !watcher_.prepare_change(DeleteQueue{queue.name}) && !queue.is_dropped &&
@@ -46,28 +43,36 @@ bool SharedUsage::may_auto_delete(Queue& queue) {
 
 bool SharedUsage::is_used_elsewhere(Queue& queue) {
   const store::SharedStore::Usage usage = usage_of(queue);
-  if (queue.has_lost_last_consumer && usage.consumers == 0) return false;
+  const bool may_have_consumers = usage.consumers > 0 || usage.has_lost_broker;
+  if (queue.has_lost_last_consumer && !may_have_consumers) return false;
   cancel_auto_delete(queue);
   const std::optional<Duration>& longest = queue.spec().expiry.unused;
   if (!longest) return true;
-  const Duration idle = usage.consumers > 0 ? Duration(0) : usage.idle.value_or(*longest);
+  const Duration idle = may_have_consumers ? Duration(0) : usage.idle.value_or(*longest);
   if (idle >= *longest) return false;
   const Duration wait =
-      std::max(*longest - idle, usage.consumers > 0 ? kMinUsageCheckInterval : Duration(20));
-  queue.unused_since = lane_.now + wait - *longest;
+      std::max(*longest - idle, may_have_consumers ? kMinUsageCheckInterval : Duration(20));
+  queue.unused_since = queue.lane->now + wait - *longest;
   queue.wake();
   return true;
 }
 
-void SharedUsage::on_new_session(bool follows_outage) {
-  if (follows_outage) no_deletions_until_ = lane_.now + kWaitForOtherBrokers;
+void SharedUsage::on_new_session() {
+  std::optional<std::unordered_map<QueueId, std::size_t>> others;
   for (Queue* queue : catalog_.all()) {
     if (!queue->is_durable()) continue;
-    if (queue->spec().expiry.unused || queue->has_lost_last_consumer) queue->wake();
+    // It may have been declared again, and filled, through another broker meanwhile.
+    cancel_auto_delete(*queue);
+    if (queue->spec().expiry.unused) queue->wake();
     if (queue->consumers.empty()) continue;
     lane_.queues_to_report.insert(queue->id);
-    // Another broker may have given the queue to an exclusive consumer meanwhile.
-    if (check_consumer(*queue, has_exclusive_consumer(*queue))) {
+    if (!others)
+      others =
+          lane_.store.call([](store::Store& store) { return store.sharing()->other_consumers(); });
+    // Another broker may have taken consumers that exclude these.
+    const bool is_exclusive = has_exclusive_consumer(*queue);
+    if (others->contains(queue->id) && (is_exclusive || others->at(queue->id) == 1) &&
+        check_consumer(*queue, is_exclusive)) {
       workers_.end_consumers(*queue, {.lost = true});
     }
   }
@@ -76,11 +81,6 @@ void SharedUsage::on_new_session(bool follows_outage) {
 void SharedUsage::report() {
   const std::set<QueueId> ids = std::exchange(lane_.queues_to_report, {});
   if (!lane_.store.is_usable()) return;
-  if (lane_.now >= no_deletions_until_) {
-    for (const QueueId id : std::exchange(postponed_, {})) {
-      if (Queue* queue = catalog_.find_durable(id)) queue->wake();
-    }
-  }
   std::vector<store::SharedStore::OwnUsage> all;
   for (const QueueId id : ids) {
     if (const Queue* queue = catalog_.find_durable(id)) {

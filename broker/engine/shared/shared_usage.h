@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstddef>
-#include <vector>
 
 #include "broker/engine/catalog/catalog.h"
 #include "broker/engine/dispatch/workers.h"
@@ -24,21 +23,18 @@ class SharedUsage {
   bool may_auto_delete(Queue& queue);
 
   // A new session has no consumers in the store yet.
-  void on_new_session(bool follows_outage);
+  void on_new_session();
   // Before each commit.
   void report();
-  void shift_timers(Duration step) { no_deletions_until_ += step; }
 
  private:
   // If it is, the queue is looked at again when that may have changed.
-  bool is_used_elsewhere(Queue& queue);
+  static bool is_used_elsewhere(Queue& queue);
 
   Lane& lane_;
   Catalog& catalog_;
   Workers& workers_;
   SharedStoreWatcher& watcher_;
-  Time no_deletions_until_;
-  std::vector<QueueId> postponed_;
 };
 
 }  // namespace holler::engine

@@ -137,6 +137,57 @@ TEST_F(ClusterCatalog, ABrokerThatIsCutOffAddsNothingAndLearnsWhatItMissed) {
   }
 }
 
+TEST_F(ClusterCatalog, AnExchangeThatWasAutoDeletedWithASilentBrokerComesBackWithIt) {
+  expect(kOnA, AmqpExchange{"x", {.kind = ExchangeKind::kFanout, .auto_delete = true}});
+  expect(kOnA, AmqpQueue{"q"});
+  expect(kOnA, Bind{"x", "q"});
+  nodes[0].is_frozen = true;
+  declare_silent(nodes[0]);
+  pass(2s);
+  expect(kOnB, to("x", "", {"early"}), "not-found");
+  nodes[0].is_frozen = false;
+  send_heartbeat(nodes[0]);
+  run_until_idle();
+  expect(kOnB, to("x", "", {"late"}));
+  EXPECT_THAT(drain(kOnC, "q"), ElementsAre("late"));
+}
+
+TEST_F(ClusterCatalog, AHandoverOutlastsABreakAndTakesMoreThanOneCall) {
+  expect(kOnA, AmqpQueue{"q"});
+  Strings payloads;
+  for (int number = 0; number < 40; ++number)
+    payloads.push_back(std::to_string(number) + std::string(50'000, ' '));
+  expect(kOnA, to("", "q", payloads));
+  disconnect(nodes[0]);
+  begin_to_stop(nodes[0]);
+  pass(500ms);
+  reconnect(nodes[0]);
+  pass(500ms);
+  EXPECT_FALSE(nodes[0].engine);
+  EXPECT_TRUE(drain(kOnB, "q") == payloads);
+}
+
+TEST_F(ClusterCatalog, AfterAnOutageABrokerThatIsSlowToReturnKeepsItsQueuesForAWhile) {
+  expect(kOnA, AmqpQueue{"near"});
+  expect(kOnB, AmqpQueue{"slow"});
+  expect(kOnC, AmqpQueue{"dead"});
+  for (Node& node : nodes) disconnect(node);
+  kill(nodes[2]);
+  pass(5s);
+  reconnect(nodes[0]);
+  pass(3s);
+  nodes[0].engine->receive({PeerEvent::Kind::kSilent, nodes[1].id});
+  declare_silent(nodes[2]);
+  const auto publish = submit(kOnA, to("", "slow", {"kept"}));
+  expect(kOnA + 1, to("", "near", {"meanwhile"}));
+  pass(3s);
+  EXPECT_EQ(outcome(publish), "waits");
+  reconnect(nodes[1]);
+  pass(13s);
+  EXPECT_EQ(outcome(publish), "ok");
+  EXPECT_THAT(listing(kOnB), ElementsAre("near 1/0/0 0", "slow 1/0/0 0"));
+}
+
 TEST_F(ClusterCatalog, ANameThatWasTakenMeanwhileGetsTheJobsIfItsSettingsAreTheSame) {
   for (const char* name : {"same", "other"}) {
     expect(kOnA, AmqpQueue{name});

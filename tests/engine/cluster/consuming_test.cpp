@@ -88,6 +88,17 @@ TEST_F(ClusterConsuming, AClientThatDoesNotReadGetsAboutAWindowOfJobs) {
   EXPECT_EQ(count, 30U);
 }
 
+TEST_F(ClusterConsuming, ABrokerWithNoMemoryForOutputIsSentNoMoreJobs) {
+  expect(kOnA, AmqpQueue{"q"});
+  expect(kOnB, Consume{"q", 1, 10});
+  nodes[1].output_room = 0;
+  for (const char* payload : {"1", "2", "3"}) expect(kOnA, to("", "q", {payload}));
+  EXPECT_THAT(received(kOnB), ElementsAre("1"));
+  nodes[1].output_room = SIZE_MAX;
+  pass(20ms);
+  EXPECT_THAT(received(kOnB), ElementsAre("2", "3"));
+}
+
 TEST_F(ClusterConsuming, AfterALossConsumersGoOnAndTheirJobsComeAgain) {
   expect(kOnA, AmqpQueue{"q", {.auto_delete = true}});
   expect(kOnB, Consume{.name = "q", .tag = 1, .prefetch = 5, .exclusive = true});

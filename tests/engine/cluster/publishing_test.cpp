@@ -177,6 +177,12 @@ TEST_F(ClusterPublishing, AMessageForADurableQueueTooIsSentOnlyOnceThatHasIt) {
   expect(kOnA, batch);
   EXPECT_THAT(drain(kOnA, "durable"), ElementsAre("2", "3"));
   EXPECT_THAT(drain(kOnA, "b"), ElementsAre("1", "2", "4"));
+
+  batch.entries.erase(batch.entries.begin(), batch.entries.begin() + 2);
+  batch.is_transaction = true;
+  expect(kOnA, batch);
+  EXPECT_THAT(drain(kOnA, "durable"), ElementsAre("3"));
+  EXPECT_THAT(drain(kOnA, "b"), ElementsAre("4"));
 }
 
 }  // namespace

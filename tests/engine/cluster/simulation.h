@@ -28,6 +28,7 @@ class Simulation {
     std::size_t cursor = 0;
     bool is_frozen = false;  // It neither runs nor reads.
     bool is_connected = true;
+    std::size_t output_room = SIZE_MAX;
   };
 
   // Called with each event that a shard would get.
@@ -47,6 +48,7 @@ class Simulation {
             .open_memory = [] { return sqlite::open_in_memory(kMemoryLimit, core::kMiB); },
             .memory_limit = kMemoryLimit,
             .warn = [this](std::string_view text) { warnings.emplace_back(text); },
+            .output_room = [&node] { return node.output_room; },
             .cluster = {.own_id = node.id, .local_topics = local_topics}},
         now);
     node.engine->receive({nodes.size() == 1 ? Kind::kConnectedAsFirst : Kind::kConnected});
@@ -55,6 +57,7 @@ class Simulation {
   }
 
   void kill(Node& node) { node.engine.reset(); }
+  void send_heartbeat(const Node& node) { append(node, Kind::kServing); }
   // The others give up on it.
   void declare_silent(const Node& node) { stream_.push_back({0, {Kind::kSilent, node.id}}); }
   void begin_to_stop(Node& node) { node.engine->begin_handover(); }

@@ -32,12 +32,16 @@ store::SharedStore::Usage QueueUsage::usage(store::QueueId queue) {
 SELECT sum(consumers) FILTER (WHERE is_other)::bigint, bool_or(is_exclusive AND is_other),
   floor(1000 * extract(epoch FROM clock_timestamp() - max(
     CASE WHEN consumers > 0 THEN clock_timestamp()
-         ELSE greatest(used, (SELECT epoch_start FROM store)) END)))::bigint
+         ELSE greatest(used, (SELECT epoch_start FROM store)) END)))::bigint,
+  bool_or(session <> $2 AND NOT is_other
+          AND (consumers > 0 OR used > clock_timestamp() - interval '15 s'))
 FROM (SELECT *, session <> $2 AND EXISTS (SELECT FROM broker_generation(session)) AS is_other
       FROM usage_of($1)) each_session
 WHERE (SELECT true FROM queues WHERE id = $1))",
                                          queue, context_.session_id);
-  store::SharedStore::Usage usage{.consumers = found.amount(0), .is_exclusive = found.flag(1)};
+  store::SharedStore::Usage usage{.consumers = found.amount(0),
+                                  .is_exclusive = found.flag(1),
+                                  .has_lost_broker = found.flag(3)};
   if (!found.is_null(2)) usage.idle = std::max(found.duration(2), core::Duration::zero());
   return usage;
 }
