@@ -31,8 +31,9 @@ x-member: &member
   depends_on:
     valkey: {condition: service_healthy}
     postgres: {condition: service_healthy}
-  # Longer than the drain time plus the 5 seconds that hollerd may take to flush its output.
-  stop_grace_period: 15s
+  # Longer than the slowest stop: 2 s to drain, 5 s to flush its output, 2 s for held jobs, 5 s to
+  # hand its queues in memory over, and 3 s for Valkey to take its last messages.
+  stop_grace_period: 20s
 
 x-often: &often
   interval: 2s
