@@ -50,6 +50,7 @@ class Fleet:
             **{f"HOLLER_CLUSTER_{kind}PORT": "0" for kind in ("", "FRAME_", "HTTP_", "AMQP_")},
         }
         self.containers = {}
+        self._standbys = []
 
     def compose(self, *arguments):
         return run(*self._compose, *arguments, env=self._environment)
@@ -72,6 +73,8 @@ class Fleet:
             wait_until(lambda service=service: self.health(service) == "healthy")
 
     def down(self):
+        if self._standbys:
+            run("docker", "rm", "--force", "--volumes", *self._standbys)
         self.compose("down", "--volumes", "--timeout", "0")
 
     def docker(self, verb, service, *arguments):
@@ -84,8 +87,15 @@ class Fleet:
         return self.inspect(service)["State"]["Health"]["Status"]
 
     def log(self, service):
-        command = ["docker", "logs", self.containers[service]]
+        return self._log_of(self.containers[service])
+
+    def _log_of(self, container):
+        command = ["docker", "logs", container]
         return subprocess.check_output(command, stderr=subprocess.STDOUT, text=True)
+
+    def all_logs(self):
+        standbys = (self._log_of(each) for each in self._standbys)
+        return "\n".join((self.compose("logs", "--no-color", "-t"), *standbys))
 
     def address(self, endpoint, port):
         """Where the host reaches that port of a broker, or of HAProxy."""
@@ -94,10 +104,37 @@ class Fleet:
         host, published = self.docker("port", endpoint, str(port)).split(":")
         return host, int(published)
 
-    def disconnect(self, broker, network):
-        run("docker", "network", "disconnect", f"{self.project}_{network}", self.containers[broker])
+    def disconnect(self, service, network):
+        name = f"{self.project}_{network}"
+        run("docker", "network", "disconnect", name, self.containers[service])
 
     def reconnect(self, broker, network):
         fixed = ["--ip", self.address(broker, 0)[0]] if network == "front" else []
         name = f"{self.project}_{network}"
         run("docker", "network", "connect", *fixed, name, self.containers[broker])
+
+    def sql(self, service, *statements):
+        commands = (f"--command={each}" for each in statements)
+        return self.docker("exec", service, "psql", "-qAt", "--username=holler", *commands)
+
+    def add_standby(self):
+        """Starts a server that copies `postgres` and then follows it, as the service `standby`."""
+        rule = "host replication all all scram-sha-256"
+        self.docker("exec", "postgres", "sh", "-c", f'echo {rule} >>"$PGDATA/pg_hba.conf"')
+        self.sql("postgres", "ALTER SYSTEM SET wal_keep_size = '256MB'", "SELECT pg_reload_conf()")
+        password = self._environment["HOLLER_ENGINE_PASSWORD"]
+        self.containers["standby"] = run(
+            *("docker", "create", f"--network={self.project}_engines"),
+            "--env=PGDATA=/var/lib/postgresql/data",
+            *(self._environment["HOLLER_POSTGRES_IMAGE"], "postgres-standby.sh"),
+            f"host=postgres user=holler password={password}",
+        )
+        self._standbys.append(self.containers["standby"])
+        self.docker("start", "standby")
+
+    def promote_standby(self):
+        """It must be off the network, and comes back under the name of the dead primary."""
+        assert self.sql("standby", "SELECT pg_promote()") == "t"
+        self.containers[f"primary {len(self._standbys)}"] = self.containers["postgres"]
+        self.containers["postgres"] = standby = self.containers.pop("standby")
+        run("docker", "network", "connect", "--alias=postgres", f"{self.project}_engines", standby)

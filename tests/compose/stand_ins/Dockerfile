@@ -16,7 +16,7 @@ RUN printf 'path-exclude=/usr/lib/*/%s\n' 'libLLVM*' 'libz3*' '*/lib/llvmjit*' '
  && ln -s /usr/lib/postgresql/*/bin /usr/local/postgresql \
  && install -d -o redis -g redis /data \
  && install -d -o postgres -g postgres -m 700 /var/lib/postgresql/data
-COPY valkey-server postgres-entrypoint.sh /usr/local/bin/
+COPY valkey-server postgres-entrypoint.sh postgres-standby.sh /usr/local/bin/
 
 FROM servers AS haproxy
 USER haproxy
