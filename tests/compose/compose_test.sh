@@ -49,6 +49,7 @@ clean_up() {
   (($? == 0)) || compose logs --no-color || true
   set +e
   [[ -z ${telnet_pid:-} ]] || kill "$telnet_pid" 2>/dev/null
+  [[ -z ${stand_ins_pid:-} ]] || wait "$stand_ins_pid"
   compose down --volumes
   docker container prune --force --filter "label=$label" >/dev/null
   docker image prune --all --force --filter "label=$label" >/dev/null
@@ -95,6 +96,9 @@ start_broker() {
   tests/systems/make_root.sh "${DEBIAN_RELEASE:-bookworm}" - --include=passwd |
     docker import --change "LABEL $label" - "$HOLLER_BASE_IMAGE" >/dev/null
   progress "building"
+  # The trial of the cluster then finds these layers in the cache, or else builds them and says why.
+  docker build --build-arg "BASE_IMAGE=$HOLLER_BASE_IMAGE" tests/compose/stand_ins &>/dev/null &
+  stand_ins_pid=$!
   # Optimising is most of the build's time, and the other tests run the optimised programs.
   compose build --build-arg BUILD_TYPE=None holler
   progress "starting"
