@@ -28,6 +28,9 @@ x-member: &member
     HOLLER_STORE: postgres://holler:${HOLLER_ENGINE_PASSWORD:-holler}@postgres/holler
     HOLLER_TRUSTED_PROXIES: ${HOLLER_SUBNET:-10.46.55}.2
     HOLLER_DRAIN_TIME: 2s
+  # Docker may not answer a lookup of a container that is down. By default that holds a broker up for
+  # 5 s, and if the others are back at Valkey meanwhile, they take it for dead.
+  dns_opt: ["timeout:1", "attempts:1"]
   depends_on:
     valkey: {condition: service_healthy}
     postgres: {condition: service_healthy}
