@@ -301,7 +301,7 @@ std::size_t Session::on_job(const engine::JobDelivery& job) {
 void Session::on_consumer_ended(const engine::ConsumerEnded& ended) {
   replies_.write_notice(ended.denied ? "denied" : "no-queue", ended.queue,
                         ended.denied ? "is no longer allowed, so no more jobs come from it"
-                                     : "has been dropped, or its storage has failed");
+                                     : "has been dropped, or its storage or broker has failed");
 }
 
 void Session::on_end_of_input() {
