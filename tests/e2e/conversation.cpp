@@ -12,7 +12,7 @@ void play(const Broker& broker, std::initializer_list<Conversation> table, bool 
   listener.run("SUBSCRIBE #");
   for (const auto& conversation : table) {
     SCOPED_TRACE("sent " + testing::PrintToString(conversation.sent.substr(0, 200)));
-    LineClient speaker(broker.endpoint());
+    LineClient speaker(broker.next().endpoint());
     speaker.send(conversation.sent);
     if (half_close) speaker.half_close();
     EXPECT_EQ(codes(speaker.read_to_end()), conversation.replies);
@@ -42,20 +42,20 @@ std::string repeated(std::string_view text, std::size_t times) {
 }
 
 LineClient chatter(const Broker& broker) {
-  LineClient client(broker.endpoint());
+  LineClient client(broker.next().endpoint());
   client.sync();
   return client;
 }
 
 LineClient script(const Broker& broker) {
-  LineClient client(broker.endpoint());
+  LineClient client(broker.next().endpoint());
   client.send("MODE raw quiet\n");
   client.sync();
   return client;
 }
 
 LineClient subscriber(const Broker& broker, const std::string& pattern) {
-  LineClient client(broker.endpoint(), 128 * 1024);
+  LineClient client(broker.next().endpoint(), 128 * 1024);
   client.send("MODE raw quiet\n");
   client.run("SUBSCRIBE " + pattern);
   return client;

@@ -3,11 +3,39 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
+#include <sstream>
 #include <stdexcept>
 
 #include "tests/support/wait.h"
 
 namespace holler::test {
+namespace {
+
+bool& queues_are_on_twin() {
+  static bool value = false;
+  return value;
+}
+
+// Declares the queues that `commands` declare, but for temporary ones, with no pattern. Whatever
+// is refused here is refused again when the test itself asks.
+void declare_in_memory(const Broker& broker, const std::string& commands) {
+  std::istringstream lines(commands);
+  for (std::string line; std::getline(lines, line);) {
+    std::string verb;
+    std::string name;
+    std::istringstream(line) >> verb >> name;
+    if (verb != "QUEUE" && !verb.starts_with("QUEUE;")) continue;
+    if (verb.find(";temporary") != std::string::npos) continue;
+    if (verb.find(";memory") == std::string::npos) verb += ";memory";
+    std::ostringstream declaration;
+    declaration << "MODE raw\n" << verb << ' ' << name << " unused\nUNBIND " << name << " unused\n";
+    LineClient client(broker.endpoint());
+    client.send(declaration.str());
+    client.sync();
+  }
+}
+
+}  // namespace
 
 Job::Job(const std::string& line) {
   const auto head_end = line.find(' ');
@@ -30,11 +58,14 @@ Job::Job(const std::string& line) {
 }
 
 Worker::Worker(const Broker& broker, const std::string& commands)
-    : client_(broker.endpoint(), 128 * kKiB) {
+    : broker_(&broker.next()), client_(broker_->endpoint(), 128 * kKiB) {
   must("MODE raw\n" + commands);
 }
 
+void Worker::keep_queues_on_twin() { queues_are_on_twin() = true; }
+
 Lines Worker::run(const std::string& commands) {
+  if (queues_are_on_twin()) declare_in_memory(*broker_->twin(), commands);
   client_.send(commands + "\n");
   Lines others;
   for (const auto& line : client_.sync()) {

@@ -32,6 +32,10 @@ class Worker {
   // Runs `commands` as must() does.
   explicit Worker(const Broker& broker, const std::string& commands = "");
 
+  // From now on, each queue that a Worker declares on one of two twins has just been declared in
+  // memory on the other.
+  static void keep_queues_on_twin();
+
   // Sends them together, and returns the codes() of all but jobs, once they have taken effect.
   Lines run(const std::string& commands);
   // Throws unless all that comes of them is +OK.
@@ -54,6 +58,7 @@ class Worker {
   LineClient& client() { return client_; }
 
  private:
+  const Broker* broker_;
   LineClient client_;
   std::deque<Job> jobs_;
 };

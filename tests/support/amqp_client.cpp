@@ -7,7 +7,7 @@ Endpoint AmqpClient::endpoint_of(const Broker& broker) {
 }
 
 AmqpClient::AmqpClient(const Broker& broker, const AmqpLogin& login)
-    : socket_(endpoint_of(broker), login.receive_buffer), frame_max_(login.frame_max) {
+    : socket_(endpoint_of(broker.next()), login.receive_buffer), frame_max_(login.frame_max) {
   socket_.send(amqp::kProtocolHeader);
   read<amqp::ConnectionStart>();
   amqp::TableWriter capabilities;

@@ -10,6 +10,7 @@
 #include <string_view>
 #include <utility>
 
+#include "tests/support/line_client.h"
 #include "tests/support/wait.h"
 
 namespace holler::test {
@@ -28,6 +29,21 @@ Endpoint endpoint_after(std::string_view label, const std::string& log) {
           .tls = log.substr(log.find_first_of(" \n", colon)).starts_with(" with TLS")};
 }
 
+std::vector<std::string>& flags_of_twins() {
+  static std::vector<std::string> flags;
+  return flags;
+}
+
+// A broker is ready once it knows its cluster.
+void await_ready(const Broker& broker) {
+  const auto is_ready = [&] {
+    LineClient client({.host = broker.endpoint().host, .port = broker.http_port()});
+    client.send("GET /readyz HTTP/1.0\r\n\r\n");
+    return client.read_line().find(" 200 ") != std::string::npos;
+  };
+  if (!wait_until(is_ready)) throw std::runtime_error("hollerd is not ready:\n" + broker.log());
+}
+
 }  // namespace
 
 std::vector<std::string> hollerd(std::vector<std::string> flags) {
@@ -36,7 +52,15 @@ std::vector<std::string> hollerd(std::vector<std::string> flags) {
 }
 
 Broker::Broker(std::vector<std::string> flags, ProcessOptions options)
-    : flags_(std::move(flags)), options_(std::move(options)) {
+    : Broker(flags, options, nullptr) {
+  if (flags_of_twins().empty()) return;
+  owned_twin_.reset(new Broker(std::move(flags), std::move(options), this));
+  twin_ = owned_twin_.get();
+}
+
+Broker::Broker(std::vector<std::string> flags, ProcessOptions options, const Broker* twin)
+    : flags_(std::move(flags)), options_(std::move(options)), twin_(twin) {
+  flags_.insert(flags_.end(), flags_of_twins().begin(), flags_of_twins().end());
   // Defaults go in the environment, where a test's own flags override them.
   const char* threads = ::secure_getenv("HOLLER_THREADS");
   options_.environment.emplace("HOLLER_THREADS", threads != nullptr ? threads : "1");
@@ -56,6 +80,12 @@ Broker::~Broker() {
   }
 }
 
+void Broker::make_twins(std::vector<std::string> flags) { flags_of_twins() = std::move(flags); }
+
+const Broker& Broker::next() const {
+  return twin_ != nullptr && turns_++ % 2 == 1 ? *twin_ : *this;
+}
+
 void Broker::start() {
   process_ = std::make_unique<Process>(hollerd(flags_), options_);
   // The hint comes after the address, so the port has been written whole.
@@ -66,9 +96,15 @@ void Broker::start() {
   frame_port_ = endpoint_after("frames on ", log()).port;
   http_port_ = endpoint_after("http on ", log()).port;
   amqp_port_ = endpoint_after("amqp on ", log()).port;
+  if (!flags_of_twins().empty()) await_ready(*this);
 }
 
 void Broker::stop(int signal) {
+  if (owned_twin_) owned_twin_->stop_alone(signal);
+  stop_alone(signal);
+}
+
+void Broker::stop_alone(int signal) {
   if (std::exchange(stopped_, true)) return;
   process_->signal(signal);
   EXPECT_EQ(process_->wait(), signal == SIGKILL ? 128 + SIGKILL : 0) << "hollerd's exit status";
@@ -78,6 +114,11 @@ void Broker::stop(int signal) {
 
 void Broker::restart() {
   stop();
+  start_again();
+  if (owned_twin_) owned_twin_->start_again();
+}
+
+void Broker::start_again() {
   options_.environment["HOLLER_PORT"] = std::to_string(port());
   if (frame_port_ != 0) options_.environment["HOLLER_FRAME_PORT"] = std::to_string(frame_port_);
   if (http_port_ != 0) options_.environment["HOLLER_HTTP_PORT"] = std::to_string(http_port_);
@@ -94,6 +135,11 @@ void Broker::restart() {
 }
 
 std::string Broker::reload() const {
+  if (owned_twin_) owned_twin_->reload_alone();
+  return reload_alone();
+}
+
+std::string Broker::reload_alone() const {
   const std::size_t before = log().size();
   process_->signal(SIGHUP);
   const auto outcome = testing::ContainsRegex("(reloaded:|reload failed).*\n");

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <csignal>
 #include <cstdint>
 #include <filesystem>
@@ -30,6 +31,14 @@ class Broker {
   // Calls stop(), and prints the log if the test has failed.
   ~Broker();
 
+  // Every Broker made from now on has a twin, and both get `flags`, which make them a cluster.
+  // stop(), restart() and reload() act on both. With no flags, brokers stand alone again.
+  static void make_twins(std::vector<std::string> flags);
+  // The broker for a new connection: this one and its twin take turns.
+  [[nodiscard]] const Broker& next() const;
+  // The other one of two twins, or null.
+  [[nodiscard]] const Broker* twin() const { return twin_; }
+
   // Sends `signal` and waits for the exit. Fails the test on a sanitizer report, or on a status
   // other than 0 unless the signal is SIGKILL. Does nothing if already stopped.
   void stop(int signal = SIGTERM);
@@ -51,7 +60,12 @@ class Broker {
   [[nodiscard]] Process& process() const { return *process_; }
 
  private:
+  Broker(std::vector<std::string> flags, ProcessOptions options, const Broker* twin);
+
   void start();
+  void stop_alone(int signal);
+  void start_again();
+  std::string reload_alone() const;
 
   ScratchDirectory scratch_;
   std::vector<std::string> flags_;
@@ -62,6 +76,9 @@ class Broker {
   std::uint16_t http_port_ = 0;
   std::uint16_t amqp_port_ = 0;
   bool stopped_ = true;
+  const Broker* twin_ = nullptr;
+  std::unique_ptr<Broker> owned_twin_;
+  mutable std::atomic<unsigned> turns_ = 0;
 };
 
 }  // namespace holler::test

@@ -54,7 +54,7 @@ std::string describe(v1::ServerFrame frame) {
 FrameClient::FrameClient(const Endpoint& endpoint) : stream_(endpoint, kReceiveBuffer) {}
 
 FrameClient::FrameClient(const Broker& broker, const std::string& options)
-    : FrameClient(frame_endpoint(broker)) {
+    : FrameClient(frame_endpoint(broker.next())) {
   send("hello { version: 'holler.v1' " + options + " }");
   const v1::ServerFrame frame = read();
   if (!frame.has_welcome()) unexpected(frame);
