@@ -11,6 +11,9 @@ CELERY = [sys.executable, "-B", "-m", "celery", "--app", "tests.amqp.tasks"]
 
 
 class Celery(AmqpTest):
+    def check_the_connections(self):
+        """For a subclass, while the worker and its client are connected."""
+
     def test_a_worker_runs_tasks_retries_one_and_answers_a_ping(self):
         self.enterContext(mock.patch.dict(os.environ, CELERY_BROKER_URL=self.url))
         log = self.broker.directory / "worker"
@@ -25,6 +28,7 @@ class Celery(AmqpTest):
         self.assertEqual(tasks.succeed_at_last.delay().get(PATIENCE), "after 2 retries")
         ping = [*CELERY, "inspect", "ping", "--destination", "one@test", "--timeout", str(PATIENCE)]
         self.assertRegex(subprocess.check_output(ping, text=True), r"one@test: OK\s+pong")
+        self.check_the_connections()
 
         worker.terminate()
         self.assertEqual(worker.wait(PATIENCE), 0)
