@@ -4,7 +4,7 @@ import unittest
 
 import pika
 
-from tests.amqp.scenario_context import Wire, connect
+from tests.amqp.scenario_context import Clients
 from tests.support.broker import Broker, LineClient, hash_password
 
 secret_hash = functools.cache(lambda: hash_password("secret"))
@@ -25,10 +25,11 @@ class AmqpTest(unittest.TestCase):
     def start(self, *flags, config=""):
         self.broker = Broker("--amqp-port", "0", *flags, config=config)
         self.addCleanup(self.broker.stop)
+        self.clients = Clients(self.broker.amqp_port)
         self.url = f"amqp://guest:guest@127.0.0.1:{self.broker.amqp_port}"
 
     def channel(self, **parameters):
-        connection = connect(self.broker.amqp_port, **parameters)
+        connection = self.clients.connect(**parameters)
         self.addCleanup(lambda: connection.is_open and connection.close())
         return connection.channel()
 
@@ -39,7 +40,7 @@ class AmqpTest(unittest.TestCase):
         return channel
 
     def wire(self):
-        return self.enterContext(contextlib.closing(Wire(self.broker.amqp_port)))
+        return self.enterContext(contextlib.closing(self.clients.wire()))
 
     def lines(self):
         client = self.enterContext(contextlib.closing(LineClient(self.broker.port)))

@@ -109,6 +109,7 @@ class Wire(Peer):
 
     def open(self, capabilities=None, channel_max=100, frame_max=131072, heartbeat=0, login="guest\0guest"):
         self.greet()
+        self.login = login
         properties = {"capabilities": capabilities or {}}
         self.tune = self.call(spec.Connection.StartOk(properties, "PLAIN", "\0" + login), 0)
         self.cast(spec.Connection.TuneOk(channel_max, frame_max, heartbeat), 0)
@@ -159,24 +160,32 @@ class Wire(Peer):
         return list(iter(self.next, last))
 
 
+class Clients:
+    """Opens each connection on the next of these ports."""
+
+    def __init__(self, *ports):
+        self._ports = itertools.cycle(ports)
+
+    def connect(self, **parameters):
+        return connect(next(self._ports), **parameters)
+
+    def wire(self):
+        return Wire(next(self._ports))
+
+
 class ScenarioContext(contextlib.ExitStack):
-    def __init__(self, name, ports):
+    def __init__(self, name, clients):
         super().__init__()
         self._prefix = name
-        self._ports = itertools.cycle(ports)
+        self._clients = clients
         self.record = {}
         self._spare = None
-
-    @property
-    def port(self):
-        """In a cluster, each connection goes to the next broker."""
-        return next(self._ports)
 
     def name(self, word):
         return f"{self._prefix}.{word}"
 
     def connect(self, **parameters):
-        connection = connect(self.port, **parameters)
+        connection = self._clients.connect(**parameters)
         self.callback(lambda: connection.is_open and connection.close())
         return connection
 
@@ -187,7 +196,7 @@ class ScenarioContext(contextlib.ExitStack):
         return channel
 
     def wire(self):
-        return self.enter_context(contextlib.closing(Wire(self.port)))
+        return self.enter_context(contextlib.closing(self._clients.wire()))
 
     def queue(self, channel, word="q", arguments=None, **flags):
         return channel.queue_declare(self.name(word), arguments=arguments, **flags).method.queue
@@ -214,7 +223,7 @@ class ScenarioContext(contextlib.ExitStack):
         wait_until(lambda: "404" in self.outcome(lambda c: c.queue_declare(queue, passive=True)))
 
 
-def play(name, *ports):
-    with ScenarioContext(name, ports) as context:
+def play(name, clients):
+    with ScenarioContext(name, clients) as context:
         SCENARIOS[name](context)
         return context.record

@@ -3,13 +3,14 @@
 from concurrent.futures import ThreadPoolExecutor
 
 from tests.amqp import connection_scenarios, dead_letter_scenarios, exchange_scenarios, queue_scenarios  # noqa: F401
-from tests.amqp.scenario_context import SCENARIOS, play
+from tests.amqp.scenario_context import SCENARIOS, Clients, play
 
 
-def play_all(*ports):
+def play_all(*ports, names=SCENARIOS, clients=Clients):
     """Returns a future of each one's record."""
     alone = "topic_space"  # It binds "#", and would get the others' messages.
-    with ThreadPoolExecutor(4) as pool:
-        played = {alone: pool.submit(play, alone, *ports)}
-        played[alone].exception()
-        return played | {name: pool.submit(play, name, *ports) for name in SCENARIOS if name != alone}
+    played = {}
+    for group in ({alone} & set(names), [name for name in names if name != alone]):
+        with ThreadPoolExecutor(4) as pool:
+            played |= {name: pool.submit(play, name, clients(*ports)) for name in group}
+    return played

@@ -1,8 +1,27 @@
 """Several brokers that are joined by a real Valkey, and share a real PostgreSQL if they are asked to."""
 
+import atexit
+import functools
+import itertools
+
 from tests.support.broker import Broker, LineClient, wait_until
 from tests.support.postgres import Postgres, url_of
 from tests.support.valkey import Valkey
+
+_database_numbers = itertools.count()
+
+
+@functools.cache
+def _shared_postgres():
+    postgres = Postgres()
+    atexit.register(postgres.remove)
+    return postgres.start()
+
+
+def _new_database():
+    name = f"cluster{next(_database_numbers)}"
+    _shared_postgres().sql(f"CREATE DATABASE {name} OWNER holler")
+    return url_of(_shared_postgres(), database=name)
 
 
 class Cluster:
@@ -14,10 +33,7 @@ class Cluster:
         self.valkey = Valkey(test)
         self._flags = ["--cluster", self.valkey.url, "--amqp-port", "0", *flags]
         if has_store:
-            self.postgres = Postgres()
-            test.addCleanup(self.postgres.remove)
-            self.postgres.start()
-            self._flags += ["--store", url_of(self.postgres)]
+            self._flags += ["--store", _new_database()]
         self.brokers = []
         for _ in range(size):
             self.add()
@@ -32,6 +48,16 @@ class Cluster:
     @property
     def amqp_ports(self):
         return [broker.amqp_port for broker in self.brokers]
+
+    def reload(self, config):
+        self._config = config
+        for broker in self.brokers:
+            broker.reload(config)
+
+    def log(self):
+        return "".join(broker.log() for broker in self.brokers)
+
+    await_log = Broker.await_log
 
 
 def is_ready(broker):
