@@ -6,6 +6,9 @@ Those that are left out kill their broker, fill its disk, or count toward a limi
 import contextlib
 
 from tests.amqp import access_test, blocked_test, dead_letters_test, patterns_test, transactions_test
+from tests.amqp.dead_letter_scenarios import reject
+from tests.amqp.fixture import users
+from tests.amqp.scenario_context import await_ready, counts, drain, outcome, publish
 from tests.cluster.amqp_fixture import ClusterTest
 from tests.support.broker import LineClient
 
@@ -47,6 +50,23 @@ class Transactions(transactions_test.Transactions, ClusterTest):
 
 class DeadLetters(dead_letters_test.DeadLetters, ClusterTest):
     has_store = True
+
+    def test_one_waits_for_its_declarers_right(self):
+        """Only the broker that holds it counts it as waiting, but no other takes the queue for empty."""
+        owner = {"owner": 'queues = ["#"]\nadmin = true'}
+        self.start(config=users(**owner, ann='queues = ["ann.#"]'))
+        other, ann = self.channel_of("owner"), self.channel_of("ann")
+        other.queue_declare("grave", durable=True)
+        other.queue_bind("grave", "amq.fanout")
+        ann.queue_declare("ann.q", durable=True, arguments={"x-dead-letter-exchange": "amq.fanout"})
+        publish(ann, "ann.q", "m")
+        reject(ann, "ann.q")
+        self.assertEqual((counts(ann, "ann.q")[0], drain(other, "grave")), (1, []))
+        deletion = outcome(lambda: other.connection.channel().queue_delete("ann.q", if_empty=True))
+        self.assertEqual(deletion, "channel 406 PRECONDITION_FAILED")
+        self.broker.reload(users(**owner, ann='queues = ["ann.#"]\npublish = ["grave"]'))
+        await_ready(other, "grave", 1)
+        self.assertEqual((counts(other, "ann.q")[0], drain(other, "grave")), (0, ["m"]))
 
 
 class Rights(access_test.Rights, ClusterTest):

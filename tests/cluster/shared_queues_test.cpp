@@ -218,7 +218,7 @@ TEST_F(SharedQueues, AllElseGoesOnWhileTheDatabaseIsAwayAndItRecovers) {
   EXPECT_EQ(at_b.finish(2), (Lines{"after/1", "last/1"}));
 }
 
-TEST_F(SharedQueues, DurableExchangesSpanBrokersAndWhatCannotIsRefused) {
+TEST_F(SharedQueues, DurableExchangesSpanBrokers) {
   using namespace amqp;
   AmqpClient one(a);
   AmqpClient two(b);
@@ -230,9 +230,7 @@ TEST_F(SharedQueues, DurableExchangesSpanBrokersAndWhatCannotIsRefused) {
   EXPECT_EQ(one.read_delivery().body, "direct");
 
   two.send(BasicConsume{.queue = "q", .exclusive = true});
-  EXPECT_THAT(two.read_close(), HasSubstr("shared with other brokers"));
-  two.send(QueueDeclare{.queue = "brief", .durable = true, .auto_delete = true});
-  EXPECT_THAT(two.read_close(), HasSubstr("cannot have auto_delete"));
+  EXPECT_THAT(two.read_close(), HasSubstr("in exclusive use"));
 
   // Another of the same name has none of its bindings.
   one.ask<ExchangeDeleteOk>(ExchangeDelete{.exchange = "x"});

@@ -52,7 +52,10 @@ class Cluster {
   void after_dispatch();
   void committed() { incoming_.committed(); }
   // For either lane. The memory lane then takes the packets.
-  void send_events(Events& events) { clients_.send_events(events); }
+  void send_events(Events& events) {
+    unused_exchanges_.discard_answers(events);
+    clients_.send_events(events);
+  }
   std::vector<PeerPacket> take_packets();
 
   // The durable catalog has been read. With `after_absence`, this broker may have missed much.

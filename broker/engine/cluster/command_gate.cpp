@@ -160,7 +160,12 @@ Obstacle CommandGate::after(Task& task, const Lane& lane) {
   const ClientId client = task.submission.client;
   const Command& command = task.submission.command;
   if (adds_to_catalog(command) || is_one_of<Unbind, DeleteQueue, DeleteExchange, Bind>(command)) {
-    return lane.is_durable ? Obstacle() : await_effect(task);
+    if (!lane.is_durable) return await_effect(task);
+    // A durable removal may take bindings in memory with it, or leave an exchange to be
+    // auto-deleted.
+    if (adds_to_catalog(command) || !parts_.links.is_connected()) return {};
+    work_of(task).after_commit = PeerWork::Step::kAwaitEffect;
+    return {.retry = Obstacle::Retry::kInMemoryLane};
   }
   if (!parts_.consumers.has_homes(client)) return {};
   if (const auto* prefetch = std::get_if<SetPrefetch>(&command)) {
@@ -171,7 +176,8 @@ Obstacle CommandGate::after(Task& task, const Lane& lane) {
     return {};
   }
   if (!lane.is_durable) return ping_homes(task);
-  work_of(task).owes_pings = true;  // Jobs in memory are settled only after the commit.
+  work_of(task).after_commit =
+      PeerWork::Step::kPingHomes;  // Jobs in memory are settled only after the commit.
   return {.retry = Obstacle::Retry::kInMemoryLane};
 }
 
@@ -198,7 +204,9 @@ Obstacle CommandGate::before_held_answer(Task& task) {
   Answer& answer = *task.answer;
   if (!task.peer_work || answer.refusal) return {};
   PeerWork& work = *task.peer_work;
-  if (std::exchange(work.owes_pings, false)) return ping_homes(task);
+  const PeerWork::Step step = std::exchange(work.after_commit, PeerWork::Step::kNone);
+  if (step == PeerWork::Step::kAwaitEffect) return await_effect(task);
+  if (step == PeerWork::Step::kPingHomes) return ping_homes(task);
   if (work.has_declared && parts_.links.is_cut_off()) {
     answer = {answer.command_id,
               Error{ErrorCode::kStorage,

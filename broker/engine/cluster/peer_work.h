@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <cstdint>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -18,9 +19,11 @@ namespace holler::engine {
 
 // What one task has under way with other brokers.
 struct PeerWork {
+  enum class Step : std::uint8_t { kNone, kAwaitEffect, kPingHomes };
+
   std::optional<NameClaims::Claim> claim;
   std::vector<CallPtr> calls;
-  bool owes_pings = false;    // To the homes of jobs that it settles with a durable commit.
+  Step after_commit = Step::kNone;  // Before the answer to a command of the durable lane.
   bool has_declared = false;  // It has added to the catalog, and all peers must learn of that.
 
   // For a command that goes to a queue's home.

@@ -21,9 +21,18 @@ void UnusedExchanges::add(const Exchange& exchange, bool was_unbound_here) {
   }
 }
 
-// Each has a client of its own, so that none waits for another.
+// Each has a client of its own, so that none waits for another. It asks for an answer, because it
+// then keeps its claim until the other brokers have the deletion in effect.
 Task& UnusedExchanges::submit(const std::string& name) {
-  return tasks_.add({++last_client_, 0, DeleteExchange{.name = name, .is_automatic = true}});
+  return tasks_.add(
+      {++last_client_, /*command_id=*/1, DeleteExchange{.name = name, .is_automatic = true}});
+}
+
+void UnusedExchanges::discard_answers(Events& events) const {
+  if (last_client_ == kFirstInternalClient) return;
+  std::erase_if(events, [this](const Event& event) {
+    return event.client > kFirstInternalClient && event.client <= last_client_;
+  });
 }
 
 void UnusedExchanges::run() {

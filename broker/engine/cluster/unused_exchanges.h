@@ -3,6 +3,7 @@
 #include <map>
 #include <string>
 
+#include "broker/engine/api/events.h"
 #include "broker/engine/catalog/catalog.h"
 #include "broker/engine/cluster/name_claims.h"
 #include "broker/engine/schedule/task_queues.h"
@@ -21,6 +22,7 @@ class UnusedExchanges {
   // the exchange, and this one looks only later.
   void add(const Exchange& exchange, bool was_unbound_here);
   void run();
+  void discard_answers(Events& events) const;
   bool is_busy() const { return !next_tries_.empty(); }
 
  private:

@@ -130,8 +130,9 @@ void CommandRunner::run(Task& task) {
 
 void CommandRunner::send_answer(Task& task, Answer& answer, bool changes_shared_catalog) {
   if (!answer.refusal) {
+    const Obstacle wait = parts_.cluster.gate().after(task, parts_.lane);
     if (changes_shared_catalog && parts_.shared_store.hold_answer(task, answer)) return;
-    if (const Obstacle wait = parts_.cluster.gate().after(task, parts_.lane)) {
+    if (wait) {
       task.answer = std::make_unique<Answer>(std::move(answer));
       parts_.blocked.add(task, parts_.lane, wait);
       return;
