@@ -97,8 +97,8 @@ class Cluster {
   JobForwarder forwarder_{parts_.memory, parts_.catalog, links_, now_};
   Handover handover_{
       {parts_.catalog, links_, mirror_, clients_, incoming_, forwarder_, now_, parts_.warn}};
-  CommandGate gate_{
-      {parts_.catalog, parts_.workers, links_, claims_, clients_, commands_, consumers_, counts_}};
+  CommandGate gate_{{parts_.catalog, parts_.workers, parts_.settler, links_, claims_, clients_,
+                     commands_, consumers_, counts_}};
 };
 
 }  // namespace holler::engine

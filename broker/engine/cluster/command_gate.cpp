@@ -176,13 +176,14 @@ Obstacle CommandGate::after(Task& task, const Lane& lane) {
     return {};
   }
   if (!lane.is_durable) return ping_homes(task);
+  if (!parts_.settler.has_deferred(client)) return {};
   work_of(task).after_commit =
       PeerWork::Step::kPingHomes;  // Jobs in memory are settled only after the commit.
   return {.retry = Obstacle::Retry::kInMemoryLane};
 }
 
 // It waits even if it has changed nothing, since another client may just have made the same change.
-Obstacle CommandGate::await_effect(Task& task) {
+Obstacle CommandGate::await_effect(Task& task) const {
   const PeerLinks& links = parts_.links;
   const auto is_in_effect = [&links, version = links.version()] {
     return links.is_cut_off() || links.all_applied(version);

@@ -21,6 +21,7 @@ class CommandGate {
   struct Parts {
     Catalog& catalog;
     Workers& workers;
+    const Settler& settler;
     PeerLinks& links;
     NameClaims& claims;
     RemoteClients& clients;
@@ -55,7 +56,7 @@ class CommandGate {
   NameUse names_used_by(const Bind& command) const;
   Obstacle await_names(Task& task);
   Obstacle claim(Task& task, NameUse use);
-  Obstacle await_effect(Task& task);
+  Obstacle await_effect(Task& task) const;
   Obstacle ping_homes(Task& task);
 
   const Parts parts_;

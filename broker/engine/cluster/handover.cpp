@@ -22,8 +22,12 @@ void Handover::run() {
   const bool has_work = (!queues.empty() && !has_no_successor) || parts_.forwarder.is_busy() ||
                         parts_.incoming.has_offers();
   if (!has_work || parts_.links.is_cut_off()) {
-    if (has_work)
-      parts_.warn("the other brokers cannot be reached, so this one's queues in memory are lost");
+    const auto has_jobs = [](const Queue* queue) {
+      return queue->store().size(queue->id).count > 0;
+    };
+    if (parts_.forwarder.is_busy() || std::ranges::any_of(queues, has_jobs)) {
+      parts_.warn("no other broker could take this one's queues in memory, so their jobs are lost");
+    }
     stage_ = Stage::kDone;
     return;
   }

@@ -108,7 +108,7 @@ Obstacle IncomingCopies::check_limits(Arrival& arrival, const Offer& offer) {
   return {std::move(last_refusal)};
 }
 
-void IncomingCopies::reserve(const Arrival& arrival, Offer& offer) {
+void IncomingCopies::reserve(const Arrival& arrival, Offer& offer) const {
   offer.in_store.add({arrival.queues}, arrival.copy.size());
   for (Queue* queue : arrival.queues) {
     if (queue->offered.count == 0) queue->offered_since = parts_.memory.now;

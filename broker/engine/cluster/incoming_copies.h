@@ -69,7 +69,7 @@ class IncomingCopies {
 
   Obstacle admit(Arrival& arrival, const Offer& offer);
   Obstacle check_limits(Arrival& arrival, const Offer& offer);
-  void reserve(const Arrival& arrival, Offer& offer);
+  void reserve(const Arrival& arrival, Offer& offer) const;
   void commit(BrokerId peer, const peer::Item& item);
   void store(const peer::Copies::Copy& copy, const std::vector<Queue*>& queues);
   void release(const Offer& offer);

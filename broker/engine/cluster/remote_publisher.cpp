@@ -83,7 +83,8 @@ Obstacle RemotePublisher::begin_round(Task& task, Publish& batch, PublishRunner&
     is_only_remote &= !route->has_local_part && !route->queues.empty() &&
                       std::ranges::none_of(route->queues, &Queue::dead_letters_what_it_rejects);
     bytes += entry.message.size() + kRoundEntryBytes + kRoundQueueBytes * route->queues.size();
-    if ((copies += route->queues.size()) > kMaxTransactionCopies) {
+    copies += route->queues.size();
+    if (copies > kMaxTransactionCopies) {
       end_round(task);
       return {copies_too_large()};
     }

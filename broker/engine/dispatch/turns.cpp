@@ -9,7 +9,7 @@ namespace holler::engine {
 namespace {
 
 constexpr Duration kTurnOfOthers{20};
-constexpr Duration kOtherConsumersKnownFor{100};
+constexpr Duration kOtherConsumersKnownFor{500};
 
 }  // namespace
 
@@ -33,6 +33,7 @@ std::size_t limit_to_own_turn(Queue& queue, std::size_t wanted) {
     if (added == 0 || turns.is_catching_up || !shares_new_jobs(queue)) return wanted;
     turns.others_until = queue.lane->now + kTurnOfOthers;
   }
+  if (turns.other_consumers == 0) return wanted;
   const std::size_t all = queue.consumers.size() + turns.other_consumers;
   const std::size_t credit = turns.credit + added * queue.consumers.size();
   turns.credit = credit % all;

@@ -248,7 +248,7 @@ void PublishRunner::split_off_remote(std::vector<Queue*>& queues, const Publish:
   std::erase_if(queues, [&](Queue* queue) {
     // A temporary queue is a subscription, so it gets a local topic only from its own broker.
     if (queue->is_remote() &&
-        !(is_local_topic && queue->spec().lifetime() == Lifetime::kTemporary)) {
+        (!is_local_topic || queue->spec().lifetime() != Lifetime::kTemporary)) {
       remote_queues_.push_back(queue);
     }
     return queue->is_remote();
@@ -345,10 +345,8 @@ Obstacle PublishRunner::publish_all_or_none(const Submission& from, Publish& bat
   return {};
 }
 
-Obstacle PublishRunner::admit_all(const Submission& from, Publish& batch) {
-  std::unordered_map<Queue*, Amount> added;
-  std::vector<Queue*> reached;
-  RoomNeeded room;
+Obstacle PublishRunner::add_up(const Submission& from, Publish& batch, Totals& totals) {
+  auto& [added, reached, room] = totals;
   bool needs_durable_lane = false;
   for (std::size_t index = 0; index < batch.entries.size(); ++index) {
     const Publish::Entry& entry = batch.entries[index];
@@ -373,7 +371,13 @@ Obstacle PublishRunner::admit_all(const Submission& from, Publish& batch) {
       amount.bytes += entry.message.payload.size();
     }
   }
-  if (needs_durable_lane) return {.retry = Retry::kInDurableLane};
+  return {.retry = needs_durable_lane ? Retry::kInDurableLane : Retry::kNever};
+}
+
+Obstacle PublishRunner::admit_all(const Submission& from, Publish& batch) {
+  Totals totals;
+  if (Obstacle obstacle = add_up(from, batch, totals)) return obstacle;
+  auto& [added, reached, room] = totals;
   for (Queue* queue : reached) {
     Refusal refusal = parts_.admission.check_limit(*queue, added.at(queue));
     if (queue->former_home != 0 || (refusal && queue->has_fresh_offers()))

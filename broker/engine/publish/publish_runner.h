@@ -4,6 +4,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <unordered_map>
 #include <vector>
 
 #include "broker/engine/api/peers.h"
@@ -75,9 +76,17 @@ class PublishRunner {
     Placement placement() const { return {*queues, to_subscribers, to_history}; }
   };
 
+  // What all entries of a transaction need on this broker.
+  struct Totals {
+    std::unordered_map<Queue*, Amount> added;
+    std::vector<Queue*> reached;  // The keys of that, in order.
+    RoomNeeded room;
+  };
+
   // `route` is that of the entry before.
   Obstacle publish(const Submission& from, Publish& batch, Progress& progress, Route& route);
   Obstacle publish_all_or_none(const Submission& from, Publish& batch, Progress& progress);
+  Obstacle add_up(const Submission& from, Publish& batch, Totals& totals);
   Obstacle admit_all(const Submission& from, Publish& batch);
   Obstacle find_route(const Submission& from, Publish::Entry& entry, Route& route);
   // The same, but kInNewRound if other brokers have to be asked first.

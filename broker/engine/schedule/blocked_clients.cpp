@@ -17,9 +17,19 @@ ScopeId scope_of(const Command& command) {
   return std::visit(scope, command);
 }
 
-void refuse_undone(Task& task, const Error& error) {
+void mark_committed(Task& task) {
+  task.progress.committed = task.progress.count;
+  task.is_answer_committed = task.answer != nullptr;
+}
+
+// Returns whether the task had done anything in the group that has failed.
+bool refuse_if_undone(Task& task, const Error& error) {
+  if (task.answer ? task.is_answer_committed : task.progress.count == task.progress.committed)
+    return false;
+  task.is_answer_committed = true;
   task.answer = std::make_unique<Answer>(task.make_answer(error));
   refuse_after_rollback(*task.answer, error);
+  return true;
 }
 
 Error stopped_waiting() {
@@ -112,8 +122,8 @@ bool BlockedClients::join_wait(Task& task) {
   if (wait == waits_.end()) return false;
   std::vector<Task>& tasks = wait->second.tasks;
   Task taken = task.take();
-  if (wait->second.cause != Cause::kPeers || !merged_.merge(tasks.back(), taken))
-    tasks.push_back(std::move(taken));
+  const bool waits_for_peers = wait->second.cause != Cause::kStoreIsFull && tasks.front().peer_work;
+  if (!waits_for_peers || !merged_.merge(tasks.back(), taken)) tasks.push_back(std::move(taken));
   return true;
 }
 
@@ -291,11 +301,10 @@ void BlockedClients::committed(const Lane& current) {
   for (const ClientId client : std::exchange(lanes_[current].new_waits, {})) {
     const auto wait = waits_.find(client);
     if (wait == waits_.end()) continue;
-    Progress& progress = wait->second.tasks.front().progress;
-    progress.committed = progress.count;
+    mark_committed(wait->second.tasks.front());
   }
   for (const ClientId client : std::exchange(lanes_[current].joined_waits, {})) {
-    for_each_task_of(client, [](Task& task) { task.progress.committed = task.progress.count; });
+    for_each_task_of(client, mark_committed);
   }
   lanes_[current].refused_tasks.clear();
 }
@@ -304,15 +313,11 @@ void BlockedClients::roll_back(const Error& error) {
   for (const ClientId client : std::exchange(lanes_.durable.new_waits, {})) {
     const auto wait = waits_.find(client);
     if (wait == waits_.end()) continue;
-    Task& task = wait->second.tasks.front();
-    if (!task.answer && task.progress.count == task.progress.committed) continue;
-    refuse_undone(task, error);
-    end_wait(client, wait->second, durable_lane_);
+    if (refuse_if_undone(wait->second.tasks.front(), error))
+      end_wait(client, wait->second, durable_lane_);
   }
   for (const ClientId client : std::exchange(lanes_.durable.joined_waits, {})) {
-    for_each_task_of(client, [&](Task& task) {
-      if (task.progress.count != task.progress.committed) refuse_undone(task, error);
-    });
+    for_each_task_of(client, [&](Task& task) { refuse_if_undone(task, error); });
   }
   lanes_.durable.refused_tasks.clear();
 }

@@ -48,9 +48,10 @@ struct Task {
   Progress progress;
   std::unique_ptr<Answer> answer;  // Set if it has finished, and its answer is held back.
   std::shared_ptr<PeerWork> peer_work;
-  std::function<bool()> until;  // It must not run again before this holds.
-  bool has_new_rights = false;  // Its user has changed since a shard permitted it.
-  bool must_not_wait = false;   // Its scope is closing.
+  std::function<bool()> until;       // It must not run again before this holds.
+  bool is_answer_committed = false;  // No rollback changes that answer.
+  bool has_new_rights = false;       // Its user has changed since a shard permitted it.
+  bool must_not_wait = false;        // Its scope is closing.
 };
 
 // Turns an answer into a refusal that counts only what earlier commits have done.

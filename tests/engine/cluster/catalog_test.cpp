@@ -238,9 +238,11 @@ TEST_F(ClusterCatalog, AStoppingBrokerHandsItsQueuesOverWithTheirJobsAndConsumer
 TEST_F(ClusterCatalog, BrokersThatAllStopAtOnceDoNotWaitForEachOther) {
   for (const ClientId client : {kOnA, kOnB, kOnC})
     expect(client, AmqpQueue{std::to_string(client)});
+  expect(kOnA, to("", "1", {"job"}));
   for (Node& node : nodes) begin_to_stop(node);
   pass(200ms);
   for (const Node& node : nodes) EXPECT_FALSE(node.engine);
+  EXPECT_THAT(warnings, ElementsAre(testing::HasSubstr("their jobs are lost")));
 }
 
 }  // namespace

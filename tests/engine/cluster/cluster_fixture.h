@@ -14,7 +14,7 @@ namespace holler::engine {
 
 // Three brokers. A client's id says where it is: 0 to 99 are on the first, 100 to 199 on the
 // second.
-class ClusterFixture : public testing::Test, protected Simulation {
+class ClusterFixture : public Simulation {
  protected:
   using Strings = std::vector<std::string>;
   using ExchangeKind = ExchangeSpec::Kind;

@@ -159,7 +159,7 @@ class RandomCluster : public ClusterFixture {
   void consume_somehow(ClientId client) {
     note_deliveries(client);
     const std::string queue = any("q");
-    const auto tag = static_cast<core::Tag>(queue.back());
+    const auto tag = static_cast<core::Tag>(queue.back() - '0' + 1);
     std::vector<DeliveryId>& held = held_[client];
     const std::vector<Given> choices{
         Consume{.name = queue, .tag = tag, .prefetch = 1 + pick(3), .scope = 1},

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <gtest/gtest.h>
+
 #include <algorithm>
 #include <deque>
 #include <functional>
@@ -18,7 +20,7 @@ namespace holler::engine {
 
 // Real engines on a fake clock. A list stands in for the Valkey stream, so that a test decides when
 // each broker runs, and what it reads.
-class Simulation {
+class Simulation : public testing::Test {
  public:
   static constexpr std::size_t kMemoryLimit = 4 * core::kMiB;
 
@@ -56,14 +58,14 @@ class Simulation {
     return node;
   }
 
-  void kill(Node& node) { node.engine.reset(); }
+  static void kill(Node& node) { node.engine.reset(); }
   void send_heartbeat(const Node& node) { append(node, Kind::kServing); }
   // The others give up on it.
   void declare_silent(const Node& node) { stream_.push_back({0, {Kind::kSilent, node.id}}); }
-  void begin_to_stop(Node& node) { node.engine->begin_handover(); }
+  static void begin_to_stop(Node& node) { node.engine->begin_handover(); }
 
   // What it sends meanwhile is lost.
-  void disconnect(Node& node) {
+  static void disconnect(Node& node) {
     node.is_connected = false;
     node.engine->receive({Kind::kDisconnected});
   }
