@@ -28,7 +28,7 @@ void StreamReader::attach(ValkeyConnection& connection, StreamId joined) {
   if (!cursor_) {
     cursor_ = before_joining;
   } else if (cursor_->epoch != joined.epoch) {
-    setup_.on_gap("the stream has been emptied");
+    setup_.on_gap("the stream in Valkey has been emptied");
     cursor_ = {joined.epoch, 0};
     run_id_.reset();
   } else if (cursor_->index >= joined.index) {

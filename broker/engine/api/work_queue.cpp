@@ -52,6 +52,12 @@ Refusal find_conflict(const WorkQueue& stated, const ExistingQueue& existing) {
   compare("ttl", stated.ttl,
           spec.expiry.only_at_head ? Duration(0) : spec.expiry.ttl.value_or(Duration(0)));
   if (stated.memory && spec.lifetime() == Lifetime::kDurable) actual = "its jobs on disk";
+  if (stated.temporary && !existing.is_own && spec.lifetime() == Lifetime::kTemporary) {
+    return Error{
+        ErrorCode::kConflict,
+        fmt::format("the temporary queue {} belongs to another connection; choose a different name",
+                    existing.name)};
+  }
   if (stated.temporary && !existing.is_own) actual = "a life that is not tied to this connection";
   if (actual.empty()) return std::nullopt;
   return Error{ErrorCode::kConflict,

@@ -284,15 +284,18 @@ bool CatalogMirror::apply_definition(BrokerId peer, const peer::Change& change) 
   return true;
 }
 
-void CatalogMirror::drop_queues_of(BrokerId peer) {
+std::size_t CatalogMirror::drop_queues_of(BrokerId peer) {
+  std::size_t count = 0;
   peers_to_refresh_.erase(peer);
   is_applying_ = true;
   for (Queue* queue : parts_.catalog.all()) {
     if (queue->home == peer && !queue->spec().is_dead_letter_queue()) {
       parts_.catalog.drop(*queue, {.lost = true});
+      ++count;
     }
   }
   is_applying_ = false;
+  return count;
 }
 
 void CatalogMirror::adopt(Queue& queue) {

@@ -42,7 +42,8 @@ class CatalogMirror final : public CatalogObserver {
   void describe(peer::Packet& packet) const;
   void apply(BrokerId peer, const peer::Packet& packet);
   bool is_applying() const { return is_applying_; }
-  void drop_queues_of(BrokerId peer);
+  // Returns how many there were.
+  std::size_t drop_queues_of(BrokerId peer);
   // Makes this broker the home of a peer's queue.
   void adopt(Queue& queue);
 

@@ -1,5 +1,7 @@
 #include "broker/engine/cluster/cluster.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <utility>
 
@@ -197,10 +199,12 @@ void Cluster::on_link_closed(BrokerId peer) {
 }
 
 void Cluster::on_peer_gone(BrokerId peer, bool orderly) {
-  links_.remove(peer);
+  links_.remove(peer, orderly);
   claims_.forget(peer);
   clients_.release_detached(peer, orderly);
-  mirror_.drop_queues_of(peer);
+  if (const std::size_t count = mirror_.drop_queues_of(peer); count > 0 && !orderly) {
+    parts_.warn(fmt::format("{} queue(s) in memory have gone with the silent broker", count));
+  }
 }
 
 void Cluster::before_move(Queue& queue, bool is_handed_over) {

@@ -1,5 +1,7 @@
 #include "broker/engine/cluster/handover.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 namespace holler::engine {
@@ -22,12 +24,7 @@ void Handover::run() {
   const bool has_work = (!queues.empty() && !has_no_successor) || parts_.forwarder.is_busy() ||
                         parts_.incoming.has_offers();
   if (!has_work || parts_.links.is_cut_off()) {
-    const auto has_jobs = [](const Queue* queue) {
-      return queue->store().size(queue->id).count > 0;
-    };
-    if (parts_.forwarder.is_busy() || std::ranges::any_of(queues, has_jobs)) {
-      parts_.warn("no other broker could take this one's queues in memory, so their jobs are lost");
-    }
+    warn_of_lost_jobs();
     stage_ = Stage::kDone;
     return;
   }
@@ -39,6 +36,16 @@ void Handover::run() {
     return;  // The last changes to the queues are announced before the requests go.
   }
   ask_for_adoption(queues);
+}
+
+void Handover::warn_of_lost_jobs() const {
+  for (const Queue* queue : parts_.catalog.all()) {
+    if (queue->is_durable()) continue;
+    if (const std::size_t count = queue->store().size(queue->id).count; count > 0) {
+      parts_.warn(fmt::format("no other broker could take the queue {}, so its {} job(s) are lost",
+                              queue->name, count));
+    }
+  }
 }
 
 std::vector<BrokerId> Handover::successors() const {

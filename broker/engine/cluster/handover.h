@@ -46,6 +46,7 @@ class Handover {
   // The peers that can be asked now. Those that are draining count only if all are.
   std::vector<BrokerId> successors() const;
   std::vector<Queue*> own_queues() const;
+  void warn_of_lost_jobs() const;
   void ask_for_adoption(const std::vector<Queue*>& queues);
 
   const Parts parts_;

@@ -82,7 +82,10 @@ void PeerLinks::check_timers() {
 
 void PeerLinks::hear(BrokerId peer, std::optional<bool> is_draining) {
   const auto [entry, is_new] = links_.try_emplace(peer);
-  if (is_new) close(peer, entry->second, next_stamp());
+  if (is_new) {
+    given_up_.erase(peer);
+    close(peer, entry->second, next_stamp());
+  }
   entry->second.is_heard = true;
   entry->second.is_overdue = false;
   entry->second.is_draining = is_draining.value_or(entry->second.is_draining);
@@ -112,7 +115,8 @@ std::vector<BrokerId> PeerLinks::lost_peers() const {
   return lost;
 }
 
-void PeerLinks::remove(BrokerId peer) {
+void PeerLinks::remove(BrokerId peer, bool orderly) {
+  if (!orderly) given_up_.insert(peer);
   reopen(peer);
   links_.erase(peer);
 }

@@ -65,7 +65,9 @@ class PeerLinks {
   // The overdue peers whose time is up.
   std::vector<BrokerId> lost_peers() const;
   bool has_overdue_peers() const;
-  void remove(BrokerId peer);
+  void remove(BrokerId peer, bool orderly);
+  // Whether it was removed for its silence, and so may still have its queues.
+  bool has_given_up(BrokerId peer) const { return given_up_.contains(peer); }
   // Asks for all of its declarations again.
   void refresh(BrokerId peer);
 
@@ -123,6 +125,7 @@ class PeerLinks {
   const Time& now_;
   const std::function<void(BrokerId)> on_closed_;
   std::map<BrokerId, Link> links_;
+  std::set<BrokerId> given_up_;
   peer::Packet broadcast_;
   peer::Item discarded_;
   std::uint64_t clock_ = 0;

@@ -101,6 +101,12 @@ bool PublishRound::has_failed_call() const {
          });
 }
 
+bool PublishRound::has_offer_to_silent_peer() const {
+  return std::ranges::any_of(shares_, [this](const auto& each) {
+    return each.second.call->has_failed() && links_.has_given_up(each.first);
+  });
+}
+
 std::optional<PublishRound::Stop> PublishRound::admit(Publish& batch) {
   stage_ = Stage::kAdmitted;
   std::optional<Stop> stop;

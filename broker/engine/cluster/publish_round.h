@@ -56,6 +56,7 @@ class PublishRound final : public RemoteCopies {
 
   const CallPtr& put_call() const { return shares_.begin()->second.call; }
   bool has_failed_call() const;
+  bool has_offer_to_silent_peer() const;
   // Takes in the replies to the offers. The round then ends at the earliest stop, if there is one.
   // The entries for a peer that has not replied are refused.
   std::optional<Stop> admit(Publish& batch);

@@ -22,7 +22,8 @@ Obstacle RemoteCommands::forward(Task& task, Queue& queue) {
   }
   if (!is_open) {
     if (!parts_.links.is_cut_off()) return await_links(task, parts_.links);
-    return {work.may_have_run ? link_lost_meanwhile() : peers_unreachable()};
+    return {work.may_have_run && !std::holds_alternative<Peek>(from.command) ? link_lost_meanwhile()
+                                                                             : peers_unreachable()};
   }
   // This broker is about to learn where the queue has gone.
   if (std::exchange(work.was_sent_back, false)) return {.retry = Obstacle::Retry::kAfterDelay};

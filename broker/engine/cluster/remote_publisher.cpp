@@ -96,10 +96,14 @@ Obstacle RemotePublisher::begin_round(Task& task, Publish& batch, PublishRunner&
 
 Obstacle RemotePublisher::read_offers(Task& task, Publish& batch) {
   PublishRound& round = *round_of(task);
-  // Nothing has been stored, so it can begin again once that link is open or its peer is gone.
   if (round.has_failed_call() && !links_.is_cut_off()) {
-    end_round(task);
-    return await_links(task, links_);
+    if (!links_.has_all_links()) return await_links(task, links_);
+    // Nothing has been stored, so it can begin again. But a message that was due to the queue of a
+    // broker which has fallen silent is refused, and not confirmed without it.
+    if (!round.has_offer_to_silent_peer()) {
+      end_round(task);
+      return {};
+    }
   }
   const std::optional<PublishRound::Stop> stop = round.admit(batch);
   adapt_round_limit(task, round.end() - round.begin(), stop.has_value());

@@ -204,7 +204,8 @@ TEST_F(ClusterCatalog, ANameThatWasTakenMeanwhileGetsTheJobsIfItsSettingsAreTheS
   EXPECT_EQ(ended[kOnA].size(), 1U);
   EXPECT_THAT(drain(kOnC, "same"), ElementsAre("old!"));
   EXPECT_THAT(drain(kOnC, "other"), IsEmpty());
-  EXPECT_THAT(warnings, ElementsAre(testing::HasSubstr("the queue other in memory is dropped")));
+  EXPECT_THAT(warnings,
+              testing::Contains(testing::HasSubstr("the queue other in memory is dropped")));
 }
 
 TEST_F(ClusterCatalog, AStoppingBrokerHandsItsQueuesOverWithTheirJobsAndConsumers) {
@@ -242,7 +243,7 @@ TEST_F(ClusterCatalog, BrokersThatAllStopAtOnceDoNotWaitForEachOther) {
   for (Node& node : nodes) begin_to_stop(node);
   pass(200ms);
   for (const Node& node : nodes) EXPECT_FALSE(node.engine);
-  EXPECT_THAT(warnings, ElementsAre(testing::HasSubstr("their jobs are lost")));
+  EXPECT_THAT(warnings, ElementsAre(testing::HasSubstr("the queue 1, so its 1 job(s) are lost")));
 }
 
 }  // namespace

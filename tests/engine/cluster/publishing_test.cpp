@@ -129,8 +129,9 @@ TEST_F(ClusterPublishing, IfTheHomeDiesThePublisherIsToldOnlyWhatIsKnown) {
   run_until_idle();
   declare_silent(nodes[2]);
   EXPECT_EQ(outcome(put), "unknown");
-  EXPECT_EQ(outcome(offered), "ok");
-  EXPECT_THAT(drain(kOnA, "b"), ElementsAre("offered"));
+  EXPECT_EQ(outcome(offered), "storage");
+  expect(kOnA + 1, to("amq.fanout", "", {"again"}));
+  EXPECT_THAT(drain(kOnA, "b"), ElementsAre("again"));
 }
 
 TEST_F(ClusterPublishing, BatchesThatPileUpShareARoundTripAndAreAnsweredInOrder) {
