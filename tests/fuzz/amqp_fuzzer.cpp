@@ -56,8 +56,7 @@ void check_table(std::string_view input) {
   if (!read_arguments(QueueDeclare{.arguments = input}, queue)) {
     const engine::DeclareQueue declared = declare_queue("q", queue);
     const engine::ExistingQueue existing{"q", "q", declared.spec, /*is_own=*/true};
-    require(declared.check(nullptr, false) || !declared.check(&existing, false),
-            "a declaration can be repeated");
+    require(declared.check(nullptr) || !declared.check(&existing), "a declaration can be repeated");
   }
   engine::ExchangeSpec exchange;
   read_arguments(ExchangeDeclare{.type = "topic", .arguments = input}, exchange);

@@ -2,6 +2,7 @@
 
 #include "broker/engine/commands/listings.h"
 #include "broker/engine/commands/queue_commands.h"
+#include "broker/engine/publish/publish_runner.h"
 #include "broker/engine/schedule/lane_chooser.h"
 #include "broker/engine/schedule/task_queues.h"
 #include "broker/engine/shared/shared_store_watcher.h"

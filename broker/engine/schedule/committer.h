@@ -3,7 +3,11 @@
 #include <cstdint>
 
 #include "broker/engine/commands/backups.h"
+#include "broker/engine/dispatch/dead_letters.h"
+#include "broker/engine/dispatch/settler.h"
 #include "broker/engine/history/replays.h"
+#include "broker/engine/publish/dead_letter_router.h"
+#include "broker/engine/publish/job_writer.h"
 #include "broker/engine/schedule/task_queues.h"
 #include "broker/engine/shared/shared_store_watcher.h"
 

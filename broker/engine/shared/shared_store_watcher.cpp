@@ -1,4 +1,5 @@
 #include "broker/engine/shared/shared_store_watcher.h"
+#include "broker/engine/publish/publish_runner.h"
 
 #include <fmt/format.h>
 

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "broker/engine/catalog/catalog_sync.h"
+#include "broker/engine/dispatch/workers.h"
 #include "broker/engine/schedule/blocked_clients.h"
 #include "broker/engine/shared/feed_reader.h"
 
