@@ -25,8 +25,12 @@ class AmqpTest(unittest.TestCase):
     def start(self, *flags, config=""):
         self.broker = Broker("--amqp-port", "0", *flags, config=config)
         self.addCleanup(self.broker.stop)
-        self.clients = Clients(self.broker.amqp_port)
         self.url = f"amqp://guest:guest@127.0.0.1:{self.broker.amqp_port}"
+
+    @property
+    def clients(self):
+        """Made anew each time, since a broker that restarts has another port."""
+        return Clients(self.broker.amqp_port)
 
     def channel(self, **parameters):
         connection = self.clients.connect(**parameters)
