@@ -1,4 +1,5 @@
-// Kept topics on two brokers that share PostgreSQL. They have no bridge, so all goes by the store.
+// Kept topics on two brokers that share PostgreSQL. Unless a test joins them by a bridge, all goes
+// by the store.
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
@@ -9,6 +10,7 @@
 #include "broker/store/postgres/client/connection.h"
 #include "tests/e2e/worker.h"
 #include "tests/support/postgres.h"
+#include "tests/support/valkey.h"
 #include "tests/support/wait.h"
 
 namespace holler::test {
@@ -122,7 +124,12 @@ TEST_F(KeptAcrossBrokers, TheRoomStaysBareAndHasNoEcho) {
   EXPECT_EQ(latecomer.read_line(), "hello to you");
 }
 
-TEST_F(KeptAcrossBrokers, QueuesInMemoryGetEachMessageOnceWithItsOptions) {
+TEST(KeptInACluster, QueuesInMemoryGetEachMessageOnceWithItsOptions) {
+  const Valkey valkey;
+  const std::vector<std::string> flags{"--store", Postgres::shared().create_database(), "--cluster",
+                                       valkey.url()};
+  const Broker one(flags);
+  const Broker other(flags);
   Worker here(one, "KEEP t\nQUEUE;memory here t\nQUEUE durable t");
   Worker there(other, "QUEUE;memory there t");
   here.must("PUBLISH t plain\nPUBLISH;delay=1h t late\nPUBLISH;priority=9 t urgent");
