@@ -1,5 +1,6 @@
 # The commands and events, which is all that protocols and shards need.
-add_library(holler_engine_api STATIC api/names.cpp api/permissions.cpp api/validation.cpp api/work_queue.cpp)
+add_library(holler_engine_api STATIC
+  api/jobs.cpp api/names.cpp api/permissions.cpp api/validation.cpp api/work_queue.cpp)
 target_link_libraries(holler_engine_api PUBLIC holler_auth holler_store PRIVATE fmt::fmt)
 
 set(generated ${CMAKE_CURRENT_BINARY_DIR}/peer.pb)
@@ -33,11 +34,13 @@ add_library(holler_engine STATIC
   cluster/remote_commands.cpp
   cluster/remote_consumers.cpp
   cluster/remote_counts.cpp
+  cluster/remote_holders.cpp
   cluster/remote_publisher.cpp
   cluster/unused_exchanges.cpp
   cluster/wire.cpp
   commands/backups.cpp
   commands/command_runner.cpp
+  commands/job_commands.cpp
   commands/listings.cpp
   commands/queue_commands.cpp
   dispatch/auto_delete.cpp

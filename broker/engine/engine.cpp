@@ -27,6 +27,7 @@ struct Engine::Impl {
                           all.setup.read_fields, all.setup.cluster}),
           queue_commands({lane, all.durable_lane, all.catalog, all.declarations, all.workers,
                           all.dispatcher, all.dead_letters, dead_letter_router}),
+          job_commands(lane, all.catalog, all.workers),
           commands({lane,
                     all.durable_lane,
                     all.catalog,
@@ -37,6 +38,7 @@ struct Engine::Impl {
                     dead_letter_router,
                     publish_runner,
                     queue_commands,
+                    job_commands,
                     all.listings,
                     all.replays,
                     all.backups,
@@ -54,6 +56,7 @@ struct Engine::Impl {
     DeadLetterRouter dead_letter_router;
     PublishRunner publish_runner;
     QueueCommands queue_commands;
+    JobCommands job_commands;
     CommandRunner commands;
     LaneRunner runner;
   };

@@ -31,6 +31,8 @@ void Timer::start(core::Duration delay) {
   event_add(handle(), &time);
 }
 
+void Timer::stop() { event_del(handle()); }
+
 bool Timer::running() const { return event_pending(handle(), EV_TIMEOUT, nullptr) != 0; }
 
 SignalWatch::SignalWatch(Loop& loop, int signal, std::function<void()> callback)

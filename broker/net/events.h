@@ -35,6 +35,7 @@ class Timer : public Event {
   void start_if_idle(core::Duration delay) {
     if (!running()) start(delay);
   }
+  void stop();
   bool running() const;
 };
 

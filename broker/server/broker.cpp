@@ -13,6 +13,13 @@
 #include "broker/server/shard.h"
 
 namespace holler::server {
+namespace {
+
+constexpr core::Duration kHeldJobsInterval{20};
+// Clients get this long to read their backlogs, even if held jobs have used up the timeout.
+constexpr core::Duration kMinLinger = std::chrono::seconds(1);
+
+}  // namespace
 
 Broker::Broker(Settings settings, Stores stores, std::vector<session::Protocol> protocols)
     : context_(std::move(settings), std::move(stores), std::move(protocols)) {
@@ -93,15 +100,47 @@ void Broker::run() {
 }
 
 bool Broker::begin_drain(core::Duration time) {
-  if (context_.is_draining.exchange(true)) return false;
+  if (stop_deadline_ || context_.is_draining.exchange(true)) return false;
   first_shard().services().clients.begin_drain(std::chrono::steady_clock::now() + time);
   return true;
 }
 
 void Broker::stop() {
+  if (stop_deadline_) {
+    close_clients();
+    return;
+  }
   listeners_.clear();
+  stop_deadline_ = std::chrono::steady_clock::now() + context_.settings.shutdown_timeout;
+  held_jobs_deadline_.start(context_.settings.shutdown_timeout);
+  await_held_jobs();
+}
+
+// If it were taken back while it still runs, the next job with its key would run beside it.
+void Broker::await_held_jobs() {
+  first_shard().services().storage.submit_for_shard(
+      engine::BeginStop(), [this](const engine::Answer& held) {
+        if (!held_jobs_deadline_.running()) return;
+        if (held.count == 0) {
+          close_clients();
+          return;
+        }
+        if (!std::exchange(has_logged_held_jobs_, true)) {
+          context_.settings.inform(
+              fmt::format("waiting up to {} for held jobs to be settled: {}",
+                          core::format_duration(context_.settings.shutdown_timeout), held.count));
+        }
+        held_jobs_timer_.start(kHeldJobsInterval);
+      });
+}
+
+void Broker::close_clients() {
+  held_jobs_timer_.stop();
+  held_jobs_deadline_.stop();
   if (context_.bridge) context_.bridge->stop_serving();
-  first_shard().stop_all();
+  const auto left =
+      std::chrono::ceil<core::Duration>(*stop_deadline_ - std::chrono::steady_clock::now());
+  first_shard().stop_all(std::max(left, std::min(kMinLinger, context_.settings.shutdown_timeout)));
 }
 
 void Broker::set_access(core::Access access) {

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <list>
 #include <memory>
+#include <optional>
 #include <string_view>
 #include <vector>
 
@@ -34,8 +35,10 @@ class Broker {
 
   // The rest is for the first shard's thread.
   // Tells clients and health checks that the broker stops after this time. False if it has done so
-  // before.
+  // before, or is stopping.
   bool begin_drain(core::Duration time);
+  // Takes no more connections, lets clients settle the jobs that they hold, and then closes them.
+  // A second call ends the wait for jobs.
   void stop();
   // Clients keep what they are still allowed, and are told of the rest.
   void set_access(core::Access access);
@@ -46,12 +49,18 @@ class Broker {
   void accept(net::Descriptor socket, const session::Protocol& protocol,
               const net::TlsContext* tls);
   void report_accept_failure(int error);
+  void await_held_jobs();
+  void close_clients();
 
   BrokerContext context_;
   std::vector<std::unique_ptr<Shard>> shards_;
   std::list<net::Listener> listeners_;
   std::size_t next_shard_ = 0;
   std::chrono::steady_clock::time_point next_accept_warning_;
+  std::optional<std::chrono::steady_clock::time_point> stop_deadline_;  // Set by stop().
+  net::Timer held_jobs_timer_{main_loop(), [this] { await_held_jobs(); }};
+  net::Timer held_jobs_deadline_{main_loop(), [this] { close_clients(); }};
+  bool has_logged_held_jobs_ = false;
 };
 
 }  // namespace holler::server

@@ -109,28 +109,30 @@ void Shard::replace_users_everywhere(const std::shared_ptr<const auth::UserTable
   channel_.send();
 }
 
-void Shard::stop_all() {
-  if (!context_.is_stopping) all_shards_.run_everywhere(&Shard::stop);
+void Shard::stop_all(core::Duration linger) {
+  if (context_.is_stopping) return;
+  all_shards_.run_everywhere([linger](Shard& shard) { shard.stop(linger); });
 }
 
-void Shard::stop() {
+void Shard::stop(core::Duration linger) {
   context_.is_stopping = true;
   connection_setup_.close_all();
   send_to_other_threads();  // Every shard's barrier must come after this one's last commands.
-  all_shards_.run_everywhere([](Shard& shard) {
+  all_shards_.run_everywhere([linger](Shard& shard) {
     if (++shard.stopped_shard_count_ < shard.context_.settings.threads) return;
-    shard.storage_.submit_for_shard(engine::Barrier(),
-                                    [&shard](const engine::Answer&) { shard.close_clients(); });
+    shard.storage_.submit_for_shard(engine::Barrier(), [&shard, linger](const engine::Answer&) {
+      shard.close_clients(linger);
+    });
   });
 }
 
-void Shard::close_clients() {
+void Shard::close_clients(core::Duration linger) {
   is_closing_ = true;
   for (auto& [id, client] : clients_) {
     client.mark_close_orderly();
     client.close({core::ErrorCode::kShuttingDown, "the broker is stopping; connect again later"});
   }
-  stop_deadline_.start(context_.settings.shutdown_timeout);
+  stop_deadline_.start(linger);
 }
 
 }  // namespace holler::server

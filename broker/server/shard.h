@@ -31,8 +31,9 @@ class Shard {
   void assign(std::size_t shard, const std::shared_ptr<AcceptedSocket>& accepted,
               const net::TlsContext* tls, const session::Protocol& protocol);
   void replace_users_everywhere(const std::shared_ptr<const auth::UserTable>& users);
-  // Every shard stops taking input. Once no message is under way, they close their clients.
-  void stop_all();
+  // Every shard stops taking input. Once no message is under way, they close their clients,
+  // which get `linger` to read their backlogs.
+  void stop_all(core::Duration linger);
 
   // Also what an endpoint without a connection, and its StorageSession, are made from.
   ClientServices& services() { return services_; }
@@ -43,8 +44,8 @@ class Shard {
   std::unique_ptr<ClusterView> make_cluster_view(BrokerContext& broker);
   void run_iteration();
   void send_to_other_threads();
-  void stop();
-  void close_clients();
+  void stop(core::Duration linger);
+  void close_clients(core::Duration linger);
 
   // Some parts refer to each other, and no constructor calls a part that comes later.
   ShardContext& context_;

@@ -50,7 +50,7 @@ class Storage {
   virtual BatchEntry publish(std::string_view topic, const core::Message& message,
                              engine::Publish::Source source, engine::ScopeId blocking_scope) = 0;
   virtual BatchEntry settle(engine::DeliveryId job, engine::Settle::Action action,
-                            std::optional<core::Duration> delay) = 0;
+                            std::optional<core::Duration> delay, std::string_view error) = 0;
 
   // Subscribes unless the answer is a refusal, and sends history to the MessageSink until it has
   // caught up. If it catches up at a seq above the last one that it sent, `on_skipped` gets that

@@ -176,6 +176,8 @@ class JobStore {
   virtual std::vector<Job> peek(QueueId queue, Amount most, Time now) = 0;
   // Empty if it is not in the queue, or is damaged.
   virtual std::optional<Job> find(QueueId queue, LastingId job, Time now) = 0;
+  // The job that all others with this key wait for. Empty if no job has the key.
+  virtual std::optional<LastingId> first_with_key(QueueId queue, std::string_view key) = 0;
   // The jobs in one state: ready ones in the order of claiming, delayed ones by due time, and the
   // others oldest first. The first page has no cursor. Damaged jobs are left out.
   virtual Page list(QueueId queue, JobState state, std::optional<Cursor> from, Amount most,

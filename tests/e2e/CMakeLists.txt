@@ -3,7 +3,8 @@ holler_test(e2e
     amqp_test.cpp
     commands_test.cpp conversation.cpp crash_test.cpp every_protocol_test.cpp flow_test.cpp
     frame_flow_test.cpp frame_queues_test.cpp frames_test.cpp history_test.cpp http_test.cpp
-    jobs_test.cpp lifecycle_test.cpp limits_test.cpp lines_test.cpp operator_test.cpp
+    jobs_test.cpp lifecycle_test.cpp limits_test.cpp lines_test.cpp
+    operating_queues_test.cpp operator_test.cpp
     queues_test.cpp real_clients_test.cpp routing_test.cpp sockets_test.cpp protocol_client.cpp
     storage_test.cpp stress_test.cpp tls_test.cpp traffic.cpp twins.cpp users_test.cpp
     websocket_test.cpp worker.cpp
@@ -34,6 +35,7 @@ e2e_on_cluster(store
   FrameQueues.AConsumerEnds* FrameQueues.EachVerdict* FrameQueues.OnlyGoodbye*
   FrameQueues.OptionsApply*
   Jobs.AnIdIsGood* Jobs.ComeBackAtOnce* Jobs.NoneGoes*
+  JobListing.A* JobListing.OneJob* JobListing.Says* LiveSettings.AP*
   Queues.ADeclaredQueue* Queues.AFullQueue* Queues.AQueueAnswers* Queues.ARepeatedId*
   Queues.ATemporaryQueue* Queues.DropDeletes*)
 
@@ -47,6 +49,7 @@ e2e_on_cluster(memory
   Jobs.NoneGoes* Jobs.OneThatIsNacked* Jobs.TheBackOff* Jobs.TouchRestarts*
   Queues.ADeclaredQueue* Queues.AFullQueue* Queues.AKeyGives* Queues.AQueueAnswers*
   Queues.ARepeatedId* Queues.ATemporaryQueue* Queues.DropDeletes* Queues.HigherPriorities*
-  Queues.PeekShows*)
+  Queues.PeekShows*
+  JobListing.* LiveSettings.A*)
 
 set_property(DIRECTORY APPEND PROPERTY TEST_INCLUDE_FILES ${CMAKE_CURRENT_SOURCE_DIR}/serial.cmake)

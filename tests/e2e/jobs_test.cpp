@@ -71,7 +71,7 @@ TEST(Jobs, AfterCancelNoneComesAndThoseHeldCanBeSettled) {
 }
 
 TEST(Jobs, ComeBackAtOnceWhenTheirConsumerLeavesAndAGoodbyeCostsNoAttempt) {
-  Broker broker;
+  Broker broker({"--shutdown-timeout", "200ms"});
   const auto take = [&](const std::string& expected) {
     Worker worker(broker, "CONSUME q");
     EXPECT_EQ(worker.take().brief(), expected);

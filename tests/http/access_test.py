@@ -1,4 +1,5 @@
 import functools
+import re
 
 from tests.http import contract
 from tests.http.fixture import HttpTest, basic, head
@@ -24,7 +25,7 @@ class Logins(HttpTest):
     def test_only_what_the_file_marks_is_open_without_a_login(self):
         self.start(config=users())
         for (method, path), operation in contract.OPERATIONS.items():
-            answer = self.ask(method, path.replace("{", "").replace("}", ""))
+            answer = self.ask(method, re.sub(r"{\w+}", "1", path))
             if operation.get("security") == [] or path in ("/v1/me", "/ws"):
                 self.assertEqual(answer.status, 426 if path == "/ws" else 200, path)
             else:

@@ -31,7 +31,7 @@ def path_in_spec(target):
     # The longest first, since a name may have slashes.
     for template in sorted(SPEC["paths"], key=len, reverse=True):
         name = "[^/]*" if "{id}" in template else "([^/]+(/[^/]+)*)?"
-        if re.fullmatch(re.sub(r"{\w+}", name, template), path):
+        if re.fullmatch(re.sub(r"{\w+}", name, template.replace("{job}", "[0-9]+")), path):
             return template
     return None
 
@@ -63,7 +63,8 @@ def check(method, target, answer):
     response = operation["responses"][status]
     if "$ref" in response:
         response = SPEC["components"]["responses"][response["$ref"].rpartition("/")[2]]
-        check_refusal(answer, response)
+        if answer.status >= 400:
+            check_refusal(answer, response)
     content = response["content"][answer.fields["content-type"].partition(";")[0]]
     if "schema" in content:
         check_schema(json.loads(answer.body), content["schema"])

@@ -14,7 +14,25 @@ class Routes(HttpTest):
             c for c in self.get("/v1/connections").json["connections"] if c["subscriptions"]
         )
         self.follow("t")
+        worker = self.lines("QUEUE;max=1 r u", "PUBLISH u dead", "CONSUME r")
+        worker.run("NACK;dead " + re.search(r"id=(\d+)", worker.read_line())[1])
+        worker.run("PUBLISH u held")
+        held, dead = (
+            self.get(f"/v1/queues/r/jobs?state={state}").json["jobs"][0]["id"]
+            for state in ("held", "dead")
+        )
         for line in [
+            *(f"POST /v1/queues/n/declare?pattern=n&attempts={attempts}" for attempts in (1, 2)),
+            *(
+                f"POST /v1/queues/{name}/{action}"
+                for name in ("n", "x", "n.dead")
+                for action in ("settings?max=5", "pause", "resume")
+            ),
+            *(f"POST /v1/queues/r/jobs/{job}/retry" for job in (held, dead, 999)),
+            "POST /v1/queues/r/settings?max=0",
+            *(f"GET /v1/queues/r/jobs/{job}" for job in (held, 999)),
+            f"POST /v1/queues/r/jobs/{dead}/retry",
+            *(f"DELETE /v1/queues/r/jobs/{job}" for job in (held, dead, 999)),
             "POST /v1/topics/t",
             "POST /v1/topics/t",
             "POST /v1/topics/other?delay=1s",
@@ -184,6 +202,30 @@ class Routes(HttpTest):
         self.assertEqual([q["waiting"] + q["oldest_age_ms"] for q in listing["queues"]], [0, 0])
         self.assertEqual(listing["history"], [{"pattern": "h.#", "count": 5, "age_ms": 0}])
         self.assert_refused(self.get("/v1/queues/q/jobs?count=all"), 400, "syntax", "1 to 1000")
+
+    def test_a_queue_is_made_changed_and_listed_in_pages(self):
+        self.start()
+        queue = "/v1/queues/q"
+        self.assertEqual(self.ask("POST", f"{queue}/declare?pattern=t&memory").status, 200)
+        self.ask("POST", f"{queue}/settings?attempts=4&ttl=1h")
+        self.ask("POST", f"{queue}/pause")
+        listed = self.get("/v1/queues").json["queues"][0]
+        self.assertEqual(
+            [listed[name] for name in ("lifetime", "attempts", "ttl_ms", "paused")],
+            ["memory", 4, 3_600_000, True],
+        )
+        self.assert_refused(self.ask("POST", f"{queue}/settings?ttl=5"), 400, "syntax", "unit")
+
+        for payload in (b"1", b"2", b"3"):
+            self.ask("POST", "/v1/topics/t?key=k", payload)
+        first = self.get(f"{queue}/jobs?state=all&count=2").json
+        rest = self.get(f"{queue}/jobs?state=all&page={first['next']}").json
+        jobs = first["jobs"] + rest["jobs"]
+        self.assertEqual(
+            [(job["message"]["payload"], job["state"], job.get("behind")) for job in jobs],
+            [("1", "ready", None), *((payload, "blocked", jobs[0]["id"]) for payload in "23")],
+        )
+        self.assertIsNone(rest["next"])
 
     def test_a_connection_is_listed_and_closed(self):
         self.start()

@@ -23,7 +23,7 @@ struct FakeStorage final : session::Storage {
     return {++commands};
   }
   session::BatchEntry settle(engine::DeliveryId, engine::Settle::Action,
-                             std::optional<core::Duration>) override {
+                             std::optional<core::Duration>, std::string_view) override {
     ADD_FAILURE();
     return {};
   }

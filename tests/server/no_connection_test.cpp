@@ -31,7 +31,9 @@ class NoConnection : public testing::Test {
 
   static Settings settings() {
     Settings settings;
-    settings.warn = settings.inform = [](std::string_view text) { ADD_FAILURE() << text; };
+    settings.shutdown_timeout = {};  // A test may end with jobs held.
+    settings.warn = [](std::string_view text) { ADD_FAILURE() << text; };
+    settings.inform = [](std::string_view) {};
     return settings;
   }
 

@@ -72,6 +72,18 @@ TEST_P(StoreContract, ListsEachStateInItsOrderWhateverThePageSize) {
   }
 }
 
+TEST_P(StoreContract, FindsTheJobThatAKeyWaitsFor) {
+  add("other", {.key = "other"});
+  add("first", {.key = "k"});
+  add("second", {.key = "k", .priority = 9});
+  const std::vector<Job> held = claim();
+  EXPECT_EQ(jobs().first_with_key(queue, "k"), held.at(1).lasting_id);
+  settle(held);
+  const std::vector<Job> next = claim();
+  EXPECT_EQ(jobs().first_with_key(queue, "k"), next.at(0).lasting_id);
+  EXPECT_EQ(jobs().first_with_key(queue, "other"), std::nullopt);
+}
+
 TEST_P(StoreContract, AListingGoesOnAfterItsJobsHaveLeft) {
   for (const char* payload : {"1", "2", "3", "4"}) add(payload);
   const JobStore::Page page = jobs().list(queue, JobState::kReady, {}, {100, 1}, now);

@@ -60,21 +60,23 @@ void run_broker(const Sources& sources, const Options& loaded, Log& log) {
     for (auto& socket : port.sockets) broker.serve(std::move(socket), port.info.service, tls);
   }
 
+  std::optional<net::Timer> drain_timer;
   const auto stop = [&] {
     log.info("stopping");
+    drain_timer->stop();
     broker.stop();
   };
   // libevent restores these handlers when the watches end. A further signal must not interrupt the
   // last commit, or the last messages to the cluster.
   for (const int signal : {SIGTERM, SIGINT}) std::signal(signal, SIG_IGN);
-  net::Timer drain_timer(broker.main_loop(), stop);
+  drain_timer.emplace(broker.main_loop(), stop);
   const net::SignalWatch on_terminate(broker.main_loop(), SIGTERM, [&] {
     if (options.drain_time == core::Duration::zero() || !broker.begin_drain(options.drain_time)) {
       stop();
       return;
     }
     log.info("draining for " + core::format_duration(options.drain_time));
-    drain_timer.start(options.drain_time);
+    drain_timer->start(options.drain_time);
   });
   const net::SignalWatch on_interrupt(broker.main_loop(), SIGINT, stop);
   Reloader reloader({sources, loaded, preflight.addresses, preflight.tls.get()}, broker, log);

@@ -188,7 +188,7 @@ std::vector<core::Setting> settings_of(Options& options) {
                    "How long it serves on after SIGTERM, while /readyz fails",
                    "0s; 4s behind proxies"),
       make_setting("shutdown_timeout", settings.shutdown_timeout, core::time_from({}),
-                   "How long a stop waits for clients to take their backlog"),
+                   "How long a stop waits for held jobs, and for clients to take their backlog"),
 
       secret(make_setting("cluster", settings.cluster.server, valkey_url(),
                           "The Valkey or Redis that joins brokers, as valkey://host:port")),

@@ -39,6 +39,22 @@ bool is_printable(std::string_view text) {
   return true;
 }
 
+std::string printable_lines(std::string_view text, std::size_t max_size) {
+  std::string lines;
+  text = text.substr(0, 2 * max_size + 4);  // Enough even if every other byte is a CR.
+  while (!text.empty()) {
+    const std::size_t size = text.front() == '\n' ? 1 : printable_character_size(text);
+    if (lines.size() + std::max<std::size_t>(size, 1) > max_size) break;
+    if (size > 0) {
+      lines += text.substr(0, size);
+    } else if (text.front() != '\r') {
+      lines += text.front() == '\t' ? ' ' : '?';
+    }
+    text.remove_prefix(std::max<std::size_t>(size, 1));
+  }
+  return lines;
+}
+
 std::string quote(std::string_view text) {
   constexpr std::size_t kLongest = 300;
   constexpr std::string_view kHex = "0123456789abcdef";

@@ -23,6 +23,9 @@ inline std::string_view take_until(std::string_view& text, char separator) {
 // The size of the character that `text` starts with; 0 if it is a control or not UTF-8.
 std::size_t printable_character_size(std::string_view text);
 bool is_printable(std::string_view text);
+// At most `max_size` bytes of the text, with a blank for each tab, no CR, and a ? for each other
+// byte that is neither printable nor a line feed.
+std::string printable_lines(std::string_view text, std::size_t max_size);
 
 // A user's text in quotes, shortened and made safe for a log or an error.
 std::string quote(std::string_view text);

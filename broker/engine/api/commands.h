@@ -51,6 +51,9 @@ struct Settle {
   // For a client that cannot be told of a failure. Jobs that it no longer holds are passed over,
   // and if the store fails the engine tries again. Otherwise each such job fails with `no-job`.
   bool is_unconfirmed = false;
+  // For kRetry and kDeadLetter: it becomes the jobs' last error, unless it is empty. It has passed
+  // job_error().
+  std::string error;
 };
 
 // Stores each message in all of the queues that it is routed to, or in none.
@@ -92,11 +95,30 @@ struct Publish {
 
 // Queues.
 
+// The settings that ChangeQueue can change. Their numbers are stored.
+enum class Setting : std::uint8_t {
+  kAttempts = 0,
+  kMax = 1,
+  kBackoff = 2,
+  kDeadline = 3,
+  kTtl = 4
+};
+
+struct SettingSet {
+  bool has(Setting setting) const { return (bits & bit_of(setting)) != 0; }
+  void add(Setting setting) { bits |= bit_of(setting); }
+  bool operator==(const SettingSet&) const = default;
+  static std::uint32_t bit_of(Setting setting) { return 1U << static_cast<unsigned>(setting); }
+
+  std::uint32_t bits = 0;
+};
+
 struct ExistingQueue {
   std::string_view name;           // As it is shown.
   std::string_view declared_name;  // As it was declared.
   const QueueSpec& spec;
-  bool is_own;  // It is temporary, and this client's.
+  bool is_own;         // It is temporary, and this client's.
+  SettingSet changed;  // By ChangeQueue.
 };
 
 // The answer counts the jobs that wait, and the consumers.
@@ -110,6 +132,18 @@ struct DeclareQueue {
   std::optional<std::string> pattern;  // Topics that it is to take, besides any that it has.
   bool passive = false;                // It only looks.
   Check check;                         // May be empty.
+};
+
+// Changes what is stated, and nothing else. Only a work queue has these settings, but any queue can
+// be paused.
+struct ChangeQueue {
+  std::string name;
+  std::optional<std::uint64_t> attempts;
+  std::optional<std::uint64_t> max;  // 0 is no limit.
+  std::optional<Duration> backoff;
+  std::optional<Duration> deadline;
+  std::optional<Duration> ttl;  // 0 is no limit.
+  std::optional<bool> paused;   // A paused queue takes jobs, and delivers none.
 };
 
 struct Unbind {
@@ -147,6 +181,29 @@ struct Peek {
 struct ListQueues {
   // If the durable store is slow to answer, the last counts that are known will do.
   bool may_be_stale = false;
+};
+
+// Single jobs. These name them by their lasting ids, and also find those in the queue's NAME.dead.
+
+// Its answer has a JobPage.
+struct ListJobs {
+  std::string name;
+  std::string state;  // As name_of(JobStatus) has it. "all" or empty is all but the dead letters.
+  std::string after;  // JobPage::next of the page before.
+  std::optional<std::uint64_t> count;
+  std::optional<std::uint64_t> only_job;  // Lists this one, with its whole payload.
+};
+
+// The job must not be held.
+struct ManageJob {
+  enum class Action : std::uint8_t {
+    kRetry,  // Ends its delay, or moves a dead letter back with fresh attempts.
+    kDelete,
+  };
+
+  std::string name;
+  std::uint64_t job = 0;
+  Action action = Action::kRetry;
 };
 
 // Exchanges.
@@ -188,6 +245,7 @@ struct Consume {
   bool no_ack = false;     // Its jobs are finished as they are delivered, so it has no prefetch.
   bool exclusive = false;  // Whichever comes second, this or another consumer, is `denied`.
   bool only_prefetch = false;  // It may change a consumer, but not create one.
+  std::string holder;          // Describes the client in listings of jobs. Its shard sets this.
 };
 
 struct Cancel {
@@ -201,6 +259,7 @@ struct Get {
   core::Tag tag = core::kUntagged;
   ScopeId scope = 0;
   bool no_ack = false;
+  std::string holder;  // As in Consume.
 };
 
 // For each consumer that the scope has now, or else as one limit that all of them share.
@@ -250,6 +309,10 @@ struct ReadBackup {
 
 // Answered once the durable store has committed all that came before it, from any client.
 struct Barrier {};
+
+// The broker is about to stop, so its clients get no more jobs that need settling. The answer
+// counts those that they still hold. It may be repeated.
+struct BeginStop {};
 
 // Answered once all history that a shared store has by now has gone to subscribers.
 struct CatchUp {};
@@ -313,12 +376,12 @@ struct Leave {
   LastSent last_sent;
 };
 
-using Command =
-    std::variant<Publish, Settle, DeclareQueue, Unbind, DeleteQueue, Purge, Redrive, Peek,
-                 ListQueues, DeclareExchange, DeleteExchange, Bind, Consume, Cancel, Get,
-                 SetPrefetch, CloseScope, Keep, Forget, StartReplay, ReadBackup, Barrier, CatchUp,
-                 MarkCut, Refused, UpdateRights, StopWaiting, ContinueReplay, StopReplay,
-                 JobsWritten, Paused, SubscribersFound, Leave>;
+using Command = std::variant<Publish, Settle, DeclareQueue, ChangeQueue, Unbind, DeleteQueue, Purge,
+                             Redrive, Peek, ListQueues, ListJobs, ManageJob, DeclareExchange,
+                             DeleteExchange, Bind, Consume, Cancel, Get, SetPrefetch, CloseScope,
+                             Keep, Forget, StartReplay, ReadBackup, Barrier, BeginStop, CatchUp,
+                             MarkCut, Refused, UpdateRights, StopWaiting, ContinueReplay,
+                             StopReplay, JobsWritten, Paused, SubscribersFound, Leave>;
 
 template <class T, class... Types>
 constexpr bool kIsOneOf = (std::is_same_v<T, Types> || ...);

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "broker/engine/api/commands.h"
+#include "broker/engine/api/jobs.h"
 
 // What the engine tells the shards. An event is released only when all that it rests on is
 // committed.
@@ -23,6 +24,7 @@ struct QueueSummary {
   Counts counts;
   Duration oldest_age{0};  // Since its oldest job joined it.
   bool has_counts = true;  // False if its store cannot be read, and no earlier counts are known.
+  bool is_paused = false;
 };
 
 // An entry of a Publish or a Settle that failed on its own.
@@ -39,6 +41,7 @@ struct Results {
   std::vector<Job> jobs;
   std::string backup;                  // The next bytes of one. Empty at its end.
   std::vector<EntryFailure> failures;  // In order.
+  JobPage page;
 };
 
 // For a batch, `count` is how many entries were handled. Those succeeded, but for the failures in
@@ -82,6 +85,8 @@ struct JobDelivery {
   bool durable = false;
   bool reports_attempts = false;
   std::uint64_t remaining = 0;  // For a Get: the jobs that still wait.
+  LastingId lasting_id = 0;     // 0 if it was never stored.
+  Duration deadline{0};         // For settling or touching it. 0 is none.
 
   // What it takes of the consumer's window. The client reports that back in JobsWritten.
   std::size_t memory_bytes() const { return message.size() + 64; }

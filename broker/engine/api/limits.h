@@ -26,6 +26,10 @@ constexpr std::size_t kMaxDefinitionSize = 64 * core::kKiB;
 constexpr std::size_t kMaxConsumersPerClient = 10'000;
 constexpr std::size_t kMaxHeldPerClient = 65'535;
 constexpr std::size_t kMaxScopesPerClient = 4096;
+// What is kept of the text that a job fails with.
+constexpr std::size_t kMaxJobErrorSize = core::kKiB;
+// What a listing of jobs shows of each payload.
+constexpr std::size_t kListedPayloadSize = 256;
 
 inline core::Error too_many(std::string_view what, std::size_t most) {
   return {core::ErrorCode::kLimit,

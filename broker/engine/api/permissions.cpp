@@ -72,10 +72,21 @@ struct CommandPermissions {
   Refusal operator()(const Purge& command) const {
     return command.as_owner ? log_in() : auth::permit_admin(user, "purge a queue");
   }
-  Refusal operator()(const Redrive& command) const {
+  template <class T>
+    requires(kIsOneOf<T, Redrive, ChangeQueue>)
+  Refusal operator()(const T& command) const {
     return is_admin() ? Refusal() : use(command.name);
   }
-  Refusal operator()(const Peek& command) const { return use(command.name); }
+  Refusal operator()(const ManageJob& command) const {
+    if (command.action == ManageJob::Action::kDelete)
+      return auth::permit_admin(user, "delete a job");
+    return is_admin() ? Refusal() : use(command.name);
+  }
+  template <class T>
+    requires(kIsOneOf<T, Peek, ListJobs>)
+  Refusal operator()(const T& command) const {
+    return use(command.name);
+  }
   Refusal operator()(const ListQueues& /*command*/) const { return log_in(); }
 
   Refusal operator()(const DeclareExchange& command) const {
@@ -111,9 +122,9 @@ struct CommandPermissions {
 
   // These concern only what the client already has.
   template <class T>
-    requires(kIsOneOf<T, Settle, SetPrefetch, CloseScope, Barrier, CatchUp, MarkCut, Refused,
-                      UpdateRights, StopWaiting, ContinueReplay, StopReplay, JobsWritten, Paused,
-                      SubscribersFound, Leave>)
+    requires(kIsOneOf<T, Settle, SetPrefetch, CloseScope, Barrier, BeginStop, CatchUp, MarkCut,
+                      Refused, UpdateRights, StopWaiting, ContinueReplay, StopReplay, JobsWritten,
+                      Paused, SubscribersFound, Leave>)
   Refusal operator()(const T& /*command*/) const {
     return std::nullopt;
   }

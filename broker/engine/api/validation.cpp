@@ -5,7 +5,9 @@
 #include "broker/core/limits.h"
 #include "broker/core/text/text.h"
 #include "broker/core/topic/topic.h"
+#include "broker/engine/api/jobs.h"
 #include "broker/engine/api/limits.h"
+#include "broker/engine/api/work_queue.h"
 
 namespace holler::engine {
 namespace {
@@ -15,6 +17,12 @@ constexpr Duration kLongestDuration = std::chrono::days(3650);
 Refusal check_name_size(std::string_view name) {
   if (name.size() <= core::kMaxNameSize) return std::nullopt;
   return Error{ErrorCode::kSyntax, "a name or a routing key may have 255 bytes"};
+}
+
+Refusal check_job_id(std::optional<std::uint64_t> id) {
+  constexpr std::uint64_t kLargestId = std::uint64_t{1} << 62U;
+  if (!id || (*id > 0 && *id <= kLargestId)) return std::nullopt;
+  return Error{ErrorCode::kSyntax, "a job's id is a number from a listing of jobs"};
 }
 
 struct Validator {
@@ -41,6 +49,16 @@ struct Validator {
   Refusal operator()(const Peek& command) const {
     return check_range("count", command.count, 1, 1000);
   }
+  Refusal operator()(const ChangeQueue& command) const { return check_change(command); }
+  Refusal operator()(const ListJobs& command) const {
+    if (!command.state.empty() && !core::equal_ignoring_case(command.state, "all") &&
+        !job_status_named(command.state)) {
+      return Error{ErrorCode::kSyntax, "state is held, ready, blocked, delayed, dead or all"};
+    }
+    return first_refusal(
+        {check_range("count", command.count, 1, 1000), check_job_id(command.only_job)});
+  }
+  Refusal operator()(const ManageJob& command) const { return check_job_id(command.job); }
   Refusal operator()(const Consume& command) const {
     return check_range("prefetch", command.prefetch, 1, kMaxHeldPerClient);
   }

@@ -28,4 +28,8 @@ QueueSpec spec_of(const WorkQueue& queue);
 QueueSpec dead_letter_spec_of(const QueueSpec& queue);
 DeclareQueue declare_work_queue(WorkQueue queue);
 
+Refusal check_change(const ChangeQueue& change);
+// Returns the settings that the change states.
+SettingSet apply_change(const ChangeQueue& change, QueueSpec& spec);
+
 }  // namespace holler::engine

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "broker/core/text/text.h"
+#include "broker/core/topic/topic.h"
 
 namespace holler::engine {
 
@@ -24,6 +25,18 @@ Refusal check_use(const Queue& queue, const Submission& from) {
 bool is_locked_to(const Submission& from, const Queue& queue) {
   return queue.spec().exclusive && queue.owner != from.client && from.user &&
          !from.user->rights.admin;
+}
+
+Refusal check_queue(const Queue* queue, std::string_view name, Purpose purpose,
+                    const Submission& from) {
+  if (queue == nullptr) return no_queue(name);
+  if (queue->store().failure()) return queue->store().failure();
+  if (purpose == Purpose::kUse) return check_use(*queue, from);
+  if (is_locked_to(from, *queue)) return locked(*queue);
+  if (purpose == Purpose::kInspect || !queue->spec().is_dead_letter_queue()) return std::nullopt;
+  return Error{ErrorCode::kConflict,
+               fmt::format("{} holds dead letters; name {} instead", name,
+                           name.substr(0, name.size() - core::kDeadSuffix.size()))};
 }
 
 Refusal check_purge_or_delete(const Queue* queue, const Submission& from, std::string_view action) {

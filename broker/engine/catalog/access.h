@@ -24,4 +24,14 @@ bool is_locked_to(const Submission& from, const Queue& queue);
 // For purging or deleting as its owner. `queue` is null if there is none.
 Refusal check_purge_or_delete(const Queue* queue, const Submission& from, std::string_view action);
 
+enum class Purpose : std::uint8_t {
+  kUse,
+  kInspect,  // An admin may, even if it is exclusive to another client.
+  kManage,   // The same, but it must not be a dead-letter queue.
+};
+
+// Refuses if there is no such queue, if its store has failed, or if the client may not.
+Refusal check_queue(const Queue* queue, std::string_view name, Purpose purpose,
+                    const Submission& from);
+
 }  // namespace holler::engine

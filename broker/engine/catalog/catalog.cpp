@@ -69,6 +69,17 @@ Queue* Catalog::find_in_memory(QueueId id) {
   return found == in_memory_by_id_.end() ? nullptr : found->second;
 }
 
+Queue* Catalog::find_at(BrokerId home, std::string_view name) {
+  Queue* queue = find(name);
+  return queue != nullptr && queue->home == home ? queue : nullptr;
+}
+
+Queue& Catalog::source_of(Queue& queue) {
+  if (!queue.spec().is_dead_letter_queue()) return queue;
+  Queue* source = find(queue.name.substr(0, queue.name.size() - core::kDeadSuffix.size()));
+  return source != nullptr && source->dead_letter_queue == &queue ? *source : queue;
+}
+
 bool Catalog::has_remote_queues() const {
   return std::ranges::any_of(in_memory_by_id_,
                              [](const auto& each) { return each.second->is_remote(); });
@@ -204,7 +215,11 @@ QueueRecord Catalog::record_of(const Queue& queue) {
 }
 
 void Catalog::set_settings(Queue& queue, const std::string& encoded) {
-  queue.settings = settings_pool_.get(encoded);
+  const auto before = std::exchange(queue.settings, settings_pool_.get(encoded));
+  if (before && before != queue.settings) {
+    queue.hints = {};
+    queue.wake();
+  }
   const std::size_t cost = cost_of_settings(encoded);
   exchanges_.resize_definitions(
       std::exchange(queue.settings_cost, static_cast<std::uint32_t>(cost)), cost);
@@ -212,13 +227,24 @@ void Catalog::set_settings(Queue& queue, const std::string& encoded) {
 
 Refusal Catalog::change_settings(Queue& queue, const QueueSettings& settings) {
   const std::string encoded = encode(settings);
-  if (auto refusal = exchanges_.check_room(cost_of_settings(encoded))) return refusal;
-  set_settings(queue, encoded);
+  if (!queue.is_remote()) {
+    if (auto refusal = exchanges_.check_room(cost_of_settings(encoded))) return refusal;
+  }
+  if (auto refusal = is_observed(queue) ? observer_->check_addition() : Refusal()) return refusal;
+  store_settings(queue, encoded);
+  if (Queue* dead = queue.dead_letter_queue) {
+    store_settings(*dead, encode({dead_letter_spec_of(queue.spec())}));
+  }
   queue.has_logged_denial = false;
+  if (is_observed(queue)) observer_->on_settings_changed(queue);
+  return std::nullopt;
+}
+
+void Catalog::store_settings(Queue& queue, const std::string& encoded) {
+  set_settings(queue, encoded);
   const QueueRecord record = record_of(queue);
   queue.store().change_catalog(Change::kAddition,
                                [&](store::Store& store) { store.jobs().update_queue(record); });
-  return std::nullopt;
 }
 
 Refusal Catalog::check_room_for_pattern(const Queue& queue) const {

@@ -49,6 +49,10 @@ class Catalog {
   Queue* find(std::string_view name);
   Queue* find_durable(QueueId id);
   Queue* find_in_memory(QueueId id);
+  // Null unless that broker is its home.
+  Queue* find_at(BrokerId home, std::string_view name);
+  // The queue whose dead letters this one has, or else the queue itself.
+  Queue& source_of(Queue& queue);
   std::vector<Queue*> all();  // Sorted by name.
   std::size_t size() const { return queues_.size(); }
   bool has_durable_queues() const { return !durable_by_id_.empty(); }
@@ -69,6 +73,7 @@ class Catalog {
   };
   // The name must be free, and the lane's store usable.
   Refusal create(NewQueue queue, Lane& lane);
+  // Its dead-letter queue gets the new backoff and deadline too.
   Refusal change_settings(Queue& queue, const QueueSettings& settings);
   Refusal bind(Queue& queue, const std::string& pattern);
   Refusal unbind(Queue& queue, const std::string& pattern);
@@ -92,6 +97,7 @@ class Catalog {
   Queue& add_new(std::string name, const QueueSettings& settings, Queue* dead_letter_queue,
                  const NewQueue& wanted, Lane& lane);
   void set_settings(Queue& queue, const std::string& encoded);
+  void store_settings(Queue& queue, const std::string& encoded);
   void add_pattern(Queue& queue, const std::string& pattern);
   void remove_pattern(Queue& queue, const std::string& pattern);
 

@@ -11,12 +11,13 @@ struct Queue;
 // Is told of each change to the part of the catalog that is in memory.
 class CatalogObserver {
  public:
-  // Asked before a client adds a queue, a pattern, an exchange or a binding.
+  // Asked before a client adds a queue, a pattern, an exchange or a binding, or changes settings.
   virtual Refusal check_addition() const = 0;
 
-  // These three are only for queues whose home is this broker. A dead-letter queue comes and goes
+  // These four are only for queues whose home is this broker. A dead-letter queue comes and goes
   // with its queue, and is not reported.
   virtual void on_queue_created(Queue& queue) = 0;
+  virtual void on_settings_changed(const Queue& queue) = 0;
   virtual void on_queue_dropped(const Queue& queue) = 0;
   virtual void on_pattern(const Queue& queue, const std::string& pattern, bool added) = 0;
 

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <unordered_map>
 
-#include "broker/core/topic/topic.h"
 #include "broker/engine/exchanges/definitions.h"
 
 namespace holler::engine {
@@ -134,10 +133,7 @@ void CatalogSync::apply(const std::vector<QueueRecord>& records, const std::vect
 void CatalogSync::drop_queue_with_same_name(const std::string& name, const ConsumerEnded& why) {
   Queue* queue = catalog_.find(name);
   if (queue == nullptr || queue->name != name) return;
-  if (queue->spec().is_dead_letter_queue()) {
-    Queue* source = catalog_.find(name.substr(0, name.size() - core::kDeadSuffix.size()));
-    if (source != nullptr && source->dead_letter_queue == queue) queue = source;
-  }
+  queue = &catalog_.source_of(*queue);
   // A durable one was created in the transaction that has been rolled back.
   if (!queue->is_durable() && !queue->is_remote()) {
     warn_(fmt::format("the queue {} in memory is dropped, as a durable one has taken its name",

@@ -61,7 +61,7 @@ Refusal Declarations::redeclare(Queue& queue, const DeclareQueue& command, const
   if (queue.store().failure() || command.passive) return queue.store().failure();
 
   const ExistingQueue existing{queue.name, queue.declared_name(), queue.spec(),
-                               queue.owner == from.client};
+                               queue.owner == from.client, queue.settings->changed};
 
   if (auto refusal = command.check ? command.check(&existing) : Refusal()) {
     return refusal;

@@ -53,6 +53,8 @@ std::string encode(const QueueSettings& settings) {
   out.set_annotations(annotations);
   out.set_declared_name(settings.declared_name);
   if (settings.declarer) out.set_declarer(*settings.declarer);
+  out.set_paused(settings.is_paused);
+  out.set_changed_settings(settings.changed.bits);
   return out.SerializeAsString();
 }
 
@@ -82,7 +84,9 @@ QueueSettings decode_settings(const std::string& bytes) {
        value_if<std::uint64_t>(in.has_max_priority(), in.max_priority()),
        in.annotations()},
       in.declared_name(),
-      value_if<std::string>(in.has_declarer(), in.declarer())};
+      value_if<std::string>(in.has_declarer(), in.declarer()),
+      in.paused(),
+      {in.changed_settings()}};
 }
 
 std::shared_ptr<const QueueSettings> SettingsPool::get(const std::string& encoded) {

@@ -42,6 +42,16 @@ bool is_spec_in_memory(const QueueSpec& spec) {
                          check_range("", spec.expiry.unused, Duration(0))});
 }
 
+// Whether they differ at most in what ChangeQueue can change.
+bool is_same_kind(const QueueSpec& own, QueueSpec other) {
+  if (own.has_dead_letter_queue()) {
+    other.retry = own.retry;
+    other.expiry.ttl = own.expiry.ttl;
+    other.overflow.max_jobs = own.overflow.max_jobs;
+  }
+  return own == other;
+}
+
 void set_home(Queue& queue, BrokerId home, std::uint64_t stamp, const peer::Queue& there) {
   for (Queue* each : {&queue, queue.dead_letter_queue}) {
     if (each == nullptr) continue;
@@ -63,6 +73,10 @@ Refusal CatalogMirror::check_addition() const {
 void CatalogMirror::on_queue_created(Queue& queue) {
   queue.stamp = parts_.links.next_stamp();
   if (queue.dead_letter_queue != nullptr) queue.dead_letter_queue->stamp = queue.stamp;
+  describe_queue(queue, parts_.links.announce());
+}
+
+void CatalogMirror::on_settings_changed(const Queue& queue) {
   describe_queue(queue, parts_.links.announce());
 }
 
@@ -184,18 +198,13 @@ void CatalogMirror::keep_only_queues_in(BrokerId peer, const peer::Packet& packe
   }
 }
 
-Queue* CatalogMirror::find_queue_of(BrokerId peer, std::string_view name) const {
-  Queue* queue = parts_.catalog.find(name);
-  return queue != nullptr && queue->home == peer ? queue : nullptr;
-}
-
 bool CatalogMirror::apply(BrokerId peer, const peer::Change& change) {
   if (change.has_definition()) return apply_definition(peer, change);
   if (change.has_queue() && !change.is_removal()) return apply_queue(peer, change);
   if (change.has_queue()) {
-    Queue* queue = find_queue_of(peer, change.queue().name());
+    Queue* queue = parts_.catalog.find_at(peer, change.queue().name());
     if (queue != nullptr && !queue->spec().is_dead_letter_queue()) parts_.catalog.drop(*queue);
-  } else if (Queue* queue = find_queue_of(peer, change.pattern().queue())) {
+  } else if (Queue* queue = parts_.catalog.find_at(peer, change.pattern().queue())) {
     const std::string& pattern = change.pattern().pattern();
     if (core::check_stored_pattern(pattern)) refuse_definition();
     change.is_removal() ? parts_.catalog.unbind(*queue, pattern)
@@ -214,10 +223,7 @@ bool CatalogMirror::make_way(const std::string& name, BrokerId peer, std::uint64
   Queue* queue = parts_.catalog.find(name);
   if (queue == nullptr) return true;
   if (!gives_way(*queue, peer, stamp)) return false;
-  if (queue->spec().is_dead_letter_queue()) {
-    queue =
-        parts_.catalog.find(queue->name.substr(0, queue->name.size() - core::kDeadSuffix.size()));
-  }
+  queue = &parts_.catalog.source_of(*queue);
   if (!queue->is_remote()) {
     parts_.warn(fmt::format(
         "the queue {} in memory is dropped, as its name was taken while this broker was cut off",
@@ -235,17 +241,22 @@ bool CatalogMirror::apply_queue(BrokerId peer, const peer::Change& change) {
     refuse_definition();
   }
   Queue* queue = parts_.catalog.find(there.name());
-  if (queue != nullptr && queue->home == peer && queue->id_at_home == there.id()) return true;
+  if (queue != nullptr && queue->home == peer && queue->id_at_home == there.id()) {
+    if (!is_same_kind(queue->spec(), settings.spec)) refuse_definition();
+    parts_.catalog.change_settings(*queue, settings);
+    return true;
+  }
 
   if (parts_.catalog.uncommitted().has_queue(there.name())) return false;
 
   // If this broker has jobs for it, they stay, and are forwarded to the new home.
   if (queue != nullptr && gives_way(*queue, peer, change.stamp()) &&
-      queue->spec() == settings.spec && settings.spec.lifetime() == Lifetime::kMemory) {
+      is_same_kind(queue->spec(), settings.spec) && settings.spec.lifetime() == Lifetime::kMemory) {
     // A peer may have heard of this broker's queue, and not of the other.
     if (!queue->is_remote() && !there.is_adopted()) on_queue_dropped(*queue);
     parts_.before_move(*queue, there.is_adopted());
     set_home(*queue, peer, change.stamp(), there);
+    parts_.catalog.change_settings(*queue, settings);
     if (!there.is_adopted()) parts_.catalog.unbind_all(*queue);
     parts_.after_move(*queue);
     return true;

@@ -34,6 +34,7 @@ class CatalogMirror final : public CatalogObserver {
 
   Refusal check_addition() const override;
   void on_queue_created(Queue& queue) override;
+  void on_settings_changed(const Queue& queue) override;
   void on_queue_dropped(const Queue& queue) override;
   void on_pattern(const Queue& queue, const std::string& pattern, bool added) override;
   void on_definition(const Definition& definition, bool added) override;
@@ -55,7 +56,6 @@ class CatalogMirror final : public CatalogObserver {
  private:
   // Null unless it is a binding to a queue in memory.
   const Queue* memory_queue_of(const Definition& definition) const;
-  Queue* find_queue_of(BrokerId peer, std::string_view name) const;
 
   void announce(const Definition& definition, DefinitionStamps::Stamp stamp);
   bool revive_if_in_use(const std::string& key);

@@ -147,6 +147,10 @@ void Cluster::read_item(BrokerId peer, peer::Item& item) {
     case peer::Item::kCountQueues:
       counts_.reply(peer, item.call());
       break;
+    case peer::Item::kFindHolders:
+      require_valid(item.find_holders().ids_size() <= 1000 && item.queue().size() <= core::kKiB);
+      holders_.reply(peer, item);
+      break;
     case peer::Item::kCopies:
       incoming_.receive(peer, item);
       break;

@@ -92,13 +92,14 @@ class Cluster {
   RemoteConsumers consumers_;
   RemoteCommands commands_;
   RemoteCounts counts_{links_, parts_.catalog, parts_.listings};
+  RemoteHolders holders_{links_, parts_.workers};
   RemotePublisher publisher_{links_, parts_.memory};
   IncomingCopies incoming_;
   JobForwarder forwarder_{parts_.memory, parts_.catalog, links_, now_};
   Handover handover_{
       {parts_.catalog, links_, mirror_, clients_, incoming_, forwarder_, now_, parts_.warn}};
   CommandGate gate_{{parts_.catalog, parts_.workers, parts_.settler, links_, claims_, clients_,
-                     commands_, consumers_, counts_}};
+                     commands_, consumers_, counts_, holders_}};
 };
 
 }  // namespace holler::engine

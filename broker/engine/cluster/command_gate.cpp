@@ -12,7 +12,7 @@ namespace {
 const std::string* queue_named_by(const Command& command) {
   const auto name = []<class T>(const T& each) -> const std::string* {
     if constexpr (kIsOneOf<T, DeclareQueue, Unbind, DeleteQueue, Purge, Redrive, Peek, Consume,
-                           Cancel, Get>) {
+                           Cancel, Get, ChangeQueue, ListJobs, ManageJob>) {
       return &each.name;
     } else if constexpr (kIsOneOf<T, Bind>) {
       return each.to_exchange ? nullptr : &each.destination;
@@ -29,11 +29,12 @@ bool settles_with_confirmation(const Command& command) {
   return batch != nullptr && !batch->settlements.empty();
 }
 
-bool adds_to_catalog(const Command& command) {
+// Whether it adds to the catalog or changes it, and removes nothing.
+bool declares(const Command& command) {
   const auto adds = []<class T>(const T& each) {
     if constexpr (kIsOneOf<T, DeclareQueue, DeclareExchange>) return !each.passive;
     if constexpr (kIsOneOf<T, Bind>) return !each.remove;
-    return false;
+    return kIsOneOf<T, ChangeQueue>;
   };
   return std::visit(adds, command);
 }
@@ -155,16 +156,21 @@ Obstacle CommandGate::claim(Task& task, NameUse use) {
                     [&own, must_go_without] { return must_go_without() || own.is_granted(); });
 }
 
-Obstacle CommandGate::after(Task& task, const Lane& lane) {
+Obstacle CommandGate::after(Task& task, const Answer& answer, const Lane& lane) {
   if (!parts_.links.is_clustered()) return {};
   const ClientId client = task.submission.client;
   const Command& command = task.submission.command;
-  if (adds_to_catalog(command) || is_one_of<Unbind, DeleteQueue, DeleteExchange, Bind>(command)) {
+  if (declares(command) || is_one_of<Unbind, DeleteQueue, DeleteExchange, Bind>(command)) {
     if (!lane.is_durable) return await_effect(task);
     // A durable removal may take bindings in memory with it, or leave an exchange to be
     // auto-deleted.
-    if (adds_to_catalog(command) || !parts_.links.is_connected()) return {};
+    if (declares(command) || !parts_.links.is_connected()) return {};
     work_of(task).after_commit = PeerWork::Step::kAwaitEffect;
+    return {.retry = Obstacle::Retry::kInMemoryLane};
+  }
+  if (RemoteHolders::lacks_holders(answer)) {
+    if (!lane.is_durable) return parts_.holders.ask(task, answer);
+    work_of(task).after_commit = PeerWork::Step::kAskForHolders;
     return {.retry = Obstacle::Retry::kInMemoryLane};
   }
   if (!parts_.consumers.has_homes(client)) return {};
@@ -190,7 +196,7 @@ Obstacle CommandGate::await_effect(Task& task) const {
   };
   if (is_in_effect()) return {};
   work_of(task).has_declared =
-      adds_to_catalog(task.submission.command) && links.version() != version_before_;
+      declares(task.submission.command) && links.version() != version_before_;
   return wait_until(task, is_in_effect);
 }
 
@@ -208,6 +214,8 @@ Obstacle CommandGate::before_held_answer(Task& task) {
   const PeerWork::Step step = std::exchange(work.after_commit, PeerWork::Step::kNone);
   if (step == PeerWork::Step::kAwaitEffect) return await_effect(task);
   if (step == PeerWork::Step::kPingHomes) return ping_homes(task);
+  if (step == PeerWork::Step::kAskForHolders) return parts_.holders.ask(task, answer);
+  if (RemoteHolders::lacks_holders(answer)) RemoteHolders::complete(work, answer);
   if (work.has_declared && parts_.links.is_cut_off()) {
     answer = {answer.command_id,
               Error{ErrorCode::kStorage,

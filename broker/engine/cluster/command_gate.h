@@ -11,6 +11,7 @@
 #include "broker/engine/cluster/remote_commands.h"
 #include "broker/engine/cluster/remote_consumers.h"
 #include "broker/engine/cluster/remote_counts.h"
+#include "broker/engine/cluster/remote_holders.h"
 
 namespace holler::engine {
 
@@ -28,6 +29,7 @@ class CommandGate {
     RemoteCommands& commands;
     RemoteConsumers& consumers;
     RemoteCounts& counts;
+    RemoteHolders& holders;
   };
 
   explicit CommandGate(const Parts& parts) : parts_(parts) {}
@@ -37,7 +39,7 @@ class CommandGate {
   // With no obstacle, the command runs here.
   Obstacle before(Task& task, const Lane& lane);
   // For a command that has succeeded. An obstacle holds its answer back.
-  Obstacle after(Task& task, const Lane& lane);
+  Obstacle after(Task& task, const Answer& answer, const Lane& lane);
   // Before such an answer is sent. This may change it, or hold it back again.
   Obstacle before_held_answer(Task& task);
   void on_leave(ClientId client) { parts_.consumers.leave(client); }

@@ -188,6 +188,7 @@ void PeerLinks::on_reply(BrokerId peer, peer::Item& item) {
   read_error(reply.refusal());
   for (const auto& failure : reply.failures()) read_error(failure.error());
   for (const peer::Message& job : reply.jobs()) read_message(job, settings_);
+  read_page(reply.page(), settings_);
 
   const auto entry = links_.at(peer).calls.extract(item.call());
   if (entry.empty()) return;

@@ -19,12 +19,12 @@ namespace holler::engine {
 
 // What one task has under way with other brokers.
 struct PeerWork {
-  enum class Step : std::uint8_t { kNone, kAwaitEffect, kPingHomes };
+  enum class Step : std::uint8_t { kNone, kAwaitEffect, kPingHomes, kAskForHolders };
 
   std::optional<NameClaims::Claim> claim;
   std::vector<CallPtr> calls;
   Step after_commit = Step::kNone;  // Before the answer to a command of the durable lane.
-  bool has_declared = false;  // It has added to the catalog, and all peers must learn of that.
+  bool has_declared = false;        // It has declared something, and all peers must learn of that.
 
   // For a command that goes to a queue's home.
   bool was_forwarded = false;

@@ -16,6 +16,7 @@ void write_answer(const Answer& answer, peer::Reply& out) {
   out.set_count(answer.count);
   out.set_consumers(answer.consumers);
   if (!answer.results) return;
+  write_page(answer.results->page, *out.mutable_page());
   for (const Job& job : answer.results->jobs) {
     peer::Message& message = *out.add_jobs();
     write_message(job.message, message);
@@ -95,7 +96,8 @@ void RemoteClients::settle(ClientId client, const peer::Settle& in) {
   require_valid(in.action() <= static_cast<std::uint32_t>(Settle::Action::kReturn));
   Settle command{.deliveries = {in.deliveries().begin(), in.deliveries().end()},
                  .action = static_cast<Settle::Action>(in.action()),
-                 .is_unconfirmed = true};
+                 .is_unconfirmed = true,
+                 .error = job_error(in.error())};
   if (in.has_delay()) command.delay = Duration(in.delay_ms());
   require_valid(!check_range("delay", command.delay, Duration(0)));
   parts_.settler.settle(parts_.memory, client, command);
@@ -202,6 +204,7 @@ void RemoteClients::send(const Origin& origin, const Event& event) {
     write_message(job->message, *out.mutable_message());
     out.mutable_message()->set_attempts(job->attempt);
     out.set_remaining(job->remaining);
+    out.set_lasting_id(job->lasting_id);
     const Worker* worker = parts_.workers.find(event.client);
     out.set_wants_written(worker != nullptr && parts_.workers.is_window_filling(*worker));
   } else if (const auto* ended = std::get_if<ConsumerEnded>(&event.body)) {

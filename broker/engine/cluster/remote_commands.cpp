@@ -22,8 +22,8 @@ Obstacle RemoteCommands::forward(Task& task, Queue& queue) {
   }
   if (!is_open) {
     if (!parts_.links.is_cut_off()) return await_links(task, parts_.links);
-    return {work.may_have_run && !std::holds_alternative<Peek>(from.command) ? link_lost_meanwhile()
-                                                                             : peers_unreachable()};
+    return {work.may_have_run && !is_one_of<Peek, ListJobs>(from.command) ? link_lost_meanwhile()
+                                                                          : peers_unreachable()};
   }
   // This broker is about to learn where the queue has gone.
   if (std::exchange(work.was_sent_back, false)) return {.retry = Obstacle::Retry::kAfterDelay};
@@ -101,6 +101,11 @@ std::optional<Answer> RemoteCommands::read_reply(const Submission& from, const C
       parts_.memory.output.take(results->jobs.back().message.size());
     }
     answer.results = std::move(results);
+  } else if (const auto* listing = std::get_if<ListJobs>(&from.command)) {
+    if (listing->only_job && reply.page().jobs_size() != 1) return std::nullopt;
+    parts_.memory.output.take(reply.page().ByteSizeLong());
+    answer.results = std::make_shared<Results>(
+        Results{.page = read_page(reply.page(), parts_.links.settings())});
   }
   return answer;
 }

@@ -4,24 +4,25 @@
 
 namespace holler::engine {
 
-void RemoteConsumers::settle(ClientId client, const HeldJob& job, Settle::Action action,
-                             std::optional<Duration> delay) {
-  send_settlement(job.queue->home, client, static_cast<DeliveryId>(job.job), action, delay);
+void RemoteConsumers::settle(ClientId client, const HeldJob& job, const Outcome& outcome) {
+  send_settlement(job.queue->home, client, static_cast<DeliveryId>(job.job), outcome);
   note_unconfirmed(client, job.queue->home);
 }
 
 void RemoteConsumers::send_settlement(BrokerId home, ClientId client, DeliveryId delivery,
-                                      Settle::Action action, std::optional<Duration> delay) {
+                                      const Outcome& outcome) {
+  const auto& [action, delay, error] = outcome;
   const auto number = static_cast<std::uint32_t>(action);
   const Duration::rep delay_ms = delay.value_or(Duration(0)).count();
   peer::Item* item = parts_.links.last_item(home);
   if (item == nullptr || !item->has_settle() || item->client() != client ||
       item->settle().action() != number || item->settle().has_delay() != delay.has_value() ||
-      item->settle().delay_ms() != delay_ms) {
+      item->settle().delay_ms() != delay_ms || item->settle().error() != error) {
     item = &parts_.links.send(home, client);
     item->mutable_settle()->set_action(number);
     item->mutable_settle()->set_has_delay(delay.has_value());
     item->mutable_settle()->set_delay_ms(delay_ms);
+    item->mutable_settle()->set_error(std::string(error));
   }
   item->mutable_settle()->add_deliveries(delivery);
 }
@@ -64,6 +65,7 @@ Refusal RemoteConsumers::add(ClientId client, Queue& queue, const Consume& comma
 
 void RemoteConsumers::begin_get(ClientId client, const Get& command) {
   clients_[client].gets[command.tag] = {command};
+  parts_.workers.find_or_add(client).description = command.holder;
 }
 
 bool RemoteConsumers::end_get(ClientId client, core::Tag tag) {
@@ -92,11 +94,6 @@ void RemoteConsumers::leave(ClientId client) {
   }
 }
 
-Queue* RemoteConsumers::find_queue_of(BrokerId peer, const std::string& name) const {
-  Queue* queue = parts_.catalog.find(name);
-  return queue != nullptr && queue->home == peer ? queue : nullptr;
-}
-
 void RemoteConsumers::on_delivery(BrokerId peer, const peer::Item& item) {
   // If the client has left, its home has been told, and takes the job back.
   const auto client = clients_.find(item.client());
@@ -106,12 +103,13 @@ void RemoteConsumers::on_delivery(BrokerId peer, const peer::Item& item) {
                   .queue = item.queue(),
                   .attempt = in.message().attempts(),
                   .message = read_message(in.message(), parts_.links.settings()),
-                  .remaining = in.remaining()};
+                  .remaining = in.remaining(),
+                  .lasting_id = in.lasting_id()};
   client->second.homes[peer].unreported_bytes += job.memory_bytes();
   if (in.wants_written()) wanting_written_.emplace(item.client(), peer);
-  Queue* queue = find_queue_of(peer, item.queue());
+  Queue* queue = parts_.catalog.find_at(peer, item.queue());
   if (queue == nullptr || !deliver(item.client(), client->second, *queue, in, std::move(job))) {
-    send_settlement(peer, item.client(), in.id(), Settle::Action::kReturn);
+    send_settlement(peer, item.client(), in.id(), {Settle::Action::kReturn});
   }
   if (parts_.memory.output.left() == 0 && paused_homes_.insert(peer).second)
     parts_.links.send(peer).set_pause(true);
@@ -121,9 +119,12 @@ bool RemoteConsumers::deliver(ClientId id, Client& client, Queue& queue, const p
                               JobDelivery job) {
   HeldJob held{.queue = &queue,
                .job = static_cast<JobId>(in.id()),
+               .lasting_id = job.lasting_id,
                .attempt = job.attempt,
                .bytes = static_cast<std::uint32_t>(job.message.payload.size()),
-               .deadline = queue.new_deadline()};
+               .time_to_settle = queue.spec().retry.deadline};
+  held.restart_deadline();
+  job.deadline = held.time_to_settle;
   if (const auto get = client.gets.find(job.tag); get != client.gets.end()) {
     get->second.has_job = held.was_fetched = true;
     held.scope = get->second.command.scope;
@@ -131,7 +132,7 @@ bool RemoteConsumers::deliver(ClientId id, Client& client, Queue& queue, const p
   } else {
     held.consumer = parts_.workers.find_consumer(id, queue, job.tag);
     if (held.consumer == nullptr) return false;
-    if (held.consumer->is_closing) {
+    if (parts_.workers.gets_no_more_jobs(*held.consumer)) {
       cancel(*held.consumer);  // Or the job would come straight back.
       return false;
     }
@@ -142,7 +143,7 @@ bool RemoteConsumers::deliver(ClientId id, Client& client, Queue& queue, const p
   job.delivery = parts_.workers.next_delivery();
   job.reports_attempts = queue.spec().retry.reports_attempts;
   if (job.finished) {
-    send_settlement(queue.home, id, in.id(), Settle::Action::kAck);
+    send_settlement(queue.home, id, in.id(), {Settle::Action::kAck});
   } else {
     parts_.workers.hold(worker, job.delivery, held);
   }
@@ -154,7 +155,7 @@ bool RemoteConsumers::deliver(ClientId id, Client& client, Queue& queue, const p
 
 void RemoteConsumers::on_ended(BrokerId peer, const peer::Item& item) {
   const peer::ConsumerEnded& in = item.ended();
-  const Queue* queue = find_queue_of(peer, item.queue());
+  const Queue* queue = parts_.catalog.find_at(peer, item.queue());
   if (queue == nullptr) return;
   if (Consumer* consumer =
           parts_.workers.find_consumer(item.client(), *queue, static_cast<core::Tag>(in.tag()))) {

@@ -29,8 +29,7 @@ class RemoteConsumers final : public QueueHomes {
 
   explicit RemoteConsumers(const Parts& parts) : parts_(parts) {}
 
-  void settle(ClientId client, const HeldJob& job, Settle::Action action,
-              std::optional<Duration> delay) override;
+  void settle(ClientId client, const HeldJob& job, const Outcome& outcome) override;
   void cancel(const Consumer& consumer) override;
 
   // The home is to be told when this client leaves.
@@ -76,10 +75,8 @@ class RemoteConsumers final : public QueueHomes {
     std::map<core::Tag, PendingGet> gets;
   };
 
-  void send_settlement(BrokerId home, ClientId client, DeliveryId delivery, Settle::Action action,
-                       std::optional<Duration> delay = {});
+  void send_settlement(BrokerId home, ClientId client, DeliveryId delivery, const Outcome& outcome);
   void note_unconfirmed(ClientId client, BrokerId home);
-  Queue* find_queue_of(BrokerId peer, const std::string& name) const;
   // False if nobody here wants it any more.
   bool deliver(ClientId id, Client& client, Queue& queue, const peer::Delivery& in,
                JobDelivery job);

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "broker/core/limits.h"
+#include "broker/core/text/text.h"
 #include "broker/core/topic/topic.h"
 #include "broker/engine/api/limits.h"
 #include "broker/engine/api/validation.h"
@@ -55,6 +56,37 @@ Bind read_bind(const peer::Bind& in, const std::string& queue) {
 template <class T>
 std::optional<T> unless_empty(const T& value) {
   return value == T() ? std::nullopt : std::optional(value);
+}
+
+template <class T>
+std::optional<T> only_if(bool is_set, T value) {
+  return is_set ? std::optional(value) : std::nullopt;
+}
+
+void write_change(const ChangeQueue& command, peer::ChangeQueue& out) {
+  if (command.attempts) out.set_attempts(*command.attempts);
+  if (command.max) out.set_max(*command.max);
+  if (command.backoff) out.set_backoff_ms(command.backoff->count());
+  if (command.deadline) out.set_deadline_ms(command.deadline->count());
+  if (command.ttl) out.set_ttl_ms(command.ttl->count());
+  if (command.paused) out.set_paused(*command.paused);
+}
+
+ChangeQueue read_change(const peer::ChangeQueue& in, const std::string& queue) {
+  return {.name = queue,
+          .attempts = only_if(in.has_attempts(), in.attempts()),
+          .max = only_if(in.has_max(), in.max()),
+          .backoff = only_if(in.has_backoff_ms(), Duration(in.backoff_ms())),
+          .deadline = only_if(in.has_deadline_ms(), Duration(in.deadline_ms())),
+          .ttl = only_if(in.has_ttl_ms(), Duration(in.ttl_ms())),
+          .paused = only_if(in.has_paused(), in.paused())};
+}
+
+void write_list_jobs(const ListJobs& command, peer::ListJobs& out) {
+  out.set_state(command.state);
+  out.set_after(command.after);
+  if (command.count) out.set_count(*command.count);
+  if (command.only_job) out.set_only_job(*command.only_job);
 }
 
 }  // namespace
@@ -150,6 +182,13 @@ void write_command(const Command& command, peer::Request& out) {
       out.mutable_bind()->set_remove(each.remove);
     } else if constexpr (kIsOneOf<T, Get>) {
       out.set_get(each.tag);
+    } else if constexpr (kIsOneOf<T, ChangeQueue>) {
+      write_change(each, *out.mutable_change());
+    } else if constexpr (kIsOneOf<T, ListJobs>) {
+      write_list_jobs(each, *out.mutable_list_jobs());
+    } else if constexpr (kIsOneOf<T, ManageJob>) {
+      out.mutable_manage_job()->set_job(each.job);
+      out.mutable_manage_job()->set_is_deletion(each.action == ManageJob::Action::kDelete);
     }
   };
   std::visit(write, command);
@@ -181,9 +220,73 @@ Command read_command(const peer::Request& in, const std::string& queue) {
       return read_consume(in.consume(), queue);
     case peer::Request::kGet:
       return Get{queue, static_cast<core::Tag>(in.get())};
+    case peer::Request::kChange:
+      return read_change(in.change(), queue);
+    case peer::Request::kListJobs: {
+      const peer::ListJobs& list = in.list_jobs();
+      return ListJobs{queue, list.state(), list.after(), only_if(list.has_count(), list.count()),
+                      only_if(list.has_only_job(), list.only_job())};
+    }
+    case peer::Request::kManageJob:
+      return ManageJob{
+          queue, in.manage_job().job(),
+          in.manage_job().is_deletion() ? ManageJob::Action::kDelete : ManageJob::Action::kRetry};
     default:
       throw DamagedPacket();
   }
+}
+
+void write_page(const JobPage& page, peer::JobPage& out) {
+  for (const JobInfo& job : page.jobs) {
+    peer::JobPage::Job& row = *out.add_jobs();
+    row.set_id(job.id);
+    row.set_queue(job.queue);
+    row.set_status(static_cast<std::uint32_t>(job.status));
+    peer::Message& message = *row.mutable_message();
+    write_packed(job.message, message);
+    message.set_key(job.key);
+    message.set_priority(job.priority);
+    message.set_attempts(job.attempts);
+    message.set_delay_ms(job.due_in.count());
+    row.set_age_ms(job.age.count());
+    row.set_behind(job.behind);
+    row.set_holder(job.holder);
+    row.set_last_error(job.last_error);
+    row.set_dead_reason(job.dead_reason);
+    row.set_payload_size(job.payload_size);
+  }
+  out.set_next(page.next);
+  out.set_waiting(page.counts.waiting);
+  out.set_delayed(page.counts.delayed);
+  out.set_held(page.counts.held);
+}
+
+JobPage read_page(const peer::JobPage& in, const ClusterSettings& settings) {
+  require_valid(core::is_printable(in.next()));
+  JobPage page{.next = in.next(), .counts = {in.waiting(), in.delayed(), in.held()}};
+  for (const peer::JobPage::Job& row : in.jobs()) {
+    require_valid(row.status() <= static_cast<std::uint32_t>(JobStatus::kDead) &&
+                  row.age_ms() >= 0 && core::is_printable(row.queue()) &&
+                  core::is_printable(row.holder()) && core::is_printable(row.dead_reason()));
+    // An envelope has a priority of its own, which may be above those that the others have.
+    peer::Message message = row.message();
+    message.clear_priority();
+    page.jobs.push_back({.id = row.id(),
+                         .queue = row.queue(),
+                         .status = static_cast<JobStatus>(row.status()),
+                         .attempts = message.attempts(),
+                         .key = message.key(),
+                         .priority = static_cast<std::uint8_t>(row.message().priority()),
+                         .age = Duration(row.age_ms()),
+                         .due_in = Duration(message.delay_ms()),
+                         .behind = row.behind(),
+                         .holder = row.holder(),
+                         .last_error = job_error(row.last_error()),
+                         .dead_reason = row.dead_reason(),
+                         .payload_size = row.payload_size(),
+                         .message = read_message(message, settings)});
+  }
+  return page;
 }
 
 void write_user(const core::User& user, peer::User& out) {

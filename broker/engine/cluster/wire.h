@@ -4,6 +4,7 @@
 #include <stdexcept>
 
 #include "broker/engine/api/commands.h"
+#include "broker/engine/api/jobs.h"
 #include "broker/engine/api/peers.h"
 #include "peer.pb.h"
 
@@ -38,6 +39,9 @@ Consume read_consume(const peer::Consume& in, const std::string& queue);
 void write_command(const Command& command, peer::Request& out);
 // A DeclareQueue gets no spec.
 Command read_command(const peer::Request& in, const std::string& queue);
+
+void write_page(const JobPage& page, peer::JobPage& out);
+JobPage read_page(const peer::JobPage& in, const ClusterSettings& settings);
 
 void write_user(const core::User& user, peer::User& out);
 UserPtr read_user(const peer::User& in);

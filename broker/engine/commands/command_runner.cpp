@@ -22,6 +22,8 @@ Obstacle CommandRunner::execute(T& command, Task& task, Answer& answer) {
   answer.survives_rollback = kIsOneOf<T, Consume, Cancel, SetPrefetch, Barrier>;
   if constexpr (requires { parts_.queue_commands.run(command, task, answer); }) {
     return parts_.queue_commands.run(command, task, answer);
+  } else if constexpr (kIsOneOf<T, ListJobs, ManageJob>) {
+    return parts_.job_commands.run(command, task, answer);
   } else if constexpr (kIsOneOf<T, Publish>) {
     return parts_.cluster.publisher().run(task, command, parts_.publish_runner, parts_.lane);
   } else if constexpr (kIsOneOf<T, Settle>) {
@@ -58,6 +60,8 @@ Obstacle CommandRunner::execute(T& command, Task& task, Answer& answer) {
         parts_.blocked.awaits_peers_before(task.sequence)) {
       return {.retry = Obstacle::Retry::kAfterDelay};
     }
+  } else if constexpr (kIsOneOf<T, BeginStop>) {
+    answer.count = parts_.workers.begin_stop();
   } else if constexpr (kIsOneOf<T, CatchUp>) {
     return catch_up(task);
   } else {
@@ -130,7 +134,7 @@ void CommandRunner::run(Task& task) {
 
 void CommandRunner::send_answer(Task& task, Answer& answer, bool changes_shared_catalog) {
   if (!answer.refusal) {
-    const Obstacle wait = parts_.cluster.gate().after(task, parts_.lane);
+    const Obstacle wait = parts_.cluster.gate().after(task, answer, parts_.lane);
     if (changes_shared_catalog && parts_.shared_store.hold_answer(task, answer)) return;
     if (wait) {
       task.answer = std::make_unique<Answer>(std::move(answer));

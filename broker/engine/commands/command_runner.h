@@ -1,5 +1,6 @@
 #pragma once
 
+#include "broker/engine/commands/job_commands.h"
 #include "broker/engine/commands/listings.h"
 #include "broker/engine/commands/queue_commands.h"
 #include "broker/engine/publish/publish_runner.h"
@@ -27,6 +28,7 @@ class CommandRunner {
     DeadLetterRouter& dead_letter_router;
     PublishRunner& publish_runner;
     QueueCommands& queue_commands;
+    JobCommands& job_commands;
     Listings& listings;
     Replays& replays;
     Backups& backups;

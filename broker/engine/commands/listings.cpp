@@ -85,6 +85,7 @@ std::shared_ptr<Results> Listings::list(const Submission& from, const StoreCount
     const auto& of_store = queue->is_durable() ? counts.durable : counts.in_memory;
     QueueSummary summary{
         queue->name, {queue->settings, &queue->spec()}, queue->patterns, queue->consumers.size()};
+    summary.is_paused = queue->is_paused();
     if (queue->is_remote()) {
       const QueueSummary* figures =
           counts.lists_remote_queues ? figures_of_remote(*queue) : nullptr;

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "broker/core/topic/topic.h"
+#include "broker/engine/api/work_queue.h"
 #include "broker/engine/dispatch/auto_delete.h"
 #include "broker/engine/shared/shared_usage.h"
 
@@ -16,24 +16,6 @@ constexpr std::size_t kJobsPerStep = 5000;  // Of a purge or a redrive.
 
 bool has_unheld_jobs(const Queue& queue) {
   return queue.store().counts(queue.id).held < queue.store().size(queue.id).count;
-}
-
-enum class Purpose : std::uint8_t {
-  kUse,
-  kInspect,  // An admin may, even if it is exclusive to another client.
-  kManage,   // The same, but it must not be a dead-letter queue.
-};
-
-// Refuses if there is no such queue, if its store has failed, or if the client may not.
-Refusal check_queue(const Queue* queue, std::string_view name, Purpose purpose, const Task& task) {
-  if (queue == nullptr) return no_queue(name);
-  if (queue->store().failure()) return queue->store().failure();
-  if (purpose == Purpose::kUse) return check_use(*queue, task.submission);
-  if (is_locked_to(task.submission, *queue)) return locked(*queue);
-  if (purpose == Purpose::kInspect || !queue->spec().is_dead_letter_queue()) return std::nullopt;
-  return Error{ErrorCode::kConflict,
-               fmt::format("{} holds dead letters; name {} instead", name,
-                           name.substr(0, name.size() - core::kDeadSuffix.size()))};
 }
 
 }  // namespace
@@ -57,9 +39,27 @@ Obstacle QueueCommands::run(const DeclareQueue& command, Task& task, Answer& ans
   return {};
 }
 
+Obstacle QueueCommands::run(const ChangeQueue& command, Task& task, Answer& /*answer*/) {
+  Queue* queue = parts_.catalog.find(command.name);
+  if (auto refusal = check_queue(queue, command.name, Purpose::kManage, task.submission))
+    return {refusal};
+  QueueSettings settings = *queue->settings;
+  const SettingSet stated = apply_change(command, settings.spec);
+  if (stated != SettingSet() && !settings.spec.has_dead_letter_queue()) {
+    return {Error{ErrorCode::kConflict,
+                  fmt::format("the queue {} has the arguments that it was declared with through "
+                              "AMQP, and can only be paused and resumed",
+                              queue->name)}};
+  }
+  settings.changed.bits |= stated.bits;
+  settings.is_paused = command.paused.value_or(settings.is_paused);
+  return {parts_.catalog.change_settings(*queue, settings)};
+}
+
 Obstacle QueueCommands::run(const Unbind& command, Task& task, Answer& /*answer*/) {
   Queue* queue = parts_.catalog.find(command.name);
-  if (auto refusal = check_queue(queue, command.name, Purpose::kInspect, task)) return {refusal};
+  if (auto refusal = check_queue(queue, command.name, Purpose::kInspect, task.submission))
+    return {refusal};
   return {parts_.catalog.unbind(*queue, command.pattern)};
 }
 
@@ -71,7 +71,8 @@ Obstacle QueueCommands::run(const DeleteQueue& command, Task& task, Answer& answ
   }
   // A commit that failed may have dropped it here and not on disk.
   if (queue == nullptr && command.if_exists) return {parts_.durable_lane.store.failure()};
-  if (auto refusal = check_queue(queue, command.name, Purpose::kManage, task)) return {refusal};
+  if (auto refusal = check_queue(queue, command.name, Purpose::kManage, task.submission))
+    return {refusal};
 
   const std::uint64_t waiting = count_waiting(*queue);
   parts_.dead_letter_router.route_pending();  // Its dead letters leave first.
@@ -120,7 +121,8 @@ Obstacle QueueCommands::run(const Purge& command, Task& task, Answer& /*answer*/
     if (auto refusal = check_purge_or_delete(queue, task.submission, "purge a queue"))
       return {refusal};
   }
-  if (auto refusal = check_queue(queue, command.name, Purpose::kInspect, task)) return {refusal};
+  if (auto refusal = check_queue(queue, command.name, Purpose::kInspect, task.submission))
+    return {refusal};
   if (auto refusal = begin_step(*queue, task.progress)) return {std::move(refusal)};
 
   const std::size_t stuck = parts_.dead_letters.purge(*queue);
@@ -132,7 +134,8 @@ Obstacle QueueCommands::run(const Purge& command, Task& task, Answer& /*answer*/
 
 Obstacle QueueCommands::run(const Redrive& command, Task& task, Answer& /*answer*/) {
   Queue* queue = parts_.catalog.find(command.name);
-  if (auto refusal = check_queue(queue, command.name, Purpose::kManage, task)) return {refusal};
+  if (auto refusal = check_queue(queue, command.name, Purpose::kManage, task.submission))
+    return {refusal};
   if (queue->dead_letter_queue == nullptr) {
     return {Error{ErrorCode::kConflict,
                   fmt::format("the queue {} keeps no dead letters of its own", queue->name)}};
@@ -161,7 +164,8 @@ Obstacle QueueCommands::run(const Redrive& command, Task& task, Answer& /*answer
 
 Obstacle QueueCommands::run(const Peek& command, Task& task, Answer& answer) {
   Queue* queue = parts_.catalog.find(command.name);
-  if (auto refusal = check_queue(queue, command.name, Purpose::kInspect, task)) return {refusal};
+  if (auto refusal = check_queue(queue, command.name, Purpose::kInspect, task.submission))
+    return {refusal};
   OutputBudget& output = parts_.lane.output;
   if (!output.ask(OutputBudget::Use::kAnswers) &&
       (!output.has_reserve() || has_unheld_jobs(*queue))) {
@@ -182,7 +186,8 @@ Obstacle QueueCommands::run(const Peek& command, Task& task, Answer& answer) {
 Obstacle QueueCommands::run(const Consume& command, Task& task, Answer& /*answer*/) {
   const Submission& from = task.submission;
   Queue* queue = parts_.catalog.find(command.name);
-  if (auto refusal = check_queue(queue, command.name, Purpose::kUse, task)) return {refusal};
+  if (auto refusal = check_queue(queue, command.name, Purpose::kUse, task.submission))
+    return {refusal};
   // Jobs that are beyond its limit, or have expired at its head, are not for this consumer. Nor may
   // a job come before the answer, as one would if this only changes a prefetch.
   if (queue->spec().expiry.only_at_head &&
@@ -207,7 +212,8 @@ Obstacle QueueCommands::run(const Cancel& command, Task& task, Answer& /*answer*
 
 Obstacle QueueCommands::run(const Get& command, Task& task, Answer& answer) {
   Queue* queue = parts_.catalog.find(command.name);
-  if (auto refusal = check_queue(queue, command.name, Purpose::kUse, task)) return {refusal};
+  if (auto refusal = check_queue(queue, command.name, Purpose::kUse, task.submission))
+    return {refusal};
   const bool only_small = !parts_.lane.output.ask(OutputBudget::Use::kAnswers);
   if (only_small && !parts_.lane.output.has_reserve()) {
     return {.retry = Obstacle::Retry::kWithOutputBudget};

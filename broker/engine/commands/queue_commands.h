@@ -25,6 +25,7 @@ class QueueCommands {
   explicit QueueCommands(const Parts& parts) : parts_(parts) {}
 
   Obstacle run(const DeclareQueue& command, Task& task, Answer& answer);
+  Obstacle run(const ChangeQueue& command, Task& task, Answer& answer);
   Obstacle run(const Unbind& command, Task& task, Answer& answer);
   Obstacle run(const DeleteQueue& command, Task& task, Answer& answer);
   Obstacle run(const Purge& command, Task& task, Answer& answer);

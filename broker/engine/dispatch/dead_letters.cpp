@@ -21,12 +21,13 @@ std::string_view reason_name(Death::Reason reason) {
 
 }  // namespace
 
-void DeadLetters::add(DeadLetter letter) {
+void DeadLetters::add(DeadLetter letter, std::string_view error) {
   Queue& queue = *letter.queue;
   if (queue.dead_letter_queue != nullptr) {
     queue.settle({.job = letter.job,
                   .action = Settlement::Action::kMove,
-                  .reason = reason_name(letter.reason)});
+                  .reason = reason_name(letter.reason),
+                  .error = error});
   } else if (queue.spec().has_dead_letter_exchange()) {
     queue.held_bytes += letter.bytes;
     ++queue.dead_letters_pending;

@@ -30,8 +30,8 @@ class DeadLetters {
   // Stuck dead letters take memory as held jobs do, so `max_held` bounds them too.
   explicit DeadLetters(std::size_t max_held) : max_held_(max_held) {}
 
-  // The store must hold the job.
-  void add(DeadLetter letter);
+  // The store must hold the job. In a NAME.dead, `error` becomes its last error.
+  void add(DeadLetter letter, std::string_view error = {});
   void add(Queue& queue, Job job, Death::Reason reason);
 
   bool has_pending(const Lane& lane) const { return !lanes_[lane].pending.empty(); }

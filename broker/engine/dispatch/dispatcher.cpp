@@ -53,9 +53,10 @@ void Dispatcher::serve(Queue& queue, bool is_next_for_output) {
   }
   end_turn_if_due(queue);
   // No job goes out while one that has outlived its ttl might be ahead of it.
-  if (expire_all(queue, workers_) && hints.may_have_jobs) {
+  if (expire_all(queue, workers_) && hints.may_have_jobs && !queue.is_paused()) {
     deliver_waiting(queue, is_next_for_output);
   }
+  if (queue.is_paused()) workers_.set_wants_idle_worker(queue, false);
   trim_head(queue, dead_letters_);
   const Time next_check = check_auto_delete(queue);
   queue.lane->schedule.wake_at(queue,
@@ -182,8 +183,11 @@ std::optional<Answer> Dispatcher::get(ClientId client, Queue& queue, const Get& 
   if (!command.no_ack && (worker.held.size() >= kMaxHeldPerClient || workers_.holds_left() == 0)) {
     return Answer{.refusal = Error{ErrorCode::kLimit, "too many jobs are held; settle some first"}};
   }
+  if (!command.holder.empty()) worker.description = command.holder;
   note_use(queue);
   serve(queue);
+  Consumer one_time_consumer{&worker, &queue, command.tag, 1, 0, command.scope, command.no_ack};
+  if (queue.is_paused() || workers_.gets_no_more_jobs(one_time_consumer)) return Answer();
   if ((only_small && queue.hints.has_large_head) || !expire_all(queue, workers_)) {
     return std::nullopt;
   }
@@ -202,7 +206,6 @@ std::optional<Answer> Dispatcher::get(ClientId client, Queue& queue, const Get& 
       return verdict == Verdict::kTooManyDeadLetters ? std::optional(Answer()) : std::nullopt;
     }
     const std::uint64_t remaining = queue.store().counts(queue.id).waiting;
-    Consumer one_time_consumer{&worker, &queue, command.tag, 1, 0, command.scope, command.no_ack};
     deliver(one_time_consumer, std::move(job), /*was_fetched=*/true);
     std::get<JobDelivery>(queue.lane->events.back().body).remaining = remaining;
     workers_.note_changed_in_store(queue);
@@ -214,7 +217,7 @@ std::optional<Answer> Dispatcher::get(ClientId client, Queue& queue, const Get& 
 
 bool Dispatcher::deliver_directly(Queue& queue, OwnedMessage& message, bool may_move) {
   const auto next_is_no_ack = [&] {
-    return !queue.consumers.empty() && !queue.is_remote() &&
+    return !queue.consumers.empty() && !queue.is_remote() && !queue.is_paused() &&
            queue.consumers[queue.next_consumer % queue.consumers.size()]->no_ack;
   };
   // The consumers may change while the store is asked.
@@ -249,16 +252,21 @@ Consumer* Dispatcher::next_consumer(Queue& queue, bool must_be_idle) {
 
 void Dispatcher::deliver(Consumer& consumer, Job job, bool was_fetched) {
   Queue& queue = *consumer.queue;
-  const HeldJob held{.queue = &queue,
-                     .consumer = was_fetched ? nullptr : &consumer,
-                     .job = job.id,
-                     .attempt = job.attempts,
-                     .bytes = static_cast<std::uint32_t>(job.message.payload.size()),
-                     .deadline = queue.new_deadline(),
-                     .scope = consumer.scope,
-                     .was_fetched = was_fetched};
+  HeldJob held{.queue = &queue,
+               .consumer = was_fetched ? nullptr : &consumer,
+               .job = job.id,
+               .lasting_id = job.lasting_id,
+               .attempt = job.attempts,
+               .bytes = static_cast<std::uint32_t>(job.message.payload.size()),
+               .time_to_settle = queue.spec().retry.deadline,
+               .scope = consumer.scope,
+               .was_fetched = was_fetched};
+  held.restart_deadline();
   queue.lane->work.bytes_delivered += job.message.size() + JobDelivery().memory_bytes();
-  const DeliveryId delivery = send(consumer, held.attempt, with_reason(std::move(job)));
+  JobDelivery& sent = send(consumer, held.attempt, with_reason(std::move(job)));
+  sent.lasting_id = held.lasting_id;
+  sent.deadline = held.time_to_settle;
+  const DeliveryId delivery = sent.delivery;
   if (consumer.no_ack) {
     queue.remove(held.job);
   } else {
@@ -266,16 +274,17 @@ void Dispatcher::deliver(Consumer& consumer, Job job, bool was_fetched) {
   }
 }
 
-DeliveryId Dispatcher::send(const Consumer& consumer, std::uint32_t attempt, OwnedMessage message) {
+JobDelivery& Dispatcher::send(const Consumer& consumer, std::uint32_t attempt,
+                              OwnedMessage message) {
   const Queue& queue = *consumer.queue;
   Event& event = queue.lane->events.emplace_back();
   event.client = consumer.worker->id;
-  const auto& job = event.body.emplace<JobDelivery>(
+  auto& job = event.body.emplace<JobDelivery>(
       JobDelivery{workers_.next_delivery(), consumer.tag, queue.name, attempt, std::move(message),
                   consumer.no_ack, queue.is_durable(), queue.spec().retry.reports_attempts});
   consumer.worker->unsent_bytes += job.memory_bytes();
   queue.lane->output.take(job.memory_bytes());
-  return job.delivery;
+  return job;
 }
 
 }  // namespace holler::engine

@@ -47,7 +47,7 @@ class Dispatcher {
   Verdict check_claimed(Queue& queue, Job& job, bool only_small);
   Consumer* next_consumer(Queue& queue, bool must_be_idle);
   void deliver(Consumer& consumer, Job job, bool was_fetched);
-  DeliveryId send(const Consumer& consumer, std::uint32_t attempt, OwnedMessage message);
+  JobDelivery& send(const Consumer& consumer, std::uint32_t attempt, OwnedMessage message);
 
   Workers& workers_;
   DeadLetters& dead_letters_;

@@ -10,6 +10,11 @@ constexpr Duration kLongestBackoff = std::chrono::minutes(5);
 // Deadlines are found by looking at every held job, so not more often than this.
 constexpr Duration kDeadlineInterval{50};
 
+// The last errors of jobs that the broker takes back.
+constexpr std::string_view kDeadlineError = "its worker did not settle it within the deadline";
+constexpr std::string_view kClosedError = "its worker's connection or channel ended";
+constexpr std::string_view kTakenBackError = "its worker's broker lost touch with its queue";
+
 Duration backoff_after(const QueueSpec::Retry& retry, std::uint32_t attempt) {
   return std::min(retry.backoff * (1 << std::min(attempt - 1, 20U)),
                   std::max(kLongestBackoff, retry.backoff));
@@ -33,12 +38,14 @@ std::vector<EntryFailure> Settler::settle(const Lane& lane, ClientId client,
            Error{ErrorCode::kNoJob,
                  "this connection holds no job with that id; it may have passed its deadline"}});
     } else if (job->second.queue->lane == &lane || command.action == Settle::Action::kTouch) {
-      apply(*worker, job, command.action, command.delay);
+      apply(*worker, job, command);
     } else {
       job->second.is_settling = true;
       deferring_clients_.insert(client);
       deferred_.push_back(
-          {client, delivery, command.action, command.delay, command.is_unconfirmed});
+          {client,
+           delivery,
+           {{}, command.action, command.delay, command.is_unconfirmed, command.error}});
     }
   }
   return failures;
@@ -55,14 +62,13 @@ bool Settler::has_durable_job(ClientId client, const Settle& command) {
 
 void Settler::end_durable_group(bool is_committed) {
   deferring_clients_.clear();
-  for (const auto& [client, delivery, action, delay, is_unconfirmed] :
-       std::exchange(deferred_, {})) {
+  for (const auto& [client, delivery, command] : std::exchange(deferred_, {})) {
     Worker* worker = workers_.find(client);
     if (worker == nullptr) continue;
     const auto job = worker->held.find(delivery);
     if (job == worker->held.end()) continue;  // Its queue was dropped meanwhile.
     job->second.is_settling = false;
-    if (is_committed || is_unconfirmed) apply(*worker, job, action, delay);
+    if (is_committed || command.is_unconfirmed) apply(*worker, job, command);
   }
 }
 
@@ -127,7 +133,7 @@ void Settler::close(const Lane& lane, ClientId client, std::optional<ScopeId> sc
                (orderly && !job->second.queue->spec().retry.counts_orderly_return)) {
       job = release(*worker, job, {.action = Settlement::Action::kReturn});
     } else {
-      job = retry(*worker, job, Duration(0));
+      job = retry(*worker, job, Duration(0), kClosedError);
     }
   }
   for (auto next = worker->consumers.begin(); next != worker->consumers.end();) {
@@ -153,7 +159,7 @@ void Settler::take_back(const std::function<bool(const Queue&)>& is_chosen) {
       }
       if (job->second.scope != 0) worker.requeued[job->first] = job->second.scope;
       job = queue.spec().retry.counts_orderly_return
-                ? retry(worker, job, Duration(0))
+                ? retry(worker, job, Duration(0), kTakenBackError)
                 : release(worker, job, {.action = Settlement::Action::kReturn});
     }
   }
@@ -177,7 +183,7 @@ void Settler::enforce_deadlines(Lane& lane, const PendingSettlements& find_pendi
         ++job;
       } else if (is_overdue(job->first, job->second)) {
         if (job->second.scope != 0) worker.requeued[job->first] = job->second.scope;
-        job = retry(worker, job, std::nullopt);
+        job = retry(worker, job, std::nullopt, kDeadlineError);
       } else {
         next = std::min(next, (job++)->second.deadline);
       }
@@ -186,9 +192,9 @@ void Settler::enforce_deadlines(Lane& lane, const PendingSettlements& find_pendi
   next = std::max(next, lane.now + kDeadlineInterval);
 }
 
-void Settler::apply(Worker& worker, Workers::Iterator job, Settle::Action action,
-                    std::optional<Duration> delay) {
+void Settler::apply(Worker& worker, Workers::Iterator job, const Settle& command) {
   const Queue& queue = *job->second.queue;
+  Settle::Action action = command.action;
   // A job in a dead-letter queue has nowhere further to go.
   if (action == Settle::Action::kDeadLetter && queue.spec().is_dead_letter_queue()) {
     action = Settle::Action::kRetry;
@@ -201,43 +207,44 @@ void Settler::apply(Worker& worker, Workers::Iterator job, Settle::Action action
       release(worker, job, {.action = Settlement::Action::kReturn});
       break;
     case Settle::Action::kTouch:
-      job->second.deadline = queue.new_deadline();
+      job->second.restart_deadline();
       break;
     case Settle::Action::kDeadLetter:
-      dead_letter(worker, job, Death::Reason::kRejected);
+      dead_letter(worker, job, Death::Reason::kRejected, command.error);
       break;
     case Settle::Action::kRetry:
-      retry(worker, job, delay);
+      retry(worker, job, command.delay, command.error);
       break;
   }
 }
 
 Workers::Iterator Settler::retry(Worker& worker, Workers::Iterator job,
-                                 std::optional<Duration> delay) {
+                                 std::optional<Duration> delay, std::string_view error) {
   if (job->second.queue->is_remote())
-    return settle_at_home(worker, job, Settle::Action::kRetry, delay);
+    return settle_at_home(worker, job, {Settle::Action::kRetry, delay, error});
   const QueueSpec::Retry& retry = job->second.queue->spec().retry;
   const std::uint32_t attempt = job->second.attempt;
   if (retry.max_attempts != 0 && attempt >= retry.max_attempts) {
-    return dead_letter(worker, job, Death::Reason::kOutOfAttempts);
+    return dead_letter(worker, job, Death::Reason::kOutOfAttempts, error);
   }
   return release(worker, job,
                  {.action = Settlement::Action::kRetry,
-                  .delay = delay.value_or(backoff_after(retry, attempt))});
+                  .delay = delay.value_or(backoff_after(retry, attempt)),
+                  .error = error});
 }
 
-Workers::Iterator Settler::dead_letter(Worker& worker, Workers::Iterator job,
-                                       Death::Reason reason) {
+Workers::Iterator Settler::dead_letter(Worker& worker, Workers::Iterator job, Death::Reason reason,
+                                       std::string_view error) {
   if (job->second.queue->is_remote())
-    return settle_at_home(worker, job, Settle::Action::kDeadLetter);
-  dead_letters_.add({job->second.queue, job->second.job, job->second.bytes, reason});
+    return settle_at_home(worker, job, {Settle::Action::kDeadLetter, {}, error});
+  dead_letters_.add({job->second.queue, job->second.job, job->second.bytes, reason}, error);
   return workers_.release(worker, job);
 }
 
 Workers::Iterator Settler::release(Worker& worker, Workers::Iterator job, Settlement settlement) {
   if (job->second.queue->is_remote()) {
     const bool is_done = settlement.action == Settlement::Action::kRemove;
-    return settle_at_home(worker, job, is_done ? Settle::Action::kAck : Settle::Action::kReturn);
+    return settle_at_home(worker, job, {is_done ? Settle::Action::kAck : Settle::Action::kReturn});
   }
   settlement.job = job->second.job;
   job->second.queue->settle(settlement);
@@ -245,8 +252,8 @@ Workers::Iterator Settler::release(Worker& worker, Workers::Iterator job, Settle
 }
 
 Workers::Iterator Settler::settle_at_home(Worker& worker, Workers::Iterator job,
-                                          Settle::Action action, std::optional<Duration> delay) {
-  workers_.homes().settle(worker.id, job->second, action, delay);
+                                          const Outcome& outcome) {
+  workers_.homes().settle(worker.id, job->second, outcome);
   return workers_.release(worker, job);
 }
 

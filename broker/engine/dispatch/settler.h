@@ -48,20 +48,17 @@ class Settler {
   struct Deferred {
     ClientId client;
     DeliveryId delivery;
-    Settle::Action action;
-    std::optional<Duration> delay;
-    bool is_unconfirmed;
+    Settle command;  // Without its deliveries.
   };
 
-  void apply(Worker& worker, Workers::Iterator job, Settle::Action action,
-             std::optional<Duration> delay);
+  void apply(Worker& worker, Workers::Iterator job, const Settle& command);
   // These return the next job.
-  Workers::Iterator retry(Worker& worker, Workers::Iterator job, std::optional<Duration> delay);
-  Workers::Iterator dead_letter(Worker& worker, Workers::Iterator job, Death::Reason reason);
+  Workers::Iterator retry(Worker& worker, Workers::Iterator job, std::optional<Duration> delay,
+                          std::string_view error);
+  Workers::Iterator dead_letter(Worker& worker, Workers::Iterator job, Death::Reason reason,
+                                std::string_view error);
   Workers::Iterator release(Worker& worker, Workers::Iterator job, Settlement settlement);
-
-  Workers::Iterator settle_at_home(Worker& worker, Workers::Iterator job, Settle::Action action,
-                                   std::optional<Duration> delay = {});
+  Workers::Iterator settle_at_home(Worker& worker, Workers::Iterator job, const Outcome& outcome);
 
   Workers& workers_;
   DeadLetters& dead_letters_;

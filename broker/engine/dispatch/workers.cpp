@@ -70,6 +70,7 @@ Refusal Workers::add_consumer(ClientId client, Queue& queue, const Consume& comm
   if (worker.consumers.size() >= kMaxConsumersPerClient) {
     return too_many("consumers on one connection", kMaxConsumersPerClient);
   }
+  if (!command.holder.empty()) worker.description = command.holder;
   worker.consumers.push_back({&worker, &queue, command.tag, command.prefetch.value_or(1), 0,
                               command.scope, command.no_ack, command.exclusive});
   queue.consumers.push_back(&worker.consumers.back());
@@ -96,6 +97,18 @@ void Workers::stop_deliveries(ClientId client, std::optional<ScopeId> scope) {
   for (Consumer& consumer : worker->consumers) {
     consumer.is_closing |= scope.value_or(consumer.scope) == consumer.scope;
   }
+}
+
+std::size_t Workers::begin_stop() {
+  is_stopping_ = true;
+  std::size_t held = 0;
+  for (const auto& [id, worker] : workers_) held += is_remote_client(id) ? 0 : worker.held.size();
+  return held;
+}
+
+bool Workers::gets_no_more_jobs(const Consumer& consumer) const {
+  return consumer.is_closing ||
+         (is_stopping_ && !consumer.no_ack && !is_remote_client(consumer.worker->id));
 }
 
 void Workers::remove_consumer(Consumer& consumer) {
@@ -212,7 +225,7 @@ std::size_t Workers::credit_of(const Consumer& consumer) {
 
 bool Workers::can_take(const Consumer& consumer) const {
   const Worker& worker = *consumer.worker;
-  if (consumer.is_closing || credit_of(consumer) == 0 || is_window_full(worker) ||
+  if (gets_no_more_jobs(consumer) || credit_of(consumer) == 0 || is_window_full(worker) ||
       worker.holds_last_attempt || worker.paused_since ||
       (is_transport_full_ && is_remote_client(worker.id))) {
     return false;
@@ -280,6 +293,21 @@ Workers::Iterator Workers::release(Worker& worker, Iterator job) {
   worker.holds_last_attempt = false;
   note_new_capacity(worker);
   return worker.held.erase(job);
+}
+
+void Workers::name_holders(std::vector<JobInfo>& jobs) const {
+  std::unordered_map<LastingId, JobInfo*> wanted;
+  for (JobInfo& job : jobs) {
+    if (job.status == JobStatus::kHeld) wanted[job.id] = &job;
+  }
+  for (auto worker = workers_.begin(); !wanted.empty() && worker != workers_.end(); ++worker) {
+    for (const auto& [delivery, held] : worker->second.held) {
+      const auto found = wanted.find(held.lasting_id);
+      if (found == wanted.end() || found->second->queue != held.queue->name) continue;
+      found->second->holder = worker->second.description;
+      wanted.erase(found);
+    }
+  }
 }
 
 void Workers::note_new_capacity(Worker& worker) {

@@ -11,6 +11,7 @@
 #include <unordered_set>
 #include <vector>
 
+#include "broker/engine/api/jobs.h"
 #include "broker/engine/api/limits.h"
 #include "broker/engine/dispatch/queue_homes.h"
 #include "broker/engine/lane/queue.h"
@@ -34,11 +35,18 @@ struct Consumer {
 
 // A job that has been delivered and not yet settled.
 struct HeldJob {
+  void restart_deadline() {
+    deadline = time_to_settle == Duration(0) ? Time::max() : queue->lane->now + time_to_settle;
+  }
+
   Queue* queue = nullptr;
   Consumer* consumer = nullptr;  // Null for a Get, or once the consumer is cancelled.
   JobId job = 0;
+  LastingId lasting_id = 0;
   std::uint32_t attempt = 0;
   std::uint32_t bytes = 0;  // Of its payload.
+  // As its worker was told, even if the queue's setting has changed since.
+  Duration time_to_settle{0};
   Time deadline;
   ScopeId scope = 0;
   bool was_fetched = false;         // By a Get, which no prefetch limits.
@@ -63,6 +71,7 @@ struct Worker {
   ClientId id = 0;
   // Its name. Set once it has a consumer or a replay that a change of rights could end.
   std::optional<std::string> user;
+  std::string description;  // For listings of jobs. Empty for another broker's client.
   std::list<Consumer> consumers;
   HeldJobs held;
   std::map<ScopeId, ScopeLimit> limits;
@@ -108,6 +117,9 @@ class Workers {
   Refusal cancel(ClientId client, Queue& queue, core::Tag tag);
   // For a close that cannot run yet. With no scope, it is for all of them.
   void stop_deliveries(ClientId client, std::optional<ScopeId> scope);
+  // From now on, this broker's clients get no job to hold. Returns how many they still hold.
+  std::size_t begin_stop();
+  bool gets_no_more_jobs(const Consumer& consumer) const;
   void remove_consumer(Consumer& consumer);
   void end_consumer(Consumer& consumer, ConsumerEnded why);
   // Ends the queue's consumers, and sends each `why`. That does not auto-delete the queue.
@@ -138,6 +150,8 @@ class Workers {
   // Returns the next one.
   Iterator release(Worker& worker, Iterator job);
   std::size_t held_count() const { return held_count_; }
+  // Sets the holder of each held job that a client of this broker has.
+  void name_holders(std::vector<JobInfo>& jobs) const;
   // How many more jobs all workers together may hold.
   std::size_t holds_left() const {
     return caps_.held_jobs - std::min(caps_.held_jobs, held_count_);
@@ -180,6 +194,7 @@ class Workers {
   std::size_t idle_workers_wanted_ = 0;
   QueueHomes* homes_ = nullptr;
   bool is_transport_full_ = false;
+  bool is_stopping_ = false;
 };
 
 }  // namespace holler::engine

@@ -68,7 +68,12 @@ void BufferedStore::append(const store::NewJob& job) {
   appended.bytes += job.message->payload.size();
 }
 
-void BufferedStore::settle(const Settlement& settlement) {
+void BufferedStore::settle(Settlement settlement) {
+  if (!settlement.error.empty()) {
+    if (errors_.empty() || errors_.back() != settlement.error)
+      errors_.emplace_back(settlement.error);
+    settlement.error = errors_.back();
+  }
   if (settlements_.empty() || settlements_.back().queue != settlement.queue) {
     note_change(settlement.queue);
   }
@@ -113,6 +118,7 @@ void BufferedStore::flush_if_large() {
 
 void BufferedStore::clear_buffer() {
   settlements_.clear();
+  errors_.clear();
   appends_.clear();
   kept_.clear();
   notes_.clear();

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <list>
 #include <memory>
 #include <optional>
 #include <stdexcept>
@@ -85,7 +86,8 @@ class BufferedStore {
   std::size_t net_need(std::size_t bytes, std::size_t freed);
 
   void append(const store::NewJob& job);
-  void settle(const Settlement& settlement);
+  // Its error is copied.
+  void settle(Settlement settlement);
   // Adds the message to history, and returns its seq.
   std::uint64_t keep(const OwnedMessage& message);
   // The same for a shared store, where only readers of the feed learn the seq.
@@ -182,6 +184,7 @@ class BufferedStore {
 
   std::vector<store::NewJob> appends_;
   std::vector<Settlement> settlements_;
+  std::list<std::string> errors_;  // Those of `settlements_`.
   std::vector<const OwnedMessage*> kept_;
   std::vector<std::string> notes_;
   std::vector<Definition> definitions_;

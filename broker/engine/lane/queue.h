@@ -20,6 +20,8 @@ struct QueueSettings {
   std::string declared_name;  // Empty if that is the name which is shown.
   // The user whose rights its dead letters go by. With none, they may go anywhere.
   std::optional<std::string> declarer;
+  bool is_paused = false;
+  SettingSet changed;  // Since it was declared.
 
   bool operator==(const QueueSettings&) const = default;
 };
@@ -59,6 +61,7 @@ struct Queue : core::Subscriber {
   }
   bool is_durable() const { return lane->is_durable; }
   bool is_remote() const { return home != 0; }
+  bool is_paused() const { return settings->is_paused; }
   BufferedStore& store() const { return lane->store; }
   bool is_exclusive_to(ClientId client) const { return spec().exclusive && owner == client; }
   bool dead_letters_what_it_rejects() const {
@@ -75,10 +78,6 @@ struct Queue : core::Subscriber {
   }
   // When a job expires if it is at the head. Time::max() is never.
   Time expiry_of(const Job& job) const;
-  // For a job that is delivered now.
-  Time new_deadline() const {
-    return spec().retry.deadline == Duration(0) ? Time::max() : lane->now + spec().retry.deadline;
-  }
 
   void wake() { lane->schedule.wake(*this); }
   // Jobs have been added to it, or are no longer held.

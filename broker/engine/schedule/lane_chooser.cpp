@@ -25,7 +25,7 @@ LaneChoice LaneChooser::choose(const Task& task, const Lane& current) const {
     } else if constexpr (kIsOneOf<T, Refused, StopWaiting, UpdateRights>) {
       return LaneChoice::kEither;
     } else if constexpr (kIsOneOf<T, Consume, Cancel, Get, Peek, Purge, Redrive, DeleteQueue,
-                                  Unbind>) {
+                                  Unbind, ChangeQueue, ListJobs, ManageJob>) {
       return by_queue(each.name);
     } else if constexpr (kIsOneOf<T, DeclareQueue>) {
       return durable_if(by_queue(each.name) == LaneChoice::kDurable, LaneChoice::kMemory);
@@ -111,7 +111,7 @@ bool LaneChooser::changes_durable_catalog(const Command& command) const {
   const auto changes = [&]<class T>(const T& each) {
     if constexpr (kIsOneOf<T, DeclareQueue>) {
       return !each.passive && queue(each.name, each.spec.lifetime() == Lifetime::kDurable);
-    } else if constexpr (kIsOneOf<T, Unbind, DeleteQueue>) {
+    } else if constexpr (kIsOneOf<T, Unbind, DeleteQueue, ChangeQueue>) {
       return queue(each.name, is_shared);
     } else if constexpr (kIsOneOf<T, DeclareExchange>) {
       return !each.passive && !each.name.starts_with(kReservedPrefix) &&

@@ -22,8 +22,8 @@ bool are_alike(const Publish& a, const Publish& b) {
 }
 
 bool are_alike(const Settle& a, const Settle& b) {
-  return std::tie(a.action, a.delay, a.is_unconfirmed) ==
-         std::tie(b.action, b.delay, b.is_unconfirmed);
+  return std::tie(a.action, a.delay, a.is_unconfirmed, a.error) ==
+         std::tie(b.action, b.delay, b.is_unconfirmed, b.error);
 }
 
 auto& entries_of(Publish& batch) { return batch.entries; }

@@ -71,7 +71,8 @@ bool BatchRunner::settle(const v1::Settle& frame) {
   for (; next_.item < frame.jobs_size() && context_.flow().may_continue(); ++next_.item) {
     if (verdict < kActionOfVerdict.size()) {
       const engine::DeliveryId job = frame.jobs(next_.item);
-      record({.stored = context_.storage().settle(job, kActionOfVerdict[verdict], delay)});
+      record({.stored =
+                  context_.storage().settle(job, kActionOfVerdict[verdict], delay, frame.error())});
     } else {
       record({core::Error{core::ErrorCode::kSyntax, "this broker does not know that verdict"}});
     }

@@ -117,25 +117,28 @@ void Subscriptions::on_gap(const session::Gap& gap) {
 
 void Subscriptions::on_revoked(std::string_view /*pattern*/, core::Tag tag) {
   patterns_.erase(tag);
-  write_end(tag, /*denied=*/true);
+  write_end(tag, {.denied = true});
 }
 
 std::size_t Subscriptions::on_job(const engine::JobDelivery& job) {
   v1::ServerFrame frame = delivery_frame(job.tag);
   v1::Job& out = *frame.mutable_delivery()->add_jobs();
   out.set_id(job.delivery);
+  out.set_lasting_id(static_cast<std::uint64_t>(job.lasting_id));
+  out.set_deadline_ms(static_cast<std::uint64_t>(job.deadline.count()));
   set_job(out, job.attempt, job.message);
   return writer_.write_delivery(frame);
 }
 
 void Subscriptions::on_consumer_ended(const engine::ConsumerEnded& ended) {
-  if (queues_.erase(ended.tag) > 0) write_end(ended.tag, ended.denied);
+  if (queues_.erase(ended.tag) > 0) write_end(ended.tag, ended);
 }
 
-void Subscriptions::write_end(core::Tag tag, bool denied) {
+void Subscriptions::write_end(core::Tag tag, const engine::ConsumerEnded& why) {
   v1::ServerFrame frame = delivery_frame(tag);
   frame.mutable_delivery()->set_ended(true);
-  if (denied) {
+  frame.mutable_delivery()->set_lost(why.lost);
+  if (why.denied) {
     set_error(*frame.mutable_delivery()->mutable_error(),
               {ErrorCode::kDenied, "this user no longer has the right to it"});
   }

@@ -36,7 +36,7 @@ class Subscriptions final : public session::MessageSink, public session::JobSink
   bool check_unused(std::uint64_t id, core::Tag tag);
   void change_prefetch(const v1::Consume& frame);
   void replay(const v1::Subscribe& frame);
-  void write_end(core::Tag tag, bool denied = false);
+  void write_end(core::Tag tag, const engine::ConsumerEnded& why = {});
 
   session::SessionContext& context_;
   FrameWriter& writer_;

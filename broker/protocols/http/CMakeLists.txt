@@ -11,8 +11,8 @@ target_link_libraries(holler_http_codec
   PUBLIC holler_core holler_net PRIVATE holler_console fmt::fmt OpenSSL::Crypto)
 
 add_library(holler_http STATIC
-  api_handlers.cpp authentication.cpp event_stream.cpp metrics.cpp protocol.cpp session.cpp
-  upgrade.cpp)
+  api_handlers.cpp authentication.cpp event_stream.cpp metrics.cpp protocol.cpp
+  queue_handlers.cpp session.cpp upgrade.cpp)
 target_link_libraries(holler_http
   PUBLIC holler_session PRIVATE holler_console holler_http_codec fmt::fmt)
 target_compile_definitions(holler_http PRIVATE HOLLER_VERSION="${PROJECT_VERSION}")

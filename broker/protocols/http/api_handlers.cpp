@@ -8,6 +8,7 @@
 #include "broker/protocols/http/codec/publish_attributes.h"
 #include "broker/protocols/http/console/assets.h"
 #include "broker/protocols/http/metrics.h"
+#include "broker/protocols/http/queue_handlers.h"
 
 namespace holler::http {
 namespace {
@@ -17,11 +18,6 @@ using engine::Answer;
 using session::SessionContext;
 
 // The describe_ functions make the JSON objects that openapi.yaml specifies.
-
-std::string_view name_of(engine::Lifetime lifetime) {
-  if (lifetime == engine::Lifetime::kDurable) return "durable";
-  return lifetime == engine::Lifetime::kMemory ? "memory" : "temporary";
-}
 
 Json describe_topic(const core::TopicMap::Row& row) {
   const auto& [pattern, subscribers] = row;
@@ -56,36 +52,6 @@ Json describe_connection(const session::ConnectionInfo& row) {
       .put_id("broker", row.broker);
 }
 
-Json describe_queue(const engine::QueueSummary& queue) {
-  return Json()
-      .put("name", queue.name)
-      .put_each("patterns", queue.patterns, std::identity())
-      .put("waiting", queue.counts.waiting)
-      .put("delayed", queue.counts.delayed)
-      .put("held", queue.counts.held)
-      .put("consumers", queue.consumers)
-      .put("oldest_age_ms", queue.oldest_age.count())
-      .put("lifetime", name_of(queue.spec->lifetime()))
-      .put("attempts", queue.spec->retry.max_attempts)
-      .put("backoff_ms", queue.spec->retry.backoff.count())
-      .put("deadline_ms", queue.spec->retry.deadline.count())
-      .put("max", queue.spec->overflow.max_jobs.value_or(0))
-      .put("ttl_ms", queue.spec->expiry.ttl.value_or(core::Duration(0)).count());
-}
-
-Json describe_rule(const store::KeepRule& rule) {
-  return Json()
-      .put("pattern", rule.pattern)
-      .put("count", rule.count)
-      .put("age_ms", rule.age.count());
-}
-
-Json describe_job(const store::Job& job) {
-  Json object;
-  put_message(object, job.message.topic, job.message.view());
-  return object.put("attempts", job.attempts);
-}
-
 Json describe_rights(const core::Rights& rights) {
   return Json()
       .put_each("publish", rights.publish, std::identity())
@@ -106,12 +72,6 @@ Json describe_caller(const core::User* user, std::span<const session::OpenPort> 
   return caller.put("login_required", user == nullptr)
       .put("release", HOLLER_VERSION)
       .put_each("ports", ports, describe_port);
-}
-
-Json describe_queues(const Answer& answer) {
-  return Json()
-      .put_each("queues", answer.results->queues, describe_queue)
-      .put_each("history", answer.results->rules, describe_rule);
 }
 
 // For a session::TopicListing or a session::ConnectionListing.
@@ -186,13 +146,6 @@ void show_brokers(const session::BrokerListing& listing, Responder& responder) {
       : responder.respond_json(Json().put_each("brokers", listing.rows, describe_broker));
 }
 
-engine::Peek peek_command(const Call& call) {
-  const auto text = value_of(call.parameters, "count");
-  // A malformed count becomes 0, which the engine refuses with a text that gives the valid range.
-  return {call.argument,
-          text ? std::optional(core::parse_number(*text).value_or(0)) : std::nullopt};
-}
-
 void show_stats(const session::Statistics& statistics, Responder& responder) {
   Json figures;
   for (const auto& [name, value] : statistics.figures) figures.put(name, value);
@@ -238,11 +191,6 @@ Response readiness(const session::Admin& admin, const Request& request) {
 
 void run_handler(const Call& call, const Request& request, const Settings& settings,
                  SessionContext& context, Responder& responder) {
-  const auto submit = [&](engine::Command command, Json (*describe)(const Answer&)) {
-    context.storage().submit(std::move(command), [&responder, describe](const Answer& done) {
-      done.refusal ? responder.refuse(*done.refusal) : responder.respond_json(describe(done));
-    });
-  };
   switch (call.route->operation) {
     case Operation::kPublish:
       publish(call, request, context, responder);
@@ -254,22 +202,6 @@ void run_handler(const Call& call, const Request& request, const Settings& setti
       break;
     case Operation::kListBrokers:
       show_brokers(context.admin().list_brokers(), responder);
-      break;
-    case Operation::kListQueues:
-      submit(engine::ListQueues(), describe_queues);
-      break;
-    case Operation::kPeek:
-      submit(peek_command(call), [](const Answer& done) {
-        return Json().put_each("jobs", done.results->jobs, describe_job);
-      });
-      break;
-    case Operation::kPurge:
-      submit(engine::Purge{call.argument},
-             [](const Answer& done) { return Json().put("purged", done.count); });
-      break;
-    case Operation::kRedrive:
-      submit(engine::Redrive{call.argument},
-             [](const Answer& done) { return Json().put("redriven", done.count); });
       break;
     case Operation::kStats:
       show_stats(context.admin().statistics(), responder);
@@ -296,6 +228,8 @@ void run_handler(const Call& call, const Request& request, const Settings& setti
       break;
     case Operation::kEvents:
       break;  // The session gives it to its EventStream.
+    default:
+      run_queue_handler(call, context.storage(), responder);
   }
 }
 

@@ -175,20 +175,29 @@ paths:
       - {name: name, in: path, required: true, schema: {type: string}}
     get:
       operationId: peek
-      summary: Show the next jobs, and leave them there
+      summary: Show the next jobs or, with `state`, list jobs in pages
       parameters:
-        - {name: count, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 10}}
+        - {name: count, in: query, schema: {type: integer, minimum: 1, maximum: 1000}, description: "10, or 20 for a page."}
+        - {name: state, in: query, schema: {enum: [held, ready, blocked, delayed, dead, all]}, description: "`all` is the first four, in that order."}
+        - {name: page, in: query, schema: {type: string}, description: "The `next` of the page before."}
       responses:
         "200":
           description: Fewer than asked for, if they are large. A dead letter's headers say why it is one.
           content:
             application/json:
               schema:
-                type: object
-                additionalProperties: false
-                required: [jobs]
-                properties:
-                  jobs: {type: array, items: {$ref: "#/components/schemas/Message"}}
+                oneOf:
+                  - type: object
+                    additionalProperties: false
+                    required: [jobs]
+                    properties:
+                      jobs: {type: array, items: {$ref: "#/components/schemas/Message"}}
+                  - type: object
+                    additionalProperties: false
+                    required: [jobs, next]
+                    properties:
+                      jobs: {type: array, items: {$ref: "#/components/schemas/Job"}}
+                      next: {type: [string, "null"], description: "Null on the last page, which may have no jobs."}
         "404": {$ref: "#/components/responses/NotFound"}
         default: {$ref: "#/components/responses/Refused"}
     delete:
@@ -227,6 +236,105 @@ paths:
                   redriven: {type: integer}
         "404": {$ref: "#/components/responses/NotFound"}
         "409": {$ref: "#/components/responses/Conflict"}
+        default: {$ref: "#/components/responses/Refused"}
+
+  /v1/queues/{name}/declare:
+    parameters:
+      - {name: name, in: path, required: true, schema: {type: string}}
+    post:
+      operationId: declareQueue
+      summary: Create a queue, or add a pattern to it
+      parameters:
+        - {name: pattern, in: query, required: true, schema: {type: string}}
+        - {$ref: "#/components/parameters/attempts"}
+        - {$ref: "#/components/parameters/backoff"}
+        - {$ref: "#/components/parameters/deadline"}
+        - {$ref: "#/components/parameters/max"}
+        - {$ref: "#/components/parameters/ttl"}
+        - {name: memory, in: query, schema: {type: boolean}, description: Not on disk.}
+      responses:
+        "200": {$ref: "#/components/responses/QueueDone"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        default: {$ref: "#/components/responses/Refused"}
+
+  /v1/queues/{name}/settings:
+    parameters:
+      - {name: name, in: path, required: true, schema: {type: string}}
+    post:
+      operationId: changeQueue
+      summary: Change the settings that are given, and keep the jobs
+      parameters:
+        - {$ref: "#/components/parameters/attempts"}
+        - {$ref: "#/components/parameters/backoff"}
+        - {$ref: "#/components/parameters/deadline"}
+        - {$ref: "#/components/parameters/max"}
+        - {$ref: "#/components/parameters/ttl"}
+      responses:
+        "200": {$ref: "#/components/responses/QueueDone"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        default: {$ref: "#/components/responses/Refused"}
+
+  /v1/queues/{name}/pause:
+    parameters:
+      - {name: name, in: path, required: true, schema: {type: string}}
+    post:
+      operationId: pauseQueue
+      summary: Stop handing out jobs, and go on taking new ones
+      responses:
+        "200": {$ref: "#/components/responses/QueueDone"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        default: {$ref: "#/components/responses/Refused"}
+
+  /v1/queues/{name}/resume:
+    parameters:
+      - {name: name, in: path, required: true, schema: {type: string}}
+    post:
+      operationId: resumeQueue
+      summary: Hand out jobs again
+      responses:
+        "200": {$ref: "#/components/responses/QueueDone"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        default: {$ref: "#/components/responses/Refused"}
+
+  /v1/queues/{name}/jobs/{job}:
+    parameters:
+      - {name: name, in: path, required: true, schema: {type: string}, description: The job may also be in NAME.dead.}
+      - {name: job, in: path, required: true, schema: {$ref: "#/components/schemas/Id"}}
+    get:
+      operationId: showJob
+      summary: Show one job, with its whole payload
+      responses:
+        "200":
+          description: The job.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Job"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        default: {$ref: "#/components/responses/Refused"}
+    delete:
+      operationId: deleteJob
+      summary: Delete one job that no consumer holds (admin)
+      responses:
+        "200": {$ref: "#/components/responses/JobDone"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        default: {$ref: "#/components/responses/Refused"}
+
+  /v1/queues/{name}/jobs/{job}/retry:
+    parameters:
+      - {name: name, in: path, required: true, schema: {type: string}, description: The job may also be in NAME.dead.}
+      - {name: job, in: path, required: true, schema: {$ref: "#/components/schemas/Id"}}
+    post:
+      operationId: retryJob
+      summary: End a job's delay, or move a dead letter back with fresh attempts
+      responses:
+        "200": {$ref: "#/components/responses/JobDone"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        "429": {$ref: "#/components/responses/Limit"}
         default: {$ref: "#/components/responses/Refused"}
 
   /v1/stats:
@@ -387,7 +495,28 @@ components:
       scheme: basic
       description: A request with `X-Requested-With` gets its 401 without `WWW-Authenticate`.
 
+  parameters:
+    attempts: {name: attempts, in: query, schema: {type: integer, minimum: 1}}
+    backoff: {name: backoff, in: query, schema: {type: string, example: 1s}}
+    deadline: {name: deadline, in: query, schema: {type: string, example: 30m}}
+    max: {name: max, in: query, schema: {type: integer}, description: "In a change, 0 removes the limit."}
+    ttl: {name: ttl, in: query, schema: {type: string, example: 1d}, description: "In a change, 0s removes the limit."}
+
   responses:
+    QueueDone:
+      description: It is in effect, on all brokers of a cluster.
+      content:
+        application/json:
+          schema: {type: object, additionalProperties: false, required: [queue], properties: {queue: {type: string}}}
+    JobDone:
+      description: Done.
+      content:
+        application/json:
+          schema:
+            type: object
+            additionalProperties: false
+            required: [job]
+            properties: {job: {$ref: "#/components/schemas/Id"}}
     Refused:
       description: |
         What any request can get. 400: `syntax`, `bad-topic` or `wrong-protocol`. 401: `auth`.
@@ -396,7 +525,7 @@ components:
       content: &error
         application/json:
           schema: {$ref: "#/components/schemas/Error"}
-    NotFound: {description: "`no-queue`, `not-kept` or `not-found`.", content: *error}
+    NotFound: {description: "`no-queue`, `no-job`, `not-kept` or `not-found`.", content: *error}
     Conflict: {description: "`conflict` or `locked`.", content: *error}
     TooLong: {description: "`too-long`.", content: *error}
     Limit: {description: "`queue-full` or `limit`.", content: *error}
@@ -479,7 +608,7 @@ components:
     Queue:
       type: object
       additionalProperties: false
-      required: [name, patterns, waiting, delayed, held, consumers, oldest_age_ms, lifetime,
+      required: [name, patterns, waiting, delayed, held, consumers, paused, oldest_age_ms, lifetime,
                  attempts, backoff_ms, deadline_ms, max, ttl_ms]
       properties:
         name: {type: string}
@@ -488,6 +617,7 @@ components:
         delayed: {type: integer}
         held: {type: integer}
         consumers: {type: integer}
+        paused: {type: boolean}
         oldest_age_ms: {type: integer, description: Since its oldest job joined it; 0 if it has none.}
         lifetime: {enum: [durable, memory, temporary]}
         attempts: {type: integer, description: "0 is no limit, as it is for `max` and `ttl_ms`."}
@@ -495,6 +625,28 @@ components:
         deadline_ms: {type: integer}
         max: {type: integer}
         ttl_ms: {type: integer}
+
+    Job:
+      type: object
+      description: A field that does not apply is left out.
+      additionalProperties: false
+      required: [id, queue, state, attempts, priority, age_ms, payload_size, message]
+      properties:
+        id: {$ref: "#/components/schemas/Id", description: "It lasts through retries, restarts and dead letters."}
+        queue: {type: string}
+        state: {enum: [held, ready, blocked, delayed, dead], description: A blocked job waits for an earlier one with its key.}
+        attempts: {type: integer, description: "In this queue, including one that is under way."}
+        priority: {type: integer}
+        age_ms: {type: integer, description: Since it joined this queue.}
+        due_in_ms: {type: integer}
+        key: {type: string}
+        key_base64: {type: string}
+        behind: {$ref: "#/components/schemas/Id", description: The first job with its key.}
+        holder: {type: string, description: Describes the connection that holds it.}
+        last_error: {type: string}
+        dead_reason: {enum: [attempts, ttl, rejected]}
+        payload_size: {type: integer}
+        message: {$ref: "#/components/schemas/Message", description: "In a list, it has only the first 256 bytes of its payload."}
 
     HistoryRule:
       type: object

@@ -25,6 +25,7 @@ std::string describe_settings(const engine::QueueSummary& queue) {
   }
   if (spec.lifetime() == engine::Lifetime::kMemory) text += " memory";
   if (spec.lifetime() == engine::Lifetime::kTemporary) text += " temporary";
+  if (queue.is_paused) text += " paused";
   return text;
 }
 
@@ -50,6 +51,37 @@ Refusal peek(const Command& command, ReplyWriter& replies) {
   });
 }
 
+// The attributes that /JOBS adds to those of PEEK. One that does not apply is left out.
+std::string describe_job(const engine::JobInfo& job) {
+  std::string text = fmt::format(";job={};state={};age={}", job.id, engine::name_of(job.status),
+                                 core::format_duration(job.age));
+  const auto add_if = [&](bool applies, std::string_view name, std::string_view value) {
+    if (applies) append_attribute(name, value, text);
+  };
+  add_if(job.due_in.count() > 0, "due", core::format_duration(job.due_in));
+  add_if(job.priority > 0, "priority", std::to_string(job.priority));
+  add_if(!job.key.empty(), "key", job.key);
+  add_if(job.behind != 0, "behind", std::to_string(job.behind));
+  add_if(!job.holder.empty(), "holder", job.holder);
+  add_if(!job.dead_reason.empty(), "dead-reason", job.dead_reason);
+  add_if(!job.last_error.empty(), "error", job.last_error);
+  add_if(job.payload_size > job.message.payload.size(), "size", std::to_string(job.payload_size));
+  return text;
+}
+
+Refusal list_jobs(engine::ListJobs command, ReplyWriter& replies) {
+  return submit(replies, std::move(command), [&replies](const Answer& done) {
+    const engine::JobPage& page = done.results->page;
+    for (const engine::JobInfo& job : page.jobs) {
+      replies.write_line(
+          "+INFO {}", encode_job({0, job.attempts, job.queue, describe_job(job)}, job.message.topic,
+                                 job.message.view(), replies.charset()));
+    }
+    replies.write_line("+OK {} shown{}", page.jobs.size(),
+                       page.next.empty() ? "" : "; for more, add ;page=" + page.next);
+  });
+}
+
 Refusal settle(const Command& command, ReplyWriter& replies) {
   using enum engine::Settle::Action;
   const Attributes given = command.attributes.value_or(Attributes());
@@ -62,8 +94,9 @@ Refusal settle(const Command& command, ReplyWriter& replies) {
   }
   // No job has the id 0, so the engine refuses a malformed id like an unknown one.
   const std::uint64_t job = core::parse_number(command.argument).value_or(0);
-  replies.write_when_answered(replies.context().storage().settle(job, outcome.first, given.delay),
-                              replies.is_quiet() ? "" : outcome.second);
+  replies.write_when_answered(
+      replies.context().storage().settle(job, outcome.first, given.delay, given.error.value_or("")),
+      replies.is_quiet() ? "" : outcome.second);
   return std::nullopt;
 }
 
@@ -94,6 +127,8 @@ Refusal run_queue_command(const Command& command, ReplyWriter& replies) {
       replies.write_line("+OK {} {}", done.count, text);
     });
   };
+  // No job has the id 0, so the engine refuses a malformed one.
+  const auto job = [&] { return core::parse_number(command.second_argument).value_or(0); };
 
   switch (command.verb) {
     case Verb::kQueue:
@@ -122,6 +157,24 @@ Refusal run_queue_command(const Command& command, ReplyWriter& replies) {
                     [&replies](const Answer& done) { write_queues(*done.results, replies); });
     case Verb::kPeek:
       return peek(command, replies);
+    case Verb::kSet:
+      return run(engine::ChangeQueue{name, given.attempts, given.max, given.backoff, given.deadline,
+                                     given.ttl},
+                 "changed " + name);
+    case Verb::kPause:
+      return run(engine::ChangeQueue{.name = name, .paused = true}, "paused " + name);
+    case Verb::kResume:
+      return run(engine::ChangeQueue{.name = name, .paused = false}, "resumed " + name);
+    case Verb::kJobs:
+      return list_jobs({name, given.state.value_or(""), given.page.value_or(""), given.count},
+                       replies);
+    case Verb::kJob:
+      return list_jobs({.name = name, .only_job = job()}, replies);
+    case Verb::kRetry:
+      return run(engine::ManageJob{name, job()}, fmt::format("job {} is due now", job()));
+    case Verb::kDelete:
+      return run(engine::ManageJob{name, job(), engine::ManageJob::Action::kDelete},
+                 fmt::format("deleted job {}", job()));
     default:
       return settle(command, replies);
   }

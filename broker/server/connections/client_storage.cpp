@@ -20,6 +20,13 @@ void ClientStorage::close_when_answered(const core::Refusal& final_error) {
 
 std::size_t ClientStorage::backlog() const { return client_.backlog(); }
 
+std::string ClientStorage::description() const {
+  const session::ConnectionInfo info = client_.describe();
+  return (info.name.empty() ? "" : info.name + " ") + "(" +
+         (info.user.empty() ? "" : "user " + info.user + ", ") + info.protocol + " from " +
+         info.address + ")";
+}
+
 bool ClientStorage::takes_jobs() const {
   return !is_closing() && !client_.connection().has_input_ended();
 }

@@ -28,6 +28,7 @@ class ClientStorage final : public StorageSession {
 
  private:
   std::size_t backlog() const override;
+  std::string description() const override;
   bool takes_jobs() const override;
   void on_submitted(std::size_t work) override;
   void on_answered() override;

@@ -14,7 +14,7 @@ std::size_t memory_of_command(const Command& command) {
   if constexpr (requires { command.name; }) bytes += command.name.size();
   if constexpr (requires { command.pattern.size(); }) bytes += command.pattern.size();
   if constexpr (requires { command.deliveries; }) {
-    bytes += kDeliveryOverhead * command.deliveries.size();
+    bytes += kDeliveryOverhead * command.deliveries.size() + command.error.size();
   }
   if constexpr (requires { command.entries; }) {
     for (const engine::Publish::Entry& entry : command.entries) bytes += memory_of(entry);
@@ -27,6 +27,7 @@ std::size_t memory_of_command(const Command& command) {
       bytes += sizeof field + field.name.size() + (field.value ? field.value->size() : 0);
     }
   }
+  if constexpr (requires { command.after; }) bytes += command.state.size() + command.after.size();
   if constexpr (requires { command.first_chunk; }) bytes += kSmallChunk;
   return bytes;
 }
@@ -46,7 +47,8 @@ std::size_t memory_of(const engine::Publish::Entry& entry) {
 StorageLink::Cost cost_of(const engine::Command& command) {
   const std::size_t memory =
       std::visit([](const auto& each) { return memory_of_command(each); }, command);
-  const bool is_listing = engine::is_one_of<engine::Peek, engine::ListQueues>(command);
+  const bool is_listing =
+      engine::is_one_of<engine::Peek, engine::ListQueues, engine::ListJobs>(command);
   return {.quota_bytes = memory + (is_listing ? kListingOverhead : 0), .memory = memory};
 }
 

@@ -43,6 +43,8 @@ session::CommandId StorageSession::submit(engine::Command command) {
   if (has_left_) return 0;
   std::size_t work = kCommandWork;
   if (auto refusal = check_and_count(command, work)) command = engine::Refused{std::move(*refusal)};
+  if (auto* consume = std::get_if<engine::Consume>(&command)) consume->holder = description();
+  if (auto* get = std::get_if<engine::Get>(&command)) get->holder = description();
   return enqueue(std::move(command), work);
 }
 
@@ -111,11 +113,15 @@ session::BatchEntry StorageSession::publish(std::string_view topic, const core::
 }
 
 session::BatchEntry StorageSession::settle(engine::DeliveryId job, engine::Settle::Action action,
-                                           std::optional<core::Duration> delay) {
+                                           std::optional<core::Duration> delay,
+                                           std::string_view error) {
   endpoint_.router().flush();
+  std::string kept_error = error.empty() ? std::string() : engine::job_error(error);
   auto* batch = find_open_batch<engine::Settle>();
-  if (batch == nullptr || batch->action != action || batch->delay != delay) {
-    open_batch_id_ = submit(engine::Settle{{job}, action, delay});
+  if (batch == nullptr || batch->action != action || batch->delay != delay ||
+      batch->error != kept_error) {
+    open_batch_id_ = submit(engine::Settle{
+        .deliveries = {job}, .action = action, .delay = delay, .error = std::move(kept_error)});
     open_batch_bytes_ = 0;
     return {open_batch_id_};
   }

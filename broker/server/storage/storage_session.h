@@ -33,7 +33,7 @@ class StorageSession : public session::Storage {
   session::BatchEntry publish(std::string_view topic, const core::Message& message,
                               engine::Publish::Source source, engine::ScopeId blocking_scope) final;
   session::BatchEntry settle(engine::DeliveryId job, engine::Settle::Action action,
-                             std::optional<core::Duration> delay) final;
+                             std::optional<core::Duration> delay, std::string_view error) final;
   void stop_waiting(engine::ScopeId scope) final;
   void set_deferred_answers(std::size_t count) final { deferred_answers_ = count; }
   bool is_busy() const final;
@@ -64,6 +64,8 @@ class StorageSession : public session::Storage {
   void request_more();
 
   virtual std::size_t backlog() const { return 0; }
+  // For listings of the jobs that it holds.
+  virtual std::string description() const { return "the broker"; }
   // False once it can no longer settle a job.
   virtual bool takes_jobs() const { return true; }
   // `work` is as session::FlowControl counts it.

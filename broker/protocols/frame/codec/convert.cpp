@@ -25,6 +25,29 @@ engine::DeclareQueue to_command(const v1::DeclareQueue& frame) {
        settings.temporary()});
 }
 
+StorageRequest to_request(const v1::ChangeQueue& frame) {
+  const v1::QueueSettings& settings = frame.settings();
+  if (settings.memory() || settings.temporary()) {
+    return {frame.id(),
+            engine::Refused{{core::ErrorCode::kConflict,
+                             "memory and temporary are fixed when a queue is created"}}};
+  }
+  return {frame.id(),
+          engine::ChangeQueue{
+              .name = frame.name(),
+              .attempts = number_if(settings.has_attempts(), settings.attempts()),
+              .max = number_if(settings.has_max(), settings.max()),
+              .backoff = duration_if(settings.has_backoff_ms(), settings.backoff_ms()),
+              .deadline = duration_if(settings.has_deadline_ms(), settings.deadline_ms()),
+              .ttl = duration_if(settings.has_ttl_ms(), settings.ttl_ms()),
+              .paused = frame.has_paused() ? std::optional(frame.paused()) : std::nullopt}};
+}
+
+engine::ListJobs to_command(const v1::ListJobs& frame) {
+  return {frame.name(), frame.state(), frame.after(), number_if(frame.count() != 0, frame.count()),
+          number_if(frame.has_only_job(), frame.only_job())};
+}
+
 engine::Keep to_command(const v1::KeepRule& rule) {
   return {rule.pattern(), number_if(rule.has_count(), rule.count()),
           duration_if(rule.has_age_ms(), rule.age_ms())};
@@ -42,6 +65,11 @@ StorageRequest to_request(const v1::ManageQueue& frame) {
       return {frame.id(), engine::Unbind{frame.name(), frame.pattern()}, kChangesRoutes};
     case v1::ManageQueue::DROP:
       return {frame.id(), engine::DeleteQueue{frame.name()}, kChangesRoutes};
+    case v1::ManageQueue::RETRY_JOB:
+      return {frame.id(), engine::ManageJob{frame.name(), frame.job()}};
+    case v1::ManageQueue::DELETE_JOB:
+      return {frame.id(),
+              engine::ManageJob{frame.name(), frame.job(), engine::ManageJob::Action::kDelete}};
     default:
       return {frame.id()};
   }
@@ -54,6 +82,7 @@ void set_row(v1::QueueInfo& out, const engine::QueueSummary& queue) {
   out.set_delayed(queue.counts.delayed);
   out.set_held(queue.counts.held);
   out.set_consumers(queue.consumers);
+  out.set_paused(queue.is_paused);
   v1::QueueSettings& settings = *out.mutable_settings();
   const engine::QueueSpec& spec = *queue.spec;
   settings.set_backoff_ms(milliseconds(spec.retry.backoff));
@@ -69,6 +98,29 @@ void set_row(v1::KeepRule& out, const store::KeepRule& rule) {
   out.set_pattern(rule.pattern);
   out.set_count(rule.count);
   if (rule.age.count() != 0) out.set_age_ms(milliseconds(rule.age));
+}
+
+void set_page(v1::JobPage& out, const engine::JobPage& page) {
+  for (const engine::JobInfo& job : page.jobs) {
+    v1::JobInfo& row = *out.add_jobs();
+    set_job(*row.mutable_job(), job.attempts, job.message);
+    row.mutable_job()->set_lasting_id(static_cast<std::uint64_t>(job.id));
+    row.set_payload_size(job.payload_size);
+    row.set_queue(job.queue);
+    row.set_state(std::string(engine::name_of(job.status)));
+    row.set_key(job.key);
+    row.set_priority(job.priority);
+    row.set_age_ms(milliseconds(job.age));
+    row.set_due_in_ms(milliseconds(job.due_in));
+    row.set_behind(static_cast<std::uint64_t>(job.behind));
+    row.set_holder(job.holder);
+    row.set_last_error(job.last_error);
+    row.set_dead_reason(job.dead_reason);
+  }
+  out.set_next(page.next);
+  out.set_waiting(page.counts.waiting);
+  out.set_delayed(page.counts.delayed);
+  out.set_held(page.counts.held);
 }
 
 void add_count(auto& result, std::string_view name, std::uint64_t value) {
@@ -113,6 +165,10 @@ std::optional<StorageRequest> to_storage_request(const v1::ClientFrame& frame) {
       return {{frame.declare_queue().id(), to_command(frame.declare_queue()), kChangesRoutes}};
     case v1::ClientFrame::kManageQueue:
       return to_request(frame.manage_queue());
+    case v1::ClientFrame::kChangeQueue:
+      return to_request(frame.change_queue());
+    case v1::ClientFrame::kListJobs:
+      return {{frame.list_jobs().id(), to_command(frame.list_jobs())}};
     case v1::ClientFrame::kListQueues:
       return {{frame.list_queues().id(), engine::ListQueues()}};
     case v1::ClientFrame::kKeep:
@@ -163,6 +219,10 @@ v1::ServerFrame result_frame(std::uint64_t id, const engine::Answer& answer, std
   const engine::Results& results = *answer.results;
   out.set_data(results.backup);
   for (const store::Job& job : results.jobs) set_job(*out.add_jobs(), job.attempts, job.message);
+  if (!results.page.jobs.empty() || !results.page.next.empty() ||
+      results.page.counts != engine::Counts()) {
+    set_page(*out.mutable_page(), results.page);
+  }
   std::size_t size = 0;
   const auto add_rows = [&](const auto& rows, auto& list) {
     for (const auto& row : rows) {

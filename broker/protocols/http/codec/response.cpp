@@ -21,6 +21,7 @@ int status_for(core::ErrorCode code) {
     case kDenied:
       return 403;
     case kNoQueue:
+    case kNoJob:
     case kNotFound:
     case kNotKept:
       return 404;

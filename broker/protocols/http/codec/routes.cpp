@@ -22,9 +22,18 @@ constexpr auto kRoutes = std::to_array<Route>({
     {"GET", "/v1/connections", Operation::kListConnections, LoginPolicy::kRequired, "broker"},
     {"DELETE", "/v1/connections/{id}", Operation::kKick, LoginPolicy::kRequired, "broker"},
     {"GET", "/v1/queues", Operation::kListQueues},
-    {"GET", "/v1/queues/{name}/jobs", Operation::kPeek, LoginPolicy::kRequired, "count"},
+    {"GET", "/v1/queues/{name}/jobs", Operation::kPeek, LoginPolicy::kRequired, "count state page"},
     {"DELETE", "/v1/queues/{name}/jobs", Operation::kPurge},
     {"POST", "/v1/queues/{name}/redrive", Operation::kRedrive},
+    {"POST", "/v1/queues/{name}/declare", Operation::kDeclareQueue, LoginPolicy::kRequired,
+     "pattern attempts backoff deadline max ttl memory"},
+    {"POST", "/v1/queues/{name}/settings", Operation::kChangeQueue, LoginPolicy::kRequired,
+     "attempts backoff deadline max ttl"},
+    {"POST", "/v1/queues/{name}/pause", Operation::kPauseQueue},
+    {"POST", "/v1/queues/{name}/resume", Operation::kResumeQueue},
+    {"GET", "/v1/queues/{name}/jobs/{job}", Operation::kShowJob},
+    {"DELETE", "/v1/queues/{name}/jobs/{job}", Operation::kDeleteJob},
+    {"POST", "/v1/queues/{name}/jobs/{job}/retry", Operation::kRetryJob},
     {"GET", "/v1/stats", Operation::kStats},
     {"GET", "/v1/brokers", Operation::kListBrokers},
     {"GET", "/v1/me", Operation::kMe, LoginPolicy::kOptional},
@@ -45,19 +54,38 @@ bool is_unambiguous(const Route& route, std::string_view argument) {
          (route.operation != Operation::kPublish || !argument.ends_with("/events"));
 }
 
-// If `path` is the route's, returns the part of it that matches the route's {placeholder}.
-std::optional<std::string_view> match(const Route& route, std::string_view path) {
-  if (route.path == "/" && path.starts_with("/console/") && find_asset(path)) return "";
+bool remove_suffix(std::string_view& text, std::string_view suffix) {
+  if (!text.ends_with(suffix)) return false;
+  text.remove_suffix(suffix.size());
+  return true;
+}
+
+// The parts of a path that stand for its route's placeholders.
+struct Match {
+  std::string_view argument;
+  std::string_view job;
+};
+
+// An argument may have slashes, so whatever follows it is matched from the end of the path.
+std::optional<Match> match(const Route& route, std::string_view path) {
+  constexpr std::string_view kJob = "{job}";
+  if (route.path == "/" && path.starts_with("/console/") && find_asset(path)) return Match();
   const std::size_t brace = route.path.find('{');
   if (brace == std::string_view::npos) {
-    return path == route.path ? std::optional<std::string_view>("") : std::nullopt;
+    return path == route.path ? std::optional(Match()) : std::nullopt;
   }
   if (!path.starts_with(route.path.substr(0, brace))) return std::nullopt;
-  std::string_view argument = path.substr(brace);
-  const std::string_view after = route.path.substr(route.path.find('}') + 1);
-  if (!argument.ends_with(after)) return std::nullopt;
-  argument.remove_suffix(after.size());
-  return is_unambiguous(route, argument) ? std::optional(argument) : std::nullopt;
+  Match found{.argument = path.substr(brace)};
+  std::string_view after = route.path.substr(route.path.find('}') + 1);
+  if (const std::size_t job = after.find(kJob); job != std::string_view::npos) {
+    if (!remove_suffix(found.argument, after.substr(job + kJob.size()))) return std::nullopt;
+    found.job = found.argument.substr(found.argument.find_last_not_of("0123456789") + 1);
+    if (found.job.empty()) return std::nullopt;
+    found.argument.remove_suffix(found.job.size());
+    after = after.substr(0, job);
+  }
+  if (!remove_suffix(found.argument, after)) return std::nullopt;
+  return is_unambiguous(route, found.argument) ? std::optional(found) : std::nullopt;
 }
 
 bool takes_parameter(const Route& route, std::string_view name) {
@@ -86,18 +114,18 @@ core::Refusal check_parameters(const Route& route, const Fields& parameters) {
   return std::nullopt;
 }
 
-std::variant<Call, Response> decode_call(const Route& route, std::string_view argument,
+std::variant<Call, Response> decode_call(const Route& route, const Match& found,
                                          std::string_view query) {
   // Links and health checks often carry parameters of their own.
   if (route.login == LoginPolicy::kIgnored) return Call{&route};
-  auto decoded = percent_decode(argument);
+  auto decoded = percent_decode(found.argument);
   auto parameters = decode_query(query);
   if (!decoded || !parameters) {
     return error_response({core::ErrorCode::kSyntax,
                            "in a URL, % is followed by two hex digits; write % itself as %25"});
   }
   if (const auto error = check_parameters(route, *parameters)) return error_response(*error);
-  return Call{&route, std::move(*decoded), std::move(*parameters)};
+  return Call{&route, std::move(*decoded), std::move(*parameters), std::string(found.job)};
 }
 
 // Advice for a request that matches no route. Clients drop a URL's # and all that follows it.
@@ -119,9 +147,9 @@ std::variant<Call, Response> resolve(const Request& request, bool is_websocket_p
   const std::string_view method = request.method == "HEAD" ? "GET" : request.method.c_str();
   std::string allowed;
   for (const Route& route : kRoutes) {
-    const auto argument = match(route, is_websocket_path ? "/ws" : std::string_view(request.path));
-    if (!argument) continue;
-    if (route.method == method) return decode_call(route, *argument, request.query);
+    const auto found = match(route, is_websocket_path ? "/ws" : std::string_view(request.path));
+    if (!found) continue;
+    if (route.method == method) return decode_call(route, *found, request.query);
     allowed.append(allowed.empty() ? "" : ", ");
     allowed.append(route.method == "GET" ? "GET, HEAD" : route.method);
   }

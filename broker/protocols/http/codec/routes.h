@@ -21,6 +21,13 @@ enum class Operation : std::uint8_t {
   kPeek,
   kPurge,
   kRedrive,
+  kDeclareQueue,
+  kChangeQueue,
+  kPauseQueue,
+  kResumeQueue,
+  kShowJob,
+  kRetryJob,
+  kDeleteJob,
   kStats,
   kListBrokers,
   kMe,
@@ -48,8 +55,9 @@ std::span<const Route> routes();
 // A request that has found its route, with everything decoded.
 struct Call {
   const Route* route = nullptr;
-  std::string argument;  // The value of the {placeholder} in the route's path.
+  std::string argument;  // The value of the first {placeholder} in the route's path.
   Fields parameters;
+  std::string job;  // The value of {job}.
 };
 
 // Routes a request by its head, or refuses it. With `is_websocket_path`, it takes the route /ws.

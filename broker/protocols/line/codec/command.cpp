@@ -105,6 +105,9 @@ std::string_view visible_only_arguments(const Command& command) {
     case Verb::kAuth:
       return take_word(words);
     case Verb::kPeek:
+    case Verb::kJob:
+    case Verb::kRetry:
+    case Verb::kDelete:
       return command.second_argument;
     default:
       return {};
@@ -138,7 +141,8 @@ constexpr auto kFields = std::to_array<std::pair<std::string_view, Field>>({
     {"backoff=", &Attributes::backoff},   {"deadline=", &Attributes::deadline},
     {"ttl=", &Attributes::ttl},           {"age=", &Attributes::age},
     {"memory", &Attributes::memory},      {"temporary", &Attributes::temporary},
-    {"dead", &Attributes::dead},
+    {"dead", &Attributes::dead},          {"error=", &Attributes::error},
+    {"state=", &Attributes::state},       {"page=", &Attributes::page},
 });
 
 // Each returns what is wrong with the value, or null.
@@ -285,7 +289,9 @@ Refusal parse_command(std::string_view line, Command& command) {
   std::string_view attributes = word.substr(has_slash ? 1 : 0);
   const std::string_view name = core::take_until(attributes, ';');
   const VerbInfo* info = find_verb(name);
-  if (info == nullptr) return parse_without_verb(line, word, command);
+  if (info == nullptr || (info->needs_slash && !has_slash)) {
+    return parse_without_verb(line, word, command);
+  }
 
   const bool is_explicit = has_slash || name == info->name;
   if (!is_explicit && !reads_as_command(info->verb, word, rest)) {

@@ -13,7 +13,7 @@ namespace holler::line {
 
 // The values of a command's attributes, which follow its verb as in PUBLISH;delay=5s.
 struct Attributes {
-  std::optional<std::string> reply, id, key;
+  std::optional<std::string> reply, id, key, error, state, page;
   std::optional<std::uint64_t> priority, attempts, max, prefetch, count, last, after;
   std::optional<core::Duration> timeout, delay, backoff, deadline, ttl, age;
   bool memory = false, temporary = false, dead = false;

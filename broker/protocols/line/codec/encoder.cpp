@@ -144,14 +144,19 @@ std::string encode_reply(const core::Message& reply, Charset charset) {
   return encode_one("REPLY", " ", reply, charset);
 }
 
+void append_attribute(std::string_view name, std::string_view value, std::string& out) {
+  out.append(";").append(name).append("=");
+  const std::size_t start = out.size();
+  out.resize(start + percent_encoded_size(value));
+  write_percent_encoded(value, &out[start]);
+}
+
 std::string encode_job(const JobLabel& label, std::string_view topic, const core::Message& message,
                        Charset charset) {
-  std::string verb = label.id == 0
-                         ? fmt::format("JOB;attempt={};queue=", label.attempt)
-                         : fmt::format("JOB;id={};attempt={};queue=", label.id, label.attempt);
-  const std::size_t start = verb.size();
-  verb.resize(start + percent_encoded_size(label.queue));
-  write_percent_encoded(label.queue, &verb[start]);
+  std::string verb = label.id == 0 ? fmt::format("JOB;attempt={}", label.attempt)
+                                   : fmt::format("JOB;id={};attempt={}", label.id, label.attempt);
+  append_attribute("queue", label.queue, verb);
+  verb += label.details;
   return encode_one(verb, fmt::format(" {} ", topic), message, charset);
 }
 

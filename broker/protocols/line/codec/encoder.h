@@ -21,7 +21,11 @@ struct JobLabel {
   std::uint64_t id = 0;  // 0 for a job that PEEK shows.
   std::uint32_t attempt = 0;
   std::string_view queue;
+  std::string_view details{};  // More attributes, from append_attribute().
 };
+
+// Appends ;name=value, with the value percent-encoded.
+void append_attribute(std::string_view name, std::string_view value, std::string& out);
 
 // One line each, without its ending.
 std::string encode_job(const JobLabel& label, std::string_view topic, const core::Message& message,

@@ -9,6 +9,8 @@
 namespace holler::line {
 namespace {
 
+constexpr bool kNeedsSlash = true;
+
 constexpr auto kVerbs = std::to_array<VerbInfo>({
     {"PUBLISH", Verb::kPublish, Shape::kTopicAndPayload, "topic payload",
      "escaped h.= reply= delay= id= key= priority=", "sends a message to a topic's subscribers",
@@ -82,8 +84,10 @@ constexpr auto kVerbs = std::to_array<VerbInfo>({
      "CONSUME;prefetch=10 kitchen"},
     {"ACK", Verb::kAck, Shape::kWord, "id", "", "says that a job is done", "",
      "ACK 1798675200000001"},
-    {"NACK", Verb::kNack, Shape::kWord, "id", "delay= dead", "gives a job back, to be tried again",
-     "It returns after the queue's back-off, or ;delay=D. With ;dead it moves to NAME.dead.\n",
+    {"NACK", Verb::kNack, Shape::kWord, "id",
+     "delay= dead error=", "gives a job back, to be tried again",
+     "It returns after the queue's back-off, or ;delay=D. With ;dead it moves to NAME.dead.\n"
+     ";error=TEXT, percent-encoded, says why. /JOBS shows it.\n",
      "NACK;delay=30s 1798675200000001"},
     {"TOUCH", Verb::kTouch, Shape::kWord, "id", "", "restarts a job's deadline", "",
      "TOUCH 1798675200000001"},
@@ -98,6 +102,27 @@ constexpr auto kVerbs = std::to_array<VerbInfo>({
      "PURGE kitchen"},
     {"REDRIVE", Verb::kRedrive, Shape::kWord, "name", "",
      "moves NAME.dead back, with fresh attempts", "", "REDRIVE kitchen"},
+    {"JOBS", Verb::kJobs, Shape::kWord, "name",
+     "state= count= page=", "lists jobs: their states, holders and errors",
+     ";state=S is held, ready, blocked (behind its key), delayed or dead. ;count=20 is how many.\n"
+     "If there are more, the last line gives the ;page= to ask for. Long payloads are cut.\n",
+     "/JOBS;state=dead kitchen", kNeedsSlash},
+    {"JOB", Verb::kJob, Shape::kTwoWords, "name job", "", "shows one job, with its whole payload",
+     "The job is the number that /JOBS shows as job=, and not the id of a delivery.\n",
+     "/JOB kitchen 3", kNeedsSlash},
+    {"RETRY", Verb::kRetry, Shape::kTwoWords, "name job", "",
+     "runs a delayed job now, or a dead one again", "", "/RETRY kitchen 3", kNeedsSlash},
+    {"DELETE", Verb::kDelete, Shape::kTwoWords, "name job", "", "deletes one job that nobody holds",
+     "", "/DELETE kitchen 3", kNeedsSlash},
+    {"SET", Verb::kSet, Shape::kWord, "name",
+     "attempts= backoff= deadline= max= ttl=", "changes a queue's settings, and keeps its jobs",
+     "The attributes are those of QUEUE. ;max=0 and ;ttl=0s remove those limits.\n",
+     "/SET;attempts=10 kitchen", kNeedsSlash},
+    {"PAUSE", Verb::kPause, Shape::kWord, "name", "", "stops a queue from handing out jobs",
+     "It still takes new ones, and those that are held can be settled.\n", "/PAUSE kitchen",
+     kNeedsSlash},
+    {"RESUME", Verb::kResume, Shape::kWord, "name", "", "undoes a /PAUSE", "", "/RESUME kitchen",
+     kNeedsSlash},
     {"UNBIND", Verb::kUnbind, Shape::kTwoWords, "name pattern", "", "takes a pattern from a queue",
      "", "UNBIND kitchen orders.#"},
     {"DROP", Verb::kDrop, Shape::kWord, "name", "",
@@ -114,7 +139,8 @@ constexpr auto kVerbs = std::to_array<VerbInfo>({
 }  // namespace
 
 std::string VerbInfo::usage() const {
-  return fmt::format("{}{}{}", name, arguments.empty() ? "" : " ", arguments);
+  return fmt::format("{}{}{}{}", needs_slash ? "/" : "", name, arguments.empty() ? "" : " ",
+                     arguments);
 }
 
 const VerbInfo* find_verb(std::string_view name) {

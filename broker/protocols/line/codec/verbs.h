@@ -33,6 +33,13 @@ enum class Verb : std::uint8_t {
   kUnbind,
   kDrop,
   kRedrive,
+  kSet,
+  kPause,
+  kResume,
+  kJobs,
+  kJob,
+  kRetry,
+  kDelete,
   kKeep,
   kForget,
 };
@@ -58,6 +65,7 @@ struct VerbInfo {
   std::string_view summary;
   std::string_view details;  // For HELP VERB: lines that end in LF.
   std::string_view example;
+  bool needs_slash = false;  // Without one, a line that starts with this word is chat.
 
   std::string usage() const;
 };

@@ -280,6 +280,14 @@ std::optional<Job> JobTables::find(QueueId queue, store::LastingId job, Time now
   return row.empty() ? std::nullopt : job_in(row);
 }
 
+std::optional<store::LastingId> JobTables::first_with_key(QueueId queue, std::string_view key) {
+  const Result row = connection_.query(
+      "SELECT coalesce(lasting_id, place) FROM jobs "
+      "WHERE ctid = (SELECT id FROM first_of_key($1, $2))",
+      queue, key);
+  return row.empty() ? std::nullopt : std::optional(row.number(0));
+}
+
 JobTables::Page JobTables::list(QueueId queue, store::JobState state, std::optional<Cursor> from,
                                 Amount most, Time now) {
   end_delays(queue, now);

@@ -57,6 +57,7 @@ class JobTables final : public store::JobStore {
   std::vector<Job> read(QueueId queue, std::span<const store::JobId> jobs) override;
   std::vector<Job> peek(QueueId queue, Amount most, Time now) override;
   std::optional<Job> find(QueueId queue, store::LastingId job, Time now) override;
+  std::optional<store::LastingId> first_with_key(QueueId queue, std::string_view key) override;
   Page list(QueueId queue, store::JobState state, std::optional<Cursor> from, Amount most,
             Time now) override;
   std::optional<Time> oldest(QueueId queue) override;

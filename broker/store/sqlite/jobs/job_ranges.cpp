@@ -230,11 +230,15 @@ void JobRanges::remove(const JobRange& range) {
   unblock_first(range.queue, range.key);
 }
 
-void JobRanges::unblock_first(QueueId queue, std::string_view key) {
+std::optional<JobRange> JobRanges::first_with_key(QueueId queue, std::string_view key) {
   const std::optional<std::int64_t> last = first_of_key_.number(queue, key);
-  if (!last) return;
-  const std::optional<JobRange> next = from(queue, *last);
-  if (next && next->last == *last && next->state == JobRange::State::kBehindKey) {
+  std::optional<JobRange> range = last ? from(queue, *last) : std::nullopt;
+  return range && range->last == last ? range : std::nullopt;
+}
+
+void JobRanges::unblock_first(QueueId queue, std::string_view key) {
+  const std::optional<JobRange> next = first_with_key(queue, key);
+  if (next && next->state == JobRange::State::kBehindKey) {
     release(cut(*next, next->first(), next->count));
   }
 }

@@ -67,6 +67,7 @@ class JobRanges {
     return one(unheld_from_.query(queue, position));
   }
   std::optional<JobRange> containing(store::QueueId queue, store::LastingId job);
+  std::optional<JobRange> first_with_key(store::QueueId queue, std::string_view key);
   // The oldest range of the first queue after `queue` that has jobs.
   std::optional<JobRange> first_of_next_queue(store::QueueId queue) {
     return one(next_queue_.query(queue));

@@ -249,6 +249,11 @@ std::optional<Job> JobTables::find(QueueId queue, store::LastingId job, Time now
   return range ? read_one(*range, job + range->shift) : std::nullopt;
 }
 
+std::optional<store::LastingId> JobTables::first_with_key(QueueId queue, std::string_view key) {
+  const std::optional<JobRange> range = ranges_.first_with_key(queue, key);
+  return range ? std::optional(range->first_id()) : std::nullopt;
+}
+
 JobTables::Page JobTables::list(QueueId queue, store::JobState state, std::optional<Cursor> from,
                                 Amount most, Time now) {
   ranges_.wake(queue, now, kStepRows);

@@ -62,6 +62,8 @@ class JobTables final : public store::JobStore {
   std::vector<store::Job> peek(store::QueueId queue, store::Amount most, core::Time now) override;
   std::optional<store::Job> find(store::QueueId queue, store::LastingId job,
                                  core::Time now) override;
+  std::optional<store::LastingId> first_with_key(store::QueueId queue,
+                                                 std::string_view key) override;
   Page list(store::QueueId queue, store::JobState state, std::optional<Cursor> from,
             store::Amount most, core::Time now) override;
 

@@ -72,6 +72,7 @@ TEST(HttpRoutes, AreThoseOfTheOpenApiFileWithTheirParameters) {
   std::string operation;
   for (std::string_view yaml = find_asset("/openapi.yaml").value().body; !yaml.empty();) {
     std::string_view line = core::take_until(yaml, '\n');
+    if (line == "components:") break;
     if (line.starts_with("  /")) path = line.substr(2, line.size() - 3);
     for (const std::string method : {"GET", "POST", "DELETE"}) {
       if (core::equal_ignoring_case(line, "    " + method + ':')) {
@@ -81,6 +82,9 @@ TEST(HttpRoutes, AreThoseOfTheOpenApiFileWithTheirParameters) {
     if (line.find("in: query") != std::string_view::npos) {
       core::take_until(line, ':');
       listed.insert(operation + std::string(core::take_until(line, ',')));
+    } else if (line.find("#/components/parameters/") != std::string_view::npos) {
+      line.remove_prefix(line.rfind('/') + 1);
+      listed.insert(operation + ' ' + std::string(core::take_until(line, '"')));
     }
   }
   std::set<std::string> served;
