@@ -65,6 +65,8 @@ TEST_F(Chat, TalksWithTelnet) {
 
   chat->write("grüßé\x7f dich\r");
   telnet.wait_for_output("\ngrüß dich\r");
+  chat->write("half\xc3 a character\r");
+  telnet.wait_for_output("\nhalf a character\r");
   telnet.write("hello from telnet\rSAY;escaped \\x1b[2Jgotcha\r");
   chat->wait_for_output("hello from telnet\r\n");
   chat->wait_for_output("\\x1b[2Jgotcha\r\n");

@@ -96,7 +96,12 @@ int LineEditor::read_key(wchar_t& key) {
     if (!ready) continue;
     char byte = 0;
     if (::read(STDIN_FILENO, &byte, 1) != 1) break;
-    const std::size_t result = std::mbrtowc(&key, &byte, 1, &state);
+    std::size_t result = std::mbrtowc(&key, &byte, 1, &state);
+    if (result == SIZE_MAX) {
+      // The byte that shows a character to be cut short may be the start of the next.
+      state = {};
+      result = std::mbrtowc(&key, &byte, 1, &state);
+    }
     if (result <= 1) return 1;
     if (result == SIZE_MAX) state = {};
   }
