@@ -16,12 +16,13 @@ target_link_libraries(holler_cli_confirms PUBLIC holler::client PRIVATE fmt::fmt
 
 add_executable(holler
   command.cpp command_line.cpp credentials.cpp main.cpp
-  commands/backup.cpp commands/bench.cpp commands/chat.cpp commands/keep.cpp commands/listings.cpp
+  commands/backup.cpp commands/bench.cpp commands/chat.cpp commands/job.cpp
+  commands/keep.cpp commands/listings.cpp
   commands/pub.cpp commands/queue.cpp commands/reply.cpp commands/request.cpp commands/sub.cpp
   commands/list_storage.cpp commands/work.cpp
   input/input.cpp input/line_editor.cpp input/payload_source.cpp
-  output/json.cpp output/message_format.cpp output/output.cpp output/print_loop.cpp
-  process/child.cpp process/interrupt.cpp)
+  output/job_format.cpp output/json.cpp output/message_format.cpp output/output.cpp output/print_loop.cpp
+  process/child.cpp process/error_tail.cpp process/interrupt.cpp)
 target_link_libraries(holler PRIVATE
   holler::client holler_cli_confirms holler_cli_text holler_usage CLI11::CLI11
   nlohmann_json::nlohmann_json PkgConfig::libedit)

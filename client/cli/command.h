@@ -71,6 +71,7 @@ class Arguments {
 
   using Text = const std::string&;
   virtual void required(Text name, std::string& value, Text help) = 0;
+  virtual void required(Text name, std::uint64_t& above_zero, Text help) = 0;
   virtual void optional(Text name, std::optional<std::string>& value, Text help) = 0;
   virtual void flag(Text name, bool& value, Text help) = 0;
   // Above 0.

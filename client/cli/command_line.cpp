@@ -53,6 +53,12 @@ class Parser final : public Arguments {
     add(name, help, [&value](Text text) { value = text; })->required();
   }
 
+  void required(Text name, std::uint64_t& above_zero, Text help) override {
+    add_number(name, help, {"", "a whole number above 0", 1}, [&above_zero](std::uint64_t number) {
+      above_zero = number;
+    })->required();
+  }
+
   void optional(Text name, std::optional<std::string>& value, Text help) override {
     add(name, help, [&value](Text text) { value = text; });
   }
@@ -153,8 +159,8 @@ class Parser final : public Arguments {
     return app_.add_option(name, on_results, help)->option_text(placeholder);
   }
 
-  void add_number(Text name, Text help, const NumberFormat& kind,
-                  const std::function<void(std::uint64_t)>& store) {
+  CLI::Option* add_number(Text name, Text help, const NumberFormat& kind,
+                          const std::function<void(std::uint64_t)>& store) {
     const auto parse = [=](Text text) {
       std::string digits = CLI::detail::trim_copy(text);
       // Not left to CLI11 alone, which takes -1 for a huge number and 010 for 8.
@@ -163,12 +169,12 @@ class Parser final : public Arguments {
       const auto number =
           is_decimal && accepts(kind.apply_unit, digits) ? parse_number(digits) : std::nullopt;
       if (!number || *number < kind.least || *number > kind.most) {
-        throw UsageError(fmt::format("{} takes {}, not '{}'", name.substr(name.find("--")),
+        throw UsageError(fmt::format("{} takes {}, not '{}'", name.substr(name.find(',') + 1),
                                      kind.expected, text));
       }
       store(*number);
     };
-    add(name, help, parse)->option_text(kind.placeholder);
+    return add(name, help, parse)->option_text(kind.placeholder);
   }
 
   static bool accepts(const CLI::Validator& transform, std::string& text) {

@@ -24,6 +24,7 @@ std::string_view advice_for(const Error& error) {
   if (code == Error::kWrongProtocol) return "give --url the broker's frame port, 4656 by default";
   if (code == Error::kNoResponders) return "`holler topics` lists what has subscribers";
   if (code == Error::kNoQueue) return "see `holler queue list` and `holler queue create`";
+  if (code == Error::kNoJob) return "see `holler queue jobs`";
   if (code == Error::kNotKept) return "see `holler keep list` and `holler keep add`";
   if (code == Error::kGap) return "give --after 0 for that";
   if (code == Error::kUnknown) return "check whether it arrived before you send it again";

@@ -14,7 +14,7 @@ constexpr std::string_view kVariablePrefix = "HOLLER_";
 
 bool is_set_for_jobs(std::string_view name) {
   return name == "HOLLER_TOPIC" || name == "HOLLER_QUEUE" || name == "HOLLER_ATTEMPT" ||
-         name == "HOLLER_REPLY" || name.starts_with("HOLLER_HEADER_");
+         name == "HOLLER_JOB_ID" || name == "HOLLER_REPLY" || name.starts_with("HOLLER_HEADER_");
 }
 
 // As in HOLLER_PORT_4655_TCP and HOLLER_PORT_4655_TCP_ADDR.

@@ -17,10 +17,11 @@ int main(int argc, char** argv) try {
   order.set_count(2);
   holler::publish(client, "orders.new", order);
 
-  auto till = client.subscribe("quote", [&](const holler::Message& request) {
+  auto till = holler::serve<shop::Order>(client, "quote", [](const shop::Order& request) {
+    if (request.count() == 0) throw holler::Error(holler::Error::kResponder, "order something");
     shop::Quote quote;
-    quote.set_cents(1200 * holler::unpack<shop::Order>(request).count());
-    holler::reply(client, request, quote);
+    quote.set_cents(1200 * request.count());
+    return quote;
   });
   const auto price = holler::unpack<shop::Quote>(holler::request(client, "quote", order).get());
   std::cout << price.cents() << " cents\n";

@@ -1,44 +1,35 @@
 #include "holler/client.h"
 
 #include <atomic>
+#include <mutex>
 #include <thread>
 
 #include "client/src/errors.h"
 #include "client/src/io_thread.h"
+#include "client/src/jobs/workers.h"
+#include "client/src/storage_frames.h"
 #include "client/src/validation.h"
 
 namespace holler {
 namespace {
 
+using detail::checked_name;
 using detail::deadline_after;
-using detail::wire_milliseconds;
+using detail::manage_queue_frame;
 using Wait = detail::Outbox::Wait;
 
-std::string checked_name(std::string_view name) {
-  detail::check_pattern(name);
-  return std::string(name);
-}
+constexpr std::uint32_t kMaxConcurrency = 10'000;
 
-v1::ClientFrame manage_queue_frame(v1::ManageQueue::Action action, std::string_view queue) {
-  v1::ClientFrame frame;
-  frame.mutable_manage_queue()->set_action(action);
-  frame.mutable_manage_queue()->set_name(checked_name(queue));
-  return frame;
-}
-
-QueueSettings settings_of(const v1::QueueSettings& from) {
-  QueueSettings settings{.memory = from.memory(), .temporary = from.temporary()};
-  if (from.has_attempts()) settings.attempts = from.attempts();
-  if (from.has_backoff_ms()) settings.backoff = Duration(from.backoff_ms());
-  if (from.has_deadline_ms()) settings.deadline = Duration(from.deadline_ms());
-  if (from.has_max()) settings.max = from.max();
-  if (from.has_ttl_ms()) settings.ttl = Duration(from.ttl_ms());
-  return settings;
-}
-
-std::shared_ptr<detail::SubscriptionState> new_subscription(std::string_view source) {
+std::shared_ptr<detail::SubscriptionState> new_subscription(std::string_view source,
+                                                            const SubscribeOptions& options = {}) {
+  if (options.last && options.after) throw Error(Error::kSyntax, "give last or after, not both");
+  const bool starts_in_history = options.last || options.after;
+  if (options.history_only && !starts_in_history) {
+    throw Error(Error::kSyntax, "history_only needs last or after");
+  }
   auto state = std::make_shared<detail::SubscriptionState>();
   state->source = checked_name(source);
+  if (starts_in_history) state->position.emplace(options);
   return state;
 }
 
@@ -54,7 +45,27 @@ std::shared_ptr<detail::SubscriptionState> new_consumer(std::string_view queue,
 Options without_handlers(Options options) {
   options.on_event = nullptr;
   options.on_error = nullptr;
+  options.executor = nullptr;
   return options;
+}
+
+Reply error_reply(std::string_view text) {
+  return {std::string(text), {{std::string(kErrorHeader), "true"}}};
+}
+
+Reply answer_of(const Client::ResponderWithHeaders& responder, const Message& request) {
+  try {
+    return responder(request);
+  } catch (const Error& error) {
+    if (error.code() != Error::kResponder || request.reply_topic().empty()) throw;
+    return error_reply(error.text());
+  }
+}
+
+Client::ResponderWithHeaders without_headers(Client::Responder responder) {
+  return [responder = std::move(responder)](const Message& request) {
+    return Reply{responder(request)};
+  };
 }
 
 std::vector<Count> counts_of(const auto& result) {
@@ -74,19 +85,44 @@ class Client::Impl {
        const std::shared_ptr<detail::Waker>& waker = std::make_shared<detail::Waker>())
       : timeout(options.timeout),
         subscriptions(std::make_shared<detail::Subscriptions>(options, waker)),
-        outbox(std::make_shared<detail::Outbox>(
-            options, waker,
-            [to = subscriptions](const Error& error) { to->callbacks().post(error); })),
+        callbacks(subscriptions, &subscriptions->callbacks()),
+        outbox(std::make_shared<detail::Outbox>(options, waker, callbacks)),
         io_thread_(std::move(urls), without_handlers(std::move(options)), waker, *outbox,
                    *subscriptions) {
     io_thread_.start();
-    callback_thread_ = std::thread([owner = subscriptions] { owner->callbacks().run(); });
+    callback_thread_ = std::thread([queue = callbacks] { queue->run(queue); });
   }
 
   ~Impl() {
     io_thread_.stop();
     if (callback_thread_.get_id() == std::this_thread::get_id()) callback_thread_.detach();
     if (callback_thread_.joinable()) callback_thread_.join();
+  }
+
+  void add_pool(const std::shared_ptr<detail::Workers>& pool) {
+    const std::scoped_lock lock(pools_mutex_);
+    std::erase_if(pools_, [](const auto& each) { return each.expired(); });
+    pools_.push_back(pool);
+  }
+
+  void close_pools(detail::Deadline stop_at) {
+    std::vector<std::shared_ptr<detail::Workers>> pools;
+    std::unique_lock lock(pools_mutex_);
+    for (const auto& each : pools_) {
+      if (auto pool = each.lock()) pools.push_back(std::move(pool));
+    }
+    lock.unlock();
+    for (const auto& pool : pools) pool->begin_closing(stop_at);
+    for (const auto& pool : pools) pool->wait();
+  }
+
+  // What Client::close() does once the pools have ended.
+  void close(Duration wait) {
+    const bool drained = shut_down(deadline_after(wait));
+    outbox->flush(deadline_after(Duration::zero()));
+    if (!drained) {
+      throw Error(Error::kTimeout, "the client closed before every message had been handled");
+    }
   }
 
   // Drains and disconnects. False if received messages had to be dropped. It may be called again,
@@ -105,12 +141,15 @@ class Client::Impl {
 
   const Duration timeout;
   const std::shared_ptr<detail::Subscriptions> subscriptions;
+  const std::shared_ptr<detail::CallbackQueue> callbacks;  // Part of the subscriptions.
   const std::shared_ptr<detail::Outbox> outbox;
   std::atomic<bool> reading_backup = false;
 
  private:
   detail::IoThread io_thread_;
   std::thread callback_thread_;
+  std::mutex pools_mutex_;
+  std::vector<std::weak_ptr<detail::Workers>> pools_;
 };
 
 Client Client::connect(std::string_view urls, Options options) {
@@ -143,6 +182,7 @@ void Client::end() noexcept {
   if (!impl_) return;
   impl_->subscriptions->callbacks().mute_if_in_callback();
   impl_->subscriptions->cancel_all();
+  impl_->close_pools(detail::Clock::now());
   impl_->shut_down(deadline_after(impl_->timeout));
 }
 
@@ -158,7 +198,7 @@ bool Client::try_publish(std::string_view topic, std::string_view payload,
 
 Future<void> Client::publish_confirmed(std::string_view topic, std::string_view payload,
                                        const PublishOptions& options) {
-  auto state = std::make_shared<detail::FutureState>();
+  auto state = impl_->outbox->make_future();
   impl_->outbox->publish(topic, payload, options, state);
   return Future<void>(std::move(state));
 }
@@ -171,8 +211,26 @@ Subscription Client::open(std::shared_ptr<detail::SubscriptionState> state, Call
   const auto impl = impl_;
   const detail::Deadline deadline = deadline_after(impl->timeout);
   impl->outbox->wait_until_sent(deadline);
-  impl->subscriptions->open(state, std::move(callback),
-                            std::chrono::ceil<Duration>(deadline - detail::Clock::now()));
+  state->ready =
+      impl->outbox->make_future(std::chrono::ceil<Duration>(deadline - detail::Clock::now()));
+  state->ready->mark_observed();
+  impl->subscriptions->open(state, std::move(callback));
+  Subscription subscription;
+  subscription.owner_ = impl->subscriptions;
+  subscription.state_ = std::move(state);
+  subscription.ready().get();
+  return subscription;
+}
+
+Subscription Client::open_async(std::shared_ptr<detail::SubscriptionState> state,
+                                Callback callback) {
+  const auto impl = impl_;
+  state->ready = impl->outbox->make_future();
+  state->is_deferred = true;
+  impl->subscriptions->open(state, std::move(callback));
+  impl->outbox->add_source([owner = impl->subscriptions, state](std::string& out) {
+    owner->take_deferred_frame(*state, out);
+  });
   Subscription subscription;
   subscription.owner_ = impl->subscriptions;
   subscription.state_ = std::move(state);
@@ -181,23 +239,61 @@ Subscription Client::open(std::shared_ptr<detail::SubscriptionState> state, Call
 
 Subscription Client::subscribe(std::string_view pattern, Callback callback,
                                const SubscribeOptions& options) {
-  if (options.last && options.after) throw Error(Error::kSyntax, "give last or after, not both");
-  auto state = new_subscription(pattern);
-  if (options.last || options.after) state->position.emplace(options);
-  return open(std::move(state), std::move(callback));
+  return open(new_subscription(pattern, options), std::move(callback));
+}
+
+Subscription Client::subscribe_async(std::string_view pattern, Callback callback,
+                                     const SubscribeOptions& options) {
+  return open_async(new_subscription(pattern, options), std::move(callback));
 }
 
 Inbox Client::subscribe(std::string_view pattern, const SubscribeOptions& options) {
   return Inbox(subscribe(pattern, nullptr, options));
 }
 
+Client::Callback Client::as_callback(Worker worker) const {
+  return [worker = std::move(worker), outbox = impl_->outbox](const Message& message) {
+    if (Job job(message, outbox); job.start()) worker(std::move(job));
+  };
+}
+
 Subscription Client::consume(std::string_view queue, Worker worker, const ConsumeOptions& options) {
-  return open(new_consumer(queue, options), [worker = std::move(worker), outbox = impl_->outbox](
-                                                const Message& job) { worker(Job(job, outbox)); });
+  return open(new_consumer(queue, options), as_callback(std::move(worker)));
+}
+
+Subscription Client::consume_async(std::string_view queue, Worker worker,
+                                   const ConsumeOptions& options) {
+  return open_async(new_consumer(queue, options), as_callback(std::move(worker)));
 }
 
 JobInbox Client::consume(std::string_view queue, const ConsumeOptions& options) {
   return {Inbox(open(new_consumer(queue, options), nullptr)), impl_->outbox};
+}
+
+WorkerPool Client::work(std::string_view queue, JobHandler handler, const WorkOptions& options) {
+  if (options.concurrency == 0 || options.concurrency > kMaxConcurrency) {
+    throw Error(Error::kSyntax, "concurrency is from 1 to " + std::to_string(kMaxConcurrency));
+  }
+  if (options.time_limit && *options.time_limit <= Duration::zero()) {
+    throw Error(Error::kSyntax, "a time limit is above 0; leave it out for none");
+  }
+  WorkerPool pool(std::make_shared<detail::Workers>(
+      consume(queue, {.prefetch = std::max(options.prefetch, options.concurrency)}),
+      options.time_limit, impl_->outbox,
+      [callbacks = impl_->callbacks](const Error& error) { callbacks->post(error); }));
+  impl_->add_pool(pool.workers_);
+  if (const auto error = detail::catch_error(
+          [&] { pool.workers_->start(std::move(handler), options.concurrency); })) {
+    throw Error(*error);
+  }
+  return pool;
+}
+
+WorkerPool Client::work(std::string_view queue, std::function<void(Job&)> handler,
+                        const WorkOptions& options) {
+  return work(
+      queue, [handler = std::move(handler)](Job& job, const std::stop_token&) { handler(job); },
+      options);
 }
 
 Future<Message> Client::request(std::string_view topic, std::string_view payload,
@@ -206,25 +302,40 @@ Future<Message> Client::request(std::string_view topic, std::string_view payload
 }
 
 Subscription Client::serve(std::string_view pattern, Responder responder) {
+  return serve(pattern, without_headers(std::move(responder)));
+}
+
+Subscription Client::serve(std::string_view pattern, ResponderWithHeaders responder) {
   // Captures the outbox and not the client, which may be moved.
   return subscribe(
       pattern, [responder = std::move(responder), outbox = impl_->outbox](const Message& request) {
-        const std::string answer = responder(request);
-        if (!request.reply_topic().empty()) outbox->publish(request.reply_topic(), answer, {});
+        Reply answer = answer_of(responder, request);
+        if (request.reply_topic().empty()) return;
+        outbox->publish(request.reply_topic(), answer.payload, {std::move(answer.headers)});
       });
 }
 
 Subscription Client::serve_queue(std::string_view queue, Responder responder,
                                  const ConsumeOptions& options) {
+  return serve_queue(queue, without_headers(std::move(responder)), options);
+}
+
+Subscription Client::serve_queue(std::string_view queue, ResponderWithHeaders responder,
+                                 const ConsumeOptions& options) {
   auto worker = [responder = std::move(responder), outbox = impl_->outbox,
                  timeout = impl_->timeout](Job job) {
-    const std::string answer = responder(job);
-    if (!job.reply_topic().empty()) {
-      const auto accepted = std::make_shared<detail::FutureState>(timeout);
-      outbox->publish(job.reply_topic(), answer, {}, accepted);
-      accepted->get();
+    try {
+      Reply answer = answer_of(responder, job);
+      if (!job.reply_topic().empty()) {
+        const auto accepted = outbox->make_future(timeout);
+        outbox->publish(job.reply_topic(), answer.payload, {std::move(answer.headers)}, accepted);
+        accepted->get();
+      }
+      job.ack();
+    } catch (const std::exception& error) {
+      job.fail(error.what());
+      throw;
     }
-    job.ack();
   };
   return consume(queue, std::move(worker), options);
 }
@@ -234,21 +345,53 @@ void Client::reply(const Message& request, std::string_view payload,
   if (!request.reply_topic().empty()) publish(request.reply_topic(), payload, options);
 }
 
+void Client::reply_error(const Message& request, std::string_view text) {
+  Reply answer = error_reply(text);
+  reply(request, answer.payload, {std::move(answer.headers)});
+}
+
 void Client::declare_queue(std::string_view queue, std::string_view pattern,
                            const QueueSettings& settings) {
-  v1::ClientFrame frame;
-  v1::DeclareQueue& declare = *frame.mutable_declare_queue();
-  declare.set_name(checked_name(queue));
-  declare.set_pattern(checked_name(pattern));
-  v1::QueueSettings& wanted = *declare.mutable_settings();
-  if (settings.attempts) wanted.set_attempts(*settings.attempts);
-  if (settings.backoff) wanted.set_backoff_ms(wire_milliseconds(*settings.backoff));
-  if (settings.deadline) wanted.set_deadline_ms(wire_milliseconds(*settings.deadline));
-  if (settings.max) wanted.set_max(*settings.max);
-  if (settings.ttl) wanted.set_ttl_ms(wire_milliseconds(*settings.ttl));
-  wanted.set_memory(settings.memory);
-  wanted.set_temporary(settings.temporary);
-  impl_->outbox->query(std::move(frame));
+  impl_->outbox->query(detail::declare_queue_frame(queue, pattern, settings));
+}
+
+Future<void> Client::declare_queue_async(std::string_view queue, std::string_view pattern,
+                                         const QueueSettings& settings) {
+  return Future<void>(
+      impl_->outbox->start_query(detail::declare_queue_frame(queue, pattern, settings)));
+}
+
+void Client::change_queue(std::string_view queue, const QueueSettings& settings) {
+  impl_->outbox->query(detail::change_queue_frame(queue, settings));
+}
+
+void Client::pause_queue(std::string_view queue) {
+  impl_->outbox->query(detail::pause_queue_frame(queue, true));
+}
+
+void Client::resume_queue(std::string_view queue) {
+  impl_->outbox->query(detail::pause_queue_frame(queue, false));
+}
+
+JobPage Client::list_jobs(std::string_view queue, const JobQuery& query) {
+  const auto result = impl_->outbox->query(detail::list_jobs_frame(queue, query));
+  return detail::job_page_of(*result->mutable_page());
+}
+
+JobInfo Client::find_job(std::string_view queue, std::uint64_t id) {
+  v1::ClientFrame frame = detail::list_jobs_frame(queue, {});
+  frame.mutable_list_jobs()->set_only_job(id);
+  JobPage page = detail::job_page_of(*impl_->outbox->query(std::move(frame))->mutable_page());
+  if (page.jobs.empty()) throw Error(Error::kNoJob, "the broker's answer has no job");
+  return std::move(page.jobs.front());
+}
+
+void Client::retry_job(std::string_view queue, std::uint64_t id) {
+  impl_->outbox->query(manage_queue_frame(v1::ManageQueue::RETRY_JOB, queue, id));
+}
+
+void Client::delete_job(std::string_view queue, std::uint64_t id) {
+  impl_->outbox->query(manage_queue_frame(v1::ManageQueue::DELETE_JOB, queue, id));
 }
 
 void Client::unbind_queue(std::string_view queue, std::string_view pattern) {
@@ -284,12 +427,11 @@ std::vector<PeekedJob> Client::peek_queue(std::string_view queue, std::uint32_t 
 }
 
 void Client::keep(std::string_view pattern, const KeepSettings& settings) {
-  v1::ClientFrame frame;
-  v1::KeepRule& rule = *frame.mutable_keep()->mutable_rule();
-  rule.set_pattern(checked_name(pattern));
-  if (settings.count) rule.set_count(*settings.count);
-  if (settings.age) rule.set_age_ms(wire_milliseconds(*settings.age));
-  impl_->outbox->query(std::move(frame));
+  impl_->outbox->query(detail::keep_frame(pattern, settings));
+}
+
+Future<void> Client::keep_async(std::string_view pattern, const KeepSettings& settings) {
+  return Future<void>(impl_->outbox->start_query(detail::keep_frame(pattern, settings)));
 }
 
 void Client::forget(std::string_view pattern) {
@@ -301,23 +443,7 @@ void Client::forget(std::string_view pattern) {
 Storage Client::storage() {
   v1::ClientFrame frame;
   frame.mutable_list_queues();
-  const auto result = impl_->outbox->query(std::move(frame));
-  Storage storage{.omitted = result->omitted()};
-  for (const v1::QueueInfo& queue : result->queues()) {
-    storage.queues.push_back({.name = queue.name(),
-                              .patterns = {queue.patterns().begin(), queue.patterns().end()},
-                              .settings = settings_of(queue.settings()),
-                              .waiting = queue.waiting(),
-                              .delayed = queue.delayed(),
-                              .held = queue.held(),
-                              .consumers = queue.consumers()});
-  }
-  for (const v1::KeepRule& rule : result->kept()) {
-    KeepSettings settings{.count = rule.count()};
-    if (rule.has_age_ms()) settings.age = Duration(rule.age_ms());
-    storage.kept.push_back({rule.pattern(), settings});
-  }
-  return storage;
+  return detail::storage_of(*impl_->outbox->query(std::move(frame)));
 }
 
 void Client::backup(const std::function<void(std::string_view)>& write) {
@@ -364,16 +490,17 @@ std::vector<BrokerStatus> Client::brokers() {
 BrokerInfo Client::broker() const { return impl_->outbox->queue()->broker(); }
 bool Client::is_connected() const { return impl_->subscriptions->is_connected(); }
 
-void Client::close() { close(impl_->timeout); }
-
-void Client::close(Duration timeout) {
+void Client::close() {
   // Copied, because one of the last callbacks may destroy this client.
   const auto impl = impl_;
-  const bool drained = impl->shut_down(deadline_after(timeout));
-  impl->outbox->flush(deadline_after(Duration::zero()));
-  if (!drained) {
-    throw Error(Error::kTimeout, "the client closed before every message had been handled");
-  }
+  impl->close_pools(deadline_after(detail::kForever));
+  impl->close(impl->timeout);
+}
+
+void Client::close(Duration timeout) {
+  const auto impl = impl_;
+  impl->close_pools(deadline_after(timeout));
+  impl->close(timeout);
 }
 
 }  // namespace holler

@@ -29,6 +29,20 @@ std::optional<Error> catch_error(auto work) {
   }
 }
 
+// Call in a catch block, for what the application's code threw. An Error keeps its code, so that
+// on_error can tell which call inside that code failed.
+inline Error current_callback_error() {
+  try {
+    throw;
+  } catch (const Error& error) {
+    return error;
+  } catch (const std::exception& error) {
+    return {Error::kCallback, error.what()};
+  } catch (...) {
+    return {Error::kCallback, "a callback threw something that is no std::exception"};
+  }
+}
+
 inline Error unsent_error() {
   return {Error::kTimeout,
           "it could not be sent in time: a subscriber is slow, or the broker is away"};

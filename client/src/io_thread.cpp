@@ -24,8 +24,11 @@ void block_signals() {
 
 FutureState::Value value_of(v1::Result& result) {
   if (result.has_error()) return to_error(result.error());
-  if (result.has_reply()) return BatchCursor(*result.mutable_reply()).message();
-  return std::make_shared<v1::Result>(std::move(result));
+  if (!result.has_reply()) return std::make_shared<v1::Result>(std::move(result));
+  constexpr std::size_t kLongestError = 4096;
+  const Message reply = BatchCursor(*result.mutable_reply()).message();
+  if (!reply.header(kErrorHeader)) return reply;
+  return Error(Error::kResponder, reply.payload().substr(0, kLongestError));
 }
 
 }  // namespace
@@ -165,6 +168,7 @@ Deadline IoThread::exchange_frames() {
   send_pending();
 
   Deadline due = connection_->next_poll();
+  if (!sent_goodbye_) due = std::min(due, subscriptions_.next_due());
   if (attempt_) due = std::min(due, attempt_->next_step());
   if (old_connection_) due = std::min(due, old_connection_->next_poll());
   return due;
@@ -187,9 +191,13 @@ void IoThread::handle_result(v1::Result& result) {
     if (subscriptions_.on_result(result)) post(Event::Kind::kReconnected);
   } else if ((result.id() & MoveAttempt::kSwitchoverId) != 0) {
     if (attempt_) attempt_->on_result(result);
-  } else {
-    const auto call = outbox_.queue()->on_result(result);
-    if (call) call->complete(value_of(result));
+  } else if ((result.id() & JobRenewer::kRenewalId) != 0) {
+    subscriptions_.on_renewal_result(result);
+  } else if ((result.id() & MemoryQueues::kRedeclareId) != 0) {
+    subscriptions_.on_redeclaration_result(result);
+  } else if (const auto [call, query] = outbox_.queue()->on_result(result); call) {
+    if (!result.has_error()) subscriptions_.on_query_done(query);
+    call->complete(value_of(result));
   }
 }
 

@@ -20,6 +20,12 @@ void Subscription::cancel() noexcept {
   if (state) owner->cancel(*state);
 }
 
+Future<void> Subscription::ready() const {
+  if (!state_) throw Error(Error::kClosed, "this handle has no subscription");
+  state_->ready->mark_observed();
+  return Future<void>(state_->ready);
+}
+
 std::uint64_t Subscription::gaps() const noexcept { return state_ ? state_->gaps.load() : 0; }
 
 std::optional<Error> Subscription::end_reason() const {

@@ -13,6 +13,10 @@ namespace holler::detail {
 void check_topic(std::string_view topic);
 // Leaves the use of wildcards to the broker, which can suggest what was meant.
 void check_pattern(std::string_view pattern);
+inline std::string checked_name(std::string_view name) {
+  check_pattern(name);
+  return std::string(name);
+}
 void check_headers(const Headers& headers, std::size_t max_headers);
 void check_queue_options(const PublishOptions& options);
 void check_client_name(std::string_view name);

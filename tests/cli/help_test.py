@@ -1,6 +1,7 @@
 """The help of both programs: its examples, suggestions for mistakes, and completion in bash."""
 
 import os
+import re
 import signal
 import subprocess
 import tempfile
@@ -135,12 +136,16 @@ class Examples(unittest.TestCase):
         wait_until(lambda: "subscribed" in replier(), replier)
         for line in self.examples_of("holler"):
             client.do("QUEUE;attempts=5 mail mail.*", "PURGE mail", "KEEP prices.*")
-            client.do("PUBLISH mail.a hello")
+            client.do("/RESUME mail", "PUBLISH mail.a hello")
             verb = line.split()[1]
+            if verb == "job":
+                job = re.search(r";job=(\d+)", client.run("/JOBS mail")[0])[1]
+                line = line.replace(" mail 1", f" mail {job}")
             printed = "subscribed" if verb in ("sub", "reply") else None
             if verb == "work":
                 printed = "5\n" if "wc" in line else "mail.a: hello\n"
-            self.expect_success(line, printed)
+            ends_by_itself = "--until-empty" in line or "--history-only" in line
+            self.expect_success(line, None if ends_by_itself else printed)
 
     def test_hollerd(self):
         self.variables |= {"HOLLER_PORT": "0", "HOLLER_DATA": str(self.home / "data")}

@@ -87,16 +87,72 @@ TEST_F(Work, ASecondSignalEndsTheCommandToo) {
   EXPECT_THAT(worker->output(), HasSubstr("ended"));
 }
 
-TEST_F(Work, TheDeadlineAppliesAndADroppedQueueEndsIt) {
-  succeed({"queue", "drop", "q"});
-  succeed({"queue", "create", "q", "t.*", "--deadline", "50ms", "--attempts", "1"});
-  const auto worker = start_busy("true");
-  ASSERT_TRUE(wait_until([&] { return !succeed({"queue", "peek", "q.dead"}).empty(); }));
+TEST_F(Work, AJobOutlastsItsDeadlineAndADroppedQueueEndsTheWorker) {
+  succeed({"queue", "set", "q", "--deadline", "1s", "--attempts", "1"});
+  const auto worker = start_busy("cat");
+  ASSERT_TRUE(wait_until([&] {
+    return succeed({"queue", "jobs", "q", "--state", "held"}).find(" age=2s ") != std::string::npos;
+  }));
   release();
-  worker->wait_for_errors("may run again (no-job");
+  worker->wait_for_output("started\nastarted\nb");
+  EXPECT_EQ(succeed({"queue", "jobs", "q", "--state", "dead"}), "");
   succeed({"queue", "drop", "q"});
   EXPECT_EQ(worker->wait(), 1);
   EXPECT_THAT(worker->errors(), HasSubstr("the queue q was dropped"));
+}
+
+TEST_F(Work, RunsSeveralAtOnceUntilNoneIsLeftToRetry) {
+  succeed({"pub", "t.a"}, "a\nb\nc\n");
+  // Each waits until all three have started, and then fails once.
+  const Outcome outcome =
+      run({"work", "q", "--concurrency", "3", "--until-empty", "--", "sh", "-c",
+           R"sh(touch $0/$HOLLER_JOB_ID; until [ $(ls $0 | wc -l) = 3 ]; do sleep 0.01; done
+            [ $HOLLER_ATTEMPT = 2 ] && cat)sh",
+           directory.path()});
+  EXPECT_EQ(outcome.status, 0);
+  EXPECT_THAT(outcome.output, testing::UnorderedElementsAre('a', 'b', 'c'));
+}
+
+TEST_F(Work, TheEndOfStandardErrorIsTheReasonAndOneJobCanBeRetried) {
+  succeed({"queue", "set", "q", "--attempts", "1"});
+  succeed({"pub", "t.a", "soup"});
+  const Outcome outcome = run(
+      {"work", "q", "--until-empty", "--", "sh", "-c", "seq 30000 >&2; echo no oven >&2; exit 3"});
+  EXPECT_THAT(outcome.errors, HasSubstr("\n1\n2\n"));
+  const std::string row = succeed({"queue", "jobs", "q", "--state", "dead"});
+  EXPECT_THAT(row,
+              testing::ContainsRegex(R"(error="sh exited with 3: .*30000\\nno oven" t.a soup)"));
+  const std::string id = row.substr(0, row.find(' '));
+  EXPECT_THAT(succeed({"job", "show", "q", id}), HasSubstr("\n            no oven\n"));
+  succeed({"job", "retry", "q", id});
+  EXPECT_THAT(succeed({"job", "show", "q", id, "--json"}), HasSubstr(R"("state":"ready")"));
+  succeed({"job", "delete", "q", id});
+  expect_failure(run({"job", "show", "q", id}), 1, "no-job");
+  expect_failure(run({"job", "show", "q", "soup"}), 2, "ID takes a whole number");
+}
+
+TEST_F(Work, ATimeoutEndsTheCommandWithAllThatItStarted) {
+  succeed({"queue", "set", "q", "--attempts", "1"});
+  succeed({"pub", "t.a", "a"});
+  // The pipe stays open for as long as any of them lives.
+  Process pipeline = shell(R"($HOLLER work q --timeout 200ms --until-empty -- \
+                                sh -c '(trap "" TERM; sleep 1000) & wait' | cat)");
+  EXPECT_EQ(pipeline.wait(), 0);
+  EXPECT_THAT(succeed({"queue", "jobs", "q", "--state", "dead"}),
+              HasSubstr("ran longer than --timeout"));
+}
+
+TEST_F(Work, AQueueIsPausedAndItsJobsListedInPart) {
+  succeed({"queue", "pause", "q"});
+  EXPECT_THAT(succeed({"queue", "list"}), HasSubstr(" paused\n"));
+  succeed({"queue", "resume", "q"});
+  EXPECT_THAT(succeed({"queue", "list"}), Not(HasSubstr("paused")));
+  expect_failure(run({"queue", "set", "q"}), 2, "at least one");
+  succeed({"pub", "t.a"}, std::string(1100, '\n'));
+  EXPECT_EQ(std::ranges::count(succeed({"queue", "jobs", "q", "-n", "1100"}), '\n'), 1100);
+  const Outcome part = run({"queue", "jobs", "q"});
+  EXPECT_EQ(std::ranges::count(part.output, '\n'), 20);
+  EXPECT_THAT(part.errors, HasSubstr("there are more"));
 }
 
 }  // namespace

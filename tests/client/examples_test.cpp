@@ -34,6 +34,8 @@ TEST_F(Example, EachPrintsWhatItShould) {
   EXPECT_EQ(output_of("resilient"), "42.00 EUR\n");
   EXPECT_EQ(output_of("quotes"), "cooking 2 x pizza\n2400 cents\n");
   EXPECT_EQ(output_of("jobs"), "resizing cat.jpg, attempt 1\na pizza costs 12\n");
+  EXPECT_EQ(output_of("pool"), "nobody: no such mailbox\n");
+  EXPECT_EQ(output_of("asio"), "a pizza costs 12\n");
   EXPECT_THAT(output_of("history"), testing::MatchesRegex("[0-9]+: prices.pizza is 12\n"));
 }
 
@@ -53,7 +55,8 @@ TEST_F(Example, AProgramAndAPersonAtTelnetTalkBothWays) {
 
 TEST(Manual, EveryCppBlockIsPartOfAnExampleThatRuns) {
   std::string examples;
-  for (const std::string name : {"hello", "resilient", "quotes", "jobs", "history"}) {
+  for (const std::string name :
+       {"hello", "resilient", "quotes", "jobs", "pool", "history", "asio"}) {
     examples += unindented(SOURCE_DIR "/client/examples/" + name + ".cpp");
   }
   const std::string page = unindented(SOURCE_DIR "/docs/client.md");

@@ -40,6 +40,26 @@ class History : public ProxyTest {
   Client reader = through_proxy(recording_options());
 };
 
+TEST_F(History, CanBeReadWithoutGoingOnLive) {
+  const auto read_all = [&](std::string_view pattern, SubscribeOptions options) {
+    options.history_only = true;
+    Inbox inbox = reader.subscribe(pattern, options);
+    std::string text;
+    const Error end = error_of([&] {
+      for (int i = 0; i < 100; ++i) text += next_payload(inbox);
+    });
+    EXPECT_EQ(end.code(), "end-of-history");
+    return text;
+  };
+  EXPECT_EQ(read_all("h.*", {.after = 0}), "");
+  publish("h.a", "abc");
+  publish("h.b", "d");
+  EXPECT_EQ(read_all("h.*", {.after = 0}), "abcd");
+  EXPECT_EQ(read_all("h.a", {.last = 2}), "bc");
+  EXPECT_EQ(read_all("h.a", {.last = 0}), "");
+  EXPECT_EQ(CODE_OF(reader.subscribe("h.a", {.history_only = true})), "syntax");
+}
+
 // The broker's answer and its first delivery are two frames, and a break can fall between them.
 TEST_F(History, StartsFromLastOrAfterAndGoesOnLive) {
   publish("h.a", "abc");

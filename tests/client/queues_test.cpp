@@ -264,6 +264,66 @@ TEST_F(Queues, ReplicasShareRequests) {
   EXPECT_THAT(waiting(), ElementsAre());
 }
 
+TEST_F(Queues, AResponderMayAnswerWithAnError) {
+  const auto refuse = [](const Message&) -> std::string {
+    throw Error(Error::kResponder, "sold out");
+  };
+  auto service = connect();
+  const auto direct = service.serve("direct", refuse);
+  const auto replica = service.serve_queue("q", refuse);
+  const auto later = service.subscribe(
+      "later", [&](const Message& request) { service.reply_error(request, "sold out"); });
+  for (const char* topic : {"direct", "t", "later"}) {
+    EXPECT_STREQ(error_of([&] { return admin.request(topic, "", {1h}).get(); }).what(),
+                 "responder: sold out");
+  }
+  service.close();
+  EXPECT_THAT(waiting(), ElementsAre());
+}
+
+TEST_F(Queues, AreChangedAndTheirJobsHandledOneByOne) {
+  admin.change_queue("q", {.attempts = 2, .ttl = 1h});
+  admin.pause_queue("q");
+  EXPECT_EQ(std::tuple(info().settings.attempts, info().paused), std::tuple(2U, true));
+  EXPECT_EQ(CODE_OF(admin.change_queue("q", {.memory = true})), "conflict");
+  admin.resume_queue("q");
+  fill({"a"});
+  auto jobs = admin.consume("q");
+  Job job = take(jobs);
+  jobs.cancel();
+  job.fail("no oven", 1h);
+  const JobInfo seen = admin.find_job("q", job.id());
+  EXPECT_EQ(std::tie(seen.state, seen.last_error, seen.attempts),
+            std::tuple("delayed", "no oven", 1U));
+  admin.retry_job("q", job.id());
+  EXPECT_EQ(admin.list_jobs("q").jobs.at(0).state, "ready");
+  admin.delete_job("q", job.id());
+  EXPECT_EQ(CODE_OF(admin.find_job("q", job.id())), "no-job");
+  EXPECT_EQ(CODE_OF(admin.list_jobs("q", {.state = "\xff"})), "syntax");
+}
+
+TEST_F(Queues, ThoseInMemoryAreDeclaredAgainAfterARestartUnlessTheyWereDropped) {
+  auto service = connect(recording_options());
+  for (const char* name : {"kept", "dropped", "taken"})
+    service.declare_queue(name, name, {.memory = true});
+  service.declare_queue("kept", "also");
+  service.declare_queue("own", "own", {.temporary = true});
+  service.drop_queue("dropped");
+  const auto ended = service.consume("taken", [](Job) {});
+  admin.drop_queue("taken");
+  errors.await(1);
+  const auto replica = service.serve_queue("kept", [](const Message&) { return "served"; });
+  broker.restart();
+  EXPECT_EQ(events.await(2).back(), "up");
+  auto caller = connect();
+  EXPECT_EQ(caller.request("also", "", {kWaitTimeout}).get().payload(), "served");
+  Strings names;
+  for (const QueueInfo& queue : caller.storage().queues) {
+    if (!queue.name.ends_with(".dead")) names.push_back(queue.name);
+  }
+  EXPECT_THAT(names, ElementsAre("kept", "own", "q"));
+}
+
 TEST_F(Queues, ARequestWhoseAnswerIsRefusedIsNotAcknowledged) {
   admin.declare_queue("answers", "a", {.max = 1});
   admin.publish("a", "fills it");

@@ -113,7 +113,7 @@ TEST_F(Reconnect, TheNextBrokerMayRefuseWhatTheLastAllowed) {
 
   EXPECT_THAT((Strings{CODE_OF(before.get()), CODE_OF(large.get()), CODE_OF(after.get()),
                        CODE_OF(huge.get()), CODE_OF(client.flush())}),
-              ElementsAre("none", "too-long", "none", "too-long", "too-long"));
+              ElementsAre("none", "too-long", "none", "too-long", "none"));
   EXPECT_EQ(next_payload(kept), "before");
   EXPECT_EQ(CODE_OF(refused.next(kWaitTimeout)), "limit");
   EXPECT_THAT(errors.await(1), ElementsAre(StartsWith("limit: the subscription to u")));

@@ -9,6 +9,7 @@ void add_sub(Arguments& holler);
 void add_request(Arguments& holler);
 void add_reply(Arguments& holler);
 void add_queue(Arguments& holler);
+void add_job(Arguments& holler);
 void add_work(Arguments& holler);
 void add_keep(Arguments& holler);
 void add_backup(Arguments& holler);
@@ -18,8 +19,8 @@ void add_bench(Arguments& holler);
 
 // In the order of the help.
 inline void add_commands(Arguments& holler) {
-  for (const auto add : {add_pub, add_sub, add_request, add_reply, add_chat, add_queue, add_work,
-                         add_keep, add_backup, add_listings, add_bench}) {
+  for (const auto add : {add_pub, add_sub, add_request, add_reply, add_chat, add_queue, add_job,
+                         add_work, add_keep, add_backup, add_listings, add_bench}) {
     add(holler);
   }
 }

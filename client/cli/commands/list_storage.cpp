@@ -32,6 +32,7 @@ std::string describe(const QueueInfo& queue, const Output& output) {
           setting("deadline", settings.deadline) + setting("max", settings.max) +
           setting("ttl", settings.ttl);
   if (settings.memory) line += settings.temporary ? " temporary" : " memory";
+  if (queue.paused) line += " paused";
   return line;
 }
 

@@ -23,10 +23,7 @@ std::string one_line(const Json& value) {
   return value.dump(-1, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace);
 }
 
-}  // namespace
-
-std::string to_json(const Message& message, std::optional<std::uint32_t> attempts) {
-  Json object = Json::object();
+void put_message(Json& object, const Message& message, std::optional<std::uint32_t> attempts) {
   if (!message.topic().empty()) object["topic"] = message.topic();
   if (message.seq() != 0) object["seq"] = message.seq();
   if (attempts) object["attempts"] = *attempts;
@@ -37,6 +34,30 @@ std::string to_json(const Message& message, std::optional<std::uint32_t> attempt
     object["headers"].push_back(std::move(entry));
   }
   put_bytes(object, "payload", message.payload());
+}
+
+}  // namespace
+
+std::string to_json(const Message& message, std::optional<std::uint32_t> attempts) {
+  Json object = Json::object();
+  put_message(object, message, attempts);
+  return one_line(object);
+}
+
+std::string to_json(const JobInfo& job) {
+  Json object = {{"id", job.id},
+                 {"queue", job.queue},
+                 {"state", job.state},
+                 {"priority", job.priority},
+                 {"age_ms", job.age.count()}};
+  if (job.due_in > Duration::zero()) object["due_in_ms"] = job.due_in.count();
+  if (!job.key.empty()) put_bytes(object, "key", job.key);
+  if (job.behind != 0) object["behind"] = job.behind;
+  if (!job.holder.empty()) object["holder"] = job.holder;
+  if (!job.last_error.empty()) object["last_error"] = job.last_error;
+  if (!job.dead_reason.empty()) object["dead_reason"] = job.dead_reason;
+  object["payload_size"] = job.payload_size;
+  put_message(object, job.message, job.attempts);
   return one_line(object);
 }
 
@@ -52,6 +73,7 @@ std::string to_json(const QueueInfo& queue) {
   if (settings.ttl) object["ttl_ms"] = settings.ttl->count();
   object["memory"] = settings.memory;
   object["temporary"] = settings.temporary;
+  object["paused"] = queue.paused;
   return one_line(object);
 }
 

@@ -5,16 +5,23 @@
 #include <spawn.h>
 #include <sys/wait.h>
 
+#include <algorithm>
 #include <array>
 #include <csignal>
 #include <memory>
 
 #include "client/cli/process/descriptor.h"
+#include "client/cli/process/error_tail.h"
 #include "client/cli/process/interrupt.h"
 #include "client/common/platform.h"
 
 namespace holler::cli {
 namespace {
+
+using Clock = std::chrono::steady_clock;
+using Milliseconds = std::chrono::milliseconds;
+
+constexpr std::chrono::seconds kTimeToTerminate{5};
 
 std::vector<char*> pointers_to(std::vector<std::string>& strings) {
   std::vector<char*> pointers;
@@ -24,7 +31,8 @@ std::vector<char*> pointers_to(std::vector<std::string>& strings) {
   return pointers;
 }
 
-pid_t spawn(std::vector<std::string>& words, const Environment& environment, int input) {
+pid_t spawn(std::vector<std::string>& words, const Environment& environment, int input,
+            int errors) {
   std::vector<std::string> variables;
   for (const auto& [name, value] : environment) {
     variables.push_back(fmt::format("{}={}", name, value));
@@ -35,6 +43,7 @@ pid_t spawn(std::vector<std::string>& words, const Environment& environment, int
   const std::unique_ptr<posix_spawn_file_actions_t, int (*)(posix_spawn_file_actions_t*)>
       owns_actions(&actions, ::posix_spawn_file_actions_destroy);
   ::posix_spawn_file_actions_adddup2(&actions, input, STDIN_FILENO);
+  ::posix_spawn_file_actions_adddup2(&actions, errors, STDERR_FILENO);
 
   posix_spawnattr_t attributes;
   ::posix_spawnattr_init(&attributes);
@@ -59,15 +68,52 @@ bool has_ended(pid_t child) {
   return info.si_pid != 0;
 }
 
-// Stops when the child exits, because a process that it started may keep the pipe open unread.
-void feed(pid_t child, int pipe, std::string_view input) {
-  ::fcntl(pipe, F_SETFL, O_NONBLOCK);
-  while (!input.empty() && !has_ended(child)) {
-    if (!is_ready(pipe, POLLOUT)) continue;
-    const ssize_t written = ::write(pipe, input.data(), input.size());
-    if (written < 0 && errno == EPIPE) return;
-    if (written > 0) input.remove_prefix(static_cast<std::size_t>(written));
+// Writes as much as the pipe takes, and closes it once there is no more to write.
+void feed(Descriptor& pipe, std::string_view& input) {
+  if (pipe.get() < 0) return;
+  const ssize_t written = ::write(pipe.get(), input.data(), input.size());
+  if (written > 0) input.remove_prefix(static_cast<std::size_t>(written));
+  if (input.empty() || (written < 0 && errno == EPIPE)) pipe.close();
+}
+
+// Returns when the child exits, and not when its pipes close, because a process that it started may
+// keep them open. True if it had to be stopped.
+bool serve_until_exit(pid_t child, Descriptor& input_pipe, std::string_view input,
+                      ErrorTail& errors, std::optional<Milliseconds> timeout) {
+  const Clock::time_point start = Clock::now();
+  bool has_timed_out = false;
+  // A child that has closed both pipes is usually about to exit.
+  for (Milliseconds pause(1); !has_ended(child);) {
+    feed(input_pipe, input);
+    std::array<pollfd, 2> pipes{{{input_pipe.get(), POLLOUT, 0}, {errors.pipe(), POLLIN, 0}}};
+    const Milliseconds wait = errors.pipe() >= 0
+                                  ? kPollInterval
+                                  : std::exchange(pause, std::min(2 * pause, kPollInterval));
+    ::poll(pipes.data(), pipes.size(), static_cast<int>(wait.count()));
+    errors.read();
+    const auto age = std::chrono::floor<Milliseconds>(Clock::now() - start);
+    if (!timeout || age < *timeout || has_ended(child)) continue;
+    if (!std::exchange(has_timed_out, true)) ::kill(-child, SIGTERM);
+    if (age - *timeout >= kTimeToTerminate) break;
   }
+  if (has_timed_out) ::kill(-child, SIGKILL);
+  return has_timed_out;
+}
+
+// Empty if it succeeded.
+std::string wait_for_status(pid_t child) {
+  int status = 0;
+  while (::waitpid(child, &status, 0) < 0) {
+    if (errno != EINTR) return "could not be waited for";
+  }
+  if (WIFSIGNALED(status)) return fmt::format("was ended by signal {}", WTERMSIG(status));
+  return WEXITSTATUS(status) == 0 ? "" : fmt::format("exited with {}", WEXITSTATUS(status));
+}
+
+std::array<int, 2> open_pipe() {
+  std::array<int, 2> ends{};
+  checked(platform::open_pipe(ends, platform::Blocking::kYes), "cannot make a pipe");
+  return ends;
 }
 
 }  // namespace
@@ -84,27 +130,26 @@ Environment own_environment() {
   return environment;
 }
 
-std::optional<std::string> run_child(std::vector<std::string> words, const Environment& environment,
-                                     std::string_view input) {
+std::optional<ChildFailure> run_child(std::vector<std::string> words,
+                                      const Environment& environment, std::string_view input,
+                                      std::optional<Milliseconds> timeout) {
   std::signal(SIGCHLD, SIG_DFL);  // If our parent left it ignored, no status would be kept.
-  std::array<int, 2> ends{};
-  checked(platform::open_pipe(ends, platform::Blocking::kYes), "cannot make a pipe");
-  Descriptor reader(ends[0]);
-  Descriptor writer(ends[1]);
-  const pid_t child = spawn(words, environment, reader.get());
-  forward_second_interrupt_to(child);
-  reader.close();
-  feed(child, writer.get(), input);
-  writer.close();
+  const std::array<int, 2> input_ends = open_pipe();
+  Descriptor its_input(input_ends[0]);
+  Descriptor input_pipe(input_ends[1]);
+  const std::array<int, 2> error_ends = open_pipe();
+  Descriptor its_errors(error_ends[1]);
+  ErrorTail errors(error_ends[0]);
+  const pid_t child = spawn(words, environment, its_input.get(), its_errors.get());
+  const InterruptForwarder forwarder(child);
+  its_input.close();
+  its_errors.close();
+  ::fcntl(input_pipe.get(), F_SETFL, O_NONBLOCK);
 
-  int status = 0;
-  while (::waitpid(child, &status, 0) < 0) {
-    if (errno != EINTR) return "could not be waited for";
-  }
-  forward_second_interrupt_to(0);
-  if (WIFSIGNALED(status)) return fmt::format("was ended by signal {}", WTERMSIG(status));
-  if (WEXITSTATUS(status) != 0) return fmt::format("exited with {}", WEXITSTATUS(status));
-  return std::nullopt;
+  const bool has_timed_out = serve_until_exit(child, input_pipe, input, errors, timeout);
+  ChildFailure failure{wait_for_status(child), errors.finish()};
+  if (has_timed_out) failure.how = "ran longer than --timeout";
+  return failure.how.empty() ? std::nullopt : std::optional(std::move(failure));
 }
 
 }  // namespace holler::cli

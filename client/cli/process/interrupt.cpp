@@ -1,5 +1,6 @@
 #include "client/cli/process/interrupt.h"
 
+#include <array>
 #include <atomic>
 #include <csignal>
 
@@ -7,11 +8,13 @@ namespace holler::cli {
 namespace {
 
 std::atomic<int> caught_signal = 0;
-std::atomic<pid_t> child_group = 0;
+std::array<std::atomic<pid_t>, kMaxChildren> child_groups{};  // 0 is a free slot.
 
 void on_interrupt(int number) {
   if (caught_signal.exchange(number) == 0) return;
-  if (const pid_t group = child_group; group != 0) ::kill(-group, number);
+  for (const std::atomic<pid_t>& slot : child_groups) {
+    if (const pid_t group = slot; group != 0) ::kill(-group, number);
+  }
   std::signal(number, SIG_DFL);
   std::raise(number);
 }
@@ -25,7 +28,17 @@ void catch_interrupts() {
   for (const int number : {SIGINT, SIGTERM}) ::sigaction(number, &action, nullptr);
 }
 
-void forward_second_interrupt_to(pid_t group) { child_group = group; }
+InterruptForwarder::InterruptForwarder(pid_t group) {
+  for (std::atomic<pid_t>& slot : child_groups) {
+    if (pid_t none = 0; !slot.compare_exchange_strong(none, group)) continue;
+    slot_ = &slot;
+    return;
+  }
+}
+
+InterruptForwarder::~InterruptForwarder() {
+  if (slot_ != nullptr) *slot_ = 0;
+}
 
 bool interrupted() { return caught_signal != 0; }
 

@@ -2,7 +2,9 @@
 
 #include <sys/types.h>
 
+#include <atomic>
 #include <chrono>
+#include <cstddef>
 #include <exception>
 
 // Ctrl-C and SIGTERM, for commands that have something to finish before they end.
@@ -14,10 +16,22 @@ inline constexpr std::chrono::milliseconds kPollInterval{100};
 // From now on the first signal only sets interrupted(). A second one ends the process.
 void catch_interrupts();
 bool interrupted();
-// The second signal ends that process group too. 0 is none.
-void forward_second_interrupt_to(pid_t group);
 // Dies of the signal that was caught, if any, which tells a shell that the work is unfinished.
 void die_if_interrupted();
+
+inline constexpr std::size_t kMaxChildren = 256;
+
+// While it lives, the second signal goes to that process group too. There may be kMaxChildren.
+class InterruptForwarder {
+ public:
+  explicit InterruptForwarder(pid_t group);
+  InterruptForwarder(const InterruptForwarder&) = delete;
+  InterruptForwarder& operator=(const InterruptForwarder&) = delete;
+  ~InterruptForwarder();
+
+ private:
+  std::atomic<pid_t>* slot_ = nullptr;
+};
 
 // Thrown after an interrupt, so that destructors close the client and remove temporary files before
 // main() calls die_if_interrupted().

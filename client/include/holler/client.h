@@ -15,6 +15,7 @@
 #include "holler/options.h"
 #include "holler/storage.h"
 #include "holler/subscription.h"
+#include "holler/worker_pool.h"
 
 namespace holler {
 
@@ -49,9 +50,9 @@ struct Topics {
 // A connection to a broker, which reconnects when it breaks.
 //
 // Threads: any thread may call any method. The client has one thread for I/O and one that runs all
-// callbacks, one at a time and in order. A callback may block, call anything, and destroy any
-// handle or the client. A slow one makes the broker wait, and loses nothing unless the broker cuts
-// it off.
+// callbacks, one at a time and in order, unless Options::executor does. A callback may block, call
+// anything, and destroy any handle or the client. A slow one makes the broker wait, and loses
+// nothing unless the broker cuts it off.
 //
 // Order: a thread's calls reach the broker in the order made. Settling a job is exempt, but
 // no ack() or dead() overtakes an earlier publish.
@@ -62,6 +63,7 @@ class [[nodiscard]] Client {
   using Callback = std::function<void(const Message&)>;
   using Worker = std::function<void(Job)>;
   using Responder = std::function<std::string(const Message&)>;
+  using ResponderWithHeaders = std::function<Reply(const Message&)>;
 
   // Takes "holler://user:password@host:port", where all but the host may be left out, or several
   // with commas between them. hollers:// is TLS. Tries each address of each once, in order, and
@@ -72,7 +74,7 @@ class [[nodiscard]] Client {
   Client(Client&& other) noexcept;
   Client& operator=(Client&& other) noexcept;
   // Cancels every callback, then closes. Failures go to on_error only, and from inside a
-  // callback not even there. No callback starts afterwards.
+  // callback not even there. No callback starts afterwards, but for continuations.
   ~Client();
 
   // Buffers a message, which leaves at once or, if the connection is down, once it is back. Throws
@@ -85,13 +87,14 @@ class [[nodiscard]] Client {
                                  const PublishOptions& options = {});
   // Like publish(), but the future reports the result in place of on_error: accepted,
   // refused, or `unknown-outcome` if the connection broke with the message on its way.
-  Future<void> publish_confirmed(std::string_view topic, std::string_view payload,
-                                 const PublishOptions& options = {});
+  Future<void> publish_confirmed(
+      std::string_view topic, std::string_view payload,
+      const PublishOptions& options = detail::defaults<PublishOptions>());
 
   // Waits until the broker has accepted all that was published or acknowledged before. Throws if
   // any of it was refused or has an unknown outcome; each such failure is thrown by the next
-  // flush(), and by the next of the thread that published. After `timeout` is thrown the messages
-  // are still on their way.
+  // flush(), and by the next of the thread that published, unless a future has reported it. After
+  // `timeout` is thrown the messages are still on their way.
   void flush();
   void flush(Duration timeout);
 
@@ -106,25 +109,50 @@ class [[nodiscard]] Client {
   Subscription consume(std::string_view queue, Worker worker, const ConsumeOptions& options = {});
   JobInbox consume(std::string_view queue, const ConsumeOptions& options = {});
 
+  // Consumes from a queue, and runs its jobs on threads of their own. Their deadlines are renewed
+  // for as long as they run.
+  WorkerPool work(std::string_view queue, JobHandler handler, const WorkOptions& options = {});
+  WorkerPool work(std::string_view queue, std::function<void(Job&)> handler,
+                  const WorkOptions& options = {});
+
   // Publishes a message and gives the first answer to it. The future throws `no-responders`,
-  // `timeout`, or `unknown-outcome` if the connection broke after the request had left.
+  // `responder`, `timeout`, or `unknown-outcome` if the connection broke after the request had
+  // left.
   Future<Message> request(std::string_view topic, std::string_view payload,
-                          const RequestOptions& options = {});
-  // Subscribes, and answers each request with what `responder` returns. If that throws, there is no
-  // answer.
+                          const RequestOptions& options = detail::defaults<RequestOptions>());
+  // Subscribes, and answers each request with what `responder` returns. If that throws an Error
+  // with the code `responder`, the caller gets it. After any other exception there is no answer.
   Subscription serve(std::string_view pattern, Responder responder);
+  Subscription serve(std::string_view pattern, ResponderWithHeaders responder);
   // Like serve(), but takes the requests from a queue, so that replicas share them. A job is
-  // acknowledged once the broker has accepted its answer, and tried again if anything throws.
+  // acknowledged once the broker has accepted its answer, and tried again if there is none.
   Subscription serve_queue(std::string_view queue, Responder responder,
+                           const ConsumeOptions& options = {});
+  Subscription serve_queue(std::string_view queue, ResponderWithHeaders responder,
                            const ConsumeOptions& options = {});
   // Publishes to the message's reply topic, if it has one.
   void reply(const Message& request, std::string_view payload, const PublishOptions& options = {});
+  // The same, but the request fails, with the code `responder` and this text.
+  void reply_error(const Message& request, std::string_view text);
 
   // Creates a queue, or adds a pattern to it. From now on it stores each matching message as a job.
   // Repeating this is harmless, but a setting that differs throws `conflict`.
+  // A queue in memory is declared again after a reconnect, or if its broker loses it.
   void declare_queue(std::string_view queue, std::string_view pattern,
                      const QueueSettings& settings = {});
   void unbind_queue(std::string_view queue, std::string_view pattern);
+  // Changes the settings that are set, and keeps the jobs. For `max` and `ttl`, 0 is no limit.
+  void change_queue(std::string_view queue, const QueueSettings& settings);
+  // A paused queue takes jobs, and delivers none.
+  void pause_queue(std::string_view queue);
+  void resume_queue(std::string_view queue);
+  JobPage list_jobs(std::string_view queue, const JobQuery& query = {});
+  // These three also find a job in QUEUE.dead, and throw `no-job` if it is in neither.
+  JobInfo find_job(std::string_view queue, std::uint64_t id);
+  // Ends its delay, or moves it back from the dead letters. This and the next throw `conflict`
+  // while a worker holds it.
+  void retry_job(std::string_view queue, std::uint64_t id);
+  void delete_job(std::string_view queue, std::uint64_t id);
   // The next jobs, which stay where they are. It may give fewer if they are large.
   std::vector<PeekedJob> peek_queue(std::string_view queue, std::uint32_t count = 10);
   // Keeps the history of matching topics, or changes how much.
@@ -132,6 +160,16 @@ class [[nodiscard]] Client {
   void forget(std::string_view pattern);
   // The queues with their counts, and what is kept.
   Storage storage();
+
+  // The next four do not wait, and keep their place among the thread's other calls.
+
+  Subscription subscribe_async(std::string_view pattern, Callback callback,
+                               const SubscribeOptions& options = {});
+  Subscription consume_async(std::string_view queue, Worker worker,
+                             const ConsumeOptions& options = {});
+  Future<void> declare_queue_async(std::string_view queue, std::string_view pattern,
+                                   const QueueSettings& settings = {});
+  Future<void> keep_async(std::string_view pattern, const KeepSettings& settings = {});
 
   // Once they have reached the broker, the next four wait for as long as it works on them.
 
@@ -158,6 +196,7 @@ class [[nodiscard]] Client {
   // callbacks and sends what those publish. Inboxes keep their messages. Throws like flush(), or
   // `timeout` if messages had to be dropped, and is closed all the same.
   //
+  // It first closes each WorkerPool, with the timeout if one is given.
   // No further job starts. Those that are unsettled are requeued without using up an attempt,
   // for which the broker gets up to two seconds beyond the timeout.
   //
@@ -171,6 +210,8 @@ class [[nodiscard]] Client {
   explicit Client(std::shared_ptr<Impl> impl);
   void end() noexcept;
   Subscription open(std::shared_ptr<detail::SubscriptionState> state, Callback callback);
+  Subscription open_async(std::shared_ptr<detail::SubscriptionState> state, Callback callback);
+  Callback as_callback(Worker worker) const;
 
   std::shared_ptr<Impl> impl_;
 };

@@ -33,14 +33,16 @@ class Error : public std::exception {
 
   // The library's own.
   static constexpr std::string_view kBadUrl = "bad-url";
-  static constexpr std::string_view kUnreachable = "unreachable";    // No broker answered.
-  static constexpr std::string_view kTls = "tls";                    // Such as a bad certificate.
-  static constexpr std::string_view kDisconnected = "disconnected";  // The connection broke.
-  static constexpr std::string_view kClosed = "closed";              // close() was called.
-  static constexpr std::string_view kBufferFull = "buffer-full";     // It was not taken.
-  static constexpr std::string_view kUnknown = "unknown-outcome";    // It may have been accepted.
-  static constexpr std::string_view kCallback = "callback";          // A callback threw.
-  static constexpr std::string_view kWrongType = "wrong-type";       // See protobuf.h.
+  static constexpr std::string_view kUnreachable = "unreachable";      // No broker answered.
+  static constexpr std::string_view kTls = "tls";                      // Such as a bad certificate.
+  static constexpr std::string_view kDisconnected = "disconnected";    // The connection broke.
+  static constexpr std::string_view kClosed = "closed";                // close() was called.
+  static constexpr std::string_view kBufferFull = "buffer-full";       // It was not taken.
+  static constexpr std::string_view kUnknown = "unknown-outcome";      // It may have been accepted.
+  static constexpr std::string_view kCallback = "callback";            // A callback threw.
+  static constexpr std::string_view kWrongType = "wrong-type";         // See protobuf.h.
+  static constexpr std::string_view kResponder = "responder";          // It answered with an error.
+  static constexpr std::string_view kEndOfHistory = "end-of-history";  // See SubscribeOptions.
 
   Error(std::string_view code, std::string_view text);
   // Moving copies, so that no Error is ever empty.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <functional>
 #include <memory>
 #include <type_traits>
 #include <utility>
@@ -14,6 +15,7 @@ class FutureState;
 bool wait_for(FutureState& state, std::chrono::milliseconds timeout);
 void wait_for_success(FutureState& state);
 Message reply_of(FutureState& state);
+void when_complete(const std::shared_ptr<FutureState>& state, std::function<void()> continuation);
 }  // namespace detail
 
 // The broker's answer, once it comes. It is set exactly once, and not by the callback thread,
@@ -34,6 +36,25 @@ class [[nodiscard]] Future {
   [[nodiscard]] bool wait_for(std::chrono::milliseconds timeout) const {
     return detail::wait_for(*state_, timeout);
   }
+
+  // Calls `continuation(future)` exactly once, as a callback of the client, when get() would not
+  // wait. Closing the client completes its futures. After that, this makes the call itself.
+  template <class Continuation>
+  void then(Continuation continuation) const {
+    // Shared, because it need not be copyable.
+    auto shared = std::make_shared<Continuation>(std::move(continuation));
+    detail::when_complete(state_, [future = *this, shared] { (*shared)(future); });
+  }
+
+  // `co_await future` is get(), except that the coroutine goes on as a continuation if it has to
+  // wait.
+  bool await_ready() const { return wait_for({}); }
+  void await_suspend(auto coroutine) const {
+    // Copied, because the coroutine may go on and destroy this future before the call returns.
+    const std::shared_ptr<detail::FutureState> state = state_;
+    detail::when_complete(state, [coroutine] { coroutine.resume(); });
+  }
+  T await_resume() const { return get(); }
 
  private:
   std::shared_ptr<detail::FutureState> state_;

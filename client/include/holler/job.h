@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <string_view>
 #include <utility>
 
 #include "holler/future.h"
@@ -14,6 +15,8 @@ namespace holler {
 
 namespace detail {
 class Outbox;
+class Workers;
+struct JobRef;
 struct Settlement;
 }  // namespace detail
 
@@ -29,10 +32,11 @@ class [[nodiscard]] Job : public Message {
   Job& operator=(Job&& other) noexcept;
   ~Job();
 
+  // Names it in listings. It stays the same through retries, restarts and dead letters.
+  std::uint64_t id() const noexcept;
   // From 1.
   std::uint32_t attempt() const noexcept;
-  // False once it is settled, or the connection that it came by has ended. The broker has then
-  // taken it back, as it also does, unnoticed here, at the queue's deadline.
+  // False once it is settled, its deadline has passed, or the connection that it came by has ended.
   bool is_held() const noexcept;
 
   // Done: the job leaves the queue. A failure, such as `no-job` for one that the broker has taken
@@ -42,10 +46,12 @@ class [[nodiscard]] Job : public Message {
   // crash brings the job back.
   Future<void> ack_confirmed();
   // Not worth a retry: it moves to the dead letters. Failures are reported as for ack().
-  void dead();
+  void dead(std::string_view error = {});
 
   // Failed: it is tried again after the queue's back-off, or after `delay`.
   void nack(std::optional<Duration> delay = std::nullopt);
+  // The same, with a reason. Listings show its first KiB as the job's last error.
+  void fail(std::string_view error, std::optional<Duration> delay = std::nullopt);
   // Never started: it goes back at once, and this attempt does not count.
   void put_back();
   // Still at work: its deadline starts again. This does not settle it.
@@ -54,7 +60,12 @@ class [[nodiscard]] Job : public Message {
  private:
   friend class Client;
   friend class JobInbox;
+  friend class detail::Workers;
   Job(const Message& message, std::shared_ptr<detail::Outbox> outbox);
+  // Call before the application gets it. If it was lost while it waited, this gives it up, and is
+  // false.
+  bool start();
+  const detail::JobRef& ref() const;
   bool settle(const detail::Settlement& settlement,
               std::shared_ptr<detail::FutureState> confirmation = nullptr);
 
@@ -62,7 +73,7 @@ class [[nodiscard]] Job : public Message {
   std::atomic<bool> settled_ = false;
 };
 
-// A consumer whose jobs wait until they are pulled. Their deadlines run meanwhile.
+// A consumer whose jobs wait until they are pulled. A job's deadline starts when it is pulled.
 class [[nodiscard]] JobInbox {
  public:
   JobInbox() = default;

@@ -22,6 +22,15 @@ struct Header {
 };
 using Headers = std::vector<Header>;
 
+// An answer to a request that has this header is an error, and its payload says why.
+inline constexpr std::string_view kErrorHeader = "holler-error";
+
+// A responder's answer, for one that needs headers.
+struct Reply {
+  std::string payload;
+  Headers headers{};
+};
+
 // A message that was received. It never changes, any thread may read it, and it may outlive its
 // client. What its methods return is valid as long as it, or a copy, is.
 //

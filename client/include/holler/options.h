@@ -79,6 +79,13 @@ struct Options {
   // outcome is unknown, a subscription or consumer that the broker ended or did not restore, a
   // reconnect that was refused, a gap in history, an exception from another callback.
   std::function<void(const Error&)> on_error{};
+
+  // If it is set, callbacks and continuations run there instead of on the callback thread, still
+  // one at a time and in order. It is given a function to call once, and must not throw.
+  //
+  // Client::close() and the destructor run the remaining callbacks on their own thread, so that
+  // they work from inside the executor, and after it has stopped. It must outlive the client.
+  std::function<void(std::function<void()>)> executor{};
 };
 
 struct PublishOptions {
@@ -107,6 +114,8 @@ struct SubscribeOptions {
   // All after this Message::seq(). With 0 that is all that remains. With another, subscribe()
   // throws `gap` if some of it is gone, or if the broker has not come so far.
   std::optional<std::uint64_t> after{};
+  // It does not join the live stream, but ends with `end-of-history` once it has caught up.
+  bool history_only = false;
 };
 
 struct ConsumeOptions {
@@ -114,10 +123,28 @@ struct ConsumeOptions {
   std::uint32_t prefetch = 1;
 };
 
+struct WorkOptions {
+  // How many jobs run at once, each on a thread of its own. Up to 10,000.
+  std::uint32_t concurrency = 1;
+  // How many unsettled jobs it may hold, if that is more than run at once.
+  std::uint32_t prefetch = 0;
+  // A job that runs longer is asked to stop, and its deadline is no longer renewed.
+  std::optional<Duration> time_limit{};
+};
+
 struct RequestOptions {
   // From the call to the answer. At most a day.
   Duration timeout = std::chrono::seconds(5);
   Headers headers{};
 };
+
+namespace detail {
+// For default arguments. With `= {}`, g++ 12 frees the temporary wrongly if the call is awaited.
+template <class T>
+const T& defaults() {
+  static const T kValue{};
+  return kValue;
+}
+}  // namespace detail
 
 }  // namespace holler

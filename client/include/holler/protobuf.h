@@ -3,6 +3,7 @@
 // Sends and receives your own Protocol Buffers messages, with the name of the type in a header.
 
 #include <concepts>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -48,10 +49,48 @@ T unpack(const Message& message) {
   return value;
 }
 
+namespace detail {
+
+// No retry would make a job of another type parse, so it becomes a dead letter.
+template <Protobuf T>
+std::optional<T> unpack_or_reject(Job& job) {
+  try {
+    return unpack<T>(job);
+  } catch (const Error& error) {
+    job.dead(error.what());
+    return std::nullopt;
+  }
+}
+
+template <Protobuf Request>
+Client::ResponderWithHeaders typed_responder(auto responder) {
+  return [responder = std::move(responder)](const Message& message) mutable {
+    Request request;
+    try {
+      request = unpack<Request>(message);
+    } catch (const Error& error) {
+      throw Error(Error::kResponder, error.what());
+    }
+    Reply reply;
+    reply.payload = pack(responder(std::as_const(request)), reply.headers);
+    return reply;
+  };
+}
+
+}  // namespace detail
+
 template <Protobuf T>
 void publish(Client& client, std::string_view topic, const T& value, PublishOptions options = {}) {
   const std::string payload = pack(value, options.headers);
   client.publish(topic, payload, options);
+}
+
+template <Protobuf T>
+Future<void> publish_confirmed(Client& client, std::string_view topic, const T& value,
+                               const PublishOptions& options = detail::defaults<PublishOptions>()) {
+  PublishOptions typed = options;
+  const std::string payload = pack(value, typed.headers);
+  return client.publish_confirmed(topic, payload, typed);
 }
 
 // A message of another type goes to on_error, not to the callback.
@@ -63,12 +102,55 @@ Subscription subscribe(Client& client, std::string_view pattern,
   });
 }
 
+// For this and the next, a job of another type moves to the dead letters, with the reason.
+template <Protobuf T>
+Subscription consume(Client& client, std::string_view queue,
+                     std::function<void(const T&, Job)> worker,
+                     const ConsumeOptions& options = {}) {
+  auto typed = [worker = std::move(worker)](Job job) {
+    if (const auto value = detail::unpack_or_reject<T>(job)) worker(*value, std::move(job));
+  };
+  return client.consume(queue, std::move(typed), options);
+}
+
+// The handler takes (const T&), (const T&, Job&) or (const T&, Job&, std::stop_token).
+template <Protobuf T, class Handler>
+WorkerPool work(Client& client, std::string_view queue, Handler handler,
+                const WorkOptions& options = {}) {
+  auto typed = [handler = std::move(handler)](Job& job, const std::stop_token& stop) {
+    const auto value = detail::unpack_or_reject<T>(job);
+    if (!value) return;
+    if constexpr (std::invocable<const Handler&, const T&>) {
+      handler(*value);
+    } else if constexpr (std::invocable<const Handler&, const T&, Job&>) {
+      handler(*value, job);
+    } else {
+      handler(*value, job, stop);
+    }
+  };
+  return client.work(queue, std::move(typed), options);
+}
+
 // Read the answer with unpack().
 template <Protobuf T>
 Future<Message> request(Client& client, std::string_view topic, const T& value,
-                        RequestOptions options = {}) {
-  const std::string payload = pack(value, options.headers);
-  return client.request(topic, payload, options);
+                        const RequestOptions& options = detail::defaults<RequestOptions>()) {
+  RequestOptions typed = options;
+  const std::string payload = pack(value, typed.headers);
+  return client.request(topic, payload, typed);
+}
+
+// For this and the next, the responder takes a Request and returns a message of any type. A request
+// of another type is answered with an error.
+template <Protobuf Request>
+Subscription serve(Client& client, std::string_view pattern, auto responder) {
+  return client.serve(pattern, detail::typed_responder<Request>(std::move(responder)));
+}
+
+template <Protobuf Request>
+Subscription serve_queue(Client& client, std::string_view queue, auto responder,
+                         const ConsumeOptions& options = {}) {
+  return client.serve_queue(queue, detail::typed_responder<Request>(std::move(responder)), options);
 }
 
 template <Protobuf T>

@@ -5,6 +5,7 @@
 #include <optional>
 #include <utility>
 
+#include "holler/future.h"
 #include "holler/message.h"
 #include "holler/options.h"
 
@@ -30,6 +31,10 @@ class [[nodiscard]] Subscription {
   // If the callback is running on another thread this waits for it, so hold no lock that the
   // callback needs. From inside a callback it does not wait.
   void cancel() noexcept;
+
+  // The broker's answer to subscribe_async() or consume_async(), which has no timeout. A refusal
+  // goes to on_error only if this has not been called.
+  Future<void> ready() const;
 
   // How often it may have missed messages: each break in the connection or, if it started in
   // history, each `gap`.

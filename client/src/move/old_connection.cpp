@@ -32,6 +32,7 @@ void OldConnection::send_pending(bool is_closing) {
     v1::ClientFrame frame;
     frame.mutable_goodbye();
     wire::append_frame(frame, output);
+    subscriptions_.on_left_old_broker();
   }
   connection_->send(output);
 }

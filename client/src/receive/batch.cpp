@@ -27,12 +27,13 @@ BatchCursor::BatchCursor(v1::Reply& reply)
                         .headers = copy_headers(reply.headers()),
                         .payloads = std::move(*reply.mutable_payload())}) {}
 
-BatchCursor::BatchCursor(v1::Job& job, std::uint64_t connection, HeldCount held)
-    : BatchCursor(Batch{.topic = job.topic(),
-                        .reply_topic = job.reply(),
-                        .headers = copy_headers(job.headers()),
-                        .payloads = std::move(*job.mutable_payload()),
-                        .job = {job.id(), connection, job.attempt(), std::move(held)}}) {}
+BatchCursor::BatchCursor(v1::Job& job, std::uint64_t connection, std::shared_ptr<Lease> lease)
+    : BatchCursor(Batch{
+          .topic = job.topic(),
+          .reply_topic = job.reply(),
+          .headers = copy_headers(job.headers()),
+          .payloads = std::move(*job.mutable_payload()),
+          .job = {job.id(), connection, job.attempt(), job.lasting_id(), std::move(lease)}}) {}
 
 BatchCursor::BatchCursor(Batch batch) {
   message_.batch_ = std::make_shared<const Batch>(std::move(batch));

@@ -1,12 +1,12 @@
 #pragma once
 
-#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <string>
 #include <vector>
 
+#include "client/src/jobs/lease.h"
 #include "holler/message.h"
 
 namespace holler::v1 {
@@ -17,18 +17,16 @@ class Reply;
 
 namespace holler::detail {
 
-// How many of the jobs that one consumer has had from one connection are not settled yet.
-using HeldCount = std::shared_ptr<std::atomic<std::size_t>>;
-
 // Identifies a delivered job. The id is valid only on the connection that delivered it.
 struct JobRef {
   std::uint64_t id = 0;
   std::uint64_t connection = 0;  // The client numbers its connections from 1.
   std::uint32_t attempt = 0;
-  HeldCount held{};  // May be null.
+  std::uint64_t lasting_id = 0;
+  std::shared_ptr<Lease> lease{};  // Null if the job is not held, or is given back unseen.
 
   void count_as_settled() const {
-    if (held) --*held;
+    if (lease) lease->set_stage(Lease::Stage::kSettled);
   }
 };
 
@@ -50,7 +48,7 @@ class BatchCursor {
   // All take the payloads out of their argument, and start at the first message.
   explicit BatchCursor(v1::Batch& batch);
   explicit BatchCursor(v1::Reply& reply);
-  BatchCursor(v1::Job& job, std::uint64_t connection, HeldCount held = nullptr);
+  BatchCursor(v1::Job& job, std::uint64_t connection, std::shared_ptr<Lease> lease = nullptr);
 
   const Message& message() const { return message_; }
   const Batch& batch() const { return *message_.batch_; }

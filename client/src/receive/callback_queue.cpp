@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "client/src/errors.h"
+
 namespace holler::detail {
 namespace {
 
@@ -15,14 +17,16 @@ CallbackQueue::CallbackQueue(const Options& options, std::mutex& mutex,
                              std::condition_variable& progress, OnDone on_done)
     : on_event_(options.on_event),
       on_error_(options.on_error),
+      executor_(options.executor),
+      has_executor_(executor_ != nullptr),
       mutex_(mutex),
       progress_(progress),
       on_done_(std::move(on_done)) {}
 
 void CallbackQueue::post(Event event) {
   const Lock lock(mutex_);
-  tasks_.emplace_back(std::move(event));
-  has_tasks_.notify_one();
+  has_closed_ |= event.kind == Event::Kind::kClosed;
+  push_task(std::move(event));
 }
 
 void CallbackQueue::post(const Error& error) {
@@ -30,21 +34,54 @@ void CallbackQueue::post(const Error& error) {
   push(error);
 }
 
+bool CallbackQueue::post(FutureState& complete, FutureState::Continuations& continuations) {
+  const Lock lock(mutex_);
+  if (!finished_) push(complete, std::move(continuations));
+  return !finished_;
+}
+
+bool CallbackQueue::post_when_complete(const std::shared_ptr<FutureState>& future,
+                                       std::function<void()>& continuation) {
+  const Lock lock(mutex_);
+  if (finished_) return false;
+  if (!future->add_continuation(continuation)) {
+    push_task(std::move(continuation));
+  } else if (future->has_timeout()) {
+    const auto added = timeouts_.try_emplace({future->deadline(), future.get()}, future).first;
+    if (added == timeouts_.begin()) has_tasks_.notify_one();
+  }
+  return true;
+}
+
 void CallbackQueue::push(const Error& error) {
+  if (has_closed_) return;
   if (waiting_errors_ == kMaxWaitingErrors) {
     ++omitted_errors_;
     return;
   }
   ++waiting_errors_;
-  tasks_.emplace_back(error);
-  has_tasks_.notify_one();
+  push_task(error);
 }
 
-void CallbackQueue::discard_deliveries(
-    const std::function<bool(const SubscriptionState&)>& matches) {
+void CallbackQueue::push(FutureState& complete, FutureState::Continuations continuations) {
+  for (Continuation& continuation : continuations) push_task(std::move(continuation));
+  timeouts_.erase({complete.deadline(), &complete});
+}
+
+void CallbackQueue::push_task(Task task) {
+  tasks_.push_back(std::move(task));
+  wake();
+}
+
+void CallbackQueue::wake() {
+  has_tasks_.notify_one();
+  if (has_executor_) progress_.notify_all();  // For wait_until().
+}
+
+void CallbackQueue::discard_deliveries(const std::function<bool(const Delivery&)>& matches) {
   std::erase_if(tasks_, [&](const Task& task) {
     const auto* delivery = std::get_if<Delivery>(&task);
-    if (delivery == nullptr || !matches(*delivery->state)) return false;
+    if (delivery == nullptr || !matches(*delivery)) return false;
     on_done_(*delivery, false);
     return true;
   });
@@ -55,24 +92,60 @@ bool CallbackQueue::has_deliveries() const {
   return running_ != nullptr || std::ranges::any_of(tasks_, is_delivery);
 }
 
-void CallbackQueue::run() {
+void CallbackQueue::run(const std::weak_ptr<CallbackQueue>& self) {
+  const auto executor = std::exchange(executor_, nullptr);
   Lock lock(mutex_);
+  for (wait_for_work(lock); !finished_ && !(has_closed_ && is_busy()); wait_for_work(lock)) {
+    if (!executor) {
+      run_tasks(lock, tasks_.size());
+      continue;
+    }
+    is_with_executor_ = true;
+    lock.unlock();
+    executor([self] {
+      if (const auto queue = self.lock()) queue->run_for_executor();
+    });
+    lock.lock();
+  }
+}
+
+void CallbackQueue::wait_for_work(Lock& lock) {
+  for (expire_futures(); !finished_; expire_futures()) {
+    if (is_busy() ? has_closed_ : !tasks_.empty() && !is_with_executor_) return;
+    if (timeouts_.empty()) {
+      has_tasks_.wait(lock);
+    } else {
+      has_tasks_.wait_until(lock, Deadline(timeouts_.begin()->first.first));
+    }
+  }
+}
+
+void CallbackQueue::expire_futures() {
+  while (!timeouts_.empty() && timeouts_.begin()->first.first <= Clock::now()) {
+    const std::shared_ptr<FutureState> future = timeouts_.begin()->second;
+    push(*future, future->set(future->timeout_error()));
+  }
+}
+
+// It leaves the tasks that come meanwhile to a later call, so that the executor's other work gets
+// its turn.
+void CallbackQueue::run_for_executor() {
+  Lock lock(mutex_);
+  is_with_executor_ = false;
+  if (!is_busy() && !finished_) run_tasks(lock, tasks_.size());
+}
+
+void CallbackQueue::run_tasks(Lock& lock, std::size_t count) {
   thread_ = std::this_thread::get_id();
-  for (bool last = false; !last;) {
-    has_tasks_.wait(lock, [&] { return !tasks_.empty(); });
+  for (std::size_t done = 0; !tasks_.empty() && (done < count || has_closed_); ++done) {
     Task task = std::move(tasks_.front());
     tasks_.pop_front();
-    const auto* event = std::get_if<Event>(&task);
-    last = event != nullptr && event->kind == Event::Kind::kClosed;
     std::visit([&](auto& work) { run(lock, work); }, task);
     progress_.notify_all();
   }
-  lock.unlock();
-  on_event_ = nullptr;
-  on_error_ = nullptr;
-  lock.lock();
-  thread_ = {};  // Another thread may be given this id.
-  finished_ = true;
+  thread_ = {};
+  finished_ = has_closed_;
+  if (has_executor_) has_tasks_.notify_one();
   progress_.notify_all();
 }
 
@@ -103,6 +176,10 @@ void CallbackQueue::run(Lock& lock, const Event& event) {
   } catch (...) {
     report_exception();
   }
+  if (event.kind == Event::Kind::kClosed) {
+    on_event_ = nullptr;
+    on_error_ = nullptr;
+  }
   lock.lock();
 }
 
@@ -117,18 +194,17 @@ void CallbackQueue::run(Lock& lock, const Error& error) {
   lock.lock();
 }
 
-// An Error keeps its code, so that on_error can tell which call inside the callback failed.
-void CallbackQueue::report_exception() const {
+void CallbackQueue::run(Lock& lock, Continuation& continuation) {
+  lock.unlock();
   try {
-    throw;
-  } catch (const Error& error) {
-    call_on_error(error);
-  } catch (const std::exception& error) {
-    call_on_error({Error::kCallback, error.what()});
+    std::exchange(continuation, nullptr)();
   } catch (...) {
-    call_on_error({Error::kCallback, "a callback threw something that is no std::exception"});
+    report_exception();
   }
+  lock.lock();
 }
+
+void CallbackQueue::report_exception() const { call_on_error(current_callback_error()); }
 
 void CallbackQueue::call_on_error(const Error& error) const {
   try {
@@ -137,9 +213,21 @@ void CallbackQueue::call_on_error(const Error& error) const {
   }
 }
 
+bool CallbackQueue::wait_until(Lock& lock, Deadline deadline,
+                               const std::function<bool()>& is_done) {
+  const auto may_run = [&] { return has_executor_ && !is_busy() && !tasks_.empty(); };
+  while (!is_done()) {
+    if (!progress_.wait_until(lock, deadline, [&] { return is_done() || may_run(); })) return false;
+    if (is_done()) break;
+    if (Clock::now() >= deadline) return false;
+    run_tasks(lock, 1);
+  }
+  return true;
+}
+
 void CallbackQueue::wait_until_finished() {
   Lock lock(mutex_);
-  if (!in_callback()) progress_.wait(lock, [&] { return finished_; });
+  if (!in_callback()) wait_until(lock, deadline_after(kForever), [&] { return finished_; });
 }
 
 void CallbackQueue::mute_if_in_callback() {

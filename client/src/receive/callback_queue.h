@@ -3,6 +3,7 @@
 #include <condition_variable>
 #include <deque>
 #include <functional>
+#include <map>
 #include <memory>
 #include <mutex>
 #include <thread>
@@ -12,9 +13,9 @@
 
 namespace holler::detail {
 
-// Runs the application's callbacks for messages, events and errors, one at a time and in order, on
-// the thread that calls run(). It uses its owner's mutex, so that a delivery takes only one lock,
-// and never holds it during a callback.
+// Runs the application's callbacks for messages, events, errors and futures, one at a time and in
+// order, on the thread that calls run() or through the application's executor. It uses its owner's
+// mutex, so that a delivery takes only one lock, and never holds it during a callback.
 class CallbackQueue {
  public:
   struct Delivery {
@@ -28,13 +29,18 @@ class CallbackQueue {
   CallbackQueue(const Options& options, std::mutex& mutex, std::condition_variable& progress,
                 OnDone on_done);
 
-  // Returns after the kClosed event.
-  void run();
+  // Returns after the kClosed event, or once that is sure to be run. With an executor, `self` must
+  // point to this object.
+  void run(const std::weak_ptr<CallbackQueue>& self = {});
   void post(Event event);
   void post(const Error& error);
+  // These two are false, and take nothing, once the last task has run.
+  bool post(FutureState& complete, FutureState::Continuations& continuations);
+  bool post_when_complete(const std::shared_ptr<FutureState>& future,
+                          std::function<void()>& continuation);
   // Call after push(): once for all the deliveries of a read.
-  void wake() { has_tasks_.notify_one(); }
-  // Waits until run() has returned, unless called from a callback.
+  void wake();
+  // Waits until the last task has run, unless called from a callback.
   void wait_until_finished();
   // If called from a callback, on_event and on_error are not called again.
   void mute_if_in_callback();
@@ -43,7 +49,12 @@ class CallbackQueue {
 
   void push(Delivery delivery) { tasks_.emplace_back(std::move(delivery)); }
   void push(const Error& error);
-  void discard_deliveries(const std::function<bool(const SubscriptionState&)>& matches);
+  void push(FutureState& complete, FutureState::Continuations continuations);
+  void discard_deliveries(const std::function<bool(const Delivery&)>& matches);
+  // For closing. It runs the tasks itself rather than wait for an executor, which may be this
+  // thread, or have stopped. False at the deadline.
+  bool wait_until(std::unique_lock<std::mutex>& lock, Deadline deadline,
+                  const std::function<bool()>& is_done);
   // Whether any is queued or running.
   bool has_deliveries() const;
   bool is_running(const SubscriptionState& state) const { return running_ == &state; }
@@ -51,18 +62,30 @@ class CallbackQueue {
 
  private:
   using Lock = std::unique_lock<std::mutex>;
-  using Task = std::variant<Delivery, Event, Error>;
+  using Continuation = std::function<void()>;
+  using Task = std::variant<Delivery, Event, Error, Continuation>;
 
+  void push_task(Task task);
+  void wait_for_work(Lock& lock);
+  void expire_futures();
+  // Runs up to `count` tasks, or all of them once the client has closed.
+  void run_tasks(Lock& lock, std::size_t count);
+  void run_for_executor();
   void run(Lock& lock, Delivery& delivery);
   void run(Lock& lock, const Event& event);
   void run(Lock& lock, const Error& error);
+  void run(Lock& lock, Continuation& continuation);
+  bool is_busy() const { return thread_ != std::thread::id(); }
   void report_exception() const;
   void call_on_error(const Error& error) const;
 
-  // Only the callback thread uses these.
+  // Only the thread that runs a task uses these.
   std::function<void(const Event&)> on_event_;
   std::function<void(const Error&)> on_error_;
   bool muted_ = false;
+
+  decltype(Options::executor) executor_;  // Only run() uses it.
+  const bool has_executor_;
 
   std::mutex& mutex_;
   std::condition_variable& progress_;
@@ -71,8 +94,12 @@ class CallbackQueue {
   std::deque<Task> tasks_;
   std::size_t waiting_errors_ = 0;
   std::size_t omitted_errors_ = 0;
-  std::thread::id thread_;
+  // The futures that have a timeout and continuations. Nobody else may be waiting for them.
+  std::map<std::pair<Deadline, FutureState*>, std::shared_ptr<FutureState>> timeouts_;
+  std::thread::id thread_;  // The one that is running tasks, if any.
   const SubscriptionState* running_ = nullptr;
+  bool is_with_executor_ = false;  // It has yet to call the function that it was given.
+  bool has_closed_ = false;        // The kClosed event has been posted.
   bool finished_ = false;
 };
 

@@ -29,13 +29,18 @@ class ReplayPosition {
   // The replay ended at `seq`. Resuming from before that would report the same gaps again.
   void on_replay_end(std::uint64_t seq);
   void on_disconnected();
+  // It wants only history, and has had all that there was when the broker answered.
+  bool is_at_end() const { return is_history_only_ && has_caught_up_; }
 
  private:
   std::optional<std::uint64_t> last_count_;
   std::optional<std::uint64_t> delivered_seq_;     // Everything up to this seq has been delivered.
   std::optional<std::uint64_t> replay_start_seq_;  // The broker began to deliver after it.
   std::uint64_t resumed_seq_ = 0;
+  std::uint64_t newest_seq_ = 0;  // The broker's, when it answered.
   bool restarting_ = false;
+  bool is_history_only_;
+  bool has_caught_up_ = false;
 };
 
 }  // namespace holler::detail

@@ -16,11 +16,13 @@ namespace holler::detail {
 struct SubscriptionState {
   bool is_consumer() const { return prefetch != 0; }
 
-  std::uint32_t number = 0;                          // Identifies it in frames.
-  std::string source;                                // A pattern, or the queue of a consumer.
-  std::uint32_t prefetch = 0;                        // Of a consumer.
-  std::optional<ReplayPosition> position;            // If it started in history.
-  std::shared_ptr<FutureState> confirmation;         // Null once the broker has answered.
+  std::uint32_t number = 0;                // Identifies it in frames.
+  std::string source;                      // A pattern, or the queue of a consumer.
+  std::uint32_t prefetch = 0;              // Of a consumer.
+  std::optional<ReplayPosition> position;  // If it started in history.
+  std::shared_ptr<FutureState> ready;      // The broker's first answer. Never changes.
+  bool is_confirmed = false;               // `ready` has been set.
+  bool is_deferred = false;                // It waits for its turn among the outbox's frames.
   std::shared_ptr<const Client::Callback> callback;  // Null for an inbox, and once cancelled.
 
   std::uint64_t last_seq = 0;  // Of the last message with history.

@@ -47,8 +47,8 @@ void append_window(std::uint32_t bytes, std::string& out) {
   wire::append_frame(frame, out);
 }
 
-bool holds_no_jobs(const std::pair<const std::uint32_t, HeldCount>& consumer) {
-  return *consumer.second == 0;
+bool holds_no_jobs(const std::pair<const std::uint32_t, std::shared_ptr<ConsumerLoad>>& consumer) {
+  return consumer.second->unsettled == 0;
 }
 
 }  // namespace
@@ -61,27 +61,25 @@ Subscriptions::Subscriptions(const Options& options, std::shared_ptr<Waker> wake
                  }),
       window_(options.receive_buffer) {}
 
-void Subscriptions::open(const std::shared_ptr<SubscriptionState>& state, Client::Callback callback,
-                         Duration timeout) {
-  const auto confirmation = std::make_shared<FutureState>(timeout);
-  state->confirmation = confirmation;
+void Subscriptions::open(const std::shared_ptr<SubscriptionState>& state,
+                         Client::Callback callback) {
   if (callback) state->callback = std::make_shared<const Client::Callback>(std::move(callback));
-  {
-    const Lock lock(mutex_);
-    if (close_reason_) throw Error(*close_reason_);
-    do {
-      state->number = ++newest_number_;
-    } while (state->number == 0 || !states_.emplace(state->number, state).second);
-    ++active_count_;
-    if (state->is_consumer()) std::erase_if(held_jobs_, holds_no_jobs);
-    send_subscribe(*state);
-  }
-  try {
-    confirmation->get();
-  } catch (const Error&) {
-    cancel(*state);
-    throw;
-  }
+  const Lock lock(mutex_);
+  if (close_reason_) throw Error(*close_reason_);
+  do {
+    state->number = ++newest_number_;
+  } while (state->number == 0 || !states_.emplace(state->number, state).second);
+  ++active_count_;
+  if (state->is_consumer()) std::erase_if(held_jobs_, holds_no_jobs);
+  if (!state->is_deferred) send_subscribe(*state);
+}
+
+void Subscriptions::take_deferred_frame(SubscriptionState& state, std::string& out) {
+  const Lock lock(mutex_);
+  state.is_deferred = false;
+  if (state.end) return;
+  send_subscribe(state);
+  if (!numbers_being_moved_) out += std::exchange(unsent_frames_, {});
 }
 
 std::optional<Message> Subscriptions::pull(SubscriptionState& state, Duration timeout) {
@@ -106,7 +104,7 @@ void Subscriptions::cancel(SubscriptionState& state) {
   state.cancelled = true;
   if (const auto entry = states_.find(state.number);
       entry != states_.end() && entry->second.get() == &state) {
-    if (!state.end && !closing_) send_unsubscribe(state.number);
+    if (!state.end && !closing_ && !state.is_deferred) send_unsubscribe(state.number);
     if (state.is_consumer()) return_undelivered_jobs(&state);
     end(state, {Error::kClosed, "the subscription was cancelled"});
     for (const BatchCursor& cursor : state.inbox) release(state, cursor, /*handled=*/false);
@@ -131,7 +129,7 @@ void Subscriptions::cancel_all() {
   for (const auto& [number, state] : states_) {
     state->cancelled = true;
     callbacks.push_back(std::move(state->callback));
-    if (!state->end && !closing_) send_unsubscribe(number);
+    if (!state->end && !closing_ && !state->is_deferred) send_unsubscribe(number);
     end(*state, *close_reason_);
   }
   return_undelivered_jobs();
@@ -142,12 +140,12 @@ bool Subscriptions::close(Deadline deadline) {
   if (!close_reason_) close_reason_ = closed_error();
   if (!std::exchange(closing_, true)) {
     for (const auto& [number, state] : states_) {
-      if (!connected()) end(*state, *close_reason_);
+      if (!connected() || state->is_deferred) end(*state, *close_reason_);
       if (!state->end) send_unsubscribe(number);
     }
     return_undelivered_jobs();
   }
-  return progress_.wait_until(lock, deadline, [&] {
+  return callbacks_.wait_until(lock, deadline, [&] {
     return active_count_ == 0 && (callbacks_.in_callback() || !callbacks_.has_deliveries());
   });
 }
@@ -161,8 +159,9 @@ bool Subscriptions::on_connected(std::uint64_t connection) {
   const Lock lock(mutex_);
   connection_number_ = connection;
   window_.reset(kInitialWindow);
+  if (!closing_) memory_queues_.redeclare_all(unsent_frames_);
   for (const auto& [number, state] : states_) {
-    if (state->end) continue;
+    if (state->end || state->is_deferred) continue;
     send_subscribe(*state);
     restoring_.insert(number);
   }
@@ -176,11 +175,35 @@ void Subscriptions::take_frames(std::string& out) {
     out += unsent_frames_;
     unsent_frames_.clear();
   }
+  if (renewer_.take_frames(connection_number_, Clock::now(), out)) return_lost_jobs();
   returned_jobs_.take_frames(connection_number_, out);
   if (const std::int64_t grant = window_.grant_due(closing_); grant > 0) {
     append_window(static_cast<std::uint32_t>(grant), out);
     window_.on_granted(grant);
   }
+}
+
+Deadline Subscriptions::next_due() const {
+  const Lock lock(mutex_);
+  return renewer_.next_due();
+}
+
+void Subscriptions::on_renewal_result(const v1::Result& result) {
+  const Lock lock(mutex_);
+  if (renewer_.on_result(result)) return_lost_jobs();
+}
+
+void Subscriptions::on_redeclaration_result(const v1::Result& result) {
+  const Lock lock(mutex_);
+  const std::string queue = memory_queues_.on_result(result);
+  if (!result.has_error()) return;
+  callbacks_.push(Error(result.error().code(), "the queue " + queue + " was not declared again: " +
+                                                   result.error().text()));
+}
+
+void Subscriptions::on_query_done(const v1::ClientFrame& query) {
+  const Lock lock(mutex_);
+  memory_queues_.note(query);
 }
 
 bool Subscriptions::on_result(const v1::Result& result) {
@@ -193,7 +216,7 @@ bool Subscriptions::on_result(const v1::Result& result) {
   if (const auto found = states_.find(number); found != states_.end() && !found->second->end) {
     SubscriptionState& state = *found->second;
     // A gap in the first subscribe() is thrown to its caller instead.
-    const bool resuming = state.position && !state.confirmation;
+    const bool resuming = state.position && state.is_confirmed;
     if (resuming && result.error().code() == Error::kGap && !cancelled) {
       report_gap(state);
       state.position->restart_after_gap();
@@ -208,9 +231,12 @@ bool Subscriptions::on_result(const v1::Result& result) {
 void Subscriptions::finish_subscribe(SubscriptionState& state, const v1::Result& result) {
   if (!result.has_error()) {
     if (state.position) state.position->on_subscribed(result);
-    if (state.confirmation) std::exchange(state.confirmation, nullptr)->complete({});
-  } else if (state.confirmation) {
+    confirm(state, {});
+    end_if_history_is_read(state);
+  } else if (!state.is_confirmed) {
     end(state, to_error(result.error()));
+    if (!state.ready->is_observed())
+      callbacks_.push(describe_end(state, "was refused", result.error()));
   } else {
     const Error error = describe_end(state, "was not restored", result.error());
     end(state, error);
@@ -235,28 +261,52 @@ void Subscriptions::route(v1::Delivery& delivery) {
   const bool is_active = found != states_.end() && !found->second->end;
   for (v1::Job& job : *delivery.mutable_jobs()) {
     if (is_active && !closing_) {
-      HeldCount& held = held_jobs_[found->first];
-      if (!held) held = std::make_shared<std::atomic<std::size_t>>(0);
-      ++*held;
-      enqueue(found->second, BatchCursor(job, connection_number_, held));
+      route_job(found->second, job);
     } else {
       return_job({job.id(), connection_number_});
     }
   }
   if (!is_active) return;
   route_messages(found->second, delivery);
-  SubscriptionState& state = *found->second;
-  if (!delivery.ended()) return;
+  if (delivery.ended()) on_ended_by_broker(*found->second, delivery);
+  end_if_history_is_read(*found->second);
+}
+
+void Subscriptions::route_job(const std::shared_ptr<SubscriptionState>& state, v1::Job& job) {
+  std::shared_ptr<ConsumerLoad>& load = held_jobs_[state->number];
+  if (!load) load = std::make_shared<ConsumerLoad>();
+  // A consumer that had nothing to do was not stuck.
+  if (load->unsettled == 0) load->last_progress = Clock::now();
+  const auto deadline = std::min<std::uint64_t>(job.deadline_ms(), kForever.count());
+  BatchCursor cursor(job, connection_number_, std::make_shared<Lease>(Duration(deadline), load));
+  renewer_.add(cursor.batch().job);
+  enqueue(state, std::move(cursor));
+}
+
+void Subscriptions::on_ended_by_broker(SubscriptionState& state, const v1::Delivery& delivery) {
   if (closing_) {
     end(state, closed_error());
-  } else {
-    const Error reason = delivery.has_error()
-                             ? describe_end(state, "was ended", delivery.error())
-                             : Error(Error::kNoQueue, "the queue " + state.source + " was dropped");
-    return_undelivered_jobs(&state);
-    end(state, reason);
-    callbacks_.push(reason);
+    return;
   }
+  return_undelivered_jobs(&state);
+  if (!delivery.has_error() && state.is_consumer() &&
+      memory_queues_.on_queue_gone(state.source, delivery.lost(), unsent_frames_)) {
+    send_subscribe(state);
+    callbacks_.push({Error::kGap, "the queue " + state.source +
+                                      " was lost with its jobs, and is declared again"});
+    return;
+  }
+  const Error reason = delivery.has_error()
+                           ? describe_end(state, "was ended", delivery.error())
+                           : Error(Error::kNoQueue, "the queue " + state.source + " was dropped");
+  end(state, reason);
+  callbacks_.push(reason);
+}
+
+void Subscriptions::end_if_history_is_read(SubscriptionState& state) {
+  if (state.end || !state.position || !state.position->is_at_end()) return;
+  if (!closing_) send_unsubscribe(state.number);
+  end(state, {Error::kEndOfHistory, "all the history of " + state.source + " has been read"});
 }
 
 void Subscriptions::route_messages(const std::shared_ptr<SubscriptionState>& state,
@@ -308,6 +358,7 @@ void Subscriptions::drop_prefetched_jobs() {
 
 void Subscriptions::on_disconnected() {
   const Lock lock(mutex_);
+  renewer_ = {};
   connection_number_ = 0;
   unsent_frames_.clear();
   returned_jobs_.take();
@@ -322,7 +373,7 @@ void Subscriptions::on_disconnected() {
     state->last_seq = state->repeats_until_seq = 0;  // The next broker may have another store.
     if (state->position) {
       state->position->on_disconnected();
-    } else if (!state->confirmation && !state->is_consumer()) {
+    } else if (state->is_confirmed && !state->is_consumer()) {
       ++state->gaps;
     }
     if (closing_) end(*state, closed_error());
@@ -337,19 +388,21 @@ void Subscriptions::on_closed(const Error& reason) {
 
 bool Subscriptions::can_move() const {
   const Lock lock(mutex_);
-  return !close_reason_;
+  return !close_reason_ && !memory_queues_.has_temporary();
 }
 
 bool Subscriptions::begin_move() {
   const Lock lock(mutex_);
-  const auto is_unconfirmed = [](const auto& each) { return each.second->confirmation != nullptr; };
+  const auto is_unconfirmed = [](const auto& each) {
+    return !each.second->is_confirmed && !each.second->is_deferred;
+  };
   if (!unsent_frames_.empty() || !restoring_.empty() || !awaiting_result_.empty() ||
       std::ranges::any_of(states_, is_unconfirmed)) {
     return false;
   }
   numbers_being_moved_.emplace();
   for (const auto& [number, state] : states_) {
-    if (!state->end) numbers_being_moved_->insert(number);
+    if (!state->end && !state->is_deferred) numbers_being_moved_->insert(number);
   }
   return true;
 }
@@ -409,6 +462,7 @@ void Subscriptions::on_old_delivery(v1::Delivery& delivery) {
     route_messages(found->second, delivery);
     window_.allow_excess();
     if (delivery.has_error()) report_gap(*found->second);
+    end_if_history_is_read(*found->second);
   }
   if (delivery.ended()) end_on_old_broker(number);
 }
@@ -446,7 +500,7 @@ bool Subscriptions::advance_moved_consumer(std::uint32_t number, std::uint32_t& 
   }
   if (old_->still_consuming.contains(number)) return false;
   const auto jobs = old_->held_jobs.find(number);
-  const std::size_t held = jobs == old_->held_jobs.end() ? 0 : jobs->second->load();
+  const std::size_t held = jobs == old_->held_jobs.end() ? 0 : jobs->second->unsettled.load();
   if (held + prefetch >= state.prefetch) return false;
 
   prefetch = state.prefetch - static_cast<std::uint32_t>(held);
@@ -465,6 +519,7 @@ bool Subscriptions::advance_moved_consumer(std::uint32_t number, std::uint32_t& 
 
 void Subscriptions::take_old_frames(std::string& out) {
   const Lock lock(mutex_);
+  if (renewer_.take_frames(old_->connection, Clock::now(), out)) return_lost_jobs();
   returned_jobs_.take_frames(old_->connection, out);
 }
 
@@ -472,6 +527,11 @@ bool Subscriptions::needs_old_connection() const {
   const Lock lock(mutex_);
   return !old_->still_delivering.empty() || !old_->still_consuming.empty() ||
          !std::ranges::all_of(old_->held_jobs, holds_no_jobs);
+}
+
+void Subscriptions::on_left_old_broker() {
+  const Lock lock(mutex_);
+  renewer_.on_connection_ended(old_->connection);
 }
 
 void Subscriptions::on_old_connection_ended() {
@@ -486,6 +546,7 @@ void Subscriptions::on_old_connection_ended() {
   old_->held_jobs.clear();
   advance_moved_consumers();
   returned_jobs_.discard(old_->connection);
+  renewer_.on_connection_ended(old_->connection);
   old_.reset();
 }
 
@@ -514,23 +575,44 @@ void Subscriptions::return_job(const JobRef& job) {
 }
 
 void Subscriptions::return_undelivered_jobs(const SubscriptionState* only) {
-  const auto matches = [&](const SubscriptionState& state) {
-    return state.is_consumer() && (only == nullptr || &state == only);
-  };
-  callbacks_.discard_deliveries(matches);
-  for (const auto& [number, state] : states_) {
-    if (!matches(*state)) continue;
-    for (const BatchCursor& job : state->inbox) release(*state, job, /*handled=*/false);
-    state->inbox.clear();
+  return_waiting_jobs([=](const SubscriptionState& state, const JobRef&) {
+    return only == nullptr || &state == only;
+  });
+}
+
+void Subscriptions::return_lost_jobs() {
+  return_waiting_jobs([now = Clock::now()](const SubscriptionState&, const JobRef& job) {
+    return job.lease->is_lost(now);
+  });
+}
+
+void Subscriptions::return_waiting_jobs(
+    const std::function<bool(const SubscriptionState&, const JobRef&)>& matches) {
+  callbacks_.discard_deliveries([&](const CallbackQueue::Delivery& each) {
+    return each.state->is_consumer() && matches(*each.state, each.cursor.batch().job);
+  });
+  for (const auto& entry : states_) {
+    SubscriptionState& state = *entry.second;
+    if (!state.is_consumer()) continue;
+    std::erase_if(state.inbox, [&](const BatchCursor& job) {
+      if (!matches(state, job.batch().job)) return false;
+      release(state, job, /*handled=*/false);
+      return true;
+    });
   }
   progress_.notify_all();
+}
+
+void Subscriptions::confirm(SubscriptionState& state, FutureState::Value answer) {
+  if (std::exchange(state.is_confirmed, true)) return;
+  callbacks_.push(*state.ready, state.ready->set(std::move(answer)));
 }
 
 void Subscriptions::end(SubscriptionState& state, const Error& reason) {
   if (state.end) return;
   state.end = reason;
   --active_count_;
-  if (state.confirmation) std::exchange(state.confirmation, nullptr)->complete(reason);
+  confirm(state, reason);
   state.inbox_changed.notify_all();
   progress_.notify_all();
 }

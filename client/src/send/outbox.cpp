@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "client/src/errors.h"
+#include "client/src/receive/callback_queue.h"
 #include "client/src/validation.h"
 
 namespace holler::detail {
@@ -24,11 +25,12 @@ Outbox::LockedQueue::~LockedQueue() {
 }
 
 Outbox::Outbox(const Options& options, std::shared_ptr<Waker> waker,
-               FailureReporter::OnError on_error)
+               const std::shared_ptr<CallbackQueue>& callbacks)
     : capacity_(std::max<std::size_t>(options.send_buffer, 1)),
       timeout_(options.timeout),
       waker_(std::move(waker)),
-      queue_(std::move(on_error)) {}
+      callbacks_(callbacks),
+      queue_([callbacks](const Error& error) { callbacks->post(error); }) {}
 
 void Outbox::publish(std::string_view topic, std::string_view payload,
                      const PublishOptions& options, std::shared_ptr<FutureState> confirmation) {
@@ -50,7 +52,7 @@ bool Outbox::try_publish(std::string_view topic, std::string_view payload,
 std::shared_ptr<FutureState> Outbox::request(std::string_view topic, std::string_view payload,
                                              const RequestOptions& options) {
   check_topic(topic);
-  auto state = std::make_shared<FutureState>(std::min(options.timeout, kLongestRequest));
+  auto state = make_future(std::min(options.timeout, kLongestRequest));
   v1::ClientFrame frame;
   v1::Request& request = *frame.mutable_request();
   request.mutable_topic()->assign(topic);
@@ -79,6 +81,24 @@ std::shared_ptr<v1::Result> Outbox::query(v1::ClientFrame frame, Wait wait) {
     state->complete(unsent_error());
   }
   return std::get<std::shared_ptr<v1::Result>>(state->get());
+}
+
+std::shared_ptr<FutureState> Outbox::start_query(v1::ClientFrame frame) {
+  auto state = make_future(timeout_);
+  Lock lock(mutex_);
+  if (close_reason_) throw Error(*close_reason_);
+  queue_.add_call(std::move(frame), state->deadline(), state);
+  lock.unlock();
+  waker_->wake();
+  return state;
+}
+
+void Outbox::add_source(SendQueue::FrameSource source) {
+  Lock lock(mutex_);
+  if (close_reason_) return;
+  queue_.add_source(std::move(source));
+  lock.unlock();
+  waker_->wake();
 }
 
 void Outbox::settle(const JobRef& job, const Settlement& settlement,

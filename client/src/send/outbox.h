@@ -32,9 +32,13 @@ class Outbox {
     std::unique_lock<std::mutex> lock_;
   };
 
-  Outbox(const Options& options, std::shared_ptr<Waker> waker, FailureReporter::OnError on_error);
+  Outbox(const Options& options, std::shared_ptr<Waker> waker,
+         const std::shared_ptr<CallbackQueue>& callbacks);
 
   LockedQueue queue() { return LockedQueue(*this); }
+  std::shared_ptr<FutureState> make_future(Duration timeout = kForever) const {
+    return std::make_shared<FutureState>(timeout, callbacks_);
+  }
 
   // Throws `buffer-full` if there is no room within Options::timeout.
   void publish(std::string_view topic, std::string_view payload, const PublishOptions& options,
@@ -46,6 +50,9 @@ class Outbox {
                                        const RequestOptions& options);
   // Sends the frame and waits for its Result. Throws if that is an error.
   std::shared_ptr<v1::Result> query(v1::ClientFrame frame, Wait wait = Wait::kTimeout);
+  // These two wait for nothing, not even for room.
+  std::shared_ptr<FutureState> start_query(v1::ClientFrame frame);
+  void add_source(SendQueue::FrameSource source);
   // Never waits for room, because the broker limits how many jobs a client holds.
   void settle(const JobRef& job, const Settlement& settlement,
               std::shared_ptr<FutureState> confirmation);
@@ -68,6 +75,7 @@ class Outbox {
   const std::size_t capacity_;
   const Duration timeout_;
   const std::shared_ptr<Waker> waker_;
+  const std::weak_ptr<CallbackQueue> callbacks_;
   std::mutex mutex_;
   std::condition_variable progress_;
   SendQueue queue_;

@@ -97,6 +97,11 @@ std::uint64_t SendQueue::add_call(v1::ClientFrame frame, Deadline send_by,
   return newest_id_;
 }
 
+void SendQueue::add_source(FrameSource source) {
+  seal_all();
+  sources_.emplace(++newest_id_, std::move(source));
+}
+
 bool SendQueue::seal_all() {
   if (open_publish_ == nullptr && ordered_settlements_.empty()) return false;
   seal_publish();
@@ -149,6 +154,9 @@ void SendQueue::take_frames(std::uint64_t last_id, std::string& out) {
       if (!take_pending(frame->second, out)) break;
     } else if (const auto call = calls_.find(id); call != calls_.end()) {
       if (is_paused_ || !take_call(id, call->second, out)) break;
+    } else if (sources_.contains(id)) {
+      if (is_paused_) break;
+      sources_.extract(id).mapped()(out);
     }
   }
   if (before != std::pair(sent_id_, resends_.size())) has_progressed_ = true;
@@ -219,17 +227,21 @@ bool SendQueue::take_call(std::uint64_t id, Call& call, std::string& out) {
   }
   const std::size_t start = out.size();
   wire::append_frame(frame, out);
-  if (frame.has_request()) credit_ -= static_cast<std::int64_t>(out.size() - start);
+  if (frame.has_request()) {
+    credit_ -= static_cast<std::int64_t>(out.size() - start);
+  } else {
+    call.frame = std::move(frame);
+  }
   return true;
 }
 
-std::shared_ptr<FutureState> SendQueue::on_result(const v1::Result& result) {
-  if (result.id() > sent_id_ || (!resends_.empty() && result.id() >= resends_.front())) {
-    return nullptr;
+SendQueue::AnsweredCall SendQueue::on_result(const v1::Result& result) {
+  if (result.id() > sent_id_ || (!resends_.empty() && result.id() >= resends_.front())) return {};
+  if (const auto call = calls_.extract(result.id())) {
+    return {std::move(call.mapped().state), std::move(call.mapped().frame)};
   }
-  if (const auto call = calls_.extract(result.id())) return std::move(call.mapped().state);
   const auto entry = pending_.find(result.id());
-  if (entry == pending_.end()) return nullptr;
+  if (entry == pending_.end()) return {};
   const PendingFrame& frame = entry->second;
   if (frame.kind != Kind::kSettle) --publishes_in_flight_;
   if (result.has_error()) failures_.fail(frame, to_error(result.error()));
@@ -240,7 +252,7 @@ std::shared_ptr<FutureState> SendQueue::on_result(const v1::Result& result) {
     confirmation.state->complete({});
   }
   remove(frame);
-  return nullptr;
+  return {};
 }
 
 void SendQueue::on_connection_lost() {
@@ -276,6 +288,7 @@ void SendQueue::on_closed(const Error& reason) {
     fail(frame, frame.id <= sent_id_ ? unknown_outcome(reason.what()) : unsent);
   }
   fail_calls(newest_id_, unsent);
+  sources_.clear();
   resends_.clear();
   sent_id_ = newest_id_;
   has_progressed_ = true;

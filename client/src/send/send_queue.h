@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <deque>
+#include <functional>
 #include <map>
 #include <memory>
 #include <string>
@@ -25,6 +26,13 @@ namespace holler::detail {
 // After a move to another broker, the old connection stays for its jobs and unanswered calls.
 class SendQueue {
  public:
+  struct AnsweredCall {
+    std::shared_ptr<FutureState> state;  // Null if the Result was for something else.
+    v1::ClientFrame query;               // Empty for a request.
+  };
+  // Appends frames that others keep track of.
+  using FrameSource = std::function<void(std::string& out)>;
+
   explicit SendQueue(FailureReporter::OnError on_error) : failures_(std::move(on_error)) {}
 
   // These three return whether the I/O thread must be woken. A confirmation may be null.
@@ -37,6 +45,8 @@ class SendQueue {
   // A call is a request or a query: a frame whose Result goes to one FutureState. Returns its id.
   std::uint64_t add_call(v1::ClientFrame frame, Deadline send_by,
                          std::shared_ptr<FutureState> state);
+  // It is called once all that was added before has been sent, and before anything later is.
+  void add_source(FrameSource source);
 
   BrokerInfo broker() const { return broker_; }
   const v1::Limits& limits() const { return limits_; }
@@ -62,8 +72,8 @@ class SendQueue {
   // Appends the frames up to that id, as far as the credit goes.
   void take_frames(std::uint64_t last_id, std::string& out);
   void on_credit(std::uint32_t bytes) { credit_ += bytes; }
-  // If the Result is for a call, returns its FutureState, to be completed outside the lock.
-  std::shared_ptr<FutureState> on_result(const v1::Result& result);
+  // A call is returned, to be completed outside the lock.
+  AnsweredCall on_result(const v1::Result& result);
   // Call before the application is told of a disconnection, so that Job::is_held() is false by
   // then. Call on_disconnected() after, so that the errors follow the event.
   void on_connection_lost();
@@ -88,7 +98,7 @@ class SendQueue {
 
  private:
   struct Call {
-    v1::ClientFrame frame;  // Until it is sent.
+    v1::ClientFrame frame;  // A request is kept only until it is sent.
     std::size_t cost;
     Deadline send_by;
     std::shared_ptr<FutureState> state;
@@ -107,6 +117,7 @@ class SendQueue {
 
   std::map<std::uint64_t, PendingFrame> pending_;
   std::map<std::uint64_t, Call> calls_;
+  std::map<std::uint64_t, FrameSource> sources_;
   PendingFrame* open_publish_ = nullptr;  // The newest Publish, while `encoder_` is filling it.
   PublishEncoder encoder_;
   FailureReporter failures_;

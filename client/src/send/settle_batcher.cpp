@@ -7,7 +7,6 @@
 namespace holler::detail {
 namespace {
 
-constexpr std::size_t kLargestGroup = 4096;
 // The broker would refuse a longer delay, and leave the job held.
 constexpr Duration kLongestDelay = std::chrono::days(3650);
 
@@ -18,6 +17,7 @@ void SettleBatcher::Group::encode(std::uint64_t id, std::string& out) const {
   v1::Settle& settle = *frame.mutable_settle();
   settle.set_id(id);
   settle.set_verdict(settlement.kind);
+  if (!settlement.error.empty()) settle.set_error(settlement.error);
   settle.mutable_jobs()->Add(jobs.begin(), jobs.end());
   if (settlement.delay) {
     settle.set_delay_ms(wire_milliseconds(std::min(*settlement.delay, kLongestDelay)));

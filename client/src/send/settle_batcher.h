@@ -16,6 +16,7 @@ namespace holler::detail {
 struct Settlement {
   v1::Settle::Verdict kind;
   std::optional<Duration> delay{};
+  std::string error{};
 
   bool operator==(const Settlement&) const = default;
 };
@@ -23,6 +24,8 @@ struct Settlement {
 // Groups consecutive jobs that are settled in the same way into one Settle frame. Not thread-safe.
 class SettleBatcher {
  public:
+  static constexpr std::size_t kLargestGroup = 4096;
+
   struct Group {
     // Appends the frame. With id 0, the broker answers only if it refuses.
     void encode(std::uint64_t id, std::string& out) const;

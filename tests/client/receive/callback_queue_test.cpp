@@ -57,7 +57,7 @@ TEST_F(CallbackQueueTest, DiscardsOnlyTheDeliveriesThatMatch) {
   const auto first = push("a", record);
   push("b", record);
   queue.discard_deliveries(
-      [&](const detail::SubscriptionState& state) { return &state == first.get(); });
+      [&](const detail::CallbackQueue::Delivery& each) { return each.state == first; });
   EXPECT_TRUE(queue.has_deliveries());
   EXPECT_EQ(run(), (Strings{"dropped", "b", "handled", "event"}));
   EXPECT_FALSE(queue.has_deliveries());

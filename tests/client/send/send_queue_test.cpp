@@ -30,7 +30,7 @@ class SendQueueTest : public testing::Test {
   std::shared_ptr<detail::FutureState> answer(std::uint64_t id) {
     v1::Result result;
     result.set_id(id);
-    return queue.on_result(result);
+    return queue.on_result(result).state;
   }
 
   // Each frame that can be sent now: its id, and then its batches or its jobs.
