@@ -74,7 +74,7 @@ holler_test(server
   SOURCES pubsub/router_test.cpp server/no_connection_test.cpp
   LIBRARIES holler_pubsub holler_server holler_sqlite)
 
-holler_python_test(app defaults pod)
+holler_python_test(app declared defaults pod)
 holler_python_test(core invisible)
 holler_python_test(layers includes)
 holler_python_test(tls certificates renewal EXTENDED valkey)

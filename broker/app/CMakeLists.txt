@@ -5,9 +5,10 @@ find_path(HOLLER_TOML_DIR toml++/toml.h REQUIRED)
 
 add_library(holler_app STATIC
   commands/hash_password.cpp commands/run.cpp commands/serve.cpp commands/store_commands.cpp
-  settings/config_file.cpp settings/config_keys.cpp settings/memory_plan.cpp
+  settings/config_file.cpp settings/config_keys.cpp settings/declared.cpp
+  settings/memory_plan.cpp
   settings/options.cpp settings/table.cpp settings/text_file.cpp
-  host.cpp log.cpp ports.cpp preflight.cpp protocols.cpp reloader.cpp stores.cpp)
+  declarer.cpp host.cpp log.cpp ports.cpp preflight.cpp protocols.cpp reloader.cpp stores.cpp)
 target_link_libraries(holler_app
   PUBLIC holler_server holler_session fmt::fmt
   PRIVATE holler_amqp holler_frame holler_http holler_line

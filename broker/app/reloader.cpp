@@ -38,9 +38,10 @@ void Reloader::defer_signal() {
   mask_hangup(SIG_BLOCK);
 }
 
-Reloader::Reloader(Setup setup, server::Broker& broker, Log& log)
+Reloader::Reloader(Setup setup, server::Broker& broker, Declarer& declarer, Log& log)
     : setup_(std::move(setup)),
       broker_(broker),
+      declarer_(declarer),
       log_(log),
       poll_timer_(broker.main_loop(), [this] { finish_if_loaded(); }),
       on_hangup_(broker.main_loop(), SIGHUP, [this] { start(); }),
@@ -91,7 +92,9 @@ void Reloader::finish_if_loaded() {
     current_access_ = wanted.settings.access;
     broker_.set_access(current_access_);
     for (const std::string& warning : wanted.warnings) log_.warn(warning);
-    log_.info("reloaded: " + describe(wanted.settings.access));
+    declarer_.declare(wanted.declared, [this, users = describe(current_access_)] {
+      log_.info("reloaded: " + users);
+    });
   } catch (const std::exception& error) {
     log_.error(fmt::format("reload failed, and the old settings stay in force: {}", error.what()));
   }

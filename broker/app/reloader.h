@@ -3,6 +3,7 @@
 #include <future>
 #include <vector>
 
+#include "broker/app/declarer.h"
 #include "broker/app/log.h"
 #include "broker/app/settings/options.h"
 #include "broker/net/events.h"
@@ -12,7 +13,7 @@
 namespace holler::app {
 
 // On SIGHUP, reads the settings again on another thread, and gives the running broker the new users
-// and certificates: both, or neither. It lives on the first shard's thread.
+// and certificates, both or neither, and then the file's declarations. It lives on the first shard's thread.
 class Reloader {
  public:
   struct Setup {
@@ -25,7 +26,7 @@ class Reloader {
   // Keeps a SIGHUP waiting until there is a Reloader. To be called before any thread starts.
   static void defer_signal();
 
-  Reloader(Setup setup, server::Broker& broker, Log& log);
+  Reloader(Setup setup, server::Broker& broker, Declarer& declarer, Log& log);
 
  private:
   void start();
@@ -34,6 +35,7 @@ class Reloader {
 
   const Setup setup_;
   server::Broker& broker_;
+  Declarer& declarer_;
   Log& log_;
   net::Timer poll_timer_;
   net::SignalWatch on_hangup_;

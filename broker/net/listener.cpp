@@ -27,4 +27,8 @@ Listener::Listener(Loop& loop, Descriptor socket, std::function<void(Descriptor)
   });
 }
 
+void Listener::set_accepting(bool is_accepting) {
+  is_accepting ? evconnlistener_enable(listener_.get()) : evconnlistener_disable(listener_.get());
+}
+
 }  // namespace holler::net

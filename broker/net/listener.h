@@ -14,6 +14,9 @@ class Listener {
   Listener(Loop& loop, Descriptor socket, std::function<void(Descriptor)> on_accepted,
            std::function<void(int)> on_failed);
 
+  // Meanwhile connections wait in the system's queue.
+  void set_accepting(bool is_accepting);
+
  private:
   std::function<void(Descriptor)> on_accepted_;
   std::function<void(int)> on_failed_;

@@ -143,6 +143,15 @@ void Broker::close_clients() {
   first_shard().stop_all(std::max(left, std::min(kMinLinger, context_.settings.shutdown_timeout)));
 }
 
+void Broker::set_accepting(bool is_accepting) {
+  for (net::Listener& listener : listeners_) listener.set_accepting(is_accepting);
+}
+
+void Broker::submit(engine::Command command, session::AnswerCallback on_answer) {
+  if (stop_deadline_) return;
+  first_shard().services().storage.submit_for_shard(std::move(command), std::move(on_answer));
+}
+
 void Broker::set_access(core::Access access) {
   context_.users.replace(std::move(access));
   context_.engine_runner.reload_rights();

@@ -10,6 +10,7 @@
 
 #include "broker/net/listener.h"
 #include "broker/server/broker_context.h"
+#include "broker/session/storage.h"
 
 namespace holler::server {
 
@@ -40,6 +41,9 @@ class Broker {
   // Takes no more connections, lets clients settle the jobs that they hold, and then closes them.
   // A second call ends the wait for jobs.
   void stop();
+  void set_accepting(bool is_accepting);
+  // Runs a command with every right. It does nothing once the broker is stopping.
+  void submit(engine::Command command, session::AnswerCallback on_answer);
   // Clients keep what they are still allowed, and are told of the rest.
   void set_access(core::Access access);
   net::Loop& main_loop() { return context_.shards.front().loop; }

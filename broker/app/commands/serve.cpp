@@ -7,6 +7,7 @@
 #include <thread>
 
 #include "broker/app/commands/commands.h"
+#include "broker/app/declarer.h"
 #include "broker/app/host.h"
 #include "broker/app/log.h"
 #include "broker/app/ports.h"
@@ -79,7 +80,11 @@ void run_broker(const Sources& sources, const Options& loaded, Log& log) {
     drain_timer->start(options.drain_time);
   });
   const net::SignalWatch on_interrupt(broker.main_loop(), SIGINT, stop);
-  Reloader reloader({sources, loaded, preflight.addresses, preflight.tls.get()}, broker, log);
+  // A client must not publish before the file's queues are there to take its messages.
+  broker.set_accepting(false);
+  Declarer declarer(broker, log);
+  declarer.declare(loaded.declared, [&] { broker.set_accepting(true); });
+  Reloader reloader({sources, loaded, preflight.addresses, preflight.tls.get()}, broker, declarer, log);
   std::jthread tls_watch;
   if (preflight.tls) {
     tls_watch =

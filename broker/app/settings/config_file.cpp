@@ -16,7 +16,9 @@
 #include "broker/auth/password.h"
 #include "broker/core/config/value_types.h"
 #include "broker/core/text/text.h"
+#include "broker/core/text/units.h"
 #include "broker/core/topic/topic.h"
+#include "broker/engine/api/validation.h"
 #include "client/common/invisible.h"
 
 namespace holler::app {
@@ -88,7 +90,11 @@ class ConfigReader {
     }
     for (const Entry& entry : entries_of(root, "")) {
       if (entry.name == "users") {
-        read_users(entry);
+        for (const toml::table* user : tables_in(entry, "user")) read_user(*user);
+      } else if (entry.name == "queues") {
+        for (const toml::table* queue : tables_in(entry, "queue")) read_queue(*queue);
+      } else if (entry.name == "history") {
+        for (const toml::table* rule : tables_in(entry, "rule")) read_history(*rule);
       } else if (entry.name == "anonymous") {
         core::Rights& rights = file_.access.anonymous.emplace();
         for (const Entry& right : entries_under(entry)) read_right(right, rights);
@@ -169,15 +175,78 @@ class ConfigReader {
     file_.settings.push_back({entry.key, *text, place(entry.value->source())});
   }
 
-  void read_users(const Entry& entry) {
-    constexpr std::string_view kAdvice =
-        "start each user with [[users]], in double brackets, on a line of its own";
-    const toml::array* users = entry.value->as_array();
-    if (users == nullptr) refuse(entry.value->source(), kAdvice);
-    for (const toml::node& user : *users) {
-      if (!user.is_table()) refuse(user.source(), kAdvice);
-      read_user(*user.as_table());
+  std::vector<const toml::table*> tables_in(const Entry& entry, std::string_view noun) const {
+    const std::string advice = fmt::format(
+        "start each {} with [[{}]], in double brackets, on a line of its own", noun, entry.name);
+    const toml::array* items = entry.value->as_array();
+    if (items == nullptr) refuse(entry.value->source(), advice);
+    std::vector<const toml::table*> tables;
+    for (const toml::node& item : *items) {
+      if (!item.is_table()) refuse(item.source(), advice);
+      tables.push_back(item.as_table());
     }
+    return tables;
+  }
+
+  template <class T>
+  T read_value(const Entry& entry, std::optional<T> (*parse)(std::string_view),
+               std::string_view expected) const {
+    const std::optional<T> value = parse(scalar_text(*entry.value).value_or(""));
+    if (!value) refuse_value(entry, expected);
+    return *value;
+  }
+  bool read_switch(const Entry& entry) const {
+    return read_value(entry, core::parse_switch, "true or false");
+  }
+  std::uint64_t read_number(const Entry& entry) const {
+    return read_value(entry, core::parse_number, "a whole number");
+  }
+  core::Duration read_time(const Entry& entry) const {
+    return read_value(entry, core::parse_duration, R"(a time with its unit, such as "30s")");
+  }
+
+  void read_queue(const toml::table& table) {
+    DeclaredQueue queue;
+    engine::ChangeQueue& settings = queue.settings;
+    for (const Entry& entry : entries_of(table, "queues")) {
+      if (entry.name == "name") settings.name = scalar_text(*entry.value).value_or("");
+      if (entry.name == "patterns") queue.patterns = read_patterns(entry);
+      if (entry.name == "attempts") settings.attempts = read_number(entry);
+      if (entry.name == "backoff") settings.backoff = read_time(entry);
+      if (entry.name == "deadline") settings.deadline = read_time(entry);
+      if (entry.name == "max") settings.max = read_number(entry);
+      if (entry.name == "ttl") settings.ttl = read_time(entry);
+      if (entry.name == "memory") queue.memory = read_switch(entry);
+    }
+    if (settings.name.empty()) refuse(table.source(), R"(this queue has no name; add name = "...")");
+    if (queue.patterns.empty()) {
+      refuse(table.source(), R"(this queue takes no topic; add patterns = ["..."])");
+    }
+    if (const auto refusal = add_commands(queue, place(table.source()), file_.declared)) {
+      refuse(table.source(), refusal->text);
+    }
+    refuse_repeat("queue", settings.name, table.source());
+  }
+
+  void read_history(const toml::table& table) {
+    engine::Keep keep;
+    for (const Entry& entry : entries_of(table, "history")) {
+      if (entry.name == "pattern") keep.pattern = scalar_text(*entry.value).value_or("");
+      if (entry.name == "count") keep.count = read_number(entry);
+      if (entry.name == "age") keep.age = read_time(entry);
+    }
+    if (keep.pattern.empty()) refuse(table.source(), R"(this rule has no pattern; add pattern = "...")");
+    if (const auto refusal = engine::validate(keep)) refuse(table.source(), refusal->text);
+    refuse_repeat("rule for", keep.pattern, table.source());
+    file_.declared.push_back({place(table.source()), std::move(keep)});
+  }
+
+  void refuse_repeat(std::string_view noun, const std::string& name,
+                     const toml::source_region& source) {
+    const auto [first, is_new] = first_lines_.emplace(std::pair(noun, name), source.begin.line);
+    if (is_new) return;
+    refuse(source, fmt::format("line {} has a {} {} too; merge them, or rename one", first->second,
+                               noun, core::quote(name)));
   }
 
   void read_user(const toml::table& table) {
@@ -209,12 +278,7 @@ class ConfigReader {
     if (const auto invisible = unicode::find_invisible(name)) {
       refuse(entry.value->source(), "this name has " + invisible->description() + "; remove it");
     }
-    const auto [first, is_new] = lines_of_users_.emplace(name, entry.value->source().begin.line);
-    if (!is_new) {
-      refuse(entry.value->source(),
-             fmt::format("line {} has a user {} too; merge them, or rename one", first->second,
-                         core::quote(name)));
-    }
+    refuse_repeat("user", name, entry.value->source());
     return name;
   }
 
@@ -224,11 +288,7 @@ class ConfigReader {
     if (entry.name == "queues") rights.queues = read_patterns(entry);
     if (entry.name == "max_connections") rights.max_connections = read_cap(entry);
     if (entry.name == "max_subscriptions") rights.max_subscriptions = read_cap(entry);
-    if (entry.name == "admin") {
-      const auto admin = core::parse_switch(scalar_text(*entry.value).value_or(""));
-      if (!admin) refuse_value(entry, "true or false");
-      rights.admin = *admin;
-    }
+    if (entry.name == "admin") rights.admin = read_switch(entry);
   }
 
   std::vector<std::string> read_patterns(const Entry& entry) const {
@@ -256,7 +316,7 @@ class ConfigReader {
   const std::string name_;
   const std::vector<core::Setting>& table_;
   const ConfigKeys keys_;
-  std::map<std::string, toml::source_index> lines_of_users_;
+  std::map<std::pair<std::string_view, std::string>, toml::source_index> first_lines_;
   ConfigFile file_;
 };
 

@@ -14,6 +14,7 @@ namespace holler::app {
 struct ConfigFile {
   std::vector<RawSetting> settings;  // Their keys are known, and their values not yet checked.
   core::Access access;
+  std::vector<Declared> declared;
   std::string user_without_password;  // "FILE:LINE" of one such user, if there is any.
 };
 

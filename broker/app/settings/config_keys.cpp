@@ -17,8 +17,10 @@ std::string joined(std::string_view table, char separator, std::string_view name
   return table.empty() ? std::string(name) : fmt::format("{}{}{}", table, separator, name);
 }
 
+bool declares(std::string_view table) { return table == "queues" || table == "history"; }
+
 std::string heading(std::string_view table) {
-  return table == "users" ? "[[users]]" : fmt::format("[{}]", table);
+  return table == "users" || declares(table) ? fmt::format("[[{}]]", table) : fmt::format("[{}]", table);
 }
 
 // Lower means a likelier match. Nothing if the two are unrelated.
@@ -27,6 +29,8 @@ std::optional<std::size_t> key_distance(std::string_view table, std::string_view
   // As in a flag, where the table is part of the name.
   if (joined(key.table, '_', key.name) == joined(table, '_', name)) return 0;
   if (key.name == name) return 1;
+  // Their names are so short that they would resemble too much.
+  if (declares(key.table) && key.table != table) return std::nullopt;
   const std::size_t elsewhere = key.table == table ? 0 : 10;
   const std::size_t edits = usage::edit_distance(name, key.name);
   if (edits <= 2 && 2 * edits <= key.name.size()) return elsewhere + 1 + edits;
@@ -56,6 +60,12 @@ ConfigKeys::ConfigKeys(const std::vector<core::Setting>& settings) {
       keys_.push_back({table, name});
     }
   }
+  for (const char* table : {"queues", "history"}) keys_.push_back({"", table});
+  for (const char* name :
+       {"name", "patterns", "attempts", "backoff", "deadline", "max", "ttl", "memory"}) {
+    keys_.push_back({"queues", name});
+  }
+  for (const char* name : {"pattern", "count", "age"}) keys_.push_back({"history", name});
 }
 
 const ConfigKeys::Key* ConfigKeys::nearest(std::string_view table, std::string_view name) const {
@@ -100,7 +110,7 @@ std::string ConfigKeys::advice(std::string_view table, std::string_view name) co
     }
     return fmt::format("{} takes {}", heading(table), fmt::join(names, ", "));
   }
-  if (is_table(key->name)) return fmt::format("did you mean {}?", heading(key->name));
+  if (key->table.empty() && is_table(key->name)) return fmt::format("did you mean {}?", heading(key->name));
   if (key->table == table) return fmt::format("did you mean {}?", key->name);
   const std::string place = key->table.empty() ? "at the top of the file, before any table"
                                                : "under " + heading(key->table);

@@ -30,6 +30,7 @@ class Loader {
     options_.notes = sources.notes;
     ConfigFile file = sources.file.empty() ? ConfigFile() : read_config_file(sources.file, table_);
     options_.settings.access = std::move(file.access);
+    options_.declared = std::move(file.declared);
     for (const RawSetting& given : file.settings) {
       apply_from_file(given, sources.file.parent_path());
     }

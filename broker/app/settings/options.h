@@ -9,6 +9,7 @@
 
 #include "broker/app/log.h"
 #include "broker/app/protocols.h"
+#include "broker/app/settings/declared.h"
 #include "broker/net/tls/tls.h"
 #include "broker/server/settings.h"
 #include "broker/session/protocol.h"
@@ -50,6 +51,7 @@ struct Options {
   LogSettings log;
   TlsOptions tls;
   server::Settings settings;
+  std::vector<Declared> declared;
   std::vector<std::string> warnings;  // For the log, about how the settings were given.
   std::vector<std::string> notes;     // The same, but only informational.
 };

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "broker/app/log.h"
+#include "broker/app/settings/declared.h"
+#include "broker/net/events.h"
+#include "broker/server/broker.h"
+
+namespace holler::app {
+
+// Gives the broker the queues and history of the file, and tries again for as long as storage is
+// away. It lives on the first shard's thread.
+class Declarer {
+ public:
+  Declarer(server::Broker& broker, Log& log);
+
+  // Replaces what is left of an earlier call. `on_tried` is called once each has had its first try,
+  // or when that has taken too long.
+  void declare(std::vector<Declared> all, std::function<void()> on_tried);
+
+ private:
+  void submit_all();
+  void on_answer(const Declared& declared, const core::Refusal& refusal);
+  void report_tried();
+
+  server::Broker& broker_;
+  Log& log_;
+  std::vector<Declared> to_submit_;
+  std::vector<std::function<void()>> on_tried_;
+  std::size_t round_ = 0;  // The answers to an earlier one are ignored.
+  std::size_t unanswered_ = 0;
+  bool has_warned_ = false;
+  net::Timer submit_timer_;
+  net::Timer patience_timer_;
+};
+
+}  // namespace holler::app
