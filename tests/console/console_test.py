@@ -2,10 +2,14 @@
 
 import http.server
 import json
+import os
 import random
 import re
+import subprocess
 import threading
 import unittest
+import urllib.parse
+from pathlib import Path
 
 from selenium.webdriver.common.keys import Keys
 from selenium.webdriver.support.expected_conditions import alert_is_present
@@ -384,7 +388,7 @@ class Parsers(ConsoleCase):
 
 
 class Queues(ConsoleCase):
-    def test_peek_redrive_and_purge(self):
+    def test_redrive_and_purge(self):
         self.start()
         self.open("queues")
         browser.see(".empty", "No queues yet")
@@ -394,24 +398,120 @@ class Queues(ConsoleCase):
         client.do(f"CANCEL {MARKUP}", f"NACK;dead {job}", "PUBLISH jobs.good fine")
 
         browser.click("1 dead")
-        browser.see(".peek .chip", "dead-reason rejected")
-        self.assertEqual(browser.texts(".peek .payload"), [MARKUP])
-        browser.click("Redrive", ".peek")
+        browser.see(".job .why", "A worker rejected it")
+        self.assertEqual(browser.texts(".jobs .payload"), [MARKUP])
+        browser.click("Redrive", ".jobs")
         browser.click("Redrive", "dialog")
         browser.see(".outcome", "Moved 1 job back")
         browser.see("main", "2 jobs and 0 dead letters in 1 queue")
 
-        browser.click("Peek")
-        browser.see(".peek", "The next 2 jobs")
-        browser.click("Purge", ".peek")
+        browser.click("Jobs", "table")
+        browser.see(".jobs", "2 jobs, as of")
+        browser.click("Purge", ".jobs")
         browser.see("dialog", f"Purge {MARKUP}?")
         browser.press(Keys.ENTER)
         browser.see_none("dialog")
         self.assertIn("waiting=2", client.do("QUEUES")[0])
-        browser.click("Purge", ".peek")
+        browser.click("Purge", ".jobs")
         browser.click("Purge", "dialog")
         browser.see(".outcome", "Deleted 2 jobs")
         self.assertIn("waiting=0", client.do("QUEUES")[0])
+
+    def take(self, queue, name="worker"):
+        """A worker that holds one job and takes no other, and the id of that delivery."""
+        worker = self.connect(f"CLIENT {name}")
+        worker.send(f"CONSUME {queue}\n")
+        job = re.search(r"id=(\d+)", worker.read_line() + worker.read_line())[1]
+        worker.do(f"CANCEL {queue}")
+        return worker, job
+
+    def test_why_a_job_is_stuck_and_who_has_it(self):
+        self.start()
+        keyed = [f"PUBLISH;key=table-4 t {dish}" for dish in ("soup", "roast")]
+        self.connect("QUEUE q t", *keyed, "PUBLISH;delay=1h t cake", *25 * ["PUBLISH t tea"])
+        self.take("q", MARKUP)
+        self.open("queues")
+        browser.click("Jobs", "table")
+        browser.see(".job .why", f"Attempt 1 is with {MARKUP}")
+        browser.see(".job .why", "The queue has no worker")
+        held = browser.texts(".job strong")[0].lower()
+        browser.click("Show more")
+        browser.see(".job .why", f"It waits behind {held}, which has the same key: table-4")
+        browser.see(".jobs", "28 jobs")
+
+        browser.see("[name=state]").send_keys("delayed")
+        browser.see(".jobs", "1 job,")
+        browser.see(".job .why", "It is due in 59m")
+        browser.click("Run now")
+        browser.see(".jobs", "No jobs")
+
+    def test_why_a_job_died_and_retrying_just_that_one(self):
+        self.start()
+        client = self.connect("QUEUE;attempts=1 q t", "PUBLISH t soup", "PUBLISH t roast")
+        self.open("overview")
+        browser.see("main", "No worker is taking the jobs of q.")
+        for error in (MARKUP, "no oven"):
+            worker, job = self.take("q")
+            worker.do(f"NACK;error={urllib.parse.quote(error, safe='')} {job}")
+        browser.see("main", "2 dead letters in q.dead. Up for")
+
+        browser.click("Queues", "nav")
+        browser.click("2 dead")
+        browser.see(".job .why", "Its last attempt failed")
+        self.assertEqual(browser.texts(".last-error"), [MARKUP, "no oven"])
+        browser.click("Retry", ".job")
+        browser.see(".jobs", "1 job,")
+        self.assertRegex(client.do("PEEK q")[0], "soup$")
+        browser.click("Delete", ".job")
+        browser.click("Delete", "dialog")
+        browser.see("main", "1 job and 0 dead letters")
+
+    def test_the_guide_from_a_failure_to_its_retry_runs_as_written(self):
+        self.start()
+        guide = (Path(__file__).parents[2] / "docs/queues.md").read_text()
+        first, second = re.findall(r"```bash\n(.*?)```", guide, re.DOTALL)
+        variables = os.environ | {
+            "PATH": f"{Path(os.environ['HOLLER']).parent}:{os.environ['PATH']}",
+            "HOLLER_URL": f"holler://127.0.0.1:{self.broker.frame_port}",
+        }
+
+        def run(script):
+            done = subprocess.run(
+                ["bash", "-ec", script], env=variables, capture_output=True, text=True, check=True
+            )
+            return done.stdout
+
+        self.assertIn(re.search(r'error=".*?"', guide)[0], run(first))
+        self.open("queues")
+        browser.click("1 dead")
+        browser.see(".last-error", "no such mailbox")
+        browser.click("Retry", ".job")
+        browser.see(".jobs", "No jobs")
+        self.assertEqual(run(second), "nobody")
+
+    def test_a_queue_is_created_edited_and_paused(self):
+        self.start()
+        client = self.connect()
+        self.open("queues")
+        browser.click("New queue")
+        browser.fill("name", "kitchen")
+        browser.fill("pattern", "orders.#")
+        browser.fill("ttl", "5", Keys.ENTER)
+        browser.see("dialog .outcome", "unit")
+        browser.fill("ttl", "2h", Keys.ENTER)
+        browser.see_none("dialog")
+
+        browser.click("Jobs", "table")
+        browser.click("Settings")
+        self.assertEqual(browser.see("[name=ttl]").get_property("value"), "2h")
+        browser.fill("attempts", "3", Keys.ENTER)
+        browser.see_none("dialog")
+        browser.click("Pause")
+        browser.see("table", "(paused)")
+        self.assertIn("attempts=3 ttl=2h paused takes orders.#", client.do("QUEUES")[0])
+        browser.click("Resume")
+        browser.see(".outcome", "Resumed")
+        self.assertNotIn("paused", client.do("QUEUES")[0])
 
 
 class Connections(ConsoleCase):

@@ -196,6 +196,7 @@ TEST(Manual, TheGuideToQueuesRunsAsWritten) {
     if (!fence.starts_with("```")) continue;
     Lines block;
     for (std::string line; std::getline(page, line) && line != "```";) block.push_back(line);
+    if (fence == "```bash") continue;  // The console's tests run these, with the clicks between.
     SCOPED_TRACE("example " + std::to_string(++examples));
     if (fence != "```sh") {
       ASSERT_NO_FATAL_FAILURE(play_session(broker, block, real_ids));

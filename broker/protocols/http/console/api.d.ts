@@ -66,6 +66,29 @@ interface Queue {
   consumers: number;
   oldest_age_ms: number;
   lifetime: "durable" | "memory" | "temporary";
+  paused: boolean;
+  attempts: number;
+  backoff_ms: number;
+  deadline_ms: number;
+  max: number;
+  ttl_ms: number;
+}
+
+interface Job {
+  id: string;
+  queue: string;
+  state: "held" | "ready" | "blocked" | "delayed" | "dead";
+  attempts: number;
+  priority: number;
+  age_ms: number;
+  due_in_ms?: number;
+  key?: string;
+  behind?: string;
+  holder?: string;
+  last_error?: string;
+  dead_reason?: "attempts" | "ttl" | "rejected";
+  payload_size: number;
+  message: Message;
 }
 
 type Stats = Record<string, number>;

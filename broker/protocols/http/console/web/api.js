@@ -178,11 +178,39 @@ export function queues() {
 
 /**
  * @param {string} queue
- * @param {number} count
- * @returns {Promise<{jobs: Message[]}>}
+ * @param {string} state
+ * @param {string | null} page
+ * @returns {Promise<{jobs: Job[], next: string | null}>}
  */
-export function peek(queue, count) {
-  return read(`v1/queues/${segment(queue)}/jobs?count=${count}`);
+export function jobs(queue, state, page) {
+  const query = new URLSearchParams(page === null ? { state } : { state, page });
+  return read(`v1/queues/${segment(queue)}/jobs?${query}`);
+}
+
+/**
+ * @param {string} queue
+ * @param {string} id
+ */
+export async function retryJob(queue, id) {
+  await write("POST", `v1/queues/${segment(queue)}/jobs/${id}/retry`);
+}
+
+/**
+ * @param {string} queue
+ * @param {string} id
+ */
+export async function deleteJob(queue, id) {
+  await write("DELETE", `v1/queues/${segment(queue)}/jobs/${id}`);
+}
+
+/**
+ * @param {string} queue
+ * @param {"declare" | "settings" | "pause" | "resume"} action
+ */
+export async function changeQueue(queue, action, parameters = new URLSearchParams()) {
+  // In the broker's queries, a + is itself.
+  const query = parameters.toString().replaceAll("+", "%20");
+  await write("POST", `v1/queues/${segment(queue)}/${action}?${query}`);
 }
 
 /**

@@ -3,6 +3,8 @@ import { Chart } from "./chart.js";
 import { element, keyedList, setText } from "./dom.js";
 import { curlPublish, topicFor } from "./examples.js";
 import { compact, count, counted, duration, size } from "./format.js";
+import { DEAD } from "./jobs_panel.js";
+import { visible } from "./message.js";
 import { Samples } from "./samples.js";
 import { card, emptyState, lacksRight, page } from "./widgets.js";
 
@@ -45,6 +47,7 @@ function figuresView(rights) {
   const samples = new Samples();
   /** @type {Stats | undefined} */
   let stats;
+  let queuesVerdict = "";
 
   const summary = element("span");
   const tiles = factList("tiles");
@@ -67,7 +70,10 @@ function figuresView(rights) {
 
   function draw() {
     if (!stats) return;
-    setText(summary, `${verdict(stats)} Up for ${duration(stats.uptime_seconds)}.`);
+    setText(
+      summary,
+      `${verdict(stats) ?? queuesVerdict} Up for ${duration(stats.uptime_seconds)}.`,
+    );
     firstSteps.hidden = stats.messages_in > 0;
     tiles.show([
       { name: "Published a second", value: rate("messages_in") },
@@ -96,22 +102,56 @@ function figuresView(rights) {
       samples.add(stats);
       draw();
     },
+    async refresh() {
+      if (!stats || verdict(stats)) return;
+      try {
+        queuesVerdict = verdictOn((await api.queues()).queues);
+      } catch (error) {
+        queuesVerdict = `The queues cannot be listed. ${api.asFailure(error).message}.`;
+      }
+      draw();
+    },
     show: draw,
+    hide() {
+      queuesVerdict = "";
+    },
     close() {
       for (const chart of [messages, bytes, connections]) chart.close();
     },
   };
 }
 
-/** @param {Stats} stats */
+/**
+ * Null if the figures show nothing wrong.
+ * @param {Stats} stats
+ */
 function verdict(stats) {
   if (!stats.storage_healthy) return "The disk is full or failing.";
+  if (stats.storage_slow) return "Storage is slow.";
   if (stats.cluster_connected === 0) return "Cut off from the cluster: Valkey is away.";
   if (stats.paused_publishers > 0) {
     return `Holding back ${counted(stats.paused_publishers, "publisher")}: see Connections.`;
   }
   if (stats.damaged_messages > 0) return "Some stored messages were damaged.";
-  return "All is well.";
+  return null;
+}
+
+/** @param {Queue[]} queues */
+function verdictOn(queues) {
+  const waiting = queues.filter((queue) => queue.waiting > 0);
+  const dead = waiting.filter(({ name }) => name.endsWith(DEAD));
+  const unserved = waiting.filter(
+    (queue) => !queue.name.endsWith(DEAD) && (queue.paused || queue.consumers === 0),
+  );
+  /** @param {Queue[]} some */
+  const names = (some) =>
+    visible(some[0].name) +
+    (some.length > 1 ? ` and ${counted(some.length - 1, "other queue")}` : "");
+  const letters = dead.reduce((sum, queue) => sum + queue.waiting, 0);
+  const troubles = [];
+  if (dead.length > 0) troubles.push(`${counted(letters, "dead letter")} in ${names(dead)}.`);
+  if (unserved.length > 0) troubles.push(`No worker is taking the jobs of ${names(unserved)}.`);
+  return troubles.join(" ") || "All is well.";
 }
 
 /**

@@ -2,8 +2,9 @@ import * as api from "./api.js";
 import { button, element, setText } from "./dom.js";
 import { telnet } from "./examples.js";
 import { count, counted, duration } from "./format.js";
+import { DEAD, jobsPanel } from "./jobs_panel.js";
 import { visible } from "./message.js";
-import { DEAD, peekPanel } from "./peek_panel.js";
+import { openQueueDialog } from "./queue_dialog.js";
 import { liveTable, textColumn } from "./table.js";
 import { card, emptyState, lacksRight, page } from "./widgets.js";
 
@@ -37,8 +38,10 @@ const nameColumn = {
   fill(cell, { name }) {
     const takes = element("code", { class: "faint" });
     cell.append(element("strong", {}, visible(name)), takes);
-    return ({ patterns, lifetime }) => {
-      const notes = [patterns.join(" "), lifetime === "durable" ? "" : `(${lifetime})`];
+    return ({ patterns, lifetime, paused }) => {
+      const notes = [patterns.join(" ")];
+      if (lifetime !== "durable") notes.push(`(${lifetime})`);
+      if (paused) notes.push("(paused)");
       setText(takes, visible(notes.join(" ").trim()));
     };
   },
@@ -78,7 +81,7 @@ export function queuesView(rights) {
   }
 
   const summary = element("span", {}, SUMMARY);
-  const panel = peekPanel(rights);
+  const panel = jobsPanel(rights);
   let deepest = 1;
 
   /** @type {Column[]} */
@@ -95,8 +98,8 @@ export function queuesView(rights) {
       kind: "actions",
       fill(cell, { name }) {
         const dead = button("", () => panel.open(name + DEAD, dead), { class: "dead" });
-        const jobs = button("Peek", () => panel.open(name, jobs), {
-          "aria-label": `Peek at ${name}`,
+        const jobs = button("Jobs", () => panel.open(name, jobs), {
+          "aria-label": `Jobs of ${name}`,
         });
         cell.append(jobs, dead);
         return (queue) => {
@@ -109,6 +112,8 @@ export function queuesView(rights) {
       },
     },
   ];
+  /** @type {HTMLElement} */
+  const create = button("New queue", () => openQueueDialog(table.element));
   const table = liveTable({
     title: rights.admin ? "All queues" : "Queues that you may use",
     columns,
@@ -119,13 +124,15 @@ export function queuesView(rights) {
       "A queue keeps matching messages on disk until a worker has done them. Make one:",
       telnet("QUEUE kitchen orders.#", "PUBLISH orders.new two pizzas"),
     ),
-    tools: [],
+    tools: rights.queues.length > 0 ? [create] : [],
   });
 
   return {
     element: page("Queues", summary, table.element, panel.element),
     async refresh() {
-      const queues = paired((await api.queues()).queues);
+      const all = (await api.queues()).queues;
+      panel.update(all);
+      const queues = paired(all);
       const jobs = queues.reduce((sum, queue) => sum + depthOf(queue), 0);
       const letters = queues.reduce((sum, queue) => sum + depthOf(queue.dead), 0);
       const totals = `${counted(jobs, "job")} and ${counted(letters, "dead letter")}`;
