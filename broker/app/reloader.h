@@ -13,7 +13,8 @@
 namespace holler::app {
 
 // On SIGHUP, reads the settings again on another thread, and gives the running broker the new users
-// and certificates, both or neither, and then the file's declarations. It lives on the first shard's thread.
+// and certificates, both or neither, and then the file's declarations. It lives on the first
+// shard's thread.
 class Reloader {
  public:
   struct Setup {

@@ -1,5 +1,6 @@
 #include "holler/client.h"
 
+#include <algorithm>
 #include <atomic>
 #include <mutex>
 #include <thread>
@@ -31,6 +32,11 @@ std::shared_ptr<detail::SubscriptionState> new_subscription(std::string_view sou
   state->source = checked_name(source);
   if (starts_in_history) state->position.emplace(options);
   return state;
+}
+
+// A callback could not tell which message is the last.
+void refuse_history_only(const Client::Callback& callback, const SubscribeOptions& options) {
+  if (callback && options.history_only) throw Error(Error::kSyntax, "history_only needs an inbox");
 }
 
 std::shared_ptr<detail::SubscriptionState> new_consumer(std::string_view queue,
@@ -113,6 +119,8 @@ class Client::Impl {
     }
     lock.unlock();
     for (const auto& pool : pools) pool->begin_closing(stop_at);
+    // Handlers of two pools that both close the client would wait for each other.
+    if (std::ranges::any_of(pools, &detail::Workers::owns_this_thread)) return;
     for (const auto& pool : pools) pool->wait();
   }
 
@@ -239,11 +247,13 @@ Subscription Client::open_async(std::shared_ptr<detail::SubscriptionState> state
 
 Subscription Client::subscribe(std::string_view pattern, Callback callback,
                                const SubscribeOptions& options) {
+  refuse_history_only(callback, options);
   return open(new_subscription(pattern, options), std::move(callback));
 }
 
 Subscription Client::subscribe_async(std::string_view pattern, Callback callback,
                                      const SubscribeOptions& options) {
+  refuse_history_only(callback, options);
   return open_async(new_subscription(pattern, options), std::move(callback));
 }
 
@@ -292,7 +302,11 @@ WorkerPool Client::work(std::string_view queue, JobHandler handler, const WorkOp
 WorkerPool Client::work(std::string_view queue, std::function<void(Job&)> handler,
                         const WorkOptions& options) {
   return work(
-      queue, [handler = std::move(handler)](Job& job, const std::stop_token&) { handler(job); },
+      queue,
+      [handler = std::move(handler)](Job& job, const std::stop_token&) {
+        handler(job);
+        job.ack();  // It cannot have stopped early, since it has no token.
+      },
       options);
 }
 

@@ -142,6 +142,16 @@ TEST_F(Work, ATimeoutEndsTheCommandWithAllThatItStarted) {
               HasSubstr("ran longer than --timeout"));
 }
 
+TEST_F(Work, AProcessThatIsLeftBehindMayStillWriteErrors) {
+  succeed({"pub", "t.a", "a"});
+  const auto worker = start(
+      {"work", "q", "-n", "1", "--", "sh", "-c",
+       "(until [ -e $0 ]; do sleep 0.01; done; echo late >&2; touch $0.2) >/dev/null &", flag});
+  ASSERT_TRUE(wait_until([&] { return !worker->running(); }));
+  release();
+  EXPECT_TRUE(wait_until([&] { return std::filesystem::exists(flag + ".2"); }));
+}
+
 TEST_F(Work, AQueueIsPausedAndItsJobsListedInPart) {
   succeed({"queue", "pause", "q"});
   EXPECT_THAT(succeed({"queue", "list"}), HasSubstr(" paused\n"));

@@ -58,6 +58,9 @@ TEST_F(History, CanBeReadWithoutGoingOnLive) {
   EXPECT_EQ(read_all("h.a", {.last = 2}), "bc");
   EXPECT_EQ(read_all("h.a", {.last = 0}), "");
   EXPECT_EQ(CODE_OF(reader.subscribe("h.a", {.history_only = true})), "syntax");
+  EXPECT_EQ(
+      CODE_OF(reader.subscribe("h.a", [](const Message&) {}, {.last = 1, .history_only = true})),
+      "syntax");
 }
 
 // The broker's answer and its first delivery are two frames, and a break can fall between them.

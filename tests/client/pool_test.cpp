@@ -140,6 +140,33 @@ TEST_F(Pool, AJobThatIsStoppedByACancelCostsNoAttempt) {
   EXPECT_TRUE(wait_until([&] { return jobs() == Strings{"a ready 0"}; }));
 }
 
+TEST_F(Pool, AHandlerThatCannotBeStoppedHasDoneItsJobWhenItReturns) {
+  fill({"a"});
+  auto pool = client.work("q", [&](Job&) { gate.pass(); }, {.time_limit = 1ms});
+  gate.await_arrival();
+  await_age(kDeadline / 10);
+  gate.open();
+  client.close();
+  EXPECT_THAT(jobs(), IsEmpty());
+}
+
+TEST_F(Pool, AHandlerWaitsForAPoolThatIsNotItsOwn) {
+  admin.declare_queue("inner", "i");
+  admin.publish("i", "inner");
+  fill({"outer"});
+  const auto pool = client.work("q", [&](Job&) {
+    auto inner = client.work("inner", [&](Job&, const std::stop_token& stop) {
+      gate.open();
+      EXPECT_TRUE(wait_until([&] { return stop.stop_requested(); }));
+      log.add("inner");
+    });
+    gate.pass();
+    inner.cancel();
+    log.add("outer");
+  });
+  EXPECT_THAT(log.await(2), ElementsAre("inner", "outer"));
+}
+
 TEST_F(Pool, ALostJobIsStoppedAndThePoolGoesOnUntilItsQueueIsDropped) {
   admin.change_queue("q", {.attempts = 5});
   fill({"a"});

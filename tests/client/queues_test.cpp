@@ -307,6 +307,7 @@ TEST_F(Queues, ThoseInMemoryAreDeclaredAgainAfterARestartUnlessTheyWereDropped) 
   for (const char* name : {"kept", "dropped", "taken"})
     service.declare_queue(name, name, {.memory = true});
   service.declare_queue("kept", "also");
+  service.change_queue("kept", {.attempts = 7, .max = 0});
   service.declare_queue("own", "own", {.temporary = true});
   service.drop_queue("dropped");
   const auto ended = service.consume("taken", [](Job) {});
@@ -322,6 +323,7 @@ TEST_F(Queues, ThoseInMemoryAreDeclaredAgainAfterARestartUnlessTheyWereDropped) 
     if (!queue.name.ends_with(".dead")) names.push_back(queue.name);
   }
   EXPECT_THAT(names, ElementsAre("kept", "own", "q"));
+  EXPECT_EQ(caller.storage().queues.at(0).settings.attempts, 7U);
 }
 
 TEST_F(Queues, ARequestWhoseAnswerIsRefusedIsNotAcknowledged) {

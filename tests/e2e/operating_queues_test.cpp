@@ -135,6 +135,7 @@ TEST(JobListing, SaysWhyEachJobIsWhereItIs) {
   EXPECT_EQ(jobs[2].attributes.at("behind"), jobs[0].attributes.at("job"));
   EXPECT_TRUE(jobs[3].attributes.contains("due"));
   EXPECT_THAT(states(admin, "/jobs;state=Blocked q"), ElementsAre("second blocked"));
+  admin.expect({{"/RETRY q " + jobs[2].attributes.at("job"), "-ERR conflict"}});
 }
 
 TEST(JobListing, PagesHaveEachJobOnce) {

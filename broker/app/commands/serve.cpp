@@ -84,7 +84,8 @@ void run_broker(const Sources& sources, const Options& loaded, Log& log) {
   broker.set_accepting(false);
   Declarer declarer(broker, log);
   declarer.declare(loaded.declared, [&] { broker.set_accepting(true); });
-  Reloader reloader({sources, loaded, preflight.addresses, preflight.tls.get()}, broker, declarer, log);
+  Reloader reloader({sources, loaded, preflight.addresses, preflight.tls.get()}, broker, declarer,
+                    log);
   std::jthread tls_watch;
   if (preflight.tls) {
     tls_watch =

@@ -218,7 +218,8 @@ class ConfigReader {
       if (entry.name == "ttl") settings.ttl = read_time(entry);
       if (entry.name == "memory") queue.memory = read_switch(entry);
     }
-    if (settings.name.empty()) refuse(table.source(), R"(this queue has no name; add name = "...")");
+    if (settings.name.empty())
+      refuse(table.source(), R"(this queue has no name; add name = "...")");
     if (queue.patterns.empty()) {
       refuse(table.source(), R"(this queue takes no topic; add patterns = ["..."])");
     }
@@ -235,7 +236,8 @@ class ConfigReader {
       if (entry.name == "count") keep.count = read_number(entry);
       if (entry.name == "age") keep.age = read_time(entry);
     }
-    if (keep.pattern.empty()) refuse(table.source(), R"(this rule has no pattern; add pattern = "...")");
+    if (keep.pattern.empty())
+      refuse(table.source(), R"(this rule has no pattern; add pattern = "...")");
     if (const auto refusal = engine::validate(keep)) refuse(table.source(), refusal->text);
     refuse_repeat("rule for", keep.pattern, table.source());
     file_.declared.push_back({place(table.source()), std::move(keep)});

@@ -20,7 +20,8 @@ std::string joined(std::string_view table, char separator, std::string_view name
 bool declares(std::string_view table) { return table == "queues" || table == "history"; }
 
 std::string heading(std::string_view table) {
-  return table == "users" || declares(table) ? fmt::format("[[{}]]", table) : fmt::format("[{}]", table);
+  return table == "users" || declares(table) ? fmt::format("[[{}]]", table)
+                                             : fmt::format("[{}]", table);
 }
 
 // Lower means a likelier match. Nothing if the two are unrelated.
@@ -110,7 +111,8 @@ std::string ConfigKeys::advice(std::string_view table, std::string_view name) co
     }
     return fmt::format("{} takes {}", heading(table), fmt::join(names, ", "));
   }
-  if (key->table.empty() && is_table(key->name)) return fmt::format("did you mean {}?", heading(key->name));
+  if (key->table.empty() && is_table(key->name))
+    return fmt::format("did you mean {}?", heading(key->name));
   if (key->table == table) return fmt::format("did you mean {}?", key->name);
   const std::string place = key->table.empty() ? "at the top of the file, before any table"
                                                : "under " + heading(key->table);

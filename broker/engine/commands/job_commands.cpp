@@ -190,6 +190,11 @@ Obstacle JobCommands::run(const ManageJob& command, Task& task, Answer& /*answer
   Queue& source = catalog_.source_of(queue);
   Settlement settlement{.action = Settlement::Action::kRemove};
   if (command.action == ManageJob::Action::kRetry && &source == &queue) {
+    if (found->job.state == JobState::kBehindKey) {
+      return {Error{ErrorCode::kConflict,
+                    fmt::format("job {} waits behind job {}, which has the same key", command.job,
+                                describe(queue, found->job).behind)}};
+    }
     settlement.action = Settlement::Action::kReturn;
   } else if (command.action == ManageJob::Action::kRetry) {
     // A right to NAME.dead alone does not let a user add to NAME.

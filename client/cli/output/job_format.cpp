@@ -23,9 +23,19 @@ std::string rough_time(Duration time) {
   return fmt::format("{}{}", time / unit.second, unit.first);
 }
 
+std::string quoted_if_needed(const std::string& text) {
+  if (text.find_first_of(" \"") == std::string::npos) return text;
+  std::string quoted = "\"";
+  for (const char c : text) quoted += c == '"' ? "\\\"" : std::string(1, c);
+  return quoted + '"';
+}
+
 // Those that apply.
 Facts facts_of(const JobInfo& job) {
-  Facts facts{{"attempts", std::to_string(job.attempts)}, {"age", rough_time(job.age)}};
+  Facts facts;
+  // A dead letter's count starts again.
+  if (job.state != "dead") facts.emplace_back("attempts", std::to_string(job.attempts));
+  facts.emplace_back("age", rough_time(job.age));
   if (job.due_in > Duration::zero()) facts.emplace_back("due", rough_time(job.due_in));
   if (job.priority != 0) facts.emplace_back("priority", std::to_string(job.priority));
   if (!job.key.empty()) facts.emplace_back("key", job.key);
@@ -41,8 +51,7 @@ Facts facts_of(const JobInfo& job) {
 std::string describe(const JobInfo& job, const Output& output) {
   std::string line = output.highlight(std::to_string(job.id)) + " " + printable(job.state);
   for (const auto& [name, value] : facts_of(job)) {
-    const std::string_view quote = value.find(' ') == std::string::npos ? "" : "\"";
-    line += fmt::format(" {0}={1}{2}{1}", name, quote, printable(value));
+    line += fmt::format(" {}={}", name, quoted_if_needed(printable(value)));
   }
   const std::string_view payload = job.message.payload();
   return fmt::format("{} {} {}{}", line, output.highlight(printable(job.message.topic())),

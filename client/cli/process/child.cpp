@@ -7,9 +7,13 @@
 
 #include <algorithm>
 #include <array>
+#include <condition_variable>
 #include <csignal>
 #include <memory>
+#include <mutex>
+#include <thread>
 
+#include "client/cli/output/output.h"
 #include "client/cli/process/descriptor.h"
 #include "client/cli/process/error_tail.h"
 #include "client/cli/process/interrupt.h"
@@ -18,7 +22,6 @@
 namespace holler::cli {
 namespace {
 
-using Clock = std::chrono::steady_clock;
 using Milliseconds = std::chrono::milliseconds;
 
 constexpr std::chrono::seconds kTimeToTerminate{5};
@@ -77,11 +80,9 @@ void feed(Descriptor& pipe, std::string_view& input) {
 }
 
 // Returns when the child exits, and not when its pipes close, because a process that it started may
-// keep them open. True if it had to be stopped.
-bool serve_until_exit(pid_t child, Descriptor& input_pipe, std::string_view input,
-                      ErrorTail& errors, std::optional<Milliseconds> timeout) {
-  const Clock::time_point start = Clock::now();
-  bool has_timed_out = false;
+// keep them open.
+void serve_until_exit(pid_t child, Descriptor& input_pipe, std::string_view input,
+                      ErrorTail& errors) {
   // A child that has closed both pipes is usually about to exit.
   for (Milliseconds pause(1); !has_ended(child);) {
     feed(input_pipe, input);
@@ -91,13 +92,25 @@ bool serve_until_exit(pid_t child, Descriptor& input_pipe, std::string_view inpu
                                   : std::exchange(pause, std::min(2 * pause, kPollInterval));
     ::poll(pipes.data(), pipes.size(), static_cast<int>(wait.count()));
     errors.read();
-    const auto age = std::chrono::floor<Milliseconds>(Clock::now() - start);
-    if (!timeout || age < *timeout || has_ended(child)) continue;
-    if (!std::exchange(has_timed_out, true)) ::kill(-child, SIGTERM);
-    if (age - *timeout >= kTimeToTerminate) break;
   }
-  if (has_timed_out) ::kill(-child, SIGKILL);
-  return has_timed_out;
+  errors.read();
+  errors.read();  // Sees the end of the pipe, if it has one.
+}
+
+// It runs on a thread of its own, because copying standard error may block. True if the child had
+// to be stopped. `has_exited` must come before the child is reaped.
+bool stop_after(Milliseconds timeout, pid_t child, const std::stop_token& has_exited) {
+  std::mutex mutex;
+  std::unique_lock lock(mutex);
+  const auto wait = [&](Milliseconds time) {
+    std::condition_variable_any().wait_for(lock, has_exited, time, [] { return false; });
+  };
+  wait(std::min<Milliseconds>(timeout, std::chrono::years(20)));
+  if (has_ended(child)) return false;
+  ::kill(-child, SIGTERM);
+  wait(kTimeToTerminate);
+  ::kill(-child, SIGKILL);
+  return true;
 }
 
 // Empty if it succeeded.
@@ -108,6 +121,16 @@ std::string wait_for_status(pid_t child) {
   }
   if (WIFSIGNALED(status)) return fmt::format("was ended by signal {}", WTERMSIG(status));
   return WEXITSTATUS(status) == 0 ? "" : fmt::format("exited with {}", WEXITSTATUS(status));
+}
+
+// A process that the child has left behind would die of SIGPIPE, and may outlive this program too.
+void keep_copying(int error_pipe, const Environment& environment) {
+  std::vector<std::string> words{"sh", "-c", "exec 3<&0 >&2; cat <&3 &"};
+  try {
+    wait_for_status(spawn(words, environment, error_pipe, STDERR_FILENO));
+  } catch (const std::system_error& error) {
+    note(error.what());  // The job has run, so this must not pass for a failure to start it.
+  }
 }
 
 std::array<int, 2> open_pipe() {
@@ -146,8 +169,18 @@ std::optional<ChildFailure> run_child(std::vector<std::string> words,
   its_errors.close();
   ::fcntl(input_pipe.get(), F_SETFL, O_NONBLOCK);
 
-  const bool has_timed_out = serve_until_exit(child, input_pipe, input, errors, timeout);
-  ChildFailure failure{wait_for_status(child), errors.finish()};
+  bool has_timed_out = false;
+  {
+    std::jthread watchdog;
+    if (timeout) {
+      watchdog = std::jthread([&](const std::stop_token& has_exited) {
+        has_timed_out = stop_after(*timeout, child, has_exited);
+      });
+    }
+    serve_until_exit(child, input_pipe, input, errors);
+  }
+  ChildFailure failure{wait_for_status(child), errors.text()};
+  if (errors.pipe() >= 0) keep_copying(errors.pipe(), environment);
   if (has_timed_out) failure.how = "ran longer than --timeout";
   return failure.how.empty() ? std::nullopt : std::optional(std::move(failure));
 }

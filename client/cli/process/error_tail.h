@@ -1,6 +1,5 @@
 #pragma once
 
-#include <memory>
 #include <string>
 
 #include "client/cli/process/descriptor.h"
@@ -11,17 +10,16 @@ namespace holler::cli {
 class ErrorTail {
  public:
   // Takes over the reading end of a pipe.
-  explicit ErrorTail(int pipe);
+  explicit ErrorTail(int pipe) : pipe_(pipe) {}
 
   // Negative once all its writers have closed it.
-  int pipe() const { return pipe_->get(); }
+  int pipe() const { return pipe_.get(); }
   // Copies what the pipe holds, without waiting for more.
   void read();
-  // Call when the child has ended. A process that it has left behind may go on writing.
-  std::string finish();
+  std::string text() const { return tail_.substr(0, tail_.find_last_not_of(" \t\r\n") + 1); }
 
  private:
-  std::shared_ptr<Descriptor> pipe_;
+  Descriptor pipe_;
   std::string tail_;
 };
 

@@ -114,7 +114,8 @@ struct SubscribeOptions {
   // All after this Message::seq(). With 0 that is all that remains. With another, subscribe()
   // throws `gap` if some of it is gone, or if the broker has not come so far.
   std::optional<std::uint64_t> after{};
-  // It does not join the live stream, but ends with `end-of-history` once it has caught up.
+  // For an inbox. It does not join the live stream, but throws `end-of-history` after its last
+  // message.
   bool history_only = false;
 };
 

@@ -122,8 +122,10 @@ WorkerPool work(Client& client, std::string_view queue, Handler handler,
     if (!value) return;
     if constexpr (std::invocable<const Handler&, const T&>) {
       handler(*value);
+      job.ack();
     } else if constexpr (std::invocable<const Handler&, const T&, Job&>) {
       handler(*value, job);
+      job.ack();
     } else {
       handler(*value, job, stop);
     }

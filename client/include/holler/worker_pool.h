@@ -14,15 +14,15 @@ namespace holler {
 //
 // - If it returns, the job is acknowledged.
 // - If it throws, the job fails with that text, which also goes to on_error.
-// - If the token asked it to stop, the job counts as unfinished, however the handler ends. It fails
-//   if the cause was the time limit. If the pool is ending or the job was lost, it goes back
-//   without using up an attempt.
+// - If it has a token, and that asked it to stop, the job counts as unfinished however the handler
+//   ends. It fails if the cause was the time limit, and goes back without using up an attempt if
+//   the pool is ending. One that was lost has been taken back by the broker already.
 using JobHandler = std::function<void(Job&, std::stop_token)>;
 
 // Threads that run the jobs of one queue, and renew their deadlines meanwhile. See Client::work().
 // It is cancelled when it is destroyed or assigned to, and may outlive its client.
 //
-// Any thread may call any method. Called from a handler, none waits.
+// Any thread may call any method. Called from one of this pool's handlers, none waits.
 class [[nodiscard]] WorkerPool {
  public:
   WorkerPool() = default;

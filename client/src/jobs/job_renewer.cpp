@@ -22,7 +22,7 @@ Deadline renewal_due(const Lease& lease) {
   return lease.expiry() - lease.length() + renewal_interval(lease);
 }
 
-bool is_settled_job(const JobRef& job) { return job.lease->stage() == Stage::kSettled; }
+bool is_finished_job(const JobRef& job) { return job.lease->is_finished(); }
 
 }  // namespace
 
@@ -30,7 +30,7 @@ void JobRenewer::add(const JobRef& job) {
   if (job.lease->length() == kForever) return;
   Connection& connection = connections_[job.connection];
   if (connection.jobs.size() >= connection.sweep_at) {
-    std::erase_if(connection.jobs, is_settled_job);
+    std::erase_if(connection.jobs, is_finished_job);
     connection.sweep_at = 2 * connection.jobs.size() + 64;
   }
   connection.jobs.push_back(job);
@@ -53,7 +53,7 @@ bool JobRenewer::take_frames(std::uint64_t connection, Deadline now, std::string
   std::erase_if(jobs, [&](const JobRef& job) {
     Lease& lease = *job.lease;
     const Stage stage = lease.stage();
-    if (stage == Stage::kSettled) return true;
+    if (lease.is_finished()) return true;
     if (stage == Stage::kRunningRenewed) lease.note_progress(now);
     // Those that are nearly due go with the others, so that scans stay rare.
     const bool is_due = renewal_due(lease) - renewal_interval(lease) / 2 <= now;

@@ -53,6 +53,13 @@ class Lease {
     if (stage == Stage::kSettled && old != Stage::kSettled) --consumer_->unsettled;
   }
 
+  // Call once, before it is settled. An ack can wait long behind a publish, and the job must not
+  // expire meanwhile. `unsent_frame` expires when the ack leaves.
+  void renew_until_sent(std::weak_ptr<void> unsent_frame) {
+    unsent_frame_ = std::move(unsent_frame);
+  }
+  bool is_finished() const { return stage() == Stage::kSettled && unsent_frame_.expired(); }
+
   void note_progress(Deadline now) { consumer_->last_progress = now; }
   // Its consumer has shown no sign of work for longer than any one job may take.
   bool is_consumer_stuck(Deadline now) const {
@@ -64,6 +71,7 @@ class Lease {
   const std::shared_ptr<ConsumerLoad> consumer_;
   std::atomic<Deadline> expiry_ = Clock::now() + length_;
   std::atomic<Stage> stage_ = Stage::kWaiting;
+  std::weak_ptr<void> unsent_frame_;  // Read only once it is settled.
 };
 
 }  // namespace holler::detail

@@ -12,7 +12,7 @@ namespace {
 // How soon a running job learns that it is to stop.
 constexpr Duration kSupervisorInterval{20};
 
-thread_local bool is_pool_thread = false;
+thread_local const Workers* pool_of_this_thread = nullptr;
 
 }  // namespace
 
@@ -32,7 +32,7 @@ void Workers::start(JobHandler handler, std::size_t concurrency) {
 }
 
 void Workers::take_jobs(const JobHandler& handler) {
-  is_pool_thread = true;
+  pool_of_this_thread = this;
   const std::optional<Error> end = catch_error([&] {
     while (true) {
       if (std::optional<Job> job = jobs_.next(kForever)) run(handler, std::move(*job));
@@ -83,7 +83,7 @@ void Workers::run(const JobHandler& handler, Job job) {
 }
 
 void Workers::supervise() {
-  is_pool_thread = true;  // The token's callbacks run here.
+  pool_of_this_thread = this;  // The token's callbacks run here.
   Lock lock(mutex_);
   while (working_threads_ > 0) {
     const Deadline now = Clock::now();
@@ -125,8 +125,10 @@ void Workers::begin_closing(Deadline stop_at) {
   jobs_.cancel();
 }
 
+bool Workers::owns_this_thread() const { return pool_of_this_thread == this; }
+
 void Workers::wait() {
-  if (is_pool_thread) return;
+  if (owns_this_thread()) return;
   const std::scoped_lock lock(join_mutex_);
   for (std::thread& thread : std::exchange(threads_, {})) thread.join();
 }

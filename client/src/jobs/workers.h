@@ -33,7 +33,8 @@ class Workers : public std::enable_shared_from_this<Workers> {
   void start(JobHandler handler, std::size_t concurrency);
   // Starts no further job, and asks those to stop that are still running at the deadline.
   void begin_closing(Deadline stop_at);
-  // Returns at once in a handler, which would wait for itself or for one that waits for it.
+  bool owns_this_thread() const;
+  // Returns at once on its own threads, which would wait for themselves or for each other.
   void wait();
   std::optional<Error> end_reason() const;
 

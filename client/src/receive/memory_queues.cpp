@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "holler/error.h"
 #include "proto/codec.h"
 
 namespace holler::detail {
@@ -14,6 +15,13 @@ void MemoryQueues::note(const v1::ClientFrame& query) {
     Queue& queue = queues_[declared.name()];
     queue.settings.MergeFrom(settings);
     queue.patterns.insert(declared.pattern());
+    return;
+  }
+  if (const auto changed = queues_.find(query.change_queue().name()); changed != queues_.end()) {
+    v1::QueueSettings& settings = changed->second.settings;
+    settings.MergeFrom(query.change_queue().settings());
+    if (settings.max() == 0) settings.clear_max();
+    if (settings.ttl_ms() == 0) settings.clear_ttl_ms();
     return;
   }
   const v1::ManageQueue& managed = query.manage_queue();
@@ -58,9 +66,12 @@ void MemoryQueues::redeclare(const std::string& name, const Queue& queue, std::s
 std::string MemoryQueues::on_result(const v1::Result& result) {
   const auto entry = unanswered_.extract(result.id());
   if (entry.empty()) return {};
-  if (const auto found = queues_.find(entry.mapped()); found != queues_.end()) {
-    found->second.is_refused = result.has_error();
-  }
+  const auto found = queues_.find(entry.mapped());
+  if (found == queues_.end()) return entry.mapped();
+  const bool conflicts = result.error().code() == Error::kConflict;
+  found->second.is_refused = conflicts;
+  // Another queue has taken the name.
+  if (conflicts && !found->second.settings.temporary()) queues_.erase(found);
   return entry.mapped();
 }
 

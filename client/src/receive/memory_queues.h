@@ -17,7 +17,8 @@ class MemoryQueues {
   // Set in the id of its DeclareQueue frames.
   static constexpr std::uint64_t kRedeclareId = std::uint64_t{1} << 60U;
 
-  // Takes note of a query that has succeeded, if it declares, unbinds or drops such a queue.
+  // Takes note of a query that has succeeded, if it declares, changes, unbinds or drops such a
+  // queue.
   void note(const v1::ClientFrame& query);
   void redeclare_all(std::string& out);
   // For a queue, or its NAME.dead, that has gone. True if that is to be undone, which `out` does.

@@ -44,6 +44,7 @@ struct PendingFrame {
   std::uint32_t items = 0;
   std::vector<Confirmation> confirmations;  // Sorted by index.
   std::vector<std::thread::id> threads;     // Those that added items.
+  std::shared_ptr<void> while_unsent;       // For a Settle; see Lease::renew_until_sent().
 };
 
 }  // namespace holler::detail

@@ -73,8 +73,9 @@ bool SendQueue::add_message(std::string_view topic, std::string_view payload,
 bool SendQueue::add_settlement(const JobRef& job, const Settlement& settlement,
                                std::shared_ptr<FutureState> confirmation) {
   const bool is_final = settlement.kind == v1::Settle::ACK || settlement.kind == v1::Settle::DEAD;
-  if (settlement.kind != v1::Settle::TOUCH) job.count_as_settled();
+  const bool ends_hold = settlement.kind != v1::Settle::TOUCH;
   if (!can_settle(job)) {
+    if (ends_hold) job.count_as_settled();
     if (!is_final) return false;  // The broker has requeued the job, so nothing is lost.
     PendingFrame stale{.kind = Kind::kSettle, .id = newest_id_};
     stale.add(std::move(confirmation));
@@ -83,7 +84,13 @@ bool SendQueue::add_settlement(const JobRef& job, const Settlement& settlement,
   }
   SettleBatcher& batcher = is_final ? ordered_settlements_ : urgent_settlements_;
   const bool is_first = batcher.empty();
-  batcher.add(job, settlement).add(std::move(confirmation));
+  PendingFrame& frame = batcher.add(job, settlement);
+  frame.add(std::move(confirmation));
+  if (is_final && job.lease) {
+    if (!frame.while_unsent) frame.while_unsent = std::make_shared<char>();
+    job.lease->renew_until_sent(frame.while_unsent);
+  }
+  if (ends_hold) job.count_as_settled();
   // Each job of an old connection makes room for one on the new.
   return is_first || job.connection == old_connection_;
 }
@@ -180,6 +187,7 @@ bool SendQueue::take_settlement(PendingFrame& frame, std::string& out) {
   // On another connection it could overtake the publishes before it.
   if (is_old && publishes_in_flight_ > 0) return false;
   (is_old ? old_frames_ : out) += std::exchange(frame.bytes, {});
+  frame.while_unsent.reset();
   return true;
 }
 

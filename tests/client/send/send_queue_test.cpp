@@ -146,6 +146,20 @@ TEST_F(SendQueueTest, APauseHoldsOnlyTheAcksThatFollowAPublish) {
   EXPECT_FALSE(queue.has_all_publish_answers());
 }
 
+TEST_F(SendQueueTest, AJobIsRenewedWhileItsAckWaitsBehindAPublish) {
+  connect(/*credit=*/0);
+  const auto lease =
+      std::make_shared<detail::Lease>(1min, std::make_shared<detail::ConsumerLoad>());
+  publish("result");
+  queue.add_settlement({.id = 7, .connection = connections, .lease = lease}, {v1::Settle::ACK},
+                       nullptr);
+  EXPECT_EQ(sent(), Strings{});
+  EXPECT_FALSE(lease->is_finished());
+  queue.on_credit(1000);
+  EXPECT_EQ(sent(), (Strings{"1 result", "2 job7"}));
+  EXPECT_TRUE(lease->is_finished());
+}
+
 TEST_F(SendQueueTest, ACallGetsItsIdUnlessItExpiredFirst) {
   connect();
   v1::ClientFrame query;

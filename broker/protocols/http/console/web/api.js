@@ -208,9 +208,7 @@ export async function deleteJob(queue, id) {
  * @param {"declare" | "settings" | "pause" | "resume"} action
  */
 export async function changeQueue(queue, action, parameters = new URLSearchParams()) {
-  // In the broker's queries, a + is itself.
-  const query = parameters.toString().replaceAll("+", "%20");
-  await write("POST", `v1/queues/${segment(queue)}/${action}?${query}`);
+  await write("POST", `v1/queues/${segment(queue)}/${action}?${parameters}`);
 }
 
 /**
