@@ -22,7 +22,10 @@ class HttpDriver : public ProtocolDriver {
                     choices.of({"", "Last-Event-ID: 1\r\n", "Accept: text/event-stream\r\n"}));
       case 4:
         return head(fmt::format("{} /v1/queues/{}/{}", choices.of({"GET", "DELETE", "POST"}),
-                                choices.queue(), choices.of({"jobs", "jobs?count=1", "redrive"})));
+                                choices.queue(),
+                                choices.of({"jobs", "jobs?count=1", "redrive", "jobs?state=all",
+                                            "jobs/1", "jobs/2/retry", "settings?ttl=1ms", "resume",
+                                            "declare?pattern=b&memory"})));
       case 5:
         return upgrade();
       default:

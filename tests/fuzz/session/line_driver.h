@@ -32,7 +32,7 @@ class LineDriver : public ProtocolDriver {
   }
 
   std::string line(Choices& choices) {
-    switch (choices.below(16)) {
+    switch (choices.below(18)) {
       case 0:
         return fmt::format("PUBLISH;h.large={} {} x", std::string(choices.below(256) * 70, 'h'),
                            choices.topic());
@@ -54,9 +54,10 @@ class LineDriver : public ProtocolDriver {
       case 7:
       case 8:
       case 9:
-        return fmt::format("{} {}",
-                           choices.of({"ACK", "NACK", "NACK;dead", "NACK;delay=0s", "TOUCH"}),
-                           choices.job(jobs_));
+        return fmt::format(
+            "{} {}",
+            choices.of({"ACK", "NACK", "NACK;dead", "NACK;delay=0s;error=%1B%FF", "TOUCH"}),
+            choices.job(jobs_));
       case 10:
         return fmt::format("{} {}", choices.of({"CANCEL", "PEEK", "PURGE", "REDRIVE", "DROP"}),
                            choices.queue());
@@ -71,6 +72,13 @@ class LineDriver : public ProtocolDriver {
         return fmt::format("REQUEST;timeout=1ms {} x", choices.topic());
       case 14:
         return fmt::format("PUBLISH {} x", reply_topic_);
+      case 15:
+        return fmt::format("/{} {}",
+                           choices.of({"JOBS", "JOBS;state=dead", "PAUSE", "RESUME", "RESUME",
+                                       "SET;attempts=1", "SET;max=0;ttl=1ms"}),
+                           choices.queue());
+      case 16:
+        return single_jobs(choices);
       default:
         return std::string(choices.of({"PING", "QUEUES", "STATS", "HELP", "MODE quiet", "CLIENT c",
                                        "AUTH u p", "SAY +OK", "some chat", "QUIT"}));
@@ -97,6 +105,18 @@ class LineDriver : public ProtocolDriver {
   }
 
  private:
+  static std::string single_jobs(Choices& choices) {
+    if (!choices.one_in(2)) {
+      return fmt::format("/{} {} {}", choices.of({"JOB", "RETRY", "DELETE"}), choices.queue(),
+                         choices.below(8));
+    }
+    std::string page;
+    for (std::size_t parts = choices.below(7); parts > 0; --parts) {
+      page += choices.of({"0", "1", "3", ".", ".", "-", "4611686018427387903", "%FF"});
+    }
+    return fmt::format("/JOBS;count=1;page={} {}", page, choices.queue());
+  }
+
   // True if there is an id among them.
   bool take_attributes(std::string_view attributes) {
     const std::size_t before = jobs_.size();
