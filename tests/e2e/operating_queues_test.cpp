@@ -226,6 +226,18 @@ TEST(JobListing, ARetryRespectsTheLimitOfTheQueue) {
   admin.expect({{"/RETRY q " + lasting_id(admin, "/JOBS;state=dead q"), "-ERR queue-full"}});
 }
 
+TEST(Stopping, AnIdOfAQueueInMemoryNamesNoJobAfterARestart) {
+  Broker broker;
+  const std::string fill = "QUEUE;memory q t\nPUBLISH t a";
+  std::string id;
+  {
+    Worker admin(broker, fill);
+    id = lasting_id(admin, "/JOBS q");
+  }
+  broker.restart();
+  Worker(broker, fill).expect({{"/DELETE q " + id, "-ERR no-job"}});
+}
+
 TEST(Stopping, AHeldJobMayBeSettledAndNoOtherGoesOut) {
   Broker broker({"--shutdown-timeout", "1h"});
   {

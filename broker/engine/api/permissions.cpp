@@ -73,7 +73,7 @@ struct CommandPermissions {
     return command.as_owner ? log_in() : auth::permit_admin(user, "purge a queue");
   }
   template <class T>
-    requires(kIsOneOf<T, Redrive, ChangeQueue>)
+    requires(kIsOneOf<T, Redrive, ChangeQueue, ListJobs>)
   Refusal operator()(const T& command) const {
     return is_admin() ? Refusal() : use(command.name);
   }
@@ -82,11 +82,7 @@ struct CommandPermissions {
       return auth::permit_admin(user, "delete a job");
     return is_admin() ? Refusal() : use(command.name);
   }
-  template <class T>
-    requires(kIsOneOf<T, Peek, ListJobs>)
-  Refusal operator()(const T& command) const {
-    return use(command.name);
-  }
+  Refusal operator()(const Peek& command) const { return use(command.name); }
   Refusal operator()(const ListQueues& /*command*/) const { return log_in(); }
 
   Refusal operator()(const DeclareExchange& command) const {

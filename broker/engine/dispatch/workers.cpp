@@ -101,14 +101,11 @@ void Workers::stop_deliveries(ClientId client, std::optional<ScopeId> scope) {
 
 std::size_t Workers::begin_stop() {
   is_stopping_ = true;
-  std::size_t held = 0;
-  for (const auto& [id, worker] : workers_) held += is_remote_client(id) ? 0 : worker.held.size();
-  return held;
+  return held_count_;
 }
 
 bool Workers::gets_no_more_jobs(const Consumer& consumer) const {
-  return consumer.is_closing ||
-         (is_stopping_ && !consumer.no_ack && !is_remote_client(consumer.worker->id));
+  return consumer.is_closing || (is_stopping_ && !consumer.no_ack);
 }
 
 void Workers::remove_consumer(Consumer& consumer) {

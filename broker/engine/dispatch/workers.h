@@ -117,7 +117,8 @@ class Workers {
   Refusal cancel(ClientId client, Queue& queue, core::Tag tag);
   // For a close that cannot run yet. With no scope, it is for all of them.
   void stop_deliveries(ClientId client, std::optional<ScopeId> scope);
-  // From now on, this broker's clients get no job to hold. Returns how many they still hold.
+  // From now on, no worker gets a job to hold, even one on another broker. Returns how many are
+  // held.
   std::size_t begin_stop();
   bool gets_no_more_jobs(const Consumer& consumer) const;
   void remove_consumer(Consumer& consumer);

@@ -171,7 +171,7 @@ Refusal run_queue_command(const Command& command, ReplyWriter& replies) {
     case Verb::kJob:
       return list_jobs({.name = name, .only_job = job()}, replies);
     case Verb::kRetry:
-      return run(engine::ManageJob{name, job()}, fmt::format("job {} is due now", job()));
+      return run(engine::ManageJob{name, job()}, fmt::format("retried job {}", job()));
     case Verb::kDelete:
       return run(engine::ManageJob{name, job(), engine::ManageJob::Action::kDelete},
                  fmt::format("deleted job {}", job()));

@@ -83,6 +83,10 @@ SqliteStore::SqliteStore(Database database, std::size_t max_bytes,
       quarantine_(database_, nullptr),
       space_(database_, {.most = max_bytes}, nullptr) {
   jobs_.load();
+  // An id from before a restart, or from another broker, must not name some other job here.
+  std::random_device source;
+  jobs_.skip_ids_to(std::uniform_int_distribution<std::int64_t>(1LL << 32, 1LL << 47)(source));
+  commit();
 }
 
 SqliteStore::~SqliteStore() {

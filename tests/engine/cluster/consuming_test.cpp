@@ -26,6 +26,19 @@ TEST_F(ClusterConsuming, ConsumersOnAllBrokersTakeTurns) {
   expect(kOnB, DeleteQueue{.name = "q", .if_unused = true}, "conflict");
 }
 
+TEST_F(ClusterConsuming, AHomeThatStopsWaitsForAJobThatIsHeldOnAnotherBroker) {
+  expect(kOnA, AmqpQueue{"q"});
+  expect(kOnA, to("", "q", {"1", "2"}));
+  expect(kOnB, Consume{"q", 1});
+  EXPECT_THAT(received(kOnB), ElementsAre("1"));
+  expect(kOnA, BeginStop());
+  EXPECT_EQ(answer().count, 1);
+  expect(kOnB, settlement("1"));
+  EXPECT_THAT(received(kOnB), IsEmpty());
+  expect(kOnA, BeginStop());
+  EXPECT_EQ(answer().count, 0);
+}
+
 TEST_F(ClusterConsuming, AnAckIsConfirmedOnlyOnceTheHomeHasIt) {
   expect(kOnA, AmqpQueue{"q"});
   expect(kOnA, to("", "q", {"job"}));

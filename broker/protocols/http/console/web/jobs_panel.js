@@ -60,7 +60,7 @@ export function jobsPanel(rights) {
     const retry = () =>
       change(async () => {
         await api.retryJob(queue, id);
-        return `Job ${id} is due now`;
+        return `Retried job ${id}`;
       });
     const remove = () => {
       const words = {
