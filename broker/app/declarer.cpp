@@ -21,9 +21,9 @@ Declarer::Declarer(server::Broker& broker, Log& log)
 void Declarer::declare(std::vector<Declared> all, std::function<void()> on_tried) {
   ++round_;
   has_warned_ = false;
-  to_submit_ = std::move(all);
+  tables_ = std::move(all);
   on_tried_.push_back(std::move(on_tried));
-  if (to_submit_.empty()) {
+  if (tables_.empty()) {
     report_tried();
     return;
   }
@@ -33,28 +33,38 @@ void Declarer::declare(std::vector<Declared> all, std::function<void()> on_tried
 }
 
 void Declarer::submit_all() {
-  unanswered_ = to_submit_.size();
-  for (const Declared& declared : std::exchange(to_submit_, {})) {
-    broker_.submit(declared.command, [this, declared, round = round_](const engine::Answer& done) {
-      if (round == round_) on_answer(declared, done.refusal);
-    });
+  tables_under_way_ = tables_.size();
+  for (std::size_t table = 0; table < tables_.size(); ++table) submit_next_step(table);
+}
+
+void Declarer::submit_next_step(std::size_t table) {
+  broker_.submit(tables_[table].steps.front(),
+                 [this, table, round = round_](const engine::Answer& answer) {
+                   if (round == round_) on_answer(table, answer.refusal);
+                 });
+}
+
+void Declarer::on_answer(std::size_t table, const core::Refusal& refusal) {
+  auto& [place, steps] = tables_[table];
+  if (!refusal) {
+    steps.erase(steps.begin());
+  } else if (refusal->code != core::ErrorCode::kStorage) {
+    log_.error(fmt::format("{}: not declared: {}", place, refusal->text));
+    steps.clear();
+  } else if (!std::exchange(has_warned_, true)) {
+    log_.warn(
+        fmt::format("{}: not declared yet, and tried again until it is: {}", place, refusal->text));
+  }
+  if (!refusal && !steps.empty()) {
+    submit_next_step(table);
+  } else if (--tables_under_way_ == 0) {
+    end_round();
   }
 }
 
-void Declarer::on_answer(const Declared& declared, const core::Refusal& refusal) {
-  // A queue's settings cannot be changed before it is there.
-  const bool follows_retry = !to_submit_.empty() && to_submit_.back().place == declared.place;
-  if (refusal && (refusal->code == core::ErrorCode::kStorage || follows_retry)) {
-    to_submit_.push_back(declared);
-    if (!std::exchange(has_warned_, true)) {
-      log_.warn(fmt::format("{}: not declared yet, and tried again until it is: {}", declared.place,
-                            refusal->text));
-    }
-  } else if (refusal) {
-    log_.error(fmt::format("{}: not declared: {}", declared.place, refusal->text));
-  }
-  if (--unanswered_ > 0) return;
-  if (!to_submit_.empty()) {
+void Declarer::end_round() {
+  std::erase_if(tables_, [](const Declared& table) { return table.steps.empty(); });
+  if (!tables_.empty()) {
     submit_timer_.start(kDeclareRetryInterval);
   } else if (has_warned_) {
     log_.info("storage is there now, and the file's declarations have been made");
@@ -64,6 +74,14 @@ void Declarer::on_answer(const Declared& declared, const core::Refusal& refusal)
 
 void Declarer::report_tried() {
   patience_timer_.stop();
+  if (is_starting_) {
+    std::vector<std::string> awaited;
+    for (const Declared& table : tables_) {
+      for (std::string& pattern : table.patterns()) awaited.push_back(std::move(pattern));
+    }
+    is_starting_ = !awaited.empty();
+    broker_.set_awaited_patterns(awaited);
+  }
   for (const auto& callback : std::exchange(on_tried_, {})) callback();
 }
 

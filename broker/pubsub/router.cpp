@@ -86,6 +86,11 @@ core::Refusal Router::begin_batch(Publisher& publisher, std::string_view topic) 
   if (auto refusal = core::check_topic(topic)) return refusal;
   const auth::Account* account = publisher.account();
   if (auto refusal = auth::permit_publish(account, topic)) return refusal;
+  if (stored_topics_.is_awaited(topic) && !core::is_internal(topic)) {
+    return core::Error{core::ErrorCode::kStorage,
+                       "the broker has yet to declare the queue or history that its file has for "
+                       "this topic; try again later"};
+  }
   matching_subscriptions_ = std::max<std::size_t>(find_targets(topic), 1);
   is_forwarded_ = setup_.brokers.should_forward(topic);
   if (is_forwarded_ && core::is_internal(topic)) {

@@ -147,6 +147,10 @@ void Broker::set_accepting(bool is_accepting) {
   for (net::Listener& listener : listeners_) listener.set_accepting(is_accepting);
 }
 
+void Broker::set_awaited_patterns(const std::vector<std::string>& patterns) {
+  first_shard().set_awaited_patterns_everywhere(patterns);
+}
+
 void Broker::submit(engine::Command command, session::AnswerCallback on_answer) {
   if (stop_deadline_) return;
   first_shard().services().storage.submit_for_shard(std::move(command), std::move(on_answer));

@@ -5,6 +5,7 @@
 #include <list>
 #include <memory>
 #include <optional>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -42,6 +43,8 @@ class Broker {
   // A second call ends the wait for jobs.
   void stop();
   void set_accepting(bool is_accepting);
+  // A publish to a topic that matches one of these is refused, because its queue is not there yet.
+  void set_awaited_patterns(const std::vector<std::string>& patterns);
   // Runs a command with every right. It does nothing once the broker is stopping.
   void submit(engine::Command command, session::AnswerCallback on_answer);
   // Clients keep what they are still allowed, and are told of the rest.

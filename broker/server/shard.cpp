@@ -109,6 +109,11 @@ void Shard::replace_users_everywhere(const std::shared_ptr<const auth::UserTable
   channel_.send();
 }
 
+void Shard::set_awaited_patterns_everywhere(const std::vector<std::string>& patterns) {
+  all_shards_.run_everywhere(
+      [patterns](Shard& shard) { shard.router_.stored_topics().set_awaited(patterns); });
+}
+
 void Shard::stop_all(core::Duration linger) {
   if (context_.is_stopping) return;
   all_shards_.run_everywhere([linger](Shard& shard) { shard.stop(linger); });

@@ -299,7 +299,9 @@ TEST_F(ConfigTest, NoErrorRepeatsASecret) {
 }
 
 TEST(ConfigDamage, GivesOnePrintableLineWithoutTheHash) {
-  const std::string whole = "port = 1\n" + kTlsTable + kUserAnn + "publish = ['a.#', \"b\"]\n";
+  const std::string whole = "port = 1\n" + kTlsTable + kUserAnn + "publish = ['a.#', \"b\"]\n" +
+                            "[[queues]]\nname = 'q'\npatterns = ['a']\nttl = "
+                            "'1s'\n[[history]]\npattern = 'a'\ncount = 5\n";
   const std::string bytes = "\n\r\"'[]{}=.,#\\ \x1b\xff";
   std::mt19937 random(1);
   Options defaults(built_in_protocols);

@@ -54,9 +54,13 @@ class Declared(unittest.TestCase):
 
     def test_one_that_conflicts_is_logged_and_the_rest_are_made(self):
         self.start("")
-        self.connect().do("QUEUE mail old")
-        self.broker.reload(FILE.replace("attempts = 3", "memory = true"))
-        self.assertRegex(self.broker.log(), r"holler.toml:2: not declared: .*on disk")
+        for declared, stated, place in ("QUEUE", "true", "on disk"), ("QUEUE;memory", "false", "in memory"):
+            self.connect().do(f"{declared} mail old")
+            before = self.queue()
+            self.broker.reload(FILE.replace("attempts = 3", f"memory = {stated}"))
+            self.assertRegex(self.broker.log(), f"holler.toml:2: not declared: .*{place}")
+            self.assertEqual(self.queue(), before)
+            self.connect().do("DROP mail")
         self.connect().run("SUBSCRIBE;last=1 prices.*")
 
     def test_a_mistake_names_its_line(self):

@@ -5,7 +5,7 @@ import http.client
 import subprocess
 
 from tests.store.postgres_case import PostgresCase
-from tests.support.broker import wait_until
+from tests.support.broker import Broker, wait_until
 from tests.support.postgres import program, url_of
 
 
@@ -37,6 +37,17 @@ class Starts(PostgresCase):
         self.assertEqual(readiness(broker), 200)
         client.close()
         self.halt(broker)
+
+    def test_no_publish_is_confirmed_before_the_queue_of_the_file_is_there(self):
+        self.postgres.stop()
+        config = '[[queues]]\nname = "q"\npatterns = ["t"]\nattempts = 2'
+        broker = Broker("--store", self.url, config=config)
+        self.addCleanup(broker.stop)
+        client = self.client(broker)
+        self.assertRegex(client.answer("PUBLISH t early"), "^-ERR storage")
+        self.postgres.start()
+        wait_until(lambda: client.answer("PUBLISH t first").startswith("+OK"), broker.log)
+        self.assertEqual(client.counts("q"), "waiting=1 delayed=0 held=0")
 
     def test_a_standby(self):
         for parameters in "", "&target_session_attrs=any":

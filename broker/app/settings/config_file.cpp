@@ -88,22 +88,7 @@ class ConfigReader {
       refuse(error.source(),
              advice_on_syntax(error.description(), line_of(text, error.source().begin.line)));
     }
-    for (const Entry& entry : entries_of(root, "")) {
-      if (entry.name == "users") {
-        for (const toml::table* user : tables_in(entry, "user")) read_user(*user);
-      } else if (entry.name == "queues") {
-        for (const toml::table* queue : tables_in(entry, "queue")) read_queue(*queue);
-      } else if (entry.name == "history") {
-        for (const toml::table* rule : tables_in(entry, "rule")) read_history(*rule);
-      } else if (entry.name == "anonymous") {
-        core::Rights& rights = file_.access.anonymous.emplace();
-        for (const Entry& right : entries_under(entry)) read_right(right, rights);
-      } else if (keys_.is_table(entry.name)) {
-        for (const Entry& inner : entries_under(entry)) read_setting(inner);
-      } else {
-        read_setting(entry);
-      }
-    }
+    for (const Entry& entry : entries_of(root, "")) read_top_level(entry);
     return std::move(file_);
   }
 
@@ -157,6 +142,23 @@ class ConfigReader {
              fmt::format("{0} is a table; write [{0}] on a line, and its keys below", entry.name));
     }
     return entries_of(*table, entry.name);
+  }
+
+  void read_top_level(const Entry& entry) {
+    if (entry.name == "users") {
+      for (const toml::table* user : tables_in(entry, "user")) read_user(*user);
+    } else if (entry.name == "queues") {
+      for (const toml::table* queue : tables_in(entry, "queue")) read_queue(*queue);
+    } else if (entry.name == "history") {
+      for (const toml::table* rule : tables_in(entry, "rule")) read_history(*rule);
+    } else if (entry.name == "anonymous") {
+      core::Rights& rights = file_.access.anonymous.emplace();
+      for (const Entry& right : entries_under(entry)) read_right(right, rights);
+    } else if (keys_.is_table(entry.name)) {
+      for (const Entry& inner : entries_under(entry)) read_setting(inner);
+    } else {
+      read_setting(entry);
+    }
   }
 
   void read_setting(const Entry& entry) {
@@ -223,7 +225,8 @@ class ConfigReader {
     if (queue.patterns.empty()) {
       refuse(table.source(), R"(this queue takes no topic; add patterns = ["..."])");
     }
-    if (const auto refusal = add_commands(queue, place(table.source()), file_.declared)) {
+    file_.declared.push_back({place(table.source())});
+    if (const auto refusal = add_steps(queue, file_.declared.back())) {
       refuse(table.source(), refusal->text);
     }
     refuse_repeat("queue", settings.name, table.source());
@@ -240,7 +243,7 @@ class ConfigReader {
       refuse(table.source(), R"(this rule has no pattern; add pattern = "...")");
     if (const auto refusal = engine::validate(keep)) refuse(table.source(), refusal->text);
     refuse_repeat("rule for", keep.pattern, table.source());
-    file_.declared.push_back({place(table.source()), std::move(keep)});
+    file_.declared.push_back({place(table.source()), {std::move(keep)}});
   }
 
   void refuse_repeat(std::string_view noun, const std::string& name,

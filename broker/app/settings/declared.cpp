@@ -5,23 +5,47 @@
 #include "broker/engine/api/work_queue.h"
 
 namespace holler::app {
+namespace {
 
-core::Refusal add_commands(const DeclaredQueue& queue, const std::string& place,
-                           std::vector<Declared>& out) {
+// Its settings may be anything, since they are changed next.
+engine::DeclareQueue::Check check_of_lifetime(engine::Lifetime wanted) {
+  return [wanted](const engine::ExistingQueue* existing) -> core::Refusal {
+    if (existing == nullptr || existing->spec.lifetime() == wanted) return std::nullopt;
+    const bool is_durable = existing->spec.lifetime() == engine::Lifetime::kDurable;
+    return core::Error{core::ErrorCode::kConflict, "the queue " + std::string(existing->name) +
+                                                       " exists with its jobs " +
+                                                       (is_durable ? "on disk" : "in memory") +
+                                                       ", which cannot be changed; drop it first"};
+  };
+}
+
+}  // namespace
+
+std::vector<std::string> Declared::patterns() const {
+  std::vector<std::string> all;
+  for (const engine::Command& step : steps) {
+    if (const auto* queue = std::get_if<engine::DeclareQueue>(&step))
+      all.push_back(*queue->pattern);
+    if (const auto* keep = std::get_if<engine::Keep>(&step)) all.push_back(keep->pattern);
+  }
+  return all;
+}
+
+core::Refusal add_steps(const DeclaredQueue& queue, Declared& out) {
   engine::QueueSpec spec = engine::spec_of({.memory = queue.memory});
   const bool has_settings = engine::apply_change(queue.settings, spec) != engine::SettingSet();
   if (auto refusal = has_settings ? engine::check_change(queue.settings) : core::Refusal()) {
     return refusal;
   }
+  const std::string& name = queue.settings.name;
   for (const std::string& pattern : queue.patterns) {
-    // Its check does not know the settings, so an existing queue may have others.
-    engine::DeclareQueue declare = engine::declare_work_queue(
-        {.name = queue.settings.name, .pattern = pattern, .memory = queue.memory});
-    if (auto refusal = declare.check(nullptr)) return refusal;
-    declare.spec = spec;
-    out.push_back({place, std::move(declare)});
+    if (auto refusal = engine::declare_work_queue({name, pattern}).check(nullptr)) return refusal;
+    out.steps.emplace_back(engine::DeclareQueue{.name = name,
+                                                .spec = spec,
+                                                .pattern = pattern,
+                                                .check = check_of_lifetime(spec.lifetime())});
   }
-  if (has_settings) out.push_back({place, queue.settings});
+  if (has_settings) out.steps.emplace_back(queue.settings);
   return std::nullopt;
 }
 

@@ -7,10 +7,13 @@
 
 namespace holler::app {
 
-// One step of what the file's [[queues]] and [[history]] ask for.
+// What one [[queues]] or [[history]] table of the file asks for.
 struct Declared {
-  std::string place;  // "FILE:LINE" of its table.
-  engine::Command command;
+  std::string place;                   // "FILE:LINE".
+  std::vector<engine::Command> steps;  // Each needs the one before.
+
+  // The patterns that its steps add.
+  std::vector<std::string> patterns() const;
 };
 
 // A [[queues]] table.
@@ -20,9 +23,8 @@ struct DeclaredQueue {
   bool memory = false;
 };
 
-// Adds the commands that create the queue or, if it exists, give it these patterns and settings.
+// Adds the steps that create the queue or, if it exists, give it these patterns and settings.
 // Refuses a bad name or value.
-core::Refusal add_commands(const DeclaredQueue& queue, const std::string& place,
-                           std::vector<Declared>& out);
+core::Refusal add_steps(const DeclaredQueue& queue, Declared& out);
 
 }  // namespace holler::app
