@@ -26,7 +26,7 @@ FutureState::Value value_of(v1::Result& result) {
   if (result.has_error()) return to_error(result.error());
   if (!result.has_reply()) return std::make_shared<v1::Result>(std::move(result));
   constexpr std::size_t kLongestError = 4096;
-  const Message reply = BatchCursor(*result.mutable_reply()).message();
+  Message reply = BatchCursor(*result.mutable_reply()).message();
   if (!reply.header(kErrorHeader)) return reply;
   return Error(Error::kResponder, reply.payload().substr(0, kLongestError));
 }
