@@ -186,6 +186,7 @@ Client& Client::operator=(Client&& other) noexcept {
 
 Client::~Client() { end(); }
 
+// NOLINTNEXTLINE(bugprone-exception-escape): no task that it visits is ever without a value.
 void Client::end() noexcept {
   if (!impl_) return;
   impl_->subscriptions->callbacks().mute_if_in_callback();

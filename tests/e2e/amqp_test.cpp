@@ -361,7 +361,6 @@ TEST(Amqp, UnfinishedBodiesCountTowardMemory) {
 TEST(Amqp, ChannelsCountTowardMemory) {
   const Broker broker(with_amqp({"--max-memory", "32MiB", "--max-payload", "256KiB"}));
   auto monitor = test::script(broker);
-  const std::uint64_t before = test::counter(monitor, "memory_subscriptions");
   std::string opens;
   for (ChannelId channel = 2; channel <= 2047; ++channel) {
     opens += AmqpClient::frame(ChannelOpen(), channel);
@@ -376,7 +375,7 @@ TEST(Amqp, ChannelsCountTowardMemory) {
   EXPECT_THAT(fill, testing::ThrowsMessage<test::AmqpClosed>(HasSubstr("no more channels")));
   clients.clear();
   EXPECT_TRUE(
-      test::wait_until([&] { return test::counter(monitor, "memory_subscriptions") == before; }));
+      test::wait_until([&] { return test::counter(monitor, "memory_subscriptions") == 0; }));
 }
 
 TEST(Amqp, ASilentClientGetsHeartbeatsAndIsThenCutOff) {
