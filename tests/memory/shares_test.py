@@ -44,6 +44,13 @@ class SharesTest(MemoryTrial):
         at_once(hold_input, self.crowd(30))
         publisher = self.connect()
         for number in range(len(readers)):
-            for _ in range(30):
-                publisher.publish(f"t.{number}", b"x" * 100_000)
+            published = 0
+            while published < 30:
+                try:
+                    publisher.publish(f"t.{number}", b"x" * 100_000)
+                    published += 1
+                except Refused as refusal:
+                    # While that share is full, any sender may be the one that gives way.
+                    self.assertIn("memory for unfinished input", str(refusal))
+                    publisher = self.connect()
         self.broker.await_log("read too little")
