@@ -69,10 +69,10 @@ class Kills(unittest.TestCase):
         done = [int(line) for line in self.results.read_text().splitlines()]
         self.assertEqual(set(done), set(range(JOBS)) - unlucky)
         dead = self.holler("queue", "jobs", "first", "--state", "dead", "--json", "-n", "1000")
-        self.assertCountEqual(
-            [(int(job["payload"]), job["last_error"]) for job in dead],
-            [(number, "unlucky") for number in unlucky],
-        )
+        self.assertCountEqual([int(job["payload"]) for job in dead], unlucky)
+        # A kill can end a last attempt, of which each worker runs one at a time.
+        reasons = [job["last_error"] for job in dead]
+        self.assertGreaterEqual(reasons.count("unlucky"), len(unlucky) - KILLS * len(workers))
         self.assertEqual(self.queues()["second.dead"]["waiting"], 0)
         # Only a job that was held at a kill may run again.
         repeats = len(done) - len(set(done))
