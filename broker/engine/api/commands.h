@@ -310,8 +310,8 @@ struct ReadBackup {
 // Answered once the durable store has committed all that came before it, from any client.
 struct Barrier {};
 
-// The broker is about to stop, so its clients get no more jobs that need settling. The answer
-// counts those that they still hold. It may be repeated.
+// The broker is about to stop, so it gives out no more jobs that need settling. The answer counts
+// those still held, also by clients of other brokers. It may be repeated.
 struct BeginStop {};
 
 // Answered once all history that a shared store has by now has gone to subscribers.
