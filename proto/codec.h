@@ -11,6 +11,8 @@ namespace holler::wire {
 constexpr std::string_view kVersion = "holler.v1";
 constexpr std::size_t kMaxHello = 1024;
 constexpr std::size_t kMaxValues = 65'536;
+// Messages in one Publish that ask for their outcomes, so that its Result fits in a frame.
+constexpr std::size_t kMaxOutcomes = 1000;
 // A frame may be this much larger than the largest payload.
 constexpr std::size_t kFrameAllowance = std::size_t{1024} * 1024;
 

@@ -75,12 +75,11 @@ void Declarer::end_round() {
 void Declarer::report_tried() {
   patience_timer_.stop();
   if (is_starting_) {
-    std::vector<std::string> awaited;
-    for (const Declared& table : tables_) {
-      for (std::string& pattern : table.patterns()) awaited.push_back(std::move(pattern));
-    }
-    is_starting_ = !awaited.empty();
-    broker_.set_awaited_patterns(awaited);
+    std::vector<std::string> patterns;
+    std::vector<std::string> queues;
+    for (const Declared& table : tables_) table.list_additions(patterns, queues);
+    is_starting_ = !patterns.empty();
+    broker_.awaited().set(std::move(patterns), std::move(queues));
   }
   for (const auto& callback : std::exchange(on_tried_, {})) callback();
 }

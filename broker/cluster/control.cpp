@@ -33,6 +33,12 @@ void write_row(const std::pair<std::string, std::size_t>& row, stream::Count& ou
   out.set_value(row.second);
 }
 
+void write_row(const session::TopicTraffic& row, stream::Traffic& out) {
+  out.set_topic(row.topic);
+  out.set_messages(row.messages);
+  out.set_bytes(row.bytes);
+}
+
 // Returns how many did not fit.
 std::size_t write_rows(const auto& rows, auto& out) {
   std::size_t bytes = 0;
@@ -134,7 +140,7 @@ OutgoingEntry write_question(const SurveyQuestion& question) {
 std::optional<SurveyQuestion> read_question(const Entry& entry) {
   const stream::Question& in = entry.description().question();
   if (!entry.description().has_question() ||
-      in.kind() > static_cast<std::uint32_t>(SurveyQuestion::Kind::kKick)) {
+      in.kind() > static_cast<std::uint32_t>(SurveyQuestion::Kind::kListTraffic)) {
     return std::nullopt;
   }
   if (!in.filter().empty() && core::check_pattern(in.filter())) return std::nullopt;
@@ -150,6 +156,7 @@ OutgoingEntry write_reply(const SurveyReply& reply) {
   stream::Reply& out = *description.mutable_reply();
   out.set_omitted(reply.omitted + write_rows(reply.connections, *out.mutable_connections()) +
                   write_rows(reply.topics, *out.mutable_topics()));
+  write_rows(reply.traffic, *out.mutable_traffic());
   out.set_has_kicked(reply.has_kicked);
   out.set_to_broker(reply.to_broker);
   out.set_question(reply.question);
@@ -178,6 +185,8 @@ std::optional<SurveyReply> read_reply(const Entry& entry, std::uint64_t own_brok
                                  .broker = entry.header().sender});
   }
   for (const stream::Count& row : in.topics()) reply.topics.emplace_back(row.name(), row.value());
+  for (const stream::Traffic& row : in.traffic())
+    reply.traffic.push_back({row.topic(), row.messages(), row.bytes()});
   return reply;
 }
 

@@ -14,7 +14,7 @@ namespace holler::cluster {
 
 // What an admin of one broker wants of the others.
 struct SurveyQuestion {
-  enum class Kind : std::uint8_t { kListConnections, kListTopics, kKick };
+  enum class Kind : std::uint8_t { kListConnections, kListTopics, kKick, kListTraffic };
 
   Kind kind = Kind::kListConnections;
   std::string filter;                  // For kListTopics.
@@ -30,6 +30,7 @@ struct SurveyReply {
   bool has_kicked = false;
   std::uint64_t to_broker = 0;  // The one that asked.
   std::uint64_t question = 0;   // Its SurveyQuestion::id.
+  std::vector<session::TopicTraffic> traffic;
 };
 
 // Marks a place among one shard's messages, for a client that moves between two brokers.

@@ -1,6 +1,7 @@
 # The commands and events, which is all that protocols and shards need.
 add_library(holler_engine_api STATIC
-  api/jobs.cpp api/names.cpp api/permissions.cpp api/validation.cpp api/work_queue.cpp)
+  api/awaited.cpp api/jobs.cpp api/names.cpp api/permissions.cpp
+  api/validation.cpp api/work_queue.cpp)
 target_link_libraries(holler_engine_api PUBLIC holler_auth holler_store PRIVATE fmt::fmt)
 
 set(generated ${CMAKE_CURRENT_BINARY_DIR}/peer.pb)
@@ -23,6 +24,7 @@ add_library(holler_engine STATIC
   cluster/catalog_mirror.cpp
   cluster/cluster.cpp
   cluster/command_gate.cpp
+  cluster/consumer_directory.cpp
   cluster/definition_stamps.cpp
   cluster/handover.cpp
   cluster/incoming_copies.cpp
@@ -40,6 +42,7 @@ add_library(holler_engine STATIC
   cluster/wire.cpp
   commands/backups.cpp
   commands/command_runner.cpp
+  commands/exchange_listing.cpp
   commands/job_commands.cpp
   commands/listings.cpp
   commands/queue_commands.cpp
@@ -47,6 +50,7 @@ add_library(holler_engine STATIC
   dispatch/dead_letters.cpp
   dispatch/dispatcher.cpp
   dispatch/settler.cpp
+  dispatch/standby.cpp
   dispatch/trimming.cpp
   dispatch/turns.cpp
   dispatch/workers.cpp

@@ -64,7 +64,9 @@ struct Engine::Impl {
   Impl(Setup given, Time now)
       : setup(std::move(given)),
         memory(/*durable=*/false, setup.open_memory, nullptr, output_room, now),
-        durable_lane(/*durable=*/true, setup.open_durable, setup.lock, output_room, now) {}
+        durable_lane(/*durable=*/true, setup.open_durable, setup.lock, output_room, now) {
+    catalog.set_awaited(setup.awaited);
+  }
 
   Impl(const Impl&) = delete;
   Impl& operator=(const Impl&) = delete;
@@ -208,6 +210,11 @@ Engine::Engine(Setup setup, Time now) : impl_(std::make_unique<Impl>(std::move(s
 Engine::~Engine() = default;
 
 void Engine::submit(Submission submission) {
+  // From here on, a receipt names a broker only if that is another.
+  if (auto* claim = std::get_if<SettleClaim>(&submission.command);
+      claim != nullptr && claim->receipt.broker == impl_->setup.cluster.own_id) {
+    claim->receipt.broker = 0;
+  }
   const auto* list = std::get_if<ListQueues>(&submission.command);
   if (list != nullptr && list->may_be_stale) {
     impl_->listings.add_scrape(std::move(submission));

@@ -6,6 +6,7 @@
 #include <memory>
 #include <string_view>
 
+#include "broker/engine/api/awaited.h"
 #include "broker/engine/api/events.h"
 #include "broker/engine/api/limits.h"
 #include "broker/engine/api/peers.h"
@@ -49,6 +50,7 @@ class Engine {
     ClusterSettings cluster;
     // Whether so much waits to go to other brokers that their clients should get no more jobs.
     std::function<bool()> is_transport_full = [] { return false; };
+    const AwaitedDeclarations* awaited = nullptr;
   };
 
   struct Status {

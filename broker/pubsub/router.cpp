@@ -19,6 +19,7 @@ constexpr std::size_t kDeliveryWork = 128;
 // With less, a huge fan-out would cost a system call for every few messages.
 constexpr std::size_t kMinBatchSize = 4 * core::kKiB;
 constexpr std::size_t kMaxBatchSize = 240 * core::kKiB;
+constexpr core::Duration kTrafficTick = std::chrono::seconds(1);
 
 }  // namespace
 
@@ -26,7 +27,12 @@ Router::Router(const Setup& setup)
     : BatchBuffer(setup.limits.max_payload),
       setup_(setup),
       work_per_round_(std::min(kMaxWorkPerRound, setup.limits.backlog_share() / 16)),
-      requests_(setup.loop, setup.remote_replies, setup.shards, setup.brokers) {}
+      requests_(setup.loop, setup.remote_replies, setup.shards, setup.brokers),
+      traffic_timer_(setup.loop,
+                     [this] {
+                       if (traffic_.tick()) traffic_timer_.start(kTrafficTick);
+                     }),
+      traffic_([this] { traffic_timer_.start_if_idle(kTrafficTick); }) {}
 
 core::Refusal Router::check_size(const core::Message& message) const {
   if (message.payload.size() <= setup_.limits.max_payload) return std::nullopt;
@@ -56,6 +62,7 @@ session::PublishResult Router::publish(Publisher& publisher, std::string_view to
   if (stored_match_.has_history) {
     // Subscribers get it from storage, with its seq.
     setup_.counters.count_in(1, message.payload.size());
+    traffic_.count(topic, 1, message.payload.size());
     publisher.on_published({.has_receivers = true});
   } else {
     add(message);
@@ -73,8 +80,8 @@ core::Refusal Router::check_for_storage(std::string_view topic,
                                         const core::Message& message) const {
   if (const core::MessageOptions* options = message.options) {
     if (auto refusal = engine::validate(*options)) return refusal;
-    if (options->delay > core::Duration(0) && !stored_match_.has_queue) {
-      return engine::no_queue_for_delay(topic);
+    if (!stored_match_.has_queue) {
+      if (auto refusal = engine::check_without_queue(*options, topic)) return refusal;
     }
   }
   if (!stored_match_.any()) return std::nullopt;
@@ -86,11 +93,7 @@ core::Refusal Router::begin_batch(Publisher& publisher, std::string_view topic) 
   if (auto refusal = core::check_topic(topic)) return refusal;
   const auth::Account* account = publisher.account();
   if (auto refusal = auth::permit_publish(account, topic)) return refusal;
-  if (stored_topics_.is_awaited(topic) && !core::is_internal(topic)) {
-    return core::Error{core::ErrorCode::kStorage,
-                       "the broker has yet to declare the queue or history that its file has for "
-                       "this topic; try again later"};
-  }
+  if (auto refusal = setup_.awaited.check_topic(topic)) return refusal;
   matching_subscriptions_ = std::max<std::size_t>(find_targets(topic), 1);
   is_forwarded_ = setup_.brokers.should_forward(topic);
   if (is_forwarded_ && core::is_internal(topic)) {
@@ -113,6 +116,7 @@ std::size_t Router::find_targets(std::string_view topic) {
 void Router::route(std::string_view topic, std::span<const core::Message> messages,
                    std::size_t payload_bytes, std::size_t bytes) {
   setup_.counters.count_in(messages.size(), payload_bytes);
+  traffic_.count(topic, messages.size(), payload_bytes);
   const core::Batch batch{publisher_->id(), publisher_->was_paused(), topic, messages,
                           payload_bytes};
   fan_out(batch);

@@ -9,6 +9,8 @@
 #include "broker/core/limits.h"
 #include "broker/core/message/delivery.h"
 #include "broker/core/topic/topic_map.h"
+#include "broker/engine/api/awaited.h"
+#include "broker/net/events.h"
 #include "broker/net/loop.h"
 #include "broker/pubsub/counters.h"
 #include "broker/pubsub/links.h"
@@ -16,6 +18,7 @@
 #include "broker/pubsub/remote_replies.h"
 #include "broker/pubsub/requests.h"
 #include "broker/pubsub/stored_topics.h"
+#include "broker/pubsub/traffic_counter.h"
 #include "broker/session/batch_buffer.h"
 #include "broker/session/topics.h"
 
@@ -35,6 +38,7 @@ class Router final : public session::BatchBuffer {
     OtherShards& shards;
     OtherBrokers& brokers;
     const MemoryLimit& memory;
+    const engine::AwaitedDeclarations& awaited;
   };
 
   explicit Router(const Setup& setup);
@@ -75,6 +79,7 @@ class Router final : public session::BatchBuffer {
   const Setup& setup() const { return setup_; }
   const core::TopicMap& topics() const { return topics_; }
   StoredTopics& stored_topics() { return stored_topics_; }
+  TrafficCounter& traffic() { return traffic_; }
   Requests& requests() { return requests_; }
   const Requests& requests() const { return requests_; }
   // The work budget of one client in one round of the event loop, in bytes of output.
@@ -101,6 +106,8 @@ class Router final : public session::BatchBuffer {
   core::Placeholder lossy_subscribers_;
   StoredTopics stored_topics_;
   Requests requests_;
+  net::Timer traffic_timer_;
+  TrafficCounter traffic_;
   std::vector<core::TopicMap::Target> targets_;
 
   // These describe the open batch.

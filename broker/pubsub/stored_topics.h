@@ -1,9 +1,6 @@
 #pragma once
 
-#include <algorithm>
-#include <string>
 #include <string_view>
-#include <utility>
 #include <vector>
 
 #include "broker/core/topic/topic.h"
@@ -27,18 +24,10 @@ class StoredTopics {
   }
   void apply(const engine::PatternChanged& change);
 
-  // The patterns of queues and history that should be there, but could not be declared yet.
-  void set_awaited(std::vector<std::string> patterns) { awaited_ = std::move(patterns); }
-  bool is_awaited(std::string_view topic) const {
-    return std::ranges::any_of(
-        awaited_, [&](const std::string& pattern) { return core::matches(pattern, topic); });
-  }
-
  private:
   Match find(std::string_view topic);
 
   core::TopicMap patterns_;
-  std::vector<std::string> awaited_;
   core::Placeholder queues_;
   core::Placeholder history_;
   std::vector<core::TopicMap::Target> targets_;

@@ -1,7 +1,7 @@
 add_library(holler_server STATIC
-  broker.cpp broker_context.cpp shard.cpp
+  broker.cpp broker_context.cpp shard.cpp statistics_history.cpp
   cluster/client_switchover.cpp cluster/shard_switchovers.cpp
-  cluster/cluster_link.cpp cluster/cluster_survey.cpp 
+  cluster/cluster_link.cpp cluster/cluster_survey.cpp
   connections/authenticator.cpp connections/client.cpp connections/client_admin.cpp
   connections/client_storage.cpp connections/client_table.cpp connections/connection_limit.cpp
   connections/connection_setup.cpp

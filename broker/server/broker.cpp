@@ -40,10 +40,13 @@ void Broker::serve(net::Descriptor listening_socket, std::string_view protocol_n
   }
   context_.info.ports[protocol->name] = net::local_address(listening_socket.get()).port();
   if (tls != nullptr) context_.tls = tls;
-  listeners_.emplace_back(
-      main_loop(), std::move(listening_socket),
-      [this, protocol, tls](net::Descriptor socket) { accept(std::move(socket), *protocol, tls); },
-      [this](int error) { report_accept_failure(error); });
+  (protocol->settles_on_new_connections ? lasting_listeners_ : listeners_)
+      .emplace_back(
+          main_loop(), std::move(listening_socket),
+          [this, protocol, tls](net::Descriptor socket) {
+            accept(std::move(socket), *protocol, tls);
+          },
+          [this](int error) { report_accept_failure(error); });
 }
 
 void Broker::accept(net::Descriptor socket, const session::Protocol& protocol,
@@ -85,7 +88,13 @@ void Broker::report_accept_failure(int error) {
                   limit.rlim_cur));
 }
 
+void Broker::record_statistics() {
+  context_.statistics_history.add(context_.statistics().figures);
+  statistics_timer_.start(StatisticsHistory::kInterval);
+}
+
 void Broker::run() {
+  record_statistics();
   std::vector<std::jthread> threads;
   for (std::size_t index = 1; index < shards_.size(); ++index) {
     threads.emplace_back([&shard = *shards_[index]] { shard.run(); });
@@ -111,6 +120,7 @@ void Broker::stop() {
     return;
   }
   listeners_.clear();
+  context_.is_draining = true;
   stop_deadline_ = std::chrono::steady_clock::now() + context_.settings.shutdown_timeout;
   held_jobs_deadline_.start(context_.settings.shutdown_timeout);
   await_held_jobs();
@@ -137,6 +147,9 @@ void Broker::await_held_jobs() {
 void Broker::close_clients() {
   held_jobs_timer_.stop();
   held_jobs_deadline_.stop();
+  lasting_listeners_.clear();
+  first_shard().services().storage.submit_for_shard(
+      engine::BeginStop{.returns_detached_jobs = true}, [](const engine::Answer&) {});
   if (context_.bridge) context_.bridge->stop_serving();
   const auto left =
       std::chrono::ceil<core::Duration>(*stop_deadline_ - std::chrono::steady_clock::now());
@@ -145,10 +158,7 @@ void Broker::close_clients() {
 
 void Broker::set_accepting(bool is_accepting) {
   for (net::Listener& listener : listeners_) listener.set_accepting(is_accepting);
-}
-
-void Broker::set_awaited_patterns(const std::vector<std::string>& patterns) {
-  first_shard().set_awaited_patterns_everywhere(patterns);
+  for (net::Listener& listener : lasting_listeners_) listener.set_accepting(is_accepting);
 }
 
 void Broker::submit(engine::Command command, session::AnswerCallback on_answer) {

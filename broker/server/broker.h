@@ -43,8 +43,7 @@ class Broker {
   // A second call ends the wait for jobs.
   void stop();
   void set_accepting(bool is_accepting);
-  // A publish to a topic that matches one of these is refused, because its queue is not there yet.
-  void set_awaited_patterns(const std::vector<std::string>& patterns);
+  engine::AwaitedDeclarations& awaited() { return context_.awaited; }
   // Runs a command with every right. It does nothing once the broker is stopping.
   void submit(engine::Command command, session::AnswerCallback on_answer);
   // Clients keep what they are still allowed, and are told of the rest.
@@ -56,17 +55,20 @@ class Broker {
   void accept(net::Descriptor socket, const session::Protocol& protocol,
               const net::TlsContext* tls);
   void report_accept_failure(int error);
+  void record_statistics();
   void await_held_jobs();
   void close_clients();
 
   BrokerContext context_;
   std::vector<std::unique_ptr<Shard>> shards_;
   std::list<net::Listener> listeners_;
+  std::list<net::Listener> lasting_listeners_;  // These stay open while a stop waits for held jobs.
   std::size_t next_shard_ = 0;
   std::chrono::steady_clock::time_point next_accept_warning_;
   std::optional<std::chrono::steady_clock::time_point> stop_deadline_;  // Set by stop().
   net::Timer held_jobs_timer_{main_loop(), [this] { await_held_jobs(); }};
   net::Timer held_jobs_deadline_{main_loop(), [this] { close_clients(); }};
+  net::Timer statistics_timer_{main_loop(), [this] { record_statistics(); }};
   bool has_logged_held_jobs_ = false;
 };
 

@@ -25,9 +25,10 @@ engine::BrokerId random_broker_id() {
   return id | 2U;  // Above the ids that stand for no broker, and for the only one.
 }
 
-engine::Engine::Setup engine_setup(Stores stores, const Settings& settings, engine::BrokerId id,
-                                   const CurrentUsers& users, MemoryMeter& memory) {
-  const auto find_user = [&users](std::string_view name) {
+engine::Engine::Setup engine_setup(Stores stores, BrokerContext& broker) {
+  const Settings& settings = broker.settings;
+  MemoryMeter& memory = broker.memory;
+  const auto find_user = [&users = broker.users](std::string_view name) {
     const auto table = users.get();
     const auth::Account* account = table->find(name);
     return account == nullptr ? nullptr : std::shared_ptr<const core::User>(table, account);
@@ -46,8 +47,9 @@ engine::Engine::Setup engine_setup(Stores stores, const Settings& settings, engi
           .small_output_room = [&memory] { return memory.room_for_small_output(); },
           .are_backlogs_full = [&memory] { return memory.are_backlogs_full(); },
           .report_id_memory = [&memory](std::size_t bytes) { return memory.set_id_memory(bytes); },
-          .cluster = {id, settings.cluster.timeout, settings.cluster.local,
-                      settings.cluster.are_properties}};
+          .cluster = {broker.id_in_cluster, settings.cluster.timeout, settings.cluster.local,
+                      settings.cluster.are_properties},
+          .awaited = &broker.awaited};
 }
 
 std::unique_ptr<cluster::Bridge> start_bridge(BrokerContext& broker) {
@@ -81,8 +83,8 @@ BrokerContext::BrokerContext(Settings all_settings, Stores stores,
           settings.threads, [this](std::size_t shard) { shards[shard].waker.wake(); },
           settings.warn),
       id_in_cluster(settings.cluster.server ? random_broker_id() : 0),
-      engine_runner(engine_setup(std::move(stores), settings, id_in_cluster, users, memory),
-                    settings.threads, [this] { wake_all(shards); }),
+      engine_runner(engine_setup(std::move(stores), *this), settings.threads,
+                    [this] { wake_all(shards); }),
       bridge(start_bridge(*this)) {}
 
 std::chrono::seconds BrokerContext::uptime() const {

@@ -16,6 +16,7 @@
 #include "broker/server/connections/connection_limit.h"
 #include "broker/server/flow/input_limiter.h"
 #include "broker/server/memory/memory_meter.h"
+#include "broker/server/statistics_history.h"
 #include "broker/session/admin.h"
 #include "broker/session/context.h"
 #include "broker/session/protocol.h"
@@ -66,8 +67,10 @@ struct BrokerContext {
   pubsub::RemoteReplies remote_replies{settings.limits, settings.cluster.max_stream_bytes};
   ShardContexts shards;
   MemoryMeter memory{settings.limits, shards, encodings};
+  StatisticsHistory statistics_history;
   CurrentUsers users{settings.access};
   auth::PasswordChecker password_checker;
+  engine::AwaitedDeclarations awaited;
   const engine::BrokerId id_in_cluster;  // 0 on a single broker.
   engine::EngineRunner engine_runner;
   const std::unique_ptr<cluster::Bridge> bridge;  // Null on a single broker.

@@ -28,7 +28,7 @@ Shard::Shard(ShardContext& context, BrokerContext& broker,
       cluster_(make_cluster_view(broker)),
       memory_(context, broker.memory, router_, channel_, *cluster_),
       router_({context.settings.limits, context.loop, context.stats, broker.encodings,
-               broker.remote_replies, channel_, *cluster_, memory_}),
+               broker.remote_replies, channel_, *cluster_, memory_, broker.awaited}),
       throttle_(context.loop, clients_, memory_),
       input_limiter_(context, broker.shards, clients_, memory_, broker.input_permits),
       reclaimer_(context, clients_, memory_, throttle_, input_limiter_,
@@ -39,7 +39,7 @@ Shard::Shard(ShardContext& context, BrokerContext& broker,
       authenticator_(context, clients_, broker.connection_limit, broker.password_checker,
                      broker.users.get()),
       refusal_log_(context.settings.warn),
-      survey_(context, broker, clients_, router_),
+      survey_(context, broker, clients_, router_, per_shard(&Shard::router_)),
       services_{context,  broker,    clients_,       channel_,       router_,
                 storage_, *cluster_, authenticator_, back_pressure_, input_limiter_,
                 memory_,  throttle_, refusal_log_,   survey_},
@@ -107,11 +107,6 @@ void Shard::replace_users_everywhere(const std::shared_ptr<const auth::UserTable
   all_shards_.run_everywhere([users](Shard& shard) { shard.authenticator_.replace_users(users); });
   // Sent now, so that the new users apply on every shard once the caller logs the reload.
   channel_.send();
-}
-
-void Shard::set_awaited_patterns_everywhere(const std::vector<std::string>& patterns) {
-  all_shards_.run_everywhere(
-      [patterns](Shard& shard) { shard.router_.stored_topics().set_awaited(patterns); });
 }
 
 void Shard::stop_all(core::Duration linger) {

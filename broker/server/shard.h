@@ -2,7 +2,6 @@
 
 #include <cstddef>
 #include <memory>
-#include <string>
 #include <vector>
 
 #include "broker/pubsub/router.h"
@@ -32,7 +31,6 @@ class Shard {
   void assign(std::size_t shard, const std::shared_ptr<AcceptedSocket>& accepted,
               const net::TlsContext* tls, const session::Protocol& protocol);
   void replace_users_everywhere(const std::shared_ptr<const auth::UserTable>& users);
-  void set_awaited_patterns_everywhere(const std::vector<std::string>& patterns);
   // Every shard stops taking input. Once no message is under way, they close their clients,
   // which get `linger` to read their backlogs.
   void stop_all(core::Duration linger);

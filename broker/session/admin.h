@@ -13,6 +13,7 @@
 #include "broker/core/error.h"
 #include "broker/core/histogram.h"
 #include "broker/core/message/delivery.h"
+#include "broker/core/text/units.h"
 #include "broker/core/topic/topic_map.h"
 
 namespace holler::session {
@@ -26,6 +27,16 @@ struct Statistics {
   core::Refusal refusal;
   std::vector<Statistic> figures;
   core::Histogram commit_times;
+};
+
+struct PastStatistics {
+  core::Duration age{0};
+  std::vector<Statistic> figures;
+};
+
+struct StatisticsHistory {
+  core::Refusal refusal;
+  std::vector<PastStatistics> samples;  // The oldest is first.
 };
 
 // What one broker of a cluster last said of itself.
@@ -65,6 +76,19 @@ struct TopicListing {
   std::vector<std::uint64_t> unanswered;  // The brokers whose rows are missing.
 };
 
+// What was published to a topic in about the last minute. Under load it is an estimate.
+struct TopicTraffic {
+  std::string topic;
+  std::uint64_t messages = 0;
+  std::uint64_t bytes = 0;  // Of payloads.
+};
+
+struct TrafficListing {
+  core::Refusal refusal;
+  std::vector<TopicTraffic> rows;         // The busiest topics, in that order.
+  std::vector<std::uint64_t> unanswered;  // The brokers whose messages are missing.
+};
+
 struct ConnectionInfo {
   core::ClientId id = 0;
   std::string name;
@@ -94,12 +118,15 @@ class Admin {
   // `filter` is a pattern, a topic, or empty for all. Anything else is refused.
   virtual TopicListing list_topics(std::string_view filter) = 0;
   virtual Statistics statistics() = 0;
+  virtual StatisticsHistory statistics_history() = 0;
   virtual BrokerListing list_brokers() = 0;
-  // These three call `done` at once or later, unless this client has closed by then.
+  // These four call `done` at once or later, unless this client has closed by then.
   virtual void list_topics(BrokerChoice brokers, std::string_view filter,
                            std::function<void(const TopicListing&)> done) = 0;
   virtual void list_connections(BrokerChoice brokers,
                                 std::function<void(const ConnectionListing&)> done) = 0;
+  virtual void list_traffic(BrokerChoice brokers,
+                            std::function<void(const TrafficListing&)> done) = 0;
   virtual void kick(BrokerChoice broker, core::ClientId target,
                     std::function<void(const core::Refusal&)> done) = 0;
 

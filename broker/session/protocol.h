@@ -54,6 +54,9 @@ struct Protocol {
   Pacing pacing = Pacing::kByReading;
   // If set, the session and not the broker limits the time and input allowed before a login.
   bool logs_in_each_request = false;
+  // Its clients may connect anew to settle a job, so its port stays open while a stop waits for
+  // that.
+  bool settles_on_new_connections = false;
   // Its own settings. Bind them to an object that `make_session` keeps alive, and make a new one
   // for each Protocol: a reload reads the file into a second Protocol, to compare the two.
   std::vector<core::Setting> settings;

@@ -55,6 +55,8 @@ class JobSink {
  public:
   virtual std::size_t on_job(const engine::JobDelivery& job) = 0;
   virtual void on_consumer_ended(const engine::ConsumerEnded& ended) = 0;
+  // Only for a session that uses scopes.
+  virtual void on_timed_out(const engine::ScopeTimedOut& /*timed_out*/) {}
 
  protected:
   ~JobSink() = default;

@@ -58,6 +58,8 @@ class Storage {
   virtual void subscribe_from(engine::ReplayStart start, std::string pattern, core::Tag tag,
                               AnswerCallback on_start, ResumeCallback on_skipped = {}) = 0;
 
+  // What the engine knows this client as.
+  virtual core::ClientId client_id() const = 0;
   // Refuses the publishes that wait for room, of one scope or, with 0, of all.
   virtual void stop_waiting(engine::ScopeId scope) = 0;
   // Reports how many answers the session keeps until storage has given an earlier one.

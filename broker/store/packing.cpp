@@ -26,6 +26,8 @@ void fill_stored(stored::Envelope& out, const Envelope& envelope) {
   if (!envelope.properties.empty()) out.set_properties(envelope.properties);
   if (envelope.expiration) out.set_expiration(envelope.expiration->count());
   if (envelope.priority != 0) out.set_priority(envelope.priority);
+  if (envelope.delay != Duration(0)) out.set_delay(envelope.delay.count());
+  if (envelope.was_delayed) out.set_was_delayed(true);
   for (const Death& death : envelope.deaths) {
     stored::Death& added = *out.add_deaths();
     added.set_queue(death.queue);
@@ -48,6 +50,8 @@ std::optional<Envelope> take_stored(stored::Envelope& in) {
   Envelope envelope{std::move(*in.mutable_exchange()), std::move(*in.mutable_key()),
                     std::move(*in.mutable_properties()), expiration_of(in),
                     static_cast<std::uint8_t>(in.priority())};
+  envelope.delay = Duration(in.delay());
+  envelope.was_delayed = in.was_delayed();
   for (const stored::Death& death : in.deaths()) {
     if (death.reason() > static_cast<std::uint32_t>(Death::Reason::kOutOfAttempts)) {
       return std::nullopt;

@@ -212,6 +212,15 @@ Future<void> Client::publish_confirmed(std::string_view topic, std::string_view 
   return Future<void>(std::move(state));
 }
 
+Future<PublishOutcome> Client::publish_with_outcome(std::string_view topic,
+                                                    std::string_view payload,
+                                                    const PublishOptions& options) {
+  auto state = impl_->outbox->make_future();
+  state->ask_for_outcome();
+  impl_->outbox->publish(topic, payload, options, state);
+  return Future<PublishOutcome>(std::move(state));
+}
+
 void Client::flush() { flush(impl_->timeout); }
 void Client::flush(Duration timeout) { impl_->outbox->flush(deadline_after(timeout)); }
 
@@ -288,9 +297,12 @@ WorkerPool Client::work(std::string_view queue, JobHandler handler, const WorkOp
   if (options.time_limit && *options.time_limit <= Duration::zero()) {
     throw Error(Error::kSyntax, "a time limit is above 0; leave it out for none");
   }
+  auto consumer =
+      new_consumer(queue, {.prefetch = std::max(options.prefetch, options.concurrency)});
+  consumer->is_pool = options.concurrency > 1;
   WorkerPool pool(std::make_shared<detail::Workers>(
-      consume(queue, {.prefetch = std::max(options.prefetch, options.concurrency)}),
-      options.time_limit, impl_->outbox,
+      JobInbox(Inbox(open(std::move(consumer), nullptr)), impl_->outbox), options.time_limit,
+      impl_->outbox,
       [callbacks = impl_->callbacks](const Error& error) { callbacks->post(error); }));
   impl_->add_pool(pool.workers_);
   if (const auto error = detail::catch_error(

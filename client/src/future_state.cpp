@@ -55,6 +55,7 @@ bool wait_for(FutureState& state, Duration timeout) {
 }
 void wait_for_success(FutureState& state) { state.get(); }
 Message reply_of(FutureState& state) { return std::get<Message>(state.get()); }
+PublishOutcome outcome_of(FutureState& state) { return std::get<PublishOutcome>(state.get()); }
 
 void when_complete(const std::shared_ptr<FutureState>& state, std::function<void()> continuation) {
   state->mark_observed();

@@ -24,8 +24,10 @@ class CallbackQueue;
 // wait for. Whoever waits enforces the timeout, so that needs no timer and no connection.
 class FutureState {
  public:
-  // Plain success, the reply to a request, the result of a query, or a failure.
-  using Value = std::variant<std::monostate, Message, std::shared_ptr<v1::Result>, Error>;
+  // Plain success, the reply to a request, the outcome of a publish, the result of a query, or a
+  // failure.
+  using Value =
+      std::variant<std::monostate, Message, PublishOutcome, std::shared_ptr<v1::Result>, Error>;
   using Continuations = std::vector<std::function<void()>>;
 
   // `callbacks` runs its continuations.
@@ -47,6 +49,10 @@ class FutureState {
   bool is_observed() const { return is_observed_; }
   void mark_observed() { is_observed_ = true; }
 
+  // For a publish, and set before that is queued.
+  bool wants_outcome() const { return wants_outcome_; }
+  void ask_for_outcome() { wants_outcome_ = true; }
+
   bool has_timeout() const { return timeout_ < kForever; }
   Deadline deadline() const { return deadline_; }
   Error timeout_error() const;
@@ -62,6 +68,7 @@ class FutureState {
   std::optional<Value> value_;
   Continuations continuations_;
   std::atomic<bool> is_observed_ = false;
+  bool wants_outcome_ = false;
 };
 
 }  // namespace holler::detail

@@ -3,9 +3,10 @@
 import pika
 from pika import frame, spec
 
-from tests.amqp.scenario_context import Consumer, await_ready, counts, drain, get_all, outcome, publish, scenario, sync
+from tests.amqp.scenario_context import await_ready, counts, drain, get_all, outcome, publish, scenario, sync
 
-CAPABILITIES = """publisher_confirms basic.nack consumer_cancel_notify exchange_exchange_bindings connection.blocked
+CAPABILITIES = """publisher_confirms consumer_priorities
+    basic.nack consumer_cancel_notify exchange_exchange_bindings connection.blocked
     authentication_failure_close per_consumer_qos direct_reply_to"""
 
 
@@ -168,8 +169,6 @@ def seldom_built(s):
     s.attempt("flow off", lambda c: c.flow(False))
     s.attempt("prefetch by size", lambda c: c.basic_qos(prefetch_size=1000))
     s.attempt("recover without requeue", lambda c: c.basic_recover(requeue=False))
-    s.attempt("consumer priority", lambda c: Consumer(c, queue, arguments={"x-priority": 5}))
-    s.attempt("single active consumer", lambda c: s.queue(c, "one", {"x-single-active-consumer": True}))
     s.attempt("stream", lambda c: s.queue(c, "stream", {"x-queue-type": "stream"}, durable=True))
     wire = s.wire().open()
     wire.publish(queue, b"a", immediate=True)

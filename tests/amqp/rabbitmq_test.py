@@ -14,7 +14,7 @@ DIFFERENCES = {
     "large_bodies": {"above 16 MiB": REFUSED},
     "transactions": {"above 16 MiB": REFUSED},
     # Not built.
-    "seldom_built": {"consumer priority": REFUSED, "single active consumer": REFUSED, "stream": REFUSED},
+    "seldom_built": {"stream": REFUSED},
     "direct_reply_to": {"the address of a closed channel": "ok"},
     # Holler allows more.
     "handshake": {"unknown user": "ok"},

@@ -2,7 +2,13 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
-from tests.amqp import connection_scenarios, dead_letter_scenarios, exchange_scenarios, queue_scenarios  # noqa: F401
+from tests.amqp import (  # noqa: F401
+    connection_scenarios,
+    consumer_scenarios,
+    dead_letter_scenarios,
+    exchange_scenarios,
+    queue_scenarios,
+)
 from tests.amqp.scenario_context import SCENARIOS, Clients, play
 
 

@@ -40,6 +40,20 @@ TEST_F(Storage, AQueueIsManagedFromStartToEnd) {
   expect_failure(run({"queue", "peek", "q"}), 1, "`holler queue list`");
 }
 
+TEST_F(Storage, PubFailsIfAQueuesOptionFindsNoQueueAndCanTellTheOutcome) {
+  succeed({"queue", "create", "q"});
+  succeed({"keep", "add", "kept"});
+  for (const char* option :
+       {"--key=k", "--priority=0", "--delay=0s", "--id=1", "--require-queue"}) {
+    expect_failure(run({"pub", "typo", "x", option}), 1, "no-queue");
+  }
+  expect_failure(run({"pub", "typo", "--key=k"}, "a\nb\n"), 1, "refused (no-queue): lines 1-2");
+  EXPECT_EQ(succeed({"pub", "typo", "x", "--outcome"}), "queues=0\n");
+  EXPECT_EQ(succeed({"pub", "q", "x", "--outcome", "--id=1"}), "queues=1\n");
+  EXPECT_EQ(succeed({"pub", "q", "x", "--outcome", "--id=1"}), "duplicate\n");
+  EXPECT_THAT(succeed({"pub", "kept", "x", "--outcome", "--id=1"}), StartsWith("queues=0 seq="));
+}
+
 TEST_F(Storage, PubNamesTheLinesThatWereRefused) {
   succeed({"queue", "create", "q", "--max", "3"});
   const Outcome outcome = run({"pub", "q"}, "a\n\nc\nd\ne\n");

@@ -54,6 +54,18 @@ class Pool : public ProxyTest {
   Client client = through_proxy(recording_options());
 };
 
+TEST_F(Pool, ALastAttemptDoesNotWaitForTheOtherJobs) {
+  admin.change_queue("q", {.attempts = 2, .backoff = 0s});
+  fill({"long", "fails"});
+  const auto handler = [&](Job& job) {
+    if (job.payload() == "fails") throw std::runtime_error("no oven");
+    gate.pass();
+  };
+  const WorkerPool pool = client.work("q", handler, {.concurrency = 2});
+  EXPECT_TRUE(wait_until([&] { return jobs() == Strings{"long held 1", "fails dead 0 no oven"}; }));
+  gate.open();
+}
+
 TEST_F(Pool, RunsThatManyAtOnceAndSettlesByHowTheHandlerEnds) {
   fill({"returns", "throws", "rejects"});
   std::latch all_running(3);

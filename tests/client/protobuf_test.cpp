@@ -46,6 +46,14 @@ TEST_F(Typed, AJobOfAnotherTypeBecomesADeadLetterAndIsNotRun) {
               testing::Each(testing::Field(&JobInfo::last_error, StartsWith("wrong-type"))));
 }
 
+TEST_F(Typed, AnOutcomeAndAReplyByHandHaveTheirTwins) {
+  EXPECT_EQ(publish_with_outcome(client, "t", count_named("x")).get().queues, 1);
+  Inbox requests = client.subscribe("ask");
+  const Future<Message> answer = client.request("ask", "");
+  reply(client, requests.next(kWaitTimeout).value(), count_named("answer"));
+  EXPECT_EQ(unpack<v1::Count>(answer.get()).name(), "answer");
+}
+
 TEST_F(Typed, AReplicaAnswersWithItsTypeOrWithAnError) {
   auto service = connect();
   const auto replica = serve_queue<v1::Count>(

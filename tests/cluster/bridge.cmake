@@ -19,6 +19,6 @@ holler_test(move
 target_compile_definitions(move_tests PRIVATE HOLLER_PATH="$<TARGET_FILE:holler>")
 add_dependencies(move_tests holler)
 
-holler_python_test(cluster EXTENDED amqp celery declarations scenarios)
+holler_python_test(cluster EXTENDED amqp celery consumers declarations scenarios)
 set_property(TEST cluster.celery APPEND PROPERTY LABELS celery)
 set_tests_properties(cluster.amqp cluster.scenarios PROPERTIES TIMEOUT 400)

@@ -119,7 +119,7 @@ TEST(Amqp, MalformedInputEndsTheConnectionWithItsCode) {
       {"501", AmqpClient::frame(QueueDeclare{.arguments = deep})},
       {"501", start_of_message(1) + raw_frame(FrameType::kBody, 1, "xx")},
       {"503", raw_frame(FrameType::kMethod, 1, "")},
-      {"503", AmqpClient::frame(ExchangeDeclare{.exchange = "x", .type = "x-delayed-message"})},
+      {"503", AmqpClient::frame(ExchangeDeclare{.exchange = "x", .type = "x-consistent-hash"})},
       {"504", AmqpClient::frame(ChannelOpen())},
       {"504", AmqpClient::frame(BasicQos(), 2)},
       {"505", raw_frame(FrameType::kBody, 1, "x")},
@@ -152,7 +152,7 @@ TEST(Amqp, AMistakeClosesOnlyItsChannel) {
       {"unknown delivery tag 7", AmqpClient::frame(BasicAck{7})},
       {"invalid arg 'x-queue-type'", declaring(TableWriter().text("x-queue-type", "stream"))},
       {"invalid arg 'x-message-ttl'", declaring(TableWriter().integer("x-message-ttl", -1))},
-      {"invalid arg 'x-single", declaring(TableWriter().flag("x-single-active-consumer", true))}};
+      {"invalid arg 'x-single", declaring(TableWriter().text("x-single-active-consumer", "yes"))}};
   AmqpClient client(broker);
   for (const auto& [text, bytes] : cases) {
     client.socket().send(bytes);

@@ -56,6 +56,78 @@ TEST_F(WorkQueueTest, ALastAttemptWaitsUntilItsWorkerIsFreeOfOtherQueues) {
   }
 }
 
+class PoolTest : public WorkQueueTest {
+ protected:
+  // The job "failing" fails the first of its two attempts.
+  PoolTest() {
+    run(1, WorkQueue{.name = "q", .pattern = "t", .attempts = 2, .backoff = 1s});
+    run(1, job("failing"));
+    consume();
+    run(worker, last_job(Action::kRetry));
+  }
+  void consume() {
+    run(++worker, Consume{.name = "q", .prefetch = 8, .kind = Consume::Kind::kPool});
+  }
+  void crash() { run(worker, Leave{.last_sent = sent(UINT64_MAX)}); }
+  // As "payload attempt".
+  std::vector<std::string> take_deliveries() {
+    std::vector<std::string> all;
+    for (const auto& [client, each] : std::exchange(deliveries, {})) {
+      all.push_back(each.message.payload + ' ' + std::to_string(each.attempt));
+    }
+    return all;
+  }
+
+  ClientId worker = 1;
+};
+
+using Strings = std::vector<std::string>;
+
+TEST_F(PoolTest, ALastAttemptAfterAnOrdinaryFailureRunsBesideOthers) {
+  run(1, job("long"));
+  pass(1s);
+  const SettleOne second_failure = last_job(Action::kRetry);
+  run(1, job("next"));
+  EXPECT_EQ(take_deliveries(), (Strings{"failing 1", "long 1", "failing 2", "next 1"}));
+  run(worker, second_failure);
+  EXPECT_EQ(counts("q.dead").waiting, 1);
+}
+
+TEST_F(PoolTest, IfThePoolCrashesThenItGetsOneExtraAttemptAlone) {
+  pass(1s);
+  run(1, job("poison"));
+  crash();
+  deliveries.clear();
+  consume();
+  EXPECT_EQ(take_deliveries(), (Strings{"failing 3"}));
+  crash();
+  consume();
+  run(1, job("next"));
+  EXPECT_EQ(take_deliveries(), (Strings{"poison 2"}));
+  crash();
+  EXPECT_EQ(counts("q.dead").waiting, 2);
+}
+
+TEST_F(WorkQueueTest, ADetachedJobOutlastsItsClientAndAFailedCommit) {
+  run(1, WorkQueue{.name = "q", .pattern = "t", .backoff = 0s, .deadline = 10s});
+  run(2, Consume{.name = "q", .prefetch = 3, .kind = Consume::Kind::kClaim});
+  for (const char* payload : {"settled", "late"}) {
+    run(1, job(payload));
+    run(2, last_job(Action::kDetach));
+  }
+  run(1, job("never sent"));
+  run(2, Leave{.orderly = true, .last_sent = sent(UINT64_MAX)});
+  EXPECT_EQ(counts("q"), (Counts{.waiting = 1, .held = 2}));
+
+  const SettleClaim ack{{.client = 2, .delivery = deliveries.front().second.delivery}};
+  fault = StoreError::Kind::kUndone;
+  EXPECT_EQ(run(3, ack), "storage");
+  EXPECT_EQ(run(3, ack), "ok");
+  EXPECT_EQ(run(3, ack), "no-job");
+  pass(10s);
+  EXPECT_EQ(counts("q"), (Counts{.waiting = 2}));
+}
+
 TEST_F(WorkQueueTest, ADeadlineStandsStillWhileTheWorkerIsNotRead) {
   run(1, WorkQueue{.name = "q", .pattern = "t", .deadline = 10s});
   run(2, Consume{"q"});

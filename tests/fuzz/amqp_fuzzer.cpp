@@ -60,7 +60,11 @@ void check_table(std::string_view input) {
   }
   engine::ExchangeSpec exchange;
   read_arguments(ExchangeDeclare{.type = "topic", .arguments = input}, exchange);
-  check_consumer_arguments(input);
+  engine::Consume consume;
+  read_arguments(BasicConsume{.arguments = input}, consume);
+  core::MessageOptions options;
+  std::optional<std::string> other_headers;
+  read_options(input, options, other_headers);
   std::vector<std::string> keys;
   read_cc_keys(input, keys);
   std::string properties = encode_properties({.headers = input});

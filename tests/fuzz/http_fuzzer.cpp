@@ -5,8 +5,10 @@
 #include <nlohmann/json.hpp>
 #include <string_view>
 
+#include "broker/protocols/http/codec/batch.h"
 #include "broker/protocols/http/codec/encodings.h"
 #include "broker/protocols/http/codec/publish_attributes.h"
+#include "broker/protocols/http/codec/receipt.h"
 #include "broker/protocols/http/codec/routes.h"
 #include "broker/protocols/http/codec/server_sent_events.h"
 #include "broker/protocols/http/codec/site_policy.h"
@@ -56,6 +58,24 @@ void check_event(std::string_view payload) {
           "the payload survives");
 }
 
+void check_batch(std::string_view body) {
+  std::vector<BatchMessage> messages;
+  check_refusal(read_batch(body, messages));
+  for (const BatchMessage& message : messages) {
+    require(core::are_headers(message.attributes.headers),
+            "a message of a batch has valid headers");
+  }
+}
+
+void check_small_decoders(std::string_view text) {
+  if (const auto receipt = decode_receipt(text)) {
+    require(decode_receipt(encode_receipt(*receipt)) == receipt, "a receipt reads back");
+  }
+  if (const auto bytes = from_base64(text)) {
+    require(to_base64(*bytes).size() == text.size(), "no part of base64 is passed over");
+  }
+}
+
 void check_input(std::string_view bytes) {
   const Reading whole = read_requests(bytes, bytes.size(), kMaxBody);
   require(read_requests(bytes, 1 + bytes.size() % 7, kMaxBody).text() == whole.text(),
@@ -73,7 +93,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   if (size == 0) return 0;
   const std::string text(reinterpret_cast<const char*>(data) + 1, size - 1);
   const std::string post = "POST /v1/topics/t HTTP/1.1\r\nHost: localhost\r\n";
-  switch (data[0] % 6) {
+  switch (data[0] % 9) {
     case 0:
       check_input(text);
       break;
@@ -88,6 +108,15 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
       break;
     case 4:
       check_input(post + "Authorization: Basic " + text + "\r\n\r\n");
+      break;
+    case 5:
+      check_batch(text);
+      break;
+    case 6:
+      check_batch(R"({"messages":[{"topic":"t","payload":"p",)" + text + "}]}");
+      break;
+    case 7:
+      check_small_decoders(text);
       break;
     default:
       check_event(text);

@@ -1,2 +1,3 @@
 # In Python, which has a reader for the OpenAPI file and a validator for its schemas.
-holler_python_test(http access proxies routes streams wire EXTENDED cluster metrics)
+holler_python_test(http access claims proxies publishing routes streams wire
+  EXTENDED cluster cluster_queues listings metrics)

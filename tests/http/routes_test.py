@@ -2,7 +2,7 @@ import json
 import re
 
 from tests.http import contract
-from tests.http.fixture import HttpTest
+from tests.http.fixture import HttpTest, request
 from tests.support.broker import wait_until
 
 
@@ -21,7 +21,24 @@ class Routes(HttpTest):
             self.get(f"/v1/queues/r/jobs?state={state}").json["jobs"][0]["id"]
             for state in ("held", "dead")
         )
+        self.lines("QUEUE c c", "PUBLISH c x", "PUBLISH c x")
+        failed, done = self.ask("POST", "/v1/queues/c/claim?count=2").json["jobs"]
+        for topic in ("other", "bad topic"):
+            self.ask("POST", "/v1/batch", json.dumps({"messages": [{"topic": topic, "payload": ""}]}).encode())
+        asker, responder = self.http(), self.lines("SUBSCRIBE asked")
+        for attribute in ("", ";h.holler-error=true"):
+            asker.send(request("POST", "/v1/requests/asked?timeout=30s"))
+            responder.run(f"PUBLISH{attribute} " + re.search(r"reply=(\S+)", responder.read_line())[1])
+            asker.read_answer("POST", "/v1/requests/asked")
         for line in [
+            *(f"POST /v1/requests/{topic}?timeout=1ms" for topic in ("asked", "nobody")),
+            *(f"POST /v1/claims/{failed['receipt']}/{verb}" for verb in ("renew", "fail", "fail", "renew")),
+            *2 * [f"POST /v1/claims/{done['receipt']}/ack"],
+            "POST /v1/queues/x/claim",
+            *(f"GET /v1/queues/{name}/consumers" for name in "rx"),
+            *(f"GET /v1/exchanges{path}" for path in ("", "/amq.topic/bindings", "/x/bindings")),
+            "GET /v1/traffic",
+            "GET /v1/stats/history",
             *(f"POST /v1/queues/n/declare?pattern=n&attempts={attempts}" for attempts in (1, 2)),
             *(
                 f"POST /v1/queues/{name}/{action}"

@@ -70,7 +70,7 @@ class Kills(unittest.TestCase):
         self.assertEqual(set(done), set(range(JOBS)) - unlucky)
         dead = self.holler("queue", "jobs", "first", "--state", "dead", "--json", "-n", "1000")
         self.assertCountEqual([int(job["payload"]) for job in dead], unlucky)
-        # A kill can end a last attempt, of which each worker runs one at a time.
+        # A kill can end a last attempt that runs alone.
         reasons = [job["last_error"] for job in dead]
         self.assertGreaterEqual(reasons.count("unlucky"), len(unlucky) - KILLS * len(workers))
         self.assertEqual(self.queues()["second.dead"]["waiting"], 0)

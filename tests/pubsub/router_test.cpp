@@ -36,6 +36,7 @@ struct FakeStorage final : session::Storage {
                       session::ResumeCallback) override {
     ADD_FAILURE();
   }
+  core::ClientId client_id() const override { return 0; }
   void stop_waiting(engine::ScopeId) override { ADD_FAILURE(); }
   void set_deferred_answers(std::size_t) override { ADD_FAILURE(); }
   bool is_busy() const override { return false; }
@@ -93,7 +94,8 @@ class RouterTest : public testing::Test, public OtherShards, public MemoryLimit 
   net::Loop loop;
   Counters counters;
   RemoteReplies replies{limits, core::kMiB};
-  Router router{{limits, loop, counters, encodings, replies, *this, cluster, *this}};
+  engine::AwaitedDeclarations awaited;
+  Router router{{limits, loop, counters, encodings, replies, *this, cluster, *this, awaited}};
   auth::Account account{{.rights = core::Rights::all()}, std::make_shared<auth::Account::Usage>()};
   Client ann{router, 1, account};
   Client bob{router, 2, account};

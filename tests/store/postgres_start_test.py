@@ -4,6 +4,7 @@ import contextlib
 import http.client
 import subprocess
 
+from tests.amqp.scenario_context import connect, outcome, publish
 from tests.store.postgres_case import PostgresCase
 from tests.support.broker import Broker, wait_until
 from tests.support.postgres import program, url_of
@@ -48,6 +49,18 @@ class Starts(PostgresCase):
         self.postgres.start()
         wait_until(lambda: client.answer("PUBLISH t first").startswith("+OK"), broker.log)
         self.assertEqual(client.counts("q"), "waiting=1 delayed=0 held=0")
+
+    def test_nor_is_one_that_an_exchange_routes(self):
+        self.postgres.stop()
+        broker = Broker("--store", self.url, "--amqp-port", "0", config='[[queues]]\nname = "q"\npatterns = ["t"]')
+        self.addCleanup(broker.stop)
+        channel = self.enterContext(connect(broker.amqp_port)).channel()
+        channel.confirm_delivery()
+        self.postgres.start()
+        # With CC, the engine routes a message for amq.topic too.
+        for exchange, key in (("", "q"), ("amq.topic", "t")):
+            wait_until(lambda exchange=exchange, key=key: outcome(lambda: publish(channel, key, "x", exchange=exchange, headers={"CC": ["c"]})) == "ok")
+        self.assertEqual(self.client(broker).counts("q"), "waiting=2 delayed=0 held=0")
 
     def test_a_standby(self):
         for parameters in "", "&target_session_attrs=any":

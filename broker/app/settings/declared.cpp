@@ -21,14 +21,15 @@ engine::DeclareQueue::Check check_of_lifetime(engine::Lifetime wanted) {
 
 }  // namespace
 
-std::vector<std::string> Declared::patterns() const {
-  std::vector<std::string> all;
+void Declared::list_additions(std::vector<std::string>& patterns,
+                              std::vector<std::string>& queues) const {
   for (const engine::Command& step : steps) {
-    if (const auto* queue = std::get_if<engine::DeclareQueue>(&step))
-      all.push_back(*queue->pattern);
-    if (const auto* keep = std::get_if<engine::Keep>(&step)) all.push_back(keep->pattern);
+    if (const auto* queue = std::get_if<engine::DeclareQueue>(&step)) {
+      patterns.push_back(*queue->pattern);
+      queues.push_back(queue->name);
+    }
+    if (const auto* keep = std::get_if<engine::Keep>(&step)) patterns.push_back(keep->pattern);
   }
-  return all;
 }
 
 core::Refusal add_steps(const DeclaredQueue& queue, Declared& out) {

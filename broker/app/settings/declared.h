@@ -12,8 +12,8 @@ struct Declared {
   std::string place;                   // "FILE:LINE".
   std::vector<engine::Command> steps;  // Each needs the one before.
 
-  // The patterns that its steps add.
-  std::vector<std::string> patterns() const;
+  // Appends the patterns and the names of the queues that its steps add.
+  void list_additions(std::vector<std::string>& patterns, std::vector<std::string>& queues) const;
 };
 
 // A [[queues]] table.

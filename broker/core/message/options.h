@@ -41,6 +41,8 @@ struct Envelope {
   std::optional<Duration> expiration;  // Counted from when it joins a queue.
   std::uint8_t priority = 0;
   std::vector<Death> deaths;  // The latest first.
+  Duration delay{0};  // In its present queue. Its expiration and a queue's ttl count from its end.
+  bool was_delayed = false;  // In this queue or an earlier one.
 
   std::size_t size() const {
     std::size_t all = exchange.size() + key.size() + properties.size();
@@ -60,7 +62,16 @@ struct MessageOptions {
   std::string key;  // A queue runs jobs with the same key one at a time, in order.
   std::uint64_t priority = 0;
   std::optional<Envelope> envelope;
+  bool requires_queue = false;  // It is refused if no queue takes it.
+  bool wants_outcome = false;   // Its publisher is to be told where it was stored.
 
+  // Also in the envelope, if it has one.
+  void set_delay(Duration time) {
+    delay = time;
+    if (!envelope) return;
+    envelope->delay = time;
+    envelope->was_delayed |= time > Duration(0);
+  }
   bool operator==(const MessageOptions&) const = default;
 };
 

@@ -23,6 +23,7 @@ struct OwnedMessage {
   const Envelope* envelope() const {
     return options && options->envelope ? &*options->envelope : nullptr;
   }
+  bool wants_outcome() const { return options && options->wants_outcome; }
   std::string_view exchange() const {
     return envelope() != nullptr ? envelope()->exchange : kTopicExchange;
   }

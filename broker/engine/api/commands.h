@@ -43,6 +43,7 @@ struct Settle {
     kDeadLetter,
     kTouch,   // Restarts its deadline.
     kReturn,  // It was not tried, so it costs no attempt.
+    kDetach,  // For a claimed job: it stays held when its client leaves.
   };
 
   std::vector<DeliveryId> deliveries;
@@ -54,6 +55,21 @@ struct Settle {
   // For kRetry and kDeadLetter: it becomes the jobs' last error, unless it is empty. It has passed
   // job_error().
   std::string error;
+};
+
+// Names the hold on a claimed job, in the whole cluster. See Consume::Kind::kClaim.
+struct Receipt {
+  BrokerId broker = 0;
+  ClientId client = 0;
+  DeliveryId delivery = 0;
+
+  bool operator==(const Receipt&) const = default;
+};
+
+// Settles a job that any client has claimed. It is refused as `no-job` if that is no longer held.
+struct SettleClaim {
+  Receipt receipt;
+  Settle settle;  // Without deliveries.
 };
 
 // Stores each message in all of the queues that it is routed to, or in none.
@@ -183,6 +199,11 @@ struct ListQueues {
   bool may_be_stale = false;
 };
 
+// Its answer has the queue's consumers on all brokers, and its activity.
+struct ListConsumers {
+  std::string name;
+};
+
 // Single jobs. These name them by their lasting ids, and also find those in the queue's NAME.dead.
 
 // Its answer has a JobPage.
@@ -234,10 +255,24 @@ struct Bind {
   bool remove = false;
 };
 
+// Its answer has the exchanges that the client may see, or the one named here with its bindings.
+struct ListExchanges {
+  std::optional<std::string> exchange;
+};
+
 // Consuming.
 
 // Repeating it changes the prefetch.
 struct Consume {
+  enum class Kind : std::uint8_t {
+    kPlain,
+    // It runs several jobs at once, so a last attempt that ran alone would leave it nearly idle.
+    kPool,
+    // Its jobs can be detached, and settled by any client that has their receipts. They always have
+    // a deadline, and never run alone.
+    kClaim,
+  };
+
   std::string name;
   core::Tag tag = core::kUntagged;
   std::optional<std::uint64_t> prefetch;  // kMaxHeldPerClient is as good as no limit.
@@ -246,6 +281,9 @@ struct Consume {
   bool exclusive = false;  // Whichever comes second, this or another consumer, is `denied`.
   bool only_prefetch = false;  // It may change a consumer, but not create one.
   std::string holder;          // Describes the client in listings of jobs. Its shard sets this.
+  Kind kind = Kind::kPlain;
+  std::int32_t priority = 0;  // A lower one gets jobs only while no higher one can take them.
+  std::optional<Duration> deadline;  // In place of the queue's.
 };
 
 struct Cancel {
@@ -312,7 +350,9 @@ struct Barrier {};
 
 // The broker is about to stop, so it gives out no more jobs that need settling. The answer counts
 // those still held, also by clients of other brokers. It may be repeated.
-struct BeginStop {};
+struct BeginStop {
+  bool returns_detached_jobs = false;  // The time for settling them is up.
+};
 
 // Answered once all history that a shared store has by now has gone to subscribers.
 struct CatchUp {};
@@ -376,12 +416,13 @@ struct Leave {
   LastSent last_sent;
 };
 
-using Command = std::variant<Publish, Settle, DeclareQueue, ChangeQueue, Unbind, DeleteQueue, Purge,
-                             Redrive, Peek, ListQueues, ListJobs, ManageJob, DeclareExchange,
-                             DeleteExchange, Bind, Consume, Cancel, Get, SetPrefetch, CloseScope,
-                             Keep, Forget, StartReplay, ReadBackup, Barrier, BeginStop, CatchUp,
-                             MarkCut, Refused, UpdateRights, StopWaiting, ContinueReplay,
-                             StopReplay, JobsWritten, Paused, SubscribersFound, Leave>;
+using Command =
+    std::variant<Publish, Settle, SettleClaim, DeclareQueue, ChangeQueue, Unbind, DeleteQueue,
+                 Purge, Redrive, Peek, ListQueues, ListConsumers, ListJobs, ManageJob,
+                 DeclareExchange, DeleteExchange, Bind, ListExchanges, Consume, Cancel, Get,
+                 SetPrefetch, CloseScope, Keep, Forget, StartReplay, ReadBackup, Barrier, BeginStop,
+                 CatchUp, MarkCut, Refused, UpdateRights, StopWaiting, ContinueReplay, StopReplay,
+                 JobsWritten, Paused, SubscribersFound, Leave>;
 
 template <class T, class... Types>
 constexpr bool kIsOneOf = (std::is_same_v<T, Types> || ...);

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "broker/engine/api/commands.h"
+#include "broker/engine/api/consumers.h"
 #include "broker/engine/api/jobs.h"
 
 // What the engine tells the shards. An event is released only when all that it rests on is
@@ -27,6 +28,21 @@ struct QueueSummary {
   bool is_paused = false;
 };
 
+struct ExchangeSummary {
+  std::string name;
+  ExchangeSpec spec;
+  std::size_t binding_count = 0;
+  std::vector<Bind> bindings;  // Only if it was asked for by name. There may be more.
+};
+
+// Where a message was stored whose options ask for that.
+struct PublishOutcome {
+  std::size_t index = 0;  // In its Publish.
+  std::uint64_t queues = 0;
+  std::uint64_t seq = 0;      // 0 if history does not keep it.
+  bool is_duplicate = false;  // It repeats an id, and was stored nowhere.
+};
+
 // An entry of a Publish or a Settle that failed on its own.
 struct EntryFailure {
   std::size_t index = 0;
@@ -42,6 +58,9 @@ struct Results {
   std::string backup;                  // The next bytes of one. Empty at its end.
   std::vector<EntryFailure> failures;  // In order.
   JobPage page;
+  std::vector<PublishOutcome> outcomes;  // In order.
+  ConsumerListing consumers;
+  std::vector<ExchangeSummary> exchanges;
 };
 
 // For a batch, `count` is how many entries were handled. Those succeeded, but for the failures in
@@ -73,6 +92,13 @@ struct Answer {
     const auto found = std::ranges::lower_bound(results->failures, index, {}, &EntryFailure::index);
     return found != results->failures.end() && found->index == index ? found->error : kNone;
   }
+  // For an entry that has succeeded.
+  PublishOutcome outcome_of(std::size_t index) const {
+    if (!results) return {};
+    const auto found =
+        std::ranges::lower_bound(results->outcomes, index, {}, &PublishOutcome::index);
+    return found != results->outcomes.end() && found->index == index ? *found : PublishOutcome();
+  }
 };
 
 struct JobDelivery {
@@ -99,6 +125,14 @@ struct ConsumerEnded {
   std::string queue;
   bool denied = false;  // The client may no longer use the queue.
   bool lost = false;    // The queue was evicted, or its store or its broker has failed.
+};
+
+// One of the scope's jobs has passed a deadline that its protocol has set. The scope gets no more
+// jobs, and is to be closed.
+struct ScopeTimedOut {
+  ScopeId scope = 0;
+  std::string queue;
+  Duration deadline{0};
 };
 
 // Once a replay has caught up, every later LiveMessage is new to its client, and no earlier one is.
@@ -146,8 +180,8 @@ struct FindSubscribers {
 
 struct Event {
   ClientId client = 0;
-  std::variant<Answer, JobDelivery, ConsumerEnded, ReplayChunk, Blocked, LiveMessage, FeedMessages,
-               PatternChanged, FindSubscribers, MarkCut>
+  std::variant<Answer, JobDelivery, ConsumerEnded, ScopeTimedOut, ReplayChunk, Blocked, LiveMessage,
+               FeedMessages, PatternChanged, FindSubscribers, MarkCut>
       body;
 };
 

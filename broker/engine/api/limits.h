@@ -31,6 +31,11 @@ constexpr std::size_t kMaxJobErrorSize = core::kKiB;
 // What a listing of jobs shows of each payload.
 constexpr std::size_t kListedPayloadSize = 256;
 
+// What one broker adds to a listing of consumers.
+constexpr std::size_t kMaxListedConsumers = 1000;
+// The deadline of a claimed job whose queue has none.
+constexpr core::Duration kDefaultClaimDeadline = std::chrono::minutes(30);
+
 inline core::Error too_many(std::string_view what, std::size_t most) {
   return {core::ErrorCode::kLimit,
           "a broker may have " + std::to_string(most) + " " + std::string(what)};

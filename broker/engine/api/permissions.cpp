@@ -73,7 +73,7 @@ struct CommandPermissions {
     return command.as_owner ? log_in() : auth::permit_admin(user, "purge a queue");
   }
   template <class T>
-    requires(kIsOneOf<T, Redrive, ChangeQueue, ListJobs>)
+    requires(kIsOneOf<T, Redrive, ChangeQueue, ListJobs, ListConsumers>)
   Refusal operator()(const T& command) const {
     return is_admin() ? Refusal() : use(command.name);
   }
@@ -83,7 +83,12 @@ struct CommandPermissions {
     return is_admin() ? Refusal() : use(command.name);
   }
   Refusal operator()(const Peek& command) const { return use(command.name); }
-  Refusal operator()(const ListQueues& /*command*/) const { return log_in(); }
+  // The engine leaves out, or refuses, what the user has no right to.
+  template <class T>
+    requires(kIsOneOf<T, ListQueues, ListExchanges, SettleClaim>)
+  Refusal operator()(const T& /*command*/) const {
+    return log_in();
+  }
 
   Refusal operator()(const DeclareExchange& command) const {
     // A built-in exchange cannot be changed, so declaring one only looks at it.

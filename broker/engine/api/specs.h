@@ -90,6 +90,8 @@ struct QueueSpec {
   // Higher priorities count as this one. With none, all are equal.
   std::optional<std::uint64_t> max_priority;
   std::string annotations;  // What the declaring protocol wants to remember. The engine ignores it.
+  // Only one consumer gets jobs, in the whole cluster. When it goes, another takes over.
+  bool has_single_active_consumer = false;
 
   Lifetime lifetime() const {
     if (temporary || exclusive) return Lifetime::kTemporary;
@@ -113,12 +115,14 @@ struct ExchangeSpec {
   bool auto_delete = false;              // It is deleted with the last binding from it.
   bool internal = false;                 // Only other exchanges may send to it.
   std::optional<std::string> alternate;  // The exchange that gets what matches no binding.
+  bool delays = false;  // Queues hold its messages back for as long as their kDelayField says.
 
   bool operator==(const ExchangeSpec&) const = default;
 };
 
 // A header of a message, or an argument of a binding. Values are compared byte for byte, so text
-// must be just itself, and any other value one canonical form that no text is likely to have.
+// must be just itself. Any other value is kNonTextMark, a letter for its type, and one canonical
+// form.
 struct Field {
   std::string name;
   std::optional<std::string> value;  // With none, a binding asks only that the header be there.
@@ -126,10 +130,13 @@ struct Field {
   bool operator==(const Field&) const = default;
 };
 using Fields = std::vector<Field>;
+constexpr std::string_view kNonTextMark{"\0\xff", 2};
 
 // Finds the headers in Envelope::properties, which only a protocol can read. It adds a field named
-// kExtraKeyField for each further routing key. It runs on the engine's threads.
+// kExtraKeyField for each further routing key, and a kDelayField with the milliseconds that the
+// message asks an exchange to delay it. It runs on the engine's threads.
 using FieldsReader = Fields (*)(std::string_view properties);
 constexpr std::string_view kExtraKeyField{"\0key", 4};
+constexpr std::string_view kDelayField{"\0wait", 5};
 
 }  // namespace holler::engine

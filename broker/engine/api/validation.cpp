@@ -60,8 +60,10 @@ struct Validator {
   }
   Refusal operator()(const ManageJob& command) const { return check_job_id(command.job); }
   Refusal operator()(const Consume& command) const {
-    return check_range("prefetch", command.prefetch, 1, kMaxHeldPerClient);
+    return first_refusal({check_range("prefetch", command.prefetch, 1, kMaxHeldPerClient),
+                          check_range("deadline", command.deadline, Duration(1))});
   }
+  Refusal operator()(const SettleClaim& command) const { return (*this)(command.settle); }
   Refusal operator()(const Settle& command) const {
     return check_range("delay", command.delay, Duration(0));
   }
@@ -97,14 +99,21 @@ Refusal validate(const core::MessageOptions& options) {
        check_range("the size of an id", options.id.size(), 0, core::kMaxNameSize),
        check_range("the size of a key", options.key.size(), 0, core::kMaxNameSize),
        check_range("expiration", options.envelope ? options.envelope->expiration : std::nullopt,
+                   Duration(0)),
+       check_range("delay", options.envelope ? options.envelope->delay : Duration(0),
                    Duration(0))});
 }
 
 Refusal validate(const Command& command) { return std::visit(Validator(), command); }
 
-Error no_queue_for_delay(std::string_view topic) {
-  return {ErrorCode::kNoQueue,
-          fmt::format("only a queue can delay a message, and none takes {}", topic)};
+Refusal check_without_queue(const core::MessageOptions& options, std::string_view topic) {
+  if (options.delay > Duration(0)) {
+    return Error{ErrorCode::kNoQueue,
+                 fmt::format("only a queue can delay a message, and none takes {}", topic)};
+  }
+  if (!options.requires_queue) return std::nullopt;
+  return Error{ErrorCode::kNoQueue,
+               fmt::format("no queue takes {}; check the topic, or declare a queue for it", topic)};
 }
 
 Error reserved_name(std::string_view name) {

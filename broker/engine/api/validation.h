@@ -22,7 +22,8 @@ Refusal first_refusal(std::initializer_list<Refusal> refusals);
 Refusal validate(const core::MessageOptions& options);
 Refusal validate(const Command& command);
 
-Error no_queue_for_delay(std::string_view topic);
+// For a message that no queue takes: refuses it if it needs one.
+Refusal check_without_queue(const core::MessageOptions& options, std::string_view topic);
 Error history_was_trimmed();
 Error reserved_name(std::string_view name);
 

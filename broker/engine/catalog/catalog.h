@@ -10,6 +10,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "broker/engine/api/awaited.h"
 #include "broker/engine/api/limits.h"
 #include "broker/engine/catalog/catalog_observer.h"
 #include "broker/engine/catalog/history_rules.h"
@@ -37,6 +38,8 @@ class Catalog {
           OnDrop on_drop);
 
   void set_observer(CatalogObserver& observer);
+  void set_awaited(const AwaitedDeclarations* awaited) { awaited_ = awaited; }
+  const AwaitedDeclarations* awaited() const { return awaited_; }  // May be null.
   Exchanges& exchanges() { return exchanges_; }
   HistoryRules& rules() { return rules_; }
   CatalogChanges& uncommitted() { return durable_lane_.store.changes(); }
@@ -105,6 +108,7 @@ class Catalog {
   const Caps caps_;
   const OnDrop on_drop_;
   CatalogObserver* observer_ = nullptr;
+  const AwaitedDeclarations* awaited_ = nullptr;
   State state_ = State::kKnown;
   Exchanges exchanges_;
   HistoryRules rules_;

@@ -2,6 +2,7 @@
 
 #include <queue_settings.pb.h>
 
+#include "broker/core/optional.h"
 #include "broker/engine/exchanges/definitions.h"
 
 namespace holler::engine {
@@ -14,16 +15,11 @@ static_assert(static_cast<int>(QueueSpec::Overflow::Action::kRejectAndDeadLetter
               StoredSettings::REJECT_AND_DEAD_LETTER);
 static_assert(static_cast<int>(QueueSpec::DeadLetters::Target::kKeep) == StoredSettings::KEEP);
 
-template <class T, class Stored>
-std::optional<T> value_if(bool is_set, const Stored& value) {
-  return is_set ? std::optional(static_cast<T>(value)) : std::nullopt;
-}
-
 }  // namespace
 
 std::string encode(const QueueSettings& settings) {
   const auto& [durable, temporary, exclusive, auto_delete, server_named, retry, expiry, overflow,
-               dead_letters, max_priority, annotations] = settings.spec;
+               dead_letters, max_priority, annotations, has_single_active_consumer] = settings.spec;
   StoredSettings out;
   out.set_durable(durable);
   out.set_temporary(temporary);
@@ -51,6 +47,7 @@ std::string encode(const QueueSettings& settings) {
   out.set_at_least_once(dead_letters.at_least_once);
   if (max_priority) out.set_max_priority(*max_priority);
   out.set_annotations(annotations);
+  out.set_single_active_consumer(has_single_active_consumer);
   out.set_declared_name(settings.declared_name);
   if (settings.declarer) out.set_declarer(*settings.declarer);
   out.set_paused(settings.is_paused);
@@ -66,27 +63,29 @@ QueueSettings decode_settings(const std::string& bytes) {
       !StoredSettings::DeadLetterTarget_IsValid(in.dead_letter_target())) {
     refuse_definition();
   }
-  return {
-      {in.durable(),
-       in.temporary(),
-       in.exclusive(),
-       in.auto_delete(),
-       in.server_named(),
-       {in.max_attempts(), Duration(in.backoff()), Duration(in.deadline()),
-        in.isolates_last_attempt(), in.counts_orderly_return(), in.reports_attempts()},
-       {value_if<Duration>(in.has_ttl(), in.ttl()), in.expires_only_at_head(),
-        value_if<Duration>(in.has_unused(), in.unused())},
-       {value_if<std::uint64_t>(in.has_max_jobs(), in.max_jobs()),
-        value_if<std::uint64_t>(in.has_max_bytes(), in.max_bytes()),
-        value_if<Action>(in.has_overflow_action(), in.overflow_action()), in.counts_all_jobs()},
-       {static_cast<Target>(in.dead_letter_target()), in.dead_letter_exchange(),
-        value_if<std::string>(in.has_dead_letter_key(), in.dead_letter_key()), in.at_least_once()},
-       value_if<std::uint64_t>(in.has_max_priority(), in.max_priority()),
-       in.annotations()},
-      in.declared_name(),
-      value_if<std::string>(in.has_declarer(), in.declarer()),
-      in.paused(),
-      {in.changed_settings()}};
+  return {{in.durable(),
+           in.temporary(),
+           in.exclusive(),
+           in.auto_delete(),
+           in.server_named(),
+           {in.max_attempts(), Duration(in.backoff()), Duration(in.deadline()),
+            in.isolates_last_attempt(), in.counts_orderly_return(), in.reports_attempts()},
+           {core::value_if(in.has_ttl(), Duration(in.ttl())), in.expires_only_at_head(),
+            core::value_if(in.has_unused(), Duration(in.unused()))},
+           {core::value_if<std::uint64_t>(in.has_max_jobs(), in.max_jobs()),
+            core::value_if<std::uint64_t>(in.has_max_bytes(), in.max_bytes()),
+            core::value_if(in.has_overflow_action(), static_cast<Action>(in.overflow_action())),
+            in.counts_all_jobs()},
+           {static_cast<Target>(in.dead_letter_target()), in.dead_letter_exchange(),
+            core::value_if<std::string>(in.has_dead_letter_key(), in.dead_letter_key()),
+            in.at_least_once()},
+           core::value_if<std::uint64_t>(in.has_max_priority(), in.max_priority()),
+           in.annotations(),
+           in.single_active_consumer()},
+          in.declared_name(),
+          core::value_if<std::string>(in.has_declarer(), in.declarer()),
+          in.paused(),
+          {in.changed_settings()}};
 }
 
 std::shared_ptr<const QueueSettings> SettingsPool::get(const std::string& encoded) {

@@ -52,6 +52,11 @@ bool Cluster::read_input() {
   return may_end_waits;
 }
 
+void Cluster::after_tasks() {
+  consumers_.grant_room();
+  directory_.announce_changed_priorities();
+}
+
 void Cluster::after_dispatch() {
   incoming_.check_room();
   forwarder_.run();
@@ -67,8 +72,10 @@ std::vector<PeerPacket> Cluster::take_packets() {
 
 Time Cluster::next_run() const {
   const Time now = parts_.memory.now;
-  if (!input_.empty() || links_.has_output() || !parts_.memory.queues_to_forward.empty())
+  if (!input_.empty() || links_.has_output() || !parts_.memory.queues_to_forward.empty() ||
+      parts_.workers.priorities().has_changes()) {
     return now;
+  }
   const bool has_timers = links_.has_timers() || unused_exchanges_.is_busy() ||
                           mirror_.has_peers_to_refresh() || incoming_.has_waiters() ||
                           forwarder_.is_busy() || handover_.is_running();
@@ -123,6 +130,7 @@ void Cluster::read_packet(BrokerId peer, const std::string& bytes) {
     std::vector<Queue*> queues = parts_.catalog.all();
     std::erase_if(queues, [=](const Queue* queue) { return queue->home != peer; });
     consumers_.attach(peer, queues);
+    directory_.announce_priorities(peer);
   }
   for (peer::Item& item : *packet.mutable_items()) read_item(peer, item);
 }
@@ -150,6 +158,12 @@ void Cluster::read_item(BrokerId peer, peer::Item& item) {
     case peer::Item::kFindHolders:
       require_valid(item.find_holders().ids_size() <= 1000 && item.queue().size() <= core::kKiB);
       holders_.reply(peer, item);
+      break;
+    case peer::Item::kListConsumers:
+      directory_.reply(peer, item);
+      break;
+    case peer::Item::kTopPriority:
+      parts_.workers.priorities().set(item.queue(), peer, item.top_priority());
       break;
     case peer::Item::kCopies:
       incoming_.receive(peer, item);
@@ -197,6 +211,7 @@ void Cluster::on_link_closed(BrokerId peer) {
   incoming_.forget(peer);
   publisher_.forget(peer);
   counts_.forget(peer);
+  parts_.workers.priorities().forget(peer);
   for (Queue* queue : parts_.catalog.all()) {
     if (queue->former_home == peer) queue->former_home = 0;
   }

@@ -6,6 +6,7 @@
 
 #include "broker/engine/cluster/catalog_mirror.h"
 #include "broker/engine/cluster/command_gate.h"
+#include "broker/engine/cluster/consumer_directory.h"
 #include "broker/engine/cluster/handover.h"
 #include "broker/engine/cluster/incoming_copies.h"
 #include "broker/engine/cluster/job_forwarder.h"
@@ -40,6 +41,7 @@ class Cluster {
 
   CommandGate& gate() { return gate_; }
   RemotePublisher& publisher() { return publisher_; }
+  ConsumerDirectory& directory() { return directory_; }
   void reply(const SubscribersFound& found);
 
   void receive(PeerEvent event) { input_.push_back(std::move(event)); }
@@ -48,7 +50,7 @@ class Cluster {
   // The steps of a group of the memory lane, in this order. The first returns whether anything has
   // happened that a task may be waiting for.
   bool read_input();
-  void after_tasks() { consumers_.grant_room(); }
+  void after_tasks();
   void after_dispatch();
   void committed() { incoming_.committed(); }
   // For either lane. The memory lane then takes the packets.
@@ -93,6 +95,7 @@ class Cluster {
   RemoteCommands commands_;
   RemoteCounts counts_{links_, parts_.catalog, parts_.listings};
   RemoteHolders holders_{links_, parts_.workers};
+  ConsumerDirectory directory_{links_, parts_.catalog, parts_.workers};
   RemotePublisher publisher_{links_, parts_.memory};
   IncomingCopies incoming_;
   JobForwarder forwarder_{parts_.memory, parts_.catalog, links_, now_};

@@ -23,7 +23,14 @@ const std::string* queue_named_by(const Command& command) {
   return std::visit(name, command);
 }
 
+// The client whose jobs the command concerns.
+ClientId holder_in(const Submission& from) {
+  const auto* claim = std::get_if<SettleClaim>(&from.command);
+  return claim != nullptr ? claim->receipt.client : from.client;
+}
+
 bool settles_with_confirmation(const Command& command) {
+  if (std::holds_alternative<SettleClaim>(command)) return true;
   if (const auto* settle = std::get_if<Settle>(&command)) return !settle->is_unconfirmed;
   const auto* batch = std::get_if<Publish>(&command);
   return batch != nullptr && !batch->settlements.empty();
@@ -53,6 +60,10 @@ bool CommandGate::is_finished(const Task& task) {
 Obstacle CommandGate::before(Task& task, const Lane& lane) {
   if (!parts_.links.is_clustered()) return {};
   const Submission& from = task.submission;
+  if (const auto* settlement = std::get_if<SettleClaim>(&from.command);
+      settlement != nullptr && settlement->receipt.broker != 0) {
+    return parts_.commands.forward(task, settlement->receipt);
+  }
   const std::string* name = queue_named_by(from.command);
   Queue* queue = name != nullptr ? parts_.catalog.find(*name) : nullptr;
   if (is_remote_client(from.client)) {
@@ -158,7 +169,7 @@ Obstacle CommandGate::claim(Task& task, NameUse use) {
 
 Obstacle CommandGate::after(Task& task, const Answer& answer, const Lane& lane) {
   if (!parts_.links.is_clustered()) return {};
-  const ClientId client = task.submission.client;
+  const ClientId client = holder_in(task.submission);
   const Command& command = task.submission.command;
   if (declares(command) || is_one_of<Unbind, DeleteQueue, DeleteExchange, Bind>(command)) {
     if (!lane.is_durable) return await_effect(task);
@@ -201,7 +212,7 @@ Obstacle CommandGate::await_effect(Task& task) const {
 }
 
 Obstacle CommandGate::ping_homes(Task& task) {
-  std::vector<CallPtr> calls = parts_.consumers.ping_homes(task.submission.client);
+  std::vector<CallPtr> calls = parts_.consumers.ping_homes(holder_in(task.submission));
   if (calls.empty()) return {};
   work_of(task).calls = calls;
   return wait_for(task, std::move(calls));

@@ -33,6 +33,7 @@ void IncomingCopies::receive(BrokerId peer, const peer::Item& item) {
     Arrival arrival{peer, batch, copy};
     const Obstacle obstacle = as_the_batch_wants(rules, admit(arrival, offer));
     if (!obstacle) {
+      if (arrival.queues.empty()) reply.add_repeats(reply.count());
       is_offer ? reserve(arrival, offer) : store(copy, arrival.queues);
     } else if (obstacle.refusal) {
       peer::Reply::Failure& failure = *reply.add_failures();
@@ -123,6 +124,7 @@ void IncomingCopies::reserve(const Arrival& arrival, Offer& offer) const {
 void IncomingCopies::commit(BrokerId peer, const peer::Item& item) {
   withdraw(peer, item.copies().offer());
   Publish rejected;
+  peer::Reply reply;
   for (const peer::Copies::Copy& copy : item.copies().copies()) {
     std::vector<Queue*> queues;
     for (const QueueId id : copy.queues()) {
@@ -133,13 +135,17 @@ void IncomingCopies::commit(BrokerId peer, const peer::Item& item) {
       entry.message = read_message(copy.message(), parts_.links.settings());
       entry.source = Publish::Source::kRejected;
       for (const Queue* queue : queues) entry.extra_keys.push_back(queue->name);
-    } else if (!queues.empty() &&
-               (copy.id().empty() || !parts_.memory.store.remembers(copy.id()))) {
+      continue;
+    }
+    if (!copy.id().empty() && parts_.memory.store.remembers(copy.id())) {
+      reply.add_repeats(reply.count());
+    } else {
       store(copy, queues);
     }
+    reply.set_count(reply.count() + 1);
   }
   if (rejected.entries.empty()) {
-    parts_.links.reply(peer, item.call());
+    parts_.links.reply(peer, item.call()).Swap(&reply);
   } else {
     // As a command, because dead letters may need the durable lane.
     parts_.clients.submit_for_peer(peer, item.call(), std::move(rejected));

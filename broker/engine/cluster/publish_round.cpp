@@ -21,10 +21,12 @@ std::vector<peer::Copies::Copy*> PublishRound::add_copies(std::size_t index, con
     Share& share = shares_[queue->home];
     if (share.indexes.empty() || share.indexes.back() != index) {
       share.indexes.push_back(index);
+      share.queue_counts.push_back(0);
       added.push_back(share.copies.add_copies());
       if (!id.empty()) added.back()->set_id(id);
     }
     share.copies.mutable_copies()->rbegin()->add_queues(queue->id_at_home);
+    ++share.queue_counts.back();
   }
   return added;
 }
@@ -118,6 +120,7 @@ std::optional<PublishRound::Stop> PublishRound::admit(Publish& batch) {
       stop = {end_, share.call};
     }
     share.indexes.clear();
+    share.queue_counts.clear();
   }
   keep_subscribed_entries(batch);
   return stop;
@@ -165,6 +168,21 @@ Refusal PublishRound::reject(std::size_t index, const OwnedMessage& message) {
 bool PublishRound::has_copies() const {
   return std::ranges::any_of(shares_,
                              [](const auto& each) { return !each.second.copies.copies().empty(); });
+}
+
+void PublishRound::add_stored_copies(std::vector<PublishOutcome>& outcomes) const {
+  if (outcomes.empty()) return;
+  for (const auto& [peer, share] : shares_) {
+    for (std::size_t copy = 0; copy < share.indexes.size(); ++copy) {
+      const auto outcome =
+          std::ranges::lower_bound(outcomes, share.indexes[copy], {}, &PublishOutcome::index);
+      if (outcome == outcomes.end() || outcome->index != share.indexes[copy]) continue;
+      const auto& repeats = share.call->reply.repeats();
+      if (!std::binary_search(repeats.begin(), repeats.end(), copy))
+        outcome->queues += share.queue_counts[copy];
+      outcome->is_duplicate = outcome->queues == 0 && outcome->seq == 0;
+    }
+  }
 }
 
 std::optional<std::size_t> PublishRound::first_in_doubt() const {

@@ -6,7 +6,7 @@
 #include <optional>
 #include <vector>
 
-#include "broker/engine/api/commands.h"
+#include "broker/engine/api/events.h"
 #include "broker/engine/cluster/peer_links.h"
 #include "broker/engine/publish/remote_copies.h"
 
@@ -64,6 +64,9 @@ class PublishRound final : public RemoteCopies {
   // The first entry whose commit got no reply.
   std::optional<std::size_t> first_in_doubt() const;
 
+  // Adds what the peers have stored to the outcomes, once they have replied to a put or a commit.
+  void add_stored_copies(std::vector<PublishOutcome>& outcomes) const;
+
   bool covers(std::size_t index) const override {
     return stage_ == Stage::kAdmitted && index < end_;
   }
@@ -74,8 +77,9 @@ class PublishRound final : public RemoteCopies {
  private:
   // One peer's part.
   struct Share {
-    peer::Copies copies;               // For the next call.
-    std::vector<std::size_t> indexes;  // Of the entries, for the copies that are to be stored.
+    peer::Copies copies;                    // For the next call.
+    std::vector<std::size_t> indexes;       // Of the entries, for the copies that are to be stored.
+    std::vector<std::size_t> queue_counts;  // For each of those.
     CallPtr call;
     std::uint64_t offer = 0;  // Its call, while it may hold room.
   };

@@ -93,13 +93,8 @@ void RemoteClients::set_scope_prefetch(ClientId client, const peer::Consume& in)
 }
 
 void RemoteClients::settle(ClientId client, const peer::Settle& in) {
-  require_valid(in.action() <= static_cast<std::uint32_t>(Settle::Action::kReturn));
-  Settle command{.deliveries = {in.deliveries().begin(), in.deliveries().end()},
-                 .action = static_cast<Settle::Action>(in.action()),
-                 .is_unconfirmed = true,
-                 .error = job_error(in.error())};
-  if (in.has_delay()) command.delay = Duration(in.delay_ms());
-  require_valid(!check_range("delay", command.delay, Duration(0)));
+  Settle command = read_settle(in);
+  command.is_unconfirmed = true;
   parts_.settler.settle(parts_.memory, client, command);
 }
 

@@ -59,6 +59,30 @@ Obstacle RemoteCommands::forward(Task& task, Queue& queue) {
   return wait_for(task, {call});
 }
 
+Obstacle RemoteCommands::forward(Task& task, const Receipt& receipt) {
+  std::vector<CallPtr>& calls = work_of(task).calls;
+  if (!calls.empty()) return {link_lost_meanwhile()};
+  if (!parts_.links.is_open(receipt.broker)) {
+    if (parts_.links.is_cut_off()) return {peers_unreachable()};
+    return parts_.links.has_all_links() ? Obstacle{claim_has_ended()}
+                                        : await_links(task, parts_.links);
+  }
+  const Submission& from = task.submission;
+  const CallPtr call = calls.emplace_back(parts_.links.make_call(receipt.broker));
+  parts_.consumers.note_request(from.client, receipt.broker);
+  write_request(from, *parts_.links.send(call, from.client).mutable_request());
+  call->on_end = [this, client = from.client, id = from.command_id,
+                  weak_work = std::weak_ptr(task.peer_work)](const Call& ended) {
+    const std::shared_ptr<PeerWork> work = weak_work.lock();
+    if (!work || ended.has_failed()) return;
+    work->is_answered = true;
+    const peer::Reply& reply = ended.reply;
+    parts_.memory.events.push_back(
+        {client, Answer{id, reply.has_refusal() ? read_error(reply.refusal()) : Refusal()}});
+  };
+  return wait_for(task, {call});
+}
+
 void RemoteCommands::write_request(const Submission& from, peer::Request& out) {
   if (from.user && !from.user->rights.unlimited) write_user(*from.user, *out.mutable_user());
   if (const auto* consume = std::get_if<Consume>(&from.command)) {
@@ -85,13 +109,13 @@ std::optional<Answer> RemoteCommands::read_reply(const Submission& from, const C
   if (answer.refusal) return answer;
 
   if (const auto* consume = std::get_if<Consume>(&from.command)) {
-    Queue* queue = parts_.catalog.find(consume->name);
-    if (queue == nullptr || queue->home != call.peer) return std::nullopt;
+    Queue* queue = parts_.catalog.find_at(call.peer, consume->name);
+    if (queue == nullptr) return std::nullopt;
     parts_.workers.find_or_add(from.client).user = name_of(from.user);
     answer.refusal = parts_.consumers.add(from.client, *queue, *consume);
   } else if (const auto* cancel = std::get_if<Cancel>(&from.command)) {
-    Queue* queue = parts_.catalog.find(cancel->name);
-    if (queue == nullptr || queue->home != call.peer) return std::nullopt;
+    Queue* queue = parts_.catalog.find_at(call.peer, cancel->name);
+    if (queue == nullptr) return std::nullopt;
     answer.refusal = parts_.workers.cancel(from.client, *queue, cancel->tag);
   } else if (std::holds_alternative<Peek>(from.command)) {
     auto results = std::make_shared<Results>();

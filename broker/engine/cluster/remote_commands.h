@@ -26,6 +26,8 @@ class RemoteCommands {
 
   // With no obstacle, the command is to run here after all.
   Obstacle forward(Task& task, Queue& queue);
+  // Sends a SettleClaim to the broker that holds its job.
+  Obstacle forward(Task& task, const Receipt& receipt);
 
  private:
   void write_request(const Submission& from, peer::Request& out);

@@ -1,6 +1,7 @@
 #include "broker/engine/cluster/remote_consumers.h"
 
 #include "broker/engine/cluster/wire.h"
+#include "broker/engine/dispatch/last_attempt.h"
 
 namespace holler::engine {
 
@@ -19,10 +20,7 @@ void RemoteConsumers::send_settlement(BrokerId home, ClientId client, DeliveryId
       item->settle().action() != number || item->settle().has_delay() != delay.has_value() ||
       item->settle().delay_ms() != delay_ms || item->settle().error() != error) {
     item = &parts_.links.send(home, client);
-    item->mutable_settle()->set_action(number);
-    item->mutable_settle()->set_has_delay(delay.has_value());
-    item->mutable_settle()->set_delay_ms(delay_ms);
-    item->mutable_settle()->set_error(std::string(error));
+    write_outcome(outcome, *item->mutable_settle());
   }
   item->mutable_settle()->add_deliveries(delivery);
 }
@@ -121,10 +119,7 @@ bool RemoteConsumers::deliver(ClientId id, Client& client, Queue& queue, const p
                .job = static_cast<JobId>(in.id()),
                .lasting_id = job.lasting_id,
                .attempt = job.attempt,
-               .bytes = static_cast<std::uint32_t>(job.message.payload.size()),
-               .time_to_settle = queue.spec().retry.deadline};
-  held.restart_deadline();
-  job.deadline = held.time_to_settle;
+               .bytes = static_cast<std::uint32_t>(job.message.payload.size())};
   if (const auto get = client.gets.find(job.tag); get != client.gets.end()) {
     get->second.has_job = held.was_fetched = true;
     held.scope = get->second.command.scope;
@@ -140,9 +135,16 @@ bool RemoteConsumers::deliver(ClientId id, Client& client, Queue& queue, const p
     job.finished = held.consumer->no_ack;
   }
   Worker& worker = parts_.workers.find_or_add(id);
+  held.runs_alone =
+      runs_alone(queue, {.attempts = job.attempt},
+                 held.consumer != nullptr ? held.consumer->kind : Consume::Kind::kPlain);
+  held.start(held.consumer);
+  count_activity(worker, queue, held.consumer, &Activity::delivered);
+  job.deadline = held.time_to_settle;
   job.delivery = parts_.workers.next_delivery();
   job.reports_attempts = queue.spec().retry.reports_attempts;
   if (job.finished) {
+    count_activity(worker, queue, held.consumer, &Activity::acknowledged);
     send_settlement(queue.home, id, in.id(), {Settle::Action::kAck});
   } else {
     parts_.workers.hold(worker, job.delivery, held);
@@ -201,7 +203,9 @@ void RemoteConsumers::attach(BrokerId peer, const std::vector<Queue*>& queues) {
                 .prefetch = consumer->prefetch,
                 .scope = consumer->scope,
                 .no_ack = consumer->no_ack,
-                .exclusive = consumer->exclusive},
+                .exclusive = consumer->exclusive,
+                .kind = consumer->kind,
+                .priority = consumer->priority},
                *added.mutable_consume());
     }
   }

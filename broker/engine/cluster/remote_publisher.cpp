@@ -124,10 +124,15 @@ Obstacle RemotePublisher::finish_put(Task& task) {
   const PublishRound& round = *round_of(task);
   const CallPtr call = round.put_call();
   const std::size_t size = round.end() - round.begin();
+  const std::size_t handled = std::min<std::size_t>(call->reply.count(), size);
+  Progress& progress = task.progress;
+  const auto& entries = std::get<Publish>(task.submission.command).entries;
+  for (std::size_t index = round.begin(); index < round.begin() + handled; ++index) {
+    if (entries[index].message.wants_outcome()) progress.outcomes.push_back({index});
+  }
+  round.add_stored_copies(progress.outcomes);
   end_round(task);
   if (call->has_failed()) return {link_lost_meanwhile()};
-  Progress& progress = task.progress;
-  const std::size_t handled = std::min<std::size_t>(call->reply.count(), size);
   for (const peer::Reply::Failure& failure : call->reply.failures()) {
     if (failure.index() >= handled) continue;
     progress.failures.push_back({progress.count + failure.index(), read_error(failure.error())});
@@ -140,6 +145,7 @@ Obstacle RemotePublisher::finish_put(Task& task) {
 
 Obstacle RemotePublisher::finish_commit(Task& task) {
   const std::optional<std::size_t> in_doubt = round_of(task)->first_in_doubt();
+  round_of(task)->add_stored_copies(task.progress.outcomes);
   end_round(task);
   if (!in_doubt) return {std::exchange(work_of(task).refusal_after_commit, {})};
   Progress& progress = task.progress;

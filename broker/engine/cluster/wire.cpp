@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "broker/core/limits.h"
+#include "broker/core/optional.h"
 #include "broker/core/text/text.h"
 #include "broker/core/topic/topic.h"
 #include "broker/engine/api/limits.h"
@@ -58,11 +59,6 @@ std::optional<T> unless_empty(const T& value) {
   return value == T() ? std::nullopt : std::optional(value);
 }
 
-template <class T>
-std::optional<T> only_if(bool is_set, T value) {
-  return is_set ? std::optional(value) : std::nullopt;
-}
-
 void write_change(const ChangeQueue& command, peer::ChangeQueue& out) {
   if (command.attempts) out.set_attempts(*command.attempts);
   if (command.max) out.set_max(*command.max);
@@ -74,12 +70,12 @@ void write_change(const ChangeQueue& command, peer::ChangeQueue& out) {
 
 ChangeQueue read_change(const peer::ChangeQueue& in, const std::string& queue) {
   return {.name = queue,
-          .attempts = only_if(in.has_attempts(), in.attempts()),
-          .max = only_if(in.has_max(), in.max()),
-          .backoff = only_if(in.has_backoff_ms(), Duration(in.backoff_ms())),
-          .deadline = only_if(in.has_deadline_ms(), Duration(in.deadline_ms())),
-          .ttl = only_if(in.has_ttl_ms(), Duration(in.ttl_ms())),
-          .paused = only_if(in.has_paused(), in.paused())};
+          .attempts = core::value_if(in.has_attempts(), in.attempts()),
+          .max = core::value_if(in.has_max(), in.max()),
+          .backoff = core::value_if(in.has_backoff_ms(), Duration(in.backoff_ms())),
+          .deadline = core::value_if(in.has_deadline_ms(), Duration(in.deadline_ms())),
+          .ttl = core::value_if(in.has_ttl_ms(), Duration(in.ttl_ms())),
+          .paused = core::value_if(in.has_paused(), in.paused())};
 }
 
 void write_list_jobs(const ListJobs& command, peer::ListJobs& out) {
@@ -149,15 +145,37 @@ void write_consume(const Consume& command, std::size_t scope_prefetch, peer::Con
   out.set_exclusive(command.exclusive);
   out.set_only_prefetch(command.only_prefetch);
   out.set_scope_prefetch(static_cast<std::uint32_t>(scope_prefetch));
+  out.set_kind(static_cast<std::uint32_t>(command.kind));
+  out.set_priority(command.priority);
 }
 
 Consume read_consume(const peer::Consume& in, const std::string& queue) {
+  require_valid(in.kind() <= static_cast<std::uint32_t>(Consume::Kind::kClaim));
   return {.name = queue,
           .tag = static_cast<core::Tag>(in.tag()),
           .prefetch = unless_empty(in.prefetch()),
           .scope = in.scope(),
           .exclusive = in.exclusive(),
-          .only_prefetch = in.only_prefetch()};
+          .only_prefetch = in.only_prefetch(),
+          .kind = static_cast<Consume::Kind>(in.kind()),
+          .priority = in.priority()};
+}
+
+void write_outcome(const Outcome& outcome, peer::Settle& out) {
+  out.set_action(static_cast<std::uint32_t>(outcome.action));
+  out.set_has_delay(outcome.delay.has_value());
+  out.set_delay_ms(outcome.delay.value_or(Duration(0)).count());
+  out.set_error(std::string(outcome.error));
+}
+
+Settle read_settle(const peer::Settle& in) {
+  require_valid(in.action() <= static_cast<std::uint32_t>(Settle::Action::kReturn));
+  Settle command{.deliveries = {in.deliveries().begin(), in.deliveries().end()},
+                 .action = static_cast<Settle::Action>(in.action()),
+                 .delay = core::value_if(in.has_delay(), Duration(in.delay_ms())),
+                 .error = job_error(in.error())};
+  require_valid(!check_range("delay", command.delay, Duration(0)));
+  return command;
 }
 
 void write_command(const Command& command, peer::Request& out) {
@@ -189,6 +207,12 @@ void write_command(const Command& command, peer::Request& out) {
     } else if constexpr (kIsOneOf<T, ManageJob>) {
       out.mutable_manage_job()->set_job(each.job);
       out.mutable_manage_job()->set_is_deletion(each.action == ManageJob::Action::kDelete);
+    } else if constexpr (kIsOneOf<T, SettleClaim>) {
+      peer::SettleClaim& claim = *out.mutable_settle_claim();
+      claim.set_client(each.receipt.client);
+      write_outcome({each.settle.action, each.settle.delay, each.settle.error},
+                    *claim.mutable_settle());
+      claim.mutable_settle()->add_deliveries(each.receipt.delivery);
     }
   };
   std::visit(write, command);
@@ -224,13 +248,21 @@ Command read_command(const peer::Request& in, const std::string& queue) {
       return read_change(in.change(), queue);
     case peer::Request::kListJobs: {
       const peer::ListJobs& list = in.list_jobs();
-      return ListJobs{queue, list.state(), list.after(), only_if(list.has_count(), list.count()),
-                      only_if(list.has_only_job(), list.only_job())};
+      return ListJobs{queue, list.state(), list.after(),
+                      core::value_if(list.has_count(), list.count()),
+                      core::value_if(list.has_only_job(), list.only_job())};
     }
     case peer::Request::kManageJob:
       return ManageJob{
           queue, in.manage_job().job(),
           in.manage_job().is_deletion() ? ManageJob::Action::kDelete : ManageJob::Action::kRetry};
+    case peer::Request::kSettleClaim: {
+      Settle settle = read_settle(in.settle_claim().settle());
+      require_valid(settle.deliveries.size() == 1);
+      const DeliveryId delivery = std::exchange(settle.deliveries, {}).front();
+      return SettleClaim{{.client = in.settle_claim().client(), .delivery = delivery},
+                         std::move(settle)};
+    }
     default:
       throw DamagedPacket();
   }

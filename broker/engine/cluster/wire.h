@@ -6,6 +6,7 @@
 #include "broker/engine/api/commands.h"
 #include "broker/engine/api/jobs.h"
 #include "broker/engine/api/peers.h"
+#include "broker/engine/dispatch/queue_homes.h"
 #include "peer.pb.h"
 
 // Converts between the engine's types and those of peer.proto.
@@ -35,7 +36,9 @@ Definition read_definition(const peer::Definition& in);
 void write_consume(const Consume& command, std::size_t scope_prefetch, peer::Consume& out);
 Consume read_consume(const peer::Consume& in, const std::string& queue);
 
-// For a command that names a queue, other than Consume and Cancel.
+void write_outcome(const Outcome& outcome, peer::Settle& out);
+Settle read_settle(const peer::Settle& in);
+// For a SettleClaim, or a command that names a queue, other than Consume and Cancel.
 void write_command(const Command& command, peer::Request& out);
 // A DeclareQueue gets no spec.
 Command read_command(const peer::Request& in, const std::string& queue);

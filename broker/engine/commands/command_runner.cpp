@@ -5,6 +5,7 @@
 #include "broker/engine/api/permissions.h"
 #include "broker/engine/api/validation.h"
 #include "broker/engine/cluster/cluster.h"
+#include "broker/engine/commands/exchange_listing.h"
 #include "broker/engine/dispatch/auto_delete.h"
 
 namespace holler::engine {
@@ -28,6 +29,12 @@ Obstacle CommandRunner::execute(T& command, Task& task, Answer& answer) {
     return parts_.cluster.publisher().run(task, command, parts_.publish_runner, parts_.lane);
   } else if constexpr (kIsOneOf<T, Settle>) {
     return settle(command, task, answer);
+  } else if constexpr (kIsOneOf<T, SettleClaim>) {
+    return {parts_.settler.settle_claim(command, from.user)};
+  } else if constexpr (kIsOneOf<T, ListConsumers>) {
+    return parts_.cluster.directory().list(command, task, parts_.lane, answer);
+  } else if constexpr (kIsOneOf<T, ListExchanges>) {
+    return list_exchanges(command, from, parts_.catalog, parts_.lane, answer);
   } else if constexpr (kIsOneOf<T, ListQueues>) {
     return parts_.listings.run(from, parts_.lane, answer);
   } else if constexpr (kIsOneOf<T, DeclareExchange, DeleteExchange>) {
@@ -61,7 +68,7 @@ Obstacle CommandRunner::execute(T& command, Task& task, Answer& answer) {
       return {.retry = Obstacle::Retry::kAfterDelay};
     }
   } else if constexpr (kIsOneOf<T, BeginStop>) {
-    answer.count = parts_.workers.begin_stop();
+    answer.count = parts_.workers.begin_stop(command);
   } else if constexpr (kIsOneOf<T, CatchUp>) {
     return catch_up(task);
   } else {
@@ -187,6 +194,9 @@ bool CommandRunner::postpone(Task& task, Obstacle& obstacle) {
 }
 
 void CommandRunner::run_side_effects() {
+  for (const ClientId client : parts_.workers.take_finished()) {
+    parts_.tasks.add({client, 0, Leave{/*orderly=*/true, {UINT64_MAX, UINT64_MAX}}});
+  }
   parts_.dead_letter_router.route_pending();
   while (Queue* queue = take_queue_to_delete(parts_.lane)) {
     if (!parts_.shared_usage.may_auto_delete(*queue)) continue;
@@ -269,7 +279,10 @@ Obstacle CommandRunner::leave(const Leave& command, Task& task) {
 bool CommandRunner::leave_memory(ClientId client, const Leave& command) {
   parts_.settler.close(parts_.lane, client, std::nullopt, command.orderly, command.last_sent);
   parts_.blocked.forget(client);
-  parts_.cluster.gate().on_leave(client);
+  // The homes of its detached jobs would take them back.
+  if (const Worker* worker = parts_.workers.find(client); worker == nullptr || !worker->has_left) {
+    parts_.cluster.gate().on_leave(client);
+  }
   run_side_effects();
   bool is_done = true;
   for (Queue* queue : parts_.catalog.temporaries_of(client)) {

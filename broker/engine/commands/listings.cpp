@@ -9,10 +9,6 @@ namespace {
 
 constexpr Duration kWaitForFreshCounts{250};
 
-bool may_send_listing(Lane& lane) {
-  return lane.output.ask(OutputBudget::Use::kAnswers) || lane.output.has_reserve();
-}
-
 void set_counts(QueueSummary& summary, const Queue& queue, const BufferedStore::AllCounts& all,
                 Time now) {
   const auto found = all.find(queue.id);
@@ -29,7 +25,7 @@ void set_counts(QueueSummary& summary, const Queue& queue, const BufferedStore::
 }  // namespace
 
 Obstacle Listings::run(const Submission& from, Lane& current, Answer& answer) {
-  if (!may_send_listing(current)) return {.retry = Obstacle::Retry::kWithOutputBudget};
+  if (!current.may_send_listing()) return {.retry = Obstacle::Retry::kWithOutputBudget};
   StoreCounts counts = read_counts(current);
   counts.lists_remote_queues = true;
   if (BufferedStore& durable = durable_lane_.store;
@@ -106,9 +102,7 @@ std::shared_ptr<Results> Listings::list(const Submission& from, const StoreCount
     if (current.is_durable) summary.counts.waiting += queue->reserved.count;
     results->queues.push_back(std::move(summary));
   }
-  const std::size_t bytes = results->queues.size() * core::kKiB;
-  current.work.bytes_read += bytes;
-  current.output.take(bytes);
+  current.count_listing(results->queues.size() * core::kKiB);
   return results;
 }
 
@@ -125,11 +119,11 @@ void Listings::send_answer(const Scrape& scrape, const StoreCounts& counts, Lane
 
 void Listings::answer_scrapes() {
   has_new_scrapes_ = false;
-  if (scrapes_.empty() || !may_send_listing(durable_lane_)) return;
+  if (scrapes_.empty() || !durable_lane_.may_send_listing()) return;
   // Before the loop, also because scrapes may come and go while the store is read.
   const StoreCounts counts = read_counts(durable_lane_);
   for (Scrape& scrape : scrapes_) {
-    if (!may_send_listing(durable_lane_)) return;
+    if (!durable_lane_.may_send_listing()) return;
     send_answer(scrape, counts, durable_lane_);
     scrape.is_answered = true;
   }
@@ -147,7 +141,7 @@ void Listings::answer_overdue_scrapes() {
   for (Scrape& scrape : scrapes_) {
     if (!scrape.deadline) scrape.deadline = memory_.now + kWaitForFreshCounts;
     if (!is_overdue(scrape)) continue;
-    if (may_send_listing(memory_)) {
+    if (memory_.may_send_listing()) {
       if (!counts) counts = read_counts(memory_);
       send_answer(scrape, *counts, memory_);
     } else {

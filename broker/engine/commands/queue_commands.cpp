@@ -6,6 +6,7 @@
 
 #include "broker/engine/api/work_queue.h"
 #include "broker/engine/dispatch/auto_delete.h"
+#include "broker/engine/dispatch/standby.h"
 #include "broker/engine/shared/shared_usage.h"
 
 namespace holler::engine {
@@ -200,8 +201,9 @@ Obstacle QueueCommands::run(const Consume& command, Task& task, Answer& /*answer
       return {std::move(refusal)};
   }
   parts_.workers.find_or_add(from.client).user = name_of(from.user);
-
-  return {parts_.workers.add_consumer(from.client, *queue, command)};
+  Refusal refusal = parts_.workers.add_consumer(from.client, *queue, command);
+  if (!refusal) try_to_activate(*queue);
+  return {std::move(refusal)};
 }
 
 Obstacle QueueCommands::run(const Cancel& command, Task& task, Answer& /*answer*/) {

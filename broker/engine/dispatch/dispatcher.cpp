@@ -4,6 +4,8 @@
 #include <utility>
 
 #include "broker/engine/dispatch/auto_delete.h"
+#include "broker/engine/dispatch/last_attempt.h"
+#include "broker/engine/dispatch/standby.h"
 #include "broker/engine/dispatch/turns.h"
 
 namespace holler::engine {
@@ -70,8 +72,7 @@ void Dispatcher::deliver_waiting(Queue& queue, bool is_next_for_output) {
     queue.hints.next_due = lane.now + kWaitForFewerHeld;
     return;
   }
-  Amount wanted = demand(queue, /*only_idle=*/false);
-  wanted.count = limit_to_own_turn(queue, wanted.count);
+  const Amount wanted = demand_beside_other_brokers(queue);
   if (wanted.count == 0) return;
   if (is_next_for_output && lane.output.ask(kForJobs)) {
     claim_and_deliver(queue, {wanted.count, std::min(wanted.bytes, lane.output.left())},
@@ -87,20 +88,38 @@ void Dispatcher::deliver_waiting(Queue& queue, bool is_next_for_output) {
   if (small_demand.count == 0) return;
   if (lane.output.has_reserve()) {
     claim_and_deliver(queue,
-                      {small_demand.count, std::min(small_demand.bytes, OutputBudget::kSmall)},
+                      {std::min(small_demand.count, wanted.count),
+                       std::min(small_demand.bytes, OutputBudget::kSmall)},
                       /*only_small=*/true);
   } else {
     queue.hints.next_due = std::min(queue.hints.next_due, lane.now + kWaitForReserve);
   }
 }
 
+// A shared store tells each broker, once a second, of the jobs that nobody has claimed.
+Amount Dispatcher::demand_beside_other_brokers(Queue& queue) const {
+  if (!try_to_activate(queue)) {
+    queue.hints.may_have_jobs = false;
+    return {};
+  }
+  const std::optional<std::int32_t> outranking = outranking_priority(queue, workers_);
+  Amount wanted = demand(queue, /*only_idle=*/false);
+  if (!outranking) {
+    wanted.count = limit_to_own_turn(queue, wanted.count);
+  } else if (const std::size_t own = demand(queue, /*only_idle=*/false, *outranking).count;
+             own < wanted.count) {
+    wanted.count = std::max(own, count_leftovers(queue, wanted));
+  }
+  return wanted;
+}
+
 // How much the queue's consumers can take now.
-Amount Dispatcher::demand(const Queue& queue, bool only_idle) const {
+Amount Dispatcher::demand(const Queue& queue, bool only_idle, std::int32_t least_priority) const {
   const std::size_t most =
       std::min({queue.hints.claim_limit, kMaxClaim.count, workers_.holds_left()});
   Amount total;
   for (const Consumer* consumer : queue.consumers) {
-    if (total.count >= most) break;
+    if (total.count >= most || consumer->priority < least_priority) break;
     if (!workers_.can_take(*consumer) || (only_idle && consumer->held > 0)) continue;
     const std::size_t bytes = workers_.window_left(*consumer->worker);
     // The window limits the count too, or a consumer with no prefetch would claim many that go
@@ -136,10 +155,12 @@ void Dispatcher::claim_and_deliver(Queue& queue, Amount most, bool only_small) {
     if (verdict < Verdict::kTooManyDeadLetters) verdict = check_claimed(queue, job, only_small);
     if (verdict >= Verdict::kTooManyDeadLetters) queue.put_back(job.id);
     if (verdict != Verdict::kDeliver) continue;
-    const bool is_last = is_last_attempt(queue, job.attempts);
+    const bool is_last = is_last_attempt(queue, job.attempts) &&
+                         std::ranges::any_of(queue.consumers, [&](const Consumer* each) {
+                           return runs_alone(queue, job, each->kind);
+                         });
     met_last_attempt |= is_last;
-    if (Consumer* consumer =
-            has_stopped ? nullptr : next_consumer(queue, /*must_be_idle=*/is_last)) {
+    if (Consumer* consumer = has_stopped ? nullptr : next_consumer(queue, job)) {
       deliver(*consumer, std::move(job), /*was_fetched=*/false);
       continue;
     }
@@ -158,7 +179,8 @@ void Dispatcher::claim_and_deliver(Queue& queue, Amount most, bool only_small) {
 
 Dispatcher::Verdict Dispatcher::check_claimed(Queue& queue, Job& job, bool only_small) {
   queue.hints.has_large_head = false;
-  if (const auto most = queue.spec().retry.max_attempts; most != 0 && job.attempts > most) {
+  if (const auto most = queue.spec().retry.max_attempts;
+      most != 0 && job.attempts > most && !is_extra_attempt(queue, job)) {
     // The broker died during its last attempt.
     dead_letters_.add(queue, std::move(job), Death::Reason::kOutOfAttempts);
     return Verdict::kDeadLettered;
@@ -218,15 +240,17 @@ std::optional<Answer> Dispatcher::get(ClientId client, Queue& queue, const Get& 
 bool Dispatcher::deliver_directly(Queue& queue, OwnedMessage& message, bool may_move) {
   const auto next_is_no_ack = [&] {
     return !queue.consumers.empty() && !queue.is_remote() && !queue.is_paused() &&
+           !queue.spec().has_single_active_consumer && queue.consumers.front()->priority == 0 &&
+           queue.consumers.back()->priority == 0 &&
            queue.consumers[queue.next_consumer % queue.consumers.size()]->no_ack;
   };
   // The consumers may change while the store is asked.
-  if (!next_is_no_ack() || shares_new_jobs(queue) ||
+  if (!next_is_no_ack() || shares_new_jobs(queue) || outranking_priority(queue, workers_) ||
       queue.store().size_at_most(queue.id).count > 0 || !next_is_no_ack()) {
     return false;
   }
   const std::size_t index = queue.next_consumer % queue.consumers.size();
-  const Consumer& consumer = *queue.consumers[index];
+  Consumer& consumer = *queue.consumers[index];
   if (!workers_.can_take(consumer) || queue.lane->schedule.has_output_waiters() ||
       !queue.lane->output.ask(kForJobs)) {
     return false;
@@ -236,16 +260,27 @@ bool Dispatcher::deliver_directly(Queue& queue, OwnedMessage& message, bool may_
   return true;
 }
 
-Consumer* Dispatcher::next_consumer(Queue& queue, bool must_be_idle) {
-  const std::size_t count = queue.consumers.size();
-  for (std::size_t step = 0; step < count; ++step) {
-    const std::size_t index = (queue.next_consumer + step) % count;
-    Consumer* consumer = queue.consumers[index];
-    if (!workers_.can_take(*consumer) || (must_be_idle && !consumer->worker->held.empty())) {
-      continue;
+// The consumers with the highest priority that can take it have their turns.
+Consumer* Dispatcher::next_consumer(Queue& queue, const Job& job) {
+  const auto may_have_it = [&](const Consumer* consumer) {
+    return workers_.can_take(*consumer) &&
+           (consumer->worker->held.empty() || !runs_alone(queue, job, consumer->kind));
+  };
+  auto begin = queue.consumers.begin();
+  for (auto end = begin; begin != queue.consumers.end(); begin = end) {
+    end = std::ranges::upper_bound(queue.consumers, (*begin)->priority, std::greater(),
+                                   &Consumer::priority);
+    const auto turn = std::clamp(
+        queue.consumers.begin() +
+            static_cast<std::ptrdiff_t>(std::min(queue.next_consumer, queue.consumers.size())),
+        begin, end);
+    auto found = std::find_if(turn, end, may_have_it);
+    if (found == end) {
+      found = std::find_if(begin, turn, may_have_it);
+      if (found == turn) continue;
     }
-    queue.next_consumer = index + 1;
-    return consumer;
+    queue.next_consumer = static_cast<std::size_t>(found - queue.consumers.begin()) + 1;
+    return *found;
   }
   return nullptr;
 }
@@ -253,15 +288,14 @@ Consumer* Dispatcher::next_consumer(Queue& queue, bool must_be_idle) {
 void Dispatcher::deliver(Consumer& consumer, Job job, bool was_fetched) {
   Queue& queue = *consumer.queue;
   HeldJob held{.queue = &queue,
-               .consumer = was_fetched ? nullptr : &consumer,
                .job = job.id,
                .lasting_id = job.lasting_id,
                .attempt = job.attempts,
                .bytes = static_cast<std::uint32_t>(job.message.payload.size()),
-               .time_to_settle = queue.spec().retry.deadline,
                .scope = consumer.scope,
-               .was_fetched = was_fetched};
-  held.restart_deadline();
+               .was_fetched = was_fetched,
+               .runs_alone = runs_alone(queue, job, consumer.kind)};
+  held.start(was_fetched ? nullptr : &consumer);
   queue.lane->work.bytes_delivered += job.message.size() + JobDelivery().memory_bytes();
   JobDelivery& sent = send(consumer, held.attempt, with_reason(std::move(job)));
   sent.lasting_id = held.lasting_id;
@@ -274,9 +308,10 @@ void Dispatcher::deliver(Consumer& consumer, Job job, bool was_fetched) {
   }
 }
 
-JobDelivery& Dispatcher::send(const Consumer& consumer, std::uint32_t attempt,
-                              OwnedMessage message) {
-  const Queue& queue = *consumer.queue;
+JobDelivery& Dispatcher::send(Consumer& consumer, std::uint32_t attempt, OwnedMessage message) {
+  Queue& queue = *consumer.queue;
+  count_activity(*consumer.worker, queue, &consumer, &Activity::delivered);
+  if (consumer.no_ack) count_activity(*consumer.worker, queue, &consumer, &Activity::acknowledged);
   Event& event = queue.lane->events.emplace_back();
   event.client = consumer.worker->id;
   auto& job = event.body.emplace<JobDelivery>(

@@ -42,12 +42,13 @@ class Dispatcher {
   // Without `is_next_for_output`, other queues have waited longer for the output budget.
   void serve(Queue& queue, bool is_next_for_output);
   void deliver_waiting(Queue& queue, bool is_next_for_output);
-  Amount demand(const Queue& queue, bool only_idle) const;
+  Amount demand(const Queue& queue, bool only_idle, std::int32_t least_priority = INT32_MIN) const;
+  Amount demand_beside_other_brokers(Queue& queue) const;
   void claim_and_deliver(Queue& queue, Amount most, bool only_small);
   Verdict check_claimed(Queue& queue, Job& job, bool only_small);
-  Consumer* next_consumer(Queue& queue, bool must_be_idle);
+  Consumer* next_consumer(Queue& queue, const Job& job);
   void deliver(Consumer& consumer, Job job, bool was_fetched);
-  JobDelivery& send(const Consumer& consumer, std::uint32_t attempt, OwnedMessage message);
+  JobDelivery& send(Consumer& consumer, std::uint32_t attempt, OwnedMessage message);
 
   Workers& workers_;
   DeadLetters& dead_letters_;

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "broker/engine/dispatch/last_attempt.h"
+
 namespace holler::engine {
 namespace {
 
@@ -12,7 +14,6 @@ constexpr Duration kDeadlineInterval{50};
 
 // The last errors of jobs that the broker takes back.
 constexpr std::string_view kDeadlineError = "its worker did not settle it within the deadline";
-constexpr std::string_view kClosedError = "its worker's connection or channel ended";
 constexpr std::string_view kTakenBackError = "its worker's broker lost touch with its queue";
 
 Duration backoff_after(const QueueSpec::Retry& retry, std::uint32_t attempt) {
@@ -37,7 +38,8 @@ std::vector<EntryFailure> Settler::settle(const Lane& lane, ClientId client,
           {index,
            Error{ErrorCode::kNoJob,
                  "this connection holds no job with that id; it may have passed its deadline"}});
-    } else if (job->second.queue->lane == &lane || command.action == Settle::Action::kTouch) {
+    } else if (job->second.queue->lane == &lane || command.action == Settle::Action::kTouch ||
+               command.action == Settle::Action::kDetach) {
       apply(*worker, job, command);
     } else {
       job->second.is_settling = true;
@@ -49,6 +51,21 @@ std::vector<EntryFailure> Settler::settle(const Lane& lane, ClientId client,
     }
   }
   return failures;
+}
+
+Refusal Settler::settle_claim(const SettleClaim& command, const UserPtr& user) {
+  Worker* worker = command.receipt.broker == 0 ? workers_.find(command.receipt.client) : nullptr;
+  const auto job =
+      worker != nullptr ? worker->held.find(command.receipt.delivery) : Workers::Iterator();
+  if (worker == nullptr || job == worker->held.end() || !job->second.claimant ||
+      job->second.is_settling) {
+    return claim_has_ended();
+  }
+  if (user && !user->rights.may_use_queue(job->second.queue->name)) {
+    return core::denial(user.get(), "use the queue of that job");
+  }
+  apply(*worker, job, command.settle);
+  return std::nullopt;
 }
 
 bool Settler::has_durable_job(ClientId client, const Settle& command) {
@@ -127,7 +144,7 @@ void Settler::close(const Lane& lane, ClientId client, std::optional<ScopeId> sc
   };
   const DeliveryId last_seen = lane.is_durable ? last_sent.durable : last_sent.in_memory;
   for (auto job = worker->held.begin(); job != worker->held.end();) {
-    if (!is_closed(job->second)) {
+    if (!is_closed(job->second) || (job->second.is_detached && job->first <= last_seen)) {
       ++job;
     } else if (job->first > last_seen ||
                (orderly && !job->second.queue->spec().retry.counts_orderly_return)) {
@@ -142,6 +159,8 @@ void Settler::close(const Lane& lane, ClientId client, std::optional<ScopeId> sc
 
   if (lane.is_durable) return;  // The memory lane's part follows.
   if (!scope) {
+    worker->has_left = worker->has_detached_jobs();
+    workers_.set_paused(client, false, lane.now);
     workers_.erase(*worker);
     return;
   }
@@ -182,8 +201,7 @@ void Settler::enforce_deadlines(Lane& lane, const PendingSettlements& find_pendi
       if (job->second.queue->lane != &lane) {
         ++job;
       } else if (is_overdue(job->first, job->second)) {
-        if (job->second.scope != 0) worker.requeued[job->first] = job->second.scope;
-        job = retry(worker, job, std::nullopt, kDeadlineError);
+        job = time_out(worker, job);
       } else {
         next = std::min(next, (job++)->second.deadline);
       }
@@ -192,8 +210,21 @@ void Settler::enforce_deadlines(Lane& lane, const PendingSettlements& find_pendi
   next = std::max(next, lane.now + kDeadlineInterval);
 }
 
+Workers::Iterator Settler::time_out(Worker& worker, Workers::Iterator job) {
+  const HeldJob& held = job->second;
+  count_activity(worker, *held.queue, held.consumer, &Activity::failed);
+  if (held.scope != 0) worker.requeued[job->first] = held.scope;
+  if (held.closes_scope_at_deadline) {
+    workers_.stop_deliveries(worker.id, held.scope);
+    held.queue->lane->events.push_back(
+        {worker.id, ScopeTimedOut{held.scope, held.queue->name, held.time_to_settle}});
+  }
+  return retry(worker, job, std::nullopt, kDeadlineError);
+}
+
 void Settler::apply(Worker& worker, Workers::Iterator job, const Settle& command) {
-  const Queue& queue = *job->second.queue;
+  Queue& queue = *job->second.queue;
+  Consumer* consumer = job->second.consumer;
   Settle::Action action = command.action;
   // A job in a dead-letter queue has nowhere further to go.
   if (action == Settle::Action::kDeadLetter && queue.spec().is_dead_letter_queue()) {
@@ -201,6 +232,7 @@ void Settler::apply(Worker& worker, Workers::Iterator job, const Settle& command
   }
   switch (action) {
     case Settle::Action::kAck:
+      count_activity(worker, queue, consumer, &Activity::acknowledged);
       release(worker, job, {.action = Settlement::Action::kRemove});
       break;
     case Settle::Action::kReturn:
@@ -209,10 +241,15 @@ void Settler::apply(Worker& worker, Workers::Iterator job, const Settle& command
     case Settle::Action::kTouch:
       job->second.restart_deadline();
       break;
+    case Settle::Action::kDetach:
+      job->second.is_detached = job->second.claimant && workers_.may_detach();
+      break;
     case Settle::Action::kDeadLetter:
+      count_activity(worker, queue, consumer, &Activity::failed);
       dead_letter(worker, job, Death::Reason::kRejected, command.error);
       break;
     case Settle::Action::kRetry:
+      count_activity(worker, queue, consumer, &Activity::failed);
       retry(worker, job, command.delay, command.error);
       break;
   }
@@ -224,7 +261,10 @@ Workers::Iterator Settler::retry(Worker& worker, Workers::Iterator job,
     return settle_at_home(worker, job, {Settle::Action::kRetry, delay, error});
   const QueueSpec::Retry& retry = job->second.queue->spec().retry;
   const std::uint32_t attempt = job->second.attempt;
-  if (retry.max_attempts != 0 && attempt >= retry.max_attempts) {
+  if (error == kClosedError && attempt == retry.max_attempts && !job->second.runs_alone &&
+      is_last_attempt(*job->second.queue, attempt)) {
+    error = kClosedBesideOthersError;
+  } else if (retry.max_attempts != 0 && attempt >= retry.max_attempts) {
     return dead_letter(worker, job, Death::Reason::kOutOfAttempts, error);
   }
   return release(worker, job,

@@ -23,6 +23,8 @@ class Settler {
 
   // Returns the failures. In the durable lane, jobs in memory are settled only when its group ends.
   std::vector<EntryFailure> settle(const Lane& lane, ClientId client, const Settle& command);
+  // The job must be of this lane.
+  Refusal settle_claim(const SettleClaim& command, const UserPtr& user);
   bool has_durable_job(ClientId client, const Settle& command);
   bool has_deferred(ClientId client) const { return deferring_clients_.contains(client); }
   void end_durable_group(bool is_committed);
@@ -53,6 +55,7 @@ class Settler {
 
   void apply(Worker& worker, Workers::Iterator job, const Settle& command);
   // These return the next job.
+  Workers::Iterator time_out(Worker& worker, Workers::Iterator job);
   Workers::Iterator retry(Worker& worker, Workers::Iterator job, std::optional<Duration> delay,
                           std::string_view error);
   Workers::Iterator dead_letter(Worker& worker, Workers::Iterator job, Death::Reason reason,

@@ -13,17 +13,21 @@ constexpr Duration kOtherConsumersKnownFor{500};
 
 }  // namespace
 
-bool shares_new_jobs(Queue& queue) {
-  // Consumers that take one job at a time leave the rest by themselves.
-  const auto takes_many = [](const Consumer* each) { return each->no_ack || each->prefetch > 1; };
-  if (!queue.store().is_shared() || std::ranges::none_of(queue.consumers, takes_many)) return false;
+std::size_t count_other_consumers(Queue& queue) {
   Queue::Turns& turns = queue.hints.turns;
   if (std::chrono::abs(queue.lane->now - turns.counted_at) >= kOtherConsumersKnownFor) {
     turns.counted_at = queue.lane->now;
     turns.other_consumers = queue.store().call(
         [&](store::Store& store) { return store.sharing()->usage(queue.id).consumers; });
   }
-  return turns.other_consumers > 0;
+  return turns.other_consumers;
+}
+
+bool shares_new_jobs(Queue& queue) {
+  // Consumers that take one job at a time leave the rest by themselves.
+  const auto takes_many = [](const Consumer* each) { return each->no_ack || each->prefetch > 1; };
+  return queue.store().is_shared() && !queue.spec().has_single_active_consumer &&
+         std::ranges::any_of(queue.consumers, takes_many) && count_other_consumers(queue) > 0;
 }
 
 std::size_t limit_to_own_turn(Queue& queue, std::size_t wanted) {

@@ -9,6 +9,8 @@
 // first, and the rest if they are still there a moment later.
 namespace holler::engine {
 
+// As of a moment ago. It may call the store.
+std::size_t count_other_consumers(Queue& queue);
 // Whether this broker is to leave some of the jobs that it adds. It may call the store.
 bool shares_new_jobs(Queue& queue);
 // How many of the `wanted` jobs may be claimed now. It may call the store.

@@ -9,9 +9,23 @@
 
 namespace holler::engine {
 
-bool is_last_attempt(const Queue& queue, std::uint32_t attempt) {
-  const QueueSpec::Retry& retry = queue.spec().retry;
-  return retry.isolates_last_attempt && attempt > 1 && attempt == retry.max_attempts;
+void count_activity(const Worker& worker, Queue& queue, Consumer* consumer,
+                    std::uint64_t Activity::* total) {
+  if (is_remote_client(worker.id)) return;  // Its own broker counts it.
+  ++(queue.activity.*total);
+  if (consumer != nullptr) ++(consumer->activity.*total);
+}
+
+void HeldJob::start(Consumer* taker) {
+  consumer = taker;
+  const QueueSpec& spec = queue->spec();
+  const bool has_own_deadline = taker != nullptr && taker->deadline;
+  time_to_settle = has_own_deadline ? *taker->deadline : spec.retry.deadline;
+  if (taker != nullptr) claimant = taker->claimant;
+  if (claimant && time_to_settle == Duration(0)) time_to_settle = kDefaultClaimDeadline;
+  const bool is_work_queue = spec.has_dead_letter_queue() || spec.is_dead_letter_queue();
+  closes_scope_at_deadline = scope != 0 && (has_own_deadline || !is_work_queue);
+  restart_deadline();
 }
 
 Workers::Workers(std::size_t window, const Caps& caps, Time now)
@@ -66,14 +80,37 @@ Refusal Workers::add_consumer(ClientId client, Queue& queue, const Consume& comm
   if (!queue.consumers.empty() && (command.exclusive || queue.consumers.front()->exclusive)) {
     return in_exclusive_use(queue);
   }
+  const bool is_single = queue.spec().has_single_active_consumer;
+  if (is_single && command.exclusive) {
+    return Error{ErrorCode::kDenied,
+                 fmt::format("the queue {} has a single active consumer, so none can be exclusive",
+                             queue.name)};
+  }
   Worker& worker = find_or_add(client);
   if (worker.consumers.size() >= kMaxConsumersPerClient) {
     return too_many("consumers on one connection", kMaxConsumersPerClient);
   }
   if (!command.holder.empty()) worker.description = command.holder;
-  worker.consumers.push_back({&worker, &queue, command.tag, command.prefetch.value_or(1), 0,
-                              command.scope, command.no_ack, command.exclusive});
-  queue.consumers.push_back(&worker.consumers.back());
+  Consumer& added =
+      worker.consumers.emplace_back(Consumer{.worker = &worker,
+                                             .queue = &queue,
+                                             .tag = command.tag,
+                                             .prefetch = command.prefetch.value_or(1),
+                                             .scope = command.scope,
+                                             .no_ack = command.no_ack,
+                                             .exclusive = command.exclusive,
+                                             .kind = command.kind,
+                                             .priority = is_single ? 0 : command.priority,
+                                             .deadline = command.deadline,
+                                             .since = queue.lane->now});
+  if (command.kind == Consume::Kind::kClaim && !is_remote_client(client)) {
+    added.claimant = std::make_shared<std::string>(command.holder);
+    queue.hints.may_have_jobs = true;  // It may not wait to hear what other brokers have added.
+  }
+  queue.consumers.insert(std::ranges::upper_bound(queue.consumers, added.priority, std::greater(),
+                                                  &Consumer::priority),
+                         &added);
+  note_priority(added);
   ++consumer_count_;
   report_usage_soon(queue);
   cancel_auto_delete(queue);
@@ -99,8 +136,14 @@ void Workers::stop_deliveries(ClientId client, std::optional<ScopeId> scope) {
   }
 }
 
-std::size_t Workers::begin_stop() {
+std::size_t Workers::begin_stop(const BeginStop& command) {
   is_stopping_ = true;
+  if (command.returns_detached_jobs && std::exchange(may_detach_, false)) {
+    for (auto& [id, worker] : workers_) {
+      for (auto& [delivery, job] : worker.held) job.is_detached = false;
+      if (std::exchange(worker.has_left, false)) finished_.push_back(id);
+    }
+  }
   return held_count_;
 }
 
@@ -118,6 +161,9 @@ void Workers::remove_consumer(Consumer& consumer) {
   const auto place = std::ranges::find(queue.consumers, &consumer);
   if (std::cmp_less(place - queue.consumers.begin(), queue.next_consumer)) --queue.next_consumer;
   queue.consumers.erase(place);
+  queue.has_active_consumer &= !queue.consumers.empty();
+  if (queue.spec().has_single_active_consumer && !queue.is_dropped) queue.wake();
+  note_priority(consumer);
   worker.consumers.erase(
       std::ranges::find(worker.consumers, &consumer, [](auto& each) { return &each; }));
   --consumer_count_;
@@ -223,11 +269,14 @@ std::size_t Workers::credit_of(const Consumer& consumer) {
 bool Workers::can_take(const Consumer& consumer) const {
   const Worker& worker = *consumer.worker;
   if (gets_no_more_jobs(consumer) || credit_of(consumer) == 0 || is_window_full(worker) ||
-      worker.holds_last_attempt || worker.paused_since ||
+      worker.holds_job_alone || worker.paused_since ||
       (is_transport_full_ && is_remote_client(worker.id))) {
     return false;
   }
-  if (consumer.queue->wants_idle_worker) return worker.held.empty();
+  const Queue& queue = *consumer.queue;
+  if (queue.spec().has_single_active_consumer && queue.consumers.front() != &consumer) return false;
+  if (consumer.kind == Consume::Kind::kClaim) return true;
+  if (queue.wants_idle_worker) return worker.held.empty();
   return idle_workers_wanted_ == 0 ||
          std::ranges::none_of(worker.consumers,
                               [](const Consumer& other) { return other.queue->wants_idle_worker; });
@@ -261,7 +310,7 @@ void Workers::note_changed_in_store(Queue& queue) {
 
 void Workers::hold(Worker& worker, DeliveryId delivery, const HeldJob& job) {
   worker.held.emplace_hint(worker.held.end(), delivery, job);
-  worker.holds_last_attempt = is_last_attempt(*job.queue, job.attempt);
+  worker.holds_job_alone = job.runs_alone;
   if (job.consumer != nullptr) ++job.consumer->held;
   if (auto* limit = worker.limit_of(job.scope); limit != nullptr && !job.was_fetched) ++limit->held;
   ++job.queue->held_count;
@@ -287,7 +336,9 @@ Workers::Iterator Workers::release(Worker& worker, Iterator job) {
   --held.queue->held_count;
   held.queue->held_bytes -= held.bytes;
   --held_count_;
-  worker.holds_last_attempt = false;
+  worker.holds_job_alone = false;
+  if (worker.held.size() == 1 && std::exchange(worker.has_left, false))
+    finished_.push_back(worker.id);
   note_new_capacity(worker);
   return worker.held.erase(job);
 }
@@ -301,9 +352,39 @@ void Workers::name_holders(std::vector<JobInfo>& jobs) const {
     for (const auto& [delivery, held] : worker->second.held) {
       const auto found = wanted.find(held.lasting_id);
       if (found == wanted.end() || found->second->queue != held.queue->name) continue;
-      found->second->holder = worker->second.description;
+      found->second->holder = held.claimant ? *held.claimant : worker->second.description;
       wanted.erase(found);
     }
+  }
+}
+
+ConsumerListing Workers::list_consumers(const Queue& queue) {
+  ConsumerListing listing{.activity = queue.activity};
+  for (const Consumer* consumer : queue.consumers) {
+    if (is_remote_client(consumer->worker->id)) continue;
+    if (listing.rows.size() == kMaxListedConsumers) {
+      ++listing.omitted;
+      continue;
+    }
+    listing.rows.push_back({.client = consumer->worker->id,
+                            .tag = consumer->tag,
+                            .holder = consumer->worker->description,
+                            .prefetch = consumer->prefetch,
+                            .held = consumer->held,
+                            .priority = consumer->priority,
+                            .age = std::max(queue.lane->now - consumer->since, Duration(0)),
+                            .activity = consumer->activity});
+  }
+  return listing;
+}
+
+// One with the default priority matters only beside those with a lower one.
+void Workers::note_priority(const Consumer& consumer) {
+  const Queue& queue = *consumer.queue;
+  if (homes_ != nullptr && queue.store().is_shared() &&
+      (consumer.priority != 0 ||
+       (!queue.consumers.empty() && queue.consumers.back()->priority < 0))) {
+    priorities_.note_change(queue.name);
   }
 }
 

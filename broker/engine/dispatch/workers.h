@@ -1,19 +1,23 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
 #include <list>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <unordered_map>
 #include <unordered_set>
+#include <utility>
 #include <vector>
 
 #include "broker/engine/api/jobs.h"
 #include "broker/engine/api/limits.h"
 #include "broker/engine/dispatch/queue_homes.h"
+#include "broker/engine/dispatch/shared_priorities.h"
 #include "broker/engine/lane/queue.h"
 
 namespace holler::engine {
@@ -31,10 +35,23 @@ struct Consumer {
   bool no_ack = false;
   bool exclusive = false;
   bool is_closing = false;  // Its client has asked to close it, and it gets no more jobs.
+  Consume::Kind kind = Consume::Kind::kPlain;
+  std::int32_t priority = 0;
+  std::optional<Duration> deadline;
+  // Describes who claims. One connection may claim for many users in turn.
+  std::shared_ptr<const std::string> claimant;
+  Time since;
+  Activity activity;
 };
+
+// Counts a job for a queue, and for its consumer if that is not null.
+void count_activity(const Worker& worker, Queue& queue, Consumer* consumer,
+                    std::uint64_t Activity::* total);
 
 // A job that has been delivered and not yet settled.
 struct HeldJob {
+  // Takes what it needs of its consumer, or of none after a Get, and starts its deadline.
+  void start(Consumer* taker);
   void restart_deadline() {
     deadline = time_to_settle == Duration(0) ? Time::max() : queue->lane->now + time_to_settle;
   }
@@ -52,6 +69,10 @@ struct HeldJob {
   bool was_fetched = false;         // By a Get, which no prefetch limits.
   bool may_not_be_settled = false;  // A publish that its ack may depend on has failed.
   bool is_settling = false;         // It will be settled when the durable lane has committed.
+  bool runs_alone = false;          // See last_attempt.h.
+  bool closes_scope_at_deadline = false;
+  bool is_detached = false;                     // It stays held when its client leaves.
+  std::shared_ptr<const std::string> claimant;  // Set if it was claimed on this broker.
 };
 
 // A client that consumes, or still holds jobs.
@@ -68,6 +89,10 @@ struct Worker {
     return found == limits.end() ? nullptr : &found->second;
   }
 
+  bool has_detached_jobs() const {
+    return std::ranges::any_of(held, [](const auto& each) { return each.second.is_detached; });
+  }
+
   ClientId id = 0;
   // Its name. Set once it has a consumer or a replay that a change of rights could end.
   std::optional<std::string> user;
@@ -79,12 +104,10 @@ struct Worker {
   std::map<DeliveryId, ScopeId> requeued;
   std::size_t unsent_bytes = 0;  // Bytes of deliveries that have not left the broker.
   std::optional<Time> paused_since;
-  bool holds_last_attempt = false;  // It then gets no other job.
+  bool holds_job_alone = false;  // It then gets no other job.
+  bool has_left = false;         // It remains only for its detached jobs.
   bool has_new_capacity = false;
 };
-
-// Whether this attempt must go to a worker that holds nothing else.
-bool is_last_attempt(const Queue& queue, std::uint32_t attempt);
 
 // Who consumes which queue, who holds which job, and how many more each may take. It is shared by
 // both lanes, and calls no store.
@@ -98,6 +121,8 @@ class Workers {
   // It must be set before there is any remote queue.
   void set_homes(QueueHomes& homes) { homes_ = &homes; }
   QueueHomes& homes() const { return *homes_; }
+  SharedPriorities& priorities() { return priorities_; }
+  const SharedPriorities& priorities() const { return priorities_; }
 
   Worker* find(ClientId client);
   Worker& find_or_add(ClientId client);
@@ -119,7 +144,10 @@ class Workers {
   void stop_deliveries(ClientId client, std::optional<ScopeId> scope);
   // From now on, no worker gets a job to hold, even one on another broker. Returns how many are
   // held.
-  std::size_t begin_stop();
+  std::size_t begin_stop(const BeginStop& command);
+  bool may_detach() const { return may_detach_; }
+  // The clients that had left, and whose last detached jobs have now gone too.
+  std::vector<ClientId> take_finished() { return std::exchange(finished_, {}); }
   bool gets_no_more_jobs(const Consumer& consumer) const;
   void remove_consumer(Consumer& consumer);
   void end_consumer(Consumer& consumer, ConsumerEnded why);
@@ -153,6 +181,8 @@ class Workers {
   std::size_t held_count() const { return held_count_; }
   // Sets the holder of each held job that a client of this broker has.
   void name_holders(std::vector<JobInfo>& jobs) const;
+  // Those that are clients of this broker. The rows have no broker.
+  static ConsumerListing list_consumers(const Queue& queue);
   // How many more jobs all workers together may hold.
   std::size_t holds_left() const {
     return caps_.held_jobs - std::min(caps_.held_jobs, held_count_);
@@ -181,6 +211,7 @@ class Workers {
   };
 
   void note_new_capacity(Worker& worker);
+  void note_priority(const Consumer& consumer);
 
   const std::size_t window_;
   const Caps caps_;
@@ -196,6 +227,9 @@ class Workers {
   QueueHomes* homes_ = nullptr;
   bool is_transport_full_ = false;
   bool is_stopping_ = false;
+  bool may_detach_ = true;
+  std::vector<ClientId> finished_;
+  SharedPriorities priorities_;
 };
 
 }  // namespace holler::engine

@@ -39,6 +39,7 @@ Definition definition_of(const ExchangeDefinition& exchange) {
     put_number(out, flag);
   }
   put_optional(out, spec.alternate);
+  if (spec.delays) put_number(out, 1);
   return {kExchangeKind + exchange.name, std::move(out)};
 }
 
@@ -48,6 +49,7 @@ std::optional<ExchangeDefinition> read_exchange(const Definition& definition) {
   ExchangeDefinition exchange{definition.key.substr(1),
                               {in.choice(ExchangeSpec::Kind::kHeaders), in.flag(), in.flag(),
                                in.flag(), in.optional_text()}};
+  exchange.spec.delays = !in.at_end() && in.flag();
   expect_end(in);
   return exchange;
 }

@@ -59,6 +59,7 @@ class Exchanges {
   }
 
   Exchange* find(std::string_view name);
+  const std::map<std::string, Exchange, std::less<>>& all() const { return exchanges_; }
   Exchange& topics() { return *topics_; }
   // A new number for each message that is routed, with which it marks where it has been.
   std::uint64_t next_visit() { return ++last_visit_; }

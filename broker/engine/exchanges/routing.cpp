@@ -50,6 +50,7 @@ Routing::Routes& Routing::find(Exchange& start, const OwnedMessage& message,
   routes_.queues.clear();
   routes_.is_published = routes_.is_provisional = false;
   routes_.denial.reset();
+  routes_.delay = {};
   denied_queues_.clear();
 
   to_visit_.clear();
@@ -67,6 +68,7 @@ Routing::Routes& Routing::find(Exchange& start, const OwnedMessage& message,
     for (const std::string& key : keys_read_by(exchange, extra_keys)) {
       matched |= match(exchange, key);
     }
+    if (exchange.spec.delays) routes_.delay = requested_delay();
     const CatalogChanges& changes = catalog_.uncommitted();
     routes_.is_provisional |= changes.has_exchange(exchange.name);
     if (matched || !exchange.spec.alternate) continue;
@@ -83,7 +85,18 @@ Routing::Routes& Routing::find(Exchange& start, const OwnedMessage& message,
   return routes_;
 }
 
+void Routing::check_awaited(const Exchange& exchange, std::string_view key) {
+  const AwaitedDeclarations* awaited = catalog_.awaited();
+  if (awaited == nullptr || routes_.denial) return;
+  if (exchange.name.empty()) {
+    routes_.denial = awaited->check_queue(key);
+  } else if (&exchange == &catalog_.exchanges().topics()) {
+    routes_.denial = awaited->check_topic(key);
+  }
+}
+
 bool Routing::match(Exchange& exchange, std::string_view key) {
+  check_awaited(exchange, key);
   if (exchange.name.empty()) {
     Queue* queue = catalog_.find(key);
     if (queue != nullptr) reach(*queue, exchange, key);
@@ -140,7 +153,7 @@ bool Routing::match_patterns(std::string_view key) {
   return matched;
 }
 
-bool Routing::has_headers_for(const Binding& binding) {
+const Fields& Routing::headers() {
   if (!headers_) {
     if (message_->envelope() != nullptr && read_fields_ != nullptr) {
       headers_ = read_fields_(message_->envelope()->properties);
@@ -153,14 +166,29 @@ bool Routing::has_headers_for(const Binding& binding) {
     }
     std::ranges::sort(*headers_, field_order);
   }
+  return *headers_;
+}
+
+// A dead letter that has waited once is not delayed again.
+Duration Routing::requested_delay() {
+  const Envelope* envelope = message_->envelope();
+  if (envelope == nullptr || envelope->was_delayed) return {};
+  const Fields& all = headers();
+  const auto found = std::ranges::find(all, kDelayField, &Field::name);
+  return Duration(found == all.end() ? 0
+                                     : core::parse_number(found->value.value_or("")).value_or(0));
+}
+
+bool Routing::has_headers_for(const Binding& binding) {
+  const Fields& all = headers();
   const std::string_view mode = match_mode(binding.declared.arguments);
   const bool any_will_do = mode.starts_with("any");
   for (const Field& wanted : binding.declared.arguments) {
     if (wanted.name == "x-match" || (wanted.name.starts_with("x-") && !mode.ends_with("-x"))) {
       continue;
     }
-    const auto found = std::ranges::lower_bound(*headers_, wanted, field_order);
-    const bool is_there = found != headers_->end() && found->name == wanted.name &&
+    const auto found = std::ranges::lower_bound(all, wanted, field_order);
+    const bool is_there = found != all.end() && found->name == wanted.name &&
                           (!wanted.value || found->value == wanted.value);
     if (is_there == any_will_do) return is_there;
   }

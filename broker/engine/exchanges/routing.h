@@ -24,7 +24,9 @@ class Routing {
     bool is_published = false;   // It reached kTopicExchange with a key that is a topic.
     // The route may depend on a change that is not yet committed, and may be rolled back.
     bool is_provisional = false;
-    Refusal denial;  // If it also leads to what the sender has no right to.
+    // If it also leads to what the sender has no right to, or to what is yet to be declared.
+    Refusal denial;
+    Duration delay{0};  // What the message asks for, if it has passed an exchange that delays.
   };
 
   Routing(Catalog& catalog, FieldsReader read_fields)
@@ -40,6 +42,9 @@ class Routing {
   bool match_patterns(std::string_view key);
   bool has_headers_for(const Binding& binding);
 
+  const Fields& headers();
+  Duration requested_delay();
+  void check_awaited(const Exchange& exchange, std::string_view key);
   void reach(Exchange& exchange);
   void reach(Queue& queue, const Exchange& by, std::string_view key);
   bool may_publish(std::string_view key) const;

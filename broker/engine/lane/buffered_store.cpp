@@ -94,6 +94,15 @@ void BufferedStore::keep_in_feed(const OwnedMessage& message, std::string note) 
   ++feed_append_count_;
 }
 
+// An append locks other brokers out until the commit, so this transaction's seqs are consecutive.
+std::uint64_t BufferedStore::last_seq_in_feed() {
+  if (!feed_seq_offset_) {
+    feed_seq_offset_ =
+        call([](Store& store) { return store.history().newest(); }) - feed_append_count_;
+  }
+  return *feed_seq_offset_ + feed_append_count_;
+}
+
 void BufferedStore::flush() {
   if (settlements_.empty() && appends_.empty() && kept_.empty() && definitions_.empty()) return;
   // The memory lane may add more of these while the lock is released.
@@ -195,6 +204,7 @@ void BufferedStore::define(Definition definition) {
 }
 
 bool BufferedStore::commit() {
+  feed_seq_offset_.reset();
   if (!is_usable()) return false;
   std::vector<std::pair<QueueId, Counts>> counted;
   const bool has_written = call([&](Store& store) {
@@ -221,6 +231,7 @@ bool BufferedStore::commit() {
 
 void BufferedStore::roll_back() {
   clear_buffer();
+  feed_seq_offset_.reset();
   changed_.clear();
   listed_counts_.reset();
   if (is_usable()) unlocked([this] { store_->rollback(); });

@@ -90,8 +90,10 @@ class BufferedStore {
   void settle(Settlement settlement);
   // Adds the message to history, and returns its seq.
   std::uint64_t keep(const OwnedMessage& message);
-  // The same for a shared store, where only readers of the feed learn the seq.
+  // The same for a shared store, which chooses the seq only when the buffer is flushed.
   void keep_in_feed(const OwnedMessage& message, std::string note);
+  // The seq of the last such message. Its first call in a transaction asks the store.
+  std::uint64_t last_seq_in_feed();
   std::uint64_t feed_append_count() const { return feed_append_count_; }
   void flush();
   void flush_if_large();
@@ -194,6 +196,7 @@ class BufferedStore {
   std::size_t offered_bytes_ = 0;
   std::size_t overdraft_ = 0;  // What net_need() has allowed since there last was room.
   std::uint64_t feed_append_count_ = 0;
+  std::optional<std::uint64_t> feed_seq_offset_;  // From that count to seq, in this transaction.
   std::uint64_t calls_finished_ = 0;
 
   std::optional<AllCounts> last_counts_;

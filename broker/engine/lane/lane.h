@@ -45,6 +45,14 @@ struct Lane {
         store(std::move(open), now, durable, lock),
         output(output_room, now) {}
 
+  bool may_send_listing() {
+    return output.ask(OutputBudget::Use::kAnswers) || output.has_reserve();
+  }
+  void count_listing(std::size_t bytes) {
+    work.bytes_read += bytes;
+    output.take(bytes);
+  }
+
   // Lets the store do a step of its housekeeping, and sets when the next is due.
   void tidy_store() {
     next_tidy = now + kTidyInterval;

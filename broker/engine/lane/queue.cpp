@@ -12,11 +12,12 @@ namespace holler::engine {
 Time Queue::expiry_of(const Job& job) const {
   if (spec().is_dead_letter_queue()) return Time::max();
   std::optional<Duration> life = spec().expiry.only_at_head ? spec().expiry.ttl : std::nullopt;
-  if (const Envelope* envelope = job.message.envelope();
-      envelope != nullptr && envelope->expiration) {
+  const Envelope* envelope = job.message.envelope();
+  if (envelope != nullptr && envelope->expiration) {
     life = std::min(*envelope->expiration, life.value_or(Duration::max()));
   }
-  return life ? job.joined + *life : Time::max();
+  if (!life) return Time::max();
+  return job.joined + *life + (envelope != nullptr ? envelope->delay : Duration(0));
 }
 
 void Queue::note_jobs() {
@@ -55,6 +56,12 @@ Error no_queue(std::string_view name) {
 
 Error in_exclusive_use(const Queue& queue) {
   return {ErrorCode::kDenied, fmt::format("the queue {} is in exclusive use", queue.name)};
+}
+
+Error claim_has_ended() {
+  return {ErrorCode::kNoJob,
+          "no job is held under that receipt; it has been settled, has passed its deadline, or has "
+          "gone back because its broker stopped"};
 }
 
 Error locked(const Queue& queue) {

@@ -120,11 +120,14 @@ struct Queue : core::Subscriber {
   std::uint64_t last_denial = 0;
 
   // For Workers and Dispatcher.
+  // The oldest is first. Unless it has a single active one, higher priorities come before lower.
   std::vector<Consumer*> consumers;
   std::size_t next_consumer = 0;
   std::size_t held_count = 0;
   std::size_t held_bytes = 0;  // Of payloads, those of dead letters included.
   bool wants_idle_worker = false;
+  bool has_active_consumer = false;  // For a shared queue with a single one: it is on this broker.
+  Activity activity;                 // Of this broker's own clients.
   Hints hints;
   QueueSchedule::Membership schedule;
 
@@ -145,6 +148,7 @@ struct Queue : core::Subscriber {
 };
 
 Error no_queue(std::string_view name);
+Error claim_has_ended();
 Error locked(const Queue& queue);
 Error in_exclusive_use(const Queue& queue);
 

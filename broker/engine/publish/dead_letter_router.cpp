@@ -40,6 +40,7 @@ Envelope dead_letter_envelope(Envelope envelope, const Queue& queue, Death::Reas
   envelope.exchange = target.exchange;
   if (target.key) envelope.key = *target.key;
   envelope.expiration.reset();
+  envelope.delay = {};
   return envelope;
 }
 
@@ -139,6 +140,7 @@ void DeadLetterRouter::plan_hop(Plan& plan, Hop& hop, const OwnedMessage& messag
   const Routing::Routes* routes = find_routes(hop, message);
   const BufferedStore& durable = parts_.durable_lane.store;
   if (routes != nullptr) {
+    hop.delay = routes->delay;
     hop.to_subscribers = routes->is_published;
     hop.to_history = routes->is_published && parts_.catalog.rules().is_kept(hop.envelope.key);
   }
@@ -249,7 +251,9 @@ void DeadLetterRouter::write_copies(OwnedMessage message, Plan& plan) {
     OwnedMessage& copy =
         copies_.emplace_back(&hop == &plan.hops.back() ? std::exchange(message, {}) : message);
     copy.topic = as_topic(hop.envelope.key);
-    copy.options = core::options_with(std::move(hop.envelope));
+    core::MessageOptions options{.envelope = std::move(hop.envelope)};
+    options.set_delay(hop.delay);
+    copy.options = std::make_shared<core::MessageOptions>(std::move(options));
     copied_bytes_ += sizeof copy + copy.size();
     parts_.writer.write(copy, hop.placement(), /*publisher=*/0);
   }

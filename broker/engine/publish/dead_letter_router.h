@@ -52,6 +52,7 @@ class DeadLetterRouter {
     std::vector<Queue*> queues;
     bool to_subscribers = false;
     bool to_history = false;
+    Duration delay{0};
 
     Placement placement() const { return {queues, to_subscribers, to_history}; }
   };

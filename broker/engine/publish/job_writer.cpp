@@ -7,9 +7,10 @@
 
 namespace holler::engine {
 
-void JobWriter::write(OwnedMessage& message, const Placement& placement, ClientId publisher,
-                      std::string id) {
-  if (placement.to_subscribers) send_to_subscribers(message, placement.to_history, publisher);
+std::uint64_t JobWriter::write(OwnedMessage& message, const Placement& placement,
+                               ClientId publisher, std::string id) {
+  const std::uint64_t seq =
+      placement.to_subscribers ? send_to_subscribers(message, placement.to_history, publisher) : 0;
   lane_.work.jobs_appended += placement.queues.size();
 
   const auto is_own = [this](const Queue* queue) { return queue->lane == &lane_; };
@@ -24,6 +25,7 @@ void JobWriter::write(OwnedMessage& message, const Placement& placement, ClientI
     }
     reserved_bytes_ += BufferedStore::room_for(message.size(), deferred.queues.size());
     memory_.store.set_reserved(reserved_bytes_);
+    if (!id.empty()) deferred_ids_.insert(id);
     deferred.id = std::move(id);
     deferred.message = own == 0 && !placement.to_history ? std::exchange(message, {}) : message;
   } else if (!id.empty()) {
@@ -34,15 +36,18 @@ void JobWriter::write(OwnedMessage& message, const Placement& placement, ClientI
     if (is_own(queue)) append(*queue, message, /*may_move=*/own == 1 && !placement.to_history);
   }
   lane_.store.flush_if_large();
+  return seq;
 }
 
-void JobWriter::send_to_subscribers(const OwnedMessage& message, bool is_kept, ClientId publisher) {
+std::uint64_t JobWriter::send_to_subscribers(const OwnedMessage& message, bool is_kept,
+                                             ClientId publisher) {
   if (is_kept && lane_.store.is_shared()) {
     lane_.store.keep_in_feed(message, write_feed_note(publisher));
-    return;
+    return message.wants_outcome() ? lane_.store.last_seq_in_feed() : 0;
   }
   const std::uint64_t seq = is_kept ? lane_.store.keep(message) : 0;
   lane_.events.push_back({publisher, LiveMessage{{seq, message}}});
+  return seq;
 }
 
 void JobWriter::append(Queue& queue, OwnedMessage& message, bool may_move) {
@@ -85,6 +90,7 @@ void JobWriter::roll_back() {
   for (const Deferred& deferred : std::exchange(deferred_, {})) {
     for (Queue* queue : deferred.queues) queue->reserved = {};
   }
+  deferred_ids_.clear();
   memory_.store.set_reserved(reserved_bytes_ = 0);
 }
 

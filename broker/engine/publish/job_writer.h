@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <string>
 #include <string_view>
+#include <unordered_set>
 #include <vector>
 
 #include "broker/engine/dispatch/dispatcher.h"
@@ -22,14 +23,17 @@ class JobWriter {
       : lane_(lane), memory_(memory), dispatcher_(dispatcher) {}
 
   // `message` must last until the lane's store is flushed, and may be moved from unless it is for
-  // no queue. `id`, unless it is empty, is to be remembered in the store in memory.
-  void write(OwnedMessage& message, const Placement& placement, ClientId publisher,
-             std::string id = {});
+  // no queue. `id`, unless it is empty, is to be remembered in the store in memory. Returns its seq
+  // in history, or 0. On a shared store that is known only if the message wants its outcome.
+  std::uint64_t write(OwnedMessage& message, const Placement& placement, ClientId publisher,
+                      std::string id = {});
 
   // Appends one job, which may have been delivered on another broker before.
   static void store(Queue& queue, const OwnedMessage& message, std::uint32_t attempts);
 
   // For the durable lane.
+  // Whether copies in memory with this id wait for the commit.
+  bool has_deferred(const std::string& id) const { return deferred_ids_.contains(id); }
   void committed();
   void roll_back();
 
@@ -40,13 +44,14 @@ class JobWriter {
     std::string id;
   };
 
-  void send_to_subscribers(const OwnedMessage& message, bool is_kept, ClientId publisher);
+  std::uint64_t send_to_subscribers(const OwnedMessage& message, bool is_kept, ClientId publisher);
   void append(Queue& queue, OwnedMessage& message, bool may_move);
 
   Lane& lane_;
   Lane& memory_;
   Dispatcher& dispatcher_;
   std::vector<Deferred> deferred_;
+  std::unordered_set<std::string> deferred_ids_;
   std::size_t reserved_bytes_ = 0;
 };
 

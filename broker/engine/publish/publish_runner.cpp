@@ -36,7 +36,15 @@ bool are_routed_alike(const Publish::Entry& a, const Publish::Entry& b) {
   return a.source == b.source && a.source != Source::kExchange && message.reply.empty() &&
          a.message.topic == message.topic && a.message.headers == message.headers &&
          a.message.envelope() == message.envelope() &&
-         (!message.options || message.options->delay == Duration(0));
+         (!message.options ||
+          (message.options->delay == Duration(0) && !message.options->requires_queue));
+}
+
+// Its options may be those of other messages too.
+void delay_by(Duration delay, OwnedMessage& message) {
+  auto options = std::make_shared<core::MessageOptions>(*message.options);
+  options->set_delay(delay);
+  message.options = std::move(options);
 }
 
 // Nothing but the durable lane deletes a durable queue, so such a route cannot go stale in a batch.
@@ -83,7 +91,11 @@ std::string PublishRunner::id_of(const OwnedMessage& message, const std::string&
   if (!message.options || message.options->id.empty()) return {};
   std::string id;
   id.reserve(user.size() + message.topic.size() + message.options->id.size() + 2);
-  id.append(user).append(1, '\n').append(message.topic).append(1, '\n').append(message.options->id);
+  id.append(user).append(1, '\n');
+  // No topic starts with a tab.
+  if (message.exchange() != kTopicExchange)
+    id.append(1, '\t').append(message.exchange()).append(1, '\t');
+  id.append(message.topic).append(1, '\n').append(message.options->id);
   return id;
 }
 
@@ -126,7 +138,7 @@ Obstacle PublishRunner::publish(const Submission& from, Publish& batch, Progress
   Lane& id_lane = placement.is_durable() ? parts_.durable_lane : parts_.memory;
   const bool keeps_id = !id.empty() && (route.to_history || !placement.queues.empty());
   if (keeps_id && id_lane.store.remembers(id)) {
-    Obstacle obstacle = publish_repeat(entry, progress.count, route, id);
+    Obstacle obstacle = publish_repeat(entry, route, id, progress);
     return obstacle ? obstacle : if_queues_unknown;
   }
   if (keeps_id && !id_lane.store.has_room_for_id()) return {too_many_ids()};
@@ -162,7 +174,10 @@ void PublishRunner::write(const Submission& from, Publish::Entry& entry, const R
       !id.empty() && !std::ranges::all_of(placement.queues, &Queue::is_durable) &&
       (!placement.is_durable() ||
        (parts_.durable_lane.store.is_shared() && parts_.memory.store.has_room_for_id()));
-  parts_.writer.write(entry.message, placement, from.client, is_id_for_memory ? id : std::string());
+  const bool wants_outcome = entry.message.wants_outcome();
+  const std::uint64_t seq = parts_.writer.write(entry.message, placement, from.client,
+                                                is_id_for_memory ? id : std::string());
+  if (wants_outcome) progress.outcomes.push_back({progress.count, placement.queues.size(), seq});
   if (entry.mandatory && placement.queues.empty() && route.remote.queues.empty() &&
       !route.to_history) {
     progress.failures.push_back(
@@ -206,6 +221,7 @@ Obstacle PublishRunner::find_route(const Submission& from, Publish::Entry& entry
   if (must_wait_if(routes.is_provisional)) return {.retry = Retry::kInDurableLane};
   if (routes.denial) return {routes.denial};
   if (by_exchange) message.topic = as_topic(message.routing_key());
+  if (routes.delay > Duration(0)) delay_by(routes.delay, message);
 
   route.queues = &routes.queues;
   route.to_subscribers =
@@ -222,8 +238,10 @@ Obstacle PublishRunner::find_route(const Submission& from, Publish::Entry& entry
                   "this came before the shared store was first reached, so it has gone only to "
                   "subscribers; send it again"}};
   }
-  if (routes.queues.empty() && message.options && message.options->delay > Duration(0)) {
-    return {no_queue_for_delay(message.topic)};
+  // An exchange drops or returns what it cannot route, whether or not that has a delay.
+  if (routes.queues.empty() && message.options && !by_exchange) {
+    if (auto refusal = check_without_queue(*message.options, message.topic))
+      return {std::move(refusal)};
   }
   // A disk that has failed does not come back, so a message that may be routed there is stored
   // nowhere.
@@ -302,13 +320,14 @@ Obstacle PublishRunner::check_limits(ClientId client, const OwnedMessage& messag
 }
 
 // Each broker knows best whether its own queues in memory have had the message.
-Obstacle PublishRunner::publish_repeat(Publish::Entry& entry, std::size_t index, const Route& route,
-                                       const std::string& id) {
+Obstacle PublishRunner::publish_repeat(Publish::Entry& entry, const Route& route,
+                                       const std::string& id, Progress& progress) {
+  const std::size_t index = progress.count;
   std::vector<Queue*> missed = *route.queues;
   std::erase_if(missed, std::mem_fn(&Queue::is_durable));
   if (!missed.empty() &&
       (!parts_.durable_lane.store.is_shared() || parts_.memory.store.remembers(id) ||
-       !parts_.memory.store.has_room_for_id())) {
+       parts_.writer.has_deferred(id) || !parts_.memory.store.has_room_for_id())) {
     missed.clear();
   }
   if (Obstacle obstacle = check_limits(0, entry.message, missed)) return obstacle;
@@ -317,6 +336,10 @@ Obstacle PublishRunner::publish_repeat(Publish::Entry& entry, std::size_t index,
   if (!route.remote.queues.empty()) {
     if (Refusal refusal = remote_->reject(index, entry.message)) return {std::move(refusal)};
     remote_->add(index, entry.message, id, route.remote.queues);
+  }
+  if (entry.message.wants_outcome()) {
+    progress.outcomes.push_back(
+        {.index = index, .queues = missed.size(), .is_duplicate = missed.empty()});
   }
   if (!missed.empty()) parts_.writer.write(entry.message, {missed}, /*publisher=*/0, id);
   return {};

@@ -100,8 +100,8 @@ class PublishRunner {
                         const std::vector<Queue*>& queues);
 
   Obstacle route_rejected(const Publish::Entry& entry);
-  Obstacle publish_repeat(Publish::Entry& entry, std::size_t index, const Route& route,
-                          const std::string& id);
+  Obstacle publish_repeat(Publish::Entry& entry, const Route& route, const std::string& id,
+                          Progress& progress);
   void write(const Submission& from, Publish::Entry& entry, const Route& route,
              const std::string& id, Progress& progress);
 

@@ -22,6 +22,10 @@ LaneChoice LaneChooser::choose(const Task& task, const Lane& current) const {
                         LaneChoice::kEither);
     } else if constexpr (kIsOneOf<T, Settle>) {
       return durable_if(has_durable_job(each), LaneChoice::kEither);
+    } else if constexpr (kIsOneOf<T, SettleClaim>) {
+      const auto& [broker, holder, delivery] = each.receipt;
+      return durable_if(broker == 0 && parts_.settler.has_durable_job(holder, {{delivery}}),
+                        LaneChoice::kMemory);
     } else if constexpr (kIsOneOf<T, Refused, StopWaiting, UpdateRights>) {
       return LaneChoice::kEither;
     } else if constexpr (kIsOneOf<T, Consume, Cancel, Get, Peek, Purge, Redrive, DeleteQueue,

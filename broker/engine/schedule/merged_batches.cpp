@@ -95,13 +95,19 @@ Answer MergedBatches::answer_for(const Part& part, const Answer& whole) {
   const std::size_t end = std::clamp<std::size_t>(whole.count, part.begin, part.end);
   Answer answer{part.command_id, end < part.end ? whole.refusal : Refusal(), end - part.begin};
   if (!whole.results) return answer;
-  const std::vector<EntryFailure>& all = whole.results->failures;
-  Results results;
-  for (auto failure = std::ranges::lower_bound(all, part.begin, {}, &EntryFailure::index);
-       failure != all.end() && failure->index < end; ++failure) {
-    results.failures.emplace_back(*failure).index -= part.begin;
+  const auto slice = [&]<class Entry>(const std::vector<Entry>& all) {
+    std::vector<Entry> own;
+    for (auto next = std::ranges::lower_bound(all, part.begin, {}, &Entry::index);
+         next != all.end() && next->index < end; ++next) {
+      own.emplace_back(*next).index -= part.begin;
+    }
+    return own;
+  };
+  Results results{.failures = slice(whole.results->failures),
+                  .outcomes = slice(whole.results->outcomes)};
+  if (!results.failures.empty() || !results.outcomes.empty()) {
+    answer.results = std::make_shared<Results>(std::move(results));
   }
-  if (!results.failures.empty()) answer.results = std::make_shared<Results>(std::move(results));
   return answer;
 }
 

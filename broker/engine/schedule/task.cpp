@@ -10,9 +10,10 @@ void Task::report(Answer& to) {
 
   const auto* batch = std::get_if<Publish>(&submission.command);
   to.has_independent_entries = batch != nullptr && !batch->stops_at_error;
-  if (!progress.failures.empty()) {
+  if (!progress.failures.empty() || !progress.outcomes.empty()) {
     to.results =
-        std::make_shared<Results>(Results{.failures = std::exchange(progress.failures, {})});
+        std::make_shared<Results>(Results{.failures = std::exchange(progress.failures, {}),
+                                          .outcomes = std::exchange(progress.outcomes, {})});
   }
 }
 
@@ -29,7 +30,8 @@ std::optional<Answer> Task::make_partial_answer() const {
     return std::nullopt;
   return Answer{.command_id = submission.command_id,
                 .count = progress.count,
-                .results = std::make_shared<Results>(Results{.failures = progress.failures}),
+                .results = std::make_shared<Results>(
+                    Results{.failures = progress.failures, .outcomes = progress.outcomes}),
                 .partial_entries = progress.count,
                 .has_independent_entries = true,
                 .committed = progress.committed};
@@ -40,6 +42,9 @@ void Task::add_deliveries_to(std::unordered_set<DeliveryId>& settled) const {
     settled.insert(settle.deliveries.begin(), settle.deliveries.end());
   };
   if (const auto* settle = std::get_if<Settle>(&submission.command)) add(*settle);
+  if (const auto* claim = std::get_if<SettleClaim>(&submission.command)) {
+    settled.insert(claim->receipt.delivery);
+  }
   if (const auto* batch = std::get_if<Publish>(&submission.command)) {
     for (const Settle& settle : batch->settlements) add(settle);
   }

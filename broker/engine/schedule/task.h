@@ -16,6 +16,7 @@ struct Progress {
   std::uint64_t count = 0;
   std::uint64_t committed = 0;  // Of that count.
   std::vector<EntryFailure> failures;
+  std::vector<PublishOutcome> outcomes;
 
   // For a purge or a redrive: its queue, and a mark that leaves out jobs which are added later.
   bool is_durable = false;

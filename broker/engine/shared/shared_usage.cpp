@@ -19,7 +19,8 @@ store::SharedStore::Usage usage_of(const Queue& queue) {
 }
 
 bool has_exclusive_consumer(const Queue& queue) {
-  return !queue.consumers.empty() && queue.consumers.front()->exclusive;
+  return queue.has_active_consumer ||
+         (!queue.consumers.empty() && queue.consumers.front()->exclusive);
 }
 
 }  // namespace
@@ -27,6 +28,7 @@ bool has_exclusive_consumer(const Queue& queue) {
 std::size_t SharedUsage::other_consumers(const Queue& queue) { return usage_of(queue).consumers; }
 
 Refusal SharedUsage::check_consumer(const Queue& queue, bool is_exclusive) {
+  if (queue.spec().has_single_active_consumer) return std::nullopt;
   queue.store().lock_out_others();
   const store::SharedStore::Usage usage = usage_of(queue);
   if (usage.is_exclusive || (is_exclusive && usage.consumers > 0)) return in_exclusive_use(queue);
@@ -63,6 +65,7 @@ void SharedUsage::on_new_session() {
     if (!queue->is_durable()) continue;
     // It may have been declared again, and filled, through another broker meanwhile.
     cancel_auto_delete(*queue);
+    queue->has_active_consumer = false;
     if (queue->spec().expiry.unused) queue->wake();
     if (queue->consumers.empty()) continue;
     lane_.queues_to_report.insert(queue->id);

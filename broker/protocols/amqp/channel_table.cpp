@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "broker/core/buffer/shrink.h"
+#include "broker/core/text/text.h"
 
 namespace holler::amqp {
 namespace {
@@ -199,6 +200,19 @@ void ChannelTable::on_consumer_ended(const engine::ConsumerEnded& ended) {
   Slot& slot = slots_.at(found->second.owner->channel());
   found->second.owner->on_ended(found->second, ended);
   finish_closing(slot);
+}
+
+void ChannelTable::on_timed_out(const engine::ScopeTimedOut& timed_out) {
+  for (auto& [number, slot] : slots_) {
+    if (!slot.channel || slot.channel->context.scope != timed_out.scope) continue;
+    slot.channel->context.fail(
+        {kPreconditionFailed,
+         fmt::format("delivery acknowledgement on channel {} timed out: a message of the queue {} "
+                     "was not settled within its x-consumer-timeout of {} ms",
+                     number, core::quote(timed_out.queue), timed_out.deadline.count())});
+    finish_closing(slot);
+    return;
+  }
 }
 
 // A delivery tag stays valid after its queue is deleted or its deadline passes, so tags cannot be

@@ -46,6 +46,7 @@ class ChannelTable final : public session::JobSink, public session::ReplySink {
 
   std::size_t on_job(const engine::JobDelivery& job) override;
   void on_consumer_ended(const engine::ConsumerEnded& ended) override;
+  void on_timed_out(const engine::ScopeTimedOut& timed_out) override;
   std::size_t on_reply(std::uint64_t request, const core::Message& reply) override;
   // AMQP makes no requests. It only opens inboxes, which do not fail.
   void on_request_failed(std::uint64_t /*request*/, const core::Error& /*error*/) override {}

@@ -13,9 +13,10 @@ constexpr std::uint16_t kHeartbeatSeconds = 60;
 
 std::string server_properties() {
   TableWriter capabilities;
-  for (const char* name : {"publisher_confirms", "exchange_exchange_bindings", "basic.nack",
-                           "consumer_cancel_notify", "connection.blocked",
-                           "authentication_failure_close", "per_consumer_qos", "direct_reply_to"}) {
+  for (const char* name :
+       {"publisher_confirms", "exchange_exchange_bindings", "basic.nack", "consumer_cancel_notify",
+        "connection.blocked", "authentication_failure_close", "per_consumer_qos",
+        "consumer_priorities", "direct_reply_to"}) {
     capabilities.flag(name, true);
   }
   return TableWriter()

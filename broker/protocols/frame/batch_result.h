@@ -30,6 +30,14 @@ class BatchResult {
     last->set_count(last->count() + 1);
   }
 
+  void add_outcome(std::uint32_t index, const engine::PublishOutcome& outcome) {
+    v1::Outcome& added = *frame_.mutable_result()->add_outcomes();
+    added.set_index(index);
+    added.set_queues(outcome.queues);
+    added.set_seq(outcome.seq);
+    added.set_duplicate(outcome.is_duplicate);
+  }
+
   // Null if the client asked for no Result and nothing was refused.
   const v1::ServerFrame* frame() const { return frame_.has_result() ? &frame_ : nullptr; }
 

@@ -14,6 +14,7 @@ bool BatchRunner::run(const v1::ClientFrame& frame) {
         {BatchResult(frame.has_publish() ? frame.publish().id() : frame.settle().id())});
     next_ = {};
     next_index_ = 0;
+    outcomes_asked_ = 0;
   }
   is_mid_frame_ = !(frame.has_publish() ? publish(frame.publish()) : settle(frame.settle()));
   if (!is_mid_frame_) count_answer(results_.back());
@@ -28,6 +29,8 @@ bool BatchRunner::publish(const v1::Publish& frame) {
 }
 
 bool BatchRunner::publish(const v1::Batch& batch) {
+  // Otherwise a batch could be begun, and counted below, twice.
+  if (!context_.flow().may_continue()) return false;
   const auto count = static_cast<int>(wire::message_count(batch));
   const std::string_view reply = batch.reply();
   const std::string_view payloads = batch.payloads();
@@ -37,7 +40,17 @@ bool BatchRunner::publish(const v1::Batch& batch) {
   std::optional<core::MessageOptions> options;
   if (batch.has_options()) {
     const v1::QueueOptions& given = batch.options();
-    options = {duration_of(given.delay_ms()), given.id(), given.key(), given.priority()};
+    options = {.delay = duration_of(given.delay_ms()),
+               .id = given.id(),
+               .key = given.key(),
+               .priority = given.priority(),
+               .requires_queue = given.require_queue(),
+               .wants_outcome = given.tell_outcome()};
+    if (given.tell_outcome() && next_.item == 0) outcomes_asked_ += static_cast<std::size_t>(count);
+    if (given.tell_outcome() && outcomes_asked_ > wire::kMaxOutcomes) {
+      refusal = {core::ErrorCode::kLimit,
+                 "one frame may ask for " + std::to_string(wire::kMaxOutcomes) + " outcomes"};
+    }
     if (!given.id().empty() && count > 1) {
       refusal = {core::ErrorCode::kSyntax,
                  "an id names one message, so its batch may have no more"};
@@ -99,6 +112,9 @@ void BatchRunner::record(const session::PublishResult& outcome) {
         for (std::uint32_t at = 0; at < range.count; ++at) {
           if (const core::Refusal& refusal = answer.refusal_of(range.first.index + at)) {
             pending.result.refuse(range.first_item + at, *refusal);
+          } else if (const auto stored = answer.outcome_of(range.first.index + at);
+                     stored.queues > 0 || stored.seq > 0 || stored.is_duplicate) {
+            pending.result.add_outcome(range.first_item + at, stored);
           }
         }
         count_answer(pending);

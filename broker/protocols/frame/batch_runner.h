@@ -51,7 +51,8 @@ class BatchRunner {
   FrameWriter& writer_;
   std::list<PendingResult> results_;
   Cursor next_;
-  std::uint32_t next_index_ = 0;  // Of the next item, counted over the whole frame.
+  std::uint32_t next_index_ = 0;    // Of the next item, counted over the whole frame.
+  std::size_t outcomes_asked_ = 0;  // In the current frame.
   bool is_mid_frame_ = false;
 };
 

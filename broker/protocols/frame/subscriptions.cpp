@@ -7,6 +7,8 @@
 #include "broker/protocols/frame/codec/convert.h"
 #include "broker/protocols/frame/codec/encoder.h"
 
+#include "broker/core/optional.h"
+
 namespace holler::frame {
 
 using core::Error;
@@ -47,7 +49,8 @@ void Subscriptions::replay(const v1::Subscribe& frame) {
   }
   pending_.insert(tag);
   context_.storage().subscribe_from(
-      {number_if(frame.has_after(), frame.after()), frame.last()}, frame.pattern(), tag,
+      {core::value_if<std::uint64_t>(frame.has_after(), frame.after()), frame.last()},
+      frame.pattern(), tag,
       [this, id = frame.id(), tag, pattern = frame.pattern()](const Answer& answer) {
         pending_.erase(tag);
         if (!answer.refusal) patterns_.emplace(tag, context_.topics().interned_pattern(pattern));
@@ -74,7 +77,11 @@ void Subscriptions::consume(const v1::Consume& frame) {
   if (!check_unused(frame.id(), tag)) return;
   pending_.insert(tag);
   context_.storage().submit(
-      engine::Consume{frame.queue(), tag, number_if(frame.prefetch() != 0, frame.prefetch())},
+      engine::Consume{
+          .name = frame.queue(),
+          .tag = tag,
+          .prefetch = core::value_if<std::uint64_t>(frame.prefetch() != 0, frame.prefetch()),
+          .kind = frame.pool() ? engine::Consume::Kind::kPool : engine::Consume::Kind::kPlain},
       [this, id = frame.id(), tag, name = frame.queue()](const Answer& answer) {
         pending_.erase(tag);
         if (!answer.refusal) queues_[tag] = name;

@@ -5,9 +5,10 @@
 #include <utility>
 
 #include "broker/core/text/units.h"
-#include "broker/protocols/http/codec/publish_attributes.h"
 #include "broker/protocols/http/console/assets.h"
+#include "broker/protocols/http/exchange_handlers.h"
 #include "broker/protocols/http/metrics.h"
+#include "broker/protocols/http/publish_handlers.h"
 #include "broker/protocols/http/queue_handlers.h"
 
 namespace holler::http {
@@ -24,17 +25,25 @@ Json describe_topic(const core::TopicMap::Row& row) {
   return Json().put("pattern", pattern).put("subscribers", subscribers);
 }
 
+Json describe_traffic(const session::TopicTraffic& row) {
+  return Json().put("topic", row.topic).put("messages", row.messages).put("bytes", row.bytes);
+}
+
+Json describe_figures(const auto& figures) {
+  Json object;
+  for (const auto& [name, value] : figures) object.put(name, value);
+  return object;
+}
+
 std::string broker_id(std::uint64_t id) { return std::to_string(id); }
 
 Json describe_broker(const session::BrokerStatus& broker) {
-  Json figures;
-  for (const auto& [name, value] : broker.figures) figures.put(name, value);
   return Json()
       .put_id("id", broker.id)
       .put("name", broker.name)
       .put("release", broker.release)
       .put("state", broker.state_name())
-      .put("stats", figures);
+      .put("stats", describe_figures(broker.figures));
 }
 
 Json describe_connection(const session::ConnectionInfo& row) {
@@ -74,7 +83,7 @@ Json describe_caller(const core::User* user, std::span<const session::OpenPort> 
       .put_each("ports", ports, describe_port);
 }
 
-// For a session::TopicListing or a session::ConnectionListing.
+// For a listing of topics, traffic or connections.
 auto listing_responder(Responder& responder, session::BrokerChoice brokers, std::string_view key,
                        auto describe_row) {
   return [&responder, brokers, key, describe_row](const auto& listing) {
@@ -83,27 +92,12 @@ auto listing_responder(Responder& responder, session::BrokerChoice brokers, std:
       return;
     }
     Json object;
-    object.put_each(key, listing.rows, describe_row).put("omitted", listing.omitted);
+    object.put_each(key, listing.rows, describe_row);
+    if constexpr (requires { listing.omitted; }) object.put("omitted", listing.omitted);
     if (brokers != session::kThisBroker)
       object.put_each("unanswered", listing.unanswered, broker_id);
     responder.respond_json(object);
   };
-}
-
-void publish(const Call& call, const Request& request, SessionContext& context,
-             Responder& responder) {
-  PublishAttributes given;
-  session::PublishResult result{read_publish_attributes(request.fields, call.parameters, given)};
-  if (!result.refusal) {
-    result = context.topics().publish(call.argument, {request.body, given.headers, given.reply,
-                                                      given.options ? &*given.options : nullptr});
-  }
-  // A caller that opens a new connection for each message can be slowed only by a late response.
-  const auto confirm = [&responder, topic = call.argument](const core::Refusal& error) {
-    responder.respond_when_unpaused(
-        error ? error_response(*error) : Response{.body = Json().put("published", topic).line()});
-  };
-  result.stored ? context.storage().when_done(result.stored, confirm) : confirm(result.refusal);
 }
 
 void kick(std::string_view id, session::BrokerChoice broker, session::Admin& admin,
@@ -131,6 +125,8 @@ void run_on_brokers(const Call& call, session::Admin& admin, Responder& responde
   }
   if (call.route->operation == Operation::kKick) {
     kick(call.argument, brokers, admin, responder);
+  } else if (call.route->operation == Operation::kListTraffic) {
+    admin.list_traffic(brokers, listing_responder(responder, brokers, "topics", describe_traffic));
   } else if (call.route->operation == Operation::kListConnections) {
     admin.list_connections(
         brokers, listing_responder(responder, brokers, "connections", describe_connection));
@@ -147,9 +143,16 @@ void show_brokers(const session::BrokerListing& listing, Responder& responder) {
 }
 
 void show_stats(const session::Statistics& statistics, Responder& responder) {
-  Json figures;
-  for (const auto& [name, value] : statistics.figures) figures.put(name, value);
-  statistics.refusal ? responder.refuse(*statistics.refusal) : responder.respond_json(figures);
+  statistics.refusal ? responder.refuse(*statistics.refusal)
+                     : responder.respond_json(describe_figures(statistics.figures));
+}
+
+void show_history(const session::StatisticsHistory& history, Responder& responder) {
+  const auto describe = [](const session::PastStatistics& sample) {
+    return Json().put("age_ms", sample.age.count()).put("stats", describe_figures(sample.figures));
+  };
+  history.refusal ? responder.refuse(*history.refusal)
+                  : responder.respond_json(Json().put_each("samples", history.samples, describe));
 }
 
 void show_metrics(SessionContext& context, Responder& responder) {
@@ -195,6 +198,14 @@ void run_handler(const Call& call, const Request& request, const Settings& setti
     case Operation::kPublish:
       publish(call, request, context, responder);
       break;
+    case Operation::kPublishBatch:
+      publish_batch(request, context, responder);
+      break;
+    case Operation::kListExchanges:
+    case Operation::kListBindings:
+      run_exchange_handler(call, context.storage(), responder);
+      break;
+    case Operation::kListTraffic:
     case Operation::kListTopics:
     case Operation::kListConnections:
     case Operation::kKick:
@@ -205,6 +216,9 @@ void run_handler(const Call& call, const Request& request, const Settings& setti
       break;
     case Operation::kStats:
       show_stats(context.admin().statistics(), responder);
+      break;
+    case Operation::kStatsHistory:
+      show_history(context.admin().statistics_history(), responder);
       break;
     case Operation::kMe:
       responder.respond_json(describe_caller(context.login().user(), settings.listeners.ports));
@@ -227,9 +241,11 @@ void run_handler(const Call& call, const Request& request, const Settings& setti
       upgrade_to_websocket(request, settings, context, responder);
       break;
     case Operation::kEvents:
-      break;  // The session gives it to its EventStream.
+    case Operation::kRequest:
+    case Operation::kClaim:
+      break;  // The session gives these to its sinks.
     default:
-      run_queue_handler(call, context.storage(), responder);
+      run_queue_handler(call, request.body, context.storage(), responder);
   }
 }
 

@@ -3,7 +3,7 @@ info:
   title: Holler
   version: "1"
   description: |
-    Publishing, event streams and administration over HTTP.
+    Publishing, event streams, work queues and administration over HTTP.
 
     Every GET also answers HEAD. A path that is not here gets 404, and a method that is not here
     gets 405 with `Allow`, both with an `Error`. Ids and seqs are decimal strings, because
@@ -34,6 +34,8 @@ paths:
         - {name: id, in: query, schema: {type: string}, description: Storage ignores a repeat of it.}
         - {name: key, in: query, schema: {type: string}, description: Jobs with one key run one at a time.}
         - {name: priority, in: query, schema: {type: integer, minimum: 0, maximum: 9}}
+        - {name: require_queue, in: query, schema: {type: boolean}, description: Refuse it if no queue takes the topic.}
+        - {name: outcome, in: query, schema: {type: boolean}, description: Say where it was stored.}
         - {name: reply, in: query, schema: {type: string}, description: The topic to answer on.}
       requestBody:
         content:
@@ -49,9 +51,97 @@ paths:
                 required: [published]
                 properties:
                   published: {type: string, description: The topic.}
+                  queues: {$ref: "#/components/schemas/Outcome/properties/queues"}
+                  duplicate: {$ref: "#/components/schemas/Outcome/properties/duplicate"}
+                  seq: {$ref: "#/components/schemas/Outcome/properties/seq"}
         "404": {$ref: "#/components/responses/NotFound"}
         "413": {$ref: "#/components/responses/TooLong"}
         "429": {$ref: "#/components/responses/Limit"}
+        default: {$ref: "#/components/responses/Refused"}
+
+  /v1/batch:
+    post:
+      operationId: publishBatch
+      summary: Publish up to 1,000 messages, in order
+      description: |
+        Each message is accepted or refused on its own. If the body is malformed, none is published.
+        It may have 4 MiB.
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              required: [messages]
+              properties:
+                messages:
+                  type: array
+                  items:
+                    type: object
+                    additionalProperties: false
+                    required: [topic]
+                    oneOf: [{required: [payload]}, {required: [payload_base64]}]
+                    properties:
+                      topic: {type: string}
+                      payload: {type: string}
+                      payload_base64: {type: string}
+                      headers:
+                        oneOf:
+                          - {type: object, additionalProperties: {type: [string, number, boolean]}}
+                          - {$ref: "#/components/schemas/Message/properties/headers"}
+                      reply: {type: string}
+                      delay: {type: string, example: 30s}
+                      id: {type: [string, integer]}
+                      key: {type: [string, integer]}
+                      priority: {type: integer, minimum: 0, maximum: 9}
+                      require_queue: {type: boolean}
+      responses:
+        "200":
+          description: All were accepted.
+          content: &batchResults
+            application/json:
+              schema:
+                type: object
+                additionalProperties: false
+                required: [refused, results]
+                properties:
+                  refused: {type: integer}
+                  results:
+                    type: array
+                    description: One for each message.
+                    items:
+                      oneOf: [{$ref: "#/components/schemas/Outcome"}, {$ref: "#/components/schemas/Error"}]
+        "207": {description: Some were refused., content: *batchResults}
+        default: {$ref: "#/components/responses/Refused"}
+
+  /v1/requests/{topic}:
+    post:
+      operationId: request
+      summary: Publish the body, and wait for the first reply
+      description: Headers are given as for a publish.
+      parameters:
+        - {name: topic, in: path, required: true, schema: {type: string}}
+        - {name: timeout, in: query, schema: {type: string, default: 5s}}
+      requestBody:
+        content:
+          "*/*": {}
+      responses:
+        "200":
+          description: The reply.
+          content:
+            application/json:
+              schema:
+                type: object
+                additionalProperties: false
+                oneOf: [{required: [payload]}, {required: [payload_base64]}]
+                properties:
+                  payload: {type: string}
+                  payload_base64: {type: string}
+                  headers: {$ref: "#/components/schemas/Message/properties/headers"}
+                  reply: {type: string}
+        "502": {$ref: "#/components/responses/NoReply"}
+        "503": {$ref: "#/components/responses/NoReply"}
+        "504": {$ref: "#/components/responses/NoReply"}
         default: {$ref: "#/components/responses/Refused"}
 
   /v1/topics/{pattern}/events:
@@ -337,6 +427,184 @@ paths:
         "429": {$ref: "#/components/responses/Limit"}
         default: {$ref: "#/components/responses/Refused"}
 
+  /v1/queues/{name}/consumers:
+    get:
+      operationId: listConsumers
+      summary: List a queue's consumers, on all brokers
+      parameters:
+        - {name: name, in: path, required: true, schema: {type: string}}
+      responses:
+        "200":
+          description: Up to 1,000 of each broker. Two readings of the totals give rates.
+          content:
+            application/json:
+              schema:
+                type: object
+                additionalProperties: false
+                required: [consumers, omitted, totals]
+                properties:
+                  consumers: {type: array, items: {$ref: "#/components/schemas/Consumer"}}
+                  omitted: {type: integer, description: How many more there are.}
+                  totals: {$ref: "#/components/schemas/Totals", description: Of the whole queue. Each broker counts from its start.}
+        "404": {$ref: "#/components/responses/NotFound"}
+        default: {$ref: "#/components/responses/Refused"}
+
+  /v1/queues/{name}/claim:
+    post:
+      operationId: claim
+      summary: Take jobs, and wait for one if there is none
+      description: |
+        The jobs stay held when the connection closes, until they are settled with their receipts or
+        their deadlines pass. Any broker of a cluster takes a receipt.
+      parameters:
+        - {name: name, in: path, required: true, schema: {type: string}}
+        - {name: wait, in: query, schema: {type: string, default: 0s}, description: Up to 5m.}
+        - {name: count, in: query, schema: {type: integer, minimum: 1, maximum: 100, default: 1}, description: At most so many.}
+        - {name: deadline, in: query, schema: {type: string, example: 1m}, description: "In place of the queue's."}
+      responses:
+        "200":
+          description: The list is empty if no job came in time.
+          content:
+            application/json:
+              schema:
+                type: object
+                additionalProperties: false
+                required: [jobs]
+                properties:
+                  jobs: {type: array, items: {$ref: "#/components/schemas/ClaimedJob"}}
+        "404": {$ref: "#/components/responses/NotFound"}
+        default: {$ref: "#/components/responses/Refused"}
+
+  /v1/claims/{receipt}/ack:
+    post:
+      operationId: acknowledge
+      summary: Say that a claimed job is done
+      parameters:
+        - {name: receipt, in: path, required: true, schema: {type: string}}
+      responses:
+        "200": {$ref: "#/components/responses/Settled"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        default: {$ref: "#/components/responses/Refused"}
+
+  /v1/claims/{receipt}/fail:
+    post:
+      operationId: fail
+      summary: Give a claimed job back, with the body as the reason
+      parameters:
+        - {name: receipt, in: path, required: true, schema: {type: string}}
+        - {name: delay, in: query, schema: {type: string, example: 30s}, description: "In place of the queue's back-off."}
+        - {name: dead, in: query, schema: {type: boolean}, description: It becomes a dead letter.}
+      requestBody:
+        content:
+          text/plain: {}
+      responses:
+        "200": {$ref: "#/components/responses/Settled"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        default: {$ref: "#/components/responses/Refused"}
+
+  /v1/claims/{receipt}/renew:
+    post:
+      operationId: renew
+      summary: Restart a claimed job's deadline
+      parameters:
+        - {name: receipt, in: path, required: true, schema: {type: string}}
+      responses:
+        "200": {$ref: "#/components/responses/Settled"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        default: {$ref: "#/components/responses/Refused"}
+
+  /v1/exchanges:
+    get:
+      operationId: listExchanges
+      summary: List the exchanges that the caller may use
+      responses:
+        "200":
+          description: Sorted by name, and without the default exchange.
+          content:
+            application/json:
+              schema:
+                type: object
+                additionalProperties: false
+                required: [exchanges]
+                properties:
+                  exchanges: {type: array, items: {$ref: "#/components/schemas/Exchange"}}
+        default: {$ref: "#/components/responses/Refused"}
+
+  /v1/exchanges/{name}/bindings:
+    get:
+      operationId: listBindings
+      summary: List what is bound to an exchange, as far as the caller may use it
+      parameters:
+        - {name: name, in: path, required: true, schema: {type: string}}
+      responses:
+        "200":
+          description: Up to 1,000. The patterns of queues are bindings of amq.topic.
+          content:
+            application/json:
+              schema:
+                type: object
+                additionalProperties: false
+                required: [bindings, omitted]
+                properties:
+                  bindings: {type: array, items: {$ref: "#/components/schemas/Binding"}}
+                  omitted: {type: integer, description: How many more there are.}
+        "404": {$ref: "#/components/responses/NotFound"}
+        default: {$ref: "#/components/responses/Refused"}
+
+  /v1/traffic:
+    get:
+      operationId: listTraffic
+      summary: List the 100 busiest topics (admin)
+      parameters:
+        - {name: broker, in: query, schema: {type: string}, description: "`all`, or an id from /v1/brokers. The default is this broker."}
+      responses:
+        "200":
+          description: What was published in the last 50 to 60 s, busiest first. Under load the figures are estimates.
+          content:
+            application/json:
+              schema:
+                type: object
+                additionalProperties: false
+                required: [topics]
+                properties:
+                  topics:
+                    type: array
+                    items:
+                      type: object
+                      additionalProperties: false
+                      required: [topic, messages, bytes]
+                      properties:
+                        topic: {type: string}
+                        messages: {type: integer}
+                        bytes: {type: integer, description: Of payloads.}
+                  unanswered: {$ref: "#/components/schemas/Unanswered"}
+        default: {$ref: "#/components/responses/Refused"}
+
+  /v1/stats/history:
+    get:
+      operationId: statsHistory
+      summary: The figures for messages, bytes and connections over the last hour (admin)
+      responses:
+        "200":
+          description: One sample for every 10 s since this broker's start, oldest first.
+          content:
+            application/json:
+              schema:
+                type: object
+                additionalProperties: false
+                required: [samples]
+                properties:
+                  samples:
+                    type: array
+                    items:
+                      type: object
+                      additionalProperties: false
+                      required: [age_ms, stats]
+                      properties:
+                        age_ms: {type: integer}
+                        stats: {type: object, additionalProperties: {type: integer}}
+        default: {$ref: "#/components/responses/Refused"}
+
   /v1/stats:
     get:
       operationId: stats
@@ -508,6 +776,11 @@ components:
       content:
         application/json:
           schema: {type: object, additionalProperties: false, required: [queue], properties: {queue: {type: string}}}
+    Settled:
+      description: Done. An acknowledgement is synced.
+      content:
+        application/json:
+          schema: {type: object, additionalProperties: false, required: [receipt], properties: {receipt: {type: string}}}
     JobDone:
       description: Done.
       content:
@@ -529,6 +802,11 @@ components:
     Conflict: {description: "`conflict` or `locked`.", content: *error}
     TooLong: {description: "`too-long`.", content: *error}
     Limit: {description: "`queue-full` or `limit`.", content: *error}
+    NoReply:
+      description: |
+        502: `responder`, with the text that the responder failed with. 503: `no-responders`,
+        `storage` or `shutting-down`. 504: `timeout`.
+      content: *error
     Unavailable: {description: "`storage` or `shutting-down`.", content: *error}
 
   schemas:
@@ -647,6 +925,85 @@ components:
         dead_reason: {enum: [attempts, ttl, rejected]}
         payload_size: {type: integer}
         message: {$ref: "#/components/schemas/Message", description: "In a list, it has only the first 256 bytes of its payload."}
+
+    Outcome:
+      type: object
+      additionalProperties: false
+      required: [queues, duplicate]
+      properties:
+        queues: {type: integer, description: How many have stored it.}
+        duplicate: {type: boolean, description: "It repeats an id, and was not stored again."}
+        seq: {$ref: "#/components/schemas/Id", description: If history keeps it.}
+
+    ClaimedJob:
+      type: object
+      additionalProperties: false
+      required: [receipt, id, attempt, deadline_ms, message]
+      properties:
+        receipt: {type: string, description: Names this delivery.}
+        id: {$ref: "#/components/schemas/Id", description: "The job's lasting id."}
+        attempt: {type: integer, description: From 1.}
+        deadline_ms: {type: integer, description: From the claim or the last renewal.}
+        message: {$ref: "#/components/schemas/Message"}
+
+    Totals:
+      type: object
+      additionalProperties: false
+      required: [delivered, acknowledged, failed]
+      properties:
+        delivered: {type: integer}
+        acknowledged: {type: integer}
+        failed: {type: integer, description: "Given back, rejected, or held past the deadline."}
+
+    Consumer:
+      type: object
+      additionalProperties: false
+      required: [id, holder, prefetch, held, priority, age_ms, totals]
+      properties:
+        id: {type: string}
+        holder: {type: string, description: Describes its connection.}
+        prefetch: {type: integer}
+        held: {type: integer}
+        priority: {type: integer}
+        age_ms: {type: integer}
+        totals: {$ref: "#/components/schemas/Totals"}
+
+    Exchange:
+      type: object
+      additionalProperties: false
+      required: [type, durable, auto_delete, internal, delays, bindings]
+      properties:
+        name: {type: string}
+        name_base64: {type: string}
+        type: {enum: [direct, fanout, topic, headers]}
+        durable: {type: boolean}
+        auto_delete: {type: boolean}
+        internal: {type: boolean}
+        delays: {type: boolean, description: It was declared as x-delayed-message.}
+        alternate: {type: string}
+        alternate_base64: {type: string}
+        bindings: {type: integer}
+
+    Binding:
+      type: object
+      additionalProperties: false
+      required: [destination_type, arguments]
+      properties:
+        destination: {type: string}
+        destination_base64: {type: string}
+        destination_type: {enum: [queue, exchange]}
+        key: {type: string}
+        key_base64: {type: string}
+        arguments:
+          type: array
+          items:
+            type: object
+            additionalProperties: false
+            required: [name]
+            properties:
+              name: {type: string}
+              value: {type: string}
+              value_base64: {type: string}
 
     HistoryRule:
       type: object

@@ -1,13 +1,16 @@
 #include "broker/protocols/http/queue_handlers.h"
 
+#include <fmt/format.h>
+
 #include <functional>
 #include <optional>
 #include <string>
 #include <utility>
 
-#include "broker/core/text/text.h"
 #include "broker/core/text/units.h"
 #include "broker/engine/api/work_queue.h"
+#include "broker/protocols/http/codec/parameters.h"
+#include "broker/protocols/http/codec/receipt.h"
 
 namespace holler::http {
 namespace {
@@ -84,46 +87,31 @@ Json describe_page(const Answer& answer) {
   return page.next.empty() ? object.put_null("next") : object.put("next", page.next);
 }
 
-// Reads the values of query parameters, and remembers the first that is malformed.
-class ParameterReader {
- public:
-  explicit ParameterReader(const Fields& parameters) : parameters_(parameters) {}
+Json describe_activity(const engine::Activity& activity) {
+  return Json()
+      .put("delivered", activity.delivered)
+      .put("acknowledged", activity.acknowledged)
+      .put("failed", activity.failed);
+}
 
-  const core::Refusal& refusal() const { return refusal_; }
+Json describe_consumer(const engine::ConsumerInfo& consumer) {
+  return Json()
+      .put("id", fmt::format("{}-{}-{}", consumer.broker, consumer.client, consumer.tag))
+      .put("holder", consumer.holder)
+      .put("prefetch", consumer.prefetch)
+      .put("held", consumer.held)
+      .put("priority", consumer.priority)
+      .put("age_ms", consumer.age.count())
+      .put("totals", describe_activity(consumer.activity));
+}
 
-  std::string text(std::string_view name) const {
-    return std::string(value_of(parameters_, name).value_or(""));
-  }
-  std::optional<std::uint64_t> number(std::string_view name) {
-    return parse(name, core::parse_number, "a whole number");
-  }
-  std::optional<core::Duration> duration(std::string_view name) {
-    return parse(name, core::parse_duration, "a time with its unit, as in 250ms or 30s");
-  }
-  bool flag(std::string_view name) {
-    return parse(name, parse_flag, "true or false").value_or(false);
-  }
-
- private:
-  static std::optional<bool> parse_flag(std::string_view text) {
-    if (text.empty() || core::equal_ignoring_case(text, "true")) return true;
-    return core::equal_ignoring_case(text, "false") ? std::optional(false) : std::nullopt;
-  }
-
-  template <class T>
-  std::optional<T> parse(std::string_view name, std::optional<T> (*parser)(std::string_view),
-                         std::string_view expected) {
-    const auto given = value_of(parameters_, name);
-    const std::optional<T> value = given ? parser(core::trim_blanks(*given)) : std::nullopt;
-    if (given && !value && !refusal_) {
-      refusal_ = {core::ErrorCode::kSyntax, std::string(name).append(" takes ").append(expected)};
-    }
-    return value;
-  }
-
-  const Fields& parameters_;
-  core::Refusal refusal_;
-};
+Json describe_consumers(const Answer& answer) {
+  const engine::ConsumerListing& listing = answer.results->consumers;
+  return Json()
+      .put_each("consumers", listing.rows, describe_consumer)
+      .put("omitted", listing.omitted)
+      .put("totals", describe_activity(listing.activity));
+}
 
 // A command, and what makes the response to its success.
 struct QueueCall {
@@ -154,7 +142,16 @@ QueueCall list_or_peek(const Call& call, const ParameterReader& given) {
           describe_page};
 }
 
-QueueCall to_queue_call(const Call& call, ParameterReader& given) {
+QueueCall settle_claim(const Call& call, engine::Settle settle) {
+  const std::optional<engine::Receipt> receipt = decode_receipt(call.argument);
+  if (!receipt)
+    return {engine::Refused{
+        {core::ErrorCode::kSyntax, "that is no receipt; a claim gives one with each job"}}};
+  return {engine::SettleClaim{*receipt, std::move(settle)}, confirm_with("receipt", call.argument)};
+}
+
+QueueCall to_queue_call(const Call& call, std::string_view body, ParameterReader& given) {
+  using Action = engine::Settle::Action;
   const std::string& name = call.argument;
   // No job has the id 0, so the engine refuses one that is too large to read.
   const std::uint64_t job = core::parse_number(call.job).value_or(0);
@@ -189,6 +186,17 @@ QueueCall to_queue_call(const Call& call, ParameterReader& given) {
     case Operation::kDeleteJob:
       return {engine::ManageJob{name, job, engine::ManageJob::Action::kDelete},
               confirm_with("job", call.job)};
+    case Operation::kListConsumers:
+      return {engine::ListConsumers{name}, describe_consumers};
+    case Operation::kAcknowledge:
+      return settle_claim(call, {.action = Action::kAck});
+    case Operation::kFail:
+      return settle_claim(call,
+                          {.action = given.flag("dead") ? Action::kDeadLetter : Action::kRetry,
+                           .delay = given.duration("delay"),
+                           .error = engine::job_error(body)});
+    case Operation::kRenew:
+      return settle_claim(call, {.action = Action::kTouch});
     default:
       return {engine::ListQueues(), describe_queues};
   }
@@ -196,9 +204,10 @@ QueueCall to_queue_call(const Call& call, ParameterReader& given) {
 
 }  // namespace
 
-void run_queue_handler(const Call& call, session::Storage& storage, Responder& responder) {
+void run_queue_handler(const Call& call, std::string_view body, session::Storage& storage,
+                       Responder& responder) {
   ParameterReader given(call.parameters);
-  QueueCall queue_call = to_queue_call(call, given);
+  QueueCall queue_call = to_queue_call(call, body, given);
   if (given.refusal()) {
     responder.refuse(*given.refusal());
     return;

@@ -6,7 +6,8 @@
 
 namespace holler::http {
 
-// Answers a request for any route under /v1/queues.
-void run_queue_handler(const Call& call, session::Storage& storage, Responder& responder);
+// Answers a request for any route under /v1/queues or /v1/claims, but for a claim itself.
+void run_queue_handler(const Call& call, std::string_view body, session::Storage& storage,
+                       Responder& responder);
 
 }  // namespace holler::http

@@ -100,6 +100,10 @@ void Session::on_head() {
   call_or_refusal_ =
       resolve(request, /*is_websocket_path=*/settings_->find_websocket(request.path) != nullptr);
   const Call* call = std::get_if<Call>(&call_or_refusal_);
+  const bool is_console = request.field("x-requested-with") == "console" ||
+                          (call != nullptr && call->route->path == "/") ||
+                          request.path == "/favicon.ico";
+  transport_.set_name(is_console ? "console" : "");
   const bool wants_body = request.method != "HEAD";
   response_options_ = {.cors_fields = cors_fields(request, *settings_),
                        .keep_alive = request.keep_alive,
@@ -150,9 +154,7 @@ void Session::on_login(const core::Refusal& error) {
     respond(std::move(*no_route));
   } else {
     phase_ = Phase::kBody;
-    if (std::get<Call>(call_or_refusal_).route->operation != Operation::kPublish) {
-      reader_->ignore_body();
-    }
+    if (!std::get<Call>(call_or_refusal_).route->reads_body()) reader_->ignore_body();
     if (!reader_->awaits_body()) return;
     restart_timer();
     if (request.is_http_1_1 &&
@@ -167,6 +169,10 @@ void Session::run(const Call& call) {
   const Request& request = reader_->request();
   if (call.route->operation == Operation::kEvents) {
     events_.start(call, request);
+  } else if (call.route->operation == Operation::kRequest) {
+    requester_.start(call, request);
+  } else if (call.route->operation == Operation::kClaim) {
+    claimer_.start(call);
   } else {
     run_handler(call, request, *settings_, context_, *this);
   }
@@ -214,7 +220,13 @@ void Session::write(Response response) {
   transport_.send(encode_response(std::move(response), response_options_));
 }
 
+void Session::on_draining() {
+  events_.warn_if_draining();
+  claimer_.stop_waiting();
+}
+
 void Session::on_end_of_input() {
+  claimer_.stop_waiting();
   const bool needs_no_input = phase_ == Phase::kLoggingIn || phase_ == Phase::kHandling ||
                               (phase_ == Phase::kBody && !reader_->awaits_body());
   if (needs_no_input) return;

@@ -8,9 +8,11 @@
 #include <variant>
 
 #include "broker/net/events.h"
+#include "broker/protocols/http/claimer.h"
 #include "broker/protocols/http/codec/request_reader.h"
 #include "broker/protocols/http/codec/routes.h"
 #include "broker/protocols/http/event_stream.h"
+#include "broker/protocols/http/requester.h"
 #include "broker/protocols/http/responder.h"
 #include "broker/protocols/http/settings.h"
 #include "broker/session/context.h"
@@ -32,10 +34,11 @@ class Session final : public session::Session, private Responder {
   std::size_t on_input(std::string_view input) override;
   void on_end_of_input() override;
   void write_final_error(const core::Error& error) override;
-  session::Sinks sinks() override { return {.messages = &events_}; }
+  session::Sinks sinks() override { return {&events_, &requester_, &claimer_}; }
   void on_closing(bool discard_backlog) override;
   void on_login(const core::Refusal& error) override;
-  void on_draining() override { events_.warn_if_draining(); }
+  void on_closed() override { claimer_.on_closed(); }
+  void on_draining() override;
   void on_resumed() override { restart_timer(); }
 
   void respond(Response response) override;
@@ -63,6 +66,8 @@ class Session final : public session::Session, private Responder {
   const std::shared_ptr<const Settings> settings_;
   std::unique_ptr<const net::Address> proxy_;  // The peer, if it is a configured HTTP proxy.
   EventStream events_{context_, *this};
+  Requester requester_{context_, *this};
+  Claimer claimer_{context_, *this};
   net::Timer timer_{transport_.loop(), [this] { on_timer(); }};
 
   // The current request. The reader is freed as soon as a handler has seen it.

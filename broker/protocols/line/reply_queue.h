@@ -20,6 +20,7 @@ class ReplyQueue {
     std::string lines;  // Before the answer, the reply for one success. After it, all replies.
     session::CommandId command = 0;
     std::uint32_t first = 0;
+    bool tells_outcome = false;
     std::uint32_t count = 1;
     bool is_answered = false;
     net::Outbox later_replies;  // To the commands between this entry and the next.
@@ -27,15 +28,17 @@ class ReplyQueue {
 
   bool empty() const { return entries_.empty(); }
   // Returns the new entry, or null if the last entry was extended instead.
-  Entry* add_entry(session::BatchEntry pending, std::string_view on_success) {
+  Entry* add_entry(session::BatchEntry pending, std::string_view on_success,
+                   bool tells_outcome = false) {
     if (Entry* last = empty() ? nullptr : &entries_.back();
         last != nullptr && last->command == pending.command &&
         last->first + last->count == pending.index && last->later_replies.empty() &&
-        last->lines == on_success) {
+        last->lines == on_success && last->tells_outcome == tells_outcome) {
       ++last->count;
       return nullptr;
     }
-    return &entries_.emplace_back(Entry{std::string(on_success), pending.command, pending.index});
+    return &entries_.emplace_back(
+        Entry{std::string(on_success), pending.command, pending.index, tells_outcome});
   }
   // Queues a finished reply behind the last entry, which must exist.
   void add_reply(std::string_view lines, core::BlockPool& pool) {

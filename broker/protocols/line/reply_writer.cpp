@@ -18,20 +18,25 @@ void ReplyWriter::write_notice(std::string_view code, std::string_view subject,
   context_.transport().send(fmt::format("NOTICE {} {} {}{}", code, subject, text, ending()));
 }
 
-void ReplyWriter::write_when_answered(session::BatchEntry pending, std::string_view on_success) {
+void ReplyWriter::write_when_answered(session::BatchEntry pending, std::string_view on_success,
+                                      bool tells_outcome) {
   if (!context_.transport().is_open()) return;
   if (!queue_) queue_ = std::make_unique<ReplyQueue>();
   // The ending may change from one command to the next.
   fmt::memory_buffer line;
   line.append(on_success);
   if (!on_success.empty()) line.append(ending());
-  ReplyQueue::Entry* entry = queue_->add_entry(pending, {line.data(), line.size()});
+  ReplyQueue::Entry* entry = queue_->add_entry(pending, {line.data(), line.size()}, tells_outcome);
   if (entry == nullptr) return;
   context_.storage().when_answered(pending.command, [this, entry](const engine::Answer& answer) {
     const std::string success = std::exchange(entry->lines, {});
     for (std::uint32_t index = entry->first; index < entry->first + entry->count; ++index) {
       const core::Refusal& refusal = answer.refusal_of(index);
       refusal ? entry->lines.append(error_line(*refusal)) : entry->lines.append(success);
+      if (!refusal && entry->tells_outcome) {
+        entry->lines.insert(entry->lines.find_last_not_of("\r\n") + 1,
+                            encode_outcome(answer.outcome_of(index)));
+      }
     }
     entry->is_answered = true;
     const std::size_t released = queue_->send_ready(context_.transport().output());

@@ -34,8 +34,10 @@ class ReplyWriter {
   void write_notice(std::string_view code, std::string_view subject, std::string_view text);
 
   // Replies when storage has answered: with its refusal, or else with `on_success`, which is a line
-  // without its ending, or empty. Later commands run meanwhile.
-  void write_when_answered(session::BatchEntry pending, std::string_view on_success);
+  // without its ending, or empty. With `tells_outcome`, the line ends with that of the publish.
+  // Later commands run meanwhile.
+  void write_when_answered(session::BatchEntry pending, std::string_view on_success,
+                           bool tells_outcome = false);
   // For a storage command that later commands may depend on: is_awaiting_storage() holds until the
   // returned callback runs. That writes the refusal, or calls `on_success`.
   session::AnswerCallback await_storage(session::AnswerCallback on_success);

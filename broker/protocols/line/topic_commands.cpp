@@ -18,8 +18,12 @@ using core::Refusal;
 std::optional<core::MessageOptions> publish_options(const Command& command) {
   if (!command.attributes) return std::nullopt;
   const Attributes& given = *command.attributes;
-  return core::MessageOptions{given.delay.value_or(core::Duration(0)), given.id.value_or(""),
-                              given.key.value_or(""), given.priority.value_or(0)};
+  return core::MessageOptions{.delay = given.delay.value_or(core::Duration(0)),
+                              .id = given.id.value_or(""),
+                              .key = given.key.value_or(""),
+                              .priority = given.priority.value_or(0),
+                              .requires_queue = given.require_queue,
+                              .wants_outcome = given.outcome};
 }
 
 }  // namespace
@@ -46,15 +50,17 @@ Refusal TopicCommands::publish(const Command& command, const Reader::Event& line
   if (command.verb == Verb::kPublish) {
     const auto options = publish_options(command);
     if (options) message.options = &*options;
+    const bool tells_outcome = options && options->wants_outcome;
     refusal = answer_publish(batch.append(command.argument, message),
-                             replies_.is_quiet() ? "" : command.argument);
+                             replies_.is_quiet() && !tells_outcome ? "" : command.argument,
+                             tells_outcome);
   } else if (command.verb == Verb::kRequest) {
     const auto timeout = command.attributes ? command.attributes->timeout : std::nullopt;
     refusal = context().topics().request(++last_request_, command.argument, message,
                                          timeout.value_or(core::kDefaultRequestTimeout));
     is_awaiting_reply_ = !refusal;
   } else if (is_in_room_) {
-    refusal = answer_publish(batch.append(core::kRoom, message), {});
+    refusal = answer_publish(batch.append(core::kRoom, message), {}, /*tells_outcome=*/false);
   } else if (!core::trim_blanks(line.text).empty()) {
     refusal = {ErrorCode::kNotInRoom,
                "that is chat, and you have left the room; HELP lists the commands, and SUBSCRIBE "
@@ -65,16 +71,18 @@ Refusal TopicCommands::publish(const Command& command, const Reader::Event& line
   return refusal;
 }
 
-Refusal TopicCommands::answer_publish(session::PublishResult result, std::string_view topic) {
+Refusal TopicCommands::answer_publish(session::PublishResult result, std::string_view topic,
+                                      bool tells_outcome) {
   if (result.stored) {
     fmt::memory_buffer line;
     if (!topic.empty()) {
       line.append(std::string_view("+OK published to "));
       line.append(topic);
     }
-    replies_.write_when_answered(result.stored, {line.data(), line.size()});
+    replies_.write_when_answered(result.stored, {line.data(), line.size()}, tells_outcome);
   } else if (!result.refusal && !topic.empty()) {
-    replies_.write_line("+OK published to {}", topic);
+    tells_outcome ? replies_.write_line("+OK published to {}{}", topic, encode_outcome({}))
+                  : replies_.write_line("+OK published to {}", topic);
   }
   return std::move(result.refusal);
 }

@@ -44,7 +44,8 @@ class TopicCommands final : public session::MessageSink, public session::ReplySi
 
   // Writes "+OK published to TOPIC", now or once it is stored, unless `topic` is empty. Returns a
   // refusal that is known already; a later one from storage is written when it comes.
-  core::Refusal answer_publish(session::PublishResult result, std::string_view topic);
+  core::Refusal answer_publish(session::PublishResult result, std::string_view topic,
+                               bool tells_outcome);
   static bool is_for_chat(const Command& command);
   session::SessionContext& context() const { return replies_.context(); }
 

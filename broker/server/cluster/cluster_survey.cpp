@@ -55,11 +55,12 @@ std::vector<core::ClientId> kick_client(core::ClientId id, ClientTable& clients)
 }  // namespace
 
 ClusterSurvey::ClusterSurvey(ShardContext& shard, const BrokerContext& broker, ClientTable& clients,
-                             pubsub::Router& router)
+                             pubsub::Router& router, PerShard<pubsub::Router> all_routers)
     : shard_(shard),
       broker_(broker),
       clients_(clients),
       router_(router),
+      all_routers_(std::move(all_routers)),
       own_id_(broker.bridge ? broker.bridge->broker_id() : kOnlyBroker),
       answer_timer_(shard.loop, [this] { answer_next(); }),
       deadline_timer_(shard.loop, [this] { finish_overdue(); }),
@@ -152,6 +153,12 @@ void ClusterSurvey::answer(const SurveyQuestion& question, std::function<void(Su
                       .question = id};
     for (const auto& [pattern, subscribers] : rows) reply.topics.emplace_back(pattern, subscribers);
     done(std::move(reply));
+  } else if (question.kind == SurveyQuestion::Kind::kListTraffic) {
+    all_routers_.gather<session::TopicTraffic>(
+        [](pubsub::Router& router) { return router.traffic().list(); },
+        [id, done = std::move(done)](const std::vector<session::TopicTraffic>& rows) {
+          done({.question = id, .traffic = pubsub::busiest_of(rows)});
+        });
   } else if (question.kind == SurveyQuestion::Kind::kKick) {
     clients_.all_shards().gather<core::ClientId>(
         std::bind_front(kick_client, question.connection),

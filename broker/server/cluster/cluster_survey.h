@@ -12,6 +12,7 @@
 #include "broker/net/events.h"
 #include "broker/pubsub/router.h"
 #include "broker/server/broker_context.h"
+#include "broker/server/shards/per_shard.h"
 
 namespace holler::server {
 
@@ -28,7 +29,7 @@ class ClusterSurvey {
   using Callback = std::function<void(Result)>;
 
   ClusterSurvey(ShardContext& shard, const BrokerContext& broker, ClientTable& clients,
-                pubsub::Router& router);
+                pubsub::Router& router, PerShard<pubsub::Router> all_routers);
 
   // This broker is first.
   std::vector<session::BrokerStatus> list_brokers() const;
@@ -61,6 +62,7 @@ class ClusterSurvey {
   const BrokerContext& broker_;
   ClientTable& clients_;
   pubsub::Router& router_;
+  const PerShard<pubsub::Router> all_routers_;
   const std::uint64_t own_id_;
   std::map<std::uint64_t, Pending> pending_;  // The oldest is first.
   std::uint64_t question_count_ = 0;

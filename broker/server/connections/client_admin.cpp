@@ -65,6 +65,13 @@ session::Statistics ClientAdmin::statistics() {
   return services_.broker.statistics();
 }
 
+session::StatisticsHistory ClientAdmin::statistics_history() {
+  if (auto refusal = auth::permit_admin(client_.account(), "read statistics")) {
+    return {std::move(refusal)};
+  }
+  return {.samples = services_.broker.statistics_history.list()};
+}
+
 session::BrokerListing ClientAdmin::list_brokers() {
   if (auto refusal = auth::permit_admin(client_.account(), "read statistics")) {
     return {std::move(refusal)};
@@ -128,6 +135,21 @@ void ClientAdmin::list_connections(session::BrokerChoice brokers,
         }
         listing.omitted += sort_and_truncate(listing.rows, connection_order);
         done(listing);
+      });
+}
+
+void ClientAdmin::list_traffic(session::BrokerChoice brokers,
+                               std::function<void(const session::TrafficListing&)> done) {
+  if (auto refusal = auth::permit_admin(client_.account(), "read statistics")) {
+    done({std::move(refusal)});
+    return;
+  }
+  ask(brokers, {.kind = cluster::SurveyQuestion::Kind::kListTraffic},
+      [done = std::move(done)](core::Refusal unknown, ClusterSurvey::Result result) {
+        std::vector<session::TopicTraffic> rows;
+        for (cluster::SurveyReply& reply : result.replies)
+          std::ranges::move(reply.traffic, std::back_inserter(rows));
+        done({std::move(unknown), pubsub::busiest_of(rows), std::move(result.unanswered)});
       });
 }
 

@@ -16,11 +16,14 @@ class ClientAdmin final : public session::Admin {
 
   session::TopicListing list_topics(std::string_view filter) override;
   session::Statistics statistics() override;
+  session::StatisticsHistory statistics_history() override;
   session::BrokerListing list_brokers() override;
   void list_topics(session::BrokerChoice brokers, std::string_view filter,
                    std::function<void(const session::TopicListing&)> done) override;
   void list_connections(session::BrokerChoice brokers,
                         std::function<void(const session::ConnectionListing&)> done) override;
+  void list_traffic(session::BrokerChoice brokers,
+                    std::function<void(const session::TrafficListing&)> done) override;
   void kick(session::BrokerChoice broker, core::ClientId target,
             std::function<void(const core::Refusal&)> done) override;
   bool is_healthy() const override {

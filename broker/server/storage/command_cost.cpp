@@ -47,8 +47,8 @@ std::size_t memory_of(const engine::Publish::Entry& entry) {
 StorageLink::Cost cost_of(const engine::Command& command) {
   const std::size_t memory =
       std::visit([](const auto& each) { return memory_of_command(each); }, command);
-  const bool is_listing =
-      engine::is_one_of<engine::Peek, engine::ListQueues, engine::ListJobs>(command);
+  const bool is_listing = engine::is_one_of<engine::Peek, engine::ListQueues, engine::ListJobs,
+                                            engine::ListConsumers, engine::ListExchanges>(command);
   return {.quota_bytes = memory + (is_listing ? kListingOverhead : 0), .memory = memory};
 }
 

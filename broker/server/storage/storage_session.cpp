@@ -44,6 +44,7 @@ session::CommandId StorageSession::submit(engine::Command command) {
   std::size_t work = kCommandWork;
   if (auto refusal = check_and_count(command, work)) command = engine::Refused{std::move(*refusal)};
   if (auto* consume = std::get_if<engine::Consume>(&command)) consume->holder = description();
+  if (auto* batch = std::get_if<engine::Publish>(&command)) batch->user = endpoint_.account()->name;
   if (auto* get = std::get_if<engine::Get>(&command)) get->holder = description();
   return enqueue(std::move(command), work);
 }
@@ -136,7 +137,7 @@ core::Refusal StorageSession::check_and_count(const engine::Command& command, st
   if (batch == nullptr) return std::nullopt;
 
   // These messages have not passed the router, which checks and counts all others.
-  const pubsub::Router& router = endpoint_.router();
+  pubsub::Router& router = endpoint_.router();
   std::size_t bytes = 0;
   for (const engine::Publish::Entry& entry : batch->entries) {
     if (auto refusal = router.check_size(entry.message.view())) return refusal;
@@ -144,6 +145,11 @@ core::Refusal StorageSession::check_and_count(const engine::Command& command, st
   }
   if (auto refusal = router.setup().memory.check_room_for_storage(bytes)) return refusal;
   stats_.count_in(batch->entries.size(), bytes);
+  for (const engine::Publish::Entry& entry : batch->entries) {
+    const core::OwnedMessage& message = entry.message;
+    if (message.exchange() != core::kTopicExchange) continue;
+    router.traffic().count(message.routing_key(), 1, message.payload.size());
+  }
   work += kMessageWork * batch->entries.size();
   return std::nullopt;
 }
@@ -226,6 +232,10 @@ void StorageSession::receive(const engine::JobDelivery& job) {
 
 void StorageSession::receive(const engine::ConsumerEnded& ended) {
   if (!has_left_) endpoint_.sinks().jobs->on_consumer_ended(ended);
+}
+
+void StorageSession::receive(const engine::ScopeTimedOut& timed_out) {
+  if (!has_left_) endpoint_.sinks().jobs->on_timed_out(timed_out);
 }
 
 void StorageSession::receive(const engine::ReplayChunk& replayed) {

@@ -34,6 +34,7 @@ class StorageSession : public session::Storage {
                               engine::Publish::Source source, engine::ScopeId blocking_scope) final;
   session::BatchEntry settle(engine::DeliveryId job, engine::Settle::Action action,
                              std::optional<core::Duration> delay, std::string_view error) final;
+  core::ClientId client_id() const final { return endpoint_.id(); }
   void stop_waiting(engine::ScopeId scope) final;
   void set_deferred_answers(std::size_t count) final { deferred_answers_ = count; }
   bool is_busy() const final;
@@ -55,6 +56,7 @@ class StorageSession : public session::Storage {
                std::span<const StorageLink::Callback> callbacks);
   void receive(const engine::JobDelivery& job);
   void receive(const engine::ConsumerEnded& ended);
+  void receive(const engine::ScopeTimedOut& timed_out);
   void receive(const engine::ReplayChunk& replayed);
   void receive(const engine::Blocked& blocked);
 

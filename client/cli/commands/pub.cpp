@@ -22,6 +22,10 @@ class Pub final : public Command {
     arguments.optional("--id", id_, "Queues and history ignore a repeat within ten minutes");
     arguments.optional("--key", key_, "Queues hand out one job of a key at a time, in order");
     arguments.number("--priority", priority_, "In queues: 0 to 9, higher first");
+    arguments.flag("--require-queue", options_.require_queue,
+                   "Fail if no queue takes it; --delay, --key and --priority imply this");
+    arguments.flag("--outcome", prints_outcome_,
+                   "Print how many queues have it, its seq, or that it is a duplicate");
   }
 
   void run(const Context& context) override {
@@ -30,11 +34,24 @@ class Pub final : public Command {
     Client client = context.connect({.timeout = Duration::max(), .send_buffer = kSendBuffer});
     catch_interrupts();
     if (const auto payload = payloads_.single_payload(client.broker().max_payload)) {
-      client.publish_confirmed(topic_, *payload, options_).get();
+      report(client.publish_with_outcome(topic_, *payload, options_).get(), context.output);
     } else {
       publish_lines(client);
     }
     die_if_interrupted();
+  }
+
+  // An id also has a use where only history takes the topic, so it does not require a queue.
+  void report(const PublishOutcome& outcome, Output& output) const {
+    if (id_ && outcome == PublishOutcome()) {
+      throw Error(Error::kNoQueue,
+                  "no queue or history takes " + topic_ +
+                      ", so --id has no effect, and only subscribers got the message");
+    }
+    if (!prints_outcome_) return;
+    const std::string seq = outcome.seq == 0 ? "" : " seq=" + std::to_string(outcome.seq);
+    output.write_line(outcome.duplicate ? "duplicate"
+                                        : "queues=" + std::to_string(outcome.queues) + seq);
   }
 
   void publish_lines(Client& client) {
@@ -66,6 +83,11 @@ class Pub final : public Command {
       throw UsageError(
           "--id names one message, so give TEXT or --file; --file - is standard input");
     }
+    if (prints_outcome_ && !payloads_.is_single()) {
+      throw UsageError(
+          "--outcome is for one message, so give TEXT or --file; --file - is standard input");
+    }
+    options_.require_queue |= delay_ || key_ || priority_;
     options_.delay = delay_.value_or(Duration::zero());
     options_.id = id_.value_or("");
     options_.key = key_.value_or("");
@@ -77,6 +99,7 @@ class Pub final : public Command {
   std::optional<std::string> id_;
   std::optional<std::string> key_;
   std::optional<std::uint64_t> priority_;
+  bool prints_outcome_ = false;
   PayloadSource payloads_;
   PublishOptions options_;
 };

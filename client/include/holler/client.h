@@ -90,6 +90,11 @@ class [[nodiscard]] Client {
   Future<void> publish_confirmed(
       std::string_view topic, std::string_view payload,
       const PublishOptions& options = detail::defaults<PublishOptions>());
+  // The same, and the future says where the message was stored. If the client had to send one with
+  // an id again after a reconnect, that may be reported as a duplicate of itself.
+  Future<PublishOutcome> publish_with_outcome(
+      std::string_view topic, std::string_view payload,
+      const PublishOptions& options = detail::defaults<PublishOptions>());
 
   // Waits until the broker has accepted all that was published or acknowledged before. Throws if
   // any of it was refused or has an unknown outcome; each such failure is thrown by the next

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <cstdint>
 #include <functional>
 #include <memory>
 #include <type_traits>
@@ -10,11 +11,21 @@
 
 namespace holler {
 
+// Where a message was stored.
+struct PublishOutcome {
+  std::uint64_t queues = 0;
+  std::uint64_t seq = 0;   // 0 if history does not keep it.
+  bool duplicate = false;  // It repeats an id, and was not stored again.
+
+  bool operator==(const PublishOutcome&) const = default;
+};
+
 namespace detail {
 class FutureState;
 bool wait_for(FutureState& state, std::chrono::milliseconds timeout);
 void wait_for_success(FutureState& state);
 Message reply_of(FutureState& state);
+PublishOutcome outcome_of(FutureState& state);
 void when_complete(const std::shared_ptr<FutureState>& state, std::function<void()> continuation);
 }  // namespace detail
 
@@ -29,7 +40,8 @@ class [[nodiscard]] Future {
   // Waits, and returns the answer or throws Error. It may be called again.
   T get() const {
     detail::wait_for_success(*state_);
-    if constexpr (!std::is_void_v<T>) return detail::reply_of(*state_);
+    if constexpr (std::is_same_v<T, Message>) return detail::reply_of(*state_);
+    if constexpr (std::is_same_v<T, PublishOutcome>) return detail::outcome_of(*state_);
   }
 
   // True as soon as get() would not wait.

@@ -103,6 +103,8 @@ struct PublishOptions {
   std::string key{};
   // 0 to 9, higher first.
   std::uint32_t priority = 0;
+  // Refuses it with `no-queue` if no queue takes the topic. Subscribers then do not get it either.
+  bool require_queue = false;
 };
 
 // With one of these, a subscription starts in history (see Client::keep()), joins the live stream,

@@ -93,6 +93,15 @@ Future<void> publish_confirmed(Client& client, std::string_view topic, const T& 
   return client.publish_confirmed(topic, payload, typed);
 }
 
+template <Protobuf T>
+Future<PublishOutcome> publish_with_outcome(
+    Client& client, std::string_view topic, const T& value,
+    const PublishOptions& options = detail::defaults<PublishOptions>()) {
+  PublishOptions typed = options;
+  const std::string payload = pack(value, typed.headers);
+  return client.publish_with_outcome(topic, payload, typed);
+}
+
 // A message of another type goes to on_error, not to the callback.
 template <Protobuf T>
 Subscription subscribe(Client& client, std::string_view pattern,

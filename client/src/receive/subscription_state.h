@@ -19,6 +19,7 @@ struct SubscriptionState {
   std::uint32_t number = 0;                // Identifies it in frames.
   std::string source;                      // A pattern, or the queue of a consumer.
   std::uint32_t prefetch = 0;              // Of a consumer.
+  bool is_pool = false;                    // The consumer runs several jobs at once.
   std::optional<ReplayPosition> position;  // If it started in history.
   std::shared_ptr<FutureState> ready;      // The broker's first answer. Never changes.
   bool is_confirmed = false;               // `ready` has been set.

@@ -25,6 +25,7 @@ v1::ClientFrame subscribe_frame(const SubscriptionState& state) {
     consume.set_subscription(state.number);
     consume.set_queue(state.source);
     consume.set_prefetch(state.prefetch);
+    consume.set_pool(state.is_pool);
   } else {
     v1::Subscribe& subscribe = *frame.mutable_subscribe();
     subscribe.set_id(Subscriptions::kSubscribeId | state.number);

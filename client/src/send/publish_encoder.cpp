@@ -25,7 +25,7 @@ void append_varint(std::uint64_t value, std::string& out) {
 
 bool is_for_queues(const PublishOptions& options) {
   return options.delay > Duration::zero() || !options.id.empty() || !options.key.empty() ||
-         options.priority != 0;
+         options.priority != 0 || options.require_queue;
 }
 
 // An id names one message, so it shares its batch with none.
@@ -34,13 +34,13 @@ bool can_share(const v1::Batch& batch, const PublishOptions& options) {
   const v1::QueueOptions& packed = batch.options();
   return packed.id().empty() && options.id.empty() && packed.key() == options.key &&
          packed.delay_ms() == wire_milliseconds(options.delay) &&
-         packed.priority() == options.priority;
+         packed.priority() == options.priority && packed.require_queue() == options.require_queue;
 }
 
 // What a batch counts towards the broker's limit on protobuf values in a frame: itself and its
-// four fields, the queue options and their four, and each header and its two.
+// four fields, the queue options and their six, and each header and its two.
 std::size_t values_of_batch(const PublishOptions& options) {
-  return 10 + 3 * options.headers.size();
+  return 12 + 3 * options.headers.size();
 }
 
 }  // namespace
@@ -53,8 +53,9 @@ void copy_headers(const Headers& from, google::protobuf::RepeatedPtrField<v1::He
   }
 }
 
-bool PublishEncoder::continues_batch(std::string_view topic, const PublishOptions& options) const {
-  return !batch_.sizes().empty() && batch_.topic() == topic &&
+bool PublishEncoder::continues_batch(std::string_view topic, const PublishOptions& options,
+                                     bool wants_outcome) const {
+  return !batch_.sizes().empty() && batch_.topic() == topic && tells_outcomes_ == wants_outcome &&
          batch_.reply() == options.reply_topic && can_share(batch_, options) &&
          std::ranges::equal(batch_.headers(), options.headers,
                             [](const v1::Header& packed, const Header& header) {
@@ -65,21 +66,25 @@ bool PublishEncoder::continues_batch(std::string_view topic, const PublishOption
 bool PublishEncoder::has_room(std::string_view payload, const PublishOptions& options,
                               std::size_t max_values) const {
   constexpr std::size_t kOtherValues = 3;  // The Publish, its id, and this message's size.
-  return size_ + payload.size() <= kTargetFrameSize &&
+  return size_ + payload.size() <= kTargetFrameSize && outcomes_ < wire::kMaxOutcomes &&
          values_ + values_of_batch(options) + kOtherValues <= max_values;
 }
 
-void PublishEncoder::start_batch(std::string_view topic, const PublishOptions& options) {
+void PublishEncoder::start_batch(std::string_view topic, const PublishOptions& options,
+                                 bool wants_outcome) {
   end_batch();
+  tells_outcomes_ = wants_outcome;
   batch_.mutable_topic()->assign(topic);
   batch_.set_reply(options.reply_topic);
   copy_headers(options.headers, *batch_.mutable_headers());
-  if (is_for_queues(options)) {
+  if (is_for_queues(options) || wants_outcome) {
     v1::QueueOptions& packed = *batch_.mutable_options();
     packed.set_delay_ms(wire_milliseconds(options.delay));
     packed.set_id(options.id);
     packed.set_key(options.key);
     packed.set_priority(options.priority);
+    packed.set_require_queue(options.require_queue);
+    packed.set_tell_outcome(wants_outcome);
     size_ += options.id.size() + options.key.size();
   }
   values_ += values_of_batch(options);
@@ -92,6 +97,7 @@ void PublishEncoder::add(std::string_view payload) {
   batch_.add_sizes(static_cast<std::uint32_t>(payload.size()));
   size_ += payload.size() + 2;
   ++values_;
+  if (tells_outcomes_) ++outcomes_;
 }
 
 void PublishEncoder::end_batch() {
@@ -113,7 +119,7 @@ std::string PublishEncoder::finish(std::uint64_t id) {
   append_varint(head.size() + batches_.size(), frame);
   frame.append(head).append(batches_);
   batches_.clear();
-  size_ = values_ = 0;
+  size_ = values_ = outcomes_ = 0;
   return frame;
 }
 

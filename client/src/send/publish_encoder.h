@@ -15,12 +15,13 @@ namespace holler::detail {
 class PublishEncoder {
  public:
   // Whether a message can join the current batch, whose topic and options are validated already.
-  bool continues_batch(std::string_view topic, const PublishOptions& options) const;
-  // Whether the frame would stay within its target size, and within the broker's limit on values.
+  bool continues_batch(std::string_view topic, const PublishOptions& options,
+                       bool wants_outcome) const;
+  // Whether the frame would stay within its target size, and within the broker's limits.
   bool has_room(std::string_view payload, const PublishOptions& options,
                 std::size_t max_values) const;
 
-  void start_batch(std::string_view topic, const PublishOptions& options);
+  void start_batch(std::string_view topic, const PublishOptions& options, bool wants_outcome);
   void add(std::string_view payload);
 
   // About the size of the frame so far.
@@ -35,6 +36,8 @@ class PublishEncoder {
   std::string batches_;  // The finished ones, as fields of a Publish.
   std::size_t size_ = 0;
   std::size_t values_ = 0;
+  std::size_t outcomes_ = 0;
+  bool tells_outcomes_ = false;  // Of the current batch.
 };
 
 void copy_headers(const Headers& from, google::protobuf::RepeatedPtrField<v1::Header>& to);

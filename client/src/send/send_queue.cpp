@@ -1,5 +1,7 @@
 #include "client/src/send/send_queue.h"
 
+#include <unordered_map>
+
 #include "client/src/errors.h"
 #include "client/src/validation.h"
 #include "proto/codec.h"
@@ -30,6 +32,16 @@ Error unknown_outcome(std::string_view why) {
           "sent, but the connection ended before the answer (" + std::string(why) + ")"};
 }
 
+// Completes the futures that no refusal has.
+void confirm(const PendingFrame& frame, const v1::Result& result) {
+  std::unordered_map<std::uint32_t, PublishOutcome> outcomes;
+  for (const v1::Outcome& each : result.outcomes())
+    outcomes[each.index()] = {each.queues(), each.seq(), each.duplicate()};
+  for (const auto& [index, state] : frame.confirmations) {
+    state->wants_outcome() ? state->complete(outcomes[index]) : state->complete({});
+  }
+}
+
 // Every kind of query has an `id` field.
 void set_query_id(v1::ClientFrame& frame, std::uint64_t id) {
   auto& query = *v1::ClientFrame::GetReflection()->MutableMessage(
@@ -48,12 +60,13 @@ bool SendQueue::add_message(std::string_view topic, std::string_view payload,
     seal_publish();
   }
   const std::size_t size_before = encoder_.size();
-  if (!encoder_.continues_batch(topic, options)) {
+  const bool wants_outcome = confirmation && confirmation->wants_outcome();
+  if (!encoder_.continues_batch(topic, options, wants_outcome)) {
     check_topic(topic);
     if (!options.reply_topic.empty()) check_topic(options.reply_topic);
     check_headers(options.headers, limits_.max_headers());
     check_queue_options(options);
-    encoder_.start_batch(topic, options);
+    encoder_.start_batch(topic, options, wants_outcome);
   }
   encoder_.add(payload);
 
@@ -256,9 +269,7 @@ SendQueue::AnsweredCall SendQueue::on_result(const v1::Result& result) {
   for (const v1::Refusal& refusal : result.refusals()) {
     failures_.fail(frame, refusal.first(), refusal.count(), to_error(refusal.error()));
   }
-  for (const PendingFrame::Confirmation& confirmation : frame.confirmations) {
-    confirmation.state->complete({});
-  }
+  confirm(frame, result);
   remove(frame);
   return {};
 }

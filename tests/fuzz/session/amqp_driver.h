@@ -140,8 +140,11 @@ class AmqpDriver : public fuzz::ProtocolDriver {
     while (choices.one_in(2)) {
       const std::string_view name =
           choices.of({"x-max-length", "x-overflow", "x-dead-letter-exchange", "x-message-ttl",
-                      "x-delivery-limit", "x-max-priority", "x-max-length-bytes", "x-expires"});
-      if (name == "x-overflow") {
+                      "x-delivery-limit", "x-max-priority", "x-max-length-bytes", "x-expires",
+                      "x-consumer-timeout", "x-single-active-consumer"});
+      if (name == "x-single-active-consumer") {
+        arguments.flag(name, true);
+      } else if (name == "x-overflow") {
         arguments.text(name, choices.of({"reject-publish", "reject-publish-dlx"}));
       } else if (name == "x-dead-letter-exchange") {
         arguments.text(name, exchange(choices));

@@ -108,6 +108,8 @@ class FrameDriver : public ProtocolDriver {
         options.set_id(std::string(choices.of({"", "1"})));
         options.set_key(std::string(choices.of({"", "k"})));
         options.set_delay_ms(choices.below(2));
+        options.set_require_queue(choices.one_in(4));
+        options.set_tell_outcome(choices.one_in(2));
       }
     } while (choices.one_in(3));
   }
@@ -126,6 +128,7 @@ class FrameDriver : public ProtocolDriver {
     consume.set_subscription(choices.below<std::uint32_t>(5));
     consume.set_queue(std::string(choices.queue()));
     consume.set_prefetch(choices.below<std::uint32_t>(5));
+    consume.set_pool(choices.one_in(2));
   }
 
   void fill(v1::Settle& settle, Choices& choices) {
@@ -137,9 +140,25 @@ class FrameDriver : public ProtocolDriver {
   }
 
   static void fill(v1::ManageQueue& manage, Choices& choices) {
-    manage.set_action(choices.below<v1::ManageQueue::Action>(6));
+    manage.set_action(choices.below<v1::ManageQueue::Action>(8));
+    manage.set_job(choices.below(4));
     manage.set_name(std::string(choices.queue()));
     manage.set_pattern(std::string(choices.pattern()));
+  }
+
+  static void fill(v1::ChangeQueue& change, Choices& choices) {
+    change.set_name(std::string(choices.queue()));
+    if (choices.one_in(2)) change.set_paused(choices.one_in(2));
+    if (choices.one_in(2)) change.mutable_settings()->set_attempts(choices.below(3));
+    if (choices.one_in(4)) change.mutable_settings()->set_ttl_ms(choices.below(2));
+  }
+
+  static void fill(v1::ListJobs& list, Choices& choices) {
+    list.set_name(std::string(choices.queue()));
+    list.set_state(std::string(choices.of({"", "held", "blocked", "delayed", "dead", "x"})));
+    if (choices.one_in(4)) list.set_after(choices.payload());
+    if (choices.one_in(4)) list.set_only_job(choices.below(4));
+    list.set_count(choices.below<std::uint32_t>(3));
   }
 
   static void fill(v1::Subscribe& subscribe, Choices& choices) {
@@ -151,7 +170,7 @@ class FrameDriver : public ProtocolDriver {
   }
 
   void fill_with_rare_kind(v1::ClientFrame& frame, Choices& choices) {
-    switch (choices.below(8)) {
+    switch (choices.below(10)) {
       case 0:
         numbered(frame.mutable_keep()).mutable_rule()->set_pattern(std::string(choices.pattern()));
         break;
@@ -173,6 +192,12 @@ class FrameDriver : public ProtocolDriver {
         break;
       case 6:
         numbered(frame.mutable_switchover()).set_step(choices.below<v1::Switchover::Step>(6));
+        break;
+      case 7:
+        fill(numbered(frame.mutable_change_queue()), choices);
+        break;
+      case 8:
+        fill(numbered(frame.mutable_list_jobs()), choices);
         break;
       default:
         frame.mutable_goodbye();

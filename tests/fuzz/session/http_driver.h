@@ -21,18 +21,20 @@ class HttpDriver : public ProtocolDriver {
                                 choices.of({"", "?last=2", "?after=0", "?after=1"})),
                     choices.of({"", "Last-Event-ID: 1\r\n", "Accept: text/event-stream\r\n"}));
       case 4:
-        return head(fmt::format("{} /v1/queues/{}/{}", choices.of({"GET", "DELETE", "POST"}),
-                                choices.queue(),
-                                choices.of({"jobs", "jobs?count=1", "redrive", "jobs?state=all",
-                                            "jobs/1", "jobs/2/retry", "settings?ttl=1ms", "resume",
-                                            "declare?pattern=b&memory"})));
+        return head(fmt::format(
+            "{} /v1/queues/{}/{}", choices.of({"GET", "DELETE", "POST"}), choices.queue(),
+            choices.of({"jobs", "jobs?count=1", "redrive", "jobs?state=all", "jobs/1",
+                        "jobs/2/retry", "settings?ttl=1ms", "resume", "declare?pattern=b&memory",
+                        "claim", "claim?count=2&wait=1ms&deadline=1ms", "consumers"})));
       case 5:
         return upgrade();
       default:
-        return head(fmt::format("{} /{}", choices.of({"GET", "GET", "GET", "HEAD", "OPTIONS"}),
-                                choices.of({"v1/queues", "v1/topics", "v1/connections", "v1/stats",
-                                            "v1/me", "metrics", "healthz", "readyz", ""})),
-                    choices.of({"", "", "Connection: close\r\n", "Origin: http://other\r\n"}));
+        return head(
+            fmt::format("{} /{}", choices.of({"GET", "GET", "GET", "HEAD", "OPTIONS"}),
+                        choices.of({"v1/queues", "v1/topics", "v1/connections", "v1/stats",
+                                    "v1/exchanges", "v1/exchanges/amq.topic/bindings", "v1/traffic",
+                                    "v1/me", "metrics", "healthz", "readyz", ""})),
+            choices.of({"", "", "Connection: close\r\n", "Origin: http://other\r\n"}));
     }
   }
 
@@ -73,7 +75,8 @@ class HttpDriver : public ProtocolDriver {
   static std::string publish(Choices& choices) {
     const std::string target =
         fmt::format("POST /v1/topics/{}{}", choices.topic(),
-                    choices.of({"", "?id=1", "?key=k&priority=3", "?delay=1ms", "?h.a=b&reply=b"}));
+                    choices.of({"", "?id=1", "?id=1&outcome&require_queue", "?key=k&priority=3",
+                                "?delay=1ms", "?h.a=b&reply=b"}));
     const std::string body = choices.payload();
     if (choices.one_in(4)) {
       return head(target, "Transfer-Encoding: chunked\r\n") +

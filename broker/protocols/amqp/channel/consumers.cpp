@@ -28,6 +28,8 @@ std::string_view properties_of(const engine::JobDelivery& job, std::string& buff
   if (job.reports_attempts && job.attempt > 1) {
     properties = buffer = with_delivery_count(properties, job.attempt - 1);
   }
+  if (envelope != nullptr && envelope->was_delayed)
+    properties = buffer = with_spent_delay(properties);
   if (envelope == nullptr || envelope->deaths.empty()) return properties;
   return buffer = with_death_headers(properties, envelope->deaths);
 }
@@ -53,12 +55,12 @@ Failure Consumers::run(const BasicConsume& method) {
   if (by_name_.contains(name)) {
     return Error{kNotAllowed, "attempt to reuse consumer tag " + core::quote(name)};
   }
-  if (auto failure = check_consumer_arguments(method.arguments)) return failure;
+  engine::Consume command{
+      .scope = channel_.scope, .no_ack = method.no_ack, .exclusive = method.exclusive};
+  if (auto failure = read_arguments(method, command)) return failure;
   if (const auto refusal = memory_.report()) return to_amqp_error(*refusal);
   if (method.queue == kDirectReplyTo) return consume_replies(method, name);
 
-  engine::Consume command{
-      .scope = channel_.scope, .no_ack = method.no_ack, .exclusive = method.exclusive};
   if (auto failure = channel_.resolve_queue(method.queue, command.name)) return failure;
   command.prefetch = prefetch_ == 0 ? engine::kMaxHeldPerClient : prefetch_;
   command.tag = add({this, Consumer::Kind::kQueue, name, command.name});

@@ -117,7 +117,11 @@ Failure MessageAssembler::read_metadata(std::string_view sent_properties) {
   }
   if (!failure) failure = read_reply_to(properties, reply_to, *metadata);
   if (!failure) failure = read_cc_keys(properties.headers.value_or(""), metadata->cc_keys);
+  std::optional<std::string> other_headers;
+  if (!failure) failure = read_options(properties.headers.value_or(""), *options, other_headers);
   if (failure) return failure;
+  // A consumer that published the message again would have it taken for a repeat.
+  if (other_headers) properties.headers = *other_headers;
   envelope->properties = encode_properties(properties, sent_properties.size());
   metadata->headers = to_headers(properties);
   choose_topic(*envelope, *metadata);

@@ -66,7 +66,7 @@ bool Publisher::may_publish_directly(const IncomingMessage& message) const {
   if (metadata.topic.empty()) return false;
   if (metadata.is_direct_reply()) return true;
   return metadata.cc_keys.empty() && metadata.reply_queue.empty() &&
-         !has_topic_messages_in_engine_ &&
+         metadata.options->delay == core::Duration(0) && !has_topic_messages_in_engine_ &&
          (!message.mandatory || connection_.session.topics().has_subscribers(metadata.topic));
 }
 

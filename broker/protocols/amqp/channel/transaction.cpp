@@ -16,6 +16,11 @@ Failure Transaction::add(IncomingMessage& message) {
                              "--max-payload",
                              max)};
   }
+  if (!message.metadata->options->id.empty()) {
+    message.earlier_parts = {};
+    return Error{kPreconditionFailed,
+                 "a message in a transaction cannot have a holler-id; use confirms instead"};
+  }
   bytes_ += bytes;
   if (message.metadata->is_direct_reply()) {
     replies_.push_back({message.metadata, message.take_body()});

@@ -53,6 +53,19 @@ class ArgumentReader {
     return milliseconds ? std::optional(core::Duration(*milliseconds)) : std::nullopt;
   }
 
+  // 0 is none.
+  std::optional<core::Duration> consumer_timeout() {
+    const std::optional<core::Duration> timeout = time("x-consumer-timeout", 0);
+    return timeout == core::Duration(0) ? std::nullopt : timeout;
+  }
+
+  bool flag(std::string_view name) {
+    const Value value = find_field(table_, name);
+    if (value.type != 'V' && value.type != 't' && value.integer() != 0)
+      refuse(name, "it takes a boolean");
+    return value.is_true();
+  }
+
   std::optional<std::string> text(std::string_view name) {
     const Value value = find_field(table_, name);
     if (value.text() && value.bytes.size() <= kMaxShortString) return std::string(value.bytes);
@@ -80,13 +93,30 @@ class ArgumentReader {
 std::optional<std::string> comparable_form(const Value& value) {
   if (value.type == 'V') return std::nullopt;
   if (value.text()) return std::string(value.bytes);
-  const std::string mark{'\0', '\xff'};
+  const std::string mark(engine::kNonTextMark);
   if (value.integer() || value.type == 't') return mark + 'n' + *value.show();
   if (value.real()) return mark + 'r' + *value.show();
   return mark + value.type + std::string(value.bytes);
 }
 
 }  // namespace
+
+// Clients write milliseconds as a whole number, a real one or a text.
+std::optional<core::Duration> read_delay(const Value& value) {
+  std::optional<double> milliseconds = value.real();
+  if (const auto whole = value.integer()) milliseconds = static_cast<double>(*whole);
+  if (const auto text = value.text()) {
+    const std::string_view trimmed = core::trim_blanks(*text);
+    if (const auto number = core::parse_number(trimmed))
+      milliseconds = static_cast<double>(*number);
+    if (const auto time = core::parse_duration(trimmed))
+      milliseconds = static_cast<double>(time->count());
+  }
+  const bool is_in_range =
+      milliseconds && *milliseconds >= 0 && *milliseconds <= static_cast<double>(kMaxMilliseconds);
+  if (!is_in_range) return std::nullopt;
+  return core::Duration(static_cast<std::int64_t>(*milliseconds));
+}
 
 Failure read_arguments(const QueueDeclare& method, QueueArguments& result) {
   ArgumentReader arguments(method.arguments);
@@ -119,31 +149,79 @@ Failure read_arguments(const QueueDeclare& method, QueueArguments& result) {
   result.lazy = arguments.choice("x-queue-mode", {"default", "lazy"}) == 1U;
   result.at_least_once =
       arguments.choice("x-dead-letter-strategy", {"at-most-once", "at-least-once"}) == 1U;
-  arguments.refuse_unsupported({"x-single-active-consumer", "x-consumer-timeout", "x-max-age",
-                                "x-stream-max-segment-size-bytes", "x-message-deduplication"});
+  result.single_active_consumer = arguments.flag("x-single-active-consumer");
+  result.consumer_timeout = arguments.consumer_timeout();
+  arguments.refuse_unsupported(
+      {"x-max-age", "x-stream-max-segment-size-bytes", "x-message-deduplication"});
   return arguments.failure();
 }
 
 Failure read_arguments(const ExchangeDeclare& method, engine::ExchangeSpec& result) {
   constexpr auto kKinds = std::to_array<std::string_view>({"direct", "fanout", "topic", "headers"});
-  const auto* kind = std::ranges::find(kKinds, method.type);
-  if (kind == kKinds.end()) {
-    return Error{kCommandInvalid, "unknown exchange type " + core::quote(method.type)};
-  }
   ArgumentReader arguments(method.arguments);
+  const bool delays = method.type == "x-delayed-message";
+  const std::string type =
+      delays ? arguments.text("x-delayed-type").value_or("") : std::string(method.type);
+  const auto* kind = std::ranges::find(kKinds, type);
+  if (kind == kKinds.end()) {
+    if (!delays) return Error{kCommandInvalid, "unknown exchange type " + core::quote(type)};
+    arguments.refuse("x-delayed-type", "it takes direct, fanout, topic or headers");
+    return arguments.failure();
+  }
   result = {.kind = static_cast<engine::ExchangeSpec::Kind>(kind - kKinds.begin()),
             .durable = method.durable,
             .auto_delete = method.auto_delete,
             .internal = method.internal,
-            .alternate = arguments.text("alternate-exchange")};
+            .alternate = arguments.text("alternate-exchange"),
+            .delays = delays};
   return arguments.failure();
 }
 
-Failure check_consumer_arguments(std::string_view table) {
-  ArgumentReader arguments(table);
-  arguments.refuse_unsupported(
-      {"x-priority", "x-credit", "x-consumer-timeout", "x-stream-offset", "x-stream-filter"});
+Failure read_arguments(const BasicConsume& method, engine::Consume& result) {
+  ArgumentReader arguments(method.arguments);
+  result.priority =
+      static_cast<std::int32_t>(arguments.number("x-priority", INT32_MIN, INT32_MAX).value_or(0));
+  result.deadline = arguments.consumer_timeout();
+  arguments.refuse_unsupported({"x-credit", "x-stream-offset", "x-stream-filter"});
   return arguments.failure();
+}
+
+Failure read_options(std::string_view headers, core::MessageOptions& options,
+                     std::optional<std::string>& others) {
+  constexpr std::string_view kPrefix = "holler-";
+  const auto is_option = [&](std::string_view name, std::string_view option) {
+    return core::equal_ignoring_case(name.substr(0, kPrefix.size()), kPrefix) &&
+           core::equal_ignoring_case(name.substr(kPrefix.size()), option);
+  };
+  std::vector<Field> rest;
+  bool has_options = false;
+  while (!headers.empty()) {
+    const Field field = take_field(headers);
+    const auto refuse = [&](std::string_view expected) {
+      return Error{kPreconditionFailed,
+                   fmt::format("invalid message: {} takes {}", field.name, expected)};
+    };
+    const bool is_id = is_option(field.name, "id");
+    if (is_id || is_option(field.name, "key")) {
+      const std::optional<std::string> text = field.value.show();
+      if (!text || text->empty() || text->size() > kMaxShortString)
+        return refuse("a text of 1 to 255 bytes, or a number");
+      (is_id ? options.id : options.key) = *text;
+    } else if (is_option(field.name, "delay")) {
+      const std::optional<core::Duration> delay = read_delay(field.value);
+      if (!delay) return refuse("milliseconds, or a text such as 30s, up to 3650d");
+      options.set_delay(*delay);
+    } else {
+      rest.push_back(field);
+      continue;
+    }
+    has_options = true;
+  }
+  if (!has_options) return std::nullopt;
+  TableWriter table;
+  for (const auto& [name, value] : rest) table.add(name, value);
+  others = table.bytes();
+  return std::nullopt;
 }
 
 Failure read_expiration(std::string_view text, std::optional<core::Duration>& expiration) {
@@ -192,8 +270,12 @@ engine::Fields header_fields(std::string_view properties) {
   const std::string_view headers = decoded.headers.value_or("");
   engine::Fields fields = to_fields(headers);
   std::erase_if(fields, [](const engine::Field& field) {
-    return field.name == "BCC" || field.name == engine::kExtraKeyField;
+    return field.name == "BCC" || field.name == engine::kExtraKeyField ||
+           field.name == engine::kDelayField;
   });
+  if (const auto delay = read_delay(find_field(headers, "x-delay"))) {
+    fields.push_back({std::string(engine::kDelayField), std::to_string(delay->count())});
+  }
   std::vector<std::string> keys;
   read_cc_keys(headers, keys);
   for (std::string& key : keys) {

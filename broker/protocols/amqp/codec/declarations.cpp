@@ -68,6 +68,10 @@ core::Refusal compare(const QueueSpec& wanted, const engine::ExistingQueue& queu
                                 is_unlimited(wanted) == is_unlimited(actual)},
        {"x-dead-letter-strategy",
         wanted.dead_letters.at_least_once == actual.dead_letters.at_least_once},
+       {"x-single-active-consumer",
+        wanted.has_single_active_consumer == actual.has_single_active_consumer},
+       {"x-consumer-timeout", wanted.retry.deadline == actual.retry.deadline ||
+                                  (!is_exact && wanted.retry.deadline == core::Duration(0))},
        {"arguments", !is_exact || wanted.annotations == actual.annotations}});
 }
 
@@ -98,11 +102,13 @@ QueueSpec spec_of(const QueueArguments& arguments) {
       .durable = arguments.durable,
       .exclusive = arguments.exclusive,
       .auto_delete = arguments.auto_delete,
-      .retry = {.reports_attempts = arguments.quorum || arguments.delivery_limit},
+      .retry = {.deadline = arguments.consumer_timeout.value_or(core::Duration(0)),
+                .reports_attempts = arguments.quorum || arguments.delivery_limit},
       .expiry = {.ttl = arguments.message_ttl, .unused = arguments.expires},
       .overflow = {arguments.max_length, arguments.max_bytes, arguments.overflow},
       .dead_letters = {.key = arguments.dead_letter_key, .at_least_once = arguments.at_least_once},
-      .max_priority = arguments.max_priority};
+      .max_priority = arguments.max_priority,
+      .has_single_active_consumer = arguments.single_active_consumer};
   if (arguments.delivery_limit) {
     spec.retry.max_attempts = static_cast<std::uint32_t>(*arguments.delivery_limit + 1);
   }
@@ -132,7 +138,7 @@ engine::DeclareExchange declare_exchange(std::string name, const engine::Exchang
   engine::DeclareExchange command{std::move(name), spec};
   command.check = [name = command.name, wanted = spec](const engine::ExchangeSpec& actual) {
     return first_difference("exchange", name,
-                            {{"type", wanted.kind == actual.kind},
+                            {{"type", wanted.kind == actual.kind && wanted.delays == actual.delays},
                              {"durable", wanted.durable == actual.durable},
                              {"auto_delete", wanted.auto_delete == actual.auto_delete},
                              {"internal", wanted.internal == actual.internal},

@@ -30,6 +30,8 @@ struct QueueArguments {
   bool unlimited_deliveries = false;            // x-delivery-limit was negative.
   bool quorum = false;
   bool at_least_once = false;
+  bool single_active_consumer = false;
+  std::optional<core::Duration> consumer_timeout;
 };
 
 engine::QueueSpec spec_of(const QueueArguments& arguments);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "broker/protocols/amqp/codec/arguments.h"
 #include "broker/protocols/amqp/codec/properties.h"
 #include "broker/protocols/amqp/codec/table.h"
 
@@ -89,6 +90,17 @@ std::string with_death_headers(std::string_view properties,
   decoded.headers = headers.bytes();
   decoded.expiration.reset();
   return encode_properties(decoded);
+}
+
+std::string with_spent_delay(std::string_view properties) {
+  Properties decoded;
+  if (!decode_properties(properties, decoded)) return std::string(properties);
+  const auto delay = read_delay(find_field(decoded.headers.value_or(""), "x-delay"));
+  if (!delay) return std::string(properties);
+  return with_header(properties, "x-delay", [&](TableWriter& headers) {
+    // pika reads the wider type as unsigned.
+    headers.integer("x-delay", -delay->count(), delay->count() <= INT32_MAX ? 'I' : 'l');
+  });
 }
 
 std::string with_delivery_count(std::string_view properties, std::int64_t count) {

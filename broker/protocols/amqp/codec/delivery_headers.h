@@ -16,6 +16,8 @@ namespace holler::amqp {
 std::string with_death_headers(std::string_view properties, const std::vector<core::Death>& deaths);
 // Sets x-delivery-count.
 std::string with_delivery_count(std::string_view properties, std::int64_t count);
+// Makes x-delay negative, as RabbitMQ's plugin does, so that it delays no republished copy.
+std::string with_spent_delay(std::string_view properties);
 // Sets the header that says why a job is in a queue's NAME.dead.
 std::string with_dead_reason(std::string_view properties, const core::Header& reason);
 

@@ -145,7 +145,8 @@ TableWriter& TableWriter::flag(std::string_view name, bool flag) {
 
 TableWriter& TableWriter::integer(std::string_view name, std::int64_t number, char type) {
   std::string bytes;
-  Writer(bytes).field(static_cast<std::uint64_t>(number));
+  type == 'I' ? Writer(bytes).field(static_cast<std::uint32_t>(number))
+              : Writer(bytes).field(static_cast<std::uint64_t>(number));
   return add(name, {type, bytes});
 }
 

@@ -51,6 +51,7 @@ class TableWriter {
     return add(name, {'F', table});
   }
   TableWriter& flag(std::string_view name, bool flag);
+  // The type is 'I', or one of 64 bits.
   TableWriter& integer(std::string_view name, std::int64_t number, char type = 'l');
 
   const std::string& bytes() const { return bytes_; }

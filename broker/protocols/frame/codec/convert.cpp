@@ -4,6 +4,8 @@
 
 #include "broker/engine/api/work_queue.h"
 
+#include "broker/core/optional.h"
+
 namespace holler::frame {
 namespace {
 
@@ -17,8 +19,9 @@ std::uint64_t milliseconds(core::Duration duration) {
 engine::DeclareQueue to_command(const v1::DeclareQueue& frame) {
   const v1::QueueSettings& settings = frame.settings();
   return engine::declare_work_queue(
-      {frame.name(), frame.pattern(), number_if(settings.has_attempts(), settings.attempts()),
-       number_if(settings.has_max(), settings.max()),
+      {frame.name(), frame.pattern(),
+       core::value_if<std::uint64_t>(settings.has_attempts(), settings.attempts()),
+       core::value_if<std::uint64_t>(settings.has_max(), settings.max()),
        duration_if(settings.has_backoff_ms(), settings.backoff_ms()),
        duration_if(settings.has_deadline_ms(), settings.deadline_ms()),
        duration_if(settings.has_ttl_ms(), settings.ttl_ms()), settings.memory(),
@@ -32,31 +35,34 @@ StorageRequest to_request(const v1::ChangeQueue& frame) {
             engine::Refused{{core::ErrorCode::kConflict,
                              "memory and temporary are fixed when a queue is created"}}};
   }
-  return {frame.id(),
-          engine::ChangeQueue{
-              .name = frame.name(),
-              .attempts = number_if(settings.has_attempts(), settings.attempts()),
-              .max = number_if(settings.has_max(), settings.max()),
-              .backoff = duration_if(settings.has_backoff_ms(), settings.backoff_ms()),
-              .deadline = duration_if(settings.has_deadline_ms(), settings.deadline_ms()),
-              .ttl = duration_if(settings.has_ttl_ms(), settings.ttl_ms()),
-              .paused = frame.has_paused() ? std::optional(frame.paused()) : std::nullopt}};
+  return {
+      frame.id(),
+      engine::ChangeQueue{
+          .name = frame.name(),
+          .attempts = core::value_if<std::uint64_t>(settings.has_attempts(), settings.attempts()),
+          .max = core::value_if<std::uint64_t>(settings.has_max(), settings.max()),
+          .backoff = duration_if(settings.has_backoff_ms(), settings.backoff_ms()),
+          .deadline = duration_if(settings.has_deadline_ms(), settings.deadline_ms()),
+          .ttl = duration_if(settings.has_ttl_ms(), settings.ttl_ms()),
+          .paused = frame.has_paused() ? std::optional(frame.paused()) : std::nullopt}};
 }
 
 engine::ListJobs to_command(const v1::ListJobs& frame) {
-  return {frame.name(), frame.state(), frame.after(), number_if(frame.count() != 0, frame.count()),
-          number_if(frame.has_only_job(), frame.only_job())};
+  return {frame.name(), frame.state(), frame.after(),
+          core::value_if<std::uint64_t>(frame.count() != 0, frame.count()),
+          core::value_if<std::uint64_t>(frame.has_only_job(), frame.only_job())};
 }
 
 engine::Keep to_command(const v1::KeepRule& rule) {
-  return {rule.pattern(), number_if(rule.has_count(), rule.count()),
+  return {rule.pattern(), core::value_if<std::uint64_t>(rule.has_count(), rule.count()),
           duration_if(rule.has_age_ms(), rule.age_ms())};
 }
 
 StorageRequest to_request(const v1::ManageQueue& frame) {
   switch (frame.action()) {
     case v1::ManageQueue::PEEK:
-      return {frame.id(), engine::Peek{frame.name(), number_if(frame.count() != 0, frame.count())}};
+      return {frame.id(), engine::Peek{frame.name(), core::value_if<std::uint64_t>(
+                                                         frame.count() != 0, frame.count())}};
     case v1::ManageQueue::PURGE:
       return {frame.id(), engine::Purge{frame.name()}};
     case v1::ManageQueue::REDRIVE:
@@ -153,10 +159,6 @@ core::Duration duration_of(std::uint64_t milliseconds) {
 
 std::optional<core::Duration> duration_if(bool is_set, std::uint64_t milliseconds) {
   return is_set ? std::optional(duration_of(milliseconds)) : std::nullopt;
-}
-
-std::optional<std::uint64_t> number_if(bool is_set, std::uint64_t value) {
-  return is_set ? std::optional(value) : std::nullopt;
 }
 
 std::optional<StorageRequest> to_storage_request(const v1::ClientFrame& frame) {

@@ -23,7 +23,6 @@ void unpack_headers(std::string_view packed, Headers& headers);
 // Saturates, so that a huge value is refused as too long and does not wrap.
 core::Duration duration_of(std::uint64_t milliseconds);
 std::optional<core::Duration> duration_if(bool is_set, std::uint64_t milliseconds);
-std::optional<std::uint64_t> number_if(bool is_set, std::uint64_t value);
 
 // What a frame that manages queues, history rules or backups asks of storage.
 struct StorageRequest {

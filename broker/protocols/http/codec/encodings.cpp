@@ -16,7 +16,14 @@ int run_base64(auto transcode, std::string_view in, std::string& out) {
                    reinterpret_cast<const unsigned char*>(in.data()), static_cast<int>(in.size()));
 }
 
+}  // namespace
+
 std::optional<std::string> from_base64(std::string_view text) {
+  // OpenSSL would pass over blanks and dashes at the end, and take padding anywhere for zeros.
+  const std::string_view digits = text.substr(0, text.find_last_not_of('=') + 1);
+  if (digits.find_first_of("= \t\r\n-") != std::string_view::npos ||
+      text.size() > digits.size() + 2)
+    return std::nullopt;
   std::string bytes(text.size(), '\0');
   const int size = run_base64(EVP_DecodeBlock, text, bytes);
   // OpenSSL turns the padding into zeros.
@@ -25,8 +32,6 @@ std::optional<std::string> from_base64(std::string_view text) {
   bytes.resize(static_cast<std::size_t>(size - padding));
   return bytes;
 }
-
-}  // namespace
 
 std::optional<Fields> decode_query(std::string_view query) {
   std::string with_blanks(query);

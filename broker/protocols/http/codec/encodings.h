@@ -13,6 +13,7 @@ namespace holler::http {
 std::optional<Fields> decode_query(std::string_view query);
 
 std::string to_base64(std::string_view bytes);
+std::optional<std::string> from_base64(std::string_view text);
 
 struct Credentials {
   std::string user;

@@ -91,7 +91,10 @@ Json to_json(const core::Error& error) {
 }
 
 void put_message(Json& object, std::string_view topic, const core::Message& message) {
-  object.put("topic", topic);
+  put_content(object.put("topic", topic), message);
+}
+
+void put_content(Json& object, const core::Message& message) {
   if (message.seq != 0) object.put_id("seq", message.seq);
   if (!message.reply.empty()) object.put("reply", message.reply);
   if (!message.headers.empty()) {

@@ -57,6 +57,8 @@ class Json {
 };
 
 Json to_json(const core::Error& error);
+// All but the topic.
+void put_content(Json& object, const core::Message& message);
 void put_message(Json& object, std::string_view topic, const core::Message& message);
 
 }  // namespace holler::http

@@ -1,10 +1,12 @@
 #include "broker/protocols/http/codec/publish_attributes.h"
 
+#include <algorithm>
 #include <set>
 
 #include "broker/core/message/message.h"
 #include "broker/core/text/text.h"
 #include "broker/core/topic/topic.h"
+#include "broker/protocols/http/codec/parameters.h"
 
 namespace holler::http {
 namespace {
@@ -19,6 +21,7 @@ Fields all_attributes(const Fields& fields, const Fields& parameters) {
       all.push_back({"h." + name.substr(kHeader.size()), value});
     } else if (name.starts_with(kOption)) {
       all.push_back({name.substr(kOption.size()), value});
+      std::ranges::replace(all.back().name, '-', '_');
     } else if (name == "content-type" || name == "content-encoding") {
       // Clients add these by default, so an explicit header of that name wins.
       const bool is_stated =
@@ -44,6 +47,10 @@ core::Refusal set_option(const Field& option, core::MessageOptions& options) {
     const auto priority = core::parse_number(value);
     if (!priority) return core::Error{core::ErrorCode::kSyntax, "priority is from 0 to 9"};
     options.priority = *priority;
+  } else if (name == "require_queue" || name == "outcome") {
+    const auto is_on = parse_flag(value);
+    if (!is_on) return core::Error{core::ErrorCode::kSyntax, name + " takes true or false"};
+    (name == "outcome" ? options.wants_outcome : options.requires_queue) = *is_on;
   } else {
     return core::Error{core::ErrorCode::kSyntax,
                        core::quote("Holler-" + name) +

@@ -13,6 +13,8 @@ namespace holler::http {
 
 enum class Operation : std::uint8_t {
   kPublish,
+  kPublishBatch,
+  kRequest,
   kEvents,
   kListTopics,
   kListConnections,
@@ -28,7 +30,16 @@ enum class Operation : std::uint8_t {
   kShowJob,
   kRetryJob,
   kDeleteJob,
+  kListConsumers,
+  kClaim,
+  kAcknowledge,
+  kFail,
+  kRenew,
+  kListExchanges,
+  kListBindings,
+  kListTraffic,
   kStats,
+  kStatsHistory,
   kListBrokers,
   kMe,
   kHealth,
@@ -48,6 +59,12 @@ struct Route {
   LoginPolicy login = LoginPolicy::kRequired;
   // Separated by blanks. One that ends in a dot is a prefix, and may be repeated.
   std::string_view parameters{};
+
+  bool reads_body() const {
+    using enum Operation;
+    return operation == kPublish || operation == kPublishBatch || operation == kRequest ||
+           operation == kFail;
+  }
 };
 
 std::span<const Route> routes();

@@ -16,7 +16,7 @@ struct Attributes {
   std::optional<std::string> reply, id, key, error, state, page;
   std::optional<std::uint64_t> priority, attempts, max, prefetch, count, last, after;
   std::optional<core::Duration> timeout, delay, backoff, deadline, ttl, age;
-  bool memory = false, temporary = false, dead = false;
+  bool memory = false, temporary = false, dead = false, require_queue = false, outcome = false;
 };
 
 // A parsed line. The views point into it.

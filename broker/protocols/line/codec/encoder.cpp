@@ -160,4 +160,10 @@ std::string encode_job(const JobLabel& label, std::string_view topic, const core
   return encode_one(verb, fmt::format(" {} ", topic), message, charset);
 }
 
+std::string encode_outcome(const engine::PublishOutcome& outcome) {
+  if (outcome.is_duplicate) return " duplicate";
+  return fmt::format(" queues={}{}", outcome.queues,
+                     outcome.seq == 0 ? "" : fmt::format(" seq={}", outcome.seq));
+}
+
 }  // namespace holler::line

@@ -6,6 +6,7 @@
 
 #include "broker/core/buffer/block.h"
 #include "broker/core/message/delivery.h"
+#include "broker/engine/api/events.h"
 
 namespace holler::line {
 
@@ -31,5 +32,8 @@ void append_attribute(std::string_view name, std::string_view value, std::string
 std::string encode_job(const JobLabel& label, std::string_view topic, const core::Message& message,
                        Charset charset = Charset::kBytes);
 std::string encode_reply(const core::Message& reply, Charset charset = Charset::kBytes);
+
+// What follows the topic in the reply to a PUBLISH;outcome.
+std::string encode_outcome(const engine::PublishOutcome& outcome);
 
 }  // namespace holler::line

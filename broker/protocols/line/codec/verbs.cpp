@@ -13,14 +13,18 @@ constexpr bool kNeedsSlash = true;
 
 constexpr auto kVerbs = std::to_array<VerbInfo>({
     {"PUBLISH", Verb::kPublish, Shape::kTopicAndPayload, "topic payload",
-     "escaped h.= reply= delay= id= key= priority=", "sends a message to a topic's subscribers",
+     "escaped h.= reply= delay= id= key= priority= require-queue outcome",
+     "sends a message to a topic's subscribers",
      "A topic is words joined by dots. The payload is the rest of the line.\n"
      "Attributes follow the verb with no blank, and their values are percent-encoded:\n"
      "  ;h.NAME=value  adds a header\n"
      "  ;reply=topic   says where to answer\n"
      "  ;escaped       reads \\n, \\r, \\\\ and \\xHH in the payload as those bytes\n"
      "For queues: ;delay=30s, ;priority=0..9 (higher first), ;key=K (one job of a key at a\n"
-     "time, in order) and ;id=X (a repeat within 10 minutes is not stored again).\n",
+     "time, in order) and ;id=X (a repeat within 10 minutes is not stored again).\n"
+     "  ;require-queue  refuses it if no queue takes the topic\n"
+     "  ;outcome        the reply says how many queues have it, its seq, or that it is a "
+     "duplicate\n",
      "PUBLISH;h.table=4 orders.new two pizzas"},
     {"SUBSCRIBE", Verb::kSubscribe, Shape::kWord, "pattern",
      "last= after=", "brings you messages as: MESSAGE topic payload",

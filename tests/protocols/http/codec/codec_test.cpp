@@ -94,7 +94,8 @@ TEST(HttpRoutes, AreThoseOfTheOpenApiFileWithTheirParameters) {
       served.insert(std::string(operation).append(" ").append(core::take_until(names, ' ')));
     }
   }
-  served.erase("POST /v1/topics/{topic} h.");  // OpenAPI has no way to say a prefix.
+  // OpenAPI has no way to say a prefix.
+  std::erase_if(served, [](const std::string& each) { return each.ends_with(" h."); });
   EXPECT_EQ(served, listed);
 }
 

@@ -1,0 +1,114 @@
+#include "broker/engine/cluster/consumer_directory.h"
+
+#include <memory>
+#include <utility>
+#include <vector>
+
+#include "broker/core/text/text.h"
+#include "broker/engine/catalog/access.h"
+
+namespace holler::engine {
+namespace {
+
+constexpr std::size_t kListedConsumerBytes = 512;
+
+void write_activity(const Activity& activity, peer::ConsumerListing::Activity& out) {
+  out.set_delivered(activity.delivered);
+  out.set_acknowledged(activity.acknowledged);
+  out.set_failed(activity.failed);
+}
+
+void add_activity(const peer::ConsumerListing::Activity& in, Activity& total) {
+  total.delivered += in.delivered();
+  total.acknowledged += in.acknowledged();
+  total.failed += in.failed();
+}
+
+void add_rows(const Call& call, ConsumerListing& listing) {
+  const peer::ConsumerListing& in = call.reply.listed_consumers();
+  listing.omitted += in.omitted();
+  add_activity(in.activity(), listing.activity);
+  for (const peer::ConsumerListing::Row& row : in.rows()) {
+    listing.rows.push_back({.broker = call.peer,
+                            .client = row.client(),
+                            .tag = static_cast<core::Tag>(row.tag()),
+                            .holder = core::is_printable(row.holder()) ? row.holder() : "",
+                            .prefetch = row.prefetch(),
+                            .held = row.held(),
+                            .priority = row.priority(),
+                            .age = Duration(row.age_ms())});
+    add_activity(row.activity(), listing.rows.back().activity);
+  }
+}
+
+}  // namespace
+
+Obstacle ConsumerDirectory::list(const ListConsumers& command, Task& task, Lane& lane,
+                                 Answer& answer) {
+  const Queue* queue = catalog_.find(command.name);
+  if (auto refusal = check_queue(queue, command.name, Purpose::kInspect, task.submission)) {
+    return {std::move(refusal)};
+  }
+  std::vector<CallPtr>& calls = work_of(task).calls;
+  if (calls.empty()) {
+    for (const BrokerId peer : links_.peers()) {
+      if (!links_.is_open(peer)) continue;
+      peer::Item& item = links_.send(calls.emplace_back(links_.make_call(peer)));
+      item.set_queue(queue->name);
+      item.set_list_consumers(true);
+    }
+    if (!calls.empty()) return wait_for(task, calls);
+  }
+  if (!lane.may_send_listing()) return {.retry = Obstacle::Retry::kWithOutputBudget};
+  ConsumerListing listing = Workers::list_consumers(*queue);
+  for (ConsumerInfo& row : listing.rows) row.broker = links_.settings().own_id;
+  for (const CallPtr& call : calls) add_rows(*call, listing);
+  lane.count_listing(listing.rows.size() * kListedConsumerBytes);
+  answer.results = std::make_shared<Results>(Results{.consumers = std::move(listing)});
+  return {};
+}
+
+void ConsumerDirectory::reply(BrokerId peer, const peer::Item& question) {
+  peer::ConsumerListing& out = *links_.reply(peer, question.call()).mutable_listed_consumers();
+  const Queue* queue = catalog_.find(question.queue());
+  if (queue == nullptr) return;
+  const ConsumerListing listing = Workers::list_consumers(*queue);
+  out.set_omitted(listing.omitted);
+  write_activity(listing.activity, *out.mutable_activity());
+  for (const ConsumerInfo& consumer : listing.rows) {
+    peer::ConsumerListing::Row& row = *out.add_rows();
+    row.set_client(consumer.client);
+    row.set_tag(consumer.tag);
+    row.set_holder(consumer.holder);
+    row.set_prefetch(consumer.prefetch);
+    row.set_held(consumer.held);
+    row.set_priority(consumer.priority);
+    row.set_age_ms(consumer.age.count());
+    write_activity(consumer.activity, *row.mutable_activity());
+  }
+}
+
+void ConsumerDirectory::announce_changed_priorities() {
+  for (const std::string& queue : workers_.priorities().take_changes()) {
+    for (const BrokerId peer : links_.peers()) announce(peer, queue);
+  }
+}
+
+void ConsumerDirectory::announce_priorities(BrokerId peer) {
+  for (const Queue* queue : catalog_.all()) {
+    if (queue->is_durable() && !queue->consumers.empty() &&
+        queue->consumers.front()->priority != 0) {
+      announce(peer, queue->name);
+    }
+  }
+}
+
+void ConsumerDirectory::announce(BrokerId peer, const std::string& queue) {
+  const Queue* found = catalog_.find(queue);
+  const bool has_consumers = found != nullptr && found->is_durable() && !found->consumers.empty();
+  peer::Item& item = links_.send(peer);
+  item.set_queue(queue);
+  item.set_top_priority(has_consumers ? found->consumers.front()->priority : 0);
+}
+
+}  // namespace holler::engine

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <utility>
+
+#include "broker/engine/api/types.h"
+
+namespace holler::engine {
+
+// The highest priority among each other broker's consumers of a shared queue, unless that is 0.
+// Queues are named, because a broker may hear of one before it has read it from the store.
+class SharedPriorities {
+ public:
+  std::optional<std::int32_t> highest_elsewhere(const std::string& queue) const {
+    const auto found = by_queue_.find(queue);
+    if (found == by_queue_.end()) return std::nullopt;
+    return std::ranges::max_element(found->second, {}, &ByBroker::value_type::second)->second;
+  }
+
+  void set(const std::string& queue, BrokerId broker, std::int32_t priority) {
+    ByBroker& brokers = by_queue_[queue];
+    brokers[broker] = priority;
+    if (priority == 0) brokers.erase(broker);
+    if (brokers.empty()) by_queue_.erase(queue);
+  }
+  void forget(BrokerId broker) {
+    for (auto& [queue, brokers] : by_queue_) brokers.erase(broker);
+    std::erase_if(by_queue_, [](const auto& each) { return each.second.empty(); });
+  }
+
+  // This broker's own highest priority may have changed for these queues.
+  void note_change(const std::string& queue) { changed_.insert(queue); }
+  bool has_changes() const { return !changed_.empty(); }
+  std::set<std::string> take_changes() { return std::exchange(changed_, {}); }
+
+ private:
+  using ByBroker = std::map<BrokerId, std::int32_t>;
+
+  std::map<std::string, ByBroker> by_queue_;
+  std::set<std::string> changed_;
+};
+
+}  // namespace holler::engine

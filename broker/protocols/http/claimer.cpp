@@ -1,0 +1,132 @@
+#include "broker/protocols/http/claimer.h"
+
+#include <functional>
+#include <utility>
+
+#include "broker/core/text/text.h"
+#include "broker/engine/api/validation.h"
+#include "broker/protocols/http/codec/parameters.h"
+#include "broker/protocols/http/codec/receipt.h"
+
+namespace holler::http {
+namespace {
+
+using Action = engine::Settle::Action;
+
+constexpr std::uint64_t kMaxClaimedJobs = 100;
+constexpr core::Duration kMaxClaimWait = std::chrono::minutes(5);
+
+core::Refusal check_wait(core::Duration wait) {
+  if (wait <= kMaxClaimWait) return std::nullopt;
+  return core::Error{core::ErrorCode::kSyntax,
+                     "wait is at most " + core::format_duration(kMaxClaimWait)};
+}
+
+}  // namespace
+
+void Claimer::start(const Call& call) {
+  ParameterReader given(call.parameters);
+  const core::Duration wait = given.duration("wait").value_or(core::Duration(0));
+  engine::Consume consume{.name = call.argument,
+                          .tag = ++last_tag_,
+                          .prefetch = given.number("count").value_or(1),
+                          .kind = engine::Consume::Kind::kClaim,
+                          .deadline = given.duration("deadline")};
+  if (const auto refusal = engine::first_refusal(
+          {given.refusal(), check_wait(wait),
+           engine::check_range("count", consume.prefetch, 1, kMaxClaimedJobs)})) {
+    responder_.refuse(*refusal);
+    return;
+  }
+  if (!timer_)
+    timer_ = std::make_unique<net::Timer>(context_.transport().loop(), [this] { on_timer(); });
+  claim_ = std::make_unique<Claim>(Claim{call.argument, last_tag_, wait});
+  // A job that has not been detached has reached no worker, so a close must cost it no attempt.
+  session::Storage& storage = context_.storage();
+  context_.transport().mark_close_orderly();
+  storage.submit(std::move(consume), [this, tag = last_tag_](const engine::Answer& answer) {
+    if (!is_current(tag)) return;
+    if (answer.refusal) {
+      refuse(*answer.refusal);
+      return;
+    }
+    claim_->is_consuming = true;
+    timer_->start(claim_->wait);
+  });
+}
+
+void Claimer::stop_waiting() {
+  if (!claim_) return;
+  claim_->wait = {};
+  if (claim_->is_consuming) timer_->start(claim_->wait);
+}
+
+// The response waits for the timer, so that it has all the jobs that come together.
+std::size_t Claimer::on_job(const engine::JobDelivery& job) {
+  if (!is_current(job.tag)) {
+    context_.storage().submit(engine::Settle{
+        .deliveries = {job.delivery}, .action = Action::kReturn, .is_unconfirmed = true});
+    return 0;
+  }
+  Json message;
+  put_message(message, job.message.topic, job.message.view());
+  claim_->deliveries.push_back(job.delivery);
+  claim_->jobs.push_back(
+      Json()
+          .put("receipt", encode_receipt({context_.broker().id_in_cluster,
+                                          context_.storage().client_id(), job.delivery}))
+          .put_id("id", static_cast<std::uint64_t>(job.lasting_id))
+          .put("attempt", job.attempt)
+          .put("deadline_ms", job.deadline.count())
+          .put("message", message));
+  timer_->start(core::Duration(0));
+  return claim_->jobs.back().text().size();
+}
+
+void Claimer::on_consumer_ended(const engine::ConsumerEnded& ended) {
+  if (!is_current(ended.tag) || !claim_->jobs.empty()) return;
+  const std::string queue = core::quote(ended.queue);
+  if (ended.denied) {
+    refuse({core::ErrorCode::kDenied, "this user may no longer use the queue " + queue});
+  } else if (ended.lost) {
+    refuse({core::ErrorCode::kStorage,
+            "the store or the broker of the queue " + queue + " has failed"});
+  } else {
+    refuse({core::ErrorCode::kNoQueue, "the queue " + queue + " has been dropped"});
+  }
+}
+
+void Claimer::on_timer() {
+  if (!claim_) return;
+  const engine::Cancel cancel{claim_->queue, claim_->tag};
+  const bool was_consuming = std::exchange(claim_->is_consuming, false);
+  if (!claim_->jobs.empty()) {
+    if (was_consuming) context_.storage().submit(cancel);
+    respond();
+  } else if (was_consuming) {
+    // A job may be on its way, and then comes before this answer.
+    context_.storage().submit(cancel, [this, tag = cancel.tag](const engine::Answer&) {
+      if (is_current(tag)) respond();
+    });
+  }
+}
+
+void Claimer::respond() {
+  timer_->stop();
+  const std::unique_ptr<Claim> claim = std::move(claim_);
+  // Such a connection's jobs go back, as they have not been detached.
+  if (!context_.transport().is_open() || context_.transport().is_closing()) return;
+  if (!claim->deliveries.empty()) {
+    context_.storage().submit(engine::Settle{
+        .deliveries = claim->deliveries, .action = Action::kDetach, .is_unconfirmed = true});
+  }
+  responder_.respond_json(Json().put_each("jobs", claim->jobs, std::identity()));
+}
+
+void Claimer::refuse(const core::Error& error) {
+  timer_->stop();
+  claim_.reset();
+  responder_.refuse(error);
+}
+
+}  // namespace holler::http
