@@ -9,13 +9,15 @@ import subprocess
 import threading
 import unittest
 import urllib.parse
+import urllib.request
 from pathlib import Path
 
 from selenium.webdriver.common.keys import Keys
 from selenium.webdriver.support.expected_conditions import alert_is_present
 
+from tests.amqp.scenario_context import connect
 from tests.console.browser import Browser
-from tests.support.broker import Broker, LineClient, hash_password, repeating
+from tests.support.broker import Broker, LineClient, hash_password, repeating, wait_until
 from tests.support.valkey import Valkey
 
 # Without blanks or dots, it is also a valid topic, queue name and client name.
@@ -79,6 +81,27 @@ class Page(ConsoleCase):
         browser.see_none(".empty")
         self.assertEqual(browser.texts(".legend li")[1], "out 0")
         browser.see(".plot:has(.line[d*=L])")
+
+    def test_charts_open_with_what_happened_before(self):
+        self.start()
+        self.connect(*50 * ["PUBLISH a b"])
+
+        def recorded():
+            with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(f"{self.url}v1/stats/history") as answer:
+                return len(json.load(answer)["samples"]) > 1
+
+        wait_until(recorded)
+        self.open("overview")
+        browser.see(".plot:has(.line)")
+
+        def shows_the_earlier_rate():
+            for share in range(10, 100, 2):
+                browser.point_at(".plot", share / 100)
+                if re.fullmatch(r"in (4\.\d|5)", browser.texts(".legend li")[0]):
+                    return True
+            return False
+
+        browser.until(shows_the_earlier_rate, "50 messages in 10 seconds")
 
     def test_a_chart_has_round_ticks_breaks_and_the_value_under_the_pointer(self):
         self.start()
@@ -240,6 +263,17 @@ class Topics(ConsoleCase):
 
         browser.fill("pattern", "news*", Keys.ENTER)
         browser.see(".empty", "Cannot follow news*")
+
+    def test_which_topics_are_busiest(self):
+        self.start()
+        self.connect("PUBLISH quiet x", *30 * [f"PUBLISH {MARKUP} x"], *7 * ["PUBLISH middle x"])
+        self.open("overview")
+        browser.click("Topics", "nav")
+        browser.see("[aria-label=Busiest]", "quiet")
+        rows = [row.split() for row in browser.texts("[aria-label=Busiest] li")]
+        self.assertEqual(rows, [[MARKUP, "30"], ["middle", "7"], ["quiet", "1"]])
+        browser.click("middle", "[aria-label=Busiest]")
+        browser.see(".state", "Following middle")
 
     def test_publishes_exactly_what_is_typed(self):
         self.start()
@@ -466,6 +500,24 @@ class Queues(ConsoleCase):
         browser.click("Delete", "dialog")
         browser.see("main", "1 job and 0 dead letters")
 
+    def test_who_consumes_a_queue_and_how_fast(self):
+        self.start()
+        worker = self.connect("QUEUE q t", "MODE quiet", f"CLIENT {MARKUP}", "CONSUME q")
+        self.open("overview")
+        browser.click("Queues", "nav")
+        browser.click("1 worker")
+        browser.see(".details tbody tr", MARKUP)
+
+        def work():
+            worker.send("PUBLISH t x\n")
+            worker.send("ACK " + re.search(r"id=(\d+)", worker.read_line())[1] + "\n")
+
+        with repeating(work, 0.01):
+            browser.until(lambda: re.match(r"[1-9]", browser.texts("[data-title='Done a second']")[0]), "a rate")
+            self.assertRegex(browser.texts(".caption")[0], r"[1-9][\d.]* done, 0 failed")
+        worker.do("CANCEL q")
+        browser.see(".details", "No worker is connected")
+
     def test_the_guide_from_a_failure_to_its_retry_runs_as_written(self):
         self.start()
         guide = (Path(__file__).parents[2] / "docs/queues.md").read_text()
@@ -514,7 +566,38 @@ class Queues(ConsoleCase):
         self.assertNotIn("paused", client.do("QUEUES")[0])
 
 
+class Exchanges(ConsoleCase):
+    def test_what_is_bound_to_an_exchange(self):
+        self.start("--amqp-port", "0")
+        channel = self.enterContext(connect(self.broker.amqp_port)).channel()
+        channel.exchange_declare(MARKUP, "headers")
+        channel.queue_declare(MARKUP)
+        channel.queue_bind(MARKUP, MARKUP, MARKUP, {"size": 5})
+        channel.exchange_bind("amq.fanout", MARKUP)
+        browser.resize(360, 700)
+        self.open("overview")
+        browser.click("Exchanges", "nav")
+        browser.click("2 bindings")
+        browser.see(".details tbody", "size=5")
+        cells = ["amq.fanout", "exchange", "–", "–", MARKUP, "queue", MARKUP, "size=5"]
+        self.assertCountEqual(browser.texts(".details td"), cells)
+        self.assertLessEqual(browser.run("return document.documentElement.scrollWidth"), 360)
+        channel.exchange_delete(MARKUP)
+        browser.see(".details", "There is no exchange")
+
+
 class Connections(ConsoleCase):
+    def test_those_of_the_console_are_not_among_the_users(self):
+        self.start()
+        self.connect("CLIENT console")
+        self.open("room")
+        browser.see(".state", "In the room")
+        browser.click("Connections", "nav")
+        browser.until(lambda: browser.texts("[data-title=Protocol]") == ["lines"], "only the line client")
+        browser.click("of consoles")
+        browser.see("tbody", "websocket")
+        browser.see("tbody", "http")
+
     def test_the_one_holding_others_up_comes_first_and_is_kicked_by_keyboard(self):
         self.start("--max-backlog", "1MiB")
         publisher = self.connect("MODE raw quiet", f"CLIENT {MARKUP}")
@@ -631,6 +714,7 @@ class Login(ConsoleCase):
             browser.see(".denied", setting)
 
         self.broker.reload(f"{self.shop}\nadmin = true")
+        browser.click("of consoles")
         browser.see("tbody", "<i>shop")
         self.broker.reload(self.boss)
         browser.see(".outcome", "no longer accepts your login")

@@ -91,6 +91,41 @@ interface Job {
   message: Message;
 }
 
+interface Totals {
+  delivered: number;
+  acknowledged: number;
+  failed: number;
+}
+
+interface Consumer {
+  id: string;
+  holder: string;
+  prefetch: number;
+  held: number;
+  priority: number;
+  age_ms: number;
+  totals: Totals;
+}
+
+interface Exchange {
+  name?: string;
+  name_base64?: string;
+  type: string;
+  durable: boolean;
+  auto_delete: boolean;
+  internal: boolean;
+  delays: boolean;
+  alternate?: string;
+  bindings: number;
+}
+
+interface Binding {
+  destination?: string;
+  destination_type: "queue" | "exchange";
+  key?: string;
+  arguments: { name: string; value?: string; value_base64?: string }[];
+}
+
 type Stats = Record<string, number>;
 
 /** One page of the console. It lasts for as long as the user and the rights stay the same. */

@@ -131,6 +131,19 @@ export function stats() {
   return read("v1/stats");
 }
 
+/** @returns {Promise<{samples: {age_ms: number, stats: Stats}[]}>} */
+export function pastStats() {
+  return read("v1/stats/history");
+}
+
+/**
+ * Of the whole cluster.
+ * @returns {Promise<{topics: {topic: string, messages: number, bytes: number}[]}>}
+ */
+export function traffic() {
+  return read("v1/traffic?broker=all");
+}
+
 /** Resolves to what is wrong, or to null. */
 export async function sickness() {
   try {
@@ -225,6 +238,27 @@ export function purge(queue) {
  */
 export function redrive(queue) {
   return write("POST", `v1/queues/${segment(queue)}/redrive`);
+}
+
+/**
+ * @param {string} queue
+ * @returns {Promise<{consumers: Consumer[], omitted: number, totals: Totals}>}
+ */
+export function consumers(queue) {
+  return read(`v1/queues/${segment(queue)}/consumers`);
+}
+
+/** @returns {Promise<{exchanges: Exchange[]}>} */
+export function exchanges() {
+  return read("v1/exchanges");
+}
+
+/**
+ * @param {string} exchange
+ * @returns {Promise<{bindings: Binding[], omitted: number}>}
+ */
+export function bindings(exchange) {
+  return read(`v1/exchanges/${segment(exchange)}/bindings`);
 }
 
 /** @returns {Promise<{brokers: Broker[]}>} */

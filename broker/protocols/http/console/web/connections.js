@@ -16,6 +16,14 @@ function nameOf(connection) {
   return visible(connection.name) || connection.peer;
 }
 
+/**
+ * Any client may take that name, so one that holds others up does not count.
+ * @param {Connection} connection
+ */
+function isConsole({ name, protocol, holding_up }) {
+  return name === "console" && ["http", "websocket"].includes(protocol) && holding_up === 0;
+}
+
 /** @type {Column} */
 const clientColumn = {
   title: "Client",
@@ -53,6 +61,11 @@ export function connectionsView(rights) {
 
   const outcome = new Outcome();
   const missing = element("p", { class: "faint" });
+  let showsConsoles = false;
+  const consolesButton = button("", () => {
+    showsConsoles = !showsConsoles;
+  });
+  consolesButton.hidden = true;
   const brokerTable = brokersTable();
   /**
    * By id. It is empty unless this broker is part of a cluster.
@@ -108,7 +121,7 @@ export function connectionsView(rights) {
     whenEmpty: emptyState("Nobody is connected", "Be the first:", telnet()),
     tools: [outcome.element],
   });
-  table.element.append(missing);
+  table.element.append(missing, consolesButton);
   const view = page("Connections", SUMMARY, table.element);
   return {
     element: view,
@@ -122,7 +135,11 @@ export function connectionsView(rights) {
       const { connections, omitted, unanswered } = await api.connections();
       const names = unanswered.map((id) => brokerNames.get(id) ?? id).join(", ");
       setText(missing, names && `No answer from ${names}.`);
-      table.show(connections, omitted);
+      const ofUsers = connections.filter((connection) => !isConsole(connection));
+      const ofConsoles = counted(connections.length - ofUsers.length, "connection");
+      setText(consolesButton, `${showsConsoles ? "Hide" : "Show"} ${ofConsoles} of consoles`);
+      consolesButton.hidden = false;
+      table.show(showsConsoles ? connections : ofUsers, omitted);
     },
   };
 }

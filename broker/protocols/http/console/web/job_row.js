@@ -28,10 +28,8 @@ function explanation(job, queue) {
       return job.dead_reason ? DEATHS[job.dead_reason] : "";
     default:
       if (queue?.paused) return `${tried}The queue is paused.`;
-      return (
-        tried +
-        (queue?.consumers === 0 ? "The queue has no worker." : "It waits for a free worker.")
-      );
+      if (queue?.consumers !== 0) return `${tried}It waits for a free worker.`;
+      return `${tried}The queue has no worker${queue.held > 0 ? " that asks for jobs" : ""}.`;
   }
 }
 

@@ -3,6 +3,7 @@
 import * as api from "./api.js";
 import { connectionsView } from "./connections.js";
 import { byId, setText } from "./dom.js";
+import { exchangesView } from "./exchanges.js";
 import { loginView } from "./login.js";
 import { overviewView } from "./overview.js";
 import { queuesView } from "./queues.js";
@@ -40,6 +41,7 @@ function present(me) {
       topics: topicsView(rights),
       room: roomView(byId("unread")),
       queues: queuesView(rights),
+      exchanges: exchangesView(),
       connections: connectionsView(rights),
     });
   }

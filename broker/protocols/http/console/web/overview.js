@@ -98,6 +98,7 @@ function figuresView(rights) {
   return {
     element: page("Overview", summary, firstSteps, tiles.list, panels),
     async sample() {
+      if (samples.isEmpty) samples.addPast((await api.pastStats()).samples);
       stats = await api.stats();
       samples.add(stats);
       draw();
@@ -140,8 +141,9 @@ function verdict(stats) {
 function verdictOn(queues) {
   const waiting = queues.filter((queue) => queue.waiting > 0);
   const dead = waiting.filter(({ name }) => name.endsWith(DEAD));
+  // A worker that claims over HTTP is no consumer while it has a job.
   const unserved = waiting.filter(
-    (queue) => !queue.name.endsWith(DEAD) && (queue.paused || queue.consumers === 0),
+    (queue) => !queue.name.endsWith(DEAD) && (queue.paused || queue.consumers + queue.held === 0),
   );
   /** @param {Queue[]} some */
   const names = (some) =>

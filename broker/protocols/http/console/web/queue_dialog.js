@@ -21,17 +21,18 @@ function exactTime(ms) {
 }
 
 /**
- * Each has its parameter, its label, and its value. A new queue has the broker's defaults.
+ * Each has its parameter, its label, and its value. For a new queue that is empty, which
+ * stands for the broker's default.
  * @param {Queue} [queue]
  * @returns {[string, string, string][]}
  */
 function settingsOf(queue) {
   return [
-    ["attempts", "Attempts", String(queue?.attempts ?? 15)],
-    ["backoff", "Back-off", exactTime(queue?.backoff_ms ?? 1000)],
-    ["deadline", "Deadline", exactTime(queue?.deadline_ms ?? 1_800_000)],
-    ["max", "Most jobs (0 is no limit)", String(queue?.max ?? 0)],
-    ["ttl", "Time to live (0s is no limit)", exactTime(queue?.ttl_ms ?? 0)],
+    ["attempts", "Attempts", queue ? String(queue.attempts) : ""],
+    ["backoff", "Back-off, such as 5s", queue ? exactTime(queue.backoff_ms) : ""],
+    ["deadline", "Deadline, such as 10m", queue ? exactTime(queue.deadline_ms) : ""],
+    ["max", "Most jobs (0 is no limit)", queue ? String(queue.max) : ""],
+    ["ttl", "Time to live (0s is no limit)", queue ? exactTime(queue.ttl_ms) : ""],
   ];
 }
 
@@ -50,7 +51,12 @@ export function openQueueDialog(parent, queue) {
   });
   const settings = settingsOf(queue).map(([parameter, label, value]) => ({
     label,
-    input: element("input", { ...plain, name: parameter, value }),
+    input: element("input", {
+      ...plain,
+      name: parameter,
+      value,
+      placeholder: queue ? "" : "default",
+    }),
   }));
   const outcome = new Outcome();
 

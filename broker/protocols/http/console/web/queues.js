@@ -7,6 +7,7 @@ import { visible } from "./message.js";
 import { openQueueDialog } from "./queue_dialog.js";
 import { liveTable, textColumn } from "./table.js";
 import { card, emptyState, lacksRight, page } from "./widgets.js";
+import { workersPanel } from "./workers_panel.js";
 
 /** @typedef {Queue & {dead?: Queue}} QueuePair */
 /** @typedef {import("./table.js").Column<QueuePair>} Column */
@@ -82,6 +83,7 @@ export function queuesView(rights) {
 
   const summary = element("span", {}, SUMMARY);
   const panel = jobsPanel(rights);
+  const workers = workersPanel();
   let deepest = 1;
 
   /** @type {Column[]} */
@@ -91,18 +93,33 @@ export function queuesView(rights) {
     textColumn("Waiting", (queue) => count(queue.waiting), "number waiting"),
     textColumn("Held", (queue) => count(queue.held), "number held"),
     textColumn("Delayed", (queue) => count(queue.delayed), "number delayed"),
-    textColumn("Workers", (queue) => count(queue.consumers)),
     textColumn("Oldest", (queue) => (depthOf(queue) ? duration(queue.oldest_age_ms / 1000) : "–")),
     {
       title: "Look at",
       kind: "actions",
       fill(cell, { name }) {
-        const dead = button("", () => panel.open(name + DEAD, dead), { class: "dead" });
-        const jobs = button("Jobs", () => panel.open(name, jobs), {
+        /** @type {(queue: string, from: HTMLElement) => void} */
+        const openJobs = (queue, from) => {
+          workers.close();
+          panel.open(queue, from);
+        };
+        /** @type {HTMLElement} */
+        const consumers = button(
+          "",
+          () => {
+            panel.element.hidden = true;
+            workers.open(name, consumers);
+          },
+          { class: "workers" },
+        );
+        const dead = button("", () => openJobs(name + DEAD, dead), { class: "dead" });
+        const jobs = button("Jobs", () => openJobs(name, jobs), {
           "aria-label": `Jobs of ${name}`,
         });
-        cell.append(jobs, dead);
+        cell.append(jobs, consumers, dead);
         return (queue) => {
+          setText(consumers, counted(queue.consumers, "worker"));
+          consumers.setAttribute("aria-label", `${counted(queue.consumers, "worker")} of ${name}`);
           const letters = depthOf(queue.dead);
           dead.hidden = !queue.dead;
           dead.dataset.tone = letters > 0 ? "bad" : "";
@@ -128,7 +145,7 @@ export function queuesView(rights) {
   });
 
   return {
-    element: page("Queues", summary, table.element, panel.element),
+    element: page("Queues", summary, table.element, panel.element, workers.element),
     async refresh() {
       const all = (await api.queues()).queues;
       panel.update(all);
@@ -142,6 +159,7 @@ export function queuesView(rights) {
       );
       deepest = Math.max(1, ...queues.map(depthOf));
       table.show(queues);
+      await workers.refresh();
     },
   };
 }

@@ -1,8 +1,12 @@
-// Turns the broker's counters into the last five minutes of figures.
+// Turns the broker's counters into the last hour of figures.
 
-const SPAN_MS = 5 * 60_000;
+const SPAN_MS = 3_600_000;
 const SHORTEST_STEP_MS = 500;
 const COUNTERS = ["messages_in", "messages_out", "bytes_in", "bytes_out"];
+
+function now() {
+  return Math.round(performance.timeOrigin + performance.now());
+}
 
 export class Samples {
   /**
@@ -13,9 +17,18 @@ export class Samples {
   /** @type {{time: number, stats: Stats} | undefined} */
   #previous;
 
+  get isEmpty() {
+    return this.#previous === undefined;
+  }
+
+  /** @param {{age_ms: number, stats: Stats}[]} past What the broker recorded, oldest first. */
+  addPast(past) {
+    const time = now();
+    for (const { age_ms, stats } of past) this.add(stats, time - age_ms);
+  }
+
   /** @param {Stats} stats */
-  add(stats) {
-    const time = Math.round(performance.timeOrigin + performance.now());
+  add(stats, time = now()) {
     const previous = this.#previous;
     if (previous && time - previous.time < SHORTEST_STEP_MS) return;
 

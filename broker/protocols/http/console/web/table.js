@@ -87,11 +87,19 @@ export function liveTable({ title, columns, keyOf, wordsOf, whenEmpty, tools }) 
     setText(footnote, more > 0 ? `${count(more)} not shown.` : "");
   }
   filter.addEventListener("input", draw);
-  table.hidden = true;
-  whenEmpty.hidden = true;
+
+  /** Until the next `show`, it does not say that it is empty. */
+  function clear() {
+    latest = [];
+    omitted = 0;
+    draw();
+    whenEmpty.hidden = true;
+  }
+  clear();
 
   return {
     element: card(title, [...tools, filter], table, whenEmpty, footnote),
+    clear,
     /**
      * @param {Item[]} items
      * @param {number} omittedByBroker

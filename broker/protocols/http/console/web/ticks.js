@@ -27,7 +27,8 @@ export function valueTicks(top, pixels, isBinary) {
 export function timeTicks(start, end, pixels) {
   const msPerPixel = (end - start) / pixels;
   const least = PIXELS_PER_TIME * msPerPixel;
-  const step = [5e3, 10e3, 15e3, 30e3, 60e3, 120e3].find((ms) => ms >= least) ?? 300e3;
+  const step =
+    [5e3, 10e3, 15e3, 30e3, 60e3, 120e3, 300e3, 600e3, 900e3].find((ms) => ms >= least) ?? 1800e3;
   const ticks = [];
   for (let time = Math.ceil(start / step) * step; time < end - 30 * msPerPixel; time += step) {
     ticks.push(time);

@@ -50,9 +50,28 @@ function nameList(title, unit, filter, choose) {
  * @returns {View}
  */
 export function topicsView(rights) {
+  const filter = filterBox("Filter the lists");
+  /** @type {(name: string) => void} */
+  let choose = () => {};
+  const busiestList = nameList("Busiest", "messages in the last minute", filter, (name) =>
+    choose(name),
+  );
+  busiestList.element.hidden = !rights.admin;
+  /** @type {[string, number][]} */
+  let busiest = [];
+
+  async function refreshBusiest() {
+    if (!rights.admin) return;
+    busiest = (await api.traffic()).topics.map(({ topic, messages }) => [topic, messages]);
+    busiestList.show(busiest);
+  }
+
   if (rights.subscribe.length === 0) {
     const denied = card("Live tail", [], lacksRight("subscribe", 'subscribe = ["orders.#"]'));
-    return { element: page("Topics", SUMMARY, denied, publishBox(rights)) };
+    return {
+      element: page("Topics", SUMMARY, busiestList.element, denied, publishBox(rights)),
+      refresh: refreshBusiest,
+    };
   }
 
   /**
@@ -70,13 +89,12 @@ export function topicsView(rights) {
       if (before > 0 || seen.size < REMEMBERED_TOPICS) seen.set(topic, before + 1);
     },
   );
-  /** @param {string} name */
-  const choose = (name) => tail.switchTo(name);
-  const filter = filterBox("Filter the lists");
+  choose = (name) => tail.switchTo(name);
   const seenList = nameList("Seen in the tail", "messages", filter, choose);
   const subscribedList = nameList("Subscribed to", "clients", filter, choose);
 
   function draw() {
+    busiestList.show(busiest);
     seenList.show([...seen].sort(([a], [b]) => (a < b ? -1 : 1)));
     subscribedList.show(subscribed);
   }
@@ -87,11 +105,19 @@ export function topicsView(rights) {
     "div",
     { class: "columns" },
     element("div", { class: "stack" }, tail.element, publishBox(rights)),
-    element("div", { class: "stack browser" }, filter, seenList.element, subscribedList.element),
+    element(
+      "div",
+      { class: "stack browser" },
+      filter,
+      busiestList.element,
+      seenList.element,
+      subscribedList.element,
+    ),
   );
   return {
     element: page("Topics", SUMMARY, columns),
     async refresh() {
+      await refreshBusiest();
       const { topics } = await api.topics();
       subscribed = topics.map(({ pattern, subscribers }) => [pattern, subscribers]);
       draw();
