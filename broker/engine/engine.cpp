@@ -27,7 +27,7 @@ struct Engine::Impl {
                           all.setup.read_fields, all.setup.cluster}),
           queue_commands({lane, all.durable_lane, all.catalog, all.declarations, all.workers,
                           all.dispatcher, all.dead_letters, dead_letter_router}),
-          job_commands(lane, all.catalog, all.workers),
+          job_commands(lane, all.catalog, all.workers, all.settler),
           commands({lane,
                     all.durable_lane,
                     all.catalog,

@@ -121,6 +121,7 @@ void Broker::stop() {
   }
   listeners_.clear();
   context_.is_draining = true;
+  context_.is_stopping = true;
   stop_deadline_ = std::chrono::steady_clock::now() + context_.settings.shutdown_timeout;
   held_jobs_deadline_.start(context_.settings.shutdown_timeout);
   await_held_jobs();

@@ -77,6 +77,7 @@ struct BrokerContext {
   const std::chrono::steady_clock::time_point started_at = std::chrono::steady_clock::now();
   // The broker still serves, but tells health checks that it is about to stop.
   std::atomic<bool> is_draining = false;
+  std::atomic<bool> is_stopping = false;
 };
 
 }  // namespace holler::server

@@ -136,6 +136,8 @@ class Admin {
   virtual bool knows_queues() const = 0;
   // The broker still serves, but is about to stop.
   virtual bool is_draining() const = 0;
+  // It serves only those who settle jobs.
+  virtual bool is_stopping() const = 0;
   // Empty if the broker is not part of a cluster.
   virtual std::optional<bool> is_cluster_connected() const = 0;
 

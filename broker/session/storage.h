@@ -58,6 +58,9 @@ class Storage {
   virtual void subscribe_from(engine::ReplayStart start, std::string pattern, core::Tag tag,
                               AnswerCallback on_start, ResumeCallback on_skipped = {}) = 0;
 
+  // For a JobSink that keeps jobs and writes them later, all at once: `write` does that.
+  virtual void write_kept_jobs(const std::function<void()>& write) = 0;
+
   // What the engine knows this client as.
   virtual core::ClientId client_id() const = 0;
   // Refuses the publishes that wait for room, of one scope or, with 0, of all.

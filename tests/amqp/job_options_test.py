@@ -46,6 +46,47 @@ class JobOptions:
             channel.queue_bind("q", exchange, "k")
             publish(channel, "k", exchange, "repeat", exchange=exchange, headers={"holler-id": "1"})
         self.assertEqual(drain(channel, "q"), ["amq.direct", "amq.fanout", "amq.topic"])
+        keys = ["a b", "a%20b", "*", "%2A", " " * 200 + "1", " " * 200 + "2"]
+        for key in keys:
+            publish(channel, key, key, "repeat", exchange="amq.fanout", headers={"holler-id": "1"})
+        self.assertEqual(drain(channel, "q"), keys)
+
+    def test_the_longer_of_two_delays_stands(self):
+        channel = self.confirming()
+        self.delayed_exchange(channel)
+        channel.queue_declare("q")
+        channel.queue_bind("q", "later", "k")
+        for own, of_exchange in ((1, HOUR), (HOUR, 1), (50, 20)):
+            publish(channel, "k", str(own), exchange="later", headers={"holler-delay": own, "x-delay": of_exchange})
+        self.assertEqual(brief(Consumer(channel, "q").take(1)), ["50"])
+
+    def test_a_long_delay_keeps_no_other_message_from_expiring(self):
+        channel = self.confirming()
+        channel.queue_declare("dead")
+        channel.queue_declare("q", arguments={"x-message-ttl": 50, "x-dead-letter-exchange": "", "x-dead-letter-routing-key": "dead"})
+        for body, delay in (("long", HOUR), ("short", 50)):
+            publish(channel, "q", body, headers={"holler-delay": delay})
+        self.assertEqual(brief(Consumer(channel, "dead").take(1)), ["short"])
+
+    def test_delayed_messages_are_dropped_to_keep_a_limit_of_bytes(self):
+        channel = self.confirming()
+        channel.queue_declare("q", arguments={"x-max-length-bytes": 100})
+        publish(channel, "q", *5 * ["x" * 60], headers={"holler-delay": HOUR})
+        wait_until(lambda: "delayed=1 " in self.lines().run("QUEUES")[0])
+        publish(channel, "q", "a", "b")
+        self.assertEqual(drain(channel, "q"), ["a", "b"])
+
+    def test_consumers_of_a_lower_priority_take_turns(self):
+        channel = self.confirming()
+        channel.queue_declare("q")
+        first = self.confirming()
+        first.basic_qos(prefetch_count=1)
+        high = Consumer(first, "q", arguments={"x-priority": 1})
+        low = [Consumer(self.channel(), "q") for _ in range(2)]
+        for _ in range(4):
+            publish(first, "q", "high", "low")
+            first.basic_ack(high.take(1)[0][0].delivery_tag)
+        self.assertEqual([brief(each.take(2)) for each in low], 2 * [["low", "low"]])
 
     def test_a_delayed_exchange_holds_messages_back_and_their_ttl_counts_from_then(self):
         channel = self.confirming()
@@ -127,6 +168,14 @@ class OneBroker(JobOptions, AmqpTest):
         publish(channel, "k", "repeat", exchange="later", headers=headers | {"x-delay": 0})
         [(_, properties, body)] = Consumer(channel, "q", auto_ack=True).take(1)
         self.assertEqual((body, properties), (b"kept", pika.BasicProperties(headers={"x-delay": -2500})))
+
+    def test_a_delayed_message_is_offered_once_with_a_ttl_of_0(self):
+        channel = self.confirming()
+        channel.queue_declare("q", durable=True, arguments={"x-message-ttl": 0})
+        consumer = Consumer(self.channel(), "q", auto_ack=True)
+        for delay in range(20, 70):
+            publish(channel, "q", "x", headers={"holler-delay": delay})
+        self.assertEqual(len(consumer.take(50)), 50)
 
     def test_each_user_has_its_own_ids(self):
         self.start(config=users(ann='queues = ["q"]', bob='queues = ["q"]'))

@@ -47,6 +47,26 @@ class SharedQueue(ClusterTest):
         self.broker.brokers[1].kill()
         self.assertEqual(brief(third.take(21)), [body + "*" for body in (*bodies, "more")])
 
+    def test_the_next_active_consumer_gets_the_jobs_of_a_dead_broker_first(self):
+        standby = self.channel_on(1)
+        standby.queue_declare("q", durable=True, arguments={"x-single-active-consumer": True})
+        first = Consumer(self.channel_on(0, prefetch=2), "q")
+        second = Consumer(standby, "q")
+        publish(standby, "q", *"abcd")
+        first.take(2)
+        self.broker.brokers[0].kill()
+        self.assertEqual(brief(second.take(4)), ["a*", "b*", "c", "d"])
+
+    def test_the_default_priority_outranks_two_negative_ones(self):
+        self.channel_on(0).queue_declare("q", durable=True)
+        default, _, own = (
+            Consumer(self.channel_on(index), "q", arguments={"x-priority": priority})
+            for index, priority in enumerate((0, -3, -1))
+        )
+        publish(own.channel, "q", *40 * ["x"])
+        # As below, a stalled broker may leave a few.
+        self.assertGreater(len(default.take(31)), 30)
+
     def test_a_lower_priority_gets_what_a_higher_one_on_another_broker_leaves(self):
         for name, lower, higher in (("above", 0, 5), ("below", -5, 0)):
             channel = self.channel_on(0)

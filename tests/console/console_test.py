@@ -158,6 +158,8 @@ class Page(ConsoleCase):
             with repeating(lambda: client.do(f"PUBLISH {word} {word}", word), 0.1):
                 browser.see(content)
             self.assertLessEqual(browser.run("return document.documentElement.scrollWidth"), 360)
+            if view == "Queues":
+                self.assertGreater(browser.see("td.lead").size["width"], 120)
 
         def redness():
             colour = browser.run("return getComputedStyle(document.body).backgroundColor")
@@ -478,6 +480,17 @@ class Queues(ConsoleCase):
         browser.see(".job .why", "It is due in 59m")
         browser.click("Run now")
         browser.see(".jobs", "No jobs")
+
+    def test_a_worker_that_claims_over_http_counts_between_its_jobs(self):
+        self.start()
+        self.connect("QUEUE q t", "PUBLISH t soup", "PUBLISH t roast")
+        self.open("overview")
+        browser.see("main", "No worker is taking the jobs of q.")
+        browser.run(
+            "const post = (path) => fetch(path, {method: 'POST'}).then((answer) => answer.json());"
+            "post('v1/queues/q/claim').then(({jobs}) => post(`v1/claims/${jobs[0].receipt}/ack`));"
+        )
+        browser.see("main", "All is well.")
 
     def test_why_a_job_died_and_retrying_just_that_one(self):
         self.start()

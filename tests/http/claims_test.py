@@ -6,6 +6,7 @@ import subprocess
 from pathlib import Path
 
 from tests.amqp.fixture import users
+from tests.amqp.scenario_context import connect
 from tests.http.fixture import HttpTest, basic, request
 from tests.support.broker import wait_until
 
@@ -60,6 +61,7 @@ class Claims:
         self.assertEqual(self.settle(job, "ack").status, 200)
         self.assertEqual(self.jobs(), [])
         self.assert_refused(self.settle(job, "ack"), 404, "no-job")
+        self.assertIn("since_poll_ms", self.consumers())
         self.assertEqual(self.consumers()["totals"], {"delivered": 1, "acknowledged": 1, "failed": 0})
 
     def test_a_failure_keeps_its_reason_and_the_last_one_makes_a_dead_letter(self):
@@ -97,6 +99,10 @@ class Claims:
         self.declare()
         self.begin_to_wait().close()
         wait_until(lambda: not self.consumers()["consumers"])
+        untidy = self.begin_to_wait()
+        untidy.send(b"\r\n")
+        untidy.close()
+        wait_until(lambda: not self.consumers()["consumers"])
         waiter = self.begin_to_wait()
         self.fill("late")
         [job] = waiter.read_answer("POST", "/v1/queues/q/claim").json["jobs"]
@@ -109,13 +115,16 @@ class Claims:
         self.fill(*"abc")
         worker = self.http()
         seen = []
-        while jobs := worker.ask("POST", "/v1/queues/q/claim?count=3&wait=500ms").json["jobs"]:
+        while len(seen) < 5:
+            jobs = worker.ask("POST", "/v1/queues/q/claim?count=3&wait=20s").json["jobs"]
+            self.assertTrue(jobs)
             payloads = [job["message"]["payload"] for job in jobs]
             self.assertFalse(len(jobs) > 3 or {"1", "2"} <= set(payloads), payloads)
             seen += [(payload, job["attempt"]) for payload, job in zip(payloads, jobs)]
             for job in jobs:
                 self.assertEqual(worker.ask("POST", f"/v1/claims/{job['receipt']}/ack").status, 200)
         self.assertCountEqual(seen, [(payload, 1) for payload in "12abc"])
+        self.assertLess(seen.index(("1", 1)), seen.index(("2", 1)))
 
     def test_a_receipt_is_of_no_use_without_the_right_to_its_queue(self):
         self.begin(users(cook='queues = ["q"]\nsubscribe = ["t"]\npublish = ["t"]', guest='queues = ["other"]'))
@@ -148,13 +157,45 @@ class Durable(Claims, HttpTest):
         self.begin()
         self.declare()
         self.assert_refused(self.ask("POST", "/v1/queues/nothing/claim"), 404, "no-queue")
-        for query in ("wait=5", "wait=6m", "count=0", "count=101", "deadline=0s"):
+        for query in ("wait=5", "wait=6m", "count=0", "count=101", "deadline=0s", "deadline=61m"):
             self.assert_refused(self.ask("POST", f"/v1/queues/q/claim?{query}"), 400, "syntax", query.partition("=")[0])
         for receipt in ("1", "0-1-2-3", "0-1-x"):
             self.assert_refused(self.settle({"receipt": receipt}, "ack"), 400, "syntax")
+        as_json = {"Content-Type": "application/json"}
+        self.assert_refused(self.ask("POST", "/v1/queues/q/claim", b'{"wait":"2s"}', as_json), 400, "syntax", "query")
+        self.assertEqual(self.ask("POST", "/v1/queues/q/claim", b"{}", as_json).json, {"jobs": []})
         waiter = self.begin_to_wait()
         self.lines("DROP q")
         self.assert_refused(waiter.read_answer("POST", "/v1/queues/q/claim"), 404, "no-queue")
+
+    def test_a_queue_that_needs_a_lasting_consumer_is_not_claimed_from(self):
+        self.start("--amqp-port", "0")
+        with connect(self.broker.amqp_port) as connection:
+            channel = connection.channel()
+            channel.queue_declare("brief", auto_delete=True)
+            channel.queue_declare("single", arguments={"x-single-active-consumer": True})
+            for queue in ("brief", "single"):
+                self.assert_refused(self.ask("POST", f"/v1/queues/{queue}/claim"), 409, "conflict", "stays connected")
+                channel.queue_declare(queue, passive=True)
+
+    def test_a_claimed_job_can_be_retried_or_deleted(self):
+        self.begin()
+        self.declare()
+        self.fill("retried", "deleted")
+        retried, deleted = self.claim("count=2")
+        self.lines(f"/RETRY q {retried['id']}", f"/DELETE q {deleted['id']}")
+        self.assert_refused(self.settle(retried, "ack"), 404, "no-job")
+        self.assertEqual([(job["id"], job["attempt"]) for job in self.claim("count=2")], [(retried["id"], 1)])
+
+    def test_a_job_whose_response_never_left_goes_back(self):
+        self.begin()
+        self.declare()
+        self.fill(*12 * ["\1" * 1_000_000])
+        worker = self.http(receive_buffer=4096)
+        worker.send(12 * request("POST", "/v1/queues/q/claim"))
+        wait_until(lambda: len(self.jobs("held")) >= 2)
+        worker.close()
+        wait_until(lambda: len(self.jobs("held")) < 2)
 
     def test_the_job_of_another_protocol_has_no_receipt(self):
         self.begin()
@@ -169,9 +210,12 @@ class Durable(Claims, HttpTest):
         self.declare("&attempts=1")
         self.fill("finished", "unfinished")
         finished, unfinished = self.claim("count=2")
+        waiter = self.begin_to_wait()
         self.broker.begin_to_stop()
         self.broker.await_log("waiting up to")
-        self.assertEqual(self.get("/readyz").status, 503)
+        self.assertEqual((self.get("/readyz").status, self.get("/healthz").status), (503, 503))
+        self.assertEqual(waiter.read_answer("POST", "/v1/queues/q/claim").json, {"jobs": []})
+        self.assertEqual(self.claim("wait=5m"), [])
         self.assertEqual(self.settle(finished, "ack").status, 200)
         self.broker.process.terminate()
         self.assertEqual(self.broker.process.wait(), 0)
@@ -191,3 +235,6 @@ class Durable(Claims, HttpTest):
         self.broker.kill()
         self.broker.start()
         self.assertEqual([(job["id"], job["state"]) for job in self.jobs()], [(held["id"], "ready")])
+        self.lines("/SET;attempts=1 q")
+        self.assertEqual(self.claim(""), [])
+        self.assertIn("the broker stopped", self.jobs("dead")[0]["last_error"])

@@ -5,6 +5,7 @@ import re
 from unittest.mock import ANY
 
 from tests.http.fixture import HttpTest, request
+from tests.support.broker import wait_until
 
 UNSTORED = {"queues": 0, "duplicate": False}
 DUPLICATE = {"queues": 0, "duplicate": True}
@@ -35,6 +36,14 @@ class Outcomes:
                 self.assertEqual(self.batch(message).json["results"], [DUPLICATE])
             self.assertEqual(self.ask("POST", "/v1/topics/one?outcome").json, {"published": "one"} | stored(1))
             self.get("/healthz")  # So that the next round begins on another broker.
+
+    def test_a_repeat_is_a_duplicate_also_behind_a_durable_message(self):
+        self.begin()
+        self.lines("QUEUE a durable", "QUEUE;memory b memory")
+        for number in range(3):
+            repeated = {"topic": "memory", "payload": "x", "id": number}
+            results = self.batch({"topic": "durable", "payload": '"[[[[[[\\'}, repeated, repeated).json["results"]
+            self.assertEqual(results, [stored(1), stored(1), DUPLICATE])
 
     def test_an_outcome_has_the_seq_that_subscribers_see(self):
         self.begin()
@@ -97,6 +106,7 @@ class OneBroker(Outcomes, HttpTest):
             (good | {"dealy": "1s"}, "dealy"),
             (good | {"delay": 5}, "unit"),
             (good | {"headers": ["a"]}, "header"),
+            (good | {"id": 10**20 + 1}, "as a string"),
             (7, "object"),
         ]:
             answer = self.batch(good, bad)
@@ -104,10 +114,31 @@ class OneBroker(Outcomes, HttpTest):
             self.assertIn(text, answer.text)
         for body in (b"", b"[]", b'{"messages":1}', b"[" * 100_000, b'{"messages":[1e999]}', b'"\xff"'):
             self.assert_refused(self.ask("POST", "/v1/batch", body), 400, "syntax")
+        options = {"Holler-Require-Queue": "true"}
+        self.assert_refused(self.ask("POST", "/v1/batch", json.dumps({"messages": [good]}).encode(), options), 400, "syntax")
+        self.assert_refused(self.batch(*100_000 * [{}]), 400, "syntax", "too many values")
         self.assert_refused(self.batch(*1001 * [good]), 413, "too-long")
         self.assertEqual(listener.sync(), [])
         saved = b"\xef\xbb\xbf" + json.dumps({"messages": 1000 * [good]}, indent=1).replace("\n", "\r\n").encode()
         self.assertEqual(self.ask("POST", "/v1/batch", saved).json["results"], 1000 * [UNSTORED])
+
+    def test_a_batch_for_many_subscribers_cuts_none_off(self):
+        self.start("--max-memory", "64MiB")
+        listeners = [self.lines("SUBSCRIBE *", receive_buffer=4096) for _ in range(200)]
+        messages = [{"topic": "ab"[number % 2], "payload": f"{number:0900}"} for number in range(1000)]
+        publisher = self.http()
+        publisher.send(request("POST", "/v1/batch", json.dumps({"messages": messages}).encode()))
+        for message in messages:
+            self.assertEqual({each.read_line() for each in listeners}, {"MESSAGE {topic} {payload}".format(**message)})
+        self.assertEqual(publisher.read_answer("POST", "/v1/batch").json["refused"], 0)
+
+    def test_a_request_whose_caller_has_gone_ends(self):
+        self.start("--http-timeout", "500ms")
+        responder, asker = self.lines("SUBSCRIBE quote"), self.http()
+        asker.send(request("POST", "/v1/requests/quote?timeout=1h"))
+        responder.read_line()
+        asker.close()
+        wait_until(lambda: self.get("/v1/stats").json["connections"] == 2)
 
     def test_a_request_gets_its_reply_or_the_reason_for_none(self):
         self.begin()

@@ -37,6 +37,7 @@ struct FakeStorage final : session::Storage {
     ADD_FAILURE();
   }
   core::ClientId client_id() const override { return 0; }
+  void write_kept_jobs(const std::function<void()>& write) override { write(); }
   void stop_waiting(engine::ScopeId) override { ADD_FAILURE(); }
   void set_deferred_answers(std::size_t) override { ADD_FAILURE(); }
   bool is_busy() const override { return false; }

@@ -12,6 +12,7 @@
 namespace holler::pubsub {
 
 // An endpoint without a connection, which records what it receives.
+// NOLINTNEXTLINE(misc-multiple-inheritance): JobSink is an interface, with one default.
 class TestEndpoint : public Endpoint,
                      private session::MessageSink,
                      private session::ReplySink,

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -42,7 +43,7 @@ struct Envelope {
   std::uint8_t priority = 0;
   std::vector<Death> deaths;  // The latest first.
   Duration delay{0};  // In its present queue. Its expiration and a queue's ttl count from its end.
-  bool was_delayed = false;  // In this queue or an earlier one.
+  bool was_delayed = false;  // By an exchange, for this queue or an earlier one.
 
   std::size_t size() const {
     std::size_t all = exchange.size() + key.size() + properties.size();
@@ -68,9 +69,12 @@ struct MessageOptions {
   // Also in the envelope, if it has one.
   void set_delay(Duration time) {
     delay = time;
-    if (!envelope) return;
-    envelope->delay = time;
-    envelope->was_delayed |= time > Duration(0);
+    if (envelope) envelope->delay = time;
+  }
+  // If its publisher has asked for a longer delay, that stands.
+  void delay_by_exchange(Duration time) {
+    set_delay(std::max(delay, time));
+    if (envelope) envelope->was_delayed |= time > Duration(0);
   }
   bool operator==(const MessageOptions&) const = default;
 };

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -37,6 +38,8 @@ struct ConsumerListing {
   std::size_t omitted = 0;
   // Of all the queue's consumers, past and present, on the brokers that are running.
   Activity activity;
+  // Since a worker that is no lasting consumer last asked for a job or used a receipt.
+  std::optional<Duration> since_poll;
 };
 
 }  // namespace holler::engine

@@ -162,8 +162,9 @@ void Cluster::read_item(BrokerId peer, peer::Item& item) {
     case peer::Item::kListConsumers:
       directory_.reply(peer, item);
       break;
-    case peer::Item::kTopPriority:
-      parts_.workers.priorities().set(item.queue(), peer, item.top_priority());
+    case peer::Item::kPriority:
+      parts_.workers.priorities().set(item.queue(), peer,
+                                      {item.priority().highest(), item.priority().consumers()});
       break;
     case peer::Item::kCopies:
       incoming_.receive(peer, item);

@@ -1,5 +1,6 @@
 #include "broker/engine/cluster/consumer_directory.h"
 
+#include <algorithm>
 #include <memory>
 #include <utility>
 #include <vector>
@@ -28,6 +29,10 @@ void add_rows(const Call& call, ConsumerListing& listing) {
   const peer::ConsumerListing& in = call.reply.listed_consumers();
   listing.omitted += in.omitted();
   add_activity(in.activity(), listing.activity);
+  if (in.has_since_poll_ms()) {
+    listing.since_poll =
+        std::min(Duration(in.since_poll_ms()), listing.since_poll.value_or(Duration::max()));
+  }
   for (const peer::ConsumerListing::Row& row : in.rows()) {
     listing.rows.push_back({.broker = call.peer,
                             .client = row.client(),
@@ -74,6 +79,7 @@ void ConsumerDirectory::reply(BrokerId peer, const peer::Item& question) {
   if (queue == nullptr) return;
   const ConsumerListing listing = Workers::list_consumers(*queue);
   out.set_omitted(listing.omitted);
+  if (listing.since_poll) out.set_since_poll_ms(listing.since_poll->count());
   write_activity(listing.activity, *out.mutable_activity());
   for (const ConsumerInfo& consumer : listing.rows) {
     peer::ConsumerListing::Row& row = *out.add_rows();
@@ -108,7 +114,10 @@ void ConsumerDirectory::announce(BrokerId peer, const std::string& queue) {
   const bool has_consumers = found != nullptr && found->is_durable() && !found->consumers.empty();
   peer::Item& item = links_.send(peer);
   item.set_queue(queue);
-  item.set_top_priority(has_consumers ? found->consumers.front()->priority : 0);
+  peer::Priority& out = *item.mutable_priority();
+  if (!has_consumers) return;
+  out.set_highest(found->consumers.front()->priority);
+  out.set_consumers(found->consumers.size());
 }
 
 }  // namespace holler::engine

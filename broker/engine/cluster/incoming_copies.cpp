@@ -148,7 +148,7 @@ void IncomingCopies::commit(BrokerId peer, const peer::Item& item) {
     parts_.links.reply(peer, item.call()).Swap(&reply);
   } else {
     // As a command, because dead letters may need the durable lane.
-    parts_.clients.submit_for_peer(peer, item.call(), std::move(rejected));
+    parts_.clients.submit_for_peer(peer, item.call(), std::move(rejected), std::move(reply));
   }
 }
 

@@ -26,7 +26,8 @@ Error peers_unreachable() {
 
 Error link_lost_meanwhile() {
   return {ErrorCode::kStorage,
-          "the broker that has the queue can no longer be reached; the outcome is unknown"};
+          "the broker that has the queue, or gave the receipt, can no longer be reached; the "
+          "outcome is unknown"};
 }
 
 PeerLinks::PeerLinks(const ClusterSettings& settings, const Time& now,

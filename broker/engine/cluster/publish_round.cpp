@@ -178,8 +178,7 @@ void PublishRound::add_stored_copies(std::vector<PublishOutcome>& outcomes) cons
           std::ranges::lower_bound(outcomes, share.indexes[copy], {}, &PublishOutcome::index);
       if (outcome == outcomes.end() || outcome->index != share.indexes[copy]) continue;
       const auto& repeats = share.call->reply.repeats();
-      if (!std::binary_search(repeats.begin(), repeats.end(), copy))
-        outcome->queues += share.queue_counts[copy];
+      if (!std::ranges::binary_search(repeats, copy)) outcome->queues += share.queue_counts[copy];
       outcome->is_duplicate = outcome->queues == 0 && outcome->seq == 0;
     }
   }

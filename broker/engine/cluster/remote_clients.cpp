@@ -82,8 +82,11 @@ void RemoteClients::request(ClientId client, const peer::Item& item) {
       {client, item.call(), std::move(command), in.has_user() ? read_user(in.user()) : nullptr});
 }
 
-void RemoteClients::submit_for_peer(BrokerId peer, std::uint64_t call, Command command) {
-  parts_.tasks.add({find_or_add({peer, kThePeerItself}), call, std::move(command)});
+void RemoteClients::submit_for_peer(BrokerId peer, std::uint64_t call, Command command,
+                                    peer::Reply reply) {
+  const ClientId client = find_or_add({peer, kThePeerItself});
+  begun_replies_[{client, call}] = std::move(reply);
+  parts_.tasks.add({client, call, std::move(command)});
 }
 
 void RemoteClients::set_scope_prefetch(ClientId client, const peer::Consume& in) {
@@ -146,6 +149,8 @@ void RemoteClients::release_detached(BrokerId peer, bool orderly) {
 // At once, so that its consumers make way for their successors. The Leave follows any commands of
 // its that still wait.
 void RemoteClients::end(ClientId client, bool orderly) {
+  begun_replies_.erase(begun_replies_.lower_bound({client, 0}),
+                       begun_replies_.lower_bound({client + 1, 0}));
   const Leave leave{orderly, {.in_memory = UINT64_MAX}};
   parts_.settler.close(parts_.memory, client, std::nullopt, orderly, leave.last_sent);
   parts_.tasks.add({client, 0, leave});
@@ -189,7 +194,10 @@ void RemoteClients::send_events(Events& events) {
 void RemoteClients::send(const Origin& origin, const Event& event) {
   const auto& [peer, client] = origin;
   if (const auto* answer = std::get_if<Answer>(&event.body)) {
-    write_answer(*answer, parts_.links.reply(peer, answer->command_id));
+    peer::Reply& reply = parts_.links.reply(peer, answer->command_id);
+    if (auto begun = begun_replies_.extract({event.client, answer->command_id}))
+      reply.Swap(&begun.mapped());
+    write_answer(*answer, reply);
   } else if (const auto* job = std::get_if<JobDelivery>(&event.body)) {
     peer::Item& item = parts_.links.send(peer, client);
     item.set_queue(job->queue);

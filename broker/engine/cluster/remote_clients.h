@@ -32,8 +32,9 @@ class RemoteClients {
 
   // For the items that a RemoteConsumers or a RemoteCommands sends.
   void receive(BrokerId peer, const peer::Item& item);
-  // For a command of the peer itself. Its answer is the reply to `call`.
-  void submit_for_peer(BrokerId peer, std::uint64_t call, Command command);
+  // For a command of the peer itself. Its answer is added to `reply`, which is then sent for
+  // `call`.
+  void submit_for_peer(BrokerId peer, std::uint64_t call, Command command, peer::Reply reply = {});
   // Whether its command may run on this queue, which may be null.
   bool may_use(ClientId client, const Queue* queue) const;
   // Takes out the events that are for these clients, and sends them.
@@ -67,6 +68,7 @@ class RemoteClients {
   std::map<Origin, ClientId> ids_;
   std::unordered_map<ClientId, Origin> origins_;
   std::map<BrokerId, std::vector<ClientId>> detached_;
+  std::map<std::pair<ClientId, std::uint64_t>, peer::Reply> begun_replies_;  // By client and call.
   std::set<BrokerId> paused_peers_;
   ClientId last_id_ = kFirstRemoteClient;
   bool refuses_commands_ = false;

@@ -52,8 +52,7 @@ Obstacle CommandRunner::execute(T& command, Task& task, Answer& answer) {
   } else if constexpr (kIsOneOf<T, ReadBackup>) {
     return read_backup(command, from, answer);
   } else if constexpr (kIsOneOf<T, Keep>) {
-    const Refusal refusal = parts_.sync.open();
-    return {refusal ? refusal : parts_.catalog.rules().keep(command)};
+    return keep(command);
   } else if constexpr (kIsOneOf<T, Forget>) {
     return {parts_.catalog.rules().forget(command.pattern)};
   } else if constexpr (kIsOneOf<T, StartReplay>) {
@@ -63,10 +62,7 @@ Obstacle CommandRunner::execute(T& command, Task& task, Answer& answer) {
   } else if constexpr (kIsOneOf<T, Refused>) {
     return {command.error};
   } else if constexpr (kIsOneOf<T, Barrier>) {
-    if (parts_.tasks.has_deferred_before(task.sequence) ||
-        parts_.blocked.awaits_peers_before(task.sequence)) {
-      return {.retry = Obstacle::Retry::kAfterDelay};
-    }
+    return await_earlier(task);
   } else if constexpr (kIsOneOf<T, BeginStop>) {
     answer.count = parts_.workers.begin_stop(command);
   } else if constexpr (kIsOneOf<T, CatchUp>) {
@@ -254,6 +250,17 @@ Obstacle CommandRunner::close_durable(Task& task, std::optional<ScopeId> scope, 
   parts_.settler.close(parts_.lane, client, scope, orderly, last_sent);
   task.progress.durable_part_done = true;
   return {.retry = Obstacle::Retry::kInMemoryLane};
+}
+
+Obstacle CommandRunner::keep(const Keep& command) {
+  const Refusal refusal = parts_.sync.open();
+  return {refusal ? refusal : parts_.catalog.rules().keep(command)};
+}
+
+Obstacle CommandRunner::await_earlier(const Task& task) const {
+  const bool must_wait = parts_.tasks.has_deferred_before(task.sequence) ||
+                         parts_.blocked.awaits_peers_before(task.sequence);
+  return {.retry = must_wait ? Obstacle::Retry::kAfterDelay : Obstacle::Retry::kNever};
 }
 
 Obstacle CommandRunner::close_scope(const CloseScope& command, Task& task) {

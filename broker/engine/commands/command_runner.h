@@ -66,6 +66,8 @@ class CommandRunner {
   Obstacle settle(const Settle& command, Task& task, Answer& answer);
   Obstacle catch_up(const Task& task);
   Obstacle read_backup(const ReadBackup& command, const Submission& from, Answer& answer);
+  Obstacle keep(const Keep& command);
+  Obstacle await_earlier(const Task& task) const;
   Obstacle close_scope(const CloseScope& command, Task& task);
   Obstacle leave(const Leave& command, Task& task);
   // The durable lane's part of those two. The memory lane's follows.

@@ -205,14 +205,18 @@ Obstacle JobCommands::run(const ManageJob& command, Task& task, Answer& /*answer
     settlement = {.action = Settlement::Action::kMove, .to = source.id};
   }
 
+  // A claim has no connection that could be closed.
+  if (found->job.state == JobState::kHeld) settler_.end_claim(queue, found->job.lasting_id);
   const std::optional<Job> claimed = lane_.store.call([&](store::Store& store) {
     return store.jobs().claim_job(queue.id, found->job.lasting_id, lane_.now);
   });
   if (!claimed) {
-    return {Error{ErrorCode::kConflict,
-                  fmt::format("a worker holds job {}; wait until it is settled, or close that "
-                              "worker's connection",
-                              command.job)}};
+    return {Error{
+        ErrorCode::kConflict,
+        fmt::format(
+            "a worker holds job {}; wait until it is settled or passes its deadline, or close that "
+            "worker's connection",
+            command.job)}};
   }
   settlement.queue = queue.id;
   settlement.job = claimed->id;

@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "broker/engine/catalog/catalog.h"
+#include "broker/engine/dispatch/settler.h"
 #include "broker/engine/dispatch/workers.h"
 #include "broker/engine/schedule/task.h"
 
@@ -12,8 +13,8 @@ namespace holler::engine {
 // that lane's queues.
 class JobCommands {
  public:
-  JobCommands(Lane& lane, Catalog& catalog, Workers& workers)
-      : lane_(lane), catalog_(catalog), workers_(workers) {}
+  JobCommands(Lane& lane, Catalog& catalog, Workers& workers, Settler& settler)
+      : lane_(lane), catalog_(catalog), workers_(workers), settler_(settler) {}
 
   Obstacle run(const ListJobs& command, Task& task, Answer& answer);
   Obstacle run(const ManageJob& command, Task& task, Answer& answer);
@@ -33,6 +34,7 @@ class JobCommands {
   Lane& lane_;
   Catalog& catalog_;
   Workers& workers_;
+  Settler& settler_;
 };
 
 }  // namespace holler::engine

@@ -37,9 +37,9 @@ void DeadLetters::add(DeadLetter letter, std::string_view error) {
   }
 }
 
-void DeadLetters::add(Queue& queue, Job job, Death::Reason reason) {
+void DeadLetters::add(Queue& queue, Job job, Death::Reason reason, std::string_view error) {
   queue.lane->work.bytes_delivered += job.message.size();
-  add({&queue, job.id, job.message.payload.size(), reason, std::move(job.message)});
+  add({&queue, job.id, job.message.payload.size(), reason, std::move(job.message)}, error);
 }
 
 std::optional<DeadLetter> DeadLetters::take_pending(const Lane& lane) {

@@ -32,7 +32,7 @@ class DeadLetters {
 
   // The store must hold the job. In a NAME.dead, `error` becomes its last error.
   void add(DeadLetter letter, std::string_view error = {});
-  void add(Queue& queue, Job job, Death::Reason reason);
+  void add(Queue& queue, Job job, Death::Reason reason, std::string_view error = {});
 
   bool has_pending(const Lane& lane) const { return !lanes_[lane].pending.empty(); }
   // The caller must pass the letter on to one of the four functions below.

@@ -16,6 +16,9 @@ constexpr Amount kMaxClaim{4096, 4 * core::kMiB};
 constexpr Duration kWaitForFewerHeld{100};
 constexpr Duration kWaitForReserve{20};
 
+constexpr std::string_view kBrokerDiedError =
+    "the broker stopped, or lost its store, while a worker held it";
+
 }  // namespace
 
 OwnedMessage with_reason(Job job) {
@@ -60,6 +63,7 @@ void Dispatcher::serve(Queue& queue, bool is_next_for_output) {
   }
   if (queue.is_paused()) workers_.set_wants_idle_worker(queue, false);
   trim_head(queue, dead_letters_);
+  hints.last_served = queue.lane->now;
   const Time next_check = check_auto_delete(queue);
   queue.lane->schedule.wake_at(queue,
                                std::min({hints.next_due, hints.next_expiry, hints.head_expiry,
@@ -182,7 +186,8 @@ Dispatcher::Verdict Dispatcher::check_claimed(Queue& queue, Job& job, bool only_
   if (const auto most = queue.spec().retry.max_attempts;
       most != 0 && job.attempts > most && !is_extra_attempt(queue, job)) {
     // The broker died during its last attempt.
-    dead_letters_.add(queue, std::move(job), Death::Reason::kOutOfAttempts);
+    const std::string_view error = job.last_error.empty() ? kBrokerDiedError : "";
+    dead_letters_.add(queue, std::move(job), Death::Reason::kOutOfAttempts, error);
     return Verdict::kDeadLettered;
   }
   // It may still go at the very end of its time, so that a ttl of 0 means now or never.
@@ -206,6 +211,7 @@ std::optional<Answer> Dispatcher::get(ClientId client, Queue& queue, const Get& 
     return Answer{.refusal = Error{ErrorCode::kLimit, "too many jobs are held; settle some first"}};
   }
   if (!command.holder.empty()) worker.description = command.holder;
+  queue.last_polled = queue.lane->now;
   note_use(queue);
   serve(queue);
   Consumer one_time_consumer{&worker, &queue, command.tag, 1, 0, command.scope, command.no_ack};
@@ -270,16 +276,15 @@ Consumer* Dispatcher::next_consumer(Queue& queue, const Job& job) {
   for (auto end = begin; begin != queue.consumers.end(); begin = end) {
     end = std::ranges::upper_bound(queue.consumers, (*begin)->priority, std::greater(),
                                    &Consumer::priority);
-    const auto turn = std::clamp(
-        queue.consumers.begin() +
-            static_cast<std::ptrdiff_t>(std::min(queue.next_consumer, queue.consumers.size())),
-        begin, end);
+    std::size_t& next =
+        begin == queue.consumers.begin() ? queue.next_consumer : (*begin)->next_of_priority;
+    const auto turn = begin + std::min(static_cast<std::ptrdiff_t>(next), end - begin);
     auto found = std::find_if(turn, end, may_have_it);
     if (found == end) {
       found = std::find_if(begin, turn, may_have_it);
       if (found == turn) continue;
     }
-    queue.next_consumer = static_cast<std::size_t>(found - queue.consumers.begin()) + 1;
+    next = static_cast<std::size_t>(found - begin) + 1;
     return *found;
   }
   return nullptr;

@@ -34,10 +34,9 @@ std::vector<EntryFailure> Settler::settle(const Lane& lane, ClientId client,
     if (worker == nullptr || job == worker->held.end() || job->second.may_not_be_settled ||
         job->second.is_settling) {
       if (command.is_unconfirmed) continue;
-      failures.push_back(
-          {index,
-           Error{ErrorCode::kNoJob,
-                 "this connection holds no job with that id; it may have passed its deadline"}});
+      failures.push_back({index, Error{ErrorCode::kNoJob,
+                                       "this connection holds no job with that id; it may have "
+                                       "passed its deadline, or have been taken back"}});
     } else if (job->second.queue->lane == &lane || command.action == Settle::Action::kTouch ||
                command.action == Settle::Action::kDetach) {
       apply(*worker, job, command);
@@ -64,8 +63,22 @@ Refusal Settler::settle_claim(const SettleClaim& command, const UserPtr& user) {
   if (user && !user->rights.may_use_queue(job->second.queue->name)) {
     return core::denial(user.get(), "use the queue of that job");
   }
+  job->second.queue->last_polled = job->second.queue->lane->now;
   apply(*worker, job, command.settle);
   return std::nullopt;
+}
+
+void Settler::end_claim(const Queue& queue, LastingId id) {
+  for (auto& [client, worker] : workers_.all()) {
+    const auto job = std::ranges::find_if(worker.held, [&](const auto& each) {
+      return each.second.queue == &queue && each.second.lasting_id == id;
+    });
+    if (job == worker.held.end()) continue;
+    if (job->second.is_detached && !job->second.is_settling) {
+      release(worker, job, {.action = Settlement::Action::kReturn});
+    }
+    return;
+  }
 }
 
 bool Settler::has_durable_job(ClientId client, const Settle& command) {

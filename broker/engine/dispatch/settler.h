@@ -25,6 +25,8 @@ class Settler {
   std::vector<EntryFailure> settle(const Lane& lane, ClientId client, const Settle& command);
   // The job must be of this lane.
   Refusal settle_claim(const SettleClaim& command, const UserPtr& user);
+  // Puts the job back if it is held under a receipt of this broker. Called in the queue's lane.
+  void end_claim(const Queue& queue, LastingId id);
   bool has_durable_job(ClientId client, const Settle& command);
   bool has_deferred(ClientId client) const { return deferring_clients_.contains(client); }
   void end_durable_group(bool is_committed);

@@ -1,9 +1,9 @@
 #pragma once
 
 #include <algorithm>
+#include <cstddef>
 #include <cstdint>
 #include <map>
-#include <optional>
 #include <set>
 #include <string>
 #include <utility>
@@ -16,16 +16,26 @@ namespace holler::engine {
 // Queues are named, because a broker may hear of one before it has read it from the store.
 class SharedPriorities {
  public:
-  std::optional<std::int32_t> highest_elsewhere(const std::string& queue) const {
+  struct Announced {
+    std::int32_t highest = INT32_MIN;
+    std::size_t consumers = 0;
+  };
+
+  // Of all the brokers that have announced one.
+  Announced elsewhere(const std::string& queue) const {
+    Announced all;
     const auto found = by_queue_.find(queue);
-    if (found == by_queue_.end()) return std::nullopt;
-    return std::ranges::max_element(found->second, {}, &ByBroker::value_type::second)->second;
+    if (found == by_queue_.end()) return all;
+    for (const auto& [broker, each] : found->second) {
+      all = {std::max(all.highest, each.highest), all.consumers + each.consumers};
+    }
+    return all;
   }
 
-  void set(const std::string& queue, BrokerId broker, std::int32_t priority) {
+  void set(const std::string& queue, BrokerId broker, Announced priority) {
     ByBroker& brokers = by_queue_[queue];
     brokers[broker] = priority;
-    if (priority == 0) brokers.erase(broker);
+    if (priority.highest == 0) brokers.erase(broker);
     if (brokers.empty()) by_queue_.erase(queue);
   }
   void forget(BrokerId broker) {
@@ -39,7 +49,7 @@ class SharedPriorities {
   std::set<std::string> take_changes() { return std::exchange(changed_, {}); }
 
  private:
-  using ByBroker = std::map<BrokerId, std::int32_t>;
+  using ByBroker = std::map<BrokerId, Announced>;
 
   std::map<std::string, ByBroker> by_queue_;
   std::set<std::string> changed_;

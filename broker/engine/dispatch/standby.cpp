@@ -12,9 +12,14 @@ namespace {
 // A broker cannot see whether another's consumers are busy, but only that a job is still there.
 constexpr Duration kWaitForHigherPriority{100};
 
+// Also until the jobs of a broker that has died are back, as later ones would overtake them.
 bool is_active_elsewhere(const Queue& queue) {
-  return queue.store().call(
-      [&](store::Store& store) { return store.sharing()->usage(queue.id).is_exclusive; });
+  return queue.store().call([&](store::Store& store) {
+    const auto usage = store.sharing()->usage(queue.id);
+    return usage.is_exclusive ||
+           (usage.has_lost_broker &&
+            store.jobs().counts(queue.id, queue.lane->now).held > queue.held_count);
+  });
 }
 
 }  // namespace
@@ -39,10 +44,10 @@ std::optional<std::int32_t> outranking_priority(Queue& queue, const Workers& wor
     return std::nullopt;
   }
   const std::int32_t lowest = queue.consumers.back()->priority;
-  std::optional<std::int32_t> highest = workers.priorities().highest_elsewhere(queue.name);
+  auto [highest, announced] = workers.priorities().elsewhere(queue.name);
   // Brokers do not announce the default.
-  if (!highest && lowest < 0 && count_other_consumers(queue) > 0) highest = 0;
-  return highest > lowest ? highest : std::nullopt;
+  if (highest < 0 && lowest < 0 && count_other_consumers(queue) > announced) highest = 0;
+  return highest > lowest ? std::optional(highest) : std::nullopt;
 }
 
 std::size_t count_leftovers(Queue& queue, Amount most) {
@@ -51,10 +56,14 @@ std::size_t count_leftovers(Queue& queue, Amount most) {
   const auto is_left = [&](const Job& job) {
     return job.state == JobState::kReady && job.joined + kWaitForHigherPriority <= now;
   };
+  const auto kept = std::ranges::find_if_not(next, is_left);
   if (!next.empty()) {
-    queue.hints.next_due = std::min(queue.hints.next_due, now + kWaitForHigherPriority);
+    const Time ready = next.front().state == JobState::kReady ? now : queue.next_end_of_delay();
+    if (ready != Time::max()) {
+      queue.hints.next_due = std::min(queue.hints.next_due, ready + kWaitForHigherPriority);
+    }
   }
-  return static_cast<std::size_t>(std::ranges::find_if_not(next, is_left) - next.begin());
+  return static_cast<std::size_t>(kept - next.begin());
 }
 
 }  // namespace holler::engine

@@ -19,6 +19,10 @@ void expire_head(Queue& queue, DeadLetters& dead_letters) {
     hints.may_expire_at_head = head.empty() && store.size(queue.id).count > 0;
     return;
   }
+  if (head.front().state != JobState::kReady) {
+    hints.head_expiry = queue.next_end_of_delay();
+    return;
+  }
   if (const Time expiry = queue.expiry_of(head.front()); expiry > now) {
     hints.head_expiry = expiry;
     return;
@@ -38,6 +42,16 @@ void expire_head(Queue& queue, DeadLetters& dead_letters) {
   }
 }
 
+// For a queue with no job that is ready.
+std::optional<Job> claim_first(Queue& queue, JobState state) {
+  const Time now = queue.lane->now;
+  return queue.store().call([&](store::Store& store) -> std::optional<Job> {
+    const auto page = store.jobs().list(queue.id, state, std::nullopt, {1, 1}, now);
+    if (page.jobs.empty()) return std::nullopt;
+    return store.jobs().claim_job(queue.id, page.jobs.front().lasting_id, now);
+  });
+}
+
 void drop_oldest(Queue& queue, DeadLetters& dead_letters) {
   const QueueSpec::Overflow& limit = queue.spec().overflow;
   BufferedStore& store = queue.store();
@@ -47,8 +61,7 @@ void drop_oldest(Queue& queue, DeadLetters& dead_letters) {
   const auto excess = [](std::size_t has, std::optional<std::uint64_t> most) {
     return has - std::min<std::size_t>(has, most.value_or(has));
   };
-  for (Amount waiting = queue.waiting(); waiting.count > 0 && is_over_limit(queue, waiting);
-       waiting = queue.waiting()) {
+  for (Amount waiting = queue.waiting(); is_over_limit(queue, waiting); waiting = queue.waiting()) {
     // claim() counts whole messages and the limit only payloads, so it takes no more than must go.
     Amount most = kMaxTrimmedAtOnce;
     if (const std::size_t count = excess(waiting.count, limit.max_jobs); count > 0) {
@@ -57,12 +70,18 @@ void drop_oldest(Queue& queue, DeadLetters& dead_letters) {
       most.bytes = std::min(excess(waiting.bytes, limit.max_bytes), most.bytes);
     }
     auto claim = store.claim(queue.id, most);
+    if (claim.jobs.empty()) {
+      // Otherwise these would fill the queue, and every job that is ready would be dropped.
+      auto job = claim_first(queue, waiting.count > 0 ? JobState::kBehindKey : JobState::kDelayed);
+      if (!job) return;
+      claim.jobs.push_back(std::move(*job));
+    }
     for (Job& job : claim.jobs) {
       const bool has_expired = queue.expiry_of(job) <= queue.lane->now;
       dead_letters.add(queue, std::move(job),
                        has_expired ? Death::Reason::kExpired : Death::Reason::kOverflow);
     }
-    if (claim.jobs.empty() || queue.lane->work.has_delivered_enough()) return;
+    if (queue.lane->work.has_delivered_enough()) return;
   }
 }
 

@@ -8,6 +8,23 @@
 #include "broker/engine/dispatch/auto_delete.h"
 
 namespace holler::engine {
+namespace {
+
+// A claim is a consumer for a moment only, and its worker may use any number of connections.
+Refusal check_claim(const Queue& queue) {
+  const QueueSpec& spec = queue.spec();
+  if (spec.auto_delete || spec.has_single_active_consumer) {
+    return Error{
+        ErrorCode::kConflict,
+        fmt::format("the queue {} {}, so it needs a consumer that stays connected", queue.name,
+                    spec.auto_delete ? "is deleted with its last consumer"
+                                     : "has a single active consumer")};
+  }
+  if (queue.held_count < kMaxHeldPerClient) return std::nullopt;
+  return Error{ErrorCode::kLimit, "too many jobs of this queue are held; settle some first"};
+}
+
+}  // namespace
 
 void count_activity(const Worker& worker, Queue& queue, Consumer* consumer,
                     std::uint64_t Activity::* total) {
@@ -86,6 +103,9 @@ Refusal Workers::add_consumer(ClientId client, Queue& queue, const Consume& comm
                  fmt::format("the queue {} has a single active consumer, so none can be exclusive",
                              queue.name)};
   }
+  if (command.kind == Consume::Kind::kClaim) {
+    if (auto refusal = check_claim(queue)) return refusal;
+  }
   Worker& worker = find_or_add(client);
   if (worker.consumers.size() >= kMaxConsumersPerClient) {
     return too_many("consumers on one connection", kMaxConsumersPerClient);
@@ -105,6 +125,7 @@ Refusal Workers::add_consumer(ClientId client, Queue& queue, const Consume& comm
                                              .since = queue.lane->now});
   if (command.kind == Consume::Kind::kClaim && !is_remote_client(client)) {
     added.claimant = std::make_shared<std::string>(command.holder);
+    queue.last_polled = queue.lane->now;
     queue.hints.may_have_jobs = true;  // It may not wait to hear what other brokers have added.
   }
   queue.consumers.insert(std::ranges::upper_bound(queue.consumers, added.priority, std::greater(),
@@ -360,6 +381,8 @@ void Workers::name_holders(std::vector<JobInfo>& jobs) const {
 
 ConsumerListing Workers::list_consumers(const Queue& queue) {
   ConsumerListing listing{.activity = queue.activity};
+  if (queue.last_polled)
+    listing.since_poll = std::max(queue.lane->now - *queue.last_polled, Duration(0));
   for (const Consumer* consumer : queue.consumers) {
     if (is_remote_client(consumer->worker->id)) continue;
     if (listing.rows.size() == kMaxListedConsumers) {
@@ -383,7 +406,8 @@ void Workers::note_priority(const Consumer& consumer) {
   const Queue& queue = *consumer.queue;
   if (homes_ != nullptr && queue.store().is_shared() &&
       (consumer.priority != 0 ||
-       (!queue.consumers.empty() && queue.consumers.back()->priority < 0))) {
+       (!queue.consumers.empty() &&
+        (queue.consumers.front()->priority > 0 || queue.consumers.back()->priority < 0)))) {
     priorities_.note_change(queue.name);
   }
 }

@@ -37,6 +37,8 @@ struct Consumer {
   bool is_closing = false;  // Its client has asked to close it, and it gets no more jobs.
   Consume::Kind kind = Consume::Kind::kPlain;
   std::int32_t priority = 0;
+  // In the first consumer of each lower priority: whose turn it is, counted from this one.
+  std::size_t next_of_priority = 0;
   std::optional<Duration> deadline;
   // Describes who claims. One connection may claim for many users in turn.
   std::shared_ptr<const std::string> claimant;

@@ -17,7 +17,17 @@ Time Queue::expiry_of(const Job& job) const {
     life = std::min(*envelope->expiration, life.value_or(Duration::max()));
   }
   if (!life) return Time::max();
-  return job.joined + *life + (envelope != nullptr ? envelope->delay : Duration(0));
+  if (envelope == nullptr || envelope->delay == Duration(0)) return job.joined + *life;
+  // Timers are late, and a job must be offered once even with a ttl of 0.
+  const Time due = job.joined + envelope->delay;
+  return (due >= hints.last_served ? std::max(due, lane->now) : due) + *life;
+}
+
+Time Queue::next_end_of_delay() const {
+  const auto page = store().call([&](store::Store& opened) {
+    return opened.jobs().list(id, JobState::kDelayed, std::nullopt, {1, 1}, lane->now);
+  });
+  return page.jobs.empty() ? Time::max() : page.jobs.front().due.value_or(lane->now);
 }
 
 void Queue::note_jobs() {
@@ -61,7 +71,7 @@ Error in_exclusive_use(const Queue& queue) {
 Error claim_has_ended() {
   return {ErrorCode::kNoJob,
           "no job is held under that receipt; it has been settled, has passed its deadline, or has "
-          "gone back because its broker stopped"};
+          "been taken back, as when a broker stops or loses its store"};
 }
 
 Error locked(const Queue& queue) {

@@ -42,9 +42,10 @@ struct Queue : core::Subscriber {
   // What the dispatcher has learned of the jobs, which spares it calls to the store. The defaults
   // say that nothing is known.
   struct Hints {
-    Time next_due = Time::max();          // A delay ends.
-    Time next_expiry;                     // For a ttl that applies to all its jobs.
-    Time head_expiry = Time::max();       // When the job at its head expires.
+    Time next_due = Time::max();     // A delay ends.
+    Time next_expiry;                // For a ttl that applies to all its jobs.
+    Time head_expiry = Time::max();  // When the job at its head expires.
+    Time last_served = Time::max();
     std::size_t last_delivery_bytes = 1;  // To guess how many deliveries fit a window.
     std::size_t claim_limit = SIZE_MAX;   // Small after a claim that could not all be delivered.
     Turns turns;
@@ -78,6 +79,8 @@ struct Queue : core::Subscriber {
   }
   // When a job expires if it is at the head. Time::max() is never.
   Time expiry_of(const Job& job) const;
+  // When the next of its delayed jobs is due, or Time::max().
+  Time next_end_of_delay() const;
 
   void wake() { lane->schedule.wake(*this); }
   // Jobs have been added to it, or are no longer held.
@@ -122,12 +125,13 @@ struct Queue : core::Subscriber {
   // For Workers and Dispatcher.
   // The oldest is first. Unless it has a single active one, higher priorities come before lower.
   std::vector<Consumer*> consumers;
-  std::size_t next_consumer = 0;
+  std::size_t next_consumer = 0;  // Of those with the highest priority.
   std::size_t held_count = 0;
   std::size_t held_bytes = 0;  // Of payloads, those of dead letters included.
   bool wants_idle_worker = false;
   bool has_active_consumer = false;  // For a shared queue with a single one: it is on this broker.
   Activity activity;                 // Of this broker's own clients.
+  std::optional<Time> last_polled;   // By a claim, the use of a receipt, or a Get.
   Hints hints;
   QueueSchedule::Membership schedule;
 

@@ -252,7 +252,7 @@ void DeadLetterRouter::write_copies(OwnedMessage message, Plan& plan) {
         copies_.emplace_back(&hop == &plan.hops.back() ? std::exchange(message, {}) : message);
     copy.topic = as_topic(hop.envelope.key);
     core::MessageOptions options{.envelope = std::move(hop.envelope)};
-    options.set_delay(hop.delay);
+    options.delay_by_exchange(hop.delay);
     copy.options = std::make_shared<core::MessageOptions>(std::move(options));
     copied_bytes_ += sizeof copy + copy.size();
     parts_.writer.write(copy, hop.placement(), /*publisher=*/0);

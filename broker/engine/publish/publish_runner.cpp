@@ -43,7 +43,7 @@ bool are_routed_alike(const Publish::Entry& a, const Publish::Entry& b) {
 // Its options may be those of other messages too.
 void delay_by(Duration delay, OwnedMessage& message) {
   auto options = std::make_shared<core::MessageOptions>(*message.options);
-  options->set_delay(delay);
+  options->delay_by_exchange(delay);
   message.options = std::move(options);
 }
 
@@ -92,10 +92,12 @@ std::string PublishRunner::id_of(const OwnedMessage& message, const std::string&
   std::string id;
   id.reserve(user.size() + message.topic.size() + message.options->id.size() + 2);
   id.append(user).append(1, '\n');
-  // No topic starts with a tab.
-  if (message.exchange() != kTopicExchange)
-    id.append(1, '\t').append(message.exchange()).append(1, '\t');
-  id.append(message.topic).append(1, '\n').append(message.options->id);
+  const std::string_view key = message.routing_key();
+  // No topic starts with a tab. Different routing keys may have the same topic.
+  if (message.exchange() != kTopicExchange || key != message.topic) {
+    id += fmt::format("\t{}\t{}\t", message.exchange(), key.size());
+  }
+  id.append(key).append(1, '\n').append(message.options->id);
   return id;
 }
 
@@ -137,7 +139,8 @@ Obstacle PublishRunner::publish(const Submission& from, Publish& batch, Progress
   const std::string id = id_of(message, batch.user);
   Lane& id_lane = placement.is_durable() ? parts_.durable_lane : parts_.memory;
   const bool keeps_id = !id.empty() && (route.to_history || !placement.queues.empty());
-  if (keeps_id && id_lane.store.remembers(id)) {
+  if (keeps_id &&
+      (id_lane.store.remembers(id) || (!id_lane.is_durable && parts_.writer.has_deferred(id)))) {
     Obstacle obstacle = publish_repeat(entry, route, id, progress);
     return obstacle ? obstacle : if_queues_unknown;
   }
@@ -249,8 +252,11 @@ Obstacle PublishRunner::find_route(const Submission& from, Publish::Entry& entry
     return {durable.failure()};
   }
   if (parts_.cluster.own_id != 0) split_off_remote(routes.queues, entry, route);
-  if (!route.placement().is_durable()) return {};
-  if (durable.failure()) return {durable.failure()};
+  return route.placement().is_durable() ? require_durable_lane() : Obstacle();
+}
+
+Obstacle PublishRunner::require_durable_lane() const {
+  if (const Refusal& failure = parts_.durable_lane.store.failure()) return {failure};
   return {.retry = parts_.lane.is_durable ? Retry::kNever : Retry::kInDurableLane};
 }
 

@@ -92,6 +92,7 @@ class PublishRunner {
   // The same, but kInNewRound if other brokers have to be asked first.
   Obstacle find_agreed_route(const Submission& from, Publish& batch, std::size_t index,
                              Route& route);
+  Obstacle require_durable_lane() const;
   void split_off_remote(std::vector<Queue*>& queues, const Publish::Entry& entry, Route& route);
   Refusal check_exchange(const Submission& from, const Publish::Entry& entry,
                          const Exchange* exchange);

@@ -170,8 +170,11 @@ void show_metrics(SessionContext& context, Responder& responder) {
       });
 }
 
-// A broker that is stopping never gets here, but closes the connection with a 503 too.
 void show_health(const session::Admin& admin, Responder& responder) {
+  if (admin.is_stopping()) {
+    responder.refuse({ErrorCode::kShuttingDown, "the broker is stopping"});
+    return;
+  }
   Json health;
   health.put("healthy", true);
   if (const auto linked = admin.is_cluster_connected()) health.put("cluster_connected", *linked);
@@ -197,9 +200,6 @@ void run_handler(const Call& call, const Request& request, const Settings& setti
   switch (call.route->operation) {
     case Operation::kPublish:
       publish(call, request, context, responder);
-      break;
-    case Operation::kPublishBatch:
-      publish_batch(request, context, responder);
       break;
     case Operation::kListExchanges:
     case Operation::kListBindings:
@@ -243,7 +243,8 @@ void run_handler(const Call& call, const Request& request, const Settings& setti
     case Operation::kEvents:
     case Operation::kRequest:
     case Operation::kClaim:
-      break;  // The session gives these to its sinks.
+    case Operation::kPublishBatch:
+      break;  // These have state in the session.
     default:
       run_queue_handler(call, request.body, context.storage(), responder);
   }

@@ -1,5 +1,6 @@
 #include "broker/protocols/http/claimer.h"
 
+#include <algorithm>
 #include <functional>
 #include <utility>
 
@@ -11,15 +12,18 @@
 namespace holler::http {
 namespace {
 
-using Action = engine::Settle::Action;
-
 constexpr std::uint64_t kMaxClaimedJobs = 100;
 constexpr core::Duration kMaxClaimWait = std::chrono::minutes(5);
+// Nothing else frees the job of a worker that has died.
+constexpr core::Duration kMaxClaimDeadline = std::chrono::hours(1);
+// How often a waiting claim looks whether the broker or its caller is going.
+constexpr core::Duration kCheckInterval = std::chrono::seconds(1);
 
-core::Refusal check_wait(core::Duration wait) {
-  if (wait <= kMaxClaimWait) return std::nullopt;
+core::Refusal check_at_most(std::string_view name, std::optional<core::Duration> given,
+                            core::Duration most) {
+  if (given <= most) return std::nullopt;
   return core::Error{core::ErrorCode::kSyntax,
-                     "wait is at most " + core::format_duration(kMaxClaimWait)};
+                     std::string(name) + " is at most " + core::format_duration(most)};
 }
 
 }  // namespace
@@ -33,7 +37,8 @@ void Claimer::start(const Call& call) {
                           .kind = engine::Consume::Kind::kClaim,
                           .deadline = given.duration("deadline")};
   if (const auto refusal = engine::first_refusal(
-          {given.refusal(), check_wait(wait),
+          {given.refusal(), check_at_most("wait", wait, kMaxClaimWait),
+           check_at_most("deadline", consume.deadline, kMaxClaimDeadline),
            engine::check_range("count", consume.prefetch, 1, kMaxClaimedJobs)})) {
     responder_.refuse(*refusal);
     return;
@@ -51,8 +56,14 @@ void Claimer::start(const Call& call) {
       return;
     }
     claim_->is_consuming = true;
-    timer_->start(claim_->wait);
+    wait_more();
   });
+}
+
+void Claimer::wait_more() {
+  const core::Duration step = std::min(claim_->wait, kCheckInterval);
+  claim_->wait -= step;
+  timer_->start(step);
 }
 
 void Claimer::stop_waiting() {
@@ -64,8 +75,9 @@ void Claimer::stop_waiting() {
 // The response waits for the timer, so that it has all the jobs that come together.
 std::size_t Claimer::on_job(const engine::JobDelivery& job) {
   if (!is_current(job.tag)) {
-    context_.storage().submit(engine::Settle{
-        .deliveries = {job.delivery}, .action = Action::kReturn, .is_unconfirmed = true});
+    context_.storage().submit(engine::Settle{.deliveries = {job.delivery},
+                                             .action = engine::Settle::Action::kReturn,
+                                             .is_unconfirmed = true});
     return 0;
   }
   Json message;
@@ -98,6 +110,11 @@ void Claimer::on_consumer_ended(const engine::ConsumerEnded& ended) {
 
 void Claimer::on_timer() {
   if (!claim_) return;
+  if (claim_->jobs.empty() && claim_->wait > core::Duration(0) && !context_.admin().is_draining() &&
+      !context_.transport().connection().has_input_ended()) {
+    wait_more();
+    return;
+  }
   const engine::Cancel cancel{claim_->queue, claim_->tag};
   const bool was_consuming = std::exchange(claim_->is_consuming, false);
   if (!claim_->jobs.empty()) {
@@ -116,11 +133,17 @@ void Claimer::respond() {
   const std::unique_ptr<Claim> claim = std::move(claim_);
   // Such a connection's jobs go back, as they have not been detached.
   if (!context_.transport().is_open() || context_.transport().is_closing()) return;
-  if (!claim->deliveries.empty()) {
-    context_.storage().submit(engine::Settle{
-        .deliveries = claim->deliveries, .action = Action::kDetach, .is_unconfirmed = true});
+  if (context_.transport().connection().has_lost_output()) {
+    context_.transport().close();
+    return;
   }
-  responder_.respond_json(Json().put_each("jobs", claim->jobs, std::identity()));
+  if (!claim->deliveries.empty()) {
+    context_.storage().submit(engine::Settle{.deliveries = claim->deliveries,
+                                             .action = engine::Settle::Action::kDetach,
+                                             .is_unconfirmed = true});
+  }
+  context_.storage().write_kept_jobs(
+      [&] { responder_.respond_json(Json().put_each("jobs", claim->jobs, std::identity())); });
 }
 
 void Claimer::refuse(const core::Error& error) {

@@ -30,7 +30,7 @@ class Claimer final : public session::JobSink {
   struct Claim {
     std::string queue;
     core::Tag tag = core::kUntagged;
-    core::Duration wait{0};
+    core::Duration wait{0};  // What is left of it once the timer has fired.
     std::vector<Json> jobs;
     std::vector<engine::DeliveryId> deliveries;
     bool is_consuming = false;
@@ -40,6 +40,7 @@ class Claimer final : public session::JobSink {
   void on_consumer_ended(const engine::ConsumerEnded& ended) override;
 
   bool is_current(core::Tag tag) const { return claim_ && claim_->tag == tag; }
+  void wait_more();
   void on_timer();
   void respond();
   void refuse(const core::Error& error);

@@ -446,6 +446,7 @@ paths:
                   consumers: {type: array, items: {$ref: "#/components/schemas/Consumer"}}
                   omitted: {type: integer, description: How many more there are.}
                   totals: {$ref: "#/components/schemas/Totals", description: Of the whole queue. Each broker counts from its start.}
+                  since_poll_ms: {type: integer, description: "Since the last claim, use of a receipt or AMQP `basic.get`, if there has been one."}
         "404": {$ref: "#/components/responses/NotFound"}
         default: {$ref: "#/components/responses/Refused"}
 
@@ -460,7 +461,7 @@ paths:
         - {name: name, in: path, required: true, schema: {type: string}}
         - {name: wait, in: query, schema: {type: string, default: 0s}, description: Up to 5m.}
         - {name: count, in: query, schema: {type: integer, minimum: 1, maximum: 100, default: 1}, description: At most so many.}
-        - {name: deadline, in: query, schema: {type: string, example: 1m}, description: "In place of the queue's."}
+        - {name: deadline, in: query, schema: {type: string, example: 1m}, description: "In place of the queue's. Up to 1h."}
       responses:
         "200":
           description: The list is empty if no job came in time.
@@ -473,6 +474,7 @@ paths:
                 properties:
                   jobs: {type: array, items: {$ref: "#/components/schemas/ClaimedJob"}}
         "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
         default: {$ref: "#/components/responses/Refused"}
 
   /v1/claims/{receipt}/ack:

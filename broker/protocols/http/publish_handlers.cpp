@@ -1,11 +1,10 @@
 #include "broker/protocols/http/publish_handlers.h"
 
+#include <algorithm>
 #include <functional>
 #include <memory>
 #include <utility>
 #include <vector>
-
-#include "broker/protocols/http/codec/batch.h"
 
 namespace holler::http {
 namespace {
@@ -52,45 +51,64 @@ void publish(const Call& call, const Request& request, session::SessionContext& 
               });
 }
 
-void publish_batch(const Request& request, session::SessionContext& context, Responder& responder) {
-  std::vector<BatchMessage> messages;
-  context.flow().spend(32 * request.body.size());
-  if (const auto refusal = read_batch(request.body, messages)) {
-    responder.refuse(*refusal);
+void BatchPublisher::start(const Request& request) {
+  auto batch = std::make_unique<Batch>();
+  core::Refusal refusal;
+  if (std::ranges::any_of(request.fields,
+                          [](const Field& each) { return each.name.starts_with("holler-"); })) {
+    refusal = {core::ErrorCode::kSyntax,
+               "a batch takes no Holler- fields; give each message its options"};
+  }
+  if (!refusal) refusal = read_batch(request.body, batch->messages);
+  if (!refusal) {
+    refusal = context_.flow().set_session_memory(request.body.size() +
+                                                 batch->messages.size() * sizeof(BatchMessage));
+  }
+  context_.flow().spend(32 * request.body.size());
+  if (refusal) {
+    responder_.refuse(*refusal);
     return;
   }
-  struct Progress {
-    std::vector<Json> results;
-    std::size_t unanswered = 0;
-    std::size_t refused = 0;
-  };
-  // One more, so that it does not end before all have been published.
-  const auto progress =
-      std::make_shared<Progress>(Progress{std::vector<Json>(messages.size()), messages.size() + 1});
-  const auto count_answer = [progress, &responder] {
-    if (--progress->unanswered > 0) return;
-    constexpr int kMultiStatus = 207;
-    const Json object = Json()
-                            .put("refused", progress->refused)
-                            .put_each("results", progress->results, std::identity());
-    responder.respond_when_unpaused({progress->refused == 0 ? 200 : kMultiStatus, object.line()});
-  };
-  for (std::size_t index = 0; index < messages.size(); ++index) {
-    const auto& [topic, payload, attributes] = messages[index];
-    publish_one(topic, payload, attributes, context,
-                [progress, index, count_answer](const core::Refusal& refusal,
-                                                const engine::PublishOutcome& outcome) {
-                  Json& result = progress->results[index];
+  batch->results.resize(batch->messages.size());
+  batch->unanswered = batch->messages.size() + 1;
+  batch_ = std::move(batch);
+  resume();
+}
+
+void BatchPublisher::resume() {
+  if (!batch_ || batch_->is_published) return;
+  session::FlowControl& flow = context_.flow();
+  for (; batch_->next < batch_->messages.size(); ++batch_->next) {
+    if (!flow.may_continue()) {
+      flow.resume_later();
+      return;
+    }
+    const auto& [topic, payload, attributes] = batch_->messages[batch_->next];
+    publish_one(topic, payload, attributes, context_,
+                [this, index = batch_->next](const core::Refusal& refusal,
+                                             const engine::PublishOutcome& outcome) {
+                  Json& result = batch_->results[index];
                   if (refusal) {
                     result = to_json(*refusal);
-                    ++progress->refused;
+                    ++batch_->refused;
                   } else {
                     put_outcome(result, outcome);
                   }
                   count_answer();
                 });
   }
+  batch_->is_published = true;
   count_answer();
+}
+
+void BatchPublisher::count_answer() {
+  if (--batch_->unanswered > 0) return;
+  constexpr int kMultiStatus = 207;
+  const std::unique_ptr<Batch> batch = std::move(batch_);
+  context_.flow().set_session_memory(0);
+  const Json object =
+      Json().put("refused", batch->refused).put_each("results", batch->results, std::identity());
+  responder_.respond_when_unpaused({batch->refused == 0 ? 200 : kMultiStatus, object.line()});
 }
 
 }  // namespace holler::http

@@ -1,5 +1,10 @@
 #pragma once
 
+#include <cstddef>
+#include <memory>
+#include <vector>
+
+#include "broker/protocols/http/codec/batch.h"
 #include "broker/protocols/http/codec/routes.h"
 #include "broker/protocols/http/responder.h"
 #include "broker/session/context.h"
@@ -10,7 +15,32 @@ namespace holler::http {
 
 void publish(const Call& call, const Request& request, session::SessionContext& context,
              Responder& responder);
-// Each message is accepted or refused on its own.
-void publish_batch(const Request& request, session::SessionContext& context, Responder& responder);
+
+// Runs POST /v1/batch. Each message is accepted or refused on its own.
+class BatchPublisher {
+ public:
+  BatchPublisher(session::SessionContext& context, Responder& responder)
+      : context_(context), responder_(responder) {}
+
+  void start(const Request& request);
+  // Publishes more of the batch that is under way, if there is one, as far as flow control allows.
+  void resume();
+
+ private:
+  struct Batch {
+    std::vector<BatchMessage> messages;
+    std::size_t next = 0;
+    std::vector<Json> results;
+    std::size_t unanswered = 0;  // Messages, plus one until all are published.
+    std::size_t refused = 0;
+    bool is_published = false;
+  };
+
+  void count_answer();
+
+  session::SessionContext& context_;
+  Responder& responder_;
+  std::unique_ptr<Batch> batch_;
+};
 
 }  // namespace holler::http

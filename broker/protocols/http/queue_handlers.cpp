@@ -107,10 +107,12 @@ Json describe_consumer(const engine::ConsumerInfo& consumer) {
 
 Json describe_consumers(const Answer& answer) {
   const engine::ConsumerListing& listing = answer.results->consumers;
-  return Json()
-      .put_each("consumers", listing.rows, describe_consumer)
+  Json object;
+  object.put_each("consumers", listing.rows, describe_consumer)
       .put("omitted", listing.omitted)
       .put("totals", describe_activity(listing.activity));
+  if (listing.since_poll) object.put("since_poll_ms", listing.since_poll->count());
+  return object;
 }
 
 // A command, and what makes the response to its success.

@@ -25,6 +25,7 @@ bool is_error(const core::Message& reply) {
 }  // namespace
 
 void Requester::start(const Call& call, const Request& request) {
+  is_waiting_ = true;
   ParameterReader given(call.parameters);
   const core::Duration timeout = given.duration("timeout").value_or(core::kDefaultRequestTimeout);
   Fields headers = call.parameters;
@@ -43,6 +44,7 @@ void Requester::start(const Call& call, const Request& request) {
 }
 
 std::size_t Requester::on_reply(std::uint64_t /*request*/, const core::Message& reply) {
+  is_waiting_ = false;
   Response response;
   if (is_error(reply)) {
     response = {
@@ -59,6 +61,7 @@ std::size_t Requester::on_reply(std::uint64_t /*request*/, const core::Message& 
 }
 
 void Requester::on_request_failed(std::uint64_t /*request*/, const core::Error& error) {
+  is_waiting_ = false;
   Response response = error_response(error);
   if (error.code == core::ErrorCode::kNoResponders) response.status = kUnavailable;
   if (error.code == core::ErrorCode::kTimeout) response.status = kGatewayTimeout;

@@ -17,6 +17,7 @@ class Requester final : public session::ReplySink {
       : context_(context), responder_(responder) {}
 
   void start(const Call& call, const Request& request);
+  bool is_waiting() const { return is_waiting_; }
 
  private:
   std::size_t on_reply(std::uint64_t request, const core::Message& reply) override;
@@ -25,6 +26,7 @@ class Requester final : public session::ReplySink {
   session::SessionContext& context_;
   Responder& responder_;
   std::uint64_t last_request_ = 0;
+  bool is_waiting_ = false;
 };
 
 }  // namespace holler::http

@@ -19,6 +19,18 @@ constexpr std::size_t kRequestWork = 16 * core::kKiB;
 // The timeout starts again whenever a request's body or a response has advanced by this much.
 constexpr std::size_t kMinProgress = 64 * core::kKiB;
 
+namespace {
+
+// Some clients send {} or null with every POST.
+bool has_options_in_body(const Route& route, const Request& request) {
+  return !route.reads_body() && !route.parameters.empty() &&
+         request.field("content-type").value_or("").starts_with("application/json") &&
+         core::parse_number(request.field("content-length").value_or("")) >
+             std::string_view("null").size();
+}
+
+}  // namespace
+
 Session::Session(session::SessionContext& context, std::shared_ptr<const Settings> settings)
     : context_(context), settings_(std::move(settings)) {
   if (!settings_->proxies.empty()) {
@@ -33,6 +45,7 @@ std::size_t Session::on_input(std::string_view input) {
   bool had_begun = is_mid_request();
   is_in_on_input_ = true;
   if (auto response = std::exchange(held_response_, {})) respond(std::move(*response));
+  batches_.resume();
   while (is_reading() && read_from(input)) {
     had_begun &= reader_.has_value();
     if (context_.flow().may_continue()) continue;
@@ -152,6 +165,8 @@ void Session::on_login(const core::Refusal& error) {
     refuse(*not_admitted);
   } else if (auto* no_route = std::get_if<Response>(&call_or_refusal_)) {
     respond(std::move(*no_route));
+  } else if (has_options_in_body(*std::get<Call>(call_or_refusal_).route, request)) {
+    refuse({ErrorCode::kSyntax, "this takes its options in the query, and no JSON body"});
   } else {
     phase_ = Phase::kBody;
     if (!std::get<Call>(call_or_refusal_).route->reads_body()) reader_->ignore_body();
@@ -173,6 +188,8 @@ void Session::run(const Call& call) {
     requester_.start(call, request);
   } else if (call.route->operation == Operation::kClaim) {
     claimer_.start(call);
+  } else if (call.route->operation == Operation::kPublishBatch) {
+    batches_.start(request);
   } else {
     run_handler(call, request, *settings_, context_, *this);
   }
@@ -270,6 +287,9 @@ void Session::on_timer() {
     if (taken < std::exchange(taken_at_last_timeout_, taken) + kMinProgress) {
       transport_.output().abort();
     }
+  } else if (requester_.is_waiting() && transport_.connection().has_input_ended()) {
+    // Its caller has most likely gone, and the request's own timeout may be a day.
+    transport_.close();
   } else if (!is_reading() || context_.flow().is_input_suspended()) {
     return;
   } else if (is_mid_request()) {

@@ -12,6 +12,7 @@
 #include "broker/protocols/http/codec/request_reader.h"
 #include "broker/protocols/http/codec/routes.h"
 #include "broker/protocols/http/event_stream.h"
+#include "broker/protocols/http/publish_handlers.h"
 #include "broker/protocols/http/requester.h"
 #include "broker/protocols/http/responder.h"
 #include "broker/protocols/http/settings.h"
@@ -67,6 +68,7 @@ class Session final : public session::Session, private Responder {
   std::unique_ptr<const net::Address> proxy_;  // The peer, if it is a configured HTTP proxy.
   EventStream events_{context_, *this};
   Requester requester_{context_, *this};
+  BatchPublisher batches_{context_, *this};
   Claimer claimer_{context_, *this};
   net::Timer timer_{transport_.loop(), [this] { on_timer(); }};
 

@@ -17,6 +17,7 @@ namespace holler::line {
 // One connection of the line protocol. It splits the input into commands, runs those that concern
 // the connection itself, and passes on the rest. It owns the other classes of this folder, and all
 // run on the connection's thread. Over a WebSocket, lines are UTF-8 and telnet is not interpreted.
+// NOLINTNEXTLINE(misc-multiple-inheritance): JobSink is an interface, with one default.
 class Session final : public session::Session, private session::JobSink {
  public:
   explicit Session(session::SessionContext& context);

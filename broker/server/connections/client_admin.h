@@ -34,6 +34,7 @@ class ClientAdmin final : public session::Admin {
     return status.has_read_catalog && status.knows_cluster;
   }
   bool is_draining() const override { return services_.broker.is_draining; }
+  bool is_stopping() const override { return services_.broker.is_stopping; }
   std::optional<bool> is_cluster_connected() const override {
     const auto& bridge = services_.broker.bridge;
     return bridge ? std::optional(bridge->is_connected()) : std::nullopt;

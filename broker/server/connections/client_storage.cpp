@@ -71,6 +71,7 @@ void ClientStorage::on_output_inserted(std::size_t bytes) {
 }
 
 void ClientStorage::on_written() {
+  if (client_.connection().has_lost_output()) return;  // Its backlog was dropped, and not written.
   output_.on_written(backlog() == 0 ? UINT64_MAX : client_.connection().bytes_written());
   request_more();
 }

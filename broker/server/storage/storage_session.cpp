@@ -180,6 +180,12 @@ void StorageSession::subscribe_from(engine::ReplayStart start, std::string patte
   replays_.start(start, std::move(pattern), tag, std::move(on_start), std::move(on_skipped));
 }
 
+void StorageSession::write_kept_jobs(const std::function<void()>& write) {
+  begin_output();
+  write();
+  end_output(std::exchange(last_kept_job_, last_job_));
+}
+
 void StorageSession::stop_waiting(engine::ScopeId scope) {
   if (!has_left_) submit_without_answer(engine::StopWaiting{scope});
 }

@@ -35,6 +35,7 @@ class StorageSession : public session::Storage {
   session::BatchEntry settle(engine::DeliveryId job, engine::Settle::Action action,
                              std::optional<core::Duration> delay, std::string_view error) final;
   core::ClientId client_id() const final { return endpoint_.id(); }
+  void write_kept_jobs(const std::function<void()>& write) override;
   void stop_waiting(engine::ScopeId scope) final;
   void set_deferred_answers(std::size_t count) final { deferred_answers_ = count; }
   bool is_busy() const final;
@@ -115,6 +116,7 @@ class StorageSession : public session::Storage {
   std::size_t deferred_answers_ = 0;
   std::size_t job_bytes_to_credit_ = 0;  // The engine still counts them toward the window.
   engine::LastSent last_job_;
+  engine::LastSent last_kept_job_;        // Of those that write_kept_jobs() has written.
   session::CommandId open_batch_id_ = 0;  // Of publish() or settle().
   std::size_t open_batch_bytes_ = 0;
   std::uint32_t last_batch_entries_ = 0;  // Of the last batch of publish().

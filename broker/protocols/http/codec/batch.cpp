@@ -25,15 +25,31 @@ struct BadBatch : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-json parse(std::string_view body) {
+// The parser's own callback could count these, but makes it take quadratic time.
+void check_limits(std::string_view body) {
+  int depth = 0;
   std::size_t values = 0;
-  const auto check_limits = [&](int depth, json::parse_event_t /*event*/, json& /*value*/) {
-    if (depth > kMaxDepth) throw BadBatch("the JSON is nested more deeply than a batch is");
-    if (++values > kMaxValues) throw BadBatch("the JSON has too many values; send smaller batches");
-    return true;
-  };
+  bool is_in_string = false;
+  for (std::size_t at = 0; at < body.size(); ++at) {
+    const char byte = body[at];
+    if (byte == '"') is_in_string = !is_in_string;
+    if (is_in_string) {
+      if (byte == '\\') ++at;
+      continue;
+    }
+    const bool opens = byte == '{' || byte == '[';
+    if (byte == '}' || byte == ']') --depth;
+    if (opens && ++depth > kMaxDepth)
+      throw BadBatch("the JSON is nested more deeply than a batch is");
+    if ((opens || byte == ',') && ++values > kMaxValues)
+      throw BadBatch("the JSON has too many values; send smaller batches");
+  }
+}
+
+json parse(std::string_view body) {
+  check_limits(body);
   try {
-    return json::parse(body, check_limits);
+    return json::parse(body);
   } catch (const json::parse_error& error) {
     throw BadBatch(fmt::format("the body is not JSON in UTF-8, at byte {}", error.byte));
   } catch (const json::out_of_range&) {
@@ -46,8 +62,13 @@ std::string take_text(json& value, std::string_view name) {
   return std::move(value.get_ref<std::string&>());
 }
 
-// Also takes a number or a boolean, as it is written.
+// Also takes a whole number or a boolean.
 std::string take_scalar(json& value, std::string_view name) {
+  // Its digits are lost, so two ids could become one.
+  if (value.is_number_float()) {
+    throw BadBatch(fmt::format("{} has a fraction or is very large, so give it as a string",
+                               core::quote(name)));
+  }
   return value.is_number() || value.is_boolean() ? value.dump() : take_text(value, name);
 }
 
@@ -106,9 +127,9 @@ BatchMessage read_message(json& object) {
 }  // namespace
 
 core::Refusal read_batch(std::string_view body, std::vector<BatchMessage>& out) {
-  const Error too_long{ErrorCode::kTooLong,
-                       fmt::format("a batch may have {} messages and {}", kMaxBatchMessages,
-                                   core::format_size(kMaxBatchSize))};
+  Error too_long{ErrorCode::kTooLong,
+                 fmt::format("a batch may have {} messages and {}", kMaxBatchMessages,
+                             core::format_size(kMaxBatchSize))};
   if (body.size() > kMaxBatchSize) return too_long;
   std::string place;
   try {

@@ -10,7 +10,7 @@
 
 namespace holler::http {
 
-// A batch is parsed and published without a pause, so it must be small.
+// A batch is parsed without a pause, so it must be small.
 constexpr std::size_t kMaxBatchMessages = 1000;
 constexpr std::size_t kMaxBatchSize = 4 * core::kMiB;
 

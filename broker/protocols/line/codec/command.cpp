@@ -240,18 +240,23 @@ Refusal parse_attributes(const VerbInfo& info, std::string_view text, Command& c
 // What follows the blank after a word.
 std::string_view after_blank(std::string_view rest) { return rest.substr(rest.empty() ? 0 : 1); }
 
+bool starts_with_attribute(const VerbInfo& info, std::string_view word) {
+  word = core::take_until(word, ';');
+  const std::size_t equals = word.find('=');
+  return !find_attribute(info, word.substr(0, equals), equals != std::string_view::npos).empty();
+}
+
 // Some of the words may be attributes in the wrong place.
 Error too_many_words(const VerbInfo& info, std::string_view words) {
   std::string attributes;
   for (std::string_view word = take_word(words); !word.empty(); word = take_word(words)) {
-    const std::size_t equals = word.find('=');
-    if (!find_attribute(info, word.substr(0, equals), equals != std::string_view::npos).empty()) {
-      attributes.append(";").append(word);
-    }
+    if (word.starts_with(';')) word.remove_prefix(1);
+    if (starts_with_attribute(info, word)) attributes.append(";").append(word);
   }
   if (attributes.empty()) return syntax_error(info, "there are too many words");
   return syntax_error(info, fmt::format("attributes go right after the verb, as in {}",
-                                        core::quote(std::string(info.name) + attributes)));
+                                        core::quote((info.needs_slash ? "/" : "") +
+                                                    std::string(info.name) + attributes)));
 }
 
 Refusal parse_arguments(const VerbInfo& info, std::string_view rest, Command& command) {
@@ -262,6 +267,11 @@ Refusal parse_arguments(const VerbInfo& info, std::string_view rest, Command& co
   }
   command.argument =
       info.shape == Shape::kWords ? core::trim_blanks(std::exchange(rest, {})) : take_word(rest);
+  // It is a valid topic, but a publish to it would be lost without a word.
+  if (command.argument.starts_with(';') &&
+      starts_with_attribute(info, command.argument.substr(1))) {
+    return too_many_words(info, command.argument);
+  }
   if (info.shape == Shape::kTopicAndPayload) command.payload = after_blank(std::exchange(rest, {}));
   if (info.shape == Shape::kTwoWords || info.shape == Shape::kWordAndOptional) {
     command.second_argument = take_word(rest);

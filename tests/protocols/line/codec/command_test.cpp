@@ -90,6 +90,9 @@ TEST(Command, AnAttributeAmongTheArgumentsIsShownItsPlace) {
   EXPECT_THAT(error_of("QUEUE max=5 q t memory"), HasSubstr(R"("QUEUE;max=5;memory")"));
   EXPECT_THAT(error_of("SUBSCRIBE a last=1"), HasSubstr(R"("SUBSCRIBE;last=1")"));
   EXPECT_THAT(error_of("QUEUE q t colour=red"), HasSubstr("too many words"));
+  EXPECT_THAT(error_of("/SET q attempts=3"), HasSubstr(R"("/SET;attempts=3")"));
+  EXPECT_THAT(error_of("PUBLISH ;delay=5s;outcome t x"),
+              HasSubstr(R"("PUBLISH;delay=5s;outcome")"));
 }
 
 TEST(Command, ErrorsRepeatNoSecret) {

@@ -242,7 +242,7 @@ export function redrive(queue) {
 
 /**
  * @param {string} queue
- * @returns {Promise<{consumers: Consumer[], omitted: number, totals: Totals}>}
+ * @returns {Promise<{consumers: Consumer[], omitted: number, totals: Totals, since_poll_ms?: number}>}
  */
 export function consumers(queue) {
   return read(`v1/queues/${segment(queue)}/consumers`);

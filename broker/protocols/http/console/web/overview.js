@@ -8,6 +8,9 @@ import { visible } from "./message.js";
 import { Samples } from "./samples.js";
 import { card, emptyState, lacksRight, page } from "./widgets.js";
 
+const MAX_CHECKED_QUEUES = 20;
+const POLL_PATIENCE_MS = 60_000;
+
 /** @typedef {{name: string, value: string, tone?: "good" | "warn" | "bad"}} Fact */
 
 /**
@@ -106,7 +109,7 @@ function figuresView(rights) {
     async refresh() {
       if (!stats || verdict(stats)) return;
       try {
-        queuesVerdict = verdictOn((await api.queues()).queues);
+        queuesVerdict = await verdictOn((await api.queues()).queues);
       } catch (error) {
         queuesVerdict = `The queues cannot be listed. ${api.asFailure(error).message}.`;
       }
@@ -137,14 +140,25 @@ function verdict(stats) {
   return null;
 }
 
+/**
+ * A worker that claims over HTTP is a consumer only while it waits.
+ * @param {Queue[]} queues Those with waiting jobs.
+ */
+async function withoutWorkers(queues) {
+  const suspects = queues.filter((queue) => queue.paused || queue.consumers === 0);
+  const isPolled = await Promise.all(
+    suspects.slice(0, MAX_CHECKED_QUEUES).map(async ({ name, paused }) => {
+      return !paused && ((await api.consumers(name)).since_poll_ms ?? Infinity) < POLL_PATIENCE_MS;
+    }),
+  );
+  return suspects.filter((queue, index) => !(isPolled[index] ?? (!queue.paused && queue.held > 0)));
+}
+
 /** @param {Queue[]} queues */
-function verdictOn(queues) {
+async function verdictOn(queues) {
   const waiting = queues.filter((queue) => queue.waiting > 0);
   const dead = waiting.filter(({ name }) => name.endsWith(DEAD));
-  // A worker that claims over HTTP is no consumer while it has a job.
-  const unserved = waiting.filter(
-    (queue) => !queue.name.endsWith(DEAD) && (queue.paused || queue.consumers + queue.held === 0),
-  );
+  const unserved = await withoutWorkers(waiting.filter(({ name }) => !name.endsWith(DEAD)));
   /** @param {Queue[]} some */
   const names = (some) =>
     visible(some[0].name) +
