@@ -93,6 +93,8 @@ class SharedStore {
   // What others have committed by now, in one round trip. To decide anything by it, take
   // lock_exclusive() first.
   virtual Usage usage(QueueId queue) = 0;
+  // Of the payloads that other sessions hold. Its time grows with the number of those jobs.
+  virtual std::uint64_t bytes_held_by_others(QueueId queue) = 0;
   // For listings: the other live sessions' consumers, for each queue that has any. One round trip.
   virtual std::unordered_map<QueueId, std::size_t> other_consumers() = 0;
 };

@@ -57,6 +57,17 @@ class SharedQueue(ClusterTest):
         self.broker.brokers[0].kill()
         self.assertEqual(brief(second.take(4)), ["a*", "b*", "c", "d"])
 
+    def test_what_another_broker_holds_counts_toward_no_limit_of_bytes(self):
+        channel = self.channel_on(1)
+        channel.queue_declare("q", durable=True, arguments={"x-max-length-bytes": 100})
+        holder = Consumer(self.channel_on(0, prefetch=2), "q")
+        for _ in range(2):
+            publish(holder.channel, "q", "x" * 60)
+            holder.take(1)
+        publish(channel, "q", "delayed", headers={"holler-delay": 50})
+        publish(channel, "q", "ready")
+        self.assertCountEqual(brief(Consumer(channel, "q").take(2)), ["delayed", "ready"])
+
     def test_the_default_priority_outranks_two_negative_ones(self):
         self.channel_on(0).queue_declare("q", durable=True)
         default, _, own = (

@@ -132,6 +132,23 @@ class OneBroker(Outcomes, HttpTest):
             self.assertEqual({each.read_line() for each in listeners}, {"MESSAGE {topic} {payload}".format(**message)})
         self.assertEqual(publisher.read_answer("POST", "/v1/batch").json["refused"], 0)
 
+    def test_a_stop_in_the_middle_of_a_batch_tells_which_messages_were_stored(self):
+        self.start("--max-memory", "64MiB", "--shutdown-timeout", "1s")
+        self.lines("QUEUE q *")
+        for _ in range(100):
+            self.lines("SUBSCRIBE *", receive_buffer=4096)
+        messages = [{"topic": "ab"[number % 2], "payload": "x" * 1900} for number in range(1000)]
+        publisher = self.http()
+        publisher.send(request("POST", "/v1/batch", json.dumps({"messages": messages}).encode()))
+        wait_until(lambda: self.get("/v1/stats").json["paused_publishers"])
+        self.broker.begin_to_stop()
+        results = publisher.read_answer("POST", "/v1/batch").json["results"]
+        self.assertEqual(self.broker.process.wait(), 0)
+        self.broker.start()
+        count = self.get("/v1/queues").json["queues"][0]["waiting"]
+        rest = {"error": {"code": "shutting-down", "text": ANY}}
+        self.assertEqual(results, count * [stored(1)] + (1000 - count) * [rest])
+
     def test_a_request_whose_caller_has_gone_ends(self):
         self.start("--http-timeout", "500ms")
         responder, asker = self.lines("SUBSCRIBE quote"), self.http()

@@ -76,8 +76,8 @@ class Routes(HttpTest):
             for operation in contract.OPERATIONS.values()
             for status in operation["responses"]
         }
-        # These two take more setting up, and have tests of their own.
-        self.assertEqual(listed - self.seen, {("health", "503"), ("webSocket", "101")})
+        # These take more setting up, and have tests of their own.
+        self.assertEqual(listed - self.seen, {("claim", "409"), ("health", "503"), ("webSocket", "101")})
 
     def test_me_names_the_ports_that_were_picked(self):
         self.start()

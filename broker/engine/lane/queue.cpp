@@ -19,8 +19,9 @@ Time Queue::expiry_of(const Job& job) const {
   if (!life) return Time::max();
   if (envelope == nullptr || envelope->delay == Duration(0)) return job.joined + *life;
   // Timers are late, and a job must be offered once even with a ttl of 0.
+  constexpr Duration kMaxLateness{250};
   const Time due = job.joined + envelope->delay;
-  return (due >= hints.last_served ? std::max(due, lane->now) : due) + *life;
+  return (due >= hints.last_served ? std::clamp(lane->now, due, due + kMaxLateness) : due) + *life;
 }
 
 Time Queue::next_end_of_delay() const {
@@ -51,9 +52,14 @@ void Queue::settle(Settlement settlement) {
 }
 
 Amount Queue::waiting() const {
-  const std::size_t count = store().counts(id).waiting;
+  const store::Counts counts = store().counts(id);
   const std::size_t bytes = store().size(id).bytes;
-  return {count, bytes - std::min(bytes, held_bytes)};
+  std::size_t elsewhere = 0;
+  if (store().is_shared() && spec().overflow.max_bytes && counts.held > held_count) {
+    elsewhere = store().call(
+        [&](store::Store& opened) { return opened.sharing()->bytes_held_by_others(id); });
+  }
+  return {counts.waiting, bytes - std::min(bytes, held_bytes + elsewhere)};
 }
 
 Error no_queue(std::string_view name) {

@@ -139,8 +139,7 @@ Obstacle PublishRunner::publish(const Submission& from, Publish& batch, Progress
   const std::string id = id_of(message, batch.user);
   Lane& id_lane = placement.is_durable() ? parts_.durable_lane : parts_.memory;
   const bool keeps_id = !id.empty() && (route.to_history || !placement.queues.empty());
-  if (keeps_id &&
-      (id_lane.store.remembers(id) || (!id_lane.is_durable && parts_.writer.has_deferred(id)))) {
+  if (keeps_id && is_repeat(id, id_lane)) {
     Obstacle obstacle = publish_repeat(entry, route, id, progress);
     return obstacle ? obstacle : if_queues_unknown;
   }
@@ -323,6 +322,11 @@ Obstacle PublishRunner::check_limits(ClientId client, const OwnedMessage& messag
   if (!last_refusal) return {};
   Obstacle obstacle = parts_.dead_letter_router.route_rejected(message, std::move(rejecting));
   return obstacle ? obstacle : Obstacle{std::move(last_refusal)};
+}
+
+// The id of a copy in memory that waits for the durable lane's commit is not remembered yet.
+bool PublishRunner::is_repeat(const std::string& id, Lane& id_lane) const {
+  return id_lane.store.remembers(id) || (!id_lane.is_durable && parts_.writer.has_deferred(id));
 }
 
 // Each broker knows best whether its own queues in memory have had the message.

@@ -93,6 +93,7 @@ class PublishRunner {
   Obstacle find_agreed_route(const Submission& from, Publish& batch, std::size_t index,
                              Route& route);
   Obstacle require_durable_lane() const;
+  bool is_repeat(const std::string& id, Lane& id_lane) const;
   void split_off_remote(std::vector<Queue*>& queues, const Publish::Entry& entry, Route& route);
   Refusal check_exchange(const Submission& from, const Publish::Entry& entry,
                          const Exchange* exchange);

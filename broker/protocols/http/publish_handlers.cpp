@@ -87,7 +87,7 @@ void BatchPublisher::resume() {
     publish_one(topic, payload, attributes, context_,
                 [this, index = batch_->next](const core::Refusal& refusal,
                                              const engine::PublishOutcome& outcome) {
-                  Json& result = batch_->results[index];
+                  Json& result = batch_->results[index].emplace();
                   if (refusal) {
                     result = to_json(*refusal);
                     ++batch_->refused;
@@ -103,12 +103,29 @@ void BatchPublisher::resume() {
 
 void BatchPublisher::count_answer() {
   if (--batch_->unanswered > 0) return;
-  constexpr int kMultiStatus = 207;
   const std::unique_ptr<Batch> batch = std::move(batch_);
   context_.flow().set_session_memory(0);
-  const Json object =
-      Json().put("refused", batch->refused).put_each("results", batch->results, std::identity());
-  responder_.respond_when_unpaused({batch->refused == 0 ? 200 : kMultiStatus, object.line()});
+  responder_.respond_when_unpaused(batch->response());
+}
+
+std::optional<Response> BatchPublisher::cut_short() const {
+  if (!batch_ || batch_->is_published) return std::nullopt;
+  return batch_->response();
+}
+
+Response BatchPublisher::Batch::response() const {
+  constexpr int kMultiStatus = 207;
+  const Json unknown = to_json(core::Error{core::ErrorCode::kStorage, "the outcome is unknown"});
+  const Json unpublished =
+      to_json(core::Error{core::ErrorCode::kShuttingDown, "this was not published; send it again"});
+  std::vector<Json> all;
+  std::size_t failed = refused;
+  for (const std::optional<Json>& result : results) {
+    if (!result) ++failed;
+    all.push_back(result.value_or(all.size() < next ? unknown : unpublished));
+  }
+  const Json object = Json().put("refused", failed).put_each("results", all, std::identity());
+  return {failed == 0 ? 200 : kMultiStatus, object.line()};
 }
 
 }  // namespace holler::http

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "broker/protocols/http/codec/batch.h"
@@ -25,15 +26,19 @@ class BatchPublisher {
   void start(const Request& request);
   // Publishes more of the batch that is under way, if there is one, as far as flow control allows.
   void resume();
+  // For a connection that closes: the response to a batch of which only a part is published.
+  std::optional<Response> cut_short() const;
 
  private:
   struct Batch {
     std::vector<BatchMessage> messages;
     std::size_t next = 0;
-    std::vector<Json> results;
+    std::vector<std::optional<Json>> results;
     std::size_t unanswered = 0;  // Messages, plus one until all are published.
     std::size_t refused = 0;
     bool is_published = false;
+
+    Response response() const;
   };
 
   void count_answer();

@@ -259,6 +259,11 @@ void Session::on_closing(bool discard_backlog) {
   omits_final_error_ =
       discard_backlog && (!has_unrun_request || transport_.connection().backlog() > 0);
   if (auto response = std::exchange(held_response_, {})) write(std::move(*response));
+  if (auto response = discard_backlog ? std::nullopt : batches_.cut_short()) {
+    response_options_.keep_alive = false;
+    omits_final_error_ = true;
+    write(std::move(*response));
+  }
   if (!is_in_on_input_) reader_.reset();
   restart_timer();
 }
@@ -287,11 +292,9 @@ void Session::on_timer() {
     if (taken < std::exchange(taken_at_last_timeout_, taken) + kMinProgress) {
       transport_.output().abort();
     }
-  } else if (requester_.is_waiting() && transport_.connection().has_input_ended()) {
-    // Its caller has most likely gone, and the request's own timeout may be a day.
-    transport_.close();
   } else if (!is_reading() || context_.flow().is_input_suspended()) {
-    return;
+    // Its caller has most likely gone, and the request's own timeout may be a day.
+    if (requester_.is_waiting() && transport_.connection().has_input_ended()) transport_.close();
   } else if (is_mid_request()) {
     transport_.close({ErrorCode::kTimeout, "the rest of the request did not come within " +
                                                core::format_duration(settings_->timeout)});

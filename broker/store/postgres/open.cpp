@@ -158,6 +158,9 @@ class PostgresStore final : public store::Store, private store::SharedStore {
 
   void report_usage(std::span<const OwnUsage> queues) override { usage_.report(queues); }
   Usage usage(store::QueueId queue) override { return usage_.usage(queue); }
+  std::uint64_t bytes_held_by_others(store::QueueId queue) override {
+    return usage_.bytes_held_by_others(queue);
+  }
   std::unordered_map<store::QueueId, std::size_t> other_consumers() override {
     return usage_.other_consumers();
   }

@@ -46,6 +46,18 @@ WHERE (SELECT true FROM queues WHERE id = $1))",
   return usage;
 }
 
+std::uint64_t QueueUsage::bytes_held_by_others(store::QueueId queue) {
+  const Result sum = connection_.query(R"(
+SELECT sum(job.weight)::bigint FROM (
+  SELECT lower(h)::bigint, min(first_place) FROM counts_of($1), unnest(holders) h GROUP BY 1
+) holding (broker, start), LATERAL (
+  SELECT sum(weight) AS weight FROM jobs
+  WHERE holder > 0 AND holder = broker AND queue = $1 AND place + 0 >= start) job
+WHERE broker <> $2)",
+                                       queue, context_.session_id);
+  return sum.amount(0);
+}
+
 std::unordered_map<store::QueueId, std::size_t> QueueUsage::other_consumers() {
   const Result rows = connection_.query(R"(
 SELECT queue, consumers FROM usage_before($1, 0)

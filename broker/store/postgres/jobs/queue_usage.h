@@ -21,6 +21,7 @@ class QueueUsage {
 
   void report(std::span<const store::SharedStore::OwnUsage> queues);
   store::SharedStore::Usage usage(store::QueueId queue);
+  std::uint64_t bytes_held_by_others(store::QueueId queue);
   std::unordered_map<store::QueueId, std::size_t> other_consumers();
 
   // Looks through the next few rows for those of ended sessions and dropped queues. Returns whether
