@@ -77,8 +77,14 @@ class InputTest(MemoryTrial):
             socket.socket.sendall(client.socket, most_of_a_record)
         wait_until(lambda: "unfinished input is full" in self.broker.log())
         # Input counts as stalled after 100 ms. Until then, the largest is closed first.
-        stalled_at = time.monotonic() + 0.1
-        wait_until(lambda: time.monotonic() > stalled_at)
+        # A slow broker goes on reading records, and closing connections, after the first log line.
+        first_seen = {}
+
+        def all_have_stalled():
+            count = self.admin.statistics()["connections"]
+            return time.monotonic() > first_seen.setdefault(count, time.monotonic()) + 0.2
+
+        wait_until(all_have_stalled)
         self.connect().publish("t", b"x" * 100 * KIB)
 
     @for_each(*ALL)
