@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -119,6 +120,10 @@ struct ExchangeSpec {
 
   bool operator==(const ExchangeSpec&) const = default;
 };
+
+// In the order of ExchangeSpec::Kind.
+constexpr auto kExchangeKindNames =
+    std::to_array<std::string_view>({"direct", "fanout", "topic", "headers"});
 
 // A header of a message, or an argument of a binding. Values are compared byte for byte, so text
 // must be just itself. Any other value is kNonTextMark, a letter for its type, and one canonical

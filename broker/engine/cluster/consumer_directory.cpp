@@ -54,15 +54,12 @@ Obstacle ConsumerDirectory::list(const ListConsumers& command, Task& task, Lane&
   if (auto refusal = check_queue(queue, command.name, Purpose::kInspect, task.submission)) {
     return {std::move(refusal)};
   }
-  std::vector<CallPtr>& calls = work_of(task).calls;
+  const std::vector<CallPtr>& calls = work_of(task).calls;
   if (calls.empty()) {
-    for (const BrokerId peer : links_.peers()) {
-      if (!links_.is_open(peer)) continue;
-      peer::Item& item = links_.send(calls.emplace_back(links_.make_call(peer)));
-      item.set_queue(queue->name);
-      item.set_list_consumers(true);
-    }
-    if (!calls.empty()) return wait_for(task, calls);
+    peer::Item question;
+    question.set_queue(queue->name);
+    question.set_list_consumers(true);
+    if (Obstacle waiting = ask_all_peers(task, links_, question)) return waiting;
   }
   if (!lane.may_send_listing()) return {.retry = Obstacle::Retry::kWithOutputBudget};
   ConsumerListing listing = Workers::list_consumers(*queue);

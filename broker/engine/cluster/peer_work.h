@@ -54,6 +54,18 @@ inline Obstacle wait_for(Task& task, std::vector<CallPtr> calls) {
       task, [calls = std::move(calls)] { return std::ranges::all_of(calls, &Call::has_ended); });
 }
 
+// Sends the question on each open link. If there is any, the task runs again with the replies
+// in its work's calls.
+inline Obstacle ask_all_peers(Task& task, PeerLinks& links, const peer::Item& question) {
+  std::vector<CallPtr>& calls = work_of(task).calls;
+  calls.clear();
+  for (const BrokerId peer : links.peers()) {
+    if (!links.is_open(peer)) continue;
+    links.send(calls.emplace_back(links.make_call(peer))).MergeFrom(question);
+  }
+  return calls.empty() ? Obstacle() : wait_for(task, calls);
+}
+
 // While a link opens, this broker may lack some of that peer's declarations. Without a transport
 // it has to go by those that it knows.
 inline Obstacle await_declarations(Task& task, const PeerLinks& links) {

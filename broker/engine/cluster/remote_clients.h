@@ -34,7 +34,7 @@ class RemoteClients {
   void receive(BrokerId peer, const peer::Item& item);
   // For a command of the peer itself. Its answer is added to `reply`, which is then sent for
   // `call`.
-  void submit_for_peer(BrokerId peer, std::uint64_t call, Command command, peer::Reply reply = {});
+  void submit_for_peer(BrokerId peer, std::uint64_t call, Command command, peer::Reply reply);
   // Whether its command may run on this queue, which may be null.
   bool may_use(ClientId client, const Queue* queue) const;
   // Takes out the events that are for these clients, and sends them.

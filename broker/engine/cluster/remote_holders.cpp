@@ -22,15 +22,10 @@ bool RemoteHolders::lacks_holders(const Answer& listing) {
 
 Obstacle RemoteHolders::ask(Task& task, const Answer& listing) {
   const std::vector<JobInfo>& jobs = listing.results->page.jobs;
-  std::vector<CallPtr>& calls = work_of(task).calls;
-  calls.clear();
-  for (const BrokerId peer : links_.peers()) {
-    if (!links_.is_open(peer)) continue;
-    peer::Item& item = links_.send(calls.emplace_back(links_.make_call(peer)));
-    item.set_queue(jobs.front().queue);  // All of a page are in one queue.
-    for (const JobInfo& job : jobs) item.mutable_find_holders()->add_ids(job.id);
-  }
-  return calls.empty() ? Obstacle() : wait_for(task, calls);
+  peer::Item question;
+  question.set_queue(jobs.front().queue);  // All of a page are in one queue.
+  for (const JobInfo& job : jobs) question.mutable_find_holders()->add_ids(job.id);
+  return ask_all_peers(task, links_, question);
 }
 
 void RemoteHolders::complete(const PeerWork& work, Answer& listing) {

@@ -4,10 +4,9 @@
 #include <optional>
 #include <utility>
 
+#include "broker/core/optional.h"
 #include "broker/protocols/frame/codec/convert.h"
 #include "broker/protocols/frame/codec/encoder.h"
-
-#include "broker/core/optional.h"
 
 namespace holler::frame {
 

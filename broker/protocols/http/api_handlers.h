@@ -7,8 +7,8 @@
 
 namespace holler::http {
 
-// Runs any route but an event stream, a request or a claim, and answers through `responder`, at
-// once or later.
+// Runs any route but an event stream, a request, a claim or a batch, and answers through
+// `responder`, at once or later.
 void run_handler(const Call& call, const Request& request, const Settings& settings,
                  session::SessionContext& context, Responder& responder);
 

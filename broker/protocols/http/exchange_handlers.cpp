@@ -1,6 +1,5 @@
 #include "broker/protocols/http/exchange_handlers.h"
 
-#include <array>
 #include <string_view>
 
 #include "broker/core/optional.h"
@@ -11,11 +10,10 @@ namespace {
 // The describe_ functions make the JSON objects that openapi.yaml specifies.
 
 Json describe_exchange(const engine::ExchangeSummary& exchange) {
-  constexpr auto kTypes = std::to_array<std::string_view>({"direct", "fanout", "topic", "headers"});
   const engine::ExchangeSpec& spec = exchange.spec;
   Json object;
   object.put_bytes("name", exchange.name)
-      .put("type", kTypes.at(static_cast<std::size_t>(spec.kind)))
+      .put("type", engine::kExchangeKindNames.at(static_cast<std::size_t>(spec.kind)))
       .put("durable", spec.durable)
       .put("auto_delete", spec.auto_delete)
       .put("internal", spec.internal)

@@ -70,13 +70,13 @@ void BatchPublisher::start(const Request& request) {
     return;
   }
   batch->results.resize(batch->messages.size());
-  batch->unanswered = batch->messages.size() + 1;
+  batch->unanswered = batch->messages.size();
   batch_ = std::move(batch);
   resume();
 }
 
 void BatchPublisher::resume() {
-  if (!batch_ || batch_->is_published) return;
+  if (!batch_) return;
   session::FlowControl& flow = context_.flow();
   for (; batch_->next < batch_->messages.size(); ++batch_->next) {
     if (!flow.may_continue()) {
@@ -94,22 +94,22 @@ void BatchPublisher::resume() {
                   } else {
                     put_outcome(result, outcome);
                   }
-                  count_answer();
+                  --batch_->unanswered;
+                  respond_if_done();
                 });
   }
-  batch_->is_published = true;
-  count_answer();
+  respond_if_done();
 }
 
-void BatchPublisher::count_answer() {
-  if (--batch_->unanswered > 0) return;
+void BatchPublisher::respond_if_done() {
+  if (!batch_->is_published() || batch_->unanswered > 0) return;
   const std::unique_ptr<Batch> batch = std::move(batch_);
   context_.flow().set_session_memory(0);
   responder_.respond_when_unpaused(batch->response());
 }
 
 std::optional<Response> BatchPublisher::cut_short() const {
-  if (!batch_ || batch_->is_published) return std::nullopt;
+  if (!batch_ || batch_->is_published()) return std::nullopt;
   return batch_->response();
 }
 

@@ -34,14 +34,14 @@ class BatchPublisher {
     std::vector<BatchMessage> messages;
     std::size_t next = 0;
     std::vector<std::optional<Json>> results;
-    std::size_t unanswered = 0;  // Messages, plus one until all are published.
+    std::size_t unanswered = 0;
     std::size_t refused = 0;
-    bool is_published = false;
 
+    bool is_published() const { return next == messages.size(); }
     Response response() const;
   };
 
-  void count_answer();
+  void respond_if_done();
 
   session::SessionContext& context_;
   Responder& responder_;

@@ -26,9 +26,7 @@ class ClientAdmin final : public session::Admin {
                     std::function<void(const session::TrafficListing&)> done) override;
   void kick(session::BrokerChoice broker, core::ClientId target,
             std::function<void(const core::Refusal&)> done) override;
-  bool is_healthy() const override {
-    return !services_.shard.is_stopping && services_.broker.engine_runner.status().healthy;
-  }
+  bool is_healthy() const override { return services_.broker.engine_runner.status().healthy; }
   bool knows_queues() const override {
     const auto status = services_.broker.engine_runner.status();
     return status.has_read_catalog && status.knows_cluster;

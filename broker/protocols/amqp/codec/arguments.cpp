@@ -157,18 +157,18 @@ Failure read_arguments(const QueueDeclare& method, QueueArguments& result) {
 }
 
 Failure read_arguments(const ExchangeDeclare& method, engine::ExchangeSpec& result) {
-  constexpr auto kKinds = std::to_array<std::string_view>({"direct", "fanout", "topic", "headers"});
+  using engine::kExchangeKindNames;
   ArgumentReader arguments(method.arguments);
   const bool delays = method.type == "x-delayed-message";
   const std::string type =
       delays ? arguments.text("x-delayed-type").value_or("") : std::string(method.type);
-  const auto* kind = std::ranges::find(kKinds, type);
-  if (kind == kKinds.end()) {
+  const auto* kind = std::ranges::find(kExchangeKindNames, type);
+  if (kind == kExchangeKindNames.end()) {
     if (!delays) return Error{kCommandInvalid, "unknown exchange type " + core::quote(type)};
     arguments.refuse("x-delayed-type", "it takes direct, fanout, topic or headers");
     return arguments.failure();
   }
-  result = {.kind = static_cast<engine::ExchangeSpec::Kind>(kind - kKinds.begin()),
+  result = {.kind = static_cast<engine::ExchangeSpec::Kind>(kind - kExchangeKindNames.begin()),
             .durable = method.durable,
             .auto_delete = method.auto_delete,
             .internal = method.internal,

@@ -2,9 +2,8 @@
 
 #include <algorithm>
 
-#include "broker/engine/api/work_queue.h"
-
 #include "broker/core/optional.h"
+#include "broker/engine/api/work_queue.h"
 
 namespace holler::frame {
 namespace {
@@ -44,7 +43,7 @@ StorageRequest to_request(const v1::ChangeQueue& frame) {
           .backoff = duration_if(settings.has_backoff_ms(), settings.backoff_ms()),
           .deadline = duration_if(settings.has_deadline_ms(), settings.deadline_ms()),
           .ttl = duration_if(settings.has_ttl_ms(), settings.ttl_ms()),
-          .paused = frame.has_paused() ? std::optional(frame.paused()) : std::nullopt}};
+          .paused = core::value_if(frame.has_paused(), frame.paused())}};
 }
 
 engine::ListJobs to_command(const v1::ListJobs& frame) {
