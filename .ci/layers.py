@@ -31,6 +31,9 @@ ALLOWED = {
     "broker/pubsub": SESSION,
     "broker/cluster": PUBSUB,
     "broker/server": CLUSTER,
+    # RabbitMQ's management routes are HTTP, but their arguments and properties are AMQP's.
+    "broker/protocols/http/management": [*PROTOCOL, "broker/protocols/http/*", "broker/protocols/amqp/codec/*"],
+    "broker/protocols/http": [*PROTOCOL, "broker/protocols/http/management/api.h"],
     "broker/protocols/*": PROTOCOL,
     "tests/example/mini": PROTOCOL,
     "broker/app": ["broker/*", "client/common/*", "proto/*"],

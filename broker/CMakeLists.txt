@@ -17,6 +17,7 @@ add_subdirectory(protocols/amqp)
 add_subdirectory(protocols/frame)
 add_subdirectory(protocols/http)
 add_subdirectory(protocols/http/console)
+add_subdirectory(protocols/http/management)
 add_subdirectory(protocols/line)
 add_subdirectory(app)
 

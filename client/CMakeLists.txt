@@ -7,6 +7,7 @@ add_library(holler_client STATIC
   src/future_state.cpp src/storage_frames.cpp src/subscription.cpp src/validation.cpp
   src/worker_pool.cpp
   src/jobs/job_renewer.cpp src/jobs/workers.cpp
+  src/login/token_renewer.cpp src/login/token_source.cpp
   src/move/move_attempt.cpp src/move/old_connection.cpp
   src/net/connection.cpp src/net/dial.cpp src/net/event_loop.cpp src/net/resolver.cpp src/net/socket.cpp
   src/net/tls.cpp src/net/url.cpp

@@ -5,11 +5,11 @@
 #include <string_view>
 
 #include "holler/v1/frames.pb.h"
+#include "proto/hello_sniffer.h"
 
 namespace holler::wire {
 
 constexpr std::string_view kVersion = "holler.v1";
-constexpr std::size_t kMaxHello = 1024;
 constexpr std::size_t kMaxValues = 65'536;
 // Messages in one Publish that ask for their outcomes, so that its Result fits in a frame.
 constexpr std::size_t kMaxOutcomes = 1000;

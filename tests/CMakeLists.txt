@@ -74,6 +74,8 @@ holler_test(server
   SOURCES pubsub/router_test.cpp pubsub/traffic_counter_test.cpp server/no_connection_test.cpp
   LIBRARIES holler_pubsub holler_server holler_sqlite)
 
+holler_python_test(access
+  audit logins namespace_caps namespaces token_keys tokens EXTENDED namespaces_cluster)
 holler_python_test(app declared defaults pod)
 holler_python_test(core invisible)
 holler_python_test(layers includes)
@@ -92,6 +94,7 @@ include(cluster/bridge.cmake)
 add_subdirectory(http)
 add_subdirectory(amqp)
 add_subdirectory(engine)
+add_subdirectory(management)
 add_subdirectory(memory)
 add_subdirectory(model)
 add_subdirectory(net)

@@ -22,6 +22,11 @@ void Declarer::declare(std::vector<Declared> all, std::function<void()> on_tried
   ++round_;
   has_warned_ = false;
   tables_ = std::move(all);
+  std::erase_if(tables_, [this](const Declared& table) {
+    if (broker_.namespaces().find(table.namespace_name) != nullptr) return false;
+    log_.error(table.place + ": not declared: the broker has met too many namespaces; restart it");
+    return true;
+  });
   on_tried_.push_back(std::move(on_tried));
   if (tables_.empty()) {
     report_tried();
@@ -32,20 +37,24 @@ void Declarer::declare(std::vector<Declared> all, std::function<void()> on_tried
   patience_timer_.start_if_idle(kDeclarePatience);
 }
 
+core::NamespaceIndex Declarer::namespace_of(const Declared& table) const {
+  return broker_.namespaces().find(table.namespace_name)->index;
+}
+
 void Declarer::submit_all() {
   tables_under_way_ = tables_.size();
   for (std::size_t table = 0; table < tables_.size(); ++table) submit_next_step(table);
 }
 
 void Declarer::submit_next_step(std::size_t table) {
-  broker_.submit(tables_[table].steps.front(),
+  broker_.submit(namespace_of(tables_[table]), tables_[table].steps.front(),
                  [this, table, round = round_](const engine::Answer& answer) {
                    if (round == round_) on_answer(table, answer.refusal);
                  });
 }
 
 void Declarer::on_answer(std::size_t table, const core::Refusal& refusal) {
-  auto& [place, steps] = tables_[table];
+  auto& [place, steps, namespace_name] = tables_[table];
   if (!refusal) {
     steps.erase(steps.begin());
   } else if (refusal->code != core::ErrorCode::kStorage) {
@@ -75,9 +84,10 @@ void Declarer::end_round() {
 void Declarer::report_tried() {
   patience_timer_.stop();
   if (is_starting_) {
-    std::vector<std::string> patterns;
-    std::vector<std::string> queues;
-    for (const Declared& table : tables_) table.list_additions(patterns, queues);
+    engine::AwaitedDeclarations::Names patterns;
+    engine::AwaitedDeclarations::Names queues;
+    for (const Declared& table : tables_)
+      table.list_additions(namespace_of(table), patterns, queues);
     is_starting_ = !patterns.empty();
     broker_.awaited().set(std::move(patterns), std::move(queues));
   }

@@ -24,6 +24,7 @@ class Declarer {
   void declare(std::vector<Declared> all, std::function<void()> on_tried);
 
  private:
+  core::NamespaceIndex namespace_of(const Declared& table) const;
   void submit_all();
   void submit_next_step(std::size_t table);
   void on_answer(std::size_t table, const core::Refusal& refusal);

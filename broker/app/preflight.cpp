@@ -13,8 +13,8 @@ namespace holler::app {
 std::vector<std::string> check_exposure(const Options& options,
                                         const std::vector<net::Address>& addresses) {
   if (std::ranges::all_of(addresses, &net::Address::is_loopback)) return {};
-  const core::Access& access = options.settings.access;
-  if (access.users.empty() && !options.allow_anonymous) {
+  const auth::Access& access = options.settings.access;
+  if (!access.has_logins() && !options.allow_anonymous) {
     throw std::runtime_error(fmt::format(
         "{} is not a loopback address, so anyone who reaches it could use the broker; add "
         "[[users]] to a --config file, or --allow-anonymous if that is what you want",
@@ -27,7 +27,7 @@ std::vector<std::string> check_exposure(const Options& options,
       plaintext_protocols.push_back(service.protocol.name);
     }
   }
-  if (plaintext_protocols.empty() || !access.has_passwords()) return {};
+  if (plaintext_protocols.empty() || !access.has_credentials_to_protect()) return {};
   const std::string danger =
       fmt::format("passwords can cross the network unencrypted, because there is no TLS for {}",
                   fmt::join(plaintext_protocols, ", "));

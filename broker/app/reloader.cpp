@@ -22,13 +22,14 @@ void mask_hangup(int how) {
 }
 
 // An editor may have emptied the file, or written only a part of it so far.
-void refuse_to_drop_access_control(const core::Access& in_force, const core::Access& wanted) {
-  if (!wanted.users.empty()) return;
-  const bool loses_users = !in_force.users.empty();
+void refuse_to_drop_access_control(const auth::Access& in_force, const auth::Access& wanted) {
+  if (wanted.has_logins()) return;
+  const bool loses_users = in_force.has_logins();
   if (!loses_users && (wanted.anonymous || !in_force.anonymous)) return;
+  const std::string_view logins = in_force.users.empty() ? "[tokens]" : "[[users]]";
   throw std::runtime_error(
       fmt::format("the file has no {} any more; if that is meant, restart the broker",
-                  loses_users ? "[[users]]" : "[anonymous] table"));
+                  loses_users ? logins : "[anonymous] table"));
 }
 
 }  // namespace
@@ -101,10 +102,11 @@ void Reloader::finish_if_loaded() {
   if (requested_again_) start();
 }
 
-std::string describe(const core::Access& access) {
+std::string describe(const auth::Access& access) {
   const std::size_t count = access.users.size();
-  if (count == 0 && !access.anonymous) return "no users, so everyone may do everything";
-  return fmt::format("{} user{}{}", count, count == 1 ? "" : "s",
+  if (!access.has_logins() && !access.anonymous) return "no users, so everyone may do everything";
+  return fmt::format("{} user{}{}{}", count, count == 1 ? "" : "s",
+                     access.takes_tokens() ? ", and tokens" : "",
                      access.anonymous ? ", and rights for anonymous clients" : "");
 }
 

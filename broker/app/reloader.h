@@ -40,12 +40,12 @@ class Reloader {
   Log& log_;
   net::Timer poll_timer_;
   net::SignalWatch on_hangup_;
-  core::Access current_access_;  // Changes only while nothing is loading.
+  auth::Access current_access_;  // Changes only while nothing is loading.
   bool requested_again_ = false;
   std::future<Options> loading_;  // Last, so that its thread ends before what it reads.
 };
 
 // "2 users", "no users, so everyone may do everything" and the like.
-std::string describe(const core::Access& access);
+std::string describe(const auth::Access& access);
 
 }  // namespace holler::app

@@ -1,11 +1,14 @@
 #pragma once
 
 #include <array>
+#include <cstddef>
 #include <string>
 #include <string_view>
 
 // Argon2id. Hashing and verifying take about a tenth of a second and 64 MiB, so not on a loop.
 namespace holler::auth {
+
+constexpr std::size_t kPasswordHashMemory = std::size_t{64} << 20U;
 
 std::string hash_password(std::string_view password);
 bool is_password_hash(std::string_view text);

@@ -13,15 +13,28 @@
 
 namespace holler::auth {
 
-// The thread that checks passwords, one at a time. It starts with the first that needs it.
+// The threads that check passwords. Each starts when there is first work for it.
 class PasswordChecker {
  public:
-  // Both callbacks are called on its thread: `wake` when that shard has results to take.
-  PasswordChecker(std::size_t shards, std::function<void(std::size_t)> wake,
-                  std::function<void(std::string_view)> warn);
+  // The callbacks are called on any thread.
+  struct Setup {
+    std::size_t shards = 1;
+    std::size_t max_threads = 1;
+    std::function<void(std::size_t)> wake;  // That shard has results to take.
+    std::function<void(std::string_view)> warn;
+    // One hash is outside the memory budget, and those that run beside it are within.
+    std::function<bool(std::size_t bytes)> can_borrow_memory;
+    std::function<void(std::size_t bytes)> set_borrowed_memory;
+  };
+
+  explicit PasswordChecker(Setup setup);
+  ~PasswordChecker();
 
   // True if the login is known to be correct. Otherwise take_results() returns it later.
   bool check(LoginAttempt login);
+  // These two are as in LoginQueue. After either, the result may still come.
+  void note_hang_up(core::ClientId client);
+  void cancel(core::ClientId client);
   std::vector<LoginAttempt> take_results(std::size_t shard);
 
  private:
@@ -30,16 +43,21 @@ class PasswordChecker {
     std::vector<LoginAttempt> attempts;
   };
 
-  void run(const std::stop_token& stop);
+  void run();
+  void hash(LoginAttempt login, std::unique_lock<std::mutex>& lock);
+  void log_failure(const LoginAttempt& login) const;
+  // `mutex_` must be held for these two.
+  void request_thread();
+  void set_hashing_count(std::size_t count);
 
-  const std::function<void(std::size_t)> wake_;
-  const std::function<void(std::string_view)> warn_;
+  const Setup setup_;
   std::mutex mutex_;
-  std::condition_variable_any attempt_added_;
-  bool has_new_attempts_ = false;
+  std::condition_variable has_changed_;
   LoginQueue queue_;
+  std::size_t hashing_count_ = 0;
+  bool is_stopping_ = false;
   std::vector<Results> results_;
-  std::jthread thread_;
+  std::vector<std::jthread> threads_;
 };
 
 }  // namespace holler::auth

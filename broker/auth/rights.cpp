@@ -34,6 +34,16 @@ Refusal permit_admin(const User* user, std::string_view action) {
   return denial(user, fmt::format("{}, which is for admins", action));
 }
 
+Refusal permit_monitor(const User* user, std::string_view action) {
+  if (user != nullptr && user->rights.may_monitor()) return std::nullopt;
+  return denial(user, fmt::format("{}, which is for admins and monitors", action));
+}
+
+core::Refusal permit_namespace(const core::User* user, const core::Namespace& wanted) {
+  if (user != nullptr && user->belongs_to(wanted)) return std::nullopt;
+  return core::denial(user, "use the namespace " + core::quote(wanted.name));
+}
+
 Refusal require_login(const User* user) { return user != nullptr ? Refusal() : denial(user, {}); }
 
 }  // namespace holler::auth

@@ -14,6 +14,8 @@ core::Refusal permit_publish(const core::User* user, std::string_view topic);
 core::Refusal permit_reply_topic(const core::User* user, std::string_view topic);
 core::Refusal permit_subscribe(const core::User* user, std::string_view pattern);
 core::Refusal permit_admin(const core::User* user, std::string_view action);
+core::Refusal permit_monitor(const core::User* user, std::string_view action);
+core::Refusal permit_namespace(const core::User* user, const core::Namespace& wanted);
 core::Refusal require_login(const core::User* user);
 
 }  // namespace holler::auth

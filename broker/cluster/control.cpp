@@ -134,6 +134,8 @@ OutgoingEntry write_question(const SurveyQuestion& question) {
   out.set_connection(question.connection);
   for (const std::uint64_t broker : question.brokers) out.add_brokers(broker);
   out.set_id(question.id);
+  out.set_namespace_name(question.namespace_name);
+  out.set_includes_unplaced(question.includes_unplaced);
   return {description.SerializeAsString()};
 }
 
@@ -148,7 +150,9 @@ std::optional<SurveyQuestion> read_question(const Entry& entry) {
                         in.filter(),
                         in.connection(),
                         {in.brokers().begin(), in.brokers().end()},
-                        in.id()};
+                        in.id(),
+                        in.namespace_name(),
+                        in.includes_unplaced()};
 }
 
 OutgoingEntry write_reply(const SurveyReply& reply) {

@@ -21,6 +21,8 @@ struct SurveyQuestion {
   core::ClientId connection = 0;       // For kKick.
   std::vector<std::uint64_t> brokers;  // Those that are to answer.
   std::uint64_t id = 0;                // Chosen by the broker that asks.
+  std::string namespace_name{core::kRootNamespaceName};
+  bool includes_unplaced = false;  // Also the connections that are in no namespace yet.
 };
 
 struct SurveyReply {

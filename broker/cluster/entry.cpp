@@ -66,11 +66,13 @@ EntryWriter::EntryWriter(std::uint32_t shard)
 
 EntryWriter::~EntryWriter() = default;
 
-void EntryWriter::add(const core::Batch& batch) {
+void EntryWriter::add(const core::Batch& batch, std::string_view namespace_name) {
+  if (namespace_name == core::kRootNamespaceName) namespace_name = {};
   for (auto rest = batch.messages; !rest.empty();) {
     const core::Message& first = rest.front();
     stream::Batch& out = *description_->add_batches();
     out.mutable_topic()->assign(batch.topic);
+    if (!namespace_name.empty()) out.mutable_namespace_name()->assign(namespace_name);
     if (!first.headers.empty()) out.mutable_headers()->assign(first.headers);
     if (!first.reply.empty()) out.mutable_reply()->assign(first.reply);
     if (payloads_.empty()) payloads_.reserve(batch.payload_bytes);
@@ -85,8 +87,9 @@ void EntryWriter::add(const core::Batch& batch) {
       payloads_.append(message.payload);
     }
     const auto count = static_cast<std::size_t>(sizes.size());
-    open_size_ += kBatchOverhead + batch.topic.size() + first.headers.size() + first.reply.size() +
-                  count * kSizeOverhead + payloads_.size() - before;
+    open_size_ += kBatchOverhead + namespace_name.size() + batch.topic.size() +
+                  first.headers.size() + first.reply.size() + count * kSizeOverhead +
+                  payloads_.size() - before;
     rest = rest.subspan(count);
     if (open_size_ >= kFullEntrySize) finish_entry();
   }
@@ -151,6 +154,11 @@ bool Entry::is_valid(std::size_t max_payload, PropertiesCheck are_properties) co
 
 std::string_view Entry::topic(std::size_t batch) const {
   return description_->batches(static_cast<int>(batch)).topic();
+}
+
+std::string_view Entry::namespace_name(std::size_t batch) const {
+  const std::string_view name = description_->batches(static_cast<int>(batch)).namespace_name();
+  return name.empty() ? core::kRootNamespaceName : name;
 }
 
 std::size_t Entry::message_count(std::size_t batch) const {

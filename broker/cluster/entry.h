@@ -9,6 +9,7 @@
 
 #include "broker/cluster/settings.h"
 #include "broker/core/message/delivery.h"
+#include "broker/core/namespaces.h"
 
 // Encodes and decodes the entries of the Valkey stream. stream.proto defines their format.
 namespace holler::cluster {
@@ -47,7 +48,7 @@ class EntryWriter {
   explicit EntryWriter(std::uint32_t shard = 0);
   ~EntryWriter();
 
-  void add(const core::Batch& batch);
+  void add(const core::Batch& batch, std::string_view namespace_name = core::kRootNamespaceName);
   // An estimate of the bytes that take() would return.
   std::size_t size() const { return finished_bytes_ + open_size_; }
   std::vector<OutgoingEntry> take();
@@ -81,6 +82,7 @@ class Entry {
 
   std::size_t batch_count() const { return batch_offsets_.size(); }
   std::string_view topic(std::size_t batch) const;
+  std::string_view namespace_name(std::size_t batch) const;
   std::size_t message_count(std::size_t batch) const;
   // Replaces `messages`, and returns the size of their payloads.
   std::size_t read(std::size_t batch, std::vector<core::Message>& messages) const;

@@ -5,6 +5,7 @@ add_library(holler_core STATIC
   error.cpp
   message/delivery.cpp
   message/message.cpp
+  namespaces.cpp
   text/text.cpp
   text/units.cpp
   topic/topic.cpp

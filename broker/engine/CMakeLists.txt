@@ -17,9 +17,11 @@ set_source_files_properties(${generated}.cc PROPERTIES COMPILE_OPTIONS -w)
 add_library(holler_engine STATIC
   catalog/access.cpp
   catalog/catalog.cpp
+  catalog/catalog_share.cpp
   catalog/catalog_sync.cpp
   catalog/declarations.cpp
   catalog/history_rules.cpp
+  catalog/namespace_catalog.cpp
   catalog/queue_settings.cpp
   cluster/catalog_mirror.cpp
   cluster/cluster.cpp
@@ -61,6 +63,8 @@ add_library(holler_engine STATIC
   history/replays.cpp
   lane/buffered_store.cpp
   lane/catalog_changes.cpp
+  lane/namespace_caps.cpp
+  lane/namespace_ids.cpp
   lane/output_budget.cpp
   lane/queue.cpp
   lane/queue_schedule.cpp

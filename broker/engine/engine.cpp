@@ -6,6 +6,7 @@
 
 #include "broker/engine/cluster/cluster.h"
 #include "broker/engine/dispatch/auto_delete.h"
+#include "broker/engine/lane/namespace_caps.h"
 #include "broker/engine/schedule/committer.h"
 #include "broker/engine/schedule/lane_runner.h"
 #include "broker/engine/shared/shared_usage.h"
@@ -63,8 +64,9 @@ struct Engine::Impl {
 
   Impl(Setup given, Time now)
       : setup(std::move(given)),
-        memory(/*durable=*/false, setup.open_memory, nullptr, output_room, now),
-        durable_lane(/*durable=*/true, setup.open_durable, setup.lock, output_room, now) {
+        memory(/*durable=*/false, setup.open_memory, nullptr, output_room, *setup.namespaces, now),
+        durable_lane(/*durable=*/true, setup.open_durable, setup.lock, output_room,
+                     *setup.namespaces, now) {
     catalog.set_awaited(setup.awaited);
   }
 
@@ -89,7 +91,11 @@ struct Engine::Impl {
   Dispatcher dispatcher{workers, dead_letters};
   Settler settler{workers, dead_letters};
 
-  Catalog catalog{memory, durable_lane, setup.caps, setup.memory_limit,
+  Catalog catalog{memory,
+                  durable_lane,
+                  setup.caps,
+                  setup.memory_limit,
+                  *setup.namespaces,
                   [this](Queue& queue, const ConsumerEnded& why) {
                     workers.forget(queue, why);
                     dead_letters.forget(queue);
@@ -100,11 +106,13 @@ struct Engine::Impl {
 
   Admission admission{dispatcher, memory, durable_lane, setup.memory_limit};
   Eviction eviction{catalog, memory, setup.memory_limit, setup.warn};
-  Replays replays{durable_lane, catalog.rules(), setup.window, setup.caps.replays};
-  Backups backups{durable_lane};
+  Replays replays{durable_lane, catalog, setup.window, setup.caps.replays};
+  Backups backups{durable_lane, *setup.namespaces};
+  PerLane<SizeReporter> size_reporters{{memory, *setup.namespaces},
+                                       {durable_lane, *setup.namespaces}};
   Listings listings{catalog, memory, durable_lane};
 
-  TaskQueues tasks;
+  TaskQueues tasks{*setup.namespaces};
   Cluster cluster{{setup.cluster, memory, durable_lane, catalog, declarations, workers, settler,
                    dead_letters, admission, eviction, for_memory.writer, listings, tasks,
                    setup.warn}};
@@ -128,6 +136,10 @@ struct Engine::Impl {
 };
 
 void Engine::Impl::begin_group(Lane& lane) {
+  // Either lane may have freed room in memory.
+  memory.store.forget_sizes();
+  lane.store.forget_sizes();
+
   // While output is short, the lanes take turns. One that waits for its store has had its turn.
   const Lane& other = lane.is_durable ? memory : durable_lane;
   const bool is_turn_of_other =
@@ -156,8 +168,9 @@ void Engine::Impl::run_memory_group() {
   cluster.after_dispatch();
   if (memory.now >= memory.next_tidy) {
     // Evictable queues may have taken the room that a blocked publisher waits for.
-    if (const std::size_t bytes = blocked.largest_shortage(memory)) eviction.make_room(bytes);
+    for (const Shortage& shortage : blocked.largest_shortages(memory)) eviction.relieve(shortage);
     memory.tidy_store();
+    size_reporters.memory.run();
   }
   memory.store.commit();
   cluster.committed();
@@ -192,6 +205,7 @@ void Engine::Impl::tidy_durable_store() {
     }
   }
   durable_lane.tidy_store();
+  size_reporters.durable.run();
   if (!durable_lane.store.is_usable()) return;
   damaged_messages = durable_lane.store.call(std::mem_fn(&store::Store::damaged_count));
 }
@@ -230,18 +244,20 @@ void Engine::begin_handover() { impl_->cluster.begin_handover(); }
 // A client's own UpdateRights may come later than what another shard submits under the new rights.
 void Engine::reload_rights() {
   if (!impl_->setup.find_user) return;
-  std::map<ClientId, std::string> names;
+  std::map<ClientId, UserPtr> users;
   impl_->blocked.for_each_task([&](const Task& task) {
     const Submission& from = task.submission;
-    if (from.command_id != 0) names[from.client] = name_of(from.user);
+    if (from.command_id != 0) users[from.client] = from.user;
   });
   for (const auto& [client, worker] : impl_->workers.all()) {
-    if (worker.user) names[client] = *worker.user;
+    if (worker.user) users[client] = *worker.user;
   }
-  for (const auto& [client, name] : names) {
+  for (const auto& [client, user] : users) {
     if (is_remote_client(client)) continue;  // Its own broker sees to its rights.
-    const UserPtr user = current_user(impl_->setup.find_user, name);
-    impl_->tasks.add({client, 0, UpdateRights{user}}, /*is_urgent=*/true);
+    ClientRights rights = impl_->tasks.new_rights_of(client).value_or(ClientRights{user});
+    if (rights.user && rights.user->is_from_token) continue;  // Its shard does.
+    rights.user = current_user(impl_->setup.find_user, name_of(rights.user));
+    impl_->tasks.add_reloaded_rights(client, std::move(rights));
   }
 }
 

@@ -51,6 +51,7 @@ class Engine {
     // Whether so much waits to go to other brokers that their clients should get no more jobs.
     std::function<bool()> is_transport_full = [] { return false; };
     const AwaitedDeclarations* awaited = nullptr;
+    std::shared_ptr<core::NamespaceTable> namespaces = std::make_shared<core::NamespaceTable>();
   };
 
   struct Status {
@@ -79,6 +80,7 @@ class Engine {
   // Gives the queues in memory to other brokers. All clients must have left.
   void begin_handover();
   // The users have been reloaded. Their rights apply at once to all that clients have under way.
+  // Clients whose users are from tokens are left alone.
   void reload_rights();
 
   // Each runs one group. The time must not go back, but for what shift_clock() has been told. Every

@@ -374,6 +374,10 @@ std::uint64_t Connection::bytes_taken() const {
   return bytes_written_ + pending_write_ - unwritten - platform::bytes_in_flight(socket());
 }
 
+bool Connection::has_peer_received_all() const {
+  return backlog() == 0 && platform::bytes_in_flight(socket()) == 0;
+}
+
 void Connection::discard_backlog() {
   outbox_.truncate();
   lift_unsent_limit(socket());

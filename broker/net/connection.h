@@ -74,6 +74,7 @@ class Connection {
   }
   // How much the peer has received so far.
   std::uint64_t bytes_taken() const;
+  bool has_peer_received_all() const;
   // Offsets in the output. Bytes before bytes_written() have been freed, and bytes after
   // bytes_begun() can still be discarded.
   std::uint64_t bytes_written() const { return bytes_written_; }

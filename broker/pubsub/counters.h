@@ -3,6 +3,12 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <map>
+#include <mutex>
+#include <optional>
+#include <utility>
+
+#include "broker/core/namespace_index.h"
 
 namespace holler::pubsub {
 
@@ -18,7 +24,7 @@ class Counter {
   std::atomic<std::uint64_t> value_ = 0;
 };
 
-// What one router has counted. The bytes are those of payloads.
+// What one router has counted in one namespace. The bytes are those of payloads.
 struct Counters {
   void count_in(std::size_t messages, std::size_t bytes) {
     messages_in.add(messages);
@@ -34,6 +40,29 @@ struct Counters {
   Counter messages_out;
   Counter bytes_in;
   Counter bytes_out;
+};
+
+// One router's Counters. Its thread adds to them, and any thread may read them.
+class CounterTable {
+ public:
+  // The reference stays valid.
+  Counters& of(core::NamespaceIndex ns) {
+    const std::scoped_lock lock(mutex_);
+    return by_namespace_[ns];
+  }
+  // Of one namespace, or else of all.
+  std::uint64_t sum(Counter Counters::* counter, std::optional<core::NamespaceIndex> ns) const {
+    const std::scoped_lock lock(mutex_);
+    const auto [first, last] =
+        ns ? by_namespace_.equal_range(*ns) : std::pair(by_namespace_.begin(), by_namespace_.end());
+    std::uint64_t total = 0;
+    for (auto each = first; each != last; ++each) total += (each->second.*counter).get();
+    return total;
+  }
+
+ private:
+  mutable std::mutex mutex_;
+  std::map<core::NamespaceIndex, Counters> by_namespace_;
 };
 
 }  // namespace holler::pubsub

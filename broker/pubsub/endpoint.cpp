@@ -24,11 +24,11 @@ Refusal Endpoint::subscribe(std::string_view pattern, core::Tag tag) {
   if (auto refusal = core::check_pattern(pattern)) return refusal;
   spend_work(kSubscriptionWork);
   if (auto refusal = auth::permit_subscribe(account(), pattern)) return refusal;
-  if (router().topics().contains(*this, pattern, tag)) return std::nullopt;
+  if (routes().topics.contains(*this, pattern, tag)) return std::nullopt;
   if (!is_free_subscription(pattern, tag)) {
     if (auto refusal = reserve_subscription()) return refusal;
   }
-  router().subscribe(*this, pattern, tag, is_lossy_);
+  router().subscribe(ns(), *this, pattern, tag, is_lossy_);
   on_subscribed();
   return std::nullopt;
 }
@@ -43,6 +43,15 @@ Refusal Endpoint::reserve_subscription() const {
             max)};
   }
   if (auto refusal = router().setup().memory.check_room_for_subscription()) return refusal;
+  // Every shard keeps every pattern.
+  if (const std::size_t cap = routes().shared.max_memory;
+      cap != 0 && routes().topics.memory_used() * router().setup().shards.shard_count() >= cap) {
+    routes().shared.report_cap_reached("max_memory");
+    return Error{ErrorCode::kLimit,
+                 fmt::format("the subscriptions of this namespace may take {}; drop some, or raise "
+                             "its max_memory",
+                             core::format_size(cap))};
+  }
   if (account()->take_subscription()) return std::nullopt;
   return Error{ErrorCode::kLimit, fmt::format("this user may have {} subscriptions",
                                               account()->rights.max_subscriptions)};
@@ -52,7 +61,7 @@ Refusal Endpoint::unsubscribe(std::string_view pattern, core::Tag tag) {
   if (auto refusal = core::check_pattern(pattern)) return refusal;
   spend_work(kSubscriptionWork);
   on_unsubscribing(pattern, tag);
-  if (!router().unsubscribe(*this, pattern, tag, is_lossy_)) {
+  if (!router().unsubscribe(ns(), *this, pattern, tag, is_lossy_)) {
     return Error{ErrorCode::kNotSubscribed,
                  fmt::format("this connection has no subscription to {}", pattern)};
   }
@@ -63,15 +72,13 @@ Refusal Endpoint::unsubscribe(std::string_view pattern, core::Tag tag) {
 }
 
 void Endpoint::make_lossy() {
-  if (!std::exchange(is_lossy_, true)) router().make_lossy(*this);
+  if (!std::exchange(is_lossy_, true)) router().make_lossy(ns(), *this);
 }
 
-void Endpoint::revoke_forbidden_subscriptions() {
+void Endpoint::revoke_subscriptions(const auto& must_end) {
   std::vector<std::pair<std::string, core::Tag>> revoked;
   for (const auto& [pattern, tag] : core::TopicMap::subscriptions_of(*this)) {
-    if (account() == nullptr || !account()->rights.may_subscribe(pattern)) {
-      revoked.emplace_back(pattern, tag);
-    }
+    if (must_end(pattern)) revoked.emplace_back(pattern, tag);
   }
   for (const auto& [pattern, tag] : revoked) {
     unsubscribe(pattern, tag);
@@ -79,9 +86,24 @@ void Endpoint::revoke_forbidden_subscriptions() {
   }
 }
 
+void Endpoint::revoke_forbidden_subscriptions() {
+  revoke_subscriptions([this](std::string_view pattern) {
+    return account() == nullptr || !account()->rights.may_subscribe(pattern);
+  });
+}
+
+void Endpoint::move_to(core::NamespaceIndex wanted) {
+  if (wanted == ns()) return;
+  router().flush();
+  if (routes().topics.contains(*this, core::kRoom)) unsubscribe(core::kRoom, core::kUntagged);
+  revoke_subscriptions([](std::string_view) { return true; });
+  cancel_requests();
+  set_ns(wanted);
+}
+
 void Endpoint::leave() {
   if (account() != nullptr) account()->usage->subscriptions -= limited_subscriptions();
-  router().unsubscribe_all(*this, is_lossy_);
+  router().unsubscribe_all(ns(), *this, is_lossy_);
   cancel_requests();
 }
 
@@ -98,8 +120,9 @@ Refusal Endpoint::request(std::uint64_t request, std::string_view topic, core::M
   // Other brokers are not asked, so there a request without a responder times out.
   const bool is_forwarded =
       !core::is_internal(topic) && router().setup().brokers.should_forward(topic);
-  if (!is_forwarded && !router().has_subscribers(topic, can_answer_itself() ? nullptr : this) &&
-      !router().stored_topics().match(topic).has_queue) {
+  if (!is_forwarded &&
+      !router().has_subscribers(ns(), topic, can_answer_itself() ? nullptr : this) &&
+      !routes().stored_topics.match(topic).has_queue) {
     return Error{ErrorCode::kNoResponders,
                  fmt::format("nobody who could answer is subscribed to {}", topic)};
   }
@@ -120,9 +143,9 @@ Refusal Endpoint::request(std::uint64_t request, std::string_view topic, core::M
 
 void Endpoint::deliver(core::Delivery& delivery, core::Tag tag) {
   const core::Batch& batch = delivery.batch();
-  if (is_room_echo(batch, id())) return;
-  count_delivery(sinks().messages->on_messages(delivery, tag), batch.messages.size(),
-                 batch.payload_bytes);
+  if (is_room_echo(batch, id()) || is_denied(batch.topic)) return;
+  on_delivered(sinks().messages->on_messages(delivery, tag));
+  ++delivery.receivers;
 }
 
 void Endpoint::deliver_replies(std::uint64_t request, std::span<const core::Message> replies,
@@ -134,6 +157,7 @@ void Endpoint::deliver_replies(std::uint64_t request, std::span<const core::Mess
 
 void Endpoint::deliver_replayed(std::string_view topic, const core::Message& message,
                                 core::Tag tag) {
+  if (is_denied(topic)) return;
   const core::Batch batch{.topic = topic, .messages = {&message, 1}};
   core::Delivery delivery(batch, router().setup().loop.blocks());
   count_delivery(sinks().messages->on_messages(delivery, tag), 1, message.payload.size());
@@ -144,7 +168,7 @@ void Endpoint::deliver_job(const engine::JobDelivery& job) {
 }
 
 void Endpoint::count_delivery(std::size_t size, std::size_t messages, std::size_t payload_bytes) {
-  router().setup().counters.count_out(messages, payload_bytes);
+  routes().counters.count_out(messages, payload_bytes);
   on_delivered(size);
 }
 

@@ -26,12 +26,12 @@ namespace holler::pubsub {
 class Endpoint : public Subscriber, public session::Topics, public Publisher {
  public:
   bool has_subscribers(std::string_view topic) final {
-    return router().has_subscribers(topic, nullptr);
+    return router().has_subscribers(ns(), topic, nullptr);
   }
   core::Refusal subscribe(std::string_view pattern, core::Tag tag) final;
   core::Refusal unsubscribe(std::string_view pattern, core::Tag tag) final;
   std::string_view interned_pattern(std::string_view pattern) const final {
-    return router().topics().interned_pattern(pattern);
+    return routes().topics.interned_pattern(pattern);
   }
   void make_lossy() final;
   core::Refusal request(std::uint64_t request, std::string_view topic, core::Message message,
@@ -43,6 +43,7 @@ class Endpoint : public Subscriber, public session::Topics, public Publisher {
   void cancel_requests() final { router().requests().cancel_all(id()); }
 
   Router& router() const { return static_cast<Router&>(batch()); }
+  NamespaceRoutes& routes() const { return router().routes(ns()); }
   virtual session::Sinks sinks() = 0;
   void deliver(core::Delivery& delivery, core::Tag tag) override;
   virtual void deliver_replies(std::uint64_t request, std::span<const core::Message> replies,
@@ -53,14 +54,17 @@ class Endpoint : public Subscriber, public session::Topics, public Publisher {
 
   // How many of its untagged subscriptions match.
   std::size_t count_matching(std::string_view topic) const {
-    return router().count_matching(*this, topic);
+    return routes().topics.count_matching(*this, topic);
   }
   // The subscriptions that count toward its account's limit.
   std::size_t limited_subscriptions() const {
-    return count_limited_subscriptions(router().topics(), *this);
+    return count_limited_subscriptions(routes().topics, *this);
   }
   // Ends the subscriptions that its account no longer allows, and tells its sink.
   void revoke_forbidden_subscriptions();
+  // Takes it to another namespace. Its subscriptions and requests end, and its sink is told of all
+  // but that to the room, which a session joins again by itself.
+  void move_to(core::NamespaceIndex wanted);
   // Ends all its subscriptions and requests.
   void leave();
 
@@ -84,6 +88,10 @@ class Endpoint : public Subscriber, public session::Topics, public Publisher {
     return router().publish(*this, topic, message, blocking_scope);
   }
   core::Refusal reserve_subscription() const;
+  void revoke_subscriptions(const auto& must_end);
+  bool is_denied(std::string_view topic) const {
+    return account() != nullptr && account()->rights.denies(topic);
+  }
   void count_delivery(std::size_t size, std::size_t messages, std::size_t payload_bytes);
 
   bool is_lossy_ = false;

@@ -7,6 +7,7 @@
 
 #include "broker/core/error.h"
 #include "broker/core/message/delivery.h"
+#include "broker/core/namespaces.h"
 #include "broker/engine/api/commands.h"
 #include "broker/pubsub/participants.h"
 
@@ -19,9 +20,12 @@ enum class SubscriptionChange : std::uint8_t { kAdded, kRemoved, kLossyAdded, kL
 class OtherShards {
  public:
   // Each of them gets it in Router::apply(), before it handles any later input.
-  virtual void announce(std::string_view pattern, SubscriptionChange change) = 0;
+  virtual void announce(core::NamespaceIndex ns, std::string_view pattern,
+                        SubscriptionChange change) = 0;
   // What stands for the shard of that client. Null if that is this shard, or does not exist.
   virtual Subscriber* shard_for(core::ClientId client) = 0;
+  // With this one.
+  virtual std::size_t shard_count() const = 0;
 
  protected:
   ~OtherShards() = default;
@@ -47,6 +51,8 @@ class MemoryLimit {
   virtual core::Refusal check_room_for_subscription() const = 0;
   // For a message that is to wait for storage.
   virtual core::Refusal check_room_for_storage(std::size_t bytes) const = 0;
+  // For one that would wait on if its namespace is at a cap.
+  virtual core::Refusal check_room_to_block(const core::Namespace& ns, std::size_t bytes) const = 0;
 
  protected:
   ~MemoryLimit() = default;

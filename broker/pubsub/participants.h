@@ -23,6 +23,7 @@ class Publisher {
   };
 
   core::ClientId id() const { return id_; }
+  core::NamespaceIndex ns() const { return ns_; }
   // Null if it has no rights at all.
   virtual const auth::Account* account() const = 0;
   // Takes its messages to topics that have queues or history.
@@ -37,8 +38,11 @@ class Publisher {
   explicit Publisher(core::ClientId id) : id_(id) {}
   ~Publisher() = default;
 
+  void set_ns(core::NamespaceIndex ns) { ns_ = ns; }
+
  private:
   const core::ClientId id_;
+  core::NamespaceIndex ns_ = core::kRootNamespace;
   bool was_paused_ = false;
 };
 

@@ -102,6 +102,11 @@ RemoteReplies::Decision RemoteReplies::decide(std::string_view topic, const core
   if (!kind) return {};
   if (kind == Kind::kRequest) return {is_first_reply(topic) ? 1U : 0U};
   if (!is_rate_limited(user)) return {replies};
+  // Tokens bring any number of users.
+  if (busy_until_.size() > 2 * users_at_last_sweep_) {
+    std::erase_if(busy_until_, [&](const auto& each) { return each.second <= now; });
+    users_at_last_sweep_ = busy_until_.size();
+  }
   Clock::time_point& busy_until = busy_until_[user.name];
   busy_until = std::max(busy_until, now) + time_to_send(bytes + kBytesPerReply * replies);
   return {replies, std::max(busy_until - now - time_to_send(burst_bytes_), Clock::duration())};

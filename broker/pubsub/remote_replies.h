@@ -71,6 +71,7 @@ class RemoteReplies {
   std::deque<std::size_t> answered_in_order_;
   // By user: when its replies to inboxes would all have been sent, at the allowed rate.
   std::map<std::string, Clock::time_point> busy_until_;
+  std::size_t users_at_last_sweep_ = 0;
 };
 
 }  // namespace holler::pubsub

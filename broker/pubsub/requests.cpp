@@ -59,12 +59,19 @@ Subscriber& Requests::receiver_of(std::string_view topic) {
   return *this;
 }
 
+bool Requests::is_open(core::NamespaceIndex ns, std::string_view topic) const {
+  const auto found = requests_.find(parse_reply_topic(topic));
+  return found != requests_.end() && found->second.topic == topic &&
+         found->second.requester->ns() == ns;
+}
+
 void Requests::deliver(core::Delivery& delivery, core::Tag /*tag*/) {
   const core::Batch& batch = delivery.batch();
   const Key key = parse_reply_topic(batch.topic);
   const auto found = requests_.find(key);
   if (found == requests_.end() || found->second.topic != batch.topic) return;
   Endpoint& requester = *found->second.requester;
+  if (requester.ns() != batch.ns) return;
   const bool is_inbox = !found->second.timer;
   if (!is_inbox) requests_.erase(found);
   requester.deliver_replies(key.second, is_inbox ? batch.messages : batch.messages.first(1),

@@ -39,6 +39,11 @@ class Requests final : private Subscriber {
 
   // The subscriber that gets a message to this internal topic: this object, or another shard.
   Subscriber& receiver_of(std::string_view topic);
+  static core::ClientId requester_of(std::string_view topic) {
+    return parse_reply_topic(topic).first;
+  }
+  // Whether a client of this shard, in that namespace, waits for a reply to `topic`.
+  bool is_open(core::NamespaceIndex ns, std::string_view topic) const;
   std::size_t memory_used() const;
 
  private:

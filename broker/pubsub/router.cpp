@@ -34,6 +34,20 @@ Router::Router(const Setup& setup)
                      }),
       traffic_([this] { traffic_timer_.start_if_idle(kTrafficTick); }) {}
 
+NamespaceRoutes& Router::add_routes(core::NamespaceIndex ns) {
+  routes_.resize(std::max<std::size_t>(routes_.size(), ns + 1U));
+  routes_[ns] = std::make_unique<NamespaceRoutes>(setup_.namespaces.at(ns), setup_.counters.of(ns));
+  NamespaceRoutes& added = *routes_[ns];
+  routes_by_name_[added.shared.name] = &added;
+  for (const engine::PatternChanged& change : stored_everywhere_) added.stored_topics.apply(change);
+  return added;
+}
+
+NamespaceRoutes* Router::find_routes(std::string_view name) const {
+  const auto found = routes_by_name_.find(name);
+  return found == routes_by_name_.end() ? nullptr : found->second;
+}
+
 core::Refusal Router::check_size(const core::Message& message) const {
   if (message.payload.size() <= setup_.limits.max_payload) return std::nullopt;
   return core::payload_too_long(setup_.limits.max_payload);
@@ -56,13 +70,14 @@ session::PublishResult Router::publish(Publisher& publisher, std::string_view to
     if (auto refusal = begin_batch(publisher, topic)) return {std::move(refusal)};
   }
   if (message.options != nullptr || stored_match_.any()) {
-    if (auto refusal = check_for_storage(topic, message)) return refuse(std::move(refusal));
+    if (auto refusal = check_for_storage(topic, message, blocking_scope != 0))
+      return refuse(std::move(refusal));
   }
 
   if (stored_match_.has_history) {
     // Subscribers get it from storage, with its seq.
-    setup_.counters.count_in(1, message.payload.size());
-    traffic_.count(topic, 1, message.payload.size());
+    open_routes_->counters.count_in(1, message.payload.size());
+    traffic_.count(publisher.ns(), topic, 1, message.payload.size());
     publisher.on_published({.has_receivers = true});
   } else {
     add(message);
@@ -76,8 +91,8 @@ session::PublishResult Router::publish(Publisher& publisher, std::string_view to
               blocking_scope)};
 }
 
-core::Refusal Router::check_for_storage(std::string_view topic,
-                                        const core::Message& message) const {
+core::Refusal Router::check_for_storage(std::string_view topic, const core::Message& message,
+                                        bool may_block) const {
   if (const core::MessageOptions* options = message.options) {
     if (auto refusal = engine::validate(*options)) return refusal;
     if (!stored_match_.has_queue) {
@@ -85,7 +100,12 @@ core::Refusal Router::check_for_storage(std::string_view topic,
     }
   }
   if (!stored_match_.any()) return std::nullopt;
-  return setup_.memory.check_room_for_storage(message.payload.size() + message.headers.size());
+  const std::size_t bytes = message.payload.size() + message.headers.size();
+  if (may_block) {
+    if (auto refusal = setup_.memory.check_room_to_block(open_routes_->shared, bytes))
+      return refusal;
+  }
+  return setup_.memory.check_room_for_storage(bytes);
 }
 
 core::Refusal Router::begin_batch(Publisher& publisher, std::string_view topic) {
@@ -93,33 +113,38 @@ core::Refusal Router::begin_batch(Publisher& publisher, std::string_view topic) 
   if (auto refusal = core::check_topic(topic)) return refusal;
   const auth::Account* account = publisher.account();
   if (auto refusal = auth::permit_publish(account, topic)) return refusal;
-  if (auto refusal = setup_.awaited.check_topic(topic)) return refusal;
-  matching_subscriptions_ = std::max<std::size_t>(find_targets(topic), 1);
+  if (auto refusal = setup_.awaited.check_topic(publisher.ns(), topic)) return refusal;
+  open_routes_ = &routes(publisher.ns());
+  matching_subscriptions_ = std::max<std::size_t>(find_targets(*open_routes_, topic), 1);
   is_forwarded_ = setup_.brokers.should_forward(topic);
   if (is_forwarded_ && core::is_internal(topic)) {
     targets_.clear();  // The reply is for a client of another broker.
     if (auto refusal = setup_.remote_replies.check_rate(*account)) return refusal;
   }
   publisher_ = &publisher;
-  stored_match_ = stored_topics_.match(topic);
+  stored_match_ = open_routes_->stored_topics.match(topic);
   open(topic, std::clamp(work_per_round_ / matching_subscriptions_, kMinBatchSize, kMaxBatchSize),
        !stored_match_.any());
   return std::nullopt;
 }
 
-std::size_t Router::find_targets(std::string_view topic) {
-  if (!core::is_internal(topic)) return topics_.match(topic, targets_);
+std::size_t Router::find_targets(NamespaceRoutes& routes, std::string_view topic) {
+  if (!core::is_internal(topic)) return routes.topics.match(topic, targets_);
   targets_.assign(1, {&requests_.receiver_of(topic)});
   return 1;
 }
 
 void Router::route(std::string_view topic, std::span<const core::Message> messages,
                    std::size_t payload_bytes, std::size_t bytes) {
-  setup_.counters.count_in(messages.size(), payload_bytes);
-  traffic_.count(topic, messages.size(), payload_bytes);
-  const core::Batch batch{publisher_->id(), publisher_->was_paused(), topic, messages,
-                          payload_bytes};
-  fan_out(batch);
+  const core::Batch batch{.publisher = publisher_->id(),
+                          .publisher_was_paused = publisher_->was_paused(),
+                          .topic = topic,
+                          .messages = messages,
+                          .payload_bytes = payload_bytes,
+                          .ns = publisher_->ns()};
+  open_routes_->counters.count_in(messages.size(), payload_bytes);
+  traffic_.count(batch.ns, topic, messages.size(), payload_bytes);
+  fan_out(*open_routes_, batch);
   if (is_forwarded_) setup_.brokers.forward(batch, *publisher_);
   publisher_->on_published({.bytes = bytes,
                             .work = (bytes + kDeliveryWork) * matching_subscriptions_,
@@ -127,12 +152,13 @@ void Router::route(std::string_view topic, std::span<const core::Message> messag
 }
 
 void Router::deliver(const core::Batch& batch) {
-  find_targets(batch.topic);
-  fan_out(batch);
+  NamespaceRoutes& own = routes(batch.ns);
+  find_targets(own, batch.topic);
+  fan_out(own, batch);
 }
 
-std::size_t Router::count_receivers(std::string_view topic) {
-  find_targets(topic);
+std::size_t Router::count_receivers(core::NamespaceIndex ns, std::string_view topic) {
+  find_targets(routes(ns), topic);
   return targets_.size();
 }
 
@@ -143,77 +169,112 @@ void Router::deliver_to_accepting(const core::Batch& batch) {
     // Only this class adds to the map, and only subscribers of that type.
     return !static_cast<Subscriber*>(target.subscriber)->accepts_remote();
   });
-  fan_out(batch);
+  fan_out(routes(batch.ns), batch);
 }
 
-void Router::fan_out(const core::Batch& batch) {
+void Router::fan_out(NamespaceRoutes& own, const core::Batch& batch) {
   core::Delivery delivery(batch, setup_.loop.blocks(), &setup_.encodings);
   for (const auto [subscriber, tag] : targets_) subscriber->deliver(delivery, tag);
+  own.counters.count_out(delivery.receivers * batch.messages.size(),
+                         delivery.receivers * batch.payload_bytes);
 }
 
-bool Router::has_subscribers(std::string_view topic, const Subscriber* excluded) {
+bool Router::has_subscribers(core::NamespaceIndex ns, std::string_view topic,
+                             const Subscriber* excluded) {
   flush();
-
-  std::size_t ignored = excluded == nullptr ? 0 : count_matching(*excluded, topic);
-  if (lossy_topics_.pattern_count() > 0) ignored += lossy_topics_.match(topic, targets_);
-  return topics_.match(topic, targets_) > ignored;
+  NamespaceRoutes& own = routes(ns);
+  std::size_t ignored = excluded == nullptr ? 0 : own.topics.count_matching(*excluded, topic);
+  if (own.lossy_topics.pattern_count() > 0) ignored += own.lossy_topics.match(topic, targets_);
+  return own.topics.match(topic, targets_) > ignored;
 }
 
-void Router::subscribe(Subscriber& subscriber, std::string_view pattern, core::Tag tag,
-                       bool is_lossy) {
+void Router::change_topics(core::NamespaceIndex ns, const auto& change) {
+  core::TopicMap& topics = routes(ns).topics;
+  const std::size_t before = topics.memory_used();
+  change(topics);
+  topics_memory_ += topics.memory_used() - before;
+}
+
+void Router::subscribe(core::NamespaceIndex ns, Subscriber& subscriber, std::string_view pattern,
+                       core::Tag tag, bool is_lossy) {
   flush();
-  topics_.add(subscriber, pattern, tag);
-  announce(pattern, /*added=*/true, is_lossy);
+  change_topics(ns, [&](core::TopicMap& topics) { topics.add(subscriber, pattern, tag); });
+  announce(ns, pattern, /*added=*/true, is_lossy);
 }
 
-bool Router::unsubscribe(Subscriber& subscriber, std::string_view pattern, core::Tag tag,
-                         bool is_lossy) {
+bool Router::unsubscribe(core::NamespaceIndex ns, Subscriber& subscriber, std::string_view pattern,
+                         core::Tag tag, bool is_lossy) {
   flush();
-  if (!topics_.remove(subscriber, pattern, tag)) return false;
-  announce(pattern, /*added=*/false, is_lossy);
-  return true;
+  bool was_there = false;
+  change_topics(
+      ns, [&](core::TopicMap& topics) { was_there = topics.remove(subscriber, pattern, tag); });
+  if (was_there) announce(ns, pattern, /*added=*/false, is_lossy);
+  return was_there;
 }
 
-void Router::unsubscribe_all(Subscriber& subscriber, bool is_lossy) {
-  topics_.remove_all(
-      subscriber, [&](std::string_view pattern) { announce(pattern, /*added=*/false, is_lossy); });
+void Router::unsubscribe_all(core::NamespaceIndex ns, Subscriber& subscriber, bool is_lossy) {
+  change_topics(ns, [&](core::TopicMap& topics) {
+    topics.remove_all(subscriber, [&](std::string_view pattern) {
+      announce(ns, pattern, /*added=*/false, is_lossy);
+    });
+  });
 }
 
-void Router::make_lossy(const Subscriber& subscriber) {
+void Router::make_lossy(core::NamespaceIndex ns, const Subscriber& subscriber) {
   for (const auto& [pattern, tag] : core::TopicMap::subscriptions_of(subscriber)) {
-    announce_lossy(pattern, /*added=*/true);
+    announce_lossy(ns, pattern, /*added=*/true);
   }
 }
 
 // This needs no acknowledgement. The announcement is sent before the client's confirmation is, and
 // every shard reads what it has been sent before it handles input.
-void Router::announce(std::string_view pattern, bool added, bool is_lossy) {
-  if (is_lossy) announce_lossy(pattern, added);
-  Counter& subscriptions = setup_.counters.subscriptions;
+void Router::announce(core::NamespaceIndex ns, std::string_view pattern, bool added,
+                      bool is_lossy) {
+  if (is_lossy) announce_lossy(ns, pattern, added);
+  Counter& subscriptions = routes(ns).counters.subscriptions;
   added ? subscriptions.add() : subscriptions.subtract();
-  setup_.shards.announce(pattern,
+  setup_.shards.announce(ns, pattern,
                          added ? SubscriptionChange::kAdded : SubscriptionChange::kRemoved);
 }
 
-void Router::announce_lossy(std::string_view pattern, bool added) {
+void Router::announce_lossy(core::NamespaceIndex ns, std::string_view pattern, bool added) {
   const auto change = added ? SubscriptionChange::kLossyAdded : SubscriptionChange::kLossyRemoved;
-  count_lossy(pattern, added);
-  setup_.shards.announce(pattern, change);
+  count_lossy(ns, pattern, added);
+  setup_.shards.announce(ns, pattern, change);
 }
 
-void Router::count_lossy(std::string_view pattern, bool added) {
+void Router::count_lossy(core::NamespaceIndex ns, std::string_view pattern, bool added) {
+  NamespaceRoutes& own = routes(ns);
   if (added) {
-    lossy_topics_.add(lossy_subscribers_, pattern);
+    own.lossy_topics.add(own.lossy_subscribers, pattern);
   } else {
-    lossy_topics_.remove(lossy_subscribers_, pattern);
+    own.lossy_topics.remove(own.lossy_subscribers, pattern);
   }
 }
 
-void Router::apply(Subscriber& shard, std::string_view pattern, SubscriptionChange change) {
+void Router::apply(core::NamespaceIndex ns, Subscriber& shard, std::string_view pattern,
+                   SubscriptionChange change) {
   using enum SubscriptionChange;
-  if (change == kAdded) topics_.add(shard, pattern);
-  if (change == kRemoved) topics_.remove(shard, pattern);
-  if (change == kLossyAdded || change == kLossyRemoved) count_lossy(pattern, change == kLossyAdded);
+  change_topics(ns, [&](core::TopicMap& topics) {
+    if (change == kAdded) topics.add(shard, pattern);
+    if (change == kRemoved) topics.remove(shard, pattern);
+  });
+  if (change == kLossyAdded || change == kLossyRemoved)
+    count_lossy(ns, pattern, change == kLossyAdded);
+}
+
+void Router::apply(const engine::PatternChanged& change) {
+  if (change.ns) {
+    routes(*change.ns).stored_topics.apply(change);
+    return;
+  }
+  for (const auto& [name, each] : routes_by_name_) each->stored_topics.apply(change);
+  if (change.added) {
+    stored_everywhere_.push_back(change);
+  } else {
+    std::erase_if(stored_everywhere_,
+                  [&](const auto& each) { return each.pattern == change.pattern; });
+  }
 }
 
 }  // namespace holler::pubsub

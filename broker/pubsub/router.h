@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstddef>
+#include <map>
+#include <memory>
 #include <span>
 #include <string_view>
 #include <vector>
@@ -14,6 +16,7 @@
 #include "broker/net/loop.h"
 #include "broker/pubsub/counters.h"
 #include "broker/pubsub/links.h"
+#include "broker/pubsub/namespace_routes.h"
 #include "broker/pubsub/participants.h"
 #include "broker/pubsub/remote_replies.h"
 #include "broker/pubsub/requests.h"
@@ -32,7 +35,8 @@ class Router final : public session::BatchBuffer {
   struct Setup {
     const core::Limits& limits;
     net::Loop& loop;
-    Counters& counters;
+    core::NamespaceTable& namespaces;
+    CounterTable& counters;
     core::SharedEncodings& encodings;
     RemoteReplies& remote_replies;
     OtherShards& shards;
@@ -53,32 +57,41 @@ class Router final : public session::BatchBuffer {
   void deliver(const core::Batch& batch);
   // For a batch from another broker. `read_batch` is called only if it has receivers, whose number
   // is returned.
-  std::size_t deliver_remote(std::string_view topic, const auto& read_batch) {
-    const std::size_t receivers = count_receivers(topic);
+  std::size_t deliver_remote(core::NamespaceIndex ns, std::string_view topic,
+                             const auto& read_batch) {
+    const std::size_t receivers = count_receivers(ns, topic);
     if (receivers > 0) deliver_to_accepting(read_batch());
     return receivers;
   }
   // Each other shard that has subscribers counts as one.
-  std::size_t count_receivers(std::string_view topic);
+  std::size_t count_receivers(core::NamespaceIndex ns, std::string_view topic);
   // On this broker. Lossy subscribers do not count. `excluded` may be null.
-  bool has_subscribers(std::string_view topic, const Subscriber* excluded);
+  bool has_subscribers(core::NamespaceIndex ns, std::string_view topic, const Subscriber* excluded);
 
   // A lossy subscription gets messages, but counts for no request and no `mandatory` publish.
-  void subscribe(Subscriber& subscriber, std::string_view pattern, core::Tag tag, bool is_lossy);
-  bool unsubscribe(Subscriber& subscriber, std::string_view pattern, core::Tag tag, bool is_lossy);
-  void unsubscribe_all(Subscriber& subscriber, bool is_lossy);
+  void subscribe(core::NamespaceIndex ns, Subscriber& subscriber, std::string_view pattern,
+                 core::Tag tag, bool is_lossy);
+  bool unsubscribe(core::NamespaceIndex ns, Subscriber& subscriber, std::string_view pattern,
+                   core::Tag tag, bool is_lossy);
+  void unsubscribe_all(core::NamespaceIndex ns, Subscriber& subscriber, bool is_lossy);
   // Makes its present subscriptions lossy.
-  void make_lossy(const Subscriber& subscriber);
+  void make_lossy(core::NamespaceIndex ns, const Subscriber& subscriber);
   // Applies a change that another shard has announced.
-  void apply(Subscriber& shard, std::string_view pattern, SubscriptionChange change);
-  // How many of its untagged subscriptions match.
-  std::size_t count_matching(const Subscriber& subscriber, std::string_view topic) {
-    return topics_.count_matching(subscriber, topic);
+  void apply(core::NamespaceIndex ns, Subscriber& shard, std::string_view pattern,
+             SubscriptionChange change);
+  // Applies a change that storage has announced.
+  void apply(const engine::PatternChanged& change);
+
+  // They are made on first use, and last as long as the router.
+  NamespaceRoutes& routes(core::NamespaceIndex ns) {
+    return ns < routes_.size() && routes_[ns] ? *routes_[ns] : add_routes(ns);
   }
+  // Null if the namespace has had no client or subscription that this router knows of.
+  NamespaceRoutes* find_routes(std::string_view name) const;
+  // What the subscriptions of all namespaces take.
+  std::size_t topics_memory() const { return topics_memory_; }
 
   const Setup& setup() const { return setup_; }
-  const core::TopicMap& topics() const { return topics_; }
-  StoredTopics& stored_topics() { return stored_topics_; }
   TrafficCounter& traffic() { return traffic_; }
   Requests& requests() { return requests_; }
   const Requests& requests() const { return requests_; }
@@ -86,25 +99,29 @@ class Router final : public session::BatchBuffer {
   std::size_t work_per_round() const { return work_per_round_; }
 
  private:
+  NamespaceRoutes& add_routes(core::NamespaceIndex ns);
+  // Every change to a map of subscriptions goes through this, which counts its memory.
+  void change_topics(core::NamespaceIndex ns, const auto& change);
+
   void route(std::string_view topic, std::span<const core::Message> messages,
              std::size_t payload_bytes, std::size_t bytes) override;
   core::Refusal begin_batch(Publisher& publisher, std::string_view topic);
 
-  core::Refusal check_for_storage(std::string_view topic, const core::Message& message) const;
-  std::size_t find_targets(std::string_view topic);
+  core::Refusal check_for_storage(std::string_view topic, const core::Message& message,
+                                  bool may_block) const;
+  std::size_t find_targets(NamespaceRoutes& routes, std::string_view topic);
   void deliver_to_accepting(const core::Batch& batch);
-  void fan_out(const core::Batch& batch);
-  void announce(std::string_view pattern, bool added, bool is_lossy);
-  void announce_lossy(std::string_view pattern, bool added);
-  void count_lossy(std::string_view pattern, bool added);
+  void fan_out(NamespaceRoutes& own, const core::Batch& batch);
+  void announce(core::NamespaceIndex ns, std::string_view pattern, bool added, bool is_lossy);
+  void announce_lossy(core::NamespaceIndex ns, std::string_view pattern, bool added);
+  void count_lossy(core::NamespaceIndex ns, std::string_view pattern, bool added);
 
   const Setup setup_;
   const std::size_t work_per_round_;
-  core::TopicMap topics_;
-  // A second copy of the lossy subscriptions of all shards, which is used only to count them.
-  core::TopicMap lossy_topics_;
-  core::Placeholder lossy_subscribers_;
-  StoredTopics stored_topics_;
+  std::vector<std::unique_ptr<NamespaceRoutes>> routes_;  // By index, with holes.
+  std::map<std::string_view, NamespaceRoutes*> routes_by_name_;
+  std::size_t topics_memory_ = 0;
+  std::vector<engine::PatternChanged> stored_everywhere_;  // For the namespaces yet to come.
   Requests requests_;
   net::Timer traffic_timer_;
   TrafficCounter traffic_;
@@ -112,6 +129,7 @@ class Router final : public session::BatchBuffer {
 
   // These describe the open batch.
   Publisher* publisher_ = nullptr;
+  NamespaceRoutes* open_routes_ = nullptr;
   StoredTopics::Match stored_match_;
   bool is_forwarded_ = false;  // To other brokers.
 

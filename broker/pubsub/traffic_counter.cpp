@@ -11,9 +11,14 @@ namespace {
 
 constexpr std::size_t kSamplesPerStride = 1024;
 
+std::string key_prefix(core::NamespaceIndex ns) {
+  return {static_cast<char>(ns / 256), static_cast<char>(ns % 256)};
+}
+
 }  // namespace
 
-void TrafficCounter::sample(std::string_view topic, std::size_t messages, std::size_t bytes) {
+void TrafficCounter::sample(core::NamespaceIndex ns, std::string_view topic, std::size_t messages,
+                            std::size_t bytes) {
   const Totals added{messages * stride_, bytes * stride_};
   if (++samples_at_stride_ == kSamplesPerStride) {
     samples_at_stride_ = 0;
@@ -23,7 +28,7 @@ void TrafficCounter::sample(std::string_view topic, std::size_t messages, std::s
   batches_to_sample_ = std::uniform_int_distribution<std::uint64_t>(1, 2 * stride_ - 1)(random_);
   on_busy_();
 
-  auto found = topics_.find(key_.assign(topic));
+  auto found = topics_.find(key_.assign(key_prefix(ns)).append(topic));
   if (found == topics_.end()) {
     if (core::is_internal(topic) || core::check_topic(topic)) return;
     if (topics_.size() == kMaxTopics) forget_quieter_half();
@@ -60,11 +65,13 @@ bool TrafficCounter::tick() {
   return !topics_.empty();
 }
 
-std::vector<session::TopicTraffic> TrafficCounter::list() const {
+std::vector<session::TopicTraffic> TrafficCounter::list(core::NamespaceIndex ns) const {
+  const std::string prefix = key_prefix(ns);
   std::vector<session::TopicTraffic> rows;
-  rows.reserve(topics_.size());
-  for (const auto& [topic, entry] : topics_)
-    rows.push_back({topic, entry.total.messages, entry.total.bytes});
+  for (const auto& [key, entry] : topics_) {
+    if (!key.starts_with(prefix)) continue;
+    rows.push_back({key.substr(prefix.size()), entry.total.messages, entry.total.bytes});
+  }
   return rows;
 }
 

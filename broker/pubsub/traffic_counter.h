@@ -31,13 +31,14 @@ class TrafficCounter {
                           std::uint32_t seed = std::random_device()())
       : random_(seed), on_busy_(std::move(on_busy)) {}
 
-  void count(std::string_view topic, std::size_t messages, std::size_t bytes) {
-    if (--batches_to_sample_ == 0) sample(topic, messages, bytes);
+  void count(core::NamespaceIndex ns, std::string_view topic, std::size_t messages,
+             std::size_t bytes) {
+    if (--batches_to_sample_ == 0) sample(ns, topic, messages, bytes);
   }
   // Once a second, for as long as it returns true.
   bool tick();
   // In no order.
-  std::vector<session::TopicTraffic> list() const;
+  std::vector<session::TopicTraffic> list(core::NamespaceIndex ns) const;
 
  private:
   static constexpr std::size_t kPeriods = 6;
@@ -52,7 +53,8 @@ class TrafficCounter {
     std::array<Totals, kPeriods> periods;
   };
 
-  void sample(std::string_view topic, std::size_t messages, std::size_t bytes);
+  void sample(core::NamespaceIndex ns, std::string_view topic, std::size_t messages,
+              std::size_t bytes);
   void forget_quieter_half();
 
   std::uint64_t batches_to_sample_ = 1;
@@ -60,7 +62,7 @@ class TrafficCounter {
   std::size_t samples_at_stride_ = 0;
   std::size_t seconds_ = 0;
   std::minstd_rand random_;
-  std::unordered_map<std::string, Entry> topics_;
+  std::unordered_map<std::string, Entry> topics_;  // Each key has its namespace in front.
   std::string key_;
   const std::function<void()> on_busy_;
 };

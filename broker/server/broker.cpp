@@ -162,12 +162,14 @@ void Broker::set_accepting(bool is_accepting) {
   for (net::Listener& listener : lasting_listeners_) listener.set_accepting(is_accepting);
 }
 
-void Broker::submit(engine::Command command, session::AnswerCallback on_answer) {
+void Broker::submit(core::NamespaceIndex ns, engine::Command command,
+                    session::AnswerCallback on_answer) {
   if (stop_deadline_) return;
-  first_shard().services().storage.submit_for_shard(std::move(command), std::move(on_answer));
+  first_shard().services().storage.submit_for_shard(std::move(command), std::move(on_answer), ns);
 }
 
-void Broker::set_access(core::Access access) {
+void Broker::set_access(auth::Access access) {
+  context_.namespaces->declare(access.namespaces);
   context_.users.replace(std::move(access));
   context_.engine_runner.reload_rights();
   first_shard().replace_users_everywhere(context_.users.get());

@@ -44,10 +44,11 @@ class Broker {
   void stop();
   void set_accepting(bool is_accepting);
   engine::AwaitedDeclarations& awaited() { return context_.awaited; }
+  core::NamespaceTable& namespaces() { return *context_.namespaces; }
   // Runs a command with every right. It does nothing once the broker is stopping.
-  void submit(engine::Command command, session::AnswerCallback on_answer);
+  void submit(core::NamespaceIndex ns, engine::Command command, session::AnswerCallback on_answer);
   // Clients keep what they are still allowed, and are told of the rest.
-  void set_access(core::Access access);
+  void set_access(auth::Access access);
   net::Loop& main_loop() { return context_.shards.front().loop; }
   Shard& first_shard() { return *shards_.front(); }
 

@@ -25,6 +25,21 @@ engine::BrokerId random_broker_id() {
   return id | 2U;  // Above the ids that stand for no broker, and for the only one.
 }
 
+std::shared_ptr<core::NamespaceTable> declare_namespaces(const Settings& settings) {
+  auto namespaces = std::make_shared<core::NamespaceTable>(settings.warn);
+  namespaces->declare(settings.access.namespaces);
+  return namespaces;
+}
+
+auth::PasswordChecker::Setup password_checker_setup(BrokerContext& broker) {
+  return {.shards = broker.settings.threads,
+          .max_threads = broker.settings.password_threads,
+          .wake = [&broker](std::size_t shard) { broker.shards[shard].waker.wake(); },
+          .warn = broker.settings.warn,
+          .can_borrow_memory = std::bind_front(&MemoryMeter::can_lend, &broker.memory),
+          .set_borrowed_memory = std::bind_front(&MemoryMeter::set_hash_memory, &broker.memory)};
+}
+
 engine::Engine::Setup engine_setup(Stores stores, BrokerContext& broker) {
   const Settings& settings = broker.settings;
   MemoryMeter& memory = broker.memory;
@@ -49,7 +64,8 @@ engine::Engine::Setup engine_setup(Stores stores, BrokerContext& broker) {
           .report_id_memory = [&memory](std::size_t bytes) { return memory.set_id_memory(bytes); },
           .cluster = {broker.id_in_cluster, settings.cluster.timeout, settings.cluster.local,
                       settings.cluster.are_properties},
-          .awaited = &broker.awaited};
+          .awaited = &broker.awaited,
+          .namespaces = broker.namespaces};
 }
 
 std::unique_ptr<cluster::Bridge> start_bridge(BrokerContext& broker) {
@@ -69,7 +85,7 @@ std::shared_ptr<const auth::UserTable> CurrentUsers::get() const {
   return table_;
 }
 
-void CurrentUsers::replace(core::Access access) {
+void CurrentUsers::replace(auth::Access access) {
   const std::scoped_lock lock(mutex_);
   table_ = std::make_shared<auth::UserTable>(std::move(access), table_.get());
 }
@@ -79,9 +95,8 @@ BrokerContext::BrokerContext(Settings all_settings, Stores stores,
     : settings(std::move(all_settings)),
       protocols(std::move(all_protocols)),
       shards(make_shard_contexts(settings)),
-      password_checker(
-          settings.threads, [this](std::size_t shard) { shards[shard].waker.wake(); },
-          settings.warn),
+      namespaces(declare_namespaces(settings)),
+      password_checker(password_checker_setup(*this)),
       id_in_cluster(settings.cluster.server ? random_broker_id() : 0),
       engine_runner(engine_setup(std::move(stores), *this), settings.threads,
                     [this] { wake_all(shards); }),
@@ -92,39 +107,62 @@ std::chrono::seconds BrokerContext::uptime() const {
                                                           started_at);
 }
 
-session::Statistics BrokerContext::statistics() const {
+session::Statistics BrokerContext::statistics(const core::Namespace* only) const {
+  using pubsub::Counters;
   const auto sum = [this](Counter Stats::* counter) {
     std::uint64_t total = 0;
     for (const ShardContext& shard : shards) total += (shard.stats.*counter).get();
     return total;
   };
-  const MemoryUsage used = memory.usage();
-  const engine::EngineRunner::Status status = engine_runner.status();
-  std::vector<session::Statistic> figures{
-      {"connections", sum(&Stats::connections)},
-      {"connections_total", sum(&Stats::connections_total)},
-      {"subscriptions", sum(&Stats::subscriptions)},
-      {"messages_in", sum(&Stats::messages_in)},
-      {"messages_out", sum(&Stats::messages_out)},
-      {"bytes_in", sum(&Stats::bytes_in)},
-      {"bytes_out", sum(&Stats::bytes_out)},
-      {"paused_publishers", sum(&Stats::paused_publishers)},
-      {"slow_consumers", sum(&Stats::slow_consumers)},
-      {"login_failures", sum(&Stats::login_failures)},
-
-      {"memory_input", used.input},
-      {"memory_backlog", used.backlog},
-      {"memory_subscriptions", used.subscriptions},
-      {"queues", status.queues},
-      {"jobs_held", status.jobs_held},
-      {"damaged_messages", status.damaged_messages},
-      {"storage_healthy", status.healthy ? 1U : 0U},
-      {"storage_slow", status.store_wait >= engine::EngineRunner::kSlow ? 1U : 0U},
-      {"storage_wait_ms", static_cast<std::uint64_t>(status.store_wait.count())},
+  const auto routed = [&](Counter Counters::* counter) {
+    const auto ns = only != nullptr ? std::optional(only->index) : std::nullopt;
+    std::uint64_t total = 0;
+    for (const ShardContext& shard : shards) total += shard.stats.routed.sum(counter, ns);
+    return total;
   };
+  std::vector<session::Statistic> figures;
+  const auto add = [&](std::initializer_list<session::Statistic> more) {
+    figures.insert(figures.end(), more);
+  };
+  const engine::EngineRunner::Status status = engine_runner.status();
+
+  if (only == nullptr) {
+    add({{"connections", sum(&Stats::connections)},
+         {"connections_total", sum(&Stats::connections_total)}});
+  } else {
+    add({{"connections", only->connections}});
+  }
+  add({{"subscriptions", routed(&Counters::subscriptions)},
+       {"messages_in", routed(&Counters::messages_in)},
+       {"messages_out", routed(&Counters::messages_out)},
+       {"bytes_in", routed(&Counters::bytes_in)},
+       {"bytes_out", routed(&Counters::bytes_out)}});
+  if (only == nullptr) {
+    const MemoryUsage used = memory.usage();
+    add({{"paused_publishers", sum(&Stats::paused_publishers)},
+         {"slow_consumers", sum(&Stats::slow_consumers)},
+         {"login_failures", sum(&Stats::login_failures)},
+         {"memory_input", used.input},
+         {"memory_backlog", used.backlog},
+         {"memory_subscriptions", used.subscriptions},
+         {"queues", status.queues},
+         {"jobs_held", status.jobs_held},
+         {"damaged_messages", status.damaged_messages}});
+  } else {
+    add({{"queues", only->queues},
+         {"jobs_held", only->jobs_held},
+         {"caps_reached", only->caps_reached}});
+    if (only->max_memory != 0) {
+      add({{"queue_memory", only->memory_bytes}, {"max_memory", only->max_memory}});
+    }
+    if (only->max_disk != 0) add({{"disk", only->disk_bytes}, {"max_disk", only->max_disk}});
+  }
+  add({{"storage_healthy", status.healthy ? 1U : 0U},
+       {"storage_slow", status.store_wait >= engine::EngineRunner::kSlow ? 1U : 0U},
+       {"storage_wait_ms", static_cast<std::uint64_t>(status.store_wait.count())}});
   if (bridge != nullptr) {
-    figures.push_back({"cluster_connected", bridge->is_connected() ? 1U : 0U});
-    figures.push_back({"cluster_gaps", bridge->gaps()});
+    add({{"cluster_connected", bridge->is_connected() ? 1U : 0U},
+         {"cluster_gaps", bridge->gaps()}});
   }
   if (tls != nullptr) {
     const std::chrono::seconds expiry = tls->identity().expiry.time_since_epoch();
@@ -132,7 +170,8 @@ session::Statistics BrokerContext::statistics() const {
   }
   figures.push_back({"uptime_seconds", static_cast<std::uint64_t>(uptime().count())});
   figures.push_back({"threads", shards.size()});
-  return {.figures = std::move(figures), .commit_times = engine_runner.commit_times()};
+  return {.figures = std::move(figures),
+          .commit_times = only == nullptr ? engine_runner.commit_times() : core::Histogram()};
 }
 
 }  // namespace holler::server

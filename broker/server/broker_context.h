@@ -36,10 +36,10 @@ struct Stores {
 // The current users. The engine reads them while the first shard may replace them.
 class CurrentUsers {
  public:
-  explicit CurrentUsers(core::Access access) { replace(std::move(access)); }
+  explicit CurrentUsers(auth::Access access) { replace(std::move(access)); }
 
   std::shared_ptr<const auth::UserTable> get() const;
-  void replace(core::Access access);
+  void replace(auth::Access access);
 
  private:
   mutable std::mutex mutex_;
@@ -53,7 +53,8 @@ struct BrokerContext {
   BrokerContext(Settings all_settings, Stores stores, std::vector<session::Protocol> all_protocols);
 
   std::chrono::seconds uptime() const;
-  session::Statistics statistics() const;
+  // Of one namespace, or else of the whole broker.
+  session::Statistics statistics(const core::Namespace* only = nullptr) const;
 
   const Settings settings;
   const std::vector<session::Protocol> protocols;
@@ -68,6 +69,7 @@ struct BrokerContext {
   ShardContexts shards;
   MemoryMeter memory{settings.limits, shards, encodings};
   StatisticsHistory statistics_history;
+  const std::shared_ptr<core::NamespaceTable> namespaces;
   CurrentUsers users{settings.access};
   auth::PasswordChecker password_checker;
   engine::AwaitedDeclarations awaited;

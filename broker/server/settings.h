@@ -7,8 +7,8 @@
 #include <string_view>
 #include <vector>
 
+#include "broker/auth/access.h"
 #include "broker/cluster/settings.h"
-#include "broker/core/access.h"
 #include "broker/core/limits.h"
 #include "broker/engine/api/limits.h"
 #include "broker/net/network.h"
@@ -23,12 +23,14 @@ struct Settings {
   core::Limits limits;
   engine::Caps queue_caps;
   SlowReaderLimits slow_readers;
-  core::Access access;  // As of the start; Broker::set_access replaces it.
+  auth::Access access;  // As of the start; Broker::set_access replaces it.
 
   std::vector<net::Network> trusted_proxies;
   cluster::Settings cluster;
   std::size_t threads = 1;
+  std::size_t password_threads = 1;
   std::size_t max_connections = 100'000;
+  std::size_t max_namespaces = 100;  // Up to which a broker with no users makes them.
   core::Duration shutdown_timeout = std::chrono::seconds(5);
   core::Duration login_timeout = std::chrono::seconds(30);
   std::function<void(std::string_view)> warn;    // Called on any thread; must not block.

@@ -62,8 +62,9 @@ class Shard {
   HeapTrimmer heap_trimmer_;
   BackPressure back_pressure_;
   BroadcastEvents broadcast_events_;
-  Authenticator authenticator_;
   RefusalLog refusal_log_;
+  NamespaceAdmission namespace_admission_;
+  Authenticator authenticator_;
   ClusterSurvey survey_;
   ClientServices services_;
   ConnectionSetup connection_setup_;

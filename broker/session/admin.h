@@ -13,6 +13,7 @@
 #include "broker/core/error.h"
 #include "broker/core/histogram.h"
 #include "broker/core/message/delivery.h"
+#include "broker/core/namespaces.h"
 #include "broker/core/text/units.h"
 #include "broker/core/topic/topic_map.h"
 
@@ -27,6 +28,11 @@ struct Statistics {
   core::Refusal refusal;
   std::vector<Statistic> figures;
   core::Histogram commit_times;
+};
+
+struct NamespaceStatistics {
+  const core::Namespace* of = nullptr;
+  std::vector<Statistic> figures;
 };
 
 struct PastStatistics {
@@ -112,12 +118,16 @@ struct ConnectionListing {
   std::vector<std::uint64_t> unanswered;  // The brokers whose rows are missing.
 };
 
-// What a client may learn about the broker and other clients, and do to them.
+using ActLog = std::function<void(std::string_view act)>;
+
+// What a client may learn about the broker and the other clients of its namespace, and do to them.
 class Admin {
  public:
   // `filter` is a pattern, a topic, or empty for all. Anything else is refused.
   virtual TopicListing list_topics(std::string_view filter) = 0;
   virtual Statistics statistics() = 0;
+  // Empty unless Login::sees_whole_broker(), and it may read statistics. Each is at its index.
+  virtual std::vector<NamespaceStatistics> statistics_by_namespace() = 0;
   virtual StatisticsHistory statistics_history() = 0;
   virtual BrokerListing list_brokers() = 0;
   // These four call `done` at once or later, unless this client has closed by then.
@@ -129,6 +139,20 @@ class Admin {
                             std::function<void(const TrafficListing&)> done) = 0;
   virtual void kick(BrokerChoice broker, core::ClientId target,
                     std::function<void(const core::Refusal&)> done) = 0;
+
+  // These two are for any namespace that the user belongs to. The client does not enter it.
+  virtual void list_connections_in(const core::Namespace& where, BrokerChoice brokers,
+                                   std::function<void(const ConnectionListing&)> done) = 0;
+  virtual void kick_in(const core::Namespace& where, BrokerChoice broker, core::ClientId target,
+                       std::function<void(const core::Refusal&)> done) = 0;
+  // Succeeds if the user belongs to a namespace of that name. A broker with no users makes one.
+  virtual core::Refusal ensure_namespace(std::string_view name) = 0;
+  // Returns what logs an act after who the client is now, since its address may be gone later.
+  // `where` is null if the acts are not in one namespace.
+  virtual ActLog act_log(const core::Namespace* where) = 0;
+  // Whether a client of this namespace waits for a reply to `topic`. One of another broker is taken
+  // to. It calls `done` at once or later, unless this client has closed by then.
+  virtual void find_requester(std::string_view topic, std::function<void(bool)> done) = 0;
 
   // The rest need no rights.
   virtual bool is_healthy() const = 0;

@@ -1,9 +1,13 @@
 #pragma once
 
+#include <optional>
 #include <string_view>
+#include <vector>
 
 #include "broker/core/access.h"
 #include "broker/core/error.h"
+#include "broker/core/namespaces.h"
+#include "broker/core/text/units.h"
 
 namespace holler::session {
 
@@ -18,13 +22,30 @@ class Login {
   }
 
   // Ends in Session::on_login(), at once or later; input waits meanwhile. After a refusal the
-  // client keeps its previous user. A broker with no users accepts any login.
+  // client keeps its previous user. A broker with no users accepts any login. The password may be a
+  // secret or a token, and with a token the user may be empty.
   virtual void log_in(std::string_view user, std::string_view password) = 0;
   // The common name in the client's verified certificate, or empty. The broker logs the client in
   // by it, unless the protocol logs in each request.
   virtual std::string_view certified_name() const = 0;
   virtual core::Refusal log_in_by_certificate(std::string_view user) = 0;
   virtual void log_out() = 0;
+
+  // Empty unless it has logged in with a token. The broker closes it when that ends.
+  virtual std::optional<core::Duration> token_time_left() const = 0;
+  // Replaces that token with one for the same user and namespace. A refusal changes nothing.
+  virtual core::Refusal renew_token(std::string_view token) = 0;
+
+  // Takes the client there, or with an empty name to its user's first. Subscriptions, requests and
+  // consumers in the namespace that it leaves end. Before a login, the choice is kept for that.
+  virtual core::Refusal choose_namespace(std::string_view name) = 0;
+  // The same for a client that only watches, which is let in uncounted if the namespace is full.
+  virtual core::Refusal look_into_namespace(std::string_view name) = 0;
+  virtual const core::Namespace& current_namespace() const = 0;
+  // Those that it may choose and that exist, sorted by name.
+  virtual std::vector<const core::Namespace*> namespaces() const = 0;
+  // It is in the root and belongs to every namespace, so its statistics and backups cover them all.
+  virtual bool sees_whole_broker() const = 0;
 
   virtual bool has_users() const = 0;
   // Whether nothing at all is granted without a login.

@@ -54,6 +54,9 @@ struct Protocol {
   Pacing pacing = Pacing::kByReading;
   // If set, the session and not the broker limits the time and input allowed before a login.
   bool logs_in_each_request = false;
+  // Its session calls Login::choose_namespace() after each login, and before it does anything else.
+  // Otherwise a login itself takes a place in the user's first namespace.
+  bool chooses_namespace = false;
   // Its clients may connect anew to settle a job, so its port stays open while a stop waits for
   // that.
   bool settles_on_new_connections = false;

@@ -34,7 +34,10 @@ class Session {
 
   // The result of Login::log_in(). The code is `auth` if it was wrong, and `limit` to try later.
   virtual void on_login(const core::Refusal& /*refusal*/) {}
-  // Called when the client is first admitted, after a login, and after a reload of the users.
+  // Whether its next input brings its own login. If so, a token that ends only logs it out.
+  virtual bool is_between_logins() const { return false; }
+  // Called when the client is first admitted, after a login, after a change of namespace, and after
+  // a reload of the users.
   virtual void on_rights_changed() {}
   // The broker has begun to drain. A later connection has to ask SessionContext::drain_time_left().
   virtual void on_draining() {}

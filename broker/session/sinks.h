@@ -54,6 +54,9 @@ class ReplySink {
 class JobSink {
  public:
   virtual std::size_t on_job(const engine::JobDelivery& job) = 0;
+  // A client that sends no more cannot settle a job, so the job goes back unless this says
+  // otherwise.
+  virtual bool takes_after_end_of_input(const engine::JobDelivery& /*job*/) const { return false; }
   virtual void on_consumer_ended(const engine::ConsumerEnded& ended) = 0;
   // Only for a session that uses scopes.
   virtual void on_timed_out(const engine::ScopeTimedOut& /*timed_out*/) {}

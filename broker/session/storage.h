@@ -6,6 +6,7 @@
 #include <string>
 #include <utility>
 
+#include "broker/core/namespaces.h"
 #include "broker/core/topic/topic_map.h"
 #include "broker/engine/api/commands.h"
 #include "broker/engine/api/events.h"
@@ -44,6 +45,10 @@ class Storage {
   void submit(engine::Command command, AnswerCallback callback) {
     when_answered(submit(std::move(command)), std::move(callback));
   }
+  // In another namespace, which the client does not enter. It is `denied` unless the user belongs
+  // there. It is not for publishing or consuming, which count toward the client's own namespace.
+  virtual void submit_in(const core::Namespace& where, engine::Command command,
+                         AnswerCallback callback) = 0;
 
   // These two add to the client's last command if they can, so that a run of them is one batch.
   // Protocols publish through Topics, which calls publish() for a topic that is stored.
@@ -60,6 +65,9 @@ class Storage {
 
   // For a JobSink that keeps jobs and writes them later, all at once: `write` does that.
   virtual void write_kept_jobs(const std::function<void()>& write) = 0;
+  // If the client leaves, the jobs that it holds now go back as if they had never reached it, so
+  // that no delivery limit can discard them.
+  virtual void count_jobs_as_unsent() = 0;
 
   // What the engine knows this client as.
   virtual core::ClientId client_id() const = 0;

@@ -66,6 +66,9 @@ class HistoryStore {
   // Some rule must match each topic. The messages are numbered from newest() + 1.
   virtual void append(std::span<const OwnedMessage* const> messages, Time now,
                       NamespaceId namespace_id = kDefaultNamespace) = 0;
+  // Whether the topic has as many messages as its rules want, so that one more drops the oldest.
+  // A shared store that is asked about very many topics in one transaction says no for the rest.
+  virtual bool is_at_count(std::string_view topic, NamespaceId namespace_id) = 0;
   // The last seq given, or 0. It never falls, whatever is trimmed.
   virtual std::uint64_t newest() = 0;
 

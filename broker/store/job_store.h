@@ -72,6 +72,9 @@ struct Job {
   std::optional<Time> due;  // Set only while it is delayed.
   JobState state = JobState::kReady;
   std::string last_error;
+  // Its message was stored once for several queues, so removing it may free little. Only read() is
+  // sure to set this.
+  bool shares_message = false;
 };
 
 struct Settlement {
@@ -191,8 +194,7 @@ class JobStore {
   // Of all payloads in a queue with counts_bytes, and as cheap. Damage may leave it too high until
   // the queue is next empty.
   virtual std::uint64_t payload_bytes(QueueId queue) = 0;
-  // The sum of payload_bytes() over the namespace's queues. To cap a namespace, count them all.
-  virtual std::uint64_t namespace_payload_bytes(NamespaceId namespace_id) = 0;
+
   // When the oldest of its jobs joined it, held and delayed ones included.
   virtual std::optional<Time> oldest(QueueId queue) = 0;
 

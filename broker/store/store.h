@@ -69,6 +69,12 @@ class Store {
   // Whether `bytes` more may be appended, on top of what has been since the last commit. While it
   // says no, there is still room to claim, settle, purge and trim. Cheap enough for each message.
   virtual bool has_room(std::size_t bytes) = 0;
+  // About what all of it takes. A shared store may leave out the current transaction.
+  virtual std::size_t bytes_used() = 0;
+  // About what the namespace's jobs, history and publish ids take, with their rows. A message that
+  // jobs share counts once. A local store reads those rows at the first call, and counts from then
+  // on. A shared store may leave out the current transaction.
+  virtual std::uint64_t bytes_in(NamespaceId namespace_id) = 0;
   // Whether another publish id may be remembered. A store in memory gives ids a limit of their own,
   // and leaves them out of has_room(). No store forgets an id early.
   virtual bool has_room_for_id() { return true; }
@@ -79,7 +85,9 @@ class Store {
   // Called about once a second, and again after the next commit if it returns true.
   virtual bool tidy(Time now) = 0;
 
-  virtual std::unique_ptr<Backup> start_backup() = 0;
+  // With a name, the copy has that namespace's contents, and no trace of any other.
+  virtual std::unique_ptr<Backup> start_backup(
+      const std::optional<std::string>& only_namespace = std::nullopt) = 0;
 
   // How many stored messages failed their checksum and were set aside.
   virtual std::uint64_t damaged_count() = 0;

@@ -27,7 +27,8 @@ Client connect_with_reconnect(const Context& context,
     if (error.code() == Error::kDenied || error.code() == Error::kNoQueue) *refused = true;
     notify(error.what());
   };
-  // The password cannot change while the command runs, so a refused login is not retried.
+  // The password cannot change while the command runs, so a refused login is not retried. One with
+  // a token file still is.
   Options options{.name = context.name,
                   .login_patience = Duration::zero(),
                   .on_event = on_event,
@@ -42,6 +43,12 @@ Client Context::connect(Options options) const {
   options.name = name;
   options.reconnect = false;
   credentials.apply_to(options);
+  // A failed renewal has no caller to throw to. Other failures reach the command through its calls.
+  if (options.get_token) {
+    options.on_error = [](const Error& error) {
+      if (error.code() == Error::kCallback || error.code() == Error::kAuth) note(error.what());
+    };
+  }
   return Client::connect(url, std::move(options));
 }
 

@@ -19,7 +19,7 @@ std::string_view advice_for(const Error& error) {
     return "start hollerd, or name a broker with --url or HOLLER_URL";
   }
   if (code == Error::kBadUrl) return "check --url and HOLLER_URL";
-  if (code == Error::kAuth) return "check --user and the password";
+  if (code == Error::kAuth) return "check --user and the password, or the token";
   if (code == Error::kTls) return "`holler --help` lists the flags for certificates";
   if (code == Error::kWrongProtocol) return "give --url the broker's frame port, 4656 by default";
   if (code == Error::kNoResponders) return "`holler topics` lists what has subscribers";

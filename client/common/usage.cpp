@@ -5,6 +5,8 @@
 
 #include "client/common/spelling.h"
 
+#include "client/common/token.h"
+
 namespace holler::usage {
 namespace {
 
@@ -76,6 +78,7 @@ std::string suggestion(const Command& command, std::string_view word) {
 }
 
 std::string without_secret(std::string_view word) {
+  if (has_token_form(word)) return "eyJ...";
   const std::size_t at = word.rfind('@');
   const std::size_t colon = word.find(':');
   const std::size_t equals = word.find('=');

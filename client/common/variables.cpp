@@ -46,8 +46,9 @@ std::optional<std::string> read_variable(const std::string& name) {
 }
 
 std::vector<std::string> command_variables() {
-  return {"HOLLER_URL",     "HOLLER_USER",      "HOLLER_PASSWORD", "HOLLER_PASSWORD_FILE",
-          "HOLLER_CA_FILE", "HOLLER_CERT_FILE", "HOLLER_KEY_FILE", "HOLLER_SERVER_NAME"};
+  return {"HOLLER_URL",       "HOLLER_USER",      "HOLLER_PASSWORD",  "HOLLER_PASSWORD_FILE",
+          "HOLLER_CA_FILE",   "HOLLER_CERT_FILE", "HOLLER_KEY_FILE",  "HOLLER_SERVER_NAME",
+          "HOLLER_NAMESPACE", "HOLLER_TOKEN",     "HOLLER_TOKEN_FILE"};
 }
 
 bool is_service_link(std::string_view name, std::string_view value) {

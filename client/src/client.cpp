@@ -55,6 +55,28 @@ Options without_handlers(Options options) {
   return options;
 }
 
+void take_login(const detail::Login& from_url, Options& options) {
+  if (options.get_token && !options.password.empty()) {
+    throw Error(Error::kAuth, "there is both a password and get_token; give one");
+  }
+  if (!from_url.user.empty()) options.user = from_url.user;
+  if (!from_url.password.empty()) {
+    options.password = from_url.password;
+    options.get_token = nullptr;
+  }
+  options.get_token ? detail::check_token_user(options.user)
+                    : detail::check_login(options.user, options.password);
+}
+
+// Neither wins over the other, because a wrong guess would act on another team's data.
+void take_namespace(const std::string& from_url, Options& options) {
+  if (options.namespace_name.empty()) options.namespace_name = from_url;
+  if (!from_url.empty() && from_url != options.namespace_name) {
+    throw Error(Error::kBadUrl, "the URL's path names another namespace than the one asked for");
+  }
+  detail::check_namespace_name(options.namespace_name);
+}
+
 Reply error_reply(std::string_view text) {
   return {std::string(text), {{std::string(kErrorHeader), "true"}}};
 }
@@ -162,10 +184,9 @@ class Client::Impl {
 
 Client Client::connect(std::string_view urls, Options options) {
   detail::check_client_name(options.name);
-  auto [brokers, login] = detail::parse_urls(urls);
-  if (!login.user.empty()) options.user = login.user;
-  if (!login.password.empty()) options.password = login.password;
-  detail::check_login(options.user, options.password);
+  auto [brokers, login, namespace_name] = detail::parse_urls(urls);
+  take_login(login, options);
+  take_namespace(namespace_name, options);
   if (options.tls != TlsOptions() && !brokers.front().tls) {
     throw Error(Error::kBadUrl, "there are TLS settings, so the URL must start with hollers://");
   }

@@ -23,4 +23,8 @@ inline std::uint64_t wire_milliseconds(Duration time) {
   return static_cast<std::uint64_t>(std::max(time, Duration::zero()).count());
 }
 
+inline Duration from_wire_milliseconds(std::uint64_t time) {
+  return Duration(std::min(time, wire_milliseconds(kForever)));
+}
+
 }  // namespace holler::detail

@@ -6,6 +6,7 @@
 #include <csignal>
 
 #include "client/src/errors.h"
+#include "client/src/login/namespace.h"
 #include "client/src/net/dial.h"
 
 namespace holler::detail {
@@ -36,11 +37,13 @@ FutureState::Value value_of(v1::Result& result) {
 IoThread::IoThread(std::vector<Url> urls, Options options, std::shared_ptr<Waker> waker,
                    Outbox& outbox, Subscriptions& subscriptions)
     : urls_(std::move(urls)),
+      token_source_(std::exchange(options.get_token, nullptr), waker),
       options_(std::move(options)),
       outbox_(outbox),
       subscriptions_(subscriptions),
       loop_(std::move(waker)),
-      backoff_(options_.reconnect_delay, options_.max_reconnect_delay, std::random_device()()) {}
+      backoff_(options_.reconnect_delay, options_.max_reconnect_delay, std::random_device()()),
+      token_renewer_(token_source_, subscriptions.callbacks(), options_.max_reconnect_delay) {}
 
 void IoThread::start() {
   thread_ = std::thread([this] { run(); });
@@ -49,8 +52,10 @@ void IoThread::start() {
 
 void IoThread::stop() {
   loop_.stop();
-  const std::scoped_lock lock(join_mutex_);
+  std::unique_lock lock(join_mutex_);
   if (thread_.joinable()) thread_.join();
+  lock.unlock();
+  token_source_.close();
 }
 
 void IoThread::post(Event::Kind kind, std::optional<Error> reason) {
@@ -97,12 +102,34 @@ void IoThread::send_goodbye() {
 }
 
 void IoThread::connect() {
-  connection_ = dial(loop_, urls_, options_, Wanted::kAnyBroker);
+  connection_ = dial(loop_, urls_, options_for_login(), Wanted::kAnyBroker);
   url_ = connection_->url();
+  // A reload or a new token could give the user another first namespace.
+  options_.namespace_name = namespace_of(connection_->welcome());
+  token_renewer_.on_connected(connection_->token_end());
+}
+
+// A call that hangs cannot be cancelled, so it is reported and then still awaited.
+Options IoThread::options_for_login() {
+  Options options = options_;
+  if (!token_source_.exists()) return options;
+  const auto call = token_source_.ask();
+  Deadline report_at = deadline_after(options_.connect_timeout);
+  while (!call->is_done) {
+    if (Clock::now() >= report_at) {
+      subscriptions_.callbacks().post(Error(Error::kTimeout, "get_token has not returned yet"));
+      report_at = deadline_after(kForever);
+    }
+    loop_.wait(report_at);
+  }
+  if (call->failure) throw Error(*call->failure);
+  options.password = call->token;
+  return options;
 }
 
 // Returns why it gave up, if it did. A refused login may be a mistake that the operator is about to
-// fix, so it is retried, but slowly and for a limited time: each try costs the broker a hash.
+// fix, so it is retried, but slowly and for a limited time: each try costs the broker a hash. A
+// token costs none, and the next may be accepted.
 std::optional<Error> IoThread::reconnect() {
   std::optional<Deadline> login_deadline;
   std::string last_reported;
@@ -121,7 +148,7 @@ std::optional<Error> IoThread::reconnect() {
         std::exchange(last_reported, failure->what()) != failure->what()) {
       subscriptions_.callbacks().post(*failure);
     }
-    const bool refused = is_refused_login(failure->code());
+    const bool refused = is_refused_login(failure->code()) && !token_source_.exists();
     if (refused && !login_deadline) login_deadline = deadline_after(options_.login_patience);
     if (refused && Clock::now() >= *login_deadline) return failure;
     extra_pause = refused ? backoff_.largest() : Duration::zero();
@@ -165,10 +192,11 @@ Deadline IoThread::exchange_frames() {
     old_connection_.reset();
   }
   if (attempt_) continue_attempt();
+  if (!sent_goodbye_) renew_token();
   send_pending();
 
   Deadline due = connection_->next_poll();
-  if (!sent_goodbye_) due = std::min(due, subscriptions_.next_due());
+  if (!sent_goodbye_) due = std::min({due, subscriptions_.next_due(), token_renewer_.next_step()});
   if (attempt_) due = std::min(due, attempt_->next_step());
   if (old_connection_) due = std::min(due, old_connection_->next_poll());
   return due;
@@ -195,6 +223,8 @@ void IoThread::handle_result(v1::Result& result) {
     subscriptions_.on_renewal_result(result);
   } else if ((result.id() & MemoryQueues::kRedeclareId) != 0) {
     subscriptions_.on_redeclaration_result(result);
+  } else if ((result.id() & TokenRenewer::kTokenId) != 0) {
+    token_renewer_.on_result(result);
   } else if (const auto [call, query] = outbox_.queue()->on_result(result); call) {
     if (!result.has_error()) subscriptions_.on_query_done(query);
     call->complete(value_of(result));
@@ -220,12 +250,19 @@ void IoThread::send_pending() {
   if (old_connection_) old_connection_->send_pending(is_closing);
 }
 
+// The old connection gets the token too, because its jobs would be lost with it.
+void IoThread::renew_token() {
+  auto frame = token_renewer_.step();
+  if (!frame) return;
+  connection_->send(*frame);
+  frame->mutable_renew_token()->set_id(TokenRenewer::kTokenId);
+  if (old_connection_) old_connection_->send(*frame);
+}
+
 // Outside a cluster, another broker would have other messages and queues, so the client stays.
 void IoThread::on_draining(const v1::Draining& warning) {
   if (connection_->welcome().broker() == 0) return;
-  const auto longest = static_cast<std::uint64_t>(kForever.count());
-  move_schedule_.emplace(options_,
-                         Duration(std::min<std::uint64_t>(warning.time_left_ms(), longest)));
+  move_schedule_.emplace(options_, from_wire_milliseconds(warning.time_left_ms()));
 }
 
 std::optional<Deadline> IoThread::next_move() const {
@@ -245,8 +282,7 @@ void IoThread::begin_attempt() {
   const auto present =
       std::ranges::find_if(urls, [&](const Url& url) { return to_string(url) == url_; });
   std::ranges::rotate(urls, std::next(present));
-  Options options = options_;
-  options.connect_timeout = move_schedule_->connect_timeout();
+  const Duration connect_timeout = move_schedule_->connect_timeout();
 
   std::optional<Error> end;  // Of the present connection.
   loop_.set_background([&] {
@@ -256,15 +292,18 @@ void IoThread::begin_attempt() {
     return due;
   });
   std::unique_ptr<Connection> next;
-  const auto failure =
-      catch_error([&] { next = dial(loop_, urls, options, Wanted::kBrokerToMoveTo); });
+  const auto failure = catch_error([&] {
+    Options options = options_for_login();
+    options.connect_timeout = connect_timeout;
+    next = dial(loop_, urls, options, Wanted::kBrokerToMoveTo);
+  });
   loop_.set_background(nullptr);
   if (end) throw Error(*end);
   if (loop_.is_stopped()) throw closed_error();
 
   if (!failure) {
     attempt_.emplace(*connection_, std::move(next), outbox_, subscriptions_, *move_schedule_);
-  } else if (is_refused_login(failure->code())) {
+  } else if (is_refused_login(failure->code()) && !token_source_.exists()) {
     move_schedule_.reset();  // More tries would only have this address throttled.
   } else {
     move_schedule_->postpone();
@@ -306,6 +345,7 @@ void IoThread::switch_connections() {
   move_schedule_.reset();
   std::unique_ptr<Connection> old = std::exchange(connection_, attempt_->take_connection());
   url_ = connection_->url();
+  token_renewer_.on_moved(connection_->token_end());
   outbox_.queue()->on_moved(url_, connection_->welcome(), ++connection_count_);
   std::string last_frames;
   subscriptions_.on_moved(connection_count_, last_frames);

@@ -7,6 +7,7 @@
 #include <thread>
 #include <vector>
 
+#include "client/src/login/token_renewer.h"
 #include "client/src/move/move_attempt.h"
 #include "client/src/move/move_schedule.h"
 #include "client/src/move/old_connection.h"
@@ -37,6 +38,8 @@ class IoThread {
  private:
   void run();
   void connect();
+  // The options for one attempt to connect, with a new token if the application supplies them.
+  Options options_for_login();
 
   std::optional<Error> reconnect();
   Error run_connection(bool is_first);
@@ -44,6 +47,7 @@ class IoThread {
   void handle(v1::ServerFrame& frame, std::size_t wire_size);
   void handle_result(v1::Result& result);
   void send_pending();
+  void renew_token();
 
   void on_draining(const v1::Draining& warning);
   // When the next attempt to move is due; nothing if none is scheduled.
@@ -56,11 +60,13 @@ class IoThread {
   void post(Event::Kind kind, std::optional<Error> reason = {});
 
   const std::vector<Url> urls_;
-  const Options options_;
+  TokenSource token_source_;
+  Options options_;
   Outbox& outbox_;
   Subscriptions& subscriptions_;
   EventLoop loop_;
   Backoff backoff_;
+  TokenRenewer token_renewer_;
   FutureState first_connection_;
   FutureState finished_;
   std::atomic<bool> closing_ = false;

@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "client/common/invisible.h"
+#include "client/common/token.h"
 #include "holler/error.h"
 
 namespace holler::detail {
@@ -93,7 +94,27 @@ void check_client_name(std::string_view name) {
   }
 }
 
+void check_namespace_name(std::string_view name) {
+  if (!is_name(name)) {
+    throw Error(Error::kSyntax, "a namespace's name is up to 255 bytes of printable UTF-8");
+  }
+}
+
+void check_token(std::string_view token) {
+  if (!has_token_form(token)) throw Error(Error::kAuth, "what was given is no JSON Web Token");
+  if (token.size() > kMaxTokenSize) throw Error(Error::kAuth, "a token has up to 6 KiB");
+}
+
+void check_token_user(std::string_view user) {
+  if (!is_name(user)) throw Error(Error::kAuth, "a token's user is up to 255 printable bytes");
+}
+
 void check_login(std::string_view user, std::string_view password) {
+  if (has_token_form(password)) {
+    check_token_user(user);
+    check_token(password);
+    return;
+  }
   constexpr std::size_t kLongestUser = 64;
   constexpr std::size_t kLongestPassword = 256;
   if (user.size() > kLongestUser || !is_name(user) ||

@@ -21,6 +21,9 @@ void check_headers(const Headers& headers, std::size_t max_headers);
 void check_queue_options(const PublishOptions& options);
 void check_client_name(std::string_view name);
 void check_login(std::string_view user, std::string_view password);
+void check_token(std::string_view token);
+void check_token_user(std::string_view user);
+void check_namespace_name(std::string_view name);
 
 // Writes control characters, and bytes that are not UTF-8, as \xHH.
 std::string printable(std::string_view text);

@@ -3,6 +3,7 @@
 from tests.amqp import scenarios
 from tests.amqp.fixture import AmqpTest
 from tests.amqp.rabbitmq import RabbitMq
+from tests.management.real_export import check_import_from
 
 REFUSED = "channel 406 PRECONDITION_FAILED"
 
@@ -17,7 +18,7 @@ DIFFERENCES = {
     "seldom_built": {"stream": REFUSED},
     "direct_reply_to": {"the address of a closed channel": "ok"},
     # Holler allows more.
-    "handshake": {"unknown user": "ok"},
+    "handshake": {"unknown user": "ok", "another virtual host": "ok"},
     "declaring_queues": {"{'x-delivery-limit': 1}": "ok"},
     "server_named_queues": {"by its name": "ok"},
     # Small things.
@@ -31,10 +32,12 @@ class Comparison(AmqpTest):
     maxDiff = None
 
     def test_clients_see_the_same_but_for_the_listed_differences(self):
-        rabbitmq = RabbitMq()
+        rabbitmq = RabbitMq(has_management=True)
         self.addCleanup(rabbitmq.stop)
         ours = scenarios.play_all(self.broker.amqp_port)
         rabbitmq.await_start()
+        with self.subTest("its export is imported"):  # Here, because starting RabbitMQ is slow.
+            check_import_from(rabbitmq, self)
         theirs = scenarios.play_all(rabbitmq.amqp_port)
         self.assertLessEqual(DIFFERENCES.keys(), theirs.keys())
         for name, played in theirs.items():

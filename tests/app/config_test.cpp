@@ -144,11 +144,11 @@ TEST_F(ConfigTest, ReadsUsersAndAnonymousRights) {
     name = "sensor"
     [anonymous]
     subscribe = ["news.#"])";
-  const core::Access access = load(text).settings.access;
+  const auth::Access access = load(text).settings.access;
   ASSERT_EQ(access.users.size(), 2);
-  const auto& [name, hash, rights] = access.users[0];
-  EXPECT_EQ(name, "ann");
-  EXPECT_EQ(hash, kSampleHash);
+  const core::Rights& rights = access.users[0].rights;
+  EXPECT_EQ(access.users[0].name, "ann");
+  EXPECT_EQ(access.users[0].password_hash, kSampleHash);
   EXPECT_THAT(rights.publish, ElementsAre("orders.#", "room"));
   EXPECT_THAT(rights.subscribe, ElementsAre("prices.*"));
   EXPECT_THAT(rights.queues, ElementsAre("billing.#"));
@@ -159,7 +159,7 @@ TEST_F(ConfigTest, ReadsUsersAndAnonymousRights) {
   EXPECT_THAT(access.users[1].rights.publish, IsEmpty());
   EXPECT_FALSE(access.users[1].rights.admin);
   ASSERT_TRUE(access.anonymous);
-  EXPECT_THAT(access.anonymous->subscribe, ElementsAre("news.#"));
+  EXPECT_THAT(access.anonymous->rights.subscribe, ElementsAre("news.#"));
 
   EXPECT_FALSE(load(kUserAnn).settings.access.anonymous);
   EXPECT_TRUE(load("[anonymous]").settings.access.anonymous);
@@ -248,6 +248,21 @@ TEST_F(ConfigTest, UsersAreChecked) {
       {"[[users]]\npassword_hash = '" + kSampleHash.substr(0, 40) + "'", 2, "the whole line"},
       {kUserAnn + "publish = 'a,b'", 4, "a list of patterns"},
       {kUserAnn + "subscribe = [\n'a',\n'a..b']", 6, "in subscribe, \"a..b\" has an empty word"},
+      {"[anonymous]\nrole = 'x'", 2, "there is no role \"x\""},
+      {"[anonymous]\nroles = ['x']", 2, "did you mean role?"},
+      {"[anonymous]\nnamespaces = ['/', 'x']", 2, "there is no namespace \"x\""},
+      {"[anonymous]\nnamespaces = []", 2, "a name, or a list"},
+      {"[anonymous]\nsubscribe = ['user.{user}']", 1, "no name for {user}"},
+      {"[anonymous]\nmanage = true", 2, "a list of patterns"},
+      {"[[roles]]\nname = 'a'\npublish = ['user.{sub}.#']", 3, "the only placeholder"},
+      {"[[roles]]\nadmin = true", 1, "this role has no name"},
+      {"[[roles]]\nname = 'a'\n[[roles]]\nname = 'a'", 4, "line 2 has a role"},
+      {"[[namespaces]]\nname = '*'", 1, "other than *"},
+      {"[[namespaces]]\nname = 'a'\nmax_disk = 0", 3, "leave it out for no cap"},
+      {"[[history]]\npattern = 'a'\nnamespace = 'x'", 3, "there is no namespace"},
+      {"[[users]]\nname = 'a'\nsecret_hash = 'abc'", 3, "`hollerd secret`"},
+      {"[tokens]\nsecret = 'abc'", 2, "name that in secret_file"},
+      {"[tokens]\nissuer = 'abc'", 2, "needs secret_file"},
       {"[anonymous]\nqueues = ['a*']", 2, "in queues, \"a*\""},
       {kUserAnn + "admin = 'sure'", 4, "true or false"},
       {kUserAnn + "max_connections = 0", 4, "leave it out for no cap"},

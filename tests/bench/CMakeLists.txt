@@ -31,7 +31,7 @@ add_library(holler_bench STATIC
   workload.cpp)
 target_include_directories(holler_bench PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(holler_bench PUBLIC fmt::fmt Threads::Threads
-  PRIVATE holler::client OpenSSL::SSL PkgConfig::libnats)
+  PRIVATE holler::client holler_auth OpenSSL::SSL PkgConfig::libnats)
 holler_precompile(holler_bench)
 
 add_executable(holler-bench-relay relay.cpp)
@@ -58,7 +58,7 @@ if(BUILD_TESTING)
       --rows 16k,fanout,topics,wildcards,mesh,latency,paced,handover,library,confirmed,keyed,history,trip,amqp)
   add_test(NAME bench.DrivesHollerdWithUsersAndTls
     COMMAND holler-bench --brokers holler,holler-users --no-pin --runs 1 --seconds 0.02
-      --rows wildcards,tls-16k,logins --out secure)
+      --rows wildcards,tls-16k,logins,token-logins --out secure)
   set_tests_properties(bench.DrivesHollerd bench.DrivesHollerdWithUsersAndTls PROPERTIES
     LABELS "bench;extended" TIMEOUT 120
     ENVIRONMENT TMPDIR=${CMAKE_CURRENT_BINARY_DIR})

@@ -58,6 +58,7 @@ Launch launch_holler(const std::string& threads, const BrokerResources& site,
     launch.ready = "amqp on 127.0.0.1:";
   }
   if (tuning.users) launch.config += users_config(site);
+  launch.config += tuning.holler_config;
   if (!launch.config.empty()) launch.arguments.emplace_back("--config");
   return launch;
 }

@@ -26,6 +26,7 @@ struct Tuning {
   bool users = false;          // Holler admits only the user of login_wire()
   std::string holler_threads;  // overrides the contestant's own
   std::vector<std::string> holler_flags;
+  std::string holler_config;
   std::string nats_config;
   std::string also_await;  // in the log, before the broker counts as started
 };

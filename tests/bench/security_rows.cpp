@@ -1,5 +1,12 @@
+#include <fmt/format.h>
+
+#include <fstream>
+
+#include "broker/auth/secret.h"
+#include "broker/auth/tokens/token.h"
 #include "tests/bench/row.h"
 #include "tests/bench/wires.h"
+#include "tests/support/scratch_directory.h"
 
 namespace holler::bench {
 namespace {
@@ -35,6 +42,63 @@ Sample measure_logins(const Trial& trial) {
   return {{seconds_since(start)}};
 }
 
+// From before the broker starts, so that reading its file counts.
+Sample measure_return(const Trial& trial, const std::string& config,
+                      const std::vector<std::string>& passwords) {
+  Wire wire = line_wire();
+  wire.publisher.greeting = [](std::size_t /*connection*/) { return std::string(); };
+  const auto start = Clock::now();
+  const Broker broker = trial.start(
+      {.holler_config = config + "[[roles]]\nname = 'own'\nsubscribe = ['user.{user}.#']\n"});
+  Clients clients(broker.port());
+  for (std::size_t user = 0; user < passwords.size(); ++user) {
+    Connection& connection = clients.connect(bystander_session(wire));
+    connection.send(fmt::format("AUTH u{0} {1}\nSUBSCRIBE user.u{0}.#\n", user, passwords[user]));
+    connection.ping();
+  }
+  clients.await_answers();
+  return {{seconds_since(start)}};
+}
+
+Sample measure_token_logins(const Trial& trial) {
+  const test::ScratchDirectory scratch;
+  const std::string secret = auth::make_secret();
+  const std::string file = scratch.path() / "secret";
+  std::ofstream(file) << secret;
+  const auth::TokenKey key(secret);
+  const auth::WallTime expires = std::chrono::system_clock::now() + std::chrono::hours(1);
+  std::vector<std::string> tokens(kLogins);
+  for (std::size_t user = 0; user < kLogins; ++user) {
+    tokens[user] = auth::write_token(
+        {.user = fmt::format("u{}", user), .expires = expires, .roles = {"own"}}, key);
+  }
+  return measure_return(trial, fmt::format("[tokens]\nsecret_file = '{}'\n", file), tokens);
+}
+
+Sample measure_secret_logins(const Trial& trial) {
+  std::string config;
+  std::vector<std::string> secrets(kLogins);
+  for (std::size_t user = 0; user < kLogins; ++user) {
+    secrets[user] = auth::make_secret();
+    config += fmt::format("[[users]]\nname = 'u{}'\nrole = 'own'\nsecret_hash = '{}'\n", user,
+                          auth::hash_secret(secrets[user]));
+  }
+  return measure_return(trial, config, secrets);
+}
+
+Row return_row(const std::string& credential, Sample (*measure)(const Trial&)) {
+  return {
+      .name = credential + "-logins",
+      .group = "security",
+      .method =
+          "The broker starts, and different users connect from one address, each with its own " +
+          credential +
+          ", until all have logged in and subscribed. There is no TLS, and tokens are HS256.",
+      .figures = {{"10,000 users with " + credential + "s are back", kMilliseconds, absolute(10)}},
+      .measure = measure,
+      .participants = Participants::kHollerAlone};
+}
+
 }  // namespace
 
 std::vector<Row> security_rows() {
@@ -48,7 +112,9 @@ std::vector<Row> security_rows() {
                  "`hollerd hash-password`. The generator's time is included.",
        .figures = {{"10,000 clients log in", kMilliseconds, absolute(10)}},
        .measure = measure_logins,
-       .participants = Participants::kHollerAlone}};
+       .participants = Participants::kHollerAlone},
+      return_row("token", measure_token_logins),
+      return_row("secret", measure_secret_logins)};
 }
 
 }  // namespace holler::bench

@@ -92,7 +92,10 @@ class Examples(unittest.TestCase):
         self.home = Path(self.enterContext(tempfile.TemporaryDirectory()))
         (self.home / "app.log").write_text("one\ntwo\n")
         (self.home / "password.txt").write_text("s3cret\n")
-        (self.home / "holler.toml").write_text("threads = 2\n")
+        (self.home / "token.key").write_text("0123456789abcdefghijklmnopqrstuvwxyzABCDEFGH\n")
+        (self.home / "holler.toml").write_text(
+            'threads = 2\n[tokens]\nsecret_file = "token.key"\n[[roles]]\nname = "member"\n'
+        )
         folders = [str(Path(path).parent) for path in PROGRAMS.values()]
         self.variables = os.environ | {"PATH": ":".join([*folders, os.environ["PATH"]])}
 

@@ -5,7 +5,7 @@ holler_test(client
   SOURCES
     callbacks_test.cpp examples_test.cpp history_test.cpp input_test.cpp login_test.cpp
     messaging_test.cpp outcome_test.cpp future_state_test.cpp proxy.cpp queues_test.cpp reconnect_test.cpp tls_test.cpp
-    async_test.cpp pool_test.cpp protobuf_test.cpp jobs/job_renewer_test.cpp
+    token_test.cpp async_test.cpp pool_test.cpp protobuf_test.cpp jobs/job_renewer_test.cpp
     receive/callback_queue_test.cpp receive/receive_window_test.cpp
     receive/replay_position_test.cpp
     send/failure_reporter_test.cpp send/send_queue_test.cpp

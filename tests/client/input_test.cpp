@@ -31,11 +31,27 @@ TEST(Url, CarriesALoginThatIsNotPrinted) {
   EXPECT_EQ(detail::parse_urls("me@a, me@b").login, (detail::Login{"me", ""}));
 }
 
+TEST(Url, NamesANamespaceInItsPath) {
+  for (const auto& [url, name] : std::vector<std::pair<std::string, std::string>>{
+           {"a", ""},
+           {"a:1/", ""},
+           {"holler://me:p/w@[::1]:1/billing", "billing"},
+           {"a/%2F", "/"},
+           {"a//", "/"},
+           {"a/x%20y%2Fz%40", "x y/z@"},
+           {"a,b/x,c/x", "x"}}) {
+    EXPECT_EQ(detail::parse_urls(url).namespace_name, name) << url;
+  }
+}
+
 TEST(Url, ABadOneNamesTheCauseAndNotThePassword) {
   const std::vector<std::pair<std::string, std::string>> cases = {
       {" ", "empty"},
       {"nats://me:secret@a", "scheme"},
-      {"a/b", "path"},
+      {"a/b/c", "path"},
+      {"a/b?password=secret", "path"},
+      {"a/%", "%25"},
+      {"a/b,c/d", "different namespaces"},
       {"::1", "brackets"},
       {":80", "host"},
       {"a b", "host"},

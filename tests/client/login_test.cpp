@@ -1,6 +1,5 @@
 // Logging in, and what becomes of a client whose rights change.
 
-#include "broker/auth/login_queue.h"
 #include "tests/client/config_file.h"
 #include "tests/client/fixture.h"
 
@@ -25,9 +24,14 @@ class LoginTest : public ClientTest {
   std::unique_ptr<ConfigFile> config;
 };
 
-TEST(Login, TheDefaultTimeoutOutlastsOneThatIsSlowed) {
-  using auth::LoginQueue;
-  EXPECT_GT(Options().connect_timeout, LoginQueue::kLongestWait + LoginQueue::kLongestDelay);
+// Each wrong password makes the broker hold the next answer for longer.
+TEST_F(LoginTest, OneThatWaitsItsTurnOutlastsTheConnectTimeout) {
+  Options options{.user = "shop", .password = "wrong", .connect_timeout = 1s};
+  for (std::chrono::steady_clock::duration took{}; took < options.connect_timeout;) {
+    const auto start = std::chrono::steady_clock::now();
+    ASSERT_EQ(CODE_OF(connect(options)), "auth");
+    took = std::chrono::steady_clock::now() - start;
+  }
 }
 
 TEST_F(LoginTest, ComesFromTheOptionsOrTheUrl) {

@@ -111,13 +111,13 @@ TEST(Bridge, EveryProtocolHearsEveryOtherOnAnyBroker) {
   std::vector<std::unique_ptr<ProtocolClient>> listeners;
   for (const Broker* broker : {&*one, &*two, &*three}) {
     for (const ProtocolUnderTest& protocol : all_protocols()) {
-      listeners.push_back(protocol.connect(*broker, "root"));
+      listeners.push_back(protocol.connect(*broker, {"root"}));
       ASSERT_EQ(listeners.back()->act(ProtocolClient::Action::kSubscribe, "orders.*"), "ok");
     }
   }
   for (const Broker* broker : {&*one, &*two}) {
     for (const ProtocolUnderTest& from : all_protocols()) {
-      from.connect(*broker, "root")->say("orders." + from.name, "zwölf Pizzen");
+      from.connect(*broker, {"root"})->say("orders." + from.name, "zwölf Pizzen");
       for (const auto& listener : listeners) {
         EXPECT_EQ(listener->hear(), "orders." + from.name + " trace=7 zwölf Pizzen");
       }

@@ -62,5 +62,51 @@ TEST(Rights, DeadLettersGoWithTheirQueue) {
   EXPECT_FALSE(rights.may_use_queue("other.dead"));
 }
 
+TEST(Rights, ANameStandsForOneLiteralWordWhateverItHolds) {
+  const std::vector<std::string> names{"ann",    "ann.x", "ann%2Ex", "#",      "*", "%23",
+                                       "_reply", "a b",   ">",       "{user}", "é"};
+  const auto rights_of = [](const std::string& name) {
+    Rights rights{.publish = {"{user}"}, .subscribe = {"{user}.#"}};
+    rights.fill_in(name);
+    return rights;
+  };
+  for (const std::string& name : names) {
+    const std::string word = rights_of(name).publish.front();
+    EXPECT_FALSE(check_topic(word) || check_pattern(word)) << name;
+    EXPECT_EQ(word.find('.'), std::string::npos) << name;
+    for (const std::string& other : names) {
+      EXPECT_EQ(rights_of(other).may_subscribe(word + ".x"), other == name) << other << " " << name;
+    }
+  }
+}
+
+TEST(Rights, NoNameStandsForAWordOfTheBrokers) {
+  for (const char* name : {"room", "dead", "amq"}) {
+    Rights rights{.publish = {"{user}"}, .queues = {"jobs.{user}", "{user}.#"}};
+    rights.fill_in(name);
+    EXPECT_FALSE(rights.may_publish("room") || rights.may_use_queue("jobs.dead") ||
+                 rights.may_use_queue("amq.direct"))
+        << name;
+  }
+}
+
+TEST(Rights, ADenialWinsOverEveryGrant) {
+  const Rights rights{.publish = {"#"},
+                      .subscribe = {"#"},
+                      .queues = {"#"},
+                      .manage = {"#"},
+                      .deny = {"hr.#", "pay"}};
+  EXPECT_FALSE(rights.may_publish("hr.x"));
+  EXPECT_FALSE(rights.may_subscribe("hr.*"));
+  EXPECT_FALSE(rights.may_use_queue("pay.dead"));
+  EXPECT_FALSE(rights.may_manage_queue("hr.q"));
+  EXPECT_FALSE(rights.may_send_to("pay"));
+  // A subscriber is spared the denied topics, but a queue or a rule of history cannot be.
+  EXPECT_TRUE(rights.may_subscribe("*.x"));
+  EXPECT_FALSE(rights.may_bind("*.x"));
+  EXPECT_FALSE(rights.may_manage_history("*.x"));
+  EXPECT_TRUE(rights.may_bind("it.#") && rights.may_manage_history("it.#"));
+}
+
 }  // namespace
 }  // namespace holler::core

@@ -8,7 +8,7 @@ holler_test(e2e
     queues_test.cpp real_clients_test.cpp routing_test.cpp sockets_test.cpp protocol_client.cpp
     storage_test.cpp stress_test.cpp tls_test.cpp traffic.cpp twins.cpp users_test.cpp
     websocket_test.cpp worker.cpp
-  LIBRARIES holler_amqp_client holler_frame_client holler_http_client holler_test_postgres
+  LIBRARIES holler_amqp_client holler_auth holler_frame_client holler_http_client holler_test_postgres
   EXTENDED Netcat.*)
 target_compile_definitions(e2e_tests PRIVATE
   SOURCE_DIR="${PROJECT_SOURCE_DIR}" PYTHON_PATH="${HOLLER_PYTHON}")

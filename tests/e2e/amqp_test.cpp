@@ -88,7 +88,7 @@ TEST(Amqp, TheHandshakeChecksWhatItIsGiven) {
   const AmqpClient first(*broker, {.user = "one"});
   EXPECT_THAT(refusal_of(*broker, {.user = "one"}), StartsWith("connection 530 NOT_ALLOWED"));
   EXPECT_THAT(refusal_of(*broker, {.user = "root", .virtual_host = "shop"}),
-              StartsWith("connection 530 NOT_ALLOWED - vhost"));
+              StartsWith("connection 530 NOT_ALLOWED - access to vhost"));
   EXPECT_THAT(refusal_of(*broker, {.user = "root", .frame_max = 4095}),
               StartsWith("connection 530"));
   EXPECT_THAT(refusal_of(*broker, {.user = "", .password = ""}), StartsWith("connection 403"));

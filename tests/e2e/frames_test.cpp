@@ -64,7 +64,7 @@ TEST(Frames, ABadHelloIsRefused) {
            {"version: 'holler.v2'", "wrong-protocol"},
            {"version: 'holler.v1' name: '\\033[2J'", "syntax"},
            {"version: 'holler.v1' name: '" + repeated("n", 256) + "'", "syntax"},
-           {"version: 'holler.v1' name: '" + repeated("n", 1024) + "'", "too-long"}}) {
+           {"version: 'holler.v1' name: '" + repeated("n", 7168) + "'", "too-long"}}) {
     FrameClient client(frame_endpoint(broker));
     client.send("hello { " + hello + " }");
     EXPECT_EQ(client.read_to_end(), Lines{goodbye(code)}) << hello;

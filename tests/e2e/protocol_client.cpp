@@ -77,8 +77,9 @@ class LinesProtocolClient : public ProtocolClient {
 
 class TelnetProtocolClient final : public LinesProtocolClient {
  public:
-  TelnetProtocolClient(const Broker& broker, const std::string& user) : client_(broker.endpoint()) {
-    must("AUTH " + user + " secret");
+  TelnetProtocolClient(const Broker& broker, const Credentials& login)
+      : client_(broker.endpoint()) {
+    must("AUTH " + login.user + " " + login.password);
   }
 
  private:
@@ -90,8 +91,8 @@ class TelnetProtocolClient final : public LinesProtocolClient {
 
 class WebSocketProtocolClient final : public LinesProtocolClient {
  public:
-  WebSocketProtocolClient(const Broker& broker, const std::string& user) : socket_(broker) {
-    must("AUTH " + user + " secret");
+  WebSocketProtocolClient(const Broker& broker, const Credentials& login) : socket_(broker) {
+    must("AUTH " + login.user + " " + login.password);
   }
 
  private:
@@ -105,8 +106,8 @@ class WebSocketProtocolClient final : public LinesProtocolClient {
 
 class FrameProtocolClient final : public ProtocolClient {
  public:
-  FrameProtocolClient(const Broker& broker, const std::string& user)
-      : client_(broker, "user: '" + user + "' password: 'secret'") {}
+  FrameProtocolClient(const Broker& broker, const Credentials& login)
+      : client_(broker, "user: '" + login.user + "' password: '" + login.password + "'") {}
 
   std::optional<std::string> act(Action action, const std::string& target) override {
     static const Phrases kFrames = {
@@ -153,20 +154,24 @@ class FrameProtocolClient final : public ProtocolClient {
 
 class HttpProtocolClient final : public ProtocolClient {
  public:
-  HttpProtocolClient(const Broker& broker, const std::string& user) : client_(broker) {
-    client_.log_in(user, "secret");
+  HttpProtocolClient(const Broker& broker, const Credentials& login) : client_(broker) {
+    client_.log_in(login.user, login.password);
   }
 
   std::optional<std::string> act(Action action, const std::string& target) override {
-    static const Phrases kRequests = {{Action::kPublish, "POST /v1/topics/@"},
-                                      {Action::kSubscribe, "GET /v1/topics/@/events"},
-                                      {Action::kReplay, "GET /v1/topics/@/events?last=0"},
-                                      {Action::kPeek, "GET /v1/queues/@/jobs"},
-                                      {Action::kRedrive, "POST /v1/queues/@/redrive"},
-                                      {Action::kPurge, "DELETE /v1/queues/@/jobs"},
-                                      {Action::kReadStatistics, "GET /metrics"},
-                                      {Action::kListConnections, "GET /v1/connections"},
-                                      {Action::kKick, "DELETE /v1/connections/999999999"}};
+    static const Phrases kRequests = {
+        {Action::kPublish, "POST /v1/topics/@"},
+        {Action::kSubscribe, "GET /v1/topics/@/events"},
+        {Action::kReplay, "GET /v1/topics/@/events?last=0"},
+        {Action::kPeek, "GET /v1/queues/@/jobs"},
+        {Action::kRedrive, "POST /v1/queues/@/redrive"},
+        {Action::kPurge, "DELETE /v1/queues/@/jobs"},
+        {Action::kDrop, "POST /v1/queues/@/drop"},
+        {Action::kDeclare, "POST /v1/queues/@/declare?pattern=orders.a"},
+        {Action::kRequest, "POST /v1/requests/@?timeout=1ms"},
+        {Action::kReadStatistics, "GET /metrics"},
+        {Action::kListConnections, "GET /v1/connections"},
+        {Action::kKick, "DELETE /v1/connections/999999999"}};
     const auto request = phrase_for(kRequests, action, percent_encoded(target));
     if (!request) return std::nullopt;
     const std::size_t blank = request->find(' ');
@@ -193,8 +198,10 @@ class HttpProtocolClient final : public ProtocolClient {
 
 class AmqpProtocolClient final : public ProtocolClient {
  public:
-  AmqpProtocolClient(const Broker& broker, const std::string& user)
-      : client_(broker, {.user = user}) {
+  AmqpProtocolClient(const Broker& broker, const Credentials& login)
+      : client_(
+            broker,
+            {.user = login.user, .password = login.password, .virtual_host = login.virtual_host}) {
     client_.ask<amqp::ConfirmSelectOk>(amqp::ConfirmSelect());
   }
 
@@ -242,8 +249,8 @@ class AmqpProtocolClient final : public ProtocolClient {
 };
 
 template <class Kind>
-std::unique_ptr<ProtocolClient> connect_as(const Broker& broker, const std::string& user) {
-  return std::make_unique<Kind>(broker, user);
+std::unique_ptr<ProtocolClient> connect_as(const Broker& broker, const Credentials& login) {
+  return std::make_unique<Kind>(broker, login);
 }
 
 }  // namespace

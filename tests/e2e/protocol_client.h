@@ -10,8 +10,13 @@
 
 namespace holler::test {
 
-// A client of any protocol, logged in with the password "secret", for tests that try them all
-// alike.
+struct Credentials {
+  std::string user;
+  std::string password = "secret";
+  std::string virtual_host = "/";  // The other protocols start in the user's first namespace.
+};
+
+// A client of any protocol, for tests that try them all alike.
 class ProtocolClient {
  public:
   enum class Action : std::uint8_t {
@@ -45,7 +50,7 @@ class ProtocolClient {
 
 struct ProtocolUnderTest {
   std::string name;
-  std::unique_ptr<ProtocolClient> (*connect)(const Broker& broker, const std::string& user);
+  std::unique_ptr<ProtocolClient> (*connect)(const Broker& broker, const Credentials& login);
 };
 
 std::vector<ProtocolUnderTest> all_protocols();

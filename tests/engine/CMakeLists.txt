@@ -1,7 +1,8 @@
 holler_test(engine
   SOURCES amqp_queue_test.cpp blocked_clients_test.cpp clock_test.cpp
-    cluster/catalog_test.cpp cluster/consuming_test.cpp cluster/publishing_test.cpp cluster/random_test.cpp
-    exchanges_test.cpp lanes_test.cpp
+    cluster/catalog_test.cpp cluster/consuming_test.cpp cluster/namespaces_test.cpp
+    cluster/publishing_test.cpp cluster/random_test.cpp
+    exchanges_test.cpp lanes_test.cpp namespace_caps_test.cpp namespaces_test.cpp permissions_test.cpp
     model_test.cpp output_budget_test.cpp sqlite_store.cpp legacy_queues_test.cpp stuck_dead_letters_test.cpp transaction_test.cpp
     work_queue_test.cpp
   LIBRARIES holler_amqp_codec holler_engine holler_sqlite)

@@ -46,8 +46,12 @@ class BreakableStore final : public store::Store {
   store::KeyValueStore& sessions() override { return store_->sessions(); }
   void rollback() override { store_->rollback(); }
   bool has_room(std::size_t bytes) override { return store_->has_room(bytes); }
+  std::size_t bytes_used() override { return store_->bytes_used(); }
   bool tidy(Time now) override { return store_->tidy(now); }
-  std::unique_ptr<store::Backup> start_backup() override { return store_->start_backup(); }
+  std::uint64_t bytes_in(store::NamespaceId id) override { return store_->bytes_in(id); }
+  std::unique_ptr<store::Backup> start_backup(const std::optional<std::string>& only) override {
+    return store_->start_backup(only);
+  }
   std::uint64_t damaged_count() override { return store_->damaged_count(); }
 
  private:
@@ -88,20 +92,29 @@ class EngineFixture : public testing::Test {
             .warn = [this](std::string_view text) { warnings.emplace_back(text); },
             .find_user = [this](std::string_view name) { return find_user(name); },
             .output_room = [this] { return output_room; },
-            .small_output_room = [this] { return small_output_room; }},
+            .small_output_room = [this] { return small_output_room; },
+            .namespaces = namespaces},
         now);
     run_until_idle();
   }
 
   UserPtr find_user(std::string_view name) const {
     for (const auto& [client, user] : users) {
-      if (user && user->name == name) return user;
+      if (user && user->name == name && !user->is_from_token) return user;
     }
     return nullptr;
   }
 
+  // The namespace that the client's commands are for.
+  core::Namespace& namespace_of(ClientId client) {
+    const auto found = entered.find(client);
+    return found == entered.end() ? namespaces->at(kRootNamespace)
+                                  : *namespaces->find_or_add(found->second);
+  }
+
   std::uint64_t submit(ClientId client, Given given) {
-    engine->submit({client, ++last_command_id, std::move(given.command), users[client]});
+    engine->submit({client, ++last_command_id, std::move(given.command), users[client],
+                    namespace_of(client).index});
     if (given.is_single) singles.insert(last_command_id);
     return last_command_id;
   }
@@ -127,6 +140,11 @@ class EngineFixture : public testing::Test {
     }
   }
 
+  // As "NAMESPACE:name", but for the root.
+  std::string qualified(NamespaceIndex ns, const std::string& name) const {
+    return ns == kRootNamespace ? name : namespaces->at(ns).name + ":" + name;
+  }
+
   void note(const Engine::Output& output) {
     output_room -= std::min(output_room, output.bytes);
     for (const auto& [client, body] : output.events) {
@@ -140,10 +158,11 @@ class EngineFixture : public testing::Test {
         replayed.emplace_back(client, *event);
       }
       if (const auto* event = std::get_if<LiveMessage>(&body)) {
-        live.push_back(event->message.content.topic);
+        live.push_back(qualified(event->ns, event->message.content.topic));
       }
       if (const auto* event = std::get_if<PatternChanged>(&body)) {
-        patterns[event->pattern] += event->added ? 1 : -1;
+        patterns[qualified(event->ns.value_or(kRootNamespace), event->pattern)] +=
+            event->added ? 1 : -1;
       }
     }
   }
@@ -162,8 +181,8 @@ class EngineFixture : public testing::Test {
     return outcome(submit(client, std::move(given)));
   }
 
-  Counts counts(std::string_view name) {
-    EXPECT_EQ(run(1, ListQueues()), "ok");
+  Counts counts(std::string_view name, ClientId client = 1) {
+    EXPECT_EQ(run(client, ListQueues()), "ok");
     for (const QueueSummary& queue : answers.at(last_command_id).results->queues) {
       if (queue.name == name) return queue.counts;
     }
@@ -185,6 +204,8 @@ class EngineFixture : public testing::Test {
   std::size_t output_room = SIZE_MAX;
   std::size_t small_output_room = 0;
   Caps caps;
+  std::shared_ptr<core::NamespaceTable> namespaces = std::make_shared<core::NamespaceTable>();
+  std::map<core::ClientId, std::string> entered;  // Other clients are in the root namespace.
   std::optional<Engine> engine;
   std::uint64_t last_command_id = 0;
   std::map<std::uint64_t, Answer> answers;

@@ -1,4 +1,4 @@
-#include "tests/engine/exchange_fixture.h"
+#include "tests/engine/namespace_fixture.h"
 
 namespace holler::engine {
 namespace {
@@ -41,6 +41,77 @@ TEST_F(StuckDeadLetters, AtLeastOnceWaitsForAnExchangeAndARoute) {
   EXPECT_EQ(last.at("1").message.envelope()->deaths.at(0).reason, Reason::kRejected);
   EXPECT_EQ(last.at("1").message.envelope()->deaths.at(0).count, 1);
   EXPECT_EQ(counts("q"), Counts());
+}
+
+TEST_F(StuckDeadLetters, CopiesOfASharedMessageWaitForRoomInTheStore) {
+  constexpr std::size_t kQueues = 12;
+  declare("sink");
+  for (std::size_t number = 0; number < kQueues; ++number) {
+    const std::string name = std::to_string(number);
+    declare(name, dead_lettering_to("sink", {.message_ttl = 1s}));
+    expect(1, Bind{"amq.fanout", name});
+  }
+  expect(1, to("amq.fanout", "", std::string(900'000, 'x')));
+  pass(2s);
+  pass(2s);
+  EXPECT_THAT(counts("sink").waiting, testing::AllOf(testing::Ge(3), testing::Le(5)));
+
+  std::size_t taken = 0;
+  for (std::size_t round = 0; round < 2 * kQueues && taken < kQueues; ++round) {
+    taken += drain("sink").size();
+    pass(2s);
+  }
+  EXPECT_EQ(taken, kQueues);
+}
+
+using StuckInANamespace = NamespaceFixture;
+
+TEST_F(StuckInANamespace, NothingOfARetryLoopIsStuckForLackOfRoom) {
+  for (const std::size_t size : {std::size_t{20}, 2 * core::kKiB}) {
+    const std::string work = "work" + std::string(100, 'x') + std::to_string(size);
+    const std::string retry = "retry" + work;
+    red().max_memory = 0;
+    expect(kInRed, AmqpQueue{work, dead_lettering_to(retry, {})});
+    expect(kInRed, AmqpQueue{retry, dead_lettering_to(work, {.message_ttl = 1s})});
+    constexpr std::size_t kJobs = 50;
+    for (std::size_t job = 0; job < kJobs; ++job)
+      expect(kInRed, to("", work, std::string(size, 'x')));
+    red().max_memory = core::kKiB;
+    for (std::size_t job = 0; job < kJobs; ++job) {
+      expect(kInRed, Get{work});
+      expect(kInRed, Settle{{deliveries.back().second.delivery}, Settle::Action::kDeadLetter});
+    }
+    pass(2s);
+    pass(2s);
+    deliveries.clear();
+    EXPECT_EQ(take_all(kInRed, work).size(), kJobs);
+  }
+}
+
+TEST_F(StuckInANamespace, CopiesOfASharedMessageWaitForRoomUnderItsCaps) {
+  constexpr int kQueues = 20;
+  red().max_disk = red().max_memory = 64 * core::kKiB;
+  for (const bool durable : {false, true}) {
+    const std::string sink = durable ? "disk" : "memory";
+    expect(kInRed, AmqpQueue{sink, {.durable = durable}});
+    for (int number = 0; number < kQueues; ++number) {
+      const std::string name = sink + std::to_string(number);
+      expect(kInRed,
+             AmqpQueue{name, dead_lettering_to(sink, {.durable = durable, .message_ttl = 1s})});
+      expect(kInRed, Bind{.source = "amq.topic", .destination = name, .key = sink});
+    }
+    expect(kInRed, ToTopic{{sink, std::string(20'000, 'x')}});
+    pass(2s);
+    pass(2s);
+    EXPECT_THAT(counts(sink, kInRed).waiting, testing::AllOf(testing::Ge(2), testing::Le(3)));
+
+    std::size_t taken = 0;
+    for (int round = 0; round < 2 * kQueues && taken < kQueues; ++round) {
+      taken += take_all(kInRed, sink).size();
+      pass(2s);
+    }
+    EXPECT_EQ(taken, kQueues);
+  }
 }
 
 TEST_F(StuckDeadLetters, TheyOutlastACrashAndTheExpiryOfTheirQueue) {

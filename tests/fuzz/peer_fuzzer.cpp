@@ -25,8 +25,7 @@ void pass_on(const peer::Request& in) {
   require(read_command(out, "q").index() == command.index(), "a command reads back");
   const UserPtr user = read_user(in.user());
   write_user(*user, *out.mutable_user());
-  require(read_user(out.user())->rights.may_use_queue("q") == user->rights.may_use_queue("q"),
-          "a user reads back");
+  require(read_user(out.user())->rights == user->rights, "a user reads back");
 }
 
 template <class Wire>

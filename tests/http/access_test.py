@@ -45,7 +45,10 @@ class Logins(HttpTest):
         self.assert_refused(client.get("/v1/topics", basic("shop", "wrong")), 401, "auth")
         self.assert_refused(client.get("/v1/topics"), 401, "auth")
         self.assert_refused(
-            client.get("/v1/me", {"Authorization": "Bearer x"}), 401, "auth", "Basic"
+            client.get("/v1/me", {"Authorization": "Digest x"}), 401, "auth", "Basic"
+        )
+        self.assert_refused(
+            client.get("/v1/me", {"Authorization": "Bearer x"}), 401, "auth", "takes no tokens"
         )
         self.assert_refused(client.ask("POST", "/v1/topics/other", b"x", SHOP), 403, "denied")
         for path in ("/metrics", "/v1/stats", "/v1/connections", "/v1/topics/%23/events"):

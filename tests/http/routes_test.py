@@ -60,6 +60,7 @@ class Routes(HttpTest):
             "GET /v1/brokers",
             *(f"{method} /v1/queues/{name}/jobs" for method in ("GET", "DELETE") for name in "qx"),
             *(f"POST /v1/queues/{name}/redrive" for name in ("q", "x", "q.dead")),
+            *(f"POST /v1/queues/{name}/drop" for name in ("q.dead", "q", "x")),
             *(
                 f"GET {path}"
                 for path in ("/v1/stats", "/v1/me", "/healthz", "/readyz", "/metrics", "/", "/ws")
@@ -96,6 +97,14 @@ class Routes(HttpTest):
             self.assertEqual(allowed, methods | ({"HEAD"} if "GET" in methods else set()))
         for path in ("/v2/topics", "/v1/queues/q", "/console/nothing.js", "/console/../healthz"):
             self.assertEqual(self.get(path).status, 404)
+
+    def test_a_publish_and_a_request_take_a_namespace(self):
+        self.start()
+        listener = self.lines("/NAMESPACE a", "SUBSCRIBE t")
+        self.assertEqual(self.ask("POST", "/v1/topics/t?namespace=a", b"hi").status, 200)
+        self.assertEqual(listener.sync(), ["MESSAGE t hi"])
+        answer = self.ask("POST", "/v1/requests/t?namespace=b", b"hi")
+        self.assertEqual(answer.json["error"]["code"], "no-responders")
 
     def test_curl_publishes_to_a_line_subscriber(self):
         self.start()

@@ -146,7 +146,7 @@ TEST(HelloSniffer, KnowsEveryHelloByItsThirdByte) {
 
 TEST(HelloSniffer, TakesNothingElseForOne) {
   for (const auto* opening : {"\n", "\n\x1a", "\r\n", "a\n", "é", "\xef\xbb\xbf", "\xff\xfb\x1f",
-                              "GET", "\x16\x03\x01", "\x80\x09\x1a"}) {
+                              "GET", "\x16\x03\x01", "\x80\x39\x1a"}) {
     HelloSniffer sniffer;
     EXPECT_EQ(sniffer.check(opening), Result::kOther) << opening;
     EXPECT_EQ(sniffer.check("\x0d\x1a"), Result::kOther) << opening;

@@ -31,6 +31,10 @@ struct FakeStorage final : session::Storage {
     ADD_FAILURE();
     return 0;
   }
+  void submit_in(const core::Namespace&, engine::Command, session::AnswerCallback) override {
+    ADD_FAILURE();
+  }
+  void count_jobs_as_unsent() override { ADD_FAILURE(); }
   void when_answered(session::CommandId, session::AnswerCallback) override { ADD_FAILURE(); }
   void subscribe_from(engine::ReplayStart, std::string, core::Tag, session::AnswerCallback,
                       session::ResumeCallback) override {
@@ -70,11 +74,16 @@ class RouterTest : public testing::Test, public OtherShards, public MemoryLimit 
     FakeStorage storage_;
   };
 
-  void announce(std::string_view pattern, SubscriptionChange change) override {
+  void announce(core::NamespaceIndex /*ns*/, std::string_view pattern,
+                SubscriptionChange change) override {
     announced.emplace_back(pattern, change);
   }
+  std::size_t shard_count() const override { return 1; }
   Subscriber* shard_for(core::ClientId /*client*/) override { return nullptr; }
   core::Refusal check_room_for_subscription() const override { return memory_refusal; }
+  core::Refusal check_room_to_block(const core::Namespace&, std::size_t) const override {
+    return std::nullopt;
+  }
   core::Refusal check_room_for_storage(std::size_t /*bytes*/) const override {
     return memory_refusal;
   }
@@ -93,10 +102,12 @@ class RouterTest : public testing::Test, public OtherShards, public MemoryLimit 
   core::Limits limits{.max_payload = 100};
   core::SharedEncodings encodings;
   net::Loop loop;
-  Counters counters;
+  core::NamespaceTable namespaces;
+  CounterTable counters;
   RemoteReplies replies{limits, core::kMiB};
   engine::AwaitedDeclarations awaited;
-  Router router{{limits, loop, counters, encodings, replies, *this, cluster, *this, awaited}};
+  Router router{
+      {limits, loop, namespaces, counters, encodings, replies, *this, cluster, *this, awaited}};
   auth::Account account{{.rights = core::Rights::all()}, std::make_shared<auth::Account::Usage>()};
   Client ann{router, 1, account};
   Client bob{router, 2, account};
@@ -115,8 +126,8 @@ TEST_F(RouterTest, RoutesARunOfMessagesAsOneBatchInOrder) {
   }
   EXPECT_THAT(bob.received, ElementsAre("a.x 1", "a.x 2", "a.x 3", "a.y 4"));
   EXPECT_EQ(bob.batches, 2U);
-  EXPECT_EQ(counters.messages_in.get(), 5U);
-  EXPECT_EQ(counters.messages_out.get(), 4U);
+  EXPECT_EQ(counters.of(0).messages_in.get(), 5U);
+  EXPECT_EQ(counters.of(0).messages_out.get(), 4U);
 }
 
 TEST_F(RouterTest, FlushesTheBatchBeforeASubscriptionChanges) {
@@ -183,12 +194,12 @@ TEST_F(RouterTest, ALossySubscriberGetsMessagesButIsNoResponder) {
 }
 
 TEST_F(RouterTest, CountsTheSubscriptionsOfOtherShards) {
-  router.apply(bob, "a", SubscriptionChange::kAdded);
+  router.apply(0, bob, "a", SubscriptionChange::kAdded);
   EXPECT_TRUE(ann.has_subscribers("a"));
-  router.apply(bob, "a", SubscriptionChange::kLossyAdded);
+  router.apply(0, bob, "a", SubscriptionChange::kLossyAdded);
   EXPECT_FALSE(ann.has_subscribers("a"));
-  router.apply(bob, "a", SubscriptionChange::kRemoved);
-  EXPECT_EQ(router.count_receivers("a"), 0U);
+  router.apply(0, bob, "a", SubscriptionChange::kRemoved);
+  EXPECT_EQ(router.count_receivers(0, "a"), 0U);
 }
 
 TEST_F(RouterTest, ARequestTakesOneReplyAndAnInboxMany) {
@@ -231,7 +242,7 @@ TEST_F(RouterTest, ARemoteBatchSkipsThoseWithoutRoomAndIsNotSentBack) {
   listen(bob, "shared");
   ann.has_room = false;
   const core::Message message{"1"};
-  router.deliver_remote("shared", [&] {
+  router.deliver_remote(0, "shared", [&] {
     return core::Batch{.publisher = kRemotePublisher, .topic = "shared", .messages = {&message, 1}};
   });
   EXPECT_THAT(ann.received, IsEmpty());
@@ -240,8 +251,8 @@ TEST_F(RouterTest, ARemoteBatchSkipsThoseWithoutRoomAndIsNotSentBack) {
 }
 
 TEST_F(RouterTest, AQueuedMessageIsAlsoLiveButOneWithHistoryWaitsForStorage) {
-  router.stored_topics().apply({.pattern = "queued", .added = true});
-  router.stored_topics().apply({.pattern = "kept", .kept = true, .added = true});
+  router.apply({.pattern = "queued", .added = true});
+  router.apply({.pattern = "kept", .kept = true, .added = true});
   listen(bob, "#");
   EXPECT_EQ(ann.publish("queued", {"1"}).stored.command, 1U);
   EXPECT_EQ(ann.publish("kept", {"2"}).stored.command, 2U);
@@ -249,6 +260,30 @@ TEST_F(RouterTest, AQueuedMessageIsAlsoLiveButOneWithHistoryWaitsForStorage) {
   EXPECT_EQ(code_of(ann.publish("queued", {"refused"}).refusal), ErrorCode::kLimit);
   EXPECT_EQ(ann.publish("live", {"3"}).stored.command, 0U);
   EXPECT_THAT(bob.received, ElementsAre("queued 1", "live 3"));
+}
+
+TEST_F(RouterTest, AnEndpointThatMovesMissesNothingInItsNewNamespace) {
+  const core::NamespaceIndex other = namespaces.find_or_add("other")->index;
+  ASSERT_FALSE(bob.subscribe("#", core::kUntagged));
+  ASSERT_FALSE(bob.subscribe("t", core::kUntagged));
+  ann.publish("t", {"in the root"});
+  bob.move_to(other);
+  ASSERT_FALSE(bob.subscribe("#", core::kUntagged));
+  ASSERT_FALSE(bob.subscribe("t", core::kUntagged));
+  ann.publish("t", {"left behind"});
+  ann.move_to(other);
+  ann.publish("t", {"here"});
+  EXPECT_THAT(bob.received, ElementsAre("t in the root", "revoked #", "revoked t", "t here"));
+}
+
+TEST_F(RouterTest, WhatIsStoredEverywhereIsStoredInANamespaceThatComesLater) {
+  router.apply({.pattern = "#", .added = true, .ns = std::nullopt});
+  ann.move_to(namespaces.find_or_add("later")->index);
+  EXPECT_TRUE(ann.publish("t", {"x"}).stored);
+  router.apply({.pattern = "#", .ns = std::nullopt});
+  EXPECT_FALSE(ann.publish("t", {"x"}).stored);
+  ann.move_to(namespaces.find_or_add("last")->index);
+  EXPECT_FALSE(ann.publish("t", {"x"}).stored);
 }
 
 }  // namespace

@@ -10,11 +10,11 @@ namespace {
 TEST(TrafficCounter, IsExactUnderLightLoadAndForgetsAfterAMinute) {
   TrafficCounter counter([] {});
   for (int second = 0; second < 59; ++second) {
-    for (int batch = 0; batch < 500; ++batch) counter.count("t", 2, 10);
-    counter.count("_reply.1", 1, 1);
+    for (int batch = 0; batch < 500; ++batch) counter.count(0, "t", 2, 10);
+    counter.count(0, "_reply.1", 1, 1);
     ASSERT_TRUE(counter.tick());
   }
-  const auto rows = counter.list();
+  const auto rows = counter.list(0);
   ASSERT_EQ(rows.size(), 1);
   EXPECT_EQ(rows[0].messages, 59 * 1000);
   EXPECT_EQ(rows[0].bytes, 59 * 5000);
@@ -22,7 +22,7 @@ TEST(TrafficCounter, IsExactUnderLightLoadAndForgetsAfterAMinute) {
   int seconds = 0;
   while (counter.tick() && seconds < 100) ++seconds;
   EXPECT_EQ(seconds, 50);
-  EXPECT_TRUE(counter.list().empty());
+  EXPECT_TRUE(counter.list(0).empty());
 }
 
 TEST(TrafficCounter, FindsTheBusiestAmongAMillionTopicsFromFewSamples) {
@@ -31,14 +31,14 @@ TEST(TrafficCounter, FindsTheBusiestAmongAMillionTopicsFromFewSamples) {
   constexpr std::size_t kSeconds = 10;
   constexpr std::size_t kRounds = 100'000;
   for (std::size_t round = 0; round < kSeconds * kRounds; ++round) {
-    counter.count(std::to_string(round), 1, 1);
-    if (round % 4 == 0) counter.count("busiest", 1, 1);
-    if (round % 16 == 0) counter.count("second", 1, 1);
+    counter.count(0, std::to_string(round), 1, 1);
+    if (round % 4 == 0) counter.count(0, "busiest", 1, 1);
+    if (round % 16 == 0) counter.count(0, "second", 1, 1);
     if ((round + 1) % kRounds == 0) counter.tick();
   }
-  EXPECT_LE(counter.list().size(), TrafficCounter::kMaxTopics);
+  EXPECT_LE(counter.list(0).size(), TrafficCounter::kMaxTopics);
   EXPECT_LT(samples, kSeconds * 10'000);
-  const auto rows = busiest_of(counter.list());
+  const auto rows = busiest_of(counter.list(0));
   ASSERT_EQ(rows.size(), TrafficCounter::kMaxListed);
   EXPECT_EQ(rows[0].topic + ' ' + rows[1].topic, "busiest second");
   EXPECT_NEAR(static_cast<double>(rows[0].messages), 250'000, 25'000);

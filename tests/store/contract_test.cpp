@@ -303,27 +303,6 @@ TEST_P(StoreContract, NamespacesHaveTheirOwnQueuesDefinitionsAndIds) {
   EXPECT_TRUE(jobs().remembers("both", now));
 }
 
-TEST_P(StoreContract, ANamespaceHasThePayloadBytesOfItsQueues) {
-  const NamespaceId team = store->create_namespace("team");
-  const auto create = [&](const char* name, NamespaceId in) {
-    return jobs().create_queue({.name = name, .counts_bytes = true, .namespace_id = in});
-  };
-  const std::vector queues{create("a", team), create("b", team), create("a", kDefaultNamespace)};
-  add_shared(std::string(5000, 'x'), queues);
-  EXPECT_EQ(jobs().namespace_payload_bytes(team), 10'000);
-  jobs().drop_queue(queues[0]);
-  EXPECT_EQ(jobs().namespace_payload_bytes(team), 5000);
-  store->commit();
-  add_shared("undone", {queues[1]});
-  restart();
-  EXPECT_EQ(jobs().namespace_payload_bytes(team), 5000);
-  queue = queues[1];
-  drain();
-  tidy();
-  EXPECT_EQ(jobs().namespace_payload_bytes(team), 0);
-  EXPECT_EQ(jobs().namespace_payload_bytes(kDefaultNamespace), 5000);
-}
-
 TEST_P(StoreContract, ASharedMessageTakesRoomOnceAndUntilItsLastJobIsGone) {
   // The store holds one such message, but not two.
   const std::string payload(8 * core::kMiB, 's');

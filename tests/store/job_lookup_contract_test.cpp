@@ -21,7 +21,7 @@ TEST_P(StoreContract, AJobKeepsItsLastingIdAndErrorWhereverItGoes) {
   restart();
   EXPECT_THAT(jobs().find(work, id, now).value(),
               testing::FieldsAre(testing::_, 1, OwnedMessage{"topic", "job"}, "", kStart, id, "k",
-                                 3, now + 1s, JobState::kDelayed, "first"));
+                                 3, now + 1s, JobState::kDelayed, "first", false));
   now += 1s;
   EXPECT_EQ(jobs().find(work, id, now).value().due, std::nullopt);
   settle(claim(), {.action = Action::kRetry});

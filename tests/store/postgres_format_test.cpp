@@ -13,7 +13,7 @@ using testing::FieldsAre;
 // NOLINTNEXTLINE(misc-multiple-inheritance): it is how GoogleTest gives a fixture a parameter.
 class PostgresFormat : public StoreFixture, public testing::WithParamInterface<int> {};
 
-INSTANTIATE_TEST_SUITE_P(Version, PostgresFormat, testing::Values(4, 5, 6),
+INSTANTIATE_TEST_SUITE_P(Version, PostgresFormat, testing::Values(4, 5, 6, 7),
                          testing::PrintToStringParamName());
 
 TEST_P(PostgresFormat, OpensWithItsSecondNamespace) {
@@ -22,6 +22,7 @@ TEST_P(PostgresFormat, OpensWithItsSecondNamespace) {
   store = in_postgres(scratch.path(), 0);
   ASSERT_THAT(store->namespaces(), ElementsAre(FieldsAre(0, "/"), FieldsAre(testing::_, "team")));
   const NamespaceId team = store->namespaces().back().id;
+  EXPECT_GT(store->bytes_in(team), 2 * 160 + 200) << "two jobs and a kept message";
   EXPECT_TRUE(jobs().remembers("id", now, team));
   EXPECT_EQ(store->retained().get(team, "topic", now).value().value, "last value");
   EXPECT_EQ(store->sessions().get(team, "client", now).value().value, "state");

@@ -48,7 +48,7 @@ class Formats(PostgresCase):
                 self.assertEqual(*map(objects_in, (self.postgres.dump("--schema-only"), made_new)))
 
     def test_a_store_that_lacks_a_part_is_refused_and_left_alone(self):
-        for version in (1, 2, 3, 4, 5, 6):
+        for version in (1, 2, 3, 4, 5, 6, 7):
             for drop in ("INDEX holler.jobs_held", "TRIGGER deleted ON holler.jobs"):
                 with self.subTest(version=version, drop=drop):
                     self.load(version)

@@ -10,6 +10,7 @@ import socket
 import ssl
 import struct
 import time
+from urllib.parse import quote
 
 import pika.frame
 from pika import spec
@@ -92,9 +93,11 @@ TLS.verify_mode = ssl.CERT_NONE
 class Lines(ProtocolClient):
     port = "port"
 
-    def open(self, login):
+    def open(self, login, namespace=None):
         if login:
             self.run("AUTH {} {}".format(*login))
+        if namespace:
+            self.run(f"/namespace {namespace}")
         self.run("MODE raw")
 
     def encode(self, line):
@@ -159,7 +162,7 @@ def basic_authorization(login):
 class WebSocket(Lines):
     port = "http_port"
 
-    def open(self, login):
+    def open(self, login, namespace=None):
         self.send(
             b"GET /ws HTTP/1.1\r\nHost: localhost\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n"
             b"Sec-WebSocket-Version: 13\r\nSec-WebSocket-Key: AAAAAAAAAAAAAAAAAAAAAA==\r\n\r\n"
@@ -167,7 +170,7 @@ class WebSocket(Lines):
         status, *_ = iter(self.read_line, b"")
         if b" 101 " not in status:
             raise Refused(status.decode())
-        super().open(login)
+        super().open(login, namespace)
 
     def encode(self, line):
         if len(line) < 126:
@@ -195,10 +198,13 @@ class WebSocket(Lines):
 class Http(ProtocolClient):
     port = "http_port"
 
-    def open(self, login):
+    def open(self, login, namespace=None):
+        self._namespace = namespace
         self._fields = "Host: localhost\r\n" + basic_authorization(login)
 
     def encode_request(self, method, target, body=b""):
+        if self._namespace:
+            target += ("&" if "?" in target else "?") + f"namespace={quote(self._namespace)}"
         head = f"{method} {target} HTTP/1.1\r\n{self._fields}Content-Length: {len(body)}\r\n\r\n"
         return head.encode() + body
 
@@ -241,10 +247,10 @@ class Http(ProtocolClient):
 class Frames(ProtocolClient):
     port = "frame_port"
 
-    def open(self, login, **hello):
+    def open(self, login, namespace=None, **hello):
         user, password = login or ("", "")
         hello |= {"version": "holler.v1", "user": user, "password": password.encode()}
-        self.send(frames.encode(hello=hello))
+        self.send(frames.encode(hello=hello | {"namespace_name": namespace or ""}))
         self._credit = self.next_frame("welcome").credit
         self._payloads = []
 
@@ -309,14 +315,16 @@ class Frames(ProtocolClient):
 class Amqp(ProtocolClient):
     port = "amqp_port"
     FRAME_MAX = 131072
+    capabilities = ()
 
-    def open(self, login):
+    def open(self, login, namespace=None):
         self.send(b"AMQP\0\0\x09\x01")
         self.expect(spec.Connection.Start)
         response = "\0{}\0{}".format(*login or ("guest", "guest"))
-        self.call(spec.Connection.StartOk({}, "PLAIN", response), spec.Connection.Tune, 0)
+        properties = {"capabilities": dict.fromkeys(self.capabilities, True)}
+        self.call(spec.Connection.StartOk(properties, "PLAIN", response), spec.Connection.Tune, 0)
         self.send(self.encode(spec.Connection.TuneOk(1, self.FRAME_MAX, 0), 0))
-        self.call(spec.Connection.Open("/"), spec.Connection.OpenOk, 0)
+        self.call(spec.Connection.Open(namespace or "/"), spec.Connection.OpenOk, 0)
         self.call(spec.Channel.Open(), spec.Channel.OpenOk)
         self.call(spec.Confirm.Select(), spec.Confirm.SelectOk)
 

@@ -8,8 +8,10 @@
 
 #include "broker/app/commands/commands.h"
 #include "broker/auth/password.h"
+#include "broker/auth/secret.h"
 #include "broker/core/access.h"
 #include "broker/core/text/text.h"
+#include "client/common/token.h"
 
 namespace holler::app {
 namespace {
@@ -41,6 +43,13 @@ void check_new_password(std::string_view password) {
   }
   if (core::trim_blanks(password) != password) {
     throw std::runtime_error("a password cannot start or end with a blank, which AUTH would drop");
+  }
+  if (auth::looks_like_secret(password)) {
+    throw std::runtime_error(
+        "this is a secret; use the secret_hash that `hollerd secret` printed with it");
+  }
+  if (has_token_form(password)) {
+    throw std::runtime_error("this has the form of a token, which needs no hash; see [tokens]");
   }
 }
 

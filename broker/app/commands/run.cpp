@@ -20,10 +20,21 @@ namespace holler::app {
 namespace {
 
 struct CommandLine {
-  enum class Action { kNone, kServe, kCheckConfig, kHashPassword, kMigrate, kAcceptLoss };
+  enum class Action {
+    kNone,
+    kServe,
+    kCheckConfig,
+    kHashPassword,
+    kMakeSecret,
+    kMakeToken,
+    kMigrate,
+    kAcceptLoss
+  };
 
   Action action = Action::kNone;  // kNone once --help or --version has been answered.
   Sources sources;
+  auth::Token token;  // For kMakeToken, as is the next.
+  std::string token_lifetime = "1h";
 };
 
 void add_flag_for(CLI::App& app, const core::Setting& setting) {
@@ -37,6 +48,32 @@ void add_flag_for(CLI::App& app, const core::Setting& setting) {
       ->option_text(std::string(setting.placeholder))
       ->default_str(setting.default_text)
       ->take_all();
+}
+
+const CLI::App* add_token_command(CLI::App& app, CommandLine& line) {
+  CLI::App* command =
+      app.add_subcommand("token", "Print a token for a user, signed with the secret of [tokens]")
+          ->fallthrough();
+  auth::Token& token = line.token;
+  const auto add_list = [&](const char* flag, std::vector<std::string>& list,
+                            const char* placeholder, const char* help) {
+    command->add_option(flag, list, help)->option_text(placeholder)->allow_extra_args(false);
+  };
+  command->add_option("user", token.user, "Who it is for")->required();
+  command->add_option("--expires", line.token_lifetime, "How long it lasts")
+      ->option_text("TIME")
+      ->capture_default_str();
+  add_list("--role", token.roles, "NAME",
+           "A role of the file; repeat this flag, or any below, for more");
+  add_list("--namespace", token.namespaces, "NAME", "A namespace that it belongs to, instead of /");
+  add_list("--publish", token.rights.publish, "PATTERN", "Topics that it may publish to");
+  add_list("--subscribe", token.rights.subscribe, "PATTERN", "Topics that it may subscribe to");
+  add_list("--queues", token.rights.queues, "PATTERN", "Queues that it may use");
+  add_list("--manage", token.rights.manage, "PATTERN", "Queues and history that it may manage");
+  add_list("--deny", token.rights.deny, "PATTERN", "Topics and queues that it is kept from");
+  command->add_flag("--monitor", token.rights.monitor, "It may read statistics");
+  command->add_flag("--admin", token.rights.admin, "It is an admin");
+  return command;
 }
 
 // The last of a repeated flag wins, except that lists are joined. An empty variable counts as
@@ -96,6 +133,10 @@ CommandLine read_command_line(int argc, char** argv, MakeProtocols make_protocol
   app.allow_extras()->require_subcommand(0, 1);
   const CLI::App* hash = app.add_subcommand(
       "hash-password", "Read a password from standard input, and print its password_hash");
+  const CLI::App* secret = app.add_subcommand(
+      "secret", "Print a new secret for a device or service, and its secret_hash");
+  CommandLine line;
+  const CLI::App* token = add_token_command(app, line);
   const CLI::App* migrate =
       app.add_subcommand("migrate", "Copy the store in --data into the empty database at --store")
           ->fallthrough();
@@ -114,6 +155,11 @@ CommandLine read_command_line(int argc, char** argv, MakeProtocols make_protocol
       app, {"Check a file of settings and users", "hollerd --config holler.toml --check-config"});
   help.add_example(*hash, {"Hash the password in a file; without one, it asks",
                            "hollerd hash-password < password.txt"});
+  help.add_example(
+      *secret,
+      {"Give the first line to the client, and put the second under [[users]]", "hollerd secret"});
+  help.add_example(*token, {"Let ann in for a day, with the grants of a role",
+                            "hollerd token ann --role member --expires 24h --config holler.toml"});
   help.add_example(*migrate,
                    {"Move a stopped broker's queues and history to PostgreSQL",
                     "hollerd migrate --data ./data --store postgres://db.example/holler"});
@@ -133,7 +179,10 @@ CommandLine read_command_line(int argc, char** argv, MakeProtocols make_protocol
   }
   if (!extras.empty()) refuse_unknown_argument(extras.front(), help);
 
-  CommandLine line{.action = check->count() > 0 ? Action::kCheckConfig : Action::kServe};
+  if (secret->parsed()) return {.action = Action::kMakeSecret};
+
+  line.action = check->count() > 0 ? Action::kCheckConfig : Action::kServe;
+  if (token->parsed() && line.action == Action::kServe) line.action = Action::kMakeToken;
   if (migrate->parsed() && line.action == Action::kServe) line.action = Action::kMigrate;
   if (accept_loss->parsed() && line.action == Action::kServe) line.action = Action::kAcceptLoss;
   Sources& sources = line.sources;
@@ -161,6 +210,9 @@ int run_command(const CommandLine& line) {
   if (line.action == Action::kMigrate) migrate_store(load_options(line.sources));
   if (line.action == Action::kAcceptLoss) accept_loss(load_options(line.sources));
   if (line.action == Action::kHashPassword) hash_password();
+  if (line.action == Action::kMakeSecret) make_secret();
+  if (line.action == Action::kMakeToken)
+    make_token(load_options(line.sources), line.token, line.token_lifetime);
   return std::fflush(stdout) == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 

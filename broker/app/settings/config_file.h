@@ -6,14 +6,14 @@
 #include <vector>
 
 #include "broker/app/settings/options.h"
-#include "broker/core/access.h"
+#include "broker/auth/access.h"
 #include "broker/core/config/setting.h"
 
 namespace holler::app {
 
 struct ConfigFile {
   std::vector<RawSetting> settings;  // Their keys are known, and their values not yet checked.
-  core::Access access;
+  auth::Access access;               // Without its token settings.
   std::vector<Declared> declared;
   std::string user_without_password;  // "FILE:LINE" of one such user, if there is any.
 };

@@ -17,11 +17,13 @@ std::string joined(std::string_view table, char separator, std::string_view name
   return table.empty() ? std::string(name) : fmt::format("{}{}{}", table, separator, name);
 }
 
-bool declares(std::string_view table) { return table == "queues" || table == "history"; }
+bool declares(std::string_view table) {
+  return table == "queues" || table == "history" || table == "namespaces";
+}
 
 std::string heading(std::string_view table) {
-  return table == "users" || declares(table) ? fmt::format("[[{}]]", table)
-                                             : fmt::format("[{}]", table);
+  return table == "users" || table == "roles" || declares(table) ? fmt::format("[[{}]]", table)
+                                                                 : fmt::format("[{}]", table);
 }
 
 // Lower means a likelier match. Nothing if the two are unrelated.
@@ -53,20 +55,29 @@ ConfigKeys::ConfigKeys(const std::vector<core::Setting>& settings) {
   for (const Key& key : std::vector(keys_)) {
     if (!key.table.empty() && !is_known(key.table)) keys_.push_back({"", key.table});
   }
-  for (const char* table : {"users", "anonymous"}) keys_.push_back({"", table});
-  for (const char* name : {"name", "password_hash"}) keys_.push_back({"users", name});
-  for (const char* table : {"users", "anonymous"}) {
-    for (const char* name :
-         {"publish", "subscribe", "queues", "admin", "max_connections", "max_subscriptions"}) {
+  for (const char* table : {"users", "anonymous", "roles"}) keys_.push_back({"", table});
+  for (const char* name : {"name", "password_hash", "secret_hash"})
+    keys_.push_back({"users", name});
+  keys_.push_back({"roles", "name"});
+  for (const char* table : {"users", "anonymous", "roles"}) {
+    for (const char* name : {"publish", "subscribe", "queues", "manage", "deny", "monitor", "admin",
+                             "max_connections", "max_subscriptions"}) {
       keys_.push_back({table, name});
     }
   }
-  for (const char* table : {"queues", "history"}) keys_.push_back({"", table});
-  for (const char* name :
-       {"name", "patterns", "attempts", "backoff", "deadline", "max", "ttl", "memory"}) {
+  for (const char* table : {"users", "anonymous"}) {
+    for (const char* name : {"role", "namespaces"}) keys_.push_back({table, name});
+  }
+  for (const char* table : {"queues", "history", "namespaces"}) keys_.push_back({"", table});
+  for (const char* name : {"name", "patterns", "attempts", "backoff", "deadline", "max", "ttl",
+                           "memory", "namespace"}) {
     keys_.push_back({"queues", name});
   }
-  for (const char* name : {"pattern", "count", "age"}) keys_.push_back({"history", name});
+  for (const char* name : {"pattern", "count", "age", "namespace"})
+    keys_.push_back({"history", name});
+  for (const char* name : {"name", "max_connections", "max_queues", "max_memory", "max_disk"}) {
+    keys_.push_back({"namespaces", name});
+  }
 }
 
 const ConfigKeys::Key* ConfigKeys::nearest(std::string_view table, std::string_view name) const {
@@ -97,8 +108,18 @@ bool ConfigKeys::is_known(std::string_view key) const {
 }
 
 std::string ConfigKeys::advice(std::string_view table, std::string_view name) const {
-  if (table == "users" && (name.starts_with("pass") || name == "secret") &&
-      !name.ends_with("hash")) {
+  if (table == "users" && name == "secret") {
+    return "the file holds no secrets, so put the hash that `hollerd secret` prints in secret_hash";
+  }
+  if (table == "tokens" && name == "secret") {
+    return "the file holds no secrets, so put it in a file of its own, and name that in "
+           "secret_file";
+  }
+  if ((table == "users" || table == "anonymous") && (name == "roles" || name == "namespace")) {
+    return fmt::format("did you mean {}? It takes one name or a list",
+                       name == "roles" ? "role" : "namespaces");
+  }
+  if (table == "users" && name.starts_with("pass") && !name.ends_with("hash")) {
     return "the file holds no passwords, so put what `hollerd hash-password` prints in "
            "password_hash";
   }

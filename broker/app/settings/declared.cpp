@@ -21,14 +21,15 @@ engine::DeclareQueue::Check check_of_lifetime(engine::Lifetime wanted) {
 
 }  // namespace
 
-void Declared::list_additions(std::vector<std::string>& patterns,
-                              std::vector<std::string>& queues) const {
+void Declared::list_additions(core::NamespaceIndex ns, engine::AwaitedDeclarations::Names& patterns,
+                              engine::AwaitedDeclarations::Names& queues) const {
   for (const engine::Command& step : steps) {
     if (const auto* queue = std::get_if<engine::DeclareQueue>(&step)) {
-      patterns.push_back(*queue->pattern);
-      queues.push_back(queue->name);
+      patterns.emplace_back(ns, *queue->pattern);
+      queues.emplace_back(ns, queue->name);
     }
-    if (const auto* keep = std::get_if<engine::Keep>(&step)) patterns.push_back(keep->pattern);
+    if (const auto* keep = std::get_if<engine::Keep>(&step))
+      patterns.emplace_back(ns, keep->pattern);
   }
 }
 

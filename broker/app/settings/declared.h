@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "broker/engine/api/awaited.h"
 #include "broker/engine/api/commands.h"
 
 namespace holler::app {
@@ -11,9 +12,11 @@ namespace holler::app {
 struct Declared {
   std::string place;                   // "FILE:LINE".
   std::vector<engine::Command> steps;  // Each needs the one before.
+  std::string namespace_name{core::kRootNamespaceName};
 
-  // Appends the patterns and the names of the queues that its steps add.
-  void list_additions(std::vector<std::string>& patterns, std::vector<std::string>& queues) const;
+  // Appends the patterns and the names of the queues that its steps add. `ns` is its namespace.
+  void list_additions(core::NamespaceIndex ns, engine::AwaitedDeclarations::Names& patterns,
+                      engine::AwaitedDeclarations::Names& queues) const;
 };
 
 // A [[queues]] table.

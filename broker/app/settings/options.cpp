@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <iterator>
 #include <map>
 #include <stdexcept>
 
@@ -11,6 +12,7 @@
 #include "broker/app/settings/memory_plan.h"
 #include "broker/app/settings/table.h"
 #include "broker/app/settings/text_file.h"
+#include "broker/auth/tokens/key_files.h"
 #include "broker/core/text/text.h"
 
 namespace holler::app {
@@ -40,10 +42,13 @@ class Loader {
 
     resolve_ports();
     resolve_tls();
+    resolve_tokens();
     resolve_drain_time();
     resolve_cluster();
     resolve_memory(sources.cgroup_memory);
     resolve_payload();
+    check_namespace_caps();
+    options_.settings.password_threads = usable_cpus();
     if (!file.user_without_password.empty() && options_.tls.client_ca.empty()) {
       throw std::runtime_error(file.user_without_password +
                                ": this user cannot log in; add a password_hash, from `hollerd "
@@ -90,16 +95,20 @@ class Loader {
     if (file.empty()) return;
     const std::string file_key = key + "_file";
     if (is_given(key)) refuse(key, file_key, "{0} and {1} are both set; keep one");
-    const auto place = places_in_file_.find(file_key);
-    const std::string name =
-        place != places_in_file_.end()
-            ? fmt::format("{}: {}", place->second, file_key)
-            : fmt::format("{} (or {})", flag_for(file_key), variable_for(file_key));
+    const std::string name = as_given(file_key);
     const core::Setting& target = setting(key);
     if (!target.store(read_secret_file(file, name), {})) {
       throw std::runtime_error(
           fmt::format("{} names a file that must hold {}", name, target.expected));
     }
+  }
+
+  // A setting as its user has written it, to start an error message with.
+  std::string as_given(const std::string& key) const {
+    const auto place = places_in_file_.find(key);
+    return place != places_in_file_.end()
+               ? fmt::format("{}: {}", place->second, key)
+               : fmt::format("{} (or {})", flag_for(key), variable_for(key));
   }
 
   bool is_given(std::string_view key) const {
@@ -160,6 +169,54 @@ class Loader {
       }
     }
     std::ranges::sort(tls.ports);
+  }
+
+  // The path is not repeated, because it may be the secret itself, given by mistake.
+  void add_token_keys(const std::string& key, const std::filesystem::path& file,
+                      std::vector<auth::TokenKey> (*read)(std::string_view)) {
+    if (file.empty()) return;
+    const std::string start = as_given(key) + " names a file that ";
+    const std::string content = read_text_file(file, core::kMiB,
+                                               {.not_regular = start + "is not a regular one",
+                                                .too_large = start + "is over ",
+                                                .unreadable = start + "cannot be read: "});
+    try {
+      std::ranges::move(read(content), std::back_inserter(options_.settings.access.tokens.keys));
+    } catch (const std::runtime_error& error) {
+      throw std::runtime_error(start + error.what());
+    }
+  }
+
+  void resolve_tokens() {
+    add_token_keys("tokens.secret_file", options_.token_files.secret, auth::read_token_secret);
+    add_token_keys("tokens.public_keys", options_.token_files.public_keys, auth::read_public_keys);
+    add_token_keys("tokens.jwks_file", options_.token_files.key_set, auth::read_key_set);
+    const auth::Access& access = options_.settings.access;
+    for (const auto* key : {"tokens.issuer", "tokens.audience", "tokens.default_role"}) {
+      if (access.takes_tokens() || !is_given(key)) continue;
+      throw std::runtime_error(as_given(key) +
+                               " needs secret_file, public_keys or jwks_file under [tokens] too");
+    }
+    if (is_given("tokens.default_role") && !access.roles.contains(access.tokens.default_role)) {
+      throw std::runtime_error(as_given("tokens.default_role") +
+                               " names no role; add it under [[roles]]");
+    }
+    // Otherwise a file with roles alone would look guarded, and let everyone do everything.
+    if (!access.roles.empty() && !access.has_logins() && !access.anonymous) {
+      throw std::runtime_error(
+          "the file has [[roles]], but nobody can log in; add [tokens] or [[users]]");
+    }
+  }
+
+  void check_namespace_caps() {
+    const std::size_t share = options_.settings.limits.memory_queue_share();
+    for (const core::NamespaceSettings& each : options_.settings.access.namespaces) {
+      if (each.max_memory < share) continue;
+      options_.warnings.push_back(
+          fmt::format("the namespace {} can fill the {} that all queues in memory share; lower its "
+                      "max_memory, or raise the broker's",
+                      core::quote(each.name), core::format_size(share / core::kKiB * core::kKiB)));
+    }
   }
 
   void resolve_drain_time() {

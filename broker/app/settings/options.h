@@ -31,6 +31,13 @@ struct TlsOptions : net::TlsSettings {
   bool covers(const Service& service) const;
 };
 
+// The files with the keys of tokens. Each is empty if it is not set.
+struct TokenFiles {
+  std::filesystem::path secret;
+  std::filesystem::path public_keys;
+  std::filesystem::path key_set;
+};
+
 // The value of every setting. A copy shares the protocols' own settings with the original.
 struct Options {
   explicit Options(MakeProtocols make_protocols);
@@ -50,6 +57,7 @@ struct Options {
   std::vector<std::string> fitted_keys;     // The keys whose defaults were fitted to that limit.
   LogSettings log;
   TlsOptions tls;
+  TokenFiles token_files;
   server::Settings settings;
   std::vector<Declared> declared;
   std::vector<std::string> warnings;  // For the log, about how the settings were given.

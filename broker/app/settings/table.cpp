@@ -26,6 +26,15 @@ core::ValueType<std::size_t> thread_count() {
   return type;
 }
 
+core::ValueType<std::string> some_text(std::string_view placeholder) {
+  return {placeholder, "a line of text",
+          [](std::string_view text) {
+            return text.empty() || !core::is_printable(text) ? std::nullopt
+                                                             : std::optional<std::string>(text);
+          },
+          [](const std::string& text) { return text; }};
+}
+
 // Empty for auto, and 0 for off.
 core::ValueType<std::optional<std::size_t>> size_or_auto() {
   using Value = std::optional<std::size_t>;
@@ -166,6 +175,9 @@ std::vector<core::Setting> settings_of(Options& options) {
       make_setting("max_subscriptions", limits.max_subscriptions, count,
                    "Subscriptions per connection"),
       make_setting("max_queues", caps.queues, count, "Queues, not counting those for dead letters"),
+      make_setting("max_namespaces", settings.max_namespaces,
+                   core::count_up_to(core::NamespaceTable::kCapacity / 2),
+                   "Namespaces up to which a broker with no users makes them"),
       make_setting("max_queue_patterns", caps.bindings, count, "Patterns of all queues together"),
       make_setting("max_kept_patterns", caps.rules, count, "Patterns with history"),
       make_setting("max_consumers", caps.consumers, count, "Consumers of all queues together"),
@@ -232,6 +244,19 @@ std::vector<core::Setting> settings_of(Options& options) {
                               "Whether a client must show a certificate")),
       make_setting("tls.ports", tls.ports, protocol_list(options),
                    "Which of " + protocol_names(options) + " speak TLS", "all"),
+      reloadable(make_setting("tokens.secret_file", options.token_files.secret, file,
+                              "The secret that HS256 tokens are signed with")),
+      reloadable(make_setting("tokens.public_keys", options.token_files.public_keys, file,
+                              "Public keys of RS256, ES256 and EdDSA tokens, as PEM")),
+      reloadable(make_setting("tokens.jwks_file", options.token_files.key_set, file,
+                              "The same as a JSON Web Key Set")),
+      reloadable(make_setting("tokens.issuer", settings.access.tokens.issuer, some_text("TEXT"),
+                              "What a token must have as its iss")),
+      reloadable(make_setting("tokens.audience", settings.access.tokens.audience, some_text("TEXT"),
+                              "What a token must have in its aud")),
+      reloadable(make_setting("tokens.default_role", settings.access.tokens.default_role,
+                              some_text("NAME"),
+                              "The role of tokens that have no role and no grants")),
   };
   table.insert(table.end(), common.begin(), common.end());
   for (const Service& service : options.services) {

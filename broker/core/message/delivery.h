@@ -13,6 +13,7 @@
 
 #include "broker/core/buffer/block.h"
 #include "broker/core/message/message.h"
+#include "broker/core/namespace_index.h"
 
 namespace holler::core {
 
@@ -28,6 +29,7 @@ struct Batch {
   std::size_t payload_bytes = 0;
   // Every shard gets it directly, from the engine or the cluster's stream, so none passes it on.
   bool on_every_shard = false;
+  NamespaceIndex ns = kRootNamespace;
   // If not 0, other threads deliver these same bytes under this id.
   std::uint64_t shared_id = 0;
   // If it comes from the cluster's stream: the broker and the shard that it was published on.
@@ -91,6 +93,8 @@ class Delivery {
 
   // The last message's payload, copied once for all other shards. Null until the first needs it.
   std::shared_ptr<const SharedPayload> shared_payload;
+  // The clients that have taken it, for statistics.
+  std::size_t receivers = 0;
 
  private:
   static constexpr std::size_t kMostFormats = 6;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <memory>
 #include <utility>
@@ -15,6 +16,7 @@ class FlatTable {
  public:
   // Null if `is_wanted` accepts no item with this hash.
   T* find(std::size_t hash, const auto& is_wanted) const {
+    if (size_ == 0) return nullptr;
     for (std::size_t at = slot_index(hash); slots_[at].item; at = next(at)) {
       if (slots_[at].hash == hash && is_wanted(*slots_[at].item)) return slots_[at].item.get();
     }
@@ -22,7 +24,7 @@ class FlatTable {
   }
 
   T& insert(std::size_t hash, T item) {
-    if (4 * ++size_ > 3 * slots_.size()) resize(2 * slots_.size());
+    if (4 * ++size_ > 3 * slots_.size()) resize(std::max(kMinSlots, 2 * slots_.size()));
     return place({hash, std::make_unique<T>(std::move(item))});
   }
 
@@ -70,7 +72,8 @@ class FlatTable {
     }
   }
 
-  std::vector<Slot> slots_ = std::vector<Slot>(kMinSlots);  // A power of two.
+  // A power of two, or none before the first item: each namespace has many tables that stay empty.
+  std::vector<Slot> slots_;
   std::size_t size_ = 0;
 };
 

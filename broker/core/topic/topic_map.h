@@ -78,6 +78,11 @@ class TopicMap {
     std::size_t subscriptions;
   };
 
+  // Maps that a subscriber may be in, at once or in turn, need different numbers. It is marked with
+  // the last match that found it, and the number keeps their matches apart.
+  explicit TopicMap(std::uint16_t number) : match_number_(std::uint64_t{number} << 48U) {}
+  TopicMap() = default;
+
   // Subscriptions are counted, so that one subscriber can stand for many: each add needs a remove.
   void add(Subscriber& subscriber, std::string_view pattern, Tag tag = kUntagged);
   bool remove(Subscriber& subscriber, std::string_view pattern, Tag tag = kUntagged);

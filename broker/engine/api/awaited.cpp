@@ -16,24 +16,27 @@ Error not_declared_yet() {
 
 }  // namespace
 
-void AwaitedDeclarations::set(std::vector<std::string> patterns, std::vector<std::string> queues) {
+void AwaitedDeclarations::set(Names patterns, Names queues) {
   const std::scoped_lock lock(mutex_);
   patterns_ = std::move(patterns);
   queues_ = std::move(queues);
   has_any_ = !patterns_.empty();
 }
 
-Refusal AwaitedDeclarations::match(std::string_view topic) const {
+Refusal AwaitedDeclarations::match(NamespaceIndex ns, std::string_view topic) const {
   const std::scoped_lock lock(mutex_);
-  const auto takes_it = [&](const std::string& pattern) { return core::matches(pattern, topic); };
+  const auto takes_it = [&](const auto& each) {
+    return each.first == ns && core::matches(each.second, topic);
+  };
   if (core::is_internal(topic) || std::ranges::none_of(patterns_, takes_it)) return std::nullopt;
   return not_declared_yet();
 }
 
-Refusal AwaitedDeclarations::check_queue(std::string_view name) const {
+Refusal AwaitedDeclarations::check_queue(NamespaceIndex ns, std::string_view name) const {
   if (!has_any_) return std::nullopt;
   const std::scoped_lock lock(mutex_);
-  return std::ranges::count(queues_, name) > 0 ? not_declared_yet() : Refusal();
+  return std::ranges::count(queues_, std::pair(ns, std::string(name))) > 0 ? not_declared_yet()
+                                                                           : Refusal();
 }
 
 }  // namespace holler::engine

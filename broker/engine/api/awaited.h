@@ -4,6 +4,7 @@
 #include <mutex>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "broker/engine/api/types.h"
@@ -15,18 +16,22 @@ namespace holler::engine {
 // this.
 class AwaitedDeclarations {
  public:
-  void set(std::vector<std::string> patterns, std::vector<std::string> queues);
+  using Names = std::vector<NameInNamespace>;
 
-  Refusal check_topic(std::string_view topic) const { return has_any_ ? match(topic) : Refusal(); }
-  Refusal check_queue(std::string_view name) const;
+  void set(Names patterns, Names queues);
+
+  Refusal check_topic(NamespaceIndex ns, std::string_view topic) const {
+    return has_any_ ? match(ns, topic) : Refusal();
+  }
+  Refusal check_queue(NamespaceIndex ns, std::string_view name) const;
 
  private:
-  Refusal match(std::string_view topic) const;
+  Refusal match(NamespaceIndex ns, std::string_view topic) const;
 
   std::atomic<bool> has_any_ = false;
   mutable std::mutex mutex_;
-  std::vector<std::string> patterns_;
-  std::vector<std::string> queues_;
+  Names patterns_;
+  Names queues_;
 };
 
 }  // namespace holler::engine

@@ -167,8 +167,9 @@ struct Unbind {
   std::string pattern;
 };
 
-// For the next two, an admin may act on any queue. With `as_owner`, an exclusive queue is for its
-// owner to act on, and for nobody else. The answer counts the jobs that waited.
+// For the next two, the right to manage the queue is needed, and only an admin may act on another
+// client's exclusive queue. With `as_owner`, an exclusive queue is for its owner to act on, and for
+// nobody else. The answer counts the jobs that waited.
 
 struct DeleteQueue {
   std::string name;
@@ -197,6 +198,10 @@ struct Peek {
 struct ListQueues {
   // If the durable store is slow to answer, the last counts that are known will do.
   bool may_be_stale = false;
+  // Instead of the submission's. The shard has checked that the client belongs to all of them.
+  bool of_all_namespaces = false;
+  bool in_detail = false;  // See QueueSummary. For durable queues, it asks all other brokers.
+  std::optional<std::string> only_queue;  // A missing one is no error.
 };
 
 // Its answer has the queue's consumers on all brokers, and its activity.
@@ -258,6 +263,11 @@ struct Bind {
 // Its answer has the exchanges that the client may see, or the one named here with its bindings.
 struct ListExchanges {
   std::optional<std::string> exchange;
+  // The rest are for a listing without `exchange`.
+  bool with_all_bindings = false;     // They then have their queues' declared names.
+  std::optional<std::string> source;  // Only this exchange, if it exists.
+  // Only the bindings to a queue or exchange of this name, their sources, and that exchange.
+  std::optional<std::string> destination;
 };
 
 // Consuming.
@@ -341,6 +351,8 @@ struct StartReplay {
 
 struct ReadBackup {
   bool from_start = false;
+  // Otherwise it has only the submission's namespace. The shard sets this.
+  bool of_all_namespaces = false;
 };
 
 // Ordering.
@@ -374,7 +386,8 @@ struct Refused {
 // The commands below get no answer.
 
 // The client has new rights. They apply to its earlier commands that have not finished, and end the
-// consumers and replays that they do not allow.
+// consumers and replays that they do not allow. Its submission has the namespace that the client
+// is in now: what it still has under way in another is treated as if it had no rights there.
 struct UpdateRights {
   UserPtr user;
 };
@@ -439,6 +452,8 @@ struct Submission {
   std::uint64_t command_id = 0;  // Comes back in the answer. 0 asks for no answer.
   Command command;
   UserPtr user;  // For the rights that depend on routes or owners.
+  // Where its names and topics are. A client's next command may be for another namespace.
+  NamespaceIndex ns = kRootNamespace;
 };
 
 }  // namespace holler::engine

@@ -12,6 +12,7 @@
 #include "broker/engine/api/commands.h"
 #include "broker/engine/api/consumers.h"
 #include "broker/engine/api/jobs.h"
+#include "broker/engine/api/traffic.h"
 
 // What the engine tells the shards. An event is released only when all that it rests on is
 // committed.
@@ -26,6 +27,10 @@ struct QueueSummary {
   Duration oldest_age{0};  // Since its oldest job joined it.
   bool has_counts = true;  // False if its store cannot be read, and no earlier counts are known.
   bool is_paused = false;
+  NamespaceIndex ns = kRootNamespace;
+  // These two are set only for ListQueues::in_detail.
+  std::string declared_name;
+  Traffic traffic;
 };
 
 struct ExchangeSummary {
@@ -110,9 +115,10 @@ struct JobDelivery {
   bool finished = false;  // It is not held, and needs no settling.
   bool durable = false;
   bool reports_attempts = false;
-  std::uint64_t remaining = 0;  // For a Get: the jobs that still wait.
-  LastingId lasting_id = 0;     // 0 if it was never stored.
-  Duration deadline{0};         // For settling or touching it. 0 is none.
+  std::uint64_t remaining = 0;         // For a Get: the jobs that still wait.
+  LastingId lasting_id = 0;            // 0 if it was never stored.
+  Duration deadline{0};                // For settling or touching it. 0 is none.
+  NamespaceIndex ns = kRootNamespace;  // Of its queue.
 
   // What it takes of the consumer's window. The client reports that back in JobsWritten.
   std::size_t memory_bytes() const { return message.size() + 64; }
@@ -125,6 +131,7 @@ struct ConsumerEnded {
   std::string queue;
   bool denied = false;  // The client may no longer use the queue.
   bool lost = false;    // The queue was evicted, or its store or its broker has failed.
+  NamespaceIndex ns = kRootNamespace;  // Of its queue.
 };
 
 // One of the scope's jobs has passed a deadline that its protocol has set. The scope gets no more
@@ -144,6 +151,8 @@ struct ReplayChunk {
 // The client's publishes wait for room in a store, or no longer do.
 struct Blocked {
   std::string reason;  // Empty once it may go on.
+  // False if it is this broker's store that is full, and not a namespace or another broker.
+  bool may_be_at_cap = false;
 };
 
 // The next four, and MarkCut, are for every shard.
@@ -151,6 +160,7 @@ struct Blocked {
 // A message for the current subscribers of its topic. The event's client is the publisher.
 struct LiveMessage {
   KeptMessage message;  // Its seq is 0 if history does not keep it.
+  NamespaceIndex ns = kRootNamespace;
 };
 
 // Kept messages for subscribers, from a store that brokers share, in the order of seq.
@@ -158,6 +168,7 @@ struct FeedMessages {
   struct Entry {
     KeptMessage message;
     std::optional<ClientId> publisher;  // Empty if that is a client of another broker.
+    NamespaceIndex ns = kRootNamespace;
   };
 
   std::shared_ptr<const std::vector<Entry>> entries;
@@ -169,6 +180,7 @@ struct PatternChanged {
   std::string pattern;
   bool kept = false;  // History wants it, and not a queue.
   bool added = false;
+  std::optional<NamespaceIndex> ns = kRootNamespace;  // Empty for all, also those yet to come.
 };
 
 // Another broker asks which of these topics have subscribers here. The first shard replies.
@@ -176,6 +188,7 @@ struct FindSubscribers {
   BrokerId peer = 0;
   std::uint64_t call = 0;
   std::vector<std::string> topics;
+  NamespaceIndex ns = kRootNamespace;
 };
 
 struct Event {

@@ -9,11 +9,18 @@ namespace {
 
 using core::denial;
 
+Error not_a_manager(const core::User* user, std::string_view action) {
+  return denial(user, std::string(action) + ", which is for admins and those who manage it");
+}
+
 // No overload takes every command, so that a new one cannot be forgotten.
 struct CommandPermissions {
   const core::User* user;
 
   bool is_admin() const { return user != nullptr && user->rights.admin; }
+  bool manages(const std::string& name) const {
+    return user != nullptr && user->rights.may_manage_queue(name);
+  }
   Refusal log_in() const { return auth::require_login(user); }
   Refusal use(const std::string& name, std::string_view what = "queue") const {
     if (user != nullptr && user->rights.may_use_queue(name)) return std::nullopt;
@@ -33,6 +40,14 @@ struct CommandPermissions {
   Refusal read(const std::string& pattern) const {
     const Refusal malformed = core::check_pattern(pattern);
     return malformed ? malformed : auth::permit_subscribe(user, pattern);
+  }
+
+  // The pattern, or a key of kTopicExchange, is to feed a queue.
+  Refusal bind(const std::string& pattern) const {
+    if (auto refusal = auth::permit_subscribe(user, pattern)) return refusal;
+    if (user->rights.may_bind(pattern)) return std::nullopt;
+    return denial(user, "bind to " + core::quote(pattern) +
+                            ", because a queue cannot leave out the denied topics that it matches");
   }
 
   // The router has checked a message for a topic. The engine checks each queue that one reaches.
@@ -57,29 +72,39 @@ struct CommandPermissions {
                             !(user->rights.publish.empty() && user->rights.subscribe.empty() &&
                               user->rights.queues.empty());
     if (auto refusal = is_private ? use_or_own(command.name) : use(command.name)) return refusal;
-    return command.pattern ? read(*command.pattern) : Refusal();
+    if (!command.pattern) return std::nullopt;
+    const Refusal malformed = core::check_pattern(*command.pattern);
+    return malformed ? malformed : bind(*command.pattern);
   }
 
   Refusal operator()(const Unbind& command) const {
-    if (is_admin()) return std::nullopt;
+    if (manages(command.name)) return std::nullopt;
     if (auto refusal = use(command.name)) return refusal;
     const Refusal malformed = core::check_stored_pattern(command.pattern);
     return malformed ? malformed : auth::permit_subscribe(user, command.pattern);
   }
   Refusal operator()(const DeleteQueue& command) const {
-    return command.as_owner ? log_in() : auth::permit_admin(user, "drop a queue");
+    return command.as_owner ? log_in() : permit_manage(user, command.name, "drop a queue");
   }
   Refusal operator()(const Purge& command) const {
-    return command.as_owner ? log_in() : auth::permit_admin(user, "purge a queue");
+    return command.as_owner ? log_in() : permit_manage(user, command.name, "purge a queue");
   }
   template <class T>
-    requires(kIsOneOf<T, Redrive, ChangeQueue, ListJobs, ListConsumers>)
+    requires(kIsOneOf<T, Redrive, ChangeQueue>)
   Refusal operator()(const T& command) const {
-    return is_admin() ? Refusal() : use(command.name);
+    return manages(command.name) ? Refusal() : use(command.name);
+  }
+  Refusal operator()(const ListConsumers& command) const {
+    const bool monitors = user != nullptr && user->rights.may_monitor();
+    return monitors || manages(command.name) ? Refusal() : use(command.name);
   }
   Refusal operator()(const ManageJob& command) const {
     if (command.action == ManageJob::Action::kDelete)
-      return auth::permit_admin(user, "delete a job");
+      return permit_manage(user, command.name, "delete a job");
+    return manages(command.name) ? Refusal() : use(command.name);
+  }
+  // These two show payloads, so managing or monitoring is not enough.
+  Refusal operator()(const ListJobs& command) const {
     return is_admin() ? Refusal() : use(command.name);
   }
   Refusal operator()(const Peek& command) const { return use(command.name); }
@@ -101,8 +126,8 @@ struct CommandPermissions {
                                            : use_or_own(command.destination)) {
       return refusal;
     }
-    return command.source == kTopicExchange ? auth::permit_subscribe(user, command.key)
-                                            : use_exchange(command.source);
+    if (command.source != kTopicExchange) return use_exchange(command.source);
+    return command.remove ? auth::permit_subscribe(user, command.key) : bind(command.key);
   }
 
   template <class T>
@@ -113,8 +138,9 @@ struct CommandPermissions {
 
   template <class T>
     requires(kIsOneOf<T, Keep, Forget>)
-  Refusal operator()(const T& /*command*/) const {
-    return auth::permit_admin(user, "change what is kept");
+  Refusal operator()(const T& command) const {
+    if (user != nullptr && user->rights.may_manage_history(command.pattern)) return std::nullopt;
+    return not_a_manager(user, "change what is kept");
   }
   Refusal operator()(const StartReplay& command) const { return read(command.pattern); }
   Refusal operator()(const ReadBackup& /*command*/) const {
@@ -137,11 +163,22 @@ Refusal permit(const core::User* user, const Command& command) {
   return std::visit(CommandPermissions{user}, command);
 }
 
+Refusal permit_manage(const core::User* user, std::string_view queue, std::string_view action) {
+  if (user != nullptr && user->rights.may_manage_queue(queue)) return std::nullopt;
+  return not_a_manager(user, action);
+}
+
 Results visible_part(const core::Rights& rights, Results results) {
   const auto is_hidden = [&](const std::string& pattern) { return !rights.may_subscribe(pattern); };
-  std::erase_if(results.queues, [&](const auto& each) { return !rights.may_use_queue(each.name); });
-  for (QueueSummary& each : results.queues) std::erase_if(each.patterns, is_hidden);
-  std::erase_if(results.rules, [&](const auto& rule) { return is_hidden(rule.pattern); });
+  std::erase_if(results.queues, [&](const auto& each) {
+    return !rights.may_use_queue(each.name) && !rights.may_manage_queue(each.name);
+  });
+  for (QueueSummary& each : results.queues) {
+    if (!rights.may_manage_queue(each.name)) std::erase_if(each.patterns, is_hidden);
+  }
+  std::erase_if(results.rules, [&](const auto& rule) {
+    return is_hidden(rule.pattern) && !rights.may_manage_history(rule.pattern);
+  });
   return results;
 }
 

@@ -3,7 +3,9 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <string>
 #include <string_view>
+#include <utility>
 
 #include "broker/core/access.h"
 #include "broker/core/error.h"
@@ -19,7 +21,9 @@ using core::Duration;
 using core::Envelope;
 using core::Error;
 using core::ErrorCode;
+using core::kRootNamespace;
 using core::kTopicExchange;
+using core::NamespaceIndex;
 using core::OwnedMessage;
 using core::Refusal;
 using core::Time;
@@ -36,6 +40,8 @@ using store::QueueId;
 using store::QueueRecord;
 using store::Settlement;
 using store::StoreError;
+
+using NameInNamespace = std::pair<NamespaceIndex, std::string>;
 
 // Chosen at random when a broker of a cluster starts.
 using BrokerId = std::uint64_t;

@@ -14,14 +14,16 @@
 #include "broker/engine/api/limits.h"
 #include "broker/engine/catalog/catalog_observer.h"
 #include "broker/engine/catalog/history_rules.h"
+#include "broker/engine/catalog/namespace_catalog.h"
 #include "broker/engine/catalog/queue_settings.h"
 #include "broker/engine/exchanges/exchanges.h"
 #include "broker/engine/lane/queue.h"
 
 namespace holler::engine {
 
-// What has been declared, in both stores: it owns the queues with their patterns, the exchanges and
-// the rules of history. It tells the shards of each pattern that comes or goes.
+// What has been declared, in both stores and all namespaces: it owns the queues with their
+// patterns, the exchanges and the rules of history. It tells the shards of each pattern that comes
+// or goes.
 class Catalog {
  public:
   // How far the durable part can be trusted.
@@ -35,13 +37,28 @@ class Catalog {
   using OnDrop = std::function<void(Queue&, const ConsumerEnded& why)>;
 
   Catalog(Lane& memory, Lane& durable_lane, const Caps& caps, std::size_t memory_limit,
-          OnDrop on_drop);
+          core::NamespaceTable& namespaces, OnDrop on_drop);
 
-  void set_observer(CatalogObserver& observer);
+  void set_observer(CatalogObserver& observer) { common_.observer = &observer; }
+  // See Exchanges::Common.
+  void set_deletion_deferrer(std::function<bool(const Exchange&)> defer) {
+    common_.defer_deletion = std::move(defer);
+  }
   void set_awaited(const AwaitedDeclarations* awaited) { awaited_ = awaited; }
   const AwaitedDeclarations* awaited() const { return awaited_; }  // May be null.
-  Exchanges& exchanges() { return exchanges_; }
-  HistoryRules& rules() { return rules_; }
+  core::NamespaceTable& namespaces() { return namespaces_; }
+  // A namespace's part is made when it is first asked for, and then lasts.
+  NamespaceCatalog& in(NamespaceIndex ns) {
+    return ns < parts_.size() && parts_[ns] ? *parts_[ns] : add_part(ns);
+  }
+  // Those that have been made.
+  std::vector<NamespaceCatalog*> parts();
+  Exchanges& exchanges(NamespaceIndex ns) { return in(ns).exchanges; }
+  HistoryRules& rules(NamespaceIndex ns) { return in(ns).rules; }
+  bool has_rules() const { return totals_.used[CatalogItem::kRules] > 0; }
+  // For the durable lane, after its commit and after a rollback. See Exchanges.
+  void committed();
+  void restore_memory_part();
   CatalogChanges& uncommitted() { return durable_lane_.store.changes(); }
   State state() const { return state_; }
   // Unless it is kKnown, any message may be routed to a durable queue, so shards pass on all of
@@ -49,24 +66,25 @@ class Catalog {
   void set_state(State state);
 
   // By its name as it is shown, or as it was declared.
-  Queue* find(std::string_view name);
+  Queue* find(NamespaceIndex ns, std::string_view name) { return in(ns).find(name); }
   Queue* find_durable(QueueId id);
   Queue* find_in_memory(QueueId id);
   // Null unless that broker is its home.
-  Queue* find_at(BrokerId home, std::string_view name);
+  Queue* find_at(BrokerId home, NamespaceIndex ns, std::string_view name);
   // The queue whose dead letters this one has, or else the queue itself.
   Queue& source_of(Queue& queue);
-  std::vector<Queue*> all();  // Sorted by name.
-  std::size_t size() const { return queues_.size(); }
+  // Those of one namespace are sorted by name.
+  std::vector<Queue*> all();
+  std::vector<Queue*> all(NamespaceIndex ns);
+  std::size_t size() const { return durable_by_id_.size() + in_memory_by_id_.size(); }
   bool has_durable_queues() const { return !durable_by_id_.empty(); }
   bool has_remote_queues() const;
   // Without the dead-letter queues, which are dropped with their queues.
   std::vector<Queue*> temporaries_of(ClientId client) const;
   const std::map<QueueId, Queue*>& evictable() const { return evictable_; }
-  // The queues that have a pattern for this topic. Valid until the next call.
-  const std::vector<core::TopicMap::Target>& match(std::string_view topic);
 
   struct NewQueue {
+    NamespaceIndex ns = kRootNamespace;
     std::string_view name;
     QueueSettings settings;
     ClientId client = 0;
@@ -88,14 +106,17 @@ class Catalog {
   void free_dropped(bool is_durable_group_running);
 
   // Adds a queue that a store has, or brings it up to date. It changes no store.
-  Queue& load(const QueueRecord& record, Lane& lane);
+  Queue& load(NamespaceIndex ns, const QueueRecord& record, Lane& lane);
   static QueueRecord record_of(const Queue& queue);
 
  private:
-  Refusal check_room(const NewQueue& queue) const;
-  Refusal check_room_for_pattern(const Queue& queue) const;
+  NamespaceCatalog& add_part(NamespaceIndex ns);
+  Refusal check_room(const NewQueue& queue);
+  Refusal check_room_for_pattern(const Queue& queue);
+  // Takes a dropped queue out of all indexes.
+  void unlist(Queue& queue);
   bool is_observed(const Queue& queue) const {
-    return observer_ != nullptr && !queue.is_durable() && !queue.is_remote();
+    return common_.observer != nullptr && !queue.is_durable() && !queue.is_remote();
   }
   Queue& add_new(std::string name, const QueueSettings& settings, Queue* dead_letter_queue,
                  const NewQueue& wanted, Lane& lane);
@@ -107,14 +128,14 @@ class Catalog {
   Lane& durable_lane_;
   const Caps caps_;
   const OnDrop on_drop_;
-  CatalogObserver* observer_ = nullptr;
+  core::NamespaceTable& namespaces_;
   const AwaitedDeclarations* awaited_ = nullptr;
   State state_ = State::kKnown;
-  Exchanges exchanges_;
-  HistoryRules rules_;
+  CatalogTotals totals_;
+  Exchanges::Common common_;
   SettingsPool settings_pool_;
 
-  std::map<std::string_view, std::unique_ptr<Queue>> queues_;  // The keys are their names.
+  std::vector<std::unique_ptr<NamespaceCatalog>> parts_;  // By index. Any may be null.
   std::size_t dead_letter_queue_count_ = 0;
   std::unordered_map<QueueId, Queue*> durable_by_id_;
   std::unordered_map<QueueId, Queue*> in_memory_by_id_;
@@ -122,10 +143,7 @@ class Catalog {
   std::map<QueueId, Queue*> evictable_;
   std::vector<std::unique_ptr<Queue>> dropped_queues_;
 
-  core::TopicMap patterns_;
-  std::size_t pattern_count_ = 0;
   std::size_t evictable_pattern_count_ = 0;
-  std::vector<core::TopicMap::Target> targets_;
 };
 
 }  // namespace holler::engine

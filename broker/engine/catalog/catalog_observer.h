@@ -22,7 +22,7 @@ class CatalogObserver {
   virtual void on_pattern(const Queue& queue, const std::string& pattern, bool added) = 0;
 
   // For an exchange or a binding. What Exchanges::load() adds is not reported.
-  virtual void on_definition(const Definition& definition, bool added) = 0;
+  virtual void on_definition(NamespaceIndex ns, const Definition& definition, bool added) = 0;
 
  protected:
   ~CatalogObserver() = default;

@@ -28,33 +28,47 @@ class CatalogSync {
   // Before something is removed from a shared store, with the name of the queue that it affects, if
   // any. If the commit fails, the store cannot be read until it is back, and publishes that may be
   // routed there must be refused meanwhile.
-  void take_snapshot(std::string_view queue_name);
-  void committed() { snapshot_.reset(); }
+  void take_snapshot(NamespaceIndex ns, std::string_view queue_name);
+  void committed() { snapshots_.clear(); }
   void roll_back();
 
  private:
-  // All of the durable catalog but its queues: exchanges, bindings and the rules of history.
+  // All of a namespace's durable catalog but its queues: exchanges, bindings and rules of history.
   struct StoredRouting {
     std::vector<Definition> definitions;
     std::vector<KeepRule> rules;
   };
+  using RoutingByNamespace = std::map<NamespaceIndex, StoredRouting>;
+
+  struct StoredQueue {
+    NamespaceIndex ns = kRootNamespace;
+    QueueRecord record;
+  };
+
   struct Snapshot {
     StoredRouting routing;
     std::map<std::string, QueueRecord> queues;  // By name.
   };
 
-  StoredRouting read_routing();
-  // Loads `records`, and drops those of `loaded` (sorted by name) that are not among them.
-  void apply(const std::vector<QueueRecord>& records, const std::vector<Queue*>& loaded,
-             const std::optional<StoredRouting>& routing, const ConsumerEnded& why);
+  void read_namespaces();
+  // Calls `take` with each item and the index of its namespace. The item loses the store's id.
+  template <class Item>
+  void sort_out(std::vector<Item> items, const auto& take);
+  std::vector<StoredQueue> with_namespaces(std::vector<QueueRecord> records);
+  // It has an entry for each namespace that has a part of the catalog, even if nothing is stored.
+  RoutingByNamespace read_routing();
+  // Loads `queues`, and drops those of `loaded` (sorted by name) that are not among them.
+  void apply(const std::vector<StoredQueue>& queues, const std::vector<Queue*>& loaded,
+             const RoutingByNamespace& routing, const ConsumerEnded& why);
   // Forgets what was known of the jobs of each durable queue, and wakes those that need attention.
   void wake_queues();
-  void drop_queue_with_same_name(const std::string& name, const ConsumerEnded& why);
+  void drop_queue_with_same_name(NamespaceIndex ns, const std::string& name,
+                                 const ConsumerEnded& why);
 
   Catalog& catalog_;
   Lane& durable_lane_;
   const Warn& warn_;
-  std::optional<Snapshot> snapshot_;
+  std::map<NamespaceIndex, Snapshot> snapshots_;
 };
 
 }  // namespace holler::engine

@@ -12,7 +12,6 @@ class Declarations {
   Declarations(Catalog& catalog, CatalogSync& sync, Lane& memory, Lane& durable_lane,
                const UserFinder& find_user)
       : catalog_(catalog),
-        exchanges_(catalog.exchanges()),
         sync_(sync),
         memory_(memory),
         durable_lane_(durable_lane),
@@ -21,8 +20,8 @@ class Declarations {
   Refusal run(const DeclareQueue& command, const Submission& from);
   // The part of that for a queue which exists, without its pattern.
   Refusal redeclare(Queue& queue, const DeclareQueue& command, const Submission& from);
-  Refusal run(const DeclareExchange& command);
-  Refusal run(const DeleteExchange& command);
+  Refusal run(const DeclareExchange& command, NamespaceIndex ns);
+  Refusal run(const DeleteExchange& command, NamespaceIndex ns);
   Refusal run(Bind command, const Submission& from);
 
   // An exclusive queue is its owner's subscription, so it loses the bindings that the owner could
@@ -32,11 +31,12 @@ class Declarations {
  private:
   Refusal create(const DeclareQueue& command, const Submission& from);
 
+  // Whether the dead letters of the queue are to go by the rights of this user from now on.
+  bool becomes_declarer(const Queue& queue, const core::User& user) const;
   Refusal bind(Exchange& source, Bind& command, Queue* queue, const Lane& destination);
   Refusal bind_pattern(Queue& queue, const Bind& command);
 
   Catalog& catalog_;
-  Exchanges& exchanges_;
   CatalogSync& sync_;
   Lane& memory_;
   Lane& durable_lane_;

@@ -6,22 +6,22 @@
 #include <unordered_set>
 
 #include "broker/core/topic/topic.h"
-#include "broker/engine/api/limits.h"
 
 namespace holler::engine {
 
 Refusal HistoryRules::keep(const Keep& command) {
   const auto found = rules_.find(command.pattern);
-  if (found == rules_.end() && rules_.size() >= max_rules_) {
-    return too_many("patterns with history", max_rules_);
-  }
+  if (auto refusal = share_.check(CatalogItem::kRules, found == rules_.end() ? 1 : 0))
+    return refusal;
   // A repeat that states nothing must not fall back to the defaults, which could trim what is kept.
   KeepRule rule = found == rules_.end() ? KeepRule{command.pattern} : found->second;
   rule.count = command.count.value_or(rule.count);
   rule.age = command.age.value_or(rule.age);
   if (found != rules_.end() && rule == found->second) return std::nullopt;
   durable_lane_.store.change_catalog(BufferedStore::Change::kAddition, [&](store::Store& store) {
-    store.history().keep(rule, durable_lane_.now);
+    KeepRule stored = rule;
+    stored.namespace_id = durable_lane_.store.namespace_ids().find_or_create(store, ns_);
+    store.history().keep(stored, durable_lane_.now);
   });
   add(rule);
   return std::nullopt;
@@ -35,9 +35,10 @@ Refusal HistoryRules::forget(const std::string& pattern) {
   }
   if (durable_lane_.store.failure()) return durable_lane_.store.failure();
   durable_lane_.store.change_catalog(BufferedStore::Change::kRemoval, [&](store::Store& store) {
-    store.history().forget(pattern, durable_lane_.now);
+    store.history().forget(pattern, durable_lane_.now,
+                           durable_lane_.store.namespace_ids().find_or_create(store, ns_));
   });
-  durable_lane_.store.changes().add_removed_pattern(pattern);
+  durable_lane_.store.changes().add_removed_pattern(ns_, pattern);
   remove(pattern);
   return std::nullopt;
 }
@@ -55,15 +56,17 @@ void HistoryRules::replace(const std::vector<KeepRule>& rules, bool is_first_rea
 void HistoryRules::add(const KeepRule& rule) {
   if (!rules_.insert_or_assign(rule.pattern, rule).second) return;
   has_only_first_rules_ = false;
+  share_.add(CatalogItem::kRules);
   patterns_.add(pattern_owner_, rule.pattern);
   durable_lane_.events.push_back(
-      {0, PatternChanged{.pattern = rule.pattern, .kept = true, .added = true}});
+      {0, PatternChanged{.pattern = rule.pattern, .kept = true, .added = true, .ns = ns_}});
 }
 
 void HistoryRules::remove(const std::string& pattern) {
   rules_.erase(pattern);
+  share_.remove(CatalogItem::kRules);
   patterns_.remove(pattern_owner_, pattern);
-  durable_lane_.events.push_back({0, PatternChanged{.pattern = pattern, .kept = true}});
+  durable_lane_.events.push_back({0, PatternChanged{.pattern = pattern, .kept = true, .ns = ns_}});
 }
 
 bool HistoryRules::may_be_kept(std::string_view pattern) const {

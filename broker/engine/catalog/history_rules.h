@@ -6,16 +6,17 @@
 #include <vector>
 
 #include "broker/core/topic/topic_map.h"
+#include "broker/engine/catalog/catalog_share.h"
 #include "broker/engine/lane/lane.h"
 
 namespace holler::engine {
 
-// Which topics have history. It tells the shards of each pattern that comes or goes. Only the
-// durable lane changes it.
+// Which topics of one namespace have history. It tells the shards of each pattern that comes or
+// goes. Only the durable lane changes it.
 class HistoryRules {
  public:
-  HistoryRules(Lane& durable_lane, std::size_t max_rules)
-      : durable_lane_(durable_lane), max_rules_(max_rules) {}
+  HistoryRules(NamespaceIndex ns, Lane& durable_lane, CatalogShare& share)
+      : ns_(ns), durable_lane_(durable_lane), share_(share) {}
 
   // The store must be usable.
   Refusal keep(const Keep& command);
@@ -31,14 +32,14 @@ class HistoryRules {
     return has_only_first_rules_ && is_kept(topic);
   }
   std::vector<KeepRule> all() const;
-  bool empty() const { return rules_.empty(); }
 
  private:
   void add(const KeepRule& rule);
   void remove(const std::string& pattern);
 
+  const NamespaceIndex ns_;
   Lane& durable_lane_;
-  const std::size_t max_rules_;
+  CatalogShare& share_;
   std::map<std::string, KeepRule, std::less<>> rules_;
   core::TopicMap patterns_;
   core::Placeholder pattern_owner_;

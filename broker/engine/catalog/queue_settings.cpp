@@ -3,6 +3,7 @@
 #include <queue_settings.pb.h>
 
 #include "broker/core/optional.h"
+#include "broker/core/topic/topic.h"
 #include "broker/engine/exchanges/definitions.h"
 
 namespace holler::engine {
@@ -14,6 +15,22 @@ using StoredSettings = store::stored::QueueSettings;
 static_assert(static_cast<int>(QueueSpec::Overflow::Action::kRejectAndDeadLetter) ==
               StoredSettings::REJECT_AND_DEAD_LETTER);
 static_assert(static_cast<int>(QueueSpec::DeadLetters::Target::kKeep) == StoredSettings::KEEP);
+
+void write_rights(const core::Rights& rights, StoredSettings::SendingRights& out) {
+  out.mutable_publish()->Add(rights.publish.begin(), rights.publish.end());
+  out.mutable_queues()->Add(rights.queues.begin(), rights.queues.end());
+  out.mutable_deny()->Add(rights.deny.begin(), rights.deny.end());
+}
+
+core::Rights read_rights(const StoredSettings::SendingRights& in) {
+  const auto read = [](const auto& patterns) {
+    for (const std::string& pattern : patterns) {
+      if (core::check_stored_pattern(pattern)) refuse_definition();
+    }
+    return std::vector<std::string>(patterns.begin(), patterns.end());
+  };
+  return {.publish = read(in.publish()), .queues = read(in.queues()), .deny = read(in.deny())};
+}
 
 }  // namespace
 
@@ -52,6 +69,8 @@ std::string encode(const QueueSettings& settings) {
   if (settings.declarer) out.set_declarer(*settings.declarer);
   out.set_paused(settings.is_paused);
   out.set_changed_settings(settings.changed.bits);
+  if (settings.declarer_rights)
+    write_rights(*settings.declarer_rights, *out.mutable_declarer_rights());
   return out.SerializeAsString();
 }
 
@@ -85,7 +104,8 @@ QueueSettings decode_settings(const std::string& bytes) {
           in.declared_name(),
           core::value_if<std::string>(in.has_declarer(), in.declarer()),
           in.paused(),
-          {in.changed_settings()}};
+          {in.changed_settings()},
+          core::value_if(in.has_declarer_rights(), read_rights(in.declarer_rights()))};
 }
 
 std::shared_ptr<const QueueSettings> SettingsPool::get(const std::string& encoded) {

@@ -18,7 +18,11 @@
 namespace holler::engine {
 namespace {
 
+constexpr std::string_view kUnreadableDeclaration =
+    "another broker has announced a declaration that cannot be read";
+
 void describe_queue(const Queue& queue, peer::Change& change) {
+  write_namespace(*queue.parent, change);
   change.set_stamp(queue.stamp);
   peer::Queue& out = *change.mutable_queue();
   out.set_name(std::string(queue.declared_name()));
@@ -29,6 +33,7 @@ void describe_queue(const Queue& queue, peer::Change& change) {
 }
 
 void describe_pattern(const Queue& queue, const std::string& pattern, peer::Change& change) {
+  write_namespace(*queue.parent, change);
   change.mutable_pattern()->set_queue(queue.name);
   change.mutable_pattern()->set_pattern(pattern);
 }
@@ -83,6 +88,7 @@ void CatalogMirror::on_settings_changed(const Queue& queue) {
 void CatalogMirror::on_queue_dropped(const Queue& queue) {
   peer::Change& change = parts_.links.announce();
   change.set_is_removal(true);
+  write_namespace(*queue.parent, change);
   change.mutable_queue()->set_name(queue.name);
 }
 
@@ -92,15 +98,15 @@ void CatalogMirror::on_pattern(const Queue& queue, const std::string& pattern, b
   describe_pattern(queue, pattern, change);
 }
 
-const Queue* CatalogMirror::memory_queue_of(const Definition& definition) const {
+const Queue* CatalogMirror::memory_queue_of(NamespaceIndex ns, const Definition& definition) const {
   const std::optional<Bind> binding = read_binding_key(definition.key);
   const Queue* queue =
-      binding && !binding->to_exchange ? parts_.catalog.find(binding->destination) : nullptr;
+      binding && !binding->to_exchange ? parts_.catalog.find(ns, binding->destination) : nullptr;
   return queue != nullptr && !queue->is_durable() ? queue : nullptr;
 }
 
-void CatalogMirror::on_definition(const Definition& definition, bool added) {
-  const Queue* queue = memory_queue_of(definition);
+void CatalogMirror::on_definition(NamespaceIndex ns, const Definition& definition, bool added) {
+  const Queue* queue = memory_queue_of(ns, definition);
   // It goes because of another broker's change to the durable catalog. This broker may be late to
   // see that, and the definition may since have been made again.
   const bool is_catching_up = parts_.durable_lane.store.is_syncing();
@@ -108,18 +114,20 @@ void CatalogMirror::on_definition(const Definition& definition, bool added) {
   if (queue != nullptr) {
     if (queue->is_dropped || is_applying_ || (is_catching_up && queue->is_remote())) return;
   } else if (is_catching_up) {
-    stamps_.forget(definition.key);
+    stamps_.forget({ns, definition.key});
     return;
   } else {
-    stamp = is_applying_ ? stamps_.find(definition.key).time : parts_.links.next_stamp();
-    stamps_.set(definition.key, {stamp, !added});
+    stamp = is_applying_ ? stamps_.find({ns, definition.key}).time : parts_.links.next_stamp();
+    stamps_.set({ns, definition.key}, {stamp, !added});
     if (is_applying_) return;
   }
-  announce(definition, {stamp, !added});
+  announce(ns, definition, {stamp, !added});
 }
 
-void CatalogMirror::announce(const Definition& definition, DefinitionStamps::Stamp stamp) {
+void CatalogMirror::announce(NamespaceIndex ns, const Definition& definition,
+                             DefinitionStamps::Stamp stamp) {
   peer::Change& change = parts_.links.announce();
+  write_namespace(parts_.catalog.in(ns).ns, change);
   change.set_is_removal(stamp.is_removal);
   change.set_stamp(stamp.time);
   write_definition(definition, *change.mutable_definition());
@@ -127,8 +135,8 @@ void CatalogMirror::announce(const Definition& definition, DefinitionStamps::Sta
 
 // A peer removes the bindings that it knows of before their exchange. If any are left, it had given
 // this broker up, and has auto-deleted the exchange for that reason.
-bool CatalogMirror::revive_if_in_use(const std::string& key) {
-  const Exchange* exchange = parts_.catalog.exchanges().find(exchange_name_in(key));
+bool CatalogMirror::revive_if_in_use(NamespaceIndex ns, const std::string& key) {
+  const Exchange* exchange = parts_.catalog.exchanges(ns).find(exchange_name_in(key));
   if (exchange == nullptr || exchange->lane->is_durable || !exchange->spec.auto_delete)
     return false;
   std::vector<Definition> own_bindings;
@@ -138,9 +146,9 @@ bool CatalogMirror::revive_if_in_use(const std::string& key) {
     }
   }
   if (own_bindings.empty()) return false;
-  stamps_.set(key, {parts_.links.next_stamp()});
-  announce(definition_of(*exchange), stamps_.find(key));
-  for (const Definition& binding : own_bindings) announce(binding, {});
+  stamps_.set({ns, key}, {parts_.links.next_stamp()});
+  announce(ns, definition_of(*exchange), stamps_.find({ns, key}));
+  for (const Definition& binding : own_bindings) announce(ns, binding, {});
   return true;
 }
 
@@ -157,13 +165,20 @@ void CatalogMirror::describe(peer::Packet& packet) const {
     peer::Change& change = *packet.add_changes();
     change.set_is_removal(true);
     change.set_stamp(stamp.time);
-    change.mutable_definition()->set_key(key);
+    write_namespace(parts_.catalog.in(key.first).ns, change);
+    change.mutable_definition()->set_key(key.second);
   }
-  for (const Definition& definition : parts_.catalog.exchanges().definitions(parts_.memory)) {
-    const Queue* queue = memory_queue_of(definition);
+  for (const NamespaceCatalog* part : parts_.catalog.parts()) describe_definitions(*part, packet);
+}
+
+void CatalogMirror::describe_definitions(const NamespaceCatalog& part, peer::Packet& packet) const {
+  const NamespaceIndex ns = part.ns.index;
+  for (const Definition& definition : part.exchanges.definitions(parts_.memory)) {
+    const Queue* queue = memory_queue_of(ns, definition);
     if (queue != nullptr && queue->is_remote()) continue;
     peer::Change& change = *packet.add_changes();
-    if (queue == nullptr) change.set_stamp(stamps_.find(definition.key).time);
+    write_namespace(part.ns, change);
+    if (queue == nullptr) change.set_stamp(stamps_.find({ns, definition.key}).time);
     write_definition(definition, *change.mutable_definition());
   }
 }
@@ -175,7 +190,9 @@ void CatalogMirror::apply(BrokerId peer, const peer::Packet& packet) {
     try {
       if (!apply(peer, change)) peers_to_refresh_.insert(peer);
     } catch (const StoreError&) {
-      parts_.warn("another broker has announced a declaration that cannot be read");
+      parts_.warn(kUnreadableDeclaration);
+    } catch (const DamagedPacket&) {
+      parts_.warn(kUnreadableDeclaration);
     }
   }
   is_applying_ = false;
@@ -199,12 +216,15 @@ void CatalogMirror::keep_only_queues_in(BrokerId peer, const peer::Packet& packe
 }
 
 bool CatalogMirror::apply(BrokerId peer, const peer::Change& change) {
-  if (change.has_definition()) return apply_definition(peer, change);
-  if (change.has_queue() && !change.is_removal()) return apply_queue(peer, change);
+  const auto known = read_namespace(change.ns(), parts_.catalog.namespaces());
+  if (!known) return true;  // Reading its declarations again would not help.
+  const NamespaceIndex ns = *known;
+  if (change.has_definition()) return apply_definition(peer, ns, change);
+  if (change.has_queue() && !change.is_removal()) return apply_queue(peer, ns, change);
   if (change.has_queue()) {
-    Queue* queue = parts_.catalog.find_at(peer, change.queue().name());
+    Queue* queue = parts_.catalog.find_at(peer, ns, change.queue().name());
     if (queue != nullptr && !queue->spec().is_dead_letter_queue()) parts_.catalog.drop(*queue);
-  } else if (Queue* queue = parts_.catalog.find_at(peer, change.pattern().queue())) {
+  } else if (Queue* queue = parts_.catalog.find_at(peer, ns, change.pattern().queue())) {
     const std::string& pattern = change.pattern().pattern();
     if (core::check_stored_pattern(pattern)) refuse_definition();
     change.is_removal() ? parts_.catalog.unbind(*queue, pattern)
@@ -219,35 +239,36 @@ bool CatalogMirror::gives_way(const Queue& queue, BrokerId peer, std::uint64_t s
   return !queue.is_durable() && std::tie(queue.stamp, home) < std::tie(stamp, peer);
 }
 
-bool CatalogMirror::make_way(const std::string& name, BrokerId peer, std::uint64_t stamp) {
-  Queue* queue = parts_.catalog.find(name);
+bool CatalogMirror::make_way(NamespaceIndex ns, const std::string& name, BrokerId peer,
+                             std::uint64_t stamp) {
+  Queue* queue = parts_.catalog.find(ns, name);
   if (queue == nullptr) return true;
   if (!gives_way(*queue, peer, stamp)) return false;
   queue = &parts_.catalog.source_of(*queue);
   if (!queue->is_remote()) {
     parts_.warn(fmt::format(
         "the queue {} in memory is dropped, as its name was taken while this broker was cut off",
-        queue->name));
+        queue->full_name()));
   }
   parts_.catalog.drop(*queue, {.lost = true});
   return true;
 }
 
-bool CatalogMirror::apply_queue(BrokerId peer, const peer::Change& change) {
+bool CatalogMirror::apply_queue(BrokerId peer, NamespaceIndex ns, const peer::Change& change) {
   const peer::Queue& there = change.queue();
   QueueSettings settings = decode_settings(there.settings());
   if (there.name().empty() || there.name().size() > core::kMaxNameSize ||
       !is_spec_in_memory(settings.spec)) {
     refuse_definition();
   }
-  Queue* queue = parts_.catalog.find(there.name());
+  Queue* queue = parts_.catalog.find(ns, there.name());
   if (queue != nullptr && queue->home == peer && queue->id_at_home == there.id()) {
     if (!is_same_kind(queue->spec(), settings.spec)) refuse_definition();
     parts_.catalog.change_settings(*queue, settings);
     return true;
   }
 
-  if (parts_.catalog.uncommitted().has_queue(there.name())) return false;
+  if (parts_.catalog.uncommitted().has_queue(ns, there.name())) return false;
 
   // If this broker has jobs for it, they stay, and are forwarded to the new home.
   if (queue != nullptr && gives_way(*queue, peer, change.stamp()) &&
@@ -262,36 +283,37 @@ bool CatalogMirror::apply_queue(BrokerId peer, const peer::Change& change) {
     return true;
   }
   const std::string dead_name = shown_name(there.name()) + std::string(core::kDeadSuffix);
-  if (!make_way(there.name(), peer, change.stamp()) ||
-      (settings.spec.has_dead_letter_queue() && !make_way(dead_name, peer, change.stamp())) ||
+  if (!make_way(ns, there.name(), peer, change.stamp()) ||
+      (settings.spec.has_dead_letter_queue() && !make_way(ns, dead_name, peer, change.stamp())) ||
       parts_.memory.store.open() ||
-      parts_.catalog.create({.name = there.name(),
+      parts_.catalog.create({.ns = ns,
+                             .name = there.name(),
                              .settings = std::move(settings),
                              .is_evictable = there.is_evictable(),
                              .home = peer},
                             parts_.memory)) {
     return false;
   }
-  set_home(*parts_.catalog.find(there.name()), peer, change.stamp(), there);
+  set_home(*parts_.catalog.find(ns, there.name()), peer, change.stamp(), there);
   return true;
 }
 
-bool CatalogMirror::apply_definition(BrokerId peer, const peer::Change& change) {
+bool CatalogMirror::apply_definition(BrokerId peer, NamespaceIndex ns, const peer::Change& change) {
   const Definition definition = read_definition(change.definition());
-  Exchanges& exchanges = parts_.catalog.exchanges();
+  Exchanges& exchanges = parts_.catalog.exchanges(ns);
   const DefinitionStamps::Stamp stamp{change.stamp(), change.is_removal()};
   const bool has_home = stamp.time == 0;
-  if (!has_home && stamp < stamps_.find(definition.key)) return true;
-  const Queue* queue = memory_queue_of(definition);
+  if (!has_home && stamp < stamps_.find({ns, definition.key})) return true;
+  const Queue* queue = memory_queue_of(ns, definition);
   if (change.is_removal()) {
-    if (revive_if_in_use(definition.key)) return true;
+    if (revive_if_in_use(ns, definition.key)) return true;
     // A stamp may be left from a durable queue that had this name.
     if (has_home || queue == nullptr) exchanges.unload(definition.key);
   } else {
     const bool is_meant = has_home ? queue != nullptr && queue->home == peer : queue == nullptr;
     if (!is_meant || !exchanges.load_in_memory(definition)) return false;
   }
-  if (!has_home) stamps_.set(definition.key, stamp);
+  if (!has_home) stamps_.set({ns, definition.key}, stamp);
   return true;
 }
 
@@ -322,8 +344,8 @@ void CatalogMirror::adopt(Queue& queue) {
   for (const Queue* each : {&queue, queue.dead_letter_queue}) {
     if (each == nullptr) continue;
     for (const std::string& pattern : each->patterns) on_pattern(*each, pattern, /*added=*/true);
-    for (const Definition& binding : parts_.catalog.exchanges().bindings_to(*each))
-      on_definition(binding, /*added=*/true);
+    for (const Definition& binding : parts_.catalog.exchanges(each->ns()).bindings_to(*each))
+      on_definition(each->ns(), binding, /*added=*/true);
   }
 }
 

@@ -37,7 +37,7 @@ class CatalogMirror final : public CatalogObserver {
   void on_settings_changed(const Queue& queue) override;
   void on_queue_dropped(const Queue& queue) override;
   void on_pattern(const Queue& queue, const std::string& pattern, bool added) override;
-  void on_definition(const Definition& definition, bool added) override;
+  void on_definition(NamespaceIndex ns, const Definition& definition, bool added) override;
 
   // Adds this broker's queues, and all that has no home.
   void describe(peer::Packet& packet) const;
@@ -55,17 +55,18 @@ class CatalogMirror final : public CatalogObserver {
 
  private:
   // Null unless it is a binding to a queue in memory.
-  const Queue* memory_queue_of(const Definition& definition) const;
+  const Queue* memory_queue_of(NamespaceIndex ns, const Definition& definition) const;
 
-  void announce(const Definition& definition, DefinitionStamps::Stamp stamp);
-  bool revive_if_in_use(const std::string& key);
+  void describe_definitions(const NamespaceCatalog& part, peer::Packet& packet) const;
+  void announce(NamespaceIndex ns, const Definition& definition, DefinitionStamps::Stamp stamp);
+  bool revive_if_in_use(NamespaceIndex ns, const std::string& key);
 
   // These return false if the change does not fit.
   bool apply(BrokerId peer, const peer::Change& change);
-  bool apply_queue(BrokerId peer, const peer::Change& change);
-  bool apply_definition(BrokerId peer, const peer::Change& change);
+  bool apply_queue(BrokerId peer, NamespaceIndex ns, const peer::Change& change);
+  bool apply_definition(BrokerId peer, NamespaceIndex ns, const peer::Change& change);
   // Drops what has the name, unless that is to stand.
-  bool make_way(const std::string& name, BrokerId peer, std::uint64_t stamp);
+  bool make_way(NamespaceIndex ns, const std::string& name, BrokerId peer, std::uint64_t stamp);
   bool gives_way(const Queue& queue, BrokerId peer, std::uint64_t stamp) const;
   void keep_only_queues_in(BrokerId peer, const peer::Packet& packet);
 

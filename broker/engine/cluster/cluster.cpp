@@ -29,7 +29,7 @@ Cluster::Cluster(const Parts& parts)
           {parts.memory, parts.catalog, parts.declarations, parts.workers, links_, consumers_}),
       incoming_({parts.memory, parts.catalog, parts.admission, parts.eviction, parts.writer, links_,
                  clients_, now_}) {
-  parts.catalog.exchanges().set_deletion_deferrer(std::bind_front(&Cluster::defer_deletion, this));
+  parts.catalog.set_deletion_deferrer(std::bind_front(&Cluster::defer_deletion, this));
   if (!links_.is_clustered()) return;
   parts.catalog.set_observer(mirror_);
   parts.workers.set_homes(consumers_);
@@ -136,6 +136,15 @@ void Cluster::read_packet(BrokerId peer, const std::string& bytes) {
 }
 
 void Cluster::read_item(BrokerId peer, peer::Item& item) {
+  if (const auto ns = read_namespace(item.ns(), parts_.catalog.namespaces())) {
+    read_item(peer, *ns, item);
+  } else if (item.call() != 0) {
+    write_error(too_many("namespaces", core::NamespaceTable::kCapacity),
+                *links_.reply(peer, item.call()).mutable_refusal());
+  }
+}
+
+void Cluster::read_item(BrokerId peer, NamespaceIndex ns, peer::Item& item) {
   switch (item.body_case()) {
     case peer::Item::kRequest:
     case peer::Item::kSettle:
@@ -144,7 +153,7 @@ void Cluster::read_item(BrokerId peer, peer::Item& item) {
     case peer::Item::kWritten:
     case peer::Item::kLeave:
     case peer::Item::kAttach:
-      clients_.receive(peer, item);
+      clients_.receive(peer, ns, item);
       break;
     case peer::Item::kPause:
       clients_.set_paused(peer, item.pause());
@@ -157,42 +166,42 @@ void Cluster::read_item(BrokerId peer, peer::Item& item) {
       break;
     case peer::Item::kFindHolders:
       require_valid(item.find_holders().ids_size() <= 1000 && item.queue().size() <= core::kKiB);
-      holders_.reply(peer, item);
+      holders_.reply(peer, ns, item);
       break;
     case peer::Item::kListConsumers:
-      directory_.reply(peer, item);
+      directory_.reply(peer, ns, item);
       break;
     case peer::Item::kPriority:
-      parts_.workers.priorities().set(item.queue(), peer,
+      parts_.workers.priorities().set({ns, item.queue()}, peer,
                                       {item.priority().highest(), item.priority().consumers()});
       break;
     case peer::Item::kCopies:
-      incoming_.receive(peer, item);
+      incoming_.receive(peer, ns, item);
       break;
     case peer::Item::kWithdraw:
       incoming_.withdraw(peer, item.withdraw());
       break;
     case peer::Item::kAwaitRoom:
-      incoming_.await_room(peer, item);
+      incoming_.await_room(peer, ns, item);
       break;
     case peer::Item::kFindSubscribers: {
       const auto& topics = item.find_subscribers().topics();
       require_valid(std::ranges::all_of(topics, is_public_topic));
       parts_.memory.events.push_back(
-          {0, FindSubscribers{peer, item.call(), {topics.begin(), topics.end()}}});
+          {0, FindSubscribers{peer, item.call(), {topics.begin(), topics.end()}, ns}});
       break;
     }
     case peer::Item::kAdopt:
-      handover_.on_request(peer, item);
+      handover_.on_request(peer, ns, item);
       break;
     case peer::Item::kReply:
       links_.on_reply(peer, item);
       break;
     case peer::Item::kDelivery:
-      consumers_.on_delivery(peer, item);
+      consumers_.on_delivery(peer, ns, item);
       break;
     case peer::Item::kEnded:
-      consumers_.on_ended(peer, item);
+      consumers_.on_ended(peer, ns, item);
       break;
     case peer::Item::BODY_NOT_SET:
       throw DamagedPacket();

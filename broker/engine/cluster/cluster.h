@@ -72,6 +72,7 @@ class Cluster {
   void handle(PeerEvent& event);
   void read_packet(BrokerId peer, const std::string& bytes);
   void read_item(BrokerId peer, peer::Item& item);
+  void read_item(BrokerId peer, NamespaceIndex ns, peer::Item& item);
   void on_link_closed(BrokerId peer);
   void on_peer_gone(BrokerId peer, bool orderly);
   void before_move(Queue& queue, bool is_handed_over);
@@ -94,9 +95,9 @@ class Cluster {
   RemoteConsumers consumers_;
   RemoteCommands commands_;
   RemoteCounts counts_{links_, parts_.catalog, parts_.listings};
-  RemoteHolders holders_{links_, parts_.workers};
+  RemoteHolders holders_{links_, parts_.catalog, parts_.workers};
   ConsumerDirectory directory_{links_, parts_.catalog, parts_.workers};
-  RemotePublisher publisher_{links_, parts_.memory};
+  RemotePublisher publisher_{links_, parts_.catalog, parts_.memory};
   IncomingCopies incoming_;
   JobForwarder forwarder_{parts_.memory, parts_.catalog, links_, now_};
   Handover handover_{

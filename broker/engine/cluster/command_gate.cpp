@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "broker/core/topic/topic.h"
+#include "broker/engine/catalog/access.h"
 
 namespace holler::engine {
 namespace {
@@ -51,8 +52,11 @@ bool declares(const Command& command) {
 bool CommandGate::is_finished(const Task& task) {
   if (!task.peer_work || !task.peer_work->is_answered) return false;
   // Its consumer may have begun after the new rights had been applied.
-  if (const UserPtr& user = task.submission.user; task.has_new_rights && user) {
-    parts_.workers.end_forbidden_consumers(task.submission.client, user->rights);
+  if (const Submission& from = task.submission; task.has_new_rights) {
+    parts_.workers.end_forbidden_consumers(from.client, [&](const Queue& queue) {
+      return queue.ns() == from.ns &&
+             (task.is_shut_out || !may_keep_consumer(from.user, from.client, queue));
+    });
   }
   return true;
 }
@@ -65,7 +69,7 @@ Obstacle CommandGate::before(Task& task, const Lane& lane) {
     return parts_.commands.forward(task, settlement->receipt);
   }
   const std::string* name = queue_named_by(from.command);
-  Queue* queue = name != nullptr ? parts_.catalog.find(*name) : nullptr;
+  Queue* queue = name != nullptr ? parts_.catalog.find(from.ns, *name) : nullptr;
   if (is_remote_client(from.client)) {
     if (name != nullptr && !parts_.clients.may_use(from.client, queue)) return {no_queue(*name)};
   } else if (queue != nullptr && queue->is_remote()) {
@@ -87,56 +91,57 @@ Obstacle CommandGate::before(Task& task, const Lane& lane) {
   return {};
 }
 
-CommandGate::NameUse CommandGate::names_used_by(const Command& command) const {
+CommandGate::NameUse CommandGate::names_used_by(NamespaceCatalog& part, const Command& command) {
   if (const auto* queue = std::get_if<DeclareQueue>(&command)) {
-    if (queue->passive || queue->spec.server_named || parts_.catalog.find(queue->name) != nullptr) {
+    if (queue->passive || queue->spec.server_named || part.find(queue->name) != nullptr) {
       return {};
     }
-    NameUse use{
-        {NameClaims::for_queue(queue->name)}, true, queue->spec.lifetime() == Lifetime::kDurable};
+    NameUse use{{NameClaims::for_queue(part.ns, queue->name)},
+                true,
+                queue->spec.lifetime() == Lifetime::kDurable};
     if (queue->spec.has_dead_letter_queue()) {
       use.names.push_back(use.names.front() + std::string(core::kDeadSuffix));
     }
     return use;
   }
   if (const auto* declaration = std::get_if<DeclareExchange>(&command)) {
-    const bool is_new = parts_.catalog.exchanges().find(declaration->name) == nullptr;
-    return {{NameClaims::for_exchange(declaration->name)},
+    const bool is_new = part.exchanges.find(declaration->name) == nullptr;
+    return {{NameClaims::for_exchange(part.ns, declaration->name)},
             is_new && !declaration->passive,
             declaration->spec.durable};
   }
   if (const auto* deletion = std::get_if<DeleteExchange>(&command)) {
-    const Exchange* exchange = parts_.catalog.exchanges().find(deletion->name);
+    const Exchange* exchange = part.exchanges.find(deletion->name);
     if (deletion->is_automatic && (exchange == nullptr || !exchange->is_unused)) return {};
     // Whether it is unused depends on the bindings in memory too.
-    return {{NameClaims::for_exchange(deletion->name)},
+    return {{NameClaims::for_exchange(part.ns, deletion->name)},
             exchange != nullptr &&
                 (!exchange->lane->is_durable || deletion->if_unused || deletion->is_automatic),
             exchange != nullptr && exchange->lane->is_durable && !deletion->is_automatic};
   }
   const auto* binding = std::get_if<Bind>(&command);
-  return binding != nullptr ? names_used_by(*binding) : NameUse();
+  return binding != nullptr ? names_used_by(part, *binding) : NameUse();
 }
 
 // A queue's home orders the changes to its bindings, and the shared store those to durable ones.
-CommandGate::NameUse CommandGate::names_used_by(const Bind& command) const {
-  const auto is_in_memory = [this](const std::string& name) {
-    const Exchange* exchange = parts_.catalog.exchanges().find(name);
+CommandGate::NameUse CommandGate::names_used_by(NamespaceCatalog& part, const Bind& command) {
+  const auto is_in_memory = [&](const std::string& name) {
+    const Exchange* exchange = part.exchanges.find(name);
     return exchange != nullptr && !exchange->lane->is_durable;
   };
-  NameUse use{{NameClaims::for_exchange(command.source)}, is_in_memory(command.source)};
+  NameUse use{{NameClaims::for_exchange(part.ns, command.source)}, is_in_memory(command.source)};
   if (command.to_exchange) {
-    use.names.push_back(NameClaims::for_exchange(command.destination));
+    use.names.push_back(NameClaims::for_exchange(part.ns, command.destination));
     use.needs_claim |= is_in_memory(command.destination);
   } else {
-    const Queue* queue = parts_.catalog.find(command.destination);
+    const Queue* queue = part.find(command.destination);
     use.needs_claim &= queue != nullptr && queue->is_durable();
   }
   return use;
 }
 
 Obstacle CommandGate::await_names(Task& task) {
-  NameUse use = names_used_by(task.submission.command);
+  NameUse use = names_used_by(parts_.catalog.in(task.submission.ns), task.submission.command);
   if (use.needs_claim) return claim(task, std::move(use));
   if (task.peer_work) task.peer_work->claim.reset();
   auto are_free = [this, names = std::move(use.names)] {

@@ -54,8 +54,8 @@ class CommandGate {
     bool is_durable = false;
   };
 
-  NameUse names_used_by(const Command& command) const;
-  NameUse names_used_by(const Bind& command) const;
+  static NameUse names_used_by(NamespaceCatalog& part, const Command& command);
+  static NameUse names_used_by(NamespaceCatalog& part, const Bind& command);
   Obstacle await_names(Task& task);
   Obstacle claim(Task& task, NameUse use);
   Obstacle await_effect(Task& task) const;

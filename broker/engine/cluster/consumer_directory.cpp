@@ -7,6 +7,7 @@
 
 #include "broker/core/text/text.h"
 #include "broker/engine/catalog/access.h"
+#include "broker/engine/cluster/wire.h"
 
 namespace holler::engine {
 namespace {
@@ -50,13 +51,14 @@ void add_rows(const Call& call, ConsumerListing& listing) {
 
 Obstacle ConsumerDirectory::list(const ListConsumers& command, Task& task, Lane& lane,
                                  Answer& answer) {
-  const Queue* queue = catalog_.find(command.name);
-  if (auto refusal = check_queue(queue, command.name, Purpose::kInspect, task.submission)) {
+  const Queue* queue = catalog_.find(task.submission.ns, command.name);
+  if (auto refusal = check_queue(queue, command.name, Purpose::kList, task.submission)) {
     return {std::move(refusal)};
   }
   const std::vector<CallPtr>& calls = work_of(task).calls;
   if (calls.empty()) {
     peer::Item question;
+    write_namespace(*queue->parent, question);
     question.set_queue(queue->name);
     question.set_list_consumers(true);
     if (Obstacle waiting = ask_all_peers(task, links_, question)) return waiting;
@@ -70,9 +72,9 @@ Obstacle ConsumerDirectory::list(const ListConsumers& command, Task& task, Lane&
   return {};
 }
 
-void ConsumerDirectory::reply(BrokerId peer, const peer::Item& question) {
+void ConsumerDirectory::reply(BrokerId peer, NamespaceIndex ns, const peer::Item& question) {
   peer::ConsumerListing& out = *links_.reply(peer, question.call()).mutable_listed_consumers();
-  const Queue* queue = catalog_.find(question.queue());
+  const Queue* queue = catalog_.find(ns, question.queue());
   if (queue == nullptr) return;
   const ConsumerListing listing = Workers::list_consumers(*queue);
   out.set_omitted(listing.omitted);
@@ -92,7 +94,7 @@ void ConsumerDirectory::reply(BrokerId peer, const peer::Item& question) {
 }
 
 void ConsumerDirectory::announce_changed_priorities() {
-  for (const std::string& queue : workers_.priorities().take_changes()) {
+  for (const NameInNamespace& queue : workers_.priorities().take_changes()) {
     for (const BrokerId peer : links_.peers()) announce(peer, queue);
   }
 }
@@ -101,16 +103,18 @@ void ConsumerDirectory::announce_priorities(BrokerId peer) {
   for (const Queue* queue : catalog_.all()) {
     if (queue->is_durable() && !queue->consumers.empty() &&
         queue->consumers.front()->priority != 0) {
-      announce(peer, queue->name);
+      announce(peer, {queue->ns(), queue->name});
     }
   }
 }
 
-void ConsumerDirectory::announce(BrokerId peer, const std::string& queue) {
-  const Queue* found = catalog_.find(queue);
+void ConsumerDirectory::announce(BrokerId peer, const NameInNamespace& queue) {
+  const auto& [ns, name] = queue;
+  const Queue* found = catalog_.find(ns, name);
   const bool has_consumers = found != nullptr && found->is_durable() && !found->consumers.empty();
   peer::Item& item = links_.send(peer);
-  item.set_queue(queue);
+  write_namespace(catalog_.in(ns).ns, item);
+  item.set_queue(name);
   peer::Priority& out = *item.mutable_priority();
   if (!has_consumers) return;
   out.set_highest(found->consumers.front()->priority);

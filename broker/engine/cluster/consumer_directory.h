@@ -15,14 +15,14 @@ class ConsumerDirectory {
 
   // Runs a ListConsumers, which first waits for the replies of all peers.
   Obstacle list(const ListConsumers& command, Task& task, Lane& lane, Answer& answer);
-  void reply(BrokerId peer, const peer::Item& question);
+  void reply(BrokerId peer, NamespaceIndex ns, const peer::Item& question);
 
   void announce_changed_priorities();
   // For a link that has just opened.
   void announce_priorities(BrokerId peer);
 
  private:
-  void announce(BrokerId peer, const std::string& queue);
+  void announce(BrokerId peer, const NameInNamespace& queue);
 
   PeerLinks& links_;
   Catalog& catalog_;

@@ -7,6 +7,8 @@
 #include <string>
 #include <utility>
 
+#include "broker/engine/api/types.h"
+
 namespace holler::engine {
 
 // When each exchange or binding that has no home was last added or removed. Brokers that have
@@ -21,15 +23,15 @@ class DefinitionStamps {
   };
 
   // All zero if nothing is known of it.
-  Stamp find(const std::string& key) const;
+  Stamp find(const NameInNamespace& key) const;
   // Only the latest removals are remembered.
-  void set(const std::string& key, Stamp stamp);
-  void forget(const std::string& key);
-  const std::map<std::string, Stamp>& all() const { return stamps_; }
+  void set(const NameInNamespace& key, Stamp stamp);
+  void forget(const NameInNamespace& key);
+  const std::map<NameInNamespace, Stamp>& all() const { return stamps_; }
 
  private:
-  std::map<std::string, Stamp> stamps_;
-  std::set<std::pair<std::uint64_t, const std::string*>> removals_;
+  std::map<NameInNamespace, Stamp> stamps_;
+  std::set<std::pair<std::uint64_t, const NameInNamespace*>> removals_;
   std::size_t removal_bytes_ = 0;
 };
 

@@ -1,4 +1,5 @@
 #include "broker/engine/cluster/handover.h"
+#include "broker/engine/cluster/wire.h"
 
 #include <fmt/format.h>
 
@@ -43,7 +44,7 @@ void Handover::warn_of_lost_jobs() const {
     if (queue->is_durable()) continue;
     if (const std::size_t count = queue->store().size(queue->id).count; count > 0) {
       parts_.warn(fmt::format("no other broker could take the queue {}, so its {} job(s) are lost",
-                              queue->name, count));
+                              queue->full_name(), count));
     }
   }
 }
@@ -75,13 +76,14 @@ void Handover::ask_for_adoption(const std::vector<Queue*>& queues) {
     if (call && (!call->has_ended() || call->reply.count() > 0)) continue;
     call = parts_.links.make_call(peers[request_count_++ % peers.size()]);
     peer::Item& item = parts_.links.send(call);
+    write_namespace(*queue->parent, item);
     item.set_queue(queue->name);
     item.set_adopt(true);
   }
 }
 
-void Handover::on_request(BrokerId peer, const peer::Item& item) {
-  Queue* queue = parts_.catalog.find(item.queue());
+void Handover::on_request(BrokerId peer, NamespaceIndex ns, const peer::Item& item) {
+  Queue* queue = parts_.catalog.find(ns, item.queue());
   const bool adopts = stage_ == Stage::kServing && queue != nullptr && queue->home == peer &&
                       queue->spec().lifetime() == Lifetime::kMemory &&
                       !queue->spec().is_dead_letter_queue();

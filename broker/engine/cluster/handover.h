@@ -38,7 +38,7 @@ class Handover {
   bool is_done() const { return stage_ == Stage::kDone; }
 
   // A peer asks this broker to adopt a queue.
-  void on_request(BrokerId peer, const peer::Item& item);
+  void on_request(BrokerId peer, NamespaceIndex ns, const peer::Item& item);
 
  private:
   enum class Stage : std::uint8_t { kServing, kFinishingJobs, kMoving, kDone };

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "broker/engine/cluster/wire.h"
+#include "broker/engine/lane/namespace_caps.h"
 #include "broker/engine/publish/publish_runner.h"
 
 namespace holler::engine {
@@ -14,10 +15,20 @@ Obstacle send_again() { return {.retry = Obstacle::Retry::kAfterDelay}; }
 
 }  // namespace
 
-void IncomingCopies::receive(BrokerId peer, const peer::Item& item) {
+void IncomingCopies::require_queues_in(NamespaceIndex ns, const peer::Copies& batch) const {
+  for (const peer::Copies::Copy& copy : batch.copies()) {
+    for (const QueueId id : copy.queues()) {
+      const Queue* queue = parts_.catalog.find_in_memory(id);
+      require_valid(queue == nullptr || queue->ns() == ns);
+    }
+  }
+}
+
+void IncomingCopies::receive(BrokerId peer, NamespaceIndex ns, const peer::Item& item) {
   const peer::Copies& batch = item.copies();
+  require_queues_in(ns, batch);
   if (batch.step() == peer::Copies::COMMIT) {
-    commit(peer, item);
+    commit(peer, ns, item);
     return;
   }
   const Publish rules{.waits_for_room = batch.waits_for_room(),
@@ -27,7 +38,7 @@ void IncomingCopies::receive(BrokerId peer, const peer::Item& item) {
   for (const auto& copy : batch.copies()) {
     require_valid(copy.size() <= kMaxCopySize && copy.payload_size() <= copy.size());
   }
-  Offer offer;
+  Offer offer{ns};
   peer::Reply reply;
   for (const peer::Copies::Copy& copy : batch.copies()) {
     Arrival arrival{peer, batch, copy};
@@ -51,7 +62,7 @@ void IncomingCopies::receive(BrokerId peer, const peer::Item& item) {
   }
   if (is_offer) {
     withdraw(peer, item.call());
-    parts_.memory.store.set_offered(offered_bytes_ += offer.in_store.memory_bytes);
+    parts_.memory.store.offered().add(ns, offer.in_store.memory_bytes);
     offers_[{peer, item.call()}] = std::move(offer);
   }
   parts_.links.reply(peer, item.call()).Swap(&reply);
@@ -70,7 +81,7 @@ Obstacle IncomingCopies::admit(Arrival& arrival, const Offer& offer) {
   }
   if (arrival.queues.empty()) return {};
   if (!copy.id().empty()) {
-    if (parts_.memory.store.remembers(copy.id())) {
+    if (parts_.memory.store.remembers(offer.ns, copy.id())) {
       arrival.queues.clear();
       return {};
     }
@@ -79,15 +90,21 @@ Obstacle IncomingCopies::admit(Arrival& arrival, const Offer& offer) {
   if (Obstacle obstacle = check_limits(arrival, offer)) return obstacle;
 
   RoomNeeded needed = offer.in_store;
-  needed.add({arrival.queues}, copy.size());
-  if (!parts_.admission.check_room(needed)) return {};
+  const Queue& first = *arrival.queues.front();
+  needed.add({*first.parent, arrival.queues}, copy.size());
+  // The jobs of a queue that is handed over were within its namespace's cap, and must not be lost.
+  const auto check_room = [&, is_handed_over = first.former_home == arrival.peer] {
+    return is_handed_over ? parts_.admission.check_stores(needed)
+                          : parts_.admission.check_room(needed);
+  };
+  if (!check_room()) return {};
   if (offer.in_store.memory_bytes > 0 && !arrival.batch.is_transaction()) return send_again();
   const std::size_t size = std::max(copy.size(), needed.memory_bytes / arrival.queues.size());
   if (parts_.eviction.make_room(arrival.queues,
                                 arrival.batch.is_transaction() ? size : copy.size())) {
     return admit(arrival, offer);
   }
-  return parts_.admission.check_room(needed);
+  return check_room();
 }
 
 Obstacle IncomingCopies::check_limits(Arrival& arrival, const Offer& offer) {
@@ -110,7 +127,7 @@ Obstacle IncomingCopies::check_limits(Arrival& arrival, const Offer& offer) {
 }
 
 void IncomingCopies::reserve(const Arrival& arrival, Offer& offer) const {
-  offer.in_store.add({arrival.queues}, arrival.copy.size());
+  offer.in_store.add({parts_.catalog.in(offer.ns).ns, arrival.queues}, arrival.copy.size());
   for (Queue* queue : arrival.queues) {
     if (queue->offered.count == 0) queue->offered_since = parts_.memory.now;
     for (Amount* amount : {&queue->offered, &offer.in_queues[queue->id]}) {
@@ -121,7 +138,7 @@ void IncomingCopies::reserve(const Arrival& arrival, Offer& offer) const {
 }
 
 // A queue that has been handed over meanwhile takes its copy, and forwards it.
-void IncomingCopies::commit(BrokerId peer, const peer::Item& item) {
+void IncomingCopies::commit(BrokerId peer, NamespaceIndex ns, const peer::Item& item) {
   withdraw(peer, item.copies().offer());
   Publish rejected;
   peer::Reply reply;
@@ -137,7 +154,7 @@ void IncomingCopies::commit(BrokerId peer, const peer::Item& item) {
       for (const Queue* queue : queues) entry.extra_keys.push_back(queue->name);
       continue;
     }
-    if (!copy.id().empty() && parts_.memory.store.remembers(copy.id())) {
+    if (!copy.id().empty() && parts_.memory.store.remembers(ns, copy.id())) {
       reply.add_repeats(reply.count());
     } else {
       store(copy, queues);
@@ -148,7 +165,7 @@ void IncomingCopies::commit(BrokerId peer, const peer::Item& item) {
     parts_.links.reply(peer, item.call()).Swap(&reply);
   } else {
     // As a command, because dead letters may need the durable lane.
-    parts_.clients.submit_for_peer(peer, item.call(), std::move(rejected), std::move(reply));
+    parts_.clients.submit_for_peer(peer, ns, item.call(), std::move(rejected), std::move(reply));
   }
 }
 
@@ -159,12 +176,12 @@ void IncomingCopies::store(const peer::Copies::Copy& copy, const std::vector<Que
   if (const std::uint32_t attempts = copy.message().attempts(); attempts > 0) {
     JobWriter::store(*queues.front(), message, std::min<std::uint32_t>(attempts, INT32_MAX));
   } else {
-    parts_.writer.write(message, {queues}, /*publisher=*/0, copy.id());
+    parts_.writer.write(message, {*queues.front()->parent, queues}, /*publisher=*/0, copy.id());
   }
 }
 
 void IncomingCopies::release(const Offer& offer) {
-  parts_.memory.store.set_offered(offered_bytes_ -= offer.in_store.memory_bytes);
+  parts_.memory.store.offered().remove(offer.ns, offer.in_store.memory_bytes);
   for (const auto& [id, amount] : offer.in_queues) {
     if (Queue* queue = parts_.catalog.find_in_memory(id)) {
       queue->offered.count -= amount.count;
@@ -185,19 +202,21 @@ void IncomingCopies::forget(BrokerId peer) {
   std::erase_if(waiters_, [=](const Waiter& waiter) { return waiter.peer == peer; });
 }
 
-void IncomingCopies::await_room(BrokerId peer, const peer::Item& item) {
+void IncomingCopies::await_room(BrokerId peer, NamespaceIndex ns, const peer::Item& item) {
   const std::size_t bytes =
       std::min<std::size_t>(item.await_room(), parts_.admission.memory_limit());
-  waiters_.push_back({peer, item.call(), bytes, parts_.now});
+  waiters_.push_back({peer, item.call(), &parts_.catalog.in(ns).ns, bytes, parts_.now});
 }
 
 void IncomingCopies::check_room() {
   std::erase_if(waiters_, [this](const Waiter& waiter) {
     if (parts_.memory.store.is_open()) {
-      const std::size_t spare =
-          headroom_after(parts_.now - waiter.since, parts_.admission.memory_limit());
-      if (spare == 0) parts_.eviction.make_room(waiter.bytes);
-      if (!parts_.memory.store.has_room(waiter.bytes + spare)) return false;
+      const Duration wait = parts_.now - waiter.since;
+      for (const Shortage& shortage : {Shortage{&parts_.memory, waiter.bytes, waiter.ns},
+                                       Shortage{&parts_.memory, waiter.bytes}}) {
+        if (wait >= kWaitForSpareRoom) parts_.eviction.relieve(shortage);
+        if (!is_over(shortage, wait, parts_.admission.memory_limit())) return false;
+      }
     }
     parts_.links.reply(waiter.peer, waiter.call);
     return true;

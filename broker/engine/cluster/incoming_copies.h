@@ -33,9 +33,9 @@ class IncomingCopies {
 
   explicit IncomingCopies(const Parts& parts) : parts_(parts) {}
 
-  void receive(BrokerId peer, const peer::Item& item);
+  void receive(BrokerId peer, NamespaceIndex ns, const peer::Item& item);
   void withdraw(BrokerId peer, std::uint64_t offer);
-  void await_room(BrokerId peer, const peer::Item& item);
+  void await_room(BrokerId peer, NamespaceIndex ns, const peer::Item& item);
   void forget(BrokerId peer);
 
   // Replies to those that wait for room, if there is enough now.
@@ -47,6 +47,7 @@ class IncomingCopies {
  private:
   // The room that one offer holds.
   struct Offer {
+    NamespaceIndex ns = kRootNamespace;
     std::unordered_map<QueueId, Amount> in_queues;
     RoomNeeded in_store;
   };
@@ -63,20 +64,22 @@ class IncomingCopies {
   struct Waiter {
     BrokerId peer;
     std::uint64_t call;
+    const core::Namespace* ns;
     std::size_t bytes;
     Time since;
   };
 
+  void require_queues_in(NamespaceIndex ns, const peer::Copies& batch) const;
   Obstacle admit(Arrival& arrival, const Offer& offer);
   Obstacle check_limits(Arrival& arrival, const Offer& offer);
   void reserve(const Arrival& arrival, Offer& offer) const;
-  void commit(BrokerId peer, const peer::Item& item);
+  void commit(BrokerId peer, NamespaceIndex ns, const peer::Item& item);
   void store(const peer::Copies::Copy& copy, const std::vector<Queue*>& queues);
   void release(const Offer& offer);
 
   const Parts parts_;
   std::map<std::pair<BrokerId, std::uint64_t>, Offer> offers_;
-  std::size_t offered_bytes_ = 0;
+
   std::vector<Waiter> waiters_;
   std::deque<OwnedMessage> messages_;  // The store may point to these until the commit.
 };

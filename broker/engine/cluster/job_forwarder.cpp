@@ -58,7 +58,9 @@ bool JobForwarder::step(Queue& queue, Transfer& transfer) {
     return true;
   }
   transfer.call = links_.make_call(queue.home);
-  peer::Copies& out = *links_.send(transfer.call).mutable_copies();
+  peer::Item& item = links_.send(transfer.call);
+  write_namespace(*queue.parent, item);
+  peer::Copies& out = *item.mutable_copies();
   out.set_step(transfer.is_next_rejected ? peer::Copies::COMMIT : peer::Copies::FORWARD);
   for (Job& job : jobs) {
     transfer.jobs.push_back(job.id);

@@ -7,6 +7,16 @@
 
 namespace holler::engine {
 
+namespace {
+
+// No namespace's name has a NUL.
+std::string claimed_name(const core::Namespace& ns, char kind, std::string_view name) {
+  std::string claimed = ns.index == kRootNamespace ? "" : 'n' + ns.name + '\0';
+  return claimed.append(1, kind).append(name);
+}
+
+}  // namespace
+
 NameClaims::Claim::Claim(NameClaims& all, std::vector<std::string> names)
     : all_(all), names_(std::move(names)), stamp_(all.links_.next_stamp()) {
   announce(/*is_removal=*/false);
@@ -32,7 +42,13 @@ bool NameClaims::Claim::is_granted() {
   return is_granted_;
 }
 
-std::string NameClaims::for_queue(std::string_view name) { return "q" + shown_name(name); }
+std::string NameClaims::for_queue(const core::Namespace& ns, std::string_view name) {
+  return claimed_name(ns, 'q', shown_name(name));
+}
+
+std::string NameClaims::for_exchange(const core::Namespace& ns, std::string_view name) {
+  return claimed_name(ns, 'e', name);
+}
 
 const NameClaims::Entry* NameClaims::first_on(const std::string& name) const {
   const auto first = entries_.lower_bound({name, 0, 0});

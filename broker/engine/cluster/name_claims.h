@@ -41,9 +41,9 @@ class NameClaims {
 
   explicit NameClaims(PeerLinks& links) : links_(links) {}
 
-  // Queues and exchanges have names of their own.
-  static std::string for_queue(std::string_view name);
-  static std::string for_exchange(std::string_view name) { return "e" + std::string(name); }
+  // Queues and exchanges have names of their own, in each namespace.
+  static std::string for_queue(const core::Namespace& ns, std::string_view name);
+  static std::string for_exchange(const core::Namespace& ns, std::string_view name);
 
   bool is_claimed(const std::string& name) const { return first_on(name) != nullptr; }
 

@@ -54,6 +54,12 @@ bool PublishRound::has_one_peer() const {
   return shares_.size() == 1 && links_.is_open(shares_.begin()->first);
 }
 
+peer::Item& PublishRound::make_item(const CallPtr& call) {
+  peer::Item& item = links_.send(call);
+  write_namespace(ns_, item);
+  return item;
+}
+
 std::vector<CallPtr> PublishRound::send(peer::Copies::Step step, const Publish& rules) {
   std::vector<CallPtr> calls;
   for (auto& [peer, share] : shares_) {
@@ -66,7 +72,7 @@ std::vector<CallPtr> PublishRound::send(peer::Copies::Step step, const Publish& 
     share.call = calls.emplace_back(links_.make_call(peer));
     share.copies.set_offer(
         std::exchange(share.offer, step == peer::Copies::OFFER ? share.call->number : 0));
-    links_.send(share.call).mutable_copies()->Swap(&share.copies);
+    make_item(share.call).mutable_copies()->Swap(&share.copies);
   }
   return calls;
 }
@@ -85,7 +91,7 @@ std::vector<CallPtr> PublishRound::offer(const Publish& batch) {
   if (unrouted_.empty()) return calls;
   for (const BrokerId peer : links_.peers()) {
     subscriber_calls_.push_back(calls.emplace_back(links_.make_call(peer)));
-    peer::Topics& topics = *links_.send(calls.back()).mutable_find_subscribers();
+    peer::Topics& topics = *make_item(calls.back()).mutable_find_subscribers();
     for (const auto& [topic, indexes] : unrouted_) topics.add_topics(topic);
   }
   return calls;

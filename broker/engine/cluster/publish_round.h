@@ -32,7 +32,8 @@ class PublishRound final : public RemoteCopies {
     CallPtr call;
   };
 
-  PublishRound(PeerLinks& links, std::size_t begin) : links_(links), begin_(begin), end_(begin) {}
+  PublishRound(PeerLinks& links, const core::Namespace& ns, std::size_t begin)
+      : links_(links), ns_(ns), begin_(begin), end_(begin) {}
   PublishRound(const PublishRound&) = delete;
   PublishRound& operator=(const PublishRound&) = delete;
   // Withdraws the offers that were not committed.
@@ -93,10 +94,12 @@ class PublishRound final : public RemoteCopies {
   std::vector<peer::Copies::Copy*> add_copies(std::size_t index, const std::string& id,
                                               std::span<Queue* const> queues);
   std::vector<CallPtr> send(peer::Copies::Step step, const Publish& rules);
+  peer::Item& make_item(const CallPtr& call);
   void read_failures(BrokerId peer, const Share& share);
   void keep_subscribed_entries(Publish& batch) const;
 
   PeerLinks& links_;
+  const core::Namespace& ns_;
   const std::size_t begin_;
   std::size_t end_;
   Stage stage_ = Stage::kOffered;

@@ -35,7 +35,7 @@ ClientId RemoteClients::find_or_add(const Origin& origin) {
   return entry->second;
 }
 
-void RemoteClients::receive(BrokerId peer, const peer::Item& item) {
+void RemoteClients::receive(BrokerId peer, NamespaceIndex ns, const peer::Item& item) {
   if (item.has_attach()) {
     attach(peer, item.attach());
     return;
@@ -44,13 +44,13 @@ void RemoteClients::receive(BrokerId peer, const peer::Item& item) {
   const peer::SetPrefetch& prefetch = item.set_prefetch();
   switch (item.body_case()) {
     case peer::Item::kRequest:
-      request(client, item);
+      request(client, ns, item);
       break;
     case peer::Item::kSettle:
       settle(client, item.settle());
       break;
     case peer::Item::kCancel:
-      cancel(client, item);
+      cancel(client, ns, item);
       break;
     case peer::Item::kSetPrefetch:
       parts_.workers.set_prefetch(
@@ -68,25 +68,25 @@ void RemoteClients::receive(BrokerId peer, const peer::Item& item) {
   }
 }
 
-void RemoteClients::request(ClientId client, const peer::Item& item) {
+void RemoteClients::request(ClientId client, NamespaceIndex ns, const peer::Item& item) {
   const peer::Request& in = item.request();
   Command command = read_command(in, item.queue());
   if (in.has_consume()) set_scope_prefetch(client, in.consume());
   // The client's broker has compared the settings.
   auto* declaration = std::get_if<DeclareQueue>(&command);
-  if (const Queue* queue = parts_.catalog.find(item.queue());
+  if (const Queue* queue = parts_.catalog.find(ns, item.queue());
       queue != nullptr && declaration != nullptr) {
     declaration->spec = queue->spec();
   }
-  parts_.tasks.add(
-      {client, item.call(), std::move(command), in.has_user() ? read_user(in.user()) : nullptr});
+  parts_.tasks.add({client, item.call(), std::move(command),
+                    in.has_user() ? read_user(in.user()) : nullptr, ns});
 }
 
-void RemoteClients::submit_for_peer(BrokerId peer, std::uint64_t call, Command command,
-                                    peer::Reply reply) {
+void RemoteClients::submit_for_peer(BrokerId peer, NamespaceIndex ns, std::uint64_t call,
+                                    Command command, peer::Reply reply) {
   const ClientId client = find_or_add({peer, kThePeerItself});
   begun_replies_[{client, call}] = std::move(reply);
-  parts_.tasks.add({client, call, std::move(command)});
+  parts_.tasks.add({client, call, std::move(command), nullptr, ns});
 }
 
 void RemoteClients::set_scope_prefetch(ClientId client, const peer::Consume& in) {
@@ -102,8 +102,8 @@ void RemoteClients::settle(ClientId client, const peer::Settle& in) {
 }
 
 // The reply is an event, so that it follows the consumer's last deliveries.
-void RemoteClients::cancel(ClientId client, const peer::Item& item) {
-  if (Queue* queue = parts_.catalog.find(item.queue())) {
+void RemoteClients::cancel(ClientId client, NamespaceIndex ns, const peer::Item& item) {
+  if (Queue* queue = parts_.catalog.find(ns, item.queue())) {
     parts_.workers.cancel(client, *queue, static_cast<core::Tag>(item.cancel()));
   }
   if (item.call() != 0) parts_.memory.events.push_back({client, Answer{item.call()}});
@@ -112,7 +112,9 @@ void RemoteClients::cancel(ClientId client, const peer::Item& item) {
 void RemoteClients::attach(BrokerId peer, const peer::Attach& in) {
   release_detached(peer, /*orderly=*/false);
   for (const peer::Attach::Consumer& each : in.consumers()) {
-    Queue* queue = parts_.catalog.find(each.queue());
+    const auto ns = read_namespace(each.ns(), parts_.catalog.namespaces());
+    if (!ns) continue;
+    Queue* queue = parts_.catalog.find(*ns, each.queue());
     if (queue != nullptr && queue->is_remote()) continue;  // The peer will follow it.
     const ClientId client = find_or_add({peer, each.client()});
     const Consume command = read_consume(each.consume(), each.queue());
@@ -120,7 +122,8 @@ void RemoteClients::attach(BrokerId peer, const peer::Attach& in) {
     if (queue == nullptr || queue->is_durable() || queue->spec().exclusive || validate(command) ||
         parts_.workers.add_consumer(client, *queue, command)) {
       parts_.memory.events.push_back(
-          {client, ConsumerEnded{.tag = command.tag, .queue = each.queue(), .lost = true}});
+          {client,
+           ConsumerEnded{.tag = command.tag, .queue = each.queue(), .lost = true, .ns = *ns}});
     }
   }
 }
@@ -200,6 +203,7 @@ void RemoteClients::send(const Origin& origin, const Event& event) {
     write_answer(*answer, reply);
   } else if (const auto* job = std::get_if<JobDelivery>(&event.body)) {
     peer::Item& item = parts_.links.send(peer, client);
+    write_namespace(parts_.catalog.in(job->ns).ns, item);
     item.set_queue(job->queue);
     peer::Delivery& out = *item.mutable_delivery();
     out.set_id(job->delivery);
@@ -212,6 +216,7 @@ void RemoteClients::send(const Origin& origin, const Event& event) {
     out.set_wants_written(worker != nullptr && parts_.workers.is_window_filling(*worker));
   } else if (const auto* ended = std::get_if<ConsumerEnded>(&event.body)) {
     peer::Item& item = parts_.links.send(peer, client);
+    write_namespace(parts_.catalog.in(ended->ns).ns, item);
     item.set_queue(ended->queue);
     item.mutable_ended()->set_tag(ended->tag);
     item.mutable_ended()->set_denied(ended->denied);

@@ -31,10 +31,11 @@ class RemoteClients {
   explicit RemoteClients(const Parts& parts) : parts_(parts) {}
 
   // For the items that a RemoteConsumers or a RemoteCommands sends.
-  void receive(BrokerId peer, const peer::Item& item);
+  void receive(BrokerId peer, NamespaceIndex ns, const peer::Item& item);
   // For a command of the peer itself. Its answer is added to `reply`, which is then sent for
   // `call`.
-  void submit_for_peer(BrokerId peer, std::uint64_t call, Command command, peer::Reply reply);
+  void submit_for_peer(BrokerId peer, NamespaceIndex ns, std::uint64_t call, Command command,
+                       peer::Reply reply);
   // Whether its command may run on this queue, which may be null.
   bool may_use(ClientId client, const Queue* queue) const;
   // Takes out the events that are for these clients, and sends them.
@@ -56,9 +57,9 @@ class RemoteClients {
   using Origin = std::pair<BrokerId, ClientId>;
 
   ClientId find_or_add(const Origin& origin);
-  void request(ClientId client, const peer::Item& item);
+  void request(ClientId client, NamespaceIndex ns, const peer::Item& item);
   void settle(ClientId client, const peer::Settle& in);
-  void cancel(ClientId client, const peer::Item& item);
+  void cancel(ClientId client, NamespaceIndex ns, const peer::Item& item);
   void attach(BrokerId peer, const peer::Attach& in);
   void set_scope_prefetch(ClientId client, const peer::Consume& in);
   void end(ClientId client, bool orderly);

@@ -3,7 +3,6 @@
 #include <memory>
 #include <utility>
 
-#include "broker/engine/catalog/access.h"
 #include "broker/engine/cluster/wire.h"
 
 namespace holler::engine {
@@ -35,6 +34,7 @@ Obstacle RemoteCommands::forward(Task& task, Queue& queue) {
 
   const CallPtr call = parts_.links.make_call(queue.home);
   peer::Item& item = parts_.links.send(call, from.client);
+  write_namespace(*queue.parent, item);
   item.set_queue(queue.name);
   parts_.consumers.note_request(from.client, queue.home);
   if (cancel != nullptr) {
@@ -70,7 +70,9 @@ Obstacle RemoteCommands::forward(Task& task, const Receipt& receipt) {
   const Submission& from = task.submission;
   const CallPtr call = calls.emplace_back(parts_.links.make_call(receipt.broker));
   parts_.consumers.note_request(from.client, receipt.broker);
-  write_request(from, *parts_.links.send(call, from.client).mutable_request());
+  peer::Item& item = parts_.links.send(call, from.client);
+  write_namespace(parts_.catalog.in(from.ns).ns, item);
+  write_request(from, *item.mutable_request());
   call->on_end = [this, client = from.client, id = from.command_id,
                   weak_work = std::weak_ptr(task.peer_work)](const Call& ended) {
     const std::shared_ptr<PeerWork> work = weak_work.lock();
@@ -109,12 +111,12 @@ std::optional<Answer> RemoteCommands::read_reply(const Submission& from, const C
   if (answer.refusal) return answer;
 
   if (const auto* consume = std::get_if<Consume>(&from.command)) {
-    Queue* queue = parts_.catalog.find_at(call.peer, consume->name);
+    Queue* queue = parts_.catalog.find_at(call.peer, from.ns, consume->name);
     if (queue == nullptr) return std::nullopt;
-    parts_.workers.find_or_add(from.client).user = name_of(from.user);
+    parts_.workers.find_or_add(from.client).user = from.user;
     answer.refusal = parts_.consumers.add(from.client, *queue, *consume);
   } else if (const auto* cancel = std::get_if<Cancel>(&from.command)) {
-    Queue* queue = parts_.catalog.find_at(call.peer, cancel->name);
+    Queue* queue = parts_.catalog.find_at(call.peer, from.ns, cancel->name);
     if (queue == nullptr) return std::nullopt;
     answer.refusal = parts_.workers.cancel(from.client, *queue, cancel->tag);
   } else if (std::holds_alternative<Peek>(from.command)) {

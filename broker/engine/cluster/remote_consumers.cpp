@@ -27,6 +27,7 @@ void RemoteConsumers::send_settlement(BrokerId home, ClientId client, DeliveryId
 
 void RemoteConsumers::cancel(const Consumer& consumer) {
   peer::Item& item = parts_.links.send(consumer.queue->home, consumer.worker->id);
+  write_namespace(*consumer.queue->parent, item);
   item.set_queue(consumer.queue->name);
   item.set_cancel(consumer.tag);
   note_unconfirmed(consumer.worker->id, consumer.queue->home);
@@ -92,7 +93,7 @@ void RemoteConsumers::leave(ClientId client) {
   }
 }
 
-void RemoteConsumers::on_delivery(BrokerId peer, const peer::Item& item) {
+void RemoteConsumers::on_delivery(BrokerId peer, NamespaceIndex ns, const peer::Item& item) {
   // If the client has left, its home has been told, and takes the job back.
   const auto client = clients_.find(item.client());
   if (client == clients_.end()) return;
@@ -102,10 +103,11 @@ void RemoteConsumers::on_delivery(BrokerId peer, const peer::Item& item) {
                   .attempt = in.message().attempts(),
                   .message = read_message(in.message(), parts_.links.settings()),
                   .remaining = in.remaining(),
-                  .lasting_id = in.lasting_id()};
+                  .lasting_id = in.lasting_id(),
+                  .ns = ns};
   client->second.homes[peer].unreported_bytes += job.memory_bytes();
   if (in.wants_written()) wanting_written_.emplace(item.client(), peer);
-  Queue* queue = parts_.catalog.find_at(peer, item.queue());
+  Queue* queue = parts_.catalog.find_at(peer, ns, item.queue());
   if (queue == nullptr || !deliver(item.client(), client->second, *queue, in, std::move(job))) {
     send_settlement(peer, item.client(), in.id(), {Settle::Action::kReturn});
   }
@@ -155,9 +157,9 @@ bool RemoteConsumers::deliver(ClientId id, Client& client, Queue& queue, const p
   return true;
 }
 
-void RemoteConsumers::on_ended(BrokerId peer, const peer::Item& item) {
+void RemoteConsumers::on_ended(BrokerId peer, NamespaceIndex ns, const peer::Item& item) {
   const peer::ConsumerEnded& in = item.ended();
-  const Queue* queue = parts_.catalog.find_at(peer, item.queue());
+  const Queue* queue = parts_.catalog.find_at(peer, ns, item.queue());
   if (queue == nullptr) return;
   if (Consumer* consumer =
           parts_.workers.find_consumer(item.client(), *queue, static_cast<core::Tag>(in.tag()))) {
@@ -197,6 +199,7 @@ void RemoteConsumers::attach(BrokerId peer, const std::vector<Queue*>& queues) {
       note_request(client, peer);
       peer::Attach::Consumer& added = *out.add_consumers();
       added.set_client(client);
+      write_namespace(*queue->parent, added);
       added.set_queue(queue->name);
       describe(client,
                {.tag = consumer->tag,

@@ -48,8 +48,8 @@ class RemoteConsumers final : public QueueHomes {
   // time.
   std::vector<CallPtr> ping_homes(ClientId client);
 
-  void on_delivery(BrokerId peer, const peer::Item& item);
-  void on_ended(BrokerId peer, const peer::Item& item);
+  void on_delivery(BrokerId peer, NamespaceIndex ns, const peer::Item& item);
+  void on_ended(BrokerId peer, NamespaceIndex ns, const peer::Item& item);
   // Lets the homes send more to the clients that have room again, and has them all pause while this
   // broker has no memory for more output.
   void grant_room();

@@ -14,7 +14,10 @@ class RemoteCounts {
   // With no obstacle, the listing has all the counts that can be had.
   Obstacle gather(Task& task);
   void reply(BrokerId peer, std::uint64_t call);
-  void forget(BrokerId peer) { listings_.set_remote_counts(peer, {}); }
+  void forget(BrokerId peer) {
+    listings_.set_remote_counts(peer, {});
+    listings_.set_durable_traffic(peer, {});
+  }
 
  private:
   void read(const Call& call);

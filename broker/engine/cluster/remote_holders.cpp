@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "broker/core/text/text.h"
+#include "broker/engine/cluster/wire.h"
 
 namespace holler::engine {
 namespace {
@@ -23,6 +24,7 @@ bool RemoteHolders::lacks_holders(const Answer& listing) {
 Obstacle RemoteHolders::ask(Task& task, const Answer& listing) {
   const std::vector<JobInfo>& jobs = listing.results->page.jobs;
   peer::Item question;
+  write_namespace(catalog_.in(task.submission.ns).ns, question);
   question.set_queue(jobs.front().queue);  // All of a page are in one queue.
   for (const JobInfo& job : jobs) question.mutable_find_holders()->add_ids(job.id);
   return ask_all_peers(task, links_, question);
@@ -41,12 +43,12 @@ void RemoteHolders::complete(const PeerWork& work, Answer& listing) {
   listing.results = std::move(results);
 }
 
-void RemoteHolders::reply(BrokerId peer, const peer::Item& question) {
+void RemoteHolders::reply(BrokerId peer, NamespaceIndex ns, const peer::Item& question) {
   std::vector<JobInfo> jobs;
   for (const LastingId id : question.find_holders().ids()) {
     jobs.push_back({.id = id, .queue = question.queue(), .status = JobStatus::kHeld});
   }
-  workers_.name_holders(jobs);
+  workers_.name_holders(ns, jobs);
   peer::Reply& reply = links_.reply(peer, question.call());
   for (const JobInfo& job : jobs) reply.add_holders(job.holder);
 }

@@ -67,7 +67,8 @@ Obstacle RemotePublisher::run(Task& task, Publish& batch, PublishRunner& runner,
 
 Obstacle RemotePublisher::begin_round(Task& task, Publish& batch, PublishRunner& runner) {
   PeerWork& work = work_of(task);
-  PublishRound& round = work.round.emplace(links_, task.progress.count);
+  PublishRound& round =
+      work.round.emplace(links_, catalog_.in(task.submission.ns).ns, task.progress.count);
   bool is_only_remote = !batch.is_transaction;
   std::size_t bytes = 0;
   std::size_t copies = 0;
@@ -160,10 +161,13 @@ Obstacle RemotePublisher::obstacle_in(const Call& call, Task& task) {
   Obstacle obstacle{read_error(call.reply.refusal())};
   const std::uint64_t bytes = call.reply.shortage();
   if (bytes == 0) return obstacle;
-  CallPtr& room = room_calls_[{call.peer, static_cast<int>(std::bit_width(bytes))}];
+  CallPtr& room =
+      room_calls_[{call.peer, task.submission.ns, static_cast<int>(std::bit_width(bytes))}];
   if (!room || room->has_ended()) {
     room = links_.make_call(call.peer);
-    links_.send(room).set_await_room(bytes);
+    peer::Item& item = links_.send(room);
+    write_namespace(catalog_.in(task.submission.ns).ns, item);
+    item.set_await_room(bytes);
   }
   // That call ends the wait, and not any room on this broker.
   task.until = [room = room] { return room->has_ended(); };
@@ -172,7 +176,8 @@ Obstacle RemotePublisher::obstacle_in(const Call& call, Task& task) {
 }
 
 void RemotePublisher::forget(BrokerId peer) {
-  std::erase_if(room_calls_, [=](const auto& each) { return each.first.first == peer; });
+  std::erase_if(room_calls_,
+                [=](const auto& each) { return std::get<BrokerId>(each.first) == peer; });
 }
 
 }  // namespace holler::engine

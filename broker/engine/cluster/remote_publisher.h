@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <tuple>
 #include <utility>
 
 #include "broker/engine/cluster/peer_work.h"
@@ -13,7 +14,8 @@ namespace holler::engine {
 // them.
 class RemotePublisher {
  public:
-  RemotePublisher(PeerLinks& links, Lane& memory) : links_(links), memory_(memory) {}
+  RemotePublisher(PeerLinks& links, Catalog& catalog, Lane& memory)
+      : links_(links), catalog_(catalog), memory_(memory) {}
 
   // Ends a round whose messages some broker may have stored. It must come first whenever the task
   // runs again, because nothing may refuse those messages any more.
@@ -30,10 +32,11 @@ class RemotePublisher {
   Obstacle obstacle_in(const Call& call, Task& task);
 
   PeerLinks& links_;
+  Catalog& catalog_;
   Lane& memory_;
-  // Publishers that wait for about as much room on one peer share a call. The key has the number of
-  // bits in that size.
-  std::map<std::pair<BrokerId, int>, CallPtr> room_calls_;
+  // Publishers that wait for about as much room in one namespace of one peer share a call. The key
+  // has the number of bits in that size.
+  std::map<std::tuple<BrokerId, NamespaceIndex, int>, CallPtr> room_calls_;
 };
 
 }  // namespace holler::engine

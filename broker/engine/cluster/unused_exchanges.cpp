@@ -12,20 +12,26 @@ constexpr Duration kAutoDeleteInterval{1000};
 }  // namespace
 
 void UnusedExchanges::add(const Exchange& exchange, bool was_unbound_here) {
-  next_tries_[exchange.name] = now_ + kAutoDeleteInterval;
+  const NameInNamespace name{exchange.ns, exchange.name};
+  next_tries_[name] = now_ + kAutoDeleteInterval;
   if (!was_unbound_here) return;
-  Task& task = submit(exchange.name);
+  Task& task = submit(name);
   // Claimed now, so that whoever learns of the binding's removal waits for the outcome.
   if (links_.is_clustered() && links_.has_all_links()) {
-    work_of(task).claim.emplace(claims_, std::vector{NameClaims::for_exchange(exchange.name)});
+    work_of(task).claim.emplace(claims_, std::vector{claimed_name_of(name)});
   }
 }
 
 // Each has a client of its own, so that none waits for another. It asks for an answer, because it
 // then keeps its claim until the other brokers have the deletion in effect.
-Task& UnusedExchanges::submit(const std::string& name) {
-  return tasks_.add(
-      {++last_client_, /*command_id=*/1, DeleteExchange{.name = name, .is_automatic = true}});
+Task& UnusedExchanges::submit(const NameInNamespace& exchange) {
+  const auto& [ns, name] = exchange;
+  return tasks_.add({++last_client_, /*command_id=*/1,
+                     DeleteExchange{.name = name, .is_automatic = true}, nullptr, ns});
+}
+
+std::string UnusedExchanges::claimed_name_of(const NameInNamespace& exchange) const {
+  return NameClaims::for_exchange(catalog_.in(exchange.first).ns, exchange.second);
 }
 
 void UnusedExchanges::discard_answers(Events& events) const {
@@ -40,12 +46,12 @@ void UnusedExchanges::run() {
     auto& [name, time] = *next;
     if (time > now_) {
       ++next;
-    } else if (const Exchange* exchange = catalog_.exchanges().find(name);
+    } else if (const Exchange* exchange = catalog_.exchanges(name.first).find(name.second);
                exchange == nullptr || !exchange->is_unused) {
       next = next_tries_.erase(next);
     } else {
       time = now_ + kAutoDeleteInterval;
-      if (!claims_.is_claimed(NameClaims::for_exchange(name))) submit(name);
+      if (!claims_.is_claimed(claimed_name_of(name))) submit(name);
       ++next;
     }
   }

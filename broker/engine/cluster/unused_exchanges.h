@@ -26,14 +26,15 @@ class UnusedExchanges {
   bool is_busy() const { return !next_tries_.empty(); }
 
  private:
-  Task& submit(const std::string& name);
+  Task& submit(const NameInNamespace& exchange);
+  std::string claimed_name_of(const NameInNamespace& exchange) const;
 
   Catalog& catalog_;
   TaskQueues& tasks_;
   PeerLinks& links_;
   NameClaims& claims_;
   const Time& now_;
-  std::map<std::string, Time> next_tries_;
+  std::map<NameInNamespace, Time> next_tries_;
   ClientId last_client_ = kFirstInternalClient;
 };
 

@@ -87,6 +87,14 @@ void write_list_jobs(const ListJobs& command, peer::ListJobs& out) {
 
 }  // namespace
 
+std::optional<NamespaceIndex> read_namespace(const std::string& name, core::NamespaceTable& table) {
+  if (name.empty()) return kRootNamespace;
+  if (const core::Namespace* known = table.find(name)) return known->index;
+  require_valid(!core::check_namespace_name(name));
+  const core::Namespace* added = table.find_or_add(name);
+  return added != nullptr ? std::optional(added->index) : std::nullopt;
+}
+
 void write_packed(const OwnedMessage& message, peer::Message& out) {
   out.mutable_packed()->reserve(message.size() + 32);
   store::put_tagged_message(*out.mutable_packed(), message);
@@ -322,18 +330,30 @@ JobPage read_page(const peer::JobPage& in, const ClusterSettings& settings) {
 }
 
 void write_user(const core::User& user, peer::User& out) {
+  const auto& [publish, subscribe, queues, admin, max_connections, max_subscriptions, unlimited,
+               manage, deny, monitor] = user.rights;
   out.set_name(user.name);
-  out.mutable_publish()->Add(user.rights.publish.begin(), user.rights.publish.end());
-  out.mutable_subscribe()->Add(user.rights.subscribe.begin(), user.rights.subscribe.end());
-  out.mutable_queues()->Add(user.rights.queues.begin(), user.rights.queues.end());
-  out.set_admin(user.rights.admin);
+  out.mutable_publish()->Add(publish.begin(), publish.end());
+  out.mutable_subscribe()->Add(subscribe.begin(), subscribe.end());
+  out.mutable_queues()->Add(queues.begin(), queues.end());
+  out.set_admin(admin);
+  out.set_max_connections(max_connections);
+  out.set_max_subscriptions(max_subscriptions);
+  out.set_unlimited(unlimited);
+  out.mutable_manage()->Add(manage.begin(), manage.end());
+  out.mutable_deny()->Add(deny.begin(), deny.end());
+  out.set_monitor(monitor);
+  out.set_is_from_token(user.is_from_token);
 }
 
 UserPtr read_user(const peer::User& in) {
   return std::make_shared<core::User>(
       core::User{.name = in.name(),
                  .rights = {read_patterns(in.publish()), read_patterns(in.subscribe()),
-                            read_patterns(in.queues()), in.admin()}});
+                            read_patterns(in.queues()), in.admin(), in.max_connections(),
+                            in.max_subscriptions(), in.unlimited(), read_patterns(in.manage()),
+                            read_patterns(in.deny()), in.monitor()},
+                 .is_from_token = in.is_from_token()});
 }
 
 }  // namespace holler::engine

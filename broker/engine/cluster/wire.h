@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <stdexcept>
 
 #include "broker/engine/api/commands.h"
@@ -20,6 +21,13 @@ struct DamagedPacket : std::runtime_error {
 inline void require_valid(bool is_valid) {
   if (!is_valid) throw DamagedPacket();
 }
+
+// `out` has a field `ns`.
+void write_namespace(const core::Namespace& ns, auto& out) {
+  if (ns.index != kRootNamespace) out.set_ns(ns.name);
+}
+// Empty if this broker has no room for one more namespace.
+std::optional<NamespaceIndex> read_namespace(const std::string& name, core::NamespaceTable& table);
 
 // Without its delay, key and priority.
 void write_packed(const OwnedMessage& message, peer::Message& out);

@@ -1,16 +1,35 @@
 #include "broker/engine/commands/backups.h"
+#include "broker/engine/api/permissions.h"
 
+#include <algorithm>
+#include <chrono>
 #include <utility>
 
 namespace holler::engine {
+namespace {
 
-Refusal Backups::read(const Submission& from, bool from_start) {
+constexpr Duration kMaxIdle = std::chrono::seconds(10);
+
+}  // namespace
+
+bool Backups::gives_way_to(const ReadBackup& command) const {
+  if (!command.from_start) return false;
+  if (command.of_all_namespaces && !is_of_all_namespaces_) return true;
+  return !pending_command_ && std::chrono::abs(durable_lane_.now - last_answer_) >= kMaxIdle;
+}
+
+Refusal Backups::read(const Submission& from, const ReadBackup& command) {
+  if (reader_ != from.client && gives_way_to(command)) {
+    fail({ErrorCode::kLimit, "a backup of the whole broker has taken over; try again later"});
+  }
   if (pending_command_ || (backup_ && reader_ != from.client)) {
     return Error{ErrorCode::kLimit, "another backup is being read; try again when it is done"};
   }
-  if (from_start) {
+  if (command.from_start) {
     backup_.reset();
-  } else if (!backup_) {
+    ns_ = from.ns;
+    is_of_all_namespaces_ = command.of_all_namespaces;
+  } else if (!backup_ || from.ns != ns_ || command.of_all_namespaces != is_of_all_namespaces_) {
     return Error{ErrorCode::kStorage, "no backup is under way; start again"};
   }
   reader_ = from.client;
@@ -25,7 +44,10 @@ void Backups::step() {
   std::optional<std::string> bytes;
   try {
     if (!backup_) {
-      backup_ = durable_lane_.store.call([](store::Store& store) { return store.start_backup(); });
+      const auto only =
+          is_of_all_namespaces_ ? std::nullopt : std::optional(namespaces_.at(ns_).name);
+      backup_ =
+          durable_lane_.store.call([&](store::Store& store) { return store.start_backup(only); });
     }
     bytes = durable_lane_.store.call([this](store::Store&) { return backup_->next(); });
   } catch (const StoreError& error) {
@@ -38,6 +60,17 @@ void Backups::step() {
   durable_lane_.output.take(answer.results->backup.size());
   durable_lane_.events.push_back({reader_, std::move(answer)});
   pending_command_.reset();
+  last_answer_ = durable_lane_.now;
+}
+
+void Backups::end_if_forbidden(ClientId client, const ClientRights& rights) {
+  if (!is_read_by(client)) return;
+  if (!rights.applies_in(namespaces_.at(ns_)) ||
+      (is_of_all_namespaces_ && rights.user && !rights.user->belongs_to_all(namespaces_))) {
+    end(client, shut_out());
+  } else if (auto refusal = rights.user ? permit(rights.user.get(), ReadBackup()) : Refusal()) {
+    end(client, *refusal);
+  }
 }
 
 void Backups::end(ClientId client, const Error& error) {

@@ -30,7 +30,7 @@ Obstacle CommandRunner::execute(T& command, Task& task, Answer& answer) {
   } else if constexpr (kIsOneOf<T, Settle>) {
     return settle(command, task, answer);
   } else if constexpr (kIsOneOf<T, SettleClaim>) {
-    return {parts_.settler.settle_claim(command, from.user)};
+    return {parts_.settler.settle_claim(command, from)};
   } else if constexpr (kIsOneOf<T, ListConsumers>) {
     return parts_.cluster.directory().list(command, task, parts_.lane, answer);
   } else if constexpr (kIsOneOf<T, ListExchanges>) {
@@ -38,7 +38,7 @@ Obstacle CommandRunner::execute(T& command, Task& task, Answer& answer) {
   } else if constexpr (kIsOneOf<T, ListQueues>) {
     return parts_.listings.run(from, parts_.lane, answer);
   } else if constexpr (kIsOneOf<T, DeclareExchange, DeleteExchange>) {
-    return {parts_.declarations.run(command)};
+    return {parts_.declarations.run(command, from.ns)};
   } else if constexpr (kIsOneOf<T, Bind>) {
     return {parts_.declarations.run(command, from)};
   } else if constexpr (kIsOneOf<T, SetPrefetch>) {
@@ -48,17 +48,17 @@ Obstacle CommandRunner::execute(T& command, Task& task, Answer& answer) {
   } else if constexpr (kIsOneOf<T, Leave>) {
     return leave(command, task);
   } else if constexpr (kIsOneOf<T, UpdateRights>) {
-    return update_rights(from);
+    return update_rights(from.client);
   } else if constexpr (kIsOneOf<T, ReadBackup>) {
     return read_backup(command, from, answer);
   } else if constexpr (kIsOneOf<T, Keep>) {
-    return keep(command);
+    return keep(command, from.ns);
   } else if constexpr (kIsOneOf<T, Forget>) {
-    return {parts_.catalog.rules().forget(command.pattern)};
+    return {parts_.catalog.rules(from.ns).forget(command.pattern)};
   } else if constexpr (kIsOneOf<T, StartReplay>) {
     parts_.feed.wake();  // So that it begins with what other brokers have confirmed.
     parts_.feed.read();
-    return {parts_.replays.open(from.client, command, answer)};
+    return {parts_.replays.open(from, command, answer)};
   } else if constexpr (kIsOneOf<T, Refused>) {
     return {command.error};
   } else if constexpr (kIsOneOf<T, Barrier>) {
@@ -110,9 +110,9 @@ void CommandRunner::run(Task& task) {
     }
     return;
   }
-  const bool changes_shared_catalog =
-      parts_.durable_lane.store.is_shared() && parts_.lane.is_durable &&
-      parts_.chooser.changes_durable_catalog(task.submission.command);
+  const bool changes_shared_catalog = parts_.durable_lane.store.is_shared() &&
+                                      parts_.lane.is_durable &&
+                                      parts_.chooser.changes_durable_catalog(task.submission);
   // Its answer may need a wait of its own, and a client has only one.
   if (changes_shared_catalog && parts_.blocked.join_wait(task)) return;
 
@@ -153,12 +153,13 @@ Obstacle CommandRunner::check_and_execute(Task& task, Answer& answer, bool chang
   if (Obstacle obstacle = parts_.cluster.publisher().finish_round(task, parts_.lane))
     return obstacle;
   if (auto refusal = validate(from.command)) return {std::move(refusal)};
+  if (task.is_shut_out && permit(nullptr, from.command)) return {shut_out()};
   if (task.has_new_rights && from.user) {
     if (auto refusal = permit(from.user.get(), from.command)) return {std::move(refusal)};
   }
   if (Obstacle obstacle = parts_.cluster.gate().before(task, parts_.lane)) return obstacle;
   if (changes_shared_catalog) {
-    if (auto refusal = parts_.shared_store.prepare_change(from.command)) {
+    if (auto refusal = parts_.shared_store.prepare_change(from.ns, from.command)) {
       return {std::move(refusal)};
     }
     // Its queue or exchange may turn out to be in memory after all.
@@ -199,7 +200,7 @@ void CommandRunner::run_side_effects() {
     const DeleteQueue retry{.name = queue->name, .if_exists = true, .if_unused = true};
     // A shared queue may be in use again by the time that its store is back.
     if (parts_.lane.is_durable && !parts_.lane.store.is_shared())
-      parts_.tasks.retry_on_rollback(0, retry);
+      parts_.tasks.retry_on_rollback(0, retry, queue->ns());
     parts_.catalog.drop(*queue);
   }
 }
@@ -231,7 +232,7 @@ Obstacle CommandRunner::catch_up(const Task& task) {
 Obstacle CommandRunner::read_backup(const ReadBackup& command, const Submission& from,
                                     Answer& answer) {
   Refusal refusal = parts_.sync.open();
-  if (!refusal) refusal = parts_.backups.read(from, command.from_start);
+  if (!refusal) refusal = parts_.backups.read(from, command);
   if (!refusal) answer.command_id = 0;  // Backups answers it.
   return {std::move(refusal)};
 }
@@ -252,9 +253,9 @@ Obstacle CommandRunner::close_durable(Task& task, std::optional<ScopeId> scope, 
   return {.retry = Obstacle::Retry::kInMemoryLane};
 }
 
-Obstacle CommandRunner::keep(const Keep& command) {
+Obstacle CommandRunner::keep(const Keep& command, NamespaceIndex ns) {
   const Refusal refusal = parts_.sync.open();
-  return {refusal ? refusal : parts_.catalog.rules().keep(command)};
+  return {refusal ? refusal : parts_.catalog.rules(ns).keep(command)};
 }
 
 Obstacle CommandRunner::await_earlier(const Task& task) const {
@@ -302,32 +303,36 @@ bool CommandRunner::leave_memory(ClientId client, const Leave& command) {
   return is_done;
 }
 
-// `from` has the latest of the client's users.
-Obstacle CommandRunner::update_rights(const Submission& from) {
+Obstacle CommandRunner::update_rights(ClientId client) {
   TaskQueues& tasks = parts_.tasks;
-  parts_.blocked.for_each_task_of(from.client, [&](Task& other) { tasks.apply_new_rights(other); });
-  if (Worker* worker = parts_.workers.find(from.client)) worker->user = name_of(from.user);
+  const ClientRights rights = tasks.new_rights_of(client).value_or(ClientRights());
+  parts_.blocked.for_each_task_of(client, [&](Task& other) { tasks.apply_new_rights(other); });
+  if (Worker* worker = parts_.workers.find(client)) worker->user = rights.user;
   // In both lanes, because a Consume may have been under way in the durable one.
-  if (from.user) parts_.workers.end_forbidden_consumers(from.client, from.user->rights);
-
-  if (!parts_.lane.is_durable) {
-    for (Queue* queue : parts_.catalog.temporaries_of(from.client)) {
-      if (from.user && queue->spec().exclusive &&
-          parts_.declarations.remove_forbidden_bindings(*queue, from.user->rights)) {
-        parts_.workers.end_consumers(*queue, {.denied = true});
-      }
-    }
-    if (tasks.is_in_durable_lane(from.client) || parts_.chooser.is_reading(from.client)) {
+  parts_.workers.end_forbidden_consumers(client, [&](const Queue& queue) {
+    return !rights.applies_in(*queue.parent) || !may_keep_consumer(rights.user, client, queue);
+  });
+  if (parts_.lane.is_durable) {
+    parts_.replays.stop_forbidden(client, rights);
+    parts_.backups.end_if_forbidden(client, rights);
+  } else {
+    remove_forbidden_bindings(client, rights);
+    if (tasks.is_in_durable_lane(client) || parts_.chooser.is_reading(client)) {
       return {.retry = Obstacle::Retry::kInDurableLane};
     }
-  } else if (from.user) {
-    parts_.replays.stop_forbidden(from.client, from.user->rights);
-    if (auto refusal = permit(from.user.get(), ReadBackup())) {
-      parts_.backups.end(from.client, *refusal);
+  }
+  tasks.finish_rights_update(client);
+  return {};
+}
+
+void CommandRunner::remove_forbidden_bindings(ClientId client, const ClientRights& rights) {
+  for (Queue* queue : parts_.catalog.temporaries_of(client)) {
+    const UserPtr user = rights.applies_in(*queue->parent) ? rights.user : user_without_rights("");
+    if (user && queue->spec().exclusive &&
+        parts_.declarations.remove_forbidden_bindings(*queue, user->rights)) {
+      parts_.workers.end_consumers(*queue, {.denied = true});
     }
   }
-  tasks.finish_rights_update(from.client);
-  return {};
 }
 
 }  // namespace holler::engine

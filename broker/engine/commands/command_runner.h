@@ -66,14 +66,15 @@ class CommandRunner {
   Obstacle settle(const Settle& command, Task& task, Answer& answer);
   Obstacle catch_up(const Task& task);
   Obstacle read_backup(const ReadBackup& command, const Submission& from, Answer& answer);
-  Obstacle keep(const Keep& command);
+  Obstacle keep(const Keep& command, NamespaceIndex ns);
   Obstacle await_earlier(const Task& task) const;
   Obstacle close_scope(const CloseScope& command, Task& task);
   Obstacle leave(const Leave& command, Task& task);
   // The durable lane's part of those two. The memory lane's follows.
   Obstacle close_durable(Task& task, std::optional<ScopeId> scope, bool orderly,
                          LastSent last_sent);
-  Obstacle update_rights(const Submission& from);
+  Obstacle update_rights(ClientId client);
+  void remove_forbidden_bindings(ClientId client, const ClientRights& rights);
 
   const Parts parts_;
 };

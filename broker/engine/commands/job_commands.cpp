@@ -73,7 +73,7 @@ Error no_such_job(const Queue& queue, std::uint64_t id) {
 }  // namespace
 
 Obstacle JobCommands::run(const ListJobs& command, Task& task, Answer& answer) {
-  Queue* queue = catalog_.find(command.name);
+  Queue* queue = catalog_.find(task.submission.ns, command.name);
   if (auto refusal = check_queue(queue, command.name, Purpose::kInspect, task.submission))
     return {refusal};
   // As for a Peek, an empty queue is answered even while large answers must wait.
@@ -91,7 +91,7 @@ Obstacle JobCommands::run(const ListJobs& command, Task& task, Answer& answer) {
     return {no_such_job(*queue, *command.only_job)};
   }
   page.counts = lane_.store.counts(queue->id);
-  workers_.name_holders(page.jobs);
+  workers_.name_holders(queue->ns(), page.jobs);
   for (const JobInfo& job : page.jobs) lane_.output.take(listed_size(job));
   answer.results = std::move(results);
   return {};
@@ -178,7 +178,7 @@ Refusal JobCommands::check_room_for_one(const Queue& queue) const {
 }
 
 Obstacle JobCommands::run(const ManageJob& command, Task& task, Answer& /*answer*/) {
-  Queue* named = catalog_.find(command.name);
+  Queue* named = catalog_.find(task.submission.ns, command.name);
   if (auto refusal = check_queue(named, command.name, Purpose::kInspect, task.submission))
     return {refusal};
   lane_.store.lock_out_others();
@@ -198,7 +198,8 @@ Obstacle JobCommands::run(const ManageJob& command, Task& task, Answer& /*answer
     settlement.action = Settlement::Action::kReturn;
   } else if (command.action == ManageJob::Action::kRetry) {
     // A right to NAME.dead alone does not let a user add to NAME.
-    if (const UserPtr& user = task.submission.user; user && !user->rights.admin) {
+    if (const UserPtr& user = task.submission.user;
+        user && !user->rights.may_manage_queue(source.name)) {
       if (auto refusal = check_use(source, task.submission)) return {std::move(refusal)};
     }
     if (auto refusal = check_room_for_one(source)) return {std::move(refusal)};

@@ -37,6 +37,15 @@ Obstacle Listings::run(const Submission& from, Lane& current, Answer& answer) {
   return {};
 }
 
+std::vector<Queue*> Listings::queues_for(const Submission& from) {
+  const auto& command = std::get<ListQueues>(from.command);
+  if (!command.only_queue)
+    return command.of_all_namespaces ? catalog_.all() : catalog_.all(from.ns);
+  Queue* queue = catalog_.find(from.ns, *command.only_queue);
+  if (queue == nullptr) return {};
+  return {queue};
+}
+
 Listings::Figures Listings::count_own_in_memory() {
   Figures figures;
   if (!memory_.store.is_open()) return figures;
@@ -45,6 +54,7 @@ Listings::Figures Listings::count_own_in_memory() {
     if (queue->is_durable() || queue->is_remote()) continue;
     QueueSummary& summary = figures[queue->id];
     summary.consumers = queue->consumers.size();
+    summary.traffic = queue->traffic(memory_.now);
     set_counts(summary, *queue, counts, memory_.now);
   }
   return figures;
@@ -53,6 +63,34 @@ Listings::Figures Listings::count_own_in_memory() {
 void Listings::set_remote_counts(BrokerId home, Figures figures) {
   remote_counts_.erase(home);
   if (!figures.empty()) remote_counts_.emplace(home, std::move(figures));
+}
+
+Listings::TrafficByQueue Listings::own_durable_traffic() const {
+  TrafficByQueue all;
+  for (const Queue* queue : catalog_.all()) {
+    const Traffic traffic = queue->traffic(memory_.now);
+    if (queue->is_durable() && traffic.published.total + traffic.delivered.total > 0)
+      all.emplace(queue->id, traffic);
+  }
+  return all;
+}
+
+void Listings::set_durable_traffic(BrokerId peer, TrafficByQueue traffic) {
+  durable_traffic_.erase(peer);
+  if (!traffic.empty()) durable_traffic_.emplace(peer, std::move(traffic));
+}
+
+Traffic Listings::traffic_of(const Queue& queue) const {
+  if (queue.is_remote()) {
+    const QueueSummary* figures = figures_of_remote(queue);
+    return figures != nullptr ? figures->traffic : Traffic();
+  }
+  Traffic sum = queue.traffic(memory_.now);
+  if (!queue.is_durable() || !durable_lane_.store.is_shared()) return sum;
+  for (const auto& [peer, of_peer] : durable_traffic_) {
+    if (const auto found = of_peer.find(queue.id); found != of_peer.end()) sum += found->second;
+  }
+  return sum;
 }
 
 const QueueSummary* Listings::figures_of_remote(const Queue& queue) const {
@@ -75,13 +113,18 @@ Listings::StoreCounts Listings::read_counts(const Lane& current) {
 
 std::shared_ptr<Results> Listings::list(const Submission& from, const StoreCounts& counts,
                                         Lane& current) {
-  auto results = std::make_shared<Results>(Results{.rules = catalog_.rules().all()});
-  for (const Queue* queue : catalog_.all()) {
-    if (is_locked_to(from, *queue)) continue;
+  auto results = std::make_shared<Results>(Results{.rules = catalog_.rules(from.ns).all()});
+  for (const Queue* queue : queues_for(from)) {
+    if (is_hidden_from(from, *queue)) continue;
     const auto& of_store = queue->is_durable() ? counts.durable : counts.in_memory;
     QueueSummary summary{
         queue->name, {queue->settings, &queue->spec()}, queue->patterns, queue->consumers.size()};
     summary.is_paused = queue->is_paused();
+    summary.ns = queue->ns();
+    if (std::get<ListQueues>(from.command).in_detail) {
+      summary.declared_name = queue->declared_name();
+      summary.traffic = traffic_of(*queue);
+    }
     if (queue->is_remote()) {
       const QueueSummary* figures =
           counts.lists_remote_queues ? figures_of_remote(*queue) : nullptr;

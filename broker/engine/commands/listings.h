@@ -23,11 +23,18 @@ class Listings {
 
   Obstacle run(const Submission& from, Lane& current, Answer& answer);
 
+  // Those that a ListQueues is about.
+  std::vector<Queue*> queues_for(const Submission& from);
+
   // For the queues in memory whose home is this broker.
   Figures count_own_in_memory();
   // A remote queue is listed only if its home has given its figures. A scrape lists none, so that
   // the metrics of all brokers add up.
   void set_remote_counts(BrokerId home, Figures figures);
+  // Each broker counts its own part of the traffic of a queue in a shared store.
+  using TrafficByQueue = std::unordered_map<QueueId, Traffic>;
+  TrafficByQueue own_durable_traffic() const;
+  void set_durable_traffic(BrokerId peer, TrafficByQueue traffic);
 
   // A scrape keeps no order with its client's other commands, so that those do not wait for the
   // disk either.
@@ -58,12 +65,14 @@ class Listings {
   std::shared_ptr<Results> list(const Submission& from, const StoreCounts& counts, Lane& current);
   // Null if its home has not given them.
   const QueueSummary* figures_of_remote(const Queue& queue) const;
+  Traffic traffic_of(const Queue& queue) const;
   void send_answer(const Scrape& scrape, const StoreCounts& counts, Lane& current);
 
   Catalog& catalog_;
   Lane& memory_;
   Lane& durable_lane_;
   std::map<BrokerId, Figures> remote_counts_;
+  std::map<BrokerId, TrafficByQueue> durable_traffic_;
   std::vector<Scrape> scrapes_;
   bool has_new_scrapes_ = false;
 };

@@ -28,10 +28,10 @@ std::uint64_t QueueCommands::count_waiting(Queue& queue) {
 
 Obstacle QueueCommands::run(const DeclareQueue& command, Task& task, Answer& answer) {
   const Submission& from = task.submission;
-  const bool existed = parts_.catalog.find(command.name) != nullptr;
+  const bool existed = parts_.catalog.find(task.submission.ns, command.name) != nullptr;
   if (auto refusal = parts_.declarations.run(command, from)) return {std::move(refusal)};
-  Queue& queue = *parts_.catalog.find(command.name);
-  if (queue.spec().exclusive) parts_.workers.find_or_add(from.client).user = name_of(from.user);
+  Queue& queue = *parts_.catalog.find(task.submission.ns, command.name);
+  if (queue.spec().exclusive) parts_.workers.find_or_add(from.client).user = from.user;
   if (!command.passive) cancel_auto_delete(queue);
   if (existed || queue.spec().expiry.unused) note_use(queue);
   if (existed) answer.count = count_waiting(queue);
@@ -41,7 +41,7 @@ Obstacle QueueCommands::run(const DeclareQueue& command, Task& task, Answer& ans
 }
 
 Obstacle QueueCommands::run(const ChangeQueue& command, Task& task, Answer& /*answer*/) {
-  Queue* queue = parts_.catalog.find(command.name);
+  Queue* queue = parts_.catalog.find(task.submission.ns, command.name);
   if (auto refusal = check_queue(queue, command.name, Purpose::kManage, task.submission))
     return {refusal};
   QueueSettings settings = *queue->settings;
@@ -58,16 +58,17 @@ Obstacle QueueCommands::run(const ChangeQueue& command, Task& task, Answer& /*an
 }
 
 Obstacle QueueCommands::run(const Unbind& command, Task& task, Answer& /*answer*/) {
-  Queue* queue = parts_.catalog.find(command.name);
+  Queue* queue = parts_.catalog.find(task.submission.ns, command.name);
   if (auto refusal = check_queue(queue, command.name, Purpose::kInspect, task.submission))
     return {refusal};
   return {parts_.catalog.unbind(*queue, command.pattern)};
 }
 
 Obstacle QueueCommands::run(const DeleteQueue& command, Task& task, Answer& answer) {
-  Queue* queue = parts_.catalog.find(command.name);
+  Queue* queue = parts_.catalog.find(task.submission.ns, command.name);
   if (command.as_owner) {
-    if (auto refusal = check_purge_or_delete(queue, task.submission, "delete a queue"))
+    if (auto refusal =
+            check_purge_or_delete(queue, command.name, task.submission, "delete a queue"))
       return {refusal};
   }
   // A commit that failed may have dropped it here and not on disk.
@@ -117,9 +118,9 @@ Obstacle QueueCommands::end_step(Queue& source, std::size_t count, Progress& pro
 }
 
 Obstacle QueueCommands::run(const Purge& command, Task& task, Answer& /*answer*/) {
-  Queue* queue = parts_.catalog.find(command.name);
+  Queue* queue = parts_.catalog.find(task.submission.ns, command.name);
   if (command.as_owner) {
-    if (auto refusal = check_purge_or_delete(queue, task.submission, "purge a queue"))
+    if (auto refusal = check_purge_or_delete(queue, command.name, task.submission, "purge a queue"))
       return {refusal};
   }
   if (auto refusal = check_queue(queue, command.name, Purpose::kInspect, task.submission))
@@ -134,7 +135,7 @@ Obstacle QueueCommands::run(const Purge& command, Task& task, Answer& /*answer*/
 }
 
 Obstacle QueueCommands::run(const Redrive& command, Task& task, Answer& /*answer*/) {
-  Queue* queue = parts_.catalog.find(command.name);
+  Queue* queue = parts_.catalog.find(task.submission.ns, command.name);
   if (auto refusal = check_queue(queue, command.name, Purpose::kManage, task.submission))
     return {refusal};
   if (queue->dead_letter_queue == nullptr) {
@@ -164,7 +165,7 @@ Obstacle QueueCommands::run(const Redrive& command, Task& task, Answer& /*answer
 }
 
 Obstacle QueueCommands::run(const Peek& command, Task& task, Answer& answer) {
-  Queue* queue = parts_.catalog.find(command.name);
+  Queue* queue = parts_.catalog.find(task.submission.ns, command.name);
   if (auto refusal = check_queue(queue, command.name, Purpose::kInspect, task.submission))
     return {refusal};
   OutputBudget& output = parts_.lane.output;
@@ -186,7 +187,7 @@ Obstacle QueueCommands::run(const Peek& command, Task& task, Answer& answer) {
 
 Obstacle QueueCommands::run(const Consume& command, Task& task, Answer& /*answer*/) {
   const Submission& from = task.submission;
-  Queue* queue = parts_.catalog.find(command.name);
+  Queue* queue = parts_.catalog.find(task.submission.ns, command.name);
   if (auto refusal = check_queue(queue, command.name, Purpose::kUse, task.submission))
     return {refusal};
   // Jobs that are beyond its limit, or have expired at its head, are not for this consumer. Nor may
@@ -200,20 +201,20 @@ Obstacle QueueCommands::run(const Consume& command, Task& task, Answer& /*answer
     if (auto refusal = SharedUsage::check_consumer(*queue, command.exclusive))
       return {std::move(refusal)};
   }
-  parts_.workers.find_or_add(from.client).user = name_of(from.user);
+  parts_.workers.find_or_add(from.client).user = from.user;
   Refusal refusal = parts_.workers.add_consumer(from.client, *queue, command);
   if (!refusal) try_to_activate(*queue);
   return {std::move(refusal)};
 }
 
 Obstacle QueueCommands::run(const Cancel& command, Task& task, Answer& /*answer*/) {
-  Queue* queue = parts_.catalog.find(command.name);
+  Queue* queue = parts_.catalog.find(task.submission.ns, command.name);
   return {queue == nullptr ? no_queue(command.name)
                            : parts_.workers.cancel(task.submission.client, *queue, command.tag)};
 }
 
 Obstacle QueueCommands::run(const Get& command, Task& task, Answer& answer) {
-  Queue* queue = parts_.catalog.find(command.name);
+  Queue* queue = parts_.catalog.find(task.submission.ns, command.name);
   if (auto refusal = check_queue(queue, command.name, Purpose::kUse, task.submission))
     return {refusal};
   const bool only_small = !parts_.lane.output.ask(OutputBudget::Use::kAnswers);

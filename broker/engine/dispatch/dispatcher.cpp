@@ -315,6 +315,7 @@ void Dispatcher::deliver(Consumer& consumer, Job job, bool was_fetched) {
 
 JobDelivery& Dispatcher::send(Consumer& consumer, std::uint32_t attempt, OwnedMessage message) {
   Queue& queue = *consumer.queue;
+  queue.delivered.count(queue.lane->now);
   count_activity(*consumer.worker, queue, &consumer, &Activity::delivered);
   if (consumer.no_ack) count_activity(*consumer.worker, queue, &consumer, &Activity::acknowledged);
   Event& event = queue.lane->events.emplace_back();
@@ -322,6 +323,7 @@ JobDelivery& Dispatcher::send(Consumer& consumer, std::uint32_t attempt, OwnedMe
   auto& job = event.body.emplace<JobDelivery>(
       JobDelivery{workers_.next_delivery(), consumer.tag, queue.name, attempt, std::move(message),
                   consumer.no_ack, queue.is_durable(), queue.spec().retry.reports_attempts});
+  job.ns = queue.ns();
   consumer.worker->unsent_bytes += job.memory_bytes();
   queue.lane->output.take(job.memory_bytes());
   return job;

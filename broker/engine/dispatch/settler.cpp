@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "broker/engine/dispatch/last_attempt.h"
+#include "broker/engine/lane/namespace_caps.h"
 
 namespace holler::engine {
 namespace {
@@ -15,6 +16,22 @@ constexpr Duration kDeadlineInterval{50};
 // The last errors of jobs that the broker takes back.
 constexpr std::string_view kDeadlineError = "its worker did not settle it within the deadline";
 constexpr std::string_view kTakenBackError = "its worker's broker lost touch with its queue";
+// It stands for a worker's error that there is no room for.
+constexpr std::string_view kErrorNotKept = "(no room)";
+
+// A job cannot be refused its retry, so in a full store or namespace it is the error that gives
+// way.
+std::string_view error_to_keep(Queue& queue, std::string_view error) {
+  if (error.size() <= kErrorNotKept.size() || queue.is_remote()) return error;
+  const auto fits = [&](const core::Namespace* capped) {
+    return has_room_for({queue.lane, error.size(), capped, /*replaces=*/true});
+  };
+  BufferedStore& store = queue.store();
+  if (!store.is_usable()) return error;
+  if (!fits(queue.parent) || !(store.has_room(error.size()) || fits(nullptr))) return kErrorNotKept;
+  store.count(queue.ns(), error.size());
+  return error;
+}
 
 Duration backoff_after(const QueueSpec::Retry& retry, std::uint32_t attempt) {
   return std::min(retry.backoff * (1 << std::min(attempt - 1, 20U)),
@@ -52,12 +69,13 @@ std::vector<EntryFailure> Settler::settle(const Lane& lane, ClientId client,
   return failures;
 }
 
-Refusal Settler::settle_claim(const SettleClaim& command, const UserPtr& user) {
+Refusal Settler::settle_claim(const SettleClaim& command, const Submission& from) {
+  const UserPtr& user = from.user;
   Worker* worker = command.receipt.broker == 0 ? workers_.find(command.receipt.client) : nullptr;
   const auto job =
       worker != nullptr ? worker->held.find(command.receipt.delivery) : Workers::Iterator();
   if (worker == nullptr || job == worker->held.end() || !job->second.claimant ||
-      job->second.is_settling) {
+      job->second.is_settling || job->second.queue->ns() != from.ns) {
     return claim_has_ended();
   }
   if (user && !user->rights.may_use_queue(job->second.queue->name)) {
@@ -237,6 +255,13 @@ Workers::Iterator Settler::time_out(Worker& worker, Workers::Iterator job) {
 
 void Settler::apply(Worker& worker, Workers::Iterator job, const Settle& command) {
   Queue& queue = *job->second.queue;
+  std::string_view error;
+  if (!command.error.empty()) {
+    const DeliveryId delivery = job->first;
+    error = error_to_keep(queue, command.error);
+    job = worker.held.find(delivery);  // The memory lane may have run while the store was asked.
+    if (job == worker.held.end()) return;
+  }
   Consumer* consumer = job->second.consumer;
   Settle::Action action = command.action;
   // A job in a dead-letter queue has nowhere further to go.
@@ -259,11 +284,11 @@ void Settler::apply(Worker& worker, Workers::Iterator job, const Settle& command
       break;
     case Settle::Action::kDeadLetter:
       count_activity(worker, queue, consumer, &Activity::failed);
-      dead_letter(worker, job, Death::Reason::kRejected, command.error);
+      dead_letter(worker, job, Death::Reason::kRejected, error);
       break;
     case Settle::Action::kRetry:
       count_activity(worker, queue, consumer, &Activity::failed);
-      retry(worker, job, command.delay, command.error);
+      retry(worker, job, command.delay, error);
       break;
   }
 }

@@ -24,7 +24,7 @@ class Settler {
   // Returns the failures. In the durable lane, jobs in memory are settled only when its group ends.
   std::vector<EntryFailure> settle(const Lane& lane, ClientId client, const Settle& command);
   // The job must be of this lane.
-  Refusal settle_claim(const SettleClaim& command, const UserPtr& user);
+  Refusal settle_claim(const SettleClaim& command, const Submission& from);
   // Puts the job back if it is held under a receipt of this broker. Called in the queue's lane.
   void end_claim(const Queue& queue, LastingId id);
   bool has_durable_job(ClientId client, const Settle& command);

@@ -22,7 +22,7 @@ class SharedPriorities {
   };
 
   // Of all the brokers that have announced one.
-  Announced elsewhere(const std::string& queue) const {
+  Announced elsewhere(const NameInNamespace& queue) const {
     Announced all;
     const auto found = by_queue_.find(queue);
     if (found == by_queue_.end()) return all;
@@ -32,7 +32,7 @@ class SharedPriorities {
     return all;
   }
 
-  void set(const std::string& queue, BrokerId broker, Announced priority) {
+  void set(const NameInNamespace& queue, BrokerId broker, Announced priority) {
     ByBroker& brokers = by_queue_[queue];
     brokers[broker] = priority;
     if (priority.highest == 0) brokers.erase(broker);
@@ -44,15 +44,15 @@ class SharedPriorities {
   }
 
   // This broker's own highest priority may have changed for these queues.
-  void note_change(const std::string& queue) { changed_.insert(queue); }
+  void note_change(const NameInNamespace& queue) { changed_.insert(queue); }
   bool has_changes() const { return !changed_.empty(); }
-  std::set<std::string> take_changes() { return std::exchange(changed_, {}); }
+  std::set<NameInNamespace> take_changes() { return std::exchange(changed_, {}); }
 
  private:
   using ByBroker = std::map<BrokerId, Announced>;
 
-  std::map<std::string, ByBroker> by_queue_;
-  std::set<std::string> changed_;
+  std::map<NameInNamespace, ByBroker> by_queue_;
+  std::set<NameInNamespace> changed_;
 };
 
 }  // namespace holler::engine

@@ -44,7 +44,7 @@ std::optional<std::int32_t> outranking_priority(Queue& queue, const Workers& wor
     return std::nullopt;
   }
   const std::int32_t lowest = queue.consumers.back()->priority;
-  auto [highest, announced] = workers.priorities().elsewhere(queue.name);
+  auto [highest, announced] = workers.priorities().elsewhere({queue.ns(), queue.name});
   // Brokers do not announce the default.
   if (highest < 0 && lowest < 0 && count_other_consumers(queue) > announced) highest = 0;
   return highest > lowest ? std::optional(highest) : std::nullopt;

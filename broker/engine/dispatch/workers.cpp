@@ -10,6 +10,13 @@
 namespace holler::engine {
 namespace {
 
+// Only the engine writes it, under its lock, so this need not be one atomic step.
+void count_held(core::Namespace& ns, std::int64_t change) {
+  ns.jobs_held.store(
+      ns.jobs_held.load(std::memory_order_relaxed) + static_cast<std::uint64_t>(change),
+      std::memory_order_relaxed);
+}
+
 // A claim is a consumer for a moment only, and its worker may use any number of connections.
 Refusal check_claim(const Queue& queue) {
   const QueueSpec& spec = queue.spec();
@@ -195,6 +202,7 @@ void Workers::remove_consumer(Consumer& consumer) {
 void Workers::end_consumer(Consumer& consumer, ConsumerEnded why) {
   why.tag = consumer.tag;
   why.queue = consumer.queue->name;
+  why.ns = consumer.queue->ns();
   // In the queue's lane, so that it follows the last delivery.
   consumer.queue->lane->events.push_back({consumer.worker->id, std::move(why)});
   remove_consumer(consumer);
@@ -207,15 +215,14 @@ void Workers::end_consumers(Queue& queue, const ConsumerEnded& why) {
   }
 }
 
-void Workers::end_forbidden_consumers(ClientId client, const core::Rights& rights) {
+void Workers::end_forbidden_consumers(ClientId client,
+                                      const std::function<bool(const Queue&)>& is_forbidden) {
   Worker* worker = find(client);
   if (worker == nullptr) return;
   for (auto next = worker->consumers.begin(); next != worker->consumers.end();) {
     Consumer& consumer = *next++;
     Queue& queue = *consumer.queue;
-    if (rights.may_use_queue(queue.name) || (queue.spec().server_named && queue.owner == client)) {
-      continue;
-    }
+    if (!is_forbidden(queue)) continue;
     end_consumer(consumer, {.denied = true});
     if (queue.spec().exclusive) cancel_auto_delete(queue);
   }
@@ -337,6 +344,7 @@ void Workers::hold(Worker& worker, DeliveryId delivery, const HeldJob& job) {
   ++job.queue->held_count;
   job.queue->held_bytes += job.bytes;
   ++held_count_;
+  count_held(*job.queue->parent, 1);
   job.queue->lane->next_deadline = std::min(job.queue->lane->next_deadline, job.deadline);
 }
 
@@ -357,6 +365,7 @@ Workers::Iterator Workers::release(Worker& worker, Iterator job) {
   --held.queue->held_count;
   held.queue->held_bytes -= held.bytes;
   --held_count_;
+  count_held(*held.queue->parent, -1);
   worker.holds_job_alone = false;
   if (worker.held.size() == 1 && std::exchange(worker.has_left, false))
     finished_.push_back(worker.id);
@@ -364,7 +373,7 @@ Workers::Iterator Workers::release(Worker& worker, Iterator job) {
   return worker.held.erase(job);
 }
 
-void Workers::name_holders(std::vector<JobInfo>& jobs) const {
+void Workers::name_holders(NamespaceIndex ns, std::vector<JobInfo>& jobs) const {
   std::unordered_map<LastingId, JobInfo*> wanted;
   for (JobInfo& job : jobs) {
     if (job.status == JobStatus::kHeld) wanted[job.id] = &job;
@@ -372,7 +381,9 @@ void Workers::name_holders(std::vector<JobInfo>& jobs) const {
   for (auto worker = workers_.begin(); !wanted.empty() && worker != workers_.end(); ++worker) {
     for (const auto& [delivery, held] : worker->second.held) {
       const auto found = wanted.find(held.lasting_id);
-      if (found == wanted.end() || found->second->queue != held.queue->name) continue;
+      if (found == wanted.end() || held.queue->ns() != ns ||
+          found->second->queue != held.queue->name)
+        continue;
       found->second->holder = held.claimant ? *held.claimant : worker->second.description;
       wanted.erase(found);
     }
@@ -408,7 +419,7 @@ void Workers::note_priority(const Consumer& consumer) {
       (consumer.priority != 0 ||
        (!queue.consumers.empty() &&
         (queue.consumers.front()->priority > 0 || queue.consumers.back()->priority < 0)))) {
-    priorities_.note_change(queue.name);
+    priorities_.note_change({queue.ns(), queue.name});
   }
 }
 

@@ -96,8 +96,8 @@ struct Worker {
   }
 
   ClientId id = 0;
-  // Its name. Set once it has a consumer or a replay that a change of rights could end.
-  std::optional<std::string> user;
+  // Set once it has a consumer or a replay that a change of rights could end.
+  std::optional<UserPtr> user;
   std::string description;  // For listings of jobs. Empty for another broker's client.
   std::list<Consumer> consumers;
   HeldJobs held;
@@ -155,7 +155,8 @@ class Workers {
   void end_consumer(Consumer& consumer, ConsumerEnded why);
   // Ends the queue's consumers, and sends each `why`. That does not auto-delete the queue.
   void end_consumers(Queue& queue, const ConsumerEnded& why);
-  void end_forbidden_consumers(ClientId client, const core::Rights& rights);
+  void end_forbidden_consumers(ClientId client,
+                               const std::function<bool(const Queue&)>& is_forbidden);
   // The queue is about to be dropped.
   void forget(Queue& queue, const ConsumerEnded& why);
 
@@ -182,7 +183,7 @@ class Workers {
   Iterator release(Worker& worker, Iterator job);
   std::size_t held_count() const { return held_count_; }
   // Sets the holder of each held job that a client of this broker has.
-  void name_holders(std::vector<JobInfo>& jobs) const;
+  void name_holders(NamespaceIndex ns, std::vector<JobInfo>& jobs) const;
   // Those that are clients of this broker. The rows have no broker.
   static ConsumerListing list_consumers(const Queue& queue);
   // How many more jobs all workers together may hold.

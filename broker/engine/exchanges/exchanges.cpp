@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <array>
+
 #include "broker/core/text/text.h"
 #include "broker/core/topic/topic.h"
 #include "broker/engine/api/limits.h"
@@ -11,6 +13,17 @@ namespace holler::engine {
 namespace {
 
 using Kind = ExchangeSpec::Kind;
+
+constexpr CatalogItem kDefinitionBytes = CatalogItem::kDefinitionBytes;
+
+constexpr std::array<std::pair<std::string_view, Kind>, 6> kBuiltInExchanges{{
+    {"", Kind::kDirect},
+    {"amq.direct", Kind::kDirect},
+    {"amq.fanout", Kind::kFanout},
+    {"amq.headers", Kind::kHeaders},
+    {"amq.match", Kind::kHeaders},
+    {kTopicExchange, Kind::kTopic},
+}};
 
 const void* destination_of(const Binding& binding) {
   return binding.queue != nullptr ? static_cast<const void*>(binding.queue) : binding.exchange;
@@ -22,23 +35,9 @@ Error no_exchange(std::string_view name) {
   return {ErrorCode::kNotFound, fmt::format("there is no exchange {}", core::quote(name))};
 }
 
-Exchanges::Exchanges(Lane& memory, Lane& durable_lane, FindQueue find_queue,
-                     std::size_t max_bindings, std::size_t max_bytes)
-    : memory_(memory),
-      durable_lane_(durable_lane),
-      find_queue_(std::move(find_queue)),
-      max_bindings_(max_bindings),
-      max_bytes_(max_bytes) {
-  for (const auto& [name, kind] : {std::pair{"", Kind::kDirect},
-                                   {"amq.direct", Kind::kDirect},
-                                   {"amq.fanout", Kind::kFanout},
-                                   {"amq.headers", Kind::kHeaders},
-                                   {"amq.match", Kind::kHeaders},
-                                   {"amq.topic", Kind::kTopic}}) {
-    add({name, {kind, /*durable=*/true}}, durable_lane_);
-  }
+Exchanges::Exchanges(NamespaceIndex ns, Common& common, CatalogShare& share, FindQueue find_queue)
+    : ns_(ns), common_(common), share_(share), find_queue_(std::move(find_queue)) {
   topics_ = find(kTopicExchange);
-  bytes_ = 0;
 }
 
 void Exchanges::load(std::span<const Definition> definitions, Lane& lane) {
@@ -91,7 +90,8 @@ void Exchanges::restore_memory_part() {
 
 void Exchanges::committed() {
   for (const auto& [queue, definition] : std::exchange(removed_with_durable_, {})) {
-    if (observer_ != nullptr) observer_->on_definition(definition, /*added=*/false);
+    if (common_.observer != nullptr)
+      common_.observer->on_definition(ns_, definition, /*added=*/false);
   }
 }
 
@@ -151,8 +151,18 @@ void Exchanges::unload(const std::string& key) {
 }
 
 Exchange* Exchanges::find(std::string_view name) {
-  const auto found = exchanges_.find(name);
-  return found == exchanges_.end() ? nullptr : &found->second;
+  if (const auto found = exchanges_.find(name); found != exchanges_.end()) return &found->second;
+  for (const auto& [built_in, kind] : kBuiltInExchanges) {
+    if (name != built_in) continue;
+    add({std::string(name), {kind, /*durable=*/true}}, durable_lane_);
+    return &exchanges_.find(name)->second;
+  }
+  return nullptr;
+}
+
+const std::map<std::string, Exchange, std::less<>>& Exchanges::all() {
+  for (const auto& [name, kind] : kBuiltInExchanges) find(name);
+  return exchanges_;
 }
 
 Refusal Exchanges::check_addition(const Definition& definition, const Lane& lane) const {
@@ -160,25 +170,20 @@ Refusal Exchanges::check_addition(const Definition& definition, const Lane& lane
     return Error{ErrorCode::kTooLong, "the arguments of a declaration may have " +
                                           core::format_size(kMaxDefinitionSize)};
   }
-  if (auto refusal = check_room(cost_of(definition))) return refusal;
-  return observer_ != nullptr && !lane.is_durable ? observer_->check_addition() : Refusal();
+  if (auto refusal = share_.check(kDefinitionBytes, cost_of(definition))) return refusal;
+  return common_.observer != nullptr && !lane.is_durable ? common_.observer->check_addition()
+                                                         : Refusal();
 }
 
-void Exchanges::define(const Definition& definition, Lane& lane) {
-  lane.store.define(definition);
-  if (observer_ != nullptr && !lane.is_durable)
-    observer_->on_definition(definition, /*added=*/true);
-}
-
-Refusal Exchanges::check_room(std::size_t cost) const {
-  if (cost == 0 || bytes_ + cost <= max_bytes_) return std::nullopt;
-  return Error{ErrorCode::kLimit,
-               "the memory for exchanges, bindings and queue settings is full; delete some"};
+void Exchanges::define(const Definition& definition, Lane& lane) const {
+  lane.store.define(ns_, definition);
+  if (common_.observer != nullptr && !lane.is_durable)
+    common_.observer->on_definition(ns_, definition, /*added=*/true);
 }
 
 Refusal Exchanges::create(const ExchangeDefinition& exchange) {
   Lane& lane = exchange.spec.durable ? durable_lane_ : memory_;
-  if (exchanges_.size() >= kMaxExchanges) return too_many("exchanges", kMaxExchanges);
+  if (auto refusal = share_.check(CatalogItem::kExchanges)) return refusal;
   const Definition definition = definition_of(exchange);
   if (auto refusal = check_addition(definition, lane)) return refusal;
   define(definition, lane);
@@ -193,7 +198,10 @@ void Exchanges::add(const ExchangeDefinition& exchange, Lane& lane) {
   entry->second.name = exchange.name;
   entry->second.spec = exchange.spec;
   entry->second.lane = &lane;
-  bytes_ += cost_of(definition_of(exchange));
+  entry->second.ns = ns_;
+  if (entry->second.is_built_in()) return;
+  share_.add(CatalogItem::kExchanges);
+  share_.add(kDefinitionBytes, cost_of(definition_of(exchange)));
 }
 
 void Exchanges::drop(Exchange& exchange) {
@@ -208,31 +216,35 @@ void Exchanges::run_pending_deletes() {
     Exchange& exchange = entry->second;
     // It may be unused only because of a durable removal, and then must come back with that.
     const CatalogChanges& changes = durable_lane_.store.changes();
-    is_part_of_durable_change_ |= changes.has_removals() && changes.has_exchange(exchange.name);
+    is_part_of_durable_change_ |=
+        changes.has_removals() && changes.has_exchange(ns_, exchange.name);
     while (!exchange.bindings.empty()) remove(exchange.bindings.begin()->second);
     remove_all_to(&exchange);
     erase_definition(definition_of(exchange), *exchange.lane);
     note_change(exchange.name, *exchange.lane);
     pending_deletes_.erase(exchange.name);
     exchanges_.erase(entry);
+    share_.remove(CatalogItem::kExchanges);
   }
   is_part_of_durable_change_ = false;
 }
 
 void Exchanges::note_change(std::string_view name, const Lane& lane) {
   if ((lane.is_durable || is_part_of_durable_change_) && durable_lane_.store.records_catalog()) {
-    durable_lane_.store.changes().add_name(name);
+    durable_lane_.store.changes().add_name(ns_, name);
   }
 }
 
 void Exchanges::erase_definition(const Definition& definition, Lane& lane) {
-  lane.store.define({definition.key});
-  bytes_ -= cost_of(definition);
+  lane.store.define(ns_, {definition.key});
+  share_.remove(kDefinitionBytes, cost_of(definition));
   if (lane.is_durable) return;
   if (!is_part_of_durable_change_ || durable_lane_.store.is_syncing()) {
-    if (observer_ != nullptr) observer_->on_definition(definition, /*added=*/false);
+    if (common_.observer != nullptr)
+      common_.observer->on_definition(ns_, definition, /*added=*/false);
   } else {
     const std::optional<Bind> binding = read_binding(definition);
+    common_.with_undoable_removals.insert(ns_);
     removed_with_durable_.emplace(binding && !binding->to_exchange ? binding->destination : "",
                                   definition);
   }
@@ -241,7 +253,7 @@ void Exchanges::erase_definition(const Definition& definition, Lane& lane) {
 Refusal Exchanges::bind(const Bind& binding, Queue* queue, Lane& lane) {
   const Definition definition = definition_of(binding);
   if (find(binding.source)->bindings.contains(definition.key)) return std::nullopt;
-  if (by_destination_.size() >= max_bindings_) return too_many("bindings", max_bindings_);
+  if (auto refusal = share_.check(CatalogItem::kBindings)) return refusal;
   if (auto refusal = check_addition(definition, lane)) return refusal;
   define(definition, lane);
   // Such a binding can take messages to another exchange, or away from the alternate. A rollback
@@ -266,15 +278,16 @@ void Exchanges::add(const Bind& declared, Queue* queue, Lane& lane) {
   binding.exchange = queue == nullptr ? find(declared.destination) : nullptr;
   binding.lane = &lane;
   by_destination_.emplace(destination_of(binding), &binding);
-  bytes_ += cost_of(definition) + sizeof(Field) * declared.arguments.size();
+  share_.add(CatalogItem::kBindings);
+  share_.add(kDefinitionBytes, cost_of(definition) + sizeof(Field) * declared.arguments.size());
 
   if (source.spec.kind == Kind::kDirect) source.by_key.emplace(binding.declared.key, &binding);
   if (source.spec.kind != Kind::kTopic) return;
   std::string pattern;
   encode_routing_key(declared.key, /*is_pattern=*/true, pattern);
-  bytes_ -= source.by_pattern.memory_used();
+  share_.remove(kDefinitionBytes, source.by_pattern.memory_used());
   source.by_pattern.add(binding, pattern);
-  bytes_ += source.by_pattern.memory_used();
+  share_.add(kDefinitionBytes, source.by_pattern.memory_used());
   notify_shards(binding, true);
 }
 
@@ -327,16 +340,18 @@ void Exchanges::remove(Binding& binding) {
   // A rollback restores it by name, so no other queue or exchange may take that name meanwhile.
   if (!binding.lane->is_durable) note_change(binding.declared.destination, *binding.lane);
   notify_shards(binding, false);
-  bytes_ -= sizeof(Field) * binding.declared.arguments.size() + source.by_pattern.memory_used();
+  share_.remove(CatalogItem::kBindings);
+  share_.remove(kDefinitionBytes, sizeof(Field) * binding.declared.arguments.size() +
+                                      source.by_pattern.memory_used());
   source.by_pattern.remove_all(binding, [](std::string_view) {});
-  bytes_ += source.by_pattern.memory_used();
+  share_.add(kDefinitionBytes, source.by_pattern.memory_used());
   source.by_key.erase({binding.declared.key, &binding});
   by_destination_.erase({destination_of(binding), &binding});
   source.bindings.erase(definition.key);
   if (!source.spec.auto_delete || !source.bindings.empty() ||
       pending_deletes_.contains(source.name))
     return;
-  source.is_unused = defer_deletion_ && defer_deletion_(source);
+  source.is_unused = common_.defer_deletion && common_.defer_deletion(source);
   if (!source.is_unused) pending_deletes_.insert(source.name);
 }
 
@@ -353,7 +368,8 @@ void Exchanges::notify_shards(const Binding& binding, bool added) {
 
   // The shards must not hear of a durable change before its commit.
   Lane& lane = is_part_of_durable_change_ ? durable_lane_ : *binding.lane;
-  lane.events.push_back({0, PatternChanged{.pattern = std::move(pattern), .added = added}});
+  lane.events.push_back(
+      {0, PatternChanged{.pattern = std::move(pattern), .added = added, .ns = ns_}});
 }
 
 }  // namespace holler::engine

@@ -12,6 +12,7 @@
 
 #include "broker/core/topic/topic_map.h"
 #include "broker/engine/catalog/catalog_observer.h"
+#include "broker/engine/catalog/catalog_share.h"
 #include "broker/engine/exchanges/definitions.h"
 #include "broker/engine/lane/queue.h"
 
@@ -31,6 +32,7 @@ struct Binding : core::Subscriber {
 };
 
 struct Exchange : ExchangeDefinition {
+  NamespaceIndex ns = kRootNamespace;
   Lane* lane = nullptr;
   std::map<std::string, Binding> bindings;                 // By the keys of their definitions.
   std::set<std::pair<std::string_view, Binding*>> by_key;  // For a direct exchange.
@@ -43,23 +45,29 @@ struct Exchange : ExchangeDefinition {
 
 Error no_exchange(std::string_view name);
 
-// The exchanges and their bindings. A queue's patterns, which bind it to kTopicExchange, are the
-// catalog's. Nothing here calls a store, so either lane may use it.
+// The exchanges and bindings of one namespace. A queue's patterns, which bind it to kTopicExchange,
+// are the catalog's. Nothing here calls a store, so either lane may use it.
 class Exchanges {
  public:
   using FindQueue = std::function<Queue*(std::string_view)>;
 
-  Exchanges(Lane& memory, Lane& durable_lane, FindQueue find_queue, std::size_t max_bindings,
-            std::size_t max_bytes);
+  // What the exchanges of all namespaces share.
+  struct Common {
+    Lane& memory;
+    Lane& durable_lane;
+    CatalogObserver* observer = nullptr;
+    // It is asked when an exchange is to be auto-deleted. If it returns true, it sees to that
+    // itself.
+    std::function<bool(const Exchange&)> defer_deletion;
+    // The namespaces for which committed() or restore_memory_part() has something to do.
+    std::set<NamespaceIndex> with_undoable_removals;
+  };
 
-  void set_observer(CatalogObserver& observer) { observer_ = &observer; }
-  // It is asked when an exchange is to be auto-deleted. If it returns true, it sees to that itself.
-  void set_deletion_deferrer(std::function<bool(const Exchange&)> defer) {
-    defer_deletion_ = std::move(defer);
-  }
+  Exchanges(NamespaceIndex ns, Common& common, CatalogShare& share, FindQueue find_queue);
 
+  // Built-in exchanges are made when they are first asked for, as most namespaces use few of them.
   Exchange* find(std::string_view name);
-  const std::map<std::string, Exchange, std::less<>>& all() const { return exchanges_; }
+  const std::map<std::string, Exchange, std::less<>>& all();
   Exchange& topics() { return *topics_; }
   // A new number for each message that is routed, with which it marks where it has been.
   std::uint64_t next_visit() { return ++last_visit_; }
@@ -91,13 +99,9 @@ class Exchanges {
   void restore_memory_part();
   void committed();
 
-  // The settings of queues share the limit on memory for definitions.
-  Refusal check_room(std::size_t cost) const;
-  void resize_definitions(std::size_t from, std::size_t to) { bytes_ += to - from; }
-
  private:
   Refusal check_addition(const Definition& definition, const Lane& lane) const;
-  void define(const Definition& definition, Lane& lane);
+  void define(const Definition& definition, Lane& lane) const;
   void add(const ExchangeDefinition& exchange, Lane& lane);
   void add(const Bind& declared, Queue* queue, Lane& lane);
   void remove(Binding& binding);
@@ -107,15 +111,16 @@ class Exchanges {
   void erase_definition(const Definition& definition, Lane& lane);
   void notify_shards(const Binding& binding, bool added);
 
-  Lane& memory_;
-  Lane& durable_lane_;
+  const NamespaceIndex ns_;
+  Common& common_;
+  Lane& memory_ = common_.memory;
+  Lane& durable_lane_ = common_.durable_lane;
+  CatalogShare& share_;
   const FindQueue find_queue_;
-  const std::size_t max_bindings_;
-  const std::size_t max_bytes_;
+
   std::map<std::string, Exchange, std::less<>> exchanges_;
   Exchange* topics_ = nullptr;
-  CatalogObserver* observer_ = nullptr;
-  std::function<bool(const Exchange&)> defer_deletion_;
+
   std::set<std::pair<const void*, Binding*>> by_destination_;
   // A chain of auto-deletes may be too long to recurse along.
   std::set<std::string> pending_deletes_;
@@ -123,7 +128,6 @@ class Exchanges {
   bool is_part_of_durable_change_ = false;
   // What restore_memory_part() brings back. The key is the queue that a binding led to, or empty.
   std::multimap<std::string, Definition> removed_with_durable_;
-  std::size_t bytes_ = 0;
   std::uint64_t last_visit_ = 0;
 };
 

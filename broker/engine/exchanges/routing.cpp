@@ -43,7 +43,9 @@ Refusal check_match_mode(const Fields& arguments) {
 
 Routing::Routes& Routing::find(Exchange& start, const OwnedMessage& message,
                                const core::User* sender, std::span<const std::string> extra_keys) {
-  visit_ = catalog_.exchanges().next_visit();
+  ns_ = start.ns;
+  part_ = &catalog_.in(ns_);
+  visit_ = part_->exchanges.next_visit();
   message_ = &message;
   sender_ = sender != nullptr && !sender->rights.unlimited ? sender : nullptr;
   headers_.reset();
@@ -58,7 +60,7 @@ Routing::Routes& Routing::find(Exchange& start, const OwnedMessage& message,
   while (!to_visit_.empty()) {
     Exchange& exchange = *to_visit_.back();
     to_visit_.pop_back();
-    if (&exchange == &catalog_.exchanges().topics() && is_public_topic(message.routing_key())) {
+    if (&exchange == &part_->exchanges.topics() && is_public_topic(message.routing_key())) {
       routes_.is_published = may_publish(message.routing_key());
       if (!routes_.is_published) {
         routes_.denial = core::denial(sender_, "publish to " + core::quote(message.routing_key()));
@@ -70,10 +72,10 @@ Routing::Routes& Routing::find(Exchange& start, const OwnedMessage& message,
     }
     if (exchange.spec.delays) routes_.delay = requested_delay();
     const CatalogChanges& changes = catalog_.uncommitted();
-    routes_.is_provisional |= changes.has_exchange(exchange.name);
+    routes_.is_provisional |= changes.has_exchange(ns_, exchange.name);
     if (matched || !exchange.spec.alternate) continue;
-    routes_.is_provisional |= changes.has_exchange(*exchange.spec.alternate);
-    if (Exchange* other = catalog_.exchanges().find(*exchange.spec.alternate)) reach(*other);
+    routes_.is_provisional |= changes.has_exchange(ns_, *exchange.spec.alternate);
+    if (Exchange* other = part_->exchanges.find(*exchange.spec.alternate)) reach(*other);
   }
   for (const Queue* queue : denied_queues_) {
     if (queue->last_visit == visit_ || routes_.denial) continue;
@@ -89,21 +91,30 @@ void Routing::check_awaited(const Exchange& exchange, std::string_view key) {
   const AwaitedDeclarations* awaited = catalog_.awaited();
   if (awaited == nullptr || routes_.denial) return;
   if (exchange.name.empty()) {
-    routes_.denial = awaited->check_queue(key);
-  } else if (&exchange == &catalog_.exchanges().topics()) {
-    routes_.denial = awaited->check_topic(key);
+    routes_.denial = awaited->check_queue(ns_, key);
+  } else if (&exchange == &part_->exchanges.topics()) {
+    routes_.denial = awaited->check_topic(ns_, key);
+  }
+}
+
+// The right to send to a queue does not let a message in by way of a denied topic.
+void Routing::check_denied(std::string_view key) {
+  if (sender_ == nullptr || sender_->rights.deny.empty() || key.starts_with(core::kReplyPrefix))
+    return;
+  if (is_public_topic(key) ? sender_->rights.denies(key) : sender_->rights.denies_name(key)) {
+    routes_.denial = core::denial(sender_, "publish to " + core::quote(key));
   }
 }
 
 bool Routing::match(Exchange& exchange, std::string_view key) {
   check_awaited(exchange, key);
   if (exchange.name.empty()) {
-    Queue* queue = catalog_.find(key);
+    Queue* queue = part_->find(key);
     if (queue != nullptr) reach(*queue, exchange, key);
-    routes_.is_provisional |= queue == nullptr && catalog_.uncommitted().has_queue(key);
+    routes_.is_provisional |= queue == nullptr && catalog_.uncommitted().has_queue(ns_, key);
     return queue != nullptr;
   }
-  const bool is_topics = &exchange == &catalog_.exchanges().topics();
+  const bool is_topics = &exchange == &part_->exchanges.topics();
   bool matched = is_topics && match_patterns(key);
   if (exchange.bindings.empty()) return matched;
   const auto take = [&](const Binding& binding) {
@@ -139,16 +150,18 @@ bool Routing::match(Exchange& exchange, std::string_view key) {
 }
 
 bool Routing::match_patterns(std::string_view key) {
+  check_denied(key);
   const std::string substitute =
       is_public_topic(key) ? "" : mask_invalid_words(key.empty() ? " " : key);
   const std::string_view topic = substitute.empty() ? key : substitute;
-  routes_.is_provisional |= catalog_.uncommitted().has_removed_pattern_for(topic);
+  routes_.is_provisional |= catalog_.uncommitted().has_removed_pattern_for(ns_, topic);
   bool matched = false;
-  for (const auto& target : catalog_.match(topic)) {
+  part_->patterns.match(topic, targets_);
+  for (const auto& target : targets_) {
     auto& queue = static_cast<Queue&>(*target.subscriber);
     if (key.empty() && std::ranges::none_of(queue.patterns, matches_no_words)) continue;
     matched = true;
-    reach(queue, catalog_.exchanges().topics(), key);
+    reach(queue, part_->exchanges.topics(), key);
   }
   return matched;
 }
@@ -201,10 +214,11 @@ void Routing::reach(Exchange& exchange) {
 
 void Routing::reach(Queue& queue, const Exchange& by, std::string_view key) {
   if (queue.last_visit == visit_) return;
-  const bool may_enter =
-      sender_ == nullptr || (by.name == kTopicExchange && may_publish(key)) ||
-      sender_->rights.may_send_to(queue.name) ||
-      (queue.spec().server_named && (by.name.empty() || sender_->rights.may_send_to(by.name)));
+  // As in the other protocols, the right to a topic covers every queue that takes the topic.
+  const bool may_enter = sender_ == nullptr || (by.name == kTopicExchange && may_publish(key)) ||
+                         sender_->rights.may_send_to(queue.name) ||
+                         (queue.spec().server_named && !sender_->rights.denies_name(queue.name) &&
+                          (by.name.empty() || sender_->rights.may_send_to(by.name)));
   if (may_enter) {
     queue.last_visit = visit_;
     routes_.queues.push_back(&queue);

@@ -44,6 +44,7 @@ class Routing {
 
   const Fields& headers();
   Duration requested_delay();
+  void check_denied(std::string_view key);
   void check_awaited(const Exchange& exchange, std::string_view key);
   void reach(Exchange& exchange);
   void reach(Queue& queue, const Exchange& by, std::string_view key);
@@ -51,6 +52,8 @@ class Routing {
 
   Catalog& catalog_;
   const FieldsReader read_fields_;
+  NamespaceCatalog* part_ = nullptr;  // That of the message.
+  NamespaceIndex ns_ = kRootNamespace;
   std::uint64_t visit_ = 0;
   const OwnedMessage* message_ = nullptr;
   const core::User* sender_ = nullptr;

@@ -14,8 +14,9 @@ constexpr OutputBudget::Use kForReplays = OutputBudget::Use::kReplays;
 
 }  // namespace
 
-Refusal Replays::open(ClientId client, const StartReplay& command, Answer& answer) {
-  if (!rules_.may_be_kept(command.pattern)) {
+Refusal Replays::open(const Submission& from, const StartReplay& command, Answer& answer) {
+  const NamespaceCatalog& part = catalog_.in(from.ns);
+  if (!part.rules.may_be_kept(command.pattern)) {
     return Error{ErrorCode::kNotKept,
                  fmt::format("no history is kept that {} could match", command.pattern)};
   }
@@ -30,12 +31,13 @@ Refusal Replays::open(ClientId client, const StartReplay& command, Answer& answe
                  fmt::format("the newest seq is {}; after=0 reads all there is", newest)};
   }
   auto reader = durable_lane_.store.call([&](store::Store& store) {
+    const auto id = durable_lane_.store.namespace_ids().find_or_create(store, from.ns);
     return start.after
-               ? store.history().read_after(command.pattern, *start.after, durable_lane_.now)
-               : store.history().read_last(command.pattern, start.last, durable_lane_.now);
+               ? store.history().read_after(command.pattern, *start.after, durable_lane_.now, id)
+               : store.history().read_last(command.pattern, start.last, durable_lane_.now, id);
   });
   if (reader == nullptr) return history_was_trimmed();
-  readers_[{client, command.replay}] = {command.pattern, std::move(reader)};
+  readers_[{from.client, command.replay}] = {&part.ns, command.pattern, std::move(reader)};
   answer.count = newest;
   return std::nullopt;
 }
@@ -93,11 +95,13 @@ void Replays::stop(ClientId client, std::uint64_t replay) {
   std::erase_if(waiting_for_output_, [&](const Request& request) { return request.replay == key; });
 }
 
-void Replays::stop_forbidden(ClientId client, const core::Rights& rights) {
+void Replays::stop_forbidden(ClientId client, const ClientRights& rights) {
   for (auto next = readers_.lower_bound({client, 0});
        next != readers_.end() && next->first.first == client;) {
     const auto& [key, replay] = *next++;
-    if (rights.may_subscribe(replay.pattern)) continue;
+    if (rights.applies_in(*replay.ns) &&
+        (!rights.user || rights.user->rights.may_subscribe(replay.pattern)))
+      continue;
     durable_lane_.events.push_back({client, ReplayChunk{key.second, {.caught_up = true}}});
     stop(client, key.second);
   }

@@ -7,7 +7,8 @@
 #include <string>
 #include <utility>
 
-#include "broker/engine/catalog/history_rules.h"
+#include "broker/engine/catalog/catalog.h"
+#include "broker/engine/catalog/client_rights.h"
 
 namespace holler::engine {
 
@@ -15,21 +16,20 @@ namespace holler::engine {
 // the durable lane.
 class Replays {
  public:
-  Replays(Lane& durable_lane, const HistoryRules& rules, std::size_t chunk_bytes,
-          std::size_t max_replays)
+  Replays(Lane& durable_lane, Catalog& catalog, std::size_t chunk_bytes, std::size_t max_replays)
       : durable_lane_(durable_lane),
-        rules_(rules),
+        catalog_(catalog),
         max_chunk_{4096, chunk_bytes},
         max_replays_(max_replays) {}
 
   // The answer's count is the newest seq.
-  Refusal open(ClientId client, const StartReplay& command, Answer& answer);
+  Refusal open(const Submission& from, const StartReplay& command, Answer& answer);
   bool has_reader(ClientId client) const;
   // Sends a chunk now, or else in its turn once the output budget allows.
   void advance(ClientId client, std::uint64_t replay, std::size_t most_bytes);
   void send_waiting();
   void stop(ClientId client, std::uint64_t replay);
-  void stop_forbidden(ClientId client, const core::Rights& rights);
+  void stop_forbidden(ClientId client, const ClientRights& rights);
   void stop_all(ClientId client);
   // Ends them all with a gap, because a rollback invalidates their readers.
   void roll_back();
@@ -37,6 +37,7 @@ class Replays {
  private:
   using Key = std::pair<core::ClientId, std::uint64_t>;
   struct Replay {
+    const core::Namespace* ns = nullptr;
     std::string pattern;
     std::unique_ptr<store::HistoryReader> reader;
   };
@@ -51,7 +52,7 @@ class Replays {
   void send_full_chunk(const Request& request);
 
   Lane& durable_lane_;
-  const HistoryRules& rules_;
+  Catalog& catalog_;
   const Amount max_chunk_;
   const std::size_t max_replays_;
   std::map<Key, Replay> readers_;

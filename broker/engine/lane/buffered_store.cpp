@@ -1,6 +1,7 @@
 #include "broker/engine/lane/buffered_store.h"
 
 #include <algorithm>
+#include <span>
 #include <utility>
 
 #include "broker/store/history_feed.h"
@@ -43,25 +44,61 @@ std::size_t BufferedStore::room_for(std::size_t size, std::size_t copies) {
 }
 
 bool BufferedStore::has_room(std::size_t bytes) {
-  bytes += buffered_bytes_ + reserved_bytes_ + offered_bytes_;
+  bytes += buffered_bytes_ + reserved_.total() + offered_.total();
   if (!quick([&] { return store_->has_room(bytes); })) return false;
-  overdraft_ = 0;
+  least_size_while_full_ = SIZE_MAX;
   return true;
 }
 
-std::size_t BufferedStore::net_need(std::size_t bytes, std::size_t freed) {
-  constexpr std::size_t kMaxOverdraft = 256 * core::kKiB;
-  const std::size_t growth = bytes - std::min(bytes, freed);
-  if (freed == 0 || overdraft_ + growth > kMaxOverdraft) return growth;
-  overdraft_ += growth;
-  return 0;
+std::size_t BufferedStore::bytes_in(NamespaceIndex ns) {
+  auto known = sizes_.find(ns);
+  if (known == sizes_.end()) {
+    const auto id = is_usable() ? namespace_ids_.find(ns) : std::nullopt;
+    if (!id) return 0;
+    if (!is_shared()) flush();  // A local store then counts what this group has settled.
+    known = sizes_.emplace(ns, unlocked([&] { return store_->bytes_in(*id); })).first;
+  }
+  return known->second + reserved_.of(ns) + offered_.of(ns);
 }
 
-void BufferedStore::append(const store::NewJob& job) {
+void BufferedStore::count(NamespaceIndex ns, std::size_t bytes) {
+  if (total_size_) *total_size_ += bytes;
+  if (sizes_.empty()) return;
+  if (const auto known = sizes_.find(ns); known != sizes_.end()) known->second += bytes;
+}
+
+bool BufferedStore::is_at_count(NamespaceIndex ns, std::string_view topic) {
+  const auto id = namespace_ids_.find(ns);
+  return id && unlocked([&] { return store_->history().is_at_count(topic, *id); });
+}
+
+// It is measured, because removing one copy of a shared message frees less than it seems to.
+std::size_t BufferedStore::growth_while_full() {
+  if (!total_size_) {
+    if (!is_shared()) flush();
+    total_size_ = unlocked([this] { return store_->bytes_used(); });
+  }
+  const std::size_t size = *total_size_ + reserved_.total() + offered_.total();
+  least_size_while_full_ = std::min(least_size_while_full_, size);
+  return size - least_size_while_full_;
+}
+
+std::size_t BufferedStore::full_level(const core::Namespace& ns, std::size_t cap,
+                                      std::size_t used) {
+  const FullLevel now{used, ns.size_cap_changes};
+  FullLevel& level = full_levels_.try_emplace(ns.index, now).first->second;
+  if (level.size_cap_changes != now.size_cap_changes) level = now;
+  level.bytes = std::max(cap, std::min(level.bytes, used));
+  return level.bytes;
+}
+
+void BufferedStore::append(NamespaceIndex ns, const store::NewJob& job) {
   const std::size_t size = job.message->size();
   const bool is_copy = !appends_.empty() && appends_.back().message == job.message;
-  buffered_bytes_ +=
+  const std::size_t bytes =
       job.key.size() + (is_copy ? room_for(size, 3) - room_for(size, 2) : room_for(size, 1));
+  buffered_bytes_ += bytes;
+  count(ns, bytes);
   appends_.push_back(job);
   Amount& appended = appended_to_[job.queue];
   if (appended.count++ == 0) note_change(job.queue);
@@ -81,16 +118,23 @@ void BufferedStore::settle(Settlement settlement) {
   settlements_.push_back(settlement);
 }
 
-std::uint64_t BufferedStore::keep(const OwnedMessage& message) {
+void BufferedStore::add_kept(NamespaceIndex ns, const OwnedMessage& message) {
   kept_.push_back(&message);
-  buffered_bytes_ += room_for(message.size(), 1);
+  if (kept_runs_.empty() || kept_runs_.back().ns != ns) kept_runs_.push_back({ns});
+  ++kept_runs_.back().count;
+  const std::size_t bytes = room_for(message.size(), 1);
+  buffered_bytes_ += bytes;
+  count(ns, bytes);
+}
+
+std::uint64_t BufferedStore::keep(NamespaceIndex ns, const OwnedMessage& message) {
+  add_kept(ns, message);
   return store_->history().newest() + kept_.size();
 }
 
-void BufferedStore::keep_in_feed(const OwnedMessage& message, std::string note) {
-  kept_.push_back(&message);
+void BufferedStore::keep_in_feed(NamespaceIndex ns, const OwnedMessage& message, std::string note) {
+  add_kept(ns, message);
   notes_.push_back(std::move(note));
-  buffered_bytes_ += room_for(message.size(), 1);
   ++feed_append_count_;
 }
 
@@ -106,18 +150,38 @@ std::uint64_t BufferedStore::last_seq_in_feed() {
 void BufferedStore::flush() {
   if (settlements_.empty() && appends_.empty() && kept_.empty() && definitions_.empty()) return;
   // The memory lane may add more of these while the lock is released.
-  const std::vector<Definition> definitions = std::exchange(definitions_, {});
+  Definitions definitions = std::exchange(definitions_, {});
   unlocked([&] {
     if (!settlements_.empty()) store_->jobs().settle(settlements_, now_);
     if (!appends_.empty()) store_->jobs().append(appends_, now_);
-    if (!notes_.empty()) {
-      store_->history().feed()->append(kept_, notes_, now_);
-    } else if (!kept_.empty()) {
-      store_->history().append(kept_, now_);
-    }
-    if (!definitions.empty()) store_->jobs().define(definitions);
+    write_kept();
+    if (!definitions.empty()) write_definitions(std::move(definitions));
   });
   clear_buffer();
+}
+
+void BufferedStore::write_kept() {
+  std::size_t done = 0;
+  for (const auto& [ns, length] : kept_runs_) {
+    const store::NamespaceId id = namespace_ids_.find_or_create(*store_, ns);
+    const auto messages = std::span(kept_).subspan(done, length);
+    if (notes_.empty()) {
+      store_->history().append(messages, now_, id);
+    } else {
+      store_->history().feed()->append(messages, std::span(notes_).subspan(done, length), now_, id);
+    }
+    done += length;
+  }
+}
+
+void BufferedStore::write_definitions(Definitions definitions) {
+  std::vector<Definition> stored;
+  stored.reserve(definitions.size());
+  for (auto& [ns, definition] : definitions) {
+    definition.namespace_id = namespace_ids_.find_or_create(*store_, ns);
+    stored.push_back(std::move(definition));
+  }
+  store_->jobs().define(stored);
 }
 
 void BufferedStore::flush_if_large() {
@@ -130,6 +194,7 @@ void BufferedStore::clear_buffer() {
   errors_.clear();
   appends_.clear();
   kept_.clear();
+  kept_runs_.clear();
   notes_.clear();
   if (!appended_to_.empty()) appended_to_.clear();
   buffered_bytes_ = 0;
@@ -181,14 +246,16 @@ BufferedStore::AllCounts BufferedStore::all_counts() {
   return all;
 }
 
-bool BufferedStore::remembers(std::string_view id) {
-  return quick([&] { return store_->jobs().remembers(id, now_); });
+bool BufferedStore::remembers(NamespaceIndex ns, std::string_view id) {
+  const auto namespace_id = namespace_ids_.find(ns);
+  return namespace_id && quick([&] { return store_->jobs().remembers(id, now_, *namespace_id); });
 }
 
 bool BufferedStore::has_room_for_id() { return ids_may_grow_ && store_->has_room_for_id(); }
 
-void BufferedStore::remember(std::string_view id, Time until) {
-  quick([&] { store_->jobs().remember(id, until); });
+void BufferedStore::remember(NamespaceIndex ns, std::string_view id, Time until) {
+  quick([&] { store_->jobs().remember(id, until, namespace_ids_.find_or_create(*store_, ns)); });
+  count(ns, room_for(id.size(), 1));
 }
 
 void BufferedStore::change_catalog(Change change, const std::function<void(Store&)>& write) {
@@ -197,10 +264,10 @@ void BufferedStore::change_catalog(Change change, const std::function<void(Store
   call(write);
 }
 
-void BufferedStore::define(Definition definition) {
+void BufferedStore::define(NamespaceIndex ns, Definition definition) {
   if (!records_catalog()) return;
   changes_.add(/*is_removal=*/definition.value.empty());
-  definitions_.push_back(std::move(definition));
+  definitions_.emplace_back(ns, std::move(definition));
 }
 
 bool BufferedStore::commit() {

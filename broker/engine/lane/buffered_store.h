@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <functional>
 #include <list>
+#include <map>
 #include <memory>
 #include <optional>
 #include <stdexcept>
@@ -14,6 +15,8 @@
 
 #include "broker/engine/api/types.h"
 #include "broker/engine/lane/catalog_changes.h"
+#include "broker/engine/lane/namespace_ids.h"
+#include "broker/engine/lane/promised_room.h"
 
 namespace holler::engine {
 
@@ -49,8 +52,13 @@ class BufferedStore {
   using AllCounts = std::unordered_map<QueueId, QueueCounts>;  // Empty queues are left out.
 
   // `lock` may be null.
-  BufferedStore(Opener opener, const Time& now, bool is_durable, EngineLock* lock)
-      : opener_(std::move(opener)), now_(now), is_durable_(is_durable), lock_(lock) {}
+  BufferedStore(Opener opener, const Time& now, bool is_durable, EngineLock* lock,
+                core::NamespaceTable& namespaces)
+      : opener_(std::move(opener)),
+        now_(now),
+        is_durable_(is_durable),
+        lock_(lock),
+        namespace_ids_(namespaces) {}
 
   Refusal open();
   bool is_open() const { return store_ != nullptr; }
@@ -71,27 +79,40 @@ class BufferedStore {
     return unlocked([&]() -> decltype(auto) { return work(*store_); });
   }
 
+  NamespaceIds& namespace_ids() { return namespace_ids_; }
   // Counts the calls to the store that have returned. If it is unchanged, the same one still runs.
   std::uint64_t calls_finished() const { return calls_finished_; }
 
   // The room that a message takes in so many queues.
   static std::size_t room_for(std::size_t size, std::size_t copies);
   bool has_room(std::size_t bytes);
-  // Room that is promised to messages which will be appended later.
-  void set_reserved(std::size_t bytes) { reserved_bytes_ = bytes; }
-  // The same for messages that other brokers have offered.
-  void set_offered(std::size_t bytes) { offered_bytes_ = bytes; }
-  // The room that must be there for `bytes`, if the same commit frees some. A full store may grow a
-  // little this way, because a result is often somewhat larger than its job.
-  std::size_t net_need(std::size_t bytes, std::size_t freed);
+  // For messages that wait for the durable lane's commit, and those that other brokers have
+  // offered.
+  PromisedRoom& reserved() { return reserved_; }
+  PromisedRoom& offered() { return offered_; }
+  // What counts toward the namespace's cap. The store is asked once, and what is added is counted
+  // here until forget_sizes().
+  std::size_t bytes_in(NamespaceIndex ns);
+  void count(NamespaceIndex ns, std::size_t bytes);
+  void forget_sizes() {
+    sizes_.clear();
+    total_size_.reset();
+  }
+  // As HistoryStore::is_at_count().
+  bool is_at_count(NamespaceIndex ns, std::string_view topic);
+  // How much the store has grown since it was smallest, in the time for which it has had no room.
+  std::size_t growth_while_full();
+  // The size from which a namespace's growth past its cap is measured. It is the cap, unless the
+  // namespace has been above that all along, as when the cap was lowered.
+  std::size_t full_level(const core::Namespace& ns, std::size_t cap, std::size_t used);
 
-  void append(const store::NewJob& job);
+  void append(NamespaceIndex ns, const store::NewJob& job);
   // Its error is copied.
   void settle(Settlement settlement);
   // Adds the message to history, and returns its seq.
-  std::uint64_t keep(const OwnedMessage& message);
+  std::uint64_t keep(NamespaceIndex ns, const OwnedMessage& message);
   // The same for a shared store, which chooses the seq only when the buffer is flushed.
-  void keep_in_feed(const OwnedMessage& message, std::string note);
+  void keep_in_feed(NamespaceIndex ns, const OwnedMessage& message, std::string note);
   // The seq of the last such message. Its first call in a transaction asks the store.
   std::uint64_t last_seq_in_feed();
   std::uint64_t feed_append_count() const { return feed_append_count_; }
@@ -116,17 +137,17 @@ class BufferedStore {
   // As of the last commit. Null if they are not known.
   const AllCounts* last_counts() const { return last_counts_ ? &*last_counts_ : nullptr; }
 
-  bool remembers(std::string_view id);
+  bool remembers(NamespaceIndex ns, std::string_view id);
   // False if there is no room for more ids.
   bool has_room_for_id();
   std::size_t id_bytes() const { return store_ ? store_->id_bytes() : 0; }
   void set_ids_may_grow(bool may_grow) { ids_may_grow_ = may_grow; }
-  void remember(std::string_view id, Time until);
+  void remember(NamespaceIndex ns, std::string_view id, Time until);
 
   // Changes to the catalog. Only a durable store that works records them.
   enum class Change : std::uint8_t { kAddition, kRemoval };
   void change_catalog(Change change, const std::function<void(store::Store&)>& write);
-  void define(Definition definition);
+  void define(NamespaceIndex ns, Definition definition);
   // While the catalog is made to match the store, its changes are not written back.
   void set_syncing(bool syncing) { is_syncing_ = syncing; }
   bool is_syncing() const { return is_syncing_; }
@@ -142,6 +163,13 @@ class BufferedStore {
   void forget_catalog_changes();
 
  private:
+  // Consecutive messages of `kept_`.
+  struct KeptRun {
+    NamespaceIndex ns = kRootNamespace;
+    std::size_t count = 0;
+  };
+  using Definitions = std::vector<std::pair<NamespaceIndex, Definition>>;
+
   class Unlock {
    public:
     Unlock(BufferedStore& store, bool is_wanted)
@@ -172,12 +200,16 @@ class BufferedStore {
   }
   // For calls that are made for each message, and that a local store answers from memory.
   decltype(auto) quick(const auto& work) { return unlocked(work, is_shared()); }
+  void add_kept(NamespaceIndex ns, const OwnedMessage& message);
+  void write_kept();
+  void write_definitions(Definitions definitions);
   void clear_buffer();
 
   Opener opener_;
   const Time& now_;
   const bool is_durable_;
   EngineLock* const lock_;
+  NamespaceIds namespace_ids_;
   std::unique_ptr<store::Store> store_;
   store::SharedStore* shared_ = nullptr;
   Refusal failure_;
@@ -188,13 +220,21 @@ class BufferedStore {
   std::vector<Settlement> settlements_;
   std::list<std::string> errors_;  // Those of `settlements_`.
   std::vector<const OwnedMessage*> kept_;
+  std::vector<KeptRun> kept_runs_;
   std::vector<std::string> notes_;
-  std::vector<Definition> definitions_;
+  Definitions definitions_;
   std::unordered_map<QueueId, Amount> appended_to_;
   std::size_t buffered_bytes_ = 0;
-  std::size_t reserved_bytes_ = 0;
-  std::size_t offered_bytes_ = 0;
-  std::size_t overdraft_ = 0;  // What net_need() has allowed since there last was room.
+  PromisedRoom reserved_;
+  PromisedRoom offered_;
+  std::map<NamespaceIndex, std::size_t> sizes_;
+  std::optional<std::size_t> total_size_;  // Of the whole store, and kept as sizes_ are.
+  std::size_t least_size_while_full_ = SIZE_MAX;
+  struct FullLevel {
+    std::size_t bytes;
+    std::uint64_t size_cap_changes;  // As the namespace had them then.
+  };
+  std::map<NamespaceIndex, FullLevel> full_levels_;
   std::uint64_t feed_append_count_ = 0;
   std::optional<std::uint64_t> feed_seq_offset_;  // From that count to seq, in this transaction.
   std::uint64_t calls_finished_ = 0;

@@ -39,10 +39,10 @@ struct Lane {
   static constexpr Duration kTidyInterval = std::chrono::seconds(1);
 
   Lane(bool durable, BufferedStore::Opener open, EngineLock* lock,
-       const OutputBudget::Room& output_room, Time start)
+       const OutputBudget::Room& output_room, core::NamespaceTable& namespaces, Time start)
       : is_durable(durable),
         now(start),
-        store(std::move(open), now, durable, lock),
+        store(std::move(open), now, durable, lock, namespaces),
         output(output_room, now) {}
 
   bool may_send_listing() {
@@ -90,17 +90,13 @@ struct PerLane {
   T durable;
 };
 
-// Room that a message needs, and that a store does not have.
+// Room that a message needs, and that a store or its namespace does not have. See namespace_caps.h.
 struct Shortage {
   Lane* lane = nullptr;
   std::size_t bytes = 0;
+  const core::Namespace* capped = nullptr;  // Null if it is the store that is full.
+  bool replaces = false;                    // Storing the message removes another.
 };
-
-// A publisher that has not waited for long waits for spare room too, or it would be blocked and
-// unblocked for every message.
-inline std::size_t headroom_after(Duration wait, std::size_t memory_limit) {
-  return wait < std::chrono::seconds(1) ? std::min(core::kMiB, memory_limit / 8) : 0;
-}
 
 // Why a command, or one message of it, cannot be finished now. It is empty on success.
 struct Obstacle {

@@ -9,6 +9,12 @@
 
 namespace holler::engine {
 
+std::string Queue::full_name() const {
+  return ns() == kRootNamespace
+             ? name
+             : fmt::format("{} of the namespace {}", name, core::quote(parent->name));
+}
+
 Time Queue::expiry_of(const Job& job) const {
   if (spec().is_dead_letter_queue()) return Time::max();
   std::optional<Duration> life = spec().expiry.only_at_head ? spec().expiry.ttl : std::nullopt;

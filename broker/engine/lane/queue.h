@@ -9,6 +9,7 @@
 
 #include "broker/core/topic/topic_map.h"
 #include "broker/engine/lane/lane.h"
+#include "broker/engine/lane/rate_meter.h"
 
 namespace holler::engine {
 
@@ -22,6 +23,8 @@ struct QueueSettings {
   std::optional<std::string> declarer;
   bool is_paused = false;
   SettingSet changed;  // Since it was declared.
+  // Set if the declarer came from a token, and so cannot be looked up. See sending_rights().
+  std::optional<core::Rights> declarer_rights;
 
   bool operator==(const QueueSettings&) const = default;
 };
@@ -60,6 +63,9 @@ struct Queue : core::Subscriber {
   std::string_view declared_name() const {
     return settings->declared_name.empty() ? name : settings->declared_name;
   }
+  NamespaceIndex ns() const { return parent->index; }
+  // For the log, which is about all namespaces.
+  std::string full_name() const;
   bool is_durable() const { return lane->is_durable; }
   bool is_remote() const { return home != 0; }
   bool is_paused() const { return settings->is_paused; }
@@ -82,6 +88,8 @@ struct Queue : core::Subscriber {
   // When the next of its delayed jobs is due, or Time::max().
   Time next_end_of_delay() const;
 
+  Traffic traffic(Time now) const { return {published.read(now), delivered.read(now)}; }
+
   void wake() { lane->schedule.wake(*this); }
   // Jobs have been added to it, or are no longer held.
   void note_jobs();
@@ -95,6 +103,7 @@ struct Queue : core::Subscriber {
   QueueId id = 0;
   std::string name;  // As it is shown.
   std::shared_ptr<const QueueSettings> settings;
+  core::Namespace* parent = nullptr;
   Lane* lane = nullptr;
   ClientId owner = 0;  // Of a temporary queue.
   Queue* dead_letter_queue = nullptr;
@@ -134,6 +143,10 @@ struct Queue : core::Subscriber {
   std::optional<Time> last_polled;   // By a claim, the use of a receipt, or a Get.
   Hints hints;
   QueueSchedule::Membership schedule;
+
+  // Jobs that this broker has put into it, and taken from it for a consumer on any broker.
+  RateMeter published;
+  RateMeter delivered;
 
   // For JobWriter: jobs that will join it when the durable lane has committed.
   Amount reserved;

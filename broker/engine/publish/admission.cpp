@@ -1,6 +1,8 @@
 #include "broker/engine/publish/admission.h"
+#include "broker/engine/lane/namespace_caps.h"
 
 #include <fmt/format.h>
+#include <algorithm>
 
 namespace holler::engine {
 
@@ -10,7 +12,12 @@ constexpr std::size_t kMaxWaitingForHome = 4096;
 
 }  // namespace
 
+std::size_t stored_size(const OwnedMessage& message) {
+  return message.size() + (message.options ? message.options->key.size() : 0);
+}
+
 void RoomNeeded::add(const Placement& placement, std::size_t message_size) {
+  ns = &placement.ns;
   std::size_t durable = 0;
   for (const Queue* queue : placement.queues) {
     if (queue->is_durable()) {
@@ -22,6 +29,14 @@ void RoomNeeded::add(const Placement& placement, std::size_t message_size) {
   durable_bytes += BufferedStore::room_for(message_size, durable);
   if (placement.to_history) durable_bytes += BufferedStore::room_for(message_size, 1);
   memory_bytes += BufferedStore::room_for(message_size, placement.queues.size() - durable);
+}
+
+void RoomNeeded::take_off(const Lane& lane, std::size_t freed) {
+  std::size_t& bytes = lane.is_durable ? durable_bytes : memory_bytes;
+  if (bytes == 0 || freed == 0) return;
+  // Never down to 0, which is not checked: a copy of a shared message frees less than it seems to.
+  bytes -= std::min(bytes - 1, freed);
+  replaces[lane] = true;
 }
 
 Refusal Admission::check_limit(Queue& queue, Amount more, bool counts_stuck) {
@@ -61,17 +76,43 @@ Refusal Admission::check_limit(Queue& queue, Amount more, bool counts_stuck) {
                                           " is as long as it may be"};
 }
 
-Obstacle Admission::check_room(const Placement& placement, std::size_t message_size) {
+Obstacle Admission::check_room(const Placement& placement, const OwnedMessage& message) {
   RoomNeeded needed;
-  needed.add(placement, message_size);
-  return check_room(needed);
+  needed.add(placement, stored_size(message));
+  Obstacle obstacle = check_caps(needed);
+  // A topic that has all the messages that its rules want drops one for each that it gets.
+  if (obstacle.shortage && obstacle.shortage->lane->is_durable &&
+      std::ranges::none_of(placement.queues, &Queue::is_durable) &&
+      durable_lane_.store.is_at_count(placement.ns.index, message.topic)) {
+    RoomNeeded replacing = needed;
+    replacing.replaces.durable = true;
+    obstacle = check_caps(replacing);
+  }
+  return obstacle ? obstacle : check_stores(needed);
 }
 
 Obstacle Admission::check_room(const RoomNeeded& needed) {
-  const auto& [durable_bytes, memory_bytes, last_in_memory] = needed;
+  const Obstacle obstacle = check_caps(needed);
+  return obstacle ? obstacle : check_stores(needed);
+}
+
+Obstacle Admission::check_caps(const RoomNeeded& needed) {
+  for (Lane* lane : {&durable_lane_, &memory_}) {
+    const std::size_t bytes = lane->is_durable ? needed.durable_bytes : needed.memory_bytes;
+    if (bytes == 0 || cap_of(*needed.ns, *lane) == 0) continue;
+    const Shortage wanted{lane, bytes, needed.ns, needed.replaces[*lane]};
+    if (!has_room_for(wanted)) return at_cap(wanted);
+  }
+  return {};
+}
+
+Obstacle Admission::check_stores(const RoomNeeded& needed) {
+  const auto& [ns, durable_bytes, memory_bytes, last_in_memory, replaces] = needed;
+  const Shortage on_disk{&durable_lane_, durable_bytes, nullptr, replaces.durable};
+  const Shortage in_memory{&memory_, memory_bytes, nullptr, replaces.memory};
   // The disk first, because the memory lane may use room while the disk is asked.
-  const bool disk_is_full = durable_bytes > 0 && !durable_lane_.store.has_room(durable_bytes);
-  if (memory_bytes > 0 && !memory_.store.has_room(memory_bytes)) {
+  const bool disk_is_full = durable_bytes > 0 && !has_room_for(on_disk);
+  if (memory_bytes > 0 && !has_room_for(in_memory)) {
     Obstacle obstacle{Error{
         ErrorCode::kQueueFull,
         fmt::format("the memory for queues such as {} is full", last_in_memory->spec().server_named
@@ -79,13 +120,13 @@ Obstacle Admission::check_room(const RoomNeeded& needed) {
                                                                     : last_in_memory->name)}};
     // The store needs some of its room for itself, so anything larger might wait for ever.
     obstacle.is_too_large = memory_bytes > memory_limit_ / 4 * 3;
-    if (!obstacle.is_too_large) obstacle.shortage = {&memory_, memory_bytes};
+    if (!obstacle.is_too_large) obstacle.shortage = in_memory;
     return obstacle;
   }
   if (!disk_is_full) return {};
   return {Error{ErrorCode::kStorage,
                 "the disk is nearly full or --max-disk is reached; finish or purge some jobs"},
-          Shortage{&durable_lane_, durable_bytes}};
+          on_disk};
 }
 
 }  // namespace holler::engine

@@ -7,16 +7,23 @@
 
 namespace holler::engine {
 
+std::size_t stored_size(const OwnedMessage& message);
+
 // The room that some messages take in each store.
 struct RoomNeeded {
   void add(const Placement& placement, std::size_t message_size);
+  // The same commit removes so many bytes from the lane's store, which these messages replace.
+  void take_off(const Lane& lane, std::size_t freed);
 
+  const core::Namespace* ns = nullptr;  // All of them are in this one. Null if there are none.
   std::size_t durable_bytes = 0;
   std::size_t memory_bytes = 0;
   const Queue* last_in_memory = nullptr;  // For naming in an error.
+  PerLane<bool> replaces{};               // As in Shortage.
 };
 
-// Decides whether queues are below their limits, and whether the stores have room.
+// Decides whether queues are below their limits, and whether the namespace and the stores have
+// room.
 class Admission {
  public:
   Admission(Dispatcher& dispatcher, Lane& memory, Lane& durable_lane, std::size_t memory_limit)
@@ -29,11 +36,15 @@ class Admission {
   // its stuck dead letters, which could otherwise pile up without limit.
   Refusal check_limit(Queue& queue, Amount more, bool counts_stuck = true);
   Obstacle check_room(const RoomNeeded& needed);
-  Obstacle check_room(const Placement& placement, std::size_t message_size);
+  Obstacle check_room(const Placement& placement, const OwnedMessage& message);
+  // Only the second half of that.
+  Obstacle check_stores(const RoomNeeded& needed);
 
   std::size_t memory_limit() const { return memory_limit_; }
 
  private:
+  Obstacle check_caps(const RoomNeeded& needed);
+
   Dispatcher& dispatcher_;
   Lane& memory_;
   Lane& durable_lane_;

@@ -88,7 +88,7 @@ void DeadLetterRouter::route(DeadLetter& letter) {
     parts_.dead_letters.pass_to_durable_lane(std::move(letter));
     return;
   }
-  if (!may_move(from, plan)) {
+  if (!may_move(letter, letter.message->size(), plan)) {
     parts_.dead_letters.keep_stuck(letter);
     return;
   }
@@ -142,13 +142,15 @@ void DeadLetterRouter::plan_hop(Plan& plan, Hop& hop, const OwnedMessage& messag
   if (routes != nullptr) {
     hop.delay = routes->delay;
     hop.to_subscribers = routes->is_published;
-    hop.to_history = routes->is_published && parts_.catalog.rules().is_kept(hop.envelope.key);
+    hop.to_history =
+        routes->is_published && parts_.catalog.rules(hop.from->ns()).is_kept(hop.envelope.key);
   }
   // A durable queue whose removal is rolled back must not have missed it.
   const bool is_durable =
       routes == nullptr
-          ? durable.changes().has_exchange(hop.envelope.exchange)
-          : routes->is_provisional || Placement{routes->queues, false, hop.to_history}.is_durable();
+          ? durable.changes().has_exchange(hop.from->ns(), hop.envelope.exchange)
+          : routes->is_provisional ||
+                Placement{*hop.from->parent, routes->queues, false, hop.to_history}.is_durable();
   plan.needs_durable_lane = is_durable && !parts_.lane.is_durable;
   if (routes == nullptr || plan.needs_durable_lane) return;
 
@@ -169,12 +171,10 @@ void DeadLetterRouter::plan_hop(Plan& plan, Hop& hop, const OwnedMessage& messag
 }
 
 const Routing::Routes* DeadLetterRouter::find_routes(Hop& hop, const OwnedMessage& message) {
-  Exchange* exchange = parts_.catalog.exchanges().find(hop.envelope.exchange);
+  Exchange* exchange = parts_.catalog.exchanges(hop.from->ns()).find(hop.envelope.exchange);
   if (exchange == nullptr) return nullptr;
   Queue& from = *hop.from;
-  if (const auto& declarer = from.settings->declarer) {
-    hop.sender = current_user(parts_.find_user, *declarer);
-  }
+  hop.sender = declarer_of(from, parts_.find_user);
   std::vector<std::string> extra_keys;
   if (!from.spec().dead_letters.key) extra_keys = extra_keys_of(hop.envelope, parts_.read_fields);
 
@@ -183,8 +183,8 @@ const Routing::Routes* DeadLetterRouter::find_routes(Hop& hop, const OwnedMessag
   const Routing::Routes& routes =
       routing_.find(*exchange, without_payload, hop.sender.get(), extra_keys);
   if (routes.denial && !std::exchange(from.has_logged_denial, true)) {
-    parts_.warn(fmt::format("dead letters of the queue {} cannot be passed on: {}", from.name,
-                            routes.denial->text));
+    parts_.warn(fmt::format("dead letters of the queue {} cannot be passed on: {}",
+                            from.full_name(), routes.denial->text));
   }
   return &routes;
 }
@@ -219,7 +219,22 @@ bool DeadLetterRouter::exceeds_live_limit(const Plan& plan) const {
                                     std::min(Lane::kMaxBytes, parts_.admission.memory_limit() / 2);
 }
 
-bool DeadLetterRouter::may_move(const Queue& from, const Plan& plan) {
+// Such a move adds only an x-death entry. If a full store refused even that, the letters of a retry
+// loop would never reach the consumer that could make room.
+bool DeadLetterRouter::takes_its_own_place(const DeadLetter& letter, std::size_t size,
+                                           const Plan& plan) {
+  const Hop& hop = plan.hops.front();
+  if (plan.hops.size() > 1 || hop.to_history || hop.queues.size() != 1 ||
+      hop.queues.front()->lane != letter.queue->lane) {
+    return false;
+  }
+  if (size < store::kSharedPayloadBytes) return true;
+  const std::optional<Job> job = letter.queue->store().read(letter.queue->id, letter.job);
+  return job && !job->shares_message;
+}
+
+bool DeadLetterRouter::may_move(const DeadLetter& letter, std::size_t size, const Plan& plan) {
+  const Queue& from = *letter.queue;
   if (plan.is_blocked || exceeds_live_limit(plan)) return false;
   // One that simply has no route is discarded, unless its queue says otherwise.
   if (!plan.is_stored && (from.spec().dead_letters.at_least_once || plan.was_rejected)) {
@@ -227,16 +242,16 @@ bool DeadLetterRouter::may_move(const Queue& from, const Plan& plan) {
   }
   // It has no publisher that could be paused for slow subscribers, so it waits itself.
   if (plan.live_bytes > 0 && parts_.are_backlogs_full()) return false;
-  const bool has_room = !parts_.admission.check_room(plan.room);
-  if (plan.hops.size() > 1) return has_room && plan.live_bytes <= parts_.admission.memory_limit();
-  if (has_room) return true;
+  if (plan.hops.size() > 1 && plan.live_bytes > parts_.admission.memory_limit()) return false;
+  if (!parts_.admission.check_room(plan.room) || takes_its_own_place(letter, size, plan))
+    return true;
 
-  // A store that is full of messages which wait to expire must still be able to pass them on.
-  const Hop& hop = plan.hops.front();
-  return !hop.to_history && std::ranges::all_of(hop.queues, [&](const Queue* queue) {
-    return queue->lane == from.lane && (hop.queues.size() == 1 || queue->is_dropped ||
-                                        queue->store().size(queue->id).count == 0);
-  });
+  // A store or namespace that is full of messages which wait to expire must still be able to pass
+  // them on. A local store is asked again, to see what the earlier moves of this group have freed.
+  if (!from.lane->store.is_shared()) from.lane->store.forget_sizes();
+  RoomNeeded growth = plan.room;
+  growth.take_off(*from.lane, BufferedStore::room_for(size, 1));
+  return !parts_.admission.check_room(growth);
 }
 
 void DeadLetterRouter::write_copies(OwnedMessage message, Plan& plan) {

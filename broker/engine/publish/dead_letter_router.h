@@ -54,7 +54,7 @@ class DeadLetterRouter {
     bool to_history = false;
     Duration delay{0};
 
-    Placement placement() const { return {queues, to_subscribers, to_history}; }
+    Placement placement() const { return {*from->parent, queues, to_subscribers, to_history}; }
   };
 
   // Where one dead letter goes. A queue that rejects it may dead-letter it in turn.
@@ -80,7 +80,8 @@ class DeadLetterRouter {
   // Whether the queue will take a copy. If not, the plan says what follows from that.
   bool plan_copy(Plan& plan, Queue& queue, const Envelope& envelope, std::size_t bytes);
   bool exceeds_live_limit(const Plan& plan) const;
-  bool may_move(const Queue& from, const Plan& plan);
+  bool may_move(const DeadLetter& letter, std::size_t size, const Plan& plan);
+  static bool takes_its_own_place(const DeadLetter& letter, std::size_t size, const Plan& plan);
   void write_copies(OwnedMessage message, Plan& plan);
 
   const Parts parts_;

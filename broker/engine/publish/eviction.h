@@ -8,7 +8,8 @@
 namespace holler::engine {
 
 // A user without a right to queues may still have private ones. When the store in memory is full,
-// this drops those, the largest first, so that they hold up nobody else's messages.
+// or their namespace is, this drops those, the largest first, so that they hold up nobody else's
+// messages.
 class Eviction {
  public:
   Eviction(Catalog& catalog, Lane& memory, std::size_t memory_limit, const Warn& warn)
@@ -16,13 +17,18 @@ class Eviction {
 
   // For a message to these queues. If it returns true, some may be gone, so route it again.
   bool make_room(const std::vector<Queue*>& queues, std::size_t message_size);
-  void make_room(std::size_t bytes);
+  // For a publisher that is blocked.
+  void relieve(const Shortage& shortage);
 
  private:
+  // In these, `capped` is as in Shortage.
+  bool evict_within(const core::Namespace* capped, const std::vector<Queue*>& queues,
+                    std::size_t message_size);
+  bool has_room(const core::Namespace* capped, std::size_t bytes);
   // Null if all are empty.
-  Queue* largest_queue();
+  Queue* largest_queue(const core::Namespace* capped);
   // Frees what dropped queues have left in the store. False if that does not make the room.
-  bool reclaim(std::size_t bytes);
+  bool reclaim(const core::Namespace* capped, std::size_t bytes);
   void evict(Queue& queue);
 
   Catalog& catalog_;

@@ -1,9 +1,9 @@
 #pragma once
 
 #include <cstddef>
+#include <set>
 #include <string>
 #include <string_view>
-#include <unordered_set>
 #include <vector>
 
 #include "broker/engine/dispatch/dispatcher.h"
@@ -33,7 +33,9 @@ class JobWriter {
 
   // For the durable lane.
   // Whether copies in memory with this id wait for the commit.
-  bool has_deferred(const std::string& id) const { return deferred_ids_.contains(id); }
+  bool has_deferred(NamespaceIndex ns, const std::string& id) const {
+    return !deferred_ids_.empty() && deferred_ids_.contains({ns, id});
+  }
   void committed();
   void roll_back();
 
@@ -44,15 +46,15 @@ class JobWriter {
     std::string id;
   };
 
-  std::uint64_t send_to_subscribers(const OwnedMessage& message, bool is_kept, ClientId publisher);
+  std::uint64_t send_to_subscribers(const OwnedMessage& message, const Placement& placement,
+                                    ClientId publisher);
   void append(Queue& queue, OwnedMessage& message, bool may_move);
 
   Lane& lane_;
   Lane& memory_;
   Dispatcher& dispatcher_;
   std::vector<Deferred> deferred_;
-  std::unordered_set<std::string> deferred_ids_;
-  std::size_t reserved_bytes_ = 0;
+  std::set<NameInNamespace> deferred_ids_;
 };
 
 }  // namespace holler::engine

@@ -9,6 +9,7 @@ namespace holler::engine {
 
 // Where one message goes.
 struct Placement {
+  const core::Namespace& ns;
   const std::vector<Queue*>& queues;
   bool to_subscribers = false;
   bool to_history = false;

@@ -56,10 +56,6 @@ bool may_reuse_route(const Placement& placement, const Publish& batch, std::size
 
 }  // namespace
 
-std::size_t stored_size(const OwnedMessage& message) {
-  return message.size() + (message.options ? message.options->key.size() : 0);
-}
-
 Error too_many_ids() {
   return {ErrorCode::kLimit,
           "the memory for the ids of recent publishes is full; try again later, use a durable "
@@ -127,7 +123,7 @@ Obstacle PublishRunner::publish(const Submission& from, Publish& batch, Progress
                                 Route& route) {
   Publish::Entry& entry = batch.entries[progress.count];
   OwnedMessage& message = entry.message;
-  if (entry.source == Source::kRejected) return route_rejected(entry);
+  if (entry.source == Source::kRejected) return route_rejected(from.ns, entry);
   if (!std::exchange(route.serves_next, false)) {
     if (Obstacle obstacle = find_agreed_route(from, batch, progress.count, route)) return obstacle;
   }
@@ -139,7 +135,7 @@ Obstacle PublishRunner::publish(const Submission& from, Publish& batch, Progress
   const std::string id = id_of(message, batch.user);
   Lane& id_lane = placement.is_durable() ? parts_.durable_lane : parts_.memory;
   const bool keeps_id = !id.empty() && (route.to_history || !placement.queues.empty());
-  if (keeps_id && is_repeat(id, id_lane)) {
+  if (keeps_id && is_repeat(from.ns, id, id_lane)) {
     Obstacle obstacle = publish_repeat(entry, route, id, progress);
     return obstacle ? obstacle : if_queues_unknown;
   }
@@ -154,11 +150,12 @@ Obstacle PublishRunner::publish(const Submission& from, Publish& batch, Progress
     route = {};
     return publish(from, batch, progress, route);
   }
-  if (Obstacle obstacle = parts_.admission.check_room(placement, stored_size(message))) {
+  if (Obstacle obstacle = parts_.admission.check_room(placement, message)) {
     return obstacle;
   }
 
-  if (keeps_id && id_lane.is_durable) id_lane.store.remember(id, id_lane.now + kRememberIds);
+  if (keeps_id && id_lane.is_durable)
+    id_lane.store.remember(from.ns, id, id_lane.now + kRememberIds);
   if (if_queues_unknown) entry.mandatory = false;  // It is refused, and so is not returned as well.
   write(from, entry, route, id, progress);
   return if_queues_unknown;
@@ -195,7 +192,7 @@ Refusal PublishRunner::check_exchange(const Submission& from, const Publish::Ent
     return Error{ErrorCode::kDenied, fmt::format("only exchanges send to the internal exchange {}",
                                                  core::quote(exchange->name))};
   }
-  if (!entry.reply_queue.empty() && parts_.catalog.find(entry.reply_queue) != nullptr) {
+  if (!entry.reply_queue.empty() && parts_.catalog.find(from.ns, entry.reply_queue) != nullptr) {
     return core::denial(from.user.get(),
                         "have replies sent to the queue " + core::quote(entry.reply_queue));
   }
@@ -204,7 +201,8 @@ Refusal PublishRunner::check_exchange(const Submission& from, const Publish::Ent
 
 Obstacle PublishRunner::find_route(const Submission& from, Publish::Entry& entry, Route& route) {
   OwnedMessage& message = entry.message;
-  Catalog& catalog = parts_.catalog;
+  const Catalog& catalog = parts_.catalog;
+  NamespaceCatalog& part = parts_.catalog.in(from.ns);
   const BufferedStore& durable = parts_.durable_lane.store;
   // If a removal is rolled back, a queue that this message was routed to must not have missed it.
   const auto must_wait_if = [this](bool is_provisional) {
@@ -212,8 +210,9 @@ Obstacle PublishRunner::find_route(const Submission& from, Publish::Entry& entry
   };
   const bool by_exchange = entry.source == Source::kExchange;
   Exchange* exchange =
-      by_exchange ? catalog.exchanges().find(message.exchange()) : &catalog.exchanges().topics();
-  if (must_wait_if(exchange == nullptr && durable.changes().has_exchange(message.exchange()))) {
+      by_exchange ? part.exchanges.find(message.exchange()) : &part.exchanges.topics();
+  if (must_wait_if(exchange == nullptr &&
+                   durable.changes().has_exchange(from.ns, message.exchange()))) {
     return {.retry = Retry::kInDurableLane};
   }
   if (auto refusal =
@@ -225,17 +224,18 @@ Obstacle PublishRunner::find_route(const Submission& from, Publish::Entry& entry
   if (by_exchange) message.topic = as_topic(message.routing_key());
   if (routes.delay > Duration(0)) delay_by(routes.delay, message);
 
+  route.ns = &part.ns;
   route.queues = &routes.queues;
   route.to_subscribers =
       by_exchange ? routes.is_published : entry.source == Source::kTopicWithHistory;
   // If the topic is no longer kept, a shared store's feed is still the only way to other brokers.
-  route.to_history = route.to_subscribers && ((!by_exchange && durable.is_shared()) ||
-                                              catalog.rules().is_kept(message.topic));
+  route.to_history = route.to_subscribers &&
+                     ((!by_exchange && durable.is_shared()) || part.rules.is_kept(message.topic));
   route.may_lack_queues =
       catalog.state() != Catalog::State::kKnown &&
       (exchange->name.empty() ? routes.queues.empty() : exchange->lane->is_durable);
 
-  if (entry.source == Source::kTopic && catalog.rules().was_kept_before_first_read(message.topic)) {
+  if (entry.source == Source::kTopic && part.rules.was_kept_before_first_read(message.topic)) {
     return {Error{ErrorCode::kStorage,
                   "this came before the shared store was first reached, so it has gone only to "
                   "subscribers; send it again"}};
@@ -325,23 +325,25 @@ Obstacle PublishRunner::check_limits(ClientId client, const OwnedMessage& messag
 }
 
 // The id of a copy in memory that waits for the durable lane's commit is not remembered yet.
-bool PublishRunner::is_repeat(const std::string& id, Lane& id_lane) const {
-  return id_lane.store.remembers(id) || (!id_lane.is_durable && parts_.writer.has_deferred(id));
+bool PublishRunner::is_repeat(NamespaceIndex ns, const std::string& id, Lane& id_lane) const {
+  return id_lane.store.remembers(ns, id) ||
+         (!id_lane.is_durable && parts_.writer.has_deferred(ns, id));
 }
 
 // Each broker knows best whether its own queues in memory have had the message.
 Obstacle PublishRunner::publish_repeat(Publish::Entry& entry, const Route& route,
                                        const std::string& id, Progress& progress) {
   const std::size_t index = progress.count;
+  const NamespaceIndex ns = route.ns->index;
   std::vector<Queue*> missed = *route.queues;
   std::erase_if(missed, std::mem_fn(&Queue::is_durable));
   if (!missed.empty() &&
-      (!parts_.durable_lane.store.is_shared() || parts_.memory.store.remembers(id) ||
-       parts_.writer.has_deferred(id) || !parts_.memory.store.has_room_for_id())) {
+      (!parts_.durable_lane.store.is_shared() || parts_.memory.store.remembers(ns, id) ||
+       parts_.writer.has_deferred(ns, id) || !parts_.memory.store.has_room_for_id())) {
     missed.clear();
   }
   if (Obstacle obstacle = check_limits(0, entry.message, missed)) return obstacle;
-  if (Obstacle obstacle = parts_.admission.check_room({missed}, stored_size(entry.message)))
+  if (Obstacle obstacle = parts_.admission.check_room({*route.ns, missed}, entry.message))
     return obstacle;
   if (!route.remote.queues.empty()) {
     if (Refusal refusal = remote_->reject(index, entry.message)) return {std::move(refusal)};
@@ -351,7 +353,7 @@ Obstacle PublishRunner::publish_repeat(Publish::Entry& entry, const Route& route
     progress.outcomes.push_back(
         {.index = index, .queues = missed.size(), .is_duplicate = missed.empty()});
   }
-  if (!missed.empty()) parts_.writer.write(entry.message, {missed}, /*publisher=*/0, id);
+  if (!missed.empty()) parts_.writer.write(entry.message, {*route.ns, missed}, /*publisher=*/0, id);
   return {};
 }
 
@@ -424,21 +426,20 @@ Obstacle PublishRunner::admit_all(const Submission& from, Publish& batch) {
     return admit_all(from, batch);
   }
 
+  if (!parts_.admission.check_room(room)) return {};
   // It may use the room that its settlements free.
-  const auto net = [&](Lane& lane, std::size_t bytes) {
-    if (bytes == 0 || lane.store.has_room(bytes)) return bytes;
-    return lane.store.net_need(
-        bytes, parts_.settler.room_freed(from.client, batch.settlements, lane, bytes));
-  };
-  room.durable_bytes = net(parts_.durable_lane, room.durable_bytes);
-  room.memory_bytes = net(parts_.memory, room.memory_bytes);
+  room.take_off(parts_.durable_lane,
+                parts_.settler.room_freed(from.client, batch.settlements, parts_.durable_lane,
+                                          room.durable_bytes));
+  room.take_off(parts_.memory, parts_.settler.room_freed(from.client, batch.settlements,
+                                                         parts_.memory, room.memory_bytes));
   return parts_.admission.check_room(room);
 }
 
-Obstacle PublishRunner::route_rejected(const Publish::Entry& entry) {
+Obstacle PublishRunner::route_rejected(NamespaceIndex ns, const Publish::Entry& entry) {
   std::vector<Queue*> rejecting;
   for (const std::string& name : entry.extra_keys) {
-    if (Queue* queue = parts_.catalog.find(name)) rejecting.push_back(queue);
+    if (Queue* queue = parts_.catalog.find(ns, name)) rejecting.push_back(queue);
   }
   return parts_.dead_letter_router.route_rejected(entry.message, std::move(rejecting));
 }

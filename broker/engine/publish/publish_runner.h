@@ -16,7 +16,6 @@
 
 namespace holler::engine {
 
-std::size_t stored_size(const OwnedMessage& message);
 Error too_many_ids();
 Error copies_too_large();
 // Adapts what has kept an entry from being stored to whether its batch waits for room.
@@ -65,6 +64,7 @@ class PublishRunner {
  private:
   // The destinations of one entry.
   struct Route {
+    const core::Namespace* ns = nullptr;
     const std::vector<Queue*>* queues = nullptr;  // Valid until the next one is found.
     RemoteRoute remote;
     bool to_subscribers = false;
@@ -73,7 +73,7 @@ class PublishRunner {
     bool serves_next = false;      // The next entry has the same route.
 
     bool needs_peers() const { return !remote.queues.empty() || remote.needs_subscribers; }
-    Placement placement() const { return {*queues, to_subscribers, to_history}; }
+    Placement placement() const { return {*ns, *queues, to_subscribers, to_history}; }
   };
 
   // What all entries of a transaction need on this broker.
@@ -93,7 +93,7 @@ class PublishRunner {
   Obstacle find_agreed_route(const Submission& from, Publish& batch, std::size_t index,
                              Route& route);
   Obstacle require_durable_lane() const;
-  bool is_repeat(const std::string& id, Lane& id_lane) const;
+  bool is_repeat(NamespaceIndex ns, const std::string& id, Lane& id_lane) const;
   void split_off_remote(std::vector<Queue*>& queues, const Publish::Entry& entry, Route& route);
   Refusal check_exchange(const Submission& from, const Publish::Entry& entry,
                          const Exchange* exchange);
@@ -101,7 +101,7 @@ class PublishRunner {
   Obstacle check_limits(ClientId client, const OwnedMessage& message,
                         const std::vector<Queue*>& queues);
 
-  Obstacle route_rejected(const Publish::Entry& entry);
+  Obstacle route_rejected(NamespaceIndex ns, const Publish::Entry& entry);
   Obstacle publish_repeat(Publish::Entry& entry, const Route& route, const std::string& id,
                           Progress& progress);
   void write(const Submission& from, Publish::Entry& entry, const Route& route,

@@ -1,4 +1,5 @@
 #include "broker/engine/schedule/blocked_clients.h"
+#include "broker/engine/lane/namespace_caps.h"
 
 #include <algorithm>
 #include <iterator>
@@ -78,9 +79,11 @@ void BlockedClients::add(Task& task, Lane& current, const Obstacle& obstacle) {
     std::function<bool()> has_remote_room = std::exchange(task.until, nullptr);
     Wait* wait = start(task, Cause::kStoreIsFull, current, *obstacle.shortage->lane);
     if (wait == nullptr) return;
-    wait->bytes_wanted = obstacle.shortage->bytes;
+    wait->shortage = *obstacle.shortage;
     wait->has_remote_room = std::move(has_remote_room);
-    current.events.push_back({task.submission.client, Blocked{obstacle.refusal->text}});
+    const bool may_be_at_cap = wait->shortage.capped != nullptr || wait->has_remote_room;
+    current.events.push_back(
+        {task.submission.client, Blocked{obstacle.refusal->text, may_be_at_cap}});
   }
 }
 
@@ -156,8 +159,8 @@ bool BlockedClients::is_finished(const Wait& wait, bool has_output) const {
   if (wait.cause == Cause::kSharedCatalog) {
     return lane.store.shared().all_applied(wait.catalog_version);
   }
-  return lane.store.has_room(wait.bytes_wanted +
-                             headroom_after(lane.now - wait.since, memory_limit_));
+  const Shortage shortage = wait.shortage;
+  return is_over(shortage, lane.now - wait.since, memory_limit_);
 }
 
 std::vector<Task> BlockedClients::resume(Lane& current,
@@ -233,14 +236,18 @@ bool BlockedClients::awaits_peers_before(std::uint64_t sequence) const {
   });
 }
 
-std::size_t BlockedClients::largest_shortage(const Lane& lane) const {
-  std::size_t most = 0;
+std::vector<Shortage> BlockedClients::largest_shortages(const Lane& lane) const {
+  std::vector<Shortage> largest;
   for (const auto& [client, wait] : waits_) {
-    if (wait.cause == Cause::kStoreIsFull && wait.lane == &lane) {
-      most = std::max(most, wait.bytes_wanted);
+    if (wait.cause != Cause::kStoreIsFull || wait.lane != &lane || wait.has_remote_room) continue;
+    const auto known = std::ranges::find(largest, wait.shortage.capped, &Shortage::capped);
+    if (known == largest.end()) {
+      largest.push_back(wait.shortage);
+    } else {
+      known->bytes = std::max(known->bytes, wait.shortage.bytes);
     }
   }
-  return most;
+  return largest;
 }
 
 void BlockedClients::for_each_task(const std::function<void(Task&)>& visit) {

@@ -40,8 +40,8 @@ class BlockedClients {
   bool has_unfinished_work() const;
   // Whether any that came before this Task::sequence waits for other brokers.
   bool awaits_peers_before(std::uint64_t sequence) const;
-  // The most room that is waited for in the lane's store.
-  std::size_t largest_shortage(const Lane& lane) const;
+  // The most room that is waited for in the lane's store, and under each namespace's cap.
+  std::vector<Shortage> largest_shortages(const Lane& lane) const;
 
   void for_each_task(const std::function<void(Task&)>& visit);
   void for_each_task_of(ClientId client, const std::function<void(Task&)>& visit);
@@ -73,7 +73,7 @@ class BlockedClients {
     Lane* lane = nullptr;
     std::vector<Task> tasks;
     Time since;
-    std::size_t bytes_wanted = 0;
+    Shortage shortage;
     std::function<bool()> has_remote_room;  // Set if that store is another broker's.
     std::int64_t catalog_version = 0;
     // Set if a task has overtaken the first one and has then had to wait too.

@@ -17,7 +17,7 @@ void Committer::commit() {
   is_healthy_ = has_room && !lane.store.failure() && lane.now >= lane.backoff_until;
 
   parts_.sync.committed();
-  parts_.catalog.exchanges().committed();
+  parts_.catalog.committed();
   parts_.workers.committed();
   parts_.dead_letters.committed();
   parts_.blocked.committed(lane);

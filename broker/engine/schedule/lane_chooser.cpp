@@ -30,9 +30,10 @@ LaneChoice LaneChooser::choose(const Task& task, const Lane& current) const {
       return LaneChoice::kEither;
     } else if constexpr (kIsOneOf<T, Consume, Cancel, Get, Peek, Purge, Redrive, DeleteQueue,
                                   Unbind, ChangeQueue, ListJobs, ManageJob>) {
-      return by_queue(each.name);
+      return by_queue(task.submission.ns, each.name);
     } else if constexpr (kIsOneOf<T, DeclareQueue>) {
-      return durable_if(by_queue(each.name) == LaneChoice::kDurable, LaneChoice::kMemory);
+      return durable_if(by_queue(task.submission.ns, each.name) == LaneChoice::kDurable,
+                        LaneChoice::kMemory);
     } else if constexpr (kIsOneOf<T, ListQueues>) {
       return durable_if(
           parts_.catalog.has_durable_queues() && parts_.durable_lane.store.is_usable(),
@@ -48,26 +49,28 @@ LaneChoice LaneChooser::choose(const Task& task, const Lane& current) const {
                         LaneChoice::kMemory);
     }
   };
-  if (changes_durable_catalog(command)) return LaneChoice::kDurable;
+  if (changes_durable_catalog(task.submission)) return LaneChoice::kDurable;
   const LaneChoice choice = std::visit(choose_for, command);
   if (current.is_durable) return choice;
 
   // The durable lane sends such a command back once its commit has ended.
-  return durable_if(depends_on_uncommitted_change(command, choice), choice);
+  return durable_if(depends_on_uncommitted_change(task.submission, choice), choice);
 }
 
 // Nothing may be built on a change that may yet be rolled back, and no name that it has removed may
 // be called missing.
-bool LaneChooser::depends_on_uncommitted_change(const Command& command, LaneChoice choice) const {
+bool LaneChooser::depends_on_uncommitted_change(const Submission& from, LaneChoice choice) const {
+  const Command& command = from.command;
   const bool declares = is_one_of<DeclareQueue, DeclareExchange, DeleteExchange, Bind>(command);
   if (declares && parts_.durable_lane.work.needs_stable_routes) return true;
   const CatalogChanges& changes = parts_.durable_lane.store.changes();
   if (!changes.any() || (!declares && choice != LaneChoice::kEither)) return false;
   const auto names_a_change = [&]<class T>(const T& each) {
     if constexpr (kIsOneOf<T, Bind>) {
-      return changes.has_exchange(each.source) || changes.has_queue(each.destination);
+      return changes.has_exchange(from.ns, each.source) ||
+             changes.has_queue(from.ns, each.destination);
     } else if constexpr (requires { each.name; }) {
-      return changes.has_queue(each.name);
+      return changes.has_queue(from.ns, each.name);
     } else {
       return kIsOneOf<T, ListQueues>;
     }
@@ -75,8 +78,8 @@ bool LaneChooser::depends_on_uncommitted_change(const Command& command, LaneChoi
   return std::visit(names_a_change, command);
 }
 
-LaneChoice LaneChooser::by_queue(std::string_view name) const {
-  const Queue* queue = parts_.catalog.find(name);
+LaneChoice LaneChooser::by_queue(NamespaceIndex ns, std::string_view name) const {
+  const Queue* queue = parts_.catalog.find(ns, name);
   if (queue == nullptr) return LaneChoice::kEither;
   return queue->is_durable() ? LaneChoice::kDurable : LaneChoice::kMemory;
 }
@@ -92,24 +95,24 @@ LaneChoice LaneChooser::by_consumers_and_held_jobs(const Task& task,
 }
 
 bool LaneChooser::has_shared_history() const {
-  return parts_.durable_lane.store.is_shared() && !parts_.catalog.rules().empty();
+  return parts_.durable_lane.store.is_shared() && parts_.catalog.has_rules();
 }
 
 bool LaneChooser::is_reading(ClientId client) const {
   return parts_.replays.has_reader(client) || parts_.backups.is_read_by(client);
 }
 
-bool LaneChooser::changes_durable_catalog(const Command& command) const {
+bool LaneChooser::changes_durable_catalog(const Submission& from) const {
   // Another broker may just have declared what is missing here, or deleted what is there.
   const bool is_shared = parts_.durable_lane.store.is_shared();
   const auto is_durable = [](const auto* found, bool if_missing) {
     return found == nullptr ? if_missing : found->lane->is_durable;
   };
   const auto queue = [&](std::string_view name, bool if_missing) {
-    return is_durable(parts_.catalog.find(name), if_missing);
+    return is_durable(parts_.catalog.find(from.ns, name), if_missing);
   };
   const auto exchange = [&](std::string_view name, bool if_missing) {
-    return is_durable(parts_.catalog.exchanges().find(name), if_missing);
+    return is_durable(parts_.catalog.exchanges(from.ns).find(name), if_missing);
   };
 
   const auto changes = [&]<class T>(const T& each) {
@@ -120,7 +123,7 @@ bool LaneChooser::changes_durable_catalog(const Command& command) const {
     } else if constexpr (kIsOneOf<T, DeclareExchange>) {
       return !each.passive && !each.name.starts_with(kReservedPrefix) &&
              exchange(each.name, each.spec.durable) &&
-             (is_shared || parts_.catalog.exchanges().find(each.name) == nullptr);
+             (is_shared || parts_.catalog.exchanges(from.ns).find(each.name) == nullptr);
     } else if constexpr (kIsOneOf<T, DeleteExchange>) {
       return exchange(each.name, is_shared);
     } else if constexpr (kIsOneOf<T, Bind>) {
@@ -131,7 +134,7 @@ bool LaneChooser::changes_durable_catalog(const Command& command) const {
       return kIsOneOf<T, Keep, Forget>;
     }
   };
-  return std::visit(changes, command);
+  return std::visit(changes, from.command);
 }
 
 }  // namespace holler::engine

@@ -32,14 +32,14 @@ class LaneChooser {
 
   LaneChoice choose(const Task& task, const Lane& current) const;
   // Whether it may add to what the durable store has declared, or remove from it.
-  bool changes_durable_catalog(const Command& command) const;
+  bool changes_durable_catalog(const Submission& from) const;
   // Whether the client has a replay or a backup under way.
   bool is_reading(ClientId client) const;
 
  private:
-  bool depends_on_uncommitted_change(const Command& command, LaneChoice choice) const;
+  bool depends_on_uncommitted_change(const Submission& from, LaneChoice choice) const;
   bool has_shared_history() const;
-  LaneChoice by_queue(std::string_view name) const;
+  LaneChoice by_queue(NamespaceIndex ns, std::string_view name) const;
   LaneChoice by_consumers_and_held_jobs(const Task& task, std::optional<ScopeId> scope) const;
 
   const Parts parts_;

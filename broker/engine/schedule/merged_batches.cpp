@@ -41,7 +41,7 @@ bool MergedBatches::merge(Task& last, Task& next) {
   Submission& first = last.submission;
   Submission& second = next.submission;
   if (!has_not_begun(last) || !has_not_begun(next) || first.user != second.user ||
-      merged_.contains({second.client, second.command_id})) {
+      first.ns != second.ns || merged_.contains({second.client, second.command_id})) {
     return false;
   }
   const auto merge_as = [&]<class Batch>(Batch* into) {

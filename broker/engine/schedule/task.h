@@ -52,6 +52,7 @@ struct Task {
   std::function<bool()> until;       // It must not run again before this holds.
   bool is_answer_committed = false;  // No rollback changes that answer.
   bool has_new_rights = false;       // Its user has changed since a shard permitted it.
+  bool is_shut_out = false;          // With those rights, it has none in its namespace.
   bool must_not_wait = false;        // Its scope is closing.
 };
 

@@ -17,14 +17,14 @@ void prepend(std::deque<Task>& queue, std::vector<Task> tasks) {
 Task& TaskQueues::add(Submission submission, bool is_urgent) {
   Task task{std::move(submission), ++last_sequence_};
   if (const auto* update = std::get_if<UpdateRights>(&task.submission.command)) {
-    NewRights& rights = new_rights_[task.submission.client];
-    rights = {update->user, task.sequence, rights.unfinished_updates + 1};
+    NewRights& latest = new_rights_[task.submission.client];
+    latest = {{update->user, task.submission.ns}, task.sequence, latest.unfinished_updates + 1};
   }
   std::deque<Task>& tasks = lanes_.memory.tasks;
   return is_urgent ? tasks.emplace_front(std::move(task)) : tasks.emplace_back(std::move(task));
 }
 
-void TaskQueues::clear() { *this = {}; }
+void TaskQueues::clear() { *this = TaskQueues(*namespaces_); }
 
 void TaskQueues::put_back(const Lane& lane, std::vector<Task> tasks) {
   if (lane.is_durable) {
@@ -82,8 +82,22 @@ void TaskQueues::apply_new_rights(Task& task) const {
   if (new_rights_.empty()) return;
   const auto found = new_rights_.find(task.submission.client);
   if (found == new_rights_.end() || task.sequence > found->second.sequence) return;
-  task.submission.user = found->second.user;
+  const ClientRights& rights = found->second.rights;
+  UserPtr& user = task.submission.user;
+  if (!rights.only_in && user && user->is_from_token) return;  // A reload does not concern it.
   task.has_new_rights = true;
+  task.is_shut_out = !rights.applies_in(namespaces_->at(task.submission.ns));
+  user = task.is_shut_out ? user_without_rights(name_of(rights.user)) : rights.user;
+}
+
+std::optional<ClientRights> TaskQueues::new_rights_of(ClientId client) const {
+  const auto found = new_rights_.find(client);
+  return found == new_rights_.end() ? std::nullopt : std::optional(found->second.rights);
+}
+
+void TaskQueues::add_reloaded_rights(ClientId client, ClientRights rights) {
+  add({client, 0, UpdateRights{rights.user}}, /*is_urgent=*/true);
+  new_rights_.at(client).rights = std::move(rights);
 }
 
 void TaskQueues::finish_rights_update(ClientId client) {
@@ -93,8 +107,8 @@ void TaskQueues::finish_rights_update(ClientId client) {
   if (--new_rights_.at(client).unfinished_updates == 0) new_rights_.erase(client);
 }
 
-void TaskQueues::retry_on_rollback(ClientId client, Command command) {
-  to_retry_on_rollback_.push_back({client, 0, std::move(command)});
+void TaskQueues::retry_on_rollback(ClientId client, Command command, NamespaceIndex ns) {
+  to_retry_on_rollback_.push_back({client, 0, std::move(command), nullptr, ns});
 }
 
 void TaskQueues::roll_back() {

@@ -4,9 +4,11 @@
 #include <cstdint>
 #include <deque>
 #include <functional>
+#include <optional>
 #include <unordered_map>
 #include <vector>
 
+#include "broker/engine/catalog/client_rights.h"
 #include "broker/engine/lane/lane.h"
 #include "broker/engine/schedule/task.h"
 
@@ -19,6 +21,8 @@ namespace holler::engine {
 // lane meanwhile is deferred, and so are all that follow it.
 class TaskQueues {
  public:
+  explicit TaskQueues(core::NamespaceTable& namespaces) : namespaces_(&namespaces) {}
+
   // Every command begins in the memory lane. With `is_urgent`, it goes ahead of all others.
   Task& add(Submission submission, bool is_urgent = false);
   // Destroys all tasks.
@@ -45,10 +49,14 @@ class TaskQueues {
   // which are ahead of the UpdateRights. They are kept here until that command has finished.
   void apply_new_rights(Task& task) const;
   void finish_rights_update(ClientId client);
+  // The latest, while any UpdateRights of the client has not finished.
+  std::optional<ClientRights> new_rights_of(ClientId client) const;
+  // Adds an UpdateRights that goes ahead of all other commands.
+  void add_reloaded_rights(ClientId client, ClientRights rights);
 
   // Nobody can be told if some commands fail, such as a client's leaving. The durable lane records
   // these before it runs them. A rollback makes them retries, which add_retries() submits again.
-  void retry_on_rollback(ClientId client, Command command);
+  void retry_on_rollback(ClientId client, Command command, NamespaceIndex ns = kRootNamespace);
   void committed() { to_retry_on_rollback_.clear(); }
   void roll_back();
   const std::vector<Submission>& retries() const { return retries_; }
@@ -64,11 +72,12 @@ class TaskQueues {
     std::vector<Task> deferred;
   };
   struct NewRights {
-    UserPtr user;  // This and `sequence` are those of the latest UpdateRights.
+    ClientRights rights;  // This and `sequence` are those of the latest UpdateRights.
     std::uint64_t sequence = 0;
     std::size_t unfinished_updates = 0;
   };
 
+  core::NamespaceTable* namespaces_;
   PerLane<LaneTasks> lanes_;
   std::uint64_t last_sequence_ = 0;
   std::unordered_map<ClientId, DurableClient> durable_clients_;

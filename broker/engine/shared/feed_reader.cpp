@@ -37,20 +37,31 @@ void FeedReader::read() {
 }
 
 void FeedReader::read_page() {
-  auto read = durable_lane_.store.call(
-      [](store::Store& store) { return store.history().feed()->follow(kFeedPage); });
+  BufferedStore& durable = durable_lane_.store;
+  std::vector<std::optional<NamespaceIndex>> namespaces;  // One for each entry.
+  auto read = durable.call([&](store::Store& store) {
+    auto page = store.history().feed()->follow(kFeedPage);
+    for (const auto& entry : page.entries) {
+      namespaces.push_back(durable.namespace_ids().index_of(store, entry.namespace_id));
+    }
+    return page;
+  });
   may_have_more_ = !read.caught_up;
-  own_messages_read_ = durable_lane_.store.feed_append_count();
+  own_messages_read_ = durable.feed_append_count();
   if (read.entries.empty() && !read.gap) return;
 
   const auto entries = std::make_shared<std::vector<FeedMessages::Entry>>();
   entries->reserve(read.entries.size());
   FeedMessages event{entries, read.gap};
   Page page{entries, kPageOverhead};
-  for (auto& entry : read.entries) {
+  for (std::size_t at = 0; at < read.entries.size(); ++at) {
+    auto& entry = read.entries[at];
+    const auto ns = namespaces[at];
+    if (!ns) continue;
     page.bytes += sizeof entry + entry.message.content.size();
     entries->push_back({std::move(entry.message),
-                        entry.is_own ? std::optional(read_feed_note(entry.note)) : std::nullopt});
+                        entry.is_own ? std::optional(read_feed_note(entry.note)) : std::nullopt,
+                        *ns});
   }
   pages_.push_back(std::move(page));
   durable_lane_.events.push_back({0, std::move(event)});

@@ -4,6 +4,8 @@
 #include <cstdint>
 #include <deque>
 #include <memory>
+#include <optional>
+
 #include "broker/engine/lane/lane.h"
 
 namespace holler::engine {

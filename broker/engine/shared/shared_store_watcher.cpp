@@ -3,6 +3,7 @@
 
 #include <fmt/format.h>
 
+#include <map>
 #include <optional>
 #include <string_view>
 #include <utility>
@@ -84,22 +85,25 @@ void SharedStoreWatcher::wake_queues(const store::SharedStore::Changes& changes)
 void SharedStoreWatcher::prefetch_ids(const std::deque<Task>& tasks) {
   BufferedStore& store = parts_.durable_lane.store;
   if (!store.is_shared() || !store.is_usable()) return;
-  std::vector<std::string> ids;
+  std::map<NamespaceIndex, std::vector<std::string>> ids;
   for (const Task& task : tasks) {
     const auto* batch = std::get_if<Publish>(&task.submission.command);
     for (std::size_t at = task.progress.count; batch != nullptr && at < batch->entries.size();
          ++at) {
       std::string id = PublishRunner::id_of(batch->entries[at].message, batch->user);
-      if (!id.empty()) ids.push_back(std::move(id));
+      if (!id.empty()) ids[task.submission.ns].push_back(std::move(id));
     }
   }
-  store.shared().expect_ids(std::move(ids));
+  for (auto& [ns, own] : ids) {
+    if (const auto id = store.namespace_ids().find(ns))
+      store.shared().expect_ids(std::move(own), *id);
+  }
 }
 
-Refusal SharedStoreWatcher::prepare_change(const Command& command) {
+Refusal SharedStoreWatcher::prepare_change(NamespaceIndex ns, const Command& command) {
   if (parts_.durable_lane.store.failure()) return parts_.durable_lane.store.failure();
   read_catalog(/*always=*/false);
-  if (const auto queue = queue_of_removal(command)) parts_.sync.take_snapshot(*queue);
+  if (const auto queue = queue_of_removal(command)) parts_.sync.take_snapshot(ns, *queue);
   return std::nullopt;
 }
 

@@ -38,7 +38,7 @@ class SharedStoreWatcher {
   void prefetch_ids(const std::deque<Task>& tasks);
   // Before a change to the durable catalog: locks it, and makes sure that this broker has the
   // latest.
-  Refusal prepare_change(const Command& command);
+  Refusal prepare_change(NamespaceIndex ns, const Command& command);
   // After one: its answer waits until the other brokers have the change in effect. False if they
   // have.
   bool hold_answer(Task& task, Answer& answer);

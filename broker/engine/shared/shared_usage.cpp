@@ -39,7 +39,7 @@ bool SharedUsage::may_auto_delete(Queue& queue) {
   if (!queue.store().is_shared()) return true;
   // Without the lock, two brokers whose last consumers go at once could each leave it to the other.
   if (!queue.has_lost_last_consumer && is_used_elsewhere(queue)) return false;
-  return !watcher_.prepare_change(DeleteQueue{queue.name}) && !queue.is_dropped &&
+  return !watcher_.prepare_change(queue.ns(), DeleteQueue{queue.name}) && !queue.is_dropped &&
          !is_used_elsewhere(queue);
 }
 

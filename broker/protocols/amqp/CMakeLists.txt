@@ -1,7 +1,7 @@
 add_library(holler_amqp_codec STATIC
   codec/arguments.cpp codec/credentials.cpp codec/declarations.cpp codec/delivery_headers.cpp
-  codec/error.cpp codec/frames.cpp codec/omitted_headers.cpp codec/properties.cpp codec/table.cpp
-  codec/translation.cpp)
+  codec/error.cpp codec/frames.cpp codec/metadata.cpp codec/omitted_headers.cpp
+  codec/properties.cpp codec/table.cpp codec/translation.cpp)
 target_link_libraries(holler_amqp_codec PUBLIC holler_engine_api PRIVATE fmt::fmt)
 
 add_library(holler_amqp STATIC

@@ -106,6 +106,7 @@ Failure Handshake::run(const ConnectionStartOk& method) {
   if (login.empty() && password.empty() && session_.login().user() != nullptr) {
     return on_login(std::nullopt);
   }
+  deadline_.stop();  // The wait for its password to be checked is not the client's doing.
   session_.login().log_in(login, password);
   return std::nullopt;
 }
@@ -115,6 +116,7 @@ Failure Handshake::on_login(const core::Refusal& refusal) {
     return Error{refusal->code == core::ErrorCode::kLimit ? kNotAllowed : kAccessRefused,
                  "Login was refused: " + refusal->text};
   }
+  deadline_.start_if_idle(session_.broker().login_timeout);
   connection_.stage = Stage::kTuneOk;
   connection_.writer.send(0, ConnectionTune{kChannelMax, kFrameMax, kHeartbeatSeconds});
   return std::nullopt;
@@ -135,9 +137,9 @@ Failure Handshake::run(const ConnectionTuneOk& method) {
 }
 
 Failure Handshake::run(const ConnectionOpen& method) {
-  if (method.virtual_host != "/") {
-    return Error{kNotAllowed, fmt::format("vhost {} not found; Holler has only '/'",
-                                          core::quote(method.virtual_host))};
+  if (const core::Refusal refusal = session_.login().choose_namespace(method.virtual_host)) {
+    return Error{kNotAllowed, fmt::format("access to vhost {} refused: {}",
+                                          core::quote(method.virtual_host), refusal->text)};
   }
   connection_.stage = Stage::kRunning;
   connection_.writer.send(0, ConnectionOpenOk());

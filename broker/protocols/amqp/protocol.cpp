@@ -10,6 +10,7 @@ session::Protocol protocol() {
   return {.name = "amqp",
           .port_key = "amqp_port",
           .port_help = "Port for AMQP 0-9-1, which RabbitMQ's clients expect on 5672",
+          .chooses_namespace = true,
           .make_session = [](session::SessionContext& context) {
             return std::make_unique<Session>(context);
           }};

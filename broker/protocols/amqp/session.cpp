@@ -68,9 +68,7 @@ Failure Session::run_connection_method(MethodId id, std::string_view arguments) 
     if (id == ConnectionTuneOk::kId) start_heartbeats(handshake_->heartbeat_interval());
     if (id == ConnectionOpen::kId) handshake_.reset();
   } else if (id == ConnectionUpdateSecret::kId && connection_.stage == Stage::kRunning) {
-    // It renews tokens. A password does not expire, so as in RabbitMQ the login stays as it is.
-    if (ConnectionUpdateSecret method; !decode(arguments, method)) return malformed_frame();
-    connection_.writer.send(0, ConnectionUpdateSecretOk());
+    return update_secret(arguments);
   } else if (id == ConnectionClose::kId) {
     connection_.stage = Stage::kClosing;
     connection_.batcher.flush();
@@ -81,6 +79,20 @@ Failure Session::run_connection_method(MethodId id, std::string_view arguments) 
   } else if (id != ConnectionBlocked::kId && id != ConnectionUnblocked::kId) {
     return Error{kCommandInvalid, "that method is unknown, or out of its turn"};
   }
+  return std::nullopt;
+}
+
+Failure Session::update_secret(std::string_view arguments) {
+  ConnectionUpdateSecret method;
+  if (!decode(arguments, method)) return malformed_frame();
+  // A password does not expire, so as in RabbitMQ such a login stays as it is.
+  if (session::Login& login = connection_.session.login(); login.token_time_left()) {
+    connection_.batcher.flush();
+    if (const core::Refusal refusal = login.renew_token(method.new_secret)) {
+      return Error{kNotAllowed, "New secret was refused: " + refusal->text};
+    }
+  }
+  connection_.writer.send(0, ConnectionUpdateSecretOk());
   return std::nullopt;
 }
 

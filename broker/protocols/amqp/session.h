@@ -38,6 +38,7 @@ class Session final : public session::Session {
   }
   Failure take_frame(std::string_view& input);
   Failure run_connection_method(MethodId id, std::string_view arguments);
+  Failure update_secret(std::string_view arguments);
   void start_heartbeats(core::Duration interval);
   void fail(Error error);
 

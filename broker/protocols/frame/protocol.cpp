@@ -12,6 +12,7 @@ session::Protocol protocol() {
           .port_help = "Port for Protocol Buffers frames",
           .default_port_offset = 1,
           .pacing = session::Pacing::kByCredit,
+          .chooses_namespace = true,
           .make_session = [](session::SessionContext& context) {
             return std::make_unique<Session>(context);
           }};

@@ -17,6 +17,7 @@ constexpr std::size_t kLargestReusedFrame = 128 * core::kKiB;
 
 constexpr core::Duration kHelloDeadline = std::chrono::seconds(5);
 constexpr core::Duration kFastestHeartbeat{50};
+constexpr core::Duration kWaitingHeartbeat = std::chrono::seconds(1);
 constexpr core::Duration kSlowestHeartbeat = std::chrono::hours(1);
 
 }  // namespace
@@ -132,6 +133,9 @@ Refusal Session::run(v1::ClientFrame& frame) {
     case v1::ClientFrame::kSwitchover:
       run_switchover(frame.switchover());
       break;
+    case v1::ClientFrame::kRenewToken:
+      renew_token(frame.renew_token());
+      break;
     case v1::ClientFrame::kGoodbye:
       context_.transport().mark_close_orderly();
       context_.transport().close();
@@ -157,9 +161,16 @@ Refusal Session::run_hello(const v1::Hello& hello) {
   hello_deadline_.reset();
   writer_.open_window(hello.window() == 0 ? DeliveryWindow::kUnlimited : hello.window());
   heartbeat_ms_ = hello.heartbeat_ms();
+  if (!hello.namespace_name().empty())
+    wanted_namespace_ = std::make_unique<std::string>(hello.namespace_name());
   session::Login& login = context_.login();
   if (!hello.user().empty() || !hello.password().empty()) {
+    if (hello.tell_waiting()) {
+      waiting_timer_ =
+          std::make_unique<net::Timer>(context_.transport().loop(), [this] { tell_waiting(); });
+    }
     login.log_in(hello.user(), hello.password());
+    if (waiting_timer_) tell_waiting();
   } else if (login.user() == nullptr) {
     return login.connection_limit_refusal().value_or(
         Error{ErrorCode::kDenied, "this broker needs a user and a password"});
@@ -169,8 +180,33 @@ Refusal Session::run_hello(const v1::Hello& hello) {
   return std::nullopt;
 }
 
-void Session::on_login(const Refusal& refusal) {
-  if (refusal) {
+void Session::tell_waiting() {
+  waiting_timer_->start(kWaitingHeartbeat);
+  v1::ServerFrame frame;
+  frame.mutable_heartbeat();
+  writer_.write(frame);
+}
+
+void Session::on_closing(bool discard_backlog) {
+  if (waiting_timer_) waiting_timer_->stop();
+  writer_.release_withheld(discard_backlog);
+}
+
+void Session::renew_token(const v1::RenewToken& frame) {
+  const Refusal refusal = context_.login().renew_token(frame.token());
+  v1::ServerFrame result = result_frame(frame.id(), refusal);
+  if (const auto left = refusal ? std::nullopt : context_.login().token_time_left()) {
+    result.mutable_result()->set_number(static_cast<std::uint64_t>(left->count()));
+  }
+  writer_.write(result);
+}
+
+void Session::on_login(const Refusal& login_refusal) {
+  session::Login& login = context_.login();
+  waiting_timer_.reset();
+  const auto wanted = std::move(wanted_namespace_);
+  if (const Refusal refusal =
+          login_refusal ? login_refusal : login.choose_namespace(wanted ? *wanted : "")) {
     context_.transport().close(*refusal);
     return;
   }
@@ -186,6 +222,10 @@ void Session::on_login(const Refusal& refusal) {
   welcome.set_release(HOLLER_VERSION);
   welcome.set_credit(PublishCredit::kMinimum);
   welcome.set_broker(context_.broker().id_in_cluster);
+  welcome.set_namespace_name(login.current_namespace().name);
+  if (const auto left = login.token_time_left()) {
+    welcome.set_token_time_left_ms(static_cast<std::uint64_t>(left->count()));
+  }
   const core::Limits& configured = context_.broker().limits;
   v1::Limits& limits = *welcome.mutable_limits();
   limits.set_max_payload(static_cast<std::uint32_t>(configured.max_payload));

@@ -37,9 +37,9 @@ class Session final : public session::Session, private session::ReplySink {
   void on_end_of_input() override;
   void write_final_error(const core::Error& error) override;
   session::Sinks sinks() override { return {&subscriptions_, this, &subscriptions_}; }
-  void on_closing(bool discard_backlog) override { writer_.release_withheld(discard_backlog); }
+  void on_closing(bool discard_backlog) override;
   void on_closed() override;
-  void on_login(const core::Refusal& refusal) override;
+  void on_login(const core::Refusal& login_refusal) override;
   void on_draining() override;
   void on_resumed() override { grant_credit(); }
   std::size_t on_reply(std::uint64_t request, const core::Message& reply) override;
@@ -53,6 +53,8 @@ class Session final : public session::Session, private session::ReplySink {
   core::Refusal parse_and_run(const wire::Splitter::Event& event);
   core::Refusal run(v1::ClientFrame& frame);
   core::Refusal run_hello(const v1::Hello& hello);
+  void tell_waiting();
+  void renew_token(const v1::RenewToken& frame);
   void run_request(const v1::Request& frame);
   void run_switchover(const v1::Switchover& frame);
   void submit(StorageRequest request);
@@ -71,7 +73,9 @@ class Session final : public session::Session, private session::ReplySink {
   FrameWriter writer_{context_};
   BatchRunner batches_{context_, writer_};
   Subscriptions subscriptions_{context_, writer_};
-  std::unique_ptr<net::Timer> hello_deadline_;  // Null once the Hello has come.
+  std::unique_ptr<net::Timer> hello_deadline_;     // Null once the Hello has come.
+  std::unique_ptr<std::string> wanted_namespace_;  // From the Hello, until the login has ended.
+  std::unique_ptr<net::Timer> waiting_timer_;      // While a login waits, if the Hello has asked.
   wire::HelloSniffer sniffer_;
   bool is_welcomed_ = false;
   std::uint32_t heartbeat_ms_ = 0;   // As the Hello has asked.

@@ -17,5 +17,5 @@ add_library(holler_http STATIC
   metrics.cpp protocol.cpp publish_handlers.cpp queue_handlers.cpp requester.cpp session.cpp
   upgrade.cpp)
 target_link_libraries(holler_http
-  PUBLIC holler_session PRIVATE holler_console holler_http_codec fmt::fmt)
+  PUBLIC holler_session PRIVATE holler_console holler_http_codec holler_management fmt::fmt)
 target_compile_definitions(holler_http PRIVATE HOLLER_VERSION="${PROJECT_VERSION}")

@@ -62,20 +62,26 @@ Json describe_connection(const session::ConnectionInfo& row) {
 }
 
 Json describe_rights(const core::Rights& rights) {
-  return Json()
-      .put_each("publish", rights.publish, std::identity())
-      .put_each("subscribe", rights.subscribe, std::identity())
-      .put_each("queues", rights.queues, std::identity())
-      .put("admin", rights.admin);
+  Json object;
+  for (const auto& [name, list] : core::kPatternLists)
+    object.put_each(name, rights.*list, std::identity());
+  return object.put("monitor", rights.may_monitor()).put("admin", rights.admin);
 }
 
 Json describe_port(const session::OpenPort& port) {
   return Json().put("service", port.service).put("port", port.number).put("tls", port.tls);
 }
 
-// `user` is null for a caller that has not been admitted.
-Json describe_caller(const core::User* user, std::span<const session::OpenPort> ports) {
+Json describe_caller(const session::Login& login, std::span<const session::OpenPort> ports) {
+  const core::User* user = login.user();
   Json caller;
+  user == nullptr ? caller.put_null("namespace")
+                  : caller.put("namespace", login.current_namespace().name);
+  caller.put_each("namespaces", login.namespaces(),
+                  [](const core::Namespace* each) { return each->name; });
+  const auto token_time = login.token_time_left();
+  token_time ? caller.put("token_time_left_ms", token_time->count())
+             : caller.put_null("token_time_left_ms");
   user == nullptr || user->name.empty() ? caller.put_null("user") : caller.put("user", user->name);
   user == nullptr ? caller.put_null("rights") : caller.put("rights", describe_rights(user->rights));
   return caller.put("login_required", user == nullptr)
@@ -163,9 +169,12 @@ void show_metrics(SessionContext& context, Responder& responder) {
   }
   // If storage fails, the other metrics are still sent: that is when they are needed most.
   context.storage().submit(
-      engine::ListQueues{.may_be_stale = true}, [&responder, statistics](const Answer& done) {
+      engine::ListQueues{.may_be_stale = true, .of_all_namespaces = true},
+      [&context, &responder, statistics](const Answer& done) {
+        const auto namespaces = context.admin().statistics_by_namespace();
         std::string text = encode_metrics(statistics.figures, statistics.commit_times);
-        if (done.results) text += encode_metrics(done.results->queues);
+        if (namespaces.size() > 1) text += encode_metrics(namespaces);
+        if (done.results) text += encode_metrics(done.results->queues, namespaces);
         responder.respond({.body = std::move(text), .content_type = kMetricsType});
       });
 }
@@ -221,7 +230,7 @@ void run_handler(const Call& call, const Request& request, const Settings& setti
       show_history(context.admin().statistics_history(), responder);
       break;
     case Operation::kMe:
-      responder.respond_json(describe_caller(context.login().user(), settings.listeners.ports));
+      responder.respond_json(describe_caller(context.login(), settings.listeners.ports));
       break;
     case Operation::kHealth:
       show_health(context.admin(), responder);
@@ -244,6 +253,7 @@ void run_handler(const Call& call, const Request& request, const Settings& setti
     case Operation::kRequest:
     case Operation::kClaim:
     case Operation::kPublishBatch:
+    case Operation::kManagement:
       break;  // These have state in the session.
     default:
       run_queue_handler(call, request.body, context.storage(), responder);

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <optional>
+#include <string_view>
+
 #include "broker/core/error.h"
 #include "broker/protocols/http/codec/request.h"
 #include "broker/protocols/http/codec/routes.h"
@@ -14,8 +17,12 @@ struct LoginOutcome {
   bool checks_password = false;  // The outcome then comes through Session::on_login().
 };
 
-// Logs in by the Authorization field, or else by the client certificate, or else logs out.
-LoginOutcome log_in_caller(const Request& request, LoginPolicy policy, session::Login& login);
+// The token in the URL, or else in the Authorization field.
+std::optional<std::string_view> token_of(const Request& request, const Fields& parameters);
+
+// Logs in by a token, a password or the client certificate, or else logs out.
+LoginOutcome log_in_caller(const Request& request, LoginPolicy policy, session::Login& login,
+                           const Fields& parameters = {});
 
 // Whether the broker allows callers without a login, and this is one.
 bool is_anonymous(const session::Login& login);

@@ -12,16 +12,19 @@ struct Metric {
   std::string_view statistic;
   std::string_view name;  // A counter's ends in _total.
   std::string_view help;
+  bool is_per_namespace = false;
 };
 
+constexpr bool kPerNamespace = true;
+
 constexpr auto kMetrics = std::to_array<Metric>({
-    {"messages_in", "messages_received_total", "Messages published."},
-    {"messages_out", "messages_sent_total", "Messages and jobs handed to clients."},
-    {"bytes_in", "received_bytes_total", "Payload bytes published."},
-    {"bytes_out", "sent_bytes_total", "Payload bytes handed to clients."},
-    {"connections", "connections", "Connections that are open."},
+    {"messages_in", "messages_received_total", "Messages published.", kPerNamespace},
+    {"messages_out", "messages_sent_total", "Messages and jobs handed to clients.", kPerNamespace},
+    {"bytes_in", "received_bytes_total", "Payload bytes published.", kPerNamespace},
+    {"bytes_out", "sent_bytes_total", "Payload bytes handed to clients.", kPerNamespace},
+    {"connections", "connections", "Connections that are open.", kPerNamespace},
     {"connections_total", "connections_accepted_total", "Connections accepted."},
-    {"subscriptions", "subscriptions", "Subscriptions in force."},
+    {"subscriptions", "subscriptions", "Subscriptions in force.", kPerNamespace},
     {"paused_publishers", "paused_publishers",
      "Publishers that wait for a subscriber or for memory."},
     {"slow_consumers", "subscribers_cut_off_total", "Subscribers cut off for being slow."},
@@ -29,8 +32,15 @@ constexpr auto kMetrics = std::to_array<Metric>({
     {"memory_input", "input_memory_bytes", "Memory taken by unfinished input."},
     {"memory_backlog", "backlog_memory_bytes", "Memory taken by output that is yet to be read."},
     {"memory_subscriptions", "subscription_memory_bytes", "Memory taken by subscriptions."},
-    {"queues", "queues", "Queues that exist."},
-    {"jobs_held", "held_jobs", "Jobs that consumers hold."},
+    {"queues", "queues", "Queues that exist.", kPerNamespace},
+    {"jobs_held", "held_jobs", "Jobs that consumers hold.", kPerNamespace},
+    {"caps_reached", "caps_reached_total",
+     "Times that a cap of the namespace refused or blocked something.", kPerNamespace},
+    {"queue_memory", "queue_memory_bytes", "Memory taken by a capped namespace's queues.",
+     kPerNamespace},
+    {"max_memory", "max_memory_bytes", "A namespace's cap on memory.", kPerNamespace},
+    {"disk", "disk_bytes", "Disk taken by a capped namespace's jobs and history.", kPerNamespace},
+    {"max_disk", "max_disk_bytes", "A namespace's cap on disk.", kPerNamespace},
     {"damaged_messages", "damaged_messages", "Stored messages that were set aside as damaged."},
     {"storage_healthy", "storage_healthy", "1 while the disk works and has room."},
     {"storage_slow", "storage_slow",
@@ -49,14 +59,21 @@ std::string metric_header(std::string_view name, std::string_view type, std::str
   return fmt::format("# HELP holler_{0} {1}\n# TYPE holler_{0} {2}\n", name, help, type);
 }
 
-// Prometheus also needs a line end escaped, but no queue's name has one.
-std::string label_of(const engine::QueueSummary& queue) {
-  std::string label = "queue=\"";
-  for (const char c : queue.name) {
-    if (c == '"' || c == '\\') label += '\\';
-    label += c;
+// Prometheus also needs a line end escaped, but no name has one.
+std::string label(std::string_view key, std::string_view name) {
+  std::string text = std::string(key) + "=\"";
+  for (const char c : name) {
+    if (c == '"' || c == '\\') text += '\\';
+    text += c;
   }
-  return label + '"';
+  return text + '"';
+}
+
+// Not `namespace`, which Prometheus on Kubernetes sets itself.
+std::string label_of(const core::Namespace& of) { return label("vhost", of.name); }
+
+std::string_view type_of(const Metric& metric) {
+  return metric.name.ends_with("_total") ? "counter" : "gauge";
 }
 
 std::string encode_commit_times(const core::Histogram& times) {
@@ -83,8 +100,7 @@ std::string encode_metrics(std::span<const session::Statistic> figures,
   for (const Metric& metric : kMetrics) {
     const auto figure = std::ranges::find(figures, metric.statistic, &session::Statistic::name);
     if (figure == figures.end()) continue;
-    text += metric_header(metric.name, metric.name.ends_with("_total") ? "counter" : "gauge",
-                          metric.help);
+    text += metric_header(metric.name, type_of(metric), metric.help);
     // Prometheus wants times in seconds.
     text +=
         metric.statistic.ends_with("_ms")
@@ -94,21 +110,40 @@ std::string encode_metrics(std::span<const session::Statistic> figures,
   return text + encode_commit_times(commit_times);
 }
 
-std::string encode_metrics(std::span<const engine::QueueSummary> queues) {
+std::string encode_metrics(std::span<const session::NamespaceStatistics> namespaces) {
+  std::string text;
+  for (const Metric& metric : kMetrics) {
+    if (!metric.is_per_namespace) continue;
+    const std::string name = fmt::format("namespace_{}", metric.name);
+    text += metric_header(name, type_of(metric), metric.help);
+    for (const auto& [of, figures] : namespaces) {
+      const auto figure = std::ranges::find(figures, metric.statistic, &session::Statistic::name);
+      if (figure == figures.end()) continue;
+      text += fmt::format("holler_{}{{{}}} {}\n", name, label_of(*of), figure->value);
+    }
+  }
+  return text;
+}
+
+std::string encode_metrics(std::span<const engine::QueueSummary> queues,
+                           std::span<const session::NamespaceStatistics> namespaces) {
   std::string jobs = metric_header("queue_jobs", "gauge", "Jobs in a queue.");
   std::string consumers = metric_header("queue_consumers", "gauge", "Consumers of a queue.");
   std::string ages = metric_header("queue_oldest_job_age_seconds", "gauge",
                                    "Time since the oldest job of a queue joined it.");
   for (const engine::QueueSummary& queue : queues) {
-    const std::string label = label_of(queue);
-    consumers += fmt::format("holler_queue_consumers{{{}}} {}\n", label, queue.consumers);
+    std::string labels = label("queue", queue.name);
+    if (queue.ns != core::kRootNamespace && queue.ns < namespaces.size()) {
+      labels += "," + label_of(*namespaces[queue.ns].of);
+    }
+    consumers += fmt::format("holler_queue_consumers{{{}}} {}\n", labels, queue.consumers);
     if (!queue.has_counts) continue;
     jobs += fmt::format(
         "holler_queue_jobs{{{0},state=\"waiting\"}} {1}\n"
         "holler_queue_jobs{{{0},state=\"delayed\"}} {2}\n"
         "holler_queue_jobs{{{0},state=\"held\"}} {3}\n",
-        label, queue.counts.waiting, queue.counts.delayed, queue.counts.held);
-    ages += fmt::format("holler_queue_oldest_job_age_seconds{{{}}} {}\n", label,
+        labels, queue.counts.waiting, queue.counts.delayed, queue.counts.held);
+    ages += fmt::format("holler_queue_oldest_job_age_seconds{{{}}} {}\n", labels,
                         std::chrono::duration<double>(queue.oldest_age).count());
   }
   return jobs + consumers + ages;

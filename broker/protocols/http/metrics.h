@@ -15,6 +15,9 @@ constexpr std::string_view kMetricsType = "text/plain; version=0.0.4; charset=ut
 
 std::string encode_metrics(std::span<const session::Statistic> figures,
                            const core::Histogram& commit_times);
-std::string encode_metrics(std::span<const engine::QueueSummary> queues);
+std::string encode_metrics(std::span<const session::NamespaceStatistics> namespaces);
+// A queue outside the root gets a label with its namespace, if that is among `namespaces`.
+std::string encode_metrics(std::span<const engine::QueueSummary> queues,
+                           std::span<const session::NamespaceStatistics> namespaces);
 
 }  // namespace holler::http

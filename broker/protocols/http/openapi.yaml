@@ -12,10 +12,14 @@ info:
 
     A `/` in a topic, a pattern or a queue's name may stay unescaped. It must be `%2F` at either
     end of the name, beside another `/`, and in a topic to publish to that ends in `/events`.
+
+    Every route but the health checks and the files takes the parameter `namespace`. Without it, a
+    request is in its user's first namespace.
 servers:
   - url: http://localhost:4657
 security:
   - basic: []
+  - bearer: []
   - {}
 
 paths:
@@ -158,6 +162,7 @@ paths:
         With `Accept: text/event-stream`, as an EventSource sends it, a refusal that may pass (429
         or 503) comes as a stream instead, which has only `retry` and the event `end`.
       parameters:
+        - {$ref: "#/components/parameters/access_token"}
         - {name: pattern, in: path, required: true, schema: {type: string}, example: orders.*, description: "Write # as %23."}
         - {name: after, in: query, schema: {$ref: "#/components/schemas/Id"}, description: Begin with the history after this seq.}
         - {name: last, in: query, schema: {type: integer, minimum: 0}, description: Begin with so many of each topic's history.}
@@ -176,7 +181,7 @@ paths:
       summary: List the patterns that are subscribed to
       parameters:
         - {name: filter, in: query, schema: {type: string}, description: A pattern.}
-        - {name: broker, in: query, schema: {type: string}, description: "`all`, or an id from /v1/brokers (admin). The default is this broker."}
+        - {name: broker, in: query, schema: {type: string}, description: "`all`, or an id from /v1/brokers (monitor). The default is this broker."}
       responses:
         "200":
           description: Sorted by pattern.
@@ -203,9 +208,9 @@ paths:
   /v1/connections:
     get:
       operationId: listConnections
-      summary: List connections (admin)
+      summary: List connections (monitor)
       parameters:
-        - {name: broker, in: query, schema: {type: string}, description: "`all`, or an id from /v1/brokers (admin). The default is this broker."}
+        - {name: broker, in: query, schema: {type: string}, description: "`all`, or an id from /v1/brokers (monitor). The default is this broker."}
       responses:
         "200":
           description: Those that hold up publishers come first, and then the largest backlogs.
@@ -292,7 +297,7 @@ paths:
         default: {$ref: "#/components/responses/Refused"}
     delete:
       operationId: purge
-      summary: Delete the jobs that no consumer holds (admin)
+      summary: Delete the jobs that no consumer holds (manage)
       responses:
         "200":
           description: Done.
@@ -305,6 +310,18 @@ paths:
                 properties:
                   purged: {type: integer}
         "404": {$ref: "#/components/responses/NotFound"}
+        default: {$ref: "#/components/responses/Refused"}
+
+  /v1/queues/{name}/drop:
+    parameters:
+      - {name: name, in: path, required: true, schema: {type: string}}
+    post:
+      operationId: dropQueue
+      summary: Delete a queue, its jobs and its dead letters (manage)
+      responses:
+        "200": {$ref: "#/components/responses/QueueDone"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
         default: {$ref: "#/components/responses/Refused"}
 
   /v1/queues/{name}/redrive:
@@ -406,7 +423,7 @@ paths:
         default: {$ref: "#/components/responses/Refused"}
     delete:
       operationId: deleteJob
-      summary: Delete one job that no consumer holds (admin)
+      summary: Delete one job that no consumer holds (manage)
       responses:
         "200": {$ref: "#/components/responses/JobDone"}
         "404": {$ref: "#/components/responses/NotFound"}
@@ -556,7 +573,7 @@ paths:
   /v1/traffic:
     get:
       operationId: listTraffic
-      summary: List the 100 busiest topics (admin)
+      summary: List the 100 busiest topics (monitor)
       parameters:
         - {name: broker, in: query, schema: {type: string}, description: "`all`, or an id from /v1/brokers. The default is this broker."}
       responses:
@@ -610,7 +627,7 @@ paths:
   /v1/stats:
     get:
       operationId: stats
-      summary: The figures of STATS (admin)
+      summary: The figures of STATS (monitor)
       responses:
         "200":
           description: Each figure under its name.
@@ -620,13 +637,13 @@ paths:
                 type: object
                 additionalProperties: {type: integer}
                 required: [connections, subscriptions, messages_in, messages_out, bytes_in, bytes_out,
-                           paused_publishers, slow_consumers, storage_healthy, uptime_seconds]
+                           storage_healthy, uptime_seconds]
         default: {$ref: "#/components/responses/Refused"}
 
   /v1/brokers:
     get:
       operationId: listBrokers
-      summary: List the brokers of the cluster (admin)
+      summary: List the brokers of the cluster (monitor)
       responses:
         "200":
           description: This broker comes first, and then the others by name. Their figures are up to 2 s old.
@@ -653,12 +670,15 @@ paths:
               schema:
                 type: object
                 additionalProperties: false
-                required: [user, rights, login_required, release, ports]
+                required: [user, rights, namespace, namespaces, token_time_left_ms, login_required, release, ports]
                 properties:
                   user: {type: [string, "null"], description: Null without a login.}
                   rights:
                     oneOf: [{$ref: "#/components/schemas/Rights"}, {type: "null"}]
                     description: Null while a login is required.
+                  namespace: {type: [string, "null"], description: Where this request is. Null while a login is required.}
+                  namespaces: {type: array, items: {type: string}, description: Those that it may choose.}
+                  token_time_left_ms: {type: [integer, "null"], description: Null without a token.}
                   login_required: {type: boolean, description: This caller can do nothing until it logs in.}
                   release: {type: string}
                   ports:
@@ -717,7 +737,7 @@ paths:
   /metrics:
     get:
       operationId: metrics
-      summary: Metrics for Prometheus (admin)
+      summary: Metrics for Prometheus (monitor)
       responses:
         "200":
           description: In the text format.
@@ -729,7 +749,9 @@ paths:
     get:
       operationId: webSocket
       summary: The line protocol over WebSocket, a line in each text message
-      description: Log in with Basic authentication, or afterwards with AUTH.
+      description: Log in as for any request, or afterwards with AUTH.
+      parameters:
+        - {$ref: "#/components/parameters/access_token"}
       responses:
         "101": {description: Upgraded.}
         default: {$ref: "#/components/responses/Refused"}
@@ -764,8 +786,10 @@ components:
       type: http
       scheme: basic
       description: A request with `X-Requested-With` gets its 401 without `WWW-Authenticate`.
+    bearer: {type: http, scheme: bearer, bearerFormat: JWT}
 
   parameters:
+    access_token: {name: access_token, in: query, schema: {type: string}, description: "A token, for a browser that cannot set a field."}
     attempts: {name: attempts, in: query, schema: {type: integer, minimum: 1}}
     backoff: {name: backoff, in: query, schema: {type: string, example: 1s}}
     deadline: {name: deadline, in: query, schema: {type: string, example: 30m}}
@@ -1019,9 +1043,12 @@ components:
     Rights:
       type: object
       additionalProperties: false
-      required: [publish, subscribe, queues, admin]
+      required: [publish, subscribe, queues, manage, deny, monitor, admin]
       properties:
         publish: {type: array, items: {type: string}}
         subscribe: {type: array, items: {type: string}}
         queues: {type: array, items: {type: string}}
+        manage: {type: array, items: {type: string}}
+        deny: {type: array, items: {type: string}}
+        monitor: {type: boolean, description: True for an admin too.}
         admin: {type: boolean}

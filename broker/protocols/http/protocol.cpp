@@ -16,6 +16,7 @@ session::Protocol protocol() {
       .port_help = "Port for HTTP, WebSocket and the console",
       .default_port_offset = 2,
       .logs_in_each_request = true,
+      .chooses_namespace = true,
       .settles_on_new_connections = true,
       .settings = {core::make_setting("http.origins", http->origins, net::origin_list(),
                                       "Other sites whose pages may use the broker"),

@@ -162,6 +162,8 @@ QueueCall to_queue_call(const Call& call, std::string_view body, ParameterReader
       return list_or_peek(call, given);
     case Operation::kPurge:
       return {engine::Purge{name}, count_as("purged")};
+    case Operation::kDropQueue:
+      return {engine::DeleteQueue{name}, confirm_with("queue", name)};
     case Operation::kRedrive:
       return {engine::Redrive{name}, count_as("redriven")};
     case Operation::kDeclareQueue:

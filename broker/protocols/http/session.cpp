@@ -88,6 +88,7 @@ void Session::refuse_unreadable(const RequestReader::Failure& failure) {
   response_options_.keep_alive = false;
   if (failure.error.code != ErrorCode::kWrongProtocol) {
     response_options_.cors_fields = cors_fields(reader_->request(), *settings_);
+    response_options_.is_management = is_management_path(reader_->request().path);
     respond(error_response(failure.status, failure.error));
   } else if (has_responded_) {
     refuse({ErrorCode::kSyntax, "this is no request; was the last Content-Length right?"});
@@ -118,13 +119,14 @@ void Session::on_head() {
                           request.path == "/favicon.ico";
   transport_.set_name(is_console ? "console" : "");
   const bool wants_body = request.method != "HEAD";
-  response_options_ = {.cors_fields = cors_fields(request, *settings_),
-                       .keep_alive = request.keep_alive,
-                       .wants_body = wants_body,
-                       .wants_challenge = !request.field("x-requested-with"),
-                       .is_event_source = call != nullptr &&
-                                          call->route->operation == Operation::kEvents &&
-                                          wants_body && request.lists("accept", kEventStreamType)};
+  response_options_ = {
+      .cors_fields = cors_fields(request, *settings_),
+      .keep_alive = request.keep_alive,
+      .wants_body = wants_body,
+      .wants_challenge = !request.field("x-requested-with") && !token_of(request, parameters()),
+      .is_event_source = call != nullptr && call->route->operation == Operation::kEvents &&
+                         wants_body && request.lists("accept", kEventStreamType),
+      .is_management = is_management_path(request.path)};
   core::Refusal error = is_public() ? std::nullopt : check_origin(request, *settings_);
   if (!error) error = check_site(request, *settings_);
   if (error) {
@@ -133,7 +135,8 @@ void Session::on_head() {
     respond({.content_type = "text/plain"});
   } else {
     phase_ = Phase::kLoggingIn;
-    const LoginOutcome attempt = log_in_caller(request, login_policy(), context_.login());
+    const LoginOutcome attempt =
+        log_in_caller(request, login_policy(), context_.login(), parameters());
     if (!attempt.checks_password) on_login(attempt.refusal);
   }
 }
@@ -141,6 +144,23 @@ void Session::on_head() {
 LoginPolicy Session::login_policy() const {
   const Call* call = std::get_if<Call>(&call_or_refusal_);
   return call == nullptr ? LoginPolicy::kIgnored : call->route->login;
+}
+
+const Fields& Session::parameters() const {
+  static const Fields kNone;
+  const Call* call = std::get_if<Call>(&call_or_refusal_);
+  return call == nullptr ? kNone : call->parameters;
+}
+
+core::Refusal Session::enter_namespace() {
+  if (is_public() || response_options_.is_management) return std::nullopt;
+  const Call& call = std::get<Call>(call_or_refusal_);
+  const std::optional<std::string>& name = call.namespace_name;
+  // An unset variable in a script must not lead into the user's first namespace.
+  if (name && name->empty()) return core::check_namespace_name(*name);
+  session::Login& login = context_.login();
+  return call.route->only_watches() ? login.look_into_namespace(name.value_or(""))
+                                    : login.choose_namespace(name.value_or(""));
 }
 
 // The console's files and the health checks. The console must load to be able to show a refusal.
@@ -167,6 +187,8 @@ void Session::on_login(const core::Refusal& error) {
     respond(std::move(*no_route));
   } else if (has_options_in_body(*std::get<Call>(call_or_refusal_).route, request)) {
     refuse({ErrorCode::kSyntax, "this takes its options in the query, and no JSON body"});
+  } else if (const auto kept_out = enter_namespace()) {
+    refuse(*kept_out);
   } else {
     phase_ = Phase::kBody;
     if (!std::get<Call>(call_or_refusal_).route->reads_body()) reader_->ignore_body();
@@ -190,6 +212,8 @@ void Session::run(const Call& call) {
     claimer_.start(call);
   } else if (call.route->operation == Operation::kPublishBatch) {
     batches_.start(request);
+  } else if (call.route->operation == Operation::kManagement) {
+    management_.start(request, settings_->timeout);
   } else {
     run_handler(call, request, *settings_, context_, *this);
   }
@@ -200,6 +224,23 @@ void Session::respond(Response response) {
   // The body of a refused request is not read, so the start of the next request is unknown.
   if (reader_ && reader_->awaits_body()) response_options_.keep_alive = false;
   write(std::move(response));
+  finish_request();
+}
+
+void Session::begin_response(Response response) {
+  std::string bytes = encode_response(std::move(response), response_options_);
+  bytes.pop_back();
+  is_mid_response_ = true;
+  transport_.send(bytes);
+}
+
+void Session::end_response() {
+  is_mid_response_ = false;
+  transport_.send("\n");
+  finish_request();
+}
+
+void Session::finish_request() {
   const bool keep_alive = std::exchange(response_options_, {}).keep_alive;
   call_or_refusal_ = {};
   reader_.reset();
@@ -233,6 +274,7 @@ bool Session::begin_stream() {
 }
 
 void Session::write(Response response) {
+  if (response_options_.is_management) management::reword_error(response);
   if (is_retry(response, response_options_)) response_options_.keep_alive = false;
   transport_.send(encode_response(std::move(response), response_options_));
 }
@@ -272,7 +314,7 @@ void Session::write_final_error(const core::Error& error) {
   response_options_.keep_alive = false;
   if (phase_ == Phase::kStreaming) {
     transport_.send(encode_notice("end", error));
-  } else if (!omits_final_error_) {
+  } else if (!omits_final_error_ && !is_mid_response_) {
     write(error_response(error));
   }
 }

@@ -12,6 +12,7 @@
 #include "broker/protocols/http/codec/request_reader.h"
 #include "broker/protocols/http/codec/routes.h"
 #include "broker/protocols/http/event_stream.h"
+#include "broker/protocols/http/management/api.h"
 #include "broker/protocols/http/publish_handlers.h"
 #include "broker/protocols/http/requester.h"
 #include "broker/protocols/http/responder.h"
@@ -35,15 +36,23 @@ class Session final : public session::Session, private Responder {
   std::size_t on_input(std::string_view input) override;
   void on_end_of_input() override;
   void write_final_error(const core::Error& error) override;
-  session::Sinks sinks() override { return {&events_, &requester_, &claimer_}; }
+  session::Sinks sinks() override { return {&events_, &requester_, &management_}; }
   void on_closing(bool discard_backlog) override;
   void on_login(const core::Refusal& error) override;
-  void on_closed() override { claimer_.on_closed(); }
+  bool is_between_logins() const override {
+    return phase_ == Phase::kHead || phase_ == Phase::kLoggingIn;
+  }
+  void on_closed() override {
+    claimer_.on_closed();
+    management_.on_closed();
+  }
   void on_draining() override;
   void on_resumed() override { restart_timer(); }
 
   void respond(Response response) override;
   void respond_when_unpaused(Response response) override;
+  void begin_response(Response response) override;
+  void end_response() override;
   bool begin_stream() override;
 
   bool is_reading() const {
@@ -56,9 +65,12 @@ class Session final : public session::Session, private Responder {
   void on_head();
   void run(const Call& call);
   LoginPolicy login_policy() const;
+  const Fields& parameters() const;
+  core::Refusal enter_namespace();
   bool is_public() const;
   void refuse_and_log(const core::Error& error);
   void write(Response response);
+  void finish_request();
   void restart_timer();
   void on_timer();
 
@@ -70,6 +82,7 @@ class Session final : public session::Session, private Responder {
   Requester requester_{context_, *this};
   BatchPublisher batches_{context_, *this};
   Claimer claimer_{context_, *this};
+  management::Api management_{context_, *this, claimer_};
   net::Timer timer_{transport_.loop(), [this] { on_timer(); }};
 
   // The current request. The reader is freed as soon as a handler has seen it.
@@ -82,6 +95,7 @@ class Session final : public session::Session, private Responder {
   std::uint64_t taken_at_last_timeout_ = 0;  // Bytes of output that the client had read by then.
   Phase phase_ = Phase::kHead;
   bool has_responded_ = false;
+  bool is_mid_response_ = false;
   bool is_in_on_input_ = false;  // The request may then be in use further up the stack.
   bool omits_final_error_ = false;
 };

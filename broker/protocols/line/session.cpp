@@ -2,8 +2,10 @@
 
 #include <string>
 
+#include "broker/auth/rights.h"
 #include "broker/core/text/text.h"
 #include "broker/protocols/line/commands.h"
+#include "client/common/token.h"
 
 namespace holler::line {
 namespace {
@@ -128,7 +130,8 @@ void Session::run_line(const Reader::Event& line, std::string_view& input,
                        session::PublishBatch& batch) {
   Command command;
   Refusal refusal = parse_command(line.text, command);
-  if (!context().login().user() && command.verb != Verb::kAuth && command.verb != Verb::kQuit) {
+  if (!context().login().user() && command.verb != Verb::kAuth &&
+      command.verb != Verb::kNamespace && command.verb != Verb::kQuit) {
     if (core::trim_blanks(line.text).empty()) return;
     const Refusal limit_refusal = context().login().connection_limit_refusal();
     limit_refusal ? context().transport().close(*limit_refusal)
@@ -219,6 +222,8 @@ Refusal Session::run(const Command& command) {
       return write_help(command.argument, replies_);
     case Verb::kAuth:
       return authenticate(command.argument);
+    case Verb::kNamespace:
+      return choose_namespace(command.argument);
     case Verb::kMode:
       return set_mode(command.argument);
     case Verb::kClient:
@@ -240,9 +245,11 @@ Refusal Session::authenticate(std::string_view words) {
   if (!context().login().has_users()) {
     return Error{ErrorCode::kAuth, "this broker has no users, so there is no need to log in"};
   }
-  const std::string_view name = take_word(words);
   // Even in raw mode, a CR at the end is no part of the password.
   if (words.ends_with('\r')) words.remove_suffix(1);
+  const bool is_token_alone =
+      has_token_form(words) && words.find_first_of(" \t") == std::string_view::npos;
+  const std::string_view name = is_token_alone ? "" : take_word(words);
   const std::string_view password = core::trim_blanks(words);
   if (password.empty()) return syntax_error(*find_verb("AUTH"), "the password is missing");
   context().login().log_in(name, password);
@@ -250,8 +257,28 @@ Refusal Session::authenticate(std::string_view words) {
 }
 
 void Session::on_login(const Refusal& refusal) {
+  const session::Login& login = context().login();
+  const core::Namespace& place = login.current_namespace();
   refusal ? replies_.write_error(*refusal)
-          : replies_.write_line("+OK logged in as {}", context().login().user()->name);
+          : replies_.write_line("+OK logged in as {}{}", login.user()->name,
+                                place.index == core::kRootNamespace ? "" : " in " + place.name);
+}
+
+Refusal Session::choose_namespace(std::string_view name) {
+  session::Login& login = context().login();
+  if (auto refusal =
+          name.empty() ? auth::require_login(login.user()) : login.choose_namespace(name))
+    return refusal;
+  if (login.user() == nullptr) {
+    replies_.write_line("+OK the login will be to {}", name);
+    return std::nullopt;
+  }
+  if (name.empty()) {
+    for (const core::Namespace* each : login.namespaces())
+      replies_.write_line("+INFO {}", each->name);
+  }
+  replies_.write_line("+OK you are in {}", login.current_namespace().name);
+  return std::nullopt;
 }
 
 Refusal Session::set_mode(std::string_view words) {

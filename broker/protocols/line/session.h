@@ -48,6 +48,7 @@ class Session final : public session::Session, private session::JobSink {
 
   core::Refusal run(const Command& command);
   core::Refusal authenticate(std::string_view words);
+  core::Refusal choose_namespace(std::string_view name);
   core::Refusal set_mode(std::string_view words);
   void quit();
   std::size_t max_payload() const { return context().broker().limits.max_payload; }

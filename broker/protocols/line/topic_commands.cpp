@@ -130,6 +130,7 @@ bool TopicCommands::is_for_chat(const Command& command) {
     case Verb::kChat:
     case Verb::kSay:
     case Verb::kAuth:
+    case Verb::kNamespace:
     case Verb::kClient:
     case Verb::kHelp:
     case Verb::kPing:

@@ -56,11 +56,11 @@ void ClusterLink::forward_stored(core::ClientId publisher, const engine::LiveMes
   const core::OwnedMessage& content = live.message.content;
   if (shard_of(publisher) != setup_.shard.index || !is_cluster_wide(content.topic)) return;
   const core::Message message = content.view();
-  write({.publisher = publisher, .topic = content.topic, .messages = {&message, 1}});
+  write({.publisher = publisher, .topic = content.topic, .messages = {&message, 1}, .ns = live.ns});
 }
 
 void ClusterLink::write(const core::Batch& batch) {
-  writer_.add(batch);
+  writer_.add(batch, setup_.router.routes(batch.ns).shared.name);
   if (is_full()) setup_.throttle.pause(batch.publisher);
 }
 
@@ -144,23 +144,26 @@ void ClusterLink::mark_cut(const engine::MarkCut& mark) {
 void ClusterLink::find_subscribers(const engine::FindSubscribers& question) {
   if (setup_.shard.index != 0) return;
   engine::SubscribersFound found{question.peer, question.call, question.topics};
-  std::erase_if(found.topics, [this](const std::string& topic) {
-    return !setup_.router.has_subscribers(topic, nullptr);
+  std::erase_if(found.topics, [&](const std::string& topic) {
+    return !setup_.router.has_subscribers(question.ns, topic, nullptr);
   });
   setup_.storage.submit_without_answer(engine::kFirstInternalClient, std::move(found));
 }
 
 std::size_t ClusterLink::deliver(const cluster::Entry& entry, std::size_t batch) {
   const std::string_view topic = entry.topic(batch);
-  if (!is_cluster_wide(topic)) return kRemoteBatchWork;
+  const pubsub::NamespaceRoutes* routes = setup_.router.find_routes(entry.namespace_name(batch));
+  if (routes == nullptr || !is_cluster_wide(topic)) return kRemoteBatchWork;
+  const core::NamespaceIndex ns = routes->shared.index;
   std::size_t bytes = 0;
-  const std::size_t receivers = setup_.router.deliver_remote(topic, [&] {
+  const std::size_t receivers = setup_.router.deliver_remote(ns, topic, [&] {
     bytes = entry.read(batch, messages_);
     return core::Batch{.publisher = pubsub::kRemotePublisher,
                        .topic = topic,
                        .messages = messages_,
                        .payload_bytes = bytes,
                        .on_every_shard = true,
+                       .ns = ns,
                        .shared_id = entry.batch_id(),
                        .remote_broker = entry.header().sender,
                        .remote_shard = entry.shard()};

@@ -36,20 +36,29 @@ std::uint16_t naming_port(const session::BrokerInfo& info) {
   return info.port_of("lines").value_or(info.ports.empty() ? 0 : info.ports.begin()->second);
 }
 
-std::vector<session::ConnectionInfo> describe_clients(ClientTable& clients) {
+// A user that only watches has no place, but its namespace's admins must be able to close it.
+bool concerns(const SurveyQuestion& question, Client& client) {
+  const bool is_in_namespace = client.login_state().has_place ||
+                               (client.account() != nullptr && !client.account()->name.empty());
+  return is_in_namespace ? client.routes().shared.name == question.namespace_name
+                         : question.includes_unplaced;
+}
+
+std::vector<session::ConnectionInfo> describe_clients(const SurveyQuestion& question,
+                                                      ClientTable& clients) {
   std::vector<session::ConnectionInfo> rows;
-  for (const auto& [id, client] : clients) {
-    if (client.is_open()) rows.push_back(client.describe());
+  for (auto& [id, client] : clients) {
+    if (client.is_open() && concerns(question, client)) rows.push_back(client.describe());
   }
   return rows;
 }
 
 // Returns the id if the client was there.
-std::vector<core::ClientId> kick_client(core::ClientId id, ClientTable& clients) {
-  Client* client = clients.find_open(id);
-  if (client == nullptr) return {};
+std::vector<core::ClientId> kick_client(const SurveyQuestion& question, ClientTable& clients) {
+  Client* client = clients.find_open(question.connection);
+  if (client == nullptr || !concerns(question, *client)) return {};
   client->cut_off({core::ErrorCode::kDenied, "an admin has closed this connection"});
-  return {id};
+  return {question.connection};
 }
 
 }  // namespace
@@ -148,26 +157,33 @@ void ClusterSurvey::answer_next() {
 void ClusterSurvey::answer(const SurveyQuestion& question, std::function<void(SurveyReply)> done) {
   const std::uint64_t id = question.id;
   if (question.kind == SurveyQuestion::Kind::kListTopics) {
-    std::vector<core::TopicMap::Row> rows = router_.topics().list(question.filter);
+    std::vector<core::TopicMap::Row> rows;
+    if (const auto* routes = router_.find_routes(question.namespace_name)) {
+      rows = routes->topics.list(question.filter);
+    }
     SurveyReply reply{.omitted = sort_and_truncate(rows, &core::TopicMap::Row::pattern),
                       .question = id};
     for (const auto& [pattern, subscribers] : rows) reply.topics.emplace_back(pattern, subscribers);
     done(std::move(reply));
   } else if (question.kind == SurveyQuestion::Kind::kListTraffic) {
     all_routers_.gather<session::TopicTraffic>(
-        [](pubsub::Router& router) { return router.traffic().list(); },
+        [name = question.namespace_name](pubsub::Router& router) {
+          const pubsub::NamespaceRoutes* routes = router.find_routes(name);
+          return routes == nullptr ? std::vector<session::TopicTraffic>()
+                                   : router.traffic().list(routes->shared.index);
+        },
         [id, done = std::move(done)](const std::vector<session::TopicTraffic>& rows) {
           done({.question = id, .traffic = pubsub::busiest_of(rows)});
         });
   } else if (question.kind == SurveyQuestion::Kind::kKick) {
     clients_.all_shards().gather<core::ClientId>(
-        std::bind_front(kick_client, question.connection),
+        std::bind_front(kick_client, question),
         [id, done = std::move(done)](const std::vector<core::ClientId>& kicked) {
           done({.has_kicked = !kicked.empty(), .question = id});
         });
   } else {
     clients_.all_shards().gather<session::ConnectionInfo>(
-        describe_clients,
+        std::bind_front(describe_clients, question),
         [this, id, done = std::move(done)](std::vector<session::ConnectionInfo> rows) {
           const std::size_t omitted = sort_and_truncate(rows, connection_order);
           for (session::ConnectionInfo& row : rows) row.broker = own_id_;

@@ -15,6 +15,7 @@ namespace {
 constexpr std::size_t kMaxBytesWhilePaused = 4 * core::kMiB;
 constexpr std::size_t kMaxInputBeforeLogin = 8 * core::kKiB;
 constexpr std::size_t kMaxUnreadAnswers = 32 * core::kKiB;
+constexpr std::size_t kMinBacklogShare = 64 * core::kKiB;
 constexpr core::Duration kCloseDeadline = std::chrono::seconds(3);
 constexpr Client::FlowState kIdleFlowState;
 
@@ -102,6 +103,15 @@ session::ConnectionInfo Client::describe() const {
           .paused = is_paused()};
 }
 
+std::string Client::actor(const core::Namespace* where) const {
+  const bool has_name = user() != nullptr && !user()->name.empty();
+  return fmt::format(
+      "admin: {} at {}{}",
+      has_name ? "the user " + core::quote(user()->name) : "an anonymous client",
+      connection().peer(),
+      where == nullptr ? "" : ", in the namespace " + core::quote(where->name) + ",");
+}
+
 core::Refusal Client::set_name(std::string_view name) {
   if (name.size() > core::kMaxNameSize || !core::is_printable(name)) {
     return core::Error{core::ErrorCode::kSyntax,
@@ -139,6 +149,47 @@ core::Refusal Client::log_in_by_certificate(std::string_view user) {
 void Client::log_out() {
   router().flush();
   services_.authenticator.log_out(*this);
+}
+
+bool Client::sees_whole_broker() const {
+  return ns() == core::kRootNamespace && user() != nullptr &&
+         user()->belongs_to_all(*services_.broker.namespaces);
+}
+
+core::Refusal Client::renew_token(std::string_view token) {
+  router().flush();
+  return services_.authenticator.renew_token(*this, token);
+}
+
+std::string_view Client::wanted_namespace() const {
+  return on_demand_ ? std::string_view(on_demand_->wanted_namespace) : "";
+}
+
+void Client::set_wanted_namespace(std::string_view name) {
+  if (name != wanted_namespace()) on_demand().wanted_namespace = name;
+}
+
+core::Refusal Client::enter_namespace(std::string_view name, bool only_watches) {
+  router().flush();
+  if (user() == nullptr) {
+    core::Refusal refusal = name.empty() ? std::nullopt : core::check_namespace_name(name);
+    if (!refusal) set_wanted_namespace(name);
+    return refusal;
+  }
+  // An HTTP client asks this with each request.
+  const std::string_view meant = name.empty() ? user()->namespaces.front() : name;
+  if (login_state_.has_place && meant == current_namespace().name) return std::nullopt;
+  const core::NamespaceIndex before = ns();
+  core::Namespace* wanted = nullptr;
+  if (auto refusal = services_.namespace_admission.find(*user(), name, wanted)) return refusal;
+  if (auto refusal = NamespaceAdmission::place(*this, *wanted, only_watches)) return refusal;
+  if (ns() != before) apply_rights();
+  return std::nullopt;
+}
+
+std::vector<const core::Namespace*> Client::namespaces() const {
+  if (user() == nullptr) return {};
+  return services_.namespace_admission.list(*user());
 }
 
 core::Refusal Client::connection_limit_refusal() {
@@ -183,6 +234,9 @@ bool Client::has_room_for_input() const {
 std::size_t Client::on_input(std::string_view bytes) {
   // Whatever another shard confirmed before this input was read has been sent here by now.
   services_.channel.read();
+  if (login_state_.awaits_password_check && connection().has_input_ended()) {
+    services_.authenticator.note_hang_up(*this);
+  }
   if (!can_handle_input() || is_input_suspended()) return 0;
   const auto round = static_cast<std::uint8_t>(services_.shard.round);
   if (std::exchange(budget_round_, round) != round) set_budget(router().work_per_round());
@@ -334,13 +388,14 @@ void Client::send(std::string_view bytes) {
 void Client::deliver(core::Delivery& delivery, core::Tag tag) {
   const core::Batch& batch = delivery.batch();
   if (!is_open() || pubsub::is_room_echo(batch, id())) return;
+  if (has_denials_ && rights().denies(batch.topic)) return;
   if (is_moving_ && !switchover().admits(batch)) return;
   ClientStorage* storage = batch.messages.front().seq != 0 ? storage_if_created() : nullptr;
   if (storage != nullptr && storage->replays().will_deliver(batch.topic, tag)) return;
   if (is_lossy() && must_skip_delivery()) return;
 
   on_delivered(message_sink_->on_messages(delivery, tag));
-  services_.shard.stats.count_out(batch.messages.size(), batch.payload_bytes);
+  ++delivery.receivers;
   if (is_lossy()) return;
   if (batch.publisher_was_paused) {
     services_.back_pressure.on_delivery_after_pause(*this, batch.publisher);
@@ -401,8 +456,21 @@ void Client::on_delivered(std::size_t size) {
   largest_delivery_ = std::max(largest_delivery_, static_cast<std::uint32_t>(size));
 }
 
+// The connections of a namespace with a cap on its memory share that for their backlogs.
+std::size_t Client::max_backlog() const {
+  const core::Namespace& own = routes().shared;
+  const std::size_t cap = own.max_memory.load(std::memory_order_relaxed);
+  if (cap == 0) return limits().max_backlog;
+  const std::size_t share = cap / std::max<std::size_t>(own.connections, 1);
+  // Jobs and replays fill their window by design, which must not make a reader count as slow.
+  const std::size_t window = stored_output() > 0 ? limits().storage_window() : 0;
+  return std::min(limits().max_backlog, std::max(share, kMinBacklogShare) + window);
+}
+
 void Client::check_backlog(core::ClientId cause) {
-  if (backlog_without_largest() > limits().max_backlog) {
+  const std::size_t behind = backlog_without_largest();
+  // This runs for each delivery, and the first test nearly always decides.
+  if (behind > std::min(limits().max_backlog, kMinBacklogShare) && behind > max_backlog()) {
     services_.back_pressure.on_congested(*this, cause);
   }
 }
@@ -483,7 +551,7 @@ void Client::release_resources() {
   exhaust_budget();
   if (is_moving_) switchover().end();
   leave();
-  Authenticator::set_account(*this, nullptr);
+  services_.authenticator.release(*this);
   if (ClientStorage* storage = storage_if_created()) storage->leave();
   set_unfinished_input(0, /*is_new=*/false);
   set_session_memory(0);

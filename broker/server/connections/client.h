@@ -7,6 +7,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "broker/net/connection.h"
 #include "broker/pubsub/endpoint.h"
@@ -48,6 +49,8 @@ class Client final : private net::Connection::Handler,
   const session::Protocol& protocol() const { return services_.broker.protocols[protocol_index_]; }
   session::Session& protocol_session() { return *session_; }
   session::ConnectionInfo describe() const;
+  // Who it is, and the namespace if there is one, for the log of administrative acts.
+  std::string actor(const core::Namespace* where) const;
   const FlowState& flow_state() const;
   FlowState& mutable_flow_state();
 
@@ -68,7 +71,14 @@ class Client final : private net::Connection::Handler,
   const auth::Account* account() const override {
     return static_cast<const auth::Account*>(user());
   }
-  void set_account(const auth::Account* account) { set_user(account); }
+  void set_account(const auth::Account* account) {
+    set_user(account);
+    has_denials_ = account != nullptr && !account->rights.deny.empty();
+  }
+  // The namespace that it has named ahead of its login, or empty.
+  std::string_view wanted_namespace() const;
+  void set_wanted_namespace(std::string_view name);
+  bool sees_whole_broker() const override;
   std::string_view certified_name() const override;
   Authenticator::ClientState& login_state() { return login_state_; }
   ConnectionLimit::Slot& connection_slot() { return connection_slot_; }
@@ -92,6 +102,8 @@ class Client final : private net::Connection::Handler,
   std::size_t backlog() const { return connection().backlog() + withheld_output(); }
   // The backlog without its largest delivery, so that no single message can trip the limit.
   std::size_t backlog_without_largest() const { return excess_over(backlog(), largest_delivery_); }
+  // Beyond it, its publishers are paused.
+  std::size_t max_backlog() const;
   // The part of the backlog that came from storage.
   std::size_t stored_output() const;
   // Applies back-pressure to `cause` if the backlog is over its limit.
@@ -118,6 +130,7 @@ class Client final : private net::Connection::Handler,
   struct OnDemandState {
     std::string name;
     std::string certified_name;
+    std::string wanted_namespace;
     std::unique_ptr<ClientStorage> storage;
     std::optional<ClientAdmin> admin;
     std::unique_ptr<ClientSwitchover> switchover;
@@ -153,6 +166,18 @@ class Client final : private net::Connection::Handler,
   void log_in(std::string_view user, std::string_view password) override;
   core::Refusal log_in_by_certificate(std::string_view user) override;
   void log_out() override;
+  std::optional<core::Duration> token_time_left() const override {
+    return services_.authenticator.token_time_left(*this);
+  }
+  core::Refusal renew_token(std::string_view token) override;
+  core::Refusal choose_namespace(std::string_view name) override {
+    return enter_namespace(name, /*only_watches=*/false);
+  }
+  core::Refusal look_into_namespace(std::string_view name) override {
+    return enter_namespace(name, /*only_watches=*/true);
+  }
+  const core::Namespace& current_namespace() const override { return routes().shared; }
+  std::vector<const core::Namespace*> namespaces() const override;
   bool has_users() const override { return services_.authenticator.users().has_users(); }
   bool is_required() const override { return services_.authenticator.users().find("") == nullptr; }
   core::Refusal connection_limit_refusal() override;
@@ -177,6 +202,7 @@ class Client final : private net::Connection::Handler,
   ClientStorage* storage_if_created() const {
     return on_demand_ ? on_demand_->storage.get() : nullptr;
   }
+  core::Refusal enter_namespace(std::string_view name, bool only_watches);
   bool can_handle_input() const;
   bool must_log_in() const { return user() == nullptr && !protocol().logs_in_each_request; }
   std::size_t handle_input_before_login(std::string_view bytes);
@@ -198,6 +224,7 @@ class Client final : private net::Connection::Handler,
   bool is_cut_off_ : 1 = false;
   bool is_session_closed_ : 1 = false;
   bool is_moving_ : 1 = false;
+  bool has_denials_ : 1 = false;        // Spares each delivery a look at the account.
   std::uint32_t largest_delivery_ = 0;  // Since the backlog was last empty.
   const std::uint32_t connected_at_;    // In seconds of the broker's uptime.
   ClientServices& services_;

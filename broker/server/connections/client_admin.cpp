@@ -1,5 +1,7 @@
 #include "broker/server/connections/client_admin.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cstddef>
 #include <iterator>
@@ -11,12 +13,29 @@
 #include "broker/core/topic/topic.h"
 #include "broker/server/connections/client_table.h"
 #include "broker/server/connections/listing.h"
+#include "broker/server/storage/admin_acts.h"
 
 namespace holler::server {
 namespace {
 
 core::Refusal check_filter(std::string_view filter) {
   return filter.empty() ? std::nullopt : core::check_pattern(filter);
+}
+
+core::Refusal check_asked(const ClusterSurvey::Result& result) {
+  if (!result.replies.empty() || !result.unanswered.empty()) return std::nullopt;
+  return core::Error{core::ErrorCode::kNotFound,
+                     "no broker has that id; each start gives it a new one"};
+}
+
+core::Refusal outcome_of_kick(const ClusterSurvey::Result& result) {
+  if (auto refusal = check_asked(result)) return refusal;
+  if (!result.unanswered.empty()) {
+    return core::Error{core::ErrorCode::kTimeout,
+                       "that broker has not answered; it may still close the connection"};
+  }
+  if (result.replies.front().has_kicked) return std::nullopt;
+  return core::Error{core::ErrorCode::kNotFound, "no connection has that id"};
 }
 
 // The rows point into `replies`.
@@ -46,10 +65,10 @@ session::TopicListing ClientAdmin::list_topics(std::string_view filter) {
   if (auto refusal = check_filter(filter)) return {std::move(refusal)};
   if (auto refusal = auth::require_login(client_.account())) return {std::move(refusal)};
   if (auto refusal = services_.memory.check_room_for_listing()) return {std::move(refusal)};
-  const core::TopicMap& topics = services_.router.topics();
+  const core::TopicMap& topics = client_.routes().topics;
   client_.spend(topics.pattern_count() * core::kKiB);
   session::TopicListing listing{.rows = topics.list(filter)};
-  if (const core::Rights& rights = client_.account()->rights; !rights.admin) {
+  if (const core::Rights& rights = client_.account()->rights; !rights.may_monitor()) {
     std::erase_if(listing.rows,
                   [&](const auto& row) { return !rights.may_subscribe(row.pattern); });
   }
@@ -58,40 +77,63 @@ session::TopicListing ClientAdmin::list_topics(std::string_view filter) {
 }
 
 session::Statistics ClientAdmin::statistics() {
-  if (auto refusal = auth::permit_admin(client_.account(), "read statistics")) {
+  if (auto refusal = auth::permit_monitor(client_.account(), "read statistics")) {
     return {std::move(refusal)};
   }
   services_.memory.refresh();
+  if (!client_.sees_whole_broker()) return services_.broker.statistics(&client_.routes().shared);
   return services_.broker.statistics();
 }
 
+std::vector<session::NamespaceStatistics> ClientAdmin::statistics_by_namespace() {
+  std::vector<session::NamespaceStatistics> all;
+  if (!client_.sees_whole_broker() || !client_.account()->rights.may_monitor()) return all;
+  for (const core::Namespace* each : services_.broker.namespaces->all()) {
+    all.push_back({each, services_.broker.statistics(each).figures});
+  }
+  return all;
+}
+
 session::StatisticsHistory ClientAdmin::statistics_history() {
-  if (auto refusal = auth::permit_admin(client_.account(), "read statistics")) {
+  if (auto refusal = auth::permit_monitor(client_.account(), "read statistics")) {
     return {std::move(refusal)};
   }
+  if (!client_.sees_whole_broker()) return {};
   return {.samples = services_.broker.statistics_history.list()};
 }
 
 session::BrokerListing ClientAdmin::list_brokers() {
-  if (auto refusal = auth::permit_admin(client_.account(), "read statistics")) {
+  if (auto refusal = auth::permit_monitor(client_.account(), "read statistics")) {
     return {std::move(refusal)};
   }
   services_.memory.refresh();
-  return {.rows = services_.survey.list_brokers()};
+  session::BrokerListing listing{.rows = services_.survey.list_brokers()};
+  if (client_.sees_whole_broker()) return listing;
+  // The brokers report no figures for each namespace, so only this one's are known.
+  for (session::BrokerStatus& each : listing.rows) each.figures.clear();
+  for (const auto& [name, value] : statistics().figures) {
+    listing.rows.front().figures.emplace_back(name, value);
+  }
+  return listing;
 }
 
-void ClientAdmin::ask(session::BrokerChoice brokers, cluster::SurveyQuestion question,
+cluster::SurveyQuestion ClientAdmin::about(const core::Namespace& where,
+                                           cluster::SurveyQuestion question) const {
+  question.namespace_name = where.name;
+  question.includes_unplaced = where.index == core::kRootNamespace &&
+                               client_.account()->belongs_to_all(*services_.broker.namespaces);
+  return question;
+}
+
+void ClientAdmin::ask(const core::Namespace& where, session::BrokerChoice brokers,
+                      cluster::SurveyQuestion question,
                       std::function<void(core::Refusal, ClusterSurvey::Result)> done) {
-  services_.survey.ask(brokers, std::move(question),
+  services_.survey.ask(brokers, about(where, std::move(question)),
                        [&clients = services_.clients, id = client_.id(),
                         done = std::move(done)](ClusterSurvey::Result result) {
-                         if (clients.find_open(id) == nullptr) return;
-                         core::Refusal refusal;
-                         if (result.replies.empty() && result.unanswered.empty()) {
-                           refusal = {core::ErrorCode::kNotFound,
-                                      "no broker has that id; each start gives it a new one"};
-                         }
-                         done(std::move(refusal), std::move(result));
+                         core::Refusal refusal = check_asked(result);
+                         if (clients.find_open(id) != nullptr)
+                           done(std::move(refusal), std::move(result));
                        });
 }
 
@@ -101,16 +143,17 @@ void ClientAdmin::list_topics(session::BrokerChoice brokers, std::string_view fi
     done(list_topics(filter));
     return;
   }
-  // Only for admins, because the replies push older messages out of the cluster's stream.
+  // Only for monitors, because the replies push older messages out of the cluster's stream.
   core::Refusal refusal = check_filter(filter);
-  if (!refusal) refusal = auth::permit_admin(client_.account(), "list other brokers' topics");
+  if (!refusal) refusal = auth::permit_monitor(client_.account(), "list other brokers' topics");
   if (!refusal) refusal = services_.memory.check_room_for_listing();
   if (refusal) {
     done({std::move(refusal)});
     return;
   }
-  client_.spend(services_.router.topics().pattern_count() * core::kKiB);
-  ask(brokers, {.kind = cluster::SurveyQuestion::Kind::kListTopics, .filter = std::string(filter)},
+  client_.spend(client_.routes().topics.pattern_count() * core::kKiB);
+  ask(client_.routes().shared, brokers,
+      {.kind = cluster::SurveyQuestion::Kind::kListTopics, .filter = std::string(filter)},
       [done = std::move(done)](core::Refusal unknown, ClusterSurvey::Result result) {
         session::TopicListing listing = add_up_topics(result.replies);
         listing.refusal = std::move(unknown);
@@ -121,11 +164,18 @@ void ClientAdmin::list_topics(session::BrokerChoice brokers, std::string_view fi
 
 void ClientAdmin::list_connections(session::BrokerChoice brokers,
                                    std::function<void(const session::ConnectionListing&)> done) {
-  if (auto refusal = auth::permit_admin(client_.account(), "list connections")) {
+  list_connections_in(client_.routes().shared, brokers, std::move(done));
+}
+
+void ClientAdmin::list_connections_in(const core::Namespace& where, session::BrokerChoice brokers,
+                                      std::function<void(const session::ConnectionListing&)> done) {
+  core::Refusal refusal = auth::permit_monitor(client_.account(), "list connections");
+  if (!refusal) refusal = auth::permit_namespace(client_.account(), where);
+  if (refusal) {
     done({std::move(refusal)});
     return;
   }
-  ask(brokers, {.kind = cluster::SurveyQuestion::Kind::kListConnections},
+  ask(where, brokers, {.kind = cluster::SurveyQuestion::Kind::kListConnections},
       [done = std::move(done)](core::Refusal unknown, ClusterSurvey::Result result) {
         session::ConnectionListing listing{.refusal = std::move(unknown),
                                            .unanswered = std::move(result.unanswered)};
@@ -140,11 +190,11 @@ void ClientAdmin::list_connections(session::BrokerChoice brokers,
 
 void ClientAdmin::list_traffic(session::BrokerChoice brokers,
                                std::function<void(const session::TrafficListing&)> done) {
-  if (auto refusal = auth::permit_admin(client_.account(), "read statistics")) {
+  if (auto refusal = auth::permit_monitor(client_.account(), "read statistics")) {
     done({std::move(refusal)});
     return;
   }
-  ask(brokers, {.kind = cluster::SurveyQuestion::Kind::kListTraffic},
+  ask(client_.routes().shared, brokers, {.kind = cluster::SurveyQuestion::Kind::kListTraffic},
       [done = std::move(done)](core::Refusal unknown, ClusterSurvey::Result result) {
         std::vector<session::TopicTraffic> rows;
         for (cluster::SurveyReply& reply : result.replies)
@@ -155,7 +205,13 @@ void ClientAdmin::list_traffic(session::BrokerChoice brokers,
 
 void ClientAdmin::kick(session::BrokerChoice broker, core::ClientId target,
                        std::function<void(const core::Refusal&)> done) {
+  kick_in(client_.routes().shared, broker, target, std::move(done));
+}
+
+void ClientAdmin::kick_in(const core::Namespace& where, session::BrokerChoice broker,
+                          core::ClientId target, std::function<void(const core::Refusal&)> done) {
   core::Refusal refusal = auth::permit_admin(client_.account(), "disconnect others");
+  if (!refusal) refusal = auth::permit_namespace(client_.account(), where);
   if (!refusal && broker == session::kAllBrokers) {
     refusal = {core::ErrorCode::kSyntax, "each broker numbers its own connections, so name one"};
   }
@@ -163,15 +219,48 @@ void ClientAdmin::kick(session::BrokerChoice broker, core::ClientId target,
     done(refusal);
     return;
   }
-  ask(broker, {.kind = cluster::SurveyQuestion::Kind::kKick, .connection = target},
-      [done = std::move(done)](core::Refusal outcome, const ClusterSurvey::Result& result) {
-        if (!result.unanswered.empty()) {
-          outcome = {core::ErrorCode::kTimeout,
-                     "that broker has not answered; it may still close the connection"};
-        } else if (!outcome && !result.replies.front().has_kicked) {
-          outcome = {core::ErrorCode::kNotFound, "no connection has that id"};
-        }
-        done(outcome);
+  // It is logged even if the admin has gone by then, as when it closes its own connection.
+  const std::string act =
+      fmt::format("{} asked to close the connection {}{}", client_.actor(&where), target,
+                  broker ? fmt::format(" of the broker {}", *broker) : "");
+  services_.survey.ask(
+      broker, about(where, {.kind = cluster::SurveyQuestion::Kind::kKick, .connection = target}),
+      [&services = services_, id = client_.id(), act,
+       done = std::move(done)](const ClusterSurvey::Result& result) {
+        const core::Refusal outcome = outcome_of_kick(result);
+        services.shard.settings.inform(with_outcome(act, outcome));
+        if (services.clients.find_open(id) != nullptr) done(outcome);
+      });
+}
+
+core::Refusal ClientAdmin::ensure_namespace(std::string_view name) {
+  if (auto refusal = auth::require_login(client_.account())) return refusal;
+  if (auto refusal = core::check_namespace_name(name)) return refusal;
+  core::Namespace* found = nullptr;
+  return services_.namespace_admission.find(*client_.account(), name, found);
+}
+
+session::ActLog ClientAdmin::act_log(const core::Namespace* where) {
+  return [&settings = services_.shard.settings, actor = client_.actor(where)](
+             std::string_view act) { settings.inform(fmt::format("{} {}", actor, act)); };
+}
+
+void ClientAdmin::find_requester(std::string_view topic, std::function<void(bool)> done) {
+  if (services_.router.setup().brokers.should_forward(topic)) {
+    done(true);
+    return;
+  }
+  services_.clients.all_shards().gather<core::ClientId>(
+      [ns = client_.ns(), topic = std::string(topic)](ClientTable& clients) {
+        std::vector<core::ClientId> found;
+        Client* client = clients.find_open(pubsub::Requests::requester_of(topic));
+        if (client != nullptr && client->router().requests().is_open(ns, topic))
+          found.push_back(client->id());
+        return found;
+      },
+      [&clients = services_.clients, id = client_.id(),
+       done = std::move(done)](const std::vector<core::ClientId>& found) {
+        if (clients.find_open(id) != nullptr) done(!found.empty());
       });
 }
 

@@ -16,6 +16,7 @@ class ClientAdmin final : public session::Admin {
 
   session::TopicListing list_topics(std::string_view filter) override;
   session::Statistics statistics() override;
+  std::vector<session::NamespaceStatistics> statistics_by_namespace() override;
   session::StatisticsHistory statistics_history() override;
   session::BrokerListing list_brokers() override;
   void list_topics(session::BrokerChoice brokers, std::string_view filter,
@@ -26,6 +27,13 @@ class ClientAdmin final : public session::Admin {
                     std::function<void(const session::TrafficListing&)> done) override;
   void kick(session::BrokerChoice broker, core::ClientId target,
             std::function<void(const core::Refusal&)> done) override;
+  void list_connections_in(const core::Namespace& where, session::BrokerChoice brokers,
+                           std::function<void(const session::ConnectionListing&)> done) override;
+  void kick_in(const core::Namespace& where, session::BrokerChoice broker, core::ClientId target,
+               std::function<void(const core::Refusal&)> done) override;
+  core::Refusal ensure_namespace(std::string_view name) override;
+  session::ActLog act_log(const core::Namespace* where) override;
+  void find_requester(std::string_view topic, std::function<void(bool)> done) override;
   bool is_healthy() const override { return services_.broker.engine_runner.status().healthy; }
   bool knows_queues() const override {
     const auto status = services_.broker.engine_runner.status();
@@ -39,8 +47,11 @@ class ClientAdmin final : public session::Admin {
   }
 
  private:
+  cluster::SurveyQuestion about(const core::Namespace& where,
+                                cluster::SurveyQuestion question) const;
   // Calls `done` unless the client has closed meanwhile, with a refusal if no broker has that id.
-  void ask(session::BrokerChoice brokers, cluster::SurveyQuestion question,
+  void ask(const core::Namespace& where, session::BrokerChoice brokers,
+           cluster::SurveyQuestion question,
            std::function<void(core::Refusal, ClusterSurvey::Result)> done);
 
   Client& client_;

@@ -24,6 +24,7 @@ struct ClientServices {
   StorageLink& storage;
   ClusterView& cluster;
   Authenticator& authenticator;
+  NamespaceAdmission& namespace_admission;
   BackPressure& back_pressure;
   InputLimiter& input_limiter;
   MemoryBudget& memory;

@@ -27,8 +27,15 @@ std::string ClientStorage::description() const {
          info.address + ")";
 }
 
-bool ClientStorage::takes_jobs() const {
-  return !is_closing() && !client_.connection().has_input_ended();
+std::string ClientStorage::actor(const core::Namespace& where) const {
+  return client_.actor(&where);
+}
+
+bool ClientStorage::sees_whole_broker() const { return client_.sees_whole_broker(); }
+
+bool ClientStorage::takes_job(const engine::JobDelivery& job) const {
+  return !is_closing() && (!client_.connection().has_input_ended() ||
+                           client_.protocol_session().sinks().jobs->takes_after_end_of_input(job));
 }
 
 void ClientStorage::on_submitted(std::size_t work) {

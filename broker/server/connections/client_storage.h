@@ -29,7 +29,9 @@ class ClientStorage final : public StorageSession {
  private:
   std::size_t backlog() const override;
   std::string description() const override;
-  bool takes_jobs() const override;
+  std::string actor(const core::Namespace& where) const override;
+  bool sees_whole_broker() const override;
+  bool takes_job(const engine::JobDelivery& job) const override;
   void on_submitted(std::size_t work) override;
   void on_answered() override;
   void on_replay_answered() override;

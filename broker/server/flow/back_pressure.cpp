@@ -17,9 +17,10 @@ namespace {
 // For how long a pause, or a message from a paused publisher, suggests that more is to come.
 constexpr std::uint32_t kWasPausedTicks = 5 * kTicksPerSecond;
 
-core::Error too_slow(const core::Limits& limits, std::string_view why) {
-  return {core::ErrorCode::kSlowConsumer, fmt::format("fell {} behind and {}; messages were lost",
-                                                      core::format_size(limits.max_backlog), why)};
+core::Error too_slow(const Client& subscriber, std::string_view why) {
+  return {core::ErrorCode::kSlowConsumer,
+          fmt::format("fell {} behind and {}; messages were lost",
+                      core::format_size(subscriber.max_backlog()), why)};
 }
 
 }  // namespace
@@ -35,7 +36,7 @@ void BackPressure::on_congested(Client& subscriber, core::ClientId publisher) {
   if (!subscriber.is_open()) return;
   const core::Limits& limits = shard_.settings.limits;
   if (limits.slow_subscriber == core::SlowSubscriber::kDisconnect) {
-    subscriber.cut_off(too_slow(limits, "this broker does not wait for subscribers"));
+    subscriber.cut_off(too_slow(subscriber, "this broker does not wait for subscribers"));
     return;
   }
   subscriber.mutable_flow_state().back_pressure.is_monitored = true;
@@ -60,7 +61,7 @@ void BackPressure::resume(ClientIds& publishers) {
 
 void BackPressure::on_written(const Client& subscriber) {
   // A small margin keeps each pause short.
-  const std::size_t limit = shard_.settings.limits.max_backlog;
+  const std::size_t limit = subscriber.max_backlog();
   if (subscriber.backlog_without_largest() <= limit - limit / 16) {
     resume(congested_.at(subscriber.id()).paused_publishers);
   }
@@ -111,7 +112,7 @@ void BackPressure::tick() {
     }
   }
   for (const auto& [client, reason] : finished) {
-    reason ? client->cut_off(too_slow(shard_.settings.limits, *reason)) : stop_monitoring(*client);
+    reason ? client->cut_off(too_slow(*client, *reason)) : stop_monitoring(*client);
   }
   if (!congested_.empty() || ticking_until_ > ticks_) timer_.start(kTick);
 }

@@ -9,6 +9,12 @@ namespace {
 // A command that carries no more than this takes about as much memory as an idle connection.
 constexpr std::size_t kSmallMessage = core::kKiB;
 
+// By the engine's figures, which may be a second old.
+bool is_near_a_cap(const core::Namespace& ns, std::size_t bytes) {
+  return (ns.max_memory != 0 && ns.memory_bytes + bytes > ns.max_memory) ||
+         (ns.max_disk != 0 && ns.disk_bytes + bytes > ns.max_disk);
+}
+
 }  // namespace
 
 MemoryBudget::MemoryBudget(ShardContext& shard, const MemoryMeter& meter, pubsub::Router& router,
@@ -31,7 +37,8 @@ void MemoryBudget::refresh() {
 }
 
 // Blocked publishes slow all senders while consumers make room. But they may wait for hours, and
-// must not then hold up the messages that go elsewhere.
+// must not then hold up the messages that go elsewhere. Those that a namespace's cap blocks never
+// slow anybody else.
 void MemoryBudget::end_iteration() {
   refresh();
   const std::size_t blocked = other_shards_.blocked + shard_.stats.memory_blocked.get();
@@ -55,7 +62,7 @@ std::size_t MemoryBudget::excess_held_input() const {
 }
 
 std::size_t MemoryBudget::own_subscriptions() const {
-  return router_.topics().memory_used() + router_.requests().memory_used() + session_bytes_;
+  return router_.topics_memory() + router_.requests().memory_used() + session_bytes_;
 }
 
 bool MemoryBudget::has_room_for_input() const {
@@ -65,7 +72,8 @@ bool MemoryBudget::has_room_for_input() const {
 
 bool MemoryBudget::has_room_for_messages() const {
   return !is_backlog_full() &&
-         excess_over(pending_storage(), long_blocked_bytes_) <= limits_.pending_storage_share() &&
+         excess_over(pending_storage(), long_blocked_bytes_ + blocked_at_caps()) <=
+             limits_.pending_storage_share() &&
          !channel_.is_full() && !cluster_.is_full();
 }
 
@@ -99,7 +107,7 @@ bool MemoryBudget::has_room_for_remote(std::size_t backlog) const {
 core::Refusal MemoryBudget::check_room_for_subscription() const {
   // Every shard keeps every pattern, so the others will soon hold about as much, whatever they
   // report now.
-  const std::size_t copies = (shard_.settings.threads - 1) * router_.topics().memory_used();
+  const std::size_t copies = (shard_.settings.threads - 1) * router_.topics_memory();
   const std::size_t elsewhere = std::max(other_shards_.subscriptions, copies);
   if (elsewhere + own_subscriptions() < limits_.subscription_share()) return std::nullopt;
   return core::Error{core::ErrorCode::kLimit,
@@ -111,6 +119,25 @@ core::Refusal MemoryBudget::check_room_for_listing() const {
   if (live_backlog() <= limits_.backlog_share()) return std::nullopt;
   return core::Error{core::ErrorCode::kLimit,
                      "the broker's memory for backlogs is full; try again later"};
+}
+
+// Publishes that caps block may use only what is lent to the memory for storage, so the rest is
+// left for other namespaces. The large ones of one namespace get half of that. If nothing is
+// blocked yet, a message of any size may wait.
+bool MemoryBudget::has_room_to_block(const core::Namespace& ns, std::size_t bytes) const {
+  const std::size_t own = ns.blocked_bytes.load(std::memory_order_relaxed);
+  if (own == 0 && (blocked_at_caps() == 0 || !is_near_a_cap(ns, bytes))) return true;
+  const std::size_t room = lendable_memory() / 4;
+  if (bytes <= kSmallMessage) return own <= room;
+  return blocked_at_caps() + bytes <= room && (own == 0 || own + bytes <= room / 2);
+}
+
+core::Refusal MemoryBudget::check_room_to_block(const core::Namespace& ns,
+                                                std::size_t bytes) const {
+  if (has_room_to_block(ns, bytes)) return std::nullopt;
+  return core::Error{core::ErrorCode::kLimit,
+                     "the namespace is full, and so is the memory for messages that wait for "
+                     "room in it, so this was not stored; send it again later"};
 }
 
 core::Refusal MemoryBudget::check_room_for_storage(std::size_t bytes) const {

@@ -37,6 +37,7 @@ class MemoryBudget final : public pubsub::MemoryLimit {
 
   core::Refusal check_room_for_subscription() const override;
   core::Refusal check_room_for_storage(std::size_t bytes) const override;
+  core::Refusal check_room_to_block(const core::Namespace& ns, std::size_t bytes) const override;
   core::Refusal check_room_for_listing() const;
   // If not, connections read only a little at a time.
   bool has_room_for_input() const;
@@ -73,6 +74,10 @@ class MemoryBudget final : public pubsub::MemoryLimit {
   std::size_t pending_storage() const {
     return other_shards_.pending_storage + shard_.stats.memory_pending_storage.get();
   }
+  std::size_t blocked_at_caps() const {
+    return other_shards_.blocked_at_caps + shard_.stats.memory_blocked_at_caps.get();
+  }
+  bool has_room_to_block(const core::Namespace& ns, std::size_t bytes) const;
   std::size_t own_subscriptions() const;
   std::size_t lendable_memory() const {
     return meter_.lendable_memory(other_shards_.subscriptions + own_subscriptions());

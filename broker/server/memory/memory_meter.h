@@ -22,6 +22,7 @@ struct MemoryUsage {
   std::size_t stored_output = 0;
   std::size_t pending_storage = 0;
   std::size_t blocked = 0;
+  std::size_t blocked_at_caps = 0;
   std::uint64_t unblockings = 0;
   std::size_t subscriptions = 0;
   std::uint64_t released_by_slowest_shard = UINT64_MAX;
@@ -56,6 +57,9 @@ class MemoryMeter {
   bool are_backlogs_full() const;
   // Records the memory that publish ids take, and returns whether they may take more.
   bool set_id_memory(std::size_t bytes);
+  // Whether so much more can be lent to password hashes, without taking it from any client.
+  bool can_lend(std::size_t bytes) const;
+  void set_hash_memory(std::size_t bytes) { borrowed_for_hashes_ = bytes; }
 
  private:
   std::size_t room_with_reserve(std::size_t reserve) const;
@@ -63,7 +67,9 @@ class MemoryMeter {
   const core::Limits& limits_;
   const ShardContexts& shards_;
   const core::SharedEncodings& encodings_;
-  std::atomic<std::size_t> borrowed_for_ids_ = 0;  // It counts as subscriptions.
+  // These count as subscriptions.
+  std::atomic<std::size_t> borrowed_for_ids_ = 0;
+  std::atomic<std::size_t> borrowed_for_hashes_ = 0;
 };
 
 }  // namespace holler::server

@@ -6,7 +6,7 @@ void ShardBatch::add_batch(const core::Batch& batch,
                            std::shared_ptr<const core::SharedPayload> last_payload) {
   const core::Message* const shared = last_payload ? &batch.messages.back() : nullptr;
   if (last_payload) shared_bytes_ += last_payload->bytes.size();
-  items_.push_back({std::nullopt, batch.publisher_was_paused,
+  items_.push_back({std::nullopt, batch.publisher_was_paused, batch.ns,
                     static_cast<std::uint16_t>(batch.topic.size()),
                     static_cast<std::uint32_t>(batch.messages.size()), batch.publisher,
                     std::move(last_payload)});
@@ -22,8 +22,9 @@ void ShardBatch::add_batch(const core::Batch& batch,
   }
 }
 
-void ShardBatch::add_change(std::string_view pattern, pubsub::SubscriptionChange change) {
-  items_.push_back({change, false, static_cast<std::uint16_t>(pattern.size())});
+void ShardBatch::add_change(core::NamespaceIndex ns, std::string_view pattern,
+                            pubsub::SubscriptionChange change) {
+  items_.push_back({change, false, ns, static_cast<std::uint16_t>(pattern.size())});
   bytes_.append(pattern);
 }
 
@@ -37,7 +38,7 @@ void ShardBatch::unpack(pubsub::Router& router, pubsub::Subscriber& sender,
   for (const Item& item : items_) {
     const std::string_view topic = take(item.topic_size);
     if (item.change) {
-      router.apply(sender, topic, *item.change);
+      router.apply(item.ns, sender, topic, *item.change);
       continue;
     }
     scratch.clear();
@@ -48,6 +49,7 @@ void ShardBatch::unpack(pubsub::Router& router, pubsub::Subscriber& sender,
       payload_bytes += sizes->payload;
     }
     core::Batch batch{item.publisher, item.publisher_was_paused, topic, scratch, payload_bytes};
+    batch.ns = item.ns;
     if (item.last_payload) {
       scratch.back().payload = item.last_payload->bytes;
       batch.payload_bytes += item.last_payload->bytes.size();

@@ -21,7 +21,8 @@ class ShardBatch {
  public:
   // If `last_payload` is set, the payload of the last message is shared instead of copied.
   void add_batch(const core::Batch& batch, std::shared_ptr<const core::SharedPayload> last_payload);
-  void add_change(std::string_view pattern, pubsub::SubscriptionChange change);
+  void add_change(core::NamespaceIndex ns, std::string_view pattern,
+                  pubsub::SubscriptionChange change);
   void add_task(Task task) { tasks_.push_back(std::move(task)); }
 
   // `sender` stands for the sending shard in the router.
@@ -40,6 +41,7 @@ class ShardBatch {
   struct Item {
     std::optional<pubsub::SubscriptionChange> change;  // Nothing for a batch of messages.
     bool publisher_was_paused;
+    core::NamespaceIndex ns;
     std::uint16_t topic_size;
     std::uint32_t message_count;
     core::ClientId publisher;

@@ -48,11 +48,12 @@ void ShardChannel::Peer::deliver(core::Delivery& delivery, core::Tag /*tag*/) {
   channel_.unsent_bytes_ += outgoing.size() - before;
 }
 
-void ShardChannel::announce(std::string_view pattern, pubsub::SubscriptionChange change) {
+void ShardChannel::announce(core::NamespaceIndex ns, std::string_view pattern,
+                            pubsub::SubscriptionChange change) {
   for (const auto& peer : peers_) {
     if (peer == nullptr) continue;
     const std::size_t before = peer->outgoing.size();
-    peer->outgoing.add_change(pattern, change);
+    peer->outgoing.add_change(ns, pattern, change);
     unsent_bytes_ += peer->outgoing.size() - before;
   }
 }

@@ -27,7 +27,8 @@ class ShardChannel final : public pubsub::OtherShards {
   ShardChannel(ShardContext& shard, Lookup channel_of, pubsub::Router& router,
                StorageLink& storage);
 
-  void announce(std::string_view pattern, pubsub::SubscriptionChange change) override;
+  void announce(core::NamespaceIndex ns, std::string_view pattern,
+                pubsub::SubscriptionChange change) override;
   pubsub::Subscriber* shard_for(core::ClientId client) override;
   // Runs the task at once if that is this shard.
   void run_on(std::size_t shard, Task task);
@@ -40,7 +41,7 @@ class ShardChannel final : public pubsub::OtherShards {
   // To be used only on the thread of that shard.
   ShardChannel& channel_of(std::size_t shard) const { return channel_of_(shard); }
   std::size_t own_index() const { return shard_.index; }
-  std::size_t shard_count() const { return peers_.size(); }
+  std::size_t shard_count() const override { return peers_.size(); }
 
  private:
   // Stands for all the subscribers of another shard.

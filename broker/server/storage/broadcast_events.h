@@ -34,11 +34,11 @@ class BroadcastEvents {
     cluster_.find_subscribers(question);
   }
   void receive(core::ClientId /*none*/, const engine::PatternChanged& change) {
-    router_.stored_topics().apply(change);
+    router_.apply(change);
   }
 
  private:
-  void deliver(core::ClientId publisher, const store::KeptMessage& kept);
+  void deliver(core::NamespaceIndex ns, core::ClientId publisher, const store::KeptMessage& kept);
 
   ShardContext& shard_;
   pubsub::Router& router_;

@@ -6,6 +6,7 @@
 #include <variant>
 
 #include "broker/core/buffer/shrink.h"
+#include "broker/server/storage/admin_acts.h"
 #include "broker/server/storage/broadcast_events.h"
 #include "broker/server/storage/storage_session.h"
 
@@ -36,10 +37,10 @@ StorageSession* StorageLink::find(core::ClientId client) const {
   return found == sessions_.end() ? nullptr : found->second;
 }
 
-session::CommandId StorageLink::submit(core::ClientId client, engine::Command command, Cost cost,
-                                       std::shared_ptr<const core::User> user) {
+session::CommandId StorageLink::submit(engine::Submission submission, Cost cost) {
   if (unanswered_.empty()) waiting_since_ = std::chrono::steady_clock::now();
-  outgoing_.push_back({client, ++last_command_, std::move(command), std::move(user)});
+  submission.command_id = ++last_command_;
+  outgoing_.push_back(std::move(submission));
   last_unanswered_ = &unanswered_[last_command_];
   last_unanswered_->cost = cost;
   shard_.stats.memory_pending_storage.add(cost.memory);
@@ -56,12 +57,15 @@ void StorageLink::when_answered(session::CommandId command, Callback callback) {
   unanswered_.at(command).callbacks.push_back(std::move(callback));
 }
 
-void StorageLink::submit_without_answer(core::ClientId client, engine::Command command) {
-  outgoing_.push_back({client, 0, std::move(command)});
+void StorageLink::submit_without_answer(core::ClientId client, engine::Command command,
+                                        core::NamespaceIndex ns) {
+  outgoing_.push_back({.client = client, .command = std::move(command), .ns = ns});
 }
 
-void StorageLink::submit_for_shard(engine::Command command, session::AnswerCallback callback) {
-  when_answered(submit(own_id(), std::move(command), {}, nullptr), {std::move(callback)});
+void StorageLink::submit_for_shard(engine::Command command, session::AnswerCallback callback,
+                                   core::NamespaceIndex ns) {
+  when_answered(submit({.client = own_id(), .command = std::move(command), .ns = ns}, {}),
+                {std::move(callback)});
 }
 
 void StorageLink::send() {
@@ -90,7 +94,10 @@ void StorageLink::handle(core::ClientId client, const engine::Answer& answer) {
   }
   const auto entry = unanswered_.extract(answer.command_id);
   if (entry.empty()) return;
-  const auto& [cost, callbacks] = entry.mapped();
+  const auto& [cost, callbacks, act] = entry.mapped();
+  if (!act.empty() && (!answer.refusal || answer.refusal->code != core::ErrorCode::kDenied)) {
+    shard_.settings.inform(with_outcome(act, answer.refusal));
+  }
   shard_.stats.memory_pending_storage.subtract(cost.memory);
   if (client == own_id()) {
     callbacks.front().call(answer);

@@ -40,8 +40,10 @@ class StorageLink {
   void attach(core::ClientId client, StorageSession& session) { sessions_[client] = &session; }
   void detach(core::ClientId client);
 
-  session::CommandId submit(core::ClientId client, engine::Command command, Cost cost,
-                            std::shared_ptr<const core::User> user);
+  // It fills in the submission's command id.
+  session::CommandId submit(engine::Submission submission, Cost cost);
+  // Has the log say this of the last command, with its outcome, even if its client is gone by then.
+  void log_when_answered(std::string act) { last_unanswered_->act = std::move(act); }
   // The command itself, for adding to it. Null once it has been sent, or another has followed it.
   engine::Command* find_open(session::CommandId command) {
     return !outgoing_.empty() && command != 0 && outgoing_.back().command_id == command
@@ -52,9 +54,11 @@ class StorageLink {
   void grow_open(std::size_t bytes);
   void when_answered(session::CommandId command, Callback callback);
   // For a command that needs no answer.
-  void submit_without_answer(core::ClientId client, engine::Command command);
+  void submit_without_answer(core::ClientId client, engine::Command command,
+                             core::NamespaceIndex ns = core::kRootNamespace);
   // For a command of the shard itself.
-  void submit_for_shard(engine::Command command, session::AnswerCallback callback);
+  void submit_for_shard(engine::Command command, session::AnswerCallback callback,
+                        core::NamespaceIndex ns = core::kRootNamespace);
   // Passes the commands to the engine.
   void send();
 
@@ -76,6 +80,7 @@ class StorageLink {
   struct Unanswered {
     Cost cost;
     std::vector<Callback> callbacks;
+    std::string act;
   };
 
   core::ClientId own_id() const { return make_client_id(shard_.index, 0); }

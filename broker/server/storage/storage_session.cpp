@@ -5,7 +5,9 @@
 #include <optional>
 #include <variant>
 
+#include "broker/auth/rights.h"
 #include "broker/engine/api/permissions.h"
+#include "broker/server/storage/admin_acts.h"
 #include "broker/server/storage/command_cost.h"
 
 namespace holler::server {
@@ -31,14 +33,36 @@ bool StorageSession::is_busy() const {
 
 void StorageSession::set_unanswered(std::size_t bytes, bool is_blocked) {
   if ((bytes > 0) != has_unanswered()) link_.count_active_session(bytes > 0);
-  if (is_blocked_) stats_.memory_blocked.subtract(unanswered_bytes_);
-  if (is_blocked) stats_.memory_blocked.add(bytes);
-  if (is_blocked_ && !is_blocked) stats_.unblockings.add();
+  if (is_blocked_ || is_blocked) {
+    const std::size_t before = is_blocked_ ? unanswered_bytes_ : 0;
+    const std::size_t change = (is_blocked ? bytes : 0) - before;  // It wraps around to subtract.
+    if (full_namespace_ != nullptr) {
+      full_namespace_->blocked_bytes += change;
+      stats_.memory_blocked_at_caps.add(change);
+    } else {
+      stats_.memory_blocked.add(change);
+      if (!is_blocked) stats_.unblockings.add();
+    }
+  }
   unanswered_bytes_ = bytes;
   is_blocked_ = is_blocked;
 }
 
 session::CommandId StorageSession::submit(engine::Command command) {
+  return submit_to(endpoint_.routes().shared, std::move(command));
+}
+
+void StorageSession::submit_in(const core::Namespace& where, engine::Command command,
+                               session::AnswerCallback callback) {
+  if (auto refusal = auth::permit_namespace(endpoint_.account(), where)) {
+    submit(engine::Refused{std::move(*refusal)}, std::move(callback));
+  } else {
+    when_answered(submit_to(where, std::move(command)), std::move(callback));
+  }
+}
+
+session::CommandId StorageSession::submit_to(const core::Namespace& where,
+                                             engine::Command command) {
   endpoint_.router().flush();
   if (has_left_) return 0;
   std::size_t work = kCommandWork;
@@ -46,15 +70,23 @@ session::CommandId StorageSession::submit(engine::Command command) {
   if (auto* consume = std::get_if<engine::Consume>(&command)) consume->holder = description();
   if (auto* batch = std::get_if<engine::Publish>(&command)) batch->user = endpoint_.account()->name;
   if (auto* get = std::get_if<engine::Get>(&command)) get->holder = description();
-  return enqueue(std::move(command), work);
+  if (auto* backup = std::get_if<engine::ReadBackup>(&command))
+    backup->of_all_namespaces = sees_whole_broker();
+  if (auto* list = std::get_if<engine::ListQueues>(&command))
+    list->of_all_namespaces &= sees_whole_broker();
+  const std::string act = describe_admin_act(command);
+  const session::CommandId id = enqueue(std::move(command), work, where.index);
+  if (!act.empty()) link_.log_when_answered(actor(where) + " asked to " + act);
+  return id;
 }
 
-session::CommandId StorageSession::enqueue(engine::Command command, std::size_t work) {
+session::CommandId StorageSession::enqueue(engine::Command command, std::size_t work,
+                                           core::NamespaceIndex ns) {
   const StorageLink::Cost cost = cost_of(command);
   is_consumer_ |= std::holds_alternative<engine::Consume>(command);
   set_unanswered(unanswered_bytes_ + cost.quota_bytes, is_blocked_);
   on_submitted(work);
-  return link_.submit(endpoint_.id(), std::move(command), cost, user_for_engine());
+  return link_.submit({endpoint_.id(), 0, std::move(command), user_for_engine(), ns}, cost);
 }
 
 template <class Batch>
@@ -85,7 +117,7 @@ session::BatchEntry StorageSession::publish(std::string_view topic, const core::
                                              .waits_for_room = may_wait,
                                              .user = user,
                                              .wants_partial_answers = may_wait},
-                             kCommandWork);
+                             kCommandWork, endpoint_.ns());
     batch = &std::get<engine::Publish>(*link_.find_open(open_batch_id_));
     // Batches of a steady publisher are alike, and growing one would move all of its entries.
     const std::size_t expected = std::bit_ceil(last_batch_entries_);
@@ -143,12 +175,16 @@ core::Refusal StorageSession::check_and_count(const engine::Command& command, st
     if (auto refusal = router.check_size(entry.message.view())) return refusal;
     bytes += entry.message.payload.size();
   }
-  if (auto refusal = router.setup().memory.check_room_for_storage(bytes)) return refusal;
-  stats_.count_in(batch->entries.size(), bytes);
+  const pubsub::MemoryLimit& memory = router.setup().memory;
+  if (batch->waits_for_room) {
+    if (auto refusal = memory.check_room_to_block(endpoint_.routes().shared, bytes)) return refusal;
+  }
+  if (auto refusal = memory.check_room_for_storage(bytes)) return refusal;
+  endpoint_.routes().counters.count_in(batch->entries.size(), bytes);
   for (const engine::Publish::Entry& entry : batch->entries) {
     const core::OwnedMessage& message = entry.message;
     if (message.exchange() != core::kTopicExchange) continue;
-    router.traffic().count(message.routing_key(), 1, message.payload.size());
+    router.traffic().count(endpoint_.ns(), message.routing_key(), 1, message.payload.size());
   }
   work += kMessageWork * batch->entries.size();
   return std::nullopt;
@@ -160,7 +196,10 @@ const std::shared_ptr<const core::User>& StorageSession::user_for_engine() {
   if (user == nullptr) {
     user_ = std::make_shared<core::User>();
   } else if (!user->rights.unlimited) {
-    user_ = std::make_shared<core::User>(core::User{.name = user->name, .rights = user->rights});
+    user_ = std::make_shared<core::User>(core::User{.name = user->name,
+                                                    .rights = user->rights,
+                                                    .namespaces = user->namespaces,
+                                                    .is_from_token = user->is_from_token});
   }
   return user_;
 }
@@ -209,7 +248,7 @@ void StorageSession::receive(const engine::Answer& answer, std::size_t bytes,
 
 engine::Answer StorageSession::visible_answer(engine::Answer answer) const {
   const core::User* user = endpoint_.account();
-  if (user == nullptr || !user->rights.admin) {
+  if (user == nullptr || !user->rights.may_monitor()) {
     answer.results = std::make_shared<engine::Results>(
         engine::visible_part(user == nullptr ? core::Rights() : user->rights, *answer.results));
   }
@@ -222,7 +261,7 @@ engine::Answer StorageSession::visible_answer(engine::Answer answer) const {
 
 void StorageSession::receive(const engine::JobDelivery& job) {
   if (has_left_) return;  // Leaving has returned it.
-  if (!takes_jobs()) {
+  if (!takes_job(job)) {
     submit_without_answer(engine::Cancel{job.queue, job.tag});
     if (!job.finished) {
       submit_without_answer(engine::Settle{{job.delivery}, engine::Settle::Action::kReturn});
@@ -250,8 +289,13 @@ void StorageSession::receive(const engine::ReplayChunk& replayed) {
 }
 
 void StorageSession::receive(const engine::Blocked& blocked) {
+  if (has_left_) return;
+  set_unanswered(unanswered_bytes_, /*is_blocked=*/false);  // Its cause may be another one now.
+  core::Namespace& ns = endpoint_.routes().shared;
+  const bool is_at_cap = blocked.may_be_at_cap && (ns.max_memory != 0 || ns.max_disk != 0);
+  full_namespace_ = is_at_cap ? &ns : nullptr;
   set_unanswered(unanswered_bytes_, !blocked.reason.empty());
-  if (!has_left_) on_blocked(blocked);
+  on_blocked(blocked);
 }
 
 // Jobs and history go at the reader's pace, so neither builds a backlog.
@@ -271,6 +315,7 @@ void StorageSession::set_paused(bool is_paused) {
 
 void StorageSession::on_rights_changed() {
   user_.reset();
+  open_batch_id_ = 0;  // It may be for another namespace.
   if (has_left_ || (!is_consumer_ && !has_unanswered() && replays_.empty())) return;
   submit_without_answer(engine::UpdateRights{user_for_engine()});
 }

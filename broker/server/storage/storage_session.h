@@ -27,6 +27,8 @@ class StorageSession : public session::Storage {
 
   using Storage::submit;
   session::CommandId submit(engine::Command command) final;
+  void submit_in(const core::Namespace& where, engine::Command command,
+                 session::AnswerCallback callback) final;
   void when_answered(session::CommandId command, session::AnswerCallback callback) final;
   void subscribe_from(engine::ReplayStart start, std::string pattern, core::Tag tag,
                       session::AnswerCallback on_start, session::ResumeCallback on_skipped) final;
@@ -36,6 +38,7 @@ class StorageSession : public session::Storage {
                              std::optional<core::Duration> delay, std::string_view error) final;
   core::ClientId client_id() const final { return endpoint_.id(); }
   void write_kept_jobs(const std::function<void()>& write) override;
+  void count_jobs_as_unsent() final { last_job_ = last_kept_job_ = {}; }
   void stop_waiting(engine::ScopeId scope) final;
   void set_deferred_answers(std::size_t count) final { deferred_answers_ = count; }
   bool is_busy() const final;
@@ -69,8 +72,12 @@ class StorageSession : public session::Storage {
   virtual std::size_t backlog() const { return 0; }
   // For listings of the jobs that it holds.
   virtual std::string description() const { return "the broker"; }
+  // For the log of administrative acts.
+  virtual std::string actor(const core::Namespace& /*where*/) const { return "admin: the broker"; }
+  // As session::Login has it.
+  virtual bool sees_whole_broker() const { return false; }
   // False once it can no longer settle a job.
-  virtual bool takes_jobs() const { return true; }
+  virtual bool takes_job(const engine::JobDelivery& /*job*/) const { return true; }
   // `work` is as session::FlowControl counts it.
   virtual void on_submitted(std::size_t /*work*/) {}
   virtual void on_answered() {}
@@ -87,7 +94,7 @@ class StorageSession : public session::Storage {
 
   pubsub::Endpoint& endpoint() const { return endpoint_; }
   void submit_without_answer(engine::Command command) {
-    link_.submit_without_answer(endpoint_.id(), std::move(command));
+    link_.submit_without_answer(endpoint_.id(), std::move(command), endpoint_.ns());
   }
   bool has_room() const { return backlog() <= window() / 2; }
   std::size_t window() const { return endpoint_.router().setup().limits.storage_window(); }
@@ -97,7 +104,8 @@ class StorageSession : public session::Storage {
     write();
     end_output(job_before);
   }
-  session::CommandId enqueue(engine::Command command, std::size_t work);
+  session::CommandId enqueue(engine::Command command, std::size_t work, core::NamespaceIndex ns);
+  session::CommandId submit_to(const core::Namespace& where, engine::Command command);
   // The last command, if it is of this type and may still grow.
   template <class Batch>
   Batch* find_open_batch();
@@ -121,6 +129,7 @@ class StorageSession : public session::Storage {
   std::size_t open_batch_bytes_ = 0;
   std::uint32_t last_batch_entries_ = 0;  // Of the last batch of publish().
 
+  core::Namespace* full_namespace_ = nullptr;  // If it is blocked by that one's cap.
   bool is_blocked_ = false;
   bool is_consumer_ = false;
   bool is_paused_ = false;

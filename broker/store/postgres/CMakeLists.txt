@@ -26,6 +26,7 @@ add_library(holler_postgres STATIC
   schema/step_to_v4.cpp
   schema/step_to_v5.cpp
   schema/step_to_v6.cpp
+  schema/step_to_v7.cpp
   schema/steps_to_v3.cpp)
 target_link_libraries(holler_postgres PUBLIC holler_store PkgConfig::libpq PRIVATE fmt::fmt)
 holler_precompile(holler_postgres)

@@ -142,8 +142,11 @@ class Importer final : public store::ExportTarget {
     connection_.send("UPDATE history_state SET newest = $1, bytes = $2", imported_.newest,
                      history_bytes_);
     connection_.send(
-        "INSERT INTO shared_bodies SELECT body, max(size), count(*) FROM jobs WHERE shared GROUP "
-        "BY body");
+        R"(
+INSERT INTO shared_bodies
+SELECT body, max(size), count(*), max((SELECT namespace FROM queues WHERE id = queue))
+FROM jobs WHERE shared GROUP BY body)");
+    connection_.send("SELECT recount_namespaces()");
     context_.change_catalog();
     // So that the first broker begins an epoch: the directory may have been an older copy.
     connection_.send(

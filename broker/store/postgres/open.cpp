@@ -76,7 +76,13 @@ class PostgresStore final : public store::Store, private store::SharedStore {
   bool has_room(std::size_t bytes) override {
     if (options_.max_bytes == 0) return true;
     const std::size_t buffered = retained_.buffered_bytes() + sessions_.buffered_bytes();
-    return counts_.bytes_used() + history_->bytes_used() + buffered + bytes < options_.max_bytes;
+    return bytes_used() + buffered + bytes < options_.max_bytes;
+  }
+
+  std::size_t bytes_used() override { return counts_.bytes_used() + history_->bytes_used(); }
+
+  std::uint64_t bytes_in(store::NamespaceId namespace_id) override {
+    return counts_.bytes_in(namespace_id);
   }
 
   bool tidy(core::Time now) override {
@@ -88,7 +94,8 @@ class PostgresStore final : public store::Store, private store::SharedStore {
     return history_->tidy(now) || has_more;
   }
 
-  std::unique_ptr<store::Backup> start_backup() override {
+  std::unique_ptr<store::Backup> start_backup(
+      const std::optional<std::string>& /*only_namespace*/) override {
     fail("this broker's store is in PostgreSQL; back it up with pg_dump --schema=holler");
   }
 

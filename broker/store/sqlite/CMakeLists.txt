@@ -14,6 +14,7 @@ add_library(holler_sqlite STATIC
   files/directory.cpp
   files/file_watch.cpp
   files/loss.cpp
+  files/namespace_copy.cpp
   files/raw_file.cpp
   files/space.cpp
   files/stamp.cpp

@@ -135,6 +135,8 @@ bool Rows::is_null(int column) const {
   return sqlite3_column_type(statement_, column) == SQLITE_NULL;
 }
 
+int Rows::column_count() const { return sqlite3_column_count(statement_); }
+
 std::int64_t Rows::number(int column) const { return sqlite3_column_int64(statement_, column); }
 
 std::string_view Rows::bytes(int column) const {
@@ -162,6 +164,20 @@ std::int64_t Statement::finish(Rows& rows) {
   while (rows.next()) {
   }
   return sqlite3_changes64(database_.handle());
+}
+
+void Statement::run_with_row(const Rows& row) {
+  prepare();
+  for (int column = 0; column < row.column_count(); ++column) {
+    sqlite3_value* value = sqlite3_column_value(row.statement_, column);
+    if (sqlite3_value_type(value) == SQLITE_BLOB) {
+      bind(column + 1, row.bytes(column));
+    } else {
+      database_.check(sqlite3_bind_value(handle_.get(), column + 1, value));
+    }
+  }
+  Rows rows(database_, handle_.get());
+  finish(rows);
 }
 
 void Statement::bind_number(int index, std::int64_t value) {

@@ -87,6 +87,7 @@ class Rows {
   bool next();
 
   bool is_null(int column) const;
+  int column_count() const;
   std::int64_t number(int column) const;
   core::Duration duration(int column) const { return core::Duration(number(column)); }
   core::Time time(int column) const { return core::Time(duration(column)); }
@@ -94,6 +95,8 @@ class Rows {
   std::string_view bytes(int column) const;
 
  private:
+  friend class Statement;
+
   Database& database_;
   sqlite3_stmt* statement_;
 };
@@ -119,6 +122,9 @@ class Statement {
     Rows rows = query(arguments...);
     return finish(rows);
   }
+
+  // The same with the columns of a row as its arguments. The row may be from another database.
+  void run_with_row(const Rows& row);
 
   // The first column of the first row; empty if there is no row, or it holds NULL.
   template <class... Arguments>

@@ -28,6 +28,10 @@ void read_first_rows(Database& database) {
 
 }  // namespace
 
+void set_layout(Database& database) {
+  database.execute("PRAGMA page_size = 4096; PRAGMA auto_vacuum = INCREMENTAL");
+}
+
 std::size_t check_format(Database& database, std::size_t newest) {
   const std::int64_t application = database.ask("PRAGMA application_id");
   const std::int64_t format = database.ask("PRAGMA user_version");

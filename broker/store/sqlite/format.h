@@ -22,6 +22,10 @@ struct FormatStep {
 // The step to each format, starting from an empty file. A released step never changes: add another.
 std::vector<FormatStep> format_steps();
 
+// Chooses the size of pages and how they are freed. It takes effect only while the file is empty,
+// and before it has a log.
+void set_layout(Database& database);
+
 // The format of the store, or 0 if it is empty. It only reads, and reads no backlog.
 // Throws if the file is another program's, newer than `newest`, or plainly damaged.
 std::size_t check_format(Database& database, std::size_t newest);

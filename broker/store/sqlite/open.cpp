@@ -20,8 +20,6 @@ namespace {
 namespace fs = std::filesystem;
 using store::StoreError;
 
-// These take effect only while the file is empty, and before it has a log.
-constexpr const char* kLayout = "PRAGMA page_size = 4096; PRAGMA auto_vacuum = INCREMENTAL";
 // Debian's SQLite overwrites what is deleted, which would double the cost of finishing a job.
 constexpr const char* kSettings = "PRAGMA secure_delete = OFF; PRAGMA temp_store = MEMORY";
 // Space makes the checkpoints, once the files have been checked.
@@ -53,7 +51,7 @@ class SortingOnDisk {
 
 Database make_memory_database() {
   Database database(":memory:");
-  database.execute(kLayout);
+  set_layout(database);
   database.execute(kSettings);
   define_row_checksum(database);
   migrate(database, 0, format_steps());
@@ -98,7 +96,7 @@ class StoreOpener {
 
   std::unique_ptr<SqliteStore> start(Database database) {
     database.keep_log_at_close(true);
-    if (format_ == 0) database.execute(kLayout);
+    if (format_ == 0) set_layout(database);
     database.execute(kSettings);
     database.execute(kDiskSettings);
     if (format_ == 0) {

@@ -25,14 +25,22 @@ struct PackedRow {
     return records.substr(begin, std::max(start(index + 1), begin) - begin);
   }
 
+  // The size of the records from index `first` to `last`, in a row whose records have `total`
+  // bytes. It needs only `starts`.
+  std::size_t size_of(std::int64_t first, std::int64_t last, std::size_t total) const {
+    const std::size_t end = start(last + 1, total);
+    return end - std::min(start(first, total), end);
+  }
+
  private:
-  std::size_t start(std::int64_t index) const {
+  std::size_t start(std::int64_t index) const { return start(index, records.size()); }
+  std::size_t start(std::int64_t index, std::size_t total) const {
     if (index == 0) return 0;
-    if (index == count()) return records.size();
+    if (index == count()) return total;
     const auto byte = [&](std::int64_t at) -> std::size_t {
       return static_cast<unsigned char>(starts[static_cast<std::size_t>(at)]);
     };
-    return std::min(byte(2 * index - 2) | byte(2 * index - 1) << 8U, records.size());
+    return std::min(byte(2 * index - 2) | byte(2 * index - 1) << 8U, total);
   }
 };
 

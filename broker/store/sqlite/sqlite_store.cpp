@@ -133,6 +133,7 @@ bool SqliteStore::commit() {
     database_.commit();  // It throws if the disk has failed.
     if (guard_) guard_->check_without_commit();
   }
+  sizes_.committed();
   if (!id_database_ || !id_database_->database.in_transaction()) return has_changes;
   fail_as_unknown([this] {
     id_database_->database.commit();
@@ -154,6 +155,7 @@ void SqliteStore::commit_transaction() {
 void SqliteStore::rollback() {
   fail_as_unknown([this] {
     ids_.discard_batch();
+    sizes_.roll_back();
     if (id_database_) {
       id_database_->database.rollback();
       id_database_->space.checkpoint();
@@ -166,6 +168,14 @@ void SqliteStore::rollback() {
     history_.reload();
     jobs_.load();
   });
+}
+
+std::uint64_t SqliteStore::bytes_in(store::NamespaceId namespace_id) {
+  if (!sizes_.is_counted(namespace_id)) {
+    sizes_.start_counting(namespace_id, jobs_.measure(namespace_id) + ids_.measure(namespace_id) +
+                                            history_.measure(namespace_id));
+  }
+  return sizes_.of(namespace_id);
 }
 
 bool SqliteStore::has_room_for_id() {
@@ -185,9 +195,10 @@ bool SqliteStore::tidy(core::Time now) {
   return more;
 }
 
-std::unique_ptr<store::Backup> SqliteStore::start_backup() {
-  if (!directory_) return back_up_memory(database_);
-  return back_up_file(database_, space_, directory_->path());
+std::unique_ptr<store::Backup> SqliteStore::start_backup(
+    const std::optional<std::string>& only_namespace) {
+  if (!directory_) return back_up_memory(database_, only_namespace);
+  return back_up_file(database_, space_, directory_->path(), only_namespace);
 }
 
 void SqliteStore::export_to(store::ExportTarget& sink, core::Time now) {

@@ -18,6 +18,7 @@
 #include "broker/store/sqlite/jobs/job_tables.h"
 #include "broker/store/sqlite/jobs/publish_ids.h"
 #include "broker/store/sqlite/key_value_table.h"
+#include "broker/store/sqlite/namespace_sizes.h"
 #include "broker/store/sqlite/quarantine.h"
 #include "broker/store/store.h"
 
@@ -68,10 +69,13 @@ class SqliteStore final : public store::Store {
   bool commit() override;
   void rollback() override;
   bool has_room(std::size_t bytes) override { return space_.has_room(bytes); }
+  std::size_t bytes_used() override { return space_.used_now(); }
+  std::uint64_t bytes_in(store::NamespaceId namespace_id) override;
   bool has_room_for_id() override;
   std::size_t id_bytes() const override { return id_database_ ? id_database_->space.used() : 0; }
   bool tidy(core::Time now) override;
-  std::unique_ptr<store::Backup> start_backup() override;
+  std::unique_ptr<store::Backup> start_backup(
+      const std::optional<std::string>& only_namespace) override;
   std::uint64_t damaged_count() override { return quarantine_.count(); }
 
  private:
@@ -83,9 +87,10 @@ class SqliteStore final : public store::Store {
   std::unique_ptr<IdDatabase> id_database_;  // Null on disk.
   Quarantine quarantine_;
   Space space_;
-  PublishIds ids_{id_database_ ? id_database_->database : database_};
-  JobTables jobs_{database_, quarantine_, ids_};
-  HistoryTables history_{database_, quarantine_};
+  NamespaceSizes sizes_;
+  PublishIds ids_{id_database_ ? id_database_->database : database_, sizes_};
+  JobTables jobs_{database_, quarantine_, ids_, sizes_};
+  HistoryTables history_{database_, quarantine_, sizes_};
   KeyValueTable retained_{database_, quarantine_, "retained"};
   KeyValueTable sessions_{database_, quarantine_, "sessions"};
 };

@@ -28,6 +28,7 @@ struct BrokerInfo {
   std::size_t max_payload = 0;
   std::size_t max_headers = 0;  // Names and values of one message, plus 3 bytes for each header.
   std::size_t max_subscriptions = 0;
+  std::string namespace_name{};  // The one that the client is in. The root is "/".
 };
 
 struct Count {

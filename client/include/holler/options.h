@@ -46,13 +46,14 @@ struct Options {
   // Names the connection in the broker's log: up to 255 bytes of printable UTF-8.
   std::string name{};
 
-  // A user or a password in the URL is taken instead of these.
+  // A user or a password in the URL is taken instead of these. The password may be a secret, or a
+  // token, which needs no user. For tokens that are renewed, see get_token.
   std::string user{};
   std::string password{};
   TlsOptions tls{};
 
-  // For each name lookup, and for each address until its broker has answered. After wrong
-  // passwords from the same address, a broker can take 11 seconds over a login.
+  // For each name lookup, and for each address until its broker has answered. It does not limit a
+  // login that waits its turn, for as long as the broker says so.
   Duration connect_timeout = std::chrono::seconds(12);
   // The longest wait for room in the send buffer, and for the broker in a call that waits for it.
   Duration timeout = std::chrono::seconds(10);
@@ -66,6 +67,7 @@ struct Options {
   Duration reconnect_delay = std::chrono::milliseconds(250);
   Duration max_reconnect_delay = std::chrono::seconds(5);
   // How long a reconnect keeps trying, slowly, a login that is refused. Then the client closes.
+  // With get_token it never gives up, because the next token may be better.
   Duration login_patience = std::chrono::minutes(1);
 
   // Bytes that may wait to be sent, and bytes that may wait for callbacks and in inboxes. A message
@@ -77,7 +79,8 @@ struct Options {
   std::function<void(const Event&)> on_event{};
   // For failures that have no caller to throw to: a publish() or an ack() that was refused or whose
   // outcome is unknown, a subscription or consumer that the broker ended or did not restore, a
-  // reconnect that was refused, a gap in history, an exception from another callback.
+  // reconnect that was refused, a token that was not renewed, a gap in history, an exception from
+  // another callback.
   std::function<void(const Error&)> on_error{};
 
   // If it is set, callbacks and continuations run there instead of on the callback thread, still
@@ -86,6 +89,18 @@ struct Options {
   // Client::close() and the destructor run the remaining callbacks on their own thread, so that
   // they work from inside the executor, and after it has stopped. It must outlive the client.
   std::function<void(std::function<void()>)> executor{};
+
+  // The URL's path may name it too, as in holler://host/billing. With neither, it is the user's
+  // first. The client stays in the namespace of its first connection.
+  std::string namespace_name{};
+
+  // Returns a token, in place of a password. It is called for each attempt to connect, and when
+  // half of a token's time has passed; the new token is then presented on the open connection.
+  //
+  // Calls run one at a time on a thread of their own, so they may block. If one throws, on_error is
+  // told and another follows; only the first makes connect() throw. Closing the client waits for a
+  // call that is running, so give it a time limit.
+  std::function<std::string()> get_token{};
 };
 
 struct PublishOptions {

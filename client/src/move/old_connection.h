@@ -21,6 +21,9 @@ class OldConnection {
   Deadline next_poll() const { return connection_->next_poll(); }
   // False once the connection has ended.
   bool receive(const std::function<void(v1::Result&)>& on_result);
+  void send(const v1::ClientFrame& frame) {
+    if (!sent_goodbye_) connection_->send(frame);
+  }
   // If the client is closing, it leaves at once.
   void send_pending(bool is_closing);
 

@@ -1,6 +1,7 @@
 #include "client/src/net/connection.h"
 
 #include "client/src/errors.h"
+#include "client/src/login/namespace.h"
 
 namespace holler::detail {
 namespace {
@@ -8,6 +9,8 @@ namespace {
 // Not the broker's current limit, because a stored message may date from a higher one.
 constexpr std::size_t kLargestFrame = std::size_t{512} * 1024 * 1024 + wire::kFrameAllowance;
 constexpr int kMissedHeartbeats = 3;
+// The broker's interval between heartbeats while a login waits its turn.
+constexpr Duration kWaitingHeartbeat = std::chrono::seconds(1);
 
 Error not_a_broker() {
   return {Error::kWrongProtocol, "what answers there is not the frame port of a Holler broker"};
@@ -37,6 +40,7 @@ void check_not_tls_alert(std::string_view input) {
 bool can_be_first_frame(std::string_view body) {
   const int field = body.empty() ? 0 : body.front() / 8;
   return field == v1::ServerFrame::kWelcomeFieldNumber ||
+         field == v1::ServerFrame::kHeartbeatFieldNumber ||
          field == v1::ServerFrame::kGoodbyeFieldNumber;
 }
 
@@ -48,16 +52,18 @@ Connection::Connection(EventLoop& loop, const Url& url, const Address& address,
   if (url.tls) socket_.start_tls(loop, options.tls, url.host, deadline);
   send_hello(options);
   try {
-    await_welcome(deadline);
+    await_welcome(deadline,
+                  std::max(options.connect_timeout, kMissedHeartbeats * kWaitingHeartbeat));
   } catch (const Error& error) {
     // Most TLS servers just close the connection when they get plain text.
     if (!url.tls && error.code() == Error::kDisconnected) {
       throw with_hint(error, "a port with TLS takes hollers://");
     }
-    if (!options.user.empty() && error.code() == Error::kUnreachable) {
-      throw with_hint(error, "logins wait after wrong ones from the same address");
-    }
     throw;
+  }
+  // An older broker ignores the choice, and would mix this client's messages with the root's.
+  if (!options.namespace_name.empty() && namespace_of(welcome_) != options.namespace_name) {
+    throw Error(Error::kWrongProtocol, "that broker is too old to have namespaces");
   }
 }
 
@@ -68,14 +74,22 @@ void Connection::send_hello(const Options& options) {
   hello.set_name(options.name);
   hello.set_user(options.user);
   hello.set_password(options.password);
+  hello.set_namespace_name(options.namespace_name);
+  hello.set_tell_waiting(true);
   hello.set_heartbeat_ms(static_cast<std::uint32_t>(
       std::clamp<Duration::rep>(options.heartbeat.count(), 0, UINT32_MAX)));
   hello.set_window(kInitialWindow);
   send(frame);
 }
 
-void Connection::await_welcome(Deadline deadline) {
-  while (next_frame() == nullptr) {
+// A heartbeat says that the login waits its turn. Giving up would only send it to the back.
+void Connection::await_welcome(Deadline deadline, Duration patience) {
+  while (true) {
+    if (next_frame() != nullptr) {
+      if (!frame_.has_heartbeat()) break;
+      deadline = deadline_after(patience);
+      continue;
+    }
     if (Clock::now() >= deadline) {
       throw Error(Error::kUnreachable, "the connection was accepted, but no broker answered");
     }
@@ -88,6 +102,9 @@ void Connection::await_welcome(Deadline deadline) {
   if (!frame_.welcome().has_limits()) throw not_a_broker();
   welcome_ = frame_.welcome();
   max_frame_ = kLargestFrame;
+  if (welcome_.has_token_time_left_ms()) {
+    token_end_ = deadline_after(from_wire_milliseconds(welcome_.token_time_left_ms()));
+  }
 }
 
 void Connection::send(std::string_view frames) {

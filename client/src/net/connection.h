@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -19,6 +20,8 @@ class Connection {
 
   const v1::Welcome& welcome() const { return welcome_; }
   const std::string& url() const { return url_; }
+  // When the token that it logged in with ends, if it used one.
+  std::optional<Deadline> token_end() const { return token_end_; }
 
   void send(std::string_view frames);
   void send(const v1::ClientFrame& frame);
@@ -35,7 +38,7 @@ class Connection {
   static constexpr std::size_t kLargestWelcome = 16 * 1024;
 
   void send_hello(const Options& options);
-  void await_welcome(Deadline deadline);
+  void await_welcome(Deadline deadline, Duration patience);
   void read();
 
   EventLoop& loop_;
@@ -47,6 +50,7 @@ class Connection {
   std::size_t frame_size_ = 0;
   std::size_t max_frame_ = kLargestWelcome;
   v1::Welcome welcome_;
+  std::optional<Deadline> token_end_;
   Deadline received_at_;
   Deadline sent_at_;
 };

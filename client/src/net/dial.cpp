@@ -40,7 +40,7 @@ bool is_refused_login(std::string_view code) {
 
 bool has_specific_cause(std::string_view code) {
   return is_refused_login(code) || code == Error::kTls || code == Error::kLimit ||
-         code == Error::kWrongProtocol;
+         code == Error::kWrongProtocol || code == Error::kSyntax || code == Error::kCallback;
 }
 
 std::unique_ptr<Connection> dial(EventLoop& loop, std::span<const Url> urls, const Options& options,

@@ -34,7 +34,7 @@ bool take_scheme(std::string_view& text, std::string_view scheme) {
 
 std::string percent_decoded(std::string_view text) {
   const auto bytes = percent_decode(text);
-  if (!bytes) refuse("the URL's login has a % without two hex digits, and % itself is %25");
+  if (!bytes) refuse("the URL has a % without two hex digits, and % itself is %25");
   return *bytes;
 }
 
@@ -57,11 +57,20 @@ bool is_host(std::string_view host, std::string_view punctuation) {
   });
 }
 
-// `name` is what errors call the URL.
-Url parse_host_and_port(std::string_view text, const std::string& name) {
-  if (text.ends_with('/')) text.remove_suffix(1);
-  if (text.find('/') != kNone) refuse(name + " has a path");
+// As in AMQP, the root is written %2F, or as a second slash. `name` is what errors call the URL.
+std::string take_namespace(std::string_view& text, const std::string& name) {
+  const std::size_t slash = text.find('/');
+  if (slash == kNone) return {};
+  const std::string_view path = text.substr(slash + 1);
+  text = text.substr(0, slash);
+  if (path != "/" && path.find_first_of("/?#") != kNone) {
+    refuse(name +
+           " has a path that is not one namespace; in a name, / is %2F, ? is %3F and # is %23");
+  }
+  return percent_decoded(path);
+}
 
+Url parse_host_and_port(std::string_view text, const std::string& name) {
   const bool bracketed = text.starts_with('[') && text.find(']') != kNone;
   if (!bracketed && std::ranges::count(text, ':') > 1) {
     refuse(name + " has several colons, and an IPv6 address needs brackets, as in [::1]");
@@ -101,6 +110,10 @@ void add_url(std::string_view text, bool list_has_login, UrlList& list) {
   // Otherwise an outage of one broker would send the password and the messages in the clear.
   if (!is_first && tls != list.urls.front().tls) {
     refuse("either every URL starts with hollers:// or none does");
+  }
+  if (const std::string wanted = take_namespace(text, name); !wanted.empty()) {
+    if (list.namespace_name.empty()) list.namespace_name = wanted;
+    if (wanted != list.namespace_name) refuse("the URLs' paths name different namespaces");
   }
   list.urls.push_back(parse_host_and_port(text, name));
   list.urls.back().tls = tls;

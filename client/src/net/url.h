@@ -24,8 +24,9 @@ struct Login {
 
 // The login is kept apart from the URLs, so that printing one cannot show it.
 struct UrlList {
-  std::vector<Url> urls;  // At least one. All have TLS, or none.
-  Login login;            // Empty if there is none.
+  std::vector<Url> urls;       // At least one. All have TLS, or none.
+  Login login;                 // Empty if there is none.
+  std::string namespace_name;  // From the path. Empty if no URL has one.
 };
 
 // Throws `bad-url`, which quotes nothing: in a mistyped URL, any part may be the password.

@@ -3,6 +3,7 @@
 #include <unordered_map>
 
 #include "client/src/errors.h"
+#include "client/src/login/namespace.h"
 #include "client/src/validation.h"
 #include "proto/codec.h"
 
@@ -156,7 +157,8 @@ void SendQueue::on_connected(const std::string& url, const v1::Welcome& welcome,
              .release = welcome.release(),
              .max_payload = limits_.max_payload(),
              .max_headers = limits_.max_headers(),
-             .max_subscriptions = limits_.max_subscriptions()};
+             .max_subscriptions = limits_.max_subscriptions(),
+             .namespace_name = namespace_of(welcome)};
 }
 
 std::uint64_t SendQueue::prepare_to_send() {

@@ -35,9 +35,16 @@ class ClusterFixture : public Simulation {
 
   Node& node_of(ClientId client) { return nodes.at(client / 100); }
 
+  // The namespace that the client's commands are for, as its broker has it.
+  core::Namespace& namespace_of(ClientId client) {
+    const auto found = entered.find(client);
+    return *node_of(client).namespaces->find_or_add(
+        found == entered.end() ? core::kRootNamespaceName : std::string_view(found->second));
+  }
+
   std::uint64_t submit(ClientId client, Given given) {
-    node_of(client).engine->submit(
-        {client, ++last_command_id, std::move(given.command), users[client]});
+    node_of(client).engine->submit({client, ++last_command_id, std::move(given.command),
+                                    users[client], namespace_of(client).index});
     if (given.is_single) singles.insert(last_command_id);
     return last_command_id;
   }
@@ -123,6 +130,7 @@ class ClusterFixture : public Simulation {
   std::map<std::uint64_t, Answer> answers;
   std::vector<std::uint64_t> answer_order;
   std::map<ClientId, UserPtr> users;
+  std::map<ClientId, std::string> entered;  // Other clients are in the root namespace.
   std::map<ClientId, std::vector<JobDelivery>> deliveries;
   std::map<std::string, JobDelivery> last;  // By payload.
   std::map<ClientId, std::vector<ConsumerEnded>> ended;
@@ -131,6 +139,11 @@ class ClusterFixture : public Simulation {
   std::map<BrokerId, std::map<std::string, int>> patterns;  // As each broker's shards know them.
 
  private:
+  // As "NAMESPACE:name", but for the root.
+  static std::string qualified(Node& node, NamespaceIndex ns, const std::string& name) {
+    return ns == kRootNamespace ? name : node.namespaces->at(ns).name + ":" + name;
+  }
+
   void note(Node& node, const Event& event) {
     const auto& [client, body] = event;
     if (const auto* one = std::get_if<Answer>(&body); one != nullptr && one->partial_entries == 0) {
@@ -141,12 +154,14 @@ class ClusterFixture : public Simulation {
     if (const auto* end = std::get_if<ConsumerEnded>(&body)) ended[client].push_back(*end);
     if (const auto* block = std::get_if<Blocked>(&body)) blocked[client] = block->reason;
     if (const auto* change = std::get_if<PatternChanged>(&body)) {
-      patterns[node.id][change->pattern] += change->added ? 1 : -1;
+      patterns[node.id][qualified(node, change->ns.value_or(kRootNamespace), change->pattern)] +=
+          change->added ? 1 : -1;
     }
     if (const auto* question = std::get_if<FindSubscribers>(&body)) {
       SubscribersFound found{question->peer, question->call, question->topics};
-      std::erase_if(found.topics,
-                    [&](const auto& topic) { return !subscribed[node.id].contains(topic); });
+      std::erase_if(found.topics, [&](const auto& topic) {
+        return !subscribed[node.id].contains(qualified(node, question->ns, topic));
+      });
       node.engine->submit({kFirstInternalClient, 0, std::move(found)});
     }
   }

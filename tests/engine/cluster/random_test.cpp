@@ -19,7 +19,9 @@ int seed_count() {
 class RandomCluster : public ClusterFixture {
  public:
   explicit RandomCluster(int seed)
-      : random_(static_cast<unsigned>(seed)), has_faults_(seed % 2 == 0) {}
+      : random_(static_cast<unsigned>(seed)), has_faults_(seed % 2 == 0) {
+    if (seed % 4 >= 2) enter_namespace();
+  }
 
   // All brokers must end up with the same queues, exchanges and routes.
   void mix_declarations() {
@@ -30,6 +32,7 @@ class RandomCluster : public ClusterFixture {
     calm_down();
     std::set<Strings> views;
     for (const ClientId client : one_client_on_each()) views.insert(view_from(client));
+    expect_root_untouched();
     EXPECT_EQ(views.size(), 1U) << testing::PrintToString(views);
   }
 
@@ -58,6 +61,7 @@ class RandomCluster : public ClusterFixture {
     }
     for (const auto& [command, batch] : published_) check(command, batch);
     EXPECT_THAT(ended, testing::IsEmpty());
+    expect_root_untouched();
   }
 
   // Nothing is promised then, but that no broker fails. Returns how many warnings there were.
@@ -81,6 +85,20 @@ class RandomCluster : public ClusterFixture {
   };
 
   void TestBody() override {}
+
+  // All clients use another namespace than the root, which has queues with the same names.
+  void enter_namespace() {
+    for (const char* queue : {"q0", "q1", "q2"}) bind_to_fanout(kOnA, queue);
+    for (ClientId first = 0; first < 100 * kMaxBrokers; first += 100) {
+      for (const ClientId offset : {1U, 50U, 51U, 52U}) entered[first + offset] = "team";
+    }
+  }
+
+  void expect_root_untouched() {
+    if (entered.empty()) return;
+    const ClientId in_root = one_client_on_each().front() + 10;
+    EXPECT_THAT(listing(in_root), testing::ElementsAre("q0 0/0/0 0", "q1 0/0/0 0", "q2 0/0/0 0"));
+  }
 
   std::size_t pick(std::size_t count) { return random_() % count; }
   std::string any(const char* prefix) { return prefix + std::to_string(pick(3)); }
@@ -254,6 +272,7 @@ class RandomCluster : public ClusterFixture {
   }
 
   static constexpr std::size_t kNone = SIZE_MAX;
+  static constexpr std::size_t kMaxBrokers = 50;
 
   std::mt19937 random_;
   const bool has_faults_;

@@ -31,6 +31,7 @@ class Simulation : public testing::Test {
     bool is_frozen = false;  // It neither runs nor reads.
     bool is_connected = true;
     std::size_t output_room = SIZE_MAX;
+    std::shared_ptr<core::NamespaceTable> namespaces = std::make_shared<core::NamespaceTable>();
   };
 
   // Called with each event that a shard would get.
@@ -44,6 +45,9 @@ class Simulation : public testing::Test {
 
   Node& start() {
     Node& node = nodes.emplace_back(Node{.id = 100 + nodes.size(), .cursor = stream_.size()});
+    // So that no two brokers have the same index for any other namespace.
+    for (std::size_t count = 0; count < nodes.size(); ++count)
+      node.namespaces->find_or_add("unused" + std::to_string(count));
     node.engine = std::make_unique<Engine>(
         Engine::Setup{
             .open_durable = [] { return sqlite::open_in_memory(kMemoryLimit); },
@@ -51,7 +55,8 @@ class Simulation : public testing::Test {
             .memory_limit = kMemoryLimit,
             .warn = [this](std::string_view text) { warnings.emplace_back(text); },
             .output_room = [&node] { return node.output_room; },
-            .cluster = {.own_id = node.id, .local_topics = local_topics}},
+            .cluster = {.own_id = node.id, .local_topics = local_topics},
+            .namespaces = node.namespaces},
         now);
     node.engine->receive({nodes.size() == 1 ? Kind::kConnectedAsFirst : Kind::kConnected});
     append(node, Kind::kServing);

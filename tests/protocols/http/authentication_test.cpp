@@ -22,10 +22,19 @@ struct FakeLogin final : session::Login {
     return certificate_refusal;
   }
   void log_out() override { last_call = "out"; }
+  std::optional<core::Duration> token_time_left() const override { return std::nullopt; }
+  core::Refusal renew_token(std::string_view /*token*/) override { return std::nullopt; }
+  core::Refusal choose_namespace(std::string_view /*name*/) override { return std::nullopt; }
+  core::Refusal look_into_namespace(std::string_view /*name*/) override { return std::nullopt; }
+  const core::Namespace& current_namespace() const override { return root; }
+  std::vector<const core::Namespace*> namespaces() const override { return {&root}; }
+  bool sees_whole_broker() const override { return true; }
   bool has_users() const override { return true; }
   bool is_required() const override { return required; }
   core::Refusal connection_limit_refusal() override { return std::nullopt; }
 
+  core::NamespaceTable table;
+  const core::Namespace& root = table.at(core::kRootNamespace);
   std::string certificate;
   core::Refusal certificate_refusal;
   bool required = true;
@@ -44,11 +53,20 @@ TEST(HttpAuthentication, APasswordOverridesTheCertificateUnlessTheRouteIsPublic)
   EXPECT_EQ(login.last_call, "carol by certificate");
 }
 
+TEST(HttpAuthentication, ATokenInTheUrlOverridesTheField) {
+  FakeLogin login;
+  log_in_caller(with_authorization("bearer  a.b.c"), LoginPolicy::kRequired, login);
+  EXPECT_EQ(login.last_call, " with a.b.c");
+  log_in_caller(with_authorization("Basic YW5uOnB3"), LoginPolicy::kRequired, login,
+                {{"access_token", "d.e.f"}});
+  EXPECT_EQ(login.last_call, " with d.e.f");
+}
+
 TEST(HttpAuthentication, NoLoginCarriesOverToTheNextRequest) {
   FakeLogin login;
   EXPECT_FALSE(log_in_caller({}, LoginPolicy::kRequired, login).refusal);
   EXPECT_EQ(login.last_call, "out");
-  const auto attempt = log_in_caller(with_authorization("Bearer x"), LoginPolicy::kRequired, login);
+  const auto attempt = log_in_caller(with_authorization("Digest x"), LoginPolicy::kRequired, login);
   EXPECT_EQ(attempt.refusal.value().code, ErrorCode::kAuth);
 }
 

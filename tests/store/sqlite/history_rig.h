@@ -22,7 +22,7 @@ struct HistoryRig {
     reopen();
   }
 
-  void reopen() { tables.emplace(database, quarantine, limits); }
+  void reopen() { tables.emplace(database, quarantine, sizes, limits); }
   void commit() { database.commit(); }
   void rollback() {
     database.rollback();
@@ -44,6 +44,7 @@ struct HistoryRig {
   sqlite::Database database{":memory:"};
   sqlite::Quarantine quarantine{database,
                                 [this](std::string_view text) { warnings.emplace_back(text); }};
+  sqlite::NamespaceSizes sizes;
   std::optional<sqlite::HistoryTables> tables;
 };
 

@@ -10,31 +10,6 @@
 #include "broker/protocols/amqp/codec/translation.h"
 
 namespace holler::amqp {
-namespace {
-
-// The result points into `buffer` if the properties differ from those that were published.
-std::string_view properties_of(const engine::JobDelivery& job, std::string& buffer) {
-  const core::OwnedMessage& content = job.message;
-  const core::Envelope* envelope = content.envelope();
-  std::string_view properties;
-  if (envelope != nullptr) properties = envelope->properties;
-  if (properties.empty()) {
-    properties = buffer = to_properties(content.view());
-  } else if (job.queue.ends_with(core::kDeadSuffix) && !content.headers.empty()) {
-    std::string_view headers = content.headers;
-    const core::Header first = core::take_header(headers);
-    if (first.name == "dead-reason") properties = buffer = with_dead_reason(properties, first);
-  }
-  if (job.reports_attempts && job.attempt > 1) {
-    properties = buffer = with_delivery_count(properties, job.attempt - 1);
-  }
-  if (envelope != nullptr && envelope->was_delayed)
-    properties = buffer = with_spent_delay(properties);
-  if (envelope == nullptr || envelope->deaths.empty()) return properties;
-  return buffer = with_death_headers(properties, envelope->deaths);
-}
-
-}  // namespace
 
 Failure Consumers::run(const BasicQos& method) {
   if (method.prefetch_size != 0) return Error{kNotImplemented, "prefetch_size!=0"};

@@ -4,32 +4,12 @@
 #include <memory>
 #include <string>
 #include <string_view>
-#include <vector>
 
-#include "broker/core/topic/topic.h"
 #include "broker/protocols/amqp/channel/channel_context.h"
 #include "broker/protocols/amqp/channel/partial_body.h"
-#include "broker/protocols/amqp/codec/properties.h"
+#include "broker/protocols/amqp/codec/metadata.h"
 
 namespace holler::amqp {
-
-// Everything about a published message but its body. Consecutive messages with the same exchange,
-// key and properties share one, so that the properties are decoded and checked once.
-struct Metadata {
-  engine::ScopeId channel = 0;
-  std::string sent_properties;
-  std::shared_ptr<const core::MessageOptions> options;  // With the envelope.
-  std::string topic;    // Set only for amq.topic and for direct replies.
-  std::string headers;  // The properties, as other protocols see them.
-  std::string reply;    // The reply topic.
-  std::vector<std::string> cc_keys;
-  std::string reply_queue;              // Its reply_to, if the publisher has no right to that name.
-  bool has_properties_in_body = false;  // See wrap_reply().
-  std::size_t bytes = 0;                // Of all its strings.
-
-  bool is_direct_reply() const { return core::is_internal(topic); }
-  const core::Envelope& envelope() const { return *options->envelope; }
-};
 
 struct IncomingMessage {
   std::shared_ptr<const Metadata> metadata;
@@ -62,7 +42,6 @@ class MessageAssembler {
 
  private:
   Failure read_metadata(std::string_view sent_properties);
-  Failure read_reply_to(Properties& properties, std::string& buffer, Metadata& metadata) const;
 
   const ChannelContext& channel_;
   std::shared_ptr<const Metadata>& last_metadata_ = channel_.connection.batcher.last_metadata;

@@ -9,14 +9,9 @@ constexpr std::size_t kMaxBatchBytes = 256 * core::kKiB;
 }  // namespace
 
 void fill_engine_message(EngineMessage& result, IncomingMessage& message) {
-  const Metadata& metadata = *message.metadata;
   result.message.payload = message.take_body();
-  result.message.options = metadata.options;
   result.mandatory = message.mandatory;
-  if (!metadata.headers.empty()) result.message.headers = metadata.headers;
-  if (!metadata.reply.empty()) result.message.reply = metadata.reply;
-  if (!metadata.cc_keys.empty()) result.extra_keys = metadata.cc_keys;
-  if (!metadata.reply_queue.empty()) result.reply_queue = metadata.reply_queue;
+  message.metadata->copy_to(result);
 }
 
 // The engine's answer accepts all publishes that `handle_failures` does not refuse.

@@ -4,7 +4,9 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <charconv>
+#include <cstdlib>
 #include <initializer_list>
 
 #include "broker/core/text/text.h"
@@ -20,7 +22,16 @@ constexpr std::size_t kMaxCcKeys = 1000;
 // Reads a table of arguments, and keeps the first error.
 class ArgumentReader {
  public:
-  explicit ArgumentReader(std::string_view table) : table_(table) {}
+  // `ignored` is left with the names that are never looked for.
+  explicit ArgumentReader(std::string_view table, std::vector<std::string>* ignored = nullptr)
+      : table_(table), ignored_(ignored) {
+    while (ignored != nullptr && !table.empty()) ignored->emplace_back(take_field(table).name);
+  }
+
+  Value find(std::string_view name) {
+    if (ignored_ != nullptr) std::erase(*ignored_, name);
+    return find_field(table_, name);
+  }
 
   const Failure& failure() const { return failure_; }
 
@@ -32,7 +43,7 @@ class ArgumentReader {
   // Refuses each of these arguments unless it is absent, false or 0.
   void refuse_unsupported(std::initializer_list<std::string_view> names) {
     for (const std::string_view name : names) {
-      const Value value = find_field(table_, name);
+      const Value value = find(name);
       const bool is_off = value.type == 't' ? !value.is_true() : value.integer() == 0;
       if (value.type != 'V' && !is_off) refuse(name, "Holler does not have this");
     }
@@ -40,7 +51,7 @@ class ArgumentReader {
 
   std::optional<std::uint64_t> number(std::string_view name, std::int64_t min = 0,
                                       std::int64_t max = INT64_MAX) {
-    const Value value = find_field(table_, name);
+    const Value value = find(name);
     if (value.type == 'V') return std::nullopt;
     const auto number = value.integer();
     if (number && *number >= min && *number <= max) return static_cast<std::uint64_t>(*number);
@@ -60,14 +71,14 @@ class ArgumentReader {
   }
 
   bool flag(std::string_view name) {
-    const Value value = find_field(table_, name);
+    const Value value = find(name);
     if (value.type != 'V' && value.type != 't' && value.integer() != 0)
       refuse(name, "it takes a boolean");
     return value.is_true();
   }
 
   std::optional<std::string> text(std::string_view name) {
-    const Value value = find_field(table_, name);
+    const Value value = find(name);
     if (value.text() && value.bytes.size() <= kMaxShortString) return std::string(value.bytes);
     if (value.type != 'V') refuse(name, "it takes a string of up to 255 bytes");
     return std::nullopt;
@@ -86,6 +97,7 @@ class ArgumentReader {
 
  private:
   std::string_view table_;
+  std::vector<std::string>* ignored_;
   Failure failure_;
 };
 
@@ -97,6 +109,28 @@ std::optional<std::string> comparable_form(const Value& value) {
   if (value.integer() || value.type == 't') return mark + 'n' + *value.show();
   if (value.real()) return mark + 'r' + *value.show();
   return mark + value.type + std::string(value.bytes);
+}
+
+// Reverses comparable_form().
+void add_comparable(TableWriter& table, std::string_view name, std::string_view form) {
+  if (form.size() <= engine::kNonTextMark.size() || !form.starts_with(engine::kNonTextMark)) {
+    table.text(name, form);
+    return;
+  }
+  const char type = form[engine::kNonTextMark.size()];
+  const std::string rest(form.substr(engine::kNonTextMark.size() + 1));
+  if (type == 'n' && (rest == "true" || rest == "false")) {
+    table.flag(name, rest == "true");
+  } else if (type == 'n') {
+    table.integer(name, std::strtoll(rest.c_str(), nullptr, 10));
+  } else if (type == 'r') {
+    table.integer(name, std::bit_cast<std::int64_t>(std::strtod(rest.c_str(), nullptr)), 'd');
+  } else if (is_table(TableWriter().add(name, {type, rest}).bytes()) &&
+             (type == 'F' || type == 'A')) {
+    table.add(name, {type, rest});
+  } else {
+    table.text(name, form);  // A text that only looks like one of the others.
+  }
 }
 
 }  // namespace
@@ -118,8 +152,9 @@ std::optional<core::Duration> read_delay(const Value& value) {
   return core::Duration(static_cast<std::int64_t>(*milliseconds));
 }
 
-Failure read_arguments(const QueueDeclare& method, QueueArguments& result) {
-  ArgumentReader arguments(method.arguments);
+Failure read_arguments(const QueueDeclare& method, QueueArguments& result,
+                       std::vector<std::string>* ignored) {
+  ArgumentReader arguments(method.arguments, ignored);
   result.durable = method.durable;
   result.exclusive = method.exclusive;
   result.auto_delete = method.auto_delete;
@@ -130,8 +165,7 @@ Failure read_arguments(const QueueDeclare& method, QueueArguments& result) {
   result.dead_letter_exchange = arguments.text("x-dead-letter-exchange");
   result.dead_letter_key = arguments.text("x-dead-letter-routing-key");
   result.max_priority = arguments.number("x-max-priority", 0, UINT8_MAX);
-  result.unlimited_deliveries =
-      find_field(method.arguments, "x-delivery-limit").integer().value_or(0) < 0;
+  result.unlimited_deliveries = arguments.find("x-delivery-limit").integer().value_or(0) < 0;
   if (!result.unlimited_deliveries) result.delivery_limit = arguments.number("x-delivery-limit");
   if (const auto overflow =
           arguments.choice("x-overflow", {"drop-head", "reject-publish", "reject-publish-dlx"})) {
@@ -156,9 +190,10 @@ Failure read_arguments(const QueueDeclare& method, QueueArguments& result) {
   return arguments.failure();
 }
 
-Failure read_arguments(const ExchangeDeclare& method, engine::ExchangeSpec& result) {
+Failure read_arguments(const ExchangeDeclare& method, engine::ExchangeSpec& result,
+                       std::vector<std::string>* ignored) {
   using engine::kExchangeKindNames;
-  ArgumentReader arguments(method.arguments);
+  ArgumentReader arguments(method.arguments, ignored);
   const bool delays = method.type == "x-delayed-message";
   const std::string type =
       delays ? arguments.text("x-delayed-type").value_or("") : std::string(method.type);
@@ -175,6 +210,49 @@ Failure read_arguments(const ExchangeDeclare& method, engine::ExchangeSpec& resu
             .alternate = arguments.text("alternate-exchange"),
             .delays = delays};
   return arguments.failure();
+}
+
+std::string write_arguments(const QueueArguments& arguments) {
+  constexpr auto kOverflows =
+      std::to_array<std::string_view>({"drop-head", "reject-publish", "reject-publish-dlx"});
+  TableWriter table;
+  const auto time = [&](std::string_view name, std::optional<core::Duration> value) {
+    if (value) table.integer(name, value->count());
+  };
+  const auto number = [&](std::string_view name, std::optional<std::uint64_t> value) {
+    if (value) table.integer(name, static_cast<std::int64_t>(*value));
+  };
+  time("x-message-ttl", arguments.message_ttl);
+  time("x-expires", arguments.expires);
+  time("x-consumer-timeout", arguments.consumer_timeout);
+  number("x-max-length", arguments.max_length);
+  number("x-max-length-bytes", arguments.max_bytes);
+  number("x-max-priority", arguments.max_priority);
+  number("x-delivery-limit", arguments.delivery_limit);
+  if (arguments.unlimited_deliveries) table.integer("x-delivery-limit", -1);
+  if (arguments.overflow)
+    table.text("x-overflow", kOverflows.at(static_cast<std::size_t>(*arguments.overflow)));
+  if (arguments.dead_letter_exchange)
+    table.text("x-dead-letter-exchange", *arguments.dead_letter_exchange);
+  if (arguments.dead_letter_key)
+    table.text("x-dead-letter-routing-key", *arguments.dead_letter_key);
+  if (arguments.at_least_once) table.text("x-dead-letter-strategy", "at-least-once");
+  if (arguments.quorum) table.text("x-queue-type", "quorum");
+  if (arguments.lazy) table.text("x-queue-mode", "lazy");
+  if (arguments.single_active_consumer) table.flag("x-single-active-consumer", true);
+  return table.bytes();
+}
+
+std::string write_arguments(const engine::ExchangeSpec& spec) {
+  TableWriter table;
+  if (spec.alternate) table.text("alternate-exchange", *spec.alternate);
+  if (spec.delays) table.text("x-delayed-type", type_of({.kind = spec.kind}));
+  return table.bytes();
+}
+
+std::string_view type_of(const engine::ExchangeSpec& spec) {
+  return spec.delays ? "x-delayed-message"
+                     : engine::kExchangeKindNames.at(static_cast<std::size_t>(spec.kind));
 }
 
 Failure read_arguments(const BasicConsume& method, engine::Consume& result) {
@@ -262,6 +340,18 @@ engine::Fields to_fields(std::string_view table) {
     fields.push_back({std::string(field.name), comparable_form(field.value)});
   }
   return fields;
+}
+
+std::string from_fields(const engine::Fields& fields) {
+  TableWriter table;
+  for (const auto& [name, value] : fields) {
+    if (value) {
+      add_comparable(table, name, *value);
+    } else {
+      table.add(name, {});
+    }
+  }
+  return table.bytes();
 }
 
 engine::Fields header_fields(std::string_view properties) {

@@ -14,8 +14,15 @@
 // that RabbitMQ acts on and Holler does not support is refused. One unknown to both is ignored.
 namespace holler::amqp {
 
-Failure read_arguments(const QueueDeclare& method, QueueArguments& result);
-Failure read_arguments(const ExchangeDeclare& method, engine::ExchangeSpec& result);
+// If there is `ignored`, these two add the names of the unknown arguments to it.
+Failure read_arguments(const QueueDeclare& method, QueueArguments& result,
+                       std::vector<std::string>* ignored = nullptr);
+Failure read_arguments(const ExchangeDeclare& method, engine::ExchangeSpec& result,
+                       std::vector<std::string>* ignored = nullptr);
+// These two make the table that would declare it again.
+std::string write_arguments(const QueueArguments& arguments);
+std::string write_arguments(const engine::ExchangeSpec& spec);
+std::string_view type_of(const engine::ExchangeSpec& spec);
 Failure read_arguments(const BasicConsume& method, engine::Consume& result);
 Failure read_expiration(std::string_view text, std::optional<core::Duration>& expiration);
 // Empty if it is no delay within the limit.
@@ -29,6 +36,8 @@ Failure read_options(std::string_view headers, core::MessageOptions& options,
 
 // A table in the form that a headers exchange compares.
 engine::Fields to_fields(std::string_view table);
+// A table for which to_fields() gives these.
+std::string from_fields(const engine::Fields& fields);
 // A message's headers without BCC, plus an engine::kExtraKeyField for each key in CC and BCC,
 // and an engine::kDelayField for x-delay.
 engine::Fields header_fields(std::string_view properties);

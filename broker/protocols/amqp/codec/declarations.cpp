@@ -122,6 +122,29 @@ QueueSpec spec_of(const QueueArguments& arguments) {
   return spec;
 }
 
+QueueArguments arguments_of(const QueueSpec& spec) {
+  QueueArguments arguments{.durable = spec.durable,
+                           .exclusive = spec.exclusive,
+                           .auto_delete = spec.auto_delete,
+                           .message_ttl = spec.expiry.ttl,
+                           .expires = spec.expiry.unused,
+                           .max_length = spec.overflow.max_jobs,
+                           .max_bytes = spec.overflow.max_bytes};
+  if (is_from_amqp(spec) || spec.overflow.max_jobs) arguments.overflow = spec.overflow.action;
+  if (!is_from_amqp(spec)) return arguments;
+  if (spec.has_dead_letter_exchange()) arguments.dead_letter_exchange = spec.dead_letters.exchange;
+  arguments.dead_letter_key = spec.dead_letters.key;
+  arguments.max_priority = spec.max_priority;
+  if (spec.retry.max_attempts > 0) arguments.delivery_limit = spec.retry.max_attempts - 1;
+  arguments.lazy = spec.annotations.find(kLazyAnnotation) != std::string::npos;
+  arguments.unlimited_deliveries = spec.annotations.ends_with(kUnlimitedAnnotation);
+  arguments.quorum = spec.annotations.starts_with(kQuorumAnnotation);
+  arguments.at_least_once = spec.dead_letters.at_least_once;
+  arguments.single_active_consumer = spec.has_single_active_consumer;
+  if (spec.retry.deadline > core::Duration(0)) arguments.consumer_timeout = spec.retry.deadline;
+  return arguments;
+}
+
 engine::DeclareQueue declare_queue(std::string name, const QueueArguments& arguments,
                                    bool server_named) {
   engine::DeclareQueue command{std::move(name), spec_of(arguments)};

@@ -35,6 +35,8 @@ struct QueueArguments {
 };
 
 engine::QueueSpec spec_of(const QueueArguments& arguments);
+// Reverses spec_of(). Of another protocol's queue, it gives only the limits.
+QueueArguments arguments_of(const engine::QueueSpec& spec);
 // With `server_named`, the session has made the name up.
 engine::DeclareQueue declare_queue(std::string name, const QueueArguments& arguments = {},
                                    bool server_named = false);

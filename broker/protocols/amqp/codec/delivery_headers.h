@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "broker/core/message/owned_message.h"
+#include "broker/engine/api/events.h"
 
 // The headers that the broker adds to a message, or hides, when it delivers it. Each function takes
 // encoded properties and returns a changed copy.
@@ -26,5 +27,9 @@ inline bool may_have_bcc(std::string_view properties) {
   return properties.find("\003BCC") != std::string_view::npos;
 }
 std::string without_bcc(std::string_view properties);
+
+// A job's properties as it is delivered, but still with BCC. The result points into `buffer` if
+// they differ from those that were published.
+std::string_view properties_of(const engine::JobDelivery& job, std::string& buffer);
 
 }  // namespace holler::amqp

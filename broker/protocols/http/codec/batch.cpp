@@ -25,29 +25,11 @@ struct BadBatch : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-// The parser's own callback could count these, but makes it take quadratic time.
-void check_limits(std::string_view body) {
-  int depth = 0;
-  std::size_t values = 0;
-  bool is_in_string = false;
-  for (std::size_t at = 0; at < body.size(); ++at) {
-    const char byte = body[at];
-    if (byte == '"') is_in_string = !is_in_string;
-    if (is_in_string) {
-      if (byte == '\\') ++at;
-      continue;
-    }
-    const bool opens = byte == '{' || byte == '[';
-    if (byte == '}' || byte == ']') --depth;
-    if (opens && ++depth > kMaxDepth)
-      throw BadBatch("the JSON is nested more deeply than a batch is");
-    if ((opens || byte == ',') && ++values > kMaxValues)
-      throw BadBatch("the JSON has too many values; send smaller batches");
-  }
-}
-
 json parse(std::string_view body) {
-  check_limits(body);
+  const JsonShape shape = measure_json(body);
+  if (shape.depth > kMaxDepth) throw BadBatch("the JSON is nested more deeply than a batch is");
+  if (shape.values > kMaxValues)
+    throw BadBatch("the JSON has too many values; send smaller batches");
   try {
     return json::parse(body);
   } catch (const json::parse_error& error) {

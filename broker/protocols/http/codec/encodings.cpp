@@ -64,4 +64,24 @@ std::optional<Credentials> decode_basic(std::string_view authorization) {
   return Credentials{pair.substr(0, colon), pair.substr(colon + 1)};
 }
 
+// A parser's own callback could count these, but makes it take quadratic time.
+JsonShape measure_json(std::string_view text) {
+  JsonShape shape;
+  int depth = 0;
+  bool is_in_string = false;
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    const char byte = text[at];
+    if (byte == '"') is_in_string = !is_in_string;
+    if (is_in_string) {
+      if (byte == '\\') ++at;
+      continue;
+    }
+    const bool opens = byte == '{' || byte == '[';
+    if (byte == '}' || byte == ']') --depth;
+    if (opens && ++depth > shape.depth) shape.depth = depth;
+    if (opens || byte == ',') ++shape.values;
+  }
+  return shape;
+}
+
 }  // namespace holler::http

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -14,6 +15,13 @@ std::optional<Fields> decode_query(std::string_view query);
 
 std::string to_base64(std::string_view bytes);
 std::optional<std::string> from_base64(std::string_view text);
+
+// What bounds the memory of a parsed tree. The JSON need not be valid.
+struct JsonShape {
+  int depth = 0;
+  std::size_t values = 0;
+};
+JsonShape measure_json(std::string_view text);
 
 struct Credentials {
   std::string user;

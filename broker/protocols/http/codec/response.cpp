@@ -71,7 +71,7 @@ Response error_response(const core::Error& error) {
 }
 
 Response error_response(int status, const core::Error& error) {
-  return {status, to_json(error).line()};
+  return {.status = status, .body = to_json(error).line(), .error = error};
 }
 
 bool is_retry(const Response& response, const ResponseOptions& options) {
@@ -86,10 +86,11 @@ std::string encode_response(Response response, const ResponseOptions& options) {
   if (response.status == 401 && options.wants_challenge) {
     response.fields += field_line("WWW-Authenticate", R"(Basic realm="Holler", charset="UTF-8")");
   }
-  return fmt::format("{}{}Content-Length: {}\r\n\r\n{}",
+  if (response.status != 204)
+    response.fields += field_line("Content-Length", std::to_string(response.body.size()));
+  return fmt::format("{}{}\r\n{}",
                      begin_head(response.status, response.content_type, options.keep_alive),
-                     response.fields, response.body.size(),
-                     options.wants_body ? std::string_view(response.body) : "");
+                     response.fields, options.wants_body ? std::string_view(response.body) : "");
 }
 
 // Not chunked, so that all readers can share one encoding. The last field stops nginx buffering.

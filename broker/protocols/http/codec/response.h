@@ -14,7 +14,8 @@ struct Response {
   int status = 200;
   std::string body;
   std::string_view content_type = "application/json";
-  std::string fields;  // Further lines for its head.
+  std::string fields;   // Further lines for its head.
+  core::Refusal error;  // What the body says, if error_response() made it.
 };
 
 // The error as JSON, under the status that suits its code.
@@ -28,6 +29,7 @@ struct ResponseOptions {
   bool wants_body = true;
   bool wants_challenge = true;   // A 401 has WWW-Authenticate, so a browser asks for a password.
   bool is_event_source = false;  // The client is a browser's EventSource.
+  bool is_management = false;    // The client expects errors in RabbitMQ's form.
 };
 
 // An EventSource gives up for good after any status but 200. So a refusal that may be temporary is

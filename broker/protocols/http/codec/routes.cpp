@@ -19,13 +19,14 @@ constexpr auto kRoutes = std::to_array<Route>({
     {"POST", "/v1/batch", Operation::kPublishBatch},
     {"POST", "/v1/requests/{topic}", Operation::kRequest, LoginPolicy::kRequired, "timeout h."},
     {"GET", "/v1/topics/{pattern}/events", Operation::kEvents, LoginPolicy::kRequired,
-     "after last"},
+     "after last access_token"},
     {"GET", "/v1/topics", Operation::kListTopics, LoginPolicy::kRequired, "filter broker"},
     {"GET", "/v1/connections", Operation::kListConnections, LoginPolicy::kRequired, "broker"},
     {"DELETE", "/v1/connections/{id}", Operation::kKick, LoginPolicy::kRequired, "broker"},
     {"GET", "/v1/queues", Operation::kListQueues},
     {"GET", "/v1/queues/{name}/jobs", Operation::kPeek, LoginPolicy::kRequired, "count state page"},
     {"DELETE", "/v1/queues/{name}/jobs", Operation::kPurge},
+    {"POST", "/v1/queues/{name}/drop", Operation::kDropQueue},
     {"POST", "/v1/queues/{name}/redrive", Operation::kRedrive},
     {"POST", "/v1/queues/{name}/declare", Operation::kDeclareQueue, LoginPolicy::kRequired,
      "pattern attempts backoff deadline max ttl memory"},
@@ -52,10 +53,12 @@ constexpr auto kRoutes = std::to_array<Route>({
     {"GET", "/healthz", Operation::kHealth, LoginPolicy::kIgnored},
     {"GET", "/readyz", Operation::kReadiness, LoginPolicy::kIgnored, "draining"},
     {"GET", "/metrics", Operation::kMetrics},
-    {"GET", "/ws", Operation::kWebSocket, LoginPolicy::kOptional},
+    {"GET", "/ws", Operation::kWebSocket, LoginPolicy::kOptional, "access_token"},
     {"GET", "/openapi.yaml", Operation::kFile, LoginPolicy::kIgnored},
     {"GET", "/", Operation::kFile, LoginPolicy::kIgnored},
 });
+
+constexpr Route kManagementRoute{"", "/api/", Operation::kManagement};
 
 // A slash at either end or beside another may be a typo, or be merged by a proxy. And a POST
 // to the URL of a stream is more likely a mistake than meant for a topic that ends in /events.
@@ -108,15 +111,22 @@ bool takes_parameter(const Route& route, std::string_view name) {
   return false;
 }
 
+// A token that a typo has put in the wrong place must not be shown with the error.
+std::string quote_without_token(std::string_view text) {
+  const std::size_t token = text.find("eyJ");
+  return core::quote(token == std::string_view::npos ? text
+                                                     : std::string(text.substr(0, token)) + "...");
+}
+
 // A misspelt parameter would otherwise change the meaning of a request silently.
 core::Refusal check_parameters(const Route& route, const Fields& parameters) {
   for (const auto& [name, value] : parameters) {
-    if (!takes_parameter(route, name)) {
-      return core::Error{
-          core::ErrorCode::kSyntax,
-          fmt::format("{} is no parameter of this route, which takes: {}{}", core::quote(name),
-                      route.parameters.empty() ? "none" : route.parameters,
-                      route.parameters.ends_with('.') ? "NAME" : "")};
+    if (name != "namespace" && !takes_parameter(route, name)) {
+      return core::Error{core::ErrorCode::kSyntax,
+                         fmt::format("{} is no parameter of this route, which takes: {}{}",
+                                     quote_without_token(name),
+                                     route.parameters.empty() ? "none" : route.parameters,
+                                     route.parameters.ends_with('.') ? "NAME" : "")};
     }
     if (name.find('.') == std::string::npos &&
         std::ranges::count(parameters, name, &Field::name) > 1) {
@@ -137,7 +147,10 @@ std::variant<Call, Response> decode_call(const Route& route, const Match& found,
                            "in a URL, % is followed by two hex digits; write % itself as %25"});
   }
   if (const auto error = check_parameters(route, *parameters)) return error_response(*error);
-  return Call{&route, std::move(*decoded), std::move(*parameters), std::string(found.job)};
+  const std::optional<std::string> namespace_name(value_of(*parameters, "namespace"));
+  std::erase_if(*parameters, [](const Field& each) { return each.name == "namespace"; });
+  return Call{&route, std::move(*decoded), std::move(*parameters), std::string(found.job),
+              namespace_name};
 }
 
 // Advice for a request that matches no route. Clients drop a URL's # and all that follows it.
@@ -156,6 +169,7 @@ std::string_view hint_for(const Request& request) {
 std::span<const Route> routes() { return kRoutes; }
 
 std::variant<Call, Response> resolve(const Request& request, bool is_websocket_path) {
+  if (is_management_path(request.path)) return Call{&kManagementRoute};
   const std::string_view method = request.method == "HEAD" ? "GET" : request.method.c_str();
   std::string allowed;
   for (const Route& route : kRoutes) {
@@ -165,7 +179,7 @@ std::variant<Call, Response> resolve(const Request& request, bool is_websocket_p
     allowed.append(allowed.empty() ? "" : ", ");
     allowed.append(route.method == "GET" ? "GET, HEAD" : route.method);
   }
-  const std::string path = core::quote(request.path);
+  const std::string path = quote_without_token(request.path);
   if (allowed.empty()) {
     return error_response({core::ErrorCode::kNotFound,
                            fmt::format("there is nothing at {}; {}", path, hint_for(request))});

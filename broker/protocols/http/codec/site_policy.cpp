@@ -121,7 +121,7 @@ std::string cors_fields(const Request& request, const Settings& settings) {
     fields += field_line("Access-Control-Allow-Headers", *names);
   }
   return fields +
-         "Access-Control-Allow-Methods: GET, POST, DELETE\r\n"
+         "Access-Control-Allow-Methods: GET, POST, PUT, DELETE\r\n"
          "Access-Control-Allow-Private-Network: true\r\nAccess-Control-Max-Age: 600\r\n";
 }
 

@@ -265,8 +265,8 @@ Refusal parse_arguments(const VerbInfo& info, std::string_view rest, Command& co
     command.payload = after_blank(rest);
     return std::nullopt;
   }
-  command.argument =
-      info.shape == Shape::kWords ? core::trim_blanks(std::exchange(rest, {})) : take_word(rest);
+  const bool takes_all = info.shape == Shape::kWords || info.shape == Shape::kOptionalWords;
+  command.argument = takes_all ? core::trim_blanks(std::exchange(rest, {})) : take_word(rest);
   // It is a valid topic, but a publish to it would be lost without a word.
   if (command.argument.starts_with(';') &&
       starts_with_attribute(info, command.argument.substr(1))) {
@@ -281,7 +281,9 @@ Refusal parse_arguments(const VerbInfo& info, std::string_view rest, Command& co
   if (!take_word(rest).empty() || (takes_none && !command.argument.empty())) {
     return check_no_invisible(words).value_or(too_many_words(info, words));
   }
-  if ((command.argument.empty() && !takes_none && info.shape != Shape::kOptionalWord) ||
+  const bool is_optional =
+      info.shape == Shape::kOptionalWord || info.shape == Shape::kOptionalWords;
+  if ((command.argument.empty() && !takes_none && !is_optional) ||
       (command.second_argument.empty() && info.shape == Shape::kTwoWords)) {
     return check_no_invisible(words).value_or(syntax_error(info, "an argument is missing"));
   }

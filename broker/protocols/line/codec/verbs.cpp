@@ -69,7 +69,14 @@ constexpr auto kVerbs = std::to_array<VerbInfo>({
     {"QUIT", Verb::kQuit, Shape::kNothing, "", "", "closes the connection, as Ctrl-C and Ctrl-D do",
      "", "QUIT"},
     {"AUTH", Verb::kAuth, Shape::kWords, "user password", "", "logs in, where the broker has users",
-     "", "AUTH shop s3cret"},
+     "A secret or a token goes in place of the password. The connection ends when its token does,\n"
+     "unless it has sent AUTH with a new one.\n",
+     "AUTH shop s3cret"},
+    {"NAMESPACE", Verb::kNamespace, Shape::kOptionalWords, "[name]", "",
+     "moves to a namespace, or lists yours",
+     "Each has its own room, topics, queues and history. Moving ends your subscriptions and\n"
+     "consumers. Before AUTH, it says where to log in.\n",
+     "/NAMESPACE billing", kNeedsSlash},
     {"QUEUE", Verb::kQueue, Shape::kTwoWords, "name pattern",
      "attempts= backoff= deadline= max= ttl= memory temporary",
      "stores matching messages as jobs for workers",

@@ -21,6 +21,7 @@ enum class Verb : std::uint8_t {
   kHelp,
   kQuit,
   kAuth,
+  kNamespace,
   kQueue,
   kQueues,
   kConsume,
@@ -52,6 +53,7 @@ enum class Shape : std::uint8_t {
   kTwoWords,
   kWordAndOptional,
   kWords,
+  kOptionalWords,
   kPayload,
   kTopicAndPayload,
 };

@@ -126,11 +126,14 @@ FROM unnest($4, $5, $6, $7) WITH ORDINALITY m (topic, rank, note, record, n))",
   Columns<Blobs, Numbers, Numbers, Numbers> topics;
   for (const auto& [name, added] : by_topic) topics.add(name, added.count, added.first, added.last);
   connection_.send(R"(
-INSERT INTO history_topics AS t (name, added, first_seq, last_seq, due, namespace)
-SELECT *, $5, $6 FROM unnest($1, $2, $3, $4)
-ON CONFLICT (namespace, name) DO UPDATE
-SET added = t.added + excluded.added, last_seq = excluded.last_seq, due = least(t.due, $5))",
-                   topics, now + kFeedGrace, namespace_id);
+WITH saved AS (
+  INSERT INTO history_topics AS t (name, added, first_seq, last_seq, due, namespace)
+  SELECT *, $5, $6 FROM unnest($1, $2, $3, $4)
+  ON CONFLICT (namespace, name) DO UPDATE
+  SET added = t.added + excluded.added, last_seq = excluded.last_seq, due = least(t.due, $5)
+  RETURNING name, first_seq)
+SELECT add_namespace_bytes($6, $7 + coalesce(sum(key_bytes(name)), 0)) FROM saved WHERE first_seq > $8)",
+                   topics, now + kFeedGrace, namespace_id, bytes, before);
   connection_.send("UPDATE history_state SET bytes = bytes + $1", bytes);
 
   if (bytes_used_) *bytes_used_ += bytes;
@@ -216,9 +219,10 @@ std::optional<core::OwnedMessage> HistoryLog::unpack(Seq seq, std::string_view t
   const std::string origin = store::describe_kept(seq);
   connection_.lock_exclusive();
   const Result moved = connection_.query(R"(
-WITH emptied AS (UPDATE history SET record = '' WHERE seq = $1 AND record <> '' RETURNING seq),
-counted AS (UPDATE history_state SET bytes = bytes - length($3) FROM emptied)
-INSERT INTO damaged (origin, record) SELECT $2, $3 FROM emptied RETURNING id)",
+WITH emptied AS (UPDATE history SET record = '' WHERE seq = $1 AND record <> '' RETURNING namespace),
+counted AS (UPDATE history_state SET bytes = bytes - length($3) FROM emptied),
+set_aside AS (INSERT INTO damaged (origin, record) SELECT $2, $3 FROM emptied)
+SELECT add_namespace_bytes(namespace, -length($3)) FROM emptied)",
                                          seq, origin, record);
   if (!moved.empty()) context_.warn_of_damage(origin);
   return std::nullopt;

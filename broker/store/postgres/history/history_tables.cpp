@@ -13,6 +13,8 @@ namespace {
 
 constexpr int kTopicsPerStep = 500;
 constexpr std::size_t kMessagesPerStep = 4000;
+// Each is a round trip, and all other clients wait for them.
+constexpr std::size_t kMaxCountLookups = 256;
 
 // For each topic, how many of its messages no rule wants, and when the next gets too old. It has a
 // row of arguments for each topic and rule: $1 the name, $2 the count, $3 the age. $4 is the time,
@@ -48,8 +50,10 @@ WITH gone AS (DELETE FROM history WHERE seq = ANY (ARRAY(
       WHERE namespace = $6 AND topic = t.name AND ordinal > t.freed AND ordinal <= t.dropped
       ORDER BY ordinal LIMIT $3) h
     WHERE t.namespace = $6 AND t.name = ANY ($1) AND h.time <= $2 LIMIT $3) candidates
-  WHERE before < $4)) RETURNING octet_length(record) + $5 AS size)
-UPDATE history_state SET bytes = bytes - (SELECT sum(size) FROM gone) WHERE EXISTS (TABLE gone))";
+  WHERE before < $4)) RETURNING octet_length(record) + $5 AS size),
+counted AS (
+  UPDATE history_state SET bytes = bytes - (SELECT sum(size) FROM gone) WHERE EXISTS (TABLE gone))
+SELECT add_namespace_bytes($6, -sum(size)) FROM gone)";
 
 // Sets when each topic is next due. $6 is the grace period, and $7 how long a topic with no
 // messages is remembered.
@@ -67,11 +71,13 @@ constexpr std::string_view kErase = R"(
 WITH gone AS (
   DELETE FROM history_topics
   WHERE namespace = $4 AND name = ANY ($1) AND freed = added AND dropped_at <= $3
-  RETURNING name, last_seq)
-INSERT INTO history_erased AS e
-SELECT b.bucket, max(last_seq), $4
-FROM gone JOIN unnest($1, $2) b (name, bucket) USING (name) GROUP BY 1
-ON CONFLICT (namespace, bucket) DO UPDATE SET last_seq = greatest(e.last_seq, excluded.last_seq))";
+  RETURNING name, last_seq),
+noted AS (
+  INSERT INTO history_erased AS e
+  SELECT b.bucket, max(last_seq), $4
+  FROM gone JOIN unnest($1, $2) b (name, bucket) USING (name) GROUP BY 1
+  ON CONFLICT (namespace, bucket) DO UPDATE SET last_seq = greatest(e.last_seq, excluded.last_seq))
+SELECT add_namespace_bytes($4, -sum(key_bytes(name))) FROM gone)";
 
 std::string name_after_last(const Result& topics) { return topics.back().text(0) + '\0'; }
 
@@ -100,6 +106,19 @@ void HistoryTables::forget(std::string_view pattern, core::Time /*now*/,
   connection_.send("DELETE FROM history_rules WHERE namespace = $1 AND pattern = $2", namespace_id,
                    pattern);
   rules_changed(/*narrows=*/true);
+}
+
+bool HistoryTables::is_at_count(std::string_view topic, store::NamespaceId namespace_id) {
+  std::pair key(namespace_id, std::string(topic));
+  if (const auto known = at_count_.find(key); known != at_count_.end()) return known->second;
+  if (at_count_.size() >= kMaxCountLookups) return false;
+  const Result kept = connection_.query(
+      "SELECT added - dropped FROM history_topics WHERE namespace = $1 AND name = $2", namespace_id,
+      topic);
+  const bool is_at =
+      !kept.empty() && kept.number() >= log_.state().rules->max_count(namespace_id, topic);
+  at_count_.emplace(std::move(key), is_at);
+  return is_at;
 }
 
 void HistoryTables::rules_changed(bool narrows) {

@@ -1,6 +1,9 @@
 #pragma once
 
+#include <map>
+#include <string>
 #include <string_view>
+#include <utility>
 
 #include "broker/store/history_store.h"
 #include "broker/store/postgres/history/history_log.h"
@@ -21,8 +24,14 @@ class HistoryTables final : public store::HistoryStore {
   explicit HistoryTables(StoreContext& context)
       : context_(context), connection_(context.connection), log_(context) {}
 
-  void committed() { log_.committed(); }
-  void rolled_back() { log_.rolled_back(); }
+  void committed() {
+    log_.committed();
+    at_count_.clear();
+  }
+  void rolled_back() {
+    log_.rolled_back();
+    at_count_.clear();
+  }
   std::size_t bytes_used() { return log_.bytes_used(); }
   Seq newest_known() const { return log_.newest_known(); }
   // Records which messages the rules have dropped, and deletes them. Readers apply the rules
@@ -37,6 +46,7 @@ class HistoryTables final : public store::HistoryStore {
               store::NamespaceId namespace_id) override {
     log_.append(messages, {}, now, namespace_id);
   }
+  bool is_at_count(std::string_view topic, store::NamespaceId namespace_id) override;
   std::uint64_t newest() override { return static_cast<std::uint64_t>(log_.newest()); }
 
   store::HistoryFeed* feed() override { return &log_; }
@@ -57,6 +67,7 @@ class HistoryTables final : public store::HistoryStore {
   StoreContext& context_;
   Connection& connection_;
   HistoryLog log_;
+  std::map<std::pair<store::NamespaceId, std::string>, bool> at_count_;  // For one transaction.
 };
 
 }  // namespace holler::postgres

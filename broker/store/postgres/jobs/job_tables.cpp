@@ -24,11 +24,12 @@ using Action = Settlement::Action;
 
 constexpr std::size_t kHoldsPerStep = 5 * kRowsPerStep;
 
-// $1 to $3 have an element for each shared message, and $4 to $12 one for each job.
+// $1 to $3 and $14 have an element for each shared message, and $4 to $12 one for each job.
 constexpr std::string_view kAppendJobs = R"(
 WITH added AS (
-  INSERT INTO shared_bodies SELECT new_body(record), size, jobs
-  FROM unnest($1, $2, $3) message (record, size, jobs) RETURNING body)
+  INSERT INTO shared_bodies SELECT new_body(record), size, jobs,
+    coalesce((SELECT namespace FROM queues WHERE id = first_queue), 0)
+  FROM unnest($1, $2, $3, $14) message (record, size, jobs, first_queue) RETURNING body)
 INSERT INTO jobs
 SELECT q, nextval('places'), $13, due, 0, 0, size, weight, priority,
   k <> '' AND (repeats_key <> 0 OR EXISTS (SELECT FROM first_of_key(q, k))),
@@ -87,6 +88,7 @@ void JobTables::append(std::span<const NewJob> jobs, Time now) {
 
 std::span<const NewJob> JobTables::append_batch(std::span<const NewJob> jobs, Time now) {
   Columns<Blobs, Numbers, Numbers> shared;
+  Numbers first_queues;
   Columns<Numbers, Numbers, Numbers, Numbers, Numbers, Numbers, Blobs, Numbers, Blobs> rows;
   std::set<std::pair<QueueId, std::string_view>> seen_keys;
   std::string record;
@@ -100,6 +102,7 @@ std::span<const NewJob> JobTables::append_batch(std::span<const NewJob> jobs, Ti
     std::int64_t shared_index = 0;  // From 1, or 0 if the job has its own record.
     if (group.size() > 1) {
       shared.add(record, size, std::ssize(group));
+      first_queues.add(group.front().queue);
       shared_index = std::ssize(shared);
       record.clear();
     }
@@ -114,7 +117,7 @@ std::span<const NewJob> JobTables::append_batch(std::span<const NewJob> jobs, Ti
   std::string().swap(record);  // It may be large, and libpq is about to make another copy.
   // So that the places of a key's jobs rise in the order of their commits.
   if (!seen_keys.empty()) connection_.lock_exclusive();
-  connection_.send(kAppendJobs, shared, rows, now);
+  connection_.send(kAppendJobs, shared, rows, now, first_queues);
   return jobs;
 }
 
@@ -255,12 +258,17 @@ std::size_t JobTables::move(QueueId queue, Mark before, std::size_t most, QueueI
 JobTables::Mark JobTables::mark() { return connection_.query("SELECT nextval('places')").number(); }
 
 std::vector<Job> JobTables::read(QueueId queue, std::span<const store::JobId> jobs) {
-  const std::string sql =
-      fmt::format("SELECT {} FROM jobs WHERE queue = $1 AND place = $2", kJobColumns);
+  const std::string sql = fmt::format(
+      "SELECT {}, (SELECT count(*) > 0 FROM shared_bodies s WHERE s.body = jobs.body) "
+      "FROM jobs WHERE queue = $1 AND place = $2",
+      kJobColumns);
   std::vector<Job> found;
   for (const store::JobId id : jobs) {
     for (const Row row : connection_.query(sql, queue, id)) {
-      if (std::optional<Job> job = job_in(row)) found.push_back(std::move(*job));
+      std::optional<Job> job = job_in(row);
+      if (!job) continue;
+      job->shares_message = row.flag(job_column::kExtra);
+      found.push_back(std::move(*job));
     }
   }
   return found;

@@ -66,9 +66,6 @@ class JobTables final : public store::JobStore {
   std::vector<store::QueueSummary> counts_of_all(Time now) override;
   std::uint64_t size(QueueId queue) override { return counts_.amount_in(queue).count; }
   std::uint64_t payload_bytes(QueueId queue) override { return counts_.amount_in(queue).bytes; }
-  std::uint64_t namespace_payload_bytes(NamespaceId namespace_id) override {
-    return counts_.namespace_payload_bytes(namespace_id);
-  }
 
   bool remembers(std::string_view id, Time now, NamespaceId namespace_id) override {
     return ids_.remembers(id, now, namespace_id);

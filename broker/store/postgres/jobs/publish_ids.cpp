@@ -49,8 +49,12 @@ void PublishIds::flush() {
   if (ids.empty()) return;
   connection_.lock_exclusive();
   connection_.send(
-      "INSERT INTO publish_ids SELECT unnest($1), unnest($2), unnest($3) "
-      "ON CONFLICT (namespace, id) DO UPDATE SET until = excluded.until",
+      R"(
+WITH saved AS (
+  INSERT INTO publish_ids SELECT unnest($1), unnest($2), unnest($3)
+  ON CONFLICT (namespace, id) DO UPDATE SET until = excluded.until
+  RETURNING namespace, id, xmax = 0 AS is_new)
+SELECT add_namespace_bytes(namespace, sum(key_bytes(id))) FROM saved WHERE is_new GROUP BY namespace)",
       ids);
 }
 
@@ -67,8 +71,11 @@ SELECT until <= $1, set_tidy_position('publish_ids', least(until, $1)) FROM foun
   const Result is_full_step = connection_.query(R"(
 WITH gone AS (DELETE FROM publish_ids WHERE ctid = ANY (ARRAY(
   SELECT ctid FROM publish_ids WHERE until BETWEEN tidy_position('publish_ids') AND $1
-  ORDER BY until LIMIT $2)) RETURNING 1)
-SELECT count(*) = $2 FROM gone)",
+  ORDER BY until LIMIT $2)) RETURNING namespace, id),
+counted AS MATERIALIZED (
+  SELECT count(*) AS ids, add_namespace_bytes(namespace, -sum(key_bytes(id)))
+  FROM gone GROUP BY namespace)
+SELECT sum(ids) = $2 FROM counted)",
                                                 now, kRowsPerStep);
   return is_full_step.flag();
 }

@@ -1,5 +1,6 @@
 #include "broker/store/postgres/jobs/queue_counts.h"
 
+#include <algorithm>
 #include <utility>
 
 namespace holler::postgres {
@@ -38,12 +39,20 @@ store::Amount QueueCounts::amount_in(store::QueueId queue) {
   return amounts_[queue] = {sums.amount(0), sums.amount(1)};
 }
 
-std::uint64_t QueueCounts::namespace_payload_bytes(store::NamespaceId namespace_id) {
-  const Result sum = connection_.query(
-      "SELECT sum(weight)::bigint FROM all_counts() "
-      "WHERE (SELECT weighed AND namespace = $1 FROM queues WHERE id = queue)",
-      namespace_id);
-  return sum.amount();
+std::uint64_t QueueCounts::bytes_in(store::NamespaceId namespace_id) {
+  if (!namespace_bytes_) {
+    const Result rows = connection_.query(R"(
+SELECT CASE WHEN queue > 0 THEN (SELECT namespace FROM queues WHERE id = queue)
+            WHEN queue = counts_id('shared_bodies') THEN 0 WHEN queue <= -4 THEN -4 - queue END,
+  sum(size + CASE WHEN queue > 0 THEN $1 * jobs ELSE weight END)::bigint
+FROM all_counts() GROUP BY 1)",
+                                          kBytesPerRow);
+    auto& all = namespace_bytes_.emplace();
+    for (const Row row : rows) {
+      if (!row.is_null(0)) all[row.number(0)] = row.number(1);
+    }
+  }
+  return static_cast<std::uint64_t>(std::max<std::int64_t>((*namespace_bytes_)[namespace_id], 0));
 }
 
 std::size_t QueueCounts::bytes_used() {
@@ -63,6 +72,7 @@ void QueueCounts::queue_changed(store::QueueId queue) {
 }
 
 void QueueCounts::clear_cache() {
+  namespace_bytes_.reset();
   amounts_.clear();
   bytes_changed();
 }

@@ -25,7 +25,8 @@ class QueueCounts {
   std::vector<store::QueueSummary> counts_of_all();
   // The number of jobs, and the bytes of their payloads.
   store::Amount amount_in(store::QueueId queue);
-  std::uint64_t namespace_payload_bytes(store::NamespaceId namespace_id);
+  // As Store::bytes_in(). One query for each transaction serves all namespaces.
+  std::uint64_t bytes_in(store::NamespaceId namespace_id);
   // About what all jobs and key-value entries take in the database.
   std::size_t bytes_used();
 
@@ -39,6 +40,7 @@ class QueueCounts {
   std::unordered_map<store::QueueId, store::Amount> amounts_;
   bool amounts_read_under_lock_ = false;
   std::optional<std::size_t> bytes_used_;
+  std::optional<std::unordered_map<store::NamespaceId, std::int64_t>> namespace_bytes_;
 };
 
 }  // namespace holler::postgres

@@ -29,6 +29,7 @@ std::vector<SchemaStep> steps_to_v3();
 SchemaStep step_to_v4();
 SchemaStep step_to_v5();
 SchemaStep step_to_v6();
+SchemaStep step_to_v7();
 
 // All steps. The one at index N leads from version N to N + 1.
 inline std::vector<SchemaStep> schema_steps() {
@@ -36,6 +37,7 @@ inline std::vector<SchemaStep> schema_steps() {
   steps.push_back(step_to_v4());
   steps.push_back(step_to_v5());
   steps.push_back(step_to_v6());
+  steps.push_back(step_to_v7());
   return steps;
 }
 

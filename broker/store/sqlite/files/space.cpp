@@ -63,7 +63,7 @@ std::size_t Space::unused_bytes() {
 }
 
 void Space::measure() {
-  used_ = file_bytes() - unused_bytes();
+  used_ = used_now();
   written_at_used_ = database_.bytes_written();
 }
 

@@ -30,6 +30,7 @@ class Space {
   bool has_room(std::size_t bytes);
   // The bytes of the pages in use, when they were last measured.
   std::size_t used() const { return used_; }
+  std::size_t used_now() { return file_bytes() - unused_bytes(); }
   // Whether the disk could take `left` more bytes of a backup.
   bool has_room_for_copy(std::size_t left) const;
 

@@ -70,6 +70,7 @@ void HistoryLog::append(HistoryTopic& topic, const core::OwnedMessage& content, 
   if (topic.id != pending_.topic || !pending_.records.has_room(record_.size())) write_pending_row();
   pending_.records.add(record_);
   pending_.topic = topic.id;
+  pending_.namespace_id = topic.namespace_id;
   pending_.last_ordinal = topic.added;
   pending_.time = now;
   newest_ = seq;
@@ -80,6 +81,7 @@ void HistoryLog::write_pending_row() {
   const PackedRow row = pending_.records.row();
   insert_.run(newest_, pending_.topic, pending_.last_ordinal, pending_.time, row.starts,
               row.records);
+  sizes_.add(pending_.namespace_id, std::ssize(row.records) + kRowBytes);
   pending_.records.clear();
 }
 
@@ -109,6 +111,7 @@ std::optional<HistoryLog::Message> HistoryLog::read(Seq seq) {
   if (!damaged.empty()) {
     quarantine_.set_aside(store::describe_kept(seq), damaged);
     erase_record(seq);
+    sizes_.add(message.entry.topic.namespace_id, -std::ssize(damaged));
   }
   return message;
 }
@@ -203,7 +206,7 @@ Ordinal HistoryLog::first_after(const HistoryTopic& topic, Ordinal from, Ordinal
 
 std::int64_t HistoryLog::measure_dropped(const HistoryTopic& topic, store::Amount& room) {
   Ordinal reached = topic.freed;
-  for (Rows rows = sizes_.query(topic.id, topic.dropped); room.count > 0 && room.bytes > 0;) {
+  for (Rows rows = row_sizes_.query(topic.id, topic.dropped); room.count > 0 && room.bytes > 0;) {
     // Any dropped messages that are left share a row with one that is kept.
     if (!rows.next()) return topic.dropped - topic.freed;
     ++rows_visited_;
@@ -218,6 +221,10 @@ void HistoryLog::free_dropped(HistoryTopic& topic, std::int64_t most) {
   const std::int64_t count = std::min(most, topic.dropped - topic.freed);
   if (count == 0) return;
   topic.freed += count;
+  if (sizes_.is_counted(topic.namespace_id)) {
+    sizes_.add(topic.namespace_id,
+               -bytes_up_to_.number(kRowBytes, topic.id, topic.freed).value_or(0));
+  }
   delete_.run(topic.id, topic.freed);
 }
 

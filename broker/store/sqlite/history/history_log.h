@@ -8,6 +8,7 @@
 #include "broker/store/export_target.h"
 #include "broker/store/sqlite/database.h"
 #include "broker/store/sqlite/history/history_topic.h"
+#include "broker/store/sqlite/namespace_sizes.h"
 #include "broker/store/sqlite/packed_row.h"
 #include "broker/store/sqlite/quarantine.h"
 
@@ -28,8 +29,8 @@ class HistoryLog {
     std::optional<core::OwnedMessage> content;  // Empty if it is damaged.
   };
 
-  HistoryLog(Database& database, Quarantine& quarantine)
-      : database_(database), quarantine_(quarantine) {
+  HistoryLog(Database& database, Quarantine& quarantine, NamespaceSizes& sizes)
+      : database_(database), quarantine_(quarantine), sizes_(sizes) {
     reload();
   }
   void reload();
@@ -73,6 +74,11 @@ class HistoryLog {
   // Frees at most `most` dropped messages. A row is deleted when its last message is freed.
   void free_dropped(HistoryTopic& topic, std::int64_t most);
 
+  // What the namespace's rows take. It visits them all.
+  std::int64_t measure(store::NamespaceId namespace_id) {
+    return bytes_in_.number(kRowBytes, namespace_id).value_or(0);
+  }
+
   // Rises with each row that is looked at. Callers bound their work by it, and add their own.
   std::int64_t rows_visited() const { return rows_visited_; }
   void count_visit() { ++rows_visited_; }
@@ -86,6 +92,7 @@ class HistoryLog {
 
   Database& database_;
   Quarantine& quarantine_;
+  NamespaceSizes& sizes_;
   Seq newest_ = 0;
   std::int64_t rows_visited_ = 0;
   std::string record_;
@@ -93,6 +100,7 @@ class HistoryLog {
   struct {
     PackedRowWriter records;
     Seq topic = 0;
+    store::NamespaceId namespace_id = store::kDefaultNamespace;
     Ordinal last_ordinal = 0;
     core::Time time;
   } pending_;
@@ -123,9 +131,15 @@ class HistoryLog {
                   "ORDER BY ordinal"};
   Statement seq_of_{database_, select_for_ordinal("seq - (ordinal - ?2)")};
   Statement time_of_{database_, select_for_ordinal("time")};
-  Statement sizes_{database_,
-                   "SELECT ordinal, length(record) FROM history WHERE topic = ? AND ordinal <= ? "
-                   "ORDER BY ordinal"};
+  Statement row_sizes_{
+      database_,
+      "SELECT ordinal, length(record) FROM history WHERE topic = ? AND ordinal <= ? "
+      "ORDER BY ordinal"};
+  Statement bytes_up_to_{
+      database_, "SELECT sum(length(record) + ?) FROM history WHERE topic = ? AND ordinal <= ?"};
+  Statement bytes_in_{database_,
+                      "SELECT sum(length(record) + ?) FROM history_topics t CROSS JOIN history h "
+                      "ON h.topic = t.id WHERE t.namespace = ?"};
   Statement delete_{database_, "DELETE FROM history WHERE topic = ? AND ordinal <= ?"};
 };
 

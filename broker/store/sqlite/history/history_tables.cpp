@@ -39,6 +39,15 @@ void HistoryTables::append(std::span<const core::OwnedMessage* const> messages, 
   for (auto& [stored, topic] : appended) trimmer_.finish_append(stored, topic, now);
 }
 
+bool HistoryTables::is_at_count(std::string_view topic, store::NamespaceId namespace_id) {
+  const std::optional<HistoryTopic> found = topics_.find(namespace_id, topic);
+  if (!found) return false;
+  const auto kept = static_cast<std::uint64_t>(found->added - found->dropped);
+  return std::ranges::none_of(rules_.matching(namespace_id, topic), [=](const auto* rule) {
+    return rule->ended.number == 0 && static_cast<std::uint64_t>(rule->count) > kept;
+  });
+}
+
 std::unique_ptr<store::HistoryReader> HistoryTables::read(std::string_view pattern,
                                                           std::uint64_t after, std::uint64_t last,
                                                           core::Time now,

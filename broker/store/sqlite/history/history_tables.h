@@ -7,6 +7,7 @@
 #include "broker/store/sqlite/database.h"
 #include "broker/store/sqlite/history/history_limits.h"
 #include "broker/store/sqlite/history/history_trimmer.h"
+#include "broker/store/sqlite/namespace_sizes.h"
 #include "broker/store/sqlite/quarantine.h"
 
 namespace holler::sqlite {
@@ -16,12 +17,13 @@ namespace holler::sqlite {
 class HistoryTables final : public store::HistoryStore {
  public:
   // The tables must exist.
-  HistoryTables(Database& database, Quarantine& quarantine, HistoryLimits limits = {})
+  HistoryTables(Database& database, Quarantine& quarantine, NamespaceSizes& sizes,
+                HistoryLimits limits = {})
       : database_(database),
         limits_(limits),
         rules_(database),
-        topics_(database),
-        log_(database, quarantine) {}
+        topics_(database, sizes),
+        log_(database, quarantine, sizes) {}
 
   // To be called after the database has been rolled back.
   void reload();
@@ -32,6 +34,10 @@ class HistoryTables final : public store::HistoryStore {
   bool tidy(core::Time now) { return trimmer_.tidy(now, limits_.rows_per_tidy); }
   // tidy() must have finished, or this would export messages that no rule wants.
   void export_to(store::ExportTarget& sink);
+  // What the namespace's messages and topics take. It visits all of their rows.
+  std::int64_t measure(store::NamespaceId namespace_id) {
+    return log_.measure(namespace_id) + topics_.measure(namespace_id);
+  }
 
   std::vector<store::KeepRule> rules() override { return rules_.in_force(); }
   void keep(const store::KeepRule& rule, core::Time now) override { rules_.keep(rule, now); }
@@ -41,6 +47,7 @@ class HistoryTables final : public store::HistoryStore {
 
   void append(std::span<const core::OwnedMessage* const> messages, core::Time now,
               store::NamespaceId namespace_id) override;
+  bool is_at_count(std::string_view topic, store::NamespaceId namespace_id) override;
   std::uint64_t newest() override { return static_cast<std::uint64_t>(log_.newest()); }
 
  private:

@@ -7,6 +7,9 @@
 namespace holler::sqlite {
 namespace {
 
+// The name is in the row and in an index.
+std::int64_t topic_bytes(std::string_view name) { return 2 * (std::ssize(name) + kRowBytes); }
+
 HistoryTopics::List all_of(Rows rows) {
   HistoryTopics::List topics;
   while (rows.next()) topics.push_back(HistoryTopic::from(rows));
@@ -42,6 +45,7 @@ void HistoryTopics::save(const HistoryTopic& stored, const HistoryTopic& topic) 
   };
   if (stored.added == 0) {
     write(insert_, topic.name, topic.namespace_id);
+    sizes_.add(topic.namespace_id, topic_bytes(topic.name));
   } else if (topic.added != stored.added || topic.dropped != stored.dropped ||
              topic.freed != stored.freed) {
     write(update_);
@@ -53,6 +57,13 @@ void HistoryTopics::save(const HistoryTopic& stored, const HistoryTopic& topic) 
 void HistoryTopics::erase(const HistoryTopic& topic) {
   note_erased_.run(topic.namespace_id, store::erased_topic_bucket(topic.name), topic.last_seq);
   delete_.run(topic.id);
+  sizes_.add(topic.namespace_id, -topic_bytes(topic.name));
+}
+
+std::int64_t HistoryTopics::measure(store::NamespaceId namespace_id) {
+  std::int64_t bytes = 0;
+  for (Rows rows = names_.query(namespace_id); rows.next();) bytes += topic_bytes(rows.bytes(0));
+  return bytes;
 }
 
 bool HistoryTopics::may_have_erased(store::NamespaceId namespace_id, std::string_view pattern,

@@ -7,6 +7,7 @@
 
 #include "broker/store/sqlite/database.h"
 #include "broker/store/sqlite/history/history_topic.h"
+#include "broker/store/sqlite/namespace_sizes.h"
 
 namespace holler::sqlite {
 
@@ -15,7 +16,7 @@ class HistoryTopics {
  public:
   using List = std::vector<HistoryTopic>;
 
-  explicit HistoryTopics(Database& database) : database_(database) {}
+  HistoryTopics(Database& database, NamespaceSizes& sizes) : database_(database), sizes_(sizes) {}
 
   std::optional<HistoryTopic> find(store::NamespaceId namespace_id, std::string_view name);
   // Each of these three returns the first few, in order. `low` and `high` are exclusive bounds.
@@ -33,8 +34,12 @@ class HistoryTopics {
   // Whether an erased topic that `pattern` matches may have had a message after `seq`.
   bool may_have_erased(store::NamespaceId namespace_id, std::string_view pattern, Seq seq);
 
+  // What the namespace's rows take. It visits them all.
+  std::int64_t measure(store::NamespaceId namespace_id);
+
  private:
   Database& database_;
+  NamespaceSizes& sizes_;
 
   Statement find_{database_,
                   HistoryTopic::select(" FROM history_topics t WHERE namespace = ? AND name = ?")};
@@ -49,6 +54,7 @@ class HistoryTopics {
                                          "SELECT topic FROM history NOT INDEXED WHERE seq > ?1 "
                                          "UNION ALL SELECT id FROM history_topics "
                                          "WHERE dropped = added AND last_seq > ?1)")};
+  Statement names_{database_, "SELECT name FROM history_topics WHERE namespace = ?"};
   Statement insert_{
       database_,
       "INSERT INTO history_topics (added, dropped, freed, last_seq, dropped_seq, "

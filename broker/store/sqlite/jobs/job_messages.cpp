@@ -100,6 +100,7 @@ std::int64_t JobMessages::read(const JobRange& range, store::Budget& budget,
     if (!message) return false;
     budget.spend(message->size());
     jobs.push_back(range.job(range.first() + taken, std::move(*message)));
+    jobs.back().shares_message = reference.has_value();
     return ++taken < range.count && !budget.spent();
   });
   return taken;
@@ -133,6 +134,19 @@ std::int64_t JobMessages::payload_bytes(const JobRange& range) {
     return id < range.last_id();
   });
   return bytes;
+}
+
+std::int64_t JobMessages::record_bytes(const JobRange& range) {
+  std::size_t bytes = 0;
+  for (Rows rows = sizes_.query(range.first_id()); rows.next();) {
+    const LastingId first = first_id_in_row(rows);
+    if (first > range.last_id()) break;
+    bytes += PackedRow{rows.bytes(1)}.size_of(std::max(first, range.first_id()) - first,
+                                              std::min(rows.number(0), range.last_id()) - first,
+                                              static_cast<std::size_t>(rows.number(2)));
+    if (rows.number(0) >= range.last_id()) break;
+  }
+  return static_cast<std::int64_t>(bytes);
 }
 
 void JobMessages::erase(const JobRange& range) {

@@ -34,6 +34,14 @@ class JobMessages {
   std::int64_t measure(const JobRange& range, store::Budget& budget);
   // The bytes of the payloads that are not damaged.
   std::int64_t payload_bytes(const JobRange& range);
+  // What the range's records take. Over all ranges, each shared message counts once.
+  std::int64_t stored_bytes(const JobRange& range) {
+    return record_bytes(range) + shared_.bytes_first_used_by(range.first_id(), range.last_id());
+  }
+  // By how much erase() will lower the sum of those.
+  std::int64_t bytes_freed_by(const JobRange& range) {
+    return record_bytes(range) + shared_.bytes_only_used_by(range.first_id(), range.last_id());
+  }
   void erase(const JobRange& range);
 
   // What to set aside for a damaged job. Of those that share a message, only the last gets a copy.
@@ -52,6 +60,7 @@ class JobMessages {
   // Calls `visit` with each id and record from `id` on, until it returns false or one is missing.
   template <class Visit>
   void each(store::LastingId id, Visit visit);
+  std::int64_t record_bytes(const JobRange& range);
   // The row that holds `id`, with the range's records emptied. Nothing if all of it is the range's.
   std::optional<PartialRow> without(const JobRange& range, store::LastingId id);
 

@@ -54,6 +54,11 @@ bool settle_together(const Settlement& a, const Settlement& b) {
                                    std::tie(b.queue, b.action, b.delay, b.to, b.reason, b.error);
 }
 
+// Any job may come to have a range of its own. Its key is then in two tables.
+std::int64_t row_bytes(const JobRange& range) {
+  return range.count * (kRowBytes + 2 * std::ssize(range.key) + std::ssize(range.error));
+}
+
 // The range as a claim leaves it.
 JobRange as_held(JobRange range) {
   ++range.attempts;
@@ -95,14 +100,19 @@ void JobTables::append(std::span<const NewJob> jobs, Time now) {
     const std::span<const NewJob> group = store::take_group(jobs, share_a_range);
     const NewJob& job = group.front();
     position += std::ssize(group);
-    ranges_.add({.queue = job.queue,
-                 .last = position - 1,
-                 .count = std::ssize(group),
-                 .priority = job.priority,
-                 .attempts = job.attempts,
-                 .joined = now,
-                 .due = due_after(job.delay, now),
-                 .key = std::string(job.key)});
+    const JobRange range{.queue = job.queue,
+                         .last = position - 1,
+                         .count = std::ssize(group),
+                         .priority = job.priority,
+                         .attempts = job.attempts,
+                         .joined = now,
+                         .due = due_after(job.delay, now),
+                         .key = std::string(job.key)};
+    ranges_.add(range);
+    if (is_counted(job.queue)) {
+      sizes_.add(counters_.namespace_of(job.queue),
+                 row_bytes(range) + messages_.stored_bytes(range));
+    }
     if (!counters_.counts_bytes(job.queue)) continue;
     std::int64_t bytes = 0;
     for (const NewJob& each : group) bytes += std::ssize(each.message->payload);
@@ -143,7 +153,7 @@ void JobTables::set_aside_first(const JobRange& range) {
   const std::string record = messages_.raw_record(part.first_id());
   remove_from_queue(part);
   // Erase it first, so that on a full disk the copy can take the same pages.
-  messages_.erase(part);
+  erase_messages(part);
   quarantine_.set_aside(store::describe_job(part.last, catalog_.name(part.queue)), record);
 }
 
@@ -165,12 +175,16 @@ void JobTables::settle(std::span<const Settlement> settlements, Time now) {
 
 void JobTables::apply(const Settlement& settlement, JobRange part, Time now) {
   if (!settlement.error.empty() && settlement.action != Action::kReturn) {
+    if (is_counted(part.queue)) {
+      sizes_.add(counters_.namespace_of(part.queue),
+                 part.count * (std::ssize(settlement.error) - std::ssize(part.error)));
+    }
     part.error = settlement.error;
   }
   switch (settlement.action) {
     case Action::kRemove:
       remove_from_queue(part);
-      messages_.erase(part);
+      erase_messages(part);
       break;
     case Action::kRetry:
       part.due = due_after(settlement.delay, now);
@@ -192,6 +206,24 @@ void JobTables::remove_from_queue(const JobRange& part) {
   // An empty queue has no bytes, which saves reading the messages.
   counters_.add_payload_bytes(part.queue,
                               size(part.queue) == 0 ? 0 : -messages_.payload_bytes(part));
+}
+
+void JobTables::erase_messages(const JobRange& part) {
+  if (is_counted(part.queue)) {
+    sizes_.add(counters_.namespace_of(part.queue),
+               -row_bytes(part) - messages_.bytes_freed_by(part));
+  }
+  messages_.erase(part);
+}
+
+std::int64_t JobTables::measure(store::NamespaceId namespace_id) {
+  std::int64_t bytes = 0;
+  for (const QueueId queue : counters_.queues_in(namespace_id)) {
+    for (auto range = ranges_.from(queue, 0); range; range = ranges_.from(queue, range->last + 1)) {
+      bytes += row_bytes(*range) + messages_.stored_bytes(*range);
+    }
+  }
+  return bytes;
 }
 
 void JobTables::transfer(JobRange part, QueueId to, std::string_view reason, Time now) {
@@ -310,7 +342,7 @@ JobTables::Expiry JobTables::expire(QueueId queue, Time cutoff, QueueId to, std:
 std::int64_t JobTables::discard(const JobRange& range, Budget& budget) {
   const JobRange part = ranges_.cut(range, range.first(), messages_.measure(range, budget));
   remove_from_queue(part);
-  messages_.erase(part);
+  erase_messages(part);
   return part.count;
 }
 

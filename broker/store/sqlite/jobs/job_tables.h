@@ -14,6 +14,7 @@
 #include "broker/store/sqlite/jobs/job_ranges.h"
 #include "broker/store/sqlite/jobs/publish_ids.h"
 #include "broker/store/sqlite/jobs/queue_counters.h"
+#include "broker/store/sqlite/namespace_sizes.h"
 #include "broker/store/sqlite/quarantine.h"
 
 namespace holler::sqlite {
@@ -22,8 +23,8 @@ namespace holler::sqlite {
 // it owns, in the database's current transaction. What it is given must outlive it.
 class JobTables final : public store::JobStore {
  public:
-  JobTables(Database& database, Quarantine& quarantine, PublishIds& ids)
-      : database_(database), quarantine_(quarantine), ids_(ids) {}
+  JobTables(Database& database, Quarantine& quarantine, PublishIds& ids, NamespaceSizes& sizes)
+      : database_(database), quarantine_(quarantine), ids_(ids), sizes_(sizes) {}
 
   // Called once, before the first load().
   void end_holds() { ranges_.end_holds(); }
@@ -34,6 +35,8 @@ class JobTables final : public store::JobStore {
   void skip_ids_to(store::LastingId next) { counters_.take_positions(next - mark()); }
   // Returns whether there is more to do.
   bool tidy(core::Time now);
+  // What the namespace's jobs take. It visits all of their rows.
+  std::int64_t measure(store::NamespaceId namespace_id);
   void export_jobs(const store::QueueRecord& queue, store::ExportTarget& sink);
 
   std::vector<store::QueueRecord> queues() override { return catalog_.records(); }
@@ -76,9 +79,6 @@ class JobTables final : public store::JobStore {
   std::uint64_t payload_bytes(store::QueueId queue) override {
     return static_cast<std::uint64_t>(counters_.payload_bytes(queue));
   }
-  std::uint64_t namespace_payload_bytes(store::NamespaceId namespace_id) override {
-    return static_cast<std::uint64_t>(counters_.namespace_payload_bytes(namespace_id));
-  }
 
   Expiry expire(store::QueueId queue, core::Time cutoff, store::QueueId to, std::string_view reason,
                 core::Time now) override;
@@ -108,10 +108,15 @@ class JobTables final : public store::JobStore {
   void transfer(JobRange part, store::QueueId to, std::string_view reason, core::Time now);
   // Their messages must still be there, for their bytes to be counted.
   void remove_from_queue(const JobRange& part);
+  void erase_messages(const JobRange& part);
+  bool is_counted(store::QueueId queue) const {
+    return !sizes_.empty() && sizes_.is_counted(counters_.namespace_of(queue));
+  }
 
   Database& database_;
   Quarantine& quarantine_;
   PublishIds& ids_;
+  NamespaceSizes& sizes_;
   CatalogTables catalog_{database_};
   QueueCounters counters_{database_};
   JobRanges ranges_{database_, counters_};

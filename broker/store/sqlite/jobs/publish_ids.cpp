@@ -9,6 +9,11 @@ namespace {
 
 constexpr std::int64_t kIdsPerTidy = 1000;
 
+// Each id is in a row of its own, and in its batch.
+std::int64_t id_bytes(const PackedRow& ids) {
+  return 2 * std::ssize(ids.records) + ids.count() * kRowBytes / 2;
+}
+
 }  // namespace
 
 std::string PublishIds::insert_sql(std::size_t rows) {
@@ -41,6 +46,7 @@ void PublishIds::add(store::NamespaceId namespace_id, std::string_view id, core:
   batch_namespace_ = namespace_id;
   batch_until_ = until;
   batch_.add(id);
+  sizes_.add(namespace_id, id_bytes({.records = id}));
   ++pending_;
   if (gap_ && gap_->contains(namespace_id, id)) gap_->low = id;
 }
@@ -71,6 +77,15 @@ void PublishIds::save_batch() {
   batch_.clear();
 }
 
+std::int64_t PublishIds::measure(store::NamespaceId namespace_id) {
+  save_batch();
+  std::int64_t bytes = 0;
+  for (Rows rows = batches_in_.query(namespace_id); rows.next();) {
+    bytes += id_bytes({rows.bytes(0), rows.bytes(1)});
+  }
+  return bytes;
+}
+
 bool PublishIds::tidy(core::Time now) {
   save_batch();
   for (std::int64_t visited = 0; visited < kIdsPerTidy;) {
@@ -80,6 +95,7 @@ bool PublishIds::tidy(core::Time now) {
       if (!rows.next()) return false;
       batch = rows.number(0);
       const PackedRow ids{rows.bytes(2), rows.bytes(3)};
+      sizes_.add(rows.number(1), -id_bytes(ids));
       // An id that has been remembered again is in a later batch too, and stays.
       for (std::int64_t index = 0; index < ids.count(); ++index, ++visited) {
         erase_if_expired_.run(rows.number(1), ids.at(index), now);

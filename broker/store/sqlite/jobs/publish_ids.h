@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "broker/store/sqlite/database.h"
+#include "broker/store/sqlite/namespace_sizes.h"
 #include "broker/store/sqlite/packed_row.h"
 #include "broker/store/types.h"
 
@@ -15,7 +16,7 @@ namespace holler::sqlite {
 // listed in one packed row, a batch, which costs much less than an index entry for each.
 class PublishIds {
  public:
-  explicit PublishIds(Database& database) : database_(database) {}
+  PublishIds(Database& database, NamespaceSizes& sizes) : database_(database), sizes_(sizes) {}
 
   bool contains(store::NamespaceId namespace_id, std::string_view id, core::Time now);
   void add(store::NamespaceId namespace_id, std::string_view id, core::Time until);
@@ -26,6 +27,8 @@ class PublishIds {
 
   // Deletes some expired ids, and returns whether more are left.
   bool tidy(core::Time now);
+  // What the namespace's ids take. It visits every batch.
+  std::int64_t measure(store::NamespaceId namespace_id);
 
  private:
   // No id lies between these two. Ids that rise, such as counters and timestamps, keep falling into
@@ -47,6 +50,7 @@ class PublishIds {
   void insert_pending();
 
   Database& database_;
+  NamespaceSizes& sizes_;
   PackedRowWriter batch_;
   store::NamespaceId batch_namespace_ = store::kDefaultNamespace;
   core::Time batch_until_;
@@ -64,6 +68,8 @@ class PublishIds {
   Statement expired_batch_{database_,
                            "SELECT rowid, namespace, starts, ids FROM publish_id_batches "
                            "WHERE until <= ? ORDER BY until"};
+  Statement batches_in_{database_,
+                        "SELECT starts, ids FROM publish_id_batches WHERE namespace = ?"};
   Statement erase_batch_{database_, "DELETE FROM publish_id_batches WHERE rowid = ?"};
 };
 

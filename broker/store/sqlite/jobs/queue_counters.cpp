@@ -9,7 +9,6 @@ using store::QueueId;
 void QueueCounters::load() {
   queues_.clear();
   changed_.clear();
-  namespace_bytes_.clear();
   wake_order_.clear();
   for (Rows rows = load_queues_.query(); rows.next();) {
     const bool dropped = rows.number(6) != 0;
@@ -19,7 +18,6 @@ void QueueCounters::load() {
              .payload_bytes = dropped ? 0 : rows.number(4),
              .counts_bytes = !dropped && rows.number(5) != 0,
              .dropped = dropped};
-    namespace_bytes_[queue.namespace_id] += queue.payload_bytes;
     if (queue.counts.delayed > 0) set_wake_time(rows.number(0), core::Time::min());
   }
   for (Rows rows = load_held_.query(); rows.next();) {
@@ -67,10 +65,16 @@ void QueueCounters::set_counts_bytes(QueueId queue, bool counts_bytes) {
 
 void QueueCounters::add_payload_bytes(QueueId queue, std::int64_t bytes) {
   Queue& changed = touch(queue);
-  const std::int64_t sum =
+  changed.payload_bytes =
       changed.counts.jobs == 0 ? 0 : std::max<std::int64_t>(0, changed.payload_bytes + bytes);
-  namespace_bytes_[changed.namespace_id] += sum - changed.payload_bytes;
-  changed.payload_bytes = sum;
+}
+
+std::vector<QueueId> QueueCounters::queues_in(store::NamespaceId namespace_id) const {
+  std::vector<QueueId> found;
+  for (const auto& [id, queue] : queues_) {
+    if (queue.namespace_id == namespace_id) found.push_back(id);
+  }
+  return found;
 }
 
 void QueueCounters::set_wake_time(QueueId queue, core::Time time) {

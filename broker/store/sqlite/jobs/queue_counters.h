@@ -5,6 +5,7 @@
 #include <set>
 #include <unordered_map>
 #include <utility>
+#include <vector>
 
 #include "broker/store/job_store.h"
 #include "broker/store/sqlite/database.h"
@@ -18,7 +19,8 @@ struct QueueCounts {
 };
 
 // The numbers that change with every job. They are kept in memory, and those that have changed are
-// saved once a commit. Only load() visits every queue. An unknown queue throws std::out_of_range.
+// saved once a commit. Of the calls for each job, none visits every queue. An unknown queue throws
+// std::out_of_range.
 class QueueCounters {
  public:
   explicit QueueCounters(Database& database) : database_(database) {}
@@ -41,7 +43,12 @@ class QueueCounters {
   std::int64_t payload_bytes(store::QueueId queue) const { return queues_.at(queue).payload_bytes; }
   // The sum never goes below 0, and is 0 if the queue has no jobs.
   void add_payload_bytes(store::QueueId queue, std::int64_t bytes);
-  std::int64_t namespace_payload_bytes(store::NamespaceId id) { return namespace_bytes_[id]; }
+
+  store::NamespaceId namespace_of(store::QueueId queue) const {
+    return queues_.at(queue).namespace_id;
+  }
+  // Dropped ones included. It visits every queue.
+  std::vector<store::QueueId> queues_in(store::NamespaceId namespace_id) const;
 
   // When to look for delays that have ended in a queue. Too early does no harm.
   static constexpr core::Time kNever = core::Time::max();
@@ -69,7 +76,6 @@ class QueueCounters {
   Database& database_;
   std::unordered_map<store::QueueId, Queue> queues_;
   std::set<store::QueueId> changed_;
-  std::unordered_map<store::NamespaceId, std::int64_t> namespace_bytes_;
   std::set<std::pair<core::Time, store::QueueId>> wake_order_;
   std::int64_t next_position_ = 0;
   bool positions_taken_ = false;

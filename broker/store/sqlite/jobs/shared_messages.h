@@ -29,6 +29,14 @@ class SharedMessages {
   bool any_between(store::LastingId first, store::LastingId last) {
     return messages_between_.number(first, last).has_value();
   }
+  // Of the messages whose first reference is from one of these jobs.
+  std::int64_t bytes_first_used_by(store::LastingId first, store::LastingId last) {
+    return first_used_by_.number(first, last, INT64_MAX).value_or(0);
+  }
+  // Of those, the ones that no later job refers to.
+  std::int64_t bytes_only_used_by(store::LastingId first, store::LastingId last) {
+    return first_used_by_.number(first, last, last).value_or(0);
+  }
   // The record as it is stored, damaged or not, if this job has the last reference to it.
   std::optional<std::string> record_if_last(store::LastingId job);
 
@@ -48,6 +56,12 @@ class SharedMessages {
   Statement size_for_{database_,
                       "SELECT length(record) FROM shared_references CROSS JOIN shared_messages "
                       "ON id = message WHERE job = ?"};
+  Statement first_used_by_{database_,
+                           "SELECT sum(length(record)) FROM shared_references r CROSS JOIN "
+                           "shared_messages ON id = r.message WHERE r.job BETWEEN ?1 AND ?2 AND "
+                           "r.job = (SELECT min(job) FROM shared_references WHERE message = "
+                           "r.message) AND ?3 >= (SELECT max(job) FROM shared_references WHERE "
+                           "message = r.message)"};
   Statement record_if_last_{database_,
                             "SELECT record FROM shared_references r CROSS JOIN shared_messages "
                             "ON id = r.message WHERE r.job = ?1 AND NOT EXISTS (SELECT 1 FROM "
