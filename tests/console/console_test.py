@@ -715,11 +715,11 @@ class Login(ConsoleCase):
         browser.fill("pattern", "#", Keys.ENTER)
         browser.see(".empty", "Cannot follow #")
         settings = [
-            "admin = true",
+            "monitor = true",
             "publish = ",
             'subscribe = ["room"]',
             "queues = ",
-            "admin = true",
+            "monitor = true",
         ]
         for view, setting in zip(VIEWS, settings):
             browser.click(view, "nav")

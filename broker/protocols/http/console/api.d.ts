@@ -4,12 +4,19 @@ interface Rights {
   publish: string[];
   subscribe: string[];
   queues: string[];
+  manage: string[];
+  deny: string[];
+  /** True for an admin too. */
+  monitor: boolean;
   admin: boolean;
 }
 
 interface Me {
   user: string | null;
   rights: Rights | null;
+  namespace: string | null;
+  namespaces: string[];
+  token_time_left_ms: number | null;
   login_required: boolean;
   release: string;
   ports: Port[];
@@ -23,7 +30,9 @@ interface Port {
 
 interface Credentials {
   user: string;
+  /** Or a secret, or a token. */
   password: string;
+  isToken: boolean;
 }
 
 interface Message {
@@ -128,7 +137,7 @@ interface Binding {
 
 type Stats = Record<string, number>;
 
-/** One page of the console. It lasts for as long as the user and the rights stay the same. */
+/** One page of the console. It lasts for as long as the user, rights and namespace stay the same. */
 interface View {
   element: HTMLElement;
   /** Called about once a second while the broker answers, whether or not the view is shown. */

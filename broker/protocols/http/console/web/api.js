@@ -1,12 +1,19 @@
-// The broker's HTTP routes. `credentials` is the only place where a password is kept.
+// The broker's HTTP routes. `credentials` is the only place where a password or token is kept.
+
+import { chosenNamespace, inNamespace } from "./namespace.js";
 
 /** @type {Credentials | null} */
 let credentials = null;
 /** @type {Port[]} */
 let ports = [];
+/** @type {string | null} */
+let namespaceToName = null;
 
 const READ_TIMEOUT_MS = 8_000;
 const WRITE_TIMEOUT_MS = 60_000;
+// A password may wait its turn, and giving up would send it to the back.
+const LOGIN_TIMEOUT_MS = 600_000;
+const TOKEN = /^eyJ[\w=-]*\.[\w=-]*\.[\w=-]*$/;
 
 /** A request that failed. Its status is 0 if no answer came. */
 export class Failure extends Error {
@@ -45,7 +52,9 @@ function noAnswer() {
 async function send(path, init, login = credentials) {
   // With this header, a refusal does not make the browser ask for a password and remember it.
   const headers = new Headers({ "X-Requested-With": "console" });
-  if (login) {
+  if (login?.isToken) {
+    headers.set("Authorization", `Bearer ${login.password}`);
+  } else if (login) {
     const bytes = new TextEncoder().encode(`${login.user}:${login.password}`);
     headers.set("Authorization", `Basic ${btoa(Array.from(bytes, toCharacter).join(""))}`);
   }
@@ -70,8 +79,8 @@ function toCharacter(byte) {
 }
 
 /** @param {string} path */
-async function read(path, login = credentials) {
-  const response = await send(path, { signal: timeout(READ_TIMEOUT_MS) }, login);
+async function read(path, namespace = chosenNamespace()) {
+  const response = await send(inNamespace(path, namespace), { signal: timeout(READ_TIMEOUT_MS) });
   return response.json().catch(noAnswer);
 }
 
@@ -81,7 +90,7 @@ async function read(path, login = credentials) {
  * @param {Uint8Array} [body]
  */
 async function write(method, path, body) {
-  const response = await send(path, {
+  const response = await send(inNamespace(path), {
     method,
     body,
     signal: timeout(WRITE_TIMEOUT_MS),
@@ -96,11 +105,18 @@ function segment(name) {
   return encodeURIComponent(name);
 }
 
-/** @param {Credentials} login */
-export async function logIn(login) {
-  const { user } = await read("v1/me", login);
+/**
+ * @param {string} name A token needs none.
+ * @param {string} password Or a secret, or a token.
+ */
+export async function logIn(name, password) {
+  const isToken = TOKEN.test(password.trim());
+  if (!isToken && name === "") throw new Failure(400, "This is no token, so it needs a user");
+  const login = { user: name, password: isToken ? password.trim() : password, isToken };
+  const response = await send("v1/me", { signal: timeout(LOGIN_TIMEOUT_MS) }, login);
+  const { user } = await response.json().catch(noAnswer);
   if (user === null) throw new Failure(400, "This broker has no users to log in as");
-  credentials = login;
+  credentials = { ...login, user };
 }
 
 export function logOut() {
@@ -111,11 +127,25 @@ export function currentLogin() {
   return credentials;
 }
 
-/** @returns {Promise<Me>} */
+/**
+ * If the chosen namespace is closed to the caller, `refusal` says why.
+ * @returns {Promise<Me & {refusal?: string}>}
+ */
 export async function me() {
-  const caller = await read("v1/me");
+  const caller = await read("v1/me").catch(async (error) => {
+    const { status, message } = asFailure(error);
+    if (chosenNamespace() === null || status < 400 || status >= 500) throw error;
+    return { ...(await read("v1/me", null)), namespace: null, refusal: message };
+  });
   ports = caller.ports;
+  const hasOnlyRoot = caller.namespace === "/" && caller.namespaces.length === 1;
+  namespaceToName = hasOnlyRoot ? null : caller.namespace;
   return caller;
+}
+
+/** The namespace as of the latest `me`, or null if the user has only the root. */
+export function namedNamespace() {
+  return namespaceToName;
 }
 
 /**
@@ -180,7 +210,7 @@ export async function publish(topic, payload, headers) {
  * @param {AbortSignal} signal
  */
 export async function events(pattern, signal) {
-  const response = await send(`v1/topics/${segment(pattern)}/events`, { signal });
+  const response = await send(inNamespace(`v1/topics/${segment(pattern)}/events`), { signal });
   return /** @type {ReadableStream<Uint8Array>} */ (response.body);
 }
 
@@ -230,6 +260,11 @@ export async function changeQueue(queue, action, parameters = new URLSearchParam
  */
 export function purge(queue) {
   return write("DELETE", `v1/queues/${segment(queue)}/jobs`);
+}
+
+/** @param {string} queue */
+export async function drop(queue) {
+  await write("POST", `v1/queues/${segment(queue)}/drop`);
 }
 
 /**

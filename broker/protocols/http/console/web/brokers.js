@@ -16,15 +16,26 @@ function healthOf({ state, stats }) {
   return stats.storage_slow === 1 ? ["storage is slow", "warn"] : ["serving", "good"];
 }
 
+/**
+ * A user of one namespace gets no figures of other brokers.
+ * @param {string} title
+ * @param {string} figure
+ * @param {(value: number) => string} format
+ * @returns {import("./table.js").Column<Broker>}
+ */
+function figureColumn(title, figure, format) {
+  return textColumn(title, ({ stats }) => (figure in stats ? format(stats[figure]) : "–"));
+}
+
 export function brokersTable() {
   /** @type {import("./table.js").Column<Broker>[]} */
   const columns = [
     textColumn("Broker", ({ name }) => name, "lead"),
     stateColumn(healthOf),
     textColumn("Release", ({ release }) => release, ""),
-    textColumn("Up for", ({ stats }) => duration(stats.uptime_seconds)),
-    textColumn("Connections", ({ stats }) => count(stats.connections)),
-    textColumn("Gaps", ({ stats }) => count(stats.cluster_gaps ?? 0)),
+    figureColumn("Up for", "uptime_seconds", duration),
+    figureColumn("Connections", "connections", count),
+    figureColumn("Gaps", "cluster_gaps", count),
   ];
   return liveTable({
     title: "Brokers",

@@ -54,8 +54,8 @@ function stateOf({ holding_up, paused }) {
  * @returns {View}
  */
 export function connectionsView(rights) {
-  if (!rights.admin) {
-    const denied = card("Open now", [], lacksRight("see who is connected", "admin = true"));
+  if (!rights.monitor) {
+    const denied = card("Open now", [], lacksRight("see who is connected", "monitor = true"));
     return { element: page("Connections", SUMMARY, denied) };
   }
 
@@ -99,7 +99,9 @@ export function connectionsView(rights) {
     textColumn("User", (connection) => connection.user || "–", ""),
     textColumn("Subscriptions", (connection) => count(connection.subscriptions)),
     textColumn("Backlog", (connection) => size(connection.backlog)),
-    {
+  ];
+  if (rights.admin) {
+    columns.push({
       title: "Action",
       kind: "actions",
       fill(cell, first) {
@@ -110,8 +112,8 @@ export function connectionsView(rights) {
           action.setAttribute("aria-label", `Kick ${nameOf(connection)}`);
         };
       },
-    },
-  ];
+    });
+  }
   const table = liveTable({
     title: "Open now",
     columns,

@@ -1,6 +1,8 @@
 // Commands that an empty view suggests.
 
-import { currentLogin, portOf } from "./api.js";
+import { currentLogin, namedNamespace, portOf } from "./api.js";
+import { inNamespace } from "./namespace.js";
+import { mayPublish } from "./rights.js";
 
 /** @param {string} word */
 function quoted(word) {
@@ -15,11 +17,24 @@ export function topicFor(pattern) {
   return pattern.replace(/[*#]/g, "demo");
 }
 
+/**
+ * A topic that the user may publish to, if one is easy to find.
+ * @param {Rights} rights
+ */
+export function allowedTopic(rights) {
+  return rights.publish.map(topicFor).find((topic) => mayPublish(rights, topic));
+}
+
+function curlLogin() {
+  const login = currentLogin();
+  if (!login) return "";
+  return login.isToken ? '-H "Authorization: Bearer $TOKEN" ' : `-u ${quoted(login.user)} `;
+}
+
 /** @param {string} topic */
 export function curlPublish(topic) {
-  const login = currentLogin();
-  const url = new URL(`v1/topics/${encodeURIComponent(topic)}`, location.href);
-  return `curl ${login ? `-u ${quoted(login.user)} ` : ""}-d hello ${quoted(url.href)}`;
+  const path = inNamespace(`v1/topics/${encodeURIComponent(topic)}`, namedNamespace());
+  return `curl ${curlLogin()}-d hello ${quoted(new URL(path, location.href).href)}`;
 }
 
 /**
@@ -41,5 +56,8 @@ export function telnet(...lines) {
   if (!open) return "# The port for lines is off. Start hollerd with --port 4655.";
   const host = location.hostname.replace(/[[\]]/g, "");
   const connect = open.tls ? secureTelnet(host, open.port) : `telnet ${host} ${open.port}`;
-  return [connect, ...(login ? [`AUTH ${login.user} PASSWORD`] : []), ...lines].join("\n");
+  const steps = [connect];
+  if (login) steps.push(`AUTH ${login.user} ${login.isToken ? "TOKEN" : "PASSWORD"}`);
+  if (namedNamespace() !== null) steps.push(`/NAMESPACE ${namedNamespace()}`);
+  return [...steps, ...lines].join("\n");
 }

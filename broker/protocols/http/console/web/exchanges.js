@@ -52,8 +52,11 @@ function bindingsPanel() {
   );
 }
 
-/** @returns {View} */
-export function exchangesView() {
+/**
+ * @param {Rights} rights
+ * @returns {View}
+ */
+export function exchangesView(rights) {
   const panel = bindingsPanel();
   /** @type {import("./table.js").Column<Exchange>[]} */
   const columns = [
@@ -75,7 +78,7 @@ export function exchangesView() {
     },
   ];
   const table = liveTable({
-    title: "Exchanges that you may use",
+    title: rights.monitor ? "All exchanges" : "Exchanges that you may use",
     columns,
     keyOf: ({ name, name_base64 }) => JSON.stringify([name, name_base64]),
     wordsOf: ({ name, type }) => `${name} ${type}`,

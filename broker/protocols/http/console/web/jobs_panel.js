@@ -6,10 +6,9 @@ import { clock, counted } from "./format.js";
 import { jobRow } from "./job_row.js";
 import { visible } from "./message.js";
 import { openQueueDialog } from "./queue_dialog.js";
+import { DEAD, queueRights } from "./rights.js";
 import { confirmThen, Outcome } from "./widgets.js";
 
-/** Ends the name of a queue of dead letters. */
-export const DEAD = ".dead";
 const STATES = ["all", "held", "ready", "blocked", "delayed"];
 
 /** @param {Rights} rights */
@@ -21,6 +20,7 @@ export function jobsPanel(rights) {
   const options = STATES.map((each) => element("option", {}, each));
   const state = element("select", { name: "state", "aria-label": "State" }, ...options);
   let name = "";
+  let may = queueRights(rights, name);
   /** @type {Map<string, Queue>} */
   let queues = new Map();
   /** @type {string | null} */
@@ -32,6 +32,10 @@ export function jobsPanel(rights) {
   /** @param {string | null} page Null starts again at the top. */
   async function list(page = null) {
     const request = ++latestRequest;
+    if (!may.seesJobs) {
+      setText(caption, "You may manage this queue. Seeing its jobs needs the queues right.");
+      return;
+    }
     try {
       const answer = await api.jobs(name, state.value, page);
       if (request !== latestRequest) return;
@@ -41,7 +45,7 @@ export function jobsPanel(rights) {
       more.hidden = nextPage === null;
       const shown = jobs.childElementCount;
       const found = shown > 0 ? counted(shown, "job") : "No jobs";
-      const hint = rights.admin ? "" : " Deleting needs the admin right.";
+      const hint = may.deletes ? "" : " Deleting needs the manage right.";
       setText(caption, `${found}, as of ${clock(Date.now())}.${hint}`);
     } catch (error) {
       const failure = api.asFailure(error);
@@ -78,7 +82,7 @@ export function jobsPanel(rights) {
     const actions = [];
     if (state === "dead") actions.push(button("Retry", retry));
     if (state === "delayed") actions.push(button("Run now", retry));
-    if (state !== "held" && rights.admin) actions.push(button("Delete", remove));
+    if (state !== "held" && may.deletes) actions.push(button("Delete", remove));
     return actions;
   }
 
@@ -105,7 +109,22 @@ export function jobsPanel(rights) {
       change(async () => `Deleted ${counted((await api.purge(target)).purged, "job")}`),
     );
   });
-  purge.hidden = !rights.admin;
+
+  const drop = button("Drop", () => {
+    const target = name;
+    const words = {
+      question: `Drop ${visible(target)}?`,
+      consequence: "The queue, its jobs and its dead letters are deleted. This cannot be undone.",
+      verb: "Drop",
+    };
+    confirmThen(panel, words, () =>
+      outcome.of(async () => {
+        await api.drop(target);
+        if (name === target) panel.hidden = true;
+        return "";
+      }),
+    );
+  });
 
   const pause = button("", () =>
     change(async () => {
@@ -126,7 +145,11 @@ export function jobsPanel(rights) {
   function showTools() {
     const isDead = name.endsWith(DEAD);
     redrive.hidden = !isDead;
-    state.hidden = isDead;
+    state.hidden = isDead || !may.seesJobs;
+    refresh.hidden = !may.seesJobs;
+    purge.hidden = !may.deletes;
+    // A queue's dead letters go only with it.
+    drop.hidden = !may.deletes || (isDead && queues.has(name.slice(0, -DEAD.length)));
     pause.hidden = isDead;
     // Only these have settings that can change.
     edit.hidden = !queues.has(name + DEAD);
@@ -149,6 +172,7 @@ export function jobsPanel(rights) {
     edit,
     redrive,
     purge,
+    drop,
     close,
   );
   const header = element("header", {}, heading, outcome.element, tools);
@@ -167,6 +191,7 @@ export function jobsPanel(rights) {
      */
     async open(queue, from) {
       name = queue;
+      may = queueRights(rights, name);
       opener = from;
       state.value = "all";
       setText(heading, visible(name));

@@ -9,12 +9,18 @@ import { Outcome, page } from "./widgets.js";
  * @returns {View}
  */
 export function loginView(reason, optional, done) {
-  const plain = { required: "", autocapitalize: "none", spellcheck: "false" };
-  const user = element("input", { ...plain, name: "user", autocomplete: "username" });
+  const plain = { autocapitalize: "none", spellcheck: "false" };
+  const user = element("input", {
+    ...plain,
+    name: "user",
+    autocomplete: "username",
+    placeholder: "A token needs none",
+  });
   const password = element("input", {
     ...plain,
     name: "password",
     type: "password",
+    required: "",
     autocomplete: "current-password",
   });
   const outcome = new Outcome();
@@ -22,7 +28,7 @@ export function loginView(reason, optional, done) {
 
   async function submit() {
     password.select();
-    await logIn({ user: user.value.trim(), password: password.value });
+    await logIn(user.value.trim(), password.value);
     done();
     return "";
   }
@@ -31,16 +37,12 @@ export function loginView(reason, optional, done) {
     { class: "card stack" },
     () => outcome.of(submit),
     element("label", {}, "User", user),
-    element("label", {}, "Password", password),
+    element("label", {}, "Password, secret or token", password),
     outcome.element,
     element("button", { class: "primary" }, "Log in"),
     ...(optional ? [button("Go on without a login", done)] : []),
   );
-  const view = page(
-    "Log in",
-    "This tab forgets your password when you reload or close it.",
-    fields,
-  );
+  const view = page("Log in", "This tab forgets your login when you reload or close it.", fields);
   view.id = "login-view";
   return { element: view, show: () => user.focus() };
 }

@@ -4,9 +4,13 @@ import * as api from "./api.js";
 import { connectionsView } from "./connections.js";
 import { byId, setText } from "./dom.js";
 import { exchangesView } from "./exchanges.js";
+import { duration } from "./format.js";
 import { loginView } from "./login.js";
+import { chooseNamespace } from "./namespace.js";
+import { namespacePicker, refusedNamespaceView } from "./namespace_picker.js";
 import { overviewView } from "./overview.js";
 import { queuesView } from "./queues.js";
+import { withoutDenied } from "./rights.js";
 import { roomView } from "./room.js";
 import { Router } from "./router.js";
 import { startTheme } from "./theme.js";
@@ -16,6 +20,11 @@ const BEAT_MS = 1000;
 const LOGIN_ENDED = "The broker no longer accepts your login.";
 
 const router = new Router(byId("main"), byId("views"));
+const showNamespaces = namespacePicker(byId("namespace"), (name) => {
+  chooseNamespace(name);
+  closeViews();
+  beat();
+});
 /** What the present views were made for. */
 let presented = "";
 /**
@@ -26,35 +35,57 @@ let loginReason = null;
 let latestBeat = 0;
 let nextBeat = 0;
 
-/** @param {Me} me */
-function present(me) {
+/** @param {Me & {refusal?: string}} caller */
+function present({ namespaces, token_time_left_ms, ...me }) {
+  const rights = me.rights && withoutDenied(me.rights);
+  const asksForLogin = rights === null || loginReason !== null;
+  showNamespaces(asksForLogin ? [] : namespaces, me.namespace);
+  showTokenEnd(token_time_left_ms);
+
   const state = JSON.stringify([me, loginReason]);
   if (state === presented) return;
   presented = state;
 
-  const { rights } = me;
-  if (rights === null || loginReason !== null) {
+  if (asksForLogin) {
     router.offer({ login: loginView(loginReason ?? "", rights !== null, leaveLogin) });
+  } else if (me.refusal !== undefined) {
+    router.offer({ namespace: refusedNamespaceView(me.refusal) });
   } else {
     router.offer({
       overview: overviewView(rights),
       topics: topicsView(rights),
-      room: roomView(byId("unread")),
+      room: roomView(byId("unread"), rights),
       queues: queuesView(rights),
-      exchanges: exchangesView(),
+      exchanges: exchangesView(rights),
       connections: connectionsView(rights),
     });
   }
 
   setText(byId("identity"), [me.user, `Holler ${me.release}`].filter(Boolean).join(" · "));
-  const couldGain = me.user === null && rights !== null && !grantsAll(rights);
+  const couldGain =
+    me.user === null && rights !== null && (me.refusal !== undefined || !grantsAll(rights));
   byId("session").hidden = !api.currentLogin() && !(couldGain && loginReason === null);
   setText(byId("session"), api.currentLogin() ? "Log out" : "Log in");
 }
 
 /** @param {Rights} rights */
-function grantsAll({ admin, publish, subscribe, queues }) {
-  return admin && [publish, subscribe, queues].every((patterns) => patterns.includes("#"));
+function grantsAll({ admin, publish, subscribe, queues, deny }) {
+  return (
+    admin &&
+    deny.length === 0 &&
+    [publish, subscribe, queues].every((patterns) => patterns.includes("#"))
+  );
+}
+
+function closeViews() {
+  router.offer({});
+  presented = "";
+}
+
+/** @param {number | null} msLeft */
+function showTokenEnd(msLeft) {
+  byId("token-end").hidden = msLeft === null;
+  setText(byId("token-end"), msLeft === null ? "" : `Token ends in ${duration(msLeft / 1000)}`);
 }
 
 function leaveLogin() {
@@ -86,7 +117,7 @@ async function beat() {
     const failure = api.asFailure(error);
     if (thisBeat !== latestBeat) return;
     if (failure.status === 401 && api.currentLogin()) {
-      logOut(LOGIN_ENDED);
+      logOut(api.currentLogin()?.isToken ? `${failure.message}.` : LOGIN_ENDED);
     } else {
       showLink(failure);
     }
@@ -101,10 +132,11 @@ async function beat() {
  */
 function logOut(reason) {
   api.logOut();
-  router.offer({});
+  closeViews();
+  showNamespaces([], null);
+  showTokenEnd(null);
   setText(byId("identity"), "");
   byId("session").hidden = true;
-  presented = "";
   loginReason = reason;
   beat();
 }

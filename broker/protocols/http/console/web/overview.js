@@ -1,15 +1,16 @@
 import * as api from "./api.js";
 import { Chart } from "./chart.js";
 import { element, keyedList, setText } from "./dom.js";
-import { curlPublish, topicFor } from "./examples.js";
+import { allowedTopic, curlPublish } from "./examples.js";
 import { compact, count, counted, duration, size } from "./format.js";
-import { DEAD } from "./jobs_panel.js";
 import { visible } from "./message.js";
+import { DEAD } from "./rights.js";
 import { Samples } from "./samples.js";
 import { card, emptyState, lacksRight, page } from "./widgets.js";
 
 const MAX_CHECKED_QUEUES = 20;
 const POLL_PATIENCE_MS = 60_000;
+const NEARLY_FULL = 0.9;
 
 /** @typedef {{name: string, value: string, tone?: "good" | "warn" | "bad"}} Fact */
 
@@ -18,7 +19,7 @@ const POLL_PATIENCE_MS = 60_000;
  * @returns {View}
  */
 export function overviewView(rights) {
-  return rights.admin ? figuresView(rights) : rightsView(rights);
+  return rights.monitor ? figuresView(rights) : rightsView(rights);
 }
 
 /** @param {string} className */
@@ -57,11 +58,16 @@ function figuresView(rights) {
   const health = factList("facts");
   const messages = new Chart("Messages a second", ["in", "out"], compact);
   const bytes = new Chart("Bytes a second", ["in", "out"], size);
-  const connections = new Chart("Connections", ["open", "held back"], compact);
+  /**
+   * It is made with the first figures, since those of a namespace do not say who is held back.
+   * @type {Chart | undefined}
+   */
+  let connections;
+  const topic = allowedTopic(rights);
   const firstSteps = emptyState(
     "It is quiet in here",
-    "Nothing has been published since the broker started. Try this, and watch the charts:",
-    curlPublish(topicFor(rights.publish[0] ?? "#")),
+    `Nothing has been published since the broker started.${topic ? " Try this, and watch the charts:" : ""}`,
+    topic && curlPublish(topic),
   );
   firstSteps.classList.add("card");
   firstSteps.hidden = true;
@@ -87,7 +93,12 @@ function figuresView(rights) {
     health.show(healthFacts(stats));
     messages.draw(samples.rows("messages_in", "messages_out"));
     bytes.draw(samples.rows("bytes_in", "bytes_out"));
-    connections.draw(samples.rows("connections", "paused_publishers"));
+    const series = "paused_publishers" in stats ? 2 : 1;
+    if (!connections) {
+      connections = new Chart("Connections", ["open", "held back"].slice(0, series), compact);
+      panels.append(connections.element);
+    }
+    connections.draw(samples.rows(...["connections", "paused_publishers"].slice(0, series)));
   }
 
   const panels = element(
@@ -96,7 +107,6 @@ function figuresView(rights) {
     messages.element,
     card("Health", [], health.list),
     bytes.element,
-    connections.element,
   );
   return {
     element: page("Overview", summary, firstSteps, tiles.list, panels),
@@ -120,9 +130,18 @@ function figuresView(rights) {
       queuesVerdict = "";
     },
     close() {
-      for (const chart of [messages, bytes, connections]) chart.close();
+      for (const chart of [messages, bytes, connections]) chart?.close();
     },
   };
+}
+
+/**
+ * False if there is no cap, and so no figures.
+ * @param {number} used
+ * @param {number} cap
+ */
+function isNearCap(used, cap) {
+  return used >= NEARLY_FULL * cap;
 }
 
 /**
@@ -132,6 +151,9 @@ function figuresView(rights) {
 function verdict(stats) {
   if (!stats.storage_healthy) return "The disk is full or failing.";
   if (stats.storage_slow) return "Storage is slow.";
+  if (isNearCap(stats.disk, stats.max_disk)) return "This namespace is near its cap on disk.";
+  if (isNearCap(stats.queue_memory, stats.max_memory))
+    return "This namespace is near its cap on memory.";
   if (stats.cluster_connected === 0) return "Cut off from the cluster: Valkey is away.";
   if (stats.paused_publishers > 0) {
     return `Holding back ${counted(stats.paused_publishers, "publisher")}: see Connections.`;
@@ -171,26 +193,38 @@ async function verdictOn(queues) {
 }
 
 /**
+ * A namespace has fewer figures than the broker, and may have caps.
  * @param {Stats} stats
  * @returns {Fact[]}
  */
 function healthFacts(stats) {
-  /** @type {(name: string, value: number, tone: "warn" | "bad") => Fact} */
-  const bestAtZero = (name, value, tone) => ({
-    name,
-    value: count(value),
-    tone: value > 0 ? tone : "good",
-  });
+  /** @type {(name: string, figure: string, format: (value: number) => string) => Fact[]} */
+  const plain = (name, figure, format) =>
+    figure in stats ? [{ name, value: format(stats[figure]) }] : [];
+  /** @type {(name: string, figure: string, tone: "warn" | "bad") => Fact[]} */
+  const bestAtZero = (name, figure, tone) =>
+    plain(name, figure, count).map((fact) => ({
+      ...fact,
+      tone: stats[figure] > 0 ? tone : "good",
+    }));
+  /** @type {(name: string, figure: string, cap: string) => Fact[]} */
+  const capped = (name, figure, cap) =>
+    plain(name, figure, (used) => `${size(used)} of ${size(stats[cap])}`).map((fact) => ({
+      ...fact,
+      tone: isNearCap(stats[figure], stats[cap]) ? "warn" : "good",
+    }));
   return [
     stats.storage_healthy
       ? { name: "Storage", value: "working", tone: "good" }
       : { name: "Storage", value: "full or failing", tone: "bad" },
-    bestAtZero("Publishers held back", stats.paused_publishers, "warn"),
-    bestAtZero("Slow subscribers cut off", stats.slow_consumers, "warn"),
-    bestAtZero("Damaged messages", stats.damaged_messages, "bad"),
-    { name: "Unread by subscribers", value: size(stats.memory_backlog) },
-    { name: "Jobs being worked on", value: count(stats.jobs_held) },
-    { name: "Published in all", value: compact(stats.messages_in) },
+    ...capped("Disk", "disk", "max_disk"),
+    ...capped("Memory of queues", "queue_memory", "max_memory"),
+    ...bestAtZero("Publishers held back", "paused_publishers", "warn"),
+    ...bestAtZero("Slow subscribers cut off", "slow_consumers", "warn"),
+    ...bestAtZero("Damaged messages", "damaged_messages", "bad"),
+    ...plain("Unread by subscribers", "memory_backlog", size),
+    ...plain("Jobs being worked on", "jobs_held", count),
+    ...plain("Published in all", "messages_in", compact),
   ];
 }
 
@@ -205,13 +239,15 @@ function rightsView(rights) {
     { name: "Publish to", value: rights.publish.join(", ") || "nothing" },
     { name: "Subscribe to", value: rights.subscribe.join(", ") || "nothing" },
     { name: "Use the queues", value: rights.queues.join(", ") || "none" },
+    ...(rights.manage.length > 0 ? [{ name: "Manage", value: rights.manage.join(", ") }] : []),
+    ...(rights.deny.length > 0 ? [{ name: "But never", value: rights.deny.join(", ") }] : []),
   ]);
   return {
     element: page(
       "Overview",
       summary,
       card("What you may do", [], granted.list),
-      card("Figures and charts", [], lacksRight("see the broker's figures", "admin = true")),
+      card("Figures and charts", [], lacksRight("see the broker's figures", "monitor = true")),
     ),
     async refresh() {
       setText(summary, (await api.sickness()) ?? "The broker is healthy.");

@@ -1,6 +1,6 @@
 import { Failure, publish } from "./api.js";
 import { element, form } from "./dom.js";
-import { topicFor } from "./examples.js";
+import { allowedTopic } from "./examples.js";
 import { card, lacksRight, Outcome } from "./widgets.js";
 
 /**
@@ -23,7 +23,7 @@ export function publishBox(rights) {
   }
 
   const plain = { class: "mono", autocapitalize: "none", spellcheck: "false" };
-  const placeholder = topicFor(rights.publish[0]);
+  const placeholder = allowedTopic(rights) ?? "";
   const topic = element("input", { ...plain, name: "topic", required: "", placeholder });
   const payload = element("textarea", { ...plain, name: "payload", rows: "1" });
   const headers = element("textarea", {

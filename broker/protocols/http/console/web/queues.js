@@ -2,9 +2,10 @@ import * as api from "./api.js";
 import { button, element, setText } from "./dom.js";
 import { telnet } from "./examples.js";
 import { count, counted, duration } from "./format.js";
-import { DEAD, jobsPanel } from "./jobs_panel.js";
+import { jobsPanel } from "./jobs_panel.js";
 import { visible } from "./message.js";
 import { openQueueDialog } from "./queue_dialog.js";
+import { DEAD, queueRights } from "./rights.js";
 import { liveTable, textColumn } from "./table.js";
 import { card, emptyState, lacksRight, page } from "./widgets.js";
 import { workersPanel } from "./workers_panel.js";
@@ -76,7 +77,7 @@ function depthColumn(deepest) {
  * @returns {View}
  */
 export function queuesView(rights) {
-  if (rights.queues.length === 0 && !rights.admin) {
+  if (rights.queues.length === 0 && rights.manage.length === 0 && !rights.monitor) {
     const denied = card("Queues", [], lacksRight("see any queue", 'queues = ["billing.#"]'));
     return { element: page("Queues", SUMMARY, denied) };
   }
@@ -112,11 +113,14 @@ export function queuesView(rights) {
           },
           { class: "workers" },
         );
+        /** @type {HTMLButtonElement} */
         const dead = button("", () => openJobs(name + DEAD, dead), { class: "dead" });
-        const jobs = button("Jobs", () => openJobs(name, jobs), {
-          "aria-label": `Jobs of ${name}`,
+        dead.disabled = !queueRights(rights, name + DEAD).changes;
+        const may = queueRights(rights, name);
+        const jobs = button(may.seesJobs ? "Jobs" : "Manage", () => openJobs(name, jobs), {
+          "aria-label": may.seesJobs ? `Jobs of ${name}` : `Manage ${name}`,
         });
-        cell.append(jobs, consumers, dead);
+        cell.append(may.changes ? jobs : "", consumers, dead);
         return (queue) => {
           setText(consumers, counted(queue.consumers, "worker"));
           consumers.setAttribute("aria-label", `${counted(queue.consumers, "worker")} of ${name}`);
@@ -131,17 +135,18 @@ export function queuesView(rights) {
   ];
   /** @type {HTMLElement} */
   const create = button("New queue", () => openQueueDialog(table.element));
+  const mayCreate = rights.queues.length > 0 && rights.subscribe.length > 0;
+  const purpose = "A queue keeps matching messages on disk until a worker has done them.";
+  const example = telnet("QUEUE kitchen orders.#", "PUBLISH orders.new two pizzas");
   const table = liveTable({
-    title: rights.admin ? "All queues" : "Queues that you may use",
+    title: rights.monitor ? "All queues" : "Queues that you may use",
     columns,
     keyOf: ({ name }) => name,
     wordsOf: ({ name, patterns }) => `${name} ${patterns.join(" ")}`,
-    whenEmpty: emptyState(
-      "No queues yet",
-      "A queue keeps matching messages on disk until a worker has done them. Make one:",
-      telnet("QUEUE kitchen orders.#", "PUBLISH orders.new two pizzas"),
-    ),
-    tools: rights.queues.length > 0 ? [create] : [],
+    whenEmpty: mayCreate
+      ? emptyState("No queues yet", `${purpose} Make one:`, example)
+      : emptyState("No queues yet", purpose),
+    tools: mayCreate ? [create] : [],
   });
 
   return {

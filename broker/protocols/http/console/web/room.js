@@ -4,6 +4,7 @@ import { telnet } from "./examples.js";
 import { Feed } from "./feed.js";
 import { clock } from "./format.js";
 import { abridge, payloadElement } from "./message.js";
+import { mayPublish } from "./rights.js";
 import { RoomSocket } from "./room_socket.js";
 import { emptyState, lacksRight, Outcome, page } from "./widgets.js";
 
@@ -27,9 +28,10 @@ function remarkRow({ payload, time, isMine }) {
 /**
  * Joins when it is first shown, and then stays in the room.
  * @param {HTMLElement} badge Counts what was said while another view was shown.
+ * @param {Rights} rights
  * @returns {View}
  */
-export function roomView(badge) {
+export function roomView(badge, rights) {
   const feed = new Feed({ role: "log", "aria-label": "Chat" }, remarkRow);
   feed.clear(
     emptyState("Nobody has spoken yet", "Say something, and join in from a terminal:", telnet()),
@@ -101,8 +103,12 @@ export function roomView(badge) {
     element("header", {}, state, outcome.element),
     advice,
     feed.element,
-    form({ class: "toolbar" }, say, input, element("button", { class: "primary" }, "Say")),
   );
+  if (mayPublish(rights, "room")) {
+    chat.append(
+      form({ class: "toolbar" }, say, input, element("button", { class: "primary" }, "Say")),
+    );
+  }
   return {
     element: page("Room", "Everyone on telnet hears you. What you type is always chat.", chat),
     show() {

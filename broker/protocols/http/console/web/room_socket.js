@@ -1,6 +1,7 @@
 // Stays in the room, speaking the line protocol over a WebSocket.
 
 import { asFailure, currentLogin, Failure, me } from "./api.js";
+import { chosenNamespace } from "./namespace.js";
 
 const RETRY_MS = 1000;
 /** The broker puts SAY before any chat that starts like this. */
@@ -77,12 +78,16 @@ export class RoomSocket {
   #connect() {
     const url = new URL("ws", location.href);
     url.protocol = url.protocol.replace("http", "ws");
+    // AUTH keeps a token out of a proxy's log, but cannot name a user with a blank.
+    const login = currentLogin();
+    const logsInByUrl = login?.isToken && login.user.includes(" ");
+    if (logsInByUrl) url.searchParams.set("access_token", login.password);
     this.#socket = new WebSocket(url);
     let hasOpened = false;
     this.#socket.onopen = () => {
       hasOpened = true;
       this.#blockedAttempts = 0;
-      this.#logIn();
+      this.#enter(logsInByUrl ? null : login);
     };
     this.#socket.onmessage = (event) => this.#receive(event.data);
     this.#socket.onclose = () => {
@@ -106,11 +111,23 @@ export class RoomSocket {
     if (!this.#isReady && ++this.#blockedAttempts >= 2) this.#listener.blocked();
   }
 
-  #logIn() {
-    const login = currentLogin();
-    if (!login) return this.#join();
-    this.#ask(`AUTH ${login.user} ${login.password}`, (error) => {
-      if (error === null) this.#join();
+  /** @param {Credentials | null} login */
+  #enter(login) {
+    const namespace = chosenNamespace();
+    const commands = [];
+    if (login) commands.push(`AUTH ${login.user} ${login.password}`);
+    if (namespace !== null) commands.push(`/NAMESPACE ${namespace}`);
+    this.#joinAfter(commands);
+  }
+
+  /**
+   * One at a time, since after a refusal the next would act as another user or in another room.
+   * @param {string[]} commands
+   */
+  #joinAfter([first, ...rest]) {
+    if (first === undefined) return this.#join();
+    this.#ask(first, (error) => {
+      if (error === null) this.#joinAfter(rest);
       else this.#socket?.close();
     });
   }

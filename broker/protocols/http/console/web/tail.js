@@ -6,6 +6,7 @@ import { curlPublish, topicFor } from "./examples.js";
 import { Feed } from "./feed.js";
 import { count, counted } from "./format.js";
 import { entryOf, messageRow } from "./message.js";
+import { mayPublish } from "./rights.js";
 import { emptyState } from "./widgets.js";
 
 const STATUS_MS = 250;
@@ -24,6 +25,7 @@ export class Tail {
   #pause = button("Pause", () => this.#setPaused(!this.#feed.paused));
   #stateLine = element("span", { class: "state", role: "status" });
   #countsLine = element("span", { class: "counts" });
+  #rights;
   #onTopic;
   #pattern;
   /** @type {AbortController | undefined} */
@@ -35,11 +37,12 @@ export class Tail {
   #gaps = 0;
 
   /**
-   * @param {string} pattern
+   * @param {Rights} rights
    * @param {(topic: string) => void} onTopic Hears the topic of every message.
    */
-  constructor(pattern, onTopic) {
-    this.#pattern = pattern;
+  constructor(rights, onTopic) {
+    this.#rights = rights;
+    this.#pattern = rights.subscribe.find((pattern) => pattern !== "room") ?? "room";
     this.#onTopic = onTopic;
     this.#reset();
     const controls = form(
@@ -93,12 +96,12 @@ export class Tail {
     this.#input.value = this.#pattern;
     this.#received = 0;
     this.#gaps = 0;
+    const topic = topicFor(this.#pattern);
+    const advice = "Messages appear here as they are published.";
     this.#feed.clear(
-      emptyState(
-        "Listening",
-        "Messages appear here as they are published. Use the box below, or a terminal:",
-        curlPublish(topicFor(this.#pattern)),
-      ),
+      mayPublish(this.#rights, topic)
+        ? emptyState("Listening", `${advice} Use the box below, or a terminal:`, curlPublish(topic))
+        : emptyState("Listening", advice),
     );
     this.#setPaused(false);
   }

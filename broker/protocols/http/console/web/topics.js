@@ -3,6 +3,7 @@ import { button, element, keyedList, setText } from "./dom.js";
 import { compact, count } from "./format.js";
 import { visible } from "./message.js";
 import { publishBox } from "./publish_box.js";
+import { maySubscribe } from "./rights.js";
 import { Tail } from "./tail.js";
 import { card, filterBox, lacksRight, page, passes } from "./widgets.js";
 
@@ -15,9 +16,9 @@ const SUMMARY = "Watch messages go by. Watching never slows a publisher.";
  * @param {string} title
  * @param {string} unit
  * @param {HTMLInputElement} filter
- * @param {(name: string) => void} choose
+ * @param {(name: string) => (() => void) | null} actionFor Null if the name cannot be chosen.
  */
-function nameList(title, unit, filter, choose) {
+function nameList(title, unit, filter, actionFor) {
   const list = element("ul", { class: "names", "aria-label": title });
   const footnote = element("p", { class: "faint" });
   const showRows = keyedList(
@@ -25,7 +26,9 @@ function nameList(title, unit, filter, choose) {
     (/** @type {[string, number]} */ [name]) => name,
     ([name]) => {
       const number = element("span", { class: "faint" });
-      const choice = button(visible(name), () => choose(name), { class: "mono", title: name });
+      const action = actionFor(name);
+      const choice = button(visible(name), () => action?.(), { class: "mono", title: name });
+      choice.disabled = action === null;
       return {
         element: element("li", {}, choice, number),
         update: ([, value]) => setText(number, compact(value)),
@@ -51,47 +54,35 @@ function nameList(title, unit, filter, choose) {
  */
 export function topicsView(rights) {
   const filter = filterBox("Filter the lists");
-  /** @type {(name: string) => void} */
-  let choose = () => {};
-  const busiestList = nameList("Busiest", "messages in the last minute", filter, (name) =>
-    choose(name),
-  );
-  busiestList.element.hidden = !rights.admin;
-  /** @type {[string, number][]} */
-  let busiest = [];
-
-  async function refreshBusiest() {
-    if (!rights.admin) return;
-    busiest = (await api.traffic()).topics.map(({ topic, messages }) => [topic, messages]);
-    busiestList.show(busiest);
-  }
-
-  if (rights.subscribe.length === 0) {
-    const denied = card("Live tail", [], lacksRight("subscribe", 'subscribe = ["orders.#"]'));
-    return {
-      element: page("Topics", SUMMARY, busiestList.element, denied, publishBox(rights)),
-      refresh: refreshBusiest,
-    };
-  }
-
   /**
    * Messages by topic.
    * @type {Map<string, number>}
    */
   const seen = new Map();
   /** @type {[string, number][]} */
+  let busiest = [];
+  /** @type {[string, number][]} */
   let subscribed = [];
 
-  const tail = new Tail(
-    rights.subscribe.find((pattern) => pattern !== "room") ?? "room",
-    (topic) => {
-      const before = seen.get(topic) ?? 0;
-      if (before > 0 || seen.size < REMEMBERED_TOPICS) seen.set(topic, before + 1);
-    },
-  );
-  choose = (name) => tail.switchTo(name);
-  const seenList = nameList("Seen in the tail", "messages", filter, choose);
-  const subscribedList = nameList("Subscribed to", "clients", filter, choose);
+  /** @param {string} topic */
+  function countSeen(topic) {
+    const before = seen.get(topic) ?? 0;
+    if (before > 0 || seen.size < REMEMBERED_TOPICS) seen.set(topic, before + 1);
+  }
+  const tail = rights.subscribe.length > 0 ? new Tail(rights, countSeen) : null;
+  const tailCard =
+    tail?.element ?? card("Live tail", [], lacksRight("subscribe", 'subscribe = ["orders.#"]'));
+  if (!tail && !rights.monitor) {
+    return { element: page("Topics", SUMMARY, tailCard, publishBox(rights)) };
+  }
+
+  /** @param {string} name */
+  const follow = (name) => (maySubscribe(rights, name) ? () => tail?.switchTo(name) : null);
+  const busiestList = nameList("Busiest", "messages in the last minute", filter, follow);
+  const seenList = nameList("Seen in the tail", "messages", filter, follow);
+  const subscribedList = nameList("Subscribed to", "clients", filter, follow);
+  busiestList.element.hidden = !rights.monitor;
+  seenList.element.hidden = !tail;
 
   function draw() {
     busiestList.show(busiest);
@@ -104,7 +95,7 @@ export function topicsView(rights) {
   const columns = element(
     "div",
     { class: "columns" },
-    element("div", { class: "stack" }, tail.element, publishBox(rights)),
+    element("div", { class: "stack" }, tailCard, publishBox(rights)),
     element(
       "div",
       { class: "stack browser" },
@@ -117,12 +108,14 @@ export function topicsView(rights) {
   return {
     element: page("Topics", SUMMARY, columns),
     async refresh() {
-      await refreshBusiest();
+      if (rights.monitor) {
+        busiest = (await api.traffic()).topics.map(({ topic, messages }) => [topic, messages]);
+      }
       const { topics } = await api.topics();
       subscribed = topics.map(({ pattern, subscribers }) => [pattern, subscribers]);
       draw();
     },
-    show: () => tail.start(),
-    hide: () => tail.stop(),
+    show: () => tail?.start(),
+    hide: () => tail?.stop(),
   };
 }
