@@ -163,8 +163,9 @@ std::optional<ChildFailure> run_child(std::vector<std::string> words,
   const std::array<int, 2> error_ends = open_pipe();
   Descriptor its_errors(error_ends[1]);
   ErrorTail errors(error_ends[0]);
+  InterruptForwarder forwarder;
   const pid_t child = spawn(words, environment, its_input.get(), its_errors.get());
-  const InterruptForwarder forwarder(child);
+  forwarder.set_group(child);
   its_input.close();
   its_errors.close();
   ::fcntl(input_pipe.get(), F_SETFL, O_NONBLOCK);

@@ -1,5 +1,6 @@
 #include "client/cli/process/interrupt.h"
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <csignal>
@@ -7,16 +8,28 @@
 namespace holler::cli {
 namespace {
 
+constexpr pid_t kStarting = -1;  // A child may be running, but its id is not known yet.
+
 std::atomic<int> caught_signal = 0;
+std::atomic<int> second_signal = 0;
 std::array<std::atomic<pid_t>, kMaxChildren> child_groups{};  // 0 is a free slot.
 
-void on_interrupt(int number) {
-  if (caught_signal.exchange(number) == 0) return;
+// While a child is starting it does nothing, and that child's forwarder calls it again.
+void end_after_second_signal() {
+  const int number = second_signal;
+  const auto is_starting = [](const std::atomic<pid_t>& slot) { return slot == kStarting; };
+  if (number == 0 || std::ranges::any_of(child_groups, is_starting)) return;
   for (const std::atomic<pid_t>& slot : child_groups) {
-    if (const pid_t group = slot; group != 0) ::kill(-group, number);
+    if (const pid_t group = slot; group > 0) ::kill(-group, number);
   }
   std::signal(number, SIG_DFL);
   std::raise(number);
+}
+
+void on_interrupt(int number) {
+  if (caught_signal.exchange(number) == 0) return;
+  second_signal = number;
+  end_after_second_signal();
 }
 
 }  // namespace
@@ -28,16 +41,17 @@ void catch_interrupts() {
   for (const int number : {SIGINT, SIGTERM}) ::sigaction(number, &action, nullptr);
 }
 
-InterruptForwarder::InterruptForwarder(pid_t group) {
+InterruptForwarder::InterruptForwarder() {
   for (std::atomic<pid_t>& slot : child_groups) {
-    if (pid_t none = 0; !slot.compare_exchange_strong(none, group)) continue;
+    if (pid_t none = 0; !slot.compare_exchange_strong(none, kStarting)) continue;
     slot_ = &slot;
     return;
   }
 }
 
-InterruptForwarder::~InterruptForwarder() {
-  if (slot_ != nullptr) *slot_ = 0;
+void InterruptForwarder::set_group(pid_t group) {
+  if (slot_ != nullptr) *slot_ = group;
+  end_after_second_signal();
 }
 
 bool interrupted() { return caught_signal != 0; }

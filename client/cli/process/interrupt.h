@@ -21,13 +21,16 @@ void die_if_interrupted();
 
 inline constexpr std::size_t kMaxChildren = 256;
 
-// While it lives, the second signal goes to that process group too. There may be kMaxChildren.
+// While it lives, the second signal goes to a child's process group too. It is made before the
+// child is started, so that no signal slips in between. There may be kMaxChildren.
 class InterruptForwarder {
  public:
-  explicit InterruptForwarder(pid_t group);
+  InterruptForwarder();
   InterruptForwarder(const InterruptForwarder&) = delete;
   InterruptForwarder& operator=(const InterruptForwarder&) = delete;
-  ~InterruptForwarder();
+  ~InterruptForwarder() { set_group(0); }
+
+  void set_group(pid_t group);
 
  private:
   std::atomic<pid_t>* slot_ = nullptr;
