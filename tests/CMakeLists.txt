@@ -46,7 +46,7 @@ function(holler_python_test folder)
     set_tests_properties(${folder}.${name} PROPERTIES LABELS ${folder} TIMEOUT 180
       ENVIRONMENT "HOLLERD=$<TARGET_FILE:hollerd>;HOLLER=$<TARGET_FILE:holler>")
     if(CMAKE_CXX_FLAGS MATCHES "-fsanitize")
-      set_property(TEST ${folder}.${name} APPEND PROPERTY ENVIRONMENT HOLLER_SANITIZED=1)
+      set_property(TEST ${folder}.${name} APPEND PROPERTY ENVIRONMENT BROKER_IS_SANITIZED=1)
     endif()
     if(name IN_LIST arg_EXTENDED)
       set_property(TEST ${folder}.${name} APPEND PROPERTY LABELS extended)

@@ -18,7 +18,7 @@ from tests.support.broker import Broker, tls_config
 KIB, MIB = 1024, 1024 * 1024
 SCALE = int(os.environ.get("HOLLER_MEMORY_SCALE", "1"))
 # A sanitizer's own memory dwarfs the budget. The rest of each scenario still holds.
-IS_SANITIZED = "HOLLER_SANITIZED" in os.environ
+IS_SANITIZED = "BROKER_IS_SANITIZED" in os.environ
 
 # As docs/operations.md states them.
 IDLE_COST = {
