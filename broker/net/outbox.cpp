@@ -8,7 +8,6 @@
 namespace holler::net {
 namespace {
 
-constexpr std::size_t kMinSharedSize = 2 * core::kKiB;
 constexpr std::size_t kMaxGrowth = 64 * core::kKiB;
 
 }  // namespace

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "broker/core/buffer/block.h"
+#include "broker/core/text/units.h"
 
 namespace holler::net {
 
@@ -13,6 +14,9 @@ namespace holler::net {
 // between two of them.
 class Outbox {
  public:
+  // A smaller block is copied for each connection that is behind.
+  static constexpr std::size_t kMinSharedSize = 2 * core::kKiB;
+
   struct Piece {
     core::Block block;
     bool continues = false;  // Continues the line or frame of the previous piece.

@@ -141,7 +141,8 @@ void Router::route(std::string_view topic, std::span<const core::Message> messag
                           .topic = topic,
                           .messages = messages,
                           .payload_bytes = payload_bytes,
-                          .ns = publisher_->ns()};
+                          .ns = publisher_->ns(),
+                          .audience = static_cast<std::uint32_t>(matching_subscriptions_)};
   open_routes_->counters.count_in(messages.size(), payload_bytes);
   traffic_.count(batch.ns, topic, messages.size(), payload_bytes);
   fan_out(*open_routes_, batch);

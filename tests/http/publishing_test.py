@@ -2,6 +2,7 @@
 
 import json
 import re
+import threading
 from unittest.mock import ANY
 
 from tests.http.fixture import HttpTest, request
@@ -131,6 +132,21 @@ class OneBroker(Outcomes, HttpTest):
         for message in messages:
             self.assertEqual({each.read_line() for each in listeners}, {"MESSAGE {topic} {payload}".format(**message)})
         self.assertEqual(publisher.read_answer("POST", "/v1/batch").json["refused"], 0)
+
+    def test_small_messages_for_many_subscribers_of_another_thread_cut_none_off(self):
+        self.start("--max-memory", "64MiB")
+        # The broker gives connections to its two threads in turn.
+        publisher, *others = [self.lines(receive_buffer=4096) for _ in range(400)]
+        listeners = others[::2]
+        for each in listeners:
+            each.run("SUBSCRIBE *")
+        lines = [f"{'ab'[number % 2]} {number:0900}" for number in range(500)]
+        text = "MODE quiet\n" + "".join(f"PUBLISH {line}\n" for line in lines)
+        sender = threading.Thread(target=publisher.send, args=[text])
+        sender.start()
+        for line in lines:
+            self.assertEqual({each.read_line() for each in listeners}, {f"MESSAGE {line}"})
+        sender.join()
 
     def test_a_stop_in_the_middle_of_a_batch_tells_which_messages_were_stored(self):
         self.start("--max-memory", "64MiB", "--shutdown-timeout", "1s")

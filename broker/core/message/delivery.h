@@ -35,6 +35,8 @@ struct Batch {
   // If it comes from the cluster's stream: the broker and the shard that it was published on.
   std::uint64_t remote_broker = 0;
   std::uint32_t remote_shard = 0;
+  // On the publisher's shard: the subscriptions of all shards that match.
+  std::uint32_t audience = 0;
 };
 
 // From this size on, threads share a batch's bytes and its encodings instead of each making a copy.

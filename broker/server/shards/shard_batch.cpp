@@ -5,7 +5,7 @@ namespace holler::server {
 void ShardBatch::add_batch(const core::Batch& batch,
                            std::shared_ptr<const core::SharedPayload> last_payload) {
   const core::Message* const shared = last_payload ? &batch.messages.back() : nullptr;
-  if (last_payload) shared_bytes_ += last_payload->bytes.size();
+  if (last_payload) add_weight(last_payload->bytes.size());
   items_.push_back({std::nullopt, batch.publisher_was_paused, batch.ns,
                     static_cast<std::uint16_t>(batch.topic.size()),
                     static_cast<std::uint32_t>(batch.messages.size()), batch.publisher,
@@ -64,7 +64,7 @@ void ShardBatch::clear() {
   items_.clear();
   messages_.clear();
   bytes_.clear();
-  shared_bytes_ = 0;
+  weight_ = 0;
   tasks_.clear();
 }
 

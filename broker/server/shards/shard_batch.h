@@ -23,6 +23,8 @@ class ShardBatch {
   void add_batch(const core::Batch& batch, std::shared_ptr<const core::SharedPayload> last_payload);
   void add_change(core::NamespaceIndex ns, std::string_view pattern,
                   pubsub::SubscriptionChange change);
+  // Makes size() larger by this much, for what the receiver needs beyond the batch itself.
+  void add_weight(std::size_t bytes) { weight_ += bytes; }
   void add_task(Task task) { tasks_.push_back(std::move(task)); }
 
   // `sender` stands for the sending shard in the router.
@@ -33,7 +35,7 @@ class ShardBatch {
 
   bool empty() const { return items_.empty() && tasks_.empty(); }
   std::size_t size() const {
-    return bytes_.size() + shared_bytes_ + items_.size() * sizeof(Item) +
+    return bytes_.size() + weight_ + items_.size() * sizeof(Item) +
            messages_.size() * sizeof(Sizes);
   }
 
@@ -57,7 +59,7 @@ class ShardBatch {
   std::vector<Item> items_;
   std::vector<Sizes> messages_;
   std::string bytes_;
-  std::size_t shared_bytes_ = 0;
+  std::size_t weight_ = 0;
   std::vector<Task> tasks_;
 };
 

@@ -4,6 +4,7 @@
 #include <string>
 #include <utility>
 
+#include "broker/net/outbox.h"
 #include "broker/server/storage/storage_link.h"
 
 namespace holler::server {
@@ -23,7 +24,9 @@ ShardChannel::ShardChannel(ShardContext& shard, Lookup channel_of, pubsub::Route
       router_(router),
       storage_(storage),
       capacity_(std::min(kMaxBytesInFlight,
-                         shard.settings.limits.shard_channel_share() / shard.settings.threads)) {
+                         shard.settings.limits.shard_channel_share() / shard.settings.threads)),
+      copies_per_byte_(
+          shard.settings.limits.backlog_share() / 8 / std::max<std::size_t>(capacity_, 1) + 1) {
   for (std::size_t index = 0; index < shard.settings.threads; ++index) {
     peers_.push_back(index == shard.index ? nullptr : std::make_unique<Peer>(*this));
   }
@@ -45,6 +48,12 @@ void ShardChannel::Peer::deliver(core::Delivery& delivery, core::Tag /*tag*/) {
         core::SharedPayload{core::new_batch_id(), std::string(last)});
   }
   outgoing.add_batch(batch, delivery.shared_payload);
+  // The receiver handles all that waits for it before it checks its memory, and it may copy a small
+  // batch for each subscriber. So those copies count toward what may be in flight.
+  if (const std::size_t size = outgoing.size() - before;
+      size < net::Outbox::kMinSharedSize && batch.audience > channel_.copies_per_byte_) {
+    outgoing.add_weight(size * batch.audience / channel_.copies_per_byte_);
+  }
   channel_.unsent_bytes_ += outgoing.size() - before;
 }
 

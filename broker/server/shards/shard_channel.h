@@ -70,6 +70,8 @@ class ShardChannel final : public pubsub::OtherShards {
   pubsub::Router& router_;
   StorageLink& storage_;
   const std::size_t capacity_;
+  // How many bytes of backlog a byte in flight may turn into.
+  const std::size_t copies_per_byte_;
   std::vector<std::unique_ptr<Peer>> peers_;  // Null at this shard's own index.
   std::size_t unsent_bytes_ = 0;
   std::vector<Incoming> being_read_;
