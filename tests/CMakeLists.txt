@@ -80,6 +80,7 @@ holler_test(server
 holler_python_test(access
   audit logins namespace_caps namespaces token_keys tokens EXTENDED namespaces_cluster)
 holler_python_test(app declared defaults pod)
+holler_python_test(chat people presence terminals EXTENDED cluster)
 holler_python_test(core invisible)
 holler_python_test(layers includes)
 holler_python_test(tls certificates renewal EXTENDED valkey)

@@ -71,9 +71,11 @@ void announce(const std::vector<ListeningPort>& ports, const Options& options, L
       continue;
     }
     const std::string host = port.address.is_any() ? "localhost" : options.host;
-    ready = fmt::format("hollerd {} listening on {} - connect with: {}", HOLLER_VERSION, place,
-                        secure ? openssl_command(port.address, options)
-                               : fmt::format("telnet {} {}", host, port.address.port()));
+    ready =
+        fmt::format("hollerd {} listening on {} - chat with /nick NAME after you connect with: {}",
+                    HOLLER_VERSION, place,
+                    secure ? openssl_command(port.address, options)
+                           : fmt::format("telnet {} {}", host, port.address.port()));
   }
   if (!ready.empty()) log.info(ready);
 }

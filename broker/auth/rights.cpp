@@ -29,6 +29,11 @@ Refusal permit_subscribe(const User* user, std::string_view pattern) {
                                   core::quote(pattern)));
 }
 
+Refusal permit_presence(const User* user, std::string_view topic) {
+  if (user != nullptr && user->rights.may_see_presence(topic)) return std::nullopt;
+  return denial(user, "see who is subscribed to " + core::quote(topic));
+}
+
 Refusal permit_admin(const User* user, std::string_view action) {
   if (user != nullptr && user->rights.admin) return std::nullopt;
   return denial(user, fmt::format("{}, which is for admins", action));

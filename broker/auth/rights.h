@@ -13,6 +13,7 @@ core::Refusal permit_publish(const core::User* user, std::string_view topic);
 // Naming a reply topic makes a responder publish there, so the publisher needs that right itself.
 core::Refusal permit_reply_topic(const core::User* user, std::string_view topic);
 core::Refusal permit_subscribe(const core::User* user, std::string_view pattern);
+core::Refusal permit_presence(const core::User* user, std::string_view topic);
 core::Refusal permit_admin(const core::User* user, std::string_view action);
 core::Refusal permit_monitor(const core::User* user, std::string_view action);
 core::Refusal permit_namespace(const core::User* user, const core::Namespace& wanted);

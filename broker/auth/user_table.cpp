@@ -10,7 +10,7 @@ namespace {
 
 bool grants_anything(const core::Rights& rights) {
   return rights.may_monitor() || !rights.publish.empty() || !rights.subscribe.empty() ||
-         !rights.queues.empty() || !rights.manage.empty();
+         !rights.queues.empty() || !rights.manage.empty() || !rights.presence.empty();
 }
 
 }  // namespace

@@ -142,7 +142,7 @@ OutgoingEntry write_question(const SurveyQuestion& question) {
 std::optional<SurveyQuestion> read_question(const Entry& entry) {
   const stream::Question& in = entry.description().question();
   if (!entry.description().has_question() ||
-      in.kind() > static_cast<std::uint32_t>(SurveyQuestion::Kind::kListTraffic)) {
+      in.kind() > static_cast<std::uint32_t>(SurveyQuestion::Kind::kRoundTrip)) {
     return std::nullopt;
   }
   if (!in.filter().empty() && core::check_pattern(in.filter())) return std::nullopt;

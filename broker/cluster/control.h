@@ -14,10 +14,17 @@ namespace holler::cluster {
 
 // What an admin of one broker wants of the others.
 struct SurveyQuestion {
-  enum class Kind : std::uint8_t { kListConnections, kListTopics, kKick, kListTraffic };
+  enum class Kind : std::uint8_t {
+    kListConnections,
+    kListTopics,
+    kKick,
+    kListTraffic,
+    kListSubscribers,
+    kRoundTrip,  // The empty reply follows all that the broker has to tell of its roster.
+  };
 
   Kind kind = Kind::kListConnections;
-  std::string filter;                  // For kListTopics.
+  std::string filter;                  // For kListTopics, and the topic for kListSubscribers.
   core::ClientId connection = 0;       // For kKick.
   std::vector<std::uint64_t> brokers;  // Those that are to answer.
   std::uint64_t id = 0;                // Chosen by the broker that asks.

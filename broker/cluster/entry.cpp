@@ -7,6 +7,8 @@
 #include <optional>
 #include <utility>
 
+#include "broker/core/chat/names.h"
+#include "broker/core/chat/topics.h"
 #include "broker/core/limits.h"
 #include "broker/core/topic/topic.h"
 
@@ -39,7 +41,8 @@ bool is_valid_direct_reply(const stream::Batch& batch, std::string_view payloads
 bool is_valid_batch(const stream::Batch& batch, std::string_view payloads,
                     PropertiesCheck are_properties) {
   if (batch.sizes().empty() || batch.sizes_size() > kMaxBatchMessages ||
-      core::check_stored_topic(batch.topic()) || !core::are_headers(batch.headers())) {
+      core::check_stored_topic(batch.topic()) || !core::are_headers(batch.headers()) ||
+      (!batch.speaker().empty() && !core::is_fit_name(batch.speaker()))) {
     return false;
   }
   if (batch.reply() == core::kReplyPrefix)
@@ -75,6 +78,7 @@ void EntryWriter::add(const core::Batch& batch, std::string_view namespace_name)
     if (!namespace_name.empty()) out.mutable_namespace_name()->assign(namespace_name);
     if (!first.headers.empty()) out.mutable_headers()->assign(first.headers);
     if (!first.reply.empty()) out.mutable_reply()->assign(first.reply);
+    if (!first.speaker.empty()) out.mutable_speaker()->assign(first.speaker);
     if (payloads_.empty()) payloads_.reserve(batch.payload_bytes);
     const std::size_t before = payloads_.size();
     auto& sizes = *out.mutable_sizes();
@@ -88,8 +92,8 @@ void EntryWriter::add(const core::Batch& batch, std::string_view namespace_name)
     }
     const auto count = static_cast<std::size_t>(sizes.size());
     open_size_ += kBatchOverhead + namespace_name.size() + batch.topic.size() +
-                  first.headers.size() + first.reply.size() + count * kSizeOverhead +
-                  payloads_.size() - before;
+                  first.headers.size() + first.reply.size() + first.speaker.size() +
+                  count * kSizeOverhead + payloads_.size() - before;
     rest = rest.subspan(count);
     if (open_size_ >= kFullEntrySize) finish_entry();
   }
@@ -148,7 +152,8 @@ bool Entry::is_valid(std::size_t max_payload, PropertiesCheck are_properties) co
          std::ranges::all_of(description_->batches(), [&](const stream::Batch& batch) {
            return is_valid_batch(batch, std::string_view(payloads_).substr(*start++),
                                  are_properties) &&
-                  (payloads_.size() <= max_payload || std::ranges::all_of(batch.sizes(), fits));
+                  (payloads_.size() <= max_payload || batch.topic() == core::kRosterTopic ||
+                   std::ranges::all_of(batch.sizes(), fits));
          });
 }
 
@@ -167,8 +172,9 @@ std::size_t Entry::message_count(std::size_t batch) const {
 
 std::size_t Entry::read(std::size_t batch, std::vector<core::Message>& messages) const {
   const stream::Batch& described = description_->batches(static_cast<int>(batch));
-  messages.assign(static_cast<std::size_t>(described.sizes_size()),
-                  {.headers = described.headers(), .reply = described.reply()});
+  messages.assign(
+      static_cast<std::size_t>(described.sizes_size()),
+      {.headers = described.headers(), .reply = described.reply(), .speaker = described.speaker()});
   std::size_t at = batch_offsets_[batch];
   auto message = messages.begin();
   for (const std::uint32_t size : described.sizes()) {

@@ -59,7 +59,8 @@ Rights Rights::all() {
           .subscribe = everything,
           .queues = everything,
           .admin = true,
-          .unlimited = true};
+          .unlimited = true,
+          .presence = everything};
 }
 
 void Rights::add(const Rights& role) {
@@ -115,6 +116,10 @@ bool Rights::may_manage_history(std::string_view pattern) const {
 
 bool Rights::may_publish_to_name(std::string_view name) const {
   return unlimited || (any_grant(publish, words_match, name) && !denies_name(name));
+}
+
+bool Rights::may_see_presence(std::string_view topic) const {
+  return admin || (any_grant(presence, matches, topic) && !denies(topic));
 }
 
 bool User::belongs_to(const Namespace& wanted) const {

@@ -30,8 +30,9 @@ struct Rights {
   std::size_t max_subscriptions = 0;
   bool unlimited = false;  // As on a broker with no users.
   std::vector<std::string> manage;
-  std::vector<std::string> deny;  // These win over all four lists of grants.
+  std::vector<std::string> deny;  // These win over all the lists of grants.
   bool monitor = false;
+  std::vector<std::string> presence;
 
   static Rights all();
 
@@ -59,6 +60,8 @@ struct Rights {
   bool may_send_to(std::string_view name) const {
     return may_publish_to_name(name) || may_use_queue(name);
   }
+  // To learn who is subscribed to it.
+  bool may_see_presence(std::string_view topic) const;
   // Statistics and complete listings, none of which shows a payload.
   bool may_monitor() const { return admin || monitor; }
 
@@ -70,10 +73,10 @@ struct PatternList {
   std::vector<std::string> Rights::* patterns;
 };
 
-inline constexpr auto kPatternLists =
-    std::array{PatternList{"publish", &Rights::publish},
-               PatternList{"subscribe", &Rights::subscribe}, PatternList{"queues", &Rights::queues},
-               PatternList{"manage", &Rights::manage}, PatternList{"deny", &Rights::deny}};
+inline constexpr auto kPatternLists = std::array{
+    PatternList{"publish", &Rights::publish},   PatternList{"subscribe", &Rights::subscribe},
+    PatternList{"queues", &Rights::queues},     PatternList{"manage", &Rights::manage},
+    PatternList{"presence", &Rights::presence}, PatternList{"deny", &Rights::deny}};
 
 struct User {
   std::string name;           // Empty for the anonymous user.

@@ -6,12 +6,18 @@
 #include <vector>
 
 #include "broker/auth/rights.h"
+#include "broker/core/chat/topics.h"
 #include "broker/core/topic/topic.h"
 
 namespace holler::pubsub {
 namespace {
 
 constexpr std::size_t kSubscriptionWork = 8 * core::kKiB;
+
+core::Refusal check_subscribable(std::string_view pattern) {
+  return core::is_presence_topic(pattern) ? core::check_topic(pattern)
+                                          : core::check_pattern(pattern);
+}
 
 }  // namespace
 
@@ -21,16 +27,22 @@ using core::Refusal;
 
 Refusal Endpoint::subscribe(std::string_view pattern, core::Tag tag) {
   router().flush();  // First, because routing may cut this endpoint off.
-  if (auto refusal = core::check_pattern(pattern)) return refusal;
+  if (auto refusal = check_subscribable(pattern)) return refusal;
   spend_work(kSubscriptionWork);
-  if (auto refusal = auth::permit_subscribe(account(), pattern)) return refusal;
+  if (auto refusal = permit_subscribe(pattern)) return refusal;
   if (routes().topics.contains(*this, pattern, tag)) return std::nullopt;
   if (!is_free_subscription(pattern, tag)) {
     if (auto refusal = reserve_subscription()) return refusal;
   }
   router().subscribe(ns(), *this, pattern, tag, is_lossy_);
+  spend_work(router().presence().on_subscribed(*this, pattern, tag));
   on_subscribed();
   return std::nullopt;
+}
+
+Refusal Endpoint::permit_subscribe(std::string_view pattern) const {
+  return core::is_presence_topic(pattern) ? router().presence().permit_subscribe(*this, pattern)
+                                          : auth::permit_subscribe(account(), pattern);
 }
 
 Refusal Endpoint::reserve_subscription() const {
@@ -58,13 +70,14 @@ Refusal Endpoint::reserve_subscription() const {
 }
 
 Refusal Endpoint::unsubscribe(std::string_view pattern, core::Tag tag) {
-  if (auto refusal = core::check_pattern(pattern)) return refusal;
+  if (auto refusal = check_subscribable(pattern)) return refusal;
   spend_work(kSubscriptionWork);
   on_unsubscribing(pattern, tag);
   if (!router().unsubscribe(ns(), *this, pattern, tag, is_lossy_)) {
     return Error{ErrorCode::kNotSubscribed,
                  fmt::format("this connection has no subscription to {}", pattern)};
   }
+  spend_work(router().presence().on_unsubscribed(*this, pattern, tag));
   if (account() != nullptr && !is_free_subscription(pattern, tag)) {
     --account()->usage->subscriptions;
   }
@@ -87,14 +100,17 @@ void Endpoint::revoke_subscriptions(const auto& must_end) {
 }
 
 void Endpoint::revoke_forbidden_subscriptions() {
-  revoke_subscriptions([this](std::string_view pattern) {
-    return account() == nullptr || !account()->rights.may_subscribe(pattern);
-  });
+  Presence& presence = router().presence();
+  presence.nicknames().check_login(*this);
+  revoke_subscriptions(
+      [this](std::string_view pattern) { return permit_subscribe(pattern).has_value(); });
+  presence.refresh(*this);
 }
 
 void Endpoint::move_to(core::NamespaceIndex wanted) {
   if (wanted == ns()) return;
   router().flush();
+  router().presence().on_leaving(*this);
   if (routes().topics.contains(*this, core::kRoom)) unsubscribe(core::kRoom, core::kUntagged);
   revoke_subscriptions([](std::string_view) { return true; });
   cancel_requests();
@@ -103,6 +119,7 @@ void Endpoint::move_to(core::NamespaceIndex wanted) {
 
 void Endpoint::leave() {
   if (account() != nullptr) account()->usage->subscriptions -= limited_subscriptions();
+  router().presence().on_leaving(*this);
   router().unsubscribe_all(ns(), *this, is_lossy_);
   cancel_requests();
 }
@@ -141,9 +158,13 @@ Refusal Endpoint::request(std::uint64_t request, std::string_view topic, core::M
   return result.refusal;
 }
 
+bool Endpoint::is_person_in(std::string_view topic) const {
+  return core::is_room(topic) && !router().presence().nicknames().nick_of(id()).empty();
+}
+
 void Endpoint::deliver(core::Delivery& delivery, core::Tag tag) {
   const core::Batch& batch = delivery.batch();
-  if (is_room_echo(batch, id()) || is_denied(batch.topic)) return;
+  if (is_echo(batch) || is_denied(batch.topic)) return;
   on_delivered(sinks().messages->on_messages(delivery, tag));
   ++delivery.receivers;
 }
@@ -155,10 +176,11 @@ void Endpoint::deliver_replies(std::uint64_t request, std::span<const core::Mess
   }
 }
 
-void Endpoint::deliver_replayed(std::string_view topic, const core::Message& message,
-                                core::Tag tag) {
+void Endpoint::deliver_replayed(std::string_view topic, const core::Message& message, core::Tag tag,
+                                core::Time stored_at) {
   if (is_denied(topic)) return;
-  const core::Batch batch{.topic = topic, .messages = {&message, 1}};
+  if (!core::is_room(topic)) stored_at = {};
+  const core::Batch batch{.topic = topic, .messages = {&message, 1}, .stored_at = stored_at};
   core::Delivery delivery(batch, router().setup().loop.blocks());
   count_delivery(sinks().messages->on_messages(delivery, tag), 1, message.payload.size());
 }

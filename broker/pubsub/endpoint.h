@@ -28,6 +28,9 @@ class Endpoint : public Subscriber, public session::Topics, public Publisher {
   bool has_subscribers(std::string_view topic) final {
     return router().has_subscribers(ns(), topic, nullptr);
   }
+  bool has_history(std::string_view topic) final {
+    return routes().stored_topics.match(topic).has_history;
+  }
   core::Refusal subscribe(std::string_view pattern, core::Tag tag) final;
   core::Refusal unsubscribe(std::string_view pattern, core::Tag tag) final;
   std::string_view interned_pattern(std::string_view pattern) const final {
@@ -44,14 +47,21 @@ class Endpoint : public Subscriber, public session::Topics, public Publisher {
 
   Router& router() const { return static_cast<Router&>(batch()); }
   NamespaceRoutes& routes() const { return router().routes(ns()); }
+  Endpoint* as_endpoint() final { return this; }
+  // What it calls itself, which anyone can choose.
+  virtual std::string_view own_name() const { return {}; }
   virtual session::Sinks sinks() = 0;
   void deliver(core::Delivery& delivery, core::Tag tag) override;
   virtual void deliver_replies(std::uint64_t request, std::span<const core::Message> replies,
                                core::ClientId publisher);
   // For a message from history.
-  void deliver_replayed(std::string_view topic, const core::Message& message, core::Tag tag);
+  void deliver_replayed(std::string_view topic, const core::Message& message, core::Tag tag,
+                        core::Time stored_at = {});
   void deliver_job(const engine::JobDelivery& job);
 
+  bool is_denied(std::string_view topic) const {
+    return account() != nullptr && account()->rights.denies(topic);
+  }
   // How many of its untagged subscriptions match.
   std::size_t count_matching(std::string_view topic) const {
     return routes().topics.count_matching(*this, topic);
@@ -60,7 +70,7 @@ class Endpoint : public Subscriber, public session::Topics, public Publisher {
   std::size_t limited_subscriptions() const {
     return count_limited_subscriptions(routes().topics, *this);
   }
-  // Ends the subscriptions that its account no longer allows, and tells its sink.
+  // Ends the subscriptions that its account or its nick no longer allows, and tells its sink.
   void revoke_forbidden_subscriptions();
   // Takes it to another namespace. Its subscriptions and requests end, and its sink is told of all
   // but that to the room, which a session joins again by itself.
@@ -72,6 +82,10 @@ class Endpoint : public Subscriber, public session::Topics, public Publisher {
   Endpoint(Router& router, core::ClientId id) : Topics(router), Publisher(id) {}
 
   bool is_lossy() const { return is_lossy_; }
+  // Nobody gets their own messages to the first room back, and a person not those to any room.
+  bool is_echo(const core::Batch& batch) const {
+    return batch.publisher == id() && (batch.topic == core::kRoom || is_person_in(batch.topic));
+  }
 
   // `work` is as session::FlowControl counts it.
   virtual void spend_work(std::size_t /*work*/) {}
@@ -87,11 +101,10 @@ class Endpoint : public Subscriber, public session::Topics, public Publisher {
                                       engine::ScopeId blocking_scope) final {
     return router().publish(*this, topic, message, blocking_scope);
   }
+  bool is_person_in(std::string_view topic) const;
   core::Refusal reserve_subscription() const;
   void revoke_subscriptions(const auto& must_end);
-  bool is_denied(std::string_view topic) const {
-    return account() != nullptr && account()->rights.denies(topic);
-  }
+  core::Refusal permit_subscribe(std::string_view pattern) const;
   void count_delivery(std::size_t size, std::size_t messages, std::size_t payload_bytes);
 
   bool is_lossy_ = false;

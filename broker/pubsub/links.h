@@ -14,7 +14,13 @@
 namespace holler::pubsub {
 
 // A change that the routers of the other shards must repeat.
-enum class SubscriptionChange : std::uint8_t { kAdded, kRemoved, kLossyAdded, kLossyRemoved };
+enum class SubscriptionChange : std::uint8_t {
+  kAdded,
+  kRemoved,
+  kLossyAdded,
+  kLossyRemoved,
+  kRosterUpdate,  // In place of a pattern, it has the bytes of an update for RosterSync.
+};
 
 // The routers on the broker's other threads.
 class OtherShards {
@@ -26,6 +32,7 @@ class OtherShards {
   virtual Subscriber* shard_for(core::ClientId client) = 0;
   // With this one.
   virtual std::size_t shard_count() const = 0;
+  virtual std::size_t own_index() const = 0;
 
  protected:
   ~OtherShards() = default;
@@ -36,10 +43,16 @@ class OtherBrokers {
  public:
   virtual ~OtherBrokers() = default;
 
-  // Whether messages to this topic are forwarded: it is shared, or another broker's reply topic.
+  // Whether messages to this topic are forwarded: it is shared or private, or another broker's
+  // reply topic.
   virtual bool should_forward(std::string_view /*topic*/) const { return false; }
 
   virtual void forward(const core::Batch& /*batch*/, const Publisher& /*publisher*/) {}
+  // Each shard of theirs gets it in Presence::receive(), unless it is lost on the way.
+  virtual void announce(std::string_view /*roster_update*/) {}
+  // Sends what has been forwarded and announced.
+  virtual void send() {}
+  virtual std::uint64_t own_id() const { return 0; }
   // What the reply topics of this broker end in.
   virtual std::string reply_suffix() const { return {}; }
 };

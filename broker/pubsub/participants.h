@@ -9,6 +9,8 @@
 
 namespace holler::pubsub {
 
+class Endpoint;
+
 // The publisher of all that comes from other brokers. No client has this id.
 constexpr core::ClientId kRemotePublisher = UINT64_MAX << 8U;
 
@@ -51,6 +53,8 @@ class Subscriber : public core::Subscriber {
  public:
   // Asked before each batch from another broker, whose publisher cannot be made to wait.
   virtual bool accepts_remote() { return true; }
+  // Null if it stands for another shard.
+  virtual Endpoint* as_endpoint() { return nullptr; }
 };
 
 }  // namespace holler::pubsub

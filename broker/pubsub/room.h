@@ -3,7 +3,6 @@
 #include <cstddef>
 #include <string_view>
 
-#include "broker/core/message/delivery.h"
 #include "broker/core/topic/topic.h"
 #include "broker/core/topic/topic_map.h"
 
@@ -11,11 +10,7 @@ namespace holler::pubsub {
 
 // The room is the chat topic that line clients are in from the start. These are the rules in which
 // routing treats it differently. Wildcards do not match it either: see is_hidden_from_wildcards().
-
-// A publisher does not get its own messages to the room back.
-inline bool is_room_echo(const core::Batch& batch, core::ClientId subscriber) {
-  return batch.publisher == subscriber && batch.topic == core::kRoom;
-}
+// Nor does it echo: see Endpoint::is_echo().
 
 // Being in the room counts toward no limit, so that a full broker can still admit clients.
 inline bool is_free_subscription(std::string_view pattern, core::Tag tag) {

@@ -6,8 +6,10 @@
 #include <utility>
 
 #include "broker/auth/rights.h"
+#include "broker/core/chat/topics.h"
 #include "broker/core/topic/topic.h"
 #include "broker/engine/api/validation.h"
+#include "broker/pubsub/endpoint.h"
 
 namespace holler::pubsub {
 namespace {
@@ -28,6 +30,7 @@ Router::Router(const Setup& setup)
       setup_(setup),
       work_per_round_(std::min(kMaxWorkPerRound, setup.limits.backlog_share() / 16)),
       requests_(setup.loop, setup.remote_replies, setup.shards, setup.brokers),
+      presence_(*this, setup.loop, setup.shards, setup.brokers),
       traffic_timer_(setup.loop,
                      [this] {
                        if (traffic_.tick()) traffic_timer_.start(kTrafficTick);
@@ -84,11 +87,16 @@ session::PublishResult Router::publish(Publisher& publisher, std::string_view to
   }
   // Routing may have cut the publisher off, which takes its account away.
   if (!stored_match_.any() || publisher.account() == nullptr) return {};
+  return {.stored = store(publisher, topic, message, blocking_scope)};
+}
+
+session::BatchEntry Router::store(Publisher& publisher, std::string_view topic,
+                                  core::Message message, engine::ScopeId blocking_scope) {
   using Source = engine::Publish::Source;
-  return {.stored = publisher.storage().publish(
-              topic, message,
-              stored_match_.has_history ? Source::kTopicWithHistory : Source::kTopic,
-              blocking_scope)};
+  message.speaker = speaker_;
+  return publisher.storage().publish(
+      topic, message, stored_match_.has_history ? Source::kTopicWithHistory : Source::kTopic,
+      blocking_scope);
 }
 
 core::Refusal Router::check_for_storage(std::string_view topic, const core::Message& message,
@@ -111,13 +119,23 @@ core::Refusal Router::check_for_storage(std::string_view topic, const core::Mess
 core::Refusal Router::begin_batch(Publisher& publisher, std::string_view topic) {
   flush();
   if (auto refusal = core::check_topic(topic)) return refusal;
+  speaker_.clear();
+  const bool is_private = topic.starts_with(core::kPrivatePrefix);
+  if (is_private || core::is_room(topic)) {
+    presence_.settle();  // So that someone who has just come is announced before they speak.
+    speaker_ = presence_.nicknames().name_of(publisher);
+  }
   const auth::Account* account = publisher.account();
-  if (auto refusal = auth::permit_publish(account, topic)) return refusal;
+  if (auto refusal = core::is_presence_topic(topic) || topic == core::kRosterTopic
+                         ? begin_private_batch(publisher, topic)
+                         : auth::permit_publish(account, topic))
+    return refusal;
   if (auto refusal = setup_.awaited.check_topic(publisher.ns(), topic)) return refusal;
   open_routes_ = &routes(publisher.ns());
-  matching_subscriptions_ = std::max<std::size_t>(find_targets(*open_routes_, topic), 1);
+  matching_subscriptions_ =
+      std::max<std::size_t>(find_targets(*open_routes_, is_private ? private_topic_ : topic), 1);
   is_forwarded_ = setup_.brokers.should_forward(topic);
-  if (is_forwarded_ && core::is_internal(topic)) {
+  if (is_forwarded_ && topic.starts_with(core::kReplyPrefix)) {
     targets_.clear();  // The reply is for a client of another broker.
     if (auto refusal = setup_.remote_replies.check_rate(*account)) return refusal;
   }
@@ -128,14 +146,29 @@ core::Refusal Router::begin_batch(Publisher& publisher, std::string_view topic) 
   return std::nullopt;
 }
 
+core::Refusal Router::begin_private_batch(const Publisher& publisher, std::string_view topic) {
+  if (!topic.starts_with(core::kPrivatePrefix)) {
+    return core::Error{core::ErrorCode::kDenied, "only the broker publishes to that topic"};
+  }
+  return presence_.find_recipient(publisher, topic.substr(core::kPrivatePrefix.size()),
+                                  private_topic_);
+}
+
 std::size_t Router::find_targets(NamespaceRoutes& routes, std::string_view topic) {
-  if (!core::is_internal(topic)) return routes.topics.match(topic, targets_);
+  if (!core::is_internal(topic) || core::is_presence_topic(topic))
+    return routes.topics.match(topic, targets_);
   targets_.assign(1, {&requests_.receiver_of(topic)});
   return 1;
 }
 
-void Router::route(std::string_view topic, std::span<const core::Message> messages,
+void Router::route(std::string_view topic, std::span<core::Message> messages,
                    std::size_t payload_bytes, std::size_t bytes) {
+  // The speaker is set and cleared here, so that other topics pay nothing for each message.
+  const bool has_speaker = !speaker_.empty();
+  if (has_speaker) {
+    for (core::Message& message : messages) message.speaker = speaker_;
+    if (core::is_internal(topic)) topic = private_topic_;
+  }
   const core::Batch batch{.publisher = publisher_->id(),
                           .publisher_was_paused = publisher_->was_paused(),
                           .topic = topic,
@@ -147,6 +180,9 @@ void Router::route(std::string_view topic, std::span<const core::Message> messag
   traffic_.count(batch.ns, topic, messages.size(), payload_bytes);
   fan_out(*open_routes_, batch);
   if (is_forwarded_) setup_.brokers.forward(batch, *publisher_);
+  if (has_speaker) {
+    for (core::Message& message : messages) message.speaker = {};
+  }
   publisher_->on_published({.bytes = bytes,
                             .work = (bytes + kDeliveryWork) * matching_subscriptions_,
                             .has_receivers = is_forwarded_ || !targets_.empty()});
@@ -187,6 +223,22 @@ bool Router::has_subscribers(core::NamespaceIndex ns, std::string_view topic,
   std::size_t ignored = excluded == nullptr ? 0 : own.topics.count_matching(*excluded, topic);
   if (own.lossy_topics.pattern_count() > 0) ignored += own.lossy_topics.match(topic, targets_);
   return own.topics.match(topic, targets_) > ignored;
+}
+
+std::vector<Endpoint*> Router::find_subscriptions(std::string_view namespace_name,
+                                                  std::string_view topic) {
+  flush();
+  std::vector<Endpoint*> found;
+  NamespaceRoutes* own = find_routes(namespace_name);
+  if (own == nullptr) return found;
+  own->topics.match(topic, targets_);
+  for (const auto [subscriber, tag] : targets_) {
+    Endpoint* endpoint = static_cast<Subscriber*>(subscriber)->as_endpoint();
+    if (endpoint == nullptr || endpoint->is_denied(topic)) continue;
+    found.insert(found.end(), tag == core::kUntagged ? endpoint->count_matching(topic) : 1,
+                 endpoint);
+  }
+  return found;
 }
 
 void Router::change_topics(core::NamespaceIndex ns, const auto& change) {
@@ -256,6 +308,10 @@ void Router::count_lossy(core::NamespaceIndex ns, std::string_view pattern, bool
 void Router::apply(core::NamespaceIndex ns, Subscriber& shard, std::string_view pattern,
                    SubscriptionChange change) {
   using enum SubscriptionChange;
+  if (change == kRosterUpdate) {
+    presence_.receive(pattern);
+    return;
+  }
   change_topics(ns, [&](core::TopicMap& topics) {
     if (change == kAdded) topics.add(shard, pattern);
     if (change == kRemoved) topics.remove(shard, pattern);

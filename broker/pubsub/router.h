@@ -4,6 +4,7 @@
 #include <map>
 #include <memory>
 #include <span>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -18,6 +19,7 @@
 #include "broker/pubsub/links.h"
 #include "broker/pubsub/namespace_routes.h"
 #include "broker/pubsub/participants.h"
+#include "broker/pubsub/presence/presence.h"
 #include "broker/pubsub/remote_replies.h"
 #include "broker/pubsub/requests.h"
 #include "broker/pubsub/stored_topics.h"
@@ -67,6 +69,9 @@ class Router final : public session::BatchBuffer {
   std::size_t count_receivers(core::NamespaceIndex ns, std::string_view topic);
   // On this broker. Lossy subscribers do not count. `excluded` may be null.
   bool has_subscribers(core::NamespaceIndex ns, std::string_view topic, const Subscriber* excluded);
+  // This shard's clients that get the topic, each once for every subscription of it that matches.
+  std::vector<Endpoint*> find_subscriptions(std::string_view namespace_name,
+                                            std::string_view topic);
 
   // A lossy subscription gets messages, but counts for no request and no `mandatory` publish.
   void subscribe(core::NamespaceIndex ns, Subscriber& subscriber, std::string_view pattern,
@@ -88,11 +93,12 @@ class Router final : public session::BatchBuffer {
   }
   // Null if the namespace has had no client or subscription that this router knows of.
   NamespaceRoutes* find_routes(std::string_view name) const;
-  // What the subscriptions of all namespaces take.
-  std::size_t topics_memory() const { return topics_memory_; }
+  // What the subscriptions of all namespaces take, and the roster.
+  std::size_t topics_memory() const { return topics_memory_ + presence_.roster().memory_used(); }
 
   const Setup& setup() const { return setup_; }
   TrafficCounter& traffic() { return traffic_; }
+  Presence& presence() { return presence_; }
   Requests& requests() { return requests_; }
   const Requests& requests() const { return requests_; }
   // The work budget of one client in one round of the event loop, in bytes of output.
@@ -103,9 +109,12 @@ class Router final : public session::BatchBuffer {
   // Every change to a map of subscriptions goes through this, which counts its memory.
   void change_topics(core::NamespaceIndex ns, const auto& change);
 
-  void route(std::string_view topic, std::span<const core::Message> messages,
-             std::size_t payload_bytes, std::size_t bytes) override;
+  void route(std::string_view topic, std::span<core::Message> messages, std::size_t payload_bytes,
+             std::size_t bytes) override;
   core::Refusal begin_batch(Publisher& publisher, std::string_view topic);
+  core::Refusal begin_private_batch(const Publisher& publisher, std::string_view topic);
+  session::BatchEntry store(Publisher& publisher, std::string_view topic, core::Message message,
+                            engine::ScopeId blocking_scope);
 
   core::Refusal check_for_storage(std::string_view topic, const core::Message& message,
                                   bool may_block) const;
@@ -123,6 +132,7 @@ class Router final : public session::BatchBuffer {
   std::size_t topics_memory_ = 0;
   std::vector<engine::PatternChanged> stored_everywhere_;  // For the namespaces yet to come.
   Requests requests_;
+  Presence presence_;
   net::Timer traffic_timer_;
   TrafficCounter traffic_;
   std::vector<core::TopicMap::Target> targets_;
@@ -132,6 +142,8 @@ class Router final : public session::BatchBuffer {
   NamespaceRoutes* open_routes_ = nullptr;
   StoredTopics::Match stored_match_;
   bool is_forwarded_ = false;  // To other brokers.
+  std::string speaker_;        // Empty unless it is for a room or a person.
+  std::string private_topic_;  // With the name as its owner spells it.
 
   std::size_t matching_subscriptions_ = 0;  // On all shards, and at least 1.
 };

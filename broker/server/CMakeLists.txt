@@ -3,6 +3,7 @@ add_library(holler_server STATIC
   cluster/client_switchover.cpp cluster/shard_switchovers.cpp
   cluster/cluster_link.cpp cluster/cluster_survey.cpp
   connections/authenticator.cpp connections/client.cpp connections/client_admin.cpp
+  connections/client_chat.cpp
   connections/client_storage.cpp connections/client_table.cpp connections/connection_limit.cpp
   connections/connection_setup.cpp connections/namespace_admission.cpp connections/token_logins.cpp
   flow/back_pressure.cpp flow/input_limiter.cpp flow/slow_subscriber_detector.cpp

@@ -96,6 +96,7 @@ void Shard::run_iteration() {
 
 // Storage last, so that its events cannot overtake earlier messages to other shards.
 void Shard::send_to_other_threads() {
+  router_.presence().settle();
   channel_.send();
   cluster_->send();
   storage_.send();

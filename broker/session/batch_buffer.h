@@ -44,7 +44,7 @@ class BatchBuffer {
   }
 
   // `bytes` is the wire_size() of all the messages.
-  virtual void route(std::string_view topic, std::span<const core::Message> messages,
+  virtual void route(std::string_view topic, std::span<core::Message> messages,
                      std::size_t payload_bytes, std::size_t bytes) = 0;
 
   // The batch is routed when it reaches `byte_limit`. `is_live_only` means that no queue or

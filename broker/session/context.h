@@ -11,6 +11,7 @@
 #include "broker/core/limits.h"
 #include "broker/core/text/units.h"
 #include "broker/session/admin.h"
+#include "broker/session/chat.h"
 #include "broker/session/flow_control.h"
 #include "broker/session/login.h"
 #include "broker/session/storage.h"
@@ -51,9 +52,10 @@ class SessionContext : protected Transport, protected FlowControl, protected Log
   FlowControl& flow() { return *this; }
   Login& login() { return *this; }
   Topics& topics() { return topics_; }
-  // These three are set up on first use.
+  // These four are set up on first use.
   virtual Storage& storage() = 0;
   virtual Admin& admin() = 0;
+  virtual Chat& chat() = 0;
   virtual Switchover& switchover() = 0;
 
  protected:

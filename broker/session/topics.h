@@ -32,6 +32,7 @@ class Topics {
   }
   // On this broker. Lossy subscribers do not count.
   virtual bool has_subscribers(std::string_view topic) = 0;
+  virtual bool has_history(std::string_view topic) = 0;
 
   // Messages go to the session's MessageSink: one copy for each tag, and one for all untagged
   // subscriptions together.

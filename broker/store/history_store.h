@@ -23,6 +23,7 @@ struct KeepRule {
 struct KeptMessage {
   std::uint64_t seq = 0;
   OwnedMessage content;
+  Time stored_at;  // Only a HistoryReader sets it.
 
   core::Message message() const {
     core::Message message = content.view();

@@ -88,9 +88,10 @@ void put_optional(std::string& out, const std::optional<std::string>& bytes) {
 
 void put_tagged_message(std::string& out, const OwnedMessage& message) {
   put_fixed_fields(out, message);
-  if (message.envelope() == nullptr) return;
+  if (message.envelope() == nullptr && message.speaker.empty()) return;
   stored::RecordTail tail;
-  fill_stored(*tail.mutable_envelope(), *message.envelope());
+  if (message.envelope() != nullptr) fill_stored(*tail.mutable_envelope(), *message.envelope());
+  if (!message.speaker.empty()) tail.set_speaker(message.speaker);
   out.append(kLayoutEscape);
   if (!tail.AppendToString(&out)) throw std::length_error("a message is too large to store");
 }
@@ -141,6 +142,7 @@ void FieldReader::read_tail(OwnedMessage& message) {
   const std::string_view bytes = std::exchange(rest_, {}).substr(kLayoutEscape.size());
   stored::RecordTail tail;
   failed_ |= !tail.ParseFromArray(bytes.data(), static_cast<int>(bytes.size()));
+  message.speaker = tail.speaker();
   if (failed_ || !tail.has_envelope()) return;
   std::optional<Envelope> envelope = take_stored(*tail.mutable_envelope());
   failed_ = !envelope;

@@ -15,7 +15,7 @@ target_include_directories(holler_cli_confirms PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(holler_cli_confirms PUBLIC holler::client PRIVATE fmt::fmt)
 
 add_executable(holler
-  command.cpp command_line.cpp credentials.cpp main.cpp
+  command.cpp command_line.cpp credentials.cpp main.cpp chat/conversation.cpp
   commands/backup.cpp commands/bench.cpp commands/chat.cpp commands/job.cpp
   commands/keep.cpp commands/listings.cpp
   commands/pub.cpp commands/queue.cpp commands/reply.cpp commands/request.cpp commands/sub.cpp

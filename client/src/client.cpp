@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <atomic>
 #include <mutex>
+#include <random>
 #include <thread>
 
 #include "client/src/errors.h"
@@ -102,6 +103,20 @@ std::vector<Count> counts_of(const auto& result) {
   return counts;
 }
 
+v1::ClientFrame presence_frame(v1::ListPresence::Kind kind, std::string_view topic) {
+  v1::ClientFrame frame;
+  frame.mutable_list_presence()->set_kind(kind);
+  frame.mutable_list_presence()->set_topic(checked_name(topic));
+  return frame;
+}
+
+std::string random_secret() {
+  std::random_device source;
+  std::string secret;
+  for (int word = 0; word < 4; ++word) secret += std::to_string(source()) + '.';
+  return secret;
+}
+
 }  // namespace
 
 // The private state of a Client: it creates the parts, and starts and stops the two threads. The
@@ -174,6 +189,7 @@ class Client::Impl {
   const std::shared_ptr<detail::CallbackQueue> callbacks;  // Part of the subscriptions.
   const std::shared_ptr<detail::Outbox> outbox;
   std::atomic<bool> reading_backup = false;
+  const std::string nick_secret = random_secret();
 
  private:
   detail::IoThread io_thread_;
@@ -509,6 +525,31 @@ void Client::backup(const std::function<void(std::string_view)>& write) {
     if (part->data().empty()) return;
     write(part->data());
   }
+}
+
+std::string Client::set_nick(std::string_view name) {
+  detail::check_client_name(name);
+  v1::ClientFrame frame;
+  frame.mutable_set_nick()->set_name(std::string(name));
+  frame.mutable_set_nick()->set_secret(impl_->nick_secret);
+  return impl_->outbox->query(std::move(frame))->nick().name();
+}
+
+std::vector<Count> Client::people(std::string_view room) {
+  return counts_of(*impl_->outbox->query(presence_frame(v1::ListPresence::PEOPLE, room)));
+}
+
+std::vector<Count> Client::rooms() {
+  return counts_of(*impl_->outbox->query(presence_frame(v1::ListPresence::ROOMS, {})));
+}
+
+Presence Client::presence(std::string_view topic) {
+  const auto result = impl_->outbox->query(presence_frame(v1::ListPresence::SUBSCRIBERS, topic));
+  Presence presence{.omitted = result->omitted(), .unanswered = result->number()};
+  for (const v1::Subscriber& each : result->subscribers()) {
+    presence.subscribers.push_back({each.name(), each.connection(), each.client()});
+  }
+  return presence;
 }
 
 Topics Client::topics(std::string_view filter) {

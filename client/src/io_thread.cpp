@@ -107,6 +107,14 @@ void IoThread::connect() {
   // A reload or a new token could give the user another first namespace.
   options_.namespace_name = namespace_of(connection_->welcome());
   token_renewer_.on_connected(connection_->token_end());
+  restore_nick(*connection_);
+}
+
+void IoThread::restore_nick(Connection& connection) const {
+  if (!nick_) return;
+  v1::ClientFrame frame;
+  *frame.mutable_set_nick() = *nick_;
+  connection.send(frame);
 }
 
 // A call that hangs cannot be cancelled, so it is reported and then still awaited.
@@ -215,7 +223,11 @@ void IoThread::handle(v1::ServerFrame& frame, std::size_t wire_size) {
 }
 
 void IoThread::handle_result(v1::Result& result) {
-  if ((result.id() & Subscriptions::kSubscribeId) != 0) {
+  if (result.has_nick()) nick_ = result.nick();
+  if (result.id() == 0) {
+    if (result.has_error())
+      subscriptions_.callbacks().post(to_error(result.error()));  // Of restore_nick().
+  } else if ((result.id() & Subscriptions::kSubscribeId) != 0) {
     if (subscriptions_.on_result(result)) post(Event::Kind::kReconnected);
   } else if ((result.id() & MoveAttempt::kSwitchoverId) != 0) {
     if (attempt_) attempt_->on_result(result);
@@ -296,6 +308,7 @@ void IoThread::begin_attempt() {
     Options options = options_for_login();
     options.connect_timeout = connect_timeout;
     next = dial(loop_, urls, options, Wanted::kBrokerToMoveTo);
+    restore_nick(*next);
   });
   loop_.set_background(nullptr);
   if (end) throw Error(*end);

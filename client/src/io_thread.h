@@ -48,6 +48,8 @@ class IoThread {
   void handle_result(v1::Result& result);
   void send_pending();
   void renew_token();
+  // It must be the first frame, since the right to private messages comes with the nick.
+  void restore_nick(Connection& connection) const;
 
   void on_draining(const v1::Draining& warning);
   // When the next attempt to move is due; nothing if none is scheduled.
@@ -78,7 +80,8 @@ class IoThread {
   std::optional<MoveSchedule> move_schedule_;
   std::optional<MoveAttempt> attempt_;
   std::optional<OldConnection> old_connection_;
-  std::string url_;  // Of the latest connection.
+  std::string url_;                  // Of the latest connection.
+  std::optional<v1::SetNick> nick_;  // The last that a broker has confirmed.
   std::uint64_t connection_count_ = 0;
   bool sent_goodbye_ = false;
   std::string output_;

@@ -75,7 +75,8 @@ TEST_F(Migration, MovesAllOfFormatOne) {
               testing::UnorderedElementsAre(KeepRule{"room", 2}, KeepRule{"prices.*", 1000, 1h}));
   tidy();
   EXPECT_THAT(store->history().read_after("#", 0, now)->next(kAll, now).messages,
-              ElementsAre(FieldsAre(3, OwnedMessage{"prices.tea", "3", "unit=cup", "replies"})));
+              ElementsAre(FieldsAre(3, OwnedMessage{"prices.tea", "3", "unit=cup", "replies"},
+                                    testing::_)));
   EXPECT_EQ(script.after("room", 1), "2 5");
   EXPECT_EQ(script.after("forgotten", 3), "refused");
   script.publish("room");
@@ -93,8 +94,8 @@ TEST_F(Migration, MovesWhatFormatThreeAdded) {
   EXPECT_EQ(store->sessions().get(1, "client", now),
             (KeyValueStore::Entry{"client", "state", now + 1h}));
   EXPECT_THAT(store->history().read_last("room", 9, now, 1)->next(kAll, now).messages,
-              ElementsAre(FieldsAre(testing::_, OwnedMessage{"room", "two"}),
-                          FieldsAre(testing::_, OwnedMessage{"room", "three"})));
+              ElementsAre(FieldsAre(testing::_, OwnedMessage{"room", "two"}, testing::_),
+                          FieldsAre(testing::_, OwnedMessage{"room", "three"}, testing::_)));
   queue = 5;
   LastingId id = 14;
   for (const char* error : {"failed", "", ""}) {
@@ -155,7 +156,7 @@ TEST_F(Migration, KeepsNamespacesSettingsAndKeyValueEntries) {
   EXPECT_EQ(store->retained().get(team, "topic", now), retained);
   EXPECT_EQ(store->sessions().get(team, "client", now), session);
   EXPECT_THAT(store->history().read_after("#", 0, now, team)->next(kAll, now).messages,
-              ElementsAre(FieldsAre(1, kept)));
+              ElementsAre(FieldsAre(1, kept, testing::_)));
   EXPECT_EQ(script.after("#", 0), "");
 }
 

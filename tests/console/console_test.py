@@ -346,6 +346,34 @@ class Room(ConsoleCase):
         self.assertEqual(heard, [MARKUP, "+OK not an answer", "PONGO", "a\nb\\n é"])
         browser.see_none("#unread")
 
+    def test_shows_names_people_rooms_and_history(self):
+        self.start()
+        bob = self.connect()
+        bob.do("KEEP room", "/nick bob", "said before")
+        self.open("room")
+        browser.see(".remark", "said before")
+        browser.see(".remark time", "bob, ")
+        browser.see(".people", "bob")
+        browser.fill("nick", "BOB", Keys.ENTER)
+        browser.see("main", "somebody is already called bob")
+        browser.fill("nick", "ann", Keys.ENTER)
+        self.assertEqual(bob.read_line(), "-- ann has joined the room")
+        browser.see(".people", "ann")
+        for typed, heard in [("hi", "<ann> hi"), ("/me waves", "* ann waves"), ("/msg bob psst", "(private) <ann> psst")]:
+            browser.fill("remark", typed, Keys.ENTER)
+            self.assertEqual(bob.read_line(), heard)
+        browser.fill("remark", "/mgs bob psst", Keys.ENTER)
+        browser.see("main", "Not sent")
+        self.assertEqual(bob.do(f"/msg ann {MARKUP}", "/join dev"), ["+OK sent to ann", "+OK you are in dev"])
+        browser.see(".remark", "bob, privately")
+        browser.see(".note", "bob has left")
+        browser.click("dev", ".rooms")
+        browser.see(".state", "In dev")
+        self.assertEqual(bob.read_line(), "-- ann has joined dev")
+        bob.do("welcome")
+        browser.see(".remark", "welcome")
+        self.assertEqual(browser.texts(".remark .payload"), ["welcome"])
+
 
 class Parsers(ConsoleCase):
     PIECES = (
@@ -411,7 +439,7 @@ class Parsers(ConsoleCase):
               const join = (hear) => new Promise((resolve) => {
                 const room = new RoomSocket({ heard: hear, joined: () => resolve(room), lost() {} });
               });
-              const [speaker, listener] = await Promise.all([join(), join((t) => heard.push(t))]);
+              const [speaker, listener] = await Promise.all([join(), join(({ text }) => heard.push(text))]);
               await Promise.all(JSON.parse(arguments[0]).map((text) => speaker.say(text)));
               speaker.close();
               await listener.say("The answer to this comes after all that.");

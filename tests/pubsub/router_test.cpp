@@ -79,6 +79,7 @@ class RouterTest : public testing::Test, public OtherShards, public MemoryLimit 
     announced.emplace_back(pattern, change);
   }
   std::size_t shard_count() const override { return 1; }
+  std::size_t own_index() const override { return 0; }
   Subscriber* shard_for(core::ClientId /*client*/) override { return nullptr; }
   core::Refusal check_room_for_subscription() const override { return memory_refusal; }
   core::Refusal check_room_to_block(const core::Namespace&, std::size_t) const override {

@@ -70,6 +70,7 @@ const CLI::App* add_token_command(CLI::App& app, CommandLine& line) {
   add_list("--subscribe", token.rights.subscribe, "PATTERN", "Topics that it may subscribe to");
   add_list("--queues", token.rights.queues, "PATTERN", "Queues that it may use");
   add_list("--manage", token.rights.manage, "PATTERN", "Queues and history that it may manage");
+  add_list("--presence", token.rights.presence, "PATTERN", "Topics whose subscribers it may see");
   add_list("--deny", token.rights.deny, "PATTERN", "Topics and queues that it is kept from");
   command->add_flag("--monitor", token.rights.monitor, "It may read statistics");
   command->add_flag("--admin", token.rights.admin, "It is an admin");

@@ -60,8 +60,8 @@ ConfigKeys::ConfigKeys(const std::vector<core::Setting>& settings) {
     keys_.push_back({"users", name});
   keys_.push_back({"roles", "name"});
   for (const char* table : {"users", "anonymous", "roles"}) {
-    for (const char* name : {"publish", "subscribe", "queues", "manage", "deny", "monitor", "admin",
-                             "max_connections", "max_subscriptions"}) {
+    for (const char* name : {"publish", "subscribe", "queues", "manage", "presence", "deny",
+                             "monitor", "admin", "max_connections", "max_subscriptions"}) {
       keys_.push_back({table, name});
     }
   }

@@ -40,6 +40,12 @@ Block BlockPool::take(std::size_t capacity) {
   return Block(new (memory) Block::Header{this, 1, 0, capacity, data});
 }
 
+Block BlockPool::copy(std::string_view bytes) {
+  Block block = take(bytes.size());
+  std::ranges::copy(bytes, block.append(bytes.size()));
+  return block;
+}
+
 Block BlockPool::wrap(std::string_view bytes, std::shared_ptr<const void> owner) {
   ++references_;
   const Block::Header header{this, 1, bytes.size(), bytes.size(), const_cast<char*>(bytes.data())};

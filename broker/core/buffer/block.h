@@ -71,6 +71,7 @@ class BlockPool {
 
   // An empty block with at least this capacity.
   Block take(std::size_t capacity);
+  Block copy(std::string_view bytes);
   // A full block for bytes that other threads may share too. They do not count as in use here.
   Block wrap(std::string_view bytes, std::shared_ptr<const void> owner);
 

@@ -14,13 +14,15 @@
 #include "broker/core/buffer/block.h"
 #include "broker/core/message/message.h"
 #include "broker/core/namespace_index.h"
+#include "broker/core/text/units.h"
 
 namespace holler::core {
 
 // Names a connection on any thread. Never reused.
 using ClientId = std::uint64_t;
 
-// Consecutive messages from one publisher to one topic: the unit that is routed.
+// Consecutive messages from one publisher to one topic: the unit that is routed. All have the
+// same speaker.
 struct Batch {
   ClientId publisher = 0;
   bool publisher_was_paused = false;  // It has been paused lately, so more is probably waiting.
@@ -37,6 +39,8 @@ struct Batch {
   std::uint32_t remote_shard = 0;
   // On the publisher's shard: the subscriptions of all shards that match.
   std::uint32_t audience = 0;
+  // For a message that is replayed from a room's history: when it was stored. Otherwise the epoch.
+  Time stored_at;
 };
 
 // From this size on, threads share a batch's bytes and its encodings instead of each making a copy.

@@ -18,6 +18,8 @@ struct Message {
   const MessageOptions* options = nullptr;  // Most have none.
   bool known_plain = false;  // The payload has no control bytes, so text needs no second scan.
   std::uint64_t seq = 0;     // Its place in history, if it is kept.
+  // Who sent it, as the broker knows them. Only for rooms and private messages.
+  std::string_view speaker;
 };
 
 struct Header {

@@ -12,8 +12,6 @@
 
 namespace holler::core {
 
-using Time = std::chrono::sys_time<Duration>;
-
 // The exchange that stands for the topics: its routing keys are topics.
 constexpr std::string_view kTopicExchange = "amq.topic";
 

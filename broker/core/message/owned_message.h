@@ -17,8 +17,9 @@ struct OwnedMessage {
   std::string headers;
   std::string reply;
   std::shared_ptr<const MessageOptions> options;  // May be null. A store keeps only the envelope.
+  std::string speaker;
 
-  Message view() const { return {payload, headers, reply, options.get()}; }
+  Message view() const { return {payload, headers, reply, options.get(), false, 0, speaker}; }
   // Null if it was published to a topic, and not to an exchange.
   const Envelope* envelope() const {
     return options && options->envelope ? &*options->envelope : nullptr;
@@ -29,12 +30,12 @@ struct OwnedMessage {
   }
   std::string_view routing_key() const { return envelope() != nullptr ? envelope()->key : topic; }
   std::size_t size() const {
-    return topic.size() + payload.size() + headers.size() + reply.size() +
+    return topic.size() + payload.size() + headers.size() + reply.size() + speaker.size() +
            (envelope() != nullptr ? envelope()->size() : 0);
   }
   bool operator==(const OwnedMessage& other) const {
     return topic == other.topic && payload == other.payload && headers == other.headers &&
-           reply == other.reply &&
+           reply == other.reply && speaker == other.speaker &&
            (options && other.options ? *options == *other.options : options == other.options);
   }
 };

@@ -13,6 +13,7 @@ constexpr std::size_t kKiB = 1024;
 constexpr std::size_t kMiB = 1024 * kKiB;
 
 using Duration = std::chrono::milliseconds;
+using Time = std::chrono::sys_time<Duration>;
 
 // Digits only.
 std::optional<std::uint64_t> parse_number(std::string_view text);

@@ -4,6 +4,7 @@
 #include <memory>
 #include <utility>
 
+#include "broker/core/chat/names.h"
 #include "broker/core/limits.h"
 #include "broker/core/optional.h"
 #include "broker/core/text/text.h"
@@ -114,6 +115,7 @@ OwnedMessage read_message(const peer::Message& in, const ClusterSettings& settin
   require_valid(
       !reader.failed() && reader.at_end() && !core::check_stored_topic(message.topic) &&
       are_job_headers(message.headers) &&
+      (message.speaker.empty() || core::is_fit_name(message.speaker)) &&
       (message.reply.empty() || !core::check_stored_topic(message.reply)) &&
       (message.envelope() == nullptr || is_valid_envelope(*message.envelope(), settings)));
   if (in.delay_ms() != 0 || !in.key().empty() || in.priority() != 0) {
@@ -330,8 +332,9 @@ JobPage read_page(const peer::JobPage& in, const ClusterSettings& settings) {
 }
 
 void write_user(const core::User& user, peer::User& out) {
+  // No command for an engine needs the right to see presence.
   const auto& [publish, subscribe, queues, admin, max_connections, max_subscriptions, unlimited,
-               manage, deny, monitor] = user.rights;
+               manage, deny, monitor, presence] = user.rights;
   out.set_name(user.name);
   out.mutable_publish()->Add(publish.begin(), publish.end());
   out.mutable_subscribe()->Add(subscribe.begin(), subscribe.end());

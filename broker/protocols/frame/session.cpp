@@ -48,7 +48,7 @@ std::size_t Session::on_input(std::string_view input) {
     saw_frame = true;
     if (const Refusal refusal = parse_and_run(event)) context_.transport().close(*refusal);
   }
-  if (suspended_ && !must_wait_for_storage(suspended_->frame)) flow.resume_later();
+  if (suspended_ && !must_wait(suspended_->frame)) flow.resume_later();
   splitter_.release();
   flow.set_unfinished_input(suspended_ ? suspended_->memory : splitter_.unfinished_size(),
                             saw_frame);
@@ -94,7 +94,7 @@ Refusal Session::parse_and_run(const wire::Splitter::Event& event) {
 }
 
 Refusal Session::run(v1::ClientFrame& frame) {
-  if (must_wait_for_storage(frame)) {
+  if (must_wait(frame)) {
     suspend(frame, /*has_begun=*/false);
     return std::nullopt;
   }
@@ -135,6 +135,12 @@ Refusal Session::run(v1::ClientFrame& frame) {
       break;
     case v1::ClientFrame::kRenewToken:
       renew_token(frame.renew_token());
+      break;
+    case v1::ClientFrame::kSetNick:
+      set_nick(frame.set_nick());
+      break;
+    case v1::ClientFrame::kListPresence:
+      list_presence(frame.list_presence());
       break;
     case v1::ClientFrame::kGoodbye:
       context_.transport().mark_close_orderly();
@@ -256,6 +262,38 @@ void Session::on_heartbeat_timeout() {
   }
 }
 
+void Session::set_nick(const v1::SetNick& frame) {
+  awaits_nick_ = true;
+  context_.chat().take_nick(frame.name(), frame.secret(), [this, frame](const Refusal& refusal) {
+    awaits_nick_ = false;
+    context_.flow().resume_later();
+    if (!refusal && frame.id() == 0) return;
+    v1::ServerFrame result = result_frame(frame.id(), refusal);
+    if (!refusal) {
+      v1::SetNick& given = *result.mutable_result()->mutable_nick();
+      given.set_name(std::string(context_.chat().nick()));
+      given.set_secret(frame.secret());
+    }
+    writer_.write(result);
+  });
+}
+
+void Session::list_presence(const v1::ListPresence& frame) {
+  const auto answer = [this, id = frame.id()](const auto& listing) {
+    writer_.write(result_frame(id, listing, writer_.max_frame()));
+  };
+  if (frame.kind() == v1::ListPresence::SUBSCRIBERS) {
+    context_.chat().list_subscribers(frame.topic(), answer);
+  } else if (frame.kind() == v1::ListPresence::PEOPLE) {
+    answer(context_.chat().list_people(frame.topic()));
+  } else if (frame.kind() == v1::ListPresence::ROOMS) {
+    answer(context_.chat().list_rooms());
+  } else {
+    writer_.write_result(frame.id(),
+                         Error{ErrorCode::kSyntax, "this broker does not know that kind"});
+  }
+}
+
 void Session::run_request(const v1::Request& frame) {
   std::string headers;
   Refusal refusal = pack_headers(frame.headers(), headers);
@@ -324,8 +362,9 @@ void Session::submit(StorageRequest request) {
   });
 }
 
-// A connection's frames take effect in order, although storage answers later.
-bool Session::must_wait_for_storage(const v1::ClientFrame& frame) const {
+// A connection's frames take effect in order, although some are answered later.
+bool Session::must_wait(const v1::ClientFrame& frame) const {
+  if (awaits_nick_) return true;
   if (frame.has_publish() || frame.has_request()) return route_changes_ > 0;
   return frame.has_unsubscribe() && subscriptions_.is_pending(frame.unsubscribe().subscription());
 }
@@ -348,7 +387,7 @@ void Session::suspend(v1::ClientFrame& frame, bool has_begun) {
 void Session::continue_suspended() {
   if (suspended_->has_begun) {
     if (batches_.run(suspended_->frame)) suspended_.reset();
-  } else if (!must_wait_for_storage(suspended_->frame)) {
+  } else if (!must_wait(suspended_->frame)) {
     const std::unique_ptr<SuspendedFrame> resumed = std::move(suspended_);
     run(resumed->frame);
   }
@@ -365,7 +404,7 @@ void Session::grant_credit() {
 }
 
 void Session::on_end_of_input() {
-  if (suspended_) return;
+  if (suspended_ || awaits_nick_) return;
   if (splitter_.is_mid_frame()) {
     context_.transport().close(
         {ErrorCode::kSyntax, "the last frame was cut short, so it was not run"});

@@ -26,7 +26,7 @@ class Session final : public session::Session, private session::ReplySink {
     std::size_t bytes_since_clear = 0;
     std::size_t publishers = 0;
   };
-  // A frame that waits for storage to answer an earlier one, or for more work budget.
+  // A frame that waits for the answer to an earlier one, or for more work budget.
   struct SuspendedFrame {
     v1::ClientFrame frame;
     bool has_begun = false;
@@ -55,12 +55,14 @@ class Session final : public session::Session, private session::ReplySink {
   core::Refusal run_hello(const v1::Hello& hello);
   void tell_waiting();
   void renew_token(const v1::RenewToken& frame);
+  void set_nick(const v1::SetNick& frame);
+  void list_presence(const v1::ListPresence& frame);
   void run_request(const v1::Request& frame);
   void run_switchover(const v1::Switchover& frame);
   void submit(StorageRequest request);
   void on_heartbeat_timeout();
 
-  bool must_wait_for_storage(const v1::ClientFrame& frame) const;
+  bool must_wait(const v1::ClientFrame& frame) const;
   void suspend(v1::ClientFrame& frame, bool has_begun);
   void continue_suspended();
   void grant_credit();
@@ -78,6 +80,7 @@ class Session final : public session::Session, private session::ReplySink {
   std::unique_ptr<net::Timer> waiting_timer_;      // While a login waits, if the Hello has asked.
   wire::HelloSniffer sniffer_;
   bool is_welcomed_ = false;
+  bool awaits_nick_ = false;
   std::uint32_t heartbeat_ms_ = 0;   // As the Hello has asked.
   std::uint32_t route_changes_ = 0;  // Unanswered commands that may change which topics are stored.
 };

@@ -29,6 +29,10 @@ Json describe_traffic(const session::TopicTraffic& row) {
   return Json().put("topic", row.topic).put("messages", row.messages).put("bytes", row.bytes);
 }
 
+Json describe_subscriber(const session::SubscriberListing::Row& row) {
+  return Json().put("name", row.name).put("connection", row.connection).put("client", row.client);
+}
+
 Json describe_figures(const auto& figures) {
   Json object;
   for (const auto& [name, value] : figures) object.put(name, value);
@@ -89,7 +93,7 @@ Json describe_caller(const session::Login& login, std::span<const session::OpenP
       .put_each("ports", ports, describe_port);
 }
 
-// For a listing of topics, traffic or connections.
+// For a listing of topics, traffic, subscribers or connections.
 auto listing_responder(Responder& responder, session::BrokerChoice brokers, std::string_view key,
                        auto describe_row) {
   return [&responder, brokers, key, describe_row](const auto& listing) {
@@ -219,6 +223,11 @@ void run_handler(const Call& call, const Request& request, const Settings& setti
     case Operation::kListConnections:
     case Operation::kKick:
       run_on_brokers(call, context.admin(), responder);
+      break;
+    case Operation::kListSubscribers:
+      context.chat().list_subscribers(
+          call.argument,
+          listing_responder(responder, session::kAllBrokers, "subscribers", describe_subscriber));
       break;
     case Operation::kListBrokers:
       show_brokers(context.admin().list_brokers(), responder);

@@ -570,6 +570,37 @@ paths:
         "404": {$ref: "#/components/responses/NotFound"}
         default: {$ref: "#/components/responses/Refused"}
 
+  /v1/presence/{topic}:
+    get:
+      operationId: listSubscribers
+      summary: List who is subscribed to a topic, on all brokers (presence)
+      description: To follow their comings and goings, read the events of the topic `_presence.TOPIC`.
+      parameters:
+        - {name: topic, in: path, required: true, schema: {type: string}, example: orders.new}
+      responses:
+        "200":
+          description: Up to 10,000 connections, sorted by name.
+          content:
+            application/json:
+              schema:
+                type: object
+                additionalProperties: false
+                required: [subscribers, omitted, unanswered]
+                properties:
+                  subscribers:
+                    type: array
+                    items:
+                      type: object
+                      additionalProperties: false
+                      required: [name, connection, client]
+                      properties:
+                        name: {type: string, description: "Its nick, its login or a label."}
+                        connection: {type: string, description: Unique in the cluster.}
+                        client: {type: string, description: What it calls itself. The broker does not vouch for this.}
+                  omitted: {type: integer}
+                  unanswered: {$ref: "#/components/schemas/Unanswered"}
+        default: {$ref: "#/components/responses/Refused"}
+
   /v1/traffic:
     get:
       operationId: listTraffic
@@ -860,6 +891,8 @@ components:
         topic: {type: string}
         seq: {$ref: "#/components/schemas/Id"}
         attempts: {type: integer, description: "Of a job: how often it has been handed out."}
+        from: {type: string, description: "In a room: who said it, as the broker knows it."}
+        stored_at_ms: {type: integer, description: "From the history of a room: when it was said, since 1970."}
         reply: {type: string}
         headers:
           type: array
@@ -1043,12 +1076,13 @@ components:
     Rights:
       type: object
       additionalProperties: false
-      required: [publish, subscribe, queues, manage, deny, monitor, admin]
+      required: [publish, subscribe, queues, manage, presence, deny, monitor, admin]
       properties:
         publish: {type: array, items: {type: string}}
         subscribe: {type: array, items: {type: string}}
         queues: {type: array, items: {type: string}}
         manage: {type: array, items: {type: string}}
+        presence: {type: array, items: {type: string}}
         deny: {type: array, items: {type: string}}
         monitor: {type: boolean, description: True for an admin too.}
         admin: {type: boolean}

@@ -1,3 +1,6 @@
+#include <algorithm>
+#include <string>
+
 #include "broker/core/text/text.h"
 #include "broker/protocols/line/commands.h"
 
@@ -43,6 +46,30 @@ core::Refusal write_topics(std::string_view filter, ReplyWriter& replies) {
                        omitted);
   }
   return std::nullopt;
+}
+
+void write_subscribers(std::string_view topic, ReplyWriter& replies) {
+  replies.begin_waiting();
+  replies.context().chat().list_subscribers(
+      topic, [&replies](const session::SubscriberListing& listing) {
+        replies.end_waiting();
+        if (listing.refusal) {
+          replies.write_error(*listing.refusal);
+          return;
+        }
+        for (const auto& [name, connection, client] : listing.rows) {
+          std::string attributes;
+          if (!client.empty()) append_attribute("client", client, attributes);
+          std::ranges::replace(attributes, ';', ' ');
+          replies.write_line("+INFO {} connection={}{}", name, connection, attributes);
+        }
+        replies.write_line(
+            "+OK {} listed{}{}", listing.rows.size(),
+            listing.omitted == 0 ? "" : fmt::format(" and {} not", listing.omitted),
+            listing.unanswered.empty()
+                ? ""
+                : fmt::format("; brokers that did not answer: {}", listing.unanswered.size()));
+      });
 }
 
 core::Refusal write_help(std::string_view verb, ReplyWriter& replies) {

@@ -44,10 +44,15 @@ void ReplyWriter::write_when_answered(session::BatchEntry pending, std::string_v
   });
 }
 
+void ReplyWriter::end_waiting() {
+  is_waiting_ = false;
+  context_.flow().resume_later();
+}
+
 session::AnswerCallback ReplyWriter::await_storage(session::AnswerCallback on_success) {
-  is_awaiting_storage_ = true;
+  is_waiting_ = true;
   return [this, on_success = std::move(on_success)](const engine::Answer& answer) {
-    is_awaiting_storage_ = false;
+    is_waiting_ = false;
     answer.refusal ? write_error(*answer.refusal) : on_success(answer);
   };
 }

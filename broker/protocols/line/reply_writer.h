@@ -38,10 +38,13 @@ class ReplyWriter {
   // Later commands run meanwhile.
   void write_when_answered(session::BatchEntry pending, std::string_view on_success,
                            bool tells_outcome = false);
-  // For a storage command that later commands may depend on: is_awaiting_storage() holds until the
-  // returned callback runs. That writes the refusal, or calls `on_success`.
+  // For a command that later ones may depend on: they wait from begin_waiting() to end_waiting().
+  void begin_waiting() { is_waiting_ = true; }
+  void end_waiting();
+  bool is_waiting() const { return is_waiting_; }
+  // The same for a storage command. The returned callback writes the refusal, or calls
+  // `on_success`.
   session::AnswerCallback await_storage(session::AnswerCallback on_success);
-  bool is_awaiting_storage() const { return is_awaiting_storage_; }
   void discard_queued();
 
   // In quiet mode, publishes and settlements that succeed get no reply.
@@ -61,7 +64,7 @@ class ReplyWriter {
   std::unique_ptr<ReplyQueue> queue_;  // Made on first use.
   bool wants_crlf_ = false;
   bool is_quiet_ = false;
-  bool is_awaiting_storage_ = false;
+  bool is_waiting_ = false;
 };
 
 }  // namespace holler::line

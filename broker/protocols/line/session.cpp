@@ -48,7 +48,7 @@ std::size_t Session::on_input(std::string_view input) {
   session::FlowControl& flow = context().flow();
   session::PublishBatch batch(context().topics());
   bool saw_line = false;
-  while (!input.empty() && flow.may_continue() && !replies_.is_awaiting_storage()) {
+  while (!input.empty() && flow.may_continue() && !replies_.is_waiting()) {
     if (topics_.is_awaiting_reply() && !reader_.has_interrupt(input)) break;
     const Reader::Event event = read_event(input);
     if (topics_.is_awaiting_reply() && event.kind != Reader::Kind::kQuit) {
@@ -129,7 +129,8 @@ bool Session::check_line(Reader::Event& line) {
 void Session::run_line(const Reader::Event& line, std::string_view& input,
                        session::PublishBatch& batch) {
   Command command;
-  Refusal refusal = parse_command(line.text, command);
+  Refusal refusal =
+      parse_command(line.text, command, topics_.is_person() ? Author::kPerson : Author::kAnyone);
   if (!context().login().user() && command.verb != Verb::kAuth &&
       command.verb != Verb::kNamespace && command.verb != Verb::kQuit) {
     if (core::trim_blanks(line.text).empty()) return;
@@ -214,6 +215,17 @@ Refusal Session::run(const Command& command) {
       return topics_.subscribe(command);
     case Verb::kUnsubscribe:
       return topics_.unsubscribe(command.argument);
+    case Verb::kNick:
+    case Verb::kJoin:
+    case Verb::kLeave:
+    case Verb::kWho:
+    case Verb::kRooms:
+    case Verb::kMe:
+    case Verb::kMsg:
+      return run_chat_command(command, topics_, replies_);
+    case Verb::kPresence:
+      write_subscribers(command.argument, replies_);
+      return std::nullopt;
     case Verb::kStats:
       return write_statistics(command.argument, replies_);
     case Verb::kTopics:
@@ -285,6 +297,7 @@ Refusal Session::set_mode(std::string_view words) {
   bool raw = false;
   bool quiet = false;
   bool verbose = false;
+  bool names = false;
   while (!words.empty()) {
     const std::string_view word = take_word(words);
     if (core::equal_ignoring_case(word, "raw")) {
@@ -293,6 +306,8 @@ Refusal Session::set_mode(std::string_view words) {
       quiet = true;
     } else if (core::equal_ignoring_case(word, "verbose")) {
       verbose = true;
+    } else if (core::equal_ignoring_case(word, "names")) {
+      names = true;
     } else {
       return syntax_error(*find_verb("MODE"), core::quote(word) + " is no mode");
     }
@@ -304,9 +319,11 @@ Refusal Session::set_mode(std::string_view words) {
     replies_.set_crlf(false);
     topics_.leave_room();
   }
+  if (names) topics_.set_names_mode();
   if (quiet || verbose) replies_.set_quiet(quiet);
   if (!quiet) {
-    replies_.write_line("+OK mode is {}{}", reader_.is_raw() ? "raw " : "",
+    replies_.write_line("+OK mode is {}{}{}", reader_.is_raw() ? "raw " : "",
+                        topics_.is_in_names_mode() ? "names " : "",
                         replies_.is_quiet() ? "quiet" : "verbose");
   }
   return std::nullopt;
@@ -332,7 +349,7 @@ void Session::on_consumer_ended(const engine::ConsumerEnded& ended) {
 }
 
 void Session::on_end_of_input() {
-  if (topics_.is_awaiting_reply() || replies_.is_awaiting_storage()) return;
+  if (topics_.is_awaiting_reply() || replies_.is_waiting()) return;
   if (reader_.is_mid_line()) {
     context().transport().close(
         {ErrorCode::kUnterminatedLine, "the last line had no line end, so it was not run"});

@@ -4,8 +4,9 @@
 #include <string>
 #include <utility>
 
+#include "broker/core/chat/topics.h"
 #include "broker/core/text/text.h"
-#include "broker/core/topic/topic.h"
+#include "broker/protocols/line/codec/chat_lines.h"
 #include "broker/protocols/line/codec/escape.h"
 
 namespace holler::line {
@@ -24,6 +25,10 @@ std::optional<core::MessageOptions> publish_options(const Command& command) {
                               .priority = given.priority.value_or(0),
                               .requires_queue = given.require_queue,
                               .wants_outcome = given.outcome};
+}
+
+std::string people_topic(std::string_view room) {
+  return std::string(core::kPeoplePrefix).append(room);
 }
 
 }  // namespace
@@ -59,16 +64,28 @@ Refusal TopicCommands::publish(const Command& command, const Reader::Event& line
     refusal = context().topics().request(++last_request_, command.argument, message,
                                          timeout.value_or(core::kDefaultRequestTimeout));
     is_awaiting_reply_ = !refusal;
-  } else if (is_in_room_) {
-    refusal = answer_publish(batch.append(core::kRoom, message), {}, /*tells_outcome=*/false);
-  } else if (!core::trim_blanks(line.text).empty()) {
-    refusal = {ErrorCode::kNotInRoom,
-               "that is chat, and you have left the room; HELP lists the commands, and SUBSCRIBE "
-               "room returns"};
+  } else if (const std::string_view room = current_room(); room.empty()) {
+    if (!core::trim_blanks(line.text).empty()) refusal = not_in_room();
+  } else if (!is_person_ || !core::trim_blanks(line.text).empty()) {
+    refusal = answer_publish(batch.append(room, message), {}, /*tells_outcome=*/false);
   }
   // A message may stay in the batch only if all its bytes are in the input buffer.
   if (command.attributes || !line.in_place) batch.flush();
   return refusal;
+}
+
+Refusal TopicCommands::say(const core::Message& message) {
+  if (current_room().empty()) return not_in_room();
+  return answer_publish(context().topics().publish(current_room(), message), {},
+                        /*tells_outcome=*/false);
+}
+
+Error TopicCommands::not_in_room() const {
+  return {ErrorCode::kNotInRoom,
+          is_person_
+              ? "you are in no room; /rooms lists them, and /join room returns to the first"
+              : "that is chat, and you have left the room; HELP lists the commands, and SUBSCRIBE "
+                "room returns"};
 }
 
 Refusal TopicCommands::answer_publish(session::PublishResult result, std::string_view topic,
@@ -91,7 +108,8 @@ Refusal TopicCommands::subscribe(const Command& command) {
   const std::string pattern(command.argument);
   if (!command.attributes) {
     Refusal refusal = context().topics().subscribe(pattern);
-    is_in_room_ |= pattern == core::kRoom;
+    is_in_room_ = is_in_room_ || pattern == core::kRoom;
+    if (!refusal) note_subscribed(pattern);
     if (!refusal) replies_.write_line("+OK subscribed to {}", pattern);
     return refusal;
   }
@@ -102,7 +120,7 @@ Refusal TopicCommands::subscribe(const Command& command) {
   context().storage().subscribe_from({start.after, start.last.value_or(0)}, pattern,
                                      core::kUntagged,
                                      replies_.await_storage([this, pattern](const engine::Answer&) {
-                                       is_in_room_ |= pattern == core::kRoom;
+                                       note_subscribed(pattern);
                                        replies_.write_line("+OK subscribed to {}", pattern);
                                      }));
   return std::nullopt;
@@ -110,19 +128,59 @@ Refusal TopicCommands::subscribe(const Command& command) {
 
 Refusal TopicCommands::unsubscribe(std::string_view pattern) {
   Refusal refusal = context().topics().unsubscribe(pattern);
-  is_in_room_ &= pattern != core::kRoom;
+  is_in_room_ = is_in_room_ && pattern != core::kRoom;
+  note_unsubscribed(pattern);
   if (!refusal) replies_.write_line("+OK unsubscribed from {}", pattern);
   return refusal;
+}
+
+// A person hears who comes and goes in each room that they subscribe to.
+void TopicCommands::note_subscribed(std::string_view pattern) {
+  is_in_room_ = is_in_room_ || pattern == core::kRoom;
+  if (is_person_ && core::is_room(pattern)) context().topics().subscribe(people_topic(pattern));
+}
+
+void TopicCommands::note_unsubscribed(std::string_view pattern) {
+  if (!is_person_ || !core::is_room(pattern)) return;
+  context().topics().unsubscribe(people_topic(pattern));
+  if (pattern == context().chat().current_room) context().chat().current_room.clear();
 }
 
 void TopicCommands::join_room() {
   if (is_in_room_ && context().login().rights().may_subscribe(core::kRoom)) {
     context().topics().subscribe(core::kRoom);
+    note_subscribed(core::kRoom);
   }
 }
 
 void TopicCommands::leave_room() {
-  if (std::exchange(is_in_room_, false)) context().topics().unsubscribe(core::kRoom);
+  if (!is_in_room_) return;
+  is_in_room_ = false;
+  context().topics().unsubscribe(core::kRoom);
+  note_unsubscribed(core::kRoom);
+}
+
+void TopicCommands::become_person() {
+  is_person_ = true;
+  join_room();
+}
+
+std::string_view TopicCommands::current_room() const {
+  if (is_person_ && !context().chat().current_room.empty()) return context().chat().current_room;
+  return is_in_room_ ? core::kRoom : "";
+}
+
+void TopicCommands::move_to_room(std::string_view room) {
+  const std::string old = std::exchange(context().chat().current_room, {});
+  if (!old.empty() && old != room) {
+    context().topics().unsubscribe(old);
+    note_unsubscribed(old);
+  }
+  if (room != core::kRoom) {
+    leave_room();
+    context().chat().current_room = room;
+  }
+  note_subscribed(room);
 }
 
 bool TopicCommands::is_for_chat(const Command& command) {
@@ -134,6 +192,8 @@ bool TopicCommands::is_for_chat(const Command& command) {
     case Verb::kClient:
     case Verb::kHelp:
     case Verb::kPing:
+    case Verb::kWho:
+    case Verb::kRooms:
       return true;
     case Verb::kSubscribe:
     case Verb::kPublish:
@@ -145,7 +205,8 @@ bool TopicCommands::is_for_chat(const Command& command) {
 
 void TopicCommands::warn_if_draining() {
   const auto left = context().drain_time_left();
-  if (!left || only_chats_ || std::exchange(is_warned_, true)) return;
+  if (!left || only_chats_ || is_warned_) return;
+  is_warned_ = true;
   replies_.write_notice("draining", fmt::format("{}ms", left->count()),
                         "until this broker stops; move to another if there is one");
 }
@@ -156,9 +217,31 @@ void TopicCommands::interrupt_request() {
 }
 
 std::size_t TopicCommands::on_messages(core::Delivery& delivery, core::Tag /*tag*/) {
-  const auto for_tcp = replies_.wants_crlf() ? encode_with_crlf : encode_with_lf;
-  const core::Block& lines = delivery.encoded(replies_.is_websocket() ? encode_as_utf8 : for_tcp);
+  const std::string_view topic = delivery.batch().topic;
+  core::Encoder encoder = replies_.wants_crlf() ? encode_with_crlf : encode_with_lf;
+  if (replies_.is_websocket()) encoder = encode_as_utf8;
+  if (is_in_names_mode_) {
+    if (core::is_room(topic) || core::is_internal(topic))
+      encoder = names_encoder(replies_.wants_crlf());
+  } else if (is_person_) {
+    if (topic.starts_with(core::kPeoplePrefix)) return write_movements(delivery.batch());
+    if (core::is_room(topic) || topic.starts_with(core::kPrivatePrefix)) {
+      encoder = chat_encoder(replies_.wants_crlf(), topic != current_room());
+    }
+  }
+  const core::Block& lines = delivery.encoded(encoder);
   context().transport().output().send({}, lines);
+  return lines.size();
+}
+
+std::size_t TopicCommands::write_movements(const core::Batch& batch) {
+  const std::string_view room = batch.topic.substr(core::kPeoplePrefix.size());
+  std::string lines;
+  for (const core::Message& event : batch.messages) {
+    const std::string line = describe_movement(room, event.payload, context().chat().nick());
+    if (!line.empty()) lines.append(line).append(replies_.ending());
+  }
+  context().transport().output().send(lines);
   return lines.size();
 }
 
@@ -166,12 +249,22 @@ void TopicCommands::on_gap(const session::Gap& gap) {
   if (gap.cause != session::GapCause::kOtherBroker) {
     replies_.write_notice("gap", gap.pattern,
                           "has lost messages that were trimmed before you read them");
-  } else if (gap.pattern != core::kRoom) {  // Someone who only chats should see only chat.
+  } else if (gap.pattern != core::kRoom || is_person_ ||
+             is_in_names_mode_) {  // The plain room has no notices.
     replies_.write_notice("gap", gap.pattern, "may have missed messages from other brokers");
   }
 }
 
 void TopicCommands::on_revoked(std::string_view pattern, core::Tag /*tag*/) {
+  if (is_person_ && pattern.starts_with(core::kPeoplePrefix)) return;
+  if (pattern.starts_with(core::kPrivatePrefix)) {
+    replies_.write_notice("nick", pattern.substr(core::kPrivatePrefix.size()),
+                          "is no longer your name; take one with /nick");
+    return;
+  }
+  if (is_person_ && pattern == context().chat().current_room) {
+    context().chat().current_room.clear();
+  }
   replies_.write_notice("denied", pattern, "is no longer allowed, so you are unsubscribed");
 }
 

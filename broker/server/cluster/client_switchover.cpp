@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "broker/core/chat/topics.h"
 #include "broker/server/cluster/shard_switchovers.h"
 #include "broker/server/connections/client.h"
 
@@ -78,7 +79,9 @@ void ClientSwitchover::end() {
 }
 
 bool ClientSwitchover::admits(const core::Batch& batch) {
-  if (batch.messages.front().seq != 0) return true;
+  // The new broker begins with who is there, so the changes need no cut.
+  if (batch.messages.front().seq != 0 || batch.topic.starts_with(core::kPresencePrefix))
+    return true;
   const bool is_admitted = move_->cut.is_after(batch) == (move_->side == Side::kArriving);
   move_->has_skipped |= !is_admitted;
   return is_admitted;

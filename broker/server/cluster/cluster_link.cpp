@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "broker/core/chat/topics.h"
 #include "broker/core/topic/topic.h"
 #include "broker/server/cluster/cluster_survey.h"
 #include "broker/server/connections/client_table.h"
@@ -13,6 +14,7 @@ namespace holler::server {
 namespace {
 
 constexpr std::size_t kRemoteBatchWork = 512;
+constexpr std::size_t kRosterWorkPerByte = 64;
 constexpr core::Duration kReplierTick{20};
 
 }  // namespace
@@ -33,10 +35,12 @@ bool ClusterLink::is_cluster_wide(std::string_view topic) const {
 
 bool ClusterLink::should_forward(std::string_view topic) const {
   if (!core::is_internal(topic)) return is_cluster_wide(topic);
+  if (topic.starts_with(core::kPrivatePrefix)) return true;
   return topic.starts_with(core::kReplyPrefix) && !topic.ends_with(reply_suffix_);
 }
 
 bool ClusterLink::gap_affects(std::string_view pattern) const {
+  if (pattern.starts_with(core::kPeoplePrefix)) return false;  // The roster repairs itself.
   // History comes by way of the shared store, even for local topics.
   return setup_.storage.has_shared_history() ||
          std::ranges::none_of(local_patterns_,
@@ -45,11 +49,18 @@ bool ClusterLink::gap_affects(std::string_view pattern) const {
 
 void ClusterLink::forward(const core::Batch& batch, const pubsub::Publisher& publisher) {
   const core::User* user = publisher.account();
-  if (!core::is_internal(batch.topic)) {
+  if (!batch.topic.starts_with(core::kReplyPrefix)) {
     write(batch);
   } else if (user != nullptr) {
     forward_replies(batch, *user);
   }
+}
+
+// Unlike a message, an update need not wait for Valkey, because a snapshot makes up for it.
+void ClusterLink::announce(std::string_view roster_update) {
+  if (!setup_.bridge.is_connected() || setup_.bridge.is_over_share()) return;
+  const core::Message message{.payload = roster_update};
+  writer_.add({.topic = core::kRosterTopic, .messages = {&message, 1}});
 }
 
 void ClusterLink::forward_stored(core::ClientId publisher, const engine::LiveMessage& live) {
@@ -152,6 +163,11 @@ void ClusterLink::find_subscribers(const engine::FindSubscribers& question) {
 
 std::size_t ClusterLink::deliver(const cluster::Entry& entry, std::size_t batch) {
   const std::string_view topic = entry.topic(batch);
+  if (topic == core::kRosterTopic) {
+    const std::size_t bytes = entry.read(batch, messages_);
+    for (const core::Message& update : messages_) setup_.router.presence().receive(update.payload);
+    return kRemoteBatchWork + kRosterWorkPerByte * bytes;
+  }
   const pubsub::NamespaceRoutes* routes = setup_.router.find_routes(entry.namespace_name(batch));
   if (routes == nullptr || !is_cluster_wide(topic)) return kRemoteBatchWork;
   const core::NamespaceIndex ns = routes->shared.index;

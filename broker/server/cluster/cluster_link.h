@@ -44,6 +44,8 @@ class ClusterLink final : public ClusterView {
 
   bool should_forward(std::string_view topic) const override;
   void forward(const core::Batch& batch, const pubsub::Publisher& publisher) override;
+  void announce(std::string_view roster_update) override;
+  std::uint64_t own_id() const override { return setup_.bridge.broker_id(); }
   std::string reply_suffix() const override { return reply_suffix_; }
   bool gap_affects(std::string_view pattern) const override;
   bool is_full() const override { return setup_.bridge.is_full(writer_.size()); }

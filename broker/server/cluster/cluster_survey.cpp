@@ -61,6 +61,29 @@ std::vector<core::ClientId> kick_client(const SurveyQuestion& question, ClientTa
   return {question.connection};
 }
 
+// In these rows, `user` is the name under which the client is shown.
+std::vector<session::ConnectionInfo> describe_subscribers(const SurveyQuestion& question,
+                                                          pubsub::Router& router) {
+  std::vector<pubsub::Endpoint*> found =
+      router.find_subscriptions(question.namespace_name, question.filter);
+  std::ranges::sort(found);
+  found.erase(std::ranges::unique(found).begin(), found.end());
+  std::vector<session::ConnectionInfo> rows;
+  rows.reserve(found.size());
+  for (const pubsub::Endpoint* each : found) {
+    rows.push_back({.id = each->id(),
+                    .name = std::string(each->own_name()),
+                    .user = router.presence().nicknames().name_of(*each)});
+  }
+  return rows;
+}
+
+std::vector<int> send_roster_changes(pubsub::Router& router) {
+  router.presence().settle();
+  router.setup().brokers.send();
+  return {};
+}
+
 }  // namespace
 
 ClusterSurvey::ClusterSurvey(ShardContext& shard, const BrokerContext& broker, ClientTable& clients,
@@ -132,6 +155,22 @@ void ClusterSurvey::ask(session::BrokerChoice brokers, SurveyQuestion question, 
   }
 }
 
+void ClusterSurvey::after_round_trip(std::function<void()> done) {
+  awaiting_round_trip_.push_back(std::move(done));
+  if (!is_on_round_trip_) start_round_trip();
+}
+
+void ClusterSurvey::start_round_trip() {
+  is_on_round_trip_ = true;
+  send_roster_changes(router_);
+  ask(session::kAllBrokers, {.kind = SurveyQuestion::Kind::kRoundTrip},
+      [this, served = std::exchange(awaiting_round_trip_, {})](const Result&) {
+        for (const auto& done : served) done();
+        is_on_round_trip_ = false;
+        if (!awaiting_round_trip_.empty()) start_round_trip();
+      });
+}
+
 void ClusterSurvey::receive(const cluster::Entry& entry) {
   const std::uint64_t sender = entry.header().sender;
   if (auto reply = cluster::read_reply(entry, own_id_)) add_reply(sender, std::move(*reply));
@@ -159,7 +198,7 @@ void ClusterSurvey::answer(const SurveyQuestion& question, std::function<void(Su
   if (question.kind == SurveyQuestion::Kind::kListTopics) {
     std::vector<core::TopicMap::Row> rows;
     if (const auto* routes = router_.find_routes(question.namespace_name)) {
-      rows = routes->topics.list(question.filter);
+      rows = routes->list_patterns(question.filter);
     }
     SurveyReply reply{.omitted = sort_and_truncate(rows, &core::TopicMap::Row::pattern),
                       .question = id};
@@ -174,6 +213,18 @@ void ClusterSurvey::answer(const SurveyQuestion& question, std::function<void(Su
         },
         [id, done = std::move(done)](const std::vector<session::TopicTraffic>& rows) {
           done({.question = id, .traffic = pubsub::busiest_of(rows)});
+        });
+  } else if (question.kind == SurveyQuestion::Kind::kRoundTrip) {
+    all_routers_.gather<int>(
+        send_roster_changes,
+        [id, done = std::move(done)](const std::vector<int>&) { done({.question = id}); });
+  } else if (question.kind == SurveyQuestion::Kind::kListSubscribers) {
+    all_routers_.gather<session::ConnectionInfo>(
+        std::bind_front(describe_subscribers, question),
+        [this, id, done = std::move(done)](std::vector<session::ConnectionInfo> rows) {
+          const std::size_t omitted = sort_and_truncate(rows, &session::ConnectionInfo::user);
+          for (session::ConnectionInfo& row : rows) row.broker = router_.setup().brokers.own_id();
+          done({.connections = std::move(rows), .omitted = omitted, .question = id});
         });
   } else if (question.kind == SurveyQuestion::Kind::kKick) {
     clients_.all_shards().gather<core::ClientId>(

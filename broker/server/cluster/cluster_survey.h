@@ -36,6 +36,9 @@ class ClusterSurvey {
 
   // Calls `done` once, at once or later. An id that no broker has gets neither kind of result.
   void ask(session::BrokerChoice brokers, cluster::SurveyQuestion question, Callback done);
+  // Calls `done`, at once or later, when this shard has every change that any roster had by now.
+  // It does not wait long for a broker that fails to answer.
+  void after_round_trip(std::function<void()> done);
   // For each entry that is a question or a reply.
   void receive(const cluster::Entry& entry);
 
@@ -54,6 +57,7 @@ class ClusterSurvey {
   void answer(const cluster::SurveyQuestion& question,
               std::function<void(cluster::SurveyReply)> done);
   void answer_next();
+  void start_round_trip();
   void add_reply(std::uint64_t broker, cluster::SurveyReply reply);
   void finish(std::uint64_t question);
   void finish_overdue();
@@ -69,6 +73,9 @@ class ClusterSurvey {
   // The other brokers' questions, each with its sender. They are answered one at a time.
   std::deque<std::pair<std::uint64_t, cluster::SurveyQuestion>> waiting_;
   bool is_answering_ = false;
+  // One round trip is under way at a time, and the next serves all who ask meanwhile.
+  std::vector<std::function<void()>> awaiting_round_trip_;
+  bool is_on_round_trip_ = false;
   net::Timer answer_timer_;
   net::Timer deadline_timer_;
   net::Timer status_timer_;

@@ -20,8 +20,6 @@ class ClusterView : public pubsub::OtherBrokers {
   // For a message that reached its topic by way of storage.
   virtual void forward_stored(core::ClientId /*publisher*/, const engine::LiveMessage& /*live*/) {}
 
-  // Sends what has been forwarded.
-  virtual void send() {}
   // Delivers what has come, as far as one round's work budget allows.
   virtual void read() {}
   virtual bool has_more_to_read() const { return false; }

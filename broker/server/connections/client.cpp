@@ -74,6 +74,12 @@ session::Admin& Client::admin() {
   return admin ? *admin : admin.emplace(*this, services_);
 }
 
+session::Chat& Client::chat() {
+  std::unique_ptr<ClientChat>& chat = on_demand().chat;
+  if (!chat) chat = std::make_unique<ClientChat>(*this, services_);
+  return *chat;
+}
+
 ClientSwitchover& Client::switchover() {
   std::unique_ptr<ClientSwitchover>& switchover = on_demand().switchover;
   if (!switchover) {
@@ -387,7 +393,7 @@ void Client::send(std::string_view bytes) {
 
 void Client::deliver(core::Delivery& delivery, core::Tag tag) {
   const core::Batch& batch = delivery.batch();
-  if (!is_open() || pubsub::is_room_echo(batch, id())) return;
+  if (!is_open() || is_echo(batch)) return;
   if (has_denials_ && rights().denies(batch.topic)) return;
   if (is_moving_ && !switchover().admits(batch)) return;
   ClientStorage* storage = batch.messages.front().seq != 0 ? storage_if_created() : nullptr;

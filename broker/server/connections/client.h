@@ -13,6 +13,7 @@
 #include "broker/pubsub/endpoint.h"
 #include "broker/server/cluster/client_switchover.h"
 #include "broker/server/connections/client_admin.h"
+#include "broker/server/connections/client_chat.h"
 #include "broker/server/connections/client_services.h"
 #include "broker/server/connections/client_storage.h"
 #include "broker/session/context.h"
@@ -133,6 +134,7 @@ class Client final : private net::Connection::Handler,
     std::string wanted_namespace;
     std::unique_ptr<ClientStorage> storage;
     std::optional<ClientAdmin> admin;
+    std::unique_ptr<ClientChat> chat;
     std::unique_ptr<ClientSwitchover> switchover;
     // For hand_over().
     const session::Protocol* next_protocol = nullptr;
@@ -151,6 +153,7 @@ class Client final : private net::Connection::Handler,
   std::optional<core::Duration> drain_time_left() const override;
   session::Storage& storage() override;
   session::Admin& admin() override;
+  session::Chat& chat() override;
   net::Loop& loop() override { return services_.shard.loop; }
   void send(std::string_view bytes) override;
   bool is_closing() const override;
@@ -183,6 +186,9 @@ class Client final : private net::Connection::Handler,
   core::Refusal connection_limit_refusal() override;
 
   // pubsub::Endpoint
+  std::string_view own_name() const override {
+    return on_demand_ ? std::string_view(on_demand_->name) : "";
+  }
   session::Sinks sinks() override { return session_->sinks(); }
   void deliver(core::Delivery& delivery, core::Tag tag) override;
   void deliver_replies(std::uint64_t request, std::span<const core::Message> replies,

@@ -67,7 +67,7 @@ session::TopicListing ClientAdmin::list_topics(std::string_view filter) {
   if (auto refusal = services_.memory.check_room_for_listing()) return {std::move(refusal)};
   const core::TopicMap& topics = client_.routes().topics;
   client_.spend(topics.pattern_count() * core::kKiB);
-  session::TopicListing listing{.rows = topics.list(filter)};
+  session::TopicListing listing{.rows = client_.routes().list_patterns(filter)};
   if (const core::Rights& rights = client_.account()->rights; !rights.may_monitor()) {
     std::erase_if(listing.rows,
                   [&](const auto& row) { return !rights.may_subscribe(row.pattern); });

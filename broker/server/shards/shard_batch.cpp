@@ -6,11 +6,14 @@ void ShardBatch::add_batch(const core::Batch& batch,
                            std::shared_ptr<const core::SharedPayload> last_payload) {
   const core::Message* const shared = last_payload ? &batch.messages.back() : nullptr;
   if (last_payload) add_weight(last_payload->bytes.size());
+  const std::string_view speaker = batch.messages.front().speaker;
   items_.push_back({std::nullopt, batch.publisher_was_paused, batch.ns,
                     static_cast<std::uint16_t>(batch.topic.size()),
+                    static_cast<std::uint8_t>(speaker.size()),
                     static_cast<std::uint32_t>(batch.messages.size()), batch.publisher,
                     std::move(last_payload)});
   bytes_.append(batch.topic);
+  if (!speaker.empty()) bytes_.append(speaker);
   for (const core::Message& message : batch.messages) {
     const std::string_view payload = &message == shared ? std::string_view() : message.payload;
     messages_.push_back({static_cast<std::uint32_t>(payload.size()),
@@ -41,11 +44,12 @@ void ShardBatch::unpack(pubsub::Router& router, pubsub::Subscriber& sender,
       router.apply(item.ns, sender, topic, *item.change);
       continue;
     }
+    const std::string_view speaker = take(item.speaker_size);
     scratch.clear();
     std::size_t payload_bytes = 0;
     for (const auto end = sizes + item.message_count; sizes != end; ++sizes) {
       scratch.push_back({take(sizes->payload), take(sizes->headers), take(sizes->reply), nullptr,
-                         sizes->known_plain});
+                         sizes->known_plain, 0, speaker});
       payload_bytes += sizes->payload;
     }
     core::Batch batch{item.publisher, item.publisher_was_paused, topic, scratch, payload_bytes};

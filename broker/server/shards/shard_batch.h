@@ -45,6 +45,7 @@ class ShardBatch {
     bool publisher_was_paused;
     core::NamespaceIndex ns;
     std::uint16_t topic_size;
+    std::uint8_t speaker_size;
     std::uint32_t message_count;
     core::ClientId publisher;
     std::shared_ptr<const core::SharedPayload> last_payload;

@@ -40,7 +40,7 @@ class ShardChannel final : public pubsub::OtherShards {
   bool is_full() const { return unsent_bytes_ + unread_bytes_ > capacity_; }
   // To be used only on the thread of that shard.
   ShardChannel& channel_of(std::size_t shard) const { return channel_of_(shard); }
-  std::size_t own_index() const { return shard_.index; }
+  std::size_t own_index() const override { return shard_.index; }
   std::size_t shard_count() const override { return peers_.size(); }
 
  private:

@@ -70,7 +70,7 @@ void ClientReplays::receive(const engine::ReplayChunk& replayed) {
   }
   session_.count_as_stored_output([&] {
     for (const store::KeptMessage& kept : chunk.messages) {
-      endpoint.deliver_replayed(kept.content.topic, kept.message(), replay.tag);
+      endpoint.deliver_replayed(kept.content.topic, kept.message(), replay.tag, kept.stored_at);
     }
   });
   replay.needs_chunk = true;

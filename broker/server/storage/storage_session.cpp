@@ -6,6 +6,7 @@
 #include <variant>
 
 #include "broker/auth/rights.h"
+#include "broker/core/chat/topics.h"
 #include "broker/engine/api/permissions.h"
 #include "broker/server/storage/admin_acts.h"
 #include "broker/server/storage/command_cost.h"
@@ -68,7 +69,13 @@ session::CommandId StorageSession::submit_to(const core::Namespace& where,
   std::size_t work = kCommandWork;
   if (auto refusal = check_and_count(command, work)) command = engine::Refused{std::move(*refusal)};
   if (auto* consume = std::get_if<engine::Consume>(&command)) consume->holder = description();
-  if (auto* batch = std::get_if<engine::Publish>(&command)) batch->user = endpoint_.account()->name;
+  if (auto* batch = std::get_if<engine::Publish>(&command)) {
+    batch->user = endpoint_.account()->name;
+    for (engine::Publish::Entry& entry : batch->entries) {
+      if (core::is_room(entry.message.topic))
+        entry.message.speaker = endpoint_.router().presence().nicknames().name_of(endpoint_);
+    }
+  }
   if (auto* get = std::get_if<engine::Get>(&command)) get->holder = description();
   if (auto* backup = std::get_if<engine::ReadBackup>(&command))
     backup->of_all_namespaces = sees_whole_broker();
@@ -139,6 +146,7 @@ session::BatchEntry StorageSession::publish(std::string_view topic, const core::
   entry.message.payload = message.payload;
   if (!message.headers.empty()) entry.message.headers = message.headers;
   if (!message.reply.empty()) entry.message.reply = message.reply;
+  if (!message.speaker.empty()) entry.message.speaker = message.speaker;
   entry.message.options = std::move(options);
   grow_batch(memory_of(entry));
   last_batch_entries_ = static_cast<std::uint32_t>(entries.size());

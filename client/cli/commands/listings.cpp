@@ -4,6 +4,7 @@
 #include "client/cli/output/json.h"
 #include "client/cli/output/output.h"
 #include "client/cli/output/text.h"
+#include "client/cli/process/interrupt.h"
 
 namespace holler::cli {
 namespace {
@@ -63,9 +64,57 @@ class ListTopics final : public Command {
   bool json_ = false;
 };
 
+class ListSubscribers final : public Command {
+  void declare(Arguments& arguments) override {
+    arguments.required("TOPIC", topic_, "A topic, without wildcards");
+    arguments.flag("--follow", follows_,
+                   "Print each join, leave and rename, starting with those who are there");
+    arguments.flag("--json", json_, "Print one JSON object for each");
+    arguments.exclusive({"--follow", "--json"});
+  }
+
+  void run(const Context& context) override {
+    if (follows_) {
+      follow(context);
+      return;
+    }
+    const Presence presence = context.connect().presence(topic_);
+    if (presence.omitted > 0) note(fmt::format("{} subscribers are left out", presence.omitted));
+    if (presence.unanswered > 0)
+      note(fmt::format("brokers that did not answer: {}", presence.unanswered));
+    for (const Subscriber& each : presence.subscribers) {
+      context.output.write_line(
+          json_ ? to_json(each)
+                : fmt::format("{} connection={}{}", context.output.highlight(printable(each.name)),
+                              printable(each.connection),
+                              each.client.empty() ? "" : " client=" + printable(each.client)));
+    }
+  }
+
+  void follow(const Context& context) const {
+    Client client = context.connect_to_listen();
+    Inbox events = client.subscribe("_presence." + topic_);
+    catch_interrupts();
+    note("following the subscribers of " + topic_);
+    while (!interrupted()) {
+      if (const auto event = events.next(kPollInterval))
+        context.output.write_line(printable(event->payload()));
+      context.output.flush();
+    }
+  }
+
+  std::string topic_;
+  bool follows_ = false;
+  bool json_ = false;
+};
+
 }  // namespace
 
 void add_listings(Arguments& holler) {
+  holler
+      .subcommand({"who"}, "List who is subscribed to a topic", std::make_unique<ListSubscribers>())
+      .example("See who would hear a message", "holler who orders.new")
+      .example("Follow their comings and goings", "holler who orders.new --follow");
   holler
       .subcommand({"topics"}, "List the patterns that have subscribers, and how many",
                   std::make_unique<ListTopics>())

@@ -26,6 +26,7 @@ std::string one_line(const Json& value) {
 void put_message(Json& object, const Message& message, std::optional<std::uint32_t> attempts) {
   if (!message.topic().empty()) object["topic"] = message.topic();
   if (message.seq() != 0) object["seq"] = message.seq();
+  if (!message.speaker().empty()) object["from"] = message.speaker();
   if (attempts) object["attempts"] = *attempts;
   if (!message.reply_topic().empty()) object["reply"] = message.reply_topic();
   for (const Header& header : message.headers()) {
@@ -42,6 +43,12 @@ std::string to_json(const Message& message, std::optional<std::uint32_t> attempt
   Json object = Json::object();
   put_message(object, message, attempts);
   return one_line(object);
+}
+
+std::string to_json(const Subscriber& subscriber) {
+  return one_line({{"name", subscriber.name},
+                   {"connection", subscriber.connection},
+                   {"client", subscriber.client}});
 }
 
 std::string to_json(const JobInfo& job) {

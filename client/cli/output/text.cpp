@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 #include <openssl/evp.h>
 
+#include <array>
+#include <climits>
 #include <clocale>
 #include <cwchar>
 #include <cwctype>
@@ -14,17 +16,22 @@ struct Character {
   std::size_t size = 1;
   bool valid = false;
   bool control = false;
+  wchar_t code = 0;
 };
 
 Character first_character(std::string_view bytes) {
   const auto byte = static_cast<unsigned char>(bytes.front());
-  if (byte < 0x80) return {.valid = true, .control = (byte < ' ' && byte != '\t') || byte == 0x7F};
+  if (byte < 0x80)
+    return {.valid = true, .control = (byte < ' ' && byte != '\t') || byte == 0x7F, .code = byte};
   wchar_t code = 0;
   std::mbstate_t state{};
   const std::size_t size = std::mbrtowc(&code, bytes.data(), bytes.size(), &state);
   // glibc decodes past the end of Unicode.
   if (size > bytes.size() || code > 0x10FFFF) return {};
-  return {.size = size, .valid = true, .control = std::iswcntrl(static_cast<wint_t>(code)) != 0};
+  return {.size = size,
+          .valid = true,
+          .control = std::iswcntrl(static_cast<wint_t>(code)) != 0,
+          .code = code};
 }
 
 std::string escape(char byte) {
@@ -61,6 +68,20 @@ std::string printable(std::string_view bytes) {
     bytes.remove_prefix(next.size);
   }
   return text;
+}
+
+std::string in_lower_case(std::string_view text) {
+  std::string lower;
+  while (!text.empty()) {
+    const Character next = first_character(text);
+    std::array<char, MB_LEN_MAX> bytes{};
+    std::mbstate_t state{};
+    const auto small = static_cast<wchar_t>(std::towlower(static_cast<wint_t>(next.code)));
+    next.valid ? lower.append(bytes.data(), std::wcrtomb(bytes.data(), small, &state))
+               : lower.append(text.substr(0, next.size));
+    text.remove_prefix(next.size);
+  }
+  return lower;
 }
 
 std::string base64(std::string_view bytes) {

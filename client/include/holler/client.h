@@ -48,6 +48,18 @@ struct Topics {
   std::uint64_t omitted = 0;    // Patterns that did not fit in the answer.
 };
 
+struct Subscriber {
+  std::string name;        // Its nick, its login or a label.
+  std::string connection;  // Unique in the cluster.
+  std::string client;      // Its Options::name, which the broker does not vouch for.
+};
+
+struct Presence {
+  std::vector<Subscriber> subscribers;  // Sorted by name.
+  std::uint64_t omitted = 0;            // Those that did not fit in the answer.
+  std::uint64_t unanswered = 0;         // Brokers whose subscribers are missing.
+};
+
 // A connection to a broker, which reconnects when it breaks.
 //
 // Threads: any thread may call any method. The client has one thread for I/O and one that runs all
@@ -188,6 +200,18 @@ class [[nodiscard]] Client {
   // Passes a consistent copy of the broker's store to `write`, part by part, on the calling thread.
   // The copy is whole only if this returns.
   void backup(const std::function<void(std::string_view)>& write);
+
+  // Gives this client a name in the chat, and returns it. Where the broker has users, that is the
+  // login, and `name` may be empty. Throws `conflict` if somebody has it. The client takes it again
+  // after a reconnect, and tells on_error if it cannot.
+  std::string set_nick(std::string_view name = {});
+  // Those with a nick in a room, such as "room" or "room.dev", each with their number of
+  // connections.
+  std::vector<Count> people(std::string_view room);
+  // The rooms that have people, and how many.
+  std::vector<Count> rooms();
+  // Who is subscribed to a topic. To follow that, subscribe to "_presence." and the topic.
+  Presence presence(std::string_view topic);
 
   // The patterns that have subscribers: all, or those that match `filter` or that it matches.
   Topics topics(std::string_view filter = {});

@@ -21,6 +21,7 @@ class Error : public std::exception {
   static constexpr std::string_view kNoJob = "no-job";
   static constexpr std::string_view kNoQueue = "no-queue";
   static constexpr std::string_view kNoResponders = "no-responders";
+  static constexpr std::string_view kNotFound = "not-found";
   static constexpr std::string_view kNotKept = "not-kept";
   static constexpr std::string_view kQueueFull = "queue-full";
   static constexpr std::string_view kShuttingDown = "shutting-down";

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -48,6 +49,11 @@ class Message {
   std::optional<std::string_view> header(std::string_view name) const noexcept;
   // Its number in the broker's history, or 0 if its topic is not kept. Jobs have none.
   std::uint64_t seq() const noexcept { return seq_; }
+  // In a room, or for a private message: the sender's nick, login or label. The broker sets it, and
+  // no sender can choose it. Empty for other topics.
+  std::string_view speaker() const noexcept;
+  // When it was said, if it comes from the history of a room.
+  std::optional<std::chrono::system_clock::time_point> stored_at() const noexcept;
 
  private:
   friend class detail::BatchCursor;

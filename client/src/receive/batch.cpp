@@ -20,7 +20,9 @@ BatchCursor::BatchCursor(v1::Batch& batch)
                         .headers = copy_headers(batch.headers()),
                         .payloads = std::move(*batch.mutable_payloads()),
                         .sizes = {batch.sizes().begin(), batch.sizes().end()},
-                        .seqs = {batch.seqs().begin(), batch.seqs().end()}}) {}
+                        .seqs = {batch.seqs().begin(), batch.seqs().end()},
+                        .speaker = batch.speaker(),
+                        .stored_at_ms = batch.stored_at_ms()}) {}
 
 BatchCursor::BatchCursor(v1::Reply& reply)
     : BatchCursor(Batch{.reply_topic = reply.reply(),
@@ -28,12 +30,13 @@ BatchCursor::BatchCursor(v1::Reply& reply)
                         .payloads = std::move(*reply.mutable_payload())}) {}
 
 BatchCursor::BatchCursor(v1::Job& job, std::uint64_t connection, std::shared_ptr<Lease> lease)
-    : BatchCursor(Batch{
-          .topic = job.topic(),
-          .reply_topic = job.reply(),
-          .headers = copy_headers(job.headers()),
-          .payloads = std::move(*job.mutable_payload()),
-          .job = {job.id(), connection, job.attempt(), job.lasting_id(), std::move(lease)}}) {}
+    : BatchCursor(
+          Batch{.topic = job.topic(),
+                .reply_topic = job.reply(),
+                .headers = copy_headers(job.headers()),
+                .payloads = std::move(*job.mutable_payload()),
+                .job = {job.id(), connection, job.attempt(), job.lasting_id(), std::move(lease)},
+                .speaker = job.speaker()}) {}
 
 BatchCursor::BatchCursor(Batch batch) {
   message_.batch_ = std::make_shared<const Batch>(std::move(batch));

@@ -39,6 +39,8 @@ struct Batch {
   std::vector<std::uint32_t> sizes;  // If empty, `payloads` is a single one.
   std::vector<std::uint64_t> seqs;   // Empty unless history keeps them.
   JobRef job;                        // Set if the batch is a single job.
+  std::string speaker;
+  std::uint64_t stored_at_ms = 0;
 };
 
 // Iterates over a batch by updating one Message in place, so that a step changes no reference

@@ -193,6 +193,7 @@ void set_job(v1::Job& out, std::uint32_t attempt, const core::OwnedMessage& cont
   out.set_topic(content.topic);
   out.set_payload(content.payload);
   if (!content.reply.empty()) out.set_reply(content.reply);
+  if (!content.speaker.empty()) out.set_speaker(content.speaker);
   unpack_headers(content.headers, *out.mutable_headers());
 }
 
@@ -250,6 +251,32 @@ v1::ServerFrame result_frame(std::uint64_t id, const session::TopicListing& list
   }
   out.set_omitted(listing.omitted + listing.rows.size() -
                   static_cast<std::size_t>(out.counts_size()));
+  return frame;
+}
+
+v1::ServerFrame result_frame(std::uint64_t id, const session::ChatListing& listing,
+                             std::size_t max_size) {
+  session::TopicListing counts{.refusal = listing.refusal, .omitted = listing.omitted};
+  for (const auto& [name, count] : listing.rows) counts.rows.push_back({name, count});
+  return result_frame(id, counts, max_size);
+}
+
+v1::ServerFrame result_frame(std::uint64_t id, const session::SubscriberListing& listing,
+                             std::size_t max_size) {
+  v1::ServerFrame frame = result_frame(id, listing.refusal);
+  v1::Result& out = *frame.mutable_result();
+  std::size_t size = 0;
+  for (const auto& [name, connection, client] : listing.rows) {
+    size += kRowOverhead + name.size() + connection.size() + client.size();
+    if (size >= max_size) break;
+    v1::Subscriber& row = *out.add_subscribers();
+    row.set_name(name);
+    row.set_connection(connection);
+    row.set_client(client);
+  }
+  out.set_omitted(listing.omitted + listing.rows.size() -
+                  static_cast<std::size_t>(out.subscribers_size()));
+  out.set_number(listing.unanswered.size());
   return frame;
 }
 

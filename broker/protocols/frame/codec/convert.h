@@ -10,6 +10,7 @@
 #include "broker/engine/api/commands.h"
 #include "broker/engine/api/events.h"
 #include "broker/session/admin.h"
+#include "broker/session/chat.h"
 #include "holler/v1/frames.pb.h"
 
 // Conversions between the generated protobuf types and the broker's own.
@@ -41,6 +42,10 @@ v1::ServerFrame delivery_frame(core::Tag subscription);
 v1::ServerFrame result_frame(std::uint64_t id, const core::Refusal& refusal);
 v1::ServerFrame result_frame(std::uint64_t id, const engine::Answer& answer, std::size_t max_size);
 v1::ServerFrame result_frame(std::uint64_t id, const session::TopicListing& listing,
+                             std::size_t max_size);
+v1::ServerFrame result_frame(std::uint64_t id, const session::ChatListing& listing,
+                             std::size_t max_size);
+v1::ServerFrame result_frame(std::uint64_t id, const session::SubscriberListing& listing,
                              std::size_t max_size);
 v1::ServerFrame result_frame(std::uint64_t id, const session::Statistics& statistics);
 v1::ServerFrame result_frame(std::uint64_t id, const session::BrokerListing& listing);

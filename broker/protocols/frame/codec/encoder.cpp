@@ -55,7 +55,7 @@ void put_string(auto& sink, int field, std::string_view value) {
   if (!value.empty()) sink.field(field, [&](auto& into) { into.bytes(value); });
 }
 
-void put_batch(auto& sink, std::string_view topic, Messages messages) {
+void put_batch(auto& sink, std::string_view topic, Messages messages, std::uint64_t stored_at) {
   put_string(sink, v1::Batch::kTopicFieldNumber, topic);
   sink.field(v1::Batch::kPayloadsFieldNumber, [&](auto& into) {
     for (const core::Message& message : messages) into.bytes(message.payload);
@@ -72,6 +72,11 @@ void put_batch(auto& sink, std::string_view topic, Messages messages) {
     });
   }
   put_string(sink, v1::Batch::kReplyFieldNumber, messages.front().reply);
+  put_string(sink, v1::Batch::kSpeakerFieldNumber, messages.front().speaker);
+  if (stored_at != 0) {
+    sink.tag(varint_tag(v1::Batch::kStoredAtMsFieldNumber));
+    sink.number(stored_at);
+  }
   if (messages.front().seq != 0) {
     sink.field(v1::Batch::kSeqsFieldNumber, [&](auto& into) {
       for (const core::Message& message : messages) into.number(message.seq);
@@ -80,6 +85,7 @@ void put_batch(auto& sink, std::string_view topic, Messages messages) {
 }
 
 void put_batches(auto& sink, const core::Batch& batch) {
+  const auto stored_at = static_cast<std::uint64_t>(batch.stored_at.time_since_epoch().count());
   for (Messages rest = batch.messages; !rest.empty();) {
     const core::Message& first = rest.front();
     const auto other = std::ranges::find_if(rest, [&](const core::Message& message) {
@@ -87,7 +93,7 @@ void put_batches(auto& sink, const core::Batch& batch) {
     });
     const Messages similar(rest.begin(), other);
     sink.field(v1::Delivery::kBatchesFieldNumber,
-               [&](auto& into) { put_batch(into, batch.topic, similar); });
+               [&](auto& into) { put_batch(into, batch.topic, similar, stored_at); });
     rest = rest.subspan(similar.size());
   }
 }

@@ -96,6 +96,7 @@ void put_message(Json& object, std::string_view topic, const core::Message& mess
 
 void put_content(Json& object, const core::Message& message) {
   if (message.seq != 0) object.put_id("seq", message.seq);
+  if (!message.speaker.empty()) object.put("from", message.speaker);
   if (!message.reply.empty()) object.put("reply", message.reply);
   if (!message.headers.empty()) {
     std::vector<core::Header> headers;

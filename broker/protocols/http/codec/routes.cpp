@@ -21,6 +21,7 @@ constexpr auto kRoutes = std::to_array<Route>({
     {"GET", "/v1/topics/{pattern}/events", Operation::kEvents, LoginPolicy::kRequired,
      "after last access_token"},
     {"GET", "/v1/topics", Operation::kListTopics, LoginPolicy::kRequired, "filter broker"},
+    {"GET", "/v1/presence/{topic}", Operation::kListSubscribers},
     {"GET", "/v1/connections", Operation::kListConnections, LoginPolicy::kRequired, "broker"},
     {"DELETE", "/v1/connections/{id}", Operation::kKick, LoginPolicy::kRequired, "broker"},
     {"GET", "/v1/queues", Operation::kListQueues},

@@ -40,6 +40,7 @@ enum class Operation : std::uint8_t {
   kListExchanges,
   kListBindings,
   kListTraffic,
+  kListSubscribers,
   kStats,
   kStatsHistory,
   kListBrokers,

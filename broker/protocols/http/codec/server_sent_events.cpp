@@ -1,7 +1,5 @@
 #include "broker/protocols/http/codec/server_sent_events.h"
 
-#include <algorithm>
-
 #include "broker/protocols/http/codec/json.h"
 
 namespace holler::http {
@@ -13,11 +11,11 @@ core::Block encode_events(const core::Batch& batch, core::BlockPool& pool) {
     if (message.seq != 0) events.append("id: ").append(std::to_string(message.seq)) += '\n';
     data.clear();
     put_message(data, batch.topic, message);
+    if (batch.stored_at != core::Time())
+      data.put("stored_at_ms", batch.stored_at.time_since_epoch().count());
     events.append("data: ").append(data.text()).append("\n\n");
   }
-  core::Block block = pool.take(events.size());
-  std::ranges::copy(events, block.append(events.size()));
-  return block;
+  return pool.copy(events);
 }
 
 std::string encode_retry(std::string_view error_line) {

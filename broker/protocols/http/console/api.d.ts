@@ -5,6 +5,7 @@ interface Rights {
   subscribe: string[];
   queues: string[];
   manage: string[];
+  presence: string[];
   deny: string[];
   /** True for an admin too. */
   monitor: boolean;

@@ -37,9 +37,11 @@ bool reads_as_command(Verb verb, std::string_view word, std::string_view rest) {
     case Verb::kSubscribe:
     case Verb::kUnsubscribe:
       return !first.empty() && has_at_most_one_argument && !word.ends_with(';');
-    case Verb::kHelp:
+    case Verb::kHelp: {
+      const VerbInfo* subject = find_verb(first);  // "help me" is chat.
       return has_no_attributes && has_at_most_one_argument &&
-             (first.empty() || find_verb(first) != nullptr);
+             (first.empty() || (subject != nullptr && !subject->needs_slash));
+    }
     case Verb::kPing:
     case Verb::kQuit:
       return has_no_attributes && first.empty();
@@ -69,18 +71,20 @@ std::string with_plain_blanks(std::string_view text) {
 
 // Refuses a line that would be a command if its invisible characters were blanks, as one that is
 // copied from a web page. It would otherwise be sent as chat.
-Refusal check_for_hidden_command(std::string_view line, std::string_view word, Command& command) {
+Refusal check_for_hidden_command(std::string_view line, std::string_view word, Command& command,
+                                 Author author) {
   if (!unicode::find_invisible(word)) return std::nullopt;
   const std::string plain = with_plain_blanks(line.substr(0, core::kMaxHeadersSize));
   Command intended;
-  if (!parse_command(plain, intended) && intended.verb == Verb::kChat) return std::nullopt;
+  if (!parse_command(plain, intended, author) && intended.verb == Verb::kChat) return std::nullopt;
   command.verb = intended.verb;  // A client that has not logged in is told only of AUTH's errors.
   return check_no_invisible(word);
 }
 
 // For a line whose first word is no verb. It is chat, unless it was meant as a command.
-Refusal parse_without_verb(std::string_view line, std::string_view word, Command& command) {
-  if (auto refusal = check_for_hidden_command(line, word, command)) return refusal;
+Refusal parse_without_verb(std::string_view line, std::string_view word, Command& command,
+                           Author author) {
+  if (auto refusal = check_for_hidden_command(line, word, command, author)) return refusal;
   if (word.starts_with('/') && word.size() > 1 && word.find('/', 1) == std::string_view::npos) {
     word.remove_prefix(1);
     return Error{ErrorCode::kSyntax,
@@ -307,7 +311,7 @@ Error syntax_error(const VerbInfo& info, std::string_view problem) {
   return {ErrorCode::kSyntax, fmt::format("{}; usage: {}; {}", problem, info.usage(), kSayHint)};
 }
 
-Refusal parse_command(std::string_view line, Command& command) {
+Refusal parse_command(std::string_view line, Command& command, Author author) {
   std::string_view rest = line;
   const std::string_view word = take_word(rest);
   const bool has_slash = word.starts_with('/');
@@ -315,11 +319,12 @@ Refusal parse_command(std::string_view line, Command& command) {
   const std::string_view name = core::take_until(attributes, ';');
   const VerbInfo* info = find_verb(name);
   if (info == nullptr || (info->needs_slash && !has_slash)) {
-    return parse_without_verb(line, word, command);
+    return parse_without_verb(line, word, command, author);
   }
 
   const bool is_explicit = has_slash || name == info->name;
-  if (!is_explicit && !reads_as_command(info->verb, word, rest)) {
+  if (!is_explicit && (author == Author::kPerson ? info->verb != Verb::kAuth
+                                                 : !reads_as_command(info->verb, word, rest))) {
     command.payload = line;
     return std::nullopt;
   }

@@ -39,8 +39,12 @@ struct Command {
   }
 };
 
+// Who has written a line. For a person, who has taken a nick, no ordinary sentence is a command.
+enum class Author : std::uint8_t { kAnyone, kPerson };
+
 // Fills in a fresh `command`. An error quotes no payload and no password.
-core::Refusal parse_command(std::string_view line, Command& command);
+core::Refusal parse_command(std::string_view line, Command& command,
+                            Author author = Author::kAnyone);
 
 // Removes and returns the next run of bytes that are not blanks.
 std::string_view take_word(std::string_view& text);

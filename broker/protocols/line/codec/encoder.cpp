@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 
+#include "broker/core/chat/names.h"
 #include "broker/core/limits.h"
 #include "broker/core/text/text.h"
 #include "broker/core/topic/topic.h"
@@ -65,6 +66,10 @@ void put_message(auto& sink, std::string_view verb, std::string_view topic,
   sink.text(verb);
   if (message.seq != 0) sink.text(";seq=" + std::to_string(message.seq));
   if (!plain) sink.text(";escaped");
+  if (!message.speaker.empty() && !message.speaker.starts_with(core::kLabelPrefix)) {
+    sink.text(";from=");
+    sink.percent_encoded(message.speaker);
+  }
   if (!message.reply.empty()) {
     sink.text(";reply=");
     sink.percent_encoded(message.reply);
@@ -104,13 +109,14 @@ core::Block encode(const core::Batch& batch, core::BlockPool& pool) {
   head_writer.text(" ");
   const std::string_view head(buffer.data(), head_writer.out);
   const bool is_chat = batch.topic == core::kRoom;
+  const bool has_speaker = !batch.messages.front().speaker.empty();
 
   const auto put_all = [&](auto sink) {
     for (const core::Message& message : batch.messages) {
       if (is_chat) {
         put_chat(sink, message, kCharset);
       } else if (kCharset == Charset::kBytes && message.known_plain && message.headers.empty() &&
-                 message.reply.empty() && message.seq == 0) {
+                 message.reply.empty() && message.seq == 0 && !has_speaker) {
         sink.text(head);
         sink.text(message.payload);
       } else {
@@ -126,7 +132,26 @@ core::Block encode(const core::Batch& batch, core::BlockPool& pool) {
   return block;
 }
 
+template <bool kCrlf>
+core::Block encode_with_names(const core::Batch& batch, core::BlockPool& pool) {
+  std::string lines;
+  for (const core::Message& message : batch.messages) {
+    std::string verb = "MESSAGE";
+    if (message.speaker.starts_with(core::kLabelPrefix))
+      append_attribute("from", message.speaker, verb);
+    if (batch.stored_at != core::Time())
+      verb += fmt::format(";at={}", batch.stored_at.time_since_epoch().count());
+    lines += encode_one(verb, fmt::format(" {} ", batch.topic), message, Charset::kUtf8);
+    lines += kCrlf ? "\r\n" : "\n";
+  }
+  return pool.copy(lines);
+}
+
 }  // namespace
+
+core::Encoder names_encoder(bool crlf) {
+  return crlf ? encode_with_names<true> : encode_with_names<false>;
+}
 
 core::Block encode_with_lf(const core::Batch& batch, core::BlockPool& pool) {
   return encode<false>(batch, pool);

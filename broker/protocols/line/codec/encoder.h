@@ -18,6 +18,9 @@ core::Block encode_with_lf(const core::Batch& batch, core::BlockPool& pool);
 core::Block encode_with_crlf(const core::Batch& batch, core::BlockPool& pool);
 core::Block encode_as_utf8(const core::Batch& batch, core::BlockPool& pool);  // With LF.
 
+// For MODE names: MESSAGE lines even for the room, with every speaker, and the times of history.
+core::Encoder names_encoder(bool crlf);
+
 struct JobLabel {
   std::uint64_t id = 0;  // 0 for a job that PEEK shows.
   std::uint32_t attempt = 0;

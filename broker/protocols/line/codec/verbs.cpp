@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <array>
 
 #include "broker/core/text/text.h"
@@ -42,32 +43,29 @@ constexpr auto kVerbs = std::to_array<VerbInfo>({
      "It takes ;timeout=5s (or 250ms, 2m), ;h.NAME=value and ;escaped.\n"
      "Later commands wait for it. Ctrl-C gives up and quits.\n",
      "REQUEST;timeout=30s quote AAPL"},
-    {"SAY", Verb::kSay, Shape::kPayload, "text", "escaped",
-     "chats, even if the text looks like a command", "It takes ;escaped, as PUBLISH does.\n",
-     "SAY HELP is on its way"},
-    {"MODE", Verb::kMode, Shape::kWords, "raw|quiet|verbose", "",
+    {"TOPICS", Verb::kTopics, Shape::kOptionalWord, "[pattern]", "",
+     "lists subscribed patterns and their counts",
+     "With a pattern, it lists those that the pattern matches.\n"
+     "With a topic, it lists those that would get a message to it.\n",
+     "TOPICS orders.#"},
+    {"PRESENCE", Verb::kPresence, Shape::kWord, "topic", "", "lists who is subscribed to a topic",
+     "To follow their comings and goings, SUBSCRIBE _presence.TOPIC\n", "/PRESENCE orders.new",
+     kNeedsSlash},
+    {"MODE", Verb::kMode, Shape::kWords, "raw|quiet|verbose|names", "",
      "sets this connection up for a script",
      "raw      only LF ends a line, all other bytes are data, and you leave the room\n"
      "quiet    no +OK for PUBLISH, ACK, NACK and TOUCH; errors still come\n"
-     "verbose  undoes quiet\n",
+     "verbose  undoes quiet\n"
+     "names    chat comes as MESSAGE;from=NAME room text\n",
      "MODE raw quiet"},
     {"PING", Verb::kPing, Shape::kNothing, "", "",
      "answers PONG once all earlier commands are done",
      "A script ends with it, to be sure that the broker has everything.\n", "PING"},
     {"CLIENT", Verb::kClient, Shape::kWord, "name", "", "names this connection in the broker's log",
      "", "CLIENT billing"},
-    {"TOPICS", Verb::kTopics, Shape::kOptionalWord, "[pattern]", "",
-     "lists subscribed patterns and their counts",
-     "With a pattern, it lists those that the pattern matches.\n"
-     "With a topic, it lists those that would get a message to it.\n",
-     "TOPICS orders.#"},
     {"STATS", Verb::kStats, Shape::kOptionalWord, "[cluster]", "", "lists the broker's counters",
      "With cluster, it lists each broker of the cluster on a line, with its state and counters.\n",
      "STATS"},
-    {"HELP", Verb::kHelp, Shape::kOptionalWord, "[verb]", "", "explains a command, with an example",
-     "", "HELP PUBLISH"},
-    {"QUIT", Verb::kQuit, Shape::kNothing, "", "", "closes the connection, as Ctrl-C and Ctrl-D do",
-     "", "QUIT"},
     {"AUTH", Verb::kAuth, Shape::kWords, "user password", "", "logs in, where the broker has users",
      "A secret or a token goes in place of the password. The connection ends when its token does,\n"
      "unless it has sent AUTH with a new one.\n",
@@ -145,7 +143,47 @@ constexpr auto kVerbs = std::to_array<VerbInfo>({
      "KEEP;count=1 prices.*"},
     {"FORGET", Verb::kForget, Shape::kWord, "pattern", "", "undoes a KEEP, and deletes its history",
      "", "FORGET prices.*"},
+    // The chat comes last, so that a program's commands are found sooner.
+    {"nick", Verb::kNick, Shape::kOptionalWord, "name", "",
+     "gives you a name, and shows who says what",
+     "Where the broker has users, your name is your login, and /nick alone takes it.\n"
+     "With a name, only a verb in capitals or after a slash is a command.\n",
+     "/nick ann", kNeedsSlash},
+    {"who", Verb::kWho, Shape::kOptionalWord, "[room]", "",
+     "lists the people in your room, or in another", "Those without a name are not listed.\n",
+     "/who", kNeedsSlash},
+    {"join", Verb::kJoin, Shape::kWord, "room", "", "moves you to another room",
+     "The room dev is the topic room.dev. After KEEP room.dev, joining shows its last lines.\n",
+     "/join dev", kNeedsSlash},
+    {"leave", Verb::kLeave, Shape::kNothing, "", "",
+     "takes you back to the first room, or out of that", "", "/leave", kNeedsSlash},
+    {"rooms", Verb::kRooms, Shape::kNothing, "", "", "lists the rooms that have people", "",
+     "/rooms", kNeedsSlash},
+    {"me", Verb::kMe, Shape::kPayload, "text", "", "says what you do, as: * ann waves", "",
+     "/me waves", kNeedsSlash},
+    {"msg", Verb::kMsg, Shape::kTopicAndPayload, "name text", "", "says something to one person",
+     "", "/msg ann lunch?", kNeedsSlash},
+    {"SAY", Verb::kSay, Shape::kPayload, "text", "escaped",
+     "chats, even if the text looks like a command", "It takes ;escaped, as PUBLISH does.\n",
+     "SAY HELP is on its way"},
+    {"HELP", Verb::kHelp, Shape::kOptionalWord, "[verb]", "", "explains a command, with an example",
+     "", "HELP PUBLISH"},
+    {"QUIT", Verb::kQuit, Shape::kNothing, "", "", "closes the connection, as Ctrl-C and Ctrl-D do",
+     "", "QUIT"},
 });
+
+// A group of the help has the verbs from its first up to that of another group.
+struct HelpGroup {
+  Verb first;
+  std::string_view title;
+};
+
+constexpr auto kHelpGroups =
+    std::to_array<HelpGroup>({{Verb::kNick, "Chat"},
+                              {Verb::kPublish, "Topics"},
+                              {Verb::kQueue, "Queues"},
+                              {Verb::kKeep, "History"},
+                              {Verb::kMode, "This connection, and the broker"}});
 
 }  // namespace
 
@@ -164,9 +202,16 @@ const VerbInfo* find_verb(std::string_view name) {
 std::string general_help() {
   std::string text =
       "Whatever you type goes to everyone else in the room, unless it is a command.\n"
-      "Write a command in capitals, or after a slash: /ping\n";
-  for (const VerbInfo& info : kVerbs) {
-    text += fmt::format("  {:<23} {}\n", info.usage(), info.summary);
+      "Write a command in capitals, or after a slash. Start with /nick and your name.\n";
+  const auto starts_group = [](const VerbInfo& info) {
+    return std::ranges::count(kHelpGroups, info.verb, &HelpGroup::first) > 0;
+  };
+  for (const auto& [first, title] : kHelpGroups) {
+    text += fmt::format("{}:\n", title);
+    const auto* info = std::ranges::find(kVerbs, first, &VerbInfo::verb);
+    do {
+      text += fmt::format("  {:<28} {}\n", info->usage(), info->summary);
+    } while (++info != kVerbs.end() && !starts_group(*info));
   }
   return text + "Try SUBSCRIBE orders.* and then PUBLISH orders.new two pizzas\n";
 }

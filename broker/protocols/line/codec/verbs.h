@@ -43,6 +43,14 @@ enum class Verb : std::uint8_t {
   kDelete,
   kKeep,
   kForget,
+  kNick,
+  kJoin,
+  kLeave,
+  kWho,
+  kRooms,
+  kMe,
+  kMsg,
+  kPresence,
 };
 
 // What follows the verb.

@@ -204,13 +204,14 @@ WHERE h.seq = ANY ($1) AND h.ordinal > t.dropped ORDER BY h.seq)",
   if (chosen.empty()) return reached;
 
   const Result records = connection_.query(
-      "SELECT seq, topic, record FROM history WHERE seq = ANY ($1) ORDER BY seq", chosen);
+      "SELECT seq, topic, record, time FROM history WHERE seq = ANY ($1) ORDER BY seq", chosen);
   for (const Row row : records) {
     const Seq seq = row.number(0);
     auto content = log_.unpack(seq, row.bytes(1), row.bytes(2));
     if (!content && !chunk.messages.empty()) return seq - 1;
     chunk.gap |= !content;
-    if (content) chunk.messages.push_back({static_cast<std::uint64_t>(seq), std::move(*content)});
+    if (!content) continue;
+    chunk.messages.push_back({static_cast<std::uint64_t>(seq), std::move(*content), row.time(3)});
   }
   return reached;
 }

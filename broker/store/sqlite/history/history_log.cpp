@@ -106,6 +106,7 @@ std::optional<HistoryLog::Message> HistoryLog::read(Seq seq) {
     const std::string_view record = record_in_row(rows, seq);
     message.entry = entry_in_row(rows, seq);
     message.content = unpack_entry(record, message.entry);
+    message.time = rows.time(kTime);
     if (!message.content) damaged = record;
   }
   if (!damaged.empty()) {

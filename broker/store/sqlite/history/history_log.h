@@ -27,6 +27,7 @@ class HistoryLog {
   struct Message {
     Entry entry;
     std::optional<core::OwnedMessage> content;  // Empty if it is damaged.
+    core::Time time;
   };
 
   HistoryLog(Database& database, Quarantine& quarantine, NamespaceSizes& sizes)

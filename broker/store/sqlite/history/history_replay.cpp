@@ -204,7 +204,8 @@ std::optional<store::KeptMessage> HistoryReplay::fetch(Time now) {
     gap_ = true;
     return std::nullopt;
   }
-  return store::KeptMessage{static_cast<std::uint64_t>(seq), std::move(*message->content)};
+  return store::KeptMessage{static_cast<std::uint64_t>(seq), std::move(*message->content),
+                            message->time};
 }
 
 }  // namespace holler::sqlite

@@ -240,6 +240,9 @@ function rightsView(rights) {
     { name: "Subscribe to", value: rights.subscribe.join(", ") || "nothing" },
     { name: "Use the queues", value: rights.queues.join(", ") || "none" },
     ...(rights.manage.length > 0 ? [{ name: "Manage", value: rights.manage.join(", ") }] : []),
+    ...(rights.presence.length > 0
+      ? [{ name: "See who subscribes to", value: rights.presence.join(", ") }]
+      : []),
     ...(rights.deny.length > 0 ? [{ name: "But never", value: rights.deny.join(", ") }] : []),
   ]);
   return {

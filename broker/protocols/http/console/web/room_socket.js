@@ -1,11 +1,12 @@
-// Stays in the room, speaking the line protocol over a WebSocket.
+// Stays in a room, speaking the line protocol over a WebSocket.
 
 import { asFailure, currentLogin, Failure, me } from "./api.js";
 import { chosenNamespace } from "./namespace.js";
 
 const RETRY_MS = 1000;
-/** The broker puts SAY before any chat that starts like this. */
-const FROM_BROKER = /^(\+OK|-ERR|\+INFO|MESSAGE|JOB|PONG|REPLY|NOTICE|SAY)(;\S*)?(?: (.*))?$/s;
+const LINES_OF_HISTORY = 50;
+const FIRST_ROOM = "room";
+const MESSAGE = /^MESSAGE((?:;\S*)?) (\S+) ?(.*)$/s;
 /** @type {Record<string, string>} */
 const ESCAPES = { n: "\n", r: "\r", "\\": "\\" };
 
@@ -25,10 +26,27 @@ function unescaped(text) {
   });
 }
 
+/** @param {string} name */
+export function topicOfRoom(name) {
+  return name === FIRST_ROOM ? name : `${FIRST_ROOM}.${name}`;
+}
+
+/**
+ * @typedef {object} Remark
+ * @property {string} text
+ * @property {string} speaker Empty if the broker does not know.
+ * @property {number} time
+ * @property {boolean} [isAction] It was said with /me.
+ * @property {boolean} [isPrivate]
+ * @property {boolean} [isOld] It comes from history.
+ */
+
 /**
  * @typedef {object} RoomListener
- * @property {(text: string) => void} heard
- * @property {(refusal: string | null) => void} joined With a refusal, we may still be able to speak.
+ * @property {(remark: Remark) => void} heard
+ * @property {(text: string) => void} noticed Someone has come or gone, or something was missed.
+ * @property {(refusal: string | null, hasHistory: boolean) => void} joined With a refusal, we may
+ *   still be able to speak. Any history follows.
  * @property {() => void} lost Another attempt follows.
  * @property {() => void} blocked The WebSocket does not open, though the broker answers requests.
  */
@@ -39,13 +57,19 @@ export class RoomSocket {
   #socket;
   #isReady = false;
   /**
-   * One for each command that awaits its final line.
-   * @type {((error: string | null) => void)[]}
+   * One for each command that awaits its final line, which gets that line's text.
+   * @type {((error: string | null, text: string) => void)[]}
    */
   #awaiting = [];
+  /** @type {string[]} The +INFO lines of the command that is being answered. */
+  #rows = [];
   #retry = 0;
   /** Attempts in a row that did not open, each followed by a request that was answered. */
   #blockedAttempts = 0;
+  /** The nick to take again after a reconnect. */
+  #wantedNick = "";
+  room = FIRST_ROOM;
+  nick = "";
 
   /** @param {RoomListener} listener */
   constructor(listener) {
@@ -56,16 +80,49 @@ export class RoomSocket {
   /**
    * Unlike a bare line or SAY, PUBLISH is never taken for another command and is always answered.
    * @param {string} text
-   * @returns {Promise<void>}
+   * @param {boolean} isAction
    */
-  say(text) {
-    return new Promise((resolve, reject) => {
-      if (!this.#isReady) throw new Failure(0, "Not sent: the room is not connected");
-      this.#ask(`PUBLISH;escaped room ${escaped(text)}`, (error) => {
-        if (error === null) resolve();
-        else reject(new Failure(400, error));
-      });
-    });
+  async say(text, isAction = false) {
+    const header = isAction ? ";h.chat=me" : "";
+    await this.#run(`PUBLISH;escaped${header} ${topicOfRoom(this.room)} ${escaped(text)}`);
+  }
+
+  /** Whether the broker will send back what we say, as it does to any program in a further room. */
+  get hearsItself() {
+    return this.nick === "" && this.room !== FIRST_ROOM;
+  }
+
+  /** @type {(name: string, text: string) => Promise<void>} */
+  async sayPrivately(name, text) {
+    await this.#run(`PUBLISH;escaped _private.${name} ${escaped(text)}`);
+  }
+
+  /** @param {string} name Empty for the login. */
+  async takeNick(name) {
+    const { text } = await this.#run(`/nick ${name}`);
+    this.#wantedNick = this.nick = /^you are ([^\s,]+)/.exec(text)?.[1] ?? name;
+  }
+
+  /** @param {string} typed */
+  async move(typed) {
+    const name = typed
+      .toLowerCase()
+      .normalize()
+      .replace(/^#|^room\./, "");
+    // This checks the name and the right, before the old room is left.
+    await this.#run(`/who ${name}`);
+    this.#leave(this.room);
+    this.room = name;
+    this.#join();
+  }
+
+  async people() {
+    return (await this.#run(`/who ${this.room}`)).rows;
+  }
+
+  /** The names of those that have people. */
+  async rooms() {
+    return (await this.#run("/rooms")).rows.map((row) => row.split(" ")[0]);
   }
 
   close() {
@@ -92,8 +149,9 @@ export class RoomSocket {
     this.#socket.onmessage = (event) => this.#receive(event.data);
     this.#socket.onclose = () => {
       this.#isReady = false;
+      this.nick = "";
       this.#listener.lost();
-      for (const answer of this.#awaiting.splice(0)) answer("the connection was lost");
+      for (const answer of this.#awaiting.splice(0)) answer("the connection was lost", "");
       this.#retry = setTimeout(() => this.#connect(), RETRY_MS);
       if (!hasOpened) this.#diagnose();
     };
@@ -125,41 +183,106 @@ export class RoomSocket {
    * @param {string[]} commands
    */
   #joinAfter([first, ...rest]) {
-    if (first === undefined) return this.#join();
+    if (first === undefined) return this.#begin();
     this.#ask(first, (error) => {
       if (error === null) this.#joinAfter(rest);
       else this.#socket?.close();
     });
   }
 
+  #begin() {
+    this.#ask("CLIENT console");
+    this.#ask("MODE names");
+    this.#leave(FIRST_ROOM);
+    if (this.#wantedNick !== "") {
+      this.#ask(`/nick ${this.#wantedNick}`, (error) => {
+        if (error === null) this.nick = this.#wantedNick;
+        else this.#listener.noticed(`You have no name now: ${error}`);
+      });
+    }
+    this.#join();
+  }
+
+  /** @param {string} room */
+  #leave(room) {
+    this.#ask(`UNSUBSCRIBE ${topicOfRoom(room)}`);
+    this.#ask(`UNSUBSCRIBE _people.${topicOfRoom(room)}`);
+  }
+
   #join() {
-    this.#ask("CLIENT console", () => {});
-    this.#ask("SUBSCRIBE room", (error) => {
+    const topic = topicOfRoom(this.room);
+    /** @type {(error: string | null, hasHistory: boolean) => void} */
+    const finish = (error, hasHistory) => {
       this.#isReady = this.#socket?.readyState === WebSocket.OPEN;
-      if (this.#isReady) this.#listener.joined(error);
+      if (this.#isReady) this.#listener.joined(error, hasHistory);
+    };
+    this.#isReady = false;
+    this.#ask(`SUBSCRIBE _people.${topic}`);
+    this.#ask(`SUBSCRIBE;last=${LINES_OF_HISTORY} ${topic}`, (noHistory) => {
+      if (noHistory === null) finish(null, true);
+      else if (this.#socket?.readyState === WebSocket.OPEN) {
+        this.#ask(`SUBSCRIBE ${topic}`, (error) => finish(error, false));
+      }
     });
   }
 
   /**
    * @param {string} command
-   * @param {(error: string | null) => void} answer
+   * @returns {Promise<{text: string, rows: string[]}>}
    */
-  #ask(command, answer) {
+  #run(command) {
+    return new Promise((resolve, reject) => {
+      if (!this.#isReady) throw new Failure(0, "Not sent: the room is not connected");
+      this.#ask(command, (error, text) => {
+        if (error === null) resolve({ text, rows: this.#rows });
+        else reject(new Failure(400, error));
+      });
+    });
+  }
+
+  /**
+   * @param {string} command
+   * @param {(error: string | null, text: string) => void} answer
+   */
+  #ask(command, answer = () => {}) {
     this.#awaiting.push(answer);
     this.#socket?.send(command);
   }
 
   /** @param {string} line */
   #receive(line) {
-    const [, verb, attributes = "", rest = ""] = FROM_BROKER.exec(line) ?? [];
-    if (verb === undefined) {
-      this.#listener.heard(line);
-    } else if (verb === "SAY") {
-      this.#listener.heard(attributes.split(";").includes("escaped") ? unescaped(rest) : rest);
-    } else if (verb === "+OK") {
-      this.#awaiting.shift()?.(null);
-    } else if (verb === "-ERR") {
-      this.#awaiting.shift()?.(rest.slice(rest.indexOf(" ") + 1));
+    const message = MESSAGE.exec(line);
+    const [verb, ...words] = message ? [] : line.split(" ");
+    if (message) {
+      this.#hear(new URLSearchParams(message[1].replaceAll(";", "&")), message[2], message[3]);
+    } else if (verb === "+INFO") {
+      this.#rows.push(words.join(" "));
+    } else if (verb === "NOTICE") {
+      if (words[0] === "nick") this.nick = "";
+      if (words[0] !== "draining") this.#listener.noticed(words.slice(1).join(" "));
+    } else if (verb === "+OK" || verb === "-ERR") {
+      const error = verb === "+OK" ? null : words.slice(1).join(" ");
+      this.#awaiting.shift()?.(error, words.join(" "));
+      this.#rows = [];
+    }
+  }
+
+  /** @type {(attributes: URLSearchParams, topic: string, payload: string) => void} */
+  #hear(attributes, topic, payload) {
+    const isPrivate = topic.startsWith("_private.");
+    if (topic === `_people.${topicOfRoom(this.room)}`) {
+      const [event, name, oldName] = payload.split(" ");
+      const moved = `${name} has ${event === "join" ? "joined" : "left"}`;
+      this.#listener.noticed(event === "rename" ? `${oldName} is now called ${name}` : moved);
+    } else if (isPrivate || topic === topicOfRoom(this.room)) {
+      this.#listener.heard({
+        text: attributes.has("escaped") ? unescaped(payload) : payload,
+        speaker: attributes.get("from") ?? "",
+        time: Number(attributes.get("at") ?? Date.now()),
+        isAction: attributes.get("h.chat") === "me",
+        isPrivate,
+        isOld: attributes.has("at"),
+      });
     }
   }
 }

@@ -1,0 +1,208 @@
+#include "broker/pubsub/presence/presence.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <chrono>
+#include <functional>
+#include <utility>
+
+#include "broker/auth/rights.h"
+#include "broker/core/chat/names.h"
+#include "broker/core/chat/topics.h"
+#include "broker/pubsub/endpoint.h"
+
+namespace holler::pubsub {
+namespace {
+
+using core::Error;
+using core::ErrorCode;
+using core::Refusal;
+
+constexpr std::size_t kMemberWork = 512;
+constexpr core::Duration kRetryDelay = std::chrono::seconds(1);
+
+std::string describe_subscriber(Roster::MemberId id, std::string_view before,
+                                std::string_view after) {
+  if (after.empty()) return fmt::format("leave {} {}", before, connection_tag(id));
+  return fmt::format("{} {} {}", before.empty() ? "join" : "rename", after, connection_tag(id));
+}
+
+// Empty if there is nothing to tell, as when a person opens a second connection.
+std::string describe_person(const Roster::List& people, std::string_view before,
+                            std::string_view after) {
+  if (people.size() + (after.empty() ? 1 : 0) > Presence::kMaxAnnouncedPeople) return {};
+  const auto connections = [&](std::string_view name) {
+    return std::ranges::count_if(people,
+                                 [&](const auto& each) { return each.second.name == name; });
+  };
+  if (before.empty()) return connections(after) == 1 ? fmt::format("join {}", after) : "";
+  if (after.empty()) return connections(before) == 0 ? fmt::format("leave {}", before) : "";
+  return fmt::format("rename {} {}", after, before);
+}
+
+}  // namespace
+
+Presence::Presence(Router& router, net::Loop& loop, OtherShards& shards, OtherBrokers& brokers)
+    : router_(router),
+      roster_(std::bind_front(&Presence::on_change, this)),
+      sync_(roster_, loop, shards, brokers),
+      nicknames_(roster_, sync_),
+      memberships_(roster_, sync_, nicknames_),
+      retry_timer_(loop, [this] { retry_postponed(); }) {}
+
+Refusal Presence::permit_subscribe(const Endpoint& endpoint, std::string_view topic) const {
+  if (auto refusal = core::check_topic(topic)) return refusal;
+  const std::string_view subject = topic.substr(topic.find('.') + 1);
+  if (topic.starts_with(core::kPrivatePrefix)) {
+    if (subject == nicknames_.nick_of(endpoint.id())) return std::nullopt;
+    return Error{ErrorCode::kDenied, "private messages are only for the one who has that nick"};
+  }
+  if (auto refusal = core::check_pattern(subject)) return refusal;
+  if (topic.starts_with(core::kPresencePrefix))
+    return auth::permit_presence(endpoint.account(), subject);
+  if (core::is_room(subject)) return auth::permit_subscribe(endpoint.account(), subject);
+  return Error{ErrorCode::kBadTopic, "only a room has people, as in _people.room.dev"};
+}
+
+Refusal Presence::find_recipient(const Publisher& sender, std::string_view name,
+                                 std::string& topic) const {
+  if (auto refusal = auth::require_login(sender.account())) return refusal;
+  const std::string& ns = router_.routes(sender.ns()).shared.name;
+  const core::Rights& rights = sender.account()->rights;
+  const Roster::List& found =
+      roster_.find({ns, std::string(core::kPrivatePrefix) + core::name_key(name)});
+  // Whoever may speak where the person can hear it may also speak to them alone.
+  const auto can_be_heard_in = [&](const auto& room) {
+    const auto& [list, people] = room;
+    return std::ranges::any_of(found,
+                               [&](const auto& each) { return people.contains(each.first); }) &&
+           rights.may_publish(std::string_view(list.topic).substr(core::kPeoplePrefix.size()));
+  };
+  if (!found.empty() &&
+      (rights.may_publish(core::kRoom) ||
+       std::ranges::any_of(roster_.starting_with({ns, std::string(core::kPeoplePrefix)}),
+                           can_be_heard_in))) {
+    topic = std::string(core::kPrivatePrefix) + found.begin()->second.name;
+    return std::nullopt;
+  }
+  return Error{
+      ErrorCode::kNotFound,
+      fmt::format("nobody called {} is {}", core::quote(name),
+                  rights.may_publish(core::kRoom) ? "here" : "in a room where you may speak")};
+}
+
+std::size_t Presence::on_subscribed(Endpoint& endpoint, std::string_view pattern, core::Tag tag) {
+  std::size_t members = memberships_.add(endpoint, pattern);
+  if (pattern.starts_with(core::kPresencePrefix)) {
+    sync_.catch_up();
+    new_watchers_.push_back({&endpoint, std::string(pattern), tag});
+    members += roster_.find({endpoint.routes().shared.name, std::string(pattern)}).size();
+  }
+  return kMemberWork * members;
+}
+
+std::size_t Presence::on_unsubscribed(const Endpoint& endpoint, std::string_view pattern,
+                                      core::Tag tag) {
+  std::erase_if(new_watchers_, [&](const NewWatcher& each) {
+    return each.endpoint == &endpoint && each.tag == tag && each.topic == pattern;
+  });
+  return kMemberWork * memberships_.remove(endpoint, pattern);
+}
+
+void Presence::on_leaving(const Endpoint& endpoint) {
+  std::erase_if(new_watchers_, [&](const NewWatcher& each) { return each.endpoint == &endpoint; });
+  memberships_.remove_all(endpoint.id());
+  nicknames_.release(endpoint.id());
+}
+
+void Presence::receive(std::string_view update) {
+  settle();
+  sync_.receive(update);
+  settle();
+}
+
+// New watchers come first, so that each hears of a member before it hears of a change in it.
+void Presence::do_work() {
+  router_.flush();
+  while (has_work()) {
+    if (!new_watchers_.empty()) {
+      const NewWatcher watcher = std::move(new_watchers_.back());
+      new_watchers_.pop_back();
+      introduce_members(watcher);
+    } else if (sync_.has_pending()) {
+      sync_.apply_next();
+    } else {
+      const Roster::ListName list =
+          std::move(lists_to_check_.extract(lists_to_check_.begin()).value());
+      list.topic.starts_with(kClaimsPrefix) ? check_claims(list) : check_watchers(list);
+    }
+  }
+}
+
+void Presence::introduce_members(const NewWatcher& watcher) {
+  for (const auto& [id, member] :
+       roster_.find({watcher.endpoint->routes().shared.name, watcher.topic})) {
+    const std::string payload = describe_subscriber(id, {}, member.name);
+    watcher.endpoint->deliver_replayed(watcher.topic, {.payload = payload}, watcher.tag);
+  }
+}
+
+void Presence::check_watchers(const Roster::ListName& watchers) {
+  const std::string topic = watchers.topic.substr(kWatchersPrefix.size());
+  const Roster::ListName list{watchers.ns, std::string(core::kPresencePrefix) + topic};
+  const bool is_wanted = !roster_.find(watchers).empty();
+  if (is_wanted == memberships_.is_watched(list) || core::check_topic(topic)) return;
+  if (!is_wanted) {
+    memberships_.stop_watching(list);
+  } else if (router_.setup().memory.check_room_for_subscription()) {
+    // Many watched topics and many subscribers to wildcards multiply.
+    postponed_.insert(watchers);
+    retry_timer_.start_if_idle(kRetryDelay);
+  } else {
+    memberships_.start_watching(list, router_.find_subscriptions(list.ns, topic));
+  }
+}
+
+void Presence::retry_postponed() { lists_to_check_.merge(std::exchange(postponed_, {})); }
+
+void Presence::check_claims(const Roster::ListName& claims) {
+  for (Endpoint* loser : nicknames_.find_losers(claims)) {
+    nicknames_.release(loser->id());
+    loser->revoke_forbidden_subscriptions();
+  }
+}
+
+void Presence::deliver(const Roster::ListName& list, const auto& make_payload) {
+  const NamespaceRoutes* routes = router_.find_routes(list.ns);
+  if (routes == nullptr || core::check_topic(list.topic) ||
+      router_.count_receivers(routes->shared.index, list.topic) == 0)
+    return;
+  const std::string payload = make_payload();
+  if (payload.empty()) return;
+  const core::Message message{.payload = payload};
+  // As with a message from another broker, there is no publisher to slow down.
+  router_.deliver_remote(routes->shared.index, list.topic, [&] {
+    return core::Batch{.publisher = kRemotePublisher,
+                       .topic = list.topic,
+                       .messages = {&message, 1},
+                       .payload_bytes = payload.size(),
+                       .on_every_shard = true,
+                       .ns = routes->shared.index};
+  });
+}
+
+void Presence::on_change(const Roster::ListName& list, Roster::MemberId id, std::string_view before,
+                         std::string_view after) {
+  if (list.topic.starts_with(core::kPresencePrefix)) {
+    deliver(list, [&] { return describe_subscriber(id, before, after); });
+  } else if (list.topic.starts_with(core::kPeoplePrefix)) {
+    const Roster::List& people = roster_.find(list);
+    if (people.size() <= kMaxAnnouncedPeople)
+      deliver(list, [&] { return describe_person(people, before, after); });
+  } else if (list.topic.starts_with(kClaimsPrefix) || list.topic.starts_with(kWatchersPrefix)) {
+    lists_to_check_.insert(list);
+  }
+}
+
+}  // namespace holler::pubsub
