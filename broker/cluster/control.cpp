@@ -136,6 +136,7 @@ OutgoingEntry write_question(const SurveyQuestion& question) {
   out.set_id(question.id);
   out.set_namespace_name(question.namespace_name);
   out.set_includes_unplaced(question.includes_unplaced);
+  out.set_wants_snapshot(question.wants_snapshot);
   return {description.SerializeAsString()};
 }
 
@@ -152,7 +153,8 @@ std::optional<SurveyQuestion> read_question(const Entry& entry) {
                         {in.brokers().begin(), in.brokers().end()},
                         in.id(),
                         in.namespace_name(),
-                        in.includes_unplaced()};
+                        in.includes_unplaced(),
+                        in.wants_snapshot()};
 }
 
 OutgoingEntry write_reply(const SurveyReply& reply) {

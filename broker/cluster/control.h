@@ -30,6 +30,7 @@ struct SurveyQuestion {
   std::uint64_t id = 0;                // Chosen by the broker that asks.
   std::string namespace_name{core::kRootNamespaceName};
   bool includes_unplaced = false;  // Also the connections that are in no namespace yet.
+  bool wants_snapshot = false;     // For kRoundTrip: all entries, and not only the latest changes.
 };
 
 struct SurveyReply {

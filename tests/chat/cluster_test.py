@@ -12,6 +12,7 @@ class ClusterTest(ChatTest):
     def start_brokers(self, config="", *flags):
         self.cluster = Cluster(self, *flags, has_store=True, config=config)
         self.broker = self.cluster.brokers[0]
+        self.seen = set()
         self.ports = itertools.cycle(broker.port for broker in self.cluster.brokers)
 
 

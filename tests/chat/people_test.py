@@ -96,7 +96,7 @@ class Conversation(ChatTest):
         bob.send("/join room.dev\nhello\n")
         self.assertEqual(ann.read_until("<bob> hello"), ["-- bob has joined dev"])
         self.assertEqual(program.read_line(), "MESSAGE;from=bob room.dev hello")
-        self.assertRegex(program.ask("PEEK log")[0], r"^JOB;.*;from=bob room.dev hello$")
+        self.await_listing(program, "PEEK log", ["JOB;attempt=0;queue=log;from=bob room.dev hello"])
         self.await_listing(cy, "/rooms", ["dev 2", "room 1"])
         cy.do("SUBSCRIBE room.dev")
         self.assertEqual(ann.read_line(), "-- cy has joined dev")
@@ -119,7 +119,7 @@ class Conversation(ChatTest):
         ann.do("/nick anna")
         bob.read_until("-- Ann is now called anna")
         self.await_listing(bob, "/who", ["anna", "bob", "cy"])
-        self.assertEqual(bob.ask("/nick bob"), ["+OK you are bob"])  # It waits for all brokers.
+        self.assertEqual(bob.ask("/nick bob"), ["+OK you are bob"])  # This hears from all brokers.
         self.assert_error(bob, "/msg Ann psst", "not-found")
         bob.do("/msg anna again")
         self.assertEqual(ann.read_line(), "(private) <bob> again")

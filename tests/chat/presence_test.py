@@ -53,7 +53,7 @@ class Presence(ChatTest):
             self.assert_error(asker, command, "bad-topic")
 
         stream = self.follow("_presence.orders.new")
-        joins = {stream.read_event().data["payload"] for _ in range(2)}
+        joins = {stream.next_event().data["payload"] for _ in range(2)}
         self.assertEqual(joins, {f"join ann {ann}", f"join guest~{till} {till}"})
 
     def test_watchers_follow_random_comings_and_goings(self):

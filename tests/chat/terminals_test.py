@@ -89,7 +89,8 @@ class Terminals(ChatTest):
         for typed in ["hello", "/me waves", "/msg BOB psst", "/nick anna"]:
             chat.type(typed)
         expected = ["-- ann has joined dev", "<ann> hello", "* ann waves", "(private) <ann> psst"]
-        self.assertEqual(bob.read_until("-- ann is now called anna"), expected)
+        # What history keeps may be overtaken.
+        self.assertCountEqual([bob.read_line() for _ in range(5)], [*expected, "-- ann is now called anna"])
         chat.expect("you are anna")
         bob.do("/msg anna back", "/leave")
         chat.expect("(private) <bob> back")

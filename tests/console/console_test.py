@@ -355,7 +355,7 @@ class Room(ConsoleCase):
         browser.see(".remark time", "bob, ")
         browser.see(".people", "bob")
         browser.fill("nick", "BOB", Keys.ENTER)
-        browser.see("main", "somebody is already called bob")
+        browser.see("main", "is already called bob")
         browser.fill("nick", "ann", Keys.ENTER)
         self.assertEqual(bob.read_line(), "-- ann has joined the room")
         browser.see(".people", "ann")

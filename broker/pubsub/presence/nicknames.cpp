@@ -67,7 +67,6 @@ Refusal Nicknames::claim(Endpoint& endpoint, std::string_view wanted, std::strin
   const Roster::Member* own_earlier = find_earliest(claim.list);
   const std::chrono::nanoseconds now = std::chrono::system_clock::now().time_since_epoch();
   claim.member.since = own_earlier != nullptr ? own_earlier->since : now.count();
-  sync_.catch_up();
   sync_.submit(claim.list, endpoint.id(), claim.member);
   Person& person = people_[endpoint.id()];
   person.endpoint = &endpoint;

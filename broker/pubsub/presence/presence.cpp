@@ -95,7 +95,6 @@ Refusal Presence::find_recipient(const Publisher& sender, std::string_view name,
 std::size_t Presence::on_subscribed(Endpoint& endpoint, std::string_view pattern, core::Tag tag) {
   std::size_t members = memberships_.add(endpoint, pattern);
   if (pattern.starts_with(core::kPresencePrefix)) {
-    sync_.catch_up();
     new_watchers_.push_back({&endpoint, std::string(pattern), tag});
     members += roster_.find({endpoint.routes().shared.name, std::string(pattern)}).size();
   }

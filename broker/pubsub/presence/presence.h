@@ -49,6 +49,7 @@ class Presence {
   }
 
   Nicknames& nicknames() { return nicknames_; }
+  RosterSync& sync() { return sync_; }
   const Roster& roster() const { return roster_; }
 
  private:

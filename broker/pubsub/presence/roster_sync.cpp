@@ -2,6 +2,7 @@
 
 #include <roster.pb.h>
 
+#include <algorithm>
 #include <chrono>
 #include <string>
 
@@ -94,27 +95,25 @@ void RosterSync::receive_from_broker(const wire::RosterUpdate& update) {
     source.state = kComplete;
     roster_.erase_stale(update.broker(), update.shard());
   }
-  if (source.state == kIncomplete && !std::exchange(source.was_asked, true)) ask(update.broker());
-
-  if (update.has_asks_broker() && last_number_ > 0 &&
-      (update.asks_broker() == 0 || update.asks_broker() == brokers_.own_id())) {
+  if (source.state == kIncomplete && !std::exchange(source.was_asked, true)) {
+    wire::RosterUpdate question = new_update();
+    question.set_asks_broker(update.broker());
+    send_to_brokers(std::move(question));
+  }
+  if (update.asks_broker() == brokers_.own_id()) {
     owes_snapshot_ = true;
     if (!has_sent_snapshot_) send_snapshot();
   }
 }
 
-void RosterSync::catch_up() {
-  if (!std::exchange(has_asked_all_, true)) ask(0);
-}
-
-void RosterSync::ask(std::uint64_t broker) {
-  wire::RosterUpdate update = new_update();
-  update.set_asks_broker(broker);
-  send_to_brokers(std::move(update));
+bool RosterSync::is_incomplete() const {
+  return std::ranges::any_of(
+      sources_, [](const auto& each) { return each.second.state != Source::State::kComplete; });
 }
 
 void RosterSync::send_snapshot() {
   owes_snapshot_ = false;
+  if (last_number_ == 0) return;
   has_sent_snapshot_ = true;
   wire::RosterUpdate update = new_update();
   update.set_begins_snapshot(true);

@@ -37,8 +37,9 @@ class RosterSync {
   void apply_next();
   // For an update from another shard or broker. One that is malformed is ignored.
   void receive(std::string_view bytes);
-  // The first call asks the other brokers for their entries, rather than wait to hear of them.
-  void catch_up();
+  // Whether it knows that it lacks entries of another broker.
+  bool is_incomplete() const;
+  void send_snapshot();
 
  private:
   struct Change {
@@ -60,8 +61,6 @@ class RosterSync {
   void send_to_brokers(wire::RosterUpdate update);
   void apply(const wire::RosterUpdate& update);
   void receive_from_broker(const wire::RosterUpdate& update);
-  void ask(std::uint64_t broker);
-  void send_snapshot();
   void tick();
 
   Roster& roster_;
@@ -72,7 +71,6 @@ class RosterSync {
   std::map<std::pair<std::uint64_t, std::uint32_t>, Source> sources_;
   std::size_t own_entries_ = 0;
   std::uint64_t last_number_ = 0;
-  bool has_asked_all_ = false;
   // One snapshot in a tick serves all who ask.
   bool has_sent_snapshot_ = false;
   bool owes_snapshot_ = false;

@@ -78,8 +78,9 @@ std::vector<session::ConnectionInfo> describe_subscribers(const SurveyQuestion& 
   return rows;
 }
 
-std::vector<int> send_roster_changes(pubsub::Router& router) {
+std::vector<int> send_roster_changes(bool with_snapshot, pubsub::Router& router) {
   router.presence().settle();
+  if (with_snapshot) router.presence().sync().send_snapshot();
   router.setup().brokers.send();
   return {};
 }
@@ -149,6 +150,7 @@ void ClusterSurvey::ask(session::BrokerChoice brokers, SurveyQuestion question, 
     deadline_timer_.start_if_idle(kSurveyTick);
   }
   if (asks_itself) {
+    question.wants_snapshot = false;  // Its own shards lose no update.
     answer(question, [this](SurveyReply reply) { add_reply(own_id_, std::move(reply)); });
   } else if (pending.awaited.empty()) {
     finish(question.id);
@@ -162,8 +164,12 @@ void ClusterSurvey::after_round_trip(std::function<void()> done) {
 
 void ClusterSurvey::start_round_trip() {
   is_on_round_trip_ = true;
-  send_roster_changes(router_);
-  ask(session::kAllBrokers, {.kind = SurveyQuestion::Kind::kRoundTrip},
+  send_roster_changes(/*with_snapshot=*/false, router_);
+  // A broker that has only just started may not have heard from all who have entries.
+  const bool wants_snapshot =
+      !std::exchange(has_made_round_trip_, true) || router_.presence().sync().is_incomplete();
+  ask(session::kAllBrokers,
+      {.kind = SurveyQuestion::Kind::kRoundTrip, .wants_snapshot = wants_snapshot},
       [this, served = std::exchange(awaiting_round_trip_, {})](const Result&) {
         for (const auto& done : served) done();
         is_on_round_trip_ = false;
@@ -216,7 +222,7 @@ void ClusterSurvey::answer(const SurveyQuestion& question, std::function<void(Su
         });
   } else if (question.kind == SurveyQuestion::Kind::kRoundTrip) {
     all_routers_.gather<int>(
-        send_roster_changes,
+        std::bind_front(send_roster_changes, question.wants_snapshot),
         [id, done = std::move(done)](const std::vector<int>&) { done({.question = id}); });
   } else if (question.kind == SurveyQuestion::Kind::kListSubscribers) {
     all_routers_.gather<session::ConnectionInfo>(

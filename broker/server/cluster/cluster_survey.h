@@ -76,6 +76,7 @@ class ClusterSurvey {
   // One round trip is under way at a time, and the next serves all who ask meanwhile.
   std::vector<std::function<void()>> awaiting_round_trip_;
   bool is_on_round_trip_ = false;
+  bool has_made_round_trip_ = false;
   net::Timer answer_timer_;
   net::Timer deadline_timer_;
   net::Timer status_timer_;

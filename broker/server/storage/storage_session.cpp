@@ -72,7 +72,7 @@ session::CommandId StorageSession::submit_to(const core::Namespace& where,
   if (auto* batch = std::get_if<engine::Publish>(&command)) {
     batch->user = endpoint_.account()->name;
     for (engine::Publish::Entry& entry : batch->entries) {
-      if (core::is_room(entry.message.topic))
+      if (core::is_room(entry.message.routing_key()))
         entry.message.speaker = endpoint_.router().presence().nicknames().name_of(endpoint_);
     }
   }
