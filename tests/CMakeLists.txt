@@ -74,7 +74,8 @@ holler_test(unit
     holler_http_codec holler_line_codec holler_server holler_sqlite holler_wire)
 
 holler_test(server
-  SOURCES pubsub/router_test.cpp pubsub/traffic_counter_test.cpp server/no_connection_test.cpp
+  SOURCES pubsub/roster_sync_test.cpp pubsub/router_test.cpp pubsub/traffic_counter_test.cpp
+    server/no_connection_test.cpp
   LIBRARIES holler_pubsub holler_server holler_sqlite)
 
 holler_python_test(access

@@ -127,6 +127,7 @@ class Isolation(AccessTest):
         claimed = json.loads(http.await_confirm())["jobs"][0]
         connections = json.loads(http.get("/v1/connections"))["connections"]
         victim = next(each for each in connections if each["name"] == MARK)
+        self.insider(Lines).subscribe(f"{MARK}.job")
         before = self.state_inside()
         values = {"receipt": claimed["receipt"], "job": claimed["id"], "id": victim["id"]}
         values |= {"name": MARK, "topic": f"{MARK}.job", "pattern": f"{MARK}.job"}
@@ -150,6 +151,8 @@ class Isolation(AccessTest):
                     self.assertEqual(answer.status, 200)
                     self.assertNotIn(MARK.encode(), answer.body)
                     self.assertNotRegex(answer.body, b'"red"' if self.inside == "red" else b'"/"')
+                elif operation["operationId"] == "listSubscribers":
+                    self.assertEqual(answer.json["subscribers"], [])
                 elif operation["operationId"] != "publish":
                     self.assertGreaterEqual(answer.status, 400)
                 named = self.ask(method, f"{target}&namespace={self.inside}", fields=self.as_outsider)

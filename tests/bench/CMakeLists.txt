@@ -13,7 +13,7 @@ add_library(holler_bench STATIC
   durable_rows.cpp
   cluster_servers.cpp
   frame_dialect.cpp
-  growth_rows.cpp
+  growth_rows.cpp presence_rows.cpp
   library.cpp
   library_rows.cpp
   process.cpp

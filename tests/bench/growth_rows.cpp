@@ -325,7 +325,8 @@ Row fairness_row() {
 }  // namespace
 
 std::vector<Row> growth_rows() {
-  return {subscriptions_row(), churn_row(), waves_row(), memory_row(), fairness_row()};
+  return {subscriptions_row(), churn_row(),  waves_row(),
+          presence_row(),      memory_row(), fairness_row()};
 }
 
 }  // namespace holler::bench

@@ -80,6 +80,7 @@ std::vector<Row> library_rows();
 std::vector<Row> security_rows();
 std::vector<Row> durable_rows();
 std::vector<Row> growth_rows();
+Row presence_row();
 std::vector<Row> cluster_rows();
 
 }  // namespace holler::bench

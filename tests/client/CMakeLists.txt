@@ -3,7 +3,7 @@ add_dependencies(holler_generated example_generated)
 
 holler_test(client
   SOURCES
-    callbacks_test.cpp examples_test.cpp history_test.cpp input_test.cpp login_test.cpp
+    callbacks_test.cpp chat_test.cpp examples_test.cpp history_test.cpp input_test.cpp login_test.cpp
     messaging_test.cpp outcome_test.cpp future_state_test.cpp proxy.cpp queues_test.cpp reconnect_test.cpp tls_test.cpp
     token_test.cpp async_test.cpp pool_test.cpp protobuf_test.cpp jobs/job_renewer_test.cpp
     receive/callback_queue_test.cpp receive/receive_window_test.cpp

@@ -205,6 +205,21 @@ TEST_F(Move, SubscribersGetEachMessageOnceAndInOrder) {
   EXPECT_THAT(trouble.all(), IsEmpty());
 }
 
+TEST_F(Move, APersonKeepsTheirNick) {
+  Client ann = connect();
+  ann.set_nick("ann");
+  Inbox mine = ann.subscribe("_private.ann");
+  Client other = connect(to.url());
+  Inbox room = other.subscribe("room");
+  from.drain();
+  ASSERT_TRUE(arrives(ann, to));
+  other.publish("_private.ann", "psst");
+  EXPECT_EQ(next_payload(mine), "psst");
+  ann.publish("room", "moved");
+  EXPECT_EQ(room.next(kWaitTimeout).value().speaker(), "ann");
+  EXPECT_THAT(trouble.all(), IsEmpty());
+}
+
 TEST_F(Move, AFullReceiveBufferHoldsNothingUp) {
   Client client = Client::connect(from.url() + ',' + to.url(),
                                   {.connect_timeout = kPatientConnect, .receive_buffer = 0});

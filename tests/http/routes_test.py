@@ -55,6 +55,7 @@ class Routes(HttpTest):
             "POST /v1/topics/other?delay=1s",
             "GET /v1/topics/t/events?last=1",
             "GET /v1/topics",
+            "GET /v1/presence/t",
             *2 * [f"DELETE /v1/connections/{victim['id']}"],
             "GET /v1/queues",
             "GET /v1/brokers",

@@ -27,7 +27,7 @@ TEST_P(PostgresFormat, OpensWithItsSecondNamespace) {
   EXPECT_EQ(store->retained().get(team, "topic", now).value().value, "last value");
   EXPECT_EQ(store->sessions().get(team, "client", now).value().value, "state");
   EXPECT_THAT(store->history().read_last("t", 9, now, team)->next(kAll, now).messages,
-              ElementsAre(FieldsAre(testing::_, OwnedMessage{"t", "of the team"})));
+              ElementsAre(FieldsAre(testing::_, OwnedMessage{"t", "of the team"}, testing::_)));
 
   std::map<std::string, QueueRecord> queues;
   for (const QueueRecord& record : jobs().queues()) {

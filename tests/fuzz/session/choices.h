@@ -36,8 +36,13 @@ class Choices {
 
   // All protocols use the same few names, so that their commands meet.
   std::string_view queue() { return of({"q", "q", "q", "q", "r", "r", "s", "q.dead"}); }
-  std::string_view topic() { return of({"a.b", "a.b", "a.b", "a.c", "b", "room", "_reply.x"}); }
-  std::string_view pattern() { return of({"a.*", "a.b", "a.#", "#", "b", "room"}); }
+  std::string_view topic() {
+    return of({"a.b", "a.b", "a.b", "a.c", "b", "room", "_reply.x", "room.r", "_private.n"});
+  }
+  std::string_view pattern() {
+    return of({"a.*", "a.b", "a.#", "#", "b", "room", "room.r", "_presence.a.b", "_people.room",
+               "_private.n"});
+  }
 
   std::string payload() {
     if (one_in(8)) return std::string(below(256) * 70, 'x');  // Some are over the limit.

@@ -170,7 +170,7 @@ class FrameDriver : public ProtocolDriver {
   }
 
   void fill_with_rare_kind(v1::ClientFrame& frame, Choices& choices) {
-    switch (choices.below(10)) {
+    switch (choices.below(12)) {
       case 0:
         numbered(frame.mutable_keep()).mutable_rule()->set_pattern(std::string(choices.pattern()));
         break;
@@ -198,6 +198,13 @@ class FrameDriver : public ProtocolDriver {
         break;
       case 8:
         fill(numbered(frame.mutable_list_jobs()), choices);
+        break;
+      case 9:
+        numbered(frame.mutable_set_nick()).set_name(std::string(choices.of({"n", "m", ""})));
+        break;
+      case 10:
+        numbered(frame.mutable_list_presence()).set_topic(std::string(choices.topic()));
+        frame.mutable_list_presence()->set_kind(choices.below<v1::ListPresence::Kind>(4));
         break;
       default:
         frame.mutable_goodbye();

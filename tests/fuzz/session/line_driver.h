@@ -32,7 +32,7 @@ class LineDriver : public ProtocolDriver {
   }
 
   std::string line(Choices& choices) {
-    switch (choices.below(18)) {
+    switch (choices.below(20)) {
       case 0:
         return fmt::format("PUBLISH;h.large={} {} x", std::string(choices.below(256) * 70, 'h'),
                            choices.topic());
@@ -79,6 +79,11 @@ class LineDriver : public ProtocolDriver {
                            choices.queue());
       case 16:
         return single_jobs(choices);
+      case 17:
+      case 18:
+        return std::string(choices.of({"/nick n", "/nick N", "/nick m", "/join r", "/join room",
+                                       "/leave", "/who", "/rooms", "/me +OK", "/msg n x",
+                                       "/presence a.b", "MODE names", "/namespace other"}));
       default:
         return std::string(choices.of({"PING", "QUEUES", "STATS", "HELP", "MODE quiet", "CLIENT c",
                                        "AUTH u p", "SAY +OK", "some chat", "QUIT"}));

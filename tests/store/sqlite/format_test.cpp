@@ -137,10 +137,11 @@ TEST_P(Format, HasItsHistory) {
   EXPECT_FALSE(resumed.gap);
   EXPECT_EQ(resumed.messages.size(), 1);
   EXPECT_EQ(store->history().read_after("room", 6, now), nullptr);
-  EXPECT_THAT(replay("room"), ElementsAre(FieldsAre(2, OwnedMessage{"room", "hello"}),
-                                          FieldsAre(5, OwnedMessage{"room", "bye"})));
+  EXPECT_THAT(replay("room"), ElementsAre(FieldsAre(2, OwnedMessage{"room", "hello"}, testing::_),
+                                          FieldsAre(5, OwnedMessage{"room", "bye"}, testing::_)));
   EXPECT_THAT(replay("prices.*"),
-              ElementsAre(FieldsAre(3, OwnedMessage{"prices.tea", "3", "unit=cup", "replies"})));
+              ElementsAre(FieldsAre(3, OwnedMessage{"prices.tea", "3", "unit=cup", "replies"},
+                                    testing::_)));
   EXPECT_THAT(replay("forgotten"), testing::IsEmpty());
 }
 
@@ -213,8 +214,8 @@ TEST_F(Upgrade, KeepsWhatFormatThreeAdded) {
   EXPECT_EQ(store->sessions().get(1, "client", now),
             (KeyValueStore::Entry{"client", "state", now + 1h}));
   EXPECT_THAT(store->history().read_last("room", 9, now, 1)->next(kAll, now).messages,
-              ElementsAre(FieldsAre(testing::_, OwnedMessage{"room", "two"}),
-                          FieldsAre(testing::_, OwnedMessage{"room", "three"})));
+              ElementsAre(FieldsAre(testing::_, OwnedMessage{"room", "two"}, testing::_),
+                          FieldsAre(testing::_, OwnedMessage{"room", "three"}, testing::_)));
 
   queue = 5;
   const core::Death death{"wait", core::Death::Reason::kExpired, 2, true, kStart, "x", "k", 1s};
