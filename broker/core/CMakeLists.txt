@@ -1,3 +1,4 @@
+pkg_check_modules(libsodium REQUIRED IMPORTED_TARGET libsodium)
 pkg_check_modules(libutf8proc REQUIRED IMPORTED_TARGET libutf8proc)
 
 add_library(holler_core STATIC
@@ -15,4 +16,4 @@ add_library(holler_core STATIC
   topic/topic_map.cpp
   topic/wildcard_trie.cpp)
 target_include_directories(holler_core PUBLIC ${PROJECT_SOURCE_DIR})
-target_link_libraries(holler_core PRIVATE PkgConfig::libutf8proc)
+target_link_libraries(holler_core PRIVATE PkgConfig::libsodium PkgConfig::libutf8proc)

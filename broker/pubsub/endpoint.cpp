@@ -54,16 +54,7 @@ Refusal Endpoint::reserve_subscription() const {
             "a connection may have {} subscriptions; use a wildcard, or raise --max-subscriptions",
             max)};
   }
-  if (auto refusal = router().setup().memory.check_room_for_subscription()) return refusal;
-  // Every shard keeps every pattern.
-  if (const std::size_t cap = routes().shared.max_memory;
-      cap != 0 && routes().topics.memory_used() * router().setup().shards.shard_count() >= cap) {
-    routes().shared.report_cap_reached("max_memory");
-    return Error{ErrorCode::kLimit,
-                 fmt::format("the subscriptions of this namespace may take {}; drop some, or raise "
-                             "its max_memory",
-                             core::format_size(cap))};
-  }
+  if (auto refusal = router().check_room_in(routes())) return refusal;
   if (account()->take_subscription()) return std::nullopt;
   return Error{ErrorCode::kLimit, fmt::format("this user may have {} subscriptions",
                                               account()->rights.max_subscriptions)};

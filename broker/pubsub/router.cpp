@@ -241,6 +241,20 @@ std::vector<Endpoint*> Router::find_subscriptions(std::string_view namespace_nam
   return found;
 }
 
+core::Refusal Router::check_room_in(const NamespaceRoutes& own) const {
+  if (auto refusal = setup_.memory.check_room_for_subscription()) return refusal;
+  const std::size_t cap = own.shared.max_memory;
+  if (cap == 0) return std::nullopt;
+  // Every shard keeps every pattern, and the whole roster.
+  const std::size_t used =
+      own.topics.memory_used() + presence_.roster().memory_used_in(own.shared.name);
+  if (used * setup_.shards.shard_count() < cap) return std::nullopt;
+  own.shared.report_cap_reached("max_memory");
+  return core::Error{core::ErrorCode::kLimit, "the subscriptions of this namespace may take " +
+                                                  core::format_size(cap) +
+                                                  "; drop some, or raise its max_memory"};
+}
+
 void Router::change_topics(core::NamespaceIndex ns, const auto& change) {
   core::TopicMap& topics = routes(ns).topics;
   const std::size_t before = topics.memory_used();

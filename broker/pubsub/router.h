@@ -73,6 +73,8 @@ class Router final : public session::BatchBuffer {
   std::vector<Endpoint*> find_subscriptions(std::string_view namespace_name,
                                             std::string_view topic);
 
+  // For one more subscription or entry in the roster, in the broker's memory and the namespace's.
+  core::Refusal check_room_in(const NamespaceRoutes& own) const;
   // A lossy subscription gets messages, but counts for no request and no `mandatory` publish.
   void subscribe(core::NamespaceIndex ns, Subscriber& subscriber, std::string_view pattern,
                  core::Tag tag, bool is_lossy);

@@ -51,6 +51,7 @@ class Chat {
                          std::function<void(const core::Refusal&)> done) = 0;
   // Empty if it has none.
   virtual std::string_view nick() const = 0;
+  virtual std::vector<std::string> subscribed_rooms() const = 0;
 
   // `room` is a room's topic.
   virtual ChatListing list_people(std::string_view room) = 0;

@@ -1,4 +1,4 @@
-foreach(name hello chat resilient quotes jobs pool history asio)
+foreach(name hello chat resilient quotes jobs pool history asio presence)
   add_executable(example_${name} ${name}.cpp)
   target_link_libraries(example_${name} PRIVATE holler::client)
 endforeach()

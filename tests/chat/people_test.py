@@ -49,7 +49,7 @@ class Conversation(ChatTest):
         other = self.visitor()
         for name in ["josé", "JOSÉ", "Jose\u0301", "Jоsé", "Ｊosé", "Holler"]:
             self.assert_error(other, f"/nick {name}", "conflict")
-        for name in ["", "a b", "a\u200bb", "a\u3164", "a\x01b", "<a>", "guest~1", "*", "a.", "-a", "a\u202e", "a\ufe0f"]:
+        for name in ["", "a b", "a\u200bb", "a\u3164", "a\x01b", "<a>", "guest~1", "*", "a.", "-a", "a\u202e", "a\ufe0f", "\U00013441"]:
             self.assert_error(other, f"/nick {name}", "syntax")
         self.assert_error(other, f"/nick {'日' * 33}", "too-long")
         self.assertEqual(other.ask(f"  /NICK  {'日' * 32} \r"), [f"+OK you are {'日' * 32}"])
@@ -105,7 +105,11 @@ class Conversation(ChatTest):
         self.assert_error(ann, "/join a.b", "bad-topic")
         self.assertEqual(ann.ask("/leave")[-1], "+OK you are in the room")
         self.assertEqual(ann.ask("/leave")[-1], "+OK you are in no room")
+        self.assertEqual(ann.ask("/leave")[-1], "+OK you are in no room")
         self.assert_error(ann, "anyone?", "not-in-room")
+        early = self.visitor("MODE raw", "SUBSCRIBE room.dev", "/nick early")
+        bob.close()
+        early.read_until("-- bob has left dev")
 
     def test_a_private_message_reaches_one_person(self):
         snoop = self.visitor("MODE raw", "SUBSCRIBE #", "QUEUE all #")
@@ -178,6 +182,22 @@ class Logins(ChatTest):
         ann = self.user("ann", "/nick")
         self.assertIn("NOTICE nick ann", "".join(ann.do(f"AUTH {token('cy', **EVERYTHING)}", "hello")))
         self.assertEqual(bob.read_until("<cy> hello"), ["-- ann has joined the room", "-- ann has left the room"])
+        self.assert_error(bob, "/msg ann psst", "not-found")
+
+    def test_no_login_passes_for_another(self):
+        bob = self.user("bob", "/nick")
+        logins = ["broker", "boss" + 84 * "!" + "boss", 254 * "x" + "a", 254 * "x" + "b"]
+        names = []
+        for login in logins:
+            person = self.user(login, "/nick", "hi")
+            names.append(re.fullmatch(r"-- (\S+) has joined the room", bob.read_line())[1])
+            self.assertEqual(bob.read_line(), f"<{names[-1]}> hi")
+            bob.do(f"/msg {names[-1]} psst")
+            self.assertEqual(person.read_until("(private) <bob> psst"), [])
+        self.assertEqual(names[0], "%62roker")
+        self.assertEqual(len(set(names)), len(logins))
+        self.user("Ann", "/nick")
+        bob.read_until("-- Ann has joined the room")
         self.assert_error(bob, "/msg ann psst", "not-found")
 
     def test_rights_apply_to_rooms_and_private_messages(self):

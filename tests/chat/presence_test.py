@@ -18,7 +18,9 @@ class Watcher:
 
     def _apply(self, lines):
         for line in lines:
-            if line.startswith("MESSAGE"):
+            if line.endswith(" reset"):
+                self.members = {}
+            elif line.startswith("MESSAGE"):
                 event, name, connection = line.split()[2:]
                 assert (connection in self.members) == (event != "join"), line
                 self.members[connection] = name
@@ -53,8 +55,19 @@ class Presence(ChatTest):
             self.assert_error(asker, command, "bad-topic")
 
         stream = self.follow("_presence.orders.new")
+        self.assertEqual(stream.next_event().data["payload"], "reset")
         joins = {stream.next_event().data["payload"] for _ in range(2)}
         self.assertEqual(joins, {f"join ann {ann}", f"join guest~{till} {till}"})
+
+    def test_many_who_ask_at_once_all_get_the_whole_list(self):
+        self.start_brokers()
+        for _ in range(3):
+            self.visitor("SUBSCRIBE #")
+        askers = [self.visitor() for _ in range(150)]
+        for number, each in enumerate(askers):
+            each.send(f"/presence t{number % 100}\n")
+        for each in askers:
+            self.assertEqual(len(each.read_until("+OK 3 listed")), 3)
 
     def test_watchers_follow_random_comings_and_goings(self):
         self.start_brokers()
@@ -134,3 +147,13 @@ class Costs(ChatTest):
         watcher.sync()
         self.assertLess(self.memory(), 0.4 * 64 * 2**20)
         self.assert_error(watcher, "SUBSCRIBE _presence.more", "limit")
+
+    def test_presence_counts_toward_the_cap_of_its_namespace(self):
+        self.start_brokers('[[namespaces]]\nname = "small"\nmax_memory = "1MiB"\n', "--max-memory", "64MiB")
+        for _ in range(100):
+            self.visitor("/namespace small", "SUBSCRIBE #")
+        watcher = self.visitor("/namespace small")
+        watcher.send("".join(f"SUBSCRIBE _presence.t{number}\n" for number in range(400)))
+        watcher.sync()
+        self.assert_error(watcher, "/nick ann", "limit")
+        self.assertLess(self.memory(), 2 * 2**20)

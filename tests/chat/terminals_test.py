@@ -67,6 +67,29 @@ class Terminals(ChatTest):
         self.assertIn("/nick", self.broker.log())
         self.assertRegex(self.visitor().listing("HELP")[3], "^ +/nick name ")
 
+    def test_every_alphabet_gets_through_telnet(self):
+        (bob,) = self.people("bob")
+        plain, binary = self.telnet(), self.telnet()
+        binary.type("MODE binary")
+        binary.expect("+OK mode")
+        for terminal, name in [(plain, "ann"), (binary, "cy")]:
+            terminal.type(f"/nick {name}")
+            terminal.expect(f"+OK you are {name}\r\n")
+            bob.read_until(f"-- {name} has joined the room")
+        plain.type("Åsa")
+        plain.expect("type it again")
+        for terminal, name in [(plain, "ann"), (binary, "cy")]:
+            terminal.type("Нет, хорошо 😅 “Åsa” 李雷")
+            self.assertEqual(bob.read_line(), f"<{name}> Нет, хорошо 😅 “Åsa” 李雷")
+
+    def test_a_refused_line_in_a_pipe_does_not_stop_the_rest(self):
+        (bob,) = self.people("bob")
+        lines = "a\n/mgs bob psst\nAUTH ann s3cret\n/me\nb\n/leave\nunheard\n/join room\nc\n"
+        done = subprocess.run([*self.holler, "chat", "--nick", "ci"], input=lines, capture_output=True, text=True, check=False)
+        self.assertEqual((done.returncode, done.stderr.count("not sent")), (1, 4), done.stderr)
+        self.assertEqual(bob.read_until("-- ci has left the room"), ["-- ci has joined the room", "<ci> a", "<ci> b"])
+        self.assertEqual(bob.read_until("-- ci has left the room"), ["-- ci has joined the room", "<ci> c"])
+
     def test_the_bytes_of_putty(self):
         (bob,) = self.people("bob")
         putty = self.visitor()

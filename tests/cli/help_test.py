@@ -145,6 +145,8 @@ class Examples(unittest.TestCase):
                 job = re.search(r";job=(\d+)", client.run("/JOBS mail")[0])[1]
                 line = line.replace(" mail 1", f" mail {job}")
             printed = "subscribed" if verb in ("sub", "reply") else None
+            if "--follow" in line:
+                printed = "reset"
             if verb == "work":
                 printed = "5\n" if "wc" in line else "mail.a: hello\n"
             ends_by_itself = "--until-empty" in line or "--history-only" in line

@@ -14,4 +14,4 @@ target_compile_definitions(client_tests PRIVATE
   SOURCE_DIR="${PROJECT_SOURCE_DIR}" EXAMPLES_DIR="$<TARGET_FILE_DIR:example_hello>")
 add_dependencies(client_tests
   example_asio example_chat example_hello example_history example_jobs example_pool example_quotes
-  example_resilient)
+  example_presence example_resilient)

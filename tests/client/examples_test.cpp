@@ -36,6 +36,7 @@ TEST_F(Example, EachPrintsWhatItShould) {
   EXPECT_EQ(output_of("jobs"), "resizing cat.jpg, attempt 1\na pizza costs 12\n");
   EXPECT_EQ(output_of("pool"), "nobody: no such mailbox\n");
   EXPECT_EQ(output_of("asio"), "a pizza costs 12\n");
+  EXPECT_EQ(output_of("presence"), "ci wrote to me\nci is listening\n");
   EXPECT_THAT(output_of("history"), testing::MatchesRegex("[0-9]+: prices.pizza is 12\n"));
 }
 
@@ -56,7 +57,7 @@ TEST_F(Example, AProgramAndAPersonAtTelnetTalkBothWays) {
 TEST(Manual, EveryCppBlockIsPartOfAnExampleThatRuns) {
   std::string examples;
   for (const std::string name :
-       {"hello", "resilient", "quotes", "jobs", "pool", "history", "asio"}) {
+       {"hello", "resilient", "quotes", "jobs", "pool", "history", "asio", "presence"}) {
     examples += unindented(SOURCE_DIR "/client/examples/" + name + ".cpp");
   }
   const std::string page = unindented(SOURCE_DIR "/docs/client.md");

@@ -352,7 +352,7 @@ class Room(ConsoleCase):
         bob.do("KEEP room", "/nick bob", "said before")
         self.open("room")
         browser.see(".remark", "said before")
-        browser.see(".remark time", "bob, ")
+        browser.see(".speaker", "bob")
         browser.see(".people", "bob")
         browser.fill("nick", "BOB", Keys.ENTER)
         browser.see("main", "is already called bob")
@@ -372,7 +372,8 @@ class Room(ConsoleCase):
         self.assertEqual(bob.read_line(), "-- ann has joined dev")
         bob.do("welcome")
         browser.see(".remark", "welcome")
-        self.assertEqual(browser.texts(".remark .payload"), ["welcome"])
+        self.assertEqual(browser.texts(".remark:not(.private) .payload"), ["welcome"])
+        self.assertEqual(browser.texts(".private .payload"), ["to bob: psst", MARKUP])
 
 
 class Parsers(ConsoleCase):

@@ -194,7 +194,9 @@ TEST(Frames, TheRoomIsOnlyForThoseWhoSubscribeToIt) {
 
   program.subscribe(2, "room");
   person.send("hello\n");
-  EXPECT_EQ(describe(program.read()), delivery(2, "room", "hello"));
+  EXPECT_THAT(describe(program.read()),
+              testing::HasSubstr(
+                  R"(subscription: 2 batches { topic: "room" payloads: "hello" speaker: "guest~)"));
   program.send("publish { batches { topic: 'room' payloads: 'hi+OK' sizes: [2, 3] } }");
   EXPECT_EQ(program.sync(), Lines{});
   EXPECT_EQ(person.sync(), (Lines{"hi", "SAY +OK"}));

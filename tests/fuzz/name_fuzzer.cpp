@@ -4,9 +4,9 @@
 #include <string>
 #include <string_view>
 
-#include "broker/core/access.h"
 #include "broker/core/chat/names.h"
 #include "broker/core/chat/topics.h"
+#include "broker/core/limits.h"
 #include "client/common/percent.h"
 #include "tests/fuzz/require.h"
 
@@ -17,10 +17,11 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
     require(core::is_fit_name(text), "other brokers take every nick");
     require(core::name_of_login(text) == text, "a login that could be a nick is not encoded");
   }
-  if (!text.empty() && text.size() <= core::kMaxUserNameSize) {
+  if (!text.empty() && text.size() <= core::kMaxNameSize) {
     const std::string name = core::name_of_login(text);
     require(core::is_fit_name(name), "other brokers take every login");
-    require(percent_decode(name) == text, "no two logins have one name");
+    require(percent_decode(name) == text || name.find('~') != std::string::npos,
+            "only a name with a hash loses something of its login");
     require(!name.starts_with(core::kLabelPrefix), "no login looks like a label");
     require(!core::name_key(name).empty(), "every name has a key");
   }

@@ -1,5 +1,6 @@
 #include "broker/core/chat/names.h"
 
+#include <sodium.h>
 #include <utf8proc.h>
 
 #include <algorithm>
@@ -7,19 +8,18 @@
 #include <cstdlib>
 #include <memory>
 
-#include "broker/core/access.h"
 #include "broker/core/chat/topics.h"
 #include "broker/core/text/text.h"
 
 namespace holler::core {
 namespace {
 
-constexpr std::size_t kMaxNameBytes = 3 * kMaxUserNameSize;
+constexpr std::size_t kHashSize = 16;
 constexpr auto kReservedNicks = std::to_array<std::string_view>({"broker", "holler", "hollerd"});
 
 // Each of the first looks like the Latin letter below it, as a capital or as a small letter.
 constexpr std::u32string_view kLookalikes = U"аеорсухіјѕԁһкмтвнαοριντκχεβηζμυ";
-constexpr std::string_view kLookalikesInLatin = "aeopcyxijsdhkmtbhaopivtkxebhzmy";
+constexpr std::string_view kLookalikesInLatin = "aeopcyxijsdhkmtbhaopintkxebhzmy";
 static_assert(kLookalikes.size() == kLookalikesInLatin.size());
 
 struct Character {
@@ -35,7 +35,11 @@ struct Character {
     return is_visible() &&
            (category() == UTF8PROC_CATEGORY_MN || category() == UTF8PROC_CATEGORY_MC);
   }
-  bool is_visible() const { return point >= 0 && utf8proc_get_property(point)->ignorable == 0; }
+  bool is_visible() const {
+    // Unicode counts these as letters or accents, but they are drawn as nothing.
+    const bool is_filler = point == 0x13441 || point == 0x13442 || point == 0x16FE4;
+    return point >= 0 && !is_filler && utf8proc_get_property(point)->ignorable == 0;
+  }
   utf8proc_category_t category() const { return utf8proc_category(point); }
 };
 
@@ -86,6 +90,17 @@ std::string with_small_letters(std::string_view text) {
   return normalized(lower, 0);
 }
 
+bool is_reserved(std::string_view name) {
+  return std::ranges::count(kReservedNicks, name_key(name)) > 0;
+}
+
+std::string hash_in_hex(std::string_view text) {
+  std::array<unsigned char, kHashSize> hash{};
+  crypto_generichash(hash.data(), hash.size(), bytes_of(text), text.size(), nullptr, 0);
+  std::array<char, 2 * kHashSize + 1> hex{};
+  return sodium_bin2hex(hex.data(), hex.size(), hash.data(), hash.size());
+}
+
 }  // namespace
 
 Refusal check_nick(std::string_view nick) {
@@ -102,28 +117,37 @@ Refusal check_nick(std::string_view nick) {
                    "invisible; try ann or ann-lee"};
     }
   }
-  if (std::ranges::count(kReservedNicks, name_key(nick)) == 0) return std::nullopt;
+  if (!is_reserved(nick)) return std::nullopt;
   return Error{ErrorCode::kConflict, "that name could be taken for the broker; choose another"};
 }
 
 std::string name_of_login(std::string_view login) {
   constexpr std::string_view kHexDigits = "0123456789ABCDEF";
+  const bool poses_as_broker = is_reserved(login);
   std::string name;
-  while (!login.empty()) {
-    const Character character = take_character(login);
-    if (fits(character, name.empty(), login)) {
+  std::size_t size_before_hash = 0;
+  for (std::string_view rest = login; !rest.empty();) {
+    const Character character = take_character(rest);
+    if (fits(character, name.empty(), rest) && !(poses_as_broker && name.empty())) {
       name += character.bytes;
-      continue;
+    } else {
+      for (const char c : character.bytes) {
+        const auto byte = static_cast<unsigned char>(c);
+        name += {'%', kHexDigits[byte / 16], kHexDigits[byte % 16]};
+      }
     }
-    for (const char c : character.bytes) {
-      const auto byte = static_cast<unsigned char>(c);
-      name += {'%', kHexDigits[byte / 16], kHexDigits[byte % 16]};
-    }
+    if (name.size() + 1 + 2 * kHashSize <= kMaxNameBytes) size_before_hash = name.size();
   }
-  return name;
+  if (name.size() <= kMaxNameBytes) return name;
+  return name.substr(0, size_before_hash) + '~' + hash_in_hex(login);
 }
 
 std::string name_key(std::string_view name) {
+  if (std::ranges::all_of(name, [](unsigned char byte) { return byte < 0x80; })) {
+    std::string key(name);
+    std::ranges::transform(key, key.begin(), to_lower);
+    return key;
+  }
   const std::string folded = normalized(name, UTF8PROC_COMPAT | UTF8PROC_CASEFOLD);
   std::string key;
   for (std::string_view rest = folded; !rest.empty();) {

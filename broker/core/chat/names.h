@@ -11,11 +11,13 @@
 namespace holler::core {
 
 constexpr std::size_t kMaxNickLength = 32;  // In characters.
+constexpr std::size_t kMaxNameBytes = 192;  // Of any name.
 // A client with no nick and no login is called this, and then the number of its connection.
 constexpr std::string_view kLabelPrefix = "guest~";
 
 Refusal check_nick(std::string_view nick);
-// A login may hold what a nick may not. Those bytes are percent-encoded.
+// A login may hold what a nick may not. Those bytes are percent-encoded. If that is too long, a
+// hash takes the place of its end.
 std::string name_of_login(std::string_view login);
 // The same for names that differ only in letter case, in how their accents are encoded, or in
 // Cyrillic and Greek letters that look like Latin ones.

@@ -263,9 +263,9 @@ void Session::on_heartbeat_timeout() {
 }
 
 void Session::set_nick(const v1::SetNick& frame) {
-  awaits_nick_ = true;
+  awaits_chat_ = true;
   context_.chat().take_nick(frame.name(), frame.secret(), [this, frame](const Refusal& refusal) {
-    awaits_nick_ = false;
+    awaits_chat_ = false;
     context_.flow().resume_later();
     if (!refusal && frame.id() == 0) return;
     v1::ServerFrame result = result_frame(frame.id(), refusal);
@@ -279,7 +279,10 @@ void Session::set_nick(const v1::SetNick& frame) {
 }
 
 void Session::list_presence(const v1::ListPresence& frame) {
+  awaits_chat_ = true;
   const auto answer = [this, id = frame.id()](const auto& listing) {
+    awaits_chat_ = false;
+    context_.flow().resume_later();
     writer_.write(result_frame(id, listing, writer_.max_frame()));
   };
   if (frame.kind() == v1::ListPresence::SUBSCRIBERS) {
@@ -289,8 +292,7 @@ void Session::list_presence(const v1::ListPresence& frame) {
   } else if (frame.kind() == v1::ListPresence::ROOMS) {
     answer(context_.chat().list_rooms());
   } else {
-    writer_.write_result(frame.id(),
-                         Error{ErrorCode::kSyntax, "this broker does not know that kind"});
+    answer(session::ChatListing{Error{ErrorCode::kSyntax, "this broker does not know that kind"}});
   }
 }
 
@@ -364,7 +366,7 @@ void Session::submit(StorageRequest request) {
 
 // A connection's frames take effect in order, although some are answered later.
 bool Session::must_wait(const v1::ClientFrame& frame) const {
-  if (awaits_nick_) return true;
+  if (awaits_chat_) return true;
   if (frame.has_publish() || frame.has_request()) return route_changes_ > 0;
   return frame.has_unsubscribe() && subscriptions_.is_pending(frame.unsubscribe().subscription());
 }
@@ -404,7 +406,7 @@ void Session::grant_credit() {
 }
 
 void Session::on_end_of_input() {
-  if (suspended_ || awaits_nick_) return;
+  if (suspended_ || awaits_chat_) return;
   if (splitter_.is_mid_frame()) {
     context_.transport().close(
         {ErrorCode::kSyntax, "the last frame was cut short, so it was not run"});

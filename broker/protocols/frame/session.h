@@ -80,7 +80,7 @@ class Session final : public session::Session, private session::ReplySink {
   std::unique_ptr<net::Timer> waiting_timer_;      // While a login waits, if the Hello has asked.
   wire::HelloSniffer sniffer_;
   bool is_welcomed_ = false;
-  bool awaits_nick_ = false;
+  bool awaits_chat_ = false;         // For the answer to a SetNick or a ListPresence.
   std::uint32_t heartbeat_ms_ = 0;   // As the Hello has asked.
   std::uint32_t route_changes_ = 0;  // Unanswered commands that may change which topics are stored.
 };

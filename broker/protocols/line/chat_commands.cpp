@@ -48,7 +48,7 @@ void join(const std::string& room, TopicCommands& topics, ReplyWriter& replies) 
 }
 
 void leave(TopicCommands& topics, ReplyWriter& replies) {
-  if (topics.current_room() != core::kRoom &&
+  if (!topics.current_room().empty() && topics.current_room() != core::kRoom &&
       replies.context().login().rights().may_subscribe(core::kRoom)) {
     join(std::string(core::kRoom), topics, replies);
     return;

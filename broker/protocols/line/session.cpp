@@ -1,9 +1,11 @@
 #include "broker/protocols/line/session.h"
 
+#include <algorithm>
 #include <string>
 
 #include "broker/auth/rights.h"
 #include "broker/core/text/text.h"
+#include "broker/protocols/line/codec/escape.h"
 #include "broker/protocols/line/commands.h"
 #include "client/common/token.h"
 
@@ -123,7 +125,20 @@ bool Session::check_line(Reader::Event& line) {
     context().transport().close(core::payload_too_long(max_payload()));
     return false;
   }
-  return true;
+  return !topics_.is_person() || check_telnet_encoding(line.text);
+}
+
+// Only for a person, because the plain room sends nothing that was not asked for.
+bool Session::check_telnet_encoding(std::string_view line) {
+  const auto is_ascii = [](unsigned char byte) { return byte < 0x80; };
+  if (std::ranges::all_of(line, is_ascii) || is_plain_utf8(line)) return true;
+  const std::string_view request = reader_.ask_for_binary();
+  if (request.empty()) return true;
+  context().transport().send(request);
+  replies_.write_error({ErrorCode::kSyntax,
+                        "that line was not sent, because telnet has damaged a character in it; it "
+                        "is now in binary mode, so type it again"});
+  return false;
 }
 
 void Session::run_line(const Reader::Event& line, std::string_view& input,
@@ -298,6 +313,7 @@ Refusal Session::set_mode(std::string_view words) {
   bool quiet = false;
   bool verbose = false;
   bool names = false;
+  bool binary = false;
   while (!words.empty()) {
     const std::string_view word = take_word(words);
     if (core::equal_ignoring_case(word, "raw")) {
@@ -308,6 +324,8 @@ Refusal Session::set_mode(std::string_view words) {
       verbose = true;
     } else if (core::equal_ignoring_case(word, "names")) {
       names = true;
+    } else if (core::equal_ignoring_case(word, "binary")) {
+      binary = true;
     } else {
       return syntax_error(*find_verb("MODE"), core::quote(word) + " is no mode");
     }
@@ -319,6 +337,7 @@ Refusal Session::set_mode(std::string_view words) {
     replies_.set_crlf(false);
     topics_.leave_room();
   }
+  if (binary) context().transport().send(reader_.ask_for_binary());
   if (names) topics_.set_names_mode();
   if (quiet || verbose) replies_.set_quiet(quiet);
   if (!quiet) {

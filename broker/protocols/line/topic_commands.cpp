@@ -66,7 +66,7 @@ Refusal TopicCommands::publish(const Command& command, const Reader::Event& line
     is_awaiting_reply_ = !refusal;
   } else if (const std::string_view room = current_room(); room.empty()) {
     if (!core::trim_blanks(line.text).empty()) refusal = not_in_room();
-  } else if (!is_person_ || !core::trim_blanks(line.text).empty()) {
+  } else if (!is_person_ || !core::trim_blanks(message.payload).empty()) {
     refusal = answer_publish(batch.append(room, message), {}, /*tells_outcome=*/false);
   }
   // A message may stay in the batch only if all its bytes are in the input buffer.
@@ -162,7 +162,7 @@ void TopicCommands::leave_room() {
 
 void TopicCommands::become_person() {
   is_person_ = true;
-  join_room();
+  for (const std::string& room : context().chat().subscribed_rooms()) note_subscribed(room);
 }
 
 std::string_view TopicCommands::current_room() const {

@@ -53,7 +53,7 @@ Refusal Nicknames::claim(Endpoint& endpoint, std::string_view wanted, std::strin
   const core::User* user = endpoint.account();
   Claim claim;
   if (auto refusal = choose_name(user, wanted, claim.member.name)) return refusal;
-  if (auto refusal = endpoint.router().setup().memory.check_room_for_subscription()) return refusal;
+  if (auto refusal = endpoint.router().check_room_in(endpoint.routes())) return refusal;
   claim.list = {endpoint.routes().shared.name,
                 std::string(kClaimsPrefix) + core::name_key(claim.member.name)};
   if (has_users(user)) {
@@ -64,7 +64,7 @@ Refusal Nicknames::claim(Endpoint& endpoint, std::string_view wanted, std::strin
   }
   if (auto refusal = check_is_first(claim)) return refusal;
 
-  const Roster::Member* own_earlier = find_earliest(claim.list);
+  const Roster::Claimant* own_earlier = find_earliest(claim.list);
   const std::chrono::nanoseconds now = std::chrono::system_clock::now().time_since_epoch();
   claim.member.since = own_earlier != nullptr ? own_earlier->since : now.count();
   sync_.submit(claim.list, endpoint.id(), claim.member);
@@ -88,16 +88,13 @@ Refusal Nicknames::confirm(const Endpoint& endpoint) {
   return refusal;
 }
 
-const Roster::Member* Nicknames::find_earliest(const Roster::ListName& claims) const {
-  const Roster::List& list = roster_.find(claims);
-  // Of equals it takes the first, and all rosters have the same order.
-  const auto earliest =
-      std::ranges::min_element(list, {}, [](const auto& each) { return each.second.since; });
-  return earliest == list.end() ? nullptr : &earliest->second;
+const Roster::Claimant* Nicknames::find_earliest(const Roster::ListName& claims) const {
+  const Roster::Claimants& all = roster_.claimants(claims);
+  return all.empty() ? nullptr : &all.begin()->first;
 }
 
 Refusal Nicknames::check_is_first(const Claim& claim) const {
-  const Roster::Member* earliest = find_earliest(claim.list);
+  const Roster::Claimant* earliest = find_earliest(claim.list);
   if (earliest == nullptr || earliest->owner == claim.member.owner) return std::nullopt;
   return Error{ErrorCode::kConflict, fmt::format("somebody is already called {}", earliest->name)};
 }
@@ -129,7 +126,9 @@ void Nicknames::check_login(const Endpoint& endpoint) {
 
 std::vector<Endpoint*> Nicknames::find_losers(const Roster::ListName& claims) const {
   std::vector<Endpoint*> losers;
-  const Roster::Member* earliest = find_earliest(claims);
+  const Roster::Claimant* earliest = find_earliest(claims);
+  const auto is_rival = [&](const auto& each) { return each.first.owner != earliest->owner; };
+  if (std::ranges::none_of(roster_.claimants(claims), is_rival)) return losers;
   for (const auto& [id, member] : roster_.find(claims)) {
     if (!sync_.is_own(id, member) || member.owner == earliest->owner) continue;
     const auto found = people_.find(id.client);

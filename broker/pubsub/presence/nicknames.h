@@ -49,7 +49,7 @@ class Nicknames {
   };
 
   // Null if nobody has a claim.
-  const Roster::Member* find_earliest(const Roster::ListName& claims) const;
+  const Roster::Claimant* find_earliest(const Roster::ListName& claims) const;
   core::Refusal check_is_first(const Claim& claim) const;
   void withdraw(core::ClientId client, const Claim& claim, const Claim& kept);
 

@@ -79,7 +79,9 @@ Refusal Presence::find_recipient(const Publisher& sender, std::string_view name,
                                [&](const auto& each) { return people.contains(each.first); }) &&
            rights.may_publish(std::string_view(list.topic).substr(core::kPeoplePrefix.size()));
   };
-  if (!found.empty() &&
+  // Two users may have logins that differ only in letter case.
+  const bool is_meant = !found.empty() && (rights.unlimited || found.begin()->second.name == name);
+  if (is_meant &&
       (rights.may_publish(core::kRoom) ||
        std::ranges::any_of(roster_.starting_with({ns, std::string(core::kPeoplePrefix)}),
                            can_be_heard_in))) {
@@ -139,7 +141,15 @@ void Presence::do_work() {
   }
 }
 
+void Presence::start_over(Endpoint& endpoint) {
+  for (const auto& [pattern, tag] : core::TopicMap::subscriptions_of(endpoint)) {
+    if (pattern.starts_with(core::kPresencePrefix))
+      new_watchers_.push_back({&endpoint, std::string(pattern), tag});
+  }
+}
+
 void Presence::introduce_members(const NewWatcher& watcher) {
+  watcher.endpoint->deliver_replayed(watcher.topic, {.payload = "reset"}, watcher.tag);
   for (const auto& [id, member] :
        roster_.find({watcher.endpoint->routes().shared.name, watcher.topic})) {
     const std::string payload = describe_subscriber(id, {}, member.name);
@@ -154,7 +164,8 @@ void Presence::check_watchers(const Roster::ListName& watchers) {
   if (is_wanted == memberships_.is_watched(list) || core::check_topic(topic)) return;
   if (!is_wanted) {
     memberships_.stop_watching(list);
-  } else if (router_.setup().memory.check_room_for_subscription()) {
+  } else if (const NamespaceRoutes* routes = router_.find_routes(list.ns);
+             routes != nullptr && router_.check_room_in(*routes)) {
     // Many watched topics and many subscribers to wildcards multiply.
     postponed_.insert(watchers);
     retry_timer_.start_if_idle(kRetryDelay);

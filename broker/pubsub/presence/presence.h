@@ -40,6 +40,8 @@ class Presence {
   std::size_t on_unsubscribed(const Endpoint& endpoint, std::string_view pattern, core::Tag tag);
   // Its nick, its login or its rights have changed.
   void refresh(const Endpoint& endpoint) { memberships_.refresh(endpoint); }
+  // It has missed messages, so it is told afresh who is subscribed to each topic that it watches.
+  void start_over(Endpoint& endpoint);
   // It leaves its namespace, or the broker.
   void on_leaving(const Endpoint& endpoint);
 

@@ -49,6 +49,15 @@ class Roster {
     bool is_stale = false;  // A snapshot is coming in, and has not had it yet.
   };
   using List = std::map<MemberId, Member>;
+  // One owner's claims to a nick, from any number of connections.
+  struct Claimant {
+    std::int64_t since = 0;
+    std::string owner;
+    std::string name;
+
+    auto operator<=>(const Claimant&) const = default;
+  };
+  using Claimants = std::map<Claimant, std::size_t>;  // The earliest is first.
   // Called after each change, with the member's name before and after it. An empty name means
   // that it was or is absent. It must not change the roster.
   using Observer = std::function<void(const ListName&, MemberId, std::string_view before,
@@ -64,6 +73,7 @@ class Roster {
 
   // An empty list if there is none.
   const List& find(const ListName& name) const;
+  const Claimants& claimants(const ListName& claims) const;
   // The pairs of a ListName and its List whose topics start with that of `prefix`.
   auto starting_with(const ListName& prefix) const {
     return std::ranges::subrange(lists_.lower_bound(prefix),
@@ -71,10 +81,15 @@ class Roster {
   }
   const std::map<ListName, List>& lists() const { return lists_; }
   std::size_t memory_used() const { return memory_used_; }
+  std::size_t memory_used_in(const std::string& ns) const;
 
  private:
+  void count(const ListName& name, const Member& member, bool is_added);
+
   const Observer observer_;
   std::map<ListName, List> lists_;
+  std::map<ListName, Claimants> claimants_;
+  std::map<std::string, std::size_t> memory_by_namespace_;
   std::size_t memory_used_ = 0;
 };
 

@@ -25,6 +25,12 @@ constexpr std::size_t kMaxWaitingQuestions = 32;
 // A broker that stands alone has no id of its own.
 constexpr std::uint64_t kOnlyBroker = 1;
 
+// Each shard of another broker waits for at most one of each of these, so none need be dropped.
+bool is_asked_in_turn(const SurveyQuestion& question) {
+  return question.kind == SurveyQuestion::Kind::kRoundTrip ||
+         question.kind == SurveyQuestion::Kind::kListSubscribers;
+}
+
 std::string host_name() {
   std::array<char, 256> name{};
   ::gethostname(name.data(), name.size() - 1);
@@ -157,23 +163,30 @@ void ClusterSurvey::ask(session::BrokerChoice brokers, SurveyQuestion question, 
   }
 }
 
-void ClusterSurvey::after_round_trip(std::function<void()> done) {
-  awaiting_round_trip_.push_back(std::move(done));
-  if (!is_on_round_trip_) start_round_trip();
+void ClusterSurvey::ask_in_turn(SurveyQuestion question, std::function<void(const Result&)> done) {
+  Turns& turns = turns_[question.kind];
+  const auto [turn, is_new] = turns.waiting.try_emplace({question.namespace_name, question.filter});
+  if (is_new) turns.order.push_back(turn->first);
+  turn->second.question = std::move(question);
+  turn->second.callbacks.push_back(std::move(done));
+  if (!turns.is_under_way) ask_next(turns);
 }
 
-void ClusterSurvey::start_round_trip() {
-  is_on_round_trip_ = true;
-  send_roster_changes(/*with_snapshot=*/false, router_);
-  // A broker that has only just started may not have heard from all who have entries.
-  const bool wants_snapshot =
-      !std::exchange(has_made_round_trip_, true) || router_.presence().sync().is_incomplete();
-  ask(session::kAllBrokers,
-      {.kind = SurveyQuestion::Kind::kRoundTrip, .wants_snapshot = wants_snapshot},
-      [this, served = std::exchange(awaiting_round_trip_, {})](const Result&) {
-        for (const auto& done : served) done();
-        is_on_round_trip_ = false;
-        if (!awaiting_round_trip_.empty()) start_round_trip();
+void ClusterSurvey::ask_next(Turns& turns) {
+  turns.is_under_way = !turns.order.empty();
+  if (!turns.is_under_way) return;
+  Turn turn = std::move(turns.waiting.extract(turns.order.front()).mapped());
+  turns.order.pop_front();
+  if (turn.question.kind == SurveyQuestion::Kind::kRoundTrip) {
+    send_roster_changes(/*with_snapshot=*/false, router_);
+    // A broker that has only just started may not have heard from all who have entries.
+    turn.question.wants_snapshot =
+        !std::exchange(has_made_round_trip_, true) || router_.presence().sync().is_incomplete();
+  }
+  ask(session::kAllBrokers, std::move(turn.question),
+      [this, &turns, callbacks = std::move(turn.callbacks)](const Result& result) {
+        for (const auto& done : callbacks) done(result);
+        ask_next(turns);
       });
 }
 
@@ -182,7 +195,11 @@ void ClusterSurvey::receive(const cluster::Entry& entry) {
   if (auto reply = cluster::read_reply(entry, own_id_)) add_reply(sender, std::move(*reply));
   std::optional<SurveyQuestion> question = cluster::read_question(entry);
   if (!question || shard_.index != 0 || std::ranges::count(question->brokers, own_id_) == 0) return;
-  if (waiting_.size() == kMaxWaitingQuestions) waiting_.pop_front();
+  if (waiting_.size() >= kMaxWaitingQuestions) {
+    const auto oldest = std::ranges::find_if(
+        waiting_, [](const auto& each) { return !is_asked_in_turn(each.second); });
+    if (oldest != waiting_.end()) waiting_.erase(oldest);
+  }
   waiting_.emplace_back(sender, std::move(*question));
   answer_timer_.start_if_idle(core::Duration(0));
 }

@@ -5,6 +5,7 @@
 #include <functional>
 #include <map>
 #include <set>
+#include <string>
 #include <utility>
 #include <vector>
 
@@ -36,9 +37,9 @@ class ClusterSurvey {
 
   // Calls `done` once, at once or later. An id that no broker has gets neither kind of result.
   void ask(session::BrokerChoice brokers, cluster::SurveyQuestion question, Callback done);
-  // Calls `done`, at once or later, when this shard has every change that any roster had by now.
-  // It does not wait long for a broker that fails to answer.
-  void after_round_trip(std::function<void()> done);
+  // Asks all brokers a question that any client may cause. Only one of each kind is under way at a
+  // time, and those who wait with the same question share one result.
+  void ask_in_turn(cluster::SurveyQuestion question, std::function<void(const Result&)> done);
   // For each entry that is a question or a reply.
   void receive(const cluster::Entry& entry);
 
@@ -52,12 +53,24 @@ class ClusterSurvey {
     Clock::time_point deadline;
   };
 
+  struct Turn {
+    cluster::SurveyQuestion question;
+    std::vector<std::function<void(const Result&)>> callbacks;
+  };
+  struct Turns {
+    using Subject = std::pair<std::string, std::string>;  // A namespace and a filter.
+
+    std::map<Subject, Turn> waiting;
+    std::deque<Subject> order;
+    bool is_under_way = false;
+  };
+
   session::BrokerStatus own_status() const;
   void report_status();
   void answer(const cluster::SurveyQuestion& question,
               std::function<void(cluster::SurveyReply)> done);
   void answer_next();
-  void start_round_trip();
+  void ask_next(Turns& turns);
   void add_reply(std::uint64_t broker, cluster::SurveyReply reply);
   void finish(std::uint64_t question);
   void finish_overdue();
@@ -73,9 +86,7 @@ class ClusterSurvey {
   // The other brokers' questions, each with its sender. They are answered one at a time.
   std::deque<std::pair<std::uint64_t, cluster::SurveyQuestion>> waiting_;
   bool is_answering_ = false;
-  // One round trip is under way at a time, and the next serves all who ask meanwhile.
-  std::vector<std::function<void()>> awaiting_round_trip_;
-  bool is_on_round_trip_ = false;
+  std::map<cluster::SurveyQuestion::Kind, Turns> turns_;
   bool has_made_round_trip_ = false;
   net::Timer answer_timer_;
   net::Timer deadline_timer_;

@@ -445,6 +445,7 @@ void Client::send_remote_gap() {
   for (const auto& [pattern, tag] : core::TopicMap::subscriptions_of(*this)) {
     if (services_.cluster.gap_affects(pattern)) send_gap(pattern, tag);
   }
+  router().presence().start_over(*this);
 }
 
 void Client::deliver_replies(std::uint64_t request, std::span<const core::Message> replies,
@@ -497,6 +498,7 @@ void Client::on_written() {
     if (owes_gap_notice_) {
       owes_gap_notice_ = false;
       message_sink_->on_gap({session::GapCause::kFellBehind});
+      router().presence().start_over(*this);
     }
   }
   if (owes_remote_gap_notice_) send_remote_gap();

@@ -25,13 +25,12 @@ std::map<std::string_view, std::size_t> people_of(const pubsub::Roster::List& ro
   return people;
 }
 
-SubscriberListing to_listing(ClusterSurvey::Result result) {
-  SubscriberListing listing{.unanswered = std::move(result.unanswered)};
-  for (cluster::SurveyReply& reply : result.replies) {
+SubscriberListing to_listing(const ClusterSurvey::Result& result) {
+  SubscriberListing listing{.unanswered = result.unanswered};
+  for (const cluster::SurveyReply& reply : result.replies) {
     listing.omitted += reply.omitted;
-    for (session::ConnectionInfo& row : reply.connections) {
-      listing.rows.push_back(
-          {std::move(row.user), pubsub::connection_tag({row.broker, row.id}), std::move(row.name)});
+    for (const session::ConnectionInfo& row : reply.connections) {
+      listing.rows.push_back({row.user, pubsub::connection_tag({row.broker, row.id}), row.name});
     }
   }
   listing.omitted += sort_and_truncate(listing.rows, [](const SubscriberListing::Row& row) {
@@ -54,20 +53,31 @@ void ClientChat::take_nick(std::string_view wanted, std::string_view secret,
     done(refusal);
     return;
   }
-  services_.survey.after_round_trip(
-      [&services = services_, id = client_.id(), done = std::move(done)] {
-        Client* client = services.clients.find_open(id);
-        if (client == nullptr) return;
-        const core::Refusal refusal = services.router.presence().nicknames().confirm(*client);
-        services.router.presence().refresh(*client);
-        done(refusal);
-        // The private messages of its old nick, unless the session has let go of them itself.
-        client->revoke_forbidden_subscriptions();
-      });
+  services_.survey.ask_in_turn({.kind = cluster::SurveyQuestion::Kind::kRoundTrip},
+                               [&services = services_, id = client_.id(),
+                                done = std::move(done)](const ClusterSurvey::Result&) {
+                                 Client* client = services.clients.find_open(id);
+                                 if (client == nullptr) return;
+                                 const core::Refusal refusal =
+                                     services.router.presence().nicknames().confirm(*client);
+                                 services.router.presence().refresh(*client);
+                                 done(refusal);
+                                 // The private messages of its old nick, unless the session has let
+                                 // go of them itself.
+                                 client->revoke_forbidden_subscriptions();
+                               });
 }
 
 std::string_view ClientChat::nick() const {
   return services_.router.presence().nicknames().nick_of(client_.id());
+}
+
+std::vector<std::string> ClientChat::subscribed_rooms() const {
+  std::vector<std::string> rooms;
+  for (const auto& [pattern, tag] : core::TopicMap::subscriptions_of(client_)) {
+    if (core::is_room(pattern)) rooms.emplace_back(pattern);
+  }
+  return rooms;
 }
 
 ChatListing ClientChat::list_people(std::string_view room) {
@@ -115,18 +125,20 @@ void ClientChat::list_subscribers(std::string_view topic,
     done({std::move(refusal)});
     return;
   }
-  services_.survey.ask(session::kAllBrokers,
-                       {.kind = cluster::SurveyQuestion::Kind::kListSubscribers,
-                        .filter = std::string(topic),
-                        .namespace_name = client_.routes().shared.name},
-                       [&clients = services_.clients, id = client_.id(),
-                        done = std::move(done)](ClusterSurvey::Result result) {
-                         Client* client = clients.find_open(id);
-                         if (client == nullptr) return;
-                         const SubscriberListing listing = to_listing(std::move(result));
-                         client->spend(kRowWork * (listing.rows.size() + listing.omitted));
-                         done(listing);
-                       });
+  services_.survey.ask_in_turn({.kind = cluster::SurveyQuestion::Kind::kListSubscribers,
+                                .filter = std::string(topic),
+                                .namespace_name = client_.routes().shared.name},
+                               [&services = services_, id = client_.id(),
+                                done = std::move(done)](const ClusterSurvey::Result& result) {
+                                 Client* client = services.clients.find_open(id);
+                                 if (client == nullptr) return;
+                                 core::Refusal no_room = services.memory.check_room_for_listing();
+                                 const SubscriberListing listing =
+                                     no_room ? SubscriberListing{std::move(no_room)}
+                                             : to_listing(result);
+                                 client->spend(kRowWork * (listing.rows.size() + listing.omitted));
+                                 done(listing);
+                               });
 }
 
 }  // namespace holler::server

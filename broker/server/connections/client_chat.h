@@ -1,7 +1,9 @@
 #pragma once
 
 #include <functional>
+#include <string>
 #include <string_view>
+#include <vector>
 
 #include "broker/server/connections/client_services.h"
 #include "broker/session/chat.h"
@@ -16,6 +18,7 @@ class ClientChat final : public session::Chat {
   void take_nick(std::string_view wanted, std::string_view secret,
                  std::function<void(const core::Refusal&)> done) override;
   std::string_view nick() const override;
+  std::vector<std::string> subscribed_rooms() const override;
   session::ChatListing list_people(std::string_view room) override;
   session::ChatListing list_rooms() override;
   void list_subscribers(std::string_view topic,

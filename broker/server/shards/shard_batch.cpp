@@ -1,6 +1,10 @@
 #include "broker/server/shards/shard_batch.h"
 
+#include "broker/core/chat/names.h"
+
 namespace holler::server {
+
+static_assert(core::kMaxNameBytes <= UINT8_MAX, "Item::speaker_size must hold any name");
 
 void ShardBatch::add_batch(const core::Batch& batch,
                            std::shared_ptr<const core::SharedPayload> last_payload) {

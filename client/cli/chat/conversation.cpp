@@ -31,6 +31,10 @@ std::string topic_of_room(std::string_view typed) {
   if (typed.starts_with('#')) typed.remove_prefix(1);
   std::string topic = in_lower_case(typed);
   if (topic != kFirstRoom && !topic.starts_with("room.")) topic.insert(0, "room.");
+  if (topic == "room." || topic == "room.room" ||
+      topic.find_first_of(".*#", kFirstRoom.size() + 1) != std::string::npos) {
+    throw Error(Error::kBadTopic, "a room's name is one short word without dots, such as dev");
+  }
   return topic;
 }
 
@@ -57,12 +61,16 @@ std::string describe_remark(const Message& message) {
 Conversation::Conversation(Client& client, std::function<void(std::string_view)> show)
     : client_(client), show_(std::move(show)) {}
 
+std::string Conversation::place() const { return room_.empty() ? "no room" : title_of(room_); }
+
 void Conversation::take_nick(std::string_view name) {
   // The broker would end this subscription with an error once the name has changed.
   private_messages_.cancel();
   const bool had_nick = !nick_.empty();
   try {
-    nick_ = client_.set_nick(name);
+    std::string given = client_.set_nick(name);
+    const std::scoped_lock lock(nick_mutex_);
+    nick_ = std::move(given);
   } catch (const Error&) {
     if (had_nick) listen_to_private();
     throw;
@@ -92,6 +100,7 @@ void Conversation::listen(const std::string& room) {
         std::string_view event = message.payload();
         const std::string_view kind = take_word(event);
         const std::string name = printable(take_word(event));
+        if (const std::scoped_lock lock(nick_mutex_); name == nick_ || event == nick_) return;
         show_(kind == "rename" ? fmt::format("-- {} is now called {}", printable(event), name)
                                : fmt::format("-- {} has {} {}", name,
                                              kind == "join" ? "joined" : "left", title_of(room)));
@@ -109,17 +118,29 @@ void Conversation::listen(const std::string& room) {
 }
 
 void Conversation::leave() {
-  const bool goes_back = !room_.empty() && room_ != kFirstRoom;
+  try {
+    if (!room_.empty() && room_ != kFirstRoom) {
+      join(kFirstRoom);
+      return;
+    }
+  } catch (const Error& error) {
+    if (error.code() != Error::kDenied) throw;
+  }
   movements_ = {};
   messages_ = {};
   room_.clear();
-  goes_back ? join(kFirstRoom) : show_("-- you are in no room");
+}
+
+// The broker ends the subscription to private messages when it takes the name away.
+void Conversation::check_nick_is_held() {
+  if (nick_.empty() || !private_messages_.end_reason()) return;
+  throw Error(Error::kConflict,
+              fmt::format("{} is no longer your name; take one with /nick", nick_));
 }
 
 bool Conversation::run(std::string_view line) {
   std::string_view rest = line;
-  const std::string verb =
-      line.starts_with('/') || line.starts_with(' ') ? in_lower_case(take_word(rest)) : "";
+  const std::string verb = in_lower_case(take_word(rest));
   if (verb == "/quit" && take_word(rest).empty()) return false;
   if (!line.empty() && refuses_offline_ && !client_.is_connected()) {
     throw Error(Error::kDisconnected, "the up arrow brings it back");
@@ -129,6 +150,8 @@ bool Conversation::run(std::string_view line) {
   } else if (!nick_.empty() && verb.size() > 1 && verb.rfind('/') == 0) {
     // It may be a misspelt /msg, which the room must not hear.
     throw Error(Error::kSyntax, fmt::format("that is no command; there are {}", kHelp));
+  } else if (!nick_.empty() && verb == "auth") {
+    throw Error(Error::kSyntax, "a password may follow that word; to chat it, put /say in front");
   } else if (!line.empty()) {
     say(line);
   }
@@ -154,22 +177,32 @@ void Conversation::run_command(std::string_view verb, std::string_view rest) {
     say(rest);
   } else if (nick_.empty()) {
     throw Error(Error::kSyntax, "take a name first, as in /nick ann");
-  } else if (verb == "/join") {
-    join(only_word());
-  } else if (verb == "/leave") {
-    leave();
-  } else if (verb == "/me") {
-    say(rest, {.headers = {{"chat", "me"}}});
+  } else if (verb == "/join" || verb == "/leave") {
+    client_.flush();  // So that its last words come before it leaves.
+    verb == "/join" ? join(only_word()) : leave();
+    show_("-- you are in " + place());
+  } else if (verb == "/msg") {
+    send_private(rest);
+  } else if (rest.find_first_not_of(" \t") == std::string_view::npos) {
+    throw Error(Error::kSyntax, "give a text, as in /me waves");
   } else {
-    const std::string name(take_word(rest));
-    if (rest.empty()) throw Error(Error::kSyntax, "give a name and a text, as in /msg ann lunch?");
-    client_.publish_confirmed("_private." + name, rest).get();
+    say(rest, {.headers = {{"chat", "me"}}});
   }
+}
+
+void Conversation::send_private(std::string_view words) {
+  std::string_view name = take_word(words);
+  if (name.starts_with('@')) name.remove_prefix(1);
+  if (name.ends_with(':') || name.ends_with(',')) name.remove_suffix(1);
+  if (words.empty()) throw Error(Error::kSyntax, "give a name and a text, as in /msg ann lunch?");
+  check_nick_is_held();
+  client_.publish_confirmed("_private." + std::string(name), words).get();
 }
 
 void Conversation::say(std::string_view text, const PublishOptions& options) {
   if (room_.empty())
     throw Error(Error::kSyntax, "you are in no room; /join room returns to the first");
+  check_nick_is_held();
   client_.publish(room_, text, options);
 }
 

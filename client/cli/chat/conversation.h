@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <mutex>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -26,13 +27,19 @@ class Conversation {
   bool run(std::string_view line);
 
   // Why nothing more will be heard, if that is so.
-  std::optional<Error> end_reason() const { return messages_.end_reason(); }
+  std::optional<Error> end_reason() const {
+    return room_.empty() ? std::nullopt : messages_.end_reason();
+  }
+  // "the room", or its name.
+  std::string place() const;
 
  private:
   void run_command(std::string_view verb, std::string_view rest);
   void listen(const std::string& room);
   void listen_to_private();
   void leave();
+  void send_private(std::string_view words);
+  void check_nick_is_held();
   void say(std::string_view text, const PublishOptions& options = {});
   void show_people(std::string_view typed_room);
   void show_rooms();
@@ -40,6 +47,7 @@ class Conversation {
   Client& client_;
   const std::function<void(std::string_view)> show_;
   bool refuses_offline_ = false;
+  std::mutex nick_mutex_;  // For changing it, and for reading it in a callback.
   std::string nick_;
   std::string room_;  // Its topic. Empty in no room.
   Subscription messages_;

@@ -23,7 +23,6 @@ class Chat final : public Command {
   }
 
   void run(const Context& context) override {
-    if (room_ && !nick_) throw UsageError("to enter a room, take a name with --nick");
     if (::isatty(STDIN_FILENO) && is_ansi_terminal(STDOUT_FILENO)) {
       chat_in_terminal(context);
     } else {
@@ -32,7 +31,12 @@ class Chat final : public Command {
   }
 
   void enter(Conversation& conversation) const {
-    if (nick_) conversation.take_nick(*nick_);
+    try {
+      if (nick_ || room_) conversation.take_nick(nick_.value_or(""));
+    } catch (const Error& error) {
+      if (nick_ || error.code() != Error::kSyntax) throw;
+      throw UsageError("to enter a room, take a name with --nick");
+    }
     conversation.join(room_.value_or("room"));
     catch_interrupts();
   }
@@ -74,7 +78,8 @@ class Chat final : public Command {
     Client client = context.connect_to_listen();
     Conversation conversation(client, show);
     enter(conversation);
-    note("you are in the room");
+    note("you are in " + conversation.place());
+    bool has_refused = false;
     const auto check = [&] {
       if (const auto reason = conversation.end_reason()) throw Error(*reason);
       const std::scoped_lock lock(output_mutex);
@@ -82,7 +87,13 @@ class Chat final : public Command {
       context.output.flush();  // It notices a reader that has gone.
     };
     const auto say = [&](std::string_view line) {
-      if (!conversation.run(line)) throw Quit();
+      try {
+        if (!conversation.run(line)) throw Quit();
+      } catch (const Error& error) {
+        if (!client.is_connected()) throw;
+        note(std::string("not sent: ") + error.what());
+        has_refused = true;
+      }
       check();
     };
     try {
@@ -90,6 +101,7 @@ class Chat final : public Command {
     } catch (const Quit&) {  // NOLINT(bugprone-empty-catch): it ends the input.
     }
     client.close();
+    if (has_refused) throw std::runtime_error("not every line was sent");
   }
 
   std::optional<std::string> room_;

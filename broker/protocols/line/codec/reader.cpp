@@ -19,6 +19,7 @@ enum Telnet : std::uint8_t {
   kDont = 254,
   kIac = 255,
 };
+constexpr unsigned char kBinary = 0;  // RFC 856.
 constexpr unsigned char kTimingMark = 6;
 constexpr unsigned char kCtrlC = 3;
 constexpr unsigned char kCtrlD = 4;
@@ -145,12 +146,19 @@ Reader::Event Reader::on_option(unsigned char option) {
   // Answering a refusal could start a loop.
   if (offer == kWont || offer == kDont) return {};
   Telnet answer = offer == kWill ? kDont : kWont;
+  if (offer == kWill && option == kBinary && has_asked_for_binary_) return {};
   // telnet sends this after an interrupt key, and hides all output until it is granted.
   if (offer == kDo && option == kTimingMark) answer = kWill;
   answer_[0] = static_cast<char>(kIac);
   answer_[1] = static_cast<char>(answer);
   answer_[2] = static_cast<char>(option);
   return {Kind::kTelnetAnswer, {answer_, sizeof(answer_)}};
+}
+
+std::string_view Reader::ask_for_binary() {
+  if (!wants_crlf() || has_asked_for_binary_) return {};
+  has_asked_for_binary_ = true;
+  return {"\xFF\xFD\x00", 3};
 }
 
 Reader::Event Reader::on_subnegotiation(unsigned char byte) {

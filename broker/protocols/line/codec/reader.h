@@ -62,6 +62,10 @@ class Reader {
   bool is_raw() const { return is_raw_; }
   bool wants_crlf() const { return is_terminal_ && !is_literal_; }
 
+  // Telnet drops or acts on some bytes of UTF-8 unless it is in binary mode. This returns what asks
+  // it to switch, or nothing if the client is no terminal or has been asked.
+  std::string_view ask_for_binary();
+
   // The line so far.
   std::string_view unfinished() const;
   bool is_mid_line() const;
@@ -107,6 +111,7 @@ class Reader {
   bool is_raw_ : 1 = false;
   bool is_literal_ : 1 = false;
   bool is_terminal_ : 1 = false;  // The client has sent CR LF or a telnet command.
+  bool has_asked_for_binary_ : 1 = false;
   char answer_[3] = {};
   std::uint16_t subnegotiation_size_ = 0;
 };

@@ -51,12 +51,12 @@ constexpr auto kVerbs = std::to_array<VerbInfo>({
     {"PRESENCE", Verb::kPresence, Shape::kWord, "topic", "", "lists who is subscribed to a topic",
      "To follow their comings and goings, SUBSCRIBE _presence.TOPIC\n", "/PRESENCE orders.new",
      kNeedsSlash},
-    {"MODE", Verb::kMode, Shape::kWords, "raw|quiet|verbose|names", "",
-     "sets this connection up for a script",
+    {"MODE", Verb::kMode, Shape::kWords, "word...", "", "sets raw, quiet, verbose, names or binary",
      "raw      only LF ends a line, all other bytes are data, and you leave the room\n"
      "quiet    no +OK for PUBLISH, ACK, NACK and TOUCH; errors still come\n"
      "verbose  undoes quiet\n"
-     "names    chat comes as MESSAGE;from=NAME room text\n",
+     "names    chat comes as MESSAGE;from=NAME room text\n"
+     "binary   has telnet send all characters of UTF-8 intact\n",
      "MODE raw quiet"},
     {"PING", Verb::kPing, Shape::kNothing, "", "",
      "answers PONG once all earlier commands are done",
@@ -210,7 +210,7 @@ std::string general_help() {
     text += fmt::format("{}:\n", title);
     const auto* info = std::ranges::find(kVerbs, first, &VerbInfo::verb);
     do {
-      text += fmt::format("  {:<28} {}\n", info->usage(), info->summary);
+      text += fmt::format("  {:<23} {}\n", info->usage(), info->summary);
     } while (++info != kVerbs.end() && !starts_group(*info));
   }
   return text + "Try SUBSCRIBE orders.* and then PUBLISH orders.new two pizzas\n";

@@ -14,6 +14,7 @@ import { emptyState, lacksRight, Outcome, page } from "./widgets.js";
 
 // Very full rooms announce nobody, and nothing announces a new room.
 const SIDEBAR_REFRESH_MS = 3000;
+const PRIVATE_ROWS = 50;
 const COMMAND = /^\s*\/(nick|join|me|msg)(?:\s+(.*))?$/is;
 const BLOCKED =
   "The broker answers, but the room's WebSocket does not open. A proxy in between must use " +
@@ -24,12 +25,14 @@ const BLOCKED =
 function remarkRow({ payload, speaker, time, isMine, isAction, isPrivate }) {
   const isToday = new Date(time).toDateString() === new Date().toDateString();
   const when = isToday ? clock(time) : new Date(time).toLocaleString();
-  const who = [isMine ? "you" : speaker, isPrivate ? "privately" : ""].filter(Boolean);
+  const kinds = Object.entries({ mine: isMine, action: isAction, private: isPrivate });
+  const classes = ["remark", ...kinds.filter(([, is]) => is).map(([kind]) => kind)];
+  const who = `${isMine ? "you" : speaker}${isPrivate ? ", privately" : ""}`;
   return element(
     "li",
-    { class: `remark${isMine ? " mine" : ""}${isAction ? " action" : ""}` },
-    payloadElement(payload),
-    element("time", { class: "faint" }, [...who, when].join(", ")),
+    { class: classes.join(" ") },
+    element("div", {}, element("b", { class: "speaker" }, who), payloadElement(payload)),
+    element("time", { class: "faint" }, when),
   );
 }
 
@@ -58,6 +61,8 @@ export function roomView(badge, rights) {
   /** @type {RoomSocket | undefined} */
   let socket;
   let isInRoom = false;
+  /** @type {Row[]} They are stored nowhere, so they outlast a change of room. */
+  let privateRows = [];
   let shownRoom = "room";
   let unread = 0;
 
@@ -71,7 +76,9 @@ export function roomView(badge, rights) {
   /** @type {(remark: Remark, isMine: boolean) => void} */
   function addRemark({ text, ...rest }, isMine) {
     const shown = rest.isAction ? `${rest.speaker} ${text}` : text;
-    feed.add({ ...rest, payload: abridge(shown), isMine });
+    const row = { ...rest, payload: abridge(shown), isMine };
+    if (row.isPrivate) privateRows = [...privateRows.slice(1 - PRIVATE_ROWS), row];
+    feed.add(row);
   }
 
   /** @param {() => Promise<unknown> | undefined} action */
@@ -90,7 +97,7 @@ export function roomView(badge, rights) {
   async function refreshSidebar() {
     if (!socket || !isInRoom || !feed.element.isConnected) return;
     try {
-      sidebar.show(await socket.people(), await socket.rooms(), socket.room);
+      sidebar.show(await socket.people(), await socket.rooms(), socket.room, socket.nick);
     } catch (error) {
       asFailure(error); // A lost connection is shown already.
     }
@@ -114,9 +121,13 @@ export function roomView(badge, rights) {
       state.dataset.tone = isInRoom ? "good" : "warn";
       const place = room === "room" ? "the room" : room;
       setText(state, isInRoom ? `In ${place}` : `Not in ${place}: ${refusal}`);
-      if (hasHistory || room !== shownRoom) clearFeed();
+      if (hasHistory || room !== shownRoom) {
+        clearFeed();
+        for (const row of privateRows) feed.add(row);
+      }
       shownRoom = room;
-      if (!isInRoom) feed.clear(lacksRight("hear the room", 'subscribe = ["room"]'));
+      if (!isInRoom)
+        feed.clear(lacksRight("hear the room", `subscribe = ["${topicOfRoom(room)}"]`));
       if (mayPublish(rights, topicOfRoom(room))) chat.append(toolbar);
       else toolbar.remove();
       if (isInRoom && hasLogin && socket.nick === "") attempt(() => socket?.takeNick(""));
@@ -143,6 +154,11 @@ export function roomView(badge, rights) {
       // It may be a misspelt /msg, which the room must not hear.
       throw new Failure(400, "Not sent: the commands here are /nick, /join, /me and /msg");
     }
+    if (room.nick !== "" && /^\s*auth\s/i.test(typed)) {
+      throw new Failure(400, "Not sent: a password may follow that word");
+    }
+    if (verb !== "" && room.nick === "") throw new Failure(400, "Take a name first");
+    if (verb === "me" && rest.trim() === "") throw new Failure(400, "Give a text, as in /me waves");
     const remark = { text: verb ? rest : typed, speaker: room.nick, time: Date.now() };
     if (verb === "msg") {
       const [, name, text] = /^@?([^\s:]+):?\s+(\S.*)$/s.exec(rest) ?? [];

@@ -43,13 +43,13 @@ export class RoomSidebar {
     );
   }
 
-  /** @type {(people: string[], rooms: string[], current: string) => void} */
-  show(people, rooms, current) {
+  /** @type {(people: string[], rooms: string[], current: string, nick: string) => void} */
+  show(people, rooms, current, nick) {
     // Drawing it again would take the focus from a button.
-    const content = JSON.stringify([people, rooms, current]);
+    const content = JSON.stringify([people, rooms, current, nick]);
     if (content === this.#shown) return;
     this.#shown = content;
-    const names = people.map((name) => element("li", {}, name));
+    const names = people.map((name) => element("li", {}, name === nick ? `${name} (you)` : name));
     if (names.length === 0) names.push(element("li", { class: "faint" }, "Nobody with a name"));
     this.#people.replaceChildren(...names);
     this.#rooms.replaceChildren(

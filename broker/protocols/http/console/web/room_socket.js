@@ -68,6 +68,8 @@ export class RoomSocket {
   #blockedAttempts = 0;
   /** The nick to take again after a reconnect. */
   #wantedNick = "";
+  /** Its notice may come before the answer has been handled. */
+  #askedNick = "";
   room = FIRST_ROOM;
   nick = "";
 
@@ -99,7 +101,10 @@ export class RoomSocket {
 
   /** @param {string} name Empty for the login. */
   async takeNick(name) {
-    const { text } = await this.#run(`/nick ${name}`);
+    this.#askedNick = name;
+    const { text } = await this.#run(`/nick ${name}`).finally(() => {
+      this.#askedNick = "";
+    });
     this.#wantedNick = this.nick = /^you are ([^\s,]+)/.exec(text)?.[1] ?? name;
   }
 
@@ -108,7 +113,8 @@ export class RoomSocket {
     const name = typed
       .toLowerCase()
       .normalize()
-      .replace(/^#|^room\./, "");
+      .replace(/^#?(room\.)?/, "");
+    if (name === "") throw new Failure(400, "Give a room, as in /join dev");
     // This checks the name and the right, before the old room is left.
     await this.#run(`/who ${name}`);
     this.#leave(this.room);
@@ -272,6 +278,7 @@ export class RoomSocket {
     const isPrivate = topic.startsWith("_private.");
     if (topic === `_people.${topicOfRoom(this.room)}`) {
       const [event, name, oldName] = payload.split(" ");
+      if (name === this.nick || name === this.#askedNick) return;
       const moved = `${name} has ${event === "join" ? "joined" : "left"}`;
       this.#listener.noticed(event === "rename" ? `${oldName} is now called ${name}` : moved);
     } else if (isPrivate || topic === topicOfRoom(this.room)) {
