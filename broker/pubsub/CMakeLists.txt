@@ -12,8 +12,8 @@ set_source_files_properties(${generated}.cc PROPERTIES COMPILE_OPTIONS -w)
 
 add_library(holler_pubsub STATIC
   endpoint.cpp remote_replies.cpp requests.cpp router.cpp stored_topics.cpp traffic_counter.cpp
-  presence/memberships.cpp presence/nicknames.cpp presence/presence.cpp presence/roster.cpp
-  presence/roster_sync.cpp ${generated}.cc)
+  presence/announcer.cpp presence/memberships.cpp presence/nicknames.cpp presence/presence.cpp
+  presence/roster.cpp presence/roster_sync.cpp ${generated}.cc)
 add_dependencies(holler_pubsub holler_pubsub_generated)
 target_include_directories(holler_pubsub SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(holler_pubsub

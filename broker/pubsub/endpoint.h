@@ -48,6 +48,7 @@ class Endpoint : public Subscriber, public session::Topics, public Publisher {
   Router& router() const { return static_cast<Router&>(batch()); }
   NamespaceRoutes& routes() const { return router().routes(ns()); }
   Endpoint* as_endpoint() final { return this; }
+  virtual bool has_room_for_presence() const { return true; }
   // What it calls itself, which anyone can choose.
   virtual std::string_view own_name() const { return {}; }
   virtual session::Sinks sinks() = 0;

@@ -119,21 +119,17 @@ core::Refusal Router::check_for_storage(std::string_view topic, const core::Mess
 core::Refusal Router::begin_batch(Publisher& publisher, std::string_view topic) {
   flush();
   if (auto refusal = core::check_topic(topic)) return refusal;
-  speaker_.clear();
-  const bool is_private = topic.starts_with(core::kPrivatePrefix);
-  if (is_private || core::is_room(topic)) {
-    presence_.settle();  // So that someone who has just come is announced before they speak.
-    speaker_ = presence_.nicknames().name_of(publisher);
-  }
   const auth::Account* account = publisher.account();
-  if (auto refusal = core::is_presence_topic(topic) || topic == core::kRosterTopic
-                         ? begin_private_batch(publisher, topic)
-                         : auth::permit_publish(account, topic))
+  std::string_view routed_topic = topic;
+  speaker_ = {};
+  if (core::is_internal(topic) || core::is_room(topic)) {
+    if (auto refusal = begin_chat_batch(publisher, routed_topic)) return refusal;
+  } else if (auto refusal = auth::permit_publish(account, topic)) {
     return refusal;
+  }
   if (auto refusal = setup_.awaited.check_topic(publisher.ns(), topic)) return refusal;
   open_routes_ = &routes(publisher.ns());
-  matching_subscriptions_ =
-      std::max<std::size_t>(find_targets(*open_routes_, is_private ? private_topic_ : topic), 1);
+  matching_subscriptions_ = std::max<std::size_t>(find_targets(*open_routes_, routed_topic), 1);
   is_forwarded_ = setup_.brokers.should_forward(topic);
   if (is_forwarded_ && topic.starts_with(core::kReplyPrefix)) {
     targets_.clear();  // The reply is for a client of another broker.
@@ -146,12 +142,22 @@ core::Refusal Router::begin_batch(Publisher& publisher, std::string_view topic) 
   return std::nullopt;
 }
 
-core::Refusal Router::begin_private_batch(const Publisher& publisher, std::string_view topic) {
-  if (!topic.starts_with(core::kPrivatePrefix)) {
+core::Refusal Router::begin_chat_batch(const Publisher& publisher, std::string_view& topic) {
+  const bool is_private = topic.starts_with(core::kPrivatePrefix);
+  if (!is_private && (core::is_presence_topic(topic) || topic == core::kRosterTopic)) {
     return core::Error{core::ErrorCode::kDenied, "only the broker publishes to that topic"};
   }
-  return presence_.find_recipient(publisher, topic.substr(core::kPrivatePrefix.size()),
-                                  private_topic_);
+  if (is_private || !core::is_internal(topic)) {
+    presence_.settle();  // So that someone who has just come is announced before they speak.
+    if (std::exchange(named_publisher_, publisher.id()) != publisher.id())
+      publisher_name_ = presence_.nicknames().name_of(publisher);
+    speaker_ = publisher_name_;
+  }
+  if (!is_private) return auth::permit_publish(publisher.account(), topic);
+  core::Refusal refusal = presence_.find_recipient(
+      publisher, topic.substr(core::kPrivatePrefix.size()), private_topic_);
+  topic = private_topic_;
+  return refusal;
 }
 
 std::size_t Router::find_targets(NamespaceRoutes& routes, std::string_view topic) {
@@ -192,6 +198,16 @@ void Router::deliver(const core::Batch& batch) {
   NamespaceRoutes& own = routes(batch.ns);
   find_targets(own, batch.topic);
   fan_out(own, batch);
+}
+
+void Router::deliver_here(const core::Batch& batch,
+                          const std::function<bool(Endpoint&, core::Tag)>& is_due) {
+  find_targets(routes(batch.ns), batch.topic);
+  std::erase_if(targets_, [&](const core::TopicMap::Target& target) {
+    Endpoint* endpoint = static_cast<Subscriber*>(target.subscriber)->as_endpoint();
+    return endpoint == nullptr || !is_due(*endpoint, target.tag);
+  });
+  fan_out(routes(batch.ns), batch);
 }
 
 std::size_t Router::count_receivers(core::NamespaceIndex ns, std::string_view topic) {

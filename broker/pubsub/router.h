@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <map>
 #include <memory>
 #include <span>
@@ -65,6 +66,9 @@ class Router final : public session::BatchBuffer {
     if (receivers > 0) deliver_to_accepting(read_batch());
     return receivers;
   }
+  // Only to the clients of this shard for which `is_due` is true.
+  void deliver_here(const core::Batch& batch,
+                    const std::function<bool(Endpoint&, core::Tag)>& is_due);
   // Each other shard that has subscribers counts as one.
   std::size_t count_receivers(core::NamespaceIndex ns, std::string_view topic);
   // On this broker. Lossy subscribers do not count. `excluded` may be null.
@@ -100,6 +104,8 @@ class Router final : public session::BatchBuffer {
 
   const Setup& setup() const { return setup_; }
   TrafficCounter& traffic() { return traffic_; }
+  // The nick or the login of some client has changed.
+  void forget_speaker() { named_publisher_ = 0; }
   Presence& presence() { return presence_; }
   Requests& requests() { return requests_; }
   const Requests& requests() const { return requests_; }
@@ -114,7 +120,8 @@ class Router final : public session::BatchBuffer {
   void route(std::string_view topic, std::span<core::Message> messages, std::size_t payload_bytes,
              std::size_t bytes) override;
   core::Refusal begin_batch(Publisher& publisher, std::string_view topic);
-  core::Refusal begin_private_batch(const Publisher& publisher, std::string_view topic);
+  // Checks the right, and sets the speaker. For a person, `topic` becomes `private_topic_`.
+  core::Refusal begin_chat_batch(const Publisher& publisher, std::string_view& topic);
   session::BatchEntry store(Publisher& publisher, std::string_view topic, core::Message message,
                             engine::ScopeId blocking_scope);
 
@@ -144,8 +151,12 @@ class Router final : public session::BatchBuffer {
   NamespaceRoutes* open_routes_ = nullptr;
   StoredTopics::Match stored_match_;
   bool is_forwarded_ = false;  // To other brokers.
-  std::string speaker_;        // Empty unless it is for a room or a person.
+  std::string_view speaker_;   // Empty unless it is for a room or a person.
   std::string private_topic_;  // With the name as its owner spells it.
+
+  // The last speaker, who is often the next too.
+  core::ClientId named_publisher_ = 0;
+  std::string publisher_name_;
 
   std::size_t matching_subscriptions_ = 0;  // On all shards, and at least 1.
 };

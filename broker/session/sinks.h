@@ -17,13 +17,13 @@ namespace holler::session {
 // Why a subscriber has missed messages.
 enum class GapCause : std::uint8_t {
   kTrimmed,      // History was trimmed before a replay had read it.
-  kFellBehind,   // A lossy subscriber read too slowly. This concerns all its subscriptions.
+  kFellBehind,   // A lossy subscriber read too slowly, or anyone did for the notices of a room.
   kOtherBroker,  // Messages that were published on another broker may be missing.
 };
 
 struct Gap {
   GapCause cause;
-  std::string_view pattern;  // With `tag`, the subscription. Not set for kFellBehind.
+  std::string_view pattern;  // With `tag`, the subscription. Empty for all of them.
   core::Tag tag = core::kUntagged;
 };
 

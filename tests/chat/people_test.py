@@ -87,6 +87,15 @@ class Conversation(ChatTest):
             amqp.send(amqp.encode_publish("room", b"by amqp", exchange))
             self.assertRegex(ann.read_line(), r"^<guest~\S+> by amqp$")
 
+    def test_a_dead_letter_does_not_speak_for_anyone(self):
+        amqp = self.connect(Amqp)
+        arguments = {"x-message-ttl": 0, "x-dead-letter-exchange": "amq.topic", "x-dead-letter-routing-key": "room.deploy"}
+        amqp.call(spec.Queue.Declare(0, "trap", arguments=arguments), spec.Queue.DeclareOk)
+        amqp.call(spec.Queue.Bind(0, "trap", "amq.topic", "room.lunch"), spec.Queue.BindOk)
+        (bob,) = self.people("bob", room="deploy")
+        self.visitor("/nick ann", "/join lunch", "yes, go ahead")
+        self.assertEqual(bob.read_line(), "<guest~dead-letter> yes, go ahead")
+
     def test_a_room_is_a_topic(self):
         program = self.visitor("MODE raw", "SUBSCRIBE room.*", "QUEUE log room.dev")
         ann, bob, cy = self.people("ann", "bob", "cy")

@@ -157,3 +157,30 @@ class Costs(ChatTest):
         watcher.sync()
         self.assert_error(watcher, "/nick ann", "limit")
         self.assertLess(self.memory(), 2 * 2**20)
+
+    def test_watchers_who_come_at_once_get_the_list_as_memory_allows(self):
+        self.start_brokers("", "--max-memory", "32MiB", "--threads", "1")
+        topic = 200 * "t"
+        for _ in range(500):
+            self.visitor("MODE raw", f"SUBSCRIBE {topic}")
+        Watcher(self.visitor(), topic)
+        watchers = [self.lines("MODE raw", receive_buffer=4096) for _ in range(300)]
+        for each in watchers:
+            each.send(f"SUBSCRIBE _presence.{topic}\n")
+        for each in watchers:
+            lines = [each.read_line() for _ in range(502)]
+            self.assertEqual(sum(" join " in line for line in lines), 500)
+
+    def test_a_slow_watcher_starts_over_and_loses_nothing_else(self):
+        self.start_brokers("", "--max-backlog", "64KiB", "--threads", "1", "--max-stall", "10m")
+        topic = 200 * "t"
+        watcher = self.lines("MODE raw", "SUBSCRIBE orders", f"SUBSCRIBE _presence.{topic}", receive_buffer=4096)
+        restless = self.visitor("MODE raw", "/nick ann")
+        for _ in range(40):
+            restless.do(*500 * [f"SUBSCRIBE {topic}", f"UNSUBSCRIBE {topic}"])
+        restless.do("/nick last", f"SUBSCRIBE {topic}")
+        lines = [watcher.read_line()]
+        while " join last " not in lines[-1]:
+            lines.append(watcher.read_line())
+        self.assertGreater(sum(line.endswith(" reset") for line in lines), 1)
+        self.assertEqual([line for line in lines if not line.startswith("MESSAGE")], [])

@@ -14,6 +14,7 @@ constexpr std::size_t kMaxNickLength = 32;  // In characters.
 constexpr std::size_t kMaxNameBytes = 192;  // Of any name.
 // A client with no nick and no login is called this, and then the number of its connection.
 constexpr std::string_view kLabelPrefix = "guest~";
+constexpr std::string_view kDeadLetterLabel = "guest~dead-letter";
 
 Refusal check_nick(std::string_view nick);
 // A login may hold what a nick may not. Those bytes are percent-encoded. If that is too long, a

@@ -22,7 +22,8 @@ constexpr Header kActionHeader{"chat", "me"};
 
 // `room` itself, or `room.` and one more word.
 inline bool is_room(std::string_view topic) {
-  if (!topic.starts_with(kRoom)) return false;
+  // This runs for each batch, and the first letter nearly always decides.
+  if (!topic.starts_with(kRoom.front())) return false;
   return topic == kRoom ||
          (topic.starts_with(kRoomPrefix) && topic.substr(kRoomPrefix.size()) != kRoom &&
           topic.find_first_of(".*#", kRoomPrefix.size()) == std::string_view::npos);

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "broker/core/chat/names.h"
+#include "broker/core/chat/topics.h"
 #include "broker/engine/api/names.h"
 
 namespace holler::engine {
@@ -266,6 +268,8 @@ void DeadLetterRouter::write_copies(OwnedMessage message, Plan& plan) {
     OwnedMessage& copy =
         copies_.emplace_back(&hop == &plan.hops.back() ? std::exchange(message, {}) : message);
     copy.topic = as_topic(hop.envelope.key);
+    // Whoever set up the queue has chosen this place and time, and the first speaker has not.
+    copy.speaker = core::is_room(copy.topic) ? core::kDeadLetterLabel : "";
     core::MessageOptions options{.envelope = std::move(hop.envelope)};
     options.delay_by_exchange(hop.delay);
     copy.options = std::make_shared<core::MessageOptions>(std::move(options));

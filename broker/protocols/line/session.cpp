@@ -1,11 +1,9 @@
 #include "broker/protocols/line/session.h"
 
-#include <algorithm>
 #include <string>
 
 #include "broker/auth/rights.h"
 #include "broker/core/text/text.h"
-#include "broker/protocols/line/codec/escape.h"
 #include "broker/protocols/line/commands.h"
 #include "client/common/token.h"
 
@@ -30,6 +28,18 @@ void append_to_same_topic(const Reader& reader, std::string_view prefix, std::st
     rest = next;
   }
   input = rest;
+}
+
+bool is_speech(Verb verb) { return verb == Verb::kChat || verb == Verb::kMe || verb == Verb::kMsg; }
+
+bool has_broken_character(std::string_view text) {
+  while (!text.empty()) {
+    const bool is_ascii = static_cast<unsigned char>(text.front()) < 0x80;
+    const std::size_t size = is_ascii ? 1 : core::printable_character_size(text);
+    if (size == 0) return true;
+    text.remove_prefix(size);
+  }
+  return false;
 }
 
 }  // namespace
@@ -125,20 +135,18 @@ bool Session::check_line(Reader::Event& line) {
     context().transport().close(core::payload_too_long(max_payload()));
     return false;
   }
-  return !topics_.is_person() || check_telnet_encoding(line.text);
+  return true;
 }
 
 // Only for a person, because the plain room sends nothing that was not asked for.
-bool Session::check_telnet_encoding(std::string_view line) {
-  const auto is_ascii = [](unsigned char byte) { return byte < 0x80; };
-  if (std::ranges::all_of(line, is_ascii) || is_plain_utf8(line)) return true;
+Refusal Session::check_telnet_encoding(const Command& command) {
+  if (!is_speech(command.verb) || !has_broken_character(command.payload)) return std::nullopt;
   const std::string_view request = reader_.ask_for_binary();
-  if (request.empty()) return true;
+  if (request.empty()) return std::nullopt;
   context().transport().send(request);
-  replies_.write_error({ErrorCode::kSyntax,
-                        "that line was not sent, because telnet has damaged a character in it; it "
-                        "is now in binary mode, so type it again"});
-  return false;
+  return Error{ErrorCode::kSyntax,
+               "that line was not sent, because telnet has damaged a character in it; it is now in "
+               "binary mode, so type it again"};
 }
 
 void Session::run_line(const Reader::Event& line, std::string_view& input,
@@ -154,6 +162,7 @@ void Session::run_line(const Reader::Event& line, std::string_view& input,
                   : replies_.write_error({ErrorCode::kDenied, "log in first: AUTH user password"});
     return;
   }
+  if (!refusal && topics_.is_person()) refusal = check_telnet_encoding(command);
   if (!refusal) topics_.note_command(command);
   if (!refusal && command.has_payload()) {
     refusal = topics_.publish(command, line, batch);

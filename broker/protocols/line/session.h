@@ -41,7 +41,7 @@ class Session final : public session::Session, private session::JobSink {
   void handle_event(Reader::Event event, std::string_view& input, session::PublishBatch& batch);
   // Whether the line is to be parsed. If not, it has been refused.
   bool check_line(Reader::Event& line);
-  bool check_telnet_encoding(std::string_view line);
+  core::Refusal check_telnet_encoding(const Command& command);
   void run_line(const Reader::Event& line, std::string_view& input, session::PublishBatch& batch);
   void publish_plain_lines(std::string_view prefix, std::string_view& input,
                            session::PublishBatch& batch);

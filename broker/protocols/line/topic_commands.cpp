@@ -217,18 +217,24 @@ void TopicCommands::interrupt_request() {
 }
 
 std::size_t TopicCommands::on_messages(core::Delivery& delivery, core::Tag /*tag*/) {
-  const std::string_view topic = delivery.batch().topic;
   core::Encoder encoder = replies_.wants_crlf() ? encode_with_crlf : encode_with_lf;
   if (replies_.is_websocket()) encoder = encode_as_utf8;
-  if (is_in_names_mode_) {
-    if (core::is_room(topic) || core::is_internal(topic))
-      encoder = names_encoder(replies_.wants_crlf());
-  } else if (is_person_) {
-    if (topic.starts_with(core::kPeoplePrefix)) return write_movements(delivery.batch());
-    if (core::is_room(topic) || topic.starts_with(core::kPrivatePrefix)) {
-      encoder = chat_encoder(replies_.wants_crlf(), topic != current_room());
-    }
-  }
+  if (is_person_ || is_in_names_mode_) [[unlikely]]
+    return write_with_names(delivery, encoder);
+  return write(delivery, encoder);
+}
+
+std::size_t TopicCommands::write_with_names(core::Delivery& delivery, core::Encoder usual) {
+  const std::string_view topic = delivery.batch().topic;
+  const bool is_speech = core::is_room(topic) || topic.starts_with(core::kPrivatePrefix);
+  if (is_in_names_mode_)
+    return write(delivery, is_speech ? names_encoder(replies_.wants_crlf()) : usual);
+  if (topic.starts_with(core::kPeoplePrefix)) return write_movements(delivery.batch());
+  return write(delivery,
+               is_speech ? chat_encoder(replies_.wants_crlf(), topic != current_room()) : usual);
+}
+
+inline std::size_t TopicCommands::write(core::Delivery& delivery, core::Encoder encoder) {
   const core::Block& lines = delivery.encoded(encoder);
   context().transport().output().send({}, lines);
   return lines.size();
@@ -246,7 +252,9 @@ std::size_t TopicCommands::write_movements(const core::Batch& batch) {
 }
 
 void TopicCommands::on_gap(const session::Gap& gap) {
-  if (gap.cause != session::GapCause::kOtherBroker) {
+  if (gap.cause == session::GapCause::kFellBehind) {
+    replies_.write_notice("gap", gap.pattern, "has skipped notices that came faster than you read");
+  } else if (gap.cause == session::GapCause::kTrimmed) {
     replies_.write_notice("gap", gap.pattern,
                           "has lost messages that were trimmed before you read them");
   } else if (gap.pattern != core::kRoom || is_person_ ||

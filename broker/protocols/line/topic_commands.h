@@ -63,6 +63,8 @@ class TopicCommands final : public session::MessageSink, public session::ReplySi
   void note_subscribed(std::string_view pattern);
   void note_unsubscribed(std::string_view pattern);
   core::Error not_in_room() const;
+  std::size_t write(core::Delivery& delivery, core::Encoder encoder);
+  std::size_t write_with_names(core::Delivery& delivery, core::Encoder usual);
   std::size_t write_movements(const core::Batch& batch);
   static bool is_for_chat(const Command& command);
   session::SessionContext& context() const { return replies_.context(); }

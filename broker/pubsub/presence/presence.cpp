@@ -10,6 +10,7 @@
 #include "broker/auth/rights.h"
 #include "broker/core/chat/names.h"
 #include "broker/core/chat/topics.h"
+#include "broker/core/text/text.h"
 #include "broker/pubsub/endpoint.h"
 
 namespace holler::pubsub {
@@ -22,25 +23,6 @@ using core::Refusal;
 constexpr std::size_t kMemberWork = 512;
 constexpr core::Duration kRetryDelay = std::chrono::seconds(1);
 
-std::string describe_subscriber(Roster::MemberId id, std::string_view before,
-                                std::string_view after) {
-  if (after.empty()) return fmt::format("leave {} {}", before, connection_tag(id));
-  return fmt::format("{} {} {}", before.empty() ? "join" : "rename", after, connection_tag(id));
-}
-
-// Empty if there is nothing to tell, as when a person opens a second connection.
-std::string describe_person(const Roster::List& people, std::string_view before,
-                            std::string_view after) {
-  if (people.size() + (after.empty() ? 1 : 0) > Presence::kMaxAnnouncedPeople) return {};
-  const auto connections = [&](std::string_view name) {
-    return std::ranges::count_if(people,
-                                 [&](const auto& each) { return each.second.name == name; });
-  };
-  if (before.empty()) return connections(after) == 1 ? fmt::format("join {}", after) : "";
-  if (after.empty()) return connections(before) == 0 ? fmt::format("leave {}", before) : "";
-  return fmt::format("rename {} {}", after, before);
-}
-
 }  // namespace
 
 Presence::Presence(Router& router, net::Loop& loop, OtherShards& shards, OtherBrokers& brokers)
@@ -49,6 +31,7 @@ Presence::Presence(Router& router, net::Loop& loop, OtherShards& shards, OtherBr
       sync_(roster_, loop, shards, brokers),
       nicknames_(roster_, sync_),
       memberships_(roster_, sync_, nicknames_),
+      announcer_(router, roster_, loop),
       retry_timer_(loop, [this] { retry_postponed(); }) {}
 
 Refusal Presence::permit_subscribe(const Endpoint& endpoint, std::string_view topic) const {
@@ -97,7 +80,7 @@ Refusal Presence::find_recipient(const Publisher& sender, std::string_view name,
 std::size_t Presence::on_subscribed(Endpoint& endpoint, std::string_view pattern, core::Tag tag) {
   std::size_t members = memberships_.add(endpoint, pattern);
   if (pattern.starts_with(core::kPresencePrefix)) {
-    new_watchers_.push_back({&endpoint, std::string(pattern), tag});
+    announcer_.start_over(endpoint, pattern, tag);
     members += roster_.find({endpoint.routes().shared.name, std::string(pattern)}).size();
   }
   return kMemberWork * members;
@@ -105,14 +88,18 @@ std::size_t Presence::on_subscribed(Endpoint& endpoint, std::string_view pattern
 
 std::size_t Presence::on_unsubscribed(const Endpoint& endpoint, std::string_view pattern,
                                       core::Tag tag) {
-  std::erase_if(new_watchers_, [&](const NewWatcher& each) {
-    return each.endpoint == &endpoint && each.tag == tag && each.topic == pattern;
-  });
+  announcer_.forget(endpoint.id(), pattern, tag);
   return kMemberWork * memberships_.remove(endpoint, pattern);
 }
 
+void Presence::refresh(const Endpoint& endpoint) {
+  router_.forget_speaker();
+  memberships_.refresh(endpoint);
+}
+
 void Presence::on_leaving(const Endpoint& endpoint) {
-  std::erase_if(new_watchers_, [&](const NewWatcher& each) { return each.endpoint == &endpoint; });
+  router_.forget_speaker();
+  announcer_.forget_all(endpoint.id());
   memberships_.remove_all(endpoint.id());
   nicknames_.release(endpoint.id());
 }
@@ -123,14 +110,12 @@ void Presence::receive(std::string_view update) {
   settle();
 }
 
-// New watchers come first, so that each hears of a member before it hears of a change in it.
+// New watchers come first, so that they hear of the waiting changes one by one.
 void Presence::do_work() {
   router_.flush();
   while (has_work()) {
-    if (!new_watchers_.empty()) {
-      const NewWatcher watcher = std::move(new_watchers_.back());
-      new_watchers_.pop_back();
-      introduce_members(watcher);
+    if (announcer_.has_work()) {
+      announcer_.catch_up_one();
     } else if (sync_.has_pending()) {
       sync_.apply_next();
     } else {
@@ -143,17 +128,7 @@ void Presence::do_work() {
 
 void Presence::start_over(Endpoint& endpoint) {
   for (const auto& [pattern, tag] : core::TopicMap::subscriptions_of(endpoint)) {
-    if (pattern.starts_with(core::kPresencePrefix))
-      new_watchers_.push_back({&endpoint, std::string(pattern), tag});
-  }
-}
-
-void Presence::introduce_members(const NewWatcher& watcher) {
-  watcher.endpoint->deliver_replayed(watcher.topic, {.payload = "reset"}, watcher.tag);
-  for (const auto& [id, member] :
-       roster_.find({watcher.endpoint->routes().shared.name, watcher.topic})) {
-    const std::string payload = describe_subscriber(id, {}, member.name);
-    watcher.endpoint->deliver_replayed(watcher.topic, {.payload = payload}, watcher.tag);
+    if (pattern.starts_with(core::kPresencePrefix)) announcer_.start_over(endpoint, pattern, tag);
   }
 }
 
@@ -183,33 +158,11 @@ void Presence::check_claims(const Roster::ListName& claims) {
   }
 }
 
-void Presence::deliver(const Roster::ListName& list, const auto& make_payload) {
-  const NamespaceRoutes* routes = router_.find_routes(list.ns);
-  if (routes == nullptr || core::check_topic(list.topic) ||
-      router_.count_receivers(routes->shared.index, list.topic) == 0)
-    return;
-  const std::string payload = make_payload();
-  if (payload.empty()) return;
-  const core::Message message{.payload = payload};
-  // As with a message from another broker, there is no publisher to slow down.
-  router_.deliver_remote(routes->shared.index, list.topic, [&] {
-    return core::Batch{.publisher = kRemotePublisher,
-                       .topic = list.topic,
-                       .messages = {&message, 1},
-                       .payload_bytes = payload.size(),
-                       .on_every_shard = true,
-                       .ns = routes->shared.index};
-  });
-}
-
 void Presence::on_change(const Roster::ListName& list, Roster::MemberId id, std::string_view before,
                          std::string_view after) {
-  if (list.topic.starts_with(core::kPresencePrefix)) {
-    deliver(list, [&] { return describe_subscriber(id, before, after); });
-  } else if (list.topic.starts_with(core::kPeoplePrefix)) {
-    const Roster::List& people = roster_.find(list);
-    if (people.size() <= kMaxAnnouncedPeople)
-      deliver(list, [&] { return describe_person(people, before, after); });
+  if (list.topic.starts_with(core::kPresencePrefix) ||
+      list.topic.starts_with(core::kPeoplePrefix)) {
+    announcer_.announce(list, id, before, after);
   } else if (list.topic.starts_with(kClaimsPrefix) || list.topic.starts_with(kWatchersPrefix)) {
     lists_to_check_.insert(list);
   }

@@ -4,10 +4,10 @@
 #include <set>
 #include <string>
 #include <string_view>
-#include <vector>
 
 #include "broker/core/topic/topic_map.h"
 #include "broker/net/events.h"
+#include "broker/pubsub/presence/announcer.h"
 #include "broker/pubsub/presence/memberships.h"
 #include "broker/pubsub/presence/nicknames.h"
 #include "broker/pubsub/presence/roster_sync.h"
@@ -16,17 +16,12 @@ namespace holler::pubsub {
 
 class Router;
 
-// Who is there, for one shard. It keeps the roster, and turns each change in it into a message for
-// this shard's subscribers of _people.ROOM and _presence.TOPIC.
+// Who is there, for one shard. It owns the other classes of this folder, and checks the rights.
 //
 // A client may be cut off in the middle of routing, when nothing else can be delivered. So changes
 // wait until settle(), which the router and the shard call when it is safe.
 class Presence {
  public:
-  // In a room with more connections than this, comings and goings are not announced. Telling
-  // everyone of everyone would take time in proportion to the square of their number.
-  static constexpr std::size_t kMaxAnnouncedPeople = 200;
-
   Presence(Router& router, net::Loop& loop, OtherShards& shards, OtherBrokers& brokers);
 
   // For a topic of which core::is_presence_topic() is true.
@@ -39,7 +34,7 @@ class Presence {
   std::size_t on_subscribed(Endpoint& endpoint, std::string_view pattern, core::Tag tag);
   std::size_t on_unsubscribed(const Endpoint& endpoint, std::string_view pattern, core::Tag tag);
   // Its nick, its login or its rights have changed.
-  void refresh(const Endpoint& endpoint) { memberships_.refresh(endpoint); }
+  void refresh(const Endpoint& endpoint);
   // It has missed messages, so it is told afresh who is subscribed to each topic that it watches.
   void start_over(Endpoint& endpoint);
   // It leaves its namespace, or the broker.
@@ -55,30 +50,22 @@ class Presence {
   const Roster& roster() const { return roster_; }
 
  private:
-  struct NewWatcher {
-    Endpoint* endpoint;
-    std::string topic;
-    core::Tag tag;
-  };
-
   bool has_work() const {
-    return !new_watchers_.empty() || sync_.has_pending() || !lists_to_check_.empty();
+    return announcer_.has_work() || sync_.has_pending() || !lists_to_check_.empty();
   }
   void do_work();
-  void introduce_members(const NewWatcher& watcher);
   void check_watchers(const Roster::ListName& watchers);
   void check_claims(const Roster::ListName& claims);
   void retry_postponed();
   void on_change(const Roster::ListName& list, Roster::MemberId id, std::string_view before,
                  std::string_view after);
-  void deliver(const Roster::ListName& list, const auto& make_payload);
 
   Router& router_;
   Roster roster_;
   RosterSync sync_;
   Nicknames nicknames_;
   Memberships memberships_;
-  std::vector<NewWatcher> new_watchers_;  // They have yet to be told who is there.
+  Announcer announcer_;
   std::set<Roster::ListName> lists_to_check_;
   // The watchers of topics whose subscribers did not fit in memory.
   std::set<Roster::ListName> postponed_;

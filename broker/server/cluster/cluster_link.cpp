@@ -40,7 +40,6 @@ bool ClusterLink::should_forward(std::string_view topic) const {
 }
 
 bool ClusterLink::gap_affects(std::string_view pattern) const {
-  if (pattern.starts_with(core::kPeoplePrefix)) return false;  // The roster repairs itself.
   // History comes by way of the shared store, even for local topics.
   return setup_.storage.has_shared_history() ||
          std::ranges::none_of(local_patterns_,

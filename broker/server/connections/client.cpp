@@ -6,6 +6,7 @@
 #include <chrono>
 #include <utility>
 
+#include "broker/core/chat/topics.h"
 #include "broker/core/text/text.h"
 #include "broker/server/connections/client_table.h"
 
@@ -443,9 +444,11 @@ void Client::send_remote_gap() {
   }
   owes_remote_gap_notice_ = false;
   for (const auto& [pattern, tag] : core::TopicMap::subscriptions_of(*this)) {
+    // The roster repairs itself, and tells of each change that it makes.
+    if (pattern.starts_with(core::kPeoplePrefix) || pattern.starts_with(core::kPresencePrefix))
+      continue;
     if (services_.cluster.gap_affects(pattern)) send_gap(pattern, tag);
   }
-  router().presence().start_over(*this);
 }
 
 void Client::deliver_replies(std::uint64_t request, std::span<const core::Message> replies,

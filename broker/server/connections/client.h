@@ -189,6 +189,10 @@ class Client final : private net::Connection::Handler,
   std::string_view own_name() const override {
     return on_demand_ ? std::string_view(on_demand_->name) : "";
   }
+  bool has_room_for_presence() const override {
+    return services_.memory.has_room_for_remote(backlog_without_largest()) &&
+           !services_.memory.is_backlog_full();
+  }
   session::Sinks sinks() override { return session_->sinks(); }
   void deliver(core::Delivery& delivery, core::Tag tag) override;
   void deliver_replies(std::uint64_t request, std::span<const core::Message> replies,

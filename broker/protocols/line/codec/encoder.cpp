@@ -109,16 +109,19 @@ core::Block encode(const core::Batch& batch, core::BlockPool& pool) {
   head_writer.text(" ");
   const std::string_view head(buffer.data(), head_writer.out);
   const bool is_chat = batch.topic == core::kRoom;
-  const bool has_speaker = !batch.messages.front().speaker.empty();
+  // All messages of a batch have the same speaker, and all or none have a seq.
+  const bool may_be_simple = kCharset == Charset::kBytes && !is_chat &&
+                             batch.messages.front().speaker.empty() &&
+                             batch.messages.front().seq == 0;
 
   const auto put_all = [&](auto sink) {
     for (const core::Message& message : batch.messages) {
-      if (is_chat) {
-        put_chat(sink, message, kCharset);
-      } else if (kCharset == Charset::kBytes && message.known_plain && message.headers.empty() &&
-                 message.reply.empty() && message.seq == 0 && !has_speaker) {
+      if (may_be_simple && message.known_plain && message.headers.empty() &&
+          message.reply.empty()) {
         sink.text(head);
         sink.text(message.payload);
+      } else if (is_chat) {
+        put_chat(sink, message, kCharset);
       } else {
         put_message(sink, kVerb, head.substr(kVerb.size()), message, kCharset);
       }

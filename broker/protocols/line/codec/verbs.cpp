@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <span>
 
 #include "broker/core/text/text.h"
 
@@ -208,10 +209,11 @@ std::string general_help() {
   };
   for (const auto& [first, title] : kHelpGroups) {
     text += fmt::format("{}:\n", title);
-    const auto* info = std::ranges::find(kVerbs, first, &VerbInfo::verb);
-    do {
-      text += fmt::format("  {:<23} {}\n", info->usage(), info->summary);
-    } while (++info != kVerbs.end() && !starts_group(*info));
+    const auto* start = std::ranges::find(kVerbs, first, &VerbInfo::verb);
+    for (const VerbInfo& info :
+         std::span(start, std::find_if(start + 1, kVerbs.end(), starts_group))) {
+      text += fmt::format("  {:<23} {}\n", info.usage(), info.summary);
+    }
   }
   return text + "Try SUBSCRIBE orders.* and then PUBLISH orders.new two pizzas\n";
 }
