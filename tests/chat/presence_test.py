@@ -2,10 +2,14 @@
 
 import os
 import random
+import re
+import signal
 import subprocess
+from pathlib import Path
 
 from tests.access.fixture import token
 from tests.chat.fixture import ChatTest
+from tests.memory.trial import IS_SANITIZED
 from tests.support.broker import wait_until
 
 
@@ -120,6 +124,10 @@ class Costs(ChatTest):
     def memory(self):
         return self.ask("GET", "/v1/stats").json["memory_subscriptions"]
 
+    def peak_memory(self):
+        status = Path(f"/proc/{self.broker.process.pid}/status").read_text()
+        return 1024 * int(re.search(r"VmHWM:\s+(\d+)", status)[1])
+
     def test_nothing_is_kept_where_nobody_asks(self):
         self.start_brokers("", "--threads", "1")
         for _ in range(50):
@@ -165,11 +173,16 @@ class Costs(ChatTest):
             self.visitor("MODE raw", f"SUBSCRIBE {topic}")
         Watcher(self.visitor(), topic)
         watchers = [self.lines("MODE raw", receive_buffer=4096) for _ in range(300)]
+        before = self.peak_memory()
+        self.broker.process.send_signal(signal.SIGSTOP)  # So that it finds all of them at once.
         for each in watchers:
             each.send(f"SUBSCRIBE _presence.{topic}\n")
+        self.broker.process.send_signal(signal.SIGCONT)
         for each in watchers:
             lines = [each.read_line() for _ in range(502)]
             self.assertEqual(sum(" join " in line for line in lines), 500)
+        if not IS_SANITIZED:
+            self.assertLess(self.peak_memory() - before, 16 * 2**20)
 
     def test_a_slow_watcher_starts_over_and_loses_nothing_else(self):
         self.start_brokers("", "--max-backlog", "64KiB", "--threads", "1", "--max-stall", "10m")
