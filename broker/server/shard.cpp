@@ -87,6 +87,7 @@ void Shard::run_iteration() {
   if (loop.between_rounds()) ++context_.round;
 
   clients_.destroy_closed();
+  router_.presence().settle();  // Those that have closed leave the roster before it is counted.
   memory_.end_iteration();
   reclaimer_.end_iteration();
   if (throttle_.resume_if_room()) reclaimer_.on_publishers_resumed();

@@ -168,7 +168,7 @@ Refusal find_room(std::string_view typed, std::string& topic) {
   if (auto refusal = check_topic(typed)) return refusal;
   topic = with_small_letters(typed);
   if (topic != kRoom && !topic.starts_with(kRoomPrefix)) topic.insert(0, kRoomPrefix);
-  if (is_room(topic) && topic.size() <= kMaxNameBytes) return std::nullopt;
+  if (is_room(topic) && topic.size() <= kMaxNameBytes && !check_pattern(topic)) return std::nullopt;
   return Error{ErrorCode::kBadTopic, "a room's name is one short word without dots, such as dev"};
 }
 
