@@ -223,10 +223,9 @@ void IoThread::handle(v1::ServerFrame& frame, std::size_t wire_size) {
 }
 
 void IoThread::handle_result(v1::Result& result) {
-  if (result.has_nick()) nick_ = result.nick();
-  if (result.id() == 0) {
-    if (result.has_error())
-      subscriptions_.callbacks().post(to_error(result.error()));  // Of restore_nick().
+  if (result.has_nick() && !result.has_error()) nick_ = result.nick();
+  if (result.has_nick() && result.id() == 0) {
+    subscriptions_.callbacks().post(to_error(result.error()));  // restore_nick() has failed.
   } else if ((result.id() & Subscriptions::kSubscribeId) != 0) {
     if (subscriptions_.on_result(result)) post(Event::Kind::kReconnected);
   } else if ((result.id() & MoveAttempt::kSwitchoverId) != 0) {

@@ -19,8 +19,10 @@ class Work : public CommandTest {
   // A worker on "a" and "b", in the middle of the first. The job ends with `ending` on release().
   std::unique_ptr<Process> start_busy(const std::string& ending) const {
     succeed({"pub", "t.a"}, "a\nb\n");
+    // The shell reports a killed `sleep` on standard error, whose reader may have gone by then.
     const std::string script =
-        "trap 'echo ended; exit 1' TERM; echo started; until [ -e $0 ]; do sleep 0.01; done; " +
+        "trap '' PIPE; trap 'echo ended; exit 1' TERM; echo started; until [ -e $0 ]; do sleep "
+        "0.01; done; " +
         ending;
     auto worker = start({"work", "q", "--", "sh", "-c", script, flag});
     worker->wait_for_output("started");

@@ -130,7 +130,9 @@ class Script {
   }
 
   bool has_only_the_observer() const {
-    return std::ranges::all_of(broker_.usage(), [](const auto& figure) {
+    return std::ranges::all_of(broker_.usage(), [this](const auto& figure) {
+      // Publish ids outlast their clients, and in so little memory they borrow from this share.
+      if (is_memory_tight_ && figure.first == "memory_subscriptions") return true;
       return figure.second == (figure.first == "connections" ? 1 : 0);
     });
   }

@@ -269,8 +269,8 @@ void Session::set_nick(const v1::SetNick& frame) {
     context_.flow().resume_later();
     if (!refusal && frame.id() == 0) return;
     v1::ServerFrame result = result_frame(frame.id(), refusal);
+    v1::SetNick& given = *result.mutable_result()->mutable_nick();
     if (!refusal) {
-      v1::SetNick& given = *result.mutable_result()->mutable_nick();
       given.set_name(std::string(context_.chat().nick()));
       given.set_secret(frame.secret());
     }
